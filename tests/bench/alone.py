@@ -50,10 +50,18 @@ async def timed(work: Awaitable[object]) -> float:
     return 1000 * (time.perf_counter() - began)
 
 
-async def many_streams(it: Subject) -> Figures:
-    count = int(os.environ.setdefault("STREAMS", "5000"))
-    figures = await streams(it.server, it.client)
+async def live_runs(it: Subject, count: int) -> Figures:
+    figures = await streams(it.server, it.client, count)
     return figures | {f"{count} live runs: memory per run, KB": 1024 * figures[f"{count} live runs: added memory, MB"] / count}
+
+
+async def few_streams(it: Subject) -> Figures:
+    """What `many_streams` is compared with. In bench.py these runs reuse memory that earlier scenarios have freed."""
+    return await live_runs(it, 500)
+
+
+async def many_streams(it: Subject) -> Figures:
+    return await live_runs(it, int(os.environ.get("STREAMS", 5000)))
 
 
 async def web_app(it: Subject) -> Figures:
@@ -116,8 +124,12 @@ async def neighbours(it: Subject) -> Figures:
     async def keep_calling(*arguments: str) -> None:
         while True:
             curl = await asyncio.create_subprocess_exec("curl", "--fail", "--silent", "--show-error", "--output", os.devnull, *arguments, env=harness.INHERITED)
-            if await curl.wait():
-                raise RuntimeError(f"curl {' '.join(arguments)} failed")
+            try:
+                if await curl.wait():
+                    raise RuntimeError(f"curl {' '.join(arguments)} failed")
+            except asyncio.CancelledError:
+                await curl.wait()  # Or the server would stop under it.
+                raise
 
     at_rest = await repeat(small, 1, 5, 10**6)
     async with asyncio.TaskGroup() as tasks:
@@ -140,7 +152,7 @@ async def endurance(it: Subject) -> Figures:
     return {"ten minutes of load: turns": turns, "memory after minute 1, MB": memory[0], "memory after minute 5, MB": memory[4], "memory after minute 10, MB": memory[9]}
 
 
-SCENARIOS = {f.__name__: f for f in (many_streams, web_app, shell, restart, wide_search, neighbours, endurance)}
+SCENARIOS = {f.__name__: f for f in (few_streams, many_streams, web_app, shell, restart, wide_search, neighbours, endurance)}
 
 
 async def measure(name: str, process: harness.Process) -> Figures:

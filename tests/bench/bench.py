@@ -179,9 +179,8 @@ async def long_thread(server: Server, client: Client) -> Figures:
     return figures | ({DISK: (server.disk_bytes() - disk) / 2**20} if server.data else {})
 
 
-async def streams(server: Server, client: Client) -> Figures:
+async def streams(server: Server, client: Client, count: int = int(os.environ.get("STREAMS", 500))) -> Figures:
     """Many runs at once, each a slow model's 40 words over about 10 s."""
-    count = int(os.environ.get("STREAMS", 500))
     threads = [await client.thread() for _ in range(count)]
     before = peak = server.memory_mb()
     runs = asyncio.gather(*(client.turn(t, {"tokens": 40, "gap_ms": 250}, modes=["messages-tuple"]) for t in threads))
