@@ -50,7 +50,7 @@ impl State {
 
     /// The state after all of `updates`, in time proportional to their size.
     #[must_use]
-    pub fn with_all(&self, updates: &[&Update]) -> Self {
+    pub(crate) fn with_all(&self, updates: &[&Update]) -> Self {
         let mut next = self.clone();
         match Vec::from_iter(updates.iter().flat_map(|update| &update.messages))[..] {
             [] => {}
@@ -95,7 +95,7 @@ impl State {
     }
 
     /// The one update that turns an empty state into this one.
-    pub fn to_update(&self) -> Update {
+    pub(crate) fn to_update(&self) -> Update {
         let replace = |(name, value): (&String, &Arc<Value>)| (name.clone(), ChannelEdit::Replace(Value::clone(value)));
         Update {
             messages: self.messages.iter().cloned().map(MessageEdit::Put).collect(),
@@ -138,7 +138,7 @@ fn reduce_messages(old: &[SharedMessage], edits: &[&MessageEdit]) -> Arc<[Shared
     slots.into_iter().flatten().cloned().collect()
 }
 
-fn reduce_channel(value: &mut Arc<Value>, edits: &[&ChannelEdit]) {
+pub(crate) fn reduce_channel(value: &mut Arc<Value>, edits: &[&ChannelEdit]) {
     for (at, edit) in edits.iter().enumerate() {
         match (edit, edits.get(at + 1)) {
             (ChannelEdit::Replace(new), _) => *value = Arc::new(new.clone()),
@@ -235,6 +235,15 @@ mod tests {
         );
         assert_eq!(State::default().with(&state.to_update()), state);
         assert!(state.changes_in(second).is_empty());
+    }
+
+    #[test]
+    fn clients_see_all_edits_of_a_channel_under_one_key() {
+        let update = edits(json!([
+            ["l", {"append": ["a"]}], ["m", {"merge": {"x": 1}}], ["t", {"replace": 1}],
+            ["l", {"append": ["b"]}], ["m", {"merge": {"y": 2}}], ["t", {"replace": 2}],
+        ]));
+        assert_eq!(json::to_text(&update.for_clients()), r#"{"l":["a","b"],"m":{"x":1,"y":2},"t":2}"#);
     }
 
     #[test]

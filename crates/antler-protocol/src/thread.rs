@@ -31,6 +31,13 @@ pub struct Thread {
     pub ttl: Option<ThreadTtl>,
 }
 
+impl Thread {
+    /// Whether it has been at rest for all of its time to live.
+    pub fn has_expired(&self) -> bool {
+        self.status != ThreadStatus::Busy && self.ttl.as_ref().is_some_and(|ttl| ttl.expires_at <= Timestamp::now())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ThreadStatus {

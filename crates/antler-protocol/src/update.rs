@@ -3,11 +3,14 @@
 //! An update names the reducer of each of its edits. So it can be stored as it is, and a thread's history can be read
 //! back without the graph that wrote it.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::state::is_private;
+use crate::state::{is_private, reduce_channel};
 use crate::{JsonObject, SharedMessage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -88,11 +91,21 @@ impl Serialize for ForClients<'_, Update> {
         if !self.0.messages.is_empty() {
             map.serialize_entry("messages", &self.0.messages.iter().map(ForClients).collect::<Vec<_>>())?;
         }
+        // Several calls of one step may edit a channel, and of a repeated key a client would keep only the last.
+        let mut edits_of = BTreeMap::<_, Vec<_>>::new();
         for (name, edit) in self.0.channels.iter().filter(|(name, _)| !is_private(name)) {
-            match edit {
-                ChannelEdit::Replace(value) => map.serialize_entry(name, value)?,
-                ChannelEdit::Append(items) => map.serialize_entry(name, items)?,
-                ChannelEdit::Merge(entries) => map.serialize_entry(name, entries)?,
+            edits_of.entry(name).or_default().push(edit);
+        }
+        for (name, edits) in edits_of {
+            match edits[..] {
+                [ChannelEdit::Replace(value)] => map.serialize_entry(name, value)?,
+                [ChannelEdit::Append(items)] => map.serialize_entry(name, items)?,
+                [ChannelEdit::Merge(entries)] => map.serialize_entry(name, entries)?,
+                _ => {
+                    let mut together = Arc::default();
+                    reduce_channel(&mut together, &edits);
+                    map.serialize_entry(name, &together)?;
+                }
             }
         }
         map.end()

@@ -32,6 +32,11 @@ pub enum RuntimeError {
 }
 
 impl RuntimeError {
+    /// Whether the request is at fault, so that repeating it would be of no use.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::NotFound(_) | Self::Conflict(_) | Self::Invalid(_) | Self::BadUpdate(_))
+    }
+
     pub(crate) fn not_found(kind: &str, id: impl std::fmt::Display) -> Self {
         Self::NotFound(format!("{kind} with ID {id}"))
     }

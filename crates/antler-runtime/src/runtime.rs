@@ -11,6 +11,7 @@ use antler_protocol::{Owner, ThreadId, TtlRequest};
 use antler_sandbox::Sandbox;
 use antler_storage::Storage;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -72,6 +73,8 @@ pub struct Shared {
     pub(crate) others_acted: Notify,
     /// Owns every task of the runtime.
     pub(crate) tasks: TaskTracker,
+    /// For a task that a `drop` starts, on whichever thread that happens.
+    pub(crate) executor: Handle,
     /// A shutdown has begun: nothing new is claimed.
     pub(crate) draining: CancellationToken,
     /// The drain is over: runs stop at the next safe moment, to resume after a restart.
@@ -118,6 +121,7 @@ impl Runtime {
             crons_changed: Notify::new(),
             others_acted: Notify::new(),
             tasks: TaskTracker::new(),
+            executor: Handle::current(),
             draining: CancellationToken::new(),
             suspending: CancellationToken::new(),
         });

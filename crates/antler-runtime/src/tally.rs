@@ -96,7 +96,7 @@ pub(crate) struct Meter {
 
 impl Meter {
     pub(crate) fn start(tally: Arc<Mutex<RunTally>>, claim: &Claim) -> Self {
-        let is_first = claim.lease.attempt == 1;
+        let is_first = claim.attempt.number == 1;
         if is_first {
             let waited = Timestamp::now().as_micros() - claim.due_at.as_micros();
             tally.lock().waits.add(Duration::from_micros(waited.try_into().unwrap_or(0)));

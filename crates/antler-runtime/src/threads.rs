@@ -5,7 +5,7 @@ use antler_protocol::{
     TtlStrategy,
 };
 use antler_sandbox::ThreadFiles;
-use antler_storage::{NewThread, Signal, ThreadRecord, Tip};
+use antler_storage::{NewThread, Signal, ThreadRecord};
 
 use crate::{Result, Runtime, RuntimeError, StateUpdate};
 
@@ -96,7 +96,12 @@ impl Runtime {
             };
             match copied.await {
                 Ok(record) => runtime.with_values(record).await,
-                Err(error) => files.remove().await.map_err(RuntimeError::from).and(Err(error)),
+                Err(cause) => {
+                    if let Err(error) = files.remove().await {
+                        tracing::warn!(%error, "the files of a copy that failed were left behind");
+                    }
+                    Err(cause)
+                }
             }
         })
         .await
@@ -131,7 +136,7 @@ impl Runtime {
         for &thread_id in thread_ids {
             let outcome = match strategy {
                 TtlStrategy::Delete => self.delete_thread(thread_id).await,
-                TtlStrategy::KeepLatest => self.fold_history(thread_id).await,
+                TtlStrategy::KeepLatest => self.fold_history_if(thread_id, |_| true).await,
             };
             match outcome {
                 Ok(()) => pruned += 1,
@@ -145,7 +150,7 @@ impl Runtime {
     /// Applies `strategy` to a thread that has expired, unless it has just been used.
     pub(crate) async fn expire_thread(&self, thread_id: ThreadId, strategy: TtlStrategy) -> Result<()> {
         match strategy {
-            TtlStrategy::KeepLatest => self.fold_history(thread_id).await,
+            TtlStrategy::KeepLatest => self.fold_history_if(thread_id, Thread::has_expired).await,
             TtlStrategy::Delete if self.storage.delete_thread_if_expired(thread_id).await? => {
                 self.storage.send(Signal::Deleted(thread_id, self.owner().digest()));
                 self.discard_remains(thread_id).await
@@ -161,10 +166,13 @@ impl Runtime {
         Ok(self.files(thread_id)?.remove().await?)
     }
 
-    async fn fold_history(&self, thread_id: ThreadId) -> Result<()> {
-        let history = self.history_of(&self.storage.thread(thread_id).await?).await?;
-        if let Some(folded) = history.folded_head() {
-            self.storage.replace_history(thread_id, Tip::of(&history), folded.into()).await?;
+    /// The write is refused if the thread has moved on since it was found `due`.
+    async fn fold_history_if(&self, thread_id: ThreadId, due: fn(&Thread) -> bool) -> Result<()> {
+        let record = self.storage.thread(thread_id).await?;
+        if due(&record.thread)
+            && let Some(folded) = self.history_of(&record).await?.folded_head()
+        {
+            self.storage.replace_history(thread_id, record.tip, folded.into()).await?;
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ impl Runtime {
         before: Option<usize>,
         limit: Limit,
     ) -> Result<Vec<TranscriptEntry>> {
-        let history = self.history_of(&self.storage.thread(thread_id).await?).await?;
+        let history = self.checkpoints(thread_id).await?;
         let mut origins = HashMap::new();
         for checkpoint in history.checkpoints() {
             for message in checkpoint.update.put_messages() {

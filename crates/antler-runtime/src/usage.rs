@@ -11,7 +11,12 @@ impl Runtime {
         Ok(self.storage.bills(thread_id).await?)
     }
 
-    pub(crate) async fn with_usage(&self, run: Run) -> Result<Run> {
-        Ok(Run { usage: self.storage.spending_of_run(run.thread_id, run.run_id).await?, ..run })
+    pub(crate) async fn fill_in_usage(&self, thread_id: ThreadId, runs: &mut [Run]) -> Result<()> {
+        let run_ids = Vec::from_iter(runs.iter().map(|run| run.run_id));
+        let mut bills = self.storage.bills_of_runs(thread_id, &run_ids).await?;
+        for run in runs {
+            run.usage = bills.remove(&run.run_id);
+        }
+        Ok(())
     }
 }

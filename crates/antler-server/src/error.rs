@@ -55,7 +55,8 @@ impl From<RuntimeError> for ApiError {
             RuntimeError::BadUpdate(_) => StatusCode::BAD_REQUEST,
             RuntimeError::Upstream(_) => StatusCode::BAD_GATEWAY,
             RuntimeError::ShuttingDown | RuntimeError::Storage(_) => StatusCode::SERVICE_UNAVAILABLE,
-            RuntimeError::Files(_) | RuntimeError::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            RuntimeError::Files(error) => return error.into(),
+            RuntimeError::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)
     }

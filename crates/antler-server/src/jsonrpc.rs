@@ -105,8 +105,7 @@ impl RpcError {
 
 impl From<RuntimeError> for RpcError {
     fn from(error: RuntimeError) -> Self {
-        use RuntimeError::{BadUpdate, Conflict, Invalid, NotFound};
-        if matches!(error, NotFound(_) | Conflict(_) | Invalid(_) | BadUpdate(_)) {
+        if error.is_refusal() {
             return Self::invalid(error);
         }
         tracing::error!(%error, "a JSON-RPC call failed");

@@ -46,7 +46,7 @@ impl Storage {
             let added = rows.iter().map(|row| read(row).map(Arc::new));
             kept.into_iter().map(Ok).chain(added).collect::<Result<_>>().map(History::new)
         };
-        tokio::task::spawn_blocking(parse).await.map_err(|_| StorageError::Closed)?
+        tokio::task::spawn_blocking(parse).await?
     }
 
     async fn checkpoints_from(&self, thread_id: ThreadId, position: usize) -> Result<Vec<Row>> {

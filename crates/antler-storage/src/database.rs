@@ -7,10 +7,10 @@ use futures::future::BoxFuture;
 use sqlx::{Postgres, Sqlite, SqliteConnection};
 use uuid::Uuid;
 
+use crate::Result;
 use crate::postgres::{self, Node};
 use crate::sql::{Row, Sql, Target};
 use crate::sqlite::{SqliteFile, Statements};
-use crate::{Result, migrations};
 
 /// A handle on the database, cheap to clone. Each opening is one worker: the owner of the runs and jobs that it claims.
 ///
@@ -62,11 +62,6 @@ impl Storage {
 
     pub fn owner(&self) -> &Owner {
         &self.owner
-    }
-
-    /// The format that this version writes: the number of its last migration.
-    pub fn format_version() -> i64 {
-        migrations::FORMAT
     }
 
     /// Checks that the database answers.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sqlx::postgres::PgDatabaseError;
 use sqlx::sqlite::SqliteError;
+use tokio::task::JoinError;
 
 pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 
@@ -67,6 +68,12 @@ fn explain_outage(error: &sqlx::Error) -> String {
     match error {
         sqlx::Error::PoolTimedOut => "no connection to it could be had".to_owned(),
         other => other.to_string(),
+    }
+}
+
+impl From<JoinError> for StorageError {
+    fn from(error: JoinError) -> Self {
+        if error.is_cancelled() { Self::Closed } else { Self::unusable("the database", error) }
     }
 }
 

@@ -29,7 +29,7 @@ pub use database::Storage;
 pub use error::{Result, StorageError};
 pub use events::EventBatch;
 pub use jobs::{ClaimedJob, NewJob};
-pub use runs::{Admission, Admitted, Backlog, Cancelled, Claim, Finished, Lease, Progress, RunSelection};
+pub use runs::{Admission, Admitted, Attempt, Backlog, Cancelled, Claim, Finished, Progress, RunSelection};
 pub use signals::Signal;
 pub use store::{ItemSearch, NewItem};
 pub use tenure::Tenure;

@@ -51,7 +51,7 @@ async fn take_over(storage: &Storage) -> Vec<Claim> {
 }
 
 #[tokio::test]
-async fn a_run_is_taken_over_only_when_its_worker_is_dead_and_the_old_lease_is_fenced() {
+async fn a_run_is_taken_over_only_when_its_worker_is_dead_and_the_old_attempt_is_fenced() {
     let folder = TempDir::new().unwrap();
     let (first, second) = (open(&folder).await.unwrap(), open(&folder).await.unwrap());
     let old = start_run(&first).await;
@@ -60,16 +60,16 @@ async fn a_run_is_taken_over_only_when_its_worker_is_dead_and_the_old_lease_is_f
     drop(first);
     let new = take_over(&second).await.pop().unwrap();
 
-    assert_eq!((new.run.run_id, new.lease.attempt, new.crashes), (old.run.run_id, 2, 1));
-    assert!(matches!(second.save_progress(old.lease, Arc::default()).await, Err(StorageError::Fenced)));
-    second.save_progress(new.lease, Arc::default()).await.unwrap();
+    assert_eq!((new.run.run_id, new.attempt.number, new.crashes), (old.run.run_id, 2, 1));
+    assert!(matches!(second.save_progress(old.attempt, Arc::default()).await, Err(StorageError::Fenced)));
+    second.save_progress(new.attempt, Arc::default()).await.unwrap();
 }
 
 #[tokio::test]
 async fn a_suspended_run_does_not_count_as_crashed() {
     let folder = TempDir::new().unwrap();
     let storage = open(&folder).await.unwrap();
-    storage.suspend_run(start_run(&storage).await.lease, Arc::default()).await.unwrap();
+    storage.suspend_run(start_run(&storage).await.attempt, Arc::default()).await.unwrap();
     assert_eq!(take_over(&storage).await[0].crashes, 0);
 }
 
@@ -77,10 +77,10 @@ async fn a_suspended_run_does_not_count_as_crashed() {
 async fn a_job_that_is_replaced_while_it_runs_runs_again_afterwards() {
     let folder = TempDir::new().unwrap();
     let storage = open(&folder).await.unwrap();
-    let lease = start_run(&storage).await.lease;
+    let attempt = start_run(&storage).await.attempt;
     let schedule = async |payload: Value| {
         let jobs = vec![NewJob { kind: "k", key: "same".into(), payload, due_at: Timestamp::now() }];
-        storage.save_progress(lease, Arc::new(Progress { jobs, ..Progress::default() })).await.unwrap();
+        storage.save_progress(attempt, Arc::new(Progress { jobs, ..Progress::default() })).await.unwrap();
     };
     schedule(json!(1)).await;
     let first = storage.claim_due_jobs("k", 10).await.unwrap().remove(0);

@@ -125,8 +125,7 @@ impl Storage {
     pub async fn delete_thread_if_expired(&self, thread_id: ThreadId) -> Result<bool> {
         self.write_on(thread_id.0, move |db, owner| {
             async move {
-                let Thread { status, ttl, .. } = get(&mut *db, owner, thread_id).await?.thread;
-                let expired = status != ThreadStatus::Busy && ttl.is_some_and(|ttl| ttl.expires_at <= Timestamp::now());
+                let expired = get(&mut *db, owner, thread_id).await?.thread.has_expired();
                 Ok(expired && delete_if_present(db, owner, thread_id).await?)
             }
             .boxed()

@@ -1,5 +1,7 @@
 //! What runs and background jobs have spent on models, by thread.
 
+use std::collections::HashMap;
+
 use antler_protocol::{Charge, RunId, Spending, ThreadId, json};
 use futures::FutureExt;
 use uuid::Uuid;
@@ -22,11 +24,12 @@ impl Storage {
         select.all(self, |row| read(&row)).await
     }
 
-    /// None if the run, which the caller has looked up, has called no model.
-    pub async fn spending_of_run(&self, thread_id: ThreadId, run_id: RunId) -> Result<Option<Spending>> {
-        let select = Sql::new("SELECT * FROM usage WHERE thread_id = $1 AND spender_id = $2");
-        let select = select.bind(thread_id.0).bind(run_id.0);
-        select.optional(self).await?.map(|row| Ok(read(&row)?.spending)).transpose()
+    /// The bills of these runs, which the caller has looked up. One that has called no model has none.
+    pub async fn bills_of_runs(&self, thread_id: ThreadId, run_ids: &[RunId]) -> Result<HashMap<RunId, Spending>> {
+        let select = Sql::new("SELECT * FROM usage WHERE thread_id = $1 AND spender_id").bind(thread_id.0);
+        let select = select.push_among(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
+        let bills = select.all(self, |row| Ok((row.id("spender_id", RunId)?, read(&row)?.spending))).await?;
+        Ok(bills.into_iter().collect())
     }
 
     /// Adds what a job spent, unless the thread is gone.

@@ -87,11 +87,7 @@ impl Runtime {
         };
         let taken = self.storage.take_cron_slot(cron, next, run).await;
         if let Some(admitted) = unless_refused(cron, taken.map_err(RuntimeError::from))?.flatten() {
-            self.carry_out_everywhere(&admitted.displaced);
-            match admitted.claim {
-                Some(claim) => self.execute(claim),
-                None => self.runs_waiting.notify_one(),
-            }
+            self.set_going(admitted);
         }
         Ok(())
     }
@@ -145,10 +141,10 @@ fn next_slot(cron: &Cron, now: Timestamp) -> Result<Option<Timestamp>> {
 fn unless_refused<T>(cron: &Cron, outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Ok(value) => Ok(Some(value)),
-        Err(error @ (RuntimeError::Storage(_) | RuntimeError::ShuttingDown)) => Err(error),
-        Err(error) => {
+        Err(error) if error.is_refusal() => {
             tracing::warn!(cron = %cron.cron_id, %error, "a cron's run was refused, and its slot is skipped");
             Ok(None)
         }
+        Err(error) => Err(error),
     }
 }

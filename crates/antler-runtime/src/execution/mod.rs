@@ -62,9 +62,9 @@ fn span_of(claim: &Claim) -> tracing::Span {
         gen_ai.operation.name = "invoke_agent",
         gen_ai.agent.name = claim.run.kwargs.graph_id,
         gen_ai.agent.id = %claim.run.assistant_id,
-        gen_ai.conversation.id = %claim.lease.thread_id,
-        antler.run.id = %claim.lease.run_id,
-        antler.run.attempt = claim.lease.attempt,
+        gen_ai.conversation.id = %claim.attempt.thread_id,
+        antler.run.id = %claim.attempt.run_id,
+        antler.run.attempt = claim.attempt.number,
         "error.type" = tracing::field::Empty,
     )
 }
@@ -75,14 +75,14 @@ fn panicked() -> RunError {
 
 impl Runtime {
     pub(crate) fn execute(&self, claim: Claim) {
-        let feed = self.feeds.attend(claim.lease.thread_id, claim.lease.run_id);
+        let feed = self.feeds.attend(claim.attempt.thread_id, claim.attempt.run_id);
         if claim.run.kwargs.temporary {
-            feed.hold_everything();
+            feed.hold_longer();
         }
         if claim.cancel.is_some() {
             feed.cancellation().cancel();
         }
-        let span = tracing::info_span!("run", run_id = %claim.lease.run_id, thread_id = %claim.lease.thread_id);
+        let span = tracing::info_span!("run", run_id = %claim.attempt.run_id, thread_id = %claim.attempt.thread_id);
         self.tasks.spawn(self.of(claim.owner.clone()).see_through(claim, feed).instrument(span));
     }
 
@@ -97,19 +97,14 @@ impl Runtime {
         let new_recorder = || Arc::new(Recorder::new(self.storage.clone(), &claim, feed.clone(), meter.clone()));
         let recorder = new_recorder();
         let ending = {
-            let attempt = pin!(async {
+            let work = pin!(async {
                 match AssertUnwindSafe(self.work_and_end(&claim, &recorder)).catch_unwind().await.ok() {
                     Some(ending) => ending,
                     // The recorder may be what panics, so a new one ends the run where it was last saved.
                     None => self.conclude(&claim, &new_recorder(), Outcome::Failed(panicked())).await,
                 }
             });
-            claim
-                .tenure
-                .during(attempt, &self.suspending)
-                .instrument(span_of(&claim))
-                .await
-                .unwrap_or(Ending::Suspended)
+            claim.tenure.during(work, &self.suspending).instrument(span_of(&claim)).await.unwrap_or(Ending::Suspended)
         };
         self.stop_showing(&claim, &recorder);
         feed.end(ending);
@@ -146,9 +141,9 @@ impl Runtime {
     /// Drives the run to its outcome, or to none if it is suspended.
     async fn work(&self, claim: &Claim, recorder: &Arc<Recorder>) -> Result<Option<Outcome>, RunError> {
         outlast(|| self.recover(claim, recorder)).await?;
-        self.executing.lock().insert(claim.lease.thread_id, recorder.clone());
+        self.executing.lock().insert(claim.attempt.thread_id, recorder.clone());
         self.announce(recorder.feed());
-        if self.followed_afar.contains(claim.lease.thread_id) {
+        if self.followed_afar.contains(claim.attempt.thread_id) {
             recorder.relay();
         }
         if claim.crashes >= MOST_CRASHES {
@@ -160,15 +155,16 @@ impl Runtime {
 
     /// Loads the thread's history, and what earlier attempts left behind.
     async fn recover(&self, claim: &Claim, recorder: &Recorder) -> Result<()> {
-        let run_id = claim.lease.run_id;
-        let (journal, last_event) = match claim.lease.attempt {
+        let run_id = claim.attempt.run_id;
+        let (journal, last_event) = match claim.attempt.number {
             1 => (HashMap::new(), None),
             _ => (self.storage.journal(run_id).await?, self.storage.last_event_id(run_id).await?),
         };
-        if claim.lease.attempt > 1 {
-            recorder.carry_over(self.storage.spending_of_run(claim.lease.thread_id, run_id).await?.unwrap_or_default());
+        if claim.attempt.number > 1 {
+            let mut bills = self.storage.bills_of_runs(claim.attempt.thread_id, &[run_id]).await?;
+            recorder.carry_over(bills.remove(&run_id).unwrap_or_default());
         }
-        let history = self.stored_history(claim.lease.thread_id, claim.tip).await?;
+        let history = self.stored_history(claim.attempt.thread_id, claim.tip).await?;
         recorder.begin(history, journal, last_event.map_or(EventId::START, EventId::from));
         Ok(())
     }
@@ -182,7 +178,7 @@ impl Runtime {
 
     /// Makes the final commit. If the disk refuses, followers are told at once, and the commit is tried until it goes through.
     async fn conclude(&self, claim: &Claim, recorder: &Recorder, mut outcome: Outcome) -> Ending {
-        let thread_id = claim.lease.thread_id;
+        let thread_id = claim.attempt.thread_id;
         let mut told = false;
         recorder.queue_webhook(&claim.run, &outcome);
         let finished = loop {
@@ -237,9 +233,12 @@ impl Runtime {
 
     /// Finds out why the run is no longer this process's: another has taken it over, or it is over or gone.
     async fn stand_down(&self, claim: &Claim) -> Ending {
-        let (thread_id, run_id) = (claim.lease.thread_id, claim.lease.run_id);
-        if self.storage.run(thread_id, run_id).await.is_ok_and(|run| !run.status.is_finished()) {
-            return Ending::Suspended;
+        let (thread_id, run_id) = (claim.attempt.thread_id, claim.attempt.run_id);
+        match self.storage.run(thread_id, run_id).await {
+            Ok(run) if run.status.is_finished() => {}
+            Err(StorageError::NotFound(_)) => {}
+            // In doubt its followers come back later, rather than take half a run for a whole one.
+            Ok(_) | Err(_) => return Ending::Suspended,
         }
         // Another process that deleted the thread could not wait for the run's last files.
         if matches!(self.storage.thread(thread_id).await, Err(StorageError::NotFound(_)))
@@ -253,8 +252,8 @@ impl Runtime {
     /// The thread's next run may have taken this one's place already.
     fn stop_showing(&self, claim: &Claim, recorder: &Arc<Recorder>) {
         let mut executing = self.executing.lock();
-        if executing.get(&claim.lease.thread_id).is_some_and(|shown| Arc::ptr_eq(shown, recorder)) {
-            executing.remove(&claim.lease.thread_id);
+        if executing.get(&claim.attempt.thread_id).is_some_and(|shown| Arc::ptr_eq(shown, recorder)) {
+            executing.remove(&claim.attempt.thread_id);
         }
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use antler_graph::{Event, Host, Job, Place};
 use antler_protocol::{Charge, History, JsonObject, Owner, Run, RunError, RunId, Spending, Spent, ThreadId, Timestamp};
-use antler_storage::{Claim, Finished, Lease, NewJob, Progress, Rest, Signal, Storage, StorageError, Tenure, Tip};
+use antler_storage::{Attempt, Claim, Finished, NewJob, Progress, Rest, Signal, Storage, StorageError, Tenure, Tip};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::{MutexGuard, watch};
@@ -32,7 +32,7 @@ const RELAY_DELAY: Duration = Duration::from_millis(10);
 
 pub(crate) struct Recorder {
     storage: Storage,
-    lease: Lease,
+    attempt: Attempt,
     tenure: Tenure,
     resumable: bool,
     is_relayed: AtomicBool,
@@ -59,7 +59,7 @@ impl Recorder {
     pub(super) fn new(storage: Storage, claim: &Claim, feed: Arc<Feed>, meter: Arc<Meter>) -> Self {
         Self {
             storage,
-            lease: claim.lease,
+            attempt: claim.attempt,
             tenure: claim.tenure.clone(),
             resumable: claim.run.kwargs.resumable,
             is_relayed: AtomicBool::new(false),
@@ -78,7 +78,7 @@ impl Recorder {
         self.gathered.lock().history = history;
         self.recalled.get_or_init(|| journal);
         self.feed.continue_after(last_event);
-        self.narrate(&Moment::Claimed { attempt: self.lease.attempt });
+        self.narrate(&Moment::Claimed { attempt: self.attempt.number });
     }
 
     /// Counts on from what earlier attempts spent.
@@ -170,7 +170,7 @@ impl Recorder {
     }
 
     pub(super) async fn suspend(&self) -> Result<(), StorageError> {
-        self.storage.suspend_run(self.lease, self.collect().await.clone()).await?;
+        self.storage.suspend_run(self.attempt, self.collect().await.clone()).await?;
         self.storage.send(Signal::Look);
         Ok(())
     }
@@ -191,7 +191,7 @@ impl Recorder {
             Arc::make_mut(&mut progress).events.extend(archive::pack(&closing, &self.history()));
         }
         let finished =
-            outlast(|| self.storage.finish_run(self.lease, progress.clone(), outcome.status(), rest.clone())).await?;
+            outlast(|| self.storage.finish_run(self.attempt, progress.clone(), outcome.status(), rest.clone())).await?;
         self.feed.publish(closing);
         Ok(finished)
     }
@@ -224,11 +224,11 @@ impl Recorder {
     async fn save(&self) -> Result<(), StorageError> {
         let mut saving = self.collect().await;
         if !saving.is_empty() {
-            outlast(|| self.storage.save_progress(self.lease, saving.clone())).await?;
+            outlast(|| self.storage.save_progress(self.attempt, saving.clone())).await?;
             if let Some(batch) = saving.events.last() {
                 self.feed.mark_stored(batch.last_event_id.into());
                 if self.is_relayed.load(Ordering::Relaxed) {
-                    self.storage.send(Signal::Stored(self.lease.thread_id, self.lease.run_id, batch.last_event_id));
+                    self.storage.send(Signal::Stored(self.attempt.thread_id, self.attempt.run_id, batch.last_event_id));
                 }
             }
             *saving = Arc::default();
@@ -254,11 +254,11 @@ impl Recorder {
 #[async_trait]
 impl Host for Recorder {
     fn thread_id(&self) -> ThreadId {
-        self.lease.thread_id
+        self.attempt.thread_id
     }
 
     fn run_id(&self) -> RunId {
-        self.lease.run_id
+        self.attempt.run_id
     }
 
     fn cancellation(&self) -> &CancellationToken {

@@ -1,12 +1,13 @@
 //! From a request to a run that is on disk and under way. All that can be checked is checked before anything is written.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use antler_protocol::{
-    CheckpointId, IfNotExists, OnCompletion, Run, RunId, RunKwargs, RunRequest, RunStatus, StreamMode, ThreadId,
-    Timestamp,
+    CheckpointId, IfNotExists, OnCompletion, OnDisconnect, Run, RunId, RunKwargs, RunRequest, RunStatus, StreamMode,
+    ThreadId, Timestamp,
 };
-use antler_storage::Admission;
+use antler_storage::{Admission, Admitted};
 
 use super::{Directions, options};
 use crate::{EventId, Follower, Result, Runtime, RuntimeError};
@@ -21,9 +22,22 @@ impl Runtime {
         request: RunRequest,
         idempotency_key: Option<&str>,
     ) -> Result<Follower> {
+        let request = RunRequest { on_disconnect: OnDisconnect::Continue, ..request };
+        self.start_attached_run(thread_id, request, idempotency_key).await
+    }
+
+    /// [`Self::start_run`] for a client that stays connected. If the request's `on_disconnect` says so, dropping the future
+    /// or the follower cancels the run.
+    pub async fn start_attached_run(
+        &self,
+        thread_id: Option<ThreadId>,
+        request: RunRequest,
+        idempotency_key: Option<&str>,
+    ) -> Result<Follower> {
+        let on_disconnect = request.on_disconnect;
         let scope = thread_id.map(|id| id.to_string()).unwrap_or_default();
         let idempotency_key = idempotency_key.map(|key| format!("{scope}/{key}"));
-        self.admit(Admission { idempotency_key, ..self.prepare(thread_id, request).await? }).await
+        self.admit(Admission { idempotency_key, ..self.prepare(thread_id, request).await? }, on_disconnect).await
     }
 
     /// Starts a run without a thread for each request, or none if one of them is refused.
@@ -32,7 +46,10 @@ impl Runtime {
         for request in requests {
             admissions.push(self.prepare(None, request).await?);
         }
-        futures::future::try_join_all(admissions.into_iter().map(|admission| self.admit(admission))).await
+        futures::future::try_join_all(
+            admissions.into_iter().map(|admission| self.admit(admission, OnDisconnect::Continue)),
+        )
+        .await
     }
 
     pub(crate) async fn prepare(&self, thread_id: Option<ThreadId>, mut request: RunRequest) -> Result<Admission> {
@@ -103,23 +120,34 @@ impl Runtime {
         self.history_of(&record).await?.get(checkpoint_id).map(drop).ok_or_else(unknown)
     }
 
-    async fn admit(&self, admission: Admission) -> Result<Follower> {
+    async fn admit(&self, admission: Admission, on_disconnect: OnDisconnect) -> Result<Follower> {
         self.shielded(async move |runtime| {
             // Before the commit, since whoever claims the run may begin to write to it at once.
             let (run_id, feed) =
                 (admission.run.run_id, runtime.feeds.open(admission.run.thread_id, admission.run.run_id));
             let admitted = runtime.storage.admit(admission).await?;
-            if admitted.run.run_id != run_id {
-                return runtime.follow(admitted.run.thread_id, admitted.run.run_id, Some(EventId::START)).await;
+            let mut follower = if admitted.run.run_id == run_id {
+                let run = runtime.set_going(admitted);
+                Follower::new(runtime, run, feed, EventId::START)
+            } else {
+                runtime.follow(admitted.run.thread_id, admitted.run.run_id, Some(EventId::START)).await?
+            };
+            if on_disconnect == OnDisconnect::Cancel {
+                follower.cancel_on_drop();
             }
-            runtime.carry_out_everywhere(&admitted.displaced);
-            match admitted.claim {
-                Some(claim) => runtime.execute(claim),
-                None => runtime.runs_waiting.notify_one(),
-            }
-            Ok(Follower::new(runtime, admitted.run, feed, EventId::START))
+            Ok(follower)
         })
         .await
+    }
+
+    /// Does what must follow the commit that admitted a run.
+    pub(crate) fn set_going(&self, admitted: Admitted) -> Arc<Run> {
+        self.carry_out_everywhere(&admitted.displaced);
+        match admitted.claim {
+            Some(claim) => self.execute(claim),
+            None => self.runs_waiting.notify_one(),
+        }
+        admitted.run
     }
 }
 

@@ -3,6 +3,7 @@
 use antler_protocol::{CancelAction, RunId, ThreadId};
 use antler_storage::{Cancelled, RunSelection, Signal};
 
+use crate::stream::Ending;
 use crate::{Result, Runtime, RuntimeError};
 
 impl Runtime {
@@ -12,8 +13,8 @@ impl Runtime {
         if self.cancel_runs(RunSelection::Runs(thread_id, vec![run_id]), action).await? == 0 {
             return Err(RuntimeError::not_found("Pending or running run", run_id));
         }
-        if wait {
-            follower.ending().await;
+        if wait && matches!(follower.ending().await, Ending::Suspended) {
+            return Err(RuntimeError::ShuttingDown);
         }
         Ok(())
     }

@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use antler_protocol::{MultitaskStrategy, Page, RunRequest, RunStatus, ThreadId, ThreadStatus};
+use antler_protocol::{MultitaskStrategy, OnDisconnect, Page, RunRequest, RunStatus, ThreadId, ThreadStatus};
 
 use crate::background::SERVERS_HEAD_START;
 use crate::{Follower, Result, Runtime, RuntimeError};
@@ -15,15 +15,13 @@ const LOOK_AGAIN: Duration = Duration::from_millis(100);
 impl Runtime {
     /// Waits until the thread is free, and starts a run in this process. Dropping the future or the follower cancels it.
     pub async fn start_run_here(&self, thread_id: ThreadId, request: RunRequest) -> Result<Follower> {
-        let request = RunRequest { multitask_strategy: MultitaskStrategy::Reject, ..request };
+        let request = RunRequest {
+            multitask_strategy: MultitaskStrategy::Reject,
+            on_disconnect: OnDisconnect::Cancel,
+            ..request
+        };
         loop {
-            let request = request.clone();
-            let starting = self.shielded(async move |runtime| {
-                let mut follower = runtime.start_run(Some(thread_id), request, None).await?;
-                follower.cancel_on_drop();
-                Ok(follower)
-            });
-            match starting.await {
+            match self.start_attached_run(Some(thread_id), request.clone(), None).await {
                 Err(RuntimeError::Conflict(_)) => self.wait_until_free(thread_id).await?,
                 started => return started,
             }

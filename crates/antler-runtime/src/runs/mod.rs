@@ -7,6 +7,7 @@ mod guest;
 mod options;
 mod resume;
 
+use std::slice;
 use std::sync::Arc;
 
 use antler_protocol::{Page, Run, RunId, RunStatus, ThreadId};
@@ -17,14 +18,17 @@ use crate::{EventId, Follower, Result, Runtime};
 
 impl Runtime {
     pub async fn run(&self, thread_id: ThreadId, run_id: RunId) -> Result<Run> {
-        self.with_usage(self.storage.run(thread_id, run_id).await?).await
+        let mut run = self.storage.run(thread_id, run_id).await?;
+        self.fill_in_usage(thread_id, slice::from_mut(&mut run)).await?;
+        Ok(run)
     }
 
     /// [`Page::probe`] runs of a thread, newest first.
     pub async fn runs(&self, thread_id: ThreadId, status: Option<RunStatus>, page: Page) -> Result<Vec<Run>> {
         self.storage.thread(thread_id).await?;
-        let runs = self.storage.runs(thread_id, status, page).await?;
-        futures::future::try_join_all(runs.into_iter().map(|run| self.with_usage(run))).await
+        let mut runs = self.storage.runs(thread_id, status, page).await?;
+        self.fill_in_usage(thread_id, &mut runs).await?;
+        Ok(runs)
     }
 
     /// Follows a run from the event after `after`, or else from now on. A run that is over has events to replay only if it

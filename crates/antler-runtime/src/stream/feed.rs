@@ -15,6 +15,7 @@ use super::{EventId, Feeds, StreamEvent};
 
 /// Roughly the memory that a run's events may take.
 const BUDGET: usize = 2 << 20;
+const TEMPORARY_BUDGET: usize = 64 << 20;
 /// The most events that one read gives, which bounds how long it holds the lock.
 const READ: usize = 1024;
 
@@ -108,9 +109,9 @@ impl Feed {
         self.log.lock().is_attended = true;
     }
 
-    /// No event leaves memory. For a run whose stored events are deleted at its end, when a slow follower still needs them.
-    pub(crate) fn hold_everything(&self) {
-        self.log.lock().budget = usize::MAX;
+    /// For a run whose stored events are deleted at its end, when a slow follower may still need them.
+    pub(crate) fn hold_longer(&self) {
+        self.log.lock().budget = TEMPORARY_BUDGET;
     }
 
     /// Events up to `stored` come from earlier attempts, and are in the database.

@@ -104,7 +104,7 @@ impl Follower {
         if batches.is_empty() {
             return Ok(Vec::new());
         }
-        let history = self.runtime.history_of(&storage.thread(self.run.thread_id).await?).await?;
+        let history = self.runtime.checkpoints(self.run.thread_id).await?;
         archive::unpack_after(self.cursor, &batches, &history)
     }
 }
@@ -115,10 +115,11 @@ impl Drop for Follower {
             return;
         }
         let (runtime, run) = (self.runtime.clone(), RunSelection::Runs(self.run.thread_id, vec![self.run.run_id]));
-        self.runtime.tasks.spawn(async move {
+        let cancel = async move {
             if let Err(error) = runtime.cancel_runs(run, CancelAction::Interrupt).await {
                 tracing::warn!(%error, "a run whose client hung up could not be cancelled");
             }
-        });
+        };
+        self.runtime.tasks.spawn_on(cancel, &self.runtime.executor);
     }
 }

@@ -73,11 +73,7 @@ impl Failure {
 
 impl From<RuntimeError> for Failure {
     fn from(error: RuntimeError) -> Self {
-        use RuntimeError::{BadUpdate, Conflict, Invalid, NotFound};
-        match error {
-            NotFound(_) | Conflict(_) | Invalid(_) | BadUpdate(_) => Self::invalid(error),
-            _ => Self::Broken(error),
-        }
+        if error.is_refusal() { Self::invalid(error) } else { Self::Broken(error) }
     }
 }
 

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use antler_protocol::{
-    Assistant, AssistantFilter, AssistantSort, JsonObject, Limit, Page, RunRequest, SortOrder, json,
-};
-use antler_runtime::{AssistantQuery, Runtime};
+use antler_protocol::{Assistant, JsonObject, Limit, OnDisconnect, RunRequest, json};
+use antler_runtime::Runtime;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::api::offers::{description_of, oldest_first};
 use crate::api::routes::{Routes, routes};
 use crate::auth::Own;
 use crate::jsonrpc::{Outcome, RpcCall, RpcError, RpcReply};
@@ -83,11 +82,11 @@ async fn call_tool(runtime: &Runtime, call: &RpcCall) -> Outcome {
     let request = RunRequest {
         assistant_id: assistant.assistant_id.to_string(),
         input: Some(arguments),
+        // Nobody else could ever get the result.
+        on_disconnect: OnDisconnect::Cancel,
         ..RunRequest::default()
     };
-    let mut follower = runtime.start_run(None, request, None).await?;
-    // Nobody else could ever get the result.
-    follower.cancel_on_drop();
+    let follower = runtime.start_attached_run(None, request, None).await?;
     let (text, is_error) = match follower.result().await? {
         Err(error) => (error.to_string(), true),
         Ok(state) => match state.channel("__interrupt__") {
@@ -110,20 +109,4 @@ async fn tools(runtime: &Runtime) -> Outcome<BTreeMap<String, Assistant>> {
         tools.insert(name, assistant);
     }
     Ok(tools)
-}
-
-/// The built-in assistants come first.
-pub(super) fn oldest_first() -> AssistantQuery {
-    AssistantQuery {
-        filter: AssistantFilter::default(),
-        sort: AssistantSort::CreatedAt,
-        order: SortOrder::Asc,
-        page: Page { limit: Limit::MAX, offset: 0 },
-    }
-}
-
-/// What other agents are told of an assistant.
-pub(super) fn description_of(assistant: &Assistant) -> String {
-    let plain = || format!("Give the agent `{}` a task in a message, and get its answer.", assistant.name);
-    assistant.description.clone().unwrap_or_else(plain)
 }

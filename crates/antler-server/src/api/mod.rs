@@ -9,6 +9,7 @@ mod extraction;
 mod graphs;
 mod mcp;
 mod metrics;
+mod offers;
 mod routes;
 mod run_starts;
 mod runs;

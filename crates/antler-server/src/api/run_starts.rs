@@ -1,7 +1,7 @@
 //! Starting runs: in the background, waited for, or streamed; on a thread or without one.
 
-use antler_protocol::{OnDisconnect, Run, RunRequest, ThreadId};
-use antler_runtime::{Follower, Runtime};
+use antler_protocol::{Run, RunRequest, ThreadId};
+use antler_runtime::Runtime;
 use axum::extract::OriginalUri;
 use axum::response::Response;
 use serde_json::Value;
@@ -49,7 +49,7 @@ async fn wait_for_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let follower = start_attached(&runtime, Some(thread_id), key, request).await?;
+    let follower = runtime.start_attached_run(Some(thread_id), request, key.get()).await?;
     Ok(RunLocation::of(follower.run()).when_over(follower))
 }
 
@@ -67,7 +67,7 @@ async fn stream_run(
 ) -> Result<Response> {
     // DeerFlow's gateway buffers every run, and the web app that calls it here rejoins without having asked for that.
     request.stream_resumable |= uri.path().starts_with("/api/threads/");
-    let follower = start_attached(&runtime, Some(thread_id), key, request).await?;
+    let follower = runtime.start_attached_run(Some(thread_id), request, key.get()).await?;
     Ok(RunLocation::of(follower.run()).streamed(follower, Vec::new()))
 }
 
@@ -92,7 +92,7 @@ async fn wait_for_stateless_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let follower = start_attached(&runtime, None, key, request).await?;
+    let follower = runtime.start_attached_run(None, request, key.get()).await?;
     Ok(RunLocation::of(follower.run()).when_over(follower))
 }
 
@@ -106,7 +106,7 @@ async fn stream_stateless_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let follower = start_attached(&runtime, None, key, request).await?;
+    let follower = runtime.start_attached_run(None, request, key.get()).await?;
     Ok(RunLocation::without_thread(follower.run()).streamed(follower, Vec::new()))
 }
 
@@ -119,19 +119,4 @@ async fn create_batch(Own(runtime): Own<Runtime>, RawBody(batch): RawBody) -> Re
     };
     let followers = runtime.start_batch(requests.into_iter().map(parse_object).collect::<Result<_>>()?).await?;
     Ok(json_array(followers.into_iter().map(|follower| follower.run().clone())))
-}
-
-/// Starts a run whose client stays connected.
-async fn start_attached(
-    runtime: &Runtime,
-    thread_id: Option<ThreadId>,
-    key: IdempotencyKey,
-    request: RunRequest,
-) -> Result<Follower> {
-    let on_disconnect = request.on_disconnect;
-    let mut follower = runtime.start_run(thread_id, request, key.get()).await?;
-    if on_disconnect == OnDisconnect::Cancel {
-        follower.cancel_on_drop();
-    }
-    Ok(follower)
 }

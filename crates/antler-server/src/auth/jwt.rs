@@ -73,10 +73,10 @@ impl Verifier {
 
     async fn published(&self, config: &JwtConfig, key_id: Option<&str>) -> Arc<Published> {
         let known = || self.known.lock().clone().filter(|known| known.config == *config);
-        let is_enough = |known: &Arc<Published>| {
-            known.at.elapsed() < if known.candidates(key_id).next().is_some() { FRESH } else { REFETCH }
-        };
-        if let Some(known) = known().filter(is_enough) {
+        let has_key = |known: &Published| known.candidates(key_id).next().is_some();
+        let is_enough = |known: &Published| known.at.elapsed() < if has_key(known) { FRESH } else { REFETCH };
+        let is_being_renewed = || self.fetching.try_lock().is_err();
+        if let Some(known) = known().filter(|known| is_enough(known) || has_key(known) && is_being_renewed()) {
             return known;
         }
         let _turn = self.fetching.lock().await;

@@ -42,7 +42,7 @@ async fn a_stalled_body_is_refused() {
     assert!(answer.contains("connection: close"));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_slow_body_arrives() {
     let mut client = send(Router::new(), "POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\n").await;
     for byte in b"[1,2,3,4]" {

@@ -1,6 +1,6 @@
 //! Lists: one page at a time, with only the fields that were asked for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
 use antler_protocol::{Page, json};
@@ -44,18 +44,18 @@ pub(crate) fn page_of<T: Send + 'static, R: Serialize>(
 }
 
 /// The `select` of a request. An empty one selects everything.
-pub(crate) struct Selection(Vec<String>);
+pub(crate) struct Selection(BTreeSet<String>);
 
 impl Selection {
     pub(crate) fn new(fields: Vec<String>, known: &[&str]) -> Result<Self> {
         match fields.iter().find(|field| !known.contains(&field.as_str())) {
             Some(field) => Err(ApiError::invalid(format!("select: `{field}` is none of {}", known.join(", ")))),
-            None => Ok(Self(fields)),
+            None => Ok(Self(fields.into_iter().collect())),
         }
     }
 
     pub(crate) fn has(&self, field: &str) -> bool {
-        self.0.is_empty() || self.0.iter().any(|selected| selected == field)
+        self.0.is_empty() || self.0.contains(field)
     }
 
     /// The selected fields of `item`, which serialises as an object.

@@ -12,20 +12,24 @@ use serde_json::json;
 use super::{HEARTBEAT, sse};
 
 /// Tells a client which run it has, and where to reconnect. Never prefixed: the SDKs put their base URL before it.
-pub(crate) struct RunLocation(String);
+pub(crate) struct RunLocation {
+    identity: String,
+    route: String,
+}
 
 impl RunLocation {
     pub(crate) fn of(run: &Run) -> Self {
-        Self(format!("/threads/{}/runs/{}", run.thread_id, run.run_id))
+        let route = format!("/threads/{}/runs/{}", run.thread_id, run.run_id);
+        Self { identity: route.clone(), route }
     }
 
     /// Tells the SDKs not to look the run up afterwards: it may be gone by then.
     pub(crate) fn without_thread(run: &Run) -> Self {
-        Self(format!("/runs/{}", run.run_id))
+        Self { identity: format!("/runs/{}", run.run_id), ..Self::of(run) }
     }
 
     pub(crate) fn started(self, run: &Run) -> Response {
-        ([(CONTENT_LOCATION, self.0)], Json(run)).into_response()
+        ([(CONTENT_LOCATION, self.identity)], Json(run)).into_response()
     }
 
     /// Only events of `modes` are sent, unless that is empty.
@@ -37,8 +41,8 @@ impl RunLocation {
         (self.rejoined_at("join"), result_of(follower)).into_response()
     }
 
-    fn rejoined_at(self, route: &str) -> [(HeaderName, String); 2] {
-        [(LOCATION, format!("{}/{route}", self.0)), (CONTENT_LOCATION, self.0)]
+    fn rejoined_at(self, action: &str) -> [(HeaderName, String); 2] {
+        [(LOCATION, format!("{}/{action}", self.route)), (CONTENT_LOCATION, self.identity)]
     }
 }
 

@@ -9,7 +9,7 @@ use antler_protocol::{
 use futures::FutureExt;
 use uuid::Uuid;
 
-use super::{Cancelled, Claim, Lease, RunSelection, cancel};
+use super::{Attempt, Cancelled, Claim, RunSelection, cancel};
 use crate::database::Connection;
 use crate::sql::{Sql, word};
 use crate::{Result, Storage, StorageError, Tenure, ThreadRecord, threads};
@@ -101,7 +101,7 @@ pub(crate) async fn admit(
     let run = Arc::new(run);
     let claim = starts_now.then(|| Claim {
         owner: owner.clone(),
-        lease: Lease::new(&run, 1),
+        attempt: Attempt::new(&run, 1),
         run: run.clone(),
         tip,
         cancel: None,

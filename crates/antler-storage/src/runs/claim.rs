@@ -15,7 +15,7 @@ use crate::{Result, Storage, Tenure, Tip, threads};
 pub struct Claim {
     pub owner: Owner,
     pub run: Arc<Run>,
-    pub lease: Lease,
+    pub attempt: Attempt,
     /// Where its thread's history ends.
     pub tip: Option<Tip>,
     /// It was cancelled while it had no worker.
@@ -27,18 +27,19 @@ pub struct Claim {
     pub tenure: Tenure,
 }
 
-/// The right to write for a run. It lapses when the run is claimed again, finished or deleted.
+/// One claim of a run, and so the right to write for it. That lapses when the run is claimed again, finished or deleted.
 #[derive(Clone, Copy, Debug)]
-pub struct Lease {
+pub struct Attempt {
     pub run_id: RunId,
     pub thread_id: ThreadId,
-    pub attempt: u32,
+    /// From 1.
+    pub number: u32,
     pub(super) temporary: bool,
 }
 
-impl Lease {
-    pub(super) fn new(run: &Run, attempt: u32) -> Self {
-        Self { run_id: run.run_id, thread_id: run.thread_id, attempt, temporary: run.kwargs.temporary }
+impl Attempt {
+    pub(super) fn new(run: &Run, number: u32) -> Self {
+        Self { run_id: run.run_id, thread_id: run.thread_id, number, temporary: run.kwargs.temporary }
     }
 }
 
@@ -113,7 +114,7 @@ async fn claim(db: &mut Connection, tenure: Tenure, condition: String, argument:
         let (run, owner) = (Arc::new(super::read(&row)?), row.owner()?);
         let (attempt, sound_attempt): (u32, u32) = (row.unsigned("attempt")?, row.unsigned("sound_attempt")?);
         claims.push(Claim {
-            lease: Lease::new(&run, attempt),
+            attempt: Attempt::new(&run, attempt),
             tip: threads::get(&mut *db, &owner, run.thread_id).await?.tip,
             cancel: row.word_or_null("cancel")?,
             crashes: attempt.saturating_sub(sound_attempt + 1),

@@ -1,4 +1,4 @@
-//! Runs. A run is admitted, claimed by a worker, saved step by step under its lease, and finished.
+//! Runs. A run is admitted, claimed by a worker, saved step by step in that attempt, and finished.
 
 mod admission;
 mod backlog;
@@ -13,13 +13,13 @@ pub use admission::{Admission, Admitted};
 use antler_protocol::{AssistantId, Owner, Page, Run, RunId, RunStatus, ThreadId};
 pub use backlog::Backlog;
 pub use cancel::{Cancelled, RunSelection};
-pub use claim::{Claim, Lease};
+pub use claim::{Attempt, Claim};
 use futures::FutureExt;
 pub use progress::{Finished, Progress};
 
 use crate::database::Connection;
 use crate::sql::{Row, Sql, Target, word};
-use crate::{Result, Storage, StorageError};
+use crate::{Result, Storage, StorageError, threads};
 
 impl Storage {
     pub async fn run(&self, thread_id: ThreadId, run_id: RunId) -> Result<Run> {
@@ -47,14 +47,15 @@ impl Storage {
         Ok(select.all(self, |row| Ok((row.id("run_id", RunId)?, row.get("last")?))).await?.into_iter().collect())
     }
 
-    /// Forgets a run that is not running. The checkpoints that it made stay.
+    /// Forgets a run that is not running. The checkpoints that it made stay, unless its thread is temporary.
     pub async fn delete_run(&self, thread_id: ThreadId, run_id: RunId) -> Result<()> {
         self.write_on(thread_id.0, move |db, owner| {
             async move {
-                get(&mut *db, owner, thread_id, run_id).await?;
+                let run = get(&mut *db, owner, thread_id, run_id).await?;
                 let delete = Sql::new("DELETE FROM runs WHERE run_id = $1 AND status != 'running'");
-                match delete.bind(run_id.0).execute(db).await? {
+                match delete.bind(run_id.0).execute(&mut *db).await? {
                     0 => Err(StorageError::Conflict(format!("Run {run_id} is running: cancel it first"))),
+                    _ if run.kwargs.temporary => threads::delete_if_present(db, owner, thread_id).await.map(drop),
                     _ => Ok(()),
                 }
             }

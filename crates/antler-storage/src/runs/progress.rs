@@ -1,4 +1,4 @@
-//! The writes of a running run. Each is fenced: it happens only while the lease holds.
+//! The writes of a running run. Each is fenced: it happens only while its attempt is the current one.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use antler_protocol::{CancelAction, Checkpoint, Owner, RunStatus, Spending, Time
 use futures::FutureExt;
 use uuid::Uuid;
 
-use super::Lease;
+use super::Attempt;
 use crate::database::Connection;
 use crate::sql::{Row, Sql, word};
 use crate::{EventBatch, NewJob, Rest, Result, Storage, StorageError, Tip, checkpoints, events, jobs, threads, usage};
@@ -48,16 +48,16 @@ pub struct Finished {
 }
 
 impl Storage {
-    pub async fn save_progress(&self, lease: Lease, progress: Arc<Progress>) -> Result<()> {
-        self.write_on(lease.thread_id.0, move |db, owner| {
+    pub async fn save_progress(&self, attempt: Attempt, progress: Arc<Progress>) -> Result<()> {
+        self.write_on(attempt.thread_id.0, move |db, owner| {
             async move {
-                fence(db, lease).await?;
-                db.execute_all(save_midway(owner, lease, &progress)).await?;
-                if lease.attempt > 1 && !progress.checkpoints.is_empty() {
+                fence(db, attempt).await?;
+                db.execute_all(save_midway(owner, attempt, &progress)).await?;
+                if attempt.number > 1 && !progress.checkpoints.is_empty() {
                     let vouch = Sql::new(
                         "UPDATE runs SET sound_attempt = attempt WHERE run_id = $1 AND sound_attempt < attempt",
                     );
-                    vouch.bind(lease.run_id.0).execute(db).await?;
+                    vouch.bind(attempt.run_id.0).execute(db).await?;
                 }
                 Ok(())
             }
@@ -67,13 +67,13 @@ impl Storage {
     }
 
     /// Saves, and leaves the run for the next worker to resume.
-    pub async fn suspend_run(&self, lease: Lease, progress: Arc<Progress>) -> Result<()> {
-        self.write_on(lease.thread_id.0, move |db, owner| {
+    pub async fn suspend_run(&self, attempt: Attempt, progress: Arc<Progress>) -> Result<()> {
+        self.write_on(attempt.thread_id.0, move |db, owner| {
             async move {
-                fence(db, lease).await?;
-                db.execute_all(save_midway(owner, lease, &progress)).await?;
+                fence(db, attempt).await?;
+                db.execute_all(save_midway(owner, attempt, &progress)).await?;
                 let release = Sql::new("UPDATE runs SET worker_id = NULL, sound_attempt = attempt WHERE run_id = $1");
-                release.bind(lease.run_id.0).execute(db).await?;
+                release.bind(attempt.run_id.0).execute(db).await?;
                 Ok(())
             }
             .boxed()
@@ -84,13 +84,13 @@ impl Storage {
     /// Saves, and ends the run with `status`. A temporary thread goes with it.
     pub async fn finish_run(
         &self,
-        lease: Lease,
+        attempt: Attempt,
         progress: Arc<Progress>,
         status: RunStatus,
         rest: Rest,
     ) -> Result<Finished> {
-        self.write_on(lease.thread_id.0, move |db, owner| {
-            async move { finish(db, owner, lease, &progress, status, &rest).await }.boxed()
+        self.write_on(attempt.thread_id.0, move |db, owner| {
+            async move { finish(db, owner, attempt, &progress, status, &rest).await }.boxed()
         })
         .await
     }
@@ -99,65 +99,65 @@ impl Storage {
 async fn finish(
     db: &mut Connection,
     owner: &Owner,
-    lease: Lease,
+    attempt: Attempt,
     progress: &Progress,
     status: RunStatus,
     rest: &Rest,
 ) -> Result<Finished> {
-    let standing = fence(db, lease).await?;
+    let standing = fence(db, attempt).await?;
     let rolled_back = standing.word_or_null("cancel")? == Some(CancelAction::Rollback);
     let finished = Finished { rolled_back, more_pending: standing.get("more")? };
     if finished.rolled_back {
-        db.execute_all(save_spending(lease, progress)).await?;
-        checkpoints::roll_back(db, lease.thread_id, lease.run_id).await?;
-        super::delete(db, lease.run_id).await?;
+        db.execute_all(save_spending(attempt, progress)).await?;
+        checkpoints::roll_back(db, attempt.thread_id, attempt.run_id).await?;
+        super::delete(db, attempt.run_id).await?;
     } else {
-        let mut writes = save(owner, lease, progress);
+        let mut writes = save(owner, attempt, progress);
         let end =
             Sql::new("UPDATE runs SET status = $2, error = $3, updated_at = $4, worker_id = NULL WHERE run_id = $1");
         let error = rest.error().map(json::to_text);
-        writes.push(end.bind(lease.run_id.0).bind(word(&status)).bind(error).bind(Timestamp::now()));
+        writes.push(end.bind(attempt.run_id.0).bind(word(&status)).bind(error).bind(Timestamp::now()));
         if standing.get("has_journal")? {
-            writes.push(Sql::new("DELETE FROM journal WHERE run_id = $1").bind(lease.run_id.0));
+            writes.push(Sql::new("DELETE FROM journal WHERE run_id = $1").bind(attempt.run_id.0));
         }
-        writes.push(threads::put_to_rest(lease.thread_id, progress.tip, rest));
+        writes.push(threads::put_to_rest(attempt.thread_id, progress.tip, rest));
         db.execute_all(writes).await?;
     }
-    if lease.temporary {
-        threads::delete_if_present(db, owner, lease.thread_id).await?;
+    if attempt.temporary {
+        threads::delete_if_present(db, owner, attempt.thread_id).await?;
     }
     Ok(finished)
 }
 
-/// Refuses a lease that has lapsed, and tells what finishing the run now would come to.
-async fn fence(db: &mut Connection, lease: Lease) -> Result<Row> {
+/// Refuses an attempt that has lapsed, and tells what finishing the run now would come to.
+async fn fence(db: &mut Connection, attempt: Attempt) -> Result<Row> {
     let select = Sql::new(
         "SELECT cancel, EXISTS (SELECT 1 FROM runs WHERE thread_id = this.thread_id AND status = 'pending') AS more,
            EXISTS (SELECT 1 FROM journal WHERE run_id = $1) AS has_journal
          FROM runs AS this WHERE run_id = $1 AND attempt = $2 AND status = 'running' AND worker_id IS NOT NULL",
     );
-    select.locking().bind(lease.run_id.0).bind(lease.attempt).optional(db).await?.ok_or(StorageError::Fenced)
+    select.locking().bind(attempt.run_id.0).bind(attempt.number).optional(db).await?.ok_or(StorageError::Fenced)
 }
 
-fn save(owner: &Owner, lease: Lease, progress: &Progress) -> Vec<Sql> {
-    let checkpoints = progress.tip.map(|tip| checkpoints::insert(lease.thread_id, &progress.checkpoints, tip));
-    let events = progress.events.iter().map(|batch| events::insert(lease.run_id, batch));
+fn save(owner: &Owner, attempt: Attempt, progress: &Progress) -> Vec<Sql> {
+    let checkpoints = progress.tip.map(|tip| checkpoints::insert(attempt.thread_id, &progress.checkpoints, tip));
+    let events = progress.events.iter().map(|batch| events::insert(attempt.run_id, batch));
     let jobs = progress.jobs.iter().map(|job| jobs::put(owner, job));
-    checkpoints.into_iter().flatten().chain(events).chain(jobs).chain(save_spending(lease, progress)).collect()
+    checkpoints.into_iter().flatten().chain(events).chain(jobs).chain(save_spending(attempt, progress)).collect()
 }
 
-fn save_spending(lease: Lease, progress: &Progress) -> Option<Sql> {
-    Some(usage::put(lease.thread_id, Some(lease.run_id), progress.spending.as_ref()?.breakdown()))
+fn save_spending(attempt: Attempt, progress: &Progress) -> Option<Sql> {
+    Some(usage::put(attempt.thread_id, Some(attempt.run_id), progress.spending.as_ref()?.breakdown()))
 }
 
 /// With what only a run that goes on needs: its journal, and a tip that no later statement will set.
-fn save_midway(owner: &Owner, lease: Lease, progress: &Progress) -> Vec<Sql> {
-    let mut writes = save(owner, lease, progress);
-    writes.extend(progress.tip.map(|tip| checkpoints::move_tip(lease.thread_id, tip)));
+fn save_midway(owner: &Owner, attempt: Attempt, progress: &Progress) -> Vec<Sql> {
+    let mut writes = save(owner, attempt, progress);
+    writes.extend(progress.tip.map(|tip| checkpoints::move_tip(attempt.thread_id, tip)));
     for (task_id, entry) in &progress.journal {
         let put =
             Sql::new("INSERT INTO journal VALUES ($1, $2, $3) ON CONFLICT (run_id, task_id) DO UPDATE SET entry = $3");
-        writes.push(put.bind(lease.run_id.0).bind(*task_id).bind(entry.as_str()));
+        writes.push(put.bind(attempt.run_id.0).bind(*task_id).bind(entry.as_str()));
     }
     writes
 }

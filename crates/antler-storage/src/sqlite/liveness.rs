@@ -86,5 +86,5 @@ async fn in_folder<T: Send + 'static>(
     work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
     let work = move || work(&folder).map_err(|error| StorageError::unusable(folder.display(), error));
-    tokio::task::spawn_blocking(work).await.map_err(|_| StorageError::Closed)?
+    tokio::task::spawn_blocking(work).await?
 }

@@ -21,8 +21,13 @@ pub(super) trait Mode: Send {
 
 /// One teller for each mode, however often it is named.
 pub(super) fn of(modes: &[StreamMode]) -> Vec<Box<dyn Mode>> {
-    let first_mentions = modes.iter().enumerate().filter(|&(index, mode)| !modes[..index].contains(mode));
-    first_mentions.map(|(_, &mode)| teller(mode)).collect()
+    let mut distinct = Vec::new();
+    for &mode in modes {
+        if !distinct.contains(&mode) {
+            distinct.push(mode);
+        }
+    }
+    distinct.into_iter().map(teller).collect()
 }
 
 fn teller(mode: StreamMode) -> Box<dyn Mode> {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::IntoParams;
 
-use crate::api::mcp::{description_of, oldest_first};
+use crate::api::offers::{description_of, oldest_first};
 use crate::api::routes::{Routes, routes};
 use crate::auth::Own;
 use crate::error::{ApiError, Result};
