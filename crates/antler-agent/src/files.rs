@@ -1,10 +1,10 @@
 //! Reading and replacing the small files that users also edit by hand. All but [`blocking`] blocks.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use antler_config::Replacement;
 
 /// Does `work` off the async threads.
 pub(crate) async fn blocking<T, E>(work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>
@@ -32,7 +32,7 @@ pub(crate) fn read_text(path: &Path) -> io::Result<String> {
 /// A folder that no other thread or process changes through this type until it is dropped.
 pub(crate) struct LockedFolder {
     path: PathBuf,
-    handle: File,
+    _lock: File,
 }
 
 impl LockedFolder {
@@ -40,7 +40,7 @@ impl LockedFolder {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         let handle = File::open(path)?;
         handle.lock()?;
-        Ok(Self { path: path.to_owned(), handle })
+        Ok(Self { path: path.to_owned(), _lock: handle })
     }
 
     pub(crate) fn create(path: &Path) -> io::Result<Self> {
@@ -54,18 +54,8 @@ impl LockedFolder {
     /// Replaces each named file, whole and durably. All are written out before the first takes its place, so a full
     /// disk changes none.
     pub(crate) fn replace(&self, files: &[(impl AsRef<Path>, &str)]) -> io::Result<()> {
-        let staged = files.iter().map(|(_, text)| self.stage(text)).collect::<io::Result<Vec<_>>>()?;
-        for (file, (name, _)) in staged.into_iter().zip(files) {
-            file.persist(self.path.join(name))?;
-        }
-        self.handle.sync_all()
-    }
-
-    fn stage(&self, text: &str) -> io::Result<NamedTempFile> {
-        let mut file = NamedTempFile::new_in(&self.path)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        Ok(file)
+        let staged = files.iter().map(|(name, text)| Replacement::stage(&self.path.join(name), text));
+        staged.collect::<io::Result<Vec<_>>>()?.into_iter().try_for_each(Replacement::commit)
     }
 
     /// Removes the folder in one step, by moving it away before emptying it.

@@ -33,6 +33,7 @@ pub use agents::{AgentChanges, AgentError, AgentName, AgentSettings, Agents, Cus
 pub use lead::{LeadAgent, make_lead_agent};
 pub use mcp::{Mcp, McpServers, McpStatus};
 pub use memory::{Memories, Memory, MemoryUpdate};
+pub use middlewares::guards;
 pub use profile::Profile;
 pub use services::Services;
 pub use skills::{InstallError, Skill, SkillCategory, SkillHeader, Skills};

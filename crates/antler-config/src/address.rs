@@ -2,7 +2,7 @@
 
 use url::Url;
 
-pub(crate) fn web_url(text: &str) -> Result<Url, &'static str> {
+pub fn web_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("expected an address that starts with http:// or https://")
 }

@@ -8,8 +8,6 @@ use crate::{ConfigError, Environment};
 /// Every path is absolute.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Paths {
-    /// The project's root.
-    pub root: PathBuf,
     /// The data folder. It may not exist yet.
     pub home: PathBuf,
     /// Where `threads/`, `agents/` and the profile are: the data folder itself, or a user's folder in it.
@@ -37,7 +35,6 @@ impl Paths {
                 .unwrap_or_else(|| root.join("skills")),
             config_file,
             extensions_config_file: extensions.unwrap_or_else(|| root.join("extensions_config.json")),
-            root,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! `langgraph.json`: the graphs to serve and the server's own settings.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -18,8 +18,6 @@ const ROUTE_SWITCHES: [&str; 5] =
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Project {
-    /// The `langgraph.json` in use, if there is one.
-    pub file: Option<PathBuf>,
     /// Each graph's id and the name of its factory, such as `lead_agent` and `make_lead_agent`.
     pub graphs: BTreeMap<String, String>,
     /// The process's variables over those that `env` names.
@@ -46,7 +44,7 @@ impl Project {
         let document = Document::json(&if in_use { read_text(&path)? } else { String::new() }, &path)?;
         let folder = path.parent().unwrap_or(&path);
         let project = document.root()?.read(|root| Self::read(root, folder, process))?;
-        Ok(Self { file: in_use.then_some(path), warnings: document.take_warnings(), ..project })
+        Ok(Self { warnings: document.take_warnings(), ..project })
     }
 
     fn read(root: &mut Section, folder: &Path, process: Environment) -> Result<Self> {
@@ -63,7 +61,6 @@ impl Project {
             graphs.insert("lead_agent".to_owned(), "make_lead_agent".to_owned());
         }
         Ok(Self {
-            file: None,
             graphs,
             webhooks: WebhooksConfig::read(root, &env)?,
             env,

@@ -68,6 +68,7 @@ pub struct Context {
 }
 
 impl Context {
+    #[doc(hidden)]
     pub fn new(host: Arc<dyn Host>, place: Place, resume: Option<Resume>) -> Self {
         Self { host, place, resume }
     }
@@ -80,6 +81,7 @@ impl Context {
         self.host.run_id()
     }
 
+    #[doc(hidden)]
     pub fn place(&self) -> &Place {
         &self.place
     }
@@ -101,6 +103,7 @@ impl Context {
         self.emit(Event::ReplyFinished(reply));
     }
 
+    #[doc(hidden)]
     pub fn charge(&self, charge: Charge) {
         self.host.charge(charge);
     }
@@ -110,6 +113,7 @@ impl Context {
         self.host.spent()
     }
 
+    #[doc(hidden)]
     pub fn schedule(&self, job: Job) {
         self.host.schedule(job);
     }

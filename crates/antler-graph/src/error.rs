@@ -4,6 +4,7 @@ use antler_model::ModelError;
 use antler_protocol::RunError;
 
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum GraphError {
     /// Kept apart so that middleware can choose a remedy.
     #[error(transparent)]

@@ -20,6 +20,7 @@ pub struct RunConfig {
     pub configurable: JsonObject,
     pub context: JsonObject,
     /// What the runtime injects, by type: the current `Arc<AppConfig>`, and the services that it was built with.
+    #[doc(hidden)]
     pub extensions: Extensions,
 }
 

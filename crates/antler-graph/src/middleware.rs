@@ -13,7 +13,7 @@ use crate::{Context, GraphError, ToolError, ToolOutput};
 /// "Before" hooks run in the order of the agent's list and "after" hooks in reverse; the first wrapper is the outermost.
 /// Each hook sees the updates of those before it.
 ///
-/// A middleware is made for one run, but a run may be resumed by a new one. What must last belongs in the state.
+/// A run may be resumed in another process, so what must last belongs in the state.
 #[async_trait]
 #[expect(unused_variables, reason = "the defaults document the parameters")]
 pub trait Middleware: Send + Sync {
@@ -76,6 +76,7 @@ pub struct ModelResponse {
 
 /// Whether a batch of tool calls may run.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Gate {
     /// Those calls run that are still without a result after this update.
     Open(Update),

@@ -70,6 +70,7 @@ impl ToolOutput {
 
 /// Why a call has no output. It fails the run, unless a middleware turns it into a result for the model.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ToolError {
     #[error("there is no tool named `{name}`; the tools are {}", offered.join(", "))]
     Unknown { name: String, offered: Vec<String> },

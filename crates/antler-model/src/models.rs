@@ -15,7 +15,7 @@ use crate::fallback::Fallback;
 use crate::remote::Remote;
 use crate::settings::Settings;
 use crate::traced::Traced;
-use crate::wire::{Anthropic, Gemini, Ollama, OpenAi, Wire};
+use crate::wire::{self, Wire};
 use crate::{ChatModel, Embeddings, ModelError};
 
 /// Makes models that share one pool of connections. Cheap to make and to clone.
@@ -65,16 +65,18 @@ impl Models {
 
     fn single(&self, config: &ModelConfig, options: &ModelOptions) -> Result<Arc<dyn ChatModel>, ModelError> {
         let model = match &config.provider {
-            Provider::Anthropic => self.remote::<Anthropic>("anthropic", config, options),
-            Provider::Gemini => self.remote::<Gemini>("gcp.gemini", config, options),
-            Provider::Ollama => self.remote::<Ollama>("ollama", config, options),
-            Provider::AzureOpenAi => self.remote::<OpenAi>("azure.ai.openai", config, options),
-            Provider::DeepSeek | Provider::PatchedDeepSeek => self.remote::<OpenAi>("deepseek", config, options),
+            Provider::Anthropic => self.remote::<wire::anthropic::Anthropic>("anthropic", config, options),
+            Provider::Gemini => self.remote::<wire::gemini::Gemini>("gcp.gemini", config, options),
+            Provider::Ollama => self.remote::<wire::ollama::Ollama>("ollama", config, options),
+            Provider::AzureOpenAi => self.remote::<wire::openai::OpenAi>("azure.ai.openai", config, options),
+            Provider::DeepSeek | Provider::PatchedDeepSeek => {
+                self.remote::<wire::openai::OpenAi>("deepseek", config, options)
+            }
             Provider::Demo => return Ok(Arc::new(Demo)),
             Provider::Unsupported(class) => {
                 Err(ModelError::misconfigured(format!("`{class}` is Python code that Antler cannot run")))
             }
-            _ => self.remote::<OpenAi>("openai", config, options),
+            _ => self.remote::<wire::openai::OpenAi>("openai", config, options),
         };
         model.map_err(|error| error.reworded(|cause| format!("model `{}`: {cause}", config.name)))
     }

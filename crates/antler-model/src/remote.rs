@@ -43,6 +43,11 @@ impl<W: Wire> ChatModel for Remote<W> {
     }
 
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
+        // Waiting for a turn is no failure, so it uses up none of the patience for those.
+        let _permit = match &self.gate {
+            Some(gate) => gate.acquire().await.ok(),
+            None => None,
+        };
         let mut sink = Watched::new(sink);
         let mut retries = Retries::new(self.max_retries);
         let mut unsigned = None;
@@ -95,10 +100,6 @@ impl<W: Wire> Remote<W> {
     }
 
     async fn attempt(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
-        let _permit = match &self.gate {
-            Some(gate) => gate.acquire().await.ok(),
-            None => None,
-        };
         let client = self.clients.for_url(&self.endpoint.url).await;
         let client = client.map_err(|error| ModelError::misconfigured(error.to_string()))?;
         let exchange = async { http::accepted(W::post(client, &self.endpoint, self.wire.body(request)).await?).await };

@@ -24,7 +24,7 @@ pub struct Clients {
     secure: OnceCell<Client>,
 }
 
-/// For servers that the configuration names. Keys travel in headers, so a redirect is followed only within its origin.
+/// For servers that the configuration names.
 impl Default for Clients {
     fn default() -> Self {
         Self::new(|builder| builder.redirect(within_origin()))
@@ -79,7 +79,8 @@ pub fn causes(error: &dyn Error) -> String {
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
-fn within_origin() -> Policy {
+/// Keys travel in headers and forms, which would follow a redirect to another host.
+pub fn within_origin() -> Policy {
     Policy::custom(|attempt| match attempt.previous() {
         visited @ [first, ..] if visited.len() <= MAX_REDIRECTS && first.origin() == attempt.url().origin() => {
             attempt.follow()

@@ -9,5 +9,5 @@ mod clients;
 mod host;
 
 pub use address::Reach;
-pub use clients::{Clients, NoClient, causes, new_client};
+pub use clients::{Clients, NoClient, causes, new_client, within_origin};
 pub use host::{NotPublic, check_host};

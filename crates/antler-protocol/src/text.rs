@@ -10,6 +10,15 @@ pub fn tail(text: &str, count: usize) -> &str {
     text.char_indices().rev().take(count).last().map_or("", |(start, _)| &text[start..])
 }
 
+/// The [`head`] of `message` without `secrets`. They are hidden first, so that no cut leaves half of one.
+pub fn head_without_secrets<'a>(message: &str, secrets: impl Iterator<Item = &'a str>, count: usize) -> String {
+    let mut secrets: Vec<_> = secrets.collect();
+    // One may hold another.
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let hidden = secrets.iter().fold(message.to_owned(), |message, secret| message.replace(secret, "[hidden]"));
+    head(&hidden, count).to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

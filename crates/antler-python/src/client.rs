@@ -4,18 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use antler::{Error, Request};
+use antler_telemetry::{QUIET_LOG, log_filter};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
 use serde_json::{Map, Value};
-use tracing_subscriber::EnvFilter;
 
 use crate::executor::Executor;
 use crate::tool::{Declared, PythonTool};
 use crate::{Command, builder};
-
-/// A run's failure becomes an exception, and a model's retries become events. What rmcp logs can hold a key.
-const LOG: &str = "warn,rmcp=off,antler_runtime::execution=error,antler_model=error";
 
 type Json<'py> = PyResult<Bound<'py, PyAny>>;
 
@@ -29,7 +26,7 @@ pub(crate) struct Client {
 impl Client {
     #[new]
     fn new(py: Python<'_>, config: Option<PathBuf>, tools: Vec<Declared>, command: Option<Command>) -> PyResult<Self> {
-        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| LOG.into());
+        let filter = log_filter(QUIET_LOG);
         // Only the first client's attempt counts.
         let _ =
             tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false).try_init();

@@ -14,6 +14,7 @@ use crate::{FileError, FileErrorKind, ThreadFiles};
 /// How far into a file [`ThreadFiles::read_lines`] looks for its first line.
 const MAX_SKIPPED_BYTES: u64 = 1 << 30;
 const MAX_BYTES_PER_CHAR: usize = 4;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A regular file, open for reading.
 #[derive(Debug)]
@@ -111,6 +112,9 @@ fn excerpt(mut reader: impl BufRead, lines: RangeInclusive<usize>, max_chars: us
     if reader.fill_buf()?.contains(&0) {
         return Err(FileErrorKind::NotText);
     }
+    if reader.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
+        reader.consume(BYTE_ORDER_MARK.len());
+    }
     let mut before = reader.by_ref().take(MAX_SKIPPED_BYTES);
     let mut skipped = 0;
     while skipped + 1 < *lines.start() && before.skip_until(b'\n')? > 0 {
@@ -160,6 +164,7 @@ mod tests {
             ("a\n🦌🦌🦌\n", 2..=9, 2, "🦌🦌", WithinLine(2)),
             ("a\nb\n", 3..=9, 99, "", PastLastLine(2)),
             ("a\nb", 7..=9, 99, "", PastLastLine(2)),
+            ("\u{feff}a\n", 1..=9, 2, "a\n", Complete),
             ("", 1..=9, 99, "", Complete),
         ] {
             assert_eq!(excerpt(file.as_bytes(), lines, max_chars).unwrap(), Excerpt { text: text.into(), end });

@@ -4,9 +4,11 @@
 //! `TRACE`, which costs nothing unless a [`SpanLayer`] asks for it.
 
 mod exporter;
+mod filter;
 mod json_log;
 mod layer;
 
 pub use exporter::{Exporter, NoTraces};
+pub use filter::{QUIET_LOG, log_filter};
 pub use json_log::JsonLines;
 pub use layer::SpanLayer;

@@ -4,16 +4,16 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use antler_agent::{Services, thread_state};
+use antler_agent::{Services, guards, thread_state};
 use antler_config::AppConfig;
 pub use antler_graph::{
-    Agent, Context, Gate, GraphError, Middleware, ModelResponse, NextModel, NextTool, RunConfig, Tool, ToolError,
-    ToolOutput,
+    Agent, Context, Gate, GraphError, Middleware, ModelResponse, NextModel, NextTool, Recovery, Resume, RunConfig,
+    Tool, ToolError, ToolOutput,
 };
 use antler_graph::{Blueprint, Graph, GraphFactory, parse_args, tool_spec};
 use antler_model::ModelOptions;
-pub use antler_model::{ChatModel, ChatRequest, ToolSpec};
-pub use antler_protocol::{Message, State, ToolCall, Update};
+pub use antler_model::{ChatModel, ChatRequest, ModelError, ReplySink, ToolSpec};
+pub use antler_protocol::{Content, Message, MessageDelta, SharedMessage, State, ToolCall, ToolStatus, Update};
 pub use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -95,6 +95,6 @@ where
     }
 
     async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError> {
-        Ok(Box::new((self.function)(config.clone()).await?))
+        Ok(Box::new((self.function)(config.clone()).await?.wrapped_in(guards())))
     }
 }

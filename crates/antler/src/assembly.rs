@@ -114,7 +114,8 @@ fn graphs(builder: &Builder, project: &Project) -> Result<BTreeMap<String, Arc<d
         Ok((graph_id.clone(), factory.clone()))
     };
     let unnamed = builder.factories.keys().filter(|name| project.graphs.values().all(|function| function != *name));
-    unnamed.map(|name| (name, name)).chain(&project.graphs).map(graph).collect()
+    // The later wins, so a program's own `lead_agent` is served.
+    project.graphs.iter().chain(unnamed.map(|name| (name, name))).map(graph).collect()
 }
 
 fn store(project: &Project, services: &Services) -> Result<StoreSettings> {

@@ -49,7 +49,7 @@ impl Builder {
         self
     }
 
-    /// Registers a function that makes an agent for each run.
+    /// Registers a function that makes an agent for each run. A bad call goes back to its model, as the lead agent's does.
     ///
     /// It is served as the graph `name`, unless `langgraph.json` gives it other ids by naming it as `module:name`.
     pub fn graph<Making>(mut self, name: &str, factory: impl Fn(RunConfig) -> Making + Send + Sync + 'static) -> Self

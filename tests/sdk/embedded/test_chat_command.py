@@ -125,7 +125,7 @@ def test_the_embedded_example_calls_its_tool(folder):
 
 def test_the_server_example_serves_its_graph_and_middleware(folder, model, monkeypatch):
     monkeypatch.setenv("ANTLER_BIN", str(EXAMPLES / "server"))
-    poem = script()
+    poem = script(call("rhyme"))  # It has no such tool, which the model is told.
     with folder.server() as server:
         for assistant, text in [("poet", poem), ("lead_agent", script(bash("true")))]:
             state = httpx.post(f"{server.url}/runs/wait", json={"assistant_id": assistant, "input": harness.say(text)}, timeout=30).json()

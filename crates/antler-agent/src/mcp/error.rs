@@ -4,7 +4,7 @@ use std::error::Error;
 
 use antler_config::{McpServer, McpTransport, Secret};
 use antler_net::causes;
-use antler_protocol::text::head;
+use antler_protocol::text::head_without_secrets;
 use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
@@ -34,11 +34,8 @@ impl Failure {
 
     /// Programs print their environment when they crash, and HTTP errors repeat the URL.
     pub(super) fn without_secrets(self, config: &McpServer) -> String {
-        let mut secrets = secrets(config);
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let hidden = secrets.iter().fold(self.0, |text, secret| text.replace(secret, "[hidden]"));
-        head(&hidden, MAX_CHARS).to_owned()
+        let secrets = secrets(config).into_iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
+        head_without_secrets(&self.0, secrets, MAX_CHARS)
     }
 }
 

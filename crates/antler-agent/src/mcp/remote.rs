@@ -5,10 +5,9 @@ use std::io;
 use std::sync::Arc;
 
 use antler_config::McpEndpoint;
-use antler_net::new_client;
+use antler_net::{new_client, within_origin};
 use futures::stream::BoxStream;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use reqwest::redirect::Policy;
 use reqwest::{Client, StatusCode, Url};
 use rmcp::model::ClientJsonRpcMessage;
 use rmcp::transport::streamable_http_client::{StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse};
@@ -16,8 +15,6 @@ use sse_stream::Sse;
 
 use super::error::Failure;
 use super::oauth::Tokens;
-
-const MAX_REDIRECTS: usize = 5;
 
 pub(super) type HttpError = StreamableHttpError<reqwest::Error>;
 pub(super) type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
@@ -124,12 +121,6 @@ fn headers(endpoint: &McpEndpoint) -> Result<HeaderMap, Failure> {
 }
 
 async fn client(url: &Url, headers: HeaderMap) -> Result<Client, Failure> {
-    let origin = url.origin();
-    // Keys travel in headers and forms that would follow a redirect to another host.
-    let within_origin = Policy::custom(move |attempt| {
-        let may_follow = attempt.previous().len() <= MAX_REDIRECTS && attempt.url().origin() == origin;
-        if may_follow { attempt.follow() } else { attempt.error("it leads to another origin, or in circles") }
-    });
-    let built = new_client(url, |builder| builder.default_headers(headers).redirect(within_origin)).await;
+    let built = new_client(url, |builder| builder.default_headers(headers).redirect(within_origin())).await;
     built.map_err(|error| Failure::of(&error))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use antler_config::{Environment, McpServer};
+use antler_config::{Environment, McpServer, McpTransport};
 use rmcp::model::{CallToolRequestParams, CallToolResult};
 use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::sync::{Notify, watch};
@@ -101,13 +101,21 @@ impl Server {
     pub(super) async fn call(&self, request: CallToolRequestParams) -> Result<CallToolResult, String> {
         let (name, limit) = (&self.shared.name, self.config.tool_call_timeout);
         let peer = self.peer().await.map_err(|reason| format!("the MCP server `{name}` is not available: {reason}"))?;
-        let failure = match timeout(limit, peer.call_tool(request)).await {
+        let outcome = timeout(limit, peer.call_tool(request)).await;
+        // A program that refuses a call is alive. A ping could go unanswered while it works, and end its other calls.
+        let is_alive = match outcome {
+            Ok(Err(ServiceError::McpError(_))) => matches!(self.config.transport, Ok(McpTransport::Stdio(_))),
+            _ => matches!(outcome, Ok(Ok(_))),
+        };
+        if !is_alive {
+            self.shared.doubted.notify_one();
+        }
+        let failure = match outcome {
             Ok(Ok(result)) => return Ok(result),
             Ok(Err(ServiceError::McpError(refusal))) => Failure(refusal.message.into()),
             Ok(Err(error)) => Failure(format!("the outcome is unknown: {}", Failure::of(&error))),
             Err(_) => Failure(format!("no answer came within {limit:?}, so the outcome is unknown")),
         };
-        self.shared.doubted.notify_one();
         Err(format!("the call to the MCP server `{name}` failed; {}", failure.without_secrets(&self.config)))
     }
 

@@ -41,6 +41,8 @@ pub(super) struct History {
 pub(super) struct Section {
     pub(super) summary: String,
     pub(super) updated_at: String,
+    #[serde(flatten)]
+    other: JsonObject,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

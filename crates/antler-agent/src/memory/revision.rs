@@ -10,7 +10,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::Memory;
-use super::document::{Fact, Section};
+use super::document::Fact;
 use crate::reply_json;
 
 const PARTS: [&str; 4] = ["user", "history", "newFacts", "factsToRemove"];
@@ -46,7 +46,7 @@ impl Revision {
         ] {
             let summary = without_thread_files(change["summary"].as_str().unwrap_or_default());
             if change["shouldUpdate"] == true && !summary.is_empty() {
-                *section = Section { summary, updated_at: now.to_owned() };
+                (section.summary, section.updated_at) = (summary, now.to_owned());
             }
         }
 

@@ -48,10 +48,14 @@ pub(crate) fn chain(setup: &Arc<Setup>, rank: Rank) -> Vec<Arc<dyn Middleware>> 
         when(lead && options.subagent_enabled, subagent_limit::SubagentLimit::new(setup)),
         when(config.loop_detection.enabled, loop_detection::LoopDetection::new(setup)),
         when(setup.budget.has_limits(), token_budget::TokenBudget(setup.budget)),
-        when(true, usage::Usage::new(setup, rank)),
     ];
-    let last = when(lead, clarification::Clarification);
-    all.into_iter().flatten().chain(setup.additions().middleware).chain(last).collect()
+    let innermost = [when(true, usage::Usage::new(setup, rank)), when(lead, clarification::Clarification)];
+    all.into_iter().flatten().chain(setup.additions().middleware).chain(innermost.into_iter().flatten()).collect()
+}
+
+/// What any agent needs to go on after a cancel or a bad call.
+pub fn guards() -> Vec<Arc<dyn Middleware>> {
+    vec![Arc::new(dangling_tool_call::DanglingToolCall), Arc::new(tool_errors::ToolErrorHandling)]
 }
 
 fn when(is_active: bool, middleware: impl Middleware + 'static) -> Option<Arc<dyn Middleware>> {

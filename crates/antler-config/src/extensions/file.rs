@@ -1,16 +1,15 @@
 //! The file itself, which people edit by hand and clients through the API. All of this blocks.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tempfile::NamedTempFile;
 
 use super::{ExtensionsConfig, Object, SERVERS, SKILLS, entries};
-use crate::{AppConfig, ConfigError, Environment};
+use crate::{AppConfig, ConfigError, Environment, Replacement};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExtensionsError {
@@ -109,7 +108,7 @@ impl ExtensionsFile {
         &self,
         change: impl FnOnce(&mut Value) -> Result<(), ConfigError>,
     ) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
-        // If it is a link, it stays one.
+        // Everyone locks the same folder, by whatever link they came.
         let target = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
         let folder_path = target.parent().unwrap_or(&target);
         fs::create_dir_all(folder_path)?;
@@ -124,8 +123,7 @@ impl ExtensionsFile {
         let text = change(&mut written).map(|()| format!("{written:#}\n"));
         let checked = text.and_then(|text| self.check(&text, &before).map(|()| text));
         let text = checked.map_err(|error| ExtensionsError::Invalid(ConfigError { file: None, ..error }))?;
-        replace(&target, folder_path, &text)?;
-        folder.sync_all()?;
+        Replacement::stage(&target, &text)?.commit()?;
         Ok(self.current())
     }
 
@@ -137,20 +135,5 @@ impl ExtensionsFile {
             }
         }
         Ok(())
-    }
-}
-
-/// Keeps the file's mode. A new file is private, since it may hold keys.
-fn replace(target: &Path, folder: &Path, text: &str) -> io::Result<()> {
-    let write = |mut file: &File| file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
-    let staged = NamedTempFile::new_in(folder)?;
-    if let Ok(existing) = target.metadata() {
-        staged.as_file().set_permissions(existing.permissions())?;
-    }
-    write(staged.as_file())?;
-    match staged.persist(target) {
-        // Nothing can take the place of a file that is mounted into a container on its own.
-        Err(refused) if refused.error.kind() == ErrorKind::ResourceBusy => write(&File::create(target)?),
-        persisted => Ok(persisted.map(drop)?),
     }
 }

@@ -10,8 +10,8 @@ fn our_own_file_says_what_the_defaults_do() {
     let folder = Folder::new();
     let defaults = Project::load(None, folder.env(&[])).unwrap();
     assert_eq!(defaults.graphs["lead_agent"], "make_lead_agent");
-    let file = folder.write("langgraph.json", include_str!("../../../../langgraph.json"));
-    assert_eq!(Project::load(None, folder.env(&[])).unwrap(), Project { file: Some(file), ..defaults });
+    folder.write("langgraph.json", include_str!("../../../../langgraph.json"));
+    assert_eq!(Project::load(None, folder.env(&[])).unwrap(), defaults);
     assert!(Project::load(Some(Path::new("missing.json")), folder.env(&[])).is_err());
 }
 

@@ -47,6 +47,13 @@ impl Agent {
         Self { middleware, ..self }
     }
 
+    /// Puts `outer` around the middleware that it has.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn wrapped_in(self, outer: Vec<Arc<dyn Middleware>>) -> Self {
+        Self { middleware: [outer, self.middleware].concat(), ..self }
+    }
+
     #[must_use]
     pub fn system_prompt(self, prompt: impl Into<Arc<str>>) -> Self {
         Self { system_prompt: prompt.into(), ..self }
@@ -59,6 +66,7 @@ impl Agent {
     }
 
     /// The blueprint of any agent with this state and these options.
+    #[doc(hidden)]
     pub fn blueprint(state: StateSchema, options_schema: Value) -> Blueprint {
         let edges =
             [(START, MODEL, false), (MODEL, TOOLS, true), (MODEL, END, true), (TOOLS, MODEL, true), (TOOLS, END, true)];

@@ -83,12 +83,8 @@ impl Events {
     }
 
     fn dispatch(&mut self, on_event: &mut impl FnMut(&str) -> Result<(), ModelError>) -> Result<(), ModelError> {
-        // Checking is several times faster than the lossy conversion, even when that has nothing to replace.
-        let outcome = match str::from_utf8(&self.data) {
-            Ok("") => Ok(()),
-            Ok(event) => on_event(event),
-            Err(_) => on_event(&String::from_utf8_lossy(&self.data)),
-        };
+        let (event, _) = encoding_rs::UTF_8.decode_without_bom_handling(&self.data);
+        let outcome = if event.is_empty() { Ok(()) } else { on_event(&event) };
         self.data.clear();
         outcome
     }

@@ -22,14 +22,11 @@ impl Secrets {
             secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
         }
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self(secrets)
     }
 
-    /// `message` without secrets, and only then shortened, so that no cut leaves half a key.
     pub(crate) fn hide(&self, message: &str) -> String {
-        let hidden = self.0.iter().fold(message.to_owned(), |message, secret| message.replace(secret, "[hidden]"));
-        text::head(&hidden, LONGEST_MESSAGE).to_owned()
+        text::head_without_secrets(message, self.0.iter().map(String::as_str), LONGEST_MESSAGE)
     }
 }
 

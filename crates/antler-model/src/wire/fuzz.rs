@@ -11,10 +11,10 @@ use crate::repair;
 
 /// Any response is an error or a reply: the same one however the network cuts it, and fit to be stored and sent back.
 pub fn read_in_every_format(response: &[u8]) {
-    check::<OpenAi>(Provider::OpenAi, response);
-    check::<Anthropic>(Provider::Anthropic, response);
-    check::<Gemini>(Provider::Gemini, response);
-    check::<Ollama>(Provider::Ollama, response);
+    check::<openai::OpenAi>(Provider::OpenAi, response);
+    check::<anthropic::Anthropic>(Provider::Anthropic, response);
+    check::<gemini::Gemini>(Provider::Gemini, response);
+    check::<ollama::Ollama>(Provider::Ollama, response);
 }
 
 fn check<W: Wire>(provider: Provider, response: &[u8]) {

@@ -1,22 +1,18 @@
 //! Wire formats: how each family of providers spells a request and a reply. Written strictly, read leniently.
 
-mod anthropic;
+pub(crate) mod anthropic;
 #[cfg(fuzzing)]
 pub mod fuzz;
-mod gemini;
+pub(crate) mod gemini;
 mod history;
 mod lenient;
-mod ollama;
-mod openai;
+pub(crate) mod ollama;
+pub(crate) mod openai;
 mod parts;
 #[cfg(test)]
 mod properties;
 
-pub(crate) use anthropic::Anthropic;
 use antler_config::ModelConfig;
-pub(crate) use gemini::Gemini;
-pub(crate) use ollama::Ollama;
-pub(crate) use openai::OpenAi;
 use reqwest::{Client, Response};
 use serde::Serialize;
 

@@ -66,7 +66,7 @@ fn read<'a>(block: &'a Value, takes: impl Fn(&Part<'_>) -> bool) -> Option<Part<
         _ if is_image => Some(Part::Image { source, detail: block["image_url"]["detail"].as_str() }),
         Source::Base64 { mime, .. } if mime.starts_with("image/") => Some(Part::Image { source, detail: None }),
         Source::Base64 { mime, data } if mime.starts_with("text/") => {
-            Some(Part::Text(String::from_utf8_lossy(&BASE64_STANDARD.decode(data).ok()?).into_owned().into()))
+            Some(Part::Text(encoding_rs::UTF_8.decode(&BASE64_STANDARD.decode(data).ok()?).0.into_owned().into()))
         }
         Source::Base64 { mime, .. } if mime != PDF => None,
         _ => Some(Part::Pdf { source, name: name.unwrap_or("document.pdf") }),

@@ -66,7 +66,7 @@ fn check<W: Wire>(events_of: impl Fn(&Said) -> Vec<Value>) {
 
 #[test]
 fn openai() {
-    check::<OpenAi>(|said| {
+    check::<openai::OpenAi>(|said| {
         let call = |call| json!({"tool_calls": [call]});
         (said.reasoning.iter().map(|piece| json!({"reasoning_content": piece})))
             .chain(said.text.iter().map(|piece| json!({"content": piece})))
@@ -80,7 +80,7 @@ fn openai() {
 
 #[test]
 fn anthropic() {
-    check::<Anthropic>(|said| {
+    check::<anthropic::Anthropic>(|said| {
         let delta = |index: u8, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
         let call = json!({"type": "tool_use", "id": "c", "name": "bash"});
         (said.reasoning.iter().map(|piece| delta(0, json!({"type": "thinking_delta", "thinking": piece}))))
@@ -94,7 +94,7 @@ fn anthropic() {
 
 #[test]
 fn gemini() {
-    check::<Gemini>(|said| {
+    check::<gemini::Gemini>(|said| {
         (said.reasoning.iter().map(|piece| json!({"text": piece, "thought": true})))
             .chain(said.text.iter().map(|piece| json!({"text": piece})))
             .chain([json!({"functionCall": {"name": "bash", "args": said.args}})])
@@ -106,7 +106,7 @@ fn gemini() {
 
 #[test]
 fn ollama() {
-    check::<Ollama>(|said| {
+    check::<ollama::Ollama>(|said| {
         (said.reasoning.iter().map(|piece| json!({"thinking": piece})))
             .chain(said.text.iter().map(|piece| json!({"content": piece})))
             .chain([json!({"tool_calls": [{"function": {"name": "bash", "arguments": said.args}}]})])

@@ -22,7 +22,7 @@ pub(crate) struct Options {
     #[arg(short, long, value_name = "NAME")]
     model: Option<String>,
     /// Another address for the provider's API, such as that of a local OpenAI-compatible server
-    #[arg(long, value_name = "URL", value_parser = super::http_url)]
+    #[arg(long, value_name = "URL", value_parser = antler_config::web_url)]
     base_url: Option<Url>,
 }
 

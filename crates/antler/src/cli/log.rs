@@ -3,15 +3,14 @@
 use std::io::{self, IsTerminal};
 
 use antler_config::Environment;
-use antler_telemetry::{Exporter, JsonLines, SpanLayer};
+use antler_telemetry::{Exporter, JsonLines, SpanLayer, log_filter};
+use tracing_subscriber::fmt;
 use tracing_subscriber::fmt::format::JsonFields;
 use tracing_subscriber::prelude::*;
-use tracing_subscriber::{EnvFilter, fmt};
 
-// What rmcp logs can hold a server's URL, key and all. The MCP client reports the same without it.
-const JSON_LOG: &str = "info,rmcp=off";
+const JSON_LOG: &str = "info";
 /// A line for each request and run is too much for a person to read.
-const TEXT_LOG: &str = "info,rmcp=off,activity=off";
+const TEXT_LOG: &str = "info,activity=off";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum Format {
@@ -39,7 +38,7 @@ fn install(format: Format, default_filter: &str, spans: Option<SpanLayer>) {
         Format::Text => log.with_ansi(io::stderr().is_terminal()).with_target(false).boxed(),
         Format::Json => log.fmt_fields(JsonFields::new()).event_format(JsonLines).boxed(),
     };
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| default_filter.into());
+    let filter = log_filter(default_filter);
     let _ = match spans {
         Some(spans) => tracing_subscriber::registry().with(log.with_filter(filter)).with(spans.filtered()).try_init(),
         None => tracing_subscriber::registry().with(log).with(filter).try_init(),

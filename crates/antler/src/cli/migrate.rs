@@ -1,5 +1,6 @@
 //! `antler migrate`: from SQLite to PostgreSQL. The SQLite file stays as it is, and so do the threads' files.
 
+use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -43,16 +44,19 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
 
     let mut reported = Instant::now();
     let report = |TransferProgress { table, copied, total, is_verified }: TransferProgress<'_>| {
-        if is_verified {
-            println!("{table}: {copied} copied and verified");
-        } else if reported.elapsed() >= REPORT_INTERVAL {
-            println!("{table}: {copied} of {total}");
-            reported = Instant::now();
-        }
+        let progress = match is_verified {
+            true => "copied and verified".to_owned(),
+            false if reported.elapsed() >= REPORT_INTERVAL => format!("of {total}"),
+            false => return,
+        };
+        // The copy matters more than its progress. A broken output is reported at the end.
+        let _ = writeln!(stdout(), "{table}: {copied} {progress}");
+        reported = Instant::now();
     };
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     executor.block_on(Storage::transfer(&file, &options.to, report)).context("nothing was migrated")?;
-    println!("{} is now in PostgreSQL too. Start the server with DATABASE_URI set to use that.", file.display());
-    println!("Threads' files, agents and memory stay in {}, which every node must share.", home.display());
+    let (file, home) = (file.display(), home.display());
+    writeln!(stdout(), "{file} is now in PostgreSQL too. Start the server with DATABASE_URI set to use that.")?;
+    writeln!(stdout(), "Threads' files, agents and memory stay in {home}, which every node must share.")?;
     Ok(())
 }

@@ -14,18 +14,15 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
-use url::Url;
 
 use crate::Builder;
 
 const NAME: &str = "antler";
-/// Without a server, a run's failure and a model's retries are told to the one who asked.
-const QUIET_LOG: &str = "warn,rmcp=off,antler_runtime::execution=error,antler_model=error";
 const EXIT_CODES: &str = "\
 Exit codes:
     0  Success
@@ -118,7 +115,7 @@ fn execute(builder: &Builder, command: Command) -> Result<Exit> {
         Command::Serve(_) => {}
         // It reports the same in its own words.
         Command::Doctor(_) => log::start("off"),
-        _ => log::start(QUIET_LOG),
+        _ => log::start(antler_telemetry::QUIET_LOG),
     }
     match command {
         Command::Serve(options) => serve::run(builder, options)?,
@@ -138,11 +135,6 @@ fn execute(builder: &Builder, command: Command) -> Result<Exit> {
         Command::Convert => {}
     }
     Ok(Exit::Success)
-}
-
-fn http_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.context("expected an address that starts with http:// or https://")
 }
 
 /// `text` with its control characters spelled out, so that what a model or a server sent cannot steer the terminal.

@@ -1,6 +1,6 @@
 //! `antler serve`: listen, serve until a signal comes, and stop in good order.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
@@ -80,7 +80,9 @@ impl Options {
 async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     describe(&assembly);
-    println!("Antler is listening on http://{}", listener.local_addr()?);
+    if let Err(error) = writeln!(io::stdout(), "Antler is listening on http://{}", listener.local_addr()?) {
+        tracing::warn!("the address cannot be written to standard output: {error}");
+    }
 
     let Assembly { runtime, services, config, .. } = assembly.clone();
     let _reloading = AbortOnDropHandle::new(tokio::spawn(follow_edits(config, services.clone())));

@@ -16,6 +16,9 @@ use crate::{Client, Error};
 
 const CHUNK_BYTES: usize = 256 << 10;
 
+/// A command can make a file of any size, and all of it would be in memory.
+const MOST_ARTIFACT_BYTES: u64 = 1 << 30;
+
 impl Client {
     /// Copies files into a thread's uploads, and gives each document a Markdown copy. If one is refused, none is stored.
     pub async fn upload_files(&self, thread: &str, paths: &[impl AsRef<Path> + Sync]) -> Result<Value> {
@@ -35,10 +38,10 @@ impl Client {
         Ok(views::upload_deleted(filename))
     }
 
-    /// The bytes and the media type of a thread's file, such as `/mnt/user-data/outputs/report.md`.
+    /// The bytes and the media type of a thread's file of up to 1 GiB, such as `/mnt/user-data/outputs/report.md`.
     pub async fn get_artifact(&self, thread: &str, path: &str) -> Result<(Vec<u8>, String)> {
         let path = format!("/{}", path.trim_start_matches('/'));
-        let bytes = self.files(thread_id_of(thread)?)?.read_bytes(&path, isize::MAX as u64).await;
+        let bytes = self.files(thread_id_of(thread)?)?.read_bytes(&path, MOST_ARTIFACT_BYTES).await;
         Ok((bytes.map_err(Error::of_file)?, mime_guess::from_path(path).first_or_octet_stream().to_string()))
     }
 

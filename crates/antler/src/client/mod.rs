@@ -62,15 +62,16 @@ impl Client {
     pub async fn stream(&self, request: impl Into<Request>) -> Result<Turn> {
         let request = request.into();
         let thread_id = request.thread.as_deref().map_or_else(|| Ok(ThreadId::generate()), thread_id_of)?;
+        let recursion_limit = request.checked_recursion_limit()?;
         let config = self.config().await?;
         let attached = self.store_uploads(&config, thread_id, &request.files).await?;
-        if let Some(name) = request.thread.as_deref().filter(|name| name.parse::<ThreadId>().is_err()) {
+        if let Some(name) = request.name_of_thread_to_make() {
             let metadata = JsonObject::from_iter([("thread_name".to_owned(), name.into())]);
             let if_exists = IfExists::DoNothing;
             let seed = ThreadSeed { thread_id: Some(thread_id), metadata, if_exists, ..ThreadSeed::default() };
             self.runtime().create_thread(seed).await.map_err(Error::of_runtime)?;
         }
-        let run = request.into_run(&self.assembly.default_graph, &attached)?;
+        let run = request.into_run(&self.assembly.default_graph, &attached, recursion_limit);
         let follower = self.runtime().start_run_here(thread_id, run).await.map_err(Error::of_runtime)?;
         Ok(Turn::new(self.clone(), follower))
     }

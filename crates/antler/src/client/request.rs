@@ -71,26 +71,38 @@ impl Request {
         Self { recursion_limit: Some(steps), ..self }
     }
 
-    pub(super) fn into_run(self, default_graph: &str, attached: &[Upload]) -> Result<RunRequest> {
+    pub(super) fn checked_recursion_limit(&self) -> Result<Option<NonZeroU64>> {
         let at_least_one =
             |steps| NonZeroU64::new(steps).ok_or_else(|| Error::invalid("recursion_limit: 0 is too few"));
+        self.recursion_limit.map(at_least_one).transpose()
+    }
+
+    /// An answer makes no thread, and a UUID is no name.
+    pub(super) fn name_of_thread_to_make(&self) -> Option<&str> {
+        let is_message = matches!(self.content, Content::Message(_));
+        self.thread.as_deref().filter(|name| is_message && name.parse::<ThreadId>().is_err())
+    }
+
+    pub(super) fn into_run(
+        self,
+        default_graph: &str,
+        attached: &[Upload],
+        recursion_limit: Option<NonZeroU64>,
+    ) -> RunRequest {
         let (input, command) = match self.content {
             Content::Message(text) => (Some(input(&text, attached)), None),
             Content::Answer(answer) => (None, Some(Command { resume: Some(answer), ..Command::default() })),
         };
-        Ok(RunRequest {
+        RunRequest {
             assistant_id: self.assistant.unwrap_or_else(|| default_graph.to_owned()),
             if_not_exists: if input.is_some() { IfNotExists::Create } else { IfNotExists::Reject },
             input,
             command,
-            config: Config {
-                recursion_limit: self.recursion_limit.map(at_least_one).transpose()?,
-                ..Config::default()
-            },
+            config: Config { recursion_limit, ..Config::default() },
             context: self.options,
             stream_mode: Some(OneOrMany::Many(MODES.into())),
             ..RunRequest::default()
-        })
+        }
     }
 }
 

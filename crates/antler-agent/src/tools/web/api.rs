@@ -24,11 +24,8 @@ impl Api {
     pub(super) async fn attempt<T>(&self, work: impl Future<Output = Result<T>>) -> std::result::Result<T, String> {
         let deadline = self.deadline();
         let outcome = tokio::time::timeout(deadline, work).await.unwrap_or(Err(WebError::TimedOut(deadline)));
-        // Vendors and proxies echo keys. They are hidden before the cut, which could leave half of one.
-        outcome.map_err(|error| {
-            let hidden = self.secrets().fold(error.to_string(), |message, secret| message.replace(secret, "[hidden]"));
-            text::head(hidden.trim(), MAX_ERROR_CHARS).to_owned()
-        })
+        // Vendors and proxies echo keys.
+        outcome.map_err(|error| text::head_without_secrets(error.to_string().trim(), self.secrets(), MAX_ERROR_CHARS))
     }
 
     pub(super) fn deadline(&self) -> Duration {

@@ -3,6 +3,7 @@
 mod tree;
 
 use std::fs::{self, File};
+use std::io::{Write, stdout};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -31,9 +32,10 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
     let (home, target) = (&config.paths.home, &options.path);
     ensure!(database.is_file(), "there is no database at {}; run this where the server is run", database.display());
     back_up(home, database, target).with_context(|| format!("no backup was made at {}", target.display()))?;
-    println!("{} is backed up to {}", home.display(), target.display());
+    writeln!(stdout(), "{} is backed up to {}", home.display(), target.display())?;
     if !database.starts_with(home) {
-        println!("The database is at the top of the backup. To restore it, move it to {}", database.display());
+        let place = database.display();
+        writeln!(stdout(), "The database is at the top of the backup. To restore it, move it to {place}")?;
     }
     Ok(())
 }

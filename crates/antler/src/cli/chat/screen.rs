@@ -51,9 +51,14 @@ impl Screen {
                 self.say(text)
             }
             Event::Reply { text, .. } => {
-                // A middleware may have added to what the model wrote.
+                // A middleware may have added to what the model wrote, or replaced it.
                 let streamed = std::mem::take(&mut self.streamed);
-                self.say(text.strip_prefix(&streamed).unwrap_or_default())?;
+                match text.trim_start().strip_prefix(streamed.trim()) {
+                    Some(rest) => {
+                        self.say(rest.strip_prefix(&streamed[streamed.trim_end().len()..]).unwrap_or(rest))?
+                    }
+                    None => self.end_line().and_then(|()| self.say(text))?,
+                }
                 self.end_line()
             }
             Event::ToolCalls { calls, .. } => {

@@ -24,7 +24,7 @@ const BAR: &str = "{prefix:12} {bar:40} {pos}/{len}, {eta} left";
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The server's LangGraph API, such as http://localhost:2024 or http://localhost:2026/api/langgraph
-    #[arg(long, value_name = "URL", value_parser = super::http_url)]
+    #[arg(long, value_name = "URL", value_parser = antler_config::web_url)]
     from: Url,
     /// A header to send, such as 'X-Api-Key: KEY'; may be repeated
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE", value_parser = header)]
