@@ -11,7 +11,7 @@ from consolekit import OUTPUTS, present, server_with, wait_for_upload
 from harness import AGENT, bash, call, say, script
 
 QUERY = 'python3 "$SKILLS_DIR/public/data-analysis/scripts/query.py" ../uploads/herds.xlsx'
-TOTALS = f"{QUERY} --sql 'SELECT Range, SUM(Elk) AS Elk FROM herds GROUP BY 1 ORDER BY 1' --out {OUTPUTS}/totals.csv"
+TOTALS = f"{QUERY} --sql 'SELECT range AS Range, SUM(elk) AS Elk FROM herds GROUP BY 1 ORDER BY 1' --out {OUTPUTS}/totals.csv"
 
 
 def plan(*statuses):
