@@ -6,7 +6,7 @@ mod tests;
 use std::borrow::Cow;
 
 use antler_protocol::{Content, Message, Role, SharedMessage, ToolStatus};
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet, HashSetExt};
 
 const INTERRUPTED: &str = "This tool call was interrupted before it gave a result, so its outcome is unknown.";
 const UNNAMED_TOOL: &str = "unnamed_tool";
@@ -19,7 +19,24 @@ const UNNAMED_TOOL: &str = "unnamed_tool";
 /// - The request's system prompt is the only one: a system message in the history becomes a marked user message.
 ///
 /// Adding to a history never changes how its earlier, complete exchanges are repaired, so prompt caches keep hitting.
-pub fn repair(messages: &[SharedMessage]) -> Vec<SharedMessage> {
+pub fn repair(messages: Vec<SharedMessage>) -> Vec<SharedMessage> {
+    if is_sound(&messages) { messages } else { rebuilt(&messages) }
+}
+
+/// As nearly every history is. Seeing that costs far less than rebuilding it.
+fn is_sound(messages: &[SharedMessage]) -> bool {
+    let mut ids = HashSet::with_capacity(messages.len() / 2);
+    messages.chunk_by(|_, next| next.as_tool_result().is_some()).all(|exchange| {
+        let (message, results) = (&exchange[0], &exchange[1..]);
+        let answered = results.iter().filter_map(|result| Some(&*result.as_tool_result()?.tool_call_id));
+        matches!(message.role, Role::Human | Role::Ai(_))
+            && (message.calls_tools() || !is_blank(&message.content))
+            && calls(message).map(|(id, _)| id).eq(answered)
+            && calls(message).all(|(id, name)| !id.trim().is_empty() && !name.trim().is_empty() && ids.insert(id))
+    })
+}
+
+fn rebuilt(messages: &[SharedMessage]) -> Vec<SharedMessage> {
     let mut results = match_results(messages).into_iter();
     let mut ids = CallIds::default();
     let mut repaired = Vec::with_capacity(messages.len());

@@ -33,7 +33,7 @@ fn each_fault_has_its_remedy() {
         (vec![hi(), Message::ai(" "), Message::system("rule")], "hi <system_message>rule</system_message>"),
     ] {
         let history: Vec<_> = history.into_iter().map(SharedMessage::from).collect();
-        assert_eq!(repair(&history).iter().map(outline).collect::<Vec<_>>().join(" "), expected);
+        assert_eq!(repair(history).iter().map(outline).collect::<Vec<_>>().join(" "), expected);
     }
 }
 
@@ -77,15 +77,26 @@ fn any_history_becomes_acceptable_and_then_stays_as_it_is() {
     for seed in 0..1000 {
         let mut rng = Rng::with_seed(seed);
         let mut history: Vec<_> = (0..rng.u8(..12)).map(|_| random_message(&mut rng)).collect();
-        let repaired = repair(&history);
+        let repaired = rebuilt(&history);
         assert_acceptable(&repaired);
 
         let addresses = |messages: &[SharedMessage]| messages.iter().map(|one| one.json().as_ptr()).collect::<Vec<_>>();
-        assert_eq!(addresses(&repair(&repaired)), addresses(&repaired), "seed {seed}: sound messages are shared");
+        assert_eq!(addresses(&rebuilt(&repaired)), addresses(&repaired), "seed {seed}: sound messages are shared");
         let mut said = history.iter().filter(|message| message.is_human() && message.text() == "words");
         assert!(said.all(|message| repaired.contains(message)), "seed {seed}: the user's words are kept");
 
         history.extend([Message::human("more"), calling(&["a"]), result("a", "1")].map(SharedMessage::from));
-        assert!(repair(&history).starts_with(&repaired), "seed {seed}: the prefix is stable");
+        assert!(rebuilt(&history).starts_with(&repaired), "seed {seed}: the prefix is stable");
+    }
+}
+
+#[test]
+fn a_history_is_sound_just_when_rebuilding_changes_nothing() {
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..5000 {
+        let history: Vec<_> = (0..rng.u8(..6)).map(|_| random_message(&mut rng)).collect();
+        let repaired = rebuilt(&history);
+        assert_eq!(is_sound(&history), repaired == history, "{history:?}");
+        assert!(is_sound(&repaired), "{repaired:?}");
     }
 }

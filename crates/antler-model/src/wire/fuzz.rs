@@ -25,7 +25,7 @@ fn check<W: Wire>(provider: Provider, response: &[u8]) {
 
     let Some(reply) = whole else { return };
     let stored: SharedMessage = json::from_stored(&json::to_text(&reply)).expect("a reply can be stored");
-    let messages = repair(&[Message::human("hi").into(), stored]);
+    let messages = repair(vec![Message::human("hi").into(), stored]);
     let request = ChatRequest { system_prompt: "Be brief.".into(), messages, tools: Vec::new() };
     let wire = Endpoint::new(&config).and_then(|mut to| W::new(&config, true, Settings::default(), &mut to));
     json::to_text(&wire.expect("the model is configured well").body(&request));

@@ -1,4 +1,4 @@
-//! One event of a chat completions stream. This runs once for every token.
+//! One event of a chat completions stream. This runs once for every token, so what few events have is boxed.
 
 use antler_protocol::JsonObject;
 use serde::Deserialize;
@@ -19,7 +19,7 @@ struct Chunk<'a> {
     model: Text<'a>,
     object: Text<'a>,
     choices: Few<Choice<'a>>,
-    usage: Option<Usage>,
+    usage: Option<Box<Usage>>,
     error: Present,
 }
 
@@ -41,8 +41,8 @@ struct Delta<'a> {
     reasoning_content: Text<'a>,
     reasoning: Text<'a>,
     reasoning_details: Option<Vec<JsonObject>>,
-    tool_calls: Few<Call<'a>>,
-    extra_content: Option<Value>,
+    tool_calls: Option<Vec<Call<'a>>>,
+    extra_content: Option<Box<Value>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -99,7 +99,7 @@ pub(super) fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelErro
         return Err(http::error_event(event));
     }
     draft.served_by(&chunk.model);
-    if let Some(tokens) = chunk.usage.and_then(Usage::into_tokens) {
+    if let Some(tokens) = chunk.usage.and_then(|usage| usage.into_tokens()) {
         draft.tokens = tokens;
     }
     let Some(choice) = chunk.choices.into_first() else { return Ok(()) };
@@ -131,9 +131,9 @@ impl Delta<'_> {
         }
         draft.text(&self.refusal);
         if let Some(content) = self.extra_content {
-            draft.replay.insert(EXTRA_CONTENT.into(), content);
+            draft.replay.insert(EXTRA_CONTENT.into(), *content);
         }
-        self.tool_calls.into_iter().try_for_each(|call| call.add_to(draft))
+        self.tool_calls.into_iter().flatten().try_for_each(|call| call.add_to(draft))
     }
 
     /// Servers that spell reasoning in several ways at once say the same in each.
