@@ -3,8 +3,13 @@
 use std::env::var;
 use std::process::Command;
 
+/// A function goes with the first that names it.
+const SCRIPTS: [&str; 2] = ["often-run.ld", "seldom-run.ld"];
+
 fn main() {
-    println!("cargo::rerun-if-changed=seldom-run.ld");
+    for script in SCRIPTS {
+        println!("cargo::rerun-if-changed={script}");
+    }
     let [profile, target, host, flags, linker] =
         ["PROFILE", "TARGET", "HOST", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_LINKER"]
             .map(|name| var(name).unwrap_or_default());
@@ -13,7 +18,9 @@ fn main() {
     if profile != "release" || !is_usual {
         return;
     }
-    println!("cargo::rustc-link-arg-bins=-T{}/seldom-run.ld", env!("CARGO_MANIFEST_DIR"));
+    for script in SCRIPTS {
+        println!("cargo::rustc-link-arg-bins=-T{}/{script}", env!("CARGO_MANIFEST_DIR"));
+    }
     // The loader reads every relocation, and glibc has known the packed form since 2.36.
     if glibc_minor_version().is_some_and(|minor| minor >= 36) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
