@@ -1,6 +1,8 @@
 """Uploaded documents get a Markdown copy, and attachments inside a message reach the model."""
 
+import asyncio
 import base64
+import contextlib
 import os
 import subprocess
 import sys
@@ -107,6 +109,19 @@ async def test_conversion_can_be_turned_off_and_has_a_deadline(tmp_path, model_u
             return not psutil.Process(server.child.pid).children()
 
         await eventually(no_child_runs)
+
+
+async def test_the_child_has_its_memory_for_the_document(tmp_path, model_url):
+    used = []
+    with harness.antler(tmp_path, model_url) as server:
+        async with httpx.AsyncClient(base_url=server.url, timeout=120) as gateway:
+            uploading = asyncio.ensure_future(upload(gateway, "thread", {"a.pdf": pdf(*[SPRING] * 500)}))
+            while not uploading.done():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    used += [child.memory_info().data for child in psutil.Process(server.child.pid).children() if "convert" in child.cmdline()]
+                await asyncio.wait([uploading], timeout=0.005)
+    assert "markdown_file" in uploading.result()[0]
+    assert max(used) < 256 << 20
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows another process's limits")
