@@ -78,7 +78,7 @@ impl Converter {
 async fn exchange(command: &mut Command, job: impl AsyncRead) -> Result<String, ConversionError> {
     // A thread for each core of a large machine would spend the child's memory on stacks.
     command.env_clear().env("RAYON_NUM_THREADS", "2").current_dir("/").kill_on_drop(true);
-    // Or the gigabyte that the allocator reserves at the start would count as used.
+    // As in .cargo/config.toml, which `cargo install --git` does not read.
     command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
