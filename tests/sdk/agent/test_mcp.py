@@ -37,7 +37,7 @@ def kit_url(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, model_url):
-    with harness.antler(tmp_path_factory.mktemp("mcp"), model_url, env={"KIT_SECRET": SECRET}) as server:
+    with harness.antler(tmp_path_factory.mktemp("mcp"), model_url, env={"KIT_SECRET": SECRET, "RUST_LOG": "info"}) as server:
         yield server
 
 

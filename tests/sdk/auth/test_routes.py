@@ -21,7 +21,7 @@ ENDLESS = {"/threads/{thread_id}/stream/events"}
 @pytest.fixture(scope="module")
 def locked(tmp_path_factory, model_url):
     """Without memory, whose jobs would change a thread's usage between two looks at it."""
-    with server_with(tmp_path_factory.mktemp("locked"), model_url, AUTH) as server:
+    with server_with(tmp_path_factory.mktemp("locked"), model_url, AUTH, "memory: {enabled: false}\n") as server:
         yield server
 
 

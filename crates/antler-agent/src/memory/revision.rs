@@ -144,6 +144,8 @@ mod tests {
     fn unknown_keys_survive() {
         let memory = revised(json!({"revision": 4, "facts": [{"content": "A", "pinned": true}]}), "{}");
         assert_eq!((&memory["revision"], &memory["facts"][0]["pinned"]), (&json!(4), &json!(true)));
+        let memory = revised(json!({"user": {"topOfMind": {"summary": "Oak", "pinned": true}}}), "{}");
+        assert_eq!(memory["user"]["topOfMind"]["pinned"], true);
     }
 
     #[test]
