@@ -81,8 +81,9 @@ function followTheEnd(transcript) {
     if (opens) transcript.setAttribute("data-away", "");
   });
   const growth = new ResizeObserver(() => {
-    if (transcript.hasAttribute("data-away")) note();
-    else transcript.scrollTop = transcript.scrollHeight;
+    if (!transcript.hasAttribute("data-away")) transcript.scrollTop = transcript.scrollHeight;
+    // At once: the end moves up when earlier turns shrink, and by the next frame that could pass for the user's scrolling.
+    note();
   });
   for (const element of [transcript, ...transcript.children]) growth.observe(element);
 }
