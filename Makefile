@@ -19,7 +19,6 @@ help:
 	@echo "make scale  time the lists and searches of a large database"
 	@echo "make fuzz   fuzz each parser (FUZZ_SECONDS= and FUZZ_TARGETS= choose how long, and which)"
 	@echo "make bench  measure a release build beside langgraph dev (make bench-alone: further scenarios)"
-	@echo "make layout find out anew which code runs often, to keep it together in the release"
 
 dev: system-packages build
 	@ANTLER_BIN="$(BINARY)" exec scripts/dev.sh
@@ -63,7 +62,7 @@ package-test: system-packages $(VENV)
 import-test: $(VENV) $(BENCH_VENV) build
 	ANTLER_BIN="$(BINARY)" LANGGRAPH_BIN="$(abspath .venv-bench/bin/langgraph)" .venv/bin/pytest tests/sdk/embedded/test_import_command.py
 
-.PHONY: bench bench-alone layout release
+.PHONY: bench bench-alone release
 bench: system-packages $(BENCH_VENV) release
 	@scripts/install-missing.sh postgresql
 	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/bench.py antler postgres langgraph --check --json $(FIGURES)
@@ -71,11 +70,6 @@ bench: system-packages $(BENCH_VENV) release
 
 bench-alone: system-packages $(BENCH_VENV) release
 	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/alone.py
-
-layout: system-packages $(BENCH_VENV) release
-	@scripts/install-missing.sh valgrind
-	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/layout.py > $(RELEASE).ld
-	mv $(RELEASE).ld crates/antler/often-run.ld
 
 release: compilers
 	cargo build --release --bin antler
