@@ -2,7 +2,7 @@
 
 use antler_config::{BudgetConfig, ModelConfig};
 use antler_graph::{Context, GraphError};
-use antler_protocol::Spent;
+use antler_protocol::Usage;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -55,18 +55,18 @@ impl Budget {
     }
 
     pub(crate) fn is_exhausted(&self, context: &Context) -> bool {
-        matches!(self.standing(&context.spent()), Standing::Exhausted(_))
+        matches!(self.standing(&context.usage()), Standing::Exhausted(_))
     }
 
-    pub(crate) fn standing(&self, spent: &Spent) -> Standing {
+    pub(crate) fn standing(&self, usage: &Usage) -> Standing {
         let Limits { max_tokens, max_input_tokens, max_output_tokens, max_cost } = self.limits;
         let tokens = [
-            (spent.total_tokens, max_tokens, "tokens"),
-            (spent.input_tokens, max_input_tokens, "input tokens"),
-            (spent.output_tokens, max_output_tokens, "output tokens"),
+            (usage.total_tokens, max_tokens, "tokens"),
+            (usage.input_tokens, max_input_tokens, "input tokens"),
+            (usage.output_tokens, max_output_tokens, "output tokens"),
         ];
         let tokens = tokens.into_iter().filter_map(|(used, limit, unit)| Some((used as f64, limit? as f64, unit)));
-        let money = spent.cost.iter().filter_map(|(currency, &used)| Some((used, max_cost?, currency.as_str())));
+        let money = usage.cost.iter().filter_map(|(currency, &used)| Some((used, max_cost?, currency.as_str())));
         let gauges = tokens.chain(money);
         let reached = |share: f64| {
             let mut beyond = gauges.clone().filter(|&(used, limit, _)| used >= limit * share);

@@ -2,33 +2,33 @@
 
 use antler_config::{AppConfig, Pricing};
 use antler_graph::GraphError;
-use antler_protocol::{Caller, Charge, Message, Spent, json};
+use antler_protocol::{CallerKind, Message, Usage, UsageEntry, json};
 
 use crate::Services;
 use crate::prompts::BYTES_PER_TOKEN;
 
 /// What the `reply` of the model `asked` cost. `estimate_input` is called only if the provider gave no count.
-pub(crate) fn charge_for(
+pub(crate) fn usage_entry_for(
     reply: &Message,
     asked: &str,
-    caller: Caller,
+    caller: CallerKind,
     config: &AppConfig,
     estimate_input: impl FnOnce() -> usize,
-) -> Charge {
+) -> UsageEntry {
     // After a fallback this is not the model that was asked.
     let model = reply.response_metadata.get("configured_model").and_then(|name| name.as_str()).unwrap_or(asked);
-    let mut spent = match reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref()) {
+    let mut usage = match reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref()) {
         Some(usage) => {
             let cached = usage.input_token_details.get("cache_read").and_then(|count| count.as_u64());
             let cached_tokens = cached.unwrap_or(0).min(usage.input_tokens);
-            Spent { cached_tokens, ..one_call(usage.input_tokens, usage.output_tokens) }
+            Usage { cached_tokens, ..one_call(usage.input_tokens, usage.output_tokens) }
         }
-        None => Spent { estimated_calls: 1, ..one_call(estimate_input() as u64, estimate_output(reply) as u64) },
+        None => Usage { estimated_calls: 1, ..one_call(estimate_input() as u64, estimate_output(reply) as u64) },
     };
     if let Some(pricing) = config.model(model).and_then(|model| model.pricing.as_ref()) {
-        spent.cost.insert(pricing.currency.clone(), price(&spent, pricing));
+        usage.cost.insert(pricing.currency.clone(), price(&usage, pricing));
     }
-    Charge { caller, model: model.to_owned(), spent }
+    UsageEntry { caller, model: model.to_owned(), usage }
 }
 
 impl Services {
@@ -36,21 +36,21 @@ impl Services {
     pub(crate) async fn side_call(
         &self,
         config: &AppConfig,
-        caller: Caller,
+        caller: CallerKind,
         model: Option<&str>,
         prompt: String,
-    ) -> Result<(Message, Charge), GraphError> {
+    ) -> Result<(Message, UsageEntry), GraphError> {
         let input = prompt.len().div_ceil(BYTES_PER_TOKEN);
         let model = self.side_model(config, model)?;
         let reply = model.ask(prompt).await?;
-        let charge = charge_for(&reply, model.name(), caller, config, || input);
-        Ok((reply, charge))
+        let usage_entry = usage_entry_for(&reply, model.name(), caller, config, || input);
+        Ok((reply, usage_entry))
     }
 }
 
-fn one_call(input_tokens: u64, output_tokens: u64) -> Spent {
+fn one_call(input_tokens: u64, output_tokens: u64) -> Usage {
     let total_tokens = input_tokens.saturating_add(output_tokens);
-    Spent { calls: 1, input_tokens, output_tokens, total_tokens, ..Spent::default() }
+    Usage { calls: 1, input_tokens, output_tokens, total_tokens, ..Usage::default() }
 }
 
 fn estimate_output(reply: &Message) -> usize {
@@ -58,11 +58,11 @@ fn estimate_output(reply: &Message) -> usize {
     (reply.text().len() + reply.reasoning().map_or(0, str::len) + calls).div_ceil(BYTES_PER_TOKEN)
 }
 
-fn price(spent: &Spent, pricing: &Pricing) -> f64 {
+fn price(usage: &Usage, pricing: &Pricing) -> f64 {
     let items = [
-        (spent.input_tokens - spent.cached_tokens, pricing.input_per_million),
-        (spent.cached_tokens, pricing.input_cache_hit_per_million.unwrap_or(pricing.input_per_million)),
-        (spent.output_tokens, pricing.output_per_million),
+        (usage.input_tokens - usage.cached_tokens, pricing.input_per_million),
+        (usage.cached_tokens, pricing.input_cache_hit_per_million.unwrap_or(pricing.input_per_million)),
+        (usage.output_tokens, pricing.output_per_million),
     ];
     items.iter().map(|&(tokens, per_million)| tokens as f64 * per_million).sum::<f64>() / 1e6
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antler_protocol::{Charge, Message, MessageDelta, RunError, RunId, Spent, ThreadId, json};
+use antler_protocol::{Message, MessageDelta, RunError, RunId, ThreadId, Usage, UsageEntry, json};
 use async_trait::async_trait;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,10 +27,10 @@ pub trait Host: Send + Sync {
     fn schedule(&self, job: Job);
 
     /// Counts a model call toward the run's usage, which is saved with its next commit.
-    fn charge(&self, charge: Charge);
+    fn record_usage(&self, entry: UsageEntry);
 
     /// All that the run was charged, over all its attempts.
-    fn spent(&self) -> Spent;
+    fn usage(&self) -> Usage;
 
     /// Adds to the run's journal, which outlives a crash but not the run. A later entry replaces an earlier one.
     fn record(&self, task_id: Uuid, entry: String);
@@ -104,13 +104,18 @@ impl Context {
     }
 
     #[doc(hidden)]
-    pub fn charge(&self, charge: Charge) {
-        self.host.charge(charge);
+    pub fn record_usage(&self, entry: UsageEntry) {
+        self.host.record_usage(entry);
     }
 
     /// What the whole run has spent, subagents included.
-    pub fn spent(&self) -> Spent {
-        self.host.spent()
+    pub fn usage(&self) -> Usage {
+        self.host.usage()
+    }
+
+    /// Another name for [`Self::usage`].
+    pub fn spent(&self) -> Usage {
+        self.usage()
     }
 
     #[doc(hidden)]

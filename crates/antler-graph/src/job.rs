@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use antler_protocol::{Charge, ThreadId};
+use antler_protocol::{ThreadId, UsageEntry};
 use async_trait::async_trait;
 use http::Extensions;
 use parking_lot::Mutex;
@@ -21,14 +21,14 @@ pub struct Job {
 
 /// Among a job's extensions. What is added here counts toward the thread's usage, even if the job then fails.
 #[derive(Clone, Debug, Default)]
-pub struct JobCharges(Arc<Mutex<Vec<(ThreadId, Charge)>>>);
+pub struct JobUsage(Arc<Mutex<Vec<(ThreadId, UsageEntry)>>>);
 
-impl JobCharges {
-    pub fn add(&self, thread_id: ThreadId, charge: Charge) {
-        self.0.lock().push((thread_id, charge));
+impl JobUsage {
+    pub fn add(&self, thread_id: ThreadId, entry: UsageEntry) {
+        self.0.lock().push((thread_id, entry));
     }
 
-    pub fn take(&self) -> Vec<(ThreadId, Charge)> {
+    pub fn take(&self) -> Vec<(ThreadId, UsageEntry)> {
         std::mem::take(&mut self.0.lock())
     }
 }

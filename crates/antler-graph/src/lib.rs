@@ -29,7 +29,7 @@ pub use event::Event;
 pub use factory::{GraphFactory, RunConfig};
 pub use graph::{Graph, Next, Step, Write};
 pub use http::Extensions;
-pub use job::{Job, JobCharges, JobError, JobHandler};
+pub use job::{Job, JobError, JobHandler, JobUsage};
 pub use middleware::{Gate, Middleware, ModelResponse, NextModel, NextTool};
 pub use nested::{Advance, Nested};
 pub use schema::{InvalidUpdate, StateSchema};

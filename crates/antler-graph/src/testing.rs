@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use antler_protocol::{Charge, RunError, RunId, Spent, ThreadId};
+use antler_protocol::{RunError, RunId, ThreadId, Usage, UsageEntry};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -59,10 +59,10 @@ impl Host for TestHost {
 
     fn schedule(&self, _: Job) {}
 
-    fn charge(&self, _: Charge) {}
+    fn record_usage(&self, _: UsageEntry) {}
 
-    fn spent(&self) -> Spent {
-        Spent::default()
+    fn usage(&self) -> Usage {
+        Usage::default()
     }
 
     fn record(&self, task_id: Uuid, entry: String) {

@@ -45,7 +45,7 @@ impl Assistant {
         Self {
             name: graph_id.to_owned(),
             metadata: JsonObject::from_iter([("created_by".to_owned(), "system".into())]),
-            ..Self::new(AssistantId::of_graph(graph_id), graph_id.to_owned(), Timestamp::from_micros(0))
+            ..Self::new(AssistantId::for_graph(graph_id), graph_id.to_owned(), Timestamp::from_micros(0))
         }
     }
 

@@ -56,7 +56,7 @@ impl AssistantId {
     const GRAPHS: uuid::Uuid = uuid::uuid!("6ba7b821-9dad-11d1-80b4-00c04fd430c8");
 
     /// The id of the assistant that every graph comes with.
-    pub fn of_graph(graph_id: &str) -> Self {
+    pub fn for_graph(graph_id: &str) -> Self {
         Self(uuid::Uuid::new_v5(&Self::GRAPHS, graph_id.as_bytes()))
     }
 }
@@ -67,6 +67,6 @@ mod tests {
 
     #[test]
     fn a_built_in_assistant_has_the_id_that_clients_know() {
-        assert_eq!(AssistantId::of_graph("lead_agent").to_string(), "bee7d354-5df5-5f26-a978-10ea053f620d");
+        assert_eq!(AssistantId::for_graph("lead_agent").to_string(), "bee7d354-5df5-5f26-a978-10ea053f620d");
     }
 }

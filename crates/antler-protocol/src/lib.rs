@@ -15,13 +15,13 @@ mod properties;
 mod run;
 mod run_request;
 mod snapshot;
-mod spending;
 mod state;
 mod store;
 pub mod text;
 mod thread;
 mod time;
 mod update;
+mod usage;
 
 pub use assistant::{Assistant, AssistantFilter, AssistantPatch, AssistantSort};
 pub use checkpoint::{Checkpoint, CheckpointRef, History, Source};
@@ -32,7 +32,7 @@ pub use json::JsonObject;
 pub use json_path::JsonPath;
 pub use message::{
     Content, InvalidMessage, InvalidToolCall, Message, MessageDelta, Reply, Role, SharedMessage, ToolCall,
-    ToolCallDelta, ToolResult, ToolStatus, Usage,
+    ToolCallDelta, ToolResult, ToolStatus, UsageMetadata,
 };
 pub use owner::Owner;
 pub use page::{Limit, Page, SortOrder};
@@ -42,9 +42,9 @@ pub use run::{
 };
 pub use run_request::{CheckpointSelector, IfNotExists, OnCompletion, OnDisconnect, OneOrMany, RunRequest};
 pub use snapshot::{Interrupt, Snapshot, Task};
-pub use spending::{Caller, Charge, Spending, Spent};
 pub use state::State;
 pub use store::{Item, Namespace, NamespacePattern, ScoredItem};
 pub use thread::{IfExists, Thread, ThreadFilter, ThreadSort, ThreadStatus, ThreadTtl, TtlRequest, TtlStrategy};
 pub use time::Timestamp;
 pub use update::{ChannelEdit, MessageEdit, Update};
+pub use usage::{CallerKind, Usage, UsageEntry, UsageSummary};

@@ -60,11 +60,11 @@ pub struct Page {
 
 impl Page {
     /// How many results to fetch: one more than the page holds, which tells whether another page follows.
-    pub fn probe(self) -> usize {
+    pub fn fetch_count(self) -> usize {
         self.limit.get() + 1
     }
 
-    /// Cuts [`Self::probe`] results down to the page, and gives the offset of the next page if there is one.
+    /// Cuts [`Self::fetch_count`] results down to the page, and gives the offset of the next page if there is one.
     pub fn trim<T>(self, results: &mut Vec<T>) -> Option<usize> {
         let more = results.len() > self.limit.get();
         results.truncate(self.limit.get());

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{AssistantId, CheckpointId, Interrupt, JsonObject, OneOrMany, RunId, Spending, ThreadId, Timestamp};
+use crate::{AssistantId, CheckpointId, Interrupt, JsonObject, OneOrMany, RunId, ThreadId, Timestamp, UsageSummary};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Run {
@@ -23,7 +23,7 @@ pub struct Run {
     pub error: Option<RunError>,
     /// What its calls to models have used, once there was one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub usage: Option<Spending>,
+    pub usage: Option<UsageSummary>,
 }
 
 /// What a run was asked to do, with its assistant's options laid under its own. Enough to execute it after a restart.

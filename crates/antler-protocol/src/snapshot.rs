@@ -56,7 +56,7 @@ impl Snapshot {
             values,
             next: checkpoint.next.iter().cloned().collect(),
             tasks: checkpoint.next.iter().map(|node| Task::new(checkpoint.id, node)).collect(),
-            metadata: Some(Self::metadata_of(checkpoint)),
+            metadata: Some(Self::checkpoint_metadata(checkpoint)),
             created_at: Some(checkpoint.created_at),
             checkpoint: Some(CheckpointRef::new(thread_id, checkpoint.id)),
             parent_checkpoint: checkpoint.parent.map(|parent| CheckpointRef::new(thread_id, parent)),
@@ -67,7 +67,7 @@ impl Snapshot {
     }
 
     /// The `metadata` of that checkpoint's snapshot, which history filters match.
-    pub fn metadata_of(checkpoint: &Checkpoint) -> JsonObject {
+    pub fn checkpoint_metadata(checkpoint: &Checkpoint) -> JsonObject {
         let mut metadata = JsonObject::clone(&checkpoint.metadata);
         metadata.insert("source".into(), json::to_value(&checkpoint.source));
         metadata.insert("step".into(), checkpoint.step.into());

@@ -31,10 +31,10 @@ impl State {
         &self.messages
     }
 
-    /// The values of a run that paused with `question`, as clients are given them. They are never stored.
+    /// The values of a run that paused with `interrupt`, as clients are given them. They are never stored.
     #[must_use]
-    pub fn asking(&self, question: &Interrupt) -> Self {
-        let edit = (INTERRUPT.to_owned(), ChannelEdit::Replace(json::to_value(&[question])));
+    pub fn with_interrupt(&self, interrupt: &Interrupt) -> Self {
+        let edit = (INTERRUPT.to_owned(), ChannelEdit::Replace(json::to_value(&[interrupt])));
         self.with(&Update { channels: vec![edit], ..Update::default() })
     }
 
@@ -70,6 +70,17 @@ impl State {
         next
     }
 
+    /// Another name for [`Self::with_interrupt`].
+    #[must_use]
+    pub fn asking(&self, interrupt: &Interrupt) -> Self {
+        self.with_interrupt(interrupt)
+    }
+
+    /// Another name for [`Self::unknown_removed_id`].
+    pub fn absent_removal<'a>(&self, update: &'a Update) -> Option<&'a str> {
+        self.unknown_removed_id(update)
+    }
+
     /// `update` without the channel edits that would leave this state as it is.
     pub fn changes_in(&self, mut update: Update) -> Update {
         let mut edited = HashSet::new();
@@ -84,7 +95,7 @@ impl State {
     }
 
     /// The id of a message that `update` removes though it is not there, if there is one.
-    pub fn absent_removal<'a>(&self, update: &'a Update) -> Option<&'a str> {
+    pub fn unknown_removed_id<'a>(&self, update: &'a Update) -> Option<&'a str> {
         let mut removed = update.messages.iter().filter_map(|edit| match edit {
             MessageEdit::Remove(id) => Some(id.as_str()),
             MessageEdit::Put(_) | MessageEdit::Clear => None,
@@ -265,7 +276,7 @@ mod tests {
     #[test]
     fn removing_what_is_not_there_is_noticed() {
         let state = State::default().with(&said(json!([put("a", "1")])));
-        assert_eq!(state.absent_removal(&said(json!([remove("a"), remove("z")]))), Some("z"));
-        assert_eq!(state.absent_removal(&said(json!([put("z", "2"), remove("z")]))), None);
+        assert_eq!(state.unknown_removed_id(&said(json!([remove("a"), remove("z")]))), Some("z"));
+        assert_eq!(state.unknown_removed_id(&said(json!([put("z", "2"), remove("z")]))), None);
     }
 }

@@ -49,7 +49,7 @@ impl Runtime {
     /// The id that `reference` stands for: it is a graph's name, or an id itself.
     pub fn assistant_id(&self, reference: &str) -> Result<AssistantId> {
         if self.settings.graphs.contains_key(reference) {
-            return Ok(AssistantId::of_graph(reference));
+            return Ok(AssistantId::for_graph(reference));
         }
         reference.parse().map_err(|_| {
             let known = self.settings.graphs.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
@@ -68,14 +68,14 @@ impl Runtime {
         Ok(self.graph(graph_id)?.blueprint())
     }
 
-    /// [`Page::probe`] matching assistants.
+    /// [`Page::fetch_count`] matching assistants.
     pub async fn search_assistants(&self, query: &AssistantQuery) -> Result<Vec<Assistant>> {
         let mut matching = self.matching_assistants(&query.filter).await?;
         matching.sort_unstable_by(|a, b| query.sort.compare(a, b));
         if query.order == SortOrder::Desc {
             matching.reverse();
         }
-        Ok(matching.into_iter().skip(query.page.offset as usize).take(query.page.probe()).collect())
+        Ok(matching.into_iter().skip(query.page.offset as usize).take(query.page.fetch_count()).collect())
     }
 
     pub async fn count_assistants(&self, filter: &AssistantFilter) -> Result<u64> {
@@ -91,7 +91,7 @@ impl Runtime {
         Ok(self.storage.update_assistant(assistant_id, patch).await?)
     }
 
-    /// [`Page::probe`] versions whose metadata matches, newest first.
+    /// [`Page::fetch_count`] versions whose metadata matches, newest first.
     pub async fn assistant_versions(
         &self,
         assistant_id: AssistantId,
@@ -135,7 +135,7 @@ impl Runtime {
     }
 
     fn built_in(&self, assistant_id: AssistantId) -> Option<Assistant> {
-        let graph_id = self.settings.graphs.keys().find(|graph_id| AssistantId::of_graph(graph_id) == assistant_id)?;
+        let graph_id = self.settings.graphs.keys().find(|graph_id| AssistantId::for_graph(graph_id) == assistant_id)?;
         Some(Assistant::built_in(graph_id))
     }
 

@@ -86,7 +86,7 @@ impl Branch {
 
     /// Refuses a client's update that removes a message which is not there.
     pub(crate) fn check(&self, update: &Update) -> Result<()> {
-        match self.state.absent_removal(update) {
+        match self.state.unknown_removed_id(update) {
             Some(id) => Err(RuntimeError::BadUpdate(format!("messages: there is no message `{id}` to remove"))),
             None => Ok(()),
         }

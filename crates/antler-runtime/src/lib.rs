@@ -24,7 +24,7 @@ mod usage;
 mod webhooks;
 mod weight;
 
-pub use antler_storage::{Backlog, Bill, RunSelection};
+pub use antler_storage::{Backlog, RunSelection, UsageRecord};
 pub use assistants::AssistantQuery;
 pub use crons::CronQuery;
 pub use error::{Result, RuntimeError};

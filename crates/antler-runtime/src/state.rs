@@ -58,7 +58,7 @@ impl Runtime {
         let end = query.before.map_or(Ok(history.checkpoints().len()), position)?;
         let only = query.checkpoint_id.map(position).transpose()?;
         let is_wanted = |checkpoint: &Checkpoint| {
-            query.metadata.is_empty() || json::contains(&Snapshot::metadata_of(checkpoint), &query.metadata)
+            query.metadata.is_empty() || json::contains(&Snapshot::checkpoint_metadata(checkpoint), &query.metadata)
         };
         let chosen: Vec<_> = (0..end)
             .rev()

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use antler_graph::{Event, Place};
-use antler_protocol::{Charge, Spent, Timestamp, ToolStatus};
+use antler_protocol::{Timestamp, ToolStatus, Usage, UsageEntry};
 use antler_storage::{Backlog, Claim};
 use parking_lot::Mutex;
 use uuid::Uuid;
@@ -29,7 +29,7 @@ pub struct RunTally {
     /// From when a run began until the first piece of its first reply.
     pub first_tokens: Histogram,
     /// By the model's name in the configuration.
-    pub spent: BTreeMap<String, Spent>,
+    pub usage: BTreeMap<String, Usage>,
     pub tools: BTreeMap<String, ToolTally>,
 }
 
@@ -69,15 +69,15 @@ impl Default for RunTally {
             durations: Histogram::default(),
             waits: Histogram::default(),
             first_tokens: Histogram::default(),
-            spent: BTreeMap::new(),
+            usage: BTreeMap::new(),
             tools: BTreeMap::new(),
         }
     }
 }
 
 impl RunTally {
-    pub(crate) fn charge(&mut self, charge: &Charge) {
-        *self.spent.entry(charge.model.clone()).or_default() += &charge.spent;
+    pub(crate) fn record_usage(&mut self, entry: &UsageEntry) {
+        *self.usage.entry(entry.model.clone()).or_default() += &entry.usage;
     }
 
     fn tool(&mut self, name: String) -> &mut ToolTally {
@@ -124,8 +124,8 @@ impl Meter {
         }
     }
 
-    pub(crate) fn charge(&self, charge: &Charge) {
-        self.tally.lock().charge(charge);
+    pub(crate) fn record_usage(&self, entry: &UsageEntry) {
+        self.tally.lock().record_usage(entry);
     }
 
     pub(crate) fn end(&self, outcome: &Outcome) {

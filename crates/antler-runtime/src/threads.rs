@@ -60,9 +60,9 @@ impl Runtime {
         Ok(self.storage.backdate_thread(thread_id, created, updated).await?)
     }
 
-    /// [`Page::probe`] matching threads.
+    /// [`Page::fetch_count`] matching threads.
     pub async fn search_threads(&self, query: &ThreadQuery) -> Result<Vec<Thread>> {
-        let (sort, skip, take) = ((query.sort, query.order), query.page.offset as usize, query.page.probe());
+        let (sort, skip, take) = ((query.sort, query.order), query.page.offset as usize, query.page.fetch_count());
         let records = if query.filter.values.is_empty() {
             self.storage.search_threads(&query.filter, sort, skip, take).await?
         } else {

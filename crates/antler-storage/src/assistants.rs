@@ -67,7 +67,7 @@ impl Storage {
         self.write_on(assistant_id.0, move |db, owner| put_in_use(db, owner, assistant_id, version).boxed()).await
     }
 
-    /// [`Page::probe`] versions whose metadata matches, newest first. Each is dated when it was saved.
+    /// [`Page::fetch_count`] versions whose metadata matches, newest first. Each is dated when it was saved.
     pub async fn assistant_versions(
         &self,
         assistant_id: AssistantId,
@@ -81,7 +81,7 @@ impl Storage {
         );
         let versions = select.bind(assistant_id.0).rows(self).map(|row| read(row?));
         let matches = |version: &Assistant| json::contains(&version.metadata, metadata);
-        page_of_matches(versions, matches, page.offset as usize, page.probe()).await
+        page_of_matches(versions, matches, page.offset as usize, page.fetch_count()).await
     }
 
     /// Deletes an assistant with its versions and crons.

@@ -48,7 +48,7 @@ impl Storage {
         if deleted == 1 { Ok(()) } else { Err(StorageError::not_found("Cron", cron_id)) }
     }
 
-    /// [`Page::probe`] matching crons.
+    /// [`Page::fetch_count`] matching crons.
     pub async fn search_crons(
         &self,
         filter: &CronFilter,
@@ -59,7 +59,7 @@ impl Storage {
         let order_by = format!(" ORDER BY {column} {order} NULLS LAST, cron_id {order}");
         let crons = candidates(&self.owner, "*", filter).push(&order_by).rows(self).map(|row| read(row?));
         let matches = |cron: &Cron| json::contains(&cron.metadata, &filter.metadata);
-        page_of_matches(crons, matches, page.offset as usize, page.probe()).await
+        page_of_matches(crons, matches, page.offset as usize, page.fetch_count()).await
     }
 
     pub async fn count_crons(&self, filter: &CronFilter) -> Result<u64> {

@@ -35,7 +35,7 @@ pub use store::{ItemSearch, NewItem};
 pub use tenure::Tenure;
 pub use threads::{NewThread, Rest, ThreadRecord};
 pub use transfer::TransferProgress;
-pub use usage::Bill;
+pub use usage::UsageRecord;
 pub use vectors::Vectors;
 
 #[cfg(test)]

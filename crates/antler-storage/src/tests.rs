@@ -24,7 +24,7 @@ async fn start_run(storage: &Storage) -> Claim {
     let run = Run {
         run_id: RunId::generate(),
         thread_id: ThreadId::generate(),
-        assistant_id: AssistantId::of_graph("g"),
+        assistant_id: AssistantId::for_graph("g"),
         status: RunStatus::Pending,
         created_at: now,
         updated_at: now,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use antler_protocol::{Charge, RunId, Spending, ThreadId, json};
+use antler_protocol::{RunId, ThreadId, UsageEntry, UsageSummary, json};
 use futures::FutureExt;
 use uuid::Uuid;
 
@@ -11,35 +11,35 @@ use crate::{Result, Storage};
 
 /// All that one run, or one attempt at a job, has spent.
 #[derive(Clone, Debug)]
-pub struct Bill {
+pub struct UsageRecord {
     /// None for a job's.
     pub run_id: Option<RunId>,
-    pub spending: Spending,
+    pub usage: UsageSummary,
 }
 
 impl Storage {
-    pub async fn bills(&self, thread_id: ThreadId) -> Result<Vec<Bill>> {
+    pub async fn usage_records(&self, thread_id: ThreadId) -> Result<Vec<UsageRecord>> {
         self.thread(thread_id).await?;
         let select = Sql::new("SELECT * FROM usage WHERE thread_id = $1").bind(thread_id.0);
         select.all(self, |row| read(&row)).await
     }
 
     /// The bills of these runs, which the caller has looked up. One that has called no model has none.
-    pub async fn bills_of_runs(&self, thread_id: ThreadId, run_ids: &[RunId]) -> Result<HashMap<RunId, Spending>> {
+    pub async fn usage_by_run(&self, thread_id: ThreadId, run_ids: &[RunId]) -> Result<HashMap<RunId, UsageSummary>> {
         let select = Sql::new("SELECT * FROM usage WHERE thread_id = $1 AND spender_id").bind(thread_id.0);
         let select = select.push_among(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
-        let bills = select.all(self, |row| Ok((row.id("spender_id", RunId)?, read(&row)?.spending))).await?;
-        Ok(bills.into_iter().collect())
+        let usage_records = select.all(self, |row| Ok((row.id("spender_id", RunId)?, read(&row)?.usage))).await?;
+        Ok(usage_records.into_iter().collect())
     }
 
     /// Adds what a job spent, unless the thread is gone.
-    pub async fn add_job_charge(&self, thread_id: ThreadId, charge: Charge) -> Result<()> {
-        self.write_on(thread_id.0, move |db, _| put(thread_id, None, &[charge]).execute(db).boxed()).await.map(drop)
+    pub async fn add_job_usage(&self, thread_id: ThreadId, entry: UsageEntry) -> Result<()> {
+        self.write_on(thread_id.0, move |db, _| put(thread_id, None, &[entry]).execute(db).boxed()).await.map(drop)
     }
 }
 
 /// A run's charges replace those that it saved before, so saving twice counts once.
-pub(crate) fn put(thread_id: ThreadId, run_id: Option<RunId>, charges: &[Charge]) -> Sql {
+pub(crate) fn put(thread_id: ThreadId, run_id: Option<RunId>, entries: &[UsageEntry]) -> Sql {
     Sql::new(
         "INSERT INTO usage SELECT thread_id, $2, $3, $4 FROM threads WHERE thread_id = $1
          ON CONFLICT (thread_id, spender_id) DO UPDATE SET charges = $4",
@@ -47,12 +47,12 @@ pub(crate) fn put(thread_id: ThreadId, run_id: Option<RunId>, charges: &[Charge]
     .bind(thread_id.0)
     .bind(run_id.map_or_else(Uuid::new_v4, |run_id| run_id.0))
     .bind(run_id.is_some())
-    .bind(json::to_text(charges))
+    .bind(json::to_text(entries))
 }
 
-fn read(row: &Row) -> Result<Bill> {
-    Ok(Bill {
+fn read(row: &Row) -> Result<UsageRecord> {
+    Ok(UsageRecord {
         run_id: row.get::<bool>("is_run")?.then_some(row.id("spender_id", RunId)?),
-        spending: row.json::<Vec<Charge>>("charges")?.into_iter().collect(),
+        usage: row.json::<Vec<UsageEntry>>("charges")?.into_iter().collect(),
     })
 }

@@ -1,8 +1,8 @@
 //! The background job that has a model revise a memory.
 
 use antler_config::AppConfig;
-use antler_graph::{Extensions, JobCharges, JobError, JobHandler};
-use antler_protocol::{Caller, ThreadId, json};
+use antler_graph::{Extensions, JobError, JobHandler, JobUsage};
+use antler_protocol::{CallerKind, ThreadId, json};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -33,8 +33,8 @@ impl MemoryUpdate {
 impl JobHandler for MemoryUpdate {
     async fn run(&self, payload: Value, extensions: &Extensions) -> Result<(), JobError> {
         let (config, services) = Services::resolve(extensions).await?;
-        let charges = extensions.get::<JobCharges>().cloned().unwrap_or_default();
-        let outcome = serde_json::from_value::<Lesson>(payload)?.learn(&config, &services, &charges).await;
+        let job_usage = extensions.get::<JobUsage>().cloned().unwrap_or_default();
+        let outcome = serde_json::from_value::<Lesson>(payload)?.learn(&config, &services, &job_usage).await;
         services.memories().set_last_error(&config, outcome.as_ref().err().map(ToString::to_string));
         match outcome {
             // Asking again would cost as much, and most likely end the same way.
@@ -52,7 +52,7 @@ impl JobHandler for MemoryUpdate {
 struct UnusableReply;
 
 impl Lesson {
-    async fn learn(self, config: &AppConfig, services: &Services, charges: &JobCharges) -> Result<(), JobError> {
+    async fn learn(self, config: &AppConfig, services: &Services, job_usage: &JobUsage) -> Result<(), JobError> {
         let agent_exists = match self.agent.clone() {
             Some(name) => Agents::new(config).exists(name).await?,
             None => true,
@@ -64,9 +64,9 @@ impl Lesson {
         let Some(_turn) = services.memories().take_turn(&file).await? else { return Ok(()) };
         let memory = json::to_text(&services.memories().read(config, self.agent.as_ref()).await?);
         let prompt = fill(prompts::REMEMBER, &[("memory", &memory), ("conversation", &self.conversation)]);
-        let (reply, charge) =
-            services.side_call(config, Caller::Memory, config.memory.model_name.as_deref(), prompt).await?;
-        charges.add(self.thread_id, charge);
+        let (reply, usage_entry) =
+            services.side_call(config, CallerKind::Memory, config.memory.model_name.as_deref(), prompt).await?;
+        job_usage.add(self.thread_id, usage_entry);
         let revision = Revision::in_reply(&reply.text()).ok_or(UnusableReply)?;
         let limits = config.memory.clone();
         Ok(file.edit(move |memory| revision.apply(memory, &limits, &self.thread_id.to_string(), &now())).await?)

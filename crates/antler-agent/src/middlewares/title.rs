@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use antler_graph::{Context, GraphError, Middleware};
 use antler_protocol::text::head;
-use antler_protocol::{Caller, Message, State, Update};
+use antler_protocol::{CallerKind, Message, State, Update};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
@@ -57,8 +57,9 @@ impl Title {
         let call = tokio::spawn(
             async move {
                 let model = setup.config.title.model_name.as_deref();
-                let (reply, charge) = setup.services.side_call(&setup.config, Caller::Title, model, prompt).await?;
-                context.charge(charge);
+                let (reply, usage_entry) =
+                    setup.services.side_call(&setup.config, CallerKind::Title, model, prompt).await?;
+                context.record_usage(usage_entry);
                 Ok(reply)
             }
             .in_current_span(),

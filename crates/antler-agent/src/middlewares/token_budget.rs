@@ -29,15 +29,15 @@ impl Middleware for TokenBudget {
         context: &Context,
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
-        let spent = context.spent();
-        match self.0.standing(&spent) {
+        let usage = context.usage();
+        match self.0.standing(&usage) {
             Standing::Within => {}
             // Last in the request and not kept, since the next run has a budget of its own.
             Standing::Low(limit) => {
                 request.messages.push(Message::human(fill(prompts::BUDGET_WARNING, &[("limit", &limit)])).into());
             }
             Standing::Exhausted(limit) => {
-                context.report(&json!({"type": EXHAUSTED, "limit": limit, "usage": spent}));
+                context.report(&json!({"type": EXHAUSTED, "limit": limit, "usage": usage}));
                 let mut message = Message::ai(fill(prompts::BUDGET_STOP, &[("limit", &limit)]));
                 message.response_metadata.insert(FINISH_REASON.to_owned(), EXHAUSTED.into());
                 context.show_reply(&message);

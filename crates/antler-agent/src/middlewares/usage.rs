@@ -4,21 +4,24 @@ use std::sync::Arc;
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
-use antler_protocol::{Caller, State};
+use antler_protocol::{CallerKind, State};
 use async_trait::async_trait;
 
 use super::summarization::request_tokens;
-use crate::metering::charge_for;
+use crate::metering::usage_entry_for;
 use crate::setup::{Rank, Setup};
 
 pub(super) struct Usage {
     setup: Arc<Setup>,
-    caller: Caller,
+    caller: CallerKind,
 }
 
 impl Usage {
     pub(super) fn new(setup: &Arc<Setup>, rank: Rank) -> Self {
-        Self { setup: setup.clone(), caller: if rank == Rank::Lead { Caller::LeadAgent } else { Caller::Subagent } }
+        Self {
+            setup: setup.clone(),
+            caller: if rank == Rank::Lead { CallerKind::LeadAgent } else { CallerKind::Subagent },
+        }
     }
 }
 
@@ -37,7 +40,8 @@ impl Middleware for Usage {
     ) -> Result<ModelResponse, GraphError> {
         let response = next.run(request.clone(), state, context).await?;
         let (asked, config) = (&self.setup.model().name, &self.setup.config);
-        context.charge(charge_for(&response.message, asked, self.caller, config, || request_tokens(&request)));
+        context
+            .record_usage(usage_entry_for(&response.message, asked, self.caller, config, || request_tokens(&request)));
         Ok(response)
     }
 }

@@ -4,7 +4,7 @@ mod calls;
 mod think_tags;
 
 use antler_config::ModelConfig;
-use antler_protocol::{JsonObject, Message, MessageDelta, Role, SharedMessage, Usage};
+use antler_protocol::{JsonObject, Message, MessageDelta, Role, SharedMessage, UsageMetadata};
 pub(crate) use calls::{CallPiece, new_call_id};
 
 use self::calls::Calls;
@@ -165,11 +165,11 @@ impl<'a> Draft<'a> {
 }
 
 impl Tokens {
-    fn usage(self) -> Option<Usage> {
+    fn usage(self) -> Option<UsageMetadata> {
         let details = |counts: &[(&str, Option<u64>)]| {
             counts.iter().filter_map(|&(kind, count)| Some((kind.to_owned(), count?.into()))).collect()
         };
-        (self != Self::default()).then(|| Usage {
+        (self != Self::default()).then(|| UsageMetadata {
             input_tokens: self.input,
             output_tokens: self.output,
             total_tokens: self.input.saturating_add(self.output),

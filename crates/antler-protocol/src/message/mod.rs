@@ -41,7 +41,7 @@ pub enum Role {
 pub struct Reply {
     pub tool_calls: Vec<ToolCall>,
     pub invalid_tool_calls: Vec<InvalidToolCall>,
-    pub usage_metadata: Option<Usage>,
+    pub usage_metadata: Option<UsageMetadata>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,7 +64,7 @@ pub struct InvalidToolCall {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Usage {
+pub struct UsageMetadata {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub total_tokens: u64,

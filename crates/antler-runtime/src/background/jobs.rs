@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use antler_graph::{JobCharges, JobError};
+use antler_graph::{JobError, JobUsage};
 use antler_protocol::Timestamp;
 use antler_storage::ClaimedJob;
 use futures::FutureExt;
@@ -81,14 +81,14 @@ async fn work_on(runtime: &Runtime, job: &ClaimedJob) {
 
 async fn attempt(runtime: &Runtime, job: &ClaimedJob) -> Result<(), JobError> {
     let handler = runtime.settings.job_handlers.get(job.kind.as_str()).ok_or("nothing here handles this kind")?;
-    let (mut extensions, charges) = (runtime.extensions(), JobCharges::default());
-    extensions.insert(charges.clone());
+    let (mut extensions, entries) = (runtime.extensions(), JobUsage::default());
+    extensions.insert(entries.clone());
     let work = AssertUnwindSafe(handler.run(job.payload.clone(), &extensions)).catch_unwind();
     let outcome = tokio::time::timeout(DEADLINE, work).await;
-    for (thread_id, charge) in charges.take() {
-        runtime.tally.lock().charge(&charge);
+    for (thread_id, entry) in entries.take() {
+        runtime.tally.lock().record_usage(&entry);
         // Failing the job for this would spend as much again.
-        if let Err(error) = runtime.storage.add_job_charge(thread_id, charge).await {
+        if let Err(error) = runtime.storage.add_job_usage(thread_id, entry).await {
             tracing::warn!(%error, "a background job's usage cannot be saved");
         }
     }

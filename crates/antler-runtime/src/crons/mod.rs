@@ -67,7 +67,7 @@ impl Runtime {
         Ok(self.storage.delete_cron(cron_id).await?)
     }
 
-    /// [`Page::probe`] matching crons.
+    /// [`Page::fetch_count`] matching crons.
     pub async fn search_crons(&self, query: &CronQuery) -> Result<Vec<Cron>> {
         Ok(self.storage.search_crons(&query.filter, (query.sort, query.order), query.page).await?)
     }

@@ -161,8 +161,8 @@ impl Runtime {
             _ => (self.storage.journal(run_id).await?, self.storage.last_event_id(run_id).await?),
         };
         if claim.attempt.number > 1 {
-            let mut bills = self.storage.bills_of_runs(claim.attempt.thread_id, &[run_id]).await?;
-            recorder.carry_over(bills.remove(&run_id).unwrap_or_default());
+            let mut usage_records = self.storage.usage_by_run(claim.attempt.thread_id, &[run_id]).await?;
+            recorder.carry_over(usage_records.remove(&run_id).unwrap_or_default());
         }
         let history = self.stored_history(claim.attempt.thread_id, claim.tip).await?;
         recorder.begin(history, journal, last_event.map_or(EventId::START, EventId::from));
@@ -226,7 +226,7 @@ impl Runtime {
                 tracing::warn!(%error, "the run failed");
                 Ending::Failed(error)
             }
-            Outcome::Paused(Some(question)) => Ending::Reached(values.asking(&question)),
+            Outcome::Paused(Some(question)) => Ending::Reached(values.with_interrupt(&question)),
             _ => Ending::Reached(values),
         }
     }

@@ -8,7 +8,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use antler_graph::{Event, Host, Job, Place};
-use antler_protocol::{Charge, History, JsonObject, Owner, Run, RunError, RunId, Spending, Spent, ThreadId, Timestamp};
+use antler_protocol::{
+    History, JsonObject, Owner, Run, RunError, RunId, ThreadId, Timestamp, Usage, UsageEntry, UsageSummary,
+};
 use antler_storage::{Attempt, Claim, Finished, NewJob, Progress, Rest, Signal, Storage, StorageError, Tenure, Tip};
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -50,7 +52,7 @@ pub(crate) struct Recorder {
 struct Gathered {
     history: History,
     unsaved: Progress,
-    spending: Spending,
+    usage: UsageSummary,
     mid_effect: bool,
     urgent_jobs: bool,
 }
@@ -82,13 +84,13 @@ impl Recorder {
     }
 
     /// Counts on from what earlier attempts spent.
-    pub(super) fn carry_over(&self, spending: Spending) {
-        self.gathered.lock().spending = spending;
+    pub(super) fn carry_over(&self, usage: UsageSummary) {
+        self.gathered.lock().usage = usage;
     }
 
     /// The metadata of the run's events and checkpoints, once the graph has added its own.
-    pub(super) fn describe(&self, of_graph: JsonObject) -> Arc<JsonObject> {
-        self.narrator.lock().describe(of_graph)
+    pub(super) fn describe(&self, for_graph: JsonObject) -> Arc<JsonObject> {
+        self.narrator.lock().describe(for_graph)
     }
 
     pub(super) fn owner(&self) -> &Owner {
@@ -178,7 +180,7 @@ impl Recorder {
     /// Has the final commit queue the run's webhook, if it has one. A later call replaces an earlier one.
     pub(super) fn queue_webhook(&self, run: &Run, outcome: &Outcome) {
         if run.kwargs.webhook.is_some() {
-            let usage = Some(self.gathered.lock().spending.clone()).filter(|spending| !spending.breakdown().is_empty());
+            let usage = Some(self.gathered.lock().usage.clone()).filter(|usage| !usage.breakdown().is_empty());
             self.schedule(Webhooks::job(Run { usage, ..run.clone() }, outcome, self.history().head_state()));
         }
     }
@@ -276,15 +278,15 @@ impl Host for Recorder {
         gathered.unsaved.jobs.push(NewJob { kind, key, payload, due_at: Timestamp::now().plus(delay) });
     }
 
-    fn charge(&self, charge: Charge) {
-        self.meter.charge(&charge);
+    fn record_usage(&self, entry: UsageEntry) {
+        self.meter.record_usage(&entry);
         let mut gathered = self.gathered.lock();
-        gathered.spending.add(charge);
-        gathered.unsaved.spending = Some(gathered.spending.clone());
+        gathered.usage.add(entry);
+        gathered.unsaved.usage = Some(gathered.usage.clone());
     }
 
-    fn spent(&self) -> Spent {
-        self.gathered.lock().spending.total().clone()
+    fn usage(&self) -> Usage {
+        self.gathered.lock().usage.total().clone()
     }
 
     fn record(&self, task_id: Uuid, entry: String) {

@@ -23,7 +23,7 @@ impl Runtime {
         Ok(run)
     }
 
-    /// [`Page::probe`] runs of a thread, newest first.
+    /// [`Page::fetch_count`] runs of a thread, newest first.
     pub async fn runs(&self, thread_id: ThreadId, status: Option<RunStatus>, page: Page) -> Result<Vec<Run>> {
         self.storage.thread(thread_id).await?;
         let mut runs = self.storage.runs(thread_id, status, page).await?;

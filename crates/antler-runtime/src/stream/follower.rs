@@ -88,7 +88,7 @@ impl Follower {
             Ok(_) | Err(RuntimeError::NotFound(_)) => {
                 let thread = self.runtime.thread(self.run.thread_id).await?;
                 let questions = thread.interrupts.values().flatten();
-                Ok(Ok(questions.fold(thread.values.unwrap_or_default(), |values, asked| values.asking(asked))))
+                Ok(Ok(questions.fold(thread.values.unwrap_or_default(), |values, asked| values.with_interrupt(asked))))
             }
             Err(error) => Err(error),
         }

@@ -92,8 +92,8 @@ impl Narrator {
     }
 
     /// Adds the graph's own metadata to the run's, and gives the whole.
-    pub(crate) fn describe(&mut self, of_graph: JsonObject) -> Arc<JsonObject> {
-        Arc::make_mut(&mut self.out.metadata).extend(of_graph);
+    pub(crate) fn describe(&mut self, for_graph: JsonObject) -> Arc<JsonObject> {
+        Arc::make_mut(&mut self.out.metadata).extend(for_graph);
         self.out.metadata.clone()
     }
 

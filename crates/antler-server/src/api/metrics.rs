@@ -59,9 +59,9 @@ impl Display for Metrics {
         }
 
         let name = declare(f, "antler_tokens_total", "counter", "Tokens of model calls; cached ones are input too.")?;
-        for (model, spent) in &self.runs.spent {
+        for (model, usage) in &self.runs.usage {
             for (kind, count) in
-                [("input", spent.input_tokens), ("cached", spent.cached_tokens), ("output", spent.output_tokens)]
+                [("input", usage.input_tokens), ("cached", usage.cached_tokens), ("output", usage.output_tokens)]
             {
                 writeln!(f, r#"{name}{{{},type="{kind}"}} {count}"#, label("model", model))?;
             }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use antler_protocol::{Caller, Spending, ThreadId};
+use antler_protocol::{CallerKind, ThreadId, UsageSummary};
 use antler_runtime::Runtime;
 use axum::routing::get;
 use axum::{Json, Router};
@@ -26,7 +26,7 @@ struct TokenUsage {
     total_runs: usize,
     by_model: BTreeMap<String, OfModel>,
     by_caller: ByCaller,
-    usage: Spending,
+    usage: UsageSummary,
 }
 
 #[derive(Default, Serialize)]
@@ -43,23 +43,23 @@ struct ByCaller {
 }
 
 async fn token_usage(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<TokenUsage>> {
-    let bills = runtime.bills(thread_id).await?;
-    let usage: Spending = bills.iter().flat_map(|bill| bill.spending.breakdown()).cloned().collect();
-    let runs = bills.iter().filter(|bill| bill.run_id.is_some());
+    let usage_records = runtime.usage_records(thread_id).await?;
+    let usage: UsageSummary = usage_records.iter().flat_map(|record| record.usage.breakdown()).cloned().collect();
+    let runs = usage_records.iter().filter(|record| record.run_id.is_some());
 
     let (mut by_model, mut by_caller) = (BTreeMap::<String, OfModel>::new(), ByCaller::default());
-    for charge in usage.breakdown() {
-        let of_caller = match charge.caller {
-            Caller::LeadAgent => &mut by_caller.lead_agent,
-            Caller::Subagent => &mut by_caller.subagent,
-            Caller::Title | Caller::Summary | Caller::Memory => &mut by_caller.middleware,
+    for entry in usage.breakdown() {
+        let of_caller = match entry.caller {
+            CallerKind::LeadAgent => &mut by_caller.lead_agent,
+            CallerKind::Subagent => &mut by_caller.subagent,
+            CallerKind::Title | CallerKind::Summary | CallerKind::Memory => &mut by_caller.middleware,
         };
-        for tokens in [of_caller, &mut by_model.entry(charge.model.clone()).or_default().tokens] {
-            *tokens = tokens.saturating_add(charge.spent.total_tokens);
+        for tokens in [of_caller, &mut by_model.entry(entry.model.clone()).or_default().tokens] {
+            *tokens = tokens.saturating_add(entry.usage.total_tokens);
         }
     }
     for run in runs.clone() {
-        for model in run.spending.breakdown().iter().map(|charge| &charge.model).collect::<BTreeSet<_>>() {
+        for model in run.usage.breakdown().iter().map(|entry| &entry.model).collect::<BTreeSet<_>>() {
             by_model.entry(model.clone()).or_default().runs += 1;
         }
     }

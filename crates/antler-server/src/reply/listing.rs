@@ -33,7 +33,7 @@ pub(crate) fn json_array(items: impl Iterator<Item: Serialize> + Send + 'static)
     ([(CONTENT_TYPE, "application/json")], Body::from_stream(futures::stream::iter(chunks))).into_response()
 }
 
-/// Answers with a page of [`Page::probe`] results, and says where the next one starts.
+/// Answers with a page of [`Page::fetch_count`] results, and says where the next one starts.
 pub(crate) fn page_of<T: Send + 'static, R: Serialize>(
     mut results: Vec<T>,
     page: Page,

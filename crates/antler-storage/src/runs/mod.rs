@@ -26,14 +26,14 @@ impl Storage {
         get(self, &self.owner, thread_id, run_id).await
     }
 
-    /// [`Page::probe`] runs of a thread, newest first.
+    /// [`Page::fetch_count`] runs of a thread, newest first.
     pub async fn runs(&self, thread_id: ThreadId, status: Option<RunStatus>, page: Page) -> Result<Vec<Run>> {
         let select = Sql::new(
             "SELECT * FROM runs WHERE thread_id = $1 AND owner = $5 AND ($2 IS NULL OR status = $2)
              ORDER BY sequence DESC LIMIT $3 OFFSET $4",
         );
         let select =
-            select.bind(thread_id.0).bind(status.as_ref().map(word)).bind(page.probe() as i64).bind(page.offset);
+            select.bind(thread_id.0).bind(status.as_ref().map(word)).bind(page.fetch_count() as i64).bind(page.offset);
         select.bind(&self.owner).all(self, |row| read(&row)).await
     }
 

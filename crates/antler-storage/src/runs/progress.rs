@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antler_protocol::{CancelAction, Checkpoint, Owner, RunStatus, Spending, Timestamp, json};
+use antler_protocol::{CancelAction, Checkpoint, Owner, RunStatus, Timestamp, UsageSummary, json};
 use futures::FutureExt;
 use uuid::Uuid;
 
@@ -21,7 +21,7 @@ pub struct Progress {
     pub events: Vec<EventBatch>,
     pub jobs: Vec<NewJob>,
     /// All that the run has spent, if that has changed. It is no reason for a commit, but goes with the next.
-    pub spending: Option<Spending>,
+    pub usage: Option<UsageSummary>,
 }
 
 impl Progress {
@@ -35,7 +35,7 @@ impl Progress {
         self.journal.extend(later.journal);
         self.events.extend(later.events);
         self.jobs.extend(later.jobs);
-        self.spending = later.spending.or(self.spending.take());
+        self.usage = later.usage.or(self.usage.take());
     }
 }
 
@@ -108,7 +108,7 @@ async fn finish(
     let rolled_back = standing.word_or_null("cancel")? == Some(CancelAction::Rollback);
     let finished = Finished { rolled_back, more_pending: standing.get("more")? };
     if finished.rolled_back {
-        db.execute_all(save_spending(attempt, progress)).await?;
+        db.execute_all(save_usage(attempt, progress)).await?;
         checkpoints::roll_back(db, attempt.thread_id, attempt.run_id).await?;
         super::delete(db, attempt.run_id).await?;
     } else {
@@ -143,11 +143,11 @@ fn save(owner: &Owner, attempt: Attempt, progress: &Progress) -> Vec<Sql> {
     let checkpoints = progress.tip.map(|tip| checkpoints::insert(attempt.thread_id, &progress.checkpoints, tip));
     let events = progress.events.iter().map(|batch| events::insert(attempt.run_id, batch));
     let jobs = progress.jobs.iter().map(|job| jobs::put(owner, job));
-    checkpoints.into_iter().flatten().chain(events).chain(jobs).chain(save_spending(attempt, progress)).collect()
+    checkpoints.into_iter().flatten().chain(events).chain(jobs).chain(save_usage(attempt, progress)).collect()
 }
 
-fn save_spending(attempt: Attempt, progress: &Progress) -> Option<Sql> {
-    Some(usage::put(attempt.thread_id, Some(attempt.run_id), progress.spending.as_ref()?.breakdown()))
+fn save_usage(attempt: Attempt, progress: &Progress) -> Option<Sql> {
+    Some(usage::put(attempt.thread_id, Some(attempt.run_id), progress.usage.as_ref()?.breakdown()))
 }
 
 /// With what only a run that goes on needs: its journal, and a tip that no later statement will set.

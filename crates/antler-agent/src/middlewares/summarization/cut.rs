@@ -56,7 +56,7 @@ pub(super) fn first_kept(messages: &[SharedMessage], keep: Keep) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use antler_protocol::{Message, ToolStatus, Usage};
+    use antler_protocol::{Message, ToolStatus, UsageMetadata};
 
     use super::*;
 
@@ -90,7 +90,8 @@ mod tests {
         for (counted, expected) in [(5, 30), (500, 510)] {
             let mut messages = history("hah");
             let mut reply = Message::clone(&messages[1]);
-            reply.as_reply_mut().unwrap().usage_metadata = Some(Usage { total_tokens: counted, ..Usage::default() });
+            reply.as_reply_mut().unwrap().usage_metadata =
+                Some(UsageMetadata { total_tokens: counted, ..UsageMetadata::default() });
             messages[1] = reply.into();
             assert_eq!(request_tokens(&ChatRequest { messages, ..ChatRequest::default() }), expected);
         }

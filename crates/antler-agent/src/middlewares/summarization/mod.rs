@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use antler_config::ContextSize;
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
-use antler_protocol::{Caller, SharedMessage, State};
+use antler_protocol::{CallerKind, SharedMessage, State};
 use async_trait::async_trait;
 use compaction::Compaction;
 use cut::Keep;
@@ -138,9 +138,9 @@ impl Summarization {
         let mut names = vec![&preferred.name, &self.setup.model().name];
         names.dedup();
         for name in names {
-            let outcome = services.side_call(config, Caller::Summary, Some(name), prompt.clone()).await;
-            let summary = outcome.map(|(reply, charge)| {
-                context.charge(charge);
+            let outcome = services.side_call(config, CallerKind::Summary, Some(name), prompt.clone()).await;
+            let summary = outcome.map(|(reply, usage_entry)| {
+                context.record_usage(usage_entry);
                 reply.text().trim().to_owned()
             });
             match summary {

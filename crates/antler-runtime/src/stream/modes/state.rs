@@ -17,7 +17,7 @@ impl Mode for Values {
                 out.send("values", state)
             }
             Moment::RunEnded { outcome: Outcome::Paused(Some(question)), state: Some(at) } => {
-                out.send("values", &at.state.asking(question));
+                out.send("values", &at.state.with_interrupt(question));
             }
             _ => {}
         }

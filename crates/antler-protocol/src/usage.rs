@@ -9,7 +9,8 @@ use utoipa::ToSchema;
 /// On whose behalf a model is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Caller {
+#[schema(as = Caller)]
+pub enum CallerKind {
     LeadAgent,
     Subagent,
     Title,
@@ -18,7 +19,8 @@ pub enum Caller {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Spent {
+#[schema(as = Spent)]
+pub struct Usage {
     pub calls: u64,
     /// Those of the calls whose tokens are estimates, because the provider gave no count.
     pub estimated_calls: u64,
@@ -31,7 +33,7 @@ pub struct Spent {
     pub cost: BTreeMap<String, f64>,
 }
 
-impl AddAssign<&Self> for Spent {
+impl AddAssign<&Self> for Usage {
     fn add_assign(&mut self, more: &Self) {
         for (count, added) in [
             (&mut self.calls, more.calls),
@@ -51,46 +53,48 @@ impl AddAssign<&Self> for Spent {
 
 /// What one caller spent on one model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Charge {
-    pub caller: Caller,
+#[schema(as = Charge)]
+pub struct UsageEntry {
+    pub caller: CallerKind,
     /// Its name in the configuration.
     pub model: String,
     #[serde(flatten)]
-    pub spent: Spent,
+    pub usage: Usage,
 }
 
 /// Charges, and their sum.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
-pub struct Spending {
+#[schema(as = Spending)]
+pub struct UsageSummary {
     #[serde(flatten)]
-    total: Spent,
+    total: Usage,
     /// One for each caller and model.
-    breakdown: Vec<Charge>,
+    breakdown: Vec<UsageEntry>,
 }
 
-impl Spending {
-    pub fn total(&self) -> &Spent {
+impl UsageSummary {
+    pub fn total(&self) -> &Usage {
         &self.total
     }
 
-    pub fn breakdown(&self) -> &[Charge] {
+    pub fn breakdown(&self) -> &[UsageEntry] {
         &self.breakdown
     }
 
-    pub fn add(&mut self, charge: Charge) {
-        self.total += &charge.spent;
-        match self.breakdown.iter_mut().find(|line| line.caller == charge.caller && line.model == charge.model) {
-            Some(line) => line.spent += &charge.spent,
-            None => self.breakdown.push(charge),
+    pub fn add(&mut self, entry: UsageEntry) {
+        self.total += &entry.usage;
+        match self.breakdown.iter_mut().find(|line| line.caller == entry.caller && line.model == entry.model) {
+            Some(line) => line.usage += &entry.usage,
+            None => self.breakdown.push(entry),
         }
     }
 }
 
-impl FromIterator<Charge> for Spending {
-    fn from_iter<I: IntoIterator<Item = Charge>>(charges: I) -> Self {
-        let mut spending = Self::default();
-        charges.into_iter().for_each(|charge| spending.add(charge));
-        spending
+impl FromIterator<UsageEntry> for UsageSummary {
+    fn from_iter<I: IntoIterator<Item = UsageEntry>>(entries: I) -> Self {
+        let mut summary = Self::default();
+        entries.into_iter().for_each(|entry| summary.add(entry));
+        summary
     }
 }
 
@@ -100,14 +104,14 @@ mod tests {
 
     #[test]
     fn charges_add_up_by_caller_and_model_and_never_across_currencies() {
-        let charge = |caller, model: &str, currency: &str| Charge {
+        let entry = |caller, model: &str, currency: &str| UsageEntry {
             caller,
             model: model.to_owned(),
-            spent: Spent { calls: 1, cost: [(currency.to_owned(), 0.5)].into(), ..Spent::default() },
+            usage: Usage { calls: 1, cost: [(currency.to_owned(), 0.5)].into(), ..Usage::default() },
         };
-        let lead = charge(Caller::LeadAgent, "a", "USD");
-        let spending = Spending::from_iter([lead.clone(), charge(Caller::Title, "b", "CNY"), lead]);
-        assert_eq!(spending.breakdown().iter().map(|line| line.spent.calls).collect::<Vec<_>>(), [2, 1]);
-        assert_eq!(spending.total().cost, [("CNY".to_owned(), 0.5), ("USD".to_owned(), 1.0)].into());
+        let lead = entry(CallerKind::LeadAgent, "a", "USD");
+        let summary = UsageSummary::from_iter([lead.clone(), entry(CallerKind::Title, "b", "CNY"), lead]);
+        assert_eq!(summary.breakdown().iter().map(|line| line.usage.calls).collect::<Vec<_>>(), [2, 1]);
+        assert_eq!(summary.total().cost, [("CNY".to_owned(), 0.5), ("USD".to_owned(), 1.0)].into());
     }
 }
