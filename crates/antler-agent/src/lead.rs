@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antler_graph::{Agent, Blueprint, Graph, GraphError, GraphFactory, RunConfig};
+use antler_graph::{Agent, Graph, GraphError, GraphFactory, GraphSchema, RunConfig};
 use async_trait::async_trait;
 
 use crate::options::Options;
@@ -21,24 +21,24 @@ fn assemble(setup: &Arc<Setup>) -> Result<Agent, GraphError> {
         .tools(tools::of_lead(setup))
         .middleware(middlewares::chain(setup, Rank::Lead))
         .system_prompt(prompts::lead(setup))
-        .described_by(setup.metadata()))
+        .with_metadata(setup.metadata()))
 }
 
 /// [`make_lead_agent`], as the runtime registers it.
 pub struct LeadAgent {
-    blueprint: Blueprint,
+    graph_schema: GraphSchema,
 }
 
 impl Default for LeadAgent {
     fn default() -> Self {
-        Self { blueprint: Agent::blueprint(thread_state(), schemars::schema_for!(Options).to_value()) }
+        Self { graph_schema: Agent::graph_schema(thread_state(), schemars::schema_for!(Options).to_value()) }
     }
 }
 
 #[async_trait]
 impl GraphFactory for LeadAgent {
-    fn blueprint(&self) -> &Blueprint {
-        &self.blueprint
+    fn graph_schema(&self) -> &GraphSchema {
+        &self.graph_schema
     }
 
     async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antler_graph::{Agent, Context, GraphError, MODEL, Nested};
+use antler_graph::{Agent, Context, GraphError, MODEL, NestedGraph};
 use antler_protocol::text::tail;
 use antler_protocol::{Message, State, ToolCall, Update, json};
 use serde_json::{Value, json};
@@ -108,7 +108,7 @@ impl Assignment<'_> {
             Err(error) => return Ok(Outcome::Failed(format!("it could not be started: {error}"))),
         };
         let input = Update::message(Message::human(&*self.prompt)).and(inherited_approvals(lead));
-        let mut nested = Nested::new(&agent, &input, call, context);
+        let mut nested = NestedGraph::new(&agent, &input, call, context);
         let timeout = setup.config.subagents.timeout_for(self.kind.name());
         let span = tracing::trace_span!(
             target: "gen_ai",
@@ -124,7 +124,12 @@ impl Assignment<'_> {
         })
     }
 
-    async fn drive(&self, nested: &mut Nested<'_>, call: &ToolCall, context: &Context) -> Result<Outcome, GraphError> {
+    async fn drive(
+        &self,
+        nested: &mut NestedGraph<'_>,
+        call: &ToolCall,
+        context: &Context,
+    ) -> Result<Outcome, GraphError> {
         let limit = self.kind.max_turns();
         let max_turns = self.max_turns.filter(|&asked| asked > 0).map_or(limit, |asked| asked.min(limit));
         if nested.advance().await?.is_some_and(|start| !start.replayed) {
@@ -181,7 +186,7 @@ fn report(call: &ToolCall, context: &Context, event: &str, mut fields: Value) {
 }
 
 /// What was done is paid for, and the lead may be able to finish from it.
-fn with_partial_work(reason: String, nested: &Nested<'_>) -> String {
+fn with_partial_work(reason: String, nested: &NestedGraph<'_>) -> String {
     match account(current_turn(nested.state().messages())).as_str() {
         "" => reason,
         work => format!("{reason}\n\nIts last steps:\n{}", tail(work, MAX_PARTIAL_WORK_CHARS)),

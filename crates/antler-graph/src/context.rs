@@ -14,14 +14,14 @@ use crate::{Event, GraphError, Job};
 
 /// The runtime's side of a run.
 #[async_trait]
-pub trait Host: Send + Sync {
+pub trait RunHandle: Send + Sync {
     fn thread_id(&self) -> ThreadId;
 
     fn run_id(&self) -> RunId;
 
     fn cancellation(&self) -> &CancellationToken;
 
-    fn emit(&self, place: &Place, event: Event<'_>);
+    fn emit(&self, task: &TaskInfo, event: Event<'_>);
 
     /// Queues a background job. It is on disk by the time the run ends.
     fn schedule(&self, job: Job);
@@ -33,10 +33,10 @@ pub trait Host: Send + Sync {
     fn usage(&self) -> Usage;
 
     /// Adds to the run's journal, which outlives a crash but not the run. A later entry replaces an earlier one.
-    fn record(&self, task_id: Uuid, entry: String);
+    fn write_journal(&self, task_id: Uuid, entry: String);
 
     /// What an earlier attempt at this run recorded.
-    fn recall(&self, task_id: Uuid) -> Option<&str>;
+    fn read_journal(&self, task_id: Uuid) -> Option<&str>;
 
     /// Returns once all that was recorded so far is on disk.
     async fn sync(&self) -> Result<(), RunError>;
@@ -44,7 +44,7 @@ pub trait Host: Send + Sync {
 
 /// Where in a run something happens.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct TaskInfo {
     /// Empty in the run's own graph; `tools:CALL_ID` in a subagent.
     pub namespace: String,
     pub node: String,
@@ -53,7 +53,7 @@ pub struct Place {
     pub task_id: Uuid,
 }
 
-/// What a step [asked](crate::Next::Ask) when it last ran, and what the client said to that very question.
+/// What a step [asked](crate::Next::Interrupt) when it last ran, and what the client said to that very question.
 #[derive(Clone, Debug)]
 pub struct Resume {
     pub question: Value,
@@ -62,28 +62,28 @@ pub struct Resume {
 
 #[derive(Clone)]
 pub struct Context {
-    host: Arc<dyn Host>,
-    place: Place,
+    run: Arc<dyn RunHandle>,
+    task: TaskInfo,
     resume: Option<Resume>,
 }
 
 impl Context {
     #[doc(hidden)]
-    pub fn new(host: Arc<dyn Host>, place: Place, resume: Option<Resume>) -> Self {
-        Self { host, place, resume }
+    pub fn new(run: Arc<dyn RunHandle>, task: TaskInfo, resume: Option<Resume>) -> Self {
+        Self { run, task, resume }
     }
 
     pub fn thread_id(&self) -> ThreadId {
-        self.host.thread_id()
+        self.run.thread_id()
     }
 
     pub fn run_id(&self) -> RunId {
-        self.host.run_id()
+        self.run.run_id()
     }
 
     #[doc(hidden)]
-    pub fn place(&self) -> &Place {
-        &self.place
+    pub fn task(&self) -> &TaskInfo {
+        &self.task
     }
 
     /// None unless this step runs again after a pause. The state may have been edited since it asked.
@@ -105,12 +105,12 @@ impl Context {
 
     #[doc(hidden)]
     pub fn record_usage(&self, entry: UsageEntry) {
-        self.host.record_usage(entry);
+        self.run.record_usage(entry);
     }
 
     /// What the whole run has spent, subagents included.
     pub fn usage(&self) -> Usage {
-        self.host.usage()
+        self.run.usage()
     }
 
     /// Another name for [`Self::usage`].
@@ -120,38 +120,38 @@ impl Context {
 
     #[doc(hidden)]
     pub fn schedule(&self, job: Job) {
-        self.host.schedule(job);
+        self.run.schedule(job);
     }
 
     /// The outcome of `work`, unless the run is cancelled first, which drops it.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        self.host.cancellation().run_until_cancelled(work).await
+        self.run.cancellation().run_until_cancelled(work).await
     }
 
     pub(crate) fn emit(&self, event: Event<'_>) {
-        self.host.emit(&self.place, event);
+        self.run.emit(&self.task, event);
     }
 
     /// The context of this task's part number `index`.
     pub(crate) fn part(&self, index: usize) -> Self {
-        let task_id = Uuid::new_v5(&self.place.task_id, &(index as u64).to_be_bytes());
-        self.at(Place { task_id, ..self.place.clone() })
+        let task_id = Uuid::new_v5(&self.task.task_id, &(index as u64).to_be_bytes());
+        self.at(TaskInfo { task_id, ..self.task.clone() })
     }
 
-    pub(crate) fn at(&self, place: Place) -> Self {
-        Self::new(self.host.clone(), place, None)
+    pub(crate) fn at(&self, task: TaskInfo) -> Self {
+        Self::new(self.run.clone(), task, None)
     }
 
-    pub(crate) fn record(&self, entry: &impl Serialize) {
-        self.host.record(self.place.task_id, json::to_text(entry));
+    pub(crate) fn write_journal(&self, entry: &impl Serialize) {
+        self.run.write_journal(self.task.task_id, json::to_text(entry));
     }
 
-    pub(crate) fn recall<T: DeserializeOwned>(&self) -> Result<Option<T>, GraphError> {
-        let entry = self.host.recall(self.place.task_id).map(json::from_stored).transpose();
+    pub(crate) fn read_journal<T: DeserializeOwned>(&self) -> Result<Option<T>, GraphError> {
+        let entry = self.run.read_journal(self.task.task_id).map(json::from_stored).transpose();
         entry.map_err(|error| GraphError::new("StorageError", format!("the run's journal is unreadable: {error}")))
     }
 
     pub(crate) async fn sync(&self) -> Result<(), GraphError> {
-        Ok(self.host.sync().await?)
+        Ok(self.run.sync().await?)
     }
 }

@@ -4,12 +4,12 @@ use antler_protocol::JsonObject;
 use async_trait::async_trait;
 use http::Extensions;
 
-use crate::{Blueprint, Graph, GraphError};
+use crate::{Graph, GraphError, GraphSchema};
 
 #[async_trait]
 pub trait GraphFactory: Send + Sync {
     /// What is the same for every graph that this makes.
-    fn blueprint(&self) -> &Blueprint;
+    fn graph_schema(&self) -> &GraphSchema;
 
     async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError>;
 }

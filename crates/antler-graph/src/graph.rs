@@ -47,7 +47,8 @@ pub enum Next {
     Node(String),
     End,
     /// The node runs again when the client has answered this question.
-    Ask(Value),
+    #[serde(rename = "ask")]
+    Interrupt(Value),
     /// The node was cancelled before it was through, and is still to run.
     Cancelled,
 }

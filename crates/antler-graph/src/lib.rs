@@ -1,36 +1,36 @@
 //! Graphs as step machines, and the agent loop built from a model, tools and middleware.
 //!
 //! A [`Graph`] never loops and never stores: a step takes a state and returns what it wrote and what comes next. Whoever
-//! drives it (the runtime, or [`Nested`] for a subagent) commits each step. Pausing, forking and recovering from a crash
+//! drives it (the runtime, or [`NestedGraph`] for a subagent) commits each step. Pausing, forking and recovering from a crash
 //! are therefore all the same thing: stepping from a checkpoint.
 
 mod agent;
-mod blueprint;
 mod channel;
 mod context;
 mod error;
 mod event;
 mod factory;
 mod graph;
+mod graph_schema;
 mod job;
 mod middleware;
 mod nested;
-mod schema;
+mod state_schema;
 #[cfg(test)]
 mod testing;
 mod tool;
 
 pub use agent::{Agent, MODEL};
-pub use blueprint::{Blueprint, END, Edge, START};
 pub use channel::Channel;
-pub use context::{Context, Host, Place, Resume};
+pub use context::{Context, Resume, RunHandle, TaskInfo};
 pub use error::GraphError;
 pub use event::Event;
 pub use factory::{GraphFactory, RunConfig};
 pub use graph::{Graph, Next, Step, Write};
+pub use graph_schema::{END, Edge, GraphSchema, START};
 pub use http::Extensions;
 pub use job::{Job, JobError, JobHandler, JobUsage};
-pub use middleware::{Gate, Middleware, ModelResponse, NextModel, NextTool};
-pub use nested::{Advance, Nested};
-pub use schema::{InvalidUpdate, StateSchema};
+pub use middleware::{Middleware, ModelResponse, NextModel, NextTool, ToolsDecision};
+pub use nested::{NestedGraph, NestedStep};
+pub use state_schema::{InvalidUpdate, StateSchema};
 pub use tool::{Recovery, Tool, ToolError, ToolOutput, parse_args, tool_spec};

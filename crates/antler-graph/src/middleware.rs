@@ -46,8 +46,13 @@ pub trait Middleware: Send + Sync {
     }
 
     /// Sees all the calls that are about to run, before any does.
-    async fn before_tools(&self, calls: &[&ToolCall], state: &State, context: &Context) -> Result<Gate, GraphError> {
-        Ok(Gate::Open(Update::default()))
+    async fn before_tools(
+        &self,
+        calls: &[&ToolCall],
+        state: &State,
+        context: &Context,
+    ) -> Result<ToolsDecision, GraphError> {
+        Ok(ToolsDecision::proceed(Update::default()))
     }
 
     /// Wraps each call. The calls of one reply run side by side, and enter this in call order.
@@ -77,11 +82,23 @@ pub struct ModelResponse {
 /// Whether a batch of tool calls may run.
 #[derive(Debug)]
 #[non_exhaustive]
-pub enum Gate {
+pub enum ToolsDecision {
     /// Those calls run that are still without a result after this update.
     Open(Update),
     /// The run pauses with this question. The hook runs again with the answer in [`Context::resume`].
     Ask(Value),
+}
+
+impl ToolsDecision {
+    /// Applies `update`, then runs the calls that still have no result. The same as [`Self::Open`].
+    pub fn proceed(update: Update) -> Self {
+        Self::Open(update)
+    }
+
+    /// Interrupts the run, and shows `value` to the client. The same as [`Self::Ask`].
+    pub fn interrupt(value: Value) -> Self {
+        Self::Ask(value)
+    }
 }
 
 /// The remaining wrappers, and then the model.

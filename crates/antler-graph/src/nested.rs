@@ -5,9 +5,9 @@
 
 use antler_protocol::{State, ToolCall, Update};
 
-use crate::{Context, END, Event, Graph, GraphError, Next, Place, START, Step, Write};
+use crate::{Context, END, Event, Graph, GraphError, Next, START, Step, TaskInfo, Write};
 
-pub struct Nested<'a> {
+pub struct NestedGraph<'a> {
     graph: &'a dyn Graph,
     context: Context,
     namespace: String,
@@ -18,13 +18,13 @@ pub struct Nested<'a> {
 
 /// One step of a nested graph.
 #[derive(Debug)]
-pub struct Advance {
+pub struct NestedStep {
     pub update: Update,
     /// An earlier attempt took this step, and reported it.
     pub replayed: bool,
 }
 
-impl Place {
+impl TaskInfo {
     /// The namespace of what happens inside a tool call that is made here.
     pub fn namespace_of_call(&self, call_id: &str) -> String {
         let separator = if self.namespace.is_empty() { "" } else { "|" };
@@ -34,11 +34,11 @@ impl Place {
     }
 }
 
-impl<'a> Nested<'a> {
+impl<'a> NestedGraph<'a> {
     /// Prepares `graph` to run on `input`, on behalf of `call`. The tool's recovery must be
     /// [`Resume`](crate::Recovery::Resume).
     pub fn new(graph: &'a dyn Graph, input: &Update, call: &ToolCall, context: &Context) -> Self {
-        let namespace = context.place().namespace_of_call(&call.id);
+        let namespace = context.task().namespace_of_call(&call.id);
         let state = State::default().with(input);
         Self { graph, context: context.clone(), namespace, state, steps: 0, next: Some(START.to_owned()) }
     }
@@ -53,15 +53,15 @@ impl<'a> Nested<'a> {
     }
 
     /// Takes one step, unless the graph is through.
-    pub async fn advance(&mut self) -> Result<Option<Advance>, GraphError> {
+    pub async fn advance(&mut self) -> Result<Option<NestedStep>, GraphError> {
         let Some(node) = self.next.take() else { return Ok(None) };
-        let context = self.context.at(Place {
+        let context = self.context.at(TaskInfo {
             namespace: self.namespace.clone(),
             node: node.clone(),
             step: self.steps as i64,
-            task_id: self.context.part(self.steps).place().task_id,
+            task_id: self.context.part(self.steps).task().task_id,
         });
-        let recalled = context.recall::<Step>()?;
+        let recalled = context.read_journal::<Step>()?;
         let replayed = recalled.is_some();
         let step = match recalled {
             Some(step) => step,
@@ -70,7 +70,9 @@ impl<'a> Nested<'a> {
         self.next = match &step.next {
             Next::Node(next) => Some(next.clone()),
             Next::End => (node != END).then(|| END.to_owned()),
-            Next::Ask(_) => return Err(GraphError::new("GraphInterrupt", "a subagent cannot pause for an answer")),
+            Next::Interrupt(_) => {
+                return Err(GraphError::new("GraphInterrupt", "a subagent cannot pause for an answer"));
+            }
             // The step that made this call is cancelled too, and is about to drop it.
             Next::Cancelled => std::future::pending().await,
         };
@@ -78,10 +80,10 @@ impl<'a> Nested<'a> {
         self.state = self.state.with(&update);
         self.steps += 1;
         if !replayed {
-            context.record(&step);
+            context.write_journal(&step);
             context.emit(Event::NestedStep { writes: &step.writes, state: &self.state });
         }
-        Ok(Some(Advance { update, replayed }))
+        Ok(Some(NestedStep { update, replayed }))
     }
 
     async fn run(&self, node: &str, context: &Context) -> Result<Step, GraphError> {

@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::{Context, Event, Host, Job, Place};
+use crate::{Context, Event, Job, RunHandle, TaskInfo};
 
 /// Keeps the journal in memory, and drops all else.
-pub(crate) struct TestHost {
+pub(crate) struct TestRun {
     thread_id: ThreadId,
     run_id: RunId,
     cancellation: CancellationToken,
@@ -20,7 +20,7 @@ pub(crate) struct TestHost {
     recorded: Mutex<HashMap<Uuid, String>>,
 }
 
-impl TestHost {
+impl TestRun {
     pub(crate) fn new() -> Arc<Self> {
         Self::attempt(ThreadId::generate(), RunId::generate(), HashMap::new())
     }
@@ -36,13 +36,13 @@ impl TestHost {
     }
 
     pub(crate) fn context(self: &Arc<Self>, node: &str) -> Context {
-        let place = Place { namespace: String::new(), node: node.to_owned(), step: 0, task_id: self.run_id.0 };
-        Context::new(self.clone(), place, None)
+        let task = TaskInfo { namespace: String::new(), node: node.to_owned(), step: 0, task_id: self.run_id.0 };
+        Context::new(self.clone(), task, None)
     }
 }
 
 #[async_trait]
-impl Host for TestHost {
+impl RunHandle for TestRun {
     fn thread_id(&self) -> ThreadId {
         self.thread_id
     }
@@ -55,7 +55,7 @@ impl Host for TestHost {
         &self.cancellation
     }
 
-    fn emit(&self, _: &Place, _: Event<'_>) {}
+    fn emit(&self, _: &TaskInfo, _: Event<'_>) {}
 
     fn schedule(&self, _: Job) {}
 
@@ -65,11 +65,11 @@ impl Host for TestHost {
         Usage::default()
     }
 
-    fn record(&self, task_id: Uuid, entry: String) {
+    fn write_journal(&self, task_id: Uuid, entry: String) {
         self.recorded.lock().insert(task_id, entry);
     }
 
-    fn recall(&self, task_id: Uuid) -> Option<&str> {
+    fn read_journal(&self, task_id: Uuid) -> Option<&str> {
         self.recalled.get(&task_id).map(String::as_str)
     }
 

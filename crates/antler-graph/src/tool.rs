@@ -32,7 +32,7 @@ pub enum Recovery {
     /// It has effects: it starts once its start is on disk, and is never run twice. The model is told that the outcome is
     /// unknown.
     ReportUnknown,
-    /// It is entered again and finds its own way on, as a [`Nested`](crate::Nested) graph does.
+    /// It is entered again and finds its own way on, as a [`NestedGraph`](crate::NestedGraph) graph does.
     Resume,
 }
 

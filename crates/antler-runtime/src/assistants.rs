@@ -3,7 +3,7 @@
 //! A built-in one is never stored and cannot change, so a run that names it reads nothing, and processes that start
 //! together have nothing to agree on.
 
-use antler_graph::Blueprint;
+use antler_graph::GraphSchema;
 use antler_protocol::{
     Assistant, AssistantFilter, AssistantId, AssistantPatch, AssistantSort, IfExists, JsonObject, Page, SortOrder,
     ThreadFilter, Timestamp, TtlStrategy, json,
@@ -64,8 +64,8 @@ impl Runtime {
     }
 
     /// What can be known of a graph without running it.
-    pub fn blueprint(&self, graph_id: &str) -> Result<&Blueprint> {
-        Ok(self.graph(graph_id)?.blueprint())
+    pub fn graph_schema(&self, graph_id: &str) -> Result<&GraphSchema> {
+        Ok(self.graph(graph_id)?.graph_schema())
     }
 
     /// [`Page::fetch_count`] matching assistants.

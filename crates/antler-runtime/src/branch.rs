@@ -64,7 +64,7 @@ impl Branch {
             }
         };
         let state = history.state_at(tip.id);
-        let carried = state.changes_in(schema.carried_over(history.head_state()));
+        let carried = state.changes_in(schema.thread_wide_values(history.head_state()));
         Ok(Self { history, tip, state, carried, author })
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antler_graph::{Blueprint, END, START};
+use antler_graph::{END, GraphSchema, START};
 use antler_protocol::{
     Checkpoint, CheckpointId, CheckpointRef, History, JsonObject, Limit, Snapshot, Source, Thread, ThreadId, json,
 };
@@ -93,19 +93,20 @@ impl Runtime {
         thread_metadata: &JsonObject,
         update: StateUpdate,
     ) -> Result<History> {
-        let (graph_id, blueprint) = self.graph_of(thread_metadata)?;
+        let (graph_id, graph_schema) = self.graph_of(thread_metadata)?;
         let metadata = [("graph_id", graph_id.to_owned()), ("thread_id", thread_id.to_string())];
         let metadata = Arc::new(metadata.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect());
         let mut branch =
-            Branch::new(history, update.checkpoint_id, &blueprint.state, Author { run_id: None, metadata })?;
-        let changes = update.values.into_iter().map(|values| blueprint.state.parse(values)).collect::<Result<_, _>>();
+            Branch::new(history, update.checkpoint_id, &graph_schema.state, Author { run_id: None, metadata })?;
+        let changes =
+            update.values.into_iter().map(|values| graph_schema.state.parse(values)).collect::<Result<_, _>>();
         let changes = changes.map_err(|error| RuntimeError::BadUpdate(error.to_string()))?;
         branch.check(&changes)?;
         let next = match update.as_node.as_deref() {
             None => branch.tip().next.clone(),
             Some(END) => None,
-            Some(node) if node == START || blueprint.has_node(node) => {
-                (blueprint.route)(node, &branch.state().with(&changes)).into_node()
+            Some(node) if node == START || graph_schema.has_node(node) => {
+                (graph_schema.route)(node, &branch.state().with(&changes)).into_node()
             }
             Some(node) => return Err(RuntimeError::BadUpdate(format!("as_node: the graph has no node `{node}`"))),
         };
@@ -114,13 +115,13 @@ impl Runtime {
     }
 
     /// The graph that a thread's metadata names, or else the only one there is.
-    fn graph_of<'a>(&'a self, thread_metadata: &'a JsonObject) -> Result<(&'a str, &'a Blueprint)> {
+    fn graph_of<'a>(&'a self, thread_metadata: &'a JsonObject) -> Result<(&'a str, &'a GraphSchema)> {
         let graphs = &self.settings.graphs;
         let only = graphs.keys().next().filter(|_| graphs.len() == 1).map(String::as_str);
         let graph_id = thread_metadata.get("graph_id").and_then(|id| id.as_str()).or(only);
         let unknown =
             || RuntimeError::BadUpdate("the thread's `metadata.graph_id` must name a graph of this server".into());
-        graph_id.and_then(|id| Some((id, graphs.get(id)?.blueprint()))).ok_or_else(unknown)
+        graph_id.and_then(|id| Some((id, graphs.get(id)?.graph_schema()))).ok_or_else(unknown)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use antler_graph::{Event, Place};
+use antler_graph::{Event, TaskInfo};
 use antler_protocol::{Timestamp, ToolStatus, Usage, UsageEntry};
 use antler_storage::{Backlog, Claim};
 use parking_lot::Mutex;
@@ -104,7 +104,7 @@ impl Meter {
         Self { tally, began: Instant::now(), awaits_first_token: is_first.into(), calls: Mutex::default() }
     }
 
-    pub(crate) fn observe(&self, place: &Place, event: Event<'_>) {
+    pub(crate) fn observe(&self, place: &TaskInfo, event: Event<'_>) {
         match event {
             Event::ReplyDelta(_) if self.awaits_first_token.load(Ordering::Relaxed) => {
                 self.awaits_first_token.store(false, Ordering::Relaxed);

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use antler_agent::{Services, guards, thread_state};
 use antler_config::AppConfig;
+/// Another name for [`ToolsDecision`].
+pub use antler_graph::ToolsDecision as Gate;
 pub use antler_graph::{
-    Agent, Context, Gate, GraphError, Middleware, ModelResponse, NextModel, NextTool, Recovery, Resume, RunConfig,
-    Tool, ToolError, ToolOutput,
+    Agent, Context, GraphError, Middleware, ModelResponse, NextModel, NextTool, Recovery, Resume, RunConfig, Tool,
+    ToolError, ToolOutput, ToolsDecision,
 };
-use antler_graph::{Blueprint, Graph, GraphFactory, parse_args, tool_spec};
+use antler_graph::{Graph, GraphFactory, GraphSchema, parse_args, tool_spec};
 use antler_model::ModelOptions;
 pub use antler_model::{ChatModel, ChatRequest, ModelError, ReplySink, ToolSpec};
 pub use antler_protocol::{Content, Message, MessageDelta, SharedMessage, State, ToolCall, ToolStatus, Update};
@@ -74,13 +76,13 @@ where
 
 /// Agents of a program's own making. They have the lead agent's state, so that the same frontends can show them.
 pub(crate) struct FunctionFactory<F> {
-    blueprint: Blueprint,
+    graph_schema: GraphSchema,
     function: F,
 }
 
 impl<F> FunctionFactory<F> {
     pub(crate) fn new(function: F) -> Self {
-        Self { blueprint: Agent::blueprint(thread_state(), json!({"type": "object"})), function }
+        Self { graph_schema: Agent::graph_schema(thread_state(), json!({"type": "object"})), function }
     }
 }
 
@@ -90,11 +92,11 @@ where
     F: Fn(RunConfig) -> Making + Send + Sync,
     Making: Future<Output = Result<Agent, GraphError>> + Send,
 {
-    fn blueprint(&self) -> &Blueprint {
-        &self.blueprint
+    fn graph_schema(&self) -> &GraphSchema {
+        &self.graph_schema
     }
 
     async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError> {
-        Ok(Box::new((self.function)(config.clone()).await?.wrapped_in(guards())))
+        Ok(Box::new((self.function)(config.clone()).await?.with_outer_middleware(guards())))
     }
 }

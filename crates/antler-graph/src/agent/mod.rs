@@ -1,7 +1,7 @@
 //! The agent loop as a graph: `model`, `tools`, `model`… until a reply calls no tool.
 
 mod model_node;
-mod scratch;
+mod pending_writes;
 mod toolbox;
 mod tools_node;
 
@@ -11,12 +11,12 @@ use antler_model::ChatModel;
 use antler_protocol::{JsonObject, State};
 use async_trait::async_trait;
 pub(crate) use model_node::ModelCall;
-use scratch::Scratch;
+use pending_writes::PendingWrites;
 use serde_json::Value;
 pub(crate) use toolbox::Toolbox;
 
 use crate::{
-    Blueprint, Context, END, Edge, Graph, GraphError, Middleware, Next, START, StateSchema, Step, Tool, Write,
+    Context, END, Edge, Graph, GraphError, GraphSchema, Middleware, Next, START, StateSchema, Step, Tool, Write,
 };
 
 pub const MODEL: &str = "model";
@@ -50,7 +50,7 @@ impl Agent {
     /// Puts `outer` around the middleware that it has.
     #[doc(hidden)]
     #[must_use]
-    pub fn wrapped_in(self, outer: Vec<Arc<dyn Middleware>>) -> Self {
+    pub fn with_outer_middleware(self, outer: Vec<Arc<dyn Middleware>>) -> Self {
         Self { middleware: [outer, self.middleware].concat(), ..self }
     }
 
@@ -61,17 +61,23 @@ impl Agent {
 
     /// See [`Graph::metadata`].
     #[must_use]
-    pub fn described_by(self, metadata: JsonObject) -> Self {
+    pub fn with_metadata(self, metadata: JsonObject) -> Self {
         Self { metadata, ..self }
+    }
+
+    /// Another name for [`Self::with_metadata`].
+    #[must_use]
+    pub fn described_by(self, metadata: JsonObject) -> Self {
+        self.with_metadata(metadata)
     }
 
     /// The blueprint of any agent with this state and these options.
     #[doc(hidden)]
-    pub fn blueprint(state: StateSchema, options_schema: Value) -> Blueprint {
+    pub fn graph_schema(state: StateSchema, options_schema: Value) -> GraphSchema {
         let edges =
             [(START, MODEL, false), (MODEL, TOOLS, true), (MODEL, END, true), (TOOLS, MODEL, true), (TOOLS, END, true)];
         let edges = edges.map(|(source, target, conditional)| Edge { source, target, conditional }).into();
-        Blueprint { state, options_schema, edges, route }
+        GraphSchema { state, options_schema, edges, route }
     }
 }
 
@@ -90,12 +96,12 @@ impl Graph for Agent {
     }
 
     async fn begin(&self, state: &State, context: &Context) -> Result<Step, GraphError> {
-        let mut scratch = Scratch::new(state);
+        let mut pending = PendingWrites::new(state);
         for middleware in &self.middleware {
-            let update = middleware.before_agent(scratch.state(), context).await?;
-            scratch.hook(middleware.name(), "before_agent", update);
+            let update = middleware.before_agent(pending.state(), context).await?;
+            pending.hook(middleware.name(), "before_agent", update);
         }
-        Ok(scratch.then(route(START, state)))
+        Ok(pending.then(route(START, state)))
     }
 
     async fn step(&self, node: &str, state: &State, context: &Context) -> Result<Step, GraphError> {
@@ -107,12 +113,12 @@ impl Graph for Agent {
     }
 
     async fn finish(&self, state: &State, context: &Context) -> Result<Vec<Write>, GraphError> {
-        let mut scratch = Scratch::new(state);
+        let mut pending = PendingWrites::new(state);
         for middleware in self.middleware.iter().rev() {
-            let update = middleware.after_agent(scratch.state(), context).await?;
-            scratch.hook(middleware.name(), "after_agent", update);
+            let update = middleware.after_agent(pending.state(), context).await?;
+            pending.hook(middleware.name(), "after_agent", update);
         }
-        Ok(scratch.then(Next::End).writes)
+        Ok(pending.then(Next::End).writes)
     }
 }
 

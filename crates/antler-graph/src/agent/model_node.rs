@@ -5,41 +5,46 @@ use antler_protocol::{Message, MessageDelta, State, Update};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::{Agent, MODEL, Scratch, route};
+use super::{Agent, MODEL, PendingWrites, route};
 use crate::{Context, Event, GraphError, ModelResponse, Next, NextModel, Step};
 
 impl Agent {
     pub(super) async fn model_node(&self, state: &State, context: &Context) -> Result<Step, GraphError> {
-        let mut scratch = Scratch::new(state);
+        let mut pending = PendingWrites::new(state);
         let call = ModelCall { model: &*self.model, shown: Mutex::default() };
-        let next = match context.unless_cancelled(self.reply(&call, &mut scratch, context)).await {
-            Some(outcome) => outcome.map(|()| route(MODEL, scratch.state()))?,
+        let next = match context.unless_cancelled(self.reply(&call, &mut pending, context)).await {
+            Some(outcome) => outcome.map(|()| route(MODEL, pending.state()))?,
             None => {
-                scratch.write(MODEL, call.shown.into_inner().into_update());
+                pending.write(MODEL, call.shown.into_inner().into_update());
                 Next::Cancelled
             }
         };
-        Ok(scratch.then(next))
+        Ok(pending.then(next))
     }
 
-    async fn reply(&self, model: &ModelCall<'_>, scratch: &mut Scratch, context: &Context) -> Result<(), GraphError> {
+    async fn reply(
+        &self,
+        model: &ModelCall<'_>,
+        pending: &mut PendingWrites,
+        context: &Context,
+    ) -> Result<(), GraphError> {
         for middleware in &self.middleware {
-            let update = middleware.before_model(scratch.state(), context).await?;
-            scratch.hook(middleware.name(), "before_model", update);
+            let update = middleware.before_model(pending.state(), context).await?;
+            pending.hook(middleware.name(), "before_model", update);
         }
         let request = ChatRequest {
             system_prompt: self.system_prompt.clone(),
-            messages: scratch.state().messages().to_vec(),
+            messages: pending.state().messages().to_vec(),
             tools: self.tools.specs(),
         };
         let chain = NextModel { wrappers: &self.middleware, model };
-        let ModelResponse { mut message, update } = chain.run(request, scratch.state(), context).await?;
-        scratch.write(MODEL, update);
+        let ModelResponse { mut message, update } = chain.run(request, pending.state(), context).await?;
+        pending.write(MODEL, update);
         for middleware in self.middleware.iter().rev() {
-            let update = middleware.after_model(&mut message, scratch.state(), context).await?;
-            scratch.hook(middleware.name(), "after_model", update);
+            let update = middleware.after_model(&mut message, pending.state(), context).await?;
+            pending.hook(middleware.name(), "after_model", update);
         }
-        scratch.write(MODEL, Update::message(message));
+        pending.write(MODEL, Update::message(message));
         Ok(())
     }
 }

@@ -6,8 +6,8 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 
 use super::*;
-use crate::testing::TestHost;
-use crate::{Host, ModelResponse, Nested, NextModel, Recovery, ToolError, ToolOutput, tool_spec};
+use crate::testing::TestRun;
+use crate::{ModelResponse, NestedGraph, NextModel, Recovery, RunHandle, ToolError, ToolOutput, tool_spec};
 
 /// Streams "half" of every reply. Then it stalls, if it has no reply left to give.
 struct Replies(Mutex<Vec<Message>>);
@@ -78,11 +78,11 @@ fn texts(step: &Step) -> Vec<String> {
 
 /// Runs a step until it can go no further, then cancels it.
 async fn cancelled_midway(agent: &Agent, node: &str, state: &State) -> Step {
-    let host = TestHost::new();
-    let context = host.context(node);
+    let run = TestRun::new();
+    let context = run.context(node);
     let mut step = agent.step(node, state, &context);
     assert!((&mut step).now_or_never().is_none());
-    host.cancellation().cancel();
+    run.cancellation().cancel();
     step.await.unwrap()
 }
 
@@ -106,10 +106,10 @@ async fn after_a_crash_only_calls_without_effects_run_again() {
     let tools = tools.map(|(name, recovery)| probe(name, recovery));
     let agent = agent([]).tools(tools.iter().map(|tool| tool.clone() as _).collect());
     let state = State::default().with(&Update::message(calling(&["write", "stuck", "read"])));
-    let host = TestHost::new();
-    assert!(agent.step(TOOLS, &state, &host.context(TOOLS)).now_or_never().is_none());
+    let run = TestRun::new();
+    assert!(agent.step(TOOLS, &state, &run.context(TOOLS)).now_or_never().is_none());
 
-    let results = texts(&agent.step(TOOLS, &state, &host.restarted().context(TOOLS)).await.unwrap());
+    let results = texts(&agent.step(TOOLS, &state, &run.restarted().context(TOOLS)).await.unwrap());
 
     assert_eq!(tools.map(|tool| tool.starts.load(Ordering::Relaxed)), [1, 1, 2]);
     assert_eq!((&*results[0], results[1].contains("unknown"), &*results[2]), ("write done", true, "read done"));
@@ -117,16 +117,16 @@ async fn after_a_crash_only_calls_without_effects_run_again() {
 
 #[tokio::test]
 async fn a_subagent_goes_on_where_a_crash_stopped_it() {
-    async fn run(agent: &Agent, host: &Arc<TestHost>) -> Vec<String> {
+    async fn run_subagent(agent: &Agent, run: &Arc<TestRun>) -> Vec<String> {
         let input = Update::message(Message::human("job"));
-        let mut nested = Nested::new(agent, &input, &call("task"), &host.context(TOOLS));
+        let mut nested = NestedGraph::new(agent, &input, &call("task"), &run.context(TOOLS));
         while nested.advance().await.unwrap().is_some() {}
         nested.state().messages().iter().map(|message| message.text().into_owned()).collect()
     }
-    let (write, host) = (probe("write", Recovery::ReportUnknown), TestHost::new());
-    assert!(run(&agent([calling(&["write"])]).tools(vec![write.clone()]), &host).now_or_never().is_none());
+    let (write, run) = (probe("write", Recovery::ReportUnknown), TestRun::new());
+    assert!(run_subagent(&agent([calling(&["write"])]).tools(vec![write.clone()]), &run).now_or_never().is_none());
 
-    let transcript = run(&agent([Message::ai("finished")]).tools(vec![write.clone()]), &host.restarted()).await;
+    let transcript = run_subagent(&agent([Message::ai("finished")]).tools(vec![write.clone()]), &run.restarted()).await;
 
     assert_eq!(transcript, ["job", "", "write done", "finished"]);
     assert_eq!(write.starts.load(Ordering::Relaxed), 1);
@@ -173,7 +173,7 @@ async fn after_hooks_run_in_reverse_and_idle_hooks_write_nothing() {
     let agent =
         agent([Message::ai("hi")]).middleware(["a", "b"].map(|name| Arc::new(Tracer(name, seen.clone())) as _).into());
 
-    let step = agent.step(MODEL, &State::default(), &TestHost::new().context(MODEL)).await.unwrap();
+    let step = agent.step(MODEL, &State::default(), &TestRun::new().context(MODEL)).await.unwrap();
 
     assert_eq!(*seen.lock(), ["before a", "before b", "around a", "around b", "after b", "after a"]);
     assert_eq!((step.writes.len(), step.next), (1, Next::End));

@@ -55,10 +55,10 @@ impl Toolbox {
             offered: self.0.iter().map(|tool| tool.spec().name.clone()).collect(),
         })?;
         if tool.recovery() == Recovery::ReportUnknown {
-            if context.recall::<Progress>()?.is_some() {
+            if context.read_journal::<Progress>()?.is_some() {
                 return Ok(ToolOutput::error(OUTCOME_UNKNOWN));
             }
-            context.record(&Progress::Started);
+            context.write_journal(&Progress::Started);
             context.sync().await?;
         }
         let outcome = AssertUnwindSafe(tool.call(call, state, context)).catch_unwind().await;

@@ -7,19 +7,19 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use tracing::{Instrument, Span};
 
 use super::toolbox::{Answer, Progress};
-use super::{Agent, Scratch, TOOLS, route};
-use crate::{Context, Event, Gate, GraphError, Next, NextTool, Recovery, Step, ToolError, ToolOutput};
+use super::{Agent, PendingWrites, TOOLS, route};
+use crate::{Context, Event, GraphError, Next, NextTool, Recovery, Step, ToolError, ToolOutput, ToolsDecision};
 
 impl Agent {
     pub(super) async fn tools_node(&self, state: &State, context: &Context) -> Result<Step, GraphError> {
-        let mut scratch = Scratch::new(state);
+        let mut pending = PendingWrites::new(state);
         for middleware in &self.middleware {
-            match middleware.before_tools(&Open::in_state(scratch.state()).calls, scratch.state(), context).await? {
-                Gate::Open(update) => scratch.hook(middleware.name(), "before_tools", update),
-                Gate::Ask(question) => return Ok(Scratch::new(state).then(Next::Ask(question))),
+            match middleware.before_tools(&Open::in_state(pending.state()).calls, pending.state(), context).await? {
+                ToolsDecision::Open(update) => pending.hook(middleware.name(), "before_tools", update),
+                ToolsDecision::Ask(interrupt) => return Ok(PendingWrites::new(state).then(Next::Interrupt(interrupt))),
             }
         }
-        let state = scratch.state().clone();
+        let state = pending.state().clone();
         let open = Open::in_state(&state);
         let answers = self.answer_all(&open.calls, &state, context).await?;
 
@@ -35,9 +35,9 @@ impl Agent {
             announce(&call.id, &call.name, ToolOutput::error(reason), &context.part(open.calls.len() + index))
         });
         for answer in answers.into_iter().flatten().chain(refusals) {
-            scratch.write(TOOLS, answer.update);
+            pending.write(TOOLS, answer.update);
         }
-        Ok(scratch.then(next))
+        Ok(pending.then(next))
     }
 
     /// Each call's answer, or none for those that a cancel cut off.
@@ -51,7 +51,7 @@ impl Agent {
         let mut running = FuturesUnordered::new();
         for (index, call) in calls.iter().enumerate() {
             let context = context.part(index);
-            match context.recall()? {
+            match context.read_journal()? {
                 Some(Progress::Finished(answer)) => answers[index] = Some(answer),
                 _ => running.push(async move { (index, self.answer(call, state, &context).await) }),
             }
@@ -76,7 +76,7 @@ impl Agent {
         })?;
         let answer = announce(&call.id, &call.name, output, context);
         if self.tools.find(&call.name).is_some_and(|tool| tool.recovery() != Recovery::Repeat) {
-            context.record(&Progress::Finished(answer.clone()));
+            context.write_journal(&Progress::Finished(answer.clone()));
         }
         Ok(answer)
     }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use antler_graph::{Context, Graph, Host, Next, Place, Resume, RunConfig, START, Step, Write};
+use antler_graph::{Context, Graph, Next, Resume, RunConfig, RunHandle, START, Step, TaskInfo, Write};
 use antler_protocol::{Durability, Interrupt, NodeSet, Run, RunError, Source, Task, Update};
 
 use super::{Outcome, Recorder};
@@ -30,7 +30,7 @@ pub(super) struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub(super) async fn new(runtime: &'a Runtime, run: &'a Run, recorder: &'a Arc<Recorder>) -> Result<Self, RunError> {
         let factory = runtime.graph(&run.kwargs.graph_id)?;
-        let directions = Directions::read(&run.kwargs, factory.blueprint())?;
+        let directions = Directions::read(&run.kwargs, factory.graph_schema())?;
         let history = recorder.history();
         let continues = match &directions {
             Directions::Continue { update, .. } if update.is_empty() && history.head().is_none() => {
@@ -54,7 +54,7 @@ impl<'a> Driver<'a> {
         let steps = own.filter(|checkpoint| checkpoint.source == Source::Loop).count() as u64;
         let author = Author { run_id: Some(run.run_id), metadata: recorder.describe(graph.metadata()) };
         let from = run.kwargs.checkpoint_id.filter(|_| !has_begun);
-        let branch = Branch::new(history, from, &factory.blueprint().state, author)?;
+        let branch = Branch::new(history, from, &factory.graph_schema().state, author)?;
         Ok(Self {
             runtime,
             run,
@@ -137,15 +137,15 @@ impl<'a> Driver<'a> {
     /// Runs one node, and gives an outcome if the run stops with it.
     async fn step(&mut self, node: &str, resume: Option<Resume>) -> Result<Option<Outcome>, RunError> {
         let context = self.context(node, resume);
-        let (place, state) = (context.place(), self.branch.state());
-        self.recorder.narrate(&Moment::StepStarted { place, state: &self.state_at_tip() });
+        let (task, state) = (context.task(), self.branch.state());
+        self.recorder.narrate(&Moment::StepStarted { task, state: &self.state_at_tip() });
         let stepped = match node {
             START => self.graph.begin(state, &context).await,
             _ => self.graph.step(node, state, &context).await,
         };
         let Step { writes, next } = stepped.map_err(RunError::from).inspect_err(|error| {
             self.recorder.narrate(&Moment::StepEnded {
-                place,
+                task,
                 update: &Update::default(),
                 stop: Some(&Outcome::Failed(error.clone())),
             });
@@ -154,14 +154,14 @@ impl<'a> Driver<'a> {
             Next::Node(next) => (Some(next), self.recorder.cancellation().is_cancelled().then_some(Outcome::Cancelled)),
             Next::End => (None, None),
             Next::Cancelled => (Some(node.to_owned()), Some(Outcome::Cancelled)),
-            Next::Ask(value) => {
-                let question = Interrupt { id: place.task_id.simple().to_string(), value };
+            Next::Interrupt(value) => {
+                let question = Interrupt { id: task.task_id.simple().to_string(), value };
                 (Some(node.to_owned()), Some(Outcome::Paused(Some(question))))
             }
         };
         let update = Write::merge(&writes);
         self.recorder.narrate(&Moment::Wrote(&writes));
-        self.recorder.narrate(&Moment::StepEnded { place, update: &update, stop: stop.as_ref() });
+        self.recorder.narrate(&Moment::StepEnded { task, update: &update, stop: stop.as_ref() });
         if stop.is_none() || !update.is_empty() || next.as_deref() != Some(node) {
             self.steps += 1;
             self.commit_and_show(update, next);
@@ -206,12 +206,12 @@ impl<'a> Driver<'a> {
 
     fn context(&self, node: &str, resume: Option<Resume>) -> Context {
         let tip = self.branch.tip();
-        let place = Place {
+        let task = TaskInfo {
             namespace: String::new(),
             node: node.to_owned(),
             step: tip.step + 1,
             task_id: Task::id_after(tip.id),
         };
-        Context::new(self.recorder.clone(), place, resume)
+        Context::new(self.recorder.clone(), task, resume)
     }
 }

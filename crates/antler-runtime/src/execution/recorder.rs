@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use antler_graph::{Event, Host, Job, Place};
+use antler_graph::{Event, Job, RunHandle, TaskInfo};
 use antler_protocol::{
     History, JsonObject, Owner, Run, RunError, RunId, ThreadId, Timestamp, Usage, UsageEntry, UsageSummary,
 };
@@ -254,7 +254,7 @@ impl Recorder {
 }
 
 #[async_trait]
-impl Host for Recorder {
+impl RunHandle for Recorder {
     fn thread_id(&self) -> ThreadId {
         self.attempt.thread_id
     }
@@ -267,9 +267,9 @@ impl Host for Recorder {
         self.feed.cancellation()
     }
 
-    fn emit(&self, place: &Place, event: Event<'_>) {
-        self.meter.observe(place, event);
-        self.narrate(&Moment::Inside { place, event });
+    fn emit(&self, task: &TaskInfo, event: Event<'_>) {
+        self.meter.observe(task, event);
+        self.narrate(&Moment::Inside { task, event });
     }
 
     fn schedule(&self, Job { kind, key, payload, delay }: Job) {
@@ -289,14 +289,14 @@ impl Host for Recorder {
         self.gathered.lock().usage.total().clone()
     }
 
-    fn record(&self, task_id: Uuid, entry: String) {
+    fn write_journal(&self, task_id: Uuid, entry: String) {
         let mut gathered = self.gathered.lock();
         gathered.unsaved.journal.push((task_id, entry));
         gathered.mid_effect = true;
         self.save_within(Duration::ZERO);
     }
 
-    fn recall(&self, task_id: Uuid) -> Option<&str> {
+    fn read_journal(&self, task_id: Uuid) -> Option<&str> {
         self.recalled.get()?.get(&task_id).map(String::as_str)
     }
 

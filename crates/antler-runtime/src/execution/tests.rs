@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antler_config::{AppConfig, Environment, LiveConfig, Project};
-use antler_graph::{Blueprint, Context, Graph, GraphError, GraphFactory, Next, RunConfig, StateSchema, Step};
+use antler_graph::{Context, Graph, GraphError, GraphFactory, GraphSchema, Next, RunConfig, StateSchema, Step};
 use antler_protocol::{RunError, RunStatus, State, ThreadId, ThreadStatus};
 use antler_sandbox::{Confinement, Sandbox, SandboxOptions};
 use antler_storage::Storage;
@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use crate::{Runtime, RuntimeSettings, StoreSettings, ThreadExpiry, ThreadSeed, Webhooks};
 
-struct Factory(Blueprint);
+struct Factory(GraphSchema);
 
 /// Panics in the place that the run's option `panics` names.
 struct Fragile(Value);
@@ -31,14 +31,14 @@ impl Drop for Aftershock {
 }
 
 impl Fragile {
-    fn pass(&self, place: &str) {
-        assert_ne!(self.0, place);
+    fn pass(&self, task: &str) {
+        assert_ne!(self.0, task);
     }
 }
 
 #[async_trait]
 impl GraphFactory for Factory {
-    fn blueprint(&self) -> &Blueprint {
+    fn graph_schema(&self) -> &GraphSchema {
         &self.0
     }
 
@@ -67,7 +67,7 @@ impl Graph for Fragile {
 
 async fn start(home: &std::path::Path) -> Runtime {
     let project = Project::load(None, Environment::empty(home)).unwrap();
-    let blueprint = Blueprint {
+    let graph_schema = GraphSchema {
         state: StateSchema::default(),
         options_schema: json!({}),
         edges: Vec::new(),
@@ -77,7 +77,7 @@ async fn start(home: &std::path::Path) -> Runtime {
         SandboxOptions { home: home.into(), skills_dir: home.join("skills"), skills_container_path: "/skills".into() };
     let settings = RuntimeSettings {
         config: Arc::new(LiveConfig::new(AppConfig::from_yaml("", project.env).unwrap())),
-        graphs: BTreeMap::from([("fragile".to_owned(), Arc::new(Factory(blueprint)) as _)]),
+        graphs: BTreeMap::from([("fragile".to_owned(), Arc::new(Factory(graph_schema)) as _)]),
         job_handlers: HashMap::new(),
         extensions: Default::default(),
         sandbox: Sandbox::with_confinement(folders, Confinement::None { reason: "no command runs".into() }),
@@ -105,10 +105,10 @@ async fn a_panic_fails_its_run_and_leaves_the_thread_usable() {
     let home = tempfile::tempdir().unwrap();
     let runtime = start(home.path()).await;
     let thread_id = runtime.create_thread(ThreadSeed::default()).await.unwrap().thread_id;
-    for place in ["build", "begin", "step", "twice"] {
-        let (error, run, thread) = turn(&runtime, thread_id, place).await;
-        assert!(error.unwrap().to_string().contains("panicked"), "{place}");
-        assert_eq!((run, thread), (RunStatus::Error, ThreadStatus::Error), "{place}");
+    for task in ["build", "begin", "step", "twice"] {
+        let (error, run, thread) = turn(&runtime, thread_id, task).await;
+        assert!(error.unwrap().to_string().contains("panicked"), "{task}");
+        assert_eq!((run, thread), (RunStatus::Error, ThreadStatus::Error), "{task}");
         assert!(matches!(turn(&runtime, thread_id, "never").await, (None, RunStatus::Success, ThreadStatus::Idle)));
     }
     runtime.shutdown().await;

@@ -87,7 +87,7 @@ impl Runtime {
             durability: request.durability,
             temporary: thread_id.is_none() && request.on_completion == OnCompletion::Delete,
         };
-        Directions::read(&kwargs, self.graph(&kwargs.graph_id)?.blueprint())?;
+        Directions::read(&kwargs, self.graph(&kwargs.graph_id)?.graph_schema())?;
         if let Some(checkpoint_id) = checkpoint_id {
             self.check_checkpoint(thread_id, checkpoint_id).await?;
         }

@@ -1,6 +1,6 @@
 //! What a run's `input` and `command` ask of its graph.
 
-use antler_graph::{Blueprint, END, Next};
+use antler_graph::{END, GraphSchema, Next};
 use antler_protocol::{Command, JsonObject, RunKwargs, Update};
 use serde_json::Value;
 
@@ -14,9 +14,9 @@ pub(crate) enum Directions {
 }
 
 impl Directions {
-    pub(crate) fn read(kwargs: &RunKwargs, blueprint: &Blueprint) -> Result<Self> {
+    pub(crate) fn read(kwargs: &RunKwargs, graph_schema: &GraphSchema) -> Result<Self> {
         let parse = |field, values| {
-            blueprint.state.parse(values).map_err(|error| RuntimeError::Invalid(format!("{field}.{error}")))
+            graph_schema.state.parse(values).map_err(|error| RuntimeError::Invalid(format!("{field}.{error}")))
         };
         let input = kwargs.input.clone().map(|input| parse("input", input)).transpose()?;
         let command = kwargs.command.as_ref();
@@ -30,7 +30,7 @@ impl Directions {
                 let updates = updates.map(|values| parse("command.update", values));
                 Ok(Self::Continue {
                     update: input.map(Ok).into_iter().chain(updates).collect::<Result<_>>()?,
-                    goto: goto.map(|goto| destination(goto, blueprint)).transpose()?.flatten(),
+                    goto: goto.map(|goto| destination(goto, graph_schema)).transpose()?.flatten(),
                 })
             }
         }
@@ -50,14 +50,16 @@ fn as_objects(update: &Value) -> Result<Vec<JsonObject>> {
     objects.ok_or_else(|| RuntimeError::invalid("command.update", "must be an object, or a list of [key, value] pairs"))
 }
 
-fn destination(goto: &Value, blueprint: &Blueprint) -> Result<Option<Next>> {
+fn destination(goto: &Value, graph_schema: &GraphSchema) -> Result<Option<Next>> {
     let refuse = |reason: &str| Err(RuntimeError::invalid("command.goto", reason));
     match goto {
         Value::String(node) if node == END => Ok(Some(Next::End)),
-        Value::String(node) if blueprint.has_node(node) => Ok(Some(Next::Node(node.clone()))),
+        Value::String(node) if graph_schema.has_node(node) => Ok(Some(Next::Node(node.clone()))),
         Value::String(node) => refuse(&format!("the graph has no node `{node}`")),
-        Value::Object(_) if goto["node"].is_string() => destination(&goto["node"], blueprint),
-        Value::Array(nodes) if nodes.len() <= 1 => nodes.first().map_or(Ok(None), |only| destination(only, blueprint)),
+        Value::Object(_) if goto["node"].is_string() => destination(&goto["node"], graph_schema),
+        Value::Array(nodes) if nodes.len() <= 1 => {
+            nodes.first().map_or(Ok(None), |only| destination(only, graph_schema))
+        }
         _ => refuse("must name one node"),
     }
 }

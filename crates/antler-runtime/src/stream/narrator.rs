@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antler_graph::{Event, Place, Write};
+use antler_graph::{Event, TaskInfo, Write};
 use antler_protocol::{Checkpoint, JsonObject, Run, Update};
 use serde::Serialize;
 use serde_json::json;
@@ -25,17 +25,17 @@ pub(crate) enum Moment<'a> {
     /// The graph has been built.
     RunStarted,
     StepStarted {
-        place: &'a Place,
+        task: &'a TaskInfo,
         state: &'a StateAt,
     },
     Inside {
-        place: &'a Place,
+        task: &'a TaskInfo,
         event: Event<'a>,
     },
     Wrote(&'a [Write]),
     /// With `stop` if the run ends on this step.
     StepEnded {
-        place: &'a Place,
+        task: &'a TaskInfo,
         update: &'a Update,
         stop: Option<&'a Outcome>,
     },
@@ -101,8 +101,8 @@ impl Narrator {
         let out = &mut self.out;
         out.audience = Audience::Run;
         out.namespace.clear();
-        if let Moment::Inside { place, .. } = moment {
-            out.namespace.push_str(&place.namespace);
+        if let Moment::Inside { task, .. } = moment {
+            out.namespace.push_str(&task.namespace);
         }
         if let Moment::Claimed { attempt } = moment {
             out.send("metadata", &json!({"run_id": out.run.run_id, "attempt": attempt}));
@@ -155,12 +155,12 @@ impl Outbox {
     }
 
     /// The run's metadata, with where in the graph something happens.
-    pub(super) fn metadata_at(&self, place: &Place) -> JsonObject {
-        let separator = if place.namespace.is_empty() { "" } else { "|" };
-        let namespace = format!("{}{separator}{}:{}", place.namespace, place.node, place.task_id);
+    pub(super) fn metadata_at(&self, task: &TaskInfo) -> JsonObject {
+        let separator = if task.namespace.is_empty() { "" } else { "|" };
+        let namespace = format!("{}{separator}{}:{}", task.namespace, task.node, task.task_id);
         let mut metadata = JsonObject::clone(&self.metadata);
-        metadata.insert("langgraph_step".into(), place.step.into());
-        metadata.insert("langgraph_node".into(), place.node.clone().into());
+        metadata.insert("langgraph_step".into(), task.step.into());
+        metadata.insert("langgraph_node".into(), task.node.clone().into());
         metadata.insert("langgraph_checkpoint_ns".into(), namespace.into());
         metadata
     }

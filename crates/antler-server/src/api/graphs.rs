@@ -41,9 +41,9 @@ struct GraphEdge {
 /// Get the nodes and edges of an assistant's graph
 #[utoipa::path(get, path = "/assistants/{assistant_id}/graph", tag = "Assistants", responses((status = OK, body = GraphDrawing)))]
 async fn get_graph(Own(runtime): Own<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphDrawing>> {
-    let blueprint = runtime.blueprint(&runtime.named_assistant(&assistant).await?.graph_id)?;
+    let graph_schema = runtime.graph_schema(&runtime.named_assistant(&assistant).await?.graph_id)?;
     let mut drawing = GraphDrawing { nodes: Vec::new(), edges: Vec::new() };
-    for edge in &blueprint.edges {
+    for edge in &graph_schema.edges {
         for id in [edge.source, edge.target] {
             if drawing.nodes.iter().all(|node| node.id != id) {
                 drawing.nodes.push(GraphNode { id, kind: "runnable", data: json!({"name": id}) });
@@ -68,8 +68,8 @@ struct GraphSchemas {
 #[utoipa::path(get, path = "/assistants/{assistant_id}/schemas", tag = "Assistants", responses((status = OK, body = GraphSchemas)))]
 async fn get_schemas(Own(runtime): Own<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphSchemas>> {
     let graph_id = runtime.named_assistant(&assistant).await?.graph_id;
-    let blueprint = runtime.blueprint(&graph_id)?;
-    let (state, options) = (blueprint.state.json_schema(), &blueprint.options_schema);
+    let graph_schema = runtime.graph_schema(&graph_id)?;
+    let (state, options) = (graph_schema.state.json_schema(), &graph_schema.options_schema);
     Ok(Json(GraphSchemas {
         graph_id,
         input_schema: state.clone(),

@@ -7,7 +7,7 @@ mod review;
 
 use std::collections::{BTreeSet, HashMap};
 
-use antler_graph::{Channel, Context, Gate, GraphError, Middleware, NextTool, Resume, ToolError, ToolOutput};
+use antler_graph::{Channel, Context, GraphError, Middleware, NextTool, Resume, ToolError, ToolOutput, ToolsDecision};
 use antler_protocol::{Content, State, ToolCall, Update};
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -57,28 +57,33 @@ impl Middleware for Approval {
         Ok(if self.rank == Rank::Lead { remember(&self.names, state) } else { Update::default() })
     }
 
-    async fn before_tools(&self, calls: &[&ToolCall], state: &State, context: &Context) -> Result<Gate, GraphError> {
+    async fn before_tools(
+        &self,
+        calls: &[&ToolCall],
+        state: &State,
+        context: &Context,
+    ) -> Result<ToolsDecision, GraphError> {
         self.decisions.lock().clear();
         let mut names = self.names_in_force(state);
         names.extend(context.resume().into_iter().flat_map(|resume| review::tools_in(&resume.question)));
         let held: Vec<_> = calls.iter().copied().filter(|call| covers(&names, call)).collect();
         if held.is_empty() || self.rank == Rank::Subagent {
-            return Ok(Gate::Open(remember(&names, state)));
+            return Ok(ToolsDecision::proceed(remember(&names, state)));
         }
         let mut question = review::question(&held);
         let Some(Resume { question: asked, answer: Some(answer) }) = context.resume() else {
-            return Ok(Gate::Ask(question));
+            return Ok(ToolsDecision::interrupt(question));
         };
         let decisions = match review::decisions(&held, asked, answer) {
             Ok(decisions) => held.iter().map(|call| call.id.clone()).zip(decisions).collect(),
             Err(reason) => {
                 question["error"] = format!("The last answer was not used: {reason}").into();
-                return Ok(Gate::Ask(question));
+                return Ok(ToolsDecision::interrupt(question));
             }
         };
         let update = remember(&names, state).and(apply_edits(&decisions, state));
         *self.decisions.lock() = decisions;
-        Ok(Gate::Open(update))
+        Ok(ToolsDecision::proceed(update))
     }
 
     async fn wrap_tool_call(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use antler_graph::{Event, Place};
+use antler_graph::{Event, TaskInfo};
 use antler_protocol::JsonObject;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -54,13 +54,13 @@ impl Span {
         }
     }
 
-    fn of_node(place: &Place, out: &Outbox) -> Self {
+    fn of_node(task: &TaskInfo, out: &Outbox) -> Self {
         let run = Self::of_run(out);
         Self {
-            name: place.node.clone(),
-            run_id: place.task_id,
+            name: task.node.clone(),
+            run_id: task.task_id,
             parent_ids: vec![run.run_id],
-            metadata: out.metadata_at(place),
+            metadata: out.metadata_at(task),
             ..run
         }
     }
@@ -68,17 +68,17 @@ impl Span {
 
 impl Events {
     /// The span of a model or tool call inside the running node.
-    fn call(&self, name: &str, place: &Place, out: &Outbox) -> Span {
-        let mut span = Span::of_node(place, out);
+    fn call(&self, name: &str, task: &TaskInfo, out: &Outbox) -> Span {
+        let mut span = Span::of_node(task, out);
         span.parent_ids.extend(self.node.as_ref().map(|(id, _)| id));
-        Span { name: name.to_owned(), run_id: Uuid::new_v5(&place.task_id, b"call"), ..span }
+        Span { name: name.to_owned(), run_id: Uuid::new_v5(&task.task_id, b"call"), ..span }
     }
 
-    fn tell_inside(&mut self, place: &Place, event: &Event<'_>, out: &mut Outbox) {
+    fn tell_inside(&mut self, task: &TaskInfo, event: &Event<'_>, out: &mut Outbox) {
         match event {
             Event::ReplyStarted { message_id, model } => {
-                let span = self.call(model, place, out);
-                let input = self.node.as_ref().filter(|_| place.namespace.is_empty());
+                let span = self.call(model, task, out);
+                let input = self.node.as_ref().filter(|_| task.namespace.is_empty());
                 let input =
                     input.map_or_else(|| Filling::json(&json!([])), |(_, state)| Filling::Messages(state.clone()));
                 out.send_around(
@@ -88,24 +88,24 @@ impl Events {
                 );
                 let streaming = span.clone();
                 let wrap = move |chunk| streaming.event("on_chat_model_stream", json!({"chunk": chunk}));
-                self.replies.insert(place.task_id, (span, Chunks::new(NAME, message_id, wrap)));
+                self.replies.insert(task.task_id, (span, Chunks::new(NAME, message_id, wrap)));
             }
             Event::ReplyDelta(delta) => {
-                if let Some((_, chunks)) = self.replies.get_mut(&place.task_id) {
+                if let Some((_, chunks)) = self.replies.get_mut(&task.task_id) {
                     chunks.delta(delta, out);
                 }
             }
             Event::ReplyFinished(reply) => {
-                if let Some((span, chunks)) = self.replies.remove(&place.task_id) {
+                if let Some((span, chunks)) = self.replies.remove(&task.task_id) {
                     chunks.finish(reply, out);
                     span.send("on_chat_model_end", "output", Filling::json(reply), out);
                 }
             }
             Event::ToolStarted(call) => {
-                self.call(&call.name, place, out).send("on_tool_start", "input", Filling::json(&call.args), out)
+                self.call(&call.name, task, out).send("on_tool_start", "input", Filling::json(&call.args), out)
             }
             Event::ToolFinished(result) => {
-                let span = self.call(result.name.as_deref().unwrap_or_default(), place, out);
+                let span = self.call(result.name.as_deref().unwrap_or_default(), task, out);
                 span.send("on_tool_end", "output", Filling::json(result), out);
             }
             _ => {}
@@ -119,13 +119,13 @@ impl Mode for Events {
             Moment::RunStarted => {
                 Span::of_run(out).send("on_chain_start", "input", Filling::json(&out.run.kwargs.input), out)
             }
-            Moment::StepStarted { place, state } => {
-                self.node = Some((place.task_id, state.clone()));
-                Span::of_node(place, out).send("on_chain_start", "input", Filling::State(state.clone()), out);
+            Moment::StepStarted { task, state } => {
+                self.node = Some((task.task_id, state.clone()));
+                Span::of_node(task, out).send("on_chain_start", "input", Filling::State(state.clone()), out);
             }
-            Moment::Inside { place, ref event } => self.tell_inside(place, event, out),
-            Moment::StepEnded { place, update, stop: None } => {
-                Span::of_node(place, out).send("on_chain_end", "output", Filling::update(update), out);
+            Moment::Inside { task, ref event } => self.tell_inside(task, event, out),
+            Moment::StepEnded { task, update, stop: None } => {
+                Span::of_node(task, out).send("on_chain_end", "output", Filling::update(update), out);
             }
             Moment::RunEnded { outcome: Outcome::Completed | Outcome::Paused(_), state: Some(state) } => {
                 Span::of_run(out).send("on_chain_end", "output", Filling::State(state.clone()), out);

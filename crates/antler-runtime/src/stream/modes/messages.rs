@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use antler_graph::{Event, Place};
+use antler_graph::{Event, TaskInfo};
 use antler_protocol::{Message, MessageDelta, ToolCall};
 use serde_json::json;
 use uuid::Uuid;
@@ -17,24 +17,24 @@ pub(super) struct Messages {
 
 impl Mode for Messages {
     fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        let Moment::Inside { place, event } = moment else { return };
+        let Moment::Inside { task, event } = moment else { return };
         match event {
             Event::ReplyStarted { message_id, .. } => {
-                announce(message_id, place, out);
-                self.drafts.insert(place.task_id, Draft { id: (*message_id).to_owned(), ..Draft::default() });
+                announce(message_id, task, out);
+                self.drafts.insert(task.task_id, Draft { id: (*message_id).to_owned(), ..Draft::default() });
             }
             Event::ReplyDelta(delta) => {
-                if let Some(draft) = self.drafts.get_mut(&place.task_id) {
+                if let Some(draft) = self.drafts.get_mut(&task.task_id) {
                     draft.add(delta);
                     out.send("messages/partial", &[draft.to_message()]);
                 }
             }
             Event::ReplyFinished(reply) => {
-                self.drafts.remove(&place.task_id);
+                self.drafts.remove(&task.task_id);
                 out.send("messages/partial", &[reply]);
             }
             Event::ToolFinished(result) => {
-                announce(&result.id, place, out);
+                announce(&result.id, task, out);
                 out.send("messages/complete", &[result]);
             }
             _ => {}
@@ -42,8 +42,8 @@ impl Mode for Messages {
     }
 }
 
-fn announce(message_id: &str, place: &Place, out: &mut Outbox) {
-    out.send("messages/metadata", &json!({message_id: {"metadata": out.metadata_at(place)}}));
+fn announce(message_id: &str, task: &TaskInfo, out: &mut Outbox) {
+    out.send("messages/metadata", &json!({message_id: {"metadata": out.metadata_at(task)}}));
 }
 
 #[derive(Default)]

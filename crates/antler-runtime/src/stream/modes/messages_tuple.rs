@@ -19,24 +19,24 @@ pub(super) struct MessagesTuple {
 
 impl Mode for MessagesTuple {
     fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        let Moment::Inside { place, event } = moment else { return };
+        let Moment::Inside { task, event } = moment else { return };
         match event {
             Event::ReplyStarted { message_id, .. } => {
-                let metadata = Value::Object(out.metadata_at(place));
+                let metadata = Value::Object(out.metadata_at(task));
                 let wrap = move |chunk| Value::Array(vec![chunk, metadata.clone()]);
-                self.replies.insert(place.task_id, Chunks::new(NAME, message_id, wrap));
+                self.replies.insert(task.task_id, Chunks::new(NAME, message_id, wrap));
             }
             Event::ReplyDelta(delta) => {
-                if let Some(chunks) = self.replies.get_mut(&place.task_id) {
+                if let Some(chunks) = self.replies.get_mut(&task.task_id) {
                     chunks.delta(delta, out);
                 }
             }
             Event::ReplyFinished(reply) => {
-                if let Some(chunks) = self.replies.remove(&place.task_id) {
+                if let Some(chunks) = self.replies.remove(&task.task_id) {
                     chunks.finish(reply, out);
                 }
             }
-            Event::ToolFinished(result) => out.send(NAME, &(result, out.metadata_at(place))),
+            Event::ToolFinished(result) => out.send(NAME, &(result, out.metadata_at(task))),
             _ => {}
         }
     }

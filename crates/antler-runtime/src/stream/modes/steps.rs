@@ -51,19 +51,19 @@ struct Report {
 impl Report {
     fn of_task(moment: &Moment<'_>) -> Option<Self> {
         match *moment {
-            Moment::StepStarted { place, state } => {
-                let triggers = [format!("branch:to:{}", place.node)];
-                let payload = json!({"id": place.task_id, "name": place.node, "input": hole(), "triggers": triggers});
-                Some(Self { kind: "task", step: place.step, payload, filling: Filling::State(state.clone()) })
+            Moment::StepStarted { task, state } => {
+                let triggers = [format!("branch:to:{}", task.node)];
+                let payload = json!({"id": task.task_id, "name": task.node, "input": hole(), "triggers": triggers});
+                Some(Self { kind: "task", step: task.step, payload, filling: Filling::State(state.clone()) })
             }
-            Moment::StepEnded { place, update, stop } => {
+            Moment::StepEnded { task, update, stop } => {
                 let (error, interrupts) = match stop {
                     Some(Outcome::Failed(error)) => (Some(error), &[][..]),
                     Some(Outcome::Paused(question)) => (None, question.as_slice()),
                     _ => (None, &[][..]),
                 };
-                let payload = json!({"id": place.task_id, "name": place.node, "result": hole(), "error": error, "interrupts": interrupts});
-                Some(Self { kind: "task_result", step: place.step, payload, filling: Filling::update(update) })
+                let payload = json!({"id": task.task_id, "name": task.node, "result": hole(), "error": error, "interrupts": interrupts});
+                Some(Self { kind: "task_result", step: task.step, payload, filling: Filling::update(update) })
             }
             _ => None,
         }

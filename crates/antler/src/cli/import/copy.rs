@@ -98,7 +98,7 @@ impl Copier<'_> {
             self.note(format!("Thread {thread_id} was in the middle of a turn, which does not go on here."));
         }
         let values = field::<Option<JsonObject>>(&state, "values")?.unwrap_or_default();
-        let schema = self.runtime.blueprint(graph_id)?.state.json_schema();
+        let schema = self.runtime.graph_schema(graph_id)?.state.json_schema();
         for key in values.keys().filter(|key| schema["properties"].get(key).is_none()) {
             self.note(format!("The state key `{key}` was left out: the graph `{graph_id}` has none of that name."));
         }
@@ -108,7 +108,7 @@ impl Copier<'_> {
     /// The graph here that stands for one of the source's.
     fn graph_for<'g>(&'g self, graph_id: Option<&'g str>) -> &'g str {
         match graph_id {
-            Some(id) if self.runtime.blueprint(id).is_ok() => return id,
+            Some(id) if self.runtime.graph_schema(id).is_ok() => return id,
             Some(id) => {
                 self.note(format!("The graph `{id}` is not served here; `{}` takes its place.", self.default_graph))
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use antler_graph::{Event, Place};
+use antler_graph::{Event, TaskInfo};
 use antler_protocol::{Message, MessageDelta, ToolCallDelta};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -23,7 +23,7 @@ pub(super) struct Messages {
 impl Mode for Messages {
     fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
         match *moment {
-            Moment::Inside { place, ref event } => self.tell_inside(place, event, out),
+            Moment::Inside { task, ref event } => self.tell_inside(task, event, out),
             Moment::RunEnded { outcome, .. } => {
                 for draft in std::mem::take(&mut self.drafts).into_values() {
                     match outcome {
@@ -38,31 +38,30 @@ impl Mode for Messages {
 }
 
 impl Messages {
-    fn tell_inside(&mut self, place: &Place, event: &Event<'_>, out: &mut Outbox) {
+    fn tell_inside(&mut self, task: &TaskInfo, event: &Event<'_>, out: &mut Outbox) {
         match event {
             Event::ReplyStarted { message_id, model } => {
                 // A middleware asks the model again.
-                if let Some(abandoned) = self.drafts.remove(&place.task_id) {
+                if let Some(abandoned) = self.drafts.remove(&task.task_id) {
                     abandoned.cut_short(out);
                 }
-                let metadata = json!({"model": model, "run_id": out.run.run_id, "langgraph_node": place.node});
-                let draft =
-                    Draft::start(message_id, &place.namespace, json!({"role": "ai", "metadata": metadata}), out);
-                self.drafts.insert(place.task_id, draft);
+                let metadata = json!({"model": model, "run_id": out.run.run_id, "langgraph_node": task.node});
+                let draft = Draft::start(message_id, &task.namespace, json!({"role": "ai", "metadata": metadata}), out);
+                self.drafts.insert(task.task_id, draft);
             }
             Event::ReplyDelta(delta) => {
-                if let Some(draft) = self.drafts.get_mut(&place.task_id) {
+                if let Some(draft) = self.drafts.get_mut(&task.task_id) {
                     draft.add(delta, out);
                 }
             }
             Event::ReplyFinished(reply) => {
-                if let Some(draft) = self.drafts.remove(&place.task_id) {
+                if let Some(draft) = self.drafts.remove(&task.task_id) {
                     draft.finish(reply, out);
                 }
             }
             Event::ToolFinished(message) => {
                 let Some(result) = message.as_tool_result() else { return };
-                let namespace = place.namespace_of_call(&result.tool_call_id);
+                let namespace = task.namespace_of_call(&result.tool_call_id);
                 out.within(namespace.clone(), |out| {
                     let fields = json!({"role": "tool", "tool_call_id": result.tool_call_id});
                     let mut draft = Draft::start(&message.id, &namespace, fields, out);

@@ -17,9 +17,9 @@ pub(super) struct Tools {
 
 impl Mode for Tools {
     fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        let Moment::Inside { place, event } = moment else { return };
-        if !place.namespace.is_empty() && !self.subagents.contains(&place.namespace) {
-            self.subagents.insert(place.namespace.clone());
+        let Moment::Inside { task, event } = moment else { return };
+        if !task.namespace.is_empty() && !self.subagents.contains(&task.namespace) {
+            self.subagents.insert(task.namespace.clone());
             out.send("lifecycle", &json!({"event": "started"}));
         }
         match event {
@@ -29,7 +29,7 @@ impl Mode for Tools {
             }
             Event::ToolFinished(message) => {
                 let Some(result) = message.as_tool_result() else { return };
-                let namespace = place.namespace_of_call(&result.tool_call_id);
+                let namespace = task.namespace_of_call(&result.tool_call_id);
                 if self.subagents.remove(&namespace) {
                     let event = if result.status == ToolStatus::Success { "completed" } else { "failed" };
                     out.within(namespace, |out| out.send("lifecycle", &json!({"event": event})));

@@ -4,12 +4,12 @@ use antler_protocol::{State, Update};
 
 use crate::{Next, Step, Write};
 
-pub(super) struct Scratch {
+pub(super) struct PendingWrites {
     state: State,
     writes: Vec<Write>,
 }
 
-impl Scratch {
+impl PendingWrites {
     pub(super) fn new(state: &State) -> Self {
         Self { state: state.clone(), writes: Vec::new() }
     }

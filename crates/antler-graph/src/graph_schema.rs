@@ -8,7 +8,7 @@ use crate::{Next, StateSchema};
 pub const START: &str = "__start__";
 pub const END: &str = "__end__";
 
-pub struct Blueprint {
+pub struct GraphSchema {
     pub state: StateSchema,
     /// The JSON Schema of the options that its runs take.
     pub options_schema: Value,
@@ -24,7 +24,7 @@ pub struct Edge {
     pub conditional: bool,
 }
 
-impl Blueprint {
+impl GraphSchema {
     /// Whether `name` is a node that can run, which [`START`] and [`END`] cannot.
     pub fn has_node(&self, name: &str) -> bool {
         name != END && self.edges.iter().any(|edge| edge.target == name)

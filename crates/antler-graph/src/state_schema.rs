@@ -61,7 +61,7 @@ impl StateSchema {
     }
 
     /// What a fork takes over from the newest state.
-    pub fn carried_over(&self, newest: &State) -> Update {
+    pub fn thread_wide_values(&self, newest: &State) -> Update {
         self.replace_each(|channel| newest.channel(channel.name).filter(|_| channel.follows_forks).cloned())
     }
 
@@ -144,6 +144,6 @@ mod tests {
     #[test]
     fn only_thread_wide_channels_follow_a_fork() {
         let newest = after(json!([{"title": "kept", "files": ["x"]}])).unwrap();
-        assert_eq!(schema().carried_over(&newest), TITLE.write(&"kept".to_owned()));
+        assert_eq!(schema().thread_wide_values(&newest), TITLE.write(&"kept".to_owned()));
     }
 }
