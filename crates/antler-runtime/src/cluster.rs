@@ -36,7 +36,7 @@ pub(crate) async fn listen(runtime: Runtime, mut signals: Receiver<Signal>) {
         tokio::select! {
             signal = signals.recv() => match signal {
                 Ok(signal) => runtime.act_on(signal),
-                Err(RecvError::Lagged(_)) => runtime.act_on(Signal::Look),
+                Err(RecvError::Lagged(_)) => runtime.act_on(Signal::Wake),
                 Err(RecvError::Closed) => return,
             },
             _ = reminder.tick() => runtime.remind(),
@@ -49,7 +49,7 @@ impl Runtime {
     /// Asks for the events of a thread that another node may be executing.
     pub(crate) fn follow_afar(&self, thread_id: ThreadId) {
         if self.storage.is_clustered() {
-            self.storage.send(Signal::Followed(thread_id));
+            self.storage.send(Signal::Subscribed(thread_id));
             self.others_acted.notify_one();
         }
     }
@@ -62,17 +62,17 @@ impl Runtime {
 
     fn act_on(&self, signal: Signal) {
         match signal {
-            Signal::Look => {
+            Signal::Wake => {
                 self.others_acted.notify_one();
                 self.runs_waiting.notify_one();
                 self.jobs_waiting.notify_one();
             }
-            Signal::Followed(thread_id) => {
+            Signal::Subscribed(thread_id) => {
                 self.followed_afar.0.lock().insert(thread_id, Instant::now());
                 let recorder = self.executing.lock().get(&thread_id).cloned();
                 recorder.inspect(|recorder| recorder.relay());
             }
-            Signal::Stored(thread_id, run_id, last_event_id) => {
+            Signal::EventsStored(thread_id, run_id, last_event_id) => {
                 self.feeds.get(run_id).inspect(|feed| feed.stored_elsewhere(last_event_id.into()));
                 self.watchers.wake_all_of(thread_id);
             }
@@ -94,10 +94,10 @@ impl Runtime {
     fn remind(&self) {
         self.followed_afar.0.lock().retain(|_, heard_at| heard_at.elapsed() < MEMORY);
         for feed in self.feeds.unattended().iter().filter(|feed| feed.is_admitted()) {
-            self.storage.send(Signal::Followed(feed.thread_id));
+            self.storage.send(Signal::Subscribed(feed.thread_id));
         }
         for thread_id in self.watchers.threads() {
-            self.storage.send(Signal::Followed(thread_id));
+            self.storage.send(Signal::Subscribed(thread_id));
             self.watchers.wake_all_of(thread_id);
         }
     }

@@ -63,7 +63,7 @@ impl Runtime {
         let Some(tip) = tip else { return Ok(History::default()) };
         // An entry counts only if it ends where the database says, so no change, by any process, can be missed.
         let cached = self.histories.get(thread_id).unwrap_or_default();
-        if Tip::of(&cached) == Some(tip) {
+        if Tip::from_history(&cached) == Some(tip) {
             return Ok(cached);
         }
         let history = self.storage.history(thread_id, &cached).await?;

@@ -130,8 +130,8 @@ impl Runtime {
 
     /// The same runtime for another owner.
     #[must_use]
-    pub fn of(&self, owner: Owner) -> Self {
-        Self { shared: self.shared.clone(), storage: self.storage.of(owner) }
+    pub fn for_owner(&self, owner: Owner) -> Self {
+        Self { shared: self.shared.clone(), storage: self.storage.for_owner(owner) }
     }
 
     pub fn owner(&self) -> &Owner {

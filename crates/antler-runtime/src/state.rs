@@ -6,7 +6,7 @@ use antler_graph::{END, GraphSchema, START};
 use antler_protocol::{
     Checkpoint, CheckpointId, CheckpointRef, History, JsonObject, Limit, Snapshot, Source, Thread, ThreadId, json,
 };
-use antler_storage::{Rest, Tip};
+use antler_storage::{IdleStatus, Tip};
 
 use crate::branch::{Author, Branch};
 use crate::{Result, Runtime, RuntimeError};
@@ -72,12 +72,14 @@ impl Runtime {
     pub async fn update_state(&self, thread_id: ThreadId, update: StateUpdate) -> Result<CheckpointRef> {
         let record = self.storage.thread(thread_id).await?;
         let before = self.stored_history(thread_id, record.tip).await?;
-        let (base, stays_put) = (Tip::of(&before), update.as_node.is_none() && update.checkpoint_id.is_none());
+        let (base, stays_put) =
+            (Tip::from_history(&before), update.as_node.is_none() && update.checkpoint_id.is_none());
         let history = self.updated(before, thread_id, &record.thread.metadata, update)?;
         // A question that the thread waits on outlasts a change that does not answer it, such as a new title.
         let question = record.thread.interrupts.into_values().flatten().next().filter(|_| stays_put);
-        let rest = question.map_or_else(|| Rest::at_head_of(&history), |question| Rest::Interrupted(Some(question)));
-        self.storage.extend_history(thread_id, base, &history, rest).await?;
+        let idle_status = question
+            .map_or_else(|| IdleStatus::at_head_of(&history), |question| IdleStatus::Interrupted(Some(question)));
+        self.storage.extend_history(thread_id, base, &history, idle_status).await?;
         let head = history.head().expect("an update adds a checkpoint").id;
         self.histories.put(thread_id, history);
         self.watchers.wake(self.owner(), thread_id);

@@ -37,7 +37,7 @@ impl App {
     }
 
     pub(crate) fn for_owner(&self, owner: Owner) -> Caller {
-        Caller::new(self.runtime.of(owner), self.services.clone())
+        Caller::new(self.runtime.for_owner(owner), self.services.clone())
     }
 
     pub(crate) fn config(&self) -> Arc<AppConfig> {

@@ -7,7 +7,7 @@ use futures::FutureExt;
 
 use crate::database::Connection;
 use crate::sql::{Row, Sql, word};
-use crate::{Rest, Result, Storage, StorageError, threads};
+use crate::{IdleStatus, Result, Storage, StorageError, threads};
 
 /// Well within the parameters that one statement may have.
 const ROWS_PER_INSERT: usize = 64;
@@ -20,7 +20,7 @@ pub struct Tip {
 }
 
 impl Tip {
-    pub fn of(history: &History) -> Option<Self> {
+    pub fn from_history(history: &History) -> Option<Self> {
         Some(Self { head: history.head()?.id, length: history.checkpoints().len() as i64 })
     }
 
@@ -63,14 +63,14 @@ impl Storage {
         thread_id: ThreadId,
         base: Option<Tip>,
         history: &History,
-        rest: Rest,
+        idle_status: IdleStatus,
     ) -> Result<()> {
-        let Some(tip) = Tip::of(history) else { return Ok(()) };
+        let Some(tip) = Tip::from_history(history) else { return Ok(()) };
         let added = history.checkpoints()[base.map_or(0, |base| base.length as usize)..].to_vec();
         self.write_on(thread_id.0, move |db, owner| {
             async move {
                 check_untouched(db, owner, thread_id, base).await?;
-                let resting = threads::put_to_rest(thread_id, Some(tip), &rest);
+                let resting = threads::set_idle_status(thread_id, Some(tip), &idle_status);
                 db.execute_all(insert(thread_id, &added, tip).chain([resting])).await
             }
             .boxed()

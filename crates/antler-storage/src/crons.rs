@@ -13,7 +13,7 @@ use crate::{Admission, Admitted, Result, Storage, StorageError, runs, threads};
 
 impl Storage {
     pub async fn create_cron(&self, cron: Cron) -> Result<Cron> {
-        self.write_on(subject(&cron), move |db, owner| {
+        self.write_on(lock_id(&cron), move |db, owner| {
             async move {
                 if let Some(thread_id) = cron.thread_id {
                     threads::get(&mut *db, owner, thread_id).await?;
@@ -34,7 +34,7 @@ impl Storage {
     /// Puts `new` in the place of `old`, unless that has changed, fired or gone since it was read.
     pub async fn replace_cron(&self, old: &Cron, new: Cron) -> Result<Option<Cron>> {
         let seen = Seen::of(old);
-        self.write_on(subject(old), move |db, owner| {
+        self.write_on(lock_id(old), move |db, owner| {
             async move { if seen.is_current(db).await? { put(db, owner, &new).await.map(|()| Some(new)) } else { Ok(None) } }
                 .boxed()
         })
@@ -93,8 +93,8 @@ impl Storage {
         next: Option<Timestamp>,
         run: Option<Admission>,
     ) -> Result<Option<Admitted>> {
-        let (seen, tenure) = (Seen::of(cron), self.tenure());
-        self.write_on(subject(cron), move |db, owner| {
+        let (seen, lease) = (Seen::of(cron), self.lease());
+        self.write_on(lock_id(cron), move |db, owner| {
             async move {
                 if !seen.is_current(db).await? {
                     return Ok(None);
@@ -102,7 +102,7 @@ impl Storage {
                 let advance = Sql::new("UPDATE crons SET next_run_date = $2 WHERE cron_id = $1");
                 advance.bind(seen.cron_id.0).bind(next).execute(&mut *db).await?;
                 match run {
-                    Some(run) => runs::admit(db, owner, run, tenure).await.map(Some),
+                    Some(run) => runs::admit(db, owner, run, lease).await.map(Some),
                     None => Ok(None),
                 }
             }
@@ -113,7 +113,7 @@ impl Storage {
 }
 
 /// Its thread, if it has one: a slot admits a run there.
-fn subject(cron: &Cron) -> Uuid {
+fn lock_id(cron: &Cron) -> Uuid {
     cron.thread_id.map_or(cron.cron_id.0, |thread_id| thread_id.0)
 }
 

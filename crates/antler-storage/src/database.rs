@@ -56,7 +56,7 @@ impl Storage {
 
     /// The same database as `owner` sees it.
     #[must_use]
-    pub fn of(&self, owner: Owner) -> Self {
+    pub fn for_owner(&self, owner: Owner) -> Self {
         Self { owner, backend: self.backend.clone() }
     }
 
@@ -89,14 +89,14 @@ impl Storage {
         self.transact(None, operation).await
     }
 
-    /// [`Self::write`] for this handle's owner. Operations on one `subject`, such as a thread, take turns.
-    pub(crate) async fn write_on<T, F>(&self, subject: Uuid, operation: F) -> Result<T>
+    /// [`Self::write`] for this handle's owner. Operations on one `lock_id`, such as a thread, take turns.
+    pub(crate) async fn write_on<T, F>(&self, lock_id: Uuid, operation: F) -> Result<T>
     where
         T: Send + 'static,
         F: for<'c> FnOnce(&'c mut Connection, &'c Owner) -> BoxFuture<'c, Result<T>> + Send + 'static,
     {
         let owner = self.owner.clone();
-        self.transact(Some(subject), move |db| Box::pin(async move { operation(db, &owner).await })).await
+        self.transact(Some(lock_id), move |db| Box::pin(async move { operation(db, &owner).await })).await
     }
 
     /// Commits one statement, and tells how many rows it changed.
@@ -129,14 +129,14 @@ impl Storage {
     }
 
     /// Gives up `reading`, which uses a [`View`], if the database goes away meanwhile. Other statements do so themselves.
-    pub(crate) async fn unless_away<T>(&self, reading: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(crate) async fn abort_if_unavailable<T>(&self, reading: impl Future<Output = Result<T>>) -> Result<T> {
         match &*self.backend {
             Backend::Sqlite(_) => reading.await,
             Backend::Postgres(node) => node.link()?.unless_broken(reading).await,
         }
     }
 
-    async fn transact<T, F>(&self, subject: Option<Uuid>, operation: F) -> Result<T>
+    async fn transact<T, F>(&self, lock_id: Option<Uuid>, operation: F) -> Result<T>
     where
         T: Send + 'static,
         F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>> + Send + 'static,
@@ -144,17 +144,17 @@ impl Storage {
         match &*self.backend {
             Backend::Sqlite(file) => file.writer.submit(Statements::Several, operation).await,
             // Boxed, or every run's task would have room for it.
-            Backend::Postgres(node) => Box::pin(node.transact(subject, operation)).await,
+            Backend::Postgres(node) => Box::pin(node.transact(lock_id, operation)).await,
         }
     }
 }
 
 impl Connection {
     /// Waits for this transaction's turn on a further subject.
-    pub(crate) async fn take_turn(&mut self, subject: Uuid) -> Result<()> {
+    pub(crate) async fn advisory_lock(&mut self, lock_id: Uuid) -> Result<()> {
         match self {
             Self::Sqlite(_) => Ok(()),
-            Self::Postgres(transaction) => transaction.take_turn(subject).await,
+            Self::Postgres(transaction) => transaction.advisory_lock(lock_id).await,
         }
     }
 

@@ -5,7 +5,7 @@ use futures::FutureExt;
 use serde_json::Value;
 
 use crate::sql::{Row, Sql};
-use crate::{Result, Storage, Tenure};
+use crate::{Lease, Result, Storage};
 
 /// Replaces a job of the same kind and key. If that one is under way, this one follows it.
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ pub struct ClaimedJob {
     pub payload: Value,
     /// Counts from 1.
     pub attempt: u32,
-    pub tenure: Tenure,
+    pub lease: Lease,
     revision: i64,
 }
 
@@ -36,7 +36,7 @@ impl Storage {
     }
 
     pub async fn claim_due_jobs(&self, kind: &str, limit: u32) -> Result<Vec<ClaimedJob>> {
-        let (tenure, now) = (self.tenure(), Timestamp::now());
+        let (lease, now) = (self.lease(), Timestamp::now());
         // PostgreSQL may evaluate a subquery after `IN` anew for each row, and would then claim more than `limit`.
         let claim = Sql::new("UPDATE jobs SET worker_id = $1, due_at = $2, attempts = attempts + 1 WHERE kind = $4")
             .push_either(" AND key IN (", " AND key = ANY(ARRAY(")
@@ -45,20 +45,20 @@ impl Storage {
             )
             .push_either(")", " FOR UPDATE SKIP LOCKED))")
             .push(" RETURNING *");
-        let claim = claim.bind(tenure.worker_id).bind(now).bind(limit).bind(kind);
+        let claim = claim.bind(lease.worker_id).bind(now).bind(limit).bind(kind);
         self.write(move |db| {
             db.if_in_doubt(|| {
                 let release = Sql::new("UPDATE jobs SET worker_id = NULL WHERE worker_id = $1 AND due_at = $2");
-                release.bind(tenure.worker_id).bind(now)
+                release.bind(lease.worker_id).bind(now)
             });
-            claim.all(db, move |row| read(&row, &tenure)).boxed()
+            claim.all(db, move |row| read(&row, &lease)).boxed()
         })
         .await
     }
 
     /// Hands a claimed job back: for good, or to be tried again at `retry_at`. One that was taken over is left alone.
-    pub async fn settle_job(&self, job: &ClaimedJob, retry_at: Option<Timestamp>) -> Result<()> {
-        let of_job = |text| Sql::new(text).bind(job.kind.as_str()).bind(job.key.as_str()).bind(job.tenure.worker_id);
+    pub async fn release_job(&self, job: &ClaimedJob, retry_at: Option<Timestamp>) -> Result<()> {
+        let of_job = |text| Sql::new(text).bind(job.kind.as_str()).bind(job.key.as_str()).bind(job.lease.worker_id);
         let settle = of_job(match retry_at {
             None => "DELETE FROM jobs WHERE kind = $1 AND key = $2 AND worker_id = $3 AND revision = $4",
             Some(_) => "UPDATE jobs SET due_at = $5 WHERE kind = $1 AND key = $2 AND worker_id = $3 AND revision = $4",
@@ -85,14 +85,14 @@ pub(crate) fn put(owner: &Owner, job: &NewJob) -> Sql {
     put.bind(job.kind).bind(job.key.as_str()).bind(job.due_at).bind(json::to_text(&job.payload)).bind(owner)
 }
 
-fn read(row: &Row, tenure: &Tenure) -> Result<ClaimedJob> {
+fn read(row: &Row, lease: &Lease) -> Result<ClaimedJob> {
     Ok(ClaimedJob {
         owner: row.owner()?,
         kind: row.text("kind")?.into(),
         key: row.text("key")?.into(),
         payload: row.json("payload")?,
         attempt: row.unsigned("attempts")?,
-        tenure: tenure.clone(),
+        lease: lease.clone(),
         revision: row.get("revision")?,
     })
 }

@@ -12,11 +12,14 @@ use crate::database::Backend;
 #[serde(rename_all = "snake_case")]
 pub enum Signal {
     /// A run was cancelled, or is free to be claimed.
-    Look,
+    #[serde(rename = "look")]
+    Wake,
     /// Someone on the sending node follows this thread, or one of its runs.
-    Followed(ThreadId),
+    #[serde(rename = "followed")]
+    Subscribed(ThreadId),
     /// A run of a followed thread has stored its events up to this id.
-    Stored(ThreadId, RunId, i64),
+    #[serde(rename = "stored")]
+    EventsStored(ThreadId, RunId, i64),
     /// A followed thread's run has ended, or its state was written.
     Changed(ThreadId),
     /// With the [digest](antler_protocol::Owner::digest) of its owner.

@@ -76,7 +76,7 @@ impl Storage {
     }
 
     pub async fn search_items(&self, search: &ItemSearch) -> Result<Vec<ScoredItem>> {
-        let (page, rows) = self.unless_away(self.best_items(search)).await?;
+        let (page, rows) = self.abort_if_unavailable(self.best_items(search)).await?;
         if search.refresh_ttl {
             self.refresh(&rows).await?;
         }

@@ -80,18 +80,18 @@ async fn a_job_that_is_replaced_while_it_runs_runs_again_afterwards() {
     let attempt = start_run(&storage).await.attempt;
     let schedule = async |payload: Value| {
         let jobs = vec![NewJob { kind: "k", key: "same".into(), payload, due_at: Timestamp::now() }];
-        storage.save_progress(attempt, Arc::new(Progress { jobs, ..Progress::default() })).await.unwrap();
+        storage.save_progress(attempt, Arc::new(RunProgress { jobs, ..RunProgress::default() })).await.unwrap();
     };
     schedule(json!(1)).await;
     let first = storage.claim_due_jobs("k", 10).await.unwrap().remove(0);
     schedule(json!(2)).await;
     assert!(storage.claim_due_jobs("k", 10).await.unwrap().is_empty());
 
-    storage.settle_job(&first, None).await.unwrap();
+    storage.release_job(&first, None).await.unwrap();
 
     let second = storage.claim_due_jobs("k", 10).await.unwrap().remove(0);
     assert_eq!((&second.payload, second.attempt), (&json!(2), 1));
-    storage.settle_job(&second, None).await.unwrap();
+    storage.release_job(&second, None).await.unwrap();
     assert_eq!(storage.next_jobs_due().await.unwrap(), []);
 }
 

@@ -29,14 +29,14 @@ pub struct NewThread {
 
 /// How a run or a state update leaves a thread.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Rest {
+pub enum IdleStatus {
     Idle,
     /// A step is still to run; perhaps it has a question.
     Interrupted(Option<Interrupt>),
     Failed(RunError),
 }
 
-impl Rest {
+impl IdleStatus {
     /// Idle, unless a step follows the head of `history`.
     pub fn at_head_of(history: &History) -> Self {
         if history.head().is_some_and(|head| head.next.is_some()) { Self::Interrupted(None) } else { Self::Idle }
@@ -63,12 +63,14 @@ impl Storage {
                 if !inserted && if_exists == IfExists::Raise {
                     return Err(taken());
                 }
-                if inserted && let Some(tip) = Tip::of(&new.history) {
+                if inserted && let Some(tip) = Tip::from_history(&new.history) {
                     // One at a time, since a copied thread can be of any size.
                     for insert in checkpoints::insert(new.thread_id, new.history.checkpoints(), tip) {
                         insert.execute(&mut *db).await?;
                     }
-                    put_to_rest(new.thread_id, Some(tip), &Rest::at_head_of(&new.history)).execute(&mut *db).await?;
+                    set_idle_status(new.thread_id, Some(tip), &IdleStatus::at_head_of(&new.history))
+                        .execute(&mut *db)
+                        .await?;
                 }
                 find(db, owner, new.thread_id).await?.ok_or_else(taken)
             }
@@ -177,11 +179,11 @@ pub(crate) fn set_metadata(thread_id: ThreadId, metadata: &JsonObject) -> Sql {
 }
 
 /// With the `tip` at which its history now ends, if that has moved.
-pub(crate) fn put_to_rest(thread_id: ThreadId, tip: Option<Tip>, rest: &Rest) -> Sql {
-    let (status, interrupt) = match rest {
-        Rest::Idle => (ThreadStatus::Idle, None),
-        Rest::Interrupted(interrupt) => (ThreadStatus::Interrupted, interrupt.as_ref()),
-        Rest::Failed(_) => (ThreadStatus::Error, None),
+pub(crate) fn set_idle_status(thread_id: ThreadId, tip: Option<Tip>, idle_status: &IdleStatus) -> Sql {
+    let (status, interrupt) = match idle_status {
+        IdleStatus::Idle => (ThreadStatus::Idle, None),
+        IdleStatus::Interrupted(interrupt) => (ThreadStatus::Interrupted, interrupt.as_ref()),
+        IdleStatus::Failed(_) => (ThreadStatus::Error, None),
     };
     Sql::new(
         "UPDATE threads SET rest_status = $2, error = $3, interrupt = $4, updated_at = $5,
@@ -191,7 +193,7 @@ pub(crate) fn put_to_rest(thread_id: ThreadId, tip: Option<Tip>, rest: &Rest) ->
     )
     .bind(thread_id.0)
     .bind(word(&status))
-    .bind(rest.error().map(json::to_text))
+    .bind(idle_status.error().map(json::to_text))
     .bind(interrupt.map(json::to_text))
     .bind(Timestamp::now())
     .bind(tip.map(|tip| tip.head.0))

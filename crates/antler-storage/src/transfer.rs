@@ -32,7 +32,7 @@ impl Storage {
     /// Copies the SQLite file at `path`, which no process may be using, to the database at `uri`. A failure leaves that empty.
     pub async fn transfer(path: &Path, uri: &str, mut report: impl FnMut(TransferProgress<'_>)) -> Result<()> {
         let refuse_if_in_use = async |source: &Storage| match &*source.backend {
-            Backend::Sqlite(file) if file.worker.has_company().await? => {
+            Backend::Sqlite(file) if file.worker.has_other_processes().await? => {
                 Err(StorageError::unusable(path.display(), "a server has it open, and may write more; stop that"))
             }
             _ => Ok(()),

@@ -1,7 +1,7 @@
 //! Starts the runs that could not start when they were admitted: queued, delayed, or left by a worker that is gone.
 
 use antler_protocol::Timestamp;
-use antler_storage::Cancelled;
+use antler_storage::CancelledRuns;
 
 use super::{CONTENDED, logged};
 use crate::{Result, Runtime};
@@ -56,6 +56,6 @@ async fn catch_up(runtime: &Runtime) -> Result<()> {
             }
         }
     }
-    runtime.carry_out(&Cancelled { marked: runtime.storage.runs_to_stop().await?, ended });
+    runtime.carry_out(&CancelledRuns { stopping: runtime.storage.runs_to_stop().await?, ended });
     Ok(())
 }

@@ -57,9 +57,9 @@ async fn start_due_jobs(runtime: &Runtime, working: &mut Working, holding_back: 
         let jobs = runtime.storage.claim_due_jobs(&kind, room.len() as u32).await?;
         looks.push(if jobs.is_empty() { Timestamp::now().plus(CONTENDED) } else { due });
         for (job, place) in jobs.into_iter().zip(room) {
-            let runtime = runtime.of(job.owner.clone());
+            let runtime = runtime.for_owner(job.owner.clone());
             working.tasks.spawn(async move {
-                job.tenure.during(pin!(work_on(&runtime, &job)), &runtime.suspending).await;
+                job.lease.run_while_leased(pin!(work_on(&runtime, &job)), &runtime.suspending).await;
                 drop(place);
             });
         }
@@ -73,7 +73,7 @@ async fn work_on(runtime: &Runtime, job: &ClaimedJob) {
         tracing::warn!(kind = job.kind, key = job.key, attempt = job.attempt, again, %error, "a background job failed");
         again.then(|| Timestamp::now().plus(FIRST_RETRY * 2u32.pow(job.attempt - 1)))
     });
-    while let Err(error) = outlast(|| runtime.storage.settle_job(job, retry_at)).await {
+    while let Err(error) = outlast(|| runtime.storage.release_job(job, retry_at)).await {
         tracing::error!(%error, "a background job's end cannot be saved, and will be tried again");
         tokio::time::sleep(POLL).await;
     }

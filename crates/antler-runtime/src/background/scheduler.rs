@@ -22,7 +22,7 @@ async fn fire_due_crons(runtime: &Runtime) -> Result<Option<Timestamp>> {
         }
         let crons = runtime.storage.due_crons(BATCH).await?;
         // All are seen through even if one fails, since a run that is admitted must be started.
-        let firings = crons.into_iter().map(async |(owner, cron)| runtime.of(owner).fire_cron(&cron).await);
+        let firings = crons.into_iter().map(async |(owner, cron)| runtime.for_owner(owner).fire_cron(&cron).await);
         join_all(firings).await.into_iter().collect::<Result<()>>()?;
     }
 }

@@ -41,7 +41,7 @@ async fn expire_threads(runtime: &Runtime) -> Result<()> {
         if runtime.draining.is_cancelled() {
             break;
         }
-        match runtime.of(owner).expire_thread(thread_id, strategy).await {
+        match runtime.for_owner(owner).expire_thread(thread_id, strategy).await {
             // It was used or deleted since it was found.
             Ok(()) | Err(RuntimeError::Conflict(_) | RuntimeError::NotFound(_)) => {}
             Err(error) => return Err(error),

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antler_protocol::{Interrupt, RunError, RunStatus, ThreadId};
-use antler_storage::{Claim, Rest, Signal, StorageError};
+use antler_storage::{Claim, IdleStatus, Signal, StorageError};
 use driver::Driver;
 use futures::FutureExt;
 pub(crate) use recorder::Recorder;
@@ -83,7 +83,7 @@ impl Runtime {
             feed.cancellation().cancel();
         }
         let span = tracing::info_span!("run", run_id = %claim.attempt.run_id, thread_id = %claim.attempt.thread_id);
-        self.tasks.spawn(self.of(claim.owner.clone()).see_through(claim, feed).instrument(span));
+        self.tasks.spawn(self.for_owner(claim.owner.clone()).see_through(claim, feed).instrument(span));
     }
 
     /// The run that this process executes on a thread of this handle's owner.
@@ -104,7 +104,12 @@ impl Runtime {
                     None => self.conclude(&claim, &new_recorder(), Outcome::Failed(panicked())).await,
                 }
             });
-            claim.tenure.during(work, &self.suspending).instrument(span_of(&claim)).await.unwrap_or(Ending::Suspended)
+            claim
+                .lease
+                .run_while_leased(work, &self.suspending)
+                .instrument(span_of(&claim))
+                .await
+                .unwrap_or(Ending::Suspended)
         };
         self.stop_showing(&claim, &recorder);
         feed.end(ending);
@@ -182,12 +187,12 @@ impl Runtime {
         let mut told = false;
         recorder.queue_webhook(&claim.run, &outcome);
         let finished = loop {
-            let rest = match &outcome {
-                Outcome::Failed(error) => Rest::Failed(error.clone()),
-                Outcome::Paused(question) => Rest::Interrupted(question.clone()),
-                Outcome::Completed | Outcome::Cancelled => Rest::at_head_of(&recorder.history()),
+            let idle_status = match &outcome {
+                Outcome::Failed(error) => IdleStatus::Failed(error.clone()),
+                Outcome::Paused(question) => IdleStatus::Interrupted(question.clone()),
+                Outcome::Completed | Outcome::Cancelled => IdleStatus::at_head_of(&recorder.history()),
             };
-            match recorder.finish(&outcome, rest).await {
+            match recorder.finish(&outcome, idle_status).await {
                 Ok(finished) => break finished,
                 Err(StorageError::Fenced) => return self.stand_down(claim).await,
                 Err(error) if !std::mem::replace(&mut told, true) => {
@@ -214,7 +219,7 @@ impl Runtime {
         }
         if finished.more_pending {
             self.runs_waiting.notify_one();
-            self.storage.send(Signal::Look);
+            self.storage.send(Signal::Wake);
         }
         self.tell_followers_afar(thread_id);
         if recorder.has_urgent_jobs() {

@@ -11,7 +11,9 @@ use antler_graph::{Event, Job, RunHandle, TaskInfo};
 use antler_protocol::{
     History, JsonObject, Owner, Run, RunError, RunId, ThreadId, Timestamp, Usage, UsageEntry, UsageSummary,
 };
-use antler_storage::{Attempt, Claim, Finished, NewJob, Progress, Rest, Signal, Storage, StorageError, Tenure, Tip};
+use antler_storage::{
+    Attempt, Claim, Finished, IdleStatus, Lease, NewJob, RunProgress, Signal, Storage, StorageError, Tip,
+};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::{MutexGuard, watch};
@@ -35,7 +37,7 @@ const RELAY_DELAY: Duration = Duration::from_millis(10);
 pub(crate) struct Recorder {
     storage: Storage,
     attempt: Attempt,
-    tenure: Tenure,
+    lease: Lease,
     resumable: bool,
     is_relayed: AtomicBool,
     feed: Arc<Feed>,
@@ -44,14 +46,14 @@ pub(crate) struct Recorder {
     recalled: OnceLock<HashMap<Uuid, String>>,
     gathered: Mutex<Gathered>,
     /// What is being saved. Holding it is the right to save.
-    saving: tokio::sync::Mutex<Arc<Progress>>,
+    saving: tokio::sync::Mutex<Arc<RunProgress>>,
     save_by: watch::Sender<Option<Instant>>,
 }
 
 #[derive(Default)]
 struct Gathered {
     history: History,
-    unsaved: Progress,
+    unsaved: RunProgress,
     usage: UsageSummary,
     mid_effect: bool,
     urgent_jobs: bool,
@@ -62,7 +64,7 @@ impl Recorder {
         Self {
             storage,
             attempt: claim.attempt,
-            tenure: claim.tenure.clone(),
+            lease: claim.lease.clone(),
             resumable: claim.run.kwargs.resumable,
             is_relayed: AtomicBool::new(false),
             feed,
@@ -99,7 +101,7 @@ impl Recorder {
 
     /// Whether the run is certainly still this process's, so that what it has gathered is the thread's latest.
     pub(super) fn is_current(&self) -> bool {
-        self.tenure.holds()
+        self.lease.is_valid()
     }
 
     /// From now on events are stored as they come, for followers on other nodes.
@@ -132,7 +134,7 @@ impl Recorder {
         let mut gathered = self.gathered.lock();
         let added = &history.checkpoints()[gathered.history.checkpoints().len()..];
         gathered.unsaved.checkpoints.extend_from_slice(added);
-        gathered.unsaved.tip = Tip::of(history);
+        gathered.unsaved.tip = Tip::from_history(history);
         gathered.history = history.clone();
         gathered.mid_effect = false;
         drop(gathered);
@@ -173,7 +175,7 @@ impl Recorder {
 
     pub(super) async fn suspend(&self) -> Result<(), StorageError> {
         self.storage.suspend_run(self.attempt, self.collect().await.clone()).await?;
-        self.storage.send(Signal::Look);
+        self.storage.send(Signal::Wake);
         Ok(())
     }
 
@@ -186,14 +188,15 @@ impl Recorder {
     }
 
     /// The final commit. The events that tell of the end are part of it, and are published only after it.
-    pub(super) async fn finish(&self, outcome: &Outcome, rest: Rest) -> Result<Finished, StorageError> {
+    pub(super) async fn finish(&self, outcome: &Outcome, idle_status: IdleStatus) -> Result<Finished, StorageError> {
         let mut progress = self.collect().await.clone();
         let closing = self.closing_events(outcome);
         if self.resumable || self.feed.has_packed() {
             Arc::make_mut(&mut progress).events.extend(archive::pack(&closing, &self.history()));
         }
         let finished =
-            outlast(|| self.storage.finish_run(self.attempt, progress.clone(), outcome.status(), rest.clone())).await?;
+            outlast(|| self.storage.finish_run(self.attempt, progress.clone(), outcome.status(), idle_status.clone()))
+                .await?;
         self.feed.publish(closing);
         Ok(finished)
     }
@@ -230,7 +233,11 @@ impl Recorder {
             if let Some(batch) = saving.events.last() {
                 self.feed.mark_stored(batch.last_event_id.into());
                 if self.is_relayed.load(Ordering::Relaxed) {
-                    self.storage.send(Signal::Stored(self.attempt.thread_id, self.attempt.run_id, batch.last_event_id));
+                    self.storage.send(Signal::EventsStored(
+                        self.attempt.thread_id,
+                        self.attempt.run_id,
+                        batch.last_event_id,
+                    ));
                 }
             }
             *saving = Arc::default();
@@ -239,7 +246,7 @@ impl Recorder {
     }
 
     /// Takes the right to save, with all that is unsaved.
-    async fn collect(&self) -> MutexGuard<'_, Arc<Progress>> {
+    async fn collect(&self) -> MutexGuard<'_, Arc<RunProgress>> {
         let mut saving = self.saving.lock().await;
         self.save_by.send_replace(None);
         // Events first: any checkpoint that one points at was gathered before it.

@@ -142,7 +142,7 @@ impl Runtime {
 
     /// Does what must follow the commit that admitted a run.
     pub(crate) fn set_going(&self, admitted: Admitted) -> Arc<Run> {
-        self.carry_out_everywhere(&admitted.displaced);
+        self.carry_out_everywhere(&admitted.cancelled);
         match admitted.claim {
             Some(claim) => self.execute(claim),
             None => self.runs_waiting.notify_one(),

@@ -1,7 +1,7 @@
 //! Cancelling runs. The cancel is on disk first, so it holds after a crash and in whichever process has the run.
 
 use antler_protocol::{CancelAction, RunId, ThreadId};
-use antler_storage::{Cancelled, RunSelection, Signal};
+use antler_storage::{CancelledRuns, RunSelection, Signal};
 
 use crate::stream::Ending;
 use crate::{Result, Runtime, RuntimeError};
@@ -24,21 +24,21 @@ impl Runtime {
         self.shielded(async move |runtime| {
             let cancelled = runtime.storage.cancel_runs(selection, action).await?;
             runtime.carry_out_everywhere(&cancelled);
-            Ok(cancelled.ended.len() + cancelled.marked.len())
+            Ok(cancelled.ended.len() + cancelled.stopping.len())
         })
         .await
     }
 
-    pub(crate) fn carry_out_everywhere(&self, cancelled: &Cancelled) {
+    pub(crate) fn carry_out_everywhere(&self, cancelled: &CancelledRuns) {
         self.carry_out(cancelled);
-        if !(cancelled.marked.is_empty() && cancelled.ended.is_empty()) {
-            self.storage.send(Signal::Look);
+        if !(cancelled.stopping.is_empty() && cancelled.ended.is_empty()) {
+            self.storage.send(Signal::Wake);
         }
     }
 
     /// Tells this process's runs and followers of a cancel that is on disk.
-    pub(crate) fn carry_out(&self, cancelled: &Cancelled) {
-        for feed in cancelled.marked.iter().filter_map(|&run_id| self.feeds.get(run_id)) {
+    pub(crate) fn carry_out(&self, cancelled: &CancelledRuns) {
+        for feed in cancelled.stopping.iter().filter_map(|&run_id| self.feeds.get(run_id)) {
             feed.cancellation().cancel();
         }
         for feed in cancelled.ended.iter().filter_map(|&run_id| self.feeds.get(run_id)) {

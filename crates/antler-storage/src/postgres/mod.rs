@@ -11,7 +11,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use link::Link;
 use parking_lot::Mutex;
-use session::{LEASE, Session};
+use session::{LEASE_DURATION, Session};
 pub(crate) use setup::Address;
 use sqlx::{AssertSqlSafe, Connection as _, Postgres};
 use tokio::sync::{broadcast, mpsc};
@@ -22,7 +22,7 @@ use uuid::Uuid;
 
 use crate::database::{Backend, Connection};
 use crate::sql::{Sql, Target};
-use crate::{Result, Signal, Storage, StorageError, Tenure, tenure};
+use crate::{Lease, Result, Signal, Storage, StorageError, lease};
 
 /// Signals beyond this many, sent or heard, are dropped.
 const SIGNALS: usize = 16 * 1024;
@@ -34,7 +34,7 @@ const FAREWELL: Duration = Duration::from_secs(1);
 pub(crate) struct Node {
     /// Or else why the database does not answer the heartbeats.
     link: Mutex<Result<Link>>,
-    tenure: Mutex<Tenure>,
+    lease: Mutex<Lease>,
     /// What must be undone in case a commit went through unacknowledged.
     in_doubt: Mutex<Vec<Sql>>,
     outbox: mpsc::Sender<Signal>,
@@ -54,13 +54,13 @@ impl Storage {
     pub async fn open_postgres(uri: &str) -> Result<Self> {
         let address = Address::parse(uri)?;
         let mut connection = address.connect_and_migrate().await?;
-        let tenure = session::enrol(&mut connection).await?;
+        let lease = session::register(&mut connection).await?;
         connection.close().await?;
 
         let (outbox, to_send) = mpsc::channel(SIGNALS);
         let node = Arc::new(Node {
             link: Mutex::new(Ok(Link::new(&address))),
-            tenure: Mutex::new(tenure),
+            lease: Mutex::new(lease),
             in_doubt: Mutex::default(),
             outbox,
             heard: broadcast::Sender::new(SIGNALS),
@@ -80,12 +80,12 @@ impl Node {
     }
 
     /// A refusal commits, as it does on SQLite. Dropping the future before the commit rolls back.
-    pub(crate) async fn transact<T, F>(&self, subject: Option<Uuid>, operation: F) -> Result<T>
+    pub(crate) async fn transact<T, F>(&self, lock_id: Option<Uuid>, operation: F) -> Result<T>
     where
         F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>>,
     {
         let link = self.link()?;
-        let turn = subject.map(|subject| format!("; SELECT pg_advisory_xact_lock({})", lock_key(subject)));
+        let turn = lock_id.map(|lock_id| format!("; SELECT pg_advisory_xact_lock({})", lock_key(lock_id)));
         let begin = AssertSqlSafe(format!("BEGIN{}", turn.unwrap_or_default()));
         let open = link.unless_broken(link.pool.begin_with(begin)).await?;
         let mut connection = Connection::Postgres(Transaction { open, if_in_doubt: Vec::new() });
@@ -98,8 +98,8 @@ impl Node {
         outcome
     }
 
-    pub(crate) fn tenure(&self) -> Tenure {
-        self.tenure.lock().clone()
+    pub(crate) fn lease(&self) -> Lease {
+        self.lease.lock().clone()
     }
 
     pub(crate) fn send(&self, signal: Signal) {
@@ -110,9 +110,9 @@ impl Node {
 
     /// Strikes off the workers whose lease has run out, and gives those that hold work but are not on the list.
     pub(crate) async fn dead_workers(&self) -> Result<Vec<Uuid>> {
-        if self.link()?.since.elapsed() >= GRACE && self.tenure().holds() {
-            let strike_off = Sql::new("DELETE FROM workers WHERE seen_at < now() - $1 * interval '1 millisecond'");
-            strike_off.bind(LEASE.as_millis() as i64).execute(Target::PostgresPool(self)).await?;
+        if self.link()?.since.elapsed() >= GRACE && self.lease().is_valid() {
+            let evict = Sql::new("DELETE FROM workers WHERE seen_at < now() - $1 * interval '1 millisecond'");
+            evict.bind(LEASE_DURATION.as_millis() as i64).execute(Target::PostgresPool(self)).await?;
         }
         let select = Sql::new(
             "SELECT worker_id FROM runs WHERE status = 'running' AND worker_id IS NOT NULL
@@ -125,9 +125,8 @@ impl Node {
 
     /// Hands back what the node holds, so that others need not wait for its lease to run out.
     pub(crate) async fn close(&self) {
-        let worker_id = self.tenure().worker_id;
-        let released =
-            timeout(FAREWELL, self.transact(None, |db| tenure::release_work_of(db, worker_id).boxed())).await;
+        let worker_id = self.lease().worker_id;
+        let released = timeout(FAREWELL, self.transact(None, |db| lease::release_work_of(db, worker_id).boxed())).await;
         if !matches!(released, Ok(Ok(()))) {
             tracing::warn!(
                 "the database was not told of the shutdown, so other nodes take over when the lease runs out"
@@ -147,14 +146,14 @@ impl Node {
 }
 
 impl Transaction {
-    pub(crate) async fn take_turn(&mut self, subject: Uuid) -> Result<()> {
-        let lock = Sql::new("SELECT pg_advisory_xact_lock($1)").bind(lock_key(subject));
+    pub(crate) async fn advisory_lock(&mut self, lock_id: Uuid) -> Result<()> {
+        let lock = Sql::new("SELECT pg_advisory_xact_lock($1)").bind(lock_key(lock_id));
         lock.execute(Target::Postgres(&mut self.open)).await.map(drop)
     }
 }
 
 /// An advisory lock rather than the subject's row: that may not exist yet, and locking it would write to it.
-fn lock_key(subject: Uuid) -> i64 {
-    let (high, low) = subject.as_u64_pair();
+fn lock_key(lock_id: Uuid) -> i64 {
+    let (high, low) = lock_id.as_u64_pair();
     ((high ^ low) & (u64::MAX >> 1)).cast_signed()
 }

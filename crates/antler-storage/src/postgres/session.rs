@@ -14,12 +14,12 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::{Address, Link, Node, setup};
+use crate::lease::LeaseExpiry;
 use crate::sql::Sql;
-use crate::tenure::Term;
-use crate::{Signal, StorageError, Tenure};
+use crate::{Lease, Signal, StorageError};
 
 /// How long after its last heartbeat a node's runs and jobs stay its own.
-pub(super) const LEASE: Duration = Duration::from_secs(8);
+pub(super) const LEASE_DURATION: Duration = Duration::from_secs(8);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A database that takes longer to answer counts as away.
 const PATIENCE: Duration = Duration::from_secs(6);
@@ -92,16 +92,16 @@ impl Session {
     }
 
     async fn beat(&mut self, listener: &mut PgListener) -> sqlx::Result<()> {
-        let (tenure, asked_at) = (self.node.tenure(), Instant::now());
-        let renew = sqlx::query("UPDATE workers SET seen_at = now() WHERE worker_id = $1").bind(tenure.worker_id);
+        let (lease, asked_at) = (self.node.lease(), Instant::now());
+        let renew = sqlx::query("UPDATE workers SET seen_at = now() WHERE worker_id = $1").bind(lease.worker_id);
         let is_listed = renew.execute(&mut *listener).await?.rows_affected() == 1;
-        match tenure.term {
-            Some(term) if is_listed => drop(term.until.send_replace(asked_at + LEASE)),
+        match lease.expiry {
+            Some(expiry) if is_listed => drop(expiry.until.send_replace(asked_at + LEASE_DURATION)),
             lapsed => {
                 tracing::warn!("this node was silent for too long, so its runs and jobs went to others; it joins anew");
-                lapsed.inspect(|term| term.lost.cancel());
-                let renewed = enrol(&mut *listener).await?;
-                *self.node.tenure.lock() = renewed;
+                lapsed.inspect(|expiry| expiry.lost.cancel());
+                let renewed = register(&mut *listener).await?;
+                *self.node.lease.lock() = renewed;
             }
         }
         self.undo_what_is_in_doubt(listener).await?;
@@ -141,18 +141,18 @@ impl Session {
     }
 
     async fn leave(&mut self, listener: &mut PgListener) -> sqlx::Result<()> {
-        let strike_off = sqlx::query("DELETE FROM workers WHERE worker_id = $1").bind(self.node.tenure().worker_id);
-        strike_off.execute(&mut *listener).await?;
-        self.notify(listener, vec![Signal::Look]).await
+        let evict = sqlx::query("DELETE FROM workers WHERE worker_id = $1").bind(self.node.lease().worker_id);
+        evict.execute(&mut *listener).await?;
+        self.notify(listener, vec![Signal::Wake]).await
     }
 }
 
 /// Puts a new worker on the list.
-pub(super) async fn enrol(db: impl PgExecutor<'_>) -> sqlx::Result<Tenure> {
-    let (worker_id, until) = (Uuid::new_v4(), Instant::now() + LEASE);
+pub(super) async fn register(db: impl PgExecutor<'_>) -> sqlx::Result<Lease> {
+    let (worker_id, until) = (Uuid::new_v4(), Instant::now() + LEASE_DURATION);
     sqlx::query("INSERT INTO workers VALUES ($1, now())").bind(worker_id).execute(db).await?;
-    let term = Term { until: watch::Sender::new(until), lost: CancellationToken::new() };
-    Ok(Tenure { worker_id, term: Some(Arc::new(term)) })
+    let expiry = LeaseExpiry { until: watch::Sender::new(until), lost: CancellationToken::new() };
+    Ok(Lease { worker_id, expiry: Some(Arc::new(expiry)) })
 }
 
 async fn in_time<T>(request: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {

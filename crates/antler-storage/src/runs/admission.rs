@@ -9,10 +9,10 @@ use antler_protocol::{
 use futures::FutureExt;
 use uuid::Uuid;
 
-use super::{Attempt, Cancelled, Claim, RunSelection, cancel};
+use super::{Attempt, CancelledRuns, Claim, RunSelection, cancel};
 use crate::database::Connection;
 use crate::sql::{Sql, word};
-use crate::{Result, Storage, StorageError, Tenure, ThreadRecord, threads};
+use crate::{Lease, Result, Storage, StorageError, ThreadRecord, threads};
 
 /// How many runs may wait on one thread.
 const MOST_PENDING: i64 = 1000;
@@ -35,26 +35,21 @@ pub struct Admitted {
     /// If nothing stands before the run, it is claimed in the same commit.
     pub claim: Option<Claim>,
     /// The runs that its strategy cancelled.
-    pub displaced: Cancelled,
+    pub cancelled: CancelledRuns,
 }
 
 impl Storage {
     pub async fn admit(&self, admission: Admission) -> Result<Admitted> {
-        let tenure = self.tenure();
-        self.write_on(admission.run.thread_id.0, move |db, owner| admit(db, owner, admission, tenure).boxed()).await
+        let lease = self.lease();
+        self.write_on(admission.run.thread_id.0, move |db, owner| admit(db, owner, admission, lease).boxed()).await
     }
 }
 
-pub(crate) async fn admit(
-    db: &mut Connection,
-    owner: &Owner,
-    admission: Admission,
-    tenure: Tenure,
-) -> Result<Admitted> {
+pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admission, lease: Lease) -> Result<Admitted> {
     if let Some(key) = &admission.idempotency_key
         && let Some(first) = run_with_key(db, owner, key).await?
     {
-        return Ok(Admitted { run: Arc::new(first), claim: None, displaced: Cancelled::default() });
+        return Ok(Admitted { run: Arc::new(first), claim: None, cancelled: CancelledRuns::default() });
     }
     let Admission { mut run, assistant_metadata, start_at, if_not_exists, thread_ttl, idempotency_key } = admission;
     if if_not_exists == IfNotExists::Create {
@@ -62,7 +57,7 @@ pub(crate) async fn admit(
     }
     let ThreadRecord { mut thread, tip } = threads::get(&mut *db, owner, run.thread_id).await?;
     let busy = thread.status == ThreadStatus::Busy;
-    let displaced = if busy { make_way(db, owner, &run).await? } else { Cancelled::default() };
+    let cancelled = if busy { apply_multitask_strategy(db, owner, &run).await? } else { CancelledRuns::default() };
 
     let stamp = [("graph_id", run.kwargs.graph_id.clone()), ("assistant_id", run.assistant_id.to_string())];
     let stamp = stamp.map(|(key, value)| (key.to_owned(), value.into()));
@@ -72,7 +67,7 @@ pub(crate) async fn admit(
 
     let starts_now = !busy && start_at <= Timestamp::now();
     // In a cluster a run that waits is kept for this node, where its client is listening.
-    let worker_id = (starts_now || db.is_clustered()).then_some(tenure.worker_id);
+    let worker_id = (starts_now || db.is_clustered()).then_some(lease.worker_id);
     db.if_in_doubt(|| {
         let release =
             Sql::new("UPDATE runs SET worker_id = NULL WHERE run_id = $1 AND status = 'running' AND attempt = $2");
@@ -107,20 +102,20 @@ pub(crate) async fn admit(
         cancel: None,
         crashes: 0,
         due_at: start_at,
-        tenure,
+        lease,
     });
-    Ok(Admitted { run, claim, displaced })
+    Ok(Admitted { run, claim, cancelled })
 }
 
 async fn run_with_key(db: &mut Connection, owner: &Owner, key: &str) -> Result<Option<Run>> {
     // Repeats of a run without a thread each come with a new one, so only the key has them take turns.
-    db.take_turn(Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes())).await?;
+    db.advisory_lock(Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes())).await?;
     let select = Sql::new("SELECT * FROM runs WHERE idempotency_key = $1 AND owner = $2");
     select.bind(key).bind(owner).optional(db).await?.as_ref().map(super::read).transpose()
 }
 
 /// Applies the run's strategy to its busy thread.
-async fn make_way(db: &mut Connection, owner: &Owner, run: &Run) -> Result<Cancelled> {
+async fn apply_multitask_strategy(db: &mut Connection, owner: &Owner, run: &Run) -> Result<CancelledRuns> {
     let thread_id = run.thread_id;
     let action = match run.multitask_strategy {
         MultitaskStrategy::Interrupt => CancelAction::Interrupt,
@@ -137,7 +132,7 @@ async fn make_way(db: &mut Connection, owner: &Owner, run: &Run) -> Result<Cance
                     "Thread {thread_id} already has {MOST_PENDING} runs waiting"
                 )));
             }
-            return Ok(Cancelled::default());
+            return Ok(CancelledRuns::default());
         }
     };
     cancel::cancel(db, owner, &RunSelection::Thread(thread_id), action).await

@@ -27,17 +27,17 @@ impl RunSelection {
 }
 
 #[derive(Debug, Default)]
-pub struct Cancelled {
+pub struct CancelledRuns {
     /// These had not begun, and are over.
     pub ended: Vec<RunId>,
     /// These have yet to stop.
-    pub marked: Vec<RunId>,
+    pub stopping: Vec<RunId>,
 }
 
 impl Storage {
-    pub async fn cancel_runs(&self, selection: RunSelection, action: CancelAction) -> Result<Cancelled> {
-        let subject = selection.thread_id().map_or(Uuid::nil(), |thread_id| thread_id.0);
-        self.write_on(subject, move |db, owner| async move { cancel(db, owner, &selection, action).await }.boxed())
+    pub async fn cancel_runs(&self, selection: RunSelection, action: CancelAction) -> Result<CancelledRuns> {
+        let lock_id = selection.thread_id().map_or(Uuid::nil(), |thread_id| thread_id.0);
+        self.write_on(lock_id, move |db, owner| async move { cancel(db, owner, &selection, action).await }.boxed())
             .await
     }
 
@@ -45,7 +45,7 @@ impl Storage {
     pub async fn runs_to_stop(&self) -> Result<Vec<RunId>> {
         let select =
             Sql::new("SELECT run_id FROM runs WHERE status = 'running' AND cancel IS NOT NULL AND worker_id = $1");
-        select.bind(self.tenure().worker_id).all(self, |row| row.id("run_id", RunId)).await
+        select.bind(self.lease().worker_id).all(self, |row| row.id("run_id", RunId)).await
     }
 }
 
@@ -54,7 +54,7 @@ pub(super) async fn cancel(
     owner: &Owner,
     selection: &RunSelection,
     action: CancelAction,
-) -> Result<Cancelled> {
+) -> Result<CancelledRuns> {
     let unfinished =
         "SELECT run_id, thread_id, status FROM runs WHERE (status = 'pending' OR status = 'running') AND owner = $1";
     let mut select = Sql::new(unfinished).bind(owner);
@@ -68,14 +68,14 @@ pub(super) async fn cancel(
         select = select.push(" AND status = ").push_bind(word(status));
     }
 
-    let mut cancelled = Cancelled::default();
+    let mut cancelled = CancelledRuns::default();
     for row in select.push_either("", " ORDER BY sequence").locking().all(&mut *db, Ok).await? {
         let (run_id, thread_id) = (row.id("run_id", RunId)?, row.id("thread_id", ThreadId)?);
         if row.word::<RunStatus>("status")? == RunStatus::Running {
             // A rollback is not softened by a later interrupt.
             let mark = Sql::new("UPDATE runs SET cancel = $2 WHERE run_id = $1 AND cancel IS DISTINCT FROM 'rollback'");
             mark.bind(run_id.0).bind(word(&action)).execute(&mut *db).await?;
-            cancelled.marked.push(run_id);
+            cancelled.stopping.push(run_id);
             continue;
         }
         // A run that is being admitted to this thread keeps it.

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use crate::database::Connection;
 use crate::sql::{Argument, Sql};
-use crate::{Result, Storage, Tenure, Tip, threads};
+use crate::{Lease, Result, Storage, Tip, threads};
 
 /// A run that this worker is to execute.
 pub struct Claim {
@@ -24,7 +24,7 @@ pub struct Claim {
     pub crashes: u32,
     /// When it could have begun, had nothing stood before it.
     pub due_at: Timestamp,
-    pub tenure: Tenure,
+    pub lease: Lease,
 }
 
 /// One claim of a run, and so the right to write for it. That lapses when the run is claimed again, finished or deleted.
@@ -60,7 +60,7 @@ impl Storage {
                UNION ALL
                SELECT start_at FROM runs AS waiting WHERE {IS_NEXT}) AS claimable",
         ));
-        select.bind(self.tenure().worker_id).bind(Timestamp::now()).one(self).await?.time_or_null("due")
+        select.bind(self.lease().worker_id).bind(Timestamp::now()).one(self).await?.time_or_null("due")
     }
 
     /// Claims up to `limit` runs of any owner: abandoned ones, and the first that is due on each thread that runs nothing.
@@ -80,14 +80,14 @@ impl Storage {
                    LIMIT $3)"
             )
         };
-        let tenure = self.tenure();
-        self.write(move |db| claim(db, tenure, due, limit.into()).boxed()).await
+        let lease = self.lease();
+        self.write(move |db| claim(db, lease, due, limit.into()).boxed()).await
     }
 
     /// Claims this run if its worker is gone.
     pub async fn claim_abandoned_run(&self, run_id: RunId) -> Result<Option<Claim>> {
-        let (tenure, this) = (self.tenure(), format!("run_id = $3 AND {IS_ABANDONED}"));
-        Ok(self.write(move |db| claim(db, tenure, this, run_id.0.into()).boxed()).await?.pop())
+        let (lease, this) = (self.lease(), format!("run_id = $3 AND {IS_ABANDONED}"));
+        Ok(self.write(move |db| claim(db, lease, this, run_id.0.into()).boxed()).await?.pop())
     }
 
     /// What earlier attempts at a run recorded, by task.
@@ -98,7 +98,7 @@ impl Storage {
 }
 
 /// Claims the runs that `condition` picks. In it `$1` is the worker, `$2` the time, and `$3` is `argument`.
-async fn claim(db: &mut Connection, tenure: Tenure, condition: String, argument: Argument) -> Result<Vec<Claim>> {
+async fn claim(db: &mut Connection, lease: Lease, condition: String, argument: Argument) -> Result<Vec<Claim>> {
     let claim = Sql::new(format!(
         "UPDATE runs SET status = 'running', worker_id = $1, attempt = attempt + 1, updated_at = $2
          WHERE {condition} RETURNING *"
@@ -107,10 +107,10 @@ async fn claim(db: &mut Connection, tenure: Tenure, condition: String, argument:
     db.if_in_doubt(|| {
         let release =
             "UPDATE runs SET worker_id = NULL WHERE status = 'running' AND worker_id = $1 AND updated_at = $2";
-        Sql::new(release).bind(tenure.worker_id).bind(now)
+        Sql::new(release).bind(lease.worker_id).bind(now)
     });
     let mut claims = Vec::new();
-    for row in claim.bind(tenure.worker_id).bind(now).bind(argument).all(&mut *db, Ok).await? {
+    for row in claim.bind(lease.worker_id).bind(now).bind(argument).all(&mut *db, Ok).await? {
         let (run, owner) = (Arc::new(super::read(&row)?), row.owner()?);
         let (attempt, sound_attempt): (u32, u32) = (row.unsigned("attempt")?, row.unsigned("sound_attempt")?);
         claims.push(Claim {
@@ -119,7 +119,7 @@ async fn claim(db: &mut Connection, tenure: Tenure, condition: String, argument:
             cancel: row.word_or_null("cancel")?,
             crashes: attempt.saturating_sub(sound_attempt + 1),
             due_at: row.time("start_at")?,
-            tenure: tenure.clone(),
+            lease: lease.clone(),
             run,
             owner,
         });

@@ -12,10 +12,10 @@ pub(crate) use admission::admit;
 pub use admission::{Admission, Admitted};
 use antler_protocol::{AssistantId, Owner, Page, Run, RunId, RunStatus, ThreadId};
 pub use backlog::Backlog;
-pub use cancel::{Cancelled, RunSelection};
+pub use cancel::{CancelledRuns, RunSelection};
 pub use claim::{Attempt, Claim};
 use futures::FutureExt;
-pub use progress::{Finished, Progress};
+pub use progress::{Finished, RunProgress};
 
 use crate::database::Connection;
 use crate::sql::{Row, Sql, Target, word};

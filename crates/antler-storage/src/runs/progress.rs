@@ -9,11 +9,13 @@ use uuid::Uuid;
 use super::Attempt;
 use crate::database::Connection;
 use crate::sql::{Row, Sql, word};
-use crate::{EventBatch, NewJob, Rest, Result, Storage, StorageError, Tip, checkpoints, events, jobs, threads, usage};
+use crate::{
+    EventBatch, IdleStatus, NewJob, Result, Storage, StorageError, Tip, checkpoints, events, jobs, threads, usage,
+};
 
 /// What a run has done since it last saved.
 #[derive(Clone, Debug, Default)]
-pub struct Progress {
+pub struct RunProgress {
     pub checkpoints: Vec<Arc<Checkpoint>>,
     /// Where the history ends with them.
     pub tip: Option<Tip>,
@@ -24,7 +26,7 @@ pub struct Progress {
     pub usage: Option<UsageSummary>,
 }
 
-impl Progress {
+impl RunProgress {
     pub fn is_empty(&self) -> bool {
         self.checkpoints.is_empty() && self.journal.is_empty() && self.events.is_empty() && self.jobs.is_empty()
     }
@@ -48,7 +50,7 @@ pub struct Finished {
 }
 
 impl Storage {
-    pub async fn save_progress(&self, attempt: Attempt, progress: Arc<Progress>) -> Result<()> {
+    pub async fn save_progress(&self, attempt: Attempt, progress: Arc<RunProgress>) -> Result<()> {
         self.write_on(attempt.thread_id.0, move |db, owner| {
             async move {
                 fence(db, attempt).await?;
@@ -67,7 +69,7 @@ impl Storage {
     }
 
     /// Saves, and leaves the run for the next worker to resume.
-    pub async fn suspend_run(&self, attempt: Attempt, progress: Arc<Progress>) -> Result<()> {
+    pub async fn suspend_run(&self, attempt: Attempt, progress: Arc<RunProgress>) -> Result<()> {
         self.write_on(attempt.thread_id.0, move |db, owner| {
             async move {
                 fence(db, attempt).await?;
@@ -85,12 +87,12 @@ impl Storage {
     pub async fn finish_run(
         &self,
         attempt: Attempt,
-        progress: Arc<Progress>,
+        progress: Arc<RunProgress>,
         status: RunStatus,
-        rest: Rest,
+        idle_status: IdleStatus,
     ) -> Result<Finished> {
         self.write_on(attempt.thread_id.0, move |db, owner| {
-            async move { finish(db, owner, attempt, &progress, status, &rest).await }.boxed()
+            async move { finish(db, owner, attempt, &progress, status, &idle_status).await }.boxed()
         })
         .await
     }
@@ -100,9 +102,9 @@ async fn finish(
     db: &mut Connection,
     owner: &Owner,
     attempt: Attempt,
-    progress: &Progress,
+    progress: &RunProgress,
     status: RunStatus,
-    rest: &Rest,
+    idle_status: &IdleStatus,
 ) -> Result<Finished> {
     let standing = fence(db, attempt).await?;
     let rolled_back = standing.word_or_null("cancel")? == Some(CancelAction::Rollback);
@@ -115,12 +117,12 @@ async fn finish(
         let mut writes = save(owner, attempt, progress);
         let end =
             Sql::new("UPDATE runs SET status = $2, error = $3, updated_at = $4, worker_id = NULL WHERE run_id = $1");
-        let error = rest.error().map(json::to_text);
+        let error = idle_status.error().map(json::to_text);
         writes.push(end.bind(attempt.run_id.0).bind(word(&status)).bind(error).bind(Timestamp::now()));
         if standing.get("has_journal")? {
             writes.push(Sql::new("DELETE FROM journal WHERE run_id = $1").bind(attempt.run_id.0));
         }
-        writes.push(threads::put_to_rest(attempt.thread_id, progress.tip, rest));
+        writes.push(threads::set_idle_status(attempt.thread_id, progress.tip, idle_status));
         db.execute_all(writes).await?;
     }
     if attempt.temporary {
@@ -139,19 +141,19 @@ async fn fence(db: &mut Connection, attempt: Attempt) -> Result<Row> {
     select.locking().bind(attempt.run_id.0).bind(attempt.number).optional(db).await?.ok_or(StorageError::Fenced)
 }
 
-fn save(owner: &Owner, attempt: Attempt, progress: &Progress) -> Vec<Sql> {
+fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Sql> {
     let checkpoints = progress.tip.map(|tip| checkpoints::insert(attempt.thread_id, &progress.checkpoints, tip));
     let events = progress.events.iter().map(|batch| events::insert(attempt.run_id, batch));
     let jobs = progress.jobs.iter().map(|job| jobs::put(owner, job));
     checkpoints.into_iter().flatten().chain(events).chain(jobs).chain(save_usage(attempt, progress)).collect()
 }
 
-fn save_usage(attempt: Attempt, progress: &Progress) -> Option<Sql> {
+fn save_usage(attempt: Attempt, progress: &RunProgress) -> Option<Sql> {
     Some(usage::put(attempt.thread_id, Some(attempt.run_id), progress.usage.as_ref()?.breakdown()))
 }
 
 /// With what only a run that goes on needs: its journal, and a tip that no later statement will set.
-fn save_midway(owner: &Owner, attempt: Attempt, progress: &Progress) -> Vec<Sql> {
+fn save_midway(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Sql> {
     let mut writes = save(owner, attempt, progress);
     writes.extend(progress.tip.map(|tip| checkpoints::move_tip(attempt.thread_id, tip)));
     for (task_id, entry) in &progress.journal {

@@ -56,7 +56,7 @@ impl Worker {
     }
 
     /// Whether another process has the database open.
-    pub(crate) async fn has_company(&self) -> Result<bool> {
+    pub(crate) async fn has_other_processes(&self) -> Result<bool> {
         let own = self.folder.join(self.id.to_string());
         in_folder(self.folder.clone(), move |folder| {
             fs::read_dir(folder)?.try_fold(false, |found, entry| {

@@ -18,47 +18,51 @@ use crate::sql::Sql;
 use crate::{Result, Signal, Storage};
 
 #[derive(Clone, Debug)]
-pub struct Tenure {
+pub struct Lease {
     pub(crate) worker_id: Uuid,
-    pub(crate) term: Option<Arc<Term>>,
+    pub(crate) expiry: Option<Arc<LeaseExpiry>>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Term {
+pub(crate) struct LeaseExpiry {
     /// No other worker takes over before this.
     pub(crate) until: watch::Sender<Instant>,
     /// Others have declared the worker dead.
     pub(crate) lost: CancellationToken,
 }
 
-impl Tenure {
+impl Lease {
     /// Whether it is certain that nobody has taken over.
-    pub fn holds(&self) -> bool {
-        self.term.as_ref().is_none_or(|term| Instant::now() < *term.until.borrow())
+    pub fn is_valid(&self) -> bool {
+        self.expiry.as_ref().is_none_or(|expiry| Instant::now() < *expiry.until.borrow())
     }
 
-    /// Lets `work` go on only while this [holds](Self::holds), so a process that wakes from a freeze does nothing until it
-    /// has heard from the database. Gives nothing if the tenure is lost, or is in doubt once `give_up` is cancelled.
-    pub async fn during<F: Future>(&self, mut work: Pin<&mut F>, give_up: &CancellationToken) -> Option<F::Output> {
-        let Some(term) = &self.term else { return Some(work.await) };
+    /// Lets `work` go on only while this [holds](Self::is_valid), so a process that wakes from a freeze does nothing until it
+    /// has heard from the database. Gives nothing if the lease is lost, or is in doubt once `give_up` is cancelled.
+    pub async fn run_while_leased<F: Future>(
+        &self,
+        mut work: Pin<&mut F>,
+        give_up: &CancellationToken,
+    ) -> Option<F::Output> {
+        let Some(expiry) = &self.expiry else { return Some(work.await) };
         loop {
-            let stint =
-                poll_fn(|task| if self.holds() { work.as_mut().poll(task).map(Some) } else { Poll::Ready(None) });
-            if let Some(output) = term.lost.run_until_cancelled(stint).await? {
+            let while_valid =
+                poll_fn(|task| if self.is_valid() { work.as_mut().poll(task).map(Some) } else { Poll::Ready(None) });
+            if let Some(output) = expiry.lost.run_until_cancelled(while_valid).await? {
                 return Some(output);
             }
-            let mut until = term.until.subscribe();
+            let mut until = expiry.until.subscribe();
             let renewal = async { until.wait_for(|until| Instant::now() < *until).await.is_ok() };
-            give_up.run_until_cancelled(term.lost.run_until_cancelled(renewal)).await??;
+            give_up.run_until_cancelled(expiry.lost.run_until_cancelled(renewal)).await??;
         }
     }
 }
 
 impl Storage {
-    pub(crate) fn tenure(&self) -> Tenure {
+    pub(crate) fn lease(&self) -> Lease {
         match &*self.backend {
-            Backend::Sqlite(file) => Tenure { worker_id: file.worker.id, term: None },
-            Backend::Postgres(node) => node.tenure(),
+            Backend::Sqlite(file) => Lease { worker_id: file.worker.id, expiry: None },
+            Backend::Postgres(node) => node.lease(),
         }
     }
 
@@ -70,7 +74,7 @@ impl Storage {
         };
         for &worker_id in &dead {
             self.write(move |db| release_work_of(db, worker_id).boxed()).await?;
-            self.send(Signal::Look);
+            self.send(Signal::Wake);
         }
         Ok(!dead.is_empty())
     }
