@@ -4,12 +4,10 @@ mod chunk;
 mod request;
 #[cfg(test)]
 mod tests;
-mod transport;
 
 use antler_config::{ModelConfig, Provider};
 use antler_protocol::JsonObject;
 pub(super) use request::tools;
-use reqwest::{Client, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -98,14 +96,6 @@ impl Wire for OpenAi {
 
     fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelError> {
         chunk::decode(event, draft)
-    }
-
-    fn post(
-        client: &Client,
-        endpoint: &Endpoint,
-        body: impl Serialize + Send,
-    ) -> impl Future<Output = Result<Response, ModelError>> + Send {
-        transport::post(client, endpoint, body)
     }
 }
 
