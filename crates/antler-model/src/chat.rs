@@ -21,7 +21,7 @@ pub trait ChatModel: Send + Sync {
     /// A side call, such as for a title: one question, no tools, and nothing streamed.
     async fn ask(&self, prompt: String) -> Result<Message, ModelError> {
         let request = ChatRequest { messages: vec![Message::human(prompt).into()], ..ChatRequest::default() };
-        self.reply(&request, &mut Silent).await
+        self.reply(&request, &mut NullSink).await
     }
 }
 
@@ -69,29 +69,29 @@ pub enum Notice<'a> {
 }
 
 /// The sink of a call that nobody watches.
-pub(crate) struct Silent;
+pub(crate) struct NullSink;
 
-impl ReplySink for Silent {
+impl ReplySink for NullSink {
     fn delta(&mut self, _: MessageDelta<'_>) {}
 }
 
 /// Remembers whether a sink was shown anything, after which a second attempt would repeat it.
-pub(crate) struct Watched<'a> {
+pub(crate) struct TrackingSink<'a> {
     sink: &'a mut dyn ReplySink,
     shown: bool,
 }
 
-impl<'a> Watched<'a> {
+impl<'a> TrackingSink<'a> {
     pub(crate) fn new(sink: &'a mut dyn ReplySink) -> Self {
         Self { sink, shown: false }
     }
 
-    pub(crate) fn has_shown_something(&self) -> bool {
+    pub(crate) fn has_output(&self) -> bool {
         self.shown
     }
 }
 
-impl ReplySink for Watched<'_> {
+impl ReplySink for TrackingSink<'_> {
     fn delta(&mut self, delta: MessageDelta<'_>) {
         self.shown = true;
         self.sink.delta(delta);

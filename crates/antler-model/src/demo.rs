@@ -3,7 +3,7 @@
 use antler_protocol::{JsonObject, Message, MessageDelta, Reply, Role, ToolCall, ToolCallDelta, json};
 use async_trait::async_trait;
 
-use crate::draft::new_call_id;
+use crate::reply::new_call_id;
 use crate::{ChatModel, ChatRequest, ModelError, ReplySink};
 
 const NAME: &str = "demo";
@@ -83,10 +83,10 @@ mod tests {
     use antler_protocol::ToolStatus;
 
     use super::*;
-    use crate::testing::{Transcript, request, tool};
+    use crate::testing::{RecordingSink, request, tool};
 
     async fn reply(request: &ChatRequest) -> Message {
-        let mut shown = Transcript::default();
+        let mut shown = RecordingSink::default();
         let reply = Demo.reply(request, &mut shown).await.unwrap();
         assert_eq!(shown.text, reply.text());
         assert!(shown.text.contains("not a language model") && shown.text.contains("OPENAI_API_KEY"));

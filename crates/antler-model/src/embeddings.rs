@@ -9,11 +9,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::ModelError;
-use crate::http::{Endpoint, Secrets, accepted, connection_fault};
+use crate::http::{Endpoint, Secrets, connection_error, error_for_status};
 use crate::retry::Retries;
 
 /// How many texts go in one request. Local servers take far fewer than OpenAI does.
-const BATCH: usize = 32;
+const BATCH_SIZE: usize = 32;
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// A client is waiting, and can ask again itself.
 const RETRIES: u32 = 2;
@@ -62,14 +62,14 @@ impl Embeddings {
     /// A vector for each text, in order.
     pub async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
         let mut vectors = Vec::with_capacity(texts.len());
-        for batch in texts.chunks(BATCH) {
+        for batch in texts.chunks(BATCH_SIZE) {
             let mut retries = Retries::new(Some(RETRIES));
             vectors.extend(loop {
                 match self.request(batch).await {
                     Ok(vectors) => break vectors,
                     Err(error) => match retries.after(&error) {
                         Some(wait) => tokio::time::sleep(wait).await,
-                        None => return Err(error.reworded(|message| self.secrets.hide(message))),
+                        None => return Err(error.map_message(|message| self.secrets.hide(message))),
                     },
                 }
             });
@@ -82,8 +82,8 @@ impl Embeddings {
         let body = json!({"model": self.model, "input": texts, "encoding_format": "float"});
         let client = self.clients.for_url(&url).await.map_err(|error| ModelError::misconfigured(error.to_string()))?;
         let request = client.post(url).headers(headers).timeout(TIMEOUT).json(&body);
-        let response = accepted(request.send().await.map_err(connection_fault)?).await?;
-        let Reply { mut data } = serde_json::from_slice(&response.bytes().await.map_err(connection_fault)?)
+        let response = error_for_status(request.send().await.map_err(connection_error)?).await?;
+        let Reply { mut data } = serde_json::from_slice(&response.bytes().await.map_err(connection_error)?)
             .map_err(|error| ModelError::unreadable(format!("the reply holds no embeddings: {error}")))?;
         if data.len() != texts.len() {
             return Err(ModelError::unreadable(format!("{} vectors came for {} texts", data.len(), texts.len())));

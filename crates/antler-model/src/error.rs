@@ -67,13 +67,13 @@ impl ModelError {
         Self::Misconfigured { message: message.into() }
     }
 
-    pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+    pub(crate) fn map_message(mut self, change: impl FnOnce(&str) -> String) -> Self {
         let (Self::Unavailable { message, .. }
         | Self::ContextOverflow { message }
         | Self::Refused { message, .. }
         | Self::Unreadable { message }
         | Self::Misconfigured { message }) = &mut self;
-        *message = reword(message);
+        *message = change(message);
         self
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use antler_protocol::Message;
 use async_trait::async_trait;
 
-use crate::chat::Watched;
+use crate::chat::TrackingSink;
 use crate::{ChatModel, ChatRequest, ModelError, Notice, ReplySink};
 
 /// Asks each model in turn, until one replies or has shown part of a reply.
@@ -29,7 +29,7 @@ impl ChatModel for Fallback {
     }
 
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
-        let mut sink = Watched::new(sink);
+        let mut sink = TrackingSink::new(sink);
         let (mut model, mut others) = (&self.first, self.others.iter());
         let mut earlier_failures = String::new();
         loop {
@@ -37,9 +37,8 @@ impl ChatModel for Fallback {
                 Ok(message) => return Ok(message),
                 Err(error) => error,
             };
-            let Some(next) = others.next().filter(|_| !sink.has_shown_something() && !error.is_context_overflow())
-            else {
-                return Err(error.reworded(|last| format!("{earlier_failures}{last}")));
+            let Some(next) = others.next().filter(|_| !sink.has_output() && !error.is_context_overflow()) else {
+                return Err(error.map_message(|last| format!("{earlier_failures}{last}")));
             };
             tracing::warn!("{error}; falling back to `{}`", next.name());
             sink.notice(Notice::Fallback { from: model.name(), to: next.name(), error: &error });

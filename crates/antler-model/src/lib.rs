@@ -1,11 +1,10 @@
 //! Chat models and their providers.
 //!
 //! [`Models`] makes a [`ChatModel`] from its configuration. All remote models share one way to send, read and retry
-//! (`remote`) and to join a reply's pieces (`draft`); a provider adds only its spelling of them (`wire`).
+//! (`remote`) and to join a reply's pieces (`builder`); a provider adds only its spelling of them (`wire`).
 
 mod chat;
 mod demo;
-mod draft;
 mod embeddings;
 mod error;
 mod fallback;
@@ -14,6 +13,7 @@ mod models;
 mod remote;
 mod repair;
 mod replay;
+mod reply;
 mod retry;
 mod settings;
 #[cfg(test)]

@@ -22,11 +22,11 @@ use crate::{ChatModel, Embeddings, ModelError};
 #[derive(Clone, Default)]
 pub struct Models {
     clients: Arc<Clients>,
-    gates: Arc<Mutex<Gates>>,
+    concurrency_limits: Arc<Mutex<ConcurrencyLimits>>,
 }
 
 /// What enforces `max_concurrent_requests`, by a model's name and limit.
-type Gates = HashMap<(String, NonZeroU16), Arc<Semaphore>>;
+type ConcurrencyLimits = HashMap<(String, NonZeroU16), Arc<Semaphore>>;
 
 /// What a run chooses about its model. A model ignores the choices that it does not support.
 #[derive(Clone, Debug, Default)]
@@ -68,17 +68,19 @@ impl Models {
             Provider::Anthropic => self.remote::<wire::anthropic::Anthropic>("anthropic", config, options),
             Provider::Gemini => self.remote::<wire::gemini::Gemini>("gcp.gemini", config, options),
             Provider::Ollama => self.remote::<wire::ollama::Ollama>("ollama", config, options),
-            Provider::AzureOpenAi => self.remote::<wire::openai::OpenAi>("azure.ai.openai", config, options),
+            Provider::AzureOpenAi => {
+                self.remote::<wire::chat_completions::ChatCompletions>("azure.ai.openai", config, options)
+            }
             Provider::DeepSeek | Provider::PatchedDeepSeek => {
-                self.remote::<wire::openai::OpenAi>("deepseek", config, options)
+                self.remote::<wire::chat_completions::ChatCompletions>("deepseek", config, options)
             }
             Provider::Demo => return Ok(Arc::new(Demo)),
             Provider::Unsupported(class) => {
                 Err(ModelError::misconfigured(format!("`{class}` is Python code that Antler cannot run")))
             }
-            _ => self.remote::<wire::openai::OpenAi>("openai", config, options),
+            _ => self.remote::<wire::chat_completions::ChatCompletions>("openai", config, options),
         };
-        model.map_err(|error| error.reworded(|cause| format!("model `{}`: {cause}", config.name)))
+        model.map_err(|error| error.map_message(|cause| format!("model `{}`: {cause}", config.name)))
     }
 
     /// `vendor` is what traces call the provider.
@@ -89,13 +91,15 @@ impl Models {
         options: &ModelOptions,
     ) -> Result<Arc<dyn ChatModel>, ModelError> {
         let mut settings = Settings::resolve(config, options);
-        let gate = settings.take("max_concurrent_requests")?.map(|limit| self.gate(&config.name, limit));
-        let remote = Remote::<W>::new(config, options.thinks(config), settings, self.clients.clone(), gate)?;
+        let concurrency_limit =
+            settings.take("max_concurrent_requests")?.map(|limit| self.concurrency_limit(&config.name, limit));
+        let remote =
+            Remote::<W>::new(config, options.thinks(config), settings, self.clients.clone(), concurrency_limit)?;
         Ok(Arc::new(Traced { inner: remote, vendor, model: config.model.clone() }))
     }
 
-    fn gate(&self, name: &str, limit: NonZeroU16) -> Arc<Semaphore> {
+    fn concurrency_limit(&self, name: &str, limit: NonZeroU16) -> Arc<Semaphore> {
         let new = || Arc::new(Semaphore::new(limit.get().into()));
-        self.gates.lock().entry((name.to_owned(), limit)).or_insert_with(new).clone()
+        self.concurrency_limits.lock().entry((name.to_owned(), limit)).or_insert_with(new).clone()
     }
 }

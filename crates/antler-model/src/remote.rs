@@ -10,9 +10,9 @@ use async_trait::async_trait;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::chat::Watched;
-use crate::draft::{Author, Draft, Progress};
-use crate::http::{self, Body, Endpoint, Events, Secrets};
+use crate::chat::TrackingSink;
+use crate::http::{self, Body, Endpoint, EventSplitter, Secrets};
+use crate::reply::{ModelIdentity, ReplyBuilder, StreamState};
 use crate::retry::Retries;
 use crate::settings::Settings;
 use crate::wire::Wire;
@@ -27,11 +27,11 @@ const CLOSE_GRACE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Remote<W> {
     wire: W,
-    author: Author,
+    identity: ModelIdentity,
     endpoint: Endpoint,
     secrets: Secrets,
     clients: Arc<Clients>,
-    gate: Option<Arc<Semaphore>>,
+    concurrency_limit: Option<Arc<Semaphore>>,
     idle_timeout: Duration,
     max_retries: Option<u32>,
 }
@@ -39,24 +39,26 @@ pub(crate) struct Remote<W> {
 #[async_trait]
 impl<W: Wire> ChatModel for Remote<W> {
     fn name(&self) -> &str {
-        &self.author.name
+        &self.identity.name
     }
 
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
         // Waiting for a turn is no failure, so it uses up none of the patience for those.
-        let _permit = match &self.gate {
-            Some(gate) => gate.acquire().await.ok(),
+        let _permit = match &self.concurrency_limit {
+            Some(concurrency_limit) => concurrency_limit.acquire().await.ok(),
             None => None,
         };
-        let mut sink = Watched::new(sink);
+        let mut sink = TrackingSink::new(sink);
         let mut retries = Retries::new(self.max_retries);
         let mut unsigned = None;
         loop {
             let error = match self.attempt(unsigned.as_ref().unwrap_or(request), &mut sink).await {
                 Ok(message) => return Ok(message),
-                Err(error) => error.reworded(|cause| format!("model `{}`: {}", self.name(), self.secrets.hide(cause))),
+                Err(error) => {
+                    error.map_message(|cause| format!("model `{}`: {}", self.name(), self.secrets.hide(cause)))
+                }
             };
-            if sink.has_shown_something() {
+            if sink.has_output() {
                 return Err(error);
             }
             if unsigned.is_none() && replay::is_refused(&error) {
@@ -81,19 +83,19 @@ impl<W: Wire> Remote<W> {
         thinking: bool,
         mut settings: Settings,
         clients: Arc<Clients>,
-        gate: Option<Arc<Semaphore>>,
+        concurrency_limit: Option<Arc<Semaphore>>,
     ) -> Result<Self, ModelError> {
         // A template that can turn thinking off opens the tag only when it is on.
         let starts_in_reasoning = settings.take("starts_in_reasoning")?.unwrap_or(false);
-        let author = Author::new(config, starts_in_reasoning && (thinking || !config.supports_thinking));
+        let identity = ModelIdentity::new(config, starts_in_reasoning && (thinking || !config.supports_thinking));
         let mut endpoint = Endpoint::new(config)?;
         Ok(Self {
             wire: W::new(config, thinking, settings, &mut endpoint)?,
-            author,
+            identity,
             endpoint,
             secrets: Secrets::of(config),
             clients,
-            gate,
+            concurrency_limit,
             idle_timeout: config.timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_IDLE_TIMEOUT),
             max_retries: config.max_retries,
         })
@@ -102,15 +104,16 @@ impl<W: Wire> Remote<W> {
     async fn attempt(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
         let client = self.clients.for_url(&self.endpoint.url).await;
         let client = client.map_err(|error| ModelError::misconfigured(error.to_string()))?;
-        let exchange = async { http::accepted(W::post(client, &self.endpoint, self.wire.body(request)).await?).await };
+        let exchange =
+            async { http::error_for_status(W::post(client, &self.endpoint, self.wire.body(request)).await?).await };
         let response = timeout(self.idle_timeout, exchange).await.map_err(|_| self.silence())??;
-        let mut draft = Draft::new(&self.author, &request.messages, sink);
-        self.read(Body::of(response), &mut draft).await?;
-        Ok(draft.into_message())
+        let mut builder = ReplyBuilder::new(&self.identity, &request.messages, sink);
+        self.read(Body::of(response), &mut builder).await?;
+        Ok(builder.into_message())
     }
 
-    async fn read(&self, mut body: Body, draft: &mut Draft<'_>) -> Result<(), ModelError> {
-        let mut events = Events::new(W::FRAMING);
+    async fn read(&self, mut body: Body, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        let mut events = EventSplitter::new(W::FRAMING);
         let mut deadline = Instant::now() + self.idle_timeout;
         let fault = loop {
             let bytes = match timeout_at(deadline, body.next()).await {
@@ -118,29 +121,29 @@ impl<W: Wire> Remote<W> {
                 Ok(Ok(None)) => {
                     break ModelError::unavailable(Outage::Connection, "the reply ended before it was complete");
                 }
-                Ok(Err(error)) => break http::connection_fault(error),
+                Ok(Err(error)) => break http::connection_error(error),
                 Err(_) => break self.silence(),
             };
-            if draft.progress() != Progress::Closed {
+            if builder.stream_state() != StreamState::Closed {
                 // Keep-alive comments show that the provider is at work, but must not prolong a finished reply.
-                let had_event = events.feed(&bytes, |event| decode::<W>(event, draft))?;
-                match draft.progress() {
-                    Progress::Writing => deadline = Instant::now() + self.idle_timeout,
-                    Progress::Finished if had_event => deadline = Instant::now() + USAGE_GRACE,
-                    Progress::Finished => {}
-                    Progress::Closed => deadline = Instant::now() + CLOSE_GRACE,
+                let had_event = events.feed(&bytes, |event| decode::<W>(event, builder))?;
+                match builder.stream_state() {
+                    StreamState::Streaming => deadline = Instant::now() + self.idle_timeout,
+                    StreamState::Finished if had_event => deadline = Instant::now() + USAGE_GRACE,
+                    StreamState::Finished => {}
+                    StreamState::Closed => deadline = Instant::now() + CLOSE_GRACE,
                 }
             }
-            if draft.progress() != Progress::Writing && deadline <= Instant::now() {
+            if builder.stream_state() != StreamState::Streaming && deadline <= Instant::now() {
                 return Ok(());
             }
         };
-        match events.finish(|event| decode::<W>(event, draft)) {
+        match events.finish(|event| decode::<W>(event, builder)) {
             // Half an event is no news: the fault says more, and a finished reply does not need it.
             Ok(()) | Err(ModelError::Unavailable { outage: Outage::Connection, .. }) => {}
             Err(error) => return Err(error),
         }
-        if draft.progress() == Progress::Writing { Err(fault) } else { Ok(()) }
+        if builder.stream_state() == StreamState::Streaming { Err(fault) } else { Ok(()) }
     }
 
     fn silence(&self) -> ModelError {
@@ -149,6 +152,6 @@ impl<W: Wire> Remote<W> {
     }
 }
 
-fn decode<W: Wire>(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelError> {
-    if draft.progress() == Progress::Closed { Ok(()) } else { W::decode(event, draft) }
+fn decode<W: Wire>(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+    if builder.stream_state() == StreamState::Closed { Ok(()) } else { W::decode(event, builder) }
 }

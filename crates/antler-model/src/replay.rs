@@ -14,9 +14,9 @@ pub(crate) const CALLS: &str = "calls";
 
 /// The model that a replay belongs to.
 #[derive(Debug, Hash)]
-pub(crate) struct Owner(String);
+pub(crate) struct ReplayOwner(String);
 
-impl Owner {
+impl ReplayOwner {
     pub(crate) fn of(config: &ModelConfig) -> Self {
         Self(format!("{}/{}", config.name, config.model))
     }
@@ -29,7 +29,7 @@ impl Owner {
     }
 
     /// What this model stored with `message`, else null.
-    pub(crate) fn recall<'a>(&self, message: &'a Message) -> &'a Value {
+    pub(crate) fn load<'a>(&self, message: &'a Message) -> &'a Value {
         message.response_metadata.get(KEY).filter(|replay| replay["owner"] == self.0).unwrap_or(&Value::Null)
     }
 }

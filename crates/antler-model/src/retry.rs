@@ -8,11 +8,11 @@ use crate::{ModelError, Outage};
 
 const DEFAULT_RETRIES: u32 = 4;
 /// How long a call may go on failing, unless `max_retries` is set.
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(16);
+const MAX_BACKOFF: Duration = Duration::from_secs(16);
 /// A provider that asks for a longer wait is out of quota rather than busy.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 /// The failures of one call so far.
 pub(crate) struct Retries {
@@ -25,7 +25,7 @@ pub(crate) struct Retries {
 impl Retries {
     pub(crate) fn new(max_retries: Option<u32>) -> Self {
         let now = Instant::now();
-        let deadline = max_retries.is_none().then(|| now + DEFAULT_PATIENCE);
+        let deadline = max_retries.is_none().then(|| now + DEFAULT_DEADLINE);
         Self { allowed: max_retries.unwrap_or(DEFAULT_RETRIES), failures: 0, deadline, attempt_began: now }
     }
 
@@ -33,17 +33,17 @@ impl Retries {
     pub(crate) fn after(&mut self, error: &ModelError) -> Option<Duration> {
         let ModelError::Unavailable { outage, retry_after, .. } = *error else { return None };
         let asked = retry_after.unwrap_or_default();
-        if self.failures == self.allowed || asked > LONGEST_WAIT {
+        if self.failures == self.allowed || asked > MAX_RETRY_AFTER {
             return None;
         }
         // Jitter keeps calls that failed together from coming back together.
-        let backoff = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(self.failures)).min(LONGEST_BACKOFF);
+        let backoff = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(self.failures)).min(MAX_BACKOFF);
         let wait = asked.max(backoff / 2) + (backoff / 2).mul_f64(fastrand::f64());
         self.failures += 1;
 
         // The next attempt is expected to take as long as this one. A slow first one still earns a second.
         let now = Instant::now();
-        let earned = self.failures == 1 && outage != Outage::Timeout && asked < DEFAULT_PATIENCE;
+        let earned = self.failures == 1 && outage != Outage::Timeout && asked < DEFAULT_DEADLINE;
         if !earned && self.deadline.is_some_and(|deadline| now + wait + (now - self.attempt_began) > deadline) {
             return None;
         }

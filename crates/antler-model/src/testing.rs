@@ -9,12 +9,12 @@ use crate::{ChatRequest, ReplySink, ToolSpec};
 
 /// What a client has been shown.
 #[derive(Default)]
-pub(crate) struct Transcript {
+pub(crate) struct RecordingSink {
     pub(crate) text: String,
     pub(crate) reasoning: String,
 }
 
-impl ReplySink for Transcript {
+impl ReplySink for RecordingSink {
     fn delta(&mut self, delta: MessageDelta<'_>) {
         match delta {
             MessageDelta::Text(text) => self.text.push_str(text),

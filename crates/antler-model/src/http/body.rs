@@ -9,7 +9,7 @@ use tokio::task::yield_now;
 use tokio_util::task::AbortOnDropHandle;
 
 /// Bounds how long the first token of a burst waits for the last.
-const LONGEST_PIECE: usize = 32 * 1024;
+const MAX_BATCH_BYTES: usize = 32 * 1024;
 
 /// Dropping it closes the request.
 pub(crate) struct Body {
@@ -44,7 +44,7 @@ impl Body {
 
 /// Waits for a chunk, adds those that follow it at once, and tells whether the body goes on.
 async fn gather(response: &mut Response, piece: &mut Vec<u8>) -> reqwest::Result<bool> {
-    while piece.len() < LONGEST_PIECE {
+    while piece.len() < MAX_BATCH_BYTES {
         // Yielding lets the connection's task hand over what it holds already.
         let chunk = tokio::select! {
             biased;

@@ -3,7 +3,7 @@
 use crate::ModelError;
 
 /// Room for a generated image, or a long file in one tool call.
-const LONGEST_EVENT: usize = 16 * 1024 * 1024;
+const MAX_EVENT_BYTES: usize = 16 * 1024 * 1024;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const IGNORED_FIELDS: [&[u8]; 4] = [b":", b"event:", b"id:", b"retry:"];
 
@@ -14,14 +14,14 @@ pub(crate) enum Framing {
     JsonLines,
 }
 
-pub(crate) struct Events {
+pub(crate) struct EventSplitter {
     framing: Framing,
     /// The start of a line whose end has not arrived.
     line: Vec<u8>,
     data: Vec<u8>,
 }
 
-impl Events {
+impl EventSplitter {
     pub(crate) fn new(framing: Framing) -> Self {
         Self { framing, line: Vec::new(), data: Vec::new() }
     }
@@ -48,10 +48,10 @@ impl Events {
             bytes = &bytes[end + 1..];
         }
         self.line.extend_from_slice(bytes);
-        if self.line.len() + self.data.len() > LONGEST_EVENT {
+        if self.line.len() + self.data.len() > MAX_EVENT_BYTES {
             return Err(ModelError::unreadable(format!(
                 "the provider sent an event of over {} MiB",
-                LONGEST_EVENT >> 20
+                MAX_EVENT_BYTES >> 20
             )));
         }
         Ok(any)
@@ -95,7 +95,7 @@ mod tests {
     use super::*;
 
     fn events(framing: Framing, bytes: &[u8], step: usize) -> Vec<String> {
-        let (mut events, mut seen) = (Events::new(framing), Vec::new());
+        let (mut events, mut seen) = (EventSplitter::new(framing), Vec::new());
         let mut note = |event: &str| {
             seen.push(event.to_owned());
             Ok(())
@@ -125,7 +125,7 @@ mod tests {
 
     #[test]
     fn an_endless_line_is_refused() {
-        let error = Events::new(Framing::Sse).feed(&vec![b'x'; LONGEST_EVENT + 1], |_| Ok(())).unwrap_err();
+        let error = EventSplitter::new(Framing::Sse).feed(&vec![b'x'; MAX_EVENT_BYTES + 1], |_| Ok(())).unwrap_err();
         assert!(error.to_string().contains("16 MiB"));
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{ModelError, Outage};
 
-const LONGEST_BODY: usize = 64 * 1024;
+const MAX_ERROR_BODY_BYTES: usize = 64 * 1024;
 /// How providers say that a request exceeds the context window, in lower case.
 const OVERFLOW_PHRASES: &[&str] = &[
     "context_length_exceeded",
@@ -28,7 +28,7 @@ const OVERFLOW_PHRASES: &[&str] = &[
 ];
 
 /// The response, if a reply follows.
-pub(crate) async fn accepted(mut response: Response) -> Result<Response, ModelError> {
+pub(crate) async fn error_for_status(mut response: Response) -> Result<Response, ModelError> {
     let status = response.status();
     if status.is_success() {
         if header(response.headers(), CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("text/html")) {
@@ -38,7 +38,7 @@ pub(crate) async fn accepted(mut response: Response) -> Result<Response, ModelEr
     }
     // The status is the news; a body that breaks off only shortens the explanation.
     let mut body = Vec::new();
-    while body.len() < LONGEST_BODY
+    while body.len() < MAX_ERROR_BODY_BYTES
         && let Ok(Some(bytes)) = response.chunk().await
     {
         body.extend_from_slice(&bytes);
@@ -64,7 +64,7 @@ pub(crate) fn error_event(event: &str) -> ModelError {
     classify(status, "the provider's reply broke off with an error", &body, None)
 }
 
-pub(crate) fn connection_fault(error: reqwest::Error) -> ModelError {
+pub(crate) fn connection_error(error: reqwest::Error) -> ModelError {
     let peer = error.url().map_or_else(|| "the provider".into(), |url| url.origin().ascii_serialization());
     let message = format!("the connection to {peer} failed: {}", causes(&error.without_url()));
     ModelError::unavailable(Outage::Connection, message)

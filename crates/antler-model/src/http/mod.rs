@@ -8,6 +8,6 @@ mod secrets;
 
 pub(crate) use body::Body;
 pub(crate) use endpoint::Endpoint;
-pub(crate) use events::{Events, Framing};
-pub(crate) use failure::{accepted, connection_fault, error_event};
+pub(crate) use events::{EventSplitter, Framing};
+pub(crate) use failure::{connection_error, error_event, error_for_status};
 pub(crate) use secrets::Secrets;

@@ -5,8 +5,8 @@ use antler_protocol::text;
 use reqwest::Url;
 
 /// Shorter values are stand-ins for servers that want no key. Hiding them would garble every message.
-const SHORTEST_SECRET: usize = 4;
-const LONGEST_MESSAGE: usize = 1000;
+const MIN_SECRET_BYTES: usize = 4;
+const MAX_MESSAGE_CHARS: usize = 1000;
 
 pub(crate) struct Secrets(Vec<String>);
 
@@ -21,12 +21,12 @@ impl Secrets {
             secrets.extend(encoded.chain([url.password().unwrap_or(url.username())]).map(Into::into));
             secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
         }
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
         Self(secrets)
     }
 
     pub(crate) fn hide(&self, message: &str) -> String {
-        text::head_without_secrets(message, self.0.iter().map(String::as_str), LONGEST_MESSAGE)
+        text::head_without_secrets(message, self.0.iter().map(String::as_str), MAX_MESSAGE_CHARS)
     }
 }
 
@@ -46,6 +46,6 @@ mod tests {
         });
         let echo = "sk-one sk-one-more sk-three sk%2Ffour sk/four";
         assert_eq!(secrets.hide(echo), ["[hidden]"; 5].join(" "));
-        assert!(!secrets.hide(&format!("{}sk-one", "🦌".repeat(LONGEST_MESSAGE - 4))).contains("sk-"));
+        assert!(!secrets.hide(&format!("{}sk-one", "🦌".repeat(MAX_MESSAGE_CHARS - 4))).contains("sk-"));
     }
 }

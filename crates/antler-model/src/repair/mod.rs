@@ -20,11 +20,11 @@ const UNNAMED_TOOL: &str = "unnamed_tool";
 ///
 /// Adding to a history never changes how its earlier, complete exchanges are repaired, so prompt caches keep hitting.
 pub fn repair(messages: Vec<SharedMessage>) -> Vec<SharedMessage> {
-    if is_sound(&messages) { messages } else { rebuilt(&messages) }
+    if is_valid(&messages) { messages } else { rebuild(&messages) }
 }
 
 /// As nearly every history is. Seeing that costs far less than rebuilding it.
-fn is_sound(messages: &[SharedMessage]) -> bool {
+fn is_valid(messages: &[SharedMessage]) -> bool {
     let mut ids = HashSet::with_capacity(messages.len() / 2);
     messages.chunk_by(|_, next| next.as_tool_result().is_some()).all(|exchange| {
         let (message, results) = (&exchange[0], &exchange[1..]);
@@ -36,7 +36,7 @@ fn is_sound(messages: &[SharedMessage]) -> bool {
     })
 }
 
-fn rebuilt(messages: &[SharedMessage]) -> Vec<SharedMessage> {
+fn rebuild(messages: &[SharedMessage]) -> Vec<SharedMessage> {
     let mut results = match_results(messages).into_iter();
     let mut ids = CallIds::default();
     let mut repaired = Vec::with_capacity(messages.len());
@@ -89,13 +89,13 @@ fn push_exchange<'a>(
         .map(|(id, name)| (ids.claim(id), if name.trim().is_empty() { UNNAMED_TOOL } else { name }))
         .collect();
     let untouched = calls(message).eq(labels.iter().map(|(id, name)| (&**id, *name)));
-    repaired.push(if untouched { message.clone() } else { relabelled(message, &labels) });
+    repaired.push(if untouched { message.clone() } else { with_ids_and_names(message, &labels) });
     for ((id, name), result) in labels.iter().zip(results) {
-        repaired.push(result.map_or_else(|| placeholder(id, name), |result| readdressed(result, id)));
+        repaired.push(result.map_or_else(|| placeholder(id, name), |result| with_call_id(result, id)));
     }
 }
 
-fn relabelled(message: &Message, labels: &[(Cow<'_, str>, &str)]) -> SharedMessage {
+fn with_ids_and_names(message: &Message, labels: &[(Cow<'_, str>, &str)]) -> SharedMessage {
     let mut message = message.clone();
     if let Some(reply) = message.as_reply_mut() {
         let valid = reply.tool_calls.iter_mut().map(|call| (&mut call.id, &mut call.name));
@@ -107,7 +107,7 @@ fn relabelled(message: &Message, labels: &[(Cow<'_, str>, &str)]) -> SharedMessa
     message.into()
 }
 
-fn readdressed(result: &SharedMessage, call_id: &str) -> SharedMessage {
+fn with_call_id(result: &SharedMessage, call_id: &str) -> SharedMessage {
     if result.as_tool_result().is_some_and(|result| result.tool_call_id == call_id) {
         return result.clone();
     }

@@ -60,7 +60,7 @@ fn assert_acceptable(history: &[SharedMessage]) {
     let mut ids = HashSet::default();
     let mut rest = history.iter();
     while let Some(message) = rest.next() {
-        assert!(matches!(message.role, Role::Human | Role::Ai(_)), "{message:?} is out of place");
+        assert!(matches!(message.role, Role::Human | Role::Ai(_)), "{message:?} is out of section");
         assert!(message.calls_tools() || !message.text().trim().is_empty());
         for (id, name) in calls(message) {
             assert!(!id.is_empty() && !name.trim().is_empty() && ids.insert(id));
@@ -77,16 +77,16 @@ fn any_history_becomes_acceptable_and_then_stays_as_it_is() {
     for seed in 0..1000 {
         let mut rng = Rng::with_seed(seed);
         let mut history: Vec<_> = (0..rng.u8(..12)).map(|_| random_message(&mut rng)).collect();
-        let repaired = rebuilt(&history);
+        let repaired = rebuild(&history);
         assert_acceptable(&repaired);
 
         let addresses = |messages: &[SharedMessage]| messages.iter().map(|one| one.json().as_ptr()).collect::<Vec<_>>();
-        assert_eq!(addresses(&rebuilt(&repaired)), addresses(&repaired), "seed {seed}: sound messages are shared");
+        assert_eq!(addresses(&rebuild(&repaired)), addresses(&repaired), "seed {seed}: sound messages are shared");
         let mut said = history.iter().filter(|message| message.is_human() && message.text() == "words");
         assert!(said.all(|message| repaired.contains(message)), "seed {seed}: the user's words are kept");
 
         history.extend([Message::human("more"), calling(&["a"]), result("a", "1")].map(SharedMessage::from));
-        assert!(rebuilt(&history).starts_with(&repaired), "seed {seed}: the prefix is stable");
+        assert!(rebuild(&history).starts_with(&repaired), "seed {seed}: the prefix is stable");
     }
 }
 
@@ -95,8 +95,8 @@ fn a_history_is_sound_just_when_rebuilding_changes_nothing() {
     let mut rng = Rng::with_seed(1);
     for _ in 0..5000 {
         let history: Vec<_> = (0..rng.u8(..6)).map(|_| random_message(&mut rng)).collect();
-        let repaired = rebuilt(&history);
-        assert_eq!(is_sound(&history), repaired == history, "{history:?}");
-        assert!(is_sound(&repaired), "{repaired:?}");
+        let repaired = rebuild(&history);
+        assert_eq!(is_valid(&history), repaired == history, "{history:?}");
+        assert!(is_valid(&repaired), "{repaired:?}");
     }
 }

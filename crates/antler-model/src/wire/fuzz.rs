@@ -4,14 +4,14 @@ use antler_config::Provider;
 use antler_protocol::{Message, SharedMessage, json};
 
 use super::*;
-use crate::chat::Silent;
-use crate::draft::Author;
-use crate::http::Events;
+use crate::chat::NullSink;
+use crate::http::EventSplitter;
 use crate::repair;
+use crate::reply::ModelIdentity;
 
 /// Any response is an error or a reply: the same one however the network cuts it, and fit to be stored and sent back.
 pub fn read_in_every_format(response: &[u8]) {
-    check::<openai::OpenAi>(Provider::OpenAi, response);
+    check::<chat_completions::ChatCompletions>(Provider::OpenAi, response);
     check::<anthropic::Anthropic>(Provider::Anthropic, response);
     check::<gemini::Gemini>(Provider::Gemini, response);
     check::<ollama::Ollama>(Provider::Ollama, response);
@@ -32,11 +32,12 @@ fn check<W: Wire>(provider: Provider, response: &[u8]) {
 }
 
 fn read<'a, W: Wire>(config: &ModelConfig, pieces: impl Iterator<Item = &'a [u8]>) -> Result<Message, ModelError> {
-    let (author, mut events, mut sink) = (Author::new(config, false), Events::new(W::FRAMING), Silent);
-    let mut draft = Draft::new(&author, &[], &mut sink);
+    let (identity, mut events, mut sink) =
+        (ModelIdentity::new(config, false), EventSplitter::new(W::FRAMING), NullSink);
+    let mut builder = ReplyBuilder::new(&identity, &[], &mut sink);
     for piece in pieces {
-        events.feed(piece, |event| W::decode(event, &mut draft))?;
+        events.feed(piece, |event| W::decode(event, &mut builder))?;
     }
-    events.finish(|event| W::decode(event, &mut draft))?;
-    Ok(draft.into_message())
+    events.finish(|event| W::decode(event, &mut builder))?;
+    Ok(builder.into_message())
 }

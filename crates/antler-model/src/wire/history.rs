@@ -7,11 +7,11 @@ use antler_protocol::{JsonObject, Message};
 use uuid::Uuid;
 
 /// What stands in for the user where a format wants the user to speak first or last.
-pub(super) const NUDGE: &str = "Continue.";
+pub(super) const FILLER_USER_TEXT: &str = "Continue.";
 /// Gemini's documented stand-in for the signature of a call that it did not make.
 pub(super) const UNSIGNED_GEMINI_CALL: &str = "skip_thought_signature_validator";
 /// The most that OpenAI accepts.
-const LONGEST_ID: usize = 40;
+const MAX_CALL_ID_BYTES: usize = 40;
 
 pub(super) struct Call<'a> {
     pub(super) id: &'a str,
@@ -29,7 +29,7 @@ pub(super) fn calls(message: &Message) -> impl Iterator<Item = Call<'_>> {
 
 /// An id that the strictest providers accept, and always the same one for `id`, which another provider may have made.
 pub(super) fn portable_id(id: &str) -> Cow<'_, str> {
-    if id.len() <= LONGEST_ID && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+    if id.len() <= MAX_CALL_ID_BYTES && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
         return id.into();
     }
     format!("call_{}", Uuid::new_v5(&Uuid::NAMESPACE_OID, id.as_bytes()).simple()).into()

@@ -1,13 +1,13 @@
 //! Wire formats: how each family of providers spells a request and a reply. Written strictly, read leniently.
 
 pub(crate) mod anthropic;
+pub(crate) mod chat_completions;
 #[cfg(fuzzing)]
 pub mod fuzz;
 pub(crate) mod gemini;
 mod history;
 mod lenient;
 pub(crate) mod ollama;
-pub(crate) mod openai;
 mod parts;
 #[cfg(test)]
 mod properties;
@@ -16,8 +16,8 @@ use antler_config::ModelConfig;
 use reqwest::{Client, Response};
 use serde::Serialize;
 
-use crate::draft::Draft;
 use crate::http::{self, Endpoint, Framing};
+use crate::reply::ReplyBuilder;
 use crate::settings::Settings;
 use crate::{ChatRequest, ModelError};
 
@@ -36,7 +36,7 @@ pub(crate) trait Wire: Sized + Send + Sync + 'static {
     fn body<'a>(&'a self, request: &'a ChatRequest) -> impl Serialize + Send;
 
     /// Adds one event of the response to the reply.
-    fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelError>;
+    fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError>;
 
     fn post(
         client: &Client,
@@ -44,6 +44,6 @@ pub(crate) trait Wire: Sized + Send + Sync + 'static {
         body: impl Serialize + Send,
     ) -> impl Future<Output = Result<Response, ModelError>> + Send {
         let request = client.post(endpoint.url.clone()).headers(endpoint.headers.clone()).json(&body);
-        async { request.send().await.map_err(http::connection_fault) }
+        async { request.send().await.map_err(http::connection_error) }
     }
 }

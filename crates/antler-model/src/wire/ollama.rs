@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::lenient::{Few, Present, Text, parse};
+use super::lenient::{Present, SmallList, Text, parse};
 use super::parts::{self, Part, Source};
-use super::{Wire, history, openai};
-use crate::draft::{CallPiece, Draft, Tokens};
+use super::{Wire, chat_completions, history};
 use crate::http::{self, Endpoint, Framing};
+use crate::reply::{CallFragment, ReplyBuilder, TokenCounts};
 use crate::settings::Settings;
 use crate::{ChatRequest, ModelError};
 
@@ -59,25 +59,32 @@ impl Wire for Ollama {
         let prompt = Some(&*request.system_prompt).filter(|prompt| !prompt.is_empty());
         let system = prompt.map(|prompt| Entry { role: "system", content: prompt.into(), ..Entry::default() });
         let messages = system.into_iter().chain(request.messages.iter().map(|message| self.entry(message))).collect();
-        Body { model: &self.model, stream: true, settings: &self.settings, tools: openai::tools(request), messages }
+        Body {
+            model: &self.model,
+            stream: true,
+            settings: &self.settings,
+            tools: chat_completions::tools(request),
+            messages,
+        }
     }
 
-    fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelError> {
+    fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
         let chunk: Chunk = parse(event)?;
         if chunk.error.is_some() {
             return Err(http::error_event(event));
         }
         let Delta { content, thinking, tool_calls } = chunk.message.unwrap_or_default();
-        draft.reasoning(&thinking);
-        draft.text(&content);
+        builder.reasoning(&thinking);
+        builder.text(&content);
         for CallDelta { id, function } in tool_calls {
             let args = function.arguments.map_or("{}", RawValue::get);
-            draft.call(CallPiece { id: &id, name: &function.name, args, ..CallPiece::default() });
+            builder.call(CallFragment { id: &id, name: &function.name, args, ..CallFragment::default() });
         }
         if chunk.done {
-            draft.tokens = Tokens { input: chunk.prompt_eval_count, output: chunk.eval_count, ..Tokens::default() };
-            draft.finish(&chunk.done_reason);
-            draft.close();
+            builder.tokens =
+                TokenCounts { input: chunk.prompt_eval_count, output: chunk.eval_count, ..TokenCounts::default() };
+            builder.finish(&chunk.done_reason);
+            builder.close();
         }
         Ok(())
     }
@@ -160,7 +167,7 @@ struct Chunk<'a> {
 struct Delta<'a> {
     content: Text<'a>,
     thinking: Text<'a>,
-    tool_calls: Few<CallDelta<'a>>,
+    tool_calls: SmallList<CallDelta<'a>>,
 }
 
 #[derive(Default, Deserialize)]

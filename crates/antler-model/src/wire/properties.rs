@@ -5,12 +5,12 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::draft::{Author, Progress};
-use crate::http::Events;
-use crate::testing::Transcript;
+use crate::http::EventSplitter;
+use crate::reply::{ModelIdentity, StreamState};
+use crate::testing::RecordingSink;
 
 /// What a model says, in the pieces in which its provider sends it.
-struct Said {
+struct RandomReply {
     reasoning: Vec<String>,
     text: Vec<String>,
     args: Value,
@@ -22,14 +22,14 @@ fn cut<'a, T>(mut whole: &'a [T], rng: &mut Rng) -> Vec<&'a [T]> {
     std::iter::from_fn(|| whole.split_off(..rng.usize(1..=longest).min(whole.len().max(1)))).collect()
 }
 
-fn random_reply(rng: &mut Rng) -> Said {
+fn random_reply(rng: &mut Rng) -> RandomReply {
     let words = ["a", " ", "\n\n", "\r\n", "鹿", "🦌", "\u{feff}", "\"", "\\", "}", "{", "data: ", "[DONE]", "<", "é"];
     let prose = |rng: &mut Rng| format!("a{}z", String::from_iter((0..rng.u8(..20)).filter_map(|_| rng.choice(words))));
     let pieces = |text: &str, rng: &mut Rng| {
         cut(&Vec::from_iter(text.chars()), rng).into_iter().map(String::from_iter).collect()
     };
     let args = json!({"command": prose(rng)});
-    Said {
+    RandomReply {
         reasoning: pieces(&prose(rng), rng),
         text: pieces(&prose(rng), rng),
         args_text: pieces(&args.to_string(), rng),
@@ -37,8 +37,8 @@ fn random_reply(rng: &mut Rng) -> Said {
     }
 }
 
-fn check<W: Wire>(events_of: impl Fn(&Said) -> Vec<Value>) {
-    let author = Author::new(&ModelConfig::new("m", Provider::OpenAi, "model"), false);
+fn check<W: Wire>(events_of: impl Fn(&RandomReply) -> Vec<Value>) {
+    let identity = ModelIdentity::new(&ModelConfig::new("m", Provider::OpenAi, "model"), false);
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
         let (said, end) = (random_reply(&mut rng), rng.choice(["\n", "\r\n"]).unwrap());
@@ -48,13 +48,13 @@ fn check<W: Wire>(events_of: impl Fn(&Said) -> Vec<Value>) {
         };
         let response: String = events_of(&said).into_iter().map(frame).collect();
 
-        let (mut events, mut shown) = (Events::new(W::FRAMING), Transcript::default());
-        let mut draft = Draft::new(&author, &[], &mut shown);
+        let (mut events, mut shown) = (EventSplitter::new(W::FRAMING), RecordingSink::default());
+        let mut builder = ReplyBuilder::new(&identity, &[], &mut shown);
         for bytes in cut(response.as_bytes(), &mut rng) {
-            events.feed(bytes, |event| W::decode(event, &mut draft)).unwrap();
+            events.feed(bytes, |event| W::decode(event, &mut builder)).unwrap();
         }
-        assert_ne!(draft.progress(), Progress::Writing, "seed {seed}");
-        let message = draft.into_message();
+        assert_ne!(builder.stream_state(), StreamState::Streaming, "seed {seed}");
+        let message = builder.into_message();
 
         let expected = (&*said.text.concat(), &*said.reasoning.concat());
         assert_eq!((&*message.text(), message.reasoning().unwrap()), expected, "seed {seed}");
@@ -66,7 +66,7 @@ fn check<W: Wire>(events_of: impl Fn(&Said) -> Vec<Value>) {
 
 #[test]
 fn openai() {
-    check::<openai::OpenAi>(|said| {
+    check::<chat_completions::ChatCompletions>(|said| {
         let call = |call| json!({"tool_calls": [call]});
         (said.reasoning.iter().map(|piece| json!({"reasoning_content": piece})))
             .chain(said.text.iter().map(|piece| json!({"content": piece})))

@@ -9,23 +9,23 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Wire;
-use crate::draft::Draft;
 use crate::http::Endpoint;
-use crate::replay::Owner;
+use crate::replay::ReplayOwner;
+use crate::reply::ReplyBuilder;
 use crate::settings::Settings;
 use crate::{ChatRequest, ModelError};
 
 const API_VERSION: &str = "2023-06-01";
 /// The API has no default of its own.
 const DEFAULT_MAX_TOKENS: u64 = 16_384;
-const SMALLEST_BUDGET: u64 = 1024;
+const MIN_THINKING_BUDGET: u64 = 1024;
 /// The key of the replay that lists a reply's thinking blocks: `{"data"}` for a redacted one, else `{"signature",
 /// "end"}`, where `end` is the byte of the reply's reasoning at which the block's text ends.
 const THINKING: &str = "thinking";
 
 pub(crate) struct Anthropic {
     model: String,
-    owner: Owner,
+    owner: ReplayOwner,
     thinking: Option<Value>,
     settings: JsonObject,
     vision: bool,
@@ -54,7 +54,7 @@ impl Wire for Anthropic {
             settings.discard(&["temperature", "top_k", "top_p"]);
             if thinking["type"] == "enabled" {
                 // A budget is required, and `max_tokens` has to leave room for an answer beyond it.
-                let budget = thinking["budget_tokens"].as_u64().unwrap_or(max_tokens / 2).max(SMALLEST_BUDGET);
+                let budget = thinking["budget_tokens"].as_u64().unwrap_or(max_tokens / 2).max(MIN_THINKING_BUDGET);
                 thinking["budget_tokens"] = budget.into();
                 if max_tokens <= budget {
                     max_tokens = max_tokens.saturating_add(budget);
@@ -64,7 +64,7 @@ impl Wire for Anthropic {
         settings.set("max_tokens", max_tokens);
         // A block may carry one mark and a request four, so marks of the user's own replace ours.
         let caching = settings.take("prompt_caching")?.unwrap_or(true) && !settings.0.contains_key("cache_control");
-        let (model, owner) = (config.model.clone(), Owner::of(config));
+        let (model, owner) = (config.model.clone(), ReplayOwner::of(config));
         Ok(Self { model, owner, thinking, settings: settings.0, vision: config.supports_vision, caching })
     }
 
@@ -72,7 +72,7 @@ impl Wire for Anthropic {
         request::Body::new(self, request)
     }
 
-    fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelError> {
-        event::decode(event, draft)
+    fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        event::decode(event, builder)
     }
 }

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{Anthropic, THINKING};
 use crate::ChatRequest;
-use crate::wire::history::{self, NUDGE, portable_id};
+use crate::wire::history::{self, FILLER_USER_TEXT, portable_id};
 use crate::wire::parts::{self, Part, Source};
 
 /// Of a request's four cache marks, the system prompt has one. The last message alone would not do for the rest: it
@@ -27,7 +27,7 @@ pub(super) struct Body<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    system: Option<[Marked<'a>; 1]>,
+    system: Option<[CacheableBlock<'a>; 1]>,
     messages: Vec<Turn<'a>>,
 }
 
@@ -40,19 +40,19 @@ struct Tool<'a> {
 
 #[derive(Serialize)]
 struct Turn<'a> {
-    role: Speaker,
-    content: Vec<Marked<'a>>,
+    role: TurnRole,
+    content: Vec<CacheableBlock<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Speaker {
+enum TurnRole {
     User,
     Assistant,
 }
 
 #[derive(Serialize)]
-struct Marked<'a> {
+struct CacheableBlock<'a> {
     #[serde(flatten)]
     block: Block<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -122,7 +122,7 @@ impl<'a> Body<'a> {
             thinking,
             settings: &wire.settings,
             tools: tools.collect(),
-            system: prompt.map(|prompt| [Block::Text { text: prompt.into() }.marked(caching)]),
+            system: prompt.map(|prompt| [Block::Text { text: prompt.into() }.with_cache_control(caching)]),
             messages: wire.turns(request, thinks, caching),
         }
     }
@@ -133,7 +133,7 @@ impl Anthropic {
     fn may_think(&self, request: &ChatRequest) -> bool {
         let replies = request.messages.iter().rev().filter(|message| message.as_reply().is_some());
         let mut tool_loop = replies.take_while(|reply| reply.calls_tools()).peekable();
-        tool_loop.peek().is_none() || tool_loop.any(|reply| self.owner.recall(reply)[THINKING].is_array())
+        tool_loop.peek().is_none() || tool_loop.any(|reply| self.owner.load(reply)[THINKING].is_array())
     }
 
     /// The two sides take turns, and the user has the first and the last.
@@ -144,38 +144,41 @@ impl Anthropic {
             let (role, mut blocks) = self.blocks(message);
             let Some(last) = blocks.pop() else { continue };
             let thoughts = if thinks { self.thoughts(message) } else { Vec::new() };
-            let blocks = thoughts.into_iter().chain(blocks).map(|block| block.marked(false));
-            let blocks = blocks.chain([last.marked(caching && position >= first_cached)]);
+            let blocks = thoughts.into_iter().chain(blocks).map(|block| block.with_cache_control(false));
+            let blocks = blocks.chain([last.with_cache_control(caching && position >= first_cached)]);
             match turns.last_mut().filter(|turn| turn.role == role) {
                 Some(turn) => turn.content.extend(blocks),
                 None => turns.push(Turn { role, content: blocks.collect() }),
             }
         }
-        let nudge = || Turn { role: Speaker::User, content: vec![Block::Text { text: NUDGE.into() }.marked(false)] };
-        if turns.first().is_none_or(|turn| turn.role != Speaker::User) {
+        let nudge = || Turn {
+            role: TurnRole::User,
+            content: vec![Block::Text { text: FILLER_USER_TEXT.into() }.with_cache_control(false)],
+        };
+        if turns.first().is_none_or(|turn| turn.role != TurnRole::User) {
             turns.insert(0, nudge());
         }
-        if turns.last().is_none_or(|turn| turn.role != Speaker::User) {
+        if turns.last().is_none_or(|turn| turn.role != TurnRole::User) {
             turns.push(nudge());
         }
         turns
     }
 
-    fn blocks<'a>(&self, message: &'a Message) -> (Speaker, Vec<Block<'a>>) {
+    fn blocks<'a>(&self, message: &'a Message) -> (TurnRole, Vec<Block<'a>>) {
         match &message.role {
-            Role::Human | Role::System => (Speaker::User, content(&message.content, self.vision).collect()),
+            Role::Human | Role::System => (TurnRole::User, content(&message.content, self.vision).collect()),
             Role::Ai(_) => {
                 let calls = history::calls(message);
                 let calls =
                     calls.map(|call| Block::ToolUse { id: portable_id(call.id), name: call.name, input: call.args });
-                (Speaker::Assistant, content(&message.content, false).chain(calls).collect())
+                (TurnRole::Assistant, content(&message.content, false).chain(calls).collect())
             }
             Role::Tool(result) => {
                 let content: Vec<_> = content(&message.content, self.vision).collect();
                 // An error without content is refused.
                 let is_error = result.status == ToolStatus::Error && !content.is_empty();
                 (
-                    Speaker::User,
+                    TurnRole::User,
                     vec![Block::ToolResult { tool_use_id: portable_id(&result.tool_call_id), content, is_error }],
                 )
             }
@@ -194,7 +197,7 @@ impl Anthropic {
             let thinking = reasoning.get(std::mem::replace(&mut start, end)..end)?;
             Some(Block::Thinking { thinking, signature: noted["signature"].as_str()? })
         };
-        self.owner.recall(message)[THINKING].as_array().into_iter().flatten().filter_map(thought).collect()
+        self.owner.load(message)[THINKING].as_array().into_iter().flatten().filter_map(thought).collect()
     }
 }
 
@@ -207,8 +210,8 @@ fn content(content: &Content, vision: bool) -> impl Iterator<Item = Block<'_>> {
 }
 
 impl<'a> Block<'a> {
-    fn marked(self, cached: bool) -> Marked<'a> {
-        Marked { block: self, cache_control: cached.then_some(Ephemeral {}) }
+    fn with_cache_control(self, cached: bool) -> CacheableBlock<'a> {
+        CacheableBlock { block: self, cache_control: cached.then_some(Ephemeral {}) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The Gemini API's `streamGenerateContent`.
 
-mod chunk;
+mod event;
 mod request;
 
 use antler_config::ModelConfig;
@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Wire;
-use crate::draft::Draft;
 use crate::http::Endpoint;
-use crate::replay::Owner;
+use crate::replay::ReplayOwner;
+use crate::reply::ReplyBuilder;
 use crate::settings::Settings;
 use crate::{ChatRequest, ModelError};
 
@@ -38,7 +38,7 @@ const THINKING: [(&str, &str); 3] = [
 ];
 
 pub(crate) struct Gemini {
-    owner: Owner,
+    owner: ReplayOwner,
     settings: JsonObject,
     vision: bool,
 }
@@ -79,14 +79,14 @@ impl Wire for Gemini {
             Some(rules) => settings.set("safetySettings", rules),
             None => {}
         }
-        Ok(Self { owner: Owner::of(config), settings: settings.0, vision: config.supports_vision })
+        Ok(Self { owner: ReplayOwner::of(config), settings: settings.0, vision: config.supports_vision })
     }
 
     fn body<'a>(&'a self, request: &'a ChatRequest) -> impl Serialize + Send {
         request::Body::new(self, request)
     }
 
-    fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelError> {
-        chunk::decode(event, draft)
+    fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        event::decode(event, builder)
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{Gemini, SIGNATURE};
-use crate::wire::history::{self, NUDGE, UNSIGNED_GEMINI_CALL};
+use crate::wire::history::{self, FILLER_USER_TEXT, UNSIGNED_GEMINI_CALL};
 use crate::wire::parts::{self, Source};
 use crate::{ChatRequest, replay};
 
@@ -40,13 +40,13 @@ struct Declaration<'a> {
 
 #[derive(Serialize)]
 struct Turn<'a> {
-    role: Speaker,
+    role: TurnRole,
     parts: Vec<Part<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Speaker {
+enum TurnRole {
     User,
     Model,
     /// Results go in the user's name, but in a turn of their own.
@@ -84,13 +84,13 @@ enum Data<'a> {
     FunctionResponse {
         id: &'a str,
         name: &'a str,
-        response: Outcome<'a>,
+        response: FunctionResult<'a>,
     },
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Outcome<'a> {
+enum FunctionResult<'a> {
     Output(Cow<'a, str>),
     Error(Cow<'a, str>),
 }
@@ -105,7 +105,7 @@ impl<'a> Body<'a> {
         Self {
             settings: &wire.settings,
             tools: (!request.tools.is_empty()).then(|| [Tools { function_declarations: declarations.collect() }]),
-            system_instruction: (!request.system_prompt.is_empty()).then(|| Turn::saying(&request.system_prompt)),
+            system_instruction: (!request.system_prompt.is_empty()).then(|| Turn::user_text(&request.system_prompt)),
             contents: wire.turns(request),
         }
     }
@@ -117,9 +117,9 @@ impl Gemini {
         let mut last_reply = None;
         for message in &request.messages {
             let (role, parts) = match &message.role {
-                Role::Human | Role::System => (Speaker::User, content(message, self.vision).collect()),
-                Role::Ai(_) => (Speaker::Model, self.reply(last_reply.insert(&**message))),
-                Role::Tool(result) => (Speaker::Tools, vec![response(message, result, last_reply)]),
+                Role::Human | Role::System => (TurnRole::User, content(message, self.vision).collect()),
+                Role::Ai(_) => (TurnRole::Model, self.reply(last_reply.insert(&**message))),
+                Role::Tool(result) => (TurnRole::Tools, vec![response(message, result, last_reply)]),
             };
             match turns.last_mut().filter(|turn| turn.role == role) {
                 Some(turn) => turn.parts.extend(parts),
@@ -127,17 +127,17 @@ impl Gemini {
                 None => turns.push(Turn { role, parts }),
             }
         }
-        if turns.first().is_none_or(|turn| turn.role == Speaker::Model) {
-            turns.insert(0, Turn::saying(NUDGE));
+        if turns.first().is_none_or(|turn| turn.role == TurnRole::Model) {
+            turns.insert(0, Turn::user_text(FILLER_USER_TEXT));
         }
-        if turns.last().is_none_or(|turn| turn.role == Speaker::Model) {
-            turns.push(Turn::saying(NUDGE));
+        if turns.last().is_none_or(|turn| turn.role == TurnRole::Model) {
+            turns.push(Turn::user_text(FILLER_USER_TEXT));
         }
         turns
     }
 
     fn reply<'a>(&self, message: &'a Message) -> Vec<Part<'a>> {
-        let replay = self.owner.recall(message);
+        let replay = self.owner.load(message);
         let mut parts: Vec<_> = content(message, false).collect();
         if let Some(text) = parts.last_mut() {
             text.thought_signature = replay[SIGNATURE].as_str();
@@ -169,13 +169,14 @@ fn response<'a>(message: &'a Message, result: &'a ToolResult, asked_by: Option<&
     let call = asked_by.into_iter().flat_map(history::calls).find(|call| call.id == result.tool_call_id);
     let name = call.map(|call| call.name).or(message.name.as_deref()).unwrap_or_default();
     let text = parts::flattened(&message.content);
-    let response = if result.status == ToolStatus::Error { Outcome::Error(text) } else { Outcome::Output(text) };
+    let response =
+        if result.status == ToolStatus::Error { FunctionResult::Error(text) } else { FunctionResult::Output(text) };
     Data::FunctionResponse { id: &result.tool_call_id, name, response }.into()
 }
 
 impl<'a> Turn<'a> {
-    fn saying(text: &'a str) -> Self {
-        Self { role: Speaker::User, parts: vec![Data::Text(text.into()).into()] }
+    fn user_text(text: &'a str) -> Self {
+        Self { role: TurnRole::User, parts: vec![Data::Text(text.into()).into()] }
     }
 }
 

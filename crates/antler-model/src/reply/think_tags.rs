@@ -8,13 +8,13 @@ const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
 
 pub(super) struct ThinkTags {
-    place: Place,
+    section: Section,
     /// Text that may turn out to be the start of a tag.
     held: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum Section {
     /// With `in_reasoning`, the prompt's template has opened the tag already.
     Start {
         in_reasoning: bool,
@@ -26,7 +26,7 @@ enum Place {
 
 impl ThinkTags {
     pub(super) fn new(in_reasoning: bool) -> Self {
-        Self { place: Place::Start { in_reasoning }, held: String::new() }
+        Self { section: Section::Start { in_reasoning }, held: String::new() }
     }
 
     pub(super) fn split(&mut self, text: &str, emit: &mut impl FnMut(MessageDelta<'_>)) {
@@ -40,20 +40,20 @@ impl ThinkTags {
 
     /// Lets go of what did not become a tag after all.
     pub(super) fn flush(self, emit: &mut impl FnMut(MessageDelta<'_>)) {
-        let in_reasoning = matches!(self.place, Place::Reasoning | Place::Start { in_reasoning: true });
+        let in_reasoning = matches!(self.section, Section::Reasoning | Section::Start { in_reasoning: true });
         emit(if in_reasoning { MessageDelta::Reasoning(&self.held) } else { MessageDelta::Text(&self.held) });
     }
 
     fn scan(&mut self, mut text: &str, emit: &mut impl FnMut(MessageDelta<'_>)) {
         while !text.is_empty() {
-            (self.place, text) = match self.place {
-                Place::Answer => return emit(MessageDelta::Text(text)),
-                Place::Start { in_reasoning } => match text.trim_start().strip_prefix(OPEN) {
-                    Some(rest) => (Place::Reasoning, rest),
+            (self.section, text) = match self.section {
+                Section::Answer => return emit(MessageDelta::Text(text)),
+                Section::Start { in_reasoning } => match text.trim_start().strip_prefix(OPEN) {
+                    Some(rest) => (Section::Reasoning, rest),
                     None if OPEN.starts_with(text.trim_start()) => return self.held.push_str(text),
-                    None => (if in_reasoning { Place::Reasoning } else { Place::Answer }, text),
+                    None => (if in_reasoning { Section::Reasoning } else { Section::Answer }, text),
                 },
-                Place::Reasoning => {
+                Section::Reasoning => {
                     let Some((reasoning, rest)) = text.split_once(CLOSE) else {
                         let tag = text.rfind('<').filter(|&start| CLOSE.starts_with(&text[start..]));
                         let (reasoning, held) = text.split_at(tag.unwrap_or(text.len()));
@@ -61,11 +61,11 @@ impl ThinkTags {
                         return emit(MessageDelta::Reasoning(reasoning));
                     };
                     emit(MessageDelta::Reasoning(reasoning));
-                    (Place::BeforeAnswer, rest)
+                    (Section::BeforeAnswer, rest)
                 }
-                Place::BeforeAnswer => match text.trim_start() {
+                Section::BeforeAnswer => match text.trim_start() {
                     "" => return,
-                    answer => (Place::Answer, answer),
+                    answer => (Section::Answer, answer),
                 },
             };
         }
@@ -76,7 +76,7 @@ impl ThinkTags {
 mod tests {
     use super::*;
     use crate::ReplySink;
-    use crate::testing::Transcript;
+    use crate::testing::RecordingSink;
 
     #[test]
     fn the_split_is_the_same_however_the_text_arrives() {
@@ -90,7 +90,7 @@ mod tests {
         ] {
             let characters: Vec<char> = text.chars().collect();
             for step in 1..=characters.len() {
-                let (mut tags, mut seen) = (ThinkTags::new(in_reasoning), Transcript::default());
+                let (mut tags, mut seen) = (ThinkTags::new(in_reasoning), RecordingSink::default());
                 for piece in characters.chunks(step) {
                     tags.split(&String::from_iter(piece), &mut |delta| seen.delta(delta));
                 }

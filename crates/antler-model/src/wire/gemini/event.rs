@@ -4,14 +4,14 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::SIGNATURE;
-use crate::draft::{CONTENT_FILTER, CallPiece, Draft, LENGTH, Tokens};
-use crate::wire::lenient::{Few, Present, Text, parse};
+use crate::reply::{CONTENT_FILTER, CallFragment, LENGTH, ReplyBuilder, TokenCounts};
+use crate::wire::lenient::{Present, SmallList, Text, parse};
 use crate::{ModelError, Outage, http};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Chunk<'a> {
-    candidates: Few<Candidate<'a>>,
+    candidates: SmallList<Candidate<'a>>,
     model_version: Text<'a>,
     usage_metadata: Option<Usage>,
     prompt_feedback: Option<Feedback>,
@@ -28,7 +28,7 @@ struct Candidate<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Content<'a> {
-    parts: Few<Part<'a>>,
+    parts: SmallList<Part<'a>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -63,7 +63,7 @@ struct Feedback {
     block_reason: Option<String>,
 }
 
-pub(super) fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelError> {
+pub(super) fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
     let chunk: Chunk = parse(event)?;
     if chunk.error.is_some() {
         return Err(http::error_event(event));
@@ -71,18 +71,23 @@ pub(super) fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelErro
     if let Some(reason) = chunk.prompt_feedback.and_then(|feedback| feedback.block_reason) {
         return Err(ModelError::Refused { status: 400, message: format!("the provider blocked the prompt: {reason}") });
     }
-    draft.served_by(&chunk.model_version);
+    builder.served_by(&chunk.model_version);
     if let Some(usage) = chunk.usage_metadata
         && let Some(input) = usage.prompt_token_count
     {
         let reasoning = usage.thoughts_token_count;
         let output = usage.candidates_token_count.unwrap_or(0).saturating_add(reasoning.unwrap_or(0));
-        draft.tokens =
-            Tokens { input, output, cache_read: usage.cached_content_token_count, cache_creation: None, reasoning };
+        builder.tokens = TokenCounts {
+            input,
+            output,
+            cache_read: usage.cached_content_token_count,
+            cache_creation: None,
+            reasoning,
+        };
     }
     let Some(candidate) = chunk.candidates.into_first() else { return Ok(()) };
-    candidate.content.unwrap_or_default().parts.into_iter().for_each(|part| part.add_to(draft));
-    draft.finish(match &*candidate.finish_reason {
+    candidate.content.unwrap_or_default().parts.into_iter().for_each(|part| part.add_to(builder));
+    builder.finish(match &*candidate.finish_reason {
         "" | "FINISH_REASON_UNSPECIFIED" => "",
         "STOP" => "stop",
         "MAX_TOKENS" => LENGTH,
@@ -98,13 +103,13 @@ pub(super) fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelErro
 }
 
 impl Part<'_> {
-    fn add_to(self, draft: &mut Draft<'_>) {
+    fn add_to(self, builder: &mut ReplyBuilder<'_>) {
         let signature = self.thought_signature.map(|signature| (SIGNATURE.to_owned(), signature.into()));
         if let Some(call) = self.function_call {
             let (args, extra) = (call.args.map_or("{}", RawValue::get), signature.into_iter().collect());
-            return draft.call(CallPiece { index: None, id: &call.id, name: &call.name, args, extra });
+            return builder.call(CallFragment { index: None, id: &call.id, name: &call.name, args, extra });
         }
-        draft.replay.extend(signature);
-        if self.thought == Some(true) { draft.reasoning(&self.text) } else { draft.text(&self.text) }
+        builder.replay.extend(signature);
+        if self.thought == Some(true) { builder.reasoning(&self.text) } else { builder.text(&self.text) }
     }
 }

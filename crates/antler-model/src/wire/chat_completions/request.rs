@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Dialect, EXTRA_CONTENT, OpenAi, REASONING_DETAILS, REASONING_FIELD, SendReasoning};
+use super::{ChatCompletions, Dialect, EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD, SendReasoning};
 use crate::wire::history::{self, UNSIGNED_GEMINI_CALL};
 use crate::wire::parts::{self, Part, Source};
 use crate::{ChatRequest, replay};
@@ -108,7 +108,7 @@ struct Function<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(wire: &'a OpenAi, request: &'a ChatRequest) -> Self {
+    pub(super) fn new(wire: &'a ChatCompletions, request: &'a ChatRequest) -> Self {
         let mut settings = Cow::Borrowed(&wire.settings);
         if request.tools.is_empty() {
             settings.to_mut().retain(|key, _| !TOOL_SETTINGS.contains(&key.as_str()));
@@ -162,7 +162,7 @@ impl Dialect {
     }
 
     fn assistant<'a>(&self, message: &'a Message) -> Assistant<'a> {
-        let replay = self.owner.recall(message);
+        let replay = self.owner.load(message);
         let own = if self.reasoning == SendReasoning::Own { replay } else { &Value::Null };
         let own_in = |field: &str| message.reasoning().filter(|_| own[REASONING_FIELD] == field);
         let always = (self.reasoning == SendReasoning::Always).then(|| message.reasoning().unwrap_or(NO_REASONING));

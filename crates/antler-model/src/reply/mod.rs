@@ -5,34 +5,39 @@ mod think_tags;
 
 use antler_config::ModelConfig;
 use antler_protocol::{JsonObject, Message, MessageDelta, Role, SharedMessage, UsageMetadata};
-pub(crate) use calls::{CallPiece, new_call_id};
+pub(crate) use calls::{CallFragment, new_call_id};
 
 use self::calls::Calls;
 use self::think_tags::ThinkTags;
 use crate::ReplySink;
-use crate::replay::{self, Owner};
+use crate::replay::{self, ReplayOwner};
 
 /// The finish reasons that mean a reply was cut off, in OpenAI's words, into which the other formats translate.
 pub(crate) const LENGTH: &str = "length";
 pub(crate) const CONTENT_FILTER: &str = "content_filter";
 
 /// The model that writes.
-pub(crate) struct Author {
+pub(crate) struct ModelIdentity {
     pub(crate) name: String,
     model: String,
-    owner: Owner,
+    owner: ReplayOwner,
     starts_in_reasoning: bool,
 }
 
-impl Author {
+impl ModelIdentity {
     pub(crate) fn new(config: &ModelConfig, starts_in_reasoning: bool) -> Self {
-        Self { name: config.name.clone(), model: config.model.clone(), owner: Owner::of(config), starts_in_reasoning }
+        Self {
+            name: config.name.clone(),
+            model: config.model.clone(),
+            owner: ReplayOwner::of(config),
+            starts_in_reasoning,
+        }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Progress {
-    Writing,
+pub(crate) enum StreamState {
+    Streaming,
     /// The reply is whole, but its token counts may follow.
     Finished,
     /// The provider has said that nothing follows.
@@ -41,7 +46,7 @@ pub(crate) enum Progress {
 
 /// `input` includes the cached tokens, and `output` those of reasoning.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Tokens {
+pub(crate) struct TokenCounts {
     pub(crate) input: u64,
     pub(crate) output: u64,
     pub(crate) cache_read: Option<u64>,
@@ -49,15 +54,15 @@ pub(crate) struct Tokens {
     pub(crate) reasoning: Option<u64>,
 }
 
-pub(crate) struct Draft<'a> {
-    author: &'a Author,
+pub(crate) struct ReplyBuilder<'a> {
+    identity: &'a ModelIdentity,
     prose: Prose<'a>,
     tags: ThinkTags,
     calls: Calls<'a>,
     model: Option<String>,
     finish_reason: Option<String>,
     closed: bool,
-    pub(crate) tokens: Tokens,
+    pub(crate) tokens: TokenCounts,
     /// What the provider will want back; see [`replay`].
     pub(crate) replay: JsonObject,
 }
@@ -80,17 +85,17 @@ impl Prose<'_> {
     }
 }
 
-impl<'a> Draft<'a> {
-    pub(crate) fn new(author: &'a Author, history: &'a [SharedMessage], sink: &'a mut dyn ReplySink) -> Self {
+impl<'a> ReplyBuilder<'a> {
+    pub(crate) fn new(identity: &'a ModelIdentity, history: &'a [SharedMessage], sink: &'a mut dyn ReplySink) -> Self {
         Self {
-            author,
+            identity,
             prose: Prose { sink, text: String::new(), reasoning: String::new() },
-            tags: ThinkTags::new(author.starts_in_reasoning),
+            tags: ThinkTags::new(identity.starts_in_reasoning),
             calls: Calls::after(history),
             model: None,
             finish_reason: None,
             closed: false,
-            tokens: Tokens::default(),
+            tokens: TokenCounts::default(),
             replay: JsonObject::new(),
         }
     }
@@ -108,7 +113,7 @@ impl<'a> Draft<'a> {
         self.prose.reasoning.len()
     }
 
-    pub(crate) fn call(&mut self, piece: CallPiece<'_>) {
+    pub(crate) fn call(&mut self, piece: CallFragment<'_>) {
         if let Some(delta) = self.calls.push(piece) {
             self.prose.push(MessageDelta::ToolCall(delta));
         }
@@ -132,11 +137,11 @@ impl<'a> Draft<'a> {
         self.closed = true;
     }
 
-    pub(crate) fn progress(&self) -> Progress {
+    pub(crate) fn stream_state(&self) -> StreamState {
         match (self.closed, &self.finish_reason) {
-            (true, _) => Progress::Closed,
-            (false, Some(_)) => Progress::Finished,
-            (false, None) => Progress::Writing,
+            (true, _) => StreamState::Closed,
+            (false, Some(_)) => StreamState::Finished,
+            (false, None) => StreamState::Streaming,
         }
     }
 
@@ -152,19 +157,19 @@ impl<'a> Draft<'a> {
         if !self.prose.reasoning.is_empty() {
             message.additional_kwargs.insert(Message::REASONING.into(), self.prose.reasoning.into());
         }
-        let model_name = self.model.as_deref().unwrap_or(&self.author.model);
+        let model_name = self.model.as_deref().unwrap_or(&self.identity.model);
         let metadata =
-            [("finish_reason", finish_reason), ("model_name", model_name), ("configured_model", &self.author.name)];
+            [("finish_reason", finish_reason), ("model_name", model_name), ("configured_model", &self.identity.name)];
         message.response_metadata.extend(metadata.map(|(key, value)| (key.to_owned(), value.into())));
         if !extras.is_empty() {
             self.replay.insert(replay::CALLS.into(), extras.into());
         }
-        self.author.owner.store(self.replay, &mut message);
+        self.identity.owner.store(self.replay, &mut message);
         message
     }
 }
 
-impl Tokens {
+impl TokenCounts {
     fn usage(self) -> Option<UsageMetadata> {
         let details = |counts: &[(&str, Option<u64>)]| {
             counts.iter().filter_map(|&(kind, count)| Some((kind.to_owned(), count?.into()))).collect()

@@ -6,8 +6,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD};
-use crate::draft::{CallPiece, Draft, Tokens};
-use crate::wire::lenient::{Few, Present, Text, parse};
+use crate::reply::{CallFragment, ReplyBuilder, TokenCounts};
+use crate::wire::lenient::{Present, SmallList, Text, parse};
 use crate::{ModelError, Outage, http};
 
 /// Finish reasons with which a server admits that it failed.
@@ -18,7 +18,7 @@ const FAILURES: [&str; 4] = ["error", "abort", "network_error", "insufficient_sy
 struct Chunk<'a> {
     model: Text<'a>,
     object: Text<'a>,
-    choices: Few<Choice<'a>>,
+    choices: SmallList<Choice<'a>>,
     usage: Option<Box<Usage>>,
     error: Present,
 }
@@ -89,18 +89,18 @@ struct Details {
     reasoning_tokens: Option<u64>,
 }
 
-pub(super) fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelError> {
+pub(super) fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
     if event == "[DONE]" {
-        draft.close();
+        builder.close();
         return Ok(());
     }
     let chunk: Chunk = parse(event)?;
     if chunk.error.is_some() || &*chunk.object == "error" {
         return Err(http::error_event(event));
     }
-    draft.served_by(&chunk.model);
+    builder.served_by(&chunk.model);
     if let Some(tokens) = chunk.usage.and_then(|usage| usage.into_tokens()) {
-        draft.tokens = tokens;
+        builder.tokens = tokens;
     }
     let Some(choice) = chunk.choices.into_first() else { return Ok(()) };
     if FAILURES.contains(&&*choice.finish_reason) {
@@ -108,49 +108,49 @@ pub(super) fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelErro
         return Err(ModelError::unavailable(Outage::Server, message));
     }
     match (choice.delta, choice.message) {
-        (Some(delta), _) => delta.add_to(draft)?,
-        (None, Some(message)) => parse::<Delta>(message.get())?.add_to(draft)?,
+        (Some(delta), _) => delta.add_to(builder)?,
+        (None, Some(message)) => parse::<Delta>(message.get())?.add_to(builder)?,
         (None, None) => {}
     }
-    draft.finish(&choice.finish_reason);
+    builder.finish(&choice.finish_reason);
     Ok(())
 }
 
 impl Delta<'_> {
-    fn add_to(mut self, draft: &mut Draft<'_>) -> Result<(), ModelError> {
-        self.add_reasoning(draft);
+    fn add_to(mut self, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        self.add_reasoning(builder);
         match self.content.map(RawValue::get) {
             Some(blocks) if blocks.starts_with('[') => {
                 for block in parse::<Vec<Block>>(blocks)? {
-                    block.thinking.iter().flatten().for_each(|thought| draft.reasoning(&thought.text));
-                    draft.text(&block.text);
+                    block.thinking.iter().flatten().for_each(|thought| builder.reasoning(&thought.text));
+                    builder.text(&block.text);
                 }
             }
-            Some(text) => draft.text(&parse::<Text>(text)?),
+            Some(text) => builder.text(&parse::<Text>(text)?),
             None => {}
         }
-        draft.text(&self.refusal);
+        builder.text(&self.refusal);
         if let Some(content) = self.extra_content {
-            draft.replay.insert(EXTRA_CONTENT.into(), *content);
+            builder.replay.insert(EXTRA_CONTENT.into(), *content);
         }
-        self.tool_calls.into_iter().flatten().try_for_each(|call| call.add_to(draft))
+        self.tool_calls.into_iter().flatten().try_for_each(|call| call.add_to(builder))
     }
 
     /// Servers that spell reasoning in several ways at once say the same in each.
-    fn add_reasoning(&mut self, draft: &mut Draft<'_>) {
+    fn add_reasoning(&mut self, builder: &mut ReplyBuilder<'_>) {
         let spellings = [("reasoning_content", &self.reasoning_content), ("reasoning", &self.reasoning)];
         let plain = spellings.into_iter().find(|(_, text)| !text.is_empty());
         if let Some((field, text)) = plain {
-            if draft.reasoning_len() == 0 {
-                draft.replay.insert(REASONING_FIELD.into(), field.into());
+            if builder.reasoning_len() == 0 {
+                builder.replay.insert(REASONING_FIELD.into(), field.into());
             }
-            draft.reasoning(text);
+            builder.reasoning(text);
         }
         for detail in self.reasoning_details.take().into_iter().flatten() {
             if plain.is_none() {
-                draft.reasoning(detail.get("text").and_then(Value::as_str).unwrap_or_default());
+                builder.reasoning(detail.get("text").and_then(Value::as_str).unwrap_or_default());
             }
-            if let Value::Array(details) = draft.replay.entry(REASONING_DETAILS).or_insert(Value::Array(Vec::new())) {
+            if let Value::Array(details) = builder.replay.entry(REASONING_DETAILS).or_insert(Value::Array(Vec::new())) {
                 join_detail(details, detail);
             }
         }
@@ -175,21 +175,21 @@ fn join_detail(details: &mut Vec<Value>, piece: JsonObject) {
 }
 
 impl Call<'_> {
-    fn add_to(self, draft: &mut Draft<'_>) -> Result<(), ModelError> {
+    fn add_to(self, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
         let Function { name, arguments } = self.function.unwrap_or_default();
         let arguments = arguments.map_or("", RawValue::get);
         let unquoted = arguments.starts_with('"').then(|| parse::<Text>(arguments)).transpose()?;
         let index = self.index.and_then(|index| index.try_into().ok());
         let args = unquoted.as_deref().unwrap_or(arguments);
-        draft.call(CallPiece { index, id: &self.id, name: &name, args, extra: self.extra });
+        builder.call(CallFragment { index, id: &self.id, name: &name, args, extra: self.extra });
         Ok(())
     }
 }
 
 impl Usage {
-    fn into_tokens(self) -> Option<Tokens> {
+    fn into_tokens(self) -> Option<TokenCounts> {
         let cached = self.prompt_tokens_details.and_then(|details| details.cached_tokens);
-        let tokens = Tokens {
+        let tokens = TokenCounts {
             input: self.prompt_tokens.unwrap_or(0),
             output: self.completion_tokens.unwrap_or(0),
             cache_read: cached.or(self.prompt_cache_hit_tokens).or(self.cached_tokens),

@@ -11,7 +11,7 @@ pub(crate) fn new_call_id() -> String {
 
 /// A stretch of a call. What the provider left out is empty.
 #[derive(Default)]
-pub(crate) struct CallPiece<'a> {
+pub(crate) struct CallFragment<'a> {
     pub(crate) index: Option<u64>,
     pub(crate) id: &'a str,
     pub(crate) name: &'a str,
@@ -46,7 +46,7 @@ impl<'a> Calls<'a> {
     }
 
     /// Takes a piece in, and returns what clients should see of it.
-    pub(super) fn push<'s>(&'s mut self, piece: CallPiece<'s>) -> Option<ToolCallDelta<'s>> {
+    pub(super) fn push<'s>(&'s mut self, piece: CallFragment<'s>) -> Option<ToolCallDelta<'s>> {
         let known = self.continued_by(&piece);
         if known.is_none() && [piece.id, piece.name, piece.args].iter().all(|field| field.is_empty()) {
             self.calls.last_mut()?.extra.extend(piece.extra);
@@ -66,7 +66,7 @@ impl<'a> Calls<'a> {
     }
 
     /// The call that `piece` belongs to: by its id, else by its index, else the last one.
-    fn continued_by(&self, piece: &CallPiece<'_>) -> Option<usize> {
+    fn continued_by(&self, piece: &CallFragment<'_>) -> Option<usize> {
         let same_index =
             |call: &Call| piece.index.is_none() || call.given_index.is_none_or(|own| piece.index == Some(own));
         let same_id = |call: &Call| piece.id.is_empty() || call.given_id == piece.id;
@@ -83,7 +83,7 @@ impl<'a> Calls<'a> {
         (call.name.is_empty() || call.name == piece.name && !(starts_over && call.is_whole())).then_some(found)
     }
 
-    fn open(&mut self, piece: &CallPiece<'_>) -> usize {
+    fn open(&mut self, piece: &CallFragment<'_>) -> usize {
         let mut earlier = self.history.iter().filter_map(|message| Some(&message.as_tool_result()?.tool_call_id));
         let taken = self.calls.iter().any(|call| call.id == piece.id) || earlier.any(|id| id == piece.id);
         let id = if taken || piece.id.trim().is_empty() { new_call_id() } else { piece.id.to_owned() };
@@ -138,7 +138,7 @@ mod tests {
     fn join(history: &[SharedMessage], pieces: &[Piece], finish_reason: &str) -> Reply {
         let mut calls = Calls::after(history);
         for &(index, id, name, args) in pieces {
-            calls.push(CallPiece { index, id, name, args, ..CallPiece::default() });
+            calls.push(CallFragment { index, id, name, args, ..CallFragment::default() });
         }
         calls.finish(finish_reason).0
     }

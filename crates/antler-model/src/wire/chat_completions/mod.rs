@@ -1,6 +1,6 @@
 //! OpenAI's chat completions, and the ways in which compatible servers differ.
 
-mod chunk;
+mod event;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Wire;
-use crate::draft::Draft;
 use crate::http::Endpoint;
-use crate::replay::Owner;
+use crate::replay::ReplayOwner;
+use crate::reply::ReplyBuilder;
 use crate::settings::Settings;
 use crate::{ChatRequest, ModelError};
 
@@ -23,7 +23,7 @@ const REASONING_FIELD: &str = "reasoning_field";
 const REASONING_DETAILS: &str = "reasoning_details";
 const EXTRA_CONTENT: &str = "extra_content";
 
-pub(crate) struct OpenAi {
+pub(crate) struct ChatCompletions {
     model: String,
     settings: JsonObject,
     dialect: Dialect,
@@ -32,7 +32,7 @@ pub(crate) struct OpenAi {
 /// All that decides how a message is spelt.
 #[derive(Hash)]
 struct Dialect {
-    owner: Owner,
+    owner: ReplayOwner,
     vision: bool,
     reasoning: SendReasoning,
     /// OpenAI itself limits the ids of calls. Other servers get theirs back untouched, as some read meaning into them.
@@ -52,7 +52,7 @@ enum SendReasoning {
     Never,
 }
 
-impl Wire for OpenAi {
+impl Wire for ChatCompletions {
     fn new(config: &ModelConfig, _: bool, mut settings: Settings, endpoint: &mut Endpoint) -> Result<Self, ModelError> {
         let azure = config.provider == Provider::AzureOpenAi;
         let model = if azure {
@@ -81,7 +81,7 @@ impl Wire for OpenAi {
             _ => SendReasoning::Own,
         });
         let dialect = Dialect {
-            owner: Owner::of(config),
+            owner: ReplayOwner::of(config),
             vision: config.supports_vision,
             reasoning,
             portable_ids: first_party,
@@ -94,8 +94,8 @@ impl Wire for OpenAi {
         request::Body::new(self, request)
     }
 
-    fn decode(event: &str, draft: &mut Draft<'_>) -> Result<(), ModelError> {
-        chunk::decode(event, draft)
+    fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        event::decode(event, builder)
     }
 }
 

@@ -2,8 +2,8 @@ use antler_protocol::{Message, json};
 use serde_json::Value;
 
 use super::*;
-use crate::draft::Author;
-use crate::testing::{Transcript, request};
+use crate::reply::ModelIdentity;
+use crate::testing::{RecordingSink, request};
 
 fn config(provider: Provider) -> ModelConfig {
     ModelConfig { base_url: Some("http://host/v1".into()), ..ModelConfig::new("m", provider, "model") }
@@ -14,16 +14,16 @@ fn delta(delta: Value) -> Value {
 }
 
 fn read(chunks: &[Value]) -> Result<Message, ModelError> {
-    let (author, mut shown) = (Author::new(&config(Provider::OpenAi), false), Transcript::default());
-    let mut draft = Draft::new(&author, &[], &mut shown);
-    chunks.iter().try_for_each(|chunk| OpenAi::decode(&chunk.to_string(), &mut draft))?;
-    let message = draft.into_message();
+    let (identity, mut shown) = (ModelIdentity::new(&config(Provider::OpenAi), false), RecordingSink::default());
+    let mut builder = ReplyBuilder::new(&identity, &[], &mut shown);
+    chunks.iter().try_for_each(|chunk| ChatCompletions::decode(&chunk.to_string(), &mut builder))?;
+    let message = builder.into_message();
     assert_eq!((&*shown.text, &*shown.reasoning), (&*message.text(), message.reasoning().unwrap_or_default()));
     Ok(message)
 }
 
 fn sent(config: &ModelConfig, message: &Message) -> Value {
-    let wire = OpenAi::new(config, false, Settings::default(), &mut Endpoint::new(config).unwrap()).unwrap();
+    let wire = ChatCompletions::new(config, false, Settings::default(), &mut Endpoint::new(config).unwrap()).unwrap();
     json::to_value(&wire.body(&request([message.clone()])))["messages"][1].take()
 }
 
@@ -52,7 +52,8 @@ fn one_message_is_spelt_for_each_provider_in_its_own_way() {
     let request = request([Message::ai("Hello")]);
     let has_reasoning = |provider| {
         let config = config(provider);
-        let wire = OpenAi::new(&config, false, Settings::default(), &mut Endpoint::new(&config).unwrap()).unwrap();
+        let wire =
+            ChatCompletions::new(&config, false, Settings::default(), &mut Endpoint::new(&config).unwrap()).unwrap();
         json::to_value(&wire.body(&request))["messages"][1].get("reasoning_content").is_some()
     };
     assert_eq!([Provider::DeepSeek, Provider::OpenAi, Provider::DeepSeek].map(has_reasoning), [true, false, true]);
