@@ -12,7 +12,7 @@ pub(crate) struct Branch {
     tip: Arc<Checkpoint>,
     state: State,
     /// What a fork takes over from the head; it goes into the first new checkpoint.
-    carried: Update,
+    inherited: Update,
     author: Author,
 }
 
@@ -64,8 +64,8 @@ impl Branch {
             }
         };
         let state = history.state_at(tip.id);
-        let carried = state.changes_in(schema.thread_wide_values(history.head_state()));
-        Ok(Self { history, tip, state, carried, author })
+        let inherited = state.changes_in(schema.thread_wide_values(history.head_state()));
+        Ok(Self { history, tip, state, inherited, author })
     }
 
     pub(crate) fn history(&self) -> &History {
@@ -85,7 +85,7 @@ impl Branch {
     }
 
     /// Refuses a client's update that removes a message which is not there.
-    pub(crate) fn check(&self, update: &Update) -> Result<()> {
+    pub(crate) fn check_removals(&self, update: &Update) -> Result<()> {
         match self.state.unknown_removed_id(update) {
             Some(id) => Err(RuntimeError::BadUpdate(format!("messages: there is no message `{id}` to remove"))),
             None => Ok(()),
@@ -93,8 +93,8 @@ impl Branch {
     }
 
     /// Adds a checkpoint, which becomes the head.
-    pub(crate) fn grow(&mut self, source: Source, update: Update, next: Option<String>) {
-        let update = self.state.changes_in(std::mem::take(&mut self.carried).and(update));
+    pub(crate) fn add_checkpoint(&mut self, source: Source, update: Update, next: Option<String>) {
+        let update = self.state.changes_in(std::mem::take(&mut self.inherited).and(update));
         self.tip = self.author.checkpoint(Some(&self.tip), source, update, next);
         self.history.push(self.tip.clone());
         self.state = self.history.head_state().clone();

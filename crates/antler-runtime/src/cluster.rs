@@ -16,22 +16,22 @@ use tokio::time::Instant;
 use crate::Runtime;
 
 /// How often a node repeats what it follows, and looks for news of it that it may have missed.
-const REMINDER: Duration = Duration::from_secs(2);
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 /// How long a thread counts as followed without a reminder.
-const MEMORY: Duration = Duration::from_secs(10);
+const SUBSCRIPTION_TTL: Duration = Duration::from_secs(10);
 
 /// When another node last said that it follows a thread.
 #[derive(Default)]
-pub(crate) struct FollowedAfar(Mutex<HashMap<ThreadId, Instant>>);
+pub(crate) struct RemoteSubscribers(Mutex<HashMap<ThreadId, Instant>>);
 
-impl FollowedAfar {
+impl RemoteSubscribers {
     pub(crate) fn contains(&self, thread_id: ThreadId) -> bool {
         self.0.lock().contains_key(&thread_id)
     }
 }
 
 pub(crate) async fn listen(runtime: Runtime, mut signals: Receiver<Signal>) {
-    let mut reminder = tokio::time::interval(REMINDER);
+    let mut reminder = tokio::time::interval(RENEWAL_INTERVAL);
     loop {
         tokio::select! {
             signal = signals.recv() => match signal {
@@ -39,7 +39,7 @@ pub(crate) async fn listen(runtime: Runtime, mut signals: Receiver<Signal>) {
                 Err(RecvError::Lagged(_)) => runtime.act_on(Signal::Wake),
                 Err(RecvError::Closed) => return,
             },
-            _ = reminder.tick() => runtime.remind(),
+            _ = reminder.tick() => runtime.renew_subscriptions(),
             () = runtime.draining.cancelled() => return,
         }
     }
@@ -47,15 +47,15 @@ pub(crate) async fn listen(runtime: Runtime, mut signals: Receiver<Signal>) {
 
 impl Runtime {
     /// Asks for the events of a thread that another node may be executing.
-    pub(crate) fn follow_afar(&self, thread_id: ThreadId) {
+    pub(crate) fn request_remote_events(&self, thread_id: ThreadId) {
         if self.storage.is_clustered() {
             self.storage.send(Signal::Subscribed(thread_id));
             self.others_acted.notify_one();
         }
     }
 
-    pub(crate) fn tell_followers_afar(&self, thread_id: ThreadId) {
-        if self.followed_afar.contains(thread_id) {
+    pub(crate) fn notify_remote_subscribers(&self, thread_id: ThreadId) {
+        if self.remote_subscribers.contains(thread_id) {
             self.storage.send(Signal::Changed(thread_id));
         }
     }
@@ -68,37 +68,37 @@ impl Runtime {
                 self.jobs_waiting.notify_one();
             }
             Signal::Subscribed(thread_id) => {
-                self.followed_afar.0.lock().insert(thread_id, Instant::now());
+                self.remote_subscribers.0.lock().insert(thread_id, Instant::now());
                 let recorder = self.executing.lock().get(&thread_id).cloned();
                 recorder.inspect(|recorder| recorder.relay());
             }
             Signal::EventsStored(thread_id, run_id, last_event_id) => {
-                self.feeds.get(run_id).inspect(|feed| feed.stored_elsewhere(last_event_id.into()));
-                self.watchers.wake_all_of(thread_id);
+                self.event_logs.get(run_id).inspect(|event_log| event_log.stored_elsewhere(last_event_id.into()));
+                self.thread_notifier.wake_all_of(thread_id);
             }
             Signal::Changed(thread_id) => {
                 self.others_acted.notify_one();
-                self.watchers.wake_all_of(thread_id);
+                self.thread_notifier.wake_all_of(thread_id);
             }
             Signal::Deleted(thread_id, owner) => {
-                for feed in self.feeds.of_thread(thread_id) {
-                    feed.cancellation().cancel();
-                    feed.end_if_unattended();
+                for event_log in self.event_logs.of_thread(thread_id) {
+                    event_log.cancellation().cancel();
+                    event_log.end_unless_local();
                 }
                 self.histories.forget(thread_id);
-                self.watchers.dismiss(thread_id, |watcher| watcher.digest() == owner);
+                self.thread_notifier.dismiss(thread_id, |watcher| watcher.digest() == owner);
             }
         }
     }
 
-    fn remind(&self) {
-        self.followed_afar.0.lock().retain(|_, heard_at| heard_at.elapsed() < MEMORY);
-        for feed in self.feeds.unattended().iter().filter(|feed| feed.is_admitted()) {
-            self.storage.send(Signal::Subscribed(feed.thread_id));
+    fn renew_subscriptions(&self) {
+        self.remote_subscribers.0.lock().retain(|_, heard_at| heard_at.elapsed() < SUBSCRIPTION_TTL);
+        for event_log in self.event_logs.not_local().iter().filter(|event_log| event_log.is_admitted()) {
+            self.storage.send(Signal::Subscribed(event_log.thread_id));
         }
-        for thread_id in self.watchers.threads() {
+        for thread_id in self.thread_notifier.threads() {
             self.storage.send(Signal::Subscribed(thread_id));
-            self.watchers.wake_all_of(thread_id);
+            self.thread_notifier.wake_all_of(thread_id);
         }
     }
 }

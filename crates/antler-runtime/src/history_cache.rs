@@ -7,7 +7,7 @@ use antler_storage::{ThreadRecord, Tip};
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::weight::{OVERHEAD, weigh};
+use crate::memory_size::{ENTRY_OVERHEAD, update_size};
 use crate::{Result, Runtime};
 
 /// Roughly the memory that the cache may take. The history used last stays, whatever its size.
@@ -32,8 +32,9 @@ impl HistoryCache {
     }
 
     pub(crate) fn put(&self, thread_id: ThreadId, history: History) {
-        let (weighed, weight_so_far) = self.weighed_part(thread_id, &history).unwrap_or((0, OVERHEAD));
-        let added = history.checkpoints()[weighed..].iter().map(|checkpoint| OVERHEAD + weigh(&checkpoint.update));
+        let (weighed, weight_so_far) = self.weighed_part(thread_id, &history).unwrap_or((0, ENTRY_OVERHEAD));
+        let added =
+            history.checkpoints()[weighed..].iter().map(|checkpoint| ENTRY_OVERHEAD + update_size(&checkpoint.update));
         let weight = weight_so_far + added.sum::<usize>();
         let mut entries = self.0.lock();
         entries.weight += weight;

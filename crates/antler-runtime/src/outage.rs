@@ -6,10 +6,10 @@ use antler_storage::StorageError;
 
 use crate::{Result, Runtime, RuntimeError};
 
-const RETRY: Duration = Duration::from_millis(200);
+const RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// Repeats `operation` for as long as the database is unavailable.
-pub(crate) async fn outlast<T, E, F>(mut operation: impl FnMut() -> F) -> Result<T, E>
+pub(crate) async fn retry_while_unavailable<T, E, F>(mut operation: impl FnMut() -> F) -> Result<T, E>
 where
     E: Outage,
     F: Future<Output = Result<T, E>>,
@@ -19,7 +19,7 @@ where
             Err(error) if error.is_outage() => {}
             outcome => return outcome,
         }
-        tokio::time::sleep(RETRY).await;
+        tokio::time::sleep(RETRY_DELAY).await;
     }
 }
 
@@ -40,8 +40,8 @@ impl Outage for RuntimeError {
 }
 
 impl Runtime {
-    /// [`outlast`], for a client that a shutdown must not wait for.
-    pub(crate) async fn read_patiently<T, F>(&self, mut read: impl FnMut() -> F) -> Result<T>
+    /// [`retry_while_unavailable`], for a client that a shutdown must not wait for.
+    pub(crate) async fn retry_read_until_shutdown<T, F>(&self, mut read: impl FnMut() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
@@ -57,6 +57,6 @@ impl Runtime {
             }
         };
         // Boxed, since every follower would have room for a read that few of them make.
-        Box::pin(outlast(attempt)).await
+        Box::pin(retry_while_unavailable(attempt)).await
     }
 }

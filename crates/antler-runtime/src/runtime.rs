@@ -17,14 +17,14 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::cluster::FollowedAfar;
+use crate::cluster::RemoteSubscribers;
 use crate::execution::Recorder;
 use crate::history_cache::HistoryCache;
-use crate::stream::{Feeds, Watchers};
-use crate::{Result, RunTally, RuntimeError, StoreSettings, Webhooks, background};
+use crate::stream::{EventLogs, ThreadNotifier};
+use crate::{Result, RunMetrics, RuntimeError, StoreSettings, Webhooks, background};
 
 /// How long runs may go on undisturbed after a shutdown begins. Short turns finish, and their clients notice nothing.
-const DRAIN: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct RuntimeSettings {
     pub config: Arc<LiveConfig>,
@@ -60,12 +60,12 @@ pub struct Runtime {
 pub struct Shared {
     pub(crate) settings: RuntimeSettings,
     pub(crate) histories: HistoryCache,
-    pub(crate) feeds: Arc<Feeds>,
-    pub(crate) watchers: Watchers,
-    pub(crate) followed_afar: FollowedAfar,
+    pub(crate) event_logs: Arc<EventLogs>,
+    pub(crate) thread_notifier: ThreadNotifier,
+    pub(crate) remote_subscribers: RemoteSubscribers,
     /// The runs that this process is executing, by thread.
     pub(crate) executing: Mutex<HashMap<ThreadId, Arc<Recorder>>>,
-    pub(crate) tally: Arc<Mutex<RunTally>>,
+    pub(crate) metrics: Arc<Mutex<RunMetrics>>,
     pub(crate) runs_waiting: Notify,
     pub(crate) jobs_waiting: Notify,
     pub(crate) crons_changed: Notify,
@@ -92,30 +92,30 @@ impl Deref for Runtime {
 impl Runtime {
     /// Starts working, on what an earlier process left unfinished too.
     pub fn start(storage: Storage, settings: RuntimeSettings) -> Self {
-        let runtime = Self::at_rest(storage, settings);
+        let runtime = Self::without_background_work(storage, settings);
         background::start(&runtime);
         runtime
     }
 
     /// Starts a runtime that leaves queued runs, crons and expiry to a server, and executes what is given to
-    /// [`Self::start_run_here`]. It does only those background jobs that no server has come for.
-    pub fn start_as_guest(storage: Storage, settings: RuntimeSettings) -> Self {
-        let runtime = Self::at_rest(storage, settings);
-        background::start_as_guest(&runtime);
+    /// [`Self::start_local_run`]. It does only those background jobs that no server has come for.
+    pub fn start_embedded(storage: Storage, settings: RuntimeSettings) -> Self {
+        let runtime = Self::without_background_work(storage, settings);
+        background::start_embedded(&runtime);
         runtime
     }
 
     /// A runtime that only reads and writes, and takes up no work.
-    pub fn at_rest(storage: Storage, mut settings: RuntimeSettings) -> Self {
+    pub fn without_background_work(storage: Storage, mut settings: RuntimeSettings) -> Self {
         settings.job_handlers.insert(Webhooks::KIND, settings.webhooks.clone());
         let shared = Arc::new(Shared {
             settings,
             histories: HistoryCache::default(),
-            feeds: Arc::default(),
-            watchers: Watchers::default(),
-            followed_afar: FollowedAfar::default(),
+            event_logs: Arc::default(),
+            thread_notifier: ThreadNotifier::default(),
+            remote_subscribers: RemoteSubscribers::default(),
             executing: Mutex::default(),
-            tally: Arc::default(),
+            metrics: Arc::default(),
             runs_waiting: Notify::new(),
             jobs_waiting: Notify::new(),
             crons_changed: Notify::new(),
@@ -149,11 +149,11 @@ impl Runtime {
     pub async fn shutdown(&self) {
         self.draining.cancel();
         self.tasks.close();
-        if tokio::time::timeout(DRAIN, self.tasks.wait()).await.is_err() {
+        if tokio::time::timeout(DRAIN_TIMEOUT, self.tasks.wait()).await.is_err() {
             tracing::info!("suspending unfinished runs");
         }
         self.suspending.cancel();
-        self.feeds.suspend_unattended();
+        self.event_logs.suspend_all_but_local();
         self.tasks.wait().await;
         self.storage.close().await;
     }
@@ -176,7 +176,7 @@ impl Runtime {
 
     /// Sees `work` through even if the caller is dropped, as a handler is when its client hangs up. For a commit that
     /// something must follow, such as starting the run that it admitted.
-    pub(crate) async fn shielded<T, F>(&self, work: impl FnOnce(Self) -> F) -> Result<T>
+    pub(crate) async fn run_to_completion<T, F>(&self, work: impl FnOnce(Self) -> F) -> Result<T>
     where
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,

@@ -76,14 +76,14 @@ impl Runtime {
             (Tip::from_history(&before), update.as_node.is_none() && update.checkpoint_id.is_none());
         let history = self.updated(before, thread_id, &record.thread.metadata, update)?;
         // A question that the thread waits on outlasts a change that does not answer it, such as a new title.
-        let question = record.thread.interrupts.into_values().flatten().next().filter(|_| stays_put);
-        let idle_status = question
-            .map_or_else(|| IdleStatus::at_head_of(&history), |question| IdleStatus::Interrupted(Some(question)));
+        let interrupt = record.thread.interrupts.into_values().flatten().next().filter(|_| stays_put);
+        let idle_status = interrupt
+            .map_or_else(|| IdleStatus::at_head_of(&history), |interrupt| IdleStatus::Interrupted(Some(interrupt)));
         self.storage.extend_history(thread_id, base, &history, idle_status).await?;
         let head = history.head().expect("an update adds a checkpoint").id;
         self.histories.put(thread_id, history);
-        self.watchers.wake(self.owner(), thread_id);
-        self.tell_followers_afar(thread_id);
+        self.thread_notifier.wake(self.owner(), thread_id);
+        self.notify_remote_subscribers(thread_id);
         Ok(CheckpointRef::new(thread_id, head))
     }
 
@@ -103,7 +103,7 @@ impl Runtime {
         let changes =
             update.values.into_iter().map(|values| graph_schema.state.parse(values)).collect::<Result<_, _>>();
         let changes = changes.map_err(|error| RuntimeError::BadUpdate(error.to_string()))?;
-        branch.check(&changes)?;
+        branch.check_removals(&changes)?;
         let next = match update.as_node.as_deref() {
             None => branch.tip().next.clone(),
             Some(END) => None,
@@ -112,7 +112,7 @@ impl Runtime {
             }
             Some(node) => return Err(RuntimeError::BadUpdate(format!("as_node: the graph has no node `{node}`"))),
         };
-        branch.grow(Source::Update, changes, next);
+        branch.add_checkpoint(Source::Update, changes, next);
         Ok(branch.history().clone())
     }
 

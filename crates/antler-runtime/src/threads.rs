@@ -10,7 +10,7 @@ use antler_storage::{NewThread, Signal, ThreadRecord};
 use crate::{Result, Runtime, RuntimeError, StateUpdate};
 
 #[derive(Debug, Default)]
-pub struct ThreadSeed {
+pub struct ThreadSpec {
     pub thread_id: Option<ThreadId>,
     pub metadata: JsonObject,
     pub if_exists: IfExists,
@@ -30,7 +30,7 @@ pub struct ThreadQuery {
 }
 
 impl Runtime {
-    pub async fn create_thread(&self, seed: ThreadSeed) -> Result<Thread> {
+    pub async fn create_thread(&self, seed: ThreadSpec) -> Result<Thread> {
         let thread_id = seed.thread_id.unwrap_or_else(ThreadId::generate);
         let mut history = History::default();
         for update in seed.updates {
@@ -84,7 +84,7 @@ impl Runtime {
 
     /// A new thread with this one's metadata, history and files, and no runs.
     pub async fn copy_thread(&self, thread_id: ThreadId) -> Result<Thread> {
-        self.shielded(async move |runtime| {
+        self.run_to_completion(async move |runtime| {
             let source = runtime.storage.thread(thread_id).await?;
             let history = runtime.history_of(&source).await?;
             let (copy_id, ttl) = (ThreadId::generate(), runtime.settings.thread_expiry.default_ttl);
@@ -111,7 +111,7 @@ impl Runtime {
     ///
     /// The files go even if the thread is not found: uploads need no thread, and a crash may have cut a deletion short.
     pub async fn delete_thread(&self, thread_id: ThreadId) -> Result<()> {
-        self.shielded(async move |runtime| {
+        self.run_to_completion(async move |runtime| {
             match runtime.storage.delete_thread(thread_id).await.map_err(RuntimeError::from) {
                 missing @ Err(RuntimeError::NotFound(_)) => {
                     runtime.files(thread_id)?.remove().await?;
@@ -120,12 +120,12 @@ impl Runtime {
                 deleted => deleted?,
             }
             runtime.storage.send(Signal::Deleted(thread_id, runtime.owner().digest()));
-            for feed in runtime.feeds.of_thread(thread_id) {
-                feed.cancellation().cancel();
-                feed.end_if_unattended();
-                feed.ending().await;
+            for event_log in runtime.event_logs.of_thread(thread_id) {
+                event_log.cancellation().cancel();
+                event_log.end_unless_local();
+                event_log.ending().await;
             }
-            runtime.discard_remains(thread_id).await
+            runtime.delete_thread_resources(thread_id).await
         })
         .await
     }
@@ -153,16 +153,16 @@ impl Runtime {
             TtlStrategy::KeepLatest => self.fold_history_if(thread_id, Thread::has_expired).await,
             TtlStrategy::Delete if self.storage.delete_thread_if_expired(thread_id).await? => {
                 self.storage.send(Signal::Deleted(thread_id, self.owner().digest()));
-                self.discard_remains(thread_id).await
+                self.delete_thread_resources(thread_id).await
             }
             TtlStrategy::Delete => Ok(()),
         }
     }
 
     /// Drops what a deleted thread has outside the database.
-    pub(crate) async fn discard_remains(&self, thread_id: ThreadId) -> Result<()> {
+    pub(crate) async fn delete_thread_resources(&self, thread_id: ThreadId) -> Result<()> {
         self.histories.forget(thread_id);
-        self.watchers.dismiss(thread_id, |watcher| watcher == self.owner());
+        self.thread_notifier.dismiss(thread_id, |watcher| watcher == self.owner());
         Ok(self.files(thread_id)?.remove().await?)
     }
 
@@ -177,16 +177,16 @@ impl Runtime {
         Ok(())
     }
 
-    /// The first `most` threads that match. States are not indexed, so this replays each candidate.
+    /// The first `limit` threads that match. States are not indexed, so this replays each candidate.
     async fn matching_values(
         &self,
         filter: &ThreadFilter,
         sort: (ThreadSort, SortOrder),
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<ThreadRecord>> {
         let mut matching = Vec::new();
         for record in self.storage.search_threads(filter, sort, 0, usize::MAX).await? {
-            if matching.len() == most {
+            if matching.len() == limit {
                 break;
             }
             if self.history_of(&record).await?.head_state().matches(&filter.values) {
@@ -202,7 +202,7 @@ impl Runtime {
     }
 
     fn files(&self, thread_id: ThreadId) -> Result<ThreadFiles> {
-        let sandbox = self.settings.sandbox.within(&self.config().paths.personal);
+        let sandbox = self.settings.sandbox.in_namespace(&self.config().paths.personal);
         sandbox.thread(&thread_id.to_string()).map_err(|error| RuntimeError::invalid("thread_id", error))
     }
 }

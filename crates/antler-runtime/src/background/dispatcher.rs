@@ -3,14 +3,15 @@
 use antler_protocol::Timestamp;
 use antler_storage::CancelledRuns;
 
-use super::{CONTENDED, logged};
+use super::{CONTENTION_RETRY_DELAY, logged};
 use crate::{Result, Runtime};
 
 /// How many runs one commit claims.
 const CLAIMS: u32 = 64;
 
 pub(super) async fn dispatch_runs(runtime: Runtime) {
-    while runtime.doze(logged("starting runs", start_due_runs(&runtime).await), &runtime.runs_waiting).await {}
+    while runtime.wait_until_due(logged("starting runs", start_due_runs(&runtime).await), &runtime.runs_waiting).await {
+    }
 }
 
 /// Tells when to look again.
@@ -22,7 +23,7 @@ async fn start_due_runs(runtime: &Runtime) -> Result<Option<Timestamp>> {
         }
         let claims = runtime.storage.claim_due_runs(CLAIMS).await?;
         if claims.is_empty() {
-            return Ok(Some(Timestamp::now().plus(CONTENDED)));
+            return Ok(Some(Timestamp::now().plus(CONTENTION_RETRY_DELAY)));
         }
         for claim in claims {
             runtime.execute(claim);
@@ -33,7 +34,7 @@ async fn start_due_runs(runtime: &Runtime) -> Result<Option<Timestamp>> {
 pub(super) async fn watch_other_workers(runtime: Runtime) {
     loop {
         logged("looking after other workers' runs", catch_up(&runtime).await);
-        if !runtime.doze(None, &runtime.others_acted).await {
+        if !runtime.wait_until_due(None, &runtime.others_acted).await {
             return;
         }
     }
@@ -45,17 +46,22 @@ async fn catch_up(runtime: &Runtime) -> Result<()> {
         runtime.runs_waiting.notify_one();
         runtime.jobs_waiting.notify_one();
     }
-    let mut ended: Vec<_> =
-        runtime.feeds.unattended().iter().filter(|feed| feed.is_admitted()).map(|feed| feed.run_id).collect();
+    let mut ended: Vec<_> = runtime
+        .event_logs
+        .not_local()
+        .iter()
+        .filter(|event_log| event_log.is_admitted())
+        .map(|event_log| event_log.run_id)
+        .collect();
     if !ended.is_empty() {
         let unfinished = runtime.storage.unfinished_among(&ended).await?;
         ended.retain(|run_id| !unfinished.contains_key(run_id));
         for (run_id, last_event_id) in unfinished {
-            if let Some((feed, stored)) = runtime.feeds.get(run_id).zip(last_event_id) {
-                feed.stored_elsewhere(stored.into());
+            if let Some((event_log, stored)) = runtime.event_logs.get(run_id).zip(last_event_id) {
+                event_log.stored_elsewhere(stored.into());
             }
         }
     }
-    runtime.carry_out(&CancelledRuns { stopping: runtime.storage.runs_to_stop().await?, ended });
+    runtime.apply_cancellation(&CancelledRuns { stopping: runtime.storage.runs_to_stop().await?, ended });
     Ok(())
 }

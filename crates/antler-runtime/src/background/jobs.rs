@@ -13,15 +13,15 @@ use futures::FutureExt;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::{CONTENDED, POLL, logged};
-use crate::outage::outlast;
+use super::{CONTENTION_RETRY_DELAY, POLL_INTERVAL, logged};
+use crate::outage::retry_while_unavailable;
 use crate::{Result, Runtime};
 
-const SIDE_BY_SIDE: usize = 16;
-const DEADLINE: Duration = Duration::from_secs(600);
+const MAX_CONCURRENT_JOBS: usize = 16;
+const JOB_TIMEOUT: Duration = Duration::from_secs(600);
 /// The pause doubles from this, so the last attempt comes about 17 minutes after the first.
 const FIRST_RETRY: Duration = Duration::from_secs(1);
-const MOST_ATTEMPTS: u32 = 11;
+const MAX_ATTEMPTS: u32 = 11;
 
 /// Claims nothing until a job has been due for `holding_back`.
 pub(super) async fn work_on_jobs(runtime: Runtime, holding_back: Duration) {
@@ -29,7 +29,7 @@ pub(super) async fn work_on_jobs(runtime: Runtime, holding_back: Duration) {
     loop {
         let due = logged("starting background jobs", start_due_jobs(&runtime, &mut working, holding_back).await);
         tokio::select! {
-            goes_on = runtime.doze(due, &runtime.jobs_waiting) => if !goes_on { break },
+            goes_on = runtime.wait_until_due(due, &runtime.jobs_waiting) => if !goes_on { break },
             Some(_) = working.tasks.join_next() => {}
         }
     }
@@ -47,7 +47,7 @@ struct Working {
 async fn start_due_jobs(runtime: &Runtime, working: &mut Working, holding_back: Duration) -> Result<Option<Timestamp>> {
     let mut looks = Vec::new();
     for (kind, due) in runtime.storage.next_jobs_due().await? {
-        let places = working.places.entry(kind.clone()).or_insert_with(|| Semaphore::new(SIDE_BY_SIDE).into());
+        let places = working.places.entry(kind.clone()).or_insert_with(|| Semaphore::new(MAX_CONCURRENT_JOBS).into());
         let room: Vec<_> = std::iter::from_fn(|| places.clone().try_acquire_owned().ok()).collect();
         let due = due.plus(holding_back);
         if room.is_empty() || due > Timestamp::now() {
@@ -55,7 +55,7 @@ async fn start_due_jobs(runtime: &Runtime, working: &mut Working, holding_back: 
             continue;
         }
         let jobs = runtime.storage.claim_due_jobs(&kind, room.len() as u32).await?;
-        looks.push(if jobs.is_empty() { Timestamp::now().plus(CONTENDED) } else { due });
+        looks.push(if jobs.is_empty() { Timestamp::now().plus(CONTENTION_RETRY_DELAY) } else { due });
         for (job, place) in jobs.into_iter().zip(room) {
             let runtime = runtime.for_owner(job.owner.clone());
             working.tasks.spawn(async move {
@@ -69,13 +69,13 @@ async fn start_due_jobs(runtime: &Runtime, working: &mut Working, holding_back: 
 
 async fn work_on(runtime: &Runtime, job: &ClaimedJob) {
     let retry_at = attempt(runtime, job).await.err().and_then(|error| {
-        let again = job.attempt < MOST_ATTEMPTS;
+        let again = job.attempt < MAX_ATTEMPTS;
         tracing::warn!(kind = job.kind, key = job.key, attempt = job.attempt, again, %error, "a background job failed");
         again.then(|| Timestamp::now().plus(FIRST_RETRY * 2u32.pow(job.attempt - 1)))
     });
-    while let Err(error) = outlast(|| runtime.storage.release_job(job, retry_at)).await {
+    while let Err(error) = retry_while_unavailable(|| runtime.storage.release_job(job, retry_at)).await {
         tracing::error!(%error, "a background job's end cannot be saved, and will be tried again");
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
@@ -84,9 +84,9 @@ async fn attempt(runtime: &Runtime, job: &ClaimedJob) -> Result<(), JobError> {
     let (mut extensions, entries) = (runtime.extensions(), JobUsage::default());
     extensions.insert(entries.clone());
     let work = AssertUnwindSafe(handler.run(job.payload.clone(), &extensions)).catch_unwind();
-    let outcome = tokio::time::timeout(DEADLINE, work).await;
+    let outcome = tokio::time::timeout(JOB_TIMEOUT, work).await;
     for (thread_id, entry) in entries.take() {
-        runtime.tally.lock().record_usage(&entry);
+        runtime.metrics.lock().record_usage(&entry);
         // Failing the job for this would spend as much again.
         if let Err(error) = runtime.storage.add_job_usage(thread_id, entry).await {
             tracing::warn!(%error, "a background job's usage cannot be saved");

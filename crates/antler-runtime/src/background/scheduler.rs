@@ -10,7 +10,8 @@ use crate::{Result, Runtime};
 const BATCH: u32 = 64;
 
 pub(super) async fn fire_crons(runtime: Runtime) {
-    while runtime.doze(logged("firing crons", fire_due_crons(&runtime).await), &runtime.crons_changed).await {}
+    while runtime.wait_until_due(logged("firing crons", fire_due_crons(&runtime).await), &runtime.crons_changed).await {
+    }
 }
 
 /// Tells when to look again.

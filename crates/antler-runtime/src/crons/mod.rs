@@ -87,7 +87,7 @@ impl Runtime {
         };
         let taken = self.storage.take_cron_slot(cron, next, run).await;
         if let Some(admitted) = unless_refused(cron, taken.map_err(RuntimeError::from))?.flatten() {
-            self.set_going(admitted);
+            self.dispatch(admitted);
         }
         Ok(())
     }
@@ -132,7 +132,7 @@ fn run_request(payload: &JsonObject) -> Result<RunRequest> {
 
 /// The first slot after `now`, unless the cron ends before it.
 fn next_slot(cron: &Cron, now: Timestamp) -> Result<Option<Timestamp>> {
-    let slot = Schedule::parse(&cron.schedule, cron.timezone.as_deref())?.after(now);
+    let slot = Schedule::parse(&cron.schedule, cron.timezone.as_deref())?.next_after(now);
     let slot = slot.ok_or_else(|| RuntimeError::invalid("schedule", "no date ever matches it"))?;
     Ok(cron.end_time.is_none_or(|end| slot < end).then_some(slot))
 }

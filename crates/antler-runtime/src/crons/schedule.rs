@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use crate::{Result, RuntimeError};
 
 /// Far more than every value of every field takes.
-const LONGEST: usize = 1000;
+const MAX_PATTERN_BYTES: usize = 1000;
 
 pub(super) struct Schedule {
     pattern: croner::Cron,
@@ -16,7 +16,7 @@ pub(super) struct Schedule {
 
 impl Schedule {
     pub(super) fn parse(pattern: &str, timezone: Option<&str>) -> Result<Self> {
-        if pattern.len() > LONGEST || !pattern.is_ascii() {
+        if pattern.len() > MAX_PATTERN_BYTES || !pattern.is_ascii() {
             return Err(RuntimeError::invalid("schedule", "expected a cron pattern, such as `30 9 * * MON-FRI`"));
         }
         // Sloppy ranges are those like `0/10`, which most crons take.
@@ -32,9 +32,9 @@ impl Schedule {
         })
     }
 
-    /// The first slot after `moment`, if there is any.
-    pub(super) fn after(&self, moment: Timestamp) -> Option<Timestamp> {
-        let whole_second = jiff::Timestamp::from_second(jiff::Timestamp::from(moment).as_second()).ok()?;
+    /// The first slot after `time`, if there is any.
+    pub(super) fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
+        let whole_second = jiff::Timestamp::from_second(jiff::Timestamp::from(time).as_second()).ok()?;
         let slot = self.pattern.find_next_occurrence(&whole_second.to_zoned_datetime(self.zone.clone()), false).ok()?;
         Some(slot.timestamp().into())
     }
@@ -45,10 +45,10 @@ mod tests {
     use super::*;
 
     fn check(pattern: &str, from: &str, expected: &[&str]) {
-        let moment = |text: &str| Timestamp::from(text.parse::<jiff::Timestamp>().unwrap());
+        let time = |text: &str| Timestamp::from(text.parse::<jiff::Timestamp>().unwrap());
         let schedule = Schedule::parse(pattern, Some("Europe/Berlin")).unwrap();
-        let slots = std::iter::successors(schedule.after(moment(from)), |slot| schedule.after(*slot));
-        let expected: Vec<_> = expected.iter().map(|text| moment(text)).collect();
+        let slots = std::iter::successors(schedule.next_after(time(from)), |slot| schedule.next_after(*slot));
+        let expected: Vec<_> = expected.iter().map(|text| time(text)).collect();
         assert_eq!(slots.take(expected.len()).collect::<Vec<_>>(), expected, "{pattern}");
     }
 

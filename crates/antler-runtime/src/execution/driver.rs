@@ -7,11 +7,11 @@ use std::sync::Arc;
 use antler_graph::{Context, Graph, Next, Resume, RunConfig, RunHandle, START, Step, TaskInfo, Write};
 use antler_protocol::{Durability, Interrupt, NodeSet, Run, RunError, Source, Task, Update};
 
-use super::{Outcome, Recorder};
+use super::{Recorder, RunOutcome};
 use crate::Runtime;
 use crate::branch::{Author, Branch};
-use crate::runs::{Directions, resume_at_head};
-use crate::stream::{Moment, StateAt};
+use crate::runs::{RunInput, resume_at_head};
+use crate::stream::{RunEvent, StateAt};
 
 pub(super) struct Driver<'a> {
     runtime: &'a Runtime,
@@ -22,7 +22,7 @@ pub(super) struct Driver<'a> {
     /// How many steps the run has taken, over all attempts.
     steps: u64,
     /// What is still to be applied; none if an earlier attempt did so.
-    directions: Option<Directions>,
+    input: Option<RunInput>,
     /// The run continues from where the thread stood, so it passes the pause there.
     continues: bool,
 }
@@ -30,17 +30,17 @@ pub(super) struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub(super) async fn new(runtime: &'a Runtime, run: &'a Run, recorder: &'a Arc<Recorder>) -> Result<Self, RunError> {
         let factory = runtime.graph(&run.kwargs.graph_id)?;
-        let directions = Directions::read(&run.kwargs, factory.graph_schema())?;
+        let input = RunInput::read(&run.kwargs, factory.graph_schema())?;
         let history = recorder.history();
-        let continues = match &directions {
-            Directions::Continue { update, .. } if update.is_empty() && history.head().is_none() => {
+        let continues = match &input {
+            RunInput::Continue { update, .. } if update.is_empty() && history.head().is_none() => {
                 return Err(RunError::new(
                     "EmptyInputError",
                     "the thread has no state to continue from; give an `input`",
                 ));
             }
-            Directions::Continue { .. } => true,
-            Directions::Begin(_) => false,
+            RunInput::Continue { .. } => true,
+            RunInput::Begin(_) => false,
         };
         let config = RunConfig {
             configurable: run.kwargs.config.configurable.clone().unwrap_or_default(),
@@ -55,33 +55,24 @@ impl<'a> Driver<'a> {
         let author = Author { run_id: Some(run.run_id), metadata: recorder.describe(graph.metadata()) };
         let from = run.kwargs.checkpoint_id.filter(|_| !has_begun);
         let branch = Branch::new(history, from, &factory.graph_schema().state, author)?;
-        Ok(Self {
-            runtime,
-            run,
-            recorder,
-            graph,
-            branch,
-            steps,
-            directions: (!has_begun).then_some(directions),
-            continues,
-        })
+        Ok(Self { runtime, run, recorder, graph, branch, steps, input: (!has_begun).then_some(input), continues })
     }
 
     /// Gives no outcome if the run is suspended.
-    pub(super) async fn drive(mut self) -> Result<Option<Outcome>, RunError> {
-        self.recorder.narrate(&Moment::RunStarted);
+    pub(super) async fn drive(mut self) -> Result<Option<RunOutcome>, RunError> {
+        self.recorder.publish(&RunEvent::RunStarted);
         self.open().await?;
         let kwargs = &self.run.kwargs;
-        let most_steps = u64::from(self.runtime.settings.config.current().max_recursion_limit);
-        let most_steps = kwargs.config.recursion_limit.map_or(most_steps, |asked| asked.get().min(most_steps));
+        let max_steps = u64::from(self.runtime.settings.config.current().max_recursion_limit);
+        let max_steps = kwargs.config.recursion_limit.map_or(max_steps, |asked| asked.get().min(max_steps));
         let names = |nodes: &Option<NodeSet>, node: &str| nodes.as_ref().is_some_and(|nodes| nodes.contains(node));
 
         while let Some(node) = self.branch.tip().next.clone() {
             let is_passing = std::mem::take(&mut self.continues) && self.steps == 0;
             if !is_passing && names(&kwargs.interrupt_before, &node) {
-                return Ok(Some(Outcome::Paused(None)));
+                return Ok(Some(RunOutcome::Paused(None)));
             }
-            if self.steps >= most_steps {
+            if self.steps >= max_steps {
                 let message = format!("the limit of {most_steps} steps was reached; run again without input to go on");
                 return Err(RunError::new("GraphRecursionError", message));
             }
@@ -96,7 +87,7 @@ impl<'a> Driver<'a> {
                 return Ok(Some(outcome));
             }
             if self.branch.tip().next.is_some() && names(&kwargs.interrupt_after, &node) {
-                return Ok(Some(Outcome::Paused(None)));
+                return Ok(Some(RunOutcome::Paused(None)));
             }
         }
         self.close().await.map(Some)
@@ -104,10 +95,10 @@ impl<'a> Driver<'a> {
 
     /// Applies the run's input or command, and shows the state that it starts from.
     async fn open(&mut self) -> Result<(), RunError> {
-        match self.directions.take() {
-            Some(Directions::Begin(input)) => return self.begin(input).await,
-            Some(Directions::Continue { update, goto }) => {
-                self.branch.check(&update)?;
+        match self.input.take() {
+            Some(RunInput::Begin(input)) => return self.begin(input).await,
+            Some(RunInput::Continue { update, goto }) => {
+                self.branch.check_removals(&update)?;
                 let is_steered = !update.is_empty() || goto.is_some();
                 if is_steered || !self.branch.is_at_head() {
                     let next = goto.map_or_else(|| self.branch.tip().next.clone(), Next::into_node);
@@ -121,47 +112,49 @@ impl<'a> Driver<'a> {
     }
 
     async fn begin(&mut self, input: Update) -> Result<(), RunError> {
-        self.branch.check(&input)?;
+        self.branch.check_removals(&input)?;
         let begun = self.graph.begin(&self.branch.state().with(&input), &self.context(START, None)).await;
         // The user's words are kept even if the graph fails on them.
         let (Step { writes, next }, outcome) = match begun {
             Ok(step) => (step, Ok(())),
             Err(error) => (Step { writes: Vec::new(), next: Next::Node(START.to_owned()) }, Err(error.into())),
         };
-        self.recorder.narrate(&Moment::Wrote(&writes));
+        self.recorder.publish(&RunEvent::Writes(&writes));
         self.commit(Source::Input, input.and(Write::merge(&writes)), next.into_node());
         self.show_state();
         outcome
     }
 
     /// Runs one node, and gives an outcome if the run stops with it.
-    async fn step(&mut self, node: &str, resume: Option<Resume>) -> Result<Option<Outcome>, RunError> {
+    async fn step(&mut self, node: &str, resume: Option<Resume>) -> Result<Option<RunOutcome>, RunError> {
         let context = self.context(node, resume);
         let (task, state) = (context.task(), self.branch.state());
-        self.recorder.narrate(&Moment::StepStarted { task, state: &self.state_at_tip() });
+        self.recorder.publish(&RunEvent::StepStarted { task, state: &self.state_at_tip() });
         let stepped = match node {
             START => self.graph.begin(state, &context).await,
             _ => self.graph.step(node, state, &context).await,
         };
         let Step { writes, next } = stepped.map_err(RunError::from).inspect_err(|error| {
-            self.recorder.narrate(&Moment::StepEnded {
+            self.recorder.publish(&RunEvent::StepEnded {
                 task,
                 update: &Update::default(),
-                stop: Some(&Outcome::Failed(error.clone())),
+                stop: Some(&RunOutcome::Failed(error.clone())),
             });
         })?;
         let (next, stop) = match next {
-            Next::Node(next) => (Some(next), self.recorder.cancellation().is_cancelled().then_some(Outcome::Cancelled)),
+            Next::Node(next) => {
+                (Some(next), self.recorder.cancellation().is_cancelled().then_some(RunOutcome::Cancelled))
+            }
             Next::End => (None, None),
-            Next::Cancelled => (Some(node.to_owned()), Some(Outcome::Cancelled)),
+            Next::Cancelled => (Some(node.to_owned()), Some(RunOutcome::Cancelled)),
             Next::Interrupt(value) => {
-                let question = Interrupt { id: task.task_id.simple().to_string(), value };
-                (Some(node.to_owned()), Some(Outcome::Paused(Some(question))))
+                let interrupt = Interrupt { id: task.task_id.simple().to_string(), value };
+                (Some(node.to_owned()), Some(RunOutcome::Paused(Some(interrupt))))
             }
         };
         let update = Write::merge(&writes);
-        self.recorder.narrate(&Moment::Wrote(&writes));
-        self.recorder.narrate(&Moment::StepEnded { task, update: &update, stop: stop.as_ref() });
+        self.recorder.publish(&RunEvent::Writes(&writes));
+        self.recorder.publish(&RunEvent::StepEnded { task, update: &update, stop: stop.as_ref() });
         if stop.is_none() || !update.is_empty() || next.as_deref() != Some(node) {
             self.steps += 1;
             self.commit_and_show(update, next);
@@ -170,22 +163,22 @@ impl<'a> Driver<'a> {
     }
 
     /// Runs the graph's closing hooks, unless there was no turn to close.
-    async fn close(&mut self) -> Result<Outcome, RunError> {
+    async fn close(&mut self) -> Result<RunOutcome, RunError> {
         if self.steps == 0 {
-            return Ok(Outcome::Completed);
+            return Ok(RunOutcome::Completed);
         }
         let context = self.context(antler_graph::END, None);
         let finished = context.unless_cancelled(self.graph.finish(self.branch.state(), &context)).await;
-        let Some(writes) = finished.transpose()? else { return Ok(Outcome::Cancelled) };
+        let Some(writes) = finished.transpose()? else { return Ok(RunOutcome::Cancelled) };
         if !writes.is_empty() {
-            self.recorder.narrate(&Moment::Wrote(&writes));
+            self.recorder.publish(&RunEvent::Writes(&writes));
             self.commit_and_show(Write::merge(&writes), None);
         }
-        Ok(Outcome::Completed)
+        Ok(RunOutcome::Completed)
     }
 
     fn commit(&mut self, source: Source, update: Update, next: Option<String>) {
-        self.branch.grow(source, update, next);
+        self.branch.add_checkpoint(source, update, next);
         self.recorder.extend_history(self.branch.history());
     }
 
@@ -197,7 +190,7 @@ impl<'a> Driver<'a> {
     }
 
     fn show_state(&self) {
-        self.recorder.narrate(&Moment::State(&self.state_at_tip()));
+        self.recorder.publish(&RunEvent::State(&self.state_at_tip()));
     }
 
     fn state_at_tip(&self) -> StateAt {

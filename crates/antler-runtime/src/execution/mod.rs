@@ -20,13 +20,13 @@ pub(crate) use recorder::Recorder;
 use tokio::time::sleep;
 use tracing::Instrument;
 
-use crate::outage::outlast;
-use crate::stream::{Ending, EventId, Feed};
-use crate::tally::Meter;
+use crate::metrics::AttemptMetrics;
+use crate::outage::retry_while_unavailable;
+use crate::stream::{EventId, EventLog, RunEnd};
 use crate::{Result, Runtime, RuntimeError};
 
 /// A run that takes the process down with it must not do so for ever.
-const MOST_CRASHES: u32 = 5;
+const MAX_CRASHES: u32 = 5;
 /// A step has this long to return what is worth keeping after a cancel. Then it is dropped.
 const CANCEL_GRACE: Duration = Duration::from_secs(5);
 /// A shutdown waits this long for a tool with effects, whose outcome would otherwise be unknown.
@@ -35,7 +35,7 @@ const SAVE_RETRY: Duration = Duration::from_secs(1);
 
 /// How a run ends.
 #[derive(Clone, Debug)]
-pub(crate) enum Outcome {
+pub(crate) enum RunOutcome {
     Completed,
     /// At `interrupt_before` or `interrupt_after`, or with a question.
     Paused(Option<Interrupt>),
@@ -43,7 +43,7 @@ pub(crate) enum Outcome {
     Failed(RunError),
 }
 
-impl Outcome {
+impl RunOutcome {
     pub(crate) fn status(&self) -> RunStatus {
         match self {
             Self::Completed | Self::Paused(_) => RunStatus::Success,
@@ -75,15 +75,15 @@ fn panicked() -> RunError {
 
 impl Runtime {
     pub(crate) fn execute(&self, claim: Claim) {
-        let feed = self.feeds.attend(claim.attempt.thread_id, claim.attempt.run_id);
+        let event_log = self.event_logs.execute_locally(claim.attempt.thread_id, claim.attempt.run_id);
         if claim.run.kwargs.temporary {
-            feed.hold_longer();
+            event_log.raise_buffer_limit();
         }
         if claim.cancel.is_some() {
-            feed.cancellation().cancel();
+            event_log.cancellation().cancel();
         }
         let span = tracing::info_span!("run", run_id = %claim.attempt.run_id, thread_id = %claim.attempt.thread_id);
-        self.tasks.spawn(self.for_owner(claim.owner.clone()).see_through(claim, feed).instrument(span));
+        self.tasks.spawn(self.for_owner(claim.owner.clone()).run_attempt(claim, event_log).instrument(span));
     }
 
     /// The run that this process executes on a thread of this handle's owner.
@@ -92,16 +92,16 @@ impl Runtime {
         recorder.filter(|recorder| recorder.owner() == self.owner() && recorder.is_current())
     }
 
-    async fn see_through(self, claim: Claim, feed: Arc<Feed>) {
-        let meter = Arc::new(Meter::start(self.tally.clone(), &claim));
-        let new_recorder = || Arc::new(Recorder::new(self.storage.clone(), &claim, feed.clone(), meter.clone()));
+    async fn run_attempt(self, claim: Claim, event_log: Arc<EventLog>) {
+        let meter = Arc::new(AttemptMetrics::start(self.metrics.clone(), &claim));
+        let new_recorder = || Arc::new(Recorder::new(self.storage.clone(), &claim, event_log.clone(), meter.clone()));
         let recorder = new_recorder();
         let ending = {
             let work = pin!(async {
                 match AssertUnwindSafe(self.work_and_end(&claim, &recorder)).catch_unwind().await.ok() {
                     Some(ending) => ending,
                     // The recorder may be what panics, so a new one ends the run where it was last saved.
-                    None => self.conclude(&claim, &new_recorder(), Outcome::Failed(panicked())).await,
+                    None => self.conclude(&claim, &new_recorder(), RunOutcome::Failed(panicked())).await,
                 }
             });
             claim
@@ -109,20 +109,20 @@ impl Runtime {
                 .run_while_leased(work, &self.suspending)
                 .instrument(span_of(&claim))
                 .await
-                .unwrap_or(Ending::Suspended)
+                .unwrap_or(RunEnd::Suspended)
         };
         self.stop_showing(&claim, &recorder);
-        feed.end(ending);
+        event_log.end(ending);
     }
 
-    async fn work_and_end(&self, claim: &Claim, recorder: &Arc<Recorder>) -> Ending {
+    async fn work_and_end(&self, claim: &Claim, recorder: &Arc<Recorder>) -> RunEnd {
         let work = async {
             AssertUnwindSafe(self.work(claim, recorder)).catch_unwind().await.unwrap_or_else(|_| Err(panicked()))
         };
         let stopped = tokio::select! {
-            outcome = work => outcome.unwrap_or_else(|error| Some(Outcome::Failed(error))),
-            error = recorder.keep_saving() => Some(Outcome::Failed(RuntimeError::from(error).into())),
-            () = recorder.feed().cancellation().cancelled().then(|()| sleep(CANCEL_GRACE)) => Some(Outcome::Cancelled),
+            outcome = work => outcome.unwrap_or_else(|error| Some(RunOutcome::Failed(error))),
+            error = recorder.keep_saving() => Some(RunOutcome::Failed(RuntimeError::from(error).into())),
+            () = recorder.event_log().cancellation().cancelled().then(|()| sleep(CANCEL_GRACE)) => Some(RunOutcome::Cancelled),
             () = self.time_to_suspend(recorder) => None,
         };
         match stopped {
@@ -131,28 +131,28 @@ impl Runtime {
                     biased;
                     ending = self.conclude(claim, recorder, outcome) => ending,
                     // Only a database that is away takes so long.
-                    () = self.suspending.cancelled().then(|()| sleep(EFFECT_GRACE)) => Ending::Suspended,
+                    () = self.suspending.cancelled().then(|()| sleep(EFFECT_GRACE)) => RunEnd::Suspended,
                 }
             }
             None => {
                 if let Err(error) = recorder.suspend().await {
                     tracing::warn!(%error, "the run will resume from an earlier checkpoint");
                 }
-                Ending::Suspended
+                RunEnd::Suspended
             }
         }
     }
 
     /// Drives the run to its outcome, or to none if it is suspended.
-    async fn work(&self, claim: &Claim, recorder: &Arc<Recorder>) -> Result<Option<Outcome>, RunError> {
-        outlast(|| self.recover(claim, recorder)).await?;
+    async fn work(&self, claim: &Claim, recorder: &Arc<Recorder>) -> Result<Option<RunOutcome>, RunError> {
+        retry_while_unavailable(|| self.recover(claim, recorder)).await?;
         self.executing.lock().insert(claim.attempt.thread_id, recorder.clone());
-        self.announce(recorder.feed());
-        if self.followed_afar.contains(claim.attempt.thread_id) {
+        self.announce(recorder.event_log());
+        if self.remote_subscribers.contains(claim.attempt.thread_id) {
             recorder.relay();
         }
-        if claim.crashes >= MOST_CRASHES {
-            let message = format!("the server stopped {MOST_CRASHES} times in a row during one step of this run");
+        if claim.crashes >= MAX_CRASHES {
+            let message = format!("the server stopped {MAX_CRASHES} times in a row during one step of this run");
             return Err(RunError::new("CrashLoopError", message));
         }
         Driver::new(self, &claim.run, recorder).await?.drive().await
@@ -182,27 +182,27 @@ impl Runtime {
     }
 
     /// Makes the final commit. If the disk refuses, followers are told at once, and the commit is tried until it goes through.
-    async fn conclude(&self, claim: &Claim, recorder: &Recorder, mut outcome: Outcome) -> Ending {
+    async fn conclude(&self, claim: &Claim, recorder: &Recorder, mut outcome: RunOutcome) -> RunEnd {
         let thread_id = claim.attempt.thread_id;
         let mut told = false;
         recorder.queue_webhook(&claim.run, &outcome);
         let finished = loop {
             let idle_status = match &outcome {
-                Outcome::Failed(error) => IdleStatus::Failed(error.clone()),
-                Outcome::Paused(question) => IdleStatus::Interrupted(question.clone()),
-                Outcome::Completed | Outcome::Cancelled => IdleStatus::at_head_of(&recorder.history()),
+                RunOutcome::Failed(error) => IdleStatus::Failed(error.clone()),
+                RunOutcome::Paused(interrupt) => IdleStatus::Interrupted(interrupt.clone()),
+                RunOutcome::Completed | RunOutcome::Cancelled => IdleStatus::at_head_of(&recorder.history()),
             };
             match recorder.finish(&outcome, idle_status).await {
                 Ok(finished) => break finished,
-                Err(StorageError::Fenced) => return self.stand_down(claim).await,
+                Err(StorageError::Fenced) => return self.on_fenced(claim).await,
                 Err(error) if !std::mem::replace(&mut told, true) => {
                     tracing::error!(%error, "the run's end cannot be saved; trying until it can");
-                    outcome = Outcome::Failed(RuntimeError::from(error).into());
-                    recorder.give_notice(&outcome);
+                    outcome = RunOutcome::Failed(RuntimeError::from(error).into());
+                    recorder.publish_failure(&outcome);
                     recorder.queue_webhook(&claim.run, &outcome);
                 }
                 Err(_) if self.suspending.run_until_cancelled(sleep(SAVE_RETRY)).await.is_none() => {
-                    return Ending::Suspended;
+                    return RunEnd::Suspended;
                 }
                 Err(_) => {}
             }
@@ -211,7 +211,7 @@ impl Runtime {
         let values = history.head_state().clone();
         recorder.meter.end(&outcome);
         if claim.run.kwargs.temporary {
-            if let Err(error) = self.discard_remains(thread_id).await {
+            if let Err(error) = self.delete_thread_resources(thread_id).await {
                 tracing::warn!(%error, "a temporary thread's files were left behind");
             }
         } else if !finished.rolled_back {
@@ -221,37 +221,37 @@ impl Runtime {
             self.runs_waiting.notify_one();
             self.storage.send(Signal::Wake);
         }
-        self.tell_followers_afar(thread_id);
+        self.notify_remote_subscribers(thread_id);
         if recorder.has_urgent_jobs() {
             self.jobs_waiting.notify_one();
         }
         match outcome {
-            _ if finished.rolled_back => Ending::Unattended,
-            Outcome::Failed(error) => {
+            _ if finished.rolled_back => RunEnd::Unknown,
+            RunOutcome::Failed(error) => {
                 tracing::warn!(%error, "the run failed");
-                Ending::Failed(error)
+                RunEnd::Failed(error)
             }
-            Outcome::Paused(Some(question)) => Ending::Reached(values.with_interrupt(&question)),
-            _ => Ending::Reached(values),
+            RunOutcome::Paused(Some(interrupt)) => RunEnd::Finished(values.with_interrupt(&interrupt)),
+            _ => RunEnd::Finished(values),
         }
     }
 
     /// Finds out why the run is no longer this process's: another has taken it over, or it is over or gone.
-    async fn stand_down(&self, claim: &Claim) -> Ending {
+    async fn on_fenced(&self, claim: &Claim) -> RunEnd {
         let (thread_id, run_id) = (claim.attempt.thread_id, claim.attempt.run_id);
         match self.storage.run(thread_id, run_id).await {
             Ok(run) if run.status.is_finished() => {}
             Err(StorageError::NotFound(_)) => {}
             // In doubt its followers come back later, rather than take half a run for a whole one.
-            Ok(_) | Err(_) => return Ending::Suspended,
+            Ok(_) | Err(_) => return RunEnd::Suspended,
         }
         // Another process that deleted the thread could not wait for the run's last files.
         if matches!(self.storage.thread(thread_id).await, Err(StorageError::NotFound(_)))
-            && let Err(error) = self.discard_remains(thread_id).await
+            && let Err(error) = self.delete_thread_resources(thread_id).await
         {
             tracing::warn!(%error, "a deleted thread's files were left behind");
         }
-        Ending::Unattended
+        RunEnd::Unknown
     }
 
     /// The thread's next run may have taken this one's place already.

@@ -21,10 +21,10 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::Outcome;
-use crate::outage::outlast;
-use crate::stream::{Ending, EventId, Feed, Moment, Narrator, StateAt, archive};
-use crate::tally::Meter;
+use super::RunOutcome;
+use crate::metrics::AttemptMetrics;
+use crate::outage::retry_while_unavailable;
+use crate::stream::{EventId, EventLog, RunEnd, RunEvent, StateAt, StreamEncoder, archive};
 use crate::{RuntimeError, Webhooks};
 
 /// How long a checkpoint may wait for company. A quick turn then needs no commit between its first and its last.
@@ -40,9 +40,9 @@ pub(crate) struct Recorder {
     lease: Lease,
     resumable: bool,
     is_relayed: AtomicBool,
-    feed: Arc<Feed>,
-    pub(super) meter: Arc<Meter>,
-    narrator: Mutex<Narrator>,
+    event_log: Arc<EventLog>,
+    pub(super) meter: Arc<AttemptMetrics>,
+    encoder: Mutex<StreamEncoder>,
     recalled: OnceLock<HashMap<Uuid, String>>,
     gathered: Mutex<Gathered>,
     /// What is being saved. Holding it is the right to save.
@@ -60,16 +60,16 @@ struct Gathered {
 }
 
 impl Recorder {
-    pub(super) fn new(storage: Storage, claim: &Claim, feed: Arc<Feed>, meter: Arc<Meter>) -> Self {
+    pub(super) fn new(storage: Storage, claim: &Claim, event_log: Arc<EventLog>, meter: Arc<AttemptMetrics>) -> Self {
         Self {
             storage,
             attempt: claim.attempt,
             lease: claim.lease.clone(),
             resumable: claim.run.kwargs.resumable,
             is_relayed: AtomicBool::new(false),
-            feed,
+            event_log,
             meter,
-            narrator: Mutex::new(Narrator::new(claim.run.clone())),
+            encoder: Mutex::new(StreamEncoder::new(claim.run.clone())),
             recalled: OnceLock::new(),
             gathered: Mutex::default(),
             saving: tokio::sync::Mutex::default(),
@@ -81,8 +81,8 @@ impl Recorder {
     pub(super) fn begin(&self, history: History, journal: HashMap<Uuid, String>, last_event: EventId) {
         self.gathered.lock().history = history;
         self.recalled.get_or_init(|| journal);
-        self.feed.continue_after(last_event);
-        self.narrate(&Moment::Claimed { attempt: self.attempt.number });
+        self.event_log.continue_after(last_event);
+        self.publish(&RunEvent::Claimed { attempt: self.attempt.number });
     }
 
     /// Counts on from what earlier attempts spent.
@@ -92,7 +92,7 @@ impl Recorder {
 
     /// The metadata of the run's events and checkpoints, once the graph has added its own.
     pub(super) fn describe(&self, for_graph: JsonObject) -> Arc<JsonObject> {
-        self.narrator.lock().describe(for_graph)
+        self.encoder.lock().extend_metadata(for_graph)
     }
 
     pub(super) fn owner(&self) -> &Owner {
@@ -106,14 +106,14 @@ impl Recorder {
 
     /// From now on events are stored as they come, for followers on other nodes.
     pub(crate) fn relay(&self) {
-        self.feed.keep();
+        self.event_log.persist();
         if !self.is_relayed.swap(true, Ordering::Relaxed) {
             self.save_within(Duration::ZERO);
         }
     }
 
-    pub(crate) fn feed(&self) -> &Arc<Feed> {
-        &self.feed
+    pub(crate) fn event_log(&self) -> &Arc<EventLog> {
+        &self.event_log
     }
 
     pub(crate) fn history(&self) -> History {
@@ -141,14 +141,14 @@ impl Recorder {
         self.save_within(CHECKPOINT_DELAY);
         for checkpoint in added {
             let state = StateAt { checkpoint_id: checkpoint.id, state: history.state_at(checkpoint.id) };
-            self.narrate(&Moment::Checkpoint { checkpoint, state: &state });
+            self.publish(&RunEvent::Checkpoint { checkpoint, state: &state });
         }
     }
 
-    pub(super) fn narrate(&self, moment: &Moment<'_>) {
+    pub(super) fn publish(&self, run_event: &RunEvent<'_>) {
         // The lock is held until the events are in the feed, so that they arrive in the order of their ids.
-        let mut narrator = self.narrator.lock();
-        if self.feed.publish(narrator.narrate(moment)).is_overfull {
+        let mut encoder = self.encoder.lock();
+        if self.event_log.publish(encoder.encode(run_event)).is_overfull {
             self.save_within(Duration::ZERO);
         } else if self.is_relayed.load(Ordering::Relaxed) {
             self.save_within(RELAY_DELAY);
@@ -180,7 +180,7 @@ impl Recorder {
     }
 
     /// Has the final commit queue the run's webhook, if it has one. A later call replaces an earlier one.
-    pub(super) fn queue_webhook(&self, run: &Run, outcome: &Outcome) {
+    pub(super) fn queue_webhook(&self, run: &Run, outcome: &RunOutcome) {
         if run.kwargs.webhook.is_some() {
             let usage = Some(self.gathered.lock().usage.clone()).filter(|usage| !usage.breakdown().is_empty());
             self.schedule(Webhooks::job(Run { usage, ..run.clone() }, outcome, self.history().head_state()));
@@ -188,31 +188,32 @@ impl Recorder {
     }
 
     /// The final commit. The events that tell of the end are part of it, and are published only after it.
-    pub(super) async fn finish(&self, outcome: &Outcome, idle_status: IdleStatus) -> Result<Finished, StorageError> {
+    pub(super) async fn finish(&self, outcome: &RunOutcome, idle_status: IdleStatus) -> Result<Finished, StorageError> {
         let mut progress = self.collect().await.clone();
         let closing = self.closing_events(outcome);
-        if self.resumable || self.feed.has_packed() {
+        if self.resumable || self.event_log.has_packed() {
             Arc::make_mut(&mut progress).events.extend(archive::pack(&closing, &self.history()));
         }
-        let finished =
-            outlast(|| self.storage.finish_run(self.attempt, progress.clone(), outcome.status(), idle_status.clone()))
-                .await?;
-        self.feed.publish(closing);
+        let finished = retry_while_unavailable(|| {
+            self.storage.finish_run(self.attempt, progress.clone(), outcome.status(), idle_status.clone())
+        })
+        .await?;
+        self.event_log.publish(closing);
         Ok(finished)
     }
 
     /// Ends the stream with a failure that could not be saved.
-    pub(super) fn give_notice(&self, outcome: &Outcome) {
-        if let Outcome::Failed(error) = outcome {
-            self.feed.publish(self.closing_events(outcome));
-            self.feed.end(Ending::Failed(error.clone()));
+    pub(super) fn publish_failure(&self, outcome: &RunOutcome) {
+        if let RunOutcome::Failed(error) = outcome {
+            self.event_log.publish(self.closing_events(outcome));
+            self.event_log.end(RunEnd::Failed(error.clone()));
         }
     }
 
-    fn closing_events(&self, outcome: &Outcome) -> Vec<crate::StreamEvent> {
+    fn closing_events(&self, outcome: &RunOutcome) -> Vec<crate::StreamEvent> {
         let history = self.history();
         let state = history.head().map(|head| StateAt { checkpoint_id: head.id, state: history.head_state().clone() });
-        self.narrator.lock().narrate(&Moment::RunEnded { outcome, state: state.as_ref() }).collect()
+        self.encoder.lock().encode(&RunEvent::RunEnded { outcome, state: state.as_ref() }).collect()
     }
 
     fn save_within(&self, delay: Duration) {
@@ -229,9 +230,9 @@ impl Recorder {
     async fn save(&self) -> Result<(), StorageError> {
         let mut saving = self.collect().await;
         if !saving.is_empty() {
-            outlast(|| self.storage.save_progress(self.attempt, saving.clone())).await?;
+            retry_while_unavailable(|| self.storage.save_progress(self.attempt, saving.clone())).await?;
             if let Some(batch) = saving.events.last() {
-                self.feed.mark_stored(batch.last_event_id.into());
+                self.event_log.mark_stored(batch.last_event_id.into());
                 if self.is_relayed.load(Ordering::Relaxed) {
                     self.storage.send(Signal::EventsStored(
                         self.attempt.thread_id,
@@ -250,7 +251,7 @@ impl Recorder {
         let mut saving = self.saving.lock().await;
         self.save_by.send_replace(None);
         // Events first: any checkpoint that one points at was gathered before it.
-        let events = self.feed.take_unpacked(self.resumable);
+        let events = self.event_log.take_unpacked(self.resumable);
         let mut gathered = self.gathered.lock();
         let mut unsaved = std::mem::take(&mut gathered.unsaved);
         unsaved.events.extend(archive::pack(&events, &gathered.history));
@@ -271,12 +272,12 @@ impl RunHandle for Recorder {
     }
 
     fn cancellation(&self) -> &CancellationToken {
-        self.feed.cancellation()
+        self.event_log.cancellation()
     }
 
     fn emit(&self, task: &TaskInfo, event: Event<'_>) {
         self.meter.observe(task, event);
-        self.narrate(&Moment::Inside { task, event });
+        self.publish(&RunEvent::Task { task, event });
     }
 
     fn schedule(&self, Job { kind, key, payload, delay }: Job) {

@@ -14,25 +14,25 @@ use async_trait::async_trait;
 use serde_json::{Value, from_value, json};
 use tokio::time::timeout;
 
-use crate::{Runtime, RuntimeSettings, StoreSettings, ThreadExpiry, ThreadSeed, Webhooks};
+use crate::{Runtime, RuntimeSettings, StoreSettings, ThreadExpiry, ThreadSpec, Webhooks};
 
 struct Factory(GraphSchema);
 
 /// Panics in the place that the run's option `panics` names.
-struct Fragile(Value);
+struct PanickingGraph(Value);
 
 /// A panic that brings another as it is cleared away, outside the graph.
-struct Aftershock;
+struct PanicsOnDrop;
 
-impl Drop for Aftershock {
+impl Drop for PanicsOnDrop {
     fn drop(&mut self) {
         panic!("while the run ends");
     }
 }
 
-impl Fragile {
-    fn pass(&self, task: &str) {
-        assert_ne!(self.0, task);
+impl PanickingGraph {
+    fn panic_if_at(&self, stage: &str) {
+        assert_ne!(self.0, stage);
     }
 }
 
@@ -43,23 +43,23 @@ impl GraphFactory for Factory {
     }
 
     async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError> {
-        let graph = Fragile(config.options()["panics"].clone());
-        graph.pass("build");
+        let graph = PanickingGraph(config.options()["panics"].clone());
+        graph.panic_if_at("build");
         Ok(Box::new(graph))
     }
 }
 
 #[async_trait]
-impl Graph for Fragile {
+impl Graph for PanickingGraph {
     async fn begin(&self, _: &State, _: &Context) -> Result<Step, GraphError> {
-        self.pass("begin");
+        self.panic_if_at("begin");
         Ok(Step { writes: Vec::new(), next: Next::Node("work".into()) })
     }
 
     async fn step(&self, _: &str, _: &State, _: &Context) -> Result<Step, GraphError> {
-        self.pass("step");
+        self.panic_if_at("step");
         if self.0 == "twice" {
-            panic_any(Aftershock);
+            panic_any(PanicsOnDrop);
         }
         Ok(Step { writes: Vec::new(), next: Next::End })
     }
@@ -94,9 +94,9 @@ async fn turn(runtime: &Runtime, thread_id: ThreadId, panics: &str) -> (Option<R
         "assistant_id": "fragile", "input": {"messages": "hello"}, "context": {"panics": panics},
         "multitask_strategy": "reject",
     });
-    let follower = runtime.start_run(Some(thread_id), from_value(request).unwrap(), None).await.unwrap();
-    let result = timeout(Duration::from_secs(30), follower.result()).await.expect("the run never ended").unwrap();
-    let run = runtime.run(thread_id, follower.run().run_id).await.unwrap();
+    let subscription = runtime.start_run(Some(thread_id), from_value(request).unwrap(), None).await.unwrap();
+    let result = timeout(Duration::from_secs(30), subscription.result()).await.expect("the run never ended").unwrap();
+    let run = runtime.run(thread_id, subscription.run().run_id).await.unwrap();
     (result.err(), run.status, runtime.thread(thread_id).await.unwrap().status)
 }
 
@@ -104,9 +104,9 @@ async fn turn(runtime: &Runtime, thread_id: ThreadId, panics: &str) -> (Option<R
 async fn a_panic_fails_its_run_and_leaves_the_thread_usable() {
     let home = tempfile::tempdir().unwrap();
     let runtime = start(home.path()).await;
-    let thread_id = runtime.create_thread(ThreadSeed::default()).await.unwrap().thread_id;
-    for task in ["build", "begin", "step", "twice"] {
-        let (error, run, thread) = turn(&runtime, thread_id, task).await;
+    let thread_id = runtime.create_thread(ThreadSpec::default()).await.unwrap().thread_id;
+    for stage in ["build", "begin", "step", "twice"] {
+        let (error, run, thread) = turn(&runtime, thread_id, stage).await;
         assert!(error.unwrap().to_string().contains("panicked"), "{task}");
         assert_eq!((run, thread), (RunStatus::Error, ThreadStatus::Error), "{task}");
         assert!(matches!(turn(&runtime, thread_id, "never").await, (None, RunStatus::Success, ThreadStatus::Idle)));

@@ -9,8 +9,8 @@ use antler_protocol::{
 };
 use antler_storage::{Admission, Admitted};
 
-use super::{Directions, options};
-use crate::{EventId, Follower, Result, Runtime, RuntimeError};
+use super::{RunInput, options};
+use crate::{EventId, Result, RunSubscription, Runtime, RuntimeError};
 
 impl Runtime {
     /// Starts a run on a thread, or on a temporary one, and follows it from its first event.
@@ -21,7 +21,7 @@ impl Runtime {
         thread_id: Option<ThreadId>,
         request: RunRequest,
         idempotency_key: Option<&str>,
-    ) -> Result<Follower> {
+    ) -> Result<RunSubscription> {
         let request = RunRequest { on_disconnect: OnDisconnect::Continue, ..request };
         self.start_attached_run(thread_id, request, idempotency_key).await
     }
@@ -33,7 +33,7 @@ impl Runtime {
         thread_id: Option<ThreadId>,
         request: RunRequest,
         idempotency_key: Option<&str>,
-    ) -> Result<Follower> {
+    ) -> Result<RunSubscription> {
         let on_disconnect = request.on_disconnect;
         let scope = thread_id.map(|id| id.to_string()).unwrap_or_default();
         let idempotency_key = idempotency_key.map(|key| format!("{scope}/{key}"));
@@ -41,7 +41,7 @@ impl Runtime {
     }
 
     /// Starts a run without a thread for each request, or none if one of them is refused.
-    pub async fn start_batch(&self, requests: Vec<RunRequest>) -> Result<Vec<Follower>> {
+    pub async fn start_batch(&self, requests: Vec<RunRequest>) -> Result<Vec<RunSubscription>> {
         let mut admissions = Vec::new();
         for request in requests {
             admissions.push(self.prepare(None, request).await?);
@@ -53,19 +53,19 @@ impl Runtime {
     }
 
     pub(crate) async fn prepare(&self, thread_id: Option<ThreadId>, mut request: RunRequest) -> Result<Admission> {
-        request.checkpoint_id = take_fork(&mut request)?;
+        request.checkpoint_id = take_checkpoint_id(&mut request)?;
         let defaults = self.named_assistant(&request.assistant_id).await?;
         if let Some(url) = &request.webhook {
             self.settings.webhooks.check(url)?;
         }
-        let (interrupt, asker) = self.open_question(thread_id, &request).await?;
+        let (interrupt, interrupted_run) = self.pending_interrupt(thread_id, &request).await?;
         let checkpoint_id = request.checkpoint_id;
         let delay = Duration::try_from_secs_f64(request.after_seconds.unwrap_or(0.0))
             .map_err(|error| RuntimeError::invalid("after_seconds", error))?;
         // An answer goes on with the same turn, and chat clients send it without that turn's options.
-        let inherited = asker.filter(|run| run.assistant_id == defaults.assistant_id).map(|run| run.kwargs);
+        let inherited = interrupted_run.filter(|run| run.assistant_id == defaults.assistant_id).map(|run| run.kwargs);
         let saved = inherited.map_or((defaults.config, defaults.context), |kwargs| (kwargs.config, kwargs.context));
-        let (config, context) = options::layer(saved, (request.config, request.context));
+        let (config, context) = options::merge_options(saved, (request.config, request.context));
         let kwargs = RunKwargs {
             graph_id: defaults.graph_id,
             input: request.input,
@@ -87,7 +87,7 @@ impl Runtime {
             durability: request.durability,
             temporary: thread_id.is_none() && request.on_completion == OnCompletion::Delete,
         };
-        Directions::read(&kwargs, self.graph(&kwargs.graph_id)?.graph_schema())?;
+        RunInput::read(&kwargs, self.graph(&kwargs.graph_id)?.graph_schema())?;
         if let Some(checkpoint_id) = checkpoint_id {
             self.check_checkpoint(thread_id, checkpoint_id).await?;
         }
@@ -120,29 +120,29 @@ impl Runtime {
         self.history_of(&record).await?.get(checkpoint_id).map(drop).ok_or_else(unknown)
     }
 
-    async fn admit(&self, admission: Admission, on_disconnect: OnDisconnect) -> Result<Follower> {
-        self.shielded(async move |runtime| {
+    async fn admit(&self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {
+        self.run_to_completion(async move |runtime| {
             // Before the commit, since whoever claims the run may begin to write to it at once.
-            let (run_id, feed) =
-                (admission.run.run_id, runtime.feeds.open(admission.run.thread_id, admission.run.run_id));
+            let (run_id, event_log) =
+                (admission.run.run_id, runtime.event_logs.open(admission.run.thread_id, admission.run.run_id));
             let admitted = runtime.storage.admit(admission).await?;
-            let mut follower = if admitted.run.run_id == run_id {
-                let run = runtime.set_going(admitted);
-                Follower::new(runtime, run, feed, EventId::START)
+            let mut subscription = if admitted.run.run_id == run_id {
+                let run = runtime.dispatch(admitted);
+                RunSubscription::new(runtime, run, event_log, EventId::START)
             } else {
                 runtime.follow(admitted.run.thread_id, admitted.run.run_id, Some(EventId::START)).await?
             };
             if on_disconnect == OnDisconnect::Cancel {
-                follower.cancel_on_drop();
+                subscription.cancel_on_drop();
             }
-            Ok(follower)
+            Ok(subscription)
         })
         .await
     }
 
     /// Does what must follow the commit that admitted a run.
-    pub(crate) fn set_going(&self, admitted: Admitted) -> Arc<Run> {
-        self.carry_out_everywhere(&admitted.cancelled);
+    pub(crate) fn dispatch(&self, admitted: Admitted) -> Arc<Run> {
+        self.broadcast_cancellation(&admitted.cancelled);
         match admitted.claim {
             Some(claim) => self.execute(claim),
             None => self.runs_waiting.notify_one(),
@@ -152,7 +152,7 @@ impl Runtime {
 }
 
 /// Where to fork from, in any of its three spellings. It must not stay among the options, which an answer inherits.
-fn take_fork(request: &mut RunRequest) -> Result<Option<CheckpointId>> {
+fn take_checkpoint_id(request: &mut RunRequest) -> Result<Option<CheckpointId>> {
     let option = request.config.configurable.as_mut().and_then(|options| options.shift_remove("checkpoint_id"));
     let configured = serde_json::from_value(option.unwrap_or_default())
         .map_err(|error| RuntimeError::invalid("config.configurable.checkpoint_id", error))?;

@@ -3,17 +3,17 @@
 use antler_protocol::{CancelAction, RunId, ThreadId};
 use antler_storage::{CancelledRuns, RunSelection, Signal};
 
-use crate::stream::Ending;
+use crate::stream::RunEnd;
 use crate::{Result, Runtime, RuntimeError};
 
 impl Runtime {
     /// Cancels a run that is not over. With `wait`, returns once it has stopped.
     pub async fn cancel_run(&self, thread_id: ThreadId, run_id: RunId, action: CancelAction, wait: bool) -> Result<()> {
-        let follower = self.follow(thread_id, run_id, None).await?;
+        let subscription = self.follow(thread_id, run_id, None).await?;
         if self.cancel_runs(RunSelection::Runs(thread_id, vec![run_id]), action).await? == 0 {
             return Err(RuntimeError::not_found("Pending or running run", run_id));
         }
-        if wait && matches!(follower.ending().await, Ending::Suspended) {
+        if wait && matches!(subscription.ending().await, RunEnd::Suspended) {
             return Err(RuntimeError::ShuttingDown);
         }
         Ok(())
@@ -21,28 +21,28 @@ impl Runtime {
 
     /// Tells how many runs were cancelled.
     pub async fn cancel_runs(&self, selection: RunSelection, action: CancelAction) -> Result<usize> {
-        self.shielded(async move |runtime| {
+        self.run_to_completion(async move |runtime| {
             let cancelled = runtime.storage.cancel_runs(selection, action).await?;
-            runtime.carry_out_everywhere(&cancelled);
+            runtime.broadcast_cancellation(&cancelled);
             Ok(cancelled.ended.len() + cancelled.stopping.len())
         })
         .await
     }
 
-    pub(crate) fn carry_out_everywhere(&self, cancelled: &CancelledRuns) {
-        self.carry_out(cancelled);
+    pub(crate) fn broadcast_cancellation(&self, cancelled: &CancelledRuns) {
+        self.apply_cancellation(cancelled);
         if !(cancelled.stopping.is_empty() && cancelled.ended.is_empty()) {
             self.storage.send(Signal::Wake);
         }
     }
 
     /// Tells this process's runs and followers of a cancel that is on disk.
-    pub(crate) fn carry_out(&self, cancelled: &CancelledRuns) {
-        for feed in cancelled.stopping.iter().filter_map(|&run_id| self.feeds.get(run_id)) {
-            feed.cancellation().cancel();
+    pub(crate) fn apply_cancellation(&self, cancelled: &CancelledRuns) {
+        for event_log in cancelled.stopping.iter().filter_map(|&run_id| self.event_logs.get(run_id)) {
+            event_log.cancellation().cancel();
         }
-        for feed in cancelled.ended.iter().filter_map(|&run_id| self.feeds.get(run_id)) {
-            feed.end_if_unattended();
+        for event_log in cancelled.ended.iter().filter_map(|&run_id| self.event_logs.get(run_id)) {
+            event_log.end_unless_local();
         }
     }
 }

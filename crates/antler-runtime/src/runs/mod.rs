@@ -2,8 +2,8 @@
 
 mod admission;
 mod cancel;
-mod command;
-mod guest;
+mod input;
+mod local;
 mod options;
 mod resume;
 
@@ -11,10 +11,10 @@ use std::slice;
 use std::sync::Arc;
 
 use antler_protocol::{Page, Run, RunId, RunStatus, ThreadId};
-pub(crate) use command::Directions;
+pub(crate) use input::RunInput;
 pub(crate) use resume::resume_at_head;
 
-use crate::{EventId, Follower, Result, Runtime};
+use crate::{EventId, Result, RunSubscription, Runtime};
 
 impl Runtime {
     pub async fn run(&self, thread_id: ThreadId, run_id: RunId) -> Result<Run> {
@@ -33,21 +33,21 @@ impl Runtime {
 
     /// Follows a run from the event after `after`, or else from now on. A run that is over has events to replay only if it
     /// was resumable.
-    pub async fn follow(&self, thread_id: ThreadId, run_id: RunId, after: Option<EventId>) -> Result<Follower> {
+    pub async fn follow(&self, thread_id: ThreadId, run_id: RunId, after: Option<EventId>) -> Result<RunSubscription> {
         // The feed comes first: if the run ends between these two lines, it ends this very feed.
-        let feed = self.feeds.open(thread_id, run_id);
+        let event_log = self.event_logs.open(thread_id, run_id);
         let run = self.storage.run(thread_id, run_id).await?;
-        feed.admit();
+        event_log.admit();
         let cursor = if run.status.is_finished() {
-            feed.end_if_unattended();
+            event_log.end_unless_local();
             after.filter(|_| run.kwargs.resumable).unwrap_or(EventId::END)
-        } else if feed.is_unattended() {
-            self.follow_afar(thread_id);
+        } else if event_log.is_not_local() {
+            self.request_remote_events(thread_id);
             after.unwrap_or_else(|| if run.status == RunStatus::Running { EventId::next() } else { EventId::START })
         } else {
-            after.unwrap_or_else(|| feed.last_id())
+            after.unwrap_or_else(|| event_log.last_id())
         };
-        Ok(Follower::new(self.clone(), Arc::new(run), feed, cursor))
+        Ok(RunSubscription::new(self.clone(), Arc::new(run), event_log, cursor))
     }
 
     /// Forgets a run that is not running. What it wrote to the thread stays.

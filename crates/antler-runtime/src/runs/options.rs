@@ -3,29 +3,29 @@
 use antler_protocol::{Config, JsonObject};
 
 /// The run's `config` and `context`, each over the assistant's. One that was left out mirrors the other.
-pub(super) fn layer(assistant: (Config, JsonObject), run: (Config, JsonObject)) -> (Config, JsonObject) {
+pub(super) fn merge_options(assistant: (Config, JsonObject), run: (Config, JsonObject)) -> (Config, JsonObject) {
     let ((saved, saved_context), (config, context)) = (assistant, run);
-    let saved_options = over(saved.configurable.unwrap_or_default(), saved_context);
+    let saved_options = merge(saved.configurable.unwrap_or_default(), saved_context);
     let configurable = config.configurable.unwrap_or_default();
     // Where both are given, `context` wins key by key. The assistant's options must then stay out of it, or they would
     // beat the run's own `configurable`.
     let (configurable, context) = if configurable.is_empty() || context.is_empty() {
-        let options = over(over(saved_options, configurable), context);
+        let options = merge(merge(saved_options, configurable), context);
         (options.clone(), options)
     } else {
-        (over(saved_options, configurable), context)
+        (merge(saved_options, configurable), context)
     };
     let config = Config {
         configurable: Some(configurable),
         recursion_limit: config.recursion_limit.or(saved.recursion_limit),
         tags: config.tags.or(saved.tags),
-        other: over(saved.other, config.other),
+        other: merge(saved.other, config.other),
     };
     (config, context)
 }
 
 /// A null counts as unset, so it hides nothing.
-fn over(mut lower: JsonObject, upper: JsonObject) -> JsonObject {
+fn merge(mut lower: JsonObject, upper: JsonObject) -> JsonObject {
     for (key, value) in upper {
         if !(value.is_null() && lower.contains_key(&key)) {
             lower.insert(key, value);
@@ -43,7 +43,7 @@ mod tests {
     fn check(configurable: Value, context: Value, expected: Value) {
         let assistant = (Config::default(), from_value(json!({"a": "saved", "b": "saved"})).unwrap());
         let run = (from_value(json!({"configurable": configurable})).unwrap(), from_value(context).unwrap());
-        let (config, context) = layer(assistant, run);
+        let (config, context) = merge_options(assistant, run);
         assert_eq!(json!([config.configurable, context]), expected);
     }
 

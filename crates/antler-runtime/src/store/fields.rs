@@ -4,7 +4,7 @@ use antler_protocol::JsonPath;
 use serde_json::Value;
 
 /// Each path walks the item anew.
-const MOST_PATHS: usize = 100;
+const MAX_PATHS: usize = 100;
 
 pub(super) struct Fields(Vec<JsonPath>);
 
@@ -12,29 +12,29 @@ impl Fields {
     pub(super) fn parse(paths: &[String]) -> Result<Self, String> {
         let parse =
             |path: String| JsonPath::parse(&path).ok_or_else(|| format!("`{path}` is not a path such as `a.b[*].c`"));
-        let paths: Vec<_> = paths.iter().flat_map(|path| without_braces(path)).take(MOST_PATHS + 1).collect();
-        if paths.len() > MOST_PATHS {
-            return Err(format!("there are more than {MOST_PATHS} paths"));
+        let paths: Vec<_> = paths.iter().flat_map(|path| expand_braces(path)).take(MAX_PATHS + 1).collect();
+        if paths.len() > MAX_PATHS {
+            return Err(format!("there are more than {MAX_PATHS} paths"));
         }
         paths.into_iter().map(parse).collect::<Result<_, _>>().map(Self)
     }
 
-    /// The first `most` values at the paths: texts as they are, others as JSON. Blank and null ones are left out.
-    pub(super) fn texts(&self, item: &Value, most: usize) -> Vec<String> {
+    /// The first `limit` values at the paths: texts as they are, others as JSON. Blank and null ones are left out.
+    pub(super) fn texts(&self, item: &Value, limit: usize) -> Vec<String> {
         let found = self.0.iter().flat_map(|path| path.find(item));
         let texts = found.filter(|value| !value.is_null()).map(|value| match value {
             Value::String(text) => text.clone(),
             other => other.to_string(),
         });
-        texts.filter(|text| !text.trim().is_empty()).take(most).collect()
+        texts.filter(|text| !text.trim().is_empty()).take(limit).collect()
     }
 }
 
 /// `a.{b,c}` as `a.b` and `a.c`.
-fn without_braces(path: &str) -> impl Iterator<Item = String> {
+fn expand_braces(path: &str) -> impl Iterator<Item = String> {
     let group = path.strip_suffix('}').and_then(|path| path.split_once('{'));
-    let (stem, endings) = group.unwrap_or((path, ""));
-    endings.split(',').map(move |ending| format!("{stem}{}", ending.trim()))
+    let (prefix, suffixes) = group.unwrap_or((path, ""));
+    suffixes.split(',').map(move |suffix| format!("{stem}{}", suffix.trim()))
 }
 
 #[cfg(test)]

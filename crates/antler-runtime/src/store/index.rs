@@ -10,7 +10,7 @@ use super::fields::Fields;
 use crate::{Result, RuntimeError};
 
 /// Bounds the requests that one item causes, and its vectors.
-const MOST_TEXTS: usize = 1000;
+const MAX_TEXTS: usize = 1000;
 
 pub struct SemanticIndex {
     embeddings: Embeddings,
@@ -29,11 +29,11 @@ impl SemanticIndex {
     /// The vectors of the texts at `paths`, or else at the configured ones, if there are any.
     pub(super) async fn embed_item(&self, value: &JsonObject, paths: Option<&[String]>) -> Result<Option<Vectors>> {
         let own = paths.map(Fields::parse).transpose().map_err(|reason| RuntimeError::invalid("index", reason))?;
-        let texts = own.as_ref().unwrap_or(&self.fields).texts(&Value::Object(value.clone()), MOST_TEXTS + 1);
+        let texts = own.as_ref().unwrap_or(&self.fields).texts(&Value::Object(value.clone()), MAX_TEXTS + 1);
         match texts.len() {
             0 => Ok(None),
-            1..=MOST_TEXTS => self.embed(&texts).await.map(Some),
-            _ => Err(RuntimeError::invalid("index", format!("the item has more than {MOST_TEXTS} texts to embed"))),
+            1..=MAX_TEXTS => self.embed(&texts).await.map(Some),
+            _ => Err(RuntimeError::invalid("index", format!("the item has more than {MAX_TEXTS} texts to embed"))),
         }
     }
 

@@ -57,7 +57,7 @@ impl Runtime {
     }
 
     pub async fn item(&self, namespace: &Namespace, key: &str, refresh_ttl: Option<bool>) -> Result<Option<Item>> {
-        Ok(self.storage.item(namespace, key, self.refreshes(refresh_ttl)).await?)
+        Ok(self.storage.item(namespace, key, self.should_refresh_ttl(refresh_ttl)).await?)
     }
 
     /// An absent item is no error.
@@ -77,7 +77,7 @@ impl Runtime {
             near,
             skip: query.offset,
             take: query.limit,
-            refresh_ttl: self.refreshes(query.refresh_ttl),
+            refresh_ttl: self.should_refresh_ttl(query.refresh_ttl),
         };
         Ok(self.storage.search_items(&search).await?)
     }
@@ -87,7 +87,7 @@ impl Runtime {
         Ok(self.storage.namespaces(pattern).await?.into_iter().skip(offset).take(limit).collect())
     }
 
-    fn refreshes(&self, asked: Option<bool>) -> bool {
-        asked.unwrap_or_else(|| self.settings.store.ttl.as_ref().is_none_or(|ttl| ttl.refresh_on_read))
+    fn should_refresh_ttl(&self, requested: Option<bool>) -> bool {
+        requested.unwrap_or_else(|| self.settings.store.ttl.as_ref().is_none_or(|ttl| ttl.refresh_on_read))
     }
 }

@@ -8,43 +8,44 @@ use antler_protocol::{CheckpointId, History, Update, json};
 use antler_storage::EventBatch;
 use serde::{Deserialize, Serialize};
 
-use super::event::{Filling, Frame};
+use super::event::{Payload, Template};
 use super::{EventId, StateAt, StreamEvent};
 use crate::{Result, RuntimeError};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Packed {
-    frames: Vec<Arc<Frame>>,
+    #[serde(rename = "frames")]
+    templates: Vec<Arc<Template>>,
     /// Each with the index of its frame.
-    events: Vec<(EventId, usize, PackedFilling)>,
+    events: Vec<(EventId, usize, PackedPayload)>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum PackedFilling {
+enum PackedPayload {
     Json(Arc<str>),
     State(CheckpointId),
     Messages(CheckpointId),
-    Update(Excerpt),
+    Update(UpdateSlice),
 }
 
 /// A stretch of a checkpoint's update.
 #[derive(Serialize, Deserialize)]
-struct Excerpt {
+struct UpdateSlice {
     checkpoint: CheckpointId,
     messages: Range<usize>,
     channels: Range<usize>,
 }
 
-impl Excerpt {
+impl UpdateSlice {
     /// Where the last run of `history` wrote `update`. A subagent's updates are nowhere.
     fn find(update: &Update, history: &History) -> Option<Self> {
         let run_id = history.head()?.run_id;
         history.checkpoints().iter().rev().take_while(|checkpoint| checkpoint.run_id == run_id).find_map(|checkpoint| {
             Some(Self {
                 checkpoint: checkpoint.id,
-                messages: stretch(&update.messages, &checkpoint.update.messages)?,
-                channels: stretch(&update.channels, &checkpoint.update.channels)?,
+                messages: find_range(&update.messages, &checkpoint.update.messages)?,
+                channels: find_range(&update.channels, &checkpoint.update.channels)?,
             })
         })
     }
@@ -55,7 +56,7 @@ impl Excerpt {
     }
 }
 
-fn stretch<T: PartialEq>(part: &[T], whole: &[T]) -> Option<Range<usize>> {
+fn find_range<T: PartialEq>(part: &[T], whole: &[T]) -> Option<Range<usize>> {
     (0..=whole.len()).find(|&start| whole[start..].starts_with(part)).map(|start| start..start + part.len())
 }
 
@@ -64,20 +65,20 @@ pub(crate) fn pack(events: &[StreamEvent], history: &History) -> Option<EventBat
     let last_event_id = events.last()?.id.into();
     let (mut packed, mut index_of) = (Packed::default(), HashMap::new());
     for event in events {
-        let frame = *index_of.entry(Arc::as_ptr(&event.frame)).or_insert_with(|| {
-            packed.frames.push(event.frame.clone());
-            packed.frames.len() - 1
+        let template = *index_of.entry(Arc::as_ptr(&event.template)).or_insert_with(|| {
+            packed.templates.push(event.template.clone());
+            packed.templates.len() - 1
         });
-        let filling = match &event.filling {
-            Filling::Json(text) => PackedFilling::Json(text.clone()),
-            Filling::State(at) => PackedFilling::State(at.checkpoint_id),
-            Filling::Messages(at) => PackedFilling::Messages(at.checkpoint_id),
-            Filling::Update(update) => match Excerpt::find(update, history) {
-                Some(excerpt) => PackedFilling::Update(excerpt),
-                None => PackedFilling::Json(json::to_text(&update.for_clients()).into()),
+        let payload = match &event.payload {
+            Payload::Json(text) => PackedPayload::Json(text.clone()),
+            Payload::State(at) => PackedPayload::State(at.checkpoint_id),
+            Payload::Messages(at) => PackedPayload::Messages(at.checkpoint_id),
+            Payload::Update(update) => match UpdateSlice::find(update, history) {
+                Some(slice) => PackedPayload::Update(slice),
+                None => PackedPayload::Json(json::to_text(&update.for_clients()).into()),
             },
         };
-        packed.events.push((event.id, frame, filling));
+        packed.events.push((event.id, template, payload));
     }
     Some(EventBatch { last_event_id, events: lz4_flex::compress_prepend_size(json::to_text(&packed).as_bytes()) })
 }
@@ -96,16 +97,16 @@ fn unpack(batch: &EventBatch, history: &History) -> Result<Vec<StreamEvent>> {
     let text = lz4_flex::decompress_size_prepended(&batch.events).map_err(|error| damaged(&error))?;
     let packed: Packed = serde_json::from_slice(&text).map_err(|error| damaged(&error))?;
     let at = |checkpoint_id| StateAt { checkpoint_id, state: history.state_at(checkpoint_id) };
-    let unpack = |(id, frame, filling): (EventId, usize, _)| {
-        let frame = packed.frames.get(frame).ok_or_else(|| damaged(&"a frame is missing"))?.clone();
-        let filling = match filling {
-            PackedFilling::Json(text) => Filling::Json(text),
-            PackedFilling::State(checkpoint_id) => Filling::State(at(checkpoint_id)),
-            PackedFilling::Messages(checkpoint_id) => Filling::Messages(at(checkpoint_id)),
+    let unpack = |(id, template, payload): (EventId, usize, _)| {
+        let template = packed.templates.get(template).ok_or_else(|| damaged(&"a frame is missing"))?.clone();
+        let payload = match payload {
+            PackedPayload::Json(text) => Payload::Json(text),
+            PackedPayload::State(checkpoint_id) => Payload::State(at(checkpoint_id)),
+            PackedPayload::Messages(checkpoint_id) => Payload::Messages(at(checkpoint_id)),
             // As with a state, there is nothing to show if the run was rolled back since the batch was read.
-            PackedFilling::Update(excerpt) => Filling::Update(excerpt.read(history).unwrap_or_default().into()),
+            PackedPayload::Update(slice) => Payload::Update(slice.read(history).unwrap_or_default().into()),
         };
-        Ok(StreamEvent { id, frame, filling })
+        Ok(StreamEvent { id, template, payload })
     };
     packed.events.into_iter().map(unpack).collect()
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 use antler_protocol::{CheckpointId, RunId, State, StreamMode, Timestamp, Update, json};
 use serde::{Deserialize, Serialize};
 
-use crate::weight::weigh;
+use crate::memory_size::update_size;
 
 /// The time of an event in microseconds, made unique. So ids rise across the runs of a thread, and across restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -50,35 +50,36 @@ impl From<EventId> for i64 {
 #[derive(Clone, Debug)]
 pub struct StreamEvent {
     pub id: EventId,
-    pub(super) frame: Arc<Frame>,
-    pub(super) filling: Filling,
+    pub(super) template: Arc<Template>,
+    pub(super) payload: Payload,
 }
 
 /// Whom an event is for. One log holds a run's events for all of them, in one order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Audience {
+pub enum EventScope {
     /// Those who follow the run, or its thread.
     #[default]
     Run,
     /// Only those who follow the thread.
     Thread,
     /// Those who subscribe to the thread's channels, where the events of this run mix with those of others.
-    Subscribers(RunId),
+    #[serde(rename = "subscribers")]
+    Channels(RunId),
 }
 
 /// An event's name, and the JSON text around its filling.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Frame {
+pub(super) struct Template {
     name: String,
-    #[serde(default)]
-    audience: Audience,
+    #[serde(default, rename = "audience")]
+    scope: EventScope,
     before: String,
     after: String,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Filling {
+pub(super) enum Payload {
     Json(Arc<str>),
     State(StateAt),
     /// Only the `messages` of the state.
@@ -94,32 +95,32 @@ pub(crate) struct StateAt {
     pub(crate) state: State,
 }
 
-/// Marks the filling's place in the data from which a [`Frame`] is cut. It is random and never leaves the process, so no
+/// Marks the filling's place in the data from which a [`Template`] is cut. It is random and never leaves the process, so no
 /// user's text can pass for it.
-pub(super) fn hole() -> &'static str {
-    static HOLE: LazyLock<String> = LazyLock::new(|| uuid::Uuid::new_v4().to_string());
-    &HOLE
+pub(super) fn placeholder() -> &'static str {
+    static PLACEHOLDER: LazyLock<String> = LazyLock::new(|| uuid::Uuid::new_v4().to_string());
+    &PLACEHOLDER
 }
 
-impl Frame {
+impl Template {
     /// A frame with nothing around the filling.
-    pub(super) fn bare(name: String, audience: Audience) -> Arc<Self> {
-        Arc::new(Self { name, audience, before: String::new(), after: String::new() })
+    pub(super) fn bare(name: String, scope: EventScope) -> Arc<Self> {
+        Arc::new(Self { name, scope, before: String::new(), after: String::new() })
     }
 
-    /// A frame of all of `data` but its one [`hole`].
-    pub(super) fn around(name: String, audience: Audience, data: &impl Serialize) -> Arc<Self> {
+    /// A frame of all of `data` but its one [`placeholder`].
+    pub(super) fn with_placeholder(name: String, scope: EventScope, data: &impl Serialize) -> Arc<Self> {
         let text = json::to_text(data);
-        let (before, after) = text.split_once(&json::to_text(hole())).expect("a frame's data has a hole");
-        Arc::new(Self { name, audience, before: before.to_owned(), after: after.to_owned() })
+        let (before, after) = text.split_once(&json::to_text(placeholder())).expect("a frame's data has a hole");
+        Arc::new(Self { name, scope, before: before.to_owned(), after: after.to_owned() })
     }
 
-    pub(super) fn weight(&self) -> usize {
+    pub(super) fn memory_size(&self) -> usize {
         size_of::<Self>() + self.before.len() + self.after.len()
     }
 }
 
-impl Filling {
+impl Payload {
     pub(super) fn json(data: &(impl Serialize + ?Sized)) -> Self {
         Self::Json(json::to_text(data).into())
     }
@@ -132,11 +133,11 @@ impl Filling {
 impl StreamEvent {
     /// Such as `values`, `messages/partial`, or `updates|tools:CALL_ID` for a subagent's.
     pub fn name(&self) -> &str {
-        &self.frame.name
+        &self.template.name
     }
 
-    pub fn audience(&self) -> Audience {
-        self.frame.audience
+    pub fn scope(&self) -> EventScope {
+        self.template.scope
     }
 
     /// The mode that it belongs to. `metadata` and `error` have none.
@@ -158,23 +159,23 @@ impl StreamEvent {
 
     /// Appends its data: one line of JSON.
     pub fn write_data(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.frame.before.as_bytes());
-        match &self.filling {
-            Filling::Json(text) => out.extend_from_slice(text.as_bytes()),
-            Filling::State(at) => json::write(out, &at.state),
-            Filling::Messages(at) => json::write(out, at.state.messages()),
-            Filling::Update(update) => json::write(out, &update.for_clients()),
+        out.extend_from_slice(self.template.before.as_bytes());
+        match &self.payload {
+            Payload::Json(text) => out.extend_from_slice(text.as_bytes()),
+            Payload::State(at) => json::write(out, &at.state),
+            Payload::Messages(at) => json::write(out, at.state.messages()),
+            Payload::Update(update) => json::write(out, &update.for_clients()),
         }
-        out.extend_from_slice(self.frame.after.as_bytes());
+        out.extend_from_slice(self.template.after.as_bytes());
     }
 
     /// The memory that it takes beside its frame.
-    pub(super) fn weight(&self) -> usize {
+    pub(super) fn memory_size(&self) -> usize {
         size_of::<Self>()
-            + match &self.filling {
-                Filling::Json(text) => text.len(),
-                Filling::State(at) | Filling::Messages(at) => size_of_val(at.state.messages()),
-                Filling::Update(update) => weigh(update),
+            + match &self.payload {
+                Payload::Json(text) => text.len(),
+                Payload::State(at) | Payload::Messages(at) => size_of_val(at.state.messages()),
+                Payload::Update(update) => update_size(update),
             }
     }
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use crate::execution::Outcome;
+use crate::execution::RunOutcome;
 use crate::{Result, RuntimeError};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -35,7 +35,7 @@ struct Delivery<Body> {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct WebhookBody<'a> {
     #[serde(flatten)]
     run: Run,
     values: &'a State,
@@ -45,8 +45,8 @@ struct Report<'a> {
 
 enum Failure {
     /// Another attempt may work.
-    Passing(String),
-    Lasting(String),
+    Transient(String),
+    Permanent(String),
 }
 
 impl Webhooks {
@@ -73,42 +73,42 @@ impl Webhooks {
     }
 
     /// The job that tells of the end of a run, as it was claimed.
-    pub(crate) fn job(claimed: Run, outcome: &Outcome, values: &State) -> Job {
+    pub(crate) fn job(claimed: Run, outcome: &RunOutcome, values: &State) -> Job {
         let (url, key) = (claimed.kwargs.webhook.clone().unwrap_or_default(), claimed.run_id.to_string());
         let (run_started_at, now) = (claimed.updated_at, Timestamp::now());
-        let error = if let Outcome::Failed(error) = outcome { Some(error.clone()) } else { None };
+        let error = if let RunOutcome::Failed(error) = outcome { Some(error.clone()) } else { None };
         let run = Run { status: outcome.status(), error, updated_at: now, ..claimed };
-        let body = Report { run, values, run_started_at, run_ended_at: now };
+        let body = WebhookBody { run, values, run_started_at, run_ended_at: now };
         let payload = json::to_value(&Delivery { url, body });
         Job { kind: Self::KIND, key, payload, delay: Duration::ZERO }
     }
 
     async fn deliver(&self, Delivery { url, mut body }: Delivery<JsonObject>) -> Result<(), Failure> {
         // The policy may have changed since the run was admitted.
-        let url = policy::check(&self.config, &url).map_err(Failure::Lasting)?;
+        let url = policy::check(&self.config, &url).map_err(Failure::Permanent)?;
         body.insert("webhook_sent_at".to_owned(), Timestamp::now().to_string().into());
         if let Some(allowed) = &self.config.allowed_fields {
             body.retain(|field, _| allowed.contains(field));
         }
-        let client = self.clients.for_url(&url).await.map_err(|error| Failure::of(&error))?;
+        let client = self.clients.for_url(&url).await.map_err(|error| Failure::from_error(&error))?;
         let sent = client.post(url).headers(self.headers.clone()).timeout(TIMEOUT).json(&body).send().await;
         // A URL often holds a token.
-        let status = sent.map_err(|error| Failure::of(&error.without_url()))?.status();
+        let status = sent.map_err(|error| Failure::from_error(&error.without_url()))?.status();
         let answer = format!("the receiver answered {status}");
         match status {
             _ if status.is_success() => Ok(()),
-            _ if status.is_server_error() => Err(Failure::Passing(answer)),
-            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => Err(Failure::Passing(answer)),
-            _ => Err(Failure::Lasting(answer)),
+            _ if status.is_server_error() => Err(Failure::Transient(answer)),
+            StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => Err(Failure::Transient(answer)),
+            _ => Err(Failure::Permanent(answer)),
         }
     }
 }
 
 impl Failure {
-    fn of(error: &(dyn Error + 'static)) -> Self {
+    fn from_error(error: &(dyn Error + 'static)) -> Self {
         let is_forbidden =
             std::iter::successors(Some(error), |&error| error.source()).any(|cause| cause.is::<NotPublic>());
-        if is_forbidden { Self::Lasting(causes(error)) } else { Self::Passing(causes(error)) }
+        if is_forbidden { Self::Permanent(causes(error)) } else { Self::Transient(causes(error)) }
     }
 }
 
@@ -119,8 +119,8 @@ impl JobHandler for Webhooks {
         let run_id = delivery.body.get("run_id").and_then(Value::as_str).map(str::to_owned);
         match self.deliver(delivery).await {
             Ok(()) => Ok(()),
-            Err(Failure::Passing(reason)) => Err(reason.into()),
-            Err(Failure::Lasting(reason)) => {
+            Err(Failure::Transient(reason)) => Err(reason.into()),
+            Err(Failure::Permanent(reason)) => {
                 tracing::warn!(run = run_id, reason, "a webhook was not delivered, and will not be tried again");
                 Ok(())
             }

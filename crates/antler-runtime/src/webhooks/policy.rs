@@ -23,7 +23,7 @@ pub(super) fn check(config: &WebhooksConfig, url: &str) -> Result<Url, String> {
         return Err(format!("the URL must be {}", schemes.join(" or ")));
     }
     let host = url.host_str().unwrap_or_default().trim_end_matches('.');
-    let covers = |domain: &String| domain.strip_prefix('*').map_or(host == domain, |ending| host.ends_with(ending));
+    let covers = |domain: &String| domain.strip_prefix('*').map_or(host == domain, |suffix| host.ends_with(suffix));
     if !(policy.allowed_domains.is_empty() || policy.allowed_domains.iter().any(covers)) {
         return Err(format!("{host} is not among `webhooks.url.allowed_domains`"));
     }
@@ -39,7 +39,7 @@ pub(super) fn check(config: &WebhooksConfig, url: &str) -> Result<Url, String> {
 mod tests {
     use super::*;
 
-    fn judge(url: WebhookUrlPolicy, allowed: &[&str], refused: &[&str]) {
+    fn assert_policy(url: WebhookUrlPolicy, allowed: &[&str], refused: &[&str]) {
         let config = WebhooksConfig { url, ..WebhooksConfig::default() };
         for url in allowed.iter().chain(refused) {
             assert_eq!(check(&config, url).is_ok(), allowed.contains(url), "{url}");
@@ -50,7 +50,7 @@ mod tests {
     fn by_default_any_public_web_address_will_do() {
         let long = format!("http://a.test/{}", "x".repeat(2048));
         let refused = ["/relative", "file:///x", "http://localhost/", "http://10.0.0.1/", "http://[fe80::1]/", &long];
-        judge(WebhookUrlPolicy::default(), &["http://a.test/", "https://a.test:8443/?token=1"], &refused);
+        assert_policy(WebhookUrlPolicy::default(), &["http://a.test/", "https://a.test:8443/?token=1"], &refused);
     }
 
     #[test]
@@ -63,6 +63,6 @@ mod tests {
         };
         let refused =
             ["http://a.test:443/", "https://a.test:444/", "https://x.a.test/", "https://b.test/", "https://xb.test/"];
-        judge(policy, &["https://A.test./", "https://x.y.b.test/"], &refused);
+        assert_policy(policy, &["https://A.test./", "https://x.y.b.test/"], &refused);
     }
 }

@@ -86,8 +86,8 @@ async fn call_tool(runtime: &Runtime, call: &RpcCall) -> Outcome {
         on_disconnect: OnDisconnect::Cancel,
         ..RunRequest::default()
     };
-    let follower = runtime.start_attached_run(None, request, None).await?;
-    let (text, is_error) = match follower.result().await? {
+    let subscription = runtime.start_attached_run(None, request, None).await?;
+    let (text, is_error) = match subscription.result().await? {
         Err(error) => (error.to_string(), true),
         Ok(state) => match state.channel("__interrupt__") {
             Some(question) => (format!("The agent stopped, since only a person can answer: {question}"), true),

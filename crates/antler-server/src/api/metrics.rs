@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use antler_runtime::{Backlog, Histogram, RunTally, Runtime};
+use antler_runtime::{Backlog, Histogram, RunMetrics, Runtime};
 use axum::Extension;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
@@ -20,14 +20,14 @@ pub(super) fn routes() -> Routes {
 async fn get_metrics(Own(runtime): Own<Runtime>, Extension(traffic): Extension<Traffic>) -> impl IntoResponse {
     let backlog =
         runtime.backlog().await.inspect_err(|error| tracing::warn!(%error, "the queue cannot be measured")).ok();
-    let metrics = Metrics { backlog, runs: runtime.run_tally(), traffic };
+    let metrics = Metrics { backlog, runs: runtime.run_metrics(), traffic };
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], metrics.to_string())
 }
 
 struct Metrics {
     /// None while the database is away, which is when the rest is wanted most.
     backlog: Option<Backlog>,
-    runs: RunTally,
+    runs: RunMetrics,
     traffic: Traffic,
 }
 

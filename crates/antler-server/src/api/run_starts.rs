@@ -34,8 +34,8 @@ async fn create_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let follower = runtime.start_run(Some(thread_id), request, key.get()).await?;
-    Ok(RunLocation::of(follower.run()).started(follower.run()))
+    let subscription = runtime.start_run(Some(thread_id), request, key.get()).await?;
+    Ok(RunLocation::of(subscription.run()).started(subscription.run()))
 }
 
 /// Start a run, and wait for its result
@@ -49,8 +49,8 @@ async fn wait_for_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let follower = runtime.start_attached_run(Some(thread_id), request, key.get()).await?;
-    Ok(RunLocation::of(follower.run()).when_over(follower))
+    let subscription = runtime.start_attached_run(Some(thread_id), request, key.get()).await?;
+    Ok(RunLocation::of(subscription.run()).when_over(subscription))
 }
 
 /// Start a run, and stream its events
@@ -67,8 +67,8 @@ async fn stream_run(
 ) -> Result<Response> {
     // DeerFlow's gateway buffers every run, and the web app that calls it here rejoins without having asked for that.
     request.stream_resumable |= uri.path().starts_with("/api/threads/");
-    let follower = runtime.start_attached_run(Some(thread_id), request, key.get()).await?;
-    Ok(RunLocation::of(follower.run()).streamed(follower, Vec::new()))
+    let subscription = runtime.start_attached_run(Some(thread_id), request, key.get()).await?;
+    Ok(RunLocation::of(subscription.run()).streamed(subscription, Vec::new()))
 }
 
 /// Start a run without a thread, in the background
@@ -78,8 +78,8 @@ async fn create_stateless_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let follower = runtime.start_run(None, request, key.get()).await?;
-    Ok(RunLocation::without_thread(follower.run()).started(follower.run()))
+    let subscription = runtime.start_run(None, request, key.get()).await?;
+    Ok(RunLocation::without_thread(subscription.run()).started(subscription.run()))
 }
 
 /// Start a run without a thread, and wait for its result
@@ -92,8 +92,8 @@ async fn wait_for_stateless_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let follower = runtime.start_attached_run(None, request, key.get()).await?;
-    Ok(RunLocation::of(follower.run()).when_over(follower))
+    let subscription = runtime.start_attached_run(None, request, key.get()).await?;
+    Ok(RunLocation::of(subscription.run()).when_over(subscription))
 }
 
 /// Start a run without a thread, and stream its events
@@ -106,8 +106,8 @@ async fn stream_stateless_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let follower = runtime.start_attached_run(None, request, key.get()).await?;
-    Ok(RunLocation::without_thread(follower.run()).streamed(follower, Vec::new()))
+    let subscription = runtime.start_attached_run(None, request, key.get()).await?;
+    Ok(RunLocation::without_thread(subscription.run()).streamed(subscription, Vec::new()))
 }
 
 /// Start several runs without a thread
@@ -117,6 +117,6 @@ async fn create_batch(Own(runtime): Own<Runtime>, RawBody(batch): RawBody) -> Re
         Value::Array(requests) if (1..=MOST_IN_BATCH).contains(&requests.len()) => requests,
         _ => return Err(ApiError::invalid(format!("The body must be a list of 1 to {MOST_IN_BATCH} runs"))),
     };
-    let followers = runtime.start_batch(requests.into_iter().map(parse_object).collect::<Result<_>>()?).await?;
-    Ok(json_array(followers.into_iter().map(|follower| follower.run().clone())))
+    let subscriptions = runtime.start_batch(requests.into_iter().map(parse_object).collect::<Result<_>>()?).await?;
+    Ok(json_array(subscriptions.into_iter().map(|subscription| subscription.run().clone())))
 }

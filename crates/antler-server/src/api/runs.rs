@@ -94,11 +94,11 @@ async fn join_run(
     Path((thread_id, run_id)): RunPath,
     Query(join): Query<Join>,
 ) -> Result<Response> {
-    let mut follower = runtime.follow(thread_id, run_id, None).await?;
+    let mut subscription = runtime.follow(thread_id, run_id, None).await?;
     if join.cancel_on_disconnect.0 {
-        follower.cancel_on_drop();
+        subscription.cancel_on_drop();
     }
-    Ok(RunLocation::of(follower.run()).when_over(follower))
+    Ok(RunLocation::of(subscription.run()).when_over(subscription))
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -123,11 +123,11 @@ async fn join_run_stream(
     LastEventId(after): LastEventId,
 ) -> Result<Response> {
     let modes: Vec<StreamMode> = listed("stream_mode", narrowing.stream_mode)?;
-    let mut follower = runtime.follow(thread_id, run_id, after).await?;
+    let mut subscription = runtime.follow(thread_id, run_id, after).await?;
     if join.cancel_on_disconnect.0 {
-        follower.cancel_on_drop();
+        subscription.cancel_on_drop();
     }
-    Ok(RunLocation::of(follower.run()).streamed(follower, modes))
+    Ok(RunLocation::of(subscription.run()).streamed(subscription, modes))
 }
 
 #[derive(Default, Deserialize, IntoParams)]

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use antler_protocol::{RunId, ThreadId, json};
-use antler_runtime::{Audience, EventId, Runtime, StreamEvent};
+use antler_runtime::{EventId, EventScope, Runtime, StreamEvent};
 use axum::extract::RawQuery;
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
@@ -34,8 +34,8 @@ enum ThreadMode {
 
 impl ThreadMode {
     fn takes(self, event: &StreamEvent) -> bool {
-        match (event.audience(), event.name()) {
-            (Audience::Subscribers(_), _) => false,
+        match (event.scope(), event.name()) {
+            (EventScope::Channels(_), _) => false,
             (_, "state_update") => self == Self::StateUpdate,
             (_, "metadata") => self != Self::StateUpdate,
             _ => self == Self::RunModes,
@@ -70,12 +70,12 @@ async fn stream_thread(
     if modes.is_empty() {
         modes.push(ThreadMode::RunModes);
     }
-    let mut follower = runtime.follow_thread(thread_id, after);
+    let mut subscription = runtime.subscribe_to_thread(thread_id, after);
     runtime.thread(thread_id).await?;
     if modes.contains(&ThreadMode::StateUpdate) {
-        follower.tell_state_updates();
+        subscription.include_state_updates();
     }
-    let events = sse::of_thread(follower, move |event, out| {
+    let events = sse::of_thread(subscription, move |event, out| {
         if modes.iter().any(|mode| mode.takes(event)) {
             sse::write_frame(out, event.name(), Some(event.id.into()), |out| event.write_data(out));
         }
@@ -116,8 +116,8 @@ async fn subscribe(
 ) -> Result<Response> {
     subscription.check()?;
     let since = subscription.since.map(EventId::from).max(after).max(Some(EventId::START));
-    Ok(sse::of_thread(runtime.follow_thread(thread_id, since), move |event, out| {
-        let Audience::Subscribers(run_id) = event.audience() else { return };
+    Ok(sse::of_thread(runtime.subscribe_to_thread(thread_id, since), move |event, out| {
+        let EventScope::Channels(run_id) = event.scope() else { return };
         let mut name = event.name().split('|');
         let (topic, namespace): (_, Vec<_>) = (name.next().unwrap_or_default(), name.collect());
         if subscription.has_channel_of(topic) && subscription.reaches(&namespace) {

@@ -1,7 +1,7 @@
 //! Threads, one at a time.
 
 use antler_protocol::{IfExists, JsonObject, Thread, ThreadId, TtlRequest, TtlStrategy};
-use antler_runtime::{Runtime, StateUpdate, ThreadSeed};
+use antler_runtime::{Runtime, StateUpdate, ThreadSpec};
 use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -72,7 +72,7 @@ async fn create_thread(Own(runtime): Own<Runtime>, Body(request): Body<ThreadCre
         let values = update.values.into_iter().chain(commanded).flat_map(Values::into_objects).collect();
         StateUpdate { values, as_node: update.as_node, checkpoint_id: None }
     });
-    let seed = ThreadSeed { thread_id, metadata, if_exists, ttl, updates: updates.collect() };
+    let seed = ThreadSpec { thread_id, metadata, if_exists, ttl, updates: updates.collect() };
     Ok(Json(without_ttl(runtime.create_thread(seed).await?)))
 }
 

@@ -1,7 +1,7 @@
 //! The three answers to a client with a run: the run itself, its events, or its result.
 
 use antler_protocol::{Run, RunError, StreamMode, json};
-use antler_runtime::{Follower, RuntimeError};
+use antler_runtime::{RunSubscription, RuntimeError};
 use axum::Json;
 use axum::body::Body;
 use axum::http::HeaderName;
@@ -33,12 +33,12 @@ impl RunLocation {
     }
 
     /// Only events of `modes` are sent, unless that is empty.
-    pub(crate) fn streamed(self, follower: Follower, modes: Vec<StreamMode>) -> Response {
-        (self.rejoined_at("stream"), sse::of_run(follower, modes)).into_response()
+    pub(crate) fn streamed(self, subscription: RunSubscription, modes: Vec<StreamMode>) -> Response {
+        (self.rejoined_at("stream"), sse::of_run(subscription, modes)).into_response()
     }
 
-    pub(crate) fn when_over(self, follower: Follower) -> Response {
-        (self.rejoined_at("join"), result_of(follower)).into_response()
+    pub(crate) fn when_over(self, subscription: RunSubscription) -> Response {
+        (self.rejoined_at("join"), result_of(subscription)).into_response()
     }
 
     fn rejoined_at(self, action: &str) -> [(HeaderName, String); 2] {
@@ -48,10 +48,10 @@ impl RunLocation {
 
 /// Headers at once, a newline now and then, and at last the thread's values or `{"__error__": …}`. A shutdown breaks the
 /// connection, which has clients reconnect.
-fn result_of(follower: Follower) -> Response {
+fn result_of(subscription: RunSubscription) -> Response {
     let body = async_stream::stream! {
         let result = loop {
-            match tokio::time::timeout(HEARTBEAT, follower.result()).await {
+            match tokio::time::timeout(HEARTBEAT, subscription.result()).await {
                 Ok(result) => break result,
                 Err(_silence) => yield Ok("\n".to_owned()),
             }

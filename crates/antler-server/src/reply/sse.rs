@@ -4,7 +4,7 @@ use std::io::Write;
 use std::pin::pin;
 
 use antler_protocol::{RunError, StreamMode, json};
-use antler_runtime::{Follower, RuntimeError, StreamEvent, ThreadFollower};
+use antler_runtime::{RunSubscription, RuntimeError, StreamEvent, ThreadSubscription};
 use axum::body::Body;
 use axum::http::HeaderName;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
@@ -15,9 +15,9 @@ use futures::{Stream, StreamExt};
 use super::{HEARTBEAT, WRITE_BYTES};
 
 /// Streams a run to its end. Only events of `modes` are sent, unless that is empty.
-pub(crate) fn of_run(follower: Follower, modes: Vec<StreamMode>) -> Response {
-    let with_ids = follower.run().kwargs.resumable;
-    let batches = try_unfold(follower, async |mut it| Ok(it.next_events().await?.map(|events| (events, it))));
+pub(crate) fn of_run(subscription: RunSubscription, modes: Vec<StreamMode>) -> Response {
+    let with_ids = subscription.run().kwargs.resumable;
+    let batches = try_unfold(subscription, async |mut it| Ok(it.next_events().await?.map(|events| (events, it))));
     of_events(batches, move |event, out| {
         if modes.is_empty() || event.mode().is_none_or(|mode| modes.contains(&mode)) {
             write_frame(out, event.name(), with_ids.then(|| event.id.into()), |out| event.write_data(out));
@@ -27,10 +27,10 @@ pub(crate) fn of_run(follower: Follower, modes: Vec<StreamMode>) -> Response {
 
 /// Streams a thread until it is deleted. `write` appends the frame of each event that is wanted.
 pub(crate) fn of_thread(
-    follower: ThreadFollower,
+    subscription: ThreadSubscription,
     write: impl Fn(&StreamEvent, &mut Vec<u8>) + Send + 'static,
 ) -> Response {
-    of_events(try_unfold(follower, async |mut it| Ok(it.next_events().await?.map(|events| (events, it)))), write)
+    of_events(try_unfold(subscription, async |mut it| Ok(it.next_events().await?.map(|events| (events, it)))), write)
 }
 
 fn of_events(

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use antler_agent::Services;
 use antler_config::{AppConfig, Project};
 use antler_protocol::{CancelAction, IfExists, JsonObject, RunId, Thread, ThreadId};
-use antler_runtime::{RunSelection, Runtime, RuntimeError, ThreadSeed};
+use antler_runtime::{RunSelection, Runtime, RuntimeError, ThreadSpec};
 pub use event::Event;
 use parking_lot::Mutex;
 pub use request::Request;
@@ -47,7 +47,7 @@ impl Client {
         assembly::warn_of_mistakes(project, &config);
         assembly::check(builder, project).map_err(Error::invalid)?;
         let assembly =
-            assembly::start(builder, project, config, Runtime::start_as_guest).await.map_err(Error::other)?;
+            assembly::start(builder, project, config, Runtime::start_embedded).await.map_err(Error::other)?;
         let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
         let (stopping, asked, done) = (assembly.clone(), closing.clone(), closed.clone().drop_guard());
         tokio::spawn(async move {
@@ -68,12 +68,12 @@ impl Client {
         if let Some(name) = request.name_of_thread_to_make() {
             let metadata = JsonObject::from_iter([("thread_name".to_owned(), name.into())]);
             let if_exists = IfExists::DoNothing;
-            let seed = ThreadSeed { thread_id: Some(thread_id), metadata, if_exists, ..ThreadSeed::default() };
+            let seed = ThreadSpec { thread_id: Some(thread_id), metadata, if_exists, ..ThreadSpec::default() };
             self.runtime().create_thread(seed).await.map_err(Error::of_runtime)?;
         }
         let run = request.into_run(&self.assembly.default_graph, &attached, recursion_limit);
-        let follower = self.runtime().start_run_here(thread_id, run).await.map_err(Error::of_runtime)?;
-        Ok(Turn::new(self.clone(), follower))
+        let subscription = self.runtime().start_local_run(thread_id, run).await.map_err(Error::of_runtime)?;
+        Ok(Turn::new(self.clone(), subscription))
     }
 
     /// Runs a turn to its end. See [`Turn::answer`].

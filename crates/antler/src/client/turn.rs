@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use antler_protocol::{CancelAction, Run, RunStatus, json};
-use antler_runtime::{Follower, RuntimeError};
+use antler_runtime::{RunSubscription, RuntimeError};
 
 use super::event::Reader;
 use crate::error::Result;
@@ -12,7 +12,7 @@ use crate::{Client, Error, ErrorKind, Event};
 /// A turn that is under way. It runs whether or not it is read, and dropping it cancels it.
 pub struct Turn {
     client: Client,
-    follower: Follower,
+    subscription: RunSubscription,
     reader: Reader,
     unread: VecDeque<Event>,
     is_over: bool,
@@ -21,15 +21,15 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub(super) fn new(client: Client, follower: Follower) -> Self {
-        client.turns.lock().insert(follower.run().run_id, follower.run().thread_id);
+    pub(super) fn new(client: Client, subscription: RunSubscription) -> Self {
+        client.turns.lock().insert(subscription.run().run_id, subscription.run().thread_id);
         let (reader, unread, is_over, last_text, is_paused) = Default::default();
-        Self { client, follower, reader, unread, is_over, last_text, is_paused }
+        Self { client, subscription, reader, unread, is_over, last_text, is_paused }
     }
 
     /// The UUID under which the server's API knows the thread.
     pub fn thread_id(&self) -> String {
-        self.follower.run().thread_id.to_string()
+        self.subscription.run().thread_id.to_string()
     }
 
     /// Waits for the next event. There is none after [`Event::End`] or an error. Dropping the future loses nothing.
@@ -62,7 +62,7 @@ impl Turn {
         if self.is_over {
             return Ok(());
         }
-        let &Run { thread_id, run_id, .. } = self.follower.run();
+        let &Run { thread_id, run_id, .. } = self.subscription.run();
         match self.client.runtime().cancel_run(thread_id, run_id, CancelAction::Interrupt, true).await {
             // It was over already, or the client has cancelled it in closing.
             Ok(()) | Err(RuntimeError::NotFound(_)) => Ok(()),
@@ -72,7 +72,7 @@ impl Turn {
     }
 
     async fn read_more(&mut self) -> Result<()> {
-        let Some(events) = self.follower.next_events().await.map_err(Error::of_runtime)? else {
+        let Some(events) = self.subscription.next_events().await.map_err(Error::of_runtime)? else {
             self.check_outcome().await?;
             self.unread.push_back(Event::End);
             self.is_over = true;
@@ -88,9 +88,9 @@ impl Turn {
     }
 
     async fn check_outcome(&self) -> Result<()> {
-        let &Run { thread_id, run_id, .. } = self.follower.run();
+        let &Run { thread_id, run_id, .. } = self.subscription.run();
         let status = async {
-            if let Err(failure) = self.follower.result().await? {
+            if let Err(failure) = self.subscription.result().await? {
                 return Ok(Err(failure));
             }
             Ok(Ok(self.client.runtime().run(thread_id, run_id).await?.status))
@@ -110,6 +110,6 @@ impl Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        self.client.turns.lock().remove(&self.follower.run().run_id);
+        self.client.turns.lock().remove(&self.subscription.run().run_id);
     }
 }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use antler_protocol::{Message, MessageDelta};
 use serde_json::{Value, json};
 
-use super::Outbox;
-use crate::stream::event::{Filling, Frame, hole};
+use super::EventBuffer;
+use crate::stream::event::{Payload, Template, placeholder};
 
 pub(super) struct Chunks {
     event: &'static str,
     message_id: String,
     /// Puts a chunk into the event's data.
     wrap: Box<dyn Fn(Value) -> Value + Send>,
-    text: Option<Arc<Frame>>,
-    reasoning: Option<Arc<Frame>>,
-    tool_call: Option<Arc<Frame>>,
+    text: Option<Arc<Template>>,
+    reasoning: Option<Arc<Template>>,
+    tool_call: Option<Arc<Template>>,
 }
 
 impl Chunks {
@@ -30,24 +30,25 @@ impl Chunks {
         }
     }
 
-    pub(super) fn delta(&mut self, delta: &MessageDelta<'_>, out: &mut Outbox) {
-        let (frame, filling, fields): (_, _, fn() -> Value) = match delta {
-            MessageDelta::Text(text) => (&mut self.text, Filling::json(text), || json!({"content": hole()})),
+    pub(super) fn delta(&mut self, delta: &MessageDelta<'_>, out: &mut EventBuffer) {
+        let (template, payload, fields): (_, _, fn() -> Value) = match delta {
+            MessageDelta::Text(text) => (&mut self.text, Payload::json(text), || json!({"content": placeholder()})),
             MessageDelta::Reasoning(text) => (
                 &mut self.reasoning,
-                Filling::json(text),
-                || json!({"additional_kwargs": {Message::REASONING: hole()}}),
+                Payload::json(text),
+                || json!({"additional_kwargs": {Message::REASONING: placeholder()}}),
             ),
-            MessageDelta::ToolCall(piece) => {
-                (&mut self.tool_call, Filling::json(piece), || json!({"tool_call_chunks": [hole()]}))
+            MessageDelta::ToolCall(call) => {
+                (&mut self.tool_call, Payload::json(call), || json!({"tool_call_chunks": [placeholder()]}))
             }
         };
-        let frame = frame.get_or_insert_with(|| out.frame(self.event, &(self.wrap)(chunk(&self.message_id, fields()))));
-        out.fill(frame.clone(), filling);
+        let template =
+            template.get_or_insert_with(|| out.template(self.event, &(self.wrap)(chunk(&self.message_id, fields()))));
+        out.push(template.clone(), payload);
     }
 
     /// The closing chunk, with the finish reason and the usage.
-    pub(super) fn finish(self, reply: &Message, out: &mut Outbox) {
+    pub(super) fn finish(self, reply: &Message, out: &mut EventBuffer) {
         let usage = reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref());
         let fields =
             json!({"response_metadata": reply.response_metadata, "usage_metadata": usage, "chunk_position": "last"});

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::chunks::Chunks;
-use super::{Mode, Moment, Outbox};
-use crate::execution::Outcome;
+use super::{EventBuffer, ModeEncoder, RunEvent};
+use crate::execution::RunOutcome;
 use crate::stream::StateAt;
-use crate::stream::event::{Filling, hole};
+use crate::stream::event::{Payload, placeholder};
 
 const NAME: &str = "events";
 
@@ -40,11 +40,11 @@ impl Span {
         json!({"event": event, "name": name, "run_id": run_id, "parent_ids": parent_ids, "tags": tags, "metadata": metadata, "data": data})
     }
 
-    fn send(&self, event: &str, key: &str, filling: Filling, out: &mut Outbox) {
-        out.send_around(NAME, &self.event(event, json!({key: hole()})), filling);
+    fn send(&self, event: &str, key: &str, payload: Payload, out: &mut EventBuffer) {
+        out.send_with_payload(NAME, &self.event(event, json!({key: placeholder()})), payload);
     }
 
-    fn of_run(out: &Outbox) -> Self {
+    fn for_run(out: &EventBuffer) -> Self {
         Self {
             name: out.run.kwargs.graph_id.clone(),
             run_id: out.run.run_id.0,
@@ -54,13 +54,13 @@ impl Span {
         }
     }
 
-    fn of_node(task: &TaskInfo, out: &Outbox) -> Self {
-        let run = Self::of_run(out);
+    fn for_node(task: &TaskInfo, out: &EventBuffer) -> Self {
+        let run = Self::for_run(out);
         Self {
             name: task.node.clone(),
             run_id: task.task_id,
             parent_ids: vec![run.run_id],
-            metadata: out.metadata_at(task),
+            metadata: out.task_metadata(task),
             ..run
         }
     }
@@ -68,22 +68,22 @@ impl Span {
 
 impl Events {
     /// The span of a model or tool call inside the running node.
-    fn call(&self, name: &str, task: &TaskInfo, out: &Outbox) -> Span {
-        let mut span = Span::of_node(task, out);
+    fn call(&self, name: &str, task: &TaskInfo, out: &EventBuffer) -> Span {
+        let mut span = Span::for_node(task, out);
         span.parent_ids.extend(self.node.as_ref().map(|(id, _)| id));
         Span { name: name.to_owned(), run_id: Uuid::new_v5(&task.task_id, b"call"), ..span }
     }
 
-    fn tell_inside(&mut self, task: &TaskInfo, event: &Event<'_>, out: &mut Outbox) {
+    fn encode_task_event(&mut self, task: &TaskInfo, event: &Event<'_>, out: &mut EventBuffer) {
         match event {
             Event::ReplyStarted { message_id, model } => {
                 let span = self.call(model, task, out);
                 let input = self.node.as_ref().filter(|_| task.namespace.is_empty());
                 let input =
-                    input.map_or_else(|| Filling::json(&json!([])), |(_, state)| Filling::Messages(state.clone()));
-                out.send_around(
+                    input.map_or_else(|| Payload::json(&json!([])), |(_, state)| Payload::Messages(state.clone()));
+                out.send_with_payload(
                     NAME,
-                    &span.event("on_chat_model_start", json!({"input": {"messages": [hole()]}})),
+                    &span.event("on_chat_model_start", json!({"input": {"messages": [placeholder()]}})),
                     input,
                 );
                 let streaming = span.clone();
@@ -98,37 +98,37 @@ impl Events {
             Event::ReplyFinished(reply) => {
                 if let Some((span, chunks)) = self.replies.remove(&task.task_id) {
                     chunks.finish(reply, out);
-                    span.send("on_chat_model_end", "output", Filling::json(reply), out);
+                    span.send("on_chat_model_end", "output", Payload::json(reply), out);
                 }
             }
             Event::ToolStarted(call) => {
-                self.call(&call.name, task, out).send("on_tool_start", "input", Filling::json(&call.args), out)
+                self.call(&call.name, task, out).send("on_tool_start", "input", Payload::json(&call.args), out)
             }
             Event::ToolFinished(result) => {
                 let span = self.call(result.name.as_deref().unwrap_or_default(), task, out);
-                span.send("on_tool_end", "output", Filling::json(result), out);
+                span.send("on_tool_end", "output", Payload::json(result), out);
             }
             _ => {}
         }
     }
 }
 
-impl Mode for Events {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        match *moment {
-            Moment::RunStarted => {
-                Span::of_run(out).send("on_chain_start", "input", Filling::json(&out.run.kwargs.input), out)
+impl ModeEncoder for Events {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        match *run_event {
+            RunEvent::RunStarted => {
+                Span::for_run(out).send("on_chain_start", "input", Payload::json(&out.run.kwargs.input), out)
             }
-            Moment::StepStarted { task, state } => {
+            RunEvent::StepStarted { task, state } => {
                 self.node = Some((task.task_id, state.clone()));
-                Span::of_node(task, out).send("on_chain_start", "input", Filling::State(state.clone()), out);
+                Span::for_node(task, out).send("on_chain_start", "input", Payload::State(state.clone()), out);
             }
-            Moment::Inside { task, ref event } => self.tell_inside(task, event, out),
-            Moment::StepEnded { task, update, stop: None } => {
-                Span::of_node(task, out).send("on_chain_end", "output", Filling::update(update), out);
+            RunEvent::Task { task, ref event } => self.encode_task_event(task, event, out),
+            RunEvent::StepEnded { task, update, stop: None } => {
+                Span::for_node(task, out).send("on_chain_end", "output", Payload::update(update), out);
             }
-            Moment::RunEnded { outcome: Outcome::Completed | Outcome::Paused(_), state: Some(state) } => {
-                Span::of_run(out).send("on_chain_end", "output", Filling::State(state.clone()), out);
+            RunEvent::RunEnded { outcome: RunOutcome::Completed | RunOutcome::Paused(_), state: Some(state) } => {
+                Span::for_run(out).send("on_chain_end", "output", Payload::State(state.clone()), out);
             }
             _ => {}
         }

@@ -7,34 +7,35 @@ use antler_protocol::{Message, MessageDelta, ToolCall};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{Mode, Moment, Outbox, partial_json};
+use super::{EventBuffer, ModeEncoder, RunEvent, partial_json};
 
 #[derive(Default)]
 pub(super) struct Messages {
     /// By task: subagents reply side by side.
-    drafts: BTreeMap<Uuid, Draft>,
+    replies: BTreeMap<Uuid, PartialReply>,
 }
 
-impl Mode for Messages {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        let Moment::Inside { task, event } = moment else { return };
+impl ModeEncoder for Messages {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        let RunEvent::Task { task, event } = run_event else { return };
         match event {
             Event::ReplyStarted { message_id, .. } => {
-                announce(message_id, task, out);
-                self.drafts.insert(task.task_id, Draft { id: (*message_id).to_owned(), ..Draft::default() });
+                send_metadata(message_id, task, out);
+                self.replies
+                    .insert(task.task_id, PartialReply { id: (*message_id).to_owned(), ..PartialReply::default() });
             }
             Event::ReplyDelta(delta) => {
-                if let Some(draft) = self.drafts.get_mut(&task.task_id) {
-                    draft.add(delta);
-                    out.send("messages/partial", &[draft.to_message()]);
+                if let Some(partial) = self.replies.get_mut(&task.task_id) {
+                    partial.add(delta);
+                    out.send("messages/partial", &[partial.to_message()]);
                 }
             }
             Event::ReplyFinished(reply) => {
-                self.drafts.remove(&task.task_id);
+                self.replies.remove(&task.task_id);
                 out.send("messages/partial", &[reply]);
             }
             Event::ToolFinished(result) => {
-                announce(&result.id, task, out);
+                send_metadata(&result.id, task, out);
                 out.send("messages/complete", &[result]);
             }
             _ => {}
@@ -42,35 +43,35 @@ impl Mode for Messages {
     }
 }
 
-fn announce(message_id: &str, task: &TaskInfo, out: &mut Outbox) {
-    out.send("messages/metadata", &json!({message_id: {"metadata": out.metadata_at(task)}}));
+fn send_metadata(message_id: &str, task: &TaskInfo, out: &mut EventBuffer) {
+    out.send("messages/metadata", &json!({message_id: {"metadata": out.task_metadata(task)}}));
 }
 
 #[derive(Default)]
-struct Draft {
+struct PartialReply {
     id: String,
     text: String,
     reasoning: String,
-    calls: BTreeMap<usize, DraftCall>,
+    calls: BTreeMap<usize, PartialToolCall>,
 }
 
 #[derive(Default)]
-struct DraftCall {
+struct PartialToolCall {
     id: String,
     name: String,
     args: String,
 }
 
-impl Draft {
+impl PartialReply {
     fn add(&mut self, delta: &MessageDelta<'_>) {
         match delta {
             MessageDelta::Text(text) => self.text.push_str(text),
             MessageDelta::Reasoning(text) => self.reasoning.push_str(text),
-            MessageDelta::ToolCall(piece) => {
-                let call = self.calls.entry(piece.index).or_default();
-                call.id.extend(piece.id);
-                call.name.extend(piece.name);
-                call.args.push_str(piece.args);
+            MessageDelta::ToolCall(delta) => {
+                let call = self.calls.entry(delta.index).or_default();
+                call.id.extend(delta.id);
+                call.name.extend(delta.name);
+                call.args.push_str(delta.args);
             }
         }
     }
@@ -81,7 +82,7 @@ impl Draft {
             message.additional_kwargs.insert(Message::REASONING.into(), self.reasoning.clone().into());
         }
         if let Some(reply) = message.as_reply_mut() {
-            let so_far = |call: &DraftCall| ToolCall {
+            let so_far = |call: &PartialToolCall| ToolCall {
                 id: call.id.clone(),
                 name: call.name.clone(),
                 args: partial_json::parse(&call.args),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::chunks::Chunks;
-use super::{Mode, Moment, Outbox};
+use super::{EventBuffer, ModeEncoder, RunEvent};
 
 const NAME: &str = "messages";
 
@@ -17,12 +17,12 @@ pub(super) struct MessagesTuple {
     replies: BTreeMap<Uuid, Chunks>,
 }
 
-impl Mode for MessagesTuple {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        let Moment::Inside { task, event } = moment else { return };
+impl ModeEncoder for MessagesTuple {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        let RunEvent::Task { task, event } = run_event else { return };
         match event {
             Event::ReplyStarted { message_id, .. } => {
-                let metadata = Value::Object(out.metadata_at(task));
+                let metadata = Value::Object(out.task_metadata(task));
                 let wrap = move |chunk| Value::Array(vec![chunk, metadata.clone()]);
                 self.replies.insert(task.task_id, Chunks::new(NAME, message_id, wrap));
             }
@@ -36,7 +36,7 @@ impl Mode for MessagesTuple {
                     chunks.finish(reply, out);
                 }
             }
-            Event::ToolFinished(result) => out.send(NAME, &(result, out.metadata_at(task))),
+            Event::ToolFinished(result) => out.send(NAME, &(result, out.task_metadata(task))),
             _ => {}
         }
     }

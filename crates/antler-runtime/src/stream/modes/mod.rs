@@ -12,25 +12,25 @@ mod tools;
 
 use antler_protocol::StreamMode;
 
-use super::Moment;
-use super::narrator::Outbox;
+use super::RunEvent;
+use super::encoder::EventBuffer;
 
-pub(super) trait Mode: Send {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox);
+pub(super) trait ModeEncoder: Send {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer);
 }
 
 /// One teller for each mode, however often it is named.
-pub(super) fn of(modes: &[StreamMode]) -> Vec<Box<dyn Mode>> {
+pub(super) fn encoders_for(modes: &[StreamMode]) -> Vec<Box<dyn ModeEncoder>> {
     let mut distinct = Vec::new();
     for &mode in modes {
         if !distinct.contains(&mode) {
             distinct.push(mode);
         }
     }
-    distinct.into_iter().map(teller).collect()
+    distinct.into_iter().map(encoder_for).collect()
 }
 
-fn teller(mode: StreamMode) -> Box<dyn Mode> {
+fn encoder_for(mode: StreamMode) -> Box<dyn ModeEncoder> {
     match mode {
         StreamMode::Values => Box::new(state::Values),
         StreamMode::Updates => Box::new(state::Updates),
@@ -42,12 +42,12 @@ fn teller(mode: StreamMode) -> Box<dyn Mode> {
         StreamMode::Debug => Box::new(steps::Debug),
         StreamMode::Events => Box::<events::Events>::default(),
         StreamMode::Tools => Box::new(tools::Tools),
-        StreamMode::Lifecycle => Box::new(Silent),
+        StreamMode::Lifecycle => Box::new(NoEvents),
     }
 }
 
-struct Silent;
+struct NoEvents;
 
-impl Mode for Silent {
-    fn tell(&mut self, _: &Moment<'_>, _: &mut Outbox) {}
+impl ModeEncoder for NoEvents {
+    fn encode(&mut self, _: &RunEvent<'_>, _: &mut EventBuffer) {}
 }

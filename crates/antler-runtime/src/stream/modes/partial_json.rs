@@ -7,7 +7,7 @@ pub(super) fn parse(text: &str) -> JsonObject {
     let mut closers = String::new();
     let (mut in_string, mut escape_start) = (false, None);
     // The last place where the text can be cut and closed, with what closes it there.
-    let mut whole = (0, String::new());
+    let mut last_cut = (0, String::new());
     for (at, byte) in text.bytes().enumerate() {
         match (escape_start, byte) {
             (Some(start), _) => {
@@ -19,24 +19,24 @@ pub(super) fn parse(text: &str) -> JsonObject {
             _ if in_string => {}
             (None, b'{' | b'[') => {
                 closers.insert(0, if byte == b'{' { '}' } else { ']' });
-                whole = (at + 1, closers.clone());
+                last_cut = (at + 1, closers.clone());
             }
             (None, b'}' | b']') if !closers.is_empty() => drop(closers.remove(0)),
-            (None, b',') => whole = (at, closers.clone()),
+            (None, b',') => last_cut = (at, closers.clone()),
             _ => {}
         }
-        if closers.len() > MOST_DEPTH {
+        if closers.len() > MAX_DEPTH {
             return JsonObject::new();
         }
     }
     let quote = if in_string { "\"" } else { "" };
     serde_json::from_str(&format!("{}{quote}{closers}", &text[..escape_start.unwrap_or(text.len())]))
-        .or_else(|_| serde_json::from_str(&format!("{}{}", &text[..whole.0], whole.1)))
+        .or_else(|_| serde_json::from_str(&format!("{}{}", &text[..last_cut.0], last_cut.1)))
         .unwrap_or_default()
 }
 
 /// Deeper JSON would not parse anyway.
-const MOST_DEPTH: usize = 128;
+const MAX_DEPTH: usize = 128;
 
 #[cfg(test)]
 mod tests {

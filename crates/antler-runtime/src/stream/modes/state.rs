@@ -3,21 +3,21 @@
 use antler_graph::Event;
 use serde_json::json;
 
-use super::{Mode, Moment, Outbox};
-use crate::execution::Outcome;
-use crate::stream::event::{Filling, hole};
+use super::{EventBuffer, ModeEncoder, RunEvent};
+use crate::execution::RunOutcome;
+use crate::stream::event::{Payload, placeholder};
 
 pub(super) struct Values;
 
-impl Mode for Values {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        match moment {
-            Moment::State(at) => out.send_around("values", &hole(), Filling::State((*at).clone())),
-            Moment::Inside { event: Event::NestedStep { writes, state }, .. } if !writes.is_empty() => {
+impl ModeEncoder for Values {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        match run_event {
+            RunEvent::State(at) => out.send_with_payload("values", &placeholder(), Payload::State((*at).clone())),
+            RunEvent::Task { event: Event::NestedStep { writes, state }, .. } if !writes.is_empty() => {
                 out.send("values", state)
             }
-            Moment::RunEnded { outcome: Outcome::Paused(Some(question)), state: Some(at) } => {
-                out.send("values", &at.state.with_interrupt(question));
+            RunEvent::RunEnded { outcome: RunOutcome::Paused(Some(interrupt)), state: Some(at) } => {
+                out.send("values", &at.state.with_interrupt(interrupt));
             }
             _ => {}
         }
@@ -26,16 +26,20 @@ impl Mode for Values {
 
 pub(super) struct Updates;
 
-impl Mode for Updates {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        match moment {
-            Moment::Wrote(writes) | Moment::Inside { event: Event::NestedStep { writes, .. }, .. } => {
+impl ModeEncoder for Updates {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        match run_event {
+            RunEvent::Writes(writes) | RunEvent::Task { event: Event::NestedStep { writes, .. }, .. } => {
                 for write in writes.iter().filter(|write| write.update.is_visible()) {
-                    out.send_around("updates", &json!({&write.source: hole()}), Filling::update(&write.update));
+                    out.send_with_payload(
+                        "updates",
+                        &json!({&write.source: placeholder()}),
+                        Payload::update(&write.update),
+                    );
                 }
             }
-            Moment::RunEnded { outcome: Outcome::Paused(question), .. } => {
-                out.send("updates", &json!({"__interrupt__": question.as_slice()}));
+            RunEvent::RunEnded { outcome: RunOutcome::Paused(interrupt), .. } => {
+                out.send("updates", &json!({"__interrupt__": interrupt.as_slice()}));
             }
             _ => {}
         }
@@ -44,9 +48,9 @@ impl Mode for Updates {
 
 pub(super) struct Custom;
 
-impl Mode for Custom {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        if let Moment::Inside { event: Event::Custom(data), .. } = moment {
+impl ModeEncoder for Custom {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        if let RunEvent::Task { event: Event::Custom(data), .. } = run_event {
             out.send("custom", data);
         }
     }

@@ -3,88 +3,88 @@
 use antler_protocol::{Checkpoint, CheckpointId, Snapshot, State, Timestamp};
 use serde_json::{Value, json};
 
-use super::{Mode, Moment, Outbox};
-use crate::execution::Outcome;
-use crate::stream::event::{Filling, hole};
+use super::{EventBuffer, ModeEncoder, RunEvent};
+use crate::execution::RunOutcome;
+use crate::stream::event::{Payload, placeholder};
 
 pub(super) struct Tasks;
 
-impl Mode for Tasks {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        if let Some(report) = Report::of_task(moment) {
-            out.send_around("tasks", &report.payload, report.filling);
+impl ModeEncoder for Tasks {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        if let Some(step_event) = StepEvent::from_task(run_event) {
+            out.send_with_payload("tasks", &step_event.data, step_event.payload);
         }
     }
 }
 
 pub(super) struct Checkpoints;
 
-impl Mode for Checkpoints {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        if let Some(report) = Report::of_checkpoint(moment, out) {
-            out.send_around("checkpoints", &report.payload, report.filling);
+impl ModeEncoder for Checkpoints {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        if let Some(step_event) = StepEvent::from_checkpoint(run_event, out) {
+            out.send_with_payload("checkpoints", &step_event.data, step_event.payload);
         }
     }
 }
 
 pub(super) struct Debug;
 
-impl Mode for Debug {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        if let Some(Report { kind, step, payload, filling }) =
-            Report::of_task(moment).or_else(|| Report::of_checkpoint(moment, out))
+impl ModeEncoder for Debug {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        if let Some(StepEvent { kind, step, data, payload }) =
+            StepEvent::from_task(run_event).or_else(|| StepEvent::from_checkpoint(run_event, out))
         {
-            let data = json!({"type": kind, "step": step, "timestamp": Timestamp::now(), "payload": payload});
-            out.send_around("debug", &data, filling);
+            let data = json!({"type": kind, "step": step, "timestamp": Timestamp::now(), "payload": data});
+            out.send_with_payload("debug", &data, payload);
         }
     }
 }
 
-struct Report {
+struct StepEvent {
     kind: &'static str,
     step: i64,
-    /// With a hole for `filling`.
-    payload: Value,
-    filling: Filling,
+    /// With a hole for `payload`.
+    data: Value,
+    payload: Payload,
 }
 
-impl Report {
-    fn of_task(moment: &Moment<'_>) -> Option<Self> {
-        match *moment {
-            Moment::StepStarted { task, state } => {
+impl StepEvent {
+    fn from_task(run_event: &RunEvent<'_>) -> Option<Self> {
+        match *run_event {
+            RunEvent::StepStarted { task, state } => {
                 let triggers = [format!("branch:to:{}", task.node)];
-                let payload = json!({"id": task.task_id, "name": task.node, "input": hole(), "triggers": triggers});
-                Some(Self { kind: "task", step: task.step, payload, filling: Filling::State(state.clone()) })
+                let data = json!({"id": task.task_id, "name": task.node, "input": placeholder(), "triggers": triggers});
+                Some(Self { kind: "task", step: task.step, data, payload: Payload::State(state.clone()) })
             }
-            Moment::StepEnded { task, update, stop } => {
+            RunEvent::StepEnded { task, update, stop } => {
                 let (error, interrupts) = match stop {
-                    Some(Outcome::Failed(error)) => (Some(error), &[][..]),
-                    Some(Outcome::Paused(question)) => (None, question.as_slice()),
+                    Some(RunOutcome::Failed(error)) => (Some(error), &[][..]),
+                    Some(RunOutcome::Paused(interrupt)) => (None, interrupt.as_slice()),
                     _ => (None, &[][..]),
                 };
-                let payload = json!({"id": task.task_id, "name": task.node, "result": hole(), "error": error, "interrupts": interrupts});
-                Some(Self { kind: "task_result", step: task.step, payload, filling: Filling::update(update) })
+                let data = json!({"id": task.task_id, "name": task.node, "result": placeholder(), "error": error, "interrupts": interrupts});
+                Some(Self { kind: "task_result", step: task.step, data, payload: Payload::update(update) })
             }
             _ => None,
         }
     }
 
-    fn of_checkpoint(moment: &Moment<'_>, out: &Outbox) -> Option<Self> {
-        let Moment::Checkpoint { checkpoint, state } = *moment else { return None };
+    fn from_checkpoint(run_event: &RunEvent<'_>, out: &EventBuffer) -> Option<Self> {
+        let RunEvent::Checkpoint { checkpoint, state } = *run_event else { return None };
         let Checkpoint { id, parent, step, .. } = *checkpoint;
         let thread_id = out.run.thread_id;
         let config = |id: CheckpointId| json!({"configurable": {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": id}});
         let snapshot = Snapshot::new(thread_id, checkpoint, State::default());
-        let payload = json!({
+        let data = json!({
             "config": config(id),
             "parent_config": parent.map(config),
             "checkpoint": snapshot.checkpoint,
             "parent_checkpoint": snapshot.parent_checkpoint,
-            "values": hole(),
+            "values": placeholder(),
             "metadata": snapshot.metadata,
             "next": snapshot.next,
             "tasks": snapshot.tasks,
         });
-        Some(Self { kind: "checkpoint", step, payload, filling: Filling::State(state.clone()) })
+        Some(Self { kind: "checkpoint", step, data, payload: Payload::State(state.clone()) })
     }
 }

@@ -4,17 +4,17 @@ use antler_graph::Event;
 use antler_protocol::ToolStatus;
 use serde_json::json;
 
-use super::{Mode, Moment, Outbox};
+use super::{EventBuffer, ModeEncoder, RunEvent};
 
 pub(super) struct Tools;
 
-impl Mode for Tools {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        let data = match moment {
-            Moment::Inside { event: Event::ToolStarted(call), .. } => {
+impl ModeEncoder for Tools {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        let data = match run_event {
+            RunEvent::Task { event: Event::ToolStarted(call), .. } => {
                 json!({"event": "on_tool_start", "toolCallId": call.id, "name": call.name, "input": call.args})
             }
-            Moment::Inside { event: Event::ToolFinished(message), .. } => {
+            RunEvent::Task { event: Event::ToolFinished(message), .. } => {
                 let Some(result) = message.as_tool_result() else { return };
                 let (event, key, value) = match result.status {
                     ToolStatus::Success => ("on_tool_end", "output", antler_protocol::json::to_value(message)),

@@ -5,7 +5,7 @@ mod message;
 mod task;
 
 use antler_protocol::{AssistantId, CancelAction, IfNotExists, OneOrMany, RunRequest, StreamMode, ThreadId, json};
-use antler_runtime::{Follower, Runtime, RuntimeError};
+use antler_runtime::{RunSubscription, Runtime, RuntimeError};
 use axum::response::{IntoResponse, Response};
 use message::Incoming;
 use serde::Deserialize;
@@ -72,7 +72,11 @@ async fn call_agent(Own(runtime): Own<Runtime>, Path(assistant_id): Path<Assista
     call.reply(answer.map(|task| task.to_json())).into_response()
 }
 
-async fn start(runtime: &Runtime, assistant_id: AssistantId, call: &RpcCall) -> Outcome<(Follower, Configuration)> {
+async fn start(
+    runtime: &Runtime,
+    assistant_id: AssistantId,
+    call: &RpcCall,
+) -> Outcome<(RunSubscription, Configuration)> {
     let Sending { message, configuration } = call.params()?;
     if configuration.push_notification_config.is_some() {
         return Err(no_push_notifications());
@@ -90,12 +94,12 @@ async fn start(runtime: &Runtime, assistant_id: AssistantId, call: &RpcCall) -> 
 }
 
 async fn send(runtime: &Runtime, assistant_id: AssistantId, call: &RpcCall) -> Outcome<Task> {
-    let (follower, configuration) = start(runtime, assistant_id, call).await?;
+    let (subscription, configuration) = start(runtime, assistant_id, call).await?;
     if configuration.blocking != Some(false) {
         // The task tells of a run's failure.
-        follower.result().await?.ok();
+        subscription.result().await?.ok();
     }
-    Ok(Task::load(runtime, TaskId::of(follower.run())).await?.with_history_of(configuration.history_length))
+    Ok(Task::load(runtime, TaskId::of(subscription.run())).await?.with_history_of(configuration.history_length))
 }
 
 async fn get(runtime: &Runtime, call: &RpcCall) -> Outcome<Task> {
@@ -112,25 +116,25 @@ async fn cancel(runtime: &Runtime, call: &RpcCall) -> Outcome<Task> {
     }
 }
 
-async fn follow(runtime: &Runtime, call: &RpcCall) -> Outcome<Follower> {
+async fn follow(runtime: &Runtime, call: &RpcCall) -> Outcome<RunSubscription> {
     let id = get(runtime, call).await?.id;
     Ok(runtime.follow(id.thread_id, id.run_id, None).await?)
 }
 
 /// The task, word that it is being worked on, the reply, and how it ended.
-fn stream(follower: Outcome<Follower>, runtime: Runtime, call: RpcCall) -> Response {
-    let mut follower = match follower {
-        Ok(follower) => follower,
+fn stream(subscription: Outcome<RunSubscription>, runtime: Runtime, call: RpcCall) -> Response {
+    let mut subscription = match subscription {
+        Ok(subscription) => subscription,
         Err(error) => return call.reply(Err(error)).into_response(),
     };
     let frame = move |outcome| format!("data: {}\n\n", json::to_text(&call.reply(outcome))).into_bytes();
     sse::respond(async_stream::try_stream! {
-        let id = TaskId::of(follower.run());
-        yield frame(Ok(Task::bare(id, follower.run().status.into()).to_json()));
-        if follower.next_events().await?.is_some() {
+        let id = TaskId::of(subscription.run());
+        yield frame(Ok(Task::bare(id, subscription.run().status.into()).to_json()));
+        if subscription.next_events().await?.is_some() {
             yield frame(Ok(Task::bare(id, TaskState::Working).status_update()));
         }
-        follower.result().await?.ok();
+        subscription.result().await?.ok();
         match Task::load(&runtime, id).await {
             Ok(task) => {
                 for update in task.artifact_update().into_iter().chain([task.status_update()]) {

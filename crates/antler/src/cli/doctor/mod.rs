@@ -95,7 +95,7 @@ fn configuration(project: &Project, config: &AppConfig) -> Vec<Finding> {
 
 async fn database(builder: &Builder, project: &Project, config: &AppConfig) -> Finding {
     let pinging = async {
-        let assembly = assembly::start(builder, project, config.clone(), Runtime::at_rest).await?;
+        let assembly = assembly::start(builder, project, config.clone(), Runtime::without_background_work).await?;
         let answer = assembly.runtime.ping().await;
         assembly.shut_down().await;
         anyhow::Ok(answer?)

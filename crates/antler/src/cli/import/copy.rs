@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use antler_protocol::{AssistantId, AssistantPatch, IfExists, JsonObject, Namespace, Thread, Timestamp};
-use antler_runtime::{ItemPut, Runtime, RuntimeError, StateUpdate, ThreadSeed};
+use antler_runtime::{ItemPut, Runtime, RuntimeError, StateUpdate, ThreadSpec};
 use anyhow::Result;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -74,7 +74,7 @@ impl Copier<'_> {
                 metadata.insert("graph_id".to_owned(), graph_id.into());
                 let (thread_id, updates) = (Some(thread_id), Vec::from_iter(update));
                 self.runtime
-                    .create_thread(ThreadSeed { thread_id, metadata, updates, ..ThreadSeed::default() })
+                    .create_thread(ThreadSpec { thread_id, metadata, updates, ..ThreadSpec::default() })
                     .await?;
                 Outcome::Copied
             }

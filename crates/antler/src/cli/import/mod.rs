@@ -45,7 +45,7 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<Exit> {
         let source = Source::new(options.from, options.headers.into_iter().collect()).await?;
         // Before the data folder is made, so that a wrong address leaves nothing behind.
         let threads = source.threads().await.context("nothing was imported")?;
-        let assembly = assembly::start(builder, &project, config, Runtime::at_rest).await?;
+        let assembly = assembly::start(builder, &project, config, Runtime::without_background_work).await?;
         let (runtime, default_graph) = (&assembly.runtime, &*assembly.default_graph);
         let outcome =
             import(&Copier { source: &source, runtime, default_graph, notes: Default::default() }, threads).await;

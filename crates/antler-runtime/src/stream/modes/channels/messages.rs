@@ -8,27 +8,27 @@ use antler_protocol::{Message, MessageDelta, ToolCallDelta};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Mode, Moment, Outbox};
-use crate::execution::Outcome;
-use crate::stream::event::{Filling, Frame, hole};
+use super::{EventBuffer, ModeEncoder, RunEvent};
+use crate::execution::RunOutcome;
+use crate::stream::event::{Payload, Template, placeholder};
 
 const NAME: &str = "messages";
 
 #[derive(Default)]
 pub(super) struct Messages {
     /// By task: subagents reply side by side.
-    drafts: BTreeMap<Uuid, Draft>,
+    open_messages: BTreeMap<Uuid, OpenMessage>,
 }
 
-impl Mode for Messages {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        match *moment {
-            Moment::Inside { task, ref event } => self.tell_inside(task, event, out),
-            Moment::RunEnded { outcome, .. } => {
-                for draft in std::mem::take(&mut self.drafts).into_values() {
+impl ModeEncoder for Messages {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        match *run_event {
+            RunEvent::Task { task, ref event } => self.encode_task_event(task, event, out),
+            RunEvent::RunEnded { outcome, .. } => {
+                for open_message in std::mem::take(&mut self.open_messages).into_values() {
                     match outcome {
-                        Outcome::Failed(error) => draft.fail(&error.message, out),
-                        _ => draft.cut_short(out),
+                        RunOutcome::Failed(error) => open_message.fail(&error.message, out),
+                        _ => open_message.cancel(out),
                     }
                 }
             }
@@ -38,35 +38,36 @@ impl Mode for Messages {
 }
 
 impl Messages {
-    fn tell_inside(&mut self, task: &TaskInfo, event: &Event<'_>, out: &mut Outbox) {
+    fn encode_task_event(&mut self, task: &TaskInfo, event: &Event<'_>, out: &mut EventBuffer) {
         match event {
             Event::ReplyStarted { message_id, model } => {
                 // A middleware asks the model again.
-                if let Some(abandoned) = self.drafts.remove(&task.task_id) {
-                    abandoned.cut_short(out);
+                if let Some(abandoned) = self.open_messages.remove(&task.task_id) {
+                    abandoned.cancel(out);
                 }
                 let metadata = json!({"model": model, "run_id": out.run.run_id, "langgraph_node": task.node});
-                let draft = Draft::start(message_id, &task.namespace, json!({"role": "ai", "metadata": metadata}), out);
-                self.drafts.insert(task.task_id, draft);
+                let open_message =
+                    OpenMessage::start(message_id, &task.namespace, json!({"role": "ai", "metadata": metadata}), out);
+                self.open_messages.insert(task.task_id, open_message);
             }
             Event::ReplyDelta(delta) => {
-                if let Some(draft) = self.drafts.get_mut(&task.task_id) {
-                    draft.add(delta, out);
+                if let Some(open_message) = self.open_messages.get_mut(&task.task_id) {
+                    open_message.add(delta, out);
                 }
             }
             Event::ReplyFinished(reply) => {
-                if let Some(draft) = self.drafts.remove(&task.task_id) {
-                    draft.finish(reply, out);
+                if let Some(open_message) = self.open_messages.remove(&task.task_id) {
+                    open_message.finish(reply, out);
                 }
             }
             Event::ToolFinished(message) => {
                 let Some(result) = message.as_tool_result() else { return };
                 let namespace = task.namespace_of_call(&result.tool_call_id);
-                out.within(namespace.clone(), |out| {
+                out.in_namespace(namespace.clone(), |out| {
                     let fields = json!({"role": "tool", "tool_call_id": result.tool_call_id});
-                    let mut draft = Draft::start(&message.id, &namespace, fields, out);
-                    draft.add(&MessageDelta::Text(&message.text()), out);
-                    draft.end(json!({}), out);
+                    let mut open_message = OpenMessage::start(&message.id, &namespace, fields, out);
+                    open_message.add(&MessageDelta::Text(&message.text()), out);
+                    open_message.end(json!({}), out);
                 });
             }
             _ => {}
@@ -76,70 +77,70 @@ impl Messages {
 
 /// A message that has started. Its prose finishes when something else begins; its tool calls, whose pieces may come in any
 /// order, finish with it.
-struct Draft {
+struct OpenMessage {
     id: String,
     namespace: String,
     block_count: usize,
-    prose: Option<Prose>,
-    calls: BTreeMap<usize, Call>,
+    text_block: Option<TextBlock>,
+    calls: BTreeMap<usize, ToolCallBlock>,
 }
 
 struct Block {
     index: usize,
-    delta: Arc<Frame>,
+    delta: Arc<Template>,
 }
 
-struct Prose {
+struct TextBlock {
     block: Block,
     /// `text` or `reasoning`: the block's type, and the key of its words.
     kind: &'static str,
-    words: String,
+    text: String,
 }
 
-struct Call {
+struct ToolCallBlock {
     block: Block,
     id: Option<String>,
 }
 
-impl Draft {
-    fn start(id: &str, namespace: &str, mut fields: Value, out: &mut Outbox) -> Self {
+impl OpenMessage {
+    fn start(id: &str, namespace: &str, mut fields: Value, out: &mut EventBuffer) -> Self {
         let (id, namespace) = (id.to_owned(), namespace.to_owned());
         fields["id"] = id.clone().into();
-        let draft = Self { id, namespace, block_count: 0, prose: None, calls: BTreeMap::new() };
-        draft.send("message-start", fields, out);
-        draft
+        let open_message = Self { id, namespace, block_count: 0, text_block: None, calls: BTreeMap::new() };
+        open_message.send("message-start", fields, out);
+        open_message
     }
 
-    fn add(&mut self, delta: &MessageDelta<'_>, out: &mut Outbox) {
+    fn add(&mut self, delta: &MessageDelta<'_>, out: &mut EventBuffer) {
         match delta {
-            MessageDelta::Text(words) => self.add_prose("text", words, out),
-            MessageDelta::Reasoning(words) => self.add_prose("reasoning", words, out),
-            MessageDelta::ToolCall(piece) => self.add_to_call(piece, out),
+            MessageDelta::Text(text) => self.add_text("text", text, out),
+            MessageDelta::Reasoning(text) => self.add_text("reasoning", text, out),
+            MessageDelta::ToolCall(delta) => self.add_to_call(delta, out),
         }
     }
 
-    fn add_prose(&mut self, kind: &'static str, words: &str, out: &mut Outbox) {
-        let mut prose = self.prose.take_if(|prose| prose.kind == kind).unwrap_or_else(|| {
-            let delta = json!({"type": format!("{kind}-delta"), kind: hole()});
-            Prose { block: self.open(json!({"type": kind, kind: ""}), delta, out), kind, words: String::new() }
+    fn add_text(&mut self, kind: &'static str, text: &str, out: &mut EventBuffer) {
+        let mut text_block = self.text_block.take_if(|text_block| text_block.kind == kind).unwrap_or_else(|| {
+            let delta = json!({"type": format!("{kind}-delta"), kind: placeholder()});
+            TextBlock { block: self.open(json!({"type": kind, kind: ""}), delta, out), kind, text: String::new() }
         });
-        prose.words.push_str(words);
-        out.fill(prose.block.delta.clone(), Filling::json(words));
-        self.prose = Some(prose);
+        text_block.text.push_str(text);
+        out.push(text_block.block.delta.clone(), Payload::json(text));
+        self.text_block = Some(text_block);
     }
 
-    fn add_to_call(&mut self, piece: &ToolCallDelta<'_>, out: &mut Outbox) {
-        if !self.calls.contains_key(&piece.index) {
-            let block = self.open_call(piece.id, piece.name, out);
-            self.calls.insert(piece.index, Call { block, id: piece.id.map(str::to_owned) });
+    fn add_to_call(&mut self, delta: &ToolCallDelta<'_>, out: &mut EventBuffer) {
+        if !self.calls.contains_key(&delta.index) {
+            let block = self.open_call(delta.id, delta.name, out);
+            self.calls.insert(delta.index, ToolCallBlock { block, id: delta.id.map(str::to_owned) });
         }
-        if !piece.args.is_empty() {
-            out.fill(self.calls[&piece.index].block.delta.clone(), Filling::json(piece.args));
+        if !delta.args.is_empty() {
+            out.push(self.calls[&delta.index].block.delta.clone(), Payload::json(delta.args));
         }
     }
 
-    fn finish(mut self, message: &Message, out: &mut Outbox) {
-        self.close_prose(out);
+    fn finish(mut self, message: &Message, out: &mut EventBuffer) {
+        self.close_text_block(out);
         let Some(reply) = message.as_reply() else { return self.end(json!({}), out) };
         let valid = reply.tool_calls.iter().map(|call| (&call.id, &call.name, json!(call)));
         let invalid = reply.invalid_tool_calls.iter().map(|call| (&call.id, &call.name, json!(call)));
@@ -158,46 +159,46 @@ impl Draft {
         self.end(fields, out);
     }
 
-    fn cut_short(self, out: &mut Outbox) {
-        out.within(self.namespace.clone(), |out| self.end(json!({"finish_reason": "cancelled"}), out));
+    fn cancel(self, out: &mut EventBuffer) {
+        out.in_namespace(self.namespace.clone(), |out| self.end(json!({"finish_reason": "cancelled"}), out));
     }
 
-    fn fail(self, message: &str, out: &mut Outbox) {
-        out.within(self.namespace.clone(), |out| self.send("error", json!({"message": message}), out));
+    fn fail(self, message: &str, out: &mut EventBuffer) {
+        out.in_namespace(self.namespace.clone(), |out| self.send("error", json!({"message": message}), out));
     }
 
-    fn end(mut self, fields: Value, out: &mut Outbox) {
-        self.close_prose(out);
+    fn end(mut self, fields: Value, out: &mut EventBuffer) {
+        self.close_text_block(out);
         self.send("message-finish", fields, out);
     }
 
-    fn open_call(&mut self, id: Option<&str>, name: Option<&str>, out: &mut Outbox) -> Block {
+    fn open_call(&mut self, id: Option<&str>, name: Option<&str>, out: &mut EventBuffer) -> Block {
         let content = json!({"type": "tool_call_chunk", "id": id, "name": name, "args": ""});
-        self.open(content, json!({"type": "tool-call-delta", "args": hole()}), out)
+        self.open(content, json!({"type": "tool-call-delta", "args": placeholder()}), out)
     }
 
-    fn open(&mut self, content: Value, delta: Value, out: &mut Outbox) -> Block {
-        self.close_prose(out);
+    fn open(&mut self, content: Value, delta: Value, out: &mut EventBuffer) -> Block {
+        self.close_text_block(out);
         let index = self.block_count;
         self.block_count += 1;
         self.send("content-block-start", json!({"index": index, "content": content}), out);
         Block {
             index,
-            delta: out.frame(NAME, &self.data("content-block-delta", json!({"index": index, "delta": delta}))),
+            delta: out.template(NAME, &self.data("content-block-delta", json!({"index": index, "delta": delta}))),
         }
     }
 
-    fn close_prose(&mut self, out: &mut Outbox) {
-        if let Some(Prose { block, kind, words }) = self.prose.take() {
+    fn close_text_block(&mut self, out: &mut EventBuffer) {
+        if let Some(TextBlock { block, kind, text }) = self.text_block.take() {
             self.send(
                 "content-block-finish",
-                json!({"index": block.index, "content": {"type": kind, kind: words}}),
+                json!({"index": block.index, "content": {"type": kind, kind: text}}),
                 out,
             );
         }
     }
 
-    fn send(&self, event: &str, fields: Value, out: &mut Outbox) {
+    fn send(&self, event: &str, fields: Value, out: &mut EventBuffer) {
         out.send(NAME, &self.data(event, fields));
     }
 

@@ -8,58 +8,58 @@ use antler_graph::Event;
 use antler_protocol::{Checkpoint, RunKwargs};
 use serde_json::json;
 
-use super::{Mode, Moment, Outbox, steps};
-use crate::execution::Outcome;
-use crate::stream::event::{Filling, hole};
+use super::{EventBuffer, ModeEncoder, RunEvent, steps};
+use crate::execution::RunOutcome;
+use crate::stream::event::{Payload, placeholder};
 
 /// A run that no command started tells only what costs next to nothing, and only if its events are kept anyway.
-pub(in crate::stream) fn of(kwargs: &RunKwargs) -> Vec<Box<dyn Mode>> {
+pub(in crate::stream) fn encoders_for(kwargs: &RunKwargs) -> Vec<Box<dyn ModeEncoder>> {
     if kwargs.by_command {
         vec![
             Box::<tools::Tools>::default(),
             Box::<messages::Messages>::default(),
             Box::new(steps::Tasks),
-            Box::new(Details),
-            Box::new(Outline),
+            Box::new(DetailChannels),
+            Box::new(BasicChannels),
         ]
     } else if kwargs.resumable {
-        vec![Box::new(Outline)]
+        vec![Box::new(BasicChannels)]
     } else {
         Vec::new()
     }
 }
 
 /// `lifecycle`, `input` and `values`.
-struct Outline;
+struct BasicChannels;
 
-impl Mode for Outline {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        match *moment {
-            Moment::Claimed { .. } => {
+impl ModeEncoder for BasicChannels {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        match *run_event {
+            RunEvent::Claimed { .. } => {
                 lifecycle("running", None, out);
-                if let Some(question) = &out.run.kwargs.interrupt {
-                    out.send("input.answered", &json!({"interrupt_ids": [question.id]}));
+                if let Some(interrupt) = &out.run.kwargs.interrupt {
+                    out.send("input.answered", &json!({"interrupt_ids": [interrupt.id]}));
                 }
             }
-            Moment::State(at) => out.send_around("values", &hole(), Filling::State(at.clone())),
-            Moment::RunEnded { outcome, .. } => match outcome {
-                Outcome::Completed | Outcome::Paused(None) => lifecycle("completed", None, out),
-                Outcome::Paused(Some(question)) => {
+            RunEvent::State(at) => out.send_with_payload("values", &placeholder(), Payload::State(at.clone())),
+            RunEvent::RunEnded { outcome, .. } => match outcome {
+                RunOutcome::Completed | RunOutcome::Paused(None) => lifecycle("completed", None, out),
+                RunOutcome::Paused(Some(interrupt)) => {
                     // The JavaScript SDK reads `payload`, the Python SDK `value`.
                     let request =
-                        json!({"interrupt_id": question.id, "payload": question.value, "value": question.value});
+                        json!({"interrupt_id": interrupt.id, "payload": interrupt.value, "value": interrupt.value});
                     out.send("input.requested", &request);
                     lifecycle("interrupted", None, out);
                 }
-                Outcome::Cancelled => lifecycle("interrupted", None, out),
-                Outcome::Failed(error) => lifecycle("failed", Some(&error.message), out),
+                RunOutcome::Cancelled => lifecycle("interrupted", None, out),
+                RunOutcome::Failed(error) => lifecycle("failed", Some(&error.message), out),
             },
             _ => {}
         }
     }
 }
 
-fn lifecycle(event: &str, error: Option<&str>, out: &mut Outbox) {
+fn lifecycle(event: &str, error: Option<&str>, out: &mut EventBuffer) {
     let mut data = json!({"event": event, "graph_name": out.run.kwargs.graph_id});
     if let Some(error) = error {
         data["error"] = error.into();
@@ -68,21 +68,21 @@ fn lifecycle(event: &str, error: Option<&str>, out: &mut Outbox) {
 }
 
 /// `updates`, `checkpoints` and `custom`.
-struct Details;
+struct DetailChannels;
 
-impl Mode for Details {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        match *moment {
-            Moment::Wrote(writes) | Moment::Inside { event: Event::NestedStep { writes, .. }, .. } => {
+impl ModeEncoder for DetailChannels {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        match *run_event {
+            RunEvent::Writes(writes) | RunEvent::Task { event: Event::NestedStep { writes, .. }, .. } => {
                 for write in writes.iter().filter(|write| write.update.is_visible()) {
-                    let values = Filling::update(&write.update);
-                    out.send_around("updates", &json!({"node": write.source, "values": hole()}), values);
+                    let values = Payload::update(&write.update);
+                    out.send_with_payload("updates", &json!({"node": write.source, "values": placeholder()}), values);
                 }
             }
-            Moment::Checkpoint { checkpoint: Checkpoint { id, parent, step, source, .. }, .. } => {
+            RunEvent::Checkpoint { checkpoint: Checkpoint { id, parent, step, source, .. }, .. } => {
                 out.send("checkpoints", &json!({"id": id, "parent_id": parent, "step": step, "source": source}));
             }
-            Moment::Inside { event: Event::Custom(payload), .. } => {
+            RunEvent::Task { event: Event::Custom(payload), .. } => {
                 match payload["type"].as_str().filter(|name| !name.contains('|')) {
                     Some(name) => out.send(&format!("custom:{name}"), &json!({"name": name, "payload": payload})),
                     None => out.send("custom", &json!({"payload": payload})),

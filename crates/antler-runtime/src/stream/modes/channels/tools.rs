@@ -6,8 +6,8 @@ use antler_graph::Event;
 use antler_protocol::ToolStatus;
 use serde_json::json;
 
-use super::{Mode, Moment, Outbox};
-use crate::stream::event::{Filling, hole};
+use super::{EventBuffer, ModeEncoder, RunEvent};
+use crate::stream::event::{Payload, placeholder};
 
 #[derive(Default)]
 pub(super) struct Tools {
@@ -15,9 +15,9 @@ pub(super) struct Tools {
     subagents: BTreeSet<String>,
 }
 
-impl Mode for Tools {
-    fn tell(&mut self, moment: &Moment<'_>, out: &mut Outbox) {
-        let Moment::Inside { task, event } = moment else { return };
+impl ModeEncoder for Tools {
+    fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
+        let RunEvent::Task { task, event } = run_event else { return };
         if !task.namespace.is_empty() && !self.subagents.contains(&task.namespace) {
             self.subagents.insert(task.namespace.clone());
             out.send("lifecycle", &json!({"event": "started"}));
@@ -32,10 +32,11 @@ impl Mode for Tools {
                 let namespace = task.namespace_of_call(&result.tool_call_id);
                 if self.subagents.remove(&namespace) {
                     let event = if result.status == ToolStatus::Success { "completed" } else { "failed" };
-                    out.within(namespace, |out| out.send("lifecycle", &json!({"event": event})));
+                    out.in_namespace(namespace, |out| out.send("lifecycle", &json!({"event": event})));
                 }
-                let finished = json!({"event": "tool-finished", "tool_call_id": result.tool_call_id, "output": hole()});
-                out.send_around("tools", &finished, Filling::json(message));
+                let finished =
+                    json!({"event": "tool-finished", "tool_call_id": result.tool_call_id, "output": placeholder()});
+                out.send_with_payload("tools", &finished, Payload::json(message));
             }
             _ => {}
         }

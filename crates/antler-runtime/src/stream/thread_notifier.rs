@@ -10,9 +10,9 @@ use tokio::sync::watch;
 type ByOwner = HashMap<Owner, watch::Sender<()>>;
 
 #[derive(Default)]
-pub(crate) struct Watchers(Mutex<HashMap<ThreadId, ByOwner>>);
+pub(crate) struct ThreadNotifier(Mutex<HashMap<ThreadId, ByOwner>>);
 
-impl Watchers {
+impl ThreadNotifier {
     pub(super) fn watch(&self, owner: &Owner, thread_id: ThreadId) -> watch::Receiver<()> {
         let mut threads = self.0.lock();
         // Threads that nobody follows any more make room before the map grows.

@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 
 use antler_protocol::{MultitaskStrategy, OnDisconnect, Page, RunRequest, RunStatus, ThreadId, ThreadStatus};
 
-use crate::background::SERVERS_HEAD_START;
-use crate::{Follower, Result, Runtime, RuntimeError};
+use crate::background::SERVER_CLAIM_TIMEOUT;
+use crate::{Result, RunSubscription, Runtime, RuntimeError};
 
 /// The run that is waited for may be another process's, which cannot wake this one.
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Runtime {
     /// Waits until the thread is free, and starts a run in this process. Dropping the future or the follower cancels it.
-    pub async fn start_run_here(&self, thread_id: ThreadId, request: RunRequest) -> Result<Follower> {
+    pub async fn start_local_run(&self, thread_id: ThreadId, request: RunRequest) -> Result<RunSubscription> {
         let request = RunRequest {
             multitask_strategy: MultitaskStrategy::Reject,
             on_disconnect: OnDisconnect::Cancel,
@@ -32,21 +32,21 @@ impl Runtime {
     async fn wait_until_free(&self, thread_id: ThreadId) -> Result<()> {
         let mut last_at_work = Instant::now();
         loop {
-            tokio::time::sleep(LOOK_AGAIN).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             if self.storage.thread(thread_id).await?.thread.status != ThreadStatus::Busy {
                 return Ok(());
             }
             let running = self.storage.runs(thread_id, Some(RunStatus::Running), Page::default()).await?;
             if let Some(run_id) = running.first().map(|run| run.run_id) {
                 last_at_work = Instant::now();
-                self.shielded(async move |runtime| {
+                self.run_to_completion(async move |runtime| {
                     if let Some(claim) = runtime.storage.claim_abandoned_run(run_id).await? {
                         runtime.execute(claim);
                     }
                     Ok(())
                 })
                 .await?;
-            } else if last_at_work.elapsed() > SERVERS_HEAD_START {
+            } else if last_at_work.elapsed() > SERVER_CLAIM_TIMEOUT {
                 return Err(RuntimeError::Conflict(format!(
                     "Thread {thread_id} has a run in its queue that is delayed, or waits for a server to be started"
                 )));

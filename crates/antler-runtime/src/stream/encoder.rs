@@ -7,17 +7,17 @@ use antler_protocol::{Checkpoint, JsonObject, Run, Update};
 use serde::Serialize;
 use serde_json::json;
 
-use super::event::{Filling, Frame};
-use super::modes::{self, Mode};
-use super::{Audience, EventId, StateAt, StreamEvent};
-use crate::execution::Outcome;
+use super::event::{Payload, Template};
+use super::modes::{self, ModeEncoder};
+use super::{EventId, EventScope, StateAt, StreamEvent};
+use crate::execution::RunOutcome;
 
 /// The run option that lets subagents' own events through. `stream_subgraphs` cannot be it: web apps always send that, and
 /// would show those tokens as replies.
 const STREAM_SUBAGENTS: &str = "stream_subagents";
 
 /// Something that happened in a run, in the order of this list within a step.
-pub(crate) enum Moment<'a> {
+pub(crate) enum RunEvent<'a> {
     /// Always the first.
     Claimed {
         attempt: u32,
@@ -28,16 +28,16 @@ pub(crate) enum Moment<'a> {
         task: &'a TaskInfo,
         state: &'a StateAt,
     },
-    Inside {
+    Task {
         task: &'a TaskInfo,
         event: Event<'a>,
     },
-    Wrote(&'a [Write]),
+    Writes(&'a [Write]),
     /// With `stop` if the run ends on this step.
     StepEnded {
         task: &'a TaskInfo,
         update: &'a Update,
-        stop: Option<&'a Outcome>,
+        stop: Option<&'a RunOutcome>,
     },
     Checkpoint {
         checkpoint: &'a Checkpoint,
@@ -47,30 +47,30 @@ pub(crate) enum Moment<'a> {
     State(&'a StateAt),
     /// Always the last. There is no state if the thread has none.
     RunEnded {
-        outcome: &'a Outcome,
+        outcome: &'a RunOutcome,
         state: Option<&'a StateAt>,
     },
 }
 
-pub(crate) struct Narrator {
-    modes: Vec<Box<dyn Mode>>,
-    channels: Vec<Box<dyn Mode>>,
-    tells_subagents: bool,
-    out: Outbox,
+pub(crate) struct StreamEncoder {
+    modes: Vec<Box<dyn ModeEncoder>>,
+    channels: Vec<Box<dyn ModeEncoder>>,
+    includes_subagents: bool,
+    out: EventBuffer,
 }
 
 /// Where a mode puts its events, and learns about the run.
-pub(super) struct Outbox {
+pub(super) struct EventBuffer {
     pub(super) run: Arc<Run>,
     pub(super) metadata: Arc<JsonObject>,
     /// That of the moment being told.
     namespace: String,
     /// That of the mode that is telling it.
-    audience: Audience,
+    scope: EventScope,
     events: Vec<StreamEvent>,
 }
 
-impl Narrator {
+impl StreamEncoder {
     pub(crate) fn new(run: Arc<Run>) -> Self {
         let options = [Some(&run.kwargs.context), run.kwargs.config.configurable.as_ref()];
         let option = options.into_iter().find_map(|options| options?.get(STREAM_SUBAGENTS)?.as_bool());
@@ -78,84 +78,84 @@ impl Narrator {
         metadata.insert("run_id".into(), run.run_id.to_string().into());
         metadata.insert("thread_id".into(), run.thread_id.to_string().into());
         Self {
-            modes: modes::of(&run.kwargs.stream_mode),
-            channels: modes::channels::of(&run.kwargs),
-            tells_subagents: option.unwrap_or(false),
-            out: Outbox {
+            modes: modes::encoders_for(&run.kwargs.stream_mode),
+            channels: modes::channels::encoders_for(&run.kwargs),
+            includes_subagents: option.unwrap_or(false),
+            out: EventBuffer {
                 run,
                 metadata: metadata.into(),
                 namespace: String::new(),
-                audience: Audience::Run,
+                scope: EventScope::Run,
                 events: Vec::new(),
             },
         }
     }
 
     /// Adds the graph's own metadata to the run's, and gives the whole.
-    pub(crate) fn describe(&mut self, for_graph: JsonObject) -> Arc<JsonObject> {
-        Arc::make_mut(&mut self.out.metadata).extend(for_graph);
+    pub(crate) fn extend_metadata(&mut self, graph_metadata: JsonObject) -> Arc<JsonObject> {
+        Arc::make_mut(&mut self.out.metadata).extend(graph_metadata);
         self.out.metadata.clone()
     }
 
-    pub(crate) fn narrate(&mut self, moment: &Moment<'_>) -> impl Iterator<Item = StreamEvent> {
+    pub(crate) fn encode(&mut self, run_event: &RunEvent<'_>) -> impl Iterator<Item = StreamEvent> {
         let out = &mut self.out;
-        out.audience = Audience::Run;
+        out.scope = EventScope::Run;
         out.namespace.clear();
-        if let Moment::Inside { task, .. } = moment {
+        if let RunEvent::Task { task, .. } = run_event {
             out.namespace.push_str(&task.namespace);
         }
-        if let Moment::Claimed { attempt } = moment {
+        if let RunEvent::Claimed { attempt } = run_event {
             out.send("metadata", &json!({"run_id": out.run.run_id, "attempt": attempt}));
         }
-        if out.namespace.is_empty() || self.tells_subagents {
+        if out.namespace.is_empty() || self.includes_subagents {
             for mode in &mut self.modes {
-                mode.tell(moment, out);
+                mode.encode(run_event, out);
             }
-            out.audience = Audience::Subscribers(out.run.run_id);
+            out.scope = EventScope::Channels(out.run.run_id);
             for channel in &mut self.channels {
-                channel.tell(moment, out);
+                channel.encode(run_event, out);
             }
         }
-        if let Moment::RunEnded { outcome, .. } = moment {
-            if let Outcome::Failed(error) = outcome {
-                out.audience = Audience::Run;
+        if let RunEvent::RunEnded { outcome, .. } = run_event {
+            if let RunOutcome::Failed(error) = outcome {
+                out.scope = EventScope::Run;
                 out.send("error", error);
             }
-            out.audience = Audience::Thread;
+            out.scope = EventScope::Thread;
             out.send("metadata", &json!({"status": "run_done", "run_id": out.run.run_id}));
         }
         out.events.drain(..)
     }
 }
 
-impl Outbox {
+impl EventBuffer {
     pub(super) fn send(&mut self, name: &str, data: &impl Serialize) {
-        self.fill(Frame::bare(self.name(name), self.audience), Filling::json(data));
+        self.push(Template::bare(self.name(name), self.scope), Payload::json(data));
     }
 
-    /// Sends `data` with `filling` in its [hole](super::event::hole).
-    pub(super) fn send_around(&mut self, name: &str, data: &impl Serialize, filling: Filling) {
-        self.fill(self.frame(name, data), filling);
+    /// Sends `data` with `payload` in its [hole](super::event::placeholder).
+    pub(super) fn send_with_payload(&mut self, name: &str, data: &impl Serialize, payload: Payload) {
+        self.push(self.template(name, data), payload);
     }
 
-    /// A frame to [fill](Self::fill) many times.
-    pub(super) fn frame(&self, name: &str, data: &impl Serialize) -> Arc<Frame> {
-        Frame::around(self.name(name), self.audience, data)
+    /// A frame to [fill](Self::push) many times.
+    pub(super) fn template(&self, name: &str, data: &impl Serialize) -> Arc<Template> {
+        Template::with_placeholder(self.name(name), self.scope, data)
     }
 
-    pub(super) fn fill(&mut self, frame: Arc<Frame>, filling: Filling) {
-        self.events.push(StreamEvent { id: EventId::next(), frame, filling });
+    pub(super) fn push(&mut self, template: Arc<Template>, payload: Payload) {
+        self.events.push(StreamEvent { id: EventId::next(), template, payload });
     }
 
-    /// Has `tell` speak in another namespace than the moment's.
-    pub(super) fn within(&mut self, namespace: String, tell: impl FnOnce(&mut Self)) {
+    /// Has `encode` speak in another namespace than the moment's.
+    pub(super) fn in_namespace(&mut self, namespace: String, encode: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.namespace, namespace);
-        tell(self);
+        encode(self);
         self.namespace = outer;
     }
 
     /// The run's metadata, with where in the graph something happens.
-    pub(super) fn metadata_at(&self, task: &TaskInfo) -> JsonObject {
+    pub(super) fn task_metadata(&self, task: &TaskInfo) -> JsonObject {
         let separator = if task.namespace.is_empty() { "" } else { "|" };
         let namespace = format!("{}{separator}{}:{}", task.namespace, task.node, task.task_id);
         let mut metadata = JsonObject::clone(&self.metadata);

@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use crate::{Result, RuntimeError};
 
-pub(crate) enum Directions {
+pub(crate) enum RunInput {
     /// Apply this, and start from the top. A step that was pending is abandoned.
     Begin(Update),
     /// Go on where the thread stands.
     Continue { update: Update, goto: Option<Next> },
 }
 
-impl Directions {
+impl RunInput {
     pub(crate) fn read(kwargs: &RunKwargs, graph_schema: &GraphSchema) -> Result<Self> {
         let parse = |field, values| {
             graph_schema.state.parse(values).map_err(|error| RuntimeError::Invalid(format!("{field}.{error}")))
@@ -65,7 +65,7 @@ fn destination(goto: &Value, graph_schema: &GraphSchema) -> Result<Option<Next>>
 }
 
 /// An answer comes bare, or as `{interrupt id: answer}`.
-pub(super) fn answer_to(interrupt_id: &str, command: &Command) -> Option<Value> {
+pub(super) fn resume_value_for(interrupt_id: &str, command: &Command) -> Option<Value> {
     let resume = command.resume.as_ref()?;
     addressed(resume).map_or(Some(resume), |(id, answer)| (id == interrupt_id).then_some(answer)).cloned()
 }

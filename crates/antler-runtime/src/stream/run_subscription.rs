@@ -5,28 +5,28 @@ use std::sync::Arc;
 use antler_protocol::{CancelAction, Run, RunError, State};
 use antler_storage::RunSelection;
 
-use super::feed::Read;
-use super::{Audience, Ending, EventId, Feed, StreamEvent, archive};
+use super::event_log::Read;
+use super::{EventId, EventLog, EventScope, RunEnd, StreamEvent, archive};
 use crate::{Result, Runtime, RuntimeError};
 
 /// How many stored batches one read loads.
-pub(super) const BATCHES: u32 = 8;
+pub(super) const MAX_BATCHES_PER_READ: u32 = 8;
 
-pub struct Follower {
+pub struct RunSubscription {
     runtime: Runtime,
     run: Arc<Run>,
-    feed: Arc<Feed>,
+    event_log: Arc<EventLog>,
     cursor: EventId,
     cancels_on_drop: bool,
 }
 
-impl Follower {
-    pub(crate) fn new(runtime: Runtime, run: Arc<Run>, feed: Arc<Feed>, cursor: EventId) -> Self {
-        feed.admit();
-        if runtime.suspending.is_cancelled() && feed.is_unattended() {
-            feed.end(Ending::Suspended);
+impl RunSubscription {
+    pub(crate) fn new(runtime: Runtime, run: Arc<Run>, event_log: Arc<EventLog>, cursor: EventId) -> Self {
+        event_log.admit();
+        if runtime.suspending.is_cancelled() && event_log.is_not_local() {
+            event_log.end(RunEnd::Suspended);
         }
-        Self { runtime, run, feed, cursor, cancels_on_drop: false }
+        Self { runtime, run, event_log, cursor, cancels_on_drop: false }
     }
 
     /// The run as it was when this began to follow it.
@@ -45,7 +45,7 @@ impl Follower {
             let mut events = self.read().await?;
             let Some(last) = events.last() else { return Ok(None) };
             self.cursor = last.id;
-            events.retain(|event| event.audience() == Audience::Run);
+            events.retain(|event| event.scope() == EventScope::Run);
             if !events.is_empty() {
                 return Ok(Some(events));
             }
@@ -53,20 +53,20 @@ impl Follower {
     }
 
     async fn read(&self) -> Result<Vec<StreamEvent>> {
-        let stored_events = || self.runtime.read_patiently(|| self.stored_events());
-        Ok(match self.feed.read(self.cursor).await {
+        let stored_events = || self.runtime.retry_read_until_shutdown(|| self.stored_events());
+        Ok(match self.event_log.read(self.cursor).await {
             Read::Events(events) => events,
             Read::Evicted => match stored_events().await? {
                 // They went with their run, which another process rolled back or deleted.
-                events if events.is_empty() && self.feed.is_unattended() => match self.ending().await {
-                    Ending::Suspended => return Err(RuntimeError::ShuttingDown),
+                events if events.is_empty() && self.event_log.is_not_local() => match self.ending().await {
+                    RunEnd::Suspended => return Err(RuntimeError::ShuttingDown),
                     _ => events,
                 },
                 events if events.is_empty() => return Err(RuntimeError::NotFound("Stored events of this run".into())),
                 events => events,
             },
-            Read::Ended(Ending::Unattended) if self.cursor < EventId::END => stored_events().await?,
-            Read::Ended(Ending::Suspended) => return Err(RuntimeError::ShuttingDown),
+            Read::Ended(RunEnd::Unknown) if self.cursor < EventId::END => stored_events().await?,
+            Read::Ended(RunEnd::Suspended) => return Err(RuntimeError::ShuttingDown),
             Read::Ended(_) => Vec::new(),
         })
     }
@@ -74,10 +74,12 @@ impl Follower {
     /// Waits for the run to end, and gives the thread's state or the run's error. Dropping the future loses nothing.
     pub async fn result(&self) -> Result<Result<State, RunError>> {
         match self.ending().await {
-            Ending::Reached(state) if !self.run.status.is_finished() => Ok(Ok(state)),
-            Ending::Failed(error) => Ok(Err(error)),
-            Ending::Suspended => Err(RuntimeError::ShuttingDown),
-            Ending::Reached(_) | Ending::Unattended => self.runtime.read_patiently(|| self.stored_result()).await,
+            RunEnd::Finished(state) if !self.run.status.is_finished() => Ok(Ok(state)),
+            RunEnd::Failed(error) => Ok(Err(error)),
+            RunEnd::Suspended => Err(RuntimeError::ShuttingDown),
+            RunEnd::Finished(_) | RunEnd::Unknown => {
+                self.runtime.retry_read_until_shutdown(|| self.stored_result()).await
+            }
         }
     }
 
@@ -87,20 +89,20 @@ impl Follower {
             // A run that was rolled back is gone, and its thread is as it was before.
             Ok(_) | Err(RuntimeError::NotFound(_)) => {
                 let thread = self.runtime.thread(self.run.thread_id).await?;
-                let questions = thread.interrupts.values().flatten();
-                Ok(Ok(questions.fold(thread.values.unwrap_or_default(), |values, asked| values.with_interrupt(asked))))
+                let interrupts = thread.interrupts.values().flatten();
+                Ok(Ok(interrupts.fold(thread.values.unwrap_or_default(), |values, asked| values.with_interrupt(asked))))
             }
             Err(error) => Err(error),
         }
     }
 
-    pub(crate) async fn ending(&self) -> Ending {
-        self.feed.ending().await
+    pub(crate) async fn ending(&self) -> RunEnd {
+        self.event_log.ending().await
     }
 
     async fn stored_events(&self) -> Result<Vec<StreamEvent>> {
         let storage = &self.runtime.storage;
-        let batches = storage.event_batches_after(self.run.run_id, self.cursor.into(), BATCHES).await?;
+        let batches = storage.event_batches_after(self.run.run_id, self.cursor.into(), MAX_BATCHES_PER_READ).await?;
         if batches.is_empty() {
             return Ok(Vec::new());
         }
@@ -109,9 +111,9 @@ impl Follower {
     }
 }
 
-impl Drop for Follower {
+impl Drop for RunSubscription {
     fn drop(&mut self) {
-        if !self.cancels_on_drop || self.feed.has_ended() || self.runtime.draining.is_cancelled() {
+        if !self.cancels_on_drop || self.event_log.has_ended() || self.runtime.draining.is_cancelled() {
             return;
         }
         let (runtime, run) = (self.runtime.clone(), RunSelection::Runs(self.run.thread_id, vec![self.run.run_id]));

@@ -11,21 +11,21 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{EventId, Feeds, StreamEvent};
+use super::{EventId, EventLogs, StreamEvent};
 
 /// Roughly the memory that a run's events may take.
 const BUDGET: usize = 2 << 20;
 const TEMPORARY_BUDGET: usize = 64 << 20;
 /// The most events that one read gives, which bounds how long it holds the lock.
-const READ: usize = 1024;
+const MAX_EVENTS_PER_READ: usize = 1024;
 
-pub(crate) struct Feed {
+pub(crate) struct EventLog {
     pub(crate) thread_id: ThreadId,
     pub(crate) run_id: RunId,
     log: Mutex<Log>,
     changed: Notify,
     cancellation: CancellationToken,
-    registry: Weak<Feeds>,
+    registry: Weak<EventLogs>,
 }
 
 struct Log {
@@ -37,19 +37,19 @@ struct Log {
     /// Events up to this one have been handed over for storing.
     packed: EventId,
     /// Its events are stored even if the run is not resumable: all of them, so that no replay breaks off.
-    is_kept: bool,
+    is_persistent: bool,
     is_admitted: bool,
-    is_attended: bool,
-    ending: Option<Ending>,
+    is_local: bool,
+    ending: Option<RunEnd>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Ending {
+pub(crate) enum RunEnd {
     /// The run succeeded, paused or was cancelled, and left this state.
-    Reached(State),
+    Finished(State),
     Failed(RunError),
     /// It ended without this process executing it to that end, so the database must tell how.
-    Unattended,
+    Unknown,
     /// The run is not over, but this process is shutting down or has lost it to another.
     Suspended,
 }
@@ -58,7 +58,7 @@ pub(super) enum Read {
     Events(Vec<StreamEvent>),
     /// What follows is in the database.
     Evicted,
-    Ended(Ending),
+    Ended(RunEnd),
 }
 
 pub(crate) struct Published {
@@ -66,8 +66,8 @@ pub(crate) struct Published {
     pub(crate) is_overfull: bool,
 }
 
-impl Feed {
-    pub(super) fn new(thread_id: ThreadId, run_id: RunId, registry: Weak<Feeds>) -> Self {
+impl EventLog {
+    pub(super) fn new(thread_id: ThreadId, run_id: RunId, registry: Weak<EventLogs>) -> Self {
         let (evicted, packed) = (EventId::START, EventId::START);
         let log = Log {
             events: VecDeque::new(),
@@ -75,9 +75,9 @@ impl Feed {
             budget: BUDGET,
             evicted,
             packed,
-            is_kept: false,
+            is_persistent: false,
             is_admitted: false,
-            is_attended: false,
+            is_local: false,
             ending: None,
         };
         Self {
@@ -105,12 +105,12 @@ impl Feed {
     }
 
     /// This process executes the run, and will end the feed.
-    pub(super) fn attend(&self) {
-        self.log.lock().is_attended = true;
+    pub(super) fn execute_locally(&self) {
+        self.log.lock().is_local = true;
     }
 
     /// For a run whose stored events are deleted at its end, when a slow follower may still need them.
-    pub(crate) fn hold_longer(&self) {
+    pub(crate) fn raise_buffer_limit(&self) {
         self.log.lock().budget = TEMPORARY_BUDGET;
     }
 
@@ -119,21 +119,21 @@ impl Feed {
         stored.reserve();
         let mut log = self.log.lock();
         log.evicted = stored;
-        log.is_kept |= stored > EventId::START;
+        log.is_persistent |= stored > EventId::START;
     }
 
     /// Another process executes the run, and has stored its events up to `stored`.
     pub(crate) fn stored_elsewhere(&self, stored: EventId) {
         let mut log = self.log.lock();
-        if !log.is_attended && log.evicted < stored {
+        if !log.is_local && log.evicted < stored {
             log.evicted = stored;
             self.changed.notify_waiters();
         }
     }
 
     /// Has the run's events stored, for followers who fall behind or are on another node.
-    pub(crate) fn keep(&self) {
-        self.log.lock().is_kept = true;
+    pub(crate) fn persist(&self) {
+        self.log.lock().is_persistent = true;
     }
 
     /// Whether any events have been handed over for storing.
@@ -147,9 +147,9 @@ impl Feed {
         // Followers have been told of an end already if it could not be saved at first.
         let is_open = log.ending.is_none();
         for event in events.into_iter().filter(|_| is_open) {
-            let shares_frame =
-                log.events.iter().rev().take(4).any(|(earlier, _)| Arc::ptr_eq(&earlier.frame, &event.frame));
-            let weight = event.weight() + if shares_frame { 0 } else { event.frame.weight() };
+            let shares_template =
+                log.events.iter().rev().take(4).any(|(earlier, _)| Arc::ptr_eq(&earlier.template, &event.template));
+            let weight = event.memory_size() + if shares_template { 0 } else { event.template.memory_size() };
             log.weight += weight;
             log.events.push_back((event, weight));
         }
@@ -162,8 +162,8 @@ impl Feed {
     /// The events to store next: all new ones if the run is `resumable`, is kept, or has ever needed room.
     pub(crate) fn take_unpacked(&self, resumable: bool) -> Vec<StreamEvent> {
         let mut log = self.log.lock();
-        log.is_kept |= resumable || log.weight > log.budget;
-        if !log.is_kept {
+        log.is_persistent |= resumable || log.weight > log.budget;
+        if !log.is_persistent {
             return Vec::new();
         }
         let events: Vec<_> = log.after(log.packed).collect();
@@ -190,31 +190,31 @@ impl Feed {
     }
 
     /// The first ending stands.
-    pub(crate) fn end(&self, ending: Ending) {
+    pub(crate) fn end(&self, ending: RunEnd) {
         self.log.lock().ending.get_or_insert(ending);
         self.changed.notify_waiters();
     }
 
     /// Ends the feed of a run that is over, unless its executor is here to do so.
-    pub(crate) fn end_if_unattended(&self) {
-        if self.is_unattended() {
-            self.end(Ending::Unattended);
+    pub(crate) fn end_unless_local(&self) {
+        if self.is_not_local() {
+            self.end(RunEnd::Unknown);
         }
     }
 
-    pub(crate) fn is_unattended(&self) -> bool {
-        !self.log.lock().is_attended
+    pub(crate) fn is_not_local(&self) -> bool {
+        !self.log.lock().is_local
     }
 
     pub(super) fn is_suspended(&self) -> bool {
-        matches!(self.log.lock().ending, Some(Ending::Suspended))
+        matches!(self.log.lock().ending, Some(RunEnd::Suspended))
     }
 
     pub(super) fn has_ended(&self) -> bool {
         self.log.lock().ending.is_some()
     }
 
-    pub(crate) async fn ending(&self) -> Ending {
+    pub(crate) async fn ending(&self) -> RunEnd {
         self.wait_for(|log| log.ending.clone()).await
     }
 
@@ -224,7 +224,7 @@ impl Feed {
             if cursor < log.evicted {
                 return Some(Read::Evicted);
             }
-            let events: Vec<_> = log.after(cursor).take(READ).collect();
+            let events: Vec<_> = log.after(cursor).take(MAX_EVENTS_PER_READ).collect();
             if events.is_empty() { log.ending.clone().map(Read::Ended) } else { Some(Read::Events(events)) }
         })
         .await
@@ -253,7 +253,7 @@ impl Log {
     }
 }
 
-impl Drop for Feed {
+impl Drop for EventLog {
     fn drop(&mut self) {
         if let Some(registry) = self.registry.upgrade() {
             registry.forget(self.run_id);

@@ -11,17 +11,17 @@ use antler_storage::{Backlog, Claim};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use crate::execution::Outcome;
+use crate::execution::RunOutcome;
 use crate::{Result, Runtime};
 
 const BOUNDS: [f64; 14] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 30.0, 60.0, 300.0, 900.0, 3600.0];
 /// A model may make up names for tools, and each would be kept for ever. Those past these limits count as one.
-const MOST_TOOLS: usize = 256;
-const MOST_NAME_BYTES: usize = 64;
+const MAX_TOOL_LABELS: usize = 256;
+const MAX_TOOL_LABEL_BYTES: usize = 64;
 
 /// What this process has executed.
 #[derive(Clone, Debug)]
-pub struct RunTally {
+pub struct RunMetrics {
     pub by_outcome: BTreeMap<&'static str, u64>,
     pub durations: Histogram,
     /// From when a run was due until it began.
@@ -30,11 +30,11 @@ pub struct RunTally {
     pub first_tokens: Histogram,
     /// By the model's name in the configuration.
     pub usage: BTreeMap<String, Usage>,
-    pub tools: BTreeMap<String, ToolTally>,
+    pub tools: BTreeMap<String, ToolMetrics>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct ToolTally {
+pub struct ToolMetrics {
     pub durations: Histogram,
     pub errors: u64,
 }
@@ -61,7 +61,7 @@ impl Histogram {
     }
 }
 
-impl Default for RunTally {
+impl Default for RunMetrics {
     /// Every outcome is there from the start, or a monitor would not see its first run as a rise.
     fn default() -> Self {
         Self {
@@ -75,48 +75,49 @@ impl Default for RunTally {
     }
 }
 
-impl RunTally {
+impl RunMetrics {
     pub(crate) fn record_usage(&mut self, entry: &UsageEntry) {
         *self.usage.entry(entry.model.clone()).or_default() += &entry.usage;
     }
 
-    fn tool(&mut self, name: String) -> &mut ToolTally {
-        let fits = self.tools.contains_key(&name) || (self.tools.len() < MOST_TOOLS && name.len() <= MOST_NAME_BYTES);
+    fn tool(&mut self, name: String) -> &mut ToolMetrics {
+        let fits = self.tools.contains_key(&name)
+            || (self.tools.len() < MAX_TOOL_LABELS && name.len() <= MAX_TOOL_LABEL_BYTES);
         self.tools.entry(if fits { name } else { "other".to_owned() }).or_default()
     }
 }
 
 /// Times one attempt at a run.
-pub(crate) struct Meter {
-    tally: Arc<Mutex<RunTally>>,
+pub(crate) struct AttemptMetrics {
+    metrics: Arc<Mutex<RunMetrics>>,
     began: Instant,
     awaits_first_token: AtomicBool,
     calls: Mutex<HashMap<Uuid, (String, Instant)>>,
 }
 
-impl Meter {
-    pub(crate) fn start(tally: Arc<Mutex<RunTally>>, claim: &Claim) -> Self {
+impl AttemptMetrics {
+    pub(crate) fn start(metrics: Arc<Mutex<RunMetrics>>, claim: &Claim) -> Self {
         let is_first = claim.attempt.number == 1;
         if is_first {
             let waited = Timestamp::now().as_micros() - claim.due_at.as_micros();
-            tally.lock().waits.add(Duration::from_micros(waited.try_into().unwrap_or(0)));
+            metrics.lock().waits.add(Duration::from_micros(waited.try_into().unwrap_or(0)));
         }
-        Self { tally, began: Instant::now(), awaits_first_token: is_first.into(), calls: Mutex::default() }
+        Self { metrics, began: Instant::now(), awaits_first_token: is_first.into(), calls: Mutex::default() }
     }
 
-    pub(crate) fn observe(&self, place: &TaskInfo, event: Event<'_>) {
+    pub(crate) fn observe(&self, task: &TaskInfo, event: Event<'_>) {
         match event {
             Event::ReplyDelta(_) if self.awaits_first_token.load(Ordering::Relaxed) => {
                 self.awaits_first_token.store(false, Ordering::Relaxed);
-                self.tally.lock().first_tokens.add(self.began.elapsed());
+                self.metrics.lock().first_tokens.add(self.began.elapsed());
             }
             Event::ToolStarted(call) => {
-                drop(self.calls.lock().insert(place.task_id, (call.name.clone(), Instant::now())))
+                drop(self.calls.lock().insert(task.task_id, (call.name.clone(), Instant::now())))
             }
             Event::ToolFinished(message) => {
-                let Some((name, began)) = self.calls.lock().remove(&place.task_id) else { return };
-                let mut tally = self.tally.lock();
-                let tool = tally.tool(name);
+                let Some((name, began)) = self.calls.lock().remove(&task.task_id) else { return };
+                let mut metrics = self.metrics.lock();
+                let tool = metrics.tool(name);
                 tool.durations.add(began.elapsed());
                 tool.errors += u64::from(message.as_tool_result().is_some_and(|it| it.status == ToolStatus::Error));
             }
@@ -125,30 +126,30 @@ impl Meter {
     }
 
     pub(crate) fn record_usage(&self, entry: &UsageEntry) {
-        self.tally.lock().record_usage(entry);
+        self.metrics.lock().record_usage(entry);
     }
 
-    pub(crate) fn end(&self, outcome: &Outcome) {
+    pub(crate) fn end(&self, outcome: &RunOutcome) {
         let outcome = match outcome {
-            Outcome::Completed => "completed",
-            Outcome::Paused(_) => "paused",
-            Outcome::Cancelled => "cancelled",
-            Outcome::Failed(error) => {
+            RunOutcome::Completed => "completed",
+            RunOutcome::Paused(_) => "paused",
+            RunOutcome::Cancelled => "cancelled",
+            RunOutcome::Failed(error) => {
                 tracing::Span::current().record("error.type", &error.error);
                 "failed"
             }
         };
         let took = self.began.elapsed();
         tracing::info!(target: "activity", outcome, seconds = took.as_secs_f64(), "the run ended");
-        let mut tally = self.tally.lock();
-        *tally.by_outcome.entry(outcome).or_default() += 1;
-        tally.durations.add(took);
+        let mut metrics = self.metrics.lock();
+        *metrics.by_outcome.entry(outcome).or_default() += 1;
+        metrics.durations.add(took);
     }
 }
 
 impl Runtime {
-    pub fn run_tally(&self) -> RunTally {
-        self.tally.lock().clone()
+    pub fn run_metrics(&self) -> RunMetrics {
+        self.metrics.lock().clone()
     }
 
     pub async fn backlog(&self) -> Result<Backlog> {

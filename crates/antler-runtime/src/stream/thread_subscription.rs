@@ -10,59 +10,59 @@ use antler_storage::StorageError;
 use serde::Serialize;
 use tokio::sync::watch;
 
-use super::event::{Audience, Filling, Frame};
-use super::feed::Read;
-use super::follower::BATCHES;
-use super::{Ending, EventId, Feed, StreamEvent, archive};
+use super::event::{EventScope, Payload, Template};
+use super::event_log::Read;
+use super::run_subscription::MAX_BATCHES_PER_READ;
+use super::{EventId, EventLog, RunEnd, StreamEvent, archive};
 use crate::{Result, Runtime, RuntimeError};
 
-pub struct ThreadFollower {
+pub struct ThreadSubscription {
     runtime: Runtime,
     thread_id: ThreadId,
     news: watch::Receiver<()>,
     cursor: EventId,
     /// The feed of the live run, once the cursor has reached it.
-    feed: Option<Arc<Feed>>,
-    tells_state_updates: bool,
+    event_log: Option<Arc<EventLog>>,
+    includes_state_updates: bool,
 }
 
 impl Runtime {
     /// Follows a thread from the event after `after`, or else from now on. The thread need not exist yet.
-    pub fn follow_thread(&self, thread_id: ThreadId, after: Option<EventId>) -> ThreadFollower {
+    pub fn subscribe_to_thread(&self, thread_id: ThreadId, after: Option<EventId>) -> ThreadSubscription {
         // The watch comes first: a run that is not live yet will see it.
-        let news = self.watchers.watch(self.owner(), thread_id);
-        self.follow_afar(thread_id);
-        let live = self.live_feed(thread_id).inspect(|feed| feed.keep());
-        let (cursor, feed) = match after {
+        let news = self.thread_notifier.watch(self.owner(), thread_id);
+        self.request_remote_events(thread_id);
+        let live = self.live_event_log(thread_id).inspect(|event_log| event_log.persist());
+        let (cursor, event_log) = match after {
             Some(after) => (after, None),
-            None => (live.as_ref().map_or_else(EventId::next, |feed| feed.last_id()), live),
+            None => (live.as_ref().map_or_else(EventId::next, |event_log| event_log.last_id()), live),
         };
-        ThreadFollower { runtime: self.clone(), thread_id, news, cursor, feed, tells_state_updates: false }
+        ThreadSubscription { runtime: self.clone(), thread_id, news, cursor, event_log, includes_state_updates: false }
     }
 
     /// Shows a run that has just become live to those who follow its thread.
-    pub(crate) fn announce(&self, feed: &Feed) {
-        if self.watchers.wake(self.owner(), feed.thread_id) {
-            feed.keep();
+    pub(crate) fn announce(&self, event_log: &EventLog) {
+        if self.thread_notifier.wake(self.owner(), event_log.thread_id) {
+            event_log.persist();
         }
     }
 
-    fn live_feed(&self, thread_id: ThreadId) -> Option<Arc<Feed>> {
-        self.live_run(thread_id).map(|recorder| recorder.feed().clone())
+    fn live_event_log(&self, thread_id: ThreadId) -> Option<Arc<EventLog>> {
+        self.live_run(thread_id).map(|recorder| recorder.event_log().clone())
     }
 }
 
-impl ThreadFollower {
+impl ThreadSubscription {
     /// Adds a `state_update` event for each time that a client writes the state.
-    pub fn tell_state_updates(&mut self) {
-        self.tells_state_updates = true;
+    pub fn include_state_updates(&mut self) {
+        self.includes_state_updates = true;
     }
 
-    /// Waits for the next events, of every [`Audience`]. There are none once the thread is deleted.
+    /// Waits for the next events, of every [`EventScope`]. There are none once the thread is deleted.
     pub async fn next_events(&mut self) -> Result<Option<Vec<StreamEvent>>> {
         loop {
-            let events = match self.feed.clone() {
-                Some(feed) => self.read_live(&feed).await?,
+            let events = match self.event_log.clone() {
+                Some(event_log) => self.read_live(&event_log).await?,
                 None => match self.catch_up().await? {
                     Some(events) => events,
                     None => return Ok(None),
@@ -75,20 +75,20 @@ impl ThreadFollower {
         }
     }
 
-    async fn read_live(&mut self, feed: &Feed) -> Result<Vec<StreamEvent>> {
-        match feed.read(self.cursor).await {
+    async fn read_live(&mut self, event_log: &EventLog) -> Result<Vec<StreamEvent>> {
+        match event_log.read(self.cursor).await {
             Read::Events(events) => Ok(events),
             Read::Evicted => {
                 let events = self.read_stored().await?;
                 // They went with their run, which was rolled back.
                 if events.is_empty() {
-                    self.cursor = feed.last_id();
+                    self.cursor = event_log.last_id();
                 }
                 Ok(events)
             }
-            Read::Ended(Ending::Suspended) => Err(RuntimeError::ShuttingDown),
+            Read::Ended(RunEnd::Suspended) => Err(RuntimeError::ShuttingDown),
             Read::Ended(_) => {
-                self.feed = None;
+                self.event_log = None;
                 Ok(Vec::new())
             }
         }
@@ -98,13 +98,13 @@ impl ThreadFollower {
     async fn catch_up(&mut self) -> Result<Option<Vec<StreamEvent>>> {
         self.news.mark_unchanged();
         // Looked up before the database is, which then holds all that came before this run.
-        let live = self.runtime.live_feed(self.thread_id);
+        let live = self.runtime.live_event_log(self.thread_id);
         let stored = self.read_stored().await?;
         if !stored.is_empty() {
             return Ok(Some(stored));
         }
-        self.feed = live.filter(|feed| !feed.has_ended() || feed.last_id() > self.cursor);
-        if self.feed.is_some() {
+        self.event_log = live.filter(|event_log| !event_log.has_ended() || event_log.last_id() > self.cursor);
+        if self.event_log.is_some() {
             return Ok(Some(Vec::new()));
         }
         let news = self.runtime.suspending.run_until_cancelled(self.news.changed()).await;
@@ -112,7 +112,7 @@ impl ThreadFollower {
     }
 
     async fn read_stored(&self) -> Result<Vec<StreamEvent>> {
-        self.runtime.read_patiently(|| self.try_read_stored()).await
+        self.runtime.retry_read_until_shutdown(|| self.try_read_stored()).await
     }
 
     async fn try_read_stored(&self) -> Result<Vec<StreamEvent>> {
@@ -120,8 +120,9 @@ impl ThreadFollower {
             return Err(RuntimeError::ShuttingDown);
         }
         let (storage, now) = (&self.runtime.storage, EventId::next());
-        let batches = storage.thread_event_batches_after(self.thread_id, self.cursor.into(), BATCHES).await?;
-        if batches.is_empty() && !self.tells_state_updates {
+        let batches =
+            storage.thread_event_batches_after(self.thread_id, self.cursor.into(), MAX_BATCHES_PER_READ).await?;
+        if batches.is_empty() && !self.includes_state_updates {
             return Ok(Vec::new());
         }
         let history = match storage.thread(self.thread_id).await {
@@ -139,7 +140,8 @@ impl ThreadFollower {
     }
 
     fn next_state_update<'a>(&self, history: &'a History) -> Option<&'a Arc<Checkpoint>> {
-        let mut unseen = history.checkpoints().iter().filter(|it| self.tells_state_updates && id_of(it) > self.cursor);
+        let mut unseen =
+            history.checkpoints().iter().filter(|it| self.includes_state_updates && id_of(it) > self.cursor);
         unseen.find(|checkpoint| checkpoint.run_id.is_none() && checkpoint.source == Source::Update)
     }
 
@@ -152,8 +154,8 @@ impl ThreadFollower {
         let (thread_id, values) = (self.thread_id, history.state_at(update.id));
         StreamEvent {
             id: id_of(update),
-            frame: Frame::bare("state_update".to_owned(), Audience::Thread),
-            filling: Filling::json(&StateUpdate { thread_id, state: Snapshot::new(thread_id, update, values) }),
+            template: Template::bare("state_update".to_owned(), EventScope::Thread),
+            payload: Payload::json(&StateUpdate { thread_id, state: Snapshot::new(thread_id, update, values) }),
         }
     }
 }
