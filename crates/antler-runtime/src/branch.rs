@@ -1,4 +1,4 @@
-//! A place in a thread's history from which new checkpoints grow.
+//! A branch of a thread's checkpoint tree, to which a run or a state update appends checkpoints.
 
 use std::sync::Arc;
 
@@ -11,12 +11,13 @@ pub(crate) struct Branch {
     history: History,
     tip: Arc<Checkpoint>,
     state: State,
-    /// What a fork takes over from the head; it goes into the first new checkpoint.
+    /// The thread-wide values, such as the title, that a fork inherits from the head. They are written to the first new
+    /// checkpoint.
     inherited: Update,
     author: Author,
 }
 
-/// Who adds the checkpoints.
+/// The run, if any, and the metadata that new checkpoints are attributed to.
 #[derive(Clone)]
 pub(crate) struct Author {
     pub(crate) run_id: Option<RunId>,
@@ -46,8 +47,10 @@ impl Author {
 }
 
 impl Branch {
-    /// Stands at the checkpoint `from`, or at the head. An empty history gets a root without messages, so that the first
-    /// message, like any other, has a parent to be edited from.
+    /// Starts a branch at the checkpoint `from`, or at the head if that is `None`.
+    ///
+    /// An empty history first gets a root checkpoint without messages. Editing a message forks from its parent, so the
+    /// first message needs a parent too.
     pub(crate) fn new(
         mut history: History,
         from: Option<CheckpointId>,
@@ -84,7 +87,7 @@ impl Branch {
         self.history.head().is_some_and(|head| head.id == self.tip.id)
     }
 
-    /// Refuses a client's update that removes a message which is not there.
+    /// Rejects a client's update that removes a message which the state does not have.
     pub(crate) fn check_removals(&self, update: &Update) -> Result<()> {
         match self.state.unknown_removed_id(update) {
             Some(id) => Err(RuntimeError::BadUpdate(format!("messages: there is no message `{id}` to remove"))),
@@ -92,7 +95,7 @@ impl Branch {
         }
     }
 
-    /// Adds a checkpoint, which becomes the head.
+    /// Appends a checkpoint to the branch. The new checkpoint becomes the thread's head.
     pub(crate) fn add_checkpoint(&mut self, source: Source, update: Update, next: Option<String>) {
         let update = self.state.changes_in(std::mem::take(&mut self.inherited).and(update));
         self.tip = self.author.checkpoint(Some(&self.tip), source, update, next);

@@ -74,11 +74,11 @@ impl Runtime {
             }
             Signal::EventsStored(thread_id, run_id, last_event_id) => {
                 self.event_logs.get(run_id).inspect(|event_log| event_log.stored_elsewhere(last_event_id.into()));
-                self.thread_notifier.wake_all_of(thread_id);
+                self.thread_notifier.wake_all_owners(thread_id);
             }
             Signal::Changed(thread_id) => {
                 self.others_acted.notify_one();
-                self.thread_notifier.wake_all_of(thread_id);
+                self.thread_notifier.wake_all_owners(thread_id);
             }
             Signal::Deleted(thread_id, owner) => {
                 for event_log in self.event_logs.of_thread(thread_id) {
@@ -86,7 +86,7 @@ impl Runtime {
                     event_log.end_unless_local();
                 }
                 self.histories.forget(thread_id);
-                self.thread_notifier.dismiss(thread_id, |watcher| watcher.digest() == owner);
+                self.thread_notifier.close(thread_id, |watcher| watcher.digest() == owner);
             }
         }
     }
@@ -98,7 +98,7 @@ impl Runtime {
         }
         for thread_id in self.thread_notifier.threads() {
             self.storage.send(Signal::Subscribed(thread_id));
-            self.thread_notifier.wake_all_of(thread_id);
+            self.thread_notifier.wake_all_owners(thread_id);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Why a request to the runtime was refused, or failed. A run's own failure is a `RunError` instead.
+//! The errors of requests to the runtime. The failure of a run itself is a `RunError` instead.
 
 use antler_protocol::RunError;
 use antler_sandbox::FileError;
@@ -12,10 +12,10 @@ pub enum RuntimeError {
     NotFound(String),
     #[error("{0}")]
     Conflict(String),
-    /// A field of the request is wrong in itself.
+    /// A field of the request is invalid, whatever is stored.
     #[error("{0}")]
     Invalid(String),
-    /// A state update does not fit the graph, or the state.
+    /// A state update does not match the graph's schema or the thread's current state.
     #[error("{0}")]
     BadUpdate(String),
     /// A service that the request depends on failed.
@@ -32,7 +32,7 @@ pub enum RuntimeError {
 }
 
 impl RuntimeError {
-    /// Whether the request is at fault, so that repeating it would be of no use.
+    /// Whether the request itself is at fault, so that retrying it cannot succeed.
     pub fn is_refusal(&self) -> bool {
         matches!(self, Self::NotFound(_) | Self::Conflict(_) | Self::Invalid(_) | Self::BadUpdate(_))
     }
@@ -58,7 +58,8 @@ impl From<StorageError> for RuntimeError {
     }
 }
 
-/// For what goes wrong once a run, or its stream, is under way.
+/// Converts an error that occurs after a run or its stream has started, when it can only be reported as the run's
+/// error.
 impl From<RuntimeError> for RunError {
     fn from(error: RuntimeError) -> Self {
         let kind = match error {

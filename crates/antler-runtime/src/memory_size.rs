@@ -1,9 +1,9 @@
-//! Roughly how much memory an update takes, for what is kept within a budget.
+//! Estimates how much memory a state update takes, for the caches and buffers that have a size limit.
 
 use antler_protocol::{ChannelEdit, Update};
 use serde_json::Value;
 
-/// What a checkpoint or a message takes beside its text.
+/// The approximate bytes that a checkpoint or a message takes in addition to its text.
 pub(crate) const ENTRY_OVERHEAD: usize = 768;
 
 pub(crate) fn update_size(update: &Update) -> usize {

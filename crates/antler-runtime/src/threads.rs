@@ -162,7 +162,7 @@ impl Runtime {
     /// Drops what a deleted thread has outside the database.
     pub(crate) async fn delete_thread_resources(&self, thread_id: ThreadId) -> Result<()> {
         self.histories.forget(thread_id);
-        self.thread_notifier.dismiss(thread_id, |watcher| watcher == self.owner());
+        self.thread_notifier.close(thread_id, |watcher| watcher == self.owner());
         Ok(self.files(thread_id)?.remove().await?)
     }
 

@@ -1,4 +1,4 @@
-//! When a cron is due.
+//! Parses a cron pattern with its time zone, and computes the times at which it fires.
 
 use antler_protocol::Timestamp;
 use croner::parser::{CronParser, Year};
@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 
 use crate::{Result, RuntimeError};
 
-/// Far more than every value of every field takes.
+/// This is far longer than a pattern that lists every value of every field.
 const MAX_PATTERN_BYTES: usize = 1000;
 
 pub(super) struct Schedule {
@@ -19,20 +19,19 @@ impl Schedule {
         if pattern.len() > MAX_PATTERN_BYTES || !pattern.is_ascii() {
             return Err(RuntimeError::invalid("schedule", "expected a cron pattern, such as `30 9 * * MON-FRI`"));
         }
-        // Sloppy ranges are those like `0/10`, which most crons take.
+        // `sloppy_ranges` allows steps such as `0/10`, which most cron implementations accept.
         let parser = CronParser::builder().year(Year::Disallowed).sloppy_ranges(true).build();
-        let zone = timezone.map_or(Ok(TimeZone::UTC), |name| {
-            let unknown =
-                || RuntimeError::invalid("timezone", format!("`{name}` is no IANA time zone, such as Asia/Tokyo"));
-            TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).ok_or_else(unknown)
-        });
-        Ok(Self {
-            pattern: parser.parse(pattern).map_err(|error| RuntimeError::invalid("schedule", error))?,
-            zone: zone?,
-        })
+        let pattern = parser.parse(pattern).map_err(|error| RuntimeError::invalid("schedule", error))?;
+        let zone = match timezone {
+            None => TimeZone::UTC,
+            Some(name) => TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
+                RuntimeError::invalid("timezone", format!("`{name}` is no IANA time zone, such as Asia/Tokyo"))
+            })?,
+        };
+        Ok(Self { pattern, zone })
     }
 
-    /// The first slot after `time`, if there is any.
+    /// Returns the first firing time after `time`, or `None` if the pattern never matches again.
     pub(super) fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         let whole_second = jiff::Timestamp::from_second(jiff::Timestamp::from(time).as_second()).ok()?;
         let slot = self.pattern.find_next_occurrence(&whole_second.to_zoned_datetime(self.zone.clone()), false).ok()?;
@@ -53,19 +52,19 @@ mod tests {
     }
 
     #[test]
-    fn seconds_come_first_and_are_whole() {
+    fn a_sixth_field_gives_whole_seconds() {
         check("0/20 * * * * *", "2026-01-01T00:00:00.5Z", &["2026-01-01T00:00:20Z", "2026-01-01T00:00:40Z"]);
     }
 
     #[test]
-    fn a_daily_slot_comes_once_on_the_days_that_clocks_change() {
+    fn a_daily_cron_fires_once_on_daylight_saving_changes() {
         check("30 2 * * *", "2026-03-28T12:00:00Z", &["2026-03-29T03:00:00+02", "2026-03-30T02:30:00+02"]);
         check("30 2 * * *", "2026-10-24T12:00:00Z", &["2026-10-25T02:30:00+02", "2026-10-26T02:30:00+01"]);
         check("30 2 * * *", "2026-10-25T02:10:00+01", &["2026-10-26T02:30:00+01"]);
     }
 
     #[test]
-    fn an_hourly_slot_comes_in_every_hour_that_passes() {
+    fn an_hourly_cron_fires_in_both_repeated_hours() {
         check("0 * * * *", "2026-10-25T01:30:00+02", &["2026-10-25T00:00Z", "2026-10-25T01:00Z", "2026-10-25T02:00Z"]);
     }
 }

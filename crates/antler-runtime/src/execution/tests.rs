@@ -1,4 +1,4 @@
-//! What no request can bring about: a graph that panics.
+//! Tests a graph that panics, which no HTTP request can cause.
 
 use std::collections::{BTreeMap, HashMap};
 use std::panic::panic_any;
@@ -18,10 +18,10 @@ use crate::{Runtime, RuntimeSettings, StoreSettings, ThreadExpiry, ThreadSpec, W
 
 struct Factory(GraphSchema);
 
-/// Panics in the place that the run's option `panics` names.
+/// A graph that panics at the stage that the run option `panics` names.
 struct PanickingGraph(Value);
 
-/// A panic that brings another as it is cleared away, outside the graph.
+/// A panic payload that panics again when the runtime drops it, which happens outside the graph.
 struct PanicsOnDrop;
 
 impl Drop for PanicsOnDrop {
@@ -88,7 +88,7 @@ async fn start(home: &std::path::Path) -> Runtime {
     Runtime::start(Storage::open_sqlite(&home.join("antler.db")).await.unwrap(), settings)
 }
 
-/// The run's error, if any, and the statuses in which it leaves itself and its thread.
+/// Executes one run, and returns its error, its status and its thread's status.
 async fn turn(runtime: &Runtime, thread_id: ThreadId, panics: &str) -> (Option<RunError>, RunStatus, ThreadStatus) {
     let request = json!({
         "assistant_id": "fragile", "input": {"messages": "hello"}, "context": {"panics": panics},

@@ -1,4 +1,4 @@
-//! What a run's `input` and `command` ask of its graph.
+//! Parses a run's `input` and `command` into what the graph is to do.
 
 use antler_graph::{END, GraphSchema, Next};
 use antler_protocol::{Command, JsonObject, RunKwargs, Update};
@@ -7,9 +7,9 @@ use serde_json::Value;
 use crate::{Result, RuntimeError};
 
 pub(crate) enum RunInput {
-    /// Apply this, and start from the top. A step that was pending is abandoned.
+    /// Applies the update and starts at the graph's entry point. A step that was pending is abandoned.
     Begin(Update),
-    /// Go on where the thread stands.
+    /// Applies `update` and continues with the thread's pending step, or with `goto` if that is given.
     Continue { update: Update, goto: Option<Next> },
 }
 
@@ -20,11 +20,12 @@ impl RunInput {
         };
         let input = kwargs.input.clone().map(|input| parse("input", input)).transpose()?;
         let command = kwargs.command.as_ref();
-        let (update, goto, resume) =
-            command.map_or_else(Default::default, |it| (it.update.as_ref(), it.goto.as_ref(), it.resume.as_ref()));
+        let update = command.and_then(|command| command.update.as_ref());
+        let goto = command.and_then(|command| command.goto.as_ref());
+        let resume = command.and_then(|command| command.resume.as_ref());
         match input {
             Some(input) if update.or(goto).or(resume).is_none() => Ok(Self::Begin(input)),
-            // Chat clients send an empty input beside a command.
+            // Chat clients send an empty `input` together with a `command`, so an input alone does not mean a new turn.
             input => {
                 let updates = update.map(as_objects).transpose()?.into_iter().flatten();
                 let updates = updates.map(|values| parse("command.update", values));
@@ -64,12 +65,18 @@ fn destination(goto: &Value, graph_schema: &GraphSchema) -> Result<Option<Next>>
     }
 }
 
-/// An answer comes bare, or as `{interrupt id: answer}`.
+/// Returns the command's resume value for an interrupt. `resume` is either the value itself, or `{interrupt id:
+/// value}`.
 pub(super) fn resume_value_for(interrupt_id: &str, command: &Command) -> Option<Value> {
     let resume = command.resume.as_ref()?;
-    addressed(resume).map_or(Some(resume), |(id, answer)| (id == interrupt_id).then_some(answer)).cloned()
+    match addressed(resume) {
+        Some((id, value)) if id == interrupt_id => Some(value.clone()),
+        Some(_) => None,
+        None => Some(resume.clone()),
+    }
 }
 
+/// Returns the interrupt id and the value, if `resume` has the form `{interrupt id: value}`.
 fn addressed(resume: &Value) -> Option<(&String, &Value)> {
     let is_interrupt_id = |key: &str| key.len() == 32 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
     let only_entry = resume.as_object().filter(|by_id| by_id.len() == 1).and_then(|by_id| by_id.iter().next());

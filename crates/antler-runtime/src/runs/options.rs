@@ -1,14 +1,16 @@
-//! Laying a run's options over its assistant's.
+//! Merges a run's options with its assistant's.
 
 use antler_protocol::{Config, JsonObject};
 
-/// The run's `config` and `context`, each over the assistant's. One that was left out mirrors the other.
+/// Returns the run's `config` and `context`, each merged over the assistant's. If the run gives only one of
+/// `config.configurable` and `context`, both get the same options.
 pub(super) fn merge_options(assistant: (Config, JsonObject), run: (Config, JsonObject)) -> (Config, JsonObject) {
-    let ((saved, saved_context), (config, context)) = (assistant, run);
+    let (saved, saved_context) = assistant;
+    let (config, context) = run;
     let saved_options = merge(saved.configurable.unwrap_or_default(), saved_context);
     let configurable = config.configurable.unwrap_or_default();
-    // Where both are given, `context` wins key by key. The assistant's options must then stay out of it, or they would
-    // beat the run's own `configurable`.
+    // If the run gives both, the graph prefers `context` for each key. The assistant's options must then stay out of
+    // `context`, or they would override the run's own `configurable`.
     let (configurable, context) = if configurable.is_empty() || context.is_empty() {
         let options = merge(merge(saved_options, configurable), context);
         (options.clone(), options)
@@ -24,7 +26,7 @@ pub(super) fn merge_options(assistant: (Config, JsonObject), run: (Config, JsonO
     (config, context)
 }
 
-/// A null counts as unset, so it hides nothing.
+/// Merges `upper` into `lower`. A null counts as unset, so it does not override a value.
 fn merge(mut lower: JsonObject, upper: JsonObject) -> JsonObject {
     for (key, value) in upper {
         if !(value.is_null() && lower.contains_key(&key)) {
@@ -48,14 +50,14 @@ mod tests {
     }
 
     #[test]
-    fn either_is_mirrored_into_the_other() {
+    fn configurable_and_context_mirror_each_other() {
         let both = json!([{"a": 1, "b": "saved"}, {"a": 1, "b": "saved"}]);
         check(json!({"a": 1}), json!({}), both.clone());
         check(json!(null), json!({"a": 1, "b": null}), both);
     }
 
     #[test]
-    fn the_assistant_never_beats_the_run() {
+    fn the_assistants_options_never_override_the_runs() {
         check(json!({"a": 1}), json!({"c": 2}), json!([{"a": 1, "b": "saved"}, {"c": 2}]));
     }
 }

@@ -1,9 +1,9 @@
-//! The fields of an item that are embedded: [`JsonPath`]s, and groups of them such as `a.{b,c.d}`.
+//! Selects the fields of an item to embed, by [`JsonPath`]s and by groups of them such as `a.{b,c.d}`.
 
 use antler_protocol::JsonPath;
 use serde_json::Value;
 
-/// Each path walks the item anew.
+/// The number of paths is limited because each one traverses the whole item.
 const MAX_PATHS: usize = 100;
 
 pub(super) struct Fields(Vec<JsonPath>);
@@ -19,7 +19,8 @@ impl Fields {
         paths.into_iter().map(parse).collect::<Result<_, _>>().map(Self)
     }
 
-    /// The first `limit` values at the paths: texts as they are, others as JSON. Blank and null ones are left out.
+    /// Returns up to `limit` of the values at the paths: strings as they are, and other values as JSON. Blank strings
+    /// and nulls are skipped.
     pub(super) fn texts(&self, item: &Value, limit: usize) -> Vec<String> {
         let found = self.0.iter().flat_map(|path| path.find(item));
         let texts = found.filter(|value| !value.is_null()).map(|value| match value {
@@ -30,7 +31,7 @@ impl Fields {
     }
 }
 
-/// `a.{b,c}` as `a.b` and `a.c`.
+/// Expands `a.{b,c}` to `a.b` and `a.c`.
 fn expand_braces(path: &str) -> impl Iterator<Item = String> {
     let group = path.strip_suffix('}').and_then(|path| path.split_once('{'));
     let (prefix, suffixes) = group.unwrap_or((path, ""));
@@ -44,7 +45,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn paths_lead_to_texts() {
+    fn paths_select_texts() {
         let item = json!({"a": {"b": "B", "n": 1, "blank": " ", "none": null}, "list": [{"t": "x"}, {"t": "y"}]});
         let whole = item.to_string();
         for (path, expected) in [

@@ -1,4 +1,4 @@
-//! What of an item is embedded, and by which model.
+//! Computes the embeddings of store items and of search queries.
 
 use antler_config::StoreIndex;
 use antler_model::{Embeddings, ModelError, Models};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::fields::Fields;
 use crate::{Result, RuntimeError};
 
-/// Bounds the requests that one item causes, and its vectors.
+/// Limits the embedding requests that one item causes, and the vectors that are stored for it.
 const MAX_TEXTS: usize = 1000;
 
 pub struct SemanticIndex {
@@ -18,7 +18,7 @@ pub struct SemanticIndex {
 }
 
 impl SemanticIndex {
-    /// Does no I/O.
+    /// Validates the configuration. The embedding model is not contacted yet.
     pub fn new(config: &StoreIndex, models: &Models) -> Result<Self> {
         let fields =
             Fields::parse(&config.fields).map_err(|reason| RuntimeError::invalid("store.index.fields", reason))?;
@@ -26,7 +26,8 @@ impl SemanticIndex {
         Ok(Self { embeddings: embeddings.map_err(|error| RuntimeError::invalid("store.index.embed", error))?, fields })
     }
 
-    /// The vectors of the texts at `paths`, or else at the configured ones, if there are any.
+    /// Embeds the item's texts at `paths`, or at the configured paths if that is `None`. Returns `None` if the item has
+    /// no text there.
     pub(super) async fn embed_item(&self, value: &JsonObject, paths: Option<&[String]>) -> Result<Option<Vectors>> {
         let own = paths.map(Fields::parse).transpose().map_err(|reason| RuntimeError::invalid("index", reason))?;
         let texts = own.as_ref().unwrap_or(&self.fields).texts(&Value::Object(value.clone()), MAX_TEXTS + 1);

@@ -1,4 +1,7 @@
-//! The stored form of a batch of events: LZ4 over JSON, with each frame once, and pointers to what checkpoints hold.
+//! The format in which a batch of events is stored: JSON, compressed with LZ4.
+//!
+//! Each template is stored once per batch. A payload that a checkpoint already holds is stored as a reference to that
+//! checkpoint.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -16,7 +19,7 @@ use crate::{Result, RuntimeError};
 struct Packed {
     #[serde(rename = "frames")]
     templates: Vec<Arc<Template>>,
-    /// Each with the index of its frame.
+    /// Each event's id, the index of its template in `templates`, and its payload.
     events: Vec<(EventId, usize, PackedPayload)>,
 }
 
@@ -29,7 +32,7 @@ enum PackedPayload {
     Update(UpdateSlice),
 }
 
-/// A stretch of a checkpoint's update.
+/// A reference to a contiguous part of a checkpoint's update.
 #[derive(Serialize, Deserialize)]
 struct UpdateSlice {
     checkpoint: CheckpointId,
@@ -38,7 +41,8 @@ struct UpdateSlice {
 }
 
 impl UpdateSlice {
-    /// Where the last run of `history` wrote `update`. A subagent's updates are nowhere.
+    /// Finds `update` in the checkpoints of the latest run in `history`. A subagent's updates are in no checkpoint, so
+    /// they are not found.
     fn find(update: &Update, history: &History) -> Option<Self> {
         let run_id = history.head()?.run_id;
         history.checkpoints().iter().rev().take_while(|checkpoint| checkpoint.run_id == run_id).find_map(|checkpoint| {
@@ -60,10 +64,12 @@ fn find_range<T: PartialEq>(part: &[T], whole: &[T]) -> Option<Range<usize>> {
     (0..=whole.len()).find(|&start| whole[start..].starts_with(part)).map(|start| start..start + part.len())
 }
 
-/// No batch for no events. `history` must be stored no later than the batch.
+/// Packs `events` into a batch, or returns `None` if there are none. The batch refers to checkpoints of `history`, so
+/// those must be committed before it or together with it.
 pub(crate) fn pack(events: &[StreamEvent], history: &History) -> Option<EventBatch> {
     let last_event_id = events.last()?.id.into();
-    let (mut packed, mut index_of) = (Packed::default(), HashMap::new());
+    let mut packed = Packed::default();
+    let mut index_of = HashMap::new();
     for event in events {
         let template = *index_of.entry(Arc::as_ptr(&event.template)).or_insert_with(|| {
             packed.templates.push(event.template.clone());
@@ -83,7 +89,7 @@ pub(crate) fn pack(events: &[StreamEvent], history: &History) -> Option<EventBat
     Some(EventBatch { last_event_id, events: lz4_flex::compress_prepend_size(json::to_text(&packed).as_bytes()) })
 }
 
-/// The events of `batches` that follow `cursor`, with their states replayed from `history`.
+/// Returns the events of `batches` that come after `cursor`. Their states are rebuilt from `history`.
 pub(super) fn unpack_after(cursor: EventId, batches: &[EventBatch], history: &History) -> Result<Vec<StreamEvent>> {
     let mut events = Vec::new();
     for batch in batches {
@@ -103,7 +109,8 @@ fn unpack(batch: &EventBatch, history: &History) -> Result<Vec<StreamEvent>> {
             PackedPayload::Json(text) => Payload::Json(text),
             PackedPayload::State(checkpoint_id) => Payload::State(at(checkpoint_id)),
             PackedPayload::Messages(checkpoint_id) => Payload::Messages(at(checkpoint_id)),
-            // As with a state, there is nothing to show if the run was rolled back since the batch was read.
+            // The checkpoint is missing if the run was rolled back after the batch was read. The update is then empty,
+            // as a state would be.
             PackedPayload::Update(slice) => Payload::Update(slice.read(history).unwrap_or_default().into()),
         };
         Ok(StreamEvent { id, template, payload })

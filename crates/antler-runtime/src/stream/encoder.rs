@@ -1,4 +1,4 @@
-//! Turns what happens in a run into the events of its stream modes.
+//! Encodes what happens in a run as the stream events of the requested stream modes.
 
 use std::sync::Arc;
 
@@ -12,13 +12,13 @@ use super::modes::{self, ModeEncoder};
 use super::{EventId, EventScope, StateAt, StreamEvent};
 use crate::execution::RunOutcome;
 
-/// The run option that lets subagents' own events through. `stream_subgraphs` cannot be it: web apps always send that, and
-/// would show those tokens as replies.
+/// The run option that includes subagents' own events in the stream. `stream_subgraphs` cannot serve for this: web apps
+/// always send it, and would show a subagent's tokens as the agent's reply.
 const STREAM_SUBAGENTS: &str = "stream_subagents";
 
-/// Something that happened in a run, in the order of this list within a step.
+/// Something that happened in a run. Within one step, the variants occur in the order in which they are listed.
 pub(crate) enum RunEvent<'a> {
-    /// Always the first.
+    /// A worker has claimed the run. This is always the first event of an attempt.
     Claimed {
         attempt: u32,
     },
@@ -28,12 +28,14 @@ pub(crate) enum RunEvent<'a> {
         task: &'a TaskInfo,
         state: &'a StateAt,
     },
+    /// A running task reported something, such as a token or a tool call.
     Task {
         task: &'a TaskInfo,
         event: Event<'a>,
     },
+    /// A step and its middleware hooks wrote to the state.
     Writes(&'a [Write]),
-    /// With `stop` if the run ends on this step.
+    /// A step has ended. `stop` is set if the run ends with this step.
     StepEnded {
         task: &'a TaskInfo,
         update: &'a Update,
@@ -43,9 +45,9 @@ pub(crate) enum RunEvent<'a> {
         checkpoint: &'a Checkpoint,
         state: &'a StateAt,
     },
-    /// The state that the run starts from, or one that has visibly changed.
+    /// The state that the run starts from, or the new state after a change that clients can see.
     State(&'a StateAt),
-    /// Always the last. There is no state if the thread has none.
+    /// The run has ended. This is always the last event. `state` is `None` if the thread has no checkpoint.
     RunEnded {
         outcome: &'a RunOutcome,
         state: Option<&'a StateAt>,
@@ -59,13 +61,13 @@ pub(crate) struct StreamEncoder {
     out: EventBuffer,
 }
 
-/// Where a mode puts its events, and learns about the run.
+/// Collects the stream events that the mode encoders produce, and gives them the run's details.
 pub(super) struct EventBuffer {
     pub(super) run: Arc<Run>,
     pub(super) metadata: Arc<JsonObject>,
-    /// That of the moment being told.
+    /// The namespace of the [`RunEvent`] that is being encoded. It is empty except inside a subagent.
     namespace: String,
-    /// That of the mode that is telling it.
+    /// The scope that new events get, which depends on the encoder that is running.
     scope: EventScope,
     events: Vec<StreamEvent>,
 }
@@ -91,7 +93,7 @@ impl StreamEncoder {
         }
     }
 
-    /// Adds the graph's own metadata to the run's, and gives the whole.
+    /// Adds the graph's metadata to the run's, and returns the result.
     pub(crate) fn extend_metadata(&mut self, graph_metadata: JsonObject) -> Arc<JsonObject> {
         Arc::make_mut(&mut self.out.metadata).extend(graph_metadata);
         self.out.metadata.clone()
@@ -133,12 +135,12 @@ impl EventBuffer {
         self.push(Template::bare(self.name(name), self.scope), Payload::json(data));
     }
 
-    /// Sends `data` with `payload` in its [hole](super::event::placeholder).
+    /// Adds an event whose data is `data`, with `payload` in place of its [placeholder](super::event::placeholder).
     pub(super) fn send_with_payload(&mut self, name: &str, data: &impl Serialize, payload: Payload) {
         self.push(self.template(name, data), payload);
     }
 
-    /// A frame to [fill](Self::push) many times.
+    /// Makes a template that many events can share, through [`Self::push`].
     pub(super) fn template(&self, name: &str, data: &impl Serialize) -> Arc<Template> {
         Template::with_placeholder(self.name(name), self.scope, data)
     }
@@ -147,14 +149,14 @@ impl EventBuffer {
         self.events.push(StreamEvent { id: EventId::next(), template, payload });
     }
 
-    /// Has `encode` speak in another namespace than the moment's.
+    /// Calls `encode`, and puts the events that it adds in `namespace` instead of the current one.
     pub(super) fn in_namespace(&mut self, namespace: String, encode: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.namespace, namespace);
         encode(self);
         self.namespace = outer;
     }
 
-    /// The run's metadata, with where in the graph something happens.
+    /// Returns the run's metadata, with the task's step, node and checkpoint namespace added.
     pub(super) fn task_metadata(&self, task: &TaskInfo) -> JsonObject {
         let separator = if task.namespace.is_empty() { "" } else { "|" };
         let namespace = format!("{}{separator}{}:{}", task.namespace, task.node, task.task_id);

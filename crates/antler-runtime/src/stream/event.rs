@@ -1,7 +1,8 @@
-//! One event of a stream, in the form that is cheapest to keep: a shared frame around a small or shared filling.
+//! A stream event, stored compactly as a shared JSON template and a payload.
 //!
-//! The tokens of a reply share one frame, so each costs its own text. An event that holds a whole state shares that state
-//! with the history, and is stored as the id of its checkpoint. So is one that holds a step's update.
+//! A reply's token events share one template and differ only in their payload, so each token costs only its own text.
+//! An event whose payload is a whole state or a step's update shares that data with the history, and is stored as a
+//! reference to its checkpoint.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -11,25 +12,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::memory_size::update_size;
 
-/// The time of an event in microseconds, made unique. So ids rise across the runs of a thread, and across restarts.
+/// An event's id: its time in microseconds, incremented where needed to be unique. Ids therefore increase across the
+/// runs of a thread, and across restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct EventId(i64);
 
-/// The last id that was given out. Like the clock that it corrects, there is one for the process.
+/// The last id that was issued. It is global because the system clock, whose readings it makes unique, is global too.
 static LAST_ID: AtomicI64 = AtomicI64::new(0);
 
 impl EventId {
-    /// Before every event.
+    /// A cursor that lies before every event.
     pub const START: Self = Self(0);
+    /// A cursor that lies after every event.
     pub(crate) const END: Self = Self(i64::MAX);
 
-    /// Higher than every id so far, and lower than all to come.
+    /// Issues an id that is higher than all earlier ids, and lower than all later ones.
     pub fn next() -> Self {
         LAST_ID.fetch_max(Timestamp::now().as_micros(), Ordering::Relaxed);
         Self(LAST_ID.fetch_add(1, Ordering::Relaxed) + 1)
     }
 
-    /// Makes all later ids higher than this one, which an earlier process gave out, even if the clock was set back.
+    /// Ensures that later ids are higher than this one, which an earlier process issued, even if the clock has been set
+    /// back.
     pub(super) fn reserve(self) {
         LAST_ID.fetch_max(self.0, Ordering::Relaxed);
     }
@@ -54,21 +58,21 @@ pub struct StreamEvent {
     pub(super) payload: Payload,
 }
 
-/// Whom an event is for. One log holds a run's events for all of them, in one order.
+/// Which streams an event is sent on. One log holds a run's events of every scope, so that they have a single order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EventScope {
-    /// Those who follow the run, or its thread.
+    /// The run's stream, and the stream of its thread.
     #[default]
     Run,
-    /// Only those who follow the thread.
+    /// Only the thread's stream.
     Thread,
-    /// Those who subscribe to the thread's channels, where the events of this run mix with those of others.
+    /// The channels of the thread's command and event protocol. Events of several runs mix there, so the run is named.
     #[serde(rename = "subscribers")]
     Channels(RunId),
 }
 
-/// An event's name, and the JSON text around its filling.
+/// An event's name and scope, and the JSON text that comes before and after its payload.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Template {
     name: String,
@@ -78,13 +82,14 @@ pub(super) struct Template {
     after: String,
 }
 
+/// The part of an event's data that is not shared with other events.
 #[derive(Clone, Debug)]
 pub(super) enum Payload {
     Json(Arc<str>),
     State(StateAt),
     /// Only the `messages` of the state.
     Messages(StateAt),
-    /// What a step, or one hook of it, wrote.
+    /// The update that a step, or one of its middleware hooks, wrote.
     Update(Arc<Update>),
 }
 
@@ -95,20 +100,20 @@ pub(crate) struct StateAt {
     pub(crate) state: State,
 }
 
-/// Marks the filling's place in the data from which a [`Template`] is cut. It is random and never leaves the process, so no
-/// user's text can pass for it.
+/// A string that marks the payload's position in the data from which a [`Template`] is made. It is random and never
+/// leaves the process, so a user's text cannot be mistaken for it.
 pub(super) fn placeholder() -> &'static str {
     static PLACEHOLDER: LazyLock<String> = LazyLock::new(|| uuid::Uuid::new_v4().to_string());
     &PLACEHOLDER
 }
 
 impl Template {
-    /// A frame with nothing around the filling.
+    /// Makes a template for an event whose data is just the payload.
     pub(super) fn bare(name: String, scope: EventScope) -> Arc<Self> {
         Arc::new(Self { name, scope, before: String::new(), after: String::new() })
     }
 
-    /// A frame of all of `data` but its one [`placeholder`].
+    /// Makes a template from `data`, which must contain the [`placeholder`] once.
     pub(super) fn with_placeholder(name: String, scope: EventScope, data: &impl Serialize) -> Arc<Self> {
         let text = json::to_text(data);
         let (before, after) = text.split_once(&json::to_text(placeholder())).expect("a frame's data has a hole");
@@ -131,7 +136,7 @@ impl Payload {
 }
 
 impl StreamEvent {
-    /// Such as `values`, `messages/partial`, or `updates|tools:CALL_ID` for a subagent's.
+    /// The event's name, such as `values`, `messages/partial`, or `updates|tools:CALL_ID` for a subagent's event.
     pub fn name(&self) -> &str {
         &self.template.name
     }
@@ -140,7 +145,7 @@ impl StreamEvent {
         self.template.scope
     }
 
-    /// The mode that it belongs to. `metadata` and `error` have none.
+    /// The stream mode that the event belongs to. `metadata` and `error` events belong to none.
     pub fn mode(&self) -> Option<StreamMode> {
         Some(match self.name().split('|').next()? {
             "values" => StreamMode::Values,
@@ -157,7 +162,7 @@ impl StreamEvent {
         })
     }
 
-    /// Appends its data: one line of JSON.
+    /// Appends the event's data to `out`, as one line of JSON.
     pub fn write_data(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(self.template.before.as_bytes());
         match &self.payload {
@@ -169,7 +174,7 @@ impl StreamEvent {
         out.extend_from_slice(self.template.after.as_bytes());
     }
 
-    /// The memory that it takes beside its frame.
+    /// The approximate bytes that the event takes, not counting its shared template.
     pub(super) fn memory_size(&self) -> usize {
         size_of::<Self>()
             + match &self.payload {

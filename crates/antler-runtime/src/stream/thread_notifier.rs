@@ -1,4 +1,5 @@
-//! Wakes those who follow a thread. They are told only that there is news, so nothing queues up for a slow one.
+//! Wakes the subscribers of a thread when it changes. A notification carries no data, so nothing queues up for a slow
+//! subscriber.
 
 use std::collections::HashMap;
 
@@ -6,7 +7,8 @@ use antler_protocol::{Owner, ThreadId};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-/// Anyone may follow any id, but only the thread's owner hears of it.
+/// Any user may subscribe to any thread id, so subscribers are grouped by owner, and only the thread's owner is
+/// notified.
 type ByOwner = HashMap<Owner, watch::Sender<()>>;
 
 #[derive(Default)]
@@ -15,35 +17,36 @@ pub(crate) struct ThreadNotifier(Mutex<HashMap<ThreadId, ByOwner>>);
 impl ThreadNotifier {
     pub(super) fn watch(&self, owner: &Owner, thread_id: ThreadId) -> watch::Receiver<()> {
         let mut threads = self.0.lock();
-        // Threads that nobody follows any more make room before the map grows.
+        // Threads without subscribers are removed only when the map would otherwise have to grow.
         if threads.len() == threads.capacity() {
-            threads.retain(|_, owners| is_followed(owners));
+            threads.retain(|_, owners| has_subscribers(owners));
         }
         threads.entry(thread_id).or_default().entry(owner.clone()).or_default().subscribe()
     }
 
-    /// Tells whether there was anyone to wake.
+    /// Wakes the owner's subscribers of the thread, and returns whether there were any.
     pub(crate) fn wake(&self, owner: &Owner, thread_id: ThreadId) -> bool {
-        self.0.lock().get(&thread_id).and_then(|owners| owners.get(owner)).is_some_and(|news| news.send(()).is_ok())
+        self.0.lock().get(&thread_id).and_then(|owners| owners.get(owner)).is_some_and(|sender| sender.send(()).is_ok())
     }
 
-    /// For news from another node. Each looks in the database, and finds only what is theirs.
-    pub(crate) fn wake_all_of(&self, thread_id: ThreadId) {
-        self.0.lock().get(&thread_id).into_iter().flat_map(ByOwner::values).for_each(|news| news.send_replace(()));
+    /// Wakes the thread's subscribers of every owner, for a signal from another node, which names no owner. Each
+    /// subscriber then queries the database, which shows it only its owner's data.
+    pub(crate) fn wake_all_owners(&self, thread_id: ThreadId) {
+        self.0.lock().get(&thread_id).into_iter().flat_map(ByOwner::values).for_each(|sender| sender.send_replace(()));
     }
 
-    /// The thread is gone.
-    pub(crate) fn dismiss(&self, thread_id: ThreadId, was_owner: impl Fn(&Owner) -> bool) {
+    /// Ends the subscriptions to a deleted thread, for the owner that `was_owner` matches.
+    pub(crate) fn close(&self, thread_id: ThreadId, was_owner: impl Fn(&Owner) -> bool) {
         if let Some(owners) = self.0.lock().get_mut(&thread_id) {
             owners.retain(|owner, _| !was_owner(owner));
         }
     }
 
     pub(crate) fn threads(&self) -> Vec<ThreadId> {
-        self.0.lock().iter().filter(|(_, owners)| is_followed(owners)).map(|(&thread_id, _)| thread_id).collect()
+        self.0.lock().iter().filter(|(_, owners)| has_subscribers(owners)).map(|(&thread_id, _)| thread_id).collect()
     }
 }
 
-fn is_followed(owners: &ByOwner) -> bool {
-    owners.values().any(|news| !news.is_closed())
+fn has_subscribers(owners: &ByOwner) -> bool {
+    owners.values().any(|sender| !sender.is_closed())
 }

@@ -1,4 +1,7 @@
-//! Webhooks. A run's last commit queues a job with all that is to be sent, so delivery outlives the thread and the process.
+//! Delivers webhooks.
+//!
+//! A run's final commit queues a job that holds the whole request body, so the webhook is delivered even if the thread
+//! is deleted or the process restarts.
 
 mod policy;
 
@@ -27,7 +30,7 @@ pub struct Webhooks {
     clients: Clients,
 }
 
-/// A job's payload.
+/// The payload of a webhook job.
 #[derive(Serialize, Deserialize)]
 struct Delivery<Body> {
     url: String,
@@ -44,8 +47,9 @@ struct WebhookBody<'a> {
 }
 
 enum Failure {
-    /// Another attempt may work.
+    /// A retry may succeed.
     Transient(String),
+    /// A retry would fail in the same way.
     Permanent(String),
 }
 
@@ -72,10 +76,13 @@ impl Webhooks {
         policy::check(&self.config, url).map_err(|reason| RuntimeError::invalid("webhook", reason))
     }
 
-    /// The job that tells of the end of a run, as it was claimed.
+    /// Builds the job that reports a run's end. `claimed` is the run as it was claimed, so its `updated_at` is its
+    /// start time.
     pub(crate) fn job(claimed: Run, outcome: &RunOutcome, values: &State) -> Job {
-        let (url, key) = (claimed.kwargs.webhook.clone().unwrap_or_default(), claimed.run_id.to_string());
-        let (run_started_at, now) = (claimed.updated_at, Timestamp::now());
+        let url = claimed.kwargs.webhook.clone().unwrap_or_default();
+        let key = claimed.run_id.to_string();
+        let run_started_at = claimed.updated_at;
+        let now = Timestamp::now();
         let error = if let RunOutcome::Failed(error) = outcome { Some(error.clone()) } else { None };
         let run = Run { status: outcome.status(), error, updated_at: now, ..claimed };
         let body = WebhookBody { run, values, run_started_at, run_ended_at: now };
@@ -92,7 +99,7 @@ impl Webhooks {
         }
         let client = self.clients.for_url(&url).await.map_err(|error| Failure::from_error(&error))?;
         let sent = client.post(url).headers(self.headers.clone()).timeout(TIMEOUT).json(&body).send().await;
-        // A URL often holds a token.
+        // The URL is removed from the error because it often contains a secret token.
         let status = sent.map_err(|error| Failure::from_error(&error.without_url()))?.status();
         let answer = format!("the receiver answered {status}");
         match status {

@@ -1,4 +1,4 @@
-//! Which URLs a webhook may have.
+//! Checks a webhook's URL against the configured policy.
 
 use antler_config::{WebhookUrlPolicy, WebhooksConfig};
 use antler_net::Reach;
@@ -8,7 +8,7 @@ pub(super) fn reach(policy: &WebhookUrlPolicy) -> Reach {
     Reach { loopback: !policy.disable_loopback, private: !policy.disable_private_ips }
 }
 
-/// Judges all that can be judged without a lookup.
+/// Applies every rule that needs no DNS lookup. The HTTP client checks the resolved addresses when it connects.
 pub(super) fn check(config: &WebhooksConfig, url: &str) -> Result<Url, String> {
     let policy = &config.url;
     if config.disabled {
@@ -47,7 +47,7 @@ mod tests {
     }
 
     #[test]
-    fn by_default_any_public_web_address_will_do() {
+    fn the_default_policy_allows_only_public_http_urls() {
         let long = format!("http://a.test/{}", "x".repeat(2048));
         let refused = ["/relative", "file:///x", "http://localhost/", "http://10.0.0.1/", "http://[fe80::1]/", &long];
         assert_policy(WebhookUrlPolicy::default(), &["http://a.test/", "https://a.test:8443/?token=1"], &refused);

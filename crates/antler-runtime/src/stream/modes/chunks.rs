@@ -1,4 +1,5 @@
-//! A reply as `AIMessageChunk`s. All that its tokens have in common is serialised once, into a frame.
+//! Encodes a streamed reply as `AIMessageChunk`s. The JSON that its token events have in common is serialised once, as
+//! a template.
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use crate::stream::event::{Payload, Template, placeholder};
 pub(super) struct Chunks {
     event: &'static str,
     message_id: String,
-    /// Puts a chunk into the event's data.
+    /// Builds the event's data around a chunk.
     wrap: Box<dyn Fn(Value) -> Value + Send>,
     text: Option<Arc<Template>>,
     reasoning: Option<Arc<Template>>,
@@ -47,7 +48,7 @@ impl Chunks {
         out.push(template.clone(), payload);
     }
 
-    /// The closing chunk, with the finish reason and the usage.
+    /// Adds the last chunk, which has the finish reason and the token usage.
     pub(super) fn finish(self, reply: &Message, out: &mut EventBuffer) {
         let usage = reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref());
         let fields =
@@ -56,7 +57,7 @@ impl Chunks {
     }
 }
 
-/// An empty chunk, but for `fields`.
+/// Builds a chunk that has `fields`, and empty values for all other fields.
 fn chunk(message_id: &str, fields: Value) -> Value {
     let mut chunk = json!({
         "type": "AIMessageChunk",

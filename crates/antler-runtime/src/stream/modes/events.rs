@@ -1,4 +1,5 @@
-//! `events`: LangChain's trace, with a start and an end for the run, each node, each model call and each tool call.
+//! The `events` mode: LangChain's trace, with a start and an end event for the run, each node, each model call and each
+//! tool call.
 
 use std::collections::BTreeMap;
 
@@ -18,13 +19,13 @@ const NAME: &str = "events";
 
 #[derive(Default)]
 pub(super) struct Events {
-    /// The node that is running, and the state that it was given.
+    /// The task id of the running node, and the node's input state.
     node: Option<(Uuid, StateAt)>,
-    /// By task: subagents reply side by side.
+    /// The replies that are being streamed, by task id. Subagents may stream several at once.
     replies: BTreeMap<Uuid, (Span, Chunks)>,
 }
 
-/// What all events of one traced call share.
+/// The fields that all events of one traced call share.
 #[derive(Clone, Serialize)]
 struct Span {
     name: String,
@@ -67,7 +68,7 @@ impl Span {
 }
 
 impl Events {
-    /// The span of a model or tool call inside the running node.
+    /// Builds the span of a model or tool call inside the running node.
     fn call(&self, name: &str, task: &TaskInfo, out: &EventBuffer) -> Span {
         let mut span = Span::for_node(task, out);
         span.parent_ids.extend(self.node.as_ref().map(|(id, _)| id));
@@ -78,9 +79,11 @@ impl Events {
         match event {
             Event::ReplyStarted { message_id, model } => {
                 let span = self.call(model, task, out);
-                let input = self.node.as_ref().filter(|_| task.namespace.is_empty());
-                let input =
-                    input.map_or_else(|| Payload::json(&json!([])), |(_, state)| Payload::Messages(state.clone()));
+                // A subagent's input is not the running node's state, so none is reported for it.
+                let input = match &self.node {
+                    Some((_, state)) if task.namespace.is_empty() => Payload::Messages(state.clone()),
+                    _ => Payload::json(&json!([])),
+                };
                 out.send_with_payload(
                     NAME,
                     &span.event("on_chat_model_start", json!({"input": {"messages": [placeholder()]}})),

@@ -1,4 +1,5 @@
-//! `messages`: the whole reply so far after each piece, and each tool result, each announced by its metadata.
+//! The `messages` mode: the whole reply so far after each delta, and each tool result. A `messages/metadata` event
+//! precedes each message.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,7 @@ use super::{EventBuffer, ModeEncoder, RunEvent, partial_json};
 
 #[derive(Default)]
 pub(super) struct Messages {
-    /// By task: subagents reply side by side.
+    /// The replies that are being streamed, by task id. Subagents may stream several at once.
     replies: BTreeMap<Uuid, PartialReply>,
 }
 

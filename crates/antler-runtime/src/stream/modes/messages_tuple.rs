@@ -1,4 +1,4 @@
-//! `messages-tuple`: `[message, metadata]` for each piece of a reply, and for each tool result.
+//! The `messages-tuple` mode: `[message, metadata]` for each delta of a reply, and for each tool result.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ const NAME: &str = "messages";
 
 #[derive(Default)]
 pub(super) struct MessagesTuple {
-    /// By task: subagents reply side by side.
+    /// The replies that are being streamed, by task id. Subagents may stream several at once.
     replies: BTreeMap<Uuid, Chunks>,
 }
 

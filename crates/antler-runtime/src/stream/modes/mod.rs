@@ -1,4 +1,4 @@
-//! The stream modes. Each words the moments that concern it, and ignores the rest.
+//! One encoder for each stream mode. An encoder handles the [`RunEvent`]s that its mode reports, and ignores the rest.
 
 pub(super) mod channels;
 mod chunks;
@@ -19,7 +19,7 @@ pub(super) trait ModeEncoder: Send {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer);
 }
 
-/// One teller for each mode, however often it is named.
+/// Returns one encoder for each mode, even if a mode is listed more than once.
 pub(super) fn encoders_for(modes: &[StreamMode]) -> Vec<Box<dyn ModeEncoder>> {
     let mut distinct = Vec::new();
     for &mode in modes {

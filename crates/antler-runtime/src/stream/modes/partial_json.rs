@@ -1,18 +1,23 @@
-//! Reading a tool call's arguments while they are still arriving. For display only: a call that is cut off never runs.
+//! Parses a tool call's arguments while they are still being streamed. The result is for display only: a call with
+//! incomplete arguments never runs.
 
 use antler_protocol::JsonObject;
 
-/// As much of an unfinished JSON object as makes sense.
+/// Parses the longest usable prefix of an incomplete JSON object, by closing its open string, arrays and objects.
 pub(super) fn parse(text: &str) -> JsonObject {
     let mut closers = String::new();
-    let (mut in_string, mut escape_start) = (false, None);
-    // The last place where the text can be cut and closed, with what closes it there.
+    let mut in_string = false;
+    let mut escape_start = None;
+    // The last offset at which the text can be cut between two values, and the brackets that are needed to close it
+    // there.
     let mut last_cut = (0, String::new());
     for (at, byte) in text.bytes().enumerate() {
         match (escape_start, byte) {
             (Some(start), _) => {
                 let length = if text.as_bytes()[start + 1] == b'u' { 6 } else { 2 };
-                escape_start = Some(start).filter(|_| at + 1 < start + length);
+                if at + 1 >= start + length {
+                    escape_start = None;
+                }
             }
             (None, b'\\') if in_string => escape_start = Some(at),
             (None, b'"') => in_string = !in_string,
@@ -35,7 +40,7 @@ pub(super) fn parse(text: &str) -> JsonObject {
         .unwrap_or_default()
 }
 
-/// Deeper JSON would not parse anyway.
+/// `serde_json` rejects JSON that is nested deeper than this.
 const MAX_DEPTH: usize = 128;
 
 #[cfg(test)]
@@ -45,7 +50,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn shows_what_has_arrived() {
+    fn parses_the_usable_prefix() {
         for (text, expected) in [
             ("", json!({})),
             (r#"{"pa"#, json!({})),

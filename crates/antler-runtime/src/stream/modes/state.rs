@@ -1,4 +1,4 @@
-//! The modes that pass on what the graph produced, as it is: `values`, `updates` and `custom`.
+//! The modes that pass on the graph's output unchanged: `values`, `updates` and `custom`.
 
 use antler_graph::Event;
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! The modes that show the machine at work: `tasks`, `checkpoints`, and `debug`, which wraps both.
+//! The modes that report the graph's steps: `tasks`, `checkpoints`, and `debug`, which includes both.
 
 use antler_protocol::{Checkpoint, CheckpointId, Snapshot, State, Timestamp};
 use serde_json::{Value, json};
@@ -43,7 +43,7 @@ impl ModeEncoder for Debug {
 struct StepEvent {
     kind: &'static str,
     step: i64,
-    /// With a hole for `payload`.
+    /// The event's data, with a placeholder for `payload`.
     data: Value,
     payload: Payload,
 }

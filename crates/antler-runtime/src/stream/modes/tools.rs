@@ -1,4 +1,4 @@
-//! `tools`: each tool call's start, and its end or error.
+//! The `tools` mode: the start of each tool call, and its result or error.
 
 use antler_graph::Event;
 use antler_protocol::ToolStatus;

@@ -1,4 +1,5 @@
-//! The `messages` channel: each message as content blocks that start, grow and finish.
+//! The `messages` channel: each message as content blocks, with a start event, deltas and a finish event for each
+//! block.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ const NAME: &str = "messages";
 
 #[derive(Default)]
 pub(super) struct Messages {
-    /// By task: subagents reply side by side.
+    /// The messages that are being streamed, by task id. Subagents may stream several at once.
     open_messages: BTreeMap<Uuid, OpenMessage>,
 }
 
@@ -41,7 +42,7 @@ impl Messages {
     fn encode_task_event(&mut self, task: &TaskInfo, event: &Event<'_>, out: &mut EventBuffer) {
         match event {
             Event::ReplyStarted { message_id, model } => {
-                // A middleware asks the model again.
+                // A task starts a second reply if the model is called again. The unfinished first reply is then closed.
                 if let Some(abandoned) = self.open_messages.remove(&task.task_id) {
                     abandoned.cancel(out);
                 }
@@ -75,8 +76,8 @@ impl Messages {
     }
 }
 
-/// A message that has started. Its prose finishes when something else begins; its tool calls, whose pieces may come in any
-/// order, finish with it.
+/// A message that has started and not yet finished. Its text block finishes when another block starts. Its tool call
+/// blocks finish only with the message, because their deltas may arrive in any order.
 struct OpenMessage {
     id: String,
     namespace: String,
@@ -92,7 +93,7 @@ struct Block {
 
 struct TextBlock {
     block: Block,
-    /// `text` or `reasoning`: the block's type, and the key of its words.
+    /// Either `text` or `reasoning`. This is both the block's type and the JSON key of its text.
     kind: &'static str,
     text: String,
 }
@@ -104,7 +105,8 @@ struct ToolCallBlock {
 
 impl OpenMessage {
     fn start(id: &str, namespace: &str, mut fields: Value, out: &mut EventBuffer) -> Self {
-        let (id, namespace) = (id.to_owned(), namespace.to_owned());
+        let id = id.to_owned();
+        let namespace = namespace.to_owned();
         fields["id"] = id.clone().into();
         let open_message = Self { id, namespace, block_count: 0, text_block: None, calls: BTreeMap::new() };
         open_message.send("message-start", fields, out);
@@ -202,7 +204,8 @@ impl OpenMessage {
         out.send(NAME, &self.data(event, fields));
     }
 
-    /// Every event names its message, or a reply that a crash left unfinished would be taken for the next one.
+    /// Builds an event's data. Every event has the message's id, because a client would otherwise merge a reply that a
+    /// crash left unfinished with the next one.
     fn data(&self, event: &str, mut fields: Value) -> Value {
         fields["event"] = event.into();
         fields["message_id"] = self.id.clone().into();

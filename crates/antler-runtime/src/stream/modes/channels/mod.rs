@@ -1,5 +1,7 @@
-//! The channels of the command and event protocol. An event is named after its method and holds only its `data`: the
-//! envelope around that is made of its name and id when it is sent.
+//! The channels of the command and event protocol.
+//!
+//! An event here has the protocol's method as its name, and holds only the `data`. The server builds the envelope from
+//! the event's name and id when it sends the event.
 
 mod messages;
 mod tools;
@@ -12,7 +14,8 @@ use super::{EventBuffer, ModeEncoder, RunEvent, steps};
 use crate::execution::RunOutcome;
 use crate::stream::event::{Payload, placeholder};
 
-/// A run that no command started tells only what costs next to nothing, and only if its events are kept anyway.
+/// Returns the channel encoders for a run. A run that a command started reports on every channel. Any other run reports
+/// only on the cheap channels, and only if it is resumable, because its events are then stored anyway.
 pub(in crate::stream) fn encoders_for(kwargs: &RunKwargs) -> Vec<Box<dyn ModeEncoder>> {
     if kwargs.by_command {
         vec![
@@ -29,7 +32,7 @@ pub(in crate::stream) fn encoders_for(kwargs: &RunKwargs) -> Vec<Box<dyn ModeEnc
     }
 }
 
-/// `lifecycle`, `input` and `values`.
+/// Encodes the `lifecycle`, `input` and `values` channels.
 struct BasicChannels;
 
 impl ModeEncoder for BasicChannels {
@@ -67,7 +70,7 @@ fn lifecycle(event: &str, error: Option<&str>, out: &mut EventBuffer) {
     out.send("lifecycle", &data);
 }
 
-/// `updates`, `checkpoints` and `custom`.
+/// Encodes the `updates`, `checkpoints` and `custom` channels.
 struct DetailChannels;
 
 impl ModeEncoder for DetailChannels {

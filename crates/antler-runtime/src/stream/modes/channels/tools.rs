@@ -11,7 +11,7 @@ use crate::stream::event::{Payload, placeholder};
 
 #[derive(Default)]
 pub(super) struct Tools {
-    /// The namespaces of the subagents that are at work.
+    /// The namespaces of the subagents that are running.
     subagents: BTreeSet<String>,
 }
 
