@@ -83,7 +83,7 @@ class Console:
 
     @property
     def answers(self):
-        return self.page.locator(".reply > antler-prose")
+        return self.page.locator(".reply > antler-markdown")
 
     @property
     def thread_id(self):

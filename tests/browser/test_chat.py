@@ -48,7 +48,7 @@ def test_a_step_shows_its_arguments_output_and_duration(console):
     expect(console.answers).to_have_text("Finished.")
     for _ in ["as it was streamed", "as it was saved"]:
         step = console.step("Add up")
-        expect(step.locator("summary .measure")).to_have_text(DURATION)
+        expect(step.locator("summary .meta")).to_have_text(DURATION)
         step.locator("summary").click()
         expect(step.locator("pre")).to_have_text(["Add up", "echo $((40 + 2))", "42"])
         expect(console.step("read_file")).to_contain_text("Failed")
@@ -61,7 +61,7 @@ def test_a_subagents_progress_nests_under_its_task(console):
     prompt = script({"text": "Looking."} | wait_for_upload("go"), {"text": "Seven elk."})
     console.play(call("task", description="Count the herd", prompt=prompt, subagent_type="general-purpose"), {"text": "There are seven."})
     nested = console.page.locator(".subagent")
-    expect(nested.locator("antler-prose")).to_have_text("Looking.")
+    expect(nested.locator("antler-markdown")).to_have_text("Looking.")
     expect(nested.locator(".step").get_by_role("img", name="Working")).to_be_visible()
     expect(console.answers).to_have_count(0)
     console.check_accessibility()
@@ -71,8 +71,8 @@ def test_a_subagents_progress_nests_under_its_task(console):
     console.play({"text": "A later turn."})
     console.page.reload()
     console.step("Count the herd").locator("> summary").click()
-    expect(nested.locator("antler-prose")).to_have_text(["Looking.", "Seven elk."])
-    expect(nested.locator(".step .measure")).to_have_text(DURATION)
+    expect(nested.locator("antler-markdown")).to_have_text(["Looking.", "Seven elk."])
+    expect(nested.locator(".step .meta")).to_have_text(DURATION)
 
 
 def test_the_plan_follows_the_todo_list(console):
@@ -238,7 +238,7 @@ def test_edits_and_second_tries_are_branches(console):
     console.field("Your message").fill(script({"text": "Other answer."}))
     console.field("Your message").press("Enter")
     expect(console.answers).to_have_text(["Other answer."])
-    expect(page.locator(".question .fork")).to_have_text("2 / 2")
+    expect(page.locator(".user-message .fork")).to_have_text("2 / 2")
 
     console.button("Previous version").click()
     expect(console.answers).to_have_text(["First answer.", "Follow-up."])

@@ -30,7 +30,7 @@ def test_dropped_and_pasted_files_reach_the_agent(console):
     console.settle()
     assert console.state()["messages"][2]["content"].strip() == "dropped pasted2"
     assert len(console.state()["uploaded_files"]) == 2
-    console.page.locator(".question .file").first.click()
+    console.page.locator(".user-message .file").first.click()
     expect(console.page.locator(".file-body")).to_have_text("dropped")
 
 

@@ -10,7 +10,7 @@ from harness import AGENT, say, script
 
 def words_shown(page):
     """How many words of the endless reply show. They must be all of those so far, each once."""
-    answer = page.locator(".reply > antler-prose").last
+    answer = page.locator(".reply > antler-markdown").last
     expect(answer).to_contain_text("w0")
     words = answer.inner_text().split()
     assert words == [f"w{number}" for number in range(len(words))]
@@ -19,7 +19,7 @@ def words_shown(page):
 
 def watch_it_grow(page, beyond=0):
     goal = max(beyond, words_shown(page)) + 10
-    expect(page.locator(".reply > antler-prose").last).to_contain_text(f"w{goal}")
+    expect(page.locator(".reply > antler-markdown").last).to_contain_text(f"w{goal}")
     return words_shown(page)
 
 
@@ -37,7 +37,7 @@ def test_a_reload_and_a_second_tab_pick_the_answer_up(console):
     second.get_by_role("button", name="Stop").click()
     console.settle()
     for page in [console.page, second]:
-        expect(page.locator(".reply > antler-prose")).to_have_text(["Before.", console.state()["messages"][-1]["content"]])
+        expect(page.locator(".reply > antler-markdown")).to_have_text(["Before.", console.state()["messages"][-1]["content"]])
         expect(page.locator(".step")).to_have_count(1)
 
 

@@ -22,13 +22,13 @@ def test_a_run_is_a_timeline_with_its_usage_and_raw_events(console):
     expect(rows.last.locator(".tokens")).to_have_text(re.compile(r"^[\d,]+ in, 3 out$"))
 
     [run] = console.api.get(f"/threads/{console.thread_id}/runs").json()
-    expect(page.locator(".facts dd")).to_have_text(["Done", re.compile(" s$"), f"{run['usage']['total_tokens']:,}", f"{run['usage']['cost']['EUR']:.4f} EUR"])
+    expect(page.locator(".stats dd")).to_have_text(["Done", re.compile(" s$"), f"{run['usage']['total_tokens']:,}", f"{run['usage']['cost']['EUR']:.4f} EUR"])
     expect(page.get_by_role("cell", name="subagent")).to_be_visible()
 
     page.reload()
     page.locator("summary", has_text=re.compile(r"^\d+ events$")).click()
     page.locator(".events summary").first.click()
-    expect(page.locator(".events .unfolded")).to_contain_text(run["run_id"])
+    expect(page.locator(".events .collapsible-body")).to_contain_text(run["run_id"])
     console.check_accessibility()
     page.get_by_role("button", name="Show each token").click()
     expect(page.locator(".events summary", has_text="AIMessageChunk: All")).to_be_visible()
@@ -39,10 +39,10 @@ def test_the_time_of_a_silent_run_goes_on(console):
     console.play(wait_for_upload("go"))
     console.link("Runs").click()
     expect(console.page.locator(".timeline li").last).to_contain_text("Wait for go")
-    time = console.page.locator(".facts dd").nth(1)
+    time = console.page.locator(".stats dd").nth(1)
     expect(time).not_to_have_text(time.inner_text())
     console.release("go")
-    expect(console.page.locator(".facts dd").first).to_have_text("Done")
+    expect(console.page.locator(".stats dd").first).to_have_text("Done")
 
 
 def test_a_run_without_stored_events_is_drawn_from_its_checkpoints(console):

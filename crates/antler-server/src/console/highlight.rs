@@ -1,16 +1,20 @@
-//! Tells comments, strings, numbers and keywords in code apart, in one pass.
+//! A one-pass syntax highlighter that recognises comments, strings, numbers and keywords.
 //!
-//! A reply is highlighted anew each time that it grows, which grammars made of regular expressions are too slow for.
+//! A streaming reply is highlighted again each time it grows, and grammars built on regular expressions are too slow
+//! for that.
 
 use super::languages::{self, Language};
 
-/// All of `code` in pieces, each with its CSS class if it has one.
+/// Splits `code` into tokens, each with its CSS class if it has one. Joined, the tokens are exactly `code`.
 pub(super) fn tokens<'a>(language: &str, mut code: &'a str) -> impl Iterator<Item = (Option<&'static str>, &'a str)> {
-    let language = languages::named(language);
+    let language = languages::find(language);
     let mut starts_word = true;
     std::iter::from_fn(move || {
         let first = code.chars().next()?;
-        let (class, length) = language.map_or((None, code.len()), |it| it.token(code, first, starts_word));
+        let (class, length) = match language {
+            Some(language) => language.next_token(code, first, starts_word),
+            None => (None, code.len()),
+        };
         let token;
         (token, code) = code.split_at(length);
         starts_word = first.is_whitespace();
@@ -20,13 +24,13 @@ pub(super) fn tokens<'a>(language: &str, mut code: &'a str) -> impl Iterator<Ite
 
 impl Language {
     /// The class and the length of the token with which `code` starts.
-    fn token(&self, code: &str, first: char, starts_word: bool) -> (Option<&'static str>, usize) {
-        // In the shell, `$#` is no comment.
+    fn next_token(&self, code: &str, first: char, starts_word: bool) -> (Option<&'static str>, usize) {
+        // `#` opens a comment only at the start of a word: in the shell, `$#` is a variable.
         let comment = self.comments.iter().find(|(open, _)| code.starts_with(open) && (starts_word || *open != "#"));
         if let Some((open, close)) = comment {
             let inside = code[open.len()..].find(close);
-            let closing = close.trim_end().len();
-            return (Some("comment"), inside.map_or(code.len(), |inside| open.len() + inside + closing));
+            let closing_length = close.trim_end().len();
+            return (Some("comment"), inside.map_or(code.len(), |inside| open.len() + inside + closing_length));
         }
         if let Some(quote) = self.quotes.iter().find(|quote| code.starts_with(**quote)) {
             return (Some("string"), string_length(code, quote));
@@ -40,14 +44,15 @@ impl Language {
     }
 }
 
-/// A string in plain quotes ends with its line at the latest, so that a stray one spoils no more than that.
+/// The length of the string literal that opens `code`. A `'` or `"` string ends at the end of its line at the latest,
+/// so that an unmatched quote miscolours only one line.
 fn string_length(code: &str, quote: &str) -> usize {
     let mut inside = code.char_indices().skip(quote.len());
-    while let Some((at, character)) = inside.next() {
+    while let Some((index, character)) = inside.next() {
         match character {
             '\\' => _ = inside.next(),
-            '\n' if matches!(quote, "'" | "\"") => return at,
-            _ if code[at..].starts_with(quote) => return at + quote.len(),
+            '\n' if matches!(quote, "'" | "\"") => return index,
+            _ if code[index..].starts_with(quote) => return index + quote.len(),
             _ => {}
         }
     }

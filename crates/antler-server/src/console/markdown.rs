@@ -1,7 +1,7 @@
 //! Markdown from a model, as HTML that is safe to put in the page.
 //!
-//! No markup of the text's own gets through, so there is nothing to clean up afterwards: raw HTML is shown as text, and
-//! every tag comes from the Markdown writer or from this file.
+//! The text's own markup never reaches the output, so the HTML needs no sanitising afterwards: raw HTML is shown as
+//! text, and every tag comes from `pulldown_cmark`'s HTML writer or from this file.
 
 use linkify::{LinkFinder, LinkKind};
 use percent_encoding::percent_decode_str;
@@ -15,26 +15,28 @@ const EXTENSIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_TASKLISTS)
     .union(Options::ENABLE_FOOTNOTES);
 const WEB_SCHEMES: [&str; 3] = ["https://", "http://", "mailto:"];
-/// What the text of a link to a source starts with, as the agent's prompt asks.
-const CITATION: &str = "citation:";
+/// The prefix of a citation link's text. The agent's prompt asks the model for this form.
+const CITATION_PREFIX: &str = "citation:";
 
 pub(super) fn to_html(markdown: &str) -> String {
     let mut events = TextMergeStream::new(Parser::new_ext(markdown, EXTENSIONS));
     let safe = std::iter::from_fn(|| Some(make_safe(events.next()?, &mut events)));
     let mut page = String::new();
     html::push_html(&mut page, safe);
-    // The page's policy forbids inline styles. In text, `<` is escaped, so these match only tags.
+    // The page's Content-Security-Policy forbids inline styles, so table alignment becomes a class. `<` is escaped in
+    // text, so these patterns match only tags.
     page.replace("<th style=\"text-align: ", "<th class=\"").replace("<td style=\"text-align: ", "<td class=\"")
 }
 
-/// Takes from `rest` the inside of an element that is written as a whole.
+/// Replaces `event` with a safe equivalent. Links, images and code blocks are rendered in one piece, so their inner
+/// events are consumed from `rest`.
 fn make_safe<'a>(event: Event<'a>, rest: &mut impl Iterator<Item = Event<'a>>) -> Event<'a> {
     let markup = |html: String| Event::InlineHtml(html.into());
     match event {
-        // The only way to break a line in a table's cell.
+        // `<br>` is allowed because it is the only way to break a line in a table cell.
         Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => Event::HardBreak,
         Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
-        Event::Text(text) => markup(with_links(&text)),
+        Event::Text(text) => markup(linkify(&text)),
         Event::Start(Tag::HtmlBlock) => markup(html_block(&text_until(TagEnd::HtmlBlock, rest))),
         Event::Start(Tag::CodeBlock(kind)) => {
             let info = if let CodeBlockKind::Fenced(info) = kind { info } else { CowStr::from("") };
@@ -47,7 +49,7 @@ fn make_safe<'a>(event: Event<'a>, rest: &mut impl Iterator<Item = Event<'a>>) -
         }
         Event::Start(Tag::Image { dest_url, .. }) => markup(image(&dest_url, &text_until(TagEnd::Image, rest))),
         Event::TaskListMarker(is_done) => Event::Text(if is_done { "☑ " } else { "☐ " }.into()),
-        // Without the writer's own anchors, whose ids the text would choose.
+        // Footnotes are rendered without the HTML writer's anchors, which would let the text choose element ids.
         Event::FootnoteReference(label) => markup(format!("<sup>{}</sup>", escaped(&label))),
         Event::Start(Tag::FootnoteDefinition(label)) => {
             markup(format!("<div class=\"footnote\"><sup>{}</sup>", escaped(&label)))
@@ -65,7 +67,7 @@ fn text_until<'a>(end: TagEnd, events: impl Iterator<Item = Event<'a>>) -> Strin
     })
 }
 
-/// A comment is for those who read the source, such as the one that opens a converted document.
+/// Shows an HTML block as code. A block that is only a comment, such as the header of a converted document, is hidden.
 fn html_block(html: &str) -> String {
     let after_comment = html.trim().strip_prefix("<!--").and_then(|rest| rest.split_once("-->"));
     if matches!(after_comment, Some((_, ""))) { String::new() } else { code_block("html", html) }
@@ -79,15 +81,15 @@ fn code_block(language: &str, code: &str) -> String {
     format!("<pre data-language=\"{}\"><code>{}</code></pre>", escaped(language), spans.collect::<String>())
 }
 
-enum Target {
+enum LinkTarget {
     Web,
-    /// Of the thread. The page fetches it, since that may take a key.
+    /// The path of a file in the thread. The page's script fetches the file, since the request may need an API key.
     File(String),
     Refused,
 }
 
-impl Target {
-    fn of(url: &str) -> Self {
+impl LinkTarget {
+    fn from_url(url: &str) -> Self {
         let starts_with = |scheme: &&str| url.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme));
         let path = url.strip_prefix("sandbox:").unwrap_or(url);
         if WEB_SCHEMES.iter().any(starts_with) {
@@ -101,30 +103,32 @@ impl Target {
 }
 
 fn link(url: &str, text: &str) -> String {
-    let (class, text) = text.strip_prefix(CITATION).map_or(("", text), |title| (" class=\"citation\"", title.trim()));
+    let (class, text) =
+        text.strip_prefix(CITATION_PREFIX).map_or(("", text), |title| (" class=\"citation\"", title.trim()));
     let text = escaped(if text.is_empty() { url } else { text });
-    match Target::of(url) {
-        Target::Web => {
+    match LinkTarget::from_url(url) {
+        LinkTarget::Web => {
             let url = escaped(url);
             format!("<a{class} href=\"{url}\" title=\"{url}\" target=\"_blank\" rel=\"noreferrer\">{text}</a>")
         }
-        Target::File(path) => format!("<button type=\"button\" data-file=\"{}\">{text}</button>", escaped(&path)),
-        Target::Refused => text,
+        LinkTarget::File(path) => format!("<button type=\"button\" data-file=\"{}\">{text}</button>", escaped(&path)),
+        LinkTarget::Refused => text,
     }
 }
 
-/// Models often write an address bare, which Markdown itself leaves as text.
-fn with_links(text: &str) -> String {
+/// Escapes `text` and links the URLs in it. Models often write bare URLs, which Markdown leaves as text.
+fn linkify(text: &str) -> String {
     let spans = LinkFinder::new().kinds(&[LinkKind::Url]).spans(text);
     spans.map(|span| if span.kind().is_some() { link(span.as_str(), "") } else { escaped(span.as_str()) }).collect()
 }
 
-/// An image on the web becomes a link: merely loading it would send its address, and any secret in that, to a stranger.
+/// An image on the web becomes a link, because loading it would send its URL, and any secret in the URL, to a third
+/// party.
 fn image(url: &str, description: &str) -> String {
-    match Target::of(url) {
-        Target::File(path) => format!("<img data-file=\"{}\" alt=\"{}\">", escaped(&path), escaped(description)),
-        Target::Web => link(url, description),
-        Target::Refused => escaped(description),
+    match LinkTarget::from_url(url) {
+        LinkTarget::File(path) => format!("<img data-file=\"{}\" alt=\"{}\">", escaped(&path), escaped(description)),
+        LinkTarget::Web => link(url, description),
+        LinkTarget::Refused => escaped(description),
     }
 }
 

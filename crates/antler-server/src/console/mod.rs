@@ -1,4 +1,4 @@
-//! The web console: static pages, all in the binary, and the Markdown renderer that they use.
+//! The web console: static files embedded in the binary, and the Markdown renderer that they call.
 //!
 //! For everything else the pages are a client of the public API.
 
@@ -23,45 +23,47 @@ use crate::extract::{Body, Path};
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/console/web");
 
 const HOME: &str = "/console/";
-const PAGE: &str = "index.html";
+const INDEX_PAGE: &str = "index.html";
 /// An empty page, in which the console mounts a sandboxed frame to show an HTML artifact.
-const MOUNT: &str = "mount.html";
+const MOUNT_PAGE: &str = "mount.html";
 
-/// Only the console's own files load and run, and only one place in them may turn text into markup.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+/// The console's Content-Security-Policy. Only the console's own files load and run, and only the `markdown` Trusted
+/// Types policy may turn text into markup.
+const CONSOLE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
     connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types markdown";
-/// The artifact inherits it: it may style itself, but can neither run nor fetch anything.
+/// The Content-Security-Policy of `MOUNT_PAGE`, which an HTML artifact inherits. The artifact may use inline styles,
+/// but can neither run scripts nor fetch anything.
 const MOUNT_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
 
 pub(crate) fn routes() -> Router<App> {
     Router::new()
         .route("/console", get(async || Redirect::temporary(HOME)))
-        .route("/console/", get(async || file(PAGE)))
+        .route("/console/", get(async || file(INDEX_PAGE)))
         .route("/console/{*path}", get(page_or_file))
         .route("/console/markdown", post(render_markdown))
 }
 
-/// Leads a browser to the console. Other clients do not ask for HTML.
-pub(crate) fn invitation(headers: &HeaderMap) -> Option<Redirect> {
+/// Redirects a browser to the console. Other clients do not accept HTML, and get `None`.
+pub(crate) fn redirect_browser(headers: &HeaderMap) -> Option<Redirect> {
     headers.get(ACCEPT)?.to_str().ok()?.contains("text/html").then(|| Redirect::temporary(HOME))
 }
 
-/// A path without an extension is a place in the console, such as a thread, and the page finds it by itself.
+/// A path without an extension is a client-side route, such as a thread, so it gets the index page.
 async fn page_or_file(Path(path): Path<String>) -> Result<Response> {
-    file(if path.contains('.') { &path } else { PAGE })
+    file(if path.contains('.') { &path } else { INDEX_PAGE })
 }
 
 fn file(path: &str) -> Result<Response> {
     let file = FILES.get_file(path).ok_or_else(|| ApiError::not_found(format!("The console has no file `{path}`")))?;
-    let kind = format!("{}; charset=utf-8", mime_guess::from_path(path).first_or_text_plain());
+    let content_type = format!("{}; charset=utf-8", mime_guess::from_path(path).first_or_text_plain());
     let headers: [(HeaderName, &str); 5] = [
-        (CONTENT_TYPE, &kind),
-        (CONTENT_SECURITY_POLICY, if path == MOUNT { MOUNT_POLICY } else { POLICY }),
+        (CONTENT_TYPE, &content_type),
+        (CONTENT_SECURITY_POLICY, if path == MOUNT_PAGE { MOUNT_POLICY } else { CONSOLE_POLICY }),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (REFERRER_POLICY, "no-referrer"),
-        // After an upgrade, old modules must not meet new ones.
+        // After an upgrade, a browser must not mix cached modules with new ones.
         (CACHE_CONTROL, "no-cache"),
     ];
     Ok((headers, file.contents()).into_response())

@@ -1,11 +1,11 @@
-// The parts of the API's answers that the console reads. docs/api.md and /openapi.json have the whole.
+// The fields of the API's responses that the console reads. docs/api.md and /openapi.json describe all fields.
 
 type Json = Record<string, unknown>;
 
 interface ToolCall {
   id: string;
   name: string;
-  /** Text while the model is still writing them, or if they are malformed. */
+  /** A string while the model is still writing the arguments, or if they are not valid JSON. */
   args: Json | string;
 }
 
@@ -34,7 +34,7 @@ interface Upload {
   filename: string;
   size: number;
   path: string;
-  /** Of a document that the server converted. */
+  /** The path of the Markdown copy, if the upload is a document that the server converted. */
   markdown_path?: string;
 }
 
@@ -79,7 +79,7 @@ interface ThreadSummary {
   state_updated_at: string;
 }
 
-interface Spending extends TokenCount {
+interface Usage extends TokenCount {
   calls: number;
   cached_tokens: number;
   cost?: Record<string, number>;
@@ -100,12 +100,12 @@ interface Run {
     resumable: boolean;
   };
   error?: { error: string; message: string };
-  usage?: Spending & { breakdown: (Spending & { model: string; caller: string })[] };
+  usage?: Usage & { breakdown: (Usage & { model: string; caller: string })[] };
 }
 
 interface RunEvent {
   name: string;
-  /** When it happened, in milliseconds since 1970. */
+  /** When the event happened, in milliseconds since 1970. */
   at: number;
   data: unknown;
 }

@@ -1,8 +1,8 @@
-// The console: a sidebar beside the page that the URL names.
+// The console's entry point: a sidebar beside the page that the URL selects.
 
 import { catalog } from "./api/catalog.js";
 import { connection } from "./api/client.js";
-import { poll } from "./api/live.js";
+import { poll } from "./api/updates.js";
 import { SettingsPage } from "./settings/page.js";
 import { startRouter } from "./shell/router.js";
 import { drawer, sidebarView } from "./shell/sidebar.js";
@@ -11,15 +11,15 @@ import { applyTheme } from "./shell/theme.js";
 import { threads } from "./shell/threads.js";
 import { ThreadPage } from "./thread/page.js";
 import { dialogView } from "./ui/dialog.js";
-import { focusSoon, h, mount } from "./ui/dom.js";
+import { focusAfterRedraw, h, mount } from "./ui/dom.js";
 import { dismissToast, reportError, toastView } from "./ui/toasts.js";
 import { button } from "./ui/widgets.js";
 
 /** @type {ThreadPage | SettingsPage} */
 let page;
 
-/** @param {string[]} place */
-function arrive([section, id]) {
+/** @param {string[]} route */
+function onRouteChange([section, id]) {
   drawer.isOpen = false;
   dismissToast();
   if (section === "threads" && page instanceof ThreadPage && page.id === id) return;
@@ -31,10 +31,10 @@ function arrive([section, id]) {
 }
 
 function view() {
-  if (connection.needsKey) return signInView();
+  if (connection.needsSignIn) return signInView();
   document.title = `${page.title} · Antler`;
   return [
-    button("Skip the threads", () => focusSoon("main"), { class: "button skip" }),
+    button("Skip the threads", () => focusAfterRedraw("main"), { class: "button skip" }),
     sidebarView(),
     h(
       "main",
@@ -49,5 +49,5 @@ function view() {
 
 applyTheme();
 mount(view, reportError);
-startRouter(arrive);
+startRouter(onRouteChange);
 poll(() => threads.refresh());

@@ -1,11 +1,11 @@
-// What a run can be given: the models, the custom agents, and the assistant that the server has built in.
+// The choices for a run: the models, the custom agents, and the server's built-in assistant.
 
-import { Remote } from "../ui/remote.js";
+import { RemoteData } from "../ui/remote-data.js";
 import { api } from "./client.js";
 
-const USUAL_GRAPH = "lead_agent";
+const DEFAULT_GRAPH = "lead_agent";
 
-export const catalog = new Remote(async () => {
+export const catalog = new RemoteData(async () => {
   /** @type {[{models: Model[]}, {agents: Agent[]}, {graph_id: string}[]]} */
   const [{ models }, { agents }, assistants] = await Promise.all([
     api.get("/api/models"),
@@ -13,5 +13,5 @@ export const catalog = new Remote(async () => {
     api.post("/assistants/search", { metadata: { created_by: "system" }, select: ["graph_id"], limit: 1000 }),
   ]);
   const graphs = assistants.map((assistant) => assistant.graph_id);
-  return { models, agents, assistant: graphs.includes(USUAL_GRAPH) ? USUAL_GRAPH : graphs[0] };
+  return { models, agents, assistant: graphs.includes(DEFAULT_GRAPH) ? DEFAULT_GRAPH : graphs[0] };
 });

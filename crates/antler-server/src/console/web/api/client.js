@@ -2,9 +2,9 @@
 
 import { redraw } from "../ui/dom.js";
 
-const KEY = "antler.key";
+const STORAGE_KEY = "antler.key";
 
-export const connection = { isLost: false, needsKey: false };
+export const connection = { isLost: false, needsSignIn: false };
 
 export class ApiError extends Error {
   /** @param {number} status Zero if the server was not reached. @param {string} detail */
@@ -14,12 +14,12 @@ export class ApiError extends Error {
   }
 
   /** @param {number} status @param {string} body */
-  static of(status, body) {
-    if (status === 401) connection.needsKey = true;
+  static fromResponse(status, body) {
+    if (status === 401) connection.needsSignIn = true;
     try {
       return new ApiError(status, JSON.parse(body).detail);
     } catch {
-      // A proxy's answer.
+      // The body is not JSON, so the response came from a proxy.
       return new ApiError(status, `The server answered with status ${status}.`);
     }
   }
@@ -29,26 +29,28 @@ export class ApiError extends Error {
   }
 }
 
-export const hasKey = () => localStorage.getItem(KEY) !== null;
+export const hasKey = () => localStorage.getItem(STORAGE_KEY) !== null;
 
 /** @param {string | null} key */
-export function useKey(key) {
-  if (key === null) localStorage.removeItem(KEY);
-  else localStorage.setItem(KEY, key);
-  restart();
+export function setKey(key) {
+  if (key === null) localStorage.removeItem(STORAGE_KEY);
+  else localStorage.setItem(STORAGE_KEY, key);
+  reloadPage();
 }
 
-// Tabs share the key.
-addEventListener("storage", ({ key }) => key === KEY && restart());
+// All tabs share the API key, so each reloads when another tab changes it.
+addEventListener("storage", ({ key }) => {
+  if (key === STORAGE_KEY) reloadPage();
+});
 
-/** So that nothing of another user's stays on the page. */
-function restart() {
+/** Clears the drafts and reloads, so that none of the previous user's data stays on the page. */
+function reloadPage() {
   sessionStorage.clear();
   location.reload();
 }
 
 /** @returns {Record<string, string>} */
-export function credentials(key = localStorage.getItem(KEY)) {
+export function credentials(key = localStorage.getItem(STORAGE_KEY)) {
   return key === null ? {} : { authorization: `Bearer ${key}` };
 }
 
@@ -58,17 +60,17 @@ export async function request(path, init = {}) {
     init.signal?.throwIfAborted();
     return null;
   });
-  // 502 is nginx's word for the same.
+  // Behind nginx, an unreachable server shows as status 502.
   const isLost = !response || response.status === 502;
   if (isLost !== connection.isLost || response?.status === 401) redraw();
   connection.isLost = isLost;
   if (isLost) throw ApiError.unreachable();
-  if (!response.ok) throw ApiError.of(response.status, await response.text());
+  if (!response.ok) throw ApiError.fromResponse(response.status, await response.text());
   return response;
 }
 
 /** @param {string} method */
-function sender(method) {
+function jsonRequest(method) {
   /** @template T @param {string} path @param {object} [body] @returns {Promise<T>} */
   return async (path, body) => {
     const json = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
@@ -78,15 +80,15 @@ function sender(method) {
 }
 
 export const api = {
-  get: sender("GET"),
-  post: sender("POST"),
-  put: sender("PUT"),
-  patch: sender("PATCH"),
-  delete: sender("DELETE"),
+  get: jsonRequest("GET"),
+  post: jsonRequest("POST"),
+  put: jsonRequest("PUT"),
+  patch: jsonRequest("PATCH"),
+  delete: jsonRequest("DELETE"),
 };
 
 /** @param {number} milliseconds @returns {Promise<void>} */
-export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** `crypto.randomUUID` is missing on a plain HTTP address other than localhost. */
 export function newUuid() {

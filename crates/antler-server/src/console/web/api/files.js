@@ -1,18 +1,18 @@
-// A thread's files. They are fetched, never linked to, since a link cannot carry the key.
+// Access to a thread's files. They are fetched rather than linked to, because a link cannot carry the API key.
 
 import { ApiError, api, credentials, request } from "./client.js";
 
-const OUTPUTS = "/mnt/user-data/outputs";
-const REVOKE_MS = 60_000;
+const OUTPUTS_FOLDER = "/mnt/user-data/outputs";
+const REVOKE_DELAY_MS = 60_000;
 
 /** @param {string} path */
 export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
 /**
- * An absolute path without `..`, which in a URL would lead to another route.
+ * Resolves `path` against `folder` and removes each `..`, which in a URL would lead to another route.
  * @param {string} path
  */
-export function resolvePath(path, folder = OUTPUTS) {
+export function resolvePath(path, folder = OUTPUTS_FOLDER) {
   const names = [];
   for (const name of (path.startsWith("/") ? path : `${folder}/${path}`).split("/")) {
     if (name === "..") names.pop();
@@ -28,7 +28,8 @@ export function fetchFile(threadId, path, init) {
 }
 
 /**
- * A `data:` URL. Opened in a tab of its own, a `blob:` one would make an SVG a page of ours.
+ * Fetches an image as a `data:` URL. A `blob:` URL has the console's origin, so an SVG opened in its own tab could run
+ * scripts there.
  * @param {string} threadId
  * @param {string} path
  * @returns {Promise<string>}
@@ -37,13 +38,13 @@ export async function imageUrl(threadId, path) {
   return readBlob(await (await fetchFile(threadId, path)).blob(), "readAsDataURL");
 }
 
-/** @param {Blob} blob @param {"readAsText" | "readAsDataURL"} how @returns {Promise<string>} */
-export function readBlob(blob, how) {
+/** @param {Blob} blob @param {"readAsText" | "readAsDataURL"} method @returns {Promise<string>} */
+export function readBlob(blob, method) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(String(reader.result));
     reader.onerror = () => reject(reader.error);
-    reader[how](blob);
+    reader[method](blob);
   });
 }
 
@@ -52,7 +53,7 @@ export async function download(threadId, path) {
   const content = await (await fetchFile(threadId, path)).blob();
   const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: fileName(path) }).click();
-  setTimeout(() => URL.revokeObjectURL(href), REVOKE_MS);
+  setTimeout(() => URL.revokeObjectURL(href), REVOKE_DELAY_MS);
 }
 
 /** @param {string} threadId */
@@ -63,29 +64,29 @@ export async function listUploads(threadId) {
 }
 
 /**
- * `fetch` does not tell an upload's progress.
+ * Uploads a file with `XMLHttpRequest`, because `fetch` does not report an upload's progress.
  * @param {string} threadId
  * @param {File} file
  * @param {AbortSignal} signal
- * @param {(share: number) => void} onProgress
+ * @param {(fraction: number) => void} onProgress
  * @returns {Promise<Upload>}
  */
 export async function upload(threadId, file, signal, onProgress) {
   const form = new FormData();
   form.append("files", file);
-  const sending = new XMLHttpRequest();
-  sending.open("POST", `/api/threads/${threadId}/uploads`);
-  for (const [name, value] of Object.entries(credentials())) sending.setRequestHeader(name, value);
-  sending.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
-  signal.addEventListener("abort", () => sending.abort());
+  const xhr = new XMLHttpRequest();
+  xhr.open("POST", `/api/threads/${threadId}/uploads`);
+  for (const [name, value] of Object.entries(credentials())) xhr.setRequestHeader(name, value);
+  xhr.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+  signal.addEventListener("abort", () => xhr.abort());
   await new Promise((resolve) => {
-    sending.onloadend = resolve;
-    sending.send(form);
+    xhr.onloadend = resolve;
+    xhr.send(form);
   });
   signal.throwIfAborted();
-  if (sending.status === 0) throw new Error(`${file.name} could not be read or sent.`);
-  if (sending.status !== 200) throw ApiError.of(sending.status, sending.responseText);
-  const [stored] = JSON.parse(sending.responseText).files;
+  if (xhr.status === 0) throw new Error(`${file.name} could not be read or sent.`);
+  if (xhr.status !== 200) throw ApiError.fromResponse(xhr.status, xhr.responseText);
+  const [stored] = JSON.parse(xhr.responseText).files;
   if (!stored) throw new Error(`The server does not take a file named ${file.name}.`);
   return { filename: stored.filename, size: stored.size, path: stored.path };
 }

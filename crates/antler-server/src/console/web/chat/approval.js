@@ -1,9 +1,10 @@
-// Tool calls that wait for the user: each is approved, edited or rejected, and the last decision sends them all.
+// Tool calls that wait for approval. The user approves, edits or rejects each call, and the decisions are sent together
+// once all are made.
 
-import { focusSoon, h } from "../ui/dom.js";
-import { reason } from "../ui/format.js";
+import { focusAfterRedraw, h } from "../ui/dom.js";
+import { errorMessage } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { badge, button, failure, field, submitted } from "../ui/widgets.js";
+import { badge, button, errorBox, field, submitListener } from "../ui/widgets.js";
 import { argumentsView, describeCall } from "./calls.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
@@ -14,7 +15,7 @@ import { argumentsView, describeCall } from "./calls.js";
  * @typedef {Call & {form?: "edit" | "reject", decision?: Decision}} Action
  */
 
-const DECIDED = { approve: "Approved", edit: "Edited", reject: "Rejected" };
+const DECISION_LABELS = { approve: "Approved", edit: "Edited", reject: "Rejected" };
 
 export class Approval {
   #conversation;
@@ -30,18 +31,18 @@ export class Approval {
     this.#actions = interrupt.value?.action_requests?.map(({ name, args }) => ({ name, args })) ?? [];
   }
 
-  /** @param {string} [refusal] Why the server did not take the last answer. */
-  view(refusal) {
+  /** @param {string} [error] Why the server rejected the previous decisions. */
+  view(error) {
     return h(
       "section.card.approval",
       { "aria-label": "Approval" },
       h("h2", "The agent needs your approval"),
-      refusal && failure(refusal),
+      error && errorBox(error),
       this.#actions.map((action) =>
         h(
           "div.action",
           { role: "group", "aria-label": action.name },
-          h("p.action-name", icon(describeCall(action).symbol), h("strong", action.name)),
+          h("p.action-name", icon(describeCall(action).iconName), h("strong", action.name)),
           action.form === "edit"
             ? this.#editForm(action)
             : [argumentsView(action.decision?.edited_action ?? action), this.#choices(action)],
@@ -56,14 +57,14 @@ export class Approval {
     if (action.decision) {
       return h(
         "div.buttons",
-        badge(DECIDED[action.decision.type]),
+        badge(DECISION_LABELS[action.decision.type]),
         button("Undo", () => delete action.decision),
       );
     }
     /** @param {Action["form"]} form */
     const open = (form) => () => {
       action.form = form;
-      focusSoon(".approval form :is(input, textarea)");
+      focusAfterRedraw(".approval form :is(input, textarea)");
     };
     return h(
       "div.buttons",
@@ -77,7 +78,11 @@ export class Approval {
   #rejectForm(action) {
     return h(
       "form",
-      { onsubmit: submitted(({ message }) => this.#decide(action, { type: "reject", message: message || undefined })) },
+      {
+        onsubmit: submitListener(({ message }) =>
+          this.#decide(action, { type: "reject", message: message || undefined }),
+        ),
+      },
       field("Tell the agent why (optional)", h("input", { name: "message", autocomplete: "off" })),
       h(
         "div.buttons",
@@ -88,17 +93,17 @@ export class Approval {
   }
 
   /**
-   * Text is edited as it is, and any other argument as JSON.
+   * A string argument is edited as plain text, and any other argument as JSON.
    * @param {Action} action
    */
   #editForm(action) {
     const entries = Object.entries(action.args);
-    const onsubmit = submitted((fields) => {
-      const edited = entries.map(([name, old], index) => {
+    const onsubmit = submitListener((fields) => {
+      const edited = entries.map(([name, original], index) => {
         const text = fields[index] ?? "";
-        if (typeof old !== "string") return [name, parseArgument(name, text)];
-        // A text area forgets how the lines ended.
-        return [name, old.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text];
+        if (typeof original !== "string") return [name, parseArgument(name, text)];
+        // A text area normalises line endings to LF, so the original's CRLF is restored.
+        return [name, original.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text];
       });
       return this.#decide(action, {
         type: "edit",
@@ -125,11 +130,11 @@ export class Approval {
   async #decide(action, decision) {
     Object.assign(action, { decision, form: undefined });
     const decisions = this.#actions.flatMap((each) => each.decision ?? []);
-    if (decisions.length < this.#actions.length) return focusSoon(".approval .primary");
-    // If the question comes again, it is open again.
+    if (decisions.length < this.#actions.length) return focusAfterRedraw(".approval .primary");
+    // Clear the decisions, so that the form starts afresh if the server raises the same interrupt again.
     for (const each of this.#actions) delete each.decision;
     await this.#conversation.decide(this.#interrupt, decisions);
-    focusSoon(".transcript");
+    focusAfterRedraw(".transcript");
   }
 }
 
@@ -138,6 +143,6 @@ function parseArgument(name, text) {
   try {
     return JSON.parse(text);
   } catch (error) {
-    throw new Error(`${name} must be JSON: ${reason(error)}`);
+    throw new Error(`${name} must be JSON: ${errorMessage(error)}`);
   }
 }

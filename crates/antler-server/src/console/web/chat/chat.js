@@ -4,61 +4,66 @@ import { catalog } from "../api/catalog.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { Composer } from "./composer.js";
-import { Ending } from "./ending.js";
+import { RunStatus } from "./run-status.js";
 import { todosView } from "./todos.js";
 import { turnViews } from "./turn.js";
 import { welcomeView } from "./welcome.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 
-/** This near to the end counts as at the end. */
-const END_PX = 48;
+/** Within this distance of the bottom, the transcript counts as scrolled to the end. */
+const END_THRESHOLD_PX = 48;
 
 export class Chat {
   #conversation;
   #composer;
-  #ending;
+  #runStatus;
   #isDropTarget = false;
 
   /** @param {Conversation} conversation */
   constructor(conversation) {
     this.#conversation = conversation;
     this.#composer = new Composer(conversation, scrollToEnd);
-    this.#ending = new Ending(conversation);
+    this.#runStatus = new RunStatus(conversation);
   }
 
   view() {
     const conversation = this.#conversation;
-    const turns = turnViews(conversation, this.#ending.wayOn());
-    const isBlank = !turns.length;
-    const toEnd = { type: "button", "aria-label": "Go to the end", onclick: scrollToEnd };
+    const turns = turnViews(conversation, this.#runStatus.actionsView());
+    const isEmpty = !turns.length;
+    const toEndProps = { type: "button", "aria-label": "Go to the end", onclick: scrollToEnd };
     return h(
       "div.chat",
-      { "data-blank": isBlank, "data-dropping": this.#isDropTarget, ...this.#dropListeners() },
+      { "data-empty": isEmpty, "data-dropping": this.#isDropTarget, ...this.#dropListeners() },
       h(
         "section.transcript",
-        { "aria-label": "Messages", tabindex: 0, mounted: followTheEnd },
-        h("div.column", isBlank ? catalog.show(welcomeView) : [turns, this.#ending.status()]),
+        { "aria-label": "Messages", tabindex: 0, mounted: autoScroll },
+        h("div.column", isEmpty ? catalog.show(welcomeView) : [turns, this.#runStatus.indicatorView()]),
       ),
-      h("div.dock.column", h("button.to-end", toEnd, icon("send")), todosView(conversation), this.#composer.view()),
+      h(
+        "div.dock.column",
+        h("button.to-end", toEndProps, icon("send")),
+        todosView(conversation),
+        this.#composer.view(),
+      ),
     );
   }
 
   #dropListeners() {
     /** @param {DragEvent} event */
-    const hover = (event) => {
+    const onDrag = (event) => {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();
       this.#isDropTarget = event.type === "dragover";
       if (event.type === "drop") this.#composer.attach(event.dataTransfer.files);
     };
-    return { ondragover: hover, ondragleave: hover, ondrop: hover };
+    return { ondragover: onDrag, ondragleave: onDrag, ondrop: onDrag };
   }
 }
 
 function scrollToEnd() {
   const transcript = document.querySelector(".transcript");
-  transcript?.removeAttribute("data-away");
+  transcript?.removeAttribute("data-scrolled-up");
   transcript?.scrollTo(0, transcript.scrollHeight);
 }
 
@@ -66,24 +71,25 @@ function scrollToEnd() {
  * Keeps the end in view as the transcript grows, unless the user has scrolled up.
  * @param {HTMLElement} transcript
  */
-function followTheEnd(transcript) {
+function autoScroll(transcript) {
   let lastTop = 0;
-  const note = () => {
+  const trackScroll = () => {
     const { scrollTop, scrollHeight, clientHeight } = transcript;
-    if (scrollHeight - scrollTop - clientHeight < END_PX) transcript.removeAttribute("data-away");
-    else if (scrollTop < lastTop) transcript.setAttribute("data-away", "");
+    if (scrollHeight - scrollTop - clientHeight < END_THRESHOLD_PX) transcript.removeAttribute("data-scrolled-up");
+    else if (scrollTop < lastTop) transcript.setAttribute("data-scrolled-up", "");
     lastTop = scrollTop;
   };
-  transcript.addEventListener("scroll", note);
-  // What the user unfolds should open downward, and not push its own summary out of view.
+  transcript.addEventListener("scroll", trackScroll);
+  // Stop auto-scrolling when the user expands a section, so that its summary is not pushed out of view.
   transcript.addEventListener("click", ({ target }) => {
     const opens = /** @type {Element} */ (target).closest("details:not([open]) > summary");
-    if (opens) transcript.setAttribute("data-away", "");
+    if (opens) transcript.setAttribute("data-scrolled-up", "");
   });
-  const growth = new ResizeObserver(() => {
-    if (!transcript.hasAttribute("data-away")) transcript.scrollTop = transcript.scrollHeight;
-    // At once: the end moves up when earlier turns shrink, and by the next frame that could pass for the user's scrolling.
-    note();
+  const resizeObserver = new ResizeObserver(() => {
+    if (!transcript.hasAttribute("data-scrolled-up")) transcript.scrollTop = transcript.scrollHeight;
+    // Record the position now. The end moves up when earlier turns shrink, and the next scroll event would mistake that
+    // for the user scrolling up.
+    trackScroll();
   });
-  for (const element of [transcript, ...transcript.children]) growth.observe(element);
+  for (const element of [transcript, ...transcript.children]) resizeObserver.observe(element);
 }

@@ -1,4 +1,4 @@
-// Where the user writes, attaches files and picks the run's options. Nothing is cleared until the server has taken it.
+// The message box, with its attachments and the run's options. A draft is cleared only once the server has accepted it.
 
 import { catalog } from "../api/catalog.js";
 import { upload } from "../api/files.js";
@@ -7,11 +7,11 @@ import { h, redraw } from "../ui/dom.js";
 import { size } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { dismissToast, notify } from "../ui/toasts.js";
-import { button, entered, iconButton, isTouchScreen, submitOnEnter, submitted } from "../ui/widgets.js";
+import { button, iconButton, inputListener, isTouchScreen, submitListener, submitOnEnter } from "../ui/widgets.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 
-/** @typedef {{file: File, progress?: number, stored?: Upload}} Attachment */
+/** @typedef {{file: File, progress?: number, uploaded?: Upload}} Attachment */
 
 export class Composer {
   #conversation;
@@ -19,7 +19,7 @@ export class Composer {
   /** @type {Attachment[]} */
   #attachments = [];
   /**
-   * While a message is on its way.
+   * Set while a message is being sent, to cancel its uploads.
    * @type {AbortController | null}
    */
   #sending = null;
@@ -38,13 +38,13 @@ export class Composer {
   }
 
   view() {
-    const oninput = entered((text) => {
+    const oninput = inputListener((text) => {
       this.#text = text;
       sessionStorage.setItem(this.#draftKey, text);
     });
     return h(
       "form.composer",
-      { onsubmit: submitted(() => this.#send()) },
+      { onsubmit: submitListener(() => this.#send()) },
       this.#attachments.length > 0 &&
         h(
           "ul.attachments",
@@ -57,9 +57,11 @@ export class Composer {
         oninput,
         onkeydown: submitOnEnter,
         onpaste: (/** @type {ClipboardEvent} */ event) => this.#paste(event),
-        mounted: (textarea) => isTouchScreen() || textarea.focus(),
+        mounted: (textarea) => {
+          if (!isTouchScreen()) textarea.focus();
+        },
       }),
-      h("div.controls", this.#filePicker(), h("div.choices", this.#choices()), this.#mainButton()),
+      h("div.controls", this.#filePicker(), h("div.choices", this.#optionControls()), this.#mainButton()),
     );
   }
 
@@ -104,14 +106,14 @@ export class Composer {
       "li",
       icon("file"),
       h("span.clipped", file.name),
-      h("span.measure", size(file.size)),
+      h("span.meta", size(file.size)),
       progress === undefined
         ? iconButton("close", `Remove ${file.name}`, remove, { disabled: this.#sending !== null })
         : h("progress", { value: progress, "aria-label": `Uploading ${file.name}` }),
     );
   }
 
-  #choices() {
+  #optionControls() {
     const { options } = this.#conversation;
     const { models = [], agents = [] } = catalog.value ?? {};
     const { current } = options;
@@ -124,11 +126,11 @@ export class Composer {
     const select = (label, value, choices, choose) =>
       h(
         "select.chip",
-        { "aria-label": label, title: label, value, oninput: entered(choose) },
+        { "aria-label": label, title: label, value, oninput: inputListener(choose) },
         choices.map(([name, text]) => h("option", { value: name }, text)),
       );
     /** @param {string} label @param {"thinking_enabled" | "is_plan_mode" | "subagent_enabled"} name */
-    const flag = (label, name) =>
+    const toggleChip = (label, name) =>
       button(label, () => options.choose({ [name]: !current[name] }), { class: "chip", "aria-pressed": current[name] });
     const modelChoices = models.map((model) => [model.name, model.display_name ?? model.name]);
     const agentChoices = [["", "Default agent"], ...agents.map(({ name }) => [name, name])];
@@ -143,36 +145,38 @@ export class Composer {
       models.length > 0 &&
         select("Model", current.model_name, modelChoices, (name) => options.choose({ model_name: name })),
       agents.length > 0 && select("Agent", current.agent_name, agentChoices, chooseAgent),
-      options.canThink && flag("Thinking", "thinking_enabled"),
-      flag("Plan", "is_plan_mode"),
-      flag("Subagents", "subagent_enabled"),
+      options.canThink && toggleChip("Thinking", "thinking_enabled"),
+      toggleChip("Plan", "is_plan_mode"),
+      toggleChip("Subagents", "subagent_enabled"),
     ];
   }
 
   /** @param {ClipboardEvent} event */
   #paste(event) {
     const { files = [], types = [] } = event.clipboardData ?? {};
-    // Office programs add a picture of the text that was copied.
+    // When text is copied, office programs also put an image of it on the clipboard. Paste only the text.
     if (!files.length || (types.includes("text/plain") && types.includes("text/html"))) return;
     event.preventDefault();
-    // Every screenshot has this name, and would replace the last.
-    const named = (/** @type {File} */ file) =>
+    // Every pasted screenshot is named image.png, and would overwrite the previous one.
+    const withUniqueName = (/** @type {File} */ file) =>
       file.name === "image.png" ? new File([file], `image-${Date.now()}.png`) : file;
-    this.attach([...files].map(named));
+    this.attach([...files].map(withUniqueName));
   }
 
   async #send() {
     const conversation = this.#conversation;
     if (this.#isEmpty || this.#sending) return;
     if (conversation.isBusy) return notify("The agent is still at work. Wait, or stop it first.");
-    const [text, attachments, draftKey] = [this.#text, [...this.#attachments], this.#draftKey];
+    const text = this.#text;
+    const attachments = [...this.#attachments];
+    const draftKey = this.#draftKey;
     const isNew = conversation.phase === "new";
     this.#sending = new AbortController();
     const { signal } = this.#sending;
     dismissToast();
     try {
       const files = [];
-      for (const attachment of attachments) files.push(await this.#store(attachment, signal));
+      for (const attachment of attachments) files.push(await this.#upload(attachment, signal));
       await conversation.send(text.trim(), files);
     } catch (error) {
       for (const attachment of attachments) delete attachment.progress;
@@ -192,15 +196,15 @@ export class Composer {
   }
 
   /** @param {Attachment} attachment @param {AbortSignal} signal */
-  async #store(attachment, signal) {
-    /** @param {number} share */
-    const show = (share) => {
-      attachment.progress = share;
+  async #upload(attachment, signal) {
+    /** @param {number} fraction */
+    const showProgress = (fraction) => {
+      attachment.progress = fraction;
       redraw();
     };
-    show(0);
-    attachment.stored ??= await upload(this.#conversation.id, attachment.file, signal, show);
-    show(1);
-    return attachment.stored;
+    showProgress(0);
+    attachment.uploaded ??= await upload(this.#conversation.id, attachment.file, signal, showProgress);
+    showProgress(1);
+    return attachment.uploaded;
   }
 }

@@ -1,12 +1,12 @@
-// What an agent said and did: its reasoning, its words and its tool calls. A subagent's work nests under its task.
+// An agent's replies: their reasoning, text and tool calls. A subagent's messages are nested under its `task` call.
 
 import { fileButton } from "../thread/file-panel.js";
 import { isFailure, plainText } from "../thread/messages.js";
 import { h } from "../ui/dom.js";
 import { duration } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { prose } from "../ui/prose.js";
-import { badge, button, fold, spinner, verbatim } from "../ui/widgets.js";
+import { markdown } from "../ui/markdown.js";
+import { badge, button, collapsible, preformatted, spinner } from "../ui/widgets.js";
 import { argumentsView, describeCall } from "./calls.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
@@ -14,104 +14,114 @@ import { argumentsView, describeCall } from "./calls.js";
 /** @import { Child } from "../ui/dom.js" */
 
 /**
- * @typedef {object} Setting
+ * @typedef {object} ReplyContext
  * @property {Conversation} conversation
- * @property {boolean} isLast Whether no message of the user's follows.
+ * @property {boolean} isLast Whether this is the thread's last turn.
  * @property {boolean} isLive
- * @property {Trace} [subagent] Whose messages these are, if not the lead's.
+ * @property {Trace} [subagent] The subagent that wrote these messages. Absent for the lead agent.
  *
  * @typedef {{reply: Message, call: ToolCall, result?: Message}} Step
  */
 
 /** @type {Record<string, string>} */
-const CUT_SHORT = {
+const FINISH_REASON_NOTES = {
   cancelled: "Stopped",
   length: "Cut off at the model’s output limit",
   content_filter: "Cut off by the provider’s content filter",
 };
 
-/** @param {Message[]} messages @param {Setting} setting @returns {Child} */
-export function replyViews(messages, setting) {
+/** @param {Message[]} messages @param {ReplyContext} replyContext @returns {Child} */
+export function replyViews(messages, replyContext) {
   return messages.map((reply, index) => {
     if (reply.type !== "ai" && reply.type !== "AIMessageChunk") return null;
-    const [text, reasoning] = [plainText(reply.content), reply.additional_kwargs?.reasoning_content];
+    const text = plainText(reply.content);
+    const reasoning = reply.additional_kwargs?.reasoning_content;
     const calls = [...(reply.tool_calls ?? []), ...(reply.invalid_tool_calls ?? [])].filter(Boolean);
     const results = resultsAfter(messages, index);
-    const isThinking = setting.isLive && reply.type === "AIMessageChunk" && !text && !calls.length;
-    const origin = { threadId: setting.conversation.id };
+    const isThinking = replyContext.isLive && reply.type === "AIMessageChunk" && !text && !calls.length;
+    const fileBase = { threadId: replyContext.conversation.id };
     const isBlank = reply.type === "ai" && !text.trim() && !calls.length;
-    const note = CUT_SHORT[reply.response_metadata?.finish_reason ?? ""] ?? (isBlank && "The model’s answer was empty");
+    const note =
+      FINISH_REASON_NOTES[reply.response_metadata?.finish_reason ?? ""] ?? (isBlank && "The model’s answer was empty");
     return [
       reasoning &&
-        fold("reasoning", `${reply.id}/reasoning`, [icon("spark"), isThinking ? "Thinking…" : "Reasoning"], () =>
-          prose(reasoning, origin),
+        collapsible("reasoning", `${reply.id}/reasoning`, [icon("spark"), isThinking ? "Thinking…" : "Reasoning"], () =>
+          markdown(reasoning, fileBase),
         ),
-      text.trim() && prose(text, origin),
+      text.trim() && markdown(text, fileBase),
       note && h("p.hint", note),
-      calls.map((call) => callView({ reply, call, result: results.get(call.id) }, setting)),
+      calls.map((call) => callView({ reply, call, result: results.get(call.id) }, replyContext)),
     ];
   });
 }
 
 /**
- * Some providers use a call's id again in later replies.
+ * The tool results that directly follow the reply at `index`, by call id. The search stops there because some providers
+ * reuse call ids in later replies.
  * @param {Message[]} messages
  * @param {number} index
  */
 function resultsAfter(messages, index) {
   /** @type {Map<string | undefined, Message>} */
   const results = new Map();
-  for (let next = messages[++index]; next?.type === "tool"; next = messages[++index])
-    results.set(next.tool_call_id, next);
-  return results;
+  for (let next = index + 1; ; next++) {
+    const message = messages[next];
+    if (message?.type !== "tool") return results;
+    results.set(message.tool_call_id, message);
+  }
 }
 
-/** @param {Step} step @param {Setting} setting */
-function callView(step, setting) {
+/** @param {Step} step @param {ReplyContext} replyContext */
+function callView(step, replyContext) {
   const { call, result } = step;
   if (result && !isFailure(result) && typeof call.args !== "string") {
-    if (call.name === "ask_clarification") return clarificationView(call.args, result, setting);
+    if (call.name === "ask_clarification") return clarificationView(call.args, result, replyContext);
     if (call.name === "present_files") {
-      const named = String(call.args.filepaths);
-      const paths = setting.conversation.artifacts.filter((path) => named.includes(path));
+      const requestedPaths = String(call.args.filepaths);
+      const paths = replyContext.conversation.artifacts.filter((path) => requestedPaths.includes(path));
       if (paths.length) return h("div.file-list.presented", paths.map(fileButton));
     }
   }
-  return stepView(step, setting);
+  return stepView(step, replyContext);
 }
 
-/** @param {Step} step @param {Setting} setting */
-function stepView(step, setting) {
+/** @param {Step} step @param {ReplyContext} replyContext */
+function stepView(step, replyContext) {
   const { reply, call, result } = step;
-  const { conversation } = setting;
+  const { conversation } = replyContext;
   const runId = conversation.history.origin((result ?? reply).id)?.run_id;
-  const trace =
-    setting.subagent ?? (setting.isLive && !(result && runId) ? conversation.liveTrace : conversation.trace(runId));
+  const isSaved = Boolean(result && runId);
+  const leadTrace = replyContext.isLive && !isSaved ? conversation.liveTrace : conversation.trace(runId);
+  const trace = replyContext.subagent ?? leadTrace;
   const subagent = trace?.subagents.get(call.id);
-  const isRunning = setting.isLive && !result;
-  const { symbol, detail } = describeCall(call);
+  const isRunning = replyContext.isLive && !result;
+  const { iconName, detail } = describeCall(call);
   const summary = [
-    isRunning ? spinner() : icon(symbol),
+    isRunning ? spinner() : icon(iconName),
     h("strong", call.name),
     h("span.clipped", detail),
-    outcomeBadge(step, setting),
-    h("span.measure", timeTaken(step, trace, setting)),
+    outcomeBadge(step, replyContext),
+    h("span.meta", callDuration(step, trace, replyContext)),
   ];
   /** @param {Message[]} messages */
-  const nested = (messages) => h("div.subagent", replyViews(messages, { ...setting, isLive: isRunning, subagent }));
-  const work = [...(subagent?.messages.values() ?? [])];
+  const nested = (messages) =>
+    h("div.subagent", replyViews(messages, { ...replyContext, isLive: isRunning, subagent }));
+  const subagentMessages = [...(subagent?.messages.values() ?? [])];
   const body = () => {
     if (runId) conversation.readTrace(runId);
     return [
       argumentsView(call),
-      !isRunning && work.length > 0 && [h("p.label", "The subagent’s work"), nested(work)],
-      result && [h("p.label", "Output"), verbatim(plainText(result.content) || "(none)")],
+      !isRunning && subagentMessages.length > 0 && [h("p.label", "The subagent’s work"), nested(subagentMessages)],
+      result && [h("p.label", "Output"), preformatted(plainText(result.content) || "(none)")],
     ];
   };
-  return [fold("step", `${reply.id}/${call.id}`, summary, body), isRunning && work.length > 0 && nested(work)];
+  return [
+    collapsible("step", `${reply.id}/${call.id}`, summary, body),
+    isRunning && subagentMessages.length > 0 && nested(subagentMessages),
+  ];
 }
 
-/** @param {Step} step @param {Setting} setting */
+/** @param {Step} step @param {ReplyContext} replyContext */
 function outcomeBadge({ result }, { conversation, isLast, isLive }) {
   if (result) return isFailure(result) && badge("Failed", "bad");
   if (isLive) return null;
@@ -119,31 +129,32 @@ function outcomeBadge({ result }, { conversation, isLast, isLive }) {
 }
 
 /**
- * The run's events have it exactly. Without them, the checkpoints tell how long all calls of the reply took together.
+ * A call's duration, from the run's events. Without events, the checkpoints give only the total for all the calls of
+ * the reply.
  * @param {Step} step
  * @param {Trace | undefined} trace
- * @param {Setting} setting
+ * @param {ReplyContext} replyContext
  */
-function timeTaken({ reply, call, result }, trace, { conversation: { history } }) {
+function callDuration({ reply, call, result }, trace, { conversation: { history } }) {
   const span = trace?.toolSpan(call.id);
   if (span?.end) return duration(span.end - span.start);
-  const after = result && history.origin(result.id);
-  const before = after && history.parent(after);
-  if (after?.source !== "loop" || before?.run_id !== after.run_id) return "";
-  const together = duration(Date.parse(after.created_at) - Date.parse(before.created_at));
-  return reply.tool_calls?.length === 1 ? together : `≤ ${together}`;
+  const resultCheckpoint = result && history.origin(result.id);
+  const previousCheckpoint = resultCheckpoint && history.parent(resultCheckpoint);
+  if (resultCheckpoint?.source !== "loop" || previousCheckpoint?.run_id !== resultCheckpoint.run_id) return "";
+  const total = duration(Date.parse(resultCheckpoint.created_at) - Date.parse(previousCheckpoint.created_at));
+  return reply.tool_calls?.length === 1 ? total : `≤ ${total}`;
 }
 
-/** @param {Json} args @param {Message} result @param {Setting} setting */
+/** @param {Json} args @param {Message} result @param {ReplyContext} replyContext */
 function clarificationView({ question, context }, result, { conversation, isLast }) {
   // Models send the options in many shapes. The result has them as a numbered list, after the question.
-  const asked = String(question).trim();
-  const [, list] = plainText(result.content).split(`${asked}\n\n  1. `);
+  const questionText = String(question).trim();
+  const [, list] = plainText(result.content).split(`${questionText}\n\n  1. `);
   const options = list?.split(/\n {2}\d+\. /) ?? [];
   const disabled = !isLast || conversation.isBusy;
   return h(
     "div.card.clarification",
-    prose([context, asked].filter(Boolean).join("\n\n"), { threadId: conversation.id }),
+    markdown([context, questionText].filter(Boolean).join("\n\n"), { threadId: conversation.id }),
     options.length > 0 &&
       h(
         "div.options",

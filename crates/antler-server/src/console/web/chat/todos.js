@@ -2,11 +2,11 @@
 
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { fold } from "../ui/widgets.js";
+import { collapsible } from "../ui/widgets.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 
-const MARKS = /** @type {const} */ ({
+const STATUS_ICONS = /** @type {const} */ ({
   pending: ["circle", "To do"],
   in_progress: ["right", "In progress"],
   completed: ["check", "Done"],
@@ -20,9 +20,9 @@ export function todosView({ id, todos }) {
     icon("list"),
     h("strong", "Plan"),
     h("span.clipped", current?.content),
-    h("span.measure", todoProgress(todos)),
+    h("span.meta", todoProgress(todos)),
   ];
-  return fold("todos", `${id}/todos`, summary, () => h("ul", { tabindex: 0 }, todos.map(todoView)));
+  return collapsible("todos", `${id}/todos`, summary, () => h("ul", { tabindex: 0 }, todos.map(todoView)));
 }
 
 /** @param {Todo[]} todos */
@@ -32,6 +32,6 @@ export function todoProgress(todos) {
 
 /** @param {Todo} todo */
 function todoView({ content, status }) {
-  const [mark, label] = MARKS[status] ?? MARKS.pending;
-  return h("li", { "data-status": status }, h("span", { role: "img", "aria-label": label }, icon(mark)), content);
+  const [iconName, label] = STATUS_ICONS[status] ?? STATUS_ICONS.pending;
+  return h("li", { "data-status": status }, h("span", { role: "img", "aria-label": label }, icon(iconName)), content);
 }

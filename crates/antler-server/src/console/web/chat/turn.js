@@ -1,26 +1,26 @@
-// A user's message with all that answered it.
+// One turn: a user's message and all the replies to it.
 
 import { href } from "../shell/router.js";
 import { fileButton } from "../thread/file-panel.js";
 import { plainText } from "../thread/messages.js";
-import { focusSoon, h } from "../ui/dom.js";
+import { focusAfterRedraw, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { button, copy, iconButton, submitOnEnter, submitted } from "../ui/widgets.js";
+import { button, copy, iconButton, submitListener, submitOnEnter } from "../ui/widgets.js";
 import { replyViews } from "./reply.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 /** @import { Fork } from "../thread/history.js" */
 /** @import { Child } from "../ui/dom.js" */
 
-/** A longer message, such as a pasted log, shows only its start until it is asked for. */
-const LONG_CHARS = 1200;
-const LONG_LINES = 16;
+/** A message longer than this, such as a pasted log, is collapsed until the user expands it. */
+const MAX_COLLAPSED_CHARS = 1200;
+const MAX_COLLAPSED_LINES = 16;
 
 /** @type {Set<string>} */
-const shownWhole = new Set();
+const expandedIds = new Set();
 
-/** @param {Conversation} conversation @param {Child} ending What closes the last turn. */
-export function turnViews(conversation, ending) {
+/** @param {Conversation} conversation @param {Child} footer Shown at the end of the last turn. */
+export function turnViews(conversation, footer) {
   /** @type {Message[][]} */
   const turns = [];
   for (const message of conversation.messages) {
@@ -32,32 +32,32 @@ export function turnViews(conversation, ending) {
   return turns.map((messages, index) => {
     const isLast = index === turns.length - 1;
     const memo = isLast ? undefined : [history, isBusy, editing, tracesVersion];
-    // Keyed by place, so that a switch of branches keeps the focus on its button.
-    return h("article.turn", { memo }, () => turnView(conversation, messages, isLast, ending));
+    // Turns are keyed by position, not by id, so that the branch switcher keeps the focus when the branch changes.
+    return h("article.turn", { memo }, () => turnView(conversation, messages, isLast, footer));
   });
 }
 
-/** @param {Conversation} conversation @param {Message[]} messages @param {boolean} isLast @param {Child} ending */
-function turnView(conversation, messages, isLast, ending) {
-  const question = messages.find((message) => message.type === "human");
+/** @param {Conversation} conversation @param {Message[]} messages @param {boolean} isLast @param {Child} footer */
+function turnView(conversation, messages, isLast, footer) {
+  const userMessage = messages.find((message) => message.type === "human");
   const isLive = isLast && conversation.isBusy;
   return [
-    question && (conversation.editing === question.id ? editor : questionView)(conversation, question),
-    h("div.reply", replyViews(messages, { conversation, isLast, isLive }), isLast && ending),
-    !isLive && replyActions(conversation, question, messages),
+    userMessage && (conversation.editing === userMessage.id ? editor : userMessageView)(conversation, userMessage),
+    h("div.reply", replyViews(messages, { conversation, isLast, isLive }), isLast && footer),
+    !isLive && replyActions(conversation, userMessage, messages),
   ];
 }
 
 /** @param {Conversation} conversation @param {Message} message */
-function questionView(conversation, message) {
+function userMessageView(conversation, message) {
   const text = plainText(message.content);
-  const place = conversation.history.turn(message.id);
+  const position = conversation.history.turn(message.id);
   const edit = () => {
     conversation.editing = message.id;
-    focusSoon(".editor textarea");
+    focusAfterRedraw(".editor textarea");
   };
   return h(
-    "div.question",
+    "div.user-message",
     h(
       "div.file-list",
       attachments(message).map((file) => fileButton(file.path)),
@@ -65,28 +65,31 @@ function questionView(conversation, message) {
     text && bubble(message.id, text),
     h(
       "div.actions",
-      place?.edits && forkSwitch(conversation, place.edits, "version"),
+      position?.edits && branchSwitcher(conversation, position.edits, "version"),
       iconButton("copy", "Copy message", () => copy(text)),
-      place?.editFrom && iconButton("edit", "Edit message", edit, { disabled: conversation.isBusy }),
+      position?.editFrom && iconButton("edit", "Edit message", edit, { disabled: conversation.isBusy }),
     ),
   );
 }
 
 /** @param {string} id @param {string} text */
 function bubble(id, text) {
-  const isLong = text.length > LONG_CHARS || text.split("\n").length > LONG_LINES;
-  const isClamped = isLong && !shownWhole.has(id);
-  const flip = () => shownWhole.delete(id) || shownWhole.add(id);
+  const isLong = text.length > MAX_COLLAPSED_CHARS || text.split("\n").length > MAX_COLLAPSED_LINES;
+  const isClamped = isLong && !expandedIds.has(id);
+  const toggleExpanded = () => {
+    if (expandedIds.has(id)) expandedIds.delete(id);
+    else expandedIds.add(id);
+  };
   return h(
     "div.bubble",
-    h("span.unseen", "You: "),
+    h("span.visually-hidden", "You: "),
     h("p", { "data-clamped": isClamped }, text),
-    isLong && button(isClamped ? "Show all" : "Show less", flip, { class: "more" }),
+    isLong && button(isClamped ? "Show all" : "Show less", toggleExpanded, { class: "more" }),
   );
 }
 
 /**
- * Other clients may have put anything there.
+ * The files attached to a message. Other clients may store anything under `files`, so malformed entries are skipped.
  * @param {Message} message
  */
 function attachments({ additional_kwargs }) {
@@ -98,9 +101,9 @@ function editor(conversation, message) {
   const from = conversation.history.turn(message.id)?.editFrom;
   const finish = () => {
     conversation.editing = null;
-    focusSoon(".composer textarea");
+    focusAfterRedraw(".composer textarea");
   };
-  const onsubmit = submitted(({ text = "" }) => conversation.send(text, attachments(message), from).then(finish));
+  const onsubmit = submitListener(({ text = "" }) => conversation.send(text, attachments(message), from).then(finish));
   const onkeydown = (/** @type {KeyboardEvent} */ event) => (event.key === "Escape" ? finish() : submitOnEnter(event));
   const initial = plainText(message.content);
   return h(
@@ -111,17 +114,17 @@ function editor(conversation, message) {
   );
 }
 
-/** @param {Conversation} conversation @param {Message | undefined} question @param {Message[]} messages */
-function replyActions(conversation, question, messages) {
+/** @param {Conversation} conversation @param {Message | undefined} userMessage @param {Message[]} messages */
+function replyActions(conversation, userMessage, messages) {
   const { history, id, isBusy } = conversation;
-  const { regenerateFrom, replies = [] } = history.turn(question?.id ?? "") ?? {};
+  const { regenerateFrom, replies = [] } = history.turn(userMessage?.id ?? "") ?? {};
   const texts = messages.filter((message) => message.type === "ai").map((message) => plainText(message.content));
   const answer = texts.findLast(Boolean);
   const runId = history.origin(messages.at(-1)?.id ?? "")?.run_id;
   const inspect = "Inspect this run";
   return h(
     "div.actions",
-    replies.map((fork) => forkSwitch(conversation, fork, "answer")),
+    replies.map((fork) => branchSwitcher(conversation, fork, "answer")),
     answer && iconButton("copy", "Copy answer", () => copy(answer)),
     regenerateFrom &&
       iconButton("redo", "Regenerate", () => conversation.runFrom(regenerateFrom), { disabled: isBusy }),
@@ -135,17 +138,20 @@ function replyActions(conversation, question, messages) {
 }
 
 /** @param {Conversation} conversation @param {Fork} fork @param {string} noun */
-function forkSwitch(conversation, { ways, taken }, noun) {
-  /** @param {"left" | "right"} direction @param {string} label @param {Checkpoint | undefined} way */
-  const step = (direction, label, way) => {
-    const isOff = !way || conversation.isBusy;
-    // A disabled button would lose the focus.
-    return iconButton(direction, label, () => isOff || conversation.switchTo(way), { "aria-disabled": isOff });
+function branchSwitcher(conversation, { branches, selected }, noun) {
+  /** @param {"left" | "right"} direction @param {string} label @param {Checkpoint | undefined} branch */
+  const arrowButton = (direction, label, branch) => {
+    const isDisabled = !branch || conversation.isBusy;
+    const onclick = async () => {
+      if (!isDisabled) await conversation.switchTo(branch);
+    };
+    // Use `aria-disabled`, because a button with `disabled` would lose the focus.
+    return iconButton(direction, label, onclick, { "aria-disabled": isDisabled });
   };
   return h(
     "span.fork",
-    step("left", `Previous ${noun}`, ways[taken - 1]),
-    `${taken + 1} / ${ways.length}`,
-    step("right", `Next ${noun}`, ways[taken + 1]),
+    arrowButton("left", `Previous ${noun}`, branches[selected - 1]),
+    `${selected + 1} / ${branches.length}`,
+    arrowButton("right", `Next ${noun}`, branches[selected + 1]),
   );
 }

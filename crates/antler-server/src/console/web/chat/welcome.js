@@ -2,13 +2,13 @@
 
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { verbatim } from "../ui/widgets.js";
+import { preformatted } from "../ui/widgets.js";
 
 /** @param {{models: Model[]}} catalog */
 export function welcomeView({ models }) {
   return h(
     "div.welcome",
-    h("div.emblem", icon("antler")),
+    h("div.logo", icon("antler")),
     h("h2", "What shall we work on?"),
     h("p", "Each thread has a folder of its own, where the agent can read, write and run things."),
     models.every((model) => model.name === "demo") && demoNotice(),
@@ -21,7 +21,7 @@ function demoNotice() {
     "div.card.demo",
     h("h3", "No language model is configured yet"),
     h("p", "To use one, set its key and start Antler again:"),
-    verbatim("export OPENAI_API_KEY=sk-..."),
+    preformatted("export OPENAI_API_KEY=sk-..."),
     h(
       "p",
       [code("OPENAI_BASE_URL"), " and ", code("OPENAI_MODEL"), " choose another server or model. "],

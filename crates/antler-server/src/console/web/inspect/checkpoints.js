@@ -1,20 +1,20 @@
-// A thread's checkpoints on all its branches, beside the state at the one that is chosen.
+// The Checkpoints tab: the checkpoints of all branches, beside the state at the selected checkpoint.
 
 import { api } from "../api/client.js";
 import { href, navigate } from "../shell/router.js";
 import { h } from "../ui/dom.js";
-import { moment } from "../ui/format.js";
+import { dateTime } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { jsonTree } from "../ui/json.js";
-import { Remote } from "../ui/remote.js";
-import { badge, button, empty, navLink } from "../ui/widgets.js";
-import { factsView } from "./facts.js";
+import { RemoteData } from "../ui/remote-data.js";
+import { badge, button, emptyState, navLink } from "../ui/widgets.js";
+import { statsView } from "./stats.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 
 export class CheckpointsTab {
   #conversation;
-  /** @type {{id: string, snapshot: Remote<Snapshot>} | undefined} */
+  /** @type {{id: string, snapshot: RemoteData<Snapshot>} | undefined} */
   #shown;
 
   /** @param {Conversation} conversation */
@@ -22,45 +22,45 @@ export class CheckpointsTab {
     this.#conversation = conversation;
   }
 
-  /** @param {string} [chosenId] The tip of the branch that the chat shows, if left out. */
-  view(chosenId) {
+  /** @param {string} [selectedId] Defaults to the tip of the branch that the chat shows. */
+  view(selectedId) {
     const { history } = this.#conversation;
-    if (!history.tip) return empty("This thread has no checkpoints.");
-    const chosen = chosenId ? history.checkpoints.find((it) => it.checkpoint_id === chosenId) : history.tip;
+    if (!history.tip) return emptyState("This thread has no checkpoints.");
+    const selected = selectedId ? history.checkpoints.find((it) => it.checkpoint_id === selectedId) : history.tip;
     const rows = () =>
-      history.checkpoints.toReversed().map((checkpoint) => this.#row(checkpoint, checkpoint === chosen));
+      history.checkpoints.toReversed().map((checkpoint) => this.#row(checkpoint, checkpoint === selected));
     return h(
       "div.split",
-      h("nav.index", { "aria-label": "Checkpoints", memo: [history, chosen] }, rows),
+      h("nav.index", { "aria-label": "Checkpoints", memo: [history, selected] }, rows),
       h(
         "section.detail",
         { "aria-label": "Checkpoint", tabindex: 0 },
-        chosen ? this.#detail(chosen) : empty("There is no such checkpoint."),
+        selected ? this.#detail(selected) : emptyState("There is no such checkpoint."),
       ),
     );
   }
 
-  /** @param {Checkpoint} checkpoint @param {boolean} isChosen */
-  #row(checkpoint, isChosen) {
+  /** @param {Checkpoint} checkpoint @param {boolean} isSelected */
+  #row(checkpoint, isSelected) {
     const { id, history } = this.#conversation;
     const excerpt = checkpoint.messages.findLast((message) => message.excerpt)?.excerpt;
     return navLink(
       href("threads", id, "checkpoints", checkpoint.checkpoint_id),
-      isChosen,
-      h("span.line", h("strong", this.#maker(checkpoint)), h("span.clipped", excerpt)),
+      isSelected,
+      h("span.line", h("strong", this.#createdBy(checkpoint)), h("span.clipped", excerpt)),
       h(
         "span.line",
-        h("span.measure", `Step ${checkpoint.step} · ${new Date(checkpoint.created_at).toLocaleTimeString()}`),
+        h("span.meta", `Step ${checkpoint.step} · ${new Date(checkpoint.created_at).toLocaleTimeString()}`),
         !history.branch.has(checkpoint) && badge("Other branch"),
       ),
     );
   }
 
   /**
-   * The node that made it, or else its source.
+   * The name of the node that wrote the checkpoint, or the checkpoint's source if no node did.
    * @param {Checkpoint} checkpoint
    */
-  #maker(checkpoint) {
+  #createdBy(checkpoint) {
     const parent = this.#conversation.history.parent(checkpoint);
     if (!parent) return "start";
     return checkpoint.source === "loop" ? (parent.next[0] ?? "end") : checkpoint.source;
@@ -71,7 +71,7 @@ export class CheckpointsTab {
     const { checkpoint_id: id, created_at, next, run_id, step } = checkpoint;
     const conversation = this.#conversation;
     if (this.#shown?.id !== id) {
-      this.#shown = { id, snapshot: new Remote(() => api.get(`/threads/${conversation.id}/state/${id}`)) };
+      this.#shown = { id, snapshot: new RemoteData(() => api.get(`/threads/${conversation.id}/state/${id}`)) };
     }
     const runAgain = async () => {
       await conversation.runFrom(id);
@@ -79,7 +79,7 @@ export class CheckpointsTab {
     };
     const props = { class: "button primary", disabled: !next.length || conversation.isBusy };
     return [
-      factsView({ Step: step, "Made by": this.#maker(checkpoint), Next: next.join(", ") || "–" }),
+      statsView({ Step: step, "Made by": this.#createdBy(checkpoint), Next: next.join(", ") || "–" }),
       h(
         "div.line",
         button([icon("redo"), "Run again from here"], runAgain, props),
@@ -96,7 +96,7 @@ export class CheckpointsTab {
         "div.card",
         this.#shown.snapshot.show(({ values }) => jsonTree(`${conversation.id}/state`, values)),
       ),
-      h("p.hint", `${id} · ${moment(created_at)}`),
+      h("p.hint", `${id} · ${dateTime(created_at)}`),
     ];
   }
 }

@@ -1,20 +1,20 @@
-// One run: what it took, its timeline, and its raw events.
+// The details of one run: its duration and usage, its timeline, and its raw events.
 
 import { api } from "../api/client.js";
-import { followRun, poll } from "../api/live.js";
+import { poll, streamRunEvents } from "../api/updates.js";
 import { Trace } from "../thread/trace.js";
-import { attempt, h, redraw } from "../ui/dom.js";
-import { cost, count, counted, duration } from "../ui/format.js";
+import { h, redraw, runAction } from "../ui/dom.js";
+import { cost, count, duration, pluralize } from "../ui/format.js";
 import { jsonTree, preview } from "../ui/json.js";
-import { Remote } from "../ui/remote.js";
-import { badge, button, empty, failure, fold } from "../ui/widgets.js";
-import { factsView } from "./facts.js";
+import { RemoteData } from "../ui/remote-data.js";
+import { badge, button, collapsible, emptyState, errorBox } from "../ui/widgets.js";
+import { statsView } from "./stats.js";
 import { spansFromCheckpoints, timelineView } from "./timeline.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 /** @import { Span } from "../thread/trace.js" */
 
-const EVENTS_PAGE = 200;
+const EVENTS_PAGE_SIZE = 200;
 const STATUSES = /** @type {const} */ ({
   pending: ["Pending", "waiting"],
   running: ["Running", "waiting"],
@@ -31,47 +31,47 @@ export function statusBadge(status) {
 
 export class RunDetail {
   #conversation;
-  /** @type {Remote<Run>} */
+  /** @type {RemoteData<Run>} */
   #run;
-  /** @type {Remote<Span[]>} */
-  #savedSpans;
+  /** @type {RemoteData<Span[]>} */
+  #checkpointSpans;
   #trace = new Trace();
   /** @type {RunEvent[]} */
   #events = [];
   #hasAllEvents = false;
-  #shownEvents = EVENTS_PAGE;
+  #shownEvents = EVENTS_PAGE_SIZE;
   #showsTokens = false;
-  #closing = new AbortController();
+  #abortController = new AbortController();
 
   /** @param {Conversation} conversation @param {string} id */
   constructor(conversation, id) {
     const path = `/threads/${conversation.id}/runs/${id}`;
     this.id = id;
     this.#conversation = conversation;
-    this.#run = new Remote(() => api.get(path));
-    this.#savedSpans = new Remote(async () =>
+    this.#run = new RemoteData(() => api.get(path));
+    this.#checkpointSpans = new RemoteData(async () =>
       spansFromCheckpoints(conversation, this.#run.value ?? (await api.get(path))),
     );
-    attempt(() => this.#follow(`${path}/stream`));
-    // Its time passes, and its bars grow, while no event comes.
+    runAction(() => this.#readEvents(`${path}/stream`));
+    // Redraw periodically, so that the elapsed time and the timeline's bars advance between events.
     poll(async () => this.#tick(), this.#signal);
   }
 
   close() {
-    this.#closing.abort();
+    this.#abortController.abort();
   }
 
   view() {
     const content = this.#run.show(
       (run) => [
         summaryView(run),
-        run.error && failure(`${run.error.error}: ${run.error.message}`),
+        run.error && errorBox(`${run.error.error}: ${run.error.message}`),
         h("h2", "Timeline"),
         this.#timeline(run),
         run.usage && [h("h2", "Usage"), usageTable(run.usage.breakdown)],
         h("h2", "Raw"),
-        fold("raw", `${this.id}/request`, "Request", () => jsonTree(`${this.id}/request`, run.kwargs)),
-        fold("raw", `${this.id}/events`, counted(this.#events.length, "event"), () => this.#eventsView(run)),
+        collapsible("raw", `${this.id}/request`, "Request", () => jsonTree(`${this.id}/request`, run.kwargs)),
+        collapsible("raw", `${this.id}/events`, pluralize(this.#events.length, "event"), () => this.#eventsView(run)),
       ],
       this.#conversation.run,
     );
@@ -79,7 +79,7 @@ export class RunDetail {
   }
 
   get #signal() {
-    return AbortSignal.any([this.#closing.signal, this.#conversation.signal]);
+    return AbortSignal.any([this.#abortController.signal, this.#conversation.signal]);
   }
 
   #tick() {
@@ -87,10 +87,10 @@ export class RunDetail {
   }
 
   /** @param {string} url */
-  async #follow(url) {
-    await followRun(url, this.#signal, (event) => {
+  async #readEvents(url) {
+    await streamRunEvents(url, this.#signal, (event) => {
       this.#events.push(event);
-      this.#trace.take(event);
+      this.#trace.apply(event);
       redraw();
     });
     this.#hasAllEvents = true;
@@ -104,27 +104,30 @@ export class RunDetail {
       return timelineView(run, this.#trace.spans, this.#trace.subagents);
     }
     const note = "This is drawn from the run’s checkpoints, so calls that ran side by side share one time.";
-    return this.#savedSpans.show((spans) => [timelineView(run, spans), h("p.hint", note)], this.#conversation.history);
+    return this.#checkpointSpans.show(
+      (spans) => [timelineView(run, spans), h("p.hint", note)],
+      this.#conversation.history,
+    );
   }
 
   /** @param {Run} run */
   #eventsView(run) {
-    if (!this.#events.length) return empty("Events are kept for a day, and only those of a resumable run.");
-    const wanted = [...this.#events.entries()].filter(([, event]) => this.#showsTokens || !isToken(event));
-    const rows = wanted.slice(0, this.#shownEvents).map(([index, { name, data, at }]) => {
+    if (!this.#events.length) return emptyState("Events are kept for a day, and only those of a resumable run.");
+    const visible = [...this.#events.entries()].filter(([, event]) => this.#showsTokens || !isToken(event));
+    const rows = visible.slice(0, this.#shownEvents).map(([index, { name, data, at }]) => {
       const id = `${this.id}/event/${index}`;
       const summary = () => [
-        h("span.measure", duration(Math.max(0, at - Date.parse(run.created_at)))),
+        h("span.meta", duration(Math.max(0, at - Date.parse(run.created_at)))),
         h("span.json-key", name),
         h("span.preview", preview(Array.isArray(data) ? (data[0] ?? data) : data)),
       ];
-      return h("div", { key: id, memo: [] }, () => fold("json-branch", id, summary, () => jsonTree(id, data)));
+      return h("div", { key: id, memo: [] }, () => collapsible("json-branch", id, summary, () => jsonTree(id, data)));
     });
-    const tokens = { class: "chip", "aria-pressed": this.#showsTokens };
+    const tokenToggleProps = { class: "chip", "aria-pressed": this.#showsTokens };
     return [
-      button("Show each token", () => (this.#showsTokens = !this.#showsTokens), tokens),
+      button("Show each token", () => (this.#showsTokens = !this.#showsTokens), tokenToggleProps),
       h("div.json.events", rows),
-      wanted.length > rows.length && button("Show more", () => (this.#shownEvents += EVENTS_PAGE)),
+      visible.length > rows.length && button("Show more", () => (this.#shownEvents += EVENTS_PAGE_SIZE)),
     ];
   }
 }
@@ -137,7 +140,7 @@ function isToken({ data }) {
 /** @param {Run} run */
 function summaryView({ status, created_at, updated_at, usage }) {
   const end = status === "running" ? Date.now() : Date.parse(updated_at);
-  return factsView({
+  return statsView({
     Status: statusBadge(status),
     Time: status === "pending" ? "–" : duration(end - Date.parse(created_at)),
     Tokens: usage ? count(usage.input_tokens + usage.output_tokens) : "–",

@@ -1,18 +1,18 @@
-// A thread's runs, beside the one that is chosen.
+// The Runs tab: a thread's runs, beside the details of the selected run.
 
 import { api } from "../api/client.js";
 import { href } from "../shell/router.js";
 import { h } from "../ui/dom.js";
-import { moment } from "../ui/format.js";
-import { Remote } from "../ui/remote.js";
-import { empty, navLink } from "../ui/widgets.js";
+import { dateTime } from "../ui/format.js";
+import { RemoteData } from "../ui/remote-data.js";
+import { emptyState, navLink } from "../ui/widgets.js";
 import { RunDetail, statusBadge } from "./run.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 
 export class RunsTab {
   #conversation;
-  /** @type {Remote<Pick<Run, "run_id" | "status" | "created_at">[]>} */
+  /** @type {RemoteData<Pick<Run, "run_id" | "status" | "created_at">[]>} */
   #runs;
   /** @type {RunDetail | undefined} */
   #detail;
@@ -20,17 +20,17 @@ export class RunsTab {
   /** @param {Conversation} conversation */
   constructor(conversation) {
     this.#conversation = conversation;
-    this.#runs = new Remote(() =>
+    this.#runs = new RemoteData(() =>
       api.get(`/threads/${conversation.id}/runs?limit=1000&select=run_id,status,created_at`),
     );
   }
 
-  /** @param {string} [chosenId] The newest, if left out. */
-  view(chosenId) {
+  /** @param {string} [selectedId] Defaults to the newest run. */
+  view(selectedId) {
     const { id, run: latest } = this.#conversation;
     return this.#runs.show((runs) => {
-      const runId = chosenId ?? runs[0]?.run_id;
-      if (!runId) return empty("This thread has no runs.");
+      const runId = selectedId ?? runs[0]?.run_id;
+      if (!runId) return emptyState("This thread has no runs.");
       if (this.#detail?.id !== runId) {
         this.#detail?.close();
         this.#detail = new RunDetail(this.#conversation, runId);
@@ -40,7 +40,7 @@ export class RunsTab {
           href("threads", id, "runs", run.run_id),
           run.run_id === runId,
           h("span.line", h("span.clipped", this.#label(run.run_id)), statusBadge(run.status)),
-          h("span.measure", moment(run.created_at)),
+          h("span.meta", dateTime(run.created_at)),
         ),
       );
       return h("div.split", h("nav.index", { "aria-label": "Runs" }, rows), this.#detail.view());
@@ -49,7 +49,7 @@ export class RunsTab {
 
   /** @param {string} runId */
   #label(runId) {
-    const [first] = this.#conversation.history.ofRun(runId);
+    const [first] = this.#conversation.history.runCheckpoints(runId);
     if (first?.source === "input") return first.messages.at(-1)?.excerpt || "Input";
     return first ? { fork: "Run again", loop: "Continued", update: "Continued" }[first.source] : "No step saved";
   }

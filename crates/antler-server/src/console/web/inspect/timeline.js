@@ -1,4 +1,4 @@
-// A run's model calls, tool calls and subagents, as bars on one scale of time.
+// A run's model calls, tool calls and subagents, as bars on a shared time axis.
 
 import { api } from "../api/client.js";
 import { describeCall } from "../chat/calls.js";
@@ -6,7 +6,7 @@ import { isFailure } from "../thread/messages.js";
 import { h } from "../ui/dom.js";
 import { count, duration } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { badge, empty } from "../ui/widgets.js";
+import { badge, emptyState } from "../ui/widgets.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 /** @import { Span, Trace } from "../thread/trace.js" */
@@ -14,7 +14,7 @@ import { badge, empty } from "../ui/widgets.js";
 
 /** @param {Run} run @param {Span[]} spans @param {Map<string, Trace>} [subagents] */
 export function timelineView(run, spans, subagents) {
-  if (!spans.length) return empty("No call has been answered.");
+  if (!spans.length) return emptyState("No call has been answered.");
   const isLive = run.status === "running";
   const first = spans.reduce((time, span) => Math.min(time, span.start), Infinity);
   const last = spans.reduce(
@@ -26,7 +26,7 @@ export function timelineView(run, spans, subagents) {
   /** @param {Span} span @param {boolean} isNested @returns {Child} */
   const row = (span, isNested) => {
     const { kind, name, start, end, usage, hasFailed } = span;
-    const { symbol, detail } = describeCall({ name, args: span.input });
+    const { iconName, detail } = describeCall({ name, args: span.input });
     const style = `margin-left: min(${percent(start - first)}, 100% - 3px); width: ${percent((end ?? last) - start)}`;
     return [
       h(
@@ -34,14 +34,14 @@ export function timelineView(run, spans, subagents) {
         { "data-kind": kind, "data-nested": isNested },
         h(
           "span.line",
-          icon(kind === "model" ? "spark" : symbol),
+          icon(kind === "model" ? "spark" : iconName),
           h("strong", kind === "model" ? "model" : name),
           h("span.clipped", kind === "model" ? name : detail),
           hasFailed && badge("Failed", "bad"),
         ),
         h("span.track", h("span", { style })),
-        h("span.measure.tokens", usage && `${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out`),
-        h("span.measure", end ? duration(end - start) : isLive ? "running" : "cut off"),
+        h("span.meta.tokens", usage && `${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out`),
+        h("span.meta", end ? duration(end - start) : isLive ? "running" : "cut off"),
       ),
       !isNested && subagents?.get(span.id)?.spans.map((inner) => row(inner, true)),
     ];
@@ -53,12 +53,12 @@ export function timelineView(run, spans, subagents) {
 }
 
 /**
- * For a run whose events are gone, or never told of its calls.
+ * Estimates the spans from checkpoints, for a run whose events have expired or do not include its calls.
  * @param {Conversation} conversation
  * @param {Run} run
  */
 export async function spansFromCheckpoints({ id, history }, run) {
-  const steps = history.ofRun(run.run_id).filter((checkpoint) => checkpoint.source === "loop");
+  const steps = history.runCheckpoints(run.run_id).filter((checkpoint) => checkpoint.source === "loop");
   if (!steps.length) return [];
   /** @type {Snapshot} */
   const { values } = await api.get(`/threads/${id}/state/${steps.at(-1)?.checkpoint_id}`);
@@ -68,7 +68,7 @@ export async function spansFromCheckpoints({ id, history }, run) {
     const before = history.parent(step);
     const start = Math.max(Date.parse(before?.created_at ?? run.created_at), Date.parse(run.created_at));
     const added = step.messages.flatMap(({ id }) => messages.get(id) ?? []);
-    // The tools' step also rewrites a reply whose calls the user edited.
+    // Keep only the node's own messages: the `tools` step also rewrites a reply whose calls the user edited.
     const own = added.filter(({ type }) => type === (before?.next.includes("tools") ? "tool" : "ai"));
     return own.map((message) => ({ ...describeMessage(message, calls), start, end: Date.parse(step.created_at) }));
   });

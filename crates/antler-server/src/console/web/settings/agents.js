@@ -1,4 +1,4 @@
-// Custom agents: making, changing and deleting them.
+// The settings section that creates, edits and deletes custom agents.
 
 import { catalog } from "../api/catalog.js";
 import { api } from "../api/client.js";
@@ -23,7 +23,7 @@ function agentRow({ name, description, model }) {
   return row(
     [h("strong", name), model && badge(model)],
     h("p", description),
-    // The list leaves the soul out.
+    // The agent list omits `soul`, so the whole agent is fetched for the form.
     iconButton("edit", `Edit ${name}`, async () => openForm(await api.get(path))),
     iconButton("trash", `Delete ${name}`, () => confirmDeletion(`Delete ${name}?`, "Its memory goes with it.", remove)),
   );

@@ -1,30 +1,30 @@
-// Crons: making, pausing and deleting them.
+// The settings section that creates, pauses and deletes crons.
 
 import { catalog } from "../api/catalog.js";
 import { api } from "../api/client.js";
 import { confirmDeletion, openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { moment } from "../ui/format.js";
+import { dateTime } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { Remote } from "../ui/remote.js";
+import { RemoteData } from "../ui/remote-data.js";
 import { button, field, iconButton, toggle } from "../ui/widgets.js";
 import { heading, list, row } from "./layout.js";
 
 export function cronsSection() {
-  /** @type {Remote<Cron[]>} */
-  const crons = new Remote(() => api.post("/runs/crons/search", { limit: 1000 }));
+  /** @type {RemoteData<Cron[]>} */
+  const crons = new RemoteData(() => api.post("/runs/crons/search", { limit: 1000 }));
 
   /** @param {Cron} cron */
   function cronRow({ cron_id, schedule, timezone, enabled, next_run_date, payload }) {
     const path = `/runs/crons/${cron_id}`;
-    const task = taskOf(payload);
-    const next = next_run_date ? `next on ${moment(next_run_date)}` : "ended";
-    const flip = () => api.patch(path, { enabled: !enabled }).then(() => crons.reload());
+    const task = taskText(payload);
+    const next = next_run_date ? `next on ${dateTime(next_run_date)}` : "ended";
+    const toggleEnabled = () => api.patch(path, { enabled: !enabled }).then(() => crons.reload());
     const remove = () => api.delete(path).then(() => crons.reload());
     return row(
       h("strong.clipped", task),
       h("p", h("code", schedule), ` ${timezone ?? "UTC"} · ${enabled ? next : "paused"}`),
-      toggle(task, enabled, flip),
+      toggle(task, enabled, toggleEnabled),
       iconButton("trash", `Delete ${task}`, () =>
         confirmDeletion("Delete this cron?", "The threads of its runs stay.", remove),
       ),
@@ -56,10 +56,10 @@ function cronFields() {
 }
 
 /**
- * The API takes messages in many shapes.
+ * The text of the cron's last input message. The API accepts messages in many shapes.
  * @param {Cron["payload"]} payload
  */
-function taskOf({ input }) {
+function taskText({ input }) {
   const last = /** @type {{content?: unknown} | undefined} */ ([input?.messages].flat().at(-1));
   const content = last?.content ?? last ?? "No message";
   return typeof content === "string" ? content : JSON.stringify(content);

@@ -1,7 +1,7 @@
-// What the sections of the settings have in common.
+// The layout that all settings sections share.
 
 import { h } from "../ui/dom.js";
-import { empty } from "../ui/widgets.js";
+import { emptyState } from "../ui/widgets.js";
 
 /** @import { Child } from "../ui/dom.js" */
 
@@ -10,8 +10,8 @@ export function heading(title, purpose, action) {
   return h("div.heading", h("div", h("h2", title), h("p", purpose)), action);
 }
 
-/** @param {Child[]} rows @param {Child} ifNone */
-export const list = (rows, ifNone) => (rows.length ? h("ul.rows", rows) : h("div.card", empty(ifNone)));
+/** @param {Child[]} rows @param {Child} emptyText */
+export const list = (rows, emptyText) => (rows.length ? h("ul.rows", rows) : h("div.card", emptyState(emptyText)));
 
 /** @param {Child} title @param {Child} details @param {Child[]} controls */
 export function row(title, details, ...controls) {

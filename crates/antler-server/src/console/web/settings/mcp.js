@@ -1,23 +1,23 @@
 // MCP servers, with their status and their tools.
 
 import { api } from "../api/client.js";
-import { poll } from "../api/live.js";
+import { poll } from "../api/updates.js";
 import { h } from "../ui/dom.js";
-import { counted } from "../ui/format.js";
-import { Remote } from "../ui/remote.js";
-import { badge, failure, fold, toggle } from "../ui/widgets.js";
+import { pluralize } from "../ui/format.js";
+import { RemoteData } from "../ui/remote-data.js";
+import { badge, collapsible, errorBox, toggle } from "../ui/widgets.js";
 import { heading, list, row } from "./layout.js";
 
 const TONES = /** @type {const} */ ({ disabled: "plain", connecting: "waiting", connected: "good", failed: "bad" });
 
-/** @param {AbortSignal} closing */
-export function mcpSection(closing) {
-  /** @type {Remote<{mcp_servers: Record<string, McpStatus>, config_error: string | null}>} */
-  const statuses = new Remote(() => api.get("/api/mcp/status"));
-  poll(() => statuses.reload(), closing);
+/** @param {AbortSignal} signal */
+export function mcpSection(signal) {
+  /** @type {RemoteData<{mcp_servers: Record<string, McpStatus>, config_error: string | null}>} */
+  const statuses = new RemoteData(() => api.get("/api/mcp/status"));
+  poll(() => statuses.reload(), signal);
 
   /** @param {string} name @param {boolean} enabled */
-  async function enable(name, enabled) {
+  async function setEnabled(name, enabled) {
     /** @type {{mcp_servers: Record<string, Json>}} */
     const { mcp_servers } = await api.get("/api/mcp/config");
     await api.put("/api/mcp/config", { mcp_servers: { ...mcp_servers, [name]: { ...mcp_servers[name], enabled } } });
@@ -36,18 +36,18 @@ export function mcpSection(closing) {
       [h("strong", name), badge(status, TONES[status])],
       [
         error && h("p", error),
-        names.length > 0 && fold("tools", `mcp/${name}`, counted(names.length, "tool"), toolList),
+        names.length > 0 && collapsible("tools", `mcp/${name}`, pluralize(names.length, "tool"), toolList),
       ],
-      toggle(name, status !== "disabled", () => enable(name, status === "disabled")),
+      toggle(name, status !== "disabled", () => setEnabled(name, status === "disabled")),
     );
   }
 
-  const ifNone = ["There are no servers. List them in ", h("code", "extensions_config.json"), "."];
+  const emptyText = ["There are no servers. List them in ", h("code", "extensions_config.json"), "."];
   return () => [
     heading("MCP servers", "The agent gets the tools of every server that is connected."),
     statuses.show(({ mcp_servers, config_error }) => [
-      config_error && failure(config_error),
-      list(Object.entries(mcp_servers).map(serverRow), ifNone),
+      config_error && errorBox(config_error),
+      list(Object.entries(mcp_servers).map(serverRow), emptyText),
     ]),
   ];
 }

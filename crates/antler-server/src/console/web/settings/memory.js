@@ -1,10 +1,10 @@
-// What the agent knows of the user: what they wrote themselves, and what it has remembered.
+// The settings section for the agent's memory and the profile that the user writes.
 
 import { api } from "../api/client.js";
 import { h } from "../ui/dom.js";
-import { Remote } from "../ui/remote.js";
+import { RemoteData } from "../ui/remote-data.js";
 import { notify } from "../ui/toasts.js";
-import { badge, failure, submitted } from "../ui/widgets.js";
+import { badge, errorBox, submitListener } from "../ui/widgets.js";
 import { heading, list, row } from "./layout.js";
 
 const SUMMARIES = {
@@ -17,10 +17,10 @@ const SUMMARIES = {
 };
 
 export function memorySection() {
-  /** @type {Remote<MemoryStatus>} */
-  const memory = new Remote(() => api.get("/api/memory/status"));
-  /** @type {Remote<{content: string | null}>} */
-  const profile = new Remote(() => api.get("/api/user-profile"));
+  /** @type {RemoteData<MemoryStatus>} */
+  const memory = new RemoteData(() => api.get("/api/memory/status"));
+  /** @type {RemoteData<{content: string | null}>} */
+  const profile = new RemoteData(() => api.get("/api/user-profile"));
   return () => [
     heading("Memory", "What the default agent has learned from your threads."),
     memory.show(memoryView),
@@ -37,10 +37,10 @@ function memoryView({ config, data, last_error }) {
     return text ? [row(h("strong", label), h("p", text))] : [];
   });
   const facts = data.facts.map(({ content, category, confidence }) =>
-    row(content, null, badge(category), h("span.measure", `${Math.round(confidence * 100)}% sure`)),
+    row(content, null, badge(category), h("span.meta", `${Math.round(confidence * 100)}% sure`)),
   );
   return [
-    last_error && failure(`The last update failed: ${last_error}`),
+    last_error && errorBox(`The last update failed: ${last_error}`),
     list([...summaries, ...facts], "Nothing is remembered yet."),
     !config.enabled &&
       h("p.hint", "Memory is off. It needs a real model, and ", h("code", "memory.enabled"), " in config.yaml."),
@@ -49,7 +49,7 @@ function memoryView({ config, data, last_error }) {
 
 /** @param {string} initial */
 function profileForm(initial) {
-  const onsubmit = submitted(async ({ content }) => {
+  const onsubmit = submitListener(async ({ content }) => {
     await api.put("/api/user-profile", { content });
     notify("Saved");
   });

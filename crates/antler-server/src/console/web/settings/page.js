@@ -1,4 +1,4 @@
-// Settings, a section at a time.
+// The settings page, which shows one section at a time.
 
 import { href } from "../shell/router.js";
 import { menuButton } from "../shell/sidebar.js";
@@ -10,7 +10,7 @@ import { mcpSection } from "./mcp.js";
 import { memorySection } from "./memory.js";
 import { skillsSection } from "./skills.js";
 
-/** Each `open` gives the section's view. */
+/** Each `open` function returns the section's view function. */
 const SECTIONS = /** @type {const} */ ([
   { id: "skills", label: "Skills", open: skillsSection },
   { id: "mcp", label: "MCP servers", open: mcpSection },
@@ -23,16 +23,16 @@ export class SettingsPage {
   title = "Settings";
   #section;
   #body;
-  #closing = new AbortController();
+  #abortController = new AbortController();
 
   /** @param {string} [id] */
   constructor(id) {
     this.#section = SECTIONS.find((section) => section.id === id) ?? SECTIONS[0];
-    this.#body = this.#section.open(this.#closing.signal);
+    this.#body = this.#section.open(this.#abortController.signal);
   }
 
   close() {
-    this.#closing.abort();
+    this.#abortController.abort();
   }
 
   view() {

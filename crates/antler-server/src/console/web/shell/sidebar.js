@@ -1,38 +1,42 @@
-// The list of threads, and the ways to all other places. On a phone it is a drawer.
+// The sidebar: the thread list, and links to the other pages. On a phone it is a drawer.
 
-import { hasKey, useKey } from "../api/client.js";
+import { hasKey, setKey } from "../api/client.js";
 import { confirmDeletion, openDialog } from "../ui/dialog.js";
-import { focusSoon, h } from "../ui/dom.js";
+import { focusAfterRedraw, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { button, empty, entered, field, iconButton, navLink } from "../ui/widgets.js";
-import { here, href, navigate } from "./router.js";
+import { button, emptyState, field, iconButton, inputListener, navLink } from "../ui/widgets.js";
+import { currentRoute, href, navigate } from "./router.js";
 import { switchTheme } from "./theme.js";
 import { threads } from "./threads.js";
 
-const STATUSES = { idle: "", busy: "Running", interrupted: "Waiting", error: "Failed" };
+const STATUS_LABELS = { idle: "", busy: "Running", interrupted: "Waiting", error: "Failed" };
 
 export const drawer = { isOpen: false };
 
-// A wide window has no drawer that could be closed.
-matchMedia("(width < 48rem)").addEventListener("change", () => drawer.isOpen && closeDrawer());
+// A wide window has no button to close the drawer, so close it when the window widens.
+matchMedia("(width < 48rem)").addEventListener("change", () => {
+  if (drawer.isOpen) closeDrawer();
+});
 
 function openDrawer() {
   drawer.isOpen = true;
-  focusSoon(".sidebar .new-chat");
+  focusAfterRedraw(".sidebar .new-chat");
 }
 
 function closeDrawer() {
   drawer.isOpen = false;
-  focusSoon(".menu-button");
+  focusAfterRedraw(".menu-button");
 }
 
 export const menuButton = () => iconButton("menu", "Threads", openDrawer, { class: "icon-button menu-button" });
 
 export function sidebarView() {
-  const onkeydown = (/** @type {KeyboardEvent} */ event) => event.key === "Escape" && drawer.isOpen && closeDrawer();
-  const oninput = entered((query) => threads.search(query));
+  const onkeydown = (/** @type {KeyboardEvent} */ event) => {
+    if (event.key === "Escape" && drawer.isOpen) closeDrawer();
+  };
+  const oninput = inputListener((query) => threads.search(query));
   return [
-    drawer.isOpen && h("div.scrim", { onclick: closeDrawer }),
+    drawer.isOpen && h("div.backdrop", { onclick: closeDrawer }),
     h(
       "nav.sidebar",
       { "aria-label": "Threads", "data-open": drawer.isOpen, onkeydown },
@@ -57,9 +61,9 @@ export function sidebarView() {
       h("div.thread-list", threadList()),
       h(
         "div.sidebar-foot",
-        navLink(href("settings"), here()[0] === "settings", icon("settings"), "Settings"),
+        navLink(href("settings"), currentRoute()[0] === "settings", icon("settings"), "Settings"),
         iconButton("theme", "Switch between light and dark", switchTheme),
-        hasKey() && iconButton("signOut", "Sign out", () => useKey(null)),
+        hasKey() && iconButton("signOut", "Sign out", () => setKey(null)),
       ),
     ),
   ];
@@ -67,20 +71,21 @@ export function sidebarView() {
 
 function threadList() {
   const { matching } = threads;
-  if (!matching) return threads.error && empty(threads.error);
+  if (!matching) return threads.error && emptyState(threads.error);
   return [
     h("ul", matching.map(threadRow)),
-    !matching.length && empty(threads.query ? "No title matches." : "No threads yet."),
+    !matching.length && emptyState(threads.query ? "No title matches." : "No threads yet."),
     threads.hasMore && button(threads.query ? "Search older threads" : "Show older threads", () => threads.showMore()),
   ];
 }
 
 /** @param {ThreadSummary} thread */
 function threadRow({ thread_id: id, status }) {
-  const [title, isOpen] = [threads.title(id), here()[1] === id];
-  const label = STATUSES[status];
-  // The title is part of the state, which only the run may write while there is one.
-  const renaming = status === "busy" ? { disabled: true, title: "Rename it once its run has ended" } : {};
+  const title = threads.title(id);
+  const isOpen = currentRoute()[1] === id;
+  const label = STATUS_LABELS[status];
+  // The title is part of the thread's state, which only the run may write while the thread is busy.
+  const renameProps = status === "busy" ? { disabled: true, title: "Rename it once its run has ended" } : {};
   return h("li", { key: id, memo: [title, status, isOpen] }, () => [
     navLink(
       href("threads", id),
@@ -90,14 +95,14 @@ function threadRow({ thread_id: id, status }) {
     ),
     h(
       "span.row-actions",
-      iconButton("edit", "Rename", () => askForTitle(id), { "aria-label": `Rename ${title}`, ...renaming }),
-      iconButton("trash", "Delete", () => askToDelete(id), { "aria-label": `Delete ${title}` }),
+      iconButton("edit", "Rename", () => openRenameDialog(id), { "aria-label": `Rename ${title}`, ...renameProps }),
+      iconButton("trash", "Delete", () => openDeleteDialog(id), { "aria-label": `Delete ${title}` }),
     ),
   ]);
 }
 
 /** @param {string} id */
-function askForTitle(id) {
+function openRenameDialog(id) {
   const title = threads.title(id);
   openDialog({
     title: "Rename thread",
@@ -108,9 +113,9 @@ function askForTitle(id) {
 }
 
 /** @param {string} id */
-function askToDelete(id) {
+function openDeleteDialog(id) {
   confirmDeletion("Delete this thread?", `“${threads.title(id)}” goes for good, with its files.`, async () => {
-    if (here()[1] === id) navigate(href());
+    if (currentRoute()[1] === id) navigate(href());
     await threads.delete(id);
   });
 }

@@ -1,21 +1,21 @@
-// Asks for a key, when the server wants one.
+// The sign-in form, shown when the server requires an API key.
 
-import { credentials, request, useKey } from "../api/client.js";
+import { credentials, request, setKey } from "../api/client.js";
 import { h } from "../ui/dom.js";
-import { reason } from "../ui/format.js";
+import { errorMessage } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { failure, field, submitted } from "../ui/widgets.js";
+import { errorBox, field, submitListener } from "../ui/widgets.js";
 
-let refusal = "";
+let signInError = "";
 
 /** @param {string} key */
 async function signIn(key) {
   try {
     if (!/^[ -~]+$/.test(key)) throw new Error("A key has only plain letters, digits and punctuation.");
     await request("/api/models", { headers: credentials(key) });
-    useKey(key);
+    setKey(key);
   } catch (error) {
-    refusal = reason(error);
+    signInError = errorMessage(error);
   }
 }
 
@@ -32,11 +32,11 @@ export function signInView() {
     "main.sign-in",
     h(
       "form",
-      { onsubmit: submitted(({ key = "" }) => signIn(key.trim())) },
-      h("div.emblem", icon("antler")),
+      { onsubmit: submitListener(({ key = "" }) => signIn(key.trim())) },
+      h("div.logo", icon("antler")),
       h("h1", "Sign in to Antler"),
       field("API key or token", input, "This browser keeps it until you sign out."),
-      refusal && failure(refusal),
+      signInError && errorBox(signInError),
       h("button.button.primary", "Sign in"),
     ),
   );

@@ -1,14 +1,14 @@
-// Light or dark: as the system has it, unless the user chose the other.
+// The light or dark theme. It follows the system unless the user has chosen the opposite.
 
-const KEY = "antler.theme";
+const STORAGE_KEY = "antler.theme";
 
 export function applyTheme() {
-  document.documentElement.style.colorScheme = localStorage.getItem(KEY) ?? "";
+  document.documentElement.style.colorScheme = localStorage.getItem(STORAGE_KEY) ?? "";
 }
 
 export function switchTheme() {
-  const other = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
-  if (localStorage.getItem(KEY) === other) localStorage.removeItem(KEY);
-  else localStorage.setItem(KEY, other);
+  const opposite = matchMedia("(prefers-color-scheme: dark)").matches ? "light" : "dark";
+  if (localStorage.getItem(STORAGE_KEY) === opposite) localStorage.removeItem(STORAGE_KEY);
+  else localStorage.setItem(STORAGE_KEY, opposite);
   applyTheme();
 }

@@ -3,11 +3,11 @@
 import { api } from "../api/client.js";
 import { plainText } from "../thread/messages.js";
 import { redraw } from "../ui/dom.js";
-import { reason } from "../ui/format.js";
+import { errorMessage } from "../ui/format.js";
 
-const PAGE = 50;
-const MOST_PER_REQUEST = 1000;
-const TITLE_CHARS = 100;
+const PAGE_SIZE = 50;
+const MAX_PER_REQUEST = 1000;
+const MAX_TITLE_CHARS = 100;
 
 export const UNTITLED = "New chat";
 export const SUMMARY_FIELDS = ["thread_id", "status", "updated_at", "state_updated_at"];
@@ -16,17 +16,17 @@ class Threads {
   /** @type {ThreadSummary[] | undefined} */
   #listed;
   /**
-   * With the state that each is of.
+   * Cached titles, each with the `state_updated_at` at which it was read.
    * @type {Map<string, {title: string, version: string}>}
    */
   #titles = new Map();
-  #wanted = PAGE;
-  #refreshes = 0;
+  #requestedCount = PAGE_SIZE;
+  #latestRefresh = 0;
   query = "";
   hasMore = false;
   error = "";
 
-  /** Those whose title holds every word of the query. */
+  /** The threads whose title contains every word of the query. */
   get matching() {
     const words = this.query.toLowerCase().split(/\s+/);
     return this.#listed?.filter(({ thread_id }) =>
@@ -41,13 +41,13 @@ class Threads {
 
   /** @param {string} query */
   async search(query) {
-    const widens = query && !this.query;
+    const startsSearch = query && !this.query;
     this.query = query;
-    if (widens) await this.refresh();
+    if (startsSearch) await this.refresh();
   }
 
   showMore() {
-    this.#wanted = this.#limit + (this.query ? MOST_PER_REQUEST : PAGE);
+    this.#requestedCount = this.#limit + (this.query ? MAX_PER_REQUEST : PAGE_SIZE);
     return this.refresh();
   }
 
@@ -64,31 +64,31 @@ class Threads {
   }
 
   async refresh() {
-    const refresh = ++this.#refreshes;
+    const refresh = ++this.#latestRefresh;
     const before = JSON.stringify([this.#listed, this.error]);
     try {
       const limit = this.#limit;
       const listed = await this.#list(limit + 1);
-      if (refresh !== this.#refreshes) return;
+      if (refresh !== this.#latestRefresh) return;
       this.#listed = listed.slice(0, limit);
       this.hasMore = listed.length > limit;
       this.error = "";
     } catch (error) {
-      this.error = reason(error);
+      this.error = errorMessage(error);
     }
     if (JSON.stringify([this.#listed, this.error]) !== before) redraw();
   }
 
   get #limit() {
-    return Math.max(this.#wanted, this.query ? MOST_PER_REQUEST : 0);
+    return Math.max(this.#requestedCount, this.query ? MAX_PER_REQUEST : 0);
   }
 
-  /** @param {number} most */
-  async #list(most) {
+  /** @param {number} maxCount */
+  async #list(maxCount) {
     /** @type {Map<string, ThreadSummary>} */
     const listed = new Map();
-    for (let offset = 0; offset < most; offset += MOST_PER_REQUEST) {
-      const limit = Math.min(most - offset, MOST_PER_REQUEST);
+    for (let offset = 0; offset < maxCount; offset += MAX_PER_REQUEST) {
+      const limit = Math.min(maxCount - offset, MAX_PER_REQUEST);
       /** @type {ThreadSummary[]} */
       const page = await api.post("/threads/search", { offset, limit, select: SUMMARY_FIELDS });
       await this.#readTitles(page);
@@ -99,21 +99,21 @@ class Threads {
   }
 
   /**
-   * A title costs the server a thread's whole history, so only those that may have changed are asked for.
+   * To return a title the server loads the thread's whole history, so only titles that may have changed are requested.
    * @param {ThreadSummary[]} threads
    */
   async #readTitles(threads) {
     const changed = threads.filter((it) => this.#titles.get(it.thread_id)?.version !== it.state_updated_at);
     if (!changed.length) return;
-    /** @type {(ThreadSummary & {extracted: {title: unknown, opening: Message["content"] | null}})[]} */
+    /** @type {(ThreadSummary & {extracted: {title: unknown, firstMessage: Message["content"] | null}})[]} */
     const found = await api.post("/threads/search", {
       ids: changed.map((thread) => thread.thread_id),
       limit: changed.length,
       select: SUMMARY_FIELDS,
-      extract: { title: "values.title", opening: "values.messages[0].content" },
+      extract: { title: "values.title", firstMessage: "values.messages[0].content" },
     });
     for (const { thread_id, state_updated_at, extracted } of found) {
-      const title = String(extracted.title || plainText(extracted.opening ?? "").slice(0, TITLE_CHARS)).trim();
+      const title = String(extracted.title || plainText(extracted.firstMessage ?? "").slice(0, MAX_TITLE_CHARS)).trim();
       this.#titles.set(thread_id, { title: title || UNTITLED, version: state_updated_at });
     }
   }

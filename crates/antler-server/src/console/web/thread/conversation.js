@@ -1,17 +1,17 @@
-// One thread as the server has it, kept current, and all that the user can do to it.
+// The client's copy of one thread, kept in sync with the server, and the user's actions on it.
 //
-// What shows is a saved state with the live run's trace laid over it, message by message. A trace always starts at its
-// run's first event, so the tab that sent a message, a second tab and a reload all arrive at the same text.
+// The chat shows the last saved state, overlaid message by message with the live run's trace. A trace always starts at
+// its run's first event, so the tab that sent a message, a second tab and a reloaded tab all show the same text.
 
 import { catalog } from "../api/catalog.js";
 import { ApiError, api, connection, newUuid } from "../api/client.js";
-import { followRun, poll } from "../api/live.js";
+import { poll, streamRunEvents } from "../api/updates.js";
 import { SUMMARY_FIELDS, threads } from "../shell/threads.js";
 import { redraw } from "../ui/dom.js";
-import { reason } from "../ui/format.js";
+import { errorMessage } from "../ui/format.js";
 import { History } from "./history.js";
 import { Options } from "./options.js";
-import { MODES, Trace } from "./trace.js";
+import { STREAM_MODES, Trace } from "./trace.js";
 
 export class Conversation {
   /** @type {Snapshot} */
@@ -19,14 +19,14 @@ export class Conversation {
   history = new History([]);
   options = new Options();
   /**
-   * A new one has an id, but the server learns of it only with its first run.
+   * A new thread has an id, but the server creates the thread only with its first run.
    * @type {"new" | "loading" | "open" | "missing"}
    */
   phase;
-  /** Why it could not be read. */
+  /** Why the thread could not be loaded. */
   error = "";
   /**
-   * The run under way, else the last one.
+   * The active run, or else the most recent run.
    * @type {Run | undefined}
    */
   run;
@@ -35,34 +35,34 @@ export class Conversation {
    * @type {string | null}
    */
   editing = null;
-  /** Rises as the traces of finished runs are read. */
+  /** Incremented each time a run's trace has been read to its end, to invalidate memoised views. */
   tracesVersion = 0;
   #isStarting = false;
   /**
    * The tip of the branch that the user switched to.
    * @type {string | null}
    */
-  #branch = null;
+  #branchTipId = null;
   /** @type {Map<string, Trace>} */
   #traces = new Map();
-  #closing = new AbortController();
+  #abortController = new AbortController();
   #syncing = Promise.resolve();
-  /** The thread's summary when it was last read. */
+  /** The thread's summary, as JSON, when the thread was last loaded. Polling compares it to detect changes. */
   #version = "";
 
   /** @param {string} [id] */
   constructor(id) {
     this.id = id ?? newUuid();
     this.phase = id ? "loading" : "new";
-    poll(() => this.#check(), this.signal);
+    poll(() => this.#checkForChanges(), this.signal);
   }
 
   get signal() {
-    return this.#closing.signal;
+    return this.#abortController.signal;
   }
 
   close() {
-    this.#closing.abort();
+    this.#abortController.abort();
   }
 
   get isLive() {
@@ -77,9 +77,9 @@ export class Conversation {
     return this.run && this.isLive ? this.#traces.get(this.run.run_id) : undefined;
   }
 
-  /** Whether the branch that shows is the one that the last run was on. */
-  get isCurrent() {
-    return this.#branch === null;
+  /** Whether the displayed branch is the branch of the most recent run. */
+  get isOnLatestBranch() {
+    return this.#branchTipId === null;
   }
 
   /** @returns {Message[]} */
@@ -108,7 +108,7 @@ export class Conversation {
   }
 
   /**
-   * Reads a run's events to their end, unless that has been done.
+   * Reads all of a run's events into a trace, unless the run already has a trace.
    * @param {string} runId
    */
   async readTrace(runId) {
@@ -116,13 +116,17 @@ export class Conversation {
     const trace = new Trace();
     this.#traces.set(runId, trace);
     try {
-      await followRun(`/threads/${this.id}/runs/${runId}/stream?stream_mode=${MODES}`, this.signal, (event) => {
-        trace.take(event);
-        redraw();
-      });
+      await streamRunEvents(
+        `/threads/${this.id}/runs/${runId}/stream?stream_mode=${STREAM_MODES}`,
+        this.signal,
+        (event) => {
+          trace.apply(event);
+          redraw();
+        },
+      );
     } catch (error) {
-      // A run can be deleted, and its messages stay.
-      if (!(error instanceof ApiError && error.status === 404)) this.error = reason(error);
+      // A 404 is expected: a run can be deleted while its messages remain.
+      if (!(error instanceof ApiError && error.status === 404)) this.error = errorMessage(error);
     }
     this.tracesVersion++;
     redraw();
@@ -135,18 +139,18 @@ export class Conversation {
     return this.#start({ input: { messages: [message] }, checkpoint_id: from });
   }
 
-  /** Goes on from a checkpoint, or from where the branch stands. */
+  /** Starts a run without input, from a checkpoint or from the tip of the displayed branch. */
   runFrom(checkpointId = this.#shownTip) {
     return this.#start({ checkpoint_id: checkpointId });
   }
 
   retry() {
     const { input, checkpoint_id } = this.run?.kwargs ?? {};
-    return this.#hasSaved(this.run) ? this.runFrom() : this.#start({ input, checkpoint_id });
+    return this.#hasCheckpoints(this.run) ? this.runFrom() : this.#start({ input, checkpoint_id });
   }
 
   /**
-   * The server gives it the options of the run that asked.
+   * Resumes an interrupt with the user's decisions. The new run inherits the interrupted run's options.
    * @param {Interrupt} interrupt
    * @param {object[]} decisions
    */
@@ -156,19 +160,21 @@ export class Conversation {
 
   async stop() {
     await api.post(`/threads/${this.id}/runs/${this.run?.run_id}/cancel?wait=true`).catch((error) => {
-      // It may just have ended by itself.
+      // The run may have just ended by itself.
       if (error.status !== 404 && error.status !== 409) throw error;
     });
     await this.#sync();
   }
 
-  /** @param {Checkpoint} way */
-  switchTo(way) {
-    this.#branch = this.history.newestAfter(way);
+  /** @param {Checkpoint} checkpoint */
+  switchTo(checkpoint) {
+    this.#branchTipId = this.history.newestDescendant(checkpoint);
     return this.#sync();
   }
 
-  /** Where the branch that shows ends, unless that is the head, which may have moved on. */
+  /**
+   * The id of the displayed branch's tip, or null if that is the head, since another client may have advanced the head.
+   */
   get #shownTip() {
     return this.history.isAtHead ? null : (this.history.tip?.checkpoint_id ?? null);
   }
@@ -182,14 +188,15 @@ export class Conversation {
       await api.post(`/threads/${this.id}/runs`, {
         assistant_id: this.options.assistant,
         context: { ...this.options.context, stream_subagents: true },
-        stream_mode: MODES,
+        stream_mode: STREAM_MODES,
         stream_resumable: true,
         multitask_strategy: "reject",
         if_not_exists: this.phase === "new" ? "create" : "reject",
         ...request,
       });
       this.phase = "open";
-      this.#branch = this.editing = null;
+      this.#branchTipId = null;
+      this.editing = null;
       await this.#sync();
     } finally {
       this.#isStarting = false;
@@ -197,72 +204,76 @@ export class Conversation {
   }
 
   /** @param {Run | undefined} run */
-  #hasSaved(run, history = this.history) {
-    return !run || history.ofRun(run.run_id).length > 0;
+  #hasCheckpoints(run, history = this.history) {
+    return !run || history.runCheckpoints(run.run_id).length > 0;
   }
 
   /**
-   * What the user sent, while the run has yet to save it or if it failed before it could.
+   * The run's input messages, if the run has not saved them yet or failed before saving them.
    * @returns {Message[]}
    */
   get #unsavedInput() {
     const messages = this.run?.kwargs.input?.messages;
-    if (!Array.isArray(messages) || !this.#isUnsaved(this.run, this.history)) return [];
+    if (!Array.isArray(messages) || !this.#hasUnsavedInput(this.run, this.history)) return [];
     return messages.filter((message) => message?.type === "human" && message.id);
   }
 
   /** @param {Run | undefined} run @param {History} history */
-  #isUnsaved(run, history) {
+  #hasUnsavedInput(run, history) {
     return (
-      this.isCurrent && ["pending", "running", "error"].includes(run?.status ?? "") && !this.#hasSaved(run, history)
+      this.isOnLatestBranch &&
+      ["pending", "running", "error"].includes(run?.status ?? "") &&
+      !this.#hasCheckpoints(run, history)
     );
   }
 
-  /** Notices what another tab or client did. */
-  async #check() {
+  /** Reloads the thread if another tab or client has changed it. */
+  async #checkForChanges() {
     if (this.phase === "new" || this.phase === "missing") return;
     const summary = api.post("/threads/search", { ids: [this.id], select: SUMMARY_FIELDS });
-    // If this fails then so will the reading, which shows why.
+    // Ignore an error here: `#sync` will fail in the same way, and display the cause.
     const version = await summary.then(JSON.stringify, () => "");
     if (version && version === this.#version) return;
     this.#version = version;
     await this.#sync();
   }
 
-  /** One reading at a time, so that an older one never lands last. */
+  /** Reloads the thread. Loads are queued, so that an older response never overwrites a newer one. */
   #sync() {
     this.#syncing = this.#syncing.then(async () => {
       if (this.signal.aborted) return;
       try {
-        await this.#read();
+        await this.#load();
         this.error = "";
       } catch (error) {
         this.#version = "";
         if (error instanceof ApiError && [404, 422].includes(error.status)) this.phase = "missing";
-        else if (!connection.isLost) this.error = reason(error);
+        else if (!connection.isLost) this.error = errorMessage(error);
       }
       redraw();
     });
     return this.#syncing;
   }
 
-  /** In this order, a run that is seen to be over has all its checkpoints in the outline. */
-  async #read() {
+  /** Runs are fetched before checkpoints, so that the outline includes every checkpoint of a run seen as finished. */
+  async #load() {
     /** @type {Run[]} */
     const runs = await api.get(`/threads/${this.id}/runs?limit=10`);
     const live = runs.find((it) => it.status === "running") ?? runs.findLast((it) => it.status === "pending");
     const run = live ?? runs[0];
     /** @type {{checkpoints: Checkpoint[]}} */
     const { checkpoints } = await api.get(`/api/threads/${this.id}/outline`);
-    if (live || this.#branch === checkpoints.at(-1)?.checkpoint_id) this.#branch = null;
-    let history = new History(checkpoints, this.#branch);
-    if (this.#isUnsaved(run, history)) history = new History(checkpoints, run?.kwargs.checkpoint_id);
+    if (live || this.#branchTipId === checkpoints.at(-1)?.checkpoint_id) this.#branchTipId = null;
+    let history = new History(checkpoints, this.#branchTipId);
+    if (this.#hasUnsavedInput(run, history)) history = new History(checkpoints, run?.kwargs.checkpoint_id);
     const tip = history.tip?.checkpoint_id;
     if (tip) this.snapshot = await api.get(`/threads/${this.id}/state/${tip}`);
 
-    if (this.phase === "loading" && run) this.options.adopt(run);
+    if (this.phase === "loading" && run) this.options.copyFromRun(run);
     if (this.phase === "open" && run?.status !== this.run?.status) threads.refresh();
-    Object.assign(this, { history, run, phase: "open" });
+    this.history = history;
+    this.run = run;
+    this.phase = "open";
     if (run) this.readTrace(run.run_id);
   }
 }

@@ -1,17 +1,17 @@
 // The side panel: a thread's artifacts and uploads, and a preview of one.
 
 import { download, fileName, listUploads } from "../api/files.js";
-import { focusSoon, h } from "../ui/dom.js";
+import { focusAfterRedraw, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { Remote } from "../ui/remote.js";
-import { button, empty, iconButton } from "../ui/widgets.js";
+import { RemoteData } from "../ui/remote-data.js";
+import { button, emptyState, iconButton } from "../ui/widgets.js";
 import { hasSource, loadPreview, previewView } from "./preview.js";
 
 /** @import { Conversation } from "./conversation.js" */
 /** @import { Preview } from "./preview.js" */
 
 /**
- * The thread's page opens the file when this is clicked.
+ * A button that opens a file in the panel. `ThreadPage` handles the click.
  * @param {string} path
  */
 export function fileButton(path) {
@@ -24,7 +24,7 @@ export function fileButton(path) {
 }
 
 /**
- * A document's Markdown copy is its preview, and no file that the user gave.
+ * The paths of the uploads, without the Markdown copies that the server made of documents.
  * @param {Upload[]} uploads
  */
 function withoutCopies(uploads) {
@@ -35,34 +35,36 @@ function withoutCopies(uploads) {
 export class FilePanel {
   isOpen = false;
   #conversation;
-  /** @type {Remote<Upload[]>} */
+  /** @type {RemoteData<Upload[]>} */
   #uploads;
-  /** @type {{path: string, preview: Remote<Preview>, showsSource: boolean} | null} */
+  /** @type {{path: string, preview: RemoteData<Preview>, showsSource: boolean} | null} */
   #file = null;
 
   /** @param {Conversation} conversation */
   constructor(conversation) {
     this.#conversation = conversation;
-    this.#uploads = new Remote(() => listUploads(conversation.id));
+    this.#uploads = new RemoteData(() => listUploads(conversation.id));
   }
 
   toggle() {
     this.isOpen = !this.isOpen;
     this.#file = null;
-    focusSoon(this.isOpen ? ".file-panel" : "#files-button");
+    focusAfterRedraw(this.isOpen ? ".file-panel" : "#files-button");
   }
 
   /** @param {string} path */
   open(path) {
     this.isOpen = true;
-    this.#file = { path, preview: new Remote(() => loadPreview(this.#conversation.id, path)), showsSource: false };
-    focusSoon(".file-panel");
+    this.#file = { path, preview: new RemoteData(() => loadPreview(this.#conversation.id, path)), showsSource: false };
+    focusAfterRedraw(".file-panel");
   }
 
   view() {
     if (!this.isOpen) return null;
-    const onkeydown = (/** @type {KeyboardEvent} */ event) => event.key === "Escape" && this.toggle();
-    // Any step of the agent's may have changed a file.
+    const onkeydown = (/** @type {KeyboardEvent} */ event) => {
+      if (event.key === "Escape") this.toggle();
+    };
+    // Reload at each new checkpoint, since any step of the agent may have changed a file.
     const version = this.#conversation.history.tip?.checkpoint_id;
     const content = this.#file?.preview.show((it) => previewView(it, Boolean(this.#file?.showsSource)), version);
     return h(
@@ -82,13 +84,13 @@ export class FilePanel {
     if (!file) return h("h2.clipped", "Files");
     const back = () => {
       this.#file = null;
-      focusSoon(".file-panel");
+      focusAfterRedraw(".file-panel");
     };
-    const source = { class: "chip", "aria-pressed": file.showsSource };
+    const sourceToggleProps = { class: "chip", "aria-pressed": file.showsSource };
     return [
       iconButton("left", "All files", back),
       h("h2.clipped", { title: file.path }, fileName(file.path)),
-      hasSource(file.path) && button("Source", () => (file.showsSource = !file.showsSource), source),
+      hasSource(file.path) && button("Source", () => (file.showsSource = !file.showsSource), sourceToggleProps),
       iconButton("download", "Download", () => download(this.#conversation.id, file.path)),
     ];
   }
@@ -103,7 +105,7 @@ export class FilePanel {
       (files) => [
         section("From the agent", artifacts),
         section("Uploaded", withoutCopies(files)),
-        !artifacts.length && !files.length && empty("Files that you upload or the agent presents show here."),
+        !artifacts.length && !files.length && emptyState("Files that you upload or the agent presents show here."),
       ],
       version,
     );

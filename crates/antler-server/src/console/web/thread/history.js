@@ -1,15 +1,15 @@
 // A thread's tree of checkpoints, seen from the tip of one branch.
 
 /**
- * @typedef {object} Fork Where the conversation could have gone another way.
- * @property {Checkpoint[]} ways The first checkpoint of each.
- * @property {number} taken
+ * @typedef {object} Fork A point where the conversation branches.
+ * @property {Checkpoint[]} branches The first checkpoint of each branch.
+ * @property {number} selected The index of the displayed branch.
  *
- * @typedef {object} TurnPlace Where a user's message is in the tree.
- * @property {string | null} editFrom
- * @property {string | null} regenerateFrom
- * @property {Fork | null} edits
- * @property {Fork[]} replies
+ * @typedef {object} TurnPosition Where a user's message is in the tree.
+ * @property {string | null} editFrom The checkpoint to fork from to edit the message.
+ * @property {string | null} regenerateFrom The checkpoint to fork from to regenerate the reply.
+ * @property {Fork | null} edits The versions of the message.
+ * @property {Fork[]} replies The forks within the reply.
  */
 
 export class History {
@@ -20,10 +20,10 @@ export class History {
    * @type {Map<string, Checkpoint>}
    */
   #origins = new Map();
-  /** @type {Map<string, TurnPlace>} */
+  /** @type {Map<string, TurnPosition>} */
   #turns = new Map();
 
-  /** @param {Checkpoint[]} checkpoints Oldest first. @param {string | null} [tipId] The newest, if left out. */
+  /** @param {Checkpoint[]} checkpoints Oldest first. @param {string | null} [tipId] Defaults to the newest. */
   constructor(checkpoints, tipId) {
     this.checkpoints = checkpoints;
     this.#byId = new Map(checkpoints.map((checkpoint) => [checkpoint.checkpoint_id, checkpoint]));
@@ -31,7 +31,7 @@ export class History {
     /** @type {Set<Checkpoint>} */
     this.branch = new Set();
     for (let checkpoint = this.tip; checkpoint; checkpoint = this.parent(checkpoint)) this.branch.add(checkpoint);
-    this.#placeMessages();
+    this.#indexMessages();
   }
 
   get isAtHead() {
@@ -54,7 +54,7 @@ export class History {
   }
 
   /** @param {string} runId */
-  ofRun(runId) {
+  runCheckpoints(runId) {
     return this.checkpoints.filter((it) => it.run_id === runId && it.parent_checkpoint_id !== null);
   }
 
@@ -62,21 +62,23 @@ export class History {
    * The id of the newest checkpoint that descends from `start`.
    * @param {Checkpoint} start
    */
-  newestAfter(start) {
+  newestDescendant(start) {
     /** @type {Set<string | null>} */
-    const family = new Set([start.checkpoint_id]);
-    for (const it of this.checkpoints) if (family.has(it.parent_checkpoint_id)) family.add(it.checkpoint_id);
-    return [...family].at(-1) ?? null;
+    const descendants = new Set([start.checkpoint_id]);
+    for (const { checkpoint_id, parent_checkpoint_id } of this.checkpoints) {
+      if (descendants.has(parent_checkpoint_id)) descendants.add(checkpoint_id);
+    }
+    return [...descendants].at(-1) ?? null;
   }
 
-  #placeMessages() {
+  #indexMessages() {
     const siblings = this.#siblings();
-    /** @type {TurnPlace | undefined} */
+    /** @type {TurnPosition | undefined} */
     let turn;
     for (const checkpoint of [...this.branch].reverse()) {
       const { messages, next, checkpoint_id, parent_checkpoint_id } = checkpoint;
-      const ways = siblings.get(checkpoint) ?? [];
-      const fork = ways.length > 1 ? { ways, taken: ways.indexOf(checkpoint) } : null;
+      const branches = siblings.get(checkpoint) ?? [];
+      const fork = branches.length > 1 ? { branches, selected: branches.indexOf(checkpoint) } : null;
       if (fork && messages[0]?.type !== "human") turn?.replies.push(fork);
       for (const [index, { id, type }] of messages.entries()) {
         if (this.#origins.has(id)) continue;
@@ -94,23 +96,26 @@ export class History {
     }
   }
 
-  /** Groups the checkpoints that say something by the last ancestor that did: titles and the like lie between them. */
+  /**
+   * Groups the checkpoints that add messages by their nearest ancestor that added messages. Checkpoints without
+   * messages, such as a title update, may lie in between.
+   */
   #siblings() {
     const parents = new Set(this.checkpoints.map((checkpoint) => checkpoint.parent_checkpoint_id));
     /** @type {Map<string | null, Checkpoint[]>} */
-    const sequels = new Map([[null, []]]);
+    const successors = new Map([[null, []]]);
     /** @type {Map<Checkpoint, Checkpoint[]>} */
     const siblings = new Map();
     for (const checkpoint of this.checkpoints) {
-      const group = sequels.get(checkpoint.parent_checkpoint_id) ?? [];
-      // A second try that failed before its first word is a branch too, or there would be no way back from it.
+      const group = successors.get(checkpoint.parent_checkpoint_id) ?? [];
+      // A retry that failed before its first message counts as a branch too, or the user could not switch back from it.
       const isDeadEnd = !parents.has(checkpoint.checkpoint_id) && group.length > 0 && checkpoint.next.length > 0;
-      const counts = checkpoint.messages.length > 0 || isDeadEnd;
-      if (counts) {
+      const isBranchStart = checkpoint.messages.length > 0 || isDeadEnd;
+      if (isBranchStart) {
         group.push(checkpoint);
         siblings.set(checkpoint, group);
       }
-      sequels.set(checkpoint.checkpoint_id, counts ? [] : group);
+      successors.set(checkpoint.checkpoint_id, isBranchStart ? [] : group);
     }
     return siblings;
   }

@@ -1,7 +1,9 @@
-// Reading messages.
+// Helpers that read a message's content.
 
-/** A tool that explains its failure to the model still has the status `success`. */
-const FAILURE = /^(Task failed\. |Task timed out\. )?Error: /;
+/**
+ * Failures are also recognised by their text, because a tool that reports one to the model has the status `success`.
+ */
+const FAILURE_PATTERN = /^(Task failed\. |Task timed out\. )?Error: /;
 
 /**
  * The text of a message's content, without its images and other blocks.
@@ -12,5 +14,5 @@ export function plainText(content) {
   return content.map((part) => (typeof part === "string" ? part : (part.text ?? ""))).join("");
 }
 
-/** @param {Message} result A tool's. */
-export const isFailure = (result) => result.status === "error" || FAILURE.test(plainText(result.content));
+/** @param {Message} result A tool message. */
+export const isFailure = (result) => result.status === "error" || FAILURE_PATTERN.test(plainText(result.content));

@@ -1,8 +1,9 @@
-// The options of the next run. A thread goes on with those of its last run, and a new one starts with the last choice.
+// The options of the next run. An existing thread keeps the options of its last run, and a new thread starts with the
+// user's most recent choices.
 
 import { catalog } from "../api/catalog.js";
 
-const KEY = "antler.options";
+const STORAGE_KEY = "antler.options";
 const DEFAULTS = {
   model_name: "",
   agent_name: "",
@@ -15,7 +16,7 @@ const DEFAULTS = {
 
 export class Options {
   /** @type {Choices} */
-  #chosen = { ...DEFAULTS, ...JSON.parse(localStorage.getItem(KEY) ?? "{}") };
+  #chosen = { ...DEFAULTS, ...JSON.parse(localStorage.getItem(STORAGE_KEY) ?? "{}") };
   /** @type {string | undefined} */
   #assistant;
 
@@ -24,7 +25,7 @@ export class Options {
   }
 
   /**
-   * Without a model or an agent that is gone.
+   * The chosen options, with defaults in place of a model or an agent that no longer exists.
    * @returns {Choices}
    */
   get current() {
@@ -39,7 +40,9 @@ export class Options {
     return Boolean(catalog.value?.models.some((model) => model.name === model_name && model.supports_thinking));
   }
 
-  /** A run's `context`. The server warns whoever asks a model to think that cannot. */
+  /**
+   * A run's `context`. It omits `thinking_enabled` for a model that cannot think, or the server would log a warning.
+   */
   get context() {
     const { thinking_enabled, ...others } = this.current;
     return this.canThink ? { ...others, thinking_enabled } : others;
@@ -48,14 +51,14 @@ export class Options {
   /** @param {Partial<Choices>} choices */
   choose(choices) {
     Object.assign(this.#chosen, choices);
-    localStorage.setItem(KEY, JSON.stringify(this.#chosen));
+    localStorage.setItem(STORAGE_KEY, JSON.stringify(this.#chosen));
   }
 
   /** @param {Run} run */
-  adopt({ assistant_id, kwargs }) {
+  copyFromRun({ assistant_id, kwargs }) {
     const given = { ...kwargs.config.configurable, ...kwargs.context };
-    const adopted = Object.entries(DEFAULTS).map(([name, usual]) => [name, given[name] ?? usual]);
-    this.#chosen = Object.fromEntries(adopted);
+    const entries = Object.entries(DEFAULTS).map(([name, defaultValue]) => [name, given[name] ?? defaultValue]);
+    this.#chosen = Object.fromEntries(entries);
     this.#assistant = assistant_id;
   }
 }

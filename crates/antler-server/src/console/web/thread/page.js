@@ -3,11 +3,11 @@
 import { Chat } from "../chat/chat.js";
 import { CheckpointsTab } from "../inspect/checkpoints.js";
 import { RunsTab } from "../inspect/runs.js";
-import { here, href } from "../shell/router.js";
+import { currentRoute, href } from "../shell/router.js";
 import { menuButton } from "../shell/sidebar.js";
 import { threads, UNTITLED } from "../shell/threads.js";
 import { h } from "../ui/dom.js";
-import { empty, failure, iconButton, navLink, spinner } from "../ui/widgets.js";
+import { emptyState, errorBox, iconButton, navLink, spinner } from "../ui/widgets.js";
 import { Conversation } from "./conversation.js";
 import { FilePanel } from "./file-panel.js";
 
@@ -18,7 +18,7 @@ export class ThreadPage {
   #checkpoints;
   #files;
 
-  /** @param {string} [id] None for a new thread. */
+  /** @param {string} [id] Omitted for a new thread. */
   constructor(id) {
     this.#conversation = new Conversation(id);
     this.#chat = new Chat(this.#conversation);
@@ -41,10 +41,10 @@ export class ThreadPage {
   }
 
   view() {
-    const [, , tab, item] = here();
+    const [, , tab, item] = currentRoute();
     const { phase, error } = this.#conversation;
     /**
-     * Anything with `data-file` opens that file.
+     * A click on any element with `data-file` opens that file.
      * @param {Event} event
      */
     const onclick = ({ target }) => {
@@ -57,7 +57,7 @@ export class ThreadPage {
       h(
         "div.page",
         h("header.bar", menuButton(), h("h1.clipped", this.title), phase === "open" && this.#navigation(tab)),
-        error && failure(error),
+        error && errorBox(error),
         this.#body(tab, item),
       ),
       this.#files.view(),
@@ -66,7 +66,7 @@ export class ThreadPage {
 
   /** @param {string | undefined} tab */
   #navigation(tab) {
-    const files = { id: "files-button", "aria-expanded": this.#files.isOpen };
+    const filesButtonProps = { id: "files-button", "aria-expanded": this.#files.isOpen };
     return [
       h(
         "nav.tabs",
@@ -75,7 +75,7 @@ export class ThreadPage {
         navLink(href("threads", this.id, "runs"), tab === "runs", "Runs"),
         navLink(href("threads", this.id, "checkpoints"), tab === "checkpoints", "Checkpoints"),
       ),
-      iconButton("folder", "Files", () => this.#files.toggle(), files),
+      iconButton("folder", "Files", () => this.#files.toggle(), filesButtonProps),
     ];
   }
 
@@ -83,7 +83,8 @@ export class ThreadPage {
   #body(tab, item) {
     const { phase } = this.#conversation;
     if (phase === "loading") return h("div.loading", spinner());
-    if (phase === "missing") return empty("There is no such thread. ", h("a", { href: href() }, "Start a new one"));
+    if (phase === "missing")
+      return emptyState("There is no such thread. ", h("a", { href: href() }, "Start a new one"));
     if (tab === "runs") return this.#runs.view(item);
     return tab === "checkpoints" ? this.#checkpoints.view(item) : this.#chat.view();
   }

@@ -1,10 +1,10 @@
-// A file of the thread, shown as what it is. A model wrote it, so nothing in it may run.
+// Previews a thread's file according to its type. A model may have written the file, so nothing in it may execute.
 
 import { fetchFile, fileName, imageUrl, listUploads, readBlob } from "../api/files.js";
 import { h } from "../ui/dom.js";
 import { size } from "../ui/format.js";
-import { highlighted, prose } from "../ui/prose.js";
-import { empty, verbatim } from "../ui/widgets.js";
+import { highlighted, markdown } from "../ui/markdown.js";
+import { emptyState, preformatted } from "../ui/widgets.js";
 
 /**
  * @typedef {object} Preview
@@ -12,38 +12,38 @@ import { empty, verbatim } from "../ui/widgets.js";
  * @property {string} path
  * @property {string} [image]
  * @property {string} [text]
- * @property {boolean} [isCut]
- * @property {boolean} [isCopy] Whether this is the Markdown copy of the document that was asked for.
+ * @property {boolean} [isTruncated]
+ * @property {boolean} [isMarkdownCopy] Whether this is the Markdown copy of the document that was asked for.
  */
 
-const MOST_BYTES = 2_000_000;
-const MOST_HIGHLIGHTED_CHARS = 200_000;
-const IMAGES = ["png", "jpg", "jpeg", "gif", "webp", "avif", "bmp", "ico", "svg"];
-const MARKDOWN = ["md", "markdown"];
-const HTML = ["html", "htm"];
+const MAX_PREVIEW_BYTES = 2_000_000;
+const MAX_HIGHLIGHTED_CHARS = 200_000;
+const IMAGE_EXTENSIONS = ["png", "jpg", "jpeg", "gif", "webp", "avif", "bmp", "ico", "svg"];
+const MARKDOWN_EXTENSIONS = ["md", "markdown"];
+const HTML_EXTENSIONS = ["html", "htm"];
 
 /** @param {string} path */
 const extension = (path) => fileName(path).split(".").at(-1)?.toLowerCase() ?? "";
 
 /** @param {string} path */
-export const hasSource = (path) => [...MARKDOWN, ...HTML].includes(extension(path));
+export const hasSource = (path) => [...MARKDOWN_EXTENSIONS, ...HTML_EXTENSIONS].includes(extension(path));
 
 /** @param {string} threadId @param {string} path @returns {Promise<Preview>} */
 export async function loadPreview(threadId, path) {
-  if (IMAGES.includes(extension(path))) return { threadId, path, image: await imageUrl(threadId, path) };
-  const head = await (await fetchFile(threadId, path, { headers: { range: `bytes=0-${MOST_BYTES}` } })).blob();
+  if (IMAGE_EXTENSIONS.includes(extension(path))) return { threadId, path, image: await imageUrl(threadId, path) };
+  const head = await (await fetchFile(threadId, path, { headers: { range: `bytes=0-${MAX_PREVIEW_BYTES}` } })).blob();
   const text = await readBlob(head, "readAsText");
   const isText = extension(path) !== "pdf" && !text.includes("\0");
-  if (isText) return { threadId, path, text, isCut: head.size > MOST_BYTES };
+  if (isText) return { threadId, path, text, isTruncated: head.size > MAX_PREVIEW_BYTES };
   const copy = (await listUploads(threadId)).find((upload) => upload.path === path)?.markdown_path;
-  return copy ? { ...(await loadPreview(threadId, copy)), isCopy: true } : { threadId, path };
+  return copy ? { ...(await loadPreview(threadId, copy)), isMarkdownCopy: true } : { threadId, path };
 }
 
 /** @param {Preview} preview @param {boolean} showsSource */
 export function previewView(preview, showsSource) {
   return [
-    preview.isCopy && h("p.hint", "This is the text that the agent reads. Download the file for the original."),
-    preview.isCut && h("p.hint", `This is the first ${size(MOST_BYTES)}. Download the file for the rest.`),
+    preview.isMarkdownCopy && h("p.hint", "This is the text that the agent reads. Download the file for the original."),
+    preview.isTruncated && h("p.hint", `This is the first ${size(MAX_PREVIEW_BYTES)}. Download the file for the rest.`),
     contentView(preview, showsSource),
   ];
 }
@@ -51,19 +51,22 @@ export function previewView(preview, showsSource) {
 /** @param {Preview} preview @param {boolean} showsSource */
 function contentView({ threadId, path, image, text }, showsSource) {
   if (image) return h("img.picture", { src: image, alt: fileName(path) });
-  if (text === undefined) return empty("There is no preview for this kind of file. Download it to open it.");
-  if (!text) return empty("This file is empty.");
+  if (text === undefined) return emptyState("There is no preview for this kind of file. Download it to open it.");
+  if (!text) return emptyState("This file is empty.");
   const kind = extension(path);
-  if (HTML.includes(kind) && !showsSource) {
+  if (HTML_EXTENSIONS.includes(kind) && !showsSource) {
     return [h("p.hint", "Scripts and outside content are off in this preview."), sandboxed(text)];
   }
-  if (text.length > MOST_HIGHLIGHTED_CHARS) return verbatim(text);
+  if (text.length > MAX_HIGHLIGHTED_CHARS) return preformatted(text);
   const folder = path.slice(0, path.lastIndexOf("/"));
-  return MARKDOWN.includes(kind) && !showsSource ? prose(text, { threadId, folder }) : highlighted(kind, text);
+  return MARKDOWN_EXTENSIONS.includes(kind) && !showsSource
+    ? markdown(text, { threadId, folder })
+    : highlighted(kind, text);
 }
 
 /**
- * A frame takes the policy of the page around it. The mount's allows styles, which the console's does not.
+ * Shows HTML_EXTENSIONS in a sandboxed frame. A `srcdoc` frame inherits its parent's Content-Security-Policy, and the console's
+ * forbids inline styles, so the frame is nested in mount.html, whose policy allows them.
  * @param {string} html
  */
 function sandboxed(html) {

@@ -1,11 +1,11 @@
-// What a run's events add up to: the messages so far, and when each model call and tool call began and ended.
+// Accumulates a run's events into its messages so far, and the start and end of each model call and tool call.
 
 import { isFailure, plainText } from "./messages.js";
 
 /**
  * @typedef {object} Span
  * @property {"model" | "tool"} kind
- * @property {string} id Of the reply, or of the tool call.
+ * @property {string} id The id of the reply or of the tool call.
  * @property {string} name
  * @property {number} start
  * @property {number} [end]
@@ -15,9 +15,9 @@ import { isFailure, plainText } from "./messages.js";
  */
 
 /** The stream modes that a trace is made from. */
-export const MODES = ["messages-tuple", "updates", "tools", "custom"];
+export const STREAM_MODES = ["messages-tuple", "updates", "tools", "custom"];
 
-const SUBAGENT = /^(\w+)\|tools:(.*)$/s;
+const SUBAGENT_EVENT_NAME = /^(\w+)\|tools:(.*)$/s;
 
 /** The work of one agent: the lead, or a subagent. */
 export class Trace {
@@ -29,7 +29,7 @@ export class Trace {
   /** @type {Span[]} */
   spans = [];
   /**
-   * By the id of the call that started each.
+   * The subagents' traces, by the id of the tool call that started each subagent.
    * @type {Map<string, Trace>}
    */
   subagents = new Map();
@@ -37,7 +37,7 @@ export class Trace {
   values = {};
   /** Why the model is slow to answer, such as a retry. */
   notice = "";
-  /** No event tells that a model call starts, but it does as soon as the step before it has ended. */
+  /** No event marks the start of a model call, so the end of the previous step is used. */
   #lastStepEnd = 0;
 
   /** @param {string} callId */
@@ -46,26 +46,27 @@ export class Trace {
   }
 
   /** @param {RunEvent} event */
-  take(event) {
+  apply(event) {
     const { name, data, at } = event;
-    const [, innerName, callId] = SUBAGENT.exec(name) ?? [];
-    if (innerName && callId) this.#subagent(callId, at).take({ ...event, name: innerName });
-    else if (name === "metadata") this.#begin(at);
-    else if (name === "messages") this.#takeMessage(/** @type {[Message]} */ (data)[0], at);
-    else if (name === "updates") this.#takeUpdates(/** @type {Record<string, State>} */ (data));
-    else if (name === "tools") this.#takeToolEvent(/** @type {ToolEvent} */ (data), at);
-    else if (name === "custom") this.#takeReport(/** @type {Report} */ (data ?? {}), at);
+    const [, innerName, callId] = SUBAGENT_EVENT_NAME.exec(name) ?? [];
+    if (innerName && callId) this.#subagent(callId, at).apply({ ...event, name: innerName });
+    else if (name === "metadata") this.#startAttempt(at);
+    else if (name === "messages") this.#applyMessage(/** @type {[Message]} */ (data)[0], at);
+    else if (name === "updates") this.#applyUpdates(/** @type {Record<string, State>} */ (data));
+    else if (name === "tools") this.#applyToolEvent(/** @type {ToolEvent} */ (data), at);
+    else if (name === "custom") this.#applyCustomEvent(/** @type {CustomEventData} */ (data ?? {}), at);
   }
 
   /**
-   * After a crash the run goes on from what was saved, and says the rest again under new ids.
+   * Starts an attempt. After a crash, a run resumes from its last checkpoint and streams the remaining messages again
+   * under new ids.
    * @param {number} at
    */
-  #begin(at) {
+  #startAttempt(at) {
     this.messages.clear();
     this.spans = this.spans.filter((span) => span.end);
     this.#lastStepEnd = at;
-    for (const subagent of this.subagents.values()) subagent.#begin(at);
+    for (const subagent of this.subagents.values()) subagent.#startAttempt(at);
   }
 
   /** @param {string} callId @param {number} at */
@@ -73,18 +74,19 @@ export class Trace {
     let subagent = this.subagents.get(callId);
     if (!subagent) {
       subagent = new Trace();
-      subagent.#begin(at);
+      subagent.#startAttempt(at);
       this.subagents.set(callId, subagent);
     }
     return subagent;
   }
 
   /** @param {Message} message @param {number} at */
-  #takeMessage(message, at) {
+  #applyMessage(message, at) {
     this.notice = "";
     if (message.type !== "AIMessageChunk") {
       this.messages.set(message.id, message);
-      Object.assign(this.toolSpan(message.tool_call_id ?? "") ?? {}, { hasFailed: isFailure(message) });
+      const toolSpan = this.toolSpan(message.tool_call_id ?? "");
+      if (toolSpan) toolSpan.hasFailed = isFailure(message);
       this.#lastStepEnd = at;
       return;
     }
@@ -105,7 +107,7 @@ export class Trace {
     const last = this.spans.at(-1);
     if (last?.id === id) return last;
     if (last?.kind === "model" && !last.end) {
-      // That reply broke off, and the model was asked again.
+      // The previous reply was cut off, and the model call was retried.
       this.messages.delete(last.id);
       this.spans.pop();
     }
@@ -116,7 +118,7 @@ export class Trace {
   }
 
   /** @param {Record<string, State>} updates */
-  #takeUpdates(updates) {
+  #applyUpdates(updates) {
     for (const { messages = [], todos, artifacts = [] } of Object.values(updates).filter(Boolean)) {
       for (const message of messages) this.messages.set(message.id, message);
       if (todos) this.values.todos = todos;
@@ -129,21 +131,25 @@ export class Trace {
    * @param {ToolEvent} event
    * @param {number} at
    */
-  #takeToolEvent({ event, toolCallId: id, name, input }, at) {
-    if (event === "on_tool_start") this.spans.push({ kind: "tool", id, name, input, start: at });
-    else Object.assign(this.toolSpan(id) ?? {}, { end: at });
+  #applyToolEvent({ event, toolCallId: id, name, input }, at) {
+    if (event === "on_tool_start") {
+      this.spans.push({ kind: "tool", id, name, input, start: at });
+      return;
+    }
+    const span = this.toolSpan(id);
+    if (span) span.end = at;
   }
 
   /**
-   * @typedef {{type?: string, task_id?: string, message?: unknown}} Report
-   * @param {Report} report
+   * @typedef {{type?: string, task_id?: string, message?: unknown}} CustomEventData
+   * @param {CustomEventData} data
    * @param {number} at
    */
-  #takeReport({ type, task_id = "", message }, at) {
+  #applyCustomEvent({ type, task_id = "", message }, at) {
     if (type === "llm_retry" || type === "llm_fallback") this.notice = String(message);
     if (type === "task_started") this.#subagent(task_id, at);
     if (type === "task_running")
-      this.#subagent(task_id, at).#takeUpdates({ task: { messages: [/** @type {Message} */ (message)] } });
+      this.#subagent(task_id, at).#applyUpdates({ task: { messages: [/** @type {Message} */ (message)] } });
   }
 }
 

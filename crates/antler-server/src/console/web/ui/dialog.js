@@ -1,8 +1,8 @@
-// A form in a modal dialog, which stays open to show why it was refused.
+// A form in a modal dialog. If submitting fails, the dialog stays open and shows the error.
 
 import { h } from "./dom.js";
-import { reason } from "./format.js";
-import { button, failure, submitted } from "./widgets.js";
+import { errorMessage } from "./format.js";
+import { button, errorBox, submitListener } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -17,11 +17,11 @@ import { button, failure, submitted } from "./widgets.js";
 
 /** @type {(Form & {key: string, error?: string, isBusy?: boolean}) | null} */
 let current = null;
-let opened = 0;
+let nextKey = 0;
 
 /** @param {Form} form */
 export function openDialog(form) {
-  current = { ...form, key: String(opened++) };
+  current = { ...form, key: String(nextKey++) };
 }
 
 /** @param {string} title @param {string} consequence @param {() => Promise<unknown>} submit */
@@ -32,15 +32,15 @@ export function confirmDeletion(title, consequence, submit) {
 export function dialogView() {
   const form = current;
   if (!form) return null;
-  // Closed by the browser, it gives the focus back.
+  // Close the dialog through the browser's API, which restores the focus.
   const close = () => document.querySelector("dialog")?.close();
   const onclose = () => {
     if (current === form) current = null;
   };
-  const onsubmit = submitted(async (fields) => {
+  const onsubmit = submitListener(async (fields) => {
     if (form.isBusy) return;
     form.isBusy = true;
-    await form.submit(fields).then(close, (error) => (form.error = reason(error)));
+    await form.submit(fields).then(close, (error) => (form.error = errorMessage(error)));
     form.isBusy = false;
   });
   /** @param {HTMLElement} dialog */
@@ -56,7 +56,7 @@ export function dialogView() {
       { onsubmit },
       h("h2", { id: "dialog-title" }, form.title),
       form.body,
-      form.error && failure(form.error),
+      form.error && errorBox(form.error),
       h(
         "div.buttons",
         button("Cancel", close),

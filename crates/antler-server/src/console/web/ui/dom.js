@@ -1,5 +1,5 @@
-// Views are functions from state to a description of elements. After any change, all are called again and the page is
-// patched to match. Strings only ever become text nodes and attribute values.
+// A small virtual DOM. Views are functions from state to a description of elements. After any change, all views are
+// called again and the page is patched to match. Strings only ever become text nodes and attribute values.
 
 /**
  * @typedef {{tag: string, props: Props, children: Child[]}} View
@@ -8,25 +8,28 @@
  */
 
 /**
- * Attributes, and `on…` listeners, beside these.
+ * The props with a special meaning. Any other prop is an attribute or an `on…` listener.
  * @typedef {object} SpecialProps
- * @property {string} [key] Tells an element from its siblings when they move.
- * @property {unknown[]} [memo] While these stay the same, and the user does nothing inside, the element is left alone.
- * @property {string} [initial] What a control holds until the user changes it.
- * @property {(element: HTMLElement) => void} [mounted] Called once it is in the page.
+ * @property {string} [key] Identifies the element among its siblings when they are reordered.
+ * @property {unknown[]} [memo] The element is not redrawn until one of these changes or an event fires inside it.
+ * @property {string} [initial] A control's value until the user changes it.
+ * @property {(element: HTMLElement) => void} [mounted] Called once the element is in the page.
  * @typedef {SpecialProps & Record<string, unknown>} Props
  */
 
 const SVG_TAGS = new Set(["svg", "path"]);
 const NOT_ATTRIBUTES = new Set(["key", "memo", "mounted"]);
-/** What the user can change too, so it is compared with the element and not with the last view. */
+/**
+ * Props that are set as DOM properties. The user can change a value too, so these are compared with the element, not
+ * with the previous view.
+ */
 const PROPERTIES = new Set(["value", "source"]);
 
 /** @type {WeakMap<Node, {slot: string, props: Props, hasChildren?: boolean}>} */
-const drawn = new WeakMap();
+const nodeStates = new WeakMap();
 /** @type {(() => void)[]} */
-const afterDrawing = [];
-/** @type {{view: () => Child, report: (error: unknown) => void}} */
+const afterRedraw = [];
+/** @type {{view: () => Child, onError: (error: unknown) => void}} */
 let app;
 let isScheduled = false;
 
@@ -47,10 +50,10 @@ export function h(selector, first, ...children) {
 
 /**
  * @param {() => Child} view
- * @param {(error: unknown) => void} report Gets what a listener throws.
+ * @param {(error: unknown) => void} onError Receives any error that a listener throws.
  */
-export function mount(view, report) {
-  app = { view, report };
+export function mount(view, onError) {
+  app = { view, onError };
   redraw();
 }
 
@@ -60,29 +63,29 @@ export function redraw() {
   requestAnimationFrame(() => {
     isScheduled = false;
     patchChildren(document.body, [app.view]);
-    for (const work of afterDrawing.splice(0)) work();
+    for (const callback of afterRedraw.splice(0)) callback();
   });
 }
 
 /**
- * Focuses an element once the page has caught up with the state.
+ * Focuses an element after the next redraw.
  * @param {string} selector
  */
-export function focusSoon(selector) {
-  afterDrawing.push(() => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus());
+export function focusAfterRedraw(selector) {
+  afterRedraw.push(() => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus());
   redraw();
 }
 
 /**
- * Does what the user asked for, shows the effect, and reports a failure.
+ * Runs a user's action, redraws before and after it, and reports any error.
  * @param {() => unknown} action
  */
-export async function attempt(action) {
+export async function runAction(action) {
   try {
     redraw();
     await action();
   } catch (error) {
-    app.report(error);
+    app.onError(error);
   }
   redraw();
 }
@@ -91,38 +94,39 @@ export async function attempt(action) {
 function dispatch(event) {
   const element = /** @type {Element} */ (event.currentTarget);
   const listener = /** @type {((event: Event) => unknown) | undefined} */ (
-    drawn.get(element)?.props[`on${event.type}`]
+    nodeStates.get(element)?.props[`on${event.type}`]
   );
-  forgetMemos(element);
-  attempt(async () => {
+  clearMemos(element);
+  runAction(async () => {
     await listener?.(event);
-    forgetMemos(element);
+    clearMemos(element);
   });
 }
 
 /** @param {Element | null} element */
-function forgetMemos(element) {
-  for (; element; element = element.parentElement) delete drawn.get(element)?.props.memo;
+function clearMemos(element) {
+  for (; element; element = element.parentElement) delete nodeStates.get(element)?.props.memo;
 }
 
 /**
- * Gives each child a slot that does not depend on what its siblings hold.
+ * Flattens the children into `slots`. A child's slot is its path in the view, so it stays the same when siblings appear
+ * or disappear.
  * @param {Child} child
- * @param {string} place
+ * @param {string} path
  * @param {Map<string, View | string>} slots
  */
-function assignSlots(child, place, slots) {
+function assignSlots(child, path, slots) {
   if (typeof child === "function") {
-    assignSlots(child(), place, slots);
+    assignSlots(child(), path, slots);
   } else if (Array.isArray(child)) {
     for (const [index, each] of child.entries()) {
       const key = /** @type {View | undefined} */ (each)?.props?.key;
-      assignSlots(each, key === undefined ? `${place}.${index}` : `${place}#${key}`, slots);
+      assignSlots(each, key === undefined ? `${path}.${index}` : `${path}#${key}`, slots);
     }
   } else if (child && typeof child === "object") {
-    slots.set(`${place} ${child.tag} ${child.props.key}`, child);
+    slots.set(`${path} ${child.tag} ${child.props.key}`, child);
   } else if (child || child === 0) {
-    slots.set(place, String(child));
+    slots.set(path, String(child));
   }
   return slots;
 }
@@ -133,8 +137,8 @@ function patchChildren(parent, children) {
   /** @type {Map<string, Node>} */
   const kept = new Map();
   for (const node of [...parent.childNodes]) {
-    const slot = drawn.get(node)?.slot;
-    // Others' nodes stay, such as those of a browser extension.
+    const slot = nodeStates.get(node)?.slot;
+    // Keep nodes that the console did not create, such as a browser extension's.
     if (slot === undefined) continue;
     if (slots.has(slot)) kept.set(slot, node);
     else node.remove();
@@ -152,7 +156,7 @@ function patchChildren(parent, children) {
 /** @param {string} slot @param {View | string} view @returns {Node} */
 function create(slot, view) {
   const node = typeof view === "string" ? new Text() : createElement(view);
-  drawn.set(node, { slot, props: {} });
+  nodeStates.set(node, { slot, props: {} });
   return node;
 }
 
@@ -160,17 +164,17 @@ function create(slot, view) {
 function createElement({ tag, props: { mounted } }) {
   if (SVG_TAGS.has(tag)) return document.createElementNS("http://www.w3.org/2000/svg", tag);
   const element = document.createElement(tag);
-  if (mounted) afterDrawing.push(() => mounted(element));
+  if (mounted) afterRedraw.push(() => mounted(element));
   return element;
 }
 
 /** @param {HTMLElement} element @param {string} slot @param {View} view */
 function patch(element, slot, { props, children }) {
-  const { props: old = {}, hasChildren } = drawn.get(element) ?? {};
+  const { props: old = {}, hasChildren } = nodeStates.get(element) ?? {};
   if (props.memo && old.memo?.length === props.memo.length && old.memo.every((it, at) => it === props.memo?.[at])) {
     return;
   }
-  drawn.set(element, { slot, props, hasChildren: children.length > 0 });
+  nodeStates.set(element, { slot, props, hasChildren: children.length > 0 });
   if (hasChildren || children.length) patchChildren(element, children);
   for (const name in old) if (!(name in props)) setProp(element, name, undefined);
   for (const name in props) if (props[name] !== old[name] || PROPERTIES.has(name)) setProp(element, name, props[name]);
@@ -182,7 +186,7 @@ function setProp(element, name, value) {
   if (name.startsWith("on")) element.addEventListener(name.slice(2), dispatch);
   else if (PROPERTIES.has(name)) setProperty(element, name, value ?? "");
   else if (name === "initial") setProperty(element, "defaultValue", value ?? "");
-  // The page's policy forbids the attribute.
+  // The Content-Security-Policy forbids the `style` attribute, but allows the property.
   else if (name === "style") element.style.cssText = String(value ?? "");
   else if (value === undefined || value === null) element.removeAttribute(name);
   else if (typeof value === "boolean" && !name.startsWith("aria-")) element.toggleAttribute(name, value);
@@ -191,6 +195,6 @@ function setProp(element, name, value) {
 
 /** @param {HTMLElement} element @param {string} name @param {unknown} value */
 function setProperty(element, name, value) {
-  // An option's value is its text until it is set, whatever that text becomes.
+  // Always set an option's value: until it is set, it mirrors the option's text, which may change.
   if (Reflect.get(element, name) !== value || element.localName === "option") Reflect.set(element, name, value);
 }

@@ -1,16 +1,16 @@
-// Values as people read them.
+// Formats numbers, times, sizes and errors for display.
 
-const COUNT = new Intl.NumberFormat("en");
-const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const NUMBER_FORMAT = new Intl.NumberFormat("en");
+const DATE_TIME_FORMAT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 /** @param {number} number */
-export const count = (number) => COUNT.format(number);
+export const count = (number) => NUMBER_FORMAT.format(number);
 
 /** @param {number} number @param {string} noun */
-export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const pluralize = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** @param {string} timestamp */
-export const moment = (timestamp) => MOMENT.format(new Date(timestamp));
+export const dateTime = (timestamp) => DATE_TIME_FORMAT.format(new Date(timestamp));
 
 /** @param {number} milliseconds */
 export function duration(milliseconds) {
@@ -27,11 +27,11 @@ export function size(bytes) {
   return bytes < 999_500 ? `${Math.round(bytes / 1000)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
-/** @param {Spending} spending */
-export function cost(spending) {
-  const amounts = Object.entries(spending.cost ?? {});
+/** @param {Usage} usage */
+export function cost(usage) {
+  const amounts = Object.entries(usage.cost ?? {});
   return amounts.map(([currency, amount]) => `${amount.toFixed(amount < 1 ? 4 : 2)} ${currency}`).join(" + ") || "–";
 }
 
 /** @param {unknown} error */
-export const reason = (error) => (error instanceof Error ? error.message : String(error));
+export const errorMessage = (error) => (error instanceof Error ? error.message : String(error));

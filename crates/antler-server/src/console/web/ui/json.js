@@ -1,21 +1,21 @@
-// JSON as a tree that unfolds, so that a large state costs only what is looked at.
+// JSON as a collapsible tree. Only expanded nodes are rendered, so a large state stays cheap.
 
 import { h } from "./dom.js";
-import { counted } from "./format.js";
-import { fold } from "./widgets.js";
+import { pluralize } from "./format.js";
+import { collapsible } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
 
-const PREVIEW_CHARS = 120;
+const MAX_PREVIEW_CHARS = 120;
 
 /** @param {string} id @param {unknown} value @returns {Child} */
 export function jsonTree(id, value) {
   if (!isBranch(value)) return h("div.json", leaf(value));
   const entries = Object.entries(value).map(([key, inner]) => {
     const name = h("span.json-key", key);
-    if (isBranch(inner) || (typeof inner === "string" && inner.length > PREVIEW_CHARS)) {
+    if (isBranch(inner) || (typeof inner === "string" && inner.length > MAX_PREVIEW_CHARS)) {
       const summary = [name, h("span.preview", preview(inner))];
-      return fold("json-branch", `${id}/${key}`, summary, () => jsonTree(`${id}/${key}`, inner));
+      return collapsible("json-branch", `${id}/${key}`, summary, () => jsonTree(`${id}/${key}`, inner));
     }
     return h("div.json-leaf", name, leaf(inner));
   });
@@ -24,11 +24,11 @@ export function jsonTree(id, value) {
 
 /** @param {unknown} value */
 export function preview(value) {
-  if (Array.isArray(value)) return counted(value.length, "item");
+  if (Array.isArray(value)) return pluralize(value.length, "item");
   const { type, content, tool_calls } = /** @type {Partial<Message>} */ (value ?? {});
-  const called = Array.isArray(tool_calls) ? tool_calls.map((call) => call?.name).join(", ") : "";
-  const text = type && typeof content === "string" ? `${type}: ${content || called}` : JSON.stringify(value);
-  return text.slice(0, PREVIEW_CHARS);
+  const toolNames = Array.isArray(tool_calls) ? tool_calls.map((call) => call?.name).join(", ") : "";
+  const text = type && typeof content === "string" ? `${type}: ${content || toolNames}` : JSON.stringify(value);
+  return text.slice(0, MAX_PREVIEW_CHARS);
 }
 
 /** @param {unknown} value @returns {value is object} */

@@ -1,10 +1,10 @@
 // Short messages about what the user just did.
 
 import { h, redraw } from "./dom.js";
-import { reason } from "./format.js";
+import { errorMessage } from "./format.js";
 import { icon } from "./icons.js";
 
-const NOTICE_MS = 2500;
+const DISMISS_DELAY_MS = 2500;
 
 /** @type {{text: string, isError: boolean} | null} */
 let toast = null;
@@ -14,15 +14,17 @@ export function notify(text) {
   const shown = { text, isError: false };
   toast = shown;
   redraw();
-  setTimeout(() => toast === shown && dismissToast(), NOTICE_MS);
+  setTimeout(() => {
+    if (toast === shown) dismissToast();
+  }, DISMISS_DELAY_MS);
 }
 
 /**
- * It stays until it is dismissed, or the user moves on.
+ * Shows an error, which stays until the user dismisses it, navigates, or sends a message.
  * @param {unknown} error
  */
 export function reportError(error) {
-  toast = { text: reason(error), isError: true };
+  toast = { text: errorMessage(error), isError: true };
 }
 
 export function dismissToast() {

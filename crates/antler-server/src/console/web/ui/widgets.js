@@ -8,7 +8,7 @@ import { notify } from "./toasts.js";
 /** @import { IconName } from "./icons.js" */
 
 /** @type {Set<string>} */
-const unfolded = new Set();
+const expandedIds = new Set();
 
 /** @param {Child} label @param {() => unknown} onclick @param {Props} [props] */
 export function button(label, onclick, props) {
@@ -45,55 +45,62 @@ export function field(label, control, hint) {
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 
 /** @param {Child[]} text */
-export const failure = (...text) => h("div.failure", { role: "alert" }, icon("alert"), h("div", text));
+export const errorBox = (...text) => h("div.failure", { role: "alert" }, icon("alert"), h("div", text));
 
 /** @param {Child[]} text */
-export const empty = (...text) => h("p.empty", text);
+export const emptyState = (...text) => h("p.empty", text);
 
 export const spinner = () => h("span.spinner", { role: "img", "aria-label": "Working" });
 
 /**
- * Text as it is. It may scroll, so the keyboard must reach it.
+ * Unformatted text. The block may scroll, so it is focusable for keyboard users.
  * @param {string} text
  */
-export const verbatim = (text) => h("pre.verbatim", { tabindex: 0 }, text);
+export const preformatted = (text) => h("pre.verbatim", { tabindex: 0 }, text);
 
 /**
- * A summary that unfolds. The body is made only while it shows.
- * @param {string} kind Its class.
+ * A `<details>` element. Its body is rendered only while it is open.
+ * @param {string} kind The element's CSS class.
  * @param {string} id
  * @param {Child} summary
  * @param {() => Child} body
  */
-export function fold(kind, id, summary, body) {
+export function collapsible(kind, id, summary, body) {
   /** @param {Event} event */
   const ontoggle = ({ target }) => {
-    if (/** @type {HTMLDetailsElement} */ (target).open) unfolded.add(id);
-    else unfolded.delete(id);
+    if (/** @type {HTMLDetailsElement} */ (target).open) expandedIds.add(id);
+    else expandedIds.delete(id);
   };
-  const open = unfolded.has(id);
-  return h(`details.${kind}`, { key: id, open, ontoggle }, h("summary", summary), open && h("div.unfolded", body));
+  const open = expandedIds.has(id);
+  return h(
+    `details.${kind}`,
+    { key: id, open, ontoggle },
+    h("summary", summary),
+    open && h("div.collapsible-body", body),
+  );
 }
 
 /**
  * A listener for a form's `submit`.
- * @param {(fields: Record<string, string>) => unknown} take
+ * @param {(fields: Record<string, string>) => unknown} handler
  */
-export function submitted(take) {
+export function submitListener(handler) {
   return (/** @type {SubmitEvent} */ event) => {
     event.preventDefault();
     const fields = new FormData(/** @type {HTMLFormElement} */ (event.target));
-    // Forms spell a line break as CRLF.
-    return take(Object.fromEntries([...fields].map(([name, text]) => [name, String(text).replaceAll("\r\n", "\n")])));
+    // Form data encodes a line break as CRLF.
+    return handler(
+      Object.fromEntries([...fields].map(([name, text]) => [name, String(text).replaceAll("\r\n", "\n")])),
+    );
   };
 }
 
 /**
  * A listener for a control's `input` or `change`.
- * @param {(value: string) => unknown} take
+ * @param {(value: string) => unknown} handler
  */
-export function entered(take) {
-  return (/** @type {Event} */ event) => take(/** @type {HTMLInputElement} */ (event.target).value);
+export function inputListener(handler) {
+  return (/** @type {Event} */ event) => handler(/** @type {HTMLInputElement} */ (event.target).value);
 }
 
 /** @param {string} text */
@@ -108,7 +115,7 @@ export async function copy(text) {
  * @param {KeyboardEvent} event
  */
 export function submitOnEnter(event) {
-  // Safari tells only by this code that the key confirms a word of an input method.
+  // In Safari, only key code 229 shows that Enter confirmed a word in an input method.
   const isComposing = event.isComposing || event.keyCode === 229;
   if (event.key !== "Enter" || event.shiftKey || isComposing || isTouchScreen()) return;
   event.preventDefault();

@@ -1,41 +1,41 @@
-// Markdown, which the server renders. This is the only place where the console takes markup from anywhere.
+// Displays Markdown, which the server renders to HTML. This is the only place where the console inserts markup.
 
-import { api, connection, pause } from "../api/client.js";
+import { api, connection, sleep } from "../api/client.js";
 import { imageUrl, resolvePath } from "../api/files.js";
-import { attempt, h } from "./dom.js";
+import { h, runAction } from "./dom.js";
 import { copy } from "./widgets.js";
 
-/** Between two renderings of a reply that is growing. */
-const PACE_MS = 40;
-const RETRY_MS = 2000;
-const BATCH_CHARS = 500_000;
+/** The minimum time between two renderings of a streaming reply. */
+const RENDER_INTERVAL_MS = 40;
+const RETRY_DELAY_MS = 2000;
+const MAX_BATCH_CHARS = 500_000;
 
 const rules = { createHTML: (/** @type {string} */ html) => html };
 const policy = typeof trustedTypes === "undefined" ? rules : trustedTypes.createPolicy("markdown", rules);
 
-/** @type {Set<Prose>} */
+/** @type {Set<MarkdownElement>} */
 const stale = new Set();
 let isRendering = false;
 
 /**
  * @param {string} source
- * @param {{threadId: string, folder?: string}} [origin] Where the files are that it links to.
+ * @param {{threadId: string, folder?: string}} [fileBase] Where linked files are looked up.
  */
-export function prose(source, origin) {
-  return h("antler-prose", { source, "data-thread": origin?.threadId, "data-folder": origin?.folder });
+export function markdown(source, fileBase) {
+  return h("antler-markdown", { source, "data-thread": fileBase?.threadId, "data-folder": fileBase?.folder });
 }
 
 /** @param {string} language @param {string} code */
 export function highlighted(language, code) {
-  const longest = (code.match(/`+/g) ?? []).reduce((most, ticks) => Math.max(most, ticks.length), 2);
+  const longest = (code.match(/`+/g) ?? []).reduce((max, ticks) => Math.max(max, ticks.length), 2);
   const fence = "`".repeat(longest + 1);
-  return prose(`${fence}${language.replace(/\W/g, "")}\n${code.replace(/\n$/, "")}\n${fence}`);
+  return markdown(`${fence}${language.replace(/\W/g, "")}\n${code.replace(/\n$/, "")}\n${fence}`);
 }
 
-class Prose extends HTMLElement {
+class MarkdownElement extends HTMLElement {
   #source = "";
   /**
-   * The markup of each block that shows.
+   * The HTML of each displayed block.
    * @type {string[]}
    */
   #blocks = [];
@@ -51,7 +51,7 @@ class Prose extends HTMLElement {
   }
 
   /**
-   * Keeps the blocks that have not changed, and with them what the user has selected.
+   * Replaces only the blocks that changed, which preserves the user's text selection.
    * @param {string} html
    */
   showMarkup(html) {
@@ -59,12 +59,12 @@ class Prose extends HTMLElement {
     template.innerHTML = policy.createHTML(html);
     const blocks = [...template.content.children];
     const markup = blocks.map((block) => block.outerHTML);
-    let same = 0;
-    while (same < markup.length && markup[same] === this.#blocks[same]) same++;
-    for (const old of [...this.children].slice(same)) old.remove();
-    for (const block of blocks.slice(same)) {
+    let unchanged = 0;
+    while (unchanged < markup.length && markup[unchanged] === this.#blocks[unchanged]) unchanged++;
+    for (const old of [...this.children].slice(unchanged)) old.remove();
+    for (const block of blocks.slice(unchanged)) {
       this.append(block);
-      this.#equip(block);
+      this.#addInteractivity(block);
     }
     this.#blocks = markup;
   }
@@ -75,14 +75,14 @@ class Prose extends HTMLElement {
   }
 
   /** @param {Element} block */
-  #equip(block) {
+  #addInteractivity(block) {
     /** @param {string} selector */
     const all = (selector) =>
       /** @type {HTMLElement[]} */ ([block, ...block.querySelectorAll(selector)].filter((it) => it.matches(selector)));
-    for (const scrolling of all("pre > code, table")) scrolling.tabIndex = 0;
+    for (const scrollable of all("pre > code, table")) scrollable.tabIndex = 0;
     for (const pre of all("pre")) {
       const code = pre.textContent;
-      const onclick = () => attempt(() => copy(code));
+      const onclick = () => runAction(() => copy(code));
       pre.append(
         Object.assign(document.createElement("button"), { className: "copy", ariaLabel: "Copy code", onclick }),
       );
@@ -99,11 +99,11 @@ class Prose extends HTMLElement {
     }
   }
 }
-customElements.define("antler-prose", Prose);
+customElements.define("antler-markdown", MarkdownElement);
 
 async function renderStale() {
   isRendering = true;
-  // The rest of this drawing joins the first batch.
+  // Yield, so that the other elements of this redraw join the first batch.
   await Promise.resolve();
   while (stale.size) {
     const batch = takeBatch();
@@ -111,23 +111,25 @@ async function renderStale() {
       /** @type {{texts: string[]}} */
       const { texts } = await api.post("/console/markdown", { texts: batch.map((it) => it.source.toWellFormed()) });
       for (const [index, element] of batch.entries()) element.showMarkup(texts[index] ?? "");
-      await pause(PACE_MS);
+      await sleep(RENDER_INTERVAL_MS);
     } catch {
-      // The words still show, and are rendered once the server is back.
-      for (const element of batch) element.showSource();
-      if (connection.isLost) for (const element of batch) if (element.isConnected) stale.add(element);
-      await pause(RETRY_MS);
+      // Show the raw text for now. It is rendered once the server is reachable again.
+      for (const element of batch) {
+        element.showSource();
+        if (connection.isLost && element.isConnected) stale.add(element);
+      }
+      await sleep(RETRY_DELAY_MS);
     }
   }
   isRendering = false;
 }
 
-/** The newest first, since those are in view. */
+/** Takes the newest elements first, since they are the ones in view. */
 function takeBatch() {
   const batch = [];
   let chars = 0;
   for (const element of [...stale].reverse()) {
-    if (chars > BATCH_CHARS) break;
+    if (chars > MAX_BATCH_CHARS) break;
     chars += element.source.length;
     batch.push(element);
     stale.delete(element);

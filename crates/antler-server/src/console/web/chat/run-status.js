@@ -1,12 +1,12 @@
-// What stands under the last message: that the agent is at work, or why it is not, with the way to go on.
+// The run's status under the last message: a progress indicator, or the reason it stopped and a way to continue.
 
 import { h } from "../ui/dom.js";
-import { button, failure } from "../ui/widgets.js";
+import { button, errorBox } from "../ui/widgets.js";
 import { Approval } from "./approval.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 
-export class Ending {
+export class RunStatus {
   #conversation;
   /** @type {Approval | undefined} */
   #approval;
@@ -16,33 +16,33 @@ export class Ending {
     this.#conversation = conversation;
   }
 
-  status() {
+  indicatorView() {
     const { isBusy, liveTrace, run, snapshot } = this.#conversation;
     const working = [
       h("span.pulse"),
       liveTrace?.notice || (run?.status === "pending" ? "Waiting to start…" : "Working…"),
     ];
-    const resting = snapshot.interrupts.length ? "The agent waits for your approval." : "The agent has finished.";
-    // Screen readers announce what changes in it.
-    return h("div.working", { role: "status" }, isBusy ? working : h("span.unseen", resting));
+    const idleText = snapshot.interrupts.length ? "The agent waits for your approval." : "The agent has finished.";
+    // Screen readers announce each change to an element with this role.
+    return h("div.working", { role: "status" }, isBusy ? working : h("span.visually-hidden", idleText));
   }
 
-  wayOn() {
+  actionsView() {
     const conversation = this.#conversation;
-    const { run, snapshot, isBusy, isCurrent } = conversation;
+    const { run, snapshot, isBusy, isOnLatestBranch } = conversation;
     if (isBusy) return null;
-    if (run?.error && isCurrent) {
+    if (run?.error && isOnLatestBranch) {
       const retry = button("Retry", () => conversation.retry());
-      return failure(h("strong", "The run failed"), h("p", `${run.error.error}: ${run.error.message}`), retry);
+      return errorBox(h("strong", "The run failed"), h("p", `${run.error.error}: ${run.error.message}`), retry);
     }
     const [interrupt] = snapshot.interrupts;
     if (interrupt?.value?.action_requests) {
       if (this.#approval?.id !== interrupt.id) this.#approval = new Approval(conversation, interrupt);
       return this.#approval.view(interrupt.value.error);
     }
-    // A model cannot take up a reply of its own in the middle, and that one says that it was stopped.
-    const endsInReply = snapshot.values.messages?.at(-1)?.response_metadata?.finish_reason === "cancelled";
-    if (!snapshot.next.length || endsInReply) return null;
+    // A model cannot continue a partial reply, and a cancelled reply is already labelled "Stopped".
+    const endsInCancelledReply = snapshot.values.messages?.at(-1)?.response_metadata?.finish_reason === "cancelled";
+    if (!snapshot.next.length || endsInCancelledReply) return null;
     return h(
       "div.paused",
       "The agent stopped before it was done.",

@@ -1,18 +1,18 @@
-// Something that a view needs from the server.
+// Data that a view loads from the server, with its loading and error states.
 
 import { h, redraw } from "./dom.js";
-import { reason } from "./format.js";
-import { button, failure, spinner } from "./widgets.js";
+import { errorMessage } from "./format.js";
+import { button, errorBox, spinner } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
 
 /** @template T */
-export class Remote {
+export class RemoteData {
   /** @type {T | undefined} */
   value;
   #error = "";
   #load;
-  #loads = 0;
+  #loadCount = 0;
   /** @type {unknown} */
   #version;
 
@@ -21,27 +21,27 @@ export class Remote {
     this.#load = load;
   }
 
-  /** The old value shows meanwhile. */
+  /** Loads the value again. The previous value is shown in the meantime. */
   async reload() {
-    const load = ++this.#loads;
+    const load = ++this.#loadCount;
     const [outcome] = await Promise.allSettled([this.#load()]);
-    if (load !== this.#loads) return;
+    if (load !== this.#loadCount) return;
     if (outcome.status === "fulfilled") this.value = outcome.value;
-    this.#error = outcome.status === "rejected" ? reason(outcome.reason) : "";
+    this.#error = outcome.status === "rejected" ? errorMessage(outcome.reason) : "";
     redraw();
   }
 
   /**
-   * Loads it when it is first shown, and again whenever `version` changes.
+   * Renders the value with `view`. The value is loaded on first use, and again whenever `version` changes.
    * @param {(value: T) => Child} view
    * @param {unknown} [version]
    * @returns {Child}
    */
   show(view, version) {
-    if (!this.#loads || version !== this.#version) this.reload();
+    if (!this.#loadCount || version !== this.#version) this.reload();
     this.#version = version;
     if (this.#error)
-      return failure(
+      return errorBox(
         h("p", this.#error),
         button("Try again", () => this.reload()),
       );
