@@ -1,4 +1,4 @@
-//! Why a file could not be used. These errors reach the model and HTTP clients, so none holds a host path.
+//! Errors of file access. They reach the model and HTTP clients, so none of them contains a host path.
 
 use std::io;
 
@@ -14,7 +14,7 @@ pub struct FileError {
 pub enum FileErrorKind {
     #[error("does not exist")]
     NotFound,
-    /// A relative path, or one under a root that the agent does not have.
+    /// The path is relative, or is not under any of the agent's mounts.
     #[error("is not an absolute path in this thread's folders, which are under /mnt/user-data")]
     NotVirtual,
     /// `..` or a symbolic link leaves the mounted folders.
@@ -26,7 +26,7 @@ pub enum FileErrorKind {
     IsFolder,
     #[error("needs a folder where there is a file")]
     NotFolder,
-    /// A pipe, socket or device.
+    /// The path names a pipe, a socket or a device.
     #[error("is not a regular file")]
     Special,
     #[error("is not UTF-8 text")]
@@ -52,7 +52,7 @@ impl From<io::Error> for FileErrorKind {
             io::ErrorKind::IsADirectory => Self::IsFolder,
             io::ErrorKind::NotADirectory => Self::NotFolder,
             io::ErrorKind::InvalidFilename => Self::BadPath("a name in it is too long"),
-            // cap-std's own refusal is the one that has no error number.
+            // cap-std reports a path that escapes its directory as `PermissionDenied` without an OS error number.
             io::ErrorKind::PermissionDenied if error.raw_os_error().is_none() => Self::Outside,
             _ => Self::Io(error),
         }

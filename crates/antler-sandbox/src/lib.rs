@@ -1,7 +1,7 @@
 //! A thread's folders, confined file access and the confined shell.
 //!
-//! A process has one [`Sandbox`]. [`Sandbox::thread`] gives a [`ThreadFiles`], whose methods take the paths that the
-//! agent sees (`/mnt/user-data/...`, `/mnt/skills/...`) and never show those of the host.
+//! A process has one [`Sandbox`]. [`Sandbox::thread`] returns a [`ThreadFiles`], whose methods take virtual paths: the
+//! paths that the agent sees (`/mnt/user-data/...`, `/mnt/skills/...`). They never expose host paths.
 
 mod error;
 mod lifecycle;
@@ -9,10 +9,10 @@ mod locate;
 mod markdown_copies;
 mod read;
 mod sandbox;
-mod scratch;
 mod search;
 mod shell;
 mod skills;
+mod temp_file;
 mod thread;
 mod uploads;
 mod walk;

@@ -12,11 +12,11 @@ use crate::{FileError, FileErrorKind, OpenFile, ThreadFiles, USER_DATA};
 const MAX_COPIED_DEPTH: usize = 128;
 
 impl ThreadFiles {
-    /// Removes all that the thread has on disk, which may be nothing.
+    /// Removes the thread's folder. A thread that has no folder is not an error.
     pub async fn remove(&self) -> Result<(), FileError> {
         self.blocking(USER_DATA, |files, _| {
             if let Some(top) = if_present(open_folder(&files.folder))? {
-                empty(&top)?;
+                remove_contents(&top)?;
                 if_present(std::fs::remove_dir(&files.folder))?;
             }
             Ok(())
@@ -24,7 +24,7 @@ impl ThreadFiles {
         .await
     }
 
-    /// Copies the thread's files to a new thread. Links stay links; pipes and sockets are left out.
+    /// Copies the thread's files to a new thread. Symbolic links are copied as links; pipes and sockets are skipped.
     pub async fn copy_to(&self, target: &Self) -> Result<(), FileError> {
         let target = target.clone();
         self.blocking(USER_DATA, move |files, _| match if_present(open_folder(&files.user_data().host_path))? {
@@ -35,25 +35,27 @@ impl ThreadFiles {
     }
 }
 
-/// Lifts each nested folder up into `top` before emptying it, so that no depth can exhaust the stack or the handles.
-fn empty(top: &Dir) -> io::Result<()> {
-    let mut lifted = Vec::new();
-    clear(top, top, &mut lifted)?;
-    while let Some(name) = lifted.pop() {
-        clear(&top.open_dir(&name)?, top, &mut lifted)?;
+/// Deletes everything in `top`. Each nested folder is moved up into `top` before it is emptied, so that a deep tree
+/// cannot overflow the stack or use up the file descriptors.
+fn remove_contents(top: &Dir) -> io::Result<()> {
+    let mut pending = Vec::new();
+    remove_one_level(top, top, &mut pending)?;
+    while let Some(name) = pending.pop() {
+        remove_one_level(&top.open_dir(&name)?, top, &mut pending)?;
         top.remove_dir(&name)?;
     }
     Ok(())
 }
 
-fn clear(dir: &Dir, top: &Dir, lifted: &mut Vec<String>) -> io::Result<()> {
+/// Deletes the files in `dir`, moves its subfolders into `top`, and adds their new names to `pending`.
+fn remove_one_level(dir: &Dir, top: &Dir, pending: &mut Vec<String>) -> io::Result<()> {
     let names: Vec<_> = dir.entries()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
     for name in names {
         if dir.symlink_metadata(&name)?.is_dir() {
             let new_name = Uuid::new_v4().to_string();
             dir.set_permissions(&name, Permissions::from_mode(0o700))?;
             dir.rename(&name, top, &new_name)?;
-            lifted.push(new_name);
+            pending.push(new_name);
         } else {
             dir.remove_file(&name)?;
         }
@@ -65,7 +67,8 @@ fn copy(source: &Dir, target: &Dir, depth: usize) -> Result<(), FileErrorKind> {
     let depth = depth.checked_sub(1).ok_or(FileErrorKind::BadPath("its folders are nested too deeply to copy"))?;
     for entry in source.entries()? {
         let entry = entry?;
-        let (name, kind) = (entry.file_name(), entry.file_type()?);
+        let name = entry.file_name();
+        let kind = entry.file_type()?;
         if kind.is_dir() {
             target.create_dir_all(&name)?;
             copy(&source.open_dir(&name)?, &target.open_dir(&name)?, depth)?;

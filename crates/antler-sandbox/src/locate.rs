@@ -1,28 +1,29 @@
-//! From a virtual path to a directory handle and a path inside it.
+//! Resolves a virtual path to a directory handle and a path inside it.
 //!
-//! Links are followed here, as the shell sees them, so that one to `/mnt/user-data/uploads/a.csv` works. Safety does
-//! not rest on this: the handle refuses whatever leaves it, also a link that a command plants a moment later.
+//! Symbolic links are resolved here as the shell sees them, so that a link to `/mnt/user-data/uploads/a.csv` works.
+//! Confinement does not depend on this code: the cap-std handle rejects any path that escapes it, even through a link
+//! that a command creates after the path was resolved.
 
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::Dir;
 
-use crate::sandbox::reveals;
+use crate::sandbox::exposes_data_folder;
 use crate::thread::{STANDARD_FOLDERS, open_folder};
 use crate::{FileErrorKind, Mount, ThreadFiles, USER_DATA};
 
 const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
 
-/// Where a virtual path leads. Nothing need be there.
+/// A resolved virtual path. The file does not have to exist.
 pub(crate) struct Location {
     pub(crate) mount: Mount,
-    /// Inside the mount, and `.` for the mount itself.
+    /// The path relative to the mount, or `.` for the mount itself.
     pub(crate) relative: PathBuf,
     pub(crate) virtual_path: PathBuf,
-    /// The mounts further down, which a walk enters.
-    pub(crate) below: Vec<Mount>,
+    /// The mounts nested under this path, which a directory walk must enter.
+    pub(crate) nested_mounts: Vec<Mount>,
 }
 
 impl Location {
@@ -38,8 +39,9 @@ impl Location {
         self.mount.container_path == Path::new(USER_DATA)
     }
 
-    /// Whether this is a folder that the agent is told it has, made yet or not.
-    pub(crate) fn is_promised_folder(&self) -> bool {
+    /// Whether this is a mount point or a standard folder. The agent is told that these exist, so they count as folders
+    /// even before they are created.
+    pub(crate) fn is_standard_folder(&self) -> bool {
         self.is_mount()
             || self.is_in_user_data() && STANDARD_FOLDERS.iter().any(|name| self.relative == Path::new(name))
     }
@@ -53,17 +55,20 @@ impl ThreadFiles {
         if path.len() > MAX_PATH_BYTES {
             return Err(FileErrorKind::BadPath("it is too long"));
         }
-        self.in_mount(Path::new(path)).ok_or(FileErrorKind::NotVirtual)?;
+        self.find_mount(Path::new(path)).ok_or(FileErrorKind::NotVirtual)?;
 
         let mut resolved = PathBuf::new();
         self.follow(Path::new(path), &mut resolved, &mut 0)?;
-        let location = self.in_mount(&resolved).ok_or(FileErrorKind::Outside)?;
-        if !location.is_in_user_data() && reveals(&location.mount.host_path, self.sandbox.home()) {
+        let location = self.find_mount(&resolved).ok_or(FileErrorKind::Outside)?;
+        if !location.is_in_user_data() && exposes_data_folder(&location.mount.host_path, self.sandbox.home()) {
             return Err(FileErrorKind::BadPath("its mount holds the server's data folder"));
         }
-        let below = self.shared_mounts(|place| place != resolved && place.starts_with(&resolved));
-        let below = below.filter(|mount| !reveals(&mount.host_path, self.sandbox.home()));
-        Ok(Location { below: below.cloned().collect(), ..location })
+        let nested_mounts = self
+            .shared_mounts(|mount_point| mount_point != resolved && mount_point.starts_with(&resolved))
+            .filter(|mount| !exposes_data_folder(&mount.host_path, self.sandbox.home()))
+            .cloned()
+            .collect();
+        Ok(Location { nested_mounts, ..location })
     }
 
     /// Walks `path` from `resolved`, replacing each link with its target.
@@ -89,20 +94,24 @@ impl ThreadFiles {
         Ok(())
     }
 
-    /// `None` for all but a link. If something else is wrong with the path, using it will say so.
+    /// Returns `None` unless `path` is a symbolic link. Errors are ignored here, and reported when the path is used.
     fn link_target(&self, path: &Path) -> Option<PathBuf> {
-        let location = self.in_mount(path).filter(|location| !location.is_mount())?;
+        let location = self.find_mount(path).filter(|location| !location.is_mount())?;
         location.open_mount().ok()?.read_link_contents(&location.relative).ok()
     }
 
     /// Finds the innermost mount that `path` starts with.
-    fn in_mount(&self, path: &Path) -> Option<Location> {
+    fn find_mount(&self, path: &Path) -> Option<Location> {
         let user_data = self.user_data();
-        let (mount, inside) = (self.shared_mounts(|place| path.starts_with(place)).chain([&user_data]))
+        let (mount, inside) = (self.shared_mounts(|mount_point| path.starts_with(mount_point)).chain([&user_data]))
             .filter_map(|mount| Some((mount, path.strip_prefix(&mount.container_path).ok()?)))
             .min_by_key(|(_, inside)| inside.as_os_str().len())?;
         let relative = if inside.as_os_str().is_empty() { Path::new(".") } else { inside };
-        let (mount, relative) = (mount.clone(), relative.to_owned());
-        Some(Location { mount, relative, virtual_path: path.to_owned(), below: Vec::new() })
+        Some(Location {
+            mount: mount.clone(),
+            relative: relative.to_owned(),
+            virtual_path: path.to_owned(),
+            nested_mounts: Vec::new(),
+        })
     }
 }

@@ -1,7 +1,8 @@
-//! Which upload is the Markdown copy of which.
+//! Tracks which upload is the Markdown copy of which document.
 //!
-//! Names cannot say: `a.md` may be the user's own, and the copy of `a.pdf` be `a_1.md`. So each document has a record,
-//! out of the agent's reach. It lapses when either file changes, and the copy is then a file like any other.
+//! File names are not enough: `a.md` may be the user's own file, so that the copy of `a.pdf` is `a_1.md`. Each
+//! converted document therefore has a record, stored where the agent cannot reach it. The record becomes invalid when
+//! either file changes, and the copy is then treated as an ordinary upload.
 
 use std::io;
 use std::time::UNIX_EPOCH;
@@ -14,11 +15,12 @@ use crate::{FileError, ThreadFiles, Upload, UploadName};
 const RECORDS: &str = "markdown-copies";
 
 impl ThreadFiles {
-    /// Stores `markdown` beside `document`, as `STEM.md` or under the next free name, and gives that name.
+    /// Stores `markdown` beside `document`, as `STEM.md` or under the next free name, and returns that name.
     pub async fn store_markdown_copy(&self, document: &Upload, markdown: &str) -> Result<String, FileError> {
         let original = document.filename.clone();
         let mut staged = self.stage_upload(UploadName::of_markdown_copy(&original)).await?;
-        // The name also keeps two documents with the same text from sharing a copy.
+        // Uploads with equal content are deduplicated. This header keeps two documents with the same text from sharing
+        // a copy.
         staged.write(format!("<!-- Converted from {original} -->\n\n").as_bytes()).await?;
         staged.write(markdown.as_bytes()).await?;
         let copy = staged.commit().await?.filename;
@@ -38,11 +40,13 @@ impl ThreadFiles {
 pub(crate) struct MarkdownCopies(Option<Dir>);
 
 impl MarkdownCopies {
+    /// Returns the name of the document's Markdown copy, if it has one and neither file has changed.
     pub(crate) fn of(&self, uploads: &Dir, document: &str) -> io::Result<Option<String>> {
         let Some(records) = &self.0 else { return Ok(None) };
         let Some(stored) = if_present(records.read_to_string(document))? else { return Ok(None) };
         let Some((copy, _)) = stored.split_once('\n') else { return Ok(None) };
-        Ok(if_present(record(uploads, document, copy))?.filter(|now| *now == stored).map(|_| copy.to_owned()))
+        let current = if_present(record(uploads, document, copy))?;
+        if current.as_ref() == Some(&stored) { Ok(Some(copy.to_owned())) } else { Ok(None) }
     }
 
     /// Removes the document's copy and its record.
@@ -55,6 +59,7 @@ impl MarkdownCopies {
     }
 }
 
+/// Builds a record: the copy's name, then the size and modification time of each of the two files.
 fn record(uploads: &Dir, document: &str, copy: &str) -> io::Result<String> {
     let version = |name| {
         let metadata = uploads.symlink_metadata(name)?;

@@ -1,4 +1,4 @@
-//! Reading files, in bounded time and memory whatever a command has left there.
+//! Reads files in bounded time and memory, whatever kind of file a command has created.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -24,7 +24,7 @@ pub struct OpenFile {
     pub modified: SystemTime,
 }
 
-/// Some lines of a text file.
+/// A range of lines from a text file.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Excerpt {
     pub text: String,
@@ -33,28 +33,28 @@ pub struct Excerpt {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum ExcerptEnd {
-    /// All that was asked for, or all that the file has of it.
+    /// The text has all the requested lines that the file contains.
     Complete,
     /// This line is the first that did not fit.
     BeforeLine(usize),
-    /// The first line alone is over the limit, and the text is its beginning.
+    /// The first requested line alone exceeds the limit, and the text is the start of that line.
     WithinLine(usize),
     /// The file has only this many lines, and the range starts after them.
     PastLastLine(usize),
 }
 
 impl ThreadFiles {
-    /// Opens a file, for a download say.
+    /// Opens a file for reading, for example to serve a download.
     pub async fn open(&self, path: &str) -> Result<OpenFile, FileError> {
         self.blocking(path, Self::open_blocking).await
     }
 
-    /// A whole file, unless it has more than `limit` bytes.
+    /// Reads a whole file. Fails if it has more than `limit` bytes.
     pub async fn read_bytes(&self, path: &str, limit: u64) -> Result<Vec<u8>, FileError> {
         self.blocking(path, move |files, path| files.open_blocking(path)?.read_all(limit)).await
     }
 
-    /// As many whole `lines`, counted from 1, as fit in `max_chars`. Invalid UTF-8 is decoded lossily.
+    /// Reads as many whole `lines`, counted from 1, as fit in `max_chars`. Invalid UTF-8 is decoded lossily.
     pub async fn read_lines(
         &self,
         path: &str,
@@ -69,7 +69,7 @@ impl ThreadFiles {
 
     fn open_blocking(&self, path: &str) -> Result<OpenFile, FileErrorKind> {
         let location = self.locate(path)?;
-        if location.is_promised_folder() {
+        if location.is_standard_folder() {
             return Err(FileErrorKind::IsFolder);
         }
         OpenFile::new(&location.open_mount()?, &location.relative)
@@ -93,7 +93,7 @@ impl OpenFile {
     }
 }
 
-/// Opens without waiting, since a named pipe would block until someone opened its other end.
+/// Opens a regular file. `O_NONBLOCK` is set because opening a named pipe would block until its other end is opened.
 pub(crate) fn open_regular(dir: &Dir, path: &Path, options: &mut OpenOptions) -> Result<File, FileErrorKind> {
     let file = match dir.open_with(path, options.custom_flags(OFlags::NONBLOCK.bits().cast_signed())) {
         Err(error) if error.raw_os_error() == Some(rustix::io::Errno::NXIO.raw_os_error()) => {
@@ -128,19 +128,22 @@ fn excerpt(mut reader: impl BufRead, lines: RangeInclusive<usize>, max_chars: us
         return Ok(Excerpt { text, end: ExcerptEnd::PastLastLine(skipped) });
     }
 
-    let mut room = max_chars;
+    let mut remaining_chars = max_chars;
     let mut bytes = Vec::new();
     for number in lines {
         bytes.clear();
-        let enough_to_overflow = room.saturating_add(1).saturating_mul(MAX_BYTES_PER_CHAR);
+        let enough_to_overflow = remaining_chars.saturating_add(1).saturating_mul(MAX_BYTES_PER_CHAR);
         if reader.by_ref().take(enough_to_overflow as u64).read_until(b'\n', &mut bytes)? == 0 {
             break;
         }
         let line = String::from_utf8_lossy(&bytes);
-        match room.checked_sub(line.chars().count()) {
-            Some(left) => room = left,
+        match remaining_chars.checked_sub(line.chars().count()) {
+            Some(left) => remaining_chars = left,
             None if text.is_empty() => {
-                return Ok(Excerpt { text: line.chars().take(room).collect(), end: ExcerptEnd::WithinLine(number) });
+                return Ok(Excerpt {
+                    text: line.chars().take(remaining_chars).collect(),
+                    end: ExcerptEnd::WithinLine(number),
+                });
             }
             None => return Ok(Excerpt { text, end: ExcerptEnd::BeforeLine(number) }),
         }

@@ -1,4 +1,4 @@
-//! What all threads share: the data folder, the skills, the file locks and the way that the shell is confined.
+//! The state that all threads share: the data folder, the skills, the file locks and the shell's confinement.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ pub struct SandboxOptions {
     pub skills_container_path: String,
 }
 
-/// A folder of this machine that the agent sees at another path.
+/// A host folder that the agent sees at a virtual path.
 #[derive(Debug, Clone)]
 pub struct Mount {
     pub host_path: PathBuf,
@@ -31,11 +31,11 @@ pub struct Mount {
     pub read_only: bool,
 }
 
-/// One per process, and cheap to clone.
+/// The entry point of this crate. A process has one, and it is cheap to clone.
 #[derive(Debug, Clone)]
 pub struct Sandbox {
     shared: Arc<Shared>,
-    /// Holds each thread's folder.
+    /// The parent of the threads' folders.
     threads: Arc<Path>,
     mounts: Arc<[Mount]>,
 }
@@ -49,13 +49,14 @@ struct Shared {
 }
 
 impl Sandbox {
-    /// Finds out how the shell can be confined, which blocks for one trial command. Creates nothing.
+    /// Detects how the shell can be confined, which blocks while one trial command runs. Creates no files.
     pub fn new(options: SandboxOptions) -> Self {
         let confinement = Confinement::probe(&options.home);
         Self::with_confinement(options, confinement)
     }
 
-    /// Takes `confinement` on trust. If the machine cannot give it, commands fail; they never run with less.
+    /// Uses `confinement` without probing it. If the host does not support it, commands fail rather than run less
+    /// confined.
     pub fn with_confinement(options: SandboxOptions, confinement: Confinement) -> Self {
         // Commands start in another folder, where relative paths would mean something else.
         let absolute = |path: PathBuf| std::path::absolute(&path).unwrap_or(path);
@@ -74,13 +75,13 @@ impl Sandbox {
         }
     }
 
-    /// The same sandbox for the threads in `folder`: the data folder, or a user's folder in it.
+    /// Returns a sandbox that keeps its threads under `folder`, which is the data folder or a user's folder in it.
     #[must_use]
     pub fn within(&self, folder: &Path) -> Self {
         Self { threads: folder.join(THREADS).into(), ..self.clone() }
     }
 
-    /// Adds configured folders, for file access and the shell alike.
+    /// Adds the configured mounts, which both the file tools and the shell see.
     #[must_use]
     pub fn with_mounts(self, mounts: Arc<[Mount]>) -> Self {
         Self { mounts, ..self }
@@ -99,7 +100,7 @@ impl Sandbox {
         allow_host_bash || !matches!(self.confinement(), Confinement::None { .. })
     }
 
-    /// A handle on a thread's folders. Does no I/O.
+    /// Returns a handle on a thread's folders, without doing any I/O.
     pub fn thread(&self, id: &str) -> Result<ThreadFiles, InvalidThreadId> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
         if !(1..=MAX_THREAD_ID_BYTES).contains(&id.len()) || !id.bytes().all(is_plain) {
@@ -116,7 +117,8 @@ impl Sandbox {
         &self.shared.skills
     }
 
-    /// Files share a fixed set of locks, so there is no table to grow or to clean up.
+    /// Locks a file against other writers. Paths hash to a fixed set of locks, so there is no table to grow or clean
+    /// up.
     pub(crate) fn lock_file(&self, host_path: &Path) -> MutexGuard<'_, ()> {
         let mut hasher = DefaultHasher::new();
         host_path.hash(&mut hasher);
@@ -124,9 +126,9 @@ impl Sandbox {
     }
 }
 
-/// Whether showing `folder` to the agent would show the data folder too.
-pub(crate) fn reveals(folder: &Path, home: &Path) -> bool {
-    // The data folder may be yet to be made: its nearest ancestor that exists tells as much.
+/// Whether `folder` contains the data folder, so that mounting it would expose the server's data to the agent.
+pub(crate) fn exposes_data_folder(folder: &Path, home: &Path) -> bool {
+    // The data folder may not exist yet, so check its nearest existing ancestor.
     let home = home.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
     folder.canonicalize().ok().zip(home).is_some_and(|(folder, home)| home.starts_with(folder))
 }

@@ -1,4 +1,4 @@
-//! Finding files: a listing, by name and by content.
+//! Lists folders, and searches for files by name (`glob`) or by content (`grep`).
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -16,11 +16,11 @@ const MAX_SEARCHED_FILE_BYTES: u64 = 1_000_000;
 const MAX_SEARCHED_BYTES: u64 = 1 << 30;
 const MAX_MATCH_CHARS: usize = 200;
 
-/// Results in the order of their paths.
+/// The results of a search, sorted by path.
 #[derive(Debug)]
 pub struct Found<T> {
     pub items: Vec<T>,
-    /// The search stopped at a limit, so there may be more.
+    /// Whether the search stopped at a limit, so that there may be more results.
     pub truncated: bool,
 }
 
@@ -80,12 +80,13 @@ pub enum SearchError {
 }
 
 impl ThreadFiles {
-    /// The virtual paths in a folder and in its subfolders. Those of folders end in `/`.
+    /// Lists the virtual paths in a folder and in its direct subfolders. A folder's path ends in `/`.
     pub async fn list(&self, path: &str, max_results: usize) -> Result<Found<String>, FileError> {
         self.blocking(path, move |files, path| {
             let location = files.locate(path)?;
             let mut results = Results::new(max_results);
-            let flow = walk(&location, LISTING_DEPTH, |entry| results.push(shown(&location, entry.relative)))?;
+            let flow =
+                walk(&location, LISTING_DEPTH, |entry| results.push(virtual_path_of(&location, entry.relative)))?;
             if results.items.is_empty() && location.virtual_path == Path::new(USER_DATA) {
                 results.items.extend(STANDARD_FOLDERS.map(|name| format!("{USER_DATA}/{name}/")));
             }
@@ -94,7 +95,7 @@ impl ThreadFiles {
         .await
     }
 
-    /// The virtual paths below a folder that match a glob.
+    /// Finds the virtual paths below a folder that match a glob.
     pub async fn glob(
         &self,
         path: &str,
@@ -108,7 +109,7 @@ impl ThreadFiles {
             let mut results = Results::new(max_results);
             let flow = walk(&location, MAX_DEPTH, |entry| {
                 if (include_dirs || !entry.kind.is_dir()) && pattern.matches(&location, entry.relative) {
-                    results.push(shown(&location, entry.relative))?;
+                    results.push(virtual_path_of(&location, entry.relative))?;
                 }
                 ControlFlow::Continue(())
             })?;
@@ -117,15 +118,16 @@ impl ThreadFiles {
         Ok(search.await?)
     }
 
-    /// The matching lines of a file, or of the files below a folder except links, binaries and those over 1 MB.
+    /// Finds the matching lines of a file, or of the files below a folder. Symbolic links, binary files and files over
+    /// 1 MB are skipped.
     pub async fn grep(&self, path: &str, query: GrepQuery) -> Result<Found<LineMatch>, SearchError> {
-        let only = query.glob.as_deref().map(PathPattern::new).transpose()?;
+        let file_filter = query.glob.as_deref().map(PathPattern::new).transpose()?;
         let pattern = if query.literal { regex::escape(&query.pattern) } else { query.pattern };
         let regex = RegexBuilder::new(&pattern).case_insensitive(!query.case_sensitive).build();
         let regex = regex.map_err(PatternError::from)?;
         let search = self.blocking(path, move |files, path| {
             let mut results = Results::new(query.max_results);
-            let flow = grep(&files.locate(path)?, &regex, only.as_ref(), &mut results)?;
+            let flow = grep(&files.locate(path)?, &regex, file_filter.as_ref(), &mut results)?;
             Ok(results.finish(flow))
         });
         Ok(search.await?)
@@ -135,39 +137,39 @@ impl ThreadFiles {
 fn grep(
     location: &Location,
     regex: &Regex,
-    only: Option<&PathPattern>,
+    file_filter: Option<&PathPattern>,
     results: &mut Results<LineMatch>,
 ) -> Result<ControlFlow<()>, FileErrorKind> {
-    if !location.is_promised_folder() {
+    if !location.is_standard_folder() {
         match OpenFile::new(&location.open_mount()?, &location.relative) {
             Err(FileErrorKind::IsFolder) => {}
             file => {
-                return Ok(results.push_matches(&location.virtual_path.to_string_lossy(), &text_of(&file?)?, regex));
+                return Ok(results.push_matches(&location.virtual_path.to_string_lossy(), &read_text(&file?)?, regex));
             }
         }
     }
     let mut searched = 0;
     Ok(walk(location, MAX_DEPTH, |entry| {
         if entry.kind.is_file()
-            && only.is_none_or(|only| only.matches(location, entry.relative))
+            && file_filter.is_none_or(|pattern| pattern.matches(location, entry.relative))
             && let Ok(file) = OpenFile::new(entry.parent, entry.name)
             && file.size <= MAX_SEARCHED_FILE_BYTES
         {
             searched += file.size;
-            if let Ok(text) = text_of(&file) {
-                results.push_matches(&shown(location, entry.relative), &text, regex)?;
+            if let Ok(text) = read_text(&file) {
+                results.push_matches(&virtual_path_of(location, entry.relative), &text, regex)?;
             }
         }
         if searched > MAX_SEARCHED_BYTES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?)
 }
 
-fn text_of(file: &OpenFile) -> Result<String, FileErrorKind> {
+fn read_text(file: &OpenFile) -> Result<String, FileErrorKind> {
     let bytes = file.read_all(MAX_SEARCHED_FILE_BYTES)?;
     if bytes.contains(&0) { Err(FileErrorKind::NotText) } else { Ok(String::from_utf8_lossy(&bytes).into_owned()) }
 }
 
-fn shown(location: &Location, relative: &str) -> String {
+fn virtual_path_of(location: &Location, relative: &str) -> String {
     format!("{}/{relative}", location.virtual_path.display())
 }
 
@@ -181,7 +183,7 @@ impl<T> Results<T> {
         Self { items: Vec::new(), limit }
     }
 
-    /// Breaks at the first item that there is no room for.
+    /// Adds an item, or breaks if the limit has been reached.
     fn push(&mut self, item: T) -> ControlFlow<()> {
         if self.items.len() == self.limit {
             return ControlFlow::Break(());

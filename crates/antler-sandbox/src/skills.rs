@@ -1,7 +1,8 @@
-//! What the agent sees as its skills.
+//! Chooses the folders that are mounted as the agent's skills.
 //!
-//! That is the user's skills folder, if it has a `public`. Otherwise a folder in the data folder stands in: it has the
-//! built-in skills as its `public`, and the user's `custom` is mounted inside it. The user's folder is never written to.
+//! The user's skills folder is mounted if it has a `public` subfolder. Otherwise a fallback folder in the data folder
+//! is mounted: its `public` holds the built-in skills, and the user's `custom` is mounted inside it. This module never
+//! writes to the user's folder.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -10,61 +11,63 @@ use std::{fs, io};
 use crate::thread::if_present;
 use crate::{Mount, Sandbox};
 
-const STAND_IN: &str = "built-in-skills";
+const FALLBACK_FOLDER: &str = "built-in-skills";
 const PUBLIC: &str = "public";
 const CUSTOM: &str = "custom";
 
 #[derive(Debug)]
 pub(crate) struct SkillMounts {
-    own: [Mount; 1],
-    stand_in: [Mount; 2],
+    user: [Mount; 1],
+    fallback: [Mount; 2],
 }
 
 impl SkillMounts {
-    pub(crate) fn new(own: Mount, home: &Path) -> Self {
+    pub(crate) fn new(user: Mount, home: &Path) -> Self {
         let custom = Mount {
-            host_path: own.host_path.join(CUSTOM),
-            container_path: own.container_path.join(CUSTOM),
+            host_path: user.host_path.join(CUSTOM),
+            container_path: user.container_path.join(CUSTOM),
             read_only: true,
         };
-        Self { stand_in: [Mount { host_path: home.join(STAND_IN), ..own.clone() }, custom], own: [own] }
+        Self { fallback: [Mount { host_path: home.join(FALLBACK_FOLDER), ..user.clone() }, custom], user: [user] }
     }
 
-    /// Every mount that [`Self::current`] may give.
+    /// Every mount that [`Self::current`] may return.
     pub(crate) fn candidates(&self) -> impl Iterator<Item = &Mount> {
-        self.own.iter().chain(&self.stand_in)
+        self.user.iter().chain(&self.fallback)
     }
 
     pub(crate) fn includes(&self, mount: &Mount) -> bool {
-        self.candidates().any(|one| std::ptr::eq(one, mount))
+        self.candidates().any(|candidate| std::ptr::eq(candidate, mount))
     }
 
-    /// The outermost comes first. Any of them may be missing. Blocks.
+    /// Returns the mounts that apply now, outermost first. Their host folders may not exist. Does blocking I/O.
     pub(crate) fn current(&self) -> &[Mount] {
         let has_public = |mounts: &[Mount]| mounts[0].host_path.join(PUBLIC).exists();
-        if !has_public(&self.own) && has_public(&self.stand_in) { &self.stand_in } else { &self.own }
+        if !has_public(&self.user) && has_public(&self.fallback) { &self.fallback } else { &self.user }
     }
 }
 
 impl Sandbox {
-    /// Makes the stand-in, and gives its path. The built-in skills belong in its `public`. Blocks.
-    pub fn make_room_for_built_in_skills(&self) -> io::Result<PathBuf> {
-        let [stand_in, custom] = &self.skill_mounts().stand_in;
-        let place = stand_in.host_path.join(CUSTOM);
-        fs::create_dir_all(&stand_in.host_path)?;
-        // A mount needs a folder to cover. A shell that has no mounts needs a link to follow.
-        let link = (!self.confinement().has_virtual_paths()).then_some(&custom.host_path);
-        if place.is_symlink() && place.read_link().ok().as_ref() != link {
-            fs::remove_file(&place)?;
+    /// Creates the fallback folder and returns its path. The caller unpacks the built-in skills into its `public`. Does
+    /// blocking I/O.
+    pub fn create_built_in_skills_folder(&self) -> io::Result<PathBuf> {
+        let [fallback, custom] = &self.skill_mounts().fallback;
+        let mount_point = fallback.host_path.join(CUSTOM);
+        fs::create_dir_all(&fallback.host_path)?;
+        // With bubblewrap, `custom` is an empty folder to mount over. A shell without mounts needs a symbolic link
+        // instead.
+        let link = if self.confinement().has_virtual_paths() { None } else { Some(&custom.host_path) };
+        if mount_point.is_symlink() && mount_point.read_link().ok().as_ref() != link {
+            fs::remove_file(&mount_point)?;
         }
         match link {
-            None => fs::create_dir_all(&place)?,
-            Some(_) if place.is_symlink() => {}
+            None => fs::create_dir_all(&mount_point)?,
+            Some(_) if mount_point.is_symlink() => {}
             Some(target) => {
-                if_present(fs::remove_dir(&place))?;
-                symlink(target, &place)?;
+                if_present(fs::remove_dir(&mount_point))?;
+                symlink(target, &mount_point)?;
             }
         }
-        Ok(stand_in.host_path.clone())
+        Ok(fallback.host_path.clone())
     }
 }

@@ -13,41 +13,45 @@ pub const WORKSPACE: &str = "/mnt/user-data/workspace";
 pub const UPLOADS: &str = "/mnt/user-data/uploads";
 pub const OUTPUTS: &str = "/mnt/user-data/outputs";
 
-/// What every thread has in [`USER_DATA`], in order.
+/// The folders that every thread has in [`USER_DATA`], sorted by name.
 pub(crate) const STANDARD_FOLDERS: [&str; 3] = ["outputs", "uploads", "workspace"];
 
 /// One thread's files, addressed by the paths that the agent sees. Nothing is on disk until the first write or command.
 #[derive(Debug, Clone)]
 pub struct ThreadFiles {
     pub(crate) sandbox: Sandbox,
-    /// `HOME/threads/ID`. The agent reaches only folders inside it, so its own entries can be trusted.
+    /// `HOME/threads/ID`. The agent can write only in subfolders of it, so its direct entries can be trusted.
     pub(crate) folder: PathBuf,
-    sees_shared: bool,
+    includes_shared_mounts: bool,
 }
 
 impl ThreadFiles {
     pub(crate) fn new(sandbox: Sandbox, folder: PathBuf) -> Self {
-        Self { sandbox, folder, sees_shared: true }
+        Self { sandbox, folder, includes_shared_mounts: true }
     }
 
-    /// Leaves only [`USER_DATA`] in reach, as befits uploads and downloads.
+    /// Hides the skills and the configured mounts, leaving only [`USER_DATA`]. Uploads and downloads use this.
     pub fn own_folders_only(self) -> Self {
-        Self { sees_shared: false, ..self }
+        Self { includes_shared_mounts: false, ..self }
     }
 
-    /// What the agent sees beside the thread's own folders, as far as it is at a virtual path that `matters`. Blocks.
-    pub(crate) fn shared_mounts(&self, matters: impl Fn(&Path) -> bool) -> impl Iterator<Item = &Mount> {
-        let (skills, matters) = (self.sandbox.skill_mounts(), move |mount: &&Mount| matters(&mount.container_path));
-        // Only the disk can say which skill mounts are in force, and most paths are nowhere near them.
-        let skills = if skills.candidates().any(|mount| matters(&mount)) { skills.current() } else { &[] };
-        skills.iter().chain(self.sandbox.mounts()).filter(move |mount| self.sees_shared && matters(mount))
+    /// Returns the skill mounts and configured mounts whose virtual path satisfies `is_relevant`. Does blocking I/O.
+    pub(crate) fn shared_mounts(&self, is_relevant: impl Fn(&Path) -> bool) -> impl Iterator<Item = &Mount> {
+        let skills = self.sandbox.skill_mounts();
+        let is_relevant = move |mount: &&Mount| is_relevant(&mount.container_path);
+        // Choosing the current skill mounts reads the disk, so skip it for the many paths that do not involve them.
+        let skills = if skills.candidates().any(|mount| is_relevant(&mount)) { skills.current() } else { &[] };
+        skills
+            .iter()
+            .chain(self.sandbox.mounts())
+            .filter(move |mount| self.includes_shared_mounts && is_relevant(mount))
     }
 
     pub(crate) fn user_data(&self) -> Mount {
         Mount { host_path: self.folder.join("user-data"), container_path: USER_DATA.into(), read_only: false }
     }
 
-    /// Makes whichever of the thread's folders are missing, and opens [`USER_DATA`].
+    /// Creates any of the thread's folders that are missing, and opens [`USER_DATA`].
     pub(crate) fn create_folders(&self) -> io::Result<Dir> {
         let user_data = create_and_open(&self.user_data().host_path)?;
         for name in STANDARD_FOLDERS {
@@ -59,13 +63,14 @@ impl ThreadFiles {
         Ok(user_data)
     }
 
-    /// Does `work` off the async threads, and names `path` in its error.
+    /// Runs `work` on the blocking pool, and attaches `path` to its error.
     pub(crate) async fn blocking<T: Send + 'static>(
         &self,
         path: &str,
         work: impl FnOnce(&Self, &str) -> Result<T, FileErrorKind> + Send + 'static,
     ) -> Result<T, FileError> {
-        let (files, owned_path) = (self.clone(), path.to_owned());
+        let files = self.clone();
+        let owned_path = path.to_owned();
         let outcome = tokio::task::spawn_blocking(move || work(&files, &owned_path)).await;
         outcome.unwrap_or_else(|error| Err(io::Error::from(error).into())).map_err(|kind| kind.at(path))
     }

@@ -1,4 +1,4 @@
-//! The user's uploads. Each is staged where the agent cannot see it, and never takes another file's place.
+//! The user's uploads. Each is staged where the agent cannot see it, and never overwrites another file.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use cap_std::fs::Dir;
 use tokio::io::{AsyncWriteExt, BufWriter};
 
-use crate::scratch::{Scratch, sync_names};
+use crate::temp_file::{TempFile, sync_dir};
 use crate::thread::{create_and_open, if_present, open_folder};
 use crate::{FileError, FileErrorKind, OpenFile, ThreadFiles, UPLOADS};
 
@@ -34,7 +34,7 @@ impl Upload {
         self.markdown_copy.as_deref().map(upload_path)
     }
 
-    /// With its dot, or empty.
+    /// The extension including its dot, or an empty string.
     pub fn extension(&self) -> &str {
         split_extension(&self.filename).1
     }
@@ -45,18 +45,22 @@ impl Upload {
 pub struct UploadName(String);
 
 impl UploadName {
-    /// Drops the folders from a client's file name. `None` if no usable name is left.
+    /// Strips the folders from a client's file name. Returns `None` if no usable name is left.
     pub fn new(sent: &str) -> Option<Self> {
         let name = sent.rsplit('/').next()?;
-        // A line break in a name would pass for another entry wherever files are listed.
-        (is_plain_name(name) && !name.contains('\\')).then(|| Self(name.replace(char::is_control, "_")))
+        if !is_plain_name(name) || name.contains('\\') {
+            return None;
+        }
+        // A line break in a name would look like a second entry wherever files are listed.
+        Some(Self(name.replace(char::is_control, "_")))
     }
 
     pub(crate) fn of_markdown_copy(document: &str) -> Self {
         Self(format!("{}.md", split_extension(document).0))
     }
 
-    /// `a.md`, `a_1.md`, `a_2.md` and so on, with the stem cut where the whole would be too long.
+    /// Returns the name to try: `a.md`, `a_1.md`, `a_2.md` and so on. The stem is truncated if the name would be too
+    /// long.
     fn candidate(&self, attempt: usize) -> String {
         let (stem, extension) = split_extension(&self.0);
         let ending = if attempt == 0 { extension.to_owned() } else { format!("_{attempt}{extension}") };
@@ -64,12 +68,12 @@ impl UploadName {
     }
 }
 
-/// An upload on its way in. Dropped before [`commit`](Self::commit), it leaves nothing behind.
+/// An upload that is being received. If it is dropped before [`commit`](Self::commit), its temporary file is removed.
 #[derive(Debug)]
 pub struct StagedUpload {
     files: ThreadFiles,
     name: UploadName,
-    scratch: Scratch,
+    temp_file: TempFile,
     writer: BufWriter<tokio::fs::File>,
 }
 
@@ -80,15 +84,15 @@ impl StagedUpload {
 
     /// Makes the file durable under its name or, if different content has that name, under the next free one.
     pub async fn commit(self) -> Result<Upload, FileError> {
-        let Self { files, name, scratch, mut writer } = self;
+        let Self { files, name, temp_file, mut writer } = self;
         let path = upload_path(&name.0);
         writer.flush().await.map_err(|error| FileErrorKind::from(error).at(&path))?;
         let file = writer.into_inner().into_std().await;
         let store = files.blocking(&path, move |files, _| {
             file.sync_all()?;
             let uploads = files.create_folders()?.open_dir("uploads")?;
-            let filename = link_under_free_name(&scratch, &uploads, &name)?;
-            sync_names(&uploads)?;
+            let filename = link_under_free_name(&temp_file, &uploads, &name)?;
+            sync_dir(&uploads)?;
             let metadata = file.metadata()?;
             Ok(Upload { filename, size: metadata.len(), modified: metadata.modified()?, markdown_copy: None })
         });
@@ -98,17 +102,18 @@ impl StagedUpload {
 
 impl ThreadFiles {
     pub async fn stage_upload(&self, name: UploadName) -> Result<StagedUpload, FileError> {
-        let create = |files: &Self, _: &str| Ok(Scratch::create(create_and_open(&files.folder)?)?);
-        let (scratch, file) = self.blocking(&upload_path(&name.0), create).await?;
+        let create = |files: &Self, _: &str| Ok(TempFile::create(create_and_open(&files.folder)?)?);
+        let (temp_file, file) = self.blocking(&upload_path(&name.0), create).await?;
         let writer = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file.into());
-        Ok(StagedUpload { files: self.clone(), name, scratch, writer })
+        Ok(StagedUpload { files: self.clone(), name, temp_file, writer })
     }
 
-    /// The regular files in the uploads folder, by name.
+    /// Lists the regular files in the uploads folder, sorted by name.
     pub async fn uploads(&self) -> Result<Vec<Upload>, FileError> {
         self.blocking(UPLOADS, |files, _| {
             let Some(dir) = if_present(files.open_uploads())? else { return Ok(Vec::new()) };
-            let (mut uploads, copies) = (Vec::new(), files.markdown_copies()?);
+            let copies = files.markdown_copies()?;
+            let mut uploads = Vec::new();
             for entry in dir.entries()? {
                 let entry = entry?;
                 if let Some(metadata) = if_present(entry.metadata())?.filter(|metadata| metadata.is_file()) {
@@ -124,7 +129,8 @@ impl ThreadFiles {
         .await
     }
 
-    /// Removes a file, and its Markdown copy, from the uploads folder. If it is a link, the link goes and its target stays.
+    /// Removes a file and its Markdown copy from the uploads folder. For a symbolic link, removes the link and not its
+    /// target.
     pub async fn delete_upload(&self, filename: &str) -> Result<(), FileError> {
         let name = filename.to_owned();
         self.blocking(&upload_path(filename), move |files, path| {
@@ -135,7 +141,7 @@ impl ThreadFiles {
             let uploads = files.open_uploads()?;
             files.markdown_copies()?.remove(&uploads, &name)?;
             uploads.remove_file(name)?;
-            Ok(sync_names(&uploads)?)
+            Ok(sync_dir(&uploads)?)
         })
         .await
     }
@@ -145,22 +151,23 @@ impl ThreadFiles {
     }
 }
 
-/// Linking fails where renaming would overwrite, so two uploads of one name cannot race.
-fn link_under_free_name(scratch: &Scratch, uploads: &Dir, name: &UploadName) -> Result<String, FileErrorKind> {
+/// Links the staged file into `uploads`, and returns its name. Unlike a rename, a hard link fails if the name exists,
+/// so two concurrent uploads with the same name cannot overwrite each other.
+fn link_under_free_name(temp_file: &TempFile, uploads: &Dir, name: &UploadName) -> Result<String, FileErrorKind> {
     let mut attempt = 0;
     loop {
         let candidate = name.candidate(attempt);
-        match scratch.dir.hard_link(&scratch.name, uploads, &candidate) {
+        match temp_file.dir.hard_link(&temp_file.name, uploads, &candidate) {
             Ok(()) => return Ok(candidate),
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
-            Err(_) if is_copy_of(scratch, uploads, &candidate)? => return Ok(candidate),
+            Err(_) if has_same_content(temp_file, uploads, &candidate)? => return Ok(candidate),
             Err(_) => attempt += 1,
         }
     }
 }
 
-fn is_copy_of(scratch: &Scratch, uploads: &Dir, name: &str) -> Result<bool, FileErrorKind> {
-    let staged = OpenFile::new(&scratch.dir, &scratch.name)?;
+fn has_same_content(temp_file: &TempFile, uploads: &Dir, name: &str) -> Result<bool, FileErrorKind> {
+    let staged = OpenFile::new(&temp_file.dir, &temp_file.name)?;
     let stored = uploads.symlink_metadata(name)?;
     if !stored.is_file() || stored.len() != staged.size {
         return Ok(false);

@@ -1,4 +1,5 @@
-//! A bounded walk through a folder, in the order of its paths, that skips clutter and follows no link.
+//! A bounded directory walk in path order. It skips caches, build output and similar files, and follows no symbolic
+//! links.
 
 use std::ffi::OsString;
 use std::io;
@@ -14,31 +15,31 @@ pub(crate) const MAX_DEPTH: usize = 64;
 const MAX_ENTRIES: usize = 200_000;
 
 #[rustfmt::skip]
-const CLUTTER_FOLDERS: &[&str] = &[
+const IGNORED_FOLDERS: &[&str] = &[
     ".git", ".hg", ".svn", ".bzr",
     "node_modules", ".venv", "venv", "site-packages", ".tox", ".nox", ".eggs",
     "dist", "build", "target", ".next", ".nuxt", ".turbo",
     ".idea", ".vscode",
     "__pycache__", ".cache", ".pytest_cache", ".mypy_cache", ".ruff_cache",
 ];
-const CLUTTER_ENDINGS: &[&str] = &[".log", ".tmp", ".bak", ".swp", ".DS_Store"];
+const IGNORED_SUFFIXES: &[&str] = &[".log", ".tmp", ".bak", ".swp", ".DS_Store"];
 
 pub(crate) struct Entry<'a> {
     pub(crate) parent: &'a Dir,
     pub(crate) name: &'a Path,
-    /// From the walk's folder down. A folder's ends in `/`.
+    /// The path relative to the root of the walk. A folder's path ends in `/`.
     pub(crate) relative: &'a str,
     pub(crate) kind: FileType,
 }
 
-/// Shows `visit` all entries down to `depth`. Breaks if `visit` does, or if there are too many to look at.
+/// Calls `visit` for each entry down to `depth`. Breaks if `visit` breaks, or after [`MAX_ENTRIES`] entries.
 pub(crate) fn walk(
     location: &Location,
     depth: usize,
     visit: impl FnMut(Entry<'_>) -> ControlFlow<()>,
 ) -> io::Result<ControlFlow<()>> {
     let opened = location.open_mount().and_then(|mount| mount.open_dir(&location.relative));
-    let dir = if location.is_promised_folder() { if_present(opened)? } else { Some(opened?) };
+    let dir = if location.is_standard_folder() { if_present(opened)? } else { Some(opened?) };
     let mut walker = Walker { location, visit, entries_left: MAX_ENTRIES };
     dir.map_or(Ok(ControlFlow::Continue(())), |dir| walker.descend(&dir, "", depth))
 }
@@ -55,7 +56,7 @@ impl<V: FnMut(Entry<'_>) -> ControlFlow<()>> Walker<'_, V> {
             if (self.visit)(Entry { parent: dir, name: name.as_ref(), relative: &relative, kind }).is_break() {
                 return Ok(ControlFlow::Break(()));
             }
-            // One folder that is locked, or has just gone, should not hide all the others.
+            // Errors are ignored, so that one unreadable or just-deleted folder does not hide all the others.
             if kind.is_dir()
                 && depth > 1
                 && let Ok(ControlFlow::Break(())) = self
@@ -69,8 +70,8 @@ impl<V: FnMut(Entry<'_>) -> ControlFlow<()>> Walker<'_, V> {
     }
 
     fn enter(&self, dir: &Dir, name: &Path, relative: &str) -> io::Result<Dir> {
-        let Location { below, virtual_path, .. } = self.location;
-        match below.iter().find(|mount| mount.container_path == virtual_path.join(relative)) {
+        let Location { nested_mounts, virtual_path, .. } = self.location;
+        match nested_mounts.iter().find(|mount| mount.container_path == virtual_path.join(relative)) {
             Some(mount) => open_folder(&mount.host_path),
             None => dir.open_dir(name),
         }
@@ -81,12 +82,13 @@ impl<V: FnMut(Entry<'_>) -> ControlFlow<()>> Walker<'_, V> {
         for entry in dir.entries()?.take(self.entries_left) {
             self.entries_left -= 1;
             let entry = entry?;
-            let (name, kind) = (entry.file_name(), entry.file_type()?);
-            let shown = name.to_string_lossy();
-            if kind.is_dir() && !CLUTTER_FOLDERS.contains(&&*shown) {
-                children.push((format!("{prefix}{shown}/"), name, kind));
-            } else if !kind.is_dir() && !CLUTTER_ENDINGS.iter().any(|ending| shown.ends_with(ending)) {
-                children.push((format!("{prefix}{shown}"), name, kind));
+            let name = entry.file_name();
+            let kind = entry.file_type()?;
+            let display_name = name.to_string_lossy();
+            if kind.is_dir() && !IGNORED_FOLDERS.contains(&&*display_name) {
+                children.push((format!("{prefix}{display_name}/"), name, kind));
+            } else if !kind.is_dir() && !IGNORED_SUFFIXES.iter().any(|suffix| display_name.ends_with(suffix)) {
+                children.push((format!("{prefix}{display_name}"), name, kind));
             }
         }
         children.sort_unstable_by(|a, b| a.0.cmp(&b.0));

@@ -1,4 +1,4 @@
-//! Changing files: one change of a file at a time, each on disk before it returns.
+//! Writes files. Changes to one file are serialised by a lock, and each is synced to disk before it returns.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -7,29 +7,29 @@ use cap_std::fs::{Dir, OpenOptions};
 use parking_lot::MutexGuard;
 
 use crate::read::open_regular;
-use crate::scratch::{Scratch, sync_names};
+use crate::temp_file::{TempFile, sync_dir};
 use crate::thread::if_present;
 use crate::{FileError, FileErrorKind, OpenFile, ThreadFiles};
 
-/// An edit holds the file in memory twice.
+/// The size limit for an edit, which holds two copies of the file in memory.
 const MAX_EDITED_BYTES: u64 = 32 << 20;
 
 impl ThreadFiles {
     /// Creates or replaces a file atomically, with its parent folders. A replaced file keeps its mode.
     ///
-    /// Tells how many bytes were there before.
+    /// Returns the previous size of the file in bytes, or 0 for a new file.
     pub async fn write(&self, path: &str, content: impl Into<Vec<u8>>) -> Result<u64, FileError> {
         let content = content.into();
         self.blocking(path, move |files, path| files.lock(path, Parents::Create)?.replace(&content)).await
     }
 
-    /// Adds to the end of a file, which is created if need be.
+    /// Appends to a file, creating it if it does not exist.
     pub async fn append(&self, path: &str, content: impl Into<Vec<u8>>) -> Result<(), FileError> {
         let content = content.into();
         self.blocking(path, move |files, path| files.lock(path, Parents::Create)?.append(&content)).await
     }
 
-    /// Replaces a file's text with what `change` makes of it. If `change` refuses, the file stays as it is.
+    /// Replaces a file's text with the result of `change`. If `change` returns an error, the file is left unchanged.
     pub async fn edit<E: Send + 'static>(
         &self,
         path: &str,
@@ -40,7 +40,7 @@ impl ThreadFiles {
             let bytes = OpenFile::new(&file.parent, &file.name)?.read_all(MAX_EDITED_BYTES)?;
             match change(str::from_utf8(&bytes).map_err(|_| FileErrorKind::NotText)?) {
                 Ok(changed) => file.replace(changed.as_bytes()).map(|_| Ok(())),
-                Err(refusal) => Ok(Err(refusal)),
+                Err(error) => Ok(Err(error)),
             }
         })
         .await
@@ -51,7 +51,7 @@ impl ThreadFiles {
         if location.mount.read_only {
             return Err(FileErrorKind::ReadOnly);
         }
-        if location.is_promised_folder() || path.ends_with('/') {
+        if location.is_standard_folder() || path.ends_with('/') {
             return Err(FileErrorKind::IsFolder);
         }
         let name = location.relative.file_name().ok_or(FileErrorKind::IsFolder)?;
@@ -85,23 +85,23 @@ struct LockedFile<'a> {
 impl LockedFile<'_> {
     fn replace(&self, content: &[u8]) -> Result<u64, FileErrorKind> {
         let old = if_present(self.parent.symlink_metadata(&self.name))?.filter(|old| old.is_file());
-        let (scratch, mut file) = Scratch::create(self.parent.try_clone()?)?;
+        let (temp_file, mut file) = TempFile::create(self.parent.try_clone()?)?;
         file.write_all(content)?;
         if let Some(old) = &old {
             file.set_permissions(old.permissions().into_std(&file)?)?;
         }
         file.sync_all()?;
-        self.parent.rename(&scratch.name, &self.parent, &self.name)?;
-        sync_names(&self.parent)?;
+        self.parent.rename(&temp_file.name, &self.parent, &self.name)?;
+        sync_dir(&self.parent)?;
         Ok(old.map_or(0, |old| old.len()))
     }
 
     fn append(&self, content: &[u8]) -> Result<(), FileErrorKind> {
         let mut file = open_regular(&self.parent, &self.name, OpenOptions::new().append(true).create(true))?;
         let old_size = file.metadata()?.len();
-        // On a full disk, take back the part that fitted, so that trying again gives the right file.
+        // If the disk is full, truncate the partial write, so that a retry produces the right content.
         file.write_all(content).or_else(|error| file.set_len(old_size).and(io::Result::Err(error)))?;
         file.sync_all()?;
-        Ok(sync_names(&self.parent)?)
+        Ok(sync_dir(&self.parent)?)
     }
 }

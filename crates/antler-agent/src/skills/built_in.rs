@@ -30,7 +30,7 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
 
 /// Writes the files that are missing or differ, and gives the folder whose `public` they are. Blocks.
 pub(super) fn unpack(sandbox: &Sandbox) -> io::Result<PathBuf> {
-    let root = sandbox.make_room_for_built_in_skills()?;
+    let root = sandbox.create_built_in_skills_folder()?;
     let public = root.join("public");
     for (path, text) in FILES {
         let path = public.join(path);

@@ -1,4 +1,4 @@
-//! Confinement by namespaces: the command gets a file system, processes and a network of its own.
+//! Confinement by bubblewrap: the command gets its own mount, process and network namespaces.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use super::system;
 use crate::{Mount, USER_DATA};
 
-/// The `bwrap` program, if it is installed and may create namespaces here; otherwise why not.
+/// Returns the path of `bwrap` if it is installed and may create namespaces here, or else the reason it cannot be used.
 pub(super) fn probe() -> Result<PathBuf, String> {
     let search_path = std::env::var_os("PATH").unwrap_or_else(|| system::PATH.into());
     let program = std::env::split_paths(&search_path)
@@ -24,12 +24,12 @@ pub(super) fn probe() -> Result<PathBuf, String> {
     }
 }
 
-/// A command that runs bash among `mounts`, with `tmp` as its `/tmp`.
+/// Builds a command that runs bash with `mounts`, and with `tmp` as its `/tmp`.
 pub(super) fn bash(program: &Path, mounts: &[Mount], tmp: &Path, allow_network: bool) -> Command {
     let mut command = isolated(program, allow_network);
-    // Every place that can be written is on disk, since files in memory would get round the memory limit.
-    for place in ["/tmp", "/dev/shm"] {
-        command.arg("--bind").arg(tmp).arg(place);
+    // Every writable folder is on disk, because files in a tmpfs would not count against the memory limit.
+    for mount_point in ["/tmp", "/dev/shm"] {
+        command.arg("--bind").arg(tmp).arg(mount_point);
     }
     for mount in mounts {
         let bind = if mount.read_only { "--ro-bind" } else { "--bind" };
@@ -47,12 +47,12 @@ fn isolated(program: &Path, allow_network: bool) -> Command {
     }
     for path in system::visible_paths() {
         match path.read_link() {
-            // Such as /bin -> usr/bin. A link costs less than a mount.
+            // Recreate a top-level link such as /bin -> usr/bin, which is cheaper than a mount.
             Ok(target) if path.parent() == Some(Path::new("/")) => command.arg("--symlink").arg(target).arg(path),
             _ => command.arg("--ro-bind").arg(&path).arg(&path),
         };
     }
-    // Root needs no capability to change kernel settings through a writable /proc.
+    // /proc is read-only because root could otherwise change kernel settings through it, even without capabilities.
     command.args(["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]);
     command
 }

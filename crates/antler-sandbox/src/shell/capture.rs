@@ -1,4 +1,4 @@
-//! Keeping the start and the end of a stream of any length.
+//! Captures the start and the end of an output stream of any length, in bounded memory.
 
 use std::collections::VecDeque;
 use std::io;
@@ -10,7 +10,7 @@ const READ_BYTES: usize = 16 << 10;
 /// What a command wrote to one stream, decoded lossily.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Captured {
-    /// All of it, unless bytes were omitted.
+    /// The start of the output, or all of it if no bytes were omitted.
     pub head: String,
     pub omitted_bytes: u64,
     /// What came after the omitted bytes.
@@ -30,7 +30,7 @@ impl<R: AsyncRead + Unpin> Capture<R> {
         Self { source, kept_bytes, head: Vec::new(), tail: VecDeque::new(), omitted_bytes: 0 }
     }
 
-    /// Reads to the end. If this is cancelled, what was read is kept.
+    /// Reads to the end of the stream. This is cancel-safe: the bytes read so far are kept.
     pub(super) async fn drain(&mut self) -> io::Result<()> {
         let mut buffer = Vec::with_capacity(READ_BYTES);
         while self.source.read_buf(&mut buffer).await? > 0 {

@@ -4,17 +4,17 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::{bubblewrap, system};
-use crate::sandbox::reveals;
+use crate::sandbox::exposes_data_folder;
 
 /// How commands are confined. Its `Display` is a line for the start-up message.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Confinement {
     /// Commands see the same virtual paths as the file tools.
     Bubblewrap { program: PathBuf },
-    /// Commands see the machine's own paths, so they must use relative ones.
+    /// Commands see host paths, not virtual ones, so they must use relative paths.
     Landlock {
         why_not_bubblewrap: String,
-        /// What this kernel is too old to block.
+        /// The operations that this kernel is too old to block.
         gaps: Vec<&'static str>,
     },
     /// Commands run only with `allow_host_bash`.
@@ -23,14 +23,14 @@ pub enum Confinement {
 
 impl Confinement {
     pub(crate) fn probe(home: &Path) -> Self {
-        if let Some(folder) = system::visible_paths().iter().find(|folder| reveals(folder, home)) {
+        if let Some(folder) = system::visible_paths().iter().find(|folder| exposes_data_folder(folder, home)) {
             let reason = format!("the data folder is inside {}, which commands need to read", folder.display());
             return Self::None { reason };
         }
         bubblewrap::probe().map_or_else(Self::without_bubblewrap, |program| Self::Bubblewrap { program })
     }
 
-    /// The best that can be had when bubblewrap cannot, for the reason given.
+    /// Returns the strongest confinement other than bubblewrap, which is unavailable for the given reason.
     pub fn without_bubblewrap(why_not_bubblewrap: String) -> Self {
         #[cfg(target_os = "linux")]
         let landlock = super::landlock::probe();

@@ -1,4 +1,4 @@
-//! Confinement by Landlock: the command sees the machine's own paths, and may use only those that it is given.
+//! Confinement by Landlock: the command sees host paths, and may access only those that the ruleset allows.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -14,19 +14,20 @@ use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 use super::system;
 use crate::Mount;
 
-/// An older kernel enforces the part of this that it knows.
-const WANTED: ABI = ABI::V10;
+/// The Landlock ABI version to request. An older kernel enforces the subset that it supports.
+const REQUESTED_ABI: ABI = ABI::V10;
 
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
-/// The rest of `/proc` describes other processes, the server among them.
-const MACHINE_FACTS: [&str; 5] =
+/// Only these parts of `/proc` and `/sys` are readable. The rest of `/proc` describes other processes, including the
+/// server.
+const SYSTEM_INFO_PATHS: [&str; 5] =
     ["/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/sys/devices/system/cpu"];
 
-/// What this kernel's Landlock cannot block, or why there is no Landlock.
+/// Returns the operations that this kernel's Landlock cannot block, or the reason Landlock is unavailable.
 pub(super) fn probe() -> Result<Vec<&'static str>, String> {
     let required = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    let is_known = |ruleset: Result<Ruleset, RulesetError>| ruleset.and_then(Ruleset::create).is_ok();
-    if !is_known(required().handle_access(AccessFs::from_all(ABI::V1))) {
+    let is_supported = |ruleset: Result<Ruleset, RulesetError>| ruleset.and_then(Ruleset::create).is_ok();
+    if !is_supported(required().handle_access(AccessFs::from_all(ABI::V1))) {
         return Err("the kernel has no Landlock".to_owned());
     }
     let features = [
@@ -36,14 +37,21 @@ pub(super) fn probe() -> Result<Vec<&'static str>, String> {
         ("Unix sockets", required().handle_access(AccessFs::ResolveUnix)),
         ("UDP", required().handle_access(AccessNet::ConnectSendUdp)),
     ];
-    Ok(features.into_iter().filter_map(|(name, ruleset)| (!is_known(ruleset)).then_some(name)).collect())
+    let mut gaps = Vec::new();
+    for (name, ruleset) in features {
+        if !is_supported(ruleset) {
+            gaps.push(name);
+        }
+    }
+    Ok(gaps)
 }
 
-/// A command that runs bash with access to the host paths of `mounts`, and to `tmp`.
+/// Builds a command that runs bash with access to the host paths of `mounts`, and to `tmp`.
 pub(super) fn bash(mounts: &[Mount], tmp: &Path, allow_network: bool) -> io::Result<Command> {
     let mut ruleset = Some(ruleset(mounts, tmp, allow_network).map_err(io::Error::other)?);
     let confine = move || {
-        // A server that runs as root must not pass on its powers. Landlock keeps `exec` from restoring them.
+        // Drop all capabilities, in case the server runs as root. Landlock sets `no_new_privs`, so `exec` cannot
+        // restore them.
         let none = CapabilitySet::empty();
         set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
         match ruleset.take().map(RulesetCreated::restrict_self) {
@@ -61,16 +69,17 @@ pub(super) fn bash(mounts: &[Mount], tmp: &Path, allow_network: bool) -> io::Res
 }
 
 fn ruleset(mounts: &[Mount], tmp: &Path, allow_network: bool) -> Result<RulesetCreated, RulesetError> {
-    let (all, read) = (AccessFs::from_all(WANTED), AccessFs::from_read(WANTED));
-    let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(WANTED))?;
+    let all = AccessFs::from_all(REQUESTED_ABI);
+    let read = AccessFs::from_read(REQUESTED_ABI);
+    let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(REQUESTED_ABI))?;
     if !allow_network {
-        ruleset = ruleset.handle_access(AccessNet::from_all(WANTED))?;
+        ruleset = ruleset.handle_access(AccessNet::from_all(REQUESTED_ABI))?;
     }
     let folders = |read_only| mounts.iter().filter(move |mount| mount.read_only == read_only);
     ruleset
         .create()?
         .add_rules(path_beneath_rules(system::visible_paths(), read))?
-        .add_rules(path_beneath_rules(MACHINE_FACTS, read))?
+        .add_rules(path_beneath_rules(SYSTEM_INFO_PATHS, read))?
         .add_rules(path_beneath_rules(DEVICES, AccessFs::ReadFile | AccessFs::WriteFile))?
         .add_rules(path_beneath_rules(folders(true).map(|mount| &mount.host_path), read))?
         .add_rules(path_beneath_rules(folders(false).map(|mount| &*mount.host_path).chain([tmp]), all))

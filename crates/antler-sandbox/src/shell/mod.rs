@@ -26,20 +26,20 @@ use crate::ThreadFiles;
 
 const MAX_COMMAND_BYTES: usize = 1 << 20;
 /// How long output may take to arrive once all processes have been killed.
-const DRAIN_TIME: Duration = Duration::from_secs(1);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
 pub struct ShellOptions {
-    /// Set on top of a minimal environment. Nothing is inherited from the server.
+    /// Variables to set on top of a minimal environment. Nothing is inherited from the server.
     pub environment: Vec<(String, String)>,
     pub allow_network: bool,
     /// Run commands unconfined where there is no way to confine them.
     pub allow_host_bash: bool,
     pub timeout: Duration,
-    /// Of each stream, this many bytes are kept from the start and as many from the end.
+    /// How many bytes to keep from the start of each output stream, and again from its end.
     pub kept_output_bytes: usize,
     pub max_processes: usize,
-    /// For each process, and for all of them together.
+    /// The memory limit, which applies to each process and also to their total.
     pub max_memory_bytes: u64,
 }
 
@@ -67,7 +67,7 @@ pub struct ShellOutput {
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
-    /// As the shell reports it: 128 plus the signal's number if it was killed.
+    /// The exit code as the shell reports it: 128 plus the signal number if the command was killed.
     Code(i32),
     TimedOut,
     TooManyProcesses,
@@ -85,7 +85,7 @@ pub enum ShellError {
     #[error("the folder mounted at {0} does not exist")]
     MissingMount(PathBuf),
     #[error("the folder mounted at {0} holds the server's data folder, which commands must not see")]
-    RevealingMount(PathBuf),
+    MountExposesData(PathBuf),
     #[error("the shell could not be run: {0}")]
     Io(#[from] io::Error),
 }
@@ -107,7 +107,8 @@ impl ThreadFiles {
         let (mut stdout, launcher_stdout) = output_pipe(options)?;
         let (mut stderr, launcher_stderr) = output_pipe(options)?;
 
-        let (files, launch_options) = (self.clone(), options.clone());
+        let files = self.clone();
+        let launch_options = options.clone();
         let mut supervisor = Supervisor::start(options, control.as_fd().try_clone_to_owned()?, move || {
             let mut launcher = launch::launcher(&files, &launch_options)?;
             launcher.stdin(OwnedFd::from(launcher_control)).stdout(launcher_stdout).stderr(launcher_stderr);
@@ -117,14 +118,14 @@ impl ThreadFiles {
         let exit = {
             let mut drain = std::pin::pin!(async { tokio::try_join!(stdout.drain(), stderr.drain()) });
             let mut finish = std::pin::pin!(async {
-                let reported = tokio::time::timeout(options.timeout, converse(&mut control, command)).await;
+                let reported = tokio::time::timeout(options.timeout, send_and_wait(&mut control, command)).await;
                 supervisor.finish(reported.unwrap_or(Some(Exit::TimedOut))).await
             });
             tokio::select! {
                 drained = &mut drain => drained.map_err(ShellError::from).and(finish.await)?,
                 exit = &mut finish => {
                     // Only a process that escaped an unconfined shell can still hold the pipes open.
-                    tokio::time::timeout(DRAIN_TIME, drain).await.ok().transpose()?;
+                    tokio::time::timeout(DRAIN_TIMEOUT, drain).await.ok().transpose()?;
                     exit?
                 }
             }
@@ -138,8 +139,8 @@ fn output_pipe(options: &ShellOptions) -> io::Result<(Capture<pipe::Receiver>, O
     Ok((Capture::new(receiver, options.kept_output_bytes), sender.into_blocking_fd()?))
 }
 
-/// Hands the launcher its command and waits for the exit code. `None` if the launcher ended without giving one.
-async fn converse(control: &mut UnixStream, command: &str) -> Option<Exit> {
+/// Sends the command to the launcher and waits for its exit code. Returns `None` if the launcher exits without one.
+async fn send_and_wait(control: &mut UnixStream, command: &str) -> Option<Exit> {
     control.write_all(format!("{command}\0").as_bytes()).await.ok()?;
     let mut line = String::new();
     BufReader::new(control.take(16)).read_line(&mut line).await.ok()?;

@@ -1,6 +1,8 @@
-//! The thread that owns a command's processes: it starts them, measures them, and in the end kills them all.
+//! The OS thread that owns a command's processes: it starts them, checks them against the limits, and finally kills
+//! them.
 //!
-//! It is a thread of its own because bubblewrap dies with the thread that started it, and pool threads come and go.
+//! It is a dedicated thread because bubblewrap dies with the thread that started it, and Tokio's blocking pool ends
+//! idle threads.
 
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
@@ -14,17 +16,18 @@ use tokio::sync::oneshot;
 
 use super::{Exit, ShellError, ShellOptions};
 
-const MEASURE_EVERY: Duration = Duration::from_millis(200);
-const KILL_TIME: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Dropping this ends the command.
+/// A handle on the supervisor thread. Dropping it kills the command.
 pub(super) struct Supervisor {
     stop: Option<mpsc::Sender<()>>,
     outcome: oneshot::Receiver<Result<Exit, ShellError>>,
 }
 
 impl Supervisor {
-    /// Keeps `control` open to the end: the launcher dies when it closes, and its orphans would then be out of reach.
+    /// Starts the thread, which keeps `control` open until it has killed every process. The launcher exits when that
+    /// socket closes, and the orphans that it had adopted could then no longer be found.
     pub(super) fn start(
         options: &ShellOptions,
         control: OwnedFd,
@@ -34,19 +37,20 @@ impl Supervisor {
         let (stop, stopped) = mpsc::channel();
         let (report, outcome) = oneshot::channel();
         thread::Builder::new().name("shell".to_owned()).spawn(move || {
-            // Nobody listens after a cancel.
+            // The receiver is gone if the call was cancelled.
             let _ = report.send(spawn().and_then(|launcher| Ok(supervise(launcher, &limits, &stopped)?)));
             drop(control);
         })?;
         Ok(Self { stop: Some(stop), outcome })
     }
 
-    /// Kills what is left. A broken limit explains the end best, then what was `reported`, then the launcher's own end.
+    /// Kills the remaining processes, and returns how the command ended. An exceeded limit takes precedence, then the
+    /// `reported` exit, then the launcher's own exit code.
     pub(super) async fn finish(&mut self, reported: Option<Exit>) -> Result<Exit, ShellError> {
         self.stop = None;
         Ok(match (&mut self.outcome).await.map_err(io::Error::other)?? {
             launcher @ Exit::Code(_) => reported.unwrap_or(launcher),
-            broken_limit => broken_limit,
+            exceeded_limit => exceeded_limit,
         })
     }
 }
@@ -57,8 +61,9 @@ struct Limits {
 }
 
 impl Limits {
-    /// The kernel's own limits are per process or per user, and root is exempt from some, so totals are measured.
-    fn broken_by(&self, processes: &[Pid]) -> Option<Exit> {
+    /// Checks the totals of `processes`. Resource limits cannot do this: they are per process or per user, and root is
+    /// exempt from some of them.
+    fn exceeded_by(&self, processes: &[Pid]) -> Option<Exit> {
         if processes.len() > self.processes {
             return Some(Exit::TooManyProcesses);
         }
@@ -68,28 +73,29 @@ impl Limits {
 }
 
 fn supervise(mut launcher: Child, limits: &Limits, stopped: &mpsc::Receiver<()>) -> io::Result<Exit> {
-    // The launcher is reaped last, so until then its id cannot come to mean another process or group.
+    // The launcher is reaped last, so until then its pid cannot be reused for another process or group.
     let root = Pid::from_child(&launcher);
-    let mut broken_limit = None;
-    while broken_limit.is_none()
-        && stopped.recv_timeout(MEASURE_EVERY) == Err(RecvTimeoutError::Timeout)
+    let mut exceeded_limit = None;
+    while exceeded_limit.is_none()
+        && stopped.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout)
         && !has_exited(root)
     {
-        broken_limit = limits.broken_by(&descendants(root));
+        exceeded_limit = limits.exceeded_by(&descendants(root));
     }
     kill_tree(root);
     let status = launcher.wait()?;
     let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
-    Ok(broken_limit.unwrap_or(Exit::Code(code)))
+    Ok(exceeded_limit.unwrap_or(Exit::Code(code)))
 }
 
 fn has_exited(pid: Pid) -> bool {
     !matches!(waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT), Ok(None))
 }
 
-/// The root goes last, because it adopts and reaps the others. A kill fails only if its process is already gone.
+/// Kills `root` last, because it adopts and reaps the other processes. Errors are ignored: a kill fails only if the
+/// process is already gone.
 fn kill_tree(root: Pid) {
-    let deadline = Instant::now() + KILL_TIME;
+    let deadline = Instant::now() + KILL_TIMEOUT;
     loop {
         let left = descendants(root);
         if left.is_empty() || Instant::now() > deadline {
@@ -103,7 +109,7 @@ fn kill_tree(root: Pid) {
     let _ = kill_process_group(root, Signal::KILL);
 }
 
-/// Parents come before their children. Processes end while this reads, so what cannot be read is left out.
+/// Lists the descendants of `root`, parents first. A process that exits during the scan is skipped.
 fn descendants(root: Pid) -> Vec<Pid> {
     let mut found = children(root);
     let mut next = 0;

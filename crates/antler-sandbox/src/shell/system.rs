@@ -1,6 +1,7 @@
-//! What a confined command sees of the machine, read-only.
+//! The host paths that a confined command may read.
 //!
-//! Not all of `/usr` and `/etc`: servers are installed in places like `/usr/src/app` and configured in `/etc`.
+//! These do not include all of `/usr` and `/etc`, because servers are installed in places like `/usr/src/app` and
+//! configured in `/etc`.
 
 use std::path::{Path, PathBuf};
 
@@ -15,10 +16,10 @@ const SETTINGS: &[&str] = &[
     "hosts", "resolv.conf", "nsswitch.conf", "services", "protocols",
     "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "pki/tls/certs", "pki/ca-trust", "crypto-policies",
 ];
-/// Settings that programs cannot start without, in folders that are often named by version.
+/// Prefixes of the entries in `/etc` that some programs need in order to start. Their names often include a version.
 const SETTINGS_PREFIXES: &[&str] = &["python3", "java", "ImageMagick", "libreoffice", "matplotlibrc", "texmf"];
 
-/// Those of the paths that this machine has.
+/// Returns the readable paths that exist on this host.
 pub(super) fn visible_paths() -> Vec<PathBuf> {
     let etc = Path::new("/etc");
     let programs = PREFIXES.iter().flat_map(|prefix| PROGRAM_FOLDERS.map(|folder| Path::new(prefix).join(folder)));

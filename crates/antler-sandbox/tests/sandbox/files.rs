@@ -27,7 +27,7 @@ fn thread_ids_cannot_be_paths() {
 }
 
 #[tokio::test]
-async fn looking_at_an_unused_thread_makes_nothing() {
+async fn reading_an_unused_thread_creates_nothing() {
     let fixture = Fixture::new();
     let files = &fixture.files;
     assert!(files.list(WORKSPACE, 9).await.unwrap().items.is_empty());
@@ -45,8 +45,9 @@ async fn looking_at_an_unused_thread_makes_nothing() {
 #[tokio::test]
 async fn paths_stay_inside_the_mounts() {
     let fixture = Fixture::new();
-    let (files, canary) = (&fixture.files, fixture.host("config.yaml"));
-    fixture.plant(&format!("ln -s {} absolute; ln -s ../../../../.. up; ln -s loop loop", canary.display())).await;
+    let files = &fixture.files;
+    let canary = fixture.host("config.yaml");
+    fixture.set_up(&format!("ln -s {} absolute; ln -s ../../../../.. up; ln -s loop loop", canary.display())).await;
     for path in ["absolute", "up/config.yaml", "../../../../../config.yaml"].map(workspace) {
         assert_fails!(files.open(&path), Outside);
         assert_fails!(files.write(&path, "spoiled"), Outside);
@@ -81,17 +82,19 @@ async fn a_mount_is_usable_unless_it_holds_the_data_folder() {
 #[tokio::test]
 async fn a_write_follows_links_inside_and_keeps_the_mode() {
     let fixture = Fixture::new();
-    fixture.plant("touch ../outputs/run; chmod 750 ../outputs/run; ln -s /mnt/user-data/outputs/run link").await;
+    fixture.set_up("touch ../outputs/run; chmod 750 ../outputs/run; ln -s /mnt/user-data/outputs/run link").await;
     fixture.files.write(&workspace("link"), "new").await.unwrap();
     assert_eq!(fixture.text("/mnt/user-data/outputs/run").await, "new");
-    fixture.plant("[ -L link ] && [ $(stat -c %a ../outputs/run) = 750 ] && [ $(ls -A ../outputs) = run ]").await;
+    fixture.set_up("[ -L link ] && [ $(stat -c %a ../outputs/run) = 750 ] && [ $(ls -A ../outputs) = run ]").await;
 }
 
 #[tokio::test]
 async fn pipes_and_huge_files_are_refused_at_once() {
     let fixture = Fixture::new();
-    let (files, pipe, huge) = (&fixture.files, workspace("pipe"), workspace("huge"));
-    fixture.plant("mkfifo pipe; truncate -s 8G huge").await;
+    let files = &fixture.files;
+    let pipe = workspace("pipe");
+    let huge = workspace("huge");
+    fixture.set_up("mkfifo pipe; truncate -s 8G huge").await;
     assert_fails!(files.read_lines(&pipe, 1..=9, 99), Special);
     assert_fails!(files.append(&pipe, "x"), Special);
     assert_fails!(files.list(&pipe, 9), NotFolder);
@@ -102,8 +105,9 @@ async fn pipes_and_huge_files_are_refused_at_once() {
 }
 
 #[tokio::test]
-async fn parallel_edits_all_land() {
-    let (fixture, path) = (Fixture::new(), workspace("a/b/count"));
+async fn parallel_edits_are_all_applied() {
+    let fixture = Fixture::new();
+    let path = workspace("a/b/count");
     fixture.files.write(&path, "").await.unwrap();
     let edits = (0..20).map(|_| fixture.files.edit(&path, |text| Ok::<_, Infallible>(format!("{text}x"))));
     assert!(join_all(edits).await.iter().all(Result::is_ok));
@@ -111,7 +115,7 @@ async fn parallel_edits_all_land() {
 }
 
 #[tokio::test]
-async fn searches_are_sorted_capped_and_free_of_clutter() {
+async fn searches_are_sorted_and_capped_and_skip_ignored_files() {
     let fixture = Fixture::new();
     let files = &fixture.files;
     for name in ["a/b/c.py", "a/d.py", "a.py", "run.log", "node_modules/e.py"] {
@@ -135,12 +139,14 @@ async fn searches_are_sorted_capped_and_free_of_clutter() {
 #[tokio::test]
 async fn a_copy_is_whole_and_independent() {
     let mut fixture = Fixture::new();
-    fixture.plant("mkdir a; echo hi > a/run; chmod +x a/run; ln -s /mnt/user-data/workspace/a link; mkfifo pipe").await;
+    fixture
+        .set_up("mkdir a; echo hi > a/run; chmod +x a/run; ln -s /mnt/user-data/workspace/a link; mkfifo pipe")
+        .await;
     let copy = fixture.sandbox.thread("two").unwrap();
     fixture.files.copy_to(&copy).await.unwrap();
     std::mem::replace(&mut fixture.files, copy).remove().await.unwrap();
     assert_eq!(fixture.text(&workspace("link/run")).await, "hi\n");
-    fixture.plant("[ -x a/run ] && [ ! -e pipe ]").await;
+    fixture.set_up("[ -x a/run ] && [ ! -e pipe ]").await;
 }
 
 #[tokio::test]
@@ -148,7 +154,7 @@ async fn removal_gets_through_locked_and_deep_folders_and_follows_no_link() {
     let fixture = Fixture::new();
     let deep = "d/".repeat(1500);
     fixture
-        .plant(&format!("mkdir -p a/b {deep}; touch a/b/c; ln -s $SKILLS_DIR a/out; chmod 0 a/b; chmod 500 a"))
+        .set_up(&format!("mkdir -p a/b {deep}; touch a/b/c; ln -s $SKILLS_DIR a/out; chmod 0 a/b; chmod 500 a"))
         .await;
     fixture.files.remove().await.unwrap();
     assert!(!fixture.host("home/threads/one").exists());

@@ -39,8 +39,8 @@ impl Fixture {
         self.root.path().join(path)
     }
 
-    /// Leaves things in the workspace, as a command of the agent would.
-    async fn plant(&self, command: &str) {
+    /// Runs `command` in the workspace, to create files as a command of the agent would.
+    async fn set_up(&self, command: &str) {
         let options = antler_sandbox::ShellOptions { allow_host_bash: true, ..Default::default() };
         let output = self.files.run(command, &options).await.unwrap();
         assert_eq!(output.exit, antler_sandbox::Exit::Code(0), "{output:?}");

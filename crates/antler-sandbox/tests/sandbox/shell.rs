@@ -7,7 +7,7 @@ use antler_sandbox::{Confinement, Exit, Mount, Sandbox, ShellError, ShellOptions
 
 use crate::{Fixture, workspace};
 
-/// Bubblewrap, and Landlock where the kernel has it.
+/// Returns a fixture for bubblewrap, and one for Landlock if the kernel has it.
 fn confined() -> Vec<Fixture> {
     let mut fixtures = vec![Fixture::with(Sandbox::new)];
     assert!(fixtures[0].sandbox.confinement().has_virtual_paths(), "{}", fixtures[0].sandbox.confinement());
@@ -17,7 +17,7 @@ fn confined() -> Vec<Fixture> {
     fixtures
 }
 
-fn every_kind() -> impl Iterator<Item = Fixture> {
+fn all_confinements() -> impl Iterator<Item = Fixture> {
     confined().into_iter().chain([Fixture::new()])
 }
 
@@ -34,15 +34,15 @@ impl Fixture {
         matches!(self.sandbox.confinement(), Confinement::Landlock { gaps, .. } if gaps.contains(&gap))
     }
 
-    /// Returns once no process of [`STRAYS`] is left.
-    async fn strays_are_gone(&self) {
+    /// Waits until every process started by [`BACKGROUND_JOBS`] has exited and so released the lock.
+    async fn wait_for_background_jobs(&self) {
         let lock = File::open(self.host("home/threads/one/user-data/workspace/held")).unwrap();
         eventually(|| lock.try_lock().is_ok()).await;
     }
 }
 
-/// Processes that are hard to kill, all of which share one lock.
-const STRAYS: &str =
+/// A command that starts processes that are hard to kill. They all hold one file lock.
+const BACKGROUND_JOBS: &str =
     "exec 9> held; flock 9; sleep 99 & (setsid sleep 99 &); (trap '' TERM HUP; sleep 99) & touch ready";
 
 async fn eventually(condition: impl Fn() -> bool) {
@@ -56,14 +56,14 @@ async fn eventually(condition: impl Fn() -> bool) {
 
 #[tokio::test]
 async fn built_in_skills_appear_beside_the_custom_ones() {
-    for fixture in every_kind() {
-        let stand_in = fixture.host("home/built-in-skills");
-        std::fs::create_dir_all(stand_in.join("public")).unwrap();
-        // As an earlier start left it, with another skills folder and a shell without mounts.
-        std::os::unix::fs::symlink("moved", stand_in.join("custom")).unwrap();
-        assert_eq!(fixture.sandbox.make_room_for_built_in_skills().unwrap(), stand_in);
+    for fixture in all_confinements() {
+        let fallback = fixture.host("home/built-in-skills");
+        std::fs::create_dir_all(fallback.join("public")).unwrap();
+        // Simulate the link left by an earlier start that had another skills folder and a shell without mounts.
+        std::os::unix::fs::symlink("moved", fallback.join("custom")).unwrap();
+        assert_eq!(fixture.sandbox.create_built_in_skills_folder().unwrap(), fallback);
 
-        std::fs::write(stand_in.join("public/a"), "ours ").unwrap();
+        std::fs::write(fallback.join("public/a"), "ours ").unwrap();
         std::fs::create_dir(fixture.host("skills/custom")).unwrap();
         std::fs::write(fixture.host("skills/custom/b"), "theirs").unwrap();
         assert_eq!(fixture.run("cat $SKILLS_DIR/{public/a,custom/b}").await.stdout.head, "ours theirs");
@@ -76,7 +76,7 @@ async fn built_in_skills_appear_beside_the_custom_ones() {
 
 #[tokio::test]
 async fn commands_behave_as_in_any_bash() {
-    for fixture in every_kind() {
+    for fixture in all_confinements() {
         let long = format!("wc -c <<< {}", "x".repeat(200_000));
         for (command, stdout, stderr, code) in [
             ("echo out; echo err > /dev/stderr; exit 37", "out\n", "err\n", 37),
@@ -107,7 +107,7 @@ async fn commands_that_cannot_run_say_why() {
 
 #[tokio::test]
 async fn the_environment_is_only_what_was_configured() {
-    for fixture in every_kind() {
+    for fixture in all_confinements() {
         let options = ShellOptions { environment: vec![("GIVEN".into(), "a b".into())], ..options() };
         let output = fixture.files.run("echo $GIVEN; compgen -e | xargs", &options).await.unwrap();
         let names = "GIVEN HOME LANG OLDPWD PATH PWD SHLVL SKILLS_DIR TERM TMPDIR";
@@ -119,7 +119,8 @@ async fn the_environment_is_only_what_was_configured() {
 async fn a_command_reaches_nothing_of_the_server() {
     for fixture in confined() {
         fixture.sandbox.thread("two").unwrap().write(&workspace("note"), "canary").await.unwrap();
-        let (root, server) = (fixture.root.path().display(), std::process::id());
+        let root = fixture.root.path().display();
+        let server = std::process::id();
         for command in [
             "cat ../../../two/user-data/workspace/note".to_owned(),
             format!("cat {root}/config.yaml"),
@@ -160,33 +161,33 @@ async fn mounts_appear_at_their_paths() {
         let output = run("skills", read_only).await.unwrap();
         assert_eq!((&*output.stdout.head, output.exit), ("fold", Exit::Code(code)));
     }
-    assert!(matches!(run("", true).await, Err(ShellError::RevealingMount(_))));
+    assert!(matches!(run("", true).await, Err(ShellError::MountExposesData(_))));
     assert!(matches!(run("missing", true).await, Err(ShellError::MissingMount(_))));
 }
 
 #[tokio::test]
 async fn no_process_outlives_its_shell() {
-    for fixture in every_kind() {
-        assert_eq!(fixture.run(STRAYS).await.exit, Exit::Code(0));
-        fixture.strays_are_gone().await;
+    for fixture in all_confinements() {
+        assert_eq!(fixture.run(BACKGROUND_JOBS).await.exit, Exit::Code(0));
+        fixture.wait_for_background_jobs().await;
     }
 }
 
 #[tokio::test]
 async fn no_process_outlives_a_cancel() {
-    let command = format!("{STRAYS}; sleep 99");
-    for fixture in every_kind() {
+    let command = format!("{BACKGROUND_JOBS}; sleep 99");
+    for fixture in all_confinements() {
         tokio::select! {
             output = fixture.run(&command) => panic!("{output:?}"),
             () = eventually(|| fixture.host("home/threads/one/user-data/workspace/ready").exists()) => {}
         }
-        fixture.strays_are_gone().await;
+        fixture.wait_for_background_jobs().await;
     }
 }
 
 #[tokio::test]
 async fn endless_output_is_bounded_and_ends_at_the_time_limit() {
-    for fixture in every_kind() {
+    for fixture in all_confinements() {
         let options = ShellOptions { timeout: Duration::from_secs(2), kept_output_bytes: 4, ..options() };
         let ShellOutput { stdout, exit, .. } = fixture.files.run("yes", &options).await.unwrap();
         assert_eq!((&*stdout.head, stdout.tail.len(), exit), ("y\ny\n", 4, Exit::TimedOut));
@@ -197,7 +198,7 @@ async fn endless_output_is_bounded_and_ends_at_the_time_limit() {
 async fn processes_and_memory_are_limited() {
     let options = ShellOptions { max_processes: 20, max_memory_bytes: 64 << 20, ..options() };
     let hog = "dd if=/dev/zero bs=30M count=1 | sleep 99";
-    for fixture in every_kind() {
+    for fixture in all_confinements() {
         for (command, exit) in [
             ("for i in {1..30}; do sleep 99 & done; wait", Exit::TooManyProcesses),
             (&format!("{hog} & {hog} & {hog}"), Exit::OutOfMemory),

@@ -28,7 +28,7 @@ async fn simultaneous_uploads_of_one_name_are_all_kept() {
 #[tokio::test]
 async fn an_upload_never_writes_through_a_link() {
     let fixture = Fixture::new();
-    fixture.plant("echo kept > target; ln -s ../workspace/target ../uploads/a.md").await;
+    fixture.set_up("echo kept > target; ln -s ../workspace/target ../uploads/a.md").await;
     assert_eq!(upload(&fixture.files, "a.md", "new").await, "a_1.md");
     fixture.files.delete_upload("a.md").await.unwrap();
     assert_eq!(fixture.text("/mnt/user-data/workspace/target").await, "kept\n");

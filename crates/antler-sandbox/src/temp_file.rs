@@ -1,4 +1,4 @@
-//! A file that is written in full before it gets its real name, so that nobody ever sees half of it.
+//! Temporary files. A file is written in full before it gets its real name, so that no reader sees a partial write.
 
 use std::fs::File;
 use std::io;
@@ -8,14 +8,14 @@ use uuid::Uuid;
 
 use crate::thread::if_present;
 
-/// The temporary name, which goes when this is dropped.
+/// Owns the temporary name of a file, and unlinks that name when dropped.
 #[derive(Debug)]
-pub(crate) struct Scratch {
+pub(crate) struct TempFile {
     pub(crate) dir: Dir,
     pub(crate) name: String,
 }
 
-impl Scratch {
+impl TempFile {
     pub(crate) fn create(dir: Dir) -> io::Result<(Self, File)> {
         let name = format!(".{}.tmp", Uuid::new_v4().simple());
         let file = dir.open_with(&name, OpenOptions::new().write(true).create_new(true))?;
@@ -23,7 +23,7 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for TempFile {
     fn drop(&mut self) {
         if let Err(error) = if_present(self.dir.remove_file(&self.name)) {
             tracing::warn!(%error, name = self.name, "could not remove a temporary file");
@@ -31,8 +31,8 @@ impl Drop for Scratch {
     }
 }
 
-/// Puts a folder's new and removed names on disk.
-pub(crate) fn sync_names(dir: &Dir) -> io::Result<()> {
-    // The handle itself is for lookups only, and cannot be synced.
+/// Syncs a directory, which makes the creation, renaming and removal of its entries durable.
+pub(crate) fn sync_dir(dir: &Dir) -> io::Result<()> {
+    // The `Dir` handle is opened with `O_PATH`, which cannot be synced, so reopen the directory.
     dir.open(".")?.sync_all()
 }
