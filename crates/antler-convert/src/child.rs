@@ -1,4 +1,4 @@
-//! The child's side: give up what it does not need, then convert.
+//! The child process, which lowers its own resource limits and then runs one conversion.
 
 use std::io::{self, Read, Write};
 use std::process::ExitCode;
@@ -9,14 +9,15 @@ use crate::job::{self, ConversionError};
 
 const LIMITS: [(Resource, u64); 4] = [
     (Resource::Data, 1 << 30),
-    // In seconds. The parent keeps the deadline; this ends a child whose parent was killed.
+    // CPU time in seconds. The parent enforces the timeout; this limit ends a child whose parent was killed.
     (Resource::Cpu, 600),
     (Resource::Core, 0),
-    // The standard streams stay open, and no file or socket can be opened beside them.
+    // The standard streams stay open, but no other file or socket can be opened.
     (Resource::Nofile, 0),
 ];
 
-/// The whole of a converter's `main`. It converts its standard input, and says on standard error why it could not.
+/// The entry point of the child process. Converts standard input to standard output, and reports a failure on standard
+/// error.
 pub fn run_as_child() -> ExitCode {
     match convert() {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,4 +1,4 @@
-//! The parent's side: a few conversions at a time, each with a deadline.
+//! The parent process, which limits how many conversions run at once and gives each a timeout.
 
 use std::ffi::OsString;
 use std::io;
@@ -16,11 +16,12 @@ use url::Url;
 use crate::Page;
 use crate::job::{self, ConversionError};
 
-const AT_ONCE: usize = 2;
+const MAX_CONCURRENT: usize = 2;
 const MAX_MARKDOWN_MIB: u64 = 32;
 const MAX_REASON_BYTES: u64 = 1000;
 
-/// Documents and pages queue apart, so that a batch of uploads holds up nobody's reading.
+/// Runs conversions. Documents and web pages have separate queues, so that a batch of uploads does not delay a page
+/// fetch.
 pub struct Converter {
     child: Option<(PathBuf, Vec<OsString>)>,
     documents: Arc<Semaphore>,
@@ -28,26 +29,28 @@ pub struct Converter {
 }
 
 impl Converter {
-    /// Runs `program`, which with these `arguments` must call [`run_as_child`](crate::run_as_child).
+    /// Converts in a child process. Run with `arguments`, `program` must call [`run_as_child`](crate::run_as_child).
     pub fn in_child(program: impl Into<PathBuf>, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self { child: Some((program.into(), arguments.into_iter().map(Into::into).collect())), ..Self::in_process() }
     }
 
-    /// For a host that has no program to run. Nothing limits the memory, and a deadline ends the wait but not the work.
+    /// Converts in this process, for a host that has no program to run. Memory is not limited, and a timeout ends the
+    /// wait but not the conversion.
     pub fn in_process() -> Self {
-        let queue = || Arc::new(Semaphore::new(AT_ONCE));
+        let queue = || Arc::new(Semaphore::new(MAX_CONCURRENT));
         Self { child: None, documents: queue(), pages: queue() }
     }
 
-    /// A PDF, Word, Excel or PowerPoint file, told apart by content. The wait for a turn counts toward `patience`.
-    pub async fn document(&self, content: impl AsyncRead, patience: Duration) -> Result<String, ConversionError> {
-        self.run(&self.documents, job::first_line(None).as_bytes().chain(content), patience).await
+    /// Converts a PDF, Word, Excel or PowerPoint file, detected by its content. Time in the queue counts toward
+    /// `timeout`.
+    pub async fn document(&self, content: impl AsyncRead, timeout: Duration) -> Result<String, ConversionError> {
+        self.run(&self.documents, job::first_line(None).as_bytes().chain(content), timeout).await
     }
 
-    /// The article in `html`, or all of its text if it holds none. Links are resolved against `url`.
-    pub async fn page(&self, url: &Url, html: &str, patience: Duration) -> Result<Page, ConversionError> {
+    /// Converts the article in `html`, or the whole page if it has no article. Links are resolved against `url`.
+    pub async fn page(&self, url: &Url, html: &str, timeout: Duration) -> Result<Page, ConversionError> {
         let encoded =
-            self.run(&self.pages, job::first_line(Some(url)).as_bytes().chain(html.as_bytes()), patience).await?;
+            self.run(&self.pages, job::first_line(Some(url)).as_bytes().chain(html.as_bytes()), timeout).await?;
         Ok(Page::decode(&encoded))
     }
 
@@ -55,30 +58,30 @@ impl Converter {
         &self,
         queue: &Arc<Semaphore>,
         job: impl AsyncRead,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<String, ConversionError> {
         let work = async {
-            let turn = queue.clone().acquire_owned().await;
+            let permit = queue.clone().acquire_owned().await;
             if let Some((program, arguments)) = &self.child {
-                return exchange(Command::new(program).args(arguments), job).await;
+                return run_child(Command::new(program).args(arguments), job).await;
             }
             let mut input = Vec::new();
             pin!(job).read_to_end(&mut input).await?;
             let convert = move || {
-                let _turn = turn;
+                let _permit = permit;
                 job::run(&input)
             };
             tokio::task::spawn_blocking(convert).await.map_err(ConversionError::failed)?
         };
-        tokio::time::timeout(patience, work).await.map_err(|_| ConversionError::TimedOut(patience))?
+        tokio::time::timeout(timeout, work).await.map_err(|_| ConversionError::TimedOut(timeout))?
     }
 }
 
-/// Dropping the future kills the child.
-async fn exchange(command: &mut Command, job: impl AsyncRead) -> Result<String, ConversionError> {
-    // A thread for each core of a large machine would spend the child's memory on stacks.
+/// Sends `job` to a child process and returns its output. Dropping the future kills the child.
+async fn run_child(command: &mut Command, job: impl AsyncRead) -> Result<String, ConversionError> {
+    // With one thread per core, the stacks would use up the child's memory limit on a large machine.
     command.env_clear().env("RAYON_NUM_THREADS", "2").current_dir("/").kill_on_drop(true);
-    // As in .cargo/config.toml, which `cargo install --git` does not read.
+    // This repeats a setting of .cargo/config.toml, which `cargo install --git` does not read.
     command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
@@ -86,28 +89,30 @@ async fn exchange(command: &mut Command, job: impl AsyncRead) -> Result<String, 
 
     let send = async move {
         match tokio::io::copy(&mut pin!(job), &mut stdin).await {
-            // The child's exit says why it stopped reading.
+            // A broken pipe is ignored, because the child's exit status explains why it stopped reading.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(()),
         }
     };
     let receive = async {
-        let (mut limited, mut markdown) = (stdout.take(MAX_MARKDOWN_MIB << 20), Vec::new());
+        let mut limited = stdout.take(MAX_MARKDOWN_MIB << 20);
+        let mut markdown = Vec::new();
         limited.read_to_end(&mut markdown).await?;
         match limited.limit() {
             0 => Err(ConversionError::Failed(format!("its text is over {MAX_MARKDOWN_MIB} MiB"))),
             _ => Ok(markdown),
         }
     };
-    let listen = async {
+    let read_stderr = async {
         let mut reason = Vec::new();
         (&mut stderr).take(MAX_REASON_BYTES).read_to_end(&mut reason).await?;
         tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?;
         Ok(reason)
     };
-    let ((), markdown, reason) = tokio::try_join!(send, receive, listen)?;
+    let ((), markdown, reason) = tokio::try_join!(send, receive, read_stderr)?;
 
-    let (status, reason) = (child.wait().await?, String::from_utf8_lossy(&reason));
+    let status = child.wait().await?;
+    let reason = String::from_utf8_lossy(&reason);
     match status.code() {
         Some(0) => String::from_utf8(markdown).map_err(ConversionError::failed),
         Some(1) => Err(ConversionError::failed(reason.trim())),
@@ -119,7 +124,7 @@ async fn exchange(command: &mut Command, job: impl AsyncRead) -> Result<String, 
 mod tests {
     use super::*;
 
-    const PATIENCE: Duration = Duration::from_secs(60);
+    const TIMEOUT: Duration = Duration::from_secs(60);
 
     fn shell(script: &str) -> Converter {
         Converter::in_child("/bin/sh", ["-c", script])
@@ -127,7 +132,7 @@ mod tests {
 
     #[tokio::test]
     async fn the_child_inherits_no_variables() {
-        let variables = shell("export").document(&b""[..], PATIENCE).await.unwrap();
+        let variables = shell("export").document(&b""[..], TIMEOUT).await.unwrap();
         assert!(!variables.contains("CARGO"), "{variables}");
     }
 
@@ -137,26 +142,27 @@ mod tests {
         for (script, reason) in
             [("echo torn >&2; exit 1", "torn"), ("echo half; kill -9 $$", "SIGKILL"), ("exec yes", "over 32 MiB")]
         {
-            let error = shell(script).document(&unread[..], PATIENCE).await.unwrap_err();
+            let error = shell(script).document(&unread[..], TIMEOUT).await.unwrap_err();
             assert!(error.to_string().contains(reason), "{script}: {error}");
         }
     }
 
     #[tokio::test]
-    async fn the_deadline_covers_the_work_and_the_wait_for_a_turn() {
+    async fn the_timeout_covers_the_conversion_and_the_queue() {
         let brief = Duration::from_millis(50);
         assert!(matches!(shell("exec sleep 600").document(&b""[..], brief).await, Err(ConversionError::TimedOut(_))));
 
         let busy = shell("echo title");
-        let _turns = busy.documents.acquire_many(AT_ONCE as u32).await.unwrap();
+        let _permits = busy.documents.acquire_many(MAX_CONCURRENT as u32).await.unwrap();
         assert!(matches!(busy.document(&b""[..], brief).await, Err(ConversionError::TimedOut(_))));
-        assert_eq!(busy.page(&"http://a.test".parse().unwrap(), "", PATIENCE).await.unwrap().title, "title");
+        assert_eq!(busy.page(&"http://a.test".parse().unwrap(), "", TIMEOUT).await.unwrap().title, "title");
     }
 
     #[tokio::test]
     async fn a_host_without_a_program_converts_too() {
-        let (url, html) = ("http://a.test/b/".parse().unwrap(), "<title>Elk</title><p><a href=c>More</a>");
-        let page = Converter::in_process().page(&url, html, PATIENCE).await.unwrap();
+        let url = "http://a.test/b/".parse().unwrap();
+        let html = "<title>Elk</title><p><a href=c>More</a>";
+        let page = Converter::in_process().page(&url, html, TIMEOUT).await.unwrap();
         assert_eq!((page.title.as_str(), page.markdown.as_str()), ("Elk", "[More](http://a.test/b/c)"));
     }
 }

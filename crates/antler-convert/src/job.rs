@@ -1,4 +1,5 @@
-//! One conversion, as bytes. The first line is a web page's address, or is empty before a document.
+//! The input of one conversion: a header line, then the content. The header is a web page's URL, or empty for a
+//! document.
 
 use std::io;
 use std::time::Duration;
@@ -29,7 +30,8 @@ pub(crate) fn first_line(page_url: Option<&Url>) -> String {
 
 pub(crate) fn run(job: &[u8]) -> Result<String, ConversionError> {
     let mut parts = job.splitn(2, |&byte| byte == b'\n');
-    let (address, content) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    let address = parts.next().unwrap_or_default();
+    let content = parts.next().unwrap_or_default();
     if address.is_empty() {
         return document::to_markdown(content);
     }

@@ -1,7 +1,7 @@
-//! Documents and web pages as Markdown.
+//! Converts documents and web pages to Markdown.
 //!
-//! Strangers write both, and a parser can be made to spin, or to exhaust the memory or the stack. So a [`Converter`]
-//! hands each to a child process, which calls [`run_as_child`]: bytes in, Markdown out.
+//! Both are untrusted input, which can make a parser loop forever or exhaust the memory or the stack. A [`Converter`]
+//! therefore runs each conversion in a child process, which calls [`run_as_child`].
 
 mod child;
 mod converter;

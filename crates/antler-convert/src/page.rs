@@ -1,4 +1,4 @@
-//! Web pages.
+//! Converts web pages.
 
 use dom_query::Document;
 use dom_smoothie::Readability;
@@ -7,14 +7,14 @@ use url::Url;
 
 use crate::ConversionError;
 
-/// Writing Markdown recurses, so a page that nests deeper than this is read as plain text.
+/// The Markdown writer is recursive, so a page that nests deeper than this is converted to plain text.
 const MAX_DEPTH: usize = 200;
-/// What no reader sees as text. An inline image would fill a model's context with its bytes.
-const CLUTTER: &str = "head, script, style, template, svg, iframe, img[src^='data:']";
+/// Selects the elements that are not visible text, and inline images, whose bytes would fill the model's context.
+const REMOVED_ELEMENTS: &str = "head, script, style, template, svg, iframe, img[src^='data:']";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Page {
-    /// One line, or empty.
+    /// The title on a single line, or an empty string.
     pub title: String,
     pub markdown: String,
 }
@@ -38,14 +38,14 @@ pub(crate) fn read(url: &Url, html: &str) -> Result<Page, ConversionError> {
     let document = Document::from(html);
     let title = document.select_single("title").text();
     resolve_links(&document, url);
-    document.select(CLUTTER).remove();
+    document.select(REMOVED_ELEMENTS).remove();
     if is_too_deep(&document) {
         return Ok(Page::new(&title, &document.text()));
     }
     let whole = document.html();
     let mut reader = Readability::with_document(document, None, None).map_err(ConversionError::failed)?;
-    // On an index or a table, the search for an article would keep one corner and drop the rest.
-    let article = reader.is_probably_readable().then(|| reader.parse().ok()).flatten();
+    // On an index page or a table, article extraction would keep one part and drop the rest.
+    let article = if reader.is_probably_readable() { reader.parse().ok() } else { None };
     let content = article.map_or(whole, |article| article.content);
     Ok(Page::new(&title, &HtmlToMarkdown::builder().scripting_enabled(false).build().convert(&*content)?))
 }
@@ -80,7 +80,7 @@ mod tests {
     }
 
     #[test]
-    fn links_are_made_whole_and_clutter_goes() {
+    fn links_become_absolute_and_invisible_elements_are_removed() {
         let html = "<base href=/d/><style>p{}</style><a href=e>E</a> <a href=javascript:f()>F</a><script>g()</script>\
             <img src='data:image/png;base64,AA=='>";
         assert_eq!(markdown(html), "[E](http://a.test/d/e) F");

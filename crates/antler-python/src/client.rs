@@ -11,7 +11,7 @@ use pythonize::{depythonize, pythonize};
 use serde_json::{Map, Value};
 
 use crate::executor::Executor;
-use crate::tool::{Declared, PythonTool};
+use crate::tool::{PythonTool, ToolDefinition};
 use crate::{Command, builder};
 
 type Json<'py> = PyResult<Bound<'py, PyAny>>;
@@ -25,21 +25,33 @@ pub(crate) struct Client {
 #[pymethods]
 impl Client {
     #[new]
-    fn new(py: Python<'_>, config: Option<PathBuf>, tools: Vec<Declared>, command: Option<Command>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        config: Option<PathBuf>,
+        tools: Vec<ToolDefinition>,
+        command: Option<Command>,
+    ) -> PyResult<Self> {
         let filter = log_filter(QUIET_LOG);
-        // Only the first client's attempt counts.
+        // The subscriber is global, so this fails harmlessly for every client after the first.
         let _ =
             tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false).try_init();
-        let mut builder = config.into_iter().fold(builder(command), antler::Builder::config_path);
-        for declared in tools {
-            builder = builder.tool(Arc::new(PythonTool::new(declared)?));
+        let mut builder = builder(command);
+        if let Some(path) = config {
+            builder = builder.config_path(path);
+        }
+        for definition in tools {
+            builder = builder.tool(Arc::new(PythonTool::new(definition)?));
         }
         let executor = Arc::new(Executor::new()?);
         Ok(Self { client: executor.wait(py, builder.client())?, executor })
     }
 
     fn send(&self, message: String, thread: Option<String>, options: &Bound<'_, PyAny>) -> PyResult<Turn> {
-        self.start(thread.into_iter().fold(Request::new(message), Request::thread), options)
+        let mut request = Request::new(message);
+        if let Some(thread) = thread {
+            request = request.thread(thread);
+        }
+        self.start(request, options)
     }
 
     fn resume(&self, thread: String, answer: &Bound<'_, PyAny>, options: &Bound<'_, PyAny>) -> PyResult<Turn> {
@@ -106,7 +118,7 @@ impl Client {
         self.executor.wait(py, self.client.get_artifact(&thread, &path))
     }
 
-    /// A child of `fork` leaves the closing to its parent.
+    /// Closes the client. Does nothing in a forked child, because the parent process owns the client.
     fn close(&self, py: Python<'_>) {
         if let Some(runtime) = self.executor.runtime() {
             py.detach(|| runtime.block_on(self.client.close()));
@@ -119,7 +131,7 @@ impl Client {
         for (name, value) in depythonize::<Map<String, Value>>(options)? {
             request = match name.as_str() {
                 "recursion_limit" => request.recursion_limit(value.as_u64().ok_or_else(|| {
-                    PyValueError::new_err(format!("recursion_limit: {value} is no positive whole number"))
+                    PyValueError::new_err(format!("recursion_limit: {value} is not a positive integer"))
                 })?),
                 _ => request.option(name, value),
             };

@@ -1,4 +1,4 @@
-//! Waiting for a future as Python code should: without the GIL, open to Ctrl-C, and failing with an exception.
+//! Blocks on a future for Python: it releases the GIL, responds to Ctrl-C, and turns errors into exceptions.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use pyo3::import_exception;
 use pyo3::prelude::*;
 use tokio::runtime::Runtime;
 
-/// Python runs a signal's handler only when it is asked to.
+/// How often to check for signals. While native code runs, Python calls signal handlers only from `check_signals`.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 const WORKERS: usize = 2;
 
@@ -19,7 +19,7 @@ import_exception!(antler._errors, RunCancelled);
 import_exception!(antler._errors, RunError);
 
 pub(crate) struct Executor {
-    /// None once it is being dropped.
+    /// This is `None` only during `drop`.
     runtime: Option<Runtime>,
     process_id: u32,
 }
@@ -30,12 +30,12 @@ impl Executor {
         Ok(Self { runtime: Some(runtime), process_id: std::process::id() })
     }
 
-    /// None in a child of `fork`, which has none of its threads.
+    /// Returns `None` in a forked child, which does not inherit the runtime's threads.
     pub(crate) fn runtime(&self) -> Option<&Runtime> {
-        self.runtime.as_ref().filter(|_| self.process_id == std::process::id())
+        if self.process_id == std::process::id() { self.runtime.as_ref() } else { None }
     }
 
-    /// An exception from a signal's handler drops `work`.
+    /// Blocks until `work` completes. If a signal handler raises an exception, `work` is dropped.
     pub(crate) fn wait<T: Send>(
         &self,
         py: Python<'_>,
@@ -45,9 +45,9 @@ impl Executor {
         let runtime = self.runtime().ok_or_else(forked)?;
         let mut work = pin!(work);
         loop {
-            let round =
+            let polled =
                 py.detach(|| runtime.block_on(async { tokio::time::timeout(SIGNAL_INTERVAL, &mut work).await }));
-            if let Ok(outcome) = round {
+            if let Ok(outcome) = polled {
                 return outcome.map_err(exception);
             }
             py.check_signals()?;
@@ -57,11 +57,12 @@ impl Executor {
 
 impl Drop for Executor {
     fn drop(&mut self) {
-        let is_ours = self.runtime().is_some();
+        let is_same_process = self.runtime().is_some();
         match self.runtime.take() {
-            // Waiting could deadlock: this holds the GIL, which a tool's thread may want.
-            Some(runtime) if is_ours => runtime.shutdown_background(),
-            parents => std::mem::forget(parents),
+            // Waiting for the workers could deadlock: this thread holds the GIL, which a tool's thread may need.
+            Some(runtime) if is_same_process => runtime.shutdown_background(),
+            // In a forked child, the runtime's threads do not exist and cannot be shut down.
+            inherited => std::mem::forget(inherited),
         }
     }
 }

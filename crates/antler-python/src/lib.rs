@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 /// How to start the `antler` command: a program, and its first arguments.
 type Command = (PathBuf, Vec<OsString>);
 
-/// Runs the command line, and gives its exit code.
+/// Runs the command line, and returns its exit code.
 #[pyfunction]
 fn run(py: Python<'_>, arguments: Vec<OsString>, command: Option<Command>) -> u8 {
     py.detach(|| builder(command).run(arguments))

@@ -1,6 +1,7 @@
 //! A Python function as a tool.
 //!
-//! It runs on a thread of Python's own, since the interpreter may exit beneath it, which a Rust thread would not survive.
+//! The function runs on a Python daemon thread, because the interpreter may exit during the call, which would crash a
+//! Rust thread.
 
 use std::sync::Arc;
 
@@ -11,17 +12,17 @@ use pythonize::pythonize;
 use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
-/// `antler._tools.Tool`
+/// The attributes of an `antler._tools.Tool`.
 #[derive(FromPyObject)]
-pub(crate) struct Declared {
+pub(crate) struct ToolDefinition {
     name: String,
     description: String,
-    /// As JSON text.
+    /// The schema of the arguments, as JSON text.
     schema: String,
     start: Py<PyAny>,
 }
 
-/// Where a call's result goes.
+/// The channel through which Python returns the result of one call.
 #[pyclass]
 pub(crate) struct Reply(Option<oneshot::Sender<ToolOutput>>);
 
@@ -29,8 +30,10 @@ pub(crate) struct Reply(Option<oneshot::Sender<ToolOutput>>);
 impl Reply {
     fn send(&mut self, text: String, failed: bool) {
         let output = if failed { ToolOutput::error(text) } else { ToolOutput::text(text) };
-        // Nobody waits for it if the run was cancelled.
-        let _ = self.0.take().map(|sender| sender.send(output));
+        if let Some(sender) = self.0.take() {
+            // The receiver is gone if the run was cancelled.
+            let _ = sender.send(output);
+        }
     }
 }
 
@@ -40,7 +43,7 @@ pub(crate) struct PythonTool {
 }
 
 impl PythonTool {
-    pub(crate) fn new(Declared { name, description, schema, start }: Declared) -> PyResult<Self> {
+    pub(crate) fn new(ToolDefinition { name, description, schema, start }: ToolDefinition) -> PyResult<Self> {
         let parameters = RawValue::from_string(schema).map_err(|error| PyValueError::new_err(error.to_string()))?;
         Ok(Self { spec: Arc::new(ToolSpec { name, description, parameters }), start: Arc::new(start) })
     }
@@ -53,7 +56,9 @@ impl Tool for PythonTool {
     }
 
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> Result<ToolOutput, ToolError> {
-        let (start, args, (sender, result)) = (self.start.clone(), call.args.clone(), oneshot::channel());
+        let start = self.start.clone();
+        let args = call.args.clone();
+        let (sender, result) = oneshot::channel();
         let starting = tokio::task::spawn_blocking(move || {
             let start = |py: Python<'_>| start.call1(py, (pythonize(py, &args)?, Reply(Some(sender)))).map(drop);
             Python::try_attach(|py| start(py).map_err(|error| error.to_string()))

@@ -1,4 +1,4 @@
-//! OpenTelemetry's SDK, which samples, batches and sends spans as the standard `OTEL_*` variables tell it to.
+//! Sets up OpenTelemetry's SDK, which samples, batches and sends spans according to the standard `OTEL_*` variables.
 
 use std::time::Duration;
 
@@ -17,25 +17,25 @@ const NAME: &str = "antler";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const PROTOCOL: &str = "http/protobuf";
 /// How long a shutdown waits for the collector.
-const LAST_SPANS: Duration = Duration::from_secs(2);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Sends from a thread of its own. Dropping it sends the rest, which blocks.
+/// Sends spans from a background thread. Dropping it blocks while the remaining spans are flushed.
 pub struct Exporter(SdkTracerProvider);
 
 #[derive(Debug, thiserror::Error)]
-pub enum NoTraces {
+pub enum ExporterError {
     #[error("{0}: the OTEL_* variables are read from the process's environment, and not from .env")]
-    OnlyInFile(String),
+    OnlyInDotenv(String),
     #[error("{0}: expected {PROTOCOL}")]
-    OtherProtocol(String),
+    UnsupportedProtocol(String),
     #[error(transparent)]
-    Refused(#[from] ExporterBuildError),
+    Build(#[from] ExporterBuildError),
 }
 
 impl Exporter {
-    /// None unless an endpoint is set.
-    pub fn start(env: &Environment) -> Result<Option<Self>, NoTraces> {
-        if !is_wanted(env)? {
+    /// Starts the exporter. Returns `None` if no endpoint is set, or if tracing is disabled.
+    pub fn start(env: &Environment) -> Result<Option<Self>, ExporterError> {
+        if !is_enabled(env)? {
             return Ok(None);
         }
         let exporter = SpanExporter::builder().with_http().build()?;
@@ -49,31 +49,36 @@ impl Exporter {
 
 impl Drop for Exporter {
     fn drop(&mut self) {
-        if let Err(error) = self.0.shutdown_with_timeout(LAST_SPANS) {
+        if let Err(error) = self.0.shutdown_with_timeout(SHUTDOWN_TIMEOUT) {
             tracing::warn!(%error, "the last spans did not reach the collector");
         }
     }
 }
 
-/// Left to itself, the SDK would send to a default address, and in a protocol that was not asked for.
-fn is_wanted(env: &Environment) -> Result<bool, NoTraces> {
-    let option = |name: &str| {
+/// Whether to export. Without this check the SDK would send to a default address, and ignore the requested protocol.
+fn is_enabled(env: &Environment) -> Result<bool, ExporterError> {
+    let find_variable = |name: &str| {
         let variables = [format!("OTEL_EXPORTER_OTLP_TRACES_{name}"), format!("OTEL_EXPORTER_OTLP_{name}")];
         variables.into_iter().find(|variable| env.get(variable).is_some())
     };
     let is_disabled = env.get("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"))
         || env.get("OTEL_TRACES_EXPORTER").is_some_and(|list| !list.split(',').any(|name| name.trim() == "otlp"));
-    match (option("ENDPOINT").filter(|_| !is_disabled), option("PROTOCOL")) {
-        (None, _) => Ok(false),
-        (_, Some(protocol)) if env.get(&protocol) != Some(PROTOCOL) => Err(NoTraces::OtherProtocol(protocol)),
-        (Some(endpoint), _) if std::env::var(&endpoint).unwrap_or_default().trim().is_empty() => {
-            Err(NoTraces::OnlyInFile(endpoint))
-        }
-        (Some(_), _) => Ok(true),
+    if is_disabled {
+        return Ok(false);
     }
+    let Some(endpoint) = find_variable("ENDPOINT") else { return Ok(false) };
+    if let Some(protocol) = find_variable("PROTOCOL")
+        && env.get(&protocol) != Some(PROTOCOL)
+    {
+        return Err(ExporterError::UnsupportedProtocol(protocol));
+    }
+    if std::env::var(&endpoint).unwrap_or_default().trim().is_empty() {
+        return Err(ExporterError::OnlyInDotenv(endpoint));
+    }
+    Ok(true)
 }
 
-/// Later attributes replace earlier ones.
+/// Describes this process to the collector. Later attributes replace earlier ones.
 fn resource(env: &Environment) -> Resource {
     Resource::builder_empty()
         .with_service_name(NAME)
@@ -96,7 +101,7 @@ mod tests {
             vec![endpoint, ("OTEL_SDK_DISABLED", "TRUE")],
             vec![endpoint, ("OTEL_TRACES_EXPORTER", "none")],
         ] {
-            assert!(!is_wanted(&Environment::from_pairs(variables, "/")).unwrap());
+            assert!(!is_enabled(&Environment::from_pairs(variables, "/")).unwrap());
         }
     }
 }

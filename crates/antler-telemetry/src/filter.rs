@@ -1,13 +1,14 @@
-//! Which events the log shows.
+//! The filter that selects which events are logged.
 
 use tracing_subscriber::EnvFilter;
 
-/// For a command or a program that reports a run's failure and a model's retries itself.
+/// The default filter for a command or an embedding program, which reports failed runs and model retries itself.
 pub const QUIET_LOG: &str = "warn,antler_runtime::execution=error,antler_model=error";
 
-/// What `RUST_LOG` asks for, or else `default`.
+/// Builds the filter from `RUST_LOG`, or from `default` if that is unset or empty.
 pub fn log_filter(default: &str) -> EnvFilter {
-    let asked = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|asked| !asked.is_empty());
-    // What rmcp logs can hold a server's URL, key and all, so it has to be asked for by name.
-    EnvFilter::new(format!("rmcp=off,{}", asked.as_deref().unwrap_or(default)))
+    let directives = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|directives| !directives.is_empty());
+    // rmcp's log lines can contain an MCP server's URL, including its API key, so they are off unless the filter names
+    // `rmcp`.
+    EnvFilter::new(format!("rmcp=off,{}", directives.as_deref().unwrap_or(default)))
 }

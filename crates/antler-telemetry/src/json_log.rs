@@ -1,4 +1,5 @@
-//! One flat JSON object for each event, with the fields of the spans around it, so that a log can be searched by any id.
+//! Logs each event as one flat JSON object that includes the fields of its spans, so that the log can be searched by
+//! any id.
 
 use std::fmt;
 

@@ -1,8 +1,11 @@
 //! Turns `tracing`'s spans into OpenTelemetry's.
 //!
-//! A span of the target `gen_ai` is exported with its fields as attributes, but for `otel.name`, which names it, and
-//! `otel.kind`. An `error.type` marks it as failed. Any span with a `traceparent` field joins its children to that trace.
-//! With `tracing-opentelemetry`, those two and a list of finish reasons would bring the SDK into every crate that has a span.
+//! A span with the target `gen_ai` is exported with its fields as attributes, except `otel.name` and `otel.kind`, which
+//! set its name and kind. An `error.type` field marks it as failed. Any span with a `traceparent` field makes its
+//! children part of that trace.
+//!
+//! `tracing-opentelemetry` is not used: with it, setting the status, the parent or a list of finish reasons would make
+//! every crate that has a span depend on the SDK.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -27,11 +30,12 @@ const PARENT_FIELD: &str = "traceparent";
 pub struct SpanLayer(pub(crate) SdkTracer);
 
 impl SpanLayer {
-    /// This layer, for just the spans that concern it.
+    /// Restricts this layer to `gen_ai` spans and spans that have a `traceparent` field.
     pub fn filtered<S: Subscriber + for<'a> LookupSpan<'a>>(self) -> impl Layer<S> {
-        let concerns =
-            |it: &Metadata<'_>| it.is_span() && (it.target() == TARGET || it.fields().field(PARENT_FIELD).is_some());
-        self.with_filter(filter_fn(concerns).with_max_level_hint(LevelFilter::TRACE))
+        let is_relevant = |span: &Metadata<'_>| {
+            span.is_span() && (span.target() == TARGET || span.fields().field(PARENT_FIELD).is_some())
+        };
+        self.with_filter(filter_fn(is_relevant).with_max_level_hint(LevelFilter::TRACE))
     }
 }
 

@@ -4,13 +4,13 @@ import signal
 import sys
 
 from . import _native
-from ._command import own_command
+from ._command import antler_command
 
 
 def main() -> int:
-    # Python's handler would only take a note, which nobody reads until the command is over.
+    # Python's SIGINT handler only sets a flag, which is not checked until the native command returns.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.run(sys.argv[1:], own_command())
+    return _native.run(sys.argv[1:], antler_command())
 
 
 if __name__ == "__main__":

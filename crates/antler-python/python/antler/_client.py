@@ -1,4 +1,4 @@
-"""DeerFlow's embedded client, over Antler's."""
+"""DeerFlow's embedded client API, implemented on Antler's Rust client."""
 
 import warnings
 import weakref
@@ -8,12 +8,12 @@ from os import PathLike
 from typing import Any
 
 from . import _native
-from ._command import own_command
+from ._command import antler_command
 
 Json = dict[str, Any]
 Path = str | PathLike[str]
 
-# The keywords of a turn, and the agent's options that they set.
+# Maps each keyword argument of a turn to the agent option that it sets.
 _OPTIONS = {
     "model_name": "model_name",
     "thinking_enabled": "thinking_enabled",
@@ -55,14 +55,14 @@ class DeerFlowClient:
             warnings.warn("`checkpointer` is ignored: threads are always kept, in Antler's own database", stacklevel=2)
         self._defaults = {
             "model_name": model_name,
-            # Unset, it is on for the models that can think, and the others log no warning.
+            # When the option is unset, thinking is on for models that support it, and other models log no warning.
             "thinking_enabled": None if thinking_enabled else False,
             "subagent_enabled": subagent_enabled,
             "plan_mode": plan_mode,
             "agent_name": agent_name,
             "recursion_limit": 100,
         }
-        self._native = _native.Client(config_path, [_declare(function) for function in tools], own_command())
+        self._native = _native.Client(config_path, [_make_tool(function) for function in tools], antler_command())
         self._close = weakref.finalize(self, self._native.close)
 
     def stream(self, message: str, *, thread_id: str | None = None, tokens: bool = False, **overrides: Any) -> Generator[StreamEvent, None, None]:
@@ -74,7 +74,7 @@ class DeerFlowClient:
         yield from _events(self._native.send(message, thread_id, self._options(overrides)), tokens)
 
     def chat(self, message: str, *, thread_id: str | None = None, **overrides: Any) -> str:
-        """Runs a turn as `stream` does, and gives the last text that the model wrote, or an empty one."""
+        """Runs a turn as `stream` does, and returns the last text that the model wrote, or an empty string."""
         turn = self._native.send(message, thread_id, self._options(overrides))
         try:
             return turn.answer()
@@ -82,23 +82,23 @@ class DeerFlowClient:
             turn.cancel()
 
     def resume(self, thread_id: str, decisions: Sequence[Mapping[str, Any]], *, tokens: bool = False) -> Generator[StreamEvent, None, None]:
-        """Goes on with a turn that waits for approval, given a decision such as `{"type": "approve"}` for each call."""
+        """Resumes a turn that waits for approval. Takes one decision, such as `{"type": "approve"}`, per tool call."""
         yield from _events(self._native.resume(thread_id, {"decisions": decisions}, {}), tokens)
 
     def list_models(self) -> Json:
-        """The configured `models`, without their keys."""
+        """Returns the configured `models`, without their API keys."""
         return self._native.list_models()
 
     def get_model(self, name: str) -> Json | None:
-        """The model of this name, if there is one."""
+        """Returns the model with this name, or `None`."""
         return self._native.get_model(name)
 
     def list_skills(self, enabled_only: bool = False) -> Json:
-        """The `skills` that are on disk now."""
+        """Returns the `skills` that are on disk now."""
         return self._native.list_skills(enabled_only)
 
     def get_skill(self, name: str) -> Json | None:
-        """The skill of this name, if there is one."""
+        """Returns the skill with this name, or `None`."""
         return self._native.get_skill(name)
 
     def update_skill(self, name: str, *, enabled: bool) -> Json:
@@ -106,19 +106,19 @@ class DeerFlowClient:
         return self._native.update_skill(name, enabled)
 
     def install_skill(self, path: Path) -> Json:
-        """Unpacks a `.skill` archive among the custom skills."""
+        """Unpacks a `.skill` archive into the custom skills folder."""
         return self._native.install_skill(path)
 
     def get_mcp_config(self) -> Json:
-        """The `mcp_servers`, with their secrets masked."""
+        """Returns the `mcp_servers`, with their secrets masked."""
         return self._native.get_mcp_config()
 
     def update_mcp_config(self, mcp_servers: Mapping[str, Any]) -> Json:
-        """Replaces all MCP servers, from the next turn."""
+        """Replaces all MCP servers. The change applies from the next turn."""
         return self._native.update_mcp_config(mcp_servers)
 
     def get_memory(self) -> Json:
-        """The default agent's memory, as it is on disk now."""
+        """Returns the default agent's memory, as it is on disk now."""
         return self._native.get_memory()
 
     def reload_memory(self) -> Json:
@@ -126,11 +126,11 @@ class DeerFlowClient:
         return self.get_memory()
 
     def get_memory_config(self) -> Json:
-        """The `memory` section of the configuration."""
+        """Returns the `memory` section of the configuration."""
         return self._native.get_memory_config()
 
     def get_memory_status(self) -> Json:
-        """The memory's `config` and `data`."""
+        """Returns the memory's `config` and `data`."""
         return self._native.get_memory_status()
 
     def upload_files(self, thread_id: str, paths: Iterable[Path]) -> Json:
@@ -138,7 +138,7 @@ class DeerFlowClient:
         return self._native.upload_files(thread_id, [paths] if isinstance(paths, str | PathLike) else list(paths))
 
     def list_uploads(self, thread_id: str) -> Json:
-        """A thread's uploads, as `files` and `count`."""
+        """Returns a thread's uploads, as `files` and `count`."""
         return self._native.list_uploads(thread_id)
 
     def delete_upload(self, thread_id: str, filename: str) -> Json:
@@ -146,14 +146,14 @@ class DeerFlowClient:
         return self._native.delete_upload(thread_id, filename)
 
     def get_artifact(self, thread_id: str, path: str) -> tuple[bytes, str]:
-        """The bytes and the media type of a thread's file, such as `/mnt/user-data/outputs/report.md`."""
+        """Returns the bytes and the media type of a thread's file, such as `/mnt/user-data/outputs/report.md`."""
         return self._native.get_artifact(thread_id, path)
 
     def reset_agent(self) -> None:
-        """Has nothing to drop: each turn's agent is made from the configuration, skills and memory as they are then."""
+        """Does nothing, because each turn builds its agent from the current configuration, skills and memory."""
 
     def close(self) -> None:
-        """Cancels the turns that are under way, ends the MCP servers and closes the database. Exiting does so too."""
+        """Cancels running turns, stops the MCP servers and closes the database. This also happens at exit."""
         self._close()
 
     def __enter__(self) -> "DeerFlowClient":
@@ -168,7 +168,7 @@ class DeerFlowClient:
         return {_OPTIONS[name]: value for name, value in (self._defaults | overrides).items() if value is not None}
 
 
-def _declare(function: Callable[..., object]) -> Any:
+def _make_tool(function: Callable[..., object]) -> Any:
     from ._tools import Tool  # Pydantic is slow to import, and only tools need it.
 
     return Tool(function)

@@ -1,8 +1,8 @@
-"""The exceptions that are Antler's own."""
+"""The exceptions that Antler defines."""
 
 
 class AntlerError(RuntimeError):
-    """A failure that is not the arguments' fault, such as a full disk."""
+    """A failure that is not caused by the arguments, such as a full disk."""
 
 
 class RunError(AntlerError):
@@ -14,4 +14,4 @@ class RunCancelled(AntlerError):
 
 
 class ApprovalRequired(AntlerError):
-    """`chat` has no answer, because a tool waits for approval. `resume` gives it."""
+    """`chat` has no answer, because a tool call waits for approval. Call `resume` with the decision."""
