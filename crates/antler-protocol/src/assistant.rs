@@ -24,7 +24,7 @@ pub struct Assistant {
 }
 
 impl Assistant {
-    /// A first version, with nothing set.
+    /// Creates version 1 of an assistant, with default values.
     pub fn new(assistant_id: AssistantId, graph_id: String, created_at: Timestamp) -> Self {
         Self {
             assistant_id,
@@ -40,7 +40,7 @@ impl Assistant {
         }
     }
 
-    /// The assistant that a graph comes with. It is the same in every process, so its dates are the Unix epoch.
+    /// The default assistant of a graph. It must be identical in every process, so its dates are the Unix epoch.
     pub fn built_in(graph_id: &str) -> Self {
         Self {
             name: graph_id.to_owned(),
@@ -49,8 +49,8 @@ impl Assistant {
         }
     }
 
-    /// Options that are given as only one of `config.configurable` and `context` replace the other too. Else the old
-    /// ones would live on there.
+    /// Applies `patch`. If it sets only one of `config.configurable` and `context`, the other is replaced too, since it
+    /// would otherwise keep the old options.
     pub fn apply(&mut self, patch: AssistantPatch) {
         let configurable = patch.config.as_ref().and_then(|config| config.configurable.clone());
         if let Some(config) = patch.config {
@@ -79,7 +79,7 @@ impl Assistant {
     }
 }
 
-/// What is left out stays as it is.
+/// A change to an assistant. Fields that are omitted keep their values.
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
 pub struct AssistantPatch {
     pub graph_id: Option<String>,
@@ -88,7 +88,7 @@ pub struct AssistantPatch {
     pub config: Option<Config>,
     #[schema(value_type = Option<Object>)]
     pub context: Option<JsonObject>,
-    /// Its top-level keys are merged into the assistant's.
+    /// Top-level keys to merge into the assistant's metadata.
     #[serde(default)]
     #[schema(value_type = Object)]
     pub metadata: JsonObject,
@@ -98,9 +98,9 @@ pub struct AssistantPatch {
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
 pub struct AssistantFilter {
     pub graph_id: Option<String>,
-    /// A part of the name, in any case.
+    /// A substring of the name, matched without regard to case.
     pub name: Option<String>,
-    /// Matches by containment.
+    /// The assistant's metadata must contain these keys and values.
     #[serde(default)]
     #[schema(value_type = Object)]
     pub metadata: JsonObject,
@@ -126,7 +126,7 @@ pub enum AssistantSort {
 }
 
 impl AssistantSort {
-    /// Ascending. Ids break ties, so that pages never overlap.
+    /// Compares in ascending order. Ids break ties, so that pages never overlap.
     pub fn compare(self, a: &Assistant, b: &Assistant) -> Ordering {
         let by_id = a.assistant_id.cmp(&b.assistant_id);
         match self {

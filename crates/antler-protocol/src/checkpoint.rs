@@ -11,19 +11,19 @@ use crate::{CheckpointId, JsonObject, RunId, State, ThreadId, Timestamp, Update}
 pub struct Checkpoint {
     pub id: CheckpointId,
     pub parent: Option<CheckpointId>,
-    /// The run that made it, unless a client did.
+    /// The run that wrote this checkpoint, or `None` if a client's state update did.
     pub run_id: Option<RunId>,
     pub created_at: Timestamp,
     pub source: Source,
-    /// Its distance from the root, which is step -1.
+    /// The step number, which is -1 for the root and grows by one with each child.
     pub step: i64,
-    /// The node that runs next; none at the end of a turn.
+    /// The node that runs next, or `None` at the end of a turn.
     pub next: Option<String>,
     pub metadata: Arc<JsonObject>,
     pub update: Update,
 }
 
-/// What made a checkpoint.
+/// The kind of operation that wrote a checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
@@ -33,7 +33,7 @@ pub enum Source {
     Fork,
 }
 
-/// How the API points at a checkpoint.
+/// A reference to a checkpoint, in the API's format.
 #[derive(Clone, Copy, Debug, Serialize, ToSchema)]
 pub struct CheckpointRef {
     pub thread_id: ThreadId,
@@ -47,7 +47,7 @@ impl CheckpointRef {
     }
 }
 
-/// All checkpoints of a thread in the order of their making. The last is the head, whichever branch it is on.
+/// All checkpoints of a thread, oldest first. The last one is the head, whichever branch it is on.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     checkpoints: Arc<Vec<Arc<Checkpoint>>>,
@@ -85,20 +85,21 @@ impl History {
         }
     }
 
-    /// Makes `checkpoint`, whose parent is in this history, the head.
+    /// Appends `checkpoint` as the new head. Its parent must be in this history.
     pub fn push(&mut self, checkpoint: Arc<Checkpoint>) {
         let before = checkpoint.parent.map(|parent| self.state_at(parent)).unwrap_or_default();
         self.head_state = before.with(&checkpoint.update);
         Arc::make_mut(&mut self.checkpoints).push(checkpoint);
     }
 
-    /// The head with all its ancestors folded into it: what stays when the history is pruned.
+    /// Returns the head as a root checkpoint that holds the whole state. Pruning replaces the history with it.
     pub fn folded_head(&self) -> Option<Checkpoint> {
         let head = self.head()?;
         Some(Checkpoint { parent: None, update: self.head_state.to_update(), ..Checkpoint::clone(head) })
     }
 
-    /// A parent is older than its children, so one pass from new to old finds the whole lineage.
+    /// Rebuilds the state at `id`. A parent is older than its children, so one pass from newest to oldest finds all
+    /// ancestors.
     fn replay(&self, id: CheckpointId) -> State {
         let mut wanted = Some(id);
         let mut updates = Vec::new();
@@ -118,7 +119,7 @@ mod tests {
     use super::*;
     use crate::Message;
 
-    fn grow(history: &mut History, parent: Option<CheckpointId>, text: &str) -> CheckpointId {
+    fn add_checkpoint(history: &mut History, parent: Option<CheckpointId>, text: &str) -> CheckpointId {
         let id = CheckpointId::generate();
         history.push(Arc::new(Checkpoint {
             id,
@@ -141,10 +142,10 @@ mod tests {
     #[test]
     fn a_fork_becomes_the_head_and_leaves_the_old_branch_whole() {
         let mut history = History::default();
-        let root = grow(&mut history, None, "a");
-        let old = grow(&mut history, Some(root), "b");
-        let fork = grow(&mut history, Some(root), "c");
-        grow(&mut history, Some(fork), "d");
+        let root = add_checkpoint(&mut history, None, "a");
+        let old = add_checkpoint(&mut history, Some(root), "b");
+        let fork = add_checkpoint(&mut history, Some(root), "c");
+        add_checkpoint(&mut history, Some(fork), "d");
 
         assert_eq!(transcript(history.head_state()), "acd");
         assert_eq!(transcript(&history.state_at(old)), "ab");

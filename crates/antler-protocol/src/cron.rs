@@ -10,13 +10,13 @@ use crate::{AssistantId, CronId, JsonObject, OnCompletion, ThreadId, Timestamp};
 pub struct Cron {
     pub cron_id: CronId,
     pub assistant_id: AssistantId,
-    /// Without one, each run gets a new thread.
+    /// The thread to run on. If it is null, each run gets a new thread.
     pub thread_id: Option<ThreadId>,
     pub schedule: String,
     pub timezone: Option<String>,
     pub end_time: Option<Timestamp>,
     pub enabled: bool,
-    /// What becomes of each new thread.
+    /// Whether each run's new thread is kept or deleted when the run ends.
     pub on_run_completed: Option<OnCompletion>,
     /// Null once the cron has ended.
     pub next_run_date: Option<Timestamp>,
@@ -30,21 +30,22 @@ pub struct Cron {
     pub updated_at: Timestamp,
 }
 
-/// A cron's own fields, beside those of the request that starts its runs. What is left out stays as it is.
+/// The fields of a cron, together with those of the request that starts its runs. Omitted fields keep their values.
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
 pub struct CronPatch {
-    /// Minute, hour, day, month and weekday, perhaps after a field for the second. A new cron needs it.
+    /// A cron expression: minute, hour, day, month and weekday, optionally preceded by the second. Required for a new
+    /// cron.
     pub schedule: Option<String>,
     /// The IANA time zone that the schedule is read in; UTC by default.
     pub timezone: Option<String>,
-    /// No run starts from then on. Null clears it.
+    /// No run starts at or after this time. Null removes the end time.
     #[serde(default, deserialize_with = "end_time")]
     #[schema(value_type = Option<Timestamp>)]
     pub end_time: Option<Option<Timestamp>>,
     pub enabled: Option<bool>,
-    /// For a cron without a thread.
+    /// Applies only to a cron without a thread.
     pub on_run_completed: Option<OnCompletion>,
-    /// Its top-level keys are merged into the cron's, which its runs get too.
+    /// Top-level keys to merge into the cron's metadata, which its runs inherit.
     #[serde(default)]
     #[schema(value_type = Object)]
     pub metadata: JsonObject,
@@ -54,12 +55,12 @@ pub struct CronPatch {
     pub payload: JsonObject,
 }
 
-/// Python writes a `datetime` without an offset unless it was given a zone. Such a one is read as UTC.
+/// Reads a time without an offset as UTC, because Python writes a naive `datetime` that way.
 fn end_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<Timestamp>>, D::Error> {
     let parse = |text: String| {
         let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse()?);
-        let moment = text.parse::<jiff::Timestamp>().or_else(|error| in_utc().map_err(|_| error));
-        moment.map(Timestamp::from).map_err(D::Error::custom)
+        let time = text.parse::<jiff::Timestamp>().or_else(|error| in_utc().map_err(|_| error));
+        time.map(Timestamp::from).map_err(D::Error::custom)
     };
     Option::<String>::deserialize(deserializer)?.map(parse).transpose().map(Some)
 }

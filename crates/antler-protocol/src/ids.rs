@@ -1,4 +1,4 @@
-//! Identifiers. Each is a UUID with a type of its own, so that one cannot stand in for another.
+//! Identifiers. Each is a UUID newtype, so that one kind of id cannot be passed as another.
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -8,7 +8,7 @@ macro_rules! id {
         pub struct $name(pub uuid::Uuid);
 
         impl $name {
-            /// A new id. Later ones sort after earlier ones, as text too.
+            /// Generates a UUIDv7, so later ids sort after earlier ones, also as text.
             pub fn generate() -> Self {
                 Self(uuid::Uuid::now_v7())
             }
@@ -31,33 +31,34 @@ macro_rules! id {
 }
 
 id!(
-    /// Names a conversation.
+    /// Identifies a thread, which is one conversation.
     ThreadId
 );
 id!(
-    /// Names one execution of a graph on a thread.
+    /// Identifies a run, which is one execution of a graph on a thread.
     RunId
 );
 id!(
-    /// Names one state in a thread's history.
+    /// Identifies a checkpoint, which is one state in a thread's history.
     CheckpointId
 );
 id!(
-    /// Names a graph with saved options.
+    /// Identifies an assistant, which is a graph with saved options.
     AssistantId
 );
 id!(
-    /// Names a schedule of runs.
+    /// Identifies a cron, which starts runs on a schedule.
     CronId
 );
 
 impl AssistantId {
-    /// The namespace that LangGraph servers derive built-in assistants' ids in. Clients store those ids.
-    const GRAPHS: uuid::Uuid = uuid::uuid!("6ba7b821-9dad-11d1-80b4-00c04fd430c8");
+    /// The UUID namespace from which LangGraph servers derive the ids of built-in assistants. It must match theirs,
+    /// because clients store those ids.
+    const GRAPH_NAMESPACE: uuid::Uuid = uuid::uuid!("6ba7b821-9dad-11d1-80b4-00c04fd430c8");
 
-    /// The id of the assistant that every graph comes with.
+    /// Returns the id of a graph's default assistant.
     pub fn for_graph(graph_id: &str) -> Self {
-        Self(uuid::Uuid::new_v5(&Self::GRAPHS, graph_id.as_bytes()))
+        Self(uuid::Uuid::new_v5(&Self::GRAPH_NAMESPACE, graph_id.as_bytes()))
     }
 }
 

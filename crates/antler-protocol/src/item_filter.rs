@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::{JsonObject, json};
 
-/// Fields, each with a value to equal, a filter of its own, or operators such as `{"$gte": 1}`. An absent field counts
-/// as null.
+/// Maps each field to a value that it must equal, to a nested filter, or to operators such as `{"$gte": 1}`. A missing
+/// field counts as null.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "JsonObject")]
 pub struct ItemFilter(Vec<(String, Condition)>);
@@ -78,7 +78,7 @@ impl Condition {
     }
 }
 
-/// Numbers compare with numbers and texts with texts, which suits ISO dates.
+/// Compares two numbers or two strings. Comparing strings also orders ISO dates correctly.
 fn compare(a: &Value, b: &Value) -> Option<Ordering> {
     match (a, b) {
         (Value::String(a), Value::String(b)) => Some(a.cmp(b)),

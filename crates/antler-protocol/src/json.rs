@@ -1,4 +1,4 @@
-//! The user's own JSON: objects, and how filters match them.
+//! Helpers for JSON: matching user-supplied objects against filters, and serialising our own types.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -6,12 +6,13 @@ use serde_json::value::RawValue;
 
 pub type JsonObject = serde_json::Map<String, Value>;
 
-/// Whether `object` has all that `filter` has: objects match recursively, anything else by typed equality.
+/// Whether `object` has every key and value of `filter`. Objects match recursively; other values must be equal and of
+/// the same type.
 pub fn contains(object: &JsonObject, filter: &JsonObject) -> bool {
     filter.iter().all(|(key, wanted)| object.get(key).is_some_and(|found| matches(found, wanted)))
 }
 
-/// [`contains`] for one value.
+/// Like [`contains`], but for a single value.
 pub fn matches(found: &Value, wanted: &Value) -> bool {
     match (found, wanted) {
         (Value::Object(found), Value::Object(wanted)) => contains(found, wanted),
@@ -22,30 +23,31 @@ pub fn matches(found: &Value, wanted: &Value) -> bool {
     }
 }
 
-/// The JSON text of one of our own types, whose keys are all strings.
+/// Serialises one of our own types. This cannot fail, because all their map keys are strings.
 pub fn to_text<T: serde::Serialize + ?Sized>(value: &T) -> String {
     serde_json::to_string(value).expect("our types serialise to JSON")
 }
 
-/// Appends [`to_text`] to `out`.
+/// Like [`to_text`], but appends to `out`.
 pub fn write<T: serde::Serialize + ?Sized>(out: &mut Vec<u8>, value: &T) {
     serde_json::to_writer(out, value).expect("our types serialise to JSON");
 }
 
-/// [`to_text`], for embedding in other JSON as it is.
+/// Like [`to_text`], but returns a raw value that can be embedded in other JSON unchanged.
 pub fn to_raw<T: serde::Serialize + ?Sized>(value: &T) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).expect("our types serialise to JSON")
 }
 
-/// The JSON tree of one of our own types. It goes by way of text, since a message in it is text already, of any depth.
+/// Converts one of our own types to a [`Value`]. It serialises to text first, because messages are held as raw JSON,
+/// which may be nested deeper than `serde_json::to_value` allows.
 pub fn to_value<T: serde::Serialize + ?Sized>(value: &T) -> Value {
     from_stored(&to_text(value)).expect("our JSON parses")
 }
 
 /// Reads back what [`to_text`] wrote.
 ///
-/// Input is limited in depth when it arrives, but is stored inside wrappers of ours. Applying the limit again would
-/// make the deepest input that was accepted unreadable.
+/// The recursion limit is disabled. Input is limited in depth when it arrives, but we store it nested in our own
+/// objects, so applying the limit again would make the deepest accepted input unreadable.
 pub fn from_stored<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
     let mut reader = serde_json::Deserializer::from_str(text);
     reader.disable_recursion_limit();

@@ -1,4 +1,4 @@
-//! Paths into the user's own JSON: `$` for all of it, `a.b`, `a[0]`, `a[-1]`, `a[*].b` and `a.*`.
+//! Paths into user-supplied JSON: `$` (the whole value), `a.b`, `a[0]`, `a[-1]`, `a[*].b` and `a.*`.
 
 use serde_json::Value;
 
@@ -8,9 +8,9 @@ pub struct JsonPath(Vec<Step>);
 #[derive(Debug, PartialEq, Eq)]
 enum Step {
     Key(String),
-    /// Counts from the end if it is negative.
+    /// An array index. A negative index counts from the end.
     Index(isize),
-    Each,
+    Wildcard,
 }
 
 impl JsonPath {
@@ -20,14 +20,14 @@ impl JsonPath {
             let mut parts = segment.split('[');
             match parts.next()? {
                 "$" if steps.is_empty() => {}
-                "*" => steps.push(Step::Each),
+                "*" => steps.push(Step::Wildcard),
                 key if segment.is_empty() || key.contains(['{', '}', ']']) => return None,
                 "" => {}
                 key => steps.push(Step::Key(key.to_owned())),
             }
             for subscript in parts {
                 steps.push(match subscript.strip_suffix(']')? {
-                    "*" => Step::Each,
+                    "*" => Step::Wildcard,
                     index => Step::Index(index.parse().ok()?),
                 });
             }
@@ -39,26 +39,26 @@ impl JsonPath {
         if let Step::Key(key) = self.0.first()? { Some(key) } else { None }
     }
 
-    /// Whether it can lead to several values.
+    /// Whether the path contains `*`, and so can match several values.
     pub fn has_wildcard(&self) -> bool {
-        self.0.contains(&Step::Each)
+        self.0.contains(&Step::Wildcard)
     }
 
     pub fn find<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
-        self.0.iter().fold(vec![root], |values, step| values.into_iter().flat_map(|value| step.take(value)).collect())
+        self.0.iter().fold(vec![root], |values, step| values.into_iter().flat_map(|value| step.select(value)).collect())
     }
 }
 
 impl Step {
-    fn take<'a>(&self, value: &'a Value) -> Vec<&'a Value> {
+    fn select<'a>(&self, value: &'a Value) -> Vec<&'a Value> {
         match (self, value) {
             (Self::Key(key), _) => Vec::from_iter(value.get(key)),
             (Self::Index(index), Value::Array(items)) => {
                 let origin = if *index < 0 { items.len() } else { 0 };
                 Vec::from_iter(origin.checked_add_signed(*index).and_then(|index| items.get(index)))
             }
-            (Self::Each, Value::Array(items)) => items.iter().collect(),
-            (Self::Each, Value::Object(fields)) => fields.values().collect(),
+            (Self::Wildcard, Value::Array(items)) => items.iter().collect(),
+            (Self::Wildcard, Value::Object(fields)) => fields.values().collect(),
             _ => Vec::new(),
         }
     }

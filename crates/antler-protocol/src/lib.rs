@@ -1,4 +1,5 @@
-//! The types of the LangGraph API: messages, state, checkpoints, threads and runs. No I/O.
+//! The types of the LangGraph API (messages, state, checkpoints, threads and runs), with their reducers and filters.
+//! This crate does no I/O.
 
 mod assistant;
 mod checkpoint;

@@ -1,4 +1,4 @@
-//! Paging and ordering, as every search has them.
+//! Pagination and sort order, which all searches share.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -51,7 +51,7 @@ pub enum SortOrder {
     Desc,
 }
 
-/// Which stretch of the results is wanted.
+/// The range of results that a request asks for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Page {
     pub limit: Limit,
@@ -64,10 +64,10 @@ impl Page {
         self.limit.get() + 1
     }
 
-    /// Cuts [`Self::fetch_count`] results down to the page, and gives the offset of the next page if there is one.
+    /// Truncates [`Self::fetch_count`] results to the page, and returns the offset of the next page if there is one.
     pub fn trim<T>(self, results: &mut Vec<T>) -> Option<usize> {
         let more = results.len() > self.limit.get();
         results.truncate(self.limit.get());
-        more.then(|| self.offset as usize + self.limit.get())
+        if more { Some(self.offset as usize + self.limit.get()) } else { None }
     }
 }

@@ -1,5 +1,5 @@
-//! The reducers and the checkpoint tree, against a model that is too simple to be wrong: plain lists, and a whole state
-//! kept for every checkpoint.
+//! Property tests that compare the reducers and the checkpoint tree with a simple reference model, which uses plain
+//! lists and keeps a full state for every checkpoint.
 
 use std::sync::Arc;
 
@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use crate::*;
 
 #[derive(Clone, Default)]
-struct Model {
+struct Reference {
     messages: Vec<SharedMessage>,
     channels: JsonObject,
 }
 
-impl Model {
+impl Reference {
     fn with(mut self, update: &Update) -> Self {
         for edit in &update.messages {
             match edit {
@@ -48,7 +48,7 @@ impl Model {
     }
 
     #[track_caller]
-    fn assert_is(&self, state: &State, seed: u64) {
+    fn assert_matches(&self, state: &State, seed: u64) {
         assert_eq!(state.messages(), self.messages, "seed {seed}");
         for name in CHANNELS {
             assert_eq!(state.channel(name), self.channels.get(name), "seed {seed}, channel {name}");
@@ -58,7 +58,7 @@ impl Model {
 
 const CHANNELS: [&str; 3] = ["title", "artifacts", "_private"];
 
-/// Few names and values, so that edits meet.
+/// Uses only a few names and values, so that edits often collide.
 fn random_update(rng: &mut Rng) -> Update {
     let name = |rng: &mut Rng| rng.char('a'..='e').to_string();
     let value = |rng: &mut Rng| {
@@ -87,17 +87,18 @@ fn updates_reduce_alike_one_by_one_together_trimmed_and_stored() {
     for seed in 0..500 {
         let mut rng = Rng::with_seed(seed);
         let updates: Vec<_> = (0..rng.u8(..12)).map(|_| random_update(&mut rng)).collect();
-        let (mut model, mut state) = (Model::default(), State::default());
+        let mut model = Reference::default();
+        let mut state = State::default();
         for update in &updates {
             model = model.with(update);
-            model.assert_is(&state.with(&state.changes_in(update.clone())), seed);
-            model.assert_is(&state.with(&json::from_stored(&json::to_text(update)).unwrap()), seed);
+            model.assert_matches(&state.with(&state.changes_in(update.clone())), seed);
+            model.assert_matches(&state.with(&json::from_stored(&json::to_text(update)).unwrap()), seed);
             state = state.with(update);
-            model.assert_is(&state, seed);
+            model.assert_matches(&state, seed);
         }
-        model.assert_is(&State::default().with_all(&Vec::from_iter(&updates)), seed);
-        model.assert_is(&State::default().with(&Update::from_iter(updates)), seed);
-        model.assert_is(&State::default().with(&state.to_update()), seed);
+        model.assert_matches(&State::default().with_all(&Vec::from_iter(&updates)), seed);
+        model.assert_matches(&State::default().with(&Update::from_iter(updates)), seed);
+        model.assert_matches(&State::default().with(&state.to_update()), seed);
     }
 }
 
@@ -105,7 +106,8 @@ fn updates_reduce_alike_one_by_one_together_trimmed_and_stored() {
 fn every_checkpoint_keeps_its_state_through_forks_rollbacks_and_pruning() {
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
-        let (mut history, mut models) = (History::default(), Vec::<(CheckpointId, Model)>::new());
+        let mut history = History::default();
+        let mut models = Vec::<(CheckpointId, Reference)>::new();
         for _ in 0..25 {
             match rng.u8(..12) {
                 0 => {
@@ -124,9 +126,9 @@ fn every_checkpoint_keeps_its_state_through_forks_rollbacks_and_pruning() {
                     history.push(checkpoint.into());
                 }
             }
-            models.last().map(|(_, head)| head.clone()).unwrap_or_default().assert_is(history.head_state(), seed);
+            models.last().map(|(_, head)| head.clone()).unwrap_or_default().assert_matches(history.head_state(), seed);
             for (id, model) in &models {
-                model.assert_is(&history.state_at(*id), seed);
+                model.assert_matches(&history.state_at(*id), seed);
             }
         }
     }

@@ -18,22 +18,24 @@ pub struct Run {
     #[schema(value_type = Object)]
     pub metadata: JsonObject,
     pub kwargs: RunKwargs,
-    /// Why it failed.
+    /// Why the run failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<RunError>,
-    /// What its calls to models have used, once there was one.
+    /// The tokens and cost of the run's model calls. Absent until the first call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<UsageSummary>,
 }
 
-/// What a run was asked to do, with its assistant's options laid under its own. Enough to execute it after a restart.
+/// The arguments of a run, with its own options merged over its assistant's. They are enough to execute it after a
+/// restart.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct RunKwargs {
     pub graph_id: String,
     #[schema(value_type = Option<Object>)]
     pub input: Option<JsonObject>,
     pub command: Option<Command>,
-    /// The question that the thread waited on when this run was asked to continue it. No other takes `command.resume`.
+    /// The interrupt that the thread was waiting on when this run was created. `command.resume` answers only this
+    /// interrupt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interrupt: Option<Interrupt>,
     pub checkpoint_id: Option<CheckpointId>,
@@ -46,7 +48,7 @@ pub struct RunKwargs {
     pub webhook: Option<String>,
     pub subgraphs: bool,
     pub resumable: bool,
-    /// Whether a thread command started it, so that it speaks on every channel of the event protocol.
+    /// Whether a thread command started the run. Such a run publishes on every channel of the event protocol.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_command: bool,
     pub durability: Durability,
@@ -66,21 +68,21 @@ pub struct Config {
     pub recursion_limit: Option<std::num::NonZeroU64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tags: Option<Vec<String>>,
-    /// Kept, and otherwise ignored.
+    /// Other keys, which are stored but ignored.
     #[serde(flatten)]
     #[schema(ignore)]
     #[schema(value_type = Object)]
     pub other: JsonObject,
 }
 
-/// Steers a run that continues where the thread stands.
+/// Controls a run that continues from the thread's current checkpoint.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Command {
     /// A state update to apply first: an object, or a list of `[key, value]` pairs.
     pub update: Option<Value>,
     /// The answer to the interrupt that the thread waits on.
     pub resume: Option<Value>,
-    /// The node to go on with: its name, or `{"node": name}`, or a list of one of these.
+    /// The node to run next: its name, or `{"node": name}`, or a list that holds one of these.
     pub goto: Option<Value>,
 }
 
@@ -101,7 +103,7 @@ pub enum RunStatus {
     Running,
     Success,
     Error,
-    /// Clients may filter by it, but no run ends so: a deadline that passes is an error.
+    /// Clients may filter by this status, but no run has it: a run that times out ends with `error`.
     Timeout,
     Interrupted,
 }
@@ -116,7 +118,7 @@ impl RunStatus {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
 #[error("{error}: {message}")]
 pub struct RunError {
-    /// The kind, named like a Python exception, since the SDKs raise it as one.
+    /// The kind of error, named like a Python exception because the SDKs raise it as one.
     pub error: String,
     pub message: String,
 }
@@ -156,7 +158,7 @@ pub enum Durability {
     /// A step is committed while the next one runs.
     #[default]
     Async,
-    /// Asks only for the last checkpoint; served as `async`.
+    /// Asks for only the last checkpoint to be saved. It is treated as `async`.
     Exit,
 }
 
@@ -173,6 +175,6 @@ pub enum StreamMode {
     Debug,
     Events,
     Tools,
-    /// Accepted, and silent.
+    /// This mode is accepted, but produces no events.
     Lifecycle,
 }

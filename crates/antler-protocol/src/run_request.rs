@@ -11,7 +11,8 @@ use crate::{CheckpointId, Command, Config, Durability, JsonObject, MultitaskStra
 pub struct RunRequest {
     /// A graph's name or an assistant's UUID.
     pub assistant_id: String,
-    /// A state update, after which the graph starts from the top. Without one it continues where it stands.
+    /// A state update, after which the graph runs from its first node. Without one, the graph continues from the
+    /// current checkpoint.
     #[schema(value_type = Option<Object>)]
     pub input: Option<JsonObject>,
     pub command: Option<Command>,
@@ -20,11 +21,11 @@ pub struct RunRequest {
     pub metadata: JsonObject,
     #[serde(default)]
     pub config: Config,
-    /// The agent's options, laid over `config.configurable`.
+    /// The agent's options, which override those in `config.configurable`.
     #[serde(default)]
     #[schema(value_type = Object)]
     pub context: JsonObject,
-    /// Where to fork from.
+    /// The checkpoint to fork from.
     pub checkpoint: Option<CheckpointSelector>,
     pub checkpoint_id: Option<CheckpointId>,
     pub interrupt_before: Option<NodeSet>,
@@ -45,16 +46,16 @@ pub struct RunRequest {
     pub by_command: bool,
     #[serde(default)]
     pub on_disconnect: OnDisconnect,
-    /// For a run without a thread.
+    /// Whether to keep the temporary thread of a run that was created without a thread.
     #[serde(default)]
     pub on_completion: OnCompletion,
     #[serde(default)]
     pub durability: Durability,
-    /// A URL that is sent the run when it ends.
+    /// A URL to which the run is posted when it ends.
     pub webhook: Option<String>,
 }
 
-/// Points at a checkpoint; at the newest one if it has no id.
+/// Selects a checkpoint by id, or the newest one if the id is absent.
 #[derive(Clone, Copy, Debug, Default, Deserialize, ToSchema)]
 pub struct CheckpointSelector {
     pub checkpoint_id: Option<CheckpointId>,
@@ -84,7 +85,7 @@ pub enum OnCompletion {
     Keep,
 }
 
-/// A list, whose brackets may be left out around a single item.
+/// A list, or a single item that is treated as a list of one.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(untagged)]
 pub enum OneOrMany<T> {
@@ -101,7 +102,7 @@ impl<T> OneOrMany<T> {
     }
 }
 
-/// Unlike the derived one, this keeps the item's own complaint, which lists the valid names.
+/// Unlike the derived implementation, this keeps the item's own error message, which lists the valid names.
 impl<'de, T: DeserializeOwned> Deserialize<'de> for OneOrMany<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {

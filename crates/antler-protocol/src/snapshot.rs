@@ -43,7 +43,7 @@ pub struct Task {
     pub result: Option<Box<RawValue>>,
 }
 
-/// A question with which a step paused its run. `command.resume` answers it.
+/// A request for input with which a step paused its run. `command.resume` answers it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Interrupt {
     pub id: String,
@@ -90,7 +90,7 @@ impl Task {
         }
     }
 
-    /// The id of the task that follows a checkpoint; the same in streams and in snapshots.
+    /// Returns the id of the task that follows a checkpoint. It is derived, so streams and snapshots agree on it.
     pub fn id_after(checkpoint: CheckpointId) -> Uuid {
         Uuid::new_v5(&checkpoint.0, b"task")
     }

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::{ChannelEdit, Interrupt, JsonObject, MessageEdit, SharedMessage, Update, json};
 
-/// The messages and the named channels beside them. Immutable and cheap to clone: an update makes a new state that
-/// shares all that did not change.
+/// A graph's messages and its other named channels. It is immutable and cheap to clone: an update makes a new state
+/// that shares everything that did not change.
 ///
 /// A channel whose name starts with `_` is private: it forks with the checkpoint, but no client sees it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,7 +31,8 @@ impl State {
         &self.messages
     }
 
-    /// The values of a run that paused with `interrupt`, as clients are given them. They are never stored.
+    /// Adds `interrupt` under `__interrupt__`, which is how clients see the state of a paused run. The result is never
+    /// stored.
     #[must_use]
     pub fn with_interrupt(&self, interrupt: &Interrupt) -> Self {
         let edit = (INTERRUPT.to_owned(), ChannelEdit::Replace(json::to_value(&[interrupt])));
@@ -54,17 +55,17 @@ impl State {
         let mut next = self.clone();
         match Vec::from_iter(updates.iter().flat_map(|update| &update.messages))[..] {
             [] => {}
-            // As nearly every step does. It is not worth an index of the ids.
+            // The fast path: nearly every step appends one new message, which does not need an index of the ids.
             [MessageEdit::Put(new)] if self.messages.iter().all(|known| known.id != new.id) => {
                 next.messages = self.messages.iter().chain([new]).cloned().collect();
             }
             ref edits => next.messages = reduce_messages(&self.messages, edits),
         }
-        let mut edits_of = BTreeMap::<_, Vec<_>>::new();
+        let mut edits_by_channel = BTreeMap::<_, Vec<_>>::new();
         for (name, edit) in updates.iter().flat_map(|update| &update.channels) {
-            edits_of.entry(name).or_default().push(edit);
+            edits_by_channel.entry(name).or_default().push(edit);
         }
-        for (name, edits) in edits_of {
+        for (name, edits) in edits_by_channel {
             reduce_channel(Arc::make_mut(&mut next.channels).entry(name.clone()).or_default(), &edits);
         }
         next
@@ -85,16 +86,17 @@ impl State {
     pub fn changes_in(&self, mut update: Update) -> Update {
         let mut edited = HashSet::new();
         update.channels.retain(|(name, edit)| {
-            let idle = !edited.contains(name) && self.channel(name).is_some_and(|value| changes_nothing(value, edit));
-            if !idle {
+            let is_noop =
+                !edited.contains(name) && self.channel(name).is_some_and(|value| changes_nothing(value, edit));
+            if !is_noop {
                 edited.insert(name.clone());
             }
-            !idle
+            !is_noop
         });
         update
     }
 
-    /// The id of a message that `update` removes though it is not there, if there is one.
+    /// Returns the id of the first message that `update` removes but that does not exist.
     pub fn unknown_removed_id<'a>(&self, update: &'a Update) -> Option<&'a str> {
         let mut removed = update.messages.iter().filter_map(|edit| match edit {
             MessageEdit::Remove(id) => Some(id.as_str()),
@@ -114,7 +116,7 @@ impl State {
         }
     }
 
-    /// Whether what clients see of this state [contains](json::contains) `filter`.
+    /// Whether the public part of this state [contains](json::contains) `filter`.
     pub fn matches(&self, filter: &JsonObject) -> bool {
         filter.iter().all(|(key, wanted)| match key.as_str() {
             "messages" => json::matches(&json::to_value(self.messages()), wanted),
@@ -153,7 +155,7 @@ pub(crate) fn reduce_channel(value: &mut Arc<Value>, edits: &[&ChannelEdit]) {
     for (at, edit) in edits.iter().enumerate() {
         match (edit, edits.get(at + 1)) {
             (ChannelEdit::Replace(new), _) => *value = Arc::new(new.clone()),
-            // Only the last of a row of appends drops the repeats, or each would read the whole list.
+            // In a series of appends only the last removes duplicates. Otherwise each append would scan the whole list.
             (ChannelEdit::Append(items), Some(ChannelEdit::Append(_))) => match Arc::make_mut(value) {
                 Value::Array(list) => list.extend_from_slice(items),
                 other => *other = Value::Array(items.clone()),
@@ -184,7 +186,7 @@ fn changes_nothing(value: &Value, edit: &ChannelEdit) -> bool {
     }
 }
 
-/// As clients see it. A state that nothing was ever written to is `{}`.
+/// Serialises the state for clients, without its private channels. An empty state is `{}`.
 impl Serialize for State {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
@@ -204,7 +206,7 @@ mod tests {
 
     use super::*;
 
-    fn said(messages: Value) -> Update {
+    fn message_update(messages: Value) -> Update {
         Update { messages: MessageEdit::parse_all(messages).unwrap(), ..Update::default() }
     }
 
@@ -222,14 +224,14 @@ mod tests {
 
     #[test]
     fn messages_merge_by_id() {
-        let start = State::default().with(&said(json!([put("a", "1"), put("b", "2")])));
+        let start = State::default().with(&message_update(json!([put("a", "1"), put("b", "2")])));
         for (update, expected) in [
             (json!([put("c", "3"), put("a", "4")]), "423"),
             (json!([remove("a")]), "2"),
             (json!([remove("a"), put("a", "5")]), "25"),
             (json!([put("c", "3"), remove("__remove_all__"), put("b", "6")]), "6"),
         ] {
-            let state = start.with(&said(update));
+            let state = start.with(&message_update(update));
             assert_eq!(state.messages().iter().map(|message| message.text()).collect::<String>(), expected);
         }
     }
@@ -274,9 +276,9 @@ mod tests {
     }
 
     #[test]
-    fn removing_what_is_not_there_is_noticed() {
-        let state = State::default().with(&said(json!([put("a", "1")])));
-        assert_eq!(state.unknown_removed_id(&said(json!([remove("a"), remove("z")]))), Some("z"));
-        assert_eq!(state.unknown_removed_id(&said(json!([put("z", "2"), remove("z")]))), None);
+    fn removing_an_unknown_message_is_detected() {
+        let state = State::default().with(&message_update(json!([put("a", "1")])));
+        assert_eq!(state.unknown_removed_id(&message_update(json!([remove("a"), remove("z")]))), Some("z"));
+        assert_eq!(state.unknown_removed_id(&message_update(json!([put("z", "2"), remove("z")]))), None);
     }
 }

@@ -19,11 +19,11 @@ pub struct Item {
 pub struct ScoredItem {
     #[serde(flatten)]
     pub item: Item,
-    /// The cosine similarity to the query, if there was one and the item is indexed.
+    /// The cosine similarity to the query. It is null if there was no query or the item is not indexed.
     pub score: Option<f32>,
 }
 
-/// A path of labels, none of which is empty or holds a dot. An item's has at least one.
+/// A path of labels. No label may be empty or contain a dot, and an item's namespace has at least one label.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "Vec<String>")]
 pub struct Namespace(Vec<String>);
@@ -50,7 +50,7 @@ impl Namespace {
     }
 }
 
-/// Which namespaces are wanted. In `prefix` and `suffix`, the label `*` stands for any.
+/// Selects namespaces. In `prefix` and `suffix`, the label `*` matches any label.
 #[derive(Clone, Debug, Default)]
 pub struct NamespacePattern {
     pub prefix: Namespace,
@@ -62,12 +62,12 @@ pub struct NamespacePattern {
 impl NamespacePattern {
     const ANY: &str = "*";
 
-    /// What every match begins with.
+    /// The labels of `prefix` before the first wildcard, with which every match begins.
     pub fn literal_prefix(&self) -> Namespace {
         Namespace(self.prefix.0.iter().take_while(|label| *label != Self::ANY).cloned().collect())
     }
 
-    /// What is listed for `namespace`, if it matches.
+    /// Returns `namespace` truncated to `max_depth` if it matches, and otherwise `None`.
     pub fn apply(&self, Namespace(mut labels): Namespace) -> Option<Namespace> {
         let fits = |(wanted, label): (&String, &String)| wanted == Self::ANY || wanted == label;
         let matches = labels.len() >= self.prefix.0.len().max(self.suffix.0.len())

@@ -1,4 +1,4 @@
-//! Cutting text without splitting a character.
+//! Truncates text without splitting a character.
 
 /// The first `count` characters of `text`.
 pub fn head(text: &str, count: usize) -> &str {
@@ -10,10 +10,11 @@ pub fn tail(text: &str, count: usize) -> &str {
     text.char_indices().rev().take(count).last().map_or("", |(start, _)| &text[start..])
 }
 
-/// The [`head`] of `message` without `secrets`. They are hidden first, so that no cut leaves half of one.
+/// The [`head`] of `message`, with `secrets` redacted. Redaction comes first, so that truncation cannot leave half a
+/// secret.
 pub fn head_without_secrets<'a>(message: &str, secrets: impl Iterator<Item = &'a str>, count: usize) -> String {
     let mut secrets: Vec<_> = secrets.collect();
-    // One may hold another.
+    // Replace the longest first, because one secret may contain another.
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     let hidden = secrets.iter().fold(message.to_owned(), |message, secret| message.replace(secret, "[hidden]"));
     head(&hidden, count).to_owned()

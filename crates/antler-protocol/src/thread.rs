@@ -23,7 +23,7 @@ pub struct Thread {
     /// Null until the state is first written.
     #[schema(value_type = Option<Object>)]
     pub values: Option<State>,
-    /// The questions that the thread waits on, by task id.
+    /// The interrupts that the thread is waiting on, by task id.
     pub interrupts: BTreeMap<String, Vec<Interrupt>>,
     /// Why the last run failed.
     pub error: Option<RunError>,
@@ -32,7 +32,7 @@ pub struct Thread {
 }
 
 impl Thread {
-    /// Whether it has been at rest for all of its time to live.
+    /// Whether the thread is not busy and has been unchanged for its whole time to live.
     pub fn has_expired(&self) -> bool {
         self.status != ThreadStatus::Busy && self.ttl.as_ref().is_some_and(|ttl| ttl.expires_at <= Timestamp::now())
     }
@@ -60,13 +60,13 @@ pub enum IfExists {
 pub struct ThreadTtl {
     pub strategy: TtlStrategy,
     pub ttl_minutes: f64,
-    /// Moves on with every change to the thread.
+    /// When the thread expires. Every change to the thread postpones it.
     pub expires_at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
 pub struct TtlRequest {
-    /// In minutes.
+    /// The time to live, in minutes.
     #[serde(deserialize_with = "minutes")]
     #[schema(value_type = f64, minimum = 0)]
     pub ttl: Duration,
@@ -82,10 +82,10 @@ fn minutes<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Duration
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TtlStrategy {
-    /// The thread.
+    /// Deletes the thread.
     #[default]
     Delete,
-    /// Its history; the current state stays.
+    /// Deletes the thread's history, and keeps its current state.
     KeepLatest,
 }
 

@@ -1,11 +1,11 @@
-//! Moments in time, as the API spells them.
+//! Timestamps in the API's format.
 
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A moment with microsecond precision, written like `2026-01-31T09:30:00.000000+00:00`.
+/// A point in time with microsecond precision, written like `2026-01-31T09:30:00.000000+00:00`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
 #[schema(value_type = String, format = DateTime)]
 pub struct Timestamp(i64);
@@ -15,7 +15,7 @@ impl Timestamp {
         jiff::Timestamp::now().into()
     }
 
-    /// Microseconds since the Unix epoch, clamped to the years that can be written.
+    /// Converts microseconds since the Unix epoch, clamped to the range of years that can be formatted.
     pub fn from_micros(micros: i64) -> Self {
         Self(micros.clamp(jiff::Timestamp::MIN.as_microsecond(), jiff::Timestamp::MAX.as_second() * 1_000_000))
     }
@@ -34,7 +34,7 @@ impl Timestamp {
         Self::from_micros(self.0.saturating_sub(micros(duration)))
     }
 
-    /// How long it is until this moment; zero once it has passed.
+    /// The time until this timestamp, or zero if it has passed.
     pub fn time_left(self) -> Duration {
         Duration::from_micros(u64::try_from(self.0 - Self::now().0).unwrap_or(0))
     }
@@ -45,14 +45,14 @@ fn micros(duration: Duration) -> i64 {
 }
 
 impl From<jiff::Timestamp> for Timestamp {
-    fn from(moment: jiff::Timestamp) -> Self {
-        Self::from_micros(moment.as_microsecond())
+    fn from(timestamp: jiff::Timestamp) -> Self {
+        Self::from_micros(timestamp.as_microsecond())
     }
 }
 
 impl From<Timestamp> for jiff::Timestamp {
-    fn from(moment: Timestamp) -> Self {
-        Self::from_microsecond(moment.0).expect("a Timestamp is clamped to jiff's range")
+    fn from(timestamp: Timestamp) -> Self {
+        Self::from_microsecond(timestamp.0).expect("a Timestamp is clamped to jiff's range")
     }
 }
 

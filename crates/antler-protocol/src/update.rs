@@ -1,7 +1,7 @@
 //! A change to a state.
 //!
-//! An update names the reducer of each of its edits. So it can be stored as it is, and a thread's history can be read
-//! back without the graph that wrote it.
+//! Each edit in an update names its own reducer. An update can therefore be stored as it is, and a thread's history can
+//! be replayed without the graph that wrote it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub struct Update {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MessageEdit {
-    /// Replaces the message of the same id in its place, or else appends.
+    /// Replaces the message that has the same id, or appends the message if there is none.
     Put(SharedMessage),
     Remove(String),
     Clear,
@@ -41,7 +41,7 @@ pub enum ChannelEdit {
 }
 
 impl Update {
-    /// An update that puts one message.
+    /// An update that adds or replaces one message.
     pub fn message(message: impl Into<SharedMessage>) -> Self {
         Self { messages: vec![MessageEdit::Put(message.into())], channels: Vec::new() }
     }
@@ -50,7 +50,7 @@ impl Update {
         self.messages.is_empty() && self.channels.is_empty()
     }
 
-    /// Whether a client could tell that this was applied.
+    /// Whether the update changes any message or public channel.
     pub fn is_visible(&self) -> bool {
         !self.messages.is_empty() || self.channels.iter().any(|(name, _)| !is_private(name))
     }
@@ -63,7 +63,7 @@ impl Update {
         self
     }
 
-    /// The messages that this puts.
+    /// The messages that this update adds or replaces.
     pub fn put_messages(&self) -> impl Iterator<Item = &SharedMessage> {
         self.messages.iter().filter_map(|edit| match edit {
             MessageEdit::Put(message) => Some(message),
@@ -91,20 +91,21 @@ impl Serialize for ForClients<'_, Update> {
         if !self.0.messages.is_empty() {
             map.serialize_entry("messages", &self.0.messages.iter().map(ForClients).collect::<Vec<_>>())?;
         }
-        // Several calls of one step may edit a channel, and of a repeated key a client would keep only the last.
-        let mut edits_of = BTreeMap::<_, Vec<_>>::new();
+        // Several tool calls in one step may edit the same channel. Combine their edits, because a client keeps only
+        // the last value of a repeated JSON key.
+        let mut edits_by_channel = BTreeMap::<_, Vec<_>>::new();
         for (name, edit) in self.0.channels.iter().filter(|(name, _)| !is_private(name)) {
-            edits_of.entry(name).or_default().push(edit);
+            edits_by_channel.entry(name).or_default().push(edit);
         }
-        for (name, edits) in edits_of {
+        for (name, edits) in edits_by_channel {
             match edits[..] {
                 [ChannelEdit::Replace(value)] => map.serialize_entry(name, value)?,
                 [ChannelEdit::Append(items)] => map.serialize_entry(name, items)?,
                 [ChannelEdit::Merge(entries)] => map.serialize_entry(name, entries)?,
                 _ => {
-                    let mut together = Arc::default();
-                    reduce_channel(&mut together, &edits);
-                    map.serialize_entry(name, &together)?;
+                    let mut combined = Arc::default();
+                    reduce_channel(&mut combined, &edits);
+                    map.serialize_entry(name, &combined)?;
                 }
             }
         }

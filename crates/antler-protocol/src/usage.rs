@@ -1,4 +1,4 @@
-//! What calls to models have used, in tokens and money.
+//! The tokens and money that model calls have used.
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
@@ -22,14 +22,14 @@ pub enum CallerKind {
 #[schema(as = Spent)]
 pub struct Usage {
     pub calls: u64,
-    /// Those of the calls whose tokens are estimates, because the provider gave no count.
+    /// How many of the calls have estimated token counts, because the provider reported none.
     pub estimated_calls: u64,
     pub input_tokens: u64,
     /// The part of the input that the provider read from its cache.
     pub cached_tokens: u64,
     pub output_tokens: u64,
     pub total_tokens: u64,
-    /// By currency. Calls to a model without `pricing` add nothing.
+    /// The cost by currency. Calls to a model without `pricing` add nothing.
     pub cost: BTreeMap<String, f64>,
 }
 
@@ -51,24 +51,24 @@ impl AddAssign<&Self> for Usage {
     }
 }
 
-/// What one caller spent on one model.
+/// The usage of one caller on one model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = Charge)]
 pub struct UsageEntry {
     pub caller: CallerKind,
-    /// Its name in the configuration.
+    /// The model's name in the configuration.
     pub model: String,
     #[serde(flatten)]
     pub usage: Usage,
 }
 
-/// Charges, and their sum.
+/// A breakdown of usage, and its total.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 #[schema(as = Spending)]
 pub struct UsageSummary {
     #[serde(flatten)]
     total: Usage,
-    /// One for each caller and model.
+    /// One entry for each pair of caller and model.
     breakdown: Vec<UsageEntry>,
 }
 
@@ -103,7 +103,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn charges_add_up_by_caller_and_model_and_never_across_currencies() {
+    fn entries_add_up_by_caller_and_model_and_never_across_currencies() {
         let entry = |caller, model: &str, currency: &str| UsageEntry {
             caller,
             model: model.to_owned(),

@@ -1,4 +1,4 @@
-//! What a message says: text, or a list of blocks.
+//! The content of a message: text, or a list of blocks.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,7 @@ use serde_json::Value;
 #[serde(untagged, expecting = "a string or a list of content blocks")]
 pub enum Content {
     Text(String),
-    /// Kept as the client gave them: strings, or objects such as `{"type": "text", "text": …}`.
+    /// Content blocks as the client sent them: strings, or objects such as `{"type": "text", "text": …}`.
     Blocks(Vec<Value>),
 }
 

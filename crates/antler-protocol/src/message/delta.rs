@@ -1,8 +1,8 @@
-//! The pieces in which a reply is streamed.
+//! The chunks in which a reply is streamed.
 
 use serde::Serialize;
 
-/// One piece of a reply that is being written. It borrows, since a reply has thousands of them.
+/// One chunk of a streamed reply. It borrows its text to avoid an allocation for each of a reply's thousands of chunks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MessageDelta<'a> {
     Text(&'a str),
@@ -10,13 +10,14 @@ pub enum MessageDelta<'a> {
     ToolCall(ToolCallDelta<'a>),
 }
 
-/// One piece of a tool call. Clients join the pieces of one `index`, so `id` and `name` come once, in the first.
+/// One chunk of a tool call. Clients concatenate the chunks that share an `index`, so only the first has `id` and
+/// `name`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "type", rename = "tool_call_chunk")]
 pub struct ToolCallDelta<'a> {
     pub index: usize,
     pub id: Option<&'a str>,
     pub name: Option<&'a str>,
-    /// The next stretch of the arguments' JSON text.
+    /// The next fragment of the arguments' JSON text.
     pub args: &'a str,
 }

@@ -1,4 +1,4 @@
-//! Reading messages in every spelling that LangChain accepts from a client.
+//! Parses a client's messages, in every format that LangChain accepts.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -34,7 +34,7 @@ fn parse(message: Value) -> Result<MessageEdit, String> {
         "human" | "user" => Role::Human,
         "system" | "developer" => Role::System,
         "ai" | "assistant" | "AIMessageChunk" => {
-            // OpenAI's format gives a reply that only calls tools no content.
+            // In OpenAI's format, a reply that only calls tools has no content.
             content.get_or_insert_default();
             Role::Ai(reply(&mut fields)?)
         }
@@ -62,25 +62,26 @@ fn parse(message: Value) -> Result<MessageEdit, String> {
 }
 
 fn role_and_fields(message: Value) -> Result<(String, Fields), String> {
-    let saying = |content| Fields(JsonObject::from_iter([("content".to_owned(), content)]));
+    let with_content = |content| Fields(JsonObject::from_iter([("content".to_owned(), content)]));
     match message {
-        Value::String(_) => Ok(("human".to_owned(), saying(message))),
+        Value::String(_) => Ok(("human".to_owned(), with_content(message))),
         Value::Array(pair) => match <[Value; 2]>::try_from(pair) {
-            Ok([Value::String(role), content]) => Ok((role, saying(content))),
+            Ok([Value::String(role), content]) => Ok((role, with_content(content))),
             _ => Err("a list must be [role, content]".to_owned()),
         },
-        Value::Object(dump) if dump.contains_key("lc") => undump(Fields(dump)),
+        Value::Object(dump) if dump.contains_key("lc") => parse_serialized(Fields(dump)),
         Value::Object(object) => {
             let mut fields = Fields(object);
-            let (role, kind) = (fields.take("role")?, fields.take("type")?);
+            let role = fields.take("role")?;
+            let kind = fields.take("type")?;
             Ok((role.or(kind).ok_or("a message needs a `role` or a `type`")?, fields))
         }
         other => Err(format!("`{other}` is no message")),
     }
 }
 
-/// LangChain's dump of an object: `{lc: 1, id: […, "HumanMessage"], kwargs}`.
-fn undump(mut dump: Fields) -> Result<(String, Fields), String> {
+/// Parses LangChain's serialised form of a message: `{lc: 1, id: […, "HumanMessage"], kwargs}`.
+fn parse_serialized(mut dump: Fields) -> Result<(String, Fields), String> {
     let class = dump.take::<Vec<String>>("id")?.and_then(|mut path| path.pop()).ok_or("`id` must name a class")?;
     let role = class.trim_end_matches("Chunk").trim_end_matches("Message").to_lowercase();
     let mut fields = dump.take::<JsonObject>("kwargs")?.unwrap_or_default();
@@ -95,15 +96,15 @@ fn reply(fields: &mut Fields) -> Result<Reply, String> {
             add_call(&mut reply, Fields(call)).map_err(|reason| format!("`{key}`: {reason}"))?;
         }
     }
-    // Clients that hand a streamed reply back include what was only meant for joining its pieces.
+    // A client that sends back a streamed reply includes these keys, which only serve to merge its chunks.
     fields.0.retain(|key, _| key != "tool_call_chunks" && key != "chunk_position");
     Ok(reply)
 }
 
-/// Takes LangChain's `{id, name, args}` and OpenAI's `{id, function: {name, arguments}}`.
+/// Adds a tool call in LangChain's format, `{id, name, args}`, or in OpenAI's, `{id, function: {name, arguments}}`.
 fn add_call(reply: &mut Reply, mut call: Fields) -> Result<(), String> {
     let id = call.take("id")?.unwrap_or_else(Message::generate_id);
-    let complaint = call.take::<String>("error")?;
+    let reported_error = call.take::<String>("error")?;
     let (name, args) = match call.take("function")?.map(Fields) {
         Some(mut function) => (function.take("name")?, function.take("arguments")?),
         None => (call.take("name")?, call.take("args")?),
@@ -112,7 +113,11 @@ fn add_call(reply: &mut Reply, mut call: Fields) -> Result<(), String> {
     match args.unwrap_or(Value::Object(JsonObject::new())) {
         Value::Object(args) => reply.tool_calls.push(ToolCall { id, name, args }),
         Value::String(args) => {
-            match complaint.map_or_else(|| serde_json::from_str(&args).map_err(|e| e.to_string()), Err) {
+            let parsed = match reported_error {
+                Some(error) => Err(error),
+                None => serde_json::from_str(&args).map_err(|error| error.to_string()),
+            };
+            match parsed {
                 Ok(args) => reply.tool_calls.push(ToolCall { id, name, args }),
                 Err(error) => reply.invalid_tool_calls.push(InvalidToolCall { id, name, args, error }),
             }
@@ -122,7 +127,7 @@ fn add_call(reply: &mut Reply, mut call: Fields) -> Result<(), String> {
     Ok(())
 }
 
-/// The keys of an object that have not been understood yet.
+/// The keys of an object that have not been parsed yet.
 struct Fields(JsonObject);
 
 impl Fields {
@@ -139,17 +144,17 @@ mod tests {
     use super::*;
     use crate::json;
 
-    fn read(spelling: Value) -> Value {
-        match &MessageEdit::parse_all(json!([spelling])).unwrap()[..] {
+    fn read(input: Value) -> Value {
+        match &MessageEdit::parse_all(json!([input])).unwrap()[..] {
             [MessageEdit::Put(message)] => json::to_value(message),
             other => panic!("not one message: {other:?}"),
         }
     }
 
     #[test]
-    fn every_spelling_is_understood() {
+    fn every_format_is_parsed() {
         let openai_call = json!({"id": "c", "function": {"name": "ls", "arguments": "{\"path\": \"/\"}"}});
-        for (spelling, expected) in [
+        for (input, expected) in [
             (json!("hi"), json!({"type": "human", "content": "hi"})),
             (json!(["assistant", "hi"]), json!({"type": "ai", "content": "hi"})),
             (json!({"role": "developer", "content": "hi"}), json!({"type": "system"})),
@@ -166,23 +171,23 @@ mod tests {
                 json!({"content": "", "tool_calls": [{"type": "tool_call", "id": "c", "name": "ls", "args": {"path": "/"}}]}),
             ),
         ] {
-            let message = read(spelling);
+            let message = read(input);
             assert!(json::matches(&message, &expected), "{message} lacks {expected}");
             assert_eq!(read(message.clone()), message, "what we write reads back the same");
         }
     }
 
     #[test]
-    fn a_refusal_names_the_message_and_the_cause() {
-        for (spelling, cause) in [
+    fn an_error_names_the_message_and_the_cause() {
+        for (input, cause) in [
             (json!({"role": "wizard", "content": "x"}), "wizard"),
             (json!({"role": "user", "content": 7}), "`content`"),
             (json!({"role": "tool", "content": "x"}), "tool_call_id"),
             (json!({"type": "remove"}), "`id`"),
             (json!(7), "no message"),
         ] {
-            let refusal = MessageEdit::parse_all(json!(["fine", spelling])).unwrap_err().to_string();
-            assert!(refusal.starts_with("messages[1]") && refusal.contains(cause), "{refusal}");
+            let error = MessageEdit::parse_all(json!(["fine", input])).unwrap_err().to_string();
+            assert!(error.starts_with("messages[1]") && error.contains(cause), "{error}");
         }
     }
 }

@@ -27,7 +27,7 @@ pub struct Message {
     pub response_metadata: JsonObject,
 }
 
-/// Who speaks, with the fields that only such a message has.
+/// The author of a message, with the fields that are specific to that role.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Role {
@@ -52,7 +52,7 @@ pub struct ToolCall {
     pub args: JsonObject,
 }
 
-/// A call whose arguments are no JSON object, or were cut off. It is answered with an error and never run.
+/// A tool call whose arguments are not a JSON object, or were truncated. It gets an error result and is never run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename = "invalid_tool_call")]
 pub struct InvalidToolCall {
@@ -68,9 +68,9 @@ pub struct UsageMetadata {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub total_tokens: u64,
-    /// Parts of the input by kind, such as `cache_read`.
+    /// A breakdown of the input tokens by kind, such as `cache_read`.
     pub input_token_details: JsonObject,
-    /// Parts of the output by kind, such as `reasoning`.
+    /// A breakdown of the output tokens by kind, such as `reasoning`.
     pub output_token_details: JsonObject,
 }
 
@@ -151,12 +151,12 @@ impl Message {
         }
     }
 
-    /// The well-formed tool calls; none unless this is a reply.
+    /// The well-formed tool calls. Empty unless this is an AI message.
     pub fn tool_calls(&self) -> &[ToolCall] {
         self.as_reply().map_or(&[], |reply| &reply.tool_calls)
     }
 
-    /// Whether this message waits for tool results, be it only errors for its malformed calls.
+    /// Whether this message needs tool results. Malformed calls count, because each of them gets an error result.
     pub fn calls_tools(&self) -> bool {
         self.as_reply().is_some_and(|reply| !reply.tool_calls.is_empty() || !reply.invalid_tool_calls.is_empty())
     }
