@@ -14,7 +14,7 @@ use crate::{Result, Storage, StorageError};
 
 impl Storage {
     pub async fn create_assistant(&self, assistant: Assistant, if_exists: IfExists) -> Result<Assistant> {
-        self.write_on(assistant.assistant_id.0, move |db, owner| {
+        self.write_locked(assistant.assistant_id.0, move |db, owner| {
             async move {
                 let id = assistant.assistant_id;
                 let insert = Sql::new(
@@ -22,10 +22,10 @@ impl Storage {
                      ON CONFLICT DO NOTHING",
                 );
                 let insert = insert.bind(id.0).bind(assistant.created_at).bind(assistant.version);
-                let taken = || StorageError::Conflict(format!("Assistant with ID {id} already exists"));
+                let conflict = || StorageError::Conflict(format!("Assistant with ID {id} already exists"));
                 match (insert.bind(owner).execute(&mut *db).await?, if_exists) {
-                    (0, IfExists::Raise) => Err(taken()),
-                    (0, IfExists::DoNothing) => find(db, owner, id).await?.ok_or_else(taken),
+                    (0, IfExists::Raise) => Err(conflict()),
+                    (0, IfExists::DoNothing) => find(db, owner, id).await?.ok_or_else(conflict),
                     _ => insert_version(db, &assistant).await.map(|()| assistant),
                 }
             }
@@ -38,7 +38,7 @@ impl Storage {
         get(self, &self.owner, assistant_id).await
     }
 
-    /// All that match, in no order.
+    /// Returns all matching assistants, unordered.
     pub async fn assistants(&self, filter: &AssistantFilter) -> Result<Vec<Assistant>> {
         let select =
             Sql::new("SELECT * FROM assistants JOIN assistant_versions USING (assistant_id, version) WHERE owner = $1");
@@ -46,9 +46,9 @@ impl Storage {
         all.try_filter(|assistant| ready(filter.matches(assistant))).try_collect().await
     }
 
-    /// Saves the version in use, with `patch` applied, under the next free number, and puts that in use.
+    /// Applies `patch` to the current version, saves the result under the next version number, and makes that current.
     pub async fn update_assistant(&self, assistant_id: AssistantId, patch: AssistantPatch) -> Result<Assistant> {
-        self.write_on(assistant_id.0, move |db, owner| {
+        self.write_locked(assistant_id.0, move |db, owner| {
             async move {
                 let mut assistant = get(&mut *db, owner, assistant_id).await?;
                 let next = Sql::new("SELECT max(version) + 1 AS next FROM assistant_versions WHERE assistant_id = $1");
@@ -56,7 +56,7 @@ impl Storage {
                 assistant.updated_at = Timestamp::now();
                 assistant.apply(patch);
                 insert_version(db, &assistant).await?;
-                put_in_use(db, owner, assistant_id, assistant.version).await
+                set_current_version(db, owner, assistant_id, assistant.version).await
             }
             .boxed()
         })
@@ -64,10 +64,14 @@ impl Storage {
     }
 
     pub async fn use_assistant_version(&self, assistant_id: AssistantId, version: u32) -> Result<Assistant> {
-        self.write_on(assistant_id.0, move |db, owner| put_in_use(db, owner, assistant_id, version).boxed()).await
+        self.write_locked(assistant_id.0, move |db, owner| {
+            set_current_version(db, owner, assistant_id, version).boxed()
+        })
+        .await
     }
 
-    /// [`Page::fetch_count`] versions whose metadata matches, newest first. Each is dated when it was saved.
+    /// Returns up to [`Page::fetch_count`] versions whose metadata matches, newest first. A version's dates are those
+    /// of its save.
     pub async fn assistant_versions(
         &self,
         assistant_id: AssistantId,
@@ -86,7 +90,7 @@ impl Storage {
 
     /// Deletes an assistant with its versions and crons.
     pub async fn delete_assistant(&self, assistant_id: AssistantId) -> Result<()> {
-        self.write_on(assistant_id.0, move |db, owner| {
+        self.write_locked(assistant_id.0, move |db, owner| {
             async move {
                 let delete = Sql::new("DELETE FROM assistants WHERE assistant_id = $1 AND owner = $2");
                 match delete.bind(assistant_id.0).bind(owner).execute(db).await? {
@@ -131,7 +135,12 @@ async fn insert_version(db: &mut Connection, assistant: &Assistant) -> Result<()
     Ok(())
 }
 
-async fn put_in_use(db: &mut Connection, owner: &Owner, assistant_id: AssistantId, version: u32) -> Result<Assistant> {
+async fn set_current_version(
+    db: &mut Connection,
+    owner: &Owner,
+    assistant_id: AssistantId,
+    version: u32,
+) -> Result<Assistant> {
     let set = Sql::new(
         "UPDATE assistants SET version = $2, updated_at = $3
          WHERE assistant_id = $1 AND owner = $4

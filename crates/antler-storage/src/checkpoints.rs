@@ -6,13 +6,14 @@ use antler_protocol::{Checkpoint, CheckpointId, History, Owner, RunId, ThreadId,
 use futures::FutureExt;
 
 use crate::database::Connection;
-use crate::sql::{Row, Sql, word};
+use crate::sql::{Row, Sql, variant_name};
 use crate::{IdleStatus, Result, Storage, StorageError, threads};
 
-/// Well within the parameters that one statement may have.
+/// This keeps an insert well below the limit on a statement's parameters.
 const ROWS_PER_INSERT: usize = 64;
 
-/// Where a history ends. Checkpoints never change, so two histories of a thread with the same tip are the same.
+/// The head and length of a history. Checkpoints are immutable, so two histories of a thread with the same tip are
+/// equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tip {
     pub(crate) head: CheckpointId,
@@ -31,9 +32,11 @@ impl Tip {
 }
 
 impl Storage {
-    /// A thread's history. What it shares with an earlier reading, `known`, is not read again.
+    /// Reads a thread's history. Checkpoints that are already in `known`, an earlier result, are not read again.
     pub async fn history(&self, thread_id: ThreadId, known: &History) -> Result<History> {
-        let (mut kept, last_known) = (known.checkpoints().to_vec(), known.head().map(|head| head.id));
+        let last_known = known.head().map(|head| head.id);
+        let mut kept = known.checkpoints().to_vec();
+        // The last known checkpoint is read again, to detect a rollback or a pruning since then.
         kept.pop();
         let mut rows = self.checkpoints_from(thread_id, kept.len()).await?;
         let first = rows.first().map(|row| row.id("checkpoint_id", CheckpointId)).transpose()?;
@@ -41,7 +44,7 @@ impl Storage {
             kept.clear();
             rows = self.checkpoints_from(thread_id, 0).await?;
         }
-        // A long thread is megabytes of JSON.
+        // Parse on the blocking pool, because a long thread is megabytes of JSON.
         let parse = move || {
             let added = rows.iter().map(|row| read(row).map(Arc::new));
             kept.into_iter().map(Ok).chain(added).collect::<Result<_>>().map(History::new)
@@ -57,7 +60,8 @@ impl Storage {
         select.bind(thread_id.0).bind(&self.owner).bind(position as i64).all(self, Ok).await
     }
 
-    /// Stores a client's change: what `history` has beyond `base`. Refused if the thread is busy or has moved on.
+    /// Stores a client's state update: the checkpoints of `history` after `base`. Fails with a conflict if the thread
+    /// is busy, or if its tip is no longer `base`.
     pub async fn extend_history(
         &self,
         thread_id: ThreadId,
@@ -67,25 +71,26 @@ impl Storage {
     ) -> Result<()> {
         let Some(tip) = Tip::from_history(history) else { return Ok(()) };
         let added = history.checkpoints()[base.map_or(0, |base| base.length as usize)..].to_vec();
-        self.write_on(thread_id.0, move |db, owner| {
+        self.write_locked(thread_id.0, move |db, owner| {
             async move {
-                check_untouched(db, owner, thread_id, base).await?;
-                let resting = threads::set_idle_status(thread_id, Some(tip), &idle_status);
-                db.execute_all(insert(thread_id, &added, tip).chain([resting])).await
+                check_unchanged(db, owner, thread_id, base).await?;
+                let set_status = threads::set_idle_status(thread_id, Some(tip), &idle_status);
+                db.execute_all(insert(thread_id, &added, tip).chain([set_status])).await
             }
             .boxed()
         })
         .await
     }
 
-    /// Replaces the history that ends at `base` with one checkpoint. Refused if the thread is busy or has moved on.
+    /// Replaces the whole history with one checkpoint. Fails with a conflict if the thread is busy, or if its tip is no
+    /// longer `base`.
     pub async fn replace_history(&self, thread_id: ThreadId, base: Option<Tip>, only: Arc<Checkpoint>) -> Result<()> {
-        self.write_on(thread_id.0, move |db, owner| {
+        self.write_locked(thread_id.0, move |db, owner| {
             async move {
-                check_untouched(db, owner, thread_id, base).await?;
+                check_unchanged(db, owner, thread_id, base).await?;
                 let deletions = [
                     "DELETE FROM checkpoints WHERE thread_id = $1",
-                    // Stored events point at checkpoints for their states.
+                    // Stored events refer to checkpoints for their state, so they must be deleted too.
                     "DELETE FROM event_batches WHERE run_id IN (SELECT run_id FROM runs WHERE thread_id = $1)",
                 ];
                 db.execute_all(deletions.map(|delete| Sql::new(delete).bind(thread_id.0))).await?;
@@ -98,17 +103,17 @@ impl Storage {
     }
 }
 
-async fn check_untouched(db: &mut Connection, owner: &Owner, thread_id: ThreadId, base: Option<Tip>) -> Result<()> {
+async fn check_unchanged(db: &mut Connection, owner: &Owner, thread_id: ThreadId, base: Option<Tip>) -> Result<()> {
     let record = threads::get(db, owner, thread_id).await?;
-    let refusal = match record.thread.status {
+    let reason = match record.thread.status {
         ThreadStatus::Busy => "is busy: wait for its run to end, or cancel it",
         _ if record.tip != base => "was changed by another request at the same moment: try again",
         _ => return Ok(()),
     };
-    Err(StorageError::Conflict(format!("Thread {thread_id} {refusal}")))
+    Err(StorageError::Conflict(format!("Thread {thread_id} {reason}")))
 }
 
-/// Adds `checkpoints` as the last ones of a history that is to end at `tip`. Doing so twice does no harm.
+/// Builds the statements that append `checkpoints` to a history, so that it ends at `tip`. They are idempotent.
 pub(crate) fn insert(thread_id: ThreadId, checkpoints: &[Arc<Checkpoint>], tip: Tip) -> impl Iterator<Item = Sql> {
     let mut positions = tip.length - checkpoints.len() as i64..;
     checkpoints.chunks(ROWS_PER_INSERT).map(move |chunk| {
@@ -124,7 +129,7 @@ pub(crate) fn insert(thread_id: ThreadId, checkpoints: &[Arc<Checkpoint>], tip: 
                 checkpoint.parent.map(|id| id.0).into(),
                 checkpoint.run_id.map(|id| id.0).into(),
                 checkpoint.created_at.into(),
-                word(&checkpoint.source).into(),
+                variant_name(&checkpoint.source).into(),
                 checkpoint.step.into(),
                 checkpoint.next.clone().into(),
                 json::to_text(&checkpoint.metadata).into(),
@@ -143,7 +148,7 @@ pub(crate) fn move_tip(thread_id: ThreadId, tip: Tip) -> Sql {
         .bind(Timestamp::now())
 }
 
-/// Deletes what a running run has added. It is the thread's one writer, so those are the last checkpoints.
+/// Deletes the checkpoints of a running run. The run is the thread's only writer, so they are the last ones.
 pub(crate) async fn roll_back(db: &mut Connection, thread_id: ThreadId, run_id: RunId) -> Result<()> {
     let delete = Sql::new("DELETE FROM checkpoints WHERE thread_id = $1 AND run_id = $2");
     delete.bind(thread_id.0).bind(run_id.0).execute(&mut *db).await?;
@@ -165,7 +170,7 @@ fn read(row: &Row) -> Result<Checkpoint> {
         parent: row.id_or_null("parent_id", CheckpointId)?,
         run_id: row.id_or_null("run_id", RunId)?,
         created_at: row.time("created_at")?,
-        source: row.word("source")?,
+        source: row.variant("source")?,
         step: row.get("step")?,
         next: row.text_or_null("next")?.map(String::from),
         metadata: row.json("metadata")?,

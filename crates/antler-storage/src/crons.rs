@@ -1,4 +1,5 @@
-//! Crons. A change is made only to the cron as its maker read it, so a slot is taken once, by whichever process.
+//! Crons. Writes use optimistic locking: they apply only if the cron is unchanged since it was read. So each scheduled
+//! time fires once, however many processes try it.
 
 use antler_protocol::{
     AssistantId, Cron, CronFilter, CronId, CronSort, Owner, Page, SortOrder, ThreadId, Timestamp, json,
@@ -8,12 +9,12 @@ use uuid::Uuid;
 
 use crate::database::Connection;
 use crate::scan::page_of_matches;
-use crate::sql::{Row, Sql, word};
+use crate::sql::{Row, Sql, variant_name};
 use crate::{Admission, Admitted, Result, Storage, StorageError, runs, threads};
 
 impl Storage {
     pub async fn create_cron(&self, cron: Cron) -> Result<Cron> {
-        self.write_on(lock_id(&cron), move |db, owner| {
+        self.write_locked(lock_id(&cron), move |db, owner| {
             async move {
                 if let Some(thread_id) = cron.thread_id {
                     threads::get(&mut *db, owner, thread_id).await?;
@@ -31,12 +32,18 @@ impl Storage {
         read(select.optional(self).await?.ok_or_else(|| StorageError::not_found("Cron", cron_id))?)
     }
 
-    /// Puts `new` in the place of `old`, unless that has changed, fired or gone since it was read.
+    /// Replaces `old` with `new`. Returns `None` if the cron has changed, fired or been deleted since `old` was read.
     pub async fn replace_cron(&self, old: &Cron, new: Cron) -> Result<Option<Cron>> {
-        let seen = Seen::of(old);
-        self.write_on(lock_id(old), move |db, owner| {
-            async move { if seen.is_current(db).await? { put(db, owner, &new).await.map(|()| Some(new)) } else { Ok(None) } }
-                .boxed()
+        let version = CronVersion::of(old);
+        self.write_locked(lock_id(old), move |db, owner| {
+            async move {
+                if !version.is_current(db).await? {
+                    return Ok(None);
+                }
+                put(db, owner, &new).await?;
+                Ok(Some(new))
+            }
+            .boxed()
         })
         .await
     }
@@ -48,14 +55,15 @@ impl Storage {
         if deleted == 1 { Ok(()) } else { Err(StorageError::not_found("Cron", cron_id)) }
     }
 
-    /// [`Page::fetch_count`] matching crons.
+    /// Returns up to [`Page::fetch_count`] matching crons.
     pub async fn search_crons(
         &self,
         filter: &CronFilter,
         (sort, order): (CronSort, SortOrder),
         page: Page,
     ) -> Result<Vec<Cron>> {
-        let (column, order) = (word(&sort), word(&order));
+        let column = variant_name(&sort);
+        let order = variant_name(&order);
         let order_by = format!(" ORDER BY {column} {order} NULLS LAST, cron_id {order}");
         let crons = candidates(&self.owner, "*", filter).push(&order_by).rows(self).map(|row| read(row?));
         let matches = |cron: &Cron| json::contains(&cron.metadata, &filter.metadata);
@@ -71,13 +79,13 @@ impl Storage {
         Ok(count)
     }
 
-    /// The earliest slot of any enabled cron.
+    /// Returns the earliest `next_run_date` of any enabled cron.
     pub async fn next_cron_due(&self) -> Result<Option<Timestamp>> {
         let select = Sql::new("SELECT min(next_run_date) AS due FROM crons WHERE enabled");
         select.one(self).await?.time_or_null("due")
     }
 
-    /// Of any owner.
+    /// Returns up to `limit` crons that are due, of any owner.
     pub async fn due_crons(&self, limit: u32) -> Result<Vec<(Owner, Cron)>> {
         let select =
             Sql::new("SELECT * FROM crons WHERE enabled AND next_run_date <= $1 ORDER BY next_run_date LIMIT $2");
@@ -85,22 +93,24 @@ impl Storage {
         select.all(self, |row| Ok((row.owner()?, read(row)?))).await
     }
 
-    /// Moves a cron on to its `next` slot and admits `run`, in one commit, unless the cron has changed, fired or gone since
-    /// it was read. If the run is refused, that is the error, and the slot is spent all the same.
+    /// Advances a cron to its `next` scheduled time and admits `run`, in one commit. Does nothing if the cron has
+    /// changed, fired or been deleted since it was read. If the run is rejected, that error is returned, but the cron
+    /// still advances.
     pub async fn take_cron_slot(
         &self,
         cron: &Cron,
         next: Option<Timestamp>,
         run: Option<Admission>,
     ) -> Result<Option<Admitted>> {
-        let (seen, lease) = (Seen::of(cron), self.lease());
-        self.write_on(lock_id(cron), move |db, owner| {
+        let version = CronVersion::of(cron);
+        let lease = self.lease();
+        self.write_locked(lock_id(cron), move |db, owner| {
             async move {
-                if !seen.is_current(db).await? {
+                if !version.is_current(db).await? {
                     return Ok(None);
                 }
                 let advance = Sql::new("UPDATE crons SET next_run_date = $2 WHERE cron_id = $1");
-                advance.bind(seen.cron_id.0).bind(next).execute(&mut *db).await?;
+                advance.bind(version.cron_id.0).bind(next).execute(&mut *db).await?;
                 match run {
                     Some(run) => runs::admit(db, owner, run, lease).await.map(Some),
                     None => Ok(None),
@@ -112,20 +122,20 @@ impl Storage {
     }
 }
 
-/// Its thread, if it has one: a slot admits a run there.
+/// A cron with a thread takes that thread's lock, because firing admits a run there.
 fn lock_id(cron: &Cron) -> Uuid {
     cron.thread_id.map_or(cron.cron_id.0, |thread_id| thread_id.0)
 }
 
-/// What tells one state of a cron from the next.
+/// The fields that change whenever a cron is updated or fires.
 #[derive(Clone, Copy)]
-struct Seen {
+struct CronVersion {
     cron_id: CronId,
     updated_at: Timestamp,
     next_run_date: Option<Timestamp>,
 }
 
-impl Seen {
+impl CronVersion {
     fn of(cron: &Cron) -> Self {
         Self { cron_id: cron.cron_id, updated_at: cron.updated_at, next_run_date: cron.next_run_date }
     }
@@ -134,7 +144,7 @@ impl Seen {
         let select = Sql::new(
             "SELECT 1 FROM crons WHERE cron_id = $1 AND updated_at = $2 AND next_run_date IS NOT DISTINCT FROM $3",
         );
-        let select = select.locking().bind(self.cron_id.0).bind(self.updated_at);
+        let select = select.for_update().bind(self.cron_id.0).bind(self.updated_at);
         Ok(select.bind(self.next_run_date).optional(db).await?.is_some())
     }
 }
@@ -156,7 +166,7 @@ async fn put(db: &mut Connection, owner: &Owner, cron: &Cron) -> Result<()> {
     .bind(cron.timezone.as_deref())
     .bind(cron.end_time)
     .bind(cron.enabled)
-    .bind(cron.on_run_completed.as_ref().map(word))
+    .bind(cron.on_run_completed.as_ref().map(variant_name))
     .bind(cron.next_run_date)
     .bind(json::to_text(&cron.metadata))
     .bind(json::to_text(&cron.payload))
@@ -166,7 +176,7 @@ async fn put(db: &mut Connection, owner: &Owner, cron: &Cron) -> Result<()> {
     Ok(())
 }
 
-/// All of the filter but its metadata.
+/// Builds a query for every condition of `filter` except the metadata, which the caller checks.
 fn candidates(owner: &Owner, columns: &str, filter: &CronFilter) -> Sql {
     let mut query = Sql::new(format!("SELECT {columns} FROM crons WHERE owner = $1")).bind(owner);
     if let Some(assistant_id) = filter.assistant_id {
@@ -190,7 +200,7 @@ fn read(row: Row) -> Result<Cron> {
         timezone: row.text_or_null("timezone")?.map(String::from),
         end_time: row.time_or_null("end_time")?,
         enabled: row.get("enabled")?,
-        on_run_completed: row.word_or_null("on_run_completed")?,
+        on_run_completed: row.variant_or_null("on_run_completed")?,
         next_run_date: row.time_or_null("next_run_date")?,
         payload: row.json("payload")?,
         metadata: row.json("metadata")?,

@@ -1,4 +1,4 @@
-//! The handle on a database of either kind, and its transactions.
+//! The handle on a SQLite or PostgreSQL database, and its transactions.
 
 use std::sync::Arc;
 
@@ -12,10 +12,11 @@ use crate::postgres::{self, Node};
 use crate::sql::{Row, Sql, Target};
 use crate::sqlite::{SqliteFile, Statements};
 
-/// A handle on the database, cheap to clone. Each opening is one worker: the owner of the runs and jobs that it claims.
+/// A handle on the database, cheap to clone. Opening the database registers a worker, which holds the runs and jobs
+/// that it claims.
 ///
-/// A handle reaches one [`Owner`]'s objects, and answers for all others as for missing ones. Only the methods that find work
-/// to do look further, and they tell whose it is.
+/// A handle is scoped to one [`Owner`], and reports other owners' objects as not found. Only the methods that find due
+/// work cross owners, and they return the owner of each result.
 #[derive(Clone)]
 pub struct Storage {
     pub(crate) backend: Arc<Backend>,
@@ -27,7 +28,7 @@ pub(crate) enum Backend {
     Postgres(Arc<Node>),
 }
 
-/// The node's session would otherwise go on renewing a lease that nobody uses.
+/// Stops the node's session, which would otherwise keep renewing an unused lease.
 impl Drop for Backend {
     fn drop(&mut self) {
         if let Self::Postgres(node) = self {
@@ -36,25 +37,25 @@ impl Drop for Backend {
     }
 }
 
-/// An open transaction that writes.
+/// An open write transaction.
 pub(crate) enum Connection {
     Sqlite(SqliteConnection),
     Postgres(postgres::Transaction),
 }
 
-/// A transaction that reads the database as it was at one moment.
-pub(crate) enum View {
+/// A read transaction, which sees a consistent snapshot of the database.
+pub(crate) enum ReadTransaction {
     Sqlite(sqlx::Transaction<'static, Sqlite>),
     Postgres(sqlx::Transaction<'static, Postgres>),
 }
 
 impl Storage {
-    /// The handle is the operators'.
+    /// Creates a handle that is scoped to the operators.
     pub(crate) fn new(backend: Backend) -> Self {
         Self { backend: Arc::new(backend), owner: Owner::default() }
     }
 
-    /// The same database as `owner` sees it.
+    /// Returns a handle on the same database, scoped to `owner`.
     #[must_use]
     pub fn for_owner(&self, owner: Owner) -> Self {
         Self { owner, backend: self.backend.clone() }
@@ -69,7 +70,7 @@ impl Storage {
         Sql::new("SELECT 1 FROM threads LIMIT 1").execute(self).await.map(drop)
     }
 
-    /// Commits the writes that are waiting, and refuses later ones.
+    /// Commits the queued writes, and rejects later ones.
     pub async fn close(&self) {
         match &*self.backend {
             Backend::Sqlite(file) => file.close().await,
@@ -77,10 +78,10 @@ impl Storage {
         }
     }
 
-    /// Runs `operation` in a transaction that it may share with others, and returns once that is committed.
+    /// Runs `operation` in a transaction, which other operations may share, and returns once it is committed.
     ///
-    /// There is no rollback of one operation alone, so it must do all its refusing before its first write. Others may
-    /// write meanwhile, so it must lock the rows that it decides by.
+    /// A single operation cannot be rolled back, so it must make every check that can reject it before its first write.
+    /// Other transactions may run concurrently, so it must lock the rows that its decisions depend on.
     pub(crate) async fn write<T, F>(&self, operation: F) -> Result<T>
     where
         T: Send + 'static,
@@ -89,8 +90,9 @@ impl Storage {
         self.transact(None, operation).await
     }
 
-    /// [`Self::write`] for this handle's owner. Operations on one `lock_id`, such as a thread, take turns.
-    pub(crate) async fn write_on<T, F>(&self, lock_id: Uuid, operation: F) -> Result<T>
+    /// Like [`Self::write`], but passes this handle's owner and holds a lock. Operations with the same `lock_id`, such
+    /// as a thread's id, run one at a time.
+    pub(crate) async fn write_locked<T, F>(&self, lock_id: Uuid, operation: F) -> Result<T>
     where
         T: Send + 'static,
         F: for<'c> FnOnce(&'c mut Connection, &'c Owner) -> BoxFuture<'c, Result<T>> + Send + 'static,
@@ -99,7 +101,7 @@ impl Storage {
         self.transact(Some(lock_id), move |db| Box::pin(async move { operation(db, &owner).await })).await
     }
 
-    /// Commits one statement, and tells how many rows it changed.
+    /// Commits one statement, and returns how many rows it changed.
     pub(crate) async fn write_one(&self, statement: Sql) -> Result<u64> {
         match &*self.backend {
             Backend::Sqlite(file) => {
@@ -109,7 +111,7 @@ impl Storage {
         }
     }
 
-    /// Commits one statement, and gives the row that it returns.
+    /// Commits one statement, and returns the row from its `RETURNING` clause.
     pub(crate) async fn write_returning(&self, statement: Sql) -> Result<Option<Row>> {
         match &*self.backend {
             Backend::Sqlite(file) => {
@@ -119,20 +121,21 @@ impl Storage {
         }
     }
 
-    pub(crate) async fn view(&self) -> Result<View> {
+    pub(crate) async fn begin_read(&self) -> Result<ReadTransaction> {
         Ok(match &*self.backend {
-            Backend::Sqlite(file) => View::Sqlite(file.readers.begin().await?),
-            Backend::Postgres(node) => {
-                View::Postgres(node.link()?.pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await?)
-            }
+            Backend::Sqlite(file) => ReadTransaction::Sqlite(file.readers.begin().await?),
+            Backend::Postgres(node) => ReadTransaction::Postgres(
+                node.pool()?.connections.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await?,
+            ),
         })
     }
 
-    /// Gives up `reading`, which uses a [`View`], if the database goes away meanwhile. Other statements do so themselves.
+    /// Aborts `reading`, which uses a [`ReadTransaction`], if the database becomes unavailable. Other statements check this
+    /// themselves.
     pub(crate) async fn abort_if_unavailable<T>(&self, reading: impl Future<Output = Result<T>>) -> Result<T> {
         match &*self.backend {
             Backend::Sqlite(_) => reading.await,
-            Backend::Postgres(node) => node.link()?.unless_broken(reading).await,
+            Backend::Postgres(node) => node.pool()?.unless_broken(reading).await,
         }
     }
 
@@ -143,14 +146,14 @@ impl Storage {
     {
         match &*self.backend {
             Backend::Sqlite(file) => file.writer.submit(Statements::Several, operation).await,
-            // Boxed, or every run's task would have room for it.
+            // The future is boxed because it is large, and would otherwise enlarge every run's task.
             Backend::Postgres(node) => Box::pin(node.transact(lock_id, operation)).await,
         }
     }
 }
 
 impl Connection {
-    /// Waits for this transaction's turn on a further subject.
+    /// Takes another lock until the transaction ends. SQLite needs none, because it has only one writer.
     pub(crate) async fn advisory_lock(&mut self, lock_id: Uuid) -> Result<()> {
         match self {
             Self::Sqlite(_) => Ok(()),
@@ -158,10 +161,11 @@ impl Connection {
         }
     }
 
-    /// Has `statement` run later, perhaps many times, if the connection breaks during a commit that may have gone through.
-    pub(crate) fn if_in_doubt(&mut self, statement: impl FnOnce() -> Sql) {
+    /// Registers a statement that undoes this transaction. It is run later, perhaps many times, if the connection
+    /// breaks during the commit, so that the outcome is unknown.
+    pub(crate) fn undo_if_in_doubt(&mut self, statement: impl FnOnce() -> Sql) {
         if let Self::Postgres(transaction) = self {
-            transaction.if_in_doubt.push(statement());
+            transaction.undo_if_in_doubt.push(statement());
         }
     }
 
@@ -170,7 +174,7 @@ impl Connection {
     }
 }
 
-impl View {
+impl ReadTransaction {
     pub(crate) async fn close(self) -> Result<()> {
         match self {
             Self::Sqlite(transaction) => Ok(transaction.commit().await?),
@@ -197,11 +201,11 @@ impl<'a> From<&'a mut Connection> for Target<'a> {
     }
 }
 
-impl<'a> From<&'a mut View> for Target<'a> {
-    fn from(view: &'a mut View) -> Self {
-        match view {
-            View::Sqlite(transaction) => Self::Sqlite(transaction),
-            View::Postgres(transaction) => Self::Postgres(transaction),
+impl<'a> From<&'a mut ReadTransaction> for Target<'a> {
+    fn from(transaction: &'a mut ReadTransaction) -> Self {
+        match transaction {
+            ReadTransaction::Sqlite(transaction) => Self::Sqlite(transaction),
+            ReadTransaction::Postgres(transaction) => Self::Postgres(transaction),
         }
     }
 }

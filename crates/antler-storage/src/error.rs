@@ -1,4 +1,4 @@
-//! Why an operation was refused, or failed.
+//! The errors of storage operations.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ pub type Result<T, E = StorageError> = std::result::Result<T, E>;
 pub enum StorageError {
     #[error("{0} not found")]
     NotFound(String),
-    /// The operation does not fit what is stored, and changed nothing.
+    /// The operation conflicts with the stored data, and changed nothing.
     #[error("{0}")]
     Conflict(String),
     /// The run was deleted, or another attempt has taken it over.
@@ -21,7 +21,7 @@ pub enum StorageError {
     Fenced,
     #[error("{}", explain(.0))]
     Database(Arc<sqlx::Error>),
-    /// The server is away or overloaded. The same operation may well succeed later.
+    /// The database server is unreachable or overloaded. A retry may succeed.
     #[error("the database is unavailable: {}", explain_outage(.0))]
     Unavailable(Arc<sqlx::Error>),
     #[error("a name, key or namespace is too long for PostgreSQL to index: keep it under 2,000 bytes")]
@@ -41,20 +41,20 @@ impl StorageError {
         Self::Unusable { place: place.to_string(), reason: reason.to_string() }
     }
 
-    /// Whether a statement failed, as opposed to our own refusal of the operation.
-    pub(crate) fn spoils_transaction(&self) -> bool {
+    /// Whether a SQL statement failed, which aborts the transaction. The other errors come from our own checks.
+    pub(crate) fn aborts_transaction(&self) -> bool {
         matches!(self, Self::Database(_) | Self::Unavailable(_) | Self::TooLong)
     }
 }
 
-/// Names the likely cause where that is the disk. SQLite's own words for it are as vague as "disk I/O error".
+/// Names the likely cause of a disk error. SQLite's own messages are as vague as "disk I/O error".
 fn explain(error: &sqlx::Error) -> String {
     const READONLY: u8 = 8;
     const IOERR: u8 = 10;
     const FULL: u8 = 13;
-    let of_sqlite = error.as_database_error().filter(|error| error.try_downcast_ref::<SqliteError>().is_some());
-    let code = of_sqlite.and_then(|error| error.code()?.parse::<u32>().ok());
-    // The low byte is the kind of failure, and the rest a detail.
+    let sqlite_error = error.as_database_error().filter(|error| error.try_downcast_ref::<SqliteError>().is_some());
+    let code = sqlite_error.and_then(|error| error.code()?.parse::<u32>().ok());
+    // The low byte is the primary result code, and the rest is the extended code.
     let cause = match code.map(|code| code as u8) {
         Some(FULL) => "the database's disk is full",
         Some(READONLY) => "the database's disk or file is read-only",
@@ -66,7 +66,7 @@ fn explain(error: &sqlx::Error) -> String {
 
 fn explain_outage(error: &sqlx::Error) -> String {
     match error {
-        sqlx::Error::PoolTimedOut => "no connection to it could be had".to_owned(),
+        sqlx::Error::PoolTimedOut => "timed out waiting for a connection".to_owned(),
         other => other.to_string(),
     }
 }
@@ -79,15 +79,15 @@ impl From<JoinError> for StorageError {
 
 impl From<sqlx::Error> for StorageError {
     fn from(error: sqlx::Error) -> Self {
-        let of_postgres = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
-        let is_passing = match of_postgres.map(PgDatabaseError::code) {
+        let postgres_error = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+        let is_transient = match postgres_error.map(PgDatabaseError::code) {
             Some("54000") => return Self::TooLong,
             // Too many connections, a transaction that sat idle, or a primary that has become a standby.
             Some("53300" | "25P03" | "25006") => true,
-            // The classes of broken connections, deadlocks, and shutdowns.
+            // The SQLSTATE classes of connection errors, transaction rollbacks such as deadlocks, and shutdowns.
             Some(code) => ["08", "40", "57"].iter().any(|class| code.starts_with(class)),
             None => matches!(error, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut),
         };
-        if is_passing { Self::Unavailable(Arc::new(error)) } else { Self::Database(Arc::new(error)) }
+        if is_transient { Self::Unavailable(Arc::new(error)) } else { Self::Database(Arc::new(error)) }
     }
 }

@@ -1,4 +1,4 @@
-//! Stored stream events. They are kept in batches, whose content is the runtime's business.
+//! Stored stream events. They are kept in batches, whose encoding is up to the runtime.
 
 use antler_protocol::{RunId, ThreadId, Timestamp};
 
@@ -12,7 +12,8 @@ pub struct EventBatch {
 }
 
 impl Storage {
-    /// The first batches of a run, which the caller has looked up, that hold an event after `event_id`.
+    /// Returns a run's first `limit` batches that hold an event after `event_id`. The caller must have checked the
+    /// run's owner.
     pub async fn event_batches_after(&self, run_id: RunId, event_id: i64, limit: u32) -> Result<Vec<EventBatch>> {
         let select = Sql::new(
             "SELECT last_event_id, events FROM event_batches WHERE run_id = $1 AND last_event_id > $2
@@ -21,14 +22,15 @@ impl Storage {
         select.bind(run_id.0).bind(event_id).bind(limit).all(self, read).await
     }
 
-    /// The same for all runs of a thread.
+    /// Like [`Self::event_batches_after`], but for all runs of a thread.
     pub async fn thread_event_batches_after(
         &self,
         thread_id: ThreadId,
         event_id: i64,
         limit: u32,
     ) -> Result<Vec<EventBatch>> {
-        // The batches are chosen by their keys alone, and by way of the thread's runs rather than of everyone's events.
+        // The subquery reads only keys. `CROSS JOIN` makes SQLite start from the thread's runs instead of scanning all
+        // events.
         let select = Sql::new(
             "SELECT last_event_id, events FROM event_batches WHERE (run_id, last_event_id) IN (
                SELECT runs.run_id, last_event_id FROM runs CROSS JOIN event_batches AS batches
@@ -46,15 +48,15 @@ impl Storage {
         select.bind(run_id.0).one(self).await?.get("last")
     }
 
-    /// Drops the events of some runs that ended before `moment`, and tells whether there were any.
-    pub async fn drop_events_before(&self, moment: Timestamp) -> Result<bool> {
+    /// Deletes the events of a limited number of runs that ended before `cutoff`, and returns whether there were any.
+    pub async fn drop_events_before(&self, cutoff: Timestamp) -> Result<bool> {
         let delete = Sql::new(
             "DELETE FROM event_batches WHERE run_id IN (
                SELECT run_id FROM event_batches JOIN runs USING (run_id)
                WHERE last_event_id < $1 AND updated_at < $1 AND status NOT IN ('pending', 'running')
                LIMIT 256)",
         );
-        Ok(self.write_one(delete.bind(moment)).await? > 0)
+        Ok(self.write_one(delete.bind(cutoff)).await? > 0)
     }
 }
 

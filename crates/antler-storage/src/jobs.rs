@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::sql::{Row, Sql};
 use crate::{Lease, Result, Storage};
 
-/// Replaces a job of the same kind and key. If that one is under way, this one follows it.
+/// A job to schedule. It replaces a job with the same kind and key; if that job is running, this one runs after it.
 #[derive(Clone, Debug)]
 pub struct NewJob {
     pub kind: &'static str,
@@ -22,32 +22,33 @@ pub struct ClaimedJob {
     pub kind: String,
     pub key: String,
     pub payload: Value,
-    /// Counts from 1.
+    /// The number of this attempt, starting at 1.
     pub attempt: u32,
     pub lease: Lease,
     revision: i64,
 }
 
 impl Storage {
-    /// For each kind, when the next job that nobody works on is due.
+    /// Returns, for each kind of job, when the next unclaimed one is due.
     pub async fn next_jobs_due(&self) -> Result<Vec<(String, Timestamp)>> {
         let select = Sql::new("SELECT kind, min(due_at) AS due FROM jobs WHERE worker_id IS NULL GROUP BY kind");
         select.all(self, |row| Ok((row.text("kind")?.into(), row.time("due")?))).await
     }
 
     pub async fn claim_due_jobs(&self, kind: &str, limit: u32) -> Result<Vec<ClaimedJob>> {
-        let (lease, now) = (self.lease(), Timestamp::now());
-        // PostgreSQL may evaluate a subquery after `IN` anew for each row, and would then claim more than `limit`.
+        let lease = self.lease();
+        let now = Timestamp::now();
+        // PostgreSQL may re-evaluate a subquery after `IN` for each row, and would then claim more than `limit` jobs.
         let claim = Sql::new("UPDATE jobs SET worker_id = $1, due_at = $2, attempts = attempts + 1 WHERE kind = $4")
-            .push_either(" AND key IN (", " AND key = ANY(ARRAY(")
+            .push_per_backend(" AND key IN (", " AND key = ANY(ARRAY(")
             .push(
                 "SELECT key FROM jobs WHERE worker_id IS NULL AND due_at <= $2 AND kind = $4 ORDER BY due_at LIMIT $3",
             )
-            .push_either(")", " FOR UPDATE SKIP LOCKED))")
+            .push_per_backend(")", " FOR UPDATE SKIP LOCKED))")
             .push(" RETURNING *");
         let claim = claim.bind(lease.worker_id).bind(now).bind(limit).bind(kind);
         self.write(move |db| {
-            db.if_in_doubt(|| {
+            db.undo_if_in_doubt(|| {
                 let release = Sql::new("UPDATE jobs SET worker_id = NULL WHERE worker_id = $1 AND due_at = $2");
                 release.bind(lease.worker_id).bind(now)
             });
@@ -56,18 +57,19 @@ impl Storage {
         .await
     }
 
-    /// Hands a claimed job back: for good, or to be tried again at `retry_at`. One that was taken over is left alone.
+    /// Releases a claimed job: deletes it, or schedules a retry at `retry_at`. Does nothing if another worker has taken
+    /// it over.
     pub async fn release_job(&self, job: &ClaimedJob, retry_at: Option<Timestamp>) -> Result<()> {
-        let of_job = |text| Sql::new(text).bind(job.kind.as_str()).bind(job.key.as_str()).bind(job.lease.worker_id);
-        let settle = of_job(match retry_at {
+        let for_job = |text| Sql::new(text).bind(job.kind.as_str()).bind(job.key.as_str()).bind(job.lease.worker_id);
+        let delete_or_reschedule = for_job(match retry_at {
             None => "DELETE FROM jobs WHERE kind = $1 AND key = $2 AND worker_id = $3 AND revision = $4",
             Some(_) => "UPDATE jobs SET due_at = $5 WHERE kind = $1 AND key = $2 AND worker_id = $3 AND revision = $4",
         });
-        let settle = settle.bind(job.revision).bind(retry_at);
-        let release = of_job("UPDATE jobs SET worker_id = NULL WHERE kind = $1 AND key = $2 AND worker_id = $3");
+        let delete_or_reschedule = delete_or_reschedule.bind(job.revision).bind(retry_at);
+        let release = for_job("UPDATE jobs SET worker_id = NULL WHERE kind = $1 AND key = $2 AND worker_id = $3");
         self.write(move |db| {
             async move {
-                settle.execute(&mut *db).await?;
+                delete_or_reschedule.execute(&mut *db).await?;
                 release.execute(db).await.map(drop)
             }
             .boxed()

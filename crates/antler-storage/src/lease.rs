@@ -1,6 +1,6 @@
-//! A worker's hold on the runs and jobs that it has claimed, and what becomes of them when it is gone.
+//! Leases: a worker's right to the runs and jobs that it has claimed, and their release when the worker dies.
 //!
-//! On SQLite the hold lasts as long as the process. A node of a cluster has to keep renewing it.
+//! On SQLite a lease lasts as long as the process. On PostgreSQL a node must keep renewing it.
 
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -25,20 +25,21 @@ pub struct Lease {
 
 #[derive(Debug)]
 pub(crate) struct LeaseExpiry {
-    /// No other worker takes over before this.
+    /// No other worker takes over before this instant.
     pub(crate) until: watch::Sender<Instant>,
-    /// Others have declared the worker dead.
+    /// Cancelled when other nodes have evicted this worker as dead.
     pub(crate) lost: CancellationToken,
 }
 
 impl Lease {
-    /// Whether it is certain that nobody has taken over.
+    /// Whether the lease has not expired, so that no other worker can have taken over.
     pub fn is_valid(&self) -> bool {
         self.expiry.as_ref().is_none_or(|expiry| Instant::now() < *expiry.until.borrow())
     }
 
-    /// Lets `work` go on only while this [holds](Self::is_valid), so a process that wakes from a freeze does nothing until it
-    /// has heard from the database. Gives nothing if the lease is lost, or is in doubt once `give_up` is cancelled.
+    /// Polls `work` only while the lease [is valid](Self::is_valid), so a process that resumes after a freeze does
+    /// nothing until it has renewed the lease. Returns `None` if the lease is lost, or if `give_up` is cancelled while
+    /// it is expired.
     pub async fn run_while_leased<F: Future>(
         &self,
         mut work: Pin<&mut F>,
@@ -66,10 +67,10 @@ impl Storage {
         }
     }
 
-    /// Frees the runs and jobs of workers that have died, so that they can be claimed again. Tells whether there were any.
+    /// Releases the runs and jobs of dead workers, so that they can be claimed again. Returns whether there were any.
     pub async fn release_abandoned(&self) -> Result<bool> {
         let dead = match &*self.backend {
-            Backend::Sqlite(file) => file.worker.dead_among_others(self).await?,
+            Backend::Sqlite(file) => file.worker.dead_workers(self).await?,
             Backend::Postgres(node) => node.dead_workers().await?,
         };
         for &worker_id in &dead {

@@ -1,4 +1,4 @@
-//! Antler's database. The only crate that knows SQL; its API is the same over SQLite and PostgreSQL.
+//! Antler's database. This is the only crate that contains SQL, and its API is the same for SQLite and PostgreSQL.
 //!
 //! Every method that writes is one atomic operation, and returns once that is on disk.
 

@@ -1,10 +1,10 @@
-//! Paging through rows by a test that SQL cannot make, such as a filter on the user's own JSON.
+//! Paginates rows by a predicate that SQL cannot evaluate, such as a filter on user-supplied JSON.
 
 use futures::{Stream, TryStreamExt};
 
 use crate::Result;
 
-/// Up to `take` of the rows that match, after the first `skip` of those. It reads no further than it must.
+/// Skips the first `skip` matching rows, and returns up to `take` more. Stops reading as soon as the page is full.
 pub(crate) async fn page_of_matches<T>(
     mut rows: impl Stream<Item = Result<T>> + Unpin,
     matches: impl Fn(&T) -> bool,

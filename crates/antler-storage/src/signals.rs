@@ -1,4 +1,4 @@
-//! What the nodes of a cluster tell each other. A signal only saves waiting: one that is lost is made up for by a poll.
+//! Signals between the nodes of a cluster. They only reduce latency: polling makes up for any signal that is lost.
 
 use antler_protocol::{RunId, ThreadId};
 use serde::{Deserialize, Serialize};
@@ -14,15 +14,15 @@ pub enum Signal {
     /// A run was cancelled, or is free to be claimed.
     #[serde(rename = "look")]
     Wake,
-    /// Someone on the sending node follows this thread, or one of its runs.
+    /// A client on the sending node is subscribed to this thread, or to one of its runs.
     #[serde(rename = "followed")]
     Subscribed(ThreadId),
-    /// A run of a followed thread has stored its events up to this id.
+    /// A run of a thread with subscribers has stored its events up to this id.
     #[serde(rename = "stored")]
     EventsStored(ThreadId, RunId, i64),
-    /// A followed thread's run has ended, or its state was written.
+    /// A run of a thread with subscribers has ended, or the thread's state was updated.
     Changed(ThreadId),
-    /// With the [digest](antler_protocol::Owner::digest) of its owner.
+    /// A thread was deleted. The UUID is the [digest](antler_protocol::Owner::digest) of its owner.
     Deleted(ThreadId, Uuid),
 }
 
@@ -32,18 +32,18 @@ impl Storage {
         matches!(*self.backend, Backend::Postgres(_))
     }
 
-    /// Tells the other nodes, without waiting.
+    /// Sends a signal to the other nodes, without waiting.
     pub fn send(&self, signal: Signal) {
         if let Backend::Postgres(node) = &*self.backend {
             node.send(signal);
         }
     }
 
-    /// What the other nodes send from now on. None outside a cluster.
+    /// Subscribes to the signals of the other nodes. Returns `None` on SQLite.
     pub fn signals(&self) -> Option<broadcast::Receiver<Signal>> {
         match &*self.backend {
             Backend::Sqlite(_) => None,
-            Backend::Postgres(node) => Some(node.heard.subscribe()),
+            Backend::Postgres(node) => Some(node.inbox.subscribe()),
         }
     }
 }

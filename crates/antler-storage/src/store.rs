@@ -1,4 +1,4 @@
-//! The store's items. One that has expired is invisible at once, and is dropped by a later sweep.
+//! The store's items. An expired item is hidden immediately, and deleted by a later sweep.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use antler_protocol::{Item, ItemFilter, JsonObject, Namespace, NamespacePattern, Owner, ScoredItem, Timestamp, json};
 use futures::TryStreamExt;
 
-use crate::database::View;
+use crate::database::ReadTransaction;
 use crate::sql::{Row, Sql};
 use crate::{Result, Storage, Vectors};
 
@@ -24,11 +24,12 @@ pub struct NewItem {
 pub struct ItemSearch {
     pub prefix: Namespace,
     pub filter: ItemFilter,
-    /// Ranks by similarity to this one vector. Ties, and items that have none to compare, go by recency.
+    /// The query's embedding, to rank by similarity. Ties, and items without a comparable embedding, are ordered by
+    /// recency.
     pub near: Option<Vectors>,
     pub skip: usize,
     pub take: usize,
-    /// Starts the time to live of the results anew.
+    /// Whether to restart the time to live of the results.
     pub refresh_ttl: bool,
 }
 
@@ -64,7 +65,7 @@ impl Storage {
         let select = select.bind(path(namespace)).bind(key).bind(Timestamp::now());
         let row = select.bind(&self.owner).optional(self).await?;
         if refresh_ttl {
-            self.refresh(row.as_slice()).await?;
+            self.refresh_ttl(row.as_slice()).await?;
         }
         row.as_ref().map(read).transpose()
     }
@@ -78,7 +79,7 @@ impl Storage {
     pub async fn search_items(&self, search: &ItemSearch) -> Result<Vec<ScoredItem>> {
         let (page, rows) = self.abort_if_unavailable(self.best_items(search)).await?;
         if search.refresh_ttl {
-            self.refresh(&rows).await?;
+            self.refresh_ttl(&rows).await?;
         }
         let items = rows.iter().map(|row| Ok((row.get("item_id")?, read(row)?)));
         let mut items: HashMap<i64, Item> = items.collect::<Result<_>>()?;
@@ -89,7 +90,7 @@ impl Storage {
     }
 
     pub async fn namespaces(&self, pattern: &NamespacePattern) -> Result<BTreeSet<Namespace>> {
-        let mut rows = within(&self.owner, "DISTINCT namespace", &pattern.literal_prefix()).rows(self);
+        let mut rows = select_under(&self.owner, "DISTINCT namespace", &pattern.literal_prefix()).rows(self);
         let mut namespaces = BTreeSet::new();
         while let Some(row) = rows.try_next().await? {
             namespaces.extend(pattern.apply(read_namespace(&row)?));
@@ -97,7 +98,7 @@ impl Storage {
         Ok(namespaces)
     }
 
-    /// Drops some of the items that have expired, and tells whether there were any.
+    /// Deletes a batch of expired items, and returns whether there were any.
     pub async fn drop_expired_items(&self) -> Result<bool> {
         let now = Timestamp::now().as_micros();
         let any = Sql::new("SELECT 1 FROM store_items WHERE expires_at <= $1 LIMIT 1");
@@ -113,23 +114,27 @@ impl Storage {
         Ok(any)
     }
 
-    /// The page that `search` asks for, and its rows in no order.
+    /// Returns the ranks of the requested page in order, and its rows unordered.
     async fn best_items(&self, search: &ItemSearch) -> Result<(Vec<Rank>, Vec<Row>)> {
-        // One view, so that an item is still what it was ranked as when it is read.
-        let mut view = self.view().await?;
-        let page: Vec<_> =
-            rank(&mut view, &self.owner, search).await?.into_iter().skip(search.skip).take(search.take).collect();
+        // Rank and read in one transaction, so that an item cannot change in between.
+        let mut transaction = self.begin_read().await?;
+        let page: Vec<_> = rank(&mut transaction, &self.owner, search)
+            .await?
+            .into_iter()
+            .skip(search.skip)
+            .take(search.take)
+            .collect();
         let select = Sql::new(
             "SELECT item_id, ttl, namespace, key, created_at, updated_at, value FROM store_items WHERE item_id",
         );
         let rows =
-            select.push_among(page.iter().map(|rank| rank.item_id).collect::<Vec<_>>()).all(&mut view, Ok).await?;
-        view.close().await?;
+            select.push_in(page.iter().map(|rank| rank.item_id).collect::<Vec<_>>()).all(&mut transaction, Ok).await?;
+        transaction.close().await?;
         Ok((page, rows))
     }
 
-    /// Writes nothing unless one of the items has a time to live.
-    async fn refresh(&self, rows: &[Row]) -> Result<()> {
+    /// Restarts the time to live of the items in `rows`. Writes nothing if none of them has one.
+    async fn refresh_ttl(&self, rows: &[Row]) -> Result<()> {
         let mut item_ids = Vec::<i64>::new();
         for row in rows {
             if row.get::<Option<i64>>("ttl")?.is_some() {
@@ -140,8 +145,8 @@ impl Storage {
             return Ok(());
         }
         let refresh = Sql::new("UPDATE store_items SET expires_at = $1 + ttl WHERE item_id");
-        let refresh = refresh.bind(Timestamp::now()).push_among(item_ids);
-        // Reads go on when the disk is full.
+        let refresh = refresh.bind(Timestamp::now()).push_in(item_ids);
+        // A failure is only logged, so that reads keep working when the disk is full.
         if let Err(error) = self.write_one(refresh).await {
             tracing::warn!(%error, "items were read, but their time to live was not renewed");
         }
@@ -155,11 +160,13 @@ struct Rank {
     item_id: i64,
 }
 
-/// Every match, the best first. Values and vectors are read only if the search looks at them, and none is kept.
-async fn rank(view: &mut View, owner: &Owner, search: &ItemSearch) -> Result<Vec<Rank>> {
+/// Ranks every match, best first. Values and vectors are read only if the search needs them, and are not kept in
+/// memory.
+async fn rank(transaction: &mut ReadTransaction, owner: &Owner, search: &ItemSearch) -> Result<Vec<Rank>> {
     let value = if search.filter.is_empty() { "" } else { ", value" };
     let vectors = if search.near.is_none() { "" } else { ", embedded_by, vectors" };
-    let mut rows = within(owner, &format!("item_id, updated_at{value}{vectors}"), &search.prefix).rows(view);
+    let mut rows =
+        select_under(owner, &format!("item_id, updated_at{value}{vectors}"), &search.prefix).rows(transaction);
     let mut ranks = Vec::new();
     while let Some(row) = rows.try_next().await? {
         if search.filter.is_empty() || search.filter.matches(&row.json("value")?) {
@@ -179,13 +186,13 @@ async fn rank(view: &mut View, owner: &Owner, search: &ItemSearch) -> Result<Vec
     Ok(ranks)
 }
 
-/// Selects from the live items under `prefix`.
-fn within(owner: &Owner, columns: &str, prefix: &Namespace) -> Sql {
+/// Builds a query for the unexpired items under `prefix`.
+fn select_under(owner: &Owner, columns: &str, prefix: &Namespace) -> Sql {
     let live =
         format!("SELECT {columns} FROM store_items WHERE (expires_at IS NULL OR expires_at > $1) AND owner = $2");
     let mut query = Sql::new(live).bind(Timestamp::now()).bind(owner);
     if let Some(dotted) = path(prefix).strip_suffix('.') {
-        // The slash is the character after the dot.
+        // `/` follows `.` in ASCII, so this range holds exactly the namespaces with the prefix.
         query = query.push(" AND namespace >= ").push_bind(format!("{dotted}."));
         query = query.push(" AND namespace < ").push_bind(format!("{dotted}/"));
     }

@@ -1,4 +1,4 @@
-//! The guarantees that the black-box suite cannot reach: two workers on one file, fencing, and foreign formats.
+//! Tests of the guarantees that the black-box suite cannot reach: two workers on one file, fencing, and newer formats.
 
 use std::sync::Arc;
 
@@ -53,7 +53,8 @@ async fn take_over(storage: &Storage) -> Vec<Claim> {
 #[tokio::test]
 async fn a_run_is_taken_over_only_when_its_worker_is_dead_and_the_old_attempt_is_fenced() {
     let folder = TempDir::new().unwrap();
-    let (first, second) = (open(&folder).await.unwrap(), open(&folder).await.unwrap());
+    let first = open(&folder).await.unwrap();
+    let second = open(&folder).await.unwrap();
     let old = start_run(&first).await;
     assert!(take_over(&second).await.is_empty());
 

@@ -1,22 +1,22 @@
 //! Searching and counting threads.
 //!
-//! SQL narrows the candidates and orders them. Whether metadata really matches is decided by [`json::contains`] alone, so
-//! that no user's key or value is ever read as a path or a pattern.
+//! SQL narrows the candidates by substring, and orders them. Only [`json::contains`] decides whether the metadata
+//! matches, so a user's key or value is never interpreted as a JSON path or a pattern.
 
 use antler_protocol::{JsonObject, Owner, SortOrder, ThreadFilter, ThreadSort, json};
 use futures::TryStreamExt;
 use serde_json::Value;
 
-use crate::sql::{Row, Sql, word};
+use crate::sql::{Row, Sql, variant_name};
 use crate::{Result, Storage, ThreadRecord, threads};
 
-/// More would narrow nothing further, and a statement has only so many parameters.
-const MOST_FRAGMENTS: usize = 8;
-/// Below this a float holds every integer, and is written without an exponent.
-const EXACT_INTEGERS: f64 = 1e15;
+/// More fragments would hardly narrow the search, and a statement has a limited number of parameters.
+const MAX_FRAGMENTS: usize = 8;
+/// Below this magnitude a float represents every integer exactly, and is written without an exponent.
+const MAX_EXACT_INTEGER: f64 = 1e15;
 
 impl Storage {
-    /// Up to `take` matching threads after the first `skip`. The filter's `values` are the caller's to check.
+    /// Returns up to `take` matching threads after the first `skip`. The caller must check the filter's `values`.
     pub async fn search_threads(
         &self,
         filter: &ThreadFilter,
@@ -31,13 +31,15 @@ impl Storage {
             ThreadSort::UpdatedAt => "updated_at",
             ThreadSort::StateUpdatedAt => "state_updated_at",
         };
-        let order = word(&order);
-        // Nearly every candidate matches, so the first round is nearly always the only one.
-        let mut most = i64::try_from(skip.saturating_add(take)).unwrap_or(i64::MAX);
+        let order = variant_name(&order);
+        // The limit grows until enough candidates match. Nearly all of them do, so one query is usually enough.
+        let mut limit = i64::try_from(skip.saturating_add(take)).unwrap_or(i64::MAX);
         loop {
             let order_by = format!(" ORDER BY {column} {order}, sequence {order} LIMIT ");
-            let mut rows = candidates(&self.owner, "*", filter).push(&order_by).push_bind(most).rows(self);
-            let (mut seen, mut matched, mut found) = (0, 0, Vec::new());
+            let mut rows = candidates(&self.owner, "*", filter).push(&order_by).push_bind(limit).rows(self);
+            let mut seen = 0;
+            let mut matched = 0;
+            let mut found = Vec::new();
             while found.len() < take
                 && let Some(row) = rows.try_next().await?
             {
@@ -49,14 +51,14 @@ impl Storage {
                     }
                 }
             }
-            if found.len() == take || seen < most {
+            if found.len() == take || seen < limit {
                 return Ok(found);
             }
-            most = most.saturating_mul(4);
+            limit = limit.saturating_mul(4);
         }
     }
 
-    /// How many threads match. The filter's `values` are the caller's to check.
+    /// Counts the matching threads. The caller must check the filter's `values`.
     pub async fn count_threads(&self, filter: &ThreadFilter) -> Result<u64> {
         if filter.metadata.is_empty() {
             return candidates(&self.owner, "count(*) AS count", filter).one(self).await?.unsigned("count");
@@ -68,18 +70,18 @@ impl Storage {
 
 fn candidates(owner: &Owner, columns: &str, filter: &ThreadFilter) -> Sql {
     let mut query = Sql::new(format!("SELECT {columns} FROM threads_with_status WHERE owner = $1")).bind(owner);
-    for spellings in fragments(&filter.metadata).into_iter().take(MOST_FRAGMENTS) {
-        for (index, spelling) in spellings.into_iter().enumerate() {
+    for alternatives in fragments(&filter.metadata).into_iter().take(MAX_FRAGMENTS) {
+        for (index, substring) in alternatives.into_iter().enumerate() {
             query = query.push(if index == 0 { " AND (" } else { " OR " });
-            query = query.push_either("instr(metadata, ", "strpos(metadata, ").push_bind(spelling).push(") > 0");
+            query = query.push_per_backend("instr(metadata, ", "strpos(metadata, ").push_bind(substring).push(") > 0");
         }
         query = query.push(")");
     }
     if let Some(ids) = &filter.ids {
-        query = query.push(" AND thread_id").push_among(ids.iter().map(|id| id.0).collect::<Vec<_>>());
+        query = query.push(" AND thread_id").push_in(ids.iter().map(|id| id.0).collect::<Vec<_>>());
     }
     if let Some(status) = filter.status {
-        query = query.push(" AND status = ").push_bind(word(&status));
+        query = query.push(" AND status = ").push_bind(variant_name(&status));
     }
     query
 }
@@ -88,25 +90,26 @@ fn matches(row: &Row, filter: &ThreadFilter) -> Result<bool> {
     Ok(filter.metadata.is_empty() || json::contains(&row.json("metadata")?, &filter.metadata))
 }
 
-/// Stretches of text that the JSON of any matching object holds, given that we wrote it: one spelling or another of each.
+/// Returns substrings that the stored JSON of every matching object contains. Each inner list holds alternatives, of
+/// which one must occur. This relies on the JSON having been written by [`json::to_text`].
 fn fragments(filter: &JsonObject) -> Vec<Vec<String>> {
-    let of_entry = |(key, value): (&String, &Value)| match value {
+    let entry_fragments = |(key, value): (&String, &Value)| match value {
         Value::Object(inner) => fragments(inner),
-        _ => vec![beginnings(value).iter().map(|text| format!("{}:{text}", json::to_text(key))).collect()],
+        _ => vec![value_prefixes(value).iter().map(|text| format!("{}:{text}", json::to_text(key))).collect()],
     };
-    filter.iter().flat_map(of_entry).collect()
+    filter.iter().flat_map(entry_fragments).collect()
 }
 
-/// How the text of a value that matches `wanted` can begin.
-fn beginnings(wanted: &Value) -> Vec<String> {
+/// Returns the prefixes with which the JSON text of a value that matches `wanted` can begin.
+fn value_prefixes(wanted: &Value) -> Vec<String> {
     match (wanted, wanted.as_f64()) {
         (_, Some(0.0)) => ["0,", "0}", "0.0", "-0.0"].map(String::from).into(),
-        (_, Some(whole)) if whole.fract() == 0.0 && whole.abs() < EXACT_INTEGERS => {
+        (_, Some(whole)) if whole.fract() == 0.0 && whole.abs() < MAX_EXACT_INTEGER => {
             [",", "}", ".0"].map(|end| format!("{whole}{end}")).into()
         }
-        // Many integers equal one float of this size.
+        // Many integers are equal to one float of this size, so any prefix is possible.
         (_, Some(huge)) if huge.fract() == 0.0 => vec![String::new()],
-        // Objects in a list match whatever the order of their keys.
+        // Objects in a list match in any key order, so only the bracket is certain.
         (Value::Array(_), _) => vec!["[".into()],
         _ => vec![wanted.to_string()],
     }
@@ -125,7 +128,9 @@ mod tests {
                 .map(|text| json::from_stored::<JsonObject>(&text).unwrap())
         }));
         let is_candidate = |object: &JsonObject, filter: &JsonObject| {
-            fragments(filter).iter().all(|spellings| spellings.iter().any(|it| json::to_text(object).contains(it)))
+            fragments(filter)
+                .iter()
+                .all(|alternatives| alternatives.iter().any(|it| json::to_text(object).contains(it)))
         };
         for filter in &objects {
             for object in objects.iter().filter(|object| json::contains(object, filter)) {

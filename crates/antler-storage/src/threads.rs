@@ -1,5 +1,6 @@
 //! Threads.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use antler_protocol::{
@@ -9,7 +10,7 @@ use antler_protocol::{
 use futures::FutureExt;
 
 use crate::database::Connection;
-use crate::sql::{Row, Sql, Target, word};
+use crate::sql::{Row, Sql, Target, variant_name};
 use crate::{Result, Storage, StorageError, Tip, checkpoints};
 
 /// A thread without its `values`, which are replayed from its checkpoints.
@@ -27,17 +28,17 @@ pub struct NewThread {
     pub history: History,
 }
 
-/// How a run or a state update leaves a thread.
+/// The status that a thread has while no run is active on it. It is stored in the column `rest_status`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum IdleStatus {
     Idle,
-    /// A step is still to run; perhaps it has a question.
+    /// A step has yet to run. It may have raised an interrupt.
     Interrupted(Option<Interrupt>),
     Failed(RunError),
 }
 
 impl IdleStatus {
-    /// Idle, unless a step follows the head of `history`.
+    /// Returns `Interrupted` if a step follows the head of `history`, and otherwise `Idle`.
     pub fn at_head_of(history: &History) -> Self {
         if history.head().is_some_and(|head| head.next.is_some()) { Self::Interrupted(None) } else { Self::Idle }
     }
@@ -49,22 +50,22 @@ impl IdleStatus {
 
 impl Storage {
     pub async fn create_thread(&self, new: NewThread, if_exists: IfExists) -> Result<ThreadRecord> {
-        // Nearly every thread is new and empty, which takes one statement.
+        // The fast path: nearly every thread is new and has no history, which takes one statement.
         if new.history.head().is_none() {
-            let insert = insertion(&self.owner, new.thread_id, &new.metadata, new.ttl);
-            if let Some(row) = self.write_returning(insert.push(" RETURNING *, rest_status AS status")).await? {
+            let statement = insert(&self.owner, new.thread_id, &new.metadata, new.ttl);
+            if let Some(row) = self.write_returning(statement.push(" RETURNING *, rest_status AS status")).await? {
                 return read(&row);
             }
         }
-        self.write_on(new.thread_id.0, move |db, owner| {
+        self.write_locked(new.thread_id.0, move |db, owner| {
             async move {
-                let inserted = insertion(owner, new.thread_id, &new.metadata, new.ttl).execute(&mut *db).await? == 1;
-                let taken = || StorageError::Conflict(format!("Thread with ID {} already exists", new.thread_id));
+                let inserted = insert(owner, new.thread_id, &new.metadata, new.ttl).execute(&mut *db).await? == 1;
+                let conflict = || StorageError::Conflict(format!("Thread with ID {} already exists", new.thread_id));
                 if !inserted && if_exists == IfExists::Raise {
-                    return Err(taken());
+                    return Err(conflict());
                 }
                 if inserted && let Some(tip) = Tip::from_history(&new.history) {
-                    // One at a time, since a copied thread can be of any size.
+                    // The inserts are not batched, because a copied thread can be of any size.
                     for insert in checkpoints::insert(new.thread_id, new.history.checkpoints(), tip) {
                         insert.execute(&mut *db).await?;
                     }
@@ -72,7 +73,7 @@ impl Storage {
                         .execute(&mut *db)
                         .await?;
                 }
-                find(db, owner, new.thread_id).await?.ok_or_else(taken)
+                find(db, owner, new.thread_id).await?.ok_or_else(conflict)
             }
             .boxed()
         })
@@ -90,14 +91,18 @@ impl Storage {
         metadata: JsonObject,
         ttl: Option<TtlRequest>,
     ) -> Result<ThreadRecord> {
-        self.write_on(thread_id.0, move |db, owner| {
+        self.write_locked(thread_id.0, move |db, owner| {
             async move {
                 let mut merged = get(&mut *db, owner, thread_id).await?.thread.metadata;
                 merged.extend(metadata);
                 set_metadata(thread_id, &merged).execute(&mut *db).await?;
                 if let Some(ttl) = ttl {
                     let set = Sql::new("UPDATE threads SET ttl = $2, ttl_strategy = $3 WHERE thread_id = $1");
-                    set.bind(thread_id.0).bind(micros(ttl.ttl)).bind(word(&ttl.strategy)).execute(&mut *db).await?;
+                    set.bind(thread_id.0)
+                        .bind(micros(ttl.ttl))
+                        .bind(variant_name(&ttl.strategy))
+                        .execute(&mut *db)
+                        .await?;
                 }
                 get(db, owner, thread_id).await
             }
@@ -106,7 +111,8 @@ impl Storage {
         .await
     }
 
-    /// Gives a thread the dates that it had elsewhere. One with a time to live keeps `updated_at`, or it might expire at once.
+    /// Sets the dates of an imported thread. A thread with a time to live keeps its `updated_at`, or it might expire at
+    /// once.
     pub async fn backdate_thread(&self, thread_id: ThreadId, created: Timestamp, updated: Timestamp) -> Result<()> {
         let set = Sql::new(
             "UPDATE threads SET created_at = $3, state_updated_at = $4,
@@ -116,16 +122,16 @@ impl Storage {
         self.write_one(set.bind(thread_id.0).bind(&self.owner).bind(created).bind(updated)).await.map(drop)
     }
 
-    /// Deletes a thread with all that belongs to it, unfinished runs included: their next write is fenced.
+    /// Deletes a thread with everything that belongs to it. That includes unfinished runs, whose next write is fenced.
     pub async fn delete_thread(&self, thread_id: ThreadId) -> Result<()> {
         let existed =
-            self.write_on(thread_id.0, move |db, owner| delete_if_present(db, owner, thread_id).boxed()).await?;
+            self.write_locked(thread_id.0, move |db, owner| delete_if_present(db, owner, thread_id).boxed()).await?;
         if existed { Ok(()) } else { Err(StorageError::not_found("Thread", thread_id)) }
     }
 
-    /// Deletes a thread unless it has been used since it was found to have expired, and tells whether it did.
+    /// Deletes a thread if it is still expired, and returns whether it did.
     pub async fn delete_thread_if_expired(&self, thread_id: ThreadId) -> Result<bool> {
-        self.write_on(thread_id.0, move |db, owner| {
+        self.write_locked(thread_id.0, move |db, owner| {
             async move {
                 let expired = get(&mut *db, owner, thread_id).await?.thread.has_expired();
                 Ok(expired && delete_if_present(db, owner, thread_id).await?)
@@ -135,7 +141,7 @@ impl Storage {
         .await
     }
 
-    /// Some threads, of any owner, that have outlived their time to live, are not busy, and have something to drop.
+    /// Returns up to `limit` threads, of any owner, that have expired, are not busy, and have something to delete.
     pub async fn expired_threads(&self, limit: u32) -> Result<Vec<(Owner, ThreadId, TtlStrategy)>> {
         let expired = Sql::new(
             "SELECT owner, thread_id, ttl_strategy FROM threads_with_status
@@ -143,13 +149,13 @@ impl Storage {
                AND (ttl_strategy = 'delete' OR checkpoint_count > 1)
              LIMIT $2",
         );
-        let read = |row: Row| Ok((row.owner()?, row.id("thread_id", ThreadId)?, row.word("ttl_strategy")?));
+        let read = |row: Row| Ok((row.owner()?, row.id("thread_id", ThreadId)?, row.variant("ttl_strategy")?));
         expired.bind(Timestamp::now()).bind(limit).all(self, read).await
     }
 }
 
-/// It changes no row if the id is taken.
-pub(crate) fn insertion(owner: &Owner, thread_id: ThreadId, metadata: &JsonObject, ttl: Option<TtlRequest>) -> Sql {
+/// Builds the insert of a new thread, which changes no row if the id is taken.
+pub(crate) fn insert(owner: &Owner, thread_id: ThreadId, metadata: &JsonObject, ttl: Option<TtlRequest>) -> Sql {
     Sql::new(
         "INSERT INTO threads
          (thread_id, created_at, updated_at, state_updated_at, rest_status, metadata, ttl, ttl_strategy, owner)
@@ -159,7 +165,7 @@ pub(crate) fn insertion(owner: &Owner, thread_id: ThreadId, metadata: &JsonObjec
     .bind(Timestamp::now())
     .bind(json::to_text(metadata))
     .bind(ttl.map(|ttl| micros(ttl.ttl)))
-    .bind(ttl.map(|ttl| word(&ttl.strategy)))
+    .bind(ttl.map(|ttl| variant_name(&ttl.strategy)))
     .bind(owner)
 }
 
@@ -178,7 +184,7 @@ pub(crate) fn set_metadata(thread_id: ThreadId, metadata: &JsonObject) -> Sql {
     set.bind(thread_id.0).bind(json::to_text(metadata)).bind(Timestamp::now())
 }
 
-/// With the `tip` at which its history now ends, if that has moved.
+/// Builds the update of a thread's idle status. It also moves the tip, if one is given.
 pub(crate) fn set_idle_status(thread_id: ThreadId, tip: Option<Tip>, idle_status: &IdleStatus) -> Sql {
     let (status, interrupt) = match idle_status {
         IdleStatus::Idle => (ThreadStatus::Idle, None),
@@ -192,7 +198,7 @@ pub(crate) fn set_idle_status(thread_id: ThreadId, tip: Option<Tip>, idle_status
          WHERE thread_id = $1",
     )
     .bind(thread_id.0)
-    .bind(word(&status))
+    .bind(variant_name(&status))
     .bind(idle_status.error().map(json::to_text))
     .bind(interrupt.map(json::to_text))
     .bind(Timestamp::now())
@@ -206,10 +212,19 @@ pub(crate) async fn delete_if_present(db: &mut Connection, owner: &Owner, thread
 }
 
 pub(crate) fn read(row: &Row) -> Result<ThreadRecord> {
-    let (tip, status, updated_at) = (Tip::read(row)?, row.word("status")?, row.time("updated_at")?);
-    // What stopped the last run says nothing about the one that is under way.
-    let resting = status != ThreadStatus::Busy;
-    let interrupt = row.json_or_null::<Interrupt>("interrupt")?.filter(|_| resting);
+    let tip = Tip::read(row)?;
+    let status = row.variant("status")?;
+    let updated_at = row.time("updated_at")?;
+    // The last run's interrupt and error do not apply while another run is active.
+    let (interrupt, error) = if status == ThreadStatus::Busy {
+        (None, None)
+    } else {
+        (row.json_or_null::<Interrupt>("interrupt")?, row.json_or_null("error")?)
+    };
+    let mut interrupts = BTreeMap::new();
+    if let (Some(tip), Some(interrupt)) = (tip, interrupt) {
+        interrupts.insert(Task::id_after(tip.head).to_string(), vec![interrupt]);
+    }
     let ttl = row.get::<Option<i64>>("ttl")?.map(|ttl| Duration::from_micros(ttl.unsigned_abs()));
     let thread = Thread {
         thread_id: row.id("thread_id", ThreadId)?,
@@ -220,13 +235,9 @@ pub(crate) fn read(row: &Row) -> Result<ThreadRecord> {
         config: JsonObject::new(),
         status,
         values: None,
-        interrupts: tip
-            .zip(interrupt)
-            .map(|(tip, asked)| (Task::id_after(tip.head).to_string(), vec![asked]))
-            .into_iter()
-            .collect(),
-        error: row.json_or_null("error")?.filter(|_| resting),
-        ttl: ttl.zip(row.word_or_null("ttl_strategy")?).map(|(ttl, strategy)| ThreadTtl {
+        interrupts,
+        error,
+        ttl: ttl.zip(row.variant_or_null("ttl_strategy")?).map(|(ttl, strategy)| ThreadTtl {
             strategy,
             ttl_minutes: ttl.as_secs_f64() / 60.0,
             expires_at: updated_at.plus(ttl),
@@ -235,7 +246,7 @@ pub(crate) fn read(row: &Row) -> Result<ThreadRecord> {
     Ok(ThreadRecord { thread, tip })
 }
 
-/// Capped like a moment, so that adding it to one cannot overflow.
+/// Converts to microseconds, capped at the largest timestamp so that adding it to a timestamp cannot overflow.
 fn micros(duration: Duration) -> i64 {
     Timestamp::from_micros(0).plus(duration).as_micros()
 }

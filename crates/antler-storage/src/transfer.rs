@@ -9,27 +9,28 @@ use futures::TryStreamExt;
 use sqlx::{Connection as _, PgConnection};
 use uuid::Uuid;
 
-use crate::database::{Backend, View};
+use crate::database::{Backend, ReadTransaction};
 use crate::postgres::Address;
 use crate::sql::{Argument, Row, Sql, Target};
 use crate::{Result, Storage, StorageError};
 
-/// One statement inserts this many rows, or fewer that have this many bytes.
+/// An insert is sent when it reaches this many rows, or [`BATCH_BYTES`].
 const BATCH_ROWS: usize = 500;
 const BATCH_BYTES: usize = 4 << 20;
 
-/// How far the copying of one table has come.
+/// The progress of copying one table.
 #[derive(Clone, Copy, Debug)]
 pub struct TransferProgress<'a> {
     pub table: &'a str,
     pub copied: u64,
     pub total: u64,
-    /// It has been read back, and holds what the source does.
+    /// Whether the copy has been read back and found equal to the source.
     pub is_verified: bool,
 }
 
 impl Storage {
-    /// Copies the SQLite file at `path`, which no process may be using, to the database at `uri`. A failure leaves that empty.
+    /// Copies the SQLite file at `path`, which no process may be using, to the database at `uri`. On failure the target
+    /// stays empty.
     pub async fn transfer(path: &Path, uri: &str, mut report: impl FnMut(TransferProgress<'_>)) -> Result<()> {
         let refuse_if_in_use = async |source: &Storage| match &*source.backend {
             Backend::Sqlite(file) if file.worker.has_other_processes().await? => {
@@ -37,26 +38,27 @@ impl Storage {
             }
             _ => Ok(()),
         };
-        let (address, source) = (Address::parse(uri)?, Self::open_sqlite(path).await?);
+        let address = Address::parse(uri)?;
+        let source = Self::open_sqlite(path).await?;
         let outcome = async {
             refuse_if_in_use(&source).await?;
             let mut connection = address.connect_and_migrate().await?;
             let mut target = connection.begin().await?;
-            let patience = Sql::new("SET LOCAL idle_in_transaction_session_timeout = 0");
-            patience.execute(Target::Postgres(&mut target)).await?;
-            let mut view = source.view().await?;
-            let tables = tables(&mut view, &mut target).await?;
+            let disable_timeout = Sql::new("SET LOCAL idle_in_transaction_session_timeout = 0");
+            disable_timeout.execute(Target::Postgres(&mut target)).await?;
+            let mut snapshot = source.begin_read().await?;
+            let tables = tables(&mut snapshot, &mut target).await?;
             for table in &tables {
                 if !table.lock_if_empty(&mut target).await? {
                     return Err(address.unusable(format!("it holds {} already; give an empty database", table.name)));
                 }
             }
             for table in &tables {
-                let sent = table.copy(&mut view, &mut target, &mut report).await?;
+                let sent = table.copy(&mut snapshot, &mut target, &mut report).await?;
                 if table.read_back(&mut target).await? != sent {
                     return Err(address.unusable(format!("its copy of {} differs from the original", table.name)));
                 }
-                table.make_ready(&mut target).await?;
+                table.finish(&mut target).await?;
                 report(TransferProgress { table: &table.name, copied: sent.rows, total: sent.rows, is_verified: true });
             }
             refuse_if_in_use(&source).await?;
@@ -68,18 +70,18 @@ impl Storage {
     }
 }
 
-/// In the order of their making, so each comes after those that it refers to.
-async fn tables(source: &mut View, target: &mut PgConnection) -> Result<Vec<Table>> {
+/// Lists the tables in creation order, so that each comes after those that its foreign keys refer to.
+async fn tables(source: &mut ReadTransaction, target: &mut PgConnection) -> Result<Vec<Table>> {
     let names =
         Sql::new("SELECT name FROM sqlite_schema WHERE type = 'table' AND name != '_sqlx_migrations' ORDER BY rowid");
     let mut tables = Vec::new();
     for name in names.all(source, |row| Ok(row.text("name")?.into_owned())).await? {
         let columns = Sql::new(
-            "SELECT column_name::text, data_type::text, is_identity = 'YES' AS counts FROM information_schema.columns
+            "SELECT column_name::text, data_type::text, is_identity = 'YES' AS is_identity FROM information_schema.columns
              WHERE table_schema = current_schema() AND table_name = $1",
         );
         let columns = columns.bind(name.as_str()).all(Target::Postgres(target), Column::read).await?;
-        // A table that someone added to the file is not ours to move.
+        // Skip tables that are not Antler's, which have no counterpart in the target.
         if !columns.is_empty() {
             tables.push(Table { name, columns });
         }
@@ -95,11 +97,11 @@ struct Table {
 struct Column {
     name: String,
     data_type: String,
-    /// It numbers the rows, as SQLite's `rowid` does.
-    counts: bool,
+    /// Whether this is an identity column, which takes the value of SQLite's `rowid`.
+    is_identity: bool,
 }
 
-/// Tells two sets of rows apart, whatever their order.
+/// An order-independent checksum of a set of rows.
 #[derive(Default, PartialEq)]
 struct Digest {
     rows: u64,
@@ -114,17 +116,19 @@ impl Table {
 
     async fn copy(
         &self,
-        source: &mut View,
+        source: &mut ReadTransaction,
         target: &mut PgConnection,
         report: &mut impl FnMut(TransferProgress<'_>),
     ) -> Result<Digest> {
         let count = Sql::new(format!("SELECT count(*) AS total FROM {}", self.name));
         let total = count.one(&mut *source).await?.unsigned("total")?;
-        let selected =
-            self.list(|column| format!("{} AS {}", if column.counts { "rowid" } else { &column.name }, column.name));
+        let selected = self
+            .list(|column| format!("{} AS {}", if column.is_identity { "rowid" } else { &column.name }, column.name));
         let mut rows = Sql::new(format!("SELECT {selected} FROM {}", self.name)).rows(source);
         let insert = Sql::new(format!("INSERT INTO {} ({})", self.name, self.list(|column| column.name.clone())));
-        let (mut digest, mut batch, mut bytes) = (Digest::default(), Vec::new(), 0);
+        let mut digest = Digest::default();
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         while let Some(row) = rows.try_next().await? {
             let cells = self.cells(&row)?;
             digest.add(&cells);
@@ -148,19 +152,19 @@ impl Table {
         Ok(digest)
     }
 
-    /// Has new rows numbered after the copied ones, and the planner know of these.
-    async fn make_ready(&self, target: &mut PgConnection) -> Result<()> {
+    /// Advances the identity sequences past the copied rows, and updates the planner's statistics.
+    async fn finish(&self, target: &mut PgConnection) -> Result<()> {
         let table = &self.name;
-        for Column { name, .. } in self.columns.iter().filter(|column| column.counts) {
-            let count_on =
+        for Column { name, .. } in self.columns.iter().filter(|column| column.is_identity) {
+            let advance_sequence =
                 format!("SELECT setval(pg_get_serial_sequence('{table}', '{name}'), max({name})) FROM {table}");
-            Sql::new(count_on).execute(Target::Postgres(target)).await?;
+            Sql::new(advance_sequence).execute(Target::Postgres(target)).await?;
         }
         Sql::new(format!("ANALYZE {table}")).execute(Target::Postgres(target)).await.map(drop)
     }
 
-    fn list(&self, word: impl Fn(&Column) -> String) -> String {
-        self.columns.iter().map(word).collect::<Vec<_>>().join(", ")
+    fn list(&self, format_column: impl Fn(&Column) -> String) -> String {
+        self.columns.iter().map(format_column).collect::<Vec<_>>().join(", ")
     }
 
     fn cells(&self, row: &Row) -> Result<Vec<Argument>> {
@@ -173,7 +177,7 @@ impl Column {
         Ok(Self {
             name: row.text("column_name")?.into(),
             data_type: row.text("data_type")?.into(),
-            counts: row.get("counts")?,
+            is_identity: row.get("is_identity")?,
         })
     }
 

@@ -1,4 +1,4 @@
-//! What runs and background jobs have spent on models, by thread.
+//! The model usage of runs and background jobs, by thread.
 
 use std::collections::HashMap;
 
@@ -9,10 +9,10 @@ use uuid::Uuid;
 use crate::sql::{Row, Sql};
 use crate::{Result, Storage};
 
-/// All that one run, or one attempt at a job, has spent.
+/// The total usage of one run, or of one attempt at a job.
 #[derive(Clone, Debug)]
 pub struct UsageRecord {
-    /// None for a job's.
+    /// This is `None` for a job.
     pub run_id: Option<RunId>,
     pub usage: UsageSummary,
 }
@@ -24,21 +24,23 @@ impl Storage {
         select.all(self, |row| read(&row)).await
     }
 
-    /// The bills of these runs, which the caller has looked up. One that has called no model has none.
+    /// Returns the usage of those of these runs that have called a model. The caller must have checked the thread's
+    /// owner.
     pub async fn usage_by_run(&self, thread_id: ThreadId, run_ids: &[RunId]) -> Result<HashMap<RunId, UsageSummary>> {
         let select = Sql::new("SELECT * FROM usage WHERE thread_id = $1 AND spender_id").bind(thread_id.0);
-        let select = select.push_among(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
+        let select = select.push_in(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
         let usage_records = select.all(self, |row| Ok((row.id("spender_id", RunId)?, read(&row)?.usage))).await?;
         Ok(usage_records.into_iter().collect())
     }
 
-    /// Adds what a job spent, unless the thread is gone.
+    /// Records a job's usage. Does nothing if the thread has been deleted.
     pub async fn add_job_usage(&self, thread_id: ThreadId, entry: UsageEntry) -> Result<()> {
-        self.write_on(thread_id.0, move |db, _| put(thread_id, None, &[entry]).execute(db).boxed()).await.map(drop)
+        self.write_locked(thread_id.0, move |db, _| put(thread_id, None, &[entry]).execute(db).boxed()).await.map(drop)
     }
 }
 
-/// A run's charges replace those that it saved before, so saving twice counts once.
+/// Builds the upsert of usage. A run's entries replace those that it saved before, so saving twice does not count
+/// twice.
 pub(crate) fn put(thread_id: ThreadId, run_id: Option<RunId>, entries: &[UsageEntry]) -> Sql {
     Sql::new(
         "INSERT INTO usage SELECT thread_id, $2, $3, $4 FROM threads WHERE thread_id = $1
@@ -52,7 +54,7 @@ pub(crate) fn put(thread_id: ThreadId, run_id: Option<RunId>, entries: &[UsageEn
 
 fn read(row: &Row) -> Result<UsageRecord> {
     Ok(UsageRecord {
-        run_id: row.get::<bool>("is_run")?.then_some(row.id("spender_id", RunId)?),
+        run_id: if row.get("is_run")? { Some(row.id("spender_id", RunId)?) } else { None },
         usage: row.json::<Vec<UsageEntry>>("charges")?.into_iter().collect(),
     })
 }

@@ -4,17 +4,17 @@
 #[derive(Clone, Debug)]
 pub struct Vectors {
     model: String,
-    numbers: Vec<f32>,
+    components: Vec<f32>,
 }
 
 impl Vectors {
-    /// Vectors are compared only if they have the same `model`, which must also settle their size.
+    /// `model` identifies the embedding model and its dimensions. Only vectors with the same `model` are compared.
     pub fn new(model: String, vectors: Vec<Vec<f32>>) -> Self {
         let scaled = vectors.into_iter().flat_map(|vector| {
-            let length = vector.iter().map(|number| number * number).sum::<f32>().sqrt();
-            vector.into_iter().map(move |number| if length.is_normal() { number / length } else { 0.0 })
+            let length = vector.iter().map(|component| component * component).sum::<f32>().sqrt();
+            vector.into_iter().map(move |component| if length.is_normal() { component / length } else { 0.0 })
         });
-        Self { model, numbers: scaled.collect() }
+        Self { model, components: scaled.collect() }
     }
 
     pub(crate) fn model(&self) -> &str {
@@ -22,12 +22,13 @@ impl Vectors {
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        self.numbers.iter().flat_map(|number| number.to_le_bytes()).collect()
+        self.components.iter().flat_map(|component| component.to_le_bytes()).collect()
     }
 
-    /// How similar this one vector is to the nearest of the `stored` ones.
+    /// Returns the highest cosine similarity between `self`, which must hold one vector, and the `stored` vectors.
     pub(crate) fn best_match(&self, stored: &[u8]) -> Option<f32> {
-        let dot = |vector: &[[u8; 4]]| vector.iter().zip(&self.numbers).map(|(a, b)| f32::from_le_bytes(*a) * b).sum();
-        stored.as_chunks().0.chunks_exact(self.numbers.len().max(1)).map(dot).max_by(f32::total_cmp)
+        let dot =
+            |vector: &[[u8; 4]]| vector.iter().zip(&self.components).map(|(a, b)| f32::from_le_bytes(*a) * b).sum();
+        stored.as_chunks().0.chunks_exact(self.components.len().max(1)).map(dot).max_by(f32::total_cmp)
     }
 }

@@ -1,6 +1,7 @@
-//! PostgreSQL: this process as one node among any number, with a pool for its work and a session that keeps it alive.
+//! PostgreSQL. This process is one node of a cluster, with a connection pool for its work and a session that renews its
+//! lease.
 
-mod link;
+mod pool;
 mod session;
 mod setup;
 
@@ -9,8 +10,8 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use link::Link;
 use parking_lot::Mutex;
+use pool::Pool;
 use session::{LEASE_DURATION, Session};
 pub(crate) use setup::Address;
 use sqlx::{AssertSqlSafe, Connection as _, Postgres};
@@ -24,76 +25,78 @@ use crate::database::{Backend, Connection};
 use crate::sql::{Sql, Target};
 use crate::{Lease, Result, Signal, Storage, StorageError, lease};
 
-/// Signals beyond this many, sent or heard, are dropped.
-const SIGNALS: usize = 16 * 1024;
-/// How long a node must have been in touch itself before it declares another dead. After an outage all seem so at first.
-const GRACE: Duration = Duration::from_secs(4);
+/// The capacity of the queues of outgoing and incoming signals. Further signals are dropped.
+const SIGNAL_QUEUE_CAPACITY: usize = 16 * 1024;
+/// How long a node must have been connected before it evicts others. Just after an outage, every node's lease looks
+/// expired.
+const EVICTION_GRACE_PERIOD: Duration = Duration::from_secs(4);
 /// How long a shutdown waits for a database that does not answer.
-const FAREWELL: Duration = Duration::from_secs(1);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Node {
-    /// Or else why the database does not answer the heartbeats.
-    link: Mutex<Result<Link>>,
+    /// The current pool, or the error with which the heartbeat failed.
+    pool: Mutex<Result<Pool>>,
     lease: Mutex<Lease>,
-    /// What must be undone in case a commit went through unacknowledged.
+    /// Statements that undo transactions whose commit was not acknowledged but may have succeeded.
     in_doubt: Mutex<Vec<Sql>>,
     outbox: mpsc::Sender<Signal>,
-    pub(crate) heard: broadcast::Sender<Signal>,
+    pub(crate) inbox: broadcast::Sender<Signal>,
     pub(crate) closing: CancellationToken,
     task: TaskTracker,
 }
 
 pub(crate) struct Transaction {
     pub(crate) open: sqlx::Transaction<'static, Postgres>,
-    pub(crate) if_in_doubt: Vec<Sql>,
+    pub(crate) undo_if_in_doubt: Vec<Sql>,
 }
 
 impl Storage {
-    /// Joins the cluster whose database is at `uri`, creating or migrating the tables as needed. The handle is the
-    /// operators'.
+    /// Joins the cluster whose database is at `uri`, creating or migrating the tables as needed. The handle is scoped
+    /// to the operators.
     pub async fn open_postgres(uri: &str) -> Result<Self> {
         let address = Address::parse(uri)?;
         let mut connection = address.connect_and_migrate().await?;
         let lease = session::register(&mut connection).await?;
         connection.close().await?;
 
-        let (outbox, to_send) = mpsc::channel(SIGNALS);
+        let (outbox, outgoing) = mpsc::channel(SIGNAL_QUEUE_CAPACITY);
         let node = Arc::new(Node {
-            link: Mutex::new(Ok(Link::new(&address))),
+            pool: Mutex::new(Ok(Pool::new(&address))),
             lease: Mutex::new(lease),
             in_doubt: Mutex::default(),
             outbox,
-            heard: broadcast::Sender::new(SIGNALS),
+            inbox: broadcast::Sender::new(SIGNAL_QUEUE_CAPACITY),
             closing: CancellationToken::new(),
             task: TaskTracker::new(),
         });
-        node.task.spawn(Session::new(node.clone(), address, to_send).keep_up());
+        node.task.spawn(Session::new(node.clone(), address, outgoing).run());
         node.task.close();
         Ok(Self::new(Backend::Postgres(node)))
     }
 }
 
 impl Node {
-    /// Fails at once while the database is away.
-    pub(crate) fn link(&self) -> Result<Link> {
-        self.link.lock().clone()
+    /// Returns the current pool. Fails immediately while the database is unavailable.
+    pub(crate) fn pool(&self) -> Result<Pool> {
+        self.pool.lock().clone()
     }
 
-    /// A refusal commits, as it does on SQLite. Dropping the future before the commit rolls back.
+    /// Runs `operation` in a transaction. As on SQLite, it commits even if `operation` fails one of our own checks.
+    /// Dropping the future before the commit rolls back.
     pub(crate) async fn transact<T, F>(&self, lock_id: Option<Uuid>, operation: F) -> Result<T>
     where
         F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>>,
     {
-        let link = self.link()?;
-        let turn = lock_id.map(|lock_id| format!("; SELECT pg_advisory_xact_lock({})", lock_key(lock_id)));
-        let begin = AssertSqlSafe(format!("BEGIN{}", turn.unwrap_or_default()));
-        let open = link.unless_broken(link.pool.begin_with(begin)).await?;
-        let mut connection = Connection::Postgres(Transaction { open, if_in_doubt: Vec::new() });
-        let outcome = link.unless_broken(operation(&mut connection)).await;
-        if let Connection::Postgres(Transaction { open, if_in_doubt }) = connection
-            && !outcome.as_ref().is_err_and(StorageError::spoils_transaction)
+        let pool = self.pool()?;
+        let lock = lock_id.map(|lock_id| format!("; SELECT pg_advisory_xact_lock({})", lock_key(lock_id)));
+        let begin = AssertSqlSafe(format!("BEGIN{}", lock.unwrap_or_default()));
+        let open = pool.unless_broken(pool.connections.begin_with(begin)).await?;
+        let mut connection = Connection::Postgres(Transaction { open, undo_if_in_doubt: Vec::new() });
+        let outcome = pool.unless_broken(operation(&mut connection)).await;
+        if let Connection::Postgres(Transaction { open, undo_if_in_doubt }) = connection
+            && !outcome.as_ref().is_err_and(StorageError::aborts_transaction)
         {
-            link.unless_broken(open.commit()).await.inspect_err(|_| self.in_doubt.lock().extend(if_in_doubt))?;
+            pool.unless_broken(open.commit()).await.inspect_err(|_| self.in_doubt.lock().extend(undo_if_in_doubt))?;
         }
         outcome
     }
@@ -108,9 +111,10 @@ impl Node {
         }
     }
 
-    /// Strikes off the workers whose lease has run out, and gives those that hold work but are not on the list.
+    /// Evicts the workers whose lease has expired, and returns the workers that hold runs or jobs but are no longer
+    /// registered.
     pub(crate) async fn dead_workers(&self) -> Result<Vec<Uuid>> {
-        if self.link()?.since.elapsed() >= GRACE && self.lease().is_valid() {
+        if self.pool()?.created_at.elapsed() >= EVICTION_GRACE_PERIOD && self.lease().is_valid() {
             let evict = Sql::new("DELETE FROM workers WHERE seen_at < now() - $1 * interval '1 millisecond'");
             evict.bind(LEASE_DURATION.as_millis() as i64).execute(Target::PostgresPool(self)).await?;
         }
@@ -123,10 +127,11 @@ impl Node {
         select.all(Target::PostgresPool(self), |row| row.get("worker_id")).await
     }
 
-    /// Hands back what the node holds, so that others need not wait for its lease to run out.
+    /// Releases the node's runs and jobs, so that other nodes need not wait for its lease to expire, and disconnects.
     pub(crate) async fn close(&self) {
         let worker_id = self.lease().worker_id;
-        let released = timeout(FAREWELL, self.transact(None, |db| lease::release_work_of(db, worker_id).boxed())).await;
+        let released =
+            timeout(SHUTDOWN_TIMEOUT, self.transact(None, |db| lease::release_work_of(db, worker_id).boxed())).await;
         if !matches!(released, Ok(Ok(()))) {
             tracing::warn!(
                 "the database was not told of the shutdown, so other nodes take over when the lease runs out"
@@ -135,11 +140,11 @@ impl Node {
         self.closing.cancel();
         let disconnect = async {
             self.task.wait().await;
-            if let Ok(link) = self.link() {
-                link.pool.close().await;
+            if let Ok(pool) = self.pool() {
+                pool.connections.close().await;
             }
         };
-        if timeout(FAREWELL, disconnect).await.is_err() {
+        if timeout(SHUTDOWN_TIMEOUT, disconnect).await.is_err() {
             tracing::warn!("the database did not close cleanly");
         }
     }
@@ -152,7 +157,8 @@ impl Transaction {
     }
 }
 
-/// An advisory lock rather than the subject's row: that may not exist yet, and locking it would write to it.
+/// Derives the key of an advisory lock. A row lock is not used, because the row may not exist yet, and locking it would
+/// write to it.
 fn lock_key(lock_id: Uuid) -> i64 {
     let (high, low) = lock_id.as_u64_pair();
     ((high ^ low) & (u64::MAX >> 1)).cast_signed()

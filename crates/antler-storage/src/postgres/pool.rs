@@ -1,7 +1,8 @@
-//! The connections of one unbroken stretch of contact with the database.
+//! The connection pool, which is replaced after every outage.
 //!
-//! A server that vanishes, as in a failover, closes nothing, so a statement could wait on it for ever. When the node's
-//! heartbeat fails, all that is under way is therefore given up, and the next link starts with new connections.
+//! A server that vanishes, as in a failover, does not close its connections, so a statement could wait forever. When
+//! the node's heartbeat fails, all statements in flight are therefore aborted, and a new pool is created once it
+//! succeeds again.
 
 use std::io;
 
@@ -14,27 +15,29 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Address, setup};
 
-/// A transaction holds one for a millisecond or two, and a run holds none while it waits for a model or a tool.
-const CONNECTIONS: u32 = 8;
+/// A small pool is enough: a transaction takes a millisecond or two, and a run holds no connection while it waits for a
+/// model or a tool.
+const MAX_CONNECTIONS: u32 = 8;
 
 #[derive(Clone)]
-pub(crate) struct Link {
-    pub(crate) pool: PgPool,
-    pub(super) since: Instant,
+pub(crate) struct Pool {
+    pub(crate) connections: PgPool,
+    pub(super) created_at: Instant,
     pub(super) broken: CancellationToken,
 }
 
-impl Link {
+impl Pool {
     pub(super) fn new(address: &Address) -> Self {
-        let pool = PgPoolOptions::new()
-            .max_connections(CONNECTIONS)
+        let connections = PgPoolOptions::new()
+            .max_connections(MAX_CONNECTIONS)
             .after_connect(|connection, _| setup::configure(connection).boxed())
-            // The heartbeat vouches for them.
+            // The heartbeat already detects broken connections.
             .test_before_acquire(false)
             .connect_lazy_with(address.0.clone());
-        Self { pool, since: Instant::now(), broken: CancellationToken::new() }
+        Self { connections, created_at: Instant::now(), broken: CancellationToken::new() }
     }
 
+    /// Runs `work`, but fails with a connection error as soon as the heartbeat fails.
     pub(crate) async fn unless_broken<T, E>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T, E>
     where
         E: From<sqlx::Error>,
@@ -45,7 +48,7 @@ impl Link {
 
     pub(crate) fn fetch(self, query: Query<'static, Postgres, PgArguments>) -> impl Stream<Item = sqlx::Result<PgRow>> {
         async_stream::try_stream! {
-            let mut rows = query.fetch(&self.pool);
+            let mut rows = query.fetch(&self.connections);
             while let Some(row) = self.unless_broken(rows.try_next()).await? {
                 yield row;
             }

@@ -1,4 +1,5 @@
-//! The one connection on which a node renews its lease, and sends and hears signals. It waits for no other work.
+//! A node's dedicated connection, on which it renews its lease and sends and receives signals. It is outside the pool,
+//! so it never waits for other work.
 
 use std::io;
 use std::sync::Arc;
@@ -13,117 +14,123 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{Address, Link, Node, setup};
+use super::{Address, Node, Pool, setup};
 use crate::lease::LeaseExpiry;
 use crate::sql::Sql;
 use crate::{Lease, Signal, StorageError};
 
-/// How long after its last heartbeat a node's runs and jobs stay its own.
+/// How long a node's lease lasts after its last heartbeat.
 pub(super) const LEASE_DURATION: Duration = Duration::from_secs(8);
-const HEARTBEAT: Duration = Duration::from_secs(1);
-/// A database that takes longer to answer counts as away.
-const PATIENCE: Duration = Duration::from_secs(6);
-const RECONNECT: Duration = Duration::from_millis(250);
-/// A commit that was given up may still be on its way, so what undoes it is repeated for so many heartbeats.
-const UNDO_BEATS: u8 = 60;
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+/// A database that takes longer than this to answer counts as unavailable.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(6);
+const RECONNECT_DELAY: Duration = Duration::from_millis(250);
+/// How many heartbeats repeat an undo statement. It is repeated because an unacknowledged commit may still take effect
+/// later.
+const UNDO_ATTEMPTS: u8 = 60;
 const CHANNEL: &str = "antler";
-/// So many of the longest fit in the 8,000 bytes of a notification.
+/// This many of the longest signals fit in a notification's limit of 8,000 bytes.
 const SIGNALS_PER_NOTIFICATION: usize = 64;
 
 pub(super) struct Session {
     node: Arc<Node>,
     address: Address,
-    to_send: mpsc::Receiver<Signal>,
-    /// Tells this node's notifications from the others'.
+    outgoing: mpsc::Receiver<Signal>,
+    /// Identifies this node's own notifications, so that it can ignore them.
     sender_id: Uuid,
     undos: Vec<(Sql, u8)>,
 }
 
 impl Session {
-    pub(super) fn new(node: Arc<Node>, address: Address, to_send: mpsc::Receiver<Signal>) -> Self {
-        Self { node, address, to_send, sender_id: Uuid::new_v4(), undos: Vec::new() }
+    pub(super) fn new(node: Arc<Node>, address: Address, outgoing: mpsc::Receiver<Signal>) -> Self {
+        Self { node, address, outgoing, sender_id: Uuid::new_v4(), undos: Vec::new() }
     }
 
-    /// Connects again whenever the connection breaks, until the node closes.
-    pub(super) async fn keep_up(mut self) {
+    /// Serves the session, and reconnects whenever the connection breaks, until the node closes.
+    pub(super) async fn run(mut self) {
         while let Err(error) = self.serve().await {
             let error = StorageError::Unavailable(error.into());
-            let before = std::mem::replace(&mut *self.node.link.lock(), Err(error.clone()));
-            if let Ok(link) = before {
-                link.broken.cancel();
+            let before = std::mem::replace(&mut *self.node.pool.lock(), Err(error.clone()));
+            if let Ok(pool) = before {
+                pool.broken.cancel();
                 tracing::error!(%error, "requests are refused and runs wait until the database is back");
             }
-            if self.node.closing.run_until_cancelled(sleep(RECONNECT)).await.is_none() {
+            if self.node.closing.run_until_cancelled(sleep(RECONNECT_DELAY)).await.is_none() {
                 return;
             }
         }
     }
 
     async fn serve(&mut self) -> sqlx::Result<()> {
-        let mut listener = in_time(self.connect()).await?;
-        let mut heartbeat = interval(HEARTBEAT);
+        let mut listener = with_timeout(self.connect()).await?;
+        let mut heartbeat = interval(HEARTBEAT_INTERVAL);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut signals = Vec::new();
         loop {
             tokio::select! {
-                _ = heartbeat.tick() => in_time(self.beat(&mut listener)).await?,
-                _ = self.to_send.recv_many(&mut signals, SIGNALS_PER_NOTIFICATION) => {
-                    in_time(self.notify(&mut listener, std::mem::take(&mut signals))).await?;
+                _ = heartbeat.tick() => with_timeout(self.heartbeat(&mut listener)).await?,
+                _ = self.outgoing.recv_many(&mut signals, SIGNALS_PER_NOTIFICATION) => {
+                    with_timeout(self.notify(&mut listener, std::mem::take(&mut signals))).await?;
                 }
-                heard = listener.try_recv() => {
-                    self.hear(heard?.ok_or(io::Error::from(io::ErrorKind::ConnectionReset))?.payload());
+                notification = listener.try_recv() => {
+                    self.receive(notification?.ok_or(io::Error::from(io::ErrorKind::ConnectionReset))?.payload());
                 }
-                () = self.node.closing.cancelled() => return self.leave(&mut listener).await,
+                () = self.node.closing.cancelled() => return self.deregister(&mut listener).await,
             }
         }
     }
 
     async fn connect(&self) -> sqlx::Result<PgListener> {
-        let own = PgPoolOptions::new()
+        let pool = PgPoolOptions::new()
             .max_connections(1)
-            .acquire_timeout(PATIENCE / 2)
+            .acquire_timeout(RESPONSE_TIMEOUT / 2)
             .after_connect(|connection, _| setup::configure(connection).boxed());
-        let mut listener = PgListener::connect_with(&own.connect_lazy_with(self.address.0.clone())).await?;
+        let mut listener = PgListener::connect_with(&pool.connect_lazy_with(self.address.0.clone())).await?;
         listener.eager_reconnect(false);
-        // A slow disk must not pass for a dead node. Whatever is later claimed under the lease syncs it too.
+        // Heartbeats do not wait for a sync, so that a slow disk does not make the node look dead. Any later claim
+        // under the lease syncs the heartbeat too.
         listener.execute("SET synchronous_commit = off").await?;
         listener.listen(CHANNEL).await?;
         Ok(listener)
     }
 
-    async fn beat(&mut self, listener: &mut PgListener) -> sqlx::Result<()> {
-        let (lease, asked_at) = (self.node.lease(), Instant::now());
+    async fn heartbeat(&mut self, listener: &mut PgListener) -> sqlx::Result<()> {
+        let lease = self.node.lease();
+        let sent_at = Instant::now();
         let renew = sqlx::query("UPDATE workers SET seen_at = now() WHERE worker_id = $1").bind(lease.worker_id);
-        let is_listed = renew.execute(&mut *listener).await?.rows_affected() == 1;
+        let is_registered = renew.execute(&mut *listener).await?.rows_affected() == 1;
         match lease.expiry {
-            Some(expiry) if is_listed => drop(expiry.until.send_replace(asked_at + LEASE_DURATION)),
-            lapsed => {
-                tracing::warn!("this node was silent for too long, so its runs and jobs went to others; it joins anew");
-                lapsed.inspect(|expiry| expiry.lost.cancel());
+            Some(expiry) if is_registered => drop(expiry.until.send_replace(sent_at + LEASE_DURATION)),
+            expired => {
+                tracing::warn!(
+                    "this node's lease expired, so other nodes took over its runs and jobs; it registers again"
+                );
+                expired.inspect(|expiry| expiry.lost.cancel());
                 let renewed = register(&mut *listener).await?;
                 *self.node.lease.lock() = renewed;
             }
         }
-        self.undo_what_is_in_doubt(listener).await?;
-        let mut link = self.node.link.lock();
-        if link.is_err() {
+        self.undo_in_doubt_commits(listener).await?;
+        let mut pool = self.node.pool.lock();
+        if pool.is_err() {
             tracing::info!("the database is back");
-            *link = Ok(Link::new(&self.address));
+            *pool = Ok(Pool::new(&self.address));
         }
         Ok(())
     }
 
-    async fn undo_what_is_in_doubt(&mut self, listener: &mut PgListener) -> sqlx::Result<()> {
-        self.undos.extend(self.node.in_doubt.lock().drain(..).map(|undo| (undo, UNDO_BEATS)));
-        for (undo, beats_left) in &mut self.undos {
+    async fn undo_in_doubt_commits(&mut self, listener: &mut PgListener) -> sqlx::Result<()> {
+        self.undos.extend(self.node.in_doubt.lock().drain(..).map(|undo| (undo, UNDO_ATTEMPTS)));
+        for (undo, attempts_left) in &mut self.undos {
             let was_committed = undo.clone().for_postgres().execute(&mut *listener).await?.rows_affected() > 0;
-            *beats_left = if was_committed { 0 } else { beats_left.saturating_sub(1) };
+            *attempts_left = if was_committed { 0 } else { attempts_left.saturating_sub(1) };
         }
-        self.undos.retain(|&(_, beats_left)| beats_left > 0);
+        self.undos.retain(|&(_, attempts_left)| attempts_left > 0);
         Ok(())
     }
 
-    /// Apart from the commit that it tells of: transactions that notify commit one at a time, throughout the server.
+    /// Sends signals in a transaction of their own, after the commit that they announce. Transactions that call
+    /// `NOTIFY` commit one at a time across the whole server, which would slow every write.
     async fn notify(&self, listener: &mut PgListener, mut signals: Vec<Signal>) -> sqlx::Result<()> {
         signals.dedup();
         let notify =
@@ -131,30 +138,35 @@ impl Session {
         notify.execute(listener).await.map(drop)
     }
 
-    fn hear(&self, payload: &str) {
+    fn receive(&self, payload: &str) {
         match serde_json::from_str::<(Uuid, Vec<Signal>)>(payload) {
             Ok((sender_id, _)) if sender_id == self.sender_id => {}
-            // With no receiver, nobody here waits for them.
-            Ok((_, signals)) => signals.into_iter().for_each(|signal| drop(self.node.heard.send(signal))),
-            Err(error) => tracing::debug!(%error, "a signal, perhaps of a newer Antler, was not understood"),
+            Ok((_, signals)) => {
+                for signal in signals {
+                    // Sending fails only if nothing on this node is subscribed.
+                    let _ = self.node.inbox.send(signal);
+                }
+            }
+            Err(error) => tracing::debug!(%error, "could not parse a signal, which may come from a newer Antler"),
         }
     }
 
-    async fn leave(&mut self, listener: &mut PgListener) -> sqlx::Result<()> {
+    async fn deregister(&mut self, listener: &mut PgListener) -> sqlx::Result<()> {
         let evict = sqlx::query("DELETE FROM workers WHERE worker_id = $1").bind(self.node.lease().worker_id);
         evict.execute(&mut *listener).await?;
         self.notify(listener, vec![Signal::Wake]).await
     }
 }
 
-/// Puts a new worker on the list.
+/// Registers a new worker, and returns its lease.
 pub(super) async fn register(db: impl PgExecutor<'_>) -> sqlx::Result<Lease> {
-    let (worker_id, until) = (Uuid::new_v4(), Instant::now() + LEASE_DURATION);
+    let worker_id = Uuid::new_v4();
+    let until = Instant::now() + LEASE_DURATION;
     sqlx::query("INSERT INTO workers VALUES ($1, now())").bind(worker_id).execute(db).await?;
     let expiry = LeaseExpiry { until: watch::Sender::new(until), lost: CancellationToken::new() };
     Ok(Lease { worker_id, expiry: Some(Arc::new(expiry)) })
 }
 
-async fn in_time<T>(request: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    timeout(PATIENCE, request).await.map_err(io::Error::from)?
+async fn with_timeout<T>(request: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    timeout(RESPONSE_TIMEOUT, request).await.map_err(io::Error::from)?
 }

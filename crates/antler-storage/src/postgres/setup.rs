@@ -9,19 +9,19 @@ use crate::{Result, StorageError, migrations};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Where a database is, and how to log in.
+/// The location of a database, and the credentials for it.
 #[derive(Clone)]
 pub(crate) struct Address(pub(super) PgConnectOptions);
 
 impl Address {
     pub(crate) fn parse(uri: &str) -> Result<Self> {
-        let refusal = |reason: String| StorageError::unusable("the database URI", reason);
-        // The driver would log it, with its value, as a parameter that it does not know.
+        let invalid = |reason: String| StorageError::unusable("the database URI", reason);
+        // sqlx would log this unknown parameter together with its secret value.
         if uri.contains("sslpassword=") {
-            return Err(refusal("`sslpassword` is not supported; give an `sslkey` that is not encrypted".into()));
+            return Err(invalid("`sslpassword` is not supported; give an `sslkey` that is not encrypted".into()));
         }
         let options: PgConnectOptions = uri.parse().map_err(|error| {
-            refusal(format!(
+            invalid(format!(
                 "{error}. A password with / ? # or % in it must be percent-encoded, or given in PGPASSWORD"
             ))
         })?;
@@ -29,7 +29,7 @@ impl Address {
         Ok(Self(options.application_name(&name).disable_statement_logging()))
     }
 
-    /// A connection to the database in its present format. Nodes that start together take turns at migrating.
+    /// Connects, and migrates the database to the current format. Nodes that start together migrate one at a time.
     pub(crate) async fn connect_and_migrate(&self) -> Result<PgConnection> {
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.connect()).await;
         let mut connection =
@@ -41,7 +41,7 @@ impl Address {
             return Err(self.unusable(format!("its encoding is {encoding}; create it with ENCODING 'UTF8'")));
         }
         let mut migrator = migrations::postgres();
-        // Even `IF NOT EXISTS` takes a privilege that a role with a schema of its own need not have.
+        // Even `CREATE SCHEMA IF NOT EXISTS` needs a privilege that a role with an existing schema may lack.
         if !has_schema {
             migrator.create_schema("antler");
         }
@@ -50,18 +50,22 @@ impl Address {
         Ok(connection)
     }
 
-    /// Names the database without its password.
+    /// Builds an error that names the database without revealing its password.
     pub(crate) fn unusable(&self, reason: impl ToString) -> StorageError {
-        let (options, user) = (&self.0, self.0.get_username());
+        let options = &self.0;
+        let user = options.get_username();
         let host = options.get_socket().map_or(options.get_host().into(), |folder| folder.to_string_lossy());
-        let (port, database) = (options.get_port(), options.get_database().unwrap_or(user));
+        let port = options.get_port();
+        let database = options.get_database().unwrap_or(user);
         StorageError::unusable(format_args!("PostgreSQL's database {database} at {host}:{port} as {user}"), reason)
     }
 }
 
-/// - Our tables have a schema to themselves, since DeerFlow's in the same database have some of the same names.
-/// - A frozen node loses its locks before its lease runs out, so they do not hold up whoever takes over.
-/// - A transaction reads after it has waited for its turn, and must then see what was committed meanwhile.
+/// Applies the settings that every connection needs:
+///
+/// - Our tables have their own schema, because some of DeerFlow's tables in the same database have the same names.
+/// - A frozen node's transactions time out before its lease expires, so their locks do not block a takeover.
+/// - Read committed lets a transaction that waited for a lock see what was committed while it waited.
 pub(super) async fn configure(connection: &mut PgConnection) -> sqlx::Result<()> {
     let settings = "SET search_path = antler;
                     SET idle_in_transaction_session_timeout = '6s';

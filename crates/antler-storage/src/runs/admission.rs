@@ -1,4 +1,4 @@
-//! Admitting a run: one transaction decides what becomes of it, and of the runs before it.
+//! Admits a run. One transaction decides whether it starts, waits or is rejected, and whether it cancels earlier runs.
 
 use std::sync::Arc;
 
@@ -11,37 +11,37 @@ use uuid::Uuid;
 
 use super::{Attempt, CancelledRuns, Claim, RunSelection, cancel};
 use crate::database::Connection;
-use crate::sql::{Sql, word};
+use crate::sql::{Sql, variant_name};
 use crate::{Lease, Result, Storage, StorageError, ThreadRecord, threads};
 
 /// How many runs may wait on one thread.
-const MOST_PENDING: i64 = 1000;
+const MAX_PENDING_RUNS: i64 = 1000;
 
 pub struct Admission {
-    /// Pending, with its own metadata only.
+    /// The new run, with the status `pending` and only the metadata of its request.
     pub run: Run,
-    /// Lies under the thread's metadata, which lies under the run's.
+    /// The thread's metadata overrides this, and the run's own metadata overrides both.
     pub assistant_metadata: JsonObject,
     pub start_at: Timestamp,
     pub if_not_exists: IfNotExists,
-    /// For a thread that this creates.
+    /// The time to live of the thread, if this admission creates it.
     pub thread_ttl: Option<TtlRequest>,
-    /// While a run with this key exists, it is the answer and nothing is admitted.
+    /// If a run with this key exists, that run is returned and no new one is admitted.
     pub idempotency_key: Option<String>,
 }
 
 pub struct Admitted {
     pub run: Arc<Run>,
-    /// If nothing stands before the run, it is claimed in the same commit.
+    /// Set if the run can start at once, in which case it is claimed in the same commit.
     pub claim: Option<Claim>,
-    /// The runs that its strategy cancelled.
+    /// The runs that its multitask strategy cancelled.
     pub cancelled: CancelledRuns,
 }
 
 impl Storage {
     pub async fn admit(&self, admission: Admission) -> Result<Admitted> {
         let lease = self.lease();
-        self.write_on(admission.run.thread_id.0, move |db, owner| admit(db, owner, admission, lease).boxed()).await
+        self.write_locked(admission.run.thread_id.0, move |db, owner| admit(db, owner, admission, lease).boxed()).await
     }
 }
 
@@ -53,22 +53,23 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     }
     let Admission { mut run, assistant_metadata, start_at, if_not_exists, thread_ttl, idempotency_key } = admission;
     if if_not_exists == IfNotExists::Create {
-        threads::insertion(owner, run.thread_id, &JsonObject::new(), thread_ttl).execute(&mut *db).await?;
+        threads::insert(owner, run.thread_id, &JsonObject::new(), thread_ttl).execute(&mut *db).await?;
     }
     let ThreadRecord { mut thread, tip } = threads::get(&mut *db, owner, run.thread_id).await?;
     let busy = thread.status == ThreadStatus::Busy;
     let cancelled = if busy { apply_multitask_strategy(db, owner, &run).await? } else { CancelledRuns::default() };
 
-    let stamp = [("graph_id", run.kwargs.graph_id.clone()), ("assistant_id", run.assistant_id.to_string())];
-    let stamp = stamp.map(|(key, value)| (key.to_owned(), value.into()));
-    thread.metadata.extend(stamp.clone());
-    let stamping = threads::set_metadata(run.thread_id, &thread.metadata);
-    run.metadata = assistant_metadata.into_iter().chain(thread.metadata).chain(run.metadata).chain(stamp).collect();
+    let assistant_keys = [("graph_id", run.kwargs.graph_id.clone()), ("assistant_id", run.assistant_id.to_string())];
+    let assistant_keys = assistant_keys.map(|(key, value)| (key.to_owned(), value.into()));
+    thread.metadata.extend(assistant_keys.clone());
+    let update_thread = threads::set_metadata(run.thread_id, &thread.metadata);
+    run.metadata =
+        assistant_metadata.into_iter().chain(thread.metadata).chain(run.metadata).chain(assistant_keys).collect();
 
     let starts_now = !busy && start_at <= Timestamp::now();
-    // In a cluster a run that waits is kept for this node, where its client is listening.
-    let worker_id = (starts_now || db.is_clustered()).then_some(lease.worker_id);
-    db.if_in_doubt(|| {
+    // In a cluster, a pending run is reserved for this node, because its client is streaming from here.
+    let worker_id = if starts_now || db.is_clustered() { Some(lease.worker_id) } else { None };
+    db.undo_if_in_doubt(|| {
         let release =
             Sql::new("UPDATE runs SET worker_id = NULL WHERE run_id = $1 AND status = 'running' AND attempt = $2");
         release.bind(run.run_id.0).bind(u32::from(starts_now))
@@ -81,8 +82,8 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     .bind(run.run_id.0)
     .bind(run.thread_id.0)
     .bind(run.assistant_id.0)
-    .bind(word(&if starts_now { RunStatus::Running } else { RunStatus::Pending }))
-    .bind(word(&run.multitask_strategy))
+    .bind(variant_name(&if starts_now { RunStatus::Running } else { RunStatus::Pending }))
+    .bind(variant_name(&run.multitask_strategy))
     .bind(run.created_at)
     .bind(start_at)
     .bind(worker_id)
@@ -91,7 +92,7 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     .bind(json::to_text(&run.metadata))
     .bind(json::to_text(&run.kwargs))
     .bind(owner);
-    db.execute_all([stamping, insert]).await?;
+    db.execute_all([update_thread, insert]).await?;
 
     let run = Arc::new(run);
     let claim = starts_now.then(|| Claim {
@@ -108,7 +109,8 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
 }
 
 async fn run_with_key(db: &mut Connection, owner: &Owner, key: &str) -> Result<Option<Run>> {
-    // Repeats of a run without a thread each come with a new one, so only the key has them take turns.
+    // Each retry of a run without a thread creates a new thread, so the thread's lock does not serialise them. Lock the
+    // key.
     db.advisory_lock(Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes())).await?;
     let select = Sql::new("SELECT * FROM runs WHERE idempotency_key = $1 AND owner = $2");
     select.bind(key).bind(owner).optional(db).await?.as_ref().map(super::read).transpose()
@@ -121,15 +123,15 @@ async fn apply_multitask_strategy(db: &mut Connection, owner: &Owner, run: &Run)
         MultitaskStrategy::Interrupt => CancelAction::Interrupt,
         MultitaskStrategy::Rollback => CancelAction::Rollback,
         MultitaskStrategy::Reject => {
-            let refusal = format!("Thread {thread_id} is busy: wait for its run, or choose another multitask_strategy");
-            return Err(StorageError::Conflict(refusal));
+            let message = format!("Thread {thread_id} is busy: wait for its run, or choose another multitask_strategy");
+            return Err(StorageError::Conflict(message));
         }
         MultitaskStrategy::Enqueue => {
             let count = Sql::new("SELECT count(*) AS pending FROM runs WHERE thread_id = $1 AND status = 'pending'");
             let pending: i64 = count.bind(thread_id.0).one(db).await?.get("pending")?;
-            if pending >= MOST_PENDING {
+            if pending >= MAX_PENDING_RUNS {
                 return Err(StorageError::Conflict(format!(
-                    "Thread {thread_id} already has {MOST_PENDING} runs waiting"
+                    "Thread {thread_id} already has {MAX_PENDING_RUNS} runs waiting"
                 )));
             }
             return Ok(CancelledRuns::default());

@@ -1,4 +1,4 @@
-//! How many runs are unfinished, in all processes together.
+//! Counts the unfinished runs of all processes.
 
 use crate::sql::Sql;
 use crate::{Result, Storage};
@@ -10,7 +10,7 @@ pub struct Backlog {
 }
 
 impl Storage {
-    /// Each count reads a partial index, so finished runs cost nothing.
+    /// Each count reads a partial index, so its cost does not grow with the number of finished runs.
     pub async fn backlog(&self) -> Result<Backlog> {
         let select = Sql::new(
             "SELECT (SELECT count(*) FROM runs WHERE status = 'pending') AS pending,

@@ -1,14 +1,15 @@
-//! Cancelling runs. A pending one ends here; a running one is marked, and its worker ends it, after a crash too.
+//! Cancels runs. A pending run ends immediately. A running run is marked, and its worker ends it; the mark survives a
+//! crash.
 
 use antler_protocol::{CancelAction, Owner, RunId, RunStatus, ThreadId, Timestamp};
 use futures::FutureExt;
 use uuid::Uuid;
 
 use crate::database::Connection;
-use crate::sql::{Sql, word};
+use crate::sql::{Sql, variant_name};
 use crate::{Result, Storage, threads};
 
-/// Which of the unfinished runs are meant.
+/// Selects the unfinished runs to cancel.
 #[derive(Clone, Debug)]
 pub enum RunSelection {
     Runs(ThreadId, Vec<RunId>),
@@ -28,20 +29,20 @@ impl RunSelection {
 
 #[derive(Debug, Default)]
 pub struct CancelledRuns {
-    /// These had not begun, and are over.
+    /// The runs that were pending, and have now ended.
     pub ended: Vec<RunId>,
-    /// These have yet to stop.
+    /// The runs that are running, and that their workers must still stop.
     pub stopping: Vec<RunId>,
 }
 
 impl Storage {
     pub async fn cancel_runs(&self, selection: RunSelection, action: CancelAction) -> Result<CancelledRuns> {
         let lock_id = selection.thread_id().map_or(Uuid::nil(), |thread_id| thread_id.0);
-        self.write_on(lock_id, move |db, owner| async move { cancel(db, owner, &selection, action).await }.boxed())
+        self.write_locked(lock_id, move |db, owner| async move { cancel(db, owner, &selection, action).await }.boxed())
             .await
     }
 
-    /// This worker's runs that are marked, by whichever process.
+    /// Returns this worker's runs that any process has marked as cancelled.
     pub async fn runs_to_stop(&self) -> Result<Vec<RunId>> {
         let select =
             Sql::new("SELECT run_id FROM runs WHERE status = 'running' AND cancel IS NOT NULL AND worker_id = $1");
@@ -62,23 +63,24 @@ pub(super) async fn cancel(
         select = select.push(" AND thread_id = ").push_bind(thread_id.0);
     }
     if let RunSelection::Runs(_, run_ids) = selection {
-        select = select.push(" AND run_id").push_among(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
+        select = select.push(" AND run_id").push_in(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
     }
     if let RunSelection::Status(status) = selection {
-        select = select.push(" AND status = ").push_bind(word(status));
+        select = select.push(" AND status = ").push_bind(variant_name(status));
     }
 
     let mut cancelled = CancelledRuns::default();
-    for row in select.push_either("", " ORDER BY sequence").locking().all(&mut *db, Ok).await? {
-        let (run_id, thread_id) = (row.id("run_id", RunId)?, row.id("thread_id", ThreadId)?);
-        if row.word::<RunStatus>("status")? == RunStatus::Running {
-            // A rollback is not softened by a later interrupt.
+    for row in select.push_per_backend("", " ORDER BY sequence").for_update().all(&mut *db, Ok).await? {
+        let run_id = row.id("run_id", RunId)?;
+        let thread_id = row.id("thread_id", ThreadId)?;
+        if row.variant::<RunStatus>("status")? == RunStatus::Running {
+            // A later interrupt does not replace a rollback.
             let mark = Sql::new("UPDATE runs SET cancel = $2 WHERE run_id = $1 AND cancel IS DISTINCT FROM 'rollback'");
-            mark.bind(run_id.0).bind(word(&action)).execute(&mut *db).await?;
+            mark.bind(run_id.0).bind(variant_name(&action)).execute(&mut *db).await?;
             cancelled.stopping.push(run_id);
             continue;
         }
-        // A run that is being admitted to this thread keeps it.
+        // `Thread` selections come from admitting a new run, which needs the thread even if it is temporary.
         if !matches!(selection, RunSelection::Thread(_))
             && super::get(&mut *db, owner, thread_id, run_id).await?.kwargs.temporary
         {

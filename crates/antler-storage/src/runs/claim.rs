@@ -1,4 +1,4 @@
-//! Claiming runs whose turn has come, and runs whose worker is gone.
+//! Claims pending runs that are due, and running runs whose worker has died.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,23 +16,24 @@ pub struct Claim {
     pub owner: Owner,
     pub run: Arc<Run>,
     pub attempt: Attempt,
-    /// Where its thread's history ends.
+    /// The tip of the thread's history.
     pub tip: Option<Tip>,
-    /// It was cancelled while it had no worker.
+    /// Set if the run was cancelled while it had no worker.
     pub cancel: Option<CancelAction>,
     /// How many attempts in a row died without saving a checkpoint.
     pub crashes: u32,
-    /// When it could have begun, had nothing stood before it.
+    /// The earliest time at which the run could have started, had it not been queued.
     pub due_at: Timestamp,
     pub lease: Lease,
 }
 
-/// One claim of a run, and so the right to write for it. That lapses when the run is claimed again, finished or deleted.
+/// One claim of a run, which acts as a fencing token for its writes. It becomes invalid when the run is claimed again,
+/// finished or deleted.
 #[derive(Clone, Copy, Debug)]
 pub struct Attempt {
     pub run_id: RunId,
     pub thread_id: ThreadId,
-    /// From 1.
+    /// The number of this attempt, starting at 1.
     pub number: u32,
     pub(super) temporary: bool,
 }
@@ -43,8 +44,8 @@ impl Attempt {
     }
 }
 
-/// Whether worker `$1` may start the pending run `waiting` once it is due: no other worker has it, its thread runs
-/// nothing, and no run before it is due by `$2`.
+/// Whether worker `$1` may start the pending run `waiting` once it is due: it is not reserved for another worker, its
+/// thread has no running run, and no earlier run of the thread is due by `$2`.
 const IS_NEXT: &str = "status = 'pending' AND coalesce(worker_id, $1) = $1
     AND NOT EXISTS (SELECT 1 FROM runs WHERE thread_id = waiting.thread_id AND status = 'running')
     AND NOT EXISTS (SELECT 1 FROM runs WHERE thread_id = waiting.thread_id AND status = 'pending'
@@ -52,7 +53,7 @@ const IS_NEXT: &str = "status = 'pending' AND coalesce(worker_id, $1) = $1
 const IS_ABANDONED: &str = "status = 'running' AND worker_id IS NULL";
 
 impl Storage {
-    /// When [`Self::claim_due_runs`] will next find something, unless more is admitted or finished meanwhile.
+    /// Returns when [`Self::claim_due_runs`] will next find a run, unless runs are admitted or finished before then.
     pub async fn next_run_due(&self) -> Result<Option<Timestamp>> {
         let select = Sql::new(format!(
             "SELECT min(start_at) AS due FROM (
@@ -63,7 +64,8 @@ impl Storage {
         select.bind(self.lease().worker_id).bind(Timestamp::now()).one(self).await?.time_or_null("due")
     }
 
-    /// Claims up to `limit` runs of any owner: abandoned ones, and the first that is due on each thread that runs nothing.
+    /// Claims up to `limit` runs of any owner: abandoned runs, and the first due run of each thread that has no running
+    /// run.
     pub async fn claim_due_runs(&self, limit: u32) -> Result<Vec<Claim>> {
         let due = if self.is_clustered() {
             format!(
@@ -84,40 +86,45 @@ impl Storage {
         self.write(move |db| claim(db, lease, due, limit.into()).boxed()).await
     }
 
-    /// Claims this run if its worker is gone.
+    /// Claims this run if its worker has died.
     pub async fn claim_abandoned_run(&self, run_id: RunId) -> Result<Option<Claim>> {
-        let (lease, this) = (self.lease(), format!("run_id = $3 AND {IS_ABANDONED}"));
-        Ok(self.write(move |db| claim(db, lease, this, run_id.0.into()).boxed()).await?.pop())
+        let lease = self.lease();
+        let condition = format!("run_id = $3 AND {IS_ABANDONED}");
+        Ok(self.write(move |db| claim(db, lease, condition, run_id.0.into()).boxed()).await?.pop())
     }
 
-    /// What earlier attempts at a run recorded, by task.
+    /// Returns the journal entries that earlier attempts at a run recorded, by task id.
     pub async fn journal(&self, run_id: RunId) -> Result<HashMap<Uuid, String>> {
         let select = Sql::new("SELECT task_id, entry FROM journal WHERE run_id = $1").bind(run_id.0);
         Ok(select.all(self, |row| Ok((row.get("task_id")?, row.text("entry")?.into()))).await?.into_iter().collect())
     }
 }
 
-/// Claims the runs that `condition` picks. In it `$1` is the worker, `$2` the time, and `$3` is `argument`.
+/// Claims the runs that match `condition`, in which `$1` is the worker's id, `$2` the current time and `$3` is
+/// `argument`.
 async fn claim(db: &mut Connection, lease: Lease, condition: String, argument: Argument) -> Result<Vec<Claim>> {
     let claim = Sql::new(format!(
         "UPDATE runs SET status = 'running', worker_id = $1, attempt = attempt + 1, updated_at = $2
          WHERE {condition} RETURNING *"
     ));
     let now = Timestamp::now();
-    db.if_in_doubt(|| {
+    db.undo_if_in_doubt(|| {
         let release =
             "UPDATE runs SET worker_id = NULL WHERE status = 'running' AND worker_id = $1 AND updated_at = $2";
         Sql::new(release).bind(lease.worker_id).bind(now)
     });
     let mut claims = Vec::new();
     for row in claim.bind(lease.worker_id).bind(now).bind(argument).all(&mut *db, Ok).await? {
-        let (run, owner) = (Arc::new(super::read(&row)?), row.owner()?);
-        let (attempt, sound_attempt): (u32, u32) = (row.unsigned("attempt")?, row.unsigned("sound_attempt")?);
+        let run = Arc::new(super::read(&row)?);
+        let owner = row.owner()?;
+        let attempt: u32 = row.unsigned("attempt")?;
+        // The column holds the last attempt that saved a checkpoint or was suspended cleanly.
+        let last_progress_attempt: u32 = row.unsigned("sound_attempt")?;
         claims.push(Claim {
             attempt: Attempt::new(&run, attempt),
             tip: threads::get(&mut *db, &owner, run.thread_id).await?.tip,
-            cancel: row.word_or_null("cancel")?,
-            crashes: attempt.saturating_sub(sound_attempt + 1),
+            cancel: row.variant_or_null("cancel")?,
+            crashes: attempt.saturating_sub(last_progress_attempt + 1),
             due_at: row.time("start_at")?,
             lease: lease.clone(),
             run,

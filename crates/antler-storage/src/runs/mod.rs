@@ -18,7 +18,7 @@ use futures::FutureExt;
 pub use progress::{Finished, RunProgress};
 
 use crate::database::Connection;
-use crate::sql::{Row, Sql, Target, word};
+use crate::sql::{Row, Sql, Target, variant_name};
 use crate::{Result, Storage, StorageError, threads};
 
 impl Storage {
@@ -26,30 +26,34 @@ impl Storage {
         get(self, &self.owner, thread_id, run_id).await
     }
 
-    /// [`Page::fetch_count`] runs of a thread, newest first.
+    /// Returns up to [`Page::fetch_count`] runs of a thread, newest first.
     pub async fn runs(&self, thread_id: ThreadId, status: Option<RunStatus>, page: Page) -> Result<Vec<Run>> {
         let select = Sql::new(
             "SELECT * FROM runs WHERE thread_id = $1 AND owner = $5 AND ($2 IS NULL OR status = $2)
              ORDER BY sequence DESC LIMIT $3 OFFSET $4",
         );
-        let select =
-            select.bind(thread_id.0).bind(status.as_ref().map(word)).bind(page.fetch_count() as i64).bind(page.offset);
+        let select = select
+            .bind(thread_id.0)
+            .bind(status.as_ref().map(variant_name))
+            .bind(page.fetch_count() as i64)
+            .bind(page.offset);
         select.bind(&self.owner).all(self, |row| read(&row)).await
     }
 
-    /// Those of `run_ids` that are pending or running, each with the id of its last stored event.
+    /// Returns those of `run_ids` that are pending or running, each with the id of its last stored event.
     pub async fn unfinished_among(&self, run_ids: &[RunId]) -> Result<HashMap<RunId, Option<i64>>> {
         let select = Sql::new(
             "SELECT run_id, (SELECT max(last_event_id) FROM event_batches WHERE run_id = runs.run_id) AS last
              FROM runs WHERE status IN ('pending', 'running') AND run_id",
         );
-        let select = select.push_among(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
+        let select = select.push_in(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
         Ok(select.all(self, |row| Ok((row.id("run_id", RunId)?, row.get("last")?))).await?.into_iter().collect())
     }
 
-    /// Forgets a run that is not running. The checkpoints that it made stay, unless its thread is temporary.
+    /// Deletes a run that is not running. Its checkpoints are kept, unless its thread is temporary and is deleted with
+    /// it.
     pub async fn delete_run(&self, thread_id: ThreadId, run_id: RunId) -> Result<()> {
-        self.write_on(thread_id.0, move |db, owner| {
+        self.write_locked(thread_id.0, move |db, owner| {
             async move {
                 let run = get(&mut *db, owner, thread_id, run_id).await?;
                 let delete = Sql::new("DELETE FROM runs WHERE run_id = $1 AND status != 'running'");
@@ -82,10 +86,10 @@ fn read(row: &Row) -> Result<Run> {
         run_id: row.id("run_id", RunId)?,
         thread_id: row.id("thread_id", ThreadId)?,
         assistant_id: row.id("assistant_id", AssistantId)?,
-        status: row.word("status")?,
+        status: row.variant("status")?,
         created_at: row.time("created_at")?,
         updated_at: row.time("updated_at")?,
-        multitask_strategy: row.word("multitask_strategy")?,
+        multitask_strategy: row.variant("multitask_strategy")?,
         metadata: row.json("metadata")?,
         kwargs: row.json("kwargs")?,
         error: row.json_or_null("error")?,

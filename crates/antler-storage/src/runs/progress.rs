@@ -8,21 +8,21 @@ use uuid::Uuid;
 
 use super::Attempt;
 use crate::database::Connection;
-use crate::sql::{Row, Sql, word};
+use crate::sql::{Row, Sql, variant_name};
 use crate::{
     EventBatch, IdleStatus, NewJob, Result, Storage, StorageError, Tip, checkpoints, events, jobs, threads, usage,
 };
 
-/// What a run has done since it last saved.
+/// The writes that a run has buffered since its last save.
 #[derive(Clone, Debug, Default)]
 pub struct RunProgress {
     pub checkpoints: Vec<Arc<Checkpoint>>,
-    /// Where the history ends with them.
+    /// The tip of the history after `checkpoints`.
     pub tip: Option<Tip>,
     pub journal: Vec<(Uuid, String)>,
     pub events: Vec<EventBatch>,
     pub jobs: Vec<NewJob>,
-    /// All that the run has spent, if that has changed. It is no reason for a commit, but goes with the next.
+    /// The run's total usage, if it has changed. It does not trigger a commit, but is saved with the next one.
     pub usage: Option<UsageSummary>,
 }
 
@@ -43,23 +43,23 @@ impl RunProgress {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Finished {
-    /// A rollback had been asked for, so the run and its checkpoints are gone.
+    /// Whether a rollback was requested, in which case the run and its checkpoints have been deleted.
     pub rolled_back: bool,
-    /// Other runs wait on the thread.
+    /// Whether other runs are pending on the thread.
     pub more_pending: bool,
 }
 
 impl Storage {
     pub async fn save_progress(&self, attempt: Attempt, progress: Arc<RunProgress>) -> Result<()> {
-        self.write_on(attempt.thread_id.0, move |db, owner| {
+        self.write_locked(attempt.thread_id.0, move |db, owner| {
             async move {
                 fence(db, attempt).await?;
-                db.execute_all(save_midway(owner, attempt, &progress)).await?;
+                db.execute_all(save_unfinished(owner, attempt, &progress)).await?;
                 if attempt.number > 1 && !progress.checkpoints.is_empty() {
-                    let vouch = Sql::new(
+                    let record_progress = Sql::new(
                         "UPDATE runs SET sound_attempt = attempt WHERE run_id = $1 AND sound_attempt < attempt",
                     );
-                    vouch.bind(attempt.run_id.0).execute(db).await?;
+                    record_progress.bind(attempt.run_id.0).execute(db).await?;
                 }
                 Ok(())
             }
@@ -68,12 +68,12 @@ impl Storage {
         .await
     }
 
-    /// Saves, and leaves the run for the next worker to resume.
+    /// Saves `progress`, and releases the run so that the next worker resumes it.
     pub async fn suspend_run(&self, attempt: Attempt, progress: Arc<RunProgress>) -> Result<()> {
-        self.write_on(attempt.thread_id.0, move |db, owner| {
+        self.write_locked(attempt.thread_id.0, move |db, owner| {
             async move {
                 fence(db, attempt).await?;
-                db.execute_all(save_midway(owner, attempt, &progress)).await?;
+                db.execute_all(save_unfinished(owner, attempt, &progress)).await?;
                 let release = Sql::new("UPDATE runs SET worker_id = NULL, sound_attempt = attempt WHERE run_id = $1");
                 release.bind(attempt.run_id.0).execute(db).await?;
                 Ok(())
@@ -83,7 +83,7 @@ impl Storage {
         .await
     }
 
-    /// Saves, and ends the run with `status`. A temporary thread goes with it.
+    /// Saves `progress`, and ends the run with `status`. A temporary thread is deleted.
     pub async fn finish_run(
         &self,
         attempt: Attempt,
@@ -91,7 +91,7 @@ impl Storage {
         status: RunStatus,
         idle_status: IdleStatus,
     ) -> Result<Finished> {
-        self.write_on(attempt.thread_id.0, move |db, owner| {
+        self.write_locked(attempt.thread_id.0, move |db, owner| {
             async move { finish(db, owner, attempt, &progress, status, &idle_status).await }.boxed()
         })
         .await
@@ -106,9 +106,9 @@ async fn finish(
     status: RunStatus,
     idle_status: &IdleStatus,
 ) -> Result<Finished> {
-    let standing = fence(db, attempt).await?;
-    let rolled_back = standing.word_or_null("cancel")? == Some(CancelAction::Rollback);
-    let finished = Finished { rolled_back, more_pending: standing.get("more")? };
+    let run_row = fence(db, attempt).await?;
+    let rolled_back = run_row.variant_or_null("cancel")? == Some(CancelAction::Rollback);
+    let finished = Finished { rolled_back, more_pending: run_row.get("more")? };
     if finished.rolled_back {
         db.execute_all(save_usage(attempt, progress)).await?;
         checkpoints::roll_back(db, attempt.thread_id, attempt.run_id).await?;
@@ -118,8 +118,8 @@ async fn finish(
         let end =
             Sql::new("UPDATE runs SET status = $2, error = $3, updated_at = $4, worker_id = NULL WHERE run_id = $1");
         let error = idle_status.error().map(json::to_text);
-        writes.push(end.bind(attempt.run_id.0).bind(word(&status)).bind(error).bind(Timestamp::now()));
-        if standing.get("has_journal")? {
+        writes.push(end.bind(attempt.run_id.0).bind(variant_name(&status)).bind(error).bind(Timestamp::now()));
+        if run_row.get("has_journal")? {
             writes.push(Sql::new("DELETE FROM journal WHERE run_id = $1").bind(attempt.run_id.0));
         }
         writes.push(threads::set_idle_status(attempt.thread_id, progress.tip, idle_status));
@@ -131,14 +131,14 @@ async fn finish(
     Ok(finished)
 }
 
-/// Refuses an attempt that has lapsed, and tells what finishing the run now would come to.
+/// Fails with [`StorageError::Fenced`] unless `attempt` is current. Returns the columns that [`finish`] needs.
 async fn fence(db: &mut Connection, attempt: Attempt) -> Result<Row> {
     let select = Sql::new(
         "SELECT cancel, EXISTS (SELECT 1 FROM runs WHERE thread_id = this.thread_id AND status = 'pending') AS more,
            EXISTS (SELECT 1 FROM journal WHERE run_id = $1) AS has_journal
          FROM runs AS this WHERE run_id = $1 AND attempt = $2 AND status = 'running' AND worker_id IS NOT NULL",
     );
-    select.locking().bind(attempt.run_id.0).bind(attempt.number).optional(db).await?.ok_or(StorageError::Fenced)
+    select.for_update().bind(attempt.run_id.0).bind(attempt.number).optional(db).await?.ok_or(StorageError::Fenced)
 }
 
 fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Sql> {
@@ -152,8 +152,8 @@ fn save_usage(attempt: Attempt, progress: &RunProgress) -> Option<Sql> {
     Some(usage::put(attempt.thread_id, Some(attempt.run_id), progress.usage.as_ref()?.breakdown()))
 }
 
-/// With what only a run that goes on needs: its journal, and a tip that no later statement will set.
-fn save_midway(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Sql> {
+/// Like [`save`], for a run that continues. It also saves the journal, and moves the tip, which [`finish`] does itself.
+fn save_unfinished(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Sql> {
     let mut writes = save(owner, attempt, progress);
     writes.extend(progress.tip.map(|tip| checkpoints::move_tip(attempt.thread_id, tip)));
     for (task_id, entry) in &progress.journal {

@@ -1,4 +1,4 @@
-//! How our types go into columns.
+//! Converts our types to SQL parameters.
 
 use std::borrow::Cow;
 
@@ -9,11 +9,11 @@ use sqlx::sqlite::SqliteArguments;
 use sqlx::{Postgres, Sqlite};
 use uuid::Uuid;
 
-/// A parameter's value. Even a null has a type, since PostgreSQL prepares a statement for the types that it first meets.
+/// A parameter's value. Even a null has a type, because PostgreSQL prepares a statement for the types of its first use.
 #[derive(Clone, Debug, Hash)]
 pub(crate) enum Argument {
     Integer(Option<i64>),
-    Flag(Option<bool>),
+    Boolean(Option<bool>),
     Id(Option<Uuid>),
     Text(Option<String>),
     Bytes(Option<Vec<u8>>),
@@ -22,7 +22,7 @@ pub(crate) enum Argument {
 }
 
 impl Argument {
-    /// Roughly, in bytes.
+    /// The approximate size in bytes.
     pub(crate) fn size(&self) -> usize {
         match self {
             Self::Text(Some(text)) => text.len(),
@@ -52,7 +52,7 @@ arguments! {
     i64 => Integer(i64::from),
     u32 => Integer(i64::from),
     Timestamp => Integer(Timestamp::as_micros),
-    bool => Flag(bool::from),
+    bool => Boolean(bool::from),
     Uuid => Id(Uuid::from),
     String => Text(String::from),
     &str => Text(String::from),
@@ -78,7 +78,7 @@ type PostgresQuery = Query<'static, Postgres, PgArguments>;
 pub(super) fn bind_for_sqlite(query: SqliteQuery, argument: Argument) -> SqliteQuery {
     match argument {
         Argument::Integer(value) => query.bind(value),
-        Argument::Flag(value) => query.bind(value),
+        Argument::Boolean(value) => query.bind(value),
         Argument::Id(value) => query.bind(value),
         Argument::Text(value) => query.bind(value),
         Argument::Bytes(value) => query.bind(value),
@@ -90,24 +90,25 @@ pub(super) fn bind_for_sqlite(query: SqliteQuery, argument: Argument) -> SqliteQ
 pub(super) fn bind_for_postgres(query: PostgresQuery, argument: Argument) -> PostgresQuery {
     match argument {
         Argument::Integer(value) => query.bind(value),
-        Argument::Flag(value) => query.bind(value),
+        Argument::Boolean(value) => query.bind(value),
         Argument::Id(value) => query.bind(value),
-        Argument::Text(value) => query.bind(value.map(hide_nul)),
+        Argument::Text(value) => query.bind(value.map(escape_nul)),
         Argument::Bytes(value) => query.bind(value),
         Argument::Integers(values) => query.bind(values),
         Argument::Ids(ids) => query.bind(ids),
     }
 }
 
-/// PostgreSQL's text cannot hold U+0000, which a name or a key may. U+0001 escapes it, and itself. JSON has neither.
-fn hide_nul(text: String) -> String {
+/// Escapes U+0000, which a name or key may contain but PostgreSQL's text cannot. U+0001 is the escape character. JSON
+/// text contains neither, so it is unaffected.
+fn escape_nul(text: String) -> String {
     if text.contains('\0') || text.contains('\x01') {
         return text.replace('\x01', "\x011").replace('\0', "\x010");
     }
     text
 }
 
-pub(super) fn show_nul(text: &str) -> Cow<'_, str> {
+pub(super) fn unescape_nul(text: &str) -> Cow<'_, str> {
     if text.contains('\x01') { text.replace("\x010", "\0").replace("\x011", "\x01").into() } else { text.into() }
 }
 
@@ -118,9 +119,9 @@ mod tests {
     #[test]
     fn any_text_comes_back_as_it_was() {
         for text in ["plain", "a\0b", "\x01", "\x010", "\x011", "\x01\0", "\x001", "\x01\x0101\0\0"] {
-            let hidden = hide_nul(text.to_owned());
-            assert!(!hidden.contains('\0'));
-            assert_eq!(show_nul(&hidden), text);
+            let escaped = escape_nul(text.to_owned());
+            assert!(!escaped.contains('\0'));
+            assert_eq!(unescape_nul(&escaped), text);
         }
     }
 }

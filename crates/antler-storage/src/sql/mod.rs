@@ -1,6 +1,6 @@
 //! Statements that are written once and run on either database.
 //!
-//! sqlx's own `Any` driver knows no UUIDs, and would copy every row.
+//! sqlx's own `Any` driver is not used, because it does not support UUIDs and would copy every row.
 
 mod argument;
 mod row;
@@ -22,7 +22,8 @@ use sqlx::{AssertSqlSafe, PgConnection, Postgres, Sqlite, SqliteConnection, Sqli
 use crate::Result;
 use crate::postgres::Node;
 
-/// A statement with its arguments, `$1` and on. Its text is ours alone: whatever a user sent is an argument.
+/// A statement with its arguments `$1`, `$2` and so on. User input is always bound as an argument, never put in the
+/// text.
 #[derive(Clone)]
 pub(crate) struct Sql {
     sqlite: Cow<'static, str>,
@@ -38,8 +39,8 @@ pub(crate) enum Target<'a> {
     Postgres(&'a mut PgConnection),
 }
 
-/// Evaluates `$body` with the query, the executor and the kind of row of whichever database `$target` is.
-macro_rules! on_either {
+/// Evaluates `$body` for the database of `$target`, with its query, its executor and its [`Row`] constructor in scope.
+macro_rules! dispatch {
     ($sql:expr, $target:expr, |$query:ident, $executor:ident, $row:pat_param| $body:expr) => {
         match $target {
             Target::SqlitePool($executor) => {
@@ -51,9 +52,9 @@ macro_rules! on_either {
                 $body
             }
             Target::PostgresPool(node) => {
-                let link = node.link()?;
-                let ($query, $executor, $row) = ($sql.for_postgres(), &link.pool, Row::Postgres);
-                Box::pin(link.unless_broken(async { $body })).await
+                let pool = node.pool()?;
+                let ($query, $executor, $row) = ($sql.for_postgres(), &pool.connections, Row::Postgres);
+                Box::pin(pool.unless_broken(async { $body })).await
             }
             Target::Postgres($executor) => {
                 let ($query, $row) = ($sql.for_postgres(), Row::Postgres);
@@ -69,18 +70,18 @@ impl Sql {
         Self { sqlite: text.clone(), postgres: text, arguments: Vec::new() }
     }
 
-    /// Gives the next parameter its value.
+    /// Binds the value of the next parameter.
     pub(crate) fn bind(mut self, value: impl Into<Argument>) -> Self {
         self.arguments.push(value.into());
         self
     }
 
     pub(crate) fn push(self, text: &str) -> Self {
-        self.push_either(text, text)
+        self.push_per_backend(text, text)
     }
 
-    /// For what the two databases must be told differently.
-    pub(crate) fn push_either(mut self, sqlite: &str, postgres: &str) -> Self {
+    /// Appends text that differs between the two databases.
+    pub(crate) fn push_per_backend(mut self, sqlite: &str, postgres: &str) -> Self {
         self.sqlite.to_mut().push_str(sqlite);
         self.postgres.to_mut().push_str(postgres);
         self
@@ -92,15 +93,15 @@ impl Sql {
         self.push(&parameter).bind(value)
     }
 
-    /// Appends the test that the column before it holds one of `values`.
-    pub(crate) fn push_among<T>(self, values: Vec<T>) -> Self
+    /// Appends an `IN` condition: the column before it must equal one of `values`.
+    pub(crate) fn push_in<T>(self, values: Vec<T>) -> Self
     where
         Vec<T>: Into<Argument>,
     {
         let values = values.into();
         let element = if matches!(values, Argument::Ids(_)) { "unhex(value, '-')" } else { "value" };
-        let list = self.push_either(&format!(" IN (SELECT {element} FROM json_each("), " = ANY(");
-        list.push_bind(values).push_either("))", ")")
+        let list = self.push_per_backend(&format!(" IN (SELECT {element} FROM json_each("), " = ANY(");
+        list.push_bind(values).push_per_backend("))", ")")
     }
 
     /// Appends `VALUES`, with a parameter for each cell.
@@ -115,19 +116,19 @@ impl Sql {
         self
     }
 
-    /// Keeps others from changing the selected rows until the commit. SQLite has no other writer meanwhile.
-    pub(crate) fn locking(mut self) -> Self {
+    /// Locks the selected rows until the commit. SQLite needs no lock, because it has only one writer.
+    pub(crate) fn for_update(mut self) -> Self {
         self.postgres.to_mut().push_str(" FOR NO KEY UPDATE");
         self
     }
 
-    /// Tells how many rows it changed.
+    /// Runs the statement, and returns how many rows it changed.
     pub(crate) async fn execute(self, target: impl Into<Target<'_>>) -> Result<u64> {
-        on_either!(self, target.into(), |query, executor, _| Ok(query.execute(executor).await?.rows_affected()))
+        dispatch!(self, target.into(), |query, executor, _| Ok(query.execute(executor).await?.rows_affected()))
     }
 
     pub(crate) async fn optional(self, target: impl Into<Target<'_>>) -> Result<Option<Row>> {
-        on_either!(self, target.into(), |query, executor, row| Ok(query.fetch_optional(executor).await?.map(row)))
+        dispatch!(self, target.into(), |query, executor, row| Ok(query.fetch_optional(executor).await?.map(row)))
     }
 
     pub(crate) async fn one(self, target: impl Into<Target<'_>>) -> Result<Row> {
@@ -144,7 +145,7 @@ impl Sql {
             let mut rows = match target {
                 Target::SqlitePool(pool) => self.for_sqlite().fetch(pool).map_ok(Row::Sqlite).left_stream(),
                 Target::Sqlite(connection) => self.for_sqlite().fetch(connection).map_ok(Row::Sqlite).left_stream(),
-                Target::PostgresPool(node) => node.link()?.fetch(self.for_postgres()).boxed().map_ok(Row::Postgres).right_stream(),
+                Target::PostgresPool(node) => node.pool()?.fetch(self.for_postgres()).boxed().map_ok(Row::Postgres).right_stream(),
                 Target::Postgres(connection) => self.for_postgres().fetch(connection).map_ok(Row::Postgres).right_stream(),
             };
             while let Some(row) = rows.try_next().await? {
@@ -162,7 +163,7 @@ impl Sql {
     }
 }
 
-/// The name of an enum's variant, as the API spells it.
-pub(crate) fn word(variant: &impl Serialize) -> String {
+/// Returns the serialised name of an enum's variant, which is also its name in the API.
+pub(crate) fn variant_name(variant: &impl Serialize) -> String {
     json::to_text(variant).trim_matches('"').to_owned()
 }

@@ -1,4 +1,4 @@
-//! How our types come out of columns.
+//! Reads our types from columns.
 
 use std::borrow::Cow;
 
@@ -11,17 +11,17 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{Decode, Postgres, Row as _, Sqlite, Type};
 use uuid::Uuid;
 
-use super::argument::show_nul;
+use super::argument::unescape_nul;
 use crate::{Result, StorageError};
 
-/// The readers that end in `_or_null` are for nullable columns.
+/// A row from either database. The methods that end in `_or_null` read nullable columns.
 pub(crate) enum Row {
     Sqlite(SqliteRow),
     Postgres(PgRow),
 }
 
 impl Row {
-    /// Not for text, which [`Self::text`] reads.
+    /// Reads any column but text, which [`Self::text`] must unescape.
     pub(crate) fn get<'r, T>(&'r self, column: &str) -> Result<T>
     where
         T: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres>,
@@ -34,14 +34,14 @@ impl Row {
 
     pub(crate) fn text_or_null(&self, column: &str) -> Result<Option<Cow<'_, str>>> {
         let text = self.get::<Option<&str>>(column)?;
-        Ok(text.map(|text| if matches!(self, Self::Postgres(_)) { show_nul(text) } else { text.into() }))
+        Ok(text.map(|text| if matches!(self, Self::Postgres(_)) { unescape_nul(text) } else { text.into() }))
     }
 
     pub(crate) fn text(&self, column: &str) -> Result<Cow<'_, str>> {
         required(column, self.text_or_null(column)?)
     }
 
-    /// An integer of a type that PostgreSQL lacks.
+    /// Reads an unsigned integer, which is stored as signed because PostgreSQL has no unsigned types.
     pub(crate) fn unsigned<T: TryFrom<i64, Error = std::num::TryFromIntError>>(&self, column: &str) -> Result<T> {
         T::try_from(self.get(column)?).map_err(|error| undecodable(column, error))
     }
@@ -66,13 +66,13 @@ impl Row {
         Ok(Owner::named(&self.text("owner")?))
     }
 
-    pub(crate) fn word_or_null<T: DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
-        let word = self.get::<Option<&str>>(column)?.map(StrDeserializer::<serde::de::value::Error>::new);
-        word.map(T::deserialize).transpose().map_err(|error| undecodable(column, error))
+    pub(crate) fn variant_or_null<T: DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
+        let name = self.get::<Option<&str>>(column)?.map(StrDeserializer::<serde::de::value::Error>::new);
+        name.map(T::deserialize).transpose().map_err(|error| undecodable(column, error))
     }
 
-    pub(crate) fn word<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
-        required(column, self.word_or_null(column)?)
+    pub(crate) fn variant<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
+        required(column, self.variant_or_null(column)?)
     }
 
     pub(crate) fn json_or_null<T: DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {

@@ -1,7 +1,7 @@
-//! Telling a dead owner of runs and jobs from a live one.
+//! Detects whether the worker that holds a run or a job is still alive.
 //!
-//! Several processes may open one SQLite file. Each holds a lock on a file named after it, which the kernel releases the
-//! moment the process dies. So recovery is immediate, and needs neither heartbeats nor a clock.
+//! Several processes may open one SQLite file. Each locks a file named after its worker id, and the kernel releases
+//! that lock as soon as the process dies. Recovery is therefore immediate, and needs neither heartbeats nor a clock.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -15,33 +15,34 @@ use crate::{Result, Storage, StorageError};
 pub(crate) struct Worker {
     pub(crate) id: Uuid,
     folder: PathBuf,
-    _alive: File,
+    _lock_file: File,
 }
 
 impl Worker {
-    /// A new worker of the database at `database`, and a lock that keeps others from opening it meanwhile.
+    /// Registers a new worker. Also returns a lock that keeps other processes from opening the database until it is
+    /// dropped.
     pub(crate) async fn register(database: &Path) -> Result<(Self, File)> {
         let folder = database.with_added_extension("workers");
         in_folder(folder, |folder| {
             fs::create_dir_all(folder)?;
-            let opening = File::open(folder)?;
-            opening.lock()?;
+            let startup_lock = File::open(folder)?;
+            startup_lock.lock()?;
             for entry in fs::read_dir(folder)? {
                 let path = entry?.path();
-                if !is_held(&path)? {
+                if !is_locked(&path)? {
                     fs::remove_file(path)?;
                 }
             }
             let id = Uuid::new_v4();
-            let alive = File::create(folder.join(id.to_string()))?;
-            alive.lock()?;
-            Ok((Self { id, folder: folder.to_owned(), _alive: alive }, opening))
+            let lock_file = File::create(folder.join(id.to_string()))?;
+            lock_file.lock()?;
+            Ok((Self { id, folder: folder.to_owned(), _lock_file: lock_file }, startup_lock))
         })
         .await
     }
 
-    /// The workers that hold runs or jobs, and have died.
-    pub(crate) async fn dead_among_others(&self, storage: &Storage) -> Result<Vec<Uuid>> {
+    /// Returns the other workers that hold runs or jobs but have died.
+    pub(crate) async fn dead_workers(&self, storage: &Storage) -> Result<Vec<Uuid>> {
         let select = Sql::new(
             "SELECT worker_id FROM runs INDEXED BY runs_running WHERE status = 'running' AND worker_id != $1
              UNION SELECT worker_id FROM jobs WHERE worker_id IS NOT NULL AND worker_id != $1",
@@ -61,18 +62,18 @@ impl Worker {
         in_folder(self.folder.clone(), move |folder| {
             fs::read_dir(folder)?.try_fold(false, |found, entry| {
                 let path = entry?.path();
-                Ok(found || path != own && is_held(&path)?)
+                Ok(found || path != own && is_locked(&path)?)
             })
         })
         .await
     }
 
     async fn is_alive(&self, other: Uuid) -> Result<bool> {
-        in_folder(self.folder.clone(), move |folder| is_held(&folder.join(other.to_string()))).await
+        in_folder(self.folder.clone(), move |folder| is_locked(&folder.join(other.to_string()))).await
     }
 }
 
-fn is_held(path: &Path) -> io::Result<bool> {
+fn is_locked(path: &Path) -> io::Result<bool> {
     match File::open(path).map(|file| file.try_lock_shared()) {
         Ok(Ok(())) => Ok(false),
         Ok(Err(TryLockError::WouldBlock)) => Ok(true),

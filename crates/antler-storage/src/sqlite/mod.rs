@@ -16,11 +16,11 @@ use writer::Writer;
 use crate::database::Backend;
 use crate::{Result, Storage, StorageError, migrations};
 
-const READERS: u32 = 4;
+const MAX_READERS: u32 = 4;
 /// How long to wait for another process that is writing to the same file.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
-/// The write-ahead log shrinks back to this after a burst.
-const WAL_BYTES: u32 = 8 << 20;
+/// After a burst of writes, the write-ahead log is truncated to this size.
+const MAX_WAL_BYTES: u32 = 8 << 20;
 
 pub(crate) struct SqliteFile {
     pub(crate) readers: SqlitePool,
@@ -29,25 +29,26 @@ pub(crate) struct SqliteFile {
 }
 
 impl Storage {
-    /// Opens the SQLite file at `path`, creating or migrating it as needed. The handle is the operators'.
+    /// Opens the SQLite file at `path`, creating or migrating it as needed. The handle is scoped to the operators.
     pub async fn open_sqlite(path: &Path) -> Result<Self> {
-        let (worker, opening) = Worker::register(path).await?;
+        let (worker, startup_lock) = Worker::register(path).await?;
         let options = SqliteConnectOptions::new().filename(path).busy_timeout(BUSY_TIMEOUT).disable_statement_logging();
         let mut writing = options
             .clone()
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
-            .pragma("journal_size_limit", WAL_BYTES.to_string());
-        // The file remembers this, and setting it again would be a write, even to a database that we go on to refuse.
+            .pragma("journal_size_limit", MAX_WAL_BYTES.to_string());
+        // Set `auto_vacuum` only on a new file. The setting is stored, and setting it again would write even to a
+        // database that we then reject as too new.
         if !tokio::fs::metadata(path).await.is_ok_and(|file| file.len() > 0) {
             writing = writing.auto_vacuum(SqliteAutoVacuum::Full);
         }
         let mut connection = writing.connect().await.map_err(|error| StorageError::unusable(path.display(), error))?;
         let migrated = migrations::sqlite().run_direct(None, &mut connection, false).await;
         migrated.map_err(|error| StorageError::unusable(path.display(), migrations::explain(error)))?;
-        drop(opening);
-        let readers = SqlitePoolOptions::new().max_connections(READERS).test_before_acquire(false);
+        drop(startup_lock);
+        let readers = SqlitePoolOptions::new().max_connections(MAX_READERS).test_before_acquire(false);
         Ok(Self::new(Backend::Sqlite(SqliteFile {
             readers: readers.connect_lazy_with(options.read_only(true)),
             writer: Writer::start(connection).map_err(|error| StorageError::unusable(path.display(), error))?,

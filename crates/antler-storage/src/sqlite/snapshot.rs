@@ -1,4 +1,4 @@
-//! A copy of the database as it is at one moment, made while others write to it.
+//! Makes a consistent copy of the database while other processes write to it.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use sqlx::{ConnectOptions, Connection as _};
 use crate::{Result, Storage, StorageError};
 
 impl Storage {
-    /// Copies the SQLite file at `path`, of whatever format, to the new file `copy`. It neither migrates the file nor holds
-    /// its writers up.
+    /// Copies the SQLite file at `path`, in any format version, to the new file `copy`. This neither migrates the file
+    /// nor blocks its writers.
     pub async fn snapshot_sqlite(path: &Path, copy: &Path) -> Result<()> {
         let copy =
             copy.to_str().ok_or_else(|| StorageError::unusable(copy.display(), io::ErrorKind::InvalidFilename))?;
@@ -20,7 +20,7 @@ impl Storage {
         Ok(connection.close().await?)
     }
 
-    /// The SQLite file at `path` and what belongs to it. A snapshot stands for them all.
+    /// Returns the paths of the SQLite file and its auxiliary files. A snapshot replaces all of them in a backup.
     pub fn sqlite_files(path: &Path) -> Vec<PathBuf> {
         let with_suffix = |suffix| {
             let mut name = path.as_os_str().to_owned();

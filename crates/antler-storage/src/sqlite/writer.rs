@@ -1,4 +1,4 @@
-//! The one connection that writes. Operations that wait together are committed together, with one sync.
+//! The only connection that writes. It does group commit: all queued operations share one transaction and one sync.
 
 use std::{io, thread};
 
@@ -13,12 +13,12 @@ use crate::database::Connection;
 use crate::sql::Sql;
 use crate::{Result, StorageError};
 
-/// Callers wait for room beyond this.
-const QUEUE: usize = 1024;
-/// Bounds how long the first operation of a transaction waits for the last.
-const BATCH: usize = 128;
+/// When this many operations are queued, callers wait.
+const QUEUE_CAPACITY: usize = 1024;
+/// The limit on a transaction's operations, which bounds how long the first of them waits for the commit.
+const MAX_BATCH_SIZE: usize = 128;
 
-/// How many statements an operation runs. One alone is a transaction in itself.
+/// How many statements an operation runs. A single statement is atomic without `BEGIN` and `COMMIT`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Statements {
     One,
@@ -33,10 +33,12 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// On a thread of its own. As a task it would queue behind all runs after each statement, with the database locked.
+    /// Starts the writer on its own thread. As a Tokio task it would be scheduled behind all runs after each statement,
+    /// while it holds the database's write lock.
     pub(crate) fn start(connection: SqliteConnection) -> io::Result<Self> {
-        let (queue, waiting) = mpsc::channel(QUEUE);
-        let (closing, task) = (CancellationToken::new(), TaskTracker::new());
+        let (queue, waiting) = mpsc::channel(QUEUE_CAPACITY);
+        let closing = CancellationToken::new();
+        let task = TaskTracker::new();
         let serving = task.track_future(serve(Connection::Sqlite(connection), waiting, closing.clone()));
         thread::Builder::new().name("sqlite-writer".into()).spawn(|| futures::executor::block_on(serving))?;
         task.close();
@@ -67,12 +69,12 @@ async fn serve(
 ) {
     let mut batch = Vec::new();
     loop {
-        match closing.run_until_cancelled(waiting.recv_many(&mut batch, BATCH)).await {
+        match closing.run_until_cancelled(waiting.recv_many(&mut batch, MAX_BATCH_SIZE)).await {
             Some(0) => break,
             Some(_) => {}
             None => {
                 waiting.close();
-                if waiting.recv_many(&mut batch, QUEUE).await == 0 {
+                if waiting.recv_many(&mut batch, QUEUE_CAPACITY).await == 0 {
                     break;
                 }
             }
@@ -95,8 +97,8 @@ async fn commit(connection: &mut Connection, batch: &mut [Box<dyn Operation>]) -
     {
         return only.run(connection).await;
     }
-    // By hand rather than through a `Transaction`: SQLite itself rolls back on some errors, a full disk among them, and
-    // sqlx would then count a transaction that is no longer there.
+    // The transaction is managed by hand because SQLite rolls back by itself on some errors, such as a full disk. A
+    // sqlx `Transaction` would then track a transaction that no longer exists.
     Sql::new("BEGIN IMMEDIATE").execute(&mut *connection).await?;
     let outcome = async {
         for operation in batch {
@@ -117,7 +119,8 @@ async fn commit(connection: &mut Connection, batch: &mut [Box<dyn Operation>]) -
 trait Operation: Send {
     fn statements(&self) -> Statements;
 
-    /// Fails only if the database did, which spoils the whole transaction. A refusal is kept for the answer.
+    /// Fails only on a database error, which aborts the whole transaction. Any other result is kept for
+    /// [`Self::answer`].
     fn run<'a>(&'a mut self, connection: &'a mut Connection) -> BoxFuture<'a, Result<()>>;
 
     fn answer(self: Box<Self>, committed: &Result<()>);
@@ -145,7 +148,7 @@ where
                 self.outcome = body(connection).await;
             }
             match &self.outcome {
-                Err(failure) if failure.spoils_transaction() => Err(failure.clone()),
+                Err(failure) if failure.aborts_transaction() => Err(failure.clone()),
                 _ => Ok(()),
             }
         }
@@ -153,7 +156,7 @@ where
     }
 
     fn answer(self: Box<Self>, committed: &Result<()>) {
-        // The caller may have stopped waiting; the write stands all the same.
+        // The caller may have stopped waiting, which does not undo the write.
         let _ = self.reply.send(committed.clone().and(self.outcome));
     }
 }
