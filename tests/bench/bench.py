@@ -55,7 +55,8 @@ TARGETS = {
     "CPU per turn at turn 80-100, ms": 50,
     "history of that thread, ms": 20,
 }
-# Where the work itself sets a floor: the thread holds about 0.45 MB of text, and the slow model needs 10.5 s.
+# Absolute limits, for figures whose floor is set by the work: the thread holds about 0.45 MB of text, and the slow
+# model needs 10.5 s.
 DISK = "disk for that thread, MB"
 CEILINGS = {DISK: 2.5, "500 live runs: slowest, s (10.5 is ideal)": 12}
 
@@ -80,7 +81,7 @@ class Server:
     def disk_bytes(self) -> int:
         if not self.data:
             return 0
-        for log in self.data.rglob("*-wal"):  # SQLite's log is scratch space: fold it into the database first.
+        for log in self.data.rglob("*-wal"):  # The write-ahead log is temporary, so checkpoint it into the database first.
             with contextlib.closing(sqlite3.connect(str(log).removesuffix("-wal"))) as database:
                 database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return sum(f.stat().st_size for f in self.data.rglob("*") if f.is_file())
@@ -99,14 +100,14 @@ class Client:
         return str((await self.post("/threads", {"metadata": metadata}))["thread_id"])
 
     async def history(self, thread: str) -> float:
-        """Ms to fetch the last ten states. Parsing their megabytes is the client's cost, and is not counted."""
+        """Returns the milliseconds to fetch the last ten states. Parsing them is the client's cost, and is not counted."""
         began = time.perf_counter()
         async with self.http.post(f"{self.url}/threads/{thread}/history", json={"limit": 10}, headers={"Accept-Encoding": "identity"}) as reply:
             body = await reply.read()
         took = time.perf_counter() - began
         states = json.loads(body)
         if len(states) != 10 or len(states[0]["values"]["messages"]) != 400:
-            raise RuntimeError(f"the history is not whole: {body[:400]!r}")
+            raise RuntimeError(f"the history is incomplete: {body[:400]!r}")
         return 1000 * took
 
     async def turn(self, thread: str, *steps: dict[str, Any], modes: list[str] = WEB_MODES, note: str = "", **options: Any) -> tuple[float, float]:
@@ -125,13 +126,13 @@ class Client:
         return 1000 * (first - began), 1000 * (ended - began)
 
 
-async def repeat(work: Any, clients: int, seconds: float, most: int) -> list[Any]:
+async def repeat(work: Any, clients: int, seconds: float, max_count: int) -> list[Any]:
     """Run `work` from `clients` loops until the time or the count is used up."""
     results: list[Any] = []
     deadline = time.perf_counter() + seconds
 
     async def loop() -> None:
-        while time.perf_counter() < deadline and len(results) < most:
+        while time.perf_counter() < deadline and len(results) < max_count:
             results.append(await work())
 
     await asyncio.gather(*(loop() for _ in range(clients)))
@@ -144,8 +145,8 @@ async def tool_turn(client: Client) -> tuple[float, float]:
 
 
 async def turn(server: Server, client: Client) -> Figures:
-    first, whole = zip(*await repeat(lambda: tool_turn(client), 1, 10, 300), strict=True)
-    return {"first token, ms": statistics.median(first), "standard turn, ms": statistics.median(whole)}
+    first, total_ms = zip(*await repeat(lambda: tool_turn(client), 1, 10, 300), strict=True)
+    return {"first token, ms": statistics.median(first), "standard turn, ms": statistics.median(total_ms)}
 
 
 async def load(server: Server, client: Client) -> Figures:
@@ -164,13 +165,13 @@ async def tokens(server: Server, client: Client) -> Figures:
 
 
 async def long_thread(server: Server, client: Client) -> Figures:
-    """100 turns on one thread, each with about 4 KB of text that does not compress away."""
-    thread, disk, words = await client.thread(), server.disk_bytes(), random.Random(1)
+    """Runs 100 turns on one thread, each with about 4 KB of incompressible text."""
+    thread, disk, rng = await client.thread(), server.disk_bytes(), random.Random(1)
 
     async def turns(count: int) -> float:
         cpu = server.cpu_ms()
         for _ in range(count):
-            await client.turn(thread, LIST_FILES, {"tokens": 100}, modes=["messages-tuple"], note=words.randbytes(2000).hex())
+            await client.turn(thread, LIST_FILES, {"tokens": 100}, modes=["messages-tuple"], note=rng.randbytes(2000).hex())
         return (server.cpu_ms() - cpu) / count
 
     await turns(80)
@@ -180,14 +181,14 @@ async def long_thread(server: Server, client: Client) -> Figures:
 
 
 async def streams(server: Server, client: Client, count: int = int(os.environ.get("STREAMS", 500))) -> Figures:
-    """Many runs at once, each a slow model's 40 words over about 10 s."""
+    """Starts many runs at once. In each, a slow model streams 40 words over about 10 s."""
     threads = [await client.thread() for _ in range(count)]
     before = peak = server.memory_mb()
     runs = asyncio.gather(*(client.turn(t, {"tokens": 40, "gap_ms": 250}, modes=["messages-tuple"]) for t in threads))
     while not runs.done():
         peak = max(peak, server.memory_mb())
         await asyncio.wait([runs], timeout=1)
-    slowest = max(whole for _, whole in runs.result()) / 1000
+    slowest = max(total_ms for _, total_ms in runs.result()) / 1000
     return {f"{count} live runs: slowest, s (10.5 is ideal)": slowest, f"{count} live runs: added memory, MB": peak - before}
 
 
@@ -236,7 +237,7 @@ def running(target: str, model_url: str) -> Iterator[Server]:
 
 @contextlib.asynccontextmanager
 async def connected(server: Server) -> AsyncIterator[Client]:
-    pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=2)  # The peer closes a connection that has idled for 5 s.
+    pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=2)  # `langgraph dev` closes a connection that has idled for 5 s.
     async with aiohttp.ClientSession(connector=pool, timeout=aiohttp.ClientTimeout(total=600)) as http:
         yield Client(http, server.url)
 
@@ -263,8 +264,8 @@ def times_better(row: str, antler: Figures, peer: Figures) -> float:
     return antler[row] / peer[row] if row.startswith("turns/s") else peer[row] / max(antler[row], 1e-3)
 
 
-def shortfalls(antler: Figures, peer: Figures) -> list[str]:
-    short = [f"{row}: {antler[row]:.1f}, wanted {most}" for row, most in CEILINGS.items() if antler.get(row, 0) > most]
+def missed_targets(antler: Figures, peer: Figures) -> list[str]:
+    short = [f"{row}: {antler[row]:.1f}, wanted {limit}" for row, limit in CEILINGS.items() if antler.get(row, 0) > limit]
     for row in (row for row in TARGETS if row in antler):
         ratio = times_better(row, antler, peer)
         print(f"{row}: {ratio:,.1f}x better, wanted {TARGETS[row]}x")
@@ -290,7 +291,7 @@ def main() -> None:
     print_table(results)
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))
-    if args.check and (short := shortfalls(results["antler"], results["langgraph"])):
+    if args.check and (short := missed_targets(results["antler"], results["langgraph"])):
         print(f"{len(short)} short: " + "; ".join(short))
         sys.exit(1)
 

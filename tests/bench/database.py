@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What a turn asks of PostgreSQL, on its default settings. docs/deployment.md sizes a cluster from these figures.
+"""Measures the load of one turn on PostgreSQL with its default settings. docs/deployment.md sizes a cluster from these figures.
 
     ANTLER_BIN=target/release/antler database.py [--statements]
 """
@@ -16,7 +16,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "sdk"))
 import harness  # noqa: E402
 import postgres  # noqa: E402
 
-TURNS, CLIENTS = 1000, 8
+TURNS = 1000
+CLIENTS = 8
 WRITE_FILE = harness.call("write_file", description="note", path="/mnt/user-data/workspace/note", content="hello")
 COUNTERS = {
     "statements": "SELECT sum(calls) FROM public.pg_stat_statements",
@@ -27,7 +28,7 @@ COUNTERS = {
 
 
 async def web_turn(client: Client) -> object:
-    """As web apps ask for it: resumable, with a tool that has effects, and a model that takes its time."""
+    """A turn as web apps request it: with a resumable stream, a tool that has side effects, and a slow model."""
     steps = WRITE_FILE | {"wait_ms": 50}, LIST_FILES | {"wait_ms": 50}, {"tokens": 100, "wait_ms": 50}
     return await client.turn(await client.thread(), *steps, modes=["values", "messages-tuple", "updates", "custom"], stream_resumable=True)
 

@@ -8,9 +8,9 @@ from playwright.sync_api import expect, sync_playwright
 import harness
 from consolekit import Console, server_with
 
-# Only a failure waits this long.
-PATIENCE_MS = 30_000
-expect.set_options(timeout=PATIENCE_MS)
+# Only a failing test waits this long.
+TIMEOUT_MS = 30_000
+expect.set_options(timeout=TIMEOUT_MS)
 
 
 @pytest.fixture(scope="session")
@@ -40,13 +40,13 @@ def open_console(browser):
 
     def open_at(url, **options):
         context = browser.new_context(**{"viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce"} | options)
-        context.set_default_timeout(PATIENCE_MS)
+        context.set_default_timeout(TIMEOUT_MS)
         consoles.append(Console(context, url))
         return consoles[-1]
 
     yield open_at
-    complaints = [complaint for console in consoles for complaint in console.close()]
-    assert complaints == []
+    errors = [error for console in consoles for error in console.close()]
+    assert errors == []
 
 
 @pytest.fixture

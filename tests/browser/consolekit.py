@@ -1,4 +1,4 @@
-"""Driving the console as a user does."""
+"""Helpers that drive the console in a browser, as a user does."""
 
 import json
 import re
@@ -42,32 +42,36 @@ def together(*steps):
 
 
 def wait_for_upload(name):
-    """A step that lasts until the test uploads a file of that name."""
+    """A scripted step whose tool call runs until the test uploads a file with this name."""
     return harness.call("bash", description=f"Wait for {name}", command=f"until [ -e /mnt/user-data/uploads/{name} ]; do sleep 0.05; done; echo released")
 
 
 class Console:
     def __init__(self, context, url):
-        self.context, self.url = context, url
+        self.context = context
+        self.url = url
         self.api = httpx.Client(base_url=url, timeout=60)
-        self.errors, self.tolerated = [], []
+        self.errors = []
+        self.tolerated = []
         context.on("console", lambda message: message.type == "error" and self.errors.append(f"{message.text} {message.location['url']}"))
         context.on("weberror", lambda error: self.errors.append(str(error.error)))
         context.on("response", lambda response: response.url.startswith((url, "data:", "blob:")) or self.errors.append(f"called {response.url}"))
         self.page = context.new_page()
 
     def close(self):
-        complaints = [error for error in self.errors if not any(re.search(pattern, error) for pattern in self.tolerated)]
+        unexpected = [error for error in self.errors if not any(re.search(pattern, error) for pattern in self.tolerated)]
         self.context.close()
         self.api.close()
-        return complaints
+        return unexpected
 
     def tolerate(self, pattern):
-        """Chromium logs every refused or broken request, however well the page takes it."""
+        """Allows console errors that match `pattern`. Chromium logs every failed request, even one that the page
+        handles.
+        """
         self.tolerated.append(pattern)
 
-    def visit(self, place=""):
-        self.page.goto(f"{self.url}/console/{place}")
+    def visit(self, path=""):
+        self.page.goto(f"{self.url}/console/{path}")
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
@@ -96,21 +100,21 @@ class Console:
         expect(self.field("Message")).to_have_value("")
 
     def play(self, *steps):
-        """Sends a message that has the model play `steps`, and gives its text."""
+        """Sends a message that makes the scripted model play `steps`, and returns the message's text."""
         text = script(*steps)
         self.send(text)
         return text
 
-    def settle(self):
+    def wait_until_finished(self):
         expect(self.page.get_by_text("The agent has finished.")).to_be_attached()
 
-    def made(self, path, **body):
+    def post_json(self, path, **body):
         return self.api.post(path, json=body).raise_for_status().json()
 
     def thread_with(self, *steps, title=None):
-        """A thread on which another client has run one turn."""
-        thread_id = self.made("/threads")["thread_id"]
-        self.made(f"/threads/{thread_id}/runs/wait", assistant_id=AGENT, input=say(script(*steps)) | ({"title": title} if title else {}))
+        """Creates a thread and runs one turn on it through the API."""
+        thread_id = self.post_json("/threads")["thread_id"]
+        self.post_json(f"/threads/{thread_id}/runs/wait", assistant_id=AGENT, input=say(script(*steps)) | ({"title": title} if title else {}))
         return thread_id
 
     def state(self):
@@ -120,7 +124,7 @@ class Console:
         self.api.post(f"/api/threads/{self.thread_id}/uploads", files={"files": (name, "go")}).raise_for_status()
 
     def check_accessibility(self):
-        """In both themes: no serious finding of axe's, and nothing that makes the page scroll sideways."""
+        """Asserts, in both themes, that axe finds no serious violation and that the page does not scroll horizontally."""
         expect(self.page.locator(".loading")).to_have_count(0)
         if not self.page.evaluate("'axe' in window"):
             self.page.evaluate(AXE.read_text())
@@ -135,13 +139,14 @@ class Console:
 
 
 class Relay:
-    """A line to the server that a test can cut."""
+    """A TCP proxy in front of the server, which a test can disconnect and restore."""
 
     def __init__(self, url):
         self.target = ("127.0.0.1", httpx.URL(url).port)
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self.listener.getsockname()[1]}"
-        self.is_up, self.sockets = True, []
+        self.is_up = True
+        self.sockets = []
 
     def __enter__(self):
         threading.Thread(target=self.accept, daemon=True).start()
@@ -155,28 +160,28 @@ class Relay:
     def cut(self):
         self.is_up = False
         for connection in self.sockets:
-            self.hang_up(connection)
+            self.close_socket(connection)
 
-    def mend(self):
+    def restore(self):
         self.is_up = True
 
     def accept(self):
         with suppress(OSError):
             while True:
-                near, far = self.listener.accept()[0], socket.create_connection(self.target)
-                self.sockets += [near, far]
+                client, upstream = self.listener.accept()[0], socket.create_connection(self.target)
+                self.sockets += [client, upstream]
                 if not self.is_up:
-                    self.hang_up(near)
-                for ends in [(near, far), (far, near)]:
-                    threading.Thread(target=self.carry, args=ends, daemon=True).start()
+                    self.close_socket(client)
+                for ends in [(client, upstream), (upstream, client)]:
+                    threading.Thread(target=self.forward, args=ends, daemon=True).start()
 
-    def carry(self, source, sink):
+    def forward(self, source, sink):
         with suppress(OSError):
             while data := source.recv(65536):
                 sink.sendall(data)
-        self.hang_up(sink)
+        self.close_socket(sink)
 
     @staticmethod
-    def hang_up(connection):
+    def close_socket(connection):
         with suppress(OSError):
             connection.shutdown(socket.SHUT_RDWR)

@@ -35,7 +35,7 @@ def test_markdown_is_rendered_and_reasoning_is_folded(console):
     expect(console.page.locator(".reasoning")).to_have_text("Reasoning")
     console.page.locator(".reasoning summary").click()
     expect(console.page.locator(".reasoning strong")).to_have_text("herd")
-    console.settle()
+    console.wait_until_finished()
     console.button("Copy code").click()
     expect(console.page.get_by_text("Copied")).to_be_visible()
     assert console.page.evaluate("navigator.clipboard.readText()") == "def count(): return 12\n"
@@ -67,7 +67,7 @@ def test_a_subagents_progress_nests_under_its_task(console):
     console.check_accessibility()
     console.release("go")
     expect(console.answers).to_have_text("There are seven.")
-    console.settle()
+    console.wait_until_finished()
     console.play({"text": "A later turn."})
     console.page.reload()
     console.step("Count the herd").locator("> summary").click()
@@ -92,14 +92,14 @@ def test_the_plan_follows_the_todo_list(console):
 
 
 def test_the_choices_reach_the_model_and_stay_with_their_thread(console, model_url):
-    console.made("/api/agents", name="ranger", soul="You guard the forest.")
+    console.post_json("/api/agents", name="ranger", soul="You guard the forest.")
     console.visit()
     console.field("Agent").select_option("ranger")
     console.field("Model").select_option("Thinker")
     for choice in ["Plan", "Subagents"]:
         console.button(choice).click()
     text = console.play({"text": "One."})
-    console.settle()
+    console.wait_until_finished()
     [request] = ModelLog(model_url).agent_requests(text)
     assert (request["model"], request["thinking"]) == ("scripted-thinker", {"type": "enabled"})
     assert "You guard the forest." in request["messages"][0]["content"]
@@ -107,7 +107,7 @@ def test_the_choices_reach_the_model_and_stay_with_their_thread(console, model_u
 
     console.button("Thinking").click()
     text = console.play({"text": "Two."})
-    console.settle()
+    console.wait_until_finished()
     assert ModelLog(model_url).agent_requests(text)[0]["thinking"] == {"type": "disabled"}
 
     console.link("New chat").click()
@@ -128,7 +128,7 @@ def test_a_model_that_cannot_think_is_not_asked_to_and_its_silence_is_named(cons
 def test_a_long_message_shows_its_start_until_all_is_asked_for(console):
     console.visit()
     console.send("\n".join(f"line {number}" for number in range(100)))
-    console.settle()
+    console.wait_until_finished()
     expect(console.page.locator(".bubble")).to_be_in_viewport(ratio=1)
     console.button("Show all").click()
     expect(console.button("Show less")).to_be_focused()
@@ -141,7 +141,7 @@ def test_a_clarification_is_answered_with_a_button(console):
     card = console.page.locator(".clarification")
     expect(card).to_contain_text("Which wood?")
     expect(card.get_by_role("button")).to_have_text(["Oak", "Ash: light"])
-    console.settle()
+    console.wait_until_finished()
     console.check_accessibility()
     console.button("Oak").click()
     expect(console.answers).to_have_text("done")
@@ -214,7 +214,7 @@ def test_a_failure_shows_its_cause_and_is_retried(console):
 
 
 def test_a_message_outlasts_a_run_that_fails_before_saving_it(console):
-    console.made("/api/agents", name="fleeting")
+    console.post_json("/api/agents", name="fleeting")
     console.visit()
     console.field("Agent").select_option("fleeting")
     console.api.delete("/api/agents/fleeting").raise_for_status()
@@ -231,9 +231,9 @@ def test_edits_and_second_tries_are_branches(console):
     page = console.page
     console.visit()
     console.play({"text": "First answer."})
-    console.settle()
+    console.wait_until_finished()
     console.play({"text": "Follow-up."})
-    console.settle()
+    console.wait_until_finished()
     console.button("Edit message").first.click()
     console.field("Your message").fill(script({"text": "Other answer."}))
     console.field("Your message").press("Enter")
@@ -244,7 +244,7 @@ def test_edits_and_second_tries_are_branches(console):
     expect(console.answers).to_have_text(["First answer.", "Follow-up."])
     console.play({"text": "On the old branch."})
     expect(console.answers).to_have_text(["First answer.", "Follow-up.", "On the old branch."])
-    console.settle()
+    console.wait_until_finished()
 
     console.button("Regenerate").nth(1).click()
     expect(page.locator(".turn > .actions .fork")).to_have_text("2 / 2")
@@ -258,10 +258,10 @@ def test_edits_and_second_tries_are_branches(console):
 def test_a_branch_that_has_no_answer_leaves_a_way_back(console):
     console.visit()
     console.play({"text": "Good answer."})
-    console.settle()
+    console.wait_until_finished()
     checkpoints = console.api.get(f"/api/threads/{console.thread_id}/outline").json()["checkpoints"]
     asked = next(it["checkpoint_id"] for it in checkpoints if it["messages"])
-    console.made(f"/threads/{console.thread_id}/state", values={}, checkpoint_id=asked)
+    console.post_json(f"/threads/{console.thread_id}/state", values={}, checkpoint_id=asked)
     expect(console.answers).to_have_count(0)
     console.button("Previous answer").click()
     expect(console.answers).to_have_text("Good answer.")

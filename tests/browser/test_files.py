@@ -27,7 +27,7 @@ def test_dropped_and_pasted_files_reach_the_agent(console):
     console.button("Remove unwanted.txt").click()
     expect(console.page.locator(".attachments .clipped")).to_have_text([odd_name, "pasted.txt"])
     console.play(bash("cd /mnt/user-data/uploads; cat ./*naïve* pasted.txt; ls | wc -l"))
-    console.settle()
+    console.wait_until_finished()
     assert console.state()["messages"][2]["content"].strip() == "dropped pasted2"
     assert len(console.state()["uploaded_files"]) == 2
     console.page.locator(".user-message .file").first.click()
@@ -95,7 +95,7 @@ def test_artifacts_are_previewed_and_downloaded(console):
     console.button("report.md").click()
     expect(panel.get_by_role("heading", name="Report", exact=True)).to_be_visible()
     expect(panel.get_by_alt_text("The chart")).to_have_js_property("naturalWidth", 40)
-    console.settle()
+    console.wait_until_finished()
     console.check_accessibility()
     console.button("Source").click()
     expect(panel.locator("code")).to_contain_text("# Report")

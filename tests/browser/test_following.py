@@ -35,7 +35,7 @@ def test_a_reload_and_a_second_tab_pick_the_answer_up(console):
     second.goto(console.page.url)
     watch_it_grow(second, seen)
     second.get_by_role("button", name="Stop").click()
-    console.settle()
+    console.wait_until_finished()
     for page in [console.page, second]:
         expect(page.locator(".reply > antler-markdown")).to_have_text(["Before.", console.state()["messages"][-1]["content"]])
         expect(page.locator(".step")).to_have_count(1)
@@ -50,11 +50,11 @@ def test_a_dropped_connection_picks_the_answer_up(open_console, server):
         seen = watch_it_grow(console.page)
         line.cut()
         expect(console.page.get_by_role("alert")).to_contain_text("cannot be reached")
-        line.mend()
+        line.restore()
         watch_it_grow(console.page, seen)
         expect(console.page.get_by_role("alert")).to_have_count(0)
         console.button("Stop").click()
-        console.settle()
+        console.wait_until_finished()
 
 
 def test_after_a_crash_the_reply_that_starts_again_replaces_the_first(open_console, tmp_path, model_url):
@@ -71,14 +71,14 @@ def test_after_a_crash_the_reply_that_starts_again_replaces_the_first(open_conso
         watch_it_grow(console.page, seen)
         expect(console.answers).to_have_count(1)
         console.button("Stop").click()
-        console.settle()
+        console.wait_until_finished()
 
 
 def test_another_clients_run_shows_in_an_open_thread(console):
     thread_id = console.thread_with({"text": "First."})
     console.visit(f"threads/{thread_id}")
     expect(console.answers).to_have_text("First.")
-    console.made(f"/threads/{thread_id}/runs", assistant_id=AGENT, input=say(script(wait_for_upload("go"), {"text": "Second."})))
+    console.post_json(f"/threads/{thread_id}/runs", assistant_id=AGENT, input=say(script(wait_for_upload("go"), {"text": "Second."})))
     expect(console.step("Wait for go")).to_be_visible()
     status = console.page.locator(".thread-list [aria-current]").get_by_role("img", name="Running")
     expect(status).to_be_visible()
@@ -89,7 +89,7 @@ def test_another_clients_run_shows_in_an_open_thread(console):
 
 def test_a_long_thread_opens_at_its_end_and_is_left_alone_while_a_reply_grows(console):
     messages = [{"role": role, "content": f"**{role}** {number}"} for number in range(250) for role in ["user", "assistant"]]
-    thread_id = console.made("/threads", supersteps=[{"updates": [{"values": {"messages": messages}, "as_node": "__end__"}]}])["thread_id"]
+    thread_id = console.post_json("/threads", supersteps=[{"updates": [{"values": {"messages": messages}, "as_node": "__end__"}]}])["thread_id"]
     console.visit(f"threads/{thread_id}")
     expect(console.answers.last).to_have_text("assistant 249")
     expect(console.answers.last).to_be_in_viewport()

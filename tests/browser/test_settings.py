@@ -99,7 +99,7 @@ def test_a_cron_is_made_paused_and_deleted(console):
     expect(row(console, "Count the herd")).to_contain_text("next on Feb 29")
     row(console, "Count the herd").get_by_role("switch").click()
     expect(row(console, "Count the herd")).to_contain_text("paused")
-    [cron] = console.made("/runs/crons/search")
+    [cron] = console.post_json("/runs/crons/search")
     assert (cron["schedule"], cron["enabled"], cron["on_run_completed"]) == ("0 0 29 2 *", False, "keep")
     console.button("Delete Count the herd").click()
     console.button("Delete").click()

@@ -59,7 +59,7 @@ def test_threads_are_searched_renamed_and_deleted(console):
     old = console.thread_with({"text": "About elk."}, title=f"Elk {mark}")
     console.thread_with({"text": "About moose."}, title=f"Moose {mark}")
     for _ in range(50):
-        console.made("/threads")
+        console.post_json("/threads")
     console.visit()
     rows = console.page.locator(".thread-list li")
     expect(rows).to_have_count(50)
@@ -107,7 +107,7 @@ def test_the_keyboard_is_enough(console):
         raise AssertionError(f"{key} does not reach {target}")
 
     press_on(console.button("Stop"), "Tab")
-    console.settle()
+    console.wait_until_finished()
     press_on(console.step("bash").locator("summary"), "Shift+Tab")
     expect(console.step("bash").locator("pre").last).to_have_text("reached")
 

@@ -21,7 +21,7 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    # No test cuts the power, and none that shares this server stops it.
+    # Durability is off for speed: no test simulates a power failure, and no test that shares this server stops it.
     with postgres.Server(fsync="off", full_page_writes="off") as server:
         yield server
 

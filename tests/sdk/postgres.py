@@ -13,19 +13,19 @@ from pathlib import Path
 from typing import Any, Self
 
 # Debian keeps the server's programs off PATH.
-SEARCHED = [*sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True), os.environ.get("PATH", "")]
+SEARCH_PATH = [*sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True), os.environ.get("PATH", "")]
 ENV = {"LC_ALL": "C", "PGCLIENTENCODING": "UTF8", "PGOPTIONS": "-c search_path=antler"}
 
 
 def program(name: str) -> str:
-    found = shutil.which(name, path=os.pathsep.join(SEARCHED))
+    found = shutil.which(name, path=os.pathsep.join(SEARCH_PATH))
     if not found:
         raise RuntimeError(f"PostgreSQL's {name} is not installed. On Debian or Ubuntu: apt-get install postgresql")
     return found
 
 
 def query(uri: str, sql: str) -> list[list[str]]:
-    """The rows that `sql` gives, as text. Antler's tables need no schema."""
+    """Runs `sql` and returns its rows as text. Antler's tables need no schema prefix."""
     done = subprocess.run([program("psql"), "-Xqt", "--csv", "-c", sql, uri], env=ENV, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
@@ -40,7 +40,9 @@ def database(server_uri: str, name: str) -> str:
 
 
 class Server:
-    """Runs within `with`, on PostgreSQL's default settings but for those given. `child` is the parent of all its processes."""
+    """A context manager that runs PostgreSQL with its default settings plus `settings`. `child` is the postmaster
+    process.
+    """
 
     def __init__(self, **settings: str) -> None:
         with socket.socket() as probe:

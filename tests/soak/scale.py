@@ -1,4 +1,6 @@
-"""Measures a server at a usual size and at ten times that. CPU time is the server's own, so a busy machine matters little."""
+"""Measures a server at a typical size and at ten times that size. It reports the server's CPU time, so other load on
+the machine matters little.
+"""
 
 import argparse
 import os
@@ -18,7 +20,7 @@ from harness import AGENT, Json, say
 MB = 1_000_000
 
 
-class Subject:
+class Target:
     def __init__(self, server: harness.Process, http: httpx.Client) -> None:
         self.server, self.http = server, http
 
@@ -40,58 +42,58 @@ class Subject:
 
 
 @contextmanager
-def subject() -> Iterator[Subject]:
+def start_target() -> Iterator[Target]:
     with tempfile.TemporaryDirectory() as folder, harness.scripted_model(folder, "--no-record") as model:
         config = Path(folder) / "config.yaml"
         config.write_text(f"{harness.CONFIG.read_text()}\nuploads: {{max_file_size: {100 * MB}}}\n")
         with harness.antler(folder, model.url, config) as server, httpx.Client(base_url=server.url, timeout=300, trust_env=False) as http:
-            yield Subject(server, http)
+            yield Target(server, http)
 
 
-def long_thread(it: Subject) -> None:
-    thread = f"/threads/{it.post('/threads', {}).json()['thread_id']}"
+def long_thread(target: Target) -> None:
+    thread = f"/threads/{target.post('/threads', {}).json()['thread_id']}"
 
     def turn() -> None:
-        it.post(f"{thread}/runs/stream", {"assistant_id": AGENT, "input": say("word " * 40), "stream_mode": "messages-tuple"})
+        target.post(f"{thread}/runs/stream", {"assistant_id": AGENT, "input": say("word " * 40), "stream_mode": "messages-tuple"})
 
     for done, size in ((0, 200), (200, 2000)):
         for _ in range(size - done - 20):
             turn()
-        it.measure(f"{size} turns: one more", turn, 20)
-        it.measure(f"{size} turns: the last 10 checkpoints", lambda: it.post(f"{thread}/history", {}), 3)
-        it.server.stop()
-        it.server.start()
-        it.measure(f"{size} turns: the state, after a restart", lambda: it.http.get(f"{thread}/state").raise_for_status())
+        target.measure(f"{size} turns: one more", turn, 20)
+        target.measure(f"{size} turns: the last 10 checkpoints", lambda: target.post(f"{thread}/history", {}), 3)
+        target.server.stop()
+        target.server.start()
+        target.measure(f"{size} turns: the state, after a restart", lambda: target.http.get(f"{thread}/state").raise_for_status())
 
 
-def many_threads(it: Subject) -> None:
+def many_threads(target: Target) -> None:
     for done, size in ((0, 10_000), (10_000, 100_000)):
         with ThreadPoolExecutor(8) as pool:
-            for _ in pool.map(lambda number: it.post("/threads", {"metadata": {"owner": f"user {number}"}}).status_code, range(done, size)):
+            for _ in pool.map(lambda number: target.post("/threads", {"metadata": {"owner": f"user {number}"}}).status_code, range(done, size)):
                 pass
-        it.measure(f"{size} threads: one more", lambda: it.post("/threads", {}), 100)
-        it.measure(f"{size} threads: the newest 10", lambda: it.post("/threads/search", {}), 20)
-        it.measure(f"{size} threads: the oldest, by its metadata", lambda: it.post("/threads/search", {"metadata": {"owner": "user 0"}}), 5)
-        it.measure(f"{size} threads: the busy ones", lambda: it.post("/threads/search", {"status": "busy"}), 5)
-        it.measure(f"{size} threads: 3 s at rest", lambda: time.sleep(3))
+        target.measure(f"{size} threads: one more", lambda: target.post("/threads", {}), 100)
+        target.measure(f"{size} threads: the newest 10", lambda: target.post("/threads/search", {}), 20)
+        target.measure(f"{size} threads: the oldest, by its metadata", lambda: target.post("/threads/search", {"metadata": {"owner": "user 0"}}), 5)
+        target.measure(f"{size} threads: the busy ones", lambda: target.post("/threads/search", {"status": "busy"}), 5)
+        target.measure(f"{size} threads: 3 s at rest", lambda: time.sleep(3))
 
 
-def large_upload(it: Subject) -> None:
+def large_upload(target: Target) -> None:
     def upload(size: int) -> Callable[[], object]:
-        return lambda: it.http.post("/api/threads/large/uploads", files={"files": ("large.bin", bytes(size * MB))}).raise_for_status()
+        return lambda: target.http.post("/api/threads/large/uploads", files={"files": ("large.bin", bytes(size * MB))}).raise_for_status()
 
     for size in (10, 100):
-        it.measure(f"an upload of {size} MB", upload(size), 3)
+        target.measure(f"an upload of {size} MB", upload(size), 3)
 
 
 def main() -> None:
-    trials = {trial.__name__: trial for trial in (long_thread, many_threads, large_upload)}
+    scenarios = {scenario.__name__: scenario for scenario in (long_thread, many_threads, large_upload)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=trials)
+    parser.add_argument("--only", choices=scenarios)
     only = parser.parse_args().only
-    for name in [only] if only else trials:
-        with subject() as it:
-            trials[name](it)
+    for name in [only] if only else scenarios:
+        with start_target() as target:
+            scenarios[name](target)
 
 
 if __name__ == "__main__":

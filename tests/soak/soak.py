@@ -21,8 +21,8 @@ import harness
 from harness import AGENT, Json, bash, say, script
 
 CLIENTS = 6
-LONGEST_LIFE = 1.5  # seconds from a start to its kill
-PATIENCE = 120  # seconds for a run to end, across any number of kills
+MAX_UPTIME = 1.5  # seconds from a start to its kill
+RUN_TIMEOUT = 120  # seconds for a run to end, across any number of kills
 COMMANDS = ("first", "second")
 ANSWER = "all done now"
 
@@ -37,13 +37,13 @@ class Job:
 
 
 def turn() -> str:
-    """Each command notes its start in a file. The pauses let kills land in replies and in commands alike."""
+    """Each command appends its name to a file when it starts. The pauses let kills hit both model replies and commands."""
     steps = [bash(f"echo {name} >> /mnt/user-data/workspace/ran; sleep 0.1; echo {name} done") | {"wait_ms": 30} for name in COMMANDS]
     return script(*steps, {"text": ANSWER, "gap_ms": 30})
 
 
 def work(http: httpx.Client, job: Job, cancels: bool) -> None:
-    """Stops at the first write that a kill cuts off."""
+    """Performs a job's writes, and stops at the first one that a kill interrupts."""
 
     def write(what: str, method: str, path: str, **request: Any) -> httpx.Response:
         response = http.request(method, path, **request).raise_for_status()
@@ -55,7 +55,7 @@ def work(http: httpx.Client, job: Job, cancels: bool) -> None:
     write("state", "POST", f"{thread}/state", json={"values": {"title": job.thread}})
     write("item", "PUT", "/store/items", json={"namespace": ["soak"], "key": job.thread, "value": {"of": job.thread}})
     write("upload", "POST", f"/api{thread}/uploads", files={"files": ("note.txt", job.thread.encode())})
-    text = script({"text": ANSWER, "wait_ms": 1000 * PATIENCE}) if cancels else turn()
+    text = script({"text": ANSWER, "wait_ms": 1000 * RUN_TIMEOUT}) if cancels else turn()
     job.run = write("run", "POST", f"{thread}/runs", json={"assistant_id": AGENT, "input": say(text), "stream_resumable": True}).json()["run_id"]
     while cancels and "cancel" not in job.acknowledged:
         with suppress(httpx.TransportError):
@@ -63,7 +63,7 @@ def work(http: httpx.Client, job: Job, cancels: bool) -> None:
 
 
 def wait_until_free(http: httpx.Client, job: Job) -> None:
-    end = time.monotonic() + PATIENCE
+    end = time.monotonic() + RUN_TIMEOUT
     while time.monotonic() < end:
         with suppress(httpx.TransportError):
             if http.get(f"/threads/{job.thread}").json().get("status") != "busy":
@@ -82,8 +82,8 @@ def load(http: httpx.Client, stop: threading.Event) -> list[Job]:
     return jobs
 
 
-def audit(http: httpx.Client, job: Job, tally: Counter[str]) -> list[str]:
-    """What is wrong with a job's thread."""
+def audit(http: httpx.Client, job: Job, counts: Counter[str]) -> list[str]:
+    """Checks a job's thread, and returns the faults that it finds."""
 
     def file(path: str) -> str:
         response = http.get(f"/api/threads/{job.thread}/artifacts/mnt/user-data/{path}")
@@ -94,58 +94,59 @@ def audit(http: httpx.Client, job: Job, tally: Counter[str]) -> list[str]:
     run: Json = http.get(f"/threads/{job.thread}/runs/{job.run}").json() if job.run else {}
     item: Json = http.get("/store/items", params={"namespace": "soak", "key": job.thread}).json() or {}
     messages: list[Json] = values.get("messages", [])
-    is_whole = [message["type"] for message in messages] == ["human", *["ai", "tool"] * len(COMMANDS), "ai"] and messages[-1]["content"] == ANSWER
+    is_complete = [message["type"] for message in messages] == ["human", *["ai", "tool"] * len(COMMANDS), "ai"] and messages[-1]["content"] == ANSWER
     gave_up = "CrashLoopError" in str(thread.get("error"))
-    tally["runs given up after five kills in one step"] += gave_up
+    counts["runs given up after five kills in one step"] += gave_up
     kept = {
         "thread": "thread_id" in thread,
         "state": values.get("title") == job.thread,
         "item": item.get("value") == {"of": job.thread},
         "upload": file("uploads/note.txt") == job.thread,
-        "run": "run_id" in run and (gave_up or "cancel" in job.acknowledged or (run["status"] == "success" and is_whole)),
+        "run": "run_id" in run and (gave_up or "cancel" in job.acknowledged or (run["status"] == "success" and is_complete)),
         "cancel": run.get("status") == "interrupted",
     }
-    tally["acknowledged writes"] += len(job.acknowledged)
-    tally["acknowledged runs"] += bool(job.run)
+    counts["acknowledged writes"] += len(job.acknowledged)
+    counts["acknowledged runs"] += bool(job.run)
     faults = [f"its {what} was lost" for what in job.acknowledged if not kept[what]]
 
     starts = Counter(file("workspace/ran").split())
-    tally["commands started"] += starts.total()
+    counts["commands started"] += starts.total()
     faults += [f"the {name} command ran {count} times" for name, count in starts.items() if count > 1]
     for name, result in zip(COMMANDS, (message["content"] for message in messages if message["type"] == "tool"), strict=False):
         if "unknown" in result.lower():
-            tally["commands cut off and reported as unknown"] += 1
+            counts["commands cut off and reported as unknown"] += 1
         elif result.strip() != f"{name} done" or not starts[name]:
             faults.append(f"the {name} command started {starts[name]} times, and its result is {result!r}")
     return [f"thread {job.thread}: {fault}" for fault in faults]
 
 
-def soak(folder: Path, kills: int, moments: random.Random) -> list[str]:
-    stop, tally = threading.Event(), Counter(kills=kills)
+def soak(folder: Path, kills: int, rng: random.Random) -> list[str]:
+    stop = threading.Event()
+    counts = Counter(kills=kills)
     with harness.scripted_model(folder, "--no-record") as model, harness.antler(folder, model.url) as server:
-        with httpx.Client(base_url=server.url, timeout=PATIENCE, trust_env=False) as http, ThreadPoolExecutor(CLIENTS) as pool:
+        with httpx.Client(base_url=server.url, timeout=RUN_TIMEOUT, trust_env=False) as http, ThreadPoolExecutor(CLIENTS) as pool:
             clients = [pool.submit(load, http, stop) for _ in range(CLIENTS)]
             try:
                 for _ in range(kills):
-                    time.sleep(moments.uniform(0, LONGEST_LIFE))
+                    time.sleep(rng.uniform(0, MAX_UPTIME))
                     server.child.kill()
                     server.child.wait()
                     server.start()
             finally:
                 stop.set()
             jobs = [job for client in clients for job in client.result()]
-            faults = [fault for job in jobs for fault in audit(http, job, tally)]
+            faults = [fault for job in jobs for fault in audit(http, job, counts)]
     with closing(sqlite3.connect(folder / ".deer-flow/antler.db")) as database:
         faults += [f"database: {line}" for (line,) in database.execute("PRAGMA integrity_check") if line != "ok"]
-    for what, count in tally.items():
+    for what, count in counts.items():
         print(f"{count:7} {what}")
-    return faults if tally["commands started"] else [*faults, "no command ran at all"]
+    return faults if counts["commands started"] else [*faults, "no command ran at all"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0, help="of the moments of the kills")
+    parser.add_argument("--seed", type=int, default=0, help="the random seed for the timing of the kills")
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="antler-soak-"))
     print(f"The server's data and log are in {folder}", flush=True)

@@ -1,4 +1,4 @@
-"""Small documents, made on the spot."""
+"""Builds small Word, Excel, PowerPoint and PDF files in memory."""
 
 import io
 
@@ -9,7 +9,7 @@ import pptx
 SCAN = None
 
 
-def saved(document):
+def to_bytes(document):
     buffer = io.BytesIO()
     document.save(buffer)
     return buffer.getvalue()
@@ -19,25 +19,25 @@ def word(heading, text):
     document = docx.Document()
     document.add_heading(heading, 1)
     document.add_paragraph(text)
-    return saved(document)
+    return to_bytes(document)
 
 
 def excel(*rows):
     book = openpyxl.Workbook()
     for row in rows:
         book.active.append(row)
-    return saved(book)
+    return to_bytes(book)
 
 
 def powerpoint(title, text):
     deck = pptx.Presentation()
     slide = deck.slides.add_slide(deck.slide_layouts[1])
     slide.shapes.title.text, slide.placeholders[1].text = title, text
-    return saved(deck)
+    return to_bytes(deck)
 
 
 def pdf(*pages):
-    """Each page is a line of text, or SCAN for nothing but a picture."""
+    """Each page is a line of text, or SCAN for a page that holds only an image."""
 
     def stream(data, entries=""):
         return f"<< {entries} /Length {len(data)} >>\nstream\n{data}\nendstream"

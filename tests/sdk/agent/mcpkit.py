@@ -80,7 +80,9 @@ async def grow(label: str, ctx: Context) -> str:
 
 class Issuer:
     def __init__(self):
-        self.requests, self.valid, self.refresh_token = [], set(), "first-refresh-token"
+        self.requests = []
+        self.valid = set()
+        self.refresh_token = "first-refresh-token"
 
     async def token(self, request):
         form = dict(await request.form())
@@ -93,7 +95,7 @@ class Issuer:
         return JSONResponse({"access_token": token, "token_type": "bearer", "expires_in": form.get("lifetime", 3600), "refresh_token": self.refresh_token})
 
     async def revoke(self, _):
-        """Voids all tokens, and answers with the requests since the last time."""
+        """Revokes all tokens, and returns the token requests received since the previous call."""
         requests, self.requests, self.valid = self.requests, [], set()
         return JSONResponse(requests)
 
@@ -106,15 +108,16 @@ class Issuer:
 
 
 def web_app():
-    issuer, routes = Issuer(), server.streamable_http_app().routes + server.sse_app().routes
+    issuer = Issuer()
+    routes = server.streamable_http_app().routes + server.sse_app().routes
 
     @asynccontextmanager
     async def lifespan(_):
         async with server.session_manager.run():
             yield
 
-    own = [Route("/token", issuer.token, methods=["POST"]), Route("/revoke", issuer.revoke), Mount("/guarded", issuer.guard(Starlette(routes=routes)))]
-    return Starlette(routes=routes + own, lifespan=lifespan)
+    oauth_routes = [Route("/token", issuer.token, methods=["POST"]), Route("/revoke", issuer.revoke), Mount("/guarded", issuer.guard(Starlette(routes=routes)))]
+    return Starlette(routes=routes + oauth_routes, lifespan=lifespan)
 
 
 if __name__ == "__main__":

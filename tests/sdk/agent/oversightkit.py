@@ -1,4 +1,4 @@
-"""A server on oversight.yaml. A test module that imports these fixtures gets one of its own."""
+"""Fixtures for a server that uses oversight.yaml. Each test module that imports them gets its own server."""
 
 import signal
 from pathlib import Path

@@ -1,4 +1,6 @@
-"""A model whose answers a test decides with a function, for what a script cannot say: slow side calls, or a limit on size."""
+"""A mock model whose replies come from a test's function, for cases that a script cannot express, such as slow title
+calls or a size limit.
+"""
 
 import json
 import threading
@@ -32,7 +34,9 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class RuledModel(ThreadingHTTPServer):
-    """`rule(request)` gives a step of the scripted model. Where it gives none, the script plays, and a side call gets `{}`."""
+    """`rule(request)` returns a step of the scripted model. If it returns None, agent calls follow the script and other
+    calls get `{}`.
+    """
 
     request_queue_size = 64
 
@@ -42,7 +46,8 @@ class RuledModel(ThreadingHTTPServer):
         self.reset()
 
     def reset(self):
-        self.requests, self.rule = [], lambda _: None
+        self.requests = []
+        self.rule = lambda _: None
 
     def asked(self, name):
         return [request for request in self.requests if request["model"] == name]

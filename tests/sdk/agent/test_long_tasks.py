@@ -35,6 +35,6 @@ def test_a_client_cannot_ask_for_more_steps_than_the_server_allows(tmp_path, mod
     with harness.antler(tmp_path, model_url, config) as server, Api(server.url, model) as api:
         thread = api.new_thread()
         turn = api.play(thread, *distinct_steps(3), config={"recursion_limit": 1_000_000})
-        assert (turn.events[-1].data["error"], len(api.said(thread, "tool"))) == ("GraphRecursionError", 2)
+        assert (turn.events[-1].data["error"], len(api.contents(thread, "tool"))) == ("GraphRecursionError", 2)
 
         assert api.ok("POST", f"/threads/{thread}/runs/wait", {"assistant_id": AGENT})["messages"][-1]["content"] == "done"

@@ -1,6 +1,6 @@
-"""One loopback server that plays every web vendor, each below its own path, and some web sites.
+"""One loopback server that mocks every web search vendor, each under its own path, and also serves web pages.
 
-A request that a vendor would refuse is refused. The query `echo`, `huge`, `stall`, `garbled` or `nothing` asks for that fault.
+It rejects any request that the real vendor would. The queries `echo`, `huge`, `stall`, `garbled` and `nothing` trigger those faults.
 """
 
 import html
@@ -117,10 +117,13 @@ class Handler(BaseHTTPRequestHandler):
 class Web(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url, self.requests, self.pages, self.closing = f"http://127.0.0.1:{self.server_port}", [], {}, threading.Event()
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        self.pages = {}
+        self.closing = threading.Event()
 
     def page(self, path, body, status=200, **headers):
-        """Publishes a page, and gives its address."""
+        """Serves a page at `path`, and returns its URL."""
         self.pages[path] = (status, body, {name.replace("_", "-").title(): value for name, value in headers.items()})
         return self.url + path
 

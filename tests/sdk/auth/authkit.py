@@ -1,4 +1,4 @@
-"""What the tests of authentication share: a server with keys, and its users."""
+"""Helpers for the authentication tests: a server with API keys, and clients for its users."""
 
 import httpx
 
@@ -18,7 +18,7 @@ MEMORY = "memory: {enabled: true, model_name: seer, debounce_seconds: 1}\n"
 
 
 def write_config(home, *sections):
-    """The suite's configuration, with `sections` in the place of its last one, which is `memory`."""
+    """Writes the suite's configuration, with its last section (`memory`) replaced by `sections`."""
     path = home / "config.yaml"
     path.write_text(harness.CONFIG.read_text().split("\nmemory:")[0] + "\n" + "".join(sections))
     return path
@@ -33,14 +33,14 @@ class User(httpx.Client):
     def __init__(self, url, key=None):
         super().__init__(base_url=url, headers={"x-api-key": key} if key else {}, timeout=30)
 
-    def made(self, path, **body):
+    def post_json(self, path, **body):
         return self.post(path, json=body).raise_for_status().json()
 
     def new_thread(self):
-        return self.made("/threads")["thread_id"]
+        return self.post_json("/threads")["thread_id"]
 
     def turn(self, thread_id, text, **options):
-        return self.made(f"/threads/{thread_id}/runs/wait", assistant_id=AGENT, input=say(text), **options)
+        return self.post_json(f"/threads/{thread_id}/runs/wait", assistant_id=AGENT, input=say(text), **options)
 
     def upload(self, thread_id, name, content):
         self.post(f"/api/threads/{thread_id}/uploads", files={"files": (name, content)}).raise_for_status()

@@ -52,7 +52,7 @@ def test_without_a_valid_key_only_health_and_static_files_answer(stranger, route
 def belongings(alice):
     """One of each kind of thing, by the name that routes give it. All hold the secret."""
     marked = {"metadata": {"note": SECRET}}
-    thread_id = alice.made("/threads", **marked)["thread_id"]
+    thread_id = alice.post_json("/threads", **marked)["thread_id"]
     alice.upload(thread_id, "diary.txt", SECRET)
     alice.turn(thread_id, script({"text": SECRET}), stream_resumable=True)
     assert alice.put("/store/items", json={"namespace": ["notes"], "key": "diary", "value": {"text": SECRET}}).is_success
@@ -60,10 +60,10 @@ def belongings(alice):
     return {
         "thread_id": thread_id,
         "checkpoint_id": alice.get(f"/threads/{thread_id}/state").json()["checkpoint_id"],
-        "run_id": alice.made(f"/threads/{thread_id}/runs", assistant_id=AGENT, input=say(SECRET), after_seconds=3600)["run_id"],
-        "assistant_id": alice.made("/assistants", graph_id=AGENT, name=SECRET, **marked)["assistant_id"],
-        "cron_id": alice.made(f"/threads/{thread_id}/runs/crons", assistant_id=AGENT, schedule="0 0 29 2 *", input=say(SECRET), **marked)["cron_id"],
-        "name": alice.made("/api/agents", name="confidant", description=SECRET, soul=SECRET)["name"],
+        "run_id": alice.post_json(f"/threads/{thread_id}/runs", assistant_id=AGENT, input=say(SECRET), after_seconds=3600)["run_id"],
+        "assistant_id": alice.post_json("/assistants", graph_id=AGENT, name=SECRET, **marked)["assistant_id"],
+        "cron_id": alice.post_json(f"/threads/{thread_id}/runs/crons", assistant_id=AGENT, schedule="0 0 29 2 *", input=say(SECRET), **marked)["cron_id"],
+        "name": alice.post_json("/api/agents", name="confidant", description=SECRET, soul=SECRET)["name"],
         "filename": "diary.txt",
         "path": "mnt/user-data/uploads/diary.txt",
     }

@@ -40,16 +40,16 @@ def test_a_run_sees_its_users_uploads_and_nobody_elses(locked, alice, bob):
 
 def test_a_subscriber_hears_nothing_of_another_users_thread(alice, bob):
     thread_id, channels = str(uuid.uuid4()), {"channels": ["values"]}
-    alice.made("/threads", thread_id=thread_id)
+    alice.post_json("/threads", thread_id=thread_id)
     alice.turn(thread_id, "stored", stream_resumable=True)
     command = {"id": 1, "method": "run.start", "params": {"assistant_id": AGENT}}
     command["params"]["input"] = say(script({"tokens": 20, "gap_ms": 20}, note="of alice"))
-    run_id = alice.made(f"/threads/{thread_id}/commands", **command)["result"]["run_id"]
+    run_id = alice.post_json(f"/threads/{thread_id}/commands", **command)["result"]["run_id"]
     with bob.stream("POST", f"/threads/{thread_id}/stream/events", json=channels) as listening:
         alice.get(f"/threads/{thread_id}/runs/{run_id}/join").raise_for_status()
         alice.delete(f"/threads/{thread_id}").raise_for_status()
         command["params"]["input"] = say("of bob")
-        bob.made(f"/threads/{thread_id}/commands", **command)
+        bob.post_json(f"/threads/{thread_id}/commands", **command)
         first = next(events_of(listening))
     assert [message["content"] for message in first.data["params"]["data"]["messages"]] == ["of bob"]
 
@@ -88,24 +88,24 @@ def test_what_is_learned_in_the_background_reaches_only_its_user(alice, bob, ops
 
 
 def test_a_custom_agent_runs_only_for_its_user(alice, bob):
-    alice.made("/api/agents", name="scribe", soul="Writes in verse")
+    alice.post_json("/api/agents", name="scribe", soul="Writes in verse")
     options = {"context": {"agent_name": "scribe"}}
     assert "__error__" not in alice.turn(alice.new_thread(), "hello", **options)
     assert "scribe" in bob.turn(bob.new_thread(), "hello", **options)["__error__"]["message"]
 
 
 def test_a_cron_runs_as_its_user(alice, ops):
-    cron = alice.made("/runs/crons", assistant_id=AGENT, schedule="* * * * * *", input=say("tick"), on_run_completed="keep")
+    cron = alice.post_json("/runs/crons", assistant_id=AGENT, schedule="* * * * * *", input=say("tick"), on_run_completed="keep")
     assert cron["user_id"] == "alice"
-    eventually(lambda: "tick" in json.dumps(alice.made("/threads/search", limit=3)), "it fires")
+    eventually(lambda: "tick" in json.dumps(alice.post_json("/threads/search", limit=3)), "it fires")
     alice.delete(f"/runs/crons/{cron['cron_id']}").raise_for_status()
-    assert "tick" not in json.dumps(ops.made("/threads/search", limit=100))
+    assert "tick" not in json.dumps(ops.post_json("/threads/search", limit=100))
 
 
 def test_a_thread_expires_with_its_files(locked, alice):
     thread_id = str(uuid.uuid4())
     alice.upload(thread_id, "brief.txt", "soon gone")
-    alice.made("/threads", thread_id=thread_id, ttl={"ttl": 0.001, "strategy": "delete"})
+    alice.post_json("/threads", thread_id=thread_id, ttl={"ttl": 0.001, "strategy": "delete"})
     eventually(lambda: alice.get(f"/api/threads/{thread_id}/uploads/list").json()["files"] == [], "it is swept")
     assert alice.get(f"/threads/{thread_id}").status_code == 404
 
@@ -143,7 +143,7 @@ def test_what_was_stored_without_auth_is_the_admins_and_edits_cannot_unlock(tmp_
         anyone, alice, ops, oncall = (User(server.url, KEYS.get(name)) for name in ["anyone", "alice", "ops", "oncall"])
         thread_id = anyone.new_thread()
         anyone.upload(thread_id, "old.txt", "old")
-        anyone.made("/api/agents", name="elder")
+        anyone.post_json("/api/agents", name="elder")
         paths = [f"/threads/{thread_id}", f"/api/threads/{thread_id}/artifacts/mnt/user-data/uploads/old.txt", "/api/agents/elder"]
 
         write_config(tmp_path, AUTH)
@@ -163,7 +163,7 @@ def test_a_run_that_resumes_after_a_crash_is_still_its_users(tmp_path, model_url
         thread_id = alice.new_thread()
         alice.upload(thread_id, "own.txt", "mine")
         text = script(bash("cat /mnt/user-data/uploads/own.txt"))
-        run = alice.made(f"/threads/{thread_id}/runs", assistant_id=AGENT, input=say(text), after_seconds=1)
+        run = alice.post_json(f"/threads/{thread_id}/runs", assistant_id=AGENT, input=say(text), after_seconds=1)
         server.stop(signal.SIGKILL)
         server.start()
         assert tool_result(alice.get(f"/threads/{thread_id}/runs/{run['run_id']}/join").json()) == "mine"

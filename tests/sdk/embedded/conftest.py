@@ -15,14 +15,14 @@ def folder(tmp_path, model_url):
 
 @pytest.fixture
 def api(folder):
-    """A server on the folder's data."""
+    """An HTTP client of a server that uses the folder's data."""
     with folder.server() as server, httpx.Client(base_url=server.url, timeout=30) as http:
         yield http
 
 
 @pytest.fixture
 def make_client(folder, monkeypatch):
-    """Makes clients of the installed wheel, which see only the folder's variables."""
+    """Makes `DeerFlowClient`s from the installed wheel, with only the folder's environment variables set."""
     from antler import DeerFlowClient
 
     clients = []

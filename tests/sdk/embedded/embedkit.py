@@ -28,7 +28,8 @@ def eventually(probe):
 
 class Folder:
     def __init__(self, path, model_url):
-        self.path, self.model_url = path, model_url
+        self.path = path
+        self.model_url = model_url
         self.config = path / "config.yaml"
         self.env = harness.INHERITED | {"SCRIPTED_MODEL_URL": f"{model_url}/v1", "TERM": "xterm"}
         if uri := self.server().env.get("DATABASE_URI"):

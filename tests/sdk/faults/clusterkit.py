@@ -1,4 +1,4 @@
-"""Real nodes on one PostgreSQL database and one data folder."""
+"""Helpers that run several Antler nodes on one PostgreSQL database and one data folder."""
 
 import signal
 import socket
@@ -14,10 +14,12 @@ from faultkit import Api, at_once
 class Cluster(ExitStack):
     def __init__(self, home, model, uri):
         super().__init__()
-        self.home, self.model, self.uri = home, model, uri
+        self.home = home
+        self.model = model
+        self.uri = uri
 
     def prepare(self, config=harness.CONFIG, **env):
-        """A client of a new node, whose `process` has yet to be started."""
+        """Returns a client for a new node. The caller starts the node's `process`."""
         process = harness.antler(self.home, self.model.url, config, {"DATABASE_URI": self.uri} | env)
         api = self.enter_context(Api(process.url, self.model))
         api.process = process
@@ -25,7 +27,7 @@ class Cluster(ExitStack):
         return api
 
     def nodes(self, count, **options):
-        """Starts them all at the same moment."""
+        """Starts `count` nodes concurrently, and returns their clients."""
         nodes = [self.prepare(**options) for _ in range(count)]
         at_once(count, lambda index: nodes[index].process.start())
         return nodes
@@ -50,22 +52,26 @@ def tokens(events):
 
 @contextmanager
 def proxy(uri, watch):
-    """A way to the database at `uri`. `watch(client)` gives a connection's two tests of whether to pass data on: up, and down."""
+    """A TCP proxy to the database at `uri`.
+
+    For each connection, `watch(client)` returns two predicates that decide whether to forward data: to the database,
+    and to the client.
+    """
     address = urlsplit(uri)
 
-    def carry(source, target, passes):
+    def forward(source, target, should_forward):
         with suppress(OSError):
             while data := source.recv(65536):
-                if passes(data):
+                if should_forward(data):
                     target.sendall(data)
-            if passes(b""):
+            if should_forward(b""):
                 target.shutdown(socket.SHUT_RDWR)
 
     def serve(client):
         with client, socket.create_connection((address.hostname, address.port)) as server:
             up, down = watch(client)
-            threading.Thread(target=carry, args=[server, client, down], daemon=True).start()
-            carry(client, server, up)
+            threading.Thread(target=forward, args=[server, client, down], daemon=True).start()
+            forward(client, server, up)
 
     def accept(listener):
         with suppress(OSError):
@@ -78,8 +84,10 @@ def proxy(uri, watch):
         listener.shutdown(socket.SHUT_RDWR)
 
 
-def losing_an_answer(uri, mark):
-    """A proxy that breaks right after the commit of the first transaction that holds `mark`."""
+def proxy_that_drops_commit_reply(uri, mark):
+    """A proxy that drops the connection instead of acknowledging the commit of the first transaction that contains
+    `mark`.
+    """
     has_broken = threading.Event()
 
     def watch(client):
@@ -103,8 +111,8 @@ def losing_an_answer(uri, mark):
     return proxy(uri, watch)
 
 
-def falling_silent(uri, failover):
-    """A proxy on which the connections from before the event `failover` then carry nothing more, and are not closed."""
+def proxy_that_fails_over(uri, failover):
+    """A proxy that simulates a failover: once the event is set, older connections forward nothing but stay open."""
 
     def watch(_):
         is_new = failover.is_set()

@@ -23,13 +23,13 @@ def thread(api):
 
 @pytest.fixture
 def provider_url(model_url):
-    """Where `server` finds its model."""
+    """The URL of the model provider that the `server` fixture uses."""
     return model_url
 
 
 @pytest.fixture
 def server(tmp_path, provider_url):
-    """A server of the test's own, to stop and start again; it keeps its port and its data."""
+    """A server for this test alone, which keeps its port and its data when it is stopped and started again."""
     process = harness.antler(tmp_path, provider_url).start()
     yield process
     process.stop(signal.SIGKILL)

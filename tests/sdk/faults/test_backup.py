@@ -32,7 +32,7 @@ def back_up(server, target, **options):
 
 def test_a_backup_of_a_busy_server_restores(server, api, thread, elsewhere, model):
     api.shell(thread, "mkdir -p a/b; echo 'echo restored' > 'a/b/my é.sh'; chmod +x a/b/*; ln -s 'a/b/my é.sh' link")
-    said, live, text = api.said(thread), api.new_thread(), script({"tokens": 30, "gap_ms": 100})
+    said, live, text = api.contents(thread), api.new_thread(), script({"tokens": 30, "gap_ms": 100})
     created, done = [], threading.Event()
 
     def keep_writing():
@@ -50,12 +50,12 @@ def test_a_backup_of_a_busy_server_restores(server, api, thread, elsewhere, mode
     server.stop()
 
     with harness.antler(elsewhere, model.url) as restored, Api(restored.url, model) as copy:
-        assert copy.said(thread) == said
+        assert copy.contents(thread) == said
         assert copy.shell(thread, "test -L link && ./link") == "restored"
         assert copy.ok("POST", "/threads/count", {}) >= len(acknowledged) + 2
         assert all(copy.get(f"/threads/{one}").is_success for one in acknowledged)
         assert copy.outcome(live, run) == "success"
-        assert copy.said(live) == [text, numbered_words(30)]
+        assert copy.contents(live) == [text, numbered_words(30)]
 
 
 def test_links_are_not_followed_and_pipes_are_left_out(server, elsewhere):

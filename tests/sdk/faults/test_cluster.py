@@ -103,7 +103,7 @@ def test_tokens_reach_another_node_while_they_are_written_and_a_cancel_there_kee
         list(events)
 
     assert b.ok("GET", f"/threads/{thread}/runs/{run}")["status"] == "interrupted"
-    assert word in b.said(thread, "ai")[0]
+    assert word in b.contents(thread, "ai")[0]
 
 
 def test_a_stream_is_resumed_on_another_node_without_a_gap_or_a_repeat(a, b, thread):
@@ -143,7 +143,7 @@ def test_the_queue_keeps_its_order_across_nodes_and_a_queued_stream_misses_nothi
         open_gate()
         assert tokens(events_of(response)) == "7"
 
-    assert a.said(thread, "ai") == ["", *"01234567"]
+    assert a.contents(thread, "ai") == ["", *"01234567"]
 
 
 def test_of_simultaneous_runs_that_reject_one_is_admitted(a, b, thread):
@@ -160,7 +160,7 @@ def test_a_run_makes_way_for_one_on_another_node(a, b, thread, strategy):
         assert b.play(thread, {"text": "instead"}, multitask_strategy=strategy).status == "success"
         list(events)
 
-    replies = a.said(thread, "ai")
+    replies = a.contents(thread, "ai")
     assert replies[-1] == "instead" and len(replies) == (2 if strategy == "interrupt" else 1)
 
 
@@ -179,7 +179,7 @@ def test_simultaneous_edits_on_both_nodes_are_all_kept(a, b, thread):
 
 def test_no_node_serves_a_stale_thread(a, b, thread):
     def check(expected):
-        assert a.said(thread, "ai") == b.said(thread, "ai") == expected
+        assert a.contents(thread, "ai") == b.contents(thread, "ai") == expected
 
     a.play(thread, {"text": "one"})
     check(["one"])

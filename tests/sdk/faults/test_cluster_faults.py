@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 import postgres
-from clusterkit import Cluster, falling_silent, joined, losing_an_answer, tokens
+from clusterkit import Cluster, joined, proxy_that_drops_commit_reply, proxy_that_fails_over, tokens
 from faultkit import WORKSPACE, at_once, events_of, eventually, numbered_words, read_until_message, run_body, shell_calls, wait_for_files
 from harness import call, script
 
@@ -32,7 +32,7 @@ def test_a_killed_nodes_runs_are_finished_within_15_seconds_and_no_finished_tool
     assert c.outcome(threads[0], queued) == "success"
     for thread in threads:
         assert [(cluster.workspace(thread) / name).read_text() for name in ("once", "cut")] == ["ran\n"] * 2
-        assert "unknown" in c.said(thread, "tool")[1] and c.said(thread, "ai").count("carried on") == 1
+        assert "unknown" in c.contents(thread, "tool")[1] and c.contents(thread, "ai").count("carried on") == 1
 
 
 def test_a_node_that_wakes_after_its_lease_writes_nothing_and_starts_no_tool(cluster, model):
@@ -94,7 +94,7 @@ def test_requests_get_503_while_the_database_is_away_and_then_the_runs_go_on(tmp
 
 def test_a_database_that_vanishes_without_closing_its_connections_holds_nothing_up(cluster):
     failover = threading.Event()
-    with falling_silent(cluster.uri, failover) as uri:
+    with proxy_that_fails_over(cluster.uri, failover) as uri:
         [node] = cluster.nodes(1, DATABASE_URI=uri)
         thread = node.new_thread()
         run = node.start_run(thread, script(shell_calls(gate=f"echo ran >> log; {wait_for_files('go')}"), {"text": "carried on"}))
@@ -113,7 +113,7 @@ def test_a_database_that_vanishes_without_closing_its_connections_holds_nothing_
         assert statuses() <= {200, 503}
         eventually(lambda: node.get("/ok?check_db=1").is_success, "the node is ready")
         assert node.outcome(thread, run) == "success"
-        assert (node.said(thread, "ai")[-1], (cluster.workspace(thread) / "log").read_text()) == ("carried on", "ran\n")
+        assert (node.contents(thread, "ai")[-1], (cluster.workspace(thread) / "log").read_text()) == ("carried on", "ran\n")
 
 
 def test_a_node_stops_although_the_database_is_away_and_its_run_goes_on_later(tmp_path, model):
@@ -133,11 +133,11 @@ def test_a_node_stops_although_the_database_is_away_and_its_run_goes_on_later(tm
 
 def test_a_run_whose_commit_was_never_acknowledged_is_not_left_hanging(cluster):
     text = script({"text": "ran all the same"})
-    with losing_an_answer(cluster.uri, text.split()[0]) as uri:
+    with proxy_that_drops_commit_reply(cluster.uri, text.split()[0]) as uri:
         [node] = cluster.nodes(1, DATABASE_URI=uri)
         thread = node.new_thread()
 
         assert node.post(f"/threads/{thread}/runs", json=run_body(text)).status_code == 503
 
         assert node.settled(thread) == "idle"
-        assert node.said(thread, "ai") == ["ran all the same"]
+        assert node.contents(thread, "ai") == ["ran all the same"]

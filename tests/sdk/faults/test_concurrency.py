@@ -38,7 +38,7 @@ def test_twenty_enqueued_runs_are_all_applied_one_at_a_time(api, thread, model):
     texts = [script({"text": f"answer {i}"}) for i in range(20)]
     runs = at_once(20, lambda i: api.start_run(thread, texts[i], multitask_strategy="enqueue"))
     assert [api.outcome(thread, run, seconds=120) for run in runs] == ["success"] * 20
-    said = api.said(thread)
+    said = api.contents(thread)
     assert len(said) == 40, f"the thread holds {len(said)} of 40 messages"
     assert dict(zip(said[::2], said[1::2], strict=True)) == {text: f"answer {i}" for i, text in enumerate(texts)}
     assert api.settled(thread) == "idle"
@@ -85,7 +85,7 @@ def test_a_thread_deleted_during_a_run_stays_deleted(api, thread):
     assert api.get(f"/threads/{thread}/runs/{run}").status_code == 404
     api.new_thread(thread_id=thread)
     turn = api.play(thread, {"text": "a fresh start"})
-    assert api.said(thread) == [turn.text, "a fresh start"], "the deleted conversation came back"
+    assert api.contents(thread) == [turn.text, "a fresh start"], "the deleted conversation came back"
 
 
 def test_a_client_that_stops_reading_stalls_nobody(api, thread):
@@ -102,5 +102,5 @@ def test_a_client_that_stops_reading_stalls_nobody(api, thread):
         (run,) = eventually(lambda: api.ok("GET", f"/threads/{thread}/runs"), "the run is listed")
         api.assert_usable(api.new_thread())
         assert api.outcome(thread, run["run_id"]) == "success"
-        assert [said == answer for said in api.said(thread)] == [False, True]
+        assert [said == answer for said in api.contents(thread)] == [False, True]
         api.assert_usable(thread)

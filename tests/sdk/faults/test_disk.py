@@ -47,7 +47,7 @@ def test_writes_are_refused_and_reads_go_on(server, api, thread):
         ]:
             response = api.request(method, path, json=body)
             assert response.status_code == 503 and "disk is full" in response.json()["detail"], (path, response.text)
-        assert api.said(thread) == [turn.text, "kept"] and api.values(thread)["title"] != "lost"
+        assert api.contents(thread) == [turn.text, "kept"] and api.values(thread)["title"] != "lost"
         assert [found["status"] for found in api.ok("POST", "/threads/search", {})] == ["idle"]
         assert api.ok("GET", "/store/items", params={"namespace": "notes", "key": "k"})["value"] == {"a": 1}
 
@@ -65,7 +65,7 @@ def test_a_run_that_cannot_be_saved_fails_starts_no_command_and_frees_its_thread
             assert "disk is full" in api.get(f"/threads/{thread}/runs/{run}/join").text
 
     assert api.outcome(thread, run) == "error"
-    assert api.said(thread)[0] == text
+    assert api.contents(thread)[0] == text
     assert api.shell(thread, "ls | wc -l") == "0"
     api.assert_usable(thread)
     assert_sound(server)
@@ -82,7 +82,7 @@ def test_a_server_stops_on_a_full_disk_and_its_run_resumes(server, api, thread):
 
     server.start()
     assert api.outcome(thread, run) == "success"
-    assert api.said(thread) == [text, numbered_words(10)]
+    assert api.contents(thread) == [text, numbered_words(10)]
 
 
 def test_what_was_acknowledged_while_the_disk_filled_survives_a_crash(server, api):

@@ -28,7 +28,7 @@ def test_a_cancel_keeps_the_results_of_tools_that_had_finished(api, thread):
         read_until_message(events, "quick-result")
         api.cancel(thread, run)
 
-    assert api.said(thread, "tool") == ["quick-result\n"]
+    assert api.contents(thread, "tool") == ["quick-result\n"]
     api.assert_usable(thread)
 
 
@@ -39,7 +39,7 @@ def test_the_title_outlives_a_run_from_a_stale_checkpoint(api, thread):
 
     api.play(thread, {"text": "second"}, checkpoint=stale)
 
-    assert (api.values(thread)["title"], api.said(thread, "ai")) == ("Renamed", ["first", "second"])
+    assert (api.values(thread)["title"], api.contents(thread, "ai")) == ("Renamed", ["first", "second"])
 
 
 class TestAcrossARestart:
@@ -72,7 +72,7 @@ class TestAcrossARestart:
         assert server.child.returncode == 0
         server.start()
         assert api.outcome(thread, run) == "success"
-        assert api.said(thread)[-2:] == ["finished\n", "carried on"]
+        assert api.contents(thread)[-2:] == ["finished\n", "carried on"]
         assert api.shell(thread, "cat starts") == "ran"
 
     def test_a_subagents_finished_tool_is_not_run_again(self, server, api, thread, model):
@@ -84,7 +84,7 @@ class TestAcrossARestart:
         crash(server)
 
         assert api.outcome(thread, run) == "success"
-        assert api.said(thread, "tool") == ["Task Succeeded. Result: job done"]
+        assert api.contents(thread, "tool") == ["Task Succeeded. Result: job done"]
         assert api.shell(thread, "cat once cut") == "ran\nran"
 
     def test_two_servers_on_one_folder_share_threads_and_take_over_from_each_other(self, server, api, thread, model):
@@ -98,4 +98,4 @@ class TestAcrossARestart:
 
             assert "messages" in other.ok("GET", f"/threads/{thread}/runs/{second_run}/join")
             assert other.outcome(thread, first_run) == "success"
-            assert other.said(thread, "ai") == ["", numbered_words(40), "second"]
+            assert other.contents(thread, "ai") == ["", numbered_words(40), "second"]

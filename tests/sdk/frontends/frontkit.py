@@ -1,4 +1,4 @@
-"""A browser tab's side of a chat, as the JavaScript SDK conducts it."""
+"""Simulates a browser tab that chats with the server, sending the same requests as the JavaScript SDK."""
 
 import json
 import uuid
@@ -44,7 +44,7 @@ def human(text, **more):
 
 
 class Tab:
-    """`base` is where the app finds the LangGraph API, and `run_body` what it adds to each run."""
+    """`base` is the base URL of the LangGraph API, and `run_body` holds the fields that the app adds to each run."""
 
     def __init__(self, http, base, run_body):
         self.http, self.base, self.run_body = http, base, {"assistant_id": AGENT} | run_body
@@ -77,8 +77,8 @@ class Tab:
         async with self.sending(*messages, **more) as stream:
             return [event async for event in stream]
 
-    async def send_and_hang_up(self, message, after, **more):
-        """The events up to the one that holds the text `after`."""
+    async def send_and_disconnect(self, message, after, **more):
+        """Reads the stream until its text contains `after`, then disconnects and returns the events so far."""
         seen = []
         async with self.sending(message, **more) as stream:
             async for event in stream:

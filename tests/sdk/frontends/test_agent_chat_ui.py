@@ -92,7 +92,7 @@ async def test_attachments_reach_a_vision_model(tab, model):
 
 
 async def test_stop_only_hangs_up_so_the_next_message_waits_its_turn(tab):
-    await tab.send_and_hang_up(question({"tokens": 20, "gap_ms": 20}), "w2")
+    await tab.send_and_disconnect(question({"tokens": 20, "gap_ms": 20}), "w2")
 
     await tab.send(question({"text": "next"}))
 

@@ -63,7 +63,7 @@ async def test_a_chat_that_is_not_created_yet_has_an_empty_page(http):
 
 
 async def test_a_run_is_rejoined_although_it_did_not_ask_to_be_resumable(tab):
-    before = await tab.send_and_hang_up(human(script({"tokens": 30, "gap_ms": 30})), "w2")
+    before = await tab.send_and_disconnect(human(script({"tokens": 30, "gap_ms": 30})), "w2")
     assert (await tab.get(tab.run))["status"] == "running"
 
     after_drop = await tab.rejoin(before[-1].id)
@@ -75,6 +75,6 @@ async def test_a_run_is_rejoined_although_it_did_not_ask_to_be_resumable(tab):
 async def test_without_the_rewrite_a_live_run_is_still_replayed(http):
     tab = Tab(http, "/api/langgraph", RUN)
     await tab.create()
-    await tab.send_and_hang_up(human(script({"tokens": 30, "gap_ms": 30})), "w2")
+    await tab.send_and_disconnect(human(script({"tokens": 30, "gap_ms": 30})), "w2")
 
     assert streamed_text(await tab.rejoin()) == words(30)

@@ -95,7 +95,7 @@ async def test_a_rename_outlasts_the_stale_checkpoint_of_the_next_turn(tab):
 async def test_stop_and_then_send_again(tab, http):
     await tab.send(human(script({"text": "one"})))
     stale = await tab.checkpoint()
-    await tab.send_and_hang_up(human(script({"tokens": 1000, "gap_ms": 20})), "w2", checkpoint=stale)
+    await tab.send_and_disconnect(human(script({"tokens": 1000, "gap_ms": 20})), "w2", checkpoint=stale)
 
     assert (await http.post(f"{tab.run}/cancel", params={"wait": 0, "action": "interrupt"})).status_code == 202
 
@@ -103,7 +103,7 @@ async def test_stop_and_then_send_again(tab, http):
 
 
 async def test_a_reload_replays_the_run_once(tab):
-    before = await tab.send_and_hang_up(human(script({"tokens": 30, "gap_ms": 20})), "w2")
+    before = await tab.send_and_disconnect(human(script({"tokens": 30, "gap_ms": 20})), "w2")
 
     replayed = await tab.rejoin()
 

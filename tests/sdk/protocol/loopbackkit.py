@@ -1,4 +1,4 @@
-"""What the tests of configured servers share: a stand-in for a service that the server calls, and its langgraph.json."""
+"""Helpers for tests that configure a server: a mock of a service that the server calls, and a langgraph.json."""
 
 import json
 import threading
@@ -11,7 +11,9 @@ import harness
 
 @contextmanager
 def service(answer, decode=json.loads):
-    """Serves POSTs on loopback. `answer(request)` gives a status and a JSON body; `requests` holds all that came."""
+    """Serves POSTs on loopback. `answer(request)` returns a status and a JSON body, and `requests` records every
+    request.
+    """
     requests = []
 
     class Handler(BaseHTTPRequestHandler):

@@ -27,12 +27,12 @@ def turn(question, answer, **step):
 
 
 def tool_turn():
-    """Input that plays out as TOOL_TURN."""
+    """Input whose transcript will be TOOL_TURN."""
     return say(script(bash("echo hi"), {"text": "all done"}, note="go"))
 
 
 def failing_turn(**fail):
-    """Input whose model call is refused with a status that nobody retries."""
+    """Input whose model call fails with a status that is not retried."""
     return turn("doomed", "recovered", fail={"status": 400, **fail})
 
 
@@ -78,8 +78,8 @@ async def first_seen(client, thread_id, message_id):
     return next(state for state in reversed(history) if any(m["id"] == message_id for m in state["values"].get("messages", [])))
 
 
-def moment(text):
-    """A timestamp of the API, which must carry its offset."""
+def parse_time(text):
+    """Parses a timestamp from the API, and asserts that it has a UTC offset."""
     parsed = datetime.fromisoformat(text)
     assert parsed.tzinfo is not None
     return parsed
@@ -101,7 +101,7 @@ async def thread_becomes(client, thread_id, status):
     await eventually(lambda: thread_status(client, thread_id), status)
 
 
-async def answers(http, path, status):
+async def wait_for_status(http, path, status):
     """Polls until GET `path` has this status."""
 
     async def probe():
@@ -118,12 +118,12 @@ async def model_is_asked(model, run_input):
 
 
 def held_turn(question="held"):
-    """Input that keeps its run inside the model call until the test cancels it."""
+    """Input whose model call blocks until the test cancels the run."""
     return turn(question, "too late", wait_ms=HOLD_MS)
 
 
 async def hold(client, model, thread_id, **options):
-    """Starts a held turn and returns its run once the model call is under way."""
+    """Starts a `held_turn`, and returns its run once the model call has begun."""
     run_input = held_turn()
     run = await client.runs.create(thread_id, AGENT, input=run_input, **options)
     await model_is_asked(model, run_input)
@@ -138,7 +138,7 @@ def refused(*statuses):
 
 
 def assert_error(response, status):
-    """The usual error: this status, and a JSON body whose `detail` is text."""
+    """Asserts the standard error response: this status, and a JSON body whose `detail` is a non-empty string."""
     assert response.status_code == status, response.text
     detail = response.json()["detail"]
     assert isinstance(detail, str) and detail
@@ -167,7 +167,7 @@ async def collect(parts):
 
 
 async def collect_until(parts, is_last):
-    """For streams that never end by themselves."""
+    """Collects parts up to the first for which `is_last` is true, from a stream that never ends."""
     seen = []
     async for part in parts:
         seen.append(part)

@@ -1,4 +1,4 @@
-"""One way to drive the SDK's async client and its sync twin, which notes the arguments that each method was given."""
+"""Drives the SDK's async and sync clients through one interface, and records the arguments that each method received."""
 
 import asyncio
 import inspect
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 
 def resources_of(client):
-    """`http` is the transport that the others share."""
+    """The client's resources by name, except `http`, which is the transport that they share."""
     return {name: resource for name, resource in vars(client).items() if name != "http"}
 
 
@@ -27,7 +27,7 @@ async def as_async(items):
 
 
 class Resource:
-    """Its methods are all awaited, and a stream comes as an async iterator."""
+    """Wraps a resource of either client, so that every method is awaitable and every stream is an async iterator."""
 
     def __init__(self, name, resource, given):
         self._name, self._resource, self._given = name, resource, given
@@ -51,7 +51,7 @@ class Watched:
             setattr(self, name, Resource(name, resource, self.given))
 
     def assert_exercised(self, name):
-        """The method was called with none of its optional arguments, and with all of them at once."""
+        """Asserts that the method was called once without optional arguments, and once with all of them."""
         optional = optional_of(self.methods[name])
         assert frozenset() in self.given[name], f"{name} was not called with its defaults"
         assert optional in self.given[name], f"{name} was not given {sorted(optional - max(self.given[name], key=len))}"

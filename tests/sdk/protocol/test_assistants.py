@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from harness import AGENT
-from protokit import answers, assert_error, moment, new_id, prompt_of, refused, turn
+from protokit import assert_error, new_id, parse_time, prompt_of, refused, turn, wait_for_status
 
 # Derived from the graph's name, so it is the same on every installation and clients store it.
 BUILT_IN = "bee7d354-5df5-5f26-a978-10ea053f620d"
@@ -27,7 +27,7 @@ async def test_create_with_defaults_then_delete(client):
     assistant = await client.assistants.create(AGENT)
 
     assert assistant.items() >= {"graph_id": AGENT, "name": "Untitled", "description": None, "version": 1, "config": {}, "context": {}, "metadata": {}}.items()
-    assert moment(assistant["updated_at"]) >= moment(assistant["created_at"])
+    assert parse_time(assistant["updated_at"]) >= parse_time(assistant["created_at"])
     assert await client.assistants.get(assistant["assistant_id"]) == assistant
     await client.assistants.delete(assistant["assistant_id"])
     with refused(404):
@@ -116,8 +116,8 @@ async def test_delete_can_take_the_assistants_threads(client, http, thread_id):
 
     await client.assistants.delete(assistant_id, delete_threads=True)
 
-    await answers(http, f"/threads/{thread_id}", 404)
-    await answers(http, f"/threads/{spared}", 200)
+    await wait_for_status(http, f"/threads/{thread_id}", 404)
+    await wait_for_status(http, f"/threads/{spared}", 200)
 
 
 async def test_graph_joins_start_model_tools_and_end(client):

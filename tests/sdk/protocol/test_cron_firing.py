@@ -8,14 +8,14 @@ from langgraph_sdk import get_client
 
 import harness
 from harness import AGENT
-from protokit import assert_error, eventually, held_turn, moment, new_id, turn
+from protokit import assert_error, eventually, held_turn, new_id, parse_time, turn
 
 EVERY_SECOND = "* * * * * *"
 
 
 async def starts(client, thread_id):
     """When each of the thread's runs was created, oldest first."""
-    return sorted(moment(run["created_at"]) for run in await client.runs.list(thread_id, limit=100))
+    return sorted(parse_time(run["created_at"]) for run in await client.runs.list(thread_id, limit=100))
 
 
 async def has_fired(client, thread_id, times):
@@ -101,10 +101,10 @@ async def test_end_time_can_be_set_kept_and_cleared(client):
     untouched = await client.crons.update(cron["cron_id"], input=turn("tick", "tock"))
     cleared = await client.crons.update(cron["cron_id"], end_time=None)
 
-    assert (moment(ended["end_time"]), ended["next_run_date"]) == (datetime(2020, 1, 2, 3, 4, 5, tzinfo=UTC), None)
+    assert (parse_time(ended["end_time"]), ended["next_run_date"]) == (datetime(2020, 1, 2, 3, 4, 5, tzinfo=UTC), None)
     assert (untouched["end_time"], cleared["end_time"], cleared["next_run_date"]) == (ended["end_time"], None, cron["next_run_date"])
     [found] = await client.crons.search(assistant_id=AGENT, metadata=mark, select=["cron_id", "now"], sort_by="end_time")
-    assert found["cron_id"] == cron["cron_id"] and moment(found["now"]) >= moment(cleared["updated_at"])
+    assert found["cron_id"] == cron["cron_id"] and parse_time(found["now"]) >= parse_time(cleared["updated_at"])
     await client.crons.delete(cron["cron_id"])
 
 

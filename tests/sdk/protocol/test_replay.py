@@ -10,7 +10,7 @@ from langgraph_sdk import get_client
 
 import harness
 from harness import AGENT, bash, call, say, script
-from protokit import answers, collect, collect_until, data_of, eventually, frames, hold, model_chunks, new_id, run_becomes, saved, stream, transcript, turn
+from protokit import collect, collect_until, data_of, eventually, frames, hold, model_chunks, new_id, run_becomes, saved, stream, transcript, turn, wait_for_status
 
 LONG = 5000
 # Each `messages/partial` holds the whole reply so far, so this many words make some 9 MB: more than sockets and memory hold.
@@ -201,7 +201,7 @@ async def test_the_sweeper_applies_each_strategy_and_spares_the_rest(tmp_path, m
             async def folders():
                 return {folder.name for folder in (tmp_path / ".deer-flow/threads").iterdir()} & {lasting, pruned, deleted}
 
-            await answers(http, f"/threads/{deleted}", 404)
+            await wait_for_status(http, f"/threads/{deleted}", 404)
             await eventually(checkpoints, 1)
             await eventually(folders, {lasting, pruned})
             assert await saved(client, pruned) == before
@@ -209,4 +209,4 @@ async def test_the_sweeper_applies_each_strategy_and_spares_the_rest(tmp_path, m
             assert transcript(await client.runs.wait(pruned, AGENT, input=turn("two", "2"))) == [*before, "human: two", "ai: 2"]
             await run_becomes(client, held, "running")
             await client.runs.cancel(busy, held["run_id"])
-            await answers(http, f"/threads/{busy}", 404)
+            await wait_for_status(http, f"/threads/{busy}", 404)

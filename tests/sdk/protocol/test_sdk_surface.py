@@ -14,7 +14,7 @@ from langgraph_sdk import get_client, get_sync_client, schema
 
 import harness
 from harness import AGENT, call, say, script
-from protokit import collect, collect_until, data_of, failing_turn, hold, moment, new_id, refused, run_becomes, run_status, saved, stream, tool_turn, transcript, turn
+from protokit import collect, collect_until, data_of, failing_turn, hold, new_id, parse_time, refused, run_becomes, run_status, saved, stream, tool_turn, transcript, turn
 from surfacekit import Watched, methods_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is deprecated:DeprecationWarning")
@@ -352,7 +352,7 @@ async def test_crons(sdk, thread_id, receiver):
     ]
 
     for cron in full:
-        assert (moment(cron["end_time"]), cron["enabled"], cron["timezone"], cron["metadata"]["mark"]) == (END, False, "Asia/Tokyo", mark["mark"])
+        assert (parse_time(cron["end_time"]), cron["enabled"], cron["timezone"], cron["metadata"]["mark"]) == (END, False, "Asia/Tokyo", mark["mark"])
         assert {key: cron["payload"][key] for key in run} == run and cron["payload"]["config"]["tags"] == ["t"]
     assert (await sdk.crons.update(plain[0]["cron_id"], end_time=None))["end_time"] is None
     which = {"assistant_id": full[1]["assistant_id"], "thread_id": thread_id, "metadata": mark}

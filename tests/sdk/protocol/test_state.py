@@ -9,9 +9,9 @@ from protokit import (
     eventually,
     first_seen,
     hold,
-    moment,
     new_id,
     newest_run,
+    parse_time,
     prompt_of,
     refused,
     saved,
@@ -51,7 +51,7 @@ async def test_state_after_a_run(client, thread_id):
     assert state["checkpoint"] == {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": state["checkpoint_id"]}
     assert state["parent_checkpoint"] == state["checkpoint"] | {"checkpoint_id": state["parent_checkpoint_id"]}
     assert state["metadata"].items() >= {"source": "loop", "run_id": run["run_id"], "graph_id": AGENT, "ticket": 7}.items()
-    assert isinstance(state["metadata"]["step"], int) and moment(state["created_at"]) > moment(run["created_at"])
+    assert isinstance(state["metadata"]["step"], int) and parse_time(state["created_at"]) > parse_time(run["created_at"])
     assert (await client.threads.get_state(thread_id, subgraphs=True, select=["values"]))["values"] == values
 
 

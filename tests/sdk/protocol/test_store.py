@@ -2,7 +2,7 @@
 
 import pytest
 
-from protokit import moment, new_id, refused
+from protokit import new_id, parse_time, refused
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ async def test_put_get_replace_delete(client, root):
 
     assert (first["namespace"], first["key"], first["value"]) == (namespace, "a key/with.marks", value)
     assert second["value"] == {"other": 1}
-    assert moment(second["updated_at"]) >= moment(first["updated_at"]) >= moment(first["created_at"])
+    assert parse_time(second["updated_at"]) >= parse_time(first["updated_at"]) >= parse_time(first["created_at"])
     assert await keys(client, [root]) == []
 
 

@@ -11,7 +11,7 @@ from langgraph_sdk import get_client
 
 import postgres
 from loopbackkit import configured, service
-from protokit import assert_error, eventually, moment, new_id
+from protokit import assert_error, eventually, new_id, parse_time
 
 WORDS = ["cat", "dog", "fish"]
 KEY = "sk-embedding-test"
@@ -107,7 +107,7 @@ async def test_an_expired_item_is_hidden_and_swept(client, server, root):
 
     assert await ranked(client, root, None) == [("lasting", None)]
     await eventually(lambda: asyncio.to_thread(lambda: list(expiry(server, root))), ["lasting"])
-    written = moment((await client.store.get_item([root], "lasting"))["updated_at"])
+    written = parse_time((await client.store.get_item([root], "lasting"))["updated_at"])
     assert expiry(server, root)["lasting"] / 1e6 == pytest.approx(written.timestamp() + 3600, abs=0.01)
 
 

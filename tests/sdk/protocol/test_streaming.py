@@ -18,9 +18,9 @@ from protokit import (
     line,
     model_chunks,
     model_is_asked,
-    moment,
     newest_run,
     node_messages,
+    parse_time,
     run_becomes,
     run_status,
     stream,
@@ -197,7 +197,7 @@ async def test_debug_mode_wraps_tasks_and_checkpoints(client, thread_id):
 
     assert {event["type"] for event in events} == {"task", "task_result", "checkpoint"}
     assert all(isinstance(event["step"], int) for event in events)
-    assert moment(events[0]["timestamp"]) <= moment(events[-1]["timestamp"])
+    assert parse_time(events[0]["timestamp"]) <= parse_time(events[-1]["timestamp"])
     steps = [(event["type"], event["payload"]["name"]) for event in events if event["payload"].get("name") in ("model", "tools")]
     assert steps == [(kind, node) for node, _ in BY_NODE for kind in ("task", "task_result")]
     last = [event["payload"] for event in events if event["type"] == "checkpoint"][-1]

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from harness import AGENT
-from protokit import assert_error, hold, moment, new_id, refused, saved, thread_becomes, transcript, turn
+from protokit import assert_error, hold, new_id, parse_time, refused, saved, thread_becomes, transcript, turn
 
 
 async def create_group(client, size):
@@ -28,8 +28,8 @@ async def test_new_thread_is_idle_and_empty(client):
 
     assert str(uuid.UUID(thread["thread_id"])) == thread["thread_id"]
     assert (thread["status"], thread["metadata"], thread["config"], thread["values"]) == ("idle", {}, {}, None)
-    assert abs(moment(thread["created_at"]) - datetime.now(UTC)) < timedelta(minutes=1)
-    assert moment(thread["updated_at"]) >= moment(thread["created_at"])
+    assert abs(parse_time(thread["created_at"]) - datetime.now(UTC)) < timedelta(minutes=1)
+    assert parse_time(thread["updated_at"]) >= parse_time(thread["created_at"])
     assert await client.threads.get(thread["thread_id"]) == thread
 
 
@@ -53,7 +53,7 @@ async def test_update_merges_metadata_at_the_top_level_only(client):
 
     assert updated["metadata"] == {"kept": 1, "nested": {"b": 2}, "nulled": None, "added": True}
     assert updated["created_at"] == thread["created_at"]
-    assert moment(updated["updated_at"]) > moment(thread["updated_at"])
+    assert parse_time(updated["updated_at"]) > parse_time(thread["updated_at"])
 
 
 async def test_update_can_return_nothing(client, thread_id):
@@ -70,8 +70,8 @@ async def test_a_run_leaves_values_and_its_assistant_on_the_thread(client):
     [run] = await client.runs.list(before["thread_id"])
     assert (after["status"], after["values"], after["interrupts"]) == ("idle", values, {})
     assert after["metadata"].items() >= {"owner": "ann", "graph_id": AGENT, "assistant_id": run["assistant_id"]}.items()
-    assert moment(after["updated_at"]) > moment(before["updated_at"])
-    assert moment(after["state_updated_at"]) > moment(before["state_updated_at"])
+    assert parse_time(after["updated_at"]) > parse_time(before["updated_at"])
+    assert parse_time(after["state_updated_at"]) > parse_time(before["state_updated_at"])
 
 
 async def test_delete_takes_the_state_and_runs_with_it(client, http, thread_id):
@@ -207,7 +207,7 @@ async def test_ttl_can_be_read_back(client):
     ttl = (await client.threads.get(thread["thread_id"], include=["ttl"]))["ttl"]
 
     assert (ttl["strategy"], ttl["ttl_minutes"]) == ("delete", 60)
-    assert abs(moment(ttl["expires_at"]) - moment(thread["created_at"]) - timedelta(minutes=60)) < timedelta(minutes=1)
+    assert abs(parse_time(ttl["expires_at"]) - parse_time(thread["created_at"]) - timedelta(minutes=60)) < timedelta(minutes=1)
 
 
 @pytest.mark.beyond

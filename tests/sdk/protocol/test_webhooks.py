@@ -10,7 +10,7 @@ from langgraph_sdk import get_client
 from agent.rulekit import ruled_model
 from harness import AGENT, HERE
 from loopbackkit import configured, service
-from protokit import assert_error, eventually, failing_turn, hold, moment, new_id, transcript, turn
+from protokit import assert_error, eventually, failing_turn, hold, new_id, parse_time, transcript, turn
 
 LOOPBACK = {"url": {"disable_loopback": False}}
 # The statuses that a path answers with, in turn; the last one stays.
@@ -72,7 +72,7 @@ async def test_the_end_of_a_run_is_sent_with_its_values(client, thread_id, hook,
     sent = call.body
     assert sent.items() >= {key: run[key] for key in ["run_id", "thread_id", "assistant_id", "metadata", "kwargs", "created_at"]}.items()
     assert (sent["status"], transcript(sent["values"]), "error" in sent) == ("success", ["human: hello", "ai: hi"], False)
-    assert moment(sent["run_started_at"]) < moment(sent["run_ended_at"]) <= moment(sent["webhook_sent_at"])
+    assert parse_time(sent["run_started_at"]) < parse_time(sent["run_ended_at"]) <= parse_time(sent["webhook_sent_at"])
     assert (call.headers["Authorization"], call.headers["Content-Type"]) == ("Bearer sesame", "application/json")
 
 
