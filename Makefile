@@ -1,7 +1,7 @@
-# The debug profile builds soonest, and `dev` and `test` then share one build.
+# The debug profile builds fastest, and `dev` and `test` then share one build.
 BINARY := $(or $(CARGO_TARGET_DIR),target)/debug/antler
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/antler
-FIGURES := $(dir $(RELEASE))bench.json
+BENCH_RESULTS := $(dir $(RELEASE))bench.json
 VENV := .venv/.installed
 BENCH_VENV := .venv-bench/.installed
 NODE_MODULES := tests/sdk/js/node_modules/.installed
@@ -14,7 +14,7 @@ help:
 	@echo "make dev    build, then serve behind nginx until Ctrl-C (PORT= and NGINX_PORT= choose the ports)"
 	@echo "make test   run every test"
 	@echo "make lint   check formatting, lints and types"
-	@echo "make package-test   install in each of the four ways, and run a turn (PROFILE=dev builds sooner)"
+	@echo "make package-test   install in each of the four ways, and run a turn (PROFILE=dev builds faster)"
 	@echo "make soak   kill a loaded server 200 times, and check that nothing is lost"
 	@echo "make scale  time the lists and searches of a large database"
 	@echo "make fuzz   fuzz each parser (FUZZ_SECONDS= and FUZZ_TARGETS= choose how long, and which)"
@@ -49,7 +49,7 @@ soak scale: system-packages $(VENV) build
 	ANTLER_BIN="$${ANTLER_BIN:-$(BINARY)}" PYTHONPATH=tests/sdk .venv/bin/python tests/soak/$@.py
 
 .PHONY: wheel package-test import-test
-# A debug wheel in .venv, for the tests. It shares all but its own crate with `build`.
+# A debug wheel in .venv, for the tests. It reuses the artifacts of `build`, so only antler-python is compiled.
 wheel: $(VENV) build
 	.venv/bin/maturin build --quiet --manifest-path crates/antler-python/Cargo.toml --interpreter .venv/bin/python \
 		--auditwheel skip --compression-method stored --out $(dir $(BINARY))wheels
@@ -65,8 +65,8 @@ import-test: $(VENV) $(BENCH_VENV) build
 .PHONY: bench bench-alone release
 bench: system-packages $(BENCH_VENV) release
 	@scripts/install-missing.sh postgresql
-	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/bench.py antler postgres langgraph --check --json $(FIGURES)
-	.venv-bench/bin/python tests/bench/chart.py $(FIGURES) > $(FIGURES:.json=.svg)
+	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/bench.py antler postgres langgraph --check --json $(BENCH_RESULTS)
+	.venv-bench/bin/python tests/bench/chart.py $(BENCH_RESULTS) > $(BENCH_RESULTS:.json=.svg)
 
 bench-alone: system-packages $(BENCH_VENV) release
 	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/alone.py
@@ -80,7 +80,7 @@ fixture: system-packages $(VENV) build
 FUZZ_SECONDS ?= 120
 FUZZ_TARGETS ?= $(notdir $(wildcard fuzz/seeds/*))
 
-# Without a sanitizer, stable Rust will do, and the parsers have no unsafe code for one to check.
+# No sanitizer is used: it would need nightly Rust, and the parsers have no unsafe code for it to check.
 .PHONY: fuzz
 fuzz: compilers
 	@cargo fuzz --version >/dev/null 2>&1 || cargo install --locked cargo-fuzz

@@ -14,7 +14,7 @@ RUN apt-get update \
     && install -d -o antler -g antler -m 700 /data
 COPY --from=build /antler /usr/local/bin/antler
 
-# All that Antler writes lies under its working folder: .deer-flow/, skills/ and extensions_config.json.
+# Antler writes only under its working folder: .deer-flow/, skills/ and extensions_config.json.
 USER 10001:10001
 WORKDIR /data
 VOLUME /data

@@ -6,7 +6,7 @@ services:
     extends: {file: compose.yaml, service: antler}
     environment:
       DATABASE_URI: postgres://antler@postgres/antler
-      # Apart from the URI, where some characters would have to be escaped.
+      # The password is kept out of the URI, where some characters would have to be escaped.
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it in docker/.env, as .env.example shows}
     deploy:
       replicas: ${ANTLER_NODES:-2}
@@ -23,7 +23,7 @@ services:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in docker/.env, as .env.example shows}
     volumes: ["database:/var/lib/postgresql/data"]
     healthcheck:
-      # Over TCP, which the image opens only once it has set the database up.
+      # Check over TCP, because the image listens on TCP only after it has initialised the database.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=antler]
       interval: 2s
       start_period: 60s

@@ -14,12 +14,12 @@ services:
     cap_drop: [ALL]
     security_opt:
       - no-new-privileges:true
-      # bubblewrap needs these three, to make namespaces, to mount, and to have a /proc of its own.
+      # bubblewrap needs these three options to create namespaces, to mount folders, and to mount its own /proc.
       - seccomp=unconfined
       - apparmor=unconfined
       - systempaths=unconfined
     init: true
-    # A shutdown waits up to 25 s for tools that are under way.
+    # A shutdown waits up to 25 s for running tool calls.
     stop_grace_period: 30s
     restart: unless-stopped
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the server with nginx in front of it, until a signal arrives or either one ends.
+# Runs the server with nginx in base_url of it, until a signal arrives or either one ends.
 #
 #   ANTLER_BIN   the binary to run
 #   PORT         the server's port (default: 2024, or a free one if that is taken)
@@ -14,29 +14,29 @@ if [[ ! $nginx_port =~ ^[1-9][0-9]{0,4}$ ]] || ((nginx_port > 65535)); then
 fi
 
 template=$(dirname "$0")/../nginx/nginx.conf.template
-scratch=$(mktemp -d)
+temp_dir=$(mktemp -d)
 server_pid='' server_url='' nginx_pid=''
 
 is_running() {
     kill -0 "$1" 2>/dev/null
 }
 
-# The server goes first, so that the last events of its streams still pass through nginx.
+# Stop the server first, so that the last events of its streams still pass through nginx.
 stop_all() {
     trap '' INT TERM HUP
     for pid in $server_pid $nginx_pid; do
         kill "$pid" 2>/dev/null || true
         wait "$pid" || true
     done
-    rm -rf "$scratch"
+    rm -rf "$temp_dir"
 }
 
 start_server() {
     local announcement
-    mkfifo "$scratch/stdout"
-    "$ANTLER_BIN" serve ${PORT:+--port "$PORT"} >"$scratch/stdout" &
+    mkfifo "$temp_dir/stdout"
+    "$ANTLER_BIN" serve ${PORT:+--port "$PORT"} >"$temp_dir/stdout" &
     server_pid=$!
-    exec 3<"$scratch/stdout"
+    exec 3<"$temp_dir/stdout"
     if ! read -r announcement <&3; then
         echo "Antler did not start." >&2
         exit 1
@@ -44,19 +44,19 @@ start_server() {
     server_url=${announcement##* }
 }
 
-# Leaves nginx_pid empty if nginx cannot run: the server is whole without it.
+# Leaves nginx_pid empty if nginx cannot run, since the server works without it.
 start_nginx() {
     local nginx
     if ! nginx=$(PATH=$PATH:/usr/sbin command -v nginx); then
         echo "nginx is not installed. Going on without it." >&2
         return
     fi
-    sed -e "s/@NGINX_PORT@/$nginx_port/" -e "s/@SERVER_PORT@/${server_url##*:}/" "$template" >"$scratch/nginx.conf"
-    chmod go+x "$scratch" # started by root, nginx's workers run as nobody
-    "$nginx" -p "$scratch/" -c nginx.conf &
+    sed -e "s/@NGINX_PORT@/$nginx_port/" -e "s/@SERVER_PORT@/${server_url##*:}/" "$template" >"$temp_dir/nginx.conf"
+    chmod go+x "$temp_dir" # started by root, nginx's workers run as nobody
+    "$nginx" -p "$temp_dir/" -c nginx.conf &
     nginx_pid=$!
-    # nginx writes this file once it holds its port.
-    until [[ -s $scratch/nginx.pid ]]; do
+    # nginx writes this file once it has bound its port.
+    until [[ -s $temp_dir/nginx.pid ]]; do
         if ! is_running "$nginx_pid"; then
             nginx_pid=''
             echo "nginx did not start on port $nginx_port. Going on without it; if the port is taken, set NGINX_PORT to another." >&2
@@ -67,11 +67,11 @@ start_nginx() {
 }
 
 print_welcome() {
-    local front=$server_url
-    [[ -z $nginx_pid ]] || front=http://127.0.0.1:$nginx_port
-    local api=$front/api/langgraph
+    local base_url=$server_url
+    [[ -z $nginx_pid ]] || base_url=http://127.0.0.1:$nginx_port
+    local api=$base_url/api/langgraph
     printf '\nAntler is running. Ctrl-C stops it.\n\n'
-    echo "  Console         $front"
+    echo "  Console         $base_url"
     echo "  Server          $server_url"
     [[ -z $nginx_pid ]] || echo "  Through nginx   $api"
     cat <<TEXT

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs those of the named Debian packages whose programs are missing, given apt and root or sudo.
-# What it cannot install it reports, without failing: most of Antler works without any of them.
+# Installs the named Debian packages whose programs are missing. This needs apt, and root or sudo.
+# A package that cannot be installed is reported but is not an error: most of Antler works without any of them.
 set -euo pipefail
 PATH=$PATH:/usr/sbin # where Debian keeps nginx, outside an ordinary user's PATH
 
@@ -34,8 +34,8 @@ install_packages() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
 }
 
-# Debian's packages start a server, now and at every boot. Only the programs are wanted.
-retire_service() {
+# Debian's packages start a service, now and at every boot. Antler needs only the programs.
+disable_service() {
     as_root service "$1" stop && as_root update-rc.d "$1" disable
 }
 
@@ -53,6 +53,6 @@ fi
 install_packages "${missing[@]}" || echo "The installation failed. Going on without: ${missing[*]}." >&2
 for server in nginx postgresql; do
     if [[ " ${missing[*]} " == *" $server "* ]] && is_present "$server"; then
-        retire_service "$server" || echo "Could not turn off the system's $server service, which Antler does not use." >&2
+        disable_service "$server" || echo "Could not turn off the system's $server service, which Antler does not use." >&2
     fi
 done

@@ -7,27 +7,27 @@ cd "$(dirname "$0")/.."
 repository=$PWD
 commit=$(git rev-parse HEAD)
 profile=${PROFILE:-release}
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+temp_dir=$(mktemp -d)
+trap 'rm -rf "$temp_dir"' EXIT
 # All four share the dependencies' builds.
 CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 export CARGO_TARGET_DIR
 
-# Runs a command in an empty folder, with no keys, and checks that its output holds a text.
+# Runs a command in an empty folder with no environment, and checks that its output contains the first argument.
 expect() {
     local wanted=$1 output
     shift
-    output=$(cd "$(mktemp -d -p "$scratch")" && env -i PATH=/usr/bin:/bin "$@" </dev/null)
+    output=$(cd "$(mktemp -d -p "$temp_dir")" && env -i PATH=/usr/bin:/bin "$@" </dev/null)
     [[ $output == *"$wanted"* ]] || { printf '%s did not say "%s", but:\n%s\n' "$1" "$wanted" "$output" >&2; exit 1; }
 }
 
-# The demo model runs the command, which reads a skill that the binary brought along.
+# The demo model runs the `cat` command, which reads a skill that is built into the binary.
 check_command() {
     expect "name: research" "$1/bin/antler" chat '!cat /mnt/skills/public/research/SKILL.md'
 }
 
 cargo_install() {
-    local root=$scratch/cargo$1
+    local root=$temp_dir/cargo$1
     cargo install --locked --profile "$profile" --root "$root" "$@"
     check_command "$root"
     echo "ok: cargo install $*"
@@ -35,7 +35,7 @@ cargo_install() {
 
 pip_install() {
     local venv
-    venv=$(mktemp -d -p "$scratch")
+    venv=$(mktemp -d -p "$temp_dir")
     python3 -m venv "$venv"
     MATURIN_PEP517_ARGS="--profile $profile" "$venv/bin/pip" install --quiet --disable-pip-version-check --no-cache-dir "$1"
     check_command "$venv"
@@ -43,23 +43,24 @@ pip_install() {
     echo "ok: pip install $1"
 }
 
-# Cargo takes a clone for this very workspace, and would mix up their builds. It keeps apart those made through a wrapper.
+# Cargo mistakes a clone for this workspace, and would mix up their artifacts. Building through a wrapper keeps them
+# apart.
 from_clone() {
-    ln -sf "$(command -v env)" "$scratch/wrapper"
-    RUSTC_WORKSPACE_WRAPPER=$scratch/wrapper CARGO_INCREMENTAL=0 "$@"
+    ln -sf "$(command -v env)" "$temp_dir/wrapper"
+    RUSTC_WORKSPACE_WRAPPER=$temp_dir/wrapper CARGO_INCREMENTAL=0 "$@"
 }
 
 (($#)) || set -- cargo-path wheel pip-git cargo-git
-for way in "$@"; do
-    case $way in
+for method in "$@"; do
+    case $method in
         cargo-path) cargo_install --path crates/antler ;;
         wheel)
             .venv/bin/maturin build --manifest-path crates/antler-python/Cargo.toml --interpreter .venv/bin/python \
-                --profile "$profile" --out "$scratch/wheels"
-            pip_install "$scratch"/wheels/*.whl
+                --profile "$profile" --out "$temp_dir/wheels"
+            pip_install "$temp_dir"/wheels/*.whl
             ;;
         pip-git) from_clone pip_install "git+file://$repository@$commit#subdirectory=crates/antler-python" ;;
         cargo-git) from_clone cargo_install --git "file://$repository" --rev "$commit" antler ;;
-        *) echo "There is no way named $way" >&2 && exit 2 ;;
+        *) echo "Unknown installation method: $method" >&2 && exit 2 ;;
     esac
 done

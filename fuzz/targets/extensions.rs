@@ -17,6 +17,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     }
 });
 
-libfuzzer_sys::fuzz_mutator!(|text: &mut [u8], size: usize, most: usize, seed: u32| {
-    antler_fuzz::mutate(text, size, most, seed)
+libfuzzer_sys::fuzz_mutator!(|text: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    antler_fuzz::mutate(text, size, max_size, seed)
 });

@@ -1,4 +1,5 @@
-//! Whatever a client sends as messages is refused, or reads back the same from storage and can be repaired for a provider.
+//! Any messages from a client are either rejected, or survive a round trip through storage and can be repaired for a
+//! provider.
 #![no_main]
 
 use antler_model::repair;
@@ -20,6 +21,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     assert_eq!(repair(&repaired), repaired);
 });
 
-libfuzzer_sys::fuzz_mutator!(|text: &mut [u8], size: usize, most: usize, seed: u32| {
-    antler_fuzz::mutate(text, size, most, seed)
+libfuzzer_sys::fuzz_mutator!(|text: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    antler_fuzz::mutate(text, size, max_size, seed)
 });

@@ -1,4 +1,4 @@
-//! JSON that a model writes: a tool call's arguments while they arrive, and changes to the memory.
+//! Parses JSON that a model writes: a tool call's partial arguments, and updates to the memory.
 #![no_main]
 #![allow(dead_code)]
 
@@ -21,9 +21,9 @@ static CONFIG: LazyLock<AppConfig> =
     LazyLock::new(|| AppConfig::from_yaml("", Environment::empty("/nowhere")).unwrap());
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let so_far = partial_json::parse(text);
+    let partial = partial_json::parse(text);
     if let Ok(whole) = serde_json::from_str::<JsonObject>(text) {
-        assert_eq!(so_far, whole);
+        assert_eq!(partial, whole);
     }
 
     let mut memory = Memory::parse(text).unwrap_or_default();
@@ -33,6 +33,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     assert_eq!(Memory::parse(&json::to_text(&memory)).unwrap(), memory);
 });
 
-libfuzzer_sys::fuzz_mutator!(|text: &mut [u8], size: usize, most: usize, seed: u32| {
-    antler_fuzz::mutate(text, size, most, seed)
+libfuzzer_sys::fuzz_mutator!(|text: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    antler_fuzz::mutate(text, size, max_size, seed)
 });

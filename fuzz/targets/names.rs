@@ -1,4 +1,4 @@
-//! Short texts from clients: paths into JSON, byte ranges, and the names of uploads.
+//! Parses short strings from clients: JSON paths, byte ranges, and the names of uploads.
 #![no_main]
 
 #[path = "../../crates/antler-server/src/gateway/byte_range.rs"]

@@ -1,4 +1,4 @@
-//! Any `langgraph.json` and `.env` load, or give an error. A line of `=====` parts the two.
+//! Any `langgraph.json` and `.env` load, or give an error. In the input, a line of `=====` separates the two files.
 #![no_main]
 
 use std::fs;
@@ -13,6 +13,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     drop(Project::load(None, Environment::empty(folder.path())));
 });
 
-libfuzzer_sys::fuzz_mutator!(|text: &mut [u8], size: usize, most: usize, seed: u32| {
-    antler_fuzz::mutate(text, size, most, seed)
+libfuzzer_sys::fuzz_mutator!(|text: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    antler_fuzz::mutate(text, size, max_size, seed)
 });
