@@ -6,7 +6,7 @@ use antler_protocol::{Checkpoint, CheckpointId, History, Owner, RunId, ThreadId,
 use futures::FutureExt;
 
 use crate::database::Connection;
-use crate::sql::{Row, Sql, variant_name};
+use crate::sql::{Row, Sql, Statement, statement, variant_name};
 use crate::{IdleStatus, Result, Storage, StorageError, threads};
 
 /// This keeps an insert well below the limit on a statement's parameters.
@@ -89,11 +89,11 @@ impl Storage {
             async move {
                 check_unchanged(db, owner, thread_id, base).await?;
                 let deletions = [
-                    "DELETE FROM checkpoints WHERE thread_id = $1",
-                    // Stored events refer to checkpoints for their state, so they must be deleted too.
-                    "DELETE FROM event_batches WHERE run_id IN (SELECT run_id FROM runs WHERE thread_id = $1)",
-                ];
-                db.execute_all(deletions.map(|delete| Sql::new(delete).bind(thread_id.0))).await?;
+statement!("DELETE FROM checkpoints WHERE thread_id = {thread_id}", thread_id = thread_id.0),
+// Stored events refer to checkpoints for their state, so they must be deleted too.
+statement!("DELETE FROM event_batches WHERE run_id IN (SELECT run_id FROM runs WHERE thread_id = {thread_id})", thread_id = thread_id.0),
+];
+db.execute_all(deletions).await?;
                 let tip = Tip { head: only.id, length: 1 };
                 db.execute_all(insert(thread_id, &[only], tip).chain([move_tip(thread_id, tip)])).await
             }
@@ -114,38 +114,49 @@ async fn check_unchanged(db: &mut Connection, owner: &Owner, thread_id: ThreadId
 }
 
 /// Builds the statements that append `checkpoints` to a history, so that it ends at `tip`. They are idempotent.
-pub(crate) fn insert(thread_id: ThreadId, checkpoints: &[Arc<Checkpoint>], tip: Tip) -> impl Iterator<Item = Sql> {
+pub(crate) fn insert(
+    thread_id: ThreadId,
+    checkpoints: &[Arc<Checkpoint>],
+    tip: Tip,
+) -> impl Iterator<Item = Statement> {
     let mut positions = tip.length - checkpoints.len() as i64..;
     checkpoints.chunks(ROWS_PER_INSERT).map(move |chunk| {
-        let insert = Sql::new(
+        let mut insert = statement!(
             "INSERT INTO checkpoints
-             (thread_id, position, checkpoint_id, parent_id, run_id, created_at, source, step, next, metadata, changes)",
+                 (thread_id, position, checkpoint_id, parent_id, run_id, created_at, source, step, next, metadata, changes)
+             VALUES "
         );
-        let rows = chunk.iter().zip(&mut positions).map(|(checkpoint, position)| {
-            [
-                thread_id.0.into(),
-                position.into(),
-                checkpoint.id.0.into(),
-                checkpoint.parent.map(|id| id.0).into(),
-                checkpoint.run_id.map(|id| id.0).into(),
-                checkpoint.created_at.into(),
-                variant_name(&checkpoint.source).into(),
-                checkpoint.step.into(),
-                checkpoint.next.clone().into(),
-                json::to_text(&checkpoint.metadata).into(),
-                json::to_text(&checkpoint.update).into(),
-            ]
-        });
-        insert.push_rows(rows).push(" ON CONFLICT DO NOTHING")
+for (index, (checkpoint, position)) in chunk.iter().zip(&mut positions).enumerate() {
+if index > 0 { insert.append(statement!(", ")); }
+insert.append(statement!(
+                "({thread_id}, {position}, {id}, {parent}, {run_id}, {created_at}, {source}, {step}, {next}, {metadata}, {changes})",
+                thread_id = thread_id.0,
+                position = position,
+                id = checkpoint.id.0,
+                parent = checkpoint.parent.map(|id| id.0),
+                run_id = checkpoint.run_id.map(|id| id.0),
+                created_at = checkpoint.created_at,
+                source = variant_name(&checkpoint.source),
+                step = checkpoint.step,
+                next = checkpoint.next.clone(),
+                metadata = json::to_text(&checkpoint.metadata),
+                changes = json::to_text(&checkpoint.update),
+            ));
+}
+insert.append(statement!(" ON CONFLICT DO NOTHING"));
+insert
     })
 }
 
-pub(crate) fn move_tip(thread_id: ThreadId, tip: Tip) -> Sql {
-    Sql::new("UPDATE threads SET head_id = $2, checkpoint_count = $3, state_updated_at = $4 WHERE thread_id = $1")
-        .bind(thread_id.0)
-        .bind(tip.head.0)
-        .bind(tip.length)
-        .bind(Timestamp::now())
+pub(crate) fn move_tip(thread_id: ThreadId, tip: Tip) -> Statement {
+    statement!(
+        "UPDATE threads SET head_id = {head}, checkpoint_count = {length}, state_updated_at = {now}
+         WHERE thread_id = {thread_id}",
+        thread_id = thread_id.0,
+        head = tip.head.0,
+        length = tip.length,
+        now = Timestamp::now(),
+    )
 }
 
 /// Deletes the checkpoints of a running run. The run is the thread's only writer, so they are the last ones.

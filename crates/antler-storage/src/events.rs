@@ -2,7 +2,7 @@
 
 use antler_protocol::{RunId, ThreadId, Timestamp};
 
-use crate::sql::{Row, Sql};
+use crate::sql::{Row, Sql, Statement, statement};
 use crate::{Result, Storage};
 
 #[derive(Clone, Debug)]
@@ -64,7 +64,11 @@ fn read(row: Row) -> Result<EventBatch> {
     Ok(EventBatch { last_event_id: row.get("last_event_id")?, events: row.get("events")? })
 }
 
-pub(crate) fn insert(run_id: RunId, batch: &EventBatch) -> Sql {
-    let insert = Sql::new("INSERT INTO event_batches VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-    insert.bind(run_id.0).bind(batch.last_event_id).bind(batch.events.clone())
+pub(crate) fn insert(run_id: RunId, batch: &EventBatch) -> Statement {
+    statement!(
+        "INSERT INTO event_batches VALUES ({run_id}, {last_event_id}, {events}) ON CONFLICT DO NOTHING",
+        run_id = run_id.0,
+        last_event_id = batch.last_event_id,
+        events = batch.events.clone()
+    )
 }

@@ -4,7 +4,7 @@ use antler_protocol::{Owner, Timestamp, json};
 use futures::FutureExt;
 use serde_json::Value;
 
-use crate::sql::{Row, Sql};
+use crate::sql::{Row, Sql, Statement, statement};
 use crate::{Lease, Result, Storage};
 
 /// A job to schedule. It replaces a job with the same kind and key; if that job is running, this one runs after it.
@@ -78,13 +78,17 @@ impl Storage {
     }
 }
 
-pub(crate) fn put(owner: &Owner, job: &NewJob) -> Sql {
-    let put = Sql::new(
-        "INSERT INTO jobs (kind, key, due_at, payload, owner) VALUES ($1, $2, $3, $4, $5)
-         ON CONFLICT (kind, key) DO UPDATE SET due_at = $3, payload = $4, owner = $5, attempts = 0,
-           revision = jobs.revision + 1",
-    );
-    put.bind(job.kind).bind(job.key.as_str()).bind(job.due_at).bind(json::to_text(&job.payload)).bind(owner)
+pub(crate) fn put(owner: &Owner, job: &NewJob) -> Statement {
+    statement!(
+        "INSERT INTO jobs (kind, key, due_at, payload, owner) VALUES ({kind}, {key}, {due_at}, {payload}, {owner})
+         ON CONFLICT (kind, key) DO UPDATE SET due_at = {due_at}, payload = {payload}, owner = {owner}, attempts = 0,
+             revision = jobs.revision + 1",
+        kind = job.kind,
+        key = job.key.as_str(),
+        due_at = job.due_at,
+        payload = json::to_text(&job.payload),
+        owner = owner
+    )
 }
 
 fn read(row: &Row, lease: &Lease) -> Result<ClaimedJob> {

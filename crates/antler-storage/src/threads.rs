@@ -10,7 +10,7 @@ use antler_protocol::{
 use futures::FutureExt;
 
 use crate::database::Connection;
-use crate::sql::{Row, Sql, Target, variant_name};
+use crate::sql::{Row, Sql, Statement, Target, statement, variant_name};
 use crate::{Result, Storage, StorageError, Tip, checkpoints};
 
 /// A thread without its `values`, which are replayed from its checkpoints.
@@ -179,31 +179,35 @@ async fn find(db: impl Into<Target<'_>>, owner: &Owner, thread_id: ThreadId) -> 
     row.as_ref().map(read).transpose()
 }
 
-pub(crate) fn set_metadata(thread_id: ThreadId, metadata: &JsonObject) -> Sql {
-    let set = Sql::new("UPDATE threads SET metadata = $2, updated_at = $3 WHERE thread_id = $1");
-    set.bind(thread_id.0).bind(json::to_text(metadata)).bind(Timestamp::now())
+pub(crate) fn set_metadata(thread_id: ThreadId, metadata: &JsonObject) -> Statement {
+    statement!(
+        "UPDATE threads SET metadata = {metadata}, updated_at = {now} WHERE thread_id = {thread_id}",
+        thread_id = thread_id.0,
+        metadata = json::to_text(metadata),
+        now = Timestamp::now()
+    )
 }
 
 /// Builds the update of a thread's idle status. It also moves the tip, if one is given.
-pub(crate) fn set_idle_status(thread_id: ThreadId, tip: Option<Tip>, idle_status: &IdleStatus) -> Sql {
+pub(crate) fn set_idle_status(thread_id: ThreadId, tip: Option<Tip>, idle_status: &IdleStatus) -> Statement {
     let (status, interrupt) = match idle_status {
         IdleStatus::Idle => (ThreadStatus::Idle, None),
         IdleStatus::Interrupted(interrupt) => (ThreadStatus::Interrupted, interrupt.as_ref()),
         IdleStatus::Failed(_) => (ThreadStatus::Error, None),
     };
-    Sql::new(
-        "UPDATE threads SET rest_status = $2, error = $3, interrupt = $4, updated_at = $5,
-           head_id = coalesce($6, head_id), checkpoint_count = coalesce($7, checkpoint_count),
-           state_updated_at = CASE WHEN $6 IS NULL THEN state_updated_at ELSE $5 END
-         WHERE thread_id = $1",
+    statement!(
+        "UPDATE threads SET rest_status = {status}, error = {error}, interrupt = {interrupt}, updated_at = {now},
+             head_id = coalesce({head}, head_id), checkpoint_count = coalesce({length}, checkpoint_count),
+             state_updated_at = CASE WHEN {head} IS NULL THEN state_updated_at ELSE {now} END
+         WHERE thread_id = {thread_id}",
+        thread_id = thread_id.0,
+        status = variant_name(&status),
+        error = idle_status.error().map(json::to_text),
+        interrupt = interrupt.map(json::to_text),
+        now = Timestamp::now(),
+        head = tip.map(|tip| tip.head.0),
+        length = tip.map(|tip| tip.length)
     )
-    .bind(thread_id.0)
-    .bind(variant_name(&status))
-    .bind(idle_status.error().map(json::to_text))
-    .bind(interrupt.map(json::to_text))
-    .bind(Timestamp::now())
-    .bind(tip.map(|tip| tip.head.0))
-    .bind(tip.map(|tip| tip.length))
 }
 
 pub(crate) async fn delete_if_present(db: &mut Connection, owner: &Owner, thread_id: ThreadId) -> Result<bool> {

@@ -6,7 +6,7 @@ use antler_protocol::{RunId, ThreadId, UsageEntry, UsageSummary, json};
 use futures::FutureExt;
 use uuid::Uuid;
 
-use crate::sql::{Row, Sql};
+use crate::sql::{Row, Sql, Statement, statement};
 use crate::{Result, Storage};
 
 /// The total usage of one run, or of one attempt at a job.
@@ -41,15 +41,11 @@ impl Storage {
 
 /// Builds the upsert of usage. A run's entries replace those that it saved before, so saving twice does not count
 /// twice.
-pub(crate) fn put(thread_id: ThreadId, run_id: Option<RunId>, entries: &[UsageEntry]) -> Sql {
-    Sql::new(
-        "INSERT INTO usage SELECT thread_id, $2, $3, $4 FROM threads WHERE thread_id = $1
-         ON CONFLICT (thread_id, spender_id) DO UPDATE SET charges = $4",
-    )
-    .bind(thread_id.0)
-    .bind(run_id.map_or_else(Uuid::new_v4, |run_id| run_id.0))
-    .bind(run_id.is_some())
-    .bind(json::to_text(entries))
+pub(crate) fn put(thread_id: ThreadId, run_id: Option<RunId>, entries: &[UsageEntry]) -> Statement {
+    statement!(
+        "INSERT INTO usage SELECT thread_id, {spender_id}, {is_run}, {entries} FROM threads WHERE thread_id = {thread_id}
+         ON CONFLICT (thread_id, spender_id) DO UPDATE SET charges = {entries}",
+thread_id = thread_id.0, spender_id = run_id.map_or_else(Uuid::new_v4, |run_id| run_id.0), is_run = run_id.is_some(), entries = json::to_text(entries))
 }
 
 fn read(row: &Row) -> Result<UsageRecord> {

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::{Attempt, CancelledRuns, Claim, RunSelection, cancel};
 use crate::database::Connection;
-use crate::sql::{Sql, variant_name};
+use crate::sql::{Sql, statement, variant_name};
 use crate::{Lease, Result, Storage, StorageError, ThreadRecord, threads};
 
 /// How many runs may wait on one thread.
@@ -74,24 +74,15 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
             Sql::new("UPDATE runs SET worker_id = NULL WHERE run_id = $1 AND status = 'running' AND attempt = $2");
         release.bind(run.run_id.0).bind(u32::from(starts_now))
     });
-    let insert = Sql::new(
+    let insert = statement!(
         "INSERT INTO runs (run_id, thread_id, assistant_id, status, multitask_strategy, created_at, updated_at, start_at,
                            worker_id, attempt, idempotency_key, metadata, kwargs, owner)
-         VALUES ($1, $2, $3, $4, $5, $6, $6, $7, $8, $9, $10, $11, $12, $13)",
-    )
-    .bind(run.run_id.0)
-    .bind(run.thread_id.0)
-    .bind(run.assistant_id.0)
-    .bind(variant_name(&if starts_now { RunStatus::Running } else { RunStatus::Pending }))
-    .bind(variant_name(&run.multitask_strategy))
-    .bind(run.created_at)
-    .bind(start_at)
-    .bind(worker_id)
-    .bind(u32::from(starts_now))
-    .bind(idempotency_key)
-    .bind(json::to_text(&run.metadata))
-    .bind(json::to_text(&run.kwargs))
-    .bind(owner);
+         VALUES ({run_id}, {thread_id}, {assistant_id}, {status}, {strategy}, {created_at}, {created_at}, {start_at},
+                 {worker_id}, {attempt}, {idempotency_key}, {metadata}, {kwargs}, {owner})",
+run_id = run.run_id.0, thread_id = run.thread_id.0, assistant_id = run.assistant_id.0,
+status = variant_name(&if starts_now { RunStatus::Running } else { RunStatus::Pending }), strategy = variant_name(&run.multitask_strategy),
+created_at = run.created_at, start_at = start_at, worker_id = worker_id, attempt = u32::from(starts_now), idempotency_key = idempotency_key,
+metadata = json::to_text(&run.metadata), kwargs = json::to_text(&run.kwargs), owner = owner);
     db.execute_all([update_thread, insert]).await?;
 
     let run = Arc::new(run);

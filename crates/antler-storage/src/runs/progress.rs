@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::Attempt;
 use crate::database::Connection;
-use crate::sql::{Row, Sql, variant_name};
+use crate::sql::{Row, Sql, Statement, statement, variant_name};
 use crate::{
     EventBatch, IdleStatus, NewJob, Result, Storage, StorageError, Tip, checkpoints, events, jobs, threads, usage,
 };
@@ -115,12 +115,16 @@ async fn finish(
         super::delete(db, attempt.run_id).await?;
     } else {
         let mut writes = save(owner, attempt, progress);
-        let end =
-            Sql::new("UPDATE runs SET status = $2, error = $3, updated_at = $4, worker_id = NULL WHERE run_id = $1");
-        let error = idle_status.error().map(json::to_text);
-        writes.push(end.bind(attempt.run_id.0).bind(variant_name(&status)).bind(error).bind(Timestamp::now()));
+        writes.push(statement!(
+            "UPDATE runs SET status = {status}, error = {error}, updated_at = {now}, worker_id = NULL
+             WHERE run_id = {run_id}",
+            run_id = attempt.run_id.0,
+            status = variant_name(&status),
+            error = idle_status.error().map(json::to_text),
+            now = Timestamp::now()
+        ));
         if run_row.get("has_journal")? {
-            writes.push(Sql::new("DELETE FROM journal WHERE run_id = $1").bind(attempt.run_id.0));
+            writes.push(statement!("DELETE FROM journal WHERE run_id = {run_id}", run_id = attempt.run_id.0));
         }
         writes.push(threads::set_idle_status(attempt.thread_id, progress.tip, idle_status));
         db.execute_all(writes).await?;
@@ -141,25 +145,29 @@ async fn fence(db: &mut Connection, attempt: Attempt) -> Result<Row> {
     select.for_update().bind(attempt.run_id.0).bind(attempt.number).optional(db).await?.ok_or(StorageError::Fenced)
 }
 
-fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Sql> {
+fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
     let checkpoints = progress.tip.map(|tip| checkpoints::insert(attempt.thread_id, &progress.checkpoints, tip));
     let events = progress.events.iter().map(|batch| events::insert(attempt.run_id, batch));
     let jobs = progress.jobs.iter().map(|job| jobs::put(owner, job));
     checkpoints.into_iter().flatten().chain(events).chain(jobs).chain(save_usage(attempt, progress)).collect()
 }
 
-fn save_usage(attempt: Attempt, progress: &RunProgress) -> Option<Sql> {
+fn save_usage(attempt: Attempt, progress: &RunProgress) -> Option<Statement> {
     Some(usage::put(attempt.thread_id, Some(attempt.run_id), progress.usage.as_ref()?.breakdown()))
 }
 
 /// Like [`save`], for a run that continues. It also saves the journal, and moves the tip, which [`finish`] does itself.
-fn save_unfinished(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Sql> {
+fn save_unfinished(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
     let mut writes = save(owner, attempt, progress);
     writes.extend(progress.tip.map(|tip| checkpoints::move_tip(attempt.thread_id, tip)));
     for (task_id, entry) in &progress.journal {
-        let put =
-            Sql::new("INSERT INTO journal VALUES ($1, $2, $3) ON CONFLICT (run_id, task_id) DO UPDATE SET entry = $3");
-        writes.push(put.bind(attempt.run_id.0).bind(*task_id).bind(entry.as_str()));
+        writes.push(statement!(
+            "INSERT INTO journal VALUES ({run_id}, {task_id}, {entry})
+             ON CONFLICT (run_id, task_id) DO UPDATE SET entry = {entry}",
+            run_id = attempt.run_id.0,
+            task_id = *task_id,
+            entry = entry.as_str()
+        ));
     }
     writes
 }

@@ -3,13 +3,14 @@
 //! sqlx's own `Any` driver is not used, because it does not support UUIDs and would copy every row.
 
 mod argument;
+mod batch;
 mod row;
-mod script;
 
 use std::borrow::Cow;
 
 use antler_protocol::json;
 pub(crate) use argument::Argument;
+pub(crate) use batch::{Statement, statement};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use row::Row;

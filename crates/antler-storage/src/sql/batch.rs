@@ -1,0 +1,118 @@
+//! Runs several write statements as one batch. On SQLite that is a single call, which saves a round trip to the
+//! connection's thread for each further statement.
+//!
+//! sqlx numbers the parameters of a SQLite batch across all of its statements, so a statement's text depends on what
+//! precedes it. A [`Statement`] therefore has named placeholders, which the compiler parses as a format string, and
+//! gets its numbers when it is run. No SQL is parsed at run time, so a `$` in a literal or a comment is just text.
+
+use std::fmt;
+
+use super::{Argument, Sql};
+use crate::Result;
+use crate::database::Connection;
+
+/// Builds a [`Statement`] from SQL with `{name}` placeholders and a value for each. Write a literal brace twice.
+///
+/// ```text
+/// statement!("DELETE FROM runs WHERE run_id = {run_id}", run_id = run_id.0)
+/// ```
+macro_rules! statement {
+    ($sql:literal $(, $name:ident = $value:expr)* $(,)?) => {
+        $crate::sql::Statement::new(
+            |text, _parameters| std::fmt::Write::write_fmt(text, format_args!($sql $(, $name = _parameters.allocate())*)),
+            vec![$($value.into()),*],
+        )
+    };
+}
+pub(crate) use statement;
+
+/// Appends a fragment of SQL to the text, and allocates a parameter for each of the fragment's placeholders.
+type WriteFragment = fn(&mut String, &mut Parameters) -> fmt::Result;
+
+/// A write statement whose parameters have no numbers yet, so that it can be part of a batch.
+pub(crate) struct Statement {
+    fragments: Vec<WriteFragment>,
+    arguments: Vec<Argument>,
+}
+
+impl Statement {
+    /// Use [`statement!`], which keeps the placeholders and the arguments in the same order.
+    pub(crate) fn new(fragment: WriteFragment, arguments: Vec<Argument>) -> Self {
+        Self { fragments: vec![fragment], arguments }
+    }
+
+    /// Appends the text and the arguments of `rest`.
+    pub(crate) fn append(&mut self, rest: Self) {
+        self.fragments.extend(rest.fragments);
+        self.arguments.extend(rest.arguments);
+    }
+
+    /// Runs the statement on its own, and returns how many rows it changed.
+    pub(crate) async fn execute(self, db: &mut Connection) -> Result<u64> {
+        let mut text = String::new();
+        let mut parameters = Parameters { allocated: 0 };
+        for write in self.fragments {
+            write(&mut text, &mut parameters).expect("writing to a String cannot fail");
+        }
+        Sql { arguments: self.arguments, ..Sql::new(text) }.execute(db).await
+    }
+}
+
+/// Hands out the parameters `$1`, `$2` and so on.
+pub(crate) struct Parameters {
+    allocated: usize,
+}
+
+impl Parameters {
+    pub(crate) fn allocate(&mut self) -> impl fmt::Display + use<> {
+        self.allocated += 1;
+        let number = self.allocated;
+        fmt::from_fn(move |f| write!(f, "${number}"))
+    }
+}
+
+impl Connection {
+    /// Runs `statements` in order. PostgreSQL gets them one by one, because it cannot prepare several together.
+    pub(crate) async fn execute_all(&mut self, statements: impl IntoIterator<Item = Statement>) -> Result<()> {
+        let calls = match self {
+            Self::Sqlite(_) => Vec::from_iter(statements.into_iter().reduce(join)),
+            Self::Postgres(_) => Vec::from_iter(statements),
+        };
+        for call in calls {
+            call.execute(self).await?;
+        }
+        Ok(())
+    }
+}
+
+fn join(mut batch: Statement, next: Statement) -> Statement {
+    // The line break ends a `--` comment, which would otherwise swallow the next statement.
+    batch.append(statement!("\n;"));
+    batch.append(next);
+    batch
+}
+
+#[cfg(test)]
+mod tests {
+    use sqlx::{Connection as _, SqliteConnection};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn each_statement_gets_its_own_arguments_and_a_dollar_sign_is_plain_text() {
+        let mut db = Connection::Sqlite(SqliteConnection::connect("sqlite::memory:").await.unwrap());
+        statement!("CREATE TABLE notes (note TEXT)").execute(&mut db).await.unwrap();
+
+        db.execute_all([
+            statement!("INSERT INTO notes VALUES ({b} || {a} || {b}) -- it's $1", a = "a", b = "b"),
+            statement!("INSERT INTO notes VALUES (json_extract({json}, '$.path'))", json = r#"{"path": "found"}"#),
+            statement!("INSERT INTO notes VALUES ('$1 {{}} ' || {text})", text = "$2"),
+        ])
+        .await
+        .unwrap();
+
+        let select = Sql::new("SELECT note FROM notes ORDER BY rowid");
+        let notes = select.all(&mut db, |row| Ok(row.text("note")?.into_owned())).await.unwrap();
+        assert_eq!(notes, ["bab", "found", "$1 {} $2"]);
+    }
+}
