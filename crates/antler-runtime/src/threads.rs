@@ -202,7 +202,7 @@ impl Runtime {
     }
 
     fn files(&self, thread_id: ThreadId) -> Result<ThreadFiles> {
-        let sandbox = self.settings.sandbox.in_namespace(&self.config().paths.personal);
+        let sandbox = self.settings.sandbox.within(&self.config().paths.personal);
         sandbox.thread(&thread_id.to_string()).map_err(|error| RuntimeError::invalid("thread_id", error))
     }
 }

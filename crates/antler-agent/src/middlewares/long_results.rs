@@ -72,7 +72,7 @@ impl LongResults {
         let config = &self.setup.config;
         let files = thread_files(self.setup.services.sandbox(), context);
         // The call's own id is the provider's text, and need not be unique.
-        let stem = format!("{WORKSPACE}/{FOLDER}/{}", head(&context.place().task_id.simple().to_string(), 12));
+        let stem = format!("{WORKSPACE}/{FOLDER}/{}", head(&context.task().task_id.simple().to_string(), 12));
         let path = format!("{stem}.txt");
         files.write(&path, text).await?;
 

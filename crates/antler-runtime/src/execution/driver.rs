@@ -73,7 +73,7 @@ impl<'a> Driver<'a> {
                 return Ok(Some(RunOutcome::Paused(None)));
             }
             if self.steps >= max_steps {
-                let message = format!("the limit of {most_steps} steps was reached; run again without input to go on");
+                let message = format!("the limit of {max_steps} steps was reached; run again without input to go on");
                 return Err(RunError::new("GraphRecursionError", message));
             }
             if self.runtime.suspending.is_cancelled() {

@@ -35,7 +35,7 @@ impl Fields {
 fn expand_braces(path: &str) -> impl Iterator<Item = String> {
     let group = path.strip_suffix('}').and_then(|path| path.split_once('{'));
     let (prefix, suffixes) = group.unwrap_or((path, ""));
-    suffixes.split(',').map(move |suffix| format!("{stem}{}", suffix.trim()))
+    suffixes.split(',').map(move |suffix| format!("{prefix}{}", suffix.trim()))
 }
 
 #[cfg(test)]
