@@ -107,8 +107,8 @@ async fn a_panic_fails_its_run_and_leaves_the_thread_usable() {
     let thread_id = runtime.create_thread(ThreadSpec::default()).await.unwrap().thread_id;
     for stage in ["build", "begin", "step", "twice"] {
         let (error, run, thread) = turn(&runtime, thread_id, stage).await;
-        assert!(error.unwrap().to_string().contains("panicked"), "{task}");
-        assert_eq!((run, thread), (RunStatus::Error, ThreadStatus::Error), "{task}");
+        assert!(error.unwrap().to_string().contains("panicked"), "{stage}");
+        assert_eq!((run, thread), (RunStatus::Error, ThreadStatus::Error), "{stage}");
         assert!(matches!(turn(&runtime, thread_id, "never").await, (None, RunStatus::Success, ThreadStatus::Idle)));
     }
     runtime.shutdown().await;

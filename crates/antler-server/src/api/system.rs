@@ -42,7 +42,7 @@ async fn ok(State(app): State<App>, Query(query): Query<HealthQuery>) -> Result<
 }
 
 async fn root(app: State<App>, query: Query<HealthQuery>, headers: HeaderMap) -> impl IntoResponse {
-    let answer = match console::invitation(&headers) {
+    let answer = match console::redirect_browser(&headers) {
         Some(redirect) => redirect.into_response(),
         None => ok(app, query).await.into_response(),
     };
