@@ -19,6 +19,8 @@ help:
 	@echo "make scale  time the lists and searches of a large database"
 	@echo "make fuzz   fuzz each parser (FUZZ_SECONDS= and FUZZ_TARGETS= choose how long, and which)"
 	@echo "make bench  measure a release build beside langgraph dev (make bench-alone: further scenarios)"
+	@echo "make interop-test   run each provider API against LiteLLM's proxy and llama.cpp"
+	@echo "make model-table    update the table of vendors' models"
 
 dev: system-packages build
 	@ANTLER_BIN="$(BINARY)" exec scripts/dev.sh
@@ -30,7 +32,7 @@ test: test-tools build wheel
 	ANTLER_BIN="$(BINARY)" .venv/bin/pytest tests/browser -n 2
 
 test-tools: $(VENV) $(NODE_MODULES) $(CONSOLE_TOOLS)
-	@scripts/install-missing.sh bubblewrap nginx postgresql chromium
+	@scripts/install-missing.sh bubblewrap nginx tinyproxy-bin postgresql chromium
 
 lint: clippy other-lints
 
@@ -61,6 +63,13 @@ package-test: system-packages $(VENV)
 # `make test` imports from another Antler; this imports from `langgraph dev`.
 import-test: $(VENV) $(BENCH_VENV) build
 	ANTLER_BIN="$(BINARY)" LANGGRAPH_BIN="$(abspath .venv-bench/bin/langgraph)" .venv/bin/pytest tests/sdk/embedded/test_import_command.py
+
+.PHONY: interop-test model-table
+interop-test: system-packages $(VENV) build
+	ANTLER_BIN="$(BINARY)" scripts/interop-test.sh
+
+model-table: $(VENV)
+	.venv/bin/python scripts/update_model_table.py
 
 .PHONY: bench bench-alone release
 bench: system-packages $(BENCH_VENV) release

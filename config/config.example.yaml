@@ -3,44 +3,51 @@
 # A value written as $NAME comes from the environment or from .env. See docs/configuration.md.
 
 # The first model is the default. With none, OPENAI_API_KEY gives one; without that, the demo serves.
+# Antler knows what the current models of OpenAI, Anthropic, Google and DeepSeek can do. Other models need
+# the supports_* keys and context_window.
 models:
 #  - name: gpt                          # what runs and agents call it
 #    use: langchain_openai:ChatOpenAI   # any OpenAI-compatible server
-#    model: gpt-5                       # what the provider calls it
-#    display_name: GPT-5
+#    model: gpt-6.2-sol                 # what the provider calls it
+#    display_name: GPT-6.2 Sol
 #    description: For everyday work
 #    api_key: $OPENAI_API_KEY
 #    base_url: https://api.openai.com/v1
+#    use_responses_api: true            # by default, true for gpt-5.4 and later
 #    timeout: 240                       # seconds for which the provider may send nothing
 #    max_retries: 4
 #    fallbacks: [deepseek]              # the models to try when this one fails
 #    default_headers: {X-Title: Antler}
 #    stream_usage: true                 # ask for token counts
-#    supports_vision: true              # adds the view_image tool
-#    supports_reasoning_effort: true
-#    context_window: 400000             # tokens
-#    pricing: {currency: USD, input_per_million: 1.25, output_per_million: 10, input_cache_hit_per_million: 0.125}
+#    pricing:                           # for a million tokens; use your provider's prices
+#      currency: USD
+#      input_per_million: 2
+#      output_per_million: 10
+#      input_cache_hit_per_million: 0.2
+#      input_cache_write_per_million: 2.5 # by default 1.25 times the input price
 #  - name: deepseek
 #    use: deerflow.models.patched_deepseek:PatchedChatDeepSeek
-#    model: deepseek-chat
-#    supports_thinking: true
-#    when_thinking_enabled:
-#      extra_body: {thinking: {type: enabled}}
-#    when_thinking_disabled:
-#      extra_body: {thinking: {type: disabled}}
+#    model: deepseek-flash
 #    temperature: 0.7                   # this and any other key go into the request
 #    top_p: 0.95
 #    max_tokens: 8192
 #  - name: claude
 #    use: langchain_anthropic:ChatAnthropic
 #    model: claude-sonnet-5-6
-#    supports_thinking: true
-#    thinking: {type: enabled}          # short for when_thinking_enabled.thinking
+#    thinking: {type: adaptive}         # short for when_thinking_enabled.thinking
 #    prompt_caching: true               # docs/models.md lists each provider's own keys
 #  - name: local
 #    use: deerflow.models.vllm_provider:VllmChatModel
 #    model: qwen3
 #    base_url: http://localhost:8000/v1
+#    supports_vision: false             # true adds the view_image tool
+#    supports_reasoning_effort: false
+#    supports_thinking: true
+#    when_thinking_enabled:
+#      extra_body: {chat_template_kwargs: {enable_thinking: true}}
+#    when_thinking_disabled:
+#      extra_body: {chat_template_kwargs: {enable_thinking: false}}
+#    context_window: 32000              # tokens
 #    max_concurrent_requests: 4         # further calls wait their turn
 #    starts_in_reasoning: false         # whether the model's template opens <think> itself
 #    send_reasoning: own                # which earlier reasoning goes back: own, always or never
@@ -55,7 +62,8 @@ tools:
   - {name: write_file, group: "file:write", use: "deerflow.sandbox.tools:write_file_tool"}
   - {name: str_replace, group: "file:write", use: "deerflow.sandbox.tools:str_replace_tool"}
   - {name: bash, group: bash, use: "deerflow.sandbox.tools:bash_tool"}
-  # These three need no key. docs/web.md lists the vendors that can take their places.
+  # These three need no key, but DuckDuckGo often refuses programs. For reliable search, set TAVILY_API_KEY or
+  # BRAVE_SEARCH_API_KEY, and change ddg_search to tavily or brave. docs/web.md lists all the vendors.
   - name: web_search
     group: web
     use: deerflow.community.ddg_search.tools:web_search_tool
@@ -68,6 +76,7 @@ tools:
     use: antler.web:web_fetch_tool
     allow_private_addresses: false      # whether it may read this machine and its private network
     allow_hosts: []                     # or only these names and addresses among them
+    proxy:                              # an HTTP proxy for every page, such as http://proxy:3128 or $HTTPS_PROXY
   - {name: image_search, group: web, use: "deerflow.community.image_search.tools:image_search_tool"}
 
 sandbox:
@@ -93,15 +102,15 @@ title:
   model_name:                           # by default the first model
   prompt_template:                      # your own prompt, with {max_words}, {user_msg} and {assistant_msg}
 
-# These values are the ones used with no config.yaml. A file without this section has no summaries.
-# A size is in messages, tokens, or a fraction of the model's context_window.
+# These values are the ones used with no config.yaml. Without `enabled`, a history is summarized only after the
+# provider has refused it as too long. A size is in messages, tokens, or a fraction of the model's context_window.
 summarization:
   enabled: true
   model_name:
-  trigger:                              # any one of them starts a summary
-    - {type: tokens, value: 80000}
+  trigger:                              # any one starts a summary; by default 80% of the window, or 80,000 tokens
+  # - {type: tokens, value: 80000}
   keep: {type: tokens, value: 20000}    # the newest history, which stays as it is
-  trim_tokens_to_summarize: 60000       # how much of the older history is read; null for all
+  trim_tokens_to_summarize:             # how much of the older history is read; by default all that fits
   summary_prompt:                       # your own prompt, with {messages}
 
 memory:

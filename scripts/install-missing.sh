@@ -7,6 +7,7 @@ PATH=$PATH:/usr/sbin # where Debian keeps nginx, outside an ordinary user's PATH
 is_present() {
     case $1 in
         bubblewrap) command -v bwrap ;;
+        tinyproxy-bin) command -v tinyproxy ;;
         postgresql) command -v initdb || compgen -G "/usr/lib/postgresql/*/bin/initdb" ;;
         nodejs) command -v node ;;
         python3-venv) python3 -c 'import ensurepip' ;;

@@ -39,3 +39,4 @@ pub use services::Services;
 pub use skills::{InstallError, Skill, SkillCategory, SkillHeader, Skills};
 pub use state::thread_state;
 pub use suggestions::suggest_questions;
+pub use tools::count_search_results;

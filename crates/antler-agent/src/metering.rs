@@ -17,16 +17,17 @@ pub(crate) fn usage_entry_for(
 ) -> UsageEntry {
     // After a fallback this is not the model that was asked.
     let model = reply.response_metadata.get("configured_model").and_then(|name| name.as_str()).unwrap_or(asked);
-    let mut usage = match reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref()) {
+    let counts = reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref());
+    let input_detail = |kind: &str| counts.and_then(|usage| usage.input_token_details.get(kind)?.as_u64()).unwrap_or(0);
+    let mut usage = match counts {
         Some(usage) => {
-            let cached = usage.input_token_details.get("cache_read").and_then(|count| count.as_u64());
-            let cached_tokens = cached.unwrap_or(0).min(usage.input_tokens);
+            let cached_tokens = input_detail("cache_read").min(usage.input_tokens);
             Usage { cached_tokens, ..one_call(usage.input_tokens, usage.output_tokens) }
         }
         None => Usage { estimated_calls: 1, ..one_call(estimate_input() as u64, estimate_output(reply) as u64) },
     };
     if let Some(pricing) = config.model(model).and_then(|model| model.pricing.as_ref()) {
-        usage.cost.insert(pricing.currency.clone(), price(&usage, pricing));
+        usage.cost.insert(pricing.currency.clone(), price(&usage, input_detail("cache_creation"), pricing));
     }
     UsageEntry { caller, model: model.to_owned(), usage }
 }
@@ -58,10 +59,13 @@ fn estimate_output(reply: &Message) -> usize {
     (reply.text().len() + reply.reasoning().map_or(0, str::len) + calls).div_ceil(BYTES_PER_TOKEN)
 }
 
-fn price(usage: &Usage, pricing: &Pricing) -> f64 {
+fn price(usage: &Usage, cache_write_tokens: u64, pricing: &Pricing) -> f64 {
+    let uncached = usage.input_tokens - usage.cached_tokens;
+    let written = cache_write_tokens.min(uncached);
     let items = [
-        (usage.input_tokens - usage.cached_tokens, pricing.input_per_million),
-        (usage.cached_tokens, pricing.input_cache_hit_per_million.unwrap_or(pricing.input_per_million)),
+        (uncached - written, pricing.input_per_million),
+        (written, pricing.input_cache_write_per_million),
+        (usage.cached_tokens, pricing.input_cache_hit_per_million),
         (usage.output_tokens, pricing.output_per_million),
     ];
     items.iter().map(|&(tokens, per_million)| tokens as f64 * per_million).sum::<f64>() / 1e6

@@ -99,7 +99,7 @@ impl Setup {
     }
 
     fn thinking(&self) -> bool {
-        self.wants_thinking().unwrap_or(true) && self.model().supports_thinking
+        self.wants_thinking().unwrap_or(self.model().thinks_by_default) && self.model().supports_thinking
     }
 
     fn reasoning_effort(&self) -> Option<&str> {

@@ -11,8 +11,8 @@ use crate::section::Section;
 use crate::tools::read_tools;
 use crate::{
     ApprovalConfig, AuthConfig, BudgetConfig, DatabaseConfig, Environment, LoopDetectionConfig, MemoryConfig,
-    ModelConfig, Paths, Provider, SandboxConfig, SkillsConfig, SubagentsConfig, SummarizationConfig, TitleConfig,
-    ToolConfig, ToolOutputConfig, UploadsConfig,
+    ModelConfig, Paths, Provider, SandboxConfig, SkillsConfig, SubagentsConfig, SummarizationConfig, SummaryMode,
+    TitleConfig, ToolConfig, ToolOutputConfig, UploadsConfig,
 };
 
 const FILE_NAME: &str = "config.yaml";
@@ -80,12 +80,13 @@ impl AppConfig {
         let document = Document::yaml(text, file.unwrap_or(Path::new(FILE_NAME)), &env)?;
         let mut config = document.root()?.read(|root| Self::read(root, file, &env))?;
         config.warnings = document.take_warnings();
+        config.warnings.extend(config.models.iter().filter_map(ModelConfig::shutdown_warning));
         if source.is_none() {
-            config.summarization = SummarizationConfig::without_file();
+            config.summarization = SummarizationConfig::automatic();
         }
         // The demo can neither summarize nor remember, and what it wrote would outlast it.
         if config.models.iter().all(|model| model.provider == Provider::Demo) {
-            config.summarization.enabled = false;
+            config.summarization.mode = SummaryMode::Never;
             config.memory.enabled = false;
         }
         Ok(config)

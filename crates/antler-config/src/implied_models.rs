@@ -1,47 +1,57 @@
 //! The models that serve without a `models` section.
 
-use crate::address::base_url;
 use crate::error::Result;
-use crate::{ConfigError, Environment, ModelConfig, Provider, Secret};
+use crate::{Environment, ModelConfig, Provider};
 
-/// For each vendor: the prefix of its variables, its provider and its usual model.
-const FROM_VARIABLES: [(&str, Provider, &str); 4] = [
-    ("OPENAI", Provider::OpenAi, "gpt-5"),
-    ("ANTHROPIC", Provider::Anthropic, "claude-sonnet-5-6"),
-    ("GOOGLE", Provider::Gemini, "gemini-flash-latest"),
-    ("DEEPSEEK", Provider::DeepSeek, "deepseek-flash"),
+/// The providers that environment variables alone can configure: each with the variable that names its model, and the
+/// model that serves when that variable is unset.
+const FROM_VARIABLES: [(Provider, &str, &str); 5] = [
+    (Provider::OpenAi, "OPENAI_MODEL", "gpt-6.2-sol"),
+    (Provider::Anthropic, "ANTHROPIC_MODEL", "claude-sonnet-5-6"),
+    (Provider::Gemini, "GOOGLE_MODEL", "gemini-flash-latest"),
+    (Provider::DeepSeek, "DEEPSEEK_MODEL", "deepseek-flash"),
+    (Provider::AzureOpenAi, "AZURE_OPENAI_MODEL", "gpt-6.2-sol"),
 ];
 
 impl Provider {
     /// The model that serves when only this provider's key is set.
-    pub fn usual_model(&self) -> Option<&'static str> {
-        FROM_VARIABLES.into_iter().find(|(_, provider, _)| provider == self).map(|(.., usual)| usual)
+    pub fn default_model(&self) -> Option<&'static str> {
+        FROM_VARIABLES.into_iter().find(|(provider, ..)| provider == self).map(|(.., model)| model)
     }
 }
 
-/// Those that the environment describes, or else the demo.
+/// The models that the environment describes, or else the demo.
 pub(crate) fn implied_models(env: &Environment) -> Result<Vec<ModelConfig>> {
-    let described = FROM_VARIABLES.into_iter().filter_map(|vendor| from_variables(env, vendor).transpose());
-    let described: Vec<_> = described.collect::<Result<_>>()?;
-    Ok(if described.is_empty() { vec![demo()] } else { described })
+    let mut models: Vec<ModelConfig> = Vec::new();
+    for (provider, model_variable, default_model) in FROM_VARIABLES {
+        let name = env.get(model_variable).unwrap_or(default_model);
+        let Some(mut model) = from_variables(provider, name, env)? else { continue };
+        if models.iter().any(|earlier| earlier.name == model.name) {
+            model.name = format!("{name}-{}", models.len() + 1);
+        }
+        models.push(model);
+    }
+    if models.is_empty() {
+        models.push(demo());
+    }
+    Ok(models)
 }
 
-/// The model that `PREFIX_API_KEY`, `PREFIX_BASE_URL` and `PREFIX_MODEL` describe.
-fn from_variables(env: &Environment, (prefix, provider, usual): (&str, Provider, &str)) -> Result<Option<ModelConfig>> {
-    let api_key = env.get(&format!("{prefix}_API_KEY")).map(Secret::new);
-    let base_url = match provider {
-        // A local server needs no key.
-        Provider::OpenAi => openai_base_url(env)?,
-        _ if api_key.is_some() => url_variable(env, &format!("{prefix}_BASE_URL"))?,
-        _ => None,
-    };
-    if api_key.is_none() && base_url.is_none() {
+fn from_variables(provider: Provider, name: &str, env: &Environment) -> Result<Option<ModelConfig>> {
+    let api_key = provider.key_from(env);
+    // An OpenAI-compatible server on this machine needs no key.
+    if api_key.is_none() && provider != Provider::OpenAi {
         return Ok(None);
     }
-    let name = env.get(&format!("{prefix}_MODEL")).unwrap_or(usual);
-    let all_have_vision = matches!(provider, Provider::Anthropic | Provider::Gemini);
-    let supports_vision = base_url.is_none() && (all_have_vision || name == usual);
-    Ok(Some(ModelConfig { api_key, base_url, supports_vision, ..ModelConfig::new(name, provider, name) }))
+    let base_url = provider.base_url_from(env)?;
+    if base_url.is_none() && (api_key.is_none() || provider.default_base_url().is_none()) {
+        return Ok(None);
+    }
+    let is_vendor_with_vision = base_url.is_none() && matches!(provider, Provider::Anthropic | Provider::Gemini);
+    let mut model = ModelConfig { api_key, base_url, ..ModelConfig::new(name, provider, name) };
+    // A Claude or Gemini model that is newer than the model table sees images, as all before it do.
+    model.supports_vision |= is_vendor_with_vision && model.profile.is_none();
+    Ok(Some(model))
 }
 
 fn demo() -> ModelConfig {
@@ -50,12 +60,4 @@ fn demo() -> ModelConfig {
         description: Some("Not a language model: it shows Antler working until you configure one".to_owned()),
         ..ModelConfig::new("demo", Provider::Demo, "demo")
     }
-}
-
-pub(crate) fn openai_base_url(env: &Environment) -> Result<Option<String>> {
-    url_variable(env, if env.get("OPENAI_BASE_URL").is_some() { "OPENAI_BASE_URL" } else { "OPENAI_API_BASE" })
-}
-
-fn url_variable(env: &Environment, name: &str) -> Result<Option<String>> {
-    env.get(name).map(|url| base_url(url).map_err(|message| ConfigError::in_variable(name, message))).transpose()
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::Secret;
 use crate::address::web_url;
 use crate::error::Result;
 use crate::section::Section;
+use crate::{Secret, ToolFilter};
 
 const INIT_TIMEOUT: Duration = Duration::from_secs(60);
 const CALL_TIMEOUT: Duration = Duration::from_secs(600);
@@ -19,6 +19,7 @@ pub struct McpServer {
     pub enabled: bool,
     /// An entry that does not say how to reach its server costs only that server.
     pub transport: Result<McpTransport>,
+    pub tool_filter: ToolFilter,
     pub tool_name_prefix: bool,
     pub tool_call_timeout: Duration,
     pub session_init_timeout: Duration,
@@ -62,6 +63,7 @@ impl McpServer {
         Ok(Self {
             enabled: section.flag("enabled")?.unwrap_or(true),
             transport: read_transport(section)?,
+            tool_filter: ToolFilter::read(section)?,
             tool_name_prefix: section.flag("tool_name_prefix")?.unwrap_or(true),
             tool_call_timeout: section.seconds("tool_call_timeout")?.unwrap_or(CALL_TIMEOUT),
             session_init_timeout: section.seconds("session_init_timeout")?.unwrap_or(INIT_TIMEOUT),

@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 
 use crate::address::base_url;
 use crate::error::Result;
-use crate::implied_models::{implied_models, openai_base_url};
+use crate::implied_models::implied_models;
 use crate::section::Section;
-use crate::{Environment, Provider, Secret};
+use crate::{Environment, ModelProfile, Provider, Secret};
 
 const KEY_NAMES: &[&str] = &["api_key", "openai_api_key", "anthropic_api_key", "google_api_key", "gemini_api_key"];
 const URL_NAMES: &[&str] = &["base_url", "api_base", "openai_api_base", "anthropic_api_url", "azure_endpoint"];
@@ -18,6 +18,8 @@ const TIMEOUT_NAMES: &[&str] = &["timeout", "request_timeout", "default_request_
 const CLIENT_OPTIONS: &[&str] = &["output_version", "streaming", "disable_streaming", "stream_chunk_timeout"];
 /// Only for catching misspellings: any other setting is passed on too.
 const COMMON_SETTINGS: &[&str] = &["top_k", "reasoning_effort", "extra_body", "model_kwargs"];
+/// What Anthropic and OpenAI charge for writing to the prompt cache, as a multiple of the input price.
+const CACHE_WRITE_PRICE_FACTOR: f64 = 1.25;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ModelConfig {
@@ -28,9 +30,13 @@ pub struct ModelConfig {
     pub model: String,
     pub display_name: Option<String>,
     pub description: Option<String>,
+    /// The model table's row for [`Self::model`], which supplies the defaults of the capabilities below.
+    pub profile: Option<&'static ModelProfile>,
 
     /// `api_key` or `google_api_key`, else [`Provider::key_variable`].
     pub api_key: Option<Secret>,
+    /// A Microsoft Entra token, which Azure takes instead of a key.
+    pub azure_ad_token: Option<Secret>,
     /// `base_url` or `api_base`, with no slash at its end. If absent, see [`Provider::default_base_url`].
     pub base_url: Option<String>,
     /// `timeout` or `request_timeout`.
@@ -39,8 +45,12 @@ pub struct ModelConfig {
     pub default_headers: BTreeMap<String, Secret>,
     /// Whether to ask for token usage in a stream.
     pub stream_usage: Option<bool>,
+    /// Forces OpenAI's Responses API, or its chat completions API. If absent, the model's name decides.
+    pub use_responses_api: Option<bool>,
 
     pub supports_thinking: bool,
+    /// Whether a run thinks when it does not say.
+    pub thinks_by_default: bool,
     pub supports_reasoning_effort: bool,
     pub supports_vision: bool,
     /// Request settings to lay over [`Self::settings`] when thinking is on, as written.
@@ -64,35 +74,49 @@ pub struct Pricing {
     pub currency: String,
     pub input_per_million: f64,
     pub output_per_million: f64,
-    pub input_cache_hit_per_million: Option<f64>,
+    pub input_cache_hit_per_million: f64,
+    pub input_cache_write_per_million: f64,
 }
 
 impl ModelConfig {
-    /// A model with no settings and no capabilities.
+    /// A model with no settings, and with the capabilities that the model table lists for it.
     pub fn new(name: impl Into<String>, provider: Provider, model: impl Into<String>) -> Self {
+        let model = model.into();
+        let profile = ModelProfile::of(&model);
+        let efforts = profile.and_then(|profile| profile.efforts.as_ref());
         Self {
             name: name.into(),
             provider,
-            model: model.into(),
+            model,
             display_name: None,
             description: None,
+            profile,
             api_key: None,
+            azure_ad_token: None,
             base_url: None,
             timeout: None,
             max_retries: None,
             default_headers: BTreeMap::new(),
             stream_usage: None,
-            supports_thinking: false,
-            supports_reasoning_effort: false,
-            supports_vision: false,
+            use_responses_api: None,
+            supports_thinking: profile.is_some_and(|profile| profile.reasons),
+            thinks_by_default: profile.is_some_and(|profile| profile.thinks_by_default),
+            supports_reasoning_effort: efforts.is_some_and(|efforts| !efforts.is_empty()),
+            supports_vision: profile.is_some_and(|profile| profile.vision),
             when_thinking_enabled: None,
             when_thinking_disabled: None,
             thinking: None,
-            context_window: None,
+            context_window: profile.map(|profile| profile.context_window),
             pricing: None,
             fallbacks: Vec::new(),
             settings: Map::new(),
         }
+    }
+
+    /// A warning, if the model's vendor no longer serves it. A gateway may still serve something under that name.
+    pub fn shutdown_warning(&self) -> Option<String> {
+        let date = self.profile?.shut_down_on()?;
+        Some(format!("the model `{}` was shut down by its vendor on {date}; choose a newer one", self.model))
     }
 
     fn read(section: &mut Section, env: &Environment) -> Result<Self> {
@@ -101,44 +125,48 @@ impl ModelConfig {
         if let Provider::Unsupported(class) = &provider {
             section.warn("use", format!("`{class}` is Python code that Antler cannot run; runs on `{name}` will fail"));
         }
-        if section.flag("use_responses_api")? == Some(true) {
-            section.warn("use_responses_api", "ignored: Antler uses the chat completions API");
-        }
         section.ignore(CLIENT_OPTIONS);
+        let defaults = Self::new(name, provider, section.required_text("model")?);
         let timeout_name = section.alias(TIMEOUT_NAMES);
+        let supports_thinking = section.flag("supports_thinking")?;
         Ok(Self {
-            model: section.required_text("model")?,
             display_name: section.text("display_name")?,
             description: section.text("description")?,
-            api_key: read_api_key(section, &provider, env)?,
-            base_url: read_base_url(section, &provider, env)?,
+            api_key: read_api_key(section, &defaults.provider, env)?,
+            azure_ad_token: read_azure_ad_token(section, &defaults.provider, env)?,
+            base_url: read_base_url(section, &defaults.provider, env)?,
             timeout: section.seconds(timeout_name)?,
             max_retries: section.integer("max_retries", 0..=100)?,
             default_headers: section.secrets("default_headers")?,
             stream_usage: section.flag("stream_usage")?,
-            supports_thinking: section.flag("supports_thinking")?.unwrap_or(false),
-            supports_reasoning_effort: section.flag("supports_reasoning_effort")?.unwrap_or(false),
-            supports_vision: section.flag("supports_vision")?.unwrap_or(false),
+            use_responses_api: section.flag("use_responses_api")?,
+            supports_thinking: supports_thinking.unwrap_or(defaults.supports_thinking),
+            thinks_by_default: supports_thinking.unwrap_or(defaults.thinks_by_default),
+            supports_reasoning_effort: (section.flag("supports_reasoning_effort")?)
+                .unwrap_or(defaults.supports_reasoning_effort),
+            supports_vision: section.flag("supports_vision")?.unwrap_or(defaults.supports_vision),
             when_thinking_enabled: section.json("when_thinking_enabled")?,
             when_thinking_disabled: section.json("when_thinking_disabled")?,
             thinking: section.json("thinking")?,
-            context_window: section.integer("context_window", 1..)?,
+            context_window: section.integer("context_window", 1..)?.or(defaults.context_window),
             pricing: section.optional("pricing", Pricing::read)?,
-            fallbacks: Vec::new(),
             settings: read_settings(section)?,
-            name,
-            provider,
+            ..defaults
         })
     }
 }
 
 impl Pricing {
     fn read(section: &mut Section) -> Result<Self> {
+        let input = section.number("input_per_million", 0.0..)?.unwrap_or(0.0);
+        let cache_hit = section.number("input_cache_hit_per_million", 0.0..)?;
+        let cache_write = section.number("input_cache_write_per_million", 0.0..)?;
         Ok(Self {
             currency: section.text("currency")?.unwrap_or_else(|| "USD".to_owned()),
-            input_per_million: section.number("input_per_million", 0.0..)?.unwrap_or(0.0),
+            input_per_million: input,
             output_per_million: section.number("output_per_million", 0.0..)?.unwrap_or(0.0),
-            input_cache_hit_per_million: section.number("input_cache_hit_per_million", 0.0..)?,
+            input_cache_hit_per_million: cache_hit.unwrap_or(input),
+            input_cache_write_per_million: cache_write.unwrap_or(input * CACHE_WRITE_PRICE_FACTOR),
         })
     }
 }
@@ -192,17 +220,30 @@ fn read_settings(section: &mut Section) -> Result<Map<String, Value>> {
 
 fn read_api_key(section: &mut Section, provider: &Provider, env: &Environment) -> Result<Option<Secret>> {
     let name = section.alias(KEY_NAMES);
-    let written = section.text(name)?;
-    let key = written.as_deref().map(str::trim).or_else(|| env.get(provider.key_variable()?));
-    Ok(key.filter(|key| !key.is_empty()).map(Secret::new))
+    Ok(match section.text(name)? {
+        Some(key) => Some(key.trim()).filter(|key| !key.is_empty()).map(Secret::new),
+        None => provider.key_from(env),
+    })
+}
+
+fn read_azure_ad_token(section: &mut Section, provider: &Provider, env: &Environment) -> Result<Option<Secret>> {
+    if *provider != Provider::AzureOpenAi {
+        return Ok(None);
+    }
+    // A key, from the entry or the environment, outranks a token that happens to be in the environment.
+    let has_key = KEY_NAMES.iter().any(|name| section.has(name)) || provider.key_from(env).is_some();
+    let from_env = if has_key { None } else { env.get("AZURE_OPENAI_AD_TOKEN") };
+    Ok(section.text("azure_ad_token")?.as_deref().map(str::trim).or(from_env).map(Secret::new))
 }
 
 fn read_base_url(section: &mut Section, provider: &Provider, env: &Environment) -> Result<Option<String>> {
     let name = section.alias(URL_NAMES);
-    match section.text(name)? {
-        Some(url) => base_url(&url).map(Some).map_err(|message| section.error(name, message)),
-        None if matches!(provider, Provider::OpenAi | Provider::PatchedOpenAi) => openai_base_url(env),
-        None if provider.default_base_url().is_some() || matches!(provider, Provider::Unsupported(_)) => Ok(None),
-        None => Err(section.missing(name)),
+    if let Some(url) = section.text(name)? {
+        return base_url(&url).map(Some).map_err(|message| section.error(name, message));
     }
+    let url = provider.base_url_from(env)?;
+    if url.is_none() && provider.default_base_url().is_none() && !matches!(provider, Provider::Unsupported(_)) {
+        return Err(section.missing(name));
+    }
+    Ok(url)
 }

@@ -8,9 +8,8 @@ use serde_json::Value;
 
 use crate::document::Document;
 use crate::error::{Result, read_text};
-use crate::implied_models::openai_base_url;
 use crate::section::Section;
-use crate::{Environment, ModelConfig, Provider, Secret, WebhooksConfig, dotenv};
+use crate::{Environment, ModelConfig, Provider, WebhooksConfig, dotenv};
 
 const FILE_NAME: &str = "langgraph.json";
 const ROUTE_SWITCHES: [&str; 5] =
@@ -168,8 +167,8 @@ impl StoreIndex {
         let embed = section.required_text("embed")?;
         let model = match embed.strip_prefix("openai:") {
             Some(model) => ModelConfig {
-                api_key: env.get("OPENAI_API_KEY").map(Secret::new),
-                base_url: openai_base_url(env)?,
+                api_key: Provider::OpenAi.key_from(env),
+                base_url: Provider::OpenAi.base_url_from(env)?,
                 ..ModelConfig::new(&embed, Provider::OpenAi, model)
             },
             None => ModelConfig::new(&embed, Provider::Unsupported(embed.clone()), &embed),

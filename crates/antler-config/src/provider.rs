@@ -1,65 +1,98 @@
 //! What a model's `use:` string stands for.
 
+use crate::address::base_url;
+use crate::error::Result;
 use crate::tools::without_package;
+use crate::{ConfigError, Environment, Secret};
 
-const OPENAI: &str = "https://api.openai.com/v1";
-const DEEPSEEK: &str = "https://api.deepseek.com/v1";
-const ANTHROPIC: &str = "https://api.anthropic.com";
-const GEMINI: &str = "https://generativelanguage.googleapis.com";
-const OLLAMA: &str = "http://localhost:11434";
-
-/// Declares each provider in one row: its class, the variable with its key, and its own address if it has one.
-macro_rules! providers {
-    ($($name:ident: $class:literal, $key_variable:expr, $base_url:expr;)*) => {
-        /// A model's wire format and quirks, named in `config.yaml` by a Python class.
-        #[derive(Debug, Clone, PartialEq, Eq)]
-        pub enum Provider {
-            $($name,)*
-            /// The built-in stand-in that serves when no model is configured.
-            Demo,
-            /// Python code that Antler cannot run; holds the `use:` string.
-            Unsupported(String),
-        }
-
-        impl Provider {
-            pub fn from_class(class: &str) -> Self {
-                match without_package(class) {
-                    $($class => Self::$name,)*
-                    _ => Self::Unsupported(class.to_owned()),
-                }
-            }
-
-            /// The variable that supplies the key when a model has no `api_key`.
-            pub fn key_variable(&self) -> Option<&'static str> {
-                match self {
-                    $(Self::$name => $key_variable,)*
-                    Self::Demo | Self::Unsupported(_) => None,
-                }
-            }
-
-            /// Where requests go when a model has no `base_url`.
-            pub fn default_base_url(&self) -> Option<&'static str> {
-                match self {
-                    $(Self::$name => $base_url,)*
-                    Self::Demo | Self::Unsupported(_) => None,
-                }
-            }
-        }
-    };
+/// A model's wire format and quirks, named in `config.yaml` by a Python class.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Provider {
+    OpenAi,
+    AzureOpenAi,
+    DeepSeek,
+    Anthropic,
+    Gemini,
+    Ollama,
+    PatchedOpenAi,
+    PatchedDeepSeek,
+    MiMo,
+    MiniMax,
+    StepFun,
+    Vllm,
+    MindIe,
+    /// The built-in stand-in that serves when no model is configured.
+    Demo,
+    /// Python code that Antler cannot run; holds the `use:` string.
+    Unsupported(String),
 }
 
-providers! {
-    OpenAi: "langchain_openai:ChatOpenAI", Some("OPENAI_API_KEY"), Some(OPENAI);
-    AzureOpenAi: "langchain_openai:AzureChatOpenAI", Some("AZURE_OPENAI_API_KEY"), None;
-    DeepSeek: "langchain_deepseek:ChatDeepSeek", Some("DEEPSEEK_API_KEY"), Some(DEEPSEEK);
-    Anthropic: "langchain_anthropic:ChatAnthropic", Some("ANTHROPIC_API_KEY"), Some(ANTHROPIC);
-    Gemini: "langchain_google_genai:ChatGoogleGenerativeAI", Some("GOOGLE_API_KEY"), Some(GEMINI);
-    Ollama: "langchain_ollama:ChatOllama", None, Some(OLLAMA);
-    PatchedOpenAi: "models.patched_openai:PatchedChatOpenAI", Some("OPENAI_API_KEY"), Some(OPENAI);
-    PatchedDeepSeek: "models.patched_deepseek:PatchedChatDeepSeek", Some("DEEPSEEK_API_KEY"), Some(DEEPSEEK);
-    MiMo: "models.patched_mimo:PatchedChatMiMo", Some("OPENAI_API_KEY"), None;
-    MiniMax: "models.patched_minimax:PatchedChatMiniMax", Some("OPENAI_API_KEY"), None;
-    StepFun: "models.patched_stepfun:PatchedChatStepFun", Some("OPENAI_API_KEY"), None;
-    Vllm: "models.vllm_provider:VllmChatModel", Some("OPENAI_API_KEY"), None;
-    MindIe: "models.mindie_provider:MindIEChatModel", Some("OPENAI_API_KEY"), None;
+impl Provider {
+    pub fn from_class(class: &str) -> Self {
+        match without_package(class) {
+            "langchain_openai:ChatOpenAI" => Self::OpenAi,
+            "langchain_openai:AzureChatOpenAI" => Self::AzureOpenAi,
+            "langchain_deepseek:ChatDeepSeek" => Self::DeepSeek,
+            "langchain_anthropic:ChatAnthropic" => Self::Anthropic,
+            "langchain_google_genai:ChatGoogleGenerativeAI" => Self::Gemini,
+            "langchain_ollama:ChatOllama" => Self::Ollama,
+            "models.patched_openai:PatchedChatOpenAI" => Self::PatchedOpenAi,
+            "models.patched_deepseek:PatchedChatDeepSeek" => Self::PatchedDeepSeek,
+            "models.patched_mimo:PatchedChatMiMo" => Self::MiMo,
+            "models.patched_minimax:PatchedChatMiniMax" => Self::MiniMax,
+            "models.patched_stepfun:PatchedChatStepFun" => Self::StepFun,
+            "models.vllm_provider:VllmChatModel" => Self::Vllm,
+            "models.mindie_provider:MindIEChatModel" => Self::MindIe,
+            _ => Self::Unsupported(class.to_owned()),
+        }
+    }
+
+    /// Where requests go when neither the model nor the environment has a base URL.
+    pub fn default_base_url(&self) -> Option<&'static str> {
+        match self {
+            Self::OpenAi | Self::PatchedOpenAi => Some("https://api.openai.com/v1"),
+            Self::DeepSeek | Self::PatchedDeepSeek => Some("https://api.deepseek.com/v1"),
+            Self::Anthropic => Some("https://api.anthropic.com"),
+            Self::Gemini => Some("https://generativelanguage.googleapis.com"),
+            Self::Ollama => Some("http://localhost:11434"),
+            _ => None,
+        }
+    }
+
+    /// The usual variable for the key of a model that has no `api_key`.
+    pub fn key_variable(&self) -> Option<&'static str> {
+        self.key_variables().first().copied()
+    }
+
+    pub(crate) fn key_from(&self, env: &Environment) -> Option<Secret> {
+        self.key_variables().iter().find_map(|name| env.get(name)).map(Secret::new)
+    }
+
+    pub(crate) fn base_url_from(&self, env: &Environment) -> Result<Option<String>> {
+        let found = self.base_url_variables().iter().find_map(|name| Some((name, env.get(name)?)));
+        found.map(|(name, url)| base_url(url).map_err(|message| ConfigError::in_variable(name, message))).transpose()
+    }
+
+    /// The variables that the vendor's own SDK reads, in its order.
+    fn key_variables(&self) -> &'static [&'static str] {
+        match self {
+            Self::AzureOpenAi => &["AZURE_OPENAI_API_KEY"],
+            Self::DeepSeek | Self::PatchedDeepSeek => &["DEEPSEEK_API_KEY"],
+            Self::Anthropic => &["ANTHROPIC_API_KEY"],
+            Self::Gemini => &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
+            Self::Ollama | Self::Demo | Self::Unsupported(_) => &[],
+            _ => &["OPENAI_API_KEY"],
+        }
+    }
+
+    fn base_url_variables(&self) -> &'static [&'static str] {
+        match self {
+            Self::OpenAi | Self::PatchedOpenAi => &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+            Self::AzureOpenAi => &["AZURE_OPENAI_ENDPOINT"],
+            Self::DeepSeek | Self::PatchedDeepSeek => &["DEEPSEEK_BASE_URL", "DEEPSEEK_API_BASE"],
+            Self::Anthropic => &["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"],
+            Self::Gemini => &["GOOGLE_BASE_URL", "GOOGLE_GEMINI_BASE_URL"],
+            _ => &[],
+        }
+    }
 }

@@ -9,17 +9,27 @@ use crate::section::Section;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SummarizationConfig {
-    pub enabled: bool,
+    pub mode: SummaryMode,
     /// One of the configured models; `None` means the first.
     pub model_name: Option<String>,
-    /// Reaching any of these starts a summary; with none, nothing does.
-    pub trigger: Vec<ContextSize>,
+    /// Reaching any of these starts a summary. `None` means a share of the model's window.
+    pub trigger: Option<Vec<ContextSize>>,
     /// How much of the newest history stays as it is.
     pub keep: ContextSize,
-    /// How much of the older history the summary model reads; `None` means all of it.
+    /// How much of the older history the summary model reads; `None` means all that fits in its window.
     pub trim_tokens_to_summarize: Option<usize>,
     /// With `{messages}`.
     pub summary_prompt: Option<String>,
+}
+
+/// When a history is summarized.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SummaryMode {
+    Never,
+    /// Only after the provider has refused a request as too long.
+    OnOverflow,
+    /// When a trigger is reached, and after an overflow.
+    OnTrigger,
 }
 
 /// An amount of history.
@@ -32,36 +42,44 @@ pub enum ContextSize {
 }
 
 impl SummarizationConfig {
-    /// For a server with no `config.yaml`, whose model's window is unknown: it leaves room in one of 128,000 tokens.
-    pub(crate) fn without_file() -> Self {
+    /// The settings of a server with no `config.yaml`.
+    pub(crate) fn automatic() -> Self {
         Self {
-            enabled: true,
+            mode: SummaryMode::OnTrigger,
             model_name: None,
-            trigger: vec![ContextSize::Tokens(80_000)],
+            trigger: None,
             keep: ContextSize::Tokens(20_000),
-            trim_tokens_to_summarize: Some(60_000),
+            trim_tokens_to_summarize: None,
             summary_prompt: None,
         }
     }
 
     pub(crate) fn read(section: &mut Section, models: &[ModelConfig]) -> Result<Self> {
         let size = |section: &mut Section| ContextSize::read(section, models);
-        let config = Self {
-            enabled: section.flag("enabled")?.unwrap_or(false),
-            model_name: read_model_name(section, models)?,
-            trigger: match section.value("trigger") {
-                Some(Value::Object(_)) => vec![section.section("trigger", size)?],
-                _ => section.list("trigger", size)?,
-            },
-            keep: section.optional("keep", size)?.unwrap_or(ContextSize::Messages(20)),
-            trim_tokens_to_summarize: (section.integer("trim_tokens_to_summarize", 1..)?)
-                .or((!section.has("trim_tokens_to_summarize")).then_some(4000)),
-            summary_prompt: section.text("summary_prompt")?,
+        let mode = match section.flag("enabled")? {
+            Some(true) => SummaryMode::OnTrigger,
+            Some(false) => SummaryMode::Never,
+            None => SummaryMode::OnOverflow,
         };
-        if config.enabled && config.trigger.is_empty() {
-            section.warn("trigger", "without a trigger, nothing is ever summarized");
-        }
-        Ok(config)
+        let trigger = match section.value("trigger") {
+            None => None,
+            Some(Value::Object(_)) => Some(vec![section.section("trigger", size)?]),
+            Some(_) => Some(section.list("trigger", size)?),
+        };
+        // A section with its own trigger was written for DeerFlow, and gets DeerFlow's defaults for the rest.
+        let (default_keep, default_trim) = match trigger {
+            Some(_) => (ContextSize::Messages(20), Some(4000)),
+            None => (Self::automatic().keep, None),
+        };
+        let trim = section.integer("trim_tokens_to_summarize", 1..)?;
+        Ok(Self {
+            mode,
+            model_name: read_model_name(section, models)?,
+            trigger,
+            keep: section.optional("keep", size)?.unwrap_or(default_keep),
+            trim_tokens_to_summarize: if section.has("trim_tokens_to_summarize") { trim } else { default_trim },
+            summary_prompt: section.text("summary_prompt")?,
+        })
     }
 }
 

@@ -17,11 +17,24 @@ const SANDBOX_TOOLS: &[(&str, &str)] = &[
     ("bash", "bash"),
 ];
 
-/// The web tools that need no key, each with its `use:`.
-const KEYLESS_WEB_TOOLS: [(&str, &str); 3] = [
-    ("web_search", "deerflow.community.ddg_search.tools:web_search_tool"),
-    ("web_fetch", "antler.web:web_fetch_tool"),
-    ("image_search", "deerflow.community.image_search.tools:image_search_tool"),
+/// The default web tools, each with its possible `use:` values. The first one that lacks no key is chosen.
+const DEFAULT_WEB_TOOLS: [(&str, &[&str]); 3] = [
+    (
+        "web_search",
+        &[
+            "deerflow.community.tavily.tools:web_search_tool",
+            "deerflow.community.brave.tools:web_search_tool",
+            "deerflow.community.ddg_search.tools:web_search_tool",
+        ],
+    ),
+    ("web_fetch", &["antler.web:web_fetch_tool"]),
+    (
+        "image_search",
+        &[
+            "deerflow.community.brave.tools:image_search_tool",
+            "deerflow.community.image_search.tools:image_search_tool",
+        ],
+    ),
 ];
 
 pub fn is_sandbox_tool(name: &str) -> bool {
@@ -46,8 +59,8 @@ impl ToolConfig {
         without_package(&self.uses).strip_prefix("sandbox.tools:")?.strip_suffix("_tool")
     }
 
-    fn by_default(name: &str, group: &str, uses: &str) -> Self {
-        let web = WebTool::named(without_package(uses)).map(WebToolConfig::new);
+    fn by_default(name: &str, group: &str, uses: &str, env: &Environment) -> Self {
+        let web = WebTool::named(without_package(uses)).map(|tool| WebToolConfig::new(tool, env));
         Self { name: name.to_owned(), group: group.to_owned(), uses: uses.to_owned(), web, max_results: None }
     }
 
@@ -76,7 +89,8 @@ impl fmt::Debug for ToolConfig {
     }
 }
 
-/// Without a `tools` key, every sandbox tool and the keyless web tools. A key whose items were all commented out gives none.
+/// Without a `tools` key, the agent gets every sandbox tool and the default web tools. A `tools` key whose items are
+/// all commented out gives it no tools.
 pub(crate) fn read_tools(root: &mut Section, env: &Environment) -> Result<Vec<ToolConfig>> {
     let tools = root.list("tools", |tool| ToolConfig::read(tool, env))?;
     if root.has("tools") {
@@ -84,8 +98,11 @@ pub(crate) fn read_tools(root: &mut Section, env: &Environment) -> Result<Vec<To
     }
     let sandbox = SANDBOX_TOOLS
         .iter()
-        .map(|(name, group)| ToolConfig::by_default(name, group, &format!("deerflow.sandbox.tools:{name}_tool")));
-    let web = KEYLESS_WEB_TOOLS.map(|(name, uses)| ToolConfig::by_default(name, "web", uses));
+        .map(|(name, group)| ToolConfig::by_default(name, group, &format!("deerflow.sandbox.tools:{name}_tool"), env));
+    let web = DEFAULT_WEB_TOOLS.into_iter().filter_map(|(name, choices)| {
+        let mut tools = choices.iter().map(|uses| ToolConfig::by_default(name, "web", uses, env));
+        tools.find(|tool| tool.web.as_ref().is_some_and(|web| web.missing_key().is_none()))
+    });
     Ok(sandbox.chain(web).collect())
 }
 

@@ -51,6 +51,20 @@ pub struct WebToolConfig {
     pub allow_private_addresses: bool,
     /// The hosts that it may reach whatever their address.
     pub allow_hosts: Vec<Host>,
+    /// The HTTP proxy through which the built-in fetcher sends every request.
+    pub proxy: Option<Url>,
+}
+
+impl SearchVendor {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Brave => "Brave",
+            Self::DuckDuckGo => "DuckDuckGo",
+            Self::Firecrawl => "Firecrawl",
+            Self::SearXng => "SearXNG",
+            Self::Tavily => "Tavily",
+        }
+    }
 }
 
 impl WebTool {
@@ -84,6 +98,21 @@ impl WebTool {
         }
     }
 
+    /// For a tool that uses DuckDuckGo, advice on how to switch to a vendor with a key.
+    pub fn keyed_alternatives(self) -> Option<&'static str> {
+        match self {
+            Self::Search(SearchVendor::DuckDuckGo) => Some(
+                "For reliable search, set TAVILY_API_KEY or BRAVE_SEARCH_API_KEY in the environment or .env, and \
+                 restart. If config.yaml lists `tools`, also change `ddg_search` there to `tavily` or `brave`.",
+            ),
+            Self::ImageSearch(ImageVendor::DuckDuckGo) => Some(
+                "For reliable image search, set BRAVE_SEARCH_API_KEY in the environment or .env, and restart. If \
+                 config.yaml lists `tools`, also change `community.image_search` there to `community.brave`.",
+            ),
+            _ => None,
+        }
+    }
+
     /// Where the key comes from when the entry has none.
     fn key_variable(self) -> Option<&'static str> {
         match self {
@@ -97,14 +126,15 @@ impl WebTool {
 }
 
 impl WebToolConfig {
-    pub(crate) fn new(tool: WebTool) -> Self {
+    pub(crate) fn new(tool: WebTool, env: &Environment) -> Self {
         Self {
             tool,
             base_url: None,
-            api_key: None,
+            api_key: tool.key_variable().and_then(|name| env.get(name)).map(Secret::new),
             timeout: Duration::from_secs(if tool == WebTool::Fetch(FetchVendor::Jina) { 10 } else { 30 }),
             allow_private_addresses: false,
             allow_hosts: Vec::new(),
+            proxy: None,
         }
     }
 
@@ -116,22 +146,31 @@ impl WebToolConfig {
     }
 
     pub(crate) fn read(tool: WebTool, section: &mut Section, env: &Environment) -> Result<Self> {
-        let mut config = Self::new(tool);
+        let mut config = Self::new(tool, env);
         config.timeout = section.seconds("timeout")?.unwrap_or(config.timeout);
         if tool == WebTool::Fetch(FetchVendor::BuiltIn) {
             config.allow_private_addresses = section.flag("allow_private_addresses")?.unwrap_or(false);
             config.allow_hosts = read_hosts(section)?;
+            config.proxy = read_proxy(section)?;
             return Ok(config);
         }
         let written = section.text("api_key")?;
         let key = written.as_deref().map(str::trim).filter(|key| !key.is_empty());
-        config.api_key = key.or_else(|| env.get(tool.key_variable()?)).map(Secret::new);
+        config.api_key = key.map(Secret::new).or(config.api_key);
         let base_url = section.text("base_url")?.as_deref().map(web_url).transpose();
         config.base_url = base_url.map_err(|message| section.error("base_url", message))?;
         if let Some(advice) = config.missing_key() {
             section.warn("use", advice);
         }
         Ok(config)
+    }
+}
+
+fn read_proxy(section: &mut Section) -> Result<Option<Url>> {
+    let Some(text) = section.text("proxy")?.filter(|text| !text.trim().is_empty()) else { return Ok(None) };
+    match Url::parse(&text) {
+        Ok(url) if url.scheme() == "http" => Ok(Some(url)),
+        _ => Err(section.error("proxy", "expected an address that starts with http://, such as http://proxy:3128")),
     }
 }
 

@@ -9,13 +9,13 @@ use serde_json::value::RawValue;
 
 use crate::ModelError;
 
-/// A model with its settings chosen. Dropping a call's future hangs up on the provider.
+/// A model with its settings chosen. Dropping a call's future closes its request to the provider.
 #[async_trait]
 pub trait ChatModel: Send + Sync {
     /// The name under which it is configured.
     fn name(&self) -> &str;
 
-    /// Asks for the next AI message, and passes its pieces to `sink` as they arrive.
+    /// Asks for the next AI message, and passes its deltas to `sink` as they arrive.
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError>;
 
     /// A side call, such as for a title: one question, no tools, and nothing streamed.
@@ -33,7 +33,7 @@ pub struct ChatRequest {
     pub tools: Vec<Arc<ToolSpec>>,
 }
 
-/// A tool as the model is told of it.
+/// A tool as it is described to the model.
 #[derive(Debug)]
 pub struct ToolSpec {
     pub name: String,
@@ -46,8 +46,15 @@ pub struct ToolSpec {
 pub trait ReplySink: Send {
     fn delta(&mut self, delta: MessageDelta<'_>);
 
-    /// Says why the reply is slow to begin. None comes after a delta.
+    /// Says why the reply is slow to begin. A notice never follows a delta, unless [`Self::restart`] came between.
     fn notice(&mut self, _notice: Notice<'_>) {}
+
+    /// Discards the deltas so far, because the reply broke off and will be requested again from its start.
+    ///
+    /// Returns whether the sink can do that. If it cannot, the call fails rather than send it the same text twice.
+    fn restart(&mut self) -> bool {
+        false
+    }
 }
 
 /// A failure that a call is about to work around.
@@ -68,36 +75,41 @@ pub enum Notice<'a> {
     },
 }
 
-/// The sink of a call that nobody watches.
-pub(crate) struct NullSink;
+/// The sink of a call whose deltas nobody needs.
+pub struct NullSink;
 
 impl ReplySink for NullSink {
     fn delta(&mut self, _: MessageDelta<'_>) {}
+
+    fn restart(&mut self) -> bool {
+        true
+    }
 }
 
-/// Remembers whether a sink was shown anything, after which a second attempt would repeat it.
+/// Wraps a sink so that it is asked to restart only if it has received a delta.
 pub(crate) struct TrackingSink<'a> {
     sink: &'a mut dyn ReplySink,
-    shown: bool,
+    has_output: bool,
 }
 
 impl<'a> TrackingSink<'a> {
     pub(crate) fn new(sink: &'a mut dyn ReplySink) -> Self {
-        Self { sink, shown: false }
-    }
-
-    pub(crate) fn has_output(&self) -> bool {
-        self.shown
+        Self { sink, has_output: false }
     }
 }
 
 impl ReplySink for TrackingSink<'_> {
     fn delta(&mut self, delta: MessageDelta<'_>) {
-        self.shown = true;
+        self.has_output = true;
         self.sink.delta(delta);
     }
 
     fn notice(&mut self, notice: Notice<'_>) {
         self.sink.notice(notice);
+    }
+
+    fn restart(&mut self) -> bool {
+        self.has_output = self.has_output && !self.sink.restart();
+        !self.has_output
     }
 }

@@ -62,9 +62,16 @@ fn respond(request: &ChatRequest) -> (String, Option<ToolCall>) {
 }
 
 fn command_in(text: &str) -> Option<&str> {
-    let after_uploads = || Some(text.trim_start().strip_prefix("<uploaded_files>")?.split_once("</uploaded_files>")?.1);
-    let command = after_uploads().unwrap_or(text).trim_start().strip_prefix('!')?.trim();
+    let typed = without_leading_tag(without_leading_tag(text, "reminder"), "uploaded_files");
+    let command = typed.trim_start().strip_prefix('!')?.trim();
     (!command.is_empty()).then_some(command)
+}
+
+/// Skips a block that a middleware put before the user's words.
+fn without_leading_tag<'a>(text: &'a str, tag: &str) -> &'a str {
+    let rest =
+        text.trim_start().strip_prefix(&format!("<{tag}>")).and_then(|rest| rest.split_once(&format!("</{tag}>")));
+    rest.map_or(text, |(_, after)| after)
 }
 
 /// A code block that nothing in `text` can close.
@@ -98,6 +105,7 @@ mod tests {
         for (said, command) in [
             ("!ls -l", Some("ls -l")),
             ("<uploaded_files>\n- a!.txt\n</uploaded_files>\n\n! cat a", Some("cat a")),
+            ("<reminder>\nToday is Monday.\n</reminder>\n\n!date", Some("date")),
             ("hello !ls", None),
             ("!", None),
         ] {

@@ -8,9 +8,10 @@ use antler_net::Clients;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::ModelError;
-use crate::http::{Endpoint, Secrets, connection_error, error_for_status};
+use crate::http::{Endpoint, OpenAiClient, Secrets};
 use crate::retry::Retries;
+use crate::wire::openai;
+use crate::{ModelError, Outage};
 
 /// How many texts go in one request. Local servers take far fewer than OpenAI does.
 const BATCH_SIZE: usize = 32;
@@ -49,8 +50,7 @@ impl Embeddings {
             return Err(ModelError::misconfigured("set OPENAI_API_KEY, or OPENAI_BASE_URL for a server without keys"));
         }
         let mut endpoint = Endpoint::new(config)?;
-        endpoint.route("/embeddings");
-        endpoint.authorize(config, "authorization", "Bearer ")?;
+        openai::authorize(config, &mut endpoint)?;
         Ok(Self { model: config.model.clone(), dims, endpoint, secrets: Secrets::of(config), clients })
     }
 
@@ -78,13 +78,12 @@ impl Embeddings {
     }
 
     async fn request(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
-        let Endpoint { url, headers } = self.endpoint.clone();
         let body = json!({"model": self.model, "input": texts, "encoding_format": "float"});
-        let client = self.clients.for_url(&url).await.map_err(|error| ModelError::misconfigured(error.to_string()))?;
-        let request = client.post(url).headers(headers).timeout(TIMEOUT).json(&body);
-        let response = error_for_status(request.send().await.map_err(connection_error)?).await?;
-        let Reply { mut data } = serde_json::from_slice(&response.bytes().await.map_err(connection_error)?)
-            .map_err(|error| ModelError::unreadable(format!("the reply holds no embeddings: {error}")))?;
+        let client = self.clients.for_url(&self.endpoint.url).await;
+        let client = client.map_err(|error| ModelError::misconfigured(error.to_string()))?;
+        let request = OpenAiClient::new(client, self.endpoint.clone()).embed(body);
+        let timed_out = |_| ModelError::unavailable(Outage::Timeout, format!("no embeddings came within {TIMEOUT:?}"));
+        let Reply { mut data } = tokio::time::timeout(TIMEOUT, request).await.map_err(timed_out)??;
         if data.len() != texts.len() {
             return Err(ModelError::unreadable(format!("{} vectors came for {} texts", data.len(), texts.len())));
         }

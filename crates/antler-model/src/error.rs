@@ -55,6 +55,10 @@ impl ModelError {
         matches!(self, Self::ContextOverflow { .. })
     }
 
+    pub(crate) fn is_connection_failure(&self) -> bool {
+        matches!(self, Self::Unavailable { outage: Outage::Connection, .. })
+    }
+
     pub(crate) fn unavailable(outage: Outage, message: impl Into<String>) -> Self {
         Self::Unavailable { outage, retry_after: None, message: message.into() }
     }

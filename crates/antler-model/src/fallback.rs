@@ -1,4 +1,4 @@
-//! A model that others stand in for when it fails.
+//! A model with fallbacks, which are asked when it fails.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use crate::chat::TrackingSink;
 use crate::{ChatModel, ChatRequest, ModelError, Notice, ReplySink};
 
-/// Asks each model in turn, until one replies or has shown part of a reply.
+/// Asks each model in turn, until one replies.
 ///
 /// A context overflow is returned at once, since its remedy is a shorter history.
 pub(crate) struct Fallback {
@@ -30,15 +30,17 @@ impl ChatModel for Fallback {
 
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
         let mut sink = TrackingSink::new(sink);
-        let (mut model, mut others) = (&self.first, self.others.iter());
+        let mut model = &self.first;
+        let mut others = self.others.iter();
         let mut earlier_failures = String::new();
         loop {
             let error = match model.reply(request, &mut sink).await {
                 Ok(message) => return Ok(message),
                 Err(error) => error,
             };
-            let Some(next) = others.next().filter(|_| !sink.has_output() && !error.is_context_overflow()) else {
-                return Err(error.map_message(|last| format!("{earlier_failures}{last}")));
+            let next = match others.next() {
+                Some(next) if !error.is_context_overflow() && sink.restart() => next,
+                _ => return Err(error.map_message(|last| format!("{earlier_failures}{last}"))),
             };
             tracing::warn!("{error}; falling back to `{}`", next.name());
             sink.notice(Notice::Fallback { from: model.name(), to: next.name(), error: &error });

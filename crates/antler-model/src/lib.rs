@@ -1,8 +1,10 @@
 //! Chat models and their providers.
 //!
 //! [`Models`] makes a [`ChatModel`] from its configuration. All remote models share one way to send, read and retry
-//! (`remote`) and to join a reply's pieces (`builder`); a provider adds only its spelling of them (`wire`).
+//! (`remote`) and to join a reply's deltas (`reply`). A provider adds only its request and event formats (`wire`).
 
+mod api_choice;
+mod catalog;
 mod chat;
 mod demo;
 mod embeddings;
@@ -15,13 +17,15 @@ mod repair;
 mod replay;
 mod reply;
 mod retry;
+mod server_limits;
 mod settings;
 #[cfg(test)]
 mod testing;
+mod tool_schema;
 mod traced;
 mod wire;
 
-pub use chat::{ChatModel, ChatRequest, Notice, ReplySink, ToolSpec};
+pub use chat::{ChatModel, ChatRequest, Notice, NullSink, ReplySink, ToolSpec};
 pub use embeddings::Embeddings;
 pub use error::{ModelError, Outage};
 pub use models::{ModelOptions, Models};

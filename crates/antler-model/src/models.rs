@@ -10,30 +10,42 @@ use antler_protocol::JsonObject;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use crate::api_choice::{ResponsesOrChat, prefers_responses};
 use crate::demo::Demo;
 use crate::fallback::Fallback;
-use crate::remote::Remote;
+use crate::http::Secrets;
+use crate::remote::{Remote, SharedState};
+use crate::server_limits::ServerLimits;
 use crate::settings::Settings;
+use crate::tool_schema::SchemaCache;
 use crate::traced::Traced;
-use crate::wire::{self, Wire};
-use crate::{ChatModel, Embeddings, ModelError};
+use crate::wire::anthropic::Anthropic;
+use crate::wire::chat_completions::ChatCompletions;
+use crate::wire::gemini::Gemini;
+use crate::wire::ollama::Ollama;
+use crate::wire::responses::Responses;
+use crate::{ChatModel, Embeddings, ModelError, catalog};
 
 /// Makes models that share one pool of connections. Cheap to make and to clone.
 #[derive(Clone, Default)]
 pub struct Models {
     clients: Arc<Clients>,
+    schemas: Arc<SchemaCache>,
     concurrency_limits: Arc<Mutex<ConcurrencyLimits>>,
+    server_limits: Arc<Mutex<LimitsByServer>>,
 }
 
-/// What enforces `max_concurrent_requests`, by a model's name and limit.
+/// The semaphores that enforce `max_concurrent_requests`, by a model's name and limit.
 type ConcurrencyLimits = HashMap<(String, NonZeroU16), Arc<Semaphore>>;
+/// What servers have refused, by the provider's name for the model and the base URL.
+type LimitsByServer = HashMap<(String, Option<String>), Arc<Mutex<ServerLimits>>>;
 
 /// What a run chooses about its model. A model ignores the choices that it does not support.
 #[derive(Clone, Debug, Default)]
 pub struct ModelOptions {
     pub thinking: bool,
     pub reasoning_effort: Option<String>,
-    /// Laid over the configured settings: a custom agent's `temperature` and `max_tokens`.
+    /// Overrides of the configured settings: a custom agent's `temperature` and `max_tokens`.
     pub settings: JsonObject,
 }
 
@@ -50,11 +62,15 @@ impl Models {
 
     /// The model, backed by its `fallbacks`. Does no I/O.
     pub fn chat(&self, config: &ModelConfig, options: &ModelOptions) -> Result<Arc<dyn ChatModel>, ModelError> {
-        let first = self.single(config, options)?;
+        let single = |config: &ModelConfig| {
+            let model = self.without_fallbacks(config, options);
+            model.map_err(|error| error.map_message(|cause| format!("model `{}`: {cause}", config.name)))
+        };
+        let first = single(config)?;
         if config.fallbacks.is_empty() {
             return Ok(first);
         }
-        let others = config.fallbacks.iter().map(|other| self.single(other, options)).collect::<Result<_, _>>()?;
+        let others = config.fallbacks.iter().map(single).collect::<Result<_, _>>()?;
         Ok(Arc::new(Fallback::new(first, others)))
     }
 
@@ -63,43 +79,63 @@ impl Models {
         Embeddings::new(config, dims, self.clients.clone())
     }
 
-    fn single(&self, config: &ModelConfig, options: &ModelOptions) -> Result<Arc<dyn ChatModel>, ModelError> {
-        let model = match &config.provider {
-            Provider::Anthropic => self.remote::<wire::anthropic::Anthropic>("anthropic", config, options),
-            Provider::Gemini => self.remote::<wire::gemini::Gemini>("gcp.gemini", config, options),
-            Provider::Ollama => self.remote::<wire::ollama::Ollama>("ollama", config, options),
-            Provider::AzureOpenAi => {
-                self.remote::<wire::chat_completions::ChatCompletions>("azure.ai.openai", config, options)
-            }
-            Provider::DeepSeek | Provider::PatchedDeepSeek => {
-                self.remote::<wire::chat_completions::ChatCompletions>("deepseek", config, options)
-            }
-            Provider::Demo => return Ok(Arc::new(Demo)),
-            Provider::Unsupported(class) => {
-                Err(ModelError::misconfigured(format!("`{class}` is Python code that Antler cannot run")))
-            }
-            _ => self.remote::<wire::chat_completions::ChatCompletions>("openai", config, options),
-        };
-        model.map_err(|error| error.map_message(|cause| format!("model `{}`: {cause}", config.name)))
+    /// The names of the models that `config`'s provider serves. Empty if the provider has no such list.
+    pub async fn list(&self, config: &ModelConfig) -> Result<Vec<String>, ModelError> {
+        let names = catalog::list_models(config, &self.clients).await;
+        names.map_err(|error| error.map_message(|cause| Secrets::of(config).hide(cause)))
     }
 
-    /// `vendor` is what traces call the provider.
-    fn remote<W: Wire>(
+    fn without_fallbacks(
         &self,
-        vendor: &'static str,
         config: &ModelConfig,
         options: &ModelOptions,
     ) -> Result<Arc<dyn ChatModel>, ModelError> {
+        let thinking = options.thinks(config);
         let mut settings = Settings::resolve(config, options);
-        let concurrency_limit =
-            settings.take("max_concurrent_requests")?.map(|limit| self.concurrency_limit(&config.name, limit));
-        let remote =
-            Remote::<W>::new(config, options.thinks(config), settings, self.clients.clone(), concurrency_limit)?;
-        Ok(Arc::new(Traced { inner: remote, vendor, model: config.model.clone() }))
+        let shared = self.shared_state(config, settings.take("max_concurrent_requests")?);
+        Ok(match (&config.provider, config.use_responses_api) {
+            (Provider::Demo, _) => Arc::new(Demo),
+            (Provider::Unsupported(class), _) => {
+                return Err(ModelError::misconfigured(format!("`{class}` is Python code that Antler cannot run")));
+            }
+            (Provider::Anthropic, _) => traced(config, Remote::<Anthropic>::new(config, thinking, settings, shared)?),
+            (Provider::Gemini, _) => traced(config, Remote::<Gemini>::new(config, thinking, settings, shared)?),
+            (Provider::Ollama, _) => traced(config, Remote::<Ollama>::new(config, thinking, settings, shared)?),
+            (_, Some(true)) => traced(config, Remote::<Responses>::new(config, thinking, settings, shared)?),
+            (_, None) if prefers_responses(config) => {
+                let server_limits = shared.server_limits.clone();
+                let responses = Remote::<Responses>::new(config, thinking, settings.clone(), shared.clone())?;
+                let chat = Remote::<ChatCompletions>::new(config, thinking, settings, shared)?;
+                traced(config, ResponsesOrChat { responses, chat, server_limits })
+            }
+            _ => traced(config, Remote::<ChatCompletions>::new(config, thinking, settings, shared)?),
+        })
     }
 
-    fn concurrency_limit(&self, name: &str, limit: NonZeroU16) -> Arc<Semaphore> {
-        let new = || Arc::new(Semaphore::new(limit.get().into()));
-        self.concurrency_limits.lock().entry((name.to_owned(), limit)).or_insert_with(new).clone()
+    fn shared_state(&self, config: &ModelConfig, max_concurrent_requests: Option<NonZeroU16>) -> SharedState {
+        let semaphore = |limit: NonZeroU16| {
+            let new = || Arc::new(Semaphore::new(limit.get().into()));
+            self.concurrency_limits.lock().entry((config.name.clone(), limit)).or_insert_with(new).clone()
+        };
+        let server = (config.model.clone(), config.base_url.clone());
+        SharedState {
+            clients: self.clients.clone(),
+            schemas: self.schemas.clone(),
+            server_limits: self.server_limits.lock().entry(server).or_default().clone(),
+            concurrency_limit: max_concurrent_requests.map(semaphore),
+        }
     }
+}
+
+fn traced(config: &ModelConfig, model: impl ChatModel + 'static) -> Arc<dyn ChatModel> {
+    // These are OpenTelemetry's names for the providers.
+    let vendor = match config.provider {
+        Provider::Anthropic => "anthropic",
+        Provider::Gemini => "gcp.gemini",
+        Provider::Ollama => "ollama",
+        Provider::AzureOpenAi => "azure.ai.openai",
+        Provider::DeepSeek | Provider::PatchedDeepSeek => "deepseek",
+        _ => "openai",
+    };
+    Arc::new(Traced { inner: model, vendor, model: config.model.clone() })
 }

@@ -1,22 +1,25 @@
 //! A model behind an HTTP API: one way to send, read and retry, whatever the wire format.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use antler_config::ModelConfig;
 use antler_net::Clients;
 use antler_protocol::Message;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::chat::TrackingSink;
-use crate::http::{self, Body, Endpoint, EventSplitter, Secrets};
+use crate::http::{Arrival, Endpoint, EventStream, Secrets};
 use crate::reply::{ModelIdentity, ReplyBuilder, StreamState};
 use crate::retry::Retries;
+use crate::server_limits::ServerLimits;
 use crate::settings::Settings;
-use crate::wire::Wire;
-use crate::{ChatModel, ChatRequest, ModelError, Notice, Outage, ReplySink, replay};
+use crate::tool_schema::{self, SchemaCache};
+use crate::wire::{Decoder, Wire};
+use crate::{ChatModel, ChatRequest, ModelError, Notice, Outage, ReplySink, ToolSpec, replay};
 
 /// Some providers send nothing while a model writes the arguments of a long tool call.
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(240);
@@ -24,16 +27,36 @@ const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(240);
 const USAGE_GRACE: Duration = Duration::from_secs(2);
 /// How long the end of the body may lag behind the last event. Only a body read to its end frees its connection.
 const CLOSE_GRACE: Duration = Duration::from_millis(50);
+/// Several times the longest reply that any model writes. It stops a server that streams without end.
+const MAX_REPLY_BYTES: usize = 8 * 1024 * 1024;
+
+/// What outlives a run: the state that all uses of one configured model share.
+#[derive(Clone)]
+pub(crate) struct SharedState {
+    pub(crate) clients: Arc<Clients>,
+    pub(crate) schemas: Arc<SchemaCache>,
+    pub(crate) server_limits: Arc<Mutex<ServerLimits>>,
+    pub(crate) concurrency_limit: Option<Arc<Semaphore>>,
+}
 
 pub(crate) struct Remote<W> {
     wire: W,
     identity: ModelIdentity,
     endpoint: Endpoint,
     secrets: Secrets,
-    clients: Arc<Clients>,
-    concurrency_limit: Option<Arc<Semaphore>>,
+    shared: SharedState,
     idle_timeout: Duration,
     max_retries: Option<u32>,
+    has_fallbacks: bool,
+    omitted_tools_warning: Once,
+}
+
+/// One call's request, with the changes that the provider's refusals have forced so far.
+struct AdaptedRequest {
+    request: ChatRequest,
+    limits: ServerLimits,
+    has_new_limits: bool,
+    is_replay_stripped: bool,
 }
 
 #[async_trait]
@@ -43,35 +66,44 @@ impl<W: Wire> ChatModel for Remote<W> {
     }
 
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
-        // Waiting for a turn is no failure, so it uses up none of the patience for those.
-        let _permit = match &self.concurrency_limit {
+        // The permit comes first, so that waiting for it does not count against the deadline for retries.
+        let _permit = match &self.shared.concurrency_limit {
             Some(concurrency_limit) => concurrency_limit.acquire().await.ok(),
             None => None,
         };
         let mut sink = TrackingSink::new(sink);
-        let mut retries = Retries::new(self.max_retries);
-        let mut unsigned = None;
+        let mut retries =
+            if self.has_fallbacks { Retries::with_fallbacks(self.max_retries) } else { Retries::new(self.max_retries) };
+        let mut adapted = self.adapt(request);
         loop {
-            let error = match self.attempt(unsigned.as_ref().unwrap_or(request), &mut sink).await {
-                Ok(message) => return Ok(message),
+            let error = match self.attempt(&adapted, &mut sink).await {
+                Ok(message) => {
+                    // A limit is kept only once a request that respects it has succeeded.
+                    if adapted.has_new_limits {
+                        *self.shared.server_limits.lock() = adapted.limits;
+                    }
+                    return Ok(message);
+                }
                 Err(error) => {
                     error.map_message(|cause| format!("model `{}`: {}", self.name(), self.secrets.hide(cause)))
                 }
             };
-            if sink.has_output() {
-                return Err(error);
-            }
-            if unsigned.is_none() && replay::is_refused(&error) {
-                unsigned = replay::stripped(request);
-                if unsigned.is_some() {
-                    tracing::info!("{error}; asking again without the earlier reasoning");
-                    continue;
-                }
+            if self.adapt_to_refusal(&mut adapted, request, &error) && sink.restart() {
+                tracing::info!("{error}; asking again without what was refused");
+                continue;
             }
             let Some(wait) = retries.after(&error) else { return Err(error) };
+            if !sink.restart() {
+                return Err(error);
+            }
             tracing::warn!("{error}; trying again in {wait:.1?}");
-            let (attempt, max_attempts) = (retries.failures(), retries.max_attempts());
-            sink.notice(Notice::Retry { model: self.name(), attempt, max_attempts, wait, error: &error });
+            sink.notice(Notice::Retry {
+                model: self.name(),
+                attempt: retries.failures(),
+                max_attempts: retries.max_attempts(),
+                wait,
+                error: &error,
+            });
             sleep(wait).await;
         }
     }
@@ -82,10 +114,9 @@ impl<W: Wire> Remote<W> {
         config: &ModelConfig,
         thinking: bool,
         mut settings: Settings,
-        clients: Arc<Clients>,
-        concurrency_limit: Option<Arc<Semaphore>>,
+        shared: SharedState,
     ) -> Result<Self, ModelError> {
-        // A template that can turn thinking off opens the tag only when it is on.
+        // A chat template that can turn thinking off opens the `<think>` tag only when thinking is on.
         let starts_in_reasoning = settings.take("starts_in_reasoning")?.unwrap_or(false);
         let identity = ModelIdentity::new(config, starts_in_reasoning && (thinking || !config.supports_thinking));
         let mut endpoint = Endpoint::new(config)?;
@@ -94,64 +125,116 @@ impl<W: Wire> Remote<W> {
             identity,
             endpoint,
             secrets: Secrets::of(config),
-            clients,
-            concurrency_limit,
+            shared,
             idle_timeout: config.timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_IDLE_TIMEOUT),
             max_retries: config.max_retries,
+            has_fallbacks: !config.fallbacks.is_empty(),
+            omitted_tools_warning: Once::new(),
         })
     }
 
-    async fn attempt(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
-        let client = self.clients.for_url(&self.endpoint.url).await;
+    /// Leaves out what this server is already known to refuse.
+    fn adapt(&self, original: &ChatRequest) -> AdaptedRequest {
+        let limits = self.shared.server_limits.lock().clone();
+        let mut request = ChatRequest {
+            system_prompt: original.system_prompt.clone(),
+            messages: original.messages.clone(),
+            tools: self.accepted_tools(&original.tools, &limits),
+        };
+        self.identity.owner.strip_voided(&mut request);
+        AdaptedRequest { request, limits, has_new_limits: false, is_replay_stripped: false }
+    }
+
+    /// Leaves out what `error` refuses. Returns whether that changed anything, so that another attempt may succeed.
+    fn adapt_to_refusal(&self, adapted: &mut AdaptedRequest, original: &ChatRequest, error: &ModelError) -> bool {
+        if adapted.limits.learn(error, &adapted.request.tools) {
+            adapted.request.tools = self.accepted_tools(&original.tools, &adapted.limits);
+            adapted.has_new_limits = true;
+            return true;
+        }
+        let is_stripped = replay::is_refused(error) && self.identity.owner.strip(&mut adapted.request.messages);
+        adapted.is_replay_stripped |= is_stripped;
+        is_stripped
+    }
+
+    /// As many tools as the server takes, from the first, each with a schema that it accepts.
+    fn accepted_tools(&self, tools: &[Arc<ToolSpec>], limits: &ServerLimits) -> Vec<Arc<ToolSpec>> {
+        let max_tools = limits.max_tools.or(self.wire.max_tools()).unwrap_or(usize::MAX);
+        let (offered, omitted) = tools.split_at(max_tools.min(tools.len()));
+        if !omitted.is_empty() {
+            self.omitted_tools_warning.call_once(|| {
+                let names = Vec::from_iter(omitted.iter().map(|tool| tool.name.as_str())).join(", ");
+                tracing::warn!("model `{}` takes at most {max_tools} tools, so it is not offered {names}", self.name());
+            });
+        }
+        let accepted = |tool: &Arc<ToolSpec>| {
+            let tool = self.shared.schemas.portable(tool);
+            if limits.refused_schemas.contains(&tool.name) { tool_schema::simplified(&tool) } else { tool }
+        };
+        offered.iter().map(accepted).collect()
+    }
+
+    async fn attempt(&self, adapted: &AdaptedRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
+        let AdaptedRequest { request, limits, .. } = adapted;
+        let client = self.shared.clients.for_url(&self.endpoint.url).await;
         let client = client.map_err(|error| ModelError::misconfigured(error.to_string()))?;
-        let exchange =
-            async { http::error_for_status(W::post(client, &self.endpoint, self.wire.body(request)).await?).await };
-        let response = timeout(self.idle_timeout, exchange).await.map_err(|_| self.silence())??;
-        let mut builder = ReplyBuilder::new(&self.identity, &request.messages, sink);
-        self.read(Body::of(response), &mut builder).await?;
+        let mut endpoint = self.endpoint.clone();
+        self.wire.add_headers(limits, &mut endpoint)?;
+        let sending = W::send(client, endpoint, self.wire.body(request, limits));
+        let events = timeout(self.idle_timeout, sending).await.map_err(|_| self.idle_timeout_error())??;
+
+        let mut builder = ReplyBuilder::new(&self.identity, request, sink);
+        if adapted.is_replay_stripped {
+            builder.replay.insert(replay::VOIDS_EARLIER.into(), true.into());
+        }
+        self.read(events, &mut builder).await?;
         Ok(builder.into_message())
     }
 
-    async fn read(&self, mut body: Body, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-        let mut events = EventSplitter::new(W::FRAMING);
+    async fn read(&self, mut events: EventStream, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        let mut decoder = W::Decoder::default();
         let mut deadline = Instant::now() + self.idle_timeout;
-        let fault = loop {
-            let bytes = match timeout_at(deadline, body.next()).await {
-                Ok(Ok(Some(bytes))) => bytes,
-                Ok(Ok(None)) => {
+        let end_of_stream = loop {
+            let was_closed = builder.stream_state() == StreamState::Closed;
+            let arrival = match timeout_at(deadline, events.read(|event| decode(&mut decoder, event, builder))).await {
+                Ok(Ok(Arrival::End)) => {
                     break ModelError::unavailable(Outage::Connection, "the reply ended before it was complete");
                 }
-                Ok(Err(error)) => break http::connection_error(error),
-                Err(_) => break self.silence(),
+                Ok(Ok(arrival)) => arrival,
+                Ok(Err(error)) if error.is_connection_failure() => break error,
+                Ok(Err(error)) => return Err(error),
+                Err(_) => break self.idle_timeout_error(),
             };
-            if builder.stream_state() != StreamState::Closed {
-                // Keep-alive comments show that the provider is at work, but must not prolong a finished reply.
-                let had_event = events.feed(&bytes, |event| decode::<W>(event, builder))?;
-                match builder.stream_state() {
-                    StreamState::Streaming => deadline = Instant::now() + self.idle_timeout,
-                    StreamState::Finished if had_event => deadline = Instant::now() + USAGE_GRACE,
-                    StreamState::Finished => {}
-                    StreamState::Closed => deadline = Instant::now() + CLOSE_GRACE,
-                }
-            }
-            if builder.stream_state() != StreamState::Streaming && deadline <= Instant::now() {
-                return Ok(());
+            // Keep-alive comments show that the provider is at work, but must not prolong a finished reply.
+            match builder.stream_state() {
+                StreamState::Streaming => deadline = Instant::now() + self.idle_timeout,
+                StreamState::Finished if arrival == Arrival::Events => deadline = Instant::now() + USAGE_GRACE,
+                StreamState::Closed if !was_closed => deadline = Instant::now() + CLOSE_GRACE,
+                _ if deadline <= Instant::now() => return Ok(()),
+                _ => {}
             }
         };
-        match events.finish(|event| decode::<W>(event, builder)) {
-            // Half an event is no news: the fault says more, and a finished reply does not need it.
-            Ok(()) | Err(ModelError::Unavailable { outage: Outage::Connection, .. }) => {}
-            Err(error) => return Err(error),
+        match events.finish(|event| decode(&mut decoder, event, builder)) {
+            // A cut event is ignored: `end_of_stream` explains it better, and a finished reply does not need it.
+            Err(error) if !error.is_connection_failure() => Err(error),
+            _ if builder.stream_state() == StreamState::Streaming => Err(end_of_stream),
+            _ => Ok(()),
         }
-        if builder.stream_state() == StreamState::Streaming { Err(fault) } else { Ok(()) }
     }
 
-    fn silence(&self) -> ModelError {
+    fn idle_timeout_error(&self) -> ModelError {
         let message = format!("the provider sent nothing for {:?} (the model's `timeout`)", self.idle_timeout);
         ModelError::unavailable(Outage::Timeout, message)
     }
 }
 
-fn decode<W: Wire>(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-    if builder.stream_state() == StreamState::Closed { Ok(()) } else { W::decode(event, builder) }
+fn decode(decoder: &mut impl Decoder, event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+    if builder.stream_state() == StreamState::Closed {
+        return Ok(());
+    }
+    decoder.decode(event, builder)?;
+    if builder.size() > MAX_REPLY_BYTES {
+        return Err(ModelError::unreadable(format!("the reply grew past {} MiB", MAX_REPLY_BYTES >> 20)));
+    }
+    Ok(())
 }

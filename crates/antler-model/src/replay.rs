@@ -1,6 +1,6 @@
-//! What a provider wants back with its own replies: signatures, and other fields that mean nothing to us.
+//! Data that a provider wants back with its own replies, such as signatures and encrypted reasoning.
 //!
-//! It is stored in a reply's `response_metadata.replay`, and goes only to the model that wrote it.
+//! It is stored in a reply's `response_metadata.replay`, and is sent only to the model that wrote the reply.
 
 use antler_config::ModelConfig;
 use antler_protocol::{JsonObject, Message, SharedMessage};
@@ -9,10 +9,14 @@ use serde_json::Value;
 use crate::{ChatRequest, ModelError};
 
 const KEY: &str = "replay";
-/// Within the replay: extra fields of tool calls, by the call's id.
+/// The key of the extra fields of tool calls, by call id.
 pub(crate) const CALLS: &str = "calls";
+/// The key of the reply's items, in their order.
+pub(crate) const ITEMS: &str = "items";
+/// The key that marks a reply whose request had to be sent without the replay data of all earlier replies.
+pub(crate) const VOIDS_EARLIER: &str = "voids_earlier";
 
-/// The model that a replay belongs to.
+/// The model that replay data belongs to.
 #[derive(Debug, Hash)]
 pub(crate) struct ReplayOwner(String);
 
@@ -28,28 +32,45 @@ impl ReplayOwner {
         }
     }
 
-    /// What this model stored with `message`, else null.
+    /// What this model stored with `message`, or null.
     pub(crate) fn load<'a>(&self, message: &'a Message) -> &'a Value {
-        message.response_metadata.get(KEY).filter(|replay| replay["owner"] == self.0).unwrap_or(&Value::Null)
+        Some(of_any_model(message)).filter(|replay| replay["owner"] == self.0).unwrap_or(&Value::Null)
+    }
+
+    /// Removes the replay data that this model refused in an earlier turn, which saves a refused request in every turn.
+    pub(crate) fn strip_voided(&self, request: &mut ChatRequest) {
+        if let Some(end) = request.messages.iter().rposition(|message| self.load(message)[VOIDS_EARLIER] == true) {
+            self.strip(&mut request.messages[..end]);
+        }
+    }
+
+    /// Removes this model's replay data from `messages`, and returns whether there was any.
+    pub(crate) fn strip(&self, messages: &mut [SharedMessage]) -> bool {
+        let mut found = false;
+        for message in messages.iter_mut().filter(|message| !self.load(message).is_null()) {
+            let mut stripped = Message::clone(message);
+            stripped.response_metadata.shift_remove(KEY);
+            *message = stripped.into();
+            found = true;
+        }
+        found
     }
 }
 
-/// Whether the provider objects to replayed reasoning. Signatures can be tied to a key or to all that came before
-/// them, so a new key or a summary of the history may void them.
-pub(crate) fn is_refused(error: &ModelError) -> bool {
-    let ModelError::Refused { status: 400 | 422, message } = error else { return false };
-    ["signature", "`thinking`", "reasoning"].iter().any(|word| message.contains(word))
+/// The replay data of `message`, whichever model wrote it, or null.
+pub(crate) fn of_any_model(message: &Message) -> &Value {
+    message.response_metadata.get(KEY).unwrap_or(&Value::Null)
 }
 
-/// The request with nothing to replay, unless it has nothing already.
-pub(crate) fn stripped(request: &ChatRequest) -> Option<ChatRequest> {
-    let has_replay = |message: &SharedMessage| message.response_metadata.contains_key(KEY);
-    let strip = |message: &SharedMessage| {
-        if !has_replay(message) {
-            return message.clone();
+/// Whether the provider objects to replayed reasoning. A signature can be tied to an API key, or to all the messages
+/// before it, so a new key or a summary of the history may void it.
+pub(crate) fn is_refused(error: &ModelError) -> bool {
+    let (message, phrases): (_, &[&str]) = match error {
+        ModelError::Refused { status: 400 | 422, message } => {
+            (message, &["signature", "`thinking`", "reasoning", "encrypted", "Item '", "Item with id"])
         }
-        Message { response_metadata: JsonObject::new(), ..Message::clone(message) }.into()
+        ModelError::Refused { status: 404, message } => (message, &["Item with id"]),
+        _ => return false,
     };
-    let messages = request.messages.iter().any(has_replay).then(|| request.messages.iter().map(strip).collect())?;
-    Some(ChatRequest { messages, ..request.clone() })
+    phrases.iter().any(|phrase| message.contains(phrase))
 }

@@ -13,11 +13,14 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(16);
 /// A provider that asks for a longer wait is out of quota rather than busy.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
+/// How many `Retry-After` waits do not count against the deadline. OpenAI's and Anthropic's SDKs also wait twice.
+const FREE_WAITS: u32 = 2;
 
 /// The failures of one call so far.
 pub(crate) struct Retries {
     allowed: u32,
     failures: u32,
+    free_waits: u32,
     deadline: Option<Instant>,
     attempt_began: Instant,
 }
@@ -26,25 +29,36 @@ impl Retries {
     pub(crate) fn new(max_retries: Option<u32>) -> Self {
         let now = Instant::now();
         let deadline = max_retries.is_none().then(|| now + DEFAULT_DEADLINE);
-        Self { allowed: max_retries.unwrap_or(DEFAULT_RETRIES), failures: 0, deadline, attempt_began: now }
+        let allowed = max_retries.unwrap_or(DEFAULT_RETRIES);
+        Self { allowed, failures: 0, free_waits: FREE_WAITS, deadline, attempt_began: now }
+    }
+
+    /// For a model with fallbacks: asking one of those is better than waiting past the deadline.
+    pub(crate) fn with_fallbacks(max_retries: Option<u32>) -> Self {
+        Self { free_waits: 0, ..Self::new(max_retries) }
     }
 
     /// How long to wait before the next attempt, if there is to be one.
     pub(crate) fn after(&mut self, error: &ModelError) -> Option<Duration> {
         let ModelError::Unavailable { outage, retry_after, .. } = *error else { return None };
-        let asked = retry_after.unwrap_or_default();
-        if self.failures == self.allowed || asked > MAX_RETRY_AFTER {
+        let requested = retry_after.unwrap_or_default();
+        if self.failures == self.allowed || requested > MAX_RETRY_AFTER {
             return None;
         }
         // Jitter keeps calls that failed together from coming back together.
         let backoff = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(self.failures)).min(MAX_BACKOFF);
-        let wait = asked.max(backoff / 2) + (backoff / 2).mul_f64(fastrand::f64());
+        let wait = requested.max(backoff / 2) + (backoff / 2).mul_f64(fastrand::f64());
         self.failures += 1;
+        if retry_after.is_some() && self.free_waits > 0 {
+            self.free_waits -= 1;
+            self.deadline = self.deadline.map(|deadline| deadline + wait);
+        }
 
-        // The next attempt is expected to take as long as this one. A slow first one still earns a second.
+        // The next attempt is expected to take as long as this one. A slow first attempt is still retried once.
         let now = Instant::now();
-        let earned = self.failures == 1 && outage != Outage::Timeout && asked < DEFAULT_DEADLINE;
-        if !earned && self.deadline.is_some_and(|deadline| now + wait + (now - self.attempt_began) > deadline) {
+        let expected_end = now + wait + (now - self.attempt_began);
+        let is_first_retry = self.failures == 1 && outage != Outage::Timeout && requested < DEFAULT_DEADLINE;
+        if !is_first_retry && self.deadline.is_some_and(|deadline| expected_end > deadline) {
             return None;
         }
         self.attempt_began = now + wait;
@@ -87,8 +101,9 @@ mod tests {
             (None, 8, Outage::Connection, None, 3),
             (None, 60, Outage::Server, None, 2),
             (None, 240, Outage::Timeout, None, 1),
-            (None, 0, Outage::RateLimit, Some(12), 3),
-            (None, 0, Outage::RateLimit, Some(60), 1),
+            (None, 0, Outage::RateLimit, Some(16), 4),
+            (None, 0, Outage::RateLimit, Some(120), 3),
+            (None, 0, Outage::RateLimit, Some(121), 1),
             (Some(0), 0, Outage::Server, None, 1),
             (Some(40), 0, Outage::RateLimit, Some(60), 41),
             (Some(2), 0, Outage::RateLimit, Some(3600), 1),
@@ -103,6 +118,13 @@ mod tests {
         let [one, other] = [(); 2].map(|()| waits(None, 0, Outage::RateLimit, Some(3)));
         assert!(one.iter().all(|wait| *wait >= Duration::from_secs(3)));
         assert_ne!(one, other);
+    }
+
+    #[test]
+    fn a_model_with_fallbacks_does_not_wait_past_the_deadline() {
+        let retry_after = Some(Duration::from_secs(60));
+        let error = ModelError::Unavailable { outage: Outage::RateLimit, retry_after, message: String::new() };
+        assert_eq!(Retries::with_fallbacks(None).after(&error), None);
     }
 
     #[test]

@@ -2,10 +2,17 @@
 
 use std::sync::Arc;
 
-use antler_protocol::{Message, MessageDelta, SharedMessage};
+use antler_config::ModelConfig;
+use antler_protocol::{Message, MessageDelta, SharedMessage, json};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::{ChatRequest, ReplySink, ToolSpec};
+use crate::http::Endpoint;
+use crate::reply::{ModelIdentity, ReplyBuilder};
+use crate::server_limits::ServerLimits;
+use crate::settings::Settings;
+use crate::wire::{Decoder, Wire};
+use crate::{ChatRequest, ModelError, ReplySink, ToolSpec};
 
 /// What a client has been shown.
 #[derive(Default)]
@@ -33,4 +40,23 @@ pub(crate) fn tool(name: &str) -> Arc<ToolSpec> {
 pub(crate) fn request(messages: impl IntoIterator<Item = Message>) -> ChatRequest {
     let messages = messages.into_iter().map(SharedMessage::from).collect();
     ChatRequest { system_prompt: "Be brief.".into(), messages, tools: vec![tool("bash")] }
+}
+
+/// The reply that `events` make up. It must hold exactly what was streamed.
+pub(crate) fn decode_all<W: Wire>(config: &ModelConfig, events: &[Value]) -> Result<Message, ModelError> {
+    let identity = ModelIdentity::new(config, false);
+    let request = request([]);
+    let mut shown = RecordingSink::default();
+    let mut builder = ReplyBuilder::new(&identity, &request, &mut shown);
+    let mut decoder = W::Decoder::default();
+    events.iter().try_for_each(|event| decoder.decode(&event.to_string(), &mut builder))?;
+    let message = builder.into_message();
+    assert_eq!((&*shown.text, &*shown.reasoning), (&*message.text(), message.reasoning().unwrap_or_default()));
+    Ok(message)
+}
+
+/// The body of a request with this history and no settings.
+pub(crate) fn body_for<W: Wire>(config: &ModelConfig, messages: impl IntoIterator<Item = Message>) -> Value {
+    let wire = W::new(config, false, Settings::default(), &mut Endpoint::new(config).unwrap()).unwrap();
+    json::to_value(&wire.body(&request(messages), &ServerLimits::default()))
 }

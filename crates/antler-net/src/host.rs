@@ -1,5 +1,6 @@
 //! Applies the rule to a URL's host: as it is written, and as it resolves.
 
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -11,6 +12,14 @@ use crate::Reach;
 #[error("{host} is a loopback, private or reserved address")]
 pub struct NotPublic {
     host: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LookupError {
+    #[error(transparent)]
+    NotPublic(#[from] NotPublic),
+    #[error("{host} could not be resolved: {error}")]
+    Unresolved { host: String, error: io::Error },
 }
 
 /// The address that the URL's host stands for without a lookup: a literal, or loopback for a `localhost` name.
@@ -38,6 +47,21 @@ impl Reach {
             _ => Ok(()),
         }
     }
+
+    /// The addresses of the URL's host, with its port, if every one of them is allowed.
+    pub(crate) async fn resolve_url(self, url: &Url) -> Result<Vec<SocketAddr>, LookupError> {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        self.lookup(host, url.port_or_known_default().unwrap_or_default()).await
+    }
+
+    async fn lookup(self, host: &str, port: u16) -> Result<Vec<SocketAddr>, LookupError> {
+        let found = tokio::net::lookup_host((host, port)).await;
+        let addresses: Vec<_> = found.map_err(|error| LookupError::Unresolved { host: host.into(), error })?.collect();
+        if !addresses.iter().all(|address| self.includes(address.ip())) {
+            return Err(NotPublic { host: host.to_owned() }.into());
+        }
+        Ok(addresses)
+    }
 }
 
 /// A resolver that fails with [`NotPublic`] if any of a name's addresses is beyond reach. The client connects to the
@@ -46,11 +70,12 @@ impl Resolve for Reach {
     fn resolve(&self, name: Name) -> Resolving {
         let reach = *self;
         Box::pin(async move {
-            let addresses: Vec<SocketAddr> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            if !addresses.iter().all(|address| reach.includes(address.ip())) {
-                return Err(NotPublic { host: name.as_str().to_owned() }.into());
+            match reach.lookup(name.as_str(), 0).await {
+                Ok(addresses) => Ok(Box::new(addresses.into_iter()) as Addrs),
+                // Callers look for this type among the causes of a request's error.
+                Err(LookupError::NotPublic(refusal)) => Err(refusal.into()),
+                Err(LookupError::Unresolved { error, .. }) => Err(error.into()),
             }
-            Ok(Box::new(addresses.into_iter()) as Addrs)
         })
     }
 }

@@ -2,12 +2,15 @@
 //!
 //! A URL from a user or a model must not lead to this machine or its private network. That takes two checks, since a
 //! client resolves only names: [`check_host`] on the URL and on every redirect, and a [`Reach`] as the client's
-//! resolver. A proxy resolves names itself, so such a client is built with `no_proxy`.
+//! resolver. Such a client ignores the environment's proxy, which would resolve names unchecked; [`get_through_proxy`]
+//! makes both checks for a request that must use a proxy.
 
 mod address;
 mod clients;
 mod host;
+mod proxy;
 
 pub use address::Reach;
 pub use clients::{Clients, NoClient, causes, new_client, within_origin};
-pub use host::{NotPublic, check_host};
+pub use host::{LookupError, NotPublic, check_host};
+pub use proxy::{ProxyError, get_through_proxy};

@@ -200,6 +200,42 @@ async def test_awkward_names_get_safe_aliases_that_lead_to_the_right_tool(client
     assert aliases["add"] == "add" and aliases["bash"] != "bash"
 
 
+@pytest.mark.parametrize(
+    ("allow", "deny"),
+    [("allowed_tools", "denied_tools"), ("allowedTools", "disabledTools"), ("enabled_tools", "disabled_tools"), ("includeTools", "excludeTools")],
+)
+async def test_an_entry_allows_and_denies_tools_by_name(client, gateway, thread_id, model, kit_url, server, allow, deny):
+    await connect(gateway, remote(kit_url, "http") | {allow: ["add", "nap*", "refuse"], deny: ["nap", "refuse", f"misspelt_{deny}"]})
+    assert tool_names(await first_request(client, model)) - DEFAULT_TOOLS == {"kit_add", "kit_nap_state"}
+    total, denied = await play(client, thread_id, call("kit_add", a=1, b=2), call("kit_refuse"))
+    assert total == "3" and is_error(denied) and "Sundays" not in denied
+    assert f"`misspelt_{deny}`" in server.log.read_text()
+
+
+async def test_a_tool_filter_applies_to_tools_that_appear_later(client, gateway, thread_id):
+    await connect(gateway, STDIO | {"denied_tools": ["delete_*"]})
+    await play(client, thread_id, call("kit_grow", label="delete_all"), call("kit_grow", label="list_all"))
+
+    async def grown():
+        tools = (await status_of(gateway, "kit"))["tools"]
+        return "kit_list_all" in tools and tools
+
+    assert "kit_delete_all" not in await eventually(grown)
+
+
+async def test_a_tool_filter_is_kept_by_a_save_until_it_is_cleared(gateway, file):
+    entry, filters = SILENT | {"enabled": False}, {"allowed_tools": [], "excludeTools": ["delete_*"]}
+    file.write_text(json.dumps({"mcpServers": {"one": entry | filters}}))
+    shown = (await gateway.get("/api/mcp/config")).json()["mcp_servers"]["one"]
+    for sent in (shown, entry):
+        assert (await save(gateway, one=sent))["one"].items() >= filters.items()
+    await save(gateway, one=shown | {"allowed_tools": None})
+    assert json.loads(file.read_text())["mcpServers"]["one"].items() >= (filters | {"allowed_tools": None}).items()
+    for wrong in ("add", ["[a"]):
+        response = await gateway.put("/api/mcp/config", json={"mcp_servers": {"one": entry | {"denied_tools": wrong}}})
+        assert response.status_code == 422 and "denied_tools:" in response.json()["detail"]
+
+
 async def test_an_image_becomes_a_file_that_the_model_can_view(client, gateway, thread_id, model, kit_url):
     await connect(gateway, remote(kit_url, "http"))
     [result] = await play(client, thread_id, call("kit_picture", hex_digits=PNG.hex()))

@@ -10,7 +10,7 @@ from langgraph_sdk import get_client
 import harness
 from agent.documentkit import pdf
 from agent.support import custom_agent, first_request, is_error, new_thread, play, tool_names
-from agent.webkit import ARTICLE, HITS, IMAGES, KEY, mock_web
+from agent.webkit import ARTICLE, HITS, IMAGES, KEY, REFUSALS, mock_web
 from harness import call
 
 pytestmark = pytest.mark.beyond
@@ -72,6 +72,15 @@ async def test_finding_nothing_is_told_from_being_refused(use):
     for vendor, advice in [("duckduckgo", "refusing automated searches"), ("searxng", "search.formats")]:
         [result] = await use(f"search-{vendor}", search("nothing"))
         assert is_error(result) and advice in result
+
+
+async def test_every_form_of_duckduckgos_refusal_names_the_keys(use):
+    *refusals, nothing, mistake = await use("search-duckduckgo", *map(search, REFUSALS), search("unheard of"), search(" "))
+    for form, result in zip(REFUSALS, refusals, strict=True):
+        assert is_error(result) and all(words in result for words in ["refusing automated searches", "TAVILY_API_KEY", "BRAVE_SEARCH_API_KEY"]), form
+    assert nothing == "[]" and is_error(mistake) and "API_KEY" not in mistake
+    for result in await use("images-duckduckgo", call("image_search", query="status 418"), call("image_search", query="captcha")):
+        assert "refusing automated searches" in result and "BRAVE_SEARCH_API_KEY" in result
 
 
 @pytest.mark.parametrize("vendor", ["tavily", "firecrawl", "brave"])

@@ -19,6 +19,15 @@ ARTICLE = f"""<!doctype html><title>All about
   elk</title><script>track()</script><nav><a href="/shop">Shop now</a></nav>
 <article><h2>Antlers</h2>{PARAGRAPH * 4}<p>See <a href="moose">the moose</a> too, which is larger and lives further north.</p></article><footer>Cookie notice</footer>"""
 
+# The forms in which DuckDuckGo is reported to refuse a program, by the query that asks for each.
+REFUSALS = {f"status {status}": (status, b"") for status in (202, 400, 403, 418, 429)} | {
+    "redirect": (301, b"", {"Location": "/duckduckgo/50x.html"}),
+    "captcha": (200, b'<div class="anomaly-modal__mask"><form id="challenge-form"></form></div>'),
+    "script": (200, b'<script src="/anomaly.js"></script>'),
+    "error page": (200, b"If this error persists, please let us know"),
+    "empty page": (200, b""),
+}
+
 
 def hits(snippet_field, count=None):
     return [{"title": hit["title"], "url": hit["url"], snippet_field: hit["snippet"]} for hit in HITS[:count]]
@@ -47,6 +56,11 @@ class Handler(BaseHTTPRequestHandler):
                 self.answer(*(self.fault(sent) or self.vendor(url.path, sent)))
 
     do_GET = do_POST = serve
+
+    def do_CONNECT(self):
+        """Plays a proxy that refuses every tunnel, so that a request for a real vendor ends here."""
+        self.server.requests.append({"path": self.path, "sent": {}, "headers": self.headers})
+        self.answer(403, b"")
 
     def fault(self, sent):
         asked = sent.get("query") or sent.get("q") or (sent.get("urls") or [sent.get("url", "")])[0].rpartition("/")[2]
@@ -94,6 +108,10 @@ class Handler(BaseHTTPRequestHandler):
                 return 200, {"query": query, "results": [{"title": "Trap", "url": "javascript:trap()"}, *hits("content")], "unresponsive_engines": []}
             case _, "/duckduckgo/html/" | "/duckduckgo/", {"q": "nothing"}:
                 return 202, b'<form id="challenge-form"></form>'
+            case _, "/duckduckgo/html/" | "/duckduckgo/", {"q": query} if query in REFUSALS:
+                return REFUSALS[query]
+            case "POST", "/duckduckgo/html/", {"q": "unheard of"}:
+                return 200, b'<div class="result result--no-result"><div class="no-results">No results.</div></div>'
             case "POST", "/duckduckgo/html/", {"q": _}:
                 return 200, duckduckgo_page().encode()
             case "GET", "/duckduckgo/", {"q": _}:

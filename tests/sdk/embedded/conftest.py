@@ -5,12 +5,23 @@ import httpx
 import pytest
 from embedkit import Folder
 
+from agent.webkit import mock_web
+
+
+@pytest.fixture(scope="session")
+def web():
+    with mock_web() as web:
+        yield web
+
 
 @pytest.fixture
-def folder(tmp_path, model_url):
+def folder(tmp_path, model_url, web):
     path = tmp_path / "project"
     path.mkdir()
-    return Folder(path, model_url)
+    folder = Folder(path, model_url)
+    # `antler doctor` tries a search. This proxy refuses it, so that no test reaches for the internet.
+    folder.env["HTTPS_PROXY"] = web.url
+    return folder
 
 
 @pytest.fixture

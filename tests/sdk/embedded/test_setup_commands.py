@@ -5,8 +5,10 @@ import subprocess
 import sys
 
 import pexpect
+import pytest
 
 import harness
+from agent.webkit import KEY
 
 
 def findings(done):
@@ -19,7 +21,8 @@ def test_init_writes_a_configuration_that_works_and_overwrites_nothing(folder):
     assert folder.run("init", "--provider", "openai", "--model", "local", "--base-url", f"{folder.model_url}/v1").returncode == 0
     written = folder.config.read_text()
     assert folder.run("chat", "hi").stdout == "ok\n"
-    assert findings(folder.run("doctor")) == {"configuration": "ok", "database": "ok", "sandbox": "ok", "model local": "ok"}
+    warnings = {"search with DuckDuckGo": "warn", "tool calls of local": "warn"}
+    assert findings(folder.run("doctor")) == {"configuration": "ok", "database": "ok", "sandbox": "ok", "model local": "ok"} | warnings
 
     again = folder.run("init", "--provider", "anthropic")
     assert (again.returncode, folder.config.read_text()) == (1, written) and "exists already" in again.stderr
@@ -48,9 +51,29 @@ def test_doctor_tries_every_part_and_gives_each_failure_a_remedy(folder):
     folder.write(".deer-flow/antler.db", "no database " * 100)
 
     done = folder.run("doctor")
-    failed = {"database": "FAIL", "MCP server absent": "FAIL", "model down": "FAIL"}
+    failed = {"database": "FAIL", "MCP server absent": "FAIL", "search with DuckDuckGo": "warn", "model down": "FAIL", "tool calls of up": "warn"}
     assert findings(done) == {"configuration": "ok", "sandbox": "ok", "MCP server kit": "ok", "model up": "ok"} | failed
     assert done.returncode == 1 and done.stdout.count("\n      ") == len(failed) and "sk-secret" not in done.stdout
+
+
+@pytest.mark.parametrize(("variable", "vendor", "host"), [("TAVILY_API_KEY", "Tavily", "api.tavily.com"), ("BRAVE_SEARCH_API_KEY", "Brave", "api.search.brave.com")])
+def test_with_no_config_file_a_key_chooses_the_search_vendor(folder, web, variable, vendor, host):
+    folder.config.unlink()
+    folder.write(".env", f"{variable}={KEY}\n")
+    done = folder.run("doctor")
+    assert (done.returncode, findings(done)[f"search with {vendor}"]) == (1, "FAIL") and KEY not in done.stdout
+    assert web.requests[-1]["path"] == f"{host}:443"
+
+
+def test_doctor_tries_each_search_and_names_the_keys_when_duckduckgo_refuses(folder, web):
+    def tool(vendor, **more):
+        return {"name": "web_search", "group": vendor, "use": f"deerflow.community.{vendor}.tools:web_search_tool", **more}
+
+    refusing = web.page("/refusing/html/", b"", 202).removesuffix("/html/")
+    folder.config.write_text(json.dumps({"tools": [tool("tavily", base_url=f"{web.url}/tavily", api_key=KEY), tool("ddg_search", base_url=refusing)]}))
+    done = folder.run("doctor")
+    assert findings(done).items() >= {"search with Tavily": "ok", "search with DuckDuckGo": "warn"}.items()
+    assert done.returncode == 0 and all(words in done.stdout for words in ["202", "TAVILY_API_KEY", "BRAVE_SEARCH_API_KEY"])
 
 
 def test_bash_completes_commands(folder):

@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from providerkit import Chat, serving
-from vendorkit import VENDORS
+from wirekit import VENDORS
 
 
 @pytest.fixture(scope="module")

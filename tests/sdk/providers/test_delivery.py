@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from providerkit import Chat, Reply, refusal, serving, sse
-from vendorkit import ANSWER, KEY, VENDORS, chunk
+from wirekit import ANSWER, KEY, VENDORS, chunk
 
 WHOLE = sse(chunk(content=ANSWER), chunk("stop"), "[DONE]")
 
@@ -120,11 +120,24 @@ def test_when_all_fail_the_error_names_every_cause(chat, provider):
     assert "first cause" in message and "second cause" in message
 
 
-@pytest.mark.parametrize("reply", [Reply(WHOLE[:1]), refusal(400, "This model's maximum context length is 10 tokens")], ids=["begun", "overflow"])
-def test_no_fallback_after_a_begun_reply_or_an_overflow(chat, provider, reply):
-    provider.queued += [reply] * 3
+def test_a_fallback_takes_over_from_replies_that_break_off(chat, provider):
+    provider.queued += [Reply(WHOLE[:1])] * 2
+    turn = chat.say("backed")
+    assert (turn.error, turn.messages[-1]["content"], turn.messages[1]["response_metadata"]["configured_model"]) == (None, ANSWER, "anthropic")
+    assert [event["type"] for event in turn.custom] == ["llm_retry", "llm_fallback"]
+
+
+def test_no_fallback_after_an_overflow(chat, provider):
+    provider.queued += [refusal(400, "This model's maximum context length is 10 tokens")] * 3
     assert chat.say("backed").error
     assert all(request.path.startswith("/openai") for request in provider.requests)
+
+
+@pytest.mark.parametrize(("status", "header", "requests"), [(409, {}, 3), (400, {"x-should-retry": "true"}, 3), (500, {"x-should-retry": "false"}, 1)])
+def test_the_status_or_the_providers_header_decides_on_a_retry(chat, provider, status, header, requests):
+    provider.queued.append(refusal(status, "no", **header))
+    chat.say("openai")
+    assert len(provider.requests) == requests
 
 
 @pytest.mark.parametrize(("model", "overlap"), [("openai", True), ("one-at-a-time", False)])

@@ -6,7 +6,7 @@ import pytest
 
 import harness
 from providerkit import Chat, Reply, refusal, sse
-from vendorkit import ANSWER, ARGUMENTS, KEY, REASONING, VENDORS
+from wirekit import ANSWER, ARGUMENTS, KEY, REASONING, VENDORS
 
 PIXEL = "iVBORw0KGgo="
 
@@ -112,14 +112,20 @@ def test_a_void_signature_does_not_end_the_thread(chat, provider):
         ("anthropic", [{"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Half"}}]),
         ("anthropic", [{"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Half"}}, {"type": "error", "error": {"type": "overloaded_error"}}]),
         ("gemini", [{"candidates": [{"content": {"parts": [{"text": "Half"}]}}]}]),
-        ("gemini", [{"promptFeedback": {"blockReason": "SAFETY"}}]),
         ("ollama", [{"message": {"content": "Half"}, "done": False}, {"error": "the runner stopped"}]),
     ],
 )
-def test_an_unfinished_reply_is_an_error(chat, provider, vendor, events):
+def test_an_unfinished_reply_is_requested_again_and_not_stored(chat, provider, vendor, events):
     provider.queued.append(Reply([json.dumps(event).encode() + b"\n" for event in events] if vendor == "ollama" else sse(*events)))
     turn = chat.say(vendor)
-    assert turn.error and len(turn.messages) == len(provider.requests) == 1
+    assert not turn.error and [event["type"] for event in turn.custom] == ["llm_retry"]
+    assert "Half" not in json.dumps(turn.messages) and provider.requests[0].body == provider.requests[1].body
+
+
+def test_a_blocked_prompt_fails_the_run_with_its_reason(chat, provider):
+    provider.queued.append(Reply(sse({"promptFeedback": {"blockReason": "SAFETY", "blockReasonMessage": "It is unsafe."}})))
+    turn = chat.say("gemini")
+    assert "SAFETY (It is unsafe.)" in turn.error["message"] and len(turn.messages) == len(provider.requests) == 1
 
 
 @pytest.mark.parametrize(("prefix", "vendor", "path"), [("OPENAI", "openai", "/v1"), ("ANTHROPIC", "anthropic", ""), ("GOOGLE", "gemini", ""), ("DEEPSEEK", "deepseek", "")])

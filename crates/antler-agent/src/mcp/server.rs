@@ -194,7 +194,8 @@ impl Keeper {
     }
 
     async fn list_again(&self, peer: &Peer<RoleClient>) -> Result<(), Failure> {
-        let listed = timeout(self.connector.config.session_init_timeout, list_tools(peer)).await;
+        let config = &self.connector.config;
+        let listed = timeout(config.session_init_timeout, list_tools(peer, &config.tool_filter)).await;
         let tools = listed.map_err(|_| Failure("it did not list its tools in time".into()))??;
         self.shared.state.send_modify(|state| state.tools = tools);
         Ok(())

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use antler_config::{Environment, McpEndpoint, McpServer, McpTransport};
+use antler_config::{Environment, McpEndpoint, McpServer, McpTransport, ToolFilter};
 use rmcp::model::{
     ClientCapabilities, ClientConfig, ClientRequest, ErrorCode, Implementation, PingRequest, ProtocolVersion,
 };
@@ -46,7 +46,7 @@ impl Connector {
         let limit = self.config.session_init_timeout;
         let opening = async {
             let session = self.shake_hands().await?;
-            let tools = list_tools(session.peer()).await?;
+            let tools = list_tools(session.peer(), &self.config.tool_filter).await?;
             Ok((session, tools))
         };
         timeout(limit, opening).await.map_err(|_| Failure(format!("it was not ready after {limit:?}")))?
@@ -89,11 +89,17 @@ impl Connector {
 }
 
 /// By name, so that requests stay the same for providers' prompt caches.
-pub(super) async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Arc<Listing>>, Failure> {
+pub(super) async fn list_tools(peer: &Peer<RoleClient>, filter: &ToolFilter) -> Result<Vec<Arc<Listing>>, Failure> {
     let mut tools = match peer.list_all_tools().await {
         Err(error) if is_unknown_method(&error) => Vec::new(),
         listed => listed.map_err(|error| Failure::of(&error))?,
     };
+    let names: Vec<_> = tools.iter().map(|tool| &*tool.name).collect();
+    for pattern in filter.unmatched(&names) {
+        tracing::warn!("`{pattern}` in an MCP server's tool filter matches none of its tools: {}", names.join(", "));
+    }
+    let is_permitted = filter.matcher();
+    tools.retain(|tool| is_permitted(&tool.name));
     tools.sort_by(|a, b| a.name.cmp(&b.name));
     tools.dedup_by(|a, b| a.name == b.name);
     Ok(tools.iter().map(|tool| Arc::new(Listing::new(tool))).collect())

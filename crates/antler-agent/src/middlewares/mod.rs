@@ -7,6 +7,8 @@ mod long_results;
 mod loop_detection;
 mod memory;
 mod notes;
+mod prompt_context;
+mod refused_content;
 mod sandbox;
 mod subagent_limit;
 mod summarization;
@@ -21,6 +23,7 @@ mod view_image;
 
 use std::sync::Arc;
 
+use antler_config::SummaryMode;
 use antler_graph::Middleware;
 pub(crate) use approval::inherited_approvals;
 pub(crate) use loop_detection::was_stopped_looping;
@@ -30,7 +33,7 @@ use crate::setup::{Rank, Setup};
 
 /// The active middleware, in order. A subagent has the lead's guards, but nothing that faces the user.
 pub(crate) fn chain(setup: &Arc<Setup>, rank: Rank) -> Vec<Arc<dyn Middleware>> {
-    let Setup { config, options, .. } = &**setup;
+    let Setup { config, options, briefing, .. } = &**setup;
     let lead = rank == Rank::Lead;
     let all = [
         when(lead, thread_data::ThreadData),
@@ -40,14 +43,16 @@ pub(crate) fn chain(setup: &Arc<Setup>, rank: Rank) -> Vec<Arc<dyn Middleware>> 
         when(true, tool_errors::ToolErrorHandling),
         when(true, approval::Approval::new(setup, rank)),
         when(config.tool_output.enabled, long_results::LongResults::new(setup)),
-        when(config.summarization.enabled, summarization::Summarization::new(setup)),
+        when(true, refused_content::RefusedContent { model_name: setup.model().name.clone() }),
+        when(config.summarization.mode != SummaryMode::Never, summarization::Summarization::new(setup)),
+        when(lead, prompt_context::PromptContext::new(options.custom_agent(), &briefing.today, &briefing.memory)),
         when(lead && options.is_plan_mode, todo_list::TodoList),
         when(lead && config.title.enabled, title::Title::new(setup)),
         when(lead && config.memory.enabled, memory::Memory::new(setup)),
         when(setup.model().supports_vision, view_image::ViewImage::default()),
         when(lead && options.subagent_enabled, subagent_limit::SubagentLimit::new(setup)),
         when(config.loop_detection.enabled, loop_detection::LoopDetection::new(setup)),
-        when(setup.budget.has_limits(), token_budget::TokenBudget(setup.budget)),
+        when(setup.budget.has_limits(), token_budget::TokenBudget::new(setup.budget)),
     ];
     let innermost = [when(true, usage::Usage::new(setup, rank)), when(lead, clarification::Clarification)];
     all.into_iter().flatten().chain(setup.additions().middleware).chain(innermost.into_iter().flatten()).collect()
@@ -90,13 +95,13 @@ token_budget: {enabled: true}
         };
         assert_eq!(
             names(Rank::Lead),
-            "ThreadData Uploads Sandbox DanglingToolCall ToolErrorHandling Approval LongResults Summarization TodoList \
-             Title Memory ViewImage SubagentLimit LoopDetection TokenBudget Usage Clarification"
+            "ThreadData Uploads Sandbox DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent \
+             Summarization PromptContext TodoList Title Memory ViewImage SubagentLimit LoopDetection TokenBudget Usage Clarification"
         );
         assert_eq!(
             names(Rank::Subagent),
-            "DanglingToolCall ToolErrorHandling Approval LongResults Summarization ViewImage LoopDetection TokenBudget \
-             Usage"
+            "DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent Summarization ViewImage \
+             LoopDetection TokenBudget Usage"
         );
     }
 }

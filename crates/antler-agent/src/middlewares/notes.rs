@@ -5,8 +5,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use antler_graph::Channel;
-use antler_protocol::{Message, SharedMessage, State, Update};
+use antler_protocol::{Content, Message, SharedMessage, State, Update};
 use parking_lot::Mutex;
+use serde_json::json;
 
 /// A private channel of texts, by message id.
 pub(super) struct Notes(Channel<BTreeMap<String, String>>);
@@ -48,11 +49,22 @@ pub(super) fn insert_after(messages: &mut Vec<SharedMessage>, note_on: impl Fn(&
     messages.extend(waiting);
 }
 
+/// The message with `block` before its content.
+pub(super) fn prefixed(message: &Message, block: &str) -> Message {
+    let mut message = message.clone();
+    let prefix = format!("{block}\n\n");
+    match &mut message.content {
+        Content::Text(text) => text.insert_str(0, &prefix),
+        Content::Blocks(blocks) => blocks.insert(0, json!({"type": "text", "text": prefix})),
+    }
+    message
+}
+
 /// Messages that are costly to make, kept for the rest of the run.
 #[derive(Default)]
-pub(super) struct Memo(Mutex<HashMap<String, SharedMessage>>);
+pub(super) struct MessageCache(Mutex<HashMap<String, SharedMessage>>);
 
-impl Memo {
+impl MessageCache {
     pub(super) fn get_or_make(&self, key: &str, make: impl FnOnce() -> Message) -> SharedMessage {
         self.0.lock().entry(key.to_owned()).or_insert_with(|| make().into()).clone()
     }

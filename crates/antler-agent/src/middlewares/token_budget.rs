@@ -4,8 +4,9 @@
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
-use antler_protocol::{Message, State, Update};
+use antler_protocol::{Message, SharedMessage, State, Update};
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::budget::{Budget, Standing};
@@ -14,7 +15,27 @@ use crate::prompts::{self, fill};
 const FINISH_REASON: &str = "finish_reason";
 const EXHAUSTED: &str = "budget_exhausted";
 
-pub(super) struct TokenBudget(pub(super) Budget);
+pub(super) struct TokenBudget {
+    budget: Budget,
+    /// The id of the message that the warning follows. It is not stored, since the next run has a budget of its own.
+    warned_after: Mutex<Option<String>>,
+}
+
+impl TokenBudget {
+    pub(super) fn new(budget: Budget) -> Self {
+        Self { budget, warned_after: Mutex::default() }
+    }
+
+    /// Puts the warning last in the first request that has it, and in that same place in the run's later requests.
+    /// Moving it would void the thinking that Claude has done since.
+    fn insert_warning(&self, messages: &mut Vec<SharedMessage>, limit: &str) {
+        let mut warned_after = self.warned_after.lock();
+        let known = messages.iter().rposition(|message| warned_after.as_ref() == Some(&message.id));
+        let position = known.map_or(messages.len(), |known| known + 1);
+        *warned_after = messages[..position].last().map(|message| message.id.clone());
+        messages.insert(position, Message::human(fill(prompts::BUDGET_WARNING, &[("limit", limit)])).into());
+    }
+}
 
 #[async_trait]
 impl Middleware for TokenBudget {
@@ -30,12 +51,9 @@ impl Middleware for TokenBudget {
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
         let usage = context.usage();
-        match self.0.standing(&usage) {
+        match self.budget.standing(&usage) {
             Standing::Within => {}
-            // Last in the request and not kept, since the next run has a budget of its own.
-            Standing::Low(limit) => {
-                request.messages.push(Message::human(fill(prompts::BUDGET_WARNING, &[("limit", &limit)])).into());
-            }
+            Standing::Low(limit) => self.insert_warning(&mut request.messages, &limit),
             Standing::Exhausted(limit) => {
                 context.report(&json!({"type": EXHAUSTED, "limit": limit, "usage": usage}));
                 let mut message = Message::ai(fill(prompts::BUDGET_STOP, &[("limit", &limit)]));

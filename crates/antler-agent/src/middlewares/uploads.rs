@@ -5,12 +5,11 @@ use std::collections::HashSet;
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
-use antler_protocol::{Content, Message, State, Update};
+use antler_protocol::{Message, State, Update};
 use antler_sandbox::{Sandbox, UPLOADS, Upload};
 use async_trait::async_trait;
-use serde_json::json;
 
-use super::notes::{Memo, Notes};
+use super::notes::{MessageCache, Notes, prefixed};
 use crate::prompts::{self, fill};
 use crate::services::thread_files;
 use crate::setup::Setup;
@@ -23,12 +22,12 @@ const MAX_EARLIER_LISTED: usize = 10;
 
 pub(super) struct Uploads {
     sandbox: Sandbox,
-    with_blocks: Memo,
+    with_blocks: MessageCache,
 }
 
 impl Uploads {
     pub(super) fn new(setup: &Setup) -> Self {
-        Self { sandbox: setup.services.sandbox().clone(), with_blocks: Memo::default() }
+        Self { sandbox: setup.services.sandbox().clone(), with_blocks: MessageCache::default() }
     }
 }
 
@@ -116,19 +115,11 @@ fn size(bytes: u64) -> String {
     }
 }
 
-fn prefixed(message: &Message, block: &str) -> Message {
-    let mut message = message.clone();
-    let prefix = format!("{block}\n\n");
-    match &mut message.content {
-        Content::Text(text) => text.insert_str(0, &prefix),
-        Content::Blocks(blocks) => blocks.insert(0, json!({"type": "text", "text": prefix})),
-    }
-    message
-}
-
 #[cfg(test)]
 mod tests {
     use std::time::{Duration, UNIX_EPOCH};
+
+    use serde_json::json;
 
     use super::*;
 

@@ -10,7 +10,7 @@ use antler_protocol::{Message, SharedMessage, State, Update, json};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::notes::{Memo, Notes, insert_after};
+use super::notes::{MessageCache, Notes, insert_after};
 use crate::prompts;
 use crate::state::{IMAGE_VIEWS, VIEWED_IMAGES};
 
@@ -18,7 +18,7 @@ const REFUSALS: Notes = Notes::named("_image_refusals");
 
 #[derive(Default)]
 pub(super) struct ViewImage {
-    showings: Memo,
+    showings: MessageCache,
 }
 
 impl ViewImage {

@@ -7,18 +7,24 @@ pub(crate) use system::{lead, subagent};
 /// For estimates. Exact counts would need each provider's vocabulary.
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
+pub(crate) const ATTACHMENT_REFUSED: &str = include_str!("attachment_refused.md");
 pub(crate) const BUDGET_STOP: &str = include_str!("budget_stop.md");
 pub(crate) const BUDGET_WARNING: &str = include_str!("budget_warning.md");
 pub(crate) const CLIPPED: &str = include_str!("clipped.md");
 pub(crate) const IMAGE_REFUSED: &str = include_str!("image_refused.md");
 pub(crate) const LOOP_STOP: &str = include_str!("loop_stop.md");
 pub(crate) const LOOP_WARNING: &str = include_str!("loop_warning.md");
+pub(crate) const MEMORY: &str = include_str!("memory.md");
+pub(crate) const MEMORY_ADDED: &str = include_str!("memory_added.md");
+pub(crate) const MEMORY_REMOVED: &str = include_str!("memory_removed.md");
+pub(crate) const MESSAGE_REFUSED: &str = include_str!("message_refused.md");
 pub(crate) const REMEMBER: &str = include_str!("remember.md");
 pub(crate) const RESULT_SAVED: &str = include_str!("result_saved.md");
 pub(crate) const SUGGESTIONS: &str = include_str!("suggestions.md");
 pub(crate) const SUMMARIZE: &str = include_str!("summarize.md");
 pub(crate) const SUMMARY: &str = include_str!("summary.md");
 pub(crate) const TITLE: &str = include_str!("title.md");
+pub(crate) const TODAY: &str = include_str!("today.md");
 pub(crate) const TODO_REMINDER: &str = include_str!("todo_reminder.md");
 pub(crate) const UPLOADS: &str = include_str!("uploads.md");
 

@@ -8,6 +8,7 @@ use crate::{AgentName, tools};
 
 const BOOTSTRAP_SKILL: &str = "bootstrap";
 
+/// The lead agent's prompt, without the date and the memory, which `PromptContextMiddleware` appends.
 pub(crate) fn lead(setup: &Setup) -> String {
     let Setup { options, briefing, .. } = setup;
     join([
@@ -22,8 +23,6 @@ pub(crate) fn lead(setup: &Setup) -> String {
         options.is_plan_mode.then(|| include_str!("planning.md").to_owned()),
         options.is_bootstrap.then(|| bootstrap(options.agent_name.as_ref())),
         section(include_str!("user.md"), "user", &briefing.user),
-        section(include_str!("today.md"), "today", &briefing.today),
-        section(include_str!("memory.md"), "memory", &briefing.memory),
     ])
 }
 
@@ -34,7 +33,7 @@ pub(crate) fn subagent(setup: &Setup, soul: &str) -> String {
         Some(include_str!("conduct.md").to_owned()),
         Some(folders(setup)),
         skills(setup),
-        section(include_str!("today.md"), "today", &setup.briefing.today),
+        section(super::TODAY, "today", &setup.briefing.today),
     ])
 }
 

@@ -18,6 +18,7 @@ use antler_graph::Tool;
 pub(crate) use ask_clarification::NAME as ASK_CLARIFICATION;
 pub(crate) use task::NAME as TASK;
 pub(crate) use web::Web;
+pub use web::count_search_results;
 pub(crate) use write_todos::NAME as WRITE_TODOS;
 
 use crate::setup::Setup;
@@ -42,13 +43,26 @@ fn when(is_offered: bool, tool: impl Tool + 'static) -> Option<Arc<dyn Tool>> {
 }
 
 pub(crate) fn of_lead(setup: &Arc<Setup>) -> Vec<Arc<dyn Tool>> {
-    let mut tools = of_every_agent(setup);
+    let mut tools = built_in_work_tools(setup);
     tools.extend(OF_LEAD.iter().filter_map(|(_, make)| make(setup)));
-    setup.additions().beside(tools)
+    with_external_tools(tools, setup)
 }
 
 /// The tools that do the work, which subagents get too.
 pub(crate) fn of_every_agent(setup: &Arc<Setup>) -> Vec<Arc<dyn Tool>> {
+    with_external_tools(built_in_work_tools(setup), setup)
+}
+
+/// MCP tools come last, because a provider that limits the number of tools is offered the first ones.
+fn with_external_tools(built_in: Vec<Arc<dyn Tool>>, setup: &Setup) -> Vec<Arc<dyn Tool>> {
+    let additions = setup.additions();
+    let is_replaced = |tool: &Arc<dyn Tool>| additions.tools.iter().any(|added| added.spec().name == tool.spec().name);
+    let mut tools = additions.beside(built_in);
+    tools.extend(setup.briefing.mcp_tools.iter().filter(|tool| !is_replaced(tool)).cloned());
+    tools
+}
+
+fn built_in_work_tools(setup: &Arc<Setup>) -> Vec<Arc<dyn Tool>> {
     let Setup { config, services, .. } = &**setup;
     let mut tools = Vec::<Arc<dyn Tool>>::new();
     let configured = |tool| {
@@ -61,8 +75,7 @@ pub(crate) fn of_every_agent(setup: &Arc<Setup>) -> Vec<Arc<dyn Tool>> {
         }
     }
     tools.extend(OF_EVERY_AGENT.iter().filter_map(|(_, make)| make(setup)));
-    tools.extend_from_slice(&setup.briefing.mcp_tools);
-    setup.additions().beside(tools)
+    tools
 }
 
 /// Whether no MCP tool may have this name. Middleware and frontends know the built-in tools by theirs, so those are

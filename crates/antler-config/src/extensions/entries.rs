@@ -5,6 +5,7 @@ use url::{Position, Url};
 
 use super::Object;
 use crate::mcp::implied_type;
+use crate::tool_filter::{ALLOW_KEYS, DENY_KEYS};
 
 const MASK: &str = "***";
 const SECRET_KEYS: [&str; 5] = ["env", "headers", "client_secret", "refresh_token", "extra_token_params"];
@@ -32,6 +33,12 @@ pub(super) fn shown(stored: &Value) -> Value {
     if entry["type"].is_null() {
         let implied = implied_type(!stored["command"].is_null(), !stored["url"].is_null());
         entry["type"] = stored["transport"].as_str().unwrap_or(implied).into();
+    }
+    // Tool filters have no defaults, so `keep_unknown` keeps them when a client that does not know them saves.
+    for key in ALLOW_KEYS.into_iter().chain(DENY_KEYS) {
+        if let Some(patterns) = stored.get(key) {
+            entry[key] = patterns.clone();
+        }
     }
     entry
 }

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use antler_config::{AppConfig, ContextSize, DatabaseConfig, Provider, Secret};
+use antler_config::{AppConfig, ContextSize, DatabaseConfig, ModelProfile, Provider, Secret, SummaryMode};
 use serde_json::{Value, json};
 
 use crate::{Folder, MODEL, as_windows_saves, env, parse};
@@ -14,7 +14,7 @@ fn with_nothing_the_demo_serves_with_every_tool() {
     assert_eq!((config.models[0].name.as_str(), &config.models[0].provider), ("demo", &Provider::Demo));
     let tools: Vec<_> = config.tools.iter().filter_map(|tool| tool.sandbox_tool()).collect();
     assert_eq!(tools, ["ls", "read_file", "glob", "grep", "write_file", "str_replace", "bash"]);
-    assert!(!config.memory.enabled && !config.summarization.enabled);
+    assert!(!config.memory.enabled && config.summarization.mode == SummaryMode::Never);
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn variables_alone_give_the_whole_agent() {
     let [model] = &config.models[..] else { panic!("{:?}", config.models) };
     assert_eq!((model.model.as_str(), model.base_url.as_deref()), ("qwen", Some("http://model.test/v1")));
     assert_eq!(model.api_key, Some(Secret::new("k")));
-    assert!(config.memory.enabled && config.summarization.enabled && config.title.enabled);
+    assert!(config.memory.enabled && config.summarization.mode == SummaryMode::OnTrigger && config.title.enabled);
 }
 
 #[test]
@@ -33,6 +33,81 @@ fn each_vendors_key_gives_a_model() {
     let models = AppConfig::load(env(&variables)).unwrap().models;
     let found: Vec<_> = models.into_iter().map(|model| (model.provider, model.api_key.unwrap())).collect();
     assert_eq!(found, [(Provider::Anthropic, Secret::new("a")), (Provider::DeepSeek, Secret::new("d"))]);
+}
+
+#[test]
+fn a_search_key_in_the_environment_chooses_the_vendor_unless_tools_are_listed() {
+    use antler_config::SearchVendor::{Brave, DuckDuckGo, Tavily};
+    use antler_config::WebTool::Search;
+
+    let search = |yaml: &str, variables: &[(&str, &str)]| {
+        let tools = AppConfig::from_yaml(yaml, env(variables)).unwrap().tools;
+        let web = tools.into_iter().find(|tool| tool.name == "web_search").unwrap().web.unwrap();
+        (web.tool, web.api_key)
+    };
+    let both = [("TAVILY_API_KEY", "t"), ("BRAVE_SEARCH_API_KEY", "b")];
+    assert_eq!(search("", &both), (Search(Tavily), Some(Secret::new("t"))));
+    assert_eq!(search("", &both[1..]), (Search(Brave), Some(Secret::new("b"))));
+    assert_eq!(search("", &[("TAVILY_API_KEY", " ")]), (Search(DuckDuckGo), None));
+    let listed = "tools: [{name: web_search, group: web, use: 'community.ddg_search.tools:web_search_tool'}]";
+    assert_eq!(search(listed, &both), (Search(DuckDuckGo), None));
+}
+
+#[test]
+fn a_proxy_that_is_not_http_is_refused_without_being_repeated() {
+    for proxy in ["socks5://me:hush@proxy:1080", "hush:3128"] {
+        let yaml = format!("tools: [{{name: f, group: web, use: 'antler.web:web_fetch_tool', proxy: '{proxy}'}}]");
+        let error = AppConfig::from_yaml(&yaml, env(&[])).unwrap_err().to_string();
+        assert!(error.contains("tools[0].proxy") && !error.contains("hush"), "{error}");
+    }
+}
+
+#[test]
+fn the_vendors_own_variables_give_keys_and_addresses() {
+    let variables = [
+        ("GEMINI_API_KEY", "g"),
+        ("GOOGLE_GEMINI_BASE_URL", "http://gemini.test"),
+        ("AZURE_OPENAI_API_KEY", "z"),
+        ("AZURE_OPENAI_ENDPOINT", "http://azure.test/"),
+        ("ANTHROPIC_BASE_URL", "http://claude.test"),
+    ];
+    let implied = AppConfig::load(env(&variables)).unwrap().models;
+    let found = Vec::from_iter(implied.iter().map(|model| (model.api_key.clone().unwrap(), model.base_url.as_deref())));
+    assert_eq!(found, [(Secret::new("g"), Some("http://gemini.test")), (Secret::new("z"), Some("http://azure.test"))]);
+
+    let yaml = "models: [{name: c, use: 'langchain_anthropic:ChatAnthropic', model: m}]";
+    let configured = AppConfig::from_yaml(yaml, env(&variables)).unwrap().models;
+    assert_eq!(configured[0].base_url.as_deref(), Some("http://claude.test"));
+}
+
+#[test]
+fn the_model_table_supplies_what_an_entry_leaves_out() {
+    let capabilities = |keys: &str| {
+        let config = parse(&format!("models: [{{name: a, use: 'langchain_openai:ChatOpenAI', {keys}}}]"));
+        let model = &config.models[0];
+        (model.supports_vision, model.supports_thinking, model.context_window, config.warnings.len())
+    };
+    assert_eq!(capabilities("model: gpt-6.2-sol, base_url: 'http://proxy.test'"), (true, true, Some(922_000), 0));
+    assert_eq!(
+        capabilities("model: gpt-6.2-sol, supports_vision: false, context_window: 9"),
+        (false, true, Some(9), 0)
+    );
+    assert_eq!(capabilities("model: house-model"), (false, false, None, 0));
+    assert_eq!(capabilities("model: deepseek-chat"), (false, false, Some(131_072), 1));
+}
+
+#[test]
+fn no_example_names_a_model_that_is_shut_down() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let in_folder = |folder| std::fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let files = ["config", "docs", "docker"].into_iter().flat_map(in_folder).chain([root.join("README.md")]);
+    for file in files.filter(|file| file.is_file()) {
+        let text = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
+        for word in text.split(|character: char| !character.is_alphanumeric() && !"-.".contains(character)) {
+            let shut_down_on = ModelProfile::of(word.trim_end_matches('.')).and_then(ModelProfile::shut_down_on);
+            assert_eq!(shut_down_on, None, "{} names {word}", file.display());
+        }
+    }
 }
 
 #[test]
@@ -137,7 +212,7 @@ fn a_trigger_needs_no_list_and_a_subagent_may_have_its_own_timeout() {
     let config = parse(
         "summarization: {trigger: {type: messages, value: 7}}\nsubagents: {agents: {bash: {timeout_seconds: 2}}}",
     );
-    assert_eq!(config.summarization.trigger, [ContextSize::Messages(7)]);
+    assert_eq!(config.summarization.trigger, Some(vec![ContextSize::Messages(7)]));
     assert_eq!(["bash", "other"].map(|name| config.subagents.timeout_for(name).as_secs()), [2, 900]);
 }
 

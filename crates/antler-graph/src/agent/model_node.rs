@@ -57,14 +57,19 @@ pub(crate) struct ModelCall<'a> {
 
 impl ModelCall<'_> {
     pub(crate) async fn ask(&self, request: &ChatRequest, context: &Context) -> Result<Message, ModelError> {
-        // Ours rather than the provider's, which may change from chunk to chunk or repeat from reply to reply.
-        let id = Message::generate_id();
-        *self.shown.lock() = Shown { id: id.clone(), ..Shown::default() };
-        context.emit(Event::ReplyStarted { message_id: &id, model: self.model.name() });
-        let reply = self.model.reply(request, &mut Relay { shown: &self.shown, context }).await?;
-        let reply = Message { id, ..reply };
+        self.start_reply(context);
+        let reply = self.model.reply(request, &mut EventSink { call: self, context }).await?;
+        let reply = Message { id: self.shown.lock().id.clone(), ..reply };
         context.emit(Event::ReplyFinished(&reply));
         Ok(reply)
+    }
+
+    /// Every attempt streams under a new id, so that no client appends one attempt's text to another's.
+    fn start_reply(&self, context: &Context) {
+        // The provider's id is not used: it may change from chunk to chunk, or repeat from reply to reply.
+        let id = Message::generate_id();
+        context.emit(Event::ReplyStarted { message_id: &id, model: self.model.name() });
+        *self.shown.lock() = Shown { id, ..Shown::default() };
     }
 }
 
@@ -90,19 +95,25 @@ impl Shown {
     }
 }
 
-struct Relay<'a> {
-    shown: &'a Mutex<Shown>,
+/// Turns a model's deltas and notices into the run's events.
+struct EventSink<'a> {
+    call: &'a ModelCall<'a>,
     context: &'a Context,
 }
 
-impl ReplySink for Relay<'_> {
+impl ReplySink for EventSink<'_> {
     fn delta(&mut self, delta: MessageDelta<'_>) {
         match delta {
-            MessageDelta::Text(text) => self.shown.lock().text.push_str(text),
-            MessageDelta::Reasoning(text) => self.shown.lock().reasoning.push_str(text),
+            MessageDelta::Text(text) => self.call.shown.lock().text.push_str(text),
+            MessageDelta::Reasoning(text) => self.call.shown.lock().reasoning.push_str(text),
             MessageDelta::ToolCall(_) => {}
         }
         self.context.emit(Event::ReplyDelta(delta));
+    }
+
+    fn restart(&mut self) -> bool {
+        self.call.start_reply(self.context);
+        true
     }
 
     fn notice(&mut self, notice: Notice<'_>) {

@@ -25,12 +25,35 @@ impl Endpoint {
         Ok(endpoint)
     }
 
-    /// Appends `path`, less any start of it that the URL ends with already, as when a base URL includes `/v1`.
+    /// Appends `path` to the endpoint's URL.
     pub(crate) fn route(&mut self, path: &str) {
+        self.url = self.url_of(path);
+    }
+
+    /// The URL with `path` appended. A start of `path` that the URL already ends with, such as `/v1`, is not repeated.
+    pub(crate) fn url_of(&self, path: &str) -> Url {
         let base = self.url.path().trim_end_matches('/');
         let mut cuts = std::iter::once(path.len()).chain(path.rmatch_indices('/').map(|(cut, _)| cut));
         let overlap = cuts.find(|&cut| base.ends_with(&path[..cut])).unwrap_or(0);
-        self.url.set_path(&format!("{base}{}", &path[overlap..]));
+        let mut url = self.url.clone();
+        url.set_path(&format!("{base}{}", &path[overlap..]));
+        url
+    }
+
+    /// Removes `path` from the end of the endpoint's URL, if it is there.
+    pub(crate) fn remove_route(&mut self, path: &str) {
+        if let Some(base) = self.url.path().strip_suffix(path).map(str::to_owned) {
+            self.url.set_path(&base);
+        }
+    }
+
+    /// Adds `value` to a header that holds a comma-separated list.
+    pub(crate) fn append_to_header(&mut self, name: &str, value: &str) -> Result<(), ModelError> {
+        match self.headers.remove(name).as_ref().map(HeaderValue::to_str) {
+            Some(Ok(list)) if list.contains(value) => self.default_header(name, list),
+            Some(Ok(list)) => self.default_header(name, &format!("{list},{value}")),
+            _ => self.default_header(name, value),
+        }
     }
 
     /// Sends the model's key, if it has one, after `prefix` in the header `name`.

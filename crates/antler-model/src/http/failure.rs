@@ -25,9 +25,17 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "exceeds the maximum number of tokens",
     "exceeded model token limit",
     "range of input length",
+    "context_window_exceeded",
+    "exceed max message tokens",
+    "exceeds max length",
+    "reduce the length of the messages",
+    "input token count",
 ];
+/// How llama.cpp and Ollama refuse an image. They answer 500, although a retry cannot help.
+const IMAGE_REFUSAL_PHRASES: &[&str] =
+    &["image input is not supported", "failed to load image", "failed to process inputs", "failed to decode image"];
 
-/// The response, if a reply follows.
+/// Returns the response if it holds a reply, and otherwise the failure that it reports.
 pub(crate) async fn error_for_status(mut response: Response) -> Result<Response, ModelError> {
     let status = response.status();
     if status.is_success() {
@@ -36,7 +44,7 @@ pub(crate) async fn error_for_status(mut response: Response) -> Result<Response,
         }
         return Ok(response);
     }
-    // The status is the news; a body that breaks off only shortens the explanation.
+    // A body that breaks off only shortens the explanation, so that failure is not reported.
     let mut body = Vec::new();
     while body.len() < MAX_ERROR_BODY_BYTES
         && let Ok(Some(bytes)) = response.chunk().await
@@ -46,7 +54,15 @@ pub(crate) async fn error_for_status(mut response: Response) -> Result<Response,
     let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).trim().into());
     let heading =
         format!("the provider answered {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
-    Err(classify(status.as_u16(), heading.trim_end(), &body, retry_after(response.headers())))
+    let error = classify(status.as_u16(), heading.trim_end(), &body, retry_after(response.headers()));
+    // OpenAI and Anthropic can overrule what the status implies.
+    Err(match (header(response.headers(), "x-should-retry"), error) {
+        (Some("false"), ModelError::Unavailable { message, .. }) => {
+            ModelError::Refused { status: status.as_u16(), message }
+        }
+        (Some("true"), ModelError::Refused { message, .. }) => ModelError::unavailable(Outage::Server, message),
+        (_, error) => error,
+    })
 }
 
 /// An error that arrives inside a stream, after its 200.
@@ -64,6 +80,26 @@ pub(crate) fn error_event(event: &str) -> ModelError {
     classify(status, "the provider's reply broke off with an error", &body, None)
 }
 
+/// The `error` of a failed response in OpenAI's Responses API. Only its `code` says whether a retry can help.
+pub(crate) fn response_failure(error: &Value) -> ModelError {
+    let code = [&error["code"], &error["type"]].into_iter().filter_map(Value::as_str).find(|code| *code != "error");
+    let status = match code {
+        Some("rate_limit_exceeded" | "too_many_requests" | "insufficient_quota") => 429,
+        Some("server_error" | "server_is_overloaded" | "slow_down") | None => 500,
+        Some(code) => code.parse().ok().filter(|status| (400..600).contains(status)).unwrap_or(400),
+    };
+    classify(status, "the provider's reply failed", error, None)
+}
+
+/// An event or a body that does not parse. If it merely ends early, the connection is to blame, and a retry may help.
+pub(crate) fn invalid_json(error: &serde_json::Error, json: &str) -> ModelError {
+    if error.is_eof() {
+        ModelError::unavailable(Outage::Connection, "the reply broke off in the middle of an event")
+    } else {
+        ModelError::unreadable(format!("the provider's reply is not in its format ({error}): {json}"))
+    }
+}
+
 pub(crate) fn connection_error(error: reqwest::Error) -> ModelError {
     let peer = error.url().map_or_else(|| "the provider".into(), |url| url.origin().ascii_serialization());
     let message = format!("the connection to {peer} failed: {}", causes(&error.without_url()));
@@ -73,18 +109,35 @@ pub(crate) fn connection_error(error: reqwest::Error) -> ModelError {
 fn classify(status: u16, heading: &str, body: &Value, retry_after: Option<Duration>) -> ModelError {
     let error = innermost(body);
     let whole = error.to_string();
-    let cause = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str).unwrap_or(&whole);
+    let cause = describe(error).unwrap_or_else(|| whole.clone());
     let message = if cause.is_empty() { heading.to_owned() } else { format!("{heading}: {cause}") };
     let whole = whole.to_lowercase();
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
     let retry_after = retry_after.or_else(|| retry_info(error));
     match status {
         429 if whole.contains("insufficient_quota") => ModelError::Refused { status, message },
         429 => ModelError::Unavailable { outage: Outage::RateLimit, retry_after, message },
         413 => ModelError::ContextOverflow { message },
-        _ if OVERFLOW_PHRASES.iter().any(|phrase| whole.contains(phrase)) => ModelError::ContextOverflow { message },
-        500.. => ModelError::Unavailable { outage: Outage::Server, retry_after, message },
+        _ if mentions(OVERFLOW_PHRASES) => ModelError::ContextOverflow { message },
+        500 if mentions(IMAGE_REFUSAL_PHRASES) => ModelError::Refused { status: 400, message },
+        408 => ModelError::Unavailable { outage: Outage::Timeout, retry_after, message },
+        409 | 500.. => ModelError::Unavailable { outage: Outage::Server, retry_after, message },
         _ => ModelError::Refused { status, message },
     }
+}
+
+/// An error's message, with its code and, from OpenRouter, the error of the provider behind it.
+fn describe(error: &Value) -> Option<String> {
+    let mut text = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str)?.to_owned();
+    if let Some(code) = error["code"].as_str().filter(|code| !text.contains(code)) {
+        text += &format!(" ({code})");
+    }
+    let upstream = match &error["metadata"]["raw"] {
+        Value::Null => return Some(text),
+        Value::String(raw) => serde_json::from_str(raw).unwrap_or_else(|_| raw.as_str().into()),
+        raw => raw.clone(),
+    };
+    Some(format!("{text}: {}", describe(innermost(&upstream)).unwrap_or_else(|| upstream.to_string())))
 }
 
 /// The error itself, out of `{"error": …}` or a list of that.
@@ -123,6 +176,7 @@ mod tests {
     #[test]
     fn failures_are_classed_by_remedy_and_keep_their_cause() {
         let saying = |message: &str| json!({"error": {"message": message}});
+        let upstream = |raw: String| json!({"error": {"message": "outer", "metadata": {"raw": raw}}});
         for (status, body, kind, cause) in [
             (401, saying("bad key"), "AuthenticationError", "bad key"),
             (404, json!({"error": "no such model"}), "NotFoundError", "no such model"),
@@ -133,13 +187,20 @@ mod tests {
             (400, json!({"error": {"code": "context_length_exceeded", "message": "no"}}), "ContextOverflowError", "no"),
             (400, saying("request exceeds the available context size"), "ContextOverflowError", "available"),
             (400, saying("prompt is too long: 9 tokens > 8 maximum"), "ContextOverflowError", "9 tokens"),
+            (400, saying("Please reduce the length of the messages."), "ContextOverflowError", "reduce"),
+            (400, json!({"error": {"message": "no", "code": "bad_image"}}), "BadRequestError", "no (bad_image)"),
+            (400, upstream(saying("low credit").to_string()), "BadRequestError", "failed: outer: low credit"),
+            (400, upstream("prompt is too long".to_owned()), "ContextOverflowError", "outer: prompt is too long"),
+            (408, saying("slow"), "APITimeoutError", "slow"),
+            (409, saying("locked"), "InternalServerError", "locked"),
+            (500, saying("image input is not supported"), "BadRequestError", "image input"),
         ] {
             let error = classify(status, "failed", &body, None);
             assert_eq!(error.kind(), kind, "{body}");
             assert!(error.to_string().contains(cause), "{error}");
         }
         let broke = classify(429, "", &json!({"error": {"code": "insufficient_quota"}}), None);
-        assert!(matches!(broke, ModelError::Refused { .. }), "waiting does not pay a bill");
+        assert!(matches!(broke, ModelError::Refused { .. }), "a retry cannot restore a quota");
     }
 
     #[test]

@@ -4,10 +4,13 @@ mod body;
 mod endpoint;
 mod events;
 mod failure;
+mod openai_client;
 mod secrets;
+mod stream;
 
-pub(crate) use body::Body;
 pub(crate) use endpoint::Endpoint;
 pub(crate) use events::{EventSplitter, Framing};
-pub(crate) use failure::{connection_error, error_event, error_for_status};
+pub(crate) use failure::{connection_error, error_event, error_for_status, invalid_json, response_failure};
+pub(crate) use openai_client::{OpenAiClient, OpenAiEvents};
 pub(crate) use secrets::Secrets;
+pub(crate) use stream::{Arrival, BodyEvents, EventStream};

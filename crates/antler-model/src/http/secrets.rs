@@ -12,7 +12,8 @@ pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
     pub(crate) fn of(config: &ModelConfig) -> Self {
-        let values = config.api_key.iter().chain(config.default_headers.values()).map(Secret::expose);
+        let keys = config.api_key.iter().chain(&config.azure_ad_token);
+        let values = keys.chain(config.default_headers.values()).map(Secret::expose);
         // The credential of `Bearer abc` is also echoed without its scheme.
         let mut secrets: Vec<String> =
             values.filter_map(|value| value.split(' ').next_back()).map(Into::into).collect();

@@ -10,10 +10,11 @@ use foldhash::{HashMap, HashSet, HashSetExt};
 
 const INTERRUPTED: &str = "This tool call was interrupted before it gave a result, so its outcome is unknown.";
 const UNNAMED_TOOL: &str = "unnamed_tool";
+const MAX_NAME_BYTES: usize = 64;
 
 /// The history as a provider must see it. Messages that need no change are shared, not copied.
 ///
-/// - Every tool call has a name and an id of its own, and exactly one result, straight after its message.
+/// - Every tool call has a valid name and an id of its own, and exactly one result, straight after its message.
 /// - No result lacks its call.
 /// - No message is blank, unless it calls tools or is a result.
 /// - The request's system prompt is the only one: a system message in the history becomes a marked user message.
@@ -23,7 +24,7 @@ pub fn repair(messages: Vec<SharedMessage>) -> Vec<SharedMessage> {
     if is_valid(&messages) { messages } else { rebuild(&messages) }
 }
 
-/// As nearly every history is. Seeing that costs far less than rebuilding it.
+/// Nearly every history is valid, and checking that costs far less than rebuilding it.
 fn is_valid(messages: &[SharedMessage]) -> bool {
     let mut ids = HashSet::with_capacity(messages.len() / 2);
     messages.chunk_by(|_, next| next.as_tool_result().is_some()).all(|exchange| {
@@ -32,7 +33,7 @@ fn is_valid(messages: &[SharedMessage]) -> bool {
         matches!(message.role, Role::Human | Role::Ai(_))
             && (message.calls_tools() || !is_blank(&message.content))
             && calls(message).map(|(id, _)| id).eq(answered)
-            && calls(message).all(|(id, name)| !id.trim().is_empty() && !name.trim().is_empty() && ids.insert(id))
+            && calls(message).all(|(id, name)| !id.trim().is_empty() && is_valid_name(name) && ids.insert(id))
     })
 }
 
@@ -85,23 +86,41 @@ fn push_exchange<'a>(
     results: &mut impl Iterator<Item = Option<&'a SharedMessage>>,
     ids: &mut CallIds<'a>,
 ) {
-    let labels: Vec<_> = calls(message)
-        .map(|(id, name)| (ids.claim(id), if name.trim().is_empty() { UNNAMED_TOOL } else { name }))
-        .collect();
-    let untouched = calls(message).eq(labels.iter().map(|(id, name)| (&**id, *name)));
+    let labels: Vec<_> = calls(message).map(|(id, name)| (ids.claim(id), valid_name(name))).collect();
+    let untouched = calls(message).eq(labels.iter().map(|(id, name)| (&**id, &**name)));
     repaired.push(if untouched { message.clone() } else { with_ids_and_names(message, &labels) });
     for ((id, name), result) in labels.iter().zip(results) {
         repaired.push(result.map_or_else(|| placeholder(id, name), |result| with_call_id(result, id)));
     }
 }
 
-fn with_ids_and_names(message: &Message, labels: &[(Cow<'_, str>, &str)]) -> SharedMessage {
+fn is_name_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
+}
+
+fn is_valid_name(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_name_character)
+}
+
+/// Models invent names such as `multi_tool_use.parallel`, over which providers then refuse the whole history.
+fn valid_name(name: &str) -> Cow<'_, str> {
+    if is_valid_name(name) {
+        return name.into();
+    }
+    if name.trim().is_empty() {
+        return UNNAMED_TOOL.into();
+    }
+    let replace = |character| if is_name_character(character) { character } else { '_' };
+    name.chars().map(replace).take(MAX_NAME_BYTES).collect()
+}
+
+fn with_ids_and_names(message: &Message, labels: &[(Cow<'_, str>, Cow<'_, str>)]) -> SharedMessage {
     let mut message = message.clone();
     if let Some(reply) = message.as_reply_mut() {
         let valid = reply.tool_calls.iter_mut().map(|call| (&mut call.id, &mut call.name));
         let all = valid.chain(reply.invalid_tool_calls.iter_mut().map(|call| (&mut call.id, &mut call.name)));
         for ((id, name), (new_id, new_name)) in all.zip(labels) {
-            (*id, *name) = (new_id.to_string(), (*new_name).to_owned());
+            (*id, *name) = (new_id.to_string(), new_name.to_string());
         }
     }
     message.into()

@@ -1,15 +1,16 @@
-//! Joins the pieces of a reply's tool calls, however the provider labels them.
+//! Joins the fragments of a reply's tool calls, however the provider or a proxy labels, splits or repeats them.
 
-use antler_protocol::{InvalidToolCall, JsonObject, Reply, SharedMessage, ToolCall, ToolCallDelta};
+use antler_protocol::{InvalidToolCall, JsonObject, Reply, ToolCall, ToolCallDelta};
 use serde::de::IgnoredAny;
 
 use super::{CONTENT_FILTER, LENGTH};
+use crate::ChatRequest;
 
 pub(crate) fn new_call_id() -> String {
     format!("call_{}", uuid::Uuid::new_v4().simple())
 }
 
-/// A stretch of a call. What the provider left out is empty.
+/// The part of a call that one event carries. What the provider left out is empty.
 #[derive(Default)]
 pub(crate) struct CallFragment<'a> {
     pub(crate) index: Option<u64>,
@@ -21,95 +22,171 @@ pub(crate) struct CallFragment<'a> {
 }
 
 pub(super) struct Calls<'a> {
-    history: &'a [SharedMessage],
+    request: &'a ChatRequest,
     calls: Vec<Call>,
+    /// How many of the calls clients have been shown.
+    shown_count: usize,
+    size: usize,
 }
 
 #[derive(Default)]
 struct Call {
-    given_index: Option<u64>,
-    given_id: String,
-    /// The given id, unless that is missing or taken.
+    provider_index: Option<u64>,
+    provider_id: String,
+    /// The provider's id, unless that is missing or already used in the thread.
     id: String,
+    /// The call's index in the deltas that clients see. It is `None` while the call may be a repeat of an earlier one.
+    delta_index: Option<usize>,
     name: String,
     args: String,
+    /// Where the arguments began again, for servers whose every fragment holds all the arguments so far.
+    restart_offset: usize,
     extra: JsonObject,
 }
 
 impl<'a> Calls<'a> {
-    pub(super) fn after(history: &'a [SharedMessage]) -> Self {
-        Self { history, calls: Vec::new() }
+    pub(super) fn new(request: &'a ChatRequest) -> Self {
+        Self { request, calls: Vec::new(), shown_count: 0, size: 0 }
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.calls.is_empty()
     }
 
-    /// Takes a piece in, and returns what clients should see of it.
-    pub(super) fn push<'s>(&'s mut self, piece: CallFragment<'s>) -> Option<ToolCallDelta<'s>> {
-        let known = self.continued_by(&piece);
-        if known.is_none() && [piece.id, piece.name, piece.args].iter().all(|field| field.is_empty()) {
-            self.calls.last_mut()?.extra.extend(piece.extra);
+    /// The bytes of all fragments so far.
+    pub(super) fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Adds a fragment, and returns what clients should see of it.
+    pub(super) fn push<'s>(&'s mut self, fragment: CallFragment<'s>) -> Option<ToolCallDelta<'s>> {
+        self.size += fragment.id.len() + fragment.name.len() + fragment.args.len();
+        let continued = match fragment.name {
+            "" => self.continued_by_nameless(&fragment),
+            _ => self.continued_by_named(&fragment),
+        };
+        if continued.is_none() && [fragment.id, fragment.name, fragment.args].iter().all(|field| field.is_empty()) {
+            self.calls.last_mut()?.extra.extend(fragment.extra);
             return None;
         }
-        let index = known.unwrap_or_else(|| self.open(&piece));
-        let call = &mut self.calls[index];
-        let names_it = call.name.is_empty() && !piece.name.is_empty();
-        if names_it {
-            piece.name.clone_into(&mut call.name);
+        let position = continued.unwrap_or_else(|| self.open(&fragment));
+        let call = &mut self.calls[position];
+        let extends_name = !fragment.name.is_empty() && call.name != fragment.name;
+        if extends_name {
+            call.name.push_str(fragment.name);
         }
-        call.args.push_str(piece.args);
-        call.extra.extend(piece.extra);
-        let id = known.is_none().then_some(call.id.as_str());
-        let delta = ToolCallDelta { index, id, name: names_it.then_some(piece.name), args: piece.args };
-        (id.is_some() || names_it || !piece.args.is_empty()).then_some(delta)
+        if !call.args.is_empty() && fragment.args.starts_with(&call.args[call.restart_offset..]) {
+            call.restart_offset = call.args.len();
+        }
+        call.args.push_str(fragment.args);
+        call.extra.extend(fragment.extra);
+        call.provider_index = fragment.index.or(call.provider_index);
+
+        let id = continued.is_none().then_some(call.id.as_str());
+        let name = extends_name.then_some(fragment.name);
+        let delta = ToolCallDelta { index: call.delta_index?, id, name, args: fragment.args };
+        (id.is_some() || extends_name || !fragment.args.is_empty()).then_some(delta)
     }
 
-    /// The call that `piece` belongs to: by its id, else by its index, else the last one.
-    fn continued_by(&self, piece: &CallFragment<'_>) -> Option<usize> {
-        let same_index =
-            |call: &Call| piece.index.is_none() || call.given_index.is_none_or(|own| piece.index == Some(own));
-        let same_id = |call: &Call| piece.id.is_empty() || call.given_id == piece.id;
-        if piece.name.is_empty() {
-            // A call begins with its name, so a nameless piece with a fresh id is from a server that labels each anew.
-            let unfinished = |call: &Call| same_index(call) && !call.is_whole();
-            let found = self.calls.iter().rposition(|call| same_id(call) && same_index(call));
-            return found.or_else(|| self.calls.iter().rposition(unfinished).filter(|_| !piece.args.is_empty()));
-        }
-        // Some servers repeat the name in every piece, and others send whole calls with nothing to tell them apart.
-        let found = self.calls.iter().rposition(|call| same_id(call) && same_index(call))?;
-        let call = &self.calls[found];
-        let starts_over = piece.args.trim_start().starts_with('{') || piece.args.is_empty() && piece.id.is_empty();
-        (call.name.is_empty() || call.name == piece.name && !(starts_over && call.is_whole())).then_some(found)
+    /// The latest call whose id and index do not contradict the fragment's.
+    fn matching(&self, fragment: &CallFragment<'_>) -> Option<usize> {
+        let same_id = |call: &Call| fragment.id.is_empty() || call.provider_id == fragment.id;
+        self.calls.iter().rposition(|call| same_id(call) && call.has_index(fragment.index))
     }
 
-    fn open(&mut self, piece: &CallFragment<'_>) -> usize {
-        let mut earlier = self.history.iter().filter_map(|message| Some(&message.as_tool_result()?.tool_call_id));
-        let taken = self.calls.iter().any(|call| call.id == piece.id) || earlier.any(|id| id == piece.id);
-        let id = if taken || piece.id.trim().is_empty() { new_call_id() } else { piece.id.to_owned() };
-        self.calls.push(Call { given_index: piece.index, given_id: piece.id.to_owned(), id, ..Call::default() });
+    /// A call begins with its name, so arguments without a name belong to an earlier call, whatever their labels say.
+    fn continued_by_nameless(&self, fragment: &CallFragment<'_>) -> Option<usize> {
+        let matching = self.matching(fragment);
+        if fragment.args.is_empty() {
+            return matching;
+        }
+        let lacking_args = || self.calls.iter().position(|call| call.args.is_empty());
+        match matching {
+            Some(position) if fragment.id.is_empty() && fragment.opens_object() && self.calls[position].is_whole() => {
+                lacking_args().or(matching)
+            }
+            Some(_) => matching,
+            None => {
+                let same_id = |call: &Call| !fragment.id.is_empty() && call.provider_id == fragment.id;
+                let same_index = |call: &Call| call.has_index(fragment.index) && !call.is_whole();
+                (self.calls.iter().rposition(same_id))
+                    .or_else(|| self.calls.iter().rposition(same_index))
+                    .or_else(lacking_args)
+                    .or_else(|| self.calls.iter().rposition(|call| !call.is_whole() && !fragment.opens_object()))
+            }
+        }
+    }
+
+    /// Some servers repeat the name in every fragment, some split it, and some send whole calls with equal labels.
+    fn continued_by_named(&self, fragment: &CallFragment<'_>) -> Option<usize> {
+        let Some(position) = self.matching(fragment) else {
+            let is_unlabelled = |call: &Call| call.name.is_empty() && call.provider_id.is_empty();
+            return self.calls.iter().position(|call| is_unlabelled(call) && fragment.args.is_empty());
+        };
+        let call = &self.calls[position];
+        let continues = if call.name == fragment.name {
+            let begins_call = fragment.opens_object() || fragment.args.is_empty() && fragment.id.is_empty();
+            let has_placeholder_args = !fragment.id.is_empty() && call.args == "{}";
+            !begins_call || !call.is_whole() || has_placeholder_args
+        } else {
+            call.name.is_empty() || call.args.is_empty() && self.is_start_of_tool_name(&call.name, fragment.name)
+        };
+        continues.then_some(position)
+    }
+
+    fn is_start_of_tool_name(&self, first: &str, second: &str) -> bool {
+        self.request.tools.iter().any(|tool| tool.name.strip_prefix(first).is_some_and(|rest| rest.starts_with(second)))
+    }
+
+    fn open(&mut self, fragment: &CallFragment<'_>) -> usize {
+        let mut results = self.request.messages.iter().filter_map(|message| message.as_tool_result());
+        let is_taken = self.calls.iter().any(|call| call.id == fragment.id)
+            || results.any(|result| result.tool_call_id == fragment.id);
+        let id = if is_taken || fragment.id.trim().is_empty() { new_call_id() } else { fragment.id.to_owned() };
+        let mut call = Call { provider_index: fragment.index, provider_id: fragment.id.into(), id, ..Call::default() };
+        if !self.calls.iter().any(|earlier| earlier.name == fragment.name && earlier.has_labels_of(&call)) {
+            call.delta_index = Some(self.shown_count);
+            self.shown_count += 1;
+        }
+        self.calls.push(call);
         self.calls.len() - 1
+    }
+
+    /// Drops each call that only repeats an earlier one, and shows those that were held back but proved different.
+    pub(super) fn resolve_repeats(&mut self, show: &mut impl FnMut(ToolCallDelta<'_>)) {
+        for call in std::mem::take(&mut self.calls) {
+            if call.delta_index.is_none() {
+                if self.calls.iter().any(|earlier| call.repeats(earlier)) {
+                    continue;
+                }
+                let (id, name) = (Some(call.id.as_str()), Some(call.name.as_str()));
+                show(ToolCallDelta { index: self.shown_count, id, name, args: &call.args });
+                self.shown_count += 1;
+            }
+            self.calls.push(call);
+        }
     }
 
     /// The calls, sorted into those that may run and those that may not, and their extra fields by id.
     pub(super) fn finish(self, finish_reason: &str) -> (Reply, JsonObject) {
-        let (mut reply, mut extras) = (Reply::default(), JsonObject::new());
+        let mut reply = Reply::default();
+        let mut extras = JsonObject::new();
         let count = self.calls.len();
-        for (position, Call { id, name, args, mut extra, .. }) in (1..).zip(self.calls) {
-            extra.retain(|_, value| !value.is_null());
-            if !extra.is_empty() {
-                extras.insert(id.clone(), extra.into());
-            }
+        for (position, call) in (1..).zip(self.calls) {
             // Arguments that parse prove nothing after a cut: some servers close the open quotes and braces.
             let parsed = match finish_reason {
                 CONTENT_FILTER => Err("the provider's content filter stopped the reply".to_owned()),
                 LENGTH if position == count => {
                     Err("the reply reached its token limit; send less in one call".to_owned())
                 }
-                _ if name.is_empty() => Err("the call names no tool".to_owned()),
-                _ if args.trim().is_empty() => Ok(JsonObject::new()),
-                _ => serde_json::from_str(&args).map_err(|error| format!("they are not a JSON object: {error}")),
+                _ if call.name.is_empty() => Err("the call names no tool".to_owned()),
+                _ => call.parse_args().map_err(|error| format!("they are not a JSON object: {error}")),
             };
+            let Call { id, name, args, mut extra, .. } = call;
+            extra.retain(|_, value| !value.is_null());
+            if !extra.is_empty() {
+                extras.insert(id.clone(), extra.into());
+            }
             match parsed {
                 Ok(args) => reply.tool_calls.push(ToolCall { id, name, args }),
                 Err(error) => reply.invalid_tool_calls.push(InvalidToolCall { id, name, args, error }),
@@ -119,10 +196,52 @@ impl<'a> Calls<'a> {
     }
 }
 
+impl CallFragment<'_> {
+    fn opens_object(&self) -> bool {
+        self.args.trim_start().starts_with('{')
+    }
+}
+
 impl Call {
+    fn has_index(&self, index: Option<u64>) -> bool {
+        index.is_none() || self.provider_index.is_none() || self.provider_index == index
+    }
+
+    /// Whether the provider gave both calls the same id, or no id and the same index.
+    fn has_labels_of(&self, other: &Self) -> bool {
+        let same_index = self.provider_index.is_some() && self.provider_index == other.provider_index;
+        self.provider_id == other.provider_id && (!self.provider_id.is_empty() || same_index)
+    }
+
     fn is_whole(&self) -> bool {
         self.args.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(&self.args).is_ok()
     }
+
+    fn repeats(&self, earlier: &Self) -> bool {
+        let same_args = || matches!((self.parse_args(), earlier.parse_args()), (Ok(own), Ok(other)) if own == other);
+        self.name == earlier.name
+            && self.has_labels_of(earlier)
+            && (earlier.args.starts_with(&self.args) || same_args())
+    }
+
+    fn parse_args(&self) -> serde_json::Result<JsonObject> {
+        if self.args.trim().is_empty() {
+            return Ok(JsonObject::new());
+        }
+        serde_json::from_str(&self.args).or_else(|error| {
+            let after_restart = || serde_json::from_str(&self.args[self.restart_offset..]).ok();
+            only_distinct_object(&self.args).or_else(after_restart).ok_or(error)
+        })
+    }
+}
+
+/// The object in `{"a":1}{"a":1}` or `{}{"a":1}`, which is how proxies repeat arguments or open them with a placeholder.
+fn only_distinct_object(text: &str) -> Option<JsonObject> {
+    let objects = serde_json::Deserializer::from_str(text).into_iter();
+    let mut objects: Vec<JsonObject> = objects.collect::<Result<_, _>>().ok()?;
+    objects.retain(|object| !object.is_empty());
+    objects.dedup();
+    (objects.len() <= 1).then(|| objects.pop().unwrap_or_default())
 }
 
 #[cfg(test)]
@@ -132,22 +251,65 @@ mod tests {
     use antler_protocol::{Message, ToolStatus, json};
 
     use super::*;
+    use crate::testing::request;
 
-    type Piece = (Option<u64>, &'static str, &'static str, &'static str);
+    type Fragment = (Option<u64>, &'static str, &'static str, &'static str);
 
-    fn join(history: &[SharedMessage], pieces: &[Piece], finish_reason: &str) -> Reply {
-        let mut calls = Calls::after(history);
-        for &(index, id, name, args) in pieces {
-            calls.push(CallFragment { index, id, name, args, ..CallFragment::default() });
+    /// Joins the fragments, and checks that clients were shown each call once.
+    fn join(history: &[Message], fragments: &[Fragment], finish_reason: &str) -> Reply {
+        let request = request(history.to_vec());
+        let mut calls = Calls::new(&request);
+        let mut shown = 0;
+        for &(index, id, name, args) in fragments {
+            let delta = calls.push(CallFragment { index, id, name, args, ..CallFragment::default() });
+            shown += usize::from(delta.is_some_and(|delta| delta.id.is_some()));
         }
-        calls.finish(finish_reason).0
+        calls.resolve_repeats(&mut |_| shown += 1);
+        let reply = calls.finish(finish_reason).0;
+        assert_eq!(shown, reply.tool_calls.len() + reply.invalid_tool_calls.len(), "{fragments:?}");
+        reply
+    }
+
+    #[test]
+    fn a_call_that_is_repeated_or_split_is_one_call() {
+        let (first, second, args) = (Some(0), Some(1), r#"{"a":1}"#);
+        let (head, tail) = args.split_at(3);
+        let streams: [&[Fragment]; 12] = [
+            &[(first, "x", "bash", head), (first, "", "", tail), (first, "x", "bash", args)],
+            &[(first, "x", "bash", args), (first, "x", "bash", head), (first, "", "", tail)],
+            &[(first, "x", "bash", args), (second, "x", "bash", r#"{"a": 1}"#)],
+            &[(first, "x", "bash", args), (second, "x", "bash", "")],
+            &[(first, "", "bash", args), (first, "", "bash", args)],
+            &[(first, "x", "bash", args), (first, "", "", args)],
+            &[(first, "x", "bash", "{}"), (first, "", "", head), (first, "", "", tail)],
+            &[(first, "x", "bash", "{}"), (first, "x", "bash", args)],
+            &[(first, "x", "bash", head), (first, "", "", r#"{"a":"#), (first, "", "", args)],
+            &[(first, "x", "bash", ""), (second, "", "", head), (Some(2), "", "", tail)],
+            &[(first, "x", "ba", ""), (first, "", "sh", ""), (first, "", "", args)],
+            &[(first, "", "", args), (second, "x", "bash", "")],
+        ];
+        for fragments in streams {
+            let reply = join(&[], fragments, "stop");
+            let calls = Vec::from_iter(reply.tool_calls.iter().map(|call| (&*call.name, json::to_text(&call.args))));
+            assert_eq!((calls, reply.invalid_tool_calls), (vec![("bash", args.into())], vec![]), "{fragments:?}");
+        }
+    }
+
+    #[test]
+    fn equal_calls_with_their_own_labels_or_with_none_all_run() {
+        for labels in [[(Some(0), "x"), (Some(0), "y")], [(Some(0), ""), (Some(1), "")], [(None, ""), (None, "")]] {
+            let reply = join(&[], &labels.map(|(index, id)| (index, id, "bash", r#"{"a":1}"#)), "stop");
+            assert_eq!(reply.tool_calls.len(), 2, "{labels:?}");
+        }
     }
 
     #[test]
     fn two_calls_are_told_apart_under_every_labelling() {
         let (first, second, a, b) = (Some(0), Some(1), r#"{"a":1}"#, r#"{"b":2}"#);
         let (a1, a2, b1, b2) = (&a[..3], &a[3..], &b[..3], &b[3..]);
-        let labellings: [&[Piece]; 10] = [
+        let labellings: [&[Fragment]; 12] = [
+            &[(first, "x", "f", a), (first, "y", "f", ""), (second, "", "", b1), (second, "", "", b2)],
+            &[(first, "x", "f", ""), (second, "y", "f", ""), (first, "", "", a), (first, "", "", b)],
             &[(first, "x", "f", ""), (first, "", "", a), (second, "y", "f", ""), (second, "", "", b)],
             &[(first, "x", "f", a1), (second, "y", "f", b1), (first, "", "", a2), (second, "", "", b2)],
             &[(first, "x", "f", a1), (first, "", "", a2), (first, "y", "f", b1), (first, "", "", b2)],
@@ -159,17 +321,17 @@ mod tests {
             &[(first, "p", "f", a1), (first, "q", "", a2), (second, "r", "f", b1), (second, "s", "", b2)],
             &[(first, "x", "", ""), (first, "", "f", a), (second, "y", "", ""), (second, "", "f", b)],
         ];
-        for pieces in labellings {
-            let reply = join(&[], pieces, "stop");
+        for fragments in labellings {
+            let reply = join(&[], fragments, "stop");
             let calls: Vec<_> =
                 reply.tool_calls.iter().map(|call| call.name.clone() + &json::to_text(&call.args)).collect();
             assert_eq!(
                 (calls, reply.invalid_tool_calls),
                 (vec![format!("f{a}"), format!("f{b}")], vec![]),
-                "{pieces:?}"
+                "{fragments:?}"
             );
             let ids: HashSet<_> = reply.tool_calls.iter().map(|call| &call.id).filter(|id| !id.is_empty()).collect();
-            assert_eq!(ids.len(), 2, "{pieces:?}");
+            assert_eq!(ids.len(), 2, "{fragments:?}");
         }
     }
 
@@ -178,6 +340,7 @@ mod tests {
         for (name, args, finish_reason, runnable) in [
             ("f", "", "stop", 2),
             ("f", "[1]", "stop", 1),
+            ("f", r#"{"a":1}{"a":2}"#, "stop", 1),
             ("f", "{\"a\": \"b", "stop", 1),
             ("", "{}", "stop", 1),
             ("f", "{}", LENGTH, 1),
@@ -190,7 +353,7 @@ mod tests {
 
     #[test]
     fn an_id_from_an_earlier_turn_is_replaced() {
-        let history = [Message::tool("call_0", "f", ToolStatus::Success, "").into()];
+        let history = [Message::tool("call_0", "f", ToolStatus::Success, "")];
         assert_ne!(join(&history, &[(None, "call_0", "f", "")], "stop").tool_calls[0].id, "call_0");
     }
 }

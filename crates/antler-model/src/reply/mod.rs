@@ -1,26 +1,29 @@
-//! A reply while it is being written. Wire formats put its pieces in; they are passed on at once, and joined.
+//! Builds a reply from a provider's events. Each delta is passed on at once, and also joined into the final message.
 
 mod calls;
+mod items;
 mod think_tags;
 
 use antler_config::ModelConfig;
-use antler_protocol::{JsonObject, Message, MessageDelta, Role, SharedMessage, UsageMetadata};
+use antler_protocol::{JsonObject, Message, MessageDelta, Role, UsageMetadata, json};
 pub(crate) use calls::{CallFragment, new_call_id};
+pub(crate) use items::ItemKind;
 
 use self::calls::Calls;
+use self::items::Items;
 use self::think_tags::ThinkTags;
-use crate::ReplySink;
 use crate::replay::{self, ReplayOwner};
+use crate::{ChatRequest, ReplySink};
 
-/// The finish reasons that mean a reply was cut off, in OpenAI's words, into which the other formats translate.
+/// The finish reasons that mean a reply was cut off. They are OpenAI's, and the other formats translate into them.
 pub(crate) const LENGTH: &str = "length";
 pub(crate) const CONTENT_FILTER: &str = "content_filter";
 
-/// The model that writes.
+/// The model that writes the reply.
 pub(crate) struct ModelIdentity {
     pub(crate) name: String,
     model: String,
-    owner: ReplayOwner,
+    pub(crate) owner: ReplayOwner,
     starts_in_reasoning: bool,
 }
 
@@ -38,13 +41,13 @@ impl ModelIdentity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum StreamState {
     Streaming,
-    /// The reply is whole, but its token counts may follow.
+    /// The reply is complete, but its token counts may follow.
     Finished,
     /// The provider has said that nothing follows.
     Closed,
 }
 
-/// `input` includes the cached tokens, and `output` those of reasoning.
+/// `input` includes the cached tokens, and `output` includes the reasoning tokens.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct TokenCounts {
     pub(crate) input: u64,
@@ -54,79 +57,140 @@ pub(crate) struct TokenCounts {
     pub(crate) reasoning: Option<u64>,
 }
 
+/// Refers to an item that [`ReplyBuilder::begin_item`] started.
+#[derive(Clone, Copy)]
+pub(crate) struct ItemHandle(usize);
+
 pub(crate) struct ReplyBuilder<'a> {
     identity: &'a ModelIdentity,
-    prose: Prose<'a>,
+    content: Content<'a>,
     tags: ThinkTags,
     calls: Calls<'a>,
     model: Option<String>,
     finish_reason: Option<String>,
+    refusal_reason: Option<String>,
     closed: bool,
     pub(crate) tokens: TokenCounts,
-    /// What the provider will want back; see [`replay`].
+    /// What the provider will want back with the reply as a whole; see [`replay`].
     pub(crate) replay: JsonObject,
 }
 
-struct Prose<'a> {
+/// What has been passed to the sink so far.
+struct Content<'a> {
     sink: &'a mut dyn ReplySink,
     text: String,
     reasoning: String,
+    items: Items,
 }
 
-impl Prose<'_> {
+impl Content<'_> {
     fn push(&mut self, delta: MessageDelta<'_>) {
         match delta {
             MessageDelta::Text("") | MessageDelta::Reasoning("") => return,
-            MessageDelta::Text(text) => self.text.push_str(text),
-            MessageDelta::Reasoning(text) => self.reasoning.push_str(text),
-            MessageDelta::ToolCall(_) => {}
+            MessageDelta::Text(text) => {
+                self.items.extend(ItemKind::Text, self.text.len()..self.text.len() + text.len());
+                self.text.push_str(text);
+            }
+            MessageDelta::Reasoning(text) => {
+                self.items.extend(ItemKind::Reasoning, self.reasoning.len()..self.reasoning.len() + text.len());
+                self.reasoning.push_str(text);
+            }
+            MessageDelta::ToolCall(ref call) => {
+                if let Some(id) = call.id {
+                    self.add_call_item(id);
+                }
+            }
         }
         self.sink.delta(delta);
+    }
+
+    /// Gives the id to the call item that a decoder has just begun, or else to a new one.
+    fn add_call_item(&mut self, id: &str) {
+        let last = self.items.len().checked_sub(1).and_then(|last| self.items.get_mut(last));
+        match last {
+            Some(item) if item.kind == ItemKind::Call && item.call_id.is_empty() => item.call_id = id.to_owned(),
+            _ => self.items.begin(ItemKind::Call, 0).call_id = id.to_owned(),
+        }
     }
 }
 
 impl<'a> ReplyBuilder<'a> {
-    pub(crate) fn new(identity: &'a ModelIdentity, history: &'a [SharedMessage], sink: &'a mut dyn ReplySink) -> Self {
+    pub(crate) fn new(identity: &'a ModelIdentity, request: &'a ChatRequest, sink: &'a mut dyn ReplySink) -> Self {
         Self {
             identity,
-            prose: Prose { sink, text: String::new(), reasoning: String::new() },
+            content: Content { sink, text: String::new(), reasoning: String::new(), items: Items::default() },
             tags: ThinkTags::new(identity.starts_in_reasoning),
-            calls: Calls::after(history),
+            calls: Calls::new(request),
             model: None,
             finish_reason: None,
+            refusal_reason: None,
             closed: false,
             tokens: TokenCounts::default(),
             replay: JsonObject::new(),
         }
     }
 
-    pub(crate) fn text(&mut self, text: &str) {
-        self.tags.split(text, &mut |delta| self.prose.push(delta));
+    /// Starts a new item, even if the last one is of the same kind. Formats that mark no items need not call this.
+    pub(crate) fn begin_item(&mut self, kind: ItemKind) -> ItemHandle {
+        let start = match kind {
+            ItemKind::Text => self.content.text.len(),
+            ItemKind::Reasoning => self.content.reasoning.len(),
+            ItemKind::Call => 0,
+        };
+        self.content.items.begin(kind, start);
+        ItemHandle(self.content.items.len() - 1)
     }
 
-    pub(crate) fn reasoning(&mut self, text: &str) {
-        self.prose.push(MessageDelta::Reasoning(text));
-    }
-
-    /// The bytes of reasoning so far.
-    pub(crate) fn reasoning_len(&self) -> usize {
-        self.prose.reasoning.len()
-    }
-
-    pub(crate) fn call(&mut self, piece: CallFragment<'_>) {
-        if let Some(delta) = self.calls.push(piece) {
-            self.prose.push(MessageDelta::ToolCall(delta));
+    /// Stores a field that the provider wants back with the item.
+    pub(crate) fn set_item_field(&mut self, item: ItemHandle, key: &str, value: &str) {
+        if let Some(item) = self.content.items.get_mut(item.0) {
+            item.extra.insert(key.to_owned(), value.into());
         }
     }
 
-    /// Notes the provider's exact name for the model.
+    pub(crate) fn text(&mut self, text: &str) {
+        self.tags.split(text, &mut |delta| self.content.push(delta));
+    }
+
+    pub(crate) fn reasoning(&mut self, text: &str) {
+        self.content.push(MessageDelta::Reasoning(text));
+    }
+
+    pub(crate) fn call(&mut self, fragment: CallFragment<'_>) {
+        if let Some(delta) = self.calls.push(fragment) {
+            self.content.push(MessageDelta::ToolCall(delta));
+        }
+    }
+
+    pub(crate) fn has_reasoning(&self) -> bool {
+        !self.content.reasoning.is_empty()
+    }
+
+    /// Whether the reply has any text or call, as opposed to nothing or only reasoning.
+    pub(crate) fn has_answer(&self) -> bool {
+        !self.content.text.is_empty() || !self.calls.is_empty()
+    }
+
+    /// The bytes of text, reasoning and arguments so far.
+    pub(crate) fn size(&self) -> usize {
+        self.content.text.len() + self.content.reasoning.len() + self.calls.size()
+    }
+
+    /// Records the provider's exact name for the model.
     pub(crate) fn served_by(&mut self, model: &str) {
         if self.model.is_none() && !model.is_empty() {
             self.model = Some(model.to_owned());
         }
     }
 
-    /// An empty `reason` is none, and nothing overrules the news that the reply was cut off.
+    /// Records why the provider's content filter stopped the reply. The reason is appended to the reply's text.
+    pub(crate) fn refused_because(&mut self, reason: &str) {
+        if !reason.is_empty() {
+            self.refusal_reason = Some(reason.to_owned());
+        }
+    }
+
+    /// Ignores an empty `reason`, and never replaces one that says the reply was cut off.
     pub(crate) fn finish(&mut self, reason: &str) {
         if !reason.is_empty() && !matches!(self.finish_reason.as_deref(), Some(LENGTH | CONTENT_FILTER)) {
             self.finish_reason = Some(reason.to_owned());
@@ -146,26 +210,47 @@ impl<'a> ReplyBuilder<'a> {
     }
 
     pub(crate) fn into_message(mut self) -> Message {
-        self.tags.flush(&mut |delta| self.prose.push(delta));
+        self.tags.flush(&mut |delta| self.content.push(delta));
+        self.calls.resolve_repeats(&mut |delta| self.content.push(MessageDelta::ToolCall(delta)));
         let finish_reason = match self.finish_reason.as_deref().unwrap_or("stop") {
             "stop" if !self.calls.is_empty() => "tool_calls",
             reason => reason,
         };
-        let (mut reply, extras) = self.calls.finish(finish_reason);
+        if finish_reason == CONTENT_FILTER
+            && let Some(notice) = refusal_notice(self.refusal_reason.as_deref(), &self.content.text)
+        {
+            self.content.push(MessageDelta::Text(&notice));
+        }
+
+        let (mut reply, call_extras) = self.calls.finish(finish_reason);
         reply.usage_metadata = self.tokens.usage();
-        let mut message = Message::new(Role::Ai(reply), self.prose.text);
-        if !self.prose.reasoning.is_empty() {
-            message.additional_kwargs.insert(Message::REASONING.into(), self.prose.reasoning.into());
+        let mut message = Message::new(Role::Ai(reply), self.content.text);
+        if !self.content.reasoning.is_empty() {
+            message.additional_kwargs.insert(Message::REASONING.into(), self.content.reasoning.into());
         }
         let model_name = self.model.as_deref().unwrap_or(&self.identity.model);
         let metadata =
             [("finish_reason", finish_reason), ("model_name", model_name), ("configured_model", &self.identity.name)];
         message.response_metadata.extend(metadata.map(|(key, value)| (key.to_owned(), value.into())));
-        if !extras.is_empty() {
-            self.replay.insert(replay::CALLS.into(), extras.into());
+
+        if !call_extras.is_empty() {
+            self.replay.insert(replay::CALLS.into(), call_extras.into());
+        }
+        if let Some(items) = self.content.items.into_stored() {
+            self.replay.insert(replay::ITEMS.into(), json::to_value(&items));
         }
         self.identity.owner.store(self.replay, &mut message);
         message
+    }
+}
+
+/// What to append to a filtered reply, so that the user sees why it stopped and never gets an empty answer.
+fn refusal_notice(reason: Option<&str>, text: &str) -> Option<String> {
+    let separator = if text.is_empty() { "" } else { "\n\n" };
+    match reason {
+        Some(reason) => Some(format!("{separator}[The provider's content filter stopped this reply: {reason}]")),
+        None if text.is_empty() => Some("[The provider's content filter stopped this reply.]".to_owned()),
+        None => None,
     }
 }
 

@@ -12,6 +12,7 @@ use crate::reply::ModelIdentity;
 /// Any response is an error or a reply: the same one however the network cuts it, and fit to be stored and sent back.
 pub fn read_in_every_format(response: &[u8]) {
     check::<chat_completions::ChatCompletions>(Provider::OpenAi, response);
+    check::<responses::Responses>(Provider::OpenAi, response);
     check::<anthropic::Anthropic>(Provider::Anthropic, response);
     check::<gemini::Gemini>(Provider::Gemini, response);
     check::<ollama::Ollama>(Provider::Ollama, response);
@@ -28,16 +29,18 @@ fn check<W: Wire>(provider: Provider, response: &[u8]) {
     let messages = repair(vec![Message::human("hi").into(), stored]);
     let request = ChatRequest { system_prompt: "Be brief.".into(), messages, tools: Vec::new() };
     let wire = Endpoint::new(&config).and_then(|mut to| W::new(&config, true, Settings::default(), &mut to));
-    json::to_text(&wire.expect("the model is configured well").body(&request));
+    json::to_text(&wire.expect("the model is configured well").body(&request, &ServerLimits::default()));
 }
 
 fn read<'a, W: Wire>(config: &ModelConfig, pieces: impl Iterator<Item = &'a [u8]>) -> Result<Message, ModelError> {
     let (identity, mut events, mut sink) =
         (ModelIdentity::new(config, false), EventSplitter::new(W::FRAMING), NullSink);
-    let mut builder = ReplyBuilder::new(&identity, &[], &mut sink);
+    let request = ChatRequest::default();
+    let mut builder = ReplyBuilder::new(&identity, &request, &mut sink);
+    let mut decoder = W::Decoder::default();
     for piece in pieces {
-        events.feed(piece, |event| W::decode(event, &mut builder))?;
+        events.feed(piece, |event| decoder.decode(event, &mut builder))?;
     }
-    events.finish(|event| W::decode(event, &mut builder))?;
+    events.finish(|event| decoder.decode(event, &mut builder))?;
     Ok(builder.into_message())
 }

@@ -3,10 +3,14 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use antler_protocol::{JsonObject, Message};
+use antler_protocol::{Content, JsonObject, Message};
+use serde_json::Value;
 use uuid::Uuid;
 
-/// What stands in for the user where a format wants the user to speak first or last.
+use super::parts::{self, Part};
+use crate::replay::{self, ReplayOwner};
+
+/// The user message that is added where a format requires the user to speak first or last.
 pub(super) const FILLER_USER_TEXT: &str = "Continue.";
 /// Gemini's documented stand-in for the signature of a call that it did not make.
 pub(super) const UNSIGNED_GEMINI_CALL: &str = "skip_thought_signature_validator";
@@ -17,6 +21,66 @@ pub(super) struct Call<'a> {
     pub(super) id: &'a str,
     pub(super) name: &'a str,
     pub(super) args: &'a JsonObject,
+}
+
+/// One item of an earlier reply. `extra` is null unless the model that wrote the item is the one being asked.
+pub(super) enum ReplyItem<'a> {
+    Reasoning { text: &'a str, extra: &'a Value },
+    Text { text: Cow<'a, str>, extra: &'a Value },
+    Call { call: Call<'a>, extra: &'a Value },
+}
+
+impl<'a> ReplyItem<'a> {
+    pub(super) fn into_call(self) -> Option<Call<'a>> {
+        if let Self::Call { call, .. } = self { Some(call) } else { None }
+    }
+}
+
+/// The items of a reply in the order in which they came, without blank text, and without other models' reasoning.
+///
+/// A reply that has been edited since it was written no longer matches its stored items, or their signatures. It goes
+/// as its text and then its calls, as does a reply that has no stored items.
+pub(super) fn reply_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Vec<ReplyItem<'a>> {
+    stored_items(message, reader).unwrap_or_else(|| {
+        let extra = &Value::Null;
+        let texts = parts::parts(&message.content, |_| false).filter_map(|part| match part {
+            Part::Text(text) => Some(ReplyItem::Text { text, extra }),
+            _ => None,
+        });
+        texts.chain(calls(message).map(|call| ReplyItem::Call { call, extra })).collect()
+    })
+}
+
+fn stored_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Option<Vec<ReplyItem<'a>>> {
+    let stored = replay::of_any_model(message)[replay::ITEMS].as_array()?;
+    let Content::Text(whole_text) = &message.content else { return None };
+    let is_own = !reader.load(message).is_null();
+    let mut unmatched_calls: Vec<_> = calls(message).collect();
+    let mut text_bytes = 0;
+    let mut items = Vec::with_capacity(stored.len());
+    for item in stored {
+        let extra = if is_own { &item["extra"] } else { &Value::Null };
+        let offset = |key: &str| usize::try_from(item[key].as_u64()?).ok();
+        let range = offset("start")?..offset("end")?;
+        match item["type"].as_str()? {
+            "reasoning" if is_own => {
+                items.push(ReplyItem::Reasoning { text: message.reasoning().unwrap_or_default().get(range)?, extra });
+            }
+            "text" => {
+                let text = whole_text.get(range)?;
+                text_bytes += text.len();
+                if !text.trim().is_empty() {
+                    items.push(ReplyItem::Text { text: text.into(), extra });
+                }
+            }
+            "call" => {
+                let position = unmatched_calls.iter().position(|call| item["call_id"] == call.id)?;
+                items.push(ReplyItem::Call { call: unmatched_calls.swap_remove(position), extra });
+            }
+            _ => {}
+        }
+    }
+    (text_bytes == whole_text.len() && unmatched_calls.is_empty()).then_some(items)
 }
 
 /// All calls of a message. A malformed one goes without its arguments, which providers would refuse.

@@ -8,16 +8,10 @@ use std::ops::Deref;
 use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::{ModelError, Outage};
+use crate::{ModelError, http};
 
 pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, ModelError> {
-    serde_json::from_str(json).map_err(|error| {
-        if error.is_eof() {
-            ModelError::unavailable(Outage::Connection, "the reply broke off in the middle of an event")
-        } else {
-            ModelError::unreadable(format!("the provider's reply is not in its format ({error}): {json}"))
-        }
-    })
+    serde_json::from_str(json).map_err(|error| http::invalid_json(&error, json))
 }
 
 /// A string that is copied only if it has escapes. `null` is empty, and a number is its digits.

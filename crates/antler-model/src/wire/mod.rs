@@ -1,4 +1,6 @@
-//! Wire formats: how each family of providers spells a request and a reply. Written strictly, read leniently.
+//! Wire formats: how each family of providers encodes a request and a reply.
+//!
+//! Requests follow the vendor's specification strictly. Replies are read leniently, since compatible servers differ.
 
 pub(crate) mod anthropic;
 pub(crate) mod chat_completions;
@@ -8,21 +10,26 @@ pub(crate) mod gemini;
 mod history;
 mod lenient;
 pub(crate) mod ollama;
+pub(crate) mod openai;
 mod parts;
 #[cfg(test)]
 mod properties;
+pub(crate) mod responses;
 
 use antler_config::ModelConfig;
-use reqwest::{Client, Response};
+use reqwest::Client;
 use serde::Serialize;
 
-use crate::http::{self, Endpoint, Framing};
+use crate::http::{self, BodyEvents, Endpoint, EventStream, Framing};
 use crate::reply::ReplyBuilder;
+use crate::server_limits::ServerLimits;
 use crate::settings::Settings;
 use crate::{ChatRequest, ModelError};
 
 pub(crate) trait Wire: Sized + Send + Sync + 'static {
     const FRAMING: Framing = Framing::Sse;
+
+    type Decoder: Decoder;
 
     /// Translates the settings, and gives `endpoint` its path and credentials.
     fn new(
@@ -33,17 +40,33 @@ pub(crate) trait Wire: Sized + Send + Sync + 'static {
     ) -> Result<Self, ModelError>;
 
     /// The request's JSON. It borrows, so that the history is copied only once, into the body.
-    fn body<'a>(&'a self, request: &'a ChatRequest) -> impl Serialize + Send;
+    fn body<'a>(&'a self, request: &'a ChatRequest, limits: &ServerLimits) -> impl Serialize + Send;
 
-    /// Adds one event of the response to the reply.
-    fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError>;
-
-    fn post(
-        client: &Client,
-        endpoint: &Endpoint,
-        body: impl Serialize + Send,
-    ) -> impl Future<Output = Result<Response, ModelError>> + Send {
-        let request = client.post(endpoint.url.clone()).headers(endpoint.headers.clone()).json(&body);
-        async { request.send().await.map_err(http::connection_error) }
+    /// Adds the headers that depend on what the server accepts.
+    fn add_headers(&self, _limits: &ServerLimits, _endpoint: &mut Endpoint) -> Result<(), ModelError> {
+        Ok(())
     }
+
+    /// The most tools that a request may offer, if the vendor documents a limit.
+    fn max_tools(&self) -> Option<usize> {
+        None
+    }
+
+    fn send(
+        client: &Client,
+        endpoint: Endpoint,
+        body: impl Serialize + Send,
+    ) -> impl Future<Output = Result<EventStream, ModelError>> + Send {
+        let request = client.post(endpoint.url).headers(endpoint.headers).json(&body);
+        async {
+            let response = http::error_for_status(request.send().await.map_err(http::connection_error)?).await?;
+            Ok(EventStream::Direct(BodyEvents::new(response, Self::FRAMING)))
+        }
+    }
+}
+
+/// Reads the events of one response.
+pub(crate) trait Decoder: Default + Send {
+    /// Adds one event to the reply.
+    fn decode(&mut self, event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError>;
 }

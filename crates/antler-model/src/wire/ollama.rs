@@ -10,10 +10,11 @@ use serde_json::value::RawValue;
 
 use super::lenient::{Present, SmallList, Text, parse};
 use super::parts::{self, Part, Source};
-use super::{Wire, chat_completions, history};
+use super::{Decoder, Wire, chat_completions, history};
 use crate::http::{self, Endpoint, Framing};
 use crate::reply::{CallFragment, ReplyBuilder, TokenCounts};
-use crate::settings::Settings;
+use crate::server_limits::ServerLimits;
+use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
 /// The settings that stay at the top level. All others are `options`.
@@ -25,8 +26,17 @@ pub(crate) struct Ollama {
     vision: bool,
 }
 
+pub(crate) fn route(config: &ModelConfig, endpoint: &mut Endpoint, path: &str) -> Result<(), ModelError> {
+    // Users often give the address of Ollama's OpenAI-compatible API.
+    endpoint.remove_route("/v1");
+    endpoint.route(path);
+    endpoint.authorize(config, "authorization", "Bearer ")
+}
+
 impl Wire for Ollama {
     const FRAMING: Framing = Framing::JsonLines;
+
+    type Decoder = OllamaDecoder;
 
     fn new(
         config: &ModelConfig,
@@ -34,15 +44,11 @@ impl Wire for Ollama {
         mut settings: Settings,
         endpoint: &mut Endpoint,
     ) -> Result<Self, ModelError> {
-        let root = endpoint.url.path().trim_end_matches("/v1").to_owned();
-        endpoint.url.set_path(&root);
-        endpoint.route("/api/chat");
-        endpoint.authorize(config, "authorization", "Bearer ")?;
-
+        route(config, endpoint, "/api/chat")?;
         settings.discard(&["thinking", "validate_model_on_init", "client_kwargs"]);
         settings.rename("max_tokens", "num_predict");
         settings.rename("reasoning", "think");
-        let effort = settings.take::<String>("reasoning_effort")?;
+        let effort = settings.take::<String>(EFFORT)?;
         match effort.as_deref() {
             _ if config.supports_thinking && !thinking => settings.set("think", false),
             Some("minimal") => settings.set("think", "low"),
@@ -55,7 +61,7 @@ impl Wire for Ollama {
         Ok(Self { model: config.model.clone(), settings: settings.0, vision: config.supports_vision })
     }
 
-    fn body<'a>(&'a self, request: &'a ChatRequest) -> impl Serialize + Send {
+    fn body<'a>(&'a self, request: &'a ChatRequest, _: &ServerLimits) -> impl Serialize + Send {
         let prompt = Some(&*request.system_prompt).filter(|prompt| !prompt.is_empty());
         let system = prompt.map(|prompt| Entry { role: "system", content: prompt.into(), ..Entry::default() });
         let messages = system.into_iter().chain(request.messages.iter().map(|message| self.entry(message))).collect();
@@ -67,8 +73,13 @@ impl Wire for Ollama {
             messages,
         }
     }
+}
 
-    fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+#[derive(Default)]
+pub(crate) struct OllamaDecoder;
+
+impl Decoder for OllamaDecoder {
+    fn decode(&mut self, event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
         let chunk: Chunk = parse(event)?;
         if chunk.error.is_some() {
             return Err(http::error_event(event));

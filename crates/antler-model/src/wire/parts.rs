@@ -1,8 +1,9 @@
-//! Reads a message's content blocks, whichever client spelled them, as text, images and PDFs.
+//! Reads a message's content blocks, in any client's format, as text, images and PDFs.
 
 use std::borrow::Cow;
 use std::fmt;
 
+use antler_config::ModelConfig;
 use antler_protocol::Content;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -10,6 +11,38 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 pub(super) const PDF: &str = "application/pdf";
+const IMAGE_BLOCKS: [&str; 3] = ["image", "image_url", "input_image"];
+const FILE_BLOCKS: [&str; 7] = ["file", "input_file", "document", "text-plain", "audio", "input_audio", "video"];
+/// The formats that providers take, by the start of their base64. Providers refuse a file whose label is wrong.
+const SIGNATURES: [(&str, &str); 5] = [
+    ("iVBORw0KGg", "image/png"),
+    ("/9j/", "image/jpeg"),
+    ("R0lGOD", "image/gif"),
+    ("UklGR", "image/webp"),
+    ("JVBERi0", PDF),
+];
+
+/// The kinds of attachment that a model can view.
+#[derive(Clone, Copy, Hash)]
+pub(super) struct Attachments {
+    images: bool,
+    pdfs: bool,
+}
+
+impl Attachments {
+    pub(super) fn of(config: &ModelConfig) -> Self {
+        let images = config.supports_vision;
+        Self { images, pdfs: images && config.profile.is_none_or(|profile| profile.pdf) }
+    }
+
+    pub(super) fn accepts(self, part: &Part<'_>) -> bool {
+        match part {
+            Part::Text(_) => true,
+            Part::Image { .. } => self.images,
+            Part::Pdf { .. } => self.pdfs,
+        }
+    }
+}
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Part<'a> {
@@ -24,7 +57,7 @@ pub(super) enum Source<'a> {
     Url(&'a str),
 }
 
-/// The parts that say something. An attachment becomes a note unless the model `takes` it.
+/// The parts that are not blank. An attachment becomes a note unless the model `takes` it.
 pub(super) fn parts<'a>(content: &'a Content, takes: impl Fn(&Part<'_>) -> bool) -> impl Iterator<Item = Part<'a>> {
     let (text, blocks) = match content {
         Content::Text(text) => (Some(Part::Text(text.into())), &[][..]),
@@ -45,31 +78,34 @@ pub(super) fn flattened(content: &Content) -> Cow<'_, str> {
 }
 
 fn read<'a>(block: &'a Value, takes: impl Fn(&Part<'_>) -> bool) -> Option<Part<'a>> {
-    if let Some(text) = first_text([block, &block["text"]]) {
-        return Some(Part::Text(text.into()));
-    }
     let kind = block["type"].as_str().unwrap_or_default();
-    let is_image = matches!(kind, "image" | "image_url" | "input_image");
-    if !is_image
-        && !matches!(kind, "file" | "input_file" | "document" | "text-plain" | "audio" | "input_audio" | "video")
-    {
-        // Reasoning and tool calls in a history that was imported from elsewhere.
-        return None;
+    let is_image = IMAGE_BLOCKS.contains(&kind);
+    if !is_image && !FILE_BLOCKS.contains(&kind) {
+        // Blocks without text are reasoning and tool calls, in a history that was imported from elsewhere.
+        return first_text([block, &block["text"]]).map(|text| Part::Text(text.into()));
     }
     let name = first_text([
         &block["filename"],
         &block["file"]["filename"],
         &block["metadata"]["filename"],
         &block["metadata"]["name"],
+        &block["extras"]["filename"],
+        &block["name"],
+        &block["title"],
     ]);
-    let part = source(block).and_then(|source| match source {
-        _ if is_image => Some(Part::Image { source, detail: block["image_url"]["detail"].as_str() }),
-        Source::Base64 { mime, .. } if mime.starts_with("image/") => Some(Part::Image { source, detail: None }),
-        Source::Base64 { mime, data } if mime.starts_with("text/") => {
-            Some(Part::Text(encoding_rs::UTF_8.decode(&BASE64_STANDARD.decode(data).ok()?).0.into_owned().into()))
+    let text_file = |text: Cow<'a, str>| match name {
+        Some(name) => Part::Text(format!("<attached_file name={name:?}>\n{text}\n</attached_file>").into()),
+        None => Part::Text(text),
+    };
+    let image = |source| Part::Image { source, detail: first_text([&block["image_url"]["detail"], &block["detail"]]) };
+    let pdf = |source| Part::Pdf { source, name: name.unwrap_or("document.pdf") };
+    let part = inline_text(block).map(text_file).or_else(|| match source(block)? {
+        source @ Source::Base64 { mime: PDF, .. } => Some(pdf(source)),
+        source @ Source::Base64 { mime, .. } if mime.starts_with("image/") && mime != "image/svg+xml" => {
+            Some(image(source))
         }
-        Source::Base64 { mime, .. } if mime != PDF => None,
-        _ => Some(Part::Pdf { source, name: name.unwrap_or("document.pdf") }),
+        Source::Base64 { mime, data } => decode_text(mime, data).map(|text| text_file(text.into())),
+        source @ Source::Url(_) => Some(if is_image { image(source) } else { pdf(source) }),
     });
     let note = || {
         let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
@@ -79,21 +115,65 @@ fn read<'a>(block: &'a Value, takes: impl Fn(&Part<'_>) -> bool) -> Option<Part<
     Some(part.filter(|part| matches!(part, Part::Text(_)) || takes(part)).unwrap_or_else(note))
 }
 
+/// The text of an attachment that is not in base64.
+fn inline_text(block: &Value) -> Option<Cow<'_, str>> {
+    let source = &block["source"];
+    match (source["type"].as_str(), &source["content"]) {
+        (Some("text"), _) => return source["data"].as_str().map(Cow::from),
+        (Some("content"), Value::String(text)) => return Some(text.into()),
+        (Some("content"), Value::Array(blocks)) => {
+            return Some(Vec::from_iter(blocks.iter().filter_map(|block| block["text"].as_str())).join("\n").into());
+        }
+        _ => {}
+    }
+    block["text"].as_str().map(Cow::from).or_else(|| {
+        let (header, text) = location(block)?.strip_prefix("data:")?.split_once(',')?;
+        (!header.ends_with(";base64")).then(|| percent_encoding::percent_decode_str(text).decode_utf8_lossy())
+    })
+}
+
+/// Clients label JSON, YAML and source code in many ways, so any file that decodes as text counts as text.
+fn decode_text(mime: &str, base64: &str) -> Option<String> {
+    let bytes = BASE64_STANDARD.decode(base64).ok()?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let is_text = mime.starts_with("text/") || !is_malformed && !text.contains('\0');
+    is_text.then(|| text.into_owned())
+}
+
 fn source(block: &Value) -> Option<Source<'_>> {
-    let (image_url, nested) = (&block["image_url"], &block["source"]);
-    let url = first_text([image_url, &image_url["url"], &block["url"], &nested["url"]]);
-    let data = first_text([
+    let location = location(block)?;
+    let (label, data) = match location.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
+        Some(labelled) => labelled,
+        None if url(block).is_some() => return Some(Source::Url(location)),
+        None => {
+            let label = first_text([&block["mime_type"], &block["mimeType"], &block["source"]["media_type"]]);
+            (label.unwrap_or_default(), location)
+        }
+    };
+    let label = label.split(';').next().unwrap_or(label);
+    // WAV and AVI files start like WebP, and so may any text, so that signature needs a label that says "image".
+    let matches = |(start, mime): &(&str, &str)| {
+        data.starts_with(start) && (*mime != "image/webp" || label.starts_with("image/") || label.is_empty())
+    };
+    let mime = SIGNATURES.into_iter().find(matches).map_or(label, |(_, mime)| mime);
+    Some(Source::Base64 { mime, data })
+}
+
+/// An attachment's URL, or else its inline data.
+fn location(block: &Value) -> Option<&str> {
+    let file_data = &block["file"]["file_data"];
+    url(block).or(first_text([
         &block["data"],
         &block["base64"],
         &block["file_data"],
-        &block["file"]["file_data"],
-        &nested["data"],
-    ]);
-    if let Some((mime, data)) = url.or(data)?.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
-        return Some(Source::Base64 { mime, data });
-    }
-    let mime = first_text([&block["mime_type"], &block["mimeType"], &nested["media_type"]]);
-    url.map(Source::Url).or_else(|| Some(Source::Base64 { mime: mime?, data: data? }))
+        file_data,
+        &block["source"]["data"],
+    ]))
+}
+
+fn url(block: &Value) -> Option<&str> {
+    let image_url = &block["image_url"];
+    first_text([image_url, &image_url["url"], &block["url"], &block["file_url"], &block["source"]["url"]])
 }
 
 fn first_text<const N: usize>(candidates: [&Value; N]) -> Option<&str> {
@@ -146,6 +226,38 @@ mod tests {
             assert_eq!(read(&block, |_| true), Some(expected), "{block}");
             assert!(flattened(&vec![block].into()).ends_with("this model cannot view it.]"));
         }
+    }
+
+    #[test]
+    fn a_mislabelled_file_gets_the_label_of_its_content() {
+        let png = "iVBORw0KGgoAAAANSUhEUg==";
+        let expected = || Part::Image { source: Source::Base64 { mime: "image/png", data: png }, detail: None };
+        for block in [
+            json!({"type": "image", "mime_type": "image/jpeg", "base64": png}),
+            json!({"type": "file", "base64": png}),
+            json!({"type": "image_url", "image_url": format!("data:application/octet-stream;base64,{png}")}),
+        ] {
+            assert_eq!(read(&block, |_| true), Some(expected()), "{block}");
+        }
+    }
+
+    #[test]
+    fn a_text_file_reaches_any_model_with_its_name() {
+        let utf16 = BASE64_STANDARD.encode(b"\xff\xfea\0 \0b\0");
+        for block in [
+            json!({"type": "file", "mime_type": "application/x-yaml", "base64": "YSBi", "filename": "f"}),
+            json!({"type": "file", "base64": utf16, "metadata": {"name": "f"}}),
+            json!({"type": "image", "mime_type": "image/svg+xml", "base64": "YSBi", "filename": "f"}),
+            json!({"type": "input_file", "file_data": "data:text/csv;charset=utf-8;base64,YSBi", "filename": "f"}),
+            json!({"type": "file", "url": "data:text/plain,a%20b", "filename": "f"}),
+            json!({"type": "text-plain", "text": "a b", "title": "f"}),
+            json!({"type": "document", "source": {"type": "text", "data": "a b"}, "title": "f"}),
+        ] {
+            assert_eq!(flattened(&vec![block].into()), "<attached_file name=\"f\">\na b\n</attached_file>");
+        }
+        let archive =
+            json!({"type": "file", "mime_type": "application/zip", "base64": "UEsDBAAA", "filename": "a.zip"});
+        assert!(flattened(&vec![archive].into()).starts_with("[A file (a.zip) is attached"));
     }
 
     #[test]

@@ -39,6 +39,7 @@ fn random_reply(rng: &mut Rng) -> RandomReply {
 
 fn check<W: Wire>(events_of: impl Fn(&RandomReply) -> Vec<Value>) {
     let identity = ModelIdentity::new(&ModelConfig::new("m", Provider::OpenAi, "model"), false);
+    let request = ChatRequest::default();
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
         let (said, end) = (random_reply(&mut rng), rng.choice(["\n", "\r\n"]).unwrap());
@@ -49,9 +50,10 @@ fn check<W: Wire>(events_of: impl Fn(&RandomReply) -> Vec<Value>) {
         let response: String = events_of(&said).into_iter().map(frame).collect();
 
         let (mut events, mut shown) = (EventSplitter::new(W::FRAMING), RecordingSink::default());
-        let mut builder = ReplyBuilder::new(&identity, &[], &mut shown);
+        let mut builder = ReplyBuilder::new(&identity, &request, &mut shown);
+        let mut decoder = W::Decoder::default();
         for bytes in cut(response.as_bytes(), &mut rng) {
-            events.feed(bytes, |event| W::decode(event, &mut builder)).unwrap();
+            events.feed(bytes, |event| decoder.decode(event, &mut builder)).unwrap();
         }
         assert_ne!(builder.stream_state(), StreamState::Streaming, "seed {seed}");
         let message = builder.into_message();
@@ -65,7 +67,7 @@ fn check<W: Wire>(events_of: impl Fn(&RandomReply) -> Vec<Value>) {
 }
 
 #[test]
-fn openai() {
+fn chat_completions() {
     check::<chat_completions::ChatCompletions>(|said| {
         let call = |call| json!({"tool_calls": [call]});
         (said.reasoning.iter().map(|piece| json!({"reasoning_content": piece})))
@@ -74,6 +76,20 @@ fn openai() {
             .chain(said.args_text.iter().map(|piece| call(json!({"index": 0, "function": {"arguments": piece}}))))
             .map(|delta| json!({"choices": [{"delta": delta}]}))
             .chain([json!({"choices": [{"finish_reason": "tool_calls"}]})])
+            .collect()
+    });
+}
+
+#[test]
+fn responses() {
+    check::<responses::Responses>(|said| {
+        let delta = |kind: &str, piece| json!({"type": format!("response.{kind}.delta"), "delta": piece});
+        let call = json!({"type": "function_call", "call_id": "c", "name": "bash"});
+        (said.reasoning.iter().map(|piece| delta("reasoning_summary_text", piece)))
+            .chain(said.text.iter().map(|piece| delta("output_text", piece)))
+            .chain([json!({"type": "response.output_item.added", "item": call})])
+            .chain(said.args_text.iter().map(|piece| delta("function_call_arguments", piece)))
+            .chain([json!({"type": "response.completed"})])
             .collect()
     });
 }

@@ -48,9 +48,9 @@ impl Vendor {
         }
     }
 
-    fn usual_model(self) -> &'static str {
+    fn default_model(self) -> &'static str {
         let provider = if let Self::Deepseek = self { Provider::DeepSeek } else { Provider::from_class(self.class()) };
-        provider.usual_model().unwrap_or(LOCAL_MODEL)
+        provider.default_model().unwrap_or(LOCAL_MODEL)
     }
 
     fn key_variable(self) -> Option<&'static str> {
@@ -64,7 +64,7 @@ pub(crate) fn run(options: Options) -> Result<()> {
         None if io::stdin().is_terminal() => ask_for_vendor()?,
         None => Vendor::Openai,
     };
-    let model = options.model.as_deref().unwrap_or(vendor.usual_model());
+    let model = options.model.as_deref().unwrap_or(vendor.default_model());
     let text = configuration(vendor, model, options.base_url.as_ref());
     let mut draft = tempfile::NamedTempFile::new_in(".").context("this folder cannot be written to")?;
     draft.write_all(text.as_bytes())?;
@@ -110,9 +110,17 @@ fn configuration(vendor: Vendor, model: &str, base_url: Option<&Url>) -> String 
 
 #[cfg(test)]
 mod tests {
-    use antler_config::{AppConfig, Environment};
+    use antler_config::{AppConfig, Environment, ModelProfile};
 
     use super::*;
+
+    #[test]
+    fn each_vendors_default_model_is_in_the_model_table_and_has_no_shutdown_date() {
+        for vendor in [Vendor::Openai, Vendor::Anthropic, Vendor::Google, Vendor::Deepseek] {
+            let profile = ModelProfile::of(vendor.default_model());
+            assert_eq!(profile.map(|profile| profile.shutdown_date), Some(None), "{}", vendor.default_model());
+        }
+    }
 
     #[test]
     fn each_vendors_configuration_loads_without_a_warning() {

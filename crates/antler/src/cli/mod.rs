@@ -49,7 +49,7 @@ enum Command {
     Chat(chat::Options),
     /// Write a commented config.yaml in this folder, unless there is one
     Init(init::Options),
-    /// Check the configuration, database, sandbox, MCP servers and models
+    /// Check the configuration, database, sandbox, MCP servers, web search and models
     Doctor(doctor::Options),
     /// Copy threads, assistants and store items from a running LangGraph or DeerFlow server
     Import(import::Options),

@@ -9,7 +9,7 @@ mod cut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use antler_config::ContextSize;
+use antler_config::{ContextSize, SummaryMode};
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
 use antler_protocol::{CallerKind, SharedMessage, State};
@@ -24,6 +24,12 @@ use crate::transcript::account;
 
 /// For a fraction of a window that is not configured.
 const FALLBACK_KEEP: Keep = Keep::Messages(20);
+/// Without a configured trigger, a summary starts at this share of the model's window, or at this many tokens if the
+/// window is unknown. That many leave room in a window of 128,000.
+const DEFAULT_TRIGGER_FRACTION: f64 = 0.8;
+const DEFAULT_TRIGGER_TOKENS: usize = 80_000;
+/// How much history a summary model reads when its window is unknown and no trigger is configured.
+const DEFAULT_SUMMARY_INPUT_TOKENS: usize = 60_000;
 
 pub(super) struct Summarization {
     setup: Arc<Setup>,
@@ -76,20 +82,46 @@ impl Summarization {
     }
 
     fn is_due(&self, view: &ChatRequest) -> bool {
+        let config = &self.setup.config.summarization;
+        if config.mode != SummaryMode::OnTrigger {
+            return false;
+        }
         let tokens = request_tokens(view);
-        self.setup.config.summarization.trigger.iter().any(|trigger| match *trigger {
+        let Some(triggers) = &config.trigger else { return tokens >= self.default_trigger() };
+        triggers.iter().any(|trigger| match *trigger {
             ContextSize::Messages(limit) => view.messages.len() >= limit,
             ContextSize::Tokens(limit) => tokens >= limit,
             ContextSize::Fraction(fraction) => self.share_of_input(fraction).is_some_and(|limit| tokens >= limit),
         })
     }
 
+    fn default_trigger(&self) -> usize {
+        self.share_of_input(DEFAULT_TRIGGER_FRACTION).unwrap_or(DEFAULT_TRIGGER_TOKENS)
+    }
+
     fn keep(&self) -> Keep {
-        match self.setup.config.summarization.keep {
+        let config = &self.setup.config.summarization;
+        match config.keep {
             ContextSize::Messages(count) => Keep::Messages(count),
+            // In a small window, the default amount would leave nothing to summarize.
+            ContextSize::Tokens(count) if config.trigger.is_none() => {
+                Keep::Tokens(count.min(self.default_trigger() / 4))
+            }
             ContextSize::Tokens(count) => Keep::Tokens(count),
             ContextSize::Fraction(fraction) => self.share_of_input(fraction).map_or(FALLBACK_KEEP, Keep::Tokens),
         }
+    }
+
+    /// The most tokens of history that the summary model is given.
+    fn max_summary_input(&self) -> usize {
+        let config = &self.setup.config;
+        let summary_model = config.model_or_default(config.summarization.model_name.as_deref());
+        let fitting = match summary_model.and_then(|model| model.context_window) {
+            Some(window) => (window as f64 * DEFAULT_TRIGGER_FRACTION) as usize,
+            None if config.summarization.trigger.is_none() => DEFAULT_SUMMARY_INPUT_TOKENS,
+            None => usize::MAX,
+        };
+        config.summarization.trim_tokens_to_summarize.unwrap_or(fitting)
     }
 
     /// A fraction of what the model's window leaves for input, once its reply has room.
@@ -118,7 +150,7 @@ impl Summarization {
     ) {
         let Some((older, cut)) = compaction.older(history, keep) else { return };
         let config = &self.setup.config.summarization;
-        let max_tokens = config.trim_tokens_to_summarize.map_or(max_tokens, |trim| trim.min(max_tokens));
+        let max_tokens = max_tokens.min(self.max_summary_input());
         let older = account(older);
         let trimmed = older.len().saturating_sub(max_tokens.saturating_mul(BYTES_PER_TOKEN));
         // The last summary is never trimmed away: it is all that is left of the beginning.

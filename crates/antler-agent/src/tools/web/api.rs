@@ -20,12 +20,28 @@ pub(super) struct Api {
 }
 
 impl Api {
-    /// Runs `work` within the tool's deadline. Its error comes back fit to be shown.
+    /// Runs `work` within the tool's timeout, and turns its error into a message for the model.
     pub(super) async fn attempt<T>(&self, work: impl Future<Output = Result<T>>) -> std::result::Result<T, String> {
-        let deadline = self.deadline();
-        let outcome = tokio::time::timeout(deadline, work).await.unwrap_or(Err(WebError::TimedOut(deadline)));
-        // Vendors and proxies echo keys.
-        outcome.map_err(|error| text::head_without_secrets(error.to_string().trim(), self.secrets(), MAX_ERROR_CHARS))
+        self.with_timeout(work).await.map_err(|error| {
+            let message = self.redact(&error);
+            // DuckDuckGo also refuses a client by dropping or stalling its connection, so any failure gets the advice.
+            match self.config.tool.keyed_alternatives() {
+                Some(advice) if !matches!(error, WebError::InvalidArgument(_)) => {
+                    format!("{message}. Tell the user: {advice}")
+                }
+                _ => message,
+            }
+        })
+    }
+
+    pub(super) async fn with_timeout<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let timeout = self.deadline();
+        tokio::time::timeout(timeout, work).await.unwrap_or(Err(WebError::TimedOut(timeout)))
+    }
+
+    /// The error's message, shortened and without secrets, because vendors and proxies echo keys.
+    pub(super) fn redact(&self, error: &WebError) -> String {
+        text::head_without_secrets(error.to_string().trim(), self.secrets(), MAX_ERROR_CHARS)
     }
 
     pub(super) fn deadline(&self) -> Duration {
@@ -56,7 +72,8 @@ impl Api {
     }
 
     fn secrets(&self) -> impl Iterator<Item = &str> {
-        let in_url = self.config.base_url.iter().flat_map(|url| url.password().into_iter().chain(url.query()));
+        let urls = self.config.base_url.iter().chain(&self.config.proxy);
+        let in_url = urls.flat_map(|url| url.password().into_iter().chain(url.query()));
         self.key().into_iter().chain(in_url).filter(|secret| !secret.is_empty())
     }
 }

@@ -1,9 +1,9 @@
 //! Fetching a page ourselves. The model picks the address, so each hop must be public unless it is allowed.
 
 use antler_convert::Page;
-use antler_net::check_host;
+use antler_net::{Reach, check_host, get_through_proxy};
 use reqwest::Response;
-use reqwest::header::{ACCEPT, LOCATION, USER_AGENT};
+use reqwest::header::{ACCEPT, HeaderMap, HeaderValue, LOCATION, USER_AGENT};
 use url::Url;
 
 use super::api::Api;
@@ -30,13 +30,20 @@ pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
 
 async fn get(Api { config, services }: &Api, url: &Url) -> Result<Response> {
     let is_listed = url.host().is_some_and(|host| config.allow_hosts.contains(&host.to_owned()));
-    let clients = if config.allow_private_addresses || is_listed {
-        &services.web().allowed_pages
-    } else {
+    let is_exempt = config.allow_private_addresses || is_listed;
+    if !is_exempt {
         check_host(url)?;
-        &services.web().public_pages
-    };
-    Ok(clients.for_url(url).await?.get(url.clone()).header(USER_AGENT, AGENT).header(ACCEPT, WANTED).send().await?)
+    }
+    let headers = HeaderMap::from_iter([
+        (USER_AGENT, HeaderValue::from_static(AGENT)),
+        (ACCEPT, HeaderValue::from_static(WANTED)),
+    ]);
+    if let Some(proxy) = &config.proxy {
+        let policy = if is_exempt { None } else { Some(Reach::default()) };
+        return Ok(get_through_proxy(proxy, url, headers, policy).await?);
+    }
+    let clients = if is_exempt { &services.web().allowed_pages } else { &services.web().public_pages };
+    Ok(clients.for_url(url).await?.get(url.clone()).headers(headers).send().await?)
 }
 
 async fn read(Api { config, services }: &Api, url: &Url, response: Response) -> Result<Page> {

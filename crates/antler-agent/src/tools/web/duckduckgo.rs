@@ -9,7 +9,7 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use url::Url;
 
-use super::api::{Api, send};
+use super::api::Api;
 use super::error::{Result, WebError};
 use super::images::{Filters, Image};
 use super::reply::Reply;
@@ -41,28 +41,31 @@ pub(super) async fn images(api: &Api, query: &Query<'_>, filters: &Filters) -> R
     let filters = format!(",{size},,{kind},{layout},");
 
     let page = ask(api.request(Method::GET, HOME, "/").await?.query(&[("q", query.text)])).await?.text();
-    let token = TOKEN.captures(&page).ok_or_else(challenged)?;
+    let token = TOKEN.captures(&page).ok_or_else(|| refused("its page has no search token"))?;
     let parameters =
         [("o", "json"), ("q", query.text), ("l", ANY_REGION), ("vqd", &token[1]), ("p", "1"), ("f", &filters)];
-    Ok(ask(api.request(Method::GET, HOME, "/i.js").await?.query(&parameters)).await?.json::<Images>()?.results)
+    let reply = ask(api.request(Method::GET, HOME, "/i.js").await?.query(&parameters)).await?;
+    Ok(reply.json::<Images>()?.results)
 }
 
+/// DuckDuckGo refuses a client with many statuses (202, 301, 400, 403, 418 and 429), so only 200 counts as an answer.
 async fn ask(request: RequestBuilder) -> Result<Reply> {
-    match send(request.header(REFERER, HOME)).await {
-        Ok(Reply { status: StatusCode::ACCEPTED, .. })
-        | Err(WebError::Refused { status: StatusCode::FORBIDDEN, .. }) => Err(challenged()),
-        reply => reply,
+    let reply = Reply::read(request.header(REFERER, HOME).send().await?).await?;
+    if reply.status != StatusCode::OK {
+        return Err(refused(&format!("it answered {}", reply.status)));
     }
+    Ok(reply)
 }
 
-fn challenged() -> WebError {
-    WebError::failed("DuckDuckGo is refusing automated searches; try later, or have another search vendor configured")
+fn refused(evidence: &str) -> WebError {
+    WebError::Failed(format!("DuckDuckGo is refusing automated searches: {evidence}"))
 }
 
 fn hits(html: &str) -> Result<Vec<Hit>> {
     let page = Document::from(html);
-    if page.select("#challenge-form").exists() {
-        return Err(challenged());
+    // A CAPTCHA or an error page may come with status 200. A real results page has results, or says that it has none.
+    if !page.select(".result, .no-results").exists() {
+        return Err(refused("it sent a CAPTCHA or an error page in place of results"));
     }
     let words = |part: Selection| Some(part.text().split_whitespace().collect::<Vec<_>>().join(" "));
     let hit = |result: Selection| {
@@ -86,6 +89,6 @@ fn filter(name: &str, asked: Option<&str>, choices: &[&str]) -> Result<String> {
     let Some(asked) = asked.map(str::trim).filter(|asked| !asked.is_empty()) else { return Ok(String::new()) };
     match choices.iter().find(|choice| choice.eq_ignore_ascii_case(asked)) {
         Some(choice) => Ok(format!("{name}:{choice}")),
-        None => Err(WebError::Failed(format!("the {name} must be one of {}", choices.join(", ")))),
+        None => Err(WebError::InvalidArgument(format!("the {name} must be one of {}", choices.join(", ")))),
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use antler_convert::ConversionError;
-use antler_net::{NoClient, NotPublic, causes};
+use antler_net::{LookupError, NoClient, NotPublic, ProxyError, causes};
 use reqwest::StatusCode;
 
 pub(super) type Result<T> = std::result::Result<T, WebError>;
@@ -12,6 +12,8 @@ pub(super) type Result<T> = std::result::Result<T, WebError>;
 pub(super) enum WebError {
     #[error("{0}")]
     Failed(String),
+    #[error("{0}")]
+    InvalidArgument(String),
     #[error("{host} answered {status}. {explanation}")]
     Refused { host: String, status: StatusCode, explanation: String },
     #[error("there was no whole answer within {0:?}")]
@@ -27,6 +29,15 @@ pub(super) enum WebError {
 impl WebError {
     pub(super) fn failed(reason: impl ToString) -> Self {
         Self::Failed(reason.to_string())
+    }
+}
+
+impl From<ProxyError> for WebError {
+    fn from(error: ProxyError) -> Self {
+        match error {
+            ProxyError::Lookup(LookupError::NotPublic(refusal)) => Self::NotPublic(refusal),
+            error => Self::failed(error),
+        }
     }
 }
 

@@ -21,6 +21,7 @@ use antler_graph::Tool;
 use antler_net::Clients;
 
 use self::api::Api;
+pub use self::search::count_search_results;
 use crate::Services;
 
 /// What the web tools of all runs share.

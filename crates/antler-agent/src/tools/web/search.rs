@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use antler_config::SearchVendor;
+use antler_config::{SearchVendor, WebToolConfig};
 use antler_graph::{Context, Recovery, Tool, ToolError, ToolOutput, parse_args, tool_spec};
 use antler_model::ToolSpec;
 use antler_protocol::{State, ToolCall, text};
@@ -15,6 +15,7 @@ use url::Url;
 use super::api::Api;
 use super::error::{Result, WebError};
 use super::{brave, duckduckgo, firecrawl, searxng, tavily};
+use crate::Services;
 use crate::tools::{lenient, result_limit};
 
 const DESCRIPTION: &str = "Search the web, and get the title, address and a snippet of each result. Snippets are \
@@ -50,7 +51,7 @@ pub(super) struct Query<'a> {
 impl<'a> Query<'a> {
     pub(super) fn new(text: &'a str, asked: Option<usize>, configured: Option<usize>) -> Result<Self> {
         match text.trim() {
-            "" => Err(WebError::failed("the query is empty")),
+            "" => Err(WebError::InvalidArgument("the query is empty".into())),
             text => Ok(Self { text, count: result_limit(asked, configured, USUAL_RESULTS, MOST_RESULTS) }),
         }
     }
@@ -83,7 +84,7 @@ pub(super) fn web_address(address: Option<String>) -> Option<String> {
 }
 
 impl Search {
-    async fn search(&self, args: Args) -> Result<String> {
+    async fn search(&self, args: Args) -> Result<Vec<Value>> {
         let (api, query) = (&self.api, &Query::new(&args.query, args.max_results, self.max_results)?);
         let hits = match self.vendor {
             SearchVendor::Brave => brave::search(api, query).await?,
@@ -92,8 +93,22 @@ impl Search {
             SearchVendor::SearXng => searxng::search(api, query).await?,
             SearchVendor::Tavily => tavily::search(api, query).await?,
         };
-        Ok(hits.into_iter().filter_map(Hit::describe).take(query.count).collect::<Value>().to_string())
+        Ok(hits.into_iter().filter_map(Hit::describe).take(query.count).collect())
     }
+}
+
+/// Runs one search as the tool would, for `antler doctor`. The error holds no secret.
+pub async fn count_search_results(
+    services: &Services,
+    config: &WebToolConfig,
+    vendor: SearchVendor,
+    query: &str,
+) -> std::result::Result<usize, String> {
+    let api = Api { config: config.clone(), services: services.clone() };
+    let search = Search { vendor, api, max_results: None };
+    let args = Args { query: query.to_owned(), max_results: None };
+    let results = search.api.with_timeout(search.search(args)).await;
+    results.map(|results| results.len()).map_err(|error| search.api.redact(&error))
 }
 
 #[async_trait]
@@ -108,6 +123,9 @@ impl Tool for Search {
     }
 
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> std::result::Result<ToolOutput, ToolError> {
-        Ok(self.api.attempt(self.search(parse_args(call)?)).await.map_or_else(ToolOutput::failure, ToolOutput::text))
+        Ok(match self.api.attempt(self.search(parse_args(call)?)).await {
+            Ok(results) => ToolOutput::text(Value::from(results).to_string()),
+            Err(error) => ToolOutput::failure(error),
+        })
     }
 }

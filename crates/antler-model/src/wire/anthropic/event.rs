@@ -1,10 +1,12 @@
 //! One event of a Messages stream.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::THINKING;
-use crate::reply::{CONTENT_FILTER, CallFragment, LENGTH, ReplyBuilder, TokenCounts};
+use super::{REDACTED_DATA, SIGNATURE};
+use crate::reply::{CONTENT_FILTER, CallFragment, ItemHandle, ItemKind, LENGTH, ReplyBuilder, TokenCounts};
+use crate::wire::Decoder;
 use crate::wire::lenient::{Text, parse};
 use crate::{ModelError, http};
 
@@ -16,7 +18,7 @@ struct Event<'a> {
     kind: Text<'a>,
     index: Option<u64>,
     message: Start<'a>,
-    /// The start of a block, a stretch of one, or the end of the message.
+    /// The start of a block, a delta of one, or the end of the message.
     #[serde(alias = "content_block")]
     delta: Delta<'a>,
     usage: Option<Usage>,
@@ -42,6 +44,9 @@ struct Delta<'a> {
     name: Text<'a>,
     partial_json: Text<'a>,
     stop_reason: Text<'a>,
+    stop_details: Option<Box<Value>>,
+    /// The arguments of a call, from a proxy that sends them whole at the start of the block.
+    input: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -52,51 +57,86 @@ struct Usage {
     cache_creation_input_tokens: Option<u64>,
 }
 
-pub(super) fn decode(json: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-    let event: Event = parse(json)?;
-    match &*event.kind {
-        "content_block_start" | "content_block_delta" => event.delta.add_to(event.index, builder),
-        "message_start" => builder.served_by(&event.message.model),
-        "message_delta" => builder.finish(match &*event.delta.stop_reason {
-            "end_turn" | "stop_sequence" | "tool_use" => "stop",
-            "max_tokens" | "model_context_window_exceeded" => LENGTH,
-            "refusal" => CONTENT_FILTER,
-            other => other,
-        }),
-        "message_stop" => builder.close(),
-        "error" => return Err(http::error_event(json)),
-        _ => {}
-    }
-    if let Some(usage) = event.usage.or(event.message.usage) {
-        builder.tokens = usage.over(builder.tokens);
-    }
-    Ok(())
+#[derive(Default)]
+pub(crate) struct MessagesDecoder {
+    thinking: Option<ThinkingBlock>,
 }
 
-impl Delta<'_> {
-    fn add_to(&self, index: Option<u64>, builder: &mut ReplyBuilder<'_>) {
-        match &*self.kind {
-            "text" | "text_delta" => builder.text(&self.text),
-            "tool_use" | "input_json_delta" => {
-                let (id, name, args) = (&*self.id, &*self.name, &*self.partial_json);
-                builder.call(CallFragment { index, id, name, args, ..CallFragment::default() });
+/// The latest thinking block of the reply.
+struct ThinkingBlock {
+    index: Option<u64>,
+    item: ItemHandle,
+    signature: String,
+}
+
+impl Decoder for MessagesDecoder {
+    fn decode(&mut self, json: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        let event: Event = parse(json)?;
+        match &*event.kind {
+            "content_block_start" | "content_block_delta" => self.add_block(&event.delta, event.index, builder),
+            "message_start" => builder.served_by(&event.message.model),
+            "message_delta" => finish(&event.delta, builder)?,
+            "message_stop" => builder.close(),
+            "error" => return Err(http::error_event(json)),
+            _ => {}
+        }
+        if let Some(usage) = event.usage.or(event.message.usage) {
+            builder.tokens = usage.over(builder.tokens);
+        }
+        Ok(())
+    }
+}
+
+impl MessagesDecoder {
+    fn add_block(&mut self, delta: &Delta<'_>, index: Option<u64>, builder: &mut ReplyBuilder<'_>) {
+        match &*delta.kind {
+            "text" => {
+                builder.begin_item(ItemKind::Text);
+                builder.text(&delta.text);
             }
-            "thinking" | "thinking_delta" | "signature_delta" => {
-                builder.reasoning(&self.thinking);
-                if !self.signature.is_empty() {
-                    note_thought(json!({"signature": *self.signature, "end": builder.reasoning_len()}), builder);
+            "text_delta" => builder.text(&delta.text),
+            "tool_use" | "input_json_delta" => {
+                let args = delta.input.map(RawValue::get).filter(|input| *input != "{}").unwrap_or(&delta.partial_json);
+                builder.call(CallFragment { index, id: &delta.id, name: &delta.name, args, ..CallFragment::default() });
+            }
+            kind @ ("thinking" | "thinking_delta" | "signature_delta") => {
+                self.thinking.take_if(|block| kind == "thinking" || block.index != index);
+                let block = self.thinking.get_or_insert_with(|| ThinkingBlock {
+                    index,
+                    item: builder.begin_item(ItemKind::Reasoning),
+                    signature: String::new(),
+                });
+                builder.reasoning(&delta.thinking);
+                if !delta.signature.is_empty() {
+                    block.signature.push_str(&delta.signature);
+                    builder.set_item_field(block.item, SIGNATURE, &block.signature);
                 }
             }
-            "redacted_thinking" => note_thought(json!({"data": *self.data}), builder),
+            "redacted_thinking" => {
+                let item = builder.begin_item(ItemKind::Reasoning);
+                builder.set_item_field(item, REDACTED_DATA, &delta.data);
+            }
             _ => {}
         }
     }
 }
 
-fn note_thought(thought: Value, builder: &mut ReplyBuilder<'_>) {
-    if let Value::Array(thoughts) = builder.replay.entry(THINKING).or_insert(json!([])) {
-        thoughts.push(thought);
+fn finish(delta: &Delta<'_>, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+    if let Some(details) = &delta.stop_details {
+        builder.refused_because(details["explanation"].as_str().or(details["category"].as_str()).unwrap_or_default());
     }
+    let reason = match &*delta.stop_reason {
+        reason @ "model_context_window_exceeded" if !builder.has_answer() => {
+            let message = format!("the request leaves no room for a reply in the model's context window: {reason}");
+            return Err(ModelError::ContextOverflow { message });
+        }
+        "end_turn" | "stop_sequence" | "tool_use" => "stop",
+        "max_tokens" | "model_context_window_exceeded" => LENGTH,
+        "refusal" => CONTENT_FILTER,
+        other => other,
+    };
+    builder.finish(reason);
+    Ok(())
 }
 
 impl Usage {

@@ -2,77 +2,127 @@
 
 mod event;
 mod request;
+#[cfg(test)]
+mod tests;
 
 use antler_config::ModelConfig;
 use antler_protocol::JsonObject;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Wire;
+use super::parts::Attachments;
 use crate::http::Endpoint;
 use crate::replay::ReplayOwner;
-use crate::reply::ReplyBuilder;
-use crate::settings::Settings;
+use crate::server_limits::ServerLimits;
+use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
 const API_VERSION: &str = "2023-06-01";
 /// The API has no default of its own.
 const DEFAULT_MAX_TOKENS: u64 = 16_384;
 const MIN_THINKING_BUDGET: u64 = 1024;
-/// The key of the replay that lists a reply's thinking blocks: `{"data"}` for a redacted one, else `{"signature",
-/// "end"}`, where `end` is the byte of the reply's reasoning at which the block's text ends.
-const THINKING: &str = "thinking";
+/// Lets a request ask for void thinking blocks to be dropped, where otherwise the whole request is refused.
+const BLOCK_BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
+/// The fields that are stored with a thinking block, and with a redacted one.
+const SIGNATURE: &str = "signature";
+const REDACTED_DATA: &str = "data";
 
 pub(crate) struct Anthropic {
     model: String,
     owner: ReplayOwner,
     thinking: Option<Value>,
+    /// Whether the model binds each thinking block to all that came before it, which a summary or a new tool changes.
+    binds_thinking: bool,
     settings: JsonObject,
-    vision: bool,
+    attachments: Attachments,
     caching: bool,
 }
 
+pub(crate) fn route(config: &ModelConfig, endpoint: &mut Endpoint, path: &str) -> Result<(), ModelError> {
+    endpoint.route(path);
+    endpoint.authorize(config, "x-api-key", "")?;
+    endpoint.default_header("anthropic-version", API_VERSION)
+}
+
 impl Wire for Anthropic {
-    fn new(config: &ModelConfig, _: bool, mut settings: Settings, endpoint: &mut Endpoint) -> Result<Self, ModelError> {
-        endpoint.route("/v1/messages");
-        endpoint.authorize(config, "x-api-key", "")?;
-        endpoint.default_header("anthropic-version", API_VERSION)?;
+    type Decoder = event::MessagesDecoder;
+
+    fn new(
+        config: &ModelConfig,
+        shows_thinking: bool,
+        mut settings: Settings,
+        endpoint: &mut Endpoint,
+    ) -> Result<Self, ModelError> {
+        route(config, endpoint, "/v1/messages")?;
         if let Some(betas) = settings.take::<Vec<String>>("betas")? {
             endpoint.default_header("anthropic-beta", &betas.join(","))?;
         }
         settings.rename("stop", "stop_sequences");
         settings.rename("max_tokens_to_sample", "max_tokens");
-        if let Some(effort) = settings.take::<String>("reasoning_effort")? {
+        if let Some(effort) = settings.take::<String>(EFFORT)? {
             settings.set("effort", if effort == "minimal" { "low" } else { &effort });
         }
         settings.nest(&["output_config"], [("effort", "effort")]);
 
         let mut max_tokens = settings.take("max_tokens")?.unwrap_or(DEFAULT_MAX_TOKENS);
         let mut thinking = settings.take::<JsonObject>("thinking")?.map(Value::Object);
+        if config.profile.is_some_and(|profile| profile.thinks_by_default) {
+            // Naming the default gives `block_binding` a place to go.
+            thinking.get_or_insert_with(|| json!({"type": "adaptive"}));
+        }
+        let mut binds_thinking = false;
         if let Some(thinking) = thinking.as_mut().filter(|thinking| thinking["type"] != "disabled") {
             // Sampling cannot be tuned while thinking.
             settings.discard(&["temperature", "top_k", "top_p"]);
             if thinking["type"] == "enabled" {
-                // A budget is required, and `max_tokens` has to leave room for an answer beyond it.
-                let budget = thinking["budget_tokens"].as_u64().unwrap_or(max_tokens / 2).max(MIN_THINKING_BUDGET);
-                thinking["budget_tokens"] = budget.into();
-                if max_tokens <= budget {
-                    max_tokens = max_tokens.saturating_add(budget);
+                max_tokens = fit_thinking_budget(thinking, max_tokens, config);
+            }
+            if config.profile.is_some() && thinking["type"] != "between_tools" {
+                binds_thinking = true;
+                // Without this, recent models send their thinking blocks with no text.
+                if shows_thinking && thinking["display"].is_null() {
+                    thinking["display"] = "summarized".into();
                 }
             }
         }
         settings.set("max_tokens", max_tokens);
-        // A block may carry one mark and a request four, so marks of the user's own replace ours.
+        // A block may carry one cache breakpoint and a request four, so the user's own replace ours.
         let caching = settings.take("prompt_caching")?.unwrap_or(true) && !settings.0.contains_key("cache_control");
-        let (model, owner) = (config.model.clone(), ReplayOwner::of(config));
-        Ok(Self { model, owner, thinking, settings: settings.0, vision: config.supports_vision, caching })
+        Ok(Self {
+            model: config.model.clone(),
+            owner: ReplayOwner::of(config),
+            thinking,
+            binds_thinking,
+            settings: settings.0,
+            attachments: Attachments::of(config),
+            caching,
+        })
     }
 
-    fn body<'a>(&'a self, request: &'a ChatRequest) -> impl Serialize + Send {
-        request::Body::new(self, request)
+    fn body<'a>(&'a self, request: &'a ChatRequest, limits: &ServerLimits) -> impl Serialize + Send {
+        request::Body::new(self, request, limits)
     }
 
-    fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-        event::decode(event, builder)
+    fn add_headers(&self, limits: &ServerLimits, endpoint: &mut Endpoint) -> Result<(), ModelError> {
+        if self.drops_void_thinking(limits) {
+            endpoint.append_to_header("anthropic-beta", BLOCK_BINDING_BETA)?;
+        }
+        Ok(())
     }
+}
+
+impl Anthropic {
+    fn drops_void_thinking(&self, limits: &ServerLimits) -> bool {
+        self.binds_thinking && !limits.no_block_binding
+    }
+}
+
+/// Gives `thinking` the budget that it requires, and returns a `max_tokens` that leaves room for an answer beyond it.
+fn fit_thinking_budget(thinking: &mut Value, max_tokens: u64, config: &ModelConfig) -> u64 {
+    let model_limit = config.profile.and_then(|profile| profile.max_output_tokens).unwrap_or(u64::MAX);
+    let wanted = thinking["budget_tokens"].as_u64().unwrap_or(max_tokens / 2);
+    let budget = wanted.min(model_limit.saturating_sub(MIN_THINKING_BUDGET)).max(MIN_THINKING_BUDGET);
+    thinking["budget_tokens"] = budget.into();
+    if max_tokens > budget { max_tokens } else { max_tokens.saturating_add(budget).min(model_limit) }
 }

@@ -4,16 +4,17 @@ use std::borrow::Cow;
 
 use antler_protocol::{Content, JsonObject, Message, Role, ToolStatus};
 use serde::Serialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::{Anthropic, THINKING};
+use super::{Anthropic, REDACTED_DATA, SIGNATURE};
 use crate::ChatRequest;
-use crate::wire::history::{self, FILLER_USER_TEXT, portable_id};
+use crate::server_limits::ServerLimits;
+use crate::wire::history::{self, FILLER_USER_TEXT, ReplyItem, portable_id};
 use crate::wire::parts::{self, Part, Source};
 
-/// Of a request's four cache marks, the system prompt has one. The last message alone would not do for the rest: it
-/// may be a reminder that the next request no longer holds.
+/// How many of the last messages get a cache breakpoint. A request may have four, and the system prompt has one. The
+/// last message alone would not do, because it may be a reminder that the next request no longer holds.
 const CACHED_MESSAGES: usize = 3;
 
 #[derive(Serialize)]
@@ -21,7 +22,7 @@ pub(super) struct Body<'a> {
     model: &'a str,
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    thinking: Option<&'a Value>,
+    thinking: Option<Value>,
     #[serde(flatten)]
     settings: &'a JsonObject,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -103,11 +104,16 @@ enum Media<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(wire: &'a Anthropic, request: &'a ChatRequest) -> Self {
+    pub(super) fn new(wire: &'a Anthropic, request: &'a ChatRequest, limits: &ServerLimits) -> Self {
         // Only a conversation is sent again, and writing to the cache costs extra.
         let caching = wire.caching && !request.system_prompt.is_empty();
-        let thinking =
-            wire.thinking.as_ref().filter(|thinking| thinking["type"] != "enabled" || wire.may_think(request));
+        let mut thinking =
+            wire.thinking.clone().filter(|thinking| thinking["type"] != "enabled" || wire.may_think(request));
+        if let Some(Value::Object(thinking)) = &mut thinking
+            && wire.drops_void_thinking(limits)
+        {
+            thinking.entry("block_binding").or_insert(json!({"prefix_mismatch_behavior": "drop_block"}));
+        }
         let prompt = Some(&*request.system_prompt).filter(|prompt| !prompt.is_empty());
         let tools = request.tools.iter().map(|tool| Tool {
             name: &tool.name,
@@ -115,7 +121,8 @@ impl<'a> Body<'a> {
             input_schema: &tool.parameters,
         });
         // Models that think unasked have no `thinking` setting, and want their blocks back all the same.
-        let thinks = wire.thinking.is_none() || thinking.is_some_and(|thinking| thinking["type"] != "disabled");
+        let thinks =
+            wire.thinking.is_none() || thinking.as_ref().is_some_and(|thinking| thinking["type"] != "disabled");
         Self {
             model: &wire.model,
             stream: true,
@@ -133,7 +140,7 @@ impl Anthropic {
     fn may_think(&self, request: &ChatRequest) -> bool {
         let replies = request.messages.iter().rev().filter(|message| message.as_reply().is_some());
         let mut tool_loop = replies.take_while(|reply| reply.calls_tools()).peekable();
-        tool_loop.peek().is_none() || tool_loop.any(|reply| self.owner.load(reply)[THINKING].is_array())
+        tool_loop.peek().is_none() || tool_loop.any(|reply| self.reply_blocks(reply).iter().any(Block::is_thinking))
     }
 
     /// The two sides take turns, and the user has the first and the last.
@@ -142,39 +149,36 @@ impl Anthropic {
         let first_cached = request.messages.len().saturating_sub(CACHED_MESSAGES);
         for (position, message) in request.messages.iter().enumerate() {
             let (role, mut blocks) = self.blocks(message);
+            blocks.retain(|block| thinks || !block.is_thinking());
+            // A thinking block can neither end a reply nor carry a cache breakpoint.
+            while blocks.pop_if(|block| block.is_thinking()).is_some() {}
             let Some(last) = blocks.pop() else { continue };
-            let thoughts = if thinks { self.thoughts(message) } else { Vec::new() };
-            let blocks = thoughts.into_iter().chain(blocks).map(|block| block.with_cache_control(false));
+            let blocks = blocks.into_iter().map(|block| block.with_cache_control(false));
             let blocks = blocks.chain([last.with_cache_control(caching && position >= first_cached)]);
             match turns.last_mut().filter(|turn| turn.role == role) {
                 Some(turn) => turn.content.extend(blocks),
                 None => turns.push(Turn { role, content: blocks.collect() }),
             }
         }
-        let nudge = || Turn {
+        let filler = || Turn {
             role: TurnRole::User,
             content: vec![Block::Text { text: FILLER_USER_TEXT.into() }.with_cache_control(false)],
         };
         if turns.first().is_none_or(|turn| turn.role != TurnRole::User) {
-            turns.insert(0, nudge());
+            turns.insert(0, filler());
         }
         if turns.last().is_none_or(|turn| turn.role != TurnRole::User) {
-            turns.push(nudge());
+            turns.push(filler());
         }
         turns
     }
 
     fn blocks<'a>(&self, message: &'a Message) -> (TurnRole, Vec<Block<'a>>) {
         match &message.role {
-            Role::Human | Role::System => (TurnRole::User, content(&message.content, self.vision).collect()),
-            Role::Ai(_) => {
-                let calls = history::calls(message);
-                let calls =
-                    calls.map(|call| Block::ToolUse { id: portable_id(call.id), name: call.name, input: call.args });
-                (TurnRole::Assistant, content(&message.content, false).chain(calls).collect())
-            }
+            Role::Human | Role::System => (TurnRole::User, self.content(&message.content)),
+            Role::Ai(_) => (TurnRole::Assistant, self.reply_blocks(message)),
             Role::Tool(result) => {
-                let content: Vec<_> = content(&message.content, self.vision).collect();
+                let content = self.content(&message.content);
                 // An error without content is refused.
                 let is_error = result.status == ToolStatus::Error && !content.is_empty();
                 (
@@ -185,31 +189,51 @@ impl Anthropic {
         }
     }
 
-    /// The thinking blocks with which this model wrote `message`, as they came.
-    fn thoughts<'a>(&self, message: &'a Message) -> Vec<Block<'a>> {
+    /// The blocks of an earlier reply, as they came.
+    fn reply_blocks<'a>(&self, message: &'a Message) -> Vec<Block<'a>> {
+        let blocks = history::reply_items(message, &self.owner).into_iter().filter_map(|item| match item {
+            ReplyItem::Text { text, .. } => Some(Block::Text { text }),
+            ReplyItem::Call { call, .. } => {
+                Some(Block::ToolUse { id: portable_id(call.id), name: call.name, input: call.args })
+            }
+            ReplyItem::Reasoning { text, extra } => thinking_block(text, extra),
+        });
+        self.unordered_thinking(message).chain(blocks).collect()
+    }
+
+    /// Data format 5 stored no items, but a list of thinking blocks under `replay.thinking`. Each has its `signature`
+    /// and the byte of the reply's reasoning at which its text ends, or the `data` of a redacted block.
+    fn unordered_thinking<'a>(&self, message: &'a Message) -> impl Iterator<Item = Block<'a>> + use<'a> {
         let reasoning = message.reasoning().unwrap_or_default();
         let mut start = 0;
-        let thought = |noted: &'a Value| {
-            if let Some(data) = noted["data"].as_str() {
-                return Some(Block::RedactedThinking { data });
-            }
-            let end = usize::try_from(noted["end"].as_u64()?).ok()?;
-            let thinking = reasoning.get(std::mem::replace(&mut start, end)..end)?;
-            Some(Block::Thinking { thinking, signature: noted["signature"].as_str()? })
-        };
-        self.owner.load(message)[THINKING].as_array().into_iter().flatten().filter_map(thought).collect()
+        self.owner.load(message)["thinking"].as_array().into_iter().flatten().filter_map(move |stored| {
+            let end = stored["end"].as_u64().map_or(Some(start), |end| usize::try_from(end).ok())?;
+            thinking_block(reasoning.get(std::mem::replace(&mut start, end)..end)?, stored)
+        })
+    }
+
+    fn content<'a>(&self, content: &'a Content) -> Vec<Block<'a>> {
+        let blocks = parts::parts(content, |part| self.attachments.accepts(part)).map(|part| match part {
+            Part::Text(text) => Block::Text { text },
+            Part::Image { source, .. } => Block::Image { source: source.into() },
+            Part::Pdf { source, .. } => Block::Document { source: source.into() },
+        });
+        blocks.collect()
     }
 }
 
-fn content(content: &Content, vision: bool) -> impl Iterator<Item = Block<'_>> {
-    parts::parts(content, move |_| vision).map(|part| match part {
-        Part::Text(text) => Block::Text { text },
-        Part::Image { source, .. } => Block::Image { source: source.into() },
-        Part::Pdf { source, .. } => Block::Document { source: source.into() },
-    })
+fn thinking_block<'a>(text: &'a str, stored: &'a Value) -> Option<Block<'a>> {
+    match stored[REDACTED_DATA].as_str() {
+        Some(data) => Some(Block::RedactedThinking { data }),
+        None => Some(Block::Thinking { thinking: text, signature: stored[SIGNATURE].as_str()? }),
+    }
 }
 
 impl<'a> Block<'a> {
+    fn is_thinking(&self) -> bool {
+        matches!(self, Self::Thinking { .. } | Self::RedactedThinking { .. })
+    }
+
     fn with_cache_control(self, cached: bool) -> CacheableBlock<'a> {
         CacheableBlock { block: self, cache_control: cached.then_some(Ephemeral {}) }
     }

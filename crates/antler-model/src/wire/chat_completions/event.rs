@@ -1,4 +1,4 @@
-//! One event of a chat completions stream. This runs once for every token, so what few events have is boxed.
+//! One event of a chat completions stream. It is parsed once for every token, so the rare fields are boxed.
 
 use antler_protocol::JsonObject;
 use serde::Deserialize;
@@ -6,12 +6,15 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD};
-use crate::reply::{CallFragment, ReplyBuilder, TokenCounts};
+use crate::reply::{CONTENT_FILTER, CallFragment, ReplyBuilder, TokenCounts};
+use crate::wire::Decoder;
 use crate::wire::lenient::{Present, SmallList, Text, parse};
 use crate::{ModelError, Outage, http};
 
 /// Finish reasons with which a server admits that it failed.
 const FAILURES: [&str; 4] = ["error", "abort", "network_error", "insufficient_system_resource"];
+/// GLM's finish reason for a request that is too long.
+const OVERFLOW: &str = "model_context_window_exceeded";
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -30,6 +33,8 @@ struct Choice<'a> {
     /// From a server that ignores `stream`.
     message: Option<&'a RawValue>,
     finish_reason: Text<'a>,
+    /// Azure's verdict in each category of its content filter.
+    content_filter_results: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,7 +73,7 @@ struct Call<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Function<'a> {
     name: Text<'a>,
-    /// A stretch of JSON in a string, or the whole object.
+    /// A fragment of JSON in a string, or the whole object.
     arguments: Option<&'a RawValue>,
 }
 
@@ -83,37 +88,63 @@ struct Usage {
     cached_tokens: Option<u64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Details {
     cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
     reasoning_tokens: Option<u64>,
 }
 
-pub(super) fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-    if event == "[DONE]" {
-        builder.close();
-        return Ok(());
+#[derive(Default)]
+pub(crate) struct ChatDecoder;
+
+impl Decoder for ChatDecoder {
+    fn decode(&mut self, event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        if event == "[DONE]" {
+            builder.close();
+            return Ok(());
+        }
+        let chunk: Chunk = parse(event)?;
+        if chunk.error.is_some() || &*chunk.object == "error" {
+            return Err(http::error_event(event));
+        }
+        builder.served_by(&chunk.model);
+        if let Some(tokens) = chunk.usage.and_then(|usage| usage.into_tokens()) {
+            builder.tokens = tokens;
+        }
+        chunk.choices.into_first().map_or(Ok(()), |choice| choice.add_to(builder))
     }
-    let chunk: Chunk = parse(event)?;
-    if chunk.error.is_some() || &*chunk.object == "error" {
-        return Err(http::error_event(event));
+}
+
+impl Choice<'_> {
+    fn add_to(self, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        match &*self.finish_reason {
+            OVERFLOW => {
+                let message = format!("the request does not fit in the model's context window: {OVERFLOW}");
+                return Err(ModelError::ContextOverflow { message });
+            }
+            CONTENT_FILTER => builder.refused_because(&self.filtered_categories()?),
+            reason if FAILURES.contains(&reason) => {
+                let message = format!("the provider gave up on its reply: {reason}");
+                return Err(ModelError::unavailable(Outage::Server, message));
+            }
+            _ => {}
+        }
+        match (self.delta, self.message) {
+            (Some(delta), _) => delta.add_to(builder)?,
+            // After deltas, a whole message only repeats them.
+            (None, Some(message)) if !builder.has_answer() => parse::<Delta>(message.get())?.add_to(builder)?,
+            (None, _) => {}
+        }
+        builder.finish(&self.finish_reason);
+        Ok(())
     }
-    builder.served_by(&chunk.model);
-    if let Some(tokens) = chunk.usage.and_then(|usage| usage.into_tokens()) {
-        builder.tokens = tokens;
+
+    fn filtered_categories(&self) -> Result<String, ModelError> {
+        let results: Value = parse(self.content_filter_results.map_or("null", RawValue::get))?;
+        let filtered = results.as_object().into_iter().flatten().filter(|(_, result)| result["filtered"] == true);
+        Ok(Vec::from_iter(filtered.map(|(category, _)| category.as_str())).join(", "))
     }
-    let Some(choice) = chunk.choices.into_first() else { return Ok(()) };
-    if FAILURES.contains(&&*choice.finish_reason) {
-        let message = format!("the provider gave up on its reply: {}", &*choice.finish_reason);
-        return Err(ModelError::unavailable(Outage::Server, message));
-    }
-    match (choice.delta, choice.message) {
-        (Some(delta), _) => delta.add_to(builder)?,
-        (None, Some(message)) => parse::<Delta>(message.get())?.add_to(builder)?,
-        (None, None) => {}
-    }
-    builder.finish(&choice.finish_reason);
-    Ok(())
 }
 
 impl Delta<'_> {
@@ -136,12 +167,12 @@ impl Delta<'_> {
         self.tool_calls.into_iter().flatten().try_for_each(|call| call.add_to(builder))
     }
 
-    /// Servers that spell reasoning in several ways at once say the same in each.
+    /// A server that sends reasoning in several fields at once puts the same text in each.
     fn add_reasoning(&mut self, builder: &mut ReplyBuilder<'_>) {
         let spellings = [("reasoning_content", &self.reasoning_content), ("reasoning", &self.reasoning)];
         let plain = spellings.into_iter().find(|(_, text)| !text.is_empty());
         if let Some((field, text)) = plain {
-            if builder.reasoning_len() == 0 {
+            if !builder.has_reasoning() {
                 builder.replay.insert(REASONING_FIELD.into(), field.into());
             }
             builder.reasoning(text);
@@ -188,12 +219,12 @@ impl Call<'_> {
 
 impl Usage {
     fn into_tokens(self) -> Option<TokenCounts> {
-        let cached = self.prompt_tokens_details.and_then(|details| details.cached_tokens);
+        let details = self.prompt_tokens_details.unwrap_or_default();
         let tokens = TokenCounts {
             input: self.prompt_tokens.unwrap_or(0),
             output: self.completion_tokens.unwrap_or(0),
-            cache_read: cached.or(self.prompt_cache_hit_tokens).or(self.cached_tokens),
-            cache_creation: None,
+            cache_read: details.cached_tokens.or(self.prompt_cache_hit_tokens).or(self.cached_tokens),
+            cache_creation: details.cache_write_tokens,
             reasoning: self.completion_tokens_details.and_then(|details| details.reasoning_tokens),
         };
         (tokens.input > 0 || tokens.output > 0).then_some(tokens)

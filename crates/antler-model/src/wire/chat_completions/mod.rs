@@ -5,35 +5,41 @@ mod request;
 #[cfg(test)]
 mod tests;
 
-use antler_config::{ModelConfig, Provider};
+use antler_config::{Effort, ModelConfig, Provider};
 use antler_protocol::JsonObject;
 pub(super) use request::tools;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Wire;
+use super::openai::{self, Api, gpt_version};
+use super::parts::Attachments;
 use crate::http::Endpoint;
 use crate::replay::ReplayOwner;
-use crate::reply::ReplyBuilder;
-use crate::settings::Settings;
+use crate::server_limits::ServerLimits;
+use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
 /// Keys of the replay: the field in which reasoning came, structured reasoning, and Gemini's signature.
 const REASONING_FIELD: &str = "reasoning_field";
 const REASONING_DETAILS: &str = "reasoning_details";
 const EXTRA_CONTENT: &str = "extra_content";
+/// The most tools that OpenAI takes in one request.
+const OPENAI_MAX_TOOLS: usize = 128;
 
 pub(crate) struct ChatCompletions {
     model: String,
-    settings: JsonObject,
+    settings_with_tools: JsonObject,
+    settings_without_tools: JsonObject,
+    max_tools: Option<usize>,
     dialect: Dialect,
 }
 
-/// All that decides how a message is spelt.
+/// Everything that decides how a message is encoded.
 #[derive(Hash)]
 struct Dialect {
     owner: ReplayOwner,
-    vision: bool,
+    attachments: Attachments,
     reasoning: SendReasoning,
     /// OpenAI itself limits the ids of calls. Other servers get theirs back untouched, as some read meaning into them.
     portable_ids: bool,
@@ -53,22 +59,18 @@ enum SendReasoning {
 }
 
 impl Wire for ChatCompletions {
+    type Decoder = event::ChatDecoder;
+
     fn new(config: &ModelConfig, _: bool, mut settings: Settings, endpoint: &mut Endpoint) -> Result<Self, ModelError> {
-        let azure = config.provider == Provider::AzureOpenAi;
-        let model = if azure {
-            route_to_azure(config, &mut settings, endpoint)?
-        } else {
-            endpoint.route("/chat/completions");
-            endpoint.authorize(config, "authorization", "Bearer ")?;
-            config.model.clone()
-        };
-        if let Some(organization) = settings.take::<String>("organization")? {
-            endpoint.default_header("openai-organization", &organization)?;
-        }
-        let first_party = azure || endpoint.url.host_str() == Some("api.openai.com");
-        if first_party {
+        let model = openai::connect(Api::ChatCompletions, config, &mut settings, endpoint)?;
+        endpoint.route("/chat/completions");
+        let is_openai = openai::is_served_by_openai(config, endpoint);
+        if is_openai {
             // Its reasoning models refuse the older name, which is the only one that some other servers know.
             settings.rename("max_tokens", "max_completion_tokens");
+            settings.rename("max_output_tokens", "max_completion_tokens");
+            // An entry that was written for the Responses API gets here when the server lacks that.
+            settings.discard(&["reasoning", "include"]);
         }
         if config.stream_usage.unwrap_or(true) {
             settings.set_default("stream_options", json!({"include_usage": true}));
@@ -82,43 +84,39 @@ impl Wire for ChatCompletions {
         });
         let dialect = Dialect {
             owner: ReplayOwner::of(config),
-            vision: config.supports_vision,
+            attachments: Attachments::of(config),
             reasoning,
-            portable_ids: first_party,
+            portable_ids: is_openai,
             signed_calls: model.contains("gemini"),
         };
-        Ok(Self { model, settings: settings.0, dialect })
+        let mut settings_without_tools = settings.clone();
+        settings_without_tools.discard(&openai::TOOL_SETTINGS);
+        allow_tools(config, &mut settings);
+        Ok(Self {
+            model,
+            settings_with_tools: settings.0,
+            settings_without_tools: settings_without_tools.0,
+            max_tools: is_openai.then_some(OPENAI_MAX_TOOLS),
+            dialect,
+        })
     }
 
-    fn body<'a>(&'a self, request: &'a ChatRequest) -> impl Serialize + Send {
+    fn body<'a>(&'a self, request: &'a ChatRequest, _: &ServerLimits) -> impl Serialize + Send {
         request::Body::new(self, request)
     }
 
-    fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-        event::decode(event, builder)
+    fn max_tools(&self) -> Option<usize> {
+        self.max_tools
     }
 }
 
-/// Azure's dated API names the deployment in the path, and its `v1` API in the body. Returns the deployment.
-fn route_to_azure(
-    config: &ModelConfig,
-    settings: &mut Settings,
-    endpoint: &mut Endpoint,
-) -> Result<String, ModelError> {
-    settings.rename("deployment_name", "azure_deployment");
-    settings.rename("openai_api_version", "api_version");
-    settings.discard(&["openai_api_type", "model_version"]);
-    let deployment = settings.take("azure_deployment")?.unwrap_or_else(|| config.model.clone());
-    match settings.take::<String>("api_version")? {
-        Some(version) => {
-            if !endpoint.url.path().contains("/deployments/") {
-                endpoint.route(&format!("/openai/deployments/{deployment}"));
-            }
-            endpoint.url.query_pairs_mut().append_pair("api-version", &version);
-        }
-        None => endpoint.route("/openai/v1"),
+/// Recent GPT models refuse tools on this API while they reason: 5.4 and 5.5 if an effort is sent, and later ones
+/// unless the effort is `none`. A model that always reasons needs the Responses API, and its server's error says so.
+fn allow_tools(config: &ModelConfig, settings: &mut Settings) {
+    let Some((profile, version)) = config.profile.zip(gpt_version(&config.model)) else { return };
+    if version >= (5, 6) && profile.nearest_effort(Effort::None) == Some(Effort::None) {
+        settings.set(EFFORT, "none");
+    } else if ((5, 4)..(5, 6)).contains(&version) && settings.0.get(EFFORT).is_some_and(|effort| effort != "none") {
+        settings.discard(&[EFFORT]);
     }
-    endpoint.route("/chat/completions");
-    endpoint.authorize(config, "api-key", "")?;
-    Ok(deployment)
 }

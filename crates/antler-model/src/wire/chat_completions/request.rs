@@ -9,12 +9,10 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{ChatCompletions, Dialect, EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD, SendReasoning};
-use crate::wire::history::{self, UNSIGNED_GEMINI_CALL};
+use crate::wire::history::{self, ReplyItem, UNSIGNED_GEMINI_CALL};
 use crate::wire::parts::{self, Part, Source};
 use crate::{ChatRequest, replay};
 
-/// Settings that are refused in a request without tools.
-const TOOL_SETTINGS: [&str; 2] = ["tool_choice", "parallel_tool_calls"];
 /// Where reasoning is required but there was none. Some servers refuse an empty string.
 const NO_REASONING: &str = " ";
 
@@ -23,7 +21,7 @@ pub(super) struct Body<'a> {
     model: &'a str,
     stream: bool,
     #[serde(flatten)]
-    settings: Cow<'a, JsonObject>,
+    settings: &'a JsonObject,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     messages: Vec<Cow<'a, RawValue>>,
@@ -109,10 +107,7 @@ struct Function<'a> {
 
 impl<'a> Body<'a> {
     pub(super) fn new(wire: &'a ChatCompletions, request: &'a ChatRequest) -> Self {
-        let mut settings = Cow::Borrowed(&wire.settings);
-        if request.tools.is_empty() {
-            settings.to_mut().retain(|key, _| !TOOL_SETTINGS.contains(&key.as_str()));
-        }
+        let settings = if request.tools.is_empty() { &wire.settings_without_tools } else { &wire.settings_with_tools };
         let system = (!request.system_prompt.is_empty()).then(|| Entry::System { content: &request.system_prompt });
         let dialect = BuildHasherDefault::<DefaultHasher>::new().hash_one(&wire.dialect);
         let history = request.messages.iter().map(|it| it.translated(dialect, || wire.dialect.entry(it)));
@@ -149,7 +144,9 @@ impl Dialect {
     /// Blocks only where there is an attachment, since text-only servers may refuse them.
     fn user_content<'a>(&self, message: &'a Message) -> EntryContent<'a> {
         let content = &message.content;
-        let takes = |part: &Part<'_>| self.vision && !matches!(part, Part::Pdf { source: Source::Url(_), .. });
+        let takes = |part: &Part<'_>| {
+            self.attachments.accepts(part) && !matches!(part, Part::Pdf { source: Source::Url(_), .. })
+        };
         if parts::parts(content, takes).all(|part| matches!(part, Part::Text(_))) {
             return text_of(message);
         }
@@ -176,7 +173,8 @@ impl Dialect {
     }
 
     fn calls<'a>(&self, message: &'a Message, replay: &'a Value) -> Vec<Call<'a>> {
-        let calls = history::calls(message).map(|call| Call {
+        let calls = history::reply_items(message, &self.owner).into_iter().filter_map(ReplyItem::into_call);
+        let calls = calls.map(|call| Call {
             id: self.id(call.id),
             function: Function { name: call.name, arguments: json::to_text(call.args) },
             extra: replay[replay::CALLS][call.id].as_object().map(Cow::Borrowed),

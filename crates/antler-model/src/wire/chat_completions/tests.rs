@@ -2,8 +2,7 @@ use antler_protocol::{Message, json};
 use serde_json::Value;
 
 use super::*;
-use crate::reply::ModelIdentity;
-use crate::testing::{RecordingSink, request};
+use crate::testing::{body_for, decode_all, request};
 
 fn config(provider: Provider) -> ModelConfig {
     ModelConfig { base_url: Some("http://host/v1".into()), ..ModelConfig::new("m", provider, "model") }
@@ -14,17 +13,11 @@ fn delta(delta: Value) -> Value {
 }
 
 fn read(chunks: &[Value]) -> Result<Message, ModelError> {
-    let (identity, mut shown) = (ModelIdentity::new(&config(Provider::OpenAi), false), RecordingSink::default());
-    let mut builder = ReplyBuilder::new(&identity, &[], &mut shown);
-    chunks.iter().try_for_each(|chunk| ChatCompletions::decode(&chunk.to_string(), &mut builder))?;
-    let message = builder.into_message();
-    assert_eq!((&*shown.text, &*shown.reasoning), (&*message.text(), message.reasoning().unwrap_or_default()));
-    Ok(message)
+    decode_all::<ChatCompletions>(&config(Provider::OpenAi), chunks)
 }
 
 fn sent(config: &ModelConfig, message: &Message) -> Value {
-    let wire = ChatCompletions::new(config, false, Settings::default(), &mut Endpoint::new(config).unwrap()).unwrap();
-    json::to_value(&wire.body(&request([message.clone()])))["messages"][1].take()
+    body_for::<ChatCompletions>(config, [message.clone()])["messages"][1].take()
 }
 
 #[test]
@@ -36,6 +29,7 @@ fn odd_chunks_give_the_same_reply() {
         vec![json!({"choices": [{"finish_reason": ""}], "error": null}), delta(json!({"refusal": "a\n"})), usage(2)],
         vec![delta(json!({"content": [{"type": "text", "text": "a\n"}]})), usage(2)],
         vec![json!({"choices": [{"message": {"content": "a\n"}, "finish_reason": "stop"}]}), usage(2)],
+        vec![delta(json!({"content": "a\n"})), json!({"choices": [{"message": {"content": "a\n"}}]}), usage(2)],
     ] {
         let message = json::to_value(&read(&chunks).unwrap());
         let expected = json!({
@@ -54,7 +48,7 @@ fn one_message_is_spelt_for_each_provider_in_its_own_way() {
         let config = config(provider);
         let wire =
             ChatCompletions::new(&config, false, Settings::default(), &mut Endpoint::new(&config).unwrap()).unwrap();
-        json::to_value(&wire.body(&request))["messages"][1].get("reasoning_content").is_some()
+        json::to_value(&wire.body(&request, &ServerLimits::default()))["messages"][1].get("reasoning_content").is_some()
     };
     assert_eq!([Provider::DeepSeek, Provider::OpenAi, Provider::DeepSeek].map(has_reasoning), [true, false, true]);
 }
@@ -67,6 +61,24 @@ fn a_failure_inside_the_stream_is_an_error() {
         json!({"choices": [{"finish_reason": "error"}]}),
     ] {
         assert_eq!(read(&[delta(json!({"content": "half"})), chunk]).unwrap_err().kind(), "InternalServerError");
+    }
+}
+
+#[test]
+fn a_filtered_reply_says_why() {
+    let results = json!({"hate": {"filtered": false}, "violence": {"filtered": true}});
+    let end = json!({"choices": [{"finish_reason": "content_filter", "content_filter_results": results}]});
+    let reply = read(&[delta(json!({"content": "Then"})), end]).unwrap();
+    assert_eq!(reply.text(), "Then\n\n[The provider's content filter stopped this reply: violence]");
+}
+
+#[test]
+fn a_recent_gpt_model_gets_tools_only_with_an_effort_that_allows_them() {
+    for (model, expected) in [("gpt-5.1", json!("high")), ("gpt-5.5", Value::Null), ("gpt-6-luna", json!("none"))] {
+        let mut settings = Settings::default();
+        settings.set(EFFORT, "high");
+        allow_tools(&ModelConfig::new("m", Provider::OpenAi, model), &mut settings);
+        assert_eq!(Value::Object(settings.0)[EFFORT], expected, "{model}");
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 
 use super::SIGNATURE;
 use crate::reply::{CONTENT_FILTER, CallFragment, LENGTH, ReplyBuilder, TokenCounts};
+use crate::wire::Decoder;
 use crate::wire::lenient::{Present, SmallList, Text, parse};
 use crate::{ModelError, Outage, http};
 
@@ -23,6 +24,7 @@ struct Chunk<'a> {
 struct Candidate<'a> {
     content: Option<Content<'a>>,
     finish_reason: Text<'a>,
+    finish_message: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,45 +63,68 @@ struct Usage {
 #[serde(rename_all = "camelCase")]
 struct Feedback {
     block_reason: Option<String>,
+    block_reason_message: Option<String>,
 }
 
-pub(super) fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-    let chunk: Chunk = parse(event)?;
-    if chunk.error.is_some() {
-        return Err(http::error_event(event));
+#[derive(Default)]
+pub(crate) struct GeminiDecoder;
+
+impl Decoder for GeminiDecoder {
+    fn decode(&mut self, event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        let chunk: Chunk = parse(event)?;
+        if chunk.error.is_some() {
+            return Err(http::error_event(event));
+        }
+        if let Some(Feedback { block_reason: Some(reason), block_reason_message }) = chunk.prompt_feedback {
+            let reason = with_explanation(&reason, &block_reason_message.unwrap_or_default());
+            let message = format!("the provider blocked the prompt: {reason}");
+            return Err(ModelError::Refused { status: 400, message });
+        }
+        builder.served_by(&chunk.model_version);
+        if let Some(tokens) = chunk.usage_metadata.and_then(Usage::into_tokens) {
+            builder.tokens = tokens;
+        }
+        chunk.candidates.into_first().map_or(Ok(()), |candidate| candidate.add_to(builder))
     }
-    if let Some(reason) = chunk.prompt_feedback.and_then(|feedback| feedback.block_reason) {
-        return Err(ModelError::Refused { status: 400, message: format!("the provider blocked the prompt: {reason}") });
+}
+
+impl Candidate<'_> {
+    fn add_to(self, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        self.content.unwrap_or_default().parts.into_iter().for_each(|part| part.add_to(builder));
+        let explained = || with_explanation(&self.finish_reason, &self.finish_message);
+        let finish_reason = match &*self.finish_reason {
+            "" | "FINISH_REASON_UNSPECIFIED" => "",
+            "STOP" => "stop",
+            "MAX_TOKENS" => LENGTH,
+            "SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "IMAGE_SAFETY" => {
+                builder.refused_because(&explained());
+                CONTENT_FILTER
+            }
+            _ => {
+                let message = format!("the provider gave up on its reply: {}", explained());
+                return Err(ModelError::unavailable(Outage::Server, message));
+            }
+        };
+        builder.finish(finish_reason);
+        Ok(())
     }
-    builder.served_by(&chunk.model_version);
-    if let Some(usage) = chunk.usage_metadata
-        && let Some(input) = usage.prompt_token_count
-    {
-        let reasoning = usage.thoughts_token_count;
-        let output = usage.candidates_token_count.unwrap_or(0).saturating_add(reasoning.unwrap_or(0));
-        builder.tokens = TokenCounts {
-            input,
-            output,
-            cache_read: usage.cached_content_token_count,
+}
+
+fn with_explanation(reason: &str, explanation: &str) -> String {
+    if explanation.is_empty() { reason.to_owned() } else { format!("{reason} ({explanation})") }
+}
+
+impl Usage {
+    fn into_tokens(self) -> Option<TokenCounts> {
+        let reasoning = self.thoughts_token_count;
+        Some(TokenCounts {
+            input: self.prompt_token_count?,
+            output: self.candidates_token_count.unwrap_or(0).saturating_add(reasoning.unwrap_or(0)),
+            cache_read: self.cached_content_token_count,
             cache_creation: None,
             reasoning,
-        };
+        })
     }
-    let Some(candidate) = chunk.candidates.into_first() else { return Ok(()) };
-    candidate.content.unwrap_or_default().parts.into_iter().for_each(|part| part.add_to(builder));
-    builder.finish(match &*candidate.finish_reason {
-        "" | "FINISH_REASON_UNSPECIFIED" => "",
-        "STOP" => "stop",
-        "MAX_TOKENS" => LENGTH,
-        "SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" => CONTENT_FILTER,
-        failure => {
-            return Err(ModelError::unavailable(
-                Outage::Server,
-                format!("the provider gave up on its reply: {failure}"),
-            ));
-        }
-    });
-    Ok(())
 }
 
 impl Part<'_> {

@@ -9,10 +9,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Wire;
+use super::parts::Attachments;
 use crate::http::Endpoint;
 use crate::replay::ReplayOwner;
-use crate::reply::ReplyBuilder;
-use crate::settings::Settings;
+use crate::server_limits::ServerLimits;
+use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
 /// The key of a thought signature in the replay: of a call, or of the reply's text.
@@ -40,10 +41,17 @@ const THINKING: [(&str, &str); 3] = [
 pub(crate) struct Gemini {
     owner: ReplayOwner,
     settings: JsonObject,
-    vision: bool,
+    attachments: Attachments,
+}
+
+pub(crate) fn route(config: &ModelConfig, endpoint: &mut Endpoint, path: &str) -> Result<(), ModelError> {
+    endpoint.route(path);
+    endpoint.authorize(config, "x-goog-api-key", "")
 }
 
 impl Wire for Gemini {
+    type Decoder = event::GeminiDecoder;
+
     fn new(
         config: &ModelConfig,
         thinking: bool,
@@ -52,16 +60,15 @@ impl Wire for Gemini {
     ) -> Result<Self, ModelError> {
         let version = settings.take("api_version")?.unwrap_or_else(|| "v1beta".to_owned());
         let model = config.model.trim_start_matches("models/");
-        endpoint.route(&format!("/{version}/models/{model}:streamGenerateContent"));
+        route(config, endpoint, &format!("/{version}/models/{model}:streamGenerateContent"))?;
         endpoint.url.query_pairs_mut().append_pair("alt", "sse");
-        endpoint.authorize(config, "x-goog-api-key", "")?;
 
         settings.discard(&["thinking", "transport", "convert_system_message_to_human"]);
         if thinking {
             settings.set_default("include_thoughts", true);
         }
         // A level beside a budget is refused.
-        if let Some(effort) = settings.take::<String>("reasoning_effort")?
+        if let Some(effort) = settings.take::<String>(EFFORT)?
             && !settings.0.contains_key("thinking_budget")
         {
             settings.set("thinking_level", effort.to_uppercase());
@@ -79,14 +86,10 @@ impl Wire for Gemini {
             Some(rules) => settings.set("safetySettings", rules),
             None => {}
         }
-        Ok(Self { owner: ReplayOwner::of(config), settings: settings.0, vision: config.supports_vision })
+        Ok(Self { owner: ReplayOwner::of(config), settings: settings.0, attachments: Attachments::of(config) })
     }
 
-    fn body<'a>(&'a self, request: &'a ChatRequest) -> impl Serialize + Send {
+    fn body<'a>(&'a self, request: &'a ChatRequest, _: &ServerLimits) -> impl Serialize + Send {
         request::Body::new(self, request)
-    }
-
-    fn decode(event: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-        event::decode(event, builder)
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{Gemini, SIGNATURE};
-use crate::wire::history::{self, FILLER_USER_TEXT, UNSIGNED_GEMINI_CALL};
+use crate::wire::history::{self, FILLER_USER_TEXT, ReplyItem, UNSIGNED_GEMINI_CALL};
 use crate::wire::parts::{self, Source};
 use crate::{ChatRequest, replay};
 
@@ -117,7 +117,7 @@ impl Gemini {
         let mut last_reply = None;
         for message in &request.messages {
             let (role, parts) = match &message.role {
-                Role::Human | Role::System => (TurnRole::User, content(message, self.vision).collect()),
+                Role::Human | Role::System => (TurnRole::User, self.user_parts(message)),
                 Role::Ai(_) => (TurnRole::Model, self.reply(last_reply.insert(&**message))),
                 Role::Tool(result) => (TurnRole::Tools, vec![response(message, result, last_reply)]),
             };
@@ -138,30 +138,35 @@ impl Gemini {
 
     fn reply<'a>(&self, message: &'a Message) -> Vec<Part<'a>> {
         let replay = self.owner.load(message);
-        let mut parts: Vec<_> = content(message, false).collect();
-        if let Some(text) = parts.last_mut() {
-            text.thought_signature = replay[SIGNATURE].as_str();
-        }
-        // Of a batch of calls, only the first has a signature, and it must.
-        parts.extend(history::calls(message).enumerate().map(|(position, call)| {
-            let signature = replay[replay::CALLS][call.id][SIGNATURE].as_str();
-            Part {
-                data: Data::FunctionCall { id: call.id, name: call.name, args: call.args },
-                thought_signature: signature.or((position == 0).then_some(UNSIGNED_GEMINI_CALL)),
+        let mut parts: Vec<Part> = Vec::new();
+        // Of a batch of calls, only the first has a signature, and Gemini refuses the batch without it.
+        let mut missing_signature = Some(UNSIGNED_GEMINI_CALL);
+        for item in history::reply_items(message, &self.owner) {
+            match item {
+                ReplyItem::Text { text, .. } => parts.push(Data::Text(text).into()),
+                ReplyItem::Call { call, .. } => parts.push(Part {
+                    data: Data::FunctionCall { id: call.id, name: call.name, args: call.args },
+                    thought_signature: replay[replay::CALLS][call.id][SIGNATURE].as_str().or(missing_signature.take()),
+                }),
+                ReplyItem::Reasoning { .. } => {}
             }
-        }));
+        }
+        if let Some(last_text) = parts.iter_mut().rfind(|part| matches!(part.data, Data::Text(_))) {
+            last_text.thought_signature = replay[SIGNATURE].as_str();
+        }
         parts
     }
-}
 
-fn content(message: &Message, vision: bool) -> impl Iterator<Item = Part<'_>> {
-    parts::parts(&message.content, move |_| vision).map(|part| match part {
-        parts::Part::Text(text) => Data::Text(text).into(),
-        parts::Part::Image { source, .. } | parts::Part::Pdf { source, .. } => match source {
-            Source::Base64 { mime, data } => Data::Inline { mime_type: mime, data }.into(),
-            Source::Url(url) => Data::File { file_uri: url }.into(),
-        },
-    })
+    fn user_parts<'a>(&self, message: &'a Message) -> Vec<Part<'a>> {
+        let parts = parts::parts(&message.content, |part| self.attachments.accepts(part)).map(|part| match part {
+            parts::Part::Text(text) => Data::Text(text).into(),
+            parts::Part::Image { source, .. } | parts::Part::Pdf { source, .. } => match source {
+                Source::Base64 { mime, data } => Data::Inline { mime_type: mime, data }.into(),
+                Source::Url(url) => Data::File { file_uri: url }.into(),
+            },
+        });
+        parts.collect()
+    }
 }
 
 /// A response has to repeat the name of its call, which a result from a client may lack.

@@ -1,12 +1,13 @@
-//! `antler doctor`: tries each part that a turn depends on, and says how to mend what fails.
+//! `antler doctor`: tries each part that a turn depends on, and says how to fix what fails.
+
+mod models;
+mod search;
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::time::{Duration, Instant};
 
 use antler_agent::Services;
-use antler_config::{AppConfig, ModelConfig, Project, Provider};
-use antler_model::{ModelError, ModelOptions, Outage};
+use antler_config::{AppConfig, Project};
 use antler_runtime::Runtime;
 use antler_sandbox::Confinement;
 use antler_server::Access;
@@ -17,9 +18,8 @@ use futures::future::join_all;
 use super::{Exit, ProjectFile, printable};
 use crate::{Builder, assembly};
 
-const MODEL_PATIENCE: Duration = Duration::from_secs(60);
-const PROMPT: &str = "Reply with the one word: ok";
-const MEND_FILE: &str = "Correct what it names. `antler init`, in an empty folder, writes an example with every key.";
+const FIX_CONFIGURATION: &str =
+    "Correct what it names. `antler init`, in an empty folder, writes an example with every key.";
 const GET_BUBBLEWRAP: &str = "Install bubblewrap (`apt-get install bubblewrap`), and allow user namespaces.";
 
 #[derive(clap::Args)]
@@ -34,10 +34,10 @@ struct Finding {
     health: Health,
 }
 
-/// What is not well comes with its remedy.
+/// A warning or a failure holds its remedy.
 enum Health {
-    Well,
-    Doubtful(String),
+    Ok,
+    Warning(String),
     Failed(String),
 }
 
@@ -48,8 +48,8 @@ impl Finding {
 
     fn print(&self) -> io::Result<()> {
         let (verdict, remedy) = match &self.health {
-            Health::Well => (style("ok  ").green(), None),
-            Health::Doubtful(remedy) => (style("warn").yellow(), Some(remedy)),
+            Health::Ok => (style("ok  ").green(), None),
+            Health::Warning(remedy) => (style("warn").yellow(), Some(remedy)),
             Health::Failed(remedy) => (style("FAIL").red().bold(), Some(remedy)),
         };
         writeln!(io::stdout(), "{verdict}  {}: {}", printable(&self.subject), printable(&self.detail))?;
@@ -66,13 +66,15 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<Exit> {
         findings.iter().try_for_each(Finding::print)
     };
     match load(builder, &options) {
-        Err(error) => report(vec![Finding::new("configuration", error, Health::Failed(MEND_FILE.into()))])?,
+        Err(error) => report(vec![Finding::new("configuration", error, Health::Failed(FIX_CONFIGURATION.into()))])?,
         Ok((project, config)) => tokio::runtime::Runtime::new()?.block_on(async {
             let services = Services::new(&config);
             report(configuration(&project, &config))?;
             report(vec![database(builder, &project, &config).await, sandbox(&services, &config)])?;
             report(mcp_servers(&services, &config).await)?;
-            report(join_all(config.models.iter().map(|config| model(&services, config))).await)
+            report(search::check(&services, &config).await)?;
+            let checks = config.models.iter().map(|model| models::check(services.models(), model));
+            report(join_all(checks).await.into_iter().flatten().collect())
         })?,
     }
     Ok(exit)
@@ -88,9 +90,9 @@ fn load(builder: &Builder, options: &Options) -> Result<(Project, AppConfig)> {
 fn configuration(project: &Project, config: &AppConfig) -> Vec<Finding> {
     let file = config.paths.config_file.as_ref().map(|file| file.display().to_string());
     let found =
-        Finding::new("configuration", file.as_deref().unwrap_or("no config.yaml; the defaults hold"), Health::Well);
-    let doubt = |warning| Finding::new("configuration", warning, Health::Doubtful("Correct or remove it.".into()));
-    [found].into_iter().chain(project.warnings.iter().chain(&config.warnings).map(doubt)).collect()
+        Finding::new("configuration", file.as_deref().unwrap_or("no config.yaml; the defaults hold"), Health::Ok);
+    let warn = |warning| Finding::new("configuration", warning, Health::Warning("Correct or remove it.".into()));
+    [found].into_iter().chain(project.warnings.iter().chain(&config.warnings).map(warn)).collect()
 }
 
 async fn database(builder: &Builder, project: &Project, config: &AppConfig) -> Finding {
@@ -106,7 +108,7 @@ async fn database(builder: &Builder, project: &Project, config: &AppConfig) -> F
         Ok(()) => Finding::new(
             "database",
             format!("it opens; the data folder is {}", config.paths.home.display()),
-            Health::Well,
+            Health::Ok,
         ),
         Err(error) => Finding::new("database", error, Health::Failed(remedy.into())),
     }
@@ -116,11 +118,11 @@ fn sandbox(services: &Services, config: &AppConfig) -> Finding {
     let confinement = services.sandbox().confinement();
     let wants_shell = config.tools.iter().any(|tool| tool.sandbox_tool() == Some("bash"));
     let health = match confinement {
-        Confinement::Bubblewrap { .. } => Health::Well,
-        _ if !wants_shell => return Finding::new("sandbox", "there is no shell tool to confine", Health::Well),
-        Confinement::Landlock { .. } => Health::Doubtful(format!("Commands cannot use /mnt paths. {GET_BUBBLEWRAP}")),
+        Confinement::Bubblewrap { .. } => Health::Ok,
+        _ if !wants_shell => return Finding::new("sandbox", "there is no shell tool to confine", Health::Ok),
+        Confinement::Landlock { .. } => Health::Warning(format!("Commands cannot use /mnt paths. {GET_BUBBLEWRAP}")),
         Confinement::None { .. } if config.sandbox.allow_host_bash => {
-            Health::Doubtful(format!("Commands run unconfined, as sandbox.allow_host_bash permits. {GET_BUBBLEWRAP}"))
+            Health::Warning(format!("Commands run unconfined, as sandbox.allow_host_bash permits. {GET_BUBBLEWRAP}"))
         }
         Confinement::None { .. } => Health::Failed(format!("The agent has no shell. {GET_BUBBLEWRAP}")),
     };
@@ -135,52 +137,10 @@ async fn mcp_servers(services: &Services, config: &AppConfig) -> Vec<Finding> {
     let mistake = services.extensions().mistake();
     let mistake = mistake.map(|error| Finding::new("MCP servers", error, Health::Failed("Correct that file.".into())));
     let statuses = servers.statuses(config).into_iter().map(|(name, status)| match status.tool_count() {
-        Ok(count) => Finding::new(format!("MCP server {name}"), format!("it offers {count} tool(s)"), Health::Well),
+        Ok(count) => Finding::new(format!("MCP server {name}"), format!("it offers {count} tool(s)"), Health::Ok),
         Err(reason) => Finding::new(format!("MCP server {name}"), reason, Health::Failed(remedy.clone())),
     });
     let findings = mistake.into_iter().chain(statuses).collect();
     services.mcp().shutdown().await;
     findings
-}
-
-async fn model(services: &Services, config: &ModelConfig) -> Finding {
-    let subject = format!("model {}", config.name);
-    if config.provider == Provider::Demo {
-        let remedy = "Run `antler init`, or set a provider's key, such as OPENAI_API_KEY.";
-        return Finding::new(
-            subject,
-            "only the demo is there, which is no language model",
-            Health::Doubtful(remedy.into()),
-        );
-    }
-    // A retry or a fallback would hide what is being looked for.
-    let alone = ModelConfig { max_retries: Some(0), fallbacks: Vec::new(), ..config.clone() };
-    let asking = async { services.models().chat(&alone, &ModelOptions::default())?.ask(PROMPT.into()).await };
-    let began = Instant::now();
-    match tokio::time::timeout(MODEL_PATIENCE, asking).await {
-        Ok(Ok(_)) => Finding::new(subject, format!("it answered in {} ms", began.elapsed().as_millis()), Health::Well),
-        Ok(Err(error)) => Finding::new(subject, &error, Health::Failed(model_remedy(&error, config))),
-        Err(_) => {
-            let remedy = "Check `base_url`. A local server may still be loading the model.";
-            Finding::new(subject, format!("no answer came within {MODEL_PATIENCE:?}"), Health::Failed(remedy.into()))
-        }
-    }
-}
-
-fn model_remedy(error: &ModelError, config: &ModelConfig) -> String {
-    let variable = config.provider.key_variable().map(|name| format!(", or {name} in the environment or .env"));
-    match error {
-        ModelError::Refused { status: 401 | 403, .. } => {
-            format!("Check the key: `api_key` in config.yaml{}.", variable.unwrap_or_default())
-        }
-        ModelError::Refused { status: 402 | 429, .. } | ModelError::Unavailable { outage: Outage::RateLimit, .. } => {
-            "Check the account's quota and balance, or try again later.".into()
-        }
-        ModelError::Refused { status: 404, .. } | ModelError::Unreadable { .. } => {
-            format!("Check that the provider has a model `{}`, and `base_url`, which often ends in /v1.", config.model)
-        }
-        ModelError::Unavailable { outage: Outage::Server, .. } => "The provider is failing; try again later.".into(),
-        ModelError::Unavailable { .. } => "Check `base_url`, that the server runs, and the network or proxy.".into(),
-        _ => "Correct this model's entry in config.yaml.".into(),
-    }
 }

@@ -158,7 +158,11 @@ function withChunk(reply, chunk) {
   const calls = [...(reply?.tool_calls ?? [])];
   for (const { index, id, name, args } of chunk.tool_call_chunks ?? []) {
     const call = calls[index];
-    calls[index] = { id: id ?? call?.id ?? "", name: name ?? call?.name ?? "", args: `${call?.args ?? ""}${args}` };
+    calls[index] = {
+      id: id ?? call?.id ?? "",
+      name: `${call?.name ?? ""}${name ?? ""}`,
+      args: `${call?.args ?? ""}${args}`,
+    };
   }
   const reasoning = [reply, chunk].map((part) => part?.additional_kwargs?.reasoning_content ?? "").join("");
   return {

@@ -1,5 +1,7 @@
 //! A request's settings: the model's, a custom agent's, and those that turn thinking on or off.
 
+mod fit;
+
 use antler_config::ModelConfig;
 use antler_protocol::JsonObject;
 use serde::de::DeserializeOwned;
@@ -7,14 +9,15 @@ use serde_json::{Value, json};
 
 use crate::{ModelError, ModelOptions};
 
-const EFFORT: &str = "reasoning_effort";
+pub(crate) const EFFORT: &str = "reasoning_effort";
+const THINKING: &str = "thinking";
 /// Keys whose contents belong at the top level of a request.
 const WRAPPERS: [&str; 2] = ["model_kwargs", "extra_body"];
 /// Keys of a request that are Antler's to fill in.
 const RESERVED: [&str; 6] = ["model", "messages", "contents", "system", "tools", "stream"];
 
 /// A wire format takes out the settings that it must translate, and sends the rest as they are.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Settings(pub(crate) JsonObject);
 
 impl Settings {
@@ -36,6 +39,9 @@ impl Settings {
         }
         let sendable = |key: &str| !RESERVED.contains(&key) && (key != EFFORT || config.supports_reasoning_effort);
         settings.0.retain(|key, value| sendable(key) && !value.is_null());
+        if let Some(profile) = config.profile {
+            settings.fit_to(profile, config, options.thinks(config));
+        }
         settings
     }
 

@@ -1,0 +1,64 @@
+//! Asks a provider which models it serves.
+
+use antler_config::{ModelConfig, Provider};
+use antler_net::Clients;
+use serde::Deserialize;
+
+use crate::ModelError;
+use crate::http::{Endpoint, OpenAiClient, connection_error, error_for_status};
+use crate::wire::{anthropic, gemini, ollama, openai};
+
+/// Anthropic's and Gemini's largest page, which holds all their models.
+const PAGE_SIZE: &str = "1000";
+
+/// Every provider's list has this shape, under different names.
+#[derive(Deserialize)]
+struct ModelList {
+    #[serde(default)]
+    data: Vec<ListedModel>,
+    #[serde(default)]
+    models: Vec<ListedModel>,
+}
+
+#[derive(Deserialize)]
+struct ListedModel {
+    id: Option<String>,
+    name: Option<String>,
+}
+
+/// The names of the provider's models. Empty for a provider that has no such list.
+pub(crate) async fn list_models(config: &ModelConfig, clients: &Clients) -> Result<Vec<String>, ModelError> {
+    // Azure lists the models that could be deployed, not the deployments that a request names.
+    if matches!(config.provider, Provider::AzureOpenAi | Provider::Demo | Provider::Unsupported(_)) {
+        return Ok(Vec::new());
+    }
+    let mut endpoint = Endpoint::new(config)?;
+    let client = clients.for_url(&endpoint.url).await.map_err(|error| ModelError::misconfigured(error.to_string()))?;
+    let list = match config.provider {
+        Provider::Anthropic => {
+            anthropic::route(config, &mut endpoint, "/v1/models")?;
+            endpoint.url.query_pairs_mut().append_pair("limit", PAGE_SIZE);
+            get(client, endpoint).await?
+        }
+        Provider::Gemini => {
+            gemini::route(config, &mut endpoint, "/v1beta/models")?;
+            endpoint.url.query_pairs_mut().append_pair("pageSize", PAGE_SIZE);
+            get(client, endpoint).await?
+        }
+        Provider::Ollama => {
+            ollama::route(config, &mut endpoint, "/api/tags")?;
+            get(client, endpoint).await?
+        }
+        _ => {
+            openai::authorize(config, &mut endpoint)?;
+            OpenAiClient::new(client, endpoint).list_models().await?
+        }
+    };
+    let names = list.data.into_iter().chain(list.models).filter_map(|model| model.id.or(model.name));
+    Ok(names.map(|name| name.trim_start_matches("models/").to_owned()).collect())
+}
+
+async fn get(client: &reqwest::Client, endpoint: Endpoint) -> Result<ModelList, ModelError> {
+    let response = client.get(endpoint.url).headers(endpoint.headers).send().await.map_err(connection_error)?;
+    error_for_status(response).await?.json().await.map_err(connection_error)
+}

@@ -1,0 +1,163 @@
+//! Calls OpenAI's Responses, embeddings and models endpoints through `async-openai`.
+//!
+//! The crate builds each request and parses each reply, into types of ours. Its HTTP service is replaced, because its
+//! own retries by other rules and drops the `Retry-After` header and the bodies of errors that are not OpenAI's.
+
+use std::io;
+use std::sync::{Arc, OnceLock};
+
+use async_openai::config::Config;
+use async_openai::error::OpenAIError;
+use async_openai::middleware::HttpRequestFactory;
+use async_openai::types::stream::StreamResponse;
+use futures::{Stream, StreamExt};
+use reqwest::Response;
+use reqwest::header::HeaderMap;
+use secrecy::SecretString;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::{Arrival, BodyEvents, Endpoint, Framing, connection_error, error_for_status, invalid_json};
+use crate::ModelError;
+
+/// The event that stands for a keep-alive comment, which the crate would otherwise hide from the idle timeout.
+const KEEP_ALIVE: &str = "null";
+
+pub(crate) struct OpenAiClient {
+    http: reqwest::Client,
+    config: EndpointConfig,
+}
+
+impl OpenAiClient {
+    /// `endpoint` is the API's base URL, with its credentials.
+    pub(crate) fn new(http: &reqwest::Client, endpoint: Endpoint) -> Self {
+        Self { http: http.clone(), config: EndpointConfig { endpoint, no_key: SecretString::default() } }
+    }
+
+    pub(crate) async fn stream_response(self, body: impl Serialize) -> Result<OpenAiEvents, ModelError> {
+        let failure = Arc::new(OnceLock::new());
+        let shared_failure = failure.clone();
+        let client = self.with_response_filter(move |response| {
+            let body = reqwest::Body::wrap_stream(well_formed_events(response, shared_failure.clone()));
+            ::http::Response::new(body).into()
+        });
+        let events = client.responses().create_stream_byot(body).await.map_err(model_error)?;
+        Ok(OpenAiEvents { events, failure })
+    }
+
+    pub(crate) async fn embed<T: DeserializeOwned>(self, body: impl Serialize) -> Result<T, ModelError> {
+        self.with_response_filter(std::convert::identity).embeddings().create_byot(body).await.map_err(model_error)
+    }
+
+    pub(crate) async fn list_models<T: DeserializeOwned>(self) -> Result<T, ModelError> {
+        self.with_response_filter(std::convert::identity).models().list_byot().await.map_err(model_error)
+    }
+
+    /// The crate's client. Each successful response passes through `filter` before the crate reads it.
+    fn with_response_filter(
+        self,
+        filter: impl Fn(Response) -> Response + Clone + Send + Sync + 'static,
+    ) -> async_openai::Client<EndpointConfig> {
+        let http = self.http.clone();
+        let service = tower::service_fn(move |request: HttpRequestFactory| {
+            let http = http.clone();
+            let filter = filter.clone();
+            async move {
+                let response = http.execute(request.build().await?).await?;
+                error_for_status(response).await.map(filter).map_err(|error| OpenAIError::Boxed(error.into()))
+            }
+        });
+        async_openai::Client::build(self.http, self.config).with_http_service(service)
+    }
+}
+
+/// The events of a streamed response, as the crate has parsed them.
+pub(crate) struct OpenAiEvents {
+    events: StreamResponse<Box<RawValue>>,
+    /// Why the body broke off. The crate would report only that it did.
+    failure: Arc<OnceLock<ModelError>>,
+}
+
+impl OpenAiEvents {
+    pub(super) async fn read(
+        &mut self,
+        mut on_event: impl FnMut(&str) -> Result<(), ModelError>,
+    ) -> Result<Arrival, ModelError> {
+        match self.events.next().await {
+            Some(Ok(event)) if event.get() == KEEP_ALIVE => Ok(Arrival::KeepAlive),
+            Some(Ok(event)) => on_event(event.get()).map(|()| Arrival::Events),
+            Some(Err(error)) => Err(model_error(error)),
+            None => self.failure.get().cloned().map_or(Ok(Arrival::End), Err),
+        }
+    }
+}
+
+/// Rewrites a body as strict server-sent events. The crate's parser has no size limit, and it loses the events of
+/// servers that omit blank lines or answer with plain JSON.
+fn well_formed_events(
+    response: Response,
+    failure: Arc<OnceLock<ModelError>>,
+) -> impl Stream<Item = io::Result<String>> {
+    let append = |frames: &mut String, event: &str| {
+        frames.extend(["data: ", event, "\n\n"]);
+        Ok(())
+    };
+    async_stream::stream! {
+        let mut events = BodyEvents::new(response, Framing::Sse);
+        let mut frames = String::new();
+        let outcome = loop {
+            match events.read(|event| append(&mut frames, event)).await {
+                Ok(Arrival::Events) => yield Ok(std::mem::take(&mut frames)),
+                Ok(Arrival::KeepAlive) => yield Ok(format!("data: {KEEP_ALIVE}\n\n")),
+                Ok(Arrival::End) => break events.finish(|event| append(&mut frames, event)),
+                Err(error) => break Err(error),
+            }
+        };
+        if let Err(error) = outcome {
+            failure.get_or_init(|| error);
+        }
+        yield Ok(frames);
+    }
+}
+
+fn model_error(error: OpenAIError) -> ModelError {
+    match error {
+        OpenAIError::Boxed(error) => match error.downcast::<ModelError>() {
+            Ok(error) => *error,
+            Err(error) => ModelError::unreadable(error.to_string()),
+        },
+        OpenAIError::Reqwest(error) => connection_error(error),
+        OpenAIError::JSONDeserialize(error, text) => invalid_json(&error, &text),
+        error => ModelError::unreadable(error.to_string()),
+    }
+}
+
+/// Replaces the crate's own configurations, which read the process's environment variables.
+struct EndpointConfig {
+    endpoint: Endpoint,
+    /// The key is already among the endpoint's headers.
+    no_key: SecretString,
+}
+
+impl Config for EndpointConfig {
+    fn headers(&self) -> HeaderMap {
+        self.endpoint.headers.clone()
+    }
+
+    fn url(&self, path: &str) -> String {
+        self.endpoint.url_of(path).into()
+    }
+
+    fn query(&self) -> Vec<(&str, &str)> {
+        Vec::new()
+    }
+
+    fn api_base(&self) -> &str {
+        self.endpoint.url.as_str()
+    }
+
+    fn api_key(&self) -> &SecretString {
+        &self.no_key
+    }
+}

@@ -1,0 +1,67 @@
+//! The events of a streamed response, however the request was sent.
+
+use reqwest::Response;
+
+use super::body::Body;
+use super::{EventSplitter, Framing, OpenAiEvents, connection_error};
+use crate::ModelError;
+
+pub(crate) enum EventStream {
+    Direct(BodyEvents),
+    OpenAi(OpenAiEvents),
+}
+
+/// What one read of a stream brought.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    Events,
+    /// Bytes that completed no event, such as a keep-alive comment.
+    KeepAlive,
+    End,
+}
+
+impl EventStream {
+    /// Waits for more of the response, and passes on the events that it completes. Cancelling it loses nothing.
+    pub(crate) async fn read(
+        &mut self,
+        on_event: impl FnMut(&str) -> Result<(), ModelError>,
+    ) -> Result<Arrival, ModelError> {
+        match self {
+            Self::Direct(events) => events.read(on_event).await,
+            Self::OpenAi(events) => events.read(on_event).await,
+        }
+    }
+
+    /// Passes on a last event that lacks its line ends.
+    pub(crate) fn finish(self, on_event: impl FnMut(&str) -> Result<(), ModelError>) -> Result<(), ModelError> {
+        match self {
+            Self::Direct(events) => events.finish(on_event),
+            Self::OpenAi(_) => Ok(()),
+        }
+    }
+}
+
+/// The events in a response's body.
+pub(crate) struct BodyEvents {
+    body: Body,
+    splitter: EventSplitter,
+}
+
+impl BodyEvents {
+    pub(crate) fn new(response: Response, framing: Framing) -> Self {
+        Self { body: Body::of(response), splitter: EventSplitter::new(framing) }
+    }
+
+    pub(super) async fn read(
+        &mut self,
+        on_event: impl FnMut(&str) -> Result<(), ModelError>,
+    ) -> Result<Arrival, ModelError> {
+        let Some(bytes) = self.body.next().await.map_err(connection_error)? else { return Ok(Arrival::End) };
+        let had_event = self.splitter.feed(&bytes, on_event)?;
+        Ok(if had_event { Arrival::Events } else { Arrival::KeepAlive })
+    }
+
+    pub(super) fn finish(self, on_event: impl FnMut(&str) -> Result<(), ModelError>) -> Result<(), ModelError> {
+        self.splitter.finish(on_event)
+    }
+}

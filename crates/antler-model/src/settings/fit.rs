@@ -1,0 +1,173 @@
+//! Fits a request's settings to a model that the model table lists, so that it is never sent what it refuses.
+
+use antler_config::{Effort, ModelConfig, ModelProfile, Provider, ThinkingType, Vendor};
+use antler_protocol::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{EFFORT, Settings, THINKING};
+
+/// Every place where a setting can name the effort, in order of precedence.
+const EFFORT_PATHS: [&[&str]; 5] =
+    [&[EFFORT], &["reasoning", "effort"], &["output_config", "effort"], &["effort"], &["thinking_level"]];
+const SAMPLING: [&str; 3] = ["temperature", "top_p", "top_k"];
+/// What OpenAI's models refuse while they reason.
+const REFUSED_WHILE_REASONING: [&str; 6] =
+    ["temperature", "top_p", "logprobs", "top_logprobs", "presence_penalty", "frequency_penalty"];
+const OUTPUT_LIMITS: [&str; 4] = ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_tokens_to_sample"];
+
+impl Settings {
+    pub(super) fn fit_to(&mut self, profile: &ModelProfile, config: &ModelConfig, thinking: bool) {
+        let switch = thinking_switch(profile, config, thinking);
+        let thinking_type = self.fit_thinking_type(profile, switch);
+        let effort = self.fit_effort(profile, switch.filter(|_| config.supports_reasoning_effort), thinking_type);
+        self.fit_sampling(profile, effort);
+        for key in OUTPUT_LIMITS {
+            if let Some(wanted) = self.0.get(key).and_then(Value::as_u64) {
+                self.set(key, wanted.min(profile.max_output_tokens.unwrap_or(wanted)));
+            }
+        }
+    }
+
+    fn fit_thinking_type(&mut self, profile: &ModelProfile, switch: Option<bool>) -> Option<ThinkingType> {
+        let mut thinking = self.0.shift_remove(THINKING).filter(Value::is_object).unwrap_or_else(|| json!({}));
+        let wanted = parse(&thinking["type"]).or(match switch {
+            Some(true) => Some(ThinkingType::Adaptive),
+            Some(false) if profile.thinks_by_default => Some(ThinkingType::Disabled),
+            _ => None,
+        })?;
+        let preferences: &[ThinkingType] = match wanted {
+            ThinkingType::Disabled => &[wanted],
+            _ => &[wanted, ThinkingType::Adaptive, ThinkingType::Enabled],
+        };
+        let accepted = preferences.iter().copied().find(|kind| profile.thinking_types.contains(kind))?;
+        if let Some(fields) = thinking.as_object_mut() {
+            fields.retain(|key, _| match accepted {
+                ThinkingType::Enabled => true,
+                ThinkingType::Adaptive | ThinkingType::BetweenTools => key != "budget_tokens",
+                ThinkingType::Disabled => false,
+            });
+        }
+        thinking["type"] = json::to_value(&accepted);
+        self.set(THINKING, thinking);
+        Some(accepted)
+    }
+
+    /// Leaves the effort under the one key `reasoning_effort`, which each wire format translates.
+    fn fit_effort(
+        &mut self,
+        profile: &ModelProfile,
+        switch: Option<bool>,
+        thinking_type: Option<ThinkingType>,
+    ) -> Option<Effort> {
+        let efforts = profile.efforts.as_ref()?;
+        let written: Vec<Value> = EFFORT_PATHS.iter().filter_map(|path| self.remove_at(path)).collect();
+        let is_disabled = thinking_type == Some(ThinkingType::Disabled);
+        let mut wanted = written.iter().find_map(parse).or(match switch {
+            // A model that cannot stop thinking can at least think little.
+            Some(false) if profile.thinks_by_default && !is_disabled => efforts.first().copied(),
+            Some(true) if !profile.thinks_by_default && profile.vendor == Vendor::OpenAi => Some(Effort::Medium),
+            _ => None,
+        })?;
+        if is_disabled {
+            // Claude refuses the efforts above this one when thinking is disabled.
+            wanted = wanted.min(Effort::High);
+        }
+        let effort = profile.nearest_effort(wanted)?;
+        self.set(EFFORT, json::to_value(&effort));
+        Some(effort)
+    }
+
+    fn fit_sampling(&mut self, profile: &ModelProfile, effort: Option<Effort>) {
+        if !profile.sampling {
+            self.discard(&SAMPLING);
+        }
+        let will_reason = effort.map_or(profile.thinks_by_default, |effort| effort != Effort::None);
+        match profile.vendor {
+            Vendor::OpenAi if will_reason => self.discard(&REFUSED_WHILE_REASONING),
+            // Claude takes either of the two, but not both.
+            Vendor::Anthropic if self.0.contains_key("temperature") => self.discard(&["top_p"]),
+            _ => {}
+        }
+    }
+
+    /// Removes a nested setting, and with it a parent that is left empty.
+    fn remove_at(&mut self, path: &[&str]) -> Option<Value> {
+        let [parent, key] = path else { return self.0.shift_remove(*path.first()?) };
+        let fields = self.0.get_mut(*parent)?.as_object_mut()?;
+        let value = fields.shift_remove(*key);
+        if fields.is_empty() {
+            self.0.shift_remove(*parent);
+        }
+        value
+    }
+}
+
+/// Whether to turn thinking on or off. `None` leaves it to the settings as they are written.
+///
+/// Antler knows how to switch thinking only in the vendor's own API, and defers to an entry that says how.
+fn thinking_switch(profile: &ModelProfile, config: &ModelConfig, thinking: bool) -> Option<bool> {
+    let is_own_api = match config.provider {
+        Provider::Anthropic => profile.vendor == Vendor::Anthropic,
+        Provider::Gemini => profile.vendor == Vendor::Gemini,
+        _ => matches!(profile.vendor, Vendor::OpenAi | Vendor::DeepSeek),
+    };
+    let own_settings = if thinking { &config.when_thinking_enabled } else { &config.when_thinking_disabled };
+    (is_own_api && config.supports_thinking && own_settings.is_none()).then_some(thinking)
+}
+
+fn parse<T: DeserializeOwned>(name: &Value) -> Option<T> {
+    serde_json::from_value(name.as_str()?.to_lowercase().into()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ModelOptions;
+
+    #[test]
+    fn a_listed_model_gets_only_what_it_accepts() {
+        let budget = json!({"thinking": {"type": "enabled", "budget_tokens": 2000}});
+        let (on, off) = (true, false);
+        for (model, thinking, written, expected) in [
+            ("claude-sonnet-5-6", on, budget.clone(), json!({"thinking": {"type": "adaptive"}})),
+            ("claude-sonnet-5-6", on, json!({"top_k": 5}), json!({"thinking": {"type": "adaptive"}})),
+            ("claude-sonnet-5-6", off, json!({"thinking": {"type": "disabled"}}), json!({"reasoning_effort": "low"})),
+            ("claude-haiku-4-5", on, budget.clone(), budget),
+            ("claude-haiku-4-5", on, json!({"effort": "high"}), json!({"thinking": {"type": "enabled"}})),
+            ("claude-haiku-4-5", off, json!({"temperature": 0, "top_p": 1}), json!({"temperature": 0})),
+            ("claude-haiku-4-5", off, json!({"max_tokens": 100_000}), json!({"max_tokens": 64_000})),
+            (
+                "claude-opus-5",
+                off,
+                json!({"output_config": {"effort": "max"}}),
+                json!({"thinking": {"type": "disabled"}, "reasoning_effort": "high"}),
+            ),
+            ("gpt-6.2-sol", on, json!({"temperature": 0, "thinking": {"type": "enabled"}}), json!({})),
+            ("gpt-6.2-sol", off, json!({"top_p": 1}), json!({"reasoning_effort": "low"})),
+            ("gpt-5.5", off, json!({"temperature": 0}), json!({"temperature": 0, "reasoning_effort": "none"})),
+            ("gpt-5.4", off, json!({"temperature": 0}), json!({"temperature": 0})),
+            ("gpt-5.4", on, json!({"temperature": 0}), json!({"reasoning_effort": "medium"})),
+            (
+                "gpt-5.1",
+                on,
+                json!({"reasoning": {"effort": "max", "summary": "auto"}}),
+                json!({"reasoning": {"summary": "auto"}, "reasoning_effort": "high"}),
+            ),
+            ("gpt-4.1", on, json!({"reasoning": {"effort": "high"}}), json!({})),
+            ("gemini-3.8-flash", on, json!({"thinking_level": "MINIMAL"}), json!({"reasoning_effort": "low"})),
+            ("deepseek-flash", off, json!({}), json!({"thinking": {"type": "disabled"}})),
+            ("house-model", on, json!({"effort": "any"}), json!({"effort": "any"})),
+        ] {
+            let provider = match model.split('-').next() {
+                Some("claude") => Provider::Anthropic,
+                Some("gemini") => Provider::Gemini,
+                _ => Provider::OpenAi,
+            };
+            let settings = written.as_object().unwrap().clone();
+            let config = ModelConfig { settings, ..ModelConfig::new("m", provider, model) };
+            let sent = Settings::resolve(&config, &ModelOptions { thinking, ..ModelOptions::default() });
+            assert_eq!(Value::Object(sent.0), expected, "{model}, thinking: {thinking}, {written}");
+        }
+    }
+}

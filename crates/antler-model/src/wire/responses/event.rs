@@ -1,0 +1,303 @@
+//! The events of a Responses stream.
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{ENCRYPTED_CONTENT, ID, PHASE};
+use crate::reply::{CONTENT_FILTER, CallFragment, ItemHandle, ItemKind, LENGTH, ReplyBuilder, TokenCounts};
+use crate::wire::Decoder;
+use crate::wire::lenient::{Present, SmallList, Text, parse};
+use crate::{ModelError, http};
+
+/// The API refuses a longer item id, which proxies that add their own routing data do produce.
+const MAX_ID_BYTES: usize = 64;
+
+/// The fields of all kinds of event. Those whose type depends on the kind are parsed only when the kind is known.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    kind: Text<'a>,
+    output_index: Option<u64>,
+    summary_index: Option<u64>,
+    item_id: Text<'a>,
+    delta: Option<&'a RawValue>,
+    item: Option<&'a RawValue>,
+    response: Option<&'a RawValue>,
+    /// From a server that ignores `stream`, and sends the whole response.
+    output: Present,
+    error: Present,
+    /// From a server that answers with chat completions, whatever the path.
+    choices: Present,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Response<'a> {
+    model: Text<'a>,
+    status: Text<'a>,
+    output: SmallList<&'a RawValue>,
+    usage: Option<Usage>,
+    incomplete_details: Value,
+    error: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Item<'a> {
+    id: Text<'a>,
+    phase: Text<'a>,
+    content: SmallList<Part<'a>>,
+    summary: SmallList<Part<'a>>,
+    encrypted_content: Option<Text<'a>>,
+    call_id: Text<'a>,
+    name: Text<'a>,
+    arguments: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Part<'a> {
+    #[serde(alias = "refusal")]
+    text: Text<'a>,
+}
+
+#[derive(Deserialize)]
+struct Usage {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    input_tokens_details: Option<Details>,
+    output_tokens_details: Option<Details>,
+}
+
+#[derive(Default, Deserialize)]
+struct Details {
+    cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
+    reasoning_tokens: Option<u64>,
+}
+
+#[derive(Default)]
+pub(crate) struct ResponsesDecoder {
+    items: Vec<OutputItem>,
+    /// The item and summary index of the latest reasoning, so that the next summary starts a new paragraph.
+    last_summary: Option<(usize, Option<u64>)>,
+}
+
+/// What has been read of one output item.
+struct OutputItem {
+    kind: ItemKind,
+    handle: ItemHandle,
+    output_index: Option<u64>,
+    id: String,
+    call_id: String,
+    arguments: String,
+    has_text: bool,
+    is_encrypted: bool,
+    is_done: bool,
+}
+
+impl Decoder for ResponsesDecoder {
+    fn decode(&mut self, json: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        if json == "[DONE]" {
+            return Ok(());
+        }
+        let event: Event = parse(json)?;
+        match event.kind.strip_prefix("response.").unwrap_or(&event.kind) {
+            "output_text.delta" | "refusal.delta" => self.add_delta(ItemKind::Text, &event, builder),
+            "function_call_arguments.delta" => self.add_delta(ItemKind::Call, &event, builder),
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => {
+                self.add_delta(ItemKind::Reasoning, &event, builder)
+            }
+            stage @ ("output_item.added" | "output_item.done") => {
+                let Some((kind, item)) = event.item.map(parse_item).transpose()?.flatten() else { return Ok(()) };
+                let known = self.find_by_id(kind, &item.id, &item.call_id);
+                let is_done = stage == "output_item.done";
+                let known = if is_done { known.or(self.find_open(kind, event.output_index)) } else { known };
+                let position = known.unwrap_or_else(|| self.begin(kind, event.output_index, builder));
+                self.update(position, item, is_done, builder);
+                Ok(())
+            }
+            status @ ("completed" | "incomplete" | "failed") => {
+                self.finish(status, parse(event.response.map_or("{}", RawValue::get))?, builder)
+            }
+            "" if event.output.is_some() => self.finish("", parse(json)?, builder),
+            "" if event.choices.is_some() => {
+                Err(ModelError::unreadable("the provider answered with chat completions; check `base_url`"))
+            }
+            kind if kind == "error" || kind.is_empty() && event.error.is_some() => {
+                let body: Value = parse(json)?;
+                Err(http::response_failure(body.get("error").filter(|error| !error.is_null()).unwrap_or(&body)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl ResponsesDecoder {
+    fn find_by_id(&self, kind: ItemKind, id: &str, call_id: &str) -> Option<usize> {
+        self.items.iter().rposition(|item| {
+            // Some servers give all calls one item id, so call ids decide wherever both are known.
+            let is_same = match (call_id, &*item.call_id) {
+                ("", _) | (_, "") => !id.is_empty() && (item.id == id || item.call_id == id),
+                (one, other) => one == other,
+            };
+            item.kind == kind && is_same
+        })
+    }
+
+    /// The unfinished item at `output_index`, else the last unfinished one. Some servers omit or reuse indexes.
+    fn find_open(&self, kind: ItemKind, output_index: Option<u64>) -> Option<usize> {
+        let is_open = |item: &OutputItem| item.kind == kind && !item.is_done;
+        let at_index = self.items.iter().rposition(|item| is_open(item) && item.output_index == output_index);
+        at_index.or_else(|| self.items.iter().rposition(is_open))
+    }
+
+    fn begin(&mut self, kind: ItemKind, output_index: Option<u64>, builder: &mut ReplyBuilder<'_>) -> usize {
+        self.items.push(OutputItem {
+            kind,
+            handle: builder.begin_item(kind),
+            output_index,
+            id: String::new(),
+            call_id: String::new(),
+            arguments: String::new(),
+            has_text: false,
+            is_encrypted: false,
+            is_done: false,
+        });
+        self.items.len() - 1
+    }
+
+    fn add_delta(&mut self, kind: ItemKind, event: &Event, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        let delta: Text = parse(event.delta.map_or("null", RawValue::get))?;
+        let known = self.find_by_id(kind, &event.item_id, "").or_else(|| self.find_open(kind, event.output_index));
+        let position = known.unwrap_or_else(|| self.begin(kind, event.output_index, builder));
+        self.add_content(position, event.summary_index, &delta, builder);
+        Ok(())
+    }
+
+    fn add_content(&mut self, position: usize, summary_index: Option<u64>, text: &str, builder: &mut ReplyBuilder<'_>) {
+        if text.is_empty() {
+            return;
+        }
+        let item = &mut self.items[position];
+        item.has_text = true;
+        match item.kind {
+            ItemKind::Text => builder.text(text),
+            ItemKind::Reasoning => {
+                let summary = (position, summary_index);
+                if self.last_summary.replace(summary).is_some_and(|last| last != summary) {
+                    builder.reasoning("\n\n");
+                }
+                builder.reasoning(text);
+            }
+            ItemKind::Call => {
+                item.arguments.push_str(text);
+                builder.call(CallFragment { index: Some(position as u64), args: text, ..CallFragment::default() });
+            }
+        }
+    }
+
+    /// Takes from a snapshot of an item whatever its deltas have not brought.
+    fn update(&mut self, position: usize, item: Item<'_>, is_done: bool, builder: &mut ReplyBuilder<'_>) {
+        let known = &mut self.items[position];
+        known.is_done |= is_done;
+        if !item.id.is_empty() {
+            known.id = item.id.to_owned();
+        }
+        if known.kind == ItemKind::Call && known.call_id.is_empty() {
+            known.call_id = item.call_id.to_owned();
+            let index = Some(position as u64);
+            builder.call(CallFragment { index, id: &item.call_id, name: &item.name, ..CallFragment::default() });
+        }
+        if !item.phase.is_empty() {
+            builder.set_item_field(known.handle, PHASE, &item.phase);
+        }
+        // Until an item is done, its encrypted content may be partial, and its text is still to come as deltas.
+        if !is_done {
+            return;
+        }
+        if let Some(content) = item.encrypted_content.filter(|_| !known.is_encrypted) {
+            known.is_encrypted = !content.is_empty();
+            builder.set_item_field(known.handle, ENCRYPTED_CONTENT, &content);
+            builder.set_item_field(known.handle, ID, &known.id);
+        }
+        if known.kind == ItemKind::Call {
+            let rest = item.arguments.strip_prefix(&known.arguments).unwrap_or_default();
+            self.add_content(position, None, rest, builder);
+        } else if !known.has_text {
+            for (index, part) in (0..).zip(item.summary.into_iter().chain(item.content)) {
+                self.add_content(position, Some(index), &part.text, builder);
+            }
+        }
+    }
+
+    fn finish(&mut self, event: &str, response: Response, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
+        let is = |status: &str| event == status || &*response.status == status;
+        if is("failed") {
+            return Err(http::response_failure(&response.error));
+        }
+        let finish_reason = match response.incomplete_details["reason"].as_str() {
+            Some(CONTENT_FILTER) => CONTENT_FILTER,
+            _ if is("incomplete") => LENGTH,
+            _ => "stop",
+        };
+        let streamed_kinds: Vec<_> = self.items.iter().map(|item| item.kind).collect();
+        for item in response.output {
+            let Some((kind, item)) = parse_item(item)? else { continue };
+            let position = match self.find_by_id(kind, &item.id, &item.call_id) {
+                Some(position) => position,
+                // Proxies that translate from another API give an item a different id here than in the stream.
+                None if streamed_kinds.contains(&kind) => continue,
+                None => self.begin(kind, None, builder),
+            };
+            self.update(position, item, true, builder);
+        }
+        self.keep_item_ids(builder);
+        builder.served_by(&response.model);
+        builder.tokens = response.usage.map(Usage::into_tokens).unwrap_or_default();
+        builder.finish(finish_reason);
+        builder.close();
+        Ok(())
+    }
+
+    /// An id ties a message or a call to the reasoning before it, and is refused if that reasoning is not sent too.
+    fn keep_item_ids(&self, builder: &mut ReplyBuilder<'_>) {
+        let (reasoning, others): (Vec<_>, Vec<_>) =
+            self.items.iter().partition(|item| item.kind == ItemKind::Reasoning);
+        if reasoning.is_empty() || reasoning.iter().any(|item| !item.is_encrypted) {
+            return;
+        }
+        for item in others {
+            let prefix = if item.kind == ItemKind::Call { "fc" } else { "msg" };
+            if item.id.starts_with(prefix) && item.id.len() <= MAX_ID_BYTES {
+                builder.set_item_field(item.handle, ID, &item.id);
+            }
+        }
+    }
+}
+
+/// Returns `None` for the items of OpenAI's built-in tools, and for kinds that are newer than this code.
+fn parse_item(json: &RawValue) -> Result<Option<(ItemKind, Item<'_>)>, ModelError> {
+    let kind = match &*parse::<Event>(json.get())?.kind {
+        "message" => ItemKind::Text,
+        "reasoning" => ItemKind::Reasoning,
+        "function_call" => ItemKind::Call,
+        _ => return Ok(None),
+    };
+    Ok(Some((kind, parse(json.get())?)))
+}
+
+impl Usage {
+    fn into_tokens(self) -> TokenCounts {
+        let input_details = self.input_tokens_details.unwrap_or_default();
+        TokenCounts {
+            input: self.input_tokens.unwrap_or(0),
+            output: self.output_tokens.unwrap_or(0),
+            cache_read: input_details.cached_tokens,
+            cache_creation: input_details.cache_write_tokens,
+            reasoning: self.output_tokens_details.and_then(|details| details.reasoning_tokens),
+        }
+    }
+}

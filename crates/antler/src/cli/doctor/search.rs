@@ -1,0 +1,35 @@
+//! Tries one search with each configured `web_search` tool.
+
+use antler_agent::{Services, count_search_results};
+use antler_config::{AppConfig, SearchVendor, WebTool, WebToolConfig};
+use futures::future::join_all;
+
+use super::{Finding, Health};
+
+/// Every search engine has results for this query.
+const QUERY: &str = "wikipedia";
+const CHECK_ENTRY: &str = "Check the vendor's key and quota, the tool's `base_url` if it has one, and the network.";
+
+pub(super) async fn check(services: &Services, config: &AppConfig) -> Vec<Finding> {
+    let searches = config.tools.iter().filter_map(|tool| {
+        let web = tool.web.as_ref()?;
+        let WebTool::Search(vendor) = web.tool else { return None };
+        Some(try_search(services, web, vendor))
+    });
+    join_all(searches).await
+}
+
+async fn try_search(services: &Services, config: &WebToolConfig, vendor: SearchVendor) -> Finding {
+    let subject = format!("search with {}", vendor.name());
+    let problem = match count_search_results(services, config, vendor, QUERY).await {
+        Ok(0) => format!("it found nothing for \"{QUERY}\""),
+        Ok(count) => return Finding::new(subject, format!("it gave {count} result(s)"), Health::Ok),
+        Err(error) => error,
+    };
+    // Keyless search is a default that the user may not need, so its failure is only a warning.
+    let health = match config.tool.keyed_alternatives() {
+        Some(advice) => Health::Warning(advice.into()),
+        None => Health::Failed(CHECK_ENTRY.into()),
+    };
+    Finding::new(subject, problem, health)
+}

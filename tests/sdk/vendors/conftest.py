@@ -1,0 +1,1 @@
+from vendorkit import start, vendor  # noqa: F401
