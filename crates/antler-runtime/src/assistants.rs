@@ -21,7 +21,7 @@ pub struct AssistantQuery {
 
 impl Runtime {
     /// Saves an assistant. Of `fields`, only `graph_id` is required.
-    pub async fn create_assistant(
+    pub(crate) async fn create_assistant(
         &self,
         assistant_id: Option<AssistantId>,
         mut fields: AssistantPatch,
@@ -39,7 +39,7 @@ impl Runtime {
         Ok(self.storage.create_assistant(assistant, if_exists).await?)
     }
 
-    pub async fn assistant(&self, assistant_id: AssistantId) -> Result<Assistant> {
+    pub(crate) async fn assistant(&self, assistant_id: AssistantId) -> Result<Assistant> {
         match self.built_in(assistant_id) {
             Some(built_in) => Ok(built_in),
             None => Ok(self.storage.assistant(assistant_id).await?),
@@ -47,7 +47,7 @@ impl Runtime {
     }
 
     /// The id that `reference` stands for: it is a graph's name, or an id itself.
-    pub fn assistant_id(&self, reference: &str) -> Result<AssistantId> {
+    pub(crate) fn assistant_id(&self, reference: &str) -> Result<AssistantId> {
         if self.settings.graphs.contains_key(reference) {
             return Ok(AssistantId::for_graph(reference));
         }
@@ -59,7 +59,7 @@ impl Runtime {
     }
 
     /// The assistant that a run names, by a graph's name or by its id.
-    pub async fn named_assistant(&self, reference: &str) -> Result<Assistant> {
+    pub(crate) async fn named_assistant(&self, reference: &str) -> Result<Assistant> {
         self.assistant(self.assistant_id(reference)?).await
     }
 
@@ -69,7 +69,7 @@ impl Runtime {
     }
 
     /// [`Page::fetch_count`] matching assistants.
-    pub async fn search_assistants(&self, query: &AssistantQuery) -> Result<Vec<Assistant>> {
+    pub(crate) async fn search_assistants(&self, query: &AssistantQuery) -> Result<Vec<Assistant>> {
         let mut matching = self.matching_assistants(&query.filter).await?;
         matching.sort_unstable_by(|a, b| query.sort.compare(a, b));
         if query.order == SortOrder::Desc {
@@ -78,12 +78,12 @@ impl Runtime {
         Ok(matching.into_iter().skip(query.page.offset as usize).take(query.page.fetch_count()).collect())
     }
 
-    pub async fn count_assistants(&self, filter: &AssistantFilter) -> Result<u64> {
+    pub(crate) async fn count_assistants(&self, filter: &AssistantFilter) -> Result<u64> {
         Ok(self.matching_assistants(filter).await?.len() as u64)
     }
 
     /// Makes a new version from the one in use, and puts it in use.
-    pub async fn update_assistant(&self, assistant_id: AssistantId, patch: AssistantPatch) -> Result<Assistant> {
+    pub(crate) async fn update_assistant(&self, assistant_id: AssistantId, patch: AssistantPatch) -> Result<Assistant> {
         self.refuse_built_in(assistant_id)?;
         if let Some(graph_id) = &patch.graph_id {
             self.graph(graph_id)?;
@@ -92,7 +92,7 @@ impl Runtime {
     }
 
     /// [`Page::fetch_count`] versions whose metadata matches, newest first.
-    pub async fn assistant_versions(
+    pub(crate) async fn assistant_versions(
         &self,
         assistant_id: AssistantId,
         metadata: &JsonObject,
@@ -105,7 +105,7 @@ impl Runtime {
         }
     }
 
-    pub async fn use_assistant_version(&self, assistant_id: AssistantId, version: u32) -> Result<Assistant> {
+    pub(crate) async fn use_assistant_version(&self, assistant_id: AssistantId, version: u32) -> Result<Assistant> {
         match self.built_in(assistant_id) {
             Some(only) if only.version == version => Ok(only),
             _ => Ok(self.storage.use_assistant_version(assistant_id, version).await?),
@@ -113,7 +113,7 @@ impl Runtime {
     }
 
     /// Deletes an assistant with its crons and, if asked, the threads whose metadata names it.
-    pub async fn delete_assistant(&self, assistant_id: AssistantId, with_threads: bool) -> Result<()> {
+    pub(crate) async fn delete_assistant(&self, assistant_id: AssistantId, with_threads: bool) -> Result<()> {
         self.refuse_built_in(assistant_id)?;
         // The threads go first, so that a request which is cut off can be repeated.
         if with_threads {

@@ -33,18 +33,18 @@ pub struct HistoryQuery {
 
 impl Runtime {
     /// The state at a checkpoint, or the current one.
-    pub async fn state(&self, thread_id: ThreadId, checkpoint_id: Option<CheckpointId>) -> Result<Snapshot> {
+    pub(crate) async fn state(&self, thread_id: ThreadId, checkpoint_id: Option<CheckpointId>) -> Result<Snapshot> {
         let query = HistoryQuery { limit: Limit::ONE, checkpoint_id, ..HistoryQuery::default() };
         Ok(self.history(thread_id, query).await?.next().unwrap_or_default())
     }
 
     /// The checkpoints of all branches, each with only its own update.
-    pub async fn checkpoints(&self, thread_id: ThreadId) -> Result<History> {
+    pub(crate) async fn checkpoints(&self, thread_id: ThreadId) -> Result<History> {
         self.history_of(&self.storage.thread(thread_id).await?).await
     }
 
     /// Snapshots of all branches, newest first. Each is a whole state, so they are made one at a time.
-    pub async fn history(
+    pub(crate) async fn history(
         &self,
         thread_id: ThreadId,
         query: HistoryQuery,
@@ -69,7 +69,7 @@ impl Runtime {
     }
 
     /// Adds a checkpoint. Refused while the thread is busy.
-    pub async fn update_state(&self, thread_id: ThreadId, update: StateUpdate) -> Result<CheckpointRef> {
+    pub(crate) async fn update_state(&self, thread_id: ThreadId, update: StateUpdate) -> Result<CheckpointRef> {
         let record = self.storage.thread(thread_id).await?;
         let before = self.stored_history(thread_id, record.tip).await?;
         let (base, stays_put) =

@@ -30,7 +30,7 @@ pub struct ThreadQuery {
 }
 
 impl Runtime {
-    pub async fn create_thread(&self, seed: ThreadSpec) -> Result<Thread> {
+    pub(crate) async fn create_thread(&self, seed: ThreadSpec) -> Result<Thread> {
         let thread_id = seed.thread_id.unwrap_or_else(ThreadId::generate);
         let mut history = History::default();
         for update in seed.updates {
@@ -41,12 +41,12 @@ impl Runtime {
         self.with_values(self.storage.create_thread(new, seed.if_exists).await?).await
     }
 
-    pub async fn thread(&self, thread_id: ThreadId) -> Result<Thread> {
+    pub(crate) async fn thread(&self, thread_id: ThreadId) -> Result<Thread> {
         self.with_values(self.storage.thread(thread_id).await?).await
     }
 
     /// Merges the top-level keys of `metadata` into the thread's, and sets its time to live if one is given.
-    pub async fn update_thread(
+    pub(crate) async fn update_thread(
         &self,
         thread_id: ThreadId,
         metadata: JsonObject,
@@ -56,12 +56,17 @@ impl Runtime {
     }
 
     /// Gives an imported thread the dates that it had elsewhere.
-    pub async fn backdate_thread(&self, thread_id: ThreadId, created: Timestamp, updated: Timestamp) -> Result<()> {
+    pub(crate) async fn backdate_thread(
+        &self,
+        thread_id: ThreadId,
+        created: Timestamp,
+        updated: Timestamp,
+    ) -> Result<()> {
         Ok(self.storage.backdate_thread(thread_id, created, updated).await?)
     }
 
     /// [`Page::fetch_count`] matching threads.
-    pub async fn search_threads(&self, query: &ThreadQuery) -> Result<Vec<Thread>> {
+    pub(crate) async fn search_threads(&self, query: &ThreadQuery) -> Result<Vec<Thread>> {
         let (sort, skip, take) = ((query.sort, query.order), query.page.offset as usize, query.page.fetch_count());
         let records = if query.filter.values.is_empty() {
             self.storage.search_threads(&query.filter, sort, skip, take).await?
@@ -75,7 +80,7 @@ impl Runtime {
         Ok(threads)
     }
 
-    pub async fn count_threads(&self, filter: &ThreadFilter) -> Result<u64> {
+    pub(crate) async fn count_threads(&self, filter: &ThreadFilter) -> Result<u64> {
         if filter.values.is_empty() {
             return Ok(self.storage.count_threads(filter).await?);
         }
@@ -83,7 +88,7 @@ impl Runtime {
     }
 
     /// A new thread with this one's metadata, history and files, and no runs.
-    pub async fn copy_thread(&self, thread_id: ThreadId) -> Result<Thread> {
+    pub(crate) async fn copy_thread(&self, thread_id: ThreadId) -> Result<Thread> {
         self.run_to_completion(async move |runtime| {
             let source = runtime.storage.thread(thread_id).await?;
             let history = runtime.history_of(&source).await?;
@@ -110,7 +115,7 @@ impl Runtime {
     /// Deletes a thread with its runs, history and files. A run that is under way is stopped first.
     ///
     /// The files go even if the thread is not found: uploads need no thread, and a crash may have cut a deletion short.
-    pub async fn delete_thread(&self, thread_id: ThreadId) -> Result<()> {
+    pub(crate) async fn delete_thread(&self, thread_id: ThreadId) -> Result<()> {
         self.run_to_completion(async move |runtime| {
             match runtime.storage.delete_thread(thread_id).await.map_err(RuntimeError::from) {
                 missing @ Err(RuntimeError::NotFound(_)) => {
@@ -131,7 +136,7 @@ impl Runtime {
     }
 
     /// Applies `strategy` to each of the threads that exists, and tells how many did.
-    pub async fn prune_threads(&self, thread_ids: &[ThreadId], strategy: TtlStrategy) -> Result<usize> {
+    pub(crate) async fn prune_threads(&self, thread_ids: &[ThreadId], strategy: TtlStrategy) -> Result<usize> {
         let mut pruned = 0;
         for &thread_id in thread_ids {
             let outcome = match strategy {

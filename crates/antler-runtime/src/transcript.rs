@@ -18,7 +18,7 @@ pub struct TranscriptEntry {
 
 impl Runtime {
     /// The last `limit` messages before the one numbered `before`, or of all, oldest first.
-    pub async fn transcript(
+    pub(crate) async fn transcript(
         &self,
         thread_id: ThreadId,
         before: Option<usize>,

@@ -7,7 +7,7 @@ use crate::{Result, Runtime};
 
 impl Runtime {
     /// What each run of a thread, and each job on its behalf, had spent at its last commit.
-    pub async fn usage_records(&self, thread_id: ThreadId) -> Result<Vec<UsageRecord>> {
+    pub(crate) async fn usage_records(&self, thread_id: ThreadId) -> Result<Vec<UsageRecord>> {
         Ok(self.storage.usage_records(thread_id).await?)
     }
 

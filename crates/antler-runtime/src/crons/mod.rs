@@ -22,7 +22,7 @@ pub struct CronQuery {
 
 impl Runtime {
     /// Schedules runs on a thread, or each on a new one. `fields` needs a schedule, and an assistant in its payload.
-    pub async fn create_cron(&self, thread_id: Option<ThreadId>, fields: CronPatch) -> Result<Cron> {
+    pub(crate) async fn create_cron(&self, thread_id: Option<ThreadId>, fields: CronPatch) -> Result<Cron> {
         let schedule = fields.schedule.clone().ok_or_else(|| RuntimeError::invalid("schedule", "it is required"))?;
         let now = Timestamp::now();
         let blank = Cron {
@@ -46,11 +46,11 @@ impl Runtime {
         Ok(cron)
     }
 
-    pub async fn cron(&self, cron_id: CronId) -> Result<Cron> {
+    pub(crate) async fn cron(&self, cron_id: CronId) -> Result<Cron> {
         Ok(self.storage.cron(cron_id).await?)
     }
 
-    pub async fn update_cron(&self, cron_id: CronId, patch: CronPatch) -> Result<Cron> {
+    pub(crate) async fn update_cron(&self, cron_id: CronId, patch: CronPatch) -> Result<Cron> {
         // Another round is needed only if the cron fires or changes meanwhile.
         loop {
             let old = self.storage.cron(cron_id).await?;
@@ -63,16 +63,16 @@ impl Runtime {
     }
 
     /// The runs that it has started go on.
-    pub async fn delete_cron(&self, cron_id: CronId) -> Result<()> {
+    pub(crate) async fn delete_cron(&self, cron_id: CronId) -> Result<()> {
         Ok(self.storage.delete_cron(cron_id).await?)
     }
 
     /// [`Page::fetch_count`] matching crons.
-    pub async fn search_crons(&self, query: &CronQuery) -> Result<Vec<Cron>> {
+    pub(crate) async fn search_crons(&self, query: &CronQuery) -> Result<Vec<Cron>> {
         Ok(self.storage.search_crons(&query.filter, (query.sort, query.order), query.page).await?)
     }
 
-    pub async fn count_crons(&self, filter: &CronFilter) -> Result<u64> {
+    pub(crate) async fn count_crons(&self, filter: &CronFilter) -> Result<u64> {
         Ok(self.storage.count_crons(filter).await?)
     }
 

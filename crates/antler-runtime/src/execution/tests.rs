@@ -94,17 +94,17 @@ async fn turn(runtime: &Runtime, thread_id: ThreadId, panics: &str) -> (Option<R
         "assistant_id": "fragile", "input": {"messages": "hello"}, "context": {"panics": panics},
         "multitask_strategy": "reject",
     });
-    let subscription = runtime.start_run(Some(thread_id), from_value(request).unwrap(), None).await.unwrap();
+    let subscription = runtime.runs().start(Some(thread_id), from_value(request).unwrap(), None).await.unwrap();
     let result = timeout(Duration::from_secs(30), subscription.result()).await.expect("the run never ended").unwrap();
-    let run = runtime.run(thread_id, subscription.run().run_id).await.unwrap();
-    (result.err(), run.status, runtime.thread(thread_id).await.unwrap().status)
+    let run = runtime.runs().get(thread_id, subscription.run().run_id).await.unwrap();
+    (result.err(), run.status, runtime.threads().get(thread_id).await.unwrap().status)
 }
 
 #[tokio::test]
 async fn a_panic_fails_its_run_and_leaves_the_thread_usable() {
     let home = tempfile::tempdir().unwrap();
     let runtime = start(home.path()).await;
-    let thread_id = runtime.create_thread(ThreadSpec::default()).await.unwrap().thread_id;
+    let thread_id = runtime.threads().create(ThreadSpec::default()).await.unwrap().thread_id;
     for stage in ["build", "begin", "step", "twice"] {
         let (error, run, thread) = turn(&runtime, thread_id, stage).await;
         assert!(error.unwrap().to_string().contains("panicked"), "{stage}");

@@ -16,7 +16,7 @@ impl Runtime {
     /// Starts a run on a thread, or on a temporary one, and follows it from its first event.
     ///
     /// A repeat with the same `idempotency_key` starts nothing, and follows the first run.
-    pub async fn start_run(
+    pub(crate) async fn start_run(
         &self,
         thread_id: Option<ThreadId>,
         request: RunRequest,
@@ -28,7 +28,7 @@ impl Runtime {
 
     /// [`Self::start_run`] for a client that stays connected. If the request's `on_disconnect` says so, dropping the future
     /// or the follower cancels the run.
-    pub async fn start_attached_run(
+    pub(crate) async fn start_attached_run(
         &self,
         thread_id: Option<ThreadId>,
         request: RunRequest,
@@ -41,7 +41,7 @@ impl Runtime {
     }
 
     /// Starts a run without a thread for each request, or none if one of them is refused.
-    pub async fn start_batch(&self, requests: Vec<RunRequest>) -> Result<Vec<RunSubscription>> {
+    pub(crate) async fn start_batch(&self, requests: Vec<RunRequest>) -> Result<Vec<RunSubscription>> {
         let mut admissions = Vec::new();
         for request in requests {
             admissions.push(self.prepare(None, request).await?);

@@ -8,7 +8,13 @@ use crate::{Result, Runtime, RuntimeError};
 
 impl Runtime {
     /// Cancels a run that is not over. With `wait`, returns once it has stopped.
-    pub async fn cancel_run(&self, thread_id: ThreadId, run_id: RunId, action: CancelAction, wait: bool) -> Result<()> {
+    pub(crate) async fn cancel_run(
+        &self,
+        thread_id: ThreadId,
+        run_id: RunId,
+        action: CancelAction,
+        wait: bool,
+    ) -> Result<()> {
         let subscription = self.follow(thread_id, run_id, None).await?;
         if self.cancel_runs(RunSelection::Runs(thread_id, vec![run_id]), action).await? == 0 {
             return Err(RuntimeError::not_found("Pending or running run", run_id));
@@ -20,7 +26,7 @@ impl Runtime {
     }
 
     /// Tells how many runs were cancelled.
-    pub async fn cancel_runs(&self, selection: RunSelection, action: CancelAction) -> Result<usize> {
+    pub(crate) async fn cancel_runs(&self, selection: RunSelection, action: CancelAction) -> Result<usize> {
         self.run_to_completion(async move |runtime| {
             let cancelled = runtime.storage.cancel_runs(selection, action).await?;
             runtime.broadcast_cancellation(&cancelled);

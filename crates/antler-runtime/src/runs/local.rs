@@ -14,7 +14,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Runtime {
     /// Waits until the thread is free, and starts a run in this process. Dropping the future or the follower cancels it.
-    pub async fn start_local_run(&self, thread_id: ThreadId, request: RunRequest) -> Result<RunSubscription> {
+    pub(crate) async fn start_local_run(&self, thread_id: ThreadId, request: RunRequest) -> Result<RunSubscription> {
         let request = RunRequest {
             multitask_strategy: MultitaskStrategy::Reject,
             on_disconnect: OnDisconnect::Cancel,

@@ -17,14 +17,19 @@ pub(crate) use resume::resume_at_head;
 use crate::{EventId, Result, RunSubscription, Runtime};
 
 impl Runtime {
-    pub async fn run(&self, thread_id: ThreadId, run_id: RunId) -> Result<Run> {
+    pub(crate) async fn run(&self, thread_id: ThreadId, run_id: RunId) -> Result<Run> {
         let mut run = self.storage.run(thread_id, run_id).await?;
         self.fill_in_usage(thread_id, slice::from_mut(&mut run)).await?;
         Ok(run)
     }
 
     /// [`Page::fetch_count`] runs of a thread, newest first.
-    pub async fn runs(&self, thread_id: ThreadId, status: Option<RunStatus>, page: Page) -> Result<Vec<Run>> {
+    pub(crate) async fn list_runs(
+        &self,
+        thread_id: ThreadId,
+        status: Option<RunStatus>,
+        page: Page,
+    ) -> Result<Vec<Run>> {
         self.storage.thread(thread_id).await?;
         let mut runs = self.storage.runs(thread_id, status, page).await?;
         self.fill_in_usage(thread_id, &mut runs).await?;
@@ -33,7 +38,12 @@ impl Runtime {
 
     /// Follows a run from the event after `after`, or else from now on. A run that is over has events to replay only if it
     /// was resumable.
-    pub async fn follow(&self, thread_id: ThreadId, run_id: RunId, after: Option<EventId>) -> Result<RunSubscription> {
+    pub(crate) async fn follow(
+        &self,
+        thread_id: ThreadId,
+        run_id: RunId,
+        after: Option<EventId>,
+    ) -> Result<RunSubscription> {
         // The feed comes first: if the run ends between these two lines, it ends this very feed.
         let event_log = self.event_logs.open(thread_id, run_id);
         let run = self.storage.run(thread_id, run_id).await?;
@@ -51,7 +61,7 @@ impl Runtime {
     }
 
     /// Forgets a run that is not running. What it wrote to the thread stays.
-    pub async fn delete_run(&self, thread_id: ThreadId, run_id: RunId) -> Result<()> {
+    pub(crate) async fn delete_run(&self, thread_id: ThreadId, run_id: RunId) -> Result<()> {
         Ok(self.storage.delete_run(thread_id, run_id).await?)
     }
 }

@@ -43,7 +43,7 @@ pub struct ItemQuery {
 
 impl Runtime {
     /// Adds or replaces an item. If it cannot be embedded, nothing changes.
-    pub async fn put_item(&self, ItemPut { namespace, key, value, index, ttl }: ItemPut) -> Result<()> {
+    pub(crate) async fn put_item(&self, ItemPut { namespace, key, value, index, ttl }: ItemPut) -> Result<()> {
         if namespace.labels().is_empty() {
             return Err(RuntimeError::invalid("namespace", "it needs at least one label"));
         }
@@ -56,17 +56,22 @@ impl Runtime {
         Ok(self.storage.put_item(NewItem { namespace, key, value, ttl, vectors }).await?)
     }
 
-    pub async fn item(&self, namespace: &Namespace, key: &str, refresh_ttl: Option<bool>) -> Result<Option<Item>> {
+    pub(crate) async fn item(
+        &self,
+        namespace: &Namespace,
+        key: &str,
+        refresh_ttl: Option<bool>,
+    ) -> Result<Option<Item>> {
         Ok(self.storage.item(namespace, key, self.should_refresh_ttl(refresh_ttl)).await?)
     }
 
     /// An absent item is no error.
-    pub async fn delete_item(&self, namespace: &Namespace, key: String) -> Result<()> {
+    pub(crate) async fn delete_item(&self, namespace: &Namespace, key: String) -> Result<()> {
         Ok(self.storage.delete_item(namespace, key).await?)
     }
 
     /// The nearest to the query first, or else the most recently written.
-    pub async fn search_items(&self, query: ItemQuery) -> Result<Vec<ScoredItem>> {
+    pub(crate) async fn search_items(&self, query: ItemQuery) -> Result<Vec<ScoredItem>> {
         let near = match (&self.settings.store.index, query.query) {
             (Some(semantic), Some(text)) if !text.trim().is_empty() => Some(semantic.embed(&[text]).await?),
             _ => None,
@@ -83,7 +88,12 @@ impl Runtime {
     }
 
     /// The namespaces that hold items, sorted.
-    pub async fn namespaces(&self, pattern: &NamespacePattern, limit: usize, offset: usize) -> Result<Vec<Namespace>> {
+    pub(crate) async fn namespaces(
+        &self,
+        pattern: &NamespacePattern,
+        limit: usize,
+        offset: usize,
+    ) -> Result<Vec<Namespace>> {
         Ok(self.storage.namespaces(pattern).await?.into_iter().skip(offset).take(limit).collect())
     }
 

@@ -28,7 +28,7 @@ pub struct ThreadSubscription {
 
 impl Runtime {
     /// Follows a thread from the event after `after`, or else from now on. The thread need not exist yet.
-    pub fn subscribe_to_thread(&self, thread_id: ThreadId, after: Option<EventId>) -> ThreadSubscription {
+    pub(crate) fn subscribe_to_thread(&self, thread_id: ThreadId, after: Option<EventId>) -> ThreadSubscription {
         // The watch comes first: a run that is not live yet will see it.
         let news = self.thread_notifier.watch(self.owner(), thread_id);
         self.request_remote_events(thread_id);

@@ -65,13 +65,13 @@ struct AssistantCreate {
 async fn create_assistant(Own(runtime): Own<Runtime>, Body(request): Body<AssistantCreate>) -> Result<Json<Assistant>> {
     let AssistantCreate { graph_id, assistant_id, if_exists, name, description, config, context, metadata } = request;
     let fields = AssistantPatch { graph_id: Some(graph_id), name, description, config, context, metadata };
-    Ok(Json(runtime.create_assistant(assistant_id, fields, if_exists).await?))
+    Ok(Json(runtime.assistants().create(assistant_id, fields, if_exists).await?))
 }
 
 /// Get an assistant
 #[utoipa::path(get, path = "/assistants/{assistant_id}", tag = "Assistants", responses((status = OK, body = Assistant)))]
 async fn get_assistant(Own(runtime): Own<Runtime>, Path(assistant_id): Path<AssistantId>) -> Result<Json<Assistant>> {
-    Ok(Json(runtime.assistant(assistant_id).await?))
+    Ok(Json(runtime.assistants().get(assistant_id).await?))
 }
 
 /// Make a new version of an assistant
@@ -84,7 +84,7 @@ async fn update_assistant(
     Path(assistant_id): Path<AssistantId>,
     Body(patch): Body<AssistantPatch>,
 ) -> Result<Json<Assistant>> {
-    Ok(Json(runtime.update_assistant(assistant_id, patch).await?))
+    Ok(Json(runtime.assistants().update(assistant_id, patch).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -103,7 +103,7 @@ async fn delete_assistant(
     Path(assistant_id): Path<AssistantId>,
     Query(deletion): Query<Deletion>,
 ) -> Result<StatusCode> {
-    runtime.delete_assistant(assistant_id, deletion.delete_threads.0).await?;
+    runtime.assistants().delete(assistant_id, deletion.delete_threads.0).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -142,7 +142,7 @@ async fn search_assistants(Own(runtime): Own<Runtime>, Body(search): Body<Assist
         order: search.sort_order,
         page: Page { limit: search.limit, offset: search.offset },
     };
-    Ok(page_of(runtime.search_assistants(&query).await?, query.page, move |assistant| selection.of(&assistant)))
+    Ok(page_of(runtime.assistants().search(&query).await?, query.page, move |assistant| selection.of(&assistant)))
 }
 
 /// Count assistants
@@ -151,7 +151,7 @@ async fn search_assistants(Own(runtime): Own<Runtime>, Body(search): Body<Assist
     responses((status = OK, body = u64, content_type = "application/json")),
 )]
 async fn count_assistants(Own(runtime): Own<Runtime>, Body(filter): Body<AssistantFilter>) -> Result<Json<u64>> {
-    Ok(Json(runtime.count_assistants(&filter).await?))
+    Ok(Json(runtime.assistants().count(&filter).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -177,7 +177,7 @@ async fn list_versions(
     Body(search): Body<VersionSearch>,
 ) -> Result<Response> {
     let page = Page { limit: search.limit, offset: search.offset };
-    Ok(page_of(runtime.assistant_versions(assistant_id, &search.metadata, page).await?, page, |version| version))
+    Ok(page_of(runtime.assistants().versions(assistant_id, &search.metadata, page).await?, page, |version| version))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -195,5 +195,5 @@ async fn use_version(
     Path(assistant_id): Path<AssistantId>,
     Body(choice): Body<VersionChoice>,
 ) -> Result<Json<Assistant>> {
-    Ok(Json(runtime.use_assistant_version(assistant_id, choice.version).await?))
+    Ok(Json(runtime.assistants().use_version(assistant_id, choice.version).await?))
 }

@@ -112,7 +112,7 @@ async fn carry_out(
     method: &str,
     params: JsonObject,
 ) -> Result<StartedRun, Failure> {
-    let thread = match runtime.thread(thread_id).await {
+    let thread = match runtime.threads().get(thread_id).await {
         Err(RuntimeError::NotFound(_)) => None,
         found => Some(found?),
     };
@@ -127,7 +127,7 @@ async fn carry_out(
     };
     let request =
         RunRequest { if_not_exists: IfNotExists::Create, stream_resumable: true, by_command: true, ..request };
-    Ok(StartedRun { run_id: runtime.start_run(Some(thread_id), request, None).await?.run().run_id })
+    Ok(StartedRun { run_id: runtime.runs().start(Some(thread_id), request, None).await?.run().run_id })
 }
 
 /// `params` are a run's fields. On a thread that waits for an answer, an input without messages is that answer.

@@ -59,7 +59,7 @@ impl ToSchema for CronCreate {}
 /// Schedule runs, each on a new thread
 #[utoipa::path(post, path = "/runs/crons", tag = "Crons", request_body = CronCreate, responses((status = OK, body = Cron)))]
 async fn create_cron(Own(runtime): Own<Runtime>, Body(fields): Body<CronPatch>) -> Result<Json<Cron>> {
-    Ok(Json(runtime.create_cron(None, fields).await?))
+    Ok(Json(runtime.crons().create(None, fields).await?))
 }
 
 /// Schedule runs on a thread
@@ -72,13 +72,13 @@ async fn create_thread_cron(
     Path(thread_id): Path<ThreadId>,
     Body(fields): Body<CronPatch>,
 ) -> Result<Json<Cron>> {
-    Ok(Json(runtime.create_cron(Some(thread_id), fields).await?))
+    Ok(Json(runtime.crons().create(Some(thread_id), fields).await?))
 }
 
 /// Get a cron
 #[utoipa::path(get, path = "/runs/crons/{cron_id}", tag = "Crons", responses((status = OK, body = Cron)))]
 async fn get_cron(Own(runtime): Own<Runtime>, Path(cron_id): Path<CronId>) -> Result<Json<Cron>> {
-    Ok(Json(runtime.cron(cron_id).await?))
+    Ok(Json(runtime.crons().get(cron_id).await?))
 }
 
 /// Change a cron, or fields of the request that starts its runs
@@ -94,13 +94,13 @@ async fn update_cron(
     if clears_end_time {
         patch.end_time = Some(None);
     }
-    Ok(Json(runtime.update_cron(cron_id, patch).await?))
+    Ok(Json(runtime.crons().update(cron_id, patch).await?))
 }
 
 /// Delete a cron
 #[utoipa::path(delete, path = "/runs/crons/{cron_id}", tag = "Crons", responses((status = NO_CONTENT)))]
 async fn delete_cron(Own(runtime): Own<Runtime>, Path(cron_id): Path<CronId>) -> Result<StatusCode> {
-    runtime.delete_cron(cron_id).await?;
+    runtime.crons().delete(cron_id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -119,7 +119,7 @@ struct CronCriteria {
 impl CronCriteria {
     fn into_filter(self, runtime: &Runtime) -> Result<CronFilter> {
         let Self { assistant_id, thread_id, enabled, metadata } = self;
-        let assistant_id = assistant_id.map(|reference| runtime.assistant_id(&reference)).transpose()?;
+        let assistant_id = assistant_id.map(|reference| runtime.assistants().resolve_id(&reference)).transpose()?;
         Ok(CronFilter { assistant_id, thread_id, enabled, metadata })
     }
 }
@@ -159,7 +159,7 @@ async fn search_crons(Own(runtime): Own<Runtime>, Body(search): Body<CronSearch>
     let selection = Selection::new(select, &FIELDS)?;
     let filter = CronCriteria { assistant_id, thread_id, enabled, metadata }.into_filter(&runtime)?;
     let query = CronQuery { filter, sort: sort_by, order: sort_order, page: Page { limit, offset } };
-    Ok(page_of(runtime.search_crons(&query).await?, query.page, move |cron| {
+    Ok(page_of(runtime.crons().search(&query).await?, query.page, move |cron| {
         let mut fields = selection.of(&cron);
         fields.extend(now.map(|now| ("now".to_owned(), json::to_raw(&now))));
         fields
@@ -172,5 +172,5 @@ async fn search_crons(Own(runtime): Own<Runtime>, Body(search): Body<CronSearch>
     responses((status = OK, body = u64, content_type = "application/json")),
 )]
 async fn count_crons(Own(runtime): Own<Runtime>, Body(criteria): Body<CronCriteria>) -> Result<Json<u64>> {
-    Ok(Json(runtime.count_crons(&criteria.into_filter(&runtime)?).await?))
+    Ok(Json(runtime.crons().count(&criteria.into_filter(&runtime)?).await?))
 }

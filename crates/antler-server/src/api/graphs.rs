@@ -41,7 +41,7 @@ struct GraphEdge {
 /// Get the nodes and edges of an assistant's graph
 #[utoipa::path(get, path = "/assistants/{assistant_id}/graph", tag = "Assistants", responses((status = OK, body = GraphDrawing)))]
 async fn get_graph(Own(runtime): Own<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphDrawing>> {
-    let graph_schema = runtime.graph_schema(&runtime.named_assistant(&assistant).await?.graph_id)?;
+    let graph_schema = runtime.graph_schema(&runtime.assistants().resolve(&assistant).await?.graph_id)?;
     let mut drawing = GraphDrawing { nodes: Vec::new(), edges: Vec::new() };
     for edge in &graph_schema.edges {
         for id in [edge.source, edge.target] {
@@ -67,7 +67,7 @@ struct GraphSchemas {
 /// Get the JSON Schemas of an assistant's state and options
 #[utoipa::path(get, path = "/assistants/{assistant_id}/schemas", tag = "Assistants", responses((status = OK, body = GraphSchemas)))]
 async fn get_schemas(Own(runtime): Own<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphSchemas>> {
-    let graph_id = runtime.named_assistant(&assistant).await?.graph_id;
+    let graph_id = runtime.assistants().resolve(&assistant).await?.graph_id;
     let graph_schema = runtime.graph_schema(&graph_id)?;
     let (state, options) = (graph_schema.state.json_schema(), &graph_schema.options_schema);
     Ok(Json(GraphSchemas {
@@ -85,7 +85,7 @@ async fn get_schemas(Own(runtime): Own<Runtime>, Path(assistant): Path<String>) 
 /// There are none: a subagent is a tool, not a node.
 #[utoipa::path(get, path = "/assistants/{assistant_id}/subgraphs", tag = "Assistants", responses((status = OK, body = Object)))]
 async fn get_subgraphs(Own(runtime): Own<Runtime>, Path(assistant): Path<String>) -> Result<Json<JsonObject>> {
-    runtime.named_assistant(&assistant).await?;
+    runtime.assistants().resolve(&assistant).await?;
     Ok(Json(JsonObject::new()))
 }
 

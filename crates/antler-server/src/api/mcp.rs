@@ -86,7 +86,7 @@ async fn call_tool(runtime: &Runtime, call: &RpcCall) -> Outcome {
         on_disconnect: OnDisconnect::Cancel,
         ..RunRequest::default()
     };
-    let subscription = runtime.start_attached_run(None, request, None).await?;
+    let subscription = runtime.runs().start_attached(None, request, None).await?;
     let (text, is_error) = match subscription.result().await? {
         Err(error) => (error.to_string(), true),
         Ok(state) => match state.channel("__interrupt__") {
@@ -100,7 +100,7 @@ async fn call_tool(runtime: &Runtime, call: &RpcCall) -> Outcome {
 /// By tool name. Of assistants with one name the oldest keeps it, and the others get the end of their id.
 async fn tools(runtime: &Runtime) -> Outcome<BTreeMap<String, Assistant>> {
     let mut tools = BTreeMap::new();
-    for assistant in runtime.search_assistants(&oldest_first()).await?.into_iter().take(Limit::MAX.get()) {
+    for assistant in runtime.assistants().search(&oldest_first()).await?.into_iter().take(Limit::MAX.get()) {
         let legal = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let mut name: String = assistant.name.chars().take(MOST_NAME_CHARS).map(legal).collect();
         if name.is_empty() || tools.contains_key(&name) {

@@ -34,7 +34,7 @@ async fn create_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let subscription = runtime.start_run(Some(thread_id), request, key.get()).await?;
+    let subscription = runtime.runs().start(Some(thread_id), request, key.get()).await?;
     Ok(RunLocation::of(subscription.run()).started(subscription.run()))
 }
 
@@ -49,7 +49,7 @@ async fn wait_for_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let subscription = runtime.start_attached_run(Some(thread_id), request, key.get()).await?;
+    let subscription = runtime.runs().start_attached(Some(thread_id), request, key.get()).await?;
     Ok(RunLocation::of(subscription.run()).when_over(subscription))
 }
 
@@ -67,7 +67,7 @@ async fn stream_run(
 ) -> Result<Response> {
     // DeerFlow's gateway buffers every run, and the web app that calls it here rejoins without having asked for that.
     request.stream_resumable |= uri.path().starts_with("/api/threads/");
-    let subscription = runtime.start_attached_run(Some(thread_id), request, key.get()).await?;
+    let subscription = runtime.runs().start_attached(Some(thread_id), request, key.get()).await?;
     Ok(RunLocation::of(subscription.run()).streamed(subscription, Vec::new()))
 }
 
@@ -78,7 +78,7 @@ async fn create_stateless_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let subscription = runtime.start_run(None, request, key.get()).await?;
+    let subscription = runtime.runs().start(None, request, key.get()).await?;
     Ok(RunLocation::without_thread(subscription.run()).started(subscription.run()))
 }
 
@@ -92,7 +92,7 @@ async fn wait_for_stateless_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let subscription = runtime.start_attached_run(None, request, key.get()).await?;
+    let subscription = runtime.runs().start_attached(None, request, key.get()).await?;
     Ok(RunLocation::of(subscription.run()).when_over(subscription))
 }
 
@@ -106,7 +106,7 @@ async fn stream_stateless_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let subscription = runtime.start_attached_run(None, request, key.get()).await?;
+    let subscription = runtime.runs().start_attached(None, request, key.get()).await?;
     Ok(RunLocation::without_thread(subscription.run()).streamed(subscription, Vec::new()))
 }
 
@@ -117,6 +117,7 @@ async fn create_batch(Own(runtime): Own<Runtime>, RawBody(batch): RawBody) -> Re
         Value::Array(requests) if (1..=MOST_IN_BATCH).contains(&requests.len()) => requests,
         _ => return Err(ApiError::invalid(format!("The body must be a list of 1 to {MOST_IN_BATCH} runs"))),
     };
-    let subscriptions = runtime.start_batch(requests.into_iter().map(parse_object).collect::<Result<_>>()?).await?;
+    let subscriptions =
+        runtime.runs().start_batch(requests.into_iter().map(parse_object).collect::<Result<_>>()?).await?;
     Ok(json_array(subscriptions.into_iter().map(|subscription| subscription.run().clone())))
 }

@@ -59,19 +59,19 @@ async fn list_runs(
 ) -> Result<Response> {
     let selection = Selection::new(listed("select", list.select)?, &FIELDS)?;
     let page = Page { limit: list.limit, offset: list.offset };
-    Ok(page_of(runtime.runs(thread_id, list.status, page).await?, page, move |run| selection.of(&run)))
+    Ok(page_of(runtime.runs().list(thread_id, list.status, page).await?, page, move |run| selection.of(&run)))
 }
 
 /// Get a run
 #[utoipa::path(get, path = "/threads/{thread_id}/runs/{run_id}", tag = "Runs", responses((status = OK, body = Run)))]
 async fn get_run(Own(runtime): Own<Runtime>, Path((thread_id, run_id)): RunPath) -> Result<Json<Run>> {
-    Ok(Json(runtime.run(thread_id, run_id).await?))
+    Ok(Json(runtime.runs().get(thread_id, run_id).await?))
 }
 
 /// Delete a run that is not running
 #[utoipa::path(delete, path = "/threads/{thread_id}/runs/{run_id}", tag = "Runs", responses((status = NO_CONTENT)))]
 async fn delete_run(Own(runtime): Own<Runtime>, Path((thread_id, run_id)): RunPath) -> Result<StatusCode> {
-    runtime.delete_run(thread_id, run_id).await?;
+    runtime.runs().delete(thread_id, run_id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -94,7 +94,7 @@ async fn join_run(
     Path((thread_id, run_id)): RunPath,
     Query(join): Query<Join>,
 ) -> Result<Response> {
-    let mut subscription = runtime.follow(thread_id, run_id, None).await?;
+    let mut subscription = runtime.runs().subscribe(thread_id, run_id, None).await?;
     if join.cancel_on_disconnect.0 {
         subscription.cancel_on_drop();
     }
@@ -123,7 +123,7 @@ async fn join_run_stream(
     LastEventId(after): LastEventId,
 ) -> Result<Response> {
     let modes: Vec<StreamMode> = listed("stream_mode", narrowing.stream_mode)?;
-    let mut subscription = runtime.follow(thread_id, run_id, after).await?;
+    let mut subscription = runtime.runs().subscribe(thread_id, run_id, after).await?;
     if join.cancel_on_disconnect.0 {
         subscription.cancel_on_drop();
     }
@@ -158,7 +158,7 @@ async fn cancel_run(
     Query(Cancel { action }): Query<Cancel>,
     Query(Wait { wait: Flag(wait) }): Query<Wait>,
 ) -> Result<StatusCode> {
-    runtime.cancel_run(thread_id, run_id, action, wait).await?;
+    runtime.runs().cancel(thread_id, run_id, action, wait).await?;
     Ok(if wait { StatusCode::OK } else { StatusCode::ACCEPTED })
 }
 
@@ -192,6 +192,6 @@ async fn cancel_runs(
         (None, None, Some(Unfinished::All)) => RunSelection::All,
         _ => return Err(ApiError::invalid("Give either `thread_id` with `run_ids`, or `status`")),
     };
-    runtime.cancel_runs(selection, action).await?;
+    runtime.runs().cancel_many(selection, action).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -21,7 +21,7 @@ pub(super) fn routes() -> Routes {
 /// Get a thread's current state
 #[utoipa::path(get, path = "/threads/{thread_id}/state", tag = "State", responses((status = OK, body = Snapshot)))]
 async fn get_state(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Snapshot>> {
-    Ok(Json(runtime.state(thread_id, None).await?))
+    Ok(Json(runtime.threads().state(thread_id, None).await?))
 }
 
 /// Get the state at a checkpoint
@@ -30,7 +30,7 @@ async fn get_state_at(
     Own(runtime): Own<Runtime>,
     Path((thread_id, checkpoint_id)): Path<(ThreadId, CheckpointId)>,
 ) -> Result<Json<Snapshot>> {
-    Ok(Json(runtime.state(thread_id, Some(checkpoint_id)).await?))
+    Ok(Json(runtime.threads().state(thread_id, Some(checkpoint_id)).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -56,7 +56,7 @@ async fn select_state(
     Path(thread_id): Path<ThreadId>,
     Body(request): Body<StateSelector>,
 ) -> Result<Json<SelectedState>> {
-    let snapshot = runtime.state(thread_id, request.checkpoint.checkpoint_id).await?;
+    let snapshot = runtime.threads().state(thread_id, request.checkpoint.checkpoint_id).await?;
     if snapshot.checkpoint.is_some() {
         return Ok(Json(SelectedState::Found(snapshot.into())));
     }
@@ -117,7 +117,7 @@ async fn update_state(
         as_node: write.as_node,
         checkpoint_id: write.checkpoint.and_then(|checkpoint| checkpoint.checkpoint_id).or(write.checkpoint_id),
     };
-    let checkpoint = runtime.update_state(thread_id, update).await?;
+    let checkpoint = runtime.threads().update_state(thread_id, update).await?;
     Ok(Json(StateWritten { checkpoint, configurable: checkpoint, checkpoint_id: checkpoint.checkpoint_id }))
 }
 
@@ -142,7 +142,7 @@ async fn get_history(
 ) -> Result<Response> {
     let query =
         HistoryQuery { limit: page.limit.unwrap_or(Limit::ONE), before: page.before, ..HistoryQuery::default() };
-    Ok(json_array(runtime.history(thread_id, query).await?))
+    Ok(json_array(runtime.threads().history(thread_id, query).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -184,5 +184,5 @@ async fn search_history(
         checkpoint_id: search.checkpoint.and_then(|checkpoint| checkpoint.checkpoint_id),
         metadata: search.metadata,
     };
-    Ok(json_array(runtime.history(thread_id, query).await?))
+    Ok(json_array(runtime.threads().history(thread_id, query).await?))
 }

@@ -55,7 +55,7 @@ async fn put_item(Own(runtime): Own<Runtime>, Body(request): Body<StorePut>) -> 
         return Err(ApiError::invalid("ttl: expected a number of minutes above 0"));
     }
     let ttl = ttl.map(|minutes| Duration::try_from_secs_f64(minutes * 60.0).unwrap_or(Duration::MAX));
-    runtime.put_item(ItemPut { namespace, key, value, index, ttl }).await?;
+    runtime.store().put(ItemPut { namespace, key, value, index, ttl }).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -75,7 +75,7 @@ struct StoreGet {
 async fn get_item(Own(runtime): Own<Runtime>, Query(query): Query<StoreGet>) -> Result<Json<Option<Item>>> {
     let namespace =
         Namespace::from_dotted(&query.namespace).map_err(|reason| ApiError::invalid(format!("namespace: {reason}")))?;
-    Ok(Json(runtime.item(&namespace, &query.key, query.refresh_ttl.map(|flag| flag.0)).await?))
+    Ok(Json(runtime.store().get(&namespace, &query.key, query.refresh_ttl.map(|flag| flag.0)).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -87,7 +87,7 @@ struct StoreDelete {
 /// Delete an item, if it exists
 #[utoipa::path(delete, path = "/store/items", tag = "Store", request_body = StoreDelete, responses((status = NO_CONTENT)))]
 async fn delete_item(Own(runtime): Own<Runtime>, Body(request): Body<StoreDelete>) -> Result<StatusCode> {
-    runtime.delete_item(&request.namespace, request.key).await?;
+    runtime.store().delete(&request.namespace, request.key).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -125,7 +125,7 @@ async fn search_items(Own(runtime): Own<Runtime>, Body(search): Body<StoreSearch
         offset: search.offset as usize,
         refresh_ttl: search.refresh_ttl,
     };
-    Ok(Json(ItemList { items: runtime.search_items(query).await? }))
+    Ok(Json(ItemList { items: runtime.store().search(query).await? }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -161,6 +161,6 @@ async fn list_namespaces(
     let NamespaceSearch { prefix, suffix, max_depth, limit, offset } = search;
     let pattern = NamespacePattern { prefix, suffix, max_depth: max_depth.map(|depth| depth.get() as usize) };
     let namespaces =
-        runtime.namespaces(&pattern, limit.unwrap_or(DEFAULT_NAMESPACES) as usize, offset as usize).await?;
+        runtime.store().namespaces(&pattern, limit.unwrap_or(DEFAULT_NAMESPACES) as usize, offset as usize).await?;
     Ok(Json(NamespaceList { namespaces }))
 }

@@ -79,7 +79,7 @@ async fn search_threads(Own(runtime): Own<Runtime>, Body(search): Body<ThreadSea
         page: Page { limit: search.limit, offset: search.offset },
         without_values: !selection.has("values") && !extraction.needs_values(),
     };
-    Ok(page_of(runtime.search_threads(&query).await?, query.page, move |thread| {
+    Ok(page_of(runtime.threads().search(&query).await?, query.page, move |thread| {
         let extracted = extraction.of(&thread);
         let mut fields = selection.of(&without_ttl(thread));
         fields.extend(extracted.map(|extracted| ("extracted".to_owned(), json::to_raw(&extracted))));
@@ -104,5 +104,5 @@ struct ThreadCount {
 )]
 async fn count_threads(Own(runtime): Own<Runtime>, Body(count): Body<ThreadCount>) -> Result<Json<u64>> {
     let ThreadCount { metadata, values, status } = count;
-    Ok(Json(runtime.count_threads(&ThreadFilter { ids: None, status, metadata, values }).await?))
+    Ok(Json(runtime.threads().count(&ThreadFilter { ids: None, status, metadata, values }).await?))
 }

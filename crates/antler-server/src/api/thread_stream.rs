@@ -70,8 +70,8 @@ async fn stream_thread(
     if modes.is_empty() {
         modes.push(ThreadMode::RunModes);
     }
-    let mut subscription = runtime.subscribe_to_thread(thread_id, after);
-    runtime.thread(thread_id).await?;
+    let mut subscription = runtime.threads().subscribe(thread_id, after);
+    runtime.threads().get(thread_id).await?;
     if modes.contains(&ThreadMode::StateUpdate) {
         subscription.include_state_updates();
     }
@@ -116,7 +116,7 @@ async fn subscribe(
 ) -> Result<Response> {
     subscription.check()?;
     let since = subscription.since.map(EventId::from).max(after).max(Some(EventId::START));
-    Ok(sse::of_thread(runtime.subscribe_to_thread(thread_id, since), move |event, out| {
+    Ok(sse::of_thread(runtime.threads().subscribe(thread_id, since), move |event, out| {
         let EventScope::Channels(run_id) = event.scope() else { return };
         let mut name = event.name().split('|');
         let (topic, namespace): (_, Vec<_>) = (name.next().unwrap_or_default(), name.collect());

@@ -73,7 +73,7 @@ async fn create_thread(Own(runtime): Own<Runtime>, Body(request): Body<ThreadCre
         StateUpdate { values, as_node: update.as_node, checkpoint_id: None }
     });
     let seed = ThreadSpec { thread_id, metadata, if_exists, ttl, updates: updates.collect() };
-    Ok(Json(without_ttl(runtime.create_thread(seed).await?)))
+    Ok(Json(without_ttl(runtime.threads().create(seed).await?)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -91,7 +91,7 @@ async fn get_thread(
     Path(thread_id): Path<ThreadId>,
     Query(query): Query<Include>,
 ) -> Result<Json<Thread>> {
-    let thread = runtime.thread(thread_id).await?;
+    let thread = runtime.threads().get(thread_id).await?;
     let wants_ttl = query.include.iter().flat_map(|fields| fields.split(',')).any(|field| field == "ttl");
     Ok(Json(if wants_ttl { thread } else { without_ttl(thread) }))
 }
@@ -116,7 +116,7 @@ async fn update_thread(
     headers: HeaderMap,
     Body(patch): Body<ThreadPatch>,
 ) -> Result<Response> {
-    let thread = runtime.update_thread(thread_id, patch.metadata, patch.ttl).await?;
+    let thread = runtime.threads().update(thread_id, patch.metadata, patch.ttl).await?;
     let minimal =
         headers.get("prefer").and_then(|prefer| prefer.to_str().ok()).is_some_and(|it| it.contains("return=minimal"));
     Ok(if minimal { StatusCode::NO_CONTENT.into_response() } else { Json(without_ttl(thread)).into_response() })
@@ -125,14 +125,14 @@ async fn update_thread(
 /// Delete a thread with its runs, history and files
 #[utoipa::path(delete, path = "/threads/{thread_id}", tag = "Threads", responses((status = NO_CONTENT)))]
 async fn delete_thread(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<StatusCode> {
-    runtime.delete_thread(thread_id).await?;
+    runtime.threads().delete(thread_id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Copy a thread with its history and files
 #[utoipa::path(post, path = "/threads/{thread_id}/copy", tag = "Threads", responses((status = OK, body = Thread)))]
 async fn copy_thread(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Thread>> {
-    Ok(Json(without_ttl(runtime.copy_thread(thread_id).await?)))
+    Ok(Json(without_ttl(runtime.threads().copy(thread_id).await?)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -150,5 +150,5 @@ struct Pruned {
 /// Delete threads, or only their history
 #[utoipa::path(post, path = "/threads/prune", tag = "Threads", request_body = ThreadPrune, responses((status = OK, body = Pruned)))]
 async fn prune_threads(Own(runtime): Own<Runtime>, Body(request): Body<ThreadPrune>) -> Result<Json<Pruned>> {
-    Ok(Json(Pruned { pruned_count: runtime.prune_threads(&request.thread_ids, request.strategy).await? }))
+    Ok(Json(Pruned { pruned_count: runtime.threads().prune(&request.thread_ids, request.strategy).await? }))
 }

@@ -52,7 +52,7 @@ async fn page(
     Query(request): Query<PageRequest>,
 ) -> Result<Json<MessagePage>> {
     let limit = request.limit.unwrap_or_else(|| USUAL_LIMIT.try_into().expect("it is within the bounds"));
-    let entries = match runtime.transcript(thread_id, request.before_seq, limit).await {
+    let entries = match runtime.threads().transcript(thread_id, request.before_seq, limit).await {
         // The app chooses a new chat's id itself, and shows any failure here to the user.
         Err(RuntimeError::NotFound(_)) => Vec::new(),
         entries => entries?,

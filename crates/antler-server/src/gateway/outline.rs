@@ -46,7 +46,7 @@ struct Mention {
 }
 
 async fn outline(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Outline>> {
-    let history = runtime.checkpoints(thread_id).await?;
+    let history = runtime.threads().checkpoints(thread_id).await?;
     Ok(Json(Outline { checkpoints: history.checkpoints().iter().map(|checkpoint| Step::of(checkpoint)).collect() }))
 }
 

@@ -43,7 +43,7 @@ struct ByCaller {
 }
 
 async fn token_usage(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<TokenUsage>> {
-    let usage_records = runtime.usage_records(thread_id).await?;
+    let usage_records = runtime.threads().usage_records(thread_id).await?;
     let usage: UsageSummary = usage_records.iter().flat_map(|record| record.usage.breakdown()).cloned().collect();
     let runs = usage_records.iter().filter(|record| record.run_id.is_some());
 

@@ -69,10 +69,10 @@ impl Client {
             let metadata = JsonObject::from_iter([("thread_name".to_owned(), name.into())]);
             let if_exists = IfExists::DoNothing;
             let seed = ThreadSpec { thread_id: Some(thread_id), metadata, if_exists, ..ThreadSpec::default() };
-            self.runtime().create_thread(seed).await.map_err(Error::of_runtime)?;
+            self.runtime().threads().create(seed).await.map_err(Error::of_runtime)?;
         }
         let run = request.into_run(&self.assembly.default_graph, &attached, recursion_limit);
-        let subscription = self.runtime().start_local_run(thread_id, run).await.map_err(Error::of_runtime)?;
+        let subscription = self.runtime().runs().start_local(thread_id, run).await.map_err(Error::of_runtime)?;
         Ok(Turn::new(self.clone(), subscription))
     }
 
@@ -87,7 +87,7 @@ impl Client {
         let turns = std::mem::take(&mut *self.turns.lock());
         for (run_id, thread_id) in turns {
             let run = RunSelection::Runs(thread_id, vec![run_id]);
-            if let Err(error) = self.runtime().cancel_runs(run, CancelAction::Interrupt).await {
+            if let Err(error) = self.runtime().runs().cancel_many(run, CancelAction::Interrupt).await {
                 tracing::warn!(%error, "a turn could not be cancelled, and will be resumed");
             }
         }
@@ -96,7 +96,7 @@ impl Client {
     }
 
     pub(crate) async fn find_thread(&self, name: &str) -> Result<Option<Thread>> {
-        match self.runtime().thread(thread_id_of(name)?).await {
+        match self.runtime().threads().get(thread_id_of(name)?).await {
             Err(RuntimeError::NotFound(_)) => Ok(None),
             found => found.map(Some).map_err(Error::of_runtime),
         }

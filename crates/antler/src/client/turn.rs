@@ -63,7 +63,7 @@ impl Turn {
             return Ok(());
         }
         let &Run { thread_id, run_id, .. } = self.subscription.run();
-        match self.client.runtime().cancel_run(thread_id, run_id, CancelAction::Interrupt, true).await {
+        match self.client.runtime().runs().cancel(thread_id, run_id, CancelAction::Interrupt, true).await {
             // It was over already, or the client has cancelled it in closing.
             Ok(()) | Err(RuntimeError::NotFound(_)) => Ok(()),
             Err(_) if self.client.is_closed() => Ok(()),
@@ -93,7 +93,7 @@ impl Turn {
             if let Err(failure) = self.subscription.result().await? {
                 return Ok(Err(failure));
             }
-            Ok(Ok(self.client.runtime().run(thread_id, run_id).await?.status))
+            Ok(Ok(self.client.runtime().runs().get(thread_id, run_id).await?.status))
         };
         match status.await {
             Ok(Err(failure)) => Err(Error::new(ErrorKind::Run, failure)),

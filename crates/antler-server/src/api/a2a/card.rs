@@ -37,8 +37,8 @@ async fn find_agent_card(
     BaseUrl(base_url): BaseUrl,
 ) -> Result<Json<Value>> {
     let assistant = match which.assistant_id {
-        Some(assistant_id) => Some(runtime.assistant(assistant_id).await?),
-        None => runtime.search_assistants(&oldest_first()).await?.into_iter().next(),
+        Some(assistant_id) => Some(runtime.assistants().get(assistant_id).await?),
+        None => runtime.assistants().search(&oldest_first()).await?.into_iter().next(),
     };
     let assistant = assistant.ok_or_else(|| ApiError::not_found("There is no assistant"))?;
     Ok(Json(card(&assistant, &base_url)))
@@ -51,7 +51,7 @@ async fn get_agent_card(
     Path(assistant_id): Path<AssistantId>,
     BaseUrl(base_url): BaseUrl,
 ) -> Result<Json<Value>> {
-    Ok(Json(card(&runtime.assistant(assistant_id).await?, &base_url)))
+    Ok(Json(card(&runtime.assistants().get(assistant_id).await?, &base_url)))
 }
 
 /// The API's address as this client knows it.

@@ -90,7 +90,7 @@ async fn start(
         ..RunRequest::default()
     };
     let thread_id = message.thread_id()?.unwrap_or_else(ThreadId::generate);
-    Ok((runtime.start_run(Some(thread_id), request, None).await?, configuration))
+    Ok((runtime.runs().start(Some(thread_id), request, None).await?, configuration))
 }
 
 async fn send(runtime: &Runtime, assistant_id: AssistantId, call: &RpcCall) -> Outcome<Task> {
@@ -109,7 +109,7 @@ async fn get(runtime: &Runtime, call: &RpcCall) -> Outcome<Task> {
 
 async fn cancel(runtime: &Runtime, call: &RpcCall) -> Outcome<Task> {
     let id = get(runtime, call).await?.id;
-    match runtime.cancel_run(id.thread_id, id.run_id, CancelAction::Interrupt, true).await {
+    match runtime.runs().cancel(id.thread_id, id.run_id, CancelAction::Interrupt, true).await {
         Err(RuntimeError::NotFound(_)) => Err(RpcError::new(TASK_NOT_CANCELABLE, "The task is over already")),
         Err(error) => Err(error.into()),
         Ok(()) => Task::load(runtime, id).await,
@@ -118,7 +118,7 @@ async fn cancel(runtime: &Runtime, call: &RpcCall) -> Outcome<Task> {
 
 async fn follow(runtime: &Runtime, call: &RpcCall) -> Outcome<RunSubscription> {
     let id = get(runtime, call).await?.id;
-    Ok(runtime.follow(id.thread_id, id.run_id, None).await?)
+    Ok(runtime.runs().subscribe(id.thread_id, id.run_id, None).await?)
 }
 
 /// The task, word that it is being worked on, the reply, and how it ended.

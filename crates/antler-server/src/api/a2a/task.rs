@@ -84,13 +84,13 @@ impl Task {
     }
 
     pub(super) async fn load(runtime: &Runtime, id: TaskId) -> Outcome<Self> {
-        let run = runtime.run(id.thread_id, id.run_id).await.map_err(|error| match error {
+        let run = runtime.runs().get(id.thread_id, id.run_id).await.map_err(|error| match error {
             RuntimeError::NotFound(_) => unknown(id),
             other => other.into(),
         })?;
         let metadata = JsonObject::from_iter([("run_id".to_owned(), json!(id.run_id))]);
         let query = HistoryQuery { limit: Limit::ONE, metadata, ..HistoryQuery::default() };
-        let end = runtime.history(id.thread_id, query).await?.next().unwrap_or_default();
+        let end = runtime.threads().history(id.thread_id, query).await?.next().unwrap_or_default();
         let state = match run.status.into() {
             TaskState::Completed if !end.next.is_empty() => TaskState::InputRequired,
             state => state,

@@ -41,21 +41,24 @@ impl Copier<'_> {
 
     pub(super) async fn assistant(&self, assistant: &Value) -> Result<Outcome> {
         let id = field::<AssistantId>(assistant, "assistant_id")?;
-        if present(self.runtime.assistant(id).await)?.is_some() {
+        if present(self.runtime.assistants().get(id).await)?.is_some() {
             return Ok(Outcome::Present);
         }
         let mut fields: AssistantPatch = serde_path_to_error::deserialize(assistant)?;
         fields.graph_id = Some(self.graph_for(fields.graph_id.as_deref()).to_owned());
-        self.runtime.create_assistant(Some(id), fields, IfExists::DoNothing).await?;
+        self.runtime.assistants().create(Some(id), fields, IfExists::DoNothing).await?;
         Ok(Outcome::Copied)
     }
 
     pub(super) async fn item(&self, item: &Value) -> Result<Outcome> {
         let (namespace, key) = (field::<Namespace>(item, "namespace")?, field::<String>(item, "key")?);
-        if self.runtime.item(&namespace, &key, Some(false)).await?.is_some() {
+        if self.runtime.store().get(&namespace, &key, Some(false)).await?.is_some() {
             return Ok(Outcome::Present);
         }
-        self.runtime.put_item(ItemPut { namespace, key, value: field(item, "value")?, ..ItemPut::default() }).await?;
+        self.runtime
+            .store()
+            .put(ItemPut { namespace, key, value: field(item, "value")?, ..ItemPut::default() })
+            .await?;
         Ok(Outcome::Copied)
     }
 
@@ -66,7 +69,7 @@ impl Copier<'_> {
         let mut metadata = field::<Option<JsonObject>>(thread, "metadata")?.unwrap_or_default();
         let graph_id = self.graph_for(metadata.get("graph_id").and_then(Value::as_str)).to_owned();
         let values = self.values_of(&name, &graph_id).await?;
-        let here = present(self.runtime.thread(thread_id).await)?;
+        let here = present(self.runtime.threads().get(thread_id).await)?;
         let goes_further = here.as_ref().is_some_and(|here| goes_further(&values, here));
         let update = (!values.is_empty()).then(|| StateUpdate { values: vec![values], ..StateUpdate::default() });
         let outcome = match (here, update) {
@@ -74,19 +77,20 @@ impl Copier<'_> {
                 metadata.insert("graph_id".to_owned(), graph_id.into());
                 let (thread_id, updates) = (Some(thread_id), Vec::from_iter(update));
                 self.runtime
-                    .create_thread(ThreadSpec { thread_id, metadata, updates, ..ThreadSpec::default() })
+                    .threads()
+                    .create(ThreadSpec { thread_id, metadata, updates, ..ThreadSpec::default() })
                     .await?;
                 Outcome::Copied
             }
             (Some(here), Some(mut update)) if goes_further => {
                 update.values.iter_mut().for_each(|values| keep_what_is_here(values, &here));
-                self.runtime.update_state(thread_id, update).await?;
+                self.runtime.threads().update_state(thread_id, update).await?;
                 Outcome::Extended
             }
             (Some(_), _) => return Ok(Outcome::Present),
         };
         match (field::<Timestamp>(thread, "created_at"), field::<Timestamp>(thread, "updated_at")) {
-            (Ok(created), Ok(updated)) => self.runtime.backdate_thread(thread_id, created, updated).await?,
+            (Ok(created), Ok(updated)) => self.runtime.threads().backdate(thread_id, created, updated).await?,
             _ => self.note("Threads whose dates could not be read have today's.".into()),
         }
         Ok(outcome)
