@@ -13,7 +13,7 @@ pub struct Additions {
 
 impl Additions {
     /// `tools` and then the added ones, each of which takes the place of any other of its name.
-    pub(crate) fn beside(&self, mut tools: Vec<Arc<dyn Tool>>) -> Vec<Arc<dyn Tool>> {
+    pub(crate) fn appended_to(&self, mut tools: Vec<Arc<dyn Tool>>) -> Vec<Arc<dyn Tool>> {
         for added in &self.tools {
             tools.retain(|tool| tool.spec().name != added.spec().name);
             tools.push(added.clone());

@@ -1,4 +1,4 @@
-//! How much a run may spend, over all its agents and side calls.
+//! The limits on the tokens and the cost of a run, including its subagents and side calls.
 
 use antler_config::{BudgetConfig, ModelConfig};
 use antler_graph::{Context, GraphError};
@@ -6,10 +6,10 @@ use antler_protocol::Usage;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// The limits that a run asks for. A misspelt one must not pass for no limit.
+/// The limits that a run requests. Unknown keys are refused, so that a misspelt limit is not silently ignored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Limits {
+pub(crate) struct BudgetLimits {
     /// Input and output together.
     max_tokens: Option<u64>,
     max_input_tokens: Option<u64>,
@@ -20,13 +20,13 @@ pub(crate) struct Limits {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Budget {
-    limits: Limits,
+    limits: BudgetLimits,
     warn_at: f64,
     stop_at: f64,
 }
 
-/// Where a run stands, with the limit in question, such as "5000 tokens".
-pub(crate) enum Standing {
+/// How close a run is to its budget. The text names the limit that was reached, such as "5000 tokens".
+pub(crate) enum BudgetStatus {
     Within,
     Low(String),
     Exhausted(String),
@@ -34,12 +34,12 @@ pub(crate) enum Standing {
 
 impl Budget {
     /// The lower of each limit: a run can tighten the configured budget, but not loosen it.
-    pub(crate) fn new(config: &BudgetConfig, asked: Limits, model: &ModelConfig) -> Result<Self, GraphError> {
-        let limits = Limits {
-            max_tokens: lower(config.max_tokens, asked.max_tokens),
-            max_input_tokens: lower(config.max_input_tokens, asked.max_input_tokens),
-            max_output_tokens: lower(config.max_output_tokens, asked.max_output_tokens),
-            max_cost: lower(config.max_cost, asked.max_cost),
+    pub(crate) fn new(config: &BudgetConfig, requested: BudgetLimits, model: &ModelConfig) -> Result<Self, GraphError> {
+        let limits = BudgetLimits {
+            max_tokens: lower(config.max_tokens, requested.max_tokens),
+            max_input_tokens: lower(config.max_input_tokens, requested.max_input_tokens),
+            max_output_tokens: lower(config.max_output_tokens, requested.max_output_tokens),
+            max_cost: lower(config.max_cost, requested.max_cost),
         };
         let mut may_answer = std::iter::once(model).chain(&model.fallbacks);
         if let Some(unpriced) = may_answer.find(|model| limits.max_cost.is_some() && model.pricing.is_none()) {
@@ -51,15 +51,15 @@ impl Budget {
     }
 
     pub(crate) fn has_limits(&self) -> bool {
-        self.limits != Limits::default()
+        self.limits != BudgetLimits::default()
     }
 
     pub(crate) fn is_exhausted(&self, context: &Context) -> bool {
-        matches!(self.standing(&context.usage()), Standing::Exhausted(_))
+        matches!(self.status(&context.usage()), BudgetStatus::Exhausted(_))
     }
 
-    pub(crate) fn standing(&self, usage: &Usage) -> Standing {
-        let Limits { max_tokens, max_input_tokens, max_output_tokens, max_cost } = self.limits;
+    pub(crate) fn status(&self, usage: &Usage) -> BudgetStatus {
+        let BudgetLimits { max_tokens, max_input_tokens, max_output_tokens, max_cost } = self.limits;
         let tokens = [
             (usage.total_tokens, max_tokens, "tokens"),
             (usage.input_tokens, max_input_tokens, "input tokens"),
@@ -67,13 +67,13 @@ impl Budget {
         ];
         let tokens = tokens.into_iter().filter_map(|(used, limit, unit)| Some((used as f64, limit? as f64, unit)));
         let money = usage.cost.iter().filter_map(|(currency, &used)| Some((used, max_cost?, currency.as_str())));
-        let gauges = tokens.chain(money);
+        let amounts = tokens.chain(money);
         let reached = |share: f64| {
-            let mut beyond = gauges.clone().filter(|&(used, limit, _)| used >= limit * share);
+            let mut beyond = amounts.clone().filter(|&(used, limit, _)| used >= limit * share);
             beyond.next().map(|(_, limit, unit)| format!("{limit} {unit}"))
         };
-        let exhausted = reached(self.stop_at).map(Standing::Exhausted);
-        exhausted.or_else(|| reached(self.warn_at).map(Standing::Low)).unwrap_or(Standing::Within)
+        let exhausted = reached(self.stop_at).map(BudgetStatus::Exhausted);
+        exhausted.or_else(|| reached(self.warn_at).map(BudgetStatus::Low)).unwrap_or(BudgetStatus::Within)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Parsed files, kept until they change.
+//! A cache of parsed files, which notices when a file changes.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
@@ -10,14 +10,14 @@ use parking_lot::Mutex;
 
 use crate::files::{if_present, read_text};
 
-/// File times are coarse: a file changed this recently could change again and keep its stamp.
-const SETTLING_SECONDS: i64 = 2;
+/// File times are coarse, so a file that changed this recently could change again without a new [`FileVersion`].
+const MIN_CACHEABLE_AGE_SECONDS: i64 = 2;
 
-pub(crate) struct FileCache<T>(Mutex<HashMap<PathBuf, (Stamp, Arc<T>)>>);
+pub(crate) struct FileCache<T>(Mutex<HashMap<PathBuf, (FileVersion, Arc<T>)>>);
 
-/// Holds the change time, which restoring an older copy cannot set back as it does the modification time.
+/// Uses the change time, because restoring an older copy sets the modification time back.
 #[derive(PartialEq, Eq)]
-struct Stamp {
+struct FileVersion {
     inode: u64,
     size: u64,
     changed: (i64, i64),
@@ -30,20 +30,20 @@ impl<T> Default for FileCache<T> {
 }
 
 impl<T> FileCache<T> {
-    /// What `parse` makes of the file as it is now, unless it is missing. Blocks.
+    /// The result of `parse` for the file's current text, or `None` if the file is missing. Blocks.
     pub(crate) fn get(&self, path: &Path, parse: impl FnOnce(&str) -> T) -> io::Result<Option<Arc<T>>> {
         let Some(file) = if_present(fs::metadata(path))? else {
             self.0.lock().remove(path);
             return Ok(None);
         };
-        let stamp = Stamp { inode: file.ino(), size: file.size(), changed: (file.ctime(), file.ctime_nsec()) };
-        if let Some((_, parsed)) = self.0.lock().get(path).filter(|(known, _)| *known == stamp) {
+        let version = FileVersion { inode: file.ino(), size: file.size(), changed: (file.ctime(), file.ctime_nsec()) };
+        if let Some((_, parsed)) = self.0.lock().get(path).filter(|(known, _)| *known == version) {
             return Ok(Some(parsed.clone()));
         }
-        let has_settled = jiff::Timestamp::now().as_second() - file.ctime() > SETTLING_SECONDS;
+        let is_cacheable = jiff::Timestamp::now().as_second() - file.ctime() > MIN_CACHEABLE_AGE_SECONDS;
         let parsed = Arc::new(parse(&read_text(path)?));
-        if has_settled {
-            self.0.lock().insert(path.to_owned(), (stamp, parsed.clone()));
+        if is_cacheable {
+            self.0.lock().insert(path.to_owned(), (version, parsed.clone()));
         }
         Ok(Some(parsed))
     }

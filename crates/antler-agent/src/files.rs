@@ -1,4 +1,4 @@
-//! Reading and replacing the small files that users also edit by hand. All but [`blocking`] blocks.
+//! Reads and replaces the small files that users also edit by hand. Every function here blocks, except [`blocking`].
 
 use std::fs::{self, File};
 use std::io::{self};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use antler_config::Replacement;
 
-/// Does `work` off the async threads.
+/// Runs `work` on the blocking thread pool.
 pub(crate) async fn blocking<T, E>(work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>
 where
     T: Send + 'static,
@@ -23,13 +23,13 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// A file's text, without what Windows editors add. A missing file is empty.
+/// A file's text, without a byte order mark or carriage returns. A missing file is empty.
 pub(crate) fn read_text(path: &Path) -> io::Result<String> {
     let bytes = if_present(fs::read(path))?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-/// A folder that no other thread or process changes through this type until it is dropped.
+/// A folder with an exclusive lock, which other threads and processes respect, until this value is dropped.
 pub(crate) struct LockedFolder {
     path: PathBuf,
     _lock: File,
@@ -51,19 +51,19 @@ impl LockedFolder {
         Self::open(path)
     }
 
-    /// Replaces each named file, whole and durably. All are written out before the first takes its place, so a full
-    /// disk changes none.
+    /// Replaces each named file atomically and durably. All the new contents are written before the first file is
+    /// replaced, so a full disk changes none of them.
     pub(crate) fn replace(&self, files: &[(impl AsRef<Path>, &str)]) -> io::Result<()> {
         let staged = files.iter().map(|(name, text)| Replacement::stage(&self.path.join(name), text));
         staged.collect::<io::Result<Vec<_>>>()?.into_iter().try_for_each(Replacement::commit)
     }
 
-    /// Removes the folder in one step, by moving it away before emptying it.
+    /// Removes the folder atomically, by renaming it before its contents are deleted.
     pub(crate) fn remove(self) -> io::Result<()> {
         let parent = self.path.parent().unwrap_or(&self.path);
-        let bin = tempfile::tempdir_in(parent)?;
-        fs::rename(&self.path, bin.path().join("removed"))?;
+        let trash = tempfile::tempdir_in(parent)?;
+        fs::rename(&self.path, trash.path().join("removed"))?;
         File::open(parent)?.sync_all()?;
-        bin.close()
+        trash.close()
     }
 }

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use antler_graph::{Agent, Graph, GraphError, GraphFactory, GraphSchema, RunConfig};
 use async_trait::async_trait;
 
+use crate::agent_config::{AgentConfig, AgentKind};
 use crate::options::Options;
-use crate::setup::{Rank, Setup};
 use crate::state::thread_state;
 use crate::{middlewares, prompts, tools};
 
 /// Makes the agent for one run. It uses the `Arc<AppConfig>` and [`Services`](crate::Services) among the config's
 /// extensions, and loads those that are not there.
 pub async fn make_lead_agent(config: &RunConfig) -> Result<Agent, GraphError> {
-    assemble(&Setup::of(config).await?)
+    assemble(&AgentConfig::of(config).await?)
 }
 
-fn assemble(setup: &Arc<Setup>) -> Result<Agent, GraphError> {
-    Ok(Agent::new(setup.chat_model(Rank::Lead)?)
+fn assemble(setup: &Arc<AgentConfig>) -> Result<Agent, GraphError> {
+    Ok(Agent::new(setup.chat_model(AgentKind::Lead)?)
         .tools(tools::of_lead(setup))
-        .middleware(middlewares::chain(setup, Rank::Lead))
+        .middleware(middlewares::chain(setup, AgentKind::Lead))
         .system_prompt(prompts::lead(setup))
         .with_metadata(setup.metadata()))
 }

@@ -1,11 +1,11 @@
 //! The lead agent, and what it keeps on disk: custom agents, skills and memory.
 //!
-//! Start at [`make_lead_agent`]. The transcript is the user's: whatever a middleware has to tell the model goes into
-//! the model's request, never into the thread's messages.
+//! Start at [`LeadAgent`]. A thread's messages belong to the user: whatever a middleware has to tell the model goes
+//! into the model's request, and is never stored among them.
 
 mod additions;
+mod agent_config;
 mod agents;
-mod briefing;
 mod budget;
 mod conversion;
 mod file_cache;
@@ -13,20 +13,20 @@ mod files;
 mod lead;
 mod mcp;
 mod memory;
-mod metering;
 mod middlewares;
 mod options;
 mod profile;
+mod prompt_inputs;
 mod prompts;
 mod reply_json;
 mod services;
-mod setup;
 mod skills;
 mod state;
 mod subagent;
 mod suggestions;
 mod tools;
 mod transcript;
+mod usage;
 
 pub use additions::Additions;
 pub use agents::{AgentChanges, AgentError, AgentName, AgentSettings, Agents, CustomAgent, InvalidAgentName};

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::AgentName;
-use crate::budget::Limits;
+use crate::budget::BudgetLimits;
 
 const DEFAULT_CONCURRENT_SUBAGENTS: i64 = 3;
 const MAX_CONCURRENT_SUBAGENTS: i64 = 4;
@@ -35,7 +35,7 @@ pub(crate) struct Options {
     /// Tools that wait for the user's approval, beside the configured ones.
     pub(crate) approval_tools: Vec<String>,
     /// What the run may spend. It can lower the configured limits, but not raise them.
-    pub(crate) token_budget: Limits,
+    pub(crate) token_budget: BudgetLimits,
 }
 
 impl Options {

@@ -1,4 +1,4 @@
-//! The texts in the data folder that feed the prompt.
+//! The files in the data folder that are included in the system prompt.
 
 use std::io;
 use std::path::Path;

@@ -1,8 +1,8 @@
-//! JSON in a model's reply, which may be fenced or surrounded by talk.
+//! Finds JSON in a model's reply, where it may be in a code block or surrounded by prose.
 
 use serde_json::{Deserializer, Value};
 
-/// Every whole object or array in `reply`, by where it starts.
+/// Every complete object or array in `reply`, in the order in which they start.
 pub(crate) fn candidates(reply: &str) -> impl Iterator<Item = Value> {
     let starts = reply.match_indices(['{', '[']);
     starts.filter_map(|(start, _)| Deserializer::from_str(&reply[start..]).into_iter().next()?.ok())

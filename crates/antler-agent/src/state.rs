@@ -1,4 +1,4 @@
-//! `ThreadState`: what a thread holds beside its messages.
+//! `ThreadState`: the channels that a thread has in addition to its messages.
 
 use std::collections::BTreeMap;
 
@@ -34,7 +34,7 @@ pub(crate) struct SandboxState {
     pub(crate) sandbox_id: Option<String>,
 }
 
-/// For clients only: tools find a thread's folders by its id, whatever is written here.
+/// Only clients read this. Tools find a thread's folders by its id, whatever is written here.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ThreadFolders {
     pub(crate) workspace_path: Option<String>,

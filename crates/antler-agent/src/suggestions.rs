@@ -10,8 +10,8 @@ use crate::{Services, reply_json};
 
 const MAX_CONVERSATION_CHARS: usize = 8000;
 
-/// Up to `count` follow-up questions to a conversation of (role, content), from the named model or else the first.
-/// They are a nicety: a failure is logged and gives none.
+/// Up to `count` follow-up questions to a conversation of (role, content) pairs, from the named model or else the
+/// first. Suggestions are optional, so a failure is logged and returns none.
 pub async fn suggest_questions(
     config: &AppConfig,
     services: &Services,

@@ -3,10 +3,10 @@
 use antler_protocol::text::head;
 use antler_protocol::{Message, Role, SharedMessage, ToolCall, json};
 
-/// How much of a call's arguments, or of its result, an [`account`] gives.
+/// How much of a call's arguments, or of its result, [`to_plain_text`] includes.
 const MAX_DETAIL_CHARS: usize = 1500;
 
-/// What has happened since the user last spoke.
+/// The messages after the user's latest one.
 pub(crate) fn current_turn(messages: &[SharedMessage]) -> &[SharedMessage] {
     &messages[messages.iter().rposition(|message| message.is_human()).map_or(0, |index| index + 1)..]
 }
@@ -15,20 +15,20 @@ pub(crate) fn last_reply(messages: &[SharedMessage]) -> Option<&Message> {
     messages.iter().rev().find(|message| message.as_reply().is_some()).map(|message| &**message)
 }
 
-/// The calls that are being answered.
+/// The tool calls of the latest reply.
 pub(crate) fn last_calls(messages: &[SharedMessage]) -> &[ToolCall] {
     last_reply(messages).map_or(&[], Message::tool_calls)
 }
 
-/// At most `max_chars` of what a message says, without the uploads block that DeerFlow stores in front of it.
-pub(crate) fn words(message: &Message, max_chars: usize) -> String {
+/// At most `max_chars` of a message's text, without the list of uploads that DeerFlow stores in front of it.
+pub(crate) fn excerpt(message: &Message, max_chars: usize) -> String {
     let text = message.text();
     let after_block = text.strip_prefix("<uploaded_files>").and_then(|rest| rest.split_once("</uploaded_files>"));
     head(after_block.map_or(&*text, |(_, rest)| rest).trim(), max_chars).to_owned()
 }
 
 /// Messages as plain text for a model to read, with tool calls and results cut short.
-pub(crate) fn account(messages: &[SharedMessage]) -> String {
+pub(crate) fn to_plain_text(messages: &[SharedMessage]) -> String {
     let mut lines = Vec::new();
     for message in messages {
         let text = message.text();

@@ -67,7 +67,7 @@ impl CustomAgent {
 }
 
 impl AgentSettings {
-    /// The request settings that the agent lays over its model's.
+    /// The request settings with which the agent overrides its model's.
     pub(crate) fn model_overrides(&self) -> JsonObject {
         let written = self.model_settings.iter().flatten().filter(|(_, value)| !value.is_null());
         let allowed = written.filter(|(key, _)| matches!(key.as_str(), "temperature" | "max_tokens"));

@@ -135,7 +135,7 @@ fn save(folder: &LockedFolder, old: Option<&CustomAgent>, new: CustomAgent) -> R
     if old.is_none_or(|old| old.soul != new.soul) {
         files.push((SOUL_FILE, new.soul.as_str()));
     }
-    // Last, because it is what makes a new agent exist.
+    // The settings file is written last, because an agent exists as soon as it has one.
     if old.is_none_or(|old| old.settings != new.settings) {
         files.push((SETTINGS_FILE, &settings));
     }

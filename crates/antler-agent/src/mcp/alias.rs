@@ -6,32 +6,34 @@ use antler_protocol::text::head;
 use uuid::Uuid;
 
 const MAX_CHARS: usize = 64;
-const MARK_CHARS: usize = 8;
+const HASH_CHARS: usize = 8;
 
-pub(super) struct Claim<'a> {
+pub(super) struct ToolName<'a> {
     pub(super) server: &'a str,
     pub(super) tool: &'a str,
     pub(super) prefixed: bool,
 }
 
-/// A name that is contested goes to nobody, so that the order of the claims decides nothing.
-pub(super) fn assign(claims: &[Claim], is_taken: impl Fn(&str) -> bool) -> Vec<String> {
-    let wishes: Vec<_> = claims.iter().map(Claim::wish).collect();
-    let mut claimants = HashMap::<&str, usize>::new();
-    for wish in &wishes {
-        *claimants.entry(wish).or_default() += 1;
+/// An alias for each tool. If several tools want the same alias, all of them get a hash suffix, so their order does not
+/// matter.
+pub(super) fn assign(names: &[ToolName], is_reserved: impl Fn(&str) -> bool) -> Vec<String> {
+    let preferred: Vec<_> = names.iter().map(ToolName::preferred_alias).collect();
+    let mut counts = HashMap::<&str, usize>::new();
+    for preferred_alias in &preferred {
+        *counts.entry(preferred_alias).or_default() += 1;
     }
-    let alias = |(claim, wish): (&Claim, &String)| {
-        if wish.len() <= MAX_CHARS && claimants[wish.as_str()] == 1 && !is_taken(wish) {
-            return wish.clone();
+    let alias = |(tool_name, preferred_alias): (&ToolName, &String)| {
+        if preferred_alias.len() <= MAX_CHARS && counts[preferred_alias.as_str()] == 1 && !is_reserved(preferred_alias)
+        {
+            return preferred_alias.clone();
         }
-        format!("{}_{}", head(wish, MAX_CHARS - MARK_CHARS - 1), claim.mark())
+        format!("{}_{}", head(preferred_alias, MAX_CHARS - HASH_CHARS - 1), tool_name.hash_suffix())
     };
-    claims.iter().zip(&wishes).map(alias).collect()
+    names.iter().zip(&preferred).map(alias).collect()
 }
 
-impl Claim<'_> {
-    fn wish(&self) -> String {
+impl ToolName<'_> {
+    fn preferred_alias(&self) -> String {
         let name = if self.prefixed { &format!("{}_{}", self.server, self.tool) } else { self.tool };
         let safe = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
         // Gemini refuses a name that starts otherwise.
@@ -42,9 +44,9 @@ impl Claim<'_> {
         }
     }
 
-    fn mark(&self) -> String {
+    fn hash_suffix(&self) -> String {
         let hash = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{}\0{}", self.server, self.tool).as_bytes());
-        head(&hash.simple().to_string(), MARK_CHARS).to_owned()
+        head(&hash.simple().to_string(), HASH_CHARS).to_owned()
     }
 }
 
@@ -55,8 +57,8 @@ mod tests {
     use super::*;
 
     fn aliases(names: &[(&str, &str)]) -> Vec<String> {
-        let claims: Vec<_> = names.iter().map(|&(server, tool)| Claim { server, tool, prefixed: true }).collect();
-        assign(&claims, |name| name == "read_file")
+        let names: Vec<_> = names.iter().map(|&(server, tool)| ToolName { server, tool, prefixed: true }).collect();
+        assign(&names, |name| name == "read_file")
     }
 
     #[test]

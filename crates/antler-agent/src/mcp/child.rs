@@ -1,4 +1,4 @@
-//! A server that is a program of this machine, and talks over its standard input and output.
+//! An MCP server that runs as a child process, and talks over its standard input and output.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -12,20 +12,20 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::error::Failure;
 
-/// What the official clients pass on too.
+/// The environment variables that a server inherits. The official MCP clients pass on the same ones.
 const INHERITED: [&str; 6] = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
-const GRACE: Duration = Duration::from_secs(1);
-const LAST_LINES: usize = 8;
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+const STDERR_TAIL_LINES: usize = 8;
 const MAX_LINE_BYTES: u64 = 4096;
 
 pub(super) struct Child {
     process: tokio::process::Child,
-    group: Group,
-    last_words: AbortOnDropHandle<String>,
+    group: ProcessGroup,
+    stderr_tail: AbortOnDropHandle<String>,
 }
 
 /// Launchers such as `npx` start the real server as their own child, so signals go to the whole group.
-struct Group(Option<Pid>);
+struct ProcessGroup(Option<Pid>);
 
 impl Child {
     pub(super) fn spawn(config: &McpCommand, env: &Environment) -> Result<(Self, (ChildStdout, ChildStdin)), Failure> {
@@ -39,34 +39,37 @@ impl Child {
 
         let mut process =
             command.spawn().map_err(|error| Failure(format!("its command cannot be started: {error}")))?;
-        let group = Group(process.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+        let group = ProcessGroup(process.id().and_then(|id| Pid::from_raw(id.cast_signed())));
         let pipes = process.stdout.take().zip(process.stdin.take()).zip(process.stderr.take());
         let (pipes, stderr) = pipes.expect("all three are piped");
-        Ok((Self { process, group, last_words: AbortOnDropHandle::new(tokio::spawn(last_lines(stderr))) }, pipes))
+        Ok((
+            Self { process, group, stderr_tail: AbortOnDropHandle::new(tokio::spawn(read_stderr_tail(stderr))) },
+            pipes,
+        ))
     }
 
-    /// Ends the program, whose input should be closed by now, and tells what it had to say.
+    /// Ends the program, whose input should be closed by now. Returns its exit status and last error output, as text.
     pub(super) async fn end(mut self) -> String {
-        let exit = timeout(GRACE, self.process.wait()).await;
+        let exit = timeout(EXIT_TIMEOUT, self.process.wait()).await;
         if exit.is_err() {
             self.group.signal(Signal::TERM);
-            timeout(GRACE, self.process.wait()).await.ok();
+            timeout(EXIT_TIMEOUT, self.process.wait()).await.ok();
         }
         drop(self.group);
-        let mut account = String::new();
+        let mut description = String::new();
         if let Ok(Ok(status)) = exit {
-            account += &format!("; the program ended ({status})");
+            description += &format!("; the program ended ({status})");
         }
-        if let Ok(Ok(words)) = timeout(GRACE, self.last_words).await
-            && !words.is_empty()
+        if let Ok(Ok(tail)) = timeout(EXIT_TIMEOUT, self.stderr_tail).await
+            && !tail.is_empty()
         {
-            account += &format!("; it last wrote: {words}");
+            description += &format!("; it last wrote: {tail}");
         }
-        account
+        description
     }
 }
 
-impl Group {
+impl ProcessGroup {
     fn signal(&self, signal: Signal) {
         if let Some(Err(error)) = self.0.map(|leader| kill_process_group(leader, signal)) {
             tracing::debug!(%error, "an MCP server's processes have ended already");
@@ -74,13 +77,14 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
     }
 }
 
-/// For when Antler is killed. Linux watches the thread that starts the program, so that must be a lasting one.
+/// Ends the program if Antler is killed. Linux ties this to the thread that starts the program, so that thread must
+/// live as long as the process.
 #[cfg(target_os = "linux")]
 fn end_with_parent(command: &mut Command) {
     // SAFETY: between fork and exec, this makes one system call. It neither allocates nor locks.
@@ -91,10 +95,10 @@ fn end_with_parent(command: &mut Command) {
 }
 
 /// Reads to the end, since a program stalls once its pipe is full.
-async fn last_lines(stderr: ChildStderr) -> String {
+async fn read_stderr_tail(stderr: ChildStderr) -> String {
     let (mut reader, mut line, mut lines) = (BufReader::new(stderr), Vec::new(), Vec::new());
     while let Ok(1..) = (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await {
-        if lines.len() == LAST_LINES {
+        if lines.len() == STDERR_TAIL_LINES {
             lines.remove(0);
         }
         lines.push(String::from_utf8_lossy(&line).into_owned());

@@ -1,4 +1,4 @@
-//! Why a server cannot be used, in words that hold none of its secrets.
+//! Error messages about an MCP server, with its secrets removed.
 
 use std::error::Error;
 
@@ -10,7 +10,7 @@ use rmcp::service::ClientInitializeError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 /// Shorter values, such as `true`, are settings. Hiding them would garble every message.
-const SHORTEST_SECRET: usize = 6;
+const MIN_SECRET_BYTES: usize = 6;
 const MAX_CHARS: usize = 2000;
 
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +34,7 @@ impl Failure {
 
     /// Programs print their environment when they crash, and HTTP errors repeat the URL.
     pub(super) fn without_secrets(self, config: &McpServer) -> String {
-        let secrets = secrets(config).into_iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
+        let secrets = secrets(config).into_iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
         head_without_secrets(&self.0, secrets, MAX_CHARS)
     }
 }

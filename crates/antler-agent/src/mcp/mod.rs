@@ -1,7 +1,7 @@
 //! The MCP client. Only this module knows `rmcp`.
 //!
-//! Each enabled server has a task that keeps one session with it, which all runs share. A run takes the tools that are
-//! known when it starts, and keeps their servers alive until it ends.
+//! Each enabled server has a task that maintains one session with it, which all runs share. A run gets the tools that
+//! are known when it starts, and keeps their servers running until it ends.
 
 mod alias;
 mod child;
@@ -25,8 +25,8 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::server::{Link, Server};
-use self::tool::{Listing, McpTool};
+use self::server::{Connection, Server};
+use self::tool::{McpTool, ToolListing};
 use crate::tools;
 
 pub struct Mcp {
@@ -75,23 +75,23 @@ impl Mcp {
         Self { extensions, env: config.env.clone(), servers: Mutex::default(), tasks, stopping }
     }
 
-    /// Starts the servers that `extensions_config.json` has added or changed, and lets go of the others. It blocks to
-    /// read that file, and waits for no server.
+    /// Starts the servers that `extensions_config.json` has added or changed, and releases those that it has removed.
+    /// It blocks to read that file, but does not wait for any server.
     pub fn follow_config(&self) -> McpServers {
         self.read_and_follow_config().1
     }
 
-    /// The same, with the version of the file that was read.
+    /// Like [`Self::follow_config`], but also returns the configuration that was read.
     pub(crate) fn read_and_follow_config(&self) -> (Arc<ExtensionsConfig>, McpServers) {
         let mut servers = self.servers.lock();
         let extensions = self.extensions.current();
         let enabled = extensions.mcp_servers.iter().filter(|(_, config)| config.enabled);
-        let kept_or_started = enabled.map(|(name, config)| {
-            let kept = servers.0.get(name).filter(|server| server.config() == config).cloned();
+        let current = enabled.map(|(name, config)| {
+            let unchanged = servers.0.get(name).filter(|server| server.config() == config).cloned();
             let start = || Server::start(name, config, &self.env, &self.tasks, self.stopping.child_token());
-            (name.clone(), kept.unwrap_or_else(start))
+            (name.clone(), unchanged.unwrap_or_else(start))
         });
-        *servers = McpServers(kept_or_started.collect());
+        *servers = McpServers(current.collect());
         (extensions, servers.clone())
     }
 
@@ -107,11 +107,11 @@ impl McpServers {
     /// The tools for a run. Only a server that has just been started is waited for.
     pub(crate) async fn tools(&self, config: &AppConfig, sandbox: &Sandbox) -> Vec<Arc<dyn Tool>> {
         self.settle().await;
-        let offers = self.offers(config).into_iter();
-        offers.map(|(alias, server, tool)| Arc::new(McpTool::new(alias, tool, server, sandbox)) as _).collect()
+        let aliased_tools = self.aliased_tools(config).into_iter();
+        aliased_tools.map(|(alias, server, tool)| Arc::new(McpTool::new(alias, tool, server, sandbox)) as _).collect()
     }
 
-    /// Waits for each server's first attempt to connect. They start side by side, so the waits overlap.
+    /// Waits for each server's first attempt to connect. The servers start concurrently, so the waits overlap.
     pub async fn settle(&self) {
         for server in self.0.values() {
             server.settle().await;
@@ -119,31 +119,31 @@ impl McpServers {
     }
 
     pub fn statuses(&self, config: &AppConfig) -> BTreeMap<String, McpStatus> {
-        let offers = self.offers(config);
+        let aliased_tools = self.aliased_tools(config);
         let status = |server: &Arc<Server>| {
-            server.hasten_retry();
-            let (status, error) = match server.link() {
-                Link::Starting | Link::Reconnecting => (Phase::Connecting, None),
-                Link::Up(_) => (Phase::Connected, None),
-                Link::Down(reason) => (Phase::Failed, Some(reason)),
+            server.shorten_backoff();
+            let (status, error) = match server.connection() {
+                Connection::Starting | Connection::Reconnecting => (Phase::Connecting, None),
+                Connection::Up(_) => (Phase::Connected, None),
+                Connection::Down(reason) => (Phase::Failed, Some(reason)),
             };
-            let own = offers.iter().filter(|(_, owner, _)| Arc::ptr_eq(owner, server));
+            let own = aliased_tools.iter().filter(|(_, owner, _)| Arc::ptr_eq(owner, server));
             let tools = own.map(|(alias, _, tool)| (alias.clone(), tool.name.clone())).collect();
             McpStatus { status, error, tools }
         };
         self.0.iter().map(|(name, server)| (name.clone(), status(server))).collect()
     }
 
-    fn offers(&self, config: &AppConfig) -> Vec<(String, &Arc<Server>, Arc<Listing>)> {
+    fn aliased_tools(&self, config: &AppConfig) -> Vec<(String, &Arc<Server>, Arc<ToolListing>)> {
         let tools: Vec<_> = (self.0.iter())
             .flat_map(|(name, server)| server.tools().into_iter().map(move |tool| (name, server, tool)))
             .collect();
-        let claims = tools.iter().map(|(name, server, tool)| alias::Claim {
+        let names = tools.iter().map(|(name, server, tool)| alias::ToolName {
             server: name,
             tool: &tool.name,
             prefixed: server.config().tool_name_prefix,
         });
-        let aliases = alias::assign(&claims.collect::<Vec<_>>(), |name| tools::is_taken(name, config));
+        let aliases = alias::assign(&names.collect::<Vec<_>>(), |name| tools::is_reserved(name, config));
         aliases.into_iter().zip(tools).map(|(alias, (_, server, tool))| (alias, server, tool)).collect()
     }
 }

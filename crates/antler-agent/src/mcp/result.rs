@@ -1,5 +1,5 @@
-//! A tool's result, as text for the model. What is not text becomes a file in the workspace, where the agent can
-//! view it, work on it or hand it to the user, and where it costs no tokens until then.
+//! Turns an MCP tool's result into text for the model. Images and other binary content are saved as files in the
+//! workspace, where they cost no tokens until the agent views them.
 
 use std::error::Error;
 

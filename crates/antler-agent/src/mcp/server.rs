@@ -1,4 +1,4 @@
-//! A server, and the task that keeps a session with it for as long as anyone holds it.
+//! One MCP server, and the task that keeps a session with it open for as long as the server is referenced.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,17 +13,17 @@ use tokio_util::task::TaskTracker;
 
 use super::error::Failure;
 use super::session::{Connector, Session, list_tools, ping};
-use super::tool::Listing;
+use super::tool::ToolListing;
 
-/// How long after a server's start runs wait for its tools.
-const PATIENCE: Duration = Duration::from_secs(10);
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-/// A pause is cut to this when someone wants the server.
-const HASTENED_PAUSE: Duration = Duration::from_secs(5);
-/// A session that lasts this long makes up for earlier failures.
-const STEADY: Duration = Duration::from_secs(30);
-const FAREWELL: Duration = Duration::from_secs(1);
+/// How long after a server's start a run will wait for its tools.
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(10);
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const MAX_BACKOFF: Duration = Duration::from_secs(300);
+/// The backoff is cut to this when a run needs the server.
+const BACKOFF_WHEN_NEEDED: Duration = Duration::from_secs(5);
+/// A session that lasts this long resets the backoff.
+const STABLE_SESSION_AGE: Duration = Duration::from_secs(30);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Server {
     config: McpServer,
@@ -35,19 +35,19 @@ pub(super) struct Server {
 struct Shared {
     name: String,
     state: watch::Sender<State>,
-    wanted: Notify,
-    /// A call went wrong in a way that may mean that the session is dead.
-    doubted: Notify,
+    needed: Notify,
+    /// Notified when a call fails in a way that may mean that the session is dead.
+    ping_requested: Notify,
 }
 
 struct State {
-    link: Link,
-    /// Kept while reconnecting, so that a restart goes unnoticed.
-    tools: Vec<Arc<Listing>>,
+    connection: Connection,
+    /// The list is kept while reconnecting, so that runs do not notice a restart of the server.
+    tools: Vec<Arc<ToolListing>>,
 }
 
 #[derive(Clone)]
-pub(super) enum Link {
+pub(super) enum Connection {
     Starting,
     Up(Peer<RoleClient>),
     Reconnecting,
@@ -62,10 +62,11 @@ impl Server {
         tasks: &TaskTracker,
         stop: CancellationToken,
     ) -> Arc<Self> {
-        let state = watch::Sender::new(State { link: Link::Starting, tools: Vec::new() });
-        let shared = Arc::new(Shared { name: name.to_owned(), state, wanted: Notify::new(), doubted: Notify::new() });
+        let state = watch::Sender::new(State { connection: Connection::Starting, tools: Vec::new() });
+        let shared =
+            Arc::new(Shared { name: name.to_owned(), state, needed: Notify::new(), ping_requested: Notify::new() });
         let connector = Connector::new(config.clone(), env.clone());
-        tasks.spawn(Keeper { shared: shared.clone(), connector, stop: stop.clone() }.run());
+        tasks.spawn(Supervisor { shared: shared.clone(), connector, stop: stop.clone() }.run());
         Arc::new(Self { config: config.clone(), shared, started: Instant::now(), _stop: stop.drop_guard() })
     }
 
@@ -73,27 +74,27 @@ impl Server {
         &self.config
     }
 
-    pub(super) fn link(&self) -> Link {
-        self.shared.state.borrow().link.clone()
+    pub(super) fn connection(&self) -> Connection {
+        self.shared.state.borrow().connection.clone()
     }
 
-    pub(super) fn tools(&self) -> Vec<Arc<Listing>> {
+    pub(super) fn tools(&self) -> Vec<Arc<ToolListing>> {
         self.shared.state.borrow().tools.clone()
     }
 
     /// Waits for the first attempt to connect, unless that has been going on for too long.
     pub(super) async fn settle(&self) {
-        self.hasten_retry();
+        self.shorten_backoff();
         let mut state = self.shared.state.subscribe();
-        let settled = state.wait_for(|state| !matches!(state.link, Link::Starting));
-        if timeout_at(self.started + PATIENCE, settled).await.is_err() {
+        let settled = state.wait_for(|state| !matches!(state.connection, Connection::Starting));
+        if timeout_at(self.started + STARTUP_TIMEOUT, settled).await.is_err() {
             tracing::debug!("a run goes without the MCP server `{}`, which is still starting", self.shared.name);
         }
     }
 
-    pub(super) fn hasten_retry(&self) {
-        if matches!(self.shared.state.borrow().link, Link::Down(_)) {
-            self.shared.wanted.notify_one();
+    pub(super) fn shorten_backoff(&self) {
+        if matches!(self.shared.state.borrow().connection, Connection::Down(_)) {
+            self.shared.needed.notify_one();
         }
     }
 
@@ -102,13 +103,14 @@ impl Server {
         let (name, limit) = (&self.shared.name, self.config.tool_call_timeout);
         let peer = self.peer().await.map_err(|reason| format!("the MCP server `{name}` is not available: {reason}"))?;
         let outcome = timeout(limit, peer.call_tool(request)).await;
-        // A program that refuses a call is alive. A ping could go unanswered while it works, and end its other calls.
+        // A local program that returns an error is alive, so it is not pinged. A busy one might miss the ping and be
+        // restarted.
         let is_alive = match outcome {
             Ok(Err(ServiceError::McpError(_))) => matches!(self.config.transport, Ok(McpTransport::Stdio(_))),
             _ => matches!(outcome, Ok(Ok(_))),
         };
         if !is_alive {
-            self.shared.doubted.notify_one();
+            self.shared.ping_requested.notify_one();
         }
         let failure = match outcome {
             Ok(Ok(result)) => return Ok(result),
@@ -120,72 +122,73 @@ impl Server {
     }
 
     async fn peer(&self) -> Result<Peer<RoleClient>, String> {
-        self.shared.wanted.notify_one();
+        self.shared.needed.notify_one();
         let mut state = self.shared.state.subscribe();
-        let decided = state.wait_for(|state| match &state.link {
-            Link::Up(peer) => !peer.is_transport_closed(),
-            Link::Starting | Link::Reconnecting => false,
-            Link::Down(_) => true,
+        let decided = state.wait_for(|state| match &state.connection {
+            Connection::Up(peer) => !peer.is_transport_closed(),
+            Connection::Starting | Connection::Reconnecting => false,
+            Connection::Down(_) => true,
         });
-        let link = timeout(self.config.session_init_timeout, decided).await.ok().and_then(Result::ok);
-        match link.map(|state| state.link.clone()) {
-            Some(Link::Up(peer)) => Ok(peer),
-            Some(Link::Down(reason)) => Err(reason),
+        let connection = timeout(self.config.session_init_timeout, decided).await.ok().and_then(Result::ok);
+        match connection.map(|state| state.connection.clone()) {
+            Some(Connection::Up(peer)) => Ok(peer),
+            Some(Connection::Down(reason)) => Err(reason),
             _ => Err("it has not come back yet".to_owned()),
         }
     }
 }
 
-struct Keeper {
+struct Supervisor {
     shared: Arc<Shared>,
     connector: Connector,
     stop: CancellationToken,
 }
 
-impl Keeper {
+impl Supervisor {
     async fn run(mut self) {
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = FIRST_BACKOFF;
         while let Some(opened) = self.stop.run_until_cancelled(self.connector.open()).await {
             match opened {
                 Ok((session, tools)) => {
                     let since = Instant::now();
-                    let Some(failure) = self.keep(session, tools).await else { break };
-                    pause = if since.elapsed() > STEADY { FIRST_PAUSE } else { pause };
-                    self.shared.state.send_modify(|state| state.link = Link::Reconnecting);
-                    let reason = self.explain(failure).await;
+                    let Some(failure) = self.run_session(session, tools).await else { break };
+                    backoff = if since.elapsed() > STABLE_SESSION_AGE { FIRST_BACKOFF } else { backoff };
+                    self.shared.state.send_modify(|state| state.connection = Connection::Reconnecting);
+                    let reason = self.describe_failure(failure).await;
                     tracing::warn!("reconnecting to the MCP server `{}`: {reason}", self.shared.name);
                 }
-                Err(failure) => self.give_up_for_now(failure).await,
+                Err(failure) => self.mark_down(failure).await,
             }
-            self.stop.run_until_cancelled(self.rest(pause)).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            self.stop.run_until_cancelled(self.back_off(backoff)).await;
+            backoff = MAX_BACKOFF.min(backoff * 2);
         }
         self.connector.end_program().await;
     }
 
-    /// Why the session was lost, or `None` if it was closed because the server is no longer wanted.
-    async fn keep(&self, session: Session, tools: Vec<Arc<Listing>>) -> Option<Failure> {
+    /// Runs a session until it ends. Returns why it was lost, or `None` if it was closed because the server was
+    /// released.
+    async fn run_session(&self, session: Session, tools: Vec<Arc<ToolListing>>) -> Option<Failure> {
         tracing::info!("the MCP server `{}` offers {} tools", self.shared.name, tools.len());
         let (peer, close) = (session.peer().clone(), session.cancellation_token());
-        self.shared.state.send_replace(State { link: Link::Up(peer.clone()), tools });
+        self.shared.state.send_replace(State { connection: Connection::Up(peer.clone()), tools });
         let mut ended = std::pin::pin!(session.waiting());
         let failure = tokio::select! {
             _ = &mut ended => return Some(Failure("the connection closed".into())),
-            failure = self.stop.run_until_cancelled(self.attend(&peer)) => failure,
+            failure = self.stop.run_until_cancelled(self.monitor(&peer)) => failure,
         };
         close.cancel();
-        if timeout(FAREWELL, ended).await.is_err() {
+        if timeout(CLOSE_TIMEOUT, ended).await.is_err() {
             tracing::debug!("the MCP server `{}` is slow to close its session", self.shared.name);
         }
         failure
     }
 
-    /// Follows the server's tools until it proves dead.
-    async fn attend(&self, peer: &Peer<RoleClient>) -> Failure {
+    /// Refreshes the server's tools when they change, and pings it on request. Returns when the server stops answering.
+    async fn monitor(&self, peer: &Peer<RoleClient>) -> Failure {
         loop {
             let outcome = tokio::select! {
-                () = self.shared.doubted.notified() => ping(peer).await,
-                () = self.connector.tools_changed.notified() => self.list_again(peer).await,
+                () = self.shared.ping_requested.notified() => ping(peer).await,
+                () = self.connector.tools_changed.notified() => self.refresh_tools(peer).await,
             };
             if let Err(failure) = outcome {
                 return failure;
@@ -193,7 +196,7 @@ impl Keeper {
         }
     }
 
-    async fn list_again(&self, peer: &Peer<RoleClient>) -> Result<(), Failure> {
+    async fn refresh_tools(&self, peer: &Peer<RoleClient>) -> Result<(), Failure> {
         let config = &self.connector.config;
         let listed = timeout(config.session_init_timeout, list_tools(peer, &config.tool_filter)).await;
         let tools = listed.map_err(|_| Failure("it did not list its tools in time".into()))??;
@@ -201,23 +204,24 @@ impl Keeper {
         Ok(())
     }
 
-    async fn give_up_for_now(&mut self, failure: Failure) {
-        let reason = self.explain(failure).await;
-        let before = self.shared.state.send_replace(State { link: Link::Down(reason.clone()), tools: Vec::new() });
-        if !matches!(before.link, Link::Down(_)) {
+    async fn mark_down(&mut self, failure: Failure) {
+        let reason = self.describe_failure(failure).await;
+        let before =
+            self.shared.state.send_replace(State { connection: Connection::Down(reason.clone()), tools: Vec::new() });
+        if !matches!(before.connection, Connection::Down(_)) {
             tracing::warn!("runs go without the MCP server `{}` until it answers: {reason}", self.shared.name);
         }
     }
 
-    async fn explain(&mut self, Failure(reason): Failure) -> String {
+    async fn describe_failure(&mut self, Failure(reason): Failure) -> String {
         Failure(reason + &self.connector.end_program().await).without_secrets(&self.connector.config)
     }
 
-    async fn rest(&self, pause: Duration) {
-        let hastened = async { tokio::join!(sleep(HASTENED_PAUSE), self.shared.wanted.notified()) };
+    async fn back_off(&self, backoff: Duration) {
+        let shortened = async { tokio::join!(sleep(BACKOFF_WHEN_NEEDED), self.shared.needed.notified()) };
         tokio::select! {
-            () = sleep(pause) => {}
-            _ = hastened => {}
+            () = sleep(backoff) => {}
+            _ = shortened => {}
         }
     }
 }

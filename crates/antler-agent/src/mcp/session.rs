@@ -18,7 +18,7 @@ use super::child::Child;
 use super::error::Failure;
 use super::legacy_sse::LegacySse;
 use super::remote::Remote;
-use super::tool::Listing;
+use super::tool::ToolListing;
 
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 /// All runs share the session, so rmcp's 16 would have them queue behind slow calls.
@@ -42,7 +42,7 @@ impl Connector {
     }
 
     /// Whatever comes of it, [`end_program`](Self::end_program) must follow.
-    pub(super) async fn open(&mut self) -> Result<(Session, Vec<Arc<Listing>>), Failure> {
+    pub(super) async fn open(&mut self) -> Result<(Session, Vec<Arc<ToolListing>>), Failure> {
         let limit = self.config.session_init_timeout;
         let opening = async {
             let session = self.shake_hands().await?;
@@ -89,7 +89,7 @@ impl Connector {
 }
 
 /// By name, so that requests stay the same for providers' prompt caches.
-pub(super) async fn list_tools(peer: &Peer<RoleClient>, filter: &ToolFilter) -> Result<Vec<Arc<Listing>>, Failure> {
+pub(super) async fn list_tools(peer: &Peer<RoleClient>, filter: &ToolFilter) -> Result<Vec<Arc<ToolListing>>, Failure> {
     let mut tools = match peer.list_all_tools().await {
         Err(error) if is_unknown_method(&error) => Vec::new(),
         listed => listed.map_err(|error| Failure::of(&error))?,
@@ -102,7 +102,7 @@ pub(super) async fn list_tools(peer: &Peer<RoleClient>, filter: &ToolFilter) -> 
     tools.retain(|tool| is_permitted(&tool.name));
     tools.sort_by(|a, b| a.name.cmp(&b.name));
     tools.dedup_by(|a, b| a.name == b.name);
-    Ok(tools.iter().map(|tool| Arc::new(Listing::new(tool))).collect())
+    Ok(tools.iter().map(|tool| Arc::new(ToolListing::new(tool))).collect())
 }
 
 pub(super) async fn ping(peer: &Peer<RoleClient>) -> Result<(), Failure> {

@@ -1,4 +1,4 @@
-//! A server's tool, as an agent is offered it.
+//! An MCP server's tool, as a tool of the agent.
 
 use std::sync::Arc;
 
@@ -15,16 +15,16 @@ use super::result::to_output;
 use super::server::Server;
 use crate::services::thread_files;
 
-/// What a server says of a tool, made fit for providers once rather than for each run.
-pub(super) struct Listing {
-    /// As the server knows it.
+/// A server's description of a tool. It is serialised once, not for each run.
+pub(super) struct ToolListing {
+    /// The server's own name for the tool.
     pub(super) name: String,
     description: String,
     parameters: Box<RawValue>,
-    only_reads: bool,
+    is_read_only: bool,
 }
 
-impl Listing {
+impl ToolListing {
     pub(super) fn new(tool: &rmcp::model::Tool) -> Self {
         // Providers refuse a schema without these, and the whole request with it.
         let mut schema = (*tool.input_schema).clone();
@@ -35,20 +35,20 @@ impl Listing {
             name: tool.name.to_string(),
             description: description.unwrap_or(&tool.name).to_owned(),
             parameters: json::to_raw(&schema),
-            only_reads: tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
+            is_read_only: tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
         }
     }
 }
 
 pub(super) struct McpTool {
     spec: Arc<ToolSpec>,
-    listing: Arc<Listing>,
+    listing: Arc<ToolListing>,
     server: Arc<Server>,
     sandbox: Sandbox,
 }
 
 impl McpTool {
-    pub(super) fn new(alias: String, listing: Arc<Listing>, server: &Arc<Server>, sandbox: &Sandbox) -> Self {
+    pub(super) fn new(alias: String, listing: Arc<ToolListing>, server: &Arc<Server>, sandbox: &Sandbox) -> Self {
         let (description, parameters) = (listing.description.clone(), listing.parameters.clone());
         let spec = Arc::new(ToolSpec { name: alias, description, parameters });
         Self { spec, listing, server: server.clone(), sandbox: sandbox.clone() }
@@ -62,7 +62,7 @@ impl Tool for McpTool {
     }
 
     fn recovery(&self) -> Recovery {
-        if self.listing.only_reads { Recovery::Repeat } else { Recovery::ReportUnknown }
+        if self.listing.is_read_only { Recovery::Repeat } else { Recovery::ReportUnknown }
     }
 
     async fn call(&self, call: &ToolCall, _: &State, context: &Context) -> Result<ToolOutput, ToolError> {

@@ -1,12 +1,12 @@
 //! Long-term memory: a JSON file for the default agent, and one for each custom agent.
 
 mod document;
-mod recall;
+mod prompt;
 mod revision;
 mod store;
 mod update;
 
 pub use document::Memory;
 pub use store::Memories;
-pub(crate) use update::Lesson;
+pub(crate) use update::MemoryJob;
 pub use update::MemoryUpdate;

@@ -1,4 +1,4 @@
-//! The changes that the memory model asks for. A part that is malformed is skipped, and the rest still counts.
+//! The changes that the memory model proposes. A malformed part is skipped, and the other parts still apply.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -15,9 +15,10 @@ use crate::reply_json;
 
 const PARTS: [&str; 4] = ["user", "history", "newFacts", "factsToRemove"];
 const CATEGORIES: [&str; 5] = ["preference", "knowledge", "context", "behavior", "goal"];
-const UNSTATED_CONFIDENCE: f64 = 0.5;
+const DEFAULT_CONFIDENCE: f64 = 0.5;
 
-/// A thread's files are out of reach in the next one, where a memory of them sends the agent searching.
+/// Matches sentences about a thread's files. Other threads cannot reach those files, so remembering them only misleads
+/// the agent.
 static THREAD_FILE: LazyLock<Regex> = LazyLock::new(|| {
     let upload = r"(?i)/mnt/user-data/|<uploaded_files>|\b(uploaded|attached)\b";
     Regex::new(&format!(r"{upload}.*(\b(file|document|attachment|image|pdf)s?\b|\w\.[a-z]{{2,4}}\b)"))
@@ -33,7 +34,7 @@ impl Revision {
         reply_json::candidates(reply).find(|value| value.as_object().is_some_and(is_revision)).map(Self)
     }
 
-    /// `source` is the thread that was learned from, and `now` the time as the file spells it.
+    /// `source` is the id of the thread that the facts come from, and `now` is the time in the file's format.
     pub(super) fn apply(&self, memory: &mut Memory, limits: &MemoryConfig, source: &str, now: &str) {
         let (user, history) = (&self.0["user"], &self.0["history"]);
         for (section, change) in [
@@ -51,12 +52,13 @@ impl Revision {
         }
 
         memory.facts.retain(|fact| self.items("factsToRemove").all(|id| *id != fact.id));
-        let mut known: HashSet<_> = memory.facts.iter().map(|fact| gist(&fact.content)).collect();
+        let mut known: HashSet<_> = memory.facts.iter().map(|fact| normalized(&fact.content)).collect();
         let proposed = self.items("newFacts").filter_map(|fact| new_fact(fact, source, now));
-        let sure = proposed.filter(|fact| fact.confidence >= limits.fact_confidence_threshold);
-        memory.facts.extend(sure.filter(|fact| known.insert(gist(&fact.content))));
+        let confident = proposed.filter(|fact| fact.confidence >= limits.fact_confidence_threshold);
+        memory.facts.extend(confident.filter(|fact| known.insert(normalized(&fact.content))));
         while memory.facts.len() > limits.max_facts {
-            // Of equally sure facts the oldest goes, or a full memory could never learn again.
+            // Among facts of equal confidence the oldest is dropped, since otherwise a full memory could never take a
+            // new one.
             let confidence = |index: &usize| memory.facts[*index].confidence;
             let weakest = (0..memory.facts.len()).min_by(|a, b| confidence(a).total_cmp(&confidence(b)));
             memory.facts.remove(weakest.unwrap_or_default());
@@ -75,7 +77,7 @@ fn new_fact(fact: &Value, source: &str, now: &str) -> Option<Fact> {
         id: format!("fact_{:08x}", Uuid::new_v4().as_fields().0),
         content,
         category: CATEGORIES.into_iter().find(|name| fact["category"] == *name).unwrap_or("context").to_owned(),
-        confidence: confidence.unwrap_or(UNSTATED_CONFIDENCE).clamp(0.0, 1.0),
+        confidence: confidence.unwrap_or(DEFAULT_CONFIDENCE).clamp(0.0, 1.0),
         created_at: now.to_owned(),
         source: source.to_owned(),
         other: JsonObject::new(),
@@ -87,8 +89,8 @@ fn without_thread_files(text: &str) -> String {
     sentences.filter(|sentence| !THREAD_FILE.is_match(sentence)).collect::<String>().trim().to_owned()
 }
 
-/// What two wordings of one fact have in common when only case, spacing and the full stop differ.
-fn gist(content: &str) -> String {
+/// A fact without its case, spaces and final full stop, for finding duplicates.
+fn normalized(content: &str) -> String {
     content.trim().trim_end_matches(['.', '。']).to_lowercase().split_whitespace().collect()
 }
 

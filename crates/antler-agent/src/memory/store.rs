@@ -15,12 +15,12 @@ use crate::file_cache::FileCache;
 use crate::files::{LockedFolder, blocking, if_present, read_text};
 use crate::{AgentName, Agents};
 
-/// Every agent's memory. `None` names the default agent.
+/// Access to every agent's memory. An `agent` of `None` means the default agent.
 #[derive(Default)]
 pub struct Memories {
     parsed: FileCache<serde_json::Result<Memory>>,
-    turns: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
-    /// By personal folder.
+    update_locks: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
+    /// The error of each user's latest update, by the user's folder.
     last_errors: Mutex<HashMap<PathBuf, Option<String>>>,
 }
 
@@ -40,8 +40,9 @@ impl Memories {
         self.last_errors.lock().insert(config.paths.personal.clone(), error);
     }
 
-    /// What the prompt is told; empty if nothing. A broken file is not worth failing a run for. Blocks.
-    pub(crate) fn recall(&self, config: &AppConfig, agent: Option<&AgentName>) -> String {
+    /// The memory as text for the system prompt. A broken file is logged and gives an empty text, so the run goes on.
+    /// Blocks.
+    pub(crate) fn for_prompt(&self, config: &AppConfig, agent: Option<&AgentName>) -> String {
         if !(config.memory.enabled && config.memory.injection_enabled) {
             return String::new();
         }
@@ -56,18 +57,21 @@ impl Memories {
     }
 
     /// Waits until no other update, in any process, works on `file`. An update rewrites summaries from what it read
-    /// before its model call, so the turn must cover that call. There is none for an agent that has been deleted.
-    pub(super) async fn take_turn(&self, file: &MemoryFile) -> io::Result<Option<Turn>> {
-        let queue = self.turns.lock().entry(file.path.clone()).or_default().clone();
-        let (file, _here) = (file.clone(), queue.lock_owned().await);
-        blocking(move || Ok(if_present(file.lock())?.map(|_everywhere| Turn { _everywhere, _here }))).await
+    /// before its model call, so the lock must be held during that call. Returns `None` if the agent has been deleted.
+    pub(super) async fn lock_for_update(&self, file: &MemoryFile) -> io::Result<Option<UpdateLock>> {
+        let queue = self.update_locks.lock().entry(file.path.clone()).or_default().clone();
+        let (file, _in_process) = (file.clone(), queue.lock_owned().await);
+        blocking(move || {
+            Ok(if_present(file.lock())?.map(|_across_processes| UpdateLock { _across_processes, _in_process }))
+        })
+        .await
     }
 }
 
-/// Updates queue within their process first, so that only one of them holds a thread to wait for the other processes.
-pub(super) struct Turn {
-    _everywhere: File,
-    _here: OwnedMutexGuard<()>,
+/// Updates first queue for the in-process lock, so that only one of them blocks a thread to wait for other processes.
+pub(super) struct UpdateLock {
+    _across_processes: File,
+    _in_process: OwnedMutexGuard<()>,
 }
 
 #[derive(Clone)]
@@ -85,7 +89,8 @@ impl MemoryFile {
         Self { path, is_custom: agent.is_some() }
     }
 
-    /// On a file of its own: the memory's is replaced, and NFS tells other machines of no lock on a folder.
+    /// Locks a separate file. The memory file itself gets replaced, and NFS does not share a lock on a folder between
+    /// machines.
     fn lock(&self) -> io::Result<File> {
         if let Some(folder) = self.path.parent().filter(|_| !self.is_custom) {
             LockedFolder::create(folder)?;
@@ -148,7 +153,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let file = MemoryFile { path: home.path().join("new/memory.json"), is_custom: false };
         let count_on = async |file: MemoryFile| {
-            let _turn = Memories::default().take_turn(&file).await.unwrap().unwrap();
+            let _lock = Memories::default().lock_for_update(&file).await.unwrap().unwrap();
             let seen = file.read().unwrap().facts.len();
             file.edit(move |memory| memory.facts = vec![Fact::default(); seen + 1]).await.unwrap();
         };

@@ -14,7 +14,7 @@ use crate::{AgentName, Agents, Services};
 
 /// The job's payload. It is stored, so later versions must still read it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Lesson {
+pub(crate) struct MemoryJob {
     /// `None` for the default agent.
     pub(crate) agent: Option<AgentName>,
     pub(crate) thread_id: ThreadId,
@@ -34,10 +34,10 @@ impl JobHandler for MemoryUpdate {
     async fn run(&self, payload: Value, extensions: &Extensions) -> Result<(), JobError> {
         let (config, services) = Services::resolve(extensions).await?;
         let job_usage = extensions.get::<JobUsage>().cloned().unwrap_or_default();
-        let outcome = serde_json::from_value::<Lesson>(payload)?.learn(&config, &services, &job_usage).await;
+        let outcome = serde_json::from_value::<MemoryJob>(payload)?.update_memory(&config, &services, &job_usage).await;
         services.memories().set_last_error(&config, outcome.as_ref().err().map(ToString::to_string));
         match outcome {
-            // Asking again would cost as much, and most likely end the same way.
+            // The job is not retried, because a retry would cost as much and most likely fail the same way.
             Err(error) if error.is::<UnusableReply>() => {
                 tracing::warn!("{error}");
                 Ok(())
@@ -51,8 +51,13 @@ impl JobHandler for MemoryUpdate {
 #[error("the memory is unchanged, because its model did not reply with the JSON that it was asked for")]
 struct UnusableReply;
 
-impl Lesson {
-    async fn learn(self, config: &AppConfig, services: &Services, job_usage: &JobUsage) -> Result<(), JobError> {
+impl MemoryJob {
+    async fn update_memory(
+        self,
+        config: &AppConfig,
+        services: &Services,
+        job_usage: &JobUsage,
+    ) -> Result<(), JobError> {
         let agent_exists = match self.agent.clone() {
             Some(name) => Agents::new(config).exists(name).await?,
             None => true,
@@ -61,9 +66,9 @@ impl Lesson {
             return Ok(());
         }
         let file = MemoryFile::of(config, self.agent.as_ref());
-        let Some(_turn) = services.memories().take_turn(&file).await? else { return Ok(()) };
+        let Some(_lock) = services.memories().lock_for_update(&file).await? else { return Ok(()) };
         let memory = json::to_text(&services.memories().read(config, self.agent.as_ref()).await?);
-        let prompt = fill(prompts::REMEMBER, &[("memory", &memory), ("conversation", &self.conversation)]);
+        let prompt = fill(prompts::UPDATE_MEMORY, &[("memory", &memory), ("conversation", &self.conversation)]);
         let (reply, usage_entry) =
             services.side_call(config, CallerKind::Memory, config.memory.model_name.as_deref(), prompt).await?;
         job_usage.add(self.thread_id, usage_entry);

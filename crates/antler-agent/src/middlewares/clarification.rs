@@ -1,4 +1,4 @@
-//! Ends the turn on a question to the user, and holds back whatever the model meant to do beside asking.
+//! Ends the turn when the model asks the user a question. The other tool calls of the same reply are not run.
 
 use antler_graph::{Context, Middleware, NextTool, ToolError, ToolOutput};
 use antler_protocol::{Message, State, ToolCall};

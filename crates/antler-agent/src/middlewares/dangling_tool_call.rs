@@ -1,4 +1,4 @@
-//! Answers, in the model's request only, the calls that a cancel left without a result.
+//! Adds a result, in the model's request only, for each tool call that a cancelled run left without one.
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::{ChatRequest, repair};

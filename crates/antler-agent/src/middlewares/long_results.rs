@@ -1,4 +1,4 @@
-//! Moves a long tool result to a file in the workspace, and leaves the model its two ends and the way to read on.
+//! Moves a long tool result to a file in the workspace. The model gets the start, the end, and how to read the rest.
 
 use std::sync::Arc;
 
@@ -10,17 +10,17 @@ use antler_sandbox::{FileError, WORKSPACE};
 use async_trait::async_trait;
 use serde_json::json;
 
+use crate::agent_config::AgentConfig;
 use crate::prompts::{self, fill};
 use crate::services::thread_files;
-use crate::setup::Setup;
 use crate::tools;
 
 const FOLDER: &str = ".tool-results";
-/// The width of the copy that is made when `read_file` could not show a line.
+/// The line width of the wrapped copy, which is made when a line is too long for `read_file`.
 const WRAP_CHARS: usize = 1000;
 
 pub(super) struct LongResults {
-    setup: Arc<Setup>,
+    setup: Arc<AgentConfig>,
 }
 
 #[async_trait]
@@ -54,11 +54,12 @@ impl Middleware for LongResults {
 }
 
 impl LongResults {
-    pub(super) fn new(setup: &Arc<Setup>) -> Self {
+    pub(super) fn new(setup: &Arc<AgentConfig>) -> Self {
         Self { setup: setup.clone() }
     }
 
-    /// The sandbox's tools have limits of their own.
+    /// The length above which a result of `tool` is shortened. The sandbox's tools are exempt, as they have their own
+    /// limits.
     fn limit_for(&self, tool: &str) -> Option<usize> {
         let config = &self.setup.config.tool_output;
         let limit = config.tool_overrides.get(tool).copied().unwrap_or(config.externalize_min_chars);
@@ -67,11 +68,11 @@ impl LongResults {
         (limit > 0 && !is_exempt).then(|| limit.max(preview))
     }
 
-    /// Writes the file, and gives what stands in for it.
+    /// Writes the result to a file, and returns the preview that replaces it.
     async fn save(&self, text: &str, context: &Context) -> Result<String, FileError> {
         let config = &self.setup.config;
         let files = thread_files(self.setup.services.sandbox(), context);
-        // The call's own id is the provider's text, and need not be unique.
+        // The file is named after the task, because the call's id comes from the provider and need not be unique.
         let stem = format!("{WORKSPACE}/{FOLDER}/{}", head(&context.task().task_id.simple().to_string(), 12));
         let path = format!("{stem}.txt");
         files.write(&path, text).await?;
@@ -102,7 +103,7 @@ impl LongResults {
         ))
     }
 
-    /// Without a file what is cut is lost, so more is kept.
+    /// Shortens a result that could not be saved. What is cut is lost, so this keeps more than a preview does.
     fn clip(&self, text: &str) -> Option<String> {
         let limit = self.setup.config.tool_output.fallback_max_chars;
         (limit > 0 && is_longer(text, limit)).then(|| {
@@ -128,7 +129,7 @@ fn wrap(text: &str, width: usize) -> String {
     wrapped
 }
 
-/// Images and other blocks stay.
+/// Replaces the text of `content`, and keeps its images and other blocks.
 fn with_text(content: Content, text: String) -> Content {
     let Content::Blocks(mut blocks) = content else { return text.into() };
     blocks.retain(|block| !block.is_string() && block["type"] != "text");

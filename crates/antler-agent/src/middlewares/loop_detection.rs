@@ -1,4 +1,4 @@
-//! Warns a model that goes round in circles, and ends the turn if it does not stop.
+//! Warns a model that keeps repeating its tool calls, and ends the turn if it does not stop.
 
 use std::sync::Arc;
 
@@ -9,8 +9,8 @@ use antler_protocol::{Message, Reply, SharedMessage, State, ToolCall, Update};
 use async_trait::async_trait;
 
 use super::notes::Notes;
+use crate::agent_config::AgentConfig;
 use crate::prompts::{self, fill};
-use crate::setup::Setup;
 use crate::transcript::current_turn;
 
 const WARNINGS: Notes = Notes::named("_loop_warnings");
@@ -18,11 +18,11 @@ const FINISH_REASON: &str = "finish_reason";
 const LOOP_DETECTED: &str = "loop_detected";
 
 pub(super) struct LoopDetection {
-    setup: Arc<Setup>,
+    setup: Arc<AgentConfig>,
 }
 
 impl LoopDetection {
-    pub(super) fn new(setup: &Arc<Setup>) -> Self {
+    pub(super) fn new(setup: &Arc<AgentConfig>) -> Self {
         Self { setup: setup.clone() }
     }
 }
@@ -45,12 +45,12 @@ impl Middleware for LoopDetection {
     }
 
     async fn after_model(&self, message: &mut Message, state: &State, _: &Context) -> Result<Update, GraphError> {
-        match judge(message, current_turn(state.messages()), &self.setup.config.loop_detection) {
-            Verdict::Fine => {}
-            Verdict::Warn(habit) => {
-                return Ok(WARNINGS.write(message, fill(prompts::LOOP_WARNING, &[("habit", &habit)])));
+        match check(message, current_turn(state.messages()), &self.setup.config.loop_detection) {
+            Verdict::NoLoop => {}
+            Verdict::Warn(pattern) => {
+                return Ok(WARNINGS.write(message, fill(prompts::LOOP_WARNING, &[("pattern", &pattern)])));
             }
-            Verdict::Stop(habit) => stop(message, &habit),
+            Verdict::Stop(pattern) => stop(message, &pattern),
         }
         Ok(Update::default())
     }
@@ -60,42 +60,42 @@ pub(crate) fn was_stopped_looping(reply: &Message) -> bool {
     reply.response_metadata.get(FINISH_REASON).is_some_and(|reason| reason == LOOP_DETECTED)
 }
 
-fn stop(message: &mut Message, habit: &str) {
+fn stop(message: &mut Message, pattern: &str) {
     if let Some(reply) = message.as_reply_mut() {
         reply.tool_calls.clear();
         reply.invalid_tool_calls.clear();
     }
-    let note = fill(prompts::LOOP_STOP, &[("habit", habit)]);
+    let note = fill(prompts::LOOP_STOP, &[("pattern", pattern)]);
     message.content = format!("{}\n\n{note}", message.text()).trim_start().into();
     message.response_metadata.insert(FINISH_REASON.to_owned(), LOOP_DETECTED.into());
 }
 
-/// With what the model has been doing, such as "made the same call 3 times".
+/// The text describes the repetition, such as "made the same call 3 times".
 #[derive(Debug)]
 enum Verdict {
-    Fine,
+    NoLoop,
     Warn(String),
     Stop(String),
 }
 
-fn judge(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig) -> Verdict {
-    let Some(reply) = message.as_reply().filter(|_| message.calls_tools()) else { return Verdict::Fine };
+fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig) -> Verdict {
+    let Some(reply) = message.as_reply().filter(|_| message.calls_tools()) else { return Verdict::NoLoop };
     let repeats = occurrences(reply, turn, limits.window_size);
-    let repetition = || format!("made the same tool call {repeats} times");
+    let describe_repeats = || format!("made the same tool call {repeats} times");
     if repeats >= limits.hard_limit {
-        return Verdict::Stop(repetition());
+        return Verdict::Stop(describe_repeats());
     }
-    if let Some(habit) = overuse(reply, turn, limits.tool_freq_hard_limit) {
-        return Verdict::Stop(habit);
+    if let Some(pattern) = overuse(reply, turn, limits.tool_freq_hard_limit) {
+        return Verdict::Stop(pattern);
     }
     if repeats == limits.warn_threshold {
-        return Verdict::Warn(repetition());
+        return Verdict::Warn(describe_repeats());
     }
-    overuse(reply, turn, limits.tool_freq_warn).map_or(Verdict::Fine, Verdict::Warn)
+    overuse(reply, turn, limits.tool_freq_warn).map_or(Verdict::NoLoop, Verdict::Warn)
 }
 
-/// How many of the last `window` replies, this one included, make its calls. Counting stops where other work changed
-/// what they return: running the tests after each edit is no loop.
+/// How many of the last `window` replies, including this one, make the same calls. Counting stops where other work
+/// changed the calls' results, because running the tests after each edit is not a loop.
 fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
     let exchanges = turn.chunk_by(|_, next| next.as_tool_result().is_some());
     let mut count = 1;
@@ -124,12 +124,12 @@ fn same_calls(a: &Reply, b: &Reply) -> bool {
     covers(a, b) && covers(b, a)
 }
 
-/// Whether `b` has the arguments of `a`. The label that a call shows to the user does not make it another call.
+/// Whether `b` has the arguments of `a`. The `description` argument is only a label for the user, so it is ignored.
 fn same_call(a: &ToolCall, b: &ToolCall) -> bool {
     a.name == b.name && a.args.iter().all(|(key, value)| key == "description" || b.args.get(key) == Some(value))
 }
 
-/// The habit, if this reply is the one that takes some tool's calls in this turn to `limit`.
+/// Describes the overuse, if this reply brings some tool's number of calls in this turn up to `limit`.
 fn overuse(reply: &Reply, turn: &[SharedMessage], limit: Option<usize>) -> Option<String> {
     let limit = limit?;
     reply.tool_calls.iter().find_map(|call| {
@@ -163,10 +163,10 @@ mod tests {
             let args = from_value(json!({"command": command, "description": turn.len()})).unwrap();
             let tool_calls = vec![ToolCall { id: "c".into(), name: "bash".into(), args }];
             let message = Message::new(Role::Ai(Reply { tool_calls, ..Reply::default() }), "");
-            let verdict = judge(&message, &turn, &LIMITS);
+            let verdict = check(&message, &turn, &LIMITS);
             turn.extend([message.into(), Message::tool("c", "bash", ToolStatus::Success, result).into()]);
             match verdict {
-                Verdict::Fine => '.',
+                Verdict::NoLoop => '.',
                 Verdict::Warn(_) => 'W',
                 Verdict::Stop(_) => 'S',
             }

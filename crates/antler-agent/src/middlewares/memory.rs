@@ -1,4 +1,4 @@
-//! Queues what was said in a turn, for the memory to learn from in the background.
+//! After a turn, queues a background job that updates the memory from the conversation.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,32 +8,32 @@ use antler_protocol::{SharedMessage, State, Update, json};
 use async_trait::async_trait;
 
 use crate::MemoryUpdate;
-use crate::memory::Lesson;
-use crate::setup::Setup;
-use crate::transcript::words;
+use crate::agent_config::AgentConfig;
+use crate::memory::MemoryJob;
+use crate::transcript::excerpt;
 
 const MAX_MESSAGE_CHARS: usize = 1000;
-/// A turn's job replaces that of the turn before, so it must cover that turn too. Starting a new job after this many
-/// turns bounds both a job's size and how long a busy thread can put it off.
+/// Each turn's job replaces the previous turn's, so it must cover that turn too. A new job starts after this many
+/// turns, which limits both a job's size and how long a busy thread can postpone it.
 const TURNS_PER_JOB: usize = 8;
 
 pub(super) struct Memory {
-    setup: Arc<Setup>,
+    setup: Arc<AgentConfig>,
 }
 
 impl Memory {
-    pub(super) fn new(setup: &Arc<Setup>) -> Self {
+    pub(super) fn new(setup: &Arc<AgentConfig>) -> Self {
         Self { setup: setup.clone() }
     }
 
     fn job(&self, messages: &[SharedMessage], context: &Context) -> Option<Job> {
         let batch = latest_batch(messages)?;
         let agent = self.setup.options.custom_agent().cloned();
-        let lesson = Lesson { agent, thread_id: context.thread_id(), conversation: conversation(batch)? };
+        let job = MemoryJob { agent, thread_id: context.thread_id(), conversation: conversation(batch)? };
         Some(Job {
             kind: MemoryUpdate::KIND,
-            key: json::to_text(&(&lesson.agent, lesson.thread_id, &batch[0].id)),
-            payload: json::to_value(&lesson),
+            key: json::to_text(&(&job.agent, job.thread_id, &batch[0].id)),
+            payload: json::to_value(&job),
             delay: Duration::from_secs(self.setup.config.memory.debounce_seconds),
         })
     }
@@ -58,16 +58,16 @@ fn latest_batch(messages: &[SharedMessage]) -> Option<&[SharedMessage]> {
     Some(&messages[turn_starts.step_by(TURNS_PER_JOB).last()?..])
 }
 
-/// The user's words and the final answers, if there are both.
+/// The user's messages and the final answers as text, or `None` unless there are some of each.
 fn conversation(messages: &[SharedMessage]) -> Option<String> {
     let is_answer = |message: &SharedMessage| message.as_reply().is_some() && !message.calls_tools();
-    let spoken = messages.iter().filter(|message| message.is_human() || is_answer(message));
-    let lines: Vec<_> = spoken
-        .map(|message| (if message.is_human() { "User" } else { "Assistant" }, words(message, MAX_MESSAGE_CHARS)))
-        .filter(|(_, words)| !words.is_empty())
+    let relevant = messages.iter().filter(|message| message.is_human() || is_answer(message));
+    let lines: Vec<_> = relevant
+        .map(|message| (if message.is_human() { "User" } else { "Assistant" }, excerpt(message, MAX_MESSAGE_CHARS)))
+        .filter(|(_, excerpt)| !excerpt.is_empty())
         .collect();
-    let both_spoke = lines.iter().any(|(speaker, _)| *speaker != lines[0].0);
-    both_spoke.then(|| lines.iter().map(|(speaker, words)| format!("{speaker}: {words}\n")).collect())
+    let has_both_roles = lines.iter().any(|(speaker, _)| *speaker != lines[0].0);
+    has_both_roles.then(|| lines.iter().map(|(speaker, excerpt)| format!("{speaker}: {excerpt}\n")).collect())
 }
 
 #[cfg(test)]

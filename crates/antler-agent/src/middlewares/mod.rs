@@ -29,23 +29,23 @@ pub(crate) use approval::inherited_approvals;
 pub(crate) use loop_detection::was_stopped_looping;
 pub(crate) use token_budget::ran_out_of_budget;
 
-use crate::setup::{Rank, Setup};
+use crate::agent_config::{AgentConfig, AgentKind};
 
 /// The active middleware, in order. A subagent has the lead's guards, but nothing that faces the user.
-pub(crate) fn chain(setup: &Arc<Setup>, rank: Rank) -> Vec<Arc<dyn Middleware>> {
-    let Setup { config, options, briefing, .. } = &**setup;
-    let lead = rank == Rank::Lead;
+pub(crate) fn chain(setup: &Arc<AgentConfig>, agent_kind: AgentKind) -> Vec<Arc<dyn Middleware>> {
+    let AgentConfig { config, options, inputs, .. } = &**setup;
+    let lead = agent_kind == AgentKind::Lead;
     let all = [
         when(lead, thread_data::ThreadData),
         when(lead, uploads::Uploads::new(setup)),
         when(lead, sandbox::Sandbox),
         when(true, dangling_tool_call::DanglingToolCall),
         when(true, tool_errors::ToolErrorHandling),
-        when(true, approval::Approval::new(setup, rank)),
+        when(true, approval::Approval::new(setup, agent_kind)),
         when(config.tool_output.enabled, long_results::LongResults::new(setup)),
         when(true, refused_content::RefusedContent { model_name: setup.model().name.clone() }),
         when(config.summarization.mode != SummaryMode::Never, summarization::Summarization::new(setup)),
-        when(lead, prompt_context::PromptContext::new(options.custom_agent(), &briefing.today, &briefing.memory)),
+        when(lead, prompt_context::PromptContext::new(options.custom_agent(), &inputs.today, &inputs.memory)),
         when(lead && options.is_plan_mode, todo_list::TodoList),
         when(lead && config.title.enabled, title::Title::new(setup)),
         when(lead && config.memory.enabled, memory::Memory::new(setup)),
@@ -54,7 +54,7 @@ pub(crate) fn chain(setup: &Arc<Setup>, rank: Rank) -> Vec<Arc<dyn Middleware>> 
         when(config.loop_detection.enabled, loop_detection::LoopDetection::new(setup)),
         when(setup.budget.has_limits(), token_budget::TokenBudget::new(setup.budget)),
     ];
-    let innermost = [when(true, usage::Usage::new(setup, rank)), when(lead, clarification::Clarification)];
+    let innermost = [when(true, usage::Usage::new(setup, agent_kind)), when(lead, clarification::Clarification)];
     all.into_iter().flatten().chain(setup.additions().middleware).chain(innermost.into_iter().flatten()).collect()
 }
 
@@ -88,18 +88,19 @@ token_budget: {enabled: true}
         let context = from_value(json!({"is_plan_mode": true, "subagent_enabled": true})).unwrap();
         let mut run = RunConfig { context, ..RunConfig::default() };
         run.extensions.insert(Arc::new(config));
-        let setup = Setup::of(&run).await.unwrap();
-        let names = |rank| {
-            let names: Vec<_> = chain(&setup, rank).iter().map(|one| one.name().replace("Middleware", "")).collect();
+        let setup = AgentConfig::of(&run).await.unwrap();
+        let names = |agent_kind| {
+            let names: Vec<_> =
+                chain(&setup, agent_kind).iter().map(|one| one.name().replace("Middleware", "")).collect();
             names.join(" ")
         };
         assert_eq!(
-            names(Rank::Lead),
+            names(AgentKind::Lead),
             "ThreadData Uploads Sandbox DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent \
              Summarization PromptContext TodoList Title Memory ViewImage SubagentLimit LoopDetection TokenBudget Usage Clarification"
         );
         assert_eq!(
-            names(Rank::Subagent),
+            names(AgentKind::Subagent),
             "DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent Summarization ViewImage \
              LoopDetection TokenBudget Usage"
         );

@@ -1,4 +1,4 @@
-//! Messages that only the model sees.
+//! Notes: text that is added to the model's request, and is not among the thread's messages.
 //!
 //! A note is tied to the id of a message, so every later request has it in the same place and prompt caches still hit.
 
@@ -37,7 +37,7 @@ impl Notes {
     }
 }
 
-/// Puts the note on a message after that message and its tool results, which providers want kept together.
+/// Inserts each message's note after that message and its tool results, which providers require to stay together.
 pub(super) fn insert_after(messages: &mut Vec<SharedMessage>, note_on: impl Fn(&Message) -> Option<SharedMessage>) {
     let mut waiting = None;
     for message in std::mem::take(messages) {
@@ -60,7 +60,7 @@ pub(super) fn prefixed(message: &Message, block: &str) -> Message {
     message
 }
 
-/// Messages that are costly to make, kept for the rest of the run.
+/// Caches messages that are expensive to build, for the rest of the run.
 #[derive(Default)]
 pub(super) struct MessageCache(Mutex<HashMap<String, SharedMessage>>);
 

@@ -1,4 +1,5 @@
-//! Records that a thread has a sandbox, once a tool has used it. An idle one holds nothing, so none is released.
+//! Records in the state that a thread has a sandbox, once a tool has used it. An idle sandbox holds no resources, so
+//! there is nothing to release.
 
 use antler_config::is_sandbox_tool;
 use antler_graph::{Context, Middleware, NextTool, ToolError, ToolOutput};

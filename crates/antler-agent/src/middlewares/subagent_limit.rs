@@ -1,24 +1,24 @@
-//! Bounds delegation. Calls beyond the concurrent limit wait their turn; those beyond the total are told so.
+//! Limits subagents. `task` calls beyond the concurrency limit wait, and calls beyond the total limit are refused.
 
 use antler_graph::{Context, Middleware, NextTool, ToolError, ToolOutput};
 use antler_protocol::{SharedMessage, State, ToolCall};
 use async_trait::async_trait;
 use tokio::sync::Semaphore;
 
-use crate::setup::Setup;
-use crate::subagent::Outcome;
+use crate::agent_config::AgentConfig;
+use crate::subagent::TaskOutcome;
 use crate::tools::TASK;
 use crate::transcript::{current_turn, last_calls};
 
 pub(super) struct SubagentLimit {
-    places: Semaphore,
+    permits: Semaphore,
     max_total: usize,
 }
 
 impl SubagentLimit {
-    pub(super) fn new(setup: &Setup) -> Self {
-        let places = Semaphore::new(setup.options.max_concurrent_subagents());
-        Self { places, max_total: setup.config.subagents.max_total_per_run }
+    pub(super) fn new(setup: &AgentConfig) -> Self {
+        let permits = Semaphore::new(setup.options.max_concurrent_subagents());
+        Self { permits, max_total: setup.config.subagents.max_total_per_run }
     }
 }
 
@@ -40,14 +40,14 @@ impl Middleware for SubagentLimit {
         }
         if tasks_before(call, state.messages()) >= self.max_total {
             let reason = format!("not started: one request gets at most {} subagents. Do it yourself.", self.max_total);
-            return Ok(ToolOutput::text(Outcome::Failed(reason).announce(call, context)));
+            return Ok(ToolOutput::text(TaskOutcome::Failed(reason).report(call, context)));
         }
-        let _place = self.places.acquire().await.expect("the semaphore is never closed");
+        let _permit = self.permits.acquire().await.expect("the semaphore is never closed");
         next.run(call, state, context).await
     }
 }
 
-/// Counted from the transcript, so that the count survives a pause or a crash.
+/// Counts the turn's earlier `task` calls from its messages, so that the count survives an interrupt or a crash.
 fn tasks_before(call: &ToolCall, messages: &[SharedMessage]) -> usize {
     let is_task = |call: &&ToolCall| call.name == TASK;
     let in_turn = current_turn(messages).iter().flat_map(|message| message.tool_calls()).filter(is_task).count();

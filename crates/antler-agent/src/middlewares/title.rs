@@ -1,4 +1,5 @@
-//! Names a thread that has no title. The call starts after the first reply, and runs beside the rest of the turn.
+//! Gives a title to a thread that has none. The model call starts after the first reply, and runs concurrently with the
+//! rest of the turn.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,46 +13,46 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use crate::agent_config::AgentConfig;
 use crate::prompts::{self, fill};
-use crate::setup::Setup;
 use crate::state::TITLE;
-use crate::transcript::{last_reply, shorten, words};
+use crate::transcript::{excerpt, last_reply, shorten};
 
-/// How long after its start the call may hold up the end of a turn.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long after its start the title call may still delay the end of a turn.
+const TITLE_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_QUOTED_CHARS: usize = 500;
 const MAX_FALLBACK_CHARS: usize = 50;
 
 pub(super) struct Title {
-    setup: Arc<Setup>,
-    draft: Mutex<Option<Draft>>,
+    setup: Arc<AgentConfig>,
+    pending: Mutex<Option<PendingTitle>>,
 }
 
-/// A title in the making.
-struct Draft {
+/// A title call that has started.
+struct PendingTitle {
     call: AbortOnDropHandle<Result<Message, GraphError>>,
     deadline: Instant,
     question: String,
 }
 
 impl Title {
-    pub(super) fn new(setup: &Arc<Setup>) -> Self {
-        Self { setup: setup.clone(), draft: Mutex::default() }
+    pub(super) fn new(setup: &Arc<AgentConfig>) -> Self {
+        Self { setup: setup.clone(), pending: Mutex::default() }
     }
 
-    /// The draft that is under way, or a new one if the thread needs a title.
-    fn take_draft(&self, reply: &Message, state: &State, context: &Context) -> Option<Draft> {
+    /// Takes the running title call, or starts one if the thread needs a title.
+    fn take_pending(&self, reply: &Message, state: &State, context: &Context) -> Option<PendingTitle> {
         if TITLE.get(state).is_some_and(|title| !title.is_empty()) {
             return None;
         }
         let question = || state.messages().iter().find(|message| message.is_human());
-        self.draft.lock().take().or_else(|| Some(self.start(question()?, reply, context.clone())))
+        self.pending.lock().take().or_else(|| Some(self.start(question()?, reply, context.clone())))
     }
 
-    fn start(&self, question: &Message, reply: &Message, context: Context) -> Draft {
+    fn start(&self, question: &Message, reply: &Message, context: Context) -> PendingTitle {
         let setup = self.setup.clone();
-        let question = words(question, MAX_QUOTED_CHARS);
-        let (max_words, answer) = (setup.config.title.max_words.to_string(), words(reply, MAX_QUOTED_CHARS));
+        let question = excerpt(question, MAX_QUOTED_CHARS);
+        let (max_words, answer) = (setup.config.title.max_words.to_string(), excerpt(reply, MAX_QUOTED_CHARS));
         let template = setup.config.title.prompt_template.as_deref().unwrap_or(prompts::TITLE);
         let prompt = fill(template, &[("max_words", &max_words), ("user_msg", &question), ("assistant_msg", &answer)]);
         let call = tokio::spawn(
@@ -64,16 +65,16 @@ impl Title {
             }
             .in_current_span(),
         );
-        Draft { call: AbortOnDropHandle::new(call), deadline: Instant::now() + PATIENCE, question }
+        PendingTitle { call: AbortOnDropHandle::new(call), deadline: Instant::now() + TITLE_TIMEOUT, question }
     }
 
-    async fn collect(&self, draft: Draft, context: &Context) -> Update {
-        let reply = match context.unless_cancelled(timeout_at(draft.deadline, draft.call)).await {
+    async fn collect(&self, pending: PendingTitle, context: &Context) -> Update {
+        let reply = match context.unless_cancelled(timeout_at(pending.deadline, pending.call)).await {
             Some(Ok(Ok(outcome))) => outcome.inspect_err(|error| tracing::warn!("the title call failed: {error}")).ok(),
             _ => None,
         };
         let reply = reply.as_ref().map(Message::text).unwrap_or_default();
-        TITLE.write(&title(&reply, &draft.question, self.setup.config.title.max_chars))
+        TITLE.write(&title(&reply, &pending.question, self.setup.config.title.max_chars))
     }
 }
 
@@ -84,18 +85,18 @@ impl Middleware for Title {
     }
 
     async fn after_model(&self, reply: &mut Message, state: &State, context: &Context) -> Result<Update, GraphError> {
-        match self.take_draft(reply, state, context) {
-            Some(draft) if draft.call.is_finished() => Ok(self.collect(draft, context).await),
+        match self.take_pending(reply, state, context) {
+            Some(pending) if pending.call.is_finished() => Ok(self.collect(pending, context).await),
             unfinished => {
-                *self.draft.lock() = unfinished;
+                *self.pending.lock() = unfinished;
                 Ok(Update::default())
             }
         }
     }
 
     async fn after_agent(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
-        match last_reply(state.messages()).and_then(|reply| self.take_draft(reply, state, context)) {
-            Some(draft) => Ok(self.collect(draft, context).await),
+        match last_reply(state.messages()).and_then(|reply| self.take_pending(reply, state, context)) {
+            Some(pending) => Ok(self.collect(pending, context).await),
             None => Ok(Update::default()),
         }
     }

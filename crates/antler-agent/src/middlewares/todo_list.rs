@@ -1,4 +1,4 @@
-//! Keeps the to-do list in the model's sight, and its updates unambiguous.
+//! Reminds the model of its to-do list once that has left its context, and allows one update of the list in each reply.
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel, NextTool, ToolError, ToolOutput};
 use antler_model::ChatRequest;

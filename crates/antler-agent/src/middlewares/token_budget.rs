@@ -1,6 +1,6 @@
-//! Tells the model when the run's budget is low, and answers in its place once that is gone.
+//! Warns the model when the run's budget is low, and ends the turn with a fixed reply once the budget is exhausted.
 //!
-//! The stop comes before a model call, so the tools that the last reply asked for have run, and nothing paid for is lost.
+//! The check comes before a model call, so the tools that the last reply requested have run, and no paid work is lost.
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::budget::{Budget, Standing};
+use crate::budget::{Budget, BudgetStatus};
 use crate::prompts::{self, fill};
 
 const FINISH_REASON: &str = "finish_reason";
@@ -51,10 +51,10 @@ impl Middleware for TokenBudget {
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
         let usage = context.usage();
-        match self.budget.standing(&usage) {
-            Standing::Within => {}
-            Standing::Low(limit) => self.insert_warning(&mut request.messages, &limit),
-            Standing::Exhausted(limit) => {
+        match self.budget.status(&usage) {
+            BudgetStatus::Within => {}
+            BudgetStatus::Low(limit) => self.insert_warning(&mut request.messages, &limit),
+            BudgetStatus::Exhausted(limit) => {
                 context.report(&json!({"type": EXHAUSTED, "limit": limit, "usage": usage}));
                 let mut message = Message::ai(fill(prompts::BUDGET_STOP, &[("limit", &limit)]));
                 message.response_metadata.insert(FINISH_REASON.to_owned(), EXHAUSTED.into());

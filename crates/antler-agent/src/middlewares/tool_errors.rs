@@ -1,4 +1,4 @@
-//! Turns a call that went wrong into a result, so that the model can put it right.
+//! Turns a failed tool call into an error result, so that the model can correct it.
 
 use antler_graph::{Context, Middleware, NextTool, ToolError, ToolOutput};
 use antler_protocol::{State, ToolCall};

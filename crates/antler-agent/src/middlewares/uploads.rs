@@ -10,14 +10,14 @@ use antler_sandbox::{Sandbox, UPLOADS, Upload};
 use async_trait::async_trait;
 
 use super::notes::{MessageCache, Notes, prefixed};
+use crate::agent_config::AgentConfig;
 use crate::prompts::{self, fill};
 use crate::services::thread_files;
-use crate::setup::Setup;
 use crate::state::{UPLOADED_FILES, UploadedFile};
 
 const BLOCKS: Notes = Notes::named("_upload_blocks");
 const MAX_NEW_LISTED: usize = 50;
-/// Fewer, since they are listed again with every message.
+/// Earlier uploads get a lower limit, since they are listed again with every message.
 const MAX_EARLIER_LISTED: usize = 10;
 
 pub(super) struct Uploads {
@@ -26,7 +26,7 @@ pub(super) struct Uploads {
 }
 
 impl Uploads {
-    pub(super) fn new(setup: &Setup) -> Self {
+    pub(super) fn new(setup: &AgentConfig) -> Self {
         Self { sandbox: setup.services.sandbox().clone(), with_blocks: MessageCache::default() }
     }
 }
@@ -41,7 +41,7 @@ impl Middleware for Uploads {
         let Some(message) = state.messages().last().filter(|last| last.is_human()) else {
             return Ok(Update::default());
         };
-        // A command can spoil the folder, and the agent must still be able to answer, and to mend it.
+        // A command can damage the uploads folder. The agent must still be able to answer, and to repair the folder.
         let mut earlier = thread_files(&self.sandbox, context).uploads().await.unwrap_or_else(|error| {
             tracing::warn!(thread = %context.thread_id(), "the uploads are not listed: {error}");
             Vec::new()
@@ -86,7 +86,7 @@ fn describe(file: &Upload) -> UploadedFile {
 }
 
 fn block(new: &[Upload], mut earlier: Vec<Upload>) -> String {
-    // A Markdown copy is named with its document.
+    // A Markdown copy is listed with its document, not as a file of its own.
     let copies: HashSet<_> = new.iter().chain(&earlier).filter_map(|file| file.markdown_copy.clone()).collect();
     earlier.retain(|file| !copies.contains(&file.filename));
     // The most recent ones are listed, by name.

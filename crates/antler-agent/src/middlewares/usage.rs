@@ -1,4 +1,4 @@
-//! Charges each of an agent's model calls to the run. It is the innermost wrapper, so it sees what is really sent.
+//! Records the usage of each model call. It is the innermost wrapper, so it sees the request that is really sent.
 
 use std::sync::Arc;
 
@@ -8,19 +8,19 @@ use antler_protocol::{CallerKind, State};
 use async_trait::async_trait;
 
 use super::summarization::request_tokens;
-use crate::metering::usage_entry_for;
-use crate::setup::{Rank, Setup};
+use crate::agent_config::{AgentConfig, AgentKind};
+use crate::usage::usage_entry_for;
 
 pub(super) struct Usage {
-    setup: Arc<Setup>,
+    setup: Arc<AgentConfig>,
     caller: CallerKind,
 }
 
 impl Usage {
-    pub(super) fn new(setup: &Arc<Setup>, rank: Rank) -> Self {
+    pub(super) fn new(setup: &Arc<AgentConfig>, agent_kind: AgentKind) -> Self {
         Self {
             setup: setup.clone(),
-            caller: if rank == Rank::Lead { CallerKind::LeadAgent } else { CallerKind::Subagent },
+            caller: if agent_kind == AgentKind::Lead { CallerKind::LeadAgent } else { CallerKind::Subagent },
         }
     }
 }

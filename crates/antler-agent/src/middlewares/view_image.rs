@@ -18,32 +18,34 @@ const REFUSALS: Notes = Notes::named("_image_refusals");
 
 #[derive(Default)]
 pub(super) struct ViewImage {
-    showings: MessageCache,
+    image_messages: MessageCache,
 }
 
 impl ViewImage {
     fn with_images(&self, mut request: ChatRequest, state: &State) -> ChatRequest {
         if IMAGE_VIEWS.raw(state).is_some() {
             REFUSALS.show(&mut request.messages, state);
-            insert_after(&mut request.messages, |message| self.showing_for(message, state));
+            insert_after(&mut request.messages, |message| self.image_message_for(message, state));
         }
         request
     }
 
-    /// Puts a note in the place of the images in `request`, if it has any.
+    /// The update that replaces the viewed images in `request` with a note, or `None` if it has no such images.
     fn withdrawal(&self, request: &ChatRequest, state: &State) -> Option<Update> {
-        let askers = request.messages.iter().filter(|message| self.showing_for(message, state).is_some());
-        let notes: Update = askers.map(|reply| REFUSALS.write(reply, prompts::IMAGE_REFUSED.to_owned())).collect();
+        let requesting_replies =
+            request.messages.iter().filter(|message| self.image_message_for(message, state).is_some());
+        let notes: Update =
+            requesting_replies.map(|reply| REFUSALS.write(reply, prompts::IMAGE_REFUSED.to_owned())).collect();
         (!notes.is_empty()).then(|| notes.and(IMAGE_VIEWS.write(&BTreeMap::new())))
     }
 
-    fn showing_for(&self, reply: &Message, state: &State) -> Option<SharedMessage> {
+    fn image_message_for(&self, reply: &Message, state: &State) -> Option<SharedMessage> {
         let images = VIEWED_IMAGES.raw(state)?;
         let views = IMAGE_VIEWS.raw(state)?.as_object()?;
-        let asked = views.iter().filter(|&(path, asker)| *asker == reply.id && images.get(path).is_some());
-        let paths: Vec<_> = asked.map(|(path, _)| path).collect();
+        let requested = views.iter().filter(|&(path, reply_id)| *reply_id == reply.id && images.get(path).is_some());
+        let paths: Vec<_> = requested.map(|(path, _)| path).collect();
         let make = || Message::human(paths.iter().flat_map(|path| blocks(path, &images[path])).collect::<Vec<_>>());
-        (!paths.is_empty()).then(|| self.showings.get_or_make(&json::to_text(&(&reply.id, &paths)), make))
+        (!paths.is_empty()).then(|| self.image_messages.get_or_make(&json::to_text(&(&reply.id, &paths)), make))
     }
 }
 

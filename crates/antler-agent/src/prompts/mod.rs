@@ -1,10 +1,10 @@
-//! All that Antler says to a model in its own words. The texts are the Markdown files beside this one.
+//! The prompts and reminders that Antler sends to models. The texts are the Markdown files in this folder.
 
 mod system;
 
 pub(crate) use system::{lead, subagent};
 
-/// For estimates. Exact counts would need each provider's vocabulary.
+/// Used to estimate token counts. Exact counts would need each provider's tokenizer.
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
 pub(crate) const ATTACHMENT_REFUSED: &str = include_str!("attachment_refused.md");
@@ -18,7 +18,7 @@ pub(crate) const MEMORY: &str = include_str!("memory.md");
 pub(crate) const MEMORY_ADDED: &str = include_str!("memory_added.md");
 pub(crate) const MEMORY_REMOVED: &str = include_str!("memory_removed.md");
 pub(crate) const MESSAGE_REFUSED: &str = include_str!("message_refused.md");
-pub(crate) const REMEMBER: &str = include_str!("remember.md");
+pub(crate) const UPDATE_MEMORY: &str = include_str!("update_memory.md");
 pub(crate) const RESULT_SAVED: &str = include_str!("result_saved.md");
 pub(crate) const SUGGESTIONS: &str = include_str!("suggestions.md");
 pub(crate) const SUMMARIZE: &str = include_str!("summarize.md");
@@ -28,8 +28,8 @@ pub(crate) const TODAY: &str = include_str!("today.md");
 pub(crate) const TODO_REMINDER: &str = include_str!("todo_reminder.md");
 pub(crate) const UPLOADS: &str = include_str!("uploads.md");
 
-/// Replaces each `{name}` that `values` has, as in the templates of `config.yaml`. Other braces stay, and a value is
-/// never searched for names.
+/// Replaces each `{name}` that is in `values`, as in the templates of `config.yaml`. Other braces are left as they are,
+/// and so are names inside the inserted values.
 pub(crate) fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut pieces = template.trim_end().split('{');
     let mut text = pieces.next().unwrap_or_default().to_owned();

@@ -1,4 +1,5 @@
-//! A `.skill` archive, checked and unpacked. The model or a stranger made it, so nothing in it is taken on trust.
+//! Validates and unpacks a `.skill` archive. It comes from the model or from a third party, so nothing in it is
+//! trusted.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufReader, ErrorKind, Read};
@@ -60,7 +61,7 @@ impl Archive {
             let member = self.zip.by_index(*index)?;
             let (size, is_executable) = (member.size(), member.unix_mode().is_some_and(|mode| mode & 0o100 != 0));
             let written = write(member.take(size + 1), &folder.join(path), is_executable);
-            if written.map_err(|error| blame(error, path))? != size {
+            if written.map_err(|error| classify_error(error, path))? != size {
                 return Err(invalid(format!("{} is not of the size that it claims", path.display())));
             }
         }
@@ -78,7 +79,7 @@ fn inner_path(name: &str) -> Result<PathBuf, InstallError> {
     Ok(parts.filter(|part| !matches!(*part, "" | ".")).collect())
 }
 
-/// The archive's only folder, dotfiles aside; else its top.
+/// The archive's only top-level folder, ignoring hidden files. If there are several, the archive's root.
 fn skill_folder(files: &[(usize, PathBuf)]) -> PathBuf {
     let tops = files.iter().filter_map(|(_, path)| path.iter().next());
     let mut visible = tops.filter(|top| !top.as_encoded_bytes().starts_with(b"."));
@@ -97,8 +98,8 @@ fn write(mut content: impl Read, path: &Path, is_executable: bool) -> io::Result
     Ok(size)
 }
 
-/// Tells a fault of the archive from one of the disk.
-fn blame(error: io::Error, member: &Path) -> InstallError {
+/// Distinguishes errors that the archive caused from errors of the disk.
+fn classify_error(error: io::Error, member: &Path) -> InstallError {
     use ErrorKind::*;
     match error.kind() {
         AlreadyExists | NotADirectory => invalid(format!("{} clashes with another member", member.display())),

@@ -28,7 +28,7 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     FILES.iter().filter_map(|(path, _)| path.strip_suffix("/SKILL.md"))
 }
 
-/// Writes the files that are missing or differ, and gives the folder whose `public` they are. Blocks.
+/// Writes the files that are missing or differ, and returns the folder that holds their `public` folder. Blocks.
 pub(super) fn unpack(sandbox: &Sandbox) -> io::Result<PathBuf> {
     let root = sandbox.create_built_in_skills_folder()?;
     let public = root.join("public");

@@ -1,4 +1,4 @@
-//! What a skill says of itself.
+//! The front matter of a skill.
 
 use std::path::Path;
 
@@ -20,7 +20,7 @@ impl SkillHeader {
         let Self { name, description, license } = front_matter(text, file)?;
         let (name, description) = (name.trim().to_owned(), description.trim().to_owned());
         if name.is_empty() || description.is_empty() {
-            return Err(mistake(file, "`name` and `description` must not be empty"));
+            return Err(config_error(file, "`name` and `description` must not be empty"));
         }
         Ok(Self { name, description, license })
     }
@@ -29,13 +29,13 @@ impl SkillHeader {
 pub(super) fn front_matter<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T, ConfigError> {
     let mut lines = text.lines();
     if lines.next().map(str::trim_end) != Some("---") || !lines.clone().any(|line| line.trim_end() == "---") {
-        return Err(mistake(file, "it must open with front matter between two lines of ---"));
+        return Err(config_error(file, "it must open with front matter between two lines of ---"));
     }
-    // The empty first line keeps the numbers in errors those of the file.
+    // The empty first line stands for the opening `---`, so that errors give the file's line numbers.
     let yaml: Vec<_> = [""].into_iter().chain(lines.take_while(|line| line.trim_end() != "---")).collect();
     parse_yaml(&yaml.join("\n"), file)
 }
 
-pub(super) fn mistake(file: &Path, message: impl ToString) -> ConfigError {
+pub(super) fn config_error(file: &Path, message: impl ToString) -> ConfigError {
     ConfigError { file: Some(file.to_owned()), line: None, key: None, message: message.to_string() }
 }

@@ -1,4 +1,4 @@
-//! Installing a skill, whole or not at all.
+//! Installs a skill atomically.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -39,20 +39,21 @@ impl Skills {
 
         let custom = self.folder.join(SkillCategory::Custom.as_str());
         let _lock = LockedFolder::create(&custom)?;
-        let place = custom.join(&name);
-        if place.symlink_metadata().is_ok() || self.users_own().any(|skill| skill.name() == name) {
+        let target = custom.join(&name);
+        if target.symlink_metadata().is_ok() || self.user_skills().any(|skill| skill.name() == name) {
             return Err(InstallError::Exists(name));
         }
-        // Hidden, so that no run finds half a skill.
+        // The staging folder is hidden, so that no run finds a half-unpacked skill.
         let staging = tempfile::Builder::new().prefix(".installing").tempdir_in(&custom)?;
         archive.unpack(&staging.path().join(&name))?;
-        fs::rename(staging.path().join(&name), place)?;
+        fs::rename(staging.path().join(&name), target)?;
         File::open(&custom)?.sync_all()?;
         Ok(name)
     }
 }
 
-/// The name of the skill whose `SKILL.md` is `text`, which must meet more rules than one that the user put in place.
+/// Validates the text of a `SKILL.md`, and returns the skill's name. The rules are stricter than for skills that the
+/// user copies into the folder.
 fn checked_name(text: &str) -> Result<String, InstallError> {
     let file = Path::new(SKILL_FILE);
     let SkillHeader { name, description, .. } = SkillHeader::parse(text, file).map_err(invalid)?;

@@ -14,7 +14,7 @@ use antler_sandbox::Sandbox;
 pub use header::SkillHeader;
 pub use install::InstallError;
 
-use self::header::mistake;
+use self::header::config_error;
 use crate::file_cache::FileCache;
 use crate::files::if_present;
 
@@ -45,12 +45,12 @@ pub struct Skill {
 }
 
 impl Skill {
-    /// A broken skill goes by its folder's name.
+    /// The skill's name, or its folder's name if the skill is broken.
     pub fn name(&self) -> &str {
         self.header().map_or_else(|_| self.path.rsplit('/').nth(1).unwrap_or_default(), |header| &header.name)
     }
 
-    /// What the skill says of itself, or why it is broken.
+    /// The skill's front matter, or the reason why it is broken.
     pub fn header(&self) -> Result<&SkillHeader, &ConfigError> {
         self.header.as_ref().as_ref()
     }
@@ -73,32 +73,32 @@ impl Skills {
 
     /// The skills as they are on disk now, broken ones included, by name. Blocks.
     pub fn discover(&self) -> Vec<Skill> {
-        let public = self.users_own_in(SkillCategory::Public);
+        let public = self.user_skills_in(SkillCategory::Public);
         // The built-in skills stand in for a `public` folder that the user does not have.
         let built_in = if public.is_none() { self.built_in() } else { &[] };
         let mut skills = public.unwrap_or_default();
-        skills.extend(self.users_own_in(SkillCategory::Custom).unwrap_or_default());
-        for ours in built_in {
-            if skills.iter().all(|theirs| theirs.name() != ours.name()) {
-                skills.push(ours.clone());
+        skills.extend(self.user_skills_in(SkillCategory::Custom).unwrap_or_default());
+        for built_in_skill in built_in {
+            if skills.iter().all(|skill| skill.name() != built_in_skill.name()) {
+                skills.push(built_in_skill.clone());
             }
         }
         skills.sort_by(|a, b| (a.name(), &a.path).cmp(&(b.name(), &b.path)));
         skills
     }
 
-    fn users_own(&self) -> impl Iterator<Item = Skill> {
-        [SkillCategory::Public, SkillCategory::Custom].into_iter().filter_map(|one| self.users_own_in(one)).flatten()
+    fn user_skills(&self) -> impl Iterator<Item = Skill> {
+        [SkillCategory::Public, SkillCategory::Custom].into_iter().filter_map(|one| self.user_skills_in(one)).flatten()
     }
 
     /// `None` if the user has no such folder.
-    fn users_own_in(&self, category: SkillCategory) -> Option<Vec<Skill>> {
+    fn user_skills_in(&self, category: SkillCategory) -> Option<Vec<Skill>> {
         let top = Path::new(category.as_str());
         let is_missing = matches!(self.folder.join(top).try_exists(), Ok(false));
         (!is_missing).then(|| self.search(&self.folder, category, top))
     }
 
-    /// Unpacked and read once, when they are first needed.
+    /// The built-in skills, which are unpacked and read when they are first needed.
     fn built_in(&self) -> &[Skill] {
         self.built_in.get_or_init(|| match built_in::unpack(&self.sandbox) {
             Ok(root) => {
@@ -115,13 +115,14 @@ impl Skills {
     fn search(&self, root: &Path, category: SkillCategory, relative: &Path) -> Vec<Skill> {
         let (folder, path) = (root.join(relative), self.container_path.join(relative).join(SKILL_FILE));
         let skill = |header| Skill { category, path: path.to_string_lossy().into_owned(), header };
-        let broken = |error: io::Error| Arc::new(Err(mistake(&path, error)));
+        let broken = |error: io::Error| Arc::new(Err(config_error(&path, error)));
         let parse = |text: &str| {
             SkillHeader::parse(text, &path).inspect_err(|error| tracing::warn!("a skill is left out: {error}"))
         };
         let header = self.headers.get(&folder.join(SKILL_FILE), parse).unwrap_or_else(|error| Some(broken(error)));
         let mut skills = Vec::from_iter(header.map(skill));
-        // What lies inside a skill is its own material. But one unpacked straight into `custom` must not hide the rest.
+        // A skill's subfolders are not searched for more skills, unless its SKILL.md lies directly in `public` or
+        // `custom`.
         if skills.is_empty() || relative == Path::new(category.as_str()) {
             match subfolders(&folder) {
                 Ok(names) => {

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lenient;
-use crate::setup::Setup;
+use crate::agent_config::AgentConfig;
 use crate::{AgentChanges, AgentError, AgentName, Agents, Profile};
 
 pub(super) const NAME: &str = "setup_agent";
@@ -24,7 +24,7 @@ pub(super) struct SetupAgent {
 }
 
 impl SetupAgent {
-    pub(super) fn new(setup: &Setup) -> Self {
+    pub(super) fn new(setup: &AgentConfig) -> Self {
         Self { config: setup.config.clone(), name: setup.options.agent_name.clone() }
     }
 }

@@ -10,14 +10,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{has_shell, lenient};
-use crate::setup::Setup;
-use crate::subagent::{Assignment, Kind};
+use crate::agent_config::AgentConfig;
+use crate::subagent::{SubagentTask, SubagentType};
 
 pub(crate) const NAME: &str = "task";
 const DESCRIPTION: &str = "Have a subagent do a self-contained piece of work, and get its report.";
 
 pub(super) struct Task {
-    pub(super) setup: Arc<Setup>,
+    pub(super) setup: Arc<AgentConfig>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,16 +47,16 @@ impl Tool for Task {
 
     async fn call(&self, call: &ToolCall, state: &State, context: &Context) -> Result<ToolOutput, ToolError> {
         let Args { description, prompt, subagent_type, max_turns } = parse_args(call)?;
-        let kind = Kind::named(&subagent_type, &self.setup)
+        let kind = SubagentType::named(&subagent_type, &self.setup)
             .map_err(|reason| ToolError::BadArguments(format!("subagent_type: {reason}")))?;
         if prompt.trim().is_empty() {
             return Err(ToolError::BadArguments("prompt: it is blank".to_owned()));
         }
-        if matches!(kind, Kind::Bash) && !has_shell(&self.setup) {
+        if matches!(kind, SubagentType::Bash) && !has_shell(&self.setup) {
             return Err(ToolError::BadArguments("subagent_type: there is no shell, so use general-purpose".to_owned()));
         }
-        let assignment = Assignment { kind, description: description.unwrap_or_default(), prompt, max_turns };
-        let outcome = assignment.carry_out(&self.setup, call, state, context).await?;
-        Ok(ToolOutput::text(outcome.announce(call, context)))
+        let task = SubagentTask { kind, description: description.unwrap_or_default(), prompt, max_turns };
+        let outcome = task.run(&self.setup, call, state, context).await?;
+        Ok(ToolOutput::text(outcome.report(call, context)))
     }
 }

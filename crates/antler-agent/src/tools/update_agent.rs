@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lenient;
-use crate::setup::Setup;
+use crate::agent_config::AgentConfig;
 use crate::{AgentChanges, AgentName, Agents};
 
 pub(super) const NAME: &str = "update_agent";
@@ -53,8 +53,8 @@ impl Tool for UpdateAgent {
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> Result<ToolOutput, ToolError> {
         let Args { soul, description, skills, tool_groups, model } = parse_args(call)?;
         let changes = AgentChanges { description, model, tool_groups, skills, soul };
-        if let Some(objection) = self.objection_to(&changes) {
-            return Ok(ToolOutput::failure(format!("nothing was changed: {objection}")));
+        if let Some(reason) = self.validation_error(&changes) {
+            return Ok(ToolOutput::failure(format!("nothing was changed: {reason}")));
         }
         let saved = Agents::new(&self.config).update(self.name.clone(), changes).await;
         Ok(saved.map_or_else(ToolOutput::failure, |_| ToolOutput::text("Saved. It applies from the next message.")))
@@ -62,11 +62,11 @@ impl Tool for UpdateAgent {
 }
 
 impl UpdateAgent {
-    pub(super) fn of_custom_agent(setup: &Setup) -> Option<Self> {
+    pub(super) fn of_custom_agent(setup: &AgentConfig) -> Option<Self> {
         Some(Self { config: setup.config.clone(), name: setup.options.custom_agent()?.clone() })
     }
 
-    fn objection_to(&self, changes: &AgentChanges) -> Option<String> {
+    fn validation_error(&self, changes: &AgentChanges) -> Option<String> {
         if *changes == AgentChanges::default() {
             return Some("give at least one field".to_owned());
         }

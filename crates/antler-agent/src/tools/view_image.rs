@@ -12,8 +12,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::agent_config::AgentConfig;
 use crate::services::thread_files;
-use crate::setup::Setup;
 use crate::state::{IMAGE_VIEWS, VIEWED_IMAGES, ViewedImage};
 use crate::transcript::last_reply;
 
@@ -26,7 +26,7 @@ pub(super) struct ViewImage {
 }
 
 impl ViewImage {
-    pub(super) fn new(setup: &Setup) -> Self {
+    pub(super) fn new(setup: &AgentConfig) -> Self {
         Self { sandbox: setup.services.sandbox().clone() }
     }
 }
@@ -59,10 +59,10 @@ impl Tool for ViewImage {
             return Ok(ToolOutput::failure(format!("{path} is not a PNG, JPEG, WebP or GIF image")));
         };
         let image = ViewedImage { base64: BASE64_STANDARD.encode(bytes), mime_type: mime_type.to_owned() };
-        let asker = last_reply(state.messages()).map(|reply| reply.id.clone()).unwrap_or_default();
+        let reply_id = last_reply(state.messages()).map(|reply| reply.id.clone()).unwrap_or_default();
         Ok(ToolOutput::text("The image follows, unless you view it again later.")
             .writing(VIEWED_IMAGES.write(&BTreeMap::from([(path.clone(), image)])))
-            .writing(IMAGE_VIEWS.write(&BTreeMap::from([(path, asker)]))))
+            .writing(IMAGE_VIEWS.write(&BTreeMap::from([(path, reply_id)]))))
     }
 }
 

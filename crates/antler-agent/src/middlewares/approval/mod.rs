@@ -1,7 +1,7 @@
-//! Pauses the run before named tools, until the user approves, edits or rejects each call.
+//! Interrupts the run before the listed tools, until the user approves, edits or rejects each call.
 //!
-//! The names stay in the state for the rest of the turn, because clients resume without the options that they began with.
-//! A subagent cannot pause, so its calls to those tools are refused.
+//! The tool names are stored in the state for the rest of the turn, because clients resume without their original
+//! options. A subagent cannot be interrupted, so its calls to those tools are refused.
 
 mod review;
 
@@ -14,37 +14,37 @@ use parking_lot::Mutex;
 use review::{Action, Decision};
 use serde_json::json;
 
-use crate::setup::{Rank, Setup};
-use crate::subagent::Outcome;
+use crate::agent_config::{AgentConfig, AgentKind};
+use crate::subagent::TaskOutcome;
 use crate::tools::TASK;
 use crate::transcript::last_reply;
 
-const GUARDED: Channel<BTreeSet<String>> = Channel::replacing("_approval_tools");
+const APPROVAL_TOOLS: Channel<BTreeSet<String>> = Channel::replacing("_approval_tools");
 const EDITED: &str = "[The user edited this call before it ran. It is shown as it was run; do not redo the original.]";
 const CANNOT_ASK: &str = "not run: this tool needs the user's approval, which a subagent cannot ask for. \
     Do not work around that. Put the exact call in your report, so that the agent that sent you can ask.";
 
 pub(super) struct Approval {
     names: BTreeSet<String>,
-    rank: Rank,
-    /// On the calls of the step under way, by id. After a crash the step reads them from the answer again.
+    agent_kind: AgentKind,
+    /// The user's decisions for the current step, by call id. After a crash they are read from the resume value again.
     decisions: Mutex<HashMap<String, Decision>>,
 }
 
 impl Approval {
-    pub(super) fn new(setup: &Setup, rank: Rank) -> Self {
+    pub(super) fn new(setup: &AgentConfig, agent_kind: AgentKind) -> Self {
         let names = setup.config.approval.tools.iter().chain(&setup.options.approval_tools).cloned().collect();
-        Self { names, rank, decisions: Mutex::default() }
+        Self { names, agent_kind, decisions: Mutex::default() }
     }
 
     fn names_in_force(&self, state: &State) -> BTreeSet<String> {
-        GUARDED.get(state).into_iter().flatten().chain(self.names.iter().cloned()).collect()
+        APPROVAL_TOOLS.get(state).into_iter().flatten().chain(self.names.iter().cloned()).collect()
     }
 }
 
-/// What a subagent's state must start with, to be held to the names that hold for its lead.
+/// The initial state of a subagent, which makes the lead agent's approval rules apply to it too.
 pub(crate) fn inherited_approvals(lead: &State) -> Update {
-    GUARDED.get(lead).map(|names| GUARDED.write(&names)).unwrap_or_default()
+    APPROVAL_TOOLS.get(lead).map(|names| APPROVAL_TOOLS.write(&names)).unwrap_or_default()
 }
 
 #[async_trait]
@@ -54,7 +54,7 @@ impl Middleware for Approval {
     }
 
     async fn before_agent(&self, state: &State, _: &Context) -> Result<Update, GraphError> {
-        Ok(if self.rank == Rank::Lead { remember(&self.names, state) } else { Update::default() })
+        Ok(if self.agent_kind == AgentKind::Lead { store_names(&self.names, state) } else { Update::default() })
     }
 
     async fn before_tools(
@@ -66,22 +66,22 @@ impl Middleware for Approval {
         self.decisions.lock().clear();
         let mut names = self.names_in_force(state);
         names.extend(context.resume().into_iter().flat_map(|resume| review::tools_in(&resume.question)));
-        let held: Vec<_> = calls.iter().copied().filter(|call| covers(&names, call)).collect();
-        if held.is_empty() || self.rank == Rank::Subagent {
-            return Ok(ToolsDecision::proceed(remember(&names, state)));
+        let needing_approval: Vec<_> = calls.iter().copied().filter(|call| needs_approval(&names, call)).collect();
+        if needing_approval.is_empty() || self.agent_kind == AgentKind::Subagent {
+            return Ok(ToolsDecision::proceed(store_names(&names, state)));
         }
-        let mut question = review::question(&held);
-        let Some(Resume { question: asked, answer: Some(answer) }) = context.resume() else {
+        let mut question = review::question(&needing_approval);
+        let Some(Resume { question: interrupt, answer: Some(answer) }) = context.resume() else {
             return Ok(ToolsDecision::interrupt(question));
         };
-        let decisions = match review::decisions(&held, asked, answer) {
-            Ok(decisions) => held.iter().map(|call| call.id.clone()).zip(decisions).collect(),
+        let decisions = match review::decisions(&needing_approval, interrupt, answer) {
+            Ok(decisions) => needing_approval.iter().map(|call| call.id.clone()).zip(decisions).collect(),
             Err(reason) => {
                 question["error"] = format!("The last answer was not used: {reason}").into();
                 return Ok(ToolsDecision::interrupt(question));
             }
         };
-        let update = remember(&names, state).and(apply_edits(&decisions, state));
+        let update = store_names(&names, state).and(apply_edits(&decisions, state));
         *self.decisions.lock() = decisions;
         Ok(ToolsDecision::proceed(update))
     }
@@ -93,7 +93,7 @@ impl Middleware for Approval {
         context: &Context,
         next: NextTool<'_>,
     ) -> Result<ToolOutput, ToolError> {
-        if self.rank == Rank::Subagent && covers(&self.names_in_force(state), call) {
+        if self.agent_kind == AgentKind::Subagent && needs_approval(&self.names_in_force(state), call) {
             return Ok(ToolOutput::error(CANNOT_ASK));
         }
         let decision = self.decisions.lock().get(&call.id).cloned();
@@ -105,13 +105,17 @@ impl Middleware for Approval {
     }
 }
 
-fn covers(names: &BTreeSet<String>, call: &ToolCall) -> bool {
+fn needs_approval(names: &BTreeSet<String>, call: &ToolCall) -> bool {
     names.iter().any(|name| name.strip_suffix('*').map_or(*name == call.name, |start| call.name.starts_with(start)))
 }
 
-/// A thread that never needs approval stores nothing.
-fn remember(names: &BTreeSet<String>, state: &State) -> Update {
-    if names.is_empty() && GUARDED.raw(state).is_none() { Update::default() } else { GUARDED.write(names) }
+/// Stores the tool names, unless the thread has never needed approval.
+fn store_names(names: &BTreeSet<String>, state: &State) -> Update {
+    if names.is_empty() && APPROVAL_TOOLS.raw(state).is_none() {
+        Update::default()
+    } else {
+        APPROVAL_TOOLS.write(names)
+    }
 }
 
 /// Rewrites the reply, so that the transcript shows what really ran.
@@ -126,7 +130,7 @@ fn apply_edits(decisions: &HashMap<String, Decision>, state: &State) -> Update {
     if is_edited { Update::message(message) } else { Update::default() }
 }
 
-/// At the end, because frontends read the start of a result.
+/// The note goes at the end, because frontends parse the start of a result.
 fn mark_as_edited(mut output: ToolOutput) -> ToolOutput {
     match &mut output.content {
         Content::Text(text) => text.extend(["\n\n", EDITED]),
@@ -141,7 +145,7 @@ fn rejection(call: &ToolCall, message: &str, context: &Context) -> ToolOutput {
         message => format!("the user rejected this call, so it was not run. They said: {message}"),
     };
     match call.name.as_str() {
-        TASK => ToolOutput::text(Outcome::Failed(reason).announce(call, context)),
+        TASK => ToolOutput::text(TaskOutcome::Failed(reason).report(call, context)),
         _ => ToolOutput::error(reason),
     }
 }

@@ -1,4 +1,4 @@
-//! The question and the answer, in the shapes of LangChain's human-in-the-loop middleware.
+//! The interrupt's value and the resume value, in the formats of LangChain's human-in-the-loop middleware.
 
 use antler_protocol::{JsonObject, ToolCall};
 use serde::Deserialize;
@@ -39,15 +39,15 @@ pub(super) fn tools_in(question: &Value) -> impl Iterator<Item = String> {
     actions.filter_map(|action| Some(action["name"].as_str()?.to_owned()))
 }
 
-/// One decision for each of `calls`, or why `answer` does not give that. `asked` is the question that it answers.
-pub(super) fn decisions(calls: &[&ToolCall], asked: &Value, answer: &Value) -> Result<Vec<Decision>, String> {
+/// One decision for each of `calls`, or the reason why `answer` is invalid. `interrupt` is the value that it answers.
+pub(super) fn decisions(calls: &[&ToolCall], interrupt: &Value, answer: &Value) -> Result<Vec<Decision>, String> {
     #[derive(Deserialize)]
     #[serde(expecting = "an object with `decisions`")]
     struct Answer {
         decisions: Vec<Decision>,
     }
 
-    if question(calls)[ACTIONS] != asked[ACTIONS] {
+    if question(calls)[ACTIONS] != interrupt[ACTIONS] {
         return Err("the calls have changed since the question was asked".to_owned());
     }
     let Answer { decisions } = serde_path_to_error::deserialize(answer).map_err(|error| error.to_string())?;

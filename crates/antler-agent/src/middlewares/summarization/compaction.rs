@@ -1,4 +1,4 @@
-//! What has been done to shorten a history, and the model's view that results.
+//! The record of how a history has been shortened, and the request that results from it.
 
 use antler_graph::Channel;
 use antler_model::ChatRequest;
@@ -10,7 +10,7 @@ use super::cut::{self, Keep};
 use crate::prompts::{self, fill};
 
 const COMPACTION: Channel<Compaction> = Channel::replacing("_compaction");
-/// How much of each end of a clipped result stays.
+/// How many characters are kept at each end of a clipped tool result.
 const CLIPPED_END_CHARS: usize = 2000;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub(super) struct Compaction {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Summary {
     text: String,
-    /// The id of the first message that it does not stand for.
+    /// The id of the first message that the summary does not cover.
     first_kept: String,
     /// The id of the user's message that was being answered, if that lies before the cut. It is sent word for word.
     request: Option<String>,
@@ -45,7 +45,7 @@ impl Compaction {
         self.summary.as_ref().map(|summary| summary.text.as_str())
     }
 
-    /// What the model is sent in place of `full`.
+    /// The shortened request that the model gets in place of `full`.
     pub(super) fn view(&self, full: &ChatRequest) -> ChatRequest {
         let history = &full.messages;
         let mut messages = Vec::new();
@@ -70,7 +70,7 @@ impl Compaction {
         (start..cut).any(|index| Some(index) != request).then(|| (&history[start..cut], cut))
     }
 
-    /// Has `text` stand for all of `history` before `cut`.
+    /// Makes `text` the summary of all of `history` before `cut`.
     pub(super) fn summarize(&mut self, history: &[SharedMessage], cut: usize, text: String) {
         let request = current_request(history).filter(|&index| index < cut).map(|index| history[index].id.clone());
         self.summary = Some(Summary { text, first_kept: history[cut].id.clone(), request });

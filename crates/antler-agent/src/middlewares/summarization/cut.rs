@@ -5,7 +5,7 @@ use antler_protocol::{Content, SharedMessage};
 
 use crate::prompts::BYTES_PER_TOKEN;
 
-/// For an image or a file, whose encoded size says little of what it costs.
+/// The estimate for an image or a file, whose encoded size says little about its tokens.
 const TOKENS_PER_ATTACHMENT: usize = 1000;
 
 /// How much of the newest history stays as it is.
@@ -38,7 +38,7 @@ pub(crate) fn request_tokens(request: &ChatRequest) -> usize {
     total
 }
 
-/// The index of the first message that stays. The last one always does, and no result is parted from its call.
+/// The index of the first message to keep. The last message is always kept, and a tool result stays with its call.
 pub(super) fn first_kept(messages: &[SharedMessage], keep: Keep) -> usize {
     let kept = match keep {
         Keep::Messages(count) => count,

@@ -18,11 +18,11 @@ use compaction::Compaction;
 use cut::Keep;
 pub(super) use cut::request_tokens;
 
+use crate::agent_config::AgentConfig;
 use crate::prompts::{self, BYTES_PER_TOKEN, fill};
-use crate::setup::Setup;
-use crate::transcript::account;
+use crate::transcript::to_plain_text;
 
-/// For a fraction of a window that is not configured.
+/// Used when `keep` is a fraction, but the model's window is unknown.
 const FALLBACK_KEEP: Keep = Keep::Messages(20);
 /// Without a configured trigger, a summary starts at this share of the model's window, or at this many tokens if the
 /// window is unknown. That many leave room in a window of 128,000.
@@ -32,8 +32,8 @@ const DEFAULT_TRIGGER_TOKENS: usize = 80_000;
 const DEFAULT_SUMMARY_INPUT_TOKENS: usize = 60_000;
 
 pub(super) struct Summarization {
-    setup: Arc<Setup>,
-    /// Spares each later step of the run the wait for the same failure.
+    setup: Arc<AgentConfig>,
+    /// Set when a summary call fails, so that the run's later steps do not wait for the same failure.
     has_failed: AtomicBool,
 }
 
@@ -61,7 +61,7 @@ impl Middleware for Summarization {
         let mut response = match next.run(view, state, context).await {
             Err(GraphError::Model(error)) if error.is_context_overflow() => {
                 let refused = compaction.clone();
-                self.squeeze(&mut compaction, &full, context).await;
+                self.shrink_after_overflow(&mut compaction, &full, context).await;
                 if compaction == refused {
                     return Err(error.into());
                 }
@@ -77,7 +77,7 @@ impl Middleware for Summarization {
 }
 
 impl Summarization {
-    pub(super) fn new(setup: &Arc<Setup>) -> Self {
+    pub(super) fn new(setup: &Arc<AgentConfig>) -> Self {
         Self { setup: setup.clone(), has_failed: AtomicBool::new(false) }
     }
 
@@ -124,7 +124,7 @@ impl Summarization {
         config.summarization.trim_tokens_to_summarize.unwrap_or(fitting)
     }
 
-    /// A fraction of what the model's window leaves for input, once its reply has room.
+    /// A fraction of the model's window, after `max_tokens` is set aside for the reply.
     fn share_of_input(&self, fraction: f64) -> Option<usize> {
         let model = self.setup.model();
         let window = model.context_window?;
@@ -132,14 +132,15 @@ impl Summarization {
         Some(((window - reply.unwrap_or(0)) as f64 * fraction) as usize)
     }
 
-    /// Shrinks a view that the provider refused to well under its size, since we do not know by how much it was over.
-    async fn squeeze(&self, compaction: &mut Compaction, full: &ChatRequest, context: &Context) {
+    /// Shrinks a request that was too long to well under its size, because providers do not always say by how much it
+    /// was over.
+    async fn shrink_after_overflow(&self, compaction: &mut Compaction, full: &ChatRequest, context: &Context) {
         compaction.clip_long_results(&full.messages);
         let size: usize = compaction.view(full).messages.iter().map(cut::tokens).sum();
         self.summarize(compaction, &full.messages, Keep::Tokens(size / 4), size / 2, context).await;
     }
 
-    /// Adds all but `keep` to the summary. The summary model reads at most `max_tokens` of it.
+    /// Adds all of the history but `keep` to the summary. The summary model reads at most `max_tokens` of that history.
     async fn summarize(
         &self,
         compaction: &mut Compaction,
@@ -151,9 +152,9 @@ impl Summarization {
         let Some((older, cut)) = compaction.older(history, keep) else { return };
         let config = &self.setup.config.summarization;
         let max_tokens = max_tokens.min(self.max_summary_input());
-        let older = account(older);
+        let older = to_plain_text(older);
         let trimmed = older.len().saturating_sub(max_tokens.saturating_mul(BYTES_PER_TOKEN));
-        // The last summary is never trimmed away: it is all that is left of the beginning.
+        // The previous summary is never trimmed, because it is all that remains of the start of the conversation.
         let opening = compaction.summary().map(|summary| format!("Summary of what came before: {summary}\n"));
         let messages = opening.unwrap_or_default() + &older[older.ceil_char_boundary(trimmed)..];
         let prompt = fill(config.summary_prompt.as_deref().unwrap_or(prompts::SUMMARIZE), &[("messages", &messages)]);
@@ -165,7 +166,7 @@ impl Summarization {
 
     /// Asks the summary model and, if that fails, the run's own.
     async fn ask(&self, prompt: String, context: &Context) -> Option<String> {
-        let Setup { config, services, .. } = &*self.setup;
+        let AgentConfig { config, services, .. } = &*self.setup;
         let preferred = config.model_or_default(config.summarization.model_name.as_deref())?;
         let mut names = vec![&preferred.name, &self.setup.model().name];
         names.dedup();

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::labelled_spec;
-use super::{FileTool, Outcome};
+use super::{FileTool, ToolResult};
 
 const DESCRIPTION: &str = "Run a bash command and get its output, its errors and, unless it is 0, its exit code. \
     Each call is a new shell with no input: files last, but variables and `cd` do not, and background processes are \
@@ -50,7 +50,8 @@ impl Bash {
             allow_network: config.allow_network,
             allow_host_bash: config.allow_host_bash,
             timeout: config.bash_command_timeout,
-            // More than half the limit even in the widest characters, so our cut always covers the capture's gap.
+            // Each end keeps over half the limit even in four-byte characters, so `without_middle` always removes the
+            // gap between them.
             kept_output_bytes: (max_chars / 2 + 1) * char::MAX_LEN_UTF8,
             ..ShellOptions::default()
         };
@@ -93,7 +94,7 @@ impl FileTool for Bash {
         if self.has_virtual_paths { &WITH_VIRTUAL_PATHS } else { &WITH_RELATIVE_PATHS }
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> Outcome {
+    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
         Ok(self.report(files.run(&args.command, &self.options).await?))
     }
 }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::labelled_spec;
-use super::{FileTool, Outcome, search_report};
+use super::{FileTool, ToolResult, search_report};
 use crate::tools::{lenient, result_limit};
 
 const DESCRIPTION: &str = "Find files by name anywhere below a folder. \
@@ -17,8 +17,8 @@ const DESCRIPTION: &str = "Find files by name anywhere below a folder. \
     `tests/**/*.{js,ts}` those under any tests folder. \
     Version-control, dependency, build and cache folders are skipped, as are *.log, *.tmp, *.bak and *.swp files.";
 
-const USUAL_RESULTS: usize = 200;
-const MOST_RESULTS: usize = 1000;
+const DEFAULT_RESULTS: usize = 200;
+const MAX_RESULTS: usize = 1000;
 
 static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("glob", DESCRIPTION));
 
@@ -48,8 +48,8 @@ impl FileTool for Glob {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> Outcome {
-        let limit = result_limit(args.max_results, self.max_results, USUAL_RESULTS, MOST_RESULTS);
+    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
+        let limit = result_limit(args.max_results, self.max_results, DEFAULT_RESULTS, MAX_RESULTS);
         let found = files.glob(&args.path, &args.pattern, args.include_dirs == Some(true), limit).await?;
         Ok(search_report(&found, |number, path| format!("{number}. {path}")))
     }

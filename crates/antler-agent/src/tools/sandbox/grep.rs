@@ -9,15 +9,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::labelled_spec;
-use super::{FileTool, Outcome, search_report};
+use super::{FileTool, ToolResult, search_report};
 use crate::tools::{lenient, result_limit};
 
 const DESCRIPTION: &str = "Search a file, or all files below a folder, and get each matching line as \
     `PATH:LINE: text`, cut to 200 characters. Binary files and files over 1 MB are not searched. In a folder, links, \
     version-control, dependency, build and cache folders, and *.log, *.tmp, *.bak and *.swp files are skipped too.";
 
-const USUAL_RESULTS: usize = 100;
-const MOST_RESULTS: usize = 500;
+const DEFAULT_RESULTS: usize = 100;
+const MAX_RESULTS: usize = 500;
 
 static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("grep", DESCRIPTION));
 
@@ -52,13 +52,13 @@ impl FileTool for Grep {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> Outcome {
+    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
         let query = GrepQuery {
             pattern: args.pattern,
             literal: args.literal == Some(true),
             case_sensitive: args.case_sensitive == Some(true),
             glob: args.glob.filter(|glob| !glob.is_empty()),
-            max_results: result_limit(args.max_results, self.max_results, USUAL_RESULTS, MOST_RESULTS),
+            max_results: result_limit(args.max_results, self.max_results, DEFAULT_RESULTS, MAX_RESULTS),
         };
         let found = files.grep(&args.path, query).await?;
         Ok(search_report(&found, |_, LineMatch { path, line, text }| format!("{path}:{line}: {text}")))

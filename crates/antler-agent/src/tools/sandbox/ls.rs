@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::labelled_spec;
-use super::{FileTool, Outcome};
+use super::{FileTool, ToolResult};
 
 const DESCRIPTION: &str = "List a folder and its subfolders, two levels deep, as absolute paths. Folders end in `/`. \
     Version-control, dependency, build and cache folders are left out, as are *.log, *.tmp, *.bak and *.swp files.";
@@ -34,7 +34,7 @@ impl FileTool for Ls {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> Outcome {
+    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
         // No more paths than characters can fit.
         let found = files.list(&args.path, self.max_chars).await?;
         let mut chars = 0;

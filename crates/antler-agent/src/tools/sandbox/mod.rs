@@ -41,8 +41,8 @@ pub(super) fn shell_is_available(config: &AppConfig, sandbox: &Sandbox) -> bool 
     sandbox.shell_is_available(config.sandbox.allow_host_bash)
 }
 
-/// The result's text, or why the tool could not do what was asked. The model reads either.
-type Outcome = Result<String, Box<dyn Error + Send + Sync>>;
+/// The text of a result, or the reason why the tool failed. The model gets either one.
+type ToolResult = Result<String, Box<dyn Error + Send + Sync>>;
 
 /// A tool that needs nothing but its arguments and the thread's files.
 trait FileTool: Send + Sync + 'static {
@@ -51,20 +51,20 @@ trait FileTool: Send + Sync + 'static {
 
     fn spec(&self) -> &Arc<ToolSpec>;
 
-    fn run(&self, args: Self::Args, files: ThreadFiles) -> impl Future<Output = Outcome> + Send;
+    fn run(&self, args: Self::Args, files: ThreadFiles) -> impl Future<Output = ToolResult> + Send;
 }
 
-struct Bound<T> {
+struct SandboxedTool<T> {
     tool: T,
     sandbox: Sandbox,
 }
 
 fn bind(tool: impl FileTool, sandbox: &Sandbox) -> Arc<dyn Tool> {
-    Arc::new(Bound { tool, sandbox: sandbox.clone() })
+    Arc::new(SandboxedTool { tool, sandbox: sandbox.clone() })
 }
 
 #[async_trait]
-impl<T: FileTool> Tool for Bound<T> {
+impl<T: FileTool> Tool for SandboxedTool<T> {
     fn spec(&self) -> &Arc<ToolSpec> {
         self.tool.spec()
     }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::labelled_spec;
-use super::{FileTool, Outcome};
+use super::{FileTool, ToolResult};
 use crate::tools::lenient;
 
 const DESCRIPTION: &str = "Read a text file, whole or a range of its lines, without line numbers. \
@@ -42,7 +42,7 @@ impl FileTool for ReadFile {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> Outcome {
+    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
         let first = args.start_line.map_or(1, |line| line.max(1));
         let last = args.end_line.unwrap_or(usize::MAX);
         if last < first {

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::labelled_spec;
-use super::{FileTool, Outcome};
+use super::{FileTool, ToolResult};
 use crate::tools::lenient;
 
 const DESCRIPTION: &str = "Edit a text file by replacing an exact piece of it. \
@@ -44,17 +44,17 @@ impl FileTool for StrReplace {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> Outcome {
+    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
         let Args { path, old_str, new_str, replace_all } = args;
         let edited =
             files.edit(&path, move |text| replace(text, &old_str, &new_str, replace_all == Some(true))).await?;
-        edited.map_err(|refusal| format!("{path} is unchanged: {refusal}"))?;
+        edited.map_err(|error| format!("{path} is unchanged: {error}"))?;
         Ok("OK".to_owned())
     }
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-enum Refusal {
+enum EditError {
     #[error("old_str is empty")]
     Empty,
     #[error("old_str does not occur in it; read the file and copy the text exactly")]
@@ -65,7 +65,7 @@ enum Refusal {
     TooLarge,
 }
 
-fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Refusal> {
+fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, EditError> {
     // Models write plain line feeds, also for a file that was saved on Windows.
     let is_crlf = text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
     let as_in_file = |piece: &str| match is_crlf {
@@ -74,12 +74,12 @@ fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, Refusa
     };
     let (old, new) = (as_in_file(old), as_in_file(new));
     if old.is_empty() {
-        return Err(Refusal::Empty);
+        return Err(EditError::Empty);
     }
     match text.matches(&old).count() {
-        0 => Err(Refusal::NoMatch),
-        count if count > 1 && !all => Err(Refusal::Ambiguous(count)),
-        count if count.saturating_mul(new.len()) > MAX_INSERTED_BYTES => Err(Refusal::TooLarge),
+        0 => Err(EditError::NoMatch),
+        count if count > 1 && !all => Err(EditError::Ambiguous(count)),
+        count if count.saturating_mul(new.len()) > MAX_INSERTED_BYTES => Err(EditError::TooLarge),
         _ => Ok(text.replace(&old, &new)),
     }
 }
@@ -95,10 +95,10 @@ mod tests {
             ("cat cat", "cat", "dog", true, Ok("dog dog")),
             ("a\r\nb\r\n", "a\nb", "a\nc\r\nb", false, Ok("a\r\nc\r\nb\r\n")),
             ("a\r\nb\nc", "b\nc", "d\n", false, Ok("a\r\nd\n")),
-            ("cat cat", "cat", "dog", false, Err(Refusal::Ambiguous(2))),
-            ("", "cat", "dog", false, Err(Refusal::NoMatch)),
-            ("cat", "", "dog", true, Err(Refusal::Empty)),
-            (&"a".repeat(9000), "a", &"b".repeat(9000), true, Err(Refusal::TooLarge)),
+            ("cat cat", "cat", "dog", false, Err(EditError::Ambiguous(2))),
+            ("", "cat", "dog", false, Err(EditError::NoMatch)),
+            ("cat", "", "dog", true, Err(EditError::Empty)),
+            (&"a".repeat(9000), "a", &"b".repeat(9000), true, Err(EditError::TooLarge)),
         ] {
             assert_eq!(replace(text, old, new, all), expected.map(str::to_owned));
         }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::labelled_spec;
-use super::{FileTool, Outcome};
+use super::{FileTool, ToolResult};
 use crate::tools::lenient;
 
 const DESCRIPTION: &str = "Write a text file, creating its folders. \
@@ -39,12 +39,12 @@ impl FileTool for WriteFile {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> Outcome {
+    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
         if args.append == Some(true) {
             files.append(&args.path, args.content).await?;
             return Ok("OK".to_owned());
         }
-        // A model that forgot `append` would otherwise lose the earlier parts unawares.
+        // The result mentions replaced content, so that a model that forgot `append` notices what it lost.
         Ok(match files.write(&args.path, args.content).await? {
             0 => "OK".to_owned(),
             bytes => format!("OK. This replaced the {bytes} bytes that the file held."),

@@ -35,7 +35,7 @@ impl Api {
     }
 
     pub(super) async fn with_timeout<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let timeout = self.deadline();
+        let timeout = self.time_limit();
         tokio::time::timeout(timeout, work).await.unwrap_or(Err(WebError::TimedOut(timeout)))
     }
 
@@ -44,7 +44,7 @@ impl Api {
         text::head_without_secrets(error.to_string().trim(), self.secrets(), MAX_ERROR_CHARS)
     }
 
-    pub(super) fn deadline(&self) -> Duration {
+    pub(super) fn time_limit(&self) -> Duration {
         match self.config.tool {
             WebTool::Fetch(FetchVendor::Jina) => self.config.timeout + jina::GRACE,
             _ => self.config.timeout,
@@ -65,7 +65,7 @@ impl Api {
         Ok(self.services.web().vendors.for_url(&url).await?.request(method, url))
     }
 
-    /// A POST that bears the key, if there is one.
+    /// A POST request with the API key as its bearer token, if there is a key.
     pub(super) async fn post(&self, home: &str, path: &str) -> Result<RequestBuilder> {
         let request = self.request(Method::POST, home, path).await?;
         Ok(self.key().into_iter().fold(request, RequestBuilder::bearer_auth))

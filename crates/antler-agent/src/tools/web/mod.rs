@@ -29,7 +29,7 @@ pub(crate) struct Web {
     vendors: Clients,
     public_pages: Clients,
     allowed_pages: Clients,
-    long_pages: fetch::LongPages,
+    page_cache: fetch::PageCache,
 }
 
 impl Web {
@@ -38,7 +38,7 @@ impl Web {
             vendors: Clients::default(),
             public_pages: Clients::public_only(),
             allowed_pages: Clients::unrestricted(),
-            long_pages: fetch::LongPages::new(),
+            page_cache: fetch::PageCache::new(),
         }
     }
 }

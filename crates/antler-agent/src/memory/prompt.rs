@@ -1,10 +1,10 @@
-//! Memory as the system prompt gives it.
+//! Formats a memory for the system prompt.
 
 use super::Memory;
 use crate::prompts::BYTES_PER_TOKEN;
 
 impl Memory {
-    /// The summaries and then the surest facts, a line each, as far as `max_tokens` go.
+    /// The summaries and then the facts with the highest confidence, one to a line, up to `max_tokens`.
     pub(super) fn for_prompt(&self, max_tokens: usize) -> String {
         let summaries = [
             ("Work: ", &self.user.work_context),

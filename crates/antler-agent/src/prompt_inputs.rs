@@ -7,10 +7,10 @@ use antler_graph::{GraphError, Tool};
 
 use crate::files::blocking;
 use crate::options::Options;
-use crate::subagent::Kind;
+use crate::subagent::SubagentType;
 use crate::{AgentError, AgentName, AgentSettings, Agents, CustomAgent, McpServers, Profile, Services, Skill};
 
-pub(crate) struct Briefing {
+pub(crate) struct PromptInputs {
     /// All unset for the default agent.
     pub(crate) settings: AgentSettings,
     pub(crate) soul: String,
@@ -19,13 +19,13 @@ pub(crate) struct Briefing {
     /// Those that are enabled.
     pub(crate) skills: Vec<Skill>,
     /// The custom agents that `task` can start.
-    pub(crate) delegates: Vec<CustomAgent>,
+    pub(crate) custom_subagents: Vec<CustomAgent>,
     pub(crate) mcp_tools: Vec<Arc<dyn Tool>>,
     mcp_servers: McpServers,
     pub(crate) today: String,
 }
 
-impl Briefing {
+impl PromptInputs {
     pub(crate) async fn read(
         config: &Arc<AppConfig>,
         services: &Services,
@@ -33,26 +33,26 @@ impl Briefing {
     ) -> Result<Self, GraphError> {
         let reading = {
             let (config, services) = (config.clone(), services.clone());
-            let (agent, may_delegate) = (options.custom_agent().cloned(), options.subagent_enabled);
-            blocking(move || Self::read_blocking(&config, &services, agent.as_ref(), may_delegate))
+            let (agent, may_use_subagents) = (options.custom_agent().cloned(), options.subagent_enabled);
+            blocking(move || Self::read_blocking(&config, &services, agent.as_ref(), may_use_subagents))
         };
-        let briefing = reading.await.map_err(|error| GraphError::new("ValueError", error))?;
-        Ok(Self { mcp_tools: briefing.mcp_servers.tools(config, services.sandbox()).await, ..briefing })
+        let inputs = reading.await.map_err(|error| GraphError::new("ValueError", error))?;
+        Ok(Self { mcp_tools: inputs.mcp_servers.tools(config, services.sandbox()).await, ..inputs })
     }
 
     fn read_blocking(
         config: &AppConfig,
         services: &Services,
         agent: Option<&AgentName>,
-        may_delegate: bool,
+        may_use_subagents: bool,
     ) -> Result<Self, AgentError> {
         let (home, agents) = (&config.paths.personal, Agents::new(config));
         let (settings, soul) = match agent {
             Some(name) => agents.load(name).map(|agent| (agent.settings, agent.soul))?,
             None => (AgentSettings::default(), Profile::DefaultSoul.read_from(home)?),
         };
-        let mut delegates = if may_delegate { agents.load_all()? } else { Vec::new() };
-        delegates.retain(|agent| Kind::built_in(agent.name.as_str()).is_none());
+        let mut custom_subagents = if may_use_subagents { agents.load_all()? } else { Vec::new() };
+        custom_subagents.retain(|agent| SubagentType::built_in(agent.name.as_str()).is_none());
         let (extensions, mcp_servers) = services.mcp().read_and_follow_config();
         let mut skills = services.skills().discover();
         skills.retain(|skill| extensions.skill_is_enabled(skill.name()));
@@ -60,9 +60,9 @@ impl Briefing {
             settings,
             soul,
             user: Profile::User.read_from(home)?,
-            memory: services.memories().recall(config, agent),
+            memory: services.memories().for_prompt(config, agent),
             skills,
-            delegates,
+            custom_subagents,
             mcp_tools: Vec::new(),
             mcp_servers,
             today: jiff::ZonedDateTime::now().strftime("%Y-%m-%d, %A").to_string(),

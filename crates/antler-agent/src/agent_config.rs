@@ -8,18 +8,18 @@ use antler_model::{ChatModel, ModelOptions};
 use antler_protocol::{JsonObject, json};
 use serde_json::Value;
 
-use crate::briefing::Briefing;
 use crate::budget::Budget;
 use crate::options::Options;
+use crate::prompt_inputs::PromptInputs;
 use crate::services::no_model;
 use crate::{Additions, AgentName, CustomAgent, Services};
 
 /// Every input of the assembly, which therefore does no I/O and gives the same agent for the same setup.
-pub(crate) struct Setup {
+pub(crate) struct AgentConfig {
     pub(crate) config: Arc<AppConfig>,
     pub(crate) services: Services,
     pub(crate) options: Options,
-    pub(crate) briefing: Briefing,
+    pub(crate) inputs: PromptInputs,
     pub(crate) budget: Budget,
     run: RunConfig,
     model_index: usize,
@@ -27,12 +27,12 @@ pub(crate) struct Setup {
 
 /// Which of a run's agents is being assembled.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Rank {
+pub(crate) enum AgentKind {
     Lead,
     Subagent,
 }
 
-impl Setup {
+impl AgentConfig {
     pub(crate) async fn of(run: &RunConfig) -> Result<Arc<Self>, GraphError> {
         let setup = Self::read(run).await?;
         if setup.wants_thinking() == Some(true) && !setup.thinking() {
@@ -42,25 +42,25 @@ impl Setup {
     }
 
     /// The setup of a custom agent that works for this one, with no tool group or skill that this one lacks.
-    pub(crate) async fn of_delegate(&self, agent: &CustomAgent) -> Result<Arc<Self>, GraphError> {
+    pub(crate) async fn for_subagent(&self, agent: &CustomAgent) -> Result<Arc<Self>, GraphError> {
         let model = agent.settings.model.as_ref().filter(|name| self.config.model(name).is_some());
         let mut run = self.run.clone();
         run.context.insert("model_name".to_owned(), model.unwrap_or(&self.model().name).as_str().into());
         run.context.insert("agent_name".to_owned(), agent.name.as_str().into());
         run.context.extend(["is_bootstrap", "subagent_enabled"].map(|option| (option.to_owned(), false.into())));
         let mut setup = Self::read(&run).await?;
-        narrow(&mut setup.briefing.settings.tool_groups, self.briefing.settings.tool_groups.as_ref());
-        narrow(&mut setup.briefing.settings.skills, self.briefing.settings.skills.as_ref());
+        restrict(&mut setup.inputs.settings.tool_groups, self.inputs.settings.tool_groups.as_ref());
+        restrict(&mut setup.inputs.settings.skills, self.inputs.settings.skills.as_ref());
         Ok(Arc::new(setup))
     }
 
     async fn read(run: &RunConfig) -> Result<Self, GraphError> {
         let (config, services) = Services::resolve(&run.extensions).await?;
         let options = Options::of(run)?;
-        let briefing = Briefing::read(&config, &services, &options).await?;
-        let model_index = choose_model(&config, options.model_name().or(briefing.settings.model.as_deref()))?;
+        let inputs = PromptInputs::read(&config, &services, &options).await?;
+        let model_index = choose_model(&config, options.model_name().or(inputs.settings.model.as_deref()))?;
         let budget = Budget::new(&config.token_budget, options.token_budget, &config.models[model_index])?;
-        Ok(Self { config, services, options, briefing, model_index, budget, run: run.clone() })
+        Ok(Self { config, services, options, inputs, model_index, budget, run: run.clone() })
     }
 
     pub(crate) fn additions(&self) -> Additions {
@@ -71,12 +71,12 @@ impl Setup {
         &self.config.models[self.model_index]
     }
 
-    pub(crate) fn chat_model(&self, rank: Rank) -> Result<Arc<dyn ChatModel>, GraphError> {
-        let is_lead = rank == Rank::Lead;
+    pub(crate) fn chat_model(&self, agent_kind: AgentKind) -> Result<Arc<dyn ChatModel>, GraphError> {
+        let is_lead = agent_kind == AgentKind::Lead;
         let options = ModelOptions {
             thinking: is_lead && self.thinking(),
             reasoning_effort: self.reasoning_effort().filter(|_| is_lead).map(str::to_owned),
-            settings: self.briefing.settings.model_overrides(),
+            settings: self.inputs.settings.model_overrides(),
         };
         Ok(self.services.models().chat(self.model(), &options)?)
     }
@@ -95,7 +95,7 @@ impl Setup {
     }
 
     fn wants_thinking(&self) -> Option<bool> {
-        self.options.thinking_enabled.or(self.briefing.settings.thinking_enabled)
+        self.options.thinking_enabled.or(self.inputs.settings.thinking_enabled)
     }
 
     fn thinking(&self) -> bool {
@@ -103,12 +103,12 @@ impl Setup {
     }
 
     fn reasoning_effort(&self) -> Option<&str> {
-        self.options.reasoning_effort.as_deref().or(self.briefing.settings.reasoning_effort.as_deref())
+        self.options.reasoning_effort.as_deref().or(self.inputs.settings.reasoning_effort.as_deref())
     }
 }
 
 /// Keeps those of `names` that are `allowed`. In both, none stands for all.
-fn narrow(names: &mut Option<Vec<String>>, allowed: Option<&Vec<String>>) {
+fn restrict(names: &mut Option<Vec<String>>, allowed: Option<&Vec<String>>) {
     if let Some(allowed) = allowed {
         names.get_or_insert_with(|| allowed.clone()).retain(|name| allowed.contains(name));
     }
