@@ -1,10 +1,11 @@
 //! Which web pages and host names may reach the server.
 //!
-//! The server gives a shell to whoever can reach it, and any page in the user's browser can send requests to loopback. CORS
-//! alone would only hide the answer, so a foreign `Origin` is refused outright. So is a foreign `Host`, which is what a page
-//! sends after it has pointed its own name at loopback.
+//! The server gives a shell to whoever can reach it, and any page in the user's browser can send requests to loopback.
+//! CORS alone would only hide the response, so a request with an unknown `Origin` is rejected. An unknown `Host` is
+//! rejected too, which prevents DNS rebinding.
 //!
-//! With authentication on, such a page has no key, so neither is refused. CORS still decides who may read the answer.
+//! With authentication on, neither header is checked, because such a page has no key. CORS still decides who may read
+//! the response.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -24,17 +25,17 @@ use crate::error::{ApiError, Result};
 
 const ORIGINS_VARIABLE: &str = "CORS_ORIGINS";
 const HOSTS_VARIABLE: &str = "ANTLER_ALLOWED_HOSTS";
-/// The SDKs learn a run's id, and where to reconnect, from these.
-const EXPOSED: [&str; 6] =
+/// Response headers that a page may read. The SDKs take a run's id, and where to reconnect, from them.
+const EXPOSED_HEADERS: [&str; 6] =
     ["content-location", "location", "x-pagination-next", "x-pagination-total", "content-disposition", "x-request-id"];
 
 pub struct Access {
-    pub(crate) allowed: Arc<Allowed>,
+    pub(crate) allowed: Arc<Allowlist>,
     pub(crate) cors: CorsLayer,
 }
 
-/// Beside loopback, which always is.
-pub(crate) struct Allowed {
+/// The origins and hosts that are allowed in addition to loopback.
+pub(crate) struct Allowlist {
     origins: Vec<String>,
     origin_pattern: Option<Regex>,
     hosts: Vec<String>,
@@ -50,24 +51,24 @@ pub struct InvalidAccess {
 impl Access {
     pub fn new(project: &Project) -> Result<Self, InvalidAccess> {
         let config = project.cors.clone().unwrap_or_default();
-        let listed = |variable| project.env.get(variable).into_iter().flat_map(|list| list.split(','));
-        let tidy =
+        let entries_of = |variable| project.env.get(variable).into_iter().flat_map(|list| list.split(','));
+        let normalize =
             |entry: &str| Some(entry.trim().trim_end_matches('/').to_lowercase()).filter(|entry| !entry.is_empty());
         let pattern = config.allow_origin_regex.as_ref().map(|pattern| Regex::new(&format!("^(?:{pattern})$")));
-        let allowed = Arc::new(Allowed {
-            origins: listed(ORIGINS_VARIABLE)
+        let allowed = Arc::new(Allowlist {
+            origins: entries_of(ORIGINS_VARIABLE)
                 .chain(config.allow_origins.iter().map(String::as_str))
-                .filter_map(tidy)
+                .filter_map(normalize)
                 .collect(),
             origin_pattern: pattern.transpose().map_err(|error| invalid("allow_origin_regex", error))?,
-            hosts: listed(HOSTS_VARIABLE).filter_map(tidy).collect(),
+            hosts: entries_of(HOSTS_VARIABLE).filter_map(normalize).collect(),
         });
         Ok(Self { cors: cors_layer(&config, allowed.clone())?, allowed })
     }
 }
 
-pub(crate) async fn refuse_strangers(
-    State((allowed, app)): State<(Arc<Allowed>, App)>,
+pub(crate) async fn check_host_and_origin(
+    State((allowed, app)): State<(Arc<Allowlist>, App)>,
     request: Request,
     next: Next,
 ) -> Result<Response> {
@@ -77,13 +78,13 @@ pub(crate) async fn refuse_strangers(
     Ok(next.run(request).await)
 }
 
-impl Allowed {
+impl Allowlist {
     fn check(&self, headers: &HeaderMap) -> Result<(), String> {
-        let host = headers.get(HOST).map(text);
+        let host = headers.get(HOST).map(lowercase_text);
         if let Some(host) = host.as_ref().filter(|host| !self.allows_host(host)) {
             return Err(format!("The host `{host}` is not allowed; add its name to {HOSTS_VARIABLE}"));
         }
-        match headers.get(ORIGIN).map(text) {
+        match headers.get(ORIGIN).map(lowercase_text) {
             Some(origin) if !self.allows_origin(&origin, host.as_deref()) => {
                 Err(format!("The origin `{origin}` is not allowed; add it to {ORIGINS_VARIABLE}"))
             }
@@ -91,7 +92,7 @@ impl Allowed {
         }
     }
 
-    /// An address is fine: only a name can be pointed at us by someone else.
+    /// Any IP address is allowed, because DNS rebinding needs a host name.
     fn allows_host(&self, host: &str) -> bool {
         host_name(host).is_some_and(|name| {
             is_loopback(&name)
@@ -109,7 +110,7 @@ impl Allowed {
     }
 }
 
-fn text(header: &HeaderValue) -> String {
+fn lowercase_text(header: &HeaderValue) -> String {
     String::from_utf8_lossy(header.as_bytes()).to_lowercase()
 }
 
@@ -124,26 +125,26 @@ fn is_loopback(name: &str) -> bool {
         || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
-fn cors_layer(config: &CorsConfig, allowed: Arc<Allowed>) -> Result<CorsLayer, InvalidAccess> {
-    let exposed = named::<HeaderName>("expose_headers", &config.expose_headers)?.unwrap_or_default();
+fn cors_layer(config: &CorsConfig, allowed: Arc<Allowlist>) -> Result<CorsLayer, InvalidAccess> {
+    let exposed = parse_unless_wildcard::<HeaderName>("expose_headers", &config.expose_headers)?.unwrap_or_default();
     Ok(CorsLayer::new()
-        .allow_origin(AllowOrigin::predicate(move |origin, _| allowed.allows_origin(&text(origin), None)))
+        .allow_origin(AllowOrigin::predicate(move |origin, _| allowed.allows_origin(&lowercase_text(origin), None)))
         .allow_methods(
-            named::<Method>("allow_methods", &config.allow_methods)?
+            parse_unless_wildcard::<Method>("allow_methods", &config.allow_methods)?
                 .map_or_else(AllowMethods::mirror_request, AllowMethods::list),
         )
         .allow_headers(
-            named("allow_headers", &config.allow_headers)?
+            parse_unless_wildcard("allow_headers", &config.allow_headers)?
                 .map_or_else(AllowHeaders::mirror_request, AllowHeaders::list),
         )
         .allow_credentials(config.allow_credentials)
         .allow_private_network(true)
-        .expose_headers(EXPOSED.map(HeaderName::from_static).into_iter().chain(exposed).collect::<Vec<_>>())
+        .expose_headers(EXPOSED_HEADERS.map(HeaderName::from_static).into_iter().chain(exposed).collect::<Vec<_>>())
         .max_age(config.max_age.unwrap_or(Duration::from_secs(600))))
 }
 
-/// The entries of a list, unless it stands for all by being empty or holding `*`.
-fn named<T: std::str::FromStr<Err: ToString>>(
+/// Parses each entry. Returns `None`, which allows everything, if the list is empty or contains `*`.
+fn parse_unless_wildcard<T: std::str::FromStr<Err: ToString>>(
     key: &'static str,
     list: &[String],
 ) -> Result<Option<Vec<T>>, InvalidAccess> {
@@ -163,7 +164,7 @@ mod tests {
 
     #[test]
     fn only_loopback_and_what_is_configured_get_in() {
-        let allowed = Allowed {
+        let allowed = Allowlist {
             origins: vec!["https://studio.example".into()],
             origin_pattern: Some(Regex::new(r"^(?:https://\w+\.team\.example)$").unwrap()),
             hosts: vec!["agent.example".into()],

@@ -1,4 +1,4 @@
-//! The routes put together, and served.
+//! Assembles the routes and middleware, and serves them.
 
 use std::sync::Arc;
 
@@ -13,10 +13,10 @@ use axum::response::IntoResponse;
 use tokio::net::TcpListener;
 use tower_http::catch_panic::CatchPanicLayer;
 
-use crate::auth::{self, Caller, Gate};
-use crate::connection::{self, Patience};
+use crate::auth::{self, Authenticator, Caller};
+use crate::connection::{self, Timeouts};
 use crate::error::ApiError;
-use crate::traffic::{self, Traffic};
+use crate::request_counts::{self, RequestCounts};
 use crate::{Access, access, api, console, gateway, request_log};
 
 /// Where DeerFlow's frontend expects the LangGraph API, which is also served at the root.
@@ -24,7 +24,7 @@ pub(crate) const PREFIX: &str = "/api/langgraph";
 /// Where the proxy of DeerFlow's August 2026 web app sends its routes.
 pub(crate) const SHORT_PREFIX: &str = "/api";
 
-/// What the server serves. Handlers reach it only as a [`Caller`], who has just one owner's part of it.
+/// The server's shared state. Handlers reach it only through a [`Caller`], which is scoped to one owner's data.
 #[derive(Clone)]
 pub struct App {
     runtime: Runtime,
@@ -51,19 +51,20 @@ impl App {
 
 /// Serves until `shutdown`, and then until the open requests are answered.
 pub async fn serve(listener: TcpListener, app: App, access: Access, shutdown: impl Future<Output = ()>) {
-    connection::serve(listener, router(app, access), Patience::default(), shutdown).await;
+    connection::serve(listener, router(app, access), Timeouts::default(), shutdown).await;
 }
 
 fn router(app: App, access: Access) -> Router {
     let api = api::routes().into_router();
-    // Outermost first. As one layer, since axum boxes each for every route, and copies all inside it for every request.
+    // The middleware, outermost first. It is added as a single layer, because axum boxes each layer for every route,
+    // and clones the inner layers for every request.
     let layers = (
-        from_fn(request_log::identify),
-        from_fn_with_state(Traffic::default(), traffic::count),
-        from_fn_with_state((access.allowed, app.clone()), access::refuse_strangers),
+        from_fn(request_log::log_request),
+        from_fn_with_state(RequestCounts::default(), request_counts::count),
+        from_fn_with_state((access.allowed, app.clone()), access::check_host_and_origin),
         access.cors,
         CatchPanicLayer::custom(|_| ApiError::internal("the request's handler panicked").into_response()),
-        from_fn_with_state(Arc::new(Gate::new(app.clone())), auth::identify),
+        from_fn_with_state(Arc::new(Authenticator::new(app.clone())), auth::authenticate),
     );
     Router::new()
         .nest(PREFIX, api.clone())

@@ -1,7 +1,7 @@
-//! Bounds the memory that large JSON bodies take together. One that does not fit waits, unread, for those before it.
+//! Bounds the total memory of large JSON bodies. A body that does not fit is not read until earlier ones are released.
 //!
-//! Bytes and values are counted apart: parsed, `[0,0,…]` takes some forty times the room of its text. A request takes its
-//! bytes first and its values second, each at once, so no two can wait for each other.
+//! Bytes and JSON values have separate budgets, because `[0,0,…]` takes about forty times as much memory parsed as it
+//! does as text. A request acquires all its bytes first and all its values second, so requests cannot deadlock.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock, mpsc};
@@ -13,12 +13,13 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::error::{ApiError, Result};
 
-pub(crate) const MOST_BODY_BYTES: usize = 32 << 20;
-const MOST_BODY_VALUES: usize = 500_000;
-/// Ordinary bodies are below both of these, and never wait. They parse too quickly to hold other requests up.
-pub(crate) const FREE_BYTES: usize = 256 << 10;
-const FREE_VALUES: usize = 10_000;
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+pub(crate) const MAX_BODY_BYTES: usize = 32 << 20;
+const MAX_BODY_VALUES: usize = 500_000;
+/// A body below both of these thresholds needs no budget and never waits. It parses too quickly to delay other
+/// requests.
+pub(crate) const UNMETERED_BYTES: usize = 256 << 10;
+const UNMETERED_VALUES: usize = 10_000;
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub(crate) struct BodyBudget {
@@ -29,7 +30,8 @@ pub(crate) struct BodyBudget {
 
 type Job = Box<dyn FnOnce() + Send>;
 
-/// One thread parses all large bodies. The allocator keeps freed memory by thread, so a pool would keep it many times over.
+/// Starts the thread that parses all large bodies. The allocator caches freed memory per thread, so each thread of a
+/// pool would keep its own copy.
 fn start_parser() -> mpsc::Sender<Job> {
     let (parser, jobs) = mpsc::channel::<Job>();
     std::thread::spawn(move || jobs.into_iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job)))));
@@ -39,68 +41,71 @@ fn start_parser() -> mpsc::Sender<Job> {
 impl Default for BodyBudget {
     fn default() -> Self {
         Self {
-            bytes: Semaphore::new(4 * MOST_BODY_BYTES).into(),
-            values: Semaphore::new(MOST_BODY_VALUES).into(),
+            bytes: Semaphore::new(4 * MAX_BODY_BYTES).into(),
+            values: Semaphore::new(MAX_BODY_VALUES).into(),
             parser: Arc::new(LazyLock::new(start_parser)),
         }
     }
 }
 
 impl BodyBudget {
-    pub(crate) fn share(&self) -> Share {
-        Share { budget: self.clone(), taken: Arc::default() }
+    pub(crate) fn reservation(&self) -> Reservation {
+        Reservation { budget: self.clone(), permits: Arc::default() }
     }
 }
 
-/// One request's part of the budget, which goes back with the last clone.
+/// One request's part of the budget. It is released when the last clone is dropped.
 #[derive(Clone)]
-pub(crate) struct Share {
+pub(crate) struct Reservation {
     budget: BodyBudget,
-    taken: Arc<Mutex<Vec<OwnedSemaphorePermit>>>,
+    permits: Arc<Mutex<Vec<OwnedSemaphorePermit>>>,
 }
 
-impl Share {
-    pub(crate) async fn make_room_to_read(&self, bytes: usize) -> Result<()> {
-        self.take(&self.budget.bytes, bytes.min(MOST_BODY_BYTES)).await
+impl Reservation {
+    pub(crate) async fn reserve_bytes(&self, bytes: usize) -> Result<()> {
+        self.acquire(&self.budget.bytes, bytes.min(MAX_BODY_BYTES)).await
     }
 
     /// Runs `parse` on `json` once there is room for its values.
     pub(crate) async fn parse<T: Send + 'static>(&self, json: Vec<u8>, parse: fn(&[u8]) -> Result<T>) -> Result<T> {
-        if json.len() <= FREE_BYTES {
-            self.make_room_to_parse(count_values(&json)).await?;
+        if json.len() <= UNMETERED_BYTES {
+            self.reserve_values(count_values(&json)).await?;
             return parse(&json);
         }
-        let (values, json) = self.aside(move || (count_values(&json), json)).await?;
-        self.make_room_to_parse(values).await?;
-        self.aside(move || parse(&json)).await?
+        let (values, json) = self.on_parser_thread(move || (count_values(&json), json)).await?;
+        self.reserve_values(values).await?;
+        self.on_parser_thread(move || parse(&json)).await?
     }
 
-    /// The job holds the share even if its client hangs up, so the budget bounds the parser's queue too.
-    async fn aside<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-        let ((reply, answer), taken) = (oneshot::channel(), self.taken.clone());
-        let job = move || drop((reply.send(work()), taken));
+    /// Runs `work` on the parser thread. The job holds the permits even if its client disconnects, so the budget also
+    /// bounds the parser's queue.
+    async fn on_parser_thread<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let (sender, receiver) = oneshot::channel();
+        let permits = self.permits.clone();
+        let job = move || drop((sender.send(work()), permits));
         self.budget.parser.send(Box::new(job)).map_err(ApiError::internal)?;
-        answer.await.map_err(|_| ApiError::internal("parsing the body panicked"))
+        receiver.await.map_err(|_| ApiError::internal("parsing the body panicked"))
     }
 
-    async fn make_room_to_parse(&self, values: usize) -> Result<()> {
+    async fn reserve_values(&self, values: usize) -> Result<()> {
         match values {
-            ..=FREE_VALUES => Ok(()),
-            _ if values <= MOST_BODY_VALUES => self.take(&self.budget.values, values).await,
+            ..=UNMETERED_VALUES => Ok(()),
+            _ if values <= MAX_BODY_VALUES => self.acquire(&self.budget.values, values).await,
             _ => Err(ApiError::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
-                format!("The body holds more than {MOST_BODY_VALUES} JSON values"),
+                format!("The body holds more than {MAX_BODY_VALUES} JSON values"),
             )),
         }
     }
 
-    async fn take(&self, from: &Arc<Semaphore>, amount: usize) -> Result<()> {
-        let Ok(Ok(permit)) = tokio::time::timeout(LONGEST_WAIT, from.clone().acquire_many_owned(amount as u32)).await
+    async fn acquire(&self, semaphore: &Arc<Semaphore>, amount: usize) -> Result<()> {
+        let Ok(Ok(permit)) =
+            tokio::time::timeout(ACQUIRE_TIMEOUT, semaphore.clone().acquire_many_owned(amount as u32)).await
         else {
             let detail = "The server is busy with other large requests; try again";
             return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, detail));
         };
-        self.taken.lock().push(permit);
+        self.permits.lock().push(permit);
         Ok(())
     }
 }

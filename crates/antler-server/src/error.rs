@@ -1,4 +1,4 @@
-//! Every refusal and failure is a status and `{"detail": text}`.
+//! The API's error type. Every error response is a status code and `{"detail": text}`.
 
 use std::fmt::Display;
 

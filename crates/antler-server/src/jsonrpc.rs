@@ -1,4 +1,4 @@
-//! JSON-RPC 2.0, which MCP and A2A are spoken in. An error comes with HTTP 200, like a result.
+//! JSON-RPC 2.0, which MCP and A2A use. Errors are sent with HTTP status 200, like results.
 
 use std::fmt::Display;
 
@@ -21,7 +21,7 @@ const METHOD_NOT_FOUND: i32 = -32601;
 const INVALID_PARAMS: i32 = -32602;
 const INTERNAL_ERROR: i32 = -32603;
 
-pub(crate) type Outcome<T = Value> = Result<T, RpcError>;
+pub(crate) type RpcResult<T = Value> = Result<T, RpcError>;
 
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct RpcCall {
@@ -50,28 +50,28 @@ pub(crate) struct RpcError {
     message: String,
 }
 
-/// Only a call that wants an answer reaches the handler.
+/// Notifications get 202 here, and never reach the handler.
 impl<S: Sync> FromRequest<S> for RpcCall {
     type Rejection = Response;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
-        let refuse =
+        let reject =
             |id, code, error: ApiError| RpcReply::new(id, Err(RpcError::new(code, error.detail()))).into_response();
         let RawBody(json) =
-            RawBody::from_request(request, state).await.map_err(|error| refuse(Value::Null, PARSE_ERROR, error))?;
+            RawBody::from_request(request, state).await.map_err(|error| reject(Value::Null, PARSE_ERROR, error))?;
         let id = json["id"].clone();
-        let call: Self = parse_object(json).map_err(|error| refuse(id, INVALID_REQUEST, error))?;
+        let call: Self = parse_object(json).map_err(|error| reject(id, INVALID_REQUEST, error))?;
         if call.id.is_null() { Err(StatusCode::ACCEPTED.into_response()) } else { Ok(call) }
     }
 }
 
 impl RpcCall {
-    pub(crate) fn params<T: DeserializeOwned>(&self) -> Outcome<T> {
+    pub(crate) fn params<T: DeserializeOwned>(&self) -> RpcResult<T> {
         parse_object(json!(self.params)).map_err(|error| RpcError::invalid(error.detail()))
     }
 
-    pub(crate) fn reply(&self, outcome: Outcome) -> RpcReply {
-        RpcReply::new(self.id.clone(), outcome)
+    pub(crate) fn reply(&self, result: RpcResult) -> RpcReply {
+        RpcReply::new(self.id.clone(), result)
     }
 
     pub(crate) fn unknown_method(&self) -> RpcError {
@@ -80,8 +80,8 @@ impl RpcCall {
 }
 
 impl RpcReply {
-    fn new(id: Value, outcome: Outcome) -> Self {
-        let (result, error) = outcome.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
+    fn new(id: Value, result: RpcResult) -> Self {
+        let (result, error) = result.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
         Self { jsonrpc: "2.0", id, result, error }
     }
 }

@@ -1,6 +1,6 @@
 //! The LangGraph API and DeerFlow's gateway over HTTP. The only crate that knows axum.
 //!
-//! A handler parses, calls the runtime or the agent's services, and answers.
+//! A handler parses the request, calls the runtime or the agent's services, and builds the response.
 
 mod access;
 mod api;
@@ -14,8 +14,8 @@ mod extract;
 mod gateway;
 mod jsonrpc;
 mod reply;
+mod request_counts;
 mod request_log;
-mod traffic;
 
 pub use access::{Access, InvalidAccess};
 pub use app::{App, serve};

@@ -1,4 +1,5 @@
-//! Gives each request an id, which its answer carries, and so does all that is logged for it and for the run that it starts.
+//! Gives each request an id and logs the request. The id is returned in `X-Request-Id`, and is attached to every log
+//! line of the request and of the run that it starts.
 
 use std::time::Instant;
 
@@ -10,17 +11,19 @@ use tracing::Instrument;
 use uuid::Uuid;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-const MOST_ID_BYTES: usize = 128;
+const MAX_ID_BYTES: usize = 128;
 
-pub(crate) async fn identify(request: Request, next: Next) -> Response {
-    let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
+pub(crate) async fn log_request(request: Request, next: Next) -> Response {
+    let started_at = Instant::now();
+    let method = request.method().clone();
+    let uri = request.uri().clone();
     let request_id =
         header(&request, REQUEST_ID.as_str()).map_or_else(|| Uuid::new_v4().simple().to_string(), str::to_owned);
     let span = tracing::info_span!("request", request_id, traceparent = header(&request, "traceparent"));
 
     let mut response = next.run(request).instrument(span.clone()).await;
 
-    // Without the query, which may hold a user's words.
+    // The query string is not logged, because it may contain user data.
     let path = uri.path();
     tracing::info!(
         target: "activity",
@@ -30,7 +33,7 @@ pub(crate) async fn identify(request: Request, next: Next) -> Response {
         thread_id = id_after("threads", path),
         run_id = id_after("runs", path),
         status = response.status().as_u16(),
-        seconds = began.elapsed().as_secs_f64(),
+        seconds = started_at.elapsed().as_secs_f64(),
         "answered"
     );
     response.headers_mut().extend(HeaderValue::try_from(request_id).map(|id| (REQUEST_ID, id)));
@@ -42,5 +45,5 @@ fn id_after<'a>(collection: &str, path: &'a str) -> Option<&'a str> {
 }
 
 fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
-    request.headers().get(name)?.to_str().ok().filter(|id| (1..=MOST_ID_BYTES).contains(&id.len()))
+    request.headers().get(name)?.to_str().ok().filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
 }

@@ -23,8 +23,8 @@ use serde_json::json;
 
 /// Makes a tool of a function. The model gets the schema of `Args`, with the doc comments of its fields.
 ///
-/// Bad arguments and the function's errors go back to the model, and the run goes on. A call that a crash cut off is not
-/// repeated.
+/// Invalid arguments and the function's errors are returned to the model, and the run continues. A call that a crash
+/// interrupted is not repeated.
 pub fn tool<Args, Call, E>(
     name: &str,
     description: &str,
@@ -74,7 +74,8 @@ where
     }
 }
 
-/// Agents of a program's own making. They have the lead agent's state, so that the same frontends can show them.
+/// Builds a graph with a function that the embedding program registered. The graph has the lead agent's state schema,
+/// so that the same frontends can display it.
 pub(crate) struct FunctionFactory<F> {
     graph_schema: GraphSchema,
     function: F,
@@ -87,10 +88,10 @@ impl<F> FunctionFactory<F> {
 }
 
 #[async_trait]
-impl<F, Making> GraphFactory for FunctionFactory<F>
+impl<F, Build> GraphFactory for FunctionFactory<F>
 where
-    F: Fn(RunConfig) -> Making + Send + Sync,
-    Making: Future<Output = Result<Agent, GraphError>> + Send,
+    F: Fn(RunConfig) -> Build + Send + Sync,
+    Build: Future<Output = Result<Agent, GraphError>> + Send,
 {
     fn graph_schema(&self) -> &GraphSchema {
         &self.graph_schema

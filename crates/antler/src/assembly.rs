@@ -1,4 +1,4 @@
-//! Puts the crates together: configuration, database, the agent's services, and the runtime over them.
+//! Wires the crates together: the configuration, the database, the agent's services and the runtime.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -14,15 +14,15 @@ use anyhow::{Context, Result, ensure};
 use crate::Builder;
 
 const LEAD_AGENT: &str = "lead_agent";
-const MOST_TOOL_NAME_BYTES: usize = 64;
+const MAX_TOOL_NAME_BYTES: usize = 64;
 
-/// A data folder at work.
+/// The running parts of Antler for one data folder.
 #[derive(Clone)]
 pub(crate) struct Assembly {
     pub(crate) runtime: Runtime,
     pub(crate) services: Services,
     pub(crate) config: Arc<LiveConfig>,
-    /// The graph that answers where none is named.
+    /// The graph that is used when a request names none.
     pub(crate) default_graph: Arc<str>,
 }
 
@@ -43,36 +43,40 @@ fn job_handlers() -> HashMap<&'static str, Arc<dyn JobHandler>> {
     HashMap::from([(MemoryUpdate::KIND, Arc::new(MemoryUpdate) as _)])
 }
 
-pub(crate) fn warn_of_mistakes(project: &Project, config: &AppConfig) {
+pub(crate) fn log_config_warnings(project: &Project, config: &AppConfig) {
     for warning in project.warnings.iter().chain(&config.warnings) {
         tracing::warn!("{warning}");
     }
 }
 
-/// Finds what is wrong with the graphs and the added tools, without opening anything.
+/// Validates the graphs and the added tools, without opening the data folder.
 pub(crate) fn check(builder: &Builder, project: &Project) -> Result<()> {
     let mut names = HashSet::new();
     for name in builder.additions.tools.iter().map(|tool| &tool.spec().name) {
         let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
         ensure!(
-            is_plain && (1..=MOST_TOOL_NAME_BYTES).contains(&name.len()),
-            "{name:?} cannot name a tool: providers take 1 to {MOST_TOOL_NAME_BYTES} ASCII letters, digits, `_` and `-`"
+            is_plain && (1..=MAX_TOOL_NAME_BYTES).contains(&name.len()),
+            "{name:?} cannot name a tool: providers take 1 to {MAX_TOOL_NAME_BYTES} ASCII letters, digits, `_` and `-`"
         );
         ensure!(names.insert(name), "two tools are named `{name}`");
     }
     graphs(builder, project).map(drop)
 }
 
-/// Opens the data folder, and has `launch` start the runtime on it: as a server's, as a guest, or at rest.
+/// Opens the data folder and starts the runtime with `launch`, which is one of [`Runtime`]'s constructors: for a
+/// server, for an embedded client, or without background work.
 pub(crate) async fn start(
     builder: &Builder,
     project: &Project,
     config: AppConfig,
     launch: fn(Storage, RuntimeSettings) -> Runtime,
 ) -> Result<Assembly> {
-    let (graphs, converter) = (graphs(builder, project)?, builder.converter());
-    let first = project.graphs.keys().next().filter(|_| !graphs.contains_key(LEAD_AGENT));
-    let default_graph = first.map_or(LEAD_AGENT, String::as_str).into();
+    let graphs = graphs(builder, project)?;
+    let converter = builder.converter();
+    let default_graph = match project.graphs.keys().next() {
+        Some(first) if !graphs.contains_key(LEAD_AGENT) => first.as_str().into(),
+        _ => LEAD_AGENT.into(),
+    };
     let config = Arc::new(LiveConfig::new(config));
     let current = config.current();
     let database = current.database.clone();
@@ -80,7 +84,7 @@ pub(crate) async fn start(
     let home = &current.paths.home;
     let made = tokio::fs::DirBuilder::new().recursive(true).mode(0o700).create(home).await;
     made.with_context(|| format!("the data folder {} cannot be made", home.display()))?;
-    // Both take some milliseconds: one tries the sandbox out, the other syncs the disk.
+    // Probing the sandbox and opening the database each take several milliseconds, so they run concurrently.
     let services = tokio::task::spawn_blocking(move || Services::with_converter(&current, converter));
     let storage = match &database {
         DatabaseConfig::Sqlite { path } => Storage::open_sqlite(path).await?,
@@ -114,7 +118,7 @@ fn graphs(builder: &Builder, project: &Project) -> Result<BTreeMap<String, Arc<d
         Ok((graph_id.clone(), factory.clone()))
     };
     let unnamed = builder.factories.keys().filter(|name| project.graphs.values().all(|function| function != *name));
-    // The later wins, so a program's own `lead_agent` is served.
+    // Later entries replace earlier ones, so a program's own `lead_agent` replaces the built-in one.
     project.graphs.iter().chain(unnamed.map(|name| (name, name))).map(graph).collect()
 }
 

@@ -1,4 +1,4 @@
-//! What a program chooses before Antler starts.
+//! The options that an embedding program sets before Antler starts.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -27,7 +27,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Antler as it comes.
+    /// Creates a builder with the default settings.
     pub fn new() -> Self {
         Self::default()
     }
@@ -37,24 +37,27 @@ impl Builder {
         Self { config_path: Some(path.into()), ..self }
     }
 
-    /// Offers a tool to the lead agent and its subagents, in place of any other of its name. See [`tool`](crate::agent::tool).
+    /// Gives a tool to the lead agent and its subagents. It replaces any other tool with the same name. See
+    /// [`tool`](crate::agent::tool).
     pub fn tool(mut self, tool: Arc<dyn Tool>) -> Self {
         self.additions.tools.push(tool);
         self
     }
 
-    /// Adds hooks to the lead agent and its subagents, inside the built-in ones. All runs share this one value.
+    /// Adds a middleware to the lead agent and its subagents. It runs inside the built-in middlewares, and all runs
+    /// share this one instance.
     pub fn middleware(mut self, middleware: Arc<dyn Middleware>) -> Self {
         self.additions.middleware.push(middleware);
         self
     }
 
-    /// Registers a function that makes an agent for each run. A bad call goes back to its model, as the lead agent's does.
+    /// Registers a function that builds an agent for each run. As with the lead agent, an invalid tool call is returned
+    /// to the model as an error.
     ///
     /// It is served as the graph `name`, unless `langgraph.json` gives it other ids by naming it as `module:name`.
-    pub fn graph<Making>(mut self, name: &str, factory: impl Fn(RunConfig) -> Making + Send + Sync + 'static) -> Self
+    pub fn graph<Build>(mut self, name: &str, factory: impl Fn(RunConfig) -> Build + Send + Sync + 'static) -> Self
     where
-        Making: Future<Output = Result<Agent, GraphError>> + Send,
+        Build: Future<Output = Result<Agent, GraphError>> + Send,
     {
         self.factories.insert(name.to_owned(), Arc::new(FunctionFactory::new(factory)));
         self
@@ -75,9 +78,9 @@ impl Builder {
 
     /// Runs the command line on this process's arguments. Call it first in `main`, which must not be async.
     pub fn main(self) -> ExitCode {
-        // On Linux this stays the same program even after an upgrade has replaced its file.
-        let own = if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
-        let command = self.command.clone().or(own.ok().map(|program| (program, Vec::new())));
+        // On Linux, `/proc/self/exe` still refers to the running program after an upgrade has replaced its file.
+        let current_exe = if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
+        let command = self.command.clone().or(current_exe.ok().map(|program| (program, Vec::new())));
         Self { command, ..self }.run(std::env::args_os().skip(1)).into()
     }
 
@@ -89,9 +92,9 @@ impl Builder {
 
     /// Reads the configuration files. Blocks.
     pub(crate) fn load(&self, project_file: Option<&Path>) -> Result<(Project, AppConfig)> {
-        let mut env = Environment::from_process().map_err(|error| Error::reading(Path::new("."), &error))?;
+        let mut env = Environment::from_process().map_err(|error| Error::from_io(Path::new("."), &error))?;
         if let Some(path) = &self.config_path {
-            path.metadata().map_err(|error| Error::reading(path, &error))?;
+            path.metadata().map_err(|error| Error::from_io(path, &error))?;
             let text = path.to_str().ok_or_else(|| Error::invalid(format!("{}: not UTF-8", path.display())))?;
             env = env.with("DEER_FLOW_CONFIG_PATH", text);
         }

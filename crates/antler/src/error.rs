@@ -1,4 +1,4 @@
-//! Why a client's call failed.
+//! The error type of the embedded client.
 
 use std::path::Path;
 use std::{fmt, io};
@@ -56,13 +56,13 @@ impl Error {
         Self::new(ErrorKind::Other, message)
     }
 
-    pub(crate) fn reading(path: &Path, error: &io::Error) -> Self {
+    pub(crate) fn from_io(path: &Path, error: &io::Error) -> Self {
         Self::new(kind_of(error), format_args!("{}: {error}", path.display()))
     }
 
-    // These are no `From` impls, which would make the inner crates' types a part of the public API.
+    // These are not `From` impls, which would make the internal crates' types part of the public API.
 
-    pub(crate) fn of_runtime(error: RuntimeError) -> Self {
+    pub(crate) fn from_runtime(error: RuntimeError) -> Self {
         match error {
             RuntimeError::Invalid(_) | RuntimeError::BadUpdate(_) | RuntimeError::NotFound(_) => Self::invalid(error),
             RuntimeError::ShuttingDown => Self::other("the client is closed"),
@@ -70,7 +70,7 @@ impl Error {
         }
     }
 
-    pub(crate) fn of_file(error: FileError) -> Self {
+    pub(crate) fn from_file(error: FileError) -> Self {
         let kind = match &error.kind {
             FileErrorKind::NotFound | FileErrorKind::NotFolder => ErrorKind::NotFound,
             FileErrorKind::Outside | FileErrorKind::ReadOnly => ErrorKind::PermissionDenied,
@@ -80,11 +80,11 @@ impl Error {
         Self::new(kind, error)
     }
 
-    pub(crate) fn of_extensions(error: ExtensionsError) -> Self {
+    pub(crate) fn from_extensions(error: ExtensionsError) -> Self {
         if matches!(error, ExtensionsError::Io(_)) { Self::other(error) } else { Self::invalid(error) }
     }
 
-    pub(crate) fn of_install(error: InstallError) -> Self {
+    pub(crate) fn from_install(error: InstallError) -> Self {
         if matches!(error, InstallError::Io(_)) { Self::other(error) } else { Self::invalid(error) }
     }
 }

@@ -1,6 +1,7 @@
 //! The `antler` command.
 
-// A turn takes a fifth less CPU than with glibc's, most of all once a burst of runs has scattered the heap.
+// With mimalloc, a turn takes a fifth less CPU than with glibc's allocator. The gain is largest after a burst of runs
+// has fragmented the heap.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

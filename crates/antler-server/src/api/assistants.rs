@@ -12,7 +12,7 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::{Body, Flag, Path, Query};
 use crate::reply::{Selection, page_of};
@@ -52,7 +52,7 @@ struct AssistantCreate {
     name: Option<String>,
     description: Option<String>,
     config: Option<Config>,
-    /// The agent's options. Either of this and `config.configurable` is mirrored into the other.
+    /// The agent's options. This and `config.configurable` are kept equal, so either may be given.
     #[schema(value_type = Option<Object>)]
     context: Option<JsonObject>,
     #[serde(default)]
@@ -62,7 +62,10 @@ struct AssistantCreate {
 
 /// Create an assistant
 #[utoipa::path(post, path = "/assistants", tag = "Assistants", request_body = AssistantCreate, responses((status = OK, body = Assistant)))]
-async fn create_assistant(Own(runtime): Own<Runtime>, Body(request): Body<AssistantCreate>) -> Result<Json<Assistant>> {
+async fn create_assistant(
+    Scoped(runtime): Scoped<Runtime>,
+    Body(request): Body<AssistantCreate>,
+) -> Result<Json<Assistant>> {
     let AssistantCreate { graph_id, assistant_id, if_exists, name, description, config, context, metadata } = request;
     let fields = AssistantPatch { graph_id: Some(graph_id), name, description, config, context, metadata };
     Ok(Json(runtime.assistants().create(assistant_id, fields, if_exists).await?))
@@ -70,17 +73,20 @@ async fn create_assistant(Own(runtime): Own<Runtime>, Body(request): Body<Assist
 
 /// Get an assistant
 #[utoipa::path(get, path = "/assistants/{assistant_id}", tag = "Assistants", responses((status = OK, body = Assistant)))]
-async fn get_assistant(Own(runtime): Own<Runtime>, Path(assistant_id): Path<AssistantId>) -> Result<Json<Assistant>> {
+async fn get_assistant(
+    Scoped(runtime): Scoped<Runtime>,
+    Path(assistant_id): Path<AssistantId>,
+) -> Result<Json<Assistant>> {
     Ok(Json(runtime.assistants().get(assistant_id).await?))
 }
 
-/// Make a new version of an assistant
+/// Update an assistant, which creates a new version
 #[utoipa::path(
     patch, path = "/assistants/{assistant_id}", tag = "Assistants", request_body = AssistantPatch,
     responses((status = OK, body = Assistant)),
 )]
 async fn update_assistant(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(assistant_id): Path<AssistantId>,
     Body(patch): Body<AssistantPatch>,
 ) -> Result<Json<Assistant>> {
@@ -89,7 +95,7 @@ async fn update_assistant(
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Deletion {
+struct DeleteQuery {
     /// Also deletes the threads whose metadata names the assistant.
     #[serde(default)]
     #[param(value_type = Option<bool>)]
@@ -97,22 +103,22 @@ struct Deletion {
 }
 
 /// Delete an assistant with its versions and crons
-#[utoipa::path(delete, path = "/assistants/{assistant_id}", tag = "Assistants", params(Deletion), responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/assistants/{assistant_id}", tag = "Assistants", params(DeleteQuery), responses((status = NO_CONTENT)))]
 async fn delete_assistant(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(assistant_id): Path<AssistantId>,
-    Query(deletion): Query<Deletion>,
+    Query(query): Query<DeleteQuery>,
 ) -> Result<StatusCode> {
-    runtime.assistants().delete(assistant_id, deletion.delete_threads.0).await?;
+    runtime.assistants().delete(assistant_id, query.delete_threads.0).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 #[derive(Deserialize, ToSchema)]
 struct AssistantSearch {
     graph_id: Option<String>,
-    /// A part of the name, in any case.
+    /// A case-insensitive substring of the name.
     name: Option<String>,
-    /// Matches by containment.
+    /// Matches objects whose metadata contains these keys and values.
     #[serde(default)]
     #[schema(value_type = Object)]
     metadata: JsonObject,
@@ -124,7 +130,7 @@ struct AssistantSearch {
     sort_by: AssistantSort,
     #[serde(default)]
     sort_order: SortOrder,
-    /// Only these fields come back.
+    /// Return only these fields.
     #[serde(default)]
     select: Vec<String>,
 }
@@ -134,7 +140,7 @@ struct AssistantSearch {
     post, path = "/assistants/search", tag = "Assistants", request_body = AssistantSearch,
     responses((status = OK, body = Vec<Object>, description = "Assistants, or their selected fields")),
 )]
-async fn search_assistants(Own(runtime): Own<Runtime>, Body(search): Body<AssistantSearch>) -> Result<Response> {
+async fn search_assistants(Scoped(runtime): Scoped<Runtime>, Body(search): Body<AssistantSearch>) -> Result<Response> {
     let selection = Selection::new(search.select, &FIELDS)?;
     let query = AssistantQuery {
         filter: AssistantFilter { graph_id: search.graph_id, name: search.name, metadata: search.metadata },
@@ -142,7 +148,7 @@ async fn search_assistants(Own(runtime): Own<Runtime>, Body(search): Body<Assist
         order: search.sort_order,
         page: Page { limit: search.limit, offset: search.offset },
     };
-    Ok(page_of(runtime.assistants().search(&query).await?, query.page, move |assistant| selection.of(&assistant)))
+    Ok(page_of(runtime.assistants().search(&query).await?, query.page, move |assistant| selection.apply(&assistant)))
 }
 
 /// Count assistants
@@ -150,13 +156,13 @@ async fn search_assistants(Own(runtime): Own<Runtime>, Body(search): Body<Assist
     post, path = "/assistants/count", tag = "Assistants", request_body = AssistantFilter,
     responses((status = OK, body = u64, content_type = "application/json")),
 )]
-async fn count_assistants(Own(runtime): Own<Runtime>, Body(filter): Body<AssistantFilter>) -> Result<Json<u64>> {
+async fn count_assistants(Scoped(runtime): Scoped<Runtime>, Body(filter): Body<AssistantFilter>) -> Result<Json<u64>> {
     Ok(Json(runtime.assistants().count(&filter).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
 struct VersionSearch {
-    /// Matches by containment.
+    /// Matches objects whose metadata contains these keys and values.
     #[serde(default)]
     #[schema(value_type = Object)]
     metadata: JsonObject,
@@ -172,7 +178,7 @@ struct VersionSearch {
     responses((status = OK, body = Vec<Assistant>)),
 )]
 async fn list_versions(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(assistant_id): Path<AssistantId>,
     Body(search): Body<VersionSearch>,
 ) -> Result<Response> {
@@ -185,13 +191,13 @@ struct VersionChoice {
     version: u32,
 }
 
-/// Put one of an assistant's versions in use
+/// Set an assistant's active version
 #[utoipa::path(
     post, path = "/assistants/{assistant_id}/latest", tag = "Assistants", request_body = VersionChoice,
     responses((status = OK, body = Assistant)),
 )]
 async fn use_version(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(assistant_id): Path<AssistantId>,
     Body(choice): Body<VersionChoice>,
 ) -> Result<Json<Assistant>> {

@@ -1,4 +1,5 @@
-//! The commands of the command and event protocol. Each starts a run, whose events go to the thread's subscribers.
+//! The commands of LangGraph's command and event protocol. Each command starts a run, whose events go to the thread's
+//! subscribers.
 
 use std::fmt::Display;
 
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::{Path, RawBody};
 
@@ -24,7 +25,7 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize, ToSchema)]
 struct ThreadCommand {
-    /// Comes back in the reply.
+    /// Echoed in the reply.
     id: u64,
     /// `run.start` or `input.respond`.
     method: String,
@@ -47,7 +48,7 @@ struct StartedRun {
 
 #[derive(Serialize, ToSchema)]
 struct CommandMeta {
-    /// All that the command brings about has a higher `seq`.
+    /// Every event that results from the command has a higher `seq` than this.
     applied_through_seq: i64,
 }
 
@@ -59,34 +60,34 @@ enum RefusalCode {
     NoSuchInterrupt,
 }
 
-enum Failure {
-    Refused(RefusalCode, String),
-    /// The server's own trouble, which is answered as on any other route.
-    Broken(RuntimeError),
+enum CommandError {
+    Rejected(RefusalCode, String),
+    /// A server-side failure, which gets an HTTP error status as on any other route.
+    Internal(RuntimeError),
 }
 
-impl Failure {
+impl CommandError {
     fn invalid(reason: impl Display) -> Self {
-        Self::Refused(RefusalCode::InvalidArgument, reason.to_string())
+        Self::Rejected(RefusalCode::InvalidArgument, reason.to_string())
     }
 }
 
-impl From<RuntimeError> for Failure {
+impl From<RuntimeError> for CommandError {
     fn from(error: RuntimeError) -> Self {
-        if error.is_refusal() { Self::invalid(error) } else { Self::Broken(error) }
+        if error.is_refusal() { Self::invalid(error) } else { Self::Internal(error) }
     }
 }
 
-/// Start a run, or answer the question that one has paused with
+/// Start a run, or resume an interrupted one
 #[utoipa::path(
     post, path = "/threads/{thread_id}/commands", tag = "Threads", request_body = ThreadCommand,
     responses(
         (status = OK, body = CommandReply, description = "The command's result, or why it was refused"),
-        (status = BAD_REQUEST, body = CommandReply, description = "The body is no command"),
+        (status = BAD_REQUEST, body = CommandReply, description = "The body is not a command"),
     ),
 )]
 async fn send_command(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     RawBody(body): RawBody,
 ) -> Result<(StatusCode, Json<CommandReply>)> {
@@ -94,35 +95,35 @@ async fn send_command(
         Err(failure) => (StatusCode::BAD_REQUEST, None, failure),
         Ok(ThreadCommand { id, method, params }) => {
             let meta = CommandMeta { applied_through_seq: EventId::next().into() };
-            match carry_out(&runtime, thread_id, &method, params).await {
+            match execute_command(&runtime, thread_id, &method, params).await {
                 Ok(result) => return Ok((StatusCode::OK, Json(CommandReply::Success { id, result, meta }))),
                 Err(failure) => (StatusCode::OK, Some(id), failure),
             }
         }
     };
     match failure {
-        Failure::Refused(error, message) => Ok((status, Json(CommandReply::Error { id, error, message }))),
-        Failure::Broken(error) => Err(error.into()),
+        CommandError::Rejected(error, message) => Ok((status, Json(CommandReply::Error { id, error, message }))),
+        CommandError::Internal(error) => Err(error.into()),
     }
 }
 
-async fn carry_out(
+async fn execute_command(
     runtime: &Runtime,
     thread_id: ThreadId,
     method: &str,
     params: JsonObject,
-) -> Result<StartedRun, Failure> {
+) -> Result<StartedRun, CommandError> {
     let thread = match runtime.threads().get(thread_id).await {
         Err(RuntimeError::NotFound(_)) => None,
         found => Some(found?),
     };
-    let question = thread.as_ref().and_then(Question::of);
+    let pending = thread.as_ref().and_then(PendingInterrupt::of);
     let request = match method {
-        "run.start" => start(question, params)?,
-        "input.respond" => respond(question, params)?,
+        "run.start" => start(pending, params)?,
+        "input.respond" => respond(pending, params)?,
         _ => {
             let message = format!("method: `{method}` is unknown; there are run.start and input.respond");
-            return Err(Failure::Refused(RefusalCode::UnknownCommand, message));
+            return Err(CommandError::Rejected(RefusalCode::UnknownCommand, message));
         }
     };
     let request =
@@ -130,67 +131,73 @@ async fn carry_out(
     Ok(StartedRun { run_id: runtime.runs().start(Some(thread_id), request, None).await?.run().run_id })
 }
 
-/// `params` are a run's fields. On a thread that waits for an answer, an input without messages is that answer.
-fn start(question: Option<Question<'_>>, mut params: JsonObject) -> Result<RunRequest, Failure> {
-    let is_answer = params.get("input").is_some_and(|input| !input.is_null() && input.get("messages").is_none());
-    if let Some(question) = question.filter(|_| is_answer) {
+/// Builds the request for `run.start`, whose `params` are the fields of a run. If the thread is interrupted, an input
+/// without messages is the value to resume with.
+fn start(pending: Option<PendingInterrupt<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
+    let is_resume_value = params.get("input").is_some_and(|input| !input.is_null() && input.get("messages").is_none());
+    if is_resume_value && let Some(pending) = pending {
         let response = params.remove("input").unwrap_or_default();
-        return question.answer(response, params);
+        return pending.resume(response, params);
     }
     parse(params.into())
 }
 
 #[derive(Deserialize)]
-struct Response {
+struct InterruptResponse {
     interrupt_id: String,
     #[serde(default)]
     response: Value,
 }
 
-fn respond(question: Option<Question<'_>>, mut params: JsonObject) -> Result<RunRequest, Failure> {
-    let Response { interrupt_id, response } = match params.remove("responses") {
+fn respond(pending: Option<PendingInterrupt<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
+    let InterruptResponse { interrupt_id, response } = match params.remove("responses") {
         None => parse(params.clone().into())?,
         Some(Value::Array(mut responses)) if responses.len() == 1 => parse(responses.remove(0))?,
         Some(_) => {
-            return Err(Failure::invalid("responses: must list one, since a thread waits on one interrupt at most"));
+            return Err(CommandError::invalid(
+                "responses: must list one, since a thread waits on one interrupt at most",
+            ));
         }
     };
-    match question.filter(|question| question.interrupt.id == interrupt_id) {
-        Some(question) => question.answer(response, params),
+    match pending.filter(|pending| pending.interrupt.id == interrupt_id) {
+        Some(pending) => pending.resume(response, params),
         None => {
             let message = format!("interrupt_id: the thread does not wait on `{interrupt_id}`");
-            Err(Failure::Refused(RefusalCode::NoSuchInterrupt, message))
+            Err(CommandError::Rejected(RefusalCode::NoSuchInterrupt, message))
         }
     }
 }
 
-/// What a thread waits to have answered.
-struct Question<'a> {
+/// The interrupt that a thread is waiting on.
+struct PendingInterrupt<'a> {
     thread: &'a Thread,
     interrupt: &'a Interrupt,
 }
 
-impl<'a> Question<'a> {
+impl<'a> PendingInterrupt<'a> {
     fn of(thread: &'a Thread) -> Option<Self> {
-        let interrupt = thread.interrupts.values().flatten().next().filter(|_| thread.status != ThreadStatus::Busy)?;
+        if thread.status == ThreadStatus::Busy {
+            return None;
+        }
+        let interrupt = thread.interrupts.values().flatten().next()?;
         Some(Self { thread, interrupt })
     }
 
-    /// The run that takes `response` to the step that asked.
-    fn answer(self, response: Value, mut params: JsonObject) -> Result<RunRequest, Failure> {
+    /// Builds the request that resumes the interrupted step with `response`.
+    fn resume(self, response: Value, mut params: JsonObject) -> Result<RunRequest, CommandError> {
         let assistant_id = self.thread.metadata.get("assistant_id").cloned().unwrap_or_default();
         params.entry("assistant_id").or_insert(assistant_id);
-        let (update, goto) = (params.remove("update"), params.remove("goto"));
-        let (update, goto) = (update.filter(|it| !it.is_null()), goto.filter(|it| !it.is_null()));
+        let update = params.remove("update").filter(|value| !value.is_null());
+        let goto = params.remove("goto").filter(|value| !value.is_null());
         let mut request: RunRequest = parse(params.into())?;
         request.command = Some(Command { update, goto, resume: Some(json!({&self.interrupt.id: response})) });
-        // Of two answers at once, the second is refused.
+        // If two clients resume at the same time, the second is rejected.
         request.multitask_strategy = MultitaskStrategy::Reject;
         Ok(request)
     }
 }
 
-/// As in any body, a null field counts as left out.
-fn parse<T: DeserializeOwned>(json: Value) -> Result<T, Failure> {
-    crate::extract::parse_object(json).map_err(|error| Failure::invalid(error.detail()))
+/// Parses `json` like a request body, in which a null field counts as absent.
+fn parse<T: DeserializeOwned>(json: Value) -> Result<T, CommandError> {
+    crate::extract::parse_object(json).map_err(|error| CommandError::invalid(error.detail()))
 }

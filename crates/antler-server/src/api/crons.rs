@@ -1,4 +1,4 @@
-//! Crons.
+//! Crons: runs that start on a schedule.
 
 use antler_protocol::{
     Cron, CronFilter, CronId, CronPatch, CronSort, JsonObject, Limit, Page, RunRequest, SortOrder, ThreadId, Timestamp,
@@ -14,7 +14,7 @@ use utoipa::openapi::{AllOfBuilder, ObjectBuilder, Ref, RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::{Body, Path, RawBody, parse_object};
 use crate::reply::{Selection, page_of};
@@ -41,7 +41,8 @@ pub(super) fn routes() -> Routes {
     routes![create_cron, create_thread_cron, get_cron, update_cron, delete_cron, search_crons, count_crons]
 }
 
-/// Describes a new cron, which is read as a [`CronPatch`]: its own fields, with a schedule, and those of a run.
+/// The OpenAPI schema of a new cron: the cron's fields, a required schedule, and the fields of a run. The body itself
+/// is parsed as a [`CronPatch`].
 struct CronCreate;
 
 impl PartialSchema for CronCreate {
@@ -58,7 +59,7 @@ impl ToSchema for CronCreate {}
 
 /// Schedule runs, each on a new thread
 #[utoipa::path(post, path = "/runs/crons", tag = "Crons", request_body = CronCreate, responses((status = OK, body = Cron)))]
-async fn create_cron(Own(runtime): Own<Runtime>, Body(fields): Body<CronPatch>) -> Result<Json<Cron>> {
+async fn create_cron(Scoped(runtime): Scoped<Runtime>, Body(fields): Body<CronPatch>) -> Result<Json<Cron>> {
     Ok(Json(runtime.crons().create(None, fields).await?))
 }
 
@@ -68,7 +69,7 @@ async fn create_cron(Own(runtime): Own<Runtime>, Body(fields): Body<CronPatch>) 
     responses((status = OK, body = Cron)),
 )]
 async fn create_thread_cron(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     Body(fields): Body<CronPatch>,
 ) -> Result<Json<Cron>> {
@@ -77,18 +78,18 @@ async fn create_thread_cron(
 
 /// Get a cron
 #[utoipa::path(get, path = "/runs/crons/{cron_id}", tag = "Crons", responses((status = OK, body = Cron)))]
-async fn get_cron(Own(runtime): Own<Runtime>, Path(cron_id): Path<CronId>) -> Result<Json<Cron>> {
+async fn get_cron(Scoped(runtime): Scoped<Runtime>, Path(cron_id): Path<CronId>) -> Result<Json<Cron>> {
     Ok(Json(runtime.crons().get(cron_id).await?))
 }
 
 /// Change a cron, or fields of the request that starts its runs
 #[utoipa::path(patch, path = "/runs/crons/{cron_id}", tag = "Crons", request_body = CronPatch, responses((status = OK, body = Cron)))]
 async fn update_cron(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(cron_id): Path<CronId>,
     RawBody(body): RawBody,
 ) -> Result<Json<Cron>> {
-    // The one null that does not mean "left out".
+    // Elsewhere a null field counts as absent, but a null `end_time` clears the end time.
     let clears_end_time = body.get("end_time").is_some_and(Value::is_null);
     let mut patch: CronPatch = parse_object(body)?;
     if clears_end_time {
@@ -99,7 +100,7 @@ async fn update_cron(
 
 /// Delete a cron
 #[utoipa::path(delete, path = "/runs/crons/{cron_id}", tag = "Crons", responses((status = NO_CONTENT)))]
-async fn delete_cron(Own(runtime): Own<Runtime>, Path(cron_id): Path<CronId>) -> Result<StatusCode> {
+async fn delete_cron(Scoped(runtime): Scoped<Runtime>, Path(cron_id): Path<CronId>) -> Result<StatusCode> {
     runtime.crons().delete(cron_id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -110,7 +111,7 @@ struct CronCriteria {
     assistant_id: Option<String>,
     thread_id: Option<ThreadId>,
     enabled: Option<bool>,
-    /// Matches by containment.
+    /// Matches crons whose metadata contains these keys and values.
     #[serde(default)]
     #[schema(value_type = Object)]
     metadata: JsonObject,
@@ -124,14 +125,14 @@ impl CronCriteria {
     }
 }
 
-// The criteria are spelled out, since an error in a flattened field would not name it.
+// This repeats the fields of `CronCriteria`, because with `#[serde(flatten)]` an error would not name its field.
 #[derive(Deserialize, ToSchema)]
 struct CronSearch {
     /// A graph's name or an assistant's UUID.
     assistant_id: Option<String>,
     thread_id: Option<ThreadId>,
     enabled: Option<bool>,
-    /// Matches by containment.
+    /// Matches crons whose metadata contains these keys and values.
     #[serde(default)]
     #[schema(value_type = Object)]
     metadata: JsonObject,
@@ -143,7 +144,7 @@ struct CronSearch {
     sort_by: CronSort,
     #[serde(default)]
     sort_order: SortOrder,
-    /// Only these fields come back. `now` is the server's time.
+    /// Return only these fields. `now` is the server's time.
     #[serde(default)]
     select: Vec<String>,
 }
@@ -153,14 +154,14 @@ struct CronSearch {
     post, path = "/runs/crons/search", tag = "Crons", request_body = CronSearch,
     responses((status = OK, body = Vec<Object>, description = "Crons, or their selected fields")),
 )]
-async fn search_crons(Own(runtime): Own<Runtime>, Body(search): Body<CronSearch>) -> Result<Response> {
+async fn search_crons(Scoped(runtime): Scoped<Runtime>, Body(search): Body<CronSearch>) -> Result<Response> {
     let CronSearch { assistant_id, thread_id, enabled, metadata, limit, offset, sort_by, sort_order, select } = search;
     let now = select.iter().any(|field| field == "now").then(Timestamp::now);
     let selection = Selection::new(select, &FIELDS)?;
     let filter = CronCriteria { assistant_id, thread_id, enabled, metadata }.into_filter(&runtime)?;
     let query = CronQuery { filter, sort: sort_by, order: sort_order, page: Page { limit, offset } };
     Ok(page_of(runtime.crons().search(&query).await?, query.page, move |cron| {
-        let mut fields = selection.of(&cron);
+        let mut fields = selection.apply(&cron);
         fields.extend(now.map(|now| ("now".to_owned(), json::to_raw(&now))));
         fields
     }))
@@ -171,6 +172,6 @@ async fn search_crons(Own(runtime): Own<Runtime>, Body(search): Body<CronSearch>
     post, path = "/runs/crons/count", tag = "Crons", request_body = CronCriteria,
     responses((status = OK, body = u64, content_type = "application/json")),
 )]
-async fn count_crons(Own(runtime): Own<Runtime>, Body(criteria): Body<CronCriteria>) -> Result<Json<u64>> {
+async fn count_crons(Scoped(runtime): Scoped<Runtime>, Body(criteria): Body<CronCriteria>) -> Result<Json<u64>> {
     Ok(Json(runtime.crons().count(&criteria.into_filter(&runtime)?).await?))
 }

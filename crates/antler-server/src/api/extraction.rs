@@ -7,15 +7,15 @@ use antler_protocol::{JsonObject, JsonPath, Thread, json};
 use crate::error::{ApiError, Result};
 
 const ROOTS: [&str; 4] = ["values", "metadata", "config", "interrupts"];
-/// Each may copy a whole conversation.
-const MOST_PATHS: usize = 32;
+/// The number of paths is limited because each one may copy a whole conversation.
+const MAX_PATHS: usize = 32;
 
 pub(super) struct Extraction(Vec<(String, JsonPath)>);
 
 impl Extraction {
     pub(super) fn new(paths: BTreeMap<String, String>) -> Result<Self> {
-        if paths.len() > MOST_PATHS {
-            return Err(ApiError::invalid(format!("extract: there are more than {MOST_PATHS} paths")));
+        if paths.len() > MAX_PATHS {
+            return Err(ApiError::invalid(format!("extract: there are more than {MAX_PATHS} paths")));
         }
         let is_usable =
             |path: &JsonPath| path.first_key().is_some_and(|key| ROOTS.contains(&key)) && !path.has_wildcard();
@@ -33,9 +33,11 @@ impl Extraction {
         self.0.iter().any(|(_, path)| path.first_key() == Some("values"))
     }
 
-    /// Each name with what its path leads to, or null. Nothing if nothing was asked for.
-    pub(super) fn of(&self, thread: &Thread) -> Option<JsonObject> {
-        self.0.first()?;
+    /// Maps each name to the value at its path, or to null. Returns `None` if the request has no `extract`.
+    pub(super) fn apply(&self, thread: &Thread) -> Option<JsonObject> {
+        if self.0.is_empty() {
+            return None;
+        }
         let thread = json::to_value(thread);
         let found = |path: &JsonPath| path.find(&thread).pop().cloned().unwrap_or_default();
         Some(self.0.iter().map(|(name, path)| (name.clone(), found(path))).collect())

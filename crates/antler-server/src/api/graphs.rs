@@ -1,4 +1,4 @@
-//! What an assistant's graph looks like. These routes take a graph's name for an assistant's id, too.
+//! The structure and schemas of an assistant's graph. These routes also accept a graph's name as the assistant's id.
 
 use antler_protocol::JsonObject;
 use antler_runtime::Runtime;
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::Path;
 
@@ -40,7 +40,7 @@ struct GraphEdge {
 
 /// Get the nodes and edges of an assistant's graph
 #[utoipa::path(get, path = "/assistants/{assistant_id}/graph", tag = "Assistants", responses((status = OK, body = GraphDrawing)))]
-async fn get_graph(Own(runtime): Own<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphDrawing>> {
+async fn get_graph(Scoped(runtime): Scoped<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphDrawing>> {
     let graph_schema = runtime.graph_schema(&runtime.assistants().resolve(&assistant).await?.graph_id)?;
     let mut drawing = GraphDrawing { nodes: Vec::new(), edges: Vec::new() };
     for edge in &graph_schema.edges {
@@ -66,7 +66,7 @@ struct GraphSchemas {
 
 /// Get the JSON Schemas of an assistant's state and options
 #[utoipa::path(get, path = "/assistants/{assistant_id}/schemas", tag = "Assistants", responses((status = OK, body = GraphSchemas)))]
-async fn get_schemas(Own(runtime): Own<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphSchemas>> {
+async fn get_schemas(Scoped(runtime): Scoped<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphSchemas>> {
     let graph_id = runtime.assistants().resolve(&assistant).await?.graph_id;
     let graph_schema = runtime.graph_schema(&graph_id)?;
     let (state, options) = (graph_schema.state.json_schema(), &graph_schema.options_schema);
@@ -84,7 +84,7 @@ async fn get_schemas(Own(runtime): Own<Runtime>, Path(assistant): Path<String>) 
 ///
 /// There are none: a subagent is a tool, not a node.
 #[utoipa::path(get, path = "/assistants/{assistant_id}/subgraphs", tag = "Assistants", responses((status = OK, body = Object)))]
-async fn get_subgraphs(Own(runtime): Own<Runtime>, Path(assistant): Path<String>) -> Result<Json<JsonObject>> {
+async fn get_subgraphs(Scoped(runtime): Scoped<Runtime>, Path(assistant): Path<String>) -> Result<Json<JsonObject>> {
     runtime.assistants().resolve(&assistant).await?;
     Ok(Json(JsonObject::new()))
 }
@@ -95,7 +95,7 @@ async fn get_subgraphs(Own(runtime): Own<Runtime>, Path(assistant): Path<String>
     responses((status = OK, body = Object)),
 )]
 async fn get_subgraphs_within(
-    runtime: Own<Runtime>,
+    runtime: Scoped<Runtime>,
     Path((assistant, _)): Path<(String, String)>,
 ) -> Result<Json<JsonObject>> {
     get_subgraphs(runtime, Path(assistant)).await

@@ -7,15 +7,15 @@ use antler_runtime::Runtime;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::offers::{description_of, oldest_first};
+use crate::api::assistant_listing::{description_of, oldest_first};
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
-use crate::jsonrpc::{Outcome, RpcCall, RpcError, RpcReply};
+use crate::auth::Scoped;
+use crate::jsonrpc::{RpcCall, RpcError, RpcReply, RpcResult};
 
 /// Newest first. They do not differ in the little that is used of them.
 const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 /// Leaves room for a suffix within the 64 characters that model providers allow.
-const MOST_NAME_CHARS: usize = 50;
+const MAX_NAME_CHARS: usize = 50;
 
 pub(super) fn routes() -> Routes {
     routes![call_mcp]
@@ -28,7 +28,7 @@ pub(super) fn routes() -> Routes {
     post, path = "/mcp", tag = "MCP", request_body = RpcCall,
     responses((status = OK, body = RpcReply), (status = ACCEPTED, description = "It was a notification")),
 )]
-async fn call_mcp(Own(runtime): Own<Runtime>, call: RpcCall) -> RpcReply {
+async fn call_mcp(Scoped(runtime): Scoped<Runtime>, call: RpcCall) -> RpcReply {
     call.reply(match call.method.as_str() {
         "initialize" => call.params().map(greet),
         "ping" => Ok(json!({})),
@@ -52,7 +52,7 @@ fn greet(hello: Hello) -> Value {
     })
 }
 
-async fn list_tools(runtime: &Runtime) -> Outcome {
+async fn list_tools(runtime: &Runtime) -> RpcResult {
     // The caller is a model. It is shown what a message is, and spared the rest of the state.
     let message = json!({
         "type": "object",
@@ -72,7 +72,7 @@ struct ToolCall {
     arguments: JsonObject,
 }
 
-async fn call_tool(runtime: &Runtime, call: &RpcCall) -> Outcome {
+async fn call_tool(runtime: &Runtime, call: &RpcCall) -> RpcResult {
     let ToolCall { name, arguments } = call.params()?;
     let assistant = tools(runtime).await?.remove(&name);
     let assistant = assistant.ok_or_else(|| RpcError::invalid(format!("name: there is no tool `{name}`")))?;
@@ -98,11 +98,11 @@ async fn call_tool(runtime: &Runtime, call: &RpcCall) -> Outcome {
 }
 
 /// By tool name. Of assistants with one name the oldest keeps it, and the others get the end of their id.
-async fn tools(runtime: &Runtime) -> Outcome<BTreeMap<String, Assistant>> {
+async fn tools(runtime: &Runtime) -> RpcResult<BTreeMap<String, Assistant>> {
     let mut tools = BTreeMap::new();
     for assistant in runtime.assistants().search(&oldest_first()).await?.into_iter().take(Limit::MAX.get()) {
         let legal = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-        let mut name: String = assistant.name.chars().take(MOST_NAME_CHARS).map(legal).collect();
+        let mut name: String = assistant.name.chars().take(MAX_NAME_CHARS).map(legal).collect();
         if name.is_empty() || tools.contains_key(&name) {
             name = format!("{name}_{:012x}", assistant.assistant_id.0.as_u128() & 0xffff_ffff_ffff);
         }

@@ -8,8 +8,8 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
-use crate::traffic::Traffic;
+use crate::auth::Scoped;
+use crate::request_counts::RequestCounts;
 
 pub(super) fn routes() -> Routes {
     routes![get_metrics]
@@ -17,10 +17,13 @@ pub(super) fn routes() -> Routes {
 
 /// Get metrics for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "System", responses((status = OK, body = String, content_type = "text/plain")))]
-async fn get_metrics(Own(runtime): Own<Runtime>, Extension(traffic): Extension<Traffic>) -> impl IntoResponse {
+async fn get_metrics(
+    Scoped(runtime): Scoped<Runtime>,
+    Extension(request_counts): Extension<RequestCounts>,
+) -> impl IntoResponse {
     let backlog =
         runtime.backlog().await.inspect_err(|error| tracing::warn!(%error, "the queue cannot be measured")).ok();
-    let metrics = Metrics { backlog, runs: runtime.run_metrics(), traffic };
+    let metrics = Metrics { backlog, runs: runtime.run_metrics(), request_counts };
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], metrics.to_string())
 }
 
@@ -28,7 +31,7 @@ struct Metrics {
     /// None while the database is away, which is when the rest is wanted most.
     backlog: Option<Backlog>,
     runs: RunMetrics,
-    traffic: Traffic,
+    request_counts: RequestCounts,
 }
 
 impl Display for Metrics {
@@ -78,7 +81,7 @@ impl Display for Metrics {
         }
 
         let name = declare(f, "antler_http_requests_total", "counter", "Requests that this process answered.")?;
-        for (route, counts) in self.traffic.counts() {
+        for (route, counts) in self.request_counts.counts() {
             for ((method, status), count) in counts {
                 writeln!(f, r#"{name}{{method="{method}",route="{route}",status="{}"}} {count}"#, status.as_u16())?;
             }

@@ -1,6 +1,7 @@
 //! The LangGraph Agent Server API, a file per resource.
 
 mod a2a;
+mod assistant_listing;
 mod assistants;
 mod commands;
 mod crons;
@@ -9,7 +10,6 @@ mod extraction;
 mod graphs;
 mod mcp;
 mod metrics;
-mod offers;
 mod routes;
 mod run_starts;
 mod runs;

@@ -1,4 +1,4 @@
-//! Routes together with their descriptions for OpenAPI, so that neither can be added without the other.
+//! Registers each route together with its OpenAPI description, so that the two cannot diverge.
 
 use axum::Router;
 use axum::handler::Handler;
@@ -9,7 +9,8 @@ use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
 use crate::App;
 
-/// Unlike an [`OpenApiRouter`], it makes the descriptions only on demand. They take megabytes, and most servers are never asked.
+/// A router that, unlike an [`OpenApiRouter`], builds the descriptions only on demand. They take megabytes, and most
+/// servers never serve them.
 #[derive(Default)]
 pub(crate) struct Routes {
     router: Router<App>,
@@ -18,31 +19,31 @@ pub(crate) struct Routes {
 
 type Describe = fn() -> UtoipaMethodRouter<App>;
 
-/// The [`Routes`] of handlers that have a `#[utoipa::path]`, which says where each is served.
+/// Builds [`Routes`] from handlers. Each handler's `#[utoipa::path]` gives its method and path.
 macro_rules! routes {
     ($($handler:ident),+ $(,)?) => {
         pastey::paste! {
             $crate::api::Routes::default()
-                $(.described::<[<__path_ $handler>], _>($handler, || utoipa_axum::routes!($handler)))+
+                $(.documented::<[<__path_ $handler>], _>($handler, || utoipa_axum::routes!($handler)))+
         }
     };
 }
 pub(super) use routes;
 
 impl Routes {
-    pub(super) fn described<P: utoipa::Path, T: 'static>(
+    pub(super) fn documented<P: utoipa::Path, T: 'static>(
         mut self,
         handler: impl Handler<T, App>,
         describe: Describe,
     ) -> Self {
         self.descriptions.push(describe);
         let add = |routes: Self, method: &_| {
-            routes.undescribed(&P::path(), on(PathItemExt::to_method_filter(method), handler.clone()))
+            routes.undocumented(&P::path(), on(PathItemExt::to_method_filter(method), handler.clone()))
         };
         P::methods().iter().fold(self, add)
     }
 
-    pub(super) fn undescribed(self, path: &str, methods: MethodRouter<App>) -> Self {
+    pub(super) fn undocumented(self, path: &str, methods: MethodRouter<App>) -> Self {
         Self { router: self.router.route(path, methods), ..self }
     }
 

@@ -7,12 +7,12 @@ use axum::response::Response;
 use serde_json::Value;
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::{Body, IdempotencyKey, Path, RawBody, parse_object};
 use crate::reply::{RunLocation, json_array};
 
-const MOST_IN_BATCH: usize = 1000;
+const MAX_BATCH_RUNS: usize = 1000;
 
 pub(super) fn routes() -> Routes {
     routes![
@@ -29,13 +29,13 @@ pub(super) fn routes() -> Routes {
 /// Start a run in the background
 #[utoipa::path(post, path = "/threads/{thread_id}/runs", tag = "Runs", request_body = RunRequest, responses((status = OK, body = Run)))]
 async fn create_run(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
     let subscription = runtime.runs().start(Some(thread_id), request, key.get()).await?;
-    Ok(RunLocation::of(subscription.run()).started(subscription.run()))
+    Ok(RunLocation::of(subscription.run()).respond_with_run(subscription.run()))
 }
 
 /// Start a run, and wait for its result
@@ -44,13 +44,13 @@ async fn create_run(
     responses((status = OK, body = Object, description = "The thread's values, or `__error__`")),
 )]
 async fn wait_for_run(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
     let subscription = runtime.runs().start_attached(Some(thread_id), request, key.get()).await?;
-    Ok(RunLocation::of(subscription.run()).when_over(subscription))
+    Ok(RunLocation::of(subscription.run()).respond_with_result(subscription))
 }
 
 /// Start a run, and stream its events
@@ -59,27 +59,28 @@ async fn wait_for_run(
     responses((status = OK, content_type = "text/event-stream")),
 )]
 async fn stream_run(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     OriginalUri(uri): OriginalUri,
     key: IdempotencyKey,
     Body(mut request): Body<RunRequest>,
 ) -> Result<Response> {
-    // DeerFlow's gateway buffers every run, and the web app that calls it here rejoins without having asked for that.
+    // DeerFlow's gateway makes every run resumable, so its web app, which uses this path, rejoins streams without
+    // setting `stream_resumable`.
     request.stream_resumable |= uri.path().starts_with("/api/threads/");
     let subscription = runtime.runs().start_attached(Some(thread_id), request, key.get()).await?;
-    Ok(RunLocation::of(subscription.run()).streamed(subscription, Vec::new()))
+    Ok(RunLocation::of(subscription.run()).respond_with_stream(subscription, Vec::new()))
 }
 
 /// Start a run without a thread, in the background
 #[utoipa::path(post, path = "/runs", tag = "Stateless runs", request_body = RunRequest, responses((status = OK, body = Run)))]
 async fn create_stateless_run(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
     let subscription = runtime.runs().start(None, request, key.get()).await?;
-    Ok(RunLocation::without_thread(subscription.run()).started(subscription.run()))
+    Ok(RunLocation::without_thread(subscription.run()).respond_with_run(subscription.run()))
 }
 
 /// Start a run without a thread, and wait for its result
@@ -88,12 +89,12 @@ async fn create_stateless_run(
     responses((status = OK, body = Object, description = "The final values, or `__error__`")),
 )]
 async fn wait_for_stateless_run(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
     let subscription = runtime.runs().start_attached(None, request, key.get()).await?;
-    Ok(RunLocation::of(subscription.run()).when_over(subscription))
+    Ok(RunLocation::of(subscription.run()).respond_with_result(subscription))
 }
 
 /// Start a run without a thread, and stream its events
@@ -102,20 +103,20 @@ async fn wait_for_stateless_run(
     responses((status = OK, content_type = "text/event-stream")),
 )]
 async fn stream_stateless_run(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
     let subscription = runtime.runs().start_attached(None, request, key.get()).await?;
-    Ok(RunLocation::without_thread(subscription.run()).streamed(subscription, Vec::new()))
+    Ok(RunLocation::without_thread(subscription.run()).respond_with_stream(subscription, Vec::new()))
 }
 
 /// Start several runs without a thread
 #[utoipa::path(post, path = "/runs/batch", tag = "Stateless runs", request_body = Vec<RunRequest>, responses((status = OK, body = Vec<Run>)))]
-async fn create_batch(Own(runtime): Own<Runtime>, RawBody(batch): RawBody) -> Result<Response> {
+async fn create_batch(Scoped(runtime): Scoped<Runtime>, RawBody(batch): RawBody) -> Result<Response> {
     let requests = match batch {
-        Value::Array(requests) if (1..=MOST_IN_BATCH).contains(&requests.len()) => requests,
-        _ => return Err(ApiError::invalid(format!("The body must be a list of 1 to {MOST_IN_BATCH} runs"))),
+        Value::Array(requests) if (1..=MAX_BATCH_RUNS).contains(&requests.len()) => requests,
+        _ => return Err(ApiError::invalid(format!("The body must be a list of 1 to {MAX_BATCH_RUNS} runs"))),
     };
     let subscriptions =
         runtime.runs().start_batch(requests.into_iter().map(parse_object).collect::<Result<_>>()?).await?;

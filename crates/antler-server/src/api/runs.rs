@@ -1,4 +1,4 @@
-//! Runs that exist: listing, joining, cancelling and deleting them.
+//! Listing, joining, cancelling and deleting runs.
 
 use antler_protocol::{CancelAction, Limit, Page, Run, RunId, RunStatus, StreamMode, ThreadId};
 use antler_runtime::{RunSelection, Runtime};
@@ -9,9 +9,9 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
-use crate::extract::{Body, Flag, LastEventId, Path, Query, listed};
+use crate::extract::{Body, Flag, LastEventId, Path, Query, parse_list};
 use crate::reply::{RunLocation, Selection, page_of};
 
 const FIELDS: [&str; 12] = [
@@ -26,7 +26,7 @@ const FIELDS: [&str; 12] = [
     "multitask_strategy",
     "error",
     "usage",
-    // The SDKs may select it; no run has it.
+    // The SDKs may select this field, although Antler's runs never have it.
     "cancel_reason",
 ];
 
@@ -39,38 +39,38 @@ pub(super) fn routes() -> Routes {
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(default)]
 #[into_params(parameter_in = Query)]
-struct RunList {
+struct RunListQuery {
     limit: Limit,
     offset: u32,
     status: Option<RunStatus>,
-    /// Only these fields come back.
+    /// Return only these fields.
     select: Vec<String>,
 }
 
 /// List a thread's runs, newest first
 #[utoipa::path(
-    get, path = "/threads/{thread_id}/runs", tag = "Runs", params(RunList),
+    get, path = "/threads/{thread_id}/runs", tag = "Runs", params(RunListQuery),
     responses((status = OK, body = Vec<Object>, description = "Runs, or their selected fields")),
 )]
 async fn list_runs(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
-    Query(list): Query<RunList>,
+    Query(list): Query<RunListQuery>,
 ) -> Result<Response> {
-    let selection = Selection::new(listed("select", list.select)?, &FIELDS)?;
+    let selection = Selection::new(parse_list("select", list.select)?, &FIELDS)?;
     let page = Page { limit: list.limit, offset: list.offset };
-    Ok(page_of(runtime.runs().list(thread_id, list.status, page).await?, page, move |run| selection.of(&run)))
+    Ok(page_of(runtime.runs().list(thread_id, list.status, page).await?, page, move |run| selection.apply(&run)))
 }
 
 /// Get a run
 #[utoipa::path(get, path = "/threads/{thread_id}/runs/{run_id}", tag = "Runs", responses((status = OK, body = Run)))]
-async fn get_run(Own(runtime): Own<Runtime>, Path((thread_id, run_id)): RunPath) -> Result<Json<Run>> {
+async fn get_run(Scoped(runtime): Scoped<Runtime>, Path((thread_id, run_id)): RunPath) -> Result<Json<Run>> {
     Ok(Json(runtime.runs().get(thread_id, run_id).await?))
 }
 
 /// Delete a run that is not running
 #[utoipa::path(delete, path = "/threads/{thread_id}/runs/{run_id}", tag = "Runs", responses((status = NO_CONTENT)))]
-async fn delete_run(Own(runtime): Own<Runtime>, Path((thread_id, run_id)): RunPath) -> Result<StatusCode> {
+async fn delete_run(Scoped(runtime): Scoped<Runtime>, Path((thread_id, run_id)): RunPath) -> Result<StatusCode> {
     runtime.runs().delete(thread_id, run_id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -78,7 +78,7 @@ async fn delete_run(Own(runtime): Own<Runtime>, Path((thread_id, run_id)): RunPa
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(default)]
 #[into_params(parameter_in = Query)]
-struct Join {
+struct JoinQuery {
     /// Cancel the run if this connection is dropped.
     #[param(value_type = bool)]
     cancel_on_disconnect: Flag,
@@ -86,54 +86,54 @@ struct Join {
 
 /// Wait for a run's result
 #[utoipa::path(
-    get, path = "/threads/{thread_id}/runs/{run_id}/join", tag = "Runs", params(Join),
+    get, path = "/threads/{thread_id}/runs/{run_id}/join", tag = "Runs", params(JoinQuery),
     responses((status = OK, body = Object, description = "The thread's values, or `__error__`")),
 )]
 async fn join_run(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path((thread_id, run_id)): RunPath,
-    Query(join): Query<Join>,
+    Query(join): Query<JoinQuery>,
 ) -> Result<Response> {
     let mut subscription = runtime.runs().subscribe(thread_id, run_id, None).await?;
     if join.cancel_on_disconnect.0 {
         subscription.cancel_on_drop();
     }
-    Ok(RunLocation::of(subscription.run()).when_over(subscription))
+    Ok(RunLocation::of(subscription.run()).respond_with_result(subscription))
 }
 
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(default)]
 #[into_params(parameter_in = Query)]
-struct Narrowing {
-    /// Only these of the run's modes.
+struct StreamFilter {
+    /// Send only these of the run's stream modes.
     stream_mode: Vec<String>,
 }
 
 /// Stream a run's events from now on, or after `Last-Event-ID`
 #[utoipa::path(
     get, path = "/threads/{thread_id}/runs/{run_id}/stream", tag = "Runs",
-    params(Join, Narrowing, ("Last-Event-ID" = Option<String>, Header, description = "`-1` replays everything")),
+    params(JoinQuery, StreamFilter, ("Last-Event-ID" = Option<String>, Header, description = "`-1` replays everything")),
     responses((status = OK, content_type = "text/event-stream")),
 )]
 async fn join_run_stream(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path((thread_id, run_id)): RunPath,
-    Query(join): Query<Join>,
-    Query(narrowing): Query<Narrowing>,
+    Query(join): Query<JoinQuery>,
+    Query(filter): Query<StreamFilter>,
     LastEventId(after): LastEventId,
 ) -> Result<Response> {
-    let modes: Vec<StreamMode> = listed("stream_mode", narrowing.stream_mode)?;
+    let modes: Vec<StreamMode> = parse_list("stream_mode", filter.stream_mode)?;
     let mut subscription = runtime.runs().subscribe(thread_id, run_id, after).await?;
     if join.cancel_on_disconnect.0 {
         subscription.cancel_on_drop();
     }
-    Ok(RunLocation::of(subscription.run()).streamed(subscription, modes))
+    Ok(RunLocation::of(subscription.run()).respond_with_stream(subscription, modes))
 }
 
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(default)]
 #[into_params(parameter_in = Query)]
-struct Cancel {
+struct CancelQuery {
     #[param(inline)]
     action: CancelAction,
 }
@@ -141,22 +141,22 @@ struct Cancel {
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(default)]
 #[into_params(parameter_in = Query)]
-struct Wait {
-    /// Answer only once the run has stopped.
+struct WaitQuery {
+    /// Respond only after the run has stopped.
     #[param(value_type = bool)]
     wait: Flag,
 }
 
 /// Cancel a run
 #[utoipa::path(
-    post, path = "/threads/{thread_id}/runs/{run_id}/cancel", tag = "Runs", params(Cancel, Wait),
+    post, path = "/threads/{thread_id}/runs/{run_id}/cancel", tag = "Runs", params(CancelQuery, WaitQuery),
     responses((status = OK, description = "It has stopped"), (status = ACCEPTED, description = "It will stop")),
 )]
 async fn cancel_run(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path((thread_id, run_id)): RunPath,
-    Query(Cancel { action }): Query<Cancel>,
-    Query(Wait { wait: Flag(wait) }): Query<Wait>,
+    Query(CancelQuery { action }): Query<CancelQuery>,
+    Query(WaitQuery { wait: Flag(wait) }): Query<WaitQuery>,
 ) -> Result<StatusCode> {
     runtime.runs().cancel(thread_id, run_id, action, wait).await?;
     Ok(if wait { StatusCode::OK } else { StatusCode::ACCEPTED })
@@ -179,10 +179,10 @@ enum Unfinished {
 }
 
 /// Cancel several runs
-#[utoipa::path(post, path = "/runs/cancel", tag = "Runs", params(Cancel), request_body = RunsToCancel, responses((status = NO_CONTENT)))]
+#[utoipa::path(post, path = "/runs/cancel", tag = "Runs", params(CancelQuery), request_body = RunsToCancel, responses((status = NO_CONTENT)))]
 async fn cancel_runs(
-    Own(runtime): Own<Runtime>,
-    Query(Cancel { action }): Query<Cancel>,
+    Scoped(runtime): Scoped<Runtime>,
+    Query(CancelQuery { action }): Query<CancelQuery>,
     Body(runs): Body<RunsToCancel>,
 ) -> Result<StatusCode> {
     let selection = match (runs.thread_id, runs.run_ids, runs.status) {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::{Body, Path, Query};
 use crate::reply::json_array;
@@ -20,14 +20,14 @@ pub(super) fn routes() -> Routes {
 
 /// Get a thread's current state
 #[utoipa::path(get, path = "/threads/{thread_id}/state", tag = "State", responses((status = OK, body = Snapshot)))]
-async fn get_state(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Snapshot>> {
+async fn get_state(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Snapshot>> {
     Ok(Json(runtime.threads().state(thread_id, None).await?))
 }
 
 /// Get the state at a checkpoint
 #[utoipa::path(get, path = "/threads/{thread_id}/state/{checkpoint_id}", tag = "State", responses((status = OK, body = Snapshot)))]
 async fn get_state_at(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path((thread_id, checkpoint_id)): Path<(ThreadId, CheckpointId)>,
 ) -> Result<Json<Snapshot>> {
     Ok(Json(runtime.threads().state(thread_id, Some(checkpoint_id)).await?))
@@ -42,8 +42,9 @@ struct StateSelector {
 #[serde(untagged)]
 enum SelectedState {
     Found(Box<Snapshot>),
-    /// Of a thread without state. `RemoteGraph` reads into `checkpoint` and `metadata`, so here they are not null.
-    Blank(Value),
+    /// The state of a thread that has none yet. `RemoteGraph` reads fields of `checkpoint` and `metadata`, so they are
+    /// objects here rather than null.
+    Empty(Value),
 }
 
 /// Get the state at a checkpoint, named in the body
@@ -52,7 +53,7 @@ enum SelectedState {
     responses((status = OK, body = Object, description = "A state, as the other routes give it")),
 )]
 async fn select_state(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     Body(request): Body<StateSelector>,
 ) -> Result<Json<SelectedState>> {
@@ -60,10 +61,10 @@ async fn select_state(
     if snapshot.checkpoint.is_some() {
         return Ok(Json(SelectedState::Found(snapshot.into())));
     }
-    let mut blank = json!(snapshot);
-    blank["checkpoint"] = json!({"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": null});
-    blank["metadata"] = json!({});
-    Ok(Json(SelectedState::Blank(blank)))
+    let mut empty = json!(snapshot);
+    empty["checkpoint"] = json!({"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": null});
+    empty["metadata"] = json!({});
+    Ok(Json(SelectedState::Empty(empty)))
 }
 
 /// A state update, or several to apply in order.
@@ -90,7 +91,7 @@ struct StateWrite {
     values: Option<Values>,
     /// Sets what runs next as though this node had just run. `__end__` clears it.
     as_node: Option<String>,
-    /// Where to fork from.
+    /// The checkpoint to fork from.
     checkpoint: Option<CheckpointSelector>,
     checkpoint_id: Option<CheckpointId>,
 }
@@ -108,7 +109,7 @@ struct StateWritten {
     responses((status = OK, body = StateWritten)),
 )]
 async fn update_state(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     Body(write): Body<StateWrite>,
 ) -> Result<Json<StateWritten>> {
@@ -124,7 +125,7 @@ async fn update_state(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct HistoryPage {
-    /// 1 if left out.
+    /// Defaults to 1.
     limit: Option<Limit>,
     /// Only states older than this one.
     before: Option<CheckpointId>,
@@ -136,7 +137,7 @@ struct HistoryPage {
     responses((status = OK, body = Vec<Snapshot>)),
 )]
 async fn get_history(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     Query(page): Query<HistoryPage>,
 ) -> Result<Response> {
@@ -147,7 +148,7 @@ async fn get_history(
 
 #[derive(Deserialize, ToSchema)]
 struct HistorySearch {
-    /// 1 if left out.
+    /// Defaults to 1.
     limit: Option<Limit>,
     before: Option<Before>,
     /// Only this checkpoint.
@@ -157,7 +158,7 @@ struct HistorySearch {
     metadata: JsonObject,
 }
 
-/// Only states older than this one. Each SDK spells it in its own way.
+/// Return only states older than this checkpoint. Each SDK sends it in a different form.
 #[derive(Deserialize, ToSchema)]
 #[serde(untagged, expecting = "a checkpoint, or its id")]
 enum Before {
@@ -171,7 +172,7 @@ enum Before {
     responses((status = OK, body = Vec<Snapshot>)),
 )]
 async fn search_history(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     Body(search): Body<HistorySearch>,
 ) -> Result<Response> {

@@ -1,4 +1,4 @@
-//! The store.
+//! The store: JSON items by namespace and key, shared between threads.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::{Body, Flag, Query};
 
@@ -44,7 +44,7 @@ enum Indexing {
 
 /// Add or replace an item
 #[utoipa::path(put, path = "/store/items", tag = "Store", request_body = StorePut, responses((status = NO_CONTENT)))]
-async fn put_item(Own(runtime): Own<Runtime>, Body(request): Body<StorePut>) -> Result<StatusCode> {
+async fn put_item(Scoped(runtime): Scoped<Runtime>, Body(request): Body<StorePut>) -> Result<StatusCode> {
     let StorePut { namespace, key, value, index, ttl } = request;
     let index = match index {
         None | Some(Indexing::Switch(true)) => None,
@@ -62,17 +62,17 @@ async fn put_item(Own(runtime): Own<Runtime>, Body(request): Body<StorePut>) -> 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct StoreGet {
-    /// Its labels, joined with dots.
+    /// The namespace's labels, joined with dots.
     namespace: String,
     key: String,
-    /// Whether this read starts the item's time to live anew.
+    /// Whether this read restarts the item's time to live.
     #[param(value_type = Option<bool>)]
     refresh_ttl: Option<Flag>,
 }
 
 /// Get an item, or null
 #[utoipa::path(get, path = "/store/items", tag = "Store", params(StoreGet), responses((status = OK, body = Option<Item>)))]
-async fn get_item(Own(runtime): Own<Runtime>, Query(query): Query<StoreGet>) -> Result<Json<Option<Item>>> {
+async fn get_item(Scoped(runtime): Scoped<Runtime>, Query(query): Query<StoreGet>) -> Result<Json<Option<Item>>> {
     let namespace =
         Namespace::from_dotted(&query.namespace).map_err(|reason| ApiError::invalid(format!("namespace: {reason}")))?;
     Ok(Json(runtime.store().get(&namespace, &query.key, query.refresh_ttl.map(|flag| flag.0)).await?))
@@ -86,7 +86,7 @@ struct StoreDelete {
 
 /// Delete an item, if it exists
 #[utoipa::path(delete, path = "/store/items", tag = "Store", request_body = StoreDelete, responses((status = NO_CONTENT)))]
-async fn delete_item(Own(runtime): Own<Runtime>, Body(request): Body<StoreDelete>) -> Result<StatusCode> {
+async fn delete_item(Scoped(runtime): Scoped<Runtime>, Body(request): Body<StoreDelete>) -> Result<StatusCode> {
     runtime.store().delete(&request.namespace, request.key).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -99,13 +99,13 @@ struct StoreSearch {
     #[serde(default)]
     #[schema(value_type = Object)]
     filter: ItemFilter,
-    /// Ranks by meaning, where `store.index` is configured.
+    /// Ranks the results by semantic similarity, if `store.index` is configured.
     query: Option<String>,
     /// 10 by default.
     limit: Option<u32>,
     #[serde(default)]
     offset: u32,
-    /// Whether this read starts the results' time to live anew.
+    /// Whether this read restarts the results' time to live.
     refresh_ttl: Option<bool>,
 }
 
@@ -116,7 +116,7 @@ struct ItemList {
 
 /// Search items
 #[utoipa::path(post, path = "/store/items/search", tag = "Store", request_body = StoreSearch, responses((status = OK, body = ItemList)))]
-async fn search_items(Own(runtime): Own<Runtime>, Body(search): Body<StoreSearch>) -> Result<Json<ItemList>> {
+async fn search_items(Scoped(runtime): Scoped<Runtime>, Body(search): Body<StoreSearch>) -> Result<Json<ItemList>> {
     let query = ItemQuery {
         prefix: search.namespace_prefix,
         filter: search.filter,
@@ -155,7 +155,7 @@ struct NamespaceList {
     responses((status = OK, body = NamespaceList)),
 )]
 async fn list_namespaces(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Body(search): Body<NamespaceSearch>,
 ) -> Result<Json<NamespaceList>> {
     let NamespaceSearch { prefix, suffix, max_depth, limit, offset } = search;

@@ -1,4 +1,4 @@
-//! Whether the server is up, and what it is.
+//! The health check, and the server's version.
 
 use axum::Json;
 use axum::extract::State;
@@ -15,7 +15,7 @@ use crate::extract::{Flag, Query};
 use crate::{App, console};
 
 pub(super) fn routes() -> Routes {
-    routes![ok, get_info].undescribed("/", axum::routing::get(root))
+    routes![ok, get_info].undocumented("/", axum::routing::get(root))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -26,7 +26,7 @@ struct Health {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct HealthQuery {
-    /// Also ask the database.
+    /// Also check the database.
     #[serde(default)]
     #[param(value_type = bool)]
     check_db: Flag,
@@ -42,11 +42,11 @@ async fn ok(State(app): State<App>, Query(query): Query<HealthQuery>) -> Result<
 }
 
 async fn root(app: State<App>, query: Query<HealthQuery>, headers: HeaderMap) -> impl IntoResponse {
-    let answer = match console::redirect_browser(&headers) {
+    let response = match console::redirect_browser(&headers) {
         Some(redirect) => redirect.into_response(),
         None => ok(app, query).await.into_response(),
     };
-    ([(VARY, "accept")], answer)
+    ([(VARY, "accept")], response)
 }
 
 /// Get the server's version and features

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::extraction::Extraction;
 use super::threads::without_ttl;
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::Body;
 use crate::reply::{Selection, page_of};
@@ -37,11 +37,11 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize, ToSchema)]
 struct ThreadSearch {
-    /// Matches by containment.
+    /// Matches threads whose metadata contains these keys and values.
     #[schema(value_type = Object)]
     #[serde(default)]
     metadata: JsonObject,
-    /// Matches the current state by containment.
+    /// Matches threads whose current state contains these keys and values.
     #[schema(value_type = Object)]
     #[serde(default)]
     values: JsonObject,
@@ -56,10 +56,10 @@ struct ThreadSearch {
     sort_by: ThreadSort,
     #[serde(default)]
     sort_order: SortOrder,
-    /// Only these fields come back.
+    /// Return only these fields.
     #[serde(default)]
     select: Vec<String>,
-    /// Names, each with a path such as `values.messages[-1].content`. They come back under `extracted`.
+    /// Maps names to paths such as `values.messages[-1].content`. The values are returned under `extracted`.
     #[serde(default)]
     extract: BTreeMap<String, String>,
 }
@@ -69,19 +69,20 @@ struct ThreadSearch {
     post, path = "/threads/search", tag = "Threads", request_body = ThreadSearch,
     responses((status = OK, body = Vec<Object>, description = "Threads, or their selected fields")),
 )]
-async fn search_threads(Own(runtime): Own<Runtime>, Body(search): Body<ThreadSearch>) -> Result<Response> {
-    let (selection, extraction) = (Selection::new(search.select, &FIELDS)?, Extraction::new(search.extract)?);
-    let ids = Some(search.ids).filter(|ids| !ids.is_empty());
+async fn search_threads(Scoped(runtime): Scoped<Runtime>, Body(search): Body<ThreadSearch>) -> Result<Response> {
+    let selection = Selection::new(search.select, &FIELDS)?;
+    let extraction = Extraction::new(search.extract)?;
+    let ids = if search.ids.is_empty() { None } else { Some(search.ids) };
     let query = ThreadQuery {
         filter: ThreadFilter { ids, status: search.status, metadata: search.metadata, values: search.values },
         sort: search.sort_by,
         order: search.sort_order,
         page: Page { limit: search.limit, offset: search.offset },
-        without_values: !selection.has("values") && !extraction.needs_values(),
+        without_values: !selection.includes("values") && !extraction.needs_values(),
     };
     Ok(page_of(runtime.threads().search(&query).await?, query.page, move |thread| {
-        let extracted = extraction.of(&thread);
-        let mut fields = selection.of(&without_ttl(thread));
+        let extracted = extraction.apply(&thread);
+        let mut fields = selection.apply(&without_ttl(thread));
         fields.extend(extracted.map(|extracted| ("extracted".to_owned(), json::to_raw(&extracted))));
         fields
     }))
@@ -102,7 +103,7 @@ struct ThreadCount {
     post, path = "/threads/count", tag = "Threads", request_body = ThreadCount,
     responses((status = OK, body = u64, content_type = "application/json")),
 )]
-async fn count_threads(Own(runtime): Own<Runtime>, Body(count): Body<ThreadCount>) -> Result<Json<u64>> {
+async fn count_threads(Scoped(runtime): Scoped<Runtime>, Body(count): Body<ThreadCount>) -> Result<Json<u64>> {
     let ThreadCount { metadata, values, status } = count;
     Ok(Json(runtime.threads().count(&ThreadFilter { ids: None, status, metadata, values }).await?))
 }

@@ -1,4 +1,4 @@
-//! Following a thread: its runs in their own modes, or on the channels of the command and event protocol.
+//! Streaming a thread's events: either in its runs' stream modes, or on the channels of the command and event protocol.
 
 use std::io::Write;
 
@@ -12,9 +12,9 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
-use crate::extract::{Body, LastEventId, Path, Query, listed};
+use crate::extract::{Body, LastEventId, Path, Query, parse_list};
 use crate::reply::sse;
 
 const CHANNELS: [&str; 9] =
@@ -33,7 +33,7 @@ enum ThreadMode {
 }
 
 impl ThreadMode {
-    fn takes(self, event: &StreamEvent) -> bool {
+    fn includes(self, event: &StreamEvent) -> bool {
         match (event.scope(), event.name()) {
             (EventScope::Channels(_), _) => false,
             (_, "state_update") => self == Self::StateUpdate,
@@ -49,7 +49,7 @@ impl ThreadMode {
 struct ThreadModes {
     /// `run_modes` (the default), `lifecycle` or `state_update`.
     stream_modes: Vec<String>,
-    /// The same, as the SDKs spell it.
+    /// An alias of `stream_modes`, which the SDKs use.
     stream_mode: Vec<String>,
 }
 
@@ -60,13 +60,15 @@ struct ThreadModes {
     responses((status = OK, content_type = "text/event-stream")),
 )]
 async fn stream_thread(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
-    Query(asked): Query<ThreadModes>,
+    Query(requested): Query<ThreadModes>,
     RawQuery(query): RawQuery,
     LastEventId(after): LastEventId,
 ) -> Result<Response> {
-    let mut modes = [listed("stream_modes", asked.stream_modes)?, listed("stream_mode", asked.stream_mode)?].concat();
+    let mut modes =
+        [parse_list("stream_modes", requested.stream_modes)?, parse_list("stream_mode", requested.stream_mode)?]
+            .concat();
     if modes.is_empty() {
         modes.push(ThreadMode::RunModes);
     }
@@ -75,12 +77,12 @@ async fn stream_thread(
     if modes.contains(&ThreadMode::StateUpdate) {
         subscription.include_state_updates();
     }
-    let events = sse::of_thread(subscription, move |event, out| {
-        if modes.iter().any(|mode| mode.takes(event)) {
+    let events = sse::stream_thread(subscription, move |event, out| {
+        if modes.iter().any(|mode| mode.includes(event)) {
             sse::write_frame(out, event.name(), Some(event.id.into()), |out| event.write_data(out));
         }
     });
-    // Where the SDKs reconnect.
+    // The SDKs reconnect at this location.
     let location = format!("/threads/{thread_id}/stream?{}", query.unwrap_or_default());
     Ok(([(LOCATION, location)], events).into_response())
 }
@@ -100,7 +102,7 @@ struct Subscription {
     since: Option<i64>,
 }
 
-/// Stream a thread's events by channel: those that are stored, then those to come
+/// Stream a thread's events by channel: first the stored ones, then live ones
 #[utoipa::path(
     post, path = "/threads/{thread_id}/stream/events", tag = "Threads", request_body = Subscription,
     responses(
@@ -109,18 +111,19 @@ struct Subscription {
     ),
 )]
 async fn subscribe(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     LastEventId(after): LastEventId,
     Body(subscription): Body<Subscription>,
 ) -> Result<Response> {
     subscription.check()?;
     let since = subscription.since.map(EventId::from).max(after).max(Some(EventId::START));
-    Ok(sse::of_thread(runtime.threads().subscribe(thread_id, since), move |event, out| {
+    Ok(sse::stream_thread(runtime.threads().subscribe(thread_id, since), move |event, out| {
         let EventScope::Channels(run_id) = event.scope() else { return };
         let mut name = event.name().split('|');
-        let (topic, namespace): (_, Vec<_>) = (name.next().unwrap_or_default(), name.collect());
-        if subscription.has_channel_of(topic) && subscription.reaches(&namespace) {
+        let topic = name.next().unwrap_or_default();
+        let namespace: Vec<_> = name.collect();
+        if subscription.matches_topic(topic) && subscription.matches_namespace(&namespace) {
             write_envelope(out, event, run_id, unqualified(topic), &namespace);
         }
     }))
@@ -131,31 +134,34 @@ impl Subscription {
         let is_known = |channel: &str| {
             CHANNELS.contains(&channel) || channel.strip_prefix("custom:").is_some_and(|name| !name.is_empty())
         };
-        let fault = match self.channels.iter().find(|channel| !is_known(channel)) {
+        let problem = match self.channels.iter().find(|channel| !is_known(channel)) {
             Some(unknown) => format!("`{unknown}` is unknown"),
             None if self.channels.is_empty() => "at least one is needed".to_owned(),
             None => return Ok(()),
         };
-        let detail = format!("channels: {fault}; there are {} and custom:NAME", CHANNELS.join(", "));
+        let detail = format!("channels: {problem}; there are {} and custom:NAME", CHANNELS.join(", "));
         Err(ApiError::new(StatusCode::BAD_REQUEST, detail))
     }
 
     /// A topic is a channel, or a part of one such as `input.requested` or `custom:NAME`.
-    fn has_channel_of(&self, topic: &str) -> bool {
-        let whole = topic.split(['.', ':']).next().unwrap_or(topic);
-        self.channels.iter().any(|channel| channel == topic || channel == whole)
+    fn matches_topic(&self, topic: &str) -> bool {
+        let parent_channel = topic.split(['.', ':']).next().unwrap_or(topic);
+        self.channels.iter().any(|channel| channel == topic || channel == parent_channel)
     }
 
-    fn reaches(&self, namespace: &[&str]) -> bool {
-        let lies_under = |prefix: &[String]| {
-            namespace.len().checked_sub(prefix.len()).is_some_and(|depth| self.depth.is_none_or(|most| depth <= most))
+    fn matches_namespace(&self, namespace: &[&str]) -> bool {
+        let is_under = |prefix: &[String]| {
+            namespace
+                .len()
+                .checked_sub(prefix.len())
+                .is_some_and(|depth| self.depth.is_none_or(|max_depth| depth <= max_depth))
                 && prefix.iter().zip(namespace).all(|(wanted, found)| wanted == found || wanted == unqualified(found))
         };
-        self.namespaces.is_empty() || self.namespaces.iter().any(|prefix| lies_under(prefix))
+        self.namespaces.is_empty() || self.namespaces.iter().any(|prefix| is_under(prefix))
     }
 }
 
-/// `tools` of `tools:CALL_ID`, and `custom` of `custom:NAME`.
+/// Strips the qualifier: `tools:CALL_ID` becomes `tools`, and `custom:NAME` becomes `custom`.
 fn unqualified(name: &str) -> &str {
     name.split_once(':').map_or(name, |(bare, _)| bare)
 }
@@ -165,13 +171,7 @@ fn write_envelope(out: &mut Vec<u8>, event: &StreamEvent, run_id: RunId, method:
     // The JavaScript SDK learns from an id of this form which run has begun or ended.
     let run = if method == "lifecycle" { format!("synth:{run_id}:") } else { String::new() };
     sse::write_frame(out, method, Some(seq), |out| {
-        write!(
-            out,
-            r#"{{"type":"event","event_id":"{run}{seq}","seq":{seq},"method":"{method}","params":{{"namespace":{},"timestamp":{},"data":"#,
-            json::to_text(namespace),
-            seq / 1000,
-        )
-        .expect("a Vec takes any write");
+        write!(out, r#"{{"type":"event","event_id":"{run}{seq}","seq":{seq},"method":"{method}","params":{{"namespace":{},"timestamp":{},"data":"#, json::to_text(namespace), seq / 1000,).expect("writing to a Vec cannot fail");
         event.write_data(out);
         out.extend_from_slice(b"}}");
     });

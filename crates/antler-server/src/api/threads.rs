@@ -1,4 +1,4 @@
-//! Threads, one at a time.
+//! Creating, reading, updating, copying and deleting threads.
 
 use antler_protocol::{IfExists, JsonObject, Thread, ThreadId, TtlRequest, TtlStrategy};
 use antler_runtime::{Runtime, StateUpdate, ThreadSpec};
@@ -10,18 +10,18 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::state::Values;
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::{Body, Path, Query};
 
-/// Each makes a checkpoint, with a whole state.
-const MOST_FIRST_UPDATES: usize = 1000;
+/// The number of updates in `supersteps` is limited because each one creates a checkpoint.
+const MAX_INITIAL_UPDATES: usize = 1000;
 
 pub(super) fn routes() -> Routes {
     routes![create_thread, get_thread, update_thread, delete_thread, copy_thread, prune_threads]
 }
 
-/// A thread's time to live is shown only to those who ask for it.
+/// Removes the time to live, which is returned only with `include=ttl`.
 pub(super) fn without_ttl(thread: Thread) -> Thread {
     Thread { ttl: None, ..thread }
 }
@@ -60,36 +60,36 @@ struct SuperstepCommand {
 
 /// Create a thread
 #[utoipa::path(post, path = "/threads", tag = "Threads", request_body = ThreadCreate, responses((status = OK, body = Thread)))]
-async fn create_thread(Own(runtime): Own<Runtime>, Body(request): Body<ThreadCreate>) -> Result<Json<Thread>> {
+async fn create_thread(Scoped(runtime): Scoped<Runtime>, Body(request): Body<ThreadCreate>) -> Result<Json<Thread>> {
     let ThreadCreate { thread_id, metadata, if_exists, ttl, supersteps } = request;
-    if supersteps.iter().map(|step| step.updates.len()).sum::<usize>() > MOST_FIRST_UPDATES {
+    if supersteps.iter().map(|step| step.updates.len()).sum::<usize>() > MAX_INITIAL_UPDATES {
         let detail =
-            format!("supersteps: there are more than {MOST_FIRST_UPDATES} updates; one may hold many messages");
+            format!("supersteps: there are more than {MAX_INITIAL_UPDATES} updates; one may hold many messages");
         return Err(ApiError::invalid(detail));
     }
     let updates = supersteps.into_iter().flat_map(|step| step.updates).map(|update| {
-        let commanded = update.command.and_then(|command| command.update);
-        let values = update.values.into_iter().chain(commanded).flat_map(Values::into_objects).collect();
+        let command_update = update.command.and_then(|command| command.update);
+        let values = update.values.into_iter().chain(command_update).flat_map(Values::into_objects).collect();
         StateUpdate { values, as_node: update.as_node, checkpoint_id: None }
     });
-    let seed = ThreadSpec { thread_id, metadata, if_exists, ttl, updates: updates.collect() };
-    Ok(Json(without_ttl(runtime.threads().create(seed).await?)))
+    let spec = ThreadSpec { thread_id, metadata, if_exists, ttl, updates: updates.collect() };
+    Ok(Json(without_ttl(runtime.threads().create(spec).await?)))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Include {
+struct IncludeQuery {
     /// `ttl` adds the thread's time to live.
     #[serde(default)]
     include: Vec<String>,
 }
 
 /// Get a thread
-#[utoipa::path(get, path = "/threads/{thread_id}", tag = "Threads", params(Include), responses((status = OK, body = Thread)))]
+#[utoipa::path(get, path = "/threads/{thread_id}", tag = "Threads", params(IncludeQuery), responses((status = OK, body = Thread)))]
 async fn get_thread(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
-    Query(query): Query<Include>,
+    Query(query): Query<IncludeQuery>,
 ) -> Result<Json<Thread>> {
     let thread = runtime.threads().get(thread_id).await?;
     let wants_ttl = query.include.iter().flat_map(|fields| fields.split(',')).any(|field| field == "ttl");
@@ -111,7 +111,7 @@ struct ThreadPatch {
     responses((status = OK, body = Thread), (status = NO_CONTENT, description = "With `Prefer: return=minimal`")),
 )]
 async fn update_thread(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     headers: HeaderMap,
     Body(patch): Body<ThreadPatch>,
@@ -124,14 +124,14 @@ async fn update_thread(
 
 /// Delete a thread with its runs, history and files
 #[utoipa::path(delete, path = "/threads/{thread_id}", tag = "Threads", responses((status = NO_CONTENT)))]
-async fn delete_thread(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<StatusCode> {
+async fn delete_thread(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<StatusCode> {
     runtime.threads().delete(thread_id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Copy a thread with its history and files
 #[utoipa::path(post, path = "/threads/{thread_id}/copy", tag = "Threads", responses((status = OK, body = Thread)))]
-async fn copy_thread(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Thread>> {
+async fn copy_thread(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Thread>> {
     Ok(Json(without_ttl(runtime.threads().copy(thread_id).await?)))
 }
 
@@ -149,6 +149,6 @@ struct Pruned {
 
 /// Delete threads, or only their history
 #[utoipa::path(post, path = "/threads/prune", tag = "Threads", request_body = ThreadPrune, responses((status = OK, body = Pruned)))]
-async fn prune_threads(Own(runtime): Own<Runtime>, Body(request): Body<ThreadPrune>) -> Result<Json<Pruned>> {
+async fn prune_threads(Scoped(runtime): Scoped<Runtime>, Body(request): Body<ThreadPrune>) -> Result<Json<Pruned>> {
     Ok(Json(Pruned { pruned_count: runtime.threads().prune(&request.thread_ids, request.strategy).await? }))
 }

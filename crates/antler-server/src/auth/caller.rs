@@ -1,4 +1,4 @@
-//! What a handler gets of the server: the part that belongs to whoever sent the request.
+//! Extractors that give a handler access to the data of the request's owner, and to no one else's.
 
 use std::sync::Arc;
 
@@ -23,12 +23,12 @@ impl Caller {
         Self { runtime, services }
     }
 
-    /// Its paths lead to the caller's own agents, profile and memory.
+    /// The configuration, with paths that lead to the caller's own agents, profile and memory.
     pub(crate) fn config(&self) -> Arc<AppConfig> {
         self.runtime.config()
     }
 
-    /// Their sandbox holds the caller's own threads.
+    /// The agent's services, with a sandbox that holds only the caller's threads.
     pub(crate) fn services(&self) -> Services {
         self.services.under(&self.config())
     }
@@ -44,10 +44,10 @@ impl FromRequestParts<App> for Caller {
     }
 }
 
-/// One thing of the caller's, such as their view of the runtime.
-pub(crate) struct Own<T>(pub(crate) T);
+/// Extracts a service that is scoped to the caller, such as the runtime.
+pub(crate) struct Scoped<T>(pub(crate) T);
 
-impl<T: From<Caller>> FromRequestParts<App> for Own<T> {
+impl<T: From<Caller>> FromRequestParts<App> for Scoped<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
@@ -61,7 +61,7 @@ impl From<Caller> for Runtime {
     }
 }
 
-/// A caller who may change what all users share.
+/// A caller who may change settings that all users share.
 pub(crate) struct Admin(pub(crate) Caller);
 
 impl FromRequestParts<App> for Admin {

@@ -16,25 +16,25 @@ use serde_json::Value;
 use super::unauthorized;
 use crate::error::{ApiError, Result};
 
-/// A key that the provider has withdrawn stops working within this.
-const FRESH: Duration = Duration::from_secs(300);
-/// A token with an unknown key has the keys fetched again, but anyone can send such tokens.
-const REFETCH: Duration = Duration::from_secs(5);
-const DEADLINE: Duration = Duration::from_secs(10);
+/// How long fetched keys are cached. A key that the provider revokes stops working within this time.
+const KEY_CACHE_TTL: Duration = Duration::from_secs(300);
+/// A token with an unknown key id triggers a refetch. Anyone can send such tokens, so refetches are rate-limited.
+const MIN_REFETCH_INTERVAL: Duration = Duration::from_secs(5);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Verifier {
     clients: Clients,
-    known: Mutex<Option<Arc<Published>>>,
-    /// One fetch at a time. Tokens whose key is known do not wait for it.
-    fetching: tokio::sync::Mutex<()>,
+    cached: Mutex<Option<Arc<CachedKeys>>>,
+    /// Allows one fetch at a time. A token whose key is cached does not wait for this lock.
+    fetch_lock: tokio::sync::Mutex<()>,
 }
 
-/// What the last fetch left.
-struct Published {
+/// The result of the last fetch.
+struct CachedKeys {
     config: JwtConfig,
-    at: Instant,
-    /// With their ids. A failed fetch keeps the earlier ones, so that an outage of the provider locks nobody out.
+    fetched_at: Instant,
+    /// The keys with their ids. A failed fetch keeps the previous keys, so that a provider outage locks nobody out.
     keys: Vec<(Option<String>, DecodingKey)>,
     failure: Option<String>,
 }
@@ -45,43 +45,45 @@ struct Claims {
 }
 
 impl Verifier {
-    /// The user of a valid token.
+    /// Verifies the token, and returns its `sub` claim.
     pub(super) async fn subject(&self, token: &str, config: &JwtConfig) -> Result<String> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| unauthorized("The key or token is not valid"))?;
-        let published = self.published(config, header.kid.as_deref()).await;
-        let mut refusal = match &published.failure {
+        let current_keys = self.current_keys(config, header.kid.as_deref()).await;
+        let mut rejection = match &current_keys.failure {
             Some(failure) => {
                 ApiError::new(StatusCode::SERVICE_UNAVAILABLE, format!("The token cannot be checked: {failure}"))
             }
             None => unauthorized("The token is not signed with a key of the issuer"),
         };
-        for key in published.candidates(header.kid.as_deref()) {
+        for key in current_keys.candidates(header.kid.as_deref()) {
             // The key decides the algorithm, never the token.
             let mut validation = Validation::new_for_family(key.family());
             validation.set_issuer(&[&config.issuer]);
             validation.set_audience(&[&config.audience]);
             validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
             validation.validate_nbf = true;
-            refusal = match jsonwebtoken::decode::<Claims>(token, key, &validation) {
+            rejection = match jsonwebtoken::decode::<Claims>(token, key, &validation) {
                 Ok(token) if token.claims.sub.is_empty() => unauthorized("The token's `sub` is empty"),
                 Ok(token) => return Ok(token.claims.sub),
                 Err(error) => unauthorized(format!("The token is not valid: {error}")),
             };
         }
-        Err(refusal)
+        Err(rejection)
     }
 
-    async fn published(&self, config: &JwtConfig, key_id: Option<&str>) -> Arc<Published> {
-        let known = || self.known.lock().clone().filter(|known| known.config == *config);
-        let has_key = |known: &Published| known.candidates(key_id).next().is_some();
-        let is_enough = |known: &Published| known.at.elapsed() < if has_key(known) { FRESH } else { REFETCH };
-        let is_being_renewed = || self.fetching.try_lock().is_err();
-        if let Some(known) = known().filter(|known| is_enough(known) || has_key(known) && is_being_renewed()) {
-            return known;
+    async fn current_keys(&self, config: &JwtConfig, key_id: Option<&str>) -> Arc<CachedKeys> {
+        let cached = || self.cached.lock().clone().filter(|cached| cached.config == *config);
+        let has_key = |cached: &CachedKeys| cached.candidates(key_id).next().is_some();
+        let is_fresh = |cached: &CachedKeys| {
+            cached.fetched_at.elapsed() < if has_key(cached) { KEY_CACHE_TTL } else { MIN_REFETCH_INTERVAL }
+        };
+        let is_being_fetched = || self.fetch_lock.try_lock().is_err();
+        if let Some(cached) = cached().filter(|cached| is_fresh(cached) || has_key(cached) && is_being_fetched()) {
+            return cached;
         }
-        let _turn = self.fetching.lock().await;
-        let (keys, failure) = match known() {
-            Some(known) if is_enough(&known) => return known,
+        let _fetch_guard = self.fetch_lock.lock().await;
+        let (keys, failure) = match cached() {
+            Some(cached) if is_fresh(&cached) => return cached,
             earlier => match self.fetch(config).await {
                 Ok(keys) => (keys, None),
                 Err(failure) => {
@@ -90,9 +92,9 @@ impl Verifier {
                 }
             },
         };
-        self.known
+        self.cached
             .lock()
-            .insert(Arc::new(Published { config: config.clone(), at: Instant::now(), keys, failure }))
+            .insert(Arc::new(CachedKeys { config: config.clone(), fetched_at: Instant::now(), keys, failure }))
             .clone()
     }
 
@@ -110,7 +112,8 @@ impl Verifier {
             Some(url) => url.clone(),
             None => self.get::<Discovery>(&discovery).await?.jwks_uri,
         };
-        // A set may also hold kinds of key that we have no use for. A shared secret that is published is no secret.
+        // Unsupported key types are skipped. So are HMAC keys, because anyone could sign a token with a published
+        // secret.
         let usable = |key| {
             let jwk: Jwk = serde_json::from_value(key).ok()?;
             let key = DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
@@ -122,12 +125,12 @@ impl Verifier {
     async fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T, String> {
         let url = reqwest::Url::parse(url).map_err(|error| format!("`{url}`: {error}"))?;
         let client = self.clients.for_url(&url).await.map_err(|error| error.to_string())?;
-        let fetched = async { client.get(url).timeout(DEADLINE).send().await?.error_for_status()?.json().await };
+        let fetched = async { client.get(url).timeout(FETCH_TIMEOUT).send().await?.error_for_status()?.json().await };
         fetched.await.map_err(|error| causes(&error.without_url()))
     }
 }
 
-impl Published {
+impl CachedKeys {
     fn candidates(&self, key_id: Option<&str>) -> impl Iterator<Item = &DecodingKey> {
         self.keys
             .iter()

@@ -1,4 +1,4 @@
-//! Compressing large JSON answers for clients on other machines. On this one it would only cost time.
+//! Compresses large JSON responses for remote clients. Over loopback, compression would only cost time.
 
 use std::convert::Infallible;
 
@@ -12,23 +12,24 @@ use tower_http::CompressionLevel;
 use tower_http::compression::Compression;
 use tower_http::compression::predicate::{Predicate, SizeAbove};
 
-/// Less fits into a packet or two as it is.
-const LEAST_BYTES: u64 = 2048;
+/// A smaller response fits in a packet or two without compression.
+const MIN_BYTES: u64 = 2048;
 
-/// Answers with `routes`. A proxy on this machine shows that it speaks for another by naming its client.
+/// Handles `request` with `routes`. A local request with `X-Forwarded-For` comes from a proxy, so it counts as remote.
 pub(super) async fn route(routes: Router, request: Request<Body>, is_local: bool) -> Result<Response, Infallible> {
     if is_local && !request.headers().contains_key("x-forwarded-for") {
         return routes.oneshot(request).await;
     }
     let compressing = Compression::new(routes)
         .quality(CompressionLevel::Fastest)
-        .compress_when(SizeAbove::new(LEAST_BYTES).and(is_ready_json));
-    // Boxed, or every request would carry the room for it.
+        .compress_when(SizeAbove::new(MIN_BYTES).and(is_bufferable_json));
+    // The future is boxed so that its size is not added to uncompressed requests.
     Ok(Box::pin(compressing.oneshot(request)).await?.map(Body::new))
 }
 
-/// What a proxy must not hold back, such as the heartbeats of a wait, a compressor must not either.
-fn is_ready_json(_: StatusCode, _: Version, headers: &HeaderMap, _: &Extensions) -> bool {
-    headers.get(CONTENT_TYPE).is_some_and(|kind| kind == "application/json")
+/// Responses that proxies must not buffer, such as long polls with heartbeats, are not compressed, because the
+/// compressor buffers too.
+fn is_bufferable_json(_: StatusCode, _: Version, headers: &HeaderMap, _: &Extensions) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|content_type| content_type == "application/json")
         && !headers.contains_key("x-accel-buffering")
 }

@@ -1,4 +1,4 @@
-//! HTTP/1 connections. A peer may be as slow as it likes, but one that stops is let go.
+//! Serves HTTP/1 connections. A slow peer is tolerated, but one that stalls is disconnected.
 
 mod body;
 mod compression;
@@ -27,16 +27,18 @@ use self::socket::Socket;
 use crate::body_budget::BodyBudget;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Patience {
-    /// For all the headers of a request, from the connection's start or its last answer. So it is the idle limit too.
+pub(crate) struct Timeouts {
+    /// The time to receive a request's headers, from the start of the connection or its last response. This is
+    /// therefore also the idle timeout.
     headers: Duration,
-    /// For the next bytes of a request's body, and for the peer to take the next bytes of an answer.
+    /// The longest wait for more bytes of a request's body, or for the peer to accept more bytes of a response.
     stall: Duration,
 }
 
-impl Default for Patience {
+impl Default for Timeouts {
     fn default() -> Self {
-        // Proxies keep an idle connection for 60 s. They must close first, or a request could meet our close.
+        // Proxies usually close an idle connection after 60 s. Our timeout is longer, so that a proxy never sends a
+        // request on a connection that we are closing.
         Self { headers: Duration::from_secs(75), stall: Duration::from_secs(60) }
     }
 }
@@ -44,7 +46,7 @@ impl Default for Patience {
 #[derive(Clone)]
 struct Server {
     routes: Router,
-    patience: Patience,
+    timeouts: Timeouts,
     budget: BodyBudget,
     /// Whether the peer is on this machine.
     is_local: bool,
@@ -54,18 +56,20 @@ struct Server {
 pub(crate) async fn serve(
     mut listener: TcpListener,
     routes: Router,
-    patience: Patience,
+    timeouts: Timeouts,
     shutdown: impl Future<Output = ()>,
 ) {
     // `with_state` builds each route now, rather than for every request.
-    let server = Server { routes: routes.with_state(()), patience, budget: BodyBudget::default(), is_local: true };
-    let (mut shutdown, stopping, mut connections) = (pin!(shutdown), CancellationToken::new(), JoinSet::new());
+    let server = Server { routes: routes.with_state(()), timeouts, budget: BodyBudget::default(), is_local: true };
+    let mut shutdown = pin!(shutdown);
+    let stopping = CancellationToken::new();
+    let mut connections = JoinSet::new();
     loop {
         tokio::select! {
-            // axum's `accept` outlasts errors, such as running out of files.
+            // axum's `accept` retries after errors, such as running out of file descriptors.
             (stream, peer) = Listener::accept(&mut listener) => {
                 let is_local = peer.ip().to_canonical().is_loopback();
-                connections.spawn(Server { is_local, ..server.clone() }.attend(stream, stopping.child_token()));
+                connections.spawn(Server { is_local, ..server.clone() }.handle_connection(stream, stopping.child_token()));
             }
             Some(_) = connections.join_next() => {}
             () = &mut shutdown => break,
@@ -77,20 +81,20 @@ pub(crate) async fn serve(
 }
 
 impl Server {
-    async fn attend(self, stream: TcpStream, stopping: CancellationToken) {
-        let mut socket = Socket::new(stream, self.patience.stall);
-        match self.converse(&mut socket, &stopping).await {
+    async fn handle_connection(self, stream: TcpStream, stopping: CancellationToken) {
+        let mut socket = Socket::new(stream, self.timeouts.stall);
+        match self.serve_requests(&mut socket, &stopping).await {
             Ok(()) => drop(stopping.run_until_cancelled(socket.linger()).await),
-            Err(error) => tracing::debug!(?error, "a connection broke off"),
+            Err(error) => tracing::debug!(?error, "a connection failed"),
         }
     }
 
-    async fn converse(&self, socket: &mut Socket, stopping: &CancellationToken) -> hyper::Result<()> {
+    async fn serve_requests(&self, socket: &mut Socket, stopping: &CancellationToken) -> hyper::Result<()> {
         let mut connection = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
-                .header_read_timeout(self.patience.headers)
-                .serve_connection(TokioIo::new(socket), service_fn(|request| self.answer(request)))
+                .header_read_timeout(self.timeouts.headers)
+                .serve_connection(TokioIo::new(socket), service_fn(|request| self.handle_request(request)))
         );
         if let Some(outcome) = stopping.run_until_cancelled(connection.as_mut()).await {
             return outcome;
@@ -99,21 +103,21 @@ impl Server {
         connection.await
     }
 
-    /// hyper closes a connection on which a body was left unread, without a word to the client, whose next request then
-    /// fails. So the body is finished here, or else the answer announces the close.
-    async fn answer(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
+    /// If a body is left unread, hyper closes the connection without telling the client, whose next request then fails.
+    /// So this drains the body, or else adds `Connection: close` to the response.
+    async fn handle_request(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
         let route = |request| compression::route(self.routes.clone(), request, self.is_local);
         if request.body().is_end_stream() {
             return route(request.map(Body::new)).await;
         }
         let (mut head, incoming) = request.into_parts();
-        let (body, rest) = body::lend(incoming, self.patience.stall);
-        let share = self.budget.share();
-        head.extensions.insert(share.clone());
+        let (body, unread) = body::wrap(incoming, self.timeouts.stall);
+        let reservation = self.budget.reservation();
+        head.extensions.insert(reservation.clone());
         let mut response = route(Request::from_parts(head, Body::new(body))).await?;
-        // Only now, because the handler has held what it parsed.
-        drop(share);
-        if !rest.finish().await {
+        // The budget is released only now, because the handler held the parsed body until it returned.
+        drop(reservation);
+        if !unread.drain().await {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         Ok(response)

@@ -1,4 +1,4 @@
-//! A socket that gives up on a peer that does not read.
+//! A TCP socket whose writes time out if the peer stops reading.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -8,29 +8,30 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::stall::Stall;
+use super::stall::StallTimer;
 
-/// How long a refused client may go on sending.
-const LINGER: Duration = Duration::from_secs(30);
+/// How long a client may keep sending after its request was rejected.
+const LINGER_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Socket {
     stream: TcpStream,
-    writing: Stall,
+    write_stall_timer: StallTimer,
 }
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream, patience: Duration) -> Self {
-        // Otherwise a token waits for the acknowledgement of the one before it.
+    pub(super) fn new(stream: TcpStream, stall_timeout: Duration) -> Self {
+        // With Nagle's algorithm, each streamed token would wait for the previous one to be acknowledged.
         if let Err(error) = stream.set_nodelay(true) {
             tracing::debug!(%error, "TCP_NODELAY was refused");
         }
-        Self { stream, writing: Stall::new(patience) }
+        Self { stream, write_stall_timer: StallTimer::new(stall_timeout) }
     }
 
-    /// Discards what still comes, until the peer closes too. Closing on unread bytes would reset the connection, and a
-    /// client that is still sending would never see its answer.
+    /// Discards incoming bytes until the peer closes. Closing with unread bytes would reset the connection, and a
+    /// client that is still sending would never see the response.
     pub(super) async fn linger(mut self) {
-        let discarded = tokio::time::timeout(LINGER, tokio::io::copy(&mut self.stream, &mut tokio::io::sink())).await;
+        let discarded =
+            tokio::time::timeout(LINGER_TIMEOUT, tokio::io::copy(&mut self.stream, &mut tokio::io::sink())).await;
         tracing::trace!(?discarded, "a connection closed");
     }
 }
@@ -52,7 +53,7 @@ impl AsyncWrite for Socket {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let written = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
-        self.writing.watch(context, written).map(Result::flatten)
+        self.write_stall_timer.watch(context, written).map(Result::flatten)
     }
 
     fn is_write_vectored(&self) -> bool {

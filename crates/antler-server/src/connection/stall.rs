@@ -1,4 +1,4 @@
-//! A deadline on making no progress.
+//! A timeout for I/O that makes no progress.
 
 use std::io;
 use std::pin::Pin;
@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use tokio::time::{Sleep, sleep};
 
-/// Its timer runs only while the peer is waited for, so that neither a ready peer nor our own slowness costs anything.
-pub(super) struct Stall {
-    limit: Duration,
+/// The timer runs only while a poll is pending, so time that the server itself spends does not count against the peer.
+pub(super) struct StallTimer {
+    timeout: Duration,
     timer: Option<Pin<Box<Sleep>>>,
 }
 
-impl Stall {
-    pub(super) fn new(limit: Duration) -> Self {
-        Self { limit, timer: None }
+impl StallTimer {
+    pub(super) fn new(timeout: Duration) -> Self {
+        Self { timeout, timer: None }
     }
 
     /// Passes on the outcome of a poll, or fails if the polls have been pending for too long.
@@ -24,7 +24,7 @@ impl Stall {
             self.timer = None;
             return poll.map(Ok);
         }
-        ready!(self.timer.get_or_insert_with(|| Box::pin(sleep(self.limit))).as_mut().poll(context));
-        Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, format!("the client stalled for {:?}", self.limit))))
+        ready!(self.timer.get_or_insert_with(|| Box::pin(sleep(self.timeout))).as_mut().poll(context));
+        Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, format!("the client stalled for {:?}", self.timeout))))
     }
 }

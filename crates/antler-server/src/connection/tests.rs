@@ -8,23 +8,23 @@ use tokio::time::{sleep, timeout};
 use super::*;
 use crate::extract::RawBody;
 
-const PATIENCE: Duration = Duration::from_millis(600);
-/// Well within the patience, though eight of them are not.
+const TIMEOUT: Duration = Duration::from_millis(600);
+/// One pause is well within `TIMEOUT`, but eight together exceed it.
 const PAUSE: Duration = Duration::from_millis(100);
-const LONG: Duration = Duration::from_secs(20);
+const TEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 async fn send(routes: Router, request: &str) -> TcpStream {
     let routes = routes.route("/echo", post(async |RawBody(json)| json.to_string()));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-    tokio::spawn(serve(listener, routes, Patience { headers: PATIENCE, stall: PATIENCE }, pending()));
+    tokio::spawn(serve(listener, routes, Timeouts { headers: TIMEOUT, stall: TIMEOUT }, pending()));
     client.write_all(request.as_bytes()).await.unwrap();
     client
 }
 
 async fn until_closed(mut client: TcpStream) -> String {
     let mut answer = String::new();
-    timeout(LONG, client.read_to_string(&mut answer)).await.expect("the connection stayed open").unwrap();
+    timeout(TEST_TIMEOUT, client.read_to_string(&mut answer)).await.expect("the connection stayed open").unwrap();
     answer
 }
 
@@ -54,7 +54,7 @@ async fn a_slow_body_arrives() {
 
 #[tokio::test]
 async fn an_answer_may_be_silent_for_long() {
-    let late = async || Body::from_stream(stream::once(sleep(PATIENCE * 2)).map(|()| Ok::<_, Infallible>("at last")));
+    let late = async || Body::from_stream(stream::once(sleep(TIMEOUT * 2)).map(|()| Ok::<_, Infallible>("at last")));
     let client = send(Router::new().route("/", get(late)), "GET / HTTP/1.1\r\n\r\n").await;
     assert!(until_closed(client).await.contains("at last"));
 }
@@ -68,5 +68,5 @@ async fn an_answer_that_is_never_read_is_dropped() {
     };
     let routes = Router::new().route("/", get(async move |axum::extract::State(dropped)| endless(dropped)));
     let _client = send(routes.with_state(dropped.clone()), "GET / HTTP/1.1\r\n\r\n").await;
-    timeout(LONG, dropped.cancelled()).await.expect("the answer is still held");
+    timeout(TEST_TIMEOUT, dropped.cancelled()).await.expect("the answer is still held");
 }

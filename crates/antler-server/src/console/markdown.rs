@@ -134,7 +134,7 @@ fn image(url: &str, description: &str) -> String {
 
 fn escaped(text: &str) -> String {
     let mut html = String::with_capacity(text.len());
-    escape_html(&mut html, text).expect("a String takes any write");
+    escape_html(&mut html, text).expect("writing to a String cannot fail");
     html
 }
 

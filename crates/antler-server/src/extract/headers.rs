@@ -1,4 +1,4 @@
-//! The headers with which a client repeats a request, or takes a stream up again.
+//! The headers with which a client retries a request safely, or resumes a stream.
 
 use antler_runtime::EventId;
 use axum::extract::FromRequestParts;

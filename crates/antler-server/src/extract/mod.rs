@@ -1,4 +1,4 @@
-//! Reading requests. Unlike axum's own extractors, these refuse with our error shape and name the field at fault.
+//! Request extractors. Unlike axum's own, they reject with this API's error format and name the invalid field.
 
 mod body;
 mod headers;
@@ -6,4 +6,4 @@ mod url;
 
 pub(crate) use body::{Body, RawBody, parse_object};
 pub(crate) use headers::{IdempotencyKey, LastEventId};
-pub(crate) use url::{Flag, Path, Query, listed};
+pub(crate) use url::{Flag, Path, Query, parse_list};

@@ -1,4 +1,4 @@
-//! What a request's URL holds: its path's parameters, and its query.
+//! Extractors for path parameters and the query string.
 
 use antler_protocol::OneOrMany;
 use axum::extract::FromRequestParts;
@@ -47,8 +47,8 @@ impl<'de> Deserialize<'de> for Flag {
     }
 }
 
-/// The items of a query parameter, each occurrence of which is names with commas, a JSON list of names, or empty.
-pub(crate) fn listed<T: DeserializeOwned + Clone>(parameter: &str, occurrences: Vec<String>) -> Result<Vec<T>> {
+/// Parses a list-valued query parameter. Each occurrence may be comma-separated names, a JSON list of names, or empty.
+pub(crate) fn parse_list<T: DeserializeOwned + Clone>(parameter: &str, occurrences: Vec<String>) -> Result<Vec<T>> {
     let mut items = Vec::new();
     for text in occurrences.into_iter().filter(|text| !text.is_empty()) {
         let parsed: serde_json::Result<OneOrMany<T>> = if text.starts_with('[') {

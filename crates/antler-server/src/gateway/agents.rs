@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::App;
-use crate::auth::{Caller, Own};
+use crate::auth::{Caller, Scoped};
 use crate::error::{ApiError, Result};
 use crate::extract::{Body, Path, Query, RawBody, parse_object};
 
-/// An agent of this name could never be fetched or deleted, since its route is taken.
+/// An agent with this name could not be fetched or deleted, because `/api/agents/check` is another route.
 const RESERVED_NAME: &str = "check";
 
 pub(super) fn routes() -> Router<App> {
@@ -29,46 +29,50 @@ struct Agent {
     model: Option<String>,
     tool_groups: Option<Vec<String>>,
     skills: Option<Vec<String>>,
-    /// Null in a list.
+    /// Null when agents are listed.
     soul: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Named {
+struct NameField {
     name: AgentName,
 }
 
-async fn list_agents(Own(agents): Own<Agents>) -> Result<Json<Value>> {
+async fn list_agents(Scoped(agents): Scoped<Agents>) -> Result<Json<Value>> {
     let listed = agents.list().await?.into_iter().map(|agent| Agent { soul: None, ..agent.into() });
     Ok(Json(json!({"agents": listed.collect::<Vec<_>>()})))
 }
 
-async fn check_name(Own(agents): Own<Agents>, Query(Named { name }): Query<Named>) -> Result<Json<Value>> {
+async fn check_name(
+    Scoped(agents): Scoped<Agents>,
+    Query(NameField { name }): Query<NameField>,
+) -> Result<Json<Value>> {
     let is_taken = name.as_str() == RESERVED_NAME || agents.exists(name.clone()).await?;
     Ok(Json(json!({"available": !is_taken, "name": name})))
 }
 
-async fn create_agent(Own(agents): Own<Agents>, RawBody(body): RawBody) -> Result<(StatusCode, Json<Agent>)> {
-    let (Named { name }, fields) = (parse_object(body.clone())?, parse_object(body)?);
+async fn create_agent(Scoped(agents): Scoped<Agents>, RawBody(body): RawBody) -> Result<(StatusCode, Json<Agent>)> {
+    let NameField { name } = parse_object(body.clone())?;
+    let fields = parse_object(body)?;
     if name.as_str() == RESERVED_NAME {
         return Err(ApiError::new(StatusCode::CONFLICT, format!("The name `{name}` is reserved")));
     }
     Ok((StatusCode::CREATED, Json(agents.create(name, fields).await?.into())))
 }
 
-async fn get_agent(Own(agents): Own<Agents>, Path(name): Path<AgentName>) -> Result<Json<Agent>> {
+async fn get_agent(Scoped(agents): Scoped<Agents>, Path(name): Path<AgentName>) -> Result<Json<Agent>> {
     Ok(Json(agents.get(name).await?.into()))
 }
 
 async fn update_agent(
-    Own(agents): Own<Agents>,
+    Scoped(agents): Scoped<Agents>,
     Path(name): Path<AgentName>,
     Body(changes): Body<AgentChanges>,
 ) -> Result<Json<Agent>> {
     Ok(Json(agents.update(name, changes).await?.into()))
 }
 
-async fn delete_agent(Own(agents): Own<Agents>, Path(name): Path<AgentName>) -> Result<StatusCode> {
+async fn delete_agent(Scoped(agents): Scoped<Agents>, Path(name): Path<AgentName>) -> Result<StatusCode> {
     agents.delete(name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,4 +1,4 @@
-//! Serving any file of a thread. The model wrote it, so a browser must never run it as one of our pages.
+//! Serves a thread's files. The model may have written them, so a browser must never run one with this server's origin.
 
 use std::io::{BufReader, Read, SeekFrom};
 
@@ -24,8 +24,8 @@ use crate::error::{ApiError, Result};
 use crate::extract::{Flag, Path, Query};
 
 const CHUNK_BYTES: usize = 256 << 10;
-const MOST_ARCHIVE_BYTES: u64 = 128 << 20;
-const MOST_MEMBER_BYTES: u64 = 16 << 20;
+const MAX_ARCHIVE_BYTES: u64 = 128 << 20;
+const MAX_MEMBER_BYTES: u64 = 16 << 20;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 pub(super) fn routes() -> Router<App> {
@@ -48,11 +48,12 @@ async fn get_artifact(
     Query(query): Query<ArtifactQuery>,
     headers: HeaderMap,
 ) -> Result<Response> {
-    let (files, path) = (thread_files(&caller, &thread_id)?, format!("/{path}"));
-    let response = describe(&path, query.download.0);
+    let files = thread_files(&caller, &thread_id)?;
+    let path = format!("/{path}");
+    let response = file_headers(&path, query.download.0);
     match (files.open(&path).await, path.split_once(".skill/")) {
         (Err(FileError { kind: FileErrorKind::NotFolder, .. }), Some((stem, member))) => {
-            let content = skill_member(&files, &format!("{stem}.skill"), member).await?;
+            let content = read_skill_member(&files, &format!("{stem}.skill"), member).await?;
             let response = response.header(header::CACHE_CONTROL, "private, max-age=300");
             response.body(content.into()).map_err(ApiError::internal)
         }
@@ -60,15 +61,17 @@ async fn get_artifact(
     }
 }
 
-/// The headers that follow from a file's name.
-fn describe(path: &str, download: bool) -> response::Builder {
-    let kind = mime_guess::from_path(path).first_or_octet_stream();
-    let charset = if kind.type_() == mime::TEXT { "; charset=utf-8" } else { "" };
+/// Starts a response with the headers that depend on the file's name.
+fn file_headers(path: &str, download: bool) -> response::Builder {
+    let media_type = mime_guess::from_path(path).first_or_octet_stream();
+    let charset = if media_type.type_() == mime::TEXT { "; charset=utf-8" } else { "" };
     let mut response = Response::builder()
-        .header(header::CONTENT_TYPE, format!("{kind}{charset}"))
+        .header(header::CONTENT_TYPE, format!("{media_type}{charset}"))
         .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
-    // Browsers show these in viewers of their own, which a sandbox would disable.
-    if kind != mime::APPLICATION_PDF && !matches!(kind.type_(), mime::AUDIO | mime::VIDEO) || kind.suffix().is_some() {
+    // Browsers show PDFs, audio and video in built-in viewers, which a CSP sandbox would disable.
+    if media_type != mime::APPLICATION_PDF && !matches!(media_type.type_(), mime::AUDIO | mime::VIDEO)
+        || media_type.suffix().is_some()
+    {
         response = response.header(header::CONTENT_SECURITY_POLICY, "sandbox");
     }
     if download {
@@ -100,22 +103,23 @@ async fn stream(file: OpenFile, headers: &HeaderMap, response: response::Builder
     response.header(header::CONTENT_LENGTH, length).body(body).map_err(ApiError::internal)
 }
 
-async fn skill_member(files: &ThreadFiles, archive: &str, member: &str) -> Result<Vec<u8>> {
+async fn read_skill_member(files: &ThreadFiles, archive: &str, member: &str) -> Result<Vec<u8>> {
     let too_large = |path, limit| ApiError::from(FileError { path, kind: FileErrorKind::TooLarge { limit } });
     let file = files.open(archive).await?;
-    if file.size > MOST_ARCHIVE_BYTES {
-        return Err(too_large(archive.to_owned(), MOST_ARCHIVE_BYTES));
+    if file.size > MAX_ARCHIVE_BYTES {
+        return Err(too_large(archive.to_owned(), MAX_ARCHIVE_BYTES));
     }
     let wanted = member.to_owned();
     match tokio::task::spawn_blocking(move || unzip(file, &wanted)).await.map_err(ApiError::internal)? {
-        Ok(Some(content)) if content.len() as u64 <= MOST_MEMBER_BYTES => Ok(content),
-        Ok(Some(_)) => Err(too_large(format!("{archive}/{member}"), MOST_MEMBER_BYTES)),
+        Ok(Some(content)) if content.len() as u64 <= MAX_MEMBER_BYTES => Ok(content),
+        Ok(Some(_)) => Err(too_large(format!("{archive}/{member}"), MAX_MEMBER_BYTES)),
         Ok(None) => Err(ApiError::not_found(format!("{archive} holds no {member}"))),
         Err(error) => Err(ApiError::new(StatusCode::BAD_REQUEST, format!("{archive} cannot be unpacked: {error}"))),
     }
 }
 
-/// The member of that name that is nearest the top, read to one byte past the limit.
+/// Reads the least deeply nested member with this name. It reads one byte past the limit, so that the caller can detect
+/// a member that is too large.
 fn unzip(file: OpenFile, member: &str) -> ZipResult<Option<Vec<u8>>> {
     let mut archive = ZipArchive::new(BufReader::new(file.file))?;
     let names = archive.file_names().collect::<ZipResult<Vec<_>>>()?;
@@ -124,6 +128,6 @@ fn unzip(file: OpenFile, member: &str) -> ZipResult<Option<Vec<u8>>> {
         .min_by_key(|(_, name)| name.matches('/').count());
     let Some((index, _)) = found else { return Ok(None) };
     let mut content = Vec::new();
-    archive.by_index(index)?.take(MOST_MEMBER_BYTES + 1).read_to_end(&mut content)?;
+    archive.by_index(index)?.take(MAX_MEMBER_BYTES + 1).read_to_end(&mut content)?;
     Ok(Some(content))
 }

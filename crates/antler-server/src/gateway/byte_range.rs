@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-/// The part of a file that `header` asks for, which is empty if there is no such part. `None` stands for the whole
-/// file: for all but a single range, and for an empty file, which no range would fit (RFC 9110, section 14.2).
+/// The byte range that `header` asks for, which is empty if it cannot be satisfied. `None` means that the whole file
+/// should be sent: the header is not a single range, or the file is empty (RFC 9110, section 14.2).
 pub(super) fn byte_range(header: &str, size: u64) -> Option<Range<u64>> {
     if size == 0 {
         return None;

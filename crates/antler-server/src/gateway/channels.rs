@@ -1,4 +1,4 @@
-//! DeerFlow's chat bots. Antler runs none, and says so as DeerFlow does when they are off.
+//! DeerFlow's chat bot routes. Antler has no chat bots, so it responds as DeerFlow does when they are disabled.
 
 use axum::http::StatusCode;
 use axum::routing::{get, post};

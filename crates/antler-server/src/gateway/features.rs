@@ -1,4 +1,4 @@
-//! Which of its optional pages the August 2026 web app should show.
+//! Tells DeerFlow's August 2026 web app which of its optional pages to show.
 
 use axum::routing::get;
 use axum::{Json, Router};

@@ -1,4 +1,4 @@
-//! A thread's messages in pages, from the newest back, as the August 2026 web app loads a chat.
+//! A thread's messages in pages, newest page first. DeerFlow's August 2026 web app loads a chat this way.
 
 use antler_protocol::{Limit, RunId, SharedMessage, ThreadId, Timestamp};
 use antler_runtime::{Runtime, RuntimeError, TranscriptEntry};
@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::App;
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::{Path, Query};
 
-const USUAL_LIMIT: u32 = 50;
+const DEFAULT_LIMIT: u32 = 50;
 
 pub(super) fn routes() -> Router<App> {
     Router::new().route("/api/threads/{thread_id}/messages/page", get(page))
@@ -47,13 +47,13 @@ impl From<TranscriptEntry> for Entry {
 }
 
 async fn page(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     Query(request): Query<PageRequest>,
 ) -> Result<Json<MessagePage>> {
-    let limit = request.limit.unwrap_or_else(|| USUAL_LIMIT.try_into().expect("it is within the bounds"));
+    let limit = request.limit.unwrap_or_else(|| DEFAULT_LIMIT.try_into().expect("it is within the bounds"));
     let entries = match runtime.threads().transcript(thread_id, request.before_seq, limit).await {
-        // The app chooses a new chat's id itself, and shows any failure here to the user.
+        // The web app asks for a new chat's messages before it creates the thread, and would show a 404 to the user.
         Err(RuntimeError::NotFound(_)) => Vec::new(),
         entries => entries?,
     };

@@ -1,4 +1,5 @@
-//! The shape of a thread's history, for showing its branches. `/history` would repeat the whole state at every step.
+//! A summary of a thread's checkpoints, from which the console draws its branches. `/history` would repeat the whole
+//! state for every checkpoint.
 
 use antler_protocol::text::head;
 use antler_protocol::{Checkpoint, CheckpointId, Message, Role, RunId, Source, ThreadId, Timestamp};
@@ -8,7 +9,7 @@ use axum::{Json, Router};
 use serde::Serialize;
 
 use crate::App;
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::Path;
 
@@ -20,7 +21,7 @@ pub(super) fn routes() -> Router<App> {
 
 #[derive(Serialize)]
 struct Outline {
-    /// Of all branches, oldest first.
+    /// The checkpoints of all branches, oldest first.
     checkpoints: Vec<Step>,
 }
 
@@ -33,19 +34,19 @@ struct Step {
     source: Source,
     step: i64,
     next: Vec<String>,
-    /// Those that it added or replaced.
-    messages: Vec<Mention>,
+    /// The messages that this checkpoint added or replaced.
+    messages: Vec<MessageSummary>,
 }
 
 #[derive(Serialize)]
-struct Mention {
+struct MessageSummary {
     id: String,
     r#type: &'static str,
-    /// The start of its text, or else the names of the tools that it calls.
+    /// The start of the message's text or, if it has none, the names of the tools that it calls.
     excerpt: String,
 }
 
-async fn outline(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Outline>> {
+async fn outline(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Outline>> {
     let history = runtime.threads().checkpoints(thread_id).await?;
     Ok(Json(Outline { checkpoints: history.checkpoints().iter().map(|checkpoint| Step::of(checkpoint)).collect() }))
 }
@@ -60,12 +61,12 @@ impl Step {
             source: checkpoint.source,
             step: checkpoint.step,
             next: checkpoint.next.iter().cloned().collect(),
-            messages: checkpoint.update.put_messages().map(|message| Mention::of(message)).collect(),
+            messages: checkpoint.update.put_messages().map(|message| MessageSummary::of(message)).collect(),
         }
     }
 }
 
-impl Mention {
+impl MessageSummary {
     fn of(message: &Message) -> Self {
         let r#type = match message.role {
             Role::Human => "human",
@@ -74,7 +75,9 @@ impl Mention {
             Role::Tool(_) => "tool",
         };
         let mut text = message.text();
-        if let Some(reply) = message.as_reply().filter(|_| text.trim().is_empty()) {
+        if text.trim().is_empty()
+            && let Some(reply) = message.as_reply()
+        {
             text = reply.tool_calls.iter().map(|call| call.name.as_str()).collect::<Vec<_>>().join(", ").into();
         }
         Self { id: message.id.clone(), r#type, excerpt: head(&text, EXCERPT_CHARS).to_owned() }

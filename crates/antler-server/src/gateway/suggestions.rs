@@ -12,8 +12,8 @@ use crate::auth::Caller;
 use crate::error::{ApiError, Result};
 use crate::extract::Body;
 
-const USUAL_COUNT: usize = 3;
-const MOST_COUNT: usize = 5;
+const DEFAULT_COUNT: usize = 3;
+const MAX_COUNT: usize = 5;
 
 pub(super) fn routes() -> Router<App> {
     Router::new().route("/api/threads/{thread_id}/suggestions", post(suggest))
@@ -21,24 +21,25 @@ pub(super) fn routes() -> Router<App> {
 
 #[derive(Deserialize)]
 struct SuggestionsRequest {
-    messages: Vec<Said>,
+    messages: Vec<ChatMessage>,
     n: Option<usize>,
     model_name: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Said {
+struct ChatMessage {
     role: String,
     content: Content,
 }
 
 async fn suggest(caller: Caller, Body(request): Body<SuggestionsRequest>) -> Result<Json<Value>> {
-    let count = request.n.unwrap_or(USUAL_COUNT);
-    if !(1..=MOST_COUNT).contains(&count) {
-        return Err(ApiError::invalid(format!("n: must be from 1 to {MOST_COUNT}")));
+    let count = request.n.unwrap_or(DEFAULT_COUNT);
+    if !(1..=MAX_COUNT).contains(&count) {
+        return Err(ApiError::invalid(format!("n: must be from 1 to {MAX_COUNT}")));
     }
-    let conversation: Vec<_> = request.messages.into_iter().map(|said| (said.role, said.content)).collect();
-    let (config, model_name) = (caller.config(), request.model_name.as_deref());
+    let conversation: Vec<_> = request.messages.into_iter().map(|message| (message.role, message.content)).collect();
+    let config = caller.config();
+    let model_name = request.model_name.as_deref();
     let questions = suggest_questions(&config, &caller.services(), model_name, &conversation, count).await;
     Ok(Json(json!({"suggestions": questions})))
 }

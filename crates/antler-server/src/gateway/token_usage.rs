@@ -1,4 +1,4 @@
-//! What a thread has spent on models: DeerFlow's figures, and beside them all that Antler knows.
+//! A thread's token usage: the totals in DeerFlow's format, plus Antler's full breakdown under `usage`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,7 @@ use axum::{Json, Router};
 use serde::Serialize;
 
 use crate::App;
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::Path;
 
@@ -24,37 +24,38 @@ struct TokenUsage {
     total_input_tokens: u64,
     total_output_tokens: u64,
     total_runs: usize,
-    by_model: BTreeMap<String, OfModel>,
-    by_caller: ByCaller,
+    by_model: BTreeMap<String, ModelTotals>,
+    by_caller: CallerTotals,
     usage: UsageSummary,
 }
 
 #[derive(Default, Serialize)]
-struct OfModel {
+struct ModelTotals {
     tokens: u64,
     runs: usize,
 }
 
 #[derive(Default, Serialize)]
-struct ByCaller {
+struct CallerTotals {
     lead_agent: u64,
     subagent: u64,
     middleware: u64,
 }
 
-async fn token_usage(Own(runtime): Own<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<TokenUsage>> {
+async fn token_usage(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<TokenUsage>> {
     let usage_records = runtime.threads().usage_records(thread_id).await?;
     let usage: UsageSummary = usage_records.iter().flat_map(|record| record.usage.breakdown()).cloned().collect();
     let runs = usage_records.iter().filter(|record| record.run_id.is_some());
 
-    let (mut by_model, mut by_caller) = (BTreeMap::<String, OfModel>::new(), ByCaller::default());
+    let mut by_model = BTreeMap::<String, ModelTotals>::new();
+    let mut by_caller = CallerTotals::default();
     for entry in usage.breakdown() {
-        let of_caller = match entry.caller {
+        let caller_total = match entry.caller {
             CallerKind::LeadAgent => &mut by_caller.lead_agent,
             CallerKind::Subagent => &mut by_caller.subagent,
             CallerKind::Title | CallerKind::Summary | CallerKind::Memory => &mut by_caller.middleware,
         };
-        for tokens in [of_caller, &mut by_model.entry(entry.model.clone()).or_default().tokens] {
+        for tokens in [caller_total, &mut by_model.entry(entry.model.clone()).or_default().tokens] {
             *tokens = tokens.saturating_add(entry.usage.total_tokens);
         }
     }

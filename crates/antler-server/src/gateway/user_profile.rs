@@ -1,4 +1,4 @@
-//! `USER.md`: what every agent is told of the user.
+//! `USER.md`: the description of the user that is added to every agent's prompt.
 
 use antler_agent::Profile;
 use axum::routing::get;

@@ -1,4 +1,4 @@
-//! Lists: one page at a time, with only the fields that were asked for.
+//! List responses: streaming JSON arrays, pagination, and `select`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
@@ -10,16 +10,17 @@ use axum::response::{AppendHeaders, IntoResponse, Response};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::WRITE_BYTES;
+use super::WRITE_BUFFER_BYTES;
 use crate::error::{ApiError, Result};
 
-/// A JSON array that is serialised as it is sent. Its items may each hold a whole conversation.
+/// A JSON array that is serialised while it is sent, because each item may hold a whole conversation.
 pub(crate) fn json_array(items: impl Iterator<Item: Serialize> + Send + 'static) -> Response {
-    let (mut items, mut separator) = (Some(items), "");
+    let mut items = Some(items);
+    let mut separator = "";
     let mut chunk = b"[".to_vec();
     let chunks = std::iter::from_fn(move || {
         let rest = items.as_mut()?;
-        while chunk.len() < WRITE_BYTES {
+        while chunk.len() < WRITE_BUFFER_BYTES {
             let Some(item) = rest.next() else {
                 chunk.push(b']');
                 items = None;
@@ -33,14 +34,15 @@ pub(crate) fn json_array(items: impl Iterator<Item: Serialize> + Send + 'static)
     ([(CONTENT_TYPE, "application/json")], Body::from_stream(futures::stream::iter(chunks))).into_response()
 }
 
-/// Answers with a page of [`Page::fetch_count`] results, and says where the next one starts.
+/// Responds with one page, and with the next page's offset in `X-Pagination-Next`. `results` holds up to
+/// [`Page::fetch_count`] items.
 pub(crate) fn page_of<T: Send + 'static, R: Serialize>(
     mut results: Vec<T>,
     page: Page,
-    present: impl FnMut(T) -> R + Send + 'static,
+    to_item: impl FnMut(T) -> R + Send + 'static,
 ) -> Response {
     let next = page.trim(&mut results).map(|offset| ("x-pagination-next", offset));
-    (AppendHeaders(next), json_array(results.into_iter().map(present))).into_response()
+    (AppendHeaders(next), json_array(results.into_iter().map(to_item))).into_response()
 }
 
 /// The `select` of a request. An empty one selects everything.
@@ -54,15 +56,15 @@ impl Selection {
         }
     }
 
-    pub(crate) fn has(&self, field: &str) -> bool {
+    pub(crate) fn includes(&self, field: &str) -> bool {
         self.0.is_empty() || self.0.contains(field)
     }
 
     /// The selected fields of `item`, which serialises as an object.
-    pub(crate) fn of(&self, item: &impl Serialize) -> BTreeMap<String, Box<RawValue>> {
+    pub(crate) fn apply(&self, item: &impl Serialize) -> BTreeMap<String, Box<RawValue>> {
         let mut fields: BTreeMap<String, _> =
             json::from_stored(&json::to_text(item)).expect("an item is a JSON object");
-        fields.retain(|field, _| self.has(field));
+        fields.retain(|field, _| self.includes(field));
         fields
     }
 }

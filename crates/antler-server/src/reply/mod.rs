@@ -1,4 +1,4 @@
-//! Answers that are more than one JSON value: listings, event streams, and waits.
+//! Responses that are sent in several parts: lists, event streams, and long polls.
 
 mod listing;
 mod run;
@@ -9,7 +9,7 @@ use std::time::Duration;
 pub(crate) use listing::{Selection, json_array, page_of};
 pub(crate) use run::RunLocation;
 
-/// How long an open response may be silent. Proxies drop one that is for long.
-const HEARTBEAT: Duration = Duration::from_secs(5);
-/// What is ready goes out in one write, up to about this much.
-const WRITE_BYTES: usize = 64 << 10;
+/// The longest silence on an open response. Proxies close connections that stay silent for long.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
+/// Data that is ready to send is combined into writes of about this size.
+const WRITE_BUFFER_BYTES: usize = 64 << 10;

@@ -1,4 +1,4 @@
-//! The three answers to a client with a run: the run itself, its events, or its result.
+//! The three responses to a request that starts or joins a run: the run object, its event stream, or its result.
 
 use antler_protocol::{Run, RunError, StreamMode, json};
 use antler_runtime::{RunSubscription, RuntimeError};
@@ -9,64 +9,66 @@ use axum::http::header::{CONTENT_LOCATION, CONTENT_TYPE, LOCATION};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use super::{HEARTBEAT, sse};
+use super::{HEARTBEAT_INTERVAL, sse};
 
-/// Tells a client which run it has, and where to reconnect. Never prefixed: the SDKs put their base URL before it.
+/// The headers that tell a client which run it started, and where to reconnect. The paths have no mount prefix, because
+/// the SDKs prepend their base URL.
 pub(crate) struct RunLocation {
-    identity: String,
-    route: String,
+    content_location: String,
+    run_path: String,
 }
 
 impl RunLocation {
     pub(crate) fn of(run: &Run) -> Self {
-        let route = format!("/threads/{}/runs/{}", run.thread_id, run.run_id);
-        Self { identity: route.clone(), route }
+        let run_path = format!("/threads/{}/runs/{}", run.thread_id, run.run_id);
+        Self { content_location: run_path.clone(), run_path }
     }
 
-    /// Tells the SDKs not to look the run up afterwards: it may be gone by then.
+    /// Omits the thread from `Content-Location`, so that the SDKs do not fetch the run later, when it may have been
+    /// deleted.
     pub(crate) fn without_thread(run: &Run) -> Self {
-        Self { identity: format!("/runs/{}", run.run_id), ..Self::of(run) }
+        Self { content_location: format!("/runs/{}", run.run_id), ..Self::of(run) }
     }
 
-    pub(crate) fn started(self, run: &Run) -> Response {
-        ([(CONTENT_LOCATION, self.identity)], Json(run)).into_response()
+    pub(crate) fn respond_with_run(self, run: &Run) -> Response {
+        ([(CONTENT_LOCATION, self.content_location)], Json(run)).into_response()
     }
 
-    /// Only events of `modes` are sent, unless that is empty.
-    pub(crate) fn streamed(self, subscription: RunSubscription, modes: Vec<StreamMode>) -> Response {
-        (self.rejoined_at("stream"), sse::of_run(subscription, modes)).into_response()
+    /// Sends only the events of `modes`, or all events if `modes` is empty.
+    pub(crate) fn respond_with_stream(self, subscription: RunSubscription, modes: Vec<StreamMode>) -> Response {
+        (self.location_headers("stream"), sse::stream_run(subscription, modes)).into_response()
     }
 
-    pub(crate) fn when_over(self, subscription: RunSubscription) -> Response {
-        (self.rejoined_at("join"), result_of(subscription)).into_response()
+    pub(crate) fn respond_with_result(self, subscription: RunSubscription) -> Response {
+        (self.location_headers("join"), long_poll_result(subscription)).into_response()
     }
 
-    fn rejoined_at(self, action: &str) -> [(HeaderName, String); 2] {
-        [(LOCATION, format!("{}/{action}", self.route)), (CONTENT_LOCATION, self.identity)]
+    fn location_headers(self, action: &str) -> [(HeaderName, String); 2] {
+        [(LOCATION, format!("{}/{action}", self.run_path)), (CONTENT_LOCATION, self.content_location)]
     }
 }
 
-/// Headers at once, a newline now and then, and at last the thread's values or `{"__error__": …}`. A shutdown breaks the
-/// connection, which has clients reconnect.
-fn result_of(subscription: RunSubscription) -> Response {
+/// Sends the headers immediately, newlines as heartbeats, and finally the thread's values or `{"__error__": …}`. On
+/// shutdown the connection is aborted, so that clients reconnect.
+fn long_poll_result(subscription: RunSubscription) -> Response {
     let body = async_stream::stream! {
         let result = loop {
-            match tokio::time::timeout(HEARTBEAT, subscription.result()).await {
+            match tokio::time::timeout(HEARTBEAT_INTERVAL, subscription.result()).await {
                 Ok(result) => break result,
-                Err(_silence) => yield Ok("\n".to_owned()),
+                Err(_elapsed) => yield Ok("\n".to_owned()),
             }
         };
         yield match result {
             Ok(Ok(values)) => Ok(json::to_text(&values)),
-            Ok(Err(error)) => Ok(failure(&error)),
+            Ok(Err(error)) => Ok(error_body(&error)),
             Err(error @ RuntimeError::ShuttingDown) => Err(error),
-            Err(error) => Ok(failure(&error.into())),
+            Err(error) => Ok(error_body(&error.into())),
         };
     };
     let headers = [(CONTENT_TYPE, "application/json"), (HeaderName::from_static("x-accel-buffering"), "no")];
     (headers, Body::from_stream(body)).into_response()
 }
 
-fn failure(error: &RunError) -> String {
+fn error_body(error: &RunError) -> String {
     json!({"__error__": error}).to_string()
 }

@@ -12,13 +12,15 @@ use axum::response::{IntoResponse, Response};
 use futures::stream::try_unfold;
 use futures::{Stream, StreamExt};
 
-use super::{HEARTBEAT, WRITE_BYTES};
+use super::{HEARTBEAT_INTERVAL, WRITE_BUFFER_BYTES};
 
-/// Streams a run to its end. Only events of `modes` are sent, unless that is empty.
-pub(crate) fn of_run(subscription: RunSubscription, modes: Vec<StreamMode>) -> Response {
+/// Streams a run until it ends. Sends only the events of `modes`, or all events if `modes` is empty.
+pub(crate) fn stream_run(subscription: RunSubscription, modes: Vec<StreamMode>) -> Response {
     let with_ids = subscription.run().kwargs.resumable;
-    let batches = try_unfold(subscription, async |mut it| Ok(it.next_events().await?.map(|events| (events, it))));
-    of_events(batches, move |event, out| {
+    let batches = try_unfold(subscription, async |mut subscription| {
+        Ok(subscription.next_events().await?.map(|events| (events, subscription)))
+    });
+    stream_events(batches, move |event, out| {
         if modes.is_empty() || event.mode().is_none_or(|mode| modes.contains(&mode)) {
             write_frame(out, event.name(), with_ids.then(|| event.id.into()), |out| event.write_data(out));
         }
@@ -26,14 +28,19 @@ pub(crate) fn of_run(subscription: RunSubscription, modes: Vec<StreamMode>) -> R
 }
 
 /// Streams a thread until it is deleted. `write` appends the frame of each event that is wanted.
-pub(crate) fn of_thread(
+pub(crate) fn stream_thread(
     subscription: ThreadSubscription,
     write: impl Fn(&StreamEvent, &mut Vec<u8>) + Send + 'static,
 ) -> Response {
-    of_events(try_unfold(subscription, async |mut it| Ok(it.next_events().await?.map(|events| (events, it)))), write)
+    stream_events(
+        try_unfold(subscription, async |mut subscription| {
+            Ok(subscription.next_events().await?.map(|events| (events, subscription)))
+        }),
+        write,
+    )
 }
 
-fn of_events(
+fn stream_events(
     batches: impl Stream<Item = Result<Vec<StreamEvent>, RuntimeError>> + Send + 'static,
     write: impl Fn(&StreamEvent, &mut Vec<u8>) + Send + 'static,
 ) -> Response {
@@ -42,7 +49,7 @@ fn of_events(
             let mut frames = Vec::new();
             for event in events? {
                 write(&event, &mut frames);
-                if frames.len() >= WRITE_BYTES {
+                if frames.len() >= WRITE_BUFFER_BYTES {
                     yield std::mem::take(&mut frames);
                 }
             }
@@ -53,15 +60,15 @@ fn of_events(
     })
 }
 
-/// Sends whole frames as they come, and a comment when none has for a while.
+/// Sends complete frames as they arrive, and a comment as a heartbeat while there are none.
 ///
-/// A failure becomes an `error` event. A shutdown breaks the connection instead, which has clients reconnect.
+/// An error is sent as an `error` event. On shutdown the connection is aborted instead, so that clients reconnect.
 pub(crate) fn respond(frames: impl Stream<Item = Result<Vec<u8>, RuntimeError>> + Send + 'static) -> Response {
     let body = async_stream::stream! {
         let mut frames = pin!(frames);
         loop {
-            yield match tokio::time::timeout(HEARTBEAT, frames.next()).await {
-                Err(_silence) => Ok(b": heartbeat\n\n".to_vec()),
+            yield match tokio::time::timeout(HEARTBEAT_INTERVAL, frames.next()).await {
+                Err(_elapsed) => Ok(b": heartbeat\n\n".to_vec()),
                 Ok(None) => break,
                 Ok(Some(passed @ (Ok(_) | Err(RuntimeError::ShuttingDown)))) => passed,
                 Ok(Some(Err(error))) => {
@@ -80,14 +87,15 @@ pub(crate) fn respond(frames: impl Stream<Item = Result<Vec<u8>, RuntimeError>> 
     (headers, Body::from_stream(body)).into_response()
 }
 
-/// `write_data` must write one line: the Python SDK joins several wrongly.
+/// Appends one frame to `out`. `write_data` must write a single line, because the Python SDK joins multi-line data
+/// incorrectly.
 pub(crate) fn write_frame(out: &mut Vec<u8>, name: &str, id: Option<i64>, write_data: impl FnOnce(&mut Vec<u8>)) {
     out.extend_from_slice(b"event: ");
     out.extend_from_slice(name.as_bytes());
     out.extend_from_slice(b"\ndata: ");
     write_data(out);
     if let Some(id) = id {
-        write!(out, "\nid: {id}").expect("a Vec takes any write");
+        write!(out, "\nid: {id}").expect("writing to a Vec cannot fail");
     }
     out.extend_from_slice(b"\n\n");
 }

@@ -66,10 +66,10 @@ pub(crate) fn run(options: Options) -> Result<()> {
     };
     let model = options.model.as_deref().unwrap_or(vendor.default_model());
     let text = configuration(vendor, model, options.base_url.as_ref());
-    let mut draft = tempfile::NamedTempFile::new_in(".").context("this folder cannot be written to")?;
-    draft.write_all(text.as_bytes())?;
-    match draft.persist_noclobber(FILE) {
-        Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => {
+    let mut temporary = tempfile::NamedTempFile::new_in(".").context("this folder cannot be written to")?;
+    temporary.write_all(text.as_bytes())?;
+    match temporary.persist_noclobber(FILE) {
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => {
             bail!("{FILE} exists already, and stays as it is; move it away to start afresh")
         }
         saved => saved.with_context(|| format!("{FILE} cannot be written"))?,
@@ -96,7 +96,7 @@ fn ask_for_vendor() -> Result<Vendor> {
 }
 
 fn configuration(vendor: Vendor, model: &str, base_url: Option<&Url>) -> String {
-    // A JSON string is a YAML one too, whatever it holds.
+    // Any JSON string is a valid YAML string, so this quotes the name safely.
     let model = json::to_text(model);
     let mut entry = format!("\nmodels:\n  - name: {model}\n    use: {}\n    model: {model}\n", vendor.class());
     match (base_url, vendor.key_variable()) {

@@ -9,7 +9,7 @@ use tracing_subscriber::fmt::format::JsonFields;
 use tracing_subscriber::prelude::*;
 
 const JSON_LOG: &str = "info";
-/// A line for each request and run is too much for a person to read.
+/// The `activity` target logs every request and run, which is too much for a person to read.
 const TEXT_LOG: &str = "info,activity=off";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -22,17 +22,18 @@ pub(super) fn start(default_filter: &str) {
     install(Format::Text, default_filter, None);
 }
 
-/// Traces, if they are asked for, are sent until the exporter is dropped. A mistake in asking is no reason not to serve.
+/// Starts the log and, if it is configured, the trace exporter, which runs until it is dropped. An invalid trace
+/// configuration is only a warning.
 pub(super) fn start_for_server(format: Format, env: &Environment) -> Option<Exporter> {
     let exporter = Exporter::start(env);
     let spans = exporter.iter().flatten().next().map(Exporter::layer);
     install(format, if matches!(format, Format::Json) { JSON_LOG } else { TEXT_LOG }, spans);
-    exporter.inspect_err(|mistake| tracing::warn!("no traces are sent: {mistake}")).ok()?
+    exporter.inspect_err(|error| tracing::warn!("no traces are sent: {error}")).ok()?
 }
 
-/// A program that has set up its own log keeps it.
+/// Installs the global subscriber, unless the embedding program has installed its own.
 fn install(format: Format, default_filter: &str, spans: Option<SpanLayer>) {
-    // Without the last, a line that the log's disk has no room for is reported to that same log, which panics.
+    // With `log_internal_errors`, a write that fails on a full disk would be reported to the same stream, which panics.
     let log = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     let log = match format {
         Format::Text => log.with_ansi(io::stderr().is_terminal()).with_target(false).boxed(),

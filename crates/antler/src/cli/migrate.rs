@@ -55,7 +55,8 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
     };
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     executor.block_on(Storage::transfer(&file, &options.to, report)).context("nothing was migrated")?;
-    let (file, home) = (file.display(), home.display());
+    let file = file.display();
+    let home = home.display();
     writeln!(stdout(), "{file} is now in PostgreSQL too. Start the server with DATABASE_URI set to use that.")?;
     writeln!(stdout(), "Threads' files, agents and memory stay in {home}, which every node must share.")?;
     Ok(())

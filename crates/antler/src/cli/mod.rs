@@ -85,7 +85,7 @@ pub(crate) enum Exit {
     Success = 0,
     Failure = 1,
     Usage = 2,
-    Unanswered = 3,
+    AwaitingApproval = 3,
     Interrupted = 130,
     BrokenPipe = 141,
 }
@@ -111,9 +111,9 @@ pub(crate) fn run(builder: &Builder, arguments: Vec<OsString>) -> u8 {
 
 fn execute(builder: &Builder, command: Command) -> Result<Exit> {
     match command {
-        // It starts its log once it has read `.env`.
+        // The server starts its log itself, after it has read `.env`.
         Command::Serve(_) => {}
-        // It reports the same in its own words.
+        // The doctor prints the same problems as findings.
         Command::Doctor(_) => log::start("off"),
         _ => log::start(antler_telemetry::QUIET_LOG),
     }
@@ -137,7 +137,8 @@ fn execute(builder: &Builder, command: Command) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// `text` with its control characters spelled out, so that what a model or a server sent cannot steer the terminal.
+/// Escapes the control characters in `text`, so that output from a model or a server cannot send commands to the
+/// terminal.
 fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars().filter(|&character| character != '\r') {
@@ -150,8 +151,8 @@ fn printable(text: &str) -> String {
     shown
 }
 
-/// Has a write past `ulimit -f` fail, as on a full disk, rather than kill the process. Unlike ignoring the signal, handling
-/// it is not passed on to commands.
-fn outlive_file_size_limit() -> io::Result<()> {
+/// Makes a write past `ulimit -f` fail with an error instead of killing the process. The signal is handled rather than
+/// ignored, because child processes would inherit an ignored signal.
+fn handle_sigxfsz() -> io::Result<()> {
     signal(SignalKind::from_raw(Signal::XFSZ.as_raw())).map(drop)
 }

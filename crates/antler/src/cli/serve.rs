@@ -1,4 +1,4 @@
-//! `antler serve`: listen, serve until a signal comes, and stop in good order.
+//! `antler serve`: listens, serves until SIGINT or SIGTERM, and shuts down gracefully.
 
 use std::io::{self, ErrorKind, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -24,7 +24,7 @@ const DEFAULT_PORT: u16 = 2024;
 const BACKLOG: u32 = 4096;
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 /// How long clients get to read their last bytes once all runs have stopped.
-const FAREWELL: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -47,18 +47,18 @@ pub(crate) struct Options {
 pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
     let (project, config) = builder.load(options.project.path())?;
     let _exporter = log::start_for_server(options.log_format, &project.env);
-    assembly::warn_of_mistakes(&project, &config);
+    assembly::log_config_warnings(&project, &config);
     assembly::check(builder, &project)?;
     let address = options.address(&config)?;
-    allow_many_connections();
+    raise_open_file_limit();
     let executor = tokio::runtime::Runtime::new()?;
     let served = executor.block_on(async {
-        super::outlive_file_size_limit()?;
+        super::handle_sigxfsz()?;
         let access = Access::new(&project)?;
         let listener = listen(address, options.port.is_none())?;
         serve(listener, assembly::start(builder, &project, config, Runtime::start).await?, access).await
     });
-    executor.shutdown_timeout(FAREWELL);
+    executor.shutdown_timeout(DRAIN_TIMEOUT);
     served
 }
 
@@ -78,15 +78,17 @@ impl Options {
 }
 
 async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    describe(&assembly);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    log_startup_summary(&assembly);
     if let Err(error) = writeln!(io::stdout(), "Antler is listening on http://{}", listener.local_addr()?) {
         tracing::warn!("the address cannot be written to standard output: {error}");
     }
 
     let Assembly { runtime, services, config, .. } = assembly.clone();
-    let _reloading = AbortOnDropHandle::new(tokio::spawn(follow_edits(config, services.clone())));
-    let (app, stopping) = (App::new(runtime, services), CancellationToken::new());
+    let _reloading = AbortOnDropHandle::new(tokio::spawn(reload_config_periodically(config, services.clone())));
+    let app = App::new(runtime, services);
+    let stopping = CancellationToken::new();
     let http = tokio::spawn(antler_server::serve(listener, app, access, stopping.clone().cancelled_owned()));
     tokio::select! {
         _ = interrupt.recv() => {}
@@ -95,14 +97,14 @@ async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Res
     tracing::info!("shutting down");
     stopping.cancel();
     assembly.shut_down().await;
-    match tokio::time::timeout(FAREWELL, AbortOnDropHandle::new(http)).await {
+    match tokio::time::timeout(DRAIN_TIMEOUT, AbortOnDropHandle::new(http)).await {
         Ok(served) => served?,
         Err(_) => tracing::info!("closing the connections that are still open"),
     }
     Ok(())
 }
 
-fn describe(assembly: &Assembly) {
+fn log_startup_summary(assembly: &Assembly) {
     let config = assembly.config.current();
     match &config.paths.config_file {
         Some(file) => tracing::info!("configuration: {}", file.display()),
@@ -120,7 +122,7 @@ fn describe(assembly: &Assembly) {
     }
 }
 
-async fn follow_edits(config: Arc<LiveConfig>, services: Services) {
+async fn reload_config_periodically(config: Arc<LiveConfig>, services: Services) {
     loop {
         let (config, services) = (config.clone(), services.clone());
         let reload = move || {
@@ -134,10 +136,10 @@ async fn follow_edits(config: Arc<LiveConfig>, services: Services) {
     }
 }
 
-/// With `may_move`, a port that is taken gives way to a free one.
-fn listen(address: SocketAddr, may_move: bool) -> Result<TcpListener> {
+/// Binds `address`. With `allow_other_port`, falls back to a free port if that one is in use.
+fn listen(address: SocketAddr, allow_other_port: bool) -> Result<TcpListener> {
     match bind(address) {
-        Err(error) if error.kind() == ErrorKind::AddrInUse && may_move => {
+        Err(error) if error.kind() == ErrorKind::AddrInUse && allow_other_port => {
             tracing::warn!("port {} is taken, so a free one is used", address.port());
             bind(SocketAddr::new(address.ip(), 0))
         }
@@ -154,7 +156,7 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// A live run takes two sockets, and the usual soft limit on open files is 1024.
-fn allow_many_connections() {
+fn raise_open_file_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::warn!(%error, "the limit on open files stays as it is, and limits how many runs can stream at once");

@@ -1,4 +1,4 @@
-//! What a turn tells, and how that is read from its run's stream.
+//! The events of a turn, and how they are decoded from its run's stream.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 const INTERRUPT: &str = "__interrupt__";
 
-/// Something that happened in a turn. Earlier turns' messages are not told again.
+/// Something that happened in a turn. Messages of earlier turns are not repeated.
 ///
 /// It serialises as `{"type": …, "data": …}`, the form that the Python client and `antler chat --json` give.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,11 +46,11 @@ pub enum Event {
     },
     /// The thread's `title`, `messages` and `artifacts`, at the start and after each step.
     Values(Value),
-    /// What the `custom` stream tells, such as a subagent's progress or a model's retry.
+    /// An event of the `custom` stream mode, such as a subagent's progress or a model's retry.
     Custom(Value),
-    /// The turn pauses with this question. [`Request::resume`](crate::Request::resume) answers it.
+    /// The turn is interrupted with this value. Continue it with [`Request::resume`](crate::Request::resume).
     Interrupt(Value),
-    /// The turn is over, and on disk.
+    /// The turn has ended, and is committed to the database.
     End,
 }
 
@@ -76,7 +76,7 @@ impl Serialize for Event {
             ),
             Self::Values(values) => ("values", values),
             Self::Custom(data) => ("custom", data),
-            Self::Interrupt(question) => ("interrupt", question),
+            Self::Interrupt(interrupt) => ("interrupt", interrupt),
             Self::End => ("end", &json!({})),
         };
         Tagged { r#type: kind, data }.serialize(serializer)
@@ -85,20 +85,20 @@ impl Serialize for Event {
 
 /// Turns the stream modes of one run into events.
 #[derive(Default)]
-pub(super) struct Reader {
-    /// A tool's result comes twice: when it ends, and with its step.
-    told: HashSet<String>,
+pub(super) struct EventDecoder {
+    /// Used to drop duplicates: a tool's result is streamed when the call ends, and again with its step's update.
+    seen_message_ids: HashSet<String>,
 }
 
-impl Reader {
-    pub(super) fn read(&mut self, name: &str, mut data: Value) -> serde_json::Result<Vec<Event>> {
+impl EventDecoder {
+    pub(super) fn decode(&mut self, name: &str, mut data: Value) -> serde_json::Result<Vec<Event>> {
         Ok(match name {
-            "messages" if data[0]["type"] == "tool" => self.tell(data[0].take())?,
+            "messages" if data[0]["type"] == "tool" => self.message_events(data[0].take())?,
             "messages" => {
                 let text = data[0]["content"].as_str().filter(|text| !text.is_empty());
                 Vec::from_iter(text.map(|text| Event::Token(text.to_owned())))
             }
-            "updates" => self.read_updates(data)?,
+            "updates" => self.decode_updates(data)?,
             "values" if data.get(INTERRUPT).is_none() => {
                 let [title, messages, artifacts] = ["title", "messages", "artifacts"].map(|key| data[key].take());
                 vec![Event::Values(json!({"title": title, "messages": messages, "artifacts": artifacts}))]
@@ -108,32 +108,39 @@ impl Reader {
         })
     }
 
-    fn read_updates(&mut self, data: Value) -> serde_json::Result<Vec<Event>> {
+    fn decode_updates(&mut self, data: Value) -> serde_json::Result<Vec<Event>> {
         let mut events = Vec::new();
         for (source, mut update) in serde_json::from_value::<json::JsonObject>(data)? {
             if source == INTERRUPT {
                 events.extend(update.get_mut(0).map(|interrupt| Event::Interrupt(interrupt["value"].take())));
             } else if let Value::Array(messages) = update["messages"].take() {
                 for message in messages.into_iter().filter(|it| matches!(it["type"].as_str(), Some("ai" | "tool"))) {
-                    events.extend(self.tell(message)?);
+                    events.extend(self.message_events(message)?);
                 }
             }
         }
         Ok(events)
     }
 
-    fn tell(&mut self, message: Value) -> serde_json::Result<Vec<Event>> {
+    fn message_events(&mut self, message: Value) -> serde_json::Result<Vec<Event>> {
         let message: Message = serde_json::from_value(message)?;
-        let (id, text) = (message.id.clone(), message.text().into_owned());
-        if !self.told.insert(id.clone()) {
+        let id = message.id.clone();
+        let text = message.text().into_owned();
+        if !self.seen_message_ids.insert(id.clone()) {
             return Ok(Vec::new());
         }
         if let Some(result) = message.as_tool_result() {
-            let (call_id, name) = (result.tool_call_id.clone(), message.name.clone().unwrap_or_default());
+            let call_id = result.tool_call_id.clone();
+            let name = message.name.clone().unwrap_or_default();
             return Ok(vec![Event::ToolResult { id, call_id, name, text }]);
         }
-        let reply = (!text.is_empty()).then(|| Event::Reply { id: id.clone(), text });
-        let calls = Some(message.tool_calls().to_vec()).filter(|calls| !calls.is_empty());
-        Ok(reply.into_iter().chain(calls.map(|calls| Event::ToolCalls { id, calls })).collect())
+        let mut events = Vec::new();
+        if !text.is_empty() {
+            events.push(Event::Reply { id: id.clone(), text });
+        }
+        if !message.tool_calls().is_empty() {
+            events.push(Event::ToolCalls { id, calls: message.tool_calls().to_vec() });
+        }
+        Ok(events)
     }
 }

@@ -16,7 +16,7 @@ use antler_runtime::{RunSelection, Runtime, RuntimeError, ThreadSpec};
 pub use event::Event;
 use parking_lot::Mutex;
 pub use request::Request;
-pub(crate) use request::thread_id_of;
+pub(crate) use request::parse_thread_id;
 use tokio_util::sync::{CancellationToken, DropGuard};
 pub use turn::Turn;
 
@@ -31,48 +31,51 @@ use crate::{Builder, Error};
 #[derive(Clone)]
 pub struct Client {
     assembly: Assembly,
-    /// The runs of the turns that are still held.
-    turns: Arc<Mutex<HashMap<RunId, ThreadId>>>,
+    /// The runs of the [`Turn`]s that have not been dropped.
+    active_turns: Arc<Mutex<HashMap<RunId, ThreadId>>>,
     closing: Arc<DropGuard>,
     closed: CancellationToken,
 }
 
 impl Client {
-    /// Opens the configuration and the data. [`Builder`] has the choices.
+    /// Loads the configuration and opens the data folder. Use [`Builder`] to set options.
     pub async fn new() -> Result<Self> {
         Builder::new().client().await
     }
 
     pub(crate) async fn start(builder: &Builder, project: &Project, config: AppConfig) -> Result<Self> {
-        assembly::warn_of_mistakes(project, &config);
+        assembly::log_config_warnings(project, &config);
         assembly::check(builder, project).map_err(Error::invalid)?;
         let assembly =
             assembly::start(builder, project, config, Runtime::start_embedded).await.map_err(Error::other)?;
-        let (closing, closed) = (CancellationToken::new(), CancellationToken::new());
-        let (stopping, asked, done) = (assembly.clone(), closing.clone(), closed.clone().drop_guard());
+        let closing = CancellationToken::new();
+        let closed = CancellationToken::new();
+        let close_requested = closing.clone().cancelled_owned();
+        let closed_guard = closed.clone().drop_guard();
+        let running = assembly.clone();
         tokio::spawn(async move {
-            asked.cancelled().await;
-            stopping.shut_down().await;
-            drop(done);
+            close_requested.await;
+            running.shut_down().await;
+            drop(closed_guard);
         });
-        Ok(Self { assembly, turns: Arc::default(), closing: Arc::new(closing.drop_guard()), closed })
+        Ok(Self { assembly, active_turns: Arc::default(), closing: Arc::new(closing.drop_guard()), closed })
     }
 
     /// Starts a turn, as soon as no other runs on its thread.
     pub async fn stream(&self, request: impl Into<Request>) -> Result<Turn> {
         let request = request.into();
-        let thread_id = request.thread.as_deref().map_or_else(|| Ok(ThreadId::generate()), thread_id_of)?;
+        let thread_id = request.thread.as_deref().map_or_else(|| Ok(ThreadId::generate()), parse_thread_id)?;
         let recursion_limit = request.checked_recursion_limit()?;
         let config = self.config().await?;
         let attached = self.store_uploads(&config, thread_id, &request.files).await?;
-        if let Some(name) = request.name_of_thread_to_make() {
+        if let Some(name) = request.new_thread_name() {
             let metadata = JsonObject::from_iter([("thread_name".to_owned(), name.into())]);
             let if_exists = IfExists::DoNothing;
-            let seed = ThreadSpec { thread_id: Some(thread_id), metadata, if_exists, ..ThreadSpec::default() };
-            self.runtime().threads().create(seed).await.map_err(Error::of_runtime)?;
+            let spec = ThreadSpec { thread_id: Some(thread_id), metadata, if_exists, ..ThreadSpec::default() };
+            self.runtime().threads().create(spec).await.map_err(Error::from_runtime)?;
         }
         let run = request.into_run(&self.assembly.default_graph, &attached, recursion_limit);
-        let subscription = self.runtime().runs().start_local(thread_id, run).await.map_err(Error::of_runtime)?;
+        let subscription = self.runtime().runs().start_local(thread_id, run).await.map_err(Error::from_runtime)?;
         Ok(Turn::new(self.clone(), subscription))
     }
 
@@ -81,11 +84,11 @@ impl Client {
         self.stream(request).await?.answer().await
     }
 
-    /// Cancels the turns that are under way, ends the MCP servers and closes the database, for all clones. Dropping the
-    /// last clone does the same, without waiting for it.
+    /// Cancels running turns, stops the MCP servers and closes the database, for all clones. Dropping the last clone
+    /// does the same, but does not wait for it to finish.
     pub async fn close(&self) {
-        let turns = std::mem::take(&mut *self.turns.lock());
-        for (run_id, thread_id) in turns {
+        let active_turns = std::mem::take(&mut *self.active_turns.lock());
+        for (run_id, thread_id) in active_turns {
             let run = RunSelection::Runs(thread_id, vec![run_id]);
             if let Err(error) = self.runtime().runs().cancel_many(run, CancelAction::Interrupt).await {
                 tracing::warn!(%error, "a turn could not be cancelled, and will be resumed");
@@ -96,9 +99,9 @@ impl Client {
     }
 
     pub(crate) async fn find_thread(&self, name: &str) -> Result<Option<Thread>> {
-        match self.runtime().threads().get(thread_id_of(name)?).await {
+        match self.runtime().threads().get(parse_thread_id(name)?).await {
             Err(RuntimeError::NotFound(_)) => Ok(None),
-            found => found.map(Some).map_err(Error::of_runtime),
+            found => found.map(Some).map_err(Error::from_runtime),
         }
     }
 
@@ -110,7 +113,7 @@ impl Client {
         &self.assembly.runtime
     }
 
-    /// The configuration as its file has it now.
+    /// Reloads the configuration if its file has changed, and returns it.
     async fn config(&self) -> Result<Arc<AppConfig>> {
         let live = self.assembly.config.clone();
         self.blocking(move |_| {
@@ -125,7 +128,7 @@ impl Client {
         work: impl FnOnce(&Services) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         if self.is_closed() {
-            return Err(Error::of_runtime(RuntimeError::ShuttingDown));
+            return Err(Error::from_runtime(RuntimeError::ShuttingDown));
         }
         let services = self.assembly.services.clone();
         tokio::task::spawn_blocking(move || work(&services)).await.map_err(Error::other)?

@@ -1,4 +1,4 @@
-//! What a turn is asked to do.
+//! The input and options of a turn.
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -13,11 +13,11 @@ use crate::error::Result;
 
 const MODES: [StreamMode; 4] = [StreamMode::MessagesTuple, StreamMode::Updates, StreamMode::Values, StreamMode::Custom];
 
-/// A message for the agent, with where and how to answer it. A string converts into one.
+/// A message for the agent, with the thread and options to run it with. A string converts into a request.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Request {
-    content: Content,
+    input: Input,
     pub(super) thread: Option<String>,
     pub(super) files: Vec<PathBuf>,
     assistant: Option<String>,
@@ -26,25 +26,31 @@ pub struct Request {
 }
 
 #[derive(Clone, Debug)]
-enum Content {
+enum Input {
     Message(String),
-    Answer(Value),
+    Resume(Value),
 }
 
 impl Request {
     /// A message, on a new thread.
     pub fn new(message: impl Into<String>) -> Self {
-        let (thread, files, assistant, options, recursion_limit) = Default::default();
-        Self { content: Content::Message(message.into()), thread, files, assistant, options, recursion_limit }
+        Self {
+            input: Input::Message(message.into()),
+            thread: None,
+            files: Vec::new(),
+            assistant: None,
+            options: JsonObject::new(),
+            recursion_limit: None,
+        }
     }
 
-    /// Answers the [interrupt](crate::Event::Interrupt) that a thread waits on, as with
-    /// `{"decisions": [{"type": "approve"}]}`. The turn goes on with the options that it had.
+    /// Resumes a thread from its [interrupt](crate::Event::Interrupt) with `answer`, such as
+    /// `{"decisions": [{"type": "approve"}]}`. The turn keeps its original options.
     pub fn resume(thread: impl Into<String>, answer: Value) -> Self {
-        Self { content: Content::Answer(answer), ..Self::new("").thread(thread) }
+        Self { input: Input::Resume(answer), ..Self::new("").thread(thread) }
     }
 
-    /// The thread to go on with. It is made if need be.
+    /// Sets the thread to continue. It is created if it does not exist.
     pub fn thread(self, thread: impl Into<String>) -> Self {
         Self { thread: Some(thread.into()), ..self }
     }
@@ -66,7 +72,7 @@ impl Request {
         self
     }
 
-    /// The most steps that the turn may take. By default the configuration's `max_recursion_limit`.
+    /// Sets the maximum number of steps in the turn. Defaults to the configuration's `max_recursion_limit`.
     pub fn recursion_limit(self, steps: u64) -> Self {
         Self { recursion_limit: Some(steps), ..self }
     }
@@ -77,9 +83,10 @@ impl Request {
         self.recursion_limit.map(at_least_one).transpose()
     }
 
-    /// An answer makes no thread, and a UUID is no name.
-    pub(super) fn name_of_thread_to_make(&self) -> Option<&str> {
-        let is_message = matches!(self.content, Content::Message(_));
+    /// The name to store in the metadata of a new thread. Returns `None` when resuming, which never creates a thread,
+    /// and when the thread is given by its UUID.
+    pub(super) fn new_thread_name(&self) -> Option<&str> {
+        let is_message = matches!(self.input, Input::Message(_));
         self.thread.as_deref().filter(|name| is_message && name.parse::<ThreadId>().is_err())
     }
 
@@ -89,9 +96,9 @@ impl Request {
         attached: &[Upload],
         recursion_limit: Option<NonZeroU64>,
     ) -> RunRequest {
-        let (input, command) = match self.content {
-            Content::Message(text) => (Some(input(&text, attached)), None),
-            Content::Answer(answer) => (None, Some(Command { resume: Some(answer), ..Command::default() })),
+        let (input, command) = match self.input {
+            Input::Message(text) => (Some(message_input(&text, attached)), None),
+            Input::Resume(answer) => (None, Some(Command { resume: Some(answer), ..Command::default() })),
         };
         RunRequest {
             assistant_id: self.assistant.unwrap_or_else(|| default_graph.to_owned()),
@@ -112,12 +119,9 @@ impl<T: Into<String>> From<T> for Request {
     }
 }
 
-/// The message as DeerFlow's frontends send it, so that they show its files too.
-fn input(text: &str, attached: &[Upload]) -> JsonObject {
-    let describe = |file: &Upload| {
-        let (name, path) = (&file.filename, file.virtual_path());
-        json!({"filename": name, "size": file.size, "path": path, "status": "uploaded"})
-    };
+/// Builds the run's input in the form that DeerFlow's frontends send, so that they display the attached files.
+fn message_input(text: &str, attached: &[Upload]) -> JsonObject {
+    let describe = |file: &Upload| json!({"filename": file.filename, "size": file.size, "path": file.virtual_path(), "status": "uploaded"});
     let mut message = json!({"type": "human", "content": text});
     if !attached.is_empty() {
         message["additional_kwargs"] = json!({"files": Value::from_iter(attached.iter().map(describe))});
@@ -125,8 +129,8 @@ fn input(text: &str, attached: &[Upload]) -> JsonObject {
     JsonObject::from_iter([("messages".to_owned(), json!([message]))])
 }
 
-/// A UUID stands for itself, and a name for its UUIDv5 in the URL namespace.
-pub(crate) fn thread_id_of(name: &str) -> Result<ThreadId> {
+/// Parses a thread's UUID, or maps a thread's name to its UUIDv5 in the URL namespace.
+pub(crate) fn parse_thread_id(name: &str) -> Result<ThreadId> {
     let is_plain = !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || matches!(it, '-' | '_'));
     match name.parse() {
         Ok(id) => Ok(id),

@@ -38,7 +38,7 @@ impl Client {
         self.blocking(move |services| {
             let unknown = || Error::invalid(format!("there is no skill named `{name}`"));
             views::skill(services, &name).ok_or_else(unknown)?;
-            services.extensions().enable_skill(&name, enabled).map_err(Error::of_extensions)?;
+            services.extensions().enable_skill(&name, enabled).map_err(Error::from_extensions)?;
             Ok(json::to_value(&views::skill(services, &name).ok_or_else(unknown)?))
         })
         .await
@@ -51,7 +51,7 @@ impl Client {
         if path.extension().is_none_or(|extension| extension != "skill") {
             return Err(Error::invalid(format!("{}: the archive's name must end in .skill", path.display())));
         }
-        let name = self.blocking(|services| services.skills().install(archive).map_err(Error::of_install)).await?;
+        let name = self.blocking(|services| services.skills().install(archive).map_err(Error::from_install)).await?;
         Ok(views::skill_installed(&name))
     }
 
@@ -65,8 +65,8 @@ impl Client {
         if let Some((name, _)) = mcp_servers.iter().find(|(_, entry)| !entry.is_object()) {
             return Err(Error::invalid(format!("mcp_servers.{name}: expected an object")));
         }
-        let saved =
-            self.blocking(|services| services.extensions().replace_servers(mcp_servers).map_err(Error::of_extensions));
+        let saved = self
+            .blocking(|services| services.extensions().replace_servers(mcp_servers).map_err(Error::from_extensions));
         Ok(json!({"mcp_servers": saved.await?.shown_servers()}))
     }
 

@@ -1,30 +1,37 @@
-//! One run, as a client follows it.
+//! A turn: one run, seen from the embedded client.
 
 use std::collections::VecDeque;
 
 use antler_protocol::{CancelAction, Run, RunStatus, json};
 use antler_runtime::{RunSubscription, RuntimeError};
 
-use super::event::Reader;
+use super::event::EventDecoder;
 use crate::error::Result;
 use crate::{Client, Error, ErrorKind, Event};
 
-/// A turn that is under way. It runs whether or not it is read, and dropping it cancels it.
+/// A running turn. It makes progress whether or not its events are read, and dropping it cancels it.
 pub struct Turn {
     client: Client,
     subscription: RunSubscription,
-    reader: Reader,
+    decoder: EventDecoder,
     unread: VecDeque<Event>,
-    is_over: bool,
+    has_ended: bool,
     last_text: String,
-    is_paused: bool,
+    is_interrupted: bool,
 }
 
 impl Turn {
     pub(super) fn new(client: Client, subscription: RunSubscription) -> Self {
-        client.turns.lock().insert(subscription.run().run_id, subscription.run().thread_id);
-        let (reader, unread, is_over, last_text, is_paused) = Default::default();
-        Self { client, subscription, reader, unread, is_over, last_text, is_paused }
+        client.active_turns.lock().insert(subscription.run().run_id, subscription.run().thread_id);
+        Self {
+            client,
+            subscription,
+            decoder: EventDecoder::default(),
+            unread: VecDeque::new(),
+            has_ended: false,
+            last_text: String::new(),
+            is_interrupted: false,
+        }
     }
 
     /// The UUID under which the server's API knows the thread.
@@ -32,15 +39,15 @@ impl Turn {
         self.subscription.run().thread_id.to_string()
     }
 
-    /// Waits for the next event. There is none after [`Event::End`] or an error. Dropping the future loses nothing.
+    /// Waits for the next event. Returns `None` after [`Event::End`] or an error. This method is cancel safe.
     pub async fn next(&mut self) -> Result<Option<Event>> {
-        while self.unread.is_empty() && !self.is_over {
-            self.read_more().await.inspect_err(|_| self.is_over = true)?;
+        while self.unread.is_empty() && !self.has_ended {
+            self.read_more().await.inspect_err(|_| self.has_ended = true)?;
         }
         let event = self.unread.pop_front();
         match &event {
             Some(Event::Reply { text, .. }) => self.last_text.clone_from(text),
-            Some(Event::Interrupt(_)) => self.is_paused = true,
+            Some(Event::Interrupt(_)) => self.is_interrupted = true,
             _ => {}
         }
         Ok(event)
@@ -50,7 +57,7 @@ impl Turn {
     /// answer, and gives [`ErrorKind::ApprovalRequired`].
     pub async fn answer(&mut self) -> Result<String> {
         while self.next().await?.is_some() {}
-        if self.is_paused {
+        if self.is_interrupted {
             let message = format!("the agent waits for approval on the thread {}", self.thread_id());
             return Err(Error::new(ErrorKind::ApprovalRequired, message));
         }
@@ -59,30 +66,30 @@ impl Turn {
 
     /// Stops the turn, and waits until it has stopped. The thread keeps what was said so far.
     pub async fn cancel(&mut self) -> Result<()> {
-        if self.is_over {
+        if self.has_ended {
             return Ok(());
         }
         let &Run { thread_id, run_id, .. } = self.subscription.run();
         match self.client.runtime().runs().cancel(thread_id, run_id, CancelAction::Interrupt, true).await {
-            // It was over already, or the client has cancelled it in closing.
+            // `NotFound` means that the run had already ended. A closed client has already cancelled its runs.
             Ok(()) | Err(RuntimeError::NotFound(_)) => Ok(()),
             Err(_) if self.client.is_closed() => Ok(()),
-            Err(error) => Err(Error::of_runtime(error)),
+            Err(error) => Err(Error::from_runtime(error)),
         }
     }
 
     async fn read_more(&mut self) -> Result<()> {
-        let Some(events) = self.subscription.next_events().await.map_err(Error::of_runtime)? else {
+        let Some(events) = self.subscription.next_events().await.map_err(Error::from_runtime)? else {
             self.check_outcome().await?;
             self.unread.push_back(Event::End);
-            self.is_over = true;
+            self.has_ended = true;
             return Ok(());
         };
         for event in events {
             let mut text = Vec::new();
             event.write_data(&mut text);
             let data = json::from_stored(&String::from_utf8_lossy(&text));
-            self.unread.extend(data.and_then(|data| self.reader.read(event.name(), data)).map_err(Error::other)?);
+            self.unread.extend(data.and_then(|data| self.decoder.decode(event.name(), data)).map_err(Error::other)?);
         }
         Ok(())
     }
@@ -103,13 +110,13 @@ impl Turn {
             }
             Ok(Ok(_)) => Ok(()),
             Err(_) if self.client.is_closed() => Err(Error::new(ErrorKind::Cancelled, "the client was closed")),
-            Err(error) => Err(Error::of_runtime(error)),
+            Err(error) => Err(Error::from_runtime(error)),
         }
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        self.client.turns.lock().remove(&self.subscription.run().run_id);
+        self.client.active_turns.lock().remove(&self.subscription.run().run_id);
     }
 }

@@ -12,9 +12,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::IntoParams;
 
-use crate::api::offers::{description_of, oldest_first};
+use crate::api::assistant_listing::{description_of, oldest_first};
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::{Path, Query};
 
@@ -24,19 +24,19 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Which {
-    /// A built-in assistant if left out.
+struct CardQuery {
+    /// Defaults to a built-in assistant.
     assistant_id: Option<AssistantId>,
 }
 
 /// Find an agent card
-#[utoipa::path(get, path = "/.well-known/agent-card.json", tag = "A2A", params(Which), responses((status = OK, body = Object)))]
+#[utoipa::path(get, path = "/.well-known/agent-card.json", tag = "A2A", params(CardQuery), responses((status = OK, body = Object)))]
 async fn find_agent_card(
-    Own(runtime): Own<Runtime>,
-    Query(which): Query<Which>,
+    Scoped(runtime): Scoped<Runtime>,
+    Query(query): Query<CardQuery>,
     BaseUrl(base_url): BaseUrl,
 ) -> Result<Json<Value>> {
-    let assistant = match which.assistant_id {
+    let assistant = match query.assistant_id {
         Some(assistant_id) => Some(runtime.assistants().get(assistant_id).await?),
         None => runtime.assistants().search(&oldest_first()).await?.into_iter().next(),
     };
@@ -47,14 +47,14 @@ async fn find_agent_card(
 /// Get an assistant's agent card
 #[utoipa::path(get, path = "/a2a/{assistant_id}/.well-known/agent-card.json", tag = "A2A", responses((status = OK, body = Object)))]
 async fn get_agent_card(
-    Own(runtime): Own<Runtime>,
+    Scoped(runtime): Scoped<Runtime>,
     Path(assistant_id): Path<AssistantId>,
     BaseUrl(base_url): BaseUrl,
 ) -> Result<Json<Value>> {
     Ok(Json(card(&runtime.assistants().get(assistant_id).await?, &base_url)))
 }
 
-/// The API's address as this client knows it.
+/// The base URL at which this client reached the API.
 struct BaseUrl(String);
 
 impl<S: Sync> FromRequestParts<S> for BaseUrl {

@@ -1,4 +1,4 @@
-//! Between A2A's messages and a thread's.
+//! Converts between A2A messages and a thread's messages.
 
 use antler_protocol::{JsonObject, Message, ThreadId};
 use serde::Deserialize;
@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 
 use super::CONTENT_TYPE_NOT_SUPPORTED;
 use super::task::TaskId;
-use crate::jsonrpc::{Outcome, RpcError};
+use crate::jsonrpc::{RpcError, RpcResult};
 
-/// The key of `additional_kwargs` that keeps the client's id. As the message's own, a repeated id would replace the
-/// earlier message.
-const CLIENTS_ID: &str = "a2a_message_id";
+/// The key of `additional_kwargs` that holds the id the client gave to its message. It is not used as the message's id,
+/// because a client that repeated an id would then replace its earlier message.
+const CLIENT_MESSAGE_ID: &str = "a2a_message_id";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Incoming {
+pub(super) struct IncomingMessage {
     message_id: Option<String>,
     context_id: Option<ThreadId>,
     task_id: Option<String>,
@@ -29,14 +29,15 @@ enum Part {
     File,
 }
 
-impl Incoming {
-    /// A task is one turn, so a message that names one begins the next turn of its context.
-    pub(super) fn thread_id(&self) -> Outcome<Option<ThreadId>> {
+impl IncomingMessage {
+    /// The thread to run on. A task is a single turn, so a message that names a task starts the next turn of that
+    /// task's thread.
+    pub(super) fn thread_id(&self) -> RpcResult<Option<ThreadId>> {
         let task = self.task_id.as_deref().map(str::parse::<TaskId>).transpose()?;
         Ok(self.context_id.or(task.map(|task| task.thread_id)))
     }
 
-    pub(super) fn to_input(&self) -> Outcome<JsonObject> {
+    pub(super) fn to_input(&self) -> RpcResult<JsonObject> {
         if self.parts.is_empty() {
             return Err(RpcError::invalid("message.parts: must not be empty"));
         }
@@ -45,14 +46,14 @@ impl Incoming {
             Part::Data { data } => Ok(data.to_string()),
             Part::File => Err(RpcError::new(CONTENT_TYPE_NOT_SUPPORTED, "message.parts: only text and data are read")),
         });
-        let content = texts.collect::<Outcome<Vec<_>>>()?.join("\n\n");
-        let message = json!({"role": "user", "content": content, CLIENTS_ID: self.message_id});
+        let content = texts.collect::<RpcResult<Vec<_>>>()?.join("\n\n");
+        let message = json!({"role": "user", "content": content, CLIENT_MESSAGE_ID: self.message_id});
         Ok(JsonObject::from_iter([("messages".to_owned(), message)]))
     }
 }
 
-pub(super) fn outgoing(message: &Message, task: TaskId) -> Value {
-    let id = message.additional_kwargs.get(CLIENTS_ID).and_then(Value::as_str).unwrap_or(&message.id);
+pub(super) fn to_a2a_message(message: &Message, task: TaskId) -> Value {
+    let id = message.additional_kwargs.get(CLIENT_MESSAGE_ID).and_then(Value::as_str).unwrap_or(&message.id);
     json!({
         "kind": "message",
         "messageId": id,

@@ -7,15 +7,15 @@ mod task;
 use antler_protocol::{AssistantId, CancelAction, IfNotExists, OneOrMany, RunRequest, StreamMode, ThreadId, json};
 use antler_runtime::{RunSubscription, Runtime, RuntimeError};
 use axum::response::{IntoResponse, Response};
-use message::Incoming;
+use message::IncomingMessage;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use task::{Task, TaskId, TaskState};
 
 use crate::api::routes::{Routes, routes};
-use crate::auth::Own;
+use crate::auth::Scoped;
 use crate::extract::Path;
-use crate::jsonrpc::{Outcome, RpcCall, RpcError, RpcReply};
+use crate::jsonrpc::{RpcCall, RpcError, RpcReply, RpcResult};
 use crate::reply::sse;
 
 const TASK_NOT_FOUND: i32 = -32001;
@@ -28,8 +28,8 @@ pub(super) fn routes() -> Routes {
 }
 
 #[derive(Deserialize)]
-struct Sending {
-    message: Incoming,
+struct SendParams {
+    message: IncomingMessage,
     #[serde(default)]
     configuration: Configuration,
 }
@@ -59,13 +59,20 @@ struct TaskQuery {
         (status = ACCEPTED, description = "It was a notification"),
     ),
 )]
-async fn call_agent(Own(runtime): Own<Runtime>, Path(assistant_id): Path<AssistantId>, call: RpcCall) -> Response {
+async fn call_agent(
+    Scoped(runtime): Scoped<Runtime>,
+    Path(assistant_id): Path<AssistantId>,
+    call: RpcCall,
+) -> Response {
     let answer = match call.method.as_str() {
         "message/send" => send(&runtime, assistant_id, &call).await,
         "tasks/get" => get(&runtime, &call).await,
         "tasks/cancel" => cancel(&runtime, &call).await,
-        "message/stream" => return stream(start(&runtime, assistant_id, &call).await.map(|it| it.0), runtime, call),
-        "tasks/resubscribe" => return stream(follow(&runtime, &call).await, runtime, call),
+        "message/stream" => {
+            let started = start(&runtime, assistant_id, &call).await;
+            return stream(started.map(|(subscription, _)| subscription), runtime, call);
+        }
+        "tasks/resubscribe" => return stream(resubscribe(&runtime, &call).await, runtime, call),
         method if method.starts_with("tasks/pushNotificationConfig/") => Err(no_push_notifications()),
         _ => Err(call.unknown_method()),
     };
@@ -76,8 +83,8 @@ async fn start(
     runtime: &Runtime,
     assistant_id: AssistantId,
     call: &RpcCall,
-) -> Outcome<(RunSubscription, Configuration)> {
-    let Sending { message, configuration } = call.params()?;
+) -> RpcResult<(RunSubscription, Configuration)> {
+    let SendParams { message, configuration } = call.params()?;
     if configuration.push_notification_config.is_some() {
         return Err(no_push_notifications());
     }
@@ -85,7 +92,7 @@ async fn start(
         assistant_id: assistant_id.to_string(),
         input: Some(message.to_input()?),
         if_not_exists: IfNotExists::Create,
-        // The quietest mode: only the run's start and end are passed on.
+        // Only the run's start and end are sent to the client, so use the mode with the fewest events.
         stream_mode: Some(OneOrMany::One(StreamMode::Custom)),
         ..RunRequest::default()
     };
@@ -93,21 +100,21 @@ async fn start(
     Ok((runtime.runs().start(Some(thread_id), request, None).await?, configuration))
 }
 
-async fn send(runtime: &Runtime, assistant_id: AssistantId, call: &RpcCall) -> Outcome<Task> {
+async fn send(runtime: &Runtime, assistant_id: AssistantId, call: &RpcCall) -> RpcResult<Task> {
     let (subscription, configuration) = start(runtime, assistant_id, call).await?;
     if configuration.blocking != Some(false) {
-        // The task tells of a run's failure.
+        // A failed run is reported in the task's status, not as a JSON-RPC error.
         subscription.result().await?.ok();
     }
-    Ok(Task::load(runtime, TaskId::of(subscription.run())).await?.with_history_of(configuration.history_length))
+    Ok(Task::load(runtime, TaskId::of(subscription.run())).await?.truncate_history(configuration.history_length))
 }
 
-async fn get(runtime: &Runtime, call: &RpcCall) -> Outcome<Task> {
+async fn get(runtime: &Runtime, call: &RpcCall) -> RpcResult<Task> {
     let query: TaskQuery = call.params()?;
-    Ok(Task::load(runtime, query.id.parse()?).await?.with_history_of(query.history_length))
+    Ok(Task::load(runtime, query.id.parse()?).await?.truncate_history(query.history_length))
 }
 
-async fn cancel(runtime: &Runtime, call: &RpcCall) -> Outcome<Task> {
+async fn cancel(runtime: &Runtime, call: &RpcCall) -> RpcResult<Task> {
     let id = get(runtime, call).await?.id;
     match runtime.runs().cancel(id.thread_id, id.run_id, CancelAction::Interrupt, true).await {
         Err(RuntimeError::NotFound(_)) => Err(RpcError::new(TASK_NOT_CANCELABLE, "The task is over already")),
@@ -116,13 +123,13 @@ async fn cancel(runtime: &Runtime, call: &RpcCall) -> Outcome<Task> {
     }
 }
 
-async fn follow(runtime: &Runtime, call: &RpcCall) -> Outcome<RunSubscription> {
+async fn resubscribe(runtime: &Runtime, call: &RpcCall) -> RpcResult<RunSubscription> {
     let id = get(runtime, call).await?.id;
     Ok(runtime.runs().subscribe(id.thread_id, id.run_id, None).await?)
 }
 
-/// The task, word that it is being worked on, the reply, and how it ended.
-fn stream(subscription: Outcome<RunSubscription>, runtime: Runtime, call: RpcCall) -> Response {
+/// Streams the task, a `working` status update, the reply, and the final status update.
+fn stream(subscription: RpcResult<RunSubscription>, runtime: Runtime, call: RpcCall) -> Response {
     let mut subscription = match subscription {
         Ok(subscription) => subscription,
         Err(error) => return call.reply(Err(error)).into_response(),
@@ -130,9 +137,9 @@ fn stream(subscription: Outcome<RunSubscription>, runtime: Runtime, call: RpcCal
     let frame = move |outcome| format!("data: {}\n\n", json::to_text(&call.reply(outcome))).into_bytes();
     sse::respond(async_stream::try_stream! {
         let id = TaskId::of(subscription.run());
-        yield frame(Ok(Task::bare(id, subscription.run().status.into()).to_json()));
+        yield frame(Ok(Task::without_messages(id, subscription.run().status.into()).to_json()));
         if subscription.next_events().await?.is_some() {
-            yield frame(Ok(Task::bare(id, TaskState::Working).status_update()));
+            yield frame(Ok(Task::without_messages(id, TaskState::Working).status_update()));
         }
         subscription.result().await?.ok();
         match Task::load(&runtime, id).await {

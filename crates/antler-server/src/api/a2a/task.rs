@@ -9,10 +9,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::TASK_NOT_FOUND;
-use super::message::{outgoing, parts_of};
-use crate::jsonrpc::{Outcome, RpcError};
+use super::message::{parts_of, to_a2a_message};
+use crate::jsonrpc::{RpcError, RpcResult};
 
-/// Written `THREAD:RUN`, since `tasks/get` names no context.
+/// A task's id has the form `THREAD:RUN`, because a `tasks/get` request does not name the thread.
 #[derive(Clone, Copy)]
 pub(super) struct TaskId {
     pub(super) thread_id: ThreadId,
@@ -34,14 +34,14 @@ impl fmt::Display for TaskId {
 impl FromStr for TaskId {
     type Err = RpcError;
 
-    fn from_str(text: &str) -> Outcome<Self> {
+    fn from_str(text: &str) -> RpcResult<Self> {
         let parse =
             |(thread, run): (&str, &str)| Some(Self { thread_id: thread.parse().ok()?, run_id: run.parse().ok()? });
-        text.split_once(':').and_then(parse).ok_or_else(|| unknown(text))
+        text.split_once(':').and_then(parse).ok_or_else(|| task_not_found(text))
     }
 }
 
-fn unknown(id: impl fmt::Display) -> RpcError {
+fn task_not_found(id: impl fmt::Display) -> RpcError {
     RpcError::new(TASK_NOT_FOUND, format!("There is no task `{id}`"))
 }
 
@@ -71,45 +71,46 @@ impl From<RunStatus> for TaskState {
 pub(super) struct Task {
     pub(super) id: TaskId,
     state: TaskState,
-    /// Why it failed, or what it waits for.
-    note: Option<String>,
-    /// The user's message, and what the agent said to it.
+    /// The run's error, or the interrupt that it waits on.
+    status_message: Option<String>,
+    /// The user's message and the agent's messages after it.
     history: Vec<SharedMessage>,
     reply: Option<SharedMessage>,
 }
 
 impl Task {
-    pub(super) fn bare(id: TaskId, state: TaskState) -> Self {
-        Self { id, state, note: None, history: Vec::new(), reply: None }
+    pub(super) fn without_messages(id: TaskId, state: TaskState) -> Self {
+        Self { id, state, status_message: None, history: Vec::new(), reply: None }
     }
 
-    pub(super) async fn load(runtime: &Runtime, id: TaskId) -> Outcome<Self> {
+    pub(super) async fn load(runtime: &Runtime, id: TaskId) -> RpcResult<Self> {
         let run = runtime.runs().get(id.thread_id, id.run_id).await.map_err(|error| match error {
-            RuntimeError::NotFound(_) => unknown(id),
+            RuntimeError::NotFound(_) => task_not_found(id),
             other => other.into(),
         })?;
         let metadata = JsonObject::from_iter([("run_id".to_owned(), json!(id.run_id))]);
         let query = HistoryQuery { limit: Limit::ONE, metadata, ..HistoryQuery::default() };
-        let end = runtime.threads().history(id.thread_id, query).await?.next().unwrap_or_default();
+        let last_state = runtime.threads().history(id.thread_id, query).await?.next().unwrap_or_default();
         let state = match run.status.into() {
-            TaskState::Completed if !end.next.is_empty() => TaskState::InputRequired,
+            TaskState::Completed if !last_state.next.is_empty() => TaskState::InputRequired,
             state => state,
         };
-        let question = end.interrupts.first().map(|question| format!("A person must answer: {}", question.value));
-        let note = run.error.map(|error| error.to_string()).or(question);
-        let messages = end.values.messages();
+        let interrupt =
+            last_state.interrupts.first().map(|interrupt| format!("A person must answer: {}", interrupt.value));
+        let status_message = run.error.map(|error| error.to_string()).or(interrupt);
+        let messages = last_state.values.messages();
         let turn = &messages[messages.iter().rposition(|message| message.is_human()).unwrap_or(0)..];
         // The last message need not be the model's: a question to the user is a tool's result.
         let reply = turn.last().filter(|last| state == TaskState::Completed && !last.is_human()).cloned();
-        let was_said = |message: &&SharedMessage| {
+        let belongs_in_history = |message: &&SharedMessage| {
             !message.content.is_empty() && (message.as_tool_result().is_none() || reply.as_ref() == Some(*message))
         };
-        let history = turn.iter().filter(was_said).cloned().collect();
-        Ok(Self { id, state, note, history, reply })
+        let history = turn.iter().filter(belongs_in_history).cloned().collect();
+        Ok(Self { id, state, status_message, history, reply })
     }
 
-    /// Keeps only that many of the newest messages.
-    pub(super) fn with_history_of(mut self, length: Option<usize>) -> Self {
+    /// Keeps only the newest `length` messages, or all of them for `None`.
+    pub(super) fn truncate_history(mut self, length: Option<usize>) -> Self {
         self.history.drain(..self.history.len().saturating_sub(length.unwrap_or(usize::MAX)));
         self
     }
@@ -120,7 +121,7 @@ impl Task {
             "id": self.id.to_string(),
             "contextId": self.id.thread_id,
             "status": self.status(),
-            "history": self.history.iter().map(|message| outgoing(message, self.id)).collect::<Value>(),
+            "history": self.history.iter().map(|message| to_a2a_message(message, self.id)).collect::<Value>(),
             "artifacts": self.artifact().as_slice(),
         })
     }
@@ -147,9 +148,9 @@ impl Task {
 
     fn status(&self) -> Value {
         let mut status = json!({"state": self.state});
-        if let Some(note) = &self.note {
-            let note = Message { id: self.id.run_id.to_string(), ..Message::ai(note.as_str()) };
-            status["message"] = outgoing(&note, self.id);
+        if let Some(status_message) = &self.status_message {
+            let status_message = Message { id: self.id.run_id.to_string(), ..Message::ai(status_message.as_str()) };
+            status["message"] = to_a2a_message(&status_message, self.id);
         }
         status
     }

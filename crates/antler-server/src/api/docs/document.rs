@@ -1,4 +1,4 @@
-//! The OpenAPI document: what each route declares, completed with what holds for all of them.
+//! Builds the OpenAPI document from what each route declares, and adds what all routes have in common.
 
 use antler_protocol::json;
 use axum::http::StatusCode;
@@ -16,7 +16,7 @@ const ERRORS: [(&str, &str); 2] = [
     ("5XX", "Failed: 503 if the database does not answer or the server is shutting down"),
 ];
 
-pub(super) fn of(routes: Routes) -> Value {
+pub(super) fn build(routes: Routes) -> Value {
     let mut document = json::to_value(&routes.into_openapi());
     document["info"] = json!({
         "title": "Antler",

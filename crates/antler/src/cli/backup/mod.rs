@@ -29,13 +29,14 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
     let DatabaseConfig::Sqlite { path: database } = &config.database else {
         bail!("the database is PostgreSQL: back it up with `pg_dump --schema antler`, and then copy the data folder");
     };
-    let (home, target) = (&config.paths.home, &options.path);
+    let home = &config.paths.home;
+    let target = &options.path;
     ensure!(database.is_file(), "there is no database at {}; run this where the server is run", database.display());
     back_up(home, database, target).with_context(|| format!("no backup was made at {}", target.display()))?;
     writeln!(stdout(), "{} is backed up to {}", home.display(), target.display())?;
     if !database.starts_with(home) {
-        let place = database.display();
-        writeln!(stdout(), "The database is at the top of the backup. To restore it, move it to {place}")?;
+        let location = database.display();
+        writeln!(stdout(), "The database is at the top of the backup. To restore it, move it to {location}")?;
     }
     Ok(())
 }
@@ -43,29 +44,30 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
 fn back_up(home: &Path, database: &Path, target: &Path) -> Result<()> {
     ensure!(target.symlink_metadata().is_err(), "it exists already");
     let target = std::path::absolute(target)?;
-    let parent = real(target.parent().context("it has no parent folder")?)?;
-    // With its database elsewhere, a server may not have needed a data folder yet.
-    let real_home = home.try_exists()?.then(|| real(home)).transpose()?;
-    ensure!(real_home.as_ref().is_none_or(|home| !parent.starts_with(home)), "it lies inside the data folder");
+    let parent = canonicalize(target.parent().context("it has no parent folder")?)?;
+    // The data folder may not exist yet if the database is kept elsewhere.
+    let canonical_home = home.try_exists()?.then(|| canonicalize(home)).transpose()?;
+    ensure!(canonical_home.as_ref().is_none_or(|home| !parent.starts_with(home)), "it lies inside the data folder");
     let private = fs::Permissions::from_mode(0o700);
-    let draft = tempfile::Builder::new().prefix("unfinished-backup-").permissions(private).tempdir_in(&parent)?;
+    let staging = tempfile::Builder::new().prefix("unfinished-backup-").permissions(private).tempdir_in(&parent)?;
 
-    // The database goes first. Every file that it knows of was written before, so the copy has that too.
+    // The database is copied first. Every file that the snapshot refers to already exists, so the backup includes it.
     let name = Path::new(database.file_name().context("the database has no name")?);
-    let place = database.strip_prefix(home).ok().filter(|place| !place.iter().any(|part| part == "..")).unwrap_or(name);
-    snapshot(database, &draft.path().join(place)).context("the database could not be copied")?;
-    if let Some(home) = real_home {
-        let mut skipped = Storage::sqlite_files(&real(database)?);
-        skipped.extend(Storage::sqlite_files(&home.join(place)));
-        tree::copy(&home, draft.path(), &skipped)?;
+    let location =
+        database.strip_prefix(home).ok().filter(|location| !location.iter().any(|part| part == "..")).unwrap_or(name);
+    snapshot(database, &staging.path().join(location)).context("the database could not be copied")?;
+    if let Some(home) = canonical_home {
+        let mut skipped = Storage::sqlite_files(&canonicalize(database)?);
+        skipped.extend(Storage::sqlite_files(&home.join(location)));
+        tree::copy(&home, staging.path(), &skipped)?;
     }
 
-    match renameat_with(CWD, draft.path(), CWD, &target, RenameFlags::NOREPLACE) {
-        // NFS knows no such flag. Even a plain rename replaces nothing but an empty folder.
-        Err(Errno::INVAL) => fs::rename(draft.path(), &target)?,
+    match renameat_with(CWD, staging.path(), CWD, &target, RenameFlags::NOREPLACE) {
+        // NFS does not support `NOREPLACE`. A plain rename is still safe, because it replaces only an empty folder.
+        Err(Errno::INVAL) => fs::rename(staging.path(), &target)?,
         renamed => renamed?,
     }
-    let _ = draft.keep();
+    let _ = staging.keep();
     Ok(File::open(parent)?.sync_all()?)
 }
 
@@ -74,13 +76,13 @@ fn snapshot(database: &Path, copy: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     executor.block_on(async {
-        super::outlive_file_size_limit()?;
+        super::handle_sigxfsz()?;
         anyhow::Ok(Storage::snapshot_sqlite(database, copy).await?)
     })?;
     File::open(copy)?.sync_all()?;
     Ok(File::open(folder)?.sync_all()?)
 }
 
-fn real(path: &Path) -> Result<PathBuf> {
+fn canonicalize(path: &Path) -> Result<PathBuf> {
     path.canonicalize().with_context(|| path.display().to_string())
 }

@@ -1,6 +1,7 @@
 //! Copying a tree of files that agents' commands may be changing.
 //!
-//! Each name is opened in its folder's handle and never through a link, so nothing outside the tree can get into the copy.
+//! Each entry is opened relative to its folder's handle, and symlinks are never followed, so nothing outside the tree
+//! can get into the copy.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
@@ -12,33 +13,34 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, openat, readlinkat, statat};
 
-/// Each level holds two handles open.
-const MOST_DEPTH: usize = 256;
+/// The depth is limited because each level keeps two file descriptors open.
+const MAX_DEPTH: usize = 256;
 
-/// Copies what `source` holds, but for `skipped`, into the folder `target`, and puts it on disk. Links stay links; pipes,
-/// sockets and what is deleted meanwhile are left out.
+/// Copies the contents of `source`, except `skipped`, into the folder `target`, and syncs them. Symlinks are copied as
+/// symlinks. Pipes, sockets and files that are deleted during the copy are left out.
 pub(super) fn copy(source: &Path, target: &Path, skipped: &[PathBuf]) -> Result<()> {
-    let folder = File::open(source).with_context(|| failure(source))?;
+    let folder = File::open(source).with_context(|| error_context(source))?;
     copy_folder(&folder, source, target, skipped, 0)
 }
 
 fn copy_folder(folder: &File, source: &Path, target: &Path, skipped: &[PathBuf], depth: usize) -> Result<()> {
-    ensure!(depth <= MOST_DEPTH, "{}: it lies more than {MOST_DEPTH} folders deep", failure(source));
-    fs::create_dir_all(target).with_context(|| failure(source))?;
-    for entry in Dir::read_from(folder).with_context(|| failure(source))? {
-        let entry = entry.with_context(|| failure(source))?;
+    ensure!(depth <= MAX_DEPTH, "{}: it lies more than {MAX_DEPTH} folders deep", error_context(source));
+    fs::create_dir_all(target).with_context(|| error_context(source))?;
+    for entry in Dir::read_from(folder).with_context(|| error_context(source))? {
+        let entry = entry.with_context(|| error_context(source))?;
         let name = OsStr::from_bytes(entry.file_name().to_bytes());
-        let (source, target) = (source.join(name), target.join(name));
+        let source = source.join(name);
+        let target = target.join(name);
         if name == "." || name == ".." || skipped.contains(&source) {
             continue;
         }
         match open(folder, name) {
             Ok(Entry::Folder(inner)) => copy_folder(&inner, &source, &target, skipped, depth + 1)?,
-            Ok(Entry::File(file)) => copy_file(&file, &target).with_context(|| failure(&source))?,
-            Ok(Entry::Link(destination)) => symlink(destination, target).with_context(|| failure(&source))?,
+            Ok(Entry::File(file)) => copy_file(&file, &target).with_context(|| error_context(&source))?,
+            Ok(Entry::Link(destination)) => symlink(destination, target).with_context(|| error_context(&source))?,
             Ok(Entry::Special) => {}
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => return Err(error).context(failure(&source)),
+            Err(error) => return Err(error).context(error_context(&source)),
         }
     }
     Ok(File::open(target)?.sync_all()?)
@@ -63,15 +65,16 @@ fn open(folder: &File, name: &OsStr) -> io::Result<Entry> {
 }
 
 fn copy_file(original: &File, target: &Path) -> io::Result<()> {
-    let (metadata, mut copy) = (original.metadata()?, File::create_new(target)?);
-    // No further than its present end, which a command may keep moving.
+    let metadata = original.metadata()?;
+    let mut copy = File::create_new(target)?;
+    // Copy only the current length, because a command may still be appending to the file.
     io::copy(&mut io::Read::take(original, metadata.len()), &mut copy)?;
-    // Without set-user-id: the copy belongs to whoever makes it, who may be root.
+    // The set-user-id bit is dropped, because the copy belongs to the user who runs the backup, who may be root.
     copy.set_permissions(Permissions::from_mode(metadata.permissions().mode() & 0o777))?;
     copy.set_modified(metadata.modified()?)?;
     copy.sync_all()
 }
 
-fn failure(source: &Path) -> String {
+fn error_context(source: &Path) -> String {
     format!("{} could not be copied", source.display())
 }

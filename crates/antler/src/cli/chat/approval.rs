@@ -4,17 +4,18 @@ use antler_protocol::JsonObject;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::keyboard::{Keyboard, Typed};
+use super::keyboard::{Input, Keyboard};
 use super::screen::Screen;
 
-/// The answer to `question`, unless the person leaves it open.
-pub(super) fn ask(question: &Value, keyboard: &mut Keyboard, screen: &mut Screen) -> Result<Option<Value>> {
-    if let Some(error) = question["error"].as_str() {
+/// Asks the user about `interrupt`, and returns the value to resume with. Returns `None` if the user presses Ctrl-C or
+/// Ctrl-D.
+pub(super) fn ask(interrupt: &Value, keyboard: &mut Keyboard, screen: &mut Screen) -> Result<Option<Value>> {
+    if let Some(error) = interrupt["error"].as_str() {
         screen.failure(error)?;
     }
-    let Some(actions) = question["action_requests"].as_array() else {
-        screen.question(&format!("The agent asks: {question:#}"))?;
-        let Typed::Line(line) = keyboard.read("Answer: ", "")? else { return Ok(None) };
+    let Some(actions) = interrupt["action_requests"].as_array() else {
+        screen.question(&format!("The agent asks: {interrupt:#}"))?;
+        let Input::Line(line) = keyboard.read("Answer: ", "")? else { return Ok(None) };
         return Ok(Some(serde_json::from_str(&line).unwrap_or(line.into())));
     };
     let mut decisions = Vec::new();
@@ -26,19 +27,20 @@ pub(super) fn ask(question: &Value, keyboard: &mut Keyboard, screen: &mut Screen
 }
 
 fn decide(action: &Value, keyboard: &mut Keyboard, screen: &mut Screen) -> Result<Option<Value>> {
-    let (name, args) = (&action["name"], &action["args"]);
-    // In full, since what is left out could be what matters.
+    let name = &action["name"];
+    let args = &action["args"];
+    // The arguments are never truncated, because the omitted part could be the dangerous one.
     screen.question(&format!("The agent wants to run {name} with {args:#}"))?;
     loop {
-        let Typed::Line(choice) = keyboard.read("Allow it? [y]es, [n]o, [e]dit: ", "")? else { return Ok(None) };
+        let Input::Line(choice) = keyboard.read("Allow it? [y]es, [n]o, [e]dit: ", "")? else { return Ok(None) };
         match choice.trim().to_lowercase().as_str() {
             "y" | "yes" => return Ok(Some(json!({"type": "approve"}))),
             "n" | "no" => {
-                let Typed::Line(reason) = keyboard.read("Why not (optional)? ", "")? else { continue };
+                let Input::Line(reason) = keyboard.read("Why not (optional)? ", "")? else { continue };
                 return Ok(Some(json!({"type": "reject", "message": reason})));
             }
             "e" | "edit" => {
-                let Typed::Line(edited) = keyboard.read("Arguments: ", &args.to_string())? else { continue };
+                let Input::Line(edited) = keyboard.read("Arguments: ", &args.to_string())? else { continue };
                 match serde_json::from_str::<JsonObject>(&edited) {
                     Ok(args) => {
                         return Ok(Some(json!({"type": "edit", "edited_action": {"name": name, "args": args}})));

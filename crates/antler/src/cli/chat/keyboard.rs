@@ -5,7 +5,7 @@ use rustyline::error::ReadlineError;
 use rustyline::history::MemHistory;
 use rustyline::{Behavior, Config, Editor};
 
-pub(super) enum Typed {
+pub(super) enum Input {
     Line(String),
     /// Ctrl-C
     Interrupt,
@@ -15,30 +15,30 @@ pub(super) enum Typed {
 
 #[derive(Default)]
 pub(super) struct Keyboard {
-    messages: Vec<String>,
+    history: Vec<String>,
 }
 
 impl Keyboard {
-    pub(super) fn read_message(&mut self) -> Result<Typed> {
-        let typed = self.read("> ", "")?;
-        if let Typed::Line(line) = &typed {
-            self.messages.push(line.clone());
+    pub(super) fn read_message(&mut self) -> Result<Input> {
+        let input = self.read("> ", "")?;
+        if let Input::Line(line) = &input {
+            self.history.push(line.clone());
         }
-        Ok(typed)
+        Ok(input)
     }
 
     /// Reads a line that starts out as `draft`.
-    pub(super) fn read(&mut self, prompt: &str, draft: &str) -> Result<Typed> {
-        // An editor takes SIGINT for itself for as long as it lives, so none may outlive its line.
+    pub(super) fn read(&mut self, prompt: &str, initial: &str) -> Result<Input> {
+        // An editor handles SIGINT for as long as it exists, so each line gets a new one.
         let config = Config::builder().behavior(Behavior::PreferTerm).build();
         let mut editor = Editor::<(), _>::with_history(config, MemHistory::new())?;
-        for message in &self.messages {
+        for message in &self.history {
             editor.add_history_entry(message)?;
         }
-        match editor.readline_with_initial(prompt, (draft, "")) {
-            Ok(line) => Ok(Typed::Line(line)),
-            Err(ReadlineError::Interrupted) => Ok(Typed::Interrupt),
-            Err(ReadlineError::Eof) => Ok(Typed::End),
+        match editor.readline_with_initial(prompt, (initial, "")) {
+            Ok(line) => Ok(Input::Line(line)),
+            Err(ReadlineError::Interrupted) => Ok(Input::Interrupt),
+            Err(ReadlineError::Eof) => Ok(Input::End),
             Err(error) => Err(error.into()),
         }
     }

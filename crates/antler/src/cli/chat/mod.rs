@@ -9,23 +9,23 @@ use std::path::PathBuf;
 
 use antler_protocol::ThreadId;
 use anyhow::{Context, Result, bail, ensure};
-use keyboard::{Keyboard, Typed};
+use keyboard::{Input, Keyboard};
 use rustix::fs::{FileType, fstat};
 use screen::Screen;
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Exit, ProjectFile};
-use crate::client::thread_id_of;
+use crate::client::parse_thread_id;
 use crate::{Builder, Client, Event, Request};
 
-const KEYS: &str = "Ctrl-C stops a turn, /file PATH attaches a file to the next message, and Ctrl-D leaves.";
+const KEY_HELP: &str = "Ctrl-C stops a turn, /file PATH attaches a file to the next message, and Ctrl-D leaves.";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Answer this once, and exit. Piped input is added to it, or stands in for it
+    /// Answer this question and exit. Piped input is appended to it, or is the question if none is given
     question: Option<String>,
-    /// The thread to go on with: its UUID, or a name of your choice [default: a new one]
+    /// The thread to continue: its UUID, or a name of your choice [default: a new one]
     #[arg(short, long)]
     thread: Option<String>,
     /// Attach a file to the first message; may be repeated
@@ -61,10 +61,10 @@ struct Chat {
 }
 
 /// How one run ended.
-enum Ending {
-    Answered,
-    Asked(Value),
-    Stopped,
+enum RunEnd {
+    Completed,
+    Interrupted(Value),
+    Cancelled,
 }
 
 pub(crate) fn run(builder: &Builder, mut options: Options) -> Result<Exit> {
@@ -74,9 +74,10 @@ pub(crate) fn run(builder: &Builder, mut options: Options) -> Result<Exit> {
         bail!("--model: there is no `{name}`; the models are {}", known.join(", "));
     }
     let thread = options.thread.take().unwrap_or_else(|| ThreadId::generate().to_string());
-    let folder = config.paths.personal.join(format!("threads/{}/user-data", thread_id_of(&thread)?));
+    let folder = config.paths.personal.join(format!("threads/{}/user-data", parse_thread_id(&thread)?));
     let keyboard = io::stdin().is_terminal().then(Keyboard::default);
-    let question = if keyboard.is_some() { options.question.take() } else { Some(piped(options.question.take())?) };
+    let question =
+        if keyboard.is_some() { options.question.take() } else { Some(read_piped_question(options.question.take())?) };
     ensure!(
         question.as_ref().is_none_or(|text| !text.trim().is_empty()),
         "there is no question; give one, or pipe it in"
@@ -87,16 +88,16 @@ pub(crate) fn run(builder: &Builder, mut options: Options) -> Result<Exit> {
     let screen = Screen::new(options.json, folder);
     let mut chat = Chat { executor, client, options, thread, screen, keyboard };
     let outcome = match question {
-        Some(question) => chat.say(question),
-        None => chat.converse(),
+        Some(question) => chat.send_message(question),
+        None => chat.run_interactive(),
     };
     chat.executor.block_on(chat.client.close());
     chat.executor.shutdown_background();
     outcome
 }
 
-/// The question, and after it what a pipe or a file gives on standard input.
-fn piped(question: Option<String>) -> Result<String> {
+/// Returns the question, followed by standard input if that is a pipe or a file.
+fn read_piped_question(question: Option<String>) -> Result<String> {
     let kind = FileType::from_raw_mode(fstat(io::stdin())?.st_mode);
     let mut input = Vec::new();
     if question.is_none() || matches!(kind, FileType::Fifo | FileType::RegularFile) {
@@ -109,29 +110,29 @@ fn piped(question: Option<String>) -> Result<String> {
 }
 
 impl Chat {
-    fn converse(&mut self) -> Result<Exit> {
-        self.screen.note(KEYS)?;
+    fn run_interactive(&mut self) -> Result<Exit> {
+        self.screen.note(KEY_HELP)?;
         if let Some(thread) = self.executor.block_on(self.client.find_thread(&self.thread))? {
             self.screen.recap(thread.values.unwrap_or_default().messages())?;
             if let Some(interrupt) = thread.interrupts.into_values().flatten().next() {
-                let outcome = self.see_through(Ending::Asked(interrupt.value));
-                self.carry_on(outcome)?;
+                let outcome = self.resolve_interrupts(RunEnd::Interrupted(interrupt.value));
+                self.report_turn_error(outcome)?;
             }
         }
         while let Some(keyboard) = &mut self.keyboard {
             let line = match keyboard.read_message()? {
-                Typed::Line(line) => line,
-                Typed::Interrupt => continue,
-                Typed::End => break,
+                Input::Line(line) => line,
+                Input::Interrupt => continue,
+                Input::End => break,
             };
             let outcome = match line.trim().split_once(' ').unwrap_or((line.trim(), "")) {
                 ("", _) => continue,
                 ("/exit" | "/quit", "") => break,
-                ("/help", "") => self.screen.note(KEYS).map(|()| Exit::Success).map_err(Into::into),
+                ("/help", "") => self.screen.note(KEY_HELP).map(|()| Exit::Success).map_err(Into::into),
                 ("/file", path) => self.attach(path.trim()),
-                _ => self.say(line),
+                _ => self.send_message(line),
             };
-            self.carry_on(outcome)?;
+            self.report_turn_error(outcome)?;
         }
         if self.executor.block_on(self.client.find_thread(&self.thread))?.is_some() {
             self.screen.note(&format!("To go on: antler chat --thread {}", self.thread))?;
@@ -139,8 +140,8 @@ impl Chat {
         Ok(Exit::Success)
     }
 
-    /// A turn that fails does not end a conversation.
-    fn carry_on(&mut self, outcome: Result<Exit>) -> Result<()> {
+    /// Prints a turn's error, so that the conversation can continue. Other errors are returned.
+    fn report_turn_error(&mut self, outcome: Result<Exit>) -> Result<()> {
         match outcome {
             Err(error) if error.is::<crate::Error>() => Ok(self.screen.failure(&error.to_string())?),
             outcome => outcome.map(drop),
@@ -159,58 +160,58 @@ impl Chat {
         Ok(Exit::Success)
     }
 
-    fn say(&mut self, message: String) -> Result<Exit> {
+    fn send_message(&mut self, message: String) -> Result<Exit> {
         let request = self.options.files.drain(..).fold(Request::new(message).thread(&self.thread), Request::attach);
         let request = (request.option("model_name", self.options.model.clone()))
             .option("is_plan_mode", self.options.plan.then_some(true))
             .option("subagent_enabled", self.options.subagents.then_some(true));
-        let ending = self.follow(request)?;
-        self.see_through(ending)
+        let run_end = self.stream_run(request)?;
+        self.resolve_interrupts(run_end)
     }
 
-    /// Answers the turn's questions until it is over.
-    fn see_through(&mut self, mut ending: Ending) -> Result<Exit> {
+    /// Asks the user about each interrupt and resumes, until the turn ends.
+    fn resolve_interrupts(&mut self, mut run_end: RunEnd) -> Result<Exit> {
         loop {
-            let question = match ending {
-                Ending::Answered => return Ok(Exit::Success),
-                Ending::Stopped => return Ok(self.screen.note("Stopped.").map(|()| Exit::Interrupted)?),
-                Ending::Asked(question) => question,
+            let interrupt = match run_end {
+                RunEnd::Completed => return Ok(Exit::Success),
+                RunEnd::Cancelled => return Ok(self.screen.note("Stopped.").map(|()| Exit::Interrupted)?),
+                RunEnd::Interrupted(value) => value,
             };
-            let asking = self.keyboard.as_mut().map(|keyboard| approval::ask(&question, keyboard, &mut self.screen));
-            let Some(answer) = asking.transpose()?.flatten() else {
+            let prompted = self.keyboard.as_mut().map(|keyboard| approval::ask(&interrupt, keyboard, &mut self.screen));
+            let Some(answer) = prompted.transpose()?.flatten() else {
                 let command = format!("antler chat --thread {}", self.thread);
                 self.screen.note(&format!("The agent waits for approval. To answer, run in a terminal: {command}"))?;
-                return Ok(Exit::Unanswered);
+                return Ok(Exit::AwaitingApproval);
             };
-            ending = self.follow(Request::resume(&self.thread, answer))?;
+            run_end = self.stream_run(Request::resume(&self.thread, answer))?;
         }
     }
 
     /// Shows one run, until it ends or Ctrl-C stops it.
-    fn follow(&mut self, request: Request) -> Result<Ending> {
+    fn stream_run(&mut self, request: Request) -> Result<RunEnd> {
         let request = self.options.assistant.iter().fold(request, Request::assistant);
-        let ending = self.executor.block_on(async {
+        let run_end = self.executor.block_on(async {
             let mut interrupt = signal(SignalKind::interrupt())?;
             let mut turn = tokio::select! {
                 turn = self.client.stream(request) => turn?,
-                _ = interrupt.recv() => return Ok(Ending::Stopped),
+                _ = interrupt.recv() => return Ok(RunEnd::Cancelled),
             };
             self.screen.begin_turn(&turn.thread_id())?;
-            let mut ending = Ending::Answered;
+            let mut run_end = RunEnd::Completed;
             loop {
                 let event = tokio::select! {
                     biased;
-                    _ = interrupt.recv() => return Ok(turn.cancel().await.map(|()| Ending::Stopped)?),
+                    _ = interrupt.recv() => return Ok(turn.cancel().await.map(|()| RunEnd::Cancelled)?),
                     event = turn.next() => event?,
                 };
-                let Some(event) = event else { return Ok(ending) };
+                let Some(event) = event else { return Ok(run_end) };
                 self.screen.show(&event)?;
                 if let Event::Interrupt(question) = event {
-                    ending = Ending::Asked(question);
+                    run_end = RunEnd::Interrupted(question);
                 }
             }
         });
         self.screen.end_line()?;
-        ending
+        run_end
     }
 }

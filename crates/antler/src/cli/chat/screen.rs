@@ -1,4 +1,4 @@
-//! Showing a chat. What the agent says goes to standard output, and all else to standard error.
+//! Prints a chat. The agent's replies go to standard output, and everything else to standard error.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -12,12 +12,12 @@ use serde_json::{Value, json};
 use crate::Event;
 use crate::cli::printable;
 
-const STEP_CHARS: usize = 100;
+const TOOL_LINE_CHARS: usize = 100;
 const RECAP_MESSAGES: usize = 4;
 const RECAP_CHARS: usize = 400;
-/// The argument that says most about a call is the first of these that it has.
-const TELLING_ARGUMENTS: [&str; 6] = ["command", "query", "url", "pattern", "path", "description"];
-/// Its result is a question to the user.
+/// A tool call is summarised by the first of these arguments that it has.
+const SUMMARY_ARGUMENTS: [&str; 6] = ["command", "query", "url", "pattern", "path", "description"];
+/// The result of this tool is a question for the user, so it is printed like a reply.
 const ASK_CLARIFICATION: &str = "ask_clarification";
 
 pub(super) struct Screen {
@@ -27,7 +27,8 @@ pub(super) struct Screen {
     /// What has been shown of the reply that is being written.
     streamed: String,
     line_is_open: bool,
-    /// None until the turn has shown what the thread had before.
+    /// The thread's artifacts so far. `None` until the turn's first `Values` event, whose artifacts are from earlier
+    /// turns.
     artifacts: Option<Vec<Value>>,
 }
 
@@ -37,7 +38,8 @@ impl Screen {
     }
 
     pub(super) fn begin_turn(&mut self, thread_id: &str) -> io::Result<()> {
-        (self.streamed, self.artifacts) = Default::default();
+        self.streamed.clear();
+        self.artifacts = None;
         if self.as_json { print_json(&json!({"type": "metadata", "data": {"thread_id": thread_id}})) } else { Ok(()) }
     }
 
@@ -48,29 +50,29 @@ impl Screen {
         match event {
             Event::Token(text) => {
                 self.streamed.push_str(text);
-                self.say(text)
+                self.print_stdout(text)
             }
             Event::Reply { text, .. } => {
                 // A middleware may have added to what the model wrote, or replaced it.
                 let streamed = std::mem::take(&mut self.streamed);
                 match text.trim_start().strip_prefix(streamed.trim()) {
                     Some(rest) => {
-                        self.say(rest.strip_prefix(&streamed[streamed.trim_end().len()..]).unwrap_or(rest))?
+                        self.print_stdout(rest.strip_prefix(&streamed[streamed.trim_end().len()..]).unwrap_or(rest))?
                     }
-                    None => self.end_line().and_then(|()| self.say(text))?,
+                    None => self.end_line().and_then(|()| self.print_stdout(text))?,
                 }
                 self.end_line()
             }
             Event::ToolCalls { calls, .. } => {
                 let mut steps = calls.iter().filter(|call| call.name != ASK_CLARIFICATION);
-                steps.try_for_each(|call| self.aside(Style::new().cyan(), &format!("→ {}", describe(call))))
+                steps.try_for_each(|call| self.print_stderr(Style::new().cyan(), &format!("→ {}", describe(call))))
             }
             Event::ToolResult { name, text, .. } if name == ASK_CLARIFICATION => {
-                self.say(text).and_then(|()| self.end_line())
+                self.print_stdout(text).and_then(|()| self.end_line())
             }
             Event::ToolResult { name, text, .. } => {
                 let style = if text.starts_with("Error") { Style::new().red() } else { Style::new().dim() };
-                self.aside(style, &format!("← {name}: {}", abridged(text, STEP_CHARS)))
+                self.print_stderr(style, &format!("← {name}: {}", truncate_to_line(text, TOOL_LINE_CHARS)))
             }
             Event::Values(values) => self.show_new_artifacts(values),
             Event::Custom(data) => data["message"].as_str().map_or(Ok(()), |message| self.note(message)),
@@ -78,30 +80,31 @@ impl Screen {
         }
     }
 
-    /// The end of an earlier conversation.
+    /// Prints the last messages of a thread that is being continued.
     pub(super) fn recap(&mut self, messages: &[SharedMessage]) -> io::Result<()> {
-        let spoken = messages.iter().filter(|it| (it.is_human() || it.as_reply().is_some()) && !it.text().is_empty());
-        let latest: Vec<_> = spoken.rev().take(RECAP_MESSAGES).collect();
+        let with_text =
+            messages.iter().filter(|it| (it.is_human() || it.as_reply().is_some()) && !it.text().is_empty());
+        let latest: Vec<_> = with_text.rev().take(RECAP_MESSAGES).collect();
         latest.into_iter().rev().try_for_each(|message| {
             let mark = if message.is_human() { "> " } else { "" };
-            self.note(&format!("{mark}{}", abridged(&message.text(), RECAP_CHARS)))
+            self.note(&format!("{mark}{}", truncate_to_line(&message.text(), RECAP_CHARS)))
         })
     }
 
     pub(super) fn note(&mut self, text: &str) -> io::Result<()> {
-        self.aside(Style::new().dim(), text)
+        self.print_stderr(Style::new().dim(), text)
     }
 
     pub(super) fn question(&mut self, text: &str) -> io::Result<()> {
-        self.aside(Style::new().yellow(), text)
+        self.print_stderr(Style::new().yellow(), text)
     }
 
     pub(super) fn failure(&mut self, text: &str) -> io::Result<()> {
-        self.aside(Style::new().red(), text)
+        self.print_stderr(Style::new().red(), text)
     }
 
     pub(super) fn end_line(&mut self) -> io::Result<()> {
-        if self.line_is_open { self.say("\n") } else { Ok(()) }
+        if self.line_is_open { self.print_stdout("\n") } else { Ok(()) }
     }
 
     fn show_new_artifacts(&mut self, values: &Value) -> io::Result<()> {
@@ -109,12 +112,12 @@ impl Screen {
         let Some(before) = self.artifacts.replace(now.clone()) else { return Ok(()) };
         for path in now.iter().filter(|path| !before.contains(path)).filter_map(Value::as_str) {
             let file = self.folder.join(path.trim_start_matches(USER_DATA).trim_start_matches('/'));
-            self.aside(Style::new().green(), &format!("File: {}", file.display()))?;
+            self.print_stderr(Style::new().green(), &format!("File: {}", file.display()))?;
         }
         Ok(())
     }
 
-    fn say(&mut self, text: &str) -> io::Result<()> {
+    fn print_stdout(&mut self, text: &str) -> io::Result<()> {
         if text.is_empty() {
             return Ok(());
         }
@@ -124,7 +127,7 @@ impl Screen {
         out.flush()
     }
 
-    fn aside(&mut self, style: Style, text: &str) -> io::Result<()> {
+    fn print_stderr(&mut self, style: Style, text: &str) -> io::Result<()> {
         self.end_line()?;
         writeln!(io::stderr(), "{}", style.for_stderr().apply_to(printable(text)))
     }
@@ -135,14 +138,14 @@ fn print_json(event: &impl serde::Serialize) -> io::Result<()> {
 }
 
 fn describe(call: &ToolCall) -> String {
-    let telling = TELLING_ARGUMENTS.iter().find_map(|name| call.args.get(*name)?.as_str());
-    let arguments = telling.map_or_else(|| json::to_text(&call.args), str::to_owned);
-    format!("{} {}", call.name, abridged(&arguments, STEP_CHARS))
+    let summary = SUMMARY_ARGUMENTS.iter().find_map(|name| call.args.get(*name)?.as_str());
+    let arguments = summary.map_or_else(|| json::to_text(&call.args), str::to_owned);
+    format!("{} {}", call.name, truncate_to_line(&arguments, TOOL_LINE_CHARS))
 }
 
 /// The start of `text`, on one line.
-fn abridged(text: &str, most_chars: usize) -> String {
+fn truncate_to_line(text: &str, max_chars: usize) -> String {
     let line = Vec::from_iter(text.split_whitespace()).join(" ");
-    let start = head(&line, most_chars);
+    let start = head(&line, max_chars);
     if start.len() < line.len() { format!("{start}…") } else { line }
 }

@@ -34,7 +34,7 @@ struct Finding {
     health: Health,
 }
 
-/// A warning or a failure holds its remedy.
+/// A warning or a failure carries advice on how to fix it.
 enum Health {
     Ok,
     Warning(String),
@@ -96,15 +96,15 @@ fn configuration(project: &Project, config: &AppConfig) -> Vec<Finding> {
 }
 
 async fn database(builder: &Builder, project: &Project, config: &AppConfig) -> Finding {
-    let pinging = async {
+    let ping = async {
         let assembly = assembly::start(builder, project, config.clone(), Runtime::without_background_work).await?;
-        let answer = assembly.runtime.ping().await;
+        let result = assembly.runtime.ping().await;
         assembly.shut_down().await;
-        anyhow::Ok(answer?)
+        anyhow::Ok(result?)
     };
     let remedy = "Check that it can be reached and written to, and that its disk has room. DEER_FLOW_HOME, DATABASE_URI \
         and `database` in config.yaml say where it is. A damaged one is replaced by a copy from `antler backup`.";
-    match pinging.await {
+    match ping.await {
         Ok(()) => Finding::new(
             "database",
             format!("it opens; the data folder is {}", config.paths.home.display()),

@@ -1,4 +1,4 @@
-//! Copying one thread, assistant or item. Each takes one write, and what is here already is never overwritten.
+//! Copies one thread, assistant or store item. Each copy is a single write, and existing data is never overwritten.
 
 use std::collections::BTreeSet;
 
@@ -10,26 +10,27 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::source::Source;
-use crate::client::thread_id_of;
+use crate::client::parse_thread_id;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outcome {
+pub(super) enum CopyOutcome {
     Copied,
-    /// A thread that went on at the source, and not here.
+    /// The thread was imported before, and has since gained messages at the source only.
     Extended,
-    Present,
+    AlreadyPresent,
 }
 
 pub(super) struct Copier<'a> {
     pub(super) source: &'a Source,
     pub(super) runtime: &'a Runtime,
     pub(super) default_graph: &'a str,
-    /// What was changed or left out on the way.
+    /// Messages for the user about what was changed or left out.
     pub(super) notes: Mutex<BTreeSet<String>>,
 }
 
 impl Copier<'_> {
-    /// Each graph comes with an assistant, and DeerFlow lists its custom agents by name among them.
+    /// Returns false for the built-in assistant of each graph, and for DeerFlow's custom agents, which it lists among
+    /// the assistants by name.
     pub(super) fn is_saved_assistant(&self, assistant: &Value) -> bool {
         if assistant["metadata"]["created_by"] == "system" {
             return false;
@@ -39,55 +40,54 @@ impl Copier<'_> {
         AssistantId::deserialize(id).inspect_err(note).is_ok()
     }
 
-    pub(super) async fn assistant(&self, assistant: &Value) -> Result<Outcome> {
+    pub(super) async fn assistant(&self, assistant: &Value) -> Result<CopyOutcome> {
         let id = field::<AssistantId>(assistant, "assistant_id")?;
-        if present(self.runtime.assistants().get(id).await)?.is_some() {
-            return Ok(Outcome::Present);
+        if found_or_none(self.runtime.assistants().get(id).await)?.is_some() {
+            return Ok(CopyOutcome::AlreadyPresent);
         }
         let mut fields: AssistantPatch = serde_path_to_error::deserialize(assistant)?;
         fields.graph_id = Some(self.graph_for(fields.graph_id.as_deref()).to_owned());
         self.runtime.assistants().create(Some(id), fields, IfExists::DoNothing).await?;
-        Ok(Outcome::Copied)
+        Ok(CopyOutcome::Copied)
     }
 
-    pub(super) async fn item(&self, item: &Value) -> Result<Outcome> {
-        let (namespace, key) = (field::<Namespace>(item, "namespace")?, field::<String>(item, "key")?);
+    pub(super) async fn item(&self, item: &Value) -> Result<CopyOutcome> {
+        let namespace = field::<Namespace>(item, "namespace")?;
+        let key = field::<String>(item, "key")?;
         if self.runtime.store().get(&namespace, &key, Some(false)).await?.is_some() {
-            return Ok(Outcome::Present);
+            return Ok(CopyOutcome::AlreadyPresent);
         }
         self.runtime
             .store()
             .put(ItemPut { namespace, key, value: field(item, "value")?, ..ItemPut::default() })
             .await?;
-        Ok(Outcome::Copied)
+        Ok(CopyOutcome::Copied)
     }
 
-    pub(super) async fn thread(&self, thread: &Value) -> Result<Outcome> {
-        // DeerFlow's own clients may have named it.
+    pub(super) async fn thread(&self, thread: &Value) -> Result<CopyOutcome> {
+        // DeerFlow's clients may have given the thread a name instead of a UUID.
         let name = field::<String>(thread, "thread_id")?;
-        let thread_id = thread_id_of(&name)?;
+        let thread_id = parse_thread_id(&name)?;
         let mut metadata = field::<Option<JsonObject>>(thread, "metadata")?.unwrap_or_default();
         let graph_id = self.graph_for(metadata.get("graph_id").and_then(Value::as_str)).to_owned();
         let values = self.values_of(&name, &graph_id).await?;
-        let here = present(self.runtime.threads().get(thread_id).await)?;
-        let goes_further = here.as_ref().is_some_and(|here| goes_further(&values, here));
+        let local = found_or_none(self.runtime.threads().get(thread_id).await)?;
+        let has_newer_messages = local.as_ref().is_some_and(|local| has_newer_messages(&values, local));
         let update = (!values.is_empty()).then(|| StateUpdate { values: vec![values], ..StateUpdate::default() });
-        let outcome = match (here, update) {
+        let outcome = match (local, update) {
             (None, update) => {
                 metadata.insert("graph_id".to_owned(), graph_id.into());
-                let (thread_id, updates) = (Some(thread_id), Vec::from_iter(update));
-                self.runtime
-                    .threads()
-                    .create(ThreadSpec { thread_id, metadata, updates, ..ThreadSpec::default() })
-                    .await?;
-                Outcome::Copied
+                let updates = Vec::from_iter(update);
+                let spec = ThreadSpec { thread_id: Some(thread_id), metadata, updates, ..ThreadSpec::default() };
+                self.runtime.threads().create(spec).await?;
+                CopyOutcome::Copied
             }
-            (Some(here), Some(mut update)) if goes_further => {
-                update.values.iter_mut().for_each(|values| keep_what_is_here(values, &here));
+            (Some(local), Some(mut update)) if has_newer_messages => {
+                update.values.iter_mut().for_each(|values| remove_existing_values(values, &local));
                 self.runtime.threads().update_state(thread_id, update).await?;
-                Outcome::Extended
+                CopyOutcome::Extended
             }
-            (Some(_), _) => return Ok(Outcome::Present),
+            (Some(_), _) => return Ok(CopyOutcome::AlreadyPresent),
         };
         match (field::<Timestamp>(thread, "created_at"), field::<Timestamp>(thread, "updated_at")) {
             (Ok(created), Ok(updated)) => self.runtime.threads().backdate(thread_id, created, updated).await?,
@@ -109,7 +109,7 @@ impl Copier<'_> {
         Ok(values)
     }
 
-    /// The graph here that stands for one of the source's.
+    /// The local graph to use for one of the source's graphs.
     fn graph_for<'g>(&'g self, graph_id: Option<&'g str>) -> &'g str {
         match graph_id {
             Some(id) if self.runtime.graph_schema(id).is_ok() => return id,
@@ -130,23 +130,24 @@ fn field<'a, T: Deserialize<'a>>(object: &'a Value, key: &str) -> Result<T> {
     T::deserialize(&object[key]).map_err(|error| anyhow::anyhow!("{key}: {error}"))
 }
 
-fn present<T>(found: Result<T, RuntimeError>) -> Result<Option<T>> {
+fn found_or_none<T>(found: Result<T, RuntimeError>) -> Result<Option<T>> {
     match found {
         Err(RuntimeError::NotFound(_)) => Ok(None),
         found => Ok(Some(found?)),
     }
 }
 
-/// Whether `values` has the messages that are here, and more after them.
-fn goes_further(values: &JsonObject, here: &Thread) -> bool {
-    let theirs = values.get("messages").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-    let ours = here.values.as_ref().map_or(&[][..], |state| state.messages());
-    theirs.len() > ours.len() && ours.iter().zip(theirs).all(|(ours, theirs)| theirs["id"] == ours.id.as_str())
+/// Whether `values` starts with the local thread's messages, and has more after them.
+fn has_newer_messages(values: &JsonObject, local: &Thread) -> bool {
+    let source_messages = values.get("messages").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    let local_messages = local.values.as_ref().map_or(&[][..], |state| state.messages());
+    source_messages.len() > local_messages.len()
+        && local_messages.iter().zip(source_messages).all(|(local, source)| source["id"] == local.id.as_str())
 }
 
-/// A message or the title may have been edited here.
-fn keep_what_is_here(values: &mut JsonObject, here: &Thread) {
-    let Some(state) = &here.values else { return };
+/// Removes the messages and the title that the local thread already has, because they may have been edited locally.
+fn remove_existing_values(values: &mut JsonObject, local: &Thread) {
+    let Some(state) = &local.values else { return };
     if let Some(Value::Array(messages)) = values.get_mut("messages") {
         messages.drain(..state.messages().len());
     }

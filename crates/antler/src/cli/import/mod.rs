@@ -7,7 +7,7 @@ use std::io::{self, Write};
 
 use antler_runtime::Runtime;
 use anyhow::{Context, Result};
-use copy::{Copier, Outcome};
+use copy::{Copier, CopyOutcome};
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::header::{HeaderName, HeaderValue};
@@ -18,8 +18,8 @@ use url::Url;
 use super::{Exit, ProjectFile, printable};
 use crate::{Builder, assembly};
 
-const SIDE_BY_SIDE: usize = 4;
-const BAR: &str = "{prefix:12} {bar:40} {pos}/{len}, {eta} left";
+const CONCURRENT_COPIES: usize = 4;
+const PROGRESS_TEMPLATE: &str = "{prefix:12} {bar:40} {pos}/{len}, {eta} left";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -40,15 +40,19 @@ fn header(text: &str) -> Result<(HeaderName, HeaderValue)> {
 
 pub(crate) fn run(builder: &Builder, options: Options) -> Result<Exit> {
     let (project, config) = builder.load(options.project.path())?;
-    assembly::warn_of_mistakes(&project, &config);
+    assembly::log_config_warnings(&project, &config);
     tokio::runtime::Runtime::new()?.block_on(async {
         let source = Source::new(options.from, options.headers.into_iter().collect()).await?;
-        // Before the data folder is made, so that a wrong address leaves nothing behind.
+        // The source is read before the data folder is created, so that a wrong URL leaves nothing behind.
         let threads = source.threads().await.context("nothing was imported")?;
         let assembly = assembly::start(builder, &project, config, Runtime::without_background_work).await?;
-        let (runtime, default_graph) = (&assembly.runtime, &*assembly.default_graph);
-        let outcome =
-            import(&Copier { source: &source, runtime, default_graph, notes: Default::default() }, threads).await;
+        let copier = Copier {
+            source: &source,
+            runtime: &assembly.runtime,
+            default_graph: &assembly.default_graph,
+            notes: Default::default(),
+        };
+        let outcome = import(&copier, threads).await;
         assembly.shut_down().await;
         outcome
     })
@@ -74,17 +78,20 @@ async fn import(copier: &Copier<'_>, threads: Vec<Value>) -> Result<Exit> {
     Ok(if failures == 0 { Exit::Success } else { Exit::Failure })
 }
 
-/// One failure does not stop the rest. Tells how many there were.
+/// Copies every object, even if some fail. Returns the number of failures.
 async fn copy_all(
     kind: &'static str,
     id_key: &str,
     objects: Vec<Value>,
-    copy: impl AsyncFn(&Value) -> Result<Outcome>,
+    copy: impl AsyncFn(&Value) -> Result<CopyOutcome>,
 ) -> Result<usize> {
-    let bar = ProgressBar::new(objects.len() as u64).with_prefix(kind).with_style(ProgressStyle::with_template(BAR)?);
+    let bar = ProgressBar::new(objects.len() as u64)
+        .with_prefix(kind)
+        .with_style(ProgressStyle::with_template(PROGRESS_TEMPLATE)?);
     let copy = &copy;
     let copies = stream::iter(&objects).map(|object| async move { (object, copy(object).await) });
-    let (mut copies, mut outcomes) = (copies.buffer_unordered(SIDE_BY_SIDE), Vec::new());
+    let mut copies = copies.buffer_unordered(CONCURRENT_COPIES);
+    let mut outcomes = Vec::new();
     while let Some((object, outcome)) = copies.next().await {
         match outcome {
             Ok(outcome) => outcomes.push(outcome),
@@ -98,9 +105,12 @@ async fn copy_all(
     bar.finish_and_clear();
     let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
     let failed = objects.len() - outcomes.len();
-    let others =
-        [(count(Outcome::Extended), "extended"), (count(Outcome::Present), "here already"), (failed, "failed")];
+    let others = [
+        (count(CopyOutcome::Extended), "extended"),
+        (count(CopyOutcome::AlreadyPresent), "here already"),
+        (failed, "failed"),
+    ];
     let others = others.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!(", {count} {what}"));
-    writeln!(io::stdout(), "{kind}: {} copied{}", count(Outcome::Copied), String::from_iter(others))?;
+    writeln!(io::stdout(), "{kind}: {} copied{}", count(CopyOutcome::Copied), String::from_iter(others))?;
     Ok(failed)
 }

@@ -11,10 +11,10 @@ use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
-/// Small, since a page of threads holds all their messages.
-const PAGE: usize = 50;
-const PATIENCE: Duration = Duration::from_secs(120);
-const MOST_DETAIL_CHARS: usize = 200;
+/// Pages are small, because a page of threads includes all their messages.
+const PAGE_SIZE: usize = 50;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_DETAIL_CHARS: usize = 200;
 
 pub(super) struct Source {
     http: reqwest::Client,
@@ -53,11 +53,15 @@ impl Source {
         }
     }
 
-    /// Pages until nothing new comes, since a server may give less than was asked for, or ignore the offset.
-    async fn search(&self, route: &str, mut query: Value, identity: &[&str]) -> Result<Option<Vec<Value>>> {
-        let (mut found, mut seen, mut offset) = (Vec::new(), HashSet::new(), 0);
+    /// Fetches pages until one has no new entry, because a server may return fewer than the limit, or ignore the
+    /// offset.
+    async fn search(&self, route: &str, mut query: Value, id_fields: &[&str]) -> Result<Option<Vec<Value>>> {
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
+        let mut offset = 0;
         loop {
-            (query["limit"], query["offset"]) = (PAGE.into(), offset.into());
+            query["limit"] = PAGE_SIZE.into();
+            query["offset"] = offset.into();
             let Some(mut reply) = self.send(Method::POST, route, Some(&query)).await? else {
                 return if offset == 0 { Ok(None) } else { bail!("/{route} vanished while it was being read") };
             };
@@ -68,7 +72,7 @@ impl Source {
             let known = found.len();
             for mut entry in page {
                 entry.as_object_mut().with_context(|| format!("/{route} listed what is no object"))?.remove("values");
-                if seen.insert(Vec::from_iter(identity.iter().map(|key| entry[key].to_string()))) {
+                if seen.insert(Vec::from_iter(id_fields.iter().map(|key| entry[key].to_string()))) {
                     found.push(entry);
                 }
             }
@@ -82,14 +86,18 @@ impl Source {
     async fn send(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Option<Value>> {
         let mut url = self.base.clone();
         url.set_path(&format!("{}/{route}", self.base.path().trim_end_matches('/')));
-        let request = self.http.request(method, url).headers(self.headers.clone()).timeout(PATIENCE);
-        // The address may hold a password.
+        let request = self.http.request(method, url).headers(self.headers.clone()).timeout(REQUEST_TIMEOUT);
+        // The URL is left out of the error, because it may contain a password.
         let unreachable =
             |error: reqwest::Error| anyhow!("the server cannot be read: {}", causes(&error.without_url()));
-        let response = body.into_iter().fold(request, |request, body| request.json(body)).send().await;
-        let response = response.map_err(unreachable)?;
-        let (status, text) = (response.status(), response.text().await.map_err(unreachable)?);
-        let detail = head(text.trim(), MOST_DETAIL_CHARS);
+        let request = match body {
+            Some(body) => request.json(body),
+            None => request,
+        };
+        let response = request.send().await.map_err(unreachable)?;
+        let status = response.status();
+        let text = response.text().await.map_err(unreachable)?;
+        let detail = head(text.trim(), MAX_DETAIL_CHARS);
         match status {
             StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED => Ok(None),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {

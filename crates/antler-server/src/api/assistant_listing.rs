@@ -1,9 +1,9 @@
-//! Assistants as they are offered to other agents, over MCP and A2A.
+//! How assistants are listed and described to other agents, over MCP and A2A.
 
 use antler_protocol::{Assistant, AssistantFilter, AssistantSort, Limit, Page, SortOrder};
 use antler_runtime::AssistantQuery;
 
-/// The built-in assistants come first.
+/// A query for all assistants, oldest first, which puts the built-in ones first.
 pub(super) fn oldest_first() -> AssistantQuery {
     AssistantQuery {
         filter: AssistantFilter::default(),
@@ -13,8 +13,8 @@ pub(super) fn oldest_first() -> AssistantQuery {
     }
 }
 
-/// What other agents are told of an assistant.
+/// The assistant's description, or a generic one if it has none.
 pub(super) fn description_of(assistant: &Assistant) -> String {
-    let plain = || format!("Give the agent `{}` a task in a message, and get its answer.", assistant.name);
-    assistant.description.clone().unwrap_or_else(plain)
+    let generic = || format!("Give the agent `{}` a task in a message, and get its answer.", assistant.name);
+    assistant.description.clone().unwrap_or_else(generic)
 }
