@@ -2,36 +2,26 @@
 
 use std::sync::Arc;
 
-use antler_graph::{Agent, Graph, GraphError, GraphFactory, GraphSchema, RunConfig};
+use antler_graph::{Agent, Graph, GraphError, GraphFactory, GraphSchema, RunConfig, Tool};
 use async_trait::async_trait;
 
-use crate::agent_config::{AgentConfig, AgentKind};
+use crate::assembly::{AgentConfig, AgentKind, middleware, system_prompt, tools};
 use crate::options::Options;
 use crate::state::thread_state;
-use crate::{middlewares, prompts, tools};
+use crate::subagent::TaskTool;
+use crate::{Additions, Services};
 
-/// Makes the agent for one run. It uses the `Arc<AppConfig>` and [`Services`](crate::Services) among the config's
-/// extensions, and loads those that are not there.
-pub async fn make_lead_agent(config: &RunConfig) -> Result<Agent, GraphError> {
-    assemble(&AgentConfig::of(config).await?)
-}
-
-fn assemble(setup: &Arc<AgentConfig>) -> Result<Agent, GraphError> {
-    Ok(Agent::new(setup.chat_model(AgentKind::Lead)?)
-        .tools(tools::of_lead(setup))
-        .middleware(middlewares::chain(setup, AgentKind::Lead))
-        .system_prompt(prompts::lead(setup))
-        .with_metadata(setup.metadata()))
-}
-
-/// [`make_lead_agent`], as the runtime registers it.
+/// Assembles the lead agent anew for each run. `langgraph.json` calls this factory `make_lead_agent`.
 pub struct LeadAgent {
     graph_schema: GraphSchema,
+    services: Services,
+    additions: Additions,
 }
 
-impl Default for LeadAgent {
-    fn default() -> Self {
-        Self { graph_schema: Agent::graph_schema(thread_state(), schemars::schema_for!(Options).to_value()) }
+impl LeadAgent {
+    pub fn new(services: Services, additions: Additions) -> Self {
+        let graph_schema = Agent::graph_schema(thread_state(), schemars::schema_for!(Options).to_value());
+        Self { graph_schema, services, additions }
     }
 }
 
@@ -41,7 +31,19 @@ impl GraphFactory for LeadAgent {
         &self.graph_schema
     }
 
-    async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError> {
-        Ok(Box::new(make_lead_agent(config).await?))
+    async fn build(&self, run: &RunConfig) -> Result<Box<dyn Graph>, GraphError> {
+        let env = run.env()?.clone();
+        let config = AgentConfig::read(env, self.services.clone(), self.additions.clone(), Options::of(run)?).await?;
+        Ok(Box::new(assemble(&Arc::new(config))?))
     }
+}
+
+fn assemble(config: &Arc<AgentConfig>) -> Result<Agent, GraphError> {
+    let task_tool =
+        config.options.subagent_enabled.then(|| Arc::new(TaskTool { lead: config.clone() }) as Arc<dyn Tool>);
+    Ok(Agent::new(config.chat_model(AgentKind::Lead)?)
+        .tools(tools::for_lead(config, task_tool))
+        .middleware(middleware::chain(config, AgentKind::Lead))
+        .system_prompt(system_prompt::lead(config))
+        .with_metadata(config.metadata()))
 }

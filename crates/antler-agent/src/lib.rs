@@ -4,8 +4,8 @@
 //! into the model's request, and is never stored among them.
 
 mod additions;
-mod agent_config;
 mod agents;
+mod assembly;
 mod budget;
 mod conversion;
 mod file_cache;
@@ -16,21 +16,25 @@ mod memory;
 mod middlewares;
 mod options;
 mod profile;
-mod prompt_inputs;
 mod prompts;
 mod reply_json;
 mod services;
+mod side_calls;
 mod skills;
 mod state;
 mod subagent;
+mod subagent_type;
 mod suggestions;
+mod task_outcome;
+mod tool_names;
 mod tools;
 mod transcript;
 mod usage;
+mod workspace;
 
 pub use additions::Additions;
 pub use agents::{AgentChanges, AgentError, AgentName, AgentSettings, Agents, CustomAgent, InvalidAgentName};
-pub use lead::{LeadAgent, make_lead_agent};
+pub use lead::LeadAgent;
 pub use mcp::{Mcp, McpServers, McpStatus};
 pub use memory::{Memories, Memory, MemoryUpdate};
 pub use middlewares::guards;
@@ -39,4 +43,4 @@ pub use services::Services;
 pub use skills::{InstallError, Skill, SkillCategory, SkillHeader, Skills};
 pub use state::thread_state;
 pub use suggestions::suggest_questions;
-pub use tools::count_search_results;
+pub use usage::CallerKind;

@@ -10,14 +10,14 @@ use crate::budget::BudgetLimits;
 const DEFAULT_CONCURRENT_SUBAGENTS: i64 = 3;
 const MAX_CONCURRENT_SUBAGENTS: i64 = 4;
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Options {
     /// One of the configured models. By default the custom agent's, else the first.
     model_name: Option<String>,
     /// Counts only without `model_name`.
     model: Option<String>,
-    /// Whether the model thinks before it answers, if it can. By default it does.
+    /// Whether the model thinks before it answers, if it can. The default is the model's own.
     pub(crate) thinking_enabled: Option<bool>,
     /// How hard the model thinks, if it takes that setting.
     pub(crate) reasoning_effort: Option<String>,
@@ -47,6 +47,17 @@ impl Options {
             .map_err(|error| GraphError::new("ValueError", format!("invalid option {error}")))
     }
 
+    /// The options under which the custom agent `name` works as a subagent of this run.
+    pub(crate) fn for_custom_subagent(&self, name: &AgentName, model_name: &str) -> Self {
+        Self {
+            model_name: Some(model_name.to_owned()),
+            agent_name: Some(name.clone()),
+            is_bootstrap: false,
+            subagent_enabled: false,
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn model_name(&self) -> Option<&str> {
         self.model_name.as_deref().or(self.model.as_deref())
     }
@@ -56,9 +67,9 @@ impl Options {
             as usize
     }
 
-    /// The custom agent that answers. One that is being created does not.
+    /// The custom agent that answers. While an agent is being created, the default agent answers.
     pub(crate) fn custom_agent(&self) -> Option<&AgentName> {
-        self.agent_name.as_ref().filter(|_| !self.is_bootstrap)
+        if self.is_bootstrap { None } else { self.agent_name.as_ref() }
     }
 }
 

@@ -1,17 +1,14 @@
-//! What outlives a run.
+//! The long-lived parts of the agent, which all runs share.
 
-use std::io;
 use std::sync::Arc;
 
-use antler_config::{AppConfig, Environment, ExtensionsFile, MountConfig, Project};
+use antler_config::{AppConfig, ExtensionsFile, SearchVendor, WebToolConfig};
 use antler_convert::Converter;
-use antler_graph::{Context, Extensions, GraphError};
-use antler_model::{ChatModel, ModelOptions, Models};
-use antler_sandbox::{Mount, Sandbox, SandboxOptions, ThreadFiles};
+use antler_model::Models;
+use antler_sandbox::{Sandbox, SandboxOptions};
 
-use crate::files::blocking;
-use crate::tools::Web;
-use crate::{Mcp, Memories, Skills};
+use crate::tools::web::{Web, count_search_results};
+use crate::{Mcp, Memories, Skills, workspace};
 
 /// Connections to providers, the sandbox, caches and locks. One per process, and cheap to clone.
 #[derive(Clone)]
@@ -25,9 +22,9 @@ struct Shared {
     skills: Skills,
     extensions: Arc<ExtensionsFile>,
     mcp: Mcp,
-    memories: Memories,
-    web: Web,
-    converter: Converter,
+    memories: Arc<Memories>,
+    web: Arc<Web>,
+    converter: Arc<Converter>,
 }
 
 impl Services {
@@ -36,14 +33,16 @@ impl Services {
         Self::with_converter(config, Converter::in_process())
     }
 
-    /// The same, for a host that can convert documents and pages in a child process.
+    /// Like [`Self::new`], for a program that can convert documents and pages in a child process.
     pub fn with_converter(config: &AppConfig, converter: Converter) -> Self {
         let sandbox = Sandbox::new(SandboxOptions {
             home: config.paths.home.clone(),
             skills_dir: config.paths.skills.clone(),
             skills_container_path: config.skills.container_path.clone(),
         });
-        let (skills, memories) = (Skills::new(config, sandbox.clone()), Memories::default());
+        let skills = Skills::new(config, sandbox.clone());
+        let converter = Arc::new(converter);
+        let memories = Arc::default();
         let extensions = Arc::new(ExtensionsFile::new(config));
         let mcp = Mcp::new(config, extensions.clone());
         Self {
@@ -53,26 +52,18 @@ impl Services {
                 extensions,
                 mcp,
                 memories,
-                web: Web::new(),
+                web: Arc::new(Web::new(converter.clone())),
                 converter,
             }),
             sandbox,
         }
     }
 
-    /// The same services, with the sandbox on the threads and the mounts of `config`.
+    /// The same services, with the sandbox limited to the threads of `config`'s user, and with its mounts.
     #[must_use]
     pub fn under(&self, config: &AppConfig) -> Self {
-        let mounts = config.sandbox.mounts.iter().cloned();
-        let mounts = mounts.map(|MountConfig { host_path, container_path, read_only }| Mount {
-            host_path,
-            container_path,
-            read_only,
-        });
-        Self {
-            shared: self.shared.clone(),
-            sandbox: self.sandbox.within(&config.paths.personal).with_mounts(mounts.collect()),
-        }
+        let sandbox = workspace::with_mounts(self.sandbox.within(&config.paths.personal), config);
+        Self { shared: self.shared.clone(), sandbox }
     }
 
     pub fn sandbox(&self) -> &Sandbox {
@@ -91,11 +82,21 @@ impl Services {
         &self.shared.mcp
     }
 
-    pub fn memories(&self) -> &Memories {
+    pub fn memories(&self) -> &Arc<Memories> {
         &self.shared.memories
     }
 
-    pub(crate) fn web(&self) -> &Web {
+    /// Runs one search as the `web_search` tool would, for `antler doctor`. The error holds no secret.
+    pub async fn count_search_results(
+        &self,
+        config: &WebToolConfig,
+        vendor: SearchVendor,
+        query: &str,
+    ) -> Result<usize, String> {
+        count_search_results(self.web(), config, vendor, query).await
+    }
+
+    pub(crate) fn web(&self) -> &Arc<Web> {
         &self.shared.web
     }
 
@@ -106,38 +107,4 @@ impl Services {
     pub fn models(&self) -> &Models {
         &self.shared.models
     }
-
-    /// The named model, else the first, with thinking off: for titles, summaries, memory and suggestions.
-    pub(crate) fn side_model(&self, config: &AppConfig, name: Option<&str>) -> Result<Arc<dyn ChatModel>, GraphError> {
-        let model = config.model_or_default(name).ok_or_else(no_model)?;
-        Ok(self.models().chat(model, &ModelOptions::default())?)
-    }
-
-    /// The configuration and services that the runtime injected. What it did not inject is loaded.
-    pub(crate) async fn resolve(extensions: &Extensions) -> Result<(Arc<AppConfig>, Self), GraphError> {
-        let injected = (extensions.get::<Arc<AppConfig>>().cloned(), extensions.get::<Self>().cloned());
-        if let (Some(config), Some(services)) = injected {
-            return Ok((config.clone(), services.under(&config)));
-        }
-        let loaded = blocking(move || {
-            let config = injected.0.map_or_else(load_config, Ok)?;
-            let services = injected.1.unwrap_or_else(|| Self::new(&config)).under(&config);
-            io::Result::Ok((config, services))
-        });
-        loaded.await.map_err(|error| GraphError::new("ConfigError", error))
-    }
-}
-
-fn load_config() -> io::Result<Arc<AppConfig>> {
-    let project = Project::load(None, Environment::from_process()?).map_err(io::Error::other)?;
-    AppConfig::load(project.env).map(Arc::new).map_err(io::Error::other)
-}
-
-pub(crate) fn no_model() -> GraphError {
-    GraphError::new("ConfigError", "no model is configured")
-}
-
-/// The files of the thread that `context` runs on.
-pub(crate) fn thread_files(sandbox: &Sandbox, context: &Context) -> ThreadFiles {
-    sandbox.thread(&context.thread_id().to_string()).expect("a UUID is a valid folder name")
 }

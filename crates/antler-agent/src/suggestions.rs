@@ -6,6 +6,7 @@ use antler_protocol::Content;
 use antler_protocol::text::tail;
 
 use crate::prompts::{self, fill};
+use crate::side_calls::side_model;
 use crate::{Services, reply_json};
 
 const MAX_CONVERSATION_CHARS: usize = 8000;
@@ -27,7 +28,7 @@ pub async fn suggest_questions(
     }
     let values = [("count", &*count.to_string()), ("conversation", tail(&conversation, MAX_CONVERSATION_CHARS))];
     let prompt = fill(prompts::SUGGESTIONS, &values);
-    let reply = async { Ok::<_, GraphError>(services.side_model(config, model_name)?.ask(prompt).await?) };
+    let reply = async { Ok::<_, GraphError>(side_model(config, services.models(), model_name)?.ask(prompt).await?) };
     match reply.await {
         Ok(reply) => questions_in(&reply.text(), count),
         Err(error) => {

@@ -1,22 +1,44 @@
-//! Turning a model's reply into a charge.
+//! Turns a model's reply into an entry of the run's usage.
 
 use antler_config::{AppConfig, Pricing};
-use antler_graph::GraphError;
-use antler_protocol::{CallerKind, Message, Usage, UsageEntry, json};
+use antler_protocol::{Message, Usage, UsageEntry, json};
 
-use crate::Services;
 use crate::prompts::BYTES_PER_TOKEN;
 
-/// What the `reply` of the model `asked` cost. `estimate_input` is called only if the provider gave no count.
+/// The part of the agent that called a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallerKind {
+    LeadAgent,
+    Subagent,
+    Title,
+    Summary,
+    Memory,
+}
+
+impl CallerKind {
+    /// The `caller` of a [`UsageEntry`], which is stored and reported to clients.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::LeadAgent => "lead_agent",
+            Self::Subagent => "subagent",
+            Self::Title => "title",
+            Self::Summary => "summary",
+            Self::Memory => "memory",
+        }
+    }
+}
+
+/// The tokens and the cost of `reply`. `estimate_input` is called only if the provider gave no token counts.
 pub(crate) fn usage_entry_for(
     reply: &Message,
-    asked: &str,
+    requested_model: &str,
     caller: CallerKind,
     config: &AppConfig,
     estimate_input: impl FnOnce() -> usize,
 ) -> UsageEntry {
     // After a fallback this is not the model that was asked.
-    let model = reply.response_metadata.get("configured_model").and_then(|name| name.as_str()).unwrap_or(asked);
+    let model =
+        reply.response_metadata.get("configured_model").and_then(|name| name.as_str()).unwrap_or(requested_model);
     let counts = reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref());
     let input_detail = |kind: &str| counts.and_then(|usage| usage.input_token_details.get(kind)?.as_u64()).unwrap_or(0);
     let mut usage = match counts {
@@ -29,24 +51,7 @@ pub(crate) fn usage_entry_for(
     if let Some(pricing) = config.model(model).and_then(|model| model.pricing.as_ref()) {
         usage.cost.insert(pricing.currency.clone(), price(&usage, input_detail("cache_creation"), pricing));
     }
-    UsageEntry { caller, model: model.to_owned(), usage }
-}
-
-impl Services {
-    /// Puts one question to a [side model](Self::side_model), and gives its reply with what that cost.
-    pub(crate) async fn side_call(
-        &self,
-        config: &AppConfig,
-        caller: CallerKind,
-        model: Option<&str>,
-        prompt: String,
-    ) -> Result<(Message, UsageEntry), GraphError> {
-        let input = prompt.len().div_ceil(BYTES_PER_TOKEN);
-        let model = self.side_model(config, model)?;
-        let reply = model.ask(prompt).await?;
-        let usage_entry = usage_entry_for(&reply, model.name(), caller, config, || input);
-        Ok((reply, usage_entry))
-    }
+    UsageEntry { caller: caller.as_str().to_owned(), model: model.to_owned(), usage }
 }
 
 fn one_call(input_tokens: u64, output_tokens: u64) -> Usage {

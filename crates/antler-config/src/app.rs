@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::document::Document;
 use crate::error::{Result, read_text};
 use crate::models::read_models;
-use crate::paths::find_file;
+use crate::paths::{find_file, user_folder_name};
 use crate::section::Section;
 use crate::tools::read_tools;
 use crate::{
@@ -56,11 +56,11 @@ impl AppConfig {
         Self::build(Some(&Source { file: env.resolve(FILE_NAME), text: text.to_owned() }), env)
     }
 
-    /// This configuration for the user whose threads, agents and memory are in `users/FOLDER` of the data folder.
+    /// This configuration for the user `name`, whose threads, agents and memory are in a folder under `users`.
     #[must_use]
-    pub fn for_user(&self, folder: &str) -> Self {
+    pub fn for_user(&self, name: &str) -> Self {
         let mut config = self.clone();
-        config.paths.personal = self.paths.home.join("users").join(folder);
+        config.paths.personal = self.paths.home.join("users").join(user_folder_name(name));
         config.memory.storage_path = config.paths.personal.join("memory.json");
         config
     }

@@ -61,3 +61,27 @@ fn project_root(env: &Environment) -> PathBuf {
         (None, _) => working_dir.to_owned(),
     }
 }
+
+/// The name of a user's folder: the user's own name if it is plain, and otherwise a hash of it. A plain name is in lower
+/// case, since some file systems treat `Ann` and `ann` as the same.
+pub(crate) fn user_folder_name(user: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || matches!(byte, b'-' | b'_');
+    if (1..=64).contains(&user.len()) && user.bytes().all(is_plain) {
+        return user.to_owned();
+    }
+    format!("+{}", uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_OID, user.as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_users_name_is_never_a_path() {
+        assert_eq!(user_folder_name("user-1"), "user-1");
+        for odd in ["", "..", "a/b", "User", "oidc|42", &"x".repeat(300)] {
+            let folder = user_folder_name(odd);
+            assert!(folder.starts_with('+') && folder[1..].parse::<uuid::Uuid>().is_ok(), "{folder}");
+        }
+    }
+}

@@ -2,9 +2,8 @@
 
 use antler_protocol::JsonObject;
 use async_trait::async_trait;
-use http::Extensions;
 
-use crate::{Graph, GraphError, GraphSchema};
+use crate::{Graph, GraphError, GraphSchema, RunEnv};
 
 #[async_trait]
 pub trait GraphFactory: Send + Sync {
@@ -19,12 +18,18 @@ pub trait GraphFactory: Send + Sync {
 pub struct RunConfig {
     pub configurable: JsonObject,
     pub context: JsonObject,
-    /// What the runtime injects, by type: the current `Arc<AppConfig>`, and the services that it was built with.
+    /// Set by the runtime. It is optional only because the public API lets programs make a default `RunConfig`.
     #[doc(hidden)]
-    pub extensions: Extensions,
+    pub env: Option<RunEnv>,
 }
 
 impl RunConfig {
+    #[doc(hidden)]
+    pub fn env(&self) -> Result<&RunEnv, GraphError> {
+        let missing = || GraphError::new("ConfigError", "this `RunConfig` was not given to a factory by Antler");
+        self.env.as_ref().ok_or_else(missing)
+    }
+
     /// `configurable` overlaid, key by key, with `context`. A null counts as unset.
     pub fn options(&self) -> JsonObject {
         let set = self.configurable.iter().chain(&self.context).filter(|(_, value)| !value.is_null());

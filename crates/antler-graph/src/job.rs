@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use antler_protocol::{ThreadId, UsageEntry};
 use async_trait::async_trait;
-use http::Extensions;
 use parking_lot::Mutex;
 use serde_json::Value;
+
+use crate::RunEnv;
 
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -19,7 +20,7 @@ pub struct Job {
     pub delay: Duration,
 }
 
-/// Among a job's extensions. What is added here counts toward the thread's usage, even if the job then fails.
+/// The model usage of one job. It counts toward the thread's usage even if the job then fails.
 #[derive(Clone, Debug, Default)]
 pub struct JobUsage(Arc<Mutex<Vec<(ThreadId, UsageEntry)>>>);
 
@@ -37,7 +38,7 @@ pub type JobError = Box<dyn std::error::Error + Send + Sync>;
 
 #[async_trait]
 pub trait JobHandler: Send + Sync {
-    /// Does one job, with the same `extensions` that runs get. A job that fails is tried again later, and one that a crash
-    /// cut off starts over. Jobs run side by side.
-    async fn run(&self, payload: Value, extensions: &Extensions) -> Result<(), JobError>;
+    /// Runs one job. A job that fails is retried later, and one that a crash interrupted starts over. Jobs run
+    /// concurrently.
+    async fn run(&self, payload: Value, env: &RunEnv, usage: &JobUsage) -> Result<(), JobError>;
 }

@@ -15,6 +15,7 @@ mod graph_schema;
 mod job;
 mod middleware;
 mod nested;
+mod run_env;
 mod state_schema;
 #[cfg(test)]
 mod testing;
@@ -28,9 +29,9 @@ pub use event::Event;
 pub use factory::{GraphFactory, RunConfig};
 pub use graph::{Graph, Next, Step, Write};
 pub use graph_schema::{END, Edge, GraphSchema, START};
-pub use http::Extensions;
 pub use job::{Job, JobError, JobHandler, JobUsage};
 pub use middleware::{Middleware, ModelResponse, NextModel, NextTool, ToolsDecision};
 pub use nested::{NestedGraph, NestedStep};
+pub use run_env::RunEnv;
 pub use state_schema::{InvalidUpdate, StateSchema};
 pub use tool::{Recovery, Tool, ToolError, ToolOutput, parse_args, tool_spec};

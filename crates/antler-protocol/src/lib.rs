@@ -48,4 +48,4 @@ pub use store::{Item, Namespace, NamespacePattern, ScoredItem};
 pub use thread::{IfExists, Thread, ThreadFilter, ThreadSort, ThreadStatus, ThreadTtl, TtlRequest, TtlStrategy};
 pub use time::Timestamp;
 pub use update::{ChannelEdit, MessageEdit, Update};
-pub use usage::{CallerKind, Usage, UsageEntry, UsageSummary};
+pub use usage::{Usage, UsageEntry, UsageSummary};

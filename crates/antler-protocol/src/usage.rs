@@ -6,18 +6,6 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// On whose behalf a model is called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = Caller)]
-pub enum CallerKind {
-    LeadAgent,
-    Subagent,
-    Title,
-    Summary,
-    Memory,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = Spent)]
 pub struct Usage {
@@ -55,7 +43,8 @@ impl AddAssign<&Self> for Usage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = Charge)]
 pub struct UsageEntry {
-    pub caller: CallerKind,
+    /// The part of the graph that called the model, such as `lead_agent`, `subagent` or `title`.
+    pub caller: String,
     /// The model's name in the configuration.
     pub model: String,
     #[serde(flatten)]
@@ -109,8 +98,8 @@ mod tests {
             model: model.to_owned(),
             usage: Usage { calls: 1, cost: [(currency.to_owned(), 0.5)].into(), ..Usage::default() },
         };
-        let lead = entry(CallerKind::LeadAgent, "a", "USD");
-        let summary = UsageSummary::from_iter([lead.clone(), entry(CallerKind::Title, "b", "CNY"), lead]);
+        let lead = entry("lead_agent".to_owned(), "a", "USD");
+        let summary = UsageSummary::from_iter([lead.clone(), entry("title".to_owned(), "b", "CNY"), lead]);
         assert_eq!(summary.breakdown().iter().map(|line| line.usage.calls).collect::<Vec<_>>(), [2, 1]);
         assert_eq!(summary.total().cost, [("CNY".to_owned(), 0.5), ("USD".to_owned(), 1.0)].into());
     }

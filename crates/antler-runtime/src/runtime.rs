@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antler_config::{AppConfig, LiveConfig};
-use antler_graph::{Extensions, GraphFactory, JobHandler};
+use antler_graph::{GraphFactory, JobHandler, RunEnv};
+use antler_model::Models;
 use antler_protocol::{Owner, ThreadId, TtlRequest};
 use antler_sandbox::Sandbox;
 use antler_storage::Storage;
@@ -32,8 +33,7 @@ pub struct RuntimeSettings {
     pub graphs: BTreeMap<String, Arc<dyn GraphFactory>>,
     /// By job kind.
     pub job_handlers: HashMap<&'static str, Arc<dyn JobHandler>>,
-    /// Injected into every run and job, beside the current `Arc<AppConfig>`.
-    pub extensions: Extensions,
+    pub models: Models,
     /// Holds the threads' folders, which are deleted and copied with them.
     pub sandbox: Sandbox,
     pub thread_expiry: ThreadExpiry,
@@ -141,7 +141,7 @@ impl Runtime {
     /// The current configuration, with the owner's folder as the personal one.
     pub fn config(&self) -> Arc<AppConfig> {
         let config = self.settings.config.current();
-        self.owner().folder_name().map_or_else(|| config.clone(), |folder| Arc::new(config.for_user(&folder)))
+        if self.owner().is_operator() { config } else { Arc::new(config.for_user(self.owner().name())) }
     }
 
     /// Stops all work within 25 seconds, and closes the database. This is no cancel: unfinished runs and jobs go on at the
@@ -167,11 +167,11 @@ impl Runtime {
         self.settings.graphs.get(graph_id).ok_or_else(|| RuntimeError::NotFound(format!("Graph `{graph_id}`")))
     }
 
-    /// What a run or a job that starts now is injected with.
-    pub(crate) fn extensions(&self) -> Extensions {
-        let mut extensions = self.settings.extensions.clone();
-        extensions.insert(self.config());
-        extensions
+    /// The environment of a run or a job that starts now.
+    pub(crate) fn run_env(&self) -> RunEnv {
+        let config = self.config();
+        let sandbox = self.settings.sandbox.within(&config.paths.personal);
+        RunEnv { owner: self.owner().clone(), config, sandbox, models: self.settings.models.clone() }
     }
 
     /// Sees `work` through even if the caller is dropped, as a handler is when its client hangs up. For a commit that

@@ -4,13 +4,12 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use antler_agent::{Services, guards, thread_state};
-use antler_config::AppConfig;
+use antler_agent::{guards, thread_state};
 /// Another name for [`ToolsDecision`].
 pub use antler_graph::ToolsDecision as Gate;
 pub use antler_graph::{
-    Agent, Context, GraphError, Middleware, ModelResponse, NextModel, NextTool, Recovery, Resume, RunConfig, Tool,
-    ToolError, ToolOutput, ToolsDecision,
+    Agent, Channel, Context, GraphError, Middleware, ModelResponse, NextModel, NextTool, Recovery, Resume, RunConfig,
+    StateSchema, Tool, ToolError, ToolOutput, ToolsDecision,
 };
 use antler_graph::{Graph, GraphFactory, GraphSchema, parse_args, tool_spec};
 use antler_model::ModelOptions;
@@ -40,12 +39,11 @@ where
 
 /// The configured model that the run's option `model_name` names, or else the first.
 pub fn chat_model(run: &RunConfig) -> Result<Arc<dyn ChatModel>, GraphError> {
-    let (config, services) = (run.extensions.get::<Arc<AppConfig>>(), run.extensions.get::<Services>());
+    let env = run.env()?;
     let options = run.options();
-    let name = options.get("model_name").and_then(|name| name.as_str());
-    let (model, services) = (config.and_then(|config| config.model_or_default(name)).zip(services))
-        .ok_or_else(|| GraphError::new("ConfigError", "this `RunConfig` was not given to a factory by Antler"))?;
-    Ok(services.models().chat(model, &ModelOptions::default())?)
+    let model = env.config.model_or_default(options.get("model_name").and_then(|name| name.as_str()));
+    let model = model.ok_or_else(|| GraphError::new("ConfigError", "no model is configured"))?;
+    Ok(env.models.chat(model, &ModelOptions::default())?)
 }
 
 struct FunctionTool<Args, F> {

@@ -1,11 +1,11 @@
 //! Wires the crates together: the configuration, the database, the agent's services and the runtime.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use antler_agent::{LeadAgent, MemoryUpdate, Services};
 use antler_config::{AppConfig, DatabaseConfig, LiveConfig, Project};
-use antler_graph::{Extensions, GraphFactory, JobHandler};
+use antler_graph::{GraphFactory, JobHandler};
 use antler_protocol::{TtlRequest, TtlStrategy};
 use antler_runtime::{Runtime, RuntimeSettings, SemanticIndex, StoreSettings, ThreadExpiry, Webhooks};
 use antler_storage::Storage;
@@ -14,6 +14,8 @@ use anyhow::{Context, Result, ensure};
 use crate::Builder;
 
 const LEAD_AGENT: &str = "lead_agent";
+/// What `langgraph.json` calls the built-in agent's factory.
+const LEAD_AGENT_FACTORY: &str = "make_lead_agent";
 const MAX_TOOL_NAME_BYTES: usize = 64;
 
 /// The running parts of Antler for one data folder.
@@ -33,14 +35,8 @@ impl Assembly {
     }
 }
 
-/// The factories that `langgraph.json` can name, by their function's name.
-fn factories(builder: &Builder) -> BTreeMap<&str, Arc<dyn GraphFactory>> {
-    let added = builder.factories.iter().map(|(name, factory)| (name.as_str(), factory.clone()));
-    [("make_lead_agent", Arc::new(LeadAgent::default()) as _)].into_iter().chain(added).collect()
-}
-
-fn job_handlers() -> HashMap<&'static str, Arc<dyn JobHandler>> {
-    HashMap::from([(MemoryUpdate::KIND, Arc::new(MemoryUpdate) as _)])
+fn job_handlers(services: &Services) -> HashMap<&'static str, Arc<dyn JobHandler>> {
+    HashMap::from([(MemoryUpdate::KIND, Arc::new(MemoryUpdate::new(services.memories().clone())) as _)])
 }
 
 pub(crate) fn log_config_warnings(project: &Project, config: &AppConfig) {
@@ -60,7 +56,7 @@ pub(crate) fn check(builder: &Builder, project: &Project) -> Result<()> {
         );
         ensure!(names.insert(name), "two tools are named `{name}`");
     }
-    graphs(builder, project).map(drop)
+    factory_names(builder, project).map(drop)
 }
 
 /// Opens the data folder and starts the runtime with `launch`, which is one of [`Runtime`]'s constructors: for a
@@ -71,10 +67,10 @@ pub(crate) async fn start(
     config: AppConfig,
     launch: fn(Storage, RuntimeSettings) -> Runtime,
 ) -> Result<Assembly> {
-    let graphs = graphs(builder, project)?;
+    let factory_names = factory_names(builder, project)?;
     let converter = builder.converter();
     let default_graph = match project.graphs.keys().next() {
-        Some(first) if !graphs.contains_key(LEAD_AGENT) => first.as_str().into(),
+        Some(first) if !factory_names.contains_key(LEAD_AGENT) => first.as_str().into(),
         _ => LEAD_AGENT.into(),
     };
     let config = Arc::new(LiveConfig::new(config));
@@ -92,14 +88,13 @@ pub(crate) async fn start(
     };
     let services = services.await?;
 
-    let mut extensions = Extensions::new();
-    extensions.insert(services.clone());
-    extensions.insert(builder.additions.clone());
+    let lead_agent: Arc<dyn GraphFactory> = Arc::new(LeadAgent::new(services.clone(), builder.additions.clone()));
+    let factory = |name: &str| builder.factories.get(name).unwrap_or(&lead_agent).clone();
     let settings = RuntimeSettings {
         config: config.clone(),
-        graphs,
-        job_handlers: job_handlers(),
-        extensions,
+        graphs: factory_names.into_iter().map(|(graph_id, name)| (graph_id.to_owned(), factory(name))).collect(),
+        job_handlers: job_handlers(&services),
+        models: services.models().clone(),
         sandbox: services.sandbox().clone(),
         thread_expiry: thread_expiry(project),
         store: store(project, &services).context("langgraph.json")?,
@@ -108,18 +103,22 @@ pub(crate) async fn start(
     Ok(Assembly { runtime: launch(storage, settings), services, config, default_graph })
 }
 
-fn graphs(builder: &Builder, project: &Project) -> Result<BTreeMap<String, Arc<dyn GraphFactory>>> {
-    let factories = factories(builder);
-    let graph = |(graph_id, function): (&String, &String)| {
-        let factory = factories.get(function.as_str()).with_context(|| {
-            let known = factories.keys().copied().collect::<Vec<_>>().join(", ");
-            format!("langgraph.json: graphs.{graph_id}: no factory is named `{function}`; the known ones are {known}")
-        })?;
-        Ok((graph_id.clone(), factory.clone()))
-    };
-    let unnamed = builder.factories.keys().filter(|name| project.graphs.values().all(|function| function != *name));
-    // Later entries replace earlier ones, so a program's own `lead_agent` replaces the built-in one.
-    project.graphs.iter().chain(unnamed.map(|name| (name, name))).map(graph).collect()
+/// The name of each graph's factory, by graph id. A program's factory that `langgraph.json` does not name is served
+/// under its own name, and then replaces any graph with that id.
+fn factory_names<'a>(builder: &'a Builder, project: &'a Project) -> Result<BTreeMap<&'a str, &'a str>> {
+    let known: BTreeSet<_> = builder.factories.keys().map(String::as_str).chain([LEAD_AGENT_FACTORY]).collect();
+    let mut names = BTreeMap::new();
+    for (graph_id, name) in &project.graphs {
+        ensure!(
+            known.contains(name.as_str()),
+            "langgraph.json: graphs.{graph_id}: no factory is named `{name}`; the known ones are {}",
+            Vec::from_iter(known).join(", ")
+        );
+        names.insert(graph_id.as_str(), name.as_str());
+    }
+    let unnamed = builder.factories.keys().filter(|name| project.graphs.values().all(|used| used != *name));
+    names.extend(unnamed.map(|name| (name.as_str(), name.as_str())));
+    Ok(names)
 }
 
 fn store(project: &Project, services: &Services) -> Result<StoreSettings> {

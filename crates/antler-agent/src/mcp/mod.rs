@@ -27,7 +27,7 @@ use tokio_util::task::TaskTracker;
 
 use self::server::{Connection, Server};
 use self::tool::{McpTool, ToolListing};
-use crate::tools;
+use crate::tool_names;
 
 pub struct Mcp {
     extensions: Arc<ExtensionsFile>,
@@ -143,7 +143,7 @@ impl McpServers {
             tool: &tool.name,
             prefixed: server.config().tool_name_prefix,
         });
-        let aliases = alias::assign(&names.collect::<Vec<_>>(), |name| tools::is_reserved(name, config));
+        let aliases = alias::assign(&names.collect::<Vec<_>>(), |name| tool_names::is_reserved(name, config));
         aliases.into_iter().zip(tools).map(|(alias, (_, server, tool))| (alias, server, tool)).collect()
     }
 }

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::result::to_output;
 use super::server::Server;
-use crate::services::thread_files;
+use crate::workspace::thread_files;
 
 /// A server's description of a tool. It is serialised once, not for each run.
 pub(super) struct ToolListing {

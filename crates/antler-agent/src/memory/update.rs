@@ -1,16 +1,19 @@
 //! The background job that has a model revise a memory.
 
-use antler_config::AppConfig;
-use antler_graph::{Extensions, JobError, JobHandler, JobUsage};
-use antler_protocol::{CallerKind, ThreadId, json};
+use std::sync::Arc;
+
+use antler_graph::{JobError, JobHandler, JobUsage, RunEnv};
+use antler_protocol::{ThreadId, json};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::revision::Revision;
-use super::store::{MemoryFile, now};
+use super::store::{Memories, MemoryFile, now};
 use crate::prompts::{self, fill};
-use crate::{AgentName, Agents, Services};
+use crate::side_calls::SideCalls;
+use crate::usage::CallerKind;
+use crate::{AgentName, Agents};
 
 /// The job's payload. It is stored, so later versions must still read it.
 #[derive(Serialize, Deserialize)]
@@ -22,20 +25,24 @@ pub(crate) struct MemoryJob {
 }
 
 /// Handles the jobs that the lead agent queues after a turn.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct MemoryUpdate;
+pub struct MemoryUpdate {
+    memories: Arc<Memories>,
+}
 
 impl MemoryUpdate {
     pub const KIND: &str = "memory_update";
+
+    pub fn new(memories: Arc<Memories>) -> Self {
+        Self { memories }
+    }
 }
 
 #[async_trait]
 impl JobHandler for MemoryUpdate {
-    async fn run(&self, payload: Value, extensions: &Extensions) -> Result<(), JobError> {
-        let (config, services) = Services::resolve(extensions).await?;
-        let job_usage = extensions.get::<JobUsage>().cloned().unwrap_or_default();
-        let outcome = serde_json::from_value::<MemoryJob>(payload)?.update_memory(&config, &services, &job_usage).await;
-        services.memories().set_last_error(&config, outcome.as_ref().err().map(ToString::to_string));
+    async fn run(&self, payload: Value, env: &RunEnv, usage: &JobUsage) -> Result<(), JobError> {
+        let job: MemoryJob = serde_json::from_value(payload)?;
+        let outcome = job.update_memory(&self.memories, env, usage).await;
+        self.memories.set_last_error(&env.config, outcome.as_ref().err().map(ToString::to_string));
         match outcome {
             // The job is not retried, because a retry would cost as much and most likely fail the same way.
             Err(error) if error.is::<UnusableReply>() => {
@@ -52,12 +59,8 @@ impl JobHandler for MemoryUpdate {
 struct UnusableReply;
 
 impl MemoryJob {
-    async fn update_memory(
-        self,
-        config: &AppConfig,
-        services: &Services,
-        job_usage: &JobUsage,
-    ) -> Result<(), JobError> {
+    async fn update_memory(self, memories: &Memories, env: &RunEnv, job_usage: &JobUsage) -> Result<(), JobError> {
+        let config = &env.config;
         let agent_exists = match self.agent.clone() {
             Some(name) => Agents::new(config).exists(name).await?,
             None => true,
@@ -66,11 +69,11 @@ impl MemoryJob {
             return Ok(());
         }
         let file = MemoryFile::of(config, self.agent.as_ref());
-        let Some(_lock) = services.memories().lock_for_update(&file).await? else { return Ok(()) };
-        let memory = json::to_text(&services.memories().read(config, self.agent.as_ref()).await?);
+        let Some(_lock) = memories.lock_for_update(&file).await? else { return Ok(()) };
+        let memory = json::to_text(&memories.read(config, self.agent.as_ref()).await?);
         let prompt = fill(prompts::UPDATE_MEMORY, &[("memory", &memory), ("conversation", &self.conversation)]);
         let (reply, usage_entry) =
-            services.side_call(config, CallerKind::Memory, config.memory.model_name.as_deref(), prompt).await?;
+            SideCalls::new(env).ask(CallerKind::Memory, config.memory.model_name.as_deref(), prompt).await?;
         job_usage.add(self.thread_id, usage_entry);
         let revision = Revision::in_reply(&reply.text()).ok_or(UnusableReply)?;
         let limits = config.memory.clone();

@@ -4,10 +4,10 @@ use antler_graph::{Context, Middleware, NextTool, ToolError, ToolOutput};
 use antler_protocol::{Message, State, ToolCall};
 use async_trait::async_trait;
 
-use crate::tools::ASK_CLARIFICATION;
+use crate::tool_names::ASK_CLARIFICATION;
 use crate::transcript::last_reply;
 
-pub(super) struct Clarification;
+pub(crate) struct Clarification;
 
 #[async_trait]
 impl Middleware for Clarification {

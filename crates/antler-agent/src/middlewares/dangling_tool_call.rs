@@ -5,7 +5,7 @@ use antler_model::{ChatRequest, repair};
 use antler_protocol::State;
 use async_trait::async_trait;
 
-pub(super) struct DanglingToolCall;
+pub(crate) struct DanglingToolCall;
 
 #[async_trait]
 impl Middleware for DanglingToolCall {

@@ -2,25 +2,25 @@
 
 use std::sync::Arc;
 
-use antler_config::is_sandbox_tool;
+use antler_config::{AppConfig, is_sandbox_tool};
 use antler_graph::{Context, Middleware, NextTool, ToolError, ToolOutput};
 use antler_protocol::text::{head, tail};
 use antler_protocol::{Content, State, ToolCall};
-use antler_sandbox::{FileError, WORKSPACE};
+use antler_sandbox::{FileError, Sandbox, WORKSPACE};
 use async_trait::async_trait;
 use serde_json::json;
 
-use crate::agent_config::AgentConfig;
 use crate::prompts::{self, fill};
-use crate::services::thread_files;
-use crate::tools;
+use crate::workspace::thread_files;
 
 const FOLDER: &str = ".tool-results";
 /// The line width of the wrapped copy, which is made when a line is too long for `read_file`.
 const WRAP_CHARS: usize = 1000;
 
-pub(super) struct LongResults {
-    setup: Arc<AgentConfig>,
+pub(crate) struct LongResults {
+    config: Arc<AppConfig>,
+    /// `None` if the agent has no `read_file` tool, and so could not read a saved result.
+    sandbox: Option<Sandbox>,
 }
 
 #[async_trait]
@@ -42,8 +42,8 @@ impl Middleware for LongResults {
             return Ok(output);
         }
         let mut shortened = None;
-        if tools::can_read_files(&self.setup) {
-            let saved = self.save(&text, context).await;
+        if let Some(sandbox) = &self.sandbox {
+            let saved = self.save(&text, sandbox, context).await;
             shortened = saved.inspect_err(|error| tracing::warn!("a long result could not be saved: {error}")).ok();
         }
         Ok(match shortened.or_else(|| self.clip(&text)) {
@@ -54,14 +54,14 @@ impl Middleware for LongResults {
 }
 
 impl LongResults {
-    pub(super) fn new(setup: &Arc<AgentConfig>) -> Self {
-        Self { setup: setup.clone() }
+    pub(crate) fn new(config: Arc<AppConfig>, sandbox: Option<Sandbox>) -> Self {
+        Self { config, sandbox }
     }
 
     /// The length above which a result of `tool` is shortened. The sandbox's tools are exempt, as they have their own
     /// limits.
     fn limit_for(&self, tool: &str) -> Option<usize> {
-        let config = &self.setup.config.tool_output;
+        let config = &self.config.tool_output;
         let limit = config.tool_overrides.get(tool).copied().unwrap_or(config.externalize_min_chars);
         let is_exempt = is_sandbox_tool(tool) || config.exempt_tools.iter().any(|name| name == tool);
         let preview = config.preview_head_chars.saturating_add(config.preview_tail_chars);
@@ -69,9 +69,9 @@ impl LongResults {
     }
 
     /// Writes the result to a file, and returns the preview that replaces it.
-    async fn save(&self, text: &str, context: &Context) -> Result<String, FileError> {
-        let config = &self.setup.config;
-        let files = thread_files(self.setup.services.sandbox(), context);
+    async fn save(&self, text: &str, sandbox: &Sandbox, context: &Context) -> Result<String, FileError> {
+        let config = &self.config;
+        let files = thread_files(sandbox, context);
         // The file is named after the task, because the call's id comes from the provider and need not be unique.
         let stem = format!("{WORKSPACE}/{FOLDER}/{}", head(&context.task().task_id.simple().to_string(), 12));
         let path = format!("{stem}.txt");
@@ -87,7 +87,8 @@ impl LongResults {
             }
             None => (path.clone(), text),
         };
-        let (head_chars, tail_chars) = (config.tool_output.preview_head_chars, config.tool_output.preview_tail_chars);
+        let head_chars = config.tool_output.preview_head_chars;
+        let tail_chars = config.tool_output.preview_tail_chars;
         let next_line = head(readable, head_chars).matches('\n').count() + 1;
         Ok(fill(
             prompts::RESULT_SAVED,
@@ -105,7 +106,7 @@ impl LongResults {
 
     /// Shortens a result that could not be saved. What is cut is lost, so this keeps more than a preview does.
     fn clip(&self, text: &str) -> Option<String> {
-        let limit = self.setup.config.tool_output.fallback_max_chars;
+        let limit = self.config.tool_output.fallback_max_chars;
         (limit > 0 && is_longer(text, limit)).then(|| {
             fill(prompts::CLIPPED, &[("start", head(text, limit - limit / 4)), ("end", tail(text, limit / 4))])
         })

@@ -1,7 +1,5 @@
 //! Warns a model that keeps repeating its tool calls, and ends the turn if it does not stop.
 
-use std::sync::Arc;
-
 use antler_config::LoopDetectionConfig;
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
@@ -9,7 +7,6 @@ use antler_protocol::{Message, Reply, SharedMessage, State, ToolCall, Update};
 use async_trait::async_trait;
 
 use super::notes::Notes;
-use crate::agent_config::AgentConfig;
 use crate::prompts::{self, fill};
 use crate::transcript::current_turn;
 
@@ -17,14 +14,8 @@ const WARNINGS: Notes = Notes::named("_loop_warnings");
 const FINISH_REASON: &str = "finish_reason";
 const LOOP_DETECTED: &str = "loop_detected";
 
-pub(super) struct LoopDetection {
-    setup: Arc<AgentConfig>,
-}
-
-impl LoopDetection {
-    pub(super) fn new(setup: &Arc<AgentConfig>) -> Self {
-        Self { setup: setup.clone() }
-    }
+pub(crate) struct LoopDetection {
+    pub(crate) limits: LoopDetectionConfig,
 }
 
 #[async_trait]
@@ -45,7 +36,7 @@ impl Middleware for LoopDetection {
     }
 
     async fn after_model(&self, message: &mut Message, state: &State, _: &Context) -> Result<Update, GraphError> {
-        match check(message, current_turn(state.messages()), &self.setup.config.loop_detection) {
+        match check(message, current_turn(state.messages()), &self.limits) {
             Verdict::NoLoop => {}
             Verdict::Warn(pattern) => {
                 return Ok(WARNINGS.write(message, fill(prompts::LOOP_WARNING, &[("pattern", &pattern)])));
@@ -79,7 +70,10 @@ enum Verdict {
 }
 
 fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig) -> Verdict {
-    let Some(reply) = message.as_reply().filter(|_| message.calls_tools()) else { return Verdict::NoLoop };
+    let Some(reply) = message.as_reply() else { return Verdict::NoLoop };
+    if !message.calls_tools() {
+        return Verdict::NoLoop;
+    }
     let repeats = occurrences(reply, turn, limits.window_size);
     let describe_repeats = || format!("made the same tool call {repeats} times");
     if repeats >= limits.hard_limit {
@@ -110,7 +104,9 @@ fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
         if other_work_between && later_results.is_some_and(|later| later != results) {
             break;
         }
-        (count, later_results, other_work_between) = (count + 1, Some(results), false);
+        count += 1;
+        later_results = Some(results);
+        other_work_between = false;
     }
     count
 }

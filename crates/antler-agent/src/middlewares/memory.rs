@@ -1,40 +1,40 @@
 //! After a turn, queues a background job that updates the memory from the conversation.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use antler_config::MemoryConfig;
 use antler_graph::{Context, GraphError, Job, Middleware};
 use antler_protocol::{SharedMessage, State, Update, json};
 use async_trait::async_trait;
 
-use crate::MemoryUpdate;
-use crate::agent_config::AgentConfig;
 use crate::memory::MemoryJob;
 use crate::transcript::excerpt;
+use crate::{AgentName, MemoryUpdate};
 
 const MAX_MESSAGE_CHARS: usize = 1000;
 /// Each turn's job replaces the previous turn's, so it must cover that turn too. A new job starts after this many
 /// turns, which limits both a job's size and how long a busy thread can postpone it.
 const TURNS_PER_JOB: usize = 8;
 
-pub(super) struct Memory {
-    setup: Arc<AgentConfig>,
+pub(crate) struct Memory {
+    agent: Option<AgentName>,
+    debounce: Duration,
 }
 
 impl Memory {
-    pub(super) fn new(setup: &Arc<AgentConfig>) -> Self {
-        Self { setup: setup.clone() }
+    pub(crate) fn new(agent: Option<&AgentName>, config: &MemoryConfig) -> Self {
+        Self { agent: agent.cloned(), debounce: Duration::from_secs(config.debounce_seconds) }
     }
 
     fn job(&self, messages: &[SharedMessage], context: &Context) -> Option<Job> {
         let batch = latest_batch(messages)?;
-        let agent = self.setup.options.custom_agent().cloned();
+        let agent = self.agent.clone();
         let job = MemoryJob { agent, thread_id: context.thread_id(), conversation: conversation(batch)? };
         Some(Job {
             kind: MemoryUpdate::KIND,
             key: json::to_text(&(&job.agent, job.thread_id, &batch[0].id)),
             payload: json::to_value(&job),
-            delay: Duration::from_secs(self.setup.config.memory.debounce_seconds),
+            delay: self.debounce,
         })
     }
 }

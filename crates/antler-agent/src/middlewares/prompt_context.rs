@@ -20,7 +20,7 @@ const PINNED: Channel<Snapshot> = Channel::replacing("_prompt_context");
 /// The changes that the model has been told of, by the id of the user message that carries each.
 const CHANGES: Channel<BTreeMap<String, Change>> = Channel::merging("_prompt_context_changes");
 
-pub(super) struct PromptContext {
+pub(crate) struct PromptContext {
     current: Snapshot,
     with_notes: MessageCache,
 }
@@ -78,7 +78,7 @@ impl Middleware for PromptContext {
 }
 
 impl PromptContext {
-    pub(super) fn new(agent: Option<&AgentName>, today: &str, memory: &str) -> Self {
+    pub(crate) fn new(agent: Option<&AgentName>, today: &str, memory: &str) -> Self {
         let current = Snapshot {
             agent: agent.map(AgentName::to_string),
             today: today.to_owned(),

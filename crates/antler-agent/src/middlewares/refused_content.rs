@@ -38,8 +38,8 @@ struct Target {
     block: Option<usize>,
 }
 
-pub(super) struct RefusedContent {
-    pub(super) model_name: String,
+pub(crate) struct RefusedContent {
+    pub(crate) model_name: String,
 }
 
 #[async_trait]

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use crate::state::{SANDBOX, SandboxState};
 
-pub(super) struct Sandbox;
+pub(crate) struct Sandbox;
 
 #[async_trait]
 impl Middleware for Sandbox {

@@ -5,20 +5,18 @@ use antler_protocol::{SharedMessage, State, ToolCall};
 use async_trait::async_trait;
 use tokio::sync::Semaphore;
 
-use crate::agent_config::AgentConfig;
-use crate::subagent::TaskOutcome;
-use crate::tools::TASK;
+use crate::task_outcome::TaskOutcome;
+use crate::tool_names::TASK;
 use crate::transcript::{current_turn, last_calls};
 
-pub(super) struct SubagentLimit {
+pub(crate) struct SubagentLimit {
     permits: Semaphore,
     max_total: usize,
 }
 
 impl SubagentLimit {
-    pub(super) fn new(setup: &AgentConfig) -> Self {
-        let permits = Semaphore::new(setup.options.max_concurrent_subagents());
-        Self { permits, max_total: setup.config.subagents.max_total_per_run }
+    pub(crate) fn new(max_concurrent: usize, max_total: usize) -> Self {
+        Self { permits: Semaphore::new(max_concurrent), max_total }
     }
 }
 

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use crate::state::{THREAD_DATA, ThreadFolders};
 
-pub(super) struct ThreadData;
+pub(crate) struct ThreadData;
 
 #[async_trait]
 impl Middleware for ThreadData {

@@ -1,30 +1,32 @@
 //! Gives a title to a thread that has none. The model call starts after the first reply, and runs concurrently with the
 //! rest of the turn.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use antler_config::TitleConfig;
 use antler_graph::{Context, GraphError, Middleware};
 use antler_protocol::text::head;
-use antler_protocol::{CallerKind, Message, State, Update};
+use antler_protocol::{Message, State, Update};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use crate::agent_config::AgentConfig;
 use crate::prompts::{self, fill};
+use crate::side_calls::SideCalls;
 use crate::state::TITLE;
 use crate::transcript::{excerpt, last_reply, shorten};
+use crate::usage::CallerKind;
 
 /// How long after its start the title call may still delay the end of a turn.
 const TITLE_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_QUOTED_CHARS: usize = 500;
 const MAX_FALLBACK_CHARS: usize = 50;
 
-pub(super) struct Title {
-    setup: Arc<AgentConfig>,
+pub(crate) struct Title {
+    config: TitleConfig,
+    side_calls: SideCalls,
     pending: Mutex<Option<PendingTitle>>,
 }
 
@@ -36,8 +38,8 @@ struct PendingTitle {
 }
 
 impl Title {
-    pub(super) fn new(setup: &Arc<AgentConfig>) -> Self {
-        Self { setup: setup.clone(), pending: Mutex::default() }
+    pub(crate) fn new(config: TitleConfig, side_calls: SideCalls) -> Self {
+        Self { config, side_calls, pending: Mutex::default() }
     }
 
     /// Takes the running title call, or starts one if the thread needs a title.
@@ -50,21 +52,19 @@ impl Title {
     }
 
     fn start(&self, question: &Message, reply: &Message, context: Context) -> PendingTitle {
-        let setup = self.setup.clone();
         let question = excerpt(question, MAX_QUOTED_CHARS);
-        let (max_words, answer) = (setup.config.title.max_words.to_string(), excerpt(reply, MAX_QUOTED_CHARS));
-        let template = setup.config.title.prompt_template.as_deref().unwrap_or(prompts::TITLE);
+        let answer = excerpt(reply, MAX_QUOTED_CHARS);
+        let max_words = self.config.max_words.to_string();
+        let template = self.config.prompt_template.as_deref().unwrap_or(prompts::TITLE);
         let prompt = fill(template, &[("max_words", &max_words), ("user_msg", &question), ("assistant_msg", &answer)]);
-        let call = tokio::spawn(
-            async move {
-                let model = setup.config.title.model_name.as_deref();
-                let (reply, usage_entry) =
-                    setup.services.side_call(&setup.config, CallerKind::Title, model, prompt).await?;
-                context.record_usage(usage_entry);
-                Ok(reply)
-            }
-            .in_current_span(),
-        );
+        let side_calls = self.side_calls.clone();
+        let model_name = self.config.model_name.clone();
+        let asking = async move {
+            let (reply, usage_entry) = side_calls.ask(CallerKind::Title, model_name.as_deref(), prompt).await?;
+            context.record_usage(usage_entry);
+            Ok(reply)
+        };
+        let call = tokio::spawn(asking.in_current_span());
         PendingTitle { call: AbortOnDropHandle::new(call), deadline: Instant::now() + TITLE_TIMEOUT, question }
     }
 
@@ -74,7 +74,7 @@ impl Title {
             _ => None,
         };
         let reply = reply.as_ref().map(Message::text).unwrap_or_default();
-        TITLE.write(&title(&reply, &pending.question, self.setup.config.title.max_chars))
+        TITLE.write(&title(&reply, &pending.question, self.config.max_chars))
     }
 }
 

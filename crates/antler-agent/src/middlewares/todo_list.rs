@@ -8,12 +8,12 @@ use async_trait::async_trait;
 use super::notes::Notes;
 use crate::prompts::{self, fill};
 use crate::state::TODOS;
-use crate::tools::WRITE_TODOS;
+use crate::tool_names::WRITE_TODOS;
 use crate::transcript::last_calls;
 
 const REMINDERS: Notes = Notes::named("_todo_reminders");
 
-pub(super) struct TodoList;
+pub(crate) struct TodoList;
 
 #[async_trait]
 impl Middleware for TodoList {

@@ -15,14 +15,14 @@ use crate::prompts::{self, fill};
 const FINISH_REASON: &str = "finish_reason";
 const EXHAUSTED: &str = "budget_exhausted";
 
-pub(super) struct TokenBudget {
+pub(crate) struct TokenBudget {
     budget: Budget,
     /// The id of the message that the warning follows. It is not stored, since the next run has a budget of its own.
     warned_after: Mutex<Option<String>>,
 }
 
 impl TokenBudget {
-    pub(super) fn new(budget: Budget) -> Self {
+    pub(crate) fn new(budget: Budget) -> Self {
         Self { budget, warned_after: Mutex::default() }
     }
 

@@ -8,7 +8,7 @@ use crate::transcript::shorten;
 
 const MAX_DETAIL_CHARS: usize = 500;
 
-pub(super) struct ToolErrorHandling;
+pub(crate) struct ToolErrorHandling;
 
 #[async_trait]
 impl Middleware for ToolErrorHandling {

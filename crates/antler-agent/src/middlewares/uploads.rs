@@ -10,24 +10,23 @@ use antler_sandbox::{Sandbox, UPLOADS, Upload};
 use async_trait::async_trait;
 
 use super::notes::{MessageCache, Notes, prefixed};
-use crate::agent_config::AgentConfig;
 use crate::prompts::{self, fill};
-use crate::services::thread_files;
 use crate::state::{UPLOADED_FILES, UploadedFile};
+use crate::workspace::thread_files;
 
 const BLOCKS: Notes = Notes::named("_upload_blocks");
 const MAX_NEW_LISTED: usize = 50;
 /// Earlier uploads get a lower limit, since they are listed again with every message.
 const MAX_EARLIER_LISTED: usize = 10;
 
-pub(super) struct Uploads {
+pub(crate) struct Uploads {
     sandbox: Sandbox,
     with_blocks: MessageCache,
 }
 
 impl Uploads {
-    pub(super) fn new(setup: &AgentConfig) -> Self {
-        Self { sandbox: setup.services.sandbox().clone(), with_blocks: MessageCache::default() }
+    pub(crate) fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox, with_blocks: MessageCache::default() }
     }
 }
 

@@ -2,27 +2,19 @@
 
 use std::sync::Arc;
 
+use antler_config::AppConfig;
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
-use antler_protocol::{CallerKind, State};
+use antler_protocol::State;
 use async_trait::async_trait;
 
 use super::summarization::request_tokens;
-use crate::agent_config::{AgentConfig, AgentKind};
-use crate::usage::usage_entry_for;
+use crate::usage::{CallerKind, usage_entry_for};
 
-pub(super) struct Usage {
-    setup: Arc<AgentConfig>,
-    caller: CallerKind,
-}
-
-impl Usage {
-    pub(super) fn new(setup: &Arc<AgentConfig>, agent_kind: AgentKind) -> Self {
-        Self {
-            setup: setup.clone(),
-            caller: if agent_kind == AgentKind::Lead { CallerKind::LeadAgent } else { CallerKind::Subagent },
-        }
-    }
+pub(crate) struct Usage {
+    pub(crate) config: Arc<AppConfig>,
+    pub(crate) model_name: String,
+    pub(crate) caller: CallerKind,
 }
 
 #[async_trait]
@@ -39,9 +31,8 @@ impl Middleware for Usage {
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
         let response = next.run(request.clone(), state, context).await?;
-        let (asked, config) = (&self.setup.model().name, &self.setup.config);
-        context
-            .record_usage(usage_entry_for(&response.message, asked, self.caller, config, || request_tokens(&request)));
+        let estimate = || request_tokens(&request);
+        context.record_usage(usage_entry_for(&response.message, &self.model_name, self.caller, &self.config, estimate));
         Ok(response)
     }
 }

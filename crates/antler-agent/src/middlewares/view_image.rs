@@ -17,7 +17,7 @@ use crate::state::{IMAGE_VIEWS, VIEWED_IMAGES};
 const REFUSALS: Notes = Notes::named("_image_refusals");
 
 #[derive(Default)]
-pub(super) struct ViewImage {
+pub(crate) struct ViewImage {
     image_messages: MessageCache,
 }
 

@@ -1,9 +1,5 @@
 //! The prompts and reminders that Antler sends to models. The texts are the Markdown files in this folder.
 
-mod system;
-
-pub(crate) use system::{lead, subagent};
-
 /// Used to estimate token counts. Exact counts would need each provider's tokenizer.
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
 

@@ -11,11 +11,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::lenient;
+use crate::tool_names::ASK_CLARIFICATION;
 
-pub(crate) const NAME: &str = "ask_clarification";
 const DESCRIPTION: &str = "Ask the user one question and end your turn. Other calls in the same reply do not run.";
 
-pub(super) struct AskClarification;
+pub(crate) struct AskClarification;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -33,7 +33,7 @@ struct Args {
 #[async_trait]
 impl Tool for AskClarification {
     fn spec(&self) -> &Arc<ToolSpec> {
-        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(NAME, DESCRIPTION));
+        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(ASK_CLARIFICATION, DESCRIPTION));
         &SPEC
     }
 

@@ -16,7 +16,7 @@ pub(super) fn list<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer:
 }
 
 /// A value, unless it is null or a word for null.
-pub(super) fn optional<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn optional<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
     let Some(value) = given(deserializer)? else { return Ok(None) };
     let unquoted = |error| value.as_str().and_then(|text| serde_json::from_str(text).ok()).ok_or(error);
     T::deserialize(&value).or_else(unquoted).map(Some).map_err(D::Error::custom)

@@ -12,11 +12,11 @@ use serde::Deserialize;
 
 use super::lenient;
 use crate::state::ARTIFACTS;
+use crate::tool_names::PRESENT_FILES;
 
-pub(super) const NAME: &str = "present_files";
 const DESCRIPTION: &str = "Show finished files to the user, who can then view and download them.";
 
-pub(super) struct PresentFiles;
+pub(crate) struct PresentFiles;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -28,7 +28,7 @@ struct Args {
 #[async_trait]
 impl Tool for PresentFiles {
     fn spec(&self) -> &Arc<ToolSpec> {
-        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(NAME, DESCRIPTION));
+        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(PRESENT_FILES, DESCRIPTION));
         &SPEC
     }
 

@@ -11,22 +11,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lenient;
-use crate::agent_config::AgentConfig;
+use crate::tool_names::SETUP_AGENT;
 use crate::{AgentChanges, AgentError, AgentName, Agents, Profile};
 
-pub(super) const NAME: &str = "setup_agent";
 const DESCRIPTION: &str = "Save the agent that you and the user have defined.";
 
-pub(super) struct SetupAgent {
-    config: Arc<AppConfig>,
+pub(crate) struct SetupAgent {
+    pub(crate) config: Arc<AppConfig>,
     /// `None` for the default agent, which has only a soul.
-    name: Option<AgentName>,
-}
-
-impl SetupAgent {
-    pub(super) fn new(setup: &AgentConfig) -> Self {
-        Self { config: setup.config.clone(), name: setup.options.agent_name.clone() }
-    }
+    pub(crate) name: Option<AgentName>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -43,7 +36,7 @@ struct Args {
 #[async_trait]
 impl Tool for SetupAgent {
     fn spec(&self) -> &Arc<ToolSpec> {
-        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(NAME, DESCRIPTION));
+        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(SETUP_AGENT, DESCRIPTION));
         &SPEC
     }
 

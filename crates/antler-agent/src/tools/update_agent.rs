@@ -11,16 +11,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::lenient;
-use crate::agent_config::AgentConfig;
+use crate::tool_names::UPDATE_AGENT;
 use crate::{AgentChanges, AgentName, Agents};
 
-pub(super) const NAME: &str = "update_agent";
 const DESCRIPTION: &str =
     "Change your own definition, only when the user asks you to. Give just the fields that change; each is replaced.";
 
-pub(super) struct UpdateAgent {
-    config: Arc<AppConfig>,
-    name: AgentName,
+pub(crate) struct UpdateAgent {
+    pub(crate) config: Arc<AppConfig>,
+    pub(crate) name: AgentName,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -46,7 +45,7 @@ struct Args {
 #[async_trait]
 impl Tool for UpdateAgent {
     fn spec(&self) -> &Arc<ToolSpec> {
-        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(NAME, DESCRIPTION));
+        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(UPDATE_AGENT, DESCRIPTION));
         &SPEC
     }
 
@@ -62,10 +61,6 @@ impl Tool for UpdateAgent {
 }
 
 impl UpdateAgent {
-    pub(super) fn of_custom_agent(setup: &AgentConfig) -> Option<Self> {
-        Some(Self { config: setup.config.clone(), name: setup.options.custom_agent()?.clone() })
-    }
-
     fn validation_error(&self, changes: &AgentChanges) -> Option<String> {
         if *changes == AgentChanges::default() {
             return Some("give at least one field".to_owned());

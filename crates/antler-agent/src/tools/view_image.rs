@@ -12,23 +12,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::agent_config::AgentConfig;
-use crate::services::thread_files;
 use crate::state::{IMAGE_VIEWS, VIEWED_IMAGES, ViewedImage};
+use crate::tool_names::VIEW_IMAGE;
 use crate::transcript::last_reply;
+use crate::workspace::thread_files;
 
-pub(super) const NAME: &str = "view_image";
 const DESCRIPTION: &str = "Look at a PNG, JPEG, WebP or GIF image.";
 const MAX_BYTES: u64 = 20 << 20;
 
-pub(super) struct ViewImage {
-    sandbox: Sandbox,
-}
-
-impl ViewImage {
-    pub(super) fn new(setup: &AgentConfig) -> Self {
-        Self { sandbox: setup.services.sandbox().clone() }
-    }
+pub(crate) struct ViewImage {
+    pub(crate) sandbox: Sandbox,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -41,7 +34,7 @@ struct Args {
 #[async_trait]
 impl Tool for ViewImage {
     fn spec(&self) -> &Arc<ToolSpec> {
-        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(NAME, DESCRIPTION));
+        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(VIEW_IMAGE, DESCRIPTION));
         &SPEC
     }
 

@@ -11,11 +11,11 @@ use serde::Deserialize;
 
 use super::lenient;
 use crate::state::{TODOS, Todo};
+use crate::tool_names::WRITE_TODOS;
 
-pub(crate) const NAME: &str = "write_todos";
 const DESCRIPTION: &str = "Replace your to-do list. Send all of it, finished items included, at most once in a reply.";
 
-pub(super) struct WriteTodos;
+pub(crate) struct WriteTodos;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -26,7 +26,7 @@ struct Args {
 #[async_trait]
 impl Tool for WriteTodos {
     fn spec(&self) -> &Arc<ToolSpec> {
-        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(NAME, DESCRIPTION));
+        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(WRITE_TODOS, DESCRIPTION));
         &SPEC
     }
 

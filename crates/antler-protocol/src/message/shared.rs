@@ -1,6 +1,6 @@
 //! A finished message, serialised once and shared by every state and event that holds it.
 
-use std::borrow::Cow;
+use std::any::Any;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
@@ -17,8 +17,7 @@ pub struct SharedMessage(Arc<Frozen>);
 struct Frozen {
     message: Message,
     json: Box<RawValue>,
-    /// The first dialect in which a model was sent it, and its JSON in that.
-    sent: OnceLock<(u64, Box<RawValue>)>,
+    derived: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl SharedMessage {
@@ -26,17 +25,15 @@ impl SharedMessage {
         self.0.json.get()
     }
 
-    /// The JSON of what `translate` makes of this message for a model. It is kept, since every later request repeats it.
-    /// Translations that can differ must have different numbers as their `dialect`.
-    pub fn translated<T: Serialize>(&self, dialect: u64, translate: impl Fn() -> T) -> Cow<'_, RawValue> {
-        match self.0.sent.get_or_init(|| (dialect, json::to_raw(&translate()))) {
-            (first, json) if *first == dialect => Cow::Borrowed(json),
-            _ => Cow::Owned(json::to_raw(&translate())),
-        }
+    /// Caches one value that is computed from this message, for as long as the message lives. Returns `None` if a value
+    /// of another type is cached already.
+    #[doc(hidden)]
+    pub fn derived<T: Any + Send + Sync>(&self, compute: impl FnOnce() -> T) -> Option<&T> {
+        self.0.derived.get_or_init(|| Box::new(compute())).downcast_ref()
     }
 
     fn new(message: Message, json: Box<RawValue>) -> Self {
-        Self(Arc::new(Frozen { message, json, sent: OnceLock::new() }))
+        Self(Arc::new(Frozen { message, json, derived: OnceLock::new() }))
     }
 }
 

@@ -81,9 +81,9 @@ async fn work_on(runtime: &Runtime, job: &ClaimedJob) {
 
 async fn attempt(runtime: &Runtime, job: &ClaimedJob) -> Result<(), JobError> {
     let handler = runtime.settings.job_handlers.get(job.kind.as_str()).ok_or("nothing here handles this kind")?;
-    let (mut extensions, entries) = (runtime.extensions(), JobUsage::default());
-    extensions.insert(entries.clone());
-    let work = AssertUnwindSafe(handler.run(job.payload.clone(), &extensions)).catch_unwind();
+    let env = runtime.run_env();
+    let entries = JobUsage::default();
+    let work = AssertUnwindSafe(handler.run(job.payload.clone(), &env, &entries)).catch_unwind();
     let outcome = tokio::time::timeout(JOB_TIMEOUT, work).await;
     for (thread_id, entry) in entries.take() {
         runtime.metrics.lock().record_usage(&entry);

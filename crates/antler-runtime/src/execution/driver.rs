@@ -45,7 +45,7 @@ impl<'a> Driver<'a> {
         let config = RunConfig {
             configurable: run.kwargs.config.configurable.clone().unwrap_or_default(),
             context: run.kwargs.context.clone(),
-            extensions: runtime.extensions(),
+            env: Some(runtime.run_env()),
         };
         let graph = factory.build(&config).await?;
 

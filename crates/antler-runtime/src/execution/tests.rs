@@ -79,7 +79,7 @@ async fn start(home: &std::path::Path) -> Runtime {
         config: Arc::new(LiveConfig::new(AppConfig::from_yaml("", project.env).unwrap())),
         graphs: BTreeMap::from([("fragile".to_owned(), Arc::new(Factory(graph_schema)) as _)]),
         job_handlers: HashMap::new(),
-        extensions: Default::default(),
+        models: Default::default(),
         sandbox: Sandbox::with_confinement(folders, Confinement::None { reason: "no command runs".into() }),
         thread_expiry: ThreadExpiry::default(),
         store: StoreSettings { ttl: None, index: None },

@@ -9,7 +9,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use antler_config::WebhooksConfig;
-use antler_graph::{Extensions, Job, JobError, JobHandler};
+use antler_graph::{Job, JobError, JobHandler, JobUsage, RunEnv};
 use antler_net::{Clients, NotPublic, causes};
 use antler_protocol::{JsonObject, Run, State, Timestamp, json};
 use async_trait::async_trait;
@@ -121,7 +121,7 @@ impl Failure {
 
 #[async_trait]
 impl JobHandler for Webhooks {
-    async fn run(&self, payload: Value, _: &Extensions) -> Result<(), JobError> {
+    async fn run(&self, payload: Value, _: &RunEnv, _: &JobUsage) -> Result<(), JobError> {
         let delivery: Delivery<JsonObject> = serde_json::from_value(payload)?;
         let run_id = delivery.body.get("run_id").and_then(Value::as_str).map(str::to_owned);
         match self.deliver(delivery).await {

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use antler_protocol::{CallerKind, ThreadId, UsageSummary};
+use antler_agent::CallerKind;
+use antler_protocol::{ThreadId, UsageSummary};
 use antler_runtime::Runtime;
 use axum::routing::get;
 use axum::{Json, Router};
@@ -50,10 +51,10 @@ async fn token_usage(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<Thr
     let mut by_model = BTreeMap::<String, ModelTotals>::new();
     let mut by_caller = CallerTotals::default();
     for entry in usage.breakdown() {
-        let caller_total = match entry.caller {
-            CallerKind::LeadAgent => &mut by_caller.lead_agent,
-            CallerKind::Subagent => &mut by_caller.subagent,
-            CallerKind::Title | CallerKind::Summary | CallerKind::Memory => &mut by_caller.middleware,
+        let caller_total = match entry.caller.as_str() {
+            caller if caller == CallerKind::LeadAgent.as_str() => &mut by_caller.lead_agent,
+            caller if caller == CallerKind::Subagent.as_str() => &mut by_caller.subagent,
+            _ => &mut by_caller.middleware,
         };
         for tokens in [caller_total, &mut by_model.entry(entry.model.clone()).or_default().tokens] {
             *tokens = tokens.saturating_add(entry.usage.total_tokens);

@@ -14,9 +14,8 @@ use parking_lot::Mutex;
 use review::{Action, Decision};
 use serde_json::json;
 
-use crate::agent_config::{AgentConfig, AgentKind};
-use crate::subagent::TaskOutcome;
-use crate::tools::TASK;
+use crate::task_outcome::TaskOutcome;
+use crate::tool_names::TASK;
 use crate::transcript::last_reply;
 
 const APPROVAL_TOOLS: Channel<BTreeSet<String>> = Channel::replacing("_approval_tools");
@@ -24,17 +23,22 @@ const EDITED: &str = "[The user edited this call before it ran. It is shown as i
 const CANNOT_ASK: &str = "not run: this tool needs the user's approval, which a subagent cannot ask for. \
     Do not work around that. Put the exact call in your report, so that the agent that sent you can ask.";
 
-pub(super) struct Approval {
+pub(crate) struct Approval {
     names: BTreeSet<String>,
-    agent_kind: AgentKind,
+    can_interrupt: bool,
     /// The user's decisions for the current step, by call id. After a crash they are read from the resume value again.
     decisions: Mutex<HashMap<String, Decision>>,
 }
 
 impl Approval {
-    pub(super) fn new(setup: &AgentConfig, agent_kind: AgentKind) -> Self {
-        let names = setup.config.approval.tools.iter().chain(&setup.options.approval_tools).cloned().collect();
-        Self { names, agent_kind, decisions: Mutex::default() }
+    /// Interrupts the run to ask the user about calls to these tools.
+    pub(crate) fn asking(names: BTreeSet<String>) -> Self {
+        Self { names, can_interrupt: true, decisions: Mutex::default() }
+    }
+
+    /// Refuses calls to these tools, for an agent that cannot ask.
+    pub(crate) fn refusing(names: BTreeSet<String>) -> Self {
+        Self { can_interrupt: false, ..Self::asking(names) }
     }
 
     fn names_in_force(&self, state: &State) -> BTreeSet<String> {
@@ -54,7 +58,7 @@ impl Middleware for Approval {
     }
 
     async fn before_agent(&self, state: &State, _: &Context) -> Result<Update, GraphError> {
-        Ok(if self.agent_kind == AgentKind::Lead { store_names(&self.names, state) } else { Update::default() })
+        Ok(if self.can_interrupt { store_names(&self.names, state) } else { Update::default() })
     }
 
     async fn before_tools(
@@ -67,7 +71,7 @@ impl Middleware for Approval {
         let mut names = self.names_in_force(state);
         names.extend(context.resume().into_iter().flat_map(|resume| review::tools_in(&resume.question)));
         let needing_approval: Vec<_> = calls.iter().copied().filter(|call| needs_approval(&names, call)).collect();
-        if needing_approval.is_empty() || self.agent_kind == AgentKind::Subagent {
+        if needing_approval.is_empty() || !self.can_interrupt {
             return Ok(ToolsDecision::proceed(store_names(&names, state)));
         }
         let mut question = review::question(&needing_approval);
@@ -93,7 +97,7 @@ impl Middleware for Approval {
         context: &Context,
         next: NextTool<'_>,
     ) -> Result<ToolOutput, ToolError> {
-        if self.agent_kind == AgentKind::Subagent && needs_approval(&self.names_in_force(state), call) {
+        if !self.can_interrupt && needs_approval(&self.names_in_force(state), call) {
             return Ok(ToolOutput::error(CANNOT_ASK));
         }
         let decision = self.decisions.lock().get(&call.id).cloned();
@@ -124,7 +128,9 @@ fn apply_edits(decisions: &HashMap<String, Decision>, state: &State) -> Update {
     let mut is_edited = false;
     for call in message.as_reply_mut().into_iter().flat_map(|reply| &mut reply.tool_calls) {
         if let Some(Decision::Edit { edited_action: Action { name, args } }) = decisions.get(&call.id) {
-            (call.name, call.args, is_edited) = (name.clone(), args.clone(), true);
+            call.name.clone_from(name);
+            call.args.clone_from(args);
+            is_edited = true;
         }
     }
     if is_edited { Update::message(message) } else { Update::default() }

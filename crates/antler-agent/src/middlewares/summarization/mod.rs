@@ -9,18 +9,20 @@ mod cut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use antler_config::{ContextSize, SummaryMode};
+use antler_config::{AppConfig, ContextSize, ModelConfig, SummaryMode};
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
-use antler_protocol::{CallerKind, SharedMessage, State};
+use antler_protocol::{SharedMessage, State};
 use async_trait::async_trait;
 use compaction::Compaction;
 use cut::Keep;
 pub(super) use cut::request_tokens;
 
-use crate::agent_config::AgentConfig;
+use crate::budget::Budget;
 use crate::prompts::{self, BYTES_PER_TOKEN, fill};
+use crate::side_calls::SideCalls;
 use crate::transcript::to_plain_text;
+use crate::usage::CallerKind;
 
 /// Used when `keep` is a fraction, but the model's window is unknown.
 const FALLBACK_KEEP: Keep = Keep::Messages(20);
@@ -31,8 +33,13 @@ const DEFAULT_TRIGGER_TOKENS: usize = 80_000;
 /// How much history a summary model reads when its window is unknown and no trigger is configured.
 const DEFAULT_SUMMARY_INPUT_TOKENS: usize = 60_000;
 
-pub(super) struct Summarization {
-    setup: Arc<AgentConfig>,
+pub(crate) struct Summarization {
+    config: Arc<AppConfig>,
+    model_name: String,
+    /// The model's window, less the `max_tokens` that its reply may take.
+    max_input_tokens: Option<u64>,
+    budget: Budget,
+    side_calls: SideCalls,
     /// Set when a summary call fails, so that the run's later steps do not wait for the same failure.
     has_failed: AtomicBool,
 }
@@ -54,7 +61,7 @@ impl Middleware for Summarization {
         let stored = Compaction::of(history, state);
         let mut compaction = stored.clone();
         let mut view = compaction.view(&full);
-        if self.is_due(&view) && !self.has_failed.load(Ordering::Relaxed) && !self.setup.budget.is_exhausted(context) {
+        if self.is_due(&view) && !self.has_failed.load(Ordering::Relaxed) && !self.budget.is_exhausted(context) {
             self.summarize(&mut compaction, history, self.keep(), usize::MAX, context).await;
             view = compaction.view(&full);
         }
@@ -77,12 +84,21 @@ impl Middleware for Summarization {
 }
 
 impl Summarization {
-    pub(super) fn new(setup: &Arc<AgentConfig>) -> Self {
-        Self { setup: setup.clone(), has_failed: AtomicBool::new(false) }
+    pub(crate) fn new(config: Arc<AppConfig>, model: &ModelConfig, budget: Budget, side_calls: SideCalls) -> Self {
+        let max_tokens = model.settings.get("max_tokens").and_then(|limit| limit.as_u64());
+        let less_reply = |window: u64| window - max_tokens.filter(|&limit| limit < window).unwrap_or(0);
+        Self {
+            config,
+            model_name: model.name.clone(),
+            max_input_tokens: model.context_window.map(less_reply),
+            budget,
+            side_calls,
+            has_failed: AtomicBool::new(false),
+        }
     }
 
     fn is_due(&self, view: &ChatRequest) -> bool {
-        let config = &self.setup.config.summarization;
+        let config = &self.config.summarization;
         if config.mode != SummaryMode::OnTrigger {
             return false;
         }
@@ -100,7 +116,7 @@ impl Summarization {
     }
 
     fn keep(&self) -> Keep {
-        let config = &self.setup.config.summarization;
+        let config = &self.config.summarization;
         match config.keep {
             ContextSize::Messages(count) => Keep::Messages(count),
             // In a small window, the default amount would leave nothing to summarize.
@@ -114,7 +130,7 @@ impl Summarization {
 
     /// The most tokens of history that the summary model is given.
     fn max_summary_input(&self) -> usize {
-        let config = &self.setup.config;
+        let config = &self.config;
         let summary_model = config.model_or_default(config.summarization.model_name.as_deref());
         let fitting = match summary_model.and_then(|model| model.context_window) {
             Some(window) => (window as f64 * DEFAULT_TRIGGER_FRACTION) as usize,
@@ -124,12 +140,8 @@ impl Summarization {
         config.summarization.trim_tokens_to_summarize.unwrap_or(fitting)
     }
 
-    /// A fraction of the model's window, after `max_tokens` is set aside for the reply.
     fn share_of_input(&self, fraction: f64) -> Option<usize> {
-        let model = self.setup.model();
-        let window = model.context_window?;
-        let reply = model.settings.get("max_tokens").and_then(|limit| limit.as_u64()).filter(|&limit| limit < window);
-        Some(((window - reply.unwrap_or(0)) as f64 * fraction) as usize)
+        Some((self.max_input_tokens? as f64 * fraction) as usize)
     }
 
     /// Shrinks a request that was too long to well under its size, because providers do not always say by how much it
@@ -150,7 +162,7 @@ impl Summarization {
         context: &Context,
     ) {
         let Some((older, cut)) = compaction.older(history, keep) else { return };
-        let config = &self.setup.config.summarization;
+        let config = &self.config.summarization;
         let max_tokens = max_tokens.min(self.max_summary_input());
         let older = to_plain_text(older);
         let trimmed = older.len().saturating_sub(max_tokens.saturating_mul(BYTES_PER_TOKEN));
@@ -166,12 +178,11 @@ impl Summarization {
 
     /// Asks the summary model and, if that fails, the run's own.
     async fn ask(&self, prompt: String, context: &Context) -> Option<String> {
-        let AgentConfig { config, services, .. } = &*self.setup;
-        let preferred = config.model_or_default(config.summarization.model_name.as_deref())?;
-        let mut names = vec![&preferred.name, &self.setup.model().name];
+        let preferred = self.config.model_or_default(self.config.summarization.model_name.as_deref())?;
+        let mut names = vec![&preferred.name, &self.model_name];
         names.dedup();
         for name in names {
-            let outcome = services.side_call(config, CallerKind::Summary, Some(name), prompt.clone()).await;
+            let outcome = self.side_calls.ask(CallerKind::Summary, Some(name), prompt.clone()).await;
             let summary = outcome.map(|(reply, usage_entry)| {
                 context.record_usage(usage_entry);
                 reply.text().trim().to_owned()

@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use super::arguments::labelled_spec;
 use super::{FileTool, ToolResult, search_report};
-use crate::tools::{lenient, result_limit};
+use crate::tools::lenient;
+use crate::tools::result_limit::result_limit;
 
 const DESCRIPTION: &str = "Find files by name anywhere below a folder. \
     The pattern is matched against the end of each path, so `*.py` finds Python files at any depth and \

@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use super::arguments::labelled_spec;
 use super::{FileTool, ToolResult, search_report};
-use crate::tools::{lenient, result_limit};
+use crate::tools::lenient;
+use crate::tools::result_limit::result_limit;
 
 const DESCRIPTION: &str = "Search a file, or all files below a folder, and get each matching line as \
     `PATH:LINE: text`, cut to 200 characters. Binary files and files over 1 MB are not searched. In a folder, links, \

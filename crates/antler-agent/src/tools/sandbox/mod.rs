@@ -20,10 +20,10 @@ use antler_sandbox::{Found, Sandbox, ThreadFiles};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
-use crate::services::thread_files;
+use crate::workspace::thread_files;
 
 /// The tool that an entry of `tools` asks for. `None` if it is not one of these, or is `bash` and that is off.
-pub(super) fn configured_tool(tool: &ToolConfig, config: &AppConfig, sandbox: &Sandbox) -> Option<Arc<dyn Tool>> {
+pub(crate) fn configured_tool(tool: &ToolConfig, config: &AppConfig, sandbox: &Sandbox) -> Option<Arc<dyn Tool>> {
     let (limits, max_results) = (&config.sandbox, tool.max_results);
     Some(match tool.sandbox_tool()? {
         "ls" => bind(ls::Ls { max_chars: limits.ls_output_max_chars }, sandbox),
@@ -37,7 +37,7 @@ pub(super) fn configured_tool(tool: &ToolConfig, config: &AppConfig, sandbox: &S
     })
 }
 
-pub(super) fn shell_is_available(config: &AppConfig, sandbox: &Sandbox) -> bool {
+pub(crate) fn shell_is_available(config: &AppConfig, sandbox: &Sandbox) -> bool {
     sandbox.shell_is_available(config.sandbox.allow_host_bash)
 }
 

@@ -1,5 +1,6 @@
 //! Calling the vendor that a tool is configured with.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use antler_config::{FetchVendor, Secret, WebTool, WebToolConfig};
@@ -7,16 +8,16 @@ use antler_protocol::text;
 use reqwest::{Method, RequestBuilder};
 use url::Url;
 
+use super::Web;
 use super::error::{Result, WebError};
 use super::jina;
 use super::reply::Reply;
-use crate::Services;
 
 const MAX_ERROR_CHARS: usize = 500;
 
 pub(super) struct Api {
     pub(super) config: WebToolConfig,
-    pub(super) services: Services,
+    pub(super) web: Arc<Web>,
 }
 
 impl Api {
@@ -62,7 +63,7 @@ impl Api {
         }
         let mut url = self.config.base_url.clone().map_or_else(|| Url::parse(home), Ok).map_err(WebError::failed)?;
         url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
-        Ok(self.services.web().vendors.for_url(&url).await?.request(method, url))
+        Ok(self.web.vendors.for_url(&url).await?.request(method, url))
     }
 
     /// A POST request with the API key as its bearer token, if there is a key.

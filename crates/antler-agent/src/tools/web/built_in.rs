@@ -28,7 +28,7 @@ pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
     Err(WebError::Failed(format!("it redirects more than {MAX_REDIRECTS} times")))
 }
 
-async fn get(Api { config, services }: &Api, url: &Url) -> Result<Response> {
+async fn get(Api { config, web }: &Api, url: &Url) -> Result<Response> {
     let is_listed = url.host().is_some_and(|host| config.allow_hosts.contains(&host.to_owned()));
     let is_exempt = config.allow_private_addresses || is_listed;
     if !is_exempt {
@@ -42,11 +42,11 @@ async fn get(Api { config, services }: &Api, url: &Url) -> Result<Response> {
         let policy = if is_exempt { None } else { Some(Reach::default()) };
         return Ok(get_through_proxy(proxy, url, headers, policy).await?);
     }
-    let clients = if is_exempt { &services.web().allowed_pages } else { &services.web().public_pages };
+    let clients = if is_exempt { &web.allowed_pages } else { &web.public_pages };
     Ok(clients.for_url(url).await?.get(url.clone()).headers(headers).send().await?)
 }
 
-async fn read(Api { config, services }: &Api, url: &Url, response: Response) -> Result<Page> {
+async fn read(Api { config, web }: &Api, url: &Url, response: Response) -> Result<Page> {
     if !response.status().is_success() {
         let host = url.host_str().unwrap_or_default();
         return Err(WebError::Failed(format!("{host} answered {}", response.status())));
@@ -54,13 +54,13 @@ async fn read(Api { config, services }: &Api, url: &Url, response: Response) -> 
     let reply = Reply::read(response).await?;
     let kind = reply.content_type.as_ref().map_or("text/html", |mime| mime.essence_str());
     if matches!(kind, "text/html" | "application/xhtml+xml") {
-        Ok(services.converter().page(url, &reply.text(), config.timeout).await?)
+        Ok(web.converter.page(url, &reply.text(), config.timeout).await?)
     } else if kind.starts_with("text/")
         || ["json", "/xml", "+xml", "yaml", "script"].iter().any(|end| kind.ends_with(end))
     {
         Ok(Page::new("", &reply.text()))
     } else if kind.starts_with("application/") {
-        Ok(Page::new("", &services.converter().document(&reply.body[..], config.timeout).await?))
+        Ok(Page::new("", &web.converter.document(&reply.body[..], config.timeout).await?))
     } else {
         Err(WebError::Failed(format!("it is {kind}, which holds no text")))
     }

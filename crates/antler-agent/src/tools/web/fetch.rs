@@ -56,7 +56,7 @@ struct Args {
 impl Fetch {
     async fn read(&self, args: Args, thread_id: ThreadId) -> Result<String> {
         let (url, start) = (address(&args.url)?, args.start.unwrap_or(0));
-        let (PageCache(cache), key) = (&self.api.services.web().page_cache, (thread_id, url.clone()));
+        let (PageCache(cache), key) = (&self.api.web.page_cache, (thread_id, url.clone()));
         if let Some(page) = (start > 0).then(|| cache.lock().get(&key).cloned()).flatten() {
             return chunk(&page, &url, start);
         }

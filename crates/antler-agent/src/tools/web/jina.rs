@@ -17,5 +17,5 @@ pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
     let load_seconds = api.config.timeout.as_secs().max(1);
     let request = api.post(HOME, "/").await?.header("X-Return-Format", "html").header("X-Timeout", load_seconds);
     let html = send(request.json(&json!({"url": url.as_str()}))).await?.text();
-    Ok(api.services.converter().page(url, &html, api.time_limit()).await?)
+    Ok(api.web.converter.page(url, &html, api.time_limit()).await?)
 }

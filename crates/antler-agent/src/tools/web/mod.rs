@@ -17,12 +17,12 @@ mod tavily;
 use std::sync::Arc;
 
 use antler_config::{ToolConfig, WebTool};
+use antler_convert::Converter;
 use antler_graph::Tool;
 use antler_net::Clients;
 
 use self::api::Api;
-pub use self::search::count_search_results;
-use crate::Services;
+pub(crate) use self::search::count_search_results;
 
 /// What the web tools of all runs share.
 pub(crate) struct Web {
@@ -30,22 +30,24 @@ pub(crate) struct Web {
     public_pages: Clients,
     allowed_pages: Clients,
     page_cache: fetch::PageCache,
+    converter: Arc<Converter>,
 }
 
 impl Web {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(converter: Arc<Converter>) -> Self {
         Self {
             vendors: Clients::default(),
             public_pages: Clients::public_only(),
             allowed_pages: Clients::unrestricted(),
             page_cache: fetch::PageCache::new(),
+            converter,
         }
     }
 }
 
 /// The tool that an entry of `tools` asks for. `None` if it is not one of these.
-pub(super) fn configured_tool(tool: &ToolConfig, services: &Services) -> Option<Arc<dyn Tool>> {
-    let api = Api { config: tool.web.clone()?, services: services.clone() };
+pub(crate) fn configured_tool(tool: &ToolConfig, web: &Arc<Web>) -> Option<Arc<dyn Tool>> {
+    let api = Api { config: tool.web.clone()?, web: web.clone() };
     let max_results = tool.max_results;
     Some(match api.config.tool {
         WebTool::Search(vendor) => Arc::new(search::Search { vendor, api, max_results }),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use antler_protocol::{JsonObject, Message, Role, json};
+use antler_protocol::{JsonObject, Message, Role, SharedMessage, json};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -110,9 +110,23 @@ impl<'a> Body<'a> {
         let settings = if request.tools.is_empty() { &wire.settings_without_tools } else { &wire.settings_with_tools };
         let system = (!request.system_prompt.is_empty()).then(|| Entry::System { content: &request.system_prompt });
         let dialect = BuildHasherDefault::<DefaultHasher>::new().hash_one(&wire.dialect);
-        let history = request.messages.iter().map(|it| it.translated(dialect, || wire.dialect.entry(it)));
+        let history =
+            request.messages.iter().map(|message| cached_json(message, dialect, || wire.dialect.entry(message)));
         let messages = system.map(|entry| Cow::Owned(json::to_raw(&entry))).into_iter().chain(history).collect();
         Self { model: &wire.model, stream: true, settings, tools: tools(request), messages }
+    }
+}
+
+/// A message's JSON in the first dialect that it was sent in. It is cached, because every later request repeats it.
+struct EncodedMessage {
+    dialect_hash: u64,
+    json: Box<RawValue>,
+}
+
+fn cached_json<'a>(message: &'a SharedMessage, dialect_hash: u64, encode: impl Fn() -> Entry<'a>) -> Cow<'a, RawValue> {
+    match message.derived(|| EncodedMessage { dialect_hash, json: json::to_raw(&encode()) }) {
+        Some(cached) if cached.dialect_hash == dialect_hash => Cow::Borrowed(&cached.json),
+        _ => Cow::Owned(json::to_raw(&encode())),
     }
 }
 

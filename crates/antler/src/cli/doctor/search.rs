@@ -1,6 +1,6 @@
 //! Tries one search with each configured `web_search` tool.
 
-use antler_agent::{Services, count_search_results};
+use antler_agent::Services;
 use antler_config::{AppConfig, SearchVendor, WebTool, WebToolConfig};
 use futures::future::join_all;
 
@@ -21,7 +21,7 @@ pub(super) async fn check(services: &Services, config: &AppConfig) -> Vec<Findin
 
 async fn try_search(services: &Services, config: &WebToolConfig, vendor: SearchVendor) -> Finding {
     let subject = format!("search with {}", vendor.name());
-    let problem = match count_search_results(services, config, vendor, QUERY).await {
+    let problem = match services.count_search_results(config, vendor, QUERY).await {
         Ok(0) => format!("it found nothing for \"{QUERY}\""),
         Ok(count) => return Finding::new(subject, format!("it gave {count} result(s)"), Health::Ok),
         Err(error) => error,

@@ -9,15 +9,16 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{has_shell, lenient};
-use crate::agent_config::AgentConfig;
-use crate::subagent::{SubagentTask, SubagentType};
+use super::task::SubagentTask;
+use crate::assembly::{AgentConfig, tools};
+use crate::subagent_type::SubagentType;
+use crate::tool_names::TASK;
+use crate::tools::lenient;
 
-pub(crate) const NAME: &str = "task";
 const DESCRIPTION: &str = "Have a subagent do a self-contained piece of work, and get its report.";
 
-pub(super) struct Task {
-    pub(super) setup: Arc<AgentConfig>,
+pub(crate) struct TaskTool {
+    pub(crate) lead: Arc<AgentConfig>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -35,9 +36,9 @@ struct Args {
 }
 
 #[async_trait]
-impl Tool for Task {
+impl Tool for TaskTool {
     fn spec(&self) -> &Arc<ToolSpec> {
-        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(NAME, DESCRIPTION));
+        static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| tool_spec::<Args>(TASK, DESCRIPTION));
         &SPEC
     }
 
@@ -47,16 +48,16 @@ impl Tool for Task {
 
     async fn call(&self, call: &ToolCall, state: &State, context: &Context) -> Result<ToolOutput, ToolError> {
         let Args { description, prompt, subagent_type, max_turns } = parse_args(call)?;
-        let kind = SubagentType::named(&subagent_type, &self.setup)
+        let subagent_type = SubagentType::named(&subagent_type, &self.lead.inputs.custom_subagents)
             .map_err(|reason| ToolError::BadArguments(format!("subagent_type: {reason}")))?;
         if prompt.trim().is_empty() {
             return Err(ToolError::BadArguments("prompt: it is blank".to_owned()));
         }
-        if matches!(kind, SubagentType::Bash) && !has_shell(&self.setup) {
+        if matches!(subagent_type, SubagentType::Bash) && !tools::has_shell(&self.lead) {
             return Err(ToolError::BadArguments("subagent_type: there is no shell, so use general-purpose".to_owned()));
         }
-        let task = SubagentTask { kind, description: description.unwrap_or_default(), prompt, max_turns };
-        let outcome = task.run(&self.setup, call, state, context).await?;
+        let task = SubagentTask { subagent_type, description: description.unwrap_or_default(), prompt, max_turns };
+        let outcome = task.run(&self.lead, call, state, context).await?;
         Ok(ToolOutput::text(outcome.report(call, context)))
     }
 }

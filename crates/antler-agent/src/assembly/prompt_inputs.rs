@@ -1,22 +1,22 @@
-//! All that a run reads from outside before it starts, gathered in one hop off the async threads.
+//! The files and MCP tools that a run reads before it starts. The files are read in one blocking task.
 
 use std::sync::Arc;
 
 use antler_config::AppConfig;
-use antler_graph::{GraphError, Tool};
+use antler_graph::{GraphError, RunEnv, Tool};
 
 use crate::files::blocking;
 use crate::options::Options;
-use crate::subagent::SubagentType;
+use crate::subagent_type::SubagentType;
 use crate::{AgentError, AgentName, AgentSettings, Agents, CustomAgent, McpServers, Profile, Services, Skill};
 
 pub(crate) struct PromptInputs {
-    /// All unset for the default agent.
+    /// The custom agent's settings. For the default agent, they are all unset.
     pub(crate) settings: AgentSettings,
     pub(crate) soul: String,
     pub(crate) user: String,
     pub(crate) memory: String,
-    /// Those that are enabled.
+    /// The enabled skills.
     pub(crate) skills: Vec<Skill>,
     /// The custom agents that `task` can start.
     pub(crate) custom_subagents: Vec<CustomAgent>,
@@ -26,18 +26,14 @@ pub(crate) struct PromptInputs {
 }
 
 impl PromptInputs {
-    pub(crate) async fn read(
-        config: &Arc<AppConfig>,
-        services: &Services,
-        options: &Options,
-    ) -> Result<Self, GraphError> {
-        let reading = {
-            let (config, services) = (config.clone(), services.clone());
-            let (agent, may_use_subagents) = (options.custom_agent().cloned(), options.subagent_enabled);
-            blocking(move || Self::read_blocking(&config, &services, agent.as_ref(), may_use_subagents))
-        };
+    pub(super) async fn read(env: &RunEnv, services: &Services, options: &Options) -> Result<Self, GraphError> {
+        let config = env.config.clone();
+        let services = services.clone();
+        let agent = options.custom_agent().cloned();
+        let may_use_subagents = options.subagent_enabled;
+        let reading = blocking(move || Self::read_blocking(&config, &services, agent.as_ref(), may_use_subagents));
         let inputs = reading.await.map_err(|error| GraphError::new("ValueError", error))?;
-        Ok(Self { mcp_tools: inputs.mcp_servers.tools(config, services.sandbox()).await, ..inputs })
+        Ok(Self { mcp_tools: inputs.mcp_servers.tools(&env.config, &env.sandbox).await, ..inputs })
     }
 
     fn read_blocking(

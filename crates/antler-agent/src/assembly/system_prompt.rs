@@ -1,0 +1,108 @@
+//! The system prompts. What changes least comes first, so that providers' prompt caches hit.
+
+use antler_sandbox::Confinement;
+
+use super::{AgentConfig, tools};
+use crate::AgentName;
+use crate::prompts::{self, fill};
+
+const BOOTSTRAP_SKILL: &str = "bootstrap";
+
+/// The lead agent's prompt, without the date and the memory, which `PromptContextMiddleware` appends.
+pub(crate) fn lead(agent: &AgentConfig) -> String {
+    let AgentConfig { options, inputs, .. } = agent;
+    join([
+        Some(fill(
+            include_str!("../prompts/role.md"),
+            &[("name", options.custom_agent().map_or("Antler", AgentName::as_str))],
+        )),
+        section(include_str!("../prompts/soul.md"), "soul", &inputs.soul),
+        Some(include_str!("../prompts/conduct.md").to_owned()),
+        Some(folders(agent)),
+        Some(include_str!("../prompts/replies.md").to_owned()),
+        skills(agent),
+        options.subagent_enabled.then(|| delegation(agent)),
+        custom_subagents(agent),
+        options.is_plan_mode.then(|| include_str!("../prompts/planning.md").to_owned()),
+        options.is_bootstrap.then(|| bootstrap(options.agent_name.as_ref())),
+        section(include_str!("../prompts/user.md"), "user", &inputs.user),
+    ])
+}
+
+pub(crate) fn subagent(agent: &AgentConfig, soul: &str) -> String {
+    join([
+        Some(include_str!("../prompts/subagent.md").to_owned()),
+        section(include_str!("../prompts/soul.md"), "soul", soul),
+        Some(include_str!("../prompts/conduct.md").to_owned()),
+        Some(folders(agent)),
+        skills(agent),
+        section(prompts::TODAY, "today", &agent.inputs.today),
+    ])
+}
+
+fn join<const N: usize>(sections: [Option<String>; N]) -> String {
+    sections.iter().flatten().map(|section| section.trim_end()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// A section around one value, unless that is empty.
+fn section(template: &str, name: &str, value: &str) -> Option<String> {
+    (!value.is_empty()).then(|| fill(template, &[(name, value)]))
+}
+
+fn folders(agent: &AgentConfig) -> String {
+    let mut text = include_str!("../prompts/folders.md").to_owned();
+    for mount in &agent.env.config.sandbox.mounts {
+        let access = if mount.read_only { "read" } else { "read and write" };
+        text += &fill(
+            include_str!("../prompts/mount.md"),
+            &[("path", &mount.container_path.to_string_lossy()), ("access", access)],
+        );
+        text.push('\n');
+    }
+    if tools::has_shell(agent) {
+        let confinement = agent.env.sandbox.confinement();
+        text += match confinement.has_virtual_paths() {
+            true => include_str!("../prompts/shell_mounted.md"),
+            false => include_str!("../prompts/shell_relative.md"),
+        };
+        if !agent.env.config.sandbox.allow_network && !matches!(confinement, Confinement::None { .. }) {
+            text += include_str!("../prompts/shell_offline.md");
+        }
+    }
+    text
+}
+
+fn skills(agent: &AgentConfig) -> Option<String> {
+    let is_listed = |name: &String| match &agent.inputs.settings.skills {
+        _ if agent.options.is_bootstrap => name == BOOTSTRAP_SKILL,
+        Some(allowed) => allowed.contains(name),
+        None => true,
+    };
+    let entries = agent.inputs.skills.iter().filter_map(|skill| {
+        let header = skill.header().ok().filter(|header| is_listed(&header.name))?;
+        Some(format!("- {} ({}): {}\n", header.name, skill.path, header.description.replace('\n', " ")))
+    });
+    section(include_str!("../prompts/skills.md"), "skills", &entries.collect::<String>())
+}
+
+fn delegation(agent: &AgentConfig) -> String {
+    let concurrent = agent.options.max_concurrent_subagents().to_string();
+    let total = agent.env.config.subagents.max_total_per_run.to_string();
+    fill(include_str!("../prompts/delegation.md"), &[("concurrent", &concurrent), ("total", &total)])
+}
+
+fn custom_subagents(agent: &AgentConfig) -> Option<String> {
+    let entries = agent.inputs.custom_subagents.iter().map(|custom| {
+        format!(
+            "- {}: {}\n",
+            custom.name,
+            custom.settings.description.as_deref().unwrap_or_default().replace('\n', " ")
+        )
+    });
+    section(include_str!("../prompts/delegates.md"), "agents", &entries.collect::<String>())
+}
+
+fn bootstrap(agent: Option<&AgentName>) -> String {
+    let name = agent.map_or_else(|| "their default agent".to_owned(), |name| format!("a new agent, {name}"));
+    fill(include_str!("../prompts/bootstrap.md"), &[("name", &name)])
+}

@@ -1,0 +1,51 @@
+//! Side calls: single questions to a model, with no tools and thinking off, for titles, summaries and memory.
+
+use std::sync::Arc;
+
+use antler_config::AppConfig;
+use antler_graph::{GraphError, RunEnv};
+use antler_model::{ChatModel, ModelOptions, Models};
+use antler_protocol::{Message, UsageEntry};
+
+use crate::prompts::BYTES_PER_TOKEN;
+use crate::usage::{CallerKind, usage_entry_for};
+
+#[derive(Clone)]
+pub(crate) struct SideCalls {
+    config: Arc<AppConfig>,
+    models: Models,
+}
+
+impl SideCalls {
+    pub(crate) fn new(env: &RunEnv) -> Self {
+        Self { config: env.config.clone(), models: env.models.clone() }
+    }
+
+    /// Asks the named model, or else the first. Returns its reply, and the usage for the caller to record.
+    pub(crate) async fn ask(
+        &self,
+        caller: CallerKind,
+        model_name: Option<&str>,
+        prompt: String,
+    ) -> Result<(Message, UsageEntry), GraphError> {
+        let estimated_input = prompt.len().div_ceil(BYTES_PER_TOKEN);
+        let model = side_model(&self.config, &self.models, model_name)?;
+        let reply = model.ask(prompt).await?;
+        let usage_entry = usage_entry_for(&reply, model.name(), caller, &self.config, || estimated_input);
+        Ok((reply, usage_entry))
+    }
+}
+
+/// The named model, or else the first, with thinking off.
+pub(crate) fn side_model(
+    config: &AppConfig,
+    models: &Models,
+    name: Option<&str>,
+) -> Result<Arc<dyn ChatModel>, GraphError> {
+    let model = config.model_or_default(name).ok_or_else(no_model)?;
+    Ok(models.chat(model, &ModelOptions::default())?)
+}
+
+pub(crate) fn no_model() -> GraphError {
+    GraphError::new("ConfigError", "no model is configured")
+}

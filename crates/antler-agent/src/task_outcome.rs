@@ -1,0 +1,30 @@
+//! How a `task` call ended, and the events that tell frontends of a subagent's progress.
+
+use antler_graph::Context;
+use antler_protocol::ToolCall;
+use serde_json::{Value, json};
+
+pub(crate) enum TaskOutcome {
+    Completed(String),
+    Failed(String),
+    TimedOut(String),
+}
+
+impl TaskOutcome {
+    /// Sends the outcome to the `custom` stream, and returns the result of `call`. Frontends parse its opening words.
+    pub(crate) fn report(self, call: &ToolCall, context: &Context) -> String {
+        let (event, key, opening, text) = match self {
+            Self::Completed(result) => ("task_completed", "result", "Task Succeeded. Result:", result),
+            Self::Failed(reason) => ("task_failed", "error", "Task failed. Error:", reason),
+            Self::TimedOut(reason) => ("task_timed_out", "error", "Task timed out. Error:", reason),
+        };
+        report_task_event(call, context, event, json!({key: text}));
+        format!("{opening} {text}")
+    }
+}
+
+pub(crate) fn report_task_event(call: &ToolCall, context: &Context, event: &str, mut fields: Value) {
+    fields["type"] = event.into();
+    fields["task_id"] = call.id.as_str().into();
+    context.report(&fields);
+}
