@@ -1,40 +1,41 @@
 //! The life of a run: admission, steps, checkpoints, streams and background jobs.
 //!
-//! [`Runtime`] is the one way in, for HTTP and for embedded use alike. It knows graphs only as
+//! [`Runtime`] is the entry point, for HTTP and for embedded use alike. It hands out one handle for each kind of
+//! resource: [`Assistants`], [`Threads`], [`Runs`], [`Crons`] and the [`Store`]. It knows graphs only as
 //! [`GraphFactory`](antler_graph::GraphFactory)s.
 
 mod assistants;
 mod background;
 mod branch;
-mod cluster;
 mod crons;
+mod environments;
 mod error;
-mod execution;
-mod handles;
-mod history_cache;
+mod graphs;
+mod histories;
+mod hub;
 mod memory_size;
 mod metrics;
 mod outage;
+mod outcome;
+mod recorder;
 mod runs;
 mod runtime;
-mod state;
 mod store;
 mod stream;
+mod tasks;
 mod threads;
-mod transcript;
-mod usage;
+mod wakeups;
 mod webhooks;
+mod worker;
 
 pub use antler_storage::{Backlog, RunSelection, UsageRecord};
-pub use assistants::AssistantQuery;
-pub use crons::CronQuery;
+pub use assistants::{AssistantQuery, Assistants};
+pub use crons::{CronQuery, Crons};
 pub use error::{Result, RuntimeError};
-pub use handles::{Assistants, Crons, Runs, Store, Threads};
 pub use metrics::{Histogram, RunMetrics, ToolMetrics};
+pub use runs::{RunSubscription, Runs};
 pub use runtime::{Runtime, RuntimeSettings, ThreadExpiry};
-pub use state::{HistoryQuery, StateUpdate};
-pub use store::{ItemPut, ItemQuery, SemanticIndex, StoreSettings};
-pub use stream::{EventId, EventScope, RunSubscription, StreamEvent, ThreadSubscription};
-pub use threads::{ThreadQuery, ThreadSpec};
-pub use transcript::TranscriptEntry;
+pub use store::{ItemPut, ItemQuery, SemanticIndex, Store, StoreSettings};
+pub use stream::{EventId, EventScope, StreamEvent};
+pub use threads::{HistoryQuery, StateUpdate, ThreadQuery, ThreadSpec, ThreadSubscription, Threads, TranscriptEntry};
 pub use webhooks::Webhooks;

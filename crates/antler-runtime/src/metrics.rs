@@ -7,12 +7,11 @@ use std::time::{Duration, Instant};
 
 use antler_graph::{Event, TaskInfo};
 use antler_protocol::{Timestamp, ToolStatus, Usage, UsageEntry};
-use antler_storage::{Backlog, Claim};
+use antler_storage::Claim;
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use crate::execution::RunOutcome;
-use crate::{Result, Runtime};
+use crate::outcome::RunOutcome;
 
 const BOUNDS: [f64; 14] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 30.0, 60.0, 300.0, 900.0, 3600.0];
 /// A model may make up names for tools, and each would be kept for ever. Those past these limits count as one.
@@ -144,15 +143,5 @@ impl AttemptMetrics {
         let mut metrics = self.metrics.lock();
         *metrics.by_outcome.entry(outcome).or_default() += 1;
         metrics.durations.add(took);
-    }
-}
-
-impl Runtime {
-    pub fn run_metrics(&self) -> RunMetrics {
-        self.metrics.lock().clone()
-    }
-
-    pub async fn backlog(&self) -> Result<Backlog> {
-        Ok(self.storage.backlog().await?)
     }
 }

@@ -1,10 +1,11 @@
-//! Waiting for a database server that is away. A request is refused at once; what is already under way waits.
+//! Retrying while the database is unavailable. A new request is refused at once, but work in progress waits.
 
 use std::time::Duration;
 
 use antler_storage::StorageError;
 
-use crate::{Result, Runtime, RuntimeError};
+use crate::tasks::Tasks;
+use crate::{Result, RuntimeError};
 
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 
@@ -39,24 +40,31 @@ impl Outage for RuntimeError {
     }
 }
 
-impl Runtime {
-    /// [`retry_while_unavailable`], for a client that a shutdown must not wait for.
-    pub(crate) async fn retry_read_until_shutdown<T, F>(&self, mut read: impl FnMut() -> F) -> Result<T>
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let attempt = || {
-            let reading = read();
-            async {
-                match reading.await {
-                    Err(error) if error.is_outage() && self.suspending.is_cancelled() => {
-                        Err(RuntimeError::ShuttingDown)
-                    }
-                    outcome => outcome,
-                }
+/// Like [`retry_while_unavailable`], for a client's read that a shutdown must not wait for.
+pub(crate) async fn retry_until_shutdown<T, F>(tasks: &Tasks, mut read: impl FnMut() -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    let attempt = || {
+        let reading = read();
+        async {
+            match reading.await {
+                Err(error) if error.is_outage() && tasks.suspending().is_cancelled() => Err(RuntimeError::ShuttingDown),
+                outcome => outcome,
             }
-        };
-        // Boxed, since every follower would have room for a read that few of them make.
-        Box::pin(retry_while_unavailable(attempt)).await
-    }
+        }
+    };
+    // The future is boxed, or every subscription would reserve memory for a read that few of them make.
+    Box::pin(retry_while_unavailable(attempt)).await
+}
+
+/// Logs the failure of one iteration of a background loop. The next iteration tries again.
+pub(crate) fn log_failure<T: Default>(task: &str, iteration: Result<T>) -> T {
+    iteration.unwrap_or_else(|error| {
+        // The storage logs an outage once, so that each loop does not log it every second.
+        if !error.is_outage() {
+            tracing::error!(%error, "{task} failed, and will be tried again");
+        }
+        T::default()
+    })
 }

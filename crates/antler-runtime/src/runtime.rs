@@ -1,31 +1,27 @@
-//! What a runtime is made of, and how it starts and stops.
+//! Assembles the runtime's parts, and starts and stops them.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
 use antler_config::{AppConfig, LiveConfig};
-use antler_graph::{GraphFactory, JobHandler, RunEnv};
+use antler_graph::{GraphFactory, GraphSchema, JobHandler};
 use antler_model::Models;
-use antler_protocol::{Owner, ThreadId, TtlRequest};
+use antler_protocol::{Owner, TtlRequest};
 use antler_sandbox::Sandbox;
-use antler_storage::Storage;
+use antler_storage::{Backlog, Storage};
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
-use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-use tracing::Instrument;
 
-use crate::cluster::RemoteSubscribers;
-use crate::execution::Recorder;
-use crate::history_cache::HistoryCache;
-use crate::stream::{EventLogs, ThreadNotifier};
-use crate::{Result, RunMetrics, RuntimeError, StoreSettings, Webhooks, background};
-
-/// How long runs may go on undisturbed after a shutdown begins. Short turns finish, and their clients notice nothing.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+use crate::background::{JobRunner, SERVER_CLAIM_TIMEOUT, Scheduler, Sweeper};
+use crate::environments::Environments;
+use crate::graphs::Graphs;
+use crate::histories::Histories;
+use crate::hub::EventHub;
+use crate::tasks::Tasks;
+use crate::threads::ThreadResources;
+use crate::wakeups::Wakeups;
+use crate::worker::Worker;
+use crate::{Assistants, Crons, Result, RunMetrics, Runs, Store, StoreSettings, Threads, Webhooks};
 
 pub struct RuntimeSettings {
     pub config: Arc<LiveConfig>,
@@ -50,88 +46,64 @@ pub struct ThreadExpiry {
     pub sweep_limit: Option<usize>,
 }
 
-/// A handle through which one [`Owner`] reaches what is theirs, and nothing else. Cheap to clone.
+/// A handle that is scoped to one [`Owner`]: it reaches that owner's objects, and no others. It is cheap to clone.
 #[derive(Clone)]
 pub struct Runtime {
-    shared: Arc<Shared>,
-    pub(crate) storage: Storage,
+    storage: Storage,
+    parts: Arc<Parts>,
 }
 
-pub struct Shared {
-    pub(crate) settings: RuntimeSettings,
-    pub(crate) histories: HistoryCache,
-    pub(crate) event_logs: Arc<EventLogs>,
-    pub(crate) thread_notifier: ThreadNotifier,
-    pub(crate) remote_subscribers: RemoteSubscribers,
-    /// The runs that this process is executing, by thread.
-    pub(crate) executing: Mutex<HashMap<ThreadId, Arc<Recorder>>>,
-    pub(crate) metrics: Arc<Mutex<RunMetrics>>,
-    pub(crate) runs_waiting: Notify,
-    pub(crate) jobs_waiting: Notify,
-    pub(crate) crons_changed: Notify,
-    /// Another node may have cancelled a run of ours, or ended one that is followed here.
-    pub(crate) others_acted: Notify,
-    /// Owns every task of the runtime.
-    pub(crate) tasks: TaskTracker,
-    /// For a task that a `drop` starts, on whichever thread that happens.
-    pub(crate) executor: Handle,
-    /// A shutdown has begun: nothing new is claimed.
-    pub(crate) draining: CancellationToken,
-    /// The drain is over: runs stop at the next safe moment, to resume after a restart.
-    pub(crate) suspending: CancellationToken,
-}
-
-impl Deref for Runtime {
-    type Target = Shared;
-
-    fn deref(&self) -> &Shared {
-        &self.shared
-    }
+/// The parts that all owners share. Only this module sees them together; each handle gets those that it uses.
+struct Parts {
+    environments: Arc<Environments>,
+    graphs: Arc<Graphs>,
+    histories: Arc<Histories>,
+    hub: Arc<EventHub>,
+    jobs: Arc<JobRunner>,
+    metrics: Arc<Mutex<RunMetrics>>,
+    store: Arc<StoreSettings>,
+    tasks: Arc<Tasks>,
+    thread_expiry: ThreadExpiry,
+    thread_resources: Arc<ThreadResources>,
+    wakeups: Arc<Wakeups>,
+    webhooks: Arc<Webhooks>,
+    worker: Arc<Worker>,
 }
 
 impl Runtime {
-    /// Starts working, on what an earlier process left unfinished too.
+    /// Starts a server's runtime, which also resumes what an earlier process left unfinished.
     pub fn start(storage: Storage, settings: RuntimeSettings) -> Self {
         let runtime = Self::without_background_work(storage, settings);
-        background::start(&runtime);
+        let Parts { jobs, tasks, thread_expiry, wakeups, worker, .. } = &*runtime.parts;
+        let sweeper = Sweeper::new(runtime.clone(), runtime.storage.clone(), tasks.clone());
+        let scheduler = Scheduler::new(runtime.clone(), runtime.storage.clone(), tasks.clone(), wakeups.clone());
+        tasks.spawn(worker.clone().dispatch_due_runs());
+        runtime.watch_other_workers();
+        tasks.spawn(jobs.clone().run_due_jobs(Duration::ZERO));
+        tasks.spawn(sweeper.clone().sweep_threads(*thread_expiry));
+        tasks.spawn(sweeper.sweep_store(runtime.parts.store.ttl.as_ref().and_then(|ttl| ttl.sweep_interval)));
+        tasks.spawn(scheduler.fire_due_crons());
         runtime
     }
 
-    /// Starts a runtime that leaves queued runs, crons and expiry to a server, and executes what is given to
-    /// [`Self::start_local_run`]. It does only those background jobs that no server has come for.
+    /// Starts a runtime that executes only the runs of [`Runs::start_local`], and leaves queued runs, crons and expiry
+    /// to a server. It runs a background job only if no server has claimed it in time.
     pub fn start_embedded(storage: Storage, settings: RuntimeSettings) -> Self {
         let runtime = Self::without_background_work(storage, settings);
-        background::start_embedded(&runtime);
+        runtime.watch_other_workers();
+        runtime.parts.tasks.spawn(runtime.parts.jobs.clone().run_due_jobs(SERVER_CLAIM_TIMEOUT));
         runtime
     }
 
-    /// A runtime that only reads and writes, and takes up no work.
-    pub fn without_background_work(storage: Storage, mut settings: RuntimeSettings) -> Self {
-        settings.job_handlers.insert(Webhooks::KIND, settings.webhooks.clone());
-        let shared = Arc::new(Shared {
-            settings,
-            histories: HistoryCache::default(),
-            event_logs: Arc::default(),
-            thread_notifier: ThreadNotifier::default(),
-            remote_subscribers: RemoteSubscribers::default(),
-            executing: Mutex::default(),
-            metrics: Arc::default(),
-            runs_waiting: Notify::new(),
-            jobs_waiting: Notify::new(),
-            crons_changed: Notify::new(),
-            others_acted: Notify::new(),
-            tasks: TaskTracker::new(),
-            executor: Handle::current(),
-            draining: CancellationToken::new(),
-            suspending: CancellationToken::new(),
-        });
-        Self { shared, storage }
+    /// Creates a runtime that only reads and writes, and claims no work.
+    pub fn without_background_work(storage: Storage, settings: RuntimeSettings) -> Self {
+        Self { parts: Arc::new(Parts::new(&storage, settings)), storage }
     }
 
     /// The same runtime for another owner.
     #[must_use]
     pub fn for_owner(&self, owner: Owner) -> Self {
-        Self { shared: self.shared.clone(), storage: self.storage.for_owner(owner) }
+        Self { storage: self.storage.for_owner(owner), parts: self.parts.clone() }
     }
 
     pub fn owner(&self) -> &Owner {
@@ -140,22 +112,59 @@ impl Runtime {
 
     /// The current configuration, with the owner's folder as the personal one.
     pub fn config(&self) -> Arc<AppConfig> {
-        let config = self.settings.config.current();
-        if self.owner().is_operator() { config } else { Arc::new(config.for_user(self.owner().name())) }
+        self.parts.environments.config(self.owner())
     }
 
-    /// Stops all work within 25 seconds, and closes the database. This is no cancel: unfinished runs and jobs go on at the
-    /// next start.
-    pub async fn shutdown(&self) {
-        self.draining.cancel();
-        self.tasks.close();
-        if tokio::time::timeout(DRAIN_TIMEOUT, self.tasks.wait()).await.is_err() {
-            tracing::info!("suspending unfinished runs");
-        }
-        self.suspending.cancel();
-        self.event_logs.suspend_all_but_local();
-        self.tasks.wait().await;
-        self.storage.close().await;
+    /// Describes a graph without running it.
+    pub fn graph_schema(&self, graph_id: &str) -> Result<&GraphSchema> {
+        self.parts.graphs.schema(graph_id)
+    }
+
+    pub fn assistants(&self) -> Assistants {
+        Assistants::new(self.storage.clone(), self.parts.graphs.clone(), self.threads())
+    }
+
+    pub fn threads(&self) -> Threads {
+        let parts = &self.parts;
+        Threads::new(
+            self.storage.clone(),
+            parts.graphs.clone(),
+            parts.histories.clone(),
+            parts.hub.clone(),
+            parts.thread_resources.clone(),
+            parts.tasks.clone(),
+            parts.thread_expiry.default_ttl,
+        )
+    }
+
+    pub fn runs(&self) -> Runs {
+        let parts = &self.parts;
+        Runs::new(
+            self.storage.clone(),
+            self.assistants(),
+            self.threads(),
+            parts.hub.clone(),
+            parts.worker.clone(),
+            parts.webhooks.clone(),
+            parts.tasks.clone(),
+        )
+    }
+
+    pub fn crons(&self) -> Crons {
+        Crons::new(self.storage.clone(), self.assistants(), self.runs(), self.parts.wakeups.clone())
+    }
+
+    pub fn store(&self) -> Store {
+        Store::new(self.storage.clone(), self.parts.store.clone())
+    }
+
+    pub fn run_metrics(&self) -> RunMetrics {
+        self.parts.metrics.lock().clone()
+    }
+
+    /// Counts the unfinished runs of all owners and processes.
+    pub async fn backlog(&self) -> Result<Backlog> {
+        Ok(self.storage.backlog().await?)
     }
 
     /// Checks that the database answers.
@@ -163,27 +172,73 @@ impl Runtime {
         Ok(self.storage.ping().await?)
     }
 
-    pub(crate) fn graph(&self, graph_id: &str) -> Result<&Arc<dyn GraphFactory>> {
-        self.settings.graphs.get(graph_id).ok_or_else(|| RuntimeError::NotFound(format!("Graph `{graph_id}`")))
+    /// Stops all work within 25 seconds, and closes the database. Nothing is cancelled: unfinished runs and jobs resume
+    /// at the next start.
+    pub async fn shutdown(&self) {
+        self.parts.tasks.drain().await;
+        self.parts.hub.suspend_runs_elsewhere();
+        self.parts.tasks.join().await;
+        self.storage.close().await;
     }
 
-    /// The environment of a run or a job that starts now.
-    pub(crate) fn run_env(&self) -> RunEnv {
-        let config = self.config();
-        let sandbox = self.settings.sandbox.within(&config.paths.personal);
-        RunEnv { owner: self.owner().clone(), config, sandbox, models: self.settings.models.clone() }
+    fn watch_other_workers(&self) {
+        let Parts { histories, hub, tasks, worker, .. } = &*self.parts;
+        tasks.spawn(worker.clone().watch_other_workers());
+        if let Some(signals) = self.storage.signals() {
+            let histories = histories.clone();
+            let on_deleted = move |thread_id| histories.forget(thread_id);
+            tasks.spawn(hub.clone().listen(signals, on_deleted, tasks.draining().clone()));
+        }
     }
+}
 
-    /// Sees `work` through even if the caller is dropped, as a handler is when its client hangs up. For a commit that
-    /// something must follow, such as starting the run that it admitted.
-    pub(crate) async fn run_to_completion<T, F>(&self, work: impl FnOnce(Self) -> F) -> Result<T>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T>> + Send + 'static,
-    {
-        self.tasks
-            .spawn(work(self.clone()).in_current_span())
-            .await
-            .map_err(|error| RuntimeError::Internal(error.to_string()))?
+impl Parts {
+    fn new(storage: &Storage, settings: RuntimeSettings) -> Self {
+        let RuntimeSettings { config, graphs, mut job_handlers, models, sandbox, thread_expiry, store, webhooks } =
+            settings;
+        job_handlers.insert(Webhooks::KIND, webhooks.clone());
+        let environments = Arc::new(Environments::new(config, sandbox, models));
+        let graphs = Arc::new(Graphs::new(graphs));
+        let metrics = Arc::<Mutex<RunMetrics>>::default();
+        let tasks = Arc::new(Tasks::new());
+        let wakeups = Arc::<Wakeups>::default();
+        let hub = Arc::new(EventHub::new(storage.clone(), wakeups.clone()));
+        let histories = Arc::new(Histories::new(hub.clone()));
+        let thread_resources = Arc::new(ThreadResources::new(environments.clone(), histories.clone(), hub.clone()));
+        let jobs = Arc::new(JobRunner::new(
+            storage.clone(),
+            job_handlers,
+            environments.clone(),
+            metrics.clone(),
+            tasks.clone(),
+            wakeups.clone(),
+        ));
+        let worker = Arc::new(Worker::new(
+            storage.clone(),
+            graphs.clone(),
+            environments.clone(),
+            histories.clone(),
+            hub.clone(),
+            thread_resources.clone(),
+            metrics.clone(),
+            tasks.clone(),
+            wakeups.clone(),
+        ));
+        let store = Arc::new(store);
+        Self {
+            environments,
+            graphs,
+            histories,
+            hub,
+            jobs,
+            metrics,
+            store,
+            tasks,
+            thread_expiry,
+            thread_resources,
+            wakeups,
+            webhooks,
+            worker,
+        }
     }
 }

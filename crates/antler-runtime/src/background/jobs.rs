@@ -1,4 +1,4 @@
-//! Works through the durable job queue. A job that a shutdown or a crash cuts off starts over at the next start.
+//! Runs the jobs of the durable job queue. A job that a shutdown or a crash interrupts starts over at the next start.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -6,91 +6,128 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use antler_graph::{JobError, JobUsage};
+use antler_graph::{JobError, JobHandler, JobUsage};
 use antler_protocol::Timestamp;
-use antler_storage::ClaimedJob;
+use antler_storage::{ClaimedJob, Storage};
 use futures::FutureExt;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::{CONTENTION_RETRY_DELAY, POLL_INTERVAL, logged};
-use crate::outage::retry_while_unavailable;
-use crate::{Result, Runtime};
+use super::CONTENTION_RETRY_DELAY;
+use crate::environments::Environments;
+use crate::outage::{log_failure, retry_while_unavailable};
+use crate::tasks::{POLL_INTERVAL, Tasks};
+use crate::wakeups::Wakeups;
+use crate::{Result, RunMetrics};
 
+/// The limit applies to each kind of job, so that webhooks never queue behind slow memory updates.
 const MAX_CONCURRENT_JOBS: usize = 16;
 const JOB_TIMEOUT: Duration = Duration::from_secs(600);
-/// The pause doubles from this, so the last attempt comes about 17 minutes after the first.
-const FIRST_RETRY: Duration = Duration::from_secs(1);
+/// The delay doubles with each retry, so the last attempt comes about 17 minutes after the first.
+const FIRST_RETRY_DELAY: Duration = Duration::from_secs(1);
 const MAX_ATTEMPTS: u32 = 11;
 
-/// Claims nothing until a job has been due for `holding_back`.
-pub(super) async fn work_on_jobs(runtime: Runtime, holding_back: Duration) {
-    let mut working = Working::default();
-    loop {
-        let due = logged("starting background jobs", start_due_jobs(&runtime, &mut working, holding_back).await);
-        tokio::select! {
-            goes_on = runtime.wait_until_due(due, &runtime.jobs_waiting) => if !goes_on { break },
-            Some(_) = working.tasks.join_next() => {}
-        }
-    }
-    runtime.suspending.run_until_cancelled(working.tasks.join_all()).await;
+pub(crate) struct JobRunner {
+    storage: Storage,
+    handlers: HashMap<&'static str, Arc<dyn JobHandler>>,
+    environments: Arc<Environments>,
+    metrics: Arc<Mutex<RunMetrics>>,
+    tasks: Arc<Tasks>,
+    wakeups: Arc<Wakeups>,
 }
 
 #[derive(Default)]
-struct Working {
+struct RunningJobs {
     tasks: JoinSet<()>,
-    /// By kind, so that webhooks never queue behind memory updates, which take turns for a model.
-    places: HashMap<String, Arc<Semaphore>>,
+    permits_by_kind: HashMap<String, Arc<Semaphore>>,
 }
 
-/// Tells when to look again, unless there is no room.
-async fn start_due_jobs(runtime: &Runtime, working: &mut Working, holding_back: Duration) -> Result<Option<Timestamp>> {
-    let mut looks = Vec::new();
-    for (kind, due) in runtime.storage.next_jobs_due().await? {
-        let places = working.places.entry(kind.clone()).or_insert_with(|| Semaphore::new(MAX_CONCURRENT_JOBS).into());
-        let room: Vec<_> = std::iter::from_fn(|| places.clone().try_acquire_owned().ok()).collect();
-        let due = due.plus(holding_back);
-        if room.is_empty() || due > Timestamp::now() {
-            looks.extend((!room.is_empty()).then_some(due));
-            continue;
-        }
-        let jobs = runtime.storage.claim_due_jobs(&kind, room.len() as u32).await?;
-        looks.push(if jobs.is_empty() { Timestamp::now().plus(CONTENTION_RETRY_DELAY) } else { due });
-        for (job, place) in jobs.into_iter().zip(room) {
-            let runtime = runtime.for_owner(job.owner.clone());
-            working.tasks.spawn(async move {
-                job.lease.run_while_leased(pin!(work_on(&runtime, &job)), &runtime.suspending).await;
-                drop(place);
-            });
-        }
+impl JobRunner {
+    pub(crate) fn new(
+        storage: Storage,
+        handlers: HashMap<&'static str, Arc<dyn JobHandler>>,
+        environments: Arc<Environments>,
+        metrics: Arc<Mutex<RunMetrics>>,
+        tasks: Arc<Tasks>,
+        wakeups: Arc<Wakeups>,
+    ) -> Self {
+        Self { storage, handlers, environments, metrics, tasks, wakeups }
     }
-    Ok(looks.into_iter().min())
-}
 
-async fn work_on(runtime: &Runtime, job: &ClaimedJob) {
-    let retry_at = attempt(runtime, job).await.err().and_then(|error| {
-        let again = job.attempt < MAX_ATTEMPTS;
-        tracing::warn!(kind = job.kind, key = job.key, attempt = job.attempt, again, %error, "a background job failed");
-        again.then(|| Timestamp::now().plus(FIRST_RETRY * 2u32.pow(job.attempt - 1)))
-    });
-    while let Err(error) = retry_while_unavailable(|| runtime.storage.release_job(job, retry_at)).await {
-        tracing::error!(%error, "a background job's end cannot be saved, and will be tried again");
-        tokio::time::sleep(POLL_INTERVAL).await;
+    /// Claims and runs jobs until a shutdown. A job is claimed only once it has been due for `claim_delay`.
+    pub(crate) async fn run_due_jobs(self: Arc<Self>, claim_delay: Duration) {
+        let mut running = RunningJobs::default();
+        loop {
+            let next_due =
+                log_failure("starting background jobs", self.start_due_jobs(&mut running, claim_delay).await);
+            tokio::select! {
+                goes_on = self.tasks.wait_until_due(next_due, &self.wakeups.jobs) => if !goes_on { break },
+                Some(_) = running.tasks.join_next() => {}
+            }
+        }
+        self.tasks.suspending().run_until_cancelled(running.tasks.join_all()).await;
     }
-}
 
-async fn attempt(runtime: &Runtime, job: &ClaimedJob) -> Result<(), JobError> {
-    let handler = runtime.settings.job_handlers.get(job.kind.as_str()).ok_or("nothing here handles this kind")?;
-    let env = runtime.run_env();
-    let entries = JobUsage::default();
-    let work = AssertUnwindSafe(handler.run(job.payload.clone(), &env, &entries)).catch_unwind();
-    let outcome = tokio::time::timeout(JOB_TIMEOUT, work).await;
-    for (thread_id, entry) in entries.take() {
-        runtime.metrics.lock().record_usage(&entry);
-        // Failing the job for this would spend as much again.
-        if let Err(error) = runtime.storage.add_job_usage(thread_id, entry).await {
-            tracing::warn!(%error, "a background job's usage cannot be saved");
+    /// Returns when to look for due jobs again. Kinds that are at their limit do not count.
+    async fn start_due_jobs(
+        self: &Arc<Self>,
+        running: &mut RunningJobs,
+        claim_delay: Duration,
+    ) -> Result<Option<Timestamp>> {
+        let mut next_checks = Vec::new();
+        for (kind, due) in self.storage.next_jobs_due().await? {
+            let semaphore = running
+                .permits_by_kind
+                .entry(kind.clone())
+                .or_insert_with(|| Semaphore::new(MAX_CONCURRENT_JOBS).into());
+            let permits: Vec<_> = std::iter::from_fn(|| semaphore.clone().try_acquire_owned().ok()).collect();
+            if permits.is_empty() {
+                continue;
+            }
+            let due = due.plus(claim_delay);
+            if due > Timestamp::now() {
+                next_checks.push(due);
+                continue;
+            }
+            let jobs = self.storage.claim_due_jobs(&kind, permits.len() as u32).await?;
+            next_checks.push(if jobs.is_empty() { Timestamp::now().plus(CONTENTION_RETRY_DELAY) } else { due });
+            for (job, permit) in jobs.into_iter().zip(permits) {
+                let runner = self.clone();
+                running.tasks.spawn(async move {
+                    job.lease.run_while_leased(pin!(runner.run_and_release(&job)), runner.tasks.suspending()).await;
+                    drop(permit);
+                });
+            }
+        }
+        Ok(next_checks.into_iter().min())
+    }
+
+    async fn run_and_release(&self, job: &ClaimedJob) {
+        let retry_at = self.run(job).await.err().and_then(|error| {
+            let again = job.attempt < MAX_ATTEMPTS;
+            tracing::warn!(kind = job.kind, key = job.key, attempt = job.attempt, again, %error, "a background job failed");
+            again.then(|| Timestamp::now().plus(FIRST_RETRY_DELAY * 2u32.pow(job.attempt - 1)))
+        });
+        while let Err(error) = retry_while_unavailable(|| self.storage.release_job(job, retry_at)).await {
+            tracing::error!(%error, "a background job's end cannot be saved, and will be tried again");
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
-    outcome?.map_err(|_| "it panicked")?
+
+    async fn run(&self, job: &ClaimedJob) -> Result<(), JobError> {
+        let handler = self.handlers.get(job.kind.as_str()).ok_or("nothing here handles this kind")?;
+        let usage = JobUsage::default();
+        let env = self.environments.run_env(&job.owner);
+        let work = AssertUnwindSafe(handler.run(job.payload.clone(), &env, &usage)).catch_unwind();
+        let outcome = tokio::time::timeout(JOB_TIMEOUT, work).await;
+        for (thread_id, entry) in usage.take() {
+            self.metrics.lock().record_usage(&entry);
+            // The job does not fail for this, because a retry would use as many tokens again.
+            if let Err(error) = self.storage.add_job_usage(thread_id, entry).await {
+                tracing::warn!(%error, "a background job's usage cannot be saved");
+            }
+        }
+        outcome?.map_err(|_| "it panicked")?
+    }
 }

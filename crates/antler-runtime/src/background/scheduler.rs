@@ -1,29 +1,52 @@
 //! Fires the crons that are due.
 
+use std::sync::Arc;
+
 use antler_protocol::Timestamp;
+use antler_storage::Storage;
 use futures::future::join_all;
 
-use super::logged;
+use crate::outage::log_failure;
+use crate::tasks::Tasks;
+use crate::wakeups::Wakeups;
 use crate::{Result, Runtime};
 
-/// How many crons fire side by side, sharing commits.
-const BATCH: u32 = 64;
+/// How many crons fire concurrently, sharing commits.
+const BATCH_SIZE: u32 = 64;
 
-pub(super) async fn fire_crons(runtime: Runtime) {
-    while runtime.wait_until_due(logged("firing crons", fire_due_crons(&runtime).await), &runtime.crons_changed).await {
-    }
+pub(crate) struct Scheduler {
+    runtime: Runtime,
+    storage: Storage,
+    tasks: Arc<Tasks>,
+    wakeups: Arc<Wakeups>,
 }
 
-/// Tells when to look again.
-async fn fire_due_crons(runtime: &Runtime) -> Result<Option<Timestamp>> {
-    loop {
-        let due = runtime.storage.next_cron_due().await?;
-        if due.is_none_or(|due| due > Timestamp::now()) || runtime.draining.is_cancelled() {
-            return Ok(due);
+impl Scheduler {
+    pub(crate) fn new(runtime: Runtime, storage: Storage, tasks: Arc<Tasks>, wakeups: Arc<Wakeups>) -> Self {
+        Self { runtime, storage, tasks, wakeups }
+    }
+
+    pub(crate) async fn fire_due_crons(self) {
+        loop {
+            let next_due = log_failure("firing crons", self.fire_until_none_is_due().await);
+            if !self.tasks.wait_until_due(next_due, &self.wakeups.crons).await {
+                return;
+            }
         }
-        let crons = runtime.storage.due_crons(BATCH).await?;
-        // All are seen through even if one fails, since a run that is admitted must be started.
-        let firings = crons.into_iter().map(async |(owner, cron)| runtime.for_owner(owner).fire_cron(&cron).await);
-        join_all(firings).await.into_iter().collect::<Result<()>>()?;
+    }
+
+    /// Returns when the next cron is due.
+    async fn fire_until_none_is_due(&self) -> Result<Option<Timestamp>> {
+        loop {
+            let due = self.storage.next_cron_due().await?;
+            if due.is_none_or(|due| due > Timestamp::now()) || self.tasks.draining().is_cancelled() {
+                return Ok(due);
+            }
+            let crons = self.storage.due_crons(BATCH_SIZE).await?;
+            // Every firing completes even if another fails, because a run that is admitted must also be started.
+            let firings =
+                crons.into_iter().map(async |(owner, cron)| self.runtime.for_owner(owner).crons().fire(&cron).await);
+            join_all(firings).await.into_iter().collect::<Result<()>>()?;
+        }
     }
 }

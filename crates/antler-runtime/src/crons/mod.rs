@@ -2,15 +2,18 @@
 
 mod schedule;
 
+use std::sync::Arc;
+
 use antler_protocol::{
     Cron, CronFilter, CronId, CronPatch, CronSort, JsonObject, OnCompletion, Page, RunRequest, SortOrder, ThreadId,
     Timestamp,
 };
-use antler_storage::Admission;
+use antler_storage::{Admission, Storage};
 use schedule::Schedule;
 use serde_json::Value;
 
-use crate::{Result, Runtime, RuntimeError};
+use crate::wakeups::Wakeups;
+use crate::{Assistants, Result, Runs, RuntimeError};
 
 #[derive(Debug, Default)]
 pub struct CronQuery {
@@ -20,14 +23,27 @@ pub struct CronQuery {
     pub page: Page,
 }
 
-impl Runtime {
+/// One owner's crons.
+#[derive(Clone)]
+pub struct Crons {
+    storage: Storage,
+    assistants: Assistants,
+    runs: Runs,
+    wakeups: Arc<Wakeups>,
+}
+
+impl Crons {
+    pub(crate) fn new(storage: Storage, assistants: Assistants, runs: Runs, wakeups: Arc<Wakeups>) -> Self {
+        Self { storage, assistants, runs, wakeups }
+    }
+
     /// Schedules runs on a thread, or each on a new one. `fields` needs a schedule, and an assistant in its payload.
-    pub(crate) async fn create_cron(&self, thread_id: Option<ThreadId>, fields: CronPatch) -> Result<Cron> {
+    pub async fn create(&self, thread_id: Option<ThreadId>, fields: CronPatch) -> Result<Cron> {
         let schedule = fields.schedule.clone().ok_or_else(|| RuntimeError::invalid("schedule", "it is required"))?;
         let now = Timestamp::now();
         let blank = Cron {
             cron_id: CronId::generate(),
-            assistant_id: self.assistant_id(&run_request(&fields.payload)?.assistant_id)?,
+            assistant_id: self.assistants.resolve_id(&run_request(&fields.payload)?.assistant_id)?,
             thread_id,
             schedule,
             timezone: None,
@@ -37,48 +53,48 @@ impl Runtime {
             next_run_date: None,
             payload: JsonObject::new(),
             metadata: JsonObject::new(),
-            user_id: self.owner().user_id(),
+            user_id: self.storage.owner().user_id(),
             created_at: now,
             updated_at: now,
         };
         let cron = self.storage.create_cron(self.patched(blank, fields).await?).await?;
-        self.crons_changed.notify_one();
+        self.wakeups.crons.notify_one();
         Ok(cron)
     }
 
-    pub(crate) async fn cron(&self, cron_id: CronId) -> Result<Cron> {
+    pub async fn get(&self, cron_id: CronId) -> Result<Cron> {
         Ok(self.storage.cron(cron_id).await?)
     }
 
-    pub(crate) async fn update_cron(&self, cron_id: CronId, patch: CronPatch) -> Result<Cron> {
+    pub async fn update(&self, cron_id: CronId, patch: CronPatch) -> Result<Cron> {
         // Another round is needed only if the cron fires or changes meanwhile.
         loop {
             let old = self.storage.cron(cron_id).await?;
             if let Some(cron) = self.storage.replace_cron(&old, self.patched(old.clone(), patch.clone()).await?).await?
             {
-                self.crons_changed.notify_one();
+                self.wakeups.crons.notify_one();
                 return Ok(cron);
             }
         }
     }
 
     /// The runs that it has started go on.
-    pub(crate) async fn delete_cron(&self, cron_id: CronId) -> Result<()> {
+    pub async fn delete(&self, cron_id: CronId) -> Result<()> {
         Ok(self.storage.delete_cron(cron_id).await?)
     }
 
     /// [`Page::fetch_count`] matching crons.
-    pub(crate) async fn search_crons(&self, query: &CronQuery) -> Result<Vec<Cron>> {
+    pub async fn search(&self, query: &CronQuery) -> Result<Vec<Cron>> {
         Ok(self.storage.search_crons(&query.filter, (query.sort, query.order), query.page).await?)
     }
 
-    pub(crate) async fn count_crons(&self, filter: &CronFilter) -> Result<u64> {
+    pub async fn count(&self, filter: &CronFilter) -> Result<u64> {
         Ok(self.storage.count_crons(filter).await?)
     }
 
     /// Starts the run that a due cron is owed, and moves the cron on to the first slot after now: however many slots were
     /// missed, they make one run. A run that is refused costs its slot, and is logged.
-    pub(crate) async fn fire_cron(&self, cron: &Cron) -> Result<()> {
+    pub(crate) async fn fire(&self, cron: &Cron) -> Result<()> {
         let now = Timestamp::now();
         let (next, run) = match next_slot(cron, now) {
             _ if cron.end_time.is_some_and(|end| end <= now) => (None, None),
@@ -87,7 +103,7 @@ impl Runtime {
         };
         let taken = self.storage.take_cron_slot(cron, next, run).await;
         if let Some(admitted) = unless_refused(cron, taken.map_err(RuntimeError::from))?.flatten() {
-            self.dispatch(admitted);
+            self.runs.dispatch(admitted);
         }
         Ok(())
     }
@@ -118,7 +134,7 @@ impl Runtime {
     async fn run_of(&self, cron: &Cron) -> Result<Admission> {
         let on_completion = cron.on_run_completed.unwrap_or_default();
         let request = RunRequest { metadata: cron.metadata.clone(), on_completion, ..run_request(&cron.payload)? };
-        let mut admission = self.prepare(cron.thread_id, request).await?;
+        let mut admission = self.runs.prepare(cron.thread_id, request).await?;
         let options = admission.run.kwargs.config.configurable.get_or_insert_default();
         options.insert("cron_id".to_owned(), cron.cron_id.to_string().into());
         Ok(admission)

@@ -9,26 +9,26 @@ use antler_protocol::{
 };
 use antler_storage::{Admission, Admitted};
 
-use super::{RunInput, options};
-use crate::{EventId, Result, RunSubscription, Runtime, RuntimeError};
+use super::{RunInput, Runs, options};
+use crate::{EventId, Result, RunSubscription, RuntimeError};
 
-impl Runtime {
+impl Runs {
     /// Starts a run on a thread, or on a temporary one, and follows it from its first event.
     ///
     /// A repeat with the same `idempotency_key` starts nothing, and follows the first run.
-    pub(crate) async fn start_run(
+    pub async fn start(
         &self,
         thread_id: Option<ThreadId>,
         request: RunRequest,
         idempotency_key: Option<&str>,
     ) -> Result<RunSubscription> {
         let request = RunRequest { on_disconnect: OnDisconnect::Continue, ..request };
-        self.start_attached_run(thread_id, request, idempotency_key).await
+        self.start_attached(thread_id, request, idempotency_key).await
     }
 
-    /// [`Self::start_run`] for a client that stays connected. If the request's `on_disconnect` says so, dropping the future
+    /// [`Self::start`] for a client that stays connected. If the request's `on_disconnect` says so, dropping the future
     /// or the follower cancels the run.
-    pub(crate) async fn start_attached_run(
+    pub async fn start_attached(
         &self,
         thread_id: Option<ThreadId>,
         request: RunRequest,
@@ -41,7 +41,7 @@ impl Runtime {
     }
 
     /// Starts a run without a thread for each request, or none if one of them is refused.
-    pub(crate) async fn start_batch(&self, requests: Vec<RunRequest>) -> Result<Vec<RunSubscription>> {
+    pub async fn start_batch(&self, requests: Vec<RunRequest>) -> Result<Vec<RunSubscription>> {
         let mut admissions = Vec::new();
         for request in requests {
             admissions.push(self.prepare(None, request).await?);
@@ -54,9 +54,9 @@ impl Runtime {
 
     pub(crate) async fn prepare(&self, thread_id: Option<ThreadId>, mut request: RunRequest) -> Result<Admission> {
         request.checkpoint_id = take_checkpoint_id(&mut request)?;
-        let defaults = self.named_assistant(&request.assistant_id).await?;
+        let defaults = self.assistants.resolve(&request.assistant_id).await?;
         if let Some(url) = &request.webhook {
-            self.settings.webhooks.check(url)?;
+            self.webhooks.check(url)?;
         }
         let (interrupt, interrupted_run) = self.pending_interrupt(thread_id, &request).await?;
         let checkpoint_id = request.checkpoint_id;
@@ -87,7 +87,7 @@ impl Runtime {
             durability: request.durability,
             temporary: thread_id.is_none() && request.on_completion == OnCompletion::Delete,
         };
-        RunInput::read(&kwargs, self.graph(&kwargs.graph_id)?.graph_schema())?;
+        RunInput::read(&kwargs, self.assistants.graph_schema(&kwargs.graph_id)?)?;
         if let Some(checkpoint_id) = checkpoint_id {
             self.check_checkpoint(thread_id, checkpoint_id).await?;
         }
@@ -109,43 +109,44 @@ impl Runtime {
             assistant_metadata: defaults.metadata,
             start_at: now.plus(delay),
             if_not_exists: if thread_id.is_some() { request.if_not_exists } else { IfNotExists::Create },
-            thread_ttl: self.settings.thread_expiry.default_ttl,
+            thread_ttl: self.threads.default_ttl(),
             idempotency_key: None,
         })
     }
 
     async fn check_checkpoint(&self, thread_id: Option<ThreadId>, checkpoint_id: CheckpointId) -> Result<()> {
         let unknown = || RuntimeError::not_found("Checkpoint", checkpoint_id);
-        let record = self.storage.thread(thread_id.ok_or_else(unknown)?).await?;
-        self.history_of(&record).await?.get(checkpoint_id).map(drop).ok_or_else(unknown)
+        let history = self.threads.checkpoints(thread_id.ok_or_else(unknown)?).await?;
+        history.get(checkpoint_id).map(drop).ok_or_else(unknown)
     }
 
     async fn admit(&self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {
-        self.run_to_completion(async move |runtime| {
-            // Before the commit, since whoever claims the run may begin to write to it at once.
-            let (run_id, event_log) =
-                (admission.run.run_id, runtime.event_logs.open(admission.run.thread_id, admission.run.run_id));
-            let admitted = runtime.storage.admit(admission).await?;
-            let mut subscription = if admitted.run.run_id == run_id {
-                let run = runtime.dispatch(admitted);
-                RunSubscription::new(runtime, run, event_log, EventId::START)
-            } else {
-                runtime.follow(admitted.run.thread_id, admitted.run.run_id, Some(EventId::START)).await?
-            };
-            if on_disconnect == OnDisconnect::Cancel {
-                subscription.cancel_on_drop();
-            }
-            Ok(subscription)
-        })
-        .await
+        self.tasks.run_to_completion(self.clone().admit_and_subscribe(admission, on_disconnect)).await
+    }
+
+    async fn admit_and_subscribe(self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {
+        let run_id = admission.run.run_id;
+        // Open the live run before the commit, because whoever claims the run may publish events at once.
+        let live_run = self.hub.open_run(admission.run.thread_id, run_id);
+        let admitted = self.storage.admit(admission).await?;
+        let mut subscription = if admitted.run.run_id == run_id {
+            let run = self.dispatch(admitted);
+            RunSubscription::new(self, run, live_run, EventId::START)
+        } else {
+            self.subscribe(admitted.run.thread_id, admitted.run.run_id, Some(EventId::START)).await?
+        };
+        if on_disconnect == OnDisconnect::Cancel {
+            subscription.cancel_on_drop();
+        }
+        Ok(subscription)
     }
 
     /// Does what must follow the commit that admitted a run.
     pub(crate) fn dispatch(&self, admitted: Admitted) -> Arc<Run> {
-        self.broadcast_cancellation(&admitted.cancelled);
+        self.hub.broadcast_cancellation(&admitted.cancelled);
         match admitted.claim {
-            Some(claim) => self.execute(claim),
-            None => self.runs_waiting.notify_one(),
+            Some(claim) => self.worker.execute(claim),
+            None => self.worker.wake_dispatcher(),
         }
         admitted.run
     }

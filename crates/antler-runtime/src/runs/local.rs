@@ -6,22 +6,23 @@ use std::time::{Duration, Instant};
 
 use antler_protocol::{MultitaskStrategy, OnDisconnect, Page, RunRequest, RunStatus, ThreadId, ThreadStatus};
 
+use super::Runs;
 use crate::background::SERVER_CLAIM_TIMEOUT;
-use crate::{Result, RunSubscription, Runtime, RuntimeError};
+use crate::{Result, RunSubscription, RuntimeError};
 
 /// The run that is waited for may be another process's, which cannot wake this one.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-impl Runtime {
+impl Runs {
     /// Waits until the thread is free, and starts a run in this process. Dropping the future or the follower cancels it.
-    pub(crate) async fn start_local_run(&self, thread_id: ThreadId, request: RunRequest) -> Result<RunSubscription> {
+    pub async fn start_local(&self, thread_id: ThreadId, request: RunRequest) -> Result<RunSubscription> {
         let request = RunRequest {
             multitask_strategy: MultitaskStrategy::Reject,
             on_disconnect: OnDisconnect::Cancel,
             ..request
         };
         loop {
-            match self.start_attached_run(Some(thread_id), request.clone(), None).await {
+            match self.start_attached(Some(thread_id), request.clone(), None).await {
                 Err(RuntimeError::Conflict(_)) => self.wait_until_free(thread_id).await?,
                 started => return started,
             }
@@ -39,13 +40,7 @@ impl Runtime {
             let running = self.storage.runs(thread_id, Some(RunStatus::Running), Page::default()).await?;
             if let Some(run_id) = running.first().map(|run| run.run_id) {
                 last_at_work = Instant::now();
-                self.run_to_completion(async move |runtime| {
-                    if let Some(claim) = runtime.storage.claim_abandoned_run(run_id).await? {
-                        runtime.execute(claim);
-                    }
-                    Ok(())
-                })
-                .await?;
+                self.tasks.run_to_completion(self.worker.clone().resume_if_abandoned(run_id)).await?;
             } else if last_at_work.elapsed() > SERVER_CLAIM_TIMEOUT {
                 return Err(RuntimeError::Conflict(format!(
                     "Thread {thread_id} has a run in its queue that is delayed, or waits for a server to be started"

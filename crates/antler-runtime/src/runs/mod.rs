@@ -1,4 +1,4 @@
-//! Runs as clients deal with them: starting, finding, following, cancelling and deleting.
+//! Runs as clients see them: starting, reading, subscribing, cancelling and deleting.
 
 mod admission;
 mod cancel;
@@ -6,62 +6,97 @@ mod input;
 mod local;
 mod options;
 mod resume;
+mod subscription;
 
 use std::slice;
 use std::sync::Arc;
 
 use antler_protocol::{Page, Run, RunId, RunStatus, ThreadId};
+use antler_storage::Storage;
 pub(crate) use input::RunInput;
 pub(crate) use resume::resume_at_head;
+pub use subscription::RunSubscription;
 
-use crate::{EventId, Result, RunSubscription, Runtime};
+use crate::hub::EventHub;
+use crate::stream::RunEnd;
+use crate::tasks::Tasks;
+use crate::worker::Worker;
+use crate::{Assistants, EventId, Result, Threads, Webhooks};
 
-impl Runtime {
-    pub(crate) async fn run(&self, thread_id: ThreadId, run_id: RunId) -> Result<Run> {
+/// One owner's runs.
+#[derive(Clone)]
+pub struct Runs {
+    storage: Storage,
+    assistants: Assistants,
+    threads: Threads,
+    hub: Arc<EventHub>,
+    worker: Arc<Worker>,
+    webhooks: Arc<Webhooks>,
+    tasks: Arc<Tasks>,
+}
+
+impl Runs {
+    pub(crate) fn new(
+        storage: Storage,
+        assistants: Assistants,
+        threads: Threads,
+        hub: Arc<EventHub>,
+        worker: Arc<Worker>,
+        webhooks: Arc<Webhooks>,
+        tasks: Arc<Tasks>,
+    ) -> Self {
+        Self { storage, assistants, threads, hub, worker, webhooks, tasks }
+    }
+
+    pub async fn get(&self, thread_id: ThreadId, run_id: RunId) -> Result<Run> {
         let mut run = self.storage.run(thread_id, run_id).await?;
         self.fill_in_usage(thread_id, slice::from_mut(&mut run)).await?;
         Ok(run)
     }
 
-    /// [`Page::fetch_count`] runs of a thread, newest first.
-    pub(crate) async fn list_runs(
-        &self,
-        thread_id: ThreadId,
-        status: Option<RunStatus>,
-        page: Page,
-    ) -> Result<Vec<Run>> {
+    /// Returns up to [`Page::fetch_count`] runs of a thread, newest first.
+    pub async fn list(&self, thread_id: ThreadId, status: Option<RunStatus>, page: Page) -> Result<Vec<Run>> {
         self.storage.thread(thread_id).await?;
         let mut runs = self.storage.runs(thread_id, status, page).await?;
         self.fill_in_usage(thread_id, &mut runs).await?;
         Ok(runs)
     }
 
-    /// Follows a run from the event after `after`, or else from now on. A run that is over has events to replay only if it
-    /// was resumable.
-    pub(crate) async fn follow(
+    /// Subscribes to a run from the event after `after`, or else from now on. A finished run has events to replay only
+    /// if it was resumable.
+    pub async fn subscribe(
         &self,
         thread_id: ThreadId,
         run_id: RunId,
         after: Option<EventId>,
     ) -> Result<RunSubscription> {
-        // The feed comes first: if the run ends between these two lines, it ends this very feed.
-        let event_log = self.event_logs.open(thread_id, run_id);
+        // Open the live run before reading the status. If the run ends in between, it then ends this very log.
+        let live_run = self.hub.open_run(thread_id, run_id);
         let run = self.storage.run(thread_id, run_id).await?;
-        event_log.admit();
+        live_run.confirm();
         let cursor = if run.status.is_finished() {
-            event_log.end_unless_local();
-            after.filter(|_| run.kwargs.resumable).unwrap_or(EventId::END)
-        } else if event_log.is_not_local() {
-            self.request_remote_events(thread_id);
-            after.unwrap_or_else(|| if run.status == RunStatus::Running { EventId::next() } else { EventId::START })
+            live_run.end_unless_local(RunEnd::Unknown);
+            if run.kwargs.resumable { after.unwrap_or(EventId::END) } else { EventId::END }
+        } else if live_run.is_local() {
+            after.unwrap_or_else(|| live_run.events().last_id())
         } else {
-            after.unwrap_or_else(|| event_log.last_id())
+            self.hub.request_remote_events(thread_id);
+            after.unwrap_or_else(|| if run.status == RunStatus::Running { EventId::next() } else { EventId::START })
         };
-        Ok(RunSubscription::new(self.clone(), Arc::new(run), event_log, cursor))
+        Ok(RunSubscription::new(self.clone(), Arc::new(run), live_run, cursor))
     }
 
-    /// Forgets a run that is not running. What it wrote to the thread stays.
-    pub(crate) async fn delete_run(&self, thread_id: ThreadId, run_id: RunId) -> Result<()> {
+    /// Deletes a run that is not running. What it wrote to the thread stays.
+    pub async fn delete(&self, thread_id: ThreadId, run_id: RunId) -> Result<()> {
         Ok(self.storage.delete_run(thread_id, run_id).await?)
+    }
+
+    async fn fill_in_usage(&self, thread_id: ThreadId, runs: &mut [Run]) -> Result<()> {
+        let run_ids = Vec::from_iter(runs.iter().map(|run| run.run_id));
+        let mut usage = self.storage.usage_by_run(thread_id, &run_ids).await?;
+        for run in runs {
+            run.usage = usage.remove(&run.run_id);
+        }
+        Ok(())
     }
 }

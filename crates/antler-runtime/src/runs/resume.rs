@@ -7,10 +7,11 @@ use antler_graph::Resume;
 use antler_protocol::{History, Interrupt, Limit, Page, Run, RunKwargs, RunRequest, RunStatus, Source, Task, ThreadId};
 use antler_storage::StorageError;
 
+use super::Runs;
 use super::input::resume_value_for;
-use crate::{Result, Runtime};
+use crate::Result;
 
-impl Runtime {
+impl Runs {
     /// The question that a thread waits on, if `request` continues it, and the run that asked unless that was deleted.
     pub(super) async fn pending_interrupt(
         &self,

@@ -3,14 +3,15 @@
 mod fields;
 mod index;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use antler_config::StoreTtl;
 use antler_protocol::{Item, ItemFilter, JsonObject, Namespace, NamespacePattern, ScoredItem};
-use antler_storage::{ItemSearch, NewItem};
+use antler_storage::{ItemSearch, NewItem, Storage};
 pub use index::SemanticIndex;
 
-use crate::{Result, Runtime, RuntimeError};
+use crate::{Result, RuntimeError};
 
 #[derive(Default)]
 pub struct StoreSettings {
@@ -41,13 +42,24 @@ pub struct ItemQuery {
     pub refresh_ttl: Option<bool>,
 }
 
-impl Runtime {
+/// One owner's store items.
+#[derive(Clone)]
+pub struct Store {
+    storage: Storage,
+    settings: Arc<StoreSettings>,
+}
+
+impl Store {
+    pub(crate) fn new(storage: Storage, settings: Arc<StoreSettings>) -> Self {
+        Self { storage, settings }
+    }
+
     /// Adds or replaces an item. If it cannot be embedded, nothing changes.
-    pub(crate) async fn put_item(&self, ItemPut { namespace, key, value, index, ttl }: ItemPut) -> Result<()> {
+    pub async fn put(&self, ItemPut { namespace, key, value, index, ttl }: ItemPut) -> Result<()> {
         if namespace.labels().is_empty() {
             return Err(RuntimeError::invalid("namespace", "it needs at least one label"));
         }
-        let settings = &self.settings.store;
+        let settings = &self.settings;
         let vectors = match &settings.index {
             Some(semantic) => semantic.embed_item(&value, index.as_deref()).await?,
             None => None,
@@ -56,23 +68,18 @@ impl Runtime {
         Ok(self.storage.put_item(NewItem { namespace, key, value, ttl, vectors }).await?)
     }
 
-    pub(crate) async fn item(
-        &self,
-        namespace: &Namespace,
-        key: &str,
-        refresh_ttl: Option<bool>,
-    ) -> Result<Option<Item>> {
+    pub async fn get(&self, namespace: &Namespace, key: &str, refresh_ttl: Option<bool>) -> Result<Option<Item>> {
         Ok(self.storage.item(namespace, key, self.should_refresh_ttl(refresh_ttl)).await?)
     }
 
     /// An absent item is no error.
-    pub(crate) async fn delete_item(&self, namespace: &Namespace, key: String) -> Result<()> {
+    pub async fn delete(&self, namespace: &Namespace, key: String) -> Result<()> {
         Ok(self.storage.delete_item(namespace, key).await?)
     }
 
     /// The nearest to the query first, or else the most recently written.
-    pub(crate) async fn search_items(&self, query: ItemQuery) -> Result<Vec<ScoredItem>> {
-        let near = match (&self.settings.store.index, query.query) {
+    pub async fn search(&self, query: ItemQuery) -> Result<Vec<ScoredItem>> {
+        let near = match (&self.settings.index, query.query) {
             (Some(semantic), Some(text)) if !text.trim().is_empty() => Some(semantic.embed(&[text]).await?),
             _ => None,
         };
@@ -88,16 +95,11 @@ impl Runtime {
     }
 
     /// The namespaces that hold items, sorted.
-    pub(crate) async fn namespaces(
-        &self,
-        pattern: &NamespacePattern,
-        limit: usize,
-        offset: usize,
-    ) -> Result<Vec<Namespace>> {
+    pub async fn namespaces(&self, pattern: &NamespacePattern, limit: usize, offset: usize) -> Result<Vec<Namespace>> {
         Ok(self.storage.namespaces(pattern).await?.into_iter().skip(offset).take(limit).collect())
     }
 
     fn should_refresh_ttl(&self, requested: Option<bool>) -> bool {
-        requested.unwrap_or_else(|| self.settings.store.ttl.as_ref().is_none_or(|ttl| ttl.refresh_on_read))
+        requested.unwrap_or_else(|| self.settings.ttl.as_ref().is_none_or(|ttl| ttl.refresh_on_read))
     }
 }

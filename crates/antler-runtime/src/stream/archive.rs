@@ -15,6 +15,9 @@ use super::event::{Payload, Template};
 use super::{EventId, StateAt, StreamEvent};
 use crate::{Result, RuntimeError};
 
+/// How many stored batches a subscriber loads at a time.
+pub(crate) const MAX_BATCHES_PER_READ: u32 = 8;
+
 #[derive(Default, Serialize, Deserialize)]
 struct Packed {
     #[serde(rename = "frames")]
@@ -90,7 +93,7 @@ pub(crate) fn pack(events: &[StreamEvent], history: &History) -> Option<EventBat
 }
 
 /// Returns the events of `batches` that come after `cursor`. Their states are rebuilt from `history`.
-pub(super) fn unpack_after(cursor: EventId, batches: &[EventBatch], history: &History) -> Result<Vec<StreamEvent>> {
+pub(crate) fn unpack_after(cursor: EventId, batches: &[EventBatch], history: &History) -> Result<Vec<StreamEvent>> {
     let mut events = Vec::new();
     for batch in batches {
         events.extend(unpack(batch, history)?.into_iter().filter(|event| event.id > cursor));

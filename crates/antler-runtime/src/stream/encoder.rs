@@ -10,7 +10,7 @@ use serde_json::json;
 use super::event::{Payload, Template};
 use super::modes::{self, ModeEncoder};
 use super::{EventId, EventScope, StateAt, StreamEvent};
-use crate::execution::RunOutcome;
+use crate::outcome::RunOutcome;
 
 /// The run option that includes subagents' own events in the stream. `stream_subgraphs` cannot serve for this: web apps
 /// always send it, and would show a subagent's tokens as the agent's reply.

@@ -136,6 +136,11 @@ impl Payload {
 }
 
 impl StreamEvent {
+    /// Creates an event that belongs to no run.
+    pub(crate) fn new(id: EventId, name: &str, scope: EventScope, data: &impl Serialize) -> Self {
+        Self { id, template: Template::bare(name.to_owned(), scope), payload: Payload::json(data) }
+    }
+
     /// The event's name, such as `values`, `messages/partial`, or `updates|tools:CALL_ID` for a subagent's event.
     pub fn name(&self) -> &str {
         &self.template.name

@@ -1,17 +1,17 @@
-//! The log of one run's events, shared by its executor and its followers.
+//! The log of one run's events. The run appends to it, and each subscriber reads from a cursor of its own.
 //!
-//! Publishing never waits. Past a bound, old events move to the database, where a slow follower still finds them.
+//! Appending never waits for a subscriber. When the log outgrows its memory budget, old events move to the database,
+//! where a slow subscriber still finds them.
 
 use std::collections::VecDeque;
 use std::pin::pin;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use antler_protocol::{RunError, RunId, State, ThreadId};
+use antler_protocol::{RunError, State};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
 
-use super::{EventId, EventLogs, StreamEvent};
+use super::{EventId, StreamEvent};
 
 /// Roughly the memory that a run's events may take.
 const BUDGET: usize = 2 << 20;
@@ -20,12 +20,8 @@ const TEMPORARY_BUDGET: usize = 64 << 20;
 const MAX_EVENTS_PER_READ: usize = 1024;
 
 pub(crate) struct EventLog {
-    pub(crate) thread_id: ThreadId,
-    pub(crate) run_id: RunId,
     log: Mutex<Log>,
     changed: Notify,
-    cancellation: CancellationToken,
-    registry: Weak<EventLogs>,
 }
 
 struct Log {
@@ -38,8 +34,7 @@ struct Log {
     packed: EventId,
     /// Its events are stored even if the run is not resumable: all of them, so that no replay breaks off.
     is_persistent: bool,
-    is_admitted: bool,
-    is_local: bool,
+
     ending: Option<RunEnd>,
 }
 
@@ -54,7 +49,7 @@ pub(crate) enum RunEnd {
     Suspended,
 }
 
-pub(super) enum Read {
+pub(crate) enum Read {
     Events(Vec<StreamEvent>),
     /// What follows is in the database.
     Evicted,
@@ -66,49 +61,22 @@ pub(crate) struct Published {
     pub(crate) is_overfull: bool,
 }
 
-impl EventLog {
-    pub(super) fn new(thread_id: ThreadId, run_id: RunId, registry: Weak<EventLogs>) -> Self {
-        let (evicted, packed) = (EventId::START, EventId::START);
+impl Default for EventLog {
+    fn default() -> Self {
         let log = Log {
             events: VecDeque::new(),
             weight: 0,
             budget: BUDGET,
-            evicted,
-            packed,
+            evicted: EventId::START,
+            packed: EventId::START,
             is_persistent: false,
-            is_admitted: false,
-            is_local: false,
             ending: None,
         };
-        Self {
-            thread_id,
-            run_id,
-            log: log.into(),
-            changed: Notify::new(),
-            cancellation: CancellationToken::new(),
-            registry,
-        }
+        Self { log: log.into(), changed: Notify::new() }
     }
+}
 
-    /// Stops the run, if this process executes it.
-    pub(crate) fn cancellation(&self) -> &CancellationToken {
-        &self.cancellation
-    }
-
-    /// The run is known to have been committed. A feed is opened before that, when the database has no such run yet.
-    pub(crate) fn admit(&self) {
-        self.log.lock().is_admitted = true;
-    }
-
-    pub(crate) fn is_admitted(&self) -> bool {
-        self.log.lock().is_admitted
-    }
-
-    /// This process executes the run, and will end the feed.
-    pub(super) fn execute_locally(&self) {
-        self.log.lock().is_local = true;
-    }
-
+impl EventLog {
     /// For a run whose stored events are deleted at its end, when a slow follower may still need them.
     pub(crate) fn raise_buffer_limit(&self) {
         self.log.lock().budget = TEMPORARY_BUDGET;
@@ -125,7 +93,7 @@ impl EventLog {
     /// Another process executes the run, and has stored its events up to `stored`.
     pub(crate) fn stored_elsewhere(&self, stored: EventId) {
         let mut log = self.log.lock();
-        if !log.is_local && log.evicted < stored {
+        if log.evicted < stored {
             log.evicted = stored;
             self.changed.notify_waiters();
         }
@@ -195,22 +163,11 @@ impl EventLog {
         self.changed.notify_waiters();
     }
 
-    /// Ends the feed of a run that is over, unless its executor is here to do so.
-    pub(crate) fn end_unless_local(&self) {
-        if self.is_not_local() {
-            self.end(RunEnd::Unknown);
-        }
-    }
-
-    pub(crate) fn is_not_local(&self) -> bool {
-        !self.log.lock().is_local
-    }
-
-    pub(super) fn is_suspended(&self) -> bool {
+    pub(crate) fn is_suspended(&self) -> bool {
         matches!(self.log.lock().ending, Some(RunEnd::Suspended))
     }
 
-    pub(super) fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.log.lock().ending.is_some()
     }
 
@@ -219,7 +176,7 @@ impl EventLog {
     }
 
     /// Waits for whatever follows the event `cursor`.
-    pub(super) async fn read(&self, cursor: EventId) -> Read {
+    pub(crate) async fn read(&self, cursor: EventId) -> Read {
         self.wait_for(|log| {
             if cursor < log.evicted {
                 return Some(Read::Evicted);
@@ -250,13 +207,5 @@ impl Log {
 
     fn last_id(&self) -> EventId {
         self.events.back().map_or(self.evicted, |(event, _)| event.id)
-    }
-}
-
-impl Drop for EventLog {
-    fn drop(&mut self) {
-        if let Some(registry) = self.registry.upgrade() {
-            registry.forget(self.run_id);
-        }
     }
 }

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use crate::execution::RunOutcome;
+use crate::outcome::RunOutcome;
 use crate::{Result, RuntimeError};
 
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::chunks::Chunks;
 use super::{EventBuffer, ModeEncoder, RunEvent};
-use crate::execution::RunOutcome;
+use crate::outcome::RunOutcome;
 use crate::stream::StateAt;
 use crate::stream::event::{Payload, placeholder};
 

@@ -4,7 +4,7 @@ use antler_graph::Event;
 use serde_json::json;
 
 use super::{EventBuffer, ModeEncoder, RunEvent};
-use crate::execution::RunOutcome;
+use crate::outcome::RunOutcome;
 use crate::stream::event::{Payload, placeholder};
 
 pub(super) struct Values;

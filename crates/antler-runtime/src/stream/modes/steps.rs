@@ -4,7 +4,7 @@ use antler_protocol::{Checkpoint, CheckpointId, Snapshot, State, Timestamp};
 use serde_json::{Value, json};
 
 use super::{EventBuffer, ModeEncoder, RunEvent};
-use crate::execution::RunOutcome;
+use crate::outcome::RunOutcome;
 use crate::stream::event::{Payload, placeholder};
 
 pub(super) struct Tasks;

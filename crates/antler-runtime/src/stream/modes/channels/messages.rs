@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{EventBuffer, ModeEncoder, RunEvent};
-use crate::execution::RunOutcome;
+use crate::outcome::RunOutcome;
 use crate::stream::event::{Payload, Template, placeholder};
 
 const NAME: &str = "messages";

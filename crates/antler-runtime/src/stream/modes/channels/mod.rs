@@ -11,7 +11,7 @@ use antler_protocol::{Checkpoint, RunKwargs};
 use serde_json::json;
 
 use super::{EventBuffer, ModeEncoder, RunEvent, steps};
-use crate::execution::RunOutcome;
+use crate::outcome::RunOutcome;
 use crate::stream::event::{Payload, placeholder};
 
 /// Returns the channel encoders for a run. A run that a command started reports on every channel. Any other run reports

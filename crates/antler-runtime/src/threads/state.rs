@@ -8,8 +8,9 @@ use antler_protocol::{
 };
 use antler_storage::{IdleStatus, Tip};
 
+use super::Threads;
 use crate::branch::{Author, Branch};
-use crate::{Result, Runtime, RuntimeError};
+use crate::{Result, RuntimeError};
 
 #[derive(Debug, Default)]
 pub struct StateUpdate {
@@ -31,20 +32,20 @@ pub struct HistoryQuery {
     pub metadata: JsonObject,
 }
 
-impl Runtime {
+impl Threads {
     /// The state at a checkpoint, or the current one.
-    pub(crate) async fn state(&self, thread_id: ThreadId, checkpoint_id: Option<CheckpointId>) -> Result<Snapshot> {
+    pub async fn state(&self, thread_id: ThreadId, checkpoint_id: Option<CheckpointId>) -> Result<Snapshot> {
         let query = HistoryQuery { limit: Limit::ONE, checkpoint_id, ..HistoryQuery::default() };
         Ok(self.history(thread_id, query).await?.next().unwrap_or_default())
     }
 
     /// The checkpoints of all branches, each with only its own update.
-    pub(crate) async fn checkpoints(&self, thread_id: ThreadId) -> Result<History> {
+    pub async fn checkpoints(&self, thread_id: ThreadId) -> Result<History> {
         self.history_of(&self.storage.thread(thread_id).await?).await
     }
 
     /// Snapshots of all branches, newest first. Each is a whole state, so they are made one at a time.
-    pub(crate) async fn history(
+    pub async fn history(
         &self,
         thread_id: ThreadId,
         query: HistoryQuery,
@@ -69,26 +70,26 @@ impl Runtime {
     }
 
     /// Adds a checkpoint. Refused while the thread is busy.
-    pub(crate) async fn update_state(&self, thread_id: ThreadId, update: StateUpdate) -> Result<CheckpointRef> {
+    pub async fn update_state(&self, thread_id: ThreadId, update: StateUpdate) -> Result<CheckpointRef> {
         let record = self.storage.thread(thread_id).await?;
-        let before = self.stored_history(thread_id, record.tip).await?;
-        let (base, stays_put) =
-            (Tip::from_history(&before), update.as_node.is_none() && update.checkpoint_id.is_none());
+        let before = self.histories.stored(&self.storage, thread_id, record.tip).await?;
+        let base = Tip::from_history(&before);
+        let keeps_next_step = update.as_node.is_none() && update.checkpoint_id.is_none();
         let history = self.updated(before, thread_id, &record.thread.metadata, update)?;
-        // A question that the thread waits on outlasts a change that does not answer it, such as a new title.
-        let interrupt = record.thread.interrupts.into_values().flatten().next().filter(|_| stays_put);
-        let idle_status = interrupt
-            .map_or_else(|| IdleStatus::at_head_of(&history), |interrupt| IdleStatus::Interrupted(Some(interrupt)));
+        let idle_status = match record.thread.interrupts.into_values().flatten().next() {
+            // A pending interrupt survives an update that does not move the thread on, such as a new title.
+            Some(interrupt) if keeps_next_step => IdleStatus::Interrupted(Some(interrupt)),
+            _ => IdleStatus::at_head_of(&history),
+        };
         self.storage.extend_history(thread_id, base, &history, idle_status).await?;
         let head = history.head().expect("an update adds a checkpoint").id;
-        self.histories.put(thread_id, history);
-        self.thread_notifier.wake(self.owner(), thread_id);
-        self.notify_remote_subscribers(thread_id);
+        self.histories.remember(thread_id, history);
+        self.hub.notify_state_updated(self.storage.owner(), thread_id);
         Ok(CheckpointRef::new(thread_id, head))
     }
 
     /// `history` with one more checkpoint.
-    pub(crate) fn updated(
+    pub(super) fn updated(
         &self,
         history: History,
         thread_id: ThreadId,
@@ -118,12 +119,11 @@ impl Runtime {
 
     /// The graph that a thread's metadata names, or else the only one there is.
     fn graph_of<'a>(&'a self, thread_metadata: &'a JsonObject) -> Result<(&'a str, &'a GraphSchema)> {
-        let graphs = &self.settings.graphs;
-        let only = graphs.keys().next().filter(|_| graphs.len() == 1).map(String::as_str);
+        let only = if self.graphs.ids().len() == 1 { self.graphs.ids().next() } else { None };
         let graph_id = thread_metadata.get("graph_id").and_then(|id| id.as_str()).or(only);
         let unknown =
             || RuntimeError::BadUpdate("the thread's `metadata.graph_id` must name a graph of this server".into());
-        graph_id.and_then(|id| Some((id, graphs.get(id)?.graph_schema()))).ok_or_else(unknown)
+        graph_id.and_then(|id| Some((id, self.graphs.schema(id).ok()?))).ok_or_else(unknown)
     }
 }
 

@@ -5,28 +5,28 @@ use std::sync::Arc;
 use antler_protocol::{CancelAction, Run, RunError, State};
 use antler_storage::RunSelection;
 
-use super::event_log::Read;
-use super::{EventId, EventLog, EventScope, RunEnd, StreamEvent, archive};
-use crate::{Result, Runtime, RuntimeError};
-
-/// How many stored batches one read loads.
-pub(super) const MAX_BATCHES_PER_READ: u32 = 8;
+use super::Runs;
+use crate::hub::LiveRun;
+use crate::outage::retry_until_shutdown;
+use crate::stream::archive::{self, MAX_BATCHES_PER_READ};
+use crate::stream::{EventId, EventScope, Read, RunEnd, StreamEvent};
+use crate::{Result, RuntimeError};
 
 pub struct RunSubscription {
-    runtime: Runtime,
+    runs: Runs,
     run: Arc<Run>,
-    event_log: Arc<EventLog>,
+    live_run: Arc<LiveRun>,
     cursor: EventId,
     cancels_on_drop: bool,
 }
 
 impl RunSubscription {
-    pub(crate) fn new(runtime: Runtime, run: Arc<Run>, event_log: Arc<EventLog>, cursor: EventId) -> Self {
-        event_log.admit();
-        if runtime.suspending.is_cancelled() && event_log.is_not_local() {
-            event_log.end(RunEnd::Suspended);
+    pub(super) fn new(runs: Runs, run: Arc<Run>, live_run: Arc<LiveRun>, cursor: EventId) -> Self {
+        live_run.confirm();
+        if runs.tasks.suspending().is_cancelled() {
+            live_run.end_unless_local(RunEnd::Suspended);
         }
-        Self { runtime, run, event_log, cursor, cancels_on_drop: false }
+        Self { runs, run, live_run, cursor, cancels_on_drop: false }
     }
 
     /// The run as it was when this began to follow it.
@@ -53,12 +53,12 @@ impl RunSubscription {
     }
 
     async fn read(&self) -> Result<Vec<StreamEvent>> {
-        let stored_events = || self.runtime.retry_read_until_shutdown(|| self.stored_events());
-        Ok(match self.event_log.read(self.cursor).await {
+        let stored_events = || retry_until_shutdown(&self.runs.tasks, || self.stored_events());
+        Ok(match self.live_run.events().read(self.cursor).await {
             Read::Events(events) => events,
             Read::Evicted => match stored_events().await? {
                 // They went with their run, which another process rolled back or deleted.
-                events if events.is_empty() && self.event_log.is_not_local() => match self.ending().await {
+                events if events.is_empty() && !self.live_run.is_local() => match self.ending().await {
                     RunEnd::Suspended => return Err(RuntimeError::ShuttingDown),
                     _ => events,
                 },
@@ -78,17 +78,17 @@ impl RunSubscription {
             RunEnd::Failed(error) => Ok(Err(error)),
             RunEnd::Suspended => Err(RuntimeError::ShuttingDown),
             RunEnd::Finished(_) | RunEnd::Unknown => {
-                self.runtime.retry_read_until_shutdown(|| self.stored_result()).await
+                retry_until_shutdown(&self.runs.tasks, || self.stored_result()).await
             }
         }
     }
 
     async fn stored_result(&self) -> Result<Result<State, RunError>> {
-        match self.runtime.run(self.run.thread_id, self.run.run_id).await {
+        match self.runs.get(self.run.thread_id, self.run.run_id).await {
             Ok(Run { error: Some(error), .. }) => Ok(Err(error)),
             // A run that was rolled back is gone, and its thread is as it was before.
             Ok(_) | Err(RuntimeError::NotFound(_)) => {
-                let thread = self.runtime.thread(self.run.thread_id).await?;
+                let thread = self.runs.threads.get(self.run.thread_id).await?;
                 let interrupts = thread.interrupts.values().flatten();
                 Ok(Ok(interrupts.fold(thread.values.unwrap_or_default(), |values, asked| values.with_interrupt(asked))))
             }
@@ -96,32 +96,33 @@ impl RunSubscription {
         }
     }
 
-    pub(crate) async fn ending(&self) -> RunEnd {
-        self.event_log.ending().await
+    pub(super) async fn ending(&self) -> RunEnd {
+        self.live_run.events().ending().await
     }
 
     async fn stored_events(&self) -> Result<Vec<StreamEvent>> {
-        let storage = &self.runtime.storage;
+        let storage = &self.runs.storage;
         let batches = storage.event_batches_after(self.run.run_id, self.cursor.into(), MAX_BATCHES_PER_READ).await?;
         if batches.is_empty() {
             return Ok(Vec::new());
         }
-        let history = self.runtime.checkpoints(self.run.thread_id).await?;
+        let history = self.runs.threads.checkpoints(self.run.thread_id).await?;
         archive::unpack_after(self.cursor, &batches, &history)
     }
 }
 
 impl Drop for RunSubscription {
     fn drop(&mut self) {
-        if !self.cancels_on_drop || self.event_log.has_ended() || self.runtime.draining.is_cancelled() {
+        if !self.cancels_on_drop || self.live_run.events().has_ended() || self.runs.tasks.draining().is_cancelled() {
             return;
         }
-        let (runtime, run) = (self.runtime.clone(), RunSelection::Runs(self.run.thread_id, vec![self.run.run_id]));
+        let runs = self.runs.clone();
+        let run = RunSelection::Runs(self.run.thread_id, vec![self.run.run_id]);
         let cancel = async move {
-            if let Err(error) = runtime.cancel_runs(run, CancelAction::Interrupt).await {
+            if let Err(error) = runs.cancel_many(run, CancelAction::Interrupt).await {
                 tracing::warn!(%error, "a run whose client hung up could not be cancelled");
             }
         };
-        self.runtime.tasks.spawn_on(cancel, &self.runtime.executor);
+        self.runs.tasks.spawn(cancel);
     }
 }

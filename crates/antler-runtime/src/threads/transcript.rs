@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use antler_protocol::{Limit, RunId, SharedMessage, ThreadId, Timestamp};
 
-use crate::{Result, Runtime};
+use super::Threads;
+use crate::Result;
 
 #[derive(Clone, Debug)]
 pub struct TranscriptEntry {
@@ -16,9 +17,9 @@ pub struct TranscriptEntry {
     pub created_at: Timestamp,
 }
 
-impl Runtime {
+impl Threads {
     /// The last `limit` messages before the one numbered `before`, or of all, oldest first.
-    pub(crate) async fn transcript(
+    pub async fn transcript(
         &self,
         thread_id: ThreadId,
         before: Option<usize>,

@@ -1,54 +1,54 @@
-//! One client's view of a thread: the events of one run after another, and the state updates between them.
+//! One client's subscription to a thread: the events of one run after another, and the state updates between them.
 //!
-//! A follower is little more than a cursor, since event ids rise across a thread's runs. While a thread is followed its
-//! runs' events are stored, resumable or not, so whatever the follower was too slow for it finds in the database.
+//! A subscription is little more than a cursor, because event ids increase across a thread's runs. While a thread has
+//! subscribers, its runs' events are stored even if they are not resumable, so a slow subscriber finds what it missed
+//! in the database.
 
 use std::sync::Arc;
 
 use antler_protocol::{Checkpoint, History, Snapshot, Source, ThreadId};
-use antler_storage::StorageError;
 use serde::Serialize;
 use tokio::sync::watch;
 
-use super::event::{EventScope, Payload, Template};
-use super::event_log::Read;
-use super::run_subscription::MAX_BATCHES_PER_READ;
-use super::{EventId, EventLog, RunEnd, StreamEvent, archive};
-use crate::{Result, Runtime, RuntimeError};
+use super::Threads;
+use crate::hub::LiveRun;
+use crate::outage::retry_until_shutdown;
+use crate::stream::archive::{self, MAX_BATCHES_PER_READ};
+use crate::stream::{EventId, EventLog, EventScope, Read, RunEnd, StreamEvent};
+use crate::{Result, RuntimeError};
 
 pub struct ThreadSubscription {
-    runtime: Runtime,
+    threads: Threads,
     thread_id: ThreadId,
-    news: watch::Receiver<()>,
+    changes: watch::Receiver<()>,
     cursor: EventId,
-    /// The feed of the live run, once the cursor has reached it.
-    event_log: Option<Arc<EventLog>>,
+    /// The run that this process is executing on the thread, once the cursor has reached it.
+    live_run: Option<Arc<LiveRun>>,
     includes_state_updates: bool,
 }
 
-impl Runtime {
-    /// Follows a thread from the event after `after`, or else from now on. The thread need not exist yet.
-    pub(crate) fn subscribe_to_thread(&self, thread_id: ThreadId, after: Option<EventId>) -> ThreadSubscription {
-        // The watch comes first: a run that is not live yet will see it.
-        let news = self.thread_notifier.watch(self.owner(), thread_id);
-        self.request_remote_events(thread_id);
-        let live = self.live_event_log(thread_id).inspect(|event_log| event_log.persist());
-        let (cursor, event_log) = match after {
+impl Threads {
+    /// Subscribes to a thread from the event after `after`, or else from now on. The thread need not exist yet.
+    pub fn subscribe(&self, thread_id: ThreadId, after: Option<EventId>) -> ThreadSubscription {
+        // Watch first: a run that starts after the lookup below then sees that the thread has a subscriber.
+        let changes = self.hub.watch_thread(self.storage.owner(), thread_id);
+        let local_run = self.local_run(thread_id).inspect(|run| run.events().persist());
+        let (cursor, live_run) = match after {
             Some(after) => (after, None),
-            None => (live.as_ref().map_or_else(EventId::next, |event_log| event_log.last_id()), live),
+            None => (local_run.as_ref().map_or_else(EventId::next, |run| run.events().last_id()), local_run),
         };
-        ThreadSubscription { runtime: self.clone(), thread_id, news, cursor, event_log, includes_state_updates: false }
-    }
-
-    /// Shows a run that has just become live to those who follow its thread.
-    pub(crate) fn announce(&self, event_log: &EventLog) {
-        if self.thread_notifier.wake(self.owner(), event_log.thread_id) {
-            event_log.persist();
+        ThreadSubscription {
+            threads: self.clone(),
+            thread_id,
+            changes,
+            cursor,
+            live_run,
+            includes_state_updates: false,
         }
     }
 
-    fn live_event_log(&self, thread_id: ThreadId) -> Option<Arc<EventLog>> {
-        self.live_run(thread_id).map(|recorder| recorder.event_log().clone())
+    fn local_run(&self, thread_id: ThreadId) -> Option<Arc<LiveRun>> {
+        self.hub.recorder(self.storage.owner(), thread_id).map(|recorder| recorder.live_run().clone())
     }
 }
 
@@ -61,8 +61,8 @@ impl ThreadSubscription {
     /// Waits for the next events, of every [`EventScope`]. There are none once the thread is deleted.
     pub async fn next_events(&mut self) -> Result<Option<Vec<StreamEvent>>> {
         loop {
-            let events = match self.event_log.clone() {
-                Some(event_log) => self.read_live(&event_log).await?,
+            let events = match self.live_run.clone() {
+                Some(run) => self.read_live(run.events()).await?,
                 None => match self.catch_up().await? {
                     Some(events) => events,
                     None => return Ok(None),
@@ -88,7 +88,7 @@ impl ThreadSubscription {
             }
             Read::Ended(RunEnd::Suspended) => Err(RuntimeError::ShuttingDown),
             Read::Ended(_) => {
-                self.event_log = None;
+                self.live_run = None;
                 Ok(Vec::new())
             }
         }
@@ -96,45 +96,46 @@ impl ThreadSubscription {
 
     /// Gives what is stored, or else turns to the live run, or else waits for news. Gives nothing if the thread is gone.
     async fn catch_up(&mut self) -> Result<Option<Vec<StreamEvent>>> {
-        self.news.mark_unchanged();
+        self.changes.mark_unchanged();
         // Looked up before the database is, which then holds all that came before this run.
-        let live = self.runtime.live_event_log(self.thread_id);
+        let live = self.threads.local_run(self.thread_id);
         let stored = self.read_stored().await?;
         if !stored.is_empty() {
             return Ok(Some(stored));
         }
-        self.event_log = live.filter(|event_log| !event_log.has_ended() || event_log.last_id() > self.cursor);
-        if self.event_log.is_some() {
+        self.live_run = live.filter(|run| !run.events().has_ended() || run.events().last_id() > self.cursor);
+        if self.live_run.is_some() {
             return Ok(Some(Vec::new()));
         }
-        let news = self.runtime.suspending.run_until_cancelled(self.news.changed()).await;
-        Ok(news.ok_or(RuntimeError::ShuttingDown)?.ok().map(|()| Vec::new()))
+        let changed = self.threads.tasks.suspending().run_until_cancelled(self.changes.changed()).await;
+        Ok(changed.ok_or(RuntimeError::ShuttingDown)?.ok().map(|()| Vec::new()))
     }
 
     async fn read_stored(&self) -> Result<Vec<StreamEvent>> {
-        self.runtime.retry_read_until_shutdown(|| self.try_read_stored()).await
+        retry_until_shutdown(&self.threads.tasks, || self.try_read_stored()).await
     }
 
     async fn try_read_stored(&self) -> Result<Vec<StreamEvent>> {
-        if self.runtime.suspending.is_cancelled() {
+        if self.threads.tasks.suspending().is_cancelled() {
             return Err(RuntimeError::ShuttingDown);
         }
-        let (storage, now) = (&self.runtime.storage, EventId::next());
+        let storage = &self.threads.storage;
+        let now = EventId::next();
         let batches =
             storage.thread_event_batches_after(self.thread_id, self.cursor.into(), MAX_BATCHES_PER_READ).await?;
         if batches.is_empty() && !self.includes_state_updates {
             return Ok(Vec::new());
         }
-        let history = match storage.thread(self.thread_id).await {
-            Err(StorageError::NotFound(_)) => return Ok(Vec::new()),
-            record => self.runtime.history_of(&record?).await?,
+        let history = match self.threads.checkpoints(self.thread_id).await {
+            Err(RuntimeError::NotFound(_)) => return Ok(Vec::new()),
+            history => history?,
         };
         let mut events = archive::unpack_after(self.cursor, &batches, &history)?;
         // A later update may follow a run that the batches do not hold yet.
         let horizon = events.last().map_or(now, |last| last.id);
         if let Some(update) = self.next_state_update(&history).filter(|update| id_of(update) <= horizon) {
             events.retain(|event| event.id < id_of(update));
-            events.push(self.word(update, &history));
+            events.push(self.state_update_event(update, &history));
         }
         Ok(events)
     }
@@ -145,18 +146,15 @@ impl ThreadSubscription {
         unseen.find(|checkpoint| checkpoint.run_id.is_none() && checkpoint.source == Source::Update)
     }
 
-    fn word(&self, update: &Checkpoint, history: &History) -> StreamEvent {
+    fn state_update_event(&self, update: &Checkpoint, history: &History) -> StreamEvent {
         #[derive(Serialize)]
         struct StateUpdate {
             thread_id: ThreadId,
             state: Snapshot,
         }
-        let (thread_id, values) = (self.thread_id, history.state_at(update.id));
-        StreamEvent {
-            id: id_of(update),
-            template: Template::bare("state_update".to_owned(), EventScope::Thread),
-            payload: Payload::json(&StateUpdate { thread_id, state: Snapshot::new(thread_id, update, values) }),
-        }
+        let thread_id = self.thread_id;
+        let state = Snapshot::new(thread_id, update, history.state_at(update.id));
+        StreamEvent::new(id_of(update), "state_update", EventScope::Thread, &StateUpdate { thread_id, state })
     }
 }
 

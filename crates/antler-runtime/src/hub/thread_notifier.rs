@@ -12,7 +12,7 @@ use tokio::sync::watch;
 type ByOwner = HashMap<Owner, watch::Sender<()>>;
 
 #[derive(Default)]
-pub(crate) struct ThreadNotifier(Mutex<HashMap<ThreadId, ByOwner>>);
+pub(super) struct ThreadNotifier(Mutex<HashMap<ThreadId, ByOwner>>);
 
 impl ThreadNotifier {
     pub(super) fn watch(&self, owner: &Owner, thread_id: ThreadId) -> watch::Receiver<()> {
@@ -25,24 +25,24 @@ impl ThreadNotifier {
     }
 
     /// Wakes the owner's subscribers of the thread, and returns whether there were any.
-    pub(crate) fn wake(&self, owner: &Owner, thread_id: ThreadId) -> bool {
+    pub(super) fn wake(&self, owner: &Owner, thread_id: ThreadId) -> bool {
         self.0.lock().get(&thread_id).and_then(|owners| owners.get(owner)).is_some_and(|sender| sender.send(()).is_ok())
     }
 
     /// Wakes the thread's subscribers of every owner, for a signal from another node, which names no owner. Each
     /// subscriber then queries the database, which shows it only its owner's data.
-    pub(crate) fn wake_all_owners(&self, thread_id: ThreadId) {
+    pub(super) fn wake_all_owners(&self, thread_id: ThreadId) {
         self.0.lock().get(&thread_id).into_iter().flat_map(ByOwner::values).for_each(|sender| sender.send_replace(()));
     }
 
     /// Ends the subscriptions to a deleted thread, for the owner that `was_owner` matches.
-    pub(crate) fn close(&self, thread_id: ThreadId, was_owner: impl Fn(&Owner) -> bool) {
+    pub(super) fn close(&self, thread_id: ThreadId, was_owner: impl Fn(&Owner) -> bool) {
         if let Some(owners) = self.0.lock().get_mut(&thread_id) {
             owners.retain(|owner, _| !was_owner(owner));
         }
     }
 
-    pub(crate) fn threads(&self) -> Vec<ThreadId> {
+    pub(super) fn threads(&self) -> Vec<ThreadId> {
         self.0.lock().iter().filter(|(_, owners)| has_subscribers(owners)).map(|(&thread_id, _)| thread_id).collect()
     }
 }

@@ -7,14 +7,28 @@ use std::sync::Arc;
 use antler_graph::{Context, Graph, Next, Resume, RunConfig, RunHandle, START, Step, TaskInfo, Write};
 use antler_protocol::{Durability, Interrupt, NodeSet, Run, RunError, Source, Task, Update};
 
-use super::{Recorder, RunOutcome};
-use crate::Runtime;
+use super::Worker;
 use crate::branch::{Author, Branch};
+use crate::outcome::RunOutcome;
+use crate::recorder::Recorder;
 use crate::runs::{RunInput, resume_at_head};
 use crate::stream::{RunEvent, StateAt};
 
+/// Why an attempt stops stepping its graph.
+pub(super) enum Stop {
+    Ended(RunOutcome),
+    /// The server is shutting down. The next attempt resumes the run.
+    Suspended,
+}
+
+/// What the run does after a step.
+enum AfterStep {
+    Continue,
+    End(RunOutcome),
+}
+
 pub(super) struct Driver<'a> {
-    runtime: &'a Runtime,
+    worker: &'a Worker,
     run: &'a Run,
     recorder: &'a Arc<Recorder>,
     graph: Box<dyn Graph>,
@@ -28,8 +42,8 @@ pub(super) struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub(super) async fn new(runtime: &'a Runtime, run: &'a Run, recorder: &'a Arc<Recorder>) -> Result<Self, RunError> {
-        let factory = runtime.graph(&run.kwargs.graph_id)?;
+    pub(super) async fn new(worker: &'a Worker, run: &'a Run, recorder: &'a Arc<Recorder>) -> Result<Self, RunError> {
+        let factory = worker.graphs.factory(&run.kwargs.graph_id)?;
         let input = RunInput::read(&run.kwargs, factory.graph_schema())?;
         let history = recorder.history();
         let continues = match &input {
@@ -45,52 +59,52 @@ impl<'a> Driver<'a> {
         let config = RunConfig {
             configurable: run.kwargs.config.configurable.clone().unwrap_or_default(),
             context: run.kwargs.context.clone(),
-            env: Some(runtime.run_env()),
+            env: Some(worker.environments.run_env(recorder.owner())),
         };
         let graph = factory.build(&config).await?;
 
         let own = history.checkpoints().iter().rev().take_while(|checkpoint| checkpoint.run_id == Some(run.run_id));
         let has_begun = own.clone().any(|checkpoint| checkpoint.parent.is_some());
         let steps = own.filter(|checkpoint| checkpoint.source == Source::Loop).count() as u64;
-        let author = Author { run_id: Some(run.run_id), metadata: recorder.describe(graph.metadata()) };
+        let author =
+            Author { run_id: Some(run.run_id), metadata: recorder.publisher().extend_metadata(graph.metadata()) };
         let from = run.kwargs.checkpoint_id.filter(|_| !has_begun);
         let branch = Branch::new(history, from, &factory.graph_schema().state, author)?;
-        Ok(Self { runtime, run, recorder, graph, branch, steps, input: (!has_begun).then_some(input), continues })
+        Ok(Self { worker, run, recorder, graph, branch, steps, input: (!has_begun).then_some(input), continues })
     }
 
-    /// Gives no outcome if the run is suspended.
-    pub(super) async fn drive(mut self) -> Result<Option<RunOutcome>, RunError> {
+    pub(super) async fn drive(mut self) -> Result<Stop, RunError> {
         self.recorder.publish(&RunEvent::RunStarted);
         self.open().await?;
         let kwargs = &self.run.kwargs;
-        let max_steps = u64::from(self.runtime.settings.config.current().max_recursion_limit);
+        let max_steps = self.worker.environments.max_recursion_limit();
         let max_steps = kwargs.config.recursion_limit.map_or(max_steps, |asked| asked.get().min(max_steps));
         let names = |nodes: &Option<NodeSet>, node: &str| nodes.as_ref().is_some_and(|nodes| nodes.contains(node));
 
         while let Some(node) = self.branch.tip().next.clone() {
             let is_passing = std::mem::take(&mut self.continues) && self.steps == 0;
             if !is_passing && names(&kwargs.interrupt_before, &node) {
-                return Ok(Some(RunOutcome::Paused(None)));
+                return Ok(Stop::Ended(RunOutcome::Paused(None)));
             }
             if self.steps >= max_steps {
                 let message = format!("the limit of {max_steps} steps was reached; run again without input to go on");
                 return Err(RunError::new("GraphRecursionError", message));
             }
-            if self.runtime.suspending.is_cancelled() {
-                return Ok(None);
+            if self.worker.tasks.suspending().is_cancelled() {
+                return Ok(Stop::Suspended);
             }
             if kwargs.durability == Durability::Sync {
                 self.recorder.sync().await?;
             }
             let resume = is_passing.then(|| resume_at_head(kwargs, self.branch.history())).flatten();
-            if let Some(outcome) = self.step(&node, resume).await? {
-                return Ok(Some(outcome));
+            if let AfterStep::End(outcome) = self.step(&node, resume).await? {
+                return Ok(Stop::Ended(outcome));
             }
             if self.branch.tip().next.is_some() && names(&kwargs.interrupt_after, &node) {
-                return Ok(Some(RunOutcome::Paused(None)));
+                return Ok(Stop::Ended(RunOutcome::Paused(None)));
             }
         }
-        self.close().await.map(Some)
+        self.close().await.map(Stop::Ended)
     }
 
     /// Applies the run's input or command, and shows the state that it starts from.
@@ -125,10 +139,11 @@ impl<'a> Driver<'a> {
         outcome
     }
 
-    /// Runs one node, and gives an outcome if the run stops with it.
-    async fn step(&mut self, node: &str, resume: Option<Resume>) -> Result<Option<RunOutcome>, RunError> {
+    /// Runs one node.
+    async fn step(&mut self, node: &str, resume: Option<Resume>) -> Result<AfterStep, RunError> {
         let context = self.context(node, resume);
-        let (task, state) = (context.task(), self.branch.state());
+        let task = context.task();
+        let state = self.branch.state();
         self.recorder.publish(&RunEvent::StepStarted { task, state: &self.state_at_tip() });
         let stepped = match node {
             START => self.graph.begin(state, &context).await,
@@ -159,7 +174,7 @@ impl<'a> Driver<'a> {
             self.steps += 1;
             self.commit_and_show(update, next);
         }
-        Ok(stop)
+        Ok(stop.map_or(AfterStep::Continue, AfterStep::End))
     }
 
     /// Runs the graph's closing hooks, unless there was no turn to close.

@@ -1,0 +1,38 @@
+//! Builds the configuration and the services that a run or a job gets, for its owner.
+
+use std::sync::Arc;
+
+use antler_config::{AppConfig, LiveConfig};
+use antler_graph::RunEnv;
+use antler_model::Models;
+use antler_protocol::Owner;
+use antler_sandbox::Sandbox;
+
+pub(crate) struct Environments {
+    config: Arc<LiveConfig>,
+    sandbox: Sandbox,
+    models: Models,
+}
+
+impl Environments {
+    pub(crate) fn new(config: Arc<LiveConfig>, sandbox: Sandbox, models: Models) -> Self {
+        Self { config, sandbox, models }
+    }
+
+    /// The current configuration, with the owner's folder as the personal one.
+    pub(crate) fn config(&self, owner: &Owner) -> Arc<AppConfig> {
+        let config = self.config.current();
+        if owner.is_operator() { config } else { Arc::new(config.for_user(owner.name())) }
+    }
+
+    pub(crate) fn max_recursion_limit(&self) -> u64 {
+        self.config.current().max_recursion_limit.into()
+    }
+
+    /// The environment of a run or a job that starts now.
+    pub(crate) fn run_env(&self, owner: &Owner) -> RunEnv {
+        let config = self.config(owner);
+        let sandbox = self.sandbox.within(&config.paths.personal);
+        RunEnv { owner: owner.clone(), config, sandbox, models: self.models.clone() }
+    }
+}

@@ -1,0 +1,104 @@
+//! Reads threads' histories through a cache, so that a turn neither parses nor copies earlier messages.
+
+use std::sync::Arc;
+
+use antler_protocol::{History, ThreadId, ThreadStatus};
+use antler_storage::{Storage, ThreadRecord, Tip};
+use lru::LruCache;
+use parking_lot::Mutex;
+
+use crate::Result;
+use crate::hub::EventHub;
+use crate::memory_size::{ENTRY_OVERHEAD, update_size};
+
+/// Roughly the memory that the cache may take. The history used last stays, whatever its size.
+const BUDGET: usize = 32 << 20;
+
+pub(crate) struct Histories {
+    cache: HistoryCache,
+    hub: Arc<EventHub>,
+}
+
+impl Histories {
+    pub(crate) fn new(hub: Arc<EventHub>) -> Self {
+        Self { cache: HistoryCache::default(), hub }
+    }
+
+    /// Returns the history as clients have seen it, which includes a local run's checkpoints that are not saved yet.
+    pub(crate) async fn current(&self, storage: &Storage, record: &ThreadRecord) -> Result<History> {
+        let thread_id = record.thread.thread_id;
+        if record.thread.status == ThreadStatus::Busy
+            && let Some(recorder) = self.hub.recorder(storage.owner(), thread_id)
+        {
+            return Ok(recorder.history());
+        }
+        self.stored(storage, thread_id, record.tip).await
+    }
+
+    /// Returns the history that the database holds. It ends at `tip`, unless the thread has changed since that was read.
+    pub(crate) async fn stored(&self, storage: &Storage, thread_id: ThreadId, tip: Option<Tip>) -> Result<History> {
+        let Some(tip) = tip else { return Ok(History::default()) };
+        // A cached history is used only if it ends at the stored tip, so another process's change cannot be missed.
+        let cached = self.cache.get(thread_id).unwrap_or_default();
+        if Tip::from_history(&cached) == Some(tip) {
+            return Ok(cached);
+        }
+        let history = storage.history(thread_id, &cached).await?;
+        self.cache.put(thread_id, history.clone());
+        Ok(history)
+    }
+
+    /// Caches a history that has just been saved.
+    pub(crate) fn remember(&self, thread_id: ThreadId, history: History) {
+        self.cache.put(thread_id, history);
+    }
+
+    pub(crate) fn forget(&self, thread_id: ThreadId) {
+        self.cache.forget(thread_id);
+    }
+}
+
+struct HistoryCache(Mutex<Entries>);
+
+struct Entries {
+    by_recency: LruCache<ThreadId, (History, usize)>,
+    weight: usize,
+}
+
+impl Default for HistoryCache {
+    fn default() -> Self {
+        Self(Mutex::new(Entries { by_recency: LruCache::unbounded(), weight: 0 }))
+    }
+}
+
+impl HistoryCache {
+    fn get(&self, thread_id: ThreadId) -> Option<History> {
+        self.0.lock().by_recency.get(&thread_id).map(|(history, _)| history.clone())
+    }
+
+    fn put(&self, thread_id: ThreadId, history: History) {
+        let (weighed, weight_so_far) = self.weighed_part(thread_id, &history).unwrap_or((0, ENTRY_OVERHEAD));
+        let added =
+            history.checkpoints()[weighed..].iter().map(|checkpoint| ENTRY_OVERHEAD + update_size(&checkpoint.update));
+        let weight = weight_so_far + added.sum::<usize>();
+        let mut entries = self.0.lock();
+        entries.weight += weight;
+        entries.weight -= entries.by_recency.put(thread_id, (history, weight)).map_or(0, |(_, old)| old);
+        while entries.weight > BUDGET && entries.by_recency.len() > 1 {
+            entries.weight -= entries.by_recency.pop_lru().map_or(0, |(_, (_, old))| old);
+        }
+    }
+
+    /// The length and weight of the thread's entry, if `history` begins with that.
+    fn weighed_part(&self, thread_id: ThreadId, history: &History) -> Option<(usize, usize)> {
+        let entries = self.0.lock();
+        let (cached, weight) = entries.by_recency.peek(&thread_id)?;
+        let length = cached.checkpoints().len();
+        Arc::ptr_eq(cached.head()?, history.checkpoints().get(length - 1)?).then_some((length, *weight))
+    }
+
+    fn forget(&self, thread_id: ThreadId) {
+        let mut entries = self.0.lock();
+        entries.weight -= entries.by_recency.pop(&thread_id).map_or(0, |(_, old)| old);
+    }
+}

@@ -1,0 +1,163 @@
+//! Buffers a run's checkpoints, journal entries and jobs, and saves them in few commits, together with its events and
+//! its usage.
+//!
+//! Saving is idempotent and keeps its order: the next save repeats whatever a failed or dropped save held.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use antler_graph::Job;
+use antler_protocol::{Checkpoint, History, Timestamp};
+use antler_storage::{Attempt, Finished, IdleStatus, NewJob, RunProgress, Signal, Storage, StorageError, Tip};
+use parking_lot::Mutex;
+use tokio::sync::MutexGuard;
+use uuid::Uuid;
+
+use super::{SaveDeadline, StreamPublisher, UsageLedger};
+use crate::outage::retry_while_unavailable;
+use crate::outcome::RunOutcome;
+use crate::stream::archive;
+
+/// How long a checkpoint is buffered, so that several share one commit. A quick turn then needs no commit between its
+/// admission and its end.
+pub(super) const CHECKPOINT_DELAY: Duration = Duration::from_millis(25);
+
+pub(crate) struct CheckpointWriter {
+    storage: Storage,
+    attempt: Attempt,
+    publisher: Arc<StreamPublisher>,
+    ledger: Arc<UsageLedger>,
+    deadline: SaveDeadline,
+    buffer: Mutex<Buffer>,
+    /// The writes of the save in progress, or of the last one if it did not succeed. Its lock serialises saves.
+    in_flight: tokio::sync::Mutex<Arc<RunProgress>>,
+}
+
+#[derive(Default)]
+struct Buffer {
+    history: History,
+    unsaved: RunProgress,
+    is_mid_effect: bool,
+    has_due_jobs: bool,
+}
+
+impl CheckpointWriter {
+    pub(super) fn new(
+        storage: Storage,
+        attempt: Attempt,
+        publisher: Arc<StreamPublisher>,
+        ledger: Arc<UsageLedger>,
+        deadline: SaveDeadline,
+    ) -> Self {
+        Self { storage, attempt, publisher, ledger, deadline, buffer: Mutex::default(), in_flight: Default::default() }
+    }
+
+    /// Starts from a history that is already saved.
+    pub(super) fn restore(&self, history: History) {
+        self.buffer.lock().history = history;
+    }
+
+    pub(super) fn history(&self) -> History {
+        self.buffer.lock().history.clone()
+    }
+
+    /// Whether a tool with effects has started since the last checkpoint.
+    pub(crate) fn is_mid_effect(&self) -> bool {
+        self.buffer.lock().is_mid_effect
+    }
+
+    /// Whether the run has scheduled a job without a delay.
+    pub(crate) fn has_due_jobs(&self) -> bool {
+        self.buffer.lock().has_due_jobs
+    }
+
+    /// Buffers the checkpoints that `history` has gained, and returns them.
+    pub(super) fn extend_history<'a>(&self, history: &'a History) -> &'a [Arc<Checkpoint>] {
+        let mut buffer = self.buffer.lock();
+        let added = &history.checkpoints()[buffer.history.checkpoints().len()..];
+        buffer.unsaved.checkpoints.extend_from_slice(added);
+        buffer.unsaved.tip = Tip::from_history(history);
+        buffer.history = history.clone();
+        buffer.is_mid_effect = false;
+        self.deadline.save_within(CHECKPOINT_DELAY);
+        added
+    }
+
+    pub(super) fn add_journal_entry(&self, task_id: Uuid, entry: String) {
+        let mut buffer = self.buffer.lock();
+        buffer.unsaved.journal.push((task_id, entry));
+        buffer.is_mid_effect = true;
+        self.deadline.save_within(Duration::ZERO);
+    }
+
+    /// Adds a job to the next commit. It replaces an earlier job with the same kind and key.
+    pub(crate) fn add_job(&self, Job { kind, key, payload, delay }: Job) {
+        let mut buffer = self.buffer.lock();
+        buffer.has_due_jobs |= delay.is_zero();
+        buffer.unsaved.jobs.push(NewJob { kind, key, payload, due_at: Timestamp::now().plus(delay) });
+    }
+
+    /// Saves at each deadline. Returns only if a save fails.
+    pub(crate) async fn keep_saving(&self) -> StorageError {
+        loop {
+            self.deadline.reached().await;
+            if let Err(error) = self.save().await {
+                return error;
+            }
+        }
+    }
+
+    /// Returns once everything that was buffered before the call is committed.
+    pub(crate) async fn save(&self) -> Result<(), StorageError> {
+        let mut progress = self.begin_save().await;
+        if !progress.is_empty() {
+            retry_while_unavailable(|| self.storage.save_progress(self.attempt, progress.clone())).await?;
+            if let Some(batch) = progress.events.last() {
+                self.publisher.mark_stored(batch.last_event_id);
+            }
+            *progress = Arc::default();
+        }
+        Ok(())
+    }
+
+    /// Saves, and releases the run so that the next worker resumes it.
+    pub(crate) async fn suspend(&self) -> Result<(), StorageError> {
+        self.storage.suspend_run(self.attempt, self.begin_save().await.clone()).await?;
+        self.storage.send(Signal::Wake);
+        Ok(())
+    }
+
+    /// Makes the final commit. The events that report the run's end are part of it, and are published only after it.
+    pub(crate) async fn finish(&self, outcome: &RunOutcome) -> Result<Finished, StorageError> {
+        let mut progress = self.begin_save().await.clone();
+        let history = self.history();
+        let idle_status = match outcome {
+            RunOutcome::Failed(error) => IdleStatus::Failed(error.clone()),
+            RunOutcome::Paused(interrupt) => IdleStatus::Interrupted(interrupt.clone()),
+            RunOutcome::Completed | RunOutcome::Cancelled => IdleStatus::at_head_of(&history),
+        };
+        let closing_events = self.publisher.closing_events(outcome, &history);
+        if self.publisher.stores_events() {
+            Arc::make_mut(&mut progress).events.extend(archive::pack(&closing_events, &history));
+        }
+        let commit = || self.storage.finish_run(self.attempt, progress.clone(), outcome.status(), idle_status.clone());
+        let finished = retry_while_unavailable(commit).await?;
+        self.publisher.publish_closing_events(closing_events);
+        Ok(finished)
+    }
+
+    /// Waits for the save in progress, and moves everything that is unsaved into the next one.
+    async fn begin_save(&self) -> MutexGuard<'_, Arc<RunProgress>> {
+        let mut in_flight = self.in_flight.lock().await;
+        self.deadline.clear();
+        // Take the events first. Any checkpoint that one of them refers to was buffered before it, and so is taken too.
+        let events = self.publisher.take_unsaved();
+        let mut buffer = self.buffer.lock();
+        let mut unsaved = std::mem::take(&mut buffer.unsaved);
+        unsaved.events.extend(archive::pack(&events, &buffer.history));
+        drop(buffer);
+        unsaved.usage = self.ledger.take_unsaved();
+        Arc::make_mut(&mut in_flight).extend(unsaved);
+        in_flight
+    }
+}

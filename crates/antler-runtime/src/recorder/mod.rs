@@ -1,0 +1,150 @@
+//! Records one attempt at a run. The [`Recorder`] is what the graph sees of the runtime. It passes events to the
+//! [`StreamPublisher`], token counts to the [`UsageLedger`], and all that must be saved to the [`CheckpointWriter`].
+
+mod checkpoint_writer;
+mod save_deadline;
+mod stream_publisher;
+mod usage_ledger;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use antler_graph::{Event, Job, RunHandle, TaskInfo};
+use antler_protocol::{History, Owner, RunError, RunId, ThreadId, Usage, UsageEntry};
+use antler_storage::{Claim, Lease, Storage};
+use async_trait::async_trait;
+use checkpoint_writer::CheckpointWriter;
+use save_deadline::SaveDeadline;
+use stream_publisher::StreamPublisher;
+use tokio_util::sync::CancellationToken;
+use usage_ledger::UsageLedger;
+use uuid::Uuid;
+
+use crate::RuntimeError;
+use crate::hub::LiveRun;
+use crate::metrics::AttemptMetrics;
+use crate::stream::{RunEvent, StateAt};
+
+pub(crate) struct Recorder {
+    owner: Owner,
+    lease: Lease,
+    live_run: Arc<LiveRun>,
+    writer: CheckpointWriter,
+    publisher: Arc<StreamPublisher>,
+    ledger: Arc<UsageLedger>,
+    metrics: Arc<AttemptMetrics>,
+    /// The journal entries that earlier attempts saved, by task id.
+    earlier_journal: OnceLock<HashMap<Uuid, String>>,
+}
+
+impl Recorder {
+    pub(crate) fn new(storage: Storage, claim: &Claim, live_run: Arc<LiveRun>, metrics: Arc<AttemptMetrics>) -> Self {
+        let deadline = SaveDeadline::default();
+        let publisher =
+            Arc::new(StreamPublisher::new(storage.clone(), claim.run.clone(), live_run.clone(), deadline.clone()));
+        let ledger = Arc::<UsageLedger>::default();
+        Self {
+            owner: claim.owner.clone(),
+            lease: claim.lease.clone(),
+            live_run,
+            writer: CheckpointWriter::new(storage, claim.attempt, publisher.clone(), ledger.clone(), deadline),
+            publisher,
+            ledger,
+            metrics,
+            earlier_journal: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
+    /// Whether no other process can have taken the run over, so that [`Self::history`] is the thread's latest.
+    pub(crate) fn has_valid_lease(&self) -> bool {
+        self.lease.is_valid()
+    }
+
+    pub(crate) fn live_run(&self) -> &Arc<LiveRun> {
+        &self.live_run
+    }
+
+    pub(crate) fn writer(&self) -> &CheckpointWriter {
+        &self.writer
+    }
+
+    pub(crate) fn publisher(&self) -> &StreamPublisher {
+        &self.publisher
+    }
+
+    pub(crate) fn ledger(&self) -> &UsageLedger {
+        &self.ledger
+    }
+
+    /// The thread's history, including the checkpoints that are not saved yet.
+    pub(crate) fn history(&self) -> History {
+        self.writer.history()
+    }
+
+    /// Starts from the thread's stored history, and the journal of earlier attempts.
+    pub(crate) fn restore(&self, history: History, journal: HashMap<Uuid, String>) {
+        self.writer.restore(history);
+        self.earlier_journal.get_or_init(|| journal);
+    }
+
+    pub(crate) fn publish(&self, run_event: &RunEvent<'_>) {
+        self.publisher.publish(run_event);
+    }
+
+    /// Saves and publishes the checkpoints that `history` has gained.
+    pub(crate) fn extend_history(&self, history: &History) {
+        for checkpoint in self.writer.extend_history(history) {
+            let state = StateAt { checkpoint_id: checkpoint.id, state: history.state_at(checkpoint.id) };
+            self.publish(&RunEvent::Checkpoint { checkpoint, state: &state });
+        }
+    }
+}
+
+#[async_trait]
+impl RunHandle for Recorder {
+    fn thread_id(&self) -> ThreadId {
+        self.live_run.thread_id()
+    }
+
+    fn run_id(&self) -> RunId {
+        self.live_run.run_id()
+    }
+
+    fn cancellation(&self) -> &CancellationToken {
+        self.live_run.cancellation()
+    }
+
+    fn emit(&self, task: &TaskInfo, event: Event<'_>) {
+        self.metrics.observe(task, event);
+        self.publish(&RunEvent::Task { task, event });
+    }
+
+    fn schedule(&self, job: Job) {
+        self.writer.add_job(job);
+    }
+
+    fn record_usage(&self, entry: UsageEntry) {
+        self.metrics.record_usage(&entry);
+        self.ledger.add(entry);
+    }
+
+    fn usage(&self) -> Usage {
+        self.ledger.total()
+    }
+
+    fn write_journal(&self, task_id: Uuid, entry: String) {
+        self.writer.add_journal_entry(task_id, entry);
+    }
+
+    fn read_journal(&self, task_id: Uuid) -> Option<&str> {
+        self.earlier_journal.get()?.get(&task_id).map(String::as_str)
+    }
+
+    async fn sync(&self) -> Result<(), RunError> {
+        self.writer.save().await.map_err(|error| RuntimeError::from(error).into())
+    }
+}

@@ -1,0 +1,87 @@
+//! Owns every task of the runtime, and stops them in two phases.
+//!
+//! While *draining*, nothing new is claimed, but runs go on. While *suspending*, runs stop at the next safe point, to
+//! resume after a restart.
+
+use std::time::Duration;
+
+use antler_protocol::Timestamp;
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+use crate::{Result, RuntimeError};
+
+/// How soon a change that another process made to the database is noticed. This process's own changes wake the
+/// background loops at once.
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// How long runs may go on after a shutdown begins. Short turns finish, and their clients notice nothing.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub(crate) struct Tasks {
+    tracker: TaskTracker,
+    /// Lets a `drop` spawn a task, on whichever thread it happens.
+    executor: Handle,
+    draining: CancellationToken,
+    suspending: CancellationToken,
+}
+
+impl Tasks {
+    pub(crate) fn new() -> Self {
+        Self {
+            tracker: TaskTracker::new(),
+            executor: Handle::current(),
+            draining: CancellationToken::new(),
+            suspending: CancellationToken::new(),
+        }
+    }
+
+    pub(crate) fn draining(&self) -> &CancellationToken {
+        &self.draining
+    }
+
+    pub(crate) fn suspending(&self) -> &CancellationToken {
+        &self.suspending
+    }
+
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tracker.spawn_on(task, &self.executor);
+    }
+
+    /// Runs `work` to its end even if the caller is dropped, as a handler is when its client disconnects. Use it for a
+    /// commit that something must follow, such as starting the run that the commit admitted.
+    pub(crate) async fn run_to_completion<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        self.tracker.spawn(work.in_current_span()).await.map_err(|error| RuntimeError::Internal(error.to_string()))?
+    }
+
+    /// Sleeps until `due`, a wake-up or the next poll. Returns `false` if a shutdown has begun.
+    pub(crate) async fn wait_until_due(&self, due: Option<Timestamp>, wakeup: &Notify) -> bool {
+        let delay = due.map_or(POLL_INTERVAL, |due| due.time_left().min(POLL_INTERVAL));
+        self.draining.run_until_cancelled(tokio::time::timeout(delay, wakeup.notified())).await.is_some()
+    }
+
+    /// Sleeps for `duration`. Returns `false` if a shutdown has begun.
+    pub(crate) async fn sleep(&self, duration: Duration) -> bool {
+        self.draining.run_until_cancelled(tokio::time::sleep(duration)).await.is_some()
+    }
+
+    /// Drains, and returns once suspending has begun.
+    pub(crate) async fn drain(&self) {
+        self.draining.cancel();
+        self.tracker.close();
+        if tokio::time::timeout(DRAIN_TIMEOUT, self.tracker.wait()).await.is_err() {
+            tracing::info!("suspending unfinished runs");
+        }
+        self.suspending.cancel();
+    }
+
+    /// Waits for all tasks to end, after [`Self::drain`].
+    pub(crate) async fn join(&self) {
+        self.tracker.wait().await;
+    }
+}

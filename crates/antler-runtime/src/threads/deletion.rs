@@ -1,0 +1,71 @@
+//! Deleting, pruning and expiring threads.
+
+use antler_protocol::{Thread, ThreadId, TtlStrategy};
+
+use super::Threads;
+use crate::{Result, RuntimeError};
+
+impl Threads {
+    /// Deletes a thread with its runs, history and files. A run that is under way is stopped first.
+    ///
+    /// The files go even if the thread is not found: uploads need no thread, and a crash may have cut a deletion short.
+    pub async fn delete(&self, thread_id: ThreadId) -> Result<()> {
+        self.tasks.run_to_completion(self.clone().delete_with_resources(thread_id)).await
+    }
+
+    /// Applies `strategy` to each of the threads that exists, and tells how many did.
+    pub async fn prune(&self, thread_ids: &[ThreadId], strategy: TtlStrategy) -> Result<usize> {
+        let mut pruned = 0;
+        for &thread_id in thread_ids {
+            let outcome = match strategy {
+                TtlStrategy::Delete => self.delete(thread_id).await,
+                TtlStrategy::KeepLatest => self.fold_history_if(thread_id, |_| true).await,
+            };
+            match outcome {
+                Ok(()) => pruned += 1,
+                Err(RuntimeError::NotFound(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(pruned)
+    }
+
+    /// Applies `strategy` to a thread that has expired, unless it has just been used.
+    pub(crate) async fn expire(&self, thread_id: ThreadId, strategy: TtlStrategy) -> Result<()> {
+        match strategy {
+            TtlStrategy::KeepLatest => self.fold_history_if(thread_id, Thread::has_expired).await,
+            TtlStrategy::Delete if self.storage.delete_thread_if_expired(thread_id).await? => {
+                self.hub.broadcast_deletion(self.storage.owner(), thread_id);
+                self.resources.delete(self.storage.owner(), thread_id).await
+            }
+            TtlStrategy::Delete => Ok(()),
+        }
+    }
+
+    async fn delete_with_resources(self, thread_id: ThreadId) -> Result<()> {
+        let owner = self.storage.owner();
+        match self.storage.delete_thread(thread_id).await.map_err(RuntimeError::from) {
+            missing @ Err(RuntimeError::NotFound(_)) => {
+                self.resources.files(owner, thread_id)?.remove().await?;
+                return missing;
+            }
+            deleted => deleted?,
+        }
+        self.hub.broadcast_deletion(owner, thread_id);
+        for live_run in self.hub.stop_runs_of(thread_id) {
+            live_run.events().ending().await;
+        }
+        self.resources.delete(owner, thread_id).await
+    }
+
+    /// The write is refused if the thread has moved on since it was found `due`.
+    async fn fold_history_if(&self, thread_id: ThreadId, due: fn(&Thread) -> bool) -> Result<()> {
+        let record = self.storage.thread(thread_id).await?;
+        if due(&record.thread)
+            && let Some(folded) = self.history_of(&record).await?.folded_head()
+        {
+            self.storage.replace_history(thread_id, record.tip, folded.into()).await?;
+        }
+        Ok(())
+    }
+}

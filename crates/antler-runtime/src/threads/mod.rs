@@ -1,0 +1,130 @@
+//! Threads: creating, finding, changing, copying and deleting them.
+
+mod deletion;
+mod resources;
+mod search;
+mod state;
+mod subscription;
+mod transcript;
+
+use std::sync::Arc;
+
+use antler_protocol::{History, IfExists, JsonObject, Thread, ThreadId, Timestamp, TtlRequest};
+use antler_storage::{NewThread, Storage, ThreadRecord, UsageRecord};
+pub(crate) use resources::ThreadResources;
+pub use search::ThreadQuery;
+pub use state::{HistoryQuery, StateUpdate};
+pub use subscription::ThreadSubscription;
+pub use transcript::TranscriptEntry;
+
+use crate::Result;
+use crate::graphs::Graphs;
+use crate::histories::Histories;
+use crate::hub::EventHub;
+use crate::tasks::Tasks;
+
+#[derive(Debug, Default)]
+pub struct ThreadSpec {
+    pub thread_id: Option<ThreadId>,
+    pub metadata: JsonObject,
+    pub if_exists: IfExists,
+    pub ttl: Option<TtlRequest>,
+    /// The state updates that it starts with.
+    pub updates: Vec<StateUpdate>,
+}
+
+/// One owner's threads.
+#[derive(Clone)]
+pub struct Threads {
+    storage: Storage,
+    graphs: Arc<Graphs>,
+    histories: Arc<Histories>,
+    hub: Arc<EventHub>,
+    resources: Arc<ThreadResources>,
+    tasks: Arc<Tasks>,
+    default_ttl: Option<TtlRequest>,
+}
+
+impl Threads {
+    pub(crate) fn new(
+        storage: Storage,
+        graphs: Arc<Graphs>,
+        histories: Arc<Histories>,
+        hub: Arc<EventHub>,
+        resources: Arc<ThreadResources>,
+        tasks: Arc<Tasks>,
+        default_ttl: Option<TtlRequest>,
+    ) -> Self {
+        Self { storage, graphs, histories, hub, resources, tasks, default_ttl }
+    }
+
+    pub async fn create(&self, spec: ThreadSpec) -> Result<Thread> {
+        let thread_id = spec.thread_id.unwrap_or_else(ThreadId::generate);
+        let mut history = History::default();
+        for update in spec.updates {
+            history = self.updated(history, thread_id, &spec.metadata, update)?;
+        }
+        let ttl = spec.ttl.or(self.default_ttl);
+        let new = NewThread { thread_id, metadata: spec.metadata, ttl, history };
+        self.with_values(self.storage.create_thread(new, spec.if_exists).await?).await
+    }
+
+    pub async fn get(&self, thread_id: ThreadId) -> Result<Thread> {
+        self.with_values(self.storage.thread(thread_id).await?).await
+    }
+
+    /// Merges the top-level keys of `metadata` into the thread's, and sets its time to live if one is given.
+    pub async fn update(&self, thread_id: ThreadId, metadata: JsonObject, ttl: Option<TtlRequest>) -> Result<Thread> {
+        self.with_values(self.storage.update_thread(thread_id, metadata, ttl).await?).await
+    }
+
+    /// Gives an imported thread the dates that it had elsewhere.
+    pub async fn backdate(&self, thread_id: ThreadId, created: Timestamp, updated: Timestamp) -> Result<()> {
+        Ok(self.storage.backdate_thread(thread_id, created, updated).await?)
+    }
+
+    /// Creates a thread with this one's metadata, history and files, and no runs.
+    pub async fn copy(&self, thread_id: ThreadId) -> Result<Thread> {
+        self.tasks.run_to_completion(self.clone().copy_with_files(thread_id)).await
+    }
+
+    /// Returns the usage of each of a thread's runs and jobs, as of its last commit.
+    pub async fn usage_records(&self, thread_id: ThreadId) -> Result<Vec<UsageRecord>> {
+        Ok(self.storage.usage_records(thread_id).await?)
+    }
+
+    /// The time to live of threads that are created without one.
+    pub(crate) fn default_ttl(&self) -> Option<TtlRequest> {
+        self.default_ttl
+    }
+
+    async fn copy_with_files(self, thread_id: ThreadId) -> Result<Thread> {
+        let source = self.storage.thread(thread_id).await?;
+        let history = self.history_of(&source).await?;
+        let copy_id = ThreadId::generate();
+        let new = NewThread { thread_id: copy_id, metadata: source.thread.metadata, ttl: self.default_ttl, history };
+        let files = self.resources.files(self.storage.owner(), copy_id)?;
+        let copied = async {
+            self.resources.files(self.storage.owner(), thread_id)?.copy_to(&files).await?;
+            Ok(self.storage.create_thread(new, IfExists::Raise).await?)
+        };
+        match copied.await {
+            Ok(record) => self.with_values(record).await,
+            Err(cause) => {
+                if let Err(error) = files.remove().await {
+                    tracing::warn!(%error, "the files of a copy that failed were left behind");
+                }
+                Err(cause)
+            }
+        }
+    }
+
+    async fn history_of(&self, record: &ThreadRecord) -> Result<History> {
+        self.histories.current(&self.storage, record).await
+    }
+
+    async fn with_values(&self, record: ThreadRecord) -> Result<Thread> {
+        let history = self.history_of(&record).await?;
+        Ok(Thread { values: history.head().map(|_| history.head_state().clone()), ..record.thread })
+    }
+}

@@ -1,0 +1,71 @@
+//! The worker's two loops. One starts the runs that could not start when they were admitted: queued, delayed, or
+//! abandoned by a dead worker. The other watches what other processes do to the database.
+
+use std::sync::Arc;
+
+use antler_protocol::Timestamp;
+use antler_storage::CancelledRuns;
+
+use super::Worker;
+use crate::Result;
+use crate::background::CONTENTION_RETRY_DELAY;
+use crate::outage::log_failure;
+
+const MAX_CLAIMS_PER_COMMIT: u32 = 64;
+
+impl Worker {
+    pub(crate) async fn dispatch_due_runs(self: Arc<Self>) {
+        loop {
+            let next_due = log_failure("starting runs", self.start_due_runs().await);
+            if !self.tasks.wait_until_due(next_due, &self.wakeups.runs).await {
+                return;
+            }
+        }
+    }
+
+    pub(crate) async fn watch_other_workers(self: Arc<Self>) {
+        loop {
+            log_failure("checking other workers' runs", self.check_other_workers().await);
+            if !self.tasks.wait_until_due(None, &self.wakeups.other_workers).await {
+                return;
+            }
+        }
+    }
+
+    /// Returns when the next run is due.
+    async fn start_due_runs(self: &Arc<Self>) -> Result<Option<Timestamp>> {
+        loop {
+            let due = self.storage.next_run_due().await?;
+            if due.is_none_or(|due| due > Timestamp::now()) || self.tasks.draining().is_cancelled() {
+                return Ok(due);
+            }
+            let claims = self.storage.claim_due_runs(MAX_CLAIMS_PER_COMMIT).await?;
+            if claims.is_empty() {
+                return Ok(Some(Timestamp::now().plus(CONTENTION_RETRY_DELAY)));
+            }
+            for claim in claims {
+                self.execute(claim);
+            }
+        }
+    }
+
+    /// Handles other processes that have died, cancelled a local run, or advanced a run with subscribers here.
+    async fn check_other_workers(&self) -> Result<()> {
+        if self.storage.release_abandoned().await? {
+            self.wakeups.runs.notify_one();
+            self.wakeups.jobs.notify_one();
+        }
+        let mut ended: Vec<_> = self.hub.runs_elsewhere().map(|run| run.run_id()).collect();
+        if !ended.is_empty() {
+            let unfinished = self.storage.unfinished_among(&ended).await?;
+            ended.retain(|run_id| !unfinished.contains_key(run_id));
+            for (run_id, last_event_id) in unfinished {
+                if let Some((run, stored)) = self.hub.live_run(run_id).zip(last_event_id) {
+                    run.stored_elsewhere(stored.into());
+                }
+            }
+        }
+        self.hub.apply_cancellation(&CancelledRuns { stopping: self.storage.runs_to_stop().await?, ended });
+        Ok(())
+    }
+}
