@@ -1,6 +1,6 @@
 //! The LangGraph API and DeerFlow's gateway over HTTP. The only crate that knows axum.
 //!
-//! A handler parses the request, calls the runtime or the agent's services, and builds the response.
+//! A handler parses the request, calls the runtime or the gateway service, and builds the response.
 
 mod access;
 mod api;
@@ -19,4 +19,3 @@ mod request_log;
 
 pub use access::{Access, InvalidAccess};
 pub use app::{App, serve};
-pub use gateway::{OverLimit, UploadAllowance, views};

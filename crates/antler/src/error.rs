@@ -5,6 +5,7 @@ use std::{fmt, io};
 
 use antler_agent::InstallError;
 use antler_config::ExtensionsError;
+use antler_gateway::GatewayError;
 use antler_runtime::RuntimeError;
 use antler_sandbox::{FileError, FileErrorKind};
 
@@ -80,12 +81,16 @@ impl Error {
         Self::new(kind, error)
     }
 
-    pub(crate) fn from_extensions(error: ExtensionsError) -> Self {
-        if matches!(error, ExtensionsError::Io(_)) { Self::other(error) } else { Self::invalid(error) }
-    }
-
-    pub(crate) fn from_install(error: InstallError) -> Self {
-        if matches!(error, InstallError::Io(_)) { Self::other(error) } else { Self::invalid(error) }
+    pub(crate) fn from_gateway(error: GatewayError) -> Self {
+        use GatewayError::*;
+        match error {
+            File(error) => Self::from_file(error),
+            Extensions(ExtensionsError::Io(_)) | Install(InstallError::Io(_)) | Io(_) | TaskFailed(_) => {
+                Self::other(error)
+            }
+            UnknownSkill(_) | NotSkillArchive(_) | InvalidMcpServer(_) | InvalidThreadId(_) | UploadLimit(_)
+            | Extensions(_) | Install(_) => Self::invalid(error),
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use antler_agent::Services;
 use antler_config::AppConfig;
+use antler_gateway::Gateway;
 use antler_protocol::Owner;
 use antler_runtime::Runtime;
 use axum::extract::FromRequestParts;
@@ -61,8 +62,14 @@ impl From<Caller> for Runtime {
     }
 }
 
-/// A caller who may change settings that all users share.
-pub(crate) struct Admin(pub(crate) Caller);
+impl From<Caller> for Gateway {
+    fn from(caller: Caller) -> Self {
+        Self::new(caller.config(), &caller.services)
+    }
+}
+
+/// The gateway of a caller who may change settings that all users share.
+pub(crate) struct Admin(pub(crate) Gateway);
 
 impl FromRequestParts<App> for Admin {
     type Rejection = ApiError;
@@ -72,6 +79,6 @@ impl FromRequestParts<App> for Admin {
         if !caller.runtime.owner().is_operator() {
             return Err(ApiError::new(StatusCode::FORBIDDEN, "Only an admin may change MCP servers and skills"));
         }
-        Ok(Self(caller))
+        Ok(Self(caller.into()))
     }
 }

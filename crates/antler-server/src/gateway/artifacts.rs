@@ -2,6 +2,7 @@
 
 use std::io::{BufReader, Read, SeekFrom};
 
+use antler_gateway::{Gateway, encode_path};
 use antler_sandbox::{FileError, FileErrorKind, OpenFile, ThreadFiles};
 use axum::Router;
 use axum::body::Body;
@@ -9,7 +10,6 @@ use axum::http::{HeaderMap, StatusCode, header, response};
 use axum::response::Response;
 use axum::routing::get;
 use mime_guess::mime;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
@@ -17,23 +17,17 @@ use zip::ZipArchive;
 use zip::result::ZipResult;
 
 use super::byte_range::byte_range;
-use super::thread_files::thread_files;
 use crate::App;
-use crate::auth::Caller;
+use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::{Flag, Path, Query};
 
 const CHUNK_BYTES: usize = 256 << 10;
 const MAX_ARCHIVE_BYTES: u64 = 128 << 20;
 const MAX_MEMBER_BYTES: u64 = 16 << 20;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 pub(super) fn routes() -> Router<App> {
     Router::new().route("/api/threads/{thread_id}/artifacts/{*path}", get(get_artifact))
-}
-
-pub(super) fn artifact_url(thread_id: &str, virtual_path: &str) -> String {
-    format!("/api/threads/{thread_id}/artifacts{}", utf8_percent_encode(virtual_path, ESCAPED))
 }
 
 #[derive(Default, Deserialize)]
@@ -43,17 +37,18 @@ struct ArtifactQuery {
 }
 
 async fn get_artifact(
-    caller: Caller,
+    Scoped(gateway): Scoped<Gateway>,
     Path((thread_id, path)): Path<(String, String)>,
     Query(query): Query<ArtifactQuery>,
     headers: HeaderMap,
 ) -> Result<Response> {
-    let files = thread_files(&caller, &thread_id)?;
+    let folder = gateway.thread_folder(&thread_id)?;
+    let files = folder.files();
     let path = format!("/{path}");
     let response = file_headers(&path, query.download.0);
     match (files.open(&path).await, path.split_once(".skill/")) {
         (Err(FileError { kind: FileErrorKind::NotFolder, .. }), Some((stem, member))) => {
-            let content = read_skill_member(&files, &format!("{stem}.skill"), member).await?;
+            let content = read_skill_member(files, &format!("{stem}.skill"), member).await?;
             let response = response.header(header::CACHE_CONTROL, "private, max-age=300");
             response.body(content.into()).map_err(ApiError::internal)
         }
@@ -75,7 +70,7 @@ fn file_headers(path: &str, download: bool) -> response::Builder {
         response = response.header(header::CONTENT_SECURITY_POLICY, "sandbox");
     }
     if download {
-        let name = utf8_percent_encode(path.rsplit('/').next().unwrap_or(path), ESCAPED);
+        let name = encode_path(path.rsplit('/').next().unwrap_or(path));
         response = response.header(header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}"));
     }
     response

@@ -1,14 +1,13 @@
 //! The default agent's memory, and its settings.
 
 use antler_agent::Memory;
+use antler_gateway::{Gateway, MemorySettings, MemoryStatus};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde_json::Value;
 
-use super::views;
 use crate::App;
-use crate::auth::Caller;
-use crate::error::{ApiError, Result};
+use crate::auth::Scoped;
+use crate::error::Result;
 
 pub(super) fn routes() -> Router<App> {
     Router::new()
@@ -19,14 +18,14 @@ pub(super) fn routes() -> Router<App> {
         .route("/api/memory/status", get(get_status))
 }
 
-async fn get_memory(caller: Caller) -> Result<Json<Memory>> {
-    caller.services().memories().read(&caller.config(), None).await.map(Json).map_err(ApiError::internal)
+async fn get_memory(Scoped(gateway): Scoped<Gateway>) -> Result<Json<Memory>> {
+    Ok(Json(gateway.memory().await?))
 }
 
-async fn get_config(caller: Caller) -> Json<Value> {
-    Json(views::memory_settings(&caller.config()))
+async fn get_config(Scoped(gateway): Scoped<Gateway>) -> Json<MemorySettings> {
+    Json(gateway.memory_settings())
 }
 
-async fn get_status(caller: Caller) -> Result<Json<Value>> {
-    views::memory_status(&caller.services(), &caller.config()).await.map(Json).map_err(ApiError::internal)
+async fn get_status(Scoped(gateway): Scoped<Gateway>) -> Result<Json<MemoryStatus>> {
+    Ok(Json(gateway.memory_status().await?))
 }

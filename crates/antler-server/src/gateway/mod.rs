@@ -4,7 +4,7 @@ mod agents;
 mod artifacts;
 mod byte_range;
 mod channels;
-mod extensions;
+mod errors;
 mod features;
 mod health;
 mod mcp;
@@ -14,15 +14,11 @@ mod models;
 mod outline;
 mod skills;
 mod suggestions;
-mod thread_files;
 mod token_usage;
-mod upload_allowance;
 mod uploads;
 mod user_profile;
-pub mod views;
 
 use axum::Router;
-pub use upload_allowance::{OverLimit, UploadAllowance};
 
 use crate::App;
 

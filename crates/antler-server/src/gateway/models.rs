@@ -1,12 +1,11 @@
-//! The configured models, without their keys and addresses.
+//! The configured models, without their API keys and URLs.
 
+use antler_gateway::{Gateway, ModelInfo, ModelList};
 use axum::routing::get;
 use axum::{Json, Router};
-use serde_json::Value;
 
-use super::views;
 use crate::App;
-use crate::auth::Caller;
+use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::Path;
 
@@ -15,11 +14,10 @@ pub(super) fn routes() -> Router<App> {
     Router::new().route("/api/models", get(list_models)).route("/api/models/{*name}", get(get_model))
 }
 
-async fn list_models(caller: Caller) -> Json<Value> {
-    Json(views::models(&caller.config()))
+async fn list_models(Scoped(gateway): Scoped<Gateway>) -> Json<ModelList> {
+    Json(gateway.models())
 }
 
-async fn get_model(caller: Caller, Path(name): Path<String>) -> Result<Json<Value>> {
-    let model = caller.config().model(&name).map(views::model);
-    model.map(Json).ok_or_else(|| ApiError::not_found(format!("There is no model named `{name}`")))
+async fn get_model(Scoped(gateway): Scoped<Gateway>, Path(name): Path<String>) -> Result<Json<ModelInfo>> {
+    gateway.model(&name).map(Json).ok_or_else(|| ApiError::not_found(format!("There is no model named `{name}`")))
 }

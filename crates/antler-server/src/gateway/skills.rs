@@ -1,84 +1,55 @@
-//! Skills: listing, switching and installing them.
+//! Listing, enabling and installing skills.
 
-use antler_agent::{InstallError, Services};
-use axum::http::StatusCode;
+use antler_gateway::{Gateway, InstalledSkill, SkillInfo, SkillList};
 use axum::routing::get;
 use axum::{Json, Router};
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::extensions::blocking;
-use super::thread_files::thread_files;
-use super::views::{self, Skill};
 use crate::App;
-use crate::auth::{Admin, Caller};
-use crate::error::{ApiError, Result};
+use crate::auth::{Admin, Scoped};
+use crate::error::Result;
 use crate::extract::{Body, Path};
 
 pub(super) fn routes() -> Router<App> {
     // A skill may be named `install`.
-    let named_install = get(async |caller| get_skill(caller, Path("install".to_owned())).await)
-        .put(async |caller, body| switch_skill(caller, Path("install".to_owned()), body).await);
+    let named_install = get(async |gateway| get_skill(gateway, Path("install".to_owned())).await)
+        .put(async |gateway, body| update_skill(gateway, Path("install".to_owned()), body).await);
     Router::new()
         .route("/api/skills", get(list_skills))
         .route("/api/skills/install", named_install.post(install_skill))
-        .route("/api/skills/{name}", get(get_skill).put(switch_skill))
+        .route("/api/skills/{name}", get(get_skill).put(update_skill))
 }
 
 #[derive(Deserialize)]
-struct Switch {
+struct SkillUpdate {
     enabled: bool,
 }
 
 #[derive(Deserialize)]
-struct Installation {
+struct InstallRequest {
     thread_id: String,
     path: String,
 }
 
-async fn list_skills(caller: Caller) -> Result<Json<Value>> {
-    blocking(&caller, |services| Ok(Json(views::skills(services, false)))).await
+async fn list_skills(Scoped(gateway): Scoped<Gateway>) -> Result<Json<SkillList>> {
+    Ok(Json(gateway.skills().await?))
 }
 
-async fn get_skill(caller: Caller, Path(name): Path<String>) -> Result<Json<Skill>> {
-    blocking(&caller, move |services| find(services, &name).map(Json)).await
+async fn get_skill(Scoped(gateway): Scoped<Gateway>, Path(name): Path<String>) -> Result<Json<SkillInfo>> {
+    Ok(Json(gateway.skill(&name).await?))
 }
 
-async fn switch_skill(
-    Admin(caller): Admin,
+async fn update_skill(
+    Admin(gateway): Admin,
     Path(name): Path<String>,
-    Body(Switch { enabled }): Body<Switch>,
-) -> Result<Json<Skill>> {
-    let switching = blocking(&caller, move |services| {
-        find(services, &name)?;
-        services.extensions().enable_skill(&name, enabled)?;
-        find(services, &name)
-    });
-    switching.await.map(Json)
+    Body(update): Body<SkillUpdate>,
+) -> Result<Json<SkillInfo>> {
+    Ok(Json(gateway.set_skill_enabled(&name, update.enabled).await?))
 }
 
-async fn install_skill(Admin(caller): Admin, Body(request): Body<Installation>) -> Result<Json<Value>> {
-    // Frontends also send it as it stands in an artifact's URL.
+async fn install_skill(Admin(gateway): Admin, Body(request): Body<InstallRequest>) -> Result<Json<InstalledSkill>> {
+    // Frontends may send the path as it appears in an artifact's URL, without the leading slash.
     let path = format!("/{}", request.path.trim_start_matches('/'));
-    let archive = thread_files(&caller, &request.thread_id)?.open(&path).await?;
-    if !path.ends_with(".skill") {
-        return Err(ApiError::new(StatusCode::BAD_REQUEST, "The archive's name must end in .skill"));
-    }
-    let name = blocking(&caller, |services| Ok(services.skills().install(archive.file)?)).await?;
-    Ok(Json(views::skill_installed(&name)))
-}
-
-fn find(services: &Services, name: &str) -> Result<Skill> {
-    views::skill(services, name).ok_or_else(|| ApiError::not_found(format!("There is no skill named `{name}`")))
-}
-
-impl From<InstallError> for ApiError {
-    fn from(error: InstallError) -> Self {
-        let status = match error {
-            InstallError::Invalid(_) => StatusCode::BAD_REQUEST,
-            InstallError::Exists(_) => StatusCode::CONFLICT,
-            InstallError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self::new(status, error)
-    }
+    let archive = gateway.thread_folder(&request.thread_id)?.files().open(&path).await?;
+    Ok(Json(gateway.install_skill(&path, archive.file).await?))
 }

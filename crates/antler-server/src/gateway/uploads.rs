@@ -1,7 +1,6 @@
-//! The files that a user gives to a thread, which need not exist yet.
+//! Uploading files to a thread, which need not exist yet.
 
-use antler_config::UploadsConfig;
-use antler_sandbox::{StagedUpload, ThreadFiles, UploadName};
+use antler_gateway::{DeletedUpload, Gateway, StoredUploads, UploadList};
 use axum::extract::multipart::MultipartError;
 use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
 use axum::http::StatusCode;
@@ -9,31 +8,29 @@ use axum::http::header::CONTENT_TYPE;
 use axum::routing::{delete, get, post};
 use axum::{Json, RequestExt, Router};
 use futures::StreamExt;
-use serde_json::Value;
 
-use super::thread_files::thread_files;
-use super::{OverLimit, UploadAllowance, views};
 use crate::App;
-use crate::auth::Caller;
+use crate::auth::{Caller, Scoped};
 use crate::error::{ApiError, Result};
 use crate::extract::Path;
 
-/// How much is read past the limit on all files: the parts' headers, and the rest of a refused request.
-const SPARE_BYTES: u64 = 32 << 20;
+/// How much is read beyond `uploads.max_total_size`, to allow for the parts' headers and to drain a rejected request.
+const EXTRA_BODY_BYTES: u64 = 32 << 20;
 
 pub(super) fn routes() -> Router<App> {
-    let delete_named_list = |caller, Path(thread_id)| delete_upload(caller, Path((thread_id, "list".to_owned())));
+    let delete_named_list = |gateway, Path(thread_id)| delete_upload(gateway, Path((thread_id, "list".to_owned())));
     Router::new()
         .route("/api/threads/{thread_id}/uploads", post(upload))
         .route("/api/threads/{thread_id}/uploads/list", get(list_uploads).delete(delete_named_list))
         .route("/api/threads/{thread_id}/uploads/{filename}", delete(delete_upload))
 }
 
-/// A refused request is still read to its end: a client that is cut off while sending never sees the answer.
-async fn upload(caller: Caller, Path(thread_id): Path<String>, mut request: Request) -> Result<Json<Value>> {
-    let limits = caller.config().uploads.clone();
-    let most_bytes = limits.max_total_size.saturating_add(SPARE_BYTES).try_into().unwrap_or(usize::MAX);
-    DefaultBodyLimit::max(most_bytes).apply(&mut request);
+/// A rejected request is still read to its end, because a client that is disconnected while it sends never sees the
+/// response.
+async fn upload(caller: Caller, Path(thread_id): Path<String>, mut request: Request) -> Result<Json<StoredUploads>> {
+    let max_bytes =
+        caller.config().uploads.max_total_size.saturating_add(EXTRA_BODY_BYTES).try_into().unwrap_or(usize::MAX);
+    DefaultBodyLimit::max(max_bytes).apply(&mut request);
     let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     if !content_type.is_some_and(|value| value.to_lowercase().starts_with("multipart/")) {
         let mut body = request.into_limited_body().into_data_stream();
@@ -41,57 +38,49 @@ async fn upload(caller: Caller, Path(thread_id): Path<String>, mut request: Requ
         return Err(no_files());
     }
     let mut form = Multipart::from_request(request, &()).await.map_err(|_| no_files())?;
-    let staged = async { stage(&mut form, &thread_files(&caller, &thread_id)?, &limits).await }.await;
-    while staged.is_err() && matches!(form.next_field().await, Ok(Some(_))) {}
-
-    let mut stored = Vec::new();
-    for upload in staged? {
-        stored.push(upload.commit().await?);
-    }
-    caller.services().convert_uploads(&limits, &thread_files(&caller, &thread_id)?, &mut stored).await;
-    Ok(Json(views::uploads_stored(&thread_id, stored)))
+    let stored = store_files(&caller.into(), &thread_id, &mut form).await;
+    while stored.is_err() && matches!(form.next_field().await, Ok(Some(_))) {}
+    stored.map(Json)
 }
 
-async fn list_uploads(caller: Caller, Path(thread_id): Path<String>) -> Result<Json<Value>> {
-    Ok(Json(views::uploads(&thread_id, thread_files(&caller, &thread_id)?.uploads().await?)))
-}
-
-async fn delete_upload(caller: Caller, Path((thread_id, filename)): Path<(String, String)>) -> Result<Json<Value>> {
-    thread_files(&caller, &thread_id)?.delete_upload(&filename).await?;
-    Ok(Json(views::upload_deleted(&filename)))
-}
-
-/// Receives the whole request before any file gets its name, so that a refusal changes nothing.
-async fn stage(form: &mut Multipart, files: &ThreadFiles, limits: &UploadsConfig) -> Result<Vec<StagedUpload>> {
-    let (mut staged, mut allowance) = (Vec::new(), UploadAllowance::new(limits));
+async fn store_files(gateway: &Gateway, thread_id: &str, form: &mut Multipart) -> Result<StoredUploads> {
+    let folder = gateway.thread_folder(thread_id)?;
+    let mut batch = folder.begin_upload();
     while let Some(mut part) = form.next_field().await? {
-        let Some(sent_name) = part.file_name().filter(|_| part.name() == Some("files")) else { continue };
-        allowance.begin_file()?;
-        let Some(name) = UploadName::new(sent_name) else { continue };
-        let (sent_name, mut upload) = (sent_name.to_owned(), files.stage_upload(name).await?);
-        while let Some(chunk) = part.chunk().await? {
-            allowance.take(&sent_name, chunk.len())?;
-            upload.write(&chunk).await?;
+        if part.name() == Some("files")
+            && let Some(name) = part.file_name()
+            && let Some(mut file) = batch.add_file(name).await?
+        {
+            while let Some(chunk) = part.chunk().await? {
+                file.write(&chunk).await?;
+            }
         }
-        staged.push(upload);
     }
-    if allowance.is_unused() { Err(no_files()) } else { Ok(staged) }
+    if batch.is_empty() {
+        return Err(no_files());
+    }
+    Ok(batch.commit().await?)
+}
+
+async fn list_uploads(Scoped(gateway): Scoped<Gateway>, Path(thread_id): Path<String>) -> Result<Json<UploadList>> {
+    Ok(Json(gateway.thread_folder(&thread_id)?.uploads().await?))
+}
+
+async fn delete_upload(
+    Scoped(gateway): Scoped<Gateway>,
+    Path((thread_id, filename)): Path<(String, String)>,
+) -> Result<Json<DeletedUpload>> {
+    Ok(Json(gateway.thread_folder(&thread_id)?.delete_upload(&filename).await?))
 }
 
 fn no_files() -> ApiError {
     ApiError::invalid("files: send multipart/form-data with a part named `files` for each file")
 }
 
-impl From<OverLimit> for ApiError {
-    fn from(error: OverLimit) -> Self {
-        Self::new(StatusCode::PAYLOAD_TOO_LARGE, error)
-    }
-}
-
 impl From<MultipartError> for ApiError {
     fn from(error: MultipartError) -> Self {
-        // axum takes a client that hangs up for a fault of the server.
-        let status = Some(error.status()).filter(StatusCode::is_client_error).unwrap_or(StatusCode::BAD_REQUEST);
+        // axum reports a client's disconnect as a server error.
+        let status = if error.status().is_client_error() { error.status() } else { StatusCode::BAD_REQUEST };
         Self::new(status, format!("The upload could not be read: {}", error.body_text()))
     }
 }

@@ -9,14 +9,16 @@ mod turn;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use antler_agent::Services;
 use antler_config::{AppConfig, Project};
-use antler_protocol::{CancelAction, IfExists, JsonObject, RunId, Thread, ThreadId};
+use antler_gateway::{Gateway, GatewayError};
+use antler_protocol::{CancelAction, IfExists, JsonObject, RunId, Thread, ThreadId, json};
 use antler_runtime::{RunSelection, Runtime, RuntimeError, ThreadSpec};
 pub use event::Event;
 use parking_lot::Mutex;
 pub use request::Request;
 pub(crate) use request::parse_thread_id;
+use serde::Serialize;
+use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 pub use turn::Turn;
 
@@ -66,8 +68,7 @@ impl Client {
         let request = request.into();
         let thread_id = request.thread.as_deref().map_or_else(|| Ok(ThreadId::generate()), parse_thread_id)?;
         let recursion_limit = request.checked_recursion_limit()?;
-        let config = self.config().await?;
-        let attached = self.store_uploads(&config, thread_id, &request.files).await?;
+        let attached = files::upload(&self.gateway().await?, thread_id, &request.files).await?.files;
         if let Some(name) = request.new_thread_name() {
             let metadata = JsonObject::from_iter([("thread_name".to_owned(), name.into())]);
             let if_exists = IfExists::DoNothing;
@@ -113,24 +114,23 @@ impl Client {
         &self.assembly.runtime
     }
 
-    /// Reloads the configuration if its file has changed, and returns it.
-    async fn config(&self) -> Result<Arc<AppConfig>> {
-        let live = self.assembly.config.clone();
-        self.blocking(move |_| {
-            live.reload();
-            Ok(live.current())
-        })
-        .await
-    }
-
-    async fn blocking<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Services) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    /// Reloads the configuration if its file has changed, and returns a gateway that uses it.
+    async fn gateway(&self) -> Result<Gateway> {
         if self.is_closed() {
             return Err(Error::from_runtime(RuntimeError::ShuttingDown));
         }
-        let services = self.assembly.services.clone();
-        tokio::task::spawn_blocking(move || work(&services)).await.map_err(Error::other)?
+        let config = self.assembly.config.clone();
+        tokio::task::spawn_blocking(move || config.reload()).await.map_err(Error::other)?;
+        Ok(self.gateway_without_reload())
     }
+
+    /// A gateway for reading and deleting a thread's files, which also works after the client is closed.
+    fn gateway_without_reload(&self) -> Gateway {
+        Gateway::new(self.assembly.config.current(), &self.assembly.services)
+    }
+}
+
+/// Converts a gateway's result to the JSON that the client's public methods return.
+fn to_json(result: Result<impl Serialize, GatewayError>) -> Result<Value> {
+    result.map(|value| json::to_value(&value)).map_err(Error::from_gateway)
 }

@@ -3,8 +3,8 @@
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
+use antler_gateway::UploadedFile;
 use antler_protocol::{Command, Config, IfNotExists, JsonObject, OneOrMany, RunRequest, StreamMode, ThreadId};
-use antler_sandbox::Upload;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -93,7 +93,7 @@ impl Request {
     pub(super) fn into_run(
         self,
         default_graph: &str,
-        attached: &[Upload],
+        attached: &[UploadedFile],
         recursion_limit: Option<NonZeroU64>,
     ) -> RunRequest {
         let (input, command) = match self.input {
@@ -120,8 +120,8 @@ impl<T: Into<String>> From<T> for Request {
 }
 
 /// Builds the run's input in the form that DeerFlow's frontends send, so that they display the attached files.
-fn message_input(text: &str, attached: &[Upload]) -> JsonObject {
-    let describe = |file: &Upload| json!({"filename": file.filename, "size": file.size, "path": file.virtual_path(), "status": "uploaded"});
+fn message_input(text: &str, attached: &[UploadedFile]) -> JsonObject {
+    let describe = |file: &UploadedFile| json!({"filename": file.filename, "size": file.size, "path": file.virtual_path, "status": "uploaded"});
     let mut message = json!({"type": "human", "content": text});
     if !attached.is_empty() {
         message["additional_kwargs"] = json!({"files": Value::from_iter(attached.iter().map(describe))});

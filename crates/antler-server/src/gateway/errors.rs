@@ -1,0 +1,55 @@
+//! The HTTP status of each error from the gateway service or from a thread's files.
+
+use std::io;
+
+use antler_agent::InstallError;
+use antler_config::ExtensionsError;
+use antler_gateway::GatewayError;
+use antler_sandbox::{FileError, FileErrorKind};
+use axum::http::StatusCode;
+
+use crate::error::ApiError;
+
+impl From<GatewayError> for ApiError {
+    fn from(error: GatewayError) -> Self {
+        use GatewayError::*;
+        let status = match &error {
+            UnknownSkill(_) => StatusCode::NOT_FOUND,
+            NotSkillArchive(_) | InvalidThreadId(_) | Install(InstallError::Invalid(_)) => StatusCode::BAD_REQUEST,
+            InvalidMcpServer(_) | Extensions(ExtensionsError::Invalid(_)) => StatusCode::UNPROCESSABLE_ENTITY,
+            Extensions(ExtensionsError::Broken(_)) | Install(InstallError::Exists(_)) => StatusCode::CONFLICT,
+            UploadLimit(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            File(cause) => file_status(cause),
+            Extensions(ExtensionsError::Io(_)) | Install(InstallError::Io(_)) | Io(_) | TaskFailed(_) => {
+                StatusCode::INTERNAL_SERVER_ERROR
+            }
+        };
+        Self::new(status, error)
+    }
+}
+
+impl From<FileError> for ApiError {
+    fn from(error: FileError) -> Self {
+        Self::new(file_status(&error), error)
+    }
+}
+
+fn file_status(error: &FileError) -> StatusCode {
+    use FileErrorKind::*;
+    match &error.kind {
+        NotFound | NotFolder => StatusCode::NOT_FOUND,
+        Outside | ReadOnly => StatusCode::FORBIDDEN,
+        NotVirtual | IsFolder | Special | NotText | BadPath(_) => StatusCode::BAD_REQUEST,
+        TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+        Io(cause) if cause.kind() == io::ErrorKind::PermissionDenied => StatusCode::FORBIDDEN,
+        Io(cause) => io_status(cause),
+    }
+}
+
+pub(super) fn io_status(error: &io::Error) -> StatusCode {
+    use io::ErrorKind::*;
+    match error.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => StatusCode::INSUFFICIENT_STORAGE,
+        _ => StatusCode::INTERNAL_SERVER_ERROR,
+    }
+}
