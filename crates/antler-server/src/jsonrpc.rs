@@ -27,11 +27,11 @@ pub(crate) type RpcResult<T = Value> = Result<T, RpcError>;
 pub(crate) struct RpcCall {
     /// A string or a number. A call without one is a notification, which is accepted and has no effect.
     #[serde(default)]
-    id: Value,
+    pub(crate) id: Value,
     pub(crate) method: String,
     #[serde(default)]
     #[schema(value_type = Object)]
-    params: serde_json::Map<String, Value>,
+    pub(crate) params: serde_json::Map<String, Value>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -46,8 +46,8 @@ pub(crate) struct RpcReply {
 
 #[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct RpcError {
-    code: i32,
-    message: String,
+    pub(crate) code: i32,
+    pub(crate) message: String,
 }
 
 /// Notifications get 202 here, and never reach the handler.

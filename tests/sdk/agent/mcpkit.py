@@ -2,6 +2,8 @@
 
     mcpkit.py        serves stdio
     mcpkit.py PORT   serves /mcp and /sse, the same with tokens required under /guarded, and /token
+
+With KIT_NO_HANDSHAKE set, it rejects `initialize`, and so speaks only protocol version 2026-07-28.
 """
 
 import asyncio
@@ -14,12 +16,21 @@ from contextlib import asynccontextmanager
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.shared.exceptions import MCPError
 from mcp.types import CallToolResult
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
 
-server = MCPServer("kit", log_level="WARNING")
+
+async def reject_handshake(ctx, call_next):
+    if ctx.method == "initialize":
+        raise MCPError(-32022, "Unsupported protocol version", {"supported": ["2026-07-28"], "requested": ctx.params["protocolVersion"]})
+    return await call_next(ctx)
+
+
+NO_HANDSHAKE = "KIT_NO_HANDSHAKE" in os.environ
+server = MCPServer("kit", log_level="WARNING", middleware=[reject_handshake] if NO_HANDSHAKE else [])
 naps = {}
 
 
@@ -74,7 +85,7 @@ def record() -> CallToolResult:
 @server.tool()
 async def grow(label: str, ctx: Context) -> str:
     server.add_tool(lambda: label, name=label)
-    await ctx.session.send_tool_list_changed()
+    await (ctx.notify_tools_changed() if NO_HANDSHAKE else ctx.session.send_tool_list_changed())
     return "grown"
 
 

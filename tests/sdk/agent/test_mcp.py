@@ -20,9 +20,9 @@ SILENT = {"command": "sleep", "args": ["600"]}
 SECRET = "value-of-the-variable"
 
 
-def web_kit(folder):
+def web_kit(folder, *launcher):
     port = harness.free_port()
-    return harness.Process([sys.executable, KIT, str(port)], port, "/revoke", folder)
+    return harness.Process([*launcher, sys.executable, KIT, str(port)], port, "/revoke", folder)
 
 
 def remote(url, kind, **more):
@@ -114,6 +114,20 @@ async def test_each_transport_keeps_one_session_for_all_runs(client, gateway, th
     await eventually(has_grown)
     assert await play(client, thread_id, call(f"kit_{name}")) == [name]
     assert (await whoami(client, thread_id))["session"] == first["session"]
+
+
+@pytest.mark.parametrize("kind", ["stdio", "http"])
+async def test_a_server_that_speaks_only_the_version_of_2026(client, gateway, thread_id, tmp_path, kind):
+    with web_kit(tmp_path, "env", "KIT_NO_HANDSHAKE=1") as kit:
+        await connect(gateway, STDIO | {"env": {"KIT_NO_HANDSHAKE": "1"}} if kind == "stdio" else remote(kit.url, kind))
+        total, refused, _ = await play(client, thread_id, call("kit_add", a=19, b=23), call("kit_refuse"), call("kit_grow", label="later"))
+        assert total == "42" and is_error(refused) and "not on Sundays" in refused
+
+        async def has_grown():
+            return "kit_later" in (await status_of(gateway, "kit"))["tools"]
+
+        await eventually(has_grown)
+        assert await play(client, thread_id, call("kit_later")) == ["later"]
 
 
 async def test_a_program_gets_a_clean_environment_and_is_restarted_after_a_crash(client, gateway, thread_id):

@@ -1,10 +1,15 @@
 """Assistants as MCP tools, beyond the handshake."""
 
+import asyncio
 import json
 
-from harness import AGENT
+import httpx
+import pytest
+from mcp import Client
+
+from harness import AGENT, say, script
 from protokit import failing_turn, new_id, prompt_of, tool_turn, transcript, turn
-from test_system import rpc
+from test_system import rpc, rpc_body
 
 
 async def tools(http):
@@ -58,3 +63,36 @@ async def test_malformed_calls(http):
         reply = (await http.post("/mcp", content=content)).json()
 
         assert (reply["error"]["code"], reply["id"]) == (code, call_id)
+
+
+@pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28"), ("2026-07-28", "2026-07-28")])
+async def test_the_official_client_lists_and_calls_tools(server_url, mode, version):
+    async with Client(f"{server_url}/mcp", mode=mode) as client:
+        listed = await client.list_tools()
+        result = await client.call_tool(AGENT, turn("hello", "hi"))
+
+        assert client.protocol_version == version
+    assert AGENT in [tool.name for tool in listed.tools]
+    assert transcript(json.loads(result.content[0].text)) == ["human: hello", "ai: hi"] and not result.is_error
+
+
+async def test_a_call_needs_no_headers(http):
+    reply = (await http.post("/mcp", content=b'{"id": 1, "method": "tools/list"}')).json()
+
+    assert AGENT in [tool["name"] for tool in reply["result"]["tools"]]
+
+
+async def test_disconnecting_cancels_the_run(client, http):
+    assistant = await client.assistants.create(AGENT, name=new_id())
+    call = rpc_body("tools/call", {"name": assistant["name"], "arguments": say(script({"text": "late", "wait_ms": 600_000}))})
+
+    async def busy_threads_reach(count):
+        async with asyncio.timeout(20):
+            while await client.threads.count(metadata={"assistant_id": assistant["assistant_id"]}, status="busy") != count:
+                await asyncio.sleep(0.05)
+
+    async with httpx.AsyncClient(base_url=http.base_url, timeout=60, trust_env=False) as caller:
+        request = asyncio.create_task(caller.post("/mcp", json=call))
+        await busy_threads_reach(1)
+        request.cancel()
+    await busy_threads_reach(0)

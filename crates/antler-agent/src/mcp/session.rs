@@ -6,13 +6,18 @@ use std::time::Duration;
 use antler_config::{Environment, McpEndpoint, McpServer, McpTransport, ToolFilter};
 use rmcp::model::{
     ClientCapabilities, ClientConfig, ClientRequest, ErrorCode, Implementation, PingRequest, ProtocolVersion,
+    SubscriptionFilter,
 };
-use rmcp::service::{NotificationContext, RunningService};
+use rmcp::service::{
+    ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
+    RunningService,
+};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::child::Child;
 use super::error::Failure;
@@ -23,6 +28,7 @@ use super::tool::ToolListing;
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 /// All runs share the session, so rmcp's 16 would have them queue behind slow calls.
 const MAX_CONCURRENT_REQUESTS: usize = 256;
+const RESUBSCRIBE_DELAY: Duration = Duration::from_secs(5);
 
 pub(super) type Session = RunningService<RoleClient, Listener>;
 
@@ -34,11 +40,13 @@ pub(super) struct Connector {
     /// Outlasts a session, and so do its tokens.
     remote: Option<Remote>,
     child: Option<Child>,
+    /// Runs [`watch_tool_changes`] while the session uses a protocol version that needs it.
+    tool_watcher: Option<AbortOnDropHandle<()>>,
 }
 
 impl Connector {
     pub(super) fn new(config: McpServer, env: Environment) -> Self {
-        Self { config, env, tools_changed: Arc::default(), remote: None, child: None }
+        Self { config, env, tools_changed: Arc::default(), remote: None, child: None, tool_watcher: None }
     }
 
     /// Whatever comes of it, [`end_program`](Self::end_program) must follow.
@@ -54,30 +62,56 @@ impl Connector {
 
     /// What the server's program, if it has one, adds to the reason why the session is over.
     pub(super) async fn end_program(&mut self) -> String {
+        self.tool_watcher = None;
         match self.child.take() {
             Some(child) => child.end().await,
             None => String::new(),
         }
     }
 
+    /// Tries `initialize` first, which gives a server that speaks both protocol generations a session to keep its state
+    /// in. Probing with `server/discover` first would also delay an older server that ignores unknown methods.
     async fn shake_hands(&mut self) -> Result<Session, Failure> {
+        let rejection = match self.connect(ClientLifecycleMode::Initialize).await? {
+            Err(error @ ClientInitializeError::JsonRpcError(_)) => Failure::of(&error),
+            result => return result.map_err(|error| Failure::of(&error)),
+        };
+        // Version 2026-07-28 has no `initialize`. The failed attempt closed the transport, so start a new one.
+        self.end_program().await;
+        let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
+        let session = self.connect(discover).await?.map_err(|error| {
+            Failure(format!("{rejection}; and with protocol version 2026-07-28: {}", Failure::of(&error)))
+        })?;
+        // The tools are listed only when they may have changed, so a cached list would be stale.
+        session.set_response_cache_config(ClientCacheConfig::disabled()).await;
+        let watcher = watch_tool_changes(session.peer().clone(), self.tools_changed.clone());
+        self.tool_watcher = Some(AbortOnDropHandle::new(tokio::spawn(watcher)));
+        Ok(session)
+    }
+
+    /// The outer error is a failure to open the transport, and the inner one a failure of the handshake over it.
+    async fn connect(
+        &mut self,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Result<Session, ClientInitializeError>, Failure> {
         let listener = Listener { tools_changed: self.tools_changed.clone() };
-        let served = match self.config.transport.clone().map_err(|mistake| Failure::of(&mistake))? {
+        Ok(match self.config.transport.clone().map_err(|mistake| Failure::of(&mistake))? {
             McpTransport::Stdio(command) => {
                 let (child, pipes) = Child::spawn(&command, &self.env)?;
                 self.child = Some(child);
-                listener.serve(pipes).await
+                listener.serve_with_lifecycle(pipes, lifecycle).await
             }
             McpTransport::Http(endpoint) => {
                 let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
                     .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
-                listener.serve(StreamableHttpClientTransport::with_client(self.remote(&endpoint).await?, config)).await
+                let transport = StreamableHttpClientTransport::with_client(self.remote(&endpoint).await?, config);
+                listener.serve_with_lifecycle(transport, lifecycle).await
             }
             McpTransport::Sse(endpoint) => {
-                listener.serve(LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await?).await
+                let transport = LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await?;
+                listener.serve_with_lifecycle(transport, lifecycle).await
             }
-        };
-        served.map_err(|error| Failure::of(&error))
+        })
     }
 
     async fn remote(&mut self, endpoint: &McpEndpoint) -> Result<Remote, Failure> {
@@ -103,6 +137,29 @@ pub(super) async fn list_tools(peer: &Peer<RoleClient>, filter: &ToolFilter) -> 
     tools.sort_by(|a, b| a.name.cmp(&b.name));
     tools.dedup_by(|a, b| a.name == b.name);
     Ok(tools.iter().map(|tool| Arc::new(ToolListing::new(tool))).collect())
+}
+
+/// From version 2026-07-28, a server reports changes to its tools only to a client that has subscribed to them.
+async fn watch_tool_changes(peer: Peer<RoleClient>, tools_changed: Arc<Notify>) {
+    let capability = peer.peer_info().and_then(|info| info.capabilities.tools.clone());
+    if capability.is_none_or(|tools| tools.list_changed != Some(true)) {
+        return;
+    }
+    loop {
+        match peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await {
+            Ok(mut subscription) => {
+                // The tools may have changed while there was no subscription.
+                tools_changed.notify_one();
+                while let Ok(Some(_)) = subscription.next().await {
+                    tools_changed.notify_one();
+                }
+            }
+            Err(error) if is_unknown_method(&error) => return,
+            // The error is not logged, because it may contain the server's URL with a key.
+            Err(_) => tracing::debug!("could not subscribe to changes of an MCP server's tools"),
+        }
+        sleep(RESUBSCRIBE_DELAY).await;
+    }
 }
 
 pub(super) async fn ping(peer: &Peer<RoleClient>) -> Result<(), Failure> {

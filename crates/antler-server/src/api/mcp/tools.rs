@@ -1,0 +1,126 @@
+//! Presents each assistant as an MCP tool. A call runs the assistant on a temporary thread.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use antler_protocol::{Assistant, JsonObject, Limit, OnDisconnect, RunRequest, json};
+use antler_runtime::Runtime;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorCode, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, object,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::json;
+use tracing::{Instrument, Span};
+
+use crate::api::assistant_listing::{description_of, oldest_first};
+use crate::jsonrpc::{RpcError, RpcResult};
+
+/// Leaves room for a suffix within the 64 characters that model providers allow.
+const MAX_NAME_CHARS: usize = 50;
+
+#[derive(Clone)]
+pub(super) struct AssistantTools {
+    runtime: Runtime,
+    /// rmcp runs the handler in a task of its own, which would otherwise lose the request's id and trace.
+    request_span: Span,
+}
+
+impl ServerHandler for AssistantTools {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("antler", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let assistants = self.assistants_by_tool_name().instrument(self.request_span.clone()).await?;
+        let schema = Arc::new(input_schema());
+        let tools =
+            assistants.into_iter().map(|(name, assistant)| Tool::new(name, description_of(&assistant), schema.clone()));
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        // rmcp cancels the token when the client disconnects. Dropping the future then cancels the run.
+        let run = self.run_assistant(call).instrument(self.request_span.clone());
+        match context.ct.run_until_cancelled(run).await {
+            Some(result) => Ok(result?.into()),
+            None => Err(ErrorData::internal_error("The client disconnected", None)),
+        }
+    }
+}
+
+impl AssistantTools {
+    pub(super) fn new(runtime: Runtime) -> Self {
+        Self { runtime, request_span: Span::current() }
+    }
+
+    async fn run_assistant(&self, call: CallToolRequestParams) -> RpcResult<CallToolResult> {
+        let Some(assistant) = self.assistants_by_tool_name().await?.remove(&*call.name) else {
+            return Err(RpcError::invalid(format!("name: there is no tool `{}`", call.name)));
+        };
+        let arguments = call.arguments.unwrap_or_default();
+        if !arguments.contains_key("messages") {
+            return Err(RpcError::invalid("arguments: `messages` is missing"));
+        }
+        let request = RunRequest {
+            assistant_id: assistant.assistant_id.to_string(),
+            input: Some(arguments),
+            // The thread is temporary, so nobody could fetch the result after the client has gone.
+            on_disconnect: OnDisconnect::Cancel,
+            ..RunRequest::default()
+        };
+        let subscription = self.runtime.runs().start_attached(None, request, None).await?;
+        let failure = |text: String| CallToolResult::error(vec![ContentBlock::text(text)]);
+        Ok(match subscription.result().await? {
+            Err(error) => failure(error.to_string()),
+            Ok(state) => match state.channel("__interrupt__") {
+                Some(interrupt) => failure(format!("The agent stopped, since only a person can answer: {interrupt}")),
+                None => CallToolResult::success(vec![ContentBlock::text(json::to_text(&state))]),
+            },
+        })
+    }
+
+    /// If several assistants have the same name, the oldest keeps it, and the others get the end of their id appended.
+    async fn assistants_by_tool_name(&self) -> RpcResult<BTreeMap<String, Assistant>> {
+        let mut assistants = BTreeMap::new();
+        for assistant in self.runtime.assistants().search(&oldest_first()).await?.into_iter().take(Limit::MAX.get()) {
+            let sanitize = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+            let mut name: String = assistant.name.chars().take(MAX_NAME_CHARS).map(sanitize).collect();
+            if name.is_empty() || assistants.contains_key(&name) {
+                name = format!("{name}_{:012x}", assistant.assistant_id.0.as_u128() & 0xffff_ffff_ffff);
+            }
+            assistants.insert(name, assistant);
+        }
+        Ok(assistants)
+    }
+}
+
+/// The caller is a model, so the schema describes only `messages`, and not the rest of the state.
+fn input_schema() -> JsonObject {
+    let message = json!({
+        "type": "object",
+        "properties": {"role": {"type": "string", "enum": ["user", "assistant"]}, "content": {"type": "string"}},
+        "required": ["role", "content"],
+    });
+    object(json!({
+        "type": "object",
+        "properties": {"messages": {"type": "array", "items": message}},
+        "required": ["messages"],
+    }))
+}
+
+impl From<RpcError> for ErrorData {
+    fn from(error: RpcError) -> Self {
+        Self::new(ErrorCode(error.code), error.message, None)
+    }
+}
