@@ -91,3 +91,70 @@ pub(crate) async fn release_work_of(db: &mut Connection, worker_id: Uuid) -> Res
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+    use std::time::Duration;
+
+    use futures::poll;
+    use tokio::sync::oneshot;
+    use tokio::time::advance;
+
+    use super::*;
+
+    const DURATION: Duration = Duration::from_secs(8);
+
+    fn lease() -> (Lease, Arc<LeaseExpiry>) {
+        let until = watch::Sender::new(Instant::now() + DURATION);
+        let expiry = Arc::new(LeaseExpiry { until, lost: CancellationToken::new() });
+        (Lease { worker_id: Uuid::new_v4(), expiry: Some(expiry.clone()) }, expiry)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn work_that_becomes_ready_during_a_freeze_waits_for_a_renewal_that_is_still_valid() {
+        let (lease, expiry) = lease();
+        let (reply, work) = oneshot::channel();
+        let give_up = CancellationToken::new();
+        let work = pin!(work);
+        let mut leased = pin!(lease.run_while_leased(work, &give_up));
+        assert!(poll!(&mut leased).is_pending());
+
+        let heartbeat_before_the_freeze = Instant::now();
+        advance(DURATION).await;
+        reply.send("a model's reply").unwrap();
+        assert!(poll!(&mut leased).is_pending());
+        expiry.until.send_replace(heartbeat_before_the_freeze + DURATION);
+        assert!(poll!(&mut leased).is_pending());
+
+        expiry.until.send_replace(Instant::now() + DURATION);
+        assert_eq!(leased.await, Some(Ok("a model's reply")));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_lost_lease_drops_work_that_is_ready() {
+        let (lease, expiry) = lease();
+        let (reply, work) = oneshot::channel();
+        let give_up = CancellationToken::new();
+        let work = pin!(work);
+        let mut leased = pin!(lease.run_while_leased(work, &give_up));
+        assert!(poll!(&mut leased).is_pending());
+
+        advance(DURATION).await;
+        reply.send(()).unwrap();
+        expiry.lost.cancel();
+
+        assert_eq!(leased.await, None);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_shutdown_gives_up_only_while_the_lease_is_expired() {
+        let (lease, _) = lease();
+        let give_up = CancellationToken::new();
+        give_up.cancel();
+        let work_for = async |duration| lease.run_while_leased(pin!(tokio::time::sleep(duration)), &give_up).await;
+
+        assert_eq!(work_for(DURATION / 2).await, Some(()));
+        assert_eq!(work_for(DURATION).await, None);
+    }
+}

@@ -61,3 +61,35 @@ impl LiveRuns {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stream::RunEnd;
+
+    #[test]
+    fn a_subscriber_that_saw_the_run_finish_does_not_end_the_log_before_its_worker() {
+        let runs = Arc::<LiveRuns>::default();
+        let subscribed = runs.open(ThreadId::generate(), RunId::generate());
+        let executed = runs.open_local(subscribed.thread_id(), subscribed.run_id());
+
+        subscribed.confirm();
+        subscribed.end_unless_local(RunEnd::Unknown);
+
+        assert!(Arc::ptr_eq(&subscribed, &executed));
+        assert!(!executed.events().has_ended());
+    }
+
+    #[test]
+    fn dropping_an_earlier_attempt_keeps_the_entry_of_the_next() {
+        let runs = Arc::<LiveRuns>::default();
+        let first = runs.open_local(ThreadId::generate(), RunId::generate());
+        let second = runs.open_local(first.thread_id(), first.run_id());
+        assert!(!Arc::ptr_eq(&first, &second));
+
+        drop(first);
+        assert!(runs.get(second.run_id()).is_some());
+        drop(second);
+        assert!(runs.0.lock().is_empty());
+    }
+}

@@ -4,6 +4,8 @@
 mod checkpoint_writer;
 mod save_deadline;
 mod stream_publisher;
+#[cfg(test)]
+mod tests;
 mod usage_ledger;
 
 use std::collections::HashMap;

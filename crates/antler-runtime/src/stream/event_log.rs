@@ -209,3 +209,75 @@ impl Log {
         self.events.back().map_or(self.evicted, |(event, _)| event.id)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::poll;
+
+    use super::*;
+    use crate::stream::EventScope;
+
+    /// Publishes an event of about `bytes`, and returns its id.
+    fn publish(log: &EventLog, bytes: usize) -> EventId {
+        let id = EventId::next();
+        log.publish([StreamEvent::new(id, "custom", EventScope::Run, &"x".repeat(bytes))]);
+        id
+    }
+
+    fn ids(read: Read) -> Vec<EventId> {
+        let Read::Events(events) = read else { panic!("expected events") };
+        events.iter().map(|event| event.id).collect()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_waiting_reader_gets_the_last_events_before_the_end() {
+        let log = EventLog::default();
+        let mut reader = pin!(log.read(EventId::START));
+        assert!(poll!(&mut reader).is_pending());
+
+        let last = publish(&log, 1);
+        log.end(RunEnd::Unknown);
+
+        assert_eq!(ids(reader.await), [last]);
+        assert!(matches!(log.read(last).await, Read::Ended(RunEnd::Unknown)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_first_end_stands_and_later_events_are_dropped() {
+        let log = EventLog::default();
+        log.end(RunEnd::Suspended);
+        publish(&log, 1);
+        log.end(RunEnd::Unknown);
+
+        assert!(matches!(log.read(EventId::START).await, Read::Ended(RunEnd::Suspended)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn events_that_arrive_during_a_save_stay_in_memory_for_the_next_one() {
+        let log = EventLog::default();
+        let saved = publish(&log, BUDGET);
+        assert_eq!(log.take_unpacked(false).len(), 1);
+        let during_the_save = publish(&log, BUDGET);
+        assert_eq!(ids(log.read(EventId::START).await), [saved, during_the_save]);
+
+        log.mark_stored(saved);
+
+        assert!(matches!(log.read(EventId::START).await, Read::Evicted));
+        assert_eq!(ids(log.read(saved).await), [during_the_save]);
+        assert_eq!(ids(Read::Events(log.take_unpacked(false))), [during_the_save]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_late_signal_from_another_node_does_not_move_the_log_back() {
+        let log = EventLog::default();
+        let earlier = EventId::next();
+        let later = EventId::next();
+        let mut reader = pin!(log.read(earlier));
+        assert!(poll!(&mut reader).is_pending());
+
+        log.stored_elsewhere(later);
+        log.stored_elsewhere(earlier);
+
+        assert!(matches!(poll!(&mut reader), std::task::Poll::Ready(Read::Evicted)));
+    }
+}
