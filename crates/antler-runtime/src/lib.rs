@@ -28,11 +28,11 @@ mod wakeups;
 mod webhooks;
 mod worker;
 
-pub use antler_storage::{Backlog, RunSelection, UsageRecord};
+pub use antler_storage::{RunSelection, UsageRecord};
 pub use assistants::{AssistantQuery, Assistants};
 pub use crons::{CronQuery, Crons};
 pub use error::{Result, RuntimeError};
-pub use metrics::{Histogram, RunMetrics, ToolMetrics};
+
 pub use runs::{RunSubscription, Runs};
 pub use runtime::{Runtime, RuntimeSettings, ThreadExpiry};
 pub use store::{ItemPut, ItemQuery, SemanticIndex, Store, StoreSettings};

@@ -1,105 +1,126 @@
-//! Counting and timing what runs do, for whoever monitors the server.
+//! Prometheus metrics of the runs that this process executes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use antler_graph::{Event, TaskInfo};
-use antler_protocol::{Timestamp, ToolStatus, Usage, UsageEntry};
-use antler_storage::Claim;
+use antler_protocol::{Timestamp, ToolStatus, UsageEntry};
+use antler_storage::{Backlog, Claim};
 use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
 use uuid::Uuid;
 
 use crate::outcome::RunOutcome;
 
-const BOUNDS: [f64; 14] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 30.0, 60.0, 300.0, 900.0, 3600.0];
-/// A model may make up names for tools, and each would be kept for ever. Those past these limits count as one.
+/// The upper bounds of the histograms' buckets, in seconds.
+const BUCKETS: [f64; 14] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 30.0, 60.0, 300.0, 900.0, 3600.0];
+/// Each tool name is a permanent time series, so names beyond these limits share the label `other`.
 const MAX_TOOL_LABELS: usize = 256;
 const MAX_TOOL_LABEL_BYTES: usize = 64;
 
-/// What this process has executed.
-#[derive(Clone, Debug)]
-pub struct RunMetrics {
-    pub by_outcome: BTreeMap<&'static str, u64>,
-    pub durations: Histogram,
-    /// From when a run was due until it began.
-    pub waits: Histogram,
-    /// From when a run began until the first piece of its first reply.
-    pub first_tokens: Histogram,
-    /// By the model's name in the configuration.
-    pub usage: BTreeMap<String, Usage>,
-    pub tools: BTreeMap<String, ToolMetrics>,
-}
+type Labels<const N: usize> = [(&'static str, String); N];
 
-#[derive(Clone, Debug, Default)]
-pub struct ToolMetrics {
-    pub durations: Histogram,
-    pub errors: u64,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Histogram {
-    within: [u64; BOUNDS.len()],
-    pub count: u64,
-    pub sum: Duration,
-}
-
-impl Histogram {
-    /// For each bound in seconds, how many took no longer.
-    pub fn buckets(&self) -> impl Iterator<Item = (f64, u64)> {
-        BOUNDS.into_iter().zip(self.within)
-    }
-
-    fn add(&mut self, took: Duration) {
-        for (bound, count) in BOUNDS.into_iter().zip(&mut self.within) {
-            *count += u64::from(took.as_secs_f64() <= bound);
-        }
-        self.count += 1;
-        self.sum += took;
-    }
-}
-
-impl Default for RunMetrics {
-    /// Every outcome is there from the start, or a monitor would not see its first run as a rise.
-    fn default() -> Self {
-        Self {
-            by_outcome: ["completed", "paused", "cancelled", "failed"].map(|outcome| (outcome, 0)).into(),
-            durations: Histogram::default(),
-            waits: Histogram::default(),
-            first_tokens: Histogram::default(),
-            usage: BTreeMap::new(),
-            tools: BTreeMap::new(),
-        }
-    }
+pub(crate) struct RunMetrics {
+    runs: Family<Labels<1>, Counter>,
+    durations: Histogram,
+    waits: Histogram,
+    first_tokens: Histogram,
+    tokens: Family<Labels<2>, Counter>,
+    tool_durations: Family<Labels<1>, Histogram>,
+    tool_errors: Family<Labels<1>, Counter>,
+    tool_names: Mutex<HashSet<String>>,
 }
 
 impl RunMetrics {
-    pub(crate) fn record_usage(&mut self, entry: &UsageEntry) {
-        *self.usage.entry(entry.model.clone()).or_default() += &entry.usage;
+    pub(crate) fn new() -> Self {
+        let histogram = || Histogram::new(BUCKETS);
+        let metrics = Self {
+            runs: Family::default(),
+            durations: histogram(),
+            waits: histogram(),
+            first_tokens: histogram(),
+            tokens: Family::default(),
+            tool_durations: Family::new_with_constructor(histogram),
+            tool_errors: Family::default(),
+            tool_names: Mutex::default(),
+        };
+        // Every outcome starts at zero, or Prometheus would not see its first run as an increase.
+        for outcome in ["completed", "paused", "cancelled", "failed"] {
+            metrics.runs_with(outcome).inc_by(0);
+        }
+        metrics
     }
 
-    fn tool(&mut self, name: String) -> &mut ToolMetrics {
-        let fits = self.tools.contains_key(&name)
-            || (self.tools.len() < MAX_TOOL_LABELS && name.len() <= MAX_TOOL_LABEL_BYTES);
-        self.tools.entry(if fits { name } else { "other".to_owned() }).or_default()
+    pub(crate) fn register(&self, registry: &mut Registry) {
+        registry.register("runs", "Runs that this process executed to their end", self.runs.clone());
+        registry.register("run_duration_seconds", "Time from a run's start until its end", self.durations.clone());
+        registry.register("run_wait_seconds", "Time from when a run was due until it started", self.waits.clone());
+        registry.register(
+            "first_token_seconds",
+            "Time from a run's start until its first token",
+            self.first_tokens.clone(),
+        );
+        registry.register("tokens", "Tokens of model calls; cached ones also count as input", self.tokens.clone());
+        registry.register("tool_duration_seconds", "Duration of tool calls", self.tool_durations.clone());
+        registry.register("tool_errors", "Tool calls that returned an error", self.tool_errors.clone());
+    }
+
+    pub(crate) fn record_usage(&self, UsageEntry { model, usage, .. }: &UsageEntry) {
+        for (kind, count) in
+            [("input", usage.input_tokens), ("cached", usage.cached_tokens), ("output", usage.output_tokens)]
+        {
+            self.tokens.get_or_create(&[("model", model.clone()), ("type", kind.to_owned())]).inc_by(count);
+        }
+    }
+
+    fn record_tool_call(&self, name: String, duration: Duration, is_error: bool) {
+        let labels = [("tool", self.tool_label(name))];
+        self.tool_durations.get_or_create(&labels).observe(duration.as_secs_f64());
+        self.tool_errors.get_or_create(&labels).inc_by(is_error.into());
+    }
+
+    fn tool_label(&self, name: String) -> String {
+        let mut names = self.tool_names.lock();
+        if name.len() <= MAX_TOOL_LABEL_BYTES && names.len() < MAX_TOOL_LABELS {
+            names.insert(name.clone());
+        }
+        if names.contains(&name) { name } else { "other".to_owned() }
+    }
+
+    fn runs_with(&self, outcome: &str) -> Counter {
+        self.runs.get_or_create_owned(&[("outcome", outcome.to_owned())])
+    }
+}
+
+/// Registers the gauges that describe the database. `backlog` is `None` if it did not answer.
+pub(crate) fn register_backlog(registry: &mut Registry, backlog: Option<Backlog>) {
+    registry.register("database_up", "Whether the database answered", ConstGauge::new(i64::from(backlog.is_some())));
+    if let Some(Backlog { pending, running }) = backlog {
+        registry.register("runs_pending", "Runs that are queued or delayed", ConstGauge::new(pending));
+        registry.register("runs_running", "Runs that are being executed", ConstGauge::new(running));
     }
 }
 
 /// Times one attempt at a run.
 pub(crate) struct AttemptMetrics {
-    metrics: Arc<Mutex<RunMetrics>>,
+    metrics: Arc<RunMetrics>,
     began: Instant,
     awaits_first_token: AtomicBool,
     calls: Mutex<HashMap<Uuid, (String, Instant)>>,
 }
 
 impl AttemptMetrics {
-    pub(crate) fn start(metrics: Arc<Mutex<RunMetrics>>, claim: &Claim) -> Self {
+    pub(crate) fn start(metrics: Arc<RunMetrics>, claim: &Claim) -> Self {
         let is_first = claim.attempt.number == 1;
         if is_first {
             let waited = Timestamp::now().as_micros() - claim.due_at.as_micros();
-            metrics.lock().waits.add(Duration::from_micros(waited.try_into().unwrap_or(0)));
+            metrics.waits.observe(Duration::from_micros(waited.try_into().unwrap_or(0)).as_secs_f64());
         }
         Self { metrics, began: Instant::now(), awaits_first_token: is_first.into(), calls: Mutex::default() }
     }
@@ -108,24 +129,22 @@ impl AttemptMetrics {
         match event {
             Event::ReplyDelta(_) if self.awaits_first_token.load(Ordering::Relaxed) => {
                 self.awaits_first_token.store(false, Ordering::Relaxed);
-                self.metrics.lock().first_tokens.add(self.began.elapsed());
+                self.metrics.first_tokens.observe(self.began.elapsed().as_secs_f64());
             }
             Event::ToolStarted(call) => {
                 drop(self.calls.lock().insert(task.task_id, (call.name.clone(), Instant::now())))
             }
             Event::ToolFinished(message) => {
                 let Some((name, began)) = self.calls.lock().remove(&task.task_id) else { return };
-                let mut metrics = self.metrics.lock();
-                let tool = metrics.tool(name);
-                tool.durations.add(began.elapsed());
-                tool.errors += u64::from(message.as_tool_result().is_some_and(|it| it.status == ToolStatus::Error));
+                let is_error = message.as_tool_result().is_some_and(|result| result.status == ToolStatus::Error);
+                self.metrics.record_tool_call(name, began.elapsed(), is_error);
             }
             _ => {}
         }
     }
 
     pub(crate) fn record_usage(&self, entry: &UsageEntry) {
-        self.metrics.lock().record_usage(entry);
+        self.metrics.record_usage(entry);
     }
 
     pub(crate) fn end(&self, outcome: &RunOutcome) {
@@ -140,8 +159,7 @@ impl AttemptMetrics {
         };
         let took = self.began.elapsed();
         tracing::info!(target: "activity", outcome, seconds = took.as_secs_f64(), "the run ended");
-        let mut metrics = self.metrics.lock();
-        *metrics.by_outcome.entry(outcome).or_default() += 1;
-        metrics.durations.add(took);
+        self.metrics.runs_with(outcome).inc();
+        self.metrics.durations.observe(took.as_secs_f64());
     }
 }

@@ -9,19 +9,20 @@ use antler_graph::{GraphFactory, GraphSchema, JobHandler};
 use antler_model::Models;
 use antler_protocol::{Owner, TtlRequest};
 use antler_sandbox::Sandbox;
-use antler_storage::{Backlog, Storage};
-use parking_lot::Mutex;
+use antler_storage::Storage;
+use prometheus_client::registry::Registry;
 
 use crate::background::{JobRunner, SERVER_CLAIM_TIMEOUT, Scheduler, Sweeper};
 use crate::environments::Environments;
 use crate::graphs::Graphs;
 use crate::histories::Histories;
 use crate::hub::EventHub;
+use crate::metrics::{self, RunMetrics};
 use crate::tasks::Tasks;
 use crate::threads::ThreadResources;
 use crate::wakeups::Wakeups;
 use crate::worker::Worker;
-use crate::{Assistants, Crons, Result, RunMetrics, Runs, Store, StoreSettings, Threads, Webhooks};
+use crate::{Assistants, Crons, Result, Runs, Store, StoreSettings, Threads, Webhooks};
 
 pub struct RuntimeSettings {
     pub config: Arc<LiveConfig>,
@@ -60,7 +61,7 @@ struct Parts {
     histories: Arc<Histories>,
     hub: Arc<EventHub>,
     jobs: Arc<JobRunner>,
-    metrics: Arc<Mutex<RunMetrics>>,
+    metrics: Arc<RunMetrics>,
     store: Arc<StoreSettings>,
     tasks: Arc<Tasks>,
     thread_expiry: ThreadExpiry,
@@ -158,13 +159,15 @@ impl Runtime {
         Store::new(self.storage.clone(), self.parts.store.clone())
     }
 
-    pub fn run_metrics(&self) -> RunMetrics {
-        self.parts.metrics.lock().clone()
-    }
-
-    /// Counts the unfinished runs of all owners and processes.
-    pub async fn backlog(&self) -> Result<Backlog> {
-        Ok(self.storage.backlog().await?)
+    /// Adds the metrics of all owners' runs to `registry`, for one scrape. This also works while the database is
+    /// unavailable, which is when they are needed most.
+    pub async fn register_metrics(&self, registry: &mut Registry) {
+        let backlog = self.storage.backlog().await;
+        metrics::register_backlog(
+            registry,
+            backlog.inspect_err(|error| tracing::warn!(%error, "the queue cannot be measured")).ok(),
+        );
+        self.parts.metrics.register(registry);
     }
 
     /// Checks that the database answers.
@@ -199,7 +202,7 @@ impl Parts {
         job_handlers.insert(Webhooks::KIND, webhooks.clone());
         let environments = Arc::new(Environments::new(config, sandbox, models));
         let graphs = Arc::new(Graphs::new(graphs));
-        let metrics = Arc::<Mutex<RunMetrics>>::default();
+        let metrics = Arc::new(RunMetrics::new());
         let tasks = Arc::new(Tasks::new());
         let wakeups = Arc::<Wakeups>::default();
         let hub = Arc::new(EventHub::new(storage.clone(), wakeups.clone()));

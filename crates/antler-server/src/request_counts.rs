@@ -1,37 +1,33 @@
 //! Counting requests, for `/metrics`.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use axum::extract::{MatchedPath, Request, State};
-use axum::http::StatusCode;
+
 use axum::middleware::Next;
 use axum::response::Response;
-use parking_lot::Mutex;
+use prometheus_client::encoding::EncodeLabelSet;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::registry::Registry;
 
 /// The label of unknown methods and paths. Clients can send any, and each would otherwise become a permanent time
 /// series.
 const OTHER: &str = "other";
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 
-/// Request counts by route template, and then by method and status.
-type Counts = BTreeMap<String, BTreeMap<(&'static str, StatusCode), u64>>;
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct Labels {
+    method: &'static str,
+    /// The route's template, such as `/threads/{thread_id}`.
+    route: String,
+    status: u16,
+}
 
 #[derive(Clone, Default)]
-pub(crate) struct RequestCounts(Arc<Mutex<Counts>>);
+pub(crate) struct RequestCounts(Family<Labels, Counter>);
 
 impl RequestCounts {
-    pub(crate) fn counts(&self) -> Counts {
-        self.0.lock().clone()
-    }
-
-    fn add(&self, route: &str, method: &'static str, status: StatusCode) {
-        let mut counts = self.0.lock();
-        let route_counts = match counts.get_mut(route) {
-            Some(known) => known,
-            None => counts.entry(route.to_owned()).or_default(),
-        };
-        *route_counts.entry((method, status)).or_default() += 1;
+    pub(crate) fn register(self, registry: &mut Registry) {
+        registry.register("http_requests", "Requests that this process answered", self.0);
     }
 }
 
@@ -41,6 +37,7 @@ pub(crate) async fn count(State(request_counts): State<RequestCounts>, mut reque
     let method = METHODS.into_iter().find(|known| request.method().as_str() == *known).unwrap_or(OTHER);
     request.extensions_mut().insert(request_counts.clone());
     let response = next.run(request).await;
-    request_counts.add(route.as_ref().map_or(OTHER, MatchedPath::as_str), method, response.status());
+    let route = route.as_ref().map_or(OTHER, MatchedPath::as_str).to_owned();
+    request_counts.0.get_or_create(&Labels { method, route, status: response.status().as_u16() }).inc();
     response
 }

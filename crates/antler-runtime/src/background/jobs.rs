@@ -10,16 +10,16 @@ use antler_graph::{JobError, JobHandler, JobUsage};
 use antler_protocol::Timestamp;
 use antler_storage::{ClaimedJob, Storage};
 use futures::FutureExt;
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::CONTENTION_RETRY_DELAY;
+use crate::Result;
 use crate::environments::Environments;
+use crate::metrics::RunMetrics;
 use crate::outage::{log_failure, retry_while_unavailable};
 use crate::tasks::{POLL_INTERVAL, Tasks};
 use crate::wakeups::Wakeups;
-use crate::{Result, RunMetrics};
 
 /// The limit applies to each kind of job, so that webhooks never queue behind slow memory updates.
 const MAX_CONCURRENT_JOBS: usize = 16;
@@ -32,7 +32,7 @@ pub(crate) struct JobRunner {
     storage: Storage,
     handlers: HashMap<&'static str, Arc<dyn JobHandler>>,
     environments: Arc<Environments>,
-    metrics: Arc<Mutex<RunMetrics>>,
+    metrics: Arc<RunMetrics>,
     tasks: Arc<Tasks>,
     wakeups: Arc<Wakeups>,
 }
@@ -48,7 +48,7 @@ impl JobRunner {
         storage: Storage,
         handlers: HashMap<&'static str, Arc<dyn JobHandler>>,
         environments: Arc<Environments>,
-        metrics: Arc<Mutex<RunMetrics>>,
+        metrics: Arc<RunMetrics>,
         tasks: Arc<Tasks>,
         wakeups: Arc<Wakeups>,
     ) -> Self {
@@ -122,7 +122,7 @@ impl JobRunner {
         let work = AssertUnwindSafe(handler.run(job.payload.clone(), &env, &usage)).catch_unwind();
         let outcome = tokio::time::timeout(JOB_TIMEOUT, work).await;
         for (thread_id, entry) in usage.take() {
-            self.metrics.lock().record_usage(&entry);
+            self.metrics.record_usage(&entry);
             // The job does not fail for this, because a retry would use as many tokens again.
             if let Err(error) = self.storage.add_job_usage(thread_id, entry).await {
                 tracing::warn!(%error, "a background job's usage cannot be saved");

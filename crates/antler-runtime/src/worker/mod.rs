@@ -11,17 +11,17 @@ use std::sync::Arc;
 use antler_protocol::RunId;
 use antler_storage::{Claim, Storage};
 use attempt::RunAttempt;
-use parking_lot::Mutex;
 use tracing::Instrument;
 
+use crate::Result;
 use crate::environments::Environments;
 use crate::graphs::Graphs;
 use crate::histories::Histories;
 use crate::hub::EventHub;
+use crate::metrics::RunMetrics;
 use crate::tasks::Tasks;
 use crate::threads::ThreadResources;
 use crate::wakeups::Wakeups;
-use crate::{Result, RunMetrics};
 
 /// The worker serves all owners. Each [`Claim`] names the owner of its run.
 pub(crate) struct Worker {
@@ -31,7 +31,7 @@ pub(crate) struct Worker {
     histories: Arc<Histories>,
     hub: Arc<EventHub>,
     thread_resources: Arc<ThreadResources>,
-    metrics: Arc<Mutex<RunMetrics>>,
+    metrics: Arc<RunMetrics>,
     tasks: Arc<Tasks>,
     wakeups: Arc<Wakeups>,
 }
@@ -45,7 +45,7 @@ impl Worker {
         histories: Arc<Histories>,
         hub: Arc<EventHub>,
         thread_resources: Arc<ThreadResources>,
-        metrics: Arc<Mutex<RunMetrics>>,
+        metrics: Arc<RunMetrics>,
         tasks: Arc<Tasks>,
         wakeups: Arc<Wakeups>,
     ) -> Self {
