@@ -11,7 +11,7 @@ use crate::Result;
 use crate::hub::EventHub;
 use crate::memory_size::{ENTRY_OVERHEAD, update_size};
 
-/// Roughly the memory that the cache may take. The history used last stays, whatever its size.
+/// The approximate memory that the cache may take. The most recently used history stays, whatever its size.
 const BUDGET: usize = 32 << 20;
 
 pub(crate) struct Histories {
@@ -89,7 +89,7 @@ impl HistoryCache {
         }
     }
 
-    /// The length and weight of the thread's entry, if `history` begins with that.
+    /// Returns the length and the weight of the thread's cached history, if that is a prefix of `history`.
     fn weighed_part(&self, thread_id: ThreadId, history: &History) -> Option<(usize, usize)> {
         let entries = self.0.lock();
         let (cached, weight) = entries.by_recency.peek(&thread_id)?;

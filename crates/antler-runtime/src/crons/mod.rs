@@ -92,8 +92,8 @@ impl Crons {
         Ok(self.storage.count_crons(filter).await?)
     }
 
-    /// Starts the run that a due cron is owed, and moves the cron on to the first slot after now: however many slots were
-    /// missed, they make one run. A run that is refused costs its slot, and is logged.
+    /// Starts a due cron's run, and advances the cron to its first scheduled time after now. However many times were
+    /// missed, they make one run. If the run is refused, that is logged and the cron still advances.
     pub(crate) async fn fire(&self, cron: &Cron) -> Result<()> {
         let now = Timestamp::now();
         let (next, run) = match next_slot(cron, now) {
@@ -146,7 +146,7 @@ fn run_request(payload: &JsonObject) -> Result<RunRequest> {
         .map_err(|error| RuntimeError::Invalid(error.to_string()))
 }
 
-/// The first slot after `now`, unless the cron ends before it.
+/// Returns the first scheduled time after `now`, unless the cron ends before it.
 fn next_slot(cron: &Cron, now: Timestamp) -> Result<Option<Timestamp>> {
     let slot = Schedule::parse(&cron.schedule, cron.timezone.as_deref())?.next_after(now);
     let slot = slot.ok_or_else(|| RuntimeError::invalid("schedule", "no date ever matches it"))?;

@@ -1,4 +1,4 @@
-//! From a request to a run that is on disk and under way. All that can be checked is checked before anything is written.
+//! Turns a request into a stored run, and starts it if it can. The request is validated before anything is written.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,9 +13,9 @@ use super::{RunInput, Runs, options};
 use crate::{EventId, Result, RunSubscription, RuntimeError};
 
 impl Runs {
-    /// Starts a run on a thread, or on a temporary one, and follows it from its first event.
+    /// Starts a run on a thread, or on a temporary one, and subscribes to it from its first event.
     ///
-    /// A repeat with the same `idempotency_key` starts nothing, and follows the first run.
+    /// A repeat with the same `idempotency_key` starts nothing, and subscribes to the first run.
     pub async fn start(
         &self,
         thread_id: Option<ThreadId>,
@@ -26,8 +26,8 @@ impl Runs {
         self.start_attached(thread_id, request, idempotency_key).await
     }
 
-    /// [`Self::start`] for a client that stays connected. If the request's `on_disconnect` says so, dropping the future
-    /// or the follower cancels the run.
+    /// Like [`Self::start`], for a client that stays connected. If the request's `on_disconnect` says so, dropping the
+    /// future or the subscription cancels the run.
     pub async fn start_attached(
         &self,
         thread_id: Option<ThreadId>,
@@ -62,7 +62,8 @@ impl Runs {
         let checkpoint_id = request.checkpoint_id;
         let delay = Duration::try_from_secs_f64(request.after_seconds.unwrap_or(0.0))
             .map_err(|error| RuntimeError::invalid("after_seconds", error))?;
-        // An answer goes on with the same turn, and chat clients send it without that turn's options.
+        // A run that resumes an interrupt inherits the interrupted run's options, because chat clients do not send them
+        // again.
         let inherited = interrupted_run.filter(|run| run.assistant_id == defaults.assistant_id).map(|run| run.kwargs);
         let saved = inherited.map_or((defaults.config, defaults.context), |kwargs| (kwargs.config, kwargs.context));
         let (config, context) = options::merge_options(saved, (request.config, request.context));
@@ -152,7 +153,8 @@ impl Runs {
     }
 }
 
-/// Where to fork from, in any of its three spellings. It must not stay among the options, which an answer inherits.
+/// Takes the checkpoint to fork from, which a request can name in three places. It must not stay among the options,
+/// because a run that resumes an interrupt inherits those.
 fn take_checkpoint_id(request: &mut RunRequest) -> Result<Option<CheckpointId>> {
     let option = request.config.configurable.as_mut().and_then(|options| options.shift_remove("checkpoint_id"));
     let configured = serde_json::from_value(option.unwrap_or_default())

@@ -1,4 +1,5 @@
-//! Cancelling runs. The cancel is on disk first, so it holds after a crash and in whichever process has the run.
+//! Cancelling runs. A cancellation is committed first, so it survives a crash and reaches whichever process executes
+//! the run.
 
 use antler_protocol::{CancelAction, RunId, ThreadId};
 use antler_storage::RunSelection;
@@ -20,7 +21,7 @@ impl Runs {
         Ok(())
     }
 
-    /// Tells how many runs were cancelled.
+    /// Cancels the selected runs, and returns their number.
     pub async fn cancel_many(&self, selection: RunSelection, action: CancelAction) -> Result<usize> {
         let storage = self.storage.clone();
         let hub = self.hub.clone();

@@ -1,6 +1,6 @@
-//! Runs that only this process can execute, because it alone has their tools and their reader.
+//! Runs that only this process can execute, because only it has their tools and their subscriber.
 //!
-//! Such a run is never queued, since any worker may claim a queued one. It waits outside the database instead.
+//! Such a run is never queued, because any worker may claim a queued run. It waits outside the database instead.
 
 use std::time::{Duration, Instant};
 
@@ -14,7 +14,8 @@ use crate::{Result, RunSubscription, RuntimeError};
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Runs {
-    /// Waits until the thread is free, and starts a run in this process. Dropping the future or the follower cancels it.
+    /// Waits until the thread is free, and starts a run in this process. Dropping the future or the subscription
+    /// cancels the run.
     pub async fn start_local(&self, thread_id: ThreadId, request: RunRequest) -> Result<RunSubscription> {
         let request = RunRequest {
             multitask_strategy: MultitaskStrategy::Reject,
@@ -29,9 +30,9 @@ impl Runs {
         }
     }
 
-    /// A run whose process has died would hold the thread for ever, so it is seen through here.
+    /// A run whose process has died would keep the thread busy for ever, so it is resumed here.
     async fn wait_until_free(&self, thread_id: ThreadId) -> Result<()> {
-        let mut last_at_work = Instant::now();
+        let mut last_seen_running = Instant::now();
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
             if self.storage.thread(thread_id).await?.thread.status != ThreadStatus::Busy {
@@ -39,9 +40,9 @@ impl Runs {
             }
             let running = self.storage.runs(thread_id, Some(RunStatus::Running), Page::default()).await?;
             if let Some(run_id) = running.first().map(|run| run.run_id) {
-                last_at_work = Instant::now();
+                last_seen_running = Instant::now();
                 self.tasks.run_to_completion(self.worker.clone().resume_if_abandoned(run_id)).await?;
-            } else if last_at_work.elapsed() > SERVER_CLAIM_TIMEOUT {
+            } else if last_seen_running.elapsed() > SERVER_CLAIM_TIMEOUT {
                 return Err(RuntimeError::Conflict(format!(
                     "Thread {thread_id} has a run in its queue that is delayed, or waits for a server to be started"
                 )));

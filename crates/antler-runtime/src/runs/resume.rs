@@ -1,7 +1,7 @@
-//! Keeping an answer to its question.
+//! Matches a resume value to its interrupt.
 //!
-//! A run is tied to the question that its thread waited on when the request arrived. So an answer that is sent twice, or
-//! waits in the queue, or is carried to a fork, never passes for the answer to a later one.
+//! A run is tied to the interrupt that was pending when its request arrived. A resume value that is sent twice, waits
+//! in the queue or is applied to a fork therefore never answers a later interrupt.
 
 use antler_graph::Resume;
 use antler_protocol::{History, Interrupt, Limit, Page, Run, RunKwargs, RunRequest, RunStatus, Source, Task, ThreadId};
@@ -12,7 +12,8 @@ use super::input::resume_value_for;
 use crate::Result;
 
 impl Runs {
-    /// The question that a thread waits on, if `request` continues it, and the run that asked unless that was deleted.
+    /// If `request` continues the thread, returns its pending interrupt, and the run that raised it unless that was
+    /// deleted.
     pub(super) async fn pending_interrupt(
         &self,
         thread_id: Option<ThreadId>,
@@ -34,7 +35,8 @@ impl Runs {
     }
 }
 
-/// The run's question and answer, if the step that follows the head of `history` is still the one that asked.
+/// Returns the run's interrupt and resume value, if the step after the head of `history` is still the one that raised
+/// the interrupt.
 pub(crate) fn resume_at_head(kwargs: &RunKwargs, history: &History) -> Option<Resume> {
     let interrupt = kwargs.interrupt.as_ref()?;
     let mut checkpoint = history.head()?;

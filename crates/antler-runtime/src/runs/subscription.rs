@@ -1,4 +1,4 @@
-//! One client's view of a run: its events from some point on, or only its result.
+//! One client's subscription to a run: its events from some point on, or only its result.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ impl RunSubscription {
         Self { runs, run, live_run, cursor, cancels_on_drop: false }
     }
 
-    /// The run as it was when this began to follow it.
+    /// The run as it was when the subscription began.
     pub fn run(&self) -> &Run {
         &self.run
     }
@@ -39,7 +39,7 @@ impl RunSubscription {
         self.cancels_on_drop = true;
     }
 
-    /// Waits for the next events. There are none once the run's end is on disk. Dropping the future loses nothing.
+    /// Waits for the next events. Returns `None` once the run's end is on disk. This is cancel safe.
     pub async fn next_events(&mut self) -> Result<Option<Vec<StreamEvent>>> {
         loop {
             let mut events = self.read().await?;
@@ -57,7 +57,7 @@ impl RunSubscription {
         Ok(match self.live_run.events().read(self.cursor).await {
             Read::Events(events) => events,
             Read::Evicted => match stored_events().await? {
-                // They went with their run, which another process rolled back or deleted.
+                // The stored events were deleted with their run, which another process rolled back or deleted.
                 events if events.is_empty() && !self.live_run.is_local() => match self.ending().await {
                     RunEnd::Suspended => return Err(RuntimeError::ShuttingDown),
                     _ => events,
@@ -71,7 +71,7 @@ impl RunSubscription {
         })
     }
 
-    /// Waits for the run to end, and gives the thread's state or the run's error. Dropping the future loses nothing.
+    /// Waits for the run to end, and returns the thread's state or the run's error. This is cancel safe.
     pub async fn result(&self) -> Result<Result<State, RunError>> {
         match self.ending().await {
             RunEnd::Finished(state) if !self.run.status.is_finished() => Ok(Ok(state)),

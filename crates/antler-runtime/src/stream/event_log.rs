@@ -32,7 +32,8 @@ struct Log {
     evicted: EventId,
     /// Events up to this one have been handed over for storing.
     packed: EventId,
-    /// Its events are stored even if the run is not resumable: all of them, so that no replay breaks off.
+    /// Whether events are stored even if the run is not resumable. Once set, all of them are, so that a replay has no
+    /// gaps.
     is_persistent: bool,
 
     ending: Option<RunEnd>,
@@ -43,7 +44,7 @@ pub(crate) enum RunEnd {
     /// The run succeeded, paused or was cancelled, and left this state.
     Finished(State),
     Failed(RunError),
-    /// It ended without this process executing it to that end, so the database must tell how.
+    /// The run has ended, but not in this process, so its result must be read from the database.
     Unknown,
     /// The run is not over, but this process is shutting down or has lost it to another.
     Suspended,
@@ -77,7 +78,8 @@ impl Default for EventLog {
 }
 
 impl EventLog {
-    /// For a run whose stored events are deleted at its end, when a slow follower may still need them.
+    /// Keeps more events in memory. This is for a run whose stored events are deleted at its end, when a slow
+    /// subscriber may still need them.
     pub(crate) fn raise_buffer_limit(&self) {
         self.log.lock().budget = TEMPORARY_BUDGET;
     }
@@ -99,7 +101,7 @@ impl EventLog {
         }
     }
 
-    /// Has the run's events stored, for followers who fall behind or are on another node.
+    /// Has the run's events stored, for subscribers that fall behind or are on another node.
     pub(crate) fn persist(&self) {
         self.log.lock().is_persistent = true;
     }
@@ -112,7 +114,7 @@ impl EventLog {
     pub(crate) fn publish(&self, events: impl IntoIterator<Item = StreamEvent>) -> Published {
         let mut log = self.log.lock();
         let before = log.events.len();
-        // Followers have been told of an end already if it could not be saved at first.
+        // The log has already ended if the run's final commit failed at first.
         let is_open = log.ending.is_none();
         for event in events.into_iter().filter(|_| is_open) {
             let shares_template =
@@ -127,7 +129,8 @@ impl EventLog {
         Published { is_overfull: log.weight > log.budget }
     }
 
-    /// The events to store next: all new ones if the run is `resumable`, is kept, or has ever needed room.
+    /// Takes the events to store next. There are none unless the run is `resumable`, is [persisted](Self::persist), or
+    /// has ever exceeded its budget.
     pub(crate) fn take_unpacked(&self, resumable: bool) -> Vec<StreamEvent> {
         let mut log = self.log.lock();
         log.is_persistent |= resumable || log.weight > log.budget;
@@ -157,7 +160,7 @@ impl EventLog {
         self.log.lock().last_id()
     }
 
-    /// The first ending stands.
+    /// Ends the log. Only the first call has an effect.
     pub(crate) fn end(&self, ending: RunEnd) {
         self.log.lock().ending.get_or_insert(ending);
         self.changed.notify_waiters();
@@ -189,7 +192,7 @@ impl EventLog {
 
     async fn wait_for<T>(&self, look: impl Fn(&Log) -> Option<T>) -> T {
         loop {
-            // Made before the look, so that a change right after it still wakes us.
+            // Register before checking, so that a change right after the check still wakes this task.
             let changed = pin!(self.changed.notified());
             if let Some(found) = look(&self.log.lock()) {
                 return found;

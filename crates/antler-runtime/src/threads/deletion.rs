@@ -6,14 +6,15 @@ use super::Threads;
 use crate::{Result, RuntimeError};
 
 impl Threads {
-    /// Deletes a thread with its runs, history and files. A run that is under way is stopped first.
+    /// Deletes a thread with its runs, history and files. A running run is stopped first.
     ///
-    /// The files go even if the thread is not found: uploads need no thread, and a crash may have cut a deletion short.
+    /// The files are deleted even if the thread is not found: uploads need no thread, and a crash may have interrupted
+    /// an earlier deletion.
     pub async fn delete(&self, thread_id: ThreadId) -> Result<()> {
         self.tasks.run_to_completion(self.clone().delete_with_resources(thread_id)).await
     }
 
-    /// Applies `strategy` to each of the threads that exists, and tells how many did.
+    /// Applies `strategy` to those of the threads that exist, and returns their number.
     pub async fn prune(&self, thread_ids: &[ThreadId], strategy: TtlStrategy) -> Result<usize> {
         let mut pruned = 0;
         for &thread_id in thread_ids {
@@ -58,7 +59,8 @@ impl Threads {
         self.resources.delete(owner, thread_id).await
     }
 
-    /// The write is refused if the thread has moved on since it was found `due`.
+    /// Merges the history into one checkpoint if the thread is `due`. Fails with a conflict if the thread changes
+    /// meanwhile.
     async fn fold_history_if(&self, thread_id: ThreadId, due: fn(&Thread) -> bool) -> Result<()> {
         let record = self.storage.thread(thread_id).await?;
         if due(&record.thread)

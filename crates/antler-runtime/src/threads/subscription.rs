@@ -80,7 +80,7 @@ impl ThreadSubscription {
             Read::Events(events) => Ok(events),
             Read::Evicted => {
                 let events = self.read_stored().await?;
-                // They went with their run, which was rolled back.
+                // The stored events were deleted with their run, which was rolled back.
                 if events.is_empty() {
                     self.cursor = event_log.last_id();
                 }
@@ -94,10 +94,11 @@ impl ThreadSubscription {
         }
     }
 
-    /// Gives what is stored, or else turns to the live run, or else waits for news. Gives nothing if the thread is gone.
+    /// Returns stored events if there are any. Otherwise switches to the live run, or waits for a change, and returns
+    /// an empty list. Returns `None` if the thread was deleted.
     async fn catch_up(&mut self) -> Result<Option<Vec<StreamEvent>>> {
         self.changes.mark_unchanged();
-        // Looked up before the database is, which then holds all that came before this run.
+        // Look for the live run before reading the database, which then holds every event that precedes that run.
         let live = self.threads.local_run(self.thread_id);
         let stored = self.read_stored().await?;
         if !stored.is_empty() {
@@ -158,7 +159,8 @@ impl ThreadSubscription {
     }
 }
 
-/// A state update is its own record, and its time is its id. No run's event shares it, since a busy thread takes no update.
+/// A state update's event is not stored, but derived from its checkpoint, whose time is its id. No run's event has the
+/// same id, because a busy thread accepts no update.
 fn id_of(update: &Checkpoint) -> EventId {
     update.created_at.as_micros().into()
 }

@@ -1,6 +1,6 @@
-//! Stepping a graph: one checkpoint per step, until it ends, pauses, or is stopped.
+//! Steps a graph, with one checkpoint for each step, until it ends, pauses or is stopped.
 //!
-//! All that the loop knows it reads from the history, so an attempt after a crash is no special case.
+//! The loop reads its whole position from the history, so an attempt after a crash is no special case.
 
 use std::sync::Arc;
 
@@ -35,9 +35,9 @@ pub(super) struct Driver<'a> {
     branch: Branch,
     /// How many steps the run has taken, over all attempts.
     steps: u64,
-    /// What is still to be applied; none if an earlier attempt did so.
+    /// The input that is still to be applied. It is `None` if an earlier attempt applied it.
     input: Option<RunInput>,
-    /// The run continues from where the thread stood, so it passes the pause there.
+    /// Whether the run continues from the thread's pending step, and so skips the breakpoint before that step.
     continues: bool,
 }
 
@@ -82,8 +82,8 @@ impl<'a> Driver<'a> {
         let names = |nodes: &Option<NodeSet>, node: &str| nodes.as_ref().is_some_and(|nodes| nodes.contains(node));
 
         while let Some(node) = self.branch.tip().next.clone() {
-            let is_passing = std::mem::take(&mut self.continues) && self.steps == 0;
-            if !is_passing && names(&kwargs.interrupt_before, &node) {
+            let is_resuming = std::mem::take(&mut self.continues) && self.steps == 0;
+            if !is_resuming && names(&kwargs.interrupt_before, &node) {
                 return Ok(Stop::Ended(RunOutcome::Paused(None)));
             }
             if self.steps >= max_steps {
@@ -96,7 +96,7 @@ impl<'a> Driver<'a> {
             if kwargs.durability == Durability::Sync {
                 self.recorder.sync().await?;
             }
-            let resume = is_passing.then(|| resume_at_head(kwargs, self.branch.history())).flatten();
+            let resume = is_resuming.then(|| resume_at_head(kwargs, self.branch.history())).flatten();
             if let AfterStep::End(outcome) = self.step(&node, resume).await? {
                 return Ok(Stop::Ended(outcome));
             }
@@ -113,10 +113,10 @@ impl<'a> Driver<'a> {
             Some(RunInput::Begin(input)) => return self.begin(input).await,
             Some(RunInput::Continue { update, goto }) => {
                 self.branch.check_removals(&update)?;
-                let is_steered = !update.is_empty() || goto.is_some();
-                if is_steered || !self.branch.is_at_head() {
+                let has_command = !update.is_empty() || goto.is_some();
+                if has_command || !self.branch.is_at_head() {
                     let next = goto.map_or_else(|| self.branch.tip().next.clone(), Next::into_node);
-                    self.commit(if is_steered { Source::Update } else { Source::Fork }, update, next);
+                    self.commit(if has_command { Source::Update } else { Source::Fork }, update, next);
                 }
             }
             None => {}
@@ -128,7 +128,7 @@ impl<'a> Driver<'a> {
     async fn begin(&mut self, input: Update) -> Result<(), RunError> {
         self.branch.check_removals(&input)?;
         let begun = self.graph.begin(&self.branch.state().with(&input), &self.context(START, None)).await;
-        // The user's words are kept even if the graph fails on them.
+        // The input is saved even if the graph fails on it.
         let (Step { writes, next }, outcome) = match begun {
             Ok(step) => (step, Ok(())),
             Err(error) => (Step { writes: Vec::new(), next: Next::Node(START.to_owned()) }, Err(error.into())),
