@@ -12,6 +12,7 @@ mod sandbox;
 mod search;
 mod shell;
 mod skills;
+mod staged_file;
 mod temp_file;
 mod thread;
 mod uploads;

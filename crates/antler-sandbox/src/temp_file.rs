@@ -18,7 +18,7 @@ pub(crate) struct TempFile {
 impl TempFile {
     pub(crate) fn create(dir: Dir) -> io::Result<(Self, File)> {
         let name = format!(".{}.tmp", Uuid::new_v4().simple());
-        let file = dir.open_with(&name, OpenOptions::new().write(true).create_new(true))?;
+        let file = dir.open_with(&name, OpenOptions::new().read(true).write(true).create_new(true))?;
         Ok((Self { dir, name }, file.into_std()))
     }
 }

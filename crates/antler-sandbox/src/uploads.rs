@@ -1,13 +1,15 @@
 //! The user's uploads. Each is staged where the agent cannot see it, and never overwrites another file.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 use std::time::SystemTime;
 
 use cap_std::fs::Dir;
 use tokio::io::{AsyncWriteExt, BufWriter};
 
-use crate::temp_file::{TempFile, sync_dir};
+use crate::staged_file::StagedFile;
+use crate::temp_file::sync_dir;
 use crate::thread::{create_and_open, if_present, open_folder};
 use crate::{FileError, FileErrorKind, OpenFile, ThreadFiles, UPLOADS};
 
@@ -73,7 +75,7 @@ impl UploadName {
 pub struct StagedUpload {
     files: ThreadFiles,
     name: UploadName,
-    temp_file: TempFile,
+    staged: StagedFile,
     writer: BufWriter<tokio::fs::File>,
 }
 
@@ -84,14 +86,14 @@ impl StagedUpload {
 
     /// Makes the file durable under its name or, if different content has that name, under the next free one.
     pub async fn commit(self) -> Result<Upload, FileError> {
-        let Self { files, name, temp_file, mut writer } = self;
+        let Self { files, name, staged, mut writer } = self;
         let path = upload_path(&name.0);
         writer.flush().await.map_err(|error| FileErrorKind::from(error).at(&path))?;
         let file = writer.into_inner().into_std().await;
         let store = files.blocking(&path, move |files, _| {
             file.sync_all()?;
             let uploads = files.create_folders()?.open_dir("uploads")?;
-            let filename = link_under_free_name(&temp_file, &uploads, &name)?;
+            let filename = link_under_free_name(&staged, &file, &uploads, &name)?;
             sync_dir(&uploads)?;
             let metadata = file.metadata()?;
             Ok(Upload { filename, size: metadata.len(), modified: metadata.modified()?, markdown_copy: None })
@@ -102,10 +104,10 @@ impl StagedUpload {
 
 impl ThreadFiles {
     pub async fn stage_upload(&self, name: UploadName) -> Result<StagedUpload, FileError> {
-        let create = |files: &Self, _: &str| Ok(TempFile::create(create_and_open(&files.folder)?)?);
-        let (temp_file, file) = self.blocking(&upload_path(&name.0), create).await?;
+        let create = |files: &Self, _: &str| Ok(StagedFile::create(create_and_open(&files.folder)?)?);
+        let (staged, file) = self.blocking(&upload_path(&name.0), create).await?;
         let writer = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file.into());
-        Ok(StagedUpload { files: self.clone(), name, temp_file, writer })
+        Ok(StagedUpload { files: self.clone(), name, staged, writer })
     }
 
     /// Lists the regular files in the uploads folder, sorted by name.
@@ -153,26 +155,31 @@ impl ThreadFiles {
 
 /// Links the staged file into `uploads`, and returns its name. Unlike a rename, a hard link fails if the name exists,
 /// so two concurrent uploads with the same name cannot overwrite each other.
-fn link_under_free_name(temp_file: &TempFile, uploads: &Dir, name: &UploadName) -> Result<String, FileErrorKind> {
+fn link_under_free_name(
+    staged: &StagedFile,
+    file: &File,
+    uploads: &Dir,
+    name: &UploadName,
+) -> Result<String, FileErrorKind> {
     let mut attempt = 0;
     loop {
         let candidate = name.candidate(attempt);
-        match temp_file.dir.hard_link(&temp_file.name, uploads, &candidate) {
+        match staged.link(file, uploads, &candidate) {
             Ok(()) => return Ok(candidate),
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
-            Err(_) if has_same_content(temp_file, uploads, &candidate)? => return Ok(candidate),
+            Err(_) if has_same_content(file, uploads, &candidate)? => return Ok(candidate),
             Err(_) => attempt += 1,
         }
     }
 }
 
-fn has_same_content(temp_file: &TempFile, uploads: &Dir, name: &str) -> Result<bool, FileErrorKind> {
-    let staged = OpenFile::new(&temp_file.dir, &temp_file.name)?;
+fn has_same_content(mut staged: &File, uploads: &Dir, name: &str) -> Result<bool, FileErrorKind> {
     let stored = uploads.symlink_metadata(name)?;
-    if !stored.is_file() || stored.len() != staged.size {
+    if !stored.is_file() || stored.len() != staged.metadata()?.len() {
         return Ok(false);
     }
-    let mut staged = BufReader::new(staged.file);
+    staged.rewind()?;
+    let mut staged = BufReader::new(staged);
     let mut stored = OpenFile::new(uploads, name)?.file;
     let mut other = Vec::new();
     loop {
