@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, Url};
+use rustix::process::{Resource, getrlimit};
 use tokio::sync::OnceCell;
 
 use crate::Reach;
@@ -12,6 +13,11 @@ use crate::Reach;
 /// Short enough for a model's three attempts within the default patience.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_REDIRECTS: usize = 5;
+/// The idle connections to one host may use one in this many of the process's file descriptors. Otherwise a burst of
+/// runs would leave the pool holding all of them.
+const DESCRIPTORS_PER_IDLE_CONNECTION: u64 = 16;
+/// URLs from users and models lead to any number of hosts, which a limit per host does not bound, and few are reused.
+const ARBITRARY_HOST_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot set up an HTTP client: {0}")]
@@ -40,12 +46,12 @@ impl Clients {
 
     /// [`Self::public_only`], with these allowances.
     pub fn within(reach: Reach) -> Self {
-        Self::new(move |builder| builder.redirect(Policy::none()).no_proxy().dns_resolver(reach))
+        Self::new(move |builder| for_arbitrary_hosts(builder).no_proxy().dns_resolver(reach))
     }
 
     /// For such URLs where the configuration lifts the rule.
     pub fn unrestricted() -> Self {
-        Self::new(|builder| builder.redirect(Policy::none()))
+        Self::new(for_arbitrary_hosts)
     }
 
     fn new(configure: impl Fn(ClientBuilder) -> ClientBuilder + Send + Sync + 'static) -> Self {
@@ -62,11 +68,22 @@ impl Clients {
 ///
 /// Loading the system's certificates is slow, and fails where there are none, so plain HTTP does without them.
 pub async fn new_client(url: &Url, configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, NoClient> {
-    let builder =
-        Client::builder().user_agent(concat!("antler/", env!("CARGO_PKG_VERSION"))).connect_timeout(CONNECT_TIMEOUT);
+    let builder = Client::builder()
+        .user_agent(concat!("antler/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_max_idle_per_host(max_idle_per_host());
     let builder = configure(if is_secure(url) { builder } else { builder.tls_certs_only([]) });
     let built = tokio::task::spawn_blocking(|| builder.build()).await.map_err(|error| NoClient(error.to_string()))?;
     built.map_err(|error| NoClient(causes(&error)))
+}
+
+fn for_arbitrary_hosts(builder: ClientBuilder) -> ClientBuilder {
+    builder.redirect(Policy::none()).pool_idle_timeout(ARBITRARY_HOST_IDLE_TIMEOUT)
+}
+
+fn max_idle_per_host() -> usize {
+    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    usize::try_from(descriptors / DESCRIPTORS_PER_IDLE_CONNECTION).unwrap_or(usize::MAX)
 }
 
 fn is_secure(url: &Url) -> bool {
