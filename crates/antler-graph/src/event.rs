@@ -14,7 +14,11 @@ pub enum Event<'a> {
     },
     ReplyDelta(MessageDelta<'a>),
     ReplyFinished(&'a Message),
-    ToolStarted(&'a ToolCall),
+    ToolStarted {
+        call: &'a ToolCall,
+        /// False if the agent has no tool of that name, in which case the name is text that the model made up.
+        is_known: bool,
+    },
     /// A call's result, also for one that was refused and never started.
     ToolFinished(&'a SharedMessage),
     /// A subagent took a step. The runtime announces the steps of the graph that it drives itself.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use antler::{Error, Request};
-use antler_telemetry::{QUIET_LOG, log_filter};
+use antler_telemetry::{EscapedFields, QUIET_LOG, log_filter};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pythonize::{depythonize, pythonize};
@@ -33,8 +33,12 @@ impl Client {
     ) -> PyResult<Self> {
         let filter = log_filter(QUIET_LOG);
         // The subscriber is global, so this fails harmlessly for every client after the first.
-        let _ =
-            tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(false).try_init();
+        let _ = tracing_subscriber::fmt()
+            .fmt_fields(EscapedFields)
+            .with_env_filter(filter)
+            .with_writer(std::io::stderr)
+            .with_ansi(false)
+            .try_init();
         let mut builder = builder(command);
         if let Some(path) = config {
             builder = builder.config_path(path);

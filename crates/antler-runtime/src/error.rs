@@ -37,6 +37,14 @@ impl RuntimeError {
         matches!(self, Self::NotFound(_) | Self::Conflict(_) | Self::Invalid(_) | Self::BadUpdate(_))
     }
 
+    /// The message for a client. A database's own error can quote SQL, other users' data or a host name, so it is logged
+    /// here, and the client gets only its likely cause.
+    pub fn into_client_message(self) -> String {
+        let Self::Storage(error) = self else { return self.to_string() };
+        tracing::error!(%error, "a database operation failed");
+        format!("{}; the server's log has the details", error.summary())
+    }
+
     pub(crate) fn not_found(kind: &str, id: impl std::fmt::Display) -> Self {
         Self::NotFound(format!("{kind} with ID {id}"))
     }
@@ -69,6 +77,6 @@ impl From<RuntimeError> for RunError {
             RuntimeError::Storage(_) | RuntimeError::Files(_) => "StorageError",
             RuntimeError::ShuttingDown | RuntimeError::Internal(_) => "InternalError",
         };
-        Self::new(kind, error)
+        Self::new(kind, error.into_client_message())
     }
 }

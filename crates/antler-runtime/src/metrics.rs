@@ -131,8 +131,10 @@ impl AttemptMetrics {
                 self.awaits_first_token.store(false, Ordering::Relaxed);
                 self.metrics.first_tokens.observe(self.began.elapsed().as_secs_f64());
             }
-            Event::ToolStarted(call) => {
-                drop(self.calls.lock().insert(task.task_id, (call.name.clone(), Instant::now())))
+            Event::ToolStarted { call, is_known } => {
+                // Every user can read the metrics, and a made-up name may contain words from the conversation.
+                let name = if is_known { &call.name } else { "unknown" };
+                self.calls.lock().insert(task.task_id, (name.to_owned(), Instant::now()));
             }
             Event::ToolFinished(message) => {
                 let Some((name, began)) = self.calls.lock().remove(&task.task_id) else { return };

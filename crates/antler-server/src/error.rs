@@ -58,7 +58,7 @@ impl From<RuntimeError> for ApiError {
             RuntimeError::Files(error) => return error.into(),
             RuntimeError::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        Self::new(status, error)
+        Self::new(status, error.into_client_message())
     }
 }
 

@@ -108,7 +108,8 @@ impl From<RuntimeError> for RpcError {
         if error.is_refusal() {
             return Self::invalid(error);
         }
-        tracing::error!(%error, "a JSON-RPC call failed");
-        Self::new(INTERNAL_ERROR, error)
+        let message = error.into_client_message();
+        tracing::error!("a JSON-RPC call failed: {message}");
+        Self::new(INTERNAL_ERROR, message)
     }
 }

@@ -19,7 +19,7 @@ pub enum StorageError {
     /// The run was deleted, or another attempt has taken it over.
     #[error("the run is no longer this worker's")]
     Fenced,
-    #[error("{}", explain(.0))]
+    #[error("{}: {}", likely_cause(.0), .0)]
     Database(Arc<sqlx::Error>),
     /// The database server is unreachable or overloaded. A retry may succeed.
     #[error("the database is unavailable: {}", explain_outage(.0))]
@@ -33,6 +33,16 @@ pub enum StorageError {
 }
 
 impl StorageError {
+    /// Describes the error without any text from the database or its driver.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Database(error) => likely_cause(error).to_owned(),
+            Self::Unavailable(_) => "the database is unavailable".to_owned(),
+            Self::Unusable { .. } => "the database cannot be used".to_owned(),
+            other => other.to_string(),
+        }
+    }
+
     pub(crate) fn not_found(kind: &str, id: impl Display) -> Self {
         Self::NotFound(format!("{kind} with ID {id}"))
     }
@@ -48,20 +58,19 @@ impl StorageError {
 }
 
 /// Names the likely cause of a disk error. SQLite's own messages are as vague as "disk I/O error".
-fn explain(error: &sqlx::Error) -> String {
+fn likely_cause(error: &sqlx::Error) -> &'static str {
     const READONLY: u8 = 8;
     const IOERR: u8 = 10;
     const FULL: u8 = 13;
     let sqlite_error = error.as_database_error().filter(|error| error.try_downcast_ref::<SqliteError>().is_some());
     let code = sqlite_error.and_then(|error| error.code()?.parse::<u32>().ok());
     // The low byte is the primary result code, and the rest is the extended code.
-    let cause = match code.map(|code| code as u8) {
+    match code.map(|code| code as u8) {
         Some(FULL) => "the database's disk is full",
         Some(READONLY) => "the database's disk or file is read-only",
         Some(IOERR) => "the database's disk is full, over a quota, read-only or failing",
         _ => "the database failed",
-    };
-    format!("{cause}: {error}")
+    }
 }
 
 fn explain_outage(error: &sqlx::Error) -> String {

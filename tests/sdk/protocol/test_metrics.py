@@ -63,6 +63,6 @@ async def test_waits_first_tokens_tokens_and_tools_are_measured(tmp_path, model_
     assert (found["antler_run_wait_seconds_count"], found["antler_first_token_seconds_count"], found["antler_database_up"]) == (2, 2, 1)
     assert found["antler_run_wait_seconds_sum"] > 0 and found["antler_first_token_seconds_sum"] >= 0.3
     assert found['antler_tool_duration_seconds_sum{tool="bash"}'] >= 0.3 and found['antler_tool_duration_seconds_bucket{le="0.25",tool="bash"}'] == 0
-    assert (found['antler_tool_errors_total{tool="bash"}'], found[r'antler_tool_errors_total{tool="made \"up\""}']) == (0, 1)
+    assert (found['antler_tool_errors_total{tool="bash"}'], found['antler_tool_errors_total{tool="unknown"}']) == (0, 1)
     for kind in ("input", "output"):
         assert found[f'antler_tokens_total{{model="plain",type="{kind}"}}'] == sum(it[f"{kind}_tokens"] for it in charges if it["model"] == "plain") > 0

@@ -63,7 +63,7 @@ impl Agent {
     }
 
     async fn answer(&self, call: &ToolCall, state: &State, context: &Context) -> Result<Answer, GraphError> {
-        context.emit(Event::ToolStarted(call));
+        context.emit(Event::ToolStarted { call, is_known: self.tools.find(&call.name).is_some() });
         let chain = NextTool { wrappers: &self.middleware, tools: &self.tools };
         let span = span_of(call);
         let output = chain.run(call, state, context).instrument(span.clone()).await;

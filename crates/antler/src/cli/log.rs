@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use antler_config::Environment;
-use antler_telemetry::{Exporter, JsonLines, SpanLayer, log_filter};
+use antler_telemetry::{EscapedFields, Exporter, JsonLines, SpanLayer, log_filter};
 use tracing_subscriber::fmt;
 use tracing_subscriber::fmt::format::JsonFields;
 use tracing_subscriber::prelude::*;
@@ -36,7 +36,7 @@ fn install(format: Format, default_filter: &str, spans: Option<SpanLayer>) {
     // With `log_internal_errors`, a write that fails on a full disk would be reported to the same stream, which panics.
     let log = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     let log = match format {
-        Format::Text => log.with_ansi(io::stderr().is_terminal()).with_target(false).boxed(),
+        Format::Text => log.with_ansi(io::stderr().is_terminal()).with_target(false).fmt_fields(EscapedFields).boxed(),
         Format::Json => log.fmt_fields(JsonFields::new()).event_format(JsonLines).boxed(),
     };
     let filter = log_filter(default_filter);

@@ -104,7 +104,7 @@ impl Events {
                     span.send("on_chat_model_end", "output", Payload::json(reply), out);
                 }
             }
-            Event::ToolStarted(call) => {
+            Event::ToolStarted { call, .. } => {
                 self.call(&call.name, task, out).send("on_tool_start", "input", Payload::json(&call.args), out)
             }
             Event::ToolFinished(result) => {

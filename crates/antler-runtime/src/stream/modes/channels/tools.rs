@@ -23,7 +23,7 @@ impl ModeEncoder for Tools {
             out.send("lifecycle", &json!({"event": "started"}));
         }
         match event {
-            Event::ToolStarted(call) => {
+            Event::ToolStarted { call, .. } => {
                 let started = json!({"event": "tool-started", "tool_call_id": call.id, "tool_name": call.name, "input": call.args});
                 out.send("tools", &started);
             }
