@@ -7,6 +7,7 @@ use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::errors::io_status;
 use crate::App;
 use crate::auth::{Caller, Scoped};
 use crate::error::{ApiError, Result};
@@ -98,10 +99,11 @@ impl From<CustomAgent> for Agent {
 
 impl From<AgentError> for ApiError {
     fn from(error: AgentError) -> Self {
-        let status = match error {
+        let status = match &error {
             AgentError::NotFound(_) => StatusCode::NOT_FOUND,
             AgentError::Exists(_) => StatusCode::CONFLICT,
-            AgentError::Invalid(_) | AgentError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            AgentError::Io(cause) => io_status(cause),
+            AgentError::Invalid(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)
     }

@@ -20,9 +20,8 @@ impl From<GatewayError> for ApiError {
             Extensions(ExtensionsError::Broken(_)) | Install(InstallError::Exists(_)) => StatusCode::CONFLICT,
             UploadLimit(_) => StatusCode::PAYLOAD_TOO_LARGE,
             File(cause) => file_status(cause),
-            Extensions(ExtensionsError::Io(_)) | Install(InstallError::Io(_)) | Io(_) | TaskFailed(_) => {
-                StatusCode::INTERNAL_SERVER_ERROR
-            }
+            Extensions(ExtensionsError::Io(cause)) | Install(InstallError::Io(cause)) | Io(cause) => io_status(cause),
+            TaskFailed(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)
     }

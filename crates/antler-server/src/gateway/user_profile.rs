@@ -5,6 +5,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 
+use super::errors::io_status;
 use crate::App;
 use crate::auth::Caller;
 use crate::error::{ApiError, Result};
@@ -26,6 +27,9 @@ async fn get_profile(caller: Caller) -> Result<Json<UserProfile>> {
 
 async fn put_profile(caller: Caller, Body(profile): Body<UserProfile>) -> Result<Json<UserProfile>> {
     let text = profile.content.unwrap_or_default();
-    Profile::User.write(&caller.config(), text).await.map_err(ApiError::internal)?;
+    Profile::User
+        .write(&caller.config(), text)
+        .await
+        .map_err(|error| ApiError::new(io_status(&error), format!("The profile could not be saved: {error}")))?;
     get_profile(caller).await
 }
