@@ -7,6 +7,7 @@ use antler_convert::Converter;
 use antler_model::Models;
 use antler_sandbox::{Sandbox, SandboxOptions};
 
+use crate::conversion::ConversionLocks;
 use crate::tools::web::{Web, count_search_results};
 use crate::{Mcp, Memories, Skills, workspace};
 
@@ -25,6 +26,7 @@ struct Shared {
     memories: Arc<Memories>,
     web: Arc<Web>,
     converter: Arc<Converter>,
+    conversion_locks: ConversionLocks,
 }
 
 impl Services {
@@ -54,6 +56,7 @@ impl Services {
                 memories,
                 web: Arc::new(Web::new(converter.clone())),
                 converter,
+                conversion_locks: ConversionLocks::default(),
             }),
             sandbox,
         }
@@ -102,6 +105,10 @@ impl Services {
 
     pub(crate) fn converter(&self) -> &Converter {
         &self.shared.converter
+    }
+
+    pub(crate) fn conversion_locks(&self) -> &ConversionLocks {
+        &self.shared.conversion_locks
     }
 
     pub fn models(&self) -> &Models {

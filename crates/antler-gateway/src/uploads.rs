@@ -121,7 +121,7 @@ impl<'a> UploadBatch<'a> {
         for upload in staged {
             stored.push(upload.commit().await?);
         }
-        folder.gateway.services.convert_uploads(&folder.gateway.config.uploads, &folder.files, &mut stored).await;
+        folder.gateway.services.convert_uploads(&folder.gateway.config, &folder.files, &mut stored).await;
         Ok(StoredUploads {
             success: true,
             message: format!("Stored {} file(s)", stored.len()),

@@ -37,5 +37,7 @@ pub use runs::{RunSubscription, Runs};
 pub use runtime::{Runtime, RuntimeSettings, ThreadExpiry};
 pub use store::{ItemPut, ItemQuery, SemanticIndex, Store, StoreSettings};
 pub use stream::{EventId, EventScope, StreamEvent};
-pub use threads::{HistoryQuery, StateUpdate, ThreadQuery, ThreadSpec, ThreadSubscription, Threads, TranscriptEntry};
+pub use threads::{
+    FoundThread, HistoryQuery, StateUpdate, ThreadQuery, ThreadSpec, ThreadSubscription, Threads, TranscriptEntry,
+};
 pub use webhooks::Webhooks;

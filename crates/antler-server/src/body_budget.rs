@@ -5,13 +5,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock, mpsc};
-use std::time::Duration;
 
+use antler_protocol::Owner;
 use axum::http::StatusCode;
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::sync::oneshot;
 
 use crate::error::{ApiError, Result};
+use crate::fair_semaphore::{FairPermit, FairSemaphore};
 
 pub(crate) const MAX_BODY_BYTES: usize = 32 << 20;
 const MAX_BODY_VALUES: usize = 500_000;
@@ -19,12 +20,11 @@ const MAX_BODY_VALUES: usize = 500_000;
 /// requests.
 pub(crate) const UNMETERED_BYTES: usize = 256 << 10;
 const UNMETERED_VALUES: usize = 10_000;
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub(crate) struct BodyBudget {
-    bytes: Arc<Semaphore>,
-    values: Arc<Semaphore>,
+    bytes: Arc<FairSemaphore>,
+    values: Arc<FairSemaphore>,
     parser: Arc<LazyLock<mpsc::Sender<Job>>>,
 }
 
@@ -41,8 +41,8 @@ fn start_parser() -> mpsc::Sender<Job> {
 impl Default for BodyBudget {
     fn default() -> Self {
         Self {
-            bytes: Semaphore::new(4 * MAX_BODY_BYTES).into(),
-            values: Semaphore::new(MAX_BODY_VALUES).into(),
+            bytes: FairSemaphore::new(4 * MAX_BODY_BYTES).into(),
+            values: FairSemaphore::new(MAX_BODY_VALUES).into(),
             parser: Arc::new(LazyLock::new(start_parser)),
         }
     }
@@ -50,7 +50,7 @@ impl Default for BodyBudget {
 
 impl BodyBudget {
     pub(crate) fn reservation(&self) -> Reservation {
-        Reservation { budget: self.clone(), permits: Arc::default() }
+        Reservation { budget: self.clone(), owner: Owner::default(), permits: Arc::default() }
     }
 }
 
@@ -58,10 +58,16 @@ impl BodyBudget {
 #[derive(Clone)]
 pub(crate) struct Reservation {
     budget: BodyBudget,
-    permits: Arc<Mutex<Vec<OwnedSemaphorePermit>>>,
+    owner: Owner,
+    permits: Arc<Mutex<Vec<FairPermit>>>,
 }
 
 impl Reservation {
+    /// Charges the reservation to `owner`, who is not known until the request has been authenticated.
+    pub(crate) fn for_owner(self, owner: Owner) -> Self {
+        Self { owner, ..self }
+    }
+
     pub(crate) async fn reserve_bytes(&self, bytes: usize) -> Result<()> {
         self.acquire(&self.budget.bytes, bytes.min(MAX_BODY_BYTES)).await
     }
@@ -98,13 +104,8 @@ impl Reservation {
         }
     }
 
-    async fn acquire(&self, semaphore: &Arc<Semaphore>, amount: usize) -> Result<()> {
-        let Ok(Ok(permit)) =
-            tokio::time::timeout(ACQUIRE_TIMEOUT, semaphore.clone().acquire_many_owned(amount as u32)).await
-        else {
-            let detail = "The server is busy with other large requests; try again";
-            return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, detail));
-        };
+    async fn acquire(&self, semaphore: &FairSemaphore, amount: usize) -> Result<()> {
+        let permit = semaphore.acquire(&self.owner, amount as u32).await?;
         self.permits.lock().push(permit);
         Ok(())
     }

@@ -11,6 +11,7 @@ mod connection;
 mod console;
 mod error;
 mod extract;
+mod fair_semaphore;
 mod gateway;
 mod jsonrpc;
 mod reply;

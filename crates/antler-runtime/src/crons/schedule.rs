@@ -16,7 +16,10 @@ pub(super) struct Schedule {
 
 impl Schedule {
     pub(super) fn parse(pattern: &str, timezone: Option<&str>) -> Result<Self> {
-        if pattern.len() > MAX_PATTERN_BYTES || !pattern.is_ascii() {
+        if pattern.len() > MAX_PATTERN_BYTES {
+            return Err(RuntimeError::invalid("schedule", format!("it is longer than {MAX_PATTERN_BYTES} characters")));
+        }
+        if !pattern.is_ascii() {
             return Err(RuntimeError::invalid("schedule", "expected a cron pattern, such as `30 9 * * MON-FRI`"));
         }
         // `sloppy_ranges` allows steps such as `0/10`, which most cron implementations accept.

@@ -54,10 +54,17 @@ impl Runs {
         Ok(run)
     }
 
-    /// Returns up to [`Page::fetch_count`] runs of a thread, newest first.
-    pub async fn list(&self, thread_id: ThreadId, status: Option<RunStatus>, page: Page) -> Result<Vec<Run>> {
+    /// Returns up to [`Page::fetch_count`] runs of a thread, newest first. `trim` is applied to each run as it is
+    /// read, so that fields which the caller does not need are never in memory for the whole page.
+    pub async fn list(
+        &self,
+        thread_id: ThreadId,
+        status: Option<RunStatus>,
+        page: Page,
+        trim: impl Fn(Run) -> Run,
+    ) -> Result<Vec<Run>> {
         self.storage.thread(thread_id).await?;
-        let mut runs = self.storage.runs(thread_id, status, page).await?;
+        let mut runs = self.storage.runs_mapped(thread_id, status, page, trim).await?;
         self.fill_in_usage(thread_id, &mut runs).await?;
         Ok(runs)
     }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use antler_protocol::{History, IfExists, JsonObject, Thread, ThreadId, Timestamp, TtlRequest};
 use antler_storage::{NewThread, Storage, ThreadRecord, UsageRecord};
 pub(crate) use resources::ThreadResources;
-pub use search::ThreadQuery;
+pub use search::{FoundThread, ThreadQuery};
 pub use state::{HistoryQuery, StateUpdate};
 pub use subscription::ThreadSubscription;
 pub use transcript::TranscriptEntry;

@@ -12,24 +12,32 @@ pub struct ThreadQuery {
     pub sort: ThreadSort,
     pub order: SortOrder,
     pub page: Page,
-    /// Leaves `values` out, which saves reading each thread's history.
-    pub without_values: bool,
+}
+
+/// A thread that a search found. Its `values` are loaded separately, so that a page of long conversations never has to
+/// be in memory at once.
+pub struct FoundThread(ThreadRecord);
+
+impl FoundThread {
+    pub fn without_values(self) -> Thread {
+        self.0.thread
+    }
+
+    pub async fn with_values(self, threads: &Threads) -> Result<Thread> {
+        threads.with_values(self.0).await
+    }
 }
 
 impl Threads {
     /// [`Page::fetch_count`] matching threads.
-    pub async fn search(&self, query: &ThreadQuery) -> Result<Vec<Thread>> {
+    pub async fn search(&self, query: &ThreadQuery) -> Result<Vec<FoundThread>> {
         let (sort, skip, take) = ((query.sort, query.order), query.page.offset as usize, query.page.fetch_count());
         let records = if query.filter.values.is_empty() {
             self.storage.search_threads(&query.filter, sort, skip, take).await?
         } else {
             self.matching_values(&query.filter, sort, skip + take).await?.into_iter().skip(skip).collect()
         };
-        let mut threads = Vec::with_capacity(records.len());
-        for record in records {
-            threads.push(if query.without_values { record.thread } else { self.with_values(record).await? });
-        }
-        Ok(threads)
+        Ok(records.into_iter().map(FoundThread).collect())
     }
 
     pub async fn count(&self, filter: &ThreadFilter) -> Result<u64> {

@@ -3,13 +3,13 @@
 use antler_protocol::{Assistant, AssistantFilter, AssistantSort, Limit, Page, SortOrder};
 use antler_runtime::AssistantQuery;
 
-/// A query for all assistants, oldest first, which puts the built-in ones first.
-pub(super) fn oldest_first() -> AssistantQuery {
+/// A query for assistants, oldest first, which puts the built-in ones first.
+pub(super) fn oldest_first(limit: Limit) -> AssistantQuery {
     AssistantQuery {
         filter: AssistantFilter::default(),
         sort: AssistantSort::CreatedAt,
         order: SortOrder::Asc,
-        page: Page { limit: Limit::MAX, offset: 0 },
+        page: Page { limit, offset: 0 },
     }
 }
 

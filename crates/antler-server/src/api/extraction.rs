@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use antler_protocol::{JsonObject, JsonPath, Thread, json};
+use antler_protocol::{JsonPath, Thread, json};
+use serde_json::value::RawValue;
 
 use crate::error::{ApiError, Result};
 
@@ -34,12 +35,12 @@ impl Extraction {
     }
 
     /// Maps each name to the value at its path, or to null. Returns `None` if the request has no `extract`.
-    pub(super) fn apply(&self, thread: &Thread) -> Option<JsonObject> {
+    pub(super) fn apply(&self, thread: &Thread) -> Option<Box<RawValue>> {
         if self.0.is_empty() {
             return None;
         }
         let thread = json::to_value(thread);
-        let found = |path: &JsonPath| path.find(&thread).pop().cloned().unwrap_or_default();
-        Some(self.0.iter().map(|(name, path)| (name.clone(), found(path))).collect())
+        let found: BTreeMap<_, _> = self.0.iter().map(|(name, path)| (name, path.find(&thread).pop())).collect();
+        Some(json::to_raw(&found))
     }
 }

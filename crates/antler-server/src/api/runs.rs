@@ -1,6 +1,8 @@
 //! Listing, joining, cancelling and deleting runs.
 
-use antler_protocol::{CancelAction, Limit, Page, Run, RunId, RunStatus, StreamMode, ThreadId};
+use antler_protocol::{
+    CancelAction, Config, JsonObject, Limit, Page, Run, RunId, RunKwargs, RunStatus, StreamMode, ThreadId,
+};
 use antler_runtime::{RunSelection, Runtime};
 use axum::Json;
 use axum::http::StatusCode;
@@ -59,7 +61,26 @@ async fn list_runs(
 ) -> Result<Response> {
     let selection = Selection::new(parse_list("select", list.select)?, &FIELDS)?;
     let page = Page { limit: list.limit, offset: list.offset };
-    Ok(page_of(runtime.runs().list(thread_id, list.status, page).await?, page, move |run| selection.apply(&run)))
+    let runs = runtime.runs().list(thread_id, list.status, page, |run| drop_unselected(run, &selection)).await?;
+    Ok(page_of(runs, page, move |run| selection.apply(&run)))
+}
+
+/// Empties the fields that hold a client's data, which may be megabytes, unless they are selected.
+fn drop_unselected(mut run: Run, selection: &Selection) -> Run {
+    if !selection.includes("metadata") {
+        run.metadata = JsonObject::new();
+    }
+    if !selection.includes("kwargs") {
+        run.kwargs = RunKwargs {
+            input: None,
+            command: None,
+            interrupt: None,
+            config: Config::default(),
+            context: JsonObject::new(),
+            ..run.kwargs
+        };
+    }
+    run
 }
 
 /// Get a run

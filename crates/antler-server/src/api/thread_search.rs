@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use antler_protocol::{JsonObject, Limit, Page, SortOrder, ThreadFilter, ThreadId, ThreadSort, ThreadStatus, json};
-use antler_runtime::{Runtime, ThreadQuery};
+use antler_protocol::{JsonObject, Limit, Page, SortOrder, ThreadFilter, ThreadId, ThreadSort, ThreadStatus};
+use antler_runtime::{Runtime, RuntimeError, ThreadQuery};
 use axum::Json;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -15,7 +15,7 @@ use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::Body;
-use crate::reply::{Selection, page_of};
+use crate::reply::{Selection, loaded_json_array, trim_to_page};
 
 const FIELDS: [&str; 11] = [
     "thread_id",
@@ -78,14 +78,28 @@ async fn search_threads(Scoped(runtime): Scoped<Runtime>, Body(search): Body<Thr
         sort: search.sort_by,
         order: search.sort_order,
         page: Page { limit: search.limit, offset: search.offset },
-        without_values: !selection.includes("values") && !extraction.needs_values(),
     };
-    Ok(page_of(runtime.threads().search(&query).await?, query.page, move |thread| {
-        let extracted = extraction.apply(&thread);
-        let mut fields = selection.apply(&without_ttl(thread));
-        fields.extend(extracted.map(|extracted| ("extracted".to_owned(), json::to_raw(&extracted))));
-        fields
-    }))
+    let mut found = runtime.threads().search(&query).await?;
+    let next_page = trim_to_page(&mut found, query.page);
+    let needs_values = selection.includes("values") || extraction.needs_values();
+    let items = async_stream::try_stream! {
+        for thread in found {
+            let thread = if needs_values {
+                match thread.with_values(&runtime.threads()).await {
+                    // The thread was deleted after the search.
+                    Err(RuntimeError::NotFound(_)) => continue,
+                    loaded => loaded?,
+                }
+            } else {
+                thread.without_values()
+            };
+            let extracted = extraction.apply(&thread);
+            let mut fields = selection.apply(&without_ttl(thread));
+            fields.extend(extracted.map(|extracted| ("extracted".to_owned(), extracted)));
+            yield fields;
+        }
+    };
+    Ok((next_page, loaded_json_array(items).await?).into_response())
 }
 
 #[derive(Default, Deserialize, ToSchema)]

@@ -20,6 +20,9 @@ use crate::reply::sse;
 const CHANNELS: [&str; 9] =
     ["lifecycle", "input", "values", "updates", "messages", "tools", "tasks", "checkpoints", "custom"];
 
+/// A subscription stays in memory for as long as its stream is open, and every event is compared with it.
+const MAX_FILTER_ENTRIES: usize = 1000;
+
 pub(super) fn routes() -> Routes {
     routes![stream_thread, subscribe]
 }
@@ -131,6 +134,11 @@ async fn subscribe(
 
 impl Subscription {
     fn check(&self) -> Result<()> {
+        let entries = self.channels.len() + self.namespaces.iter().map(|segments| segments.len().max(1)).sum::<usize>();
+        if entries > MAX_FILTER_ENTRIES {
+            let detail = format!("channels, namespaces: there are more than {MAX_FILTER_ENTRIES} entries in all");
+            return Err(ApiError::invalid(detail));
+        }
         let is_known = |channel: &str| {
             CHANNELS.contains(&channel) || channel.strip_prefix("custom:").is_some_and(|name| !name.is_empty())
         };

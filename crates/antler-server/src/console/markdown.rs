@@ -19,13 +19,36 @@ const WEB_SCHEMES: [&str; 3] = ["https://", "http://", "mailto:"];
 const CITATION_PREFIX: &str = "citation:";
 
 pub(super) fn to_html(markdown: &str) -> String {
-    let mut events = TextMergeStream::new(Parser::new_ext(markdown, EXTENSIONS));
+    let mut extensions = EXTENSIONS;
+    if max_padding_cells(markdown) > markdown.len() {
+        extensions.remove(Options::ENABLE_TABLES);
+    }
+    let mut events = TextMergeStream::new(Parser::new_ext(markdown, extensions));
     let safe = std::iter::from_fn(|| Some(make_safe(events.next()?, &mut events)));
     let mut page = String::new();
     html::push_html(&mut page, safe);
     // The page's Content-Security-Policy forbids inline styles, so table alignment becomes a class. `<` is escaped in
     // text, so these patterns match only tags.
     page.replace("<th style=\"text-align: ", "<th class=\"").replace("<td style=\"text-align: ", "<td class=\"")
+}
+
+/// An upper bound on the empty cells that the parser adds to pad short table rows. They grow with rows times columns,
+/// so a few kilobytes of text could otherwise take hundreds of megabytes.
+fn max_padding_cells(markdown: &str) -> usize {
+    let is_delimiter_character = |character: char| character.is_whitespace() || "|-:>".contains(character);
+    let mut header_pipes = 0;
+    let mut padding: usize = 0;
+    for line in markdown.lines().flat_map(|line| line.split('\r')) {
+        let pipes = line.matches('|').count();
+        if line.trim_matches([' ', '\t']).is_empty() {
+            // A blank line ends a table.
+            header_pipes = 0;
+        } else if line.chars().all(is_delimiter_character) {
+            header_pipes = header_pipes.max(pipes);
+        }
+        padding = padding.saturating_add(header_pipes.saturating_sub(pipes));
+    }
+    padding
 }
 
 /// Replaces `event` with a safe equivalent. Links, images and code blocks are rendered in one piece, so their inner
@@ -166,6 +189,18 @@ mod tests {
             ("<!-- aside --> kept", "kept"),
             ("- [x] done", "<li>☑ done</li>"),
         ]);
+    }
+
+    #[test]
+    fn short_table_rows_are_padded_only_in_proportion_to_the_text() {
+        assert!(to_html("|a|b|c|\n|-|-|-|\n|1|").contains("<td>1</td><td></td><td></td>"));
+        for (prefix, newline) in [("", "\n"), ("", "\r\n"), ("", "\r"), ("> ", "\n")] {
+            let line = |text: &str| format!("{prefix}{text}{newline}");
+            for row in ["x", "|-"] {
+                let table = line(&"|a".repeat(300)) + &line(&"|-".repeat(300)) + &line(row).repeat(300);
+                assert!(to_html(&table).len() < 10 * table.len(), "{prefix:?} {newline:?} {row:?}");
+            }
+        }
     }
 
     #[test]

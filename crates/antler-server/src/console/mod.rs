@@ -5,20 +5,20 @@
 mod highlight;
 mod languages;
 mod markdown;
+mod render;
 
+use axum::Router;
 use axum::http::header::{
     ACCEPT, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::{HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Redirect, Response};
-use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::routing::get;
 use include_dir::{Dir, include_dir};
-use serde::{Deserialize, Serialize};
 
 use crate::App;
 use crate::error::{ApiError, Result};
-use crate::extract::{Body, Path};
+use crate::extract::Path;
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/console/web");
 
@@ -42,7 +42,7 @@ pub(crate) fn routes() -> Router<App> {
         .route("/console", get(async || Redirect::temporary(HOME)))
         .route("/console/", get(async || file(INDEX_PAGE)))
         .route("/console/{*path}", get(page_or_file))
-        .route("/console/markdown", post(render_markdown))
+        .route("/console/markdown", render::route())
 }
 
 /// Redirects a browser to the console. Other clients do not accept HTML, and get `None`.
@@ -67,14 +67,4 @@ fn file(path: &str) -> Result<Response> {
         (CACHE_CONTROL, "no-cache"),
     ];
     Ok((headers, file.contents()).into_response())
-}
-
-#[derive(Serialize, Deserialize)]
-struct Texts {
-    texts: Vec<String>,
-}
-
-async fn render_markdown(Body(Texts { texts }): Body<Texts>) -> Result<Json<Texts>> {
-    let rendering = tokio::task::spawn_blocking(move || texts.iter().map(|text| markdown::to_html(text)).collect());
-    Ok(Json(Texts { texts: rendering.await.map_err(ApiError::internal)? }))
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use antler_protocol::Owner;
 use axum::body::HttpBody;
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
@@ -41,6 +42,7 @@ impl<S: Sync> FromRequest<S> for RawBody {
 async fn receive<T: Send + 'static>(mut request: Request, parse: fn(&[u8]) -> Result<T>) -> Result<T> {
     let reservation =
         request.extensions_mut().remove::<Reservation>().unwrap_or_else(|| BodyBudget::default().reservation());
+    let reservation = reservation.for_owner(request.extensions().get::<Owner>().cloned().unwrap_or_default());
     let too_slow = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, format!("The body took over {READ_TIMEOUT:?}"));
     let json = tokio::time::timeout(READ_TIMEOUT, read_body(request, &reservation)).await.map_err(too_slow)??;
     reservation.parse(json, parse).await

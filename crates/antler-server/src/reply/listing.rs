@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
 use antler_protocol::{Page, json};
+use antler_runtime::RuntimeError;
 use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{AppendHeaders, IntoResponse, Response};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -31,7 +33,7 @@ pub(crate) fn json_array(items: impl Iterator<Item: Serialize> + Send + 'static)
         }
         Some(Ok::<_, Infallible>(std::mem::take(&mut chunk)))
     });
-    ([(CONTENT_TYPE, "application/json")], Body::from_stream(futures::stream::iter(chunks))).into_response()
+    ([(CONTENT_TYPE, "application/json")], Body::from_stream(stream::iter(chunks))).into_response()
 }
 
 /// Responds with one page, and with the next page's offset in `X-Pagination-Next`. `results` holds up to
@@ -41,8 +43,39 @@ pub(crate) fn page_of<T: Send + 'static, R: Serialize>(
     page: Page,
     to_item: impl FnMut(T) -> R + Send + 'static,
 ) -> Response {
-    let next = page.trim(&mut results).map(|offset| ("x-pagination-next", offset));
-    (AppendHeaders(next), json_array(results.into_iter().map(to_item))).into_response()
+    let next = trim_to_page(&mut results, page);
+    (next, json_array(results.into_iter().map(to_item))).into_response()
+}
+
+/// Truncates `results` to the page, and returns the header with the next page's offset, if there is a next page.
+pub(crate) fn trim_to_page<T>(results: &mut Vec<T>, page: Page) -> AppendHeaders<Option<(&'static str, usize)>> {
+    AppendHeaders(page.trim(results).map(|offset| ("x-pagination-next", offset)))
+}
+
+/// Like [`json_array`], for items that are loaded while the response is sent.
+///
+/// The first chunk is loaded before the response starts, so an early error gets its status code. A later error can only
+/// abort the connection.
+pub(crate) async fn loaded_json_array<T: Serialize + Send>(
+    items: impl Stream<Item = Result<T, RuntimeError>> + Send + 'static,
+) -> Result<Response> {
+    let mut chunks = Box::pin(async_stream::try_stream! {
+        let mut chunk = b"[".to_vec();
+        let mut separator = "";
+        for await item in items {
+            chunk.extend_from_slice(std::mem::replace(&mut separator, ",").as_bytes());
+            json::write(&mut chunk, &item?);
+            if chunk.len() >= WRITE_BUFFER_BYTES {
+                yield std::mem::take(&mut chunk);
+            }
+        }
+        chunk.push(b']');
+        yield chunk;
+    });
+    let first: Result<_, RuntimeError> = chunks.try_next().await;
+    let rest = chunks.inspect_err(|error| tracing::error!(%error, "a list failed after its response had started"));
+    let body = Body::from_stream(stream::iter(first?.map(Ok)).chain(rest));
+    Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
 }
 
 /// The `select` of a request. An empty one selects everything.

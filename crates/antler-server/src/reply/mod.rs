@@ -6,7 +6,7 @@ pub(crate) mod sse;
 
 use std::time::Duration;
 
-pub(crate) use listing::{Selection, json_array, page_of};
+pub(crate) use listing::{Selection, json_array, loaded_json_array, page_of, trim_to_page};
 pub(crate) use run::RunLocation;
 
 /// The longest silence on an open response. Proxies close connections that stay silent for long.

@@ -28,6 +28,17 @@ impl Storage {
 
     /// Returns up to [`Page::fetch_count`] runs of a thread, newest first.
     pub async fn runs(&self, thread_id: ThreadId, status: Option<RunStatus>, page: Page) -> Result<Vec<Run>> {
+        self.runs_mapped(thread_id, status, page, |run| run).await
+    }
+
+    /// Like [`Self::runs`], but applies `map` to each run as it is read, so that the caller can drop large fields early.
+    pub async fn runs_mapped(
+        &self,
+        thread_id: ThreadId,
+        status: Option<RunStatus>,
+        page: Page,
+        map: impl Fn(Run) -> Run,
+    ) -> Result<Vec<Run>> {
         let select = Sql::new(
             "SELECT * FROM runs WHERE thread_id = $1 AND owner = $5 AND ($2 IS NULL OR status = $2)
              ORDER BY sequence DESC LIMIT $3 OFFSET $4",
@@ -37,7 +48,7 @@ impl Storage {
             .bind(status.as_ref().map(variant_name))
             .bind(page.fetch_count() as i64)
             .bind(page.offset);
-        select.bind(&self.owner).all(self, |row| read(&row)).await
+        select.bind(&self.owner).all(self, |row| read(&row).map(&map)).await
     }
 
     /// Returns those of `run_ids` that are pending or running, each with the id of its last stored event.

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use antler_protocol::{Assistant, AssistantId};
+use antler_protocol::{Assistant, AssistantId, Limit};
 use antler_runtime::Runtime;
 use axum::Json;
 use axum::extract::{FromRequestParts, NestedPath};
@@ -38,7 +38,7 @@ async fn find_agent_card(
 ) -> Result<Json<Value>> {
     let assistant = match query.assistant_id {
         Some(assistant_id) => Some(runtime.assistants().get(assistant_id).await?),
-        None => runtime.assistants().search(&oldest_first()).await?.into_iter().next(),
+        None => runtime.assistants().search(&oldest_first(Limit::ONE)).await?.into_iter().next(),
     };
     let assistant = assistant.ok_or_else(|| ApiError::not_found("There is no assistant"))?;
     Ok(Json(card(&assistant, &base_url)))

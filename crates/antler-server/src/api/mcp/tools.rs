@@ -93,7 +93,9 @@ impl AssistantTools {
     /// If several assistants have the same name, the oldest keeps it, and the others get the end of their id appended.
     async fn assistants_by_tool_name(&self) -> RpcResult<BTreeMap<String, Assistant>> {
         let mut assistants = BTreeMap::new();
-        for assistant in self.runtime.assistants().search(&oldest_first()).await?.into_iter().take(Limit::MAX.get()) {
+        for assistant in
+            self.runtime.assistants().search(&oldest_first(Limit::MAX)).await?.into_iter().take(Limit::MAX.get())
+        {
             let sanitize = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
             let mut name: String = assistant.name.chars().take(MAX_NAME_CHARS).map(sanitize).collect();
             if name.is_empty() || assistants.contains_key(&name) {

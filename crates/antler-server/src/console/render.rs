@@ -1,0 +1,62 @@
+//! `POST /console/markdown`: renders a batch of texts, within limits on memory and on threads.
+
+use std::sync::Arc;
+
+use antler_protocol::Owner;
+use axum::http::StatusCode;
+use axum::routing::{MethodRouter, post};
+use axum::{Extension, Json};
+use serde::{Deserialize, Serialize};
+
+use super::markdown;
+use crate::App;
+use crate::error::{ApiError, Result};
+use crate::extract::Body;
+use crate::fair_semaphore::FairSemaphore;
+
+/// The parser's tree can take a hundred times the size of its text. The console's largest batch fits within this.
+const MAX_MARKDOWN_MIB: usize = 4;
+/// Reference links repeat their target, so a batch of small texts can render as much more HTML.
+const MAX_HTML_MIB: usize = 32;
+const CONCURRENT_BATCHES_PER_OWNER: usize = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Texts {
+    texts: Vec<String>,
+}
+
+pub(super) fn route() -> MethodRouter<App> {
+    let renderers = Arc::new(FairSemaphore::new(CONCURRENT_BATCHES_PER_OWNER));
+    post(async move |Extension(owner), Body(batch)| render(&renderers, &owner, batch).await)
+}
+
+async fn render(renderers: &FairSemaphore, owner: &Owner, Texts { texts }: Texts) -> Result<Json<Texts>> {
+    if texts.iter().map(String::len).sum::<usize>() > MAX_MARKDOWN_MIB << 20 {
+        return Err(too_large("The texts are", MAX_MARKDOWN_MIB));
+    }
+    let permit = renderers.acquire(owner, 1).await?;
+    let rendering = tokio::task::spawn_blocking(move || {
+        // The thread holds the permit, because it keeps working if the client disconnects.
+        let _permit = permit;
+        render_all(&texts)
+    });
+    Ok(Json(Texts { texts: rendering.await.map_err(ApiError::internal)?? }))
+}
+
+fn render_all(texts: &[String]) -> Result<Vec<String>> {
+    let mut rendered = Vec::new();
+    let mut total_bytes = 0;
+    for text in texts {
+        let html = markdown::to_html(text);
+        total_bytes += html.len();
+        if total_bytes > MAX_HTML_MIB << 20 {
+            return Err(too_large("The rendered HTML is", MAX_HTML_MIB));
+        }
+        rendered.push(html);
+    }
+    Ok(rendered)
+}
+
+fn too_large(subject: &str, limit_mib: usize) -> ApiError {
+    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("{subject} larger than {limit_mib} MiB"))
+}
