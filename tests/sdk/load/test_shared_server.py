@@ -2,11 +2,14 @@
 
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx
+import psutil
 import pytest
 
+from agent.documentkit import excel
 from harness import call, script
 from loadkit import ALICE, BOB, MB, TWO_USERS, begin_request, finish, new_thread, post, turn
 
@@ -24,6 +27,21 @@ def test_one_users_slow_bodies_do_not_hold_up_another(serve, connect, cleanup):
     except httpx.TimeoutException:
         status = "no answer"
     assert status == 200
+
+
+def test_one_user_leaves_a_converter_free_for_others(serve, connect):
+    """Of the two conversions that may run at once, one user's documents take only one."""
+    server = serve(TWO_USERS)
+    api, process = connect(server, ALICE), psutil.Process(server.child.pid)
+    workbook = excel(*([row, "text"] for row in range(3000)))
+    files = [("files", (f"{number}.xlsx", workbook)) for number in range(4)]
+    most_at_once = 0
+    with ThreadPoolExecutor(1) as pool:
+        upload = pool.submit(api.post, f"/api/threads/{new_thread(api)}/uploads", files=files)
+        while not upload.done():
+            most_at_once = max(most_at_once, len(process.children()))
+    assert [file["markdown_file"] for file in upload.result().json()["files"]] == [f"{number}.md" for number in range(4)]
+    assert most_at_once == 1
 
 
 def test_metrics_hold_no_words_of_a_conversation(serve, connect):
