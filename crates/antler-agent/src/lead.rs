@@ -20,7 +20,8 @@ pub struct LeadAgent {
 
 impl LeadAgent {
     pub fn new(services: Services, additions: Additions) -> Self {
-        let graph_schema = Agent::graph_schema(thread_state(), schemars::schema_for!(Options).to_value());
+        let state = thread_state().merged_with(&additions.state);
+        let graph_schema = Agent::graph_schema(state, schemars::schema_for!(Options).to_value());
         Self { graph_schema, services, additions }
     }
 }

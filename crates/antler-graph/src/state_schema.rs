@@ -9,12 +9,13 @@ use crate::Channel;
 use crate::channel::Reducer;
 use crate::tool::json_schema;
 
-/// `messages`, and the public channels beside them.
-#[derive(Default)]
+/// The channels of a thread's state that clients may read and write, in addition to `messages`.
+#[derive(Clone, Default)]
 pub struct StateSchema {
     channels: Vec<Declared>,
 }
 
+#[derive(Clone, Copy)]
 struct Declared {
     name: &'static str,
     reducer: Reducer,
@@ -32,6 +33,7 @@ pub enum InvalidUpdate {
 }
 
 impl StateSchema {
+    /// Adds a channel. What clients write to it is checked against `T`.
     #[must_use]
     pub fn with<T: DeserializeOwned + JsonSchema>(self, channel: &Channel<T>) -> Self {
         self.declare(channel, false)
@@ -44,6 +46,18 @@ impl StateSchema {
         self.declare(channel, true)
     }
 
+    /// Adds the channels of `other` whose names are not taken.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn merged_with(mut self, other: &Self) -> Self {
+        for channel in &other.channels {
+            if self.channels.iter().all(|own| own.name != channel.name) {
+                self.channels.push(*channel);
+            }
+        }
+        self
+    }
+
     fn declare<T: DeserializeOwned + JsonSchema>(mut self, channel: &Channel<T>, follows_forks: bool) -> Self {
         let Channel { name, reducer, .. } = *channel;
         let check = |value: &Value| T::deserialize(value).map(drop);
@@ -52,6 +66,7 @@ impl StateSchema {
     }
 
     /// The update of a thread's root checkpoint: lists and maps start empty.
+    #[doc(hidden)]
     pub fn initial(&self) -> Update {
         self.replace_each(|channel| match channel.reducer {
             Reducer::Replace => None,
@@ -60,7 +75,8 @@ impl StateSchema {
         })
     }
 
-    /// What a fork takes over from the newest state.
+    /// The values of the thread-wide channels, which a fork copies from the newest state.
+    #[doc(hidden)]
     pub fn thread_wide_values(&self, newest: &State) -> Update {
         self.replace_each(|channel| newest.channel(channel.name).filter(|_| channel.follows_forks).cloned())
     }
@@ -71,6 +87,7 @@ impl StateSchema {
     }
 
     /// Reads a client's `input` or `values`. Unknown keys are dropped.
+    #[doc(hidden)]
     pub fn parse(&self, mut values: JsonObject) -> Result<Update, InvalidUpdate> {
         let messages = MessageEdit::parse_all(values.remove("messages").unwrap_or_default())?;
         let mut channels = Vec::new();
@@ -89,6 +106,7 @@ impl StateSchema {
         Ok(Update { messages, channels })
     }
 
+    #[doc(hidden)]
     pub fn json_schema(&self) -> Value {
         let messages = ("messages".to_owned(), json!({"type": "array", "items": {"type": "object"}}));
         let channels = self.channels.iter().map(|channel| (channel.name.to_owned(), (channel.schema)()));

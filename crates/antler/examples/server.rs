@@ -7,13 +7,16 @@ use std::sync::Arc;
 
 use antler::Builder;
 use antler::agent::{
-    Agent, Context, GraphError, Middleware, NextTool, RunConfig, State, ToolCall, ToolError, ToolOutput, async_trait,
-    chat_model,
+    Agent, Channel, Context, GraphError, Middleware, NextTool, RunConfig, State, StateSchema, ToolCall, ToolError,
+    ToolOutput, async_trait, chat_model,
 };
 
 async fn make_poet(run: RunConfig) -> Result<Agent, GraphError> {
     Ok(Agent::new(chat_model(&run)?).system_prompt("Answer in one haiku."))
 }
+
+/// The tools that a thread has used. Clients find it among the thread's values.
+const TOOLS_USED: Channel<Vec<String>> = Channel::appending("tools_used");
 
 /// Keeps an audit trail of the lead agent's tools.
 struct Audit;
@@ -32,10 +35,12 @@ impl Middleware for Audit {
         next: NextTool<'_>,
     ) -> Result<ToolOutput, ToolError> {
         eprintln!("audit: thread {} calls {}", context.thread_id(), call.name);
-        next.run(call, state, context).await
+        let output = next.run(call, state, context).await?;
+        Ok(output.writing(TOOLS_USED.write(&vec![call.name.clone()])))
     }
 }
 
 fn main() -> ExitCode {
-    Builder::new().graph("poet", make_poet).middleware(Arc::new(Audit)).main()
+    let state = StateSchema::default().with(&TOOLS_USED);
+    Builder::new().graph("poet", make_poet).middleware(Arc::new(Audit)).state(state).main()
 }

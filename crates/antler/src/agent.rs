@@ -72,30 +72,43 @@ where
     }
 }
 
-/// Builds a graph with a function that the embedding program registered. The graph has the lead agent's state schema,
-/// so that the same frontends can display it.
-pub(crate) struct FunctionFactory<F> {
-    graph_schema: GraphSchema,
-    function: F,
+/// A program's function that makes an agent, as [`Builder::graph`](crate::Builder::graph) takes it.
+#[async_trait]
+pub(crate) trait AgentFunction: Send + Sync {
+    async fn call(&self, run: RunConfig) -> Result<Agent, GraphError>;
 }
 
-impl<F> FunctionFactory<F> {
-    pub(crate) fn new(function: F) -> Self {
-        Self { graph_schema: Agent::graph_schema(thread_state(), json!({"type": "object"})), function }
+#[async_trait]
+impl<F, Making> AgentFunction for F
+where
+    F: Fn(RunConfig) -> Making + Send + Sync,
+    Making: Future<Output = Result<Agent, GraphError>> + Send,
+{
+    async fn call(&self, run: RunConfig) -> Result<Agent, GraphError> {
+        self(run).await
+    }
+}
+
+/// Serves a program's own agent. It has the lead agent's state, so that the same frontends can show it.
+pub(crate) struct FunctionFactory {
+    graph_schema: GraphSchema,
+    function: Arc<dyn AgentFunction>,
+}
+
+impl FunctionFactory {
+    pub(crate) fn new(function: Arc<dyn AgentFunction>, added_state: &StateSchema) -> Self {
+        let state = thread_state().merged_with(added_state);
+        Self { graph_schema: Agent::graph_schema(state, json!({"type": "object"})), function }
     }
 }
 
 #[async_trait]
-impl<F, Build> GraphFactory for FunctionFactory<F>
-where
-    F: Fn(RunConfig) -> Build + Send + Sync,
-    Build: Future<Output = Result<Agent, GraphError>> + Send,
-{
+impl GraphFactory for FunctionFactory {
     fn graph_schema(&self) -> &GraphSchema {
         &self.graph_schema
     }
 
     async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError> {
-        Ok(Box::new((self.function)(config.clone()).await?.with_outer_middleware(guards())))
+        Ok(Box::new(self.function.call(config.clone()).await?.with_outer_middleware(guards())))
     }
 }

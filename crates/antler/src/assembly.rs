@@ -12,6 +12,7 @@ use antler_storage::Storage;
 use anyhow::{Context, Result, ensure};
 
 use crate::Builder;
+use crate::agent::FunctionFactory;
 
 const LEAD_AGENT: &str = "lead_agent";
 /// What `langgraph.json` calls the built-in agent's factory.
@@ -89,7 +90,10 @@ pub(crate) async fn start(
     let services = services.await?;
 
     let lead_agent: Arc<dyn GraphFactory> = Arc::new(LeadAgent::new(services.clone(), builder.additions.clone()));
-    let factory = |name: &str| builder.factories.get(name).unwrap_or(&lead_agent).clone();
+    let factory = |name: &str| match builder.factories.get(name) {
+        Some(function) => Arc::new(FunctionFactory::new(function.clone(), &builder.additions.state)),
+        None => lead_agent.clone(),
+    };
     let settings = RuntimeSettings {
         config: config.clone(),
         graphs: factory_names.into_iter().map(|(graph_id, name)| (graph_id.to_owned(), factory(name))).collect(),

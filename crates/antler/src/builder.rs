@@ -9,9 +9,8 @@ use std::sync::Arc;
 use antler_agent::Additions;
 use antler_config::{AppConfig, Environment, Project};
 use antler_convert::Converter;
-use antler_graph::GraphFactory;
 
-use crate::agent::{Agent, FunctionFactory, GraphError, Middleware, RunConfig, Tool};
+use crate::agent::{Agent, AgentFunction, GraphError, Middleware, RunConfig, StateSchema, Tool};
 use crate::error::Result;
 use crate::{Client, Error, cli};
 
@@ -23,7 +22,7 @@ pub struct Builder {
     config_path: Option<PathBuf>,
     command: Option<(PathBuf, Vec<OsString>)>,
     pub(crate) additions: Additions,
-    pub(crate) factories: BTreeMap<String, Arc<dyn GraphFactory>>,
+    pub(crate) factories: BTreeMap<String, Arc<dyn AgentFunction>>,
 }
 
 impl Builder {
@@ -51,6 +50,13 @@ impl Builder {
         self
     }
 
+    /// Adds channels to every thread's state, for a tool or a middleware to keep values that clients read and write.
+    /// A [`Channel`](crate::agent::Channel) whose name starts with `_` is private, and need not be added.
+    pub fn state(mut self, channels: StateSchema) -> Self {
+        self.additions.state = self.additions.state.merged_with(&channels);
+        self
+    }
+
     /// Registers a function that builds an agent for each run. As with the lead agent, an invalid tool call is returned
     /// to the model as an error.
     ///
@@ -59,7 +65,7 @@ impl Builder {
     where
         Build: Future<Output = Result<Agent, GraphError>> + Send,
     {
-        self.factories.insert(name.to_owned(), Arc::new(FunctionFactory::new(factory)));
+        self.factories.insert(name.to_owned(), Arc::new(factory));
         self
     }
 

@@ -131,4 +131,4 @@ def test_the_server_example_serves_its_graph_and_middleware(folder, model, monke
             state = httpx.post(f"{server.url}/runs/wait", json={"assistant_id": assistant, "input": harness.say(text)}, timeout=30).json()
             assert state["messages"][-1]["type"] == "ai"
     assert model.entries(poem)[0]["body"]["messages"][0]["content"] == "Answer in one haiku."
-    assert "calls bash" in server.log.read_text()
+    assert "calls bash" in server.log.read_text() and state["tools_used"] == ["bash"]
