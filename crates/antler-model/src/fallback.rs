@@ -33,6 +33,7 @@ impl ChatModel for Fallback {
         let mut model = &self.first;
         let mut others = self.others.iter();
         let mut earlier_failures = String::new();
+        let mut first_bad_request = None;
         loop {
             let error = match model.reply(request, &mut sink).await {
                 Ok(message) => return Ok(message),
@@ -40,11 +41,20 @@ impl ChatModel for Fallback {
             };
             let next = match others.next() {
                 Some(next) if !error.is_context_overflow() && sink.restart() => next,
-                _ => return Err(error.map_message(|last| format!("{earlier_failures}{last}"))),
+                _ => {
+                    // A refused request is reported as such even if a fallback then failed in another way, because
+                    // the caller can change the request.
+                    let message = format!("{earlier_failures}{error}");
+                    let error = if error.is_context_overflow() { error } else { first_bad_request.unwrap_or(error) };
+                    return Err(error.map_message(|_| message));
+                }
             };
             tracing::warn!("{error}; falling back to `{}`", next.name());
             sink.notice(Notice::Fallback { from: model.name(), to: next.name(), error: &error });
             earlier_failures += &format!("{error}; then ");
+            if let ModelError::Refused { status: 400 | 415 | 422, .. } = error {
+                first_bad_request.get_or_insert(error);
+            }
             model = next;
         }
     }

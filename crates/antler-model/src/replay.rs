@@ -67,7 +67,7 @@ pub(crate) fn of_any_model(message: &Message) -> &Value {
 pub(crate) fn is_refused(error: &ModelError) -> bool {
     let (message, phrases): (_, &[&str]) = match error {
         ModelError::Refused { status: 400 | 422, message } => {
-            (message, &["signature", "`thinking`", "reasoning", "encrypted", "Item '", "Item with id"])
+            (message, &["signature", "thinking`", "reasoning", "encrypted", "Item '", "Item with id"])
         }
         ModelError::Refused { status: 404, message } => (message, &["Item with id"]),
         _ => return false,

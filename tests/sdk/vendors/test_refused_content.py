@@ -6,7 +6,7 @@ import json
 import pytest
 
 from harness import AGENT, say
-from vendorkit import GEMINI, GPT, PIXEL, SONNET, Refusal, entry, reply, use
+from vendorkit import GEMINI, GPT, PIXEL, SONNET, Refusal, entry, reply, text, think, use
 
 HEIC = base64.b64encode(b"\0\0\0\x18ftypheic" + bytes(40)).decode()
 PDF = base64.b64encode(b"%PDF-1.7 damaged").decode()
@@ -93,3 +93,78 @@ def test_a_text_attachment_reaches_any_model_with_its_name(start, vendor, model)
     app = start(entry(vendor, model))
     assert app.answer(app.thread(), [attached("application/x-yaml", base64.b64encode(b"tool: rake").decode(), "shed.yaml")]) == "done"
     assert json.dumps('<attached_file name="shed.yaml">\ntool: rake\n</attached_file>') in vendor.served[-1].text
+
+
+@pytest.mark.parametrize(("status", "message"), [(404, "No endpoints found that support image input"), (500, "cannot identify image file"), (403, "Your input was flagged")])
+def test_an_image_is_withdrawn_whatever_status_refuses_it(start, vendor, status, message):
+    refuse(vendor, PIXEL, message, status=status)
+    app = start(entry(vendor, "house-model", supports_vision=True))
+    assert app.answer(app.thread(), [attached("image/png", PIXEL)]) == "done" and len(vendor.refusals) == 1
+
+
+def test_a_failing_fallback_does_not_hide_that_an_image_was_refused(start, vendor):
+    def objection(call):
+        if call.model == SONNET:
+            raise Refusal("No credit is left.", 429, code="insufficient_quota")
+        if PIXEL in call.text:
+            raise Refusal("The image is damaged.")
+
+    app, vendor.objection = start(entry(vendor, GPT, fallbacks=[SONNET]), entry(vendor, SONNET)), objection
+    assert app.answer(app.thread(), [attached("image/png", PIXEL)]) == "done"
+
+
+def test_a_call_of_the_models_own_that_is_flagged_does_not_end_the_turn(start, vendor):
+    refuse(vendor, "forbidden words", "The prompt was flagged.", code="invalid_prompt")
+    app = start(entry(vendor, GPT))
+    vendor.plan(reply(think(), use("bash", description="read", command="true # forbidden words")))
+    assert [app.answer(thread := app.thread()), app.answer(thread)] == ["done", "done"]
+
+
+def test_a_turn_that_one_vendor_answered_and_the_next_flags_is_withdrawn_alone(start, vendor):
+    def objection(call):
+        if call.model == GPT and "forbidden words" in call.text:
+            raise Refusal("The prompt was flagged.", code="invalid_prompt")
+
+    app, vendor.objection = start(entry(vendor, SONNET), entry(vendor, GPT)), objection
+    thread = app.thread()
+    for words in ("About otters", "Some forbidden words", "About herons"):
+        app.answer(thread, words)
+    assert app.answer(thread, model_name=GPT) == "done"
+    assert "otters" in vendor.served[-1].text and "herons" in vendor.served[-1].text
+
+
+def test_a_message_that_claude_refuses_to_answer_does_not_stop_later_turns(start, vendor):
+    vendor.objection = lambda call: reply(ending="refusal") if "forbidden words" in call.text else None
+    app = start(entry(vendor, SONNET))
+    assert "content filter" in app.answer(thread := app.thread(), "Some forbidden words")
+    assert [app.answer(thread), app.answer(thread)] == ["done", "done"] and len(vendor.served) == 4
+
+
+def test_void_redacted_thinking_is_left_out(start, vendor):
+    app = start(entry(vendor, SONNET))
+    vendor.plan(reply(thought := think(redacted=True), text("Hello")))
+    app.answer(thread := app.thread())
+    refuse(vendor, thought["id"], "messages.1.content.0: Invalid `data` in `redacted_thinking` block")
+    assert app.answer(thread) == "done"
+
+
+def test_a_history_many_times_the_window_of_the_next_model_is_summarized_to_fit(start, vendor):
+    def objection(call):
+        if call.model == "small" and len(call.text) > 100_000:
+            raise Refusal("prompt is too long")
+
+    app, vendor.objection = start(entry(vendor, "small"), entry(vendor, GPT), summarization=None), objection
+    thread = app.thread()
+    for page in range(20):
+        app.answer(thread, f"page{page} of a diary " * 2300, model_name=GPT)
+    assert app.answer(thread) == "done"
+    refused = len(vendor.refusals)
+    assert app.answer(thread) == "done" and len(vendor.refusals) == refused
+
+
+def test_attempts_to_withdraw_attachments_share_one_summary(start, vendor):
+    refuse(vendor, PIXEL)
+    app = start(entry(vendor, GPT), summarization={"enabled": True, "trigger": {"type": "messages", "value": 5}, "keep": {"type": "messages", "value": 1}})
+    thread = app.thread()
+    assert [app.answer(thread), app.answer(thread), app.answer(thread, [attached("image/png", PIXEL)] * 3)] == ["done"] * 3
+    assert len([call for call in vendor.calls if not call.tools]) == 1

@@ -5,12 +5,13 @@
 use std::collections::BTreeMap;
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
-use antler_model::{ChatRequest, ModelError};
+use antler_model::ChatRequest;
 use antler_protocol::{Message, SharedMessage, State, Update, json};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::notes::{MessageCache, Notes, insert_after};
+use super::refused_content::may_be_about_content;
 use crate::prompts;
 use crate::state::{IMAGE_VIEWS, VIEWED_IMAGES};
 
@@ -63,11 +64,10 @@ impl Middleware for ViewImage {
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
         let outcome = next.run(self.with_images(request.clone(), state), state, context).await;
-        // An image that is damaged, or too large for the provider, would be refused on every later turn too. A 413 is an
-        // overflow, but no summary makes an image smaller.
-        if let Err(GraphError::Model(
-            ModelError::Refused { status: 400 | 422, .. } | ModelError::ContextOverflow { .. },
-        )) = outcome
+        // An image that is damaged, or too large for the provider, would be refused on every later turn too. That
+        // includes an overflow, since no summary makes an image smaller.
+        if let Err(GraphError::Model(error)) = &outcome
+            && may_be_about_content(error)
             && let Some(withdrawal) = self.withdrawal(&request, state)
         {
             let request = self.with_images(request, &state.with(&withdrawal));

@@ -31,9 +31,8 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "reduce the length of the messages",
     "input token count",
 ];
-/// How llama.cpp and Ollama refuse an image. They answer 500, although a retry cannot help.
-const IMAGE_REFUSAL_PHRASES: &[&str] =
-    &["image input is not supported", "failed to load image", "failed to process inputs", "failed to decode image"];
+/// How local servers refuse an image. They answer 500, although a retry cannot help.
+const IMAGE_REFUSAL_PHRASES: &[&str] = &["image", "failed to process inputs"];
 
 /// Returns the response if it holds a reply, and otherwise the failure that it reports.
 pub(crate) async fn error_for_status(mut response: Response) -> Result<Response, ModelError> {

@@ -88,6 +88,14 @@ impl<'a> Calls<'a> {
         (id.is_some() || extends_name || !fragment.args.is_empty()).then_some(delta)
     }
 
+    /// Replaces the arguments of the call with this provider's index, for a format that ends a call by sending it whole.
+    pub(super) fn replace_args(&mut self, index: u64, args: &str) {
+        if let Some(call) = self.calls.iter_mut().rfind(|call| call.provider_index == Some(index)) {
+            args.clone_into(&mut call.args);
+            call.restart_offset = 0;
+        }
+    }
+
     /// The latest call whose id and index do not contradict the fragment's.
     fn matching(&self, fragment: &CallFragment<'_>) -> Option<usize> {
         let same_id = |call: &Call| fragment.id.is_empty() || call.provider_id == fragment.id;

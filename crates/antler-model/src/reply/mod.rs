@@ -162,6 +162,11 @@ impl<'a> ReplyBuilder<'a> {
         }
     }
 
+    /// Replaces a call's arguments in the final message. Clients have already been sent its fragments.
+    pub(crate) fn replace_call_args(&mut self, index: u64, args: &str) {
+        self.calls.replace_args(index, args);
+    }
+
     pub(crate) fn has_reasoning(&self) -> bool {
         !self.content.reasoning.is_empty()
     }

@@ -1,15 +1,22 @@
 //! Fits a request's settings to a model that the model table lists, so that it is never sent what it refuses.
 
 use antler_config::{Effort, ModelConfig, ModelProfile, Provider, ThinkingType, Vendor};
-use antler_protocol::json;
+use antler_protocol::{JsonObject, json};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{EFFORT, Settings, THINKING};
 
 /// Every place where a setting can name the effort, in order of precedence.
-const EFFORT_PATHS: [&[&str]; 5] =
-    [&[EFFORT], &["reasoning", "effort"], &["output_config", "effort"], &["effort"], &["thinking_level"]];
+const EFFORT_PATHS: [&[&str]; 7] = [
+    &[EFFORT],
+    &["reasoning", "effort"],
+    &["output_config", "effort"],
+    &["effort"],
+    &["thinking_level"],
+    &["generation_config", "thinkingConfig", "thinkingLevel"],
+    &["generationConfig", "thinkingConfig", "thinkingLevel"],
+];
 const SAMPLING: [&str; 3] = ["temperature", "top_p", "top_k"];
 /// What OpenAI's models refuse while they reason.
 const REFUSED_WHILE_REASONING: [&str; 6] =
@@ -18,15 +25,29 @@ const OUTPUT_LIMITS: [&str; 4] = ["max_tokens", "max_completion_tokens", "max_ou
 
 impl Settings {
     pub(super) fn fit_to(&mut self, profile: &ModelProfile, config: &ModelConfig, thinking: bool) {
-        let switch = thinking_switch(profile, config, thinking);
-        let thinking_type = self.fit_thinking_type(profile, switch);
-        let effort = self.fit_effort(profile, switch.filter(|_| config.supports_reasoning_effort), thinking_type);
+        let effort = if is_vendors_own_api(profile, config) {
+            let switch = thinking_switch(config, thinking);
+            let thinking_type = self.fit_thinking_type(profile, switch);
+            self.fit_effort(profile, if config.supports_reasoning_effort { switch } else { None }, thinking_type)
+        } else {
+            self.fit_for_gateway(profile)
+        };
         self.fit_sampling(profile, effort);
         for key in OUTPUT_LIMITS {
             if let Some(wanted) = self.0.get(key).and_then(Value::as_u64) {
                 self.set(key, wanted.min(profile.max_output_tokens.unwrap_or(wanted)));
             }
         }
+    }
+
+    /// A gateway translates settings into the vendor's API in its own way, so only their values are corrected.
+    fn fit_for_gateway(&mut self, profile: &ModelProfile) -> Option<Effort> {
+        if !profile.thinking_types.is_empty() {
+            self.fit_thinking_type(profile, None);
+        }
+        let effort = profile.nearest_effort(parse(self.0.get(EFFORT)?)?)?;
+        self.set(EFFORT, json::to_value(&effort));
+        Some(effort)
     }
 
     fn fit_thinking_type(&mut self, profile: &ModelProfile, switch: Option<bool>) -> Option<ThinkingType> {
@@ -61,7 +82,7 @@ impl Settings {
         thinking_type: Option<ThinkingType>,
     ) -> Option<Effort> {
         let efforts = profile.efforts.as_ref()?;
-        let written: Vec<Value> = EFFORT_PATHS.iter().filter_map(|path| self.remove_at(path)).collect();
+        let written: Vec<Value> = EFFORT_PATHS.iter().filter_map(|path| remove_at(&mut self.0, path)).collect();
         let is_disabled = thinking_type == Some(ThinkingType::Disabled);
         let mut wanted = written.iter().find_map(parse).or(match switch {
             // A model that cannot stop thinking can at least think little.
@@ -90,30 +111,34 @@ impl Settings {
             _ => {}
         }
     }
-
-    /// Removes a nested setting, and with it a parent that is left empty.
-    fn remove_at(&mut self, path: &[&str]) -> Option<Value> {
-        let [parent, key] = path else { return self.0.shift_remove(*path.first()?) };
-        let fields = self.0.get_mut(*parent)?.as_object_mut()?;
-        let value = fields.shift_remove(*key);
-        if fields.is_empty() {
-            self.0.shift_remove(*parent);
-        }
-        value
-    }
 }
 
-/// Whether to turn thinking on or off. `None` leaves it to the settings as they are written.
-///
-/// Antler knows how to switch thinking only in the vendor's own API, and defers to an entry that says how.
-fn thinking_switch(profile: &ModelProfile, config: &ModelConfig, thinking: bool) -> Option<bool> {
-    let is_own_api = match config.provider {
+/// Removes a nested setting, and with it the parents that are left empty.
+fn remove_at(settings: &mut JsonObject, path: &[&str]) -> Option<Value> {
+    let (key, rest) = path.split_first()?;
+    if rest.is_empty() {
+        return settings.shift_remove(*key);
+    }
+    let nested = settings.get_mut(*key)?.as_object_mut()?;
+    let value = remove_at(nested, rest);
+    if nested.is_empty() {
+        settings.shift_remove(*key);
+    }
+    value
+}
+
+fn is_vendors_own_api(profile: &ModelProfile, config: &ModelConfig) -> bool {
+    match config.provider {
         Provider::Anthropic => profile.vendor == Vendor::Anthropic,
         Provider::Gemini => profile.vendor == Vendor::Gemini,
         _ => matches!(profile.vendor, Vendor::OpenAi | Vendor::DeepSeek),
-    };
+    }
+}
+
+/// Whether to turn thinking on or off. `None` if the model's entry says how to do that itself, or rules thinking out.
+fn thinking_switch(config: &ModelConfig, thinking: bool) -> Option<bool> {
     let own_settings = if thinking { &config.when_thinking_enabled } else { &config.when_thinking_disabled };
-    (is_own_api && config.supports_thinking && own_settings.is_none()).then_some(thinking)
+    (config.supports_thinking && own_settings.is_none()).then_some(thinking)
 }
 
 fn parse<T: DeserializeOwned>(name: &Value) -> Option<T> {
@@ -124,6 +149,20 @@ fn parse<T: DeserializeOwned>(name: &Value) -> Option<T> {
 mod tests {
     use super::*;
     use crate::ModelOptions;
+
+    #[test]
+    fn a_gateway_gets_the_settings_that_it_translates_as_they_are_written() {
+        for (model, written) in [
+            ("claude-haiku-4-5", json!({"reasoning_effort": "high"})),
+            ("claude-sonnet-5-6", json!({"output_config": {"effort": "max"}})),
+            ("gemini-3.8-flash", json!({"thinking": {"type": "enabled", "budget_tokens": 2000}})),
+        ] {
+            let settings = written.as_object().unwrap().clone();
+            let defaults = ModelConfig::new("m", Provider::OpenAi, model);
+            let config = ModelConfig { settings, supports_reasoning_effort: true, ..defaults };
+            assert_eq!(Value::Object(Settings::resolve(&config, &ModelOptions::default()).0), written);
+        }
+    }
 
     #[test]
     fn a_listed_model_gets_only_what_it_accepts() {

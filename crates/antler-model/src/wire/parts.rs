@@ -6,7 +6,7 @@ use std::fmt;
 use antler_config::ModelConfig;
 use antler_protocol::Content;
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -132,11 +132,14 @@ fn inline_text(block: &Value) -> Option<Cow<'_, str>> {
     })
 }
 
-/// Clients label JSON, YAML and source code in many ways, so any file that decodes as text counts as text.
+/// Clients label JSON, YAML and source code in many ways, so any file without control bytes counts as text.
 fn decode_text(mime: &str, base64: &str) -> Option<String> {
-    let bytes = BASE64_STANDARD.decode(base64).ok()?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    let is_text = mime.starts_with("text/") || !is_malformed && !text.contains('\0');
+    // Command-line encoders wrap their lines, and some clients leave out the padding.
+    let compact: Vec<u8> = base64.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=').collect();
+    let bytes = BASE64_STANDARD_NO_PAD.decode(compact).ok()?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let is_binary = |character: char| character < '\t';
+    let is_text = mime.starts_with("text/") || !text.contains(is_binary);
     is_text.then(|| text.into_owned())
 }
 
@@ -243,9 +246,10 @@ mod tests {
 
     #[test]
     fn a_text_file_reaches_any_model_with_its_name() {
-        let utf16 = BASE64_STANDARD.encode(b"\xff\xfea\0 \0b\0");
+        let utf16 = base64::prelude::BASE64_STANDARD.encode(b"\xff\xfea\0 \0b\0");
         for block in [
             json!({"type": "file", "mime_type": "application/x-yaml", "base64": "YSBi", "filename": "f"}),
+            json!({"type": "file", "mime_type": "application/vnd.ms-excel", "base64": "YS\nBi\n", "filename": "f"}),
             json!({"type": "file", "base64": utf16, "metadata": {"name": "f"}}),
             json!({"type": "image", "mime_type": "image/svg+xml", "base64": "YSBi", "filename": "f"}),
             json!({"type": "input_file", "file_data": "data:text/csv;charset=utf-8;base64,YSBi", "filename": "f"}),

@@ -1,6 +1,6 @@
 //! Replaces the older part of a long history with a summary, in the model's request only.
 //!
-//! That happens when a trigger is reached, and once more if the provider still finds the request too long. A summary
+//! That happens when a trigger is reached, and again if the provider still finds the request too long. A summary
 //! that fails changes nothing.
 
 mod compaction;
@@ -17,6 +17,7 @@ use async_trait::async_trait;
 use compaction::Compaction;
 use cut::Keep;
 pub(super) use cut::request_tokens;
+use parking_lot::Mutex;
 
 use crate::budget::Budget;
 use crate::prompts::{self, BYTES_PER_TOKEN, fill};
@@ -32,6 +33,10 @@ const DEFAULT_TRIGGER_FRACTION: f64 = 0.8;
 const DEFAULT_TRIGGER_TOKENS: usize = 80_000;
 /// How much history a summary model reads when its window is unknown and no trigger is configured.
 const DEFAULT_SUMMARY_INPUT_TOKENS: usize = 60_000;
+/// Each round leaves about a quarter, so this many bring a history of any size within any window.
+const MAX_OVERFLOW_ROUNDS: usize = 5;
+/// The summary model is not asked again with less history than this.
+const MIN_SUMMARY_INPUT_TOKENS: usize = 1000;
 
 pub(crate) struct Summarization {
     config: Arc<AppConfig>,
@@ -42,6 +47,8 @@ pub(crate) struct Summarization {
     side_calls: SideCalls,
     /// Set when a summary call fails, so that the run's later steps do not wait for the same failure.
     has_failed: AtomicBool,
+    /// The summaries of a model call that then failed. An outer middleware may repeat the call, and reuses them.
+    unsaved: Mutex<Option<Compaction>>,
 }
 
 #[async_trait]
@@ -59,28 +66,35 @@ impl Middleware for Summarization {
     ) -> Result<ModelResponse, GraphError> {
         let history = &full.messages;
         let stored = Compaction::of(history, state);
-        let mut compaction = stored.clone();
+        let mut compaction = self.unsaved.lock().take().unwrap_or_else(|| stored.clone());
         let mut view = compaction.view(&full);
         if self.is_due(&view) && !self.has_failed.load(Ordering::Relaxed) && !self.budget.is_exhausted(context) {
             self.summarize(&mut compaction, history, self.keep(), usize::MAX, context).await;
             view = compaction.view(&full);
         }
-        let mut response = match next.run(view, state, context).await {
-            Err(GraphError::Model(error)) if error.is_context_overflow() => {
-                let refused = compaction.clone();
-                self.shrink_after_overflow(&mut compaction, &full, context).await;
-                if compaction == refused {
-                    return Err(error.into());
-                }
-                next.run(compaction.view(&full), state, context).await?
+        let mut outcome = next.run(view, state, context).await;
+        for _ in 0..MAX_OVERFLOW_ROUNDS {
+            if !outcome.as_ref().is_err_and(is_overflow) {
+                break;
             }
-            outcome => outcome?,
-        };
-        if compaction != stored {
-            response.update = response.update.and(compaction.write());
+            let refused = compaction.clone();
+            self.shrink_after_overflow(&mut compaction, &full, context).await;
+            if compaction == refused {
+                break;
+            }
+            outcome = next.run(compaction.view(&full), state, context).await;
         }
-        Ok(response)
+        match &mut outcome {
+            _ if compaction == stored => {}
+            Ok(response) => response.update = std::mem::take(&mut response.update).and(compaction.write()),
+            Err(_) => *self.unsaved.lock() = Some(compaction),
+        }
+        outcome
     }
+}
+
+fn is_overflow(error: &GraphError) -> bool {
+    matches!(error, GraphError::Model(error) if error.is_context_overflow())
 }
 
 impl Summarization {
@@ -94,6 +108,7 @@ impl Summarization {
             budget,
             side_calls,
             has_failed: AtomicBool::new(false),
+            unsaved: Mutex::default(),
         }
     }
 
@@ -152,7 +167,8 @@ impl Summarization {
         self.summarize(compaction, &full.messages, Keep::Tokens(size / 4), size / 2, context).await;
     }
 
-    /// Adds all of the history but `keep` to the summary. The summary model reads at most `max_tokens` of that history.
+    /// Adds all of the history but `keep` to the summary, of which a model reads at most `max_tokens`. If the summary
+    /// model fails, the run's own model is asked.
     async fn summarize(
         &self,
         compaction: &mut Compaction,
@@ -162,37 +178,45 @@ impl Summarization {
         context: &Context,
     ) {
         let Some((older, cut)) = compaction.older(history, keep) else { return };
-        let config = &self.config.summarization;
-        let max_tokens = max_tokens.min(self.max_summary_input());
         let older = to_plain_text(older);
-        let trimmed = older.len().saturating_sub(max_tokens.saturating_mul(BYTES_PER_TOKEN));
-        // The previous summary is never trimmed, because it is all that remains of the start of the conversation.
-        let opening = compaction.summary().map(|summary| format!("Summary of what came before: {summary}\n"));
-        let messages = opening.unwrap_or_default() + &older[older.ceil_char_boundary(trimmed)..];
-        let prompt = fill(config.summary_prompt.as_deref().unwrap_or(prompts::SUMMARIZE), &[("messages", &messages)]);
-        match self.ask(prompt, context).await {
-            Some(text) => compaction.summarize(history, cut, text),
-            None => self.has_failed.store(true, Ordering::Relaxed),
-        }
-    }
-
-    /// Asks the summary model and, if that fails, the run's own.
-    async fn ask(&self, prompt: String, context: &Context) -> Option<String> {
-        let preferred = self.config.model_or_default(self.config.summarization.model_name.as_deref())?;
-        let mut names = vec![&preferred.name, &self.model_name];
-        names.dedup();
-        for name in names {
-            let outcome = self.side_calls.ask(CallerKind::Summary, Some(name), prompt.clone()).await;
-            let summary = outcome.map(|(reply, usage_entry)| {
-                context.record_usage(usage_entry);
-                reply.text().trim().to_owned()
-            });
-            match summary {
-                Ok(summary) if !summary.is_empty() => return Some(summary),
+        let preferred = self.config.model_or_default(self.config.summarization.model_name.as_deref());
+        let mut model_names = Vec::from_iter(preferred.map(|model| &model.name).into_iter().chain([&self.model_name]));
+        model_names.dedup();
+        let max_tokens = max_tokens.min(self.max_summary_input()).min(older.len().div_ceil(BYTES_PER_TOKEN));
+        for name in model_names {
+            match self.ask(name, compaction.summary(), &older, max_tokens, context).await {
+                Ok(summary) if !summary.is_empty() => return compaction.summarize(history, cut, summary),
                 Ok(_) => tracing::warn!(model = name, "the summary came back empty"),
                 Err(error) => tracing::warn!(model = name, "the summary call failed: {error}"),
             }
         }
-        None
+        self.has_failed.store(true, Ordering::Relaxed);
+    }
+
+    /// Asks a model to summarize the last `max_tokens` of `older`, or less if that does not fit in its window.
+    async fn ask(
+        &self,
+        model_name: &str,
+        previous_summary: Option<&str>,
+        older: &str,
+        mut max_tokens: usize,
+        context: &Context,
+    ) -> Result<String, GraphError> {
+        let template = self.config.summarization.summary_prompt.as_deref().unwrap_or(prompts::SUMMARIZE);
+        // The previous summary is never trimmed, because it is all that remains of the start of the conversation.
+        let opening = previous_summary.map(|summary| format!("Summary of what came before: {summary}\n"));
+        loop {
+            let start = older.ceil_char_boundary(older.len().saturating_sub(max_tokens * BYTES_PER_TOKEN));
+            let messages = opening.clone().unwrap_or_default() + &older[start..];
+            let prompt = fill(template, &[("messages", &messages)]);
+            match self.side_calls.ask(CallerKind::Summary, Some(model_name), prompt).await {
+                Ok((reply, usage_entry)) => {
+                    context.record_usage(usage_entry);
+                    return Ok(reply.text().trim().to_owned());
+                }
+                Err(error) if is_overflow(&error) && max_tokens / 2 >= MIN_SUMMARY_INPUT_TOKENS => max_tokens /= 2,
+                Err(error) => return Err(error),
+            }
+        }
     }
 }

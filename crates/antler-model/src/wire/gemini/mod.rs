@@ -67,13 +67,18 @@ impl Wire for Gemini {
         if thinking {
             settings.set_default("include_thoughts", true);
         }
-        // A level beside a budget is refused.
+        settings.rename("generation_config", "generationConfig");
+        // A level together with a budget is refused.
+        let has_budget = settings.0.contains_key("thinking_budget")
+            || settings
+                .0
+                .get("generationConfig")
+                .is_some_and(|config| config["thinkingConfig"]["thinkingBudget"].is_number());
         if let Some(effort) = settings.take::<String>(EFFORT)?
-            && !settings.0.contains_key("thinking_budget")
+            && !has_budget
         {
             settings.set("thinking_level", effort.to_uppercase());
         }
-        settings.rename("generation_config", "generationConfig");
         settings.nest(&["generationConfig"], GENERATION);
         settings.nest(&["generationConfig", "thinkingConfig"], THINKING);
         match settings.take("safety_settings")? {

@@ -173,7 +173,10 @@ impl ResponsesDecoder {
         let delta: Text = parse(event.delta.map_or("null", RawValue::get))?;
         let known = self.find_by_id(kind, &event.item_id, "").or_else(|| self.find_open(kind, event.output_index));
         let position = known.unwrap_or_else(|| self.begin(kind, event.output_index, builder));
-        self.add_content(position, event.summary_index, &delta, builder);
+        // A delta for a finished item is one that a proxy has repeated.
+        if !self.items[position].is_done {
+            self.add_content(position, event.summary_index, &delta, builder);
+        }
         Ok(())
     }
 
@@ -224,8 +227,12 @@ impl ResponsesDecoder {
             builder.set_item_field(known.handle, ID, &known.id);
         }
         if known.kind == ItemKind::Call {
-            let rest = item.arguments.strip_prefix(&known.arguments).unwrap_or_default();
-            self.add_content(position, None, rest, builder);
+            match item.arguments.strip_prefix(&known.arguments) {
+                Some(rest) => self.add_content(position, None, rest, builder),
+                // The finished item is right, and a delta was lost or repeated on its way.
+                None if !item.arguments.is_empty() => builder.replace_call_args(position as u64, &item.arguments),
+                None => {}
+            }
         } else if !known.has_text {
             for (index, part) in (0..).zip(item.summary.into_iter().chain(item.content)) {
                 self.add_content(position, Some(index), &part.text, builder);

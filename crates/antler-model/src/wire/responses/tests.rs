@@ -42,6 +42,7 @@ fn a_reply_is_the_same_from_deltas_from_items_and_from_the_whole_response() {
     let renamed =
         json!({"type": "response.completed", "response": {"output": [message("msg_other", "Hi"), call("c")]}});
     let text_delta = json!({"type": "response.output_text.delta", "item_id": "changes", "delta": "Hi"});
+    let repeated_text = json!({"type": "response.output_text.delta", "item_id": "msg_1", "delta": "Hi"});
     let mut begun_call = call("c");
     begun_call["arguments"] = "".into();
     let added = json!({"type": "response.output_item.added", "item": begun_call});
@@ -49,6 +50,7 @@ fn a_reply_is_the_same_from_deltas_from_items_and_from_the_whole_response() {
     let unknown = json!({"type": "response.audio.delta", "delta": {"bytes": 1}});
     for events in [
         vec![done(&output[0]), done(&output[1]), done(&output[1]), completed()],
+        vec![done(&output[0]), repeated_text, added.clone(), args_delta.clone(), args_delta.clone(), done(&output[1])],
         vec![text_delta, unknown, done(&output[0]), added, args_delta, done(&output[1]), renamed],
         vec![json!({"type": "response.completed", "response": whole})],
         vec![whole],
