@@ -37,16 +37,16 @@ pub struct AppConfig {
     pub tool_output: ToolOutputConfig,
     pub uploads: UploadsConfig,
     pub database: DatabaseConfig,
-    /// Without it, whoever reaches the server is its operator.
+    /// Without this, every client that can reach the server is an operator.
     pub auth: Option<AuthConfig>,
     /// The highest `recursion_limit` that a run gets.
     pub max_recursion_limit: u32,
-    /// What the user should know but need not stop the server, for the caller to log.
+    /// Problems that do not stop the server, for the caller to log.
     pub warnings: Vec<String>,
 }
 
 impl AppConfig {
-    /// Finds and reads `config.yaml`, blocking. Without one, the environment and the defaults say it all.
+    /// Finds and reads `config.yaml`. Without one, the environment and the defaults apply. Blocks.
     pub fn load(env: Environment) -> Result<Self> {
         Self::build(Source::find(&env)?.as_ref(), env)
     }
@@ -84,7 +84,7 @@ impl AppConfig {
         if source.is_none() {
             config.summarization = SummarizationConfig::automatic();
         }
-        // The demo can neither summarize nor remember, and what it wrote would outlast it.
+        // The demo cannot summarize or update a memory, and its output would remain after a real model is configured.
         if config.models.iter().all(|model| model.provider == Provider::Demo) {
             config.summarization.mode = SummaryMode::Never;
             config.memory.enabled = false;
@@ -122,7 +122,7 @@ impl AppConfig {
     }
 }
 
-/// Whoever switched these on relies on them, so Antler must not run as if they held.
+/// Refuses to start with these sections enabled, because running without them would silently drop a protection.
 fn refuse_protections(root: &mut Section) -> Result<()> {
     for name in ["guardrails", "authorization"] {
         root.section(name, |section| match section.flag("enabled")? {
@@ -176,7 +176,7 @@ mod tests {
         AppConfig::read(&mut document.root().unwrap(), None, &env).unwrap();
 
         let (mut written, mut absent) = (BTreeSet::new(), BTreeSet::new());
-        for (key, is_written) in document.asked_for.take() {
+        for (key, is_written) in document.looked_up.take() {
             let without_indices: String = key.split(['[', ']']).step_by(2).collect();
             if is_written { &mut written } else { &mut absent }.insert(without_indices);
         }

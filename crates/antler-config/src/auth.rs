@@ -22,14 +22,15 @@ pub struct ApiKey {
 pub struct JwtConfig {
     pub issuer: String,
     pub audience: String,
-    /// Without it, the issuer's discovery document is asked.
+    /// If this is absent, the address comes from the issuer's discovery document.
     pub jwks_url: Option<String>,
     /// The `sub`s that are admins.
     pub admins: Vec<String>,
 }
 
 impl AuthConfig {
-    /// Whoever writes the section means to lock the door, so one that names nobody is a mistake rather than "off".
+    /// A section that names no key and no provider is an error, not "off", because writing it shows that access should
+    /// be restricted.
     pub(crate) fn read(root: &mut Section) -> Result<Option<Self>> {
         let auth = root.section("auth", |auth| {
             Ok(Self { api_keys: read_keys(auth)?, jwt: auth.optional("jwt", JwtConfig::read)? })

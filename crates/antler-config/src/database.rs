@@ -45,7 +45,7 @@ impl DatabaseConfig {
     }
 }
 
-/// How a section names the kind of database, and the place of each kind.
+/// The keys with which a section names its kind of database, and the location for each kind.
 struct Keys {
     kind: &'static str,
     sqlite: &'static str,

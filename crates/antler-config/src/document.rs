@@ -19,7 +19,7 @@ pub(crate) struct Document<'a> {
     warnings: RefCell<Vec<String>>,
     /// Each key that was looked up, and whether the file has it.
     #[cfg(test)]
-    pub(crate) asked_for: RefCell<Vec<(String, bool)>>,
+    pub(crate) looked_up: RefCell<Vec<(String, bool)>>,
 }
 
 impl<'a> Document<'a> {
@@ -45,7 +45,7 @@ impl<'a> Document<'a> {
             variables,
             warnings: RefCell::default(),
             #[cfg(test)]
-            asked_for: RefCell::default(),
+            looked_up: RefCell::default(),
         }
     }
 

@@ -19,16 +19,16 @@ pub(crate) fn parse(text: &str, file: &Path, env: &Environment) -> Result<BTreeM
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let mistake = |message| ConfigError::in_file(file, Some(number), message);
+        let error = |message| ConfigError::in_file(file, Some(number), message);
         let (name, written) = (line.strip_prefix("export ").unwrap_or(line).split_once('='))
             .map(|(name, written)| (name.trim(), written))
             .filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace))
-            .ok_or_else(|| mistake("expected NAME=value"))?;
+            .ok_or_else(|| error("expected NAME=value"))?;
         let value = match written.trim_start().split_at_checked(1) {
             Some((quote @ ("\"" | "'"), rest)) => quoted(quote == "\"", rest, lines.by_ref().map(|(_, line)| line))
                 .ok_or_else(|| ConfigError {
                     key: Some(name.to_owned()),
-                    ..mistake("the quotes must enclose the value")
+                    ..error("the quotes must enclose the value")
                 })?,
             _ => without_comment(written).trim().to_owned(),
         };

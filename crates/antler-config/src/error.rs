@@ -1,4 +1,4 @@
-//! A mistake in a configuration file, and where it is.
+//! An error in a configuration file, with its location.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};

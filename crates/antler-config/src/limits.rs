@@ -11,7 +11,7 @@ const MIB: u64 = 1024 * 1024;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SubagentsConfig {
     pub timeout: Duration,
-    /// Timeouts of single subagent types.
+    /// The timeouts of individual subagent types.
     pub timeouts: BTreeMap<String, Duration>,
     pub max_total_per_run: usize,
 }
@@ -37,7 +37,7 @@ pub struct LoopDetectionConfig {
     pub warn_threshold: usize,
     pub hard_limit: usize,
     pub window_size: usize,
-    /// Unset by default, like the next: a long, healthy turn calls one tool hundreds of times.
+    /// This and the next limit are unset by default, because a long, healthy turn calls one tool hundreds of times.
     pub tool_freq_warn: Option<usize>,
     pub tool_freq_hard_limit: Option<usize>,
 }

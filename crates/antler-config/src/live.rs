@@ -20,7 +20,7 @@ impl LiveConfig {
         Self { current: RwLock::new(Arc::new(config)), last_seen: Mutex::default() }
     }
 
-    /// The last good version. It does no I/O.
+    /// The latest valid version. Does no I/O.
     pub fn current(&self) -> Arc<AppConfig> {
         Arc::clone(&self.current.read())
     }
@@ -37,7 +37,7 @@ impl LiveConfig {
         if last_seen.as_ref() == Some(&found) {
             return;
         }
-        match last_seen.insert(found).clone().and_then(|source| successor(&current, source)) {
+        match last_seen.insert(found).clone().and_then(|source| reloaded(&current, source)) {
             Ok(Some(next)) => {
                 tracing::info!("config.yaml has changed; new runs use the new version");
                 for warning in &next.warnings {
@@ -51,14 +51,14 @@ impl LiveConfig {
     }
 }
 
-fn successor(current: &AppConfig, source: Option<Source>) -> Result<Option<AppConfig>> {
+fn reloaded(current: &AppConfig, source: Option<Source>) -> Result<Option<AppConfig>> {
     let Some(source) = source else { return Ok(None) };
     let mut next = AppConfig::build(Some(&source), current.env.clone())?;
     if next.database != current.database {
         next.database = current.database.clone();
         next.warnings.push("the database changes only at the next start".to_owned());
     }
-    // A slip in an editor must not open a server that listens on a network.
+    // An accidental edit must not turn off authentication on a server that listens on a network.
     if next.auth.is_none() && current.auth.is_some() {
         next.auth = current.auth.clone();
         next.warnings.push("authentication stays on, with the same keys, until the next start".to_owned());

@@ -75,7 +75,8 @@ impl McpServer {
 /// variable leaves it.
 fn read_transport(section: &mut Section) -> Result<Result<McpTransport>> {
     let type_key = section.alias(&["type", "transport"]);
-    let (kind, program, url) = (filled(section, type_key)?, filled(section, "command")?, filled(section, "url")?);
+    let (kind, program, url) =
+        (non_blank(section, type_key)?, non_blank(section, "command")?, non_blank(section, "url")?);
     let args = section.texts("args")?.unwrap_or_default();
     let (env, headers) = (section.secrets("env")?, section.secrets("headers")?);
     let oauth = section.optional("oauth", McpOauth::read)?.flatten();
@@ -102,16 +103,16 @@ impl McpOauth {
     fn read(section: &mut Section) -> Result<Option<Result<Box<Self>>>> {
         let mut form = section.secrets("extra_token_params")?;
         for name in ["grant_type", "client_id", "client_secret", "refresh_token", "scope", "audience"] {
-            form.extend(filled(section, name)?.map(|value| (name.to_owned(), Secret::new(value))));
+            form.extend(non_blank(section, name)?.map(|value| (name.to_owned(), Secret::new(value))));
         }
         form.entry("grant_type".to_owned()).or_insert_with(|| Secret::new("client_credentials"));
-        let mut text_or = |name, default: &str| Result::Ok(filled(section, name)?.unwrap_or_else(|| default.into()));
+        let mut text_or = |name, default: &str| Result::Ok(non_blank(section, name)?.unwrap_or_else(|| default.into()));
         let token_field = text_or("token_field", "access_token")?;
         let token_type_field = text_or("token_type_field", "token_type")?;
         let expires_in_field = text_or("expires_in_field", "expires_in")?;
         let default_token_type = text_or("default_token_type", "Bearer")?;
         let skew = section.integer("refresh_skew_seconds", 0..)?.unwrap_or(REFRESH_SKEW_SECONDS);
-        let (enabled, token_url) = (section.flag("enabled")?.unwrap_or(true), filled(section, "token_url")?);
+        let (enabled, token_url) = (section.flag("enabled")?.unwrap_or(true), non_blank(section, "token_url")?);
         Ok(enabled.then(|| {
             let required = match form["grant_type"].expose() {
                 "client_credentials" => "client_id",
@@ -134,7 +135,7 @@ impl McpOauth {
     }
 }
 
-fn filled<'a>(section: &mut Section<'a>, name: &'a str) -> Result<Option<String>> {
+fn non_blank<'a>(section: &mut Section<'a>, name: &'a str) -> Result<Option<String>> {
     Ok(section.text(name)?.filter(|text| !text.trim().is_empty()))
 }
 

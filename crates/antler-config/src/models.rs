@@ -53,7 +53,7 @@ pub struct ModelConfig {
     pub thinks_by_default: bool,
     pub supports_reasoning_effort: bool,
     pub supports_vision: bool,
-    /// Request settings to lay over [`Self::settings`] when thinking is on, as written.
+    /// Request settings that override [`Self::settings`] when thinking is on, as written.
     pub when_thinking_enabled: Option<Map<String, Value>>,
     pub when_thinking_disabled: Option<Map<String, Value>>,
     /// A shortcut for `when_thinking_enabled.thinking`, not yet merged into it.

@@ -1,4 +1,4 @@
-//! The sections that keep an agent in check: `approval`, `token_budget` and `tool_output`.
+//! The sections that limit what an agent does: `approval`, `token_budget` and `tool_output`.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use crate::section::Section;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ApprovalConfig {
-    /// The tools that wait for the user's word. A name that ends in `*` stands for all that start so.
+    /// The tools that need the user's approval. A name that ends in `*` matches every tool with that prefix.
     pub tools: Vec<String>,
 }
 
@@ -17,7 +17,7 @@ impl ApprovalConfig {
     }
 }
 
-/// What one run may spend. With the section off there are no limits.
+/// The limits on the tokens and the cost of one run. If the section is disabled, there are none.
 #[derive(Debug, Clone, PartialEq)]
 pub struct BudgetConfig {
     pub max_tokens: Option<u64>,
@@ -57,10 +57,10 @@ pub struct ToolOutputConfig {
     pub externalize_min_chars: usize,
     pub preview_head_chars: usize,
     pub preview_tail_chars: usize,
-    /// What a result is cut to when no file can take it.
+    /// The length that a result is cut to if it cannot be saved to a file.
     pub fallback_max_chars: usize,
     pub exempt_tools: Vec<String>,
-    /// `externalize_min_chars` for single tools.
+    /// Overrides of `externalize_min_chars`, by tool name.
     pub tool_overrides: BTreeMap<String, usize>,
 }
 

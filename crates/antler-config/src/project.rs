@@ -19,7 +19,7 @@ const ROUTE_SWITCHES: [&str; 5] =
 pub struct Project {
     /// Each graph's id and the name of its factory, such as `lead_agent` and `make_lead_agent`.
     pub graphs: BTreeMap<String, String>,
-    /// The process's variables over those that `env` names.
+    /// The process's variables, and those of the file that `env` names where the process has none.
     pub env: Environment,
     /// `http.cors`
     pub cors: Option<CorsConfig>,
@@ -30,7 +30,7 @@ pub struct Project {
     /// `checkpointer.ttl`
     pub thread_ttl: Option<ThreadTtl>,
     pub webhooks: WebhooksConfig,
-    /// What the user should know but need not stop the server, for the caller to log.
+    /// Problems that do not stop the server, for the caller to log.
     pub warnings: Vec<String>,
 }
 
@@ -72,7 +72,7 @@ impl Project {
     }
 }
 
-/// Whoever wrote these hooks relies on them, so Antler must not run as if they held.
+/// Refuses to start with Python hooks for security, because running without them would silently drop a protection.
 fn refuse_protections(root: &mut Section) -> Result<()> {
     for (name, remedy) in [
         ("auth", "remove `auth` here, and give keys or an OIDC provider under `auth` in config.yaml"),
@@ -105,7 +105,7 @@ fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<E
     let name = root.text("env")?;
     let file = folder.join(name.as_deref().unwrap_or(".env"));
     if !file.is_file() {
-        // A fresh checkout names `.env` and has none, which is no mistake.
+        // A fresh checkout names `.env` but has none, which is not worth a warning.
         if !file.ends_with(".env") {
             root.warn("env", format!("there is no file {}", file.display()));
         }

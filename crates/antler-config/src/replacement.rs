@@ -1,4 +1,4 @@
-//! Replacing a file that users also edit by hand. Blocks.
+//! Atomically replaces a file that users also edit by hand. Blocks.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-/// A file's next text, on disk beside it. The file keeps its mode, and a link stays one. A new file is private, since it
-/// may hold keys.
+/// A file's new text, staged in a temporary file beside it. The file keeps its mode, and a symbolic link stays a link.
+/// A new file is readable only by its owner, since it may hold keys.
 pub struct Replacement<'a> {
     target: PathBuf,
     staged: NamedTempFile,
@@ -25,11 +25,11 @@ impl<'a> Replacement<'a> {
         Ok(Self { target, staged, text })
     }
 
-    /// Takes the file's place, whole and durably.
+    /// Replaces the file atomically and durably.
     pub fn commit(self) -> io::Result<()> {
         match self.staged.persist(&self.target) {
             Ok(_) => File::open(folder_of(&self.target))?.sync_all(),
-            // Nothing can take the place of a file that is mounted into a container on its own.
+            // A file that is bind-mounted into a container cannot be renamed over, so it is overwritten in place.
             Err(refused) if refused.error.kind() == ErrorKind::ResourceBusy => {
                 write(&File::create(self.target)?, self.text)
             }

@@ -10,7 +10,8 @@ use crate::tools::without_package;
 use crate::{Environment, Secret};
 
 const LOCAL_SANDBOX: &str = "sandbox.local:LocalSandboxProvider";
-/// More than any model reads at once, yet a bound on what a command can make the server hold.
+/// The highest limit on output. It is more than any model reads at once, but still bounds the memory that a command's
+/// output takes.
 const MAX_OUTPUT_CHARS: usize = 10_000_000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,7 +24,7 @@ pub struct SandboxConfig {
     pub environment: BTreeMap<String, Secret>,
     pub mounts: Vec<MountConfig>,
     pub bash_command_timeout: Duration,
-    /// For this limit and the next two, a 0 in the file arrives as the highest one allowed.
+    /// For this limit and the next two, a 0 in the file means the highest value allowed.
     pub bash_output_max_chars: usize,
     pub read_file_output_max_chars: usize,
     pub ls_output_max_chars: usize,

@@ -1,8 +1,8 @@
 //! Typed, checked reading of one mapping in a [`Document`].
 //!
-//! This stands in for derived `Deserialize` because every key needs the same things: null counts as absent, any scalar
-//! may come from a variable, a mistake has a line, and the keys that were asked for show which others are misspelt.
-//! No message repeats a value, which might be a secret.
+//! This replaces derived `Deserialize`, because every key needs the same handling: null counts as absent, any scalar
+//! may come from a variable, an error has a line number, and a key that is never read may be a misspelling. No message
+//! repeats a value, which might be a secret.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -16,8 +16,8 @@ use crate::document::{Document, child_key};
 use crate::error::Result;
 use crate::{ConfigError, Secret};
 
-/// Keeps every deadline far from overflowing a clock.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+/// Longer durations are cut to this, so that adding one to a clock cannot overflow.
+const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 pub(crate) struct Section<'a> {
     document: &'a Document<'a>,
@@ -58,7 +58,7 @@ impl<'a> Section<'a> {
         self.known.extend(names);
     }
 
-    /// The one of several names for a key that is in use.
+    /// Returns whichever of a key's alternative `names` the file uses, or else the first.
     pub(crate) fn alias(&mut self, names: &[&'a str]) -> &'a str {
         let set: Vec<_> = names.iter().filter(|name| self.value(name).is_some()).collect();
         for overridden in set.iter().skip(1) {
@@ -69,7 +69,7 @@ impl<'a> Section<'a> {
 
     pub(crate) fn value(&mut self, name: &'a str) -> Option<&'a Value> {
         #[cfg(test)]
-        self.document.asked_for.borrow_mut().push((child_key(&self.key, name), self.has(name)));
+        self.document.looked_up.borrow_mut().push((child_key(&self.key, name), self.has(name)));
         self.known.push(name);
         self.entries?.get(name).filter(|value| !value.is_null())
     }
@@ -124,7 +124,7 @@ impl<'a> Section<'a> {
         self.optional(name, |section| Ok(section.rest()))
     }
 
-    /// The keys that nobody asked for, to pass on as they are.
+    /// The keys that have not been read, to pass on as they are.
     pub(crate) fn rest(&self) -> Map<String, Value> {
         self.unknown().map(|(name, value)| (name.clone(), self.document.expand(name, value))).collect()
     }
@@ -171,14 +171,14 @@ impl<'a> Section<'a> {
         self.map(name, |values, name| Ok(values.text(name)?.map(Secret::new)))
     }
 
-    /// Runs `read`, then warns of keys that look like ones it asked for.
+    /// Runs `read`, and then warns of unread keys that resemble keys that it read.
     pub(crate) fn read<T>(mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let value = read(&mut self)?;
         self.suggest(&self.known);
         Ok(value)
     }
 
-    /// Warns of keys that nobody asked for and that look like one of `names`.
+    /// Warns of unread keys that resemble one of `names`.
     pub(crate) fn suggest(&self, names: &[&str]) {
         for (written, _) in self.unknown().filter(|(written, _)| !names.contains(&written.as_str())) {
             if let Some(meant) = names.iter().find(|name| resembles(written, name)) {
@@ -192,7 +192,7 @@ impl<'a> Section<'a> {
     }
 
     fn as_text(&self, name: &str, value: &Value) -> Result<String> {
-        // YAML has already turned an unquoted `4.10` into 4.1, so a fraction cannot pass for text.
+        // A fraction is refused, because YAML has already turned an unquoted `4.10` into 4.1.
         let text = self.scalar(value).filter(|_| !value.is_f64());
         text.ok_or_else(|| self.error(name, "expected text; put it in quotes"))
     }
@@ -214,7 +214,7 @@ impl<'a> Section<'a> {
     fn duration(&mut self, name: &'a str, expected: &str, unit_in_seconds: f64) -> Result<Option<Duration>> {
         self.parsed(name, expected, |text| {
             let duration = Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit_in_seconds).ok()?;
-            (!duration.is_zero()).then(|| duration.min(LONGEST))
+            (!duration.is_zero()).then(|| duration.min(MAX_DURATION))
         })
     }
 }

@@ -45,7 +45,7 @@ pub struct WebToolConfig {
     /// `None` for the vendor's own address.
     pub base_url: Option<Url>,
     pub api_key: Option<Secret>,
-    /// For a whole call; with Jina, for the page to load.
+    /// The time limit of a whole call. With Jina, it is the time that the page has to load.
     pub timeout: Duration,
     /// Whether the built-in fetcher may reach any address.
     pub allow_private_addresses: bool,
@@ -138,7 +138,7 @@ impl WebToolConfig {
         }
     }
 
-    /// What to do about it, if the tool cannot work for want of a key. A server of the user's own may need none.
+    /// Advice for the user if the tool needs an API key and has none. A self-hosted server may need no key.
     pub fn missing_key(&self) -> Option<String> {
         let needs_key = self.base_url.is_none() && self.tool != WebTool::Fetch(FetchVendor::Jina);
         let variable = self.tool.key_variable().filter(|_| needs_key && self.api_key.is_none())?;

@@ -1,4 +1,4 @@
-//! `webhooks` in `langgraph.json`: where a run's end may be sent, and with what.
+//! `webhooks` in `langgraph.json`: which URLs may be notified when a run ends, and what is sent to them.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +30,7 @@ pub struct WebhooksConfig {
     /// `http.disable_webhooks`
     pub disabled: bool,
     pub url: WebhookUrlPolicy,
-    /// With their variables filled in.
+    /// The headers, with their variables expanded.
     pub headers: BTreeMap<String, Secret>,
     /// The fields of the payload to send, if not all.
     pub allowed_fields: Option<Vec<String>>,
@@ -67,8 +67,8 @@ impl WebhooksConfig {
         root.section("webhooks", |section| {
             let prefix = section.text("env_prefix")?.unwrap_or_else(|| DEFAULT_PREFIX.to_owned());
             let headers = section.map("headers", |headers, name| {
-                let filled = headers.text(name)?.map(|template| fill(&template, &prefix, env));
-                filled.transpose().map_err(|reason| headers.error(name, reason))
+                let non_blank = headers.text(name)?.map(|template| fill(&template, &prefix, env));
+                non_blank.transpose().map_err(|reason| headers.error(name, reason))
             })?;
             let allowed_fields = section.texts("allowed_fields")?;
             if allowed_fields.iter().flatten().any(|field| !PAYLOAD_FIELDS.contains(&field.as_str())) {
@@ -91,7 +91,8 @@ impl WebhookUrlPolicy {
         let disable_loopback = section.flag("disable_loopback")?.unwrap_or(true);
         let disable_private_ips = section.flag("disable_private_ips")?.unwrap_or(true);
         Ok(Self {
-            // LangGraph wants HTTPS of whoever writes a policy. A local receiver seldom has it.
+            // As in LangGraph, HTTPS is required by default only once a policy is written, since a local receiver
+            // seldom has it.
             require_https: section.flag("require_https")?.unwrap_or(disable_loopback && disable_private_ips),
             allowed_domains: domains.iter().map(|domain| domain.to_lowercase()).collect(),
             allowed_ports: ports.ok_or_else(|| section.error("allowed_ports", "expected port numbers"))?,
@@ -105,15 +106,15 @@ impl WebhookUrlPolicy {
 /// Replaces each `${{ env.NAME }}`. Users choose where a header goes, so only variables with `prefix` may be in one.
 fn fill(template: &str, prefix: &str, env: &Environment) -> std::result::Result<Secret, String> {
     let mut pieces = template.split("${{");
-    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    let mut non_blank = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let variable = piece.split_once("}}").and_then(|(name, rest)| Some((name.trim().strip_prefix("env.")?, rest)));
         let (name, rest) = variable
             .filter(|(name, _)| name.starts_with(prefix))
             .ok_or_else(|| format!("expected a variable as in ${{{{ env.{prefix}TOKEN }}}}, with that prefix"))?;
-        filled.extend([env.get(name).ok_or_else(|| format!("the variable {name} is not set"))?, rest]);
+        non_blank.extend([env.get(name).ok_or_else(|| format!("the variable {name} is not set"))?, rest]);
     }
-    Ok(Secret::new(filled))
+    Ok(Secret::new(non_blank))
 }
 
 #[cfg(test)]
@@ -123,10 +124,10 @@ mod tests {
     #[test]
     fn a_header_takes_only_variables_with_the_prefix() {
         let env = Environment::from_pairs([("HOOK_A", "a"), ("API_KEY", "k")], "/");
-        let filled = |template| fill(template, "HOOK_", &env).ok().map(|header| header.expose().to_owned());
-        assert_eq!(filled("Bearer ${{ env.HOOK_A }}-${{env.HOOK_A}}").as_deref(), Some("Bearer a-a"));
+        let non_blank = |template| fill(template, "HOOK_", &env).ok().map(|header| header.expose().to_owned());
+        assert_eq!(non_blank("Bearer ${{ env.HOOK_A }}-${{env.HOOK_A}}").as_deref(), Some("Bearer a-a"));
         for template in ["${{ env.API_KEY }}", "${{ env.HOOK_UNSET }}", "${{ HOOK_A }}", "${{ env.HOOK_A"] {
-            assert_eq!(filled(template), None, "{template}");
+            assert_eq!(non_blank(template), None, "{template}");
         }
     }
 }

@@ -17,7 +17,7 @@ pub fn parse_yaml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T> {
     parse(if is_empty { "{}" } else { text }, file, options())
 }
 
-/// With no type to guide it, the parser must not take `no` or `007` for anything but text.
+/// Parses into JSON values. With no type to guide it, the parser must read `no` and `007` as text.
 pub(crate) fn parse_untyped(text: &str, file: &Path) -> Result<Value> {
     let mut options = options();
     options.strict_booleans = true;
@@ -35,7 +35,7 @@ fn parse<T: DeserializeOwned>(text: &str, file: &Path, options: Options) -> Resu
     let parsed = serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
         T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
     });
-    // The parser's own rendering quotes the lines around the mistake, which may hold a key.
+    // The parser's own message quotes the lines around the error, which may hold an API key.
     parsed.map_err(|error| {
         let error = error.without_snippet();
         let path = track.path().to_string();
@@ -55,7 +55,7 @@ pub(crate) struct Lines(HashMap<String, u64>);
 
 impl Lines {
     pub(crate) fn of(text: &str) -> Self {
-        // Lines only adorn messages, so the rare JSON that is not also YAML goes without them.
+        // Line numbers only improve messages, so the rare JSON that is not also valid YAML goes without them.
         serde_saphyr::from_str_with_options(text, options()).unwrap_or_default()
     }
 

@@ -57,7 +57,7 @@ impl Gateway {
             for name in services.extensions().current().mcp_servers.keys() {
                 mcp_servers.entry(name.clone()).or_default();
             }
-            let config_error = services.extensions().mistake().map(|error| error.to_string());
+            let config_error = services.extensions().last_error().map(|error| error.to_string());
             Ok(McpStatusReport { mcp_servers, config_error })
         })
         .await

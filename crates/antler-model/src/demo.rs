@@ -25,7 +25,8 @@ impl ChatModel for Demo {
 
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
         if request.tools.is_empty() {
-            // A side call. Given nothing, a title falls back to the user's words and memory stays as it is.
+            // This is a side call. With an empty reply, a title falls back to the user's words and the memory stays as
+            // it is.
             return Ok(Message::ai(""));
         }
         let (text, call) = respond(request);
@@ -43,10 +44,10 @@ impl ChatModel for Demo {
 }
 
 fn respond(request: &ChatRequest) -> (String, Option<ToolCall>) {
-    // Reminders are named; what the user wrote is not.
-    let is_news =
+    // A message that the user wrote has no `name`, unlike a reminder.
+    let is_input =
         |message: &Message| message.as_tool_result().is_some() || message.is_human() && message.name.is_none();
-    let Some(last) = request.messages.iter().rfind(|message| is_news(message)) else {
+    let Some(last) = request.messages.iter().rfind(|message| is_input(message)) else {
         return (INVITATION.into(), None);
     };
     let text = last.text();

@@ -54,7 +54,7 @@ impl Embeddings {
         Ok(Self { model: config.model.clone(), dims, endpoint, secrets: Secrets::of(config), clients })
     }
 
-    /// Tells apart the models whose vectors cannot be compared.
+    /// Identifies the model and its size, since vectors of different models cannot be compared.
     pub fn identity(&self) -> String {
         format!("{}/{}", self.model, self.dims)
     }

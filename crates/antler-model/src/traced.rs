@@ -1,4 +1,4 @@
-//! A span for each call to a model, by OpenTelemetry's conventions for generative AI. It holds nothing that was said.
+//! Opens a span for each model call, by OpenTelemetry's conventions for generative AI. It holds no message content.
 
 use antler_protocol::Message;
 use async_trait::async_trait;
@@ -45,9 +45,9 @@ impl<M: ChatModel> ChatModel for Traced<M> {
 }
 
 fn describe(message: &Message, span: &Span) {
-    let said = |key| message.response_metadata.get(key).and_then(|value| value.as_str());
-    span.record("gen_ai.response.model", said("model_name"));
-    span.record("gen_ai.response.finish_reasons", said("finish_reason"));
+    let metadata = |key| message.response_metadata.get(key).and_then(|value| value.as_str());
+    span.record("gen_ai.response.model", metadata("model_name"));
+    span.record("gen_ai.response.finish_reasons", metadata("finish_reason"));
     if let Some(usage) = message.as_reply().and_then(|reply| reply.usage_metadata.as_ref()) {
         let cached = usage.input_token_details.get("cache_read").and_then(|count| count.as_u64());
         span.record("gen_ai.usage.input_tokens", usage.input_tokens);

@@ -1,4 +1,4 @@
-//! Tells public addresses from those that IANA sets aside.
+//! Distinguishes public IP addresses from the ranges that IANA reserves.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -10,15 +10,16 @@ fn is_public(ip: IpAddr) -> bool {
     }
 }
 
-/// What may be called besides public addresses. Link-local ones, where clouds keep credentials, never may.
+/// Which addresses are allowed in addition to public ones. Link-local addresses, where cloud providers serve
+/// credentials, are never allowed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Reach {
+pub struct AddressPolicy {
     pub loopback: bool,
     /// The ranges for private networks and for carriers' NAT, and unique local IPv6 addresses.
     pub private: bool,
 }
 
-impl Reach {
+impl AddressPolicy {
     pub fn includes(self, ip: IpAddr) -> bool {
         let ip = ip.to_canonical();
         let is_private = match ip {
@@ -73,9 +74,10 @@ mod tests {
     #[test]
     fn each_allowance_opens_its_own_ranges_only() {
         let addresses = ["127.0.0.1", "::1", "10.0.0.1", "100.64.0.1", "fd12::1", "169.254.0.1", "fe80::1", "0.0.0.0"];
-        let included = |reach: Reach| addresses.into_iter().filter(move |ip| reach.includes(ip.parse().unwrap()));
-        assert!(included(Reach { loopback: true, private: false }).eq(["127.0.0.1", "::1"]));
-        assert!(included(Reach { loopback: false, private: true }).eq(["10.0.0.1", "100.64.0.1", "fd12::1"]));
+        let included =
+            |policy: AddressPolicy| addresses.into_iter().filter(move |ip| policy.includes(ip.parse().unwrap()));
+        assert!(included(AddressPolicy { loopback: true, private: false }).eq(["127.0.0.1", "::1"]));
+        assert!(included(AddressPolicy { loopback: false, private: true }).eq(["10.0.0.1", "100.64.0.1", "fd12::1"]));
     }
 
     #[test]

@@ -8,9 +8,9 @@ use reqwest::{Client, ClientBuilder, Url};
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::OnceCell;
 
-use crate::Reach;
+use crate::AddressPolicy;
 
-/// Short enough for a model's three attempts within the default patience.
+/// Short enough that a model call gets three attempts within its default deadline for retries.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_REDIRECTS: usize = 5;
 /// The idle connections to one host may use one in this many of the process's file descriptors. Otherwise a burst of
@@ -41,15 +41,15 @@ impl Clients {
     /// For URLs that users and models give. The caller passes each to [`check_host`](crate::check_host), and follows
     /// redirects itself.
     pub fn public_only() -> Self {
-        Self::within(Reach::default())
+        Self::within(AddressPolicy::default())
     }
 
     /// [`Self::public_only`], with these allowances.
-    pub fn within(reach: Reach) -> Self {
-        Self::new(move |builder| for_arbitrary_hosts(builder).no_proxy().dns_resolver(reach))
+    pub fn within(policy: AddressPolicy) -> Self {
+        Self::new(move |builder| for_arbitrary_hosts(builder).no_proxy().dns_resolver(policy))
     }
 
-    /// For such URLs where the configuration lifts the rule.
+    /// For URLs that users and models give, where the configuration allows any address.
     pub fn unrestricted() -> Self {
         Self::new(for_arbitrary_hosts)
     }
@@ -90,13 +90,13 @@ fn is_secure(url: &Url) -> bool {
     url.scheme() == "https"
 }
 
-/// An error and all that led to it.
+/// An error's message, followed by those of its causes.
 pub fn causes(error: &dyn Error) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
-/// Keys travel in headers and forms, which would follow a redirect to another host.
+/// Follows redirects only within one origin, since headers and forms that hold keys would be sent to the new host.
 pub fn within_origin() -> Policy {
     Policy::custom(|attempt| match attempt.previous() {
         visited @ [first, ..] if visited.len() <= MAX_REDIRECTS && first.origin() == attempt.url().origin() => {

@@ -1,4 +1,4 @@
-//! Applies the rule to a URL's host: as it is written, and as it resolves.
+//! Checks that a URL's host is allowed, both as it is written and after it is resolved.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
-use crate::Reach;
+use crate::AddressPolicy;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{host} is a loopback, private or reserved address")]
@@ -34,12 +34,12 @@ fn literal_address(url: &Url) -> Option<IpAddr> {
     }
 }
 
-/// Refuses a host that is plainly not public. Other names pass, for the resolver to judge.
+/// Refuses a host that is plainly not public. Other names are checked when they are resolved.
 pub fn check_host(url: &Url) -> Result<(), NotPublic> {
-    Reach::default().check_host(url)
+    AddressPolicy::default().check_host(url)
 }
 
-impl Reach {
+impl AddressPolicy {
     /// [`check_host`], with these allowances.
     pub fn check_host(self, url: &Url) -> Result<(), NotPublic> {
         match literal_address(url) {
@@ -64,13 +64,13 @@ impl Reach {
     }
 }
 
-/// A resolver that fails with [`NotPublic`] if any of a name's addresses is beyond reach. The client connects to the
+/// A resolver that fails with [`NotPublic`] if any of a name's addresses is not allowed. The client connects to the
 /// very addresses that were checked, so a second answer cannot differ from the first.
-impl Resolve for Reach {
+impl Resolve for AddressPolicy {
     fn resolve(&self, name: Name) -> Resolving {
-        let reach = *self;
+        let policy = *self;
         Box::pin(async move {
-            match reach.lookup(name.as_str(), 0).await {
+            match policy.lookup(name.as_str(), 0).await {
                 Ok(addresses) => Ok(Box::new(addresses.into_iter()) as Addrs),
                 // Callers look for this type among the causes of a request's error.
                 Err(LookupError::NotPublic(refusal)) => Err(refusal.into()),
@@ -97,7 +97,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_name_that_resolves_to_loopback_is_refused() {
-        let error = Reach::default().resolve("localhost".parse().unwrap()).await.err().unwrap();
+        let error = AddressPolicy::default().resolve("localhost".parse().unwrap()).await.err().unwrap();
         assert!(error.is::<NotPublic>(), "{error}");
     }
 }

@@ -1,7 +1,7 @@
 //! Outgoing HTTP: shared [`Clients`], and which addresses the server may call on a user's behalf.
 //!
 //! A URL from a user or a model must not lead to this machine or its private network. That takes two checks, since a
-//! client resolves only names: [`check_host`] on the URL and on every redirect, and a [`Reach`] as the client's
+//! client resolves only names: [`check_host`] on the URL and on every redirect, and a [`AddressPolicy`] as the client's
 //! resolver. Such a client ignores the environment's proxy, which would resolve names unchecked; [`get_through_proxy`]
 //! makes both checks for a request that must use a proxy.
 
@@ -10,7 +10,7 @@ mod clients;
 mod host;
 mod proxy;
 
-pub use address::Reach;
+pub use address::AddressPolicy;
 pub use clients::{Clients, NoClient, causes, new_client, within_origin};
 pub use host::{LookupError, NotPublic, check_host};
 pub use proxy::{ProxyError, get_through_proxy};

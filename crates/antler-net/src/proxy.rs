@@ -24,7 +24,7 @@ use tower::ServiceExt;
 use url::{Position, Url};
 
 use crate::host::LookupError;
-use crate::{NoClient, Reach, causes, new_client};
+use crate::{AddressPolicy, NoClient, causes, new_client};
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
@@ -47,7 +47,7 @@ pub async fn get_through_proxy(
     proxy: &Url,
     url: &Url,
     headers: HeaderMap,
-    policy: Option<Reach>,
+    policy: Option<AddressPolicy>,
 ) -> Result<Response, ProxyError> {
     if let Some(policy) = policy {
         let addresses = policy.resolve_url(url).await?;
@@ -110,7 +110,7 @@ mod tests {
 
     use super::*;
 
-    const LOOPBACK: Option<Reach> = Some(Reach { loopback: true, private: false });
+    const LOOPBACK: Option<AddressPolicy> = Some(AddressPolicy { loopback: true, private: false });
 
     /// A proxy that connects nowhere. It answers with `replies` in turn, and returns the requests in lower case.
     async fn scripted_proxy(replies: &'static [&str]) -> (Url, JoinHandle<Vec<String>>) {
@@ -162,7 +162,8 @@ mod tests {
         let (proxy, _requests) = scripted_proxy(&[]).await;
         for scheme in ["http", "https"] {
             let url = format!("{scheme}://localhost:{}/", proxy.port().unwrap()).parse().unwrap();
-            let error = get_through_proxy(&proxy, &url, HeaderMap::new(), Some(Reach::default())).await.unwrap_err();
+            let error =
+                get_through_proxy(&proxy, &url, HeaderMap::new(), Some(AddressPolicy::default())).await.unwrap_err();
             assert!(matches!(error, ProxyError::Lookup(LookupError::NotPublic(_))), "{error}");
         }
     }

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::error::Failure;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-const USUAL_LIFETIME: Duration = Duration::from_secs(3600);
+const DEFAULT_LIFETIME: Duration = Duration::from_secs(3600);
 
 pub(super) struct Tokens {
     http: Client,
@@ -29,7 +29,7 @@ struct State {
 struct Token {
     header: HeaderValue,
     issued: Instant,
-    good_for: Duration,
+    valid_for: Duration,
 }
 
 impl Tokens {
@@ -40,8 +40,8 @@ impl Tokens {
     /// An `Authorization` header. One that the server has `refused` is renewed, however young it is.
     pub(super) async fn header(&self, refused: Option<&HeaderValue>) -> Result<HeaderValue, Failure> {
         let mut state = self.state.lock().await;
-        let is_good = |token: &&Token| token.issued.elapsed() < token.good_for && Some(&token.header) != refused;
-        if let Some(token) = state.token.as_ref().filter(is_good) {
+        let is_valid = |token: &&Token| token.issued.elapsed() < token.valid_for && Some(&token.header) != refused;
+        if let Some(token) = state.token.as_ref().filter(is_valid) {
             return Ok(token.header.clone());
         }
         let token = self.fetch(&mut state.config).await.map_err(|why| Failure(format!("no OAuth token: {why}")))?;
@@ -82,7 +82,8 @@ impl Token {
         header.set_sensitive(true);
         let expiry = &reply[&config.expires_in_field];
         let seconds = expiry.as_f64().or_else(|| expiry.as_str()?.parse().ok());
-        let lifetime = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(USUAL_LIFETIME);
-        Ok(Self { header, issued, good_for: lifetime - config.refresh_skew.min(lifetime / 2) })
+        let lifetime =
+            seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(DEFAULT_LIFETIME);
+        Ok(Self { header, issued, valid_for: lifetime - config.refresh_skew.min(lifetime / 2) })
     }
 }

@@ -53,7 +53,7 @@ impl Connector {
     pub(super) async fn open(&mut self) -> Result<(Session, Vec<Arc<ToolListing>>), Failure> {
         let limit = self.config.session_init_timeout;
         let opening = async {
-            let session = self.shake_hands().await?;
+            let session = self.handshake().await?;
             let tools = list_tools(session.peer(), &self.config.tool_filter).await?;
             Ok((session, tools))
         };
@@ -71,7 +71,7 @@ impl Connector {
 
     /// Tries `initialize` first, which gives a server that speaks both protocol generations a session to keep its state
     /// in. Probing with `server/discover` first would also delay an older server that ignores unknown methods.
-    async fn shake_hands(&mut self) -> Result<Session, Failure> {
+    async fn handshake(&mut self) -> Result<Session, Failure> {
         let rejection = match self.connect(ClientLifecycleMode::Initialize).await? {
             Err(error @ ClientInitializeError::JsonRpcError(_)) => Failure::of(&error),
             result => return result.map_err(|error| Failure::of(&error)),
@@ -95,7 +95,7 @@ impl Connector {
         lifecycle: ClientLifecycleMode,
     ) -> Result<Result<Session, ClientInitializeError>, Failure> {
         let listener = Listener { tools_changed: self.tools_changed.clone() };
-        Ok(match self.config.transport.clone().map_err(|mistake| Failure::of(&mistake))? {
+        Ok(match self.config.transport.clone().map_err(|error| Failure::of(&error))? {
             McpTransport::Stdio(command) => {
                 let (child, pipes) = Child::spawn(&command, &self.env)?;
                 self.child = Some(child);

@@ -1,4 +1,4 @@
-//! A server's entry on its way to a client and back. What the client is not shown, it does not lose by saving.
+//! Converts a server's entry to what clients are shown, and back. Saving never loses what a client was not shown.
 
 use serde_json::{Value, json};
 use url::{Position, Url};
@@ -28,8 +28,8 @@ fn oauth_defaults() -> Value {
 }
 
 /// Leaves out unknown keys, since there is no telling which of them hold secrets.
-pub(super) fn shown(stored: &Value) -> Value {
-    let mut entry = fill(server_defaults(), stored);
+pub(super) fn for_client(stored: &Value) -> Value {
+    let mut entry = with_defaults(server_defaults(), stored);
     if entry["type"].is_null() {
         let implied = implied_type(!stored["command"].is_null(), !stored["url"].is_null());
         entry["type"] = stored["transport"].as_str().unwrap_or(implied).into();
@@ -43,11 +43,11 @@ pub(super) fn shown(stored: &Value) -> Value {
     entry
 }
 
-fn fill(mut defaults: Value, stored: &Value) -> Value {
+fn with_defaults(mut defaults: Value, stored: &Value) -> Value {
     for (key, value) in defaults.as_object_mut().into_iter().flatten() {
         *value = match (key.as_str(), &stored[key]) {
             (_, Value::Null) => continue,
-            ("oauth", oauth) => fill(oauth_defaults(), oauth),
+            ("oauth", oauth) => with_defaults(oauth_defaults(), oauth),
             ("url" | "token_url", Value::String(url)) => masked_url(url).into(),
             (key, secret) if SECRET_KEYS.contains(&key) => masked(secret),
             (_, plain) => plain.clone(),
@@ -76,8 +76,8 @@ fn masked_url(text: &str) -> String {
 }
 
 /// What to store when a client sends `entry` in place of `stored`. The error is the key of a mask that hides nothing.
-pub(super) fn received(mut entry: Value, stored: &Value) -> Result<Value, String> {
-    unmask(&mut entry, &shown(stored), stored, "")?;
+pub(super) fn from_client(mut entry: Value, stored: &Value) -> Result<Value, String> {
+    unmask(&mut entry, &for_client(stored), stored, "")?;
     if let Some(oauth) = entry.get_mut("oauth").and_then(Value::as_object_mut) {
         keep_unknown(oauth, &stored["oauth"], &oauth_defaults());
     }
@@ -87,13 +87,13 @@ pub(super) fn received(mut entry: Value, stored: &Value) -> Result<Value, String
     Ok(entry)
 }
 
-fn unmask(sent: &mut Value, shown: &Value, stored: &Value, key: &str) -> Result<(), String> {
+fn unmask(sent: &mut Value, for_client: &Value, stored: &Value, key: &str) -> Result<(), String> {
     match sent {
         Value::Object(fields) => fields
             .iter_mut()
-            .try_for_each(|(name, field)| unmask(field, &shown[name], &stored[name], &format!("{key}.{name}"))),
+            .try_for_each(|(name, field)| unmask(field, &for_client[name], &stored[name], &format!("{key}.{name}"))),
         Value::String(text) if text == MASK || key.ends_with("url") && text.contains(MASK) => {
-            if sent != shown {
+            if sent != for_client {
                 return Err(key.to_owned());
             }
             *sent = stored.clone();

@@ -1,4 +1,4 @@
-//! The file itself, which people edit by hand and clients through the API. All of this blocks.
+//! Reads and edits `extensions_config.json`, which users change by hand and clients through the API. Blocks.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -13,10 +13,10 @@ use crate::{AppConfig, ConfigError, Environment, Replacement};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExtensionsError {
-    /// The change is at fault.
+    /// The requested change is invalid.
     #[error("{0}")]
     Invalid(ConfigError),
-    #[error("nothing was saved, since that would overwrite a broken edit; mend it first: {0}")]
+    #[error("nothing was saved, since that would overwrite a broken edit; fix it first: {0}")]
     Broken(ConfigError),
     #[error("extensions_config.json could not be saved: {0}")]
     Io(#[from] io::Error),
@@ -25,33 +25,34 @@ pub enum ExtensionsError {
 pub struct ExtensionsFile {
     path: PathBuf,
     env: Environment,
-    latest: Mutex<Latest>,
+    loaded: Mutex<LoadedFile>,
 }
 
-struct Latest {
-    /// What the last look found, so that each version is parsed and reported once. `None` is no file.
+struct LoadedFile {
+    /// The text that was last read, so that each version is parsed and reported once. `None` means that there is no
+    /// file.
     text: Result<Option<String>, ConfigError>,
-    good: Arc<ExtensionsConfig>,
-    mistake: Option<ConfigError>,
+    last_valid: Arc<ExtensionsConfig>,
+    last_error: Option<ConfigError>,
 }
 
 impl ExtensionsFile {
     /// Reads nothing yet.
     pub fn new(config: &AppConfig) -> Self {
-        let latest = Mutex::new(Latest { text: Ok(None), good: Arc::default(), mistake: None });
-        Self { path: config.paths.extensions_config_file.clone(), env: config.env.clone(), latest }
+        let loaded = Mutex::new(LoadedFile { text: Ok(None), last_valid: Arc::default(), last_error: None });
+        Self { path: config.paths.extensions_config_file.clone(), env: config.env.clone(), loaded }
     }
 
     /// The file as it is now or, if that is broken, its last good version.
     pub fn current(&self) -> Arc<ExtensionsConfig> {
-        let mut latest = self.latest.lock();
-        self.refresh(&mut latest);
-        latest.good.clone()
+        let mut loaded = self.loaded.lock();
+        self.refresh(&mut loaded);
+        loaded.last_valid.clone()
     }
 
-    /// Why [`current`](Self::current) last gave an older version than the file's.
-    pub fn mistake(&self) -> Option<ConfigError> {
-        self.latest.lock().mistake.clone()
+    /// The error in the file, if [`current`](Self::current) last returned an older version.
+    pub fn last_error(&self) -> Option<ConfigError> {
+        self.loaded.lock().last_error.clone()
     }
 
     pub fn enable_skill(&self, name: &str, enabled: bool) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
@@ -64,30 +65,30 @@ impl ExtensionsFile {
     /// Takes what [`ExtensionsConfig::shown_servers`] gives. A mask stands for the value that it hid.
     pub fn replace_servers(&self, servers: Object) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
         self.edit(|written| {
-            let received = servers.into_iter().map(|(name, entry)| {
-                let entry = entries::received(entry, &written[SERVERS][&name]).map_err(|key| {
+            let from_client = servers.into_iter().map(|(name, entry)| {
+                let entry = entries::from_client(entry, &written[SERVERS][&name]).map_err(|key| {
                     ConfigError::in_variable(&format!("{SERVERS}.{name}{key}"), "write the value in place of ***")
                 })?;
                 Ok((name, entry))
             });
-            written[SERVERS] = received.collect::<Result<Object, ConfigError>>()?.into();
+            written[SERVERS] = from_client.collect::<Result<Object, ConfigError>>()?.into();
             Ok(())
         })
     }
 
-    fn refresh(&self, latest: &mut Latest) {
+    fn refresh(&self, loaded: &mut LoadedFile) {
         let text = match fs::read_to_string(&self.path) {
             Ok(text) => Ok(Some(text)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(ConfigError::in_file(&self.path, None, format!("cannot be read: {error}"))),
         };
-        if text == latest.text {
+        if text == loaded.text {
             return;
         }
-        latest.text = text.clone();
+        loaded.text = text.clone();
         let parsed = text.and_then(|text| match text {
             // Editors empty a file before they write it, and every server would stop for that moment.
-            Some(text) if text.trim().is_empty() && !latest.good.written.is_empty() => {
+            Some(text) if text.trim().is_empty() && !loaded.last_valid.written.is_empty() => {
                 Err(ConfigError::in_file(&self.path, None, "the file is empty; write {} to clear it"))
             }
             text => ExtensionsConfig::parse(&text.unwrap_or_default(), &self.path, &self.env),
@@ -95,11 +96,11 @@ impl ExtensionsFile {
         match parsed {
             Ok(config) => {
                 config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-                (latest.good, latest.mistake) = (Arc::new(config), None);
+                (loaded.last_valid, loaded.last_error) = (Arc::new(config), None);
             }
             Err(error) => {
                 tracing::error!("keeping the last good MCP servers and skill switches, if any: {error}");
-                latest.mistake = Some(error);
+                loaded.last_error = Some(error);
             }
         }
     }
@@ -108,7 +109,7 @@ impl ExtensionsFile {
         &self,
         change: impl FnOnce(&mut Value) -> Result<(), ConfigError>,
     ) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
-        // Everyone locks the same folder, by whatever link they came.
+        // The path is resolved first, so that all processes lock the same folder, whatever symbolic links they use.
         let target = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
         let folder_path = target.parent().unwrap_or(&target);
         fs::create_dir_all(folder_path)?;
@@ -116,8 +117,8 @@ impl ExtensionsFile {
         folder.lock()?;
 
         let before = self.current();
-        if let Some(mistake) = self.mistake() {
-            return Err(ExtensionsError::Broken(mistake));
+        if let Some(last_error) = self.last_error() {
+            return Err(ExtensionsError::Broken(last_error));
         }
         let mut written = Value::Object(before.written.clone());
         let text = change(&mut written).map(|()| format!("{written:#}\n"));
@@ -127,7 +128,7 @@ impl ExtensionsFile {
         Ok(self.current())
     }
 
-    /// An entry that was of no use before does not stand in the way of other changes.
+    /// Refuses a change that breaks an entry. An entry that was already broken does not block other changes.
     fn check(&self, text: &str, before: &ExtensionsConfig) -> Result<(), ConfigError> {
         for (name, server) in ExtensionsConfig::parse(text, &self.path, &self.env)?.mcp_servers {
             if server.enabled && before.mcp_servers.get(&name).is_none_or(|old| old.transport.is_ok()) {

@@ -23,7 +23,8 @@ type Object = Map<String, Value>;
 pub struct ExtensionsConfig {
     pub mcp_servers: BTreeMap<String, McpServer>,
     skills: BTreeMap<String, bool>,
-    /// With its variables as they were written. Edits start from this, so no variable's value is ever stored.
+    /// The file as it was written, with variables not expanded. Edits start from this, so no variable's value is ever
+    /// stored.
     written: Object,
     warnings: Vec<String>,
 }
@@ -36,7 +37,7 @@ impl ExtensionsConfig {
     /// The servers for a client to see: as written, with defaults filled in and secrets masked.
     pub fn shown_servers(&self) -> Object {
         let servers = self.written.get(SERVERS).and_then(Value::as_object).into_iter().flatten();
-        servers.map(|(name, entry)| (name.clone(), entries::shown(entry))).collect()
+        servers.map(|(name, entry)| (name.clone(), entries::for_client(entry))).collect()
     }
 
     fn parse(text: &str, file: &Path, env: &Environment) -> Result<Self> {

@@ -1,7 +1,7 @@
-//! A response's bytes, in as few pieces as their arrival allows.
+//! Reads a response's body in batches.
 //!
-//! A provider sends each token as a chunk of its own, and hyper hands over one chunk at a time, also when hundreds came in
-//! one packet. A small task gathers those, so that the run and its followers wake once for all of them.
+//! A provider sends each token as a chunk of its own, and hyper yields one chunk at a time, even when hundreds arrived
+//! in one packet. A small task joins those chunks, so that the run and its subscribers wake once for all of them.
 
 use reqwest::Response;
 use tokio::sync::mpsc;
@@ -13,46 +13,46 @@ const MAX_BATCH_BYTES: usize = 32 * 1024;
 
 /// Dropping it closes the request.
 pub(crate) struct Body {
-    pieces: mpsc::Receiver<reqwest::Result<Vec<u8>>>,
-    _gathering: AbortOnDropHandle<()>,
+    batches: mpsc::Receiver<reqwest::Result<Vec<u8>>>,
+    _reader: AbortOnDropHandle<()>,
 }
 
 impl Body {
     pub(crate) fn of(mut response: Response) -> Self {
-        let (sender, pieces) = mpsc::channel(1);
-        let gathering = tokio::spawn(async move {
+        let (sender, batches) = mpsc::channel(1);
+        let reader = tokio::spawn(async move {
             loop {
-                let mut piece = Vec::new();
-                let has_more = gather(&mut response, &mut piece).await;
-                if !piece.is_empty() && sender.send(Ok(piece)).await.is_err() {
+                let mut batch = Vec::new();
+                let has_more = read_batch(&mut response, &mut batch).await;
+                if !batch.is_empty() && sender.send(Ok(batch)).await.is_err() {
                     return;
                 }
                 match has_more {
                     Ok(true) => {}
                     Ok(false) => return,
-                    Err(fault) => return drop(sender.send(Err(fault)).await),
+                    Err(error) => return drop(sender.send(Err(error)).await),
                 }
             }
         });
-        Self { pieces, _gathering: AbortOnDropHandle::new(gathering) }
+        Self { batches, _reader: AbortOnDropHandle::new(reader) }
     }
 
     pub(crate) async fn next(&mut self) -> reqwest::Result<Option<Vec<u8>>> {
-        self.pieces.recv().await.transpose()
+        self.batches.recv().await.transpose()
     }
 }
 
-/// Waits for a chunk, adds those that follow it at once, and tells whether the body goes on.
-async fn gather(response: &mut Response, piece: &mut Vec<u8>) -> reqwest::Result<bool> {
-    while piece.len() < MAX_BATCH_BYTES {
+/// Waits for a chunk, and appends it and all that are ready after it. Returns whether the body continues.
+async fn read_batch(response: &mut Response, batch: &mut Vec<u8>) -> reqwest::Result<bool> {
+    while batch.len() < MAX_BATCH_BYTES {
         // Yielding lets the connection's task hand over what it holds already.
         let chunk = tokio::select! {
             biased;
             chunk = response.chunk() => chunk?,
-            () = yield_now(), if !piece.is_empty() => break,
+            () = yield_now(), if !batch.is_empty() => break,
         };
         let Some(chunk) = chunk else { return Ok(false) };
-        piece.extend_from_slice(&chunk);
+        batch.extend_from_slice(&chunk);
     }
     Ok(true)
 }

@@ -1,4 +1,4 @@
-//! Cuts a response's bytes into events. Text is decoded only once an event is whole, so no character is split.
+//! Splits a response's bytes into events. Text is decoded only once an event is complete, so no character is split.
 
 use crate::ModelError;
 
@@ -74,7 +74,8 @@ impl EventSplitter {
             None if IGNORED_FIELDS.iter().any(|field| line.starts_with(field)) => return Ok(()),
             None => line,
         };
-        // Some servers leave out the blank line between events. No JSON text goes on like this after a brace.
+        // Some servers leave out the blank line between events. No valid JSON continues like this after a closing
+        // brace.
         if self.data.ends_with(b"}") && matches!(data.first(), Some(b'{' | b'[')) {
             self.dispatch(on_event)?;
         }

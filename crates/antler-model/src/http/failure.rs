@@ -1,4 +1,4 @@
-//! Reads a provider's failure, in any vendor's spelling, and classes it by remedy.
+//! Reads a provider's error, in any vendor's format, and classifies it by what can be done about it.
 
 use std::time::{Duration, SystemTime};
 

@@ -4,7 +4,7 @@ use antler_config::{ModelConfig, Secret};
 use antler_protocol::text;
 use reqwest::Url;
 
-/// Shorter values are stand-ins for servers that want no key. Hiding them would garble every message.
+/// Shorter values are placeholders for servers that need no key. Hiding them would garble every message.
 const MIN_SECRET_BYTES: usize = 4;
 const MAX_MESSAGE_CHARS: usize = 1000;
 

@@ -38,7 +38,7 @@ impl ThinkTags {
         }
     }
 
-    /// Lets go of what did not become a tag after all.
+    /// Emits the held text, which did not turn out to be a tag.
     pub(super) fn flush(self, emit: &mut impl FnMut(MessageDelta<'_>)) {
         let in_reasoning = matches!(self.section, Section::Reasoning | Section::Start { in_reasoning: true });
         emit(if in_reasoning { MessageDelta::Reasoning(&self.held) } else { MessageDelta::Text(&self.held) });

@@ -1,4 +1,4 @@
-//! Building blocks for events that borrow from the response, and take `null` for absent.
+//! Types for parsing events, which borrow from the response and treat `null` as absent.
 
 use std::borrow::Cow;
 use std::fmt;

@@ -1,11 +1,11 @@
 //! Checks a webhook's URL against the configured policy.
 
 use antler_config::{WebhookUrlPolicy, WebhooksConfig};
-use antler_net::Reach;
+use antler_net::AddressPolicy;
 use url::Url;
 
-pub(super) fn reach(policy: &WebhookUrlPolicy) -> Reach {
-    Reach { loopback: !policy.disable_loopback, private: !policy.disable_private_ips }
+pub(super) fn reach(policy: &WebhookUrlPolicy) -> AddressPolicy {
+    AddressPolicy { loopback: !policy.disable_loopback, private: !policy.disable_private_ips }
 }
 
 /// Applies every rule that needs no DNS lookup. The HTTP client checks the resolved addresses when it connects.

@@ -1,7 +1,7 @@
 //! Fetching a page ourselves. The model picks the address, so each hop must be public unless it is allowed.
 
 use antler_convert::Page;
-use antler_net::{Reach, check_host, get_through_proxy};
+use antler_net::{AddressPolicy, check_host, get_through_proxy};
 use reqwest::Response;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue, LOCATION, USER_AGENT};
 use url::Url;
@@ -39,7 +39,7 @@ async fn get(Api { config, web }: &Api, url: &Url) -> Result<Response> {
         (ACCEPT, HeaderValue::from_static(WANTED)),
     ]);
     if let Some(proxy) = &config.proxy {
-        let policy = if is_exempt { None } else { Some(Reach::default()) };
+        let policy = if is_exempt { None } else { Some(AddressPolicy::default()) };
         return Ok(get_through_proxy(proxy, url, headers, policy).await?);
     }
     let clients = if is_exempt { &web.allowed_pages } else { &web.public_pages };

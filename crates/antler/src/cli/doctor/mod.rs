@@ -134,7 +134,7 @@ async fn mcp_servers(services: &Services, config: &AppConfig) -> Vec<Finding> {
     servers.settle().await;
     let file = config.paths.extensions_config_file.display();
     let remedy = format!("Check its `command` or `url` in {file}, or set `\"enabled\": false` there.");
-    let mistake = services.extensions().mistake();
+    let mistake = services.extensions().last_error();
     let mistake = mistake.map(|error| Finding::new("MCP servers", error, Health::Failed("Correct that file.".into())));
     let statuses = servers.statuses(config).into_iter().map(|(name, status)| match status.tool_count() {
         Ok(count) => Finding::new(format!("MCP server {name}"), format!("it offers {count} tool(s)"), Health::Ok),
