@@ -8,6 +8,7 @@ mod agents;
 mod assembly;
 mod budget;
 mod conversion;
+mod documents;
 mod file_cache;
 mod files;
 mod lead;

@@ -8,6 +8,7 @@ use antler_model::Models;
 use antler_sandbox::{Sandbox, SandboxOptions};
 
 use crate::conversion::ConversionLocks;
+use crate::documents::Documents;
 use crate::tools::web::{Web, count_search_results};
 use crate::{Mcp, Memories, Skills, workspace};
 
@@ -25,6 +26,7 @@ struct Shared {
     mcp: Mcp,
     memories: Arc<Memories>,
     web: Arc<Web>,
+    documents: Arc<Documents>,
     converter: Arc<Converter>,
     conversion_locks: ConversionLocks,
 }
@@ -55,6 +57,7 @@ impl Services {
                 mcp,
                 memories,
                 web: Arc::new(Web::new(converter.clone())),
+                documents: Arc::new(Documents::new(converter.clone())),
                 converter,
                 conversion_locks: ConversionLocks::default(),
             }),
@@ -97,6 +100,10 @@ impl Services {
         query: &str,
     ) -> Result<usize, String> {
         count_search_results(self.web(), config, vendor, query).await
+    }
+
+    pub(crate) fn documents(&self) -> &Arc<Documents> {
+        &self.shared.documents
     }
 
     pub(crate) fn web(&self) -> &Arc<Web> {

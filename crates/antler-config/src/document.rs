@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use crate::error::Result;
 use crate::section::Section;
-use crate::yaml::{Lines, parse_untyped};
+use crate::yaml::{KeyIndex, parse_untyped};
 use crate::{ConfigError, Environment};
 
 pub(crate) struct Document<'a> {
     file: PathBuf,
     root: Value,
-    lines: Lines,
+    index: KeyIndex,
     /// `None` for a format that has no `$NAME`.
     variables: Option<&'a Environment>,
     warnings: RefCell<Vec<String>>,
@@ -25,7 +25,9 @@ pub(crate) struct Document<'a> {
 impl<'a> Document<'a> {
     /// Fails if the text names a variable that is not set.
     pub(crate) fn yaml(text: &str, file: &Path, env: &'a Environment) -> Result<Self> {
-        let document = Self::new(parse_untyped(text, file)?, text, file, Some(env));
+        let (root, warning) = parse_untyped(text, file)?;
+        let document = Self::new(root, text, file, Some(env));
+        document.warnings.borrow_mut().extend(warning.map(|warning| warning.to_string()));
         document.check_variables("", &document.root, env)?;
         Ok(document)
     }
@@ -41,7 +43,7 @@ impl<'a> Document<'a> {
         Self {
             file: file.to_owned(),
             root,
-            lines: Lines::of(text),
+            index: KeyIndex::of(text),
             variables,
             warnings: RefCell::default(),
             #[cfg(test)]
@@ -58,12 +60,16 @@ impl<'a> Document<'a> {
     }
 
     pub(crate) fn error(&self, key: &str, message: impl ToString) -> ConfigError {
-        let located = ConfigError::in_file(&self.file, self.lines.find(key), message);
+        let located = ConfigError::in_file(&self.file, self.index.line(key), message);
         ConfigError { key: (!key.is_empty()).then(|| key.to_owned()), ..located }
     }
 
     pub(crate) fn warn(&self, key: &str, message: impl ToString) {
-        self.warnings.borrow_mut().push(self.error(key, message).to_string());
+        self.add_warning(&self.error(key, message));
+    }
+
+    pub(crate) fn add_warning(&self, warning: &ConfigError) {
+        self.warnings.borrow_mut().push(warning.to_string());
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<String> {
@@ -75,16 +81,26 @@ impl<'a> Document<'a> {
         self.variables?.get_even_blank(text.strip_prefix('$')?)
     }
 
-    /// Expands variables in JSON that is passed on as it is. With no schema to go by, a value that spells a number
-    /// or a boolean becomes one, unless it is a key.
-    pub(crate) fn expand(&self, name: &str, value: &Value) -> Value {
+    /// Prepares the value at `key` to be passed on as JSON, where no schema gives its type.
+    ///
+    /// A variable that spells a number or a boolean becomes one, unless it is an API key. An unquoted `yes`, `no`, `on` or
+    /// `off` is a boolean, as it is to PyYAML.
+    pub(crate) fn expand(&self, key: &str, value: &Value) -> Value {
         match value {
-            Value::Object(map) => map.iter().map(|(name, value)| (name.clone(), self.expand(name, value))).collect(),
-            Value::Array(items) => items.iter().map(|item| self.expand(name, item)).collect(),
-            Value::String(text) => match self.variable(text).map(|text| (text, text.parse())) {
-                Some((_, Ok(scalar @ (Value::Number(_) | Value::Bool(_))))) if !name.ends_with("key") => scalar,
-                Some((text, _)) => text.into(),
-                None => value.clone(),
+            Value::Object(map) => {
+                map.iter().map(|(name, value)| (name.clone(), self.expand(&child_key(key, name), value))).collect()
+            }
+            Value::Array(items) => {
+                items.iter().enumerate().map(|(index, item)| self.expand(&format!("{key}[{index}]"), item)).collect()
+            }
+            Value::String(text) => match (self.variable(text), text.to_lowercase().as_str()) {
+                (Some(text), _) => match text.parse() {
+                    Ok(scalar @ (Value::Number(_) | Value::Bool(_))) if !key.ends_with("key") => scalar,
+                    _ => text.into(),
+                },
+                (None, "yes" | "on" | "true") if self.index.is_boolean(key) => true.into(),
+                (None, "no" | "off" | "false") if self.index.is_boolean(key) => false.into(),
+                (None, _) => value.clone(),
             },
             scalar => scalar.clone(),
         }

@@ -6,36 +6,56 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::error::Result;
 use crate::{ConfigError, Environment};
 
-/// `${NAME}` is looked up in `env`, then in the lines above.
-pub(crate) fn parse(text: &str, file: &Path, env: &Environment) -> Result<BTreeMap<String, String>> {
+/// Returns the variables, and a warning for each line that was skipped. `${NAME}` is looked up in `env`, then in the lines
+/// above.
+pub(crate) fn parse(text: &str, file: &Path, env: &Environment) -> (BTreeMap<String, String>, Vec<ConfigError>) {
     let mut variables = BTreeMap::<String, String>::new();
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let mut warnings = Vec::new();
+    let text = text.replace("\r\n", "\n");
     let mut lines = (1..).zip(text.split(['\n', '\r']));
     while let Some((number, line)) = lines.next() {
         let line = line.trim_start();
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let error = |message| ConfigError::in_file(file, Some(number), message);
-        let (name, written) = (line.strip_prefix("export ").unwrap_or(line).split_once('='))
-            .map(|(name, written)| (name.trim(), written))
-            .filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace))
-            .ok_or_else(|| error("expected NAME=value"))?;
-        let value = match written.trim_start().split_at_checked(1) {
-            Some((quote @ ("\"" | "'"), rest)) => quoted(quote == "\"", rest, lines.by_ref().map(|(_, line)| line))
-                .ok_or_else(|| ConfigError {
-                    key: Some(name.to_owned()),
-                    ..error("the quotes must enclose the value")
-                })?,
-            _ => without_comment(written).trim().to_owned(),
-        };
-        let value = interpolate(&value, |name| env.get(name).or(variables.get(name).map(String::as_str)));
-        variables.insert(name.to_owned(), value);
+        let mut later_lines = lines.clone();
+        match assignment(line, later_lines.by_ref().map(|(_, line)| line)) {
+            Ok(Some((name, value))) => {
+                let value = interpolate(&value, |name| env.get(name).or(variables.get(name).map(String::as_str)));
+                variables.insert(name.to_owned(), value);
+                lines = later_lines;
+            }
+            Ok(None) => {}
+            Err(reason) => {
+                warnings.push(ConfigError::in_file(file, Some(number), format!("{reason}; the line is skipped")))
+            }
+        }
     }
-    Ok(variables)
+    (variables, warnings)
+}
+
+/// The name and the value that start on `line`. A name with no `=` sets nothing.
+fn assignment<'a>(
+    line: &'a str,
+    later_lines: impl Iterator<Item = &'a str>,
+) -> Result<Option<(&'a str, String)>, &'static str> {
+    let line = line.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(line);
+    let (name, written) =
+        line.split_once('=').map_or((without_comment(line), None), |(name, value)| (name, Some(value)));
+    let name = name.trim().trim_matches('\'');
+    if name.is_empty() || name.contains(char::is_whitespace) {
+        return Err("expected NAME=value");
+    }
+    let Some(written) = written else { return Ok(None) };
+    let value = match written.trim_start().split_at_checked(1) {
+        Some((quote @ ("\"" | "'"), rest)) => {
+            quoted(quote == "\"", rest, later_lines).ok_or("the quotes must enclose the value")?
+        }
+        _ => without_comment(written).trim().to_owned(),
+    };
+    Ok(Some((name, value)))
 }
 
 fn without_comment(text: &str) -> &str {

@@ -63,7 +63,7 @@ impl Environment {
     }
 
     /// Makes a path absolute, taking a relative one from the working folder.
-    pub(crate) fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
         let in_home = self.get("HOME").zip(path.strip_prefix("~").ok()).map(|(home, rest)| Path::new(home).join(rest));
         self.working_dir.join(in_home.as_deref().unwrap_or(path)).components().collect()

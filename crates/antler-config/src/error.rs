@@ -40,6 +40,10 @@ impl fmt::Display for ConfigError {
 
 pub(crate) type Result<T> = std::result::Result<T, ConfigError>;
 
+/// Reads a text file. A byte order mark is honoured, since PowerShell saves UTF-16.
 pub(crate) fn read_text(file: &Path) -> Result<String> {
-    fs::read_to_string(file).map_err(|error| ConfigError::in_file(file, None, format!("cannot be read: {error}")))
+    let unreadable = |reason: &dyn fmt::Display| ConfigError::in_file(file, None, format!("cannot be read: {reason}"));
+    let bytes = fs::read(file).map_err(|error| unreadable(&error))?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed { Err(unreadable(&"it is not valid UTF-8")) } else { Ok(text.into_owned()) }
 }

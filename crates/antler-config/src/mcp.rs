@@ -1,6 +1,7 @@
 //! An MCP server of `extensions_config.json`, with its variables expanded.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use url::Url;
@@ -17,8 +18,10 @@ const REFRESH_SKEW_SECONDS: u64 = 60;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct McpServer {
     pub enabled: bool,
-    /// An entry that does not say how to reach its server costs only that server.
+    /// The error of an entry that is invalid, which affects only this server.
     pub transport: Result<McpTransport>,
+    /// Whether that error is a value of the wrong type. The API refuses to save one, even in a disabled entry.
+    pub(crate) is_malformed: bool,
     pub tool_filter: ToolFilter,
     pub tool_name_prefix: bool,
     pub tool_call_timeout: Duration,
@@ -37,6 +40,8 @@ pub struct McpCommand {
     pub program: String,
     pub args: Vec<String>,
     pub env: BTreeMap<String, Secret>,
+    /// The folder that the program starts in, as written.
+    pub cwd: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -51,6 +56,8 @@ pub struct McpOauth {
     pub token_url: Url,
     /// The fields of the request for a token.
     pub form: BTreeMap<String, Secret>,
+    /// Whether the client's id and secret go in a Basic `Authorization` header, rather than in the form.
+    pub uses_basic_auth: bool,
     pub token_field: String,
     pub token_type_field: String,
     pub expires_in_field: String,
@@ -59,37 +66,57 @@ pub struct McpOauth {
 }
 
 impl McpServer {
-    pub(crate) fn read(section: &mut Section) -> Result<Self> {
-        Ok(Self {
+    /// Reads the entry `name` of `servers`. An invalid entry gives a server that reports the error and never connects.
+    pub(crate) fn read_entry<'a>(servers: &mut Section<'a>, name: &'a str) -> Option<Self> {
+        let is_enabled = servers.value(name)?["enabled"] != false;
+        Some(servers.section(name, Self::read).unwrap_or_else(|error| Self {
+            enabled: is_enabled,
+            transport: Err(error),
+            is_malformed: true,
+            tool_filter: ToolFilter::default(),
+            tool_name_prefix: true,
+            tool_call_timeout: CALL_TIMEOUT,
+            session_init_timeout: INIT_TIMEOUT,
+        }))
+    }
+
+    fn read(section: &mut Section) -> Result<Self> {
+        let server = Self {
             enabled: section.flag("enabled")?.unwrap_or(true),
             transport: read_transport(section)?,
+            is_malformed: false,
             tool_filter: ToolFilter::read(section)?,
             tool_name_prefix: section.flag("tool_name_prefix")?.unwrap_or(true),
             tool_call_timeout: section.seconds("tool_call_timeout")?.unwrap_or(CALL_TIMEOUT),
             session_init_timeout: section.seconds("session_init_timeout")?.unwrap_or(INIT_TIMEOUT),
-        })
+        };
+        section.ignore(&["description"]);
+        section.warn_of_unread_keys();
+        Ok(server)
     }
 }
 
 /// The outer error is a value of the wrong kind. The inner one is a value that is missing or of no use, as an unset
 /// variable leaves it.
 fn read_transport(section: &mut Section) -> Result<Result<McpTransport>> {
-    let type_key = section.alias(&["type", "transport"]);
-    let (kind, program, url) =
-        (non_blank(section, type_key)?, non_blank(section, "command")?, non_blank(section, "url")?);
+    let kind = non_blank(section, "type")?;
+    let program = non_blank(section, "command")?;
+    let url = non_blank(section, "url")?;
     let args = section.texts("args")?.unwrap_or_default();
-    let (env, headers) = (section.secrets("env")?, section.secrets("headers")?);
+    let env = section.secrets("env")?;
+    let cwd = non_blank(section, "cwd")?.map(PathBuf::from);
+    let headers = section.secrets("headers")?;
     let oauth = section.optional("oauth", McpOauth::read)?.flatten();
     let kind = kind.as_deref().unwrap_or(implied_type(program.is_some(), url.is_some()));
     let endpoint = || Ok(McpEndpoint { url: required_url(section, "url", url)?, headers, oauth: oauth.transpose()? });
     Ok(match kind {
         "stdio" => {
             let program = program.ok_or_else(|| section.missing("command"));
-            program.map(|program| McpTransport::Stdio(McpCommand { program, args, env }))
+            program.map(|program| McpTransport::Stdio(McpCommand { program, args, env, cwd }))
         }
-        "http" | "streamable_http" | "streamable-http" => endpoint().map(McpTransport::Http),
+        "http" => endpoint().map(McpTransport::Http),
         "sse" => endpoint().map(McpTransport::Sse),
-        _ => Err(section.error(type_key, "expected stdio, http or sse")),
+        _ => Err(section.error("type", "expected stdio, http or sse")),
     })
 }
 
@@ -111,6 +138,15 @@ impl McpOauth {
         let token_type_field = text_or("token_type_field", "token_type")?;
         let expires_in_field = text_or("expires_in_field", "expires_in")?;
         let default_token_type = text_or("default_token_type", "Bearer")?;
+        let uses_basic_auth = match non_blank(section, "token_endpoint_auth_method")?.as_deref() {
+            None | Some("client_secret_post") => false,
+            Some("client_secret_basic") => true,
+            Some(_) => {
+                return Err(
+                    section.error("token_endpoint_auth_method", "expected client_secret_post or client_secret_basic")
+                );
+            }
+        };
         let skew = section.integer("refresh_skew_seconds", 0..)?.unwrap_or(REFRESH_SKEW_SECONDS);
         let (enabled, token_url) = (section.flag("enabled")?.unwrap_or(true), non_blank(section, "token_url")?);
         Ok(enabled.then(|| {
@@ -126,6 +162,7 @@ impl McpOauth {
                 token_url: required_url(section, "token_url", token_url)?,
                 refresh_skew: Duration::from_secs(skew),
                 form,
+                uses_basic_auth,
                 token_field,
                 token_type_field,
                 expires_in_field,

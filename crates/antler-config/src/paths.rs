@@ -53,7 +53,7 @@ pub(crate) fn find_file(env: &Environment, variable: &str, names: &[&str]) -> Re
     Ok(names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).find(|file| file.is_file()))
 }
 
-fn project_root(env: &Environment) -> PathBuf {
+pub(crate) fn project_root(env: &Environment) -> PathBuf {
     let working_dir = env.working_dir();
     match (env.get("DEER_FLOW_PROJECT_ROOT"), working_dir.parent()) {
         (Some(root), _) => env.resolve(root),

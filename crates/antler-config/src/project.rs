@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::document::Document;
 use crate::error::{Result, read_text};
+use crate::paths::project_root;
 use crate::section::Section;
 use crate::{Environment, ModelConfig, Provider, WebhooksConfig, dotenv};
 
@@ -104,15 +105,29 @@ fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<E
     }
     let name = root.text("env")?;
     let file = folder.join(name.as_deref().unwrap_or(".env"));
-    if !file.is_file() {
-        // A fresh checkout names `.env` but has none, which is not worth a warning.
-        if !file.ends_with(".env") {
-            root.warn("env", format!("there is no file {}", file.display()));
-        }
-        return Ok(process);
+    // A fresh checkout names `.env` but has none, which is not worth a warning.
+    if !file.is_file() && !file.ends_with(".env") {
+        root.warn("env", format!("there is no file {}", file.display()));
     }
-    let variables = dotenv::parse(&read_text(&file)?, &file, &process)?;
-    Ok(process.over(variables))
+    // DeerFlow keeps `langgraph.json` in `backend/`, and its `.env` in the folder above.
+    let mut files = vec![file];
+    let project_root = project_root(&process);
+    if project_root != process.working_dir() {
+        files.push(project_root.join(".env"));
+    }
+    if folder.ends_with("backend") {
+        files.push(folder.with_file_name(".env"));
+    }
+    let mut files: Vec<_> =
+        files.iter().filter_map(|file| file.canonicalize().ok()).filter(|file| file.is_file()).collect();
+    files.dedup();
+    let mut env = process;
+    for file in files {
+        let (variables, warnings) = dotenv::parse(&read_text(&file)?, &file, &env);
+        warnings.into_iter().for_each(|warning| root.add_warning(&warning));
+        env = env.over(variables);
+    }
+    Ok(env)
 }
 
 fn read_http(http: &mut Section) -> Result<Option<CorsConfig>> {

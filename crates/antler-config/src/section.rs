@@ -48,6 +48,11 @@ impl<'a> Section<'a> {
         self.document.warn(&child_key(&self.key, name), message);
     }
 
+    /// Records a warning about another file.
+    pub(crate) fn add_warning(&self, warning: &ConfigError) {
+        self.document.add_warning(warning);
+    }
+
     /// Whether the key is written at all, even as null.
     pub(crate) fn has(&self, name: &str) -> bool {
         self.entries.is_some_and(|entries| entries.contains_key(name))
@@ -126,7 +131,9 @@ impl<'a> Section<'a> {
 
     /// The keys that have not been read, to pass on as they are.
     pub(crate) fn rest(&self) -> Map<String, Value> {
-        self.unknown().map(|(name, value)| (name.clone(), self.document.expand(name, value))).collect()
+        self.unknown()
+            .map(|(name, value)| (name.clone(), self.document.expand(&child_key(&self.key, name), value)))
+            .collect()
     }
 
     /// Reads a nested section, as an empty one if it is absent.
@@ -184,6 +191,15 @@ impl<'a> Section<'a> {
             if let Some(meant) = names.iter().find(|name| resembles(written, name)) {
                 self.warn(written, format!("unknown key; did you mean `{meant}`?"));
             }
+        }
+    }
+
+    /// Warns of every key that has not been read. [`Self::read`] covers those that look misspelt.
+    pub(crate) fn warn_of_unread_keys(&self) {
+        for (written, _) in
+            self.unknown().filter(|(written, _)| !self.known.iter().any(|name| resembles(written, name)))
+        {
+            self.warn(written, "unknown key, which is ignored");
         }
     }
 

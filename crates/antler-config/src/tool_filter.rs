@@ -11,7 +11,7 @@ pub(crate) const ALLOW_KEYS: [&str; 4] = ["allowed_tools", "allowedTools", "enab
 pub(crate) const DENY_KEYS: [&str; 4] = ["denied_tools", "disabledTools", "disabled_tools", "excludeTools"];
 
 /// Patterns for the server's own tool names, without the prefix that Antler adds.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ToolFilter {
     /// `None` allows every tool, and an empty list allows none.
     allowed: Option<Vec<Glob>>,

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::de::{Deserialize, DeserializeOwned, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::{MessageFormatter, Options, Spanned, UserMessageFormatter};
+use serde_saphyr::{DuplicateKeyPolicy, MessageFormatter, Options, Spanned, UserMessageFormatter};
 
 use crate::ConfigError;
 use crate::error::Result;
@@ -18,11 +18,20 @@ pub fn parse_yaml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T> {
 }
 
 /// Parses into JSON values. With no type to guide it, the parser must read `no` and `007` as text.
-pub(crate) fn parse_untyped(text: &str, file: &Path) -> Result<Value> {
+///
+/// Of two equal keys the later one counts, as in PyYAML. The second value is a warning about that.
+pub(crate) fn parse_untyped(text: &str, file: &Path) -> Result<(Value, Option<ConfigError>)> {
     let mut options = options();
     options.strict_booleans = true;
     options.leading_zero_numbers_as_strings = true;
-    parse(text, file, options)
+    match parse(text, file, options.clone()) {
+        Ok(value) => Ok((value, None)),
+        Err(error) => {
+            options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+            let message = "a key is written twice, and the later one counts".to_owned();
+            Ok((parse(text, file, options)?, Some(ConfigError { message, ..error })))
+        }
+    }
 }
 
 /// A parser that keeps comments refuses more than 32 in a row, and real files have pages of them.
@@ -49,29 +58,43 @@ fn parse<T: DeserializeOwned>(text: &str, file: &Path, options: Options) -> Resu
     })
 }
 
-/// The line of each key in a YAML or JSON text, by its path, such as `models[0].name`.
+/// What a YAML or JSON text says about each key besides its value, by the key's path, such as `models[0].name`.
 #[derive(Default)]
-pub(crate) struct Lines(HashMap<String, u64>);
+pub(crate) struct KeyIndex(HashMap<String, KeyInfo>);
 
-impl Lines {
+#[derive(Default)]
+struct KeyInfo {
+    line: u64,
+    /// Whether the value is a boolean in YAML 1.1, as `no` is unless it is in quotes.
+    is_boolean: bool,
+}
+
+impl KeyIndex {
     pub(crate) fn of(text: &str) -> Self {
-        // Line numbers only improve messages, so the rare JSON that is not also valid YAML goes without them.
-        serde_saphyr::from_str_with_options(text, options()).unwrap_or_default()
+        let mut options = options();
+        options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+        // The rare JSON that is not also valid YAML goes without line numbers in its messages.
+        serde_saphyr::from_str_with_options(text, options).unwrap_or_default()
     }
 
     /// A key that is missing from the file gets the line of its parent.
-    pub(crate) fn find(&self, key: &str) -> Option<u64> {
-        let line = self.0.get(&format!(".{key}")).copied();
-        line.or_else(|| self.find(&key[..key.rfind(['.', '['])?]))
+    pub(crate) fn line(&self, key: &str) -> Option<u64> {
+        let line = self.0.get(&format!(".{key}")).map(|info| info.line);
+        line.or_else(|| self.line(&key[..key.rfind(['.', '['])?]))
     }
 
-    fn add(&mut self, step: String, line: u64, below: Self) {
-        self.0.extend(below.0.into_iter().map(|(path, line)| (format!("{step}{path}"), line)));
-        self.0.insert(step, line);
+    pub(crate) fn is_boolean(&self, key: &str) -> bool {
+        self.0.get(&format!(".{key}")).is_some_and(|info| info.is_boolean)
+    }
+
+    /// Adds the index of the value under `step`, in which the empty path stands for that value itself.
+    fn add(&mut self, step: &str, line: u64, mut below: Self) {
+        below.0.entry(String::new()).or_default().line = line;
+        self.0.extend(below.0.into_iter().map(|(path, info)| (format!("{step}{path}"), info)));
     }
 }
 
-impl<'de> Deserialize<'de> for Lines {
+impl<'de> Deserialize<'de> for KeyIndex {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
         deserializer.deserialize_any(Self::default())
     }
@@ -85,7 +108,7 @@ macro_rules! scalars_have_no_keys {
     )*};
 }
 
-impl<'de> Visitor<'de> for Lines {
+impl<'de> Visitor<'de> for KeyIndex {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -94,7 +117,7 @@ impl<'de> Visitor<'de> for Lines {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<Self, A::Error> {
         while let Some((key, below)) = map.next_entry::<Spanned<String>, Self>()? {
-            self.add(format!(".{}", key.value), key.referenced.line(), below);
+            self.add(&format!(".{}", key.value), key.referenced.line(), below);
         }
         Ok(self)
     }
@@ -102,18 +125,16 @@ impl<'de> Visitor<'de> for Lines {
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> std::result::Result<Self, A::Error> {
         let mut index = 0;
         while let Some(item) = items.next_element::<Spanned<Self>>()? {
-            self.add(format!("[{index}]"), item.referenced.line(), item.value);
+            self.add(&format!("[{index}]"), item.referenced.line(), item.value);
             index += 1;
         }
         Ok(self)
     }
 
-    scalars_have_no_keys!(
-        visit_unit(),
-        visit_bool(bool),
-        visit_i64(i64),
-        visit_u64(u64),
-        visit_f64(f64),
-        visit_str(&str)
-    );
+    fn visit_bool<E>(mut self, _: bool) -> std::result::Result<Self, E> {
+        self.0.insert(String::new(), KeyInfo { line: 0, is_boolean: true });
+        Ok(self)
+    }
+
+    scalars_have_no_keys!(visit_unit(), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
 }

@@ -29,8 +29,12 @@ pub enum FileErrorKind {
     /// The path names a pipe, a socket or a device.
     #[error("is not a regular file")]
     Special,
-    #[error("is not UTF-8 text")]
-    NotText,
+    #[error("is not UTF-8 text, but a binary file; if it is UTF-16 without a byte order mark, pass `encoding`")]
+    Binary,
+    #[error("is not {0} text; pass its `encoding`, such as windows-1252, gbk or shift_jis")]
+    WrongEncoding(&'static str),
+    #[error("is unchanged, because the new text has a character that {0} cannot represent")]
+    Unencodable(&'static str),
     #[error("is larger than the limit of {limit} bytes")]
     TooLarge { limit: u64 },
     #[error("is not a usable path: {0}")]

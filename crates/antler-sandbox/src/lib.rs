@@ -3,26 +3,34 @@
 //! A process has one [`Sandbox`]. [`Sandbox::thread`] returns a [`ThreadFiles`], whose methods take virtual paths: the
 //! paths that the agent sees (`/mnt/user-data/...`, `/mnt/skills/...`). They never expose host paths.
 
+mod encoding;
 mod error;
+mod grep;
 mod lifecycle;
 mod locate;
+mod lookalike;
 mod markdown_copies;
+mod path_pattern;
 mod read;
 mod sandbox;
 mod search;
 mod shell;
 mod skills;
 mod staged_file;
+mod skipped;
 mod temp_file;
 mod thread;
 mod uploads;
 mod walk;
 mod write;
 
+pub use encoding::{TextEncoding, UnknownEncoding};
 pub use error::{FileError, FileErrorKind, InvalidThreadId};
+pub use grep::{GrepQuery, GrepSearch, LineMatch};
 pub use read::{Excerpt, ExcerptEnd, OpenFile};
 pub use sandbox::{Mount, Sandbox, SandboxOptions};
-pub use search::{Found, GrepQuery, LineMatch, PatternError, SearchError};
-pub use shell::{Captured, Confinement, Exit, ShellError, ShellOptions, ShellOutput};
+pub use search::{Found, SearchError};
+pub use shell::{Captured, CommandSlot, Confinement, Exit, ShellError, ShellOptions, ShellOutput};
+pub use skipped::{SkipReason, Skipped};
 pub use thread::{OUTPUTS, ThreadFiles, UPLOADS, USER_DATA, WORKSPACE};
 pub use uploads::{StagedUpload, Upload, UploadName};

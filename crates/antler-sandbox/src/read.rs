@@ -1,7 +1,7 @@
 //! Reads files in bounded time and memory, whatever kind of file a command has created.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::SystemTime;
@@ -9,12 +9,11 @@ use std::time::SystemTime;
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
 
-use crate::{FileError, FileErrorKind, ThreadFiles};
+use crate::{FileError, FileErrorKind, TextEncoding, ThreadFiles};
 
 /// How far into a file [`ThreadFiles::read_lines`] looks for its first line.
 const MAX_SKIPPED_BYTES: u64 = 1 << 30;
 const MAX_BYTES_PER_CHAR: usize = 4;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A regular file, open for reading.
 #[derive(Debug)]
@@ -54,21 +53,23 @@ impl ThreadFiles {
         self.blocking(path, move |files, path| files.open_blocking(path)?.read_all(limit)).await
     }
 
-    /// Reads as many whole `lines`, counted from 1, as fit in `max_chars`. Invalid UTF-8 is decoded lossily.
+    /// Reads as many whole `lines`, counted from 1, as fit in `max_chars`. What cannot be decoded becomes U+FFFD.
     pub async fn read_lines(
         &self,
         path: &str,
         lines: RangeInclusive<usize>,
         max_chars: usize,
+        encoding: TextEncoding,
     ) -> Result<Excerpt, FileError> {
         self.blocking(path, move |files, path| {
-            excerpt(BufReader::new(files.open_blocking(path)?.file), lines, max_chars)
+            Excerpt::read(files.open_blocking(path)?.file, lines, max_chars, encoding)
         })
         .await
     }
 
-    fn open_blocking(&self, path: &str) -> Result<OpenFile, FileErrorKind> {
-        let location = self.locate(path)?;
+    /// Like [`Self::open`], but blocks.
+    pub fn open_blocking(&self, path: &str) -> Result<OpenFile, FileErrorKind> {
+        let location = self.locate_existing(path)?;
         if location.is_standard_folder() {
             return Err(FileErrorKind::IsFolder);
         }
@@ -108,13 +109,19 @@ pub(crate) fn open_regular(dir: &Dir, path: &Path, options: &mut OpenOptions) ->
     }
 }
 
+impl Excerpt {
+    /// Takes as many whole `lines`, counted from 1, from `bytes` as fit in `max_chars`.
+    pub fn read(
+        bytes: impl Read,
+        lines: RangeInclusive<usize>,
+        max_chars: usize,
+        encoding: TextEncoding,
+    ) -> Result<Self, FileErrorKind> {
+        excerpt(encoding.reader(bytes)?, lines, max_chars)
+    }
+}
+
 fn excerpt(mut reader: impl BufRead, lines: RangeInclusive<usize>, max_chars: usize) -> Result<Excerpt, FileErrorKind> {
-    if reader.fill_buf()?.contains(&0) {
-        return Err(FileErrorKind::NotText);
-    }
-    if reader.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
-        reader.consume(BYTE_ORDER_MARK.len());
-    }
     let mut before = reader.by_ref().take(MAX_SKIPPED_BYTES);
     let mut skipped = 0;
     while skipped + 1 < *lines.start() && before.skip_until(b'\n')? > 0 {
@@ -170,7 +177,8 @@ mod tests {
             ("\u{feff}a\n", 1..=9, 2, "a\n", Complete),
             ("", 1..=9, 99, "", Complete),
         ] {
-            assert_eq!(excerpt(file.as_bytes(), lines, max_chars).unwrap(), Excerpt { text: text.into(), end });
+            let excerpt = Excerpt::read(file.as_bytes(), lines, max_chars, TextEncoding::default());
+            assert_eq!(excerpt.unwrap(), Excerpt { text: text.into(), end });
         }
     }
 }

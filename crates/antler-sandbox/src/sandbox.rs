@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::shell::{CommandSlot, CommandSlots};
 use crate::skills::SkillMounts;
 use crate::{Confinement, InvalidThreadId, ThreadFiles};
 
@@ -45,6 +46,7 @@ struct Shared {
     home: PathBuf,
     skills: SkillMounts,
     confinement: Confinement,
+    command_slots: CommandSlots,
     file_locks: [Mutex<()>; FILE_LOCKS],
 }
 
@@ -70,7 +72,7 @@ impl Sandbox {
         let file_locks = [const { Mutex::new(()) }; FILE_LOCKS];
         Self {
             threads: home.join(THREADS).into(),
-            shared: Arc::new(Shared { home, skills, confinement, file_locks }),
+            shared: Arc::new(Shared { home, skills, confinement, command_slots: CommandSlots::new(), file_locks }),
             mounts: Arc::default(),
         }
     }
@@ -107,6 +109,10 @@ impl Sandbox {
             return Err(InvalidThreadId(id.to_owned()));
         }
         Ok(ThreadFiles::new(self.clone(), self.threads.join(id)))
+    }
+
+    pub(crate) async fn command_slot(&self, thread_folder: &Path) -> CommandSlot {
+        self.shared.command_slots.acquire(&self.threads, thread_folder).await
     }
 
     pub(crate) fn home(&self) -> &Path {

@@ -1,5 +1,5 @@
-//! A bounded directory walk in path order. It skips caches, build output and similar files, and follows no symbolic
-//! links.
+//! A bounded directory walk in path order. It follows no symbolic links, and skips caches, build output and similar
+//! files unless they were asked for.
 
 use std::ffi::OsString;
 use std::io;
@@ -9,20 +9,22 @@ use std::path::Path;
 use cap_std::fs::{Dir, FileType};
 
 use crate::locate::Location;
+use crate::path_pattern::PathPattern;
 use crate::thread::{if_present, open_folder};
+use crate::{SkipReason, Skipped};
 
 pub(crate) const MAX_DEPTH: usize = 64;
 const MAX_ENTRIES: usize = 200_000;
 
 #[rustfmt::skip]
-const IGNORED_FOLDERS: &[&str] = &[
+const GENERATED_FOLDERS: &[&str] = &[
     ".git", ".hg", ".svn", ".bzr",
     "node_modules", ".venv", "venv", "site-packages", ".tox", ".nox", ".eggs",
     "dist", "build", "target", ".next", ".nuxt", ".turbo",
     ".idea", ".vscode",
     "__pycache__", ".cache", ".pytest_cache", ".mypy_cache", ".ruff_cache",
 ];
-const IGNORED_SUFFIXES: &[&str] = &[".log", ".tmp", ".bak", ".swp", ".DS_Store"];
+const GENERATED_EXTENSIONS: &[&str] = &["log", "tmp", "bak", "swp", "DS_Store"];
 
 pub(crate) struct Entry<'a> {
     pub(crate) parent: &'a Dir,
@@ -32,38 +34,69 @@ pub(crate) struct Entry<'a> {
     pub(crate) kind: FileType,
 }
 
-/// Calls `visit` for each entry down to `depth`. Breaks if `visit` breaks, or after [`MAX_ENTRIES`] entries.
+/// Calls `visit` for each entry down to `depth` that matches `pattern`, if there is one. Breaks if `visit` breaks, or
+/// after [`MAX_ENTRIES`] entries.
 pub(crate) fn walk(
     location: &Location,
     depth: usize,
-    visit: impl FnMut(Entry<'_>) -> ControlFlow<()>,
+    pattern: Option<&PathPattern>,
+    skipped: &mut Skipped,
+    visit: impl FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>,
 ) -> io::Result<ControlFlow<()>> {
     let opened = location.open_mount().and_then(|mount| mount.open_dir(&location.relative));
     let dir = if location.is_standard_folder() { if_present(opened)? } else { Some(opened?) };
-    let mut walker = Walker { location, visit, entries_left: MAX_ENTRIES };
-    dir.map_or(Ok(ControlFlow::Continue(())), |dir| walker.descend(&dir, "", depth))
+    let Some(dir) = dir else { return Ok(ControlFlow::Continue(())) };
+    let is_in_generated = location.relative.iter().any(|name| GENERATED_FOLDERS.iter().any(|folder| name == *folder));
+    Walker { location, pattern, max_depth: depth, skipped, visit, entries_left: MAX_ENTRIES }.descend(
+        &dir,
+        "",
+        1,
+        is_in_generated,
+    )
 }
 
 struct Walker<'a, V> {
     location: &'a Location,
+    pattern: Option<&'a PathPattern>,
+    max_depth: usize,
+    skipped: &'a mut Skipped,
     visit: V,
     entries_left: usize,
 }
 
-impl<V: FnMut(Entry<'_>) -> ControlFlow<()>> Walker<'_, V> {
-    fn descend(&mut self, dir: &Dir, prefix: &str, depth: usize) -> io::Result<ControlFlow<()>> {
+impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
+    /// Inside a generated folder that was asked for, `includes_all` is set and nothing more is skipped.
+    fn descend(&mut self, dir: &Dir, prefix: &str, depth: usize, includes_all: bool) -> io::Result<ControlFlow<()>> {
         for (relative, name, kind) in self.children(dir, prefix)? {
-            if (self.visit)(Entry { parent: dir, name: name.as_ref(), relative: &relative, kind }).is_break() {
+            let is_match = self.pattern.is_none_or(|pattern| pattern.matches(self.location, &relative));
+            let generated = generated_part(&name.to_string_lossy(), kind);
+            let is_asked_for = |part| self.pattern.is_some_and(|pattern| pattern.mentions(part));
+            if !includes_all && generated.is_some_and(|part| !is_asked_for(part)) {
+                if kind.is_dir() {
+                    self.skipped.add(SkipReason::GeneratedFolder, &relative);
+                } else if is_match {
+                    self.skipped.add(SkipReason::GeneratedFile, &relative);
+                }
+                continue;
+            }
+            let entry = Entry { parent: dir, name: name.as_ref(), relative: &relative, kind };
+            if is_match && (self.visit)(entry, self.skipped).is_break() {
                 return Ok(ControlFlow::Break(()));
             }
-            // Errors are ignored, so that one unreadable or just-deleted folder does not hide all the others.
-            if kind.is_dir()
-                && depth > 1
-                && let Ok(ControlFlow::Break(())) = self
-                    .enter(dir, name.as_ref(), &relative)
-                    .and_then(|child| self.descend(&child, &relative, depth - 1))
-            {
-                return Ok(ControlFlow::Break(()));
+            if kind.is_symlink() && !is_match && !dir.metadata(&name).is_ok_and(|target| target.is_file()) {
+                self.skipped.add(SkipReason::Link, &relative);
+            } else if kind.is_dir() && depth == MAX_DEPTH {
+                self.skipped.add(SkipReason::TooDeep, &relative);
+            } else if kind.is_dir() && depth < self.max_depth {
+                let includes_all = includes_all || generated.is_some();
+                let child = self.enter(dir, name.as_ref(), &relative);
+                match child.and_then(|child| self.descend(&child, &relative, depth + 1, includes_all)) {
+                    Ok(ControlFlow::Break(())) => return Ok(ControlFlow::Break(())),
+                    Ok(ControlFlow::Continue(())) => {}
+                    // A mount whose folder does not exist yet is empty, and so is a folder that was just deleted.
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                    Err(_) => self.skipped.add(SkipReason::Unreadable, &relative),
+                }
             }
         }
         Ok(if self.entries_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
@@ -84,14 +117,19 @@ impl<V: FnMut(Entry<'_>) -> ControlFlow<()>> Walker<'_, V> {
             let entry = entry?;
             let name = entry.file_name();
             let kind = entry.file_type()?;
-            let display_name = name.to_string_lossy();
-            if kind.is_dir() && !IGNORED_FOLDERS.contains(&&*display_name) {
-                children.push((format!("{prefix}{display_name}/"), name, kind));
-            } else if !kind.is_dir() && !IGNORED_SUFFIXES.iter().any(|suffix| display_name.ends_with(suffix)) {
-                children.push((format!("{prefix}{display_name}"), name, kind));
-            }
+            let slash = if kind.is_dir() { "/" } else { "" };
+            children.push((format!("{prefix}{}{slash}", name.to_string_lossy()), name, kind));
         }
         children.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Ok(children)
     }
+}
+
+/// The folder name or the extension that marks an entry as generated, if it is.
+fn generated_part(name: &str, kind: FileType) -> Option<&'static str> {
+    let (known, part) = match kind.is_dir() {
+        true => (GENERATED_FOLDERS, name),
+        false => (GENERATED_EXTENSIONS, name.rsplit_once('.')?.1),
+    };
+    known.iter().copied().find(|known| *known == part)
 }

@@ -1,15 +1,16 @@
 //! Writes files. Changes to one file are serialised by a lock, and each is synced to disk before it returns.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
 use parking_lot::MutexGuard;
 
+use crate::encoding::INSPECTED_BYTES;
 use crate::read::open_regular;
 use crate::temp_file::{TempFile, sync_dir};
 use crate::thread::if_present;
-use crate::{FileError, FileErrorKind, OpenFile, ThreadFiles};
+use crate::{FileError, FileErrorKind, OpenFile, TextEncoding, ThreadFiles};
 
 /// The size limit for an edit, which holds two copies of the file in memory.
 const MAX_EDITED_BYTES: u64 = 32 << 20;
@@ -23,23 +24,31 @@ impl ThreadFiles {
         self.blocking(path, move |files, path| files.lock(path, Parents::Create)?.replace(&content)).await
     }
 
-    /// Appends to a file, creating it if it does not exist.
-    pub async fn append(&self, path: &str, content: impl Into<Vec<u8>>) -> Result<(), FileError> {
-        let content = content.into();
-        self.blocking(path, move |files, path| files.lock(path, Parents::Create)?.append(&content)).await
+    /// Like [`Self::write`], for text.
+    pub async fn write_text(&self, path: &str, text: String, encoding: TextEncoding) -> Result<u64, FileError> {
+        self.blocking(path, move |files, path| files.lock(path, Parents::Create)?.replace(&encoding.encode(&text)?))
+            .await
+    }
+
+    /// Appends text to a file, creating it if it does not exist.
+    pub async fn append(&self, path: &str, text: String, encoding: TextEncoding) -> Result<(), FileError> {
+        self.blocking(path, move |files, path| files.lock(path, Parents::Create)?.append(&text, encoding)).await
     }
 
     /// Replaces a file's text with the result of `change`. If `change` returns an error, the file is left unchanged.
     pub async fn edit<E: Send + 'static>(
         &self,
         path: &str,
+        encoding: TextEncoding,
         change: impl FnOnce(&str) -> Result<String, E> + Send + 'static,
     ) -> Result<Result<(), E>, FileError> {
         self.blocking(path, move |files, path| {
             let file = files.lock(path, Parents::MustExist)?;
             let bytes = OpenFile::new(&file.parent, &file.name)?.read_all(MAX_EDITED_BYTES)?;
-            match change(str::from_utf8(&bytes).map_err(|_| FileErrorKind::NotText)?) {
-                Ok(changed) => file.replace(changed.as_bytes()).map(|_| Ok(())),
+            let (encoding, mark_bytes) = encoding.of_file(&bytes);
+            let (mark, content) = bytes.split_at(mark_bytes);
+            match change(&encoding.decode_exactly(content)?) {
+                Ok(changed) => file.replace(&[mark, &encoding.encode(&changed)?].concat()).map(|_| Ok(())),
                 Err(error) => Ok(Err(error)),
             }
         })
@@ -47,7 +56,10 @@ impl ThreadFiles {
     }
 
     fn lock(&self, path: &str, parents: Parents) -> Result<LockedFile<'_>, FileErrorKind> {
-        let location = self.locate(path)?;
+        let location = match parents {
+            Parents::Create => self.locate(path)?,
+            Parents::MustExist => self.locate_existing(path)?,
+        };
         if location.mount.read_only {
             return Err(FileErrorKind::ReadOnly);
         }
@@ -96,11 +108,20 @@ impl LockedFile<'_> {
         Ok(old.map_or(0, |old| old.len()))
     }
 
-    fn append(&self, content: &[u8]) -> Result<(), FileErrorKind> {
-        let mut file = open_regular(&self.parent, &self.name, OpenOptions::new().append(true).create(true))?;
+    fn append(&self, text: &str, encoding: TextEncoding) -> Result<(), FileErrorKind> {
+        let mut file = open_regular(&self.parent, &self.name, OpenOptions::new().read(true).append(true).create(true))?;
+        let mut start = Vec::new();
+        (&file).take(INSPECTED_BYTES).read_to_end(&mut start)?;
+        let (encoding, _) = encoding.of_file(&start);
+        // Appending UTF-8 to a file in another encoding would leave it valid in neither.
+        let is_other_encoding = str::from_utf8(&start).is_err_and(|error| error.error_len().is_some());
+        if encoding == TextEncoding::default() && is_other_encoding && !text.is_ascii() {
+            return Err(FileErrorKind::WrongEncoding("UTF-8"));
+        }
+        let content = encoding.encode(text)?;
         let old_size = file.metadata()?.len();
         // If the disk is full, truncate the partial write, so that a retry produces the right content.
-        file.write_all(content).or_else(|error| file.set_len(old_size).and(io::Result::Err(error)))?;
+        file.write_all(&content).or_else(|error| file.set_len(old_size).and(io::Result::Err(error)))?;
         file.sync_all()?;
         Ok(sync_dir(&self.parent)?)
     }

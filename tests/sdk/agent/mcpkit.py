@@ -7,6 +7,7 @@ With KIT_NO_HANDSHAKE set, it rejects `initialize`, and so speaks only protocol 
 """
 
 import asyncio
+import base64
 import json
 import os
 import sys
@@ -97,10 +98,12 @@ class Issuer:
 
     async def token(self, request):
         form = dict(await request.form())
+        if basic := request.headers.get("authorization"):
+            form["basic"] = base64.b64decode(basic.removeprefix("Basic ")).decode()
         self.requests.append(form | {"x-caller": request.headers.get("x-caller")})
         if form["grant_type"] == "refresh_token" and form["refresh_token"] == self.refresh_token:
             self.refresh_token = uuid.uuid4().hex
-        elif form.get("client_secret") != "open-sesame":
+        elif "open-sesame" not in (form.get("client_secret"), form.get("basic", "").partition(":")[2]):
             return JSONResponse({"error": "invalid_client"}, 401)
         self.valid.add(token := uuid.uuid4().hex)
         return JSONResponse({"access_token": token, "token_type": "bearer", "expires_in": form.get("lifetime", 3600), "refresh_token": self.refresh_token})

@@ -358,3 +358,15 @@ async def test_there_are_no_chat_channels(gateway):
     for path in ("/api/channels", "/api/channels/"):
         assert (await gateway.get(path)).json() == {"service_running": False, "channels": {}}
     assert (await gateway.post("/api/channels/slack/restart")).status_code == 503
+
+
+async def test_a_bare_address_of_the_older_transport_is_enough(client, gateway, thread_id, kit_url):
+    await connect(gateway, {"url": f"{kit_url}/sse"})
+    assert await play(client, thread_id, call("kit_add", a=1, b=2)) == ["3"]
+
+
+async def test_an_oauth_secret_can_go_in_a_basic_header(gateway, kit_url):
+    httpx.get(f"{kit_url}/revoke")
+    oauth = {"token_url": f"{kit_url}/token", "client_id": "me:too", "client_secret": "open-sesame", "token_endpoint_auth_method": "client_secret_basic"}
+    await connect(gateway, remote(f"{kit_url}/guarded", "http", oauth=oauth))
+    assert httpx.get(f"{kit_url}/revoke").json() == [{"grant_type": "client_credentials", "basic": "me%3Atoo:open-sesame", "x-caller": None}]

@@ -21,7 +21,7 @@ pub(crate) struct PromptInputs {
     /// The custom agents that `task` can start.
     pub(crate) custom_subagents: Vec<CustomAgent>,
     pub(crate) mcp_tools: Vec<Arc<dyn Tool>>,
-    mcp_servers: McpServers,
+    pub(crate) mcp_servers: McpServers,
     pub(crate) today: String,
 }
 

@@ -21,6 +21,7 @@ pub(crate) fn lead(agent: &AgentConfig) -> String {
         Some(folders(agent)),
         Some(include_str!("../prompts/replies.md").to_owned()),
         skills(agent),
+        mcp_instructions(agent),
         options.subagent_enabled.then(|| delegation(agent)),
         custom_subagents(agent),
         options.is_plan_mode.then(|| include_str!("../prompts/planning.md").to_owned()),
@@ -36,6 +37,7 @@ pub(crate) fn subagent(agent: &AgentConfig, soul: &str) -> String {
         Some(include_str!("../prompts/conduct.md").to_owned()),
         Some(folders(agent)),
         skills(agent),
+        mcp_instructions(agent),
         section(prompts::TODAY, "today", &agent.inputs.today),
     ])
 }
@@ -83,6 +85,10 @@ fn skills(agent: &AgentConfig) -> Option<String> {
         Some(format!("- {} ({}): {}\n", header.name, skill.path, header.description.replace('\n', " ")))
     });
     section(include_str!("../prompts/skills.md"), "skills", &entries.collect::<String>())
+}
+
+fn mcp_instructions(agent: &AgentConfig) -> Option<String> {
+    section(include_str!("../prompts/mcp_instructions.md"), "servers", &agent.inputs.mcp_servers.instructions())
 }
 
 fn delegation(agent: &AgentConfig) -> String {

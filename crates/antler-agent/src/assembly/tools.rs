@@ -35,7 +35,8 @@ pub(crate) fn for_subagent(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
 fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     let AgentConfig { env, services, .. } = agent;
     let configured = |tool| {
-        sandbox::configured_tool(tool, &env.config, &env.sandbox).or_else(|| web::configured_tool(tool, services.web()))
+        sandbox::configured_tool(tool, &env.config, &env.sandbox, services.documents())
+            .or_else(|| web::configured_tool(tool, services.web()))
     };
     let mut tools = Vec::<Arc<dyn Tool>>::new();
     for tool in allowed(agent).filter_map(configured) {

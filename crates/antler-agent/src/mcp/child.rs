@@ -30,7 +30,11 @@ struct ProcessGroup(Option<Pid>);
 impl Child {
     pub(super) fn spawn(config: &McpCommand, env: &Environment) -> Result<(Self, (ChildStdout, ChildStdin)), Failure> {
         let mut command = Command::new(&config.program);
-        command.args(&config.args).current_dir(env.working_dir()).process_group(0);
+        let folder = env.resolve(config.cwd.clone().unwrap_or_default());
+        if !folder.is_dir() {
+            return Err(Failure(format!("its `cwd`, {}, is not a folder", folder.display())));
+        }
+        command.args(&config.args).current_dir(folder).process_group(0);
         command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, env.get(name)?))));
         command.envs(config.env.iter().map(|(name, value)| (name, value.expose())));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

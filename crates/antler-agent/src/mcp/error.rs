@@ -41,7 +41,12 @@ impl Failure {
 
 fn secrets(config: &McpServer) -> Vec<&str> {
     match &config.transport {
-        Ok(McpTransport::Stdio(command)) => command.env.values().map(Secret::expose).collect(),
+        Ok(McpTransport::Stdio(command)) => {
+            // An argument may come from a variable, as in `--key=${KEY}`.
+            let argument_values =
+                command.args.iter().filter_map(|arg| arg.rsplit('=').next()).filter(|arg| looks_like_key(arg));
+            command.env.values().map(Secret::expose).chain(argument_values).collect()
+        }
         Ok(McpTransport::Http(endpoint) | McpTransport::Sse(endpoint)) => {
             // The credential of `Bearer abc` is also echoed without its scheme.
             let headers = endpoint.headers.values().filter_map(|value| value.expose().split(' ').next_back());
@@ -53,4 +58,10 @@ fn secrets(config: &McpServer) -> Vec<&str> {
         }
         Err(_) => Vec::new(),
     }
+}
+
+/// Paths, package names and options are not hidden, since they explain most failures.
+fn looks_like_key(argument: &str) -> bool {
+    argument.contains("://")
+        || argument.len() >= 16 && argument.contains(char::is_numeric) && !argument.contains(['/', ' '])
 }

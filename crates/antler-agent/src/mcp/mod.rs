@@ -28,6 +28,10 @@ use tokio_util::task::TaskTracker;
 use self::server::{Connection, Server};
 use self::tool::{McpTool, ToolListing};
 use crate::tool_names;
+use crate::transcript::shorten;
+
+/// Instructions are sent with every request, so each server gets only this much of the prompt.
+const MAX_INSTRUCTIONS_CHARS: usize = 4000;
 
 pub struct Mcp {
     extensions: Arc<ExtensionsFile>,
@@ -109,6 +113,16 @@ impl McpServers {
         self.settle().await;
         let aliased_tools = self.aliased_tools(config).into_iter();
         aliased_tools.map(|(alias, server, tool)| Arc::new(McpTool::new(alias, tool, server, sandbox)) as _).collect()
+    }
+
+    /// The instructions of each server that has tools, under the server's name.
+    pub(crate) fn instructions(&self) -> String {
+        let with_tools = self.0.iter().filter(|(_, server)| !server.tools().is_empty());
+        let sections = with_tools.filter_map(|(name, server)| {
+            let instructions = server.instructions().filter(|text| !text.trim().is_empty())?;
+            Some(format!("## {name}\n{}\n", shorten(instructions.trim(), MAX_INSTRUCTIONS_CHARS)))
+        });
+        sections.collect()
     }
 
     /// Waits for each server's first attempt to connect. The servers start concurrently, so the waits overlap.

@@ -49,8 +49,19 @@ impl Tokens {
     }
 
     async fn fetch(&self, config: &mut McpOauth) -> Result<Token, Failure> {
-        let form: Vec<_> = config.form.iter().map(|(name, value)| (name, value.expose())).collect();
-        let request = self.http.post(config.token_url.clone()).header(ACCEPT, "application/json").form(&form);
+        let mut form = config.form.clone();
+        let mut request = self.http.post(config.token_url.clone()).header(ACCEPT, "application/json");
+        if config.uses_basic_auth {
+            // RFC 6749, section 2.3.1: both parts are form-encoded before they are joined.
+            let [id, secret] = ["client_id", "client_secret"].map(|name| {
+                let value = form.remove(name);
+                String::from_iter(url::form_urlencoded::byte_serialize(
+                    value.as_ref().map_or("", Secret::expose).as_bytes(),
+                ))
+            });
+            request = request.basic_auth(id, Some(secret));
+        }
+        let request = request.form(&Vec::from_iter(form.iter().map(|(name, value)| (name, value.expose()))));
         let issued = Instant::now();
         let response = request.timeout(TIMEOUT).send().await.map_err(|error| Failure::of(&error))?;
         let (status, reply) = (response.status(), response.json::<Value>().await);

@@ -7,21 +7,44 @@ use antler_graph::ToolOutput;
 use antler_sandbox::{ThreadFiles, WORKSPACE};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde_json::Value;
 use uuid::Uuid;
 
 pub(super) async fn to_output(result: CallToolResult, files: &ThreadFiles) -> ToolOutput {
-    let has_text = result.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
-    // Servers are meant to repeat structured content as text, so it is added only where they have not.
-    let mut parts = Vec::from_iter(result.structured_content.filter(|_| !has_text).map(|json| json.to_string()));
+    let texts = Vec::from_iter(result.content.iter().filter_map(|block| match block {
+        ContentBlock::Text(text) => Some(text.text.as_str()),
+        _ => None,
+    }));
+    let structured = result.structured_content.filter(|structured| !is_repeated_in(structured, &texts));
+    let mut parts = Vec::new();
     for block in result.content {
         parts.push(describe(block, files).await);
     }
+    parts.extend(structured.map(|json| json.to_string()));
+    parts.retain(|part| !part.is_empty());
     let text = parts.join("\n");
     match result.is_error {
         Some(true) => ToolOutput::error(text),
         _ if text.is_empty() => ToolOutput::text("(no output)"),
         _ => ToolOutput::text(text),
     }
+}
+
+/// Whether the text blocks hold the structured content already, as the protocol recommends. The Python SDK wraps a value
+/// that is not an object as `{"result": value}`, and writes each item of a list as a block of its own.
+fn is_repeated_in(structured: &Value, texts: &[&str]) -> bool {
+    let spells = |value: &Value, text: &str| {
+        value == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
+    };
+    let is_in_one_block = |value| texts.iter().any(|text| spells(value, text));
+    let is_in_all_blocks = |items: &Vec<Value>| {
+        !items.is_empty()
+            && items.len() == texts.len()
+            && items.iter().zip(texts).all(|(item, text)| spells(item, text))
+    };
+    let wrapped = structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.get("result"));
+    is_in_one_block(structured)
+        || wrapped.is_some_and(|value| is_in_one_block(value) || value.as_array().is_some_and(is_in_all_blocks))
 }
 
 async fn describe(block: ContentBlock, files: &ThreadFiles) -> String {

@@ -44,6 +44,8 @@ struct State {
     connection: Connection,
     /// The list is kept while reconnecting, so that runs do not notice a restart of the server.
     tools: Vec<Arc<ToolListing>>,
+    /// What the server asks to have told to the model. It is kept while reconnecting, like the tools.
+    instructions: Option<String>,
 }
 
 #[derive(Clone)]
@@ -62,7 +64,8 @@ impl Server {
         tasks: &TaskTracker,
         stop: CancellationToken,
     ) -> Arc<Self> {
-        let state = watch::Sender::new(State { connection: Connection::Starting, tools: Vec::new() });
+        let state =
+            watch::Sender::new(State { connection: Connection::Starting, tools: Vec::new(), instructions: None });
         let shared =
             Arc::new(Shared { name: name.to_owned(), state, needed: Notify::new(), ping_requested: Notify::new() });
         let connector = Connector::new(config.clone(), env.clone());
@@ -76,6 +79,10 @@ impl Server {
 
     pub(super) fn connection(&self) -> Connection {
         self.shared.state.borrow().connection.clone()
+    }
+
+    pub(super) fn instructions(&self) -> Option<String> {
+        self.shared.state.borrow().instructions.clone()
     }
 
     pub(super) fn tools(&self) -> Vec<Arc<ToolListing>> {
@@ -169,8 +176,10 @@ impl Supervisor {
     /// released.
     async fn run_session(&self, session: Session, tools: Vec<Arc<ToolListing>>) -> Option<Failure> {
         tracing::info!("the MCP server `{}` offers {} tools", self.shared.name, tools.len());
-        let (peer, close) = (session.peer().clone(), session.cancellation_token());
-        self.shared.state.send_replace(State { connection: Connection::Up(peer.clone()), tools });
+        let peer = session.peer().clone();
+        let close = session.cancellation_token();
+        let instructions = peer.peer_info().and_then(|info| info.instructions.clone());
+        self.shared.state.send_replace(State { connection: Connection::Up(peer.clone()), tools, instructions });
         let mut ended = std::pin::pin!(session.waiting());
         let failure = tokio::select! {
             _ = &mut ended => return Some(Failure("the connection closed".into())),
@@ -206,8 +215,11 @@ impl Supervisor {
 
     async fn mark_down(&mut self, failure: Failure) {
         let reason = self.describe_failure(failure).await;
-        let before =
-            self.shared.state.send_replace(State { connection: Connection::Down(reason.clone()), tools: Vec::new() });
+        let before = self.shared.state.send_replace(State {
+            connection: Connection::Down(reason.clone()),
+            tools: Vec::new(),
+            instructions: None,
+        });
         if !matches!(before.connection, Connection::Down(_)) {
             tracing::warn!("runs go without the MCP server `{}` until it answers: {reason}", self.shared.name);
         }

@@ -37,7 +37,7 @@ pub(super) struct Connector {
     pub(super) config: McpServer,
     pub(super) tools_changed: Arc<Notify>,
     env: Environment,
-    /// Outlasts a session, and so do its tokens.
+    /// The HTTP client, with its OAuth tokens, which is kept from one session to the next.
     remote: Option<Remote>,
     child: Option<Child>,
     /// Runs [`watch_tool_changes`] while the session uses a protocol version that needs it.
@@ -49,7 +49,7 @@ impl Connector {
         Self { config, env, tools_changed: Arc::default(), remote: None, child: None, tool_watcher: None }
     }
 
-    /// Whatever comes of it, [`end_program`](Self::end_program) must follow.
+    /// Opens a session. Whether or not that succeeds, [`end_program`](Self::end_program) must be called afterwards.
     pub(super) async fn open(&mut self) -> Result<(Session, Vec<Arc<ToolListing>>), Failure> {
         let limit = self.config.session_init_timeout;
         let opening = async {
@@ -60,7 +60,7 @@ impl Connector {
         timeout(limit, opening).await.map_err(|_| Failure(format!("it was not ready after {limit:?}")))?
     }
 
-    /// What the server's program, if it has one, adds to the reason why the session is over.
+    /// Ends the server's program, if it has one, and returns its exit status and last error output as text.
     pub(super) async fn end_program(&mut self) -> String {
         self.tool_watcher = None;
         match self.child.take() {
@@ -105,7 +105,17 @@ impl Connector {
                 let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
                     .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
                 let transport = StreamableHttpClientTransport::with_client(self.remote(&endpoint).await?, config);
-                listener.serve_with_lifecycle(transport, lifecycle).await
+                match listener.serve_with_lifecycle(transport, lifecycle.clone()).await {
+                    // A server with only the older transport refuses the POST. Its address alone does not show that.
+                    Err(error) if refuses_post(&error) => {
+                        let Ok(transport) = LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await else {
+                            return Ok(Err(error));
+                        };
+                        let listener = Listener { tools_changed: self.tools_changed.clone() };
+                        listener.serve_with_lifecycle(transport, lifecycle).await
+                    }
+                    outcome => outcome,
+                }
             }
             McpTransport::Sse(endpoint) => {
                 let transport = LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await?;
@@ -122,7 +132,14 @@ impl Connector {
     }
 }
 
-/// By name, so that requests stay the same for providers' prompt caches.
+/// rmcp reports the status only within its message.
+fn refuses_post(error: &ClientInitializeError) -> bool {
+    let message = Failure::of(error).0;
+    matches!(error, ClientInitializeError::TransportError { .. })
+        && ["400 Bad Request", "404 Not Found", "405 Method Not Allowed"].iter().any(|status| message.contains(status))
+}
+
+/// The permitted tools, sorted by name so that requests stay the same for providers' prompt caches.
 pub(super) async fn list_tools(peer: &Peer<RoleClient>, filter: &ToolFilter) -> Result<Vec<Arc<ToolListing>>, Failure> {
     let mut tools = match peer.list_all_tools().await {
         Err(error) if is_unknown_method(&error) => Vec::new(),

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use antler_config::{ConfigError, parse_yaml};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+
+const KEYS: [&str; 3] = ["name", "description", "license"];
 
 /// The front matter of a `SKILL.md`.
 #[derive(Debug, PartialEq, Eq, Deserialize)]
@@ -26,14 +27,26 @@ impl SkillHeader {
     }
 }
 
-pub(super) fn front_matter<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T, ConfigError> {
+fn front_matter(text: &str, file: &Path) -> Result<SkillHeader, ConfigError> {
     let mut lines = text.lines();
     if lines.next().map(str::trim_end) != Some("---") || !lines.clone().any(|line| line.trim_end() == "---") {
         return Err(config_error(file, "it must open with front matter between two lines of ---"));
     }
     // The empty first line stands for the opening `---`, so that errors give the file's line numbers.
     let yaml: Vec<_> = [""].into_iter().chain(lines.take_while(|line| line.trim_end() != "---")).collect();
-    parse_yaml(&yaml.join("\n"), file)
+    parse_yaml(&yaml.join("\n"), file).or_else(|error| parse_yaml(&own_keys_only(&yaml), file).map_err(|_| error))
+}
+
+/// Blanks the lines of other agents' keys, which are often not valid YAML, as in `argument-hint: [file] [format]`.
+fn own_keys_only(lines: &[&str]) -> String {
+    let mut is_own = true;
+    let kept = lines.iter().map(|line| {
+        if line.starts_with(char::is_alphanumeric) {
+            is_own = line.split_once(':').is_some_and(|(key, _)| KEYS.contains(&key.trim_end()));
+        }
+        if is_own { *line } else { "" }
+    });
+    kept.collect::<Vec<_>>().join("\n")
 }
 
 pub(super) fn config_error(file: &Path, message: impl ToString) -> ConfigError {

@@ -1,21 +1,14 @@
 //! Installs a skill atomically.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use serde::de::IgnoredAny;
-
 use super::archive::Archive;
-use super::header::front_matter;
 use super::{SKILL_FILE, SkillCategory, SkillHeader, Skills};
 use crate::files::LockedFolder;
 
-const KEYS: [&str; 8] =
-    ["name", "description", "license", "allowed-tools", "metadata", "compatibility", "version", "author"];
 const MAX_NAME_CHARS: usize = 64;
-const MAX_DESCRIPTION_CHARS: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
@@ -52,23 +45,18 @@ impl Skills {
     }
 }
 
-/// Validates the text of a `SKILL.md`, and returns the skill's name. The rules are stricter than for skills that the
-/// user copies into the folder.
+/// The name of the skill whose `SKILL.md` is `text`. It becomes the name of a folder, so it has to be a plain one.
 fn checked_name(text: &str) -> Result<String, InstallError> {
-    let file = Path::new(SKILL_FILE);
-    let SkillHeader { name, description, .. } = SkillHeader::parse(text, file).map_err(invalid)?;
-    let keys: BTreeMap<String, IgnoredAny> = front_matter(text, file).map_err(invalid)?;
-    if let Some(key) = keys.keys().find(|key| !KEYS.contains(&key.as_str())) {
-        return Err(invalid(format!("its front matter has `{key}`, but may only have {}", KEYS.join(", "))));
-    }
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
-    if name.len() > MAX_NAME_CHARS || !name.split('-').all(is_word) {
+    let name = SkillHeader::parse(text, Path::new(SKILL_FILE)).map_err(invalid)?.name;
+    let is_allowed = |character: char| character.is_alphanumeric() || "-_.:".contains(character);
+    if name.chars().count() > MAX_NAME_CHARS
+        || !name.starts_with(char::is_alphanumeric)
+        || !name.chars().all(is_allowed)
+    {
         return Err(invalid(format!(
-            "its name must be lower-case letters and digits joined by single hyphens, {MAX_NAME_CHARS} at most"
+            "its name must start with a letter or a digit, have only those and - _ . : after that, and have at most \
+             {MAX_NAME_CHARS} characters"
         )));
-    }
-    if description.chars().count() > MAX_DESCRIPTION_CHARS || description.contains(['<', '>']) {
-        return Err(invalid(format!("its description may have {MAX_DESCRIPTION_CHARS} characters, and no < or >")));
     }
     Ok(name)
 }

@@ -19,6 +19,8 @@ use crate::file_cache::FileCache;
 use crate::files::if_present;
 
 const SKILL_FILE: &str = "SKILL.md";
+const UNREACHABLE_LINK: &str = "it is behind a symbolic link that the agent cannot follow; copy the skill here, or make \
+    the link a relative one to a skill inside the skills folder";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SkillCategory {
@@ -112,6 +114,12 @@ impl Skills {
         })
     }
 
+    /// The agent sees the skills folder at another path, and nothing around it. So only a relative link that stays inside
+    /// that folder works.
+    fn agent_can_read(&self, virtual_path: &Path) -> bool {
+        self.sandbox.thread("any").is_ok_and(|files| files.open_blocking(&virtual_path.to_string_lossy()).is_ok())
+    }
+
     fn search(&self, root: &Path, category: SkillCategory, relative: &Path) -> Vec<Skill> {
         let (folder, path) = (root.join(relative), self.container_path.join(relative).join(SKILL_FILE));
         let skill = |header| Skill { category, path: path.to_string_lossy().into_owned(), header };
@@ -119,7 +127,15 @@ impl Skills {
         let parse = |text: &str| {
             SkillHeader::parse(text, &path).inspect_err(|error| tracing::warn!("a skill is left out: {error}"))
         };
-        let header = self.headers.get(&folder.join(SKILL_FILE), parse).unwrap_or_else(|error| Some(broken(error)));
+        let file = folder.join(SKILL_FILE);
+        let mut header = self.headers.get(&file, parse).unwrap_or_else(|error| Some(broken(error)));
+        let is_link = folder.is_symlink() && relative != Path::new(category.as_str());
+        if (is_link || file.is_symlink()) && !self.agent_can_read(&path) {
+            header = Some(Arc::new(Err(config_error(&path, UNREACHABLE_LINK))));
+        } else if is_link && header.is_none() {
+            // A link to a folder of skills could form a loop.
+            return Vec::new();
+        }
         let mut skills = Vec::from_iter(header.map(skill));
         // A skill's subfolders are not searched for more skills, unless its SKILL.md lies directly in `public` or
         // `custom`.
@@ -135,12 +151,14 @@ impl Skills {
     }
 }
 
-/// Leaves out hidden folders, and links, which the agent could not follow out of the mount.
+/// The folders in `folder`, and the links that may lead to one, without the hidden ones.
 fn subfolders(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut names = Vec::new();
     for entry in if_present(fs::read_dir(folder))?.into_iter().flatten() {
         let entry = entry?;
-        if entry.file_type()?.is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+        let kind = entry.file_type()?;
+        let may_be_folder = kind.is_dir() || kind.is_symlink() && !entry.path().is_file();
+        if may_be_folder && !entry.file_name().as_encoded_bytes().starts_with(b".") {
             names.push(entry.file_name().into());
         }
     }

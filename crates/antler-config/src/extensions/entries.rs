@@ -32,12 +32,12 @@ pub(super) fn for_client(stored: &Value) -> Value {
     let mut entry = with_defaults(server_defaults(), stored);
     if entry["type"].is_null() {
         let implied = implied_type(!stored["command"].is_null(), !stored["url"].is_null());
-        entry["type"] = stored["transport"].as_str().unwrap_or(implied).into();
+        entry["type"] = implied.into();
     }
-    // Tool filters have no defaults, so `keep_unknown` keeps them when a client that does not know them saves.
-    for key in ALLOW_KEYS.into_iter().chain(DENY_KEYS) {
-        if let Some(patterns) = stored.get(key) {
-            entry[key] = patterns.clone();
+    // These keys have no defaults, so `keep_unknown` keeps them when a client that does not know them saves.
+    for key in ALLOW_KEYS.into_iter().chain(DENY_KEYS).chain(["cwd"]) {
+        if let Some(value) = stored.get(key) {
+            entry[key] = value.clone();
         }
     }
     entry
@@ -105,8 +105,7 @@ fn unmask(sent: &mut Value, for_client: &Value, stored: &Value, key: &str) -> Re
 
 fn keep_unknown(entry: &mut Object, stored: &Value, known: &Value) {
     for (key, value) in stored.as_object().into_iter().flatten() {
-        // The client saw `transport` as `type`.
-        if known.get(key).is_none() && key != "transport" {
+        if known.get(key).is_none() {
             entry.entry(key).or_insert_with(|| value.clone());
         }
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{ExtensionsConfig, Object, SERVERS, SKILLS, entries};
+use super::{ExtensionsConfig, Object, SERVERS, SKILLS, entries, spellings};
 use crate::{AppConfig, ConfigError, Environment, Replacement};
 
 #[derive(Debug, thiserror::Error)]
@@ -65,13 +65,19 @@ impl ExtensionsFile {
     /// Takes what [`ExtensionsConfig::shown_servers`] gives. A mask stands for the value that it hid.
     pub fn replace_servers(&self, servers: Object) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
         self.edit(|written| {
+            let servers_key = written.as_object().map_or(SERVERS, spellings::servers_key);
             let from_client = servers.into_iter().map(|(name, entry)| {
-                let entry = entries::from_client(entry, &written[SERVERS][&name]).map_err(|key| {
-                    ConfigError::in_variable(&format!("{SERVERS}.{name}{key}"), "write the value in place of ***")
-                })?;
+                let entry = entries::from_client(entry, &spellings::canonical(&written[servers_key][&name])).map_err(
+                    |key| {
+                        ConfigError::in_variable(
+                            &format!("{servers_key}.{name}{key}"),
+                            "write the value in place of ***",
+                        )
+                    },
+                )?;
                 Ok((name, entry))
             });
-            written[SERVERS] = from_client.collect::<Result<Object, ConfigError>>()?.into();
+            written[servers_key] = from_client.collect::<Result<Object, ConfigError>>()?.into();
             Ok(())
         })
     }
@@ -131,7 +137,8 @@ impl ExtensionsFile {
     /// Refuses a change that breaks an entry. An entry that was already broken does not block other changes.
     fn check(&self, text: &str, before: &ExtensionsConfig) -> Result<(), ConfigError> {
         for (name, server) in ExtensionsConfig::parse(text, &self.path, &self.env)?.mcp_servers {
-            if server.enabled && before.mcp_servers.get(&name).is_none_or(|old| old.transport.is_ok()) {
+            let was_valid = before.mcp_servers.get(&name).is_none_or(|old| old.transport.is_ok());
+            if was_valid && (server.enabled || server.is_malformed) {
                 server.transport?;
             }
         }

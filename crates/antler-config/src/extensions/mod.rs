@@ -2,6 +2,8 @@
 
 mod entries;
 mod file;
+mod spellings;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -36,70 +38,32 @@ impl ExtensionsConfig {
 
     /// The servers for a client to see: as written, with defaults filled in and secrets masked.
     pub fn shown_servers(&self) -> Object {
-        let servers = self.written.get(SERVERS).and_then(Value::as_object).into_iter().flatten();
-        servers.map(|(name, entry)| (name.clone(), entries::for_client(entry))).collect()
+        let servers =
+            self.written.get(spellings::servers_key(&self.written)).and_then(Value::as_object).into_iter().flatten();
+        servers.map(|(name, entry)| (name.clone(), entries::for_client(&spellings::canonical(entry)))).collect()
     }
 
     fn parse(text: &str, file: &Path, env: &Environment) -> Result<Self> {
         let mut document = Document::json(text, file)?;
         let written = document.json_mut().as_object().cloned().unwrap_or_default();
-        expand(document.json_mut(), env);
+        let servers_key = spellings::servers_key(&written);
+        let mut unset_variables = Vec::new();
+        for (name, entry) in
+            document.json_mut().get_mut(servers_key).and_then(Value::as_object_mut).into_iter().flatten()
+        {
+            *entry = spellings::canonical(entry);
+            let unset = variables::expand_entry(entry, env);
+            if entry["enabled"] != false {
+                unset_variables.extend(unset.into_iter().map(|variable| (name.clone(), variable)));
+            }
+        }
+        for (server, variable) in unset_variables {
+            document.warn(&format!("{servers_key}.{server}"), format!("the variable {variable} is not set"));
+        }
         let (mcp_servers, skills) = document.root()?.read(|root| {
-            let servers = root.map(SERVERS, |servers, name| servers.optional(name, McpServer::read))?;
+            let servers = root.map(servers_key, |servers, name| Ok(McpServer::read_entry(servers, name)))?;
             Ok((servers, root.map(SKILLS, |skills, name| skills.section(name, |skill| skill.flag("enabled")))?))
         })?;
         Ok(Self { mcp_servers, skills, written, warnings: document.take_warnings() })
-    }
-}
-
-/// An unset variable becomes empty. Lists are left alone, so a `$` in `args` reaches the program.
-fn expand(value: &mut Value, env: &Environment) {
-    match value {
-        Value::Object(fields) => fields.values_mut().for_each(|field| expand(field, env)),
-        Value::String(text) => {
-            if let Some(name) = text.strip_prefix('$') {
-                *text = env.get_even_blank(name).unwrap_or_default().to_owned();
-            }
-        }
-        _ => {}
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::McpTransport;
-
-    fn parse(text: &str) -> Result<ExtensionsConfig> {
-        ExtensionsConfig::parse(text, Path::new("x.json"), &Environment::from_pairs([("KEY", "k")], "/"))
-    }
-
-    #[test]
-    fn the_example_is_valid_and_starts_nothing() {
-        let config = parse(include_str!("../../../../config/extensions_config.example.json")).unwrap();
-        assert_eq!((config.mcp_servers.len(), &*config.warnings), (3, &[][..]));
-        assert!(config.mcp_servers.values().all(|server| !server.enabled && server.transport.is_ok()));
-    }
-
-    #[test]
-    fn variables_are_expanded_except_in_lists() {
-        let text = r#"{"mcpServers": {"a": {"command": "c", "args": ["$KEY"], "env": {"A": "$KEY", "B": "$NONE"}}}}"#;
-        let config = parse(text).unwrap();
-        let Ok(McpTransport::Stdio(command)) = &config.mcp_servers["a"].transport else { panic!("not stdio") };
-        assert_eq!([&*command.args[0], command.env["A"].expose(), command.env["B"].expose()], ["$KEY", "k", ""]);
-    }
-
-    #[test]
-    fn an_entry_that_leads_nowhere_is_no_mistake_of_the_file() {
-        for (entry, key) in [
-            ("{}", "command"),
-            (r#"{"type": "http", "url": "$NONE"}"#, "url"),
-            (r#"{"url": "localhost:80"}"#, "url"),
-            (r#"{"transport": "pigeon"}"#, "transport"),
-            (r#"{"url": "http://a", "oauth": {"client_id": "me"}}"#, "oauth.token_url"),
-        ] {
-            let config = parse(&format!(r#"{{"mcpServers": {{"a": {entry}}}}}"#)).unwrap();
-            assert_eq!(config.mcp_servers["a"].transport.clone().unwrap_err().key, Some(format!("mcpServers.a.{key}")));
-        }
     }
 }

@@ -111,6 +111,13 @@ fn no_example_names_a_model_that_is_shut_down() {
 }
 
 #[test]
+fn yes_and_no_reach_the_provider_as_booleans_unless_they_are_quoted() {
+    let settings =
+        &parse(&format!("{MODEL}    extra_body: {{a: no, b: 'no', c: [On, y], d: False}}")).models[0].settings;
+    assert_eq!(settings["extra_body"], json!({"a": false, "b": "no", "c": [true, "y"], "d": false}));
+}
+
+#[test]
 fn fallbacks_name_other_models() {
     let second = "  - {name: b, use: 'langchain_openai:ChatOpenAI', model: n, fallbacks: [a]}\n";
     let first = &parse(&format!("{MODEL}    fallbacks: [b]\n{second}")).models[0];

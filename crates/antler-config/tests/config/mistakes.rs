@@ -17,7 +17,6 @@ fn a_mistake_names_the_file_the_line_and_the_key() {
         ("    timeout: -1", "5: models[0].timeout: expected a number of seconds"),
         ("  - name: b\n    uses: x", "5: models[1].use: this key is required; is `uses` misspelt?"),
         ("  - {name: a, use: x, model: m}", "5: models[1].name: an earlier model is also named `a`"),
-        ("    model: again", "5: models[0]"),
         ("summarization:\n  trigger:\n    - type: words", "7: summarization.trigger[0].type: expected messages"),
         ("guardrails:\n  enabled: true", "6: guardrails.enabled: Antler cannot enforce"),
         ("authorization: {enabled: yes}", "5: authorization.enabled: Antler cannot enforce"),
@@ -51,6 +50,7 @@ fn what_is_probably_wrong_is_a_warning() {
     for (yaml, expected) in [
         ("    baseurl: x", "5: models[0].baseurl: unknown key; did you mean `base_url`?"),
         ("    temprature: 1", "5: models[0].temprature: unknown key; did you mean `temperature`?"),
+        ("    model: again", "a key is written twice"),
         ("summarisation: {}", "5: summarisation: unknown key; did you mean `summarization`?"),
         ("title: {model_name: b}", "5: title.model_name: no model is named `b`"),
         ("  - {name: b, use: 'my:Model', model: m}", "5: models[1].use: `my:Model` is Python code"),

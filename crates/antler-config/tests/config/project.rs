@@ -46,8 +46,6 @@ fn mistakes_are_located() {
         ),
         ("langgraph.json", "{\n\"graphs\": {\"a\": \"agent.py\"}}", ":2: graphs.a: expected module:function"),
         ("langgraph.json", "{\n\"env\": \".env\",\n}", ":3: trailing comma"),
-        (".env", "A=1\n\nsk-pasted", ":3: expected NAME=value"),
-        (".env", "A=1\nB='open\nC=2", ":2: B: the quotes must enclose the value"),
     ] {
         let folder = Folder::new();
         folder.write(name, text);
@@ -77,4 +75,26 @@ fn dotenv_values_read_as_python_reads_them() {
             assert_eq!(Project::load(None, folder.env(&[("SET", "y")])).unwrap().env.get("A"), expected, "{text:?}");
         }
     }
+}
+
+#[test]
+fn a_dotenv_line_that_python_skips_is_skipped_with_a_warning() {
+    let folder = Folder::new();
+    folder.write(".env", "A=1\nNOT_YET_SET # later\nsome words\nB='open\nexport\tC=2");
+    let project = Project::load(None, folder.env(&[])).unwrap();
+    assert_eq!(["A", "NOT_YET_SET", "B", "C"].map(|name| project.env.get(name)), [Some("1"), None, None, Some("2")]);
+    let [words, quotes] = &project.warnings[..] else { panic!("{:?}", project.warnings) };
+    assert!(words.contains(".env:3: expected NAME=value") && quotes.contains(".env:4: the quotes"), "{words} {quotes}");
+}
+
+#[test]
+fn the_dotenv_in_the_projects_root_is_found_from_its_backend_folder() {
+    let root = tempfile::tempdir().unwrap();
+    let backend = root.path().join("backend");
+    std::fs::create_dir(&backend).unwrap();
+    std::fs::write(backend.join("langgraph.json"), r#"{"env": ".env"}"#).unwrap();
+    let utf16 = "\u{feff}A=é\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    std::fs::write(root.path().join(".env"), Vec::from_iter(utf16)).unwrap();
+    let project = Project::load(None, antler_config::Environment::empty(backend)).unwrap();
+    assert_eq!(project.env.get("A"), Some("é"));
 }

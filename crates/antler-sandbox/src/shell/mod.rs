@@ -6,6 +6,8 @@ mod confinement;
 #[cfg(target_os = "linux")]
 mod landlock;
 mod launch;
+mod memory;
+mod slots;
 mod supervisor;
 mod system;
 
@@ -21,6 +23,8 @@ use tokio::net::unix::pipe;
 use self::capture::Capture;
 pub use self::capture::Captured;
 pub use self::confinement::Confinement;
+pub use self::slots::CommandSlot;
+pub(crate) use self::slots::CommandSlots;
 use self::supervisor::Supervisor;
 use crate::ThreadFiles;
 
@@ -91,6 +95,11 @@ pub enum ShellError {
 }
 
 impl ThreadFiles {
+    /// Waits until this thread, its user and the server all have room for another command. Hold the slot while it runs.
+    pub async fn command_slot(&self) -> CommandSlot {
+        self.sandbox.command_slot(&self.folder).await
+    }
+
     /// Runs `command` with bash, and returns when that shell exits.
     ///
     /// No process of the command outlives the call, and dropping the future kills them all.

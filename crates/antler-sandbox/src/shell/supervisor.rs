@@ -14,7 +14,7 @@ use std::{fs, io, thread};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid};
 use tokio::sync::oneshot;
 
-use super::{Exit, ShellError, ShellOptions};
+use super::{Exit, ShellError, ShellOptions, memory};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const KILL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -67,8 +67,7 @@ impl Limits {
         if processes.len() > self.processes {
             return Some(Exit::TooManyProcesses);
         }
-        let memory_bytes: u64 = processes.iter().copied().filter_map(private_memory).sum();
-        (memory_bytes > self.memory_bytes).then_some(Exit::OutOfMemory)
+        memory::exceeds(processes, self.memory_bytes).then_some(Exit::OutOfMemory)
     }
 }
 
@@ -124,10 +123,4 @@ fn children(parent: Pid) -> Vec<Pid> {
     let tasks = fs::read_dir(format!("/proc/{}/task", parent.as_raw_pid())).into_iter().flatten().flatten();
     let ids: String = tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
     ids.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
-}
-
-fn private_memory(pid: Pid) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{}/status", pid.as_raw_pid())).ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?.split_whitespace().next()?;
-    Some(kibibytes.parse::<u64>().ok()? << 10)
 }

@@ -2,7 +2,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use antler_sandbox::FileErrorKind::*;
-use antler_sandbox::{GrepQuery, Mount, USER_DATA, WORKSPACE};
+use antler_sandbox::{GrepQuery, Mount, TextEncoding, USER_DATA, WORKSPACE};
 use futures::future::join_all;
 
 use crate::{Fixture, workspace};
@@ -14,8 +14,20 @@ macro_rules! assert_fails {
     };
 }
 
+fn utf8() -> TextEncoding {
+    TextEncoding::default()
+}
+
 fn query(pattern: &str) -> GrepQuery {
-    GrepQuery { pattern: pattern.into(), literal: false, case_sensitive: false, glob: None, max_results: 10 }
+    GrepQuery {
+        pattern: pattern.into(),
+        literal: false,
+        case_sensitive: false,
+        glob: None,
+        encoding: utf8(),
+        max_results: 10,
+        is_document: |_| false,
+    }
 }
 
 #[test]
@@ -32,7 +44,7 @@ async fn reading_an_unused_thread_creates_nothing() {
     let files = &fixture.files;
     assert!(files.list(WORKSPACE, 9).await.unwrap().items.is_empty());
     assert_eq!(files.list(USER_DATA, 9).await.unwrap().items.len(), 3);
-    assert!(files.grep(WORKSPACE, query("x")).await.unwrap().items.is_empty());
+    assert!(files.grep(WORKSPACE, query("x")).await.unwrap().found.items.is_empty());
     assert!(files.uploads().await.unwrap().is_empty());
     assert_fails!(files.list(&workspace("missing"), 9), NotFound);
     assert_fails!(files.open(&workspace("missing")), NotFound);
@@ -51,7 +63,7 @@ async fn paths_stay_inside_the_mounts() {
     for path in ["absolute", "up/config.yaml", "../../../../../config.yaml"].map(workspace) {
         assert_fails!(files.open(&path), Outside);
         assert_fails!(files.write(&path, "spoiled"), Outside);
-        assert_fails!(files.append(&path, "spoiled"), Outside);
+        assert_fails!(files.append(&path, "spoiled".into(), utf8()), Outside);
     }
     for path in ["note.txt", "/mnt/user-data-x/a", "/mnt", "", canary.to_str().unwrap()] {
         assert_fails!(files.open(path), NotVirtual);
@@ -59,7 +71,7 @@ async fn paths_stay_inside_the_mounts() {
     for path in ["loop", "a\0b", &"n".repeat(256)].map(workspace) {
         assert_fails!(files.write(&path, ""), BadPath(_));
     }
-    assert!(files.grep(WORKSPACE, query("canary")).await.unwrap().items.is_empty());
+    assert!(files.grep(WORKSPACE, query("canary")).await.unwrap().found.items.is_empty());
     assert_eq!(fixture.text("/mnt/skills/SKILL.md").await, "fold");
     assert_fails!(files.write("/mnt/skills/SKILL.md", ""), ReadOnly);
 }
@@ -95,13 +107,13 @@ async fn pipes_and_huge_files_are_refused_at_once() {
     let pipe = workspace("pipe");
     let huge = workspace("huge");
     fixture.set_up("mkfifo pipe; truncate -s 8G huge").await;
-    assert_fails!(files.read_lines(&pipe, 1..=9, 99), Special);
-    assert_fails!(files.append(&pipe, "x"), Special);
+    assert_fails!(files.read_lines(&pipe, 1..=9, 99, utf8()), Special);
+    assert_fails!(files.append(&pipe, "x".into(), utf8()), Special);
     assert_fails!(files.list(&pipe, 9), NotFolder);
-    assert_fails!(files.read_lines(&huge, 2..=9, 99), NotText);
+    assert_fails!(files.read_lines(&huge, 2..=9, 99, utf8()), Binary);
     assert_fails!(files.read_bytes(&huge, 99), TooLarge { .. });
-    assert_fails!(files.edit(&huge, |text| Ok::<_, Infallible>(text.into())), TooLarge { .. });
-    assert!(files.grep(WORKSPACE, query(".")).await.unwrap().items.is_empty());
+    assert_fails!(files.edit(&huge, utf8(), |text| Ok::<_, Infallible>(text.into())), TooLarge { .. });
+    assert!(files.grep(WORKSPACE, query(".")).await.unwrap().found.items.is_empty());
 }
 
 #[tokio::test]
@@ -109,7 +121,7 @@ async fn parallel_edits_are_all_applied() {
     let fixture = Fixture::new();
     let path = workspace("a/b/count");
     fixture.files.write(&path, "").await.unwrap();
-    let edits = (0..20).map(|_| fixture.files.edit(&path, |text| Ok::<_, Infallible>(format!("{text}x"))));
+    let edits = (0..20).map(|_| fixture.files.edit(&path, utf8(), |text| Ok::<_, Infallible>(format!("{text}x"))));
     assert!(join_all(edits).await.iter().all(Result::is_ok));
     assert_eq!(fixture.text(&path).await, "x".repeat(20));
 }
@@ -131,8 +143,8 @@ async fn searches_are_sorted_and_capped_and_skip_ignored_files() {
         let found = files.glob(WORKSPACE, pattern, false, limit).await.unwrap();
         assert_eq!((found.items, found.truncated), (expected.iter().map(|name| workspace(name)).collect(), truncated));
     }
-    assert_eq!(files.grep(WORKSPACE, query("^badger$")).await.unwrap().items.len(), 3);
-    assert_eq!(files.grep(&workspace("run.log"), query("mole")).await.unwrap().items[0].line, 2);
+    assert_eq!(files.grep(WORKSPACE, query("^badger$")).await.unwrap().found.items.len(), 3);
+    assert_eq!(files.grep(&workspace("run.log"), query("mole")).await.unwrap().found.items[0].line, 2);
     assert!(files.grep(WORKSPACE, query("(")).await.is_err());
 }
 

@@ -38,7 +38,9 @@ fn file_status(error: &FileError) -> StatusCode {
     match &error.kind {
         NotFound | NotFolder => StatusCode::NOT_FOUND,
         Outside | ReadOnly => StatusCode::FORBIDDEN,
-        NotVirtual | IsFolder | Special | NotText | BadPath(_) => StatusCode::BAD_REQUEST,
+        NotVirtual | IsFolder | Special | Binary | WrongEncoding(_) | Unencodable(_) | BadPath(_) => {
+            StatusCode::BAD_REQUEST
+        }
         TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
         Io(cause) if cause.kind() == io::ErrorKind::PermissionDenied => StatusCode::FORBIDDEN,
         Io(cause) => io_status(cause),

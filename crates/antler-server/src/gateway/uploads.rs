@@ -49,7 +49,7 @@ async fn store_files(gateway: &Gateway, thread_id: &str, form: &mut Multipart) -
     while let Some(mut part) = form.next_field().await? {
         if part.name() == Some("files")
             && let Some(name) = part.file_name()
-            && let Some(mut file) = batch.add_file(name).await?
+            && let Some(mut file) = batch.add_file(&unescape_quotes(name)).await?
         {
             while let Some(chunk) = part.chunk().await? {
                 file.write(&chunk).await?;
@@ -83,4 +83,9 @@ impl From<MultipartError> for ApiError {
         let status = if error.status().is_client_error() { error.status() } else { StatusCode::BAD_REQUEST };
         Self::new(status, format!("The upload could not be read: {}", error.body_text()))
     }
+}
+
+/// Browsers and most HTTP clients send a `"` in a file's name as `%22`, and escape no other printable character.
+fn unescape_quotes(file_name: &str) -> String {
+    file_name.replace("%22", "\"")
 }

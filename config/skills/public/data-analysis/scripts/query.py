@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 SHOWN_ROWS = 50
 # No leading zeros and at most 15 digits, so that postcodes and long ids stay text.
 NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+][0-9]+)?")
+DECIMAL_COMMA = re.compile(r"-?([0-9]{1,3}(\.[0-9]{3})+|[0-9]+)(,[0-9]+)?")
 
 
 def read_tables(path: Path, options: argparse.Namespace) -> Iterator[tuple[str, list[list[str]]]]:
@@ -30,7 +31,18 @@ def read_tables(path: Path, options: argparse.Namespace) -> Iterator[tuple[str, 
         if suffix in (".json", ".jsonl", ".ndjson"):
             yield path.stem, tabulate(json.load(file) if suffix == ".json" else [json.loads(line) for line in file if line.strip()])
         else:
-            yield path.stem, list(csv.reader(file, delimiter=options.delimiter or ("\t" if suffix == ".tsv" else ",")))[options.skip :]
+            rows = list(csv.reader(file, delimiter=options.delimiter or ("\t" if suffix == ".tsv" else ",")))[options.skip :]
+            if not options.delimiter:
+                check_delimiter(rows)
+            yield path.stem, rows
+
+
+def check_delimiter(rows: list[list[str]]) -> None:
+    """Refuses a file that another delimiter fits better, since its numbers would be split at their decimal commas."""
+    header = next((row for row in rows if any(row)), [])
+    for delimiter, option in ((";", "';'"), ("\t", "$'\\t'"), ("|", "'|'")):
+        if sum(cell.count(delimiter) for cell in header) >= len(header) > 0:
+            raise ValueError(f"its header is separated by {delimiter!r}; pass --delimiter {option}, and --decimal , if its numbers look like 1,5")
 
 
 def tabulate(records: object) -> list[list[str]]:
@@ -72,11 +84,13 @@ def read_row(row: ElementTree.Element, strings: list[str]) -> list[str]:
     return cells
 
 
-def typed(cell: str) -> str | int | float | None:
+def typed(cell: str, decimal: str) -> str | int | float | None:
     cell = cell.strip()
-    if not (number := NUMBER.fullmatch(cell)):
+    # With a decimal comma, points only group thousands.
+    plain = cell.replace(".", "").replace(",", ".") if decimal == "," and DECIMAL_COMMA.fullmatch(cell) else cell
+    if not (number := NUMBER.fullmatch(plain)):
         return cell or None
-    return float(cell) if number[2] or number[3] else int(cell)
+    return float(plain) if number[2] or number[3] else int(plain)
 
 
 def free_name(wish: str, taken: list[str]) -> str:
@@ -86,13 +100,15 @@ def free_name(wish: str, taken: list[str]) -> str:
     return taken[-1]
 
 
-def load(database: sqlite3.Connection, table: str, rows: list[list[str]]) -> None:
+def load(database: sqlite3.Connection, table: str, rows: list[list[str]], decimal: str) -> None:
     width = max(map(len, rows))
+    if comma_numbers := [cell for row in rows[1:] for cell in row if decimal == "." and "," in cell and DECIMAL_COMMA.fullmatch(cell.strip())]:
+        print(f"Note: cells of {table} such as {comma_numbers[0]!r} are kept as text; if the comma is a decimal point, pass --decimal ,")
     header, *body = (row + [""] * (width - len(row)) for row in rows)
     taken: list[str] = []
     columns = ", ".join(f'"{free_name(title, taken)}"' for title in header)
     database.execute(f'CREATE TABLE "{table}" ({columns})')
-    database.executemany(f'INSERT INTO "{table}" VALUES ({", ".join("?" * width)})', ([typed(cell) for cell in row] for row in body))
+    database.executemany(f'INSERT INTO "{table}" VALUES ({", ".join("?" * width)})', ([typed(cell, decimal) for cell in row] for row in body))
 
 
 def profile(database: sqlite3.Connection, table: str) -> None:
@@ -129,6 +145,7 @@ def main() -> None:
     parser.add_argument("--sql", help="a query; without one, the tables are profiled")
     parser.add_argument("--out", type=Path, help="a CSV file for the query's whole result")
     parser.add_argument("--delimiter")
+    parser.add_argument("--decimal", choices=[".", ","], default=".")
     parser.add_argument("--encoding", default="utf-8-sig")
     parser.add_argument("--skip", type=int, default=0, help="how many rows stand above the header")
     options = parser.parse_args()
@@ -139,7 +156,7 @@ def main() -> None:
         try:
             for name, rows in read_tables(path, options):
                 if filled := [row for row in rows if any(row)]:
-                    load(database, free_name(name, tables), filled)
+                    load(database, free_name(name, tables), filled, options.decimal)
                 else:
                     print(f"{name} is empty")
         except (OSError, ValueError, csv.Error, zipfile.BadZipFile) as error:

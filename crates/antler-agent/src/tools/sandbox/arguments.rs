@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use antler_graph::tool_spec;
 use antler_model::ToolSpec;
+use antler_sandbox::{TextEncoding, UnknownEncoding};
 use schemars::JsonSchema;
 
 /// Describes a tool that takes `Args` after a label. Only frontends read the label, so no call can fail over it.
@@ -17,4 +18,9 @@ pub(super) fn labelled_spec<Args: JsonSchema>(name: &str, description: &str) -> 
         args: Args,
     }
     tool_spec::<Labelled<Args>>(name, description)
+}
+
+/// Reads an `encoding` argument, which is UTF-8 if it is absent or blank.
+pub(super) fn encoding(label: Option<&str>) -> Result<TextEncoding, UnknownEncoding> {
+    label.filter(|label| !label.trim().is_empty()).map_or(Ok(TextEncoding::default()), str::parse)
 }

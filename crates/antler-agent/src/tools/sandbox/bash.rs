@@ -95,6 +95,7 @@ impl FileTool for Bash {
     }
 
     async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
+        let _slot = files.command_slot().await;
         Ok(self.report(files.run(&args.command, &self.options).await?))
     }
 }

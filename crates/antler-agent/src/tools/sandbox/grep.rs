@@ -1,21 +1,25 @@
 //! `grep`: lines by content.
 
+use std::error::Error;
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
+use antler_convert::is_document;
 use antler_graph::Recovery;
 use antler_model::ToolSpec;
-use antler_sandbox::{GrepQuery, LineMatch, ThreadFiles};
+use antler_sandbox::{GrepQuery, GrepSearch, LineMatch, SkipReason, ThreadFiles, UPLOADS};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::labelled_spec;
+use super::arguments::{encoding, labelled_spec};
 use super::{FileTool, ToolResult, search_report};
+use crate::documents::Documents;
 use crate::tools::lenient;
 use crate::tools::result_limit::result_limit;
 
 const DESCRIPTION: &str = "Search a file, or all files below a folder, and get each matching line as \
-    `PATH:LINE: text`, cut to 200 characters. Binary files and files over 1 MB are not searched. In a folder, links, \
-    version-control, dependency, build and cache folders, and *.log, *.tmp, *.bak and *.swp files are skipped too.";
+    `PATH:LINE: text`, cut to 200 characters. PDF and Office files are searched as `read_file` shows them. In a folder, \
+    dependency, build and cache folders and logs are skipped unless `glob` names them; a last line says what was.";
 
 const DEFAULT_RESULTS: usize = 100;
 const MAX_RESULTS: usize = 500;
@@ -39,10 +43,15 @@ pub(super) struct Args {
     /// Stop after this many lines.
     #[serde(default, deserialize_with = "lenient::optional")]
     max_results: Option<usize>,
+    /// The file's encoding, if it is not UTF-8.
+    #[serde(default, deserialize_with = "lenient::optional")]
+    encoding: Option<String>,
 }
 
 pub(super) struct Grep {
     pub(super) max_results: Option<usize>,
+    pub(super) documents: Arc<Documents>,
+    pub(super) conversion_timeout: Duration,
 }
 
 impl FileTool for Grep {
@@ -59,9 +68,52 @@ impl FileTool for Grep {
             literal: args.literal == Some(true),
             case_sensitive: args.case_sensitive == Some(true),
             glob: args.glob.filter(|glob| !glob.is_empty()),
+            encoding: encoding(args.encoding.as_deref())?,
+            is_document,
             max_results: result_limit(args.max_results, self.max_results, DEFAULT_RESULTS, MAX_RESULTS),
         };
-        let found = files.grep(&args.path, query).await?;
+        let has_glob = query.glob.is_some();
+        let mut search = files.grep(&args.path, query).await?;
+        // An upload's Markdown copy lies beside it, and has just been searched.
+        if !search.is_single_file && !has_glob && search.documents.iter().any(|path| path.starts_with(UPLOADS)) {
+            let copied = files.uploads().await?.into_iter().filter(|upload| upload.markdown_copy.is_some());
+            let copied: Vec<_> = copied.map(|upload| upload.virtual_path()).collect();
+            search.documents.retain(|path| !copied.contains(path));
+        }
+        let found = self.search_documents(search, &files).await?.found;
         Ok(search_report(&found, |_, LineMatch { path, line, text }| format!("{path}:{line}: {text}")))
+    }
+}
+
+impl Grep {
+    /// Converts and searches documents one at a time. All of them together get the time limit of one conversion.
+    async fn search_documents(
+        &self,
+        mut search: GrepSearch,
+        files: &ThreadFiles,
+    ) -> Result<GrepSearch, Box<dyn Error + Send + Sync>> {
+        let deadline = Instant::now() + self.conversion_timeout;
+        for path in std::mem::take(&mut search.documents) {
+            let time_left = deadline.saturating_duration_since(Instant::now());
+            if search.found.truncated {
+                break;
+            }
+            if time_left.is_zero() {
+                search.found.skipped.add(SkipReason::UnconvertedDocument, &path);
+                continue;
+            }
+            match self.documents.text(files, &path, time_left).await {
+                Ok(text) => {
+                    let searching = move || {
+                        search.add_document(&path, &text);
+                        search
+                    };
+                    search = tokio::task::spawn_blocking(searching).await?;
+                }
+                Err(error) if search.is_single_file => return Err(error.into()),
+                Err(_) => search.found.skipped.add(SkipReason::UnconvertedDocument, &path),
+            }
+        }
+        Ok(search)
     }
 }

@@ -12,7 +12,7 @@ use super::arguments::labelled_spec;
 use super::{FileTool, ToolResult};
 
 const DESCRIPTION: &str = "List a folder and its subfolders, two levels deep, as absolute paths. Folders end in `/`. \
-    Version-control, dependency, build and cache folders are left out, as are *.log, *.tmp, *.bak and *.swp files.";
+    Dependency, build and cache folders and logs are skipped; a last line says what was.";
 
 static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("ls", DESCRIPTION));
 
@@ -43,13 +43,14 @@ impl FileTool for Ls {
             chars <= self.max_chars
         });
         let count = fitting.count();
-        let listing = found.items[..count].join("\n");
-        Ok(if found.truncated || count < found.items.len() {
-            format!("{listing}\n[Listing truncated after {count} entries. List a subfolder to see more.]")
-        } else if listing.is_empty() {
-            "(empty)".to_owned()
-        } else {
-            listing
-        })
+        let listing = if found.items.is_empty() { "(empty)".to_owned() } else { found.items[..count].join("\n") };
+        let mut notes = Vec::new();
+        if found.truncated || count < found.items.len() {
+            notes.push(format!("Listing truncated after {count} entries. List a subfolder to see more."));
+        }
+        if !found.skipped.is_empty() {
+            notes.push(found.skipped.to_string());
+        }
+        Ok(if notes.is_empty() { listing } else { format!("{listing}\n[{}]", notes.join(" ")) })
     }
 }

@@ -20,18 +20,30 @@ use antler_sandbox::{Found, Sandbox, ThreadFiles};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
+use crate::documents::Documents;
 use crate::workspace::thread_files;
 
 /// The tool that an entry of `tools` asks for. `None` if it is not one of these, or is `bash` and that is off.
-pub(crate) fn configured_tool(tool: &ToolConfig, config: &AppConfig, sandbox: &Sandbox) -> Option<Arc<dyn Tool>> {
-    let (limits, max_results) = (&config.sandbox, tool.max_results);
+pub(crate) fn configured_tool(
+    tool: &ToolConfig,
+    config: &AppConfig,
+    sandbox: &Sandbox,
+    documents: &Arc<Documents>,
+) -> Option<Arc<dyn Tool>> {
+    let limits = &config.sandbox;
+    let max_results = tool.max_results;
+    let documents = documents.clone();
+    let conversion_timeout = config.uploads.conversion_timeout;
     Some(match tool.sandbox_tool()? {
         "ls" => bind(ls::Ls { max_chars: limits.ls_output_max_chars }, sandbox),
-        "read_file" => bind(read_file::ReadFile { max_chars: limits.read_file_output_max_chars }, sandbox),
+        "read_file" => bind(
+            read_file::ReadFile { max_chars: limits.read_file_output_max_chars, documents, conversion_timeout },
+            sandbox,
+        ),
         "write_file" => bind(write_file::WriteFile, sandbox),
         "str_replace" => bind(str_replace::StrReplace, sandbox),
         "glob" => bind(glob::Glob { max_results }, sandbox),
-        "grep" => bind(grep::Grep { max_results }, sandbox),
+        "grep" => bind(grep::Grep { max_results, documents, conversion_timeout }, sandbox),
         "bash" if shell_is_available(config, sandbox) => bind(bash::Bash::new(limits, sandbox.confinement()), sandbox),
         _ => return None,
     })
@@ -89,5 +101,7 @@ fn search_report<T>(found: &Found<T>, line: impl Fn(usize, &T) -> String) -> Str
     if found.truncated {
         heading += " before the search reached its limit; narrow the path or the pattern to see the rest";
     }
-    (1..).zip(&found.items).fold(heading, |report, (number, item)| report + "\n" + &line(number, item))
+    let lines = (1..).zip(&found.items).map(|(number, item)| line(number, item));
+    let skipped = (!found.skipped.is_empty()).then(|| format!("[{}]", found.skipped));
+    [heading].into_iter().chain(lines).chain(skipped).collect::<Vec<_>>().join("\n")
 }

@@ -1,20 +1,25 @@
 //! `read_file`: the text of a file, or some of its lines.
 
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
+use antler_convert::is_document;
 use antler_graph::Recovery;
 use antler_model::ToolSpec;
-use antler_sandbox::{Excerpt, ExcerptEnd, ThreadFiles};
+use antler_sandbox::{Excerpt, ExcerptEnd, TextEncoding, ThreadFiles};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::labelled_spec;
+use super::arguments::{encoding, labelled_spec};
 use super::{FileTool, ToolResult};
+use crate::documents::Documents;
 use crate::tools::lenient;
 
 const DESCRIPTION: &str = "Read a text file, whole or a range of its lines, without line numbers. \
     A long result is cut, with a note that names the line to continue from. \
-    It cannot read binary formats such as PDF, Office files or images.";
+    PDF, Word, Excel and PowerPoint files are read as Markdown. It cannot read images.";
+const UNDECODABLE_NOTE: &str = "[Some bytes are not valid in the encoding used, and are shown as \u{fffd}. Read the file \
+    again with its `encoding`, such as windows-1252, gbk or shift_jis.]";
 
 static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("read_file", DESCRIPTION));
 
@@ -28,10 +33,15 @@ pub(super) struct Args {
     /// The last line to read. Omit it to read to the end.
     #[serde(default, deserialize_with = "lenient::optional")]
     end_line: Option<usize>,
+    /// The file's encoding, if it is not UTF-8.
+    #[serde(default, deserialize_with = "lenient::optional")]
+    encoding: Option<String>,
 }
 
 pub(super) struct ReadFile {
     pub(super) max_chars: usize,
+    pub(super) documents: Arc<Documents>,
+    pub(super) conversion_timeout: Duration,
 }
 
 impl FileTool for ReadFile {
@@ -49,21 +59,34 @@ impl FileTool for ReadFile {
             return Err(format!("end_line {last} comes before start_line {first}").into());
         }
         let limit = self.max_chars;
-        let Excerpt { text, end } = files.read_lines(&args.path, first..=last, limit).await?;
+        let Excerpt { mut text, end } = if is_document(&args.path) {
+            let markdown = self.documents.text(&files, &args.path, self.conversion_timeout).await?;
+            let read = move || Excerpt::read(markdown.as_bytes(), first..=last, limit, TextEncoding::default());
+            tokio::task::spawn_blocking(read).await?.map_err(|error| format!("{} {error}", args.path))?
+        } else {
+            files.read_lines(&args.path, first..=last, limit, encoding(args.encoding.as_deref())?).await?
+        };
+        let has_undecodable = !is_document(&args.path) && text.contains(char::REPLACEMENT_CHARACTER);
         match end {
-            ExcerptEnd::Complete if text.is_empty() => Ok("(empty)".to_owned()),
-            ExcerptEnd::Complete => Ok(text),
+            ExcerptEnd::Complete if text.is_empty() => return Ok("(empty)".to_owned()),
+            ExcerptEnd::Complete => {}
             ExcerptEnd::BeforeLine(next) => {
-                Ok(format!("{text}[Truncated at the limit of {limit} characters. Continue with start_line={next}.]"))
+                text += &format!("[Truncated at the limit of {limit} characters. Continue with start_line={next}.]");
             }
-            ExcerptEnd::WithinLine(line) => Ok(format!(
-                "{text}\n[Truncated: line {line} alone is over the limit of {limit} characters, and this tool cannot \
-                 show the rest of it. Any further lines begin at start_line={}.]",
-                line + 1
-            )),
+            ExcerptEnd::WithinLine(line) => {
+                text += &format!(
+                    "\n[Truncated: line {line} alone is over the limit of {limit} characters, and this tool cannot show \
+                     the rest of it. Any further lines begin at start_line={}.]",
+                    line + 1
+                );
+            }
             ExcerptEnd::PastLastLine(line) => {
-                Err(format!("{} ends at line {line}, before start_line {first}", args.path).into())
+                return Err(format!("{} ends at line {line}, before start_line {first}", args.path).into());
             }
         }
+        if has_undecodable {
+            text.extend([if text.ends_with('\n') { "" } else { "\n" }, UNDECODABLE_NOTE]);
+        }
+        Ok(text)
     }
 }

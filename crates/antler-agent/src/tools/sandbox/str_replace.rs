@@ -8,7 +8,7 @@ use antler_sandbox::ThreadFiles;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::labelled_spec;
+use super::arguments::{encoding, labelled_spec};
 use super::{FileTool, ToolResult};
 use crate::tools::lenient;
 
@@ -32,6 +32,9 @@ pub(super) struct Args {
     /// Replace every occurrence.
     #[serde(default, deserialize_with = "lenient::optional")]
     replace_all: Option<bool>,
+    /// The file's encoding, if it is not UTF-8.
+    #[serde(default, deserialize_with = "lenient::optional")]
+    encoding: Option<String>,
 }
 
 pub(super) struct StrReplace;
@@ -45,9 +48,12 @@ impl FileTool for StrReplace {
     }
 
     async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
-        let Args { path, old_str, new_str, replace_all } = args;
-        let edited =
-            files.edit(&path, move |text| replace(text, &old_str, &new_str, replace_all == Some(true))).await?;
+        let Args { path, old_str, new_str, replace_all, encoding: label } = args;
+        let edited = files
+            .edit(&path, encoding(label.as_deref())?, move |text| {
+                replace(text, &old_str, &new_str, replace_all == Some(true))
+            })
+            .await?;
         edited.map_err(|error| format!("{path} is unchanged: {error}"))?;
         Ok("OK".to_owned())
     }

@@ -8,7 +8,7 @@ use antler_sandbox::ThreadFiles;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::labelled_spec;
+use super::arguments::{encoding, labelled_spec};
 use super::{FileTool, ToolResult};
 use crate::tools::lenient;
 
@@ -27,6 +27,10 @@ pub(super) struct Args {
     /// Add to the end of the file instead of replacing it.
     #[serde(default, deserialize_with = "lenient::optional")]
     append: Option<bool>,
+    /// Rarely needed, so it is left out of every request's schema. The error of an append that needs it names it.
+    #[schemars(skip)]
+    #[serde(default, deserialize_with = "lenient::optional")]
+    encoding: Option<String>,
 }
 
 pub(super) struct WriteFile;
@@ -40,12 +44,13 @@ impl FileTool for WriteFile {
     }
 
     async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
+        let encoding = encoding(args.encoding.as_deref())?;
         if args.append == Some(true) {
-            files.append(&args.path, args.content).await?;
+            files.append(&args.path, args.content, encoding).await?;
             return Ok("OK".to_owned());
         }
         // The result mentions replaced content, so that a model that forgot `append` notices what it lost.
-        Ok(match files.write(&args.path, args.content).await? {
+        Ok(match files.write_text(&args.path, args.content, encoding).await? {
             0 => "OK".to_owned(),
             bytes => format!("OK. This replaced the {bytes} bytes that the file held."),
         })

@@ -1,0 +1,76 @@
+//! The text of PDF and Office files, for the tools that read and search them.
+
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use antler_convert::{ConversionError, Converter};
+use antler_sandbox::{FileError, ThreadFiles};
+use lru::LruCache;
+use parking_lot::Mutex;
+
+/// The model reads a long document in many calls, so its text is cached, up to this many bytes for all documents.
+const MAX_CACHED_BYTES: usize = 32 << 20;
+const MAX_CACHED_DOCUMENTS: usize = 256;
+
+pub(crate) struct Documents {
+    converter: Arc<Converter>,
+    cache: Mutex<LruCache<DocumentVersion, Arc<str>>>,
+}
+
+/// Identifies a file's content. The change time cannot be set by a command, as the modification time can.
+#[derive(PartialEq, Eq, Hash)]
+struct DocumentVersion {
+    device: u64,
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DocumentError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{path} cannot be read: {source}")]
+    Io { path: String, source: std::io::Error },
+    #[error("{path} cannot be converted to text: {source}")]
+    Conversion { path: String, source: ConversionError },
+}
+
+impl Documents {
+    pub(crate) fn new(converter: Arc<Converter>) -> Self {
+        Self { converter, cache: Mutex::new(LruCache::unbounded()) }
+    }
+
+    /// The document at `path`, as Markdown.
+    pub(crate) async fn text(
+        &self,
+        files: &ThreadFiles,
+        path: &str,
+        timeout: Duration,
+    ) -> Result<Arc<str>, DocumentError> {
+        let file = tokio::fs::File::from_std(files.open(path).await?.file);
+        let metadata = file.metadata().await.map_err(|source| DocumentError::Io { path: path.to_owned(), source })?;
+        let version = DocumentVersion {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            size: metadata.size(),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        };
+        if let Some(text) = self.cache.lock().get(&version) {
+            return Ok(text.clone());
+        }
+        let converted = self.converter.document(file, timeout).await;
+        let text: Arc<str> =
+            converted.map_err(|source| DocumentError::Conversion { path: path.to_owned(), source })?.into();
+
+        let mut cache = self.cache.lock();
+        cache.put(version, text.clone());
+        while cache.len() > MAX_CACHED_DOCUMENTS
+            || cache.iter().map(|(_, text)| text.len()).sum::<usize>() > MAX_CACHED_BYTES
+        {
+            cache.pop_lru();
+        }
+        Ok(text)
+    }
+}

@@ -1,0 +1,169 @@
+//! Finds the lines of files that match a pattern. Files are streamed, so their size does not matter.
+
+use std::io::{BufRead, Read};
+use std::ops::ControlFlow;
+
+use regex::{Regex, RegexBuilder};
+
+use crate::locate::Location;
+use crate::path_pattern::PathPattern;
+use crate::search::virtual_path_of;
+use crate::walk::{MAX_DEPTH, walk};
+use crate::{FileErrorKind, Found, OpenFile, SearchError, SkipReason, Skipped, TextEncoding, ThreadFiles};
+
+/// How much text one search reads, over all its files.
+const MAX_SEARCHED_BYTES: u64 = 2 << 30;
+/// A longer line is searched in parts of this size.
+const MAX_LINE_BYTES: u64 = 4 << 20;
+const MAX_MATCH_CHARS: usize = 200;
+/// How much of a long line is shown before its match.
+const BYTES_BEFORE_MATCH: usize = 60;
+
+#[derive(Debug, Clone)]
+pub struct GrepQuery {
+    pub pattern: String,
+    /// Take the pattern as plain text, not as a regular expression.
+    pub literal: bool,
+    pub case_sensitive: bool,
+    /// Search only the files that match this glob.
+    pub glob: Option<String>,
+    pub encoding: TextEncoding,
+    pub max_results: usize,
+    /// Tells by its name whether a file has to be converted to text before it can be searched.
+    pub is_document: fn(&str) -> bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct LineMatch {
+    pub path: String,
+    pub line: usize,
+    pub text: String,
+}
+
+/// A search that has gone through the text files. The caller converts its documents, and adds their text.
+#[derive(Debug)]
+pub struct GrepSearch {
+    pub found: Found<LineMatch>,
+    /// The virtual paths of the documents that are still to be searched.
+    pub documents: Vec<String>,
+    /// Whether the search's path names one file, as opposed to a folder.
+    pub is_single_file: bool,
+    regex: Regex,
+    bytes_left: u64,
+}
+
+impl ThreadFiles {
+    /// Finds the matching lines of a file, or of the files below a folder.
+    pub async fn grep(&self, path: &str, query: GrepQuery) -> Result<GrepSearch, SearchError> {
+        let file_filter = query.glob.as_deref().map(PathPattern::new).transpose()?;
+        let pattern = if query.literal { regex::escape(&query.pattern) } else { query.pattern.clone() };
+        let regex = RegexBuilder::new(&pattern).case_insensitive(!query.case_sensitive).build()?;
+        let searching = self.blocking(path, move |files, path| {
+            let found = Found::new(query.max_results);
+            let mut search = GrepSearch {
+                found,
+                documents: Vec::new(),
+                is_single_file: false,
+                regex,
+                bytes_left: MAX_SEARCHED_BYTES,
+            };
+            let mut skipped = Skipped::default();
+            let flow = search.run(&files.locate_existing(path)?, &query, file_filter.as_ref(), &mut skipped)?;
+            Ok(GrepSearch { found: search.found.finish(flow, skipped), ..search })
+        });
+        Ok(searching.await?)
+    }
+}
+
+impl GrepSearch {
+    /// Searches the text of the document at `path`. Takes CPU time in proportion to the text.
+    pub fn add_document(&mut self, path: &str, text: &str) {
+        let flow = (1..).zip(text.lines()).try_for_each(|(number, line)| self.search_line(path, number, line));
+        self.found.truncated |= flow.is_break();
+        self.found.items.sort_by(|a, b| a.path.cmp(&b.path));
+    }
+
+    fn run(
+        &mut self,
+        location: &Location,
+        query: &GrepQuery,
+        file_filter: Option<&PathPattern>,
+        skipped: &mut Skipped,
+    ) -> Result<ControlFlow<()>, FileErrorKind> {
+        if !location.is_standard_folder() {
+            match OpenFile::new(&location.open_mount()?, &location.relative) {
+                Err(FileErrorKind::IsFolder) => {}
+                file => {
+                    self.is_single_file = true;
+                    return self.search_file(file?, &location.virtual_path.to_string_lossy(), query, skipped);
+                }
+            }
+        }
+        Ok(walk(location, MAX_DEPTH, file_filter, skipped, |entry, skipped| {
+            let reason = match entry.kind {
+                kind if kind.is_dir() => return ControlFlow::Continue(()),
+                kind if kind.is_symlink() => SkipReason::Link,
+                _ => {
+                    let path = virtual_path_of(location, entry.relative);
+                    let file = OpenFile::new(entry.parent, entry.name);
+                    match file.and_then(|file| self.search_file(file, &path, query, skipped)) {
+                        Ok(flow) => return flow,
+                        Err(FileErrorKind::Binary) => SkipReason::Binary,
+                        Err(_) => SkipReason::Unreadable,
+                    }
+                }
+            };
+            skipped.add(reason, entry.relative);
+            ControlFlow::Continue(())
+        })?)
+    }
+
+    fn search_file(
+        &mut self,
+        file: OpenFile,
+        path: &str,
+        query: &GrepQuery,
+        skipped: &mut Skipped,
+    ) -> Result<ControlFlow<()>, FileErrorKind> {
+        if (query.is_document)(path) {
+            self.documents.push(path.to_owned());
+            return Ok(ControlFlow::Continue(()));
+        }
+        let mut reader = query.encoding.reader(file.file)?;
+        let mut bytes = Vec::new();
+        let mut number = 1;
+        let mut has_undecodable = false;
+        while (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
+            let line = String::from_utf8_lossy(&bytes);
+            if !has_undecodable && line.contains(char::REPLACEMENT_CHARACTER) {
+                has_undecodable = true;
+                skipped.add(SkipReason::WrongEncoding, path);
+            }
+            self.bytes_left = self.bytes_left.saturating_sub(bytes.len() as u64);
+            if self.search_line(path, number, line.trim_end_matches(['\n', '\r'])).is_break() || self.bytes_left == 0 {
+                return Ok(ControlFlow::Break(()));
+            }
+            number += usize::from(bytes.ends_with(b"\n"));
+            bytes.clear();
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn search_line(&mut self, path: &str, number: usize, line: &str) -> ControlFlow<()> {
+        let Some(found) = self.regex.find(line) else { return ControlFlow::Continue(()) };
+        self.found.push(LineMatch { path: path.to_owned(), line: number, text: around_match(line, found.range()) })
+    }
+}
+
+/// At most [`MAX_MATCH_CHARS`] of `line`, including the start of its match. An ellipsis marks each end that is cut.
+fn around_match(line: &str, matched: std::ops::Range<usize>) -> String {
+    let match_fits = line[..matched.end].chars().nth(MAX_MATCH_CHARS - 1).is_none();
+    let start = if match_fits { 0 } else { line.floor_char_boundary(matched.start.saturating_sub(BYTES_BEFORE_MATCH)) };
+    let mut shown: Vec<char> =
+        (start > 0).then_some('…').into_iter().chain(line[start..].chars()).take(MAX_MATCH_CHARS + 1).collect();
+    if shown.len() > MAX_MATCH_CHARS {
+        shown.truncate(MAX_MATCH_CHARS - 1);
+        shown.push('…');
+    }
+    shown.into_iter().collect()
+}
