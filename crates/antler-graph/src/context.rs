@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antler_protocol::{Message, MessageDelta, RunError, RunId, ThreadId, Usage, UsageEntry, json};
+use antler_protocol::{Message, MessageDelta, RunError, RunId, ThreadId, ToolCall, Usage, UsageEntry, json};
 use async_trait::async_trait;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -32,14 +32,16 @@ pub trait RunHandle: Send + Sync {
     /// All that the run was charged, over all its attempts.
     fn usage(&self) -> Usage;
 
-    /// Adds to the run's journal, which outlives a crash but not the run. A later entry replaces an earlier one.
-    fn write_journal(&self, task_id: Uuid, entry: String);
+    /// Adds an entry to the journal of the current step, or replaces the one with this key. The journal is kept until
+    /// the step completes, so it outlives a crash, a cancel and a failure.
+    fn write_journal(&self, key: Uuid, entry: String);
 
-    /// What an earlier attempt at this run recorded.
-    fn read_journal(&self, task_id: Uuid) -> Option<&str>;
+    /// Returns what an earlier attempt at the current step recorded, in this run or in another.
+    fn read_journal(&self, key: Uuid) -> Option<String>;
 
-    /// Returns once all that was recorded so far is on disk.
-    async fn sync(&self) -> Result<(), RunError>;
+    /// Writes a journal entry that announces an effect, and returns once it is on disk. The next entry with this key
+    /// marks the effect's end. If the server is stopping, this never returns, and the run resumes from here later.
+    async fn begin_effect(&self, key: Uuid, entry: String) -> Result<(), RunError>;
 }
 
 /// Where in a run something happens.
@@ -49,7 +51,7 @@ pub struct TaskInfo {
     pub namespace: String,
     pub node: String,
     pub step: i64,
-    /// Names this step or tool call. It is the same on every attempt, which makes it the key of the journal.
+    /// Names this step or tool call. It is the same on every attempt from one checkpoint.
     pub task_id: Uuid,
 }
 
@@ -64,13 +66,16 @@ pub struct Resume {
 pub struct Context {
     run: Arc<dyn RunHandle>,
     task: TaskInfo,
+    /// Identifies this task within its step. Unlike the task id it does not depend on the checkpoint, so it still matches
+    /// after a cancel has saved part of the step, or a client has updated the state.
+    journal_key: Uuid,
     resume: Option<Resume>,
 }
 
 impl Context {
     #[doc(hidden)]
     pub fn new(run: Arc<dyn RunHandle>, task: TaskInfo, resume: Option<Resume>) -> Self {
-        Self { run, task, resume }
+        Self { run, task, journal_key: Uuid::nil(), resume }
     }
 
     pub fn thread_id(&self) -> ThreadId {
@@ -134,24 +139,36 @@ impl Context {
 
     /// The context of this task's part number `index`.
     pub(crate) fn part(&self, index: usize) -> Self {
-        let task_id = Uuid::new_v5(&self.task.task_id, &(index as u64).to_be_bytes());
-        self.at(TaskInfo { task_id, ..self.task.clone() })
+        let index = (index as u64).to_be_bytes();
+        let task = TaskInfo { task_id: Uuid::new_v5(&self.task.task_id, &index), ..self.task.clone() };
+        Self { run: self.run.clone(), task, journal_key: Uuid::new_v5(&self.journal_key, &index), resume: None }
     }
 
-    pub(crate) fn at(&self, task: TaskInfo) -> Self {
-        Self::new(self.run.clone(), task, None)
+    /// The context of the call at `index` among the unanswered ones. That position shifts as calls are answered, so the
+    /// journal key depends on the call itself. A call that a client has edited is a new call.
+    pub(crate) fn for_call(&self, index: usize, call: &ToolCall) -> Self {
+        let identity = json::to_text(&(&call.id, &call.name, &call.args));
+        Self { journal_key: Uuid::new_v5(&self.journal_key, identity.as_bytes()), ..self.part(index) }
+    }
+
+    /// The context of step number `step` of a graph that runs inside this task.
+    pub(crate) fn for_nested_step(&self, namespace: String, node: String, step: usize) -> Self {
+        let part = self.part(step);
+        Self { task: TaskInfo { namespace, node, step: step as i64, ..part.task }, ..part }
     }
 
     pub(crate) fn write_journal(&self, entry: &impl Serialize) {
-        self.run.write_journal(self.task.task_id, json::to_text(entry));
+        self.run.write_journal(self.journal_key, json::to_text(entry));
     }
 
     pub(crate) fn read_journal<T: DeserializeOwned>(&self) -> Result<Option<T>, GraphError> {
-        let entry = self.run.read_journal(self.task.task_id).map(json::from_stored).transpose();
+        // A run that began under format 5 has its entries under task ids.
+        let entry = self.run.read_journal(self.journal_key).or_else(|| self.run.read_journal(self.task.task_id));
+        let entry = entry.as_deref().map(json::from_stored).transpose();
         entry.map_err(|error| GraphError::new("StorageError", format!("the run's journal is unreadable: {error}")))
     }
 
-    pub(crate) async fn sync(&self) -> Result<(), GraphError> {
-        Ok(self.run.sync().await?)
+    pub(crate) async fn begin_effect(&self, entry: &impl Serialize) -> Result<(), GraphError> {
+        Ok(self.run.begin_effect(self.journal_key, json::to_text(entry)).await?)
     }
 }

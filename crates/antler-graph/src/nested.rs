@@ -1,7 +1,7 @@
 //! A graph that runs inside a tool call: a subagent.
 //!
 //! Its steps go to the run's journal rather than to the thread's history. After a crash it replays them and goes on
-//! from the last one; once the run has ended they take no room.
+//! from the last one; once the call's step has completed they take no room.
 
 use antler_protocol::{State, ToolCall, Update};
 
@@ -55,12 +55,7 @@ impl<'a> NestedGraph<'a> {
     /// Takes one step, unless the graph is through.
     pub async fn advance(&mut self) -> Result<Option<NestedStep>, GraphError> {
         let Some(node) = self.next.take() else { return Ok(None) };
-        let context = self.context.at(TaskInfo {
-            namespace: self.namespace.clone(),
-            node: node.clone(),
-            step: self.steps as i64,
-            task_id: self.context.part(self.steps).task().task_id,
-        });
+        let context = self.context.for_nested_step(self.namespace.clone(), node.clone(), self.steps);
         let recalled = context.read_journal::<Step>()?;
         let replayed = recalled.is_some();
         let step = match recalled {

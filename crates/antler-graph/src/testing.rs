@@ -65,15 +65,16 @@ impl RunHandle for TestRun {
         Usage::default()
     }
 
-    fn write_journal(&self, task_id: Uuid, entry: String) {
-        self.recorded.lock().insert(task_id, entry);
+    fn write_journal(&self, key: Uuid, entry: String) {
+        self.recorded.lock().insert(key, entry);
     }
 
-    fn read_journal(&self, task_id: Uuid) -> Option<&str> {
-        self.recalled.get(&task_id).map(String::as_str)
+    fn read_journal(&self, key: Uuid) -> Option<String> {
+        self.recalled.get(&key).cloned()
     }
 
-    async fn sync(&self) -> Result<(), RunError> {
+    async fn begin_effect(&self, key: Uuid, entry: String) -> Result<(), RunError> {
+        self.write_journal(key, entry);
         Ok(())
     }
 }

@@ -17,6 +17,7 @@ mod memory_size;
 mod metrics;
 mod outage;
 mod outcome;
+mod pending_step;
 mod recorder;
 mod runs;
 mod runtime;

@@ -7,7 +7,7 @@ use futures::FutureExt;
 
 use crate::database::Connection;
 use crate::sql::{Row, Sql, Statement, statement, variant_name};
-use crate::{IdleStatus, Result, Storage, StorageError, threads};
+use crate::{IdleStatus, Result, Storage, StorageError, journal, threads};
 
 /// This keeps an insert well below the limit on a statement's parameters.
 const ROWS_PER_INSERT: usize = 64;
@@ -82,20 +82,32 @@ impl Storage {
         .await
     }
 
-    /// Replaces the whole history with one checkpoint. Fails with a conflict if the thread is busy, or if its tip is no
-    /// longer `base`.
-    pub async fn replace_history(&self, thread_id: ThreadId, base: Option<Tip>, only: Arc<Checkpoint>) -> Result<()> {
+    /// Replaces the whole history with one checkpoint, which takes over the journal of `pending_step`. Fails with a
+    /// conflict if the thread is busy, or if its tip is no longer `base`.
+    pub async fn replace_history(
+        &self,
+        thread_id: ThreadId,
+        base: Option<Tip>,
+        only: Arc<Checkpoint>,
+        pending_step: CheckpointId,
+    ) -> Result<()> {
+        let tip = Tip { head: only.id, length: 1 };
+        let mut writes = vec![
+            statement!("DELETE FROM checkpoints WHERE thread_id = {thread_id}", thread_id = thread_id.0),
+            // Stored events refer to checkpoints for their state, so they must be deleted too.
+            statement!(
+                "DELETE FROM event_batches WHERE run_id IN (SELECT run_id FROM runs WHERE thread_id = {thread_id})",
+                thread_id = thread_id.0,
+            ),
+            journal::move_step(thread_id, pending_step, only.id),
+            move_tip(thread_id, tip),
+        ];
         self.write_locked(thread_id.0, move |db, owner| {
             async move {
                 check_unchanged(db, owner, thread_id, base).await?;
-                let deletions = [
-statement!("DELETE FROM checkpoints WHERE thread_id = {thread_id}", thread_id = thread_id.0),
-// Stored events refer to checkpoints for their state, so they must be deleted too.
-statement!("DELETE FROM event_batches WHERE run_id IN (SELECT run_id FROM runs WHERE thread_id = {thread_id})", thread_id = thread_id.0),
-];
-db.execute_all(deletions).await?;
-                let tip = Tip { head: only.id, length: 1 };
-                db.execute_all(insert(thread_id, &[only], tip).chain([move_tip(thread_id, tip)])).await
+                writes.extend(insert(thread_id, &[only], tip));
+                writes.push(journal::delete_orphans(thread_id));
+                db.execute_all(writes).await
             }
             .boxed()
         })
@@ -126,10 +138,13 @@ pub(crate) fn insert(
                  (thread_id, position, checkpoint_id, parent_id, run_id, created_at, source, step, next, metadata, changes)
              VALUES "
         );
-for (index, (checkpoint, position)) in chunk.iter().zip(&mut positions).enumerate() {
-if index > 0 { insert.append(statement!(", ")); }
-insert.append(statement!(
-                "({thread_id}, {position}, {id}, {parent}, {run_id}, {created_at}, {source}, {step}, {next}, {metadata}, {changes})",
+        for (index, (checkpoint, position)) in chunk.iter().zip(&mut positions).enumerate() {
+            if index > 0 {
+                insert.append(statement!(", "));
+            }
+            insert.append(statement!(
+                "({thread_id}, {position}, {id}, {parent}, {run_id}, {created_at}, {source}, {step}, {next}, {metadata},
+                  {changes})",
                 thread_id = thread_id.0,
                 position = position,
                 id = checkpoint.id.0,
@@ -142,9 +157,9 @@ insert.append(statement!(
                 metadata = json::to_text(&checkpoint.metadata),
                 changes = json::to_text(&checkpoint.update),
             ));
-}
-insert.append(statement!(" ON CONFLICT DO NOTHING"));
-insert
+        }
+        insert.append(statement!(" ON CONFLICT DO NOTHING"));
+        insert
     })
 }
 

@@ -19,8 +19,14 @@ macro_rules! migrations {
     };
 }
 
-const MIGRATIONS: &[MigrationFiles] =
-    migrations!["0001_threads_and_runs", "0002_assistants", "0003_store", "0004_crons", "0005_usage"];
+const MIGRATIONS: &[MigrationFiles] = migrations![
+    "0001_threads_and_runs",
+    "0002_assistants",
+    "0003_store",
+    "0004_crons",
+    "0005_usage",
+    "0006_step_journal"
+];
 
 pub(crate) const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;
 

@@ -45,7 +45,11 @@ pub(crate) fn put(thread_id: ThreadId, run_id: Option<RunId>, entries: &[UsageEn
     statement!(
         "INSERT INTO usage SELECT thread_id, {spender_id}, {is_run}, {entries} FROM threads WHERE thread_id = {thread_id}
          ON CONFLICT (thread_id, spender_id) DO UPDATE SET charges = {entries}",
-thread_id = thread_id.0, spender_id = run_id.map_or_else(Uuid::new_v4, |run_id| run_id.0), is_run = run_id.is_some(), entries = json::to_text(entries))
+        thread_id = thread_id.0,
+        spender_id = run_id.map_or_else(Uuid::new_v4, |run_id| run_id.0),
+        is_run = run_id.is_some(),
+        entries = json::to_text(entries),
+    )
 }
 
 fn read(row: &Row) -> Result<UsageRecord> {

@@ -83,7 +83,7 @@ def test_deleting_a_thread_removes_its_rows_and_files_and_returns_the_space(serv
     client.threads.delete(thread_id)
 
     assert not folder.exists()
-    assert [query(server, f"SELECT count(*) FROM {table}") for table in ("threads", "runs", "checkpoints", "event_batches", "journal")] == [[(0,)]] * 5
+    assert [query(server, f"SELECT count(*) FROM {table}") for table in ("threads", "runs", "checkpoints", "event_batches", "step_journal")] == [[(0,)]] * 5
     assert disk(server) == before
 
 

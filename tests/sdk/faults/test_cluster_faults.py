@@ -45,7 +45,7 @@ def test_a_node_that_wakes_after_its_lease_writes_nothing_and_starts_no_tool(clu
         eventually(lambda: model.agent_requests(text), "the model is asked")
         a.process.child.send_signal(signal.SIGSTOP)
         assert b.outcome(thread, run) == "success"
-        stored = [cluster.query(f"SELECT xmin, * FROM {table}") for table in ("threads", "runs", "checkpoints", "journal", "usage")]
+        stored = [cluster.query(f"SELECT xmin, * FROM {table}") for table in ("threads", "runs", "checkpoints", "step_journal", "usage")]
 
         a.process.child.send_signal(signal.SIGCONT)
 
@@ -55,7 +55,7 @@ def test_a_node_that_wakes_after_its_lease_writes_nothing_and_starts_no_tool(clu
                 assert event.name != "tools"
 
     assert a.values(thread) == b.values(thread)
-    assert [cluster.query(f"SELECT xmin, * FROM {table}") for table in ("threads", "runs", "checkpoints", "journal", "usage")] == stored
+    assert [cluster.query(f"SELECT xmin, * FROM {table}") for table in ("threads", "runs", "checkpoints", "step_journal", "usage")] == stored
     assert (cluster.workspace(thread) / "once").read_text() == "ran\n"
     assert len(model.agent_requests(text)) == 3
     a.assert_usable(thread)

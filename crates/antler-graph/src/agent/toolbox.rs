@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Context, Recovery, Tool, ToolError, ToolOutput};
 
-const OUTCOME_UNKNOWN: &str = "the server stopped while this call was running, so its outcome is unknown. It may have \
+const OUTCOME_UNKNOWN: &str = "this call was interrupted while it was running, so its outcome is unknown. It may have \
     done all, part or none of its work. Check before you repeat it.";
 
 /// A call's entry in the run's journal.
@@ -58,8 +58,7 @@ impl Toolbox {
             if context.read_journal::<Progress>()?.is_some() {
                 return Ok(ToolOutput::error(OUTCOME_UNKNOWN));
             }
-            context.write_journal(&Progress::Started);
-            context.sync().await?;
+            context.begin_effect(&Progress::Started).await?;
         }
         let outcome = AssertUnwindSafe(tool.call(call, state, context)).catch_unwind().await;
         outcome.unwrap_or_else(|_| Err(ToolError::Crashed("it panicked; the server's log has the cause".to_owned())))

@@ -50,7 +50,7 @@ impl Agent {
         let mut answers = vec![None; calls.len()];
         let mut running = FuturesUnordered::new();
         for (index, call) in calls.iter().enumerate() {
-            let context = context.part(index);
+            let context = context.for_call(index, call);
             match context.read_journal()? {
                 Some(Progress::Finished(answer)) => answers[index] = Some(answer),
                 _ => running.push(async move { (index, self.answer(call, state, &context).await) }),

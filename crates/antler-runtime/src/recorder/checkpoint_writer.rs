@@ -1,5 +1,5 @@
-//! Buffers a run's checkpoints, journal entries and jobs, and saves them in few commits, together with its events and
-//! its usage.
+//! Buffers a run's checkpoints and jobs, and saves them in few commits, together with its events, its journal and its
+//! usage.
 //!
 //! Saving is idempotent and keeps its order: the next save repeats whatever a failed or dropped save held.
 
@@ -11,9 +11,8 @@ use antler_protocol::{Checkpoint, History, Timestamp};
 use antler_storage::{Attempt, Finished, IdleStatus, NewJob, RunProgress, Signal, Storage, StorageError, Tip};
 use parking_lot::Mutex;
 use tokio::sync::MutexGuard;
-use uuid::Uuid;
 
-use super::{SaveDeadline, StreamPublisher, UsageLedger};
+use super::{Journal, SaveDeadline, StreamPublisher, UsageLedger};
 use crate::outage::retry_while_unavailable;
 use crate::outcome::RunOutcome;
 use crate::stream::archive;
@@ -27,6 +26,7 @@ pub(crate) struct CheckpointWriter {
     attempt: Attempt,
     publisher: Arc<StreamPublisher>,
     ledger: Arc<UsageLedger>,
+    journal: Arc<Journal>,
     deadline: SaveDeadline,
     buffer: Mutex<Buffer>,
     /// The writes of the save in progress, or of the last one if it did not succeed. Its lock serialises saves.
@@ -37,7 +37,7 @@ pub(crate) struct CheckpointWriter {
 struct Buffer {
     history: History,
     unsaved: RunProgress,
-    is_mid_effect: bool,
+
     has_due_jobs: bool,
 }
 
@@ -47,23 +47,28 @@ impl CheckpointWriter {
         attempt: Attempt,
         publisher: Arc<StreamPublisher>,
         ledger: Arc<UsageLedger>,
+        journal: Arc<Journal>,
         deadline: SaveDeadline,
     ) -> Self {
-        Self { storage, attempt, publisher, ledger, deadline, buffer: Mutex::default(), in_flight: Default::default() }
+        Self {
+            storage,
+            attempt,
+            publisher,
+            ledger,
+            journal,
+            deadline,
+            buffer: Mutex::default(),
+            in_flight: Default::default(),
+        }
     }
 
     /// Starts from a history that is already saved.
-    pub(super) fn restore(&self, history: History) {
+    pub(crate) fn restore(&self, history: History) {
         self.buffer.lock().history = history;
     }
 
     pub(super) fn history(&self) -> History {
         self.buffer.lock().history.clone()
-    }
-
-    /// Whether a tool with effects has started since the last checkpoint.
-    pub(crate) fn is_mid_effect(&self) -> bool {
-        self.buffer.lock().is_mid_effect
     }
 
     /// Whether the run has scheduled a job without a delay.
@@ -78,16 +83,9 @@ impl CheckpointWriter {
         buffer.unsaved.checkpoints.extend_from_slice(added);
         buffer.unsaved.tip = Tip::from_history(history);
         buffer.history = history.clone();
-        buffer.is_mid_effect = false;
+
         self.deadline.save_within(CHECKPOINT_DELAY);
         added
-    }
-
-    pub(super) fn add_journal_entry(&self, task_id: Uuid, entry: String) {
-        let mut buffer = self.buffer.lock();
-        buffer.unsaved.journal.push((task_id, entry));
-        buffer.is_mid_effect = true;
-        self.deadline.save_within(Duration::ZERO);
     }
 
     /// Adds a job to the next commit. It replaces an earlier job with the same kind and key.
@@ -150,12 +148,14 @@ impl CheckpointWriter {
     async fn begin_save(&self) -> MutexGuard<'_, Arc<RunProgress>> {
         let mut in_flight = self.in_flight.lock().await;
         self.deadline.clear();
-        // Take the events first. Any checkpoint that one of them refers to was buffered before it, and so is taken too.
+        // Take the checkpoints last. Any that an event or a journal write depends on was buffered before it.
         let events = self.publisher.take_unsaved();
+        let journal = self.journal.take_unsaved();
         let mut buffer = self.buffer.lock();
         let mut unsaved = std::mem::take(&mut buffer.unsaved);
         unsaved.events.extend(archive::pack(&events, &buffer.history));
         drop(buffer);
+        unsaved.journal = journal;
         unsaved.usage = self.ledger.take_unsaved();
         Arc::make_mut(&mut in_flight).extend(unsaved);
         in_flight

@@ -1,21 +1,23 @@
 //! Records one attempt at a run. The [`Recorder`] is what the graph sees of the runtime. It passes events to the
-//! [`StreamPublisher`], token counts to the [`UsageLedger`], and all that must be saved to the [`CheckpointWriter`].
+//! [`StreamPublisher`], token counts to the [`UsageLedger`], tool calls' progress to the [`Journal`], and checkpoints
+//! to the [`CheckpointWriter`], which saves them all.
 
 mod checkpoint_writer;
+mod journal;
 mod save_deadline;
 mod stream_publisher;
 #[cfg(test)]
 mod tests;
 mod usage_ledger;
 
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use antler_graph::{Event, Job, RunHandle, TaskInfo};
 use antler_protocol::{History, Owner, RunError, RunId, ThreadId, Usage, UsageEntry};
 use antler_storage::{Claim, Lease, Storage};
 use async_trait::async_trait;
 use checkpoint_writer::CheckpointWriter;
+use journal::Journal;
 use save_deadline::SaveDeadline;
 use stream_publisher::StreamPublisher;
 use tokio_util::sync::CancellationToken;
@@ -35,25 +37,41 @@ pub(crate) struct Recorder {
     publisher: Arc<StreamPublisher>,
     ledger: Arc<UsageLedger>,
     metrics: Arc<AttemptMetrics>,
-    /// The journal entries that earlier attempts saved, by task id.
-    earlier_journal: OnceLock<HashMap<Uuid, String>>,
+    journal: Arc<Journal>,
+    /// Cancelled when the server suspends its runs.
+    suspending: CancellationToken,
 }
 
 impl Recorder {
-    pub(crate) fn new(storage: Storage, claim: &Claim, live_run: Arc<LiveRun>, metrics: Arc<AttemptMetrics>) -> Self {
+    pub(crate) fn new(
+        storage: Storage,
+        claim: &Claim,
+        live_run: Arc<LiveRun>,
+        metrics: Arc<AttemptMetrics>,
+        suspending: CancellationToken,
+    ) -> Self {
         let deadline = SaveDeadline::default();
         let publisher =
             Arc::new(StreamPublisher::new(storage.clone(), claim.run.clone(), live_run.clone(), deadline.clone()));
+        let journal = Arc::new(Journal::new(deadline.clone()));
         let ledger = Arc::<UsageLedger>::default();
         Self {
             owner: claim.owner.clone(),
             lease: claim.lease.clone(),
             live_run,
-            writer: CheckpointWriter::new(storage, claim.attempt, publisher.clone(), ledger.clone(), deadline),
+            writer: CheckpointWriter::new(
+                storage,
+                claim.attempt,
+                publisher.clone(),
+                ledger.clone(),
+                journal.clone(),
+                deadline,
+            ),
             publisher,
             ledger,
             metrics,
-            earlier_journal: OnceLock::new(),
+            journal,
+            suspending,
         }
     }
 
@@ -87,10 +105,8 @@ impl Recorder {
         self.writer.history()
     }
 
-    /// Starts from the thread's stored history, and the journal of earlier attempts.
-    pub(crate) fn restore(&self, history: History, journal: HashMap<Uuid, String>) {
-        self.writer.restore(history);
-        self.earlier_journal.get_or_init(|| journal);
+    pub(crate) fn journal(&self) -> &Journal {
+        &self.journal
     }
 
     pub(crate) fn publish(&self, run_event: &RunEvent<'_>) {
@@ -138,15 +154,20 @@ impl RunHandle for Recorder {
         self.ledger.total()
     }
 
-    fn write_journal(&self, task_id: Uuid, entry: String) {
-        self.writer.add_journal_entry(task_id, entry);
+    fn write_journal(&self, key: Uuid, entry: String) {
+        self.journal.write(key, entry);
     }
 
-    fn read_journal(&self, task_id: Uuid) -> Option<&str> {
-        self.earlier_journal.get()?.get(&task_id).map(String::as_str)
+    fn read_journal(&self, key: Uuid) -> Option<String> {
+        self.journal.read(key)
     }
 
-    async fn sync(&self) -> Result<(), RunError> {
+    async fn begin_effect(&self, key: Uuid, entry: String) -> Result<(), RunError> {
+        if self.suspending.is_cancelled() {
+            // The attempt drops this future once the effects in progress have finished.
+            return std::future::pending().await;
+        }
+        self.journal.begin_effect(key, entry);
         self.writer.save().await.map_err(|error| RuntimeError::from(error).into())
     }
 }

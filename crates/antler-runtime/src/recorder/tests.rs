@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use antler_graph::{RunHandle, StateSchema};
 use antler_protocol::{
-    AssistantId, History, IfNotExists, JsonObject, MultitaskStrategy, Run, RunId, RunStatus, Source, ThreadId,
-    Timestamp, Update,
+    AssistantId, History, IfNotExists, JsonObject, MultitaskStrategy, Run, RunError, RunId, RunStatus, Source,
+    ThreadId, Timestamp, Update,
 };
 use antler_storage::{Admission, Claim, Storage, StorageError};
 use futures::poll;
@@ -43,7 +43,7 @@ impl Fixture {
         let hub = EventHub::new(storage.clone(), Arc::default());
         let live_run = hub.open_local_run(claim.attempt.thread_id, claim.attempt.run_id);
         let metrics = Arc::new(AttemptMetrics::start(Arc::new(RunMetrics::new()), &claim));
-        let recorder = Recorder::new(storage.clone(), &claim, live_run, metrics);
+        let recorder = Recorder::new(storage.clone(), &claim, live_run, metrics, Default::default());
         Self { storage, claim, recorder, _folder: folder, _clock_guard: clock_guard }
     }
 
@@ -136,21 +136,22 @@ async fn the_final_commit_repeats_a_save_that_was_dropped() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_sync_during_another_save_also_commits_what_that_save_missed() {
+async fn an_effect_that_begins_during_a_save_waits_for_a_commit_of_its_own() {
     let run = Fixture::new().await;
     run.add_checkpoint();
     let earlier = run.recorder.writer().save();
-    let task_id = Uuid::new_v4();
+    let step = run.recorder.history().head().unwrap().id;
+    run.recorder.journal().begin_step(step, Default::default());
+    let key = Uuid::new_v4();
     let later = async {
-        run.recorder.write_journal(task_id, "started".into());
-        run.recorder.sync().await.unwrap();
-        run.storage.journal(run.claim.attempt.run_id).await.unwrap()
+        run.recorder.begin_effect(key, "started".into()).await.unwrap();
+        run.storage.journal(run.claim.attempt, step).await.unwrap()
     };
 
     let (earlier, journal) = futures::join!(earlier, later);
 
     earlier.unwrap();
-    assert_eq!(journal[&task_id], "started");
+    assert_eq!(journal[&key], "started");
     assert!(run.is_all_saved().await);
 }
 
@@ -166,4 +167,22 @@ async fn a_fenced_attempt_saves_nothing_and_does_not_report_an_end() {
     assert!(matches!(finished, Err(StorageError::Fenced)));
     assert!(!run.is_all_saved().await);
     assert_eq!(run.recorder.live_run().events().last_id(), EventId::START);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_fails_in_a_step_leaves_its_finished_calls_to_the_next_run() {
+    let run = Fixture::new().await;
+    run.add_checkpoint();
+    let step = run.recorder.history().head().unwrap().id;
+    run.recorder.journal().begin_step(step, Default::default());
+    let key = Uuid::new_v4();
+    run.recorder.begin_effect(key, "started".into()).await.unwrap();
+    run.recorder.write_journal(key, "finished".into());
+
+    run.recorder.writer().finish(&RunOutcome::Failed(RunError::new("ToolError", "another call failed"))).await.unwrap();
+
+    let mut retry = admission();
+    retry.run.thread_id = run.claim.attempt.thread_id;
+    let retry = run.storage.admit(retry).await.unwrap().claim.unwrap();
+    assert_eq!(run.storage.journal(retry.attempt, step).await.unwrap()[&key], "finished");
 }

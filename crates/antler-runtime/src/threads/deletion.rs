@@ -3,6 +3,7 @@
 use antler_protocol::{Thread, ThreadId, TtlStrategy};
 
 use super::Threads;
+use crate::pending_step::pending_step;
 use crate::{Result, RuntimeError};
 
 impl Threads {
@@ -63,10 +64,13 @@ impl Threads {
     /// meanwhile.
     async fn fold_history_if(&self, thread_id: ThreadId, due: fn(&Thread) -> bool) -> Result<()> {
         let record = self.storage.thread(thread_id).await?;
-        if due(&record.thread)
-            && let Some(folded) = self.history_of(&record).await?.folded_head()
-        {
-            self.storage.replace_history(thread_id, record.tip, folded.into()).await?;
+        if !due(&record.thread) {
+            return Ok(());
+        }
+        let history = self.history_of(&record).await?;
+        if let Some(folded) = history.folded_head() {
+            let step = pending_step(&history, folded.id);
+            self.storage.replace_history(thread_id, record.tip, folded.into(), step).await?;
         }
         Ok(())
     }

@@ -1,7 +1,6 @@
 //! One attempt at a run. The [`Driver`] steps the graph and the [`Recorder`] saves and publishes what happens. This
 //! module makes sure that the attempt ends cleanly, whatever stops it.
 
-use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
@@ -10,7 +9,7 @@ use std::time::Duration;
 use antler_protocol::{Run, RunError};
 use antler_storage::{Claim, Finished, Signal, Storage, StorageError};
 use futures::FutureExt;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
 use super::Worker;
@@ -65,7 +64,14 @@ impl RunAttempt {
     }
 
     fn new_recorder(&self) -> Arc<Recorder> {
-        Arc::new(Recorder::new(self.storage.clone(), &self.claim, self.live_run.clone(), self.metrics.clone()))
+        let suspending = self.worker.tasks.suspending().clone();
+        Arc::new(Recorder::new(
+            self.storage.clone(),
+            &self.claim,
+            self.live_run.clone(),
+            self.metrics.clone(),
+            suspending,
+        ))
     }
 
     async fn drive_and_end(&self, recorder: &Arc<Recorder>) -> RunEnd {
@@ -102,30 +108,29 @@ impl RunAttempt {
             let message = format!("the server stopped {MAX_CRASHES} times in a row during one step of this run");
             return Err(RunError::new("CrashLoopError", message));
         }
-        Driver::new(&self.worker, &self.claim.run, recorder).await?.drive().await
+        Driver::new(&self.worker, &self.claim, recorder).await?.drive().await
     }
 
     /// Loads the thread's history and what earlier attempts saved, and opens the stream.
     async fn restore(&self, recorder: &Recorder) -> Result<()> {
         let attempt = self.claim.attempt;
-        let mut journal = HashMap::new();
+
         let mut last_event = None;
         if attempt.number > 1 {
-            journal = self.storage.journal(attempt.run_id).await?;
             last_event = self.storage.last_event_id(attempt.run_id).await?;
             let mut usage = self.storage.usage_by_run(attempt.thread_id, &[attempt.run_id]).await?;
             recorder.ledger().restore(usage.remove(&attempt.run_id).unwrap_or_default());
         }
         let history = self.worker.histories.stored(&self.storage, attempt.thread_id, self.claim.tip).await?;
-        recorder.restore(history, journal);
+        recorder.writer().restore(history);
         recorder.publisher().open(attempt.number, last_event.map_or(EventId::START, EventId::from));
         Ok(())
     }
 
     async fn time_to_suspend(&self, recorder: &Recorder) {
         self.worker.tasks.suspending().cancelled().await;
-        if recorder.writer().is_mid_effect() {
-            sleep(EFFECT_GRACE).await;
+        if timeout(EFFECT_GRACE, recorder.journal().effects_finished()).await.is_err() {
+            tracing::warn!("a tool call is still running, so its outcome will be unknown");
         }
     }
 

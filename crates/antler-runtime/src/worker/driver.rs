@@ -2,14 +2,19 @@
 //!
 //! The loop reads its whole position from the history, so an attempt after a crash is no special case.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use antler_graph::{Context, Graph, Next, Resume, RunConfig, RunHandle, START, Step, TaskInfo, Write};
 use antler_protocol::{Durability, Interrupt, NodeSet, Run, RunError, Source, Task, Update};
+use antler_storage::{Attempt, Claim};
 
 use super::Worker;
+use crate::RuntimeError;
 use crate::branch::{Author, Branch};
+use crate::outage::retry_while_unavailable;
 use crate::outcome::RunOutcome;
+use crate::pending_step::pending_step;
 use crate::recorder::Recorder;
 use crate::runs::{RunInput, resume_at_head};
 use crate::stream::{RunEvent, StateAt};
@@ -30,6 +35,7 @@ enum AfterStep {
 pub(super) struct Driver<'a> {
     worker: &'a Worker,
     run: &'a Run,
+    attempt: Attempt,
     recorder: &'a Arc<Recorder>,
     graph: Box<dyn Graph>,
     branch: Branch,
@@ -42,7 +48,12 @@ pub(super) struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub(super) async fn new(worker: &'a Worker, run: &'a Run, recorder: &'a Arc<Recorder>) -> Result<Self, RunError> {
+    pub(super) async fn new(
+        worker: &'a Worker,
+        claim: &'a Claim,
+        recorder: &'a Arc<Recorder>,
+    ) -> Result<Self, RunError> {
+        let run = &*claim.run;
         let factory = worker.graphs.factory(&run.kwargs.graph_id)?;
         let input = RunInput::read(&run.kwargs, factory.graph_schema())?;
         let history = recorder.history();
@@ -70,12 +81,28 @@ impl<'a> Driver<'a> {
             Author { run_id: Some(run.run_id), metadata: recorder.publisher().extend_metadata(graph.metadata()) };
         let from = run.kwargs.checkpoint_id.filter(|_| !has_begun);
         let branch = Branch::new(history, from, &factory.graph_schema().state, author)?;
-        Ok(Self { worker, run, recorder, graph, branch, steps, input: (!has_begun).then_some(input), continues })
+        Ok(Self {
+            worker,
+            run,
+            attempt: claim.attempt,
+            recorder,
+            graph,
+            branch,
+            steps,
+            input: (!has_begun).then_some(input),
+            continues,
+        })
     }
 
     pub(super) async fn drive(mut self) -> Result<Stop, RunError> {
         self.recorder.publish(&RunEvent::RunStarted);
+        let is_new_turn = matches!(self.input, Some(RunInput::Begin(_)));
         self.open().await?;
+        if is_new_turn {
+            self.begin_next_step();
+        } else {
+            self.resume_pending_step().await?;
+        }
         let kwargs = &self.run.kwargs;
         let max_steps = self.worker.environments.max_recursion_limit();
         let max_steps = kwargs.config.recursion_limit.map_or(max_steps, |asked| asked.get().min(max_steps));
@@ -94,7 +121,7 @@ impl<'a> Driver<'a> {
                 return Ok(Stop::Suspended);
             }
             if kwargs.durability == Durability::Sync {
-                self.recorder.sync().await?;
+                self.recorder.writer().save().await.map_err(RuntimeError::from)?;
             }
             let resume = is_resuming.then(|| resume_at_head(kwargs, self.branch.history())).flatten();
             if let AfterStep::End(outcome) = self.step(&node, resume).await? {
@@ -139,6 +166,25 @@ impl<'a> Driver<'a> {
         outcome
     }
 
+    /// Loads the journal of the step that an earlier attempt or an earlier run left pending.
+    async fn resume_pending_step(&self) -> Result<(), RuntimeError> {
+        let step = pending_step(self.branch.history(), self.branch.tip().id);
+        let earlier = retry_while_unavailable(|| self.worker.storage.journal(self.attempt, step)).await?;
+        self.recorder.journal().begin_step(step, earlier);
+        Ok(())
+    }
+
+    /// Starts the empty journal of the step that follows a new input or a completed step.
+    fn begin_next_step(&self) {
+        let tip = self.branch.tip();
+        let history = self.branch.history();
+        let repeats_node =
+            tip.parent.and_then(|parent| history.get(parent)).is_some_and(|parent| parent.next == tip.next);
+        // In the history, a node that routes to itself looks like one step. The next attempt will look for it that way.
+        let step = if repeats_node { pending_step(history, tip.id) } else { tip.id };
+        self.recorder.journal().begin_step(step, HashMap::new());
+    }
+
     /// Runs one node.
     async fn step(&mut self, node: &str, resume: Option<Resume>) -> Result<AfterStep, RunError> {
         let context = self.context(node, resume);
@@ -156,6 +202,7 @@ impl<'a> Driver<'a> {
                 stop: Some(&RunOutcome::Failed(error.clone())),
             });
         })?;
+        let is_complete = matches!(next, Next::Node(_) | Next::End);
         let (next, stop) = match next {
             Next::Node(next) => {
                 (Some(next), self.recorder.cancellation().is_cancelled().then_some(RunOutcome::Cancelled))
@@ -173,6 +220,10 @@ impl<'a> Driver<'a> {
         if stop.is_none() || !update.is_empty() || next.as_deref() != Some(node) {
             self.steps += 1;
             self.commit_and_show(update, next);
+        }
+        if is_complete {
+            self.recorder.journal().complete_step();
+            self.begin_next_step();
         }
         Ok(stop.map_or(AfterStep::Continue, AfterStep::End))
     }

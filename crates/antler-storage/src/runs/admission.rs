@@ -79,10 +79,20 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
                            worker_id, attempt, idempotency_key, metadata, kwargs, owner)
          VALUES ({run_id}, {thread_id}, {assistant_id}, {status}, {strategy}, {created_at}, {created_at}, {start_at},
                  {worker_id}, {attempt}, {idempotency_key}, {metadata}, {kwargs}, {owner})",
-run_id = run.run_id.0, thread_id = run.thread_id.0, assistant_id = run.assistant_id.0,
-status = variant_name(&if starts_now { RunStatus::Running } else { RunStatus::Pending }), strategy = variant_name(&run.multitask_strategy),
-created_at = run.created_at, start_at = start_at, worker_id = worker_id, attempt = u32::from(starts_now), idempotency_key = idempotency_key,
-metadata = json::to_text(&run.metadata), kwargs = json::to_text(&run.kwargs), owner = owner);
+        run_id = run.run_id.0,
+        thread_id = run.thread_id.0,
+        assistant_id = run.assistant_id.0,
+        status = variant_name(&if starts_now { RunStatus::Running } else { RunStatus::Pending }),
+        strategy = variant_name(&run.multitask_strategy),
+        created_at = run.created_at,
+        start_at = start_at,
+        worker_id = worker_id,
+        attempt = u32::from(starts_now),
+        idempotency_key = idempotency_key,
+        metadata = json::to_text(&run.metadata),
+        kwargs = json::to_text(&run.kwargs),
+        owner = owner,
+    );
     db.execute_all([update_thread, insert]).await?;
 
     let run = Arc::new(run);

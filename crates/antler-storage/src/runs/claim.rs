@@ -1,11 +1,9 @@
 //! Claims pending runs that are due, and running runs whose worker has died.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use antler_protocol::{CancelAction, Owner, Run, RunId, ThreadId, Timestamp};
 use futures::FutureExt;
-use uuid::Uuid;
 
 use crate::database::Connection;
 use crate::sql::{Argument, Sql};
@@ -91,12 +89,6 @@ impl Storage {
         let lease = self.lease();
         let condition = format!("run_id = $3 AND {IS_ABANDONED}");
         Ok(self.write(move |db| claim(db, lease, condition, run_id.0.into()).boxed()).await?.pop())
-    }
-
-    /// Returns the journal entries that earlier attempts at a run recorded, by task id.
-    pub async fn journal(&self, run_id: RunId) -> Result<HashMap<Uuid, String>> {
-        let select = Sql::new("SELECT task_id, entry FROM journal WHERE run_id = $1").bind(run_id.0);
-        Ok(select.all(self, |row| Ok((row.get("task_id")?, row.text("entry")?.into()))).await?.into_iter().collect())
     }
 }
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use antler_protocol::{CancelAction, Checkpoint, Owner, RunStatus, Timestamp, UsageSummary, json};
 use futures::FutureExt;
-use uuid::Uuid;
 
 use super::Attempt;
 use crate::database::Connection;
 use crate::sql::{Row, Sql, Statement, statement, variant_name};
 use crate::{
-    EventBatch, IdleStatus, NewJob, Result, Storage, StorageError, Tip, checkpoints, events, jobs, threads, usage,
+    EventBatch, IdleStatus, JournalWrite, NewJob, Result, Storage, StorageError, Tip, checkpoints, events, jobs,
+    journal, threads, usage,
 };
 
 /// The writes that a run has buffered since its last save.
@@ -19,7 +19,7 @@ pub struct RunProgress {
     pub checkpoints: Vec<Arc<Checkpoint>>,
     /// The tip of the history after `checkpoints`.
     pub tip: Option<Tip>,
-    pub journal: Vec<(Uuid, String)>,
+    pub journal: Vec<JournalWrite>,
     pub events: Vec<EventBatch>,
     pub jobs: Vec<NewJob>,
     /// The run's total usage, if it has changed. It does not trigger a commit, but is saved with the next one.
@@ -112,6 +112,7 @@ async fn finish(
     if finished.rolled_back {
         db.execute_all(save_usage(attempt, progress)).await?;
         checkpoints::roll_back(db, attempt.thread_id, attempt.run_id).await?;
+        journal::delete_orphans(attempt.thread_id).execute(db).await?;
         super::delete(db, attempt.run_id).await?;
     } else {
         let mut writes = save(owner, attempt, progress);
@@ -123,7 +124,8 @@ async fn finish(
             error = idle_status.error().map(json::to_text),
             now = Timestamp::now()
         ));
-        if run_row.get("has_journal")? {
+        // Only a run that began under format 5, and so in an earlier attempt, can have rows in this table.
+        if attempt.number > 1 {
             writes.push(statement!("DELETE FROM journal WHERE run_id = {run_id}", run_id = attempt.run_id.0));
         }
         writes.push(threads::set_idle_status(attempt.thread_id, progress.tip, idle_status));
@@ -138,8 +140,7 @@ async fn finish(
 /// Fails with [`StorageError::Fenced`] unless `attempt` is current. Returns the columns that [`finish`] needs.
 async fn fence(db: &mut Connection, attempt: Attempt) -> Result<Row> {
     let select = Sql::new(
-        "SELECT cancel, EXISTS (SELECT 1 FROM runs WHERE thread_id = this.thread_id AND status = 'pending') AS more,
-           EXISTS (SELECT 1 FROM journal WHERE run_id = $1) AS has_journal
+        "SELECT cancel, EXISTS (SELECT 1 FROM runs WHERE thread_id = this.thread_id AND status = 'pending') AS more
          FROM runs AS this WHERE run_id = $1 AND attempt = $2 AND status = 'running' AND worker_id IS NOT NULL",
     );
     select.for_update().bind(attempt.run_id.0).bind(attempt.number).optional(db).await?.ok_or(StorageError::Fenced)
@@ -149,25 +150,24 @@ fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statemen
     let checkpoints = progress.tip.map(|tip| checkpoints::insert(attempt.thread_id, &progress.checkpoints, tip));
     let events = progress.events.iter().map(|batch| events::insert(attempt.run_id, batch));
     let jobs = progress.jobs.iter().map(|job| jobs::put(owner, job));
-    checkpoints.into_iter().flatten().chain(events).chain(jobs).chain(save_usage(attempt, progress)).collect()
+    let journal = progress.journal.iter().map(|write| journal::write(attempt.thread_id, write));
+    checkpoints
+        .into_iter()
+        .flatten()
+        .chain(journal)
+        .chain(events)
+        .chain(jobs)
+        .chain(save_usage(attempt, progress))
+        .collect()
 }
 
 fn save_usage(attempt: Attempt, progress: &RunProgress) -> Option<Statement> {
     Some(usage::put(attempt.thread_id, Some(attempt.run_id), progress.usage.as_ref()?.breakdown()))
 }
 
-/// Like [`save`], for a run that continues. It also saves the journal, and moves the tip, which [`finish`] does itself.
+/// Like [`save`], for a run that continues. It also moves the tip, which [`finish`] does itself.
 fn save_unfinished(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
     let mut writes = save(owner, attempt, progress);
     writes.extend(progress.tip.map(|tip| checkpoints::move_tip(attempt.thread_id, tip)));
-    for (task_id, entry) in &progress.journal {
-        writes.push(statement!(
-            "INSERT INTO journal VALUES ({run_id}, {task_id}, {entry})
-             ON CONFLICT (run_id, task_id) DO UPDATE SET entry = {entry}",
-            run_id = attempt.run_id.0,
-            task_id = *task_id,
-            entry = entry.as_str()
-        ));
-    }
     writes
 }

@@ -1,0 +1,88 @@
+//! The journal of a run's current step, and the effects that the step has in progress.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use antler_protocol::CheckpointId;
+use antler_storage::JournalWrite;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use uuid::Uuid;
+
+use super::SaveDeadline;
+
+pub(crate) struct Journal {
+    entries: Mutex<Entries>,
+    /// The keys of the tool calls with effects that have started and not finished.
+    running_effects: watch::Sender<HashSet<Uuid>>,
+    deadline: SaveDeadline,
+}
+
+#[derive(Default)]
+struct Entries {
+    /// The [pending step](crate::pending_step). There is none while the run's input is applied.
+    step: Option<CheckpointId>,
+    /// What earlier attempts at the step recorded.
+    earlier: HashMap<Uuid, String>,
+    has_new_entries: bool,
+    unsaved: Vec<JournalWrite>,
+}
+
+impl Journal {
+    pub(super) fn new(deadline: SaveDeadline) -> Self {
+        Self { entries: Mutex::default(), running_effects: watch::Sender::default(), deadline }
+    }
+
+    pub(crate) fn begin_step(&self, step: CheckpointId, earlier: HashMap<Uuid, String>) {
+        let mut entries = self.entries.lock();
+        entries.step = Some(step);
+        entries.earlier = earlier;
+        entries.has_new_entries = false;
+    }
+
+    /// Deletes the step's entries. Call this after buffering the step's checkpoint, so that no commit has the deletion
+    /// without the checkpoint.
+    pub(crate) fn complete_step(&self) {
+        let mut entries = self.entries.lock();
+        let Some(step) = entries.step.take() else { return };
+        if entries.has_new_entries || !entries.earlier.is_empty() {
+            entries.earlier.clear();
+            entries.unsaved.retain(|write| matches!(write, JournalWrite::Clear { .. }));
+            entries.unsaved.push(JournalWrite::Clear { step });
+            // A call that was dropped, as when its subagent timed out, never recorded its end.
+            self.running_effects.send_modify(HashSet::clear);
+        }
+    }
+
+    /// Waits until no tool call with effects is in progress.
+    pub(crate) async fn effects_finished(&self) {
+        // This cannot fail, because `self` holds the sender.
+        let _ = self.running_effects.subscribe().wait_for(HashSet::is_empty).await;
+    }
+
+    pub(super) fn read(&self, key: Uuid) -> Option<String> {
+        self.entries.lock().earlier.get(&key).cloned()
+    }
+
+    pub(super) fn write(&self, key: Uuid, entry: String) {
+        self.put(key, entry);
+        self.running_effects.send_if_modified(|running| running.remove(&key));
+    }
+
+    pub(super) fn begin_effect(&self, key: Uuid, entry: String) {
+        self.put(key, entry);
+        self.running_effects.send_if_modified(|running| running.insert(key));
+    }
+
+    pub(super) fn take_unsaved(&self) -> Vec<JournalWrite> {
+        std::mem::take(&mut self.entries.lock().unsaved)
+    }
+
+    fn put(&self, key: Uuid, entry: String) {
+        let mut entries = self.entries.lock();
+        let step = entries.step.expect("only a step writes to the journal");
+        entries.unsaved.push(JournalWrite::Put { step, key, entry });
+        entries.has_new_entries = true;
+        self.deadline.save_within(Duration::ZERO);
+    }
+}
