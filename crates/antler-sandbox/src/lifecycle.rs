@@ -1,7 +1,8 @@
 //! Removing and copying a thread's folder, in whatever state its commands left it.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, ErrorKind};
+use std::path::Path;
 
 use cap_std::fs::{Dir, OpenOptions, Permissions, PermissionsExt};
 use uuid::Uuid;
@@ -10,14 +11,18 @@ use crate::thread::{create_and_open, if_present, open_folder};
 use crate::{FileError, FileErrorKind, OpenFile, ThreadFiles, USER_DATA};
 
 const MAX_COPIED_DEPTH: usize = 128;
+/// A folder has a name with this prefix while it is being removed. No thread id starts with a dot.
+pub(crate) const TRASH_PREFIX: &str = ".deleted-";
+const MAX_REMOVAL_PASSES: usize = 8;
 
 impl ThreadFiles {
-    /// Removes the thread's folder. A thread that has no folder is not an error.
+    /// Removes the thread's folder. A thread that has no folder is not an error, and neither is a concurrent removal.
     pub async fn remove(&self) -> Result<(), FileError> {
         self.blocking(USER_DATA, |files, _| {
-            if let Some(top) = if_present(open_folder(&files.folder))? {
-                remove_contents(&top)?;
-                if_present(std::fs::remove_dir(&files.folder))?;
+            // The rename is atomic, so of several concurrent removals exactly one gets the folder.
+            let trash = files.folder.with_file_name(format!("{TRASH_PREFIX}{}", Uuid::new_v4()));
+            if if_present(std::fs::rename(&files.folder, &trash))?.is_some() {
+                remove_tree(&trash)?;
             }
             Ok(())
         })
@@ -33,6 +38,19 @@ impl ThreadFiles {
         })
         .await
     }
+}
+
+/// Deletes a folder, although a command that is still running may add and remove files in it. If such a command never
+/// stops, the rest is left to [`Sandbox::empty_trash`](crate::Sandbox::empty_trash).
+pub(crate) fn remove_tree(folder: &Path) -> io::Result<()> {
+    for _ in 0..MAX_REMOVAL_PASSES {
+        let Some(top) = if_present(open_folder(folder))? else { break };
+        match remove_contents(&top).and_then(|()| std::fs::remove_dir(folder)) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => {}
+            outcome => return outcome,
+        }
+    }
+    Ok(())
 }
 
 /// Deletes everything in `top`. Each nested folder is moved up into `top` before it is emptied, so that a deep tree
@@ -86,4 +104,28 @@ fn copy_file(source: &Dir, target: &Dir, name: &OsStr) -> Result<(), FileErrorKi
     let mut copy = target.open_with(name, OpenOptions::new().write(true).create_new(true))?.into_std();
     io::copy(&mut original, &mut copy)?;
     Ok(copy.set_permissions(original.metadata()?.permissions())?)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Confinement, Sandbox, SandboxOptions};
+
+    #[tokio::test]
+    async fn concurrent_removals_all_succeed_and_leave_nothing() {
+        let home = tempfile::tempdir().unwrap();
+        let options = SandboxOptions {
+            home: home.path().into(),
+            skills_dir: home.path().join("skills"),
+            skills_container_path: "/skills".into(),
+        };
+        let sandbox = Sandbox::with_confinement(options, Confinement::None { reason: "no command runs".into() });
+        let files = sandbox.thread("busy").unwrap();
+        for number in 0..200 {
+            std::fs::create_dir_all(files.folder.join(format!("user-data/{number}/nested"))).unwrap();
+        }
+
+        tokio::try_join!(files.remove(), files.remove(), files.remove()).unwrap();
+
+        assert_eq!(std::fs::read_dir(home.path().join("threads")).unwrap().count(), 0);
+    }
 }
