@@ -78,12 +78,12 @@ impl Runtime {
         let Parts { jobs, tasks, thread_expiry, wakeups, worker, .. } = &*runtime.parts;
         let sweeper = Sweeper::new(runtime.clone(), runtime.storage.clone(), tasks.clone());
         let scheduler = Scheduler::new(runtime.clone(), runtime.storage.clone(), tasks.clone(), wakeups.clone());
-        tasks.spawn(worker.clone().dispatch_due_runs());
+        tasks.spawn_vital(worker.clone().dispatch_due_runs());
         runtime.watch_other_workers();
-        tasks.spawn(jobs.clone().run_due_jobs(Duration::ZERO));
-        tasks.spawn(sweeper.clone().sweep_threads(*thread_expiry));
-        tasks.spawn(sweeper.sweep_store(runtime.parts.store.ttl.as_ref().and_then(|ttl| ttl.sweep_interval)));
-        tasks.spawn(scheduler.fire_due_crons());
+        tasks.spawn_vital(jobs.clone().run_due_jobs(Duration::ZERO));
+        tasks.spawn_vital(sweeper.clone().sweep_threads(*thread_expiry));
+        tasks.spawn_vital(sweeper.sweep_store(runtime.parts.store.ttl.as_ref().and_then(|ttl| ttl.sweep_interval)));
+        tasks.spawn_vital(scheduler.fire_due_crons());
         runtime
     }
 
@@ -92,7 +92,7 @@ impl Runtime {
     pub fn start_embedded(storage: Storage, settings: RuntimeSettings) -> Self {
         let runtime = Self::without_background_work(storage, settings);
         runtime.watch_other_workers();
-        runtime.parts.tasks.spawn(runtime.parts.jobs.clone().run_due_jobs(SERVER_CLAIM_TIMEOUT));
+        runtime.parts.tasks.spawn_vital(runtime.parts.jobs.clone().run_due_jobs(SERVER_CLAIM_TIMEOUT));
         runtime
     }
 
@@ -175,6 +175,15 @@ impl Runtime {
         Ok(self.storage.ping().await?)
     }
 
+    /// Waits until a background loop, or a task of the storage, has panicked. The runtime no longer works properly
+    /// then, so the process should shut down and be restarted.
+    pub async fn failed(&self) {
+        tokio::select! {
+            () = self.parts.tasks.failed() => {}
+            () = self.storage.failed() => {}
+        }
+    }
+
     /// Stops all work within 25 seconds, and closes the database. Nothing is cancelled: unfinished runs and jobs resume
     /// at the next start.
     pub async fn shutdown(&self) {
@@ -186,11 +195,11 @@ impl Runtime {
 
     fn watch_other_workers(&self) {
         let Parts { histories, hub, tasks, worker, .. } = &*self.parts;
-        tasks.spawn(worker.clone().watch_other_workers());
+        tasks.spawn_vital(worker.clone().watch_other_workers());
         if let Some(signals) = self.storage.signals() {
             let histories = histories.clone();
             let on_deleted = move |thread_id| histories.forget(thread_id);
-            tasks.spawn(hub.clone().listen(signals, on_deleted, tasks.draining().clone()));
+            tasks.spawn_vital(hub.clone().listen(signals, on_deleted, tasks.draining().clone()));
         }
     }
 }

@@ -3,9 +3,11 @@
 //! While *draining*, nothing new is claimed, but runs go on. While *suspending*, runs stop at the next safe point, to
 //! resume after a restart.
 
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use antler_protocol::Timestamp;
+use futures::FutureExt;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -26,6 +28,7 @@ pub(crate) struct Tasks {
     executor: Handle,
     draining: CancellationToken,
     suspending: CancellationToken,
+    failed: CancellationToken,
 }
 
 impl Tasks {
@@ -35,6 +38,7 @@ impl Tasks {
             executor: Handle::current(),
             draining: CancellationToken::new(),
             suspending: CancellationToken::new(),
+            failed: CancellationToken::new(),
         }
     }
 
@@ -48,6 +52,20 @@ impl Tasks {
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.tracker.spawn_on(task, &self.executor);
+    }
+
+    /// Spawns a background loop that the runtime cannot work without. Its panic ends [`Self::failed`].
+    pub(crate) fn spawn_vital(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let failed = self.failed.clone();
+        self.spawn(async move {
+            if AssertUnwindSafe(task).catch_unwind().await.is_err() {
+                failed.cancel();
+            }
+        });
+    }
+
+    pub(crate) async fn failed(&self) {
+        self.failed.cancelled().await;
     }
 
     /// Runs `work` to its end even if the caller is dropped, as a handler is when its client disconnects. Use it for a
@@ -83,5 +101,22 @@ impl Tasks {
     /// Waits for all tasks to end, after [`Self::drain`].
     pub(crate) async fn join(&self) {
         self.tracker.wait().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_panic_of_a_vital_task_is_a_failure() {
+        let tasks = Tasks::new();
+        let has_failed = async || tokio::time::timeout(POLL_INTERVAL, tasks.failed()).await.is_ok();
+        tasks.spawn(async { panic!("a bug in one run") });
+        tasks.spawn_vital(async {});
+        assert!(!has_failed().await);
+
+        tasks.spawn_vital(async { panic!("a bug in a loop") });
+        assert!(has_failed().await);
     }
 }

@@ -1,10 +1,13 @@
 //! The handle on a SQLite or PostgreSQL database, and its transactions.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use antler_protocol::Owner;
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use sqlx::{Postgres, Sqlite, SqliteConnection};
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::Result;
@@ -68,6 +71,15 @@ impl Storage {
     /// Checks that the database answers.
     pub async fn ping(&self) -> Result<()> {
         Sql::new("SELECT 1 FROM threads LIMIT 1").execute(self).await.map(drop)
+    }
+
+    /// Waits until a task that the database depends on has panicked: SQLite's writer, or the session that renews a
+    /// node's lease. Neither is restarted, so the process should exit.
+    pub async fn failed(&self) {
+        match &*self.backend {
+            Backend::Sqlite(file) => file.writer.failed.cancelled().await,
+            Backend::Postgres(node) => node.failed.cancelled().await,
+        }
     }
 
     /// Commits the queued writes, and rejects later ones.
@@ -149,6 +161,13 @@ impl Storage {
             // The future is boxed because it is large, and would otherwise enlarge every run's task.
             Backend::Postgres(node) => Box::pin(node.transact(lock_id, operation)).await,
         }
+    }
+}
+
+/// Runs `task`, and cancels `failed` if it panics.
+pub(crate) async fn report_panic(task: impl Future<Output = ()>, failed: CancellationToken) {
+    if AssertUnwindSafe(task).catch_unwind().await.is_err() {
+        failed.cancel();
     }
 }
 

@@ -21,7 +21,7 @@ pub enum StorageError {
     Fenced,
     #[error("{}: {}", likely_cause(.0), .0)]
     Database(Arc<sqlx::Error>),
-    /// The database server is unreachable or overloaded. A retry may succeed.
+    /// The database is unreachable, overloaded, or locked by another process. A retry may succeed.
     #[error("the database is unavailable: {}", explain_outage(.0))]
     Unavailable(Arc<sqlx::Error>),
     #[error("a name, key or namespace is too long for PostgreSQL to index: keep it under 2,000 bytes")]
@@ -62,10 +62,7 @@ fn likely_cause(error: &sqlx::Error) -> &'static str {
     const READONLY: u8 = 8;
     const IOERR: u8 = 10;
     const FULL: u8 = 13;
-    let sqlite_error = error.as_database_error().filter(|error| error.try_downcast_ref::<SqliteError>().is_some());
-    let code = sqlite_error.and_then(|error| error.code()?.parse::<u32>().ok());
-    // The low byte is the primary result code, and the rest is the extended code.
-    match code.map(|code| code as u8) {
+    match sqlite_result_code(error) {
         Some(FULL) => "the database's disk is full",
         Some(READONLY) => "the database's disk or file is read-only",
         Some(IOERR) => "the database's disk is full, over a quota, read-only or failing",
@@ -73,9 +70,21 @@ fn likely_cause(error: &sqlx::Error) -> &'static str {
     }
 }
 
+fn is_locked(error: &sqlx::Error) -> bool {
+    const BUSY: u8 = 5;
+    sqlite_result_code(error) == Some(BUSY)
+}
+
+/// Returns SQLite's primary result code, which is the low byte of the extended code.
+fn sqlite_result_code(error: &sqlx::Error) -> Option<u8> {
+    let error = error.as_database_error().filter(|error| error.try_downcast_ref::<SqliteError>().is_some())?;
+    error.code()?.parse::<u32>().ok().map(|extended| extended as u8)
+}
+
 fn explain_outage(error: &sqlx::Error) -> String {
     match error {
         sqlx::Error::PoolTimedOut => "timed out waiting for a connection".to_owned(),
+        _ if is_locked(error) => "another process has locked it".to_owned(),
         other => other.to_string(),
     }
 }
@@ -95,6 +104,7 @@ impl From<sqlx::Error> for StorageError {
             Some("53300" | "25P03" | "25006") => true,
             // The SQLSTATE classes of connection errors, transaction rollbacks such as deadlocks, and shutdowns.
             Some(code) => ["08", "40", "57"].iter().any(|class| code.starts_with(class)),
+            None if is_locked(&error) => true,
             None => matches!(error, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut),
         };
         if is_transient { Self::Unavailable(Arc::new(error)) } else { Self::Database(Arc::new(error)) }

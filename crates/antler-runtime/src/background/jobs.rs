@@ -63,7 +63,8 @@ impl JobRunner {
                 log_failure("starting background jobs", self.start_due_jobs(&mut running, claim_delay).await);
             tokio::select! {
                 goes_on = self.tasks.wait_until_due(next_due, &self.wakeups.jobs) => if !goes_on { break },
-                Some(_) = running.tasks.join_next() => {}
+                // A handler's panic is caught in `run`. After any other, the job would stay claimed until a restart.
+                Some(ended) = running.tasks.join_next() => ended.expect("the job runner does not panic"),
             }
         }
         self.tasks.suspending().run_until_cancelled(running.tasks.join_all()).await;

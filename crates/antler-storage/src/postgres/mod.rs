@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use crate::database::{Backend, Connection};
+use crate::database::{Backend, Connection, report_panic};
 use crate::sql::{Sql, Target};
 use crate::{Lease, Result, Signal, Storage, StorageError, lease};
 
@@ -42,6 +42,8 @@ pub(crate) struct Node {
     outbox: mpsc::Sender<Signal>,
     pub(crate) inbox: broadcast::Sender<Signal>,
     pub(crate) closing: CancellationToken,
+    /// Cancelled if the session panics.
+    pub(crate) failed: CancellationToken,
     task: TaskTracker,
 }
 
@@ -67,9 +69,10 @@ impl Storage {
             outbox,
             inbox: broadcast::Sender::new(SIGNAL_QUEUE_CAPACITY),
             closing: CancellationToken::new(),
+            failed: CancellationToken::new(),
             task: TaskTracker::new(),
         });
-        node.task.spawn(Session::new(node.clone(), address, outgoing).run());
+        node.task.spawn(report_panic(Session::new(node.clone(), address, outgoing).run(), node.failed.clone()));
         node.task.close();
         Ok(Self::new(Backend::Postgres(node)))
     }

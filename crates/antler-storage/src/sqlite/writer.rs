@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::database::Connection;
+use crate::database::{Connection, report_panic};
 use crate::sql::Sql;
 use crate::{Result, StorageError};
 
@@ -30,6 +30,8 @@ pub(crate) struct Writer {
     queue: mpsc::Sender<Box<dyn Operation>>,
     closing: CancellationToken,
     task: TaskTracker,
+    /// Cancelled if the writer's thread panics.
+    pub(crate) failed: CancellationToken,
 }
 
 impl Writer {
@@ -39,10 +41,12 @@ impl Writer {
         let (queue, waiting) = mpsc::channel(QUEUE_CAPACITY);
         let closing = CancellationToken::new();
         let task = TaskTracker::new();
-        let serving = task.track_future(serve(Connection::Sqlite(connection), waiting, closing.clone()));
+        let failed = CancellationToken::new();
+        let serving = serve(Connection::Sqlite(connection), waiting, closing.clone());
+        let serving = task.track_future(report_panic(serving, failed.clone()));
         thread::Builder::new().name("sqlite-writer".into()).spawn(|| futures::executor::block_on(serving))?;
         task.close();
-        Ok(Self { queue, closing, task })
+        Ok(Self { queue, closing, task, failed })
     }
 
     pub(crate) async fn submit<T, F>(&self, statements: Statements, body: F) -> Result<T>
@@ -80,6 +84,9 @@ async fn serve(
             }
         }
         let committed = commit(&mut connection, &mut batch).await;
+        if let Err(error @ StorageError::Unavailable(_)) = &committed {
+            tracing::warn!(%error, "requests that write are refused, and runs wait");
+        }
         for operation in batch.drain(..) {
             operation.answer(&committed);
         }
@@ -101,8 +108,9 @@ async fn commit(connection: &mut Connection, batch: &mut [Box<dyn Operation>]) -
     // sqlx `Transaction` would then track a transaction that no longer exists.
     Sql::new("BEGIN IMMEDIATE").execute(&mut *connection).await?;
     let outcome = async {
-        for operation in batch {
-            operation.run(connection).await?;
+        match batch {
+            [only] => only.run(connection).await?,
+            several => run_isolated(connection, several).await?,
         }
         Sql::new("COMMIT").execute(&mut *connection).await?;
         Ok(())
@@ -116,10 +124,24 @@ async fn commit(connection: &mut Connection, batch: &mut [Box<dyn Operation>]) -
     outcome
 }
 
+/// Runs each operation under a savepoint, so that a failed statement undoes only its own operation.
+async fn run_isolated(connection: &mut Connection, batch: &mut [Box<dyn Operation>]) -> Result<()> {
+    let mut savepoint = "SAVEPOINT operation";
+    for operation in batch {
+        Sql::new(savepoint).execute(&mut *connection).await?;
+        savepoint = "RELEASE operation; SAVEPOINT operation";
+        if let Err(error) = operation.run(connection).await {
+            // The savepoint is gone if SQLite has rolled back the whole transaction, which then fails for all.
+            Sql::new("ROLLBACK TO operation").execute(&mut *connection).await.map_err(|_| error)?;
+        }
+    }
+    Ok(())
+}
+
 trait Operation: Send {
     fn statements(&self) -> Statements;
 
-    /// Fails only on a database error, which aborts the whole transaction. Any other result is kept for
+    /// Fails only on a database error, after which the operation's writes must be rolled back. The result is kept for
     /// [`Self::answer`].
     fn run<'a>(&'a mut self, connection: &'a mut Connection) -> BoxFuture<'a, Result<()>>;
 
@@ -158,5 +180,49 @@ where
     fn answer(self: Box<Self>, committed: &Result<()>) {
         // The caller may have stopped waiting, which does not undo the write.
         let _ = self.reply.send(committed.clone().and(self.outcome));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn writer() -> Writer {
+        let writer = Writer::start(SqliteConnection::connect("sqlite::memory:").await.unwrap()).unwrap();
+        run(&writer, "CREATE TABLE notes (id INTEGER PRIMARY KEY)").await.unwrap();
+        writer
+    }
+
+    async fn run(writer: &Writer, sql: &'static str) -> Result<u64> {
+        writer.submit(Statements::Several, move |db| Sql::new(sql).execute(db).boxed()).await
+    }
+
+    #[tokio::test]
+    async fn a_failed_statement_undoes_only_its_own_operation() {
+        let writer = writer().await;
+        // The first operation holds the writer until the others are queued, so that those share one commit.
+        let (release, released) = oneshot::channel();
+        let (_, before, failed, after, _) = futures::join!(
+            writer.submit(Statements::Several, |_| released.map(Ok).boxed()),
+            run(&writer, "INSERT INTO notes VALUES (1)"),
+            run(&writer, "INSERT INTO notes VALUES (2); INSERT INTO notes VALUES (1)"),
+            run(&writer, "INSERT INTO notes VALUES (3)"),
+            async { release.send(()) },
+        );
+
+        assert!(before.is_ok() && failed.is_err() && after.is_ok());
+        let select = Sql::new("SELECT id FROM notes ORDER BY id");
+        let ids = writer.submit(Statements::One, |db| select.all(db, |row| row.get::<i64>("id")).boxed()).await;
+        assert_eq!(ids.unwrap(), [1, 3]);
+    }
+
+    #[tokio::test]
+    async fn a_panic_of_the_writer_is_reported() {
+        let writer = writer().await;
+
+        let outcome: Result<()> = writer.submit(Statements::One, |_| panic!("a bug")).await;
+
+        assert!(outcome.is_err());
+        writer.failed.cancelled().await;
     }
 }

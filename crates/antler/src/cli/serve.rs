@@ -90,10 +90,11 @@ async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Res
     let app = App::new(runtime, services);
     let stopping = CancellationToken::new();
     let http = tokio::spawn(antler_server::serve(listener, app, access, stopping.clone().cancelled_owned()));
-    tokio::select! {
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
-    }
+    let outcome = tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+        () = assembly.runtime.failed() => Err(anyhow::anyhow!("a vital task panicked; the log above has the cause")),
+    };
     tracing::info!("shutting down");
     stopping.cancel();
     assembly.shut_down().await;
@@ -101,7 +102,7 @@ async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Res
         Ok(served) => served?,
         Err(_) => tracing::info!("closing the connections that are still open"),
     }
-    Ok(())
+    outcome
 }
 
 fn log_startup_summary(assembly: &Assembly) {
