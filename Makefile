@@ -32,7 +32,7 @@ test: test-tools build wheel
 	ANTLER_BIN="$(BINARY)" .venv/bin/pytest tests/browser -n 2
 
 test-tools: $(VENV) $(NODE_MODULES) $(CONSOLE_TOOLS)
-	@scripts/install-missing.sh bubblewrap nginx tinyproxy-bin postgresql chromium
+	@scripts/install-missing.sh bubblewrap nginx tinyproxy-bin postgresql pgbouncer chromium
 
 lint: clippy other-lints
 

@@ -52,7 +52,7 @@ if ! may_install; then
     exit 0
 fi
 install_packages "${missing[@]}" || echo "The installation failed. Going on without: ${missing[*]}." >&2
-for server in nginx postgresql; do
+for server in nginx postgresql pgbouncer; do
     if [[ " ${missing[*]} " == *" $server "* ]] && is_present "$server"; then
         disable_service "$server" || echo "Could not turn off the system's $server service, which Antler does not use." >&2
     fi

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{ConnectOptions, PgConnection};
+use sqlx::{ConnectOptions, Connection as _, Executor, PgConnection, Row as _};
 
 use crate::{Result, StorageError, migrations};
 
@@ -20,20 +20,25 @@ impl Address {
         if uri.contains("sslpassword=") {
             return Err(invalid("`sslpassword` is not supported; give an `sslkey` that is not encrypted".into()));
         }
+        if names_several_hosts(uri) {
+            return Err(invalid(
+                "it names several hosts, but only one is supported; give a name that leads to the primary".into(),
+            ));
+        }
         let options: PgConnectOptions = uri.parse().map_err(|error| {
             invalid(format!(
                 "{error}. A password with / ? # or % in it must be percent-encoded, or given in PGPASSWORD"
             ))
         })?;
         let name = options.get_application_name().unwrap_or("antler").to_owned();
-        Ok(Self(options.application_name(&name).disable_statement_logging()))
+        // PgBouncer refuses `extra_float_digits` at the start of a connection, and no column holds floats.
+        Ok(Self(options.application_name(&name).extra_float_digits(None).disable_statement_logging()))
     }
 
     /// Connects, and migrates the database to the current format. Nodes that start together migrate one at a time.
     pub(crate) async fn connect_and_migrate(&self) -> Result<PgConnection> {
-        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.connect()).await;
-        let mut connection =
-            connecting.map_err(|_| self.unusable("it does not answer"))?.map_err(|error| self.unusable(error))?;
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.connect_to_own_session()).await;
+        let mut connection = connecting.map_err(|_| self.unusable("it does not answer"))??;
         configure(&mut connection).await.map_err(|error| self.unusable(error))?;
         let inspect = sqlx::query_as("SELECT getdatabaseencoding()::text, to_regnamespace('antler') IS NOT NULL");
         let (encoding, has_schema): (String, bool) = inspect.fetch_one(&mut connection).await?;
@@ -50,6 +55,29 @@ impl Address {
         Ok(connection)
     }
 
+    async fn connect_to_own_session(&self) -> Result<PgConnection> {
+        let mut connection = self.0.connect().await.map_err(|error| self.unusable(error))?;
+        if self.shares_sessions(&mut connection).await.map_err(|error| self.unusable(error))? {
+            return Err(self.unusable(
+                "a pooler in transaction mode shares its sessions between clients, but Antler needs its own for \
+                 LISTEN, prepared statements and settings. Use session mode, or connect directly",
+            ));
+        }
+        Ok(connection)
+    }
+
+    /// Detects a pooler in transaction mode. While a second client is in a transaction, such a pooler has either given
+    /// it the server process that `connection` last used, or gives `connection` another one next.
+    async fn shares_sessions(&self, connection: &mut PgConnection) -> sqlx::Result<bool> {
+        let first = backend_pid(connection).await?;
+        let mut other = self.0.connect().await?;
+        let mut transaction = other.begin().await?;
+        let is_shared = backend_pid(&mut transaction).await? == first || backend_pid(connection).await? != first;
+        transaction.rollback().await?;
+        other.close().await?;
+        Ok(is_shared)
+    }
+
     /// Builds an error that names the database without revealing its password.
     pub(crate) fn unusable(&self, reason: impl ToString) -> StorageError {
         let options = &self.0;
@@ -59,6 +87,20 @@ impl Address {
         let database = options.get_database().unwrap_or(user);
         StorageError::unusable(format_args!("PostgreSQL's database {database} at {host}:{port} as {user}"), reason)
     }
+}
+
+/// This query is not prepared, because a prepared statement would fail behind a pooler in transaction mode.
+async fn backend_pid(connection: &mut PgConnection) -> sqlx::Result<i32> {
+    connection.fetch_one("SELECT pg_backend_pid()").await?.try_get(0)
+}
+
+/// Whether the URI has a list of hosts, which libpq would try in turn.
+fn names_several_hosts(uri: &str) -> bool {
+    let (location, query) = uri.split_once('?').unwrap_or((uri, ""));
+    let after_credentials =
+        location.rsplit_once('@').or_else(|| location.split_once("://")).map_or("", |(_, rest)| rest);
+    let hosts = after_credentials.split('/').next().unwrap_or_default();
+    hosts.contains(',') || query.split('&').any(|parameter| parameter.starts_with("host=") && parameter.contains(','))
 }
 
 /// Applies the settings that every connection needs:
@@ -72,5 +114,20 @@ pub(super) async fn configure(connection: &mut PgConnection) -> sqlx::Result<()>
                     SET default_transaction_isolation = 'read committed';
                     SET client_min_messages = warning;
                     SET jit = off";
-    sqlx::Executor::execute(connection, settings).await.map(drop)
+    connection.execute(settings).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_comma_among_the_hosts_names_several() {
+        for uri in ["postgres://a,b/db", "postgres://u:p@a:1,b:2/db?sslmode=require", "postgres:///db?host=a,b"] {
+            assert!(names_several_hosts(uri), "{uri}");
+        }
+        for uri in ["postgres://u:p,q@a/db", "postgres://a/d,b", "postgres://a/db?application_name=x,y"] {
+            assert!(!names_several_hosts(uri), "{uri}");
+        }
+    }
 }
