@@ -25,7 +25,8 @@ const MIGRATIONS: &[MigrationFiles] = migrations![
     "0003_store",
     "0004_crons",
     "0005_usage",
-    "0006_step_journal"
+    "0006_step_journal",
+    "0007_store_order"
 ];
 
 pub(crate) const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;

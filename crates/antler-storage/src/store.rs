@@ -1,12 +1,11 @@
 //! The store's items. An expired item is hidden immediately, and deleted by a later sweep.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use antler_protocol::{Item, ItemFilter, JsonObject, Namespace, NamespacePattern, Owner, ScoredItem, Timestamp, json};
+use antler_protocol::{Item, JsonObject, Namespace, NamespacePattern, Owner, Timestamp, json};
 use futures::TryStreamExt;
 
-use crate::database::ReadTransaction;
 use crate::sql::{Row, Sql};
 use crate::{Result, Storage, Vectors};
 
@@ -19,18 +18,6 @@ pub struct NewItem {
     pub value: JsonObject,
     pub ttl: Option<Duration>,
     pub vectors: Option<Vectors>,
-}
-
-pub struct ItemSearch {
-    pub prefix: Namespace,
-    pub filter: ItemFilter,
-    /// The query's embedding, to rank by similarity. Ties, and items without a comparable embedding, are ordered by
-    /// recency.
-    pub near: Option<Vectors>,
-    pub skip: usize,
-    pub take: usize,
-    /// Whether to restart the time to live of the results.
-    pub refresh_ttl: bool,
 }
 
 impl Storage {
@@ -76,19 +63,6 @@ impl Storage {
         self.write_one(delete).await.map(drop)
     }
 
-    pub async fn search_items(&self, search: &ItemSearch) -> Result<Vec<ScoredItem>> {
-        let (page, rows) = self.abort_if_unavailable(self.best_items(search)).await?;
-        if search.refresh_ttl {
-            self.refresh_ttl(&rows).await?;
-        }
-        let items = rows.iter().map(|row| Ok((row.get("item_id")?, read(row)?)));
-        let mut items: HashMap<i64, Item> = items.collect::<Result<_>>()?;
-        Ok(page
-            .iter()
-            .filter_map(|rank| Some(ScoredItem { item: items.remove(&rank.item_id)?, score: rank.score }))
-            .collect())
-    }
-
     pub async fn namespaces(&self, pattern: &NamespacePattern) -> Result<BTreeSet<Namespace>> {
         let mut rows = select_under(&self.owner, "DISTINCT namespace", &pattern.literal_prefix()).rows(self);
         let mut namespaces = BTreeSet::new();
@@ -114,27 +88,8 @@ impl Storage {
         Ok(any)
     }
 
-    /// Returns the ranks of the requested page in order, and its rows unordered.
-    async fn best_items(&self, search: &ItemSearch) -> Result<(Vec<Rank>, Vec<Row>)> {
-        // Rank and read in one transaction, so that an item cannot change in between.
-        let mut transaction = self.begin_read().await?;
-        let page: Vec<_> = rank(&mut transaction, &self.owner, search)
-            .await?
-            .into_iter()
-            .skip(search.skip)
-            .take(search.take)
-            .collect();
-        let select = Sql::new(
-            "SELECT item_id, ttl, namespace, key, created_at, updated_at, value FROM store_items WHERE item_id",
-        );
-        let rows =
-            select.push_in(page.iter().map(|rank| rank.item_id).collect::<Vec<_>>()).all(&mut transaction, Ok).await?;
-        transaction.close().await?;
-        Ok((page, rows))
-    }
-
     /// Restarts the time to live of the items in `rows`. Writes nothing if none of them has one.
-    async fn refresh_ttl(&self, rows: &[Row]) -> Result<()> {
+    pub(crate) async fn refresh_ttl(&self, rows: &[Row]) -> Result<()> {
         let mut item_ids = Vec::<i64>::new();
         for row in rows {
             if row.get::<Option<i64>>("ttl")?.is_some() {
@@ -154,49 +109,20 @@ impl Storage {
     }
 }
 
-struct Rank {
-    score: Option<f32>,
-    updated_at: Timestamp,
-    item_id: i64,
-}
-
-/// Ranks every match, best first. Values and vectors are read only if the search needs them, and are not kept in
-/// memory.
-async fn rank(transaction: &mut ReadTransaction, owner: &Owner, search: &ItemSearch) -> Result<Vec<Rank>> {
-    let value = if search.filter.is_empty() { "" } else { ", value" };
-    let vectors = if search.near.is_none() { "" } else { ", embedded_by, vectors" };
-    let mut rows =
-        select_under(owner, &format!("item_id, updated_at{value}{vectors}"), &search.prefix).rows(transaction);
-    let mut ranks = Vec::new();
-    while let Some(row) = rows.try_next().await? {
-        if search.filter.is_empty() || search.filter.matches(&row.json("value")?) {
-            let score = match &search.near {
-                Some(near) if row.text_or_null("embedded_by")?.as_deref() == Some(near.model()) => {
-                    near.best_match(row.get("vectors")?)
-                }
-                _ => None,
-            };
-            ranks.push(Rank { score, updated_at: row.time("updated_at")?, item_id: row.get("item_id")? });
-        }
-    }
-    let score = |rank: &Rank| rank.score.unwrap_or(f32::NEG_INFINITY);
-    ranks.sort_unstable_by(|a, b| {
-        score(b).total_cmp(&score(a)).then((b.updated_at, b.item_id).cmp(&(a.updated_at, a.item_id)))
-    });
-    Ok(ranks)
-}
-
 /// Builds a query for the unexpired items under `prefix`.
-fn select_under(owner: &Owner, columns: &str, prefix: &Namespace) -> Sql {
-    let live =
-        format!("SELECT {columns} FROM store_items WHERE (expires_at IS NULL OR expires_at > $1) AND owner = $2");
-    let mut query = Sql::new(live).bind(Timestamp::now()).bind(owner);
-    if let Some(dotted) = path(prefix).strip_suffix('.') {
-        // `/` follows `.` in ASCII, so this range holds exactly the namespaces with the prefix.
-        query = query.push(" AND namespace >= ").push_bind(format!("{dotted}."));
-        query = query.push(" AND namespace < ").push_bind(format!("{dotted}/"));
-    }
-    query
+pub(crate) fn select_under(owner: &Owner, columns: &str, prefix: &Namespace) -> Sql {
+    push_conditions(Sql::new(format!("SELECT {columns} FROM store_items")), owner, prefix)
+}
+
+/// Appends the `WHERE` clause that selects the unexpired items under `prefix`.
+pub(crate) fn push_conditions(select: Sql, owner: &Owner, prefix: &Namespace) -> Sql {
+    let select = select.push(" WHERE (expires_at IS NULL OR expires_at > ").push_bind(Timestamp::now());
+    let select = select.push(") AND owner = ").push_bind(owner);
+    let path = path(prefix);
+    let Some(dotted) = path.strip_suffix('.') else { return select };
+    // `/` follows `.` in ASCII, so this range holds exactly the namespaces with the prefix.
+    let select = select.push(" AND namespace >= ").push_bind(path.as_str());
+    select.push(" AND namespace < ").push_bind(format!("{dotted}/"))
 }
 
 fn path(namespace: &Namespace) -> String {
@@ -207,7 +133,7 @@ fn read_namespace(row: &Row) -> Result<Namespace> {
     Namespace::from_dotted(&row.text("namespace")?).map_err(|error| sqlx::Error::Decode(error.into()).into())
 }
 
-fn read(row: &Row) -> Result<Item> {
+pub(crate) fn read(row: &Row) -> Result<Item> {
     Ok(Item {
         namespace: read_namespace(row)?,
         key: row.text("key")?.into(),

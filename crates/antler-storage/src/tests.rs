@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use antler_protocol::{
-    AssistantId, IfExists, IfNotExists, JsonObject, MultitaskStrategy, Run, RunId, RunStatus, ThreadFilter, ThreadId,
-    Timestamp,
+    AssistantId, IfExists, IfNotExists, JsonObject, MultitaskStrategy, Namespace, Run, RunId, RunStatus, ThreadFilter,
+    ThreadId, Timestamp,
 };
 use serde_json::{Value, from_value, json};
 use tempfile::TempDir;
@@ -111,6 +111,40 @@ async fn a_search_looks_past_candidates_that_only_seem_to_match() {
 
     assert_eq!(found.iter().map(|record| &record.thread.metadata).collect::<Vec<_>>(), [&filter.metadata]);
     assert_eq!(storage.count_threads(&filter).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn every_plan_of_a_store_search_pages_newest_first() {
+    let folder = TempDir::new().unwrap();
+    let storage = open(&folder).await.unwrap();
+    let namespaces = ["many.a", "many.b", "many.b", "many.b", "many.b", "few.a", "few.b"];
+    let items = Vec::from_iter((0..420).zip(namespaces.into_iter().cycle()));
+    for &(number, namespace) in &items {
+        let namespace = Namespace::from_dotted(namespace).unwrap();
+        let value = from_value(json!({"rest": number % 3})).unwrap();
+        storage
+            .put_item(NewItem { namespace, key: number.to_string(), value, ttl: None, vectors: None })
+            .await
+            .unwrap();
+    }
+
+    for prefix in ["", "many", "many.b", "few", "none"] {
+        for (filter, step) in [(json!({}), 1), (json!({"rest": 0}), 3)] {
+            let search = ItemSearch {
+                prefix: Namespace::from_dotted(prefix).unwrap(),
+                filter: from_value(filter).unwrap(),
+                near: None,
+                skip: 30,
+                take: 40,
+                refresh_ttl: false,
+            };
+            let found = storage.search_items(search).await.unwrap().into_iter().map(|found| found.item.key);
+            let matching =
+                items.iter().rev().filter(|(number, namespace)| namespace.starts_with(prefix) && number % step == 0);
+            let expected = matching.skip(30).take(40).map(|(number, _)| number.to_string());
+            assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "{prefix}, every {step}");
+        }
+    }
 }
 
 #[tokio::test]

@@ -91,7 +91,7 @@ impl Store {
             take: query.limit,
             refresh_ttl: self.should_refresh_ttl(query.refresh_ttl),
         };
-        Ok(self.storage.search_items(&search).await?)
+        Ok(self.storage.search_items(search).await?)
     }
 
     /// The namespaces that hold items, sorted.
