@@ -108,7 +108,8 @@ impl State {
     }
 
     /// The one update that turns an empty state into this one.
-    pub(crate) fn to_update(&self) -> Update {
+    #[doc(hidden)]
+    pub fn to_update(&self) -> Update {
         let replace = |(name, value): (&String, &Arc<Value>)| (name.clone(), ChannelEdit::Replace(Value::clone(value)));
         Update {
             messages: self.messages.iter().cloned().map(MessageEdit::Put).collect(),

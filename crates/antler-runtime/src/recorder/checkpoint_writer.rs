@@ -15,7 +15,7 @@ use tokio::sync::MutexGuard;
 use super::{Journal, SaveDeadline, StreamPublisher, UsageLedger};
 use crate::outage::retry_while_unavailable;
 use crate::outcome::RunOutcome;
-use crate::stream::archive;
+use crate::stream::{StreamEvent, archive};
 
 /// How long a checkpoint is buffered, so that several share one commit. A quick turn then needs no commit between its
 /// admission and its end.
@@ -30,7 +30,14 @@ pub(crate) struct CheckpointWriter {
     deadline: SaveDeadline,
     buffer: Mutex<Buffer>,
     /// The writes of the save in progress, or of the last one if it did not succeed. Its lock serialises saves.
-    in_flight: tokio::sync::Mutex<Arc<RunProgress>>,
+    in_flight: tokio::sync::Mutex<InFlight>,
+}
+
+#[derive(Default)]
+struct InFlight {
+    progress: Arc<RunProgress>,
+    /// Events stay here while they are compressed, so that a save that is dropped meanwhile does not lose them.
+    unpacked_events: Vec<StreamEvent>,
 }
 
 #[derive(Default)]
@@ -107,7 +114,7 @@ impl CheckpointWriter {
 
     /// Returns once everything that was buffered before the call is committed.
     pub(crate) async fn save(&self) -> Result<(), StorageError> {
-        let mut progress = self.begin_save().await;
+        let progress = &mut self.begin_save().await?.progress;
         if !progress.is_empty() {
             retry_while_unavailable(|| self.storage.save_progress(self.attempt, progress.clone())).await?;
             if let Some(batch) = progress.events.last() {
@@ -120,14 +127,14 @@ impl CheckpointWriter {
 
     /// Saves, and releases the run so that the next worker resumes it.
     pub(crate) async fn suspend(&self) -> Result<(), StorageError> {
-        self.storage.suspend_run(self.attempt, self.begin_save().await.clone()).await?;
+        self.storage.suspend_run(self.attempt, self.begin_save().await?.progress.clone()).await?;
         self.storage.send(Signal::Wake);
         Ok(())
     }
 
     /// Makes the final commit. The events that report the run's end are part of it, and are published only after it.
     pub(crate) async fn finish(&self, outcome: &RunOutcome) -> Result<Finished, StorageError> {
-        let mut progress = self.begin_save().await.clone();
+        let mut progress = self.begin_save().await?.progress.clone();
         let history = self.history();
         let idle_status = match outcome {
             RunOutcome::Failed(error) => IdleStatus::Failed(error.clone()),
@@ -136,7 +143,7 @@ impl CheckpointWriter {
         };
         let closing_events = self.publisher.closing_events(outcome, &history);
         if self.publisher.stores_events() {
-            Arc::make_mut(&mut progress).events.extend(archive::pack(&closing_events, &history));
+            Arc::make_mut(&mut progress).events.extend(archive::pack(&closing_events, &history).await?);
         }
         let commit = || self.storage.finish_run(self.attempt, progress.clone(), outcome.status(), idle_status.clone());
         let finished = retry_while_unavailable(commit).await?;
@@ -145,19 +152,24 @@ impl CheckpointWriter {
     }
 
     /// Waits for the save in progress, and moves everything that is unsaved into the next one.
-    async fn begin_save(&self) -> MutexGuard<'_, Arc<RunProgress>> {
+    async fn begin_save(&self) -> Result<MutexGuard<'_, InFlight>, StorageError> {
         let mut in_flight = self.in_flight.lock().await;
         self.deadline.clear();
         // Take the checkpoints last. Any that an event or a journal write depends on was buffered before it.
-        let events = self.publisher.take_unsaved();
+        in_flight.unpacked_events.extend(self.publisher.take_unsaved());
         let journal = self.journal.take_unsaved();
-        let mut buffer = self.buffer.lock();
-        let mut unsaved = std::mem::take(&mut buffer.unsaved);
-        unsaved.events.extend(archive::pack(&events, &buffer.history));
-        drop(buffer);
-        unsaved.journal = journal;
-        unsaved.usage = self.ledger.take_unsaved();
-        Arc::make_mut(&mut in_flight).extend(unsaved);
-        in_flight
+        let (unsaved, history) = {
+            let mut buffer = self.buffer.lock();
+            (std::mem::take(&mut buffer.unsaved), buffer.history.clone())
+        };
+        Arc::make_mut(&mut in_flight.progress).extend(RunProgress {
+            journal,
+            usage: self.ledger.take_unsaved(),
+            ..unsaved
+        });
+        let batch = archive::pack(&in_flight.unpacked_events, &history).await?;
+        Arc::make_mut(&mut in_flight.progress).events.extend(batch);
+        in_flight.unpacked_events = Vec::new();
+        Ok(in_flight)
     }
 }

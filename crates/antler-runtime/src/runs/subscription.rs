@@ -107,7 +107,7 @@ impl RunSubscription {
             return Ok(Vec::new());
         }
         let history = self.runs.threads.checkpoints(self.run.thread_id).await?;
-        archive::unpack_after(self.cursor, &batches, &history)
+        archive::unpack_after(self.cursor, batches, &history, storage, self.run.thread_id).await
     }
 }
 

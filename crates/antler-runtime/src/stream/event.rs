@@ -10,11 +10,12 @@ use std::sync::{Arc, LazyLock};
 use antler_protocol::{CheckpointId, RunId, State, StreamMode, Timestamp, Update, json};
 use serde::{Deserialize, Serialize};
 
+use super::partial_reply::PartialReply;
 use crate::memory_size::update_size;
 
 /// An event's id: its time in microseconds, incremented where needed to be unique. Ids therefore increase across the
 /// runs of a thread, and across restarts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EventId(i64);
 
 /// The last id that was issued. It is global because the system clock, whose readings it makes unique, is global too.
@@ -91,6 +92,17 @@ pub(super) enum Payload {
     Messages(StateAt),
     /// The update that a step, or one of its middleware hooks, wrote.
     Update(Arc<Update>),
+    PartialReply(Arc<PartialReply>),
+    NestedState(Arc<NestedState>),
+}
+
+/// A subagent's state. It is in no checkpoint, so it is stored as an update to the previous state of its series.
+#[derive(Debug)]
+pub(super) struct NestedState {
+    /// Identifies the series. It is also a cursor that lies just before the series' first event.
+    pub(super) series: EventId,
+    pub(super) update: Update,
+    pub(super) state: State,
 }
 
 /// The state at a checkpoint.
@@ -175,6 +187,8 @@ impl StreamEvent {
             Payload::State(at) => json::write(out, &at.state),
             Payload::Messages(at) => json::write(out, at.state.messages()),
             Payload::Update(update) => json::write(out, &update.for_clients()),
+            Payload::PartialReply(reply) => json::write(out, &reply.to_message()),
+            Payload::NestedState(nested) => json::write(out, &nested.state),
         }
         out.extend_from_slice(self.template.after.as_bytes());
     }
@@ -186,6 +200,8 @@ impl StreamEvent {
                 Payload::Json(text) => text.len(),
                 Payload::State(at) | Payload::Messages(at) => size_of_val(at.state.messages()),
                 Payload::Update(update) => update_size(update),
+                Payload::PartialReply(reply) => reply.memory_size(),
+                Payload::NestedState(nested) => update_size(&nested.update) + size_of_val(nested.state.messages()),
             }
     }
 }

@@ -7,6 +7,7 @@ mod encoder;
 mod event;
 mod event_log;
 mod modes;
+mod partial_reply;
 
 pub(crate) use encoder::{RunEvent, StreamEncoder};
 pub(crate) use event::StateAt;

@@ -131,7 +131,7 @@ impl ThreadSubscription {
             Err(RuntimeError::NotFound(_)) => return Ok(Vec::new()),
             history => history?,
         };
-        let mut events = archive::unpack_after(self.cursor, &batches, &history)?;
+        let mut events = archive::unpack_after(self.cursor, batches, &history, storage, self.thread_id).await?;
         // A later update may follow a run that the batches do not hold yet.
         let horizon = events.last().map_or(now, |last| last.id);
         if let Some(update) = self.next_state_update(&history).filter(|update| id_of(update) <= horizon) {

@@ -2,18 +2,21 @@
 //! precedes each message.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use antler_graph::{Event, TaskInfo};
-use antler_protocol::{Message, MessageDelta, ToolCall};
+
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{EventBuffer, ModeEncoder, RunEvent, partial_json};
+use super::{EventBuffer, ModeEncoder, RunEvent};
+use crate::stream::event::{Payload, Template, placeholder};
+use crate::stream::partial_reply::PartialReply;
 
 #[derive(Default)]
 pub(super) struct Messages {
     /// The replies that are being streamed, by task id. Subagents may stream several at once.
-    replies: BTreeMap<Uuid, PartialReply>,
+    replies: BTreeMap<Uuid, (PartialReply, Arc<Template>)>,
 }
 
 impl ModeEncoder for Messages {
@@ -22,13 +25,15 @@ impl ModeEncoder for Messages {
         match event {
             Event::ReplyStarted { message_id, .. } => {
                 send_metadata(message_id, task, out);
-                self.replies
-                    .insert(task.task_id, PartialReply { id: (*message_id).to_owned(), ..PartialReply::default() });
+                self.replies.insert(
+                    task.task_id,
+                    (PartialReply::new(message_id), out.template("messages/partial", &[placeholder()])),
+                );
             }
             Event::ReplyDelta(delta) => {
-                if let Some(partial) = self.replies.get_mut(&task.task_id) {
+                if let Some((partial, template)) = self.replies.get_mut(&task.task_id) {
                     partial.add(delta);
-                    out.send("messages/partial", &[partial.to_message()]);
+                    out.push(template.clone(), Payload::PartialReply(Arc::new(partial.clone())));
                 }
             }
             Event::ReplyFinished(reply) => {
@@ -46,50 +51,4 @@ impl ModeEncoder for Messages {
 
 fn send_metadata(message_id: &str, task: &TaskInfo, out: &mut EventBuffer) {
     out.send("messages/metadata", &json!({message_id: {"metadata": out.task_metadata(task)}}));
-}
-
-#[derive(Default)]
-struct PartialReply {
-    id: String,
-    text: String,
-    reasoning: String,
-    calls: BTreeMap<usize, PartialToolCall>,
-}
-
-#[derive(Default)]
-struct PartialToolCall {
-    id: String,
-    name: String,
-    args: String,
-}
-
-impl PartialReply {
-    fn add(&mut self, delta: &MessageDelta<'_>) {
-        match delta {
-            MessageDelta::Text(text) => self.text.push_str(text),
-            MessageDelta::Reasoning(text) => self.reasoning.push_str(text),
-            MessageDelta::ToolCall(delta) => {
-                let call = self.calls.entry(delta.index).or_default();
-                call.id.extend(delta.id);
-                call.name.extend(delta.name);
-                call.args.push_str(delta.args);
-            }
-        }
-    }
-
-    fn to_message(&self) -> Message {
-        let mut message = Message { id: self.id.clone(), ..Message::ai(self.text.as_str()) };
-        if !self.reasoning.is_empty() {
-            message.additional_kwargs.insert(Message::REASONING.into(), self.reasoning.clone().into());
-        }
-        if let Some(reply) = message.as_reply_mut() {
-            let so_far = |call: &PartialToolCall| ToolCall {
-                id: call.id.clone(),
-                name: call.name.clone(),
-                args: partial_json::parse(&call.args),
-            };
-            reply.tool_calls = self.calls.values().map(so_far).collect();
-        }
-        message
-    }
 }

@@ -5,7 +5,7 @@ mod chunks;
 mod events;
 mod messages;
 mod messages_tuple;
-mod partial_json;
+pub(super) mod partial_json;
 mod state;
 mod steps;
 mod tools;
@@ -32,7 +32,7 @@ pub(super) fn encoders_for(modes: &[StreamMode]) -> Vec<Box<dyn ModeEncoder>> {
 
 fn encoder_for(mode: StreamMode) -> Box<dyn ModeEncoder> {
     match mode {
-        StreamMode::Values => Box::new(state::Values),
+        StreamMode::Values => Box::<state::Values>::default(),
         StreamMode::Updates => Box::new(state::Updates),
         StreamMode::Custom => Box::new(state::Custom),
         StreamMode::MessagesTuple => Box::<messages_tuple::MessagesTuple>::default(),

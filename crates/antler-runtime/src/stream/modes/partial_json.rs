@@ -4,7 +4,7 @@
 use antler_protocol::JsonObject;
 
 /// Parses the longest usable prefix of an incomplete JSON object, by closing its open string, arrays and objects.
-pub(super) fn parse(text: &str) -> JsonObject {
+pub(crate) fn parse(text: &str) -> JsonObject {
     let mut closers = String::new();
     let mut in_string = false;
     let mut escape_start = None;

@@ -1,21 +1,46 @@
 //! The modes that pass on the graph's output unchanged: `values`, `updates` and `custom`.
 
-use antler_graph::Event;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use antler_graph::{Event, Write};
+use antler_protocol::{State, Update};
 use serde_json::json;
 
 use super::{EventBuffer, ModeEncoder, RunEvent};
 use crate::outcome::RunOutcome;
-use crate::stream::event::{Payload, placeholder};
+use crate::stream::event::{EventId, NestedState, Payload, placeholder};
 
-pub(super) struct Values;
+#[derive(Default)]
+pub(super) struct Values {
+    /// The last state of each subagent of the current step, by namespace.
+    subagents: HashMap<String, Arc<NestedState>>,
+}
+
+impl Values {
+    /// Expresses a subagent's new state as `update` to its previous one, or starts a series if there is none.
+    fn next_state(&mut self, namespace: &str, update: Update, state: &State) -> Arc<NestedState> {
+        let next = Arc::new(match self.subagents.get(namespace) {
+            // The comparison fails only if a model gave two calls the same id, and so the same namespace.
+            Some(last) if last.state.with(&update) == *state => {
+                NestedState { series: last.series, update, state: state.clone() }
+            }
+            _ => NestedState { series: EventId::next(), update: state.to_update(), state: state.clone() },
+        });
+        self.subagents.insert(namespace.to_owned(), next.clone());
+        next
+    }
+}
 
 impl ModeEncoder for Values {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
         match run_event {
             RunEvent::State(at) => out.send_with_payload("values", &placeholder(), Payload::State((*at).clone())),
-            RunEvent::Task { event: Event::NestedStep { writes, state }, .. } if !writes.is_empty() => {
-                out.send("values", state)
+            RunEvent::Task { task, event: Event::NestedStep { writes, state } } if !writes.is_empty() => {
+                let state = self.next_state(&task.namespace, Write::merge(writes), state);
+                out.send_with_payload("values", &placeholder(), Payload::NestedState(state));
             }
+            RunEvent::StepEnded { .. } => self.subagents.clear(),
             RunEvent::RunEnded { outcome: RunOutcome::Paused(Some(interrupt)), state: Some(at) } => {
                 out.send("values", &at.state.with_interrupt(interrupt));
             }
