@@ -26,13 +26,24 @@ impl Histories {
 
     /// Returns the history as clients have seen it, which includes a local run's checkpoints that are not saved yet.
     pub(crate) async fn current(&self, storage: &Storage, record: &ThreadRecord) -> Result<History> {
-        let thread_id = record.thread.thread_id;
-        if record.thread.status == ThreadStatus::Busy
-            && let Some(recorder) = self.hub.recorder(storage.owner(), thread_id)
-        {
-            return Ok(recorder.history());
+        match self.of_local_run(storage, record) {
+            Some(history) => Ok(history),
+            None => self.stored(storage, record.thread.thread_id, record.tip).await,
         }
-        self.stored(storage, thread_id, record.tip).await
+    }
+
+    /// Like [`Self::current`], for a scan of many threads, which would otherwise evict those that are in use.
+    pub(crate) async fn current_without_caching(&self, storage: &Storage, record: &ThreadRecord) -> Result<History> {
+        let thread_id = record.thread.thread_id;
+        if let Some(history) = self.of_local_run(storage, record) {
+            return Ok(history);
+        }
+        let cached = self.cache.peek(thread_id).unwrap_or_default();
+        if Tip::from_history(&cached) == record.tip {
+            Ok(cached)
+        } else {
+            Ok(storage.history(thread_id, &cached).await?)
+        }
     }
 
     /// Returns the history that the database holds. It ends at `tip`, unless the thread has changed since that was read.
@@ -56,6 +67,13 @@ impl Histories {
     pub(crate) fn forget(&self, thread_id: ThreadId) {
         self.cache.forget(thread_id);
     }
+
+    fn of_local_run(&self, storage: &Storage, record: &ThreadRecord) -> Option<History> {
+        if record.thread.status != ThreadStatus::Busy {
+            return None;
+        }
+        Some(self.hub.recorder(storage.owner(), record.thread.thread_id)?.history())
+    }
 }
 
 struct HistoryCache(Mutex<Entries>);
@@ -74,6 +92,11 @@ impl Default for HistoryCache {
 impl HistoryCache {
     fn get(&self, thread_id: ThreadId) -> Option<History> {
         self.0.lock().by_recency.get(&thread_id).map(|(history, _)| history.clone())
+    }
+
+    /// Like [`Self::get`], but does not count as a use.
+    fn peek(&self, thread_id: ThreadId) -> Option<History> {
+        self.0.lock().by_recency.peek(&thread_id).map(|(history, _)| history.clone())
     }
 
     fn put(&self, thread_id: ThreadId, history: History) {

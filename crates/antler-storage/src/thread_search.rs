@@ -77,6 +77,14 @@ fn candidates(owner: &Owner, columns: &str, filter: &ThreadFilter) -> Sql {
         }
         query = query.push(")");
     }
+    // Every string in a state was written by one of its checkpoints. A busy thread may have checkpoints that are not
+    // saved yet. Messages are left out, because clients may see them with defaults that are not stored.
+    let channels = filter.values.iter().filter(|(channel, _)| *channel != "messages");
+    for string in channels.flat_map(|(_, value)| strings_in(value)).take(MAX_FRAGMENTS) {
+        query = query.push(" AND (status = 'busy' OR EXISTS (SELECT 1 FROM checkpoints");
+        query = query.push(" WHERE checkpoints.thread_id = threads_with_status.thread_id AND ");
+        query = query.push_per_backend("instr(changes, ", "strpos(changes, ").push_bind(string).push(") > 0))");
+    }
     if let Some(ids) = &filter.ids {
         query = query.push(" AND thread_id").push_in(ids.iter().map(|id| id.0).collect::<Vec<_>>());
     }
@@ -98,6 +106,16 @@ fn fragments(filter: &JsonObject) -> Vec<Vec<String>> {
         _ => vec![value_prefixes(value).iter().map(|text| format!("{}:{text}", json::to_text(key))).collect()],
     };
     filter.iter().flat_map(entry_fragments).collect()
+}
+
+/// Returns the JSON text of each string in `value`.
+fn strings_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(_) => vec![json::to_text(value)],
+        Value::Array(items) => items.iter().flat_map(strings_in).collect(),
+        Value::Object(entries) => entries.values().flat_map(strings_in).collect(),
+        Value::Null | Value::Bool(_) | Value::Number(_) => Vec::new(),
+    }
 }
 
 /// Returns the prefixes with which the JSON text of a value that matches `wanted` can begin.

@@ -1,5 +1,7 @@
 //! Searching and counting threads.
 
+use std::collections::HashSet;
+
 use antler_protocol::{Page, SortOrder, Thread, ThreadFilter, ThreadSort};
 use antler_storage::ThreadRecord;
 
@@ -47,7 +49,8 @@ impl Threads {
         Ok(self.matching_values(filter, Default::default(), usize::MAX).await?.len() as u64)
     }
 
-    /// The first `limit` threads that match. States are not indexed, so this replays each candidate.
+    /// Returns the first `limit` threads that match. The database rules out most others, and each remaining candidate's
+    /// state is replayed.
     async fn matching_values(
         &self,
         filter: &ThreadFilter,
@@ -55,14 +58,27 @@ impl Threads {
         limit: usize,
     ) -> Result<Vec<ThreadRecord>> {
         let mut matching = Vec::new();
-        for record in self.storage.search_threads(filter, sort, 0, usize::MAX).await? {
-            if matching.len() == limit {
-                break;
+        // A thread that is updated during the search can appear in two batches.
+        let mut seen = HashSet::new();
+        let mut skip = 0;
+        let mut take = limit;
+        loop {
+            let candidates = self.storage.search_threads(filter, sort, skip, take).await?;
+            let is_last_batch = candidates.len() < take;
+            for record in candidates.into_iter().filter(|record| seen.insert(record.thread.thread_id)) {
+                let history = self.histories.current_without_caching(&self.storage, &record).await?;
+                if history.head_state().matches(&filter.values) {
+                    matching.push(record);
+                }
+                if matching.len() == limit {
+                    return Ok(matching);
+                }
             }
-            if self.history_of(&record).await?.head_state().matches(&filter.values) {
-                matching.push(record);
+            if is_last_batch || take == 0 {
+                return Ok(matching);
             }
+            skip += take;
+            take = take.saturating_mul(4);
         }
-        Ok(matching)
     }
 }
