@@ -12,8 +12,9 @@ use uuid::Uuid;
 
 use crate::Result;
 use crate::postgres::{self, Node};
+use crate::share::{Permit, Share, Shares};
 use crate::sql::{Row, Sql, Target};
-use crate::sqlite::{SqliteFile, Statements};
+use crate::sqlite::{MAX_BATCH_SIZE, MAX_READERS, SqliteFile, Statements};
 
 /// A handle on the database, cheap to clone. Opening the database registers a worker, which holds the runs and jobs
 /// that it claims.
@@ -24,6 +25,16 @@ use crate::sqlite::{SqliteFile, Statements};
 pub struct Storage {
     pub(crate) backend: Arc<Backend>,
     pub(crate) owner: Owner,
+    /// The owner's share of the connection pool.
+    connections: Share,
+    /// The owner's share of SQLite's group commits.
+    queued_writes: Share,
+    shares: Arc<AllShares>,
+}
+
+struct AllShares {
+    connections: Shares,
+    queued_writes: Shares,
 }
 
 pub(crate) enum Backend {
@@ -47,7 +58,12 @@ pub(crate) enum Connection {
 }
 
 /// A read transaction, which sees a consistent snapshot of the database.
-pub(crate) enum ReadTransaction {
+pub(crate) struct ReadTransaction {
+    open: OpenRead,
+    _permit: Permit,
+}
+
+enum OpenRead {
     Sqlite(sqlx::Transaction<'static, Sqlite>),
     Postgres(sqlx::Transaction<'static, Postgres>),
 }
@@ -55,13 +71,33 @@ pub(crate) enum ReadTransaction {
 impl Storage {
     /// Creates a handle that is scoped to the operators.
     pub(crate) fn new(backend: Backend) -> Self {
-        Self { backend: Arc::new(backend), owner: Owner::default() }
+        let pool_size = match backend {
+            Backend::Sqlite(_) => MAX_READERS,
+            Backend::Postgres(_) => postgres::MAX_CONNECTIONS,
+        };
+        let shares = AllShares {
+            connections: Shares::half_of(pool_size as usize),
+            queued_writes: Shares::half_of(MAX_BATCH_SIZE),
+        };
+        Self {
+            backend: Arc::new(backend),
+            owner: Owner::default(),
+            connections: Share::UNLIMITED,
+            queued_writes: Share::UNLIMITED,
+            shares: Arc::new(shares),
+        }
     }
 
     /// Returns a handle on the same database, scoped to `owner`.
     #[must_use]
     pub fn for_owner(&self, owner: Owner) -> Self {
-        Self { owner, backend: self.backend.clone() }
+        Self {
+            backend: self.backend.clone(),
+            connections: self.shares.connections.of(&owner),
+            queued_writes: self.shares.queued_writes.of(&owner),
+            shares: self.shares.clone(),
+            owner,
+        }
     }
 
     pub fn owner(&self) -> &Owner {
@@ -117,7 +153,7 @@ impl Storage {
     pub(crate) async fn write_one(&self, statement: Sql) -> Result<u64> {
         match &*self.backend {
             Backend::Sqlite(file) => {
-                file.writer.submit(Statements::One, move |db| Box::pin(statement.execute(db))).await
+                self.submit(file, Statements::One, move |db| Box::pin(statement.execute(db))).await
             }
             Backend::Postgres(_) => statement.execute(self).await,
         }
@@ -127,19 +163,21 @@ impl Storage {
     pub(crate) async fn write_returning(&self, statement: Sql) -> Result<Option<Row>> {
         match &*self.backend {
             Backend::Sqlite(file) => {
-                Ok(file.writer.submit(Statements::One, move |db| Box::pin(statement.all(db, Ok))).await?.pop())
+                Ok(self.submit(file, Statements::One, move |db| Box::pin(statement.all(db, Ok))).await?.pop())
             }
             Backend::Postgres(_) => statement.optional(self).await,
         }
     }
 
     pub(crate) async fn begin_read(&self) -> Result<ReadTransaction> {
-        Ok(match &*self.backend {
-            Backend::Sqlite(file) => ReadTransaction::Sqlite(file.readers.begin().await?),
-            Backend::Postgres(node) => ReadTransaction::Postgres(
-                node.pool()?.connections.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await?,
-            ),
-        })
+        let permit = self.connections.acquire().await;
+        let open = match &*self.backend {
+            Backend::Sqlite(file) => OpenRead::Sqlite(file.readers.begin().await?),
+            Backend::Postgres(node) => {
+                OpenRead::Postgres(node.pool()?.connections.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await?)
+            }
+        };
+        Ok(ReadTransaction { open, _permit: permit })
     }
 
     /// Aborts `reading`, which uses a [`ReadTransaction`], if the database becomes unavailable. Other statements check this
@@ -157,10 +195,23 @@ impl Storage {
         F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>> + Send + 'static,
     {
         match &*self.backend {
-            Backend::Sqlite(file) => file.writer.submit(Statements::Several, operation).await,
+            Backend::Sqlite(file) => self.submit(file, Statements::Several, operation).await,
             // The future is boxed because it is large, and would otherwise enlarge every run's task.
-            Backend::Postgres(node) => Box::pin(node.transact(lock_id, operation)).await,
+            Backend::Postgres(node) => {
+                let _permit = self.connections.acquire().await;
+                Box::pin(node.transact(lock_id, operation)).await
+            }
         }
+    }
+
+    async fn submit<T, F>(&self, file: &SqliteFile, statements: Statements, operation: F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>> + Send + 'static,
+    {
+        let permit = self.queued_writes.acquire().await;
+        // The queued operation holds the permit, because it stays in the queue even if its caller is dropped.
+        file.writer.submit(statements, move |db| operation(db).inspect(|_| drop(permit)).boxed()).await
     }
 }
 
@@ -195,9 +246,9 @@ impl Connection {
 
 impl ReadTransaction {
     pub(crate) async fn close(self) -> Result<()> {
-        match self {
-            Self::Sqlite(transaction) => Ok(transaction.commit().await?),
-            Self::Postgres(transaction) => Ok(transaction.commit().await?),
+        match self.open {
+            OpenRead::Sqlite(transaction) => Ok(transaction.commit().await?),
+            OpenRead::Postgres(transaction) => Ok(transaction.commit().await?),
         }
     }
 }
@@ -205,8 +256,8 @@ impl ReadTransaction {
 impl<'a> From<&'a Storage> for Target<'a> {
     fn from(storage: &'a Storage) -> Self {
         match &*storage.backend {
-            Backend::Sqlite(file) => Self::SqlitePool(&file.readers),
-            Backend::Postgres(node) => Self::PostgresPool(node),
+            Backend::Sqlite(file) => Self::SqlitePool(&file.readers, &storage.connections),
+            Backend::Postgres(node) => Self::PostgresPool(node, &storage.connections),
         }
     }
 }
@@ -222,9 +273,9 @@ impl<'a> From<&'a mut Connection> for Target<'a> {
 
 impl<'a> From<&'a mut ReadTransaction> for Target<'a> {
     fn from(transaction: &'a mut ReadTransaction) -> Self {
-        match transaction {
-            ReadTransaction::Sqlite(transaction) => Self::Sqlite(transaction),
-            ReadTransaction::Postgres(transaction) => Self::Postgres(transaction),
+        match &mut transaction.open {
+            OpenRead::Sqlite(transaction) => Self::Sqlite(transaction),
+            OpenRead::Postgres(transaction) => Self::Postgres(transaction),
         }
     }
 }

@@ -29,24 +29,27 @@ pub struct ClaimedJob {
 }
 
 impl Storage {
-    /// Returns, for each kind of job, when the next unclaimed one is due.
-    pub async fn next_jobs_due(&self) -> Result<Vec<(String, Timestamp)>> {
-        let select = Sql::new("SELECT kind, min(due_at) AS due FROM jobs WHERE worker_id IS NULL GROUP BY kind");
-        select.all(self, |row| Ok((row.text("kind")?.into(), row.time("due")?))).await
+    /// Returns, for each kind of job and each owner, when the next unclaimed one is due. The earliest comes first.
+    pub async fn next_jobs_due(&self) -> Result<Vec<(String, Owner, Timestamp)>> {
+        let select = Sql::new(
+            "SELECT kind, owner, min(due_at) AS due FROM jobs WHERE worker_id IS NULL GROUP BY kind, owner ORDER BY due",
+        );
+        select.all(self, |row| Ok((row.text("kind")?.into(), row.owner()?, row.time("due")?))).await
     }
 
-    pub async fn claim_due_jobs(&self, kind: &str, limit: u32) -> Result<Vec<ClaimedJob>> {
+    pub async fn claim_due_jobs(&self, kind: &str, owner: &Owner, limit: u32) -> Result<Vec<ClaimedJob>> {
         let lease = self.lease();
         let now = Timestamp::now();
         // PostgreSQL may re-evaluate a subquery after `IN` for each row, and would then claim more than `limit` jobs.
         let claim = Sql::new("UPDATE jobs SET worker_id = $1, due_at = $2, attempts = attempts + 1 WHERE kind = $4")
             .push_per_backend(" AND key IN (", " AND key = ANY(ARRAY(")
             .push(
-                "SELECT key FROM jobs WHERE worker_id IS NULL AND due_at <= $2 AND kind = $4 ORDER BY due_at LIMIT $3",
+                "SELECT key FROM jobs WHERE worker_id IS NULL AND due_at <= $2 AND kind = $4 AND owner = $5
+                 ORDER BY due_at LIMIT $3",
             )
             .push_per_backend(")", " FOR UPDATE SKIP LOCKED))")
             .push(" RETURNING *");
-        let claim = claim.bind(lease.worker_id).bind(now).bind(limit).bind(kind);
+        let claim = claim.bind(lease.worker_id).bind(now).bind(limit).bind(kind).bind(owner);
         self.write(move |db| {
             db.undo_if_in_doubt(|| {
                 let release = Sql::new("UPDATE jobs SET worker_id = NULL WHERE worker_id = $1 AND due_at = $2");

@@ -15,6 +15,7 @@ mod migrations;
 mod postgres;
 mod runs;
 mod scan;
+mod share;
 mod signals;
 mod sql;
 mod sqlite;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use antler_protocol::{
-    AssistantId, IfExists, IfNotExists, JsonObject, MultitaskStrategy, Namespace, Run, RunId, RunStatus, ThreadFilter,
-    ThreadId, Timestamp,
+    AssistantId, IfExists, IfNotExists, JsonObject, MultitaskStrategy, Namespace, Owner, Run, RunId, RunStatus,
+    ThreadFilter, ThreadId, Timestamp,
 };
 use serde_json::{Value, from_value, json};
 use tempfile::TempDir;
@@ -84,13 +84,13 @@ async fn a_job_that_is_replaced_while_it_runs_runs_again_afterwards() {
         storage.save_progress(attempt, Arc::new(RunProgress { jobs, ..RunProgress::default() })).await.unwrap();
     };
     schedule(json!(1)).await;
-    let first = storage.claim_due_jobs("k", 10).await.unwrap().remove(0);
+    let first = storage.claim_due_jobs("k", storage.owner(), 10).await.unwrap().remove(0);
     schedule(json!(2)).await;
-    assert!(storage.claim_due_jobs("k", 10).await.unwrap().is_empty());
+    assert!(storage.claim_due_jobs("k", storage.owner(), 10).await.unwrap().is_empty());
 
     storage.release_job(&first, None).await.unwrap();
 
-    let second = storage.claim_due_jobs("k", 10).await.unwrap().remove(0);
+    let second = storage.claim_due_jobs("k", storage.owner(), 10).await.unwrap().remove(0);
     assert_eq!((&second.payload, second.attempt), (&json!(2), 1));
     storage.release_job(&second, None).await.unwrap();
     assert_eq!(storage.next_jobs_due().await.unwrap(), []);
@@ -145,6 +145,24 @@ async fn every_plan_of_a_store_search_pages_newest_first() {
             assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "{prefix}, every {step}");
         }
     }
+}
+
+#[tokio::test]
+async fn one_user_cannot_hold_every_connection() {
+    let folder = TempDir::new().unwrap();
+    let storage = open(&folder).await.unwrap();
+    let as_user = |name| storage.for_owner(Owner::named(name));
+    let alice = as_user("alice");
+    let held = (alice.begin_read().await.unwrap(), as_user("alice").begin_read().await.unwrap());
+    let mut waiting = Box::pin(futures::future::try_join_all((0..sqlite::MAX_READERS).map(|_| alice.ping())));
+
+    for _ in 0..20 {
+        assert!(futures::poll!(&mut waiting).is_pending());
+        as_user("bob").ping().await.unwrap();
+    }
+
+    drop(held);
+    waiting.await.unwrap();
 }
 
 #[tokio::test]

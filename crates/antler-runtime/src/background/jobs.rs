@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antler_graph::{JobError, JobHandler, JobUsage};
-use antler_protocol::Timestamp;
+use antler_protocol::{Owner, Timestamp};
 use antler_storage::{ClaimedJob, Storage};
 use futures::FutureExt;
-use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
+
+use tokio::task::{self, JoinSet};
 
 use super::CONTENTION_RETRY_DELAY;
 use crate::Result;
@@ -23,6 +23,8 @@ use crate::wakeups::Wakeups;
 
 /// The limit applies to each kind of job, so that webhooks never queue behind slow memory updates.
 const MAX_CONCURRENT_JOBS: usize = 16;
+/// One user's slow jobs must leave room for those of others. The operators have no limit of their own.
+const MAX_CONCURRENT_JOBS_PER_USER: usize = MAX_CONCURRENT_JOBS / 2;
 const JOB_TIMEOUT: Duration = Duration::from_secs(600);
 /// The delay doubles with each retry, so the last attempt comes about 17 minutes after the first.
 const FIRST_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -40,7 +42,19 @@ pub(crate) struct JobRunner {
 #[derive(Default)]
 struct RunningJobs {
     tasks: JoinSet<()>,
-    permits_by_kind: HashMap<String, Arc<Semaphore>>,
+    kinds_and_owners: HashMap<task::Id, (String, Owner)>,
+}
+
+impl RunningJobs {
+    /// How many more jobs of this kind may start for this owner.
+    fn free_slots(&self, kind: &str, owner: &Owner) -> usize {
+        let of_kind = self.kinds_and_owners.values().filter(|(running, _)| running == kind);
+        let free = MAX_CONCURRENT_JOBS - of_kind.clone().count();
+        if owner.is_operator() {
+            return free;
+        }
+        free.min(MAX_CONCURRENT_JOBS_PER_USER - of_kind.filter(|(_, running)| running == owner).count())
+    }
 }
 
 impl JobRunner {
@@ -64,26 +78,25 @@ impl JobRunner {
             tokio::select! {
                 goes_on = self.tasks.wait_until_due(next_due, &self.wakeups.jobs) => if !goes_on { break },
                 // A handler's panic is caught in `run`. After any other, the job would stay claimed until a restart.
-                Some(ended) = running.tasks.join_next() => ended.expect("the job runner does not panic"),
+                Some(ended) = running.tasks.join_next_with_id() => {
+                    let (task_id, ()) = ended.expect("the job runner does not panic");
+                    running.kinds_and_owners.remove(&task_id);
+                }
             }
         }
         self.tasks.suspending().run_until_cancelled(running.tasks.join_all()).await;
     }
 
-    /// Returns when to look for due jobs again. Kinds that are at their limit do not count.
+    /// Returns when to look for due jobs again. Jobs that have no free slot do not count.
     async fn start_due_jobs(
         self: &Arc<Self>,
         running: &mut RunningJobs,
         claim_delay: Duration,
     ) -> Result<Option<Timestamp>> {
         let mut next_checks = Vec::new();
-        for (kind, due) in self.storage.next_jobs_due().await? {
-            let semaphore = running
-                .permits_by_kind
-                .entry(kind.clone())
-                .or_insert_with(|| Semaphore::new(MAX_CONCURRENT_JOBS).into());
-            let permits: Vec<_> = std::iter::from_fn(|| semaphore.clone().try_acquire_owned().ok()).collect();
-            if permits.is_empty() {
+        for (kind, owner, due) in self.storage.next_jobs_due().await? {
+            let free_slots = running.free_slots(&kind, &owner);
+            if free_slots == 0 {
                 continue;
             }
             let due = due.plus(claim_delay);
@@ -91,14 +104,14 @@ impl JobRunner {
                 next_checks.push(due);
                 continue;
             }
-            let jobs = self.storage.claim_due_jobs(&kind, permits.len() as u32).await?;
+            let jobs = self.storage.claim_due_jobs(&kind, &owner, free_slots as u32).await?;
             next_checks.push(if jobs.is_empty() { Timestamp::now().plus(CONTENTION_RETRY_DELAY) } else { due });
-            for (job, permit) in jobs.into_iter().zip(permits) {
+            for job in jobs {
                 let runner = self.clone();
-                running.tasks.spawn(async move {
+                let task = running.tasks.spawn(async move {
                     job.lease.run_while_leased(pin!(runner.run_and_release(&job)), runner.tasks.suspending()).await;
-                    drop(permit);
                 });
+                running.kinds_and_owners.insert(task.id(), (kind.clone(), owner.clone()));
             }
         }
         Ok(next_checks.into_iter().min())

@@ -11,6 +11,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+pub(crate) use pool::MAX_CONNECTIONS;
 use pool::Pool;
 use session::{LEASE_DURATION, Session};
 pub(crate) use setup::Address;
@@ -22,6 +23,7 @@ use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 use crate::database::{Backend, Connection, report_panic};
+use crate::share::Share;
 use crate::sql::{Sql, Target};
 use crate::{Lease, Result, Signal, Storage, StorageError, lease};
 
@@ -119,7 +121,10 @@ impl Node {
     pub(crate) async fn dead_workers(&self) -> Result<Vec<Uuid>> {
         if self.pool()?.created_at.elapsed() >= EVICTION_GRACE_PERIOD && self.lease().is_valid() {
             let evict = Sql::new("DELETE FROM workers WHERE seen_at < now() - $1 * interval '1 millisecond'");
-            evict.bind(LEASE_DURATION.as_millis() as i64).execute(Target::PostgresPool(self)).await?;
+            evict
+                .bind(LEASE_DURATION.as_millis() as i64)
+                .execute(Target::PostgresPool(self, &Share::UNLIMITED))
+                .await?;
         }
         let select = Sql::new(
             "SELECT worker_id FROM runs WHERE status = 'running' AND worker_id IS NOT NULL
@@ -127,7 +132,7 @@ impl Node {
              UNION SELECT worker_id FROM jobs WHERE worker_id IS NOT NULL
              EXCEPT SELECT worker_id FROM workers",
         );
-        select.all(Target::PostgresPool(self), |row| row.get("worker_id")).await
+        select.all(Target::PostgresPool(self, &Share::UNLIMITED), |row| row.get("worker_id")).await
     }
 
     /// Releases the node's runs and jobs, so that other nodes need not wait for its lease to expire, and disconnects.

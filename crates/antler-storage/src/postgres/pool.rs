@@ -17,7 +17,7 @@ use super::{Address, setup};
 
 /// A small pool is enough: a transaction takes a millisecond or two, and a run holds no connection while it waits for a
 /// model or a tool.
-const MAX_CONNECTIONS: u32 = 8;
+pub(crate) const MAX_CONNECTIONS: u32 = 8;
 
 #[derive(Clone)]
 pub(crate) struct Pool {

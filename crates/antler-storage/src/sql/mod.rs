@@ -22,6 +22,7 @@ use sqlx::{AssertSqlSafe, PgConnection, Postgres, Sqlite, SqliteConnection, Sqli
 
 use crate::Result;
 use crate::postgres::Node;
+use crate::share::Share;
 
 /// A statement with its arguments `$1`, `$2` and so on. User input is always bound as an argument, never put in the
 /// text.
@@ -34,9 +35,9 @@ pub(crate) struct Sql {
 
 /// Where a statement runs.
 pub(crate) enum Target<'a> {
-    SqlitePool(&'a SqlitePool),
+    SqlitePool(&'a SqlitePool, &'a Share),
     Sqlite(&'a mut SqliteConnection),
-    PostgresPool(&'a Node),
+    PostgresPool(&'a Node, &'a Share),
     Postgres(&'a mut PgConnection),
 }
 
@@ -44,7 +45,8 @@ pub(crate) enum Target<'a> {
 macro_rules! dispatch {
     ($sql:expr, $target:expr, |$query:ident, $executor:ident, $row:pat_param| $body:expr) => {
         match $target {
-            Target::SqlitePool($executor) => {
+            Target::SqlitePool($executor, share) => {
+                let _permit = share.acquire().await;
                 let ($query, $row) = ($sql.for_sqlite(), Row::Sqlite);
                 $body
             }
@@ -52,7 +54,8 @@ macro_rules! dispatch {
                 let ($query, $row) = ($sql.for_sqlite(), Row::Sqlite);
                 $body
             }
-            Target::PostgresPool(node) => {
+            Target::PostgresPool(node, share) => {
+                let _permit = share.acquire().await;
                 let pool = node.pool()?;
                 let ($query, $executor, $row) = ($sql.for_postgres(), &pool.connections, Row::Postgres);
                 Box::pin(pool.unless_broken(async { $body })).await
@@ -143,10 +146,14 @@ impl Sql {
     pub(crate) fn rows<'a>(self, target: impl Into<Target<'a>>) -> BoxStream<'a, Result<Row>> {
         let target = target.into();
         Box::pin(async_stream::stream! {
+            let _permit = match &target {
+                Target::SqlitePool(_, share) | Target::PostgresPool(_, share) => share.acquire().await,
+                Target::Sqlite(_) | Target::Postgres(_) => None,
+            };
             let mut rows = match target {
-                Target::SqlitePool(pool) => self.for_sqlite().fetch(pool).map_ok(Row::Sqlite).left_stream(),
+                Target::SqlitePool(pool, _) => self.for_sqlite().fetch(pool).map_ok(Row::Sqlite).left_stream(),
                 Target::Sqlite(connection) => self.for_sqlite().fetch(connection).map_ok(Row::Sqlite).left_stream(),
-                Target::PostgresPool(node) => node.pool()?.fetch(self.for_postgres()).boxed().map_ok(Row::Postgres).right_stream(),
+                Target::PostgresPool(node, _) => node.pool()?.fetch(self.for_postgres()).boxed().map_ok(Row::Postgres).right_stream(),
                 Target::Postgres(connection) => self.for_postgres().fetch(connection).map_ok(Row::Postgres).right_stream(),
             };
             while let Some(row) = rows.try_next().await? {

@@ -10,13 +10,13 @@ use std::time::Duration;
 use liveness::Worker;
 use sqlx::sqlite::{SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, SqlitePool};
-pub(crate) use writer::Statements;
 use writer::Writer;
+pub(crate) use writer::{MAX_BATCH_SIZE, Statements};
 
 use crate::database::Backend;
 use crate::{Result, Storage, StorageError, migrations};
 
-const MAX_READERS: u32 = 4;
+pub(crate) const MAX_READERS: u32 = 4;
 /// How long to wait for another process that is writing to the same file.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 /// After a burst of writes, the write-ahead log is truncated to this size.

@@ -16,7 +16,7 @@ use crate::{Result, StorageError};
 /// When this many operations are queued, callers wait.
 const QUEUE_CAPACITY: usize = 1024;
 /// The limit on a transaction's operations, which bounds how long the first of them waits for the commit.
-const MAX_BATCH_SIZE: usize = 128;
+pub(crate) const MAX_BATCH_SIZE: usize = 128;
 
 /// How many statements an operation runs. A single statement is atomic without `BEGIN` and `COMMIT`.
 #[derive(Clone, Copy, PartialEq, Eq)]
