@@ -12,7 +12,7 @@ use antler_sandbox::Sandbox;
 use antler_storage::Storage;
 use prometheus_client::registry::Registry;
 
-use crate::background::{JobRunner, SERVER_CLAIM_TIMEOUT, Scheduler, Sweeper};
+use crate::background::{FolderSweeper, JobRunner, SERVER_CLAIM_TIMEOUT, Scheduler, Sweeper};
 use crate::environments::Environments;
 use crate::graphs::Graphs;
 use crate::histories::Histories;
@@ -75,14 +75,18 @@ impl Runtime {
     /// Starts a server's runtime, which also resumes what an earlier process left unfinished.
     pub fn start(storage: Storage, settings: RuntimeSettings) -> Self {
         let runtime = Self::without_background_work(storage, settings);
-        let Parts { jobs, tasks, thread_expiry, wakeups, worker, .. } = &*runtime.parts;
+        let Parts { environments, jobs, tasks, thread_expiry, thread_resources, wakeups, worker, .. } = &*runtime.parts;
         let sweeper = Sweeper::new(runtime.clone(), runtime.storage.clone(), tasks.clone());
+        let sandbox = environments.run_env(runtime.owner()).sandbox;
+        let folder_sweeper =
+            FolderSweeper::new(runtime.storage.clone(), sandbox, thread_resources.clone(), tasks.clone());
         let scheduler = Scheduler::new(runtime.clone(), runtime.storage.clone(), tasks.clone(), wakeups.clone());
         tasks.spawn_vital(worker.clone().dispatch_due_runs());
         runtime.watch_other_workers();
         tasks.spawn_vital(jobs.clone().run_due_jobs(Duration::ZERO));
         tasks.spawn_vital(sweeper.clone().sweep_threads(*thread_expiry));
         tasks.spawn_vital(sweeper.sweep_store(runtime.parts.store.ttl.as_ref().and_then(|ttl| ttl.sweep_interval)));
+        tasks.spawn_vital(folder_sweeper.sweep_folders());
         tasks.spawn_vital(scheduler.fire_due_crons());
         runtime
     }

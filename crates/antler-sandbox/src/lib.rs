@@ -11,6 +11,7 @@ mod locate;
 mod lookalike;
 mod markdown_copies;
 mod path_pattern;
+mod orphans;
 mod read;
 mod sandbox;
 mod search;

@@ -33,7 +33,10 @@ impl ThreadFiles {
     pub async fn copy_to(&self, target: &Self) -> Result<(), FileError> {
         let target = target.clone();
         self.blocking(USER_DATA, move |files, _| match if_present(open_folder(&files.user_data().host_path))? {
-            Some(source) => copy(&source, &create_and_open(&target.user_data().host_path)?, MAX_COPIED_DEPTH),
+            Some(source) => {
+                target.open_provisionally()?;
+                copy(&source, &create_and_open(&target.user_data().host_path)?, MAX_COPIED_DEPTH)
+            }
             None => Ok(()),
         })
         .await

@@ -10,7 +10,7 @@ use crate::shell::{CommandSlot, CommandSlots};
 use crate::skills::SkillMounts;
 use crate::{Confinement, InvalidThreadId, ThreadFiles};
 
-const THREADS: &str = "threads";
+pub(crate) const THREADS: &str = "threads";
 const MAX_THREAD_ID_BYTES: usize = 128;
 const FILE_LOCKS: usize = 64;
 

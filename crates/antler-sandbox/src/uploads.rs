@@ -10,7 +10,7 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 
 use crate::staged_file::StagedFile;
 use crate::temp_file::sync_dir;
-use crate::thread::{create_and_open, if_present, open_folder};
+use crate::thread::{if_present, open_folder};
 use crate::{FileError, FileErrorKind, OpenFile, ThreadFiles, UPLOADS};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -104,7 +104,7 @@ impl StagedUpload {
 
 impl ThreadFiles {
     pub async fn stage_upload(&self, name: UploadName) -> Result<StagedUpload, FileError> {
-        let create = |files: &Self, _: &str| Ok(StagedFile::create(create_and_open(&files.folder)?)?);
+        let create = |files: &Self, _: &str| Ok(StagedFile::create(files.open_provisionally()?)?);
         let (staged, file) = self.blocking(&upload_path(&name.0), create).await?;
         let writer = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file.into());
         Ok(StagedUpload { files: self.clone(), name, staged, writer })

@@ -6,6 +6,7 @@ mod assistants;
 mod checkpoints;
 mod crons;
 mod database;
+mod deleted_threads;
 mod error;
 mod events;
 mod jobs;
@@ -29,6 +30,7 @@ mod vectors;
 
 pub use checkpoints::Tip;
 pub use database::Storage;
+pub use deleted_threads::DeletedThread;
 pub use error::{Result, StorageError};
 pub use events::EventBatch;
 pub use jobs::{ClaimedJob, NewJob};

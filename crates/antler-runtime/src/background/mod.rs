@@ -1,11 +1,13 @@
 //! The loops that work without a request, apart from the worker's own. Each stops when the runtime begins to drain.
 
+mod folder_sweeper;
 mod jobs;
 mod scheduler;
 mod sweeper;
 
 use std::time::Duration;
 
+pub(crate) use folder_sweeper::FolderSweeper;
 pub(crate) use jobs::JobRunner;
 pub(crate) use scheduler::Scheduler;
 pub(crate) use sweeper::Sweeper;

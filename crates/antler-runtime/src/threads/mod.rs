@@ -109,7 +109,10 @@ impl Threads {
             Ok(self.storage.create_thread(new, IfExists::Raise).await?)
         };
         match copied.await {
-            Ok(record) => self.with_values(record).await,
+            Ok(record) => {
+                files.confirm().await?;
+                self.with_values(record).await
+            }
             Err(cause) => {
                 if let Err(error) = files.remove().await {
                     tracing::warn!(%error, "the files of a copy that failed were left behind");

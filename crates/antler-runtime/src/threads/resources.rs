@@ -21,7 +21,7 @@ impl ThreadResources {
         Self { environments, histories, hub }
     }
 
-    pub(super) fn files(&self, owner: &Owner, thread_id: ThreadId) -> Result<ThreadFiles> {
+    pub(crate) fn files(&self, owner: &Owner, thread_id: ThreadId) -> Result<ThreadFiles> {
         let sandbox = self.environments.run_env(owner).sandbox;
         sandbox.thread(&thread_id.to_string()).map_err(|error| RuntimeError::invalid("thread_id", error))
     }
