@@ -15,7 +15,7 @@ help:
 	@echo "make test   run every test"
 	@echo "make lint   check formatting, lints and types"
 	@echo "make package-test   install in each of the four ways, and run a turn (PROFILE=dev builds faster)"
-	@echo "make soak   kill a loaded server 200 times, and check that nothing is lost"
+	@echo "make soak   kill a loaded server 500 times, and check that nothing is lost"
 	@echo "make scale  time the lists and searches of a large database"
 	@echo "make fuzz   fuzz each parser (FUZZ_SECONDS= and FUZZ_TARGETS= choose how long, and which)"
 	@echo "make bench  measure a release build beside langgraph dev (make bench-alone: further scenarios)"
