@@ -43,11 +43,17 @@ impl Budget {
         };
         let mut may_answer = std::iter::once(model).chain(&model.fallbacks);
         if let Some(unpriced) = may_answer.find(|model| limits.max_cost.is_some() && model.pricing.is_none()) {
-            let reason =
-                format!("token_budget.max_cost cannot be kept: the model `{}` has no `pricing`", unpriced.name);
+            let reason = format!(
+                "token_budget.max_cost cannot be kept: the model `{}` has no `pricing`",
+                unpriced.name
+            );
             return Err(GraphError::new("ValueError", reason));
         }
-        Ok(Self { limits, warn_at: config.warn_threshold, stop_at: config.hard_stop_threshold })
+        Ok(Self {
+            limits,
+            warn_at: config.warn_threshold,
+            stop_at: config.hard_stop_threshold,
+        })
     }
 
     pub(crate) fn has_limits(&self) -> bool {
@@ -59,21 +65,33 @@ impl Budget {
     }
 
     pub(crate) fn status(&self, usage: &Usage) -> BudgetStatus {
-        let BudgetLimits { max_tokens, max_input_tokens, max_output_tokens, max_cost } = self.limits;
+        let BudgetLimits {
+            max_tokens,
+            max_input_tokens,
+            max_output_tokens,
+            max_cost,
+        } = self.limits;
         let tokens = [
             (usage.total_tokens, max_tokens, "tokens"),
             (usage.input_tokens, max_input_tokens, "input tokens"),
             (usage.output_tokens, max_output_tokens, "output tokens"),
         ];
-        let tokens = tokens.into_iter().filter_map(|(used, limit, unit)| Some((used as f64, limit? as f64, unit)));
-        let money = usage.cost.iter().filter_map(|(currency, &used)| Some((used, max_cost?, currency.as_str())));
+        let tokens = tokens
+            .into_iter()
+            .filter_map(|(used, limit, unit)| Some((used as f64, limit? as f64, unit)));
+        let money = usage
+            .cost
+            .iter()
+            .filter_map(|(currency, &used)| Some((used, max_cost?, currency.as_str())));
         let amounts = tokens.chain(money);
         let reached = |share: f64| {
             let mut beyond = amounts.clone().filter(|&(used, limit, _)| used >= limit * share);
             beyond.next().map(|(_, limit, unit)| format!("{limit} {unit}"))
         };
         let exhausted = reached(self.stop_at).map(BudgetStatus::Exhausted);
-        exhausted.or_else(|| reached(self.warn_at).map(BudgetStatus::Low)).unwrap_or(BudgetStatus::Within)
+        exhausted
+            .or_else(|| reached(self.warn_at).map(BudgetStatus::Low))
+            .unwrap_or(BudgetStatus::Within)
     }
 }
 

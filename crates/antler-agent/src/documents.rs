@@ -39,7 +39,10 @@ pub(crate) enum DocumentError {
 
 impl Documents {
     pub(crate) fn new(converter: Arc<Converter>) -> Self {
-        Self { converter, cache: Mutex::new(LruCache::unbounded()) }
+        Self {
+            converter,
+            cache: Mutex::new(LruCache::unbounded()),
+        }
     }
 
     /// The document at `path`, as Markdown.
@@ -50,7 +53,10 @@ impl Documents {
         timeout: Duration,
     ) -> Result<Arc<str>, DocumentError> {
         let file = tokio::fs::File::from_std(files.open(path).await?.file);
-        let metadata = file.metadata().await.map_err(|source| DocumentError::Io { path: path.to_owned(), source })?;
+        let metadata = file.metadata().await.map_err(|source| DocumentError::Io {
+            path: path.to_owned(),
+            source,
+        })?;
         let version = DocumentVersion {
             device: metadata.dev(),
             inode: metadata.ino(),
@@ -61,8 +67,12 @@ impl Documents {
             return Ok(text.clone());
         }
         let converted = self.converter.document(file, timeout).await;
-        let text: Arc<str> =
-            converted.map_err(|source| DocumentError::Conversion { path: path.to_owned(), source })?.into();
+        let text: Arc<str> = converted
+            .map_err(|source| DocumentError::Conversion {
+                path: path.to_owned(),
+                source,
+            })?
+            .into();
 
         let mut cache = self.cache.lock();
         cache.put(version, text.clone());

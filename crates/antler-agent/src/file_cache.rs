@@ -36,7 +36,11 @@ impl<T> FileCache<T> {
             self.0.lock().remove(path);
             return Ok(None);
         };
-        let version = FileVersion { inode: file.ino(), size: file.size(), changed: (file.ctime(), file.ctime_nsec()) };
+        let version = FileVersion {
+            inode: file.ino(),
+            size: file.size(),
+            changed: (file.ctime(), file.ctime_nsec()),
+        };
         if let Some((_, parsed)) = self.0.lock().get(path).filter(|(known, _)| *known == version) {
             return Ok(Some(parsed.clone()));
         }

@@ -26,7 +26,9 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 /// A file's text, without a byte order mark or carriage returns. A missing file is empty.
 pub(crate) fn read_text(path: &Path) -> io::Result<String> {
     let bytes = if_present(fs::read(path))?.unwrap_or_default();
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(String::from_utf8_lossy(&bytes)
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n"))
 }
 
 /// A folder with an exclusive lock, which other threads and processes respect, until this value is dropped.
@@ -40,7 +42,10 @@ impl LockedFolder {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         let handle = File::open(path)?;
         handle.lock()?;
-        Ok(Self { path: path.to_owned(), _lock: handle })
+        Ok(Self {
+            path: path.to_owned(),
+            _lock: handle,
+        })
     }
 
     pub(crate) fn create(path: &Path) -> io::Result<Self> {
@@ -54,8 +59,13 @@ impl LockedFolder {
     /// Replaces each named file atomically and durably. All the new contents are written before the first file is
     /// replaced, so a full disk changes none of them.
     pub(crate) fn replace(&self, files: &[(impl AsRef<Path>, &str)]) -> io::Result<()> {
-        let staged = files.iter().map(|(name, text)| Replacement::stage(&self.path.join(name), text));
-        staged.collect::<io::Result<Vec<_>>>()?.into_iter().try_for_each(Replacement::commit)
+        let staged = files
+            .iter()
+            .map(|(name, text)| Replacement::stage(&self.path.join(name), text));
+        staged
+            .collect::<io::Result<Vec<_>>>()?
+            .into_iter()
+            .try_for_each(Replacement::commit)
     }
 
     /// Removes the folder atomically, by renaming it before its contents are deleted.

@@ -22,7 +22,11 @@ impl LeadAgent {
     pub fn new(services: Services, additions: Additions) -> Self {
         let state = thread_state().merged_with(&additions.state);
         let graph_schema = Agent::graph_schema(state, schemars::schema_for!(Options).to_value());
-        Self { graph_schema, services, additions }
+        Self {
+            graph_schema,
+            services,
+            additions,
+        }
     }
 }
 
@@ -40,8 +44,10 @@ impl GraphFactory for LeadAgent {
 }
 
 fn assemble(config: &Arc<AgentConfig>) -> Result<Agent, GraphError> {
-    let task_tool =
-        config.options.subagent_enabled.then(|| Arc::new(TaskTool { lead: config.clone() }) as Arc<dyn Tool>);
+    let task_tool = config
+        .options
+        .subagent_enabled
+        .then(|| Arc::new(TaskTool { lead: config.clone() }) as Arc<dyn Tool>);
     Ok(Agent::new(config.chat_model(AgentKind::Lead)?)
         .tools(tools::for_lead(config, task_tool))
         .middleware(middleware::chain(config, AgentKind::Lead))

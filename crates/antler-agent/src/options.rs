@@ -63,13 +63,18 @@ impl Options {
     }
 
     pub(crate) fn max_concurrent_subagents(&self) -> usize {
-        self.max_concurrent_subagents.unwrap_or(DEFAULT_CONCURRENT_SUBAGENTS).clamp(1, MAX_CONCURRENT_SUBAGENTS)
-            as usize
+        self.max_concurrent_subagents
+            .unwrap_or(DEFAULT_CONCURRENT_SUBAGENTS)
+            .clamp(1, MAX_CONCURRENT_SUBAGENTS) as usize
     }
 
     /// The custom agent that answers. While an agent is being created, the default agent answers.
     pub(crate) fn custom_agent(&self) -> Option<&AgentName> {
-        if self.is_bootstrap { None } else { self.agent_name.as_ref() }
+        if self.is_bootstrap {
+            None
+        } else {
+            self.agent_name.as_ref()
+        }
     }
 }
 
@@ -80,13 +85,21 @@ mod tests {
     use super::*;
 
     fn parse(context: Value) -> Result<Options, GraphError> {
-        Options::of(&RunConfig { context: from_value(context).unwrap(), ..RunConfig::default() })
+        Options::of(&RunConfig {
+            context: from_value(context).unwrap(),
+            ..RunConfig::default()
+        })
     }
 
     #[test]
     fn the_subagent_limit_is_clamped() {
         for (asked, limit) in [(json!(null), 3), (json!(-2), 1), (json!(2), 2), (json!(99), 4)] {
-            assert_eq!(parse(json!({"max_concurrent_subagents": asked})).unwrap().max_concurrent_subagents(), limit);
+            assert_eq!(
+                parse(json!({"max_concurrent_subagents": asked}))
+                    .unwrap()
+                    .max_concurrent_subagents(),
+                limit
+            );
         }
     }
 

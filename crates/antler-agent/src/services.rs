@@ -69,7 +69,10 @@ impl Services {
     #[must_use]
     pub fn under(&self, config: &AppConfig) -> Self {
         let sandbox = workspace::with_mounts(self.sandbox.within(&config.paths.personal), config);
-        Self { shared: self.shared.clone(), sandbox }
+        Self {
+            shared: self.shared.clone(),
+            sandbox,
+        }
     }
 
     pub fn sandbox(&self) -> &Sandbox {

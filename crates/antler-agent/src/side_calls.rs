@@ -18,7 +18,10 @@ pub(crate) struct SideCalls {
 
 impl SideCalls {
     pub(crate) fn new(env: &RunEnv) -> Self {
-        Self { config: env.config.clone(), models: env.models.clone() }
+        Self {
+            config: env.config.clone(),
+            models: env.models.clone(),
+        }
     }
 
     /// Asks the named model, or else the first. Returns its reply, and the usage for the caller to record.

@@ -20,13 +20,20 @@ pub async fn suggest_questions(
     conversation: &[(String, Content)],
     count: usize,
 ) -> Vec<String> {
-    let spoken =
-        conversation.iter().map(|(role, content)| (role, content.text())).filter(|(_, text)| !text.trim().is_empty());
-    let conversation: String = spoken.map(|(role, text)| format!("{role}: {}\n", text.trim())).collect();
+    let spoken = conversation
+        .iter()
+        .map(|(role, content)| (role, content.text()))
+        .filter(|(_, text)| !text.trim().is_empty());
+    let conversation: String = spoken
+        .map(|(role, text)| format!("{role}: {}\n", text.trim()))
+        .collect();
     if conversation.is_empty() {
         return Vec::new();
     }
-    let values = [("count", &*count.to_string()), ("conversation", tail(&conversation, MAX_CONVERSATION_CHARS))];
+    let values = [
+        ("count", &*count.to_string()),
+        ("conversation", tail(&conversation, MAX_CONVERSATION_CHARS)),
+    ];
     let prompt = fill(prompts::SUGGESTIONS, &values);
     let reply = async { Ok::<_, GraphError>(side_model(config, services.models(), model_name)?.ask(prompt).await?) };
     match reply.await {
@@ -40,8 +47,16 @@ pub async fn suggest_questions(
 
 fn questions_in(reply: &str, count: usize) -> Vec<String> {
     let mut lists = reply_json::candidates(reply).map(|list| {
-        let texts = list.as_array().into_iter().flatten().filter_map(|item| Some(item.as_str()?.trim()));
-        texts.filter(|text| !text.is_empty()).take(count).map(str::to_owned).collect::<Vec<_>>()
+        let texts = list
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|item| Some(item.as_str()?.trim()));
+        texts
+            .filter(|text| !text.is_empty())
+            .take(count)
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
     });
     lists.find(|questions| !questions.is_empty()).unwrap_or_default()
 }

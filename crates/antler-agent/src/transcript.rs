@@ -8,11 +8,18 @@ const MAX_DETAIL_CHARS: usize = 1500;
 
 /// The messages after the user's latest one.
 pub(crate) fn current_turn(messages: &[SharedMessage]) -> &[SharedMessage] {
-    &messages[messages.iter().rposition(|message| message.is_human()).map_or(0, |index| index + 1)..]
+    &messages[messages
+        .iter()
+        .rposition(|message| message.is_human())
+        .map_or(0, |index| index + 1)..]
 }
 
 pub(crate) fn last_reply(messages: &[SharedMessage]) -> Option<&Message> {
-    messages.iter().rev().find(|message| message.as_reply().is_some()).map(|message| &**message)
+    messages
+        .iter()
+        .rev()
+        .find(|message| message.as_reply().is_some())
+        .map(|message| &**message)
 }
 
 /// The tool calls of the latest reply.
@@ -23,7 +30,9 @@ pub(crate) fn last_calls(messages: &[SharedMessage]) -> &[ToolCall] {
 /// At most `max_chars` of a message's text, without the list of uploads that DeerFlow stores in front of it.
 pub(crate) fn excerpt(message: &Message, max_chars: usize) -> String {
     let text = message.text();
-    let after_block = text.strip_prefix("<uploaded_files>").and_then(|rest| rest.split_once("</uploaded_files>"));
+    let after_block = text
+        .strip_prefix("<uploaded_files>")
+        .and_then(|rest| rest.split_once("</uploaded_files>"));
     head(after_block.map_or(&*text, |(_, rest)| rest).trim(), max_chars).to_owned()
 }
 
@@ -40,7 +49,11 @@ pub(crate) fn to_plain_text(messages: &[SharedMessage]) -> String {
             Role::Tool(_) => lines.push(format!("Result: {}", shorten(&text, MAX_DETAIL_CHARS))),
         }
         for call in message.tool_calls() {
-            lines.push(format!("Call: {} {}", call.name, shorten(&json::to_text(&call.args), MAX_DETAIL_CHARS)));
+            lines.push(format!(
+                "Call: {} {}",
+                call.name,
+                shorten(&json::to_text(&call.args), MAX_DETAIL_CHARS)
+            ));
         }
     }
     lines.join("\n")

@@ -37,30 +37,60 @@ pub(crate) fn usage_entry_for(
     estimate_input: impl FnOnce() -> usize,
 ) -> UsageEntry {
     // After a fallback this is not the model that was asked.
-    let model =
-        reply.response_metadata.get("configured_model").and_then(|name| name.as_str()).unwrap_or(requested_model);
+    let model = reply
+        .response_metadata
+        .get("configured_model")
+        .and_then(|name| name.as_str())
+        .unwrap_or(requested_model);
     let counts = reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref());
-    let input_detail = |kind: &str| counts.and_then(|usage| usage.input_token_details.get(kind)?.as_u64()).unwrap_or(0);
+    let input_detail = |kind: &str| {
+        counts
+            .and_then(|usage| usage.input_token_details.get(kind)?.as_u64())
+            .unwrap_or(0)
+    };
     let mut usage = match counts {
         Some(usage) => {
             let cached_tokens = input_detail("cache_read").min(usage.input_tokens);
-            Usage { cached_tokens, ..one_call(usage.input_tokens, usage.output_tokens) }
+            Usage {
+                cached_tokens,
+                ..one_call(usage.input_tokens, usage.output_tokens)
+            }
         }
-        None => Usage { estimated_calls: 1, ..one_call(estimate_input() as u64, estimate_output(reply) as u64) },
+        None => Usage {
+            estimated_calls: 1,
+            ..one_call(estimate_input() as u64, estimate_output(reply) as u64)
+        },
     };
     if let Some(pricing) = config.model(model).and_then(|model| model.pricing.as_ref()) {
-        usage.cost.insert(pricing.currency.clone(), price(&usage, input_detail("cache_creation"), pricing));
+        usage.cost.insert(
+            pricing.currency.clone(),
+            price(&usage, input_detail("cache_creation"), pricing),
+        );
     }
-    UsageEntry { caller: caller.as_str().to_owned(), model: model.to_owned(), usage }
+    UsageEntry {
+        caller: caller.as_str().to_owned(),
+        model: model.to_owned(),
+        usage,
+    }
 }
 
 fn one_call(input_tokens: u64, output_tokens: u64) -> Usage {
     let total_tokens = input_tokens.saturating_add(output_tokens);
-    Usage { calls: 1, input_tokens, output_tokens, total_tokens, ..Usage::default() }
+    Usage {
+        calls: 1,
+        input_tokens,
+        output_tokens,
+        total_tokens,
+        ..Usage::default()
+    }
 }
 
 fn estimate_output(reply: &Message) -> usize {
-    let calls: usize = reply.tool_calls().iter().map(|call| call.name.len() + json::to_text(&call.args).len()).sum();
+    let calls: usize = reply
+        .tool_calls()
+        .iter()
+        .map(|call| call.name.len() + json::to_text(&call.args).len())
+        .sum();
     (reply.text().len() + reply.reasoning().map_or(0, str::len) + calls).div_ceil(BYTES_PER_TOKEN)
 }
 
@@ -73,5 +103,9 @@ fn price(usage: &Usage, cache_write_tokens: u64, pricing: &Pricing) -> f64 {
         (usage.cached_tokens, pricing.input_cache_hit_per_million),
         (usage.output_tokens, pricing.output_per_million),
     ];
-    items.iter().map(|&(tokens, per_million)| tokens as f64 * per_million).sum::<f64>() / 1e6
+    items
+        .iter()
+        .map(|&(tokens, per_million)| tokens as f64 * per_million)
+        .sum::<f64>()
+        / 1e6
 }

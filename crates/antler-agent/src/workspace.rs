@@ -6,12 +6,21 @@ use antler_sandbox::{Mount, Sandbox, ThreadFiles};
 
 /// The sandbox with the extra folders that `config` mounts in every thread.
 pub(crate) fn with_mounts(sandbox: Sandbox, config: &AppConfig) -> Sandbox {
-    let to_mount =
-        |MountConfig { host_path, container_path, read_only }| Mount { host_path, container_path, read_only };
+    let to_mount = |MountConfig {
+                        host_path,
+                        container_path,
+                        read_only,
+                    }| Mount {
+        host_path,
+        container_path,
+        read_only,
+    };
     sandbox.with_mounts(config.sandbox.mounts.iter().cloned().map(to_mount).collect())
 }
 
 /// The files of the thread that `context` runs on.
 pub(crate) fn thread_files(sandbox: &Sandbox, context: &Context) -> ThreadFiles {
-    sandbox.thread(&context.thread_id().to_string()).expect("a UUID is a valid folder name")
+    sandbox
+        .thread(&context.thread_id().to_string())
+        .expect("a UUID is a valid folder name")
 }

@@ -3,7 +3,9 @@
 use url::Url;
 
 pub fn web_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("expected an address that starts with http:// or https://")
 }
 

@@ -53,7 +53,13 @@ impl AppConfig {
 
     /// As if `text` were the `config.yaml` in the working folder.
     pub fn from_yaml(text: &str, env: Environment) -> Result<Self> {
-        Self::build(Some(&Source { file: env.resolve(FILE_NAME), text: text.to_owned() }), env)
+        Self::build(
+            Some(&Source {
+                file: env.resolve(FILE_NAME),
+                text: text.to_owned(),
+            }),
+            env,
+        )
     }
 
     /// This configuration for the user `name`, whose threads, agents and memory are in a folder under `users`.
@@ -80,7 +86,9 @@ impl AppConfig {
         let document = Document::yaml(text, file.unwrap_or(Path::new(FILE_NAME)), &env)?;
         let mut config = document.root()?.read(|root| Self::read(root, file, &env))?;
         config.warnings = document.take_warnings();
-        config.warnings.extend(config.models.iter().filter_map(ModelConfig::shutdown_warning));
+        config
+            .warnings
+            .extend(config.models.iter().filter_map(ModelConfig::shutdown_warning));
         if source.is_none() {
             config.summarization = SummarizationConfig::automatic();
         }
@@ -94,8 +102,9 @@ impl AppConfig {
 
     fn read(root: &mut Section, file: Option<&Path>, env: &Environment) -> Result<Self> {
         refuse_protections(root)?;
-        let (skills, skills_path) =
-            root.section("skills", |section| Ok((SkillsConfig::read(section)?, section.text("path")?)))?;
+        let (skills, skills_path) = root.section("skills", |section| {
+            Ok((SkillsConfig::read(section)?, section.text("path")?))
+        })?;
         let paths = Paths::find(env, file.map(Path::to_owned), skills_path.as_deref())?;
         let models = read_models(root, env)?;
         Ok(Self {
@@ -126,9 +135,10 @@ impl AppConfig {
 fn refuse_protections(root: &mut Section) -> Result<()> {
     for name in ["guardrails", "authorization"] {
         root.section(name, |section| match section.flag("enabled")? {
-            Some(true) => {
-                Err(section.error("enabled", format!("Antler cannot enforce {name}; set this to false to run without")))
-            }
+            Some(true) => Err(section.error(
+                "enabled",
+                format!("Antler cannot enforce {name}; set this to false to run without"),
+            )),
             _ => Ok(()),
         })?;
     }
@@ -144,18 +154,25 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn find(env: &Environment) -> Result<Option<Self>> {
-        find_file(env, "DEER_FLOW_CONFIG_PATH", &[FILE_NAME])?.map(Self::read).transpose()
+        find_file(env, "DEER_FLOW_CONFIG_PATH", &[FILE_NAME])?
+            .map(Self::read)
+            .transpose()
     }
 
     pub(crate) fn read(file: PathBuf) -> Result<Self> {
-        Ok(Self { text: read_text(&file)?, file })
+        Ok(Self {
+            text: read_text(&file)?,
+            file,
+        })
     }
 }
 
 /// Leaves out the text, which may hold keys.
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Source").field("file", &self.file).finish_non_exhaustive()
+        f.debug_struct("Source")
+            .field("file", &self.file)
+            .finish_non_exhaustive()
     }
 }
 
@@ -170,8 +187,14 @@ mod tests {
     /// A key is shown if the example has it, commented out or not, or names it or a section around it in backticks.
     #[test]
     fn the_example_shows_every_key() {
-        let env = Environment::from_pairs([("OPENAI_API_KEY", "k"), ("ALICE_KEY", "a"), ("OPS_KEY", "o")], "/no/app");
-        let text = EXAMPLE.replace("\n# auth:", "\nauth:").replace("\n#  ", "\n  ").replace("\n  # - ", "\n  - ");
+        let env = Environment::from_pairs(
+            [("OPENAI_API_KEY", "k"), ("ALICE_KEY", "a"), ("OPS_KEY", "o")],
+            "/no/app",
+        );
+        let text = EXAMPLE
+            .replace("\n# auth:", "\nauth:")
+            .replace("\n#  ", "\n  ")
+            .replace("\n  # - ", "\n  - ");
         let document = Document::yaml(&text, Path::new(FILE_NAME), &env).unwrap();
         AppConfig::read(&mut document.root().unwrap(), None, &env).unwrap();
 
@@ -182,7 +205,8 @@ mod tests {
         }
         let is_named = |key: &str| {
             let ends = key.match_indices('.').map(|(dot, _)| dot).chain([key.len()]);
-            ends.map(|end| format!("`{}`", &key[..end])).any(|mention| EXAMPLE.contains(&mention))
+            ends.map(|end| format!("`{}`", &key[..end]))
+                .any(|mention| EXAMPLE.contains(&mention))
         };
         let missing: Vec<_> = absent.difference(&written).filter(|key| !is_named(key)).collect();
         assert!(missing.is_empty(), "config.example.yaml does not show {missing:?}");

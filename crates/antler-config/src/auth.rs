@@ -33,13 +33,17 @@ impl AuthConfig {
     /// be restricted.
     pub(crate) fn read(root: &mut Section) -> Result<Option<Self>> {
         let auth = root.section("auth", |auth| {
-            Ok(Self { api_keys: read_keys(auth)?, jwt: auth.optional("jwt", JwtConfig::read)? })
+            Ok(Self {
+                api_keys: read_keys(auth)?,
+                jwt: auth.optional("jwt", JwtConfig::read)?,
+            })
         })?;
         match auth {
             _ if !root.has("auth") => Ok(None),
-            Self { api_keys, jwt: None } if api_keys.is_empty() => {
-                Err(root.error("auth", "needs `api_keys` or `jwt`; remove the section to run without authentication"))
-            }
+            Self { api_keys, jwt: None } if api_keys.is_empty() => Err(root.error(
+                "auth",
+                "needs `api_keys` or `jwt`; remove the section to run without authentication",
+            )),
             auth => Ok(Some(auth)),
         }
     }
@@ -54,7 +58,11 @@ fn read_keys(auth: &mut Section) -> Result<Vec<ApiKey>> {
             return Err(entry.error("key", "an earlier entry has the same key"));
         }
         seen.push(key.clone());
-        Ok(ApiKey { key, user: word(entry, "user")?, admin: entry.flag("admin")?.unwrap_or(false) })
+        Ok(ApiKey {
+            key,
+            user: word(entry, "user")?,
+            admin: entry.flag("admin")?.unwrap_or(false),
+        })
     })
 }
 

@@ -25,14 +25,26 @@ impl DatabaseConfig {
             .map(|uri| Self::postgres(uri).ok_or_else(|| ConfigError::in_variable("DATABASE_URI", EXPECTED_URI)));
         let variable = variable.transpose()?;
         let checkpointer = root.section("checkpointer", |section| {
-            let keys = Keys { kind: "type", sqlite: "connection_string", postgres: "connection_string" };
+            let keys = Keys {
+                kind: "type",
+                sqlite: "connection_string",
+                postgres: "connection_string",
+            };
             keys.read(section, variable.as_ref(), |file| own_file(home, file))
         })?;
         let database = root.section("database", |section| {
-            let keys = Keys { kind: "backend", sqlite: "sqlite_dir", postgres: "postgres_url" };
-            keys.read(section, variable.as_ref(), |folder| Some(env.resolve(folder).join(FILE_NAME)))
+            let keys = Keys {
+                kind: "backend",
+                sqlite: "sqlite_dir",
+                postgres: "postgres_url",
+            };
+            keys.read(section, variable.as_ref(), |folder| {
+                Some(env.resolve(folder).join(FILE_NAME))
+            })
         })?;
-        Ok(variable.or(checkpointer).or(database).unwrap_or_else(|| Self::Sqlite { path: Self::default_file(home) }))
+        Ok(variable.or(checkpointer).or(database).unwrap_or_else(|| Self::Sqlite {
+            path: Self::default_file(home),
+        }))
     }
 
     pub fn default_file(home: &Path) -> PathBuf {
@@ -62,11 +74,18 @@ impl Keys {
     ) -> Result<Option<DatabaseConfig>> {
         let (place, uri) = (section.text(self.sqlite)?, section.text(self.postgres)?);
         let server = uri.as_deref().and_then(DatabaseConfig::postgres);
-        match section.text(self.kind)?.as_deref().unwrap_or(if server.is_some() { "postgres" } else { "sqlite" }) {
+        match section
+            .text(self.kind)?
+            .as_deref()
+            .unwrap_or(if server.is_some() { "postgres" } else { "sqlite" })
+        {
             "sqlite" if place.as_deref().and_then(DatabaseConfig::postgres).is_some() => {
                 Err(section.error(self.sqlite, "expected a path for SQLite"))
             }
-            "sqlite" => Ok(place.as_deref().and_then(file).map(|path| DatabaseConfig::Sqlite { path })),
+            "sqlite" => Ok(place
+                .as_deref()
+                .and_then(file)
+                .map(|path| DatabaseConfig::Sqlite { path })),
             "memory" => Ok(None),
             "postgres" if server.is_none() && variable.is_none() => Err(section.error(self.postgres, EXPECTED_URI)),
             "postgres" => Ok(server),
@@ -85,5 +104,9 @@ fn own_file(home: &Path, connection_string: &str) -> Option<PathBuf> {
         return None;
     }
     let path = home.join(file);
-    Some(if file.ends_with(FILE_NAME) { path } else { path.with_extension(FILE_NAME) })
+    Some(if file.ends_with(FILE_NAME) {
+        path
+    } else {
+        path.with_extension(FILE_NAME)
+    })
 }

@@ -27,7 +27,10 @@ impl<'a> Document<'a> {
     pub(crate) fn yaml(text: &str, file: &Path, env: &'a Environment) -> Result<Self> {
         let (root, warning) = parse_untyped(text, file)?;
         let document = Self::new(root, text, file, Some(env));
-        document.warnings.borrow_mut().extend(warning.map(|warning| warning.to_string()));
+        document
+            .warnings
+            .borrow_mut()
+            .extend(warning.map(|warning| warning.to_string()));
         document.check_variables("", &document.root, env)?;
         Ok(document)
     }
@@ -61,7 +64,10 @@ impl<'a> Document<'a> {
 
     pub(crate) fn error(&self, key: &str, message: impl ToString) -> ConfigError {
         let located = ConfigError::in_file(&self.file, self.index.line(key), message);
-        ConfigError { key: (!key.is_empty()).then(|| key.to_owned()), ..located }
+        ConfigError {
+            key: (!key.is_empty()).then(|| key.to_owned()),
+            ..located
+        }
     }
 
     pub(crate) fn warn(&self, key: &str, message: impl ToString) {
@@ -87,12 +93,15 @@ impl<'a> Document<'a> {
     /// `off` is a boolean, as it is to PyYAML.
     pub(crate) fn expand(&self, key: &str, value: &Value) -> Value {
         match value {
-            Value::Object(map) => {
-                map.iter().map(|(name, value)| (name.clone(), self.expand(&child_key(key, name), value))).collect()
-            }
-            Value::Array(items) => {
-                items.iter().enumerate().map(|(index, item)| self.expand(&format!("{key}[{index}]"), item)).collect()
-            }
+            Value::Object(map) => map
+                .iter()
+                .map(|(name, value)| (name.clone(), self.expand(&child_key(key, name), value)))
+                .collect(),
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| self.expand(&format!("{key}[{index}]"), item))
+                .collect(),
             Value::String(text) => match (self.variable(text), text.to_lowercase().as_str()) {
                 (Some(text), _) => match text.parse() {
                     Ok(scalar @ (Value::Number(_) | Value::Bool(_))) if !key.ends_with("key") => scalar,
@@ -108,26 +117,30 @@ impl<'a> Document<'a> {
 
     fn check_variables(&self, key: &str, value: &Value, env: &Environment) -> Result<()> {
         match value {
-            Value::Object(map) => {
-                map.iter().try_for_each(|(name, value)| self.check_variables(&child_key(key, name), value, env))
-            }
+            Value::Object(map) => map
+                .iter()
+                .try_for_each(|(name, value)| self.check_variables(&child_key(key, name), value, env)),
             Value::Array(items) => (items.iter().enumerate())
                 .try_for_each(|(index, item)| self.check_variables(&format!("{key}[{index}]"), item, env)),
-            Value::String(text) => {
-                match text.strip_prefix('$') {
-                    Some(name) if name.starts_with('{') => {
-                        Err(self.error(key, "write a variable as $NAME, with no braces"))
-                    }
-                    Some(name) if env.get_even_blank(name).is_none() => Err(self
-                        .error(key, format!("the variable {name} is not set; set it in the environment or in .env"))),
-                    _ => Ok(()),
+            Value::String(text) => match text.strip_prefix('$') {
+                Some(name) if name.starts_with('{') => {
+                    Err(self.error(key, "write a variable as $NAME, with no braces"))
                 }
-            }
+                Some(name) if env.get_even_blank(name).is_none() => Err(self.error(
+                    key,
+                    format!("the variable {name} is not set; set it in the environment or in .env"),
+                )),
+                _ => Ok(()),
+            },
             _ => Ok(()),
         }
     }
 }
 
 pub(crate) fn child_key(parent: &str, name: &str) -> String {
-    if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
+    if parent.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{parent}.{name}")
+    }
 }

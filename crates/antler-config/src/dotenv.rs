@@ -28,9 +28,11 @@ pub(crate) fn parse(text: &str, file: &Path, env: &Environment) -> (BTreeMap<Str
                 lines = later_lines;
             }
             Ok(None) => {}
-            Err(reason) => {
-                warnings.push(ConfigError::in_file(file, Some(number), format!("{reason}; the line is skipped")))
-            }
+            Err(reason) => warnings.push(ConfigError::in_file(
+                file,
+                Some(number),
+                format!("{reason}; the line is skipped"),
+            )),
         }
     }
     (variables, warnings)
@@ -41,9 +43,13 @@ fn assignment<'a>(
     line: &'a str,
     later_lines: impl Iterator<Item = &'a str>,
 ) -> Result<Option<(&'a str, String)>, &'static str> {
-    let line = line.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(line);
-    let (name, written) =
-        line.split_once('=').map_or((without_comment(line), None), |(name, value)| (name, Some(value)));
+    let line = line
+        .strip_prefix("export")
+        .filter(|rest| rest.starts_with([' ', '\t']))
+        .unwrap_or(line);
+    let (name, written) = line
+        .split_once('=')
+        .map_or((without_comment(line), None), |(name, value)| (name, Some(value)));
     let name = name.trim().trim_matches('\'');
     if name.is_empty() || name.contains(char::is_whitespace) {
         return Err("expected NAME=value");
@@ -59,7 +65,9 @@ fn assignment<'a>(
 }
 
 fn without_comment(text: &str) -> &str {
-    let comment = text.match_indices('#').find(|(at, _)| text[..*at].ends_with(char::is_whitespace));
+    let comment = text
+        .match_indices('#')
+        .find(|(at, _)| text[..*at].ends_with(char::is_whitespace));
     comment.map_or(text, |(at, _)| &text[..at])
 }
 

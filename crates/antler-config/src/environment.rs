@@ -24,13 +24,22 @@ impl Environment {
         pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
         working_dir: impl Into<PathBuf>,
     ) -> Self {
-        let variables = pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Self { variables, working_dir: working_dir.into() }
+        let variables = pairs
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        Self {
+            variables,
+            working_dir: working_dir.into(),
+        }
     }
 
     /// No variables at all. `working_dir` must be absolute.
     pub fn empty(working_dir: impl Into<PathBuf>) -> Self {
-        Self { variables: BTreeMap::new(), working_dir: working_dir.into() }
+        Self {
+            variables: BTreeMap::new(),
+            working_dir: working_dir.into(),
+        }
     }
 
     #[must_use]
@@ -41,7 +50,9 @@ impl Environment {
 
     /// A variable's value. A blank one, such as `.env` templates leave behind, counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.get_even_blank(name).map(str::trim).filter(|value| !value.is_empty())
+        self.get_even_blank(name)
+            .map(str::trim)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn working_dir(&self) -> &Path {
@@ -65,8 +76,14 @@ impl Environment {
     /// Makes a path absolute, taking a relative one from the working folder.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
-        let in_home = self.get("HOME").zip(path.strip_prefix("~").ok()).map(|(home, rest)| Path::new(home).join(rest));
-        self.working_dir.join(in_home.as_deref().unwrap_or(path)).components().collect()
+        let in_home = self
+            .get("HOME")
+            .zip(path.strip_prefix("~").ok())
+            .map(|(home, rest)| Path::new(home).join(rest));
+        self.working_dir
+            .join(in_home.as_deref().unwrap_or(path))
+            .components()
+            .collect()
     }
 }
 

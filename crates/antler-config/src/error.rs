@@ -16,11 +16,21 @@ pub struct ConfigError {
 
 impl ConfigError {
     pub(crate) fn in_file(file: &Path, line: Option<u64>, message: impl ToString) -> Self {
-        Self { file: Some(file.to_owned()), line, key: None, message: message.to_string() }
+        Self {
+            file: Some(file.to_owned()),
+            line,
+            key: None,
+            message: message.to_string(),
+        }
     }
 
     pub(crate) fn in_variable(name: &str, message: impl ToString) -> Self {
-        Self { file: None, line: None, key: Some(name.to_owned()), message: message.to_string() }
+        Self {
+            file: None,
+            line: None,
+            key: Some(name.to_owned()),
+            message: message.to_string(),
+        }
     }
 }
 
@@ -45,5 +55,9 @@ pub(crate) fn read_text(file: &Path) -> Result<String> {
     let unreadable = |reason: &dyn fmt::Display| ConfigError::in_file(file, None, format!("cannot be read: {reason}"));
     let bytes = fs::read(file).map_err(|error| unreadable(&error))?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed { Err(unreadable(&"it is not valid UTF-8")) } else { Ok(text.into_owned()) }
+    if is_malformed {
+        Err(unreadable(&"it is not valid UTF-8"))
+    } else {
+        Ok(text.into_owned())
+    }
 }

@@ -16,7 +16,10 @@ const FROM_VARIABLES: [(Provider, &str, &str); 5] = [
 impl Provider {
     /// The model that serves when only this provider's key is set.
     pub fn default_model(&self) -> Option<&'static str> {
-        FROM_VARIABLES.into_iter().find(|(provider, ..)| provider == self).map(|(.., model)| model)
+        FROM_VARIABLES
+            .into_iter()
+            .find(|(provider, ..)| provider == self)
+            .map(|(.., model)| model)
     }
 }
 
@@ -25,7 +28,9 @@ pub(crate) fn implied_models(env: &Environment) -> Result<Vec<ModelConfig>> {
     let mut models: Vec<ModelConfig> = Vec::new();
     for (provider, model_variable, default_model) in FROM_VARIABLES {
         let name = env.get(model_variable).unwrap_or(default_model);
-        let Some(mut model) = from_variables(provider, name, env)? else { continue };
+        let Some(mut model) = from_variables(provider, name, env)? else {
+            continue;
+        };
         if models.iter().any(|earlier| earlier.name == model.name) {
             model.name = format!("{name}-{}", models.len() + 1);
         }
@@ -48,7 +53,11 @@ fn from_variables(provider: Provider, name: &str, env: &Environment) -> Result<O
         return Ok(None);
     }
     let is_vendor_with_vision = base_url.is_none() && matches!(provider, Provider::Anthropic | Provider::Gemini);
-    let mut model = ModelConfig { api_key, base_url, ..ModelConfig::new(name, provider, name) };
+    let mut model = ModelConfig {
+        api_key,
+        base_url,
+        ..ModelConfig::new(name, provider, name)
+    };
     // A Claude or Gemini model that is newer than the model table sees images, as all before it do.
     model.supports_vision |= is_vendor_with_vision && model.profile.is_none();
     Ok(Some(model))

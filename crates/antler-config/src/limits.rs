@@ -24,8 +24,9 @@ impl SubagentsConfig {
     pub(crate) fn read(section: &mut Section) -> Result<Self> {
         Ok(Self {
             timeout: section.seconds("timeout_seconds")?.unwrap_or(Duration::from_secs(900)),
-            timeouts: section
-                .map("agents", |agents, name| agents.section(name, |agent| agent.seconds("timeout_seconds")))?,
+            timeouts: section.map("agents", |agents, name| {
+                agents.section(name, |agent| agent.seconds("timeout_seconds"))
+            })?,
             max_total_per_run: section.integer("max_total_per_run", 1..)?.unwrap_or(6),
         })
     }
@@ -79,7 +80,9 @@ impl UploadsConfig {
             max_file_size: section.integer("max_file_size", 1..)?.unwrap_or(50 * MIB),
             max_total_size: section.integer("max_total_size", 1..)?.unwrap_or(100 * MIB),
             auto_convert_documents: section.flag("auto_convert_documents")?.unwrap_or(true),
-            conversion_timeout: section.seconds("conversion_timeout")?.unwrap_or(Duration::from_secs(45)),
+            conversion_timeout: section
+                .seconds("conversion_timeout")?
+                .unwrap_or(Duration::from_secs(45)),
         })
     }
 }

@@ -17,7 +17,10 @@ pub struct LiveConfig {
 
 impl LiveConfig {
     pub fn new(config: AppConfig) -> Self {
-        Self { current: RwLock::new(Arc::new(config)), last_seen: Mutex::default() }
+        Self {
+            current: RwLock::new(Arc::new(config)),
+            last_seen: Mutex::default(),
+        }
     }
 
     /// The latest valid version. Does no I/O.
@@ -37,7 +40,11 @@ impl LiveConfig {
         if last_seen.as_ref() == Some(&found) {
             return;
         }
-        match last_seen.insert(found).clone().and_then(|source| reloaded(&current, source)) {
+        match last_seen
+            .insert(found)
+            .clone()
+            .and_then(|source| reloaded(&current, source))
+        {
             Ok(Some(next)) => {
                 tracing::info!("config.yaml has changed; new runs use the new version");
                 for warning in &next.warnings {
@@ -56,19 +63,25 @@ fn reloaded(current: &AppConfig, source: Option<Source>) -> Result<Option<AppCon
     let mut next = AppConfig::build(Some(&source), current.env.clone())?;
     if next.database != current.database {
         next.database = current.database.clone();
-        next.warnings.push("the database changes only at the next start".to_owned());
+        next.warnings
+            .push("the database changes only at the next start".to_owned());
     }
     // An accidental edit must not turn off authentication on a server that listens on a network.
     if next.auth.is_none() && current.auth.is_some() {
         next.auth = current.auth.clone();
-        next.warnings.push("authentication stays on, with the same keys, until the next start".to_owned());
+        next.warnings
+            .push("authentication stays on, with the same keys, until the next start".to_owned());
     }
     if next == *current {
         return Ok(None);
     }
     // Editors empty a file before they write it, and an empty file would switch every tool on for that moment.
     if source.text.trim().is_empty() {
-        return Err(ConfigError::in_file(&source.file, None, "the file is empty; restart to use the defaults"));
+        return Err(ConfigError::in_file(
+            &source.file,
+            None,
+            "the file is empty; restart to use the defaults",
+        ));
     }
     Ok(Some(next))
 }

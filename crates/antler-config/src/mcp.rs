@@ -107,12 +107,27 @@ fn read_transport(section: &mut Section) -> Result<Result<McpTransport>> {
     let cwd = non_blank(section, "cwd")?.map(PathBuf::from);
     let headers = section.secrets("headers")?;
     let oauth = section.optional("oauth", McpOauth::read)?.flatten();
-    let kind = kind.as_deref().unwrap_or(implied_type(program.is_some(), url.is_some()));
-    let endpoint = || Ok(McpEndpoint { url: required_url(section, "url", url)?, headers, oauth: oauth.transpose()? });
+    let kind = kind
+        .as_deref()
+        .unwrap_or(implied_type(program.is_some(), url.is_some()));
+    let endpoint = || {
+        Ok(McpEndpoint {
+            url: required_url(section, "url", url)?,
+            headers,
+            oauth: oauth.transpose()?,
+        })
+    };
     Ok(match kind {
         "stdio" => {
             let program = program.ok_or_else(|| section.missing("command"));
-            program.map(|program| McpTransport::Stdio(McpCommand { program, args, env, cwd }))
+            program.map(|program| {
+                McpTransport::Stdio(McpCommand {
+                    program,
+                    args,
+                    env,
+                    cwd,
+                })
+            })
         }
         "http" => endpoint().map(McpTransport::Http),
         "sse" => endpoint().map(McpTransport::Sse),
@@ -129,10 +144,18 @@ impl McpOauth {
     /// `None` if it is switched off.
     fn read(section: &mut Section) -> Result<Option<Result<Box<Self>>>> {
         let mut form = section.secrets("extra_token_params")?;
-        for name in ["grant_type", "client_id", "client_secret", "refresh_token", "scope", "audience"] {
+        for name in [
+            "grant_type",
+            "client_id",
+            "client_secret",
+            "refresh_token",
+            "scope",
+            "audience",
+        ] {
             form.extend(non_blank(section, name)?.map(|value| (name.to_owned(), Secret::new(value))));
         }
-        form.entry("grant_type".to_owned()).or_insert_with(|| Secret::new("client_credentials"));
+        form.entry("grant_type".to_owned())
+            .or_insert_with(|| Secret::new("client_credentials"));
         let mut text_or = |name, default: &str| Result::Ok(non_blank(section, name)?.unwrap_or_else(|| default.into()));
         let token_field = text_or("token_field", "access_token")?;
         let token_type_field = text_or("token_type_field", "token_type")?;
@@ -142,13 +165,19 @@ impl McpOauth {
             None | Some("client_secret_post") => false,
             Some("client_secret_basic") => true,
             Some(_) => {
-                return Err(
-                    section.error("token_endpoint_auth_method", "expected client_secret_post or client_secret_basic")
-                );
+                return Err(section.error(
+                    "token_endpoint_auth_method",
+                    "expected client_secret_post or client_secret_basic",
+                ));
             }
         };
-        let skew = section.integer("refresh_skew_seconds", 0..)?.unwrap_or(REFRESH_SKEW_SECONDS);
-        let (enabled, token_url) = (section.flag("enabled")?.unwrap_or(true), non_blank(section, "token_url")?);
+        let skew = section
+            .integer("refresh_skew_seconds", 0..)?
+            .unwrap_or(REFRESH_SKEW_SECONDS);
+        let (enabled, token_url) = (
+            section.flag("enabled")?.unwrap_or(true),
+            non_blank(section, "token_url")?,
+        );
         Ok(enabled.then(|| {
             let required = match form["grant_type"].expose() {
                 "client_credentials" => "client_id",

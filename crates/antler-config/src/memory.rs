@@ -39,13 +39,18 @@ impl MemoryConfig {
     }
 
     fn overlaid(self, section: &mut Section, home: &Path, models: &[ModelConfig]) -> Result<Self> {
-        let path = section.text("storage_path")?.filter(|path| !path.is_empty()).map(|path| home.join(path));
+        let path = section
+            .text("storage_path")?
+            .filter(|path| !path.is_empty())
+            .map(|path| home.join(path));
         Ok(Self {
             storage_path: match path {
                 Some(folder) if folder.is_dir() => folder.join("memory.json"),
                 file => file.unwrap_or(self.storage_path),
             },
-            debounce_seconds: section.integer("debounce_seconds", 1..=300)?.unwrap_or(self.debounce_seconds),
+            debounce_seconds: section
+                .integer("debounce_seconds", 1..=300)?
+                .unwrap_or(self.debounce_seconds),
             model_name: read_model_name(section, models)?.or(self.model_name),
             max_facts: section.integer("max_facts", 10..=500)?.unwrap_or(self.max_facts),
             fact_confidence_threshold: (section.number("fact_confidence_threshold", 0.0..=1.0)?)

@@ -76,7 +76,10 @@ impl ModelProfile {
     /// The row for `model`. A dated snapshot that has no row of its own gets that of its alias.
     pub fn of(model: &str) -> Option<&'static Self> {
         let name = model.strip_prefix("models/").unwrap_or(model);
-        TABLE.models.get(name).or_else(|| TABLE.models.get(without_snapshot_date(name)?))
+        TABLE
+            .models
+            .get(name)
+            .or_else(|| TABLE.models.get(without_snapshot_date(name)?))
     }
 
     /// The shutdown date, if it has passed.
@@ -87,8 +90,13 @@ impl ModelProfile {
 
     /// The accepted effort that is closest to `wanted`, or `None` if the model accepts no effort at all.
     pub fn nearest_effort(&self, wanted: Effort) -> Option<Effort> {
-        let Some(efforts) = &self.efforts else { return Some(wanted) };
-        efforts.iter().copied().min_by_key(|effort| (*effort as u8).abs_diff(wanted as u8))
+        let Some(efforts) = &self.efforts else {
+            return Some(wanted);
+        };
+        efforts
+            .iter()
+            .copied()
+            .min_by_key(|effort| (*effort as u8).abs_diff(wanted as u8))
     }
 }
 
@@ -113,7 +121,11 @@ mod tests {
             ("gpt-5.4-2048", None),
             ("openai/gpt-5.4", None),
         ] {
-            assert_eq!(ModelProfile::of(name).map(|profile| profile.context_window), window, "{name}");
+            assert_eq!(
+                ModelProfile::of(name).map(|profile| profile.context_window),
+                window,
+                "{name}"
+            );
         }
     }
 
@@ -127,7 +139,11 @@ mod tests {
             ("claude-haiku-4-5", Effort::High, None),
             ("deepseek-flash", Effort::Max, Some(Effort::Max)),
         ] {
-            assert_eq!(ModelProfile::of(name).unwrap().nearest_effort(wanted), expected, "{name}");
+            assert_eq!(
+                ModelProfile::of(name).unwrap().nearest_effort(wanted),
+                expected,
+                "{name}"
+            );
         }
     }
 }

@@ -11,11 +11,28 @@ use crate::implied_models::implied_models;
 use crate::section::Section;
 use crate::{Environment, ModelProfile, Provider, Secret};
 
-const KEY_NAMES: &[&str] = &["api_key", "openai_api_key", "anthropic_api_key", "google_api_key", "gemini_api_key"];
-const URL_NAMES: &[&str] = &["base_url", "api_base", "openai_api_base", "anthropic_api_url", "azure_endpoint"];
+const KEY_NAMES: &[&str] = &[
+    "api_key",
+    "openai_api_key",
+    "anthropic_api_key",
+    "google_api_key",
+    "gemini_api_key",
+];
+const URL_NAMES: &[&str] = &[
+    "base_url",
+    "api_base",
+    "openai_api_base",
+    "anthropic_api_url",
+    "azure_endpoint",
+];
 const TIMEOUT_NAMES: &[&str] = &["timeout", "request_timeout", "default_request_timeout"];
 /// Options of LangChain's Python clients, which a provider would refuse.
-const CLIENT_OPTIONS: &[&str] = &["output_version", "streaming", "disable_streaming", "stream_chunk_timeout"];
+const CLIENT_OPTIONS: &[&str] = &[
+    "output_version",
+    "streaming",
+    "disable_streaming",
+    "stream_chunk_timeout",
+];
 /// Only for catching misspellings: any other setting is passed on too.
 const COMMON_SETTINGS: &[&str] = &["top_k", "reasoning_effort", "extra_body", "model_kwargs"];
 /// What Anthropic and OpenAI charge for writing to the prompt cache, as a multiple of the input price.
@@ -116,14 +133,20 @@ impl ModelConfig {
     /// A warning, if the model's vendor no longer serves it. A gateway may still serve something under that name.
     pub fn shutdown_warning(&self) -> Option<String> {
         let date = self.profile?.shut_down_on()?;
-        Some(format!("the model `{}` was shut down by its vendor on {date}; choose a newer one", self.model))
+        Some(format!(
+            "the model `{}` was shut down by its vendor on {date}; choose a newer one",
+            self.model
+        ))
     }
 
     fn read(section: &mut Section, env: &Environment) -> Result<Self> {
         let name = section.required_text("name")?;
         let provider = Provider::from_class(&section.required_text("use")?);
         if let Provider::Unsupported(class) = &provider {
-            section.warn("use", format!("`{class}` is Python code that Antler cannot run; runs on `{name}` will fail"));
+            section.warn(
+                "use",
+                format!("`{class}` is Python code that Antler cannot run; runs on `{name}` will fail"),
+            );
         }
         section.ignore(CLIENT_OPTIONS);
         let defaults = Self::new(name, provider, section.required_text("model")?);
@@ -188,21 +211,36 @@ pub(crate) fn read_models(root: &mut Section, env: &Environment) -> Result<Vec<M
     let backed = listed.iter().enumerate().map(|(index, (model, fallbacks))| {
         let named = |name: &String| match listed.iter().find(|(other, _)| other.name == *name) {
             Some((other, _)) => Ok(other.clone()),
-            None => Err(root.error(&format!("models[{index}].fallbacks"), format!("no model is named `{name}`"))),
+            None => Err(root.error(
+                &format!("models[{index}].fallbacks"),
+                format!("no model is named `{name}`"),
+            )),
         };
-        let fallbacks = fallbacks.iter().filter(|name| **name != model.name).map(named).collect::<Result<_>>()?;
-        Ok(ModelConfig { fallbacks, ..model.clone() })
+        let fallbacks = fallbacks
+            .iter()
+            .filter(|name| **name != model.name)
+            .map(named)
+            .collect::<Result<_>>()?;
+        Ok(ModelConfig {
+            fallbacks,
+            ..model.clone()
+        })
     });
     backed.collect()
 }
 
 /// A section's `model_name`, if it names a model.
 pub(crate) fn read_model_name(section: &mut Section, models: &[ModelConfig]) -> Result<Option<String>> {
-    let Some(name) = section.text("model_name")? else { return Ok(None) };
+    let Some(name) = section.text("model_name")? else {
+        return Ok(None);
+    };
     if models.iter().any(|model| model.name == name) {
         return Ok(Some(name));
     }
-    section.warn("model_name", format!("no model is named `{name}`; the first one is used"));
+    section.warn(
+        "model_name",
+        format!("no model is named `{name}`; the first one is used"),
+    );
     Ok(None)
 }
 
@@ -214,7 +252,10 @@ fn read_settings(section: &mut Section) -> Result<Map<String, Value>> {
         ("max_tokens", section.integer::<i64>("max_tokens", ..)?.into()),
     ];
     section.suggest(COMMON_SETTINGS);
-    let settings = numbers.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(section.rest());
+    let settings = numbers
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .chain(section.rest());
     Ok(settings.filter(|(_, value)| !value.is_null()).collect())
 }
 
@@ -232,8 +273,17 @@ fn read_azure_ad_token(section: &mut Section, provider: &Provider, env: &Environ
     }
     // A key, from the entry or the environment, outranks a token that happens to be in the environment.
     let has_key = KEY_NAMES.iter().any(|name| section.has(name)) || provider.key_from(env).is_some();
-    let from_env = if has_key { None } else { env.get("AZURE_OPENAI_AD_TOKEN") };
-    Ok(section.text("azure_ad_token")?.as_deref().map(str::trim).or(from_env).map(Secret::new))
+    let from_env = if has_key {
+        None
+    } else {
+        env.get("AZURE_OPENAI_AD_TOKEN")
+    };
+    Ok(section
+        .text("azure_ad_token")?
+        .as_deref()
+        .map(str::trim)
+        .or(from_env)
+        .map(Secret::new))
 }
 
 fn read_base_url(section: &mut Section, provider: &Provider, env: &Environment) -> Result<Option<String>> {

@@ -13,7 +13,9 @@ pub struct ApprovalConfig {
 
 impl ApprovalConfig {
     pub(crate) fn read(section: &mut Section) -> Result<Self> {
-        Ok(Self { tools: section.texts("tools")?.unwrap_or_default() })
+        Ok(Self {
+            tools: section.texts("tools")?.unwrap_or_default(),
+        })
     }
 }
 

@@ -24,8 +24,11 @@ impl Paths {
     pub(crate) fn find(env: &Environment, config_file: Option<PathBuf>, skills: Option<&str>) -> Result<Self> {
         let variable = |name| env.get(name).map(|path| env.resolve(path));
         let root = project_root(env);
-        let extensions =
-            find_file(env, "DEER_FLOW_EXTENSIONS_CONFIG_PATH", &["extensions_config.json", "mcp_config.json"])?;
+        let extensions = find_file(
+            env,
+            "DEER_FLOW_EXTENSIONS_CONFIG_PATH",
+            &["extensions_config.json", "mcp_config.json"],
+        )?;
         let home = variable("DEER_FLOW_HOME").unwrap_or_else(|| env.resolve(".deer-flow"));
         Ok(Self {
             personal: home.clone(),
@@ -44,13 +47,19 @@ impl Paths {
 pub(crate) fn find_file(env: &Environment, variable: &str, names: &[&str]) -> Result<Option<PathBuf>> {
     if let Some(file) = env.get(variable).map(|path| env.resolve(path)) {
         if !file.is_file() {
-            return Err(ConfigError::in_variable(variable, format!("there is no file {}", file.display())));
+            return Err(ConfigError::in_variable(
+                variable,
+                format!("there is no file {}", file.display()),
+            ));
         }
         return Ok(Some(file));
     }
     let root = project_root(env);
     let folders: Vec<&Path> = env.working_dir().ancestors().take(2).chain([root.as_path()]).collect();
-    Ok(names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).find(|file| file.is_file()))
+    Ok(names
+        .iter()
+        .flat_map(|name| folders.iter().map(move |folder| folder.join(name)))
+        .find(|file| file.is_file()))
 }
 
 pub(crate) fn project_root(env: &Environment) -> PathBuf {
@@ -81,7 +90,10 @@ mod tests {
         assert_eq!(user_folder_name("user-1"), "user-1");
         for odd in ["", "..", "a/b", "User", "oidc|42", &"x".repeat(300)] {
             let folder = user_folder_name(odd);
-            assert!(folder.starts_with('+') && folder[1..].parse::<uuid::Uuid>().is_ok(), "{folder}");
+            assert!(
+                folder.starts_with('+') && folder[1..].parse::<uuid::Uuid>().is_ok(),
+                "{folder}"
+            );
         }
     }
 }

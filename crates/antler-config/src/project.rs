@@ -13,8 +13,13 @@ use crate::section::Section;
 use crate::{Environment, ModelConfig, Provider, WebhooksConfig, dotenv};
 
 const FILE_NAME: &str = "langgraph.json";
-const ROUTE_SWITCHES: [&str; 5] =
-    ["disable_assistants", "disable_threads", "disable_runs", "disable_store", "disable_meta"];
+const ROUTE_SWITCHES: [&str; 5] = [
+    "disable_assistants",
+    "disable_threads",
+    "disable_runs",
+    "disable_store",
+    "disable_meta",
+];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Project {
@@ -44,7 +49,10 @@ impl Project {
         let document = Document::json(&if in_use { read_text(&path)? } else { String::new() }, &path)?;
         let folder = path.parent().unwrap_or(&path);
         let project = document.root()?.read(|root| Self::read(root, folder, process))?;
-        Ok(Self { warnings: document.take_warnings(), ..project })
+        Ok(Self {
+            warnings: document.take_warnings(),
+            ..project
+        })
     }
 
     fn read(root: &mut Section, folder: &Path, process: Environment) -> Result<Self> {
@@ -67,7 +75,9 @@ impl Project {
             cors: root.section("http", read_http)?,
             store_index,
             store_ttl,
-            thread_ttl: root.section("checkpointer", |checkpointer| checkpointer.optional("ttl", ThreadTtl::read))?,
+            thread_ttl: root.section("checkpointer", |checkpointer| {
+                checkpointer.optional("ttl", ThreadTtl::read)
+            })?,
             warnings: Vec::new(),
         })
     }
@@ -76,7 +86,10 @@ impl Project {
 /// Refuses to start with Python hooks for security, because running without them would silently drop a protection.
 fn refuse_protections(root: &mut Section) -> Result<()> {
     for (name, remedy) in [
-        ("auth", "remove `auth` here, and give keys or an OIDC provider under `auth` in config.yaml"),
+        (
+            "auth",
+            "remove `auth` here, and give keys or an OIDC provider under `auth` in config.yaml",
+        ),
         ("encryption", "remove `encryption` to run without it"),
     ] {
         root.section(name, |section| match section.value("path") {
@@ -118,8 +131,11 @@ fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<E
     if folder.ends_with("backend") {
         files.push(folder.with_file_name(".env"));
     }
-    let mut files: Vec<_> =
-        files.iter().filter_map(|file| file.canonicalize().ok()).filter(|file| file.is_file()).collect();
+    let mut files: Vec<_> = files
+        .iter()
+        .filter_map(|file| file.canonicalize().ok())
+        .filter(|file| file.is_file())
+        .collect();
     files.dedup();
     let mut env = process;
     for file in files {

@@ -65,12 +65,20 @@ impl Provider {
     }
 
     pub(crate) fn key_from(&self, env: &Environment) -> Option<Secret> {
-        self.key_variables().iter().find_map(|name| env.get(name)).map(Secret::new)
+        self.key_variables()
+            .iter()
+            .find_map(|name| env.get(name))
+            .map(Secret::new)
     }
 
     pub(crate) fn base_url_from(&self, env: &Environment) -> Result<Option<String>> {
-        let found = self.base_url_variables().iter().find_map(|name| Some((name, env.get(name)?)));
-        found.map(|(name, url)| base_url(url).map_err(|message| ConfigError::in_variable(name, message))).transpose()
+        let found = self
+            .base_url_variables()
+            .iter()
+            .find_map(|name| Some((name, env.get(name)?)));
+        found
+            .map(|(name, url)| base_url(url).map_err(|message| ConfigError::in_variable(name, message)))
+            .transpose()
     }
 
     /// The variables that the vendor's own SDK reads, in its order.

@@ -53,21 +53,29 @@ impl MountConfig {
             || user_data.starts_with(&container_path)
             || container_path.starts_with(user_data)
         {
-            return Err(
-                section.error("container_path", "expected an absolute path beside /mnt/user-data, such as /mnt/data")
-            );
+            return Err(section.error(
+                "container_path",
+                "expected an absolute path beside /mnt/user-data, such as /mnt/data",
+            ));
         }
         let host_path = env.resolve(section.required_text("host_path")?);
         if !host_path.is_dir() {
             section.warn("host_path", format!("there is no folder {}", host_path.display()));
         }
-        Ok(Self { host_path, container_path, read_only: section.flag("read_only")?.unwrap_or(false) })
+        Ok(Self {
+            host_path,
+            container_path,
+            read_only: section.flag("read_only")?.unwrap_or(false),
+        })
     }
 }
 
 impl SandboxConfig {
     pub(crate) fn read(section: &mut Section, env: &Environment) -> Result<Self> {
-        if let Some(provider) = section.text("use")?.filter(|provider| without_package(provider) != LOCAL_SANDBOX) {
+        if let Some(provider) = section
+            .text("use")?
+            .filter(|provider| without_package(provider) != LOCAL_SANDBOX)
+        {
             let message = format!(
                 "Antler cannot run `{provider}`, and will not swap it for another sandbox unasked; to confine the \
                  shell on this machine instead, write `use: deerflow.{LOCAL_SANDBOX}`"
@@ -79,7 +87,9 @@ impl SandboxConfig {
             allow_host_bash: section.flag("allow_host_bash")?.unwrap_or(false),
             allow_network: section.flag("allow_network")?.unwrap_or(false),
             environment: section.secrets("environment")?,
-            bash_command_timeout: section.seconds("bash_command_timeout")?.unwrap_or(Duration::from_secs(600)),
+            bash_command_timeout: section
+                .seconds("bash_command_timeout")?
+                .unwrap_or(Duration::from_secs(600)),
             bash_output_max_chars: output_limit(section, "bash_output_max_chars", 20_000)?,
             read_file_output_max_chars: output_limit(section, "read_file_output_max_chars", 50_000)?,
             ls_output_max_chars: output_limit(section, "ls_output_max_chars", 20_000)?,
@@ -101,6 +111,8 @@ impl SkillsConfig {
         if !container_path.starts_with('/') {
             return Err(section.error("container_path", "expected an absolute path, such as /mnt/skills"));
         }
-        Ok(Self { container_path: container_path.to_owned() })
+        Ok(Self {
+            container_path: container_path.to_owned(),
+        })
     }
 }

@@ -31,7 +31,12 @@ impl<'a> Section<'a> {
         if !value.is_object() && !value.is_null() {
             return Err(document.error(&key, "expected keys with values, such as `name: value`"));
         }
-        Ok(Self { document, key, entries: value.as_object(), known: Vec::new() })
+        Ok(Self {
+            document,
+            key,
+            entries: value.as_object(),
+            known: Vec::new(),
+        })
     }
 
     pub(crate) fn error(&self, name: &str, message: impl ToString) -> ConfigError {
@@ -40,7 +45,9 @@ impl<'a> Section<'a> {
 
     pub(crate) fn missing(&self, name: &str) -> ConfigError {
         let lookalike = self.unknown().find(|(written, _)| resembles(written, name));
-        let hint = lookalike.map(|(written, _)| format!("; is `{written}` misspelt?")).unwrap_or_default();
+        let hint = lookalike
+            .map(|(written, _)| format!("; is `{written}` misspelt?"))
+            .unwrap_or_default();
         self.error(name, format!("this key is required{hint}"))
     }
 
@@ -74,7 +81,10 @@ impl<'a> Section<'a> {
 
     pub(crate) fn value(&mut self, name: &'a str) -> Option<&'a Value> {
         #[cfg(test)]
-        self.document.looked_up.borrow_mut().push((child_key(&self.key, name), self.has(name)));
+        self.document
+            .looked_up
+            .borrow_mut()
+            .push((child_key(&self.key, name), self.has(name)));
         self.known.push(name);
         self.entries?.get(name).filter(|value| !value.is_null())
     }
@@ -84,7 +94,9 @@ impl<'a> Section<'a> {
     }
 
     pub(crate) fn required_text(&mut self, name: &'a str) -> Result<String> {
-        self.text(name)?.filter(|text| !text.trim().is_empty()).ok_or_else(|| self.missing(name))
+        self.text(name)?
+            .filter(|text| !text.trim().is_empty())
+            .ok_or_else(|| self.missing(name))
     }
 
     pub(crate) fn texts(&mut self, name: &'a str) -> Result<Option<Vec<String>>> {
@@ -106,13 +118,19 @@ impl<'a> Section<'a> {
         T: FromStr + PartialOrd + Display,
     {
         self.parsed(name, &format!("a whole number{}", describe(&range)), |text| {
-            text.trim_end_matches(".0").replace('_', "").parse().ok().filter(|number| range.contains(number))
+            text.trim_end_matches(".0")
+                .replace('_', "")
+                .parse()
+                .ok()
+                .filter(|number| range.contains(number))
         })
     }
 
     pub(crate) fn number(&mut self, name: &'a str, range: impl RangeBounds<f64>) -> Result<Option<f64>> {
         self.parsed(name, &format!("a number{}", describe(&range)), |text| {
-            text.parse().ok().filter(|number: &f64| number.is_finite() && range.contains(number))
+            text.parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite() && range.contains(number))
         })
     }
 
@@ -152,9 +170,12 @@ impl<'a> Section<'a> {
 
     /// Reads each section of a list.
     pub(crate) fn list<T>(&mut self, name: &'a str, mut read: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let Some(value) = self.value(name) else { return Ok(Vec::new()) };
-        let items =
-            value.as_array().ok_or_else(|| self.error(name, "expected a list, each item starting with `- `"))?;
+        let Some(value) = self.value(name) else {
+            return Ok(Vec::new());
+        };
+        let items = value
+            .as_array()
+            .ok_or_else(|| self.error(name, "expected a list, each item starting with `- `"))?;
         let key = child_key(&self.key, name);
         (items.iter().enumerate())
             .map(|(index, item)| Self::new(self.document, format!("{key}[{index}]"), item)?.read(&mut read))
@@ -169,7 +190,9 @@ impl<'a> Section<'a> {
     ) -> Result<BTreeMap<String, T>> {
         self.section(name, |section| {
             let names = section.entries.into_iter().flat_map(Map::keys);
-            names.filter_map(|name| Some(read(section, name).transpose()?.map(|value| (name.clone(), value)))).collect()
+            names
+                .filter_map(|name| Some(read(section, name).transpose()?.map(|value| (name.clone(), value))))
+                .collect()
         })
     }
 
@@ -196,15 +219,19 @@ impl<'a> Section<'a> {
 
     /// Warns of every key that has not been read. [`Self::read`] covers those that look misspelt.
     pub(crate) fn warn_of_unread_keys(&self) {
-        for (written, _) in
-            self.unknown().filter(|(written, _)| !self.known.iter().any(|name| resembles(written, name)))
+        for (written, _) in self
+            .unknown()
+            .filter(|(written, _)| !self.known.iter().any(|name| resembles(written, name)))
         {
             self.warn(written, "unknown key, which is ignored");
         }
     }
 
     fn unknown(&self) -> impl Iterator<Item = (&'a String, &'a Value)> {
-        self.entries.into_iter().flatten().filter(|(name, _)| !self.known.contains(&name.as_str()))
+        self.entries
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| !self.known.contains(&name.as_str()))
     }
 
     fn as_text(&self, name: &str, value: &Value) -> Result<String> {
@@ -224,7 +251,9 @@ impl<'a> Section<'a> {
     fn parsed<T>(&mut self, name: &'a str, expected: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
         let Some(value) = self.value(name) else { return Ok(None) };
         let parsed = self.scalar(value).and_then(|text| parse(text.trim()));
-        parsed.map(Some).ok_or_else(|| self.error(name, format!("expected {expected}")))
+        parsed
+            .map(Some)
+            .ok_or_else(|| self.error(name, format!("expected {expected}")))
     }
 
     fn duration(&mut self, name: &'a str, expected: &str, unit_in_seconds: f64) -> Result<Option<Duration>> {

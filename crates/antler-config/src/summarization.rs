@@ -77,7 +77,11 @@ impl SummarizationConfig {
             model_name: read_model_name(section, models)?,
             trigger,
             keep: section.optional("keep", size)?.unwrap_or(default_keep),
-            trim_tokens_to_summarize: if section.has("trim_tokens_to_summarize") { trim } else { default_trim },
+            trim_tokens_to_summarize: if section.has("trim_tokens_to_summarize") {
+                trim
+            } else {
+                default_trim
+            },
             summary_prompt: section.text("summary_prompt")?,
         })
     }
@@ -94,8 +98,13 @@ impl ContextSize {
         if let Some(Self::Fraction(_)) = size
             && let Some(model) = models.iter().find(|model| model.context_window.is_none())
         {
-            section
-                .warn("type", format!("a fraction needs a `context_window`, which the model `{}` lacks", model.name));
+            section.warn(
+                "type",
+                format!(
+                    "a fraction needs a `context_window`, which the model `{}` lacks",
+                    model.name
+                ),
+            );
         }
         size.ok_or_else(|| section.missing("value"))
     }

@@ -38,7 +38,13 @@ impl ToolFilter {
             let matcher = pattern.compile_matcher();
             !names.iter().any(|name| matcher.is_match(name))
         };
-        self.allowed.iter().flatten().chain(&self.denied).filter(is_unmatched).map(Glob::glob).collect()
+        self.allowed
+            .iter()
+            .flatten()
+            .chain(&self.denied)
+            .filter(is_unmatched)
+            .map(Glob::glob)
+            .collect()
     }
 }
 
@@ -49,7 +55,9 @@ fn matches_any(patterns: &[Glob]) -> impl Fn(&str) -> bool + use<> {
 
 fn read_patterns<'a>(section: &mut Section<'a>, keys: &[&'a str]) -> Result<Option<Vec<Glob>>> {
     let key = section.alias(keys);
-    let Some(patterns) = section.texts(key)? else { return Ok(None) };
+    let Some(patterns) = section.texts(key)? else {
+        return Ok(None);
+    };
     let parse = |pattern: &String| Glob::new(pattern.trim()).map_err(|error| section.error(key, error.kind()));
     patterns.iter().map(parse).collect::<Result<_>>().map(Some)
 }

@@ -56,23 +56,44 @@ pub struct ToolConfig {
 impl ToolConfig {
     /// `bash` for `sandbox.tools:bash_tool`, and so on; `None` for a tool from another module.
     pub fn sandbox_tool(&self) -> Option<&str> {
-        without_package(&self.uses).strip_prefix("sandbox.tools:")?.strip_suffix("_tool")
+        without_package(&self.uses)
+            .strip_prefix("sandbox.tools:")?
+            .strip_suffix("_tool")
     }
 
     fn by_default(name: &str, group: &str, uses: &str, env: &Environment) -> Self {
         let web = WebTool::named(without_package(uses)).map(|tool| WebToolConfig::new(tool, env));
-        Self { name: name.to_owned(), group: group.to_owned(), uses: uses.to_owned(), web, max_results: None }
+        Self {
+            name: name.to_owned(),
+            group: group.to_owned(),
+            uses: uses.to_owned(),
+            web,
+            max_results: None,
+        }
     }
 
     fn read(section: &mut Section, env: &Environment) -> Result<Self> {
         let (name, group) = (section.required_text("name")?, section.required_text("group")?);
         let uses = section.required_text("use")?;
         let max_results = section.integer("max_results", 1..)?;
-        let web =
-            WebTool::named(without_package(&uses)).map(|tool| WebToolConfig::read(tool, section, env)).transpose()?;
-        let tool = Self { name, group, uses, web, max_results };
+        let web = WebTool::named(without_package(&uses))
+            .map(|tool| WebToolConfig::read(tool, section, env))
+            .transpose()?;
+        let tool = Self {
+            name,
+            group,
+            uses,
+            web,
+            max_results,
+        };
         if tool.web.is_none() && !tool.sandbox_tool().is_some_and(is_sandbox_tool) {
-            section.warn("use", format!("Antler cannot run `{}`, so the tool `{}` is left out", tool.uses, tool.name));
+            section.warn(
+                "use",
+                format!(
+                    "Antler cannot run `{}`, so the tool `{}` is left out",
+                    tool.uses, tool.name
+                ),
+            );
         }
         Ok(tool)
     }
@@ -100,7 +121,9 @@ pub(crate) fn read_tools(root: &mut Section, env: &Environment) -> Result<Vec<To
         .iter()
         .map(|(name, group)| ToolConfig::by_default(name, group, &format!("deerflow.sandbox.tools:{name}_tool"), env));
     let web = DEFAULT_WEB_TOOLS.into_iter().filter_map(|(name, choices)| {
-        let mut tools = choices.iter().map(|uses| ToolConfig::by_default(name, "web", uses, env));
+        let mut tools = choices
+            .iter()
+            .map(|uses| ToolConfig::by_default(name, "web", uses, env));
         tools.find(|tool| tool.web.as_ref().is_some_and(|web| web.missing_key().is_none()))
     });
     Ok(sandbox.chain(web).collect())
@@ -108,5 +131,8 @@ pub(crate) fn read_tools(root: &mut Section, env: &Environment) -> Result<Vec<To
 
 /// DeerFlow's package was `src` before it was `deerflow`.
 pub(crate) fn without_package(import_path: &str) -> &str {
-    ["src.", "deerflow."].iter().find_map(|package| import_path.strip_prefix(package)).unwrap_or(import_path)
+    ["src.", "deerflow."]
+        .iter()
+        .find_map(|package| import_path.strip_prefix(package))
+        .unwrap_or(import_path)
 }

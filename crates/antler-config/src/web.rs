@@ -74,19 +74,21 @@ impl WebTool {
         if module == "antler.web" {
             return (function == "web_fetch_tool").then_some(Self::Fetch(FetchVendor::BuiltIn));
         }
-        Some(match (function, module.strip_prefix("community.")?.strip_suffix(".tools")?) {
-            ("web_search_tool", "brave") => Self::Search(SearchVendor::Brave),
-            ("web_search_tool", "ddg_search") => Self::Search(SearchVendor::DuckDuckGo),
-            ("web_search_tool", "firecrawl") => Self::Search(SearchVendor::Firecrawl),
-            ("web_search_tool", "searxng") => Self::Search(SearchVendor::SearXng),
-            ("web_search_tool", "tavily") => Self::Search(SearchVendor::Tavily),
-            ("web_fetch_tool", "firecrawl") => Self::Fetch(FetchVendor::Firecrawl),
-            ("web_fetch_tool", "jina_ai") => Self::Fetch(FetchVendor::Jina),
-            ("web_fetch_tool", "tavily") => Self::Fetch(FetchVendor::Tavily),
-            ("image_search_tool", "brave") => Self::ImageSearch(ImageVendor::Brave),
-            ("image_search_tool", "image_search") => Self::ImageSearch(ImageVendor::DuckDuckGo),
-            _ => return None,
-        })
+        Some(
+            match (function, module.strip_prefix("community.")?.strip_suffix(".tools")?) {
+                ("web_search_tool", "brave") => Self::Search(SearchVendor::Brave),
+                ("web_search_tool", "ddg_search") => Self::Search(SearchVendor::DuckDuckGo),
+                ("web_search_tool", "firecrawl") => Self::Search(SearchVendor::Firecrawl),
+                ("web_search_tool", "searxng") => Self::Search(SearchVendor::SearXng),
+                ("web_search_tool", "tavily") => Self::Search(SearchVendor::Tavily),
+                ("web_fetch_tool", "firecrawl") => Self::Fetch(FetchVendor::Firecrawl),
+                ("web_fetch_tool", "jina_ai") => Self::Fetch(FetchVendor::Jina),
+                ("web_fetch_tool", "tavily") => Self::Fetch(FetchVendor::Tavily),
+                ("image_search_tool", "brave") => Self::ImageSearch(ImageVendor::Brave),
+                ("image_search_tool", "image_search") => Self::ImageSearch(ImageVendor::DuckDuckGo),
+                _ => return None,
+            },
+        )
     }
 
     /// What the model calls it, whatever the entry's `name`.
@@ -131,7 +133,11 @@ impl WebToolConfig {
             tool,
             base_url: None,
             api_key: tool.key_variable().and_then(|name| env.get(name)).map(Secret::new),
-            timeout: Duration::from_secs(if tool == WebTool::Fetch(FetchVendor::Jina) { 10 } else { 30 }),
+            timeout: Duration::from_secs(if tool == WebTool::Fetch(FetchVendor::Jina) {
+                10
+            } else {
+                30
+            }),
             allow_private_addresses: false,
             allow_hosts: Vec::new(),
             proxy: None,
@@ -141,8 +147,13 @@ impl WebToolConfig {
     /// Advice for the user if the tool needs an API key and has none. A self-hosted server may need no key.
     pub fn missing_key(&self) -> Option<String> {
         let needs_key = self.base_url.is_none() && self.tool != WebTool::Fetch(FetchVendor::Jina);
-        let variable = self.tool.key_variable().filter(|_| needs_key && self.api_key.is_none())?;
-        Some(format!("this tool has no key: set its `api_key` in config.yaml, or {variable}"))
+        let variable = self
+            .tool
+            .key_variable()
+            .filter(|_| needs_key && self.api_key.is_none())?;
+        Some(format!(
+            "this tool has no key: set its `api_key` in config.yaml, or {variable}"
+        ))
     }
 
     pub(crate) fn read(tool: WebTool, section: &mut Section, env: &Environment) -> Result<Self> {
@@ -167,15 +178,28 @@ impl WebToolConfig {
 }
 
 fn read_proxy(section: &mut Section) -> Result<Option<Url>> {
-    let Some(text) = section.text("proxy")?.filter(|text| !text.trim().is_empty()) else { return Ok(None) };
+    let Some(text) = section.text("proxy")?.filter(|text| !text.trim().is_empty()) else {
+        return Ok(None);
+    };
     match Url::parse(&text) {
         Ok(url) if url.scheme() == "http" => Ok(Some(url)),
-        _ => Err(section.error("proxy", "expected an address that starts with http://, such as http://proxy:3128")),
+        _ => Err(section.error(
+            "proxy",
+            "expected an address that starts with http://, such as http://proxy:3128",
+        )),
     }
 }
 
 fn read_hosts(section: &mut Section) -> Result<Vec<Host>> {
     let hosts = section.texts("allow_hosts")?.unwrap_or_default();
-    let invalid = |_| section.error("allow_hosts", "expected names or addresses, without a scheme, port or path");
-    hosts.iter().map(|host| Host::parse(host.trim()).map_err(invalid)).collect()
+    let invalid = |_| {
+        section.error(
+            "allow_hosts",
+            "expected names or addresses, without a scheme, port or path",
+        )
+    };
+    hosts
+        .iter()
+        .map(|host| Host::parse(host.trim()).map_err(invalid))
+        .collect()
 }

@@ -63,7 +63,9 @@ impl Default for WebhookUrlPolicy {
 
 impl WebhooksConfig {
     pub(crate) fn read(root: &mut Section, env: &Environment) -> Result<Self> {
-        let disabled = root.section("http", |http| http.flag("disable_webhooks"))?.unwrap_or(false);
+        let disabled = root
+            .section("http", |http| http.flag("disable_webhooks"))?
+            .unwrap_or(false);
         root.section("webhooks", |section| {
             let prefix = section.text("env_prefix")?.unwrap_or_else(|| DEFAULT_PREFIX.to_owned());
             let headers = section.map("headers", |headers, name| {
@@ -71,11 +73,23 @@ impl WebhooksConfig {
                 non_blank.transpose().map_err(|reason| headers.error(name, reason))
             })?;
             let allowed_fields = section.texts("allowed_fields")?;
-            if allowed_fields.iter().flatten().any(|field| !PAYLOAD_FIELDS.contains(&field.as_str())) {
-                return Err(section.error("allowed_fields", format!("expected some of {}", PAYLOAD_FIELDS.join(", "))));
+            if allowed_fields
+                .iter()
+                .flatten()
+                .any(|field| !PAYLOAD_FIELDS.contains(&field.as_str()))
+            {
+                return Err(section.error(
+                    "allowed_fields",
+                    format!("expected some of {}", PAYLOAD_FIELDS.join(", ")),
+                ));
             }
             let url = section.optional("url", WebhookUrlPolicy::read)?.unwrap_or_default();
-            Ok(Self { disabled, url, headers, allowed_fields })
+            Ok(Self {
+                disabled,
+                url,
+                headers,
+                allowed_fields,
+            })
         })
     }
 }
@@ -83,7 +97,10 @@ impl WebhooksConfig {
 impl WebhookUrlPolicy {
     fn read(section: &mut Section) -> Result<Self> {
         let domains = section.texts("allowed_domains")?.unwrap_or_default();
-        if domains.iter().any(|domain| domain.strip_prefix("*.").unwrap_or(domain).contains('*')) {
+        if domains
+            .iter()
+            .any(|domain| domain.strip_prefix("*.").unwrap_or(domain).contains('*'))
+        {
             return Err(section.error("allowed_domains", "a `*` can only come first, as in *.example.com"));
         }
         let ports = section.texts("allowed_ports")?.unwrap_or_default();
@@ -93,7 +110,9 @@ impl WebhookUrlPolicy {
         Ok(Self {
             // As in LangGraph, HTTPS is required by default only once a policy is written, since a local receiver
             // seldom has it.
-            require_https: section.flag("require_https")?.unwrap_or(disable_loopback && disable_private_ips),
+            require_https: section
+                .flag("require_https")?
+                .unwrap_or(disable_loopback && disable_private_ips),
             allowed_domains: domains.iter().map(|domain| domain.to_lowercase()).collect(),
             allowed_ports: ports.ok_or_else(|| section.error("allowed_ports", "expected port numbers"))?,
             max_url_length: section.integer("max_url_length", 1..)?.unwrap_or(DEFAULT_URL_LENGTH),
@@ -108,11 +127,16 @@ fn fill(template: &str, prefix: &str, env: &Environment) -> std::result::Result<
     let mut pieces = template.split("${{");
     let mut non_blank = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let variable = piece.split_once("}}").and_then(|(name, rest)| Some((name.trim().strip_prefix("env.")?, rest)));
+        let variable = piece
+            .split_once("}}")
+            .and_then(|(name, rest)| Some((name.trim().strip_prefix("env.")?, rest)));
         let (name, rest) = variable
             .filter(|(name, _)| name.starts_with(prefix))
             .ok_or_else(|| format!("expected a variable as in ${{{{ env.{prefix}TOKEN }}}}, with that prefix"))?;
-        non_blank.extend([env.get(name).ok_or_else(|| format!("the variable {name} is not set"))?, rest]);
+        non_blank.extend([
+            env.get(name).ok_or_else(|| format!("the variable {name} is not set"))?,
+            rest,
+        ]);
     }
     Ok(Secret::new(non_blank))
 }
@@ -124,9 +148,21 @@ mod tests {
     #[test]
     fn a_header_takes_only_variables_with_the_prefix() {
         let env = Environment::from_pairs([("HOOK_A", "a"), ("API_KEY", "k")], "/");
-        let non_blank = |template| fill(template, "HOOK_", &env).ok().map(|header| header.expose().to_owned());
-        assert_eq!(non_blank("Bearer ${{ env.HOOK_A }}-${{env.HOOK_A}}").as_deref(), Some("Bearer a-a"));
-        for template in ["${{ env.API_KEY }}", "${{ env.HOOK_UNSET }}", "${{ HOOK_A }}", "${{ env.HOOK_A"] {
+        let non_blank = |template| {
+            fill(template, "HOOK_", &env)
+                .ok()
+                .map(|header| header.expose().to_owned())
+        };
+        assert_eq!(
+            non_blank("Bearer ${{ env.HOOK_A }}-${{env.HOOK_A}}").as_deref(),
+            Some("Bearer a-a")
+        );
+        for template in [
+            "${{ env.API_KEY }}",
+            "${{ env.HOOK_UNSET }}",
+            "${{ HOOK_A }}",
+            "${{ env.HOOK_A",
+        ] {
             assert_eq!(non_blank(template), None, "{template}");
         }
     }

@@ -90,7 +90,8 @@ impl KeyIndex {
     /// Adds the index of the value under `step`, in which the empty path stands for that value itself.
     fn add(&mut self, step: &str, line: u64, mut below: Self) {
         below.0.entry(String::new()).or_default().line = line;
-        self.0.extend(below.0.into_iter().map(|(path, info)| (format!("{step}{path}"), info)));
+        self.0
+            .extend(below.0.into_iter().map(|(path, info)| (format!("{step}{path}"), info)));
     }
 }
 
@@ -132,9 +133,21 @@ impl<'de> Visitor<'de> for KeyIndex {
     }
 
     fn visit_bool<E>(mut self, _: bool) -> std::result::Result<Self, E> {
-        self.0.insert(String::new(), KeyInfo { line: 0, is_boolean: true });
+        self.0.insert(
+            String::new(),
+            KeyInfo {
+                line: 0,
+                is_boolean: true,
+            },
+        );
         Ok(self)
     }
 
-    scalars_have_no_keys!(visit_unit(), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+    scalars_have_no_keys!(
+        visit_unit(),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
 }

@@ -31,7 +31,14 @@ pub fn run_as_child() -> ExitCode {
 fn convert() -> Result<(), ConversionError> {
     for (resource, limit) in LIMITS {
         let limit = Some(getrlimit(resource).maximum.map_or(limit, |allowed| allowed.min(limit)));
-        setrlimit(resource, Rlimit { current: limit, maximum: limit }).map_err(io::Error::from)?;
+        setrlimit(
+            resource,
+            Rlimit {
+                current: limit,
+                maximum: limit,
+            },
+        )
+        .map_err(io::Error::from)?;
     }
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;

@@ -31,26 +31,43 @@ pub struct Converter {
 impl Converter {
     /// Converts in a child process. Run with `arguments`, `program` must call [`run_as_child`](crate::run_as_child).
     pub fn in_child(program: impl Into<PathBuf>, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self { child: Some((program.into(), arguments.into_iter().map(Into::into).collect())), ..Self::in_process() }
+        Self {
+            child: Some((program.into(), arguments.into_iter().map(Into::into).collect())),
+            ..Self::in_process()
+        }
     }
 
     /// Converts in this process, for a host that has no program to run. Memory is not limited, and a timeout ends the
     /// wait but not the conversion.
     pub fn in_process() -> Self {
         let queue = || Arc::new(Semaphore::new(MAX_CONCURRENT));
-        Self { child: None, documents: queue(), pages: queue() }
+        Self {
+            child: None,
+            documents: queue(),
+            pages: queue(),
+        }
     }
 
     /// Converts a PDF, Word, Excel or PowerPoint file, detected by its content. Time in the queue counts toward
     /// `timeout`.
     pub async fn document(&self, content: impl AsyncRead, timeout: Duration) -> Result<String, ConversionError> {
-        self.run(&self.documents, job::first_line(None).as_bytes().chain(content), timeout).await
+        self.run(
+            &self.documents,
+            job::first_line(None).as_bytes().chain(content),
+            timeout,
+        )
+        .await
     }
 
     /// Converts the article in `html`, or the whole page if it has no article. Links are resolved against `url`.
     pub async fn page(&self, url: &Url, html: &str, timeout: Duration) -> Result<Page, ConversionError> {
-        let encoded =
-            self.run(&self.pages, job::first_line(Some(url)).as_bytes().chain(html.as_bytes()), timeout).await?;
+        let encoded = self
+            .run(
+                &self.pages,
+                job::first_line(Some(url)).as_bytes().chain(html.as_bytes()),
+                timeout,
+            )
+            .await?;
         Ok(Page::decode(&encoded))
     }
 
@@ -71,19 +88,31 @@ impl Converter {
                 let _permit = permit;
                 job::run(&input)
             };
-            tokio::task::spawn_blocking(convert).await.map_err(ConversionError::failed)?
+            tokio::task::spawn_blocking(convert)
+                .await
+                .map_err(ConversionError::failed)?
         };
-        tokio::time::timeout(timeout, work).await.map_err(|_| ConversionError::TimedOut(timeout))?
+        tokio::time::timeout(timeout, work)
+            .await
+            .map_err(|_| ConversionError::TimedOut(timeout))?
     }
 }
 
 /// Sends `job` to a child process and returns its output. Dropping the future kills the child.
 async fn run_child(command: &mut Command, job: impl AsyncRead) -> Result<String, ConversionError> {
     // With one thread per core, the stacks would use up the child's memory limit on a large machine.
-    command.env_clear().env("RAYON_NUM_THREADS", "2").current_dir("/").kill_on_drop(true);
+    command
+        .env_clear()
+        .env("RAYON_NUM_THREADS", "2")
+        .current_dir("/")
+        .kill_on_drop(true);
     // This repeats a setting of .cargo/config.toml, which `cargo install --git` does not read.
     command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
     let ((mut stdin, stdout), mut stderr) = pipes.expect("all three are piped");
 
@@ -99,7 +128,9 @@ async fn run_child(command: &mut Command, job: impl AsyncRead) -> Result<String,
         let mut markdown = Vec::new();
         limited.read_to_end(&mut markdown).await?;
         match limited.limit() {
-            0 => Err(ConversionError::Failed(format!("its text is over {MAX_MARKDOWN_MIB} MiB"))),
+            0 => Err(ConversionError::Failed(format!(
+                "its text is over {MAX_MARKDOWN_MIB} MiB"
+            ))),
             _ => Ok(markdown),
         }
     };
@@ -116,7 +147,10 @@ async fn run_child(command: &mut Command, job: impl AsyncRead) -> Result<String,
     match status.code() {
         Some(0) => String::from_utf8(markdown).map_err(ConversionError::failed),
         Some(1) => Err(ConversionError::failed(reason.trim())),
-        _ => Err(ConversionError::Failed(format!("the converter ended with {status}: {}", reason.trim()))),
+        _ => Err(ConversionError::Failed(format!(
+            "the converter ended with {status}: {}",
+            reason.trim()
+        ))),
     }
 }
 
@@ -139,9 +173,11 @@ mod tests {
     #[tokio::test]
     async fn a_child_that_misbehaves_is_an_error_that_says_how() {
         let unread = vec![0; 1 << 20];
-        for (script, reason) in
-            [("echo torn >&2; exit 1", "torn"), ("echo half; kill -9 $$", "SIGKILL"), ("exec yes", "over 32 MiB")]
-        {
+        for (script, reason) in [
+            ("echo torn >&2; exit 1", "torn"),
+            ("echo half; kill -9 $$", "SIGKILL"),
+            ("exec yes", "over 32 MiB"),
+        ] {
             let error = shell(script).document(&unread[..], TIMEOUT).await.unwrap_err();
             assert!(error.to_string().contains(reason), "{script}: {error}");
         }
@@ -150,12 +186,24 @@ mod tests {
     #[tokio::test]
     async fn the_timeout_covers_the_conversion_and_the_queue() {
         let brief = Duration::from_millis(50);
-        assert!(matches!(shell("exec sleep 600").document(&b""[..], brief).await, Err(ConversionError::TimedOut(_))));
+        assert!(matches!(
+            shell("exec sleep 600").document(&b""[..], brief).await,
+            Err(ConversionError::TimedOut(_))
+        ));
 
         let busy = shell("echo title");
         let _permits = busy.documents.acquire_many(MAX_CONCURRENT as u32).await.unwrap();
-        assert!(matches!(busy.document(&b""[..], brief).await, Err(ConversionError::TimedOut(_))));
-        assert_eq!(busy.page(&"http://a.test".parse().unwrap(), "", TIMEOUT).await.unwrap().title, "title");
+        assert!(matches!(
+            busy.document(&b""[..], brief).await,
+            Err(ConversionError::TimedOut(_))
+        ));
+        assert_eq!(
+            busy.page(&"http://a.test".parse().unwrap(), "", TIMEOUT)
+                .await
+                .unwrap()
+                .title,
+            "title"
+        );
     }
 
     #[tokio::test]
@@ -163,6 +211,9 @@ mod tests {
         let url = "http://a.test/b/".parse().unwrap();
         let html = "<title>Elk</title><p><a href=c>More</a>";
         let page = Converter::in_process().page(&url, html, TIMEOUT).await.unwrap();
-        assert_eq!((page.title.as_str(), page.markdown.as_str()), ("Elk", "[More](http://a.test/b/c)"));
+        assert_eq!(
+            (page.title.as_str(), page.markdown.as_str()),
+            ("Elk", "[More](http://a.test/b/c)")
+        );
     }
 }

@@ -4,7 +4,9 @@ use anydoc::ConvertError;
 
 use crate::ConversionError;
 
-const EXTENSIONS: [&str; 10] = ["pdf", "doc", "docx", "docm", "xls", "xlsx", "xlsm", "ppt", "pptx", "pptm"];
+const EXTENSIONS: [&str; 10] = [
+    "pdf", "doc", "docx", "docm", "xls", "xlsx", "xlsm", "ppt", "pptx", "pptm",
+];
 
 /// Whether `filename` has the extension of a format that can be converted.
 pub fn is_document(filename: &str) -> bool {
@@ -17,12 +19,18 @@ pub(crate) fn to_markdown(content: &[u8]) -> Result<String, ConversionError> {
         Err(ConvertError::NeedsOcr { .. }) => readable_pages(content)?,
         converted => converted.map_err(ConversionError::failed)?,
     };
-    if markdown.trim().is_empty() { Err(ConversionError::failed("it holds no text")) } else { Ok(markdown) }
+    if markdown.trim().is_empty() {
+        Err(ConversionError::failed("it holds no text"))
+    } else {
+        Ok(markdown)
+    }
 }
 
 /// Converts a PDF page by page, with a note for each scanned page. anydoc rejects the whole PDF if one page is a scan.
 fn readable_pages(pdf: &[u8]) -> Result<String, ConversionError> {
-    let pages = pdf_inspector::extract_pages_markdown_mem(pdf, None).map_err(ConversionError::failed)?.pages;
+    let pages = pdf_inspector::extract_pages_markdown_mem(pdf, None)
+        .map_err(ConversionError::failed)?
+        .pages;
     if pages.iter().all(|page| page.needs_ocr) {
         return Err(ConversionError::failed("no page holds readable text; a scan needs OCR"));
     }

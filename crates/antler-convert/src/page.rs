@@ -21,7 +21,10 @@ pub struct Page {
 
 impl Page {
     pub fn new(title: &str, markdown: &str) -> Self {
-        Self { title: title.split_whitespace().collect::<Vec<_>>().join(" "), markdown: markdown.trim().to_owned() }
+        Self {
+            title: title.split_whitespace().collect::<Vec<_>>().join(" "),
+            markdown: markdown.trim().to_owned(),
+        }
     }
 
     pub(crate) fn encode(&self) -> String {
@@ -45,9 +48,19 @@ pub(crate) fn read(url: &Url, html: &str) -> Result<Page, ConversionError> {
     let whole = document.html();
     let mut reader = Readability::with_document(document, None, None).map_err(ConversionError::failed)?;
     // On an index page or a table, article extraction would keep one part and drop the rest.
-    let article = if reader.is_probably_readable() { reader.parse().ok() } else { None };
+    let article = if reader.is_probably_readable() {
+        reader.parse().ok()
+    } else {
+        None
+    };
     let content = article.map_or(whole, |article| article.content);
-    Ok(Page::new(&title, &HtmlToMarkdown::builder().scripting_enabled(false).build().convert(&*content)?))
+    Ok(Page::new(
+        &title,
+        &HtmlToMarkdown::builder()
+            .scripting_enabled(false)
+            .build()
+            .convert(&*content)?,
+    ))
 }
 
 fn resolve_links(document: &Document, url: &Url) {

@@ -9,7 +9,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::Gateway;
 use crate::error::Result;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'~');
 
 /// The folders of one thread, without the skills and mounts that the agent also sees.
 pub struct ThreadFolder<'a> {
@@ -23,9 +28,15 @@ impl Gateway {
     /// The thread need not exist: frontends upload files before they create it.
     pub fn thread_folder(&self, thread_id: &str) -> Result<ThreadFolder<'_>> {
         // A UUID can be written in several ways, but runs always use the folder of its canonical form.
-        let folder = thread_id.parse::<ThreadId>().map_or_else(|_| thread_id.to_owned(), |id| id.to_string());
+        let folder = thread_id
+            .parse::<ThreadId>()
+            .map_or_else(|_| thread_id.to_owned(), |id| id.to_string());
         let files = self.services.sandbox().thread(&folder)?.own_folders_only();
-        Ok(ThreadFolder { gateway: self, files, thread_id: thread_id.to_owned() })
+        Ok(ThreadFolder {
+            gateway: self,
+            files,
+            thread_id: thread_id.to_owned(),
+        })
     }
 }
 

@@ -37,7 +37,10 @@ pub struct Gateway {
 impl Gateway {
     /// The paths in `config` decide whose memory and threads the gateway reaches.
     pub fn new(config: Arc<AppConfig>, services: &Services) -> Self {
-        Self { services: services.under(&config), config }
+        Self {
+            services: services.under(&config),
+            config,
+        }
     }
 
     /// Runs `work` on a blocking thread. It runs to completion even if the future is dropped, so a client that

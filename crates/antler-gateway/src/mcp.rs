@@ -25,7 +25,12 @@ pub struct McpStatusReport {
 impl Gateway {
     /// Returns the configured servers, with their secrets masked.
     pub async fn mcp_config(&self) -> Result<McpConfig> {
-        self.blocking(|services| Ok(McpConfig { mcp_servers: services.extensions().current().shown_servers() })).await
+        self.blocking(|services| {
+            Ok(McpConfig {
+                mcp_servers: services.extensions().current().shown_servers(),
+            })
+        })
+        .await
     }
 
     /// Replaces all servers in `extensions_config.json`. A masked value keeps the secret that it stands for.
@@ -35,7 +40,9 @@ impl Gateway {
         }
         self.blocking(|services| {
             let saved = services.extensions().replace_servers(config.mcp_servers)?;
-            Ok(McpConfig { mcp_servers: saved.shown_servers() })
+            Ok(McpConfig {
+                mcp_servers: saved.shown_servers(),
+            })
         })
         .await
     }
@@ -58,7 +65,10 @@ impl Gateway {
                 mcp_servers.entry(name.clone()).or_default();
             }
             let config_error = services.extensions().last_error().map(|error| error.to_string());
-            Ok(McpStatusReport { mcp_servers, config_error })
+            Ok(McpStatusReport {
+                mcp_servers,
+                config_error,
+            })
         })
         .await
     }

@@ -33,8 +33,10 @@ impl Gateway {
 
     pub fn memory_settings(&self) -> MemorySettings {
         let memory = &self.config.memory;
-        let storage_path =
-            memory.storage_path.strip_prefix(&self.config.paths.personal).unwrap_or(&memory.storage_path);
+        let storage_path = memory
+            .storage_path
+            .strip_prefix(&self.config.paths.personal)
+            .unwrap_or(&memory.storage_path);
         MemorySettings {
             enabled: memory.enabled,
             storage_path: storage_path.to_string_lossy().into_owned(),

@@ -21,7 +21,9 @@ pub struct ModelInfo {
 
 impl Gateway {
     pub fn models(&self) -> ModelList {
-        ModelList { models: self.config.models.iter().map(ModelInfo::new).collect() }
+        ModelList {
+            models: self.config.models.iter().map(ModelInfo::new).collect(),
+        }
     }
 
     pub fn model(&self, name: &str) -> Option<ModelInfo> {

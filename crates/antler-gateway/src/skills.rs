@@ -38,7 +38,12 @@ impl Gateway {
     pub async fn skills(&self) -> Result<SkillList> {
         self.blocking(|services| {
             let extensions = services.extensions().current();
-            let skills = services.skills().discover().iter().map(|skill| SkillInfo::new(skill, &extensions)).collect();
+            let skills = services
+                .skills()
+                .discover()
+                .iter()
+                .map(|skill| SkillInfo::new(skill, &extensions))
+                .collect();
             Ok(SkillList { skills })
         })
         .await
@@ -64,14 +69,24 @@ impl Gateway {
         if !path.ends_with(".skill") {
             return Err(GatewayError::NotSkillArchive(path.to_owned()));
         }
-        let skill_name = self.blocking(|services| Ok(services.skills().install(archive)?)).await?;
-        Ok(InstalledSkill { success: true, message: format!("The skill {skill_name} is installed"), skill_name })
+        let skill_name = self
+            .blocking(|services| Ok(services.skills().install(archive)?))
+            .await?;
+        Ok(InstalledSkill {
+            success: true,
+            message: format!("The skill {skill_name} is installed"),
+            skill_name,
+        })
     }
 }
 
 /// Of several skills with this name, prefers one that loads.
 fn find(services: &Services, name: &str) -> Result<SkillInfo> {
-    let candidates = services.skills().discover().into_iter().filter(|skill| skill.name() == name);
+    let candidates = services
+        .skills()
+        .discover()
+        .into_iter()
+        .filter(|skill| skill.name() == name);
     match candidates.min_by_key(|skill| skill.header().is_err()) {
         Some(skill) => Ok(SkillInfo::new(&skill, &services.extensions().current())),
         None => Err(GatewayError::UnknownSkill(name.to_owned())),

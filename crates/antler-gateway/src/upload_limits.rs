@@ -20,22 +20,37 @@ pub(crate) struct UploadCounter<'a> {
 
 impl<'a> UploadCounter<'a> {
     pub(crate) fn new(limits: &'a UploadsConfig) -> Self {
-        Self { limits, files: 0, file_size: 0, total_size: 0 }
+        Self {
+            limits,
+            files: 0,
+            file_size: 0,
+            total_size: 0,
+        }
     }
 
     pub(crate) fn add_file(&mut self) -> Result<(), UploadLimitError> {
         self.files += 1;
         self.file_size = 0;
-        check(self.files, self.limits.max_files as u64, "max_files", || "The number of files".into())
+        check(self.files, self.limits.max_files as u64, "max_files", || {
+            "The number of files".into()
+        })
     }
 
     /// Counts more bytes of the file that was added last.
     pub(crate) fn add_bytes(&mut self, name: &str, bytes: usize) -> Result<(), UploadLimitError> {
         self.file_size += bytes as u64;
         self.total_size += bytes as u64;
-        let UploadsConfig { max_file_size, max_total_size, .. } = *self.limits;
-        check(self.file_size, max_file_size, "max_file_size", || format!("The size of {name:?} in bytes"))?;
-        check(self.total_size, max_total_size, "max_total_size", || "The size of all files in bytes".into())
+        let UploadsConfig {
+            max_file_size,
+            max_total_size,
+            ..
+        } = *self.limits;
+        check(self.file_size, max_file_size, "max_file_size", || {
+            format!("The size of {name:?} in bytes")
+        })?;
+        check(self.total_size, max_total_size, "max_total_size", || {
+            "The size of all files in bytes".into()
+        })
     }
 
     pub(crate) fn files(&self) -> u64 {
@@ -49,5 +64,13 @@ fn check(
     setting: &'static str,
     quantity: impl FnOnce() -> String,
 ) -> Result<(), UploadLimitError> {
-    if amount <= limit { Ok(()) } else { Err(UploadLimitError { quantity: quantity(), limit, setting }) }
+    if amount <= limit {
+        Ok(())
+    } else {
+        Err(UploadLimitError {
+            quantity: quantity(),
+            limit,
+            setting,
+        })
+    }
 }

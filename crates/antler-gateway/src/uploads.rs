@@ -58,18 +58,34 @@ pub struct DeletedUpload {
 
 impl ThreadFolder<'_> {
     pub fn begin_upload(&self) -> UploadBatch<'_> {
-        UploadBatch { folder: self, counter: UploadCounter::new(&self.gateway.config.uploads), staged: Vec::new() }
+        UploadBatch {
+            folder: self,
+            counter: UploadCounter::new(&self.gateway.config.uploads),
+            staged: Vec::new(),
+        }
     }
 
     pub async fn uploads(&self) -> Result<UploadList> {
-        let files: Vec<_> = self.files.uploads().await?.into_iter().map(|upload| self.describe(upload)).collect();
-        Ok(UploadList { count: files.len(), files })
+        let files: Vec<_> = self
+            .files
+            .uploads()
+            .await?
+            .into_iter()
+            .map(|upload| self.describe(upload))
+            .collect();
+        Ok(UploadList {
+            count: files.len(),
+            files,
+        })
     }
 
     /// Deletes an upload and its Markdown copy.
     pub async fn delete_upload(&self, filename: &str) -> Result<DeletedUpload> {
         self.files.delete_upload(filename).await?;
-        Ok(DeletedUpload { success: true, message: format!("Deleted {filename}") })
+        Ok(DeletedUpload {
+            success: true,
+            message: format!("Deleted {filename}"),
+        })
     }
 
     fn describe(&self, upload: Upload) -> UploadedFile {
@@ -80,13 +96,20 @@ impl ThreadFolder<'_> {
             artifact_url: self.artifact_url(&virtual_path),
             virtual_path,
             extension: upload.extension().to_owned(),
-            modified: upload.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64(),
-            markdown: upload.markdown_path().zip(upload.markdown_copy).map(|(path, name)| MarkdownCopy {
-                markdown_file: name,
-                markdown_artifact_url: self.artifact_url(&path),
-                markdown_virtual_path: path.clone(),
-                markdown_path: path,
-            }),
+            modified: upload
+                .modified
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_secs_f64(),
+            markdown: upload
+                .markdown_path()
+                .zip(upload.markdown_copy)
+                .map(|(path, name)| MarkdownCopy {
+                    markdown_file: name,
+                    markdown_artifact_url: self.artifact_url(&path),
+                    markdown_virtual_path: path.clone(),
+                    markdown_path: path,
+                }),
             filename: upload.filename,
         }
     }
@@ -104,9 +127,15 @@ impl<'a> UploadBatch<'a> {
     /// Starts the next file, named after the last component of `path`. Returns `None` if that is not a usable name.
     pub async fn add_file(&mut self, path: &str) -> Result<Option<FileWriter<'_, 'a>>> {
         self.counter.add_file()?;
-        let Some(name) = UploadName::new(path) else { return Ok(None) };
+        let Some(name) = UploadName::new(path) else {
+            return Ok(None);
+        };
         let upload = self.staged.push_mut(self.folder.files.stage_upload(name).await?);
-        Ok(Some(FileWriter { path: path.to_owned(), upload, counter: &mut self.counter }))
+        Ok(Some(FileWriter {
+            path: path.to_owned(),
+            upload,
+            counter: &mut self.counter,
+        }))
     }
 
     /// Whether [`add_file`](Self::add_file) was never called.
@@ -121,7 +150,11 @@ impl<'a> UploadBatch<'a> {
         for upload in staged {
             stored.push(upload.commit().await?);
         }
-        folder.gateway.services.convert_uploads(&folder.gateway.config, &folder.files, &mut stored).await;
+        folder
+            .gateway
+            .services
+            .convert_uploads(&folder.gateway.config, &folder.files, &mut stored)
+            .await;
         Ok(StoredUploads {
             success: true,
             message: format!("Stored {} file(s)", stored.len()),

@@ -36,17 +36,29 @@ impl Reducer {
 impl<T> Channel<T> {
     /// A write replaces the value.
     pub const fn replacing(name: &'static str) -> Self {
-        Self { name, reducer: Reducer::Replace, value: PhantomData }
+        Self {
+            name,
+            reducer: Reducer::Replace,
+            value: PhantomData,
+        }
     }
 
     /// A list. A write appends those items that it does not hold yet.
     pub const fn appending(name: &'static str) -> Self {
-        Self { name, reducer: Reducer::Append, value: PhantomData }
+        Self {
+            name,
+            reducer: Reducer::Append,
+            value: PhantomData,
+        }
     }
 
     /// A map. A write sets its keys, and only they are stored; writing an empty map clears it.
     pub const fn merging(name: &'static str) -> Self {
-        Self { name, reducer: Reducer::Merge, value: PhantomData }
+        Self {
+            name,
+            reducer: Reducer::Merge,
+            value: PhantomData,
+        }
     }
 
     /// The value as it is stored, for a look at one part of a large one.
@@ -62,6 +74,9 @@ impl<T: Serialize + DeserializeOwned> Channel<T> {
     }
 
     pub fn write(&self, value: &T) -> Update {
-        Update { channels: vec![(self.name.to_owned(), self.reducer.edit(json::to_value(value)))], ..Update::default() }
+        Update {
+            channels: vec![(self.name.to_owned(), self.reducer.edit(json::to_value(value)))],
+            ..Update::default()
+        }
     }
 }

@@ -75,7 +75,12 @@ pub struct Context {
 impl Context {
     #[doc(hidden)]
     pub fn new(run: Arc<dyn RunHandle>, task: TaskInfo, resume: Option<Resume>) -> Self {
-        Self { run, task, journal_key: Uuid::nil(), resume }
+        Self {
+            run,
+            task,
+            journal_key: Uuid::nil(),
+            resume,
+        }
     }
 
     pub fn thread_id(&self) -> ThreadId {
@@ -103,7 +108,10 @@ impl Context {
 
     /// Streams a reply that no model wrote.
     pub fn show_reply(&self, reply: &Message) {
-        self.emit(Event::ReplyStarted { message_id: &reply.id, model: "" });
+        self.emit(Event::ReplyStarted {
+            message_id: &reply.id,
+            model: "",
+        });
         self.emit(Event::ReplyDelta(MessageDelta::Text(&reply.text())));
         self.emit(Event::ReplyFinished(reply));
     }
@@ -140,21 +148,40 @@ impl Context {
     /// The context of this task's part number `index`.
     pub(crate) fn part(&self, index: usize) -> Self {
         let index = (index as u64).to_be_bytes();
-        let task = TaskInfo { task_id: Uuid::new_v5(&self.task.task_id, &index), ..self.task.clone() };
-        Self { run: self.run.clone(), task, journal_key: Uuid::new_v5(&self.journal_key, &index), resume: None }
+        let task = TaskInfo {
+            task_id: Uuid::new_v5(&self.task.task_id, &index),
+            ..self.task.clone()
+        };
+        Self {
+            run: self.run.clone(),
+            task,
+            journal_key: Uuid::new_v5(&self.journal_key, &index),
+            resume: None,
+        }
     }
 
     /// The context of the call at `index` among the unanswered ones. That position shifts as calls are answered, so the
     /// journal key depends on the call itself. A call that a client has edited is a new call.
     pub(crate) fn for_call(&self, index: usize, call: &ToolCall) -> Self {
         let identity = json::to_text(&(&call.id, &call.name, &call.args));
-        Self { journal_key: Uuid::new_v5(&self.journal_key, identity.as_bytes()), ..self.part(index) }
+        Self {
+            journal_key: Uuid::new_v5(&self.journal_key, identity.as_bytes()),
+            ..self.part(index)
+        }
     }
 
     /// The context of step number `step` of a graph that runs inside this task.
     pub(crate) fn for_nested_step(&self, namespace: String, node: String, step: usize) -> Self {
         let part = self.part(step);
-        Self { task: TaskInfo { namespace, node, step: step as i64, ..part.task }, ..part }
+        Self {
+            task: TaskInfo {
+                namespace,
+                node,
+                step: step as i64,
+                ..part.task
+            },
+            ..part
+        }
     }
 
     pub(crate) fn write_journal(&self, entry: &impl Serialize) {
@@ -163,7 +190,10 @@ impl Context {
 
     pub(crate) fn read_journal<T: DeserializeOwned>(&self) -> Result<Option<T>, GraphError> {
         // A run that began under format 5 has its entries under task ids.
-        let entry = self.run.read_journal(self.journal_key).or_else(|| self.run.read_journal(self.task.task_id));
+        let entry = self
+            .run
+            .read_journal(self.journal_key)
+            .or_else(|| self.run.read_journal(self.task.task_id));
         let entry = entry.as_deref().map(json::from_stored).transpose();
         entry.map_err(|error| GraphError::new("StorageError", format!("the run's journal is unreadable: {error}")))
     }

@@ -32,7 +32,11 @@ impl RunConfig {
 
     /// `configurable` overlaid, key by key, with `context`. A null counts as unset.
     pub fn options(&self) -> JsonObject {
-        let set = self.configurable.iter().chain(&self.context).filter(|(_, value)| !value.is_null());
+        let set = self
+            .configurable
+            .iter()
+            .chain(&self.context)
+            .filter(|(_, value)| !value.is_null());
         set.map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 }

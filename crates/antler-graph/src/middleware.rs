@@ -116,8 +116,15 @@ impl NextModel<'_> {
         context: &Context,
     ) -> Result<ModelResponse, GraphError> {
         match self.wrappers.split_first() {
-            Some((first, wrappers)) => first.wrap_model_call(request, state, context, Self { wrappers, ..self }).await,
-            None => Ok(ModelResponse { message: self.model.ask(&request, context).await?, update: Update::default() }),
+            Some((first, wrappers)) => {
+                first
+                    .wrap_model_call(request, state, context, Self { wrappers, ..self })
+                    .await
+            }
+            None => Ok(ModelResponse {
+                message: self.model.ask(&request, context).await?,
+                update: Update::default(),
+            }),
         }
     }
 }
@@ -132,7 +139,11 @@ pub struct NextTool<'a> {
 impl NextTool<'_> {
     pub async fn run(self, call: &ToolCall, state: &State, context: &Context) -> Result<ToolOutput, ToolError> {
         match self.wrappers.split_first() {
-            Some((first, wrappers)) => first.wrap_tool_call(call, state, context, Self { wrappers, ..self }).await,
+            Some((first, wrappers)) => {
+                first
+                    .wrap_tool_call(call, state, context, Self { wrappers, ..self })
+                    .await
+            }
             None => self.tools.call(call, state, context).await,
         }
     }

@@ -40,7 +40,14 @@ impl<'a> NestedGraph<'a> {
     pub fn new(graph: &'a dyn Graph, input: &Update, call: &ToolCall, context: &Context) -> Self {
         let namespace = context.task().namespace_of_call(&call.id);
         let state = State::default().with(input);
-        Self { graph, context: context.clone(), namespace, state, steps: 0, next: Some(START.to_owned()) }
+        Self {
+            graph,
+            context: context.clone(),
+            namespace,
+            state,
+            steps: 0,
+            next: Some(START.to_owned()),
+        }
     }
 
     pub fn state(&self) -> &State {
@@ -55,7 +62,9 @@ impl<'a> NestedGraph<'a> {
     /// Takes one step, unless the graph is through.
     pub async fn advance(&mut self) -> Result<Option<NestedStep>, GraphError> {
         let Some(node) = self.next.take() else { return Ok(None) };
-        let context = self.context.for_nested_step(self.namespace.clone(), node.clone(), self.steps);
+        let context = self
+            .context
+            .for_nested_step(self.namespace.clone(), node.clone(), self.steps);
         let recalled = context.read_journal::<Step>()?;
         let replayed = recalled.is_some();
         let step = match recalled {
@@ -66,7 +75,10 @@ impl<'a> NestedGraph<'a> {
             Next::Node(next) => Some(next.clone()),
             Next::End => (node != END).then(|| END.to_owned()),
             Next::Interrupt(_) => {
-                return Err(GraphError::new("GraphInterrupt", "a subagent cannot pause for an answer"));
+                return Err(GraphError::new(
+                    "GraphInterrupt",
+                    "a subagent cannot pause for an answer",
+                ));
             }
             // The step that made this call is cancelled too, and is about to drop it.
             Next::Cancelled => std::future::pending().await,
@@ -76,7 +88,10 @@ impl<'a> NestedGraph<'a> {
         self.steps += 1;
         if !replayed {
             context.write_journal(&step);
-            context.emit(Event::NestedStep { writes: &step.writes, state: &self.state });
+            context.emit(Event::NestedStep {
+                writes: &step.writes,
+                state: &self.state,
+            });
         }
         Ok(Some(NestedStep { update, replayed }))
     }
@@ -84,7 +99,10 @@ impl<'a> NestedGraph<'a> {
     async fn run(&self, node: &str, context: &Context) -> Result<Step, GraphError> {
         match node {
             START => self.graph.begin(&self.state, context).await,
-            END => Ok(Step { writes: self.graph.finish(&self.state, context).await?, next: Next::End }),
+            END => Ok(Step {
+                writes: self.graph.finish(&self.state, context).await?,
+                next: Next::End,
+            }),
             _ => self.graph.step(node, &self.state, context).await,
         }
     }

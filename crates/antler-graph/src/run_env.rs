@@ -21,6 +21,8 @@ pub struct RunEnv {
 
 impl fmt::Debug for RunEnv {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RunEnv").field("owner", &self.owner).finish_non_exhaustive()
+        f.debug_struct("RunEnv")
+            .field("owner", &self.owner)
+            .finish_non_exhaustive()
     }
 }

@@ -29,7 +29,10 @@ pub enum InvalidUpdate {
     #[error(transparent)]
     Message(#[from] InvalidMessage),
     #[error("{name}: {source}")]
-    Channel { name: &'static str, source: serde_json::Error },
+    Channel {
+        name: &'static str,
+        source: serde_json::Error,
+    },
 }
 
 impl StateSchema {
@@ -61,7 +64,13 @@ impl StateSchema {
     fn declare<T: DeserializeOwned + JsonSchema>(mut self, channel: &Channel<T>, follows_forks: bool) -> Self {
         let Channel { name, reducer, .. } = *channel;
         let check = |value: &Value| T::deserialize(value).map(drop);
-        self.channels.push(Declared { name, reducer, follows_forks, check, schema: json_schema::<T> });
+        self.channels.push(Declared {
+            name,
+            reducer,
+            follows_forks,
+            check,
+            schema: json_schema::<T>,
+        });
         self
     }
 
@@ -83,7 +92,10 @@ impl StateSchema {
 
     fn replace_each(&self, value_of: impl Fn(&Declared) -> Option<Value>) -> Update {
         let edit = |channel: &Declared| Some((channel.name.to_owned(), ChannelEdit::Replace(value_of(channel)?)));
-        Update { channels: self.channels.iter().filter_map(edit).collect(), ..Update::default() }
+        Update {
+            channels: self.channels.iter().filter_map(edit).collect(),
+            ..Update::default()
+        }
     }
 
     /// Reads a client's `input` or `values`. Unknown keys are dropped.
@@ -91,7 +103,10 @@ impl StateSchema {
     pub fn parse(&self, mut values: JsonObject) -> Result<Update, InvalidUpdate> {
         let messages = MessageEdit::parse_all(values.remove("messages").unwrap_or_default())?;
         let mut channels = Vec::new();
-        for &Declared { name, reducer, check, .. } in &self.channels {
+        for &Declared {
+            name, reducer, check, ..
+        } in &self.channels
+        {
             match values.remove(name) {
                 None => continue,
                 Some(Value::Null) if reducer != Reducer::Replace => continue,
@@ -108,8 +123,14 @@ impl StateSchema {
 
     #[doc(hidden)]
     pub fn json_schema(&self) -> Value {
-        let messages = ("messages".to_owned(), json!({"type": "array", "items": {"type": "object"}}));
-        let channels = self.channels.iter().map(|channel| (channel.name.to_owned(), (channel.schema)()));
+        let messages = (
+            "messages".to_owned(),
+            json!({"type": "array", "items": {"type": "object"}}),
+        );
+        let channels = self
+            .channels
+            .iter()
+            .map(|channel| (channel.name.to_owned(), (channel.schema)()));
         let properties: JsonObject = std::iter::once(messages).chain(channels).collect();
         json!({"type": "object", "properties": properties, "required": ["messages"]})
     }
@@ -128,13 +149,18 @@ mod tests {
     const SIZES: Channel<BTreeMap<String, u32>> = Channel::merging("sizes");
 
     fn schema() -> StateSchema {
-        StateSchema::default().with_thread_wide(&TITLE).with(&FILES).with(&SIZES)
+        StateSchema::default()
+            .with_thread_wide(&TITLE)
+            .with(&FILES)
+            .with(&SIZES)
     }
 
     fn after(writes: Value) -> Result<State, InvalidUpdate> {
         let writes: Vec<JsonObject> = serde_json::from_value(writes).unwrap();
         let start = State::default().with(&schema().initial());
-        writes.into_iter().try_fold(start, |state, values| Ok(state.with(&schema().parse(values)?)))
+        writes
+            .into_iter()
+            .try_fold(start, |state, values| Ok(state.with(&schema().parse(values)?)))
     }
 
     #[test]
@@ -151,12 +177,20 @@ mod tests {
 
     #[test]
     fn an_empty_map_clears() {
-        assert_eq!(SIZES.get(&after(json!([{"sizes": {"x": 1}}, {"sizes": {}}])).unwrap()), Some(BTreeMap::new()));
+        assert_eq!(
+            SIZES.get(&after(json!([{"sizes": {"x": 1}}, {"sizes": {}}])).unwrap()),
+            Some(BTreeMap::new())
+        );
     }
 
     #[test]
     fn a_value_of_the_wrong_type_is_refused_by_name() {
-        assert!(after(json!([{"files": "x"}])).unwrap_err().to_string().starts_with("files: "));
+        assert!(
+            after(json!([{"files": "x"}]))
+                .unwrap_err()
+                .to_string()
+                .starts_with("files: ")
+        );
     }
 
     #[test]

@@ -32,11 +32,22 @@ impl TestRun {
 
     fn attempt(thread_id: ThreadId, run_id: RunId, recalled: HashMap<Uuid, String>) -> Arc<Self> {
         let (cancellation, recorded) = (CancellationToken::new(), recalled.clone().into());
-        Arc::new(Self { thread_id, run_id, cancellation, recorded, recalled })
+        Arc::new(Self {
+            thread_id,
+            run_id,
+            cancellation,
+            recorded,
+            recalled,
+        })
     }
 
     pub(crate) fn context(self: &Arc<Self>, node: &str) -> Context {
-        let task = TaskInfo { namespace: String::new(), node: node.to_owned(), step: 0, task_id: self.run_id.0 };
+        let task = TaskInfo {
+            namespace: String::new(),
+            node: node.to_owned(),
+            step: 0,
+            task_id: self.run_id.0,
+        };
         Context::new(self.clone(), task, None)
     }
 }

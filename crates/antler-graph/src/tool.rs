@@ -48,7 +48,10 @@ pub struct ToolOutput {
 
 impl ToolOutput {
     pub fn text(content: impl Into<Content>) -> Self {
-        Self { content: content.into(), ..Self::default() }
+        Self {
+            content: content.into(),
+            ..Self::default()
+        }
     }
 
     /// The tool ran, and reports that it could not do what was asked.
@@ -58,7 +61,10 @@ impl ToolOutput {
 
     /// The call itself went wrong, or was not run.
     pub fn error(reason: impl std::fmt::Display) -> Self {
-        Self { status: ToolStatus::Error, ..Self::failure(reason) }
+        Self {
+            status: ToolStatus::Error,
+            ..Self::failure(reason)
+        }
     }
 
     #[must_use]
@@ -86,7 +92,11 @@ pub enum ToolError {
 /// Describes a tool whose arguments are `Args`. The doc comments of its fields become prompt text.
 pub fn tool_spec<Args: JsonSchema>(name: &str, description: &str) -> Arc<ToolSpec> {
     let parameters = antler_protocol::json::to_raw(&json_schema::<Args>());
-    Arc::new(ToolSpec { name: name.to_owned(), description: description.trim().to_owned(), parameters })
+    Arc::new(ToolSpec {
+        name: name.to_owned(),
+        description: description.trim().to_owned(),
+        parameters,
+    })
 }
 
 /// The arguments of `call`, or an error that names the one that is wrong.

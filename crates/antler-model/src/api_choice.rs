@@ -17,7 +17,10 @@ const FIRST_VERSION_ON_RESPONSES: GptVersion = (5, 4);
 
 /// Whether a model that does not set `use_responses_api` should try the Responses API first.
 pub(crate) fn prefers_responses(config: &ModelConfig) -> bool {
-    let is_openai_class = matches!(config.provider, Provider::OpenAi | Provider::PatchedOpenAi | Provider::AzureOpenAi);
+    let is_openai_class = matches!(
+        config.provider,
+        Provider::OpenAi | Provider::PatchedOpenAi | Provider::AzureOpenAi
+    );
     let is_recent = gpt_version(&config.model).is_some_and(|version| version >= FIRST_VERSION_ON_RESPONSES);
     is_openai_class && (is_recent || config.profile.is_some_and(|profile| profile.responses_only))
 }
@@ -53,7 +56,10 @@ impl<R: ChatModel, C: ChatModel> ChatModel for ResponsesOrChat<R, C> {
 
 fn is_missing_route(error: &ModelError) -> bool {
     match error {
-        ModelError::Refused { status: 404 | 405, message } => !message.contains("model_not_found"),
+        ModelError::Refused {
+            status: 404 | 405,
+            message,
+        } => !message.contains("model_not_found"),
         // Some gateways answer an unknown path with their web page, or as if it were chat completions.
         ModelError::Unreadable { message } => message.contains("check `base_url`"),
         _ => false,

@@ -29,11 +29,17 @@ struct ListedModel {
 /// The names of the provider's models. Empty for a provider that has no such list.
 pub(crate) async fn list_models(config: &ModelConfig, clients: &Clients) -> Result<Vec<String>, ModelError> {
     // Azure lists the models that could be deployed, not the deployments that a request names.
-    if matches!(config.provider, Provider::AzureOpenAi | Provider::Demo | Provider::Unsupported(_)) {
+    if matches!(
+        config.provider,
+        Provider::AzureOpenAi | Provider::Demo | Provider::Unsupported(_)
+    ) {
         return Ok(Vec::new());
     }
     let mut endpoint = Endpoint::new(config)?;
-    let client = clients.for_url(&endpoint.url).await.map_err(|error| ModelError::misconfigured(error.to_string()))?;
+    let client = clients
+        .for_url(&endpoint.url)
+        .await
+        .map_err(|error| ModelError::misconfigured(error.to_string()))?;
     let list = match config.provider {
         Provider::Anthropic => {
             anthropic::route(config, &mut endpoint, "/v1/models")?;
@@ -54,11 +60,22 @@ pub(crate) async fn list_models(config: &ModelConfig, clients: &Clients) -> Resu
             OpenAiClient::new(client, endpoint).list_models().await?
         }
     };
-    let names = list.data.into_iter().chain(list.models).filter_map(|model| model.id.or(model.name));
-    Ok(names.map(|name| name.trim_start_matches("models/").to_owned()).collect())
+    let names = list
+        .data
+        .into_iter()
+        .chain(list.models)
+        .filter_map(|model| model.id.or(model.name));
+    Ok(names
+        .map(|name| name.trim_start_matches("models/").to_owned())
+        .collect())
 }
 
 async fn get(client: &reqwest::Client, endpoint: Endpoint) -> Result<ModelList, ModelError> {
-    let response = client.get(endpoint.url).headers(endpoint.headers).send().await.map_err(connection_error)?;
+    let response = client
+        .get(endpoint.url)
+        .headers(endpoint.headers)
+        .send()
+        .await
+        .map_err(connection_error)?;
     error_for_status(response).await?.json().await.map_err(connection_error)
 }

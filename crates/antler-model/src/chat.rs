@@ -20,7 +20,10 @@ pub trait ChatModel: Send + Sync {
 
     /// A side call, such as for a title: one question, no tools, and nothing streamed.
     async fn ask(&self, prompt: String) -> Result<Message, ModelError> {
-        let request = ChatRequest { messages: vec![Message::human(prompt).into()], ..ChatRequest::default() };
+        let request = ChatRequest {
+            messages: vec![Message::human(prompt).into()],
+            ..ChatRequest::default()
+        };
         self.reply(&request, &mut NullSink).await
     }
 }
@@ -94,7 +97,10 @@ pub(crate) struct TrackingSink<'a> {
 
 impl<'a> TrackingSink<'a> {
     pub(crate) fn new(sink: &'a mut dyn ReplySink) -> Self {
-        Self { sink, has_output: false }
+        Self {
+            sink,
+            has_output: false,
+        }
     }
 }
 

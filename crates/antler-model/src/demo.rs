@@ -31,13 +31,25 @@ impl ChatModel for Demo {
         }
         let (text, call) = respond(request);
         let text = format!("{DISCLAIMER}\n\n{text}");
-        text.split_inclusive(' ').for_each(|word| sink.delta(MessageDelta::Text(word)));
+        text.split_inclusive(' ')
+            .for_each(|word| sink.delta(MessageDelta::Text(word)));
         if let Some(ToolCall { id, name, args }) = &call {
             let args = &json::to_text(args);
-            sink.delta(MessageDelta::ToolCall(ToolCallDelta { index: 0, id: Some(id), name: Some(name), args }));
+            sink.delta(MessageDelta::ToolCall(ToolCallDelta {
+                index: 0,
+                id: Some(id),
+                name: Some(name),
+                args,
+            }));
         }
         let finish_reason = if call.is_some() { "tool_calls" } else { "stop" };
-        let mut message = Message::new(Role::Ai(Reply { tool_calls: Vec::from_iter(call), ..Reply::default() }), text);
+        let mut message = Message::new(
+            Role::Ai(Reply {
+                tool_calls: Vec::from_iter(call),
+                ..Reply::default()
+            }),
+            text,
+        );
         message.response_metadata = object([("finish_reason", finish_reason), ("model_name", NAME)]);
         Ok(message)
     }
@@ -54,12 +66,21 @@ fn respond(request: &ChatRequest) -> (String, Option<ToolCall>) {
     if !last.is_human() {
         return (format!("The command's result:\n\n{}", fenced(&text)), None);
     }
-    let Some(command) = command_in(&text) else { return (INVITATION.into(), None) };
+    let Some(command) = command_in(&text) else {
+        return (INVITATION.into(), None);
+    };
     if !request.tools.iter().any(|tool| tool.name == "bash") {
         return (NO_SHELL.into(), None);
     }
     let args = object([("description", "Run the user's command"), ("command", command)]);
-    ("Running your command.".into(), Some(ToolCall { id: new_call_id(), name: "bash".into(), args }))
+    (
+        "Running your command.".into(),
+        Some(ToolCall {
+            id: new_call_id(),
+            name: "bash".into(),
+            args,
+        }),
+    )
 }
 
 fn command_in(text: &str) -> Option<&str> {
@@ -70,20 +91,29 @@ fn command_in(text: &str) -> Option<&str> {
 
 /// Skips a block that a middleware put before the user's words.
 fn without_leading_tag<'a>(text: &'a str, tag: &str) -> &'a str {
-    let rest =
-        text.trim_start().strip_prefix(&format!("<{tag}>")).and_then(|rest| rest.split_once(&format!("</{tag}>")));
+    let rest = text
+        .trim_start()
+        .strip_prefix(&format!("<{tag}>"))
+        .and_then(|rest| rest.split_once(&format!("</{tag}>")));
     rest.map_or(text, |(_, after)| after)
 }
 
 /// A code block that nothing in `text` can close.
 fn fenced(text: &str) -> String {
-    let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let longest_run = text
+        .split(|character| character != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end())
 }
 
 fn object(pairs: [(&str, &str); 2]) -> JsonObject {
-    pairs.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect()
+    pairs
+        .into_iter()
+        .map(|(key, value)| (key.to_owned(), value.into()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -105,26 +135,42 @@ mod tests {
     async fn only_a_leading_bang_runs_a_command() {
         for (said, command) in [
             ("!ls -l", Some("ls -l")),
-            ("<uploaded_files>\n- a!.txt\n</uploaded_files>\n\n! cat a", Some("cat a")),
+            (
+                "<uploaded_files>\n- a!.txt\n</uploaded_files>\n\n! cat a",
+                Some("cat a"),
+            ),
             ("<reminder>\nToday is Monday.\n</reminder>\n\n!date", Some("date")),
             ("hello !ls", None),
             ("!", None),
         ] {
             let reply = reply(&request([Message::human(said)])).await;
-            assert_eq!(reply.tool_calls().first().and_then(|call| call.args["command"].as_str()), command);
+            assert_eq!(
+                reply
+                    .tool_calls()
+                    .first()
+                    .and_then(|call| call.args["command"].as_str()),
+                command
+            );
         }
     }
 
     #[tokio::test]
     async fn a_result_is_reported_in_a_block_that_it_cannot_close() {
-        let reply =
-            reply(&request([Message::human("!x"), Message::tool("c", "bash", ToolStatus::Success, "```\n")])).await;
+        let reply = reply(&request([
+            Message::human("!x"),
+            Message::tool("c", "bash", ToolStatus::Success, "```\n"),
+        ]))
+        .await;
         assert!(reply.text().ends_with("````\n```\n````") && !reply.calls_tools());
     }
 
     #[tokio::test]
     async fn a_missing_shell_is_explained_and_side_calls_get_nothing() {
-        let reply = reply(&ChatRequest { tools: vec![tool("ls")], ..request([Message::human("!ls")]) }).await;
+        let reply = reply(&ChatRequest {
+            tools: vec![tool("ls")],
+            ..request([Message::human("!ls")])
+        })
+        .await;
         assert!(reply.text().contains("no `bash` tool") && !reply.calls_tools());
         assert!(Demo.ask("Write a title".into()).await.unwrap().content.is_empty());
     }

@@ -47,11 +47,19 @@ impl Embeddings {
             ));
         }
         if config.api_key.is_none() && config.base_url.is_none() {
-            return Err(ModelError::misconfigured("set OPENAI_API_KEY, or OPENAI_BASE_URL for a server without keys"));
+            return Err(ModelError::misconfigured(
+                "set OPENAI_API_KEY, or OPENAI_BASE_URL for a server without keys",
+            ));
         }
         let mut endpoint = Endpoint::new(config)?;
         openai::authorize(config, &mut endpoint)?;
-        Ok(Self { model: config.model.clone(), dims, endpoint, secrets: Secrets::of(config), clients })
+        Ok(Self {
+            model: config.model.clone(),
+            dims,
+            endpoint,
+            secrets: Secrets::of(config),
+            clients,
+        })
     }
 
     /// Identifies the model and its size, since vectors of different models cannot be compared.
@@ -85,9 +93,17 @@ impl Embeddings {
         let timed_out = |_| ModelError::unavailable(Outage::Timeout, format!("no embeddings came within {TIMEOUT:?}"));
         let Reply { mut data } = tokio::time::timeout(TIMEOUT, request).await.map_err(timed_out)??;
         if data.len() != texts.len() {
-            return Err(ModelError::unreadable(format!("{} vectors came for {} texts", data.len(), texts.len())));
+            return Err(ModelError::unreadable(format!(
+                "{} vectors came for {} texts",
+                data.len(),
+                texts.len()
+            )));
         }
-        if let Some(size) = data.iter().map(|each| each.embedding.len()).find(|size| *size != self.dims) {
+        if let Some(size) = data
+            .iter()
+            .map(|each| each.embedding.len())
+            .find(|size| *size != self.dims)
+        {
             return Err(ModelError::misconfigured(format!(
                 "its vectors have {size} numbers, but `dims` is {}",
                 self.dims

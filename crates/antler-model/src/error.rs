@@ -8,7 +8,11 @@ use std::time::Duration;
 pub enum ModelError {
     /// The provider is busy, broken or out of reach. The same request may work later.
     #[error("{message}")]
-    Unavailable { outage: Outage, retry_after: Option<Duration>, message: String },
+    Unavailable {
+        outage: Outage,
+        retry_after: Option<Duration>,
+        message: String,
+    },
     /// The conversation is too long for the model. A shorter one may work.
     #[error("{message}")]
     ContextOverflow { message: String },
@@ -36,10 +40,22 @@ impl ModelError {
     /// The name that clients see as the run's `error`: that of the exception in the providers' Python SDKs.
     pub fn kind(&self) -> &'static str {
         match self {
-            Self::Unavailable { outage: Outage::RateLimit, .. } | Self::Refused { status: 429, .. } => "RateLimitError",
-            Self::Unavailable { outage: Outage::Server, .. } => "InternalServerError",
-            Self::Unavailable { outage: Outage::Connection, .. } => "APIConnectionError",
-            Self::Unavailable { outage: Outage::Timeout, .. } => "APITimeoutError",
+            Self::Unavailable {
+                outage: Outage::RateLimit,
+                ..
+            }
+            | Self::Refused { status: 429, .. } => "RateLimitError",
+            Self::Unavailable {
+                outage: Outage::Server, ..
+            } => "InternalServerError",
+            Self::Unavailable {
+                outage: Outage::Connection,
+                ..
+            } => "APIConnectionError",
+            Self::Unavailable {
+                outage: Outage::Timeout,
+                ..
+            } => "APITimeoutError",
             Self::ContextOverflow { .. } => "ContextOverflowError",
             Self::Refused { status: 400, .. } => "BadRequestError",
             Self::Refused { status: 401, .. } => "AuthenticationError",
@@ -56,19 +72,33 @@ impl ModelError {
     }
 
     pub(crate) fn is_connection_failure(&self) -> bool {
-        matches!(self, Self::Unavailable { outage: Outage::Connection, .. })
+        matches!(
+            self,
+            Self::Unavailable {
+                outage: Outage::Connection,
+                ..
+            }
+        )
     }
 
     pub(crate) fn unavailable(outage: Outage, message: impl Into<String>) -> Self {
-        Self::Unavailable { outage, retry_after: None, message: message.into() }
+        Self::Unavailable {
+            outage,
+            retry_after: None,
+            message: message.into(),
+        }
     }
 
     pub(crate) fn unreadable(message: impl Into<String>) -> Self {
-        Self::Unreadable { message: message.into() }
+        Self::Unreadable {
+            message: message.into(),
+        }
     }
 
     pub(crate) fn misconfigured(message: impl Into<String>) -> Self {
-        Self::Misconfigured { message: message.into() }
+        Self::Misconfigured {
+            message: message.into(),
+        }
     }
 
     pub(crate) fn map_message(mut self, change: impl FnOnce(&str) -> String) -> Self {

@@ -45,14 +45,26 @@ impl ChatModel for Fallback {
                     // A refused request is reported as such even if a fallback then failed in another way, because
                     // the caller can change the request.
                     let message = format!("{earlier_failures}{error}");
-                    let error = if error.is_context_overflow() { error } else { first_bad_request.unwrap_or(error) };
+                    let error = if error.is_context_overflow() {
+                        error
+                    } else {
+                        first_bad_request.unwrap_or(error)
+                    };
                     return Err(error.map_message(|_| message));
                 }
             };
             tracing::warn!("{error}; falling back to `{}`", next.name());
-            sink.notice(Notice::Fallback { from: model.name(), to: next.name(), error: &error });
+            sink.notice(Notice::Fallback {
+                from: model.name(),
+                to: next.name(),
+                error: &error,
+            });
             earlier_failures += &format!("{error}; then ");
-            if let ModelError::Refused { status: 400 | 415 | 422, .. } = error {
+            if let ModelError::Refused {
+                status: 400 | 415 | 422,
+                ..
+            } = error
+            {
                 first_bad_request.get_or_insert(error);
             }
             model = next;

@@ -96,7 +96,9 @@ impl Models {
         Ok(match (&config.provider, config.use_responses_api) {
             (Provider::Demo, _) => Arc::new(Demo),
             (Provider::Unsupported(class), _) => {
-                return Err(ModelError::misconfigured(format!("`{class}` is Python code that Antler cannot run")));
+                return Err(ModelError::misconfigured(format!(
+                    "`{class}` is Python code that Antler cannot run"
+                )));
             }
             (Provider::Anthropic, _) => traced(config, Remote::<Anthropic>::new(config, thinking, settings, shared)?),
             (Provider::Gemini, _) => traced(config, Remote::<Gemini>::new(config, thinking, settings, shared)?),
@@ -106,16 +108,30 @@ impl Models {
                 let server_limits = shared.server_limits.clone();
                 let responses = Remote::<Responses>::new(config, thinking, settings.clone(), shared.clone())?;
                 let chat = Remote::<ChatCompletions>::new(config, thinking, settings, shared)?;
-                traced(config, ResponsesOrChat { responses, chat, server_limits })
+                traced(
+                    config,
+                    ResponsesOrChat {
+                        responses,
+                        chat,
+                        server_limits,
+                    },
+                )
             }
-            _ => traced(config, Remote::<ChatCompletions>::new(config, thinking, settings, shared)?),
+            _ => traced(
+                config,
+                Remote::<ChatCompletions>::new(config, thinking, settings, shared)?,
+            ),
         })
     }
 
     fn shared_state(&self, config: &ModelConfig, max_concurrent_requests: Option<NonZeroU16>) -> SharedState {
         let semaphore = |limit: NonZeroU16| {
             let new = || Arc::new(Semaphore::new(limit.get().into()));
-            self.concurrency_limits.lock().entry((config.name.clone(), limit)).or_insert_with(new).clone()
+            self.concurrency_limits
+                .lock()
+                .entry((config.name.clone(), limit))
+                .or_insert_with(new)
+                .clone()
         };
         let server = (config.model.clone(), config.base_url.clone());
         SharedState {
@@ -137,5 +153,9 @@ fn traced(config: &ModelConfig, model: impl ChatModel + 'static) -> Arc<dyn Chat
         Provider::DeepSeek | Provider::PatchedDeepSeek => "deepseek",
         _ => "openai",
     };
-    Arc::new(Traced { inner: model, vendor, model: config.model.clone() })
+    Arc::new(Traced {
+        inner: model,
+        vendor,
+        model: config.model.clone(),
+    })
 }

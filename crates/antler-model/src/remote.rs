@@ -72,8 +72,11 @@ impl<W: Wire> ChatModel for Remote<W> {
             None => None,
         };
         let mut sink = TrackingSink::new(sink);
-        let mut retries =
-            if self.has_fallbacks { Retries::with_fallbacks(self.max_retries) } else { Retries::new(self.max_retries) };
+        let mut retries = if self.has_fallbacks {
+            Retries::with_fallbacks(self.max_retries)
+        } else {
+            Retries::new(self.max_retries)
+        };
         let mut adapted = self.adapt(request);
         loop {
             let error = match self.attempt(&adapted, &mut sink).await {
@@ -92,7 +95,9 @@ impl<W: Wire> ChatModel for Remote<W> {
                 tracing::info!("{error}; asking again without what was refused");
                 continue;
             }
-            let Some(wait) = retries.after(&error) else { return Err(error) };
+            let Some(wait) = retries.after(&error) else {
+                return Err(error);
+            };
             if !sink.restart() {
                 return Err(error);
             }
@@ -126,7 +131,10 @@ impl<W: Wire> Remote<W> {
             endpoint,
             secrets: Secrets::of(config),
             shared,
-            idle_timeout: config.timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_IDLE_TIMEOUT),
+            idle_timeout: config
+                .timeout
+                .filter(|timeout| !timeout.is_zero())
+                .unwrap_or(DEFAULT_IDLE_TIMEOUT),
             max_retries: config.max_retries,
             has_fallbacks: !config.fallbacks.is_empty(),
             omitted_tools_warning: Once::new(),
@@ -142,7 +150,12 @@ impl<W: Wire> Remote<W> {
             tools: self.accepted_tools(&original.tools, &limits),
         };
         self.identity.owner.strip_voided(&mut request);
-        AdaptedRequest { request, limits, has_new_limits: false, is_replay_stripped: false }
+        AdaptedRequest {
+            request,
+            limits,
+            has_new_limits: false,
+            is_replay_stripped: false,
+        }
     }
 
     /// Leaves out what `error` refuses. Returns whether that changed anything, so that another attempt may succeed.
@@ -164,12 +177,19 @@ impl<W: Wire> Remote<W> {
         if !omitted.is_empty() {
             self.omitted_tools_warning.call_once(|| {
                 let names = Vec::from_iter(omitted.iter().map(|tool| tool.name.as_str())).join(", ");
-                tracing::warn!("model `{}` takes at most {max_tools} tools, so it is not offered {names}", self.name());
+                tracing::warn!(
+                    "model `{}` takes at most {max_tools} tools, so it is not offered {names}",
+                    self.name()
+                );
             });
         }
         let accepted = |tool: &Arc<ToolSpec>| {
             let tool = self.shared.schemas.portable(tool);
-            if limits.refused_schemas.contains(&tool.name) { tool_schema::simplified(&tool) } else { tool }
+            if limits.refused_schemas.contains(&tool.name) {
+                tool_schema::simplified(&tool)
+            } else {
+                tool
+            }
         };
         offered.iter().map(accepted).collect()
     }
@@ -181,7 +201,9 @@ impl<W: Wire> Remote<W> {
         let mut endpoint = self.endpoint.clone();
         self.wire.add_headers(limits, &mut endpoint)?;
         let sending = W::send(client, endpoint, self.wire.body(request, limits));
-        let events = timeout(self.idle_timeout, sending).await.map_err(|_| self.idle_timeout_error())??;
+        let events = timeout(self.idle_timeout, sending)
+            .await
+            .map_err(|_| self.idle_timeout_error())??;
 
         let mut builder = ReplyBuilder::new(&self.identity, request, sink);
         if adapted.is_replay_stripped {
@@ -223,7 +245,10 @@ impl<W: Wire> Remote<W> {
     }
 
     fn idle_timeout_error(&self) -> ModelError {
-        let message = format!("the provider sent nothing for {:?} (the model's `timeout`)", self.idle_timeout);
+        let message = format!(
+            "the provider sent nothing for {:?} (the model's `timeout`)",
+            self.idle_timeout
+        );
         ModelError::unavailable(Outage::Timeout, message)
     }
 }
@@ -234,7 +259,10 @@ fn decode(decoder: &mut impl Decoder, event: &str, builder: &mut ReplyBuilder<'_
     }
     decoder.decode(event, builder)?;
     if builder.size() > MAX_REPLY_BYTES {
-        return Err(ModelError::unreadable(format!("the reply grew past {} MiB", MAX_REPLY_BYTES >> 20)));
+        return Err(ModelError::unreadable(format!(
+            "the reply grew past {} MiB",
+            MAX_REPLY_BYTES >> 20
+        )));
     }
     Ok(())
 }

@@ -34,12 +34,18 @@ impl ReplayOwner {
 
     /// What this model stored with `message`, or null.
     pub(crate) fn load<'a>(&self, message: &'a Message) -> &'a Value {
-        Some(of_any_model(message)).filter(|replay| replay["owner"] == self.0).unwrap_or(&Value::Null)
+        Some(of_any_model(message))
+            .filter(|replay| replay["owner"] == self.0)
+            .unwrap_or(&Value::Null)
     }
 
     /// Removes the replay data that this model refused in an earlier turn, which saves a refused request in every turn.
     pub(crate) fn strip_voided(&self, request: &mut ChatRequest) {
-        if let Some(end) = request.messages.iter().rposition(|message| self.load(message)[VOIDS_EARLIER] == true) {
+        if let Some(end) = request
+            .messages
+            .iter()
+            .rposition(|message| self.load(message)[VOIDS_EARLIER] == true)
+        {
             self.strip(&mut request.messages[..end]);
         }
     }
@@ -66,9 +72,20 @@ pub(crate) fn of_any_model(message: &Message) -> &Value {
 /// before it, so a new key or a summary of the history may void it.
 pub(crate) fn is_refused(error: &ModelError) -> bool {
     let (message, phrases): (_, &[&str]) = match error {
-        ModelError::Refused { status: 400 | 422, message } => {
-            (message, &["signature", "thinking`", "reasoning", "encrypted", "Item '", "Item with id"])
-        }
+        ModelError::Refused {
+            status: 400 | 422,
+            message,
+        } => (
+            message,
+            &[
+                "signature",
+                "thinking`",
+                "reasoning",
+                "encrypted",
+                "Item '",
+                "Item with id",
+            ],
+        ),
         ModelError::Refused { status: 404, message } => (message, &["Item with id"]),
         _ => return false,
     };

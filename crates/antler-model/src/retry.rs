@@ -30,23 +30,39 @@ impl Retries {
         let now = Instant::now();
         let deadline = max_retries.is_none().then(|| now + DEFAULT_DEADLINE);
         let allowed = max_retries.unwrap_or(DEFAULT_RETRIES);
-        Self { allowed, failures: 0, free_waits: FREE_WAITS, deadline, attempt_began: now }
+        Self {
+            allowed,
+            failures: 0,
+            free_waits: FREE_WAITS,
+            deadline,
+            attempt_began: now,
+        }
     }
 
     /// For a model with fallbacks: asking one of those is better than waiting past the deadline.
     pub(crate) fn with_fallbacks(max_retries: Option<u32>) -> Self {
-        Self { free_waits: 0, ..Self::new(max_retries) }
+        Self {
+            free_waits: 0,
+            ..Self::new(max_retries)
+        }
     }
 
     /// How long to wait before the next attempt, if there is to be one.
     pub(crate) fn after(&mut self, error: &ModelError) -> Option<Duration> {
-        let ModelError::Unavailable { outage, retry_after, .. } = *error else { return None };
+        let ModelError::Unavailable {
+            outage, retry_after, ..
+        } = *error
+        else {
+            return None;
+        };
         let requested = retry_after.unwrap_or_default();
         if self.failures == self.allowed || requested > MAX_RETRY_AFTER {
             return None;
         }
         // Jitter keeps calls that failed together from coming back together.
-        let backoff = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(self.failures)).min(MAX_BACKOFF);
+        let backoff = FIRST_BACKOFF
+            .saturating_mul(2u32.saturating_pow(self.failures))
+            .min(MAX_BACKOFF);
         let wait = requested.max(backoff / 2) + (backoff / 2).mul_f64(fastrand::f64());
         self.failures += 1;
         if retry_after.is_some() && self.free_waits > 0 {
@@ -81,7 +97,11 @@ mod tests {
     /// The waits of a call whose every attempt fails after `seconds`.
     fn waits(max_retries: Option<u32>, seconds: u64, outage: Outage, retry_after: Option<u64>) -> Vec<Duration> {
         let retry_after = retry_after.map(Duration::from_secs);
-        let error = ModelError::Unavailable { outage, retry_after, message: String::new() };
+        let error = ModelError::Unavailable {
+            outage,
+            retry_after,
+            message: String::new(),
+        };
         let mut retries = Retries::new(max_retries);
         let pass = |retries: &mut Retries, time: Duration| {
             retries.attempt_began -= time;
@@ -123,12 +143,22 @@ mod tests {
     #[test]
     fn a_model_with_fallbacks_does_not_wait_past_the_deadline() {
         let retry_after = Some(Duration::from_secs(60));
-        let error = ModelError::Unavailable { outage: Outage::RateLimit, retry_after, message: String::new() };
+        let error = ModelError::Unavailable {
+            outage: Outage::RateLimit,
+            retry_after,
+            message: String::new(),
+        };
         assert_eq!(Retries::with_fallbacks(None).after(&error), None);
     }
 
     #[test]
     fn a_refusal_is_final() {
-        assert_eq!(Retries::new(None).after(&ModelError::Refused { status: 401, message: String::new() }), None);
+        assert_eq!(
+            Retries::new(None).after(&ModelError::Refused {
+                status: 401,
+                message: String::new()
+            }),
+            None
+        );
     }
 }

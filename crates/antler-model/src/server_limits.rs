@@ -26,7 +26,13 @@ pub(crate) struct ServerLimits {
 impl ServerLimits {
     /// Records the limit that `error` reveals about a request with these `tools`. Returns whether the limit is new.
     pub(crate) fn learn(&mut self, error: &ModelError, tools: &[Arc<ToolSpec>]) -> bool {
-        let ModelError::Refused { status: 400 | 422, message } = error else { return false };
+        let ModelError::Refused {
+            status: 400 | 422,
+            message,
+        } = error
+        else {
+            return false;
+        };
         let before = self.clone();
         let lowercase = message.to_lowercase();
         let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lowercase.contains(phrase));
@@ -41,7 +47,8 @@ impl ServerLimits {
             }
             if self.max_tools == before.max_tools && mentions(&["schema", "parameters"]) {
                 let refused = tool_named_in(message, tools).map_or(tools, std::slice::from_ref);
-                self.refused_schemas.extend(refused.iter().map(|tool| tool.name.clone()));
+                self.refused_schemas
+                    .extend(refused.iter().map(|tool| tool.name.clone()));
             }
         }
         *self != before
@@ -52,13 +59,21 @@ impl ServerLimits {
 fn tool_named_in<'a>(message: &str, tools: &'a [Arc<ToolSpec>]) -> Option<&'a Arc<ToolSpec>> {
     let at_position = |prefix: &str| {
         let (_, rest) = message.split_once(prefix)?;
-        tools.get(rest.split(|character: char| !character.is_ascii_digit()).next()?.parse::<usize>().ok()?)
+        tools.get(
+            rest.split(|character: char| !character.is_ascii_digit())
+                .next()?
+                .parse::<usize>()
+                .ok()?,
+        )
     };
     let quoted = || {
         let mut quotations = message.split(['\'', '"']).skip(1).step_by(2);
         quotations.find_map(|name| tools.iter().find(|tool| tool.name == name))
     };
-    ["eclarations[", "tools[", "tools."].into_iter().find_map(at_position).or_else(quoted)
+    ["eclarations[", "tools[", "tools."]
+        .into_iter()
+        .find_map(at_position)
+        .or_else(quoted)
 }
 
 #[cfg(test)]
@@ -68,7 +83,10 @@ mod tests {
 
     fn learned_from(message: &str) -> ServerLimits {
         let tools = Vec::from_iter((0..150).map(|number| tool(&format!("tool{number}"))));
-        let error = ModelError::Refused { status: 400, message: message.to_owned() };
+        let error = ModelError::Refused {
+            status: 400,
+            message: message.to_owned(),
+        };
         let mut limits = ServerLimits::default();
         assert_eq!(limits.learn(&error, &tools), limits != ServerLimits::default());
         assert!(!limits.learn(&error, &tools), "the same refusal teaches nothing more");
@@ -82,14 +100,21 @@ mod tests {
             "Invalid schema for function 'tool9': array schema missing items",
             "GenerateContentRequest.tools[0].function_declarations[9].parameters.properties: should be non-empty",
         ] {
-            assert_eq!(Vec::from_iter(learned_from(message).refused_schemas), ["tool9"], "{message}");
+            assert_eq!(
+                Vec::from_iter(learned_from(message).refused_schemas),
+                ["tool9"],
+                "{message}"
+            );
         }
         assert_eq!(learned_from("a tool has an invalid schema").refused_schemas.len(), 150);
     }
 
     #[test]
     fn other_limits_are_read_from_their_errors() {
-        assert_eq!(learned_from("Invalid 'tools': array too long. Expected maximum length 128").max_tools, Some(128));
+        assert_eq!(
+            learned_from("Invalid 'tools': array too long. Expected maximum length 128").max_tools,
+            Some(128)
+        );
         assert!(learned_from("thinking.block_binding: Extra inputs are not permitted").no_block_binding);
         assert!(
             learned_from("Your organization must be verified to generate reasoning summaries").no_reasoning_summary

@@ -33,13 +33,21 @@ impl ReplySink for RecordingSink {
 
 pub(crate) fn tool(name: &str) -> Arc<ToolSpec> {
     let parameters = RawValue::from_string(r#"{"type":"object"}"#.into()).unwrap();
-    Arc::new(ToolSpec { name: name.into(), description: "Does its job".into(), parameters })
+    Arc::new(ToolSpec {
+        name: name.into(),
+        description: "Does its job".into(),
+        parameters,
+    })
 }
 
 /// A request that offers `bash`.
 pub(crate) fn request(messages: impl IntoIterator<Item = Message>) -> ChatRequest {
     let messages = messages.into_iter().map(SharedMessage::from).collect();
-    ChatRequest { system_prompt: "Be brief.".into(), messages, tools: vec![tool("bash")] }
+    ChatRequest {
+        system_prompt: "Be brief.".into(),
+        messages,
+        tools: vec![tool("bash")],
+    }
 }
 
 /// The reply that `events` make up. It must hold exactly what was streamed.
@@ -49,9 +57,14 @@ pub(crate) fn decode_all<W: Wire>(config: &ModelConfig, events: &[Value]) -> Res
     let mut shown = RecordingSink::default();
     let mut builder = ReplyBuilder::new(&identity, &request, &mut shown);
     let mut decoder = W::Decoder::default();
-    events.iter().try_for_each(|event| decoder.decode(&event.to_string(), &mut builder))?;
+    events
+        .iter()
+        .try_for_each(|event| decoder.decode(&event.to_string(), &mut builder))?;
     let message = builder.into_message();
-    assert_eq!((&*shown.text, &*shown.reasoning), (&*message.text(), message.reasoning().unwrap_or_default()));
+    assert_eq!(
+        (&*shown.text, &*shown.reasoning),
+        (&*message.text(), message.reasoning().unwrap_or_default())
+    );
     Ok(message)
 }
 

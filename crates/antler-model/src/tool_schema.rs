@@ -44,8 +44,14 @@ impl SchemaCache {
             self.0.lock().put(text.into(), rewritten.clone());
             rewritten
         });
-        let Some(parameters) = rewritten else { return tool.clone() };
-        Arc::new(ToolSpec { name: tool.name.clone(), description: tool.description.clone(), parameters })
+        let Some(parameters) = rewritten else {
+            return tool.clone();
+        };
+        Arc::new(ToolSpec {
+            name: tool.name.clone(),
+            description: tool.description.clone(),
+            parameters,
+        })
     }
 }
 
@@ -55,7 +61,9 @@ pub(crate) fn simplified(tool: &ToolSpec) -> Arc<ToolSpec> {
     let schema: Value = serde_json::from_str(tool.parameters.get()).unwrap_or_default();
     let is_accepted_name = |name: &str| {
         (1..=64).contains(&name.len())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
     };
     let only_type = |property: &Value| match property["type"].as_str() {
         Some("array") => json!({"type": "array", "items": {}}),
@@ -64,10 +72,15 @@ pub(crate) fn simplified(tool: &ToolSpec) -> Arc<ToolSpec> {
     };
     let properties = schema["properties"].as_object().into_iter().flatten();
     let properties = properties.filter(|(name, _)| is_accepted_name(name));
-    let properties: JsonObject = properties.map(|(name, property)| (name.clone(), only_type(property))).collect();
+    let properties: JsonObject = properties
+        .map(|(name, property)| (name.clone(), only_type(property)))
+        .collect();
     Arc::new(ToolSpec {
         name: tool.name.clone(),
-        description: format!("{}\n\nIts arguments follow this JSON Schema: {schema}", tool.description),
+        description: format!(
+            "{}\n\nIts arguments follow this JSON Schema: {schema}",
+            tool.description
+        ),
         parameters: json::to_raw(&json!({"type": "object", "properties": properties})),
     })
 }
@@ -86,7 +99,9 @@ fn portable(original: &Value) -> Value {
 
 /// Replaces a schema's `$ref`, `allOf`, `anyOf` and `oneOf` with one object that has the properties of them all.
 fn merge_alternatives(schema: &Value, document: &Value, budget: &mut usize) -> JsonObject {
-    let Some(mut merged) = schema.as_object().filter(|_| *budget > 0).cloned() else { return JsonObject::new() };
+    let Some(mut merged) = schema.as_object().filter(|_| *budget > 0).cloned() else {
+        return JsonObject::new();
+    };
     *budget -= 1;
     let reference = merged.shift_remove("$ref");
     if let Some(target) = reference.and_then(|path| document.pointer(path.as_str()?.strip_prefix('#')?)) {
@@ -95,20 +110,34 @@ fn merge_alternatives(schema: &Value, document: &Value, budget: &mut usize) -> J
         add_properties(&mut merged, &target, Conflict::Combine);
     }
     for combinator in COMBINATORS {
-        let Some(Value::Array(parts)) = merged.shift_remove(combinator) else { continue };
-        let parts: Vec<_> = parts.iter().map(|part| merge_alternatives(part, document, budget)).collect();
-        let conflict = if combinator == "allOf" { Conflict::Combine } else { Conflict::AllowEither };
+        let Some(Value::Array(parts)) = merged.shift_remove(combinator) else {
+            continue;
+        };
+        let parts: Vec<_> = parts
+            .iter()
+            .map(|part| merge_alternatives(part, document, budget))
+            .collect();
+        let conflict = if combinator == "allOf" {
+            Conflict::Combine
+        } else {
+            Conflict::AllowEither
+        };
         let requirements: Vec<_> = parts.iter().map(required).collect();
         let mut always_required = requirements.concat();
         if conflict == Conflict::AllowEither {
             always_required.retain(|name| requirements.iter().all(|names| names.contains(name)));
-            if requirements.iter().all(|names| names.len() > always_required.len() / parts.len()) {
+            if requirements
+                .iter()
+                .all(|names| names.len() > always_required.len() / parts.len())
+            {
                 let options: Vec<_> = requirements.iter().map(|names| names.join(" and ")).collect();
                 append_description(&mut merged, &format!("Requires {}.", options.join(", or ")));
             }
         }
         add_required(&mut merged, always_required);
-        parts.iter().for_each(|part| add_properties(&mut merged, part, conflict));
+        parts
+            .iter()
+            .for_each(|part| add_properties(&mut merged, part, conflict));
     }
     merged
 }
@@ -121,8 +150,12 @@ enum Conflict {
 }
 
 fn add_properties(target: &mut JsonObject, source: &JsonObject, conflict: Conflict) {
-    let Some(Value::Object(added)) = source.get("properties") else { return };
-    let Value::Object(properties) = target.entry("properties").or_insert(json!({})) else { return };
+    let Some(Value::Object(added)) = source.get("properties") else {
+        return;
+    };
+    let Value::Object(properties) = target.entry("properties").or_insert(json!({})) else {
+        return;
+    };
     for (name, schema) in added {
         match (properties.get_mut(name), conflict) {
             (None, _) => drop(properties.insert(name.clone(), schema.clone())),
@@ -159,26 +192,42 @@ fn add_required(schema: &mut JsonObject, added: Vec<String>) {
 
 fn append_description(schema: &mut JsonObject, sentence: &str) {
     let description = schema.get("description").and_then(Value::as_str).unwrap_or_default();
-    schema.insert("description".into(), format!("{description} {sentence}").trim_start().into());
+    schema.insert(
+        "description".into(),
+        format!("{description} {sentence}").trim_start().into(),
+    );
 }
 
 /// Rewrites what some provider refuses at any depth.
 fn normalize(schema: &mut Value) {
-    let Value::Object(fields) = schema else { return *schema = json!({}) };
+    let Value::Object(fields) = schema else {
+        return *schema = json!({});
+    };
     fields.shift_remove("$schema");
     replace_type_list(fields);
     if let Some(Value::Array(tuple)) = fields.get("items") {
-        let items = if tuple.is_empty() { json!({}) } else { json!({"anyOf": tuple}) };
+        let items = if tuple.is_empty() {
+            json!({})
+        } else {
+            json!({"anyOf": tuple})
+        };
         fields.insert("items".into(), items);
     }
     if fields.get("type").is_some_and(|kind| kind == "array") {
         fields.entry("items").or_insert(json!({}));
     }
     // `required` is often written as a boolean, or names a property that the schema lacks.
-    let declared = fields.get("properties").and_then(Value::as_object).map(|all| Vec::from_iter(all.keys().cloned()));
+    let declared = fields
+        .get("properties")
+        .and_then(Value::as_object)
+        .map(|all| Vec::from_iter(all.keys().cloned()));
     match fields.get_mut("required") {
         Some(Value::Array(names)) => {
-            names.retain(|name| declared.as_ref().is_none_or(|declared| declared.iter().any(|known| name == known)));
+            names.retain(|name| {
+                declared
+                    .as_ref()
+                    .is_none_or(|declared| declared.iter().any(|known| name == known))
+            });
         }
         _ => drop(fields.shift_remove("required")),
     }
@@ -199,14 +248,22 @@ fn normalize(schema: &mut Value) {
 
 /// Gemini takes a single `type`, and has none for null.
 fn replace_type_list(schema: &mut JsonObject) {
-    let Some(Value::Array(types)) = schema.get("type") else { return };
+    let Some(Value::Array(types)) = schema.get("type") else {
+        return;
+    };
     let (nulls, types): (Vec<_>, Vec<_>) = types.iter().cloned().partition(|kind| kind == "null");
     if let [only] = &types[..] {
         schema.insert("type".into(), only.clone());
     } else {
         schema.shift_remove("type");
         let items = schema.get("items").cloned().unwrap_or(json!({}));
-        let option = |kind| if kind == "array" { json!({"type": kind, "items": items}) } else { json!({"type": kind}) };
+        let option = |kind| {
+            if kind == "array" {
+                json!({"type": kind, "items": items})
+            } else {
+                json!({"type": kind})
+            }
+        };
         if !types.is_empty() {
             schema.entry("anyOf").or_insert(types.into_iter().map(option).collect());
         }
@@ -234,7 +291,10 @@ mod tests {
         let by_url = json!({"properties": {"url": text, "kind": {"const": "b"}}, "required": ["kind", "url"]});
         for (original, expected) in [
             (json!(true), object(json!({}))),
-            (json!({"$schema": "draft", "type": ["object", "null"], "not": {}}), object(json!({}))),
+            (
+                json!({"$schema": "draft", "type": ["object", "null"], "not": {}}),
+                object(json!({})),
+            ),
             (json!({"$ref": "#"}), object(json!({}))),
             (
                 json!({"anyOf": [by_id, {"$ref": "#/$defs/url"}], "$defs": {"url": by_url}}),
@@ -259,11 +319,23 @@ mod tests {
     fn a_property_is_rewritten_at_any_depth() {
         for (original, expected) in [
             (json!({"type": "array"}), json!({"type": "array", "items": {}})),
-            (json!({"type": ["array", "null"]}), json!({"type": "array", "items": {}, "description": "May be null."})),
-            (json!({"type": ["string", "number"]}), json!({"anyOf": [{"type": "string"}, {"type": "number"}]})),
-            (json!({"type": "array", "items": [true]}), json!({"type": "array", "items": {"anyOf": [{}]}})),
+            (
+                json!({"type": ["array", "null"]}),
+                json!({"type": "array", "items": {}, "description": "May be null."}),
+            ),
+            (
+                json!({"type": ["string", "number"]}),
+                json!({"anyOf": [{"type": "string"}, {"type": "number"}]}),
+            ),
+            (
+                json!({"type": "array", "items": [true]}),
+                json!({"type": "array", "items": {"anyOf": [{}]}}),
+            ),
             (json!({"type": "string", "required": true}), json!({"type": "string"})),
-            (json!({"default": {"type": ["kept"]}}), json!({"default": {"type": ["kept"]}})),
+            (
+                json!({"default": {"type": ["kept"]}}),
+                json!({"default": {"type": ["kept"]}}),
+            ),
         ] {
             // A property may have the name of a keyword.
             let nested = |schema: &Value| object(json!({"type": {"anyOf": [object(json!({"items": schema}))]}}));
@@ -274,9 +346,15 @@ mod tests {
     #[test]
     fn a_simplified_tool_keeps_its_schema_in_its_description() {
         let schema = object(json!({"when": {"type": "string", "format": "moon-phase"}, "$filter": {}}));
-        let tool =
-            simplified(&ToolSpec { name: "f".into(), description: "F".into(), parameters: json::to_raw(&schema) });
-        assert_eq!(tool.parameters.get(), object(json!({"when": {"type": "string"}})).to_string());
+        let tool = simplified(&ToolSpec {
+            name: "f".into(),
+            description: "F".into(),
+            parameters: json::to_raw(&schema),
+        });
+        assert_eq!(
+            tool.parameters.get(),
+            object(json!({"when": {"type": "string"}})).to_string()
+        );
         assert!(tool.description.contains("moon-phase") && tool.description.contains("$filter"));
     }
 }

@@ -49,7 +49,10 @@ fn describe(message: &Message, span: &Span) {
     span.record("gen_ai.response.model", metadata("model_name"));
     span.record("gen_ai.response.finish_reasons", metadata("finish_reason"));
     if let Some(usage) = message.as_reply().and_then(|reply| reply.usage_metadata.as_ref()) {
-        let cached = usage.input_token_details.get("cache_read").and_then(|count| count.as_u64());
+        let cached = usage
+            .input_token_details
+            .get("cache_read")
+            .and_then(|count| count.as_u64());
         span.record("gen_ai.usage.input_tokens", usage.input_tokens);
         span.record("gen_ai.usage.cache_read.input_tokens", cached);
         span.record("gen_ai.usage.output_tokens", usage.output_tokens);

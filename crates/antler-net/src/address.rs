@@ -32,8 +32,10 @@ impl AddressPolicy {
 
 fn is_public_v4(ip: Ipv4Addr) -> bool {
     // "This network", carriers' NAT, protocol assignments, benchmarking, and multicast with all above it.
-    let reserved =
-        matches!(ip.octets(), [0, ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18..=19, ..] | [224..=255, ..]);
+    let reserved = matches!(
+        ip.octets(),
+        [0, ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18..=19, ..] | [224..=255, ..]
+    );
     !(reserved || ip.is_loopback() || ip.is_private() || ip.is_link_local() || ip.is_documentation())
 }
 
@@ -61,23 +63,59 @@ mod tests {
 
     #[test]
     fn reserved_ranges_are_not_public() {
-        check("0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 100.127.255.255 127.0.0.1 127.9.9.9 169.254.0.1", false);
-        check("172.16.0.1 172.31.0.1 192.0.0.8 192.0.2.1 192.168.1.1 198.19.0.1 224.0.0.1 255.255.255.255", false);
-        check(":: ::1 fc00::1 fd12::1 fe80::1 fec0::1 ff02::1 2001::1 2001:db8::1 64:ff9b:1::1", false);
+        check(
+            "0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 100.127.255.255 127.0.0.1 127.9.9.9 169.254.0.1",
+            false,
+        );
+        check(
+            "172.16.0.1 172.31.0.1 192.0.0.8 192.0.2.1 192.168.1.1 198.19.0.1 224.0.0.1 255.255.255.255",
+            false,
+        );
+        check(
+            ":: ::1 fc00::1 fd12::1 fe80::1 fec0::1 ff02::1 2001::1 2001:db8::1 64:ff9b:1::1",
+            false,
+        );
     }
 
     #[test]
     fn their_neighbours_are() {
-        check("1.0.0.1 100.63.0.1 100.128.0.1 172.15.0.1 172.32.0.1 198.20.0.1 223.0.0.1 2001:200::1 2a00::1", true);
+        check(
+            "1.0.0.1 100.63.0.1 100.128.0.1 172.15.0.1 172.32.0.1 198.20.0.1 223.0.0.1 2001:200::1 2a00::1",
+            true,
+        );
     }
 
     #[test]
     fn each_allowance_opens_its_own_ranges_only() {
-        let addresses = ["127.0.0.1", "::1", "10.0.0.1", "100.64.0.1", "fd12::1", "169.254.0.1", "fe80::1", "0.0.0.0"];
-        let included =
-            |policy: AddressPolicy| addresses.into_iter().filter(move |ip| policy.includes(ip.parse().unwrap()));
-        assert!(included(AddressPolicy { loopback: true, private: false }).eq(["127.0.0.1", "::1"]));
-        assert!(included(AddressPolicy { loopback: false, private: true }).eq(["10.0.0.1", "100.64.0.1", "fd12::1"]));
+        let addresses = [
+            "127.0.0.1",
+            "::1",
+            "10.0.0.1",
+            "100.64.0.1",
+            "fd12::1",
+            "169.254.0.1",
+            "fe80::1",
+            "0.0.0.0",
+        ];
+        let included = |policy: AddressPolicy| {
+            addresses
+                .into_iter()
+                .filter(move |ip| policy.includes(ip.parse().unwrap()))
+        };
+        assert!(
+            included(AddressPolicy {
+                loopback: true,
+                private: false
+            })
+            .eq(["127.0.0.1", "::1"])
+        );
+        assert!(
+            included(AddressPolicy {
+                loopback: false,
+                private: true
+            })
+            .eq(["10.0.0.1", "100.64.0.1", "fd12::1"])
+        );
     }
 
     #[test]

@@ -55,7 +55,11 @@ impl Clients {
     }
 
     fn new(configure: impl Fn(ClientBuilder) -> ClientBuilder + Send + Sync + 'static) -> Self {
-        Self { configure: Box::new(configure), plain: OnceCell::new(), secure: OnceCell::new() }
+        Self {
+            configure: Box::new(configure),
+            plain: OnceCell::new(),
+            secure: OnceCell::new(),
+        }
     }
 
     pub async fn for_url(&self, url: &Url) -> Result<&Client, NoClient> {
@@ -72,13 +76,21 @@ pub async fn new_client(url: &Url, configure: impl FnOnce(ClientBuilder) -> Clie
         .user_agent(concat!("antler/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_max_idle_per_host(max_idle_per_host());
-    let builder = configure(if is_secure(url) { builder } else { builder.tls_certs_only([]) });
-    let built = tokio::task::spawn_blocking(|| builder.build()).await.map_err(|error| NoClient(error.to_string()))?;
+    let builder = configure(if is_secure(url) {
+        builder
+    } else {
+        builder.tls_certs_only([])
+    });
+    let built = tokio::task::spawn_blocking(|| builder.build())
+        .await
+        .map_err(|error| NoClient(error.to_string()))?;
     built.map_err(|error| NoClient(causes(&error)))
 }
 
 fn for_arbitrary_hosts(builder: ClientBuilder) -> ClientBuilder {
-    builder.redirect(Policy::none()).pool_idle_timeout(ARBITRARY_HOST_IDLE_TIMEOUT)
+    builder
+        .redirect(Policy::none())
+        .pool_idle_timeout(ARBITRARY_HOST_IDLE_TIMEOUT)
 }
 
 fn max_idle_per_host() -> usize {
@@ -113,7 +125,9 @@ mod tests {
     #[tokio::test]
     async fn a_public_only_client_refuses_a_name_once_it_is_resolved() {
         let ours = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let url: Url = format!("http://localhost:{}/", ours.local_addr().unwrap().port()).parse().unwrap();
+        let url: Url = format!("http://localhost:{}/", ours.local_addr().unwrap().port())
+            .parse()
+            .unwrap();
         let clients = Clients::public_only();
         let request = clients.for_url(&url).await.unwrap().get(url).timeout(CONNECT_TIMEOUT);
         let cause = causes(&request.send().await.unwrap_err());

@@ -43,7 +43,9 @@ impl AddressPolicy {
     /// [`check_host`], with these allowances.
     pub fn check_host(self, url: &Url) -> Result<(), NotPublic> {
         match literal_address(url) {
-            Some(ip) if !self.includes(ip) => Err(NotPublic { host: url.host_str().unwrap_or_default().to_owned() }),
+            Some(ip) if !self.includes(ip) => Err(NotPublic {
+                host: url.host_str().unwrap_or_default().to_owned(),
+            }),
             _ => Ok(()),
         }
     }
@@ -56,7 +58,12 @@ impl AddressPolicy {
 
     async fn lookup(self, host: &str, port: u16) -> Result<Vec<SocketAddr>, LookupError> {
         let found = tokio::net::lookup_host((host, port)).await;
-        let addresses: Vec<_> = found.map_err(|error| LookupError::Unresolved { host: host.into(), error })?.collect();
+        let addresses: Vec<_> = found
+            .map_err(|error| LookupError::Unresolved {
+                host: host.into(),
+                error,
+            })?
+            .collect();
         if !addresses.iter().all(|address| self.includes(address.ip())) {
             return Err(NotPublic { host: host.to_owned() }.into());
         }
@@ -87,7 +94,16 @@ mod tests {
     #[test]
     fn a_host_is_refused_however_it_is_spelled() {
         let passes = |host: &str| check_host(&format!("http://{host}/").parse().unwrap()).is_ok();
-        for host in ["localhost", "LOCALHOST.", "a.localhost", "127.1", "2130706433", "0x7f.1", "[::1]", "a@10.0.0.1"] {
+        for host in [
+            "localhost",
+            "LOCALHOST.",
+            "a.localhost",
+            "127.1",
+            "2130706433",
+            "0x7f.1",
+            "[::1]",
+            "a@10.0.0.1",
+        ] {
             assert!(!passes(host), "{host}");
         }
         for host in ["example.com", "localhost.example.com", "notlocalhost", "1.0.0.1"] {
@@ -97,7 +113,11 @@ mod tests {
 
     #[tokio::test]
     async fn a_name_that_resolves_to_loopback_is_refused() {
-        let error = AddressPolicy::default().resolve("localhost".parse().unwrap()).await.err().unwrap();
+        let error = AddressPolicy::default()
+            .resolve("localhost".parse().unwrap())
+            .await
+            .err()
+            .unwrap();
         assert!(error.is::<NotPublic>(), "{error}");
     }
 }

@@ -53,7 +53,9 @@ pub async fn get_through_proxy(
         let addresses = policy.resolve_url(url).await?;
         if url.scheme() == "http" {
             let tunnel = open_first_tunnel(proxy, &addresses).await?;
-            return get_in_tunnel(tunnel, url, headers).await.map_err(|error| ProxyError::Request(causes(&*error)));
+            return get_in_tunnel(tunnel, url, headers)
+                .await
+                .map_err(|error| ProxyError::Request(causes(&*error)));
         }
     }
     let failed = |error: reqwest::Error| ProxyError::Request(causes(&error.without_url()));
@@ -68,7 +70,12 @@ async fn open_first_tunnel(proxy: &Url, addresses: &[SocketAddr]) -> Result<Toki
     for address in addresses {
         match open_tunnel(proxy, address).await {
             Ok(tunnel) => return Ok(tunnel),
-            Err(error) => failure = ProxyError::Tunnel { port: address.port(), cause: causes(&*error) },
+            Err(error) => {
+                failure = ProxyError::Tunnel {
+                    port: address.port(),
+                    cause: causes(&*error),
+                }
+            }
         }
     }
     Err(failure)
@@ -78,7 +85,9 @@ async fn open_tunnel(proxy: &Url, address: &SocketAddr) -> Result<TokioIo<TcpStr
     let destination = format!("http://{address}").parse()?;
     // The matcher splits the proxy's URL into its address and a `Proxy-Authorization` header, as it does for reqwest.
     let matcher = Matcher::builder().all(proxy.to_string()).build();
-    let proxy = matcher.intercept(&destination).ok_or("the proxy's address is not valid")?;
+    let proxy = matcher
+        .intercept(&destination)
+        .ok_or("the proxy's address is not valid")?;
     let mut tunnel = Tunnel::new(proxy.uri().clone(), HttpConnector::new());
     if let Some(credentials) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(credentials.clone());
@@ -97,7 +106,10 @@ async fn get_in_tunnel(tunnel: TokioIo<TcpStream>, url: &Url, headers: HeaderMap
     request.headers_mut().extend(headers);
     let (head, body) = sender.send_request(request).await?.into_parts();
 
-    let mut response = hyper::Response::builder().status(head.status).url(url.clone()).body(Body::wrap(body))?;
+    let mut response = hyper::Response::builder()
+        .status(head.status)
+        .url(url.clone())
+        .body(Body::wrap(body))?;
     *response.headers_mut() = head.headers;
     Ok(response.into())
 }
@@ -110,12 +122,17 @@ mod tests {
 
     use super::*;
 
-    const LOOPBACK: Option<AddressPolicy> = Some(AddressPolicy { loopback: true, private: false });
+    const LOOPBACK: Option<AddressPolicy> = Some(AddressPolicy {
+        loopback: true,
+        private: false,
+    });
 
     /// A proxy that connects nowhere. It answers with `replies` in turn, and returns the requests in lower case.
     async fn scripted_proxy(replies: &'static [&str]) -> (Url, JoinHandle<Vec<String>>) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://me:p%40ss@{}", listener.local_addr().unwrap()).parse().unwrap();
+        let url = format!("http://me:p%40ss@{}", listener.local_addr().unwrap())
+            .parse()
+            .unwrap();
         let serving = tokio::spawn(async move {
             let mut stream = BufReader::new(listener.accept().await.unwrap().0);
             let mut requests = Vec::new();
@@ -132,17 +149,24 @@ mod tests {
 
     #[tokio::test]
     async fn plain_http_is_tunnelled_to_the_checked_address_and_keeps_its_host() {
-        let replies = &["HTTP/1.1 200 OK\r\n\r\n", "HTTP/1.1 302 Found\r\nlocation: /b\r\ncontent-length: 2\r\n\r\nhi"];
+        let replies = &[
+            "HTTP/1.1 200 OK\r\n\r\n",
+            "HTTP/1.1 302 Found\r\nlocation: /b\r\ncontent-length: 2\r\n\r\nhi",
+        ];
         let (proxy, requests) = scripted_proxy(replies).await;
         let port = proxy.port().unwrap();
         let url: Url = format!("http://localhost:{port}/a?q=1#part").parse().unwrap();
 
-        let response = get_through_proxy(&proxy, &url, HeaderMap::new(), LOOPBACK).await.unwrap();
+        let response = get_through_proxy(&proxy, &url, HeaderMap::new(), LOOPBACK)
+            .await
+            .unwrap();
 
         assert_eq!((response.status().as_u16(), response.url()), (302, &url));
         assert_eq!(response.headers()["location"], "/b");
         assert_eq!(response.text().await.unwrap(), "hi");
-        let [connect, get] = &requests.await.unwrap()[..] else { panic!("expected two requests") };
+        let [connect, get] = &requests.await.unwrap()[..] else {
+            panic!("expected two requests")
+        };
         let target: SocketAddr = connect.split(' ').nth(1).unwrap().parse().unwrap();
         assert!(target.ip().is_loopback() && target.port() == port, "{connect}");
         assert!(connect.contains("proxy-authorization: basic bwu6cebzcw=="), "{connect}");
@@ -153,7 +177,10 @@ mod tests {
     async fn a_refused_tunnel_is_explained_without_the_password() {
         let (proxy, _requests) = scripted_proxy(&["HTTP/1.1 403 Forbidden\r\n\r\n"]).await;
         let url = format!("http://127.0.0.1:{}/", proxy.port().unwrap()).parse().unwrap();
-        let error = get_through_proxy(&proxy, &url, HeaderMap::new(), LOOPBACK).await.unwrap_err().to_string();
+        let error = get_through_proxy(&proxy, &url, HeaderMap::new(), LOOPBACK)
+            .await
+            .unwrap_err()
+            .to_string();
         assert!(error.contains("no tunnel") && !error.contains("p%40ss"), "{error}");
     }
 
@@ -161,10 +188,16 @@ mod tests {
     async fn a_name_that_resolves_to_loopback_is_refused_with_either_scheme() {
         let (proxy, _requests) = scripted_proxy(&[]).await;
         for scheme in ["http", "https"] {
-            let url = format!("{scheme}://localhost:{}/", proxy.port().unwrap()).parse().unwrap();
-            let error =
-                get_through_proxy(&proxy, &url, HeaderMap::new(), Some(AddressPolicy::default())).await.unwrap_err();
-            assert!(matches!(error, ProxyError::Lookup(LookupError::NotPublic(_))), "{error}");
+            let url = format!("{scheme}://localhost:{}/", proxy.port().unwrap())
+                .parse()
+                .unwrap();
+            let error = get_through_proxy(&proxy, &url, HeaderMap::new(), Some(AddressPolicy::default()))
+                .await
+                .unwrap_err();
+            assert!(
+                matches!(error, ProxyError::Lookup(LookupError::NotPublic(_))),
+                "{error}"
+            );
         }
     }
 }

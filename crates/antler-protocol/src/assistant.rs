@@ -45,7 +45,11 @@ impl Assistant {
         Self {
             name: graph_id.to_owned(),
             metadata: JsonObject::from_iter([("created_by".to_owned(), "system".into())]),
-            ..Self::new(AssistantId::for_graph(graph_id), graph_id.to_owned(), Timestamp::from_micros(0))
+            ..Self::new(
+                AssistantId::for_graph(graph_id),
+                graph_id.to_owned(),
+                Timestamp::from_micros(0),
+            )
         }
     }
 
@@ -108,8 +112,13 @@ pub struct AssistantFilter {
 
 impl AssistantFilter {
     pub fn matches(&self, assistant: &Assistant) -> bool {
-        self.graph_id.as_ref().is_none_or(|graph_id| *graph_id == assistant.graph_id)
-            && self.name.as_ref().is_none_or(|part| assistant.name.to_lowercase().contains(&part.to_lowercase()))
+        self.graph_id
+            .as_ref()
+            .is_none_or(|graph_id| *graph_id == assistant.graph_id)
+            && self
+                .name
+                .as_ref()
+                .is_none_or(|part| assistant.name.to_lowercase().contains(&part.to_lowercase()))
             && json::contains(&assistant.metadata, &self.metadata)
     }
 }
@@ -152,14 +161,24 @@ mod tests {
             (json!({"name": "n"}), json!([{"a": 1}, {"a": 1}])),
             (json!({"context": {"b": 2}}), json!([{"b": 2}, {"b": 2}])),
             (json!({"context": {}}), json!([{}, {}])),
-            (json!({"config": {"configurable": {"b": 2}}, "context": {}}), json!([{"b": 2}, {"b": 2}])),
-            (json!({"config": {"configurable": {"b": 2}}, "context": {"c": 3}}), json!([{"b": 2}, {"c": 3}])),
+            (
+                json!({"config": {"configurable": {"b": 2}}, "context": {}}),
+                json!([{"b": 2}, {"b": 2}]),
+            ),
+            (
+                json!({"config": {"configurable": {"b": 2}}, "context": {"c": 3}}),
+                json!([{"b": 2}, {"c": 3}]),
+            ),
             (json!({"config": {"recursion_limit": 5}}), json!([null, {"a": 1}])),
         ] {
             let mut assistant = Assistant::built_in("graph");
             assistant.apply(from_value(json!({"context": {"a": 1}})).unwrap());
             assistant.apply(from_value(patch.clone()).unwrap());
-            assert_eq!(json!([assistant.config.configurable, assistant.context]), expected, "{patch}");
+            assert_eq!(
+                json!([assistant.config.configurable, assistant.context]),
+                expected,
+                "{patch}"
+            );
         }
     }
 }

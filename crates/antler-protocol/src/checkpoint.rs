@@ -43,7 +43,11 @@ pub struct CheckpointRef {
 
 impl CheckpointRef {
     pub fn new(thread_id: ThreadId, checkpoint_id: CheckpointId) -> Self {
-        Self { thread_id, checkpoint_ns: "", checkpoint_id }
+        Self {
+            thread_id,
+            checkpoint_ns: "",
+            checkpoint_id,
+        }
     }
 }
 
@@ -56,7 +60,10 @@ pub struct History {
 
 impl History {
     pub fn new(checkpoints: Vec<Arc<Checkpoint>>) -> Self {
-        let mut history = Self { checkpoints: checkpoints.into(), head_state: State::default() };
+        let mut history = Self {
+            checkpoints: checkpoints.into(),
+            head_state: State::default(),
+        };
         history.head_state = history.head().map(|head| history.replay(head.id)).unwrap_or_default();
         history
     }
@@ -87,7 +94,10 @@ impl History {
 
     /// Appends `checkpoint` as the new head. Its parent must be in this history.
     pub fn push(&mut self, checkpoint: Arc<Checkpoint>) {
-        let before = checkpoint.parent.map(|parent| self.state_at(parent)).unwrap_or_default();
+        let before = checkpoint
+            .parent
+            .map(|parent| self.state_at(parent))
+            .unwrap_or_default();
         self.head_state = before.with(&checkpoint.update);
         Arc::make_mut(&mut self.checkpoints).push(checkpoint);
     }
@@ -95,7 +105,11 @@ impl History {
     /// Returns the head as a root checkpoint that holds the whole state. Pruning replaces the history with it.
     pub fn folded_head(&self) -> Option<Checkpoint> {
         let head = self.head()?;
-        Some(Checkpoint { parent: None, update: self.head_state.to_update(), ..Checkpoint::clone(head) })
+        Some(Checkpoint {
+            parent: None,
+            update: self.head_state.to_update(),
+            ..Checkpoint::clone(head)
+        })
     }
 
     /// Rebuilds the state at `id`. A parent is older than its children, so one pass from newest to oldest finds all
@@ -149,7 +163,13 @@ mod tests {
 
         assert_eq!(transcript(history.head_state()), "acd");
         assert_eq!(transcript(&history.state_at(old)), "ab");
-        assert_eq!(History::new(history.checkpoints().to_vec()).head_state(), history.head_state());
-        assert_eq!(History::new(vec![history.folded_head().unwrap().into()]).head_state(), history.head_state());
+        assert_eq!(
+            History::new(history.checkpoints().to_vec()).head_state(),
+            history.head_state()
+        );
+        assert_eq!(
+            History::new(vec![history.folded_head().unwrap().into()]).head_state(),
+            history.head_state()
+        );
     }
 }

@@ -59,10 +59,15 @@ pub struct CronPatch {
 fn end_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<Timestamp>>, D::Error> {
     let parse = |text: String| {
         let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse()?);
-        let time = text.parse::<jiff::Timestamp>().or_else(|error| in_utc().map_err(|_| error));
+        let time = text
+            .parse::<jiff::Timestamp>()
+            .or_else(|error| in_utc().map_err(|_| error));
         time.map(Timestamp::from).map_err(D::Error::custom)
     };
-    Option::<String>::deserialize(deserializer)?.map(parse).transpose().map(Some)
+    Option::<String>::deserialize(deserializer)?
+        .map(parse)
+        .transpose()
+        .map(Some)
 }
 
 /// A cron must match every field that is set.

@@ -68,6 +68,9 @@ mod tests {
 
     #[test]
     fn a_built_in_assistant_has_the_id_that_clients_know() {
-        assert_eq!(AssistantId::for_graph("lead_agent").to_string(), "bee7d354-5df5-5f26-a978-10ea053f620d");
+        assert_eq!(
+            AssistantId::for_graph("lead_agent").to_string(),
+            "bee7d354-5df5-5f26-a978-10ea053f620d"
+        );
     }
 }

@@ -47,7 +47,9 @@ impl ItemFilter {
     }
 
     pub fn matches(&self, object: &JsonObject) -> bool {
-        self.0.iter().all(|(field, condition)| condition.holds_for(object.get(field).unwrap_or(&Value::Null)))
+        self.0
+            .iter()
+            .all(|(field, condition)| condition.holds_for(object.get(field).unwrap_or(&Value::Null)))
     }
 }
 
@@ -63,7 +65,11 @@ impl Condition {
             ("$gte", bound) => Self::Compares(bound, Ordering::is_ge),
             ("$lt", bound) => Self::Compares(bound, Ordering::is_lt),
             ("$lte", bound) => Self::Compares(bound, Ordering::is_le),
-            _ => return Err(format!("`{operator}` is none of $eq, $ne, $in, $nin, $gt, $gte, $lt, $lte")),
+            _ => {
+                return Err(format!(
+                    "`{operator}` is none of $eq, $ne, $in, $nin, $gt, $gte, $lt, $lte"
+                ));
+            }
         })
     }
 
@@ -112,7 +118,11 @@ mod tests {
             (json!({"box": {"$eq": {"a": 1}}}), false),
             (json!({"box.a": 1}), false),
         ] {
-            assert_eq!(from_value::<ItemFilter>(filter.clone()).unwrap().matches(&object), expected, "{filter}");
+            assert_eq!(
+                from_value::<ItemFilter>(filter.clone()).unwrap().matches(&object),
+                expected,
+                "{filter}"
+            );
         }
     }
 }

@@ -9,7 +9,9 @@ pub type JsonObject = serde_json::Map<String, Value>;
 /// Whether `object` has every key and value of `filter`. Objects match recursively; other values must be equal and of
 /// the same type.
 pub fn contains(object: &JsonObject, filter: &JsonObject) -> bool {
-    filter.iter().all(|(key, wanted)| object.get(key).is_some_and(|found| matches(found, wanted)))
+    filter
+        .iter()
+        .all(|(key, wanted)| object.get(key).is_some_and(|found| matches(found, wanted)))
 }
 
 /// Like [`contains`], but for a single value.

@@ -36,7 +36,11 @@ impl JsonPath {
     }
 
     pub fn first_key(&self) -> Option<&str> {
-        if let Step::Key(key) = self.0.first()? { Some(key) } else { None }
+        if let Step::Key(key) = self.0.first()? {
+            Some(key)
+        } else {
+            None
+        }
     }
 
     /// Whether the path contains `*`, and so can match several values.
@@ -45,7 +49,9 @@ impl JsonPath {
     }
 
     pub fn find<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
-        self.0.iter().fold(vec![root], |values, step| values.into_iter().flat_map(|value| step.select(value)).collect())
+        self.0.iter().fold(vec![root], |values, step| {
+            values.into_iter().flat_map(|value| step.select(value)).collect()
+        })
     }
 }
 

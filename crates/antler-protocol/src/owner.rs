@@ -24,7 +24,11 @@ impl Owner {
 
     /// The `user_id` that the API reports, which is `None` for the operators.
     pub fn user_id(&self) -> Option<String> {
-        if self.is_operator() { None } else { Some(self.name().to_owned()) }
+        if self.is_operator() {
+            None
+        } else {
+            Some(self.name().to_owned())
+        }
     }
 
     /// A fixed-length hash of the name, for places where the name may be too long or contain unsafe characters.

@@ -68,6 +68,10 @@ impl Page {
     pub fn trim<T>(self, results: &mut Vec<T>) -> Option<usize> {
         let more = results.len() > self.limit.get();
         results.truncate(self.limit.get());
-        if more { Some(self.offset as usize + self.limit.get()) } else { None }
+        if more {
+            Some(self.offset as usize + self.limit.get())
+        } else {
+            None
+        }
     }
 }

@@ -39,9 +39,13 @@ impl Reference {
                     }
                     list.into()
                 }
-                ChannelEdit::Merge(new) => {
-                    value.as_object().cloned().unwrap_or_default().into_iter().chain(new.clone()).collect()
-                }
+                ChannelEdit::Merge(new) => value
+                    .as_object()
+                    .cloned()
+                    .unwrap_or_default()
+                    .into_iter()
+                    .chain(new.clone())
+                    .collect(),
             };
         }
         self
@@ -51,7 +55,11 @@ impl Reference {
     fn assert_matches(&self, state: &State, seed: u64) {
         assert_eq!(state.messages(), self.messages, "seed {seed}");
         for name in CHANNELS {
-            assert_eq!(state.channel(name), self.channels.get(name), "seed {seed}, channel {name}");
+            assert_eq!(
+                state.channel(name),
+                self.channels.get(name),
+                "seed {seed}, channel {name}"
+            );
         }
     }
 }
@@ -62,14 +70,26 @@ const CHANNELS: [&str; 3] = ["title", "artifacts", "_private"];
 fn random_update(rng: &mut Rng) -> Update {
     let name = |rng: &mut Rng| rng.char('a'..='e').to_string();
     let value = |rng: &mut Rng| {
-        let values =
-            [json!(null), json!(1), json!("a"), json!(["a", 1]), json!({"a": 1, "b": 2}), json!({"b": 2, "a": 1})];
+        let values = [
+            json!(null),
+            json!(1),
+            json!("a"),
+            json!(["a", 1]),
+            json!({"a": 1, "b": 2}),
+            json!({"b": 2, "a": 1}),
+        ];
         rng.choice(values).unwrap()
     };
     let message_edit = |rng: &mut Rng| match rng.u8(..12) {
         0 => MessageEdit::Clear,
         1..4 => MessageEdit::Remove(name(rng)),
-        _ => MessageEdit::Put(Message { id: name(rng), ..Message::human(rng.u32(..).to_string()) }.into()),
+        _ => MessageEdit::Put(
+            Message {
+                id: name(rng),
+                ..Message::human(rng.u32(..).to_string())
+            }
+            .into(),
+        ),
     };
     let channel_edit = |rng: &mut Rng| match rng.u8(..3) {
         0 => ChannelEdit::Replace(value(rng)),
@@ -78,7 +98,9 @@ fn random_update(rng: &mut Rng) -> Update {
     };
     Update {
         messages: (0..rng.u8(..4)).map(|_| message_edit(rng)).collect(),
-        channels: (0..rng.u8(..3)).map(|_| (rng.choice(CHANNELS).unwrap().into(), channel_edit(rng))).collect(),
+        channels: (0..rng.u8(..3))
+            .map(|_| (rng.choice(CHANNELS).unwrap().into(), channel_edit(rng)))
+            .collect(),
     }
 }
 
@@ -126,7 +148,11 @@ fn every_checkpoint_keeps_its_state_through_forks_rollbacks_and_pruning() {
                     history.push(checkpoint.into());
                 }
             }
-            models.last().map(|(_, head)| head.clone()).unwrap_or_default().assert_matches(history.head_state(), seed);
+            models
+                .last()
+                .map(|(_, head)| head.clone())
+                .unwrap_or_default()
+                .assert_matches(history.head_state(), seed);
             for (id, model) in &models {
                 model.assert_matches(&history.state_at(*id), seed);
             }

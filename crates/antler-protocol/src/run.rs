@@ -125,7 +125,10 @@ pub struct RunError {
 
 impl RunError {
     pub fn new(kind: &str, message: impl ToString) -> Self {
-        Self { error: kind.to_owned(), message: message.to_string() }
+        Self {
+            error: kind.to_owned(),
+            message: message.to_string(),
+        }
     }
 }
 

@@ -55,7 +55,11 @@ impl Snapshot {
         Self {
             values,
             next: checkpoint.next.iter().cloned().collect(),
-            tasks: checkpoint.next.iter().map(|node| Task::new(checkpoint.id, node)).collect(),
+            tasks: checkpoint
+                .next
+                .iter()
+                .map(|node| Task::new(checkpoint.id, node))
+                .collect(),
             metadata: Some(Self::checkpoint_metadata(checkpoint)),
             created_at: Some(checkpoint.created_at),
             checkpoint: Some(CheckpointRef::new(thread_id, checkpoint.id)),

@@ -36,7 +36,10 @@ impl State {
     #[must_use]
     pub fn with_interrupt(&self, interrupt: &Interrupt) -> Self {
         let edit = (INTERRUPT.to_owned(), ChannelEdit::Replace(json::to_value(&[interrupt])));
-        self.with(&Update { channels: vec![edit], ..Update::default() })
+        self.with(&Update {
+            channels: vec![edit],
+            ..Update::default()
+        })
     }
 
     pub fn channel(&self, name: &str) -> Option<&Value> {
@@ -66,7 +69,10 @@ impl State {
             edits_by_channel.entry(name).or_default().push(edit);
         }
         for (name, edits) in edits_by_channel {
-            reduce_channel(Arc::make_mut(&mut next.channels).entry(name.clone()).or_default(), &edits);
+            reduce_channel(
+                Arc::make_mut(&mut next.channels).entry(name.clone()).or_default(),
+                &edits,
+            );
         }
         next
     }
@@ -103,7 +109,12 @@ impl State {
             MessageEdit::Put(_) | MessageEdit::Clear => None,
         });
         let first = removed.next()?;
-        let known: HashSet<_> = self.messages.iter().chain(update.put_messages()).map(|known| &*known.id).collect();
+        let known: HashSet<_> = self
+            .messages
+            .iter()
+            .chain(update.put_messages())
+            .map(|known| &*known.id)
+            .collect();
         std::iter::once(first).chain(removed).find(|id| !known.contains(id))
     }
 
@@ -181,9 +192,9 @@ fn changes_nothing(value: &Value, edit: &ChannelEdit) -> bool {
             let old = value.as_array().map(HashSet::<&Value>::from_iter);
             old.is_some_and(|old| items.iter().all(|item| old.contains(item)))
         }
-        ChannelEdit::Merge(entries) => {
-            value.as_object().is_some_and(|old| entries.iter().all(|(key, entry)| old.get(key) == Some(entry)))
-        }
+        ChannelEdit::Merge(entries) => value
+            .as_object()
+            .is_some_and(|old| entries.iter().all(|(key, entry)| old.get(key) == Some(entry))),
     }
 }
 
@@ -208,7 +219,10 @@ mod tests {
     use super::*;
 
     fn message_update(messages: Value) -> Update {
-        Update { messages: MessageEdit::parse_all(messages).unwrap(), ..Update::default() }
+        Update {
+            messages: MessageEdit::parse_all(messages).unwrap(),
+            ..Update::default()
+        }
     }
 
     fn put(id: &str, text: &str) -> Value {
@@ -233,7 +247,14 @@ mod tests {
             (json!([put("c", "3"), remove("__remove_all__"), put("b", "6")]), "6"),
         ] {
             let state = start.with(&message_update(update));
-            assert_eq!(state.messages().iter().map(|message| message.text()).collect::<String>(), expected);
+            assert_eq!(
+                state
+                    .messages()
+                    .iter()
+                    .map(|message| message.text())
+                    .collect::<String>(),
+                expected
+            );
         }
     }
 
@@ -257,7 +278,10 @@ mod tests {
             ["l", {"append": ["a"]}], ["m", {"merge": {"x": 1}}], ["t", {"replace": 1}],
             ["l", {"append": ["b"]}], ["m", {"merge": {"y": 2}}], ["t", {"replace": 2}],
         ]));
-        assert_eq!(json::to_text(&update.for_clients()), r#"{"l":["a","b"],"m":{"x":1,"y":2},"t":2}"#);
+        assert_eq!(
+            json::to_text(&update.for_clients()),
+            r#"{"l":["a","b"],"m":{"x":1,"y":2},"t":2}"#
+        );
     }
 
     #[test]
@@ -279,7 +303,13 @@ mod tests {
     #[test]
     fn removing_an_unknown_message_is_detected() {
         let state = State::default().with(&message_update(json!([put("a", "1")])));
-        assert_eq!(state.unknown_removed_id(&message_update(json!([remove("a"), remove("z")]))), Some("z"));
-        assert_eq!(state.unknown_removed_id(&message_update(json!([put("z", "2"), remove("z")]))), None);
+        assert_eq!(
+            state.unknown_removed_id(&message_update(json!([remove("a"), remove("z")]))),
+            Some("z")
+        );
+        assert_eq!(
+            state.unknown_removed_id(&message_update(json!([put("z", "2"), remove("z")]))),
+            None
+        );
     }
 }

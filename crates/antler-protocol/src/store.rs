@@ -42,7 +42,10 @@ impl TryFrom<Vec<String>> for Namespace {
 impl Namespace {
     /// Reads labels that are joined with dots.
     pub fn from_dotted(text: &str) -> Result<Self, &'static str> {
-        text.split_terminator('.').map(str::to_owned).collect::<Vec<_>>().try_into()
+        text.split_terminator('.')
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+            .try_into()
     }
 
     pub fn labels(&self) -> &[String] {
@@ -64,7 +67,14 @@ impl NamespacePattern {
 
     /// The labels of `prefix` before the first wildcard, with which every match begins.
     pub fn literal_prefix(&self) -> Namespace {
-        Namespace(self.prefix.0.iter().take_while(|label| *label != Self::ANY).cloned().collect())
+        Namespace(
+            self.prefix
+                .0
+                .iter()
+                .take_while(|label| *label != Self::ANY)
+                .cloned()
+                .collect(),
+        )
     }
 
     /// Returns `namespace` truncated to `max_depth` if it matches, and otherwise `None`.

@@ -7,7 +7,11 @@ pub fn head(text: &str, count: usize) -> &str {
 
 /// The last `count` characters of `text`.
 pub fn tail(text: &str, count: usize) -> &str {
-    text.char_indices().rev().take(count).last().map_or("", |(start, _)| &text[start..])
+    text.char_indices()
+        .rev()
+        .take(count)
+        .last()
+        .map_or("", |(start, _)| &text[start..])
 }
 
 /// The [`head`] of `message`, with `secrets` redacted. Redaction comes first, so that truncation cannot leave half a
@@ -16,7 +20,9 @@ pub fn head_without_secrets<'a>(message: &str, secrets: impl Iterator<Item = &'a
     let mut secrets: Vec<_> = secrets.collect();
     // Replace the longest first, because one secret may contain another.
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    let hidden = secrets.iter().fold(message.to_owned(), |message, secret| message.replace(secret, "[hidden]"));
+    let hidden = secrets.iter().fold(message.to_owned(), |message, secret| {
+        message.replace(secret, "[hidden]")
+    });
     head(&hidden, count).to_owned()
 }
 
@@ -26,8 +32,12 @@ mod tests {
 
     #[test]
     fn cuts_count_characters() {
-        for (count, first, last) in [(0, "", ""), (2, "a🦌", "🦌鹿"), (3, "a🦌鹿", "a🦌鹿"), (9, "a🦌鹿", "a🦌鹿")]
-        {
+        for (count, first, last) in [
+            (0, "", ""),
+            (2, "a🦌", "🦌鹿"),
+            (3, "a🦌鹿", "a🦌鹿"),
+            (9, "a🦌鹿", "a🦌鹿"),
+        ] {
             assert_eq!((head("a🦌鹿", count), tail("a🦌鹿", count)), (first, last));
         }
     }

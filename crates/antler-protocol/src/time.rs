@@ -17,7 +17,10 @@ impl Timestamp {
 
     /// Converts microseconds since the Unix epoch, clamped to the range of years that can be formatted.
     pub fn from_micros(micros: i64) -> Self {
-        Self(micros.clamp(jiff::Timestamp::MIN.as_microsecond(), jiff::Timestamp::MAX.as_second() * 1_000_000))
+        Self(micros.clamp(
+            jiff::Timestamp::MIN.as_microsecond(),
+            jiff::Timestamp::MAX.as_second() * 1_000_000,
+        ))
     }
 
     pub fn as_micros(self) -> i64 {
@@ -58,7 +61,11 @@ impl From<Timestamp> for jiff::Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.6}", jiff::Timestamp::from(*self).display_with_offset(jiff::tz::Offset::UTC))
+        write!(
+            f,
+            "{:.6}",
+            jiff::Timestamp::from(*self).display_with_offset(jiff::tz::Offset::UTC)
+        )
     }
 }
 
@@ -80,7 +87,10 @@ mod tests {
 
     #[test]
     fn is_written_with_microseconds_and_an_offset() {
-        assert_eq!(Timestamp::from_micros(1_500_000).to_string(), "1970-01-01T00:00:01.500000+00:00");
+        assert_eq!(
+            Timestamp::from_micros(1_500_000).to_string(),
+            "1970-01-01T00:00:01.500000+00:00"
+        );
     }
 
     #[test]

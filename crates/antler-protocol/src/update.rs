@@ -43,7 +43,10 @@ pub enum ChannelEdit {
 impl Update {
     /// An update that adds or replaces one message.
     pub fn message(message: impl Into<SharedMessage>) -> Self {
-        Self { messages: vec![MessageEdit::Put(message.into())], channels: Vec::new() }
+        Self {
+            messages: vec![MessageEdit::Put(message.into())],
+            channels: Vec::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -72,7 +72,11 @@ impl UsageSummary {
 
     pub fn add(&mut self, entry: UsageEntry) {
         self.total += &entry.usage;
-        match self.breakdown.iter_mut().find(|line| line.caller == entry.caller && line.model == entry.model) {
+        match self
+            .breakdown
+            .iter_mut()
+            .find(|line| line.caller == entry.caller && line.model == entry.model)
+        {
             Some(line) => line.usage += &entry.usage,
             None => self.breakdown.push(entry),
         }
@@ -96,11 +100,25 @@ mod tests {
         let entry = |caller, model: &str, currency: &str| UsageEntry {
             caller,
             model: model.to_owned(),
-            usage: Usage { calls: 1, cost: [(currency.to_owned(), 0.5)].into(), ..Usage::default() },
+            usage: Usage {
+                calls: 1,
+                cost: [(currency.to_owned(), 0.5)].into(),
+                ..Usage::default()
+            },
         };
         let lead = entry("lead_agent".to_owned(), "a", "USD");
         let summary = UsageSummary::from_iter([lead.clone(), entry("title".to_owned(), "b", "CNY"), lead]);
-        assert_eq!(summary.breakdown().iter().map(|line| line.usage.calls).collect::<Vec<_>>(), [2, 1]);
-        assert_eq!(summary.total().cost, [("CNY".to_owned(), 0.5), ("USD".to_owned(), 1.0)].into());
+        assert_eq!(
+            summary
+                .breakdown()
+                .iter()
+                .map(|line| line.usage.calls)
+                .collect::<Vec<_>>(),
+            [2, 1]
+        );
+        assert_eq!(
+            summary.total().cost,
+            [("CNY".to_owned(), 0.5), ("USD".to_owned(), 1.0)].into()
+        );
     }
 }

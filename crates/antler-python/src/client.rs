@@ -47,7 +47,10 @@ impl Client {
             builder = builder.tool(Arc::new(PythonTool::new(definition)?));
         }
         let executor = Arc::new(Executor::new()?);
-        Ok(Self { client: executor.wait(py, builder.client())?, executor })
+        Ok(Self {
+            client: executor.wait(py, builder.client())?,
+            executor,
+        })
     }
 
     fn send(&self, message: String, thread: Option<String>, options: &Bound<'_, PyAny>) -> PyResult<Turn> {
@@ -91,7 +94,10 @@ impl Client {
     }
 
     fn update_mcp_config<'py>(&self, mcp_servers: &Bound<'py, PyAny>) -> Json<'py> {
-        self.json(mcp_servers.py(), self.client.update_mcp_config(depythonize(mcp_servers)?))
+        self.json(
+            mcp_servers.py(),
+            self.client.update_mcp_config(depythonize(mcp_servers)?),
+        )
     }
 
     fn get_memory<'py>(&self, py: Python<'py>) -> Json<'py> {
@@ -141,7 +147,10 @@ impl Client {
             };
         }
         let turn = self.executor.wait(options.py(), self.client.stream(request))?;
-        Ok(Turn { turn, executor: self.executor.clone() })
+        Ok(Turn {
+            turn,
+            executor: self.executor.clone(),
+        })
     }
 
     fn json<'py, T: Into<Value> + Send>(

@@ -26,13 +26,23 @@ pub(crate) struct Executor {
 
 impl Executor {
     pub(crate) fn new() -> PyResult<Self> {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(WORKERS).enable_all().build()?;
-        Ok(Self { runtime: Some(runtime), process_id: std::process::id() })
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(WORKERS)
+            .enable_all()
+            .build()?;
+        Ok(Self {
+            runtime: Some(runtime),
+            process_id: std::process::id(),
+        })
     }
 
     /// Returns `None` in a forked child, which does not inherit the runtime's threads.
     pub(crate) fn runtime(&self) -> Option<&Runtime> {
-        if self.process_id == std::process::id() { self.runtime.as_ref() } else { None }
+        if self.process_id == std::process::id() {
+            self.runtime.as_ref()
+        } else {
+            None
+        }
     }
 
     /// Blocks until `work` completes. If a signal handler raises an exception, `work` is dropped.

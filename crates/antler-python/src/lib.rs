@@ -22,7 +22,9 @@ fn run(py: Python<'_>, arguments: Vec<OsString>, command: Option<Command>) -> u8
 }
 
 fn builder(command: Option<Command>) -> Builder {
-    command.map_or_else(Builder::new, |(program, arguments)| Builder::new().command(program, arguments))
+    command.map_or_else(Builder::new, |(program, arguments)| {
+        Builder::new().command(program, arguments)
+    })
 }
 
 #[pymodule]

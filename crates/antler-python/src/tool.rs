@@ -29,7 +29,11 @@ pub(crate) struct Reply(Option<oneshot::Sender<ToolOutput>>);
 #[pymethods]
 impl Reply {
     fn send(&mut self, text: String, failed: bool) {
-        let output = if failed { ToolOutput::error(text) } else { ToolOutput::text(text) };
+        let output = if failed {
+            ToolOutput::error(text)
+        } else {
+            ToolOutput::text(text)
+        };
         if let Some(sender) = self.0.take() {
             // The receiver is gone if the run was cancelled.
             let _ = sender.send(output);
@@ -43,9 +47,23 @@ pub(crate) struct PythonTool {
 }
 
 impl PythonTool {
-    pub(crate) fn new(ToolDefinition { name, description, schema, start }: ToolDefinition) -> PyResult<Self> {
+    pub(crate) fn new(
+        ToolDefinition {
+            name,
+            description,
+            schema,
+            start,
+        }: ToolDefinition,
+    ) -> PyResult<Self> {
         let parameters = RawValue::from_string(schema).map_err(|error| PyValueError::new_err(error.to_string()))?;
-        Ok(Self { spec: Arc::new(ToolSpec { name, description, parameters }), start: Arc::new(start) })
+        Ok(Self {
+            spec: Arc::new(ToolSpec {
+                name,
+                description,
+                parameters,
+            }),
+            start: Arc::new(start),
+        })
     }
 }
 
@@ -64,7 +82,11 @@ impl Tool for PythonTool {
             Python::try_attach(|py| start(py).map_err(|error| error.to_string()))
         });
         let started = starting.await.map_err(|error| ToolError::Crashed(error.to_string()))?;
-        started.unwrap_or(Err("Python is exiting".into())).map_err(ToolError::Crashed)?;
-        result.await.map_err(|_| ToolError::Crashed("it ended without a result".into()))
+        started
+            .unwrap_or(Err("Python is exiting".into()))
+            .map_err(ToolError::Crashed)?;
+        result
+            .await
+            .map_err(|_| ToolError::Crashed("it ended without a result".into()))
     }
 }

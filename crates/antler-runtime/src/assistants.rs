@@ -33,7 +33,11 @@ pub struct Assistants {
 
 impl Assistants {
     pub(crate) fn new(storage: Storage, graphs: Arc<Graphs>, threads: Threads) -> Self {
-        Self { storage, graphs, threads }
+        Self {
+            storage,
+            graphs,
+            threads,
+        }
     }
 
     /// Saves an assistant. Of `fields`, only `graph_id` is required.
@@ -43,7 +47,10 @@ impl Assistants {
         mut fields: AssistantPatch,
         if_exists: IfExists,
     ) -> Result<Assistant> {
-        let graph_id = fields.graph_id.take().ok_or_else(|| RuntimeError::invalid("graph_id", "it is required"))?;
+        let graph_id = fields
+            .graph_id
+            .take()
+            .ok_or_else(|| RuntimeError::invalid("graph_id", "it is required"))?;
         self.graphs.factory(&graph_id)?;
         let assistant_id = assistant_id.unwrap_or_else(AssistantId::generate);
         if let (Some(built_in), IfExists::DoNothing) = (self.built_in(assistant_id), if_exists) {
@@ -90,7 +97,11 @@ impl Assistants {
         if query.order == SortOrder::Desc {
             matching.reverse();
         }
-        Ok(matching.into_iter().skip(query.page.offset as usize).take(query.page.fetch_count()).collect())
+        Ok(matching
+            .into_iter()
+            .skip(query.page.offset as usize)
+            .take(query.page.fetch_count())
+            .collect())
     }
 
     pub async fn count(&self, filter: &AssistantFilter) -> Result<u64> {
@@ -134,8 +145,14 @@ impl Assistants {
         if with_threads {
             self.storage.assistant(assistant_id).await?;
             let metadata = JsonObject::from_iter([("assistant_id".to_owned(), assistant_id.to_string().into())]);
-            let filter = ThreadFilter { metadata, ..ThreadFilter::default() };
-            let threads = self.storage.search_threads(&filter, Default::default(), 0, usize::MAX).await?;
+            let filter = ThreadFilter {
+                metadata,
+                ..ThreadFilter::default()
+            };
+            let threads = self
+                .storage
+                .search_threads(&filter, Default::default(), 0, usize::MAX)
+                .await?;
             let thread_ids: Vec<_> = threads.into_iter().map(|record| record.thread.thread_id).collect();
             self.threads.prune(&thread_ids, TtlStrategy::Delete).await?;
         }
@@ -150,7 +167,10 @@ impl Assistants {
     }
 
     fn built_in(&self, assistant_id: AssistantId) -> Option<Assistant> {
-        let graph_id = self.graphs.ids().find(|graph_id| AssistantId::for_graph(graph_id) == assistant_id)?;
+        let graph_id = self
+            .graphs
+            .ids()
+            .find(|graph_id| AssistantId::for_graph(graph_id) == assistant_id)?;
         Some(Assistant::built_in(graph_id))
     }
 

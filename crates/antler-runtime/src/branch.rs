@@ -58,7 +58,10 @@ impl Branch {
         author: Author,
     ) -> Result<Self> {
         let tip = match (from, history.head()) {
-            (Some(id), _) => history.get(id).ok_or_else(|| RuntimeError::not_found("Checkpoint", id))?.clone(),
+            (Some(id), _) => history
+                .get(id)
+                .ok_or_else(|| RuntimeError::not_found("Checkpoint", id))?
+                .clone(),
             (None, Some(head)) => head.clone(),
             (None, None) => {
                 let root = author.checkpoint(None, Source::Input, schema.initial(), None);
@@ -68,7 +71,13 @@ impl Branch {
         };
         let state = history.state_at(tip.id);
         let inherited = state.changes_in(schema.thread_wide_values(history.head_state()));
-        Ok(Self { history, tip, state, inherited, author })
+        Ok(Self {
+            history,
+            tip,
+            state,
+            inherited,
+            author,
+        })
     }
 
     pub(crate) fn history(&self) -> &History {
@@ -90,7 +99,9 @@ impl Branch {
     /// Rejects a client's update that removes a message which the state does not have.
     pub(crate) fn check_removals(&self, update: &Update) -> Result<()> {
         match self.state.unknown_removed_id(update) {
-            Some(id) => Err(RuntimeError::BadUpdate(format!("messages: there is no message `{id}` to remove"))),
+            Some(id) => Err(RuntimeError::BadUpdate(format!(
+                "messages: there is no message `{id}` to remove"
+            ))),
             None => Ok(()),
         }
     }

@@ -16,13 +16,21 @@ pub(crate) struct Environments {
 
 impl Environments {
     pub(crate) fn new(config: Arc<LiveConfig>, sandbox: Sandbox, models: Models) -> Self {
-        Self { config, sandbox, models }
+        Self {
+            config,
+            sandbox,
+            models,
+        }
     }
 
     /// The current configuration, with the owner's folder as the personal one.
     pub(crate) fn config(&self, owner: &Owner) -> Arc<AppConfig> {
         let config = self.config.current();
-        if owner.is_operator() { config } else { Arc::new(config.for_user(owner.name())) }
+        if owner.is_operator() {
+            config
+        } else {
+            Arc::new(config.for_user(owner.name()))
+        }
     }
 
     pub(crate) fn max_recursion_limit(&self) -> u64 {
@@ -33,6 +41,11 @@ impl Environments {
     pub(crate) fn run_env(&self, owner: &Owner) -> RunEnv {
         let config = self.config(owner);
         let sandbox = self.sandbox.within(&config.paths.personal);
-        RunEnv { owner: owner.clone(), config, sandbox, models: self.models.clone() }
+        RunEnv {
+            owner: owner.clone(),
+            config,
+            sandbox,
+            models: self.models.clone(),
+        }
     }
 }

@@ -34,13 +34,18 @@ pub enum RuntimeError {
 impl RuntimeError {
     /// Whether the request itself is at fault, so that retrying it cannot succeed.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::NotFound(_) | Self::Conflict(_) | Self::Invalid(_) | Self::BadUpdate(_))
+        matches!(
+            self,
+            Self::NotFound(_) | Self::Conflict(_) | Self::Invalid(_) | Self::BadUpdate(_)
+        )
     }
 
     /// The message for a client. A database's own error can quote SQL, other users' data or a host name, so it is logged
     /// here, and the client gets only its likely cause.
     pub fn into_client_message(self) -> String {
-        let Self::Storage(error) = self else { return self.to_string() };
+        let Self::Storage(error) = self else {
+            return self.to_string();
+        };
         tracing::error!(%error, "a database operation failed");
         format!("{}; the server's log has the details", error.summary())
     }

@@ -19,7 +19,9 @@ impl Graphs {
     }
 
     pub(crate) fn factory(&self, graph_id: &str) -> Result<&Arc<dyn GraphFactory>> {
-        self.0.get(graph_id).ok_or_else(|| RuntimeError::NotFound(format!("Graph `{graph_id}`")))
+        self.0
+            .get(graph_id)
+            .ok_or_else(|| RuntimeError::NotFound(format!("Graph `{graph_id}`")))
     }
 
     pub(crate) fn schema(&self, graph_id: &str) -> Result<&GraphSchema> {

@@ -21,7 +21,10 @@ pub(crate) struct Histories {
 
 impl Histories {
     pub(crate) fn new(hub: Arc<EventHub>) -> Self {
-        Self { cache: HistoryCache::default(), hub }
+        Self {
+            cache: HistoryCache::default(),
+            hub,
+        }
     }
 
     /// Returns the history as clients have seen it, which includes a local run's checkpoints that are not saved yet.
@@ -85,28 +88,43 @@ struct Entries {
 
 impl Default for HistoryCache {
     fn default() -> Self {
-        Self(Mutex::new(Entries { by_recency: LruCache::unbounded(), weight: 0 }))
+        Self(Mutex::new(Entries {
+            by_recency: LruCache::unbounded(),
+            weight: 0,
+        }))
     }
 }
 
 impl HistoryCache {
     fn get(&self, thread_id: ThreadId) -> Option<History> {
-        self.0.lock().by_recency.get(&thread_id).map(|(history, _)| history.clone())
+        self.0
+            .lock()
+            .by_recency
+            .get(&thread_id)
+            .map(|(history, _)| history.clone())
     }
 
     /// Like [`Self::get`], but does not count as a use.
     fn peek(&self, thread_id: ThreadId) -> Option<History> {
-        self.0.lock().by_recency.peek(&thread_id).map(|(history, _)| history.clone())
+        self.0
+            .lock()
+            .by_recency
+            .peek(&thread_id)
+            .map(|(history, _)| history.clone())
     }
 
     fn put(&self, thread_id: ThreadId, history: History) {
         let (weighed, weight_so_far) = self.weighed_part(thread_id, &history).unwrap_or((0, ENTRY_OVERHEAD));
-        let added =
-            history.checkpoints()[weighed..].iter().map(|checkpoint| ENTRY_OVERHEAD + update_size(&checkpoint.update));
+        let added = history.checkpoints()[weighed..]
+            .iter()
+            .map(|checkpoint| ENTRY_OVERHEAD + update_size(&checkpoint.update));
         let weight = weight_so_far + added.sum::<usize>();
         let mut entries = self.0.lock();
         entries.weight += weight;
-        entries.weight -= entries.by_recency.put(thread_id, (history, weight)).map_or(0, |(_, old)| old);
+        entries.weight -= entries
+            .by_recency
+            .put(thread_id, (history, weight))
+            .map_or(0, |(_, old)| old);
         while entries.weight > BUDGET && entries.by_recency.len() > 1 {
             entries.weight -= entries.by_recency.pop_lru().map_or(0, |(_, (_, old))| old);
         }

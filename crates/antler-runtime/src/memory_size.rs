@@ -8,7 +8,9 @@ pub(crate) const ENTRY_OVERHEAD: usize = 768;
 
 pub(crate) fn update_size(update: &Update) -> usize {
     // A message is held three times: parsed, as JSON, and as the text that models are sent.
-    let messages = update.put_messages().map(|message| ENTRY_OVERHEAD + 3 * message.json().len());
+    let messages = update
+        .put_messages()
+        .map(|message| ENTRY_OVERHEAD + 3 * message.json().len());
     let channels = update.channels.iter().map(|(_, edit)| match edit {
         ChannelEdit::Replace(value) => value_size(value),
         ChannelEdit::Append(items) => items.iter().map(value_size).sum(),

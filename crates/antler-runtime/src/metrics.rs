@@ -19,7 +19,9 @@ use uuid::Uuid;
 use crate::outcome::RunOutcome;
 
 /// The upper bounds of the histograms' buckets, in seconds.
-const BUCKETS: [f64; 14] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 30.0, 60.0, 300.0, 900.0, 3600.0];
+const BUCKETS: [f64; 14] = [
+    0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 30.0, 60.0, 300.0, 900.0, 3600.0,
+];
 /// Each tool name is a permanent time series, so names beyond these limits share the label `other`.
 const MAX_TOOL_LABELS: usize = 256;
 const MAX_TOOL_LABEL_BYTES: usize = 64;
@@ -58,30 +60,60 @@ impl RunMetrics {
     }
 
     pub(crate) fn register(&self, registry: &mut Registry) {
-        registry.register("runs", "Runs that this process executed to their end", self.runs.clone());
-        registry.register("run_duration_seconds", "Time from a run's start until its end", self.durations.clone());
-        registry.register("run_wait_seconds", "Time from when a run was due until it started", self.waits.clone());
+        registry.register(
+            "runs",
+            "Runs that this process executed to their end",
+            self.runs.clone(),
+        );
+        registry.register(
+            "run_duration_seconds",
+            "Time from a run's start until its end",
+            self.durations.clone(),
+        );
+        registry.register(
+            "run_wait_seconds",
+            "Time from when a run was due until it started",
+            self.waits.clone(),
+        );
         registry.register(
             "first_token_seconds",
             "Time from a run's start until its first token",
             self.first_tokens.clone(),
         );
-        registry.register("tokens", "Tokens of model calls; cached ones also count as input", self.tokens.clone());
-        registry.register("tool_duration_seconds", "Duration of tool calls", self.tool_durations.clone());
-        registry.register("tool_errors", "Tool calls that returned an error", self.tool_errors.clone());
+        registry.register(
+            "tokens",
+            "Tokens of model calls; cached ones also count as input",
+            self.tokens.clone(),
+        );
+        registry.register(
+            "tool_duration_seconds",
+            "Duration of tool calls",
+            self.tool_durations.clone(),
+        );
+        registry.register(
+            "tool_errors",
+            "Tool calls that returned an error",
+            self.tool_errors.clone(),
+        );
     }
 
     pub(crate) fn record_usage(&self, UsageEntry { model, usage, .. }: &UsageEntry) {
-        for (kind, count) in
-            [("input", usage.input_tokens), ("cached", usage.cached_tokens), ("output", usage.output_tokens)]
-        {
-            self.tokens.get_or_create(&[("model", model.clone()), ("type", kind.to_owned())]).inc_by(count);
+        for (kind, count) in [
+            ("input", usage.input_tokens),
+            ("cached", usage.cached_tokens),
+            ("output", usage.output_tokens),
+        ] {
+            self.tokens
+                .get_or_create(&[("model", model.clone()), ("type", kind.to_owned())])
+                .inc_by(count);
         }
     }
 
     fn record_tool_call(&self, name: String, duration: Duration, is_error: bool) {
         let labels = [("tool", self.tool_label(name))];
-        self.tool_durations.get_or_create(&labels).observe(duration.as_secs_f64());
+        self.tool_durations
+            .get_or_create(&labels)
+            .observe(duration.as_secs_f64());
         self.tool_errors.get_or_create(&labels).inc_by(is_error.into());
     }
 
@@ -90,7 +122,11 @@ impl RunMetrics {
         if name.len() <= MAX_TOOL_LABEL_BYTES && names.len() < MAX_TOOL_LABELS {
             names.insert(name.clone());
         }
-        if names.contains(&name) { name } else { "other".to_owned() }
+        if names.contains(&name) {
+            name
+        } else {
+            "other".to_owned()
+        }
     }
 
     fn runs_with(&self, outcome: &str) -> Counter {
@@ -100,9 +136,17 @@ impl RunMetrics {
 
 /// Registers the gauges that describe the database. `backlog` is `None` if it did not answer.
 pub(crate) fn register_backlog(registry: &mut Registry, backlog: Option<Backlog>) {
-    registry.register("database_up", "Whether the database answered", ConstGauge::new(i64::from(backlog.is_some())));
+    registry.register(
+        "database_up",
+        "Whether the database answered",
+        ConstGauge::new(i64::from(backlog.is_some())),
+    );
     if let Some(Backlog { pending, running }) = backlog {
-        registry.register("runs_pending", "Runs that are queued or delayed", ConstGauge::new(pending));
+        registry.register(
+            "runs_pending",
+            "Runs that are queued or delayed",
+            ConstGauge::new(pending),
+        );
         registry.register("runs_running", "Runs that are being executed", ConstGauge::new(running));
     }
 }
@@ -120,9 +164,16 @@ impl AttemptMetrics {
         let is_first = claim.attempt.number == 1;
         if is_first {
             let waited = Timestamp::now().as_micros() - claim.due_at.as_micros();
-            metrics.waits.observe(Duration::from_micros(waited.try_into().unwrap_or(0)).as_secs_f64());
+            metrics
+                .waits
+                .observe(Duration::from_micros(waited.try_into().unwrap_or(0)).as_secs_f64());
         }
-        Self { metrics, began: Instant::now(), awaits_first_token: is_first.into(), calls: Mutex::default() }
+        Self {
+            metrics,
+            began: Instant::now(),
+            awaits_first_token: is_first.into(),
+            calls: Mutex::default(),
+        }
     }
 
     pub(crate) fn observe(&self, task: &TaskInfo, event: Event<'_>) {
@@ -134,11 +185,17 @@ impl AttemptMetrics {
             Event::ToolStarted { call, is_known } => {
                 // Every user can read the metrics, and a made-up name may contain words from the conversation.
                 let name = if is_known { &call.name } else { "unknown" };
-                self.calls.lock().insert(task.task_id, (name.to_owned(), Instant::now()));
+                self.calls
+                    .lock()
+                    .insert(task.task_id, (name.to_owned(), Instant::now()));
             }
             Event::ToolFinished(message) => {
-                let Some((name, began)) = self.calls.lock().remove(&task.task_id) else { return };
-                let is_error = message.as_tool_result().is_some_and(|result| result.status == ToolStatus::Error);
+                let Some((name, began)) = self.calls.lock().remove(&task.task_id) else {
+                    return;
+                };
+                let is_error = message
+                    .as_tool_result()
+                    .is_some_and(|result| result.status == ToolStatus::Error);
                 self.metrics.record_tool_call(name, began.elapsed(), is_error);
             }
             _ => {}

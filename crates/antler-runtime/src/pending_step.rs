@@ -46,7 +46,10 @@ mod tests {
         source: Source,
         next: &str,
     ) -> (CheckpointId, CheckpointId) {
-        let author = Author { run_id: None, metadata: Arc::default() };
+        let author = Author {
+            run_id: None,
+            metadata: Arc::default(),
+        };
         let mut branch = Branch::new(history.clone(), parent, &StateSchema::default(), author).unwrap();
         branch.add_checkpoint(source, Update::default(), Some(next.to_owned()));
         *history = branch.history().clone();

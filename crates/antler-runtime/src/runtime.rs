@@ -75,11 +75,24 @@ impl Runtime {
     /// Starts a server's runtime, which also resumes what an earlier process left unfinished.
     pub fn start(storage: Storage, settings: RuntimeSettings) -> Self {
         let runtime = Self::without_background_work(storage, settings);
-        let Parts { environments, jobs, tasks, thread_expiry, thread_resources, wakeups, worker, .. } = &*runtime.parts;
+        let Parts {
+            environments,
+            jobs,
+            tasks,
+            thread_expiry,
+            thread_resources,
+            wakeups,
+            worker,
+            ..
+        } = &*runtime.parts;
         let sweeper = Sweeper::new(runtime.clone(), runtime.storage.clone(), tasks.clone());
         let sandbox = environments.run_env(runtime.owner()).sandbox;
-        let folder_sweeper =
-            FolderSweeper::new(runtime.storage.clone(), sandbox, thread_resources.clone(), tasks.clone());
+        let folder_sweeper = FolderSweeper::new(
+            runtime.storage.clone(),
+            sandbox,
+            thread_resources.clone(),
+            tasks.clone(),
+        );
         let scheduler = Scheduler::new(runtime.clone(), runtime.storage.clone(), tasks.clone(), wakeups.clone());
         tasks.spawn_vital(worker.clone().dispatch_due_runs());
         runtime.watch_other_workers();
@@ -96,19 +109,28 @@ impl Runtime {
     pub fn start_embedded(storage: Storage, settings: RuntimeSettings) -> Self {
         let runtime = Self::without_background_work(storage, settings);
         runtime.watch_other_workers();
-        runtime.parts.tasks.spawn_vital(runtime.parts.jobs.clone().run_due_jobs(SERVER_CLAIM_TIMEOUT));
+        runtime
+            .parts
+            .tasks
+            .spawn_vital(runtime.parts.jobs.clone().run_due_jobs(SERVER_CLAIM_TIMEOUT));
         runtime
     }
 
     /// Creates a runtime that only reads and writes, and claims no work.
     pub fn without_background_work(storage: Storage, settings: RuntimeSettings) -> Self {
-        Self { parts: Arc::new(Parts::new(&storage, settings)), storage }
+        Self {
+            parts: Arc::new(Parts::new(&storage, settings)),
+            storage,
+        }
     }
 
     /// The same runtime for another owner.
     #[must_use]
     pub fn for_owner(&self, owner: Owner) -> Self {
-        Self { storage: self.storage.for_owner(owner), parts: self.parts.clone() }
+        Self {
+            storage: self.storage.for_owner(owner),
+            parts: self.parts.clone(),
+        }
     }
 
     pub fn owner(&self) -> &Owner {
@@ -156,7 +178,12 @@ impl Runtime {
     }
 
     pub fn crons(&self) -> Crons {
-        Crons::new(self.storage.clone(), self.assistants(), self.runs(), self.parts.wakeups.clone())
+        Crons::new(
+            self.storage.clone(),
+            self.assistants(),
+            self.runs(),
+            self.parts.wakeups.clone(),
+        )
     }
 
     pub fn store(&self) -> Store {
@@ -169,7 +196,9 @@ impl Runtime {
         let backlog = self.storage.backlog().await;
         metrics::register_backlog(
             registry,
-            backlog.inspect_err(|error| tracing::warn!(%error, "the queue cannot be measured")).ok(),
+            backlog
+                .inspect_err(|error| tracing::warn!(%error, "the queue cannot be measured"))
+                .ok(),
         );
         self.parts.metrics.register(registry);
     }
@@ -198,7 +227,13 @@ impl Runtime {
     }
 
     fn watch_other_workers(&self) {
-        let Parts { histories, hub, tasks, worker, .. } = &*self.parts;
+        let Parts {
+            histories,
+            hub,
+            tasks,
+            worker,
+            ..
+        } = &*self.parts;
         tasks.spawn_vital(worker.clone().watch_other_workers());
         if let Some(signals) = self.storage.signals() {
             let histories = histories.clone();
@@ -210,8 +245,16 @@ impl Runtime {
 
 impl Parts {
     fn new(storage: &Storage, settings: RuntimeSettings) -> Self {
-        let RuntimeSettings { config, graphs, mut job_handlers, models, sandbox, thread_expiry, store, webhooks } =
-            settings;
+        let RuntimeSettings {
+            config,
+            graphs,
+            mut job_handlers,
+            models,
+            sandbox,
+            thread_expiry,
+            store,
+            webhooks,
+        } = settings;
         job_handlers.insert(Webhooks::KIND, webhooks.clone());
         let environments = Arc::new(Environments::new(config, sandbox, models));
         let graphs = Arc::new(Graphs::new(graphs));
@@ -220,7 +263,11 @@ impl Parts {
         let wakeups = Arc::<Wakeups>::default();
         let hub = Arc::new(EventHub::new(storage.clone(), wakeups.clone()));
         let histories = Arc::new(Histories::new(hub.clone()));
-        let thread_resources = Arc::new(ThreadResources::new(environments.clone(), histories.clone(), hub.clone()));
+        let thread_resources = Arc::new(ThreadResources::new(
+            environments.clone(),
+            histories.clone(),
+            hub.clone(),
+        ));
         let jobs = Arc::new(JobRunner::new(
             storage.clone(),
             job_handlers,

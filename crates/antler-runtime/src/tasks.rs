@@ -74,18 +74,27 @@ impl Tasks {
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T> {
-        self.tracker.spawn(work.in_current_span()).await.map_err(|error| RuntimeError::Internal(error.to_string()))?
+        self.tracker
+            .spawn(work.in_current_span())
+            .await
+            .map_err(|error| RuntimeError::Internal(error.to_string()))?
     }
 
     /// Sleeps until `due`, a wake-up or the next poll. Returns `false` if a shutdown has begun.
     pub(crate) async fn wait_until_due(&self, due: Option<Timestamp>, wakeup: &Notify) -> bool {
         let delay = due.map_or(POLL_INTERVAL, |due| due.time_left().min(POLL_INTERVAL));
-        self.draining.run_until_cancelled(tokio::time::timeout(delay, wakeup.notified())).await.is_some()
+        self.draining
+            .run_until_cancelled(tokio::time::timeout(delay, wakeup.notified()))
+            .await
+            .is_some()
     }
 
     /// Sleeps for `duration`. Returns `false` if a shutdown has begun.
     pub(crate) async fn sleep(&self, duration: Duration) -> bool {
-        self.draining.run_until_cancelled(tokio::time::sleep(duration)).await.is_some()
+        self.draining
+            .run_until_cancelled(tokio::time::sleep(duration))
+            .await
+            .is_some()
     }
 
     /// Drains, and returns once suspending has begun.

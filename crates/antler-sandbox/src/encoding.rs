@@ -29,7 +29,9 @@ impl FromStr for TextEncoding {
     type Err = UnknownEncoding;
 
     fn from_str(label: &str) -> Result<Self, UnknownEncoding> {
-        Encoding::for_label_no_replacement(label.as_bytes()).map(Self).ok_or_else(|| UnknownEncoding(label.to_owned()))
+        Encoding::for_label_no_replacement(label.as_bytes())
+            .map(Self)
+            .ok_or_else(|| UnknownEncoding(label.to_owned()))
     }
 }
 
@@ -41,7 +43,10 @@ impl TextEncoding {
 
     /// Reads `bytes` as UTF-8 without a byte order mark. What cannot be decoded becomes U+FFFD.
     pub(crate) fn reader(self, bytes: impl Read) -> Result<impl BufRead, FileErrorKind> {
-        let mut decoded = DecodeReaderBytesBuilder::new().encoding(Some(self.0)).bom_override(true).build(bytes);
+        let mut decoded = DecodeReaderBytesBuilder::new()
+            .encoding(Some(self.0))
+            .bom_override(true)
+            .build(bytes);
         let mut start = Vec::new();
         decoded.by_ref().take(INSPECTED_BYTES).read_to_end(&mut start)?;
         if start.contains(&0) {
@@ -59,10 +64,18 @@ impl TextEncoding {
     pub(crate) fn encode(self, text: &str) -> Result<Cow<'_, [u8]>, FileErrorKind> {
         // `encoding_rs` follows the web's standard, which reads UTF-16 but never writes it.
         if self.0 == UTF_16LE || self.0 == UTF_16BE {
-            let to_bytes = if self.0 == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+            let to_bytes = if self.0 == UTF_16LE {
+                u16::to_le_bytes
+            } else {
+                u16::to_be_bytes
+            };
             return Ok(text.encode_utf16().flat_map(to_bytes).collect());
         }
         let (bytes, _, has_unmappable) = self.0.encode(text);
-        if has_unmappable { Err(FileErrorKind::Unencodable(self.0.name())) } else { Ok(bytes) }
+        if has_unmappable {
+            Err(FileErrorKind::Unencodable(self.0.name()))
+        } else {
+            Ok(bytes)
+        }
     }
 }

@@ -45,7 +45,10 @@ pub enum FileErrorKind {
 
 impl FileErrorKind {
     pub(crate) fn at(self, path: impl Into<String>) -> FileError {
-        FileError { path: path.into(), kind: self }
+        FileError {
+            path: path.into(),
+            kind: self,
+        }
     }
 }
 

@@ -56,8 +56,14 @@ impl ThreadFiles {
     /// Finds the matching lines of a file, or of the files below a folder.
     pub async fn grep(&self, path: &str, query: GrepQuery) -> Result<GrepSearch, SearchError> {
         let file_filter = query.glob.as_deref().map(PathPattern::new).transpose()?;
-        let pattern = if query.literal { regex::escape(&query.pattern) } else { query.pattern.clone() };
-        let regex = RegexBuilder::new(&pattern).case_insensitive(!query.case_sensitive).build()?;
+        let pattern = if query.literal {
+            regex::escape(&query.pattern)
+        } else {
+            query.pattern.clone()
+        };
+        let regex = RegexBuilder::new(&pattern)
+            .case_insensitive(!query.case_sensitive)
+            .build()?;
         let searching = self.blocking(path, move |files, path| {
             let found = Found::new(query.max_results);
             let mut search = GrepSearch {
@@ -68,8 +74,16 @@ impl ThreadFiles {
                 bytes_left: MAX_SEARCHED_BYTES,
             };
             let mut skipped = Skipped::default();
-            let flow = search.run(&files.locate_existing(path)?, &query, file_filter.as_ref(), &mut skipped)?;
-            Ok(GrepSearch { found: search.found.finish(flow, skipped), ..search })
+            let flow = search.run(
+                &files.locate_existing(path)?,
+                &query,
+                file_filter.as_ref(),
+                &mut skipped,
+            )?;
+            Ok(GrepSearch {
+                found: search.found.finish(flow, skipped),
+                ..search
+            })
         });
         Ok(searching.await?)
     }
@@ -78,7 +92,9 @@ impl ThreadFiles {
 impl GrepSearch {
     /// Searches the text of the document at `path`. Takes CPU time in proportion to the text.
     pub fn add_document(&mut self, path: &str, text: &str) {
-        let flow = (1..).zip(text.lines()).try_for_each(|(number, line)| self.search_line(path, number, line));
+        let flow = (1..)
+            .zip(text.lines())
+            .try_for_each(|(number, line)| self.search_line(path, number, line));
         self.found.truncated |= flow.is_break();
         self.found.items.sort_by(|a, b| a.path.cmp(&b.path));
     }
@@ -140,7 +156,11 @@ impl GrepSearch {
                 skipped.add(SkipReason::WrongEncoding, path);
             }
             self.bytes_left = self.bytes_left.saturating_sub(bytes.len() as u64);
-            if self.search_line(path, number, line.trim_end_matches(['\n', '\r'])).is_break() || self.bytes_left == 0 {
+            if self
+                .search_line(path, number, line.trim_end_matches(['\n', '\r']))
+                .is_break()
+                || self.bytes_left == 0
+            {
                 return Ok(ControlFlow::Break(()));
             }
             number += usize::from(bytes.ends_with(b"\n"));
@@ -150,17 +170,31 @@ impl GrepSearch {
     }
 
     fn search_line(&mut self, path: &str, number: usize, line: &str) -> ControlFlow<()> {
-        let Some(found) = self.regex.find(line) else { return ControlFlow::Continue(()) };
-        self.found.push(LineMatch { path: path.to_owned(), line: number, text: around_match(line, found.range()) })
+        let Some(found) = self.regex.find(line) else {
+            return ControlFlow::Continue(());
+        };
+        self.found.push(LineMatch {
+            path: path.to_owned(),
+            line: number,
+            text: around_match(line, found.range()),
+        })
     }
 }
 
 /// At most [`MAX_MATCH_CHARS`] of `line`, including the start of its match. An ellipsis marks each end that is cut.
 fn around_match(line: &str, matched: std::ops::Range<usize>) -> String {
     let match_fits = line[..matched.end].chars().nth(MAX_MATCH_CHARS - 1).is_none();
-    let start = if match_fits { 0 } else { line.floor_char_boundary(matched.start.saturating_sub(BYTES_BEFORE_MATCH)) };
-    let mut shown: Vec<char> =
-        (start > 0).then_some('…').into_iter().chain(line[start..].chars()).take(MAX_MATCH_CHARS + 1).collect();
+    let start = if match_fits {
+        0
+    } else {
+        line.floor_char_boundary(matched.start.saturating_sub(BYTES_BEFORE_MATCH))
+    };
+    let mut shown: Vec<char> = (start > 0)
+        .then_some('…')
+        .into_iter()
+        .chain(line[start..].chars())
+        .take(MAX_MATCH_CHARS + 1)
+        .collect();
     if shown.len() > MAX_MATCH_CHARS {
         shown.truncate(MAX_MATCH_CHARS - 1);
         shown.push('…');

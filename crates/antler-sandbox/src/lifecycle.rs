@@ -32,12 +32,18 @@ impl ThreadFiles {
     /// Copies the thread's files to a new thread. Symbolic links are copied as links; pipes and sockets are skipped.
     pub async fn copy_to(&self, target: &Self) -> Result<(), FileError> {
         let target = target.clone();
-        self.blocking(USER_DATA, move |files, _| match if_present(open_folder(&files.user_data().host_path))? {
-            Some(source) => {
-                target.open_provisionally()?;
-                copy(&source, &create_and_open(&target.user_data().host_path)?, MAX_COPIED_DEPTH)
+        self.blocking(USER_DATA, move |files, _| {
+            match if_present(open_folder(&files.user_data().host_path))? {
+                Some(source) => {
+                    target.open_provisionally()?;
+                    copy(
+                        &source,
+                        &create_and_open(&target.user_data().host_path)?,
+                        MAX_COPIED_DEPTH,
+                    )
+                }
+                None => Ok(()),
             }
-            None => Ok(()),
         })
         .await
     }
@@ -47,7 +53,9 @@ impl ThreadFiles {
 /// stops, the rest is left to [`Sandbox::empty_trash`](crate::Sandbox::empty_trash).
 pub(crate) fn remove_tree(folder: &Path) -> io::Result<()> {
     for _ in 0..MAX_REMOVAL_PASSES {
-        let Some(top) = if_present(open_folder(folder))? else { break };
+        let Some(top) = if_present(open_folder(folder))? else {
+            break;
+        };
         match remove_contents(&top).and_then(|()| std::fs::remove_dir(folder)) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => {}
             outcome => return outcome,
@@ -70,7 +78,10 @@ fn remove_contents(top: &Dir) -> io::Result<()> {
 
 /// Deletes the files in `dir`, moves its subfolders into `top`, and adds their new names to `pending`.
 fn remove_one_level(dir: &Dir, top: &Dir, pending: &mut Vec<String>) -> io::Result<()> {
-    let names: Vec<_> = dir.entries()?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
+    let names: Vec<_> = dir
+        .entries()?
+        .map(|entry| Ok(entry?.file_name()))
+        .collect::<io::Result<_>>()?;
     for name in names {
         if dir.symlink_metadata(&name)?.is_dir() {
             let new_name = Uuid::new_v4().to_string();
@@ -85,7 +96,9 @@ fn remove_one_level(dir: &Dir, top: &Dir, pending: &mut Vec<String>) -> io::Resu
 }
 
 fn copy(source: &Dir, target: &Dir, depth: usize) -> Result<(), FileErrorKind> {
-    let depth = depth.checked_sub(1).ok_or(FileErrorKind::BadPath("its folders are nested too deeply to copy"))?;
+    let depth = depth
+        .checked_sub(1)
+        .ok_or(FileErrorKind::BadPath("its folders are nested too deeply to copy"))?;
     for entry in source.entries()? {
         let entry = entry?;
         let name = entry.file_name();
@@ -104,7 +117,9 @@ fn copy(source: &Dir, target: &Dir, depth: usize) -> Result<(), FileErrorKind> {
 
 fn copy_file(source: &Dir, target: &Dir, name: &OsStr) -> Result<(), FileErrorKind> {
     let mut original = OpenFile::new(source, name)?.file;
-    let mut copy = target.open_with(name, OpenOptions::new().write(true).create_new(true))?.into_std();
+    let mut copy = target
+        .open_with(name, OpenOptions::new().write(true).create_new(true))?
+        .into_std();
     io::copy(&mut original, &mut copy)?;
     Ok(copy.set_permissions(original.metadata()?.permissions())?)
 }
@@ -121,7 +136,12 @@ mod tests {
             skills_dir: home.path().join("skills"),
             skills_container_path: "/skills".into(),
         };
-        let sandbox = Sandbox::with_confinement(options, Confinement::None { reason: "no command runs".into() });
+        let sandbox = Sandbox::with_confinement(
+            options,
+            Confinement::None {
+                reason: "no command runs".into(),
+            },
+        );
         let files = sandbox.thread("busy").unwrap();
         for number in 0..200 {
             std::fs::create_dir_all(files.folder.join(format!("user-data/{number}/nested"))).unwrap();

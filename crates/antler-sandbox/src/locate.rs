@@ -68,7 +68,10 @@ impl ThreadFiles {
             .filter(|mount| !exposes_data_folder(&mount.host_path, self.sandbox.home()))
             .cloned()
             .collect();
-        Ok(Location { nested_mounts, ..location })
+        Ok(Location {
+            nested_mounts,
+            ..location
+        })
     }
 
     /// Walks `path` from `resolved`, replacing each link with its target.
@@ -103,10 +106,16 @@ impl ThreadFiles {
     /// Finds the innermost mount that `path` starts with.
     fn find_mount(&self, path: &Path) -> Option<Location> {
         let user_data = self.user_data();
-        let (mount, inside) = (self.shared_mounts(|mount_point| path.starts_with(mount_point)).chain([&user_data]))
-            .filter_map(|mount| Some((mount, path.strip_prefix(&mount.container_path).ok()?)))
-            .min_by_key(|(_, inside)| inside.as_os_str().len())?;
-        let relative = if inside.as_os_str().is_empty() { Path::new(".") } else { inside };
+        let (mount, inside) = (self
+            .shared_mounts(|mount_point| path.starts_with(mount_point))
+            .chain([&user_data]))
+        .filter_map(|mount| Some((mount, path.strip_prefix(&mount.container_path).ok()?)))
+        .min_by_key(|(_, inside)| inside.as_os_str().len())?;
+        let relative = if inside.as_os_str().is_empty() {
+            Path::new(".")
+        } else {
+            inside
+        };
         Some(Location {
             mount: mount.clone(),
             relative: relative.to_owned(),

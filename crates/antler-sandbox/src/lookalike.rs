@@ -19,7 +19,9 @@ impl ThreadFiles {
     /// Like [`Self::locate`], but a name that does not exist is replaced by the only one that looks the same.
     pub(crate) fn locate_existing(&self, path: &str) -> Result<Location, FileErrorKind> {
         let location = self.locate(path)?;
-        let Ok(mount) = location.open_mount() else { return Ok(location) };
+        let Ok(mount) = location.open_mount() else {
+            return Ok(location);
+        };
         if mount.symlink_metadata(&location.relative).is_ok() {
             return Ok(location);
         }
@@ -27,7 +29,11 @@ impl ThreadFiles {
         for name in &location.relative {
             let exact = found.join(name);
             let lookalike = || only_lookalike(&mount, &found, &name.to_string_lossy());
-            found = if mount.symlink_metadata(&exact).is_ok() { exact } else { lookalike().unwrap_or(exact) };
+            found = if mount.symlink_metadata(&exact).is_ok() {
+                exact
+            } else {
+                lookalike().unwrap_or(exact)
+            };
         }
         self.locate(&location.mount.container_path.join(found).to_string_lossy())
     }
@@ -35,7 +41,12 @@ impl ThreadFiles {
 
 fn only_lookalike(mount: &Dir, folder: &Path, name: &str) -> Option<PathBuf> {
     let wanted = as_typed(name);
-    let names = mount.read_dir(folder).ok()?.take(MAX_COMPARED_ENTRIES).flatten().map(|entry| entry.file_name());
+    let names = mount
+        .read_dir(folder)
+        .ok()?
+        .take(MAX_COMPARED_ENTRIES)
+        .flatten()
+        .map(|entry| entry.file_name());
     let mut matches = names.filter(|name| as_typed(&name.to_string_lossy()) == wanted);
     let first = matches.next()?;
     matches.next().is_none().then(|| folder.join(first))

@@ -21,7 +21,9 @@ impl ThreadFiles {
         let mut staged = self.stage_upload(UploadName::of_markdown_copy(&original)).await?;
         // Uploads with equal content are deduplicated. This header keeps two documents with the same text from sharing
         // a copy.
-        staged.write(format!("<!-- Converted from {original} -->\n\n").as_bytes()).await?;
+        staged
+            .write(format!("<!-- Converted from {original} -->\n\n").as_bytes())
+            .await?;
         staged.write(markdown.as_bytes()).await?;
         let copy = staged.commit().await?.filename;
         self.blocking(&document.virtual_path(), move |files, _| {
@@ -43,10 +45,18 @@ impl MarkdownCopies {
     /// Returns the name of the document's Markdown copy, if it has one and neither file has changed.
     pub(crate) fn of(&self, uploads: &Dir, document: &str) -> io::Result<Option<String>> {
         let Some(records) = &self.0 else { return Ok(None) };
-        let Some(stored) = if_present(records.read_to_string(document))? else { return Ok(None) };
-        let Some((copy, _)) = stored.split_once('\n') else { return Ok(None) };
+        let Some(stored) = if_present(records.read_to_string(document))? else {
+            return Ok(None);
+        };
+        let Some((copy, _)) = stored.split_once('\n') else {
+            return Ok(None);
+        };
         let current = if_present(record(uploads, document, copy))?;
-        if current.as_ref() == Some(&stored) { Ok(Some(copy.to_owned())) } else { Ok(None) }
+        if current.as_ref() == Some(&stored) {
+            Ok(Some(copy.to_owned()))
+        } else {
+            Ok(None)
+        }
     }
 
     /// Removes the document's copy and its record.
@@ -63,7 +73,11 @@ impl MarkdownCopies {
 fn record(uploads: &Dir, document: &str, copy: &str) -> io::Result<String> {
     let version = |name| {
         let metadata = uploads.symlink_metadata(name)?;
-        let modified = metadata.modified()?.into_std().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let modified = metadata
+            .modified()?
+            .into_std()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
         io::Result::Ok(format!("{} {}", metadata.len(), modified.as_nanos()))
     };
     Ok(format!("{copy}\n{}\n{}\n", version(document)?, version(copy)?))

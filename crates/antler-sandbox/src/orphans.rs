@@ -34,7 +34,9 @@ impl ThreadFiles {
     /// Returns the time since the last upload, or `None` if the folder is not provisional.
     pub async fn provisional_for(&self) -> Result<Option<Duration>, FileError> {
         self.blocking(USER_DATA, |files, _| {
-            let Some(mark) = if_present(fs::metadata(files.folder.join(PROVISIONAL)))? else { return Ok(None) };
+            let Some(mark) = if_present(fs::metadata(files.folder.join(PROVISIONAL)))? else {
+                return Ok(None);
+            };
             Ok(Some(mark.modified()?.elapsed().unwrap_or_default()))
         })
         .await
@@ -42,24 +44,36 @@ impl ThreadFiles {
 
     /// Records that the folder's thread exists, so that the folder is no longer provisional.
     pub async fn confirm(&self) -> Result<(), FileError> {
-        self.blocking(USER_DATA, |files, _| Ok(if_present(fs::remove_dir(files.folder.join(PROVISIONAL))).map(drop)?))
-            .await
+        self.blocking(USER_DATA, |files, _| {
+            Ok(if_present(fs::remove_dir(files.folder.join(PROVISIONAL))).map(drop)?)
+        })
+        .await
     }
 }
 
 impl Sandbox {
     /// Returns the provisional folders of all users, each with its thread's id. Does blocking I/O.
     pub fn provisional_threads(&self) -> io::Result<Vec<(String, ThreadFiles)>> {
-        let provisional = self.thread_folders()?.into_iter().filter(|folder| folder.join(PROVISIONAL).exists());
-        let with_id =
-            |folder: PathBuf| Some((folder.file_name()?.to_str()?.to_owned(), ThreadFiles::new(self.clone(), folder)));
+        let provisional = self
+            .thread_folders()?
+            .into_iter()
+            .filter(|folder| folder.join(PROVISIONAL).exists());
+        let with_id = |folder: PathBuf| {
+            Some((
+                folder.file_name()?.to_str()?.to_owned(),
+                ThreadFiles::new(self.clone(), folder),
+            ))
+        };
         Ok(provisional.filter_map(with_id).collect())
     }
 
     /// Finishes the removals that were interrupted. Does blocking I/O.
     pub fn empty_trash(&self) -> io::Result<()> {
         for folder in self.thread_folders()? {
-            if folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(TRASH_PREFIX.as_bytes())) {
+            if folder
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(TRASH_PREFIX.as_bytes()))
+            {
                 remove_tree(&folder)?;
             }
         }

@@ -12,14 +12,24 @@ pub(crate) struct PathPattern(GlobMatcher);
 impl PathPattern {
     pub(crate) fn new(pattern: &str) -> Result<Self, globset::Error> {
         let pattern = as_typed(pattern.trim_start_matches("./").trim_end_matches('/'));
-        let anchored = if pattern.starts_with('/') { pattern.into_owned() } else { format!("**/{pattern}") };
-        Ok(Self(GlobBuilder::new(&anchored).literal_separator(true).build()?.compile_matcher()))
+        let anchored = if pattern.starts_with('/') {
+            pattern.into_owned()
+        } else {
+            format!("**/{pattern}")
+        };
+        Ok(Self(
+            GlobBuilder::new(&anchored)
+                .literal_separator(true)
+                .build()?
+                .compile_matcher(),
+        ))
     }
 
     pub(crate) fn matches(&self, location: &Location, relative: &str) -> bool {
         let relative = relative.trim_end_matches('/');
         if self.0.glob().glob().starts_with('/') {
-            self.0.is_match(&*as_typed(&location.virtual_path.join(relative).to_string_lossy()))
+            self.0
+                .is_match(&*as_typed(&location.virtual_path.join(relative).to_string_lossy()))
         } else {
             self.0.is_match(&*as_typed(relative))
         }

@@ -50,7 +50,8 @@ impl ThreadFiles {
 
     /// Reads a whole file. Fails if it has more than `limit` bytes.
     pub async fn read_bytes(&self, path: &str, limit: u64) -> Result<Vec<u8>, FileError> {
-        self.blocking(path, move |files, path| files.open_blocking(path)?.read_all(limit)).await
+        self.blocking(path, move |files, path| files.open_blocking(path)?.read_all(limit))
+            .await
     }
 
     /// Reads as many whole `lines`, counted from 1, as fit in `max_chars`. What cannot be decoded becomes U+FFFD.
@@ -81,7 +82,11 @@ impl OpenFile {
     pub(crate) fn new(dir: &Dir, path: impl AsRef<Path>) -> Result<Self, FileErrorKind> {
         let file = open_regular(dir, path.as_ref(), OpenOptions::new().read(true))?;
         let metadata = file.metadata()?;
-        Ok(Self { file, size: metadata.len(), modified: metadata.modified()? })
+        Ok(Self {
+            file,
+            size: metadata.len(),
+            modified: metadata.modified()?,
+        })
     }
 
     pub(crate) fn read_all(&self, limit: u64) -> Result<Vec<u8>, FileErrorKind> {
@@ -128,11 +133,16 @@ fn excerpt(mut reader: impl BufRead, lines: RangeInclusive<usize>, max_chars: us
         skipped += 1;
     }
     if before.limit() == 0 {
-        return Err(FileErrorKind::TooLarge { limit: MAX_SKIPPED_BYTES });
+        return Err(FileErrorKind::TooLarge {
+            limit: MAX_SKIPPED_BYTES,
+        });
     }
     let mut text = String::new();
     if skipped > 0 && reader.fill_buf()?.is_empty() {
-        return Ok(Excerpt { text, end: ExcerptEnd::PastLastLine(skipped) });
+        return Ok(Excerpt {
+            text,
+            end: ExcerptEnd::PastLastLine(skipped),
+        });
     }
 
     let mut remaining_chars = max_chars;
@@ -140,7 +150,12 @@ fn excerpt(mut reader: impl BufRead, lines: RangeInclusive<usize>, max_chars: us
     for number in lines {
         bytes.clear();
         let enough_to_overflow = remaining_chars.saturating_add(1).saturating_mul(MAX_BYTES_PER_CHAR);
-        if reader.by_ref().take(enough_to_overflow as u64).read_until(b'\n', &mut bytes)? == 0 {
+        if reader
+            .by_ref()
+            .take(enough_to_overflow as u64)
+            .read_until(b'\n', &mut bytes)?
+            == 0
+        {
             break;
         }
         let line = String::from_utf8_lossy(&bytes);
@@ -152,11 +167,19 @@ fn excerpt(mut reader: impl BufRead, lines: RangeInclusive<usize>, max_chars: us
                     end: ExcerptEnd::WithinLine(number),
                 });
             }
-            None => return Ok(Excerpt { text, end: ExcerptEnd::BeforeLine(number) }),
+            None => {
+                return Ok(Excerpt {
+                    text,
+                    end: ExcerptEnd::BeforeLine(number),
+                });
+            }
         }
         text.push_str(&line);
     }
-    Ok(Excerpt { text, end: ExcerptEnd::Complete })
+    Ok(Excerpt {
+        text,
+        end: ExcerptEnd::Complete,
+    })
 }
 
 #[cfg(test)]

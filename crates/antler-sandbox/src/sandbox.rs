@@ -72,7 +72,13 @@ impl Sandbox {
         let file_locks = [const { Mutex::new(()) }; FILE_LOCKS];
         Self {
             threads: home.join(THREADS).into(),
-            shared: Arc::new(Shared { home, skills, confinement, command_slots: CommandSlots::new(), file_locks }),
+            shared: Arc::new(Shared {
+                home,
+                skills,
+                confinement,
+                command_slots: CommandSlots::new(),
+                file_locks,
+            }),
             mounts: Arc::default(),
         }
     }
@@ -80,7 +86,10 @@ impl Sandbox {
     /// Returns a sandbox that keeps its threads under `folder`, which is the data folder or a user's folder in it.
     #[must_use]
     pub fn within(&self, folder: &Path) -> Self {
-        Self { threads: folder.join(THREADS).into(), ..self.clone() }
+        Self {
+            threads: folder.join(THREADS).into(),
+            ..self.clone()
+        }
     }
 
     /// Adds the configured mounts, which both the file tools and the shell see.
@@ -136,5 +145,9 @@ impl Sandbox {
 pub(crate) fn exposes_data_folder(folder: &Path, home: &Path) -> bool {
     // The data folder may not exist yet, so check its nearest existing ancestor.
     let home = home.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
-    folder.canonicalize().ok().zip(home).is_some_and(|(folder, home)| home.starts_with(folder))
+    folder
+        .canonicalize()
+        .ok()
+        .zip(home)
+        .is_some_and(|(folder, home)| home.starts_with(folder))
 }

@@ -42,7 +42,9 @@ impl ThreadFiles {
                 found.push(virtual_path_of(&location, entry.relative))
             })?;
             if found.items.is_empty() && location.virtual_path == Path::new(USER_DATA) {
-                found.items.extend(STANDARD_FOLDERS.map(|name| format!("{USER_DATA}/{name}/")));
+                found
+                    .items
+                    .extend(STANDARD_FOLDERS.map(|name| format!("{USER_DATA}/{name}/")));
             }
             Ok(found.finish(flow, skipped))
         })
@@ -80,7 +82,12 @@ pub(crate) fn virtual_path_of(location: &Location, relative: &str) -> String {
 
 impl<T> Found<T> {
     pub(crate) fn new(max_items: usize) -> Self {
-        Self { items: Vec::new(), truncated: false, skipped: Skipped::default(), max_items }
+        Self {
+            items: Vec::new(),
+            truncated: false,
+            skipped: Skipped::default(),
+            max_items,
+        }
     }
 
     /// Adds an item, or breaks if the limit has been reached.
@@ -93,6 +100,10 @@ impl<T> Found<T> {
     }
 
     pub(crate) fn finish(self, flow: ControlFlow<()>, skipped: Skipped) -> Self {
-        Self { truncated: flow.is_break(), skipped, ..self }
+        Self {
+            truncated: flow.is_break(),
+            skipped,
+            ..self
+        }
     }
 }

@@ -28,7 +28,16 @@ impl SkillMounts {
             container_path: user.container_path.join(CUSTOM),
             read_only: true,
         };
-        Self { fallback: [Mount { host_path: home.join(FALLBACK_FOLDER), ..user.clone() }, custom], user: [user] }
+        Self {
+            fallback: [
+                Mount {
+                    host_path: home.join(FALLBACK_FOLDER),
+                    ..user.clone()
+                },
+                custom,
+            ],
+            user: [user],
+        }
     }
 
     /// Every mount that [`Self::current`] may return.
@@ -43,7 +52,11 @@ impl SkillMounts {
     /// Returns the mounts that apply now, outermost first. Their host folders may not exist. Does blocking I/O.
     pub(crate) fn current(&self) -> &[Mount] {
         let has_public = |mounts: &[Mount]| mounts[0].host_path.join(PUBLIC).exists();
-        if !has_public(&self.user) && has_public(&self.fallback) { &self.fallback } else { &self.user }
+        if !has_public(&self.user) && has_public(&self.fallback) {
+            &self.fallback
+        } else {
+            &self.user
+        }
     }
 }
 
@@ -56,7 +69,11 @@ impl Sandbox {
         fs::create_dir_all(&fallback.host_path)?;
         // With bubblewrap, `custom` is an empty folder to mount over. A shell without mounts needs a symbolic link
         // instead.
-        let link = if self.confinement().has_virtual_paths() { None } else { Some(&custom.host_path) };
+        let link = if self.confinement().has_virtual_paths() {
+            None
+        } else {
+            Some(&custom.host_path)
+        };
         if mount_point.is_symlink() && mount_point.read_link().ok().as_ref() != link {
             fs::remove_file(&mount_point)?;
         }

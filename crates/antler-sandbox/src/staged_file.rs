@@ -24,7 +24,12 @@ impl StagedFile {
             use rustix::fs::{Mode, OFlags, openat};
             use rustix::io::Errno;
 
-            match openat(&dir, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, Mode::from_raw_mode(0o666)) {
+            match openat(
+                &dir,
+                ".",
+                OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC,
+                Mode::from_raw_mode(0o666),
+            ) {
                 Ok(file) => return Ok((Self::Unnamed, file.into())),
                 // The file system or the kernel does not support `O_TMPFILE`.
                 Err(Errno::OPNOTSUPP | Errno::ISDIR) => {}
@@ -46,7 +51,13 @@ impl StagedFile {
                 use rustix::fs::{AtFlags, CWD, linkat};
 
                 // Linking by descriptor (`AT_EMPTY_PATH`) needs a capability, but linking through /proc does not.
-                Ok(linkat(CWD, format!("/proc/self/fd/{}", file.as_raw_fd()), dir, name, AtFlags::SYMLINK_FOLLOW)?)
+                Ok(linkat(
+                    CWD,
+                    format!("/proc/self/fd/{}", file.as_raw_fd()),
+                    dir,
+                    name,
+                    AtFlags::SYMLINK_FOLLOW,
+                )?)
             }
             Self::Named(temp_file) => temp_file.dir.hard_link(&temp_file.name, dir, name),
         }

@@ -27,12 +27,19 @@ pub struct ThreadFiles {
 
 impl ThreadFiles {
     pub(crate) fn new(sandbox: Sandbox, folder: PathBuf) -> Self {
-        Self { sandbox, folder, includes_shared_mounts: true }
+        Self {
+            sandbox,
+            folder,
+            includes_shared_mounts: true,
+        }
     }
 
     /// Hides the skills and the configured mounts, leaving only [`USER_DATA`]. Uploads and downloads use this.
     pub fn own_folders_only(self) -> Self {
-        Self { includes_shared_mounts: false, ..self }
+        Self {
+            includes_shared_mounts: false,
+            ..self
+        }
     }
 
     /// Returns the skill mounts and configured mounts whose virtual path satisfies `is_relevant`. Does blocking I/O.
@@ -40,7 +47,11 @@ impl ThreadFiles {
         let skills = self.sandbox.skill_mounts();
         let is_relevant = move |mount: &&Mount| is_relevant(&mount.container_path);
         // Choosing the current skill mounts reads the disk, so skip it for the many paths that do not involve them.
-        let skills = if skills.candidates().any(|mount| is_relevant(&mount)) { skills.current() } else { &[] };
+        let skills = if skills.candidates().any(|mount| is_relevant(&mount)) {
+            skills.current()
+        } else {
+            &[]
+        };
         skills
             .iter()
             .chain(self.sandbox.mounts())
@@ -48,7 +59,11 @@ impl ThreadFiles {
     }
 
     pub(crate) fn user_data(&self) -> Mount {
-        Mount { host_path: self.folder.join("user-data"), container_path: USER_DATA.into(), read_only: false }
+        Mount {
+            host_path: self.folder.join("user-data"),
+            container_path: USER_DATA.into(),
+            read_only: false,
+        }
     }
 
     /// Creates any of the thread's folders that are missing, and opens [`USER_DATA`].
@@ -72,7 +87,9 @@ impl ThreadFiles {
         let files = self.clone();
         let owned_path = path.to_owned();
         let outcome = tokio::task::spawn_blocking(move || work(&files, &owned_path)).await;
-        outcome.unwrap_or_else(|error| Err(io::Error::from(error).into())).map_err(|kind| kind.at(path))
+        outcome
+            .unwrap_or_else(|error| Err(io::Error::from(error).into()))
+            .map_err(|kind| kind.at(path))
     }
 }
 

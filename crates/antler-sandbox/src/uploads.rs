@@ -65,8 +65,15 @@ impl UploadName {
     /// long.
     fn candidate(&self, attempt: usize) -> String {
         let (stem, extension) = split_extension(&self.0);
-        let ending = if attempt == 0 { extension.to_owned() } else { format!("_{attempt}{extension}") };
-        format!("{}{ending}", &stem[..stem.floor_char_boundary(MAX_NAME_BYTES - ending.len())])
+        let ending = if attempt == 0 {
+            extension.to_owned()
+        } else {
+            format!("_{attempt}{extension}")
+        };
+        format!(
+            "{}{ending}",
+            &stem[..stem.floor_char_boundary(MAX_NAME_BYTES - ending.len())]
+        )
     }
 }
 
@@ -81,14 +88,25 @@ pub struct StagedUpload {
 
 impl StagedUpload {
     pub async fn write(&mut self, chunk: &[u8]) -> Result<(), FileError> {
-        self.writer.write_all(chunk).await.map_err(|error| FileErrorKind::from(error).at(upload_path(&self.name.0)))
+        self.writer
+            .write_all(chunk)
+            .await
+            .map_err(|error| FileErrorKind::from(error).at(upload_path(&self.name.0)))
     }
 
     /// Makes the file durable under its name or, if different content has that name, under the next free one.
     pub async fn commit(self) -> Result<Upload, FileError> {
-        let Self { files, name, staged, mut writer } = self;
+        let Self {
+            files,
+            name,
+            staged,
+            mut writer,
+        } = self;
         let path = upload_path(&name.0);
-        writer.flush().await.map_err(|error| FileErrorKind::from(error).at(&path))?;
+        writer
+            .flush()
+            .await
+            .map_err(|error| FileErrorKind::from(error).at(&path))?;
         let file = writer.into_inner().into_std().await;
         let store = files.blocking(&path, move |files, _| {
             file.sync_all()?;
@@ -96,7 +114,12 @@ impl StagedUpload {
             let filename = link_under_free_name(&staged, &file, &uploads, &name)?;
             sync_dir(&uploads)?;
             let metadata = file.metadata()?;
-            Ok(Upload { filename, size: metadata.len(), modified: metadata.modified()?, markdown_copy: None })
+            Ok(Upload {
+                filename,
+                size: metadata.len(),
+                modified: metadata.modified()?,
+                markdown_copy: None,
+            })
         });
         store.await
     }
@@ -107,22 +130,37 @@ impl ThreadFiles {
         let create = |files: &Self, _: &str| Ok(StagedFile::create(files.open_provisionally()?)?);
         let (staged, file) = self.blocking(&upload_path(&name.0), create).await?;
         let writer = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file.into());
-        Ok(StagedUpload { files: self.clone(), name, staged, writer })
+        Ok(StagedUpload {
+            files: self.clone(),
+            name,
+            staged,
+            writer,
+        })
     }
 
     /// Lists the regular files in the uploads folder, sorted by name.
     pub async fn uploads(&self) -> Result<Vec<Upload>, FileError> {
         self.blocking(UPLOADS, |files, _| {
-            let Some(dir) = if_present(files.open_uploads())? else { return Ok(Vec::new()) };
+            let Some(dir) = if_present(files.open_uploads())? else {
+                return Ok(Vec::new());
+            };
             let copies = files.markdown_copies()?;
             let mut uploads = Vec::new();
             for entry in dir.entries()? {
                 let entry = entry?;
                 if let Some(metadata) = if_present(entry.metadata())?.filter(|metadata| metadata.is_file()) {
                     let filename = entry.file_name().to_string_lossy().into_owned();
-                    let markdown_copy = entry.file_name().to_str().map_or(Ok(None), |name| copies.of(&dir, name))?;
+                    let markdown_copy = entry
+                        .file_name()
+                        .to_str()
+                        .map_or(Ok(None), |name| copies.of(&dir, name))?;
                     let modified = metadata.modified()?.into_std();
-                    uploads.push(Upload { filename, size: metadata.len(), modified, markdown_copy });
+                    uploads.push(Upload {
+                        filename,
+                        size: metadata.len(),
+                        modified,
+                        markdown_copy,
+                    });
                 }
             }
             uploads.sort_unstable_by(|a, b| a.filename.cmp(&b.filename));
@@ -202,7 +240,9 @@ fn is_plain_name(name: &str) -> bool {
 }
 
 fn split_extension(name: &str) -> (&str, &str) {
-    let dot = name.rfind('.').filter(|&dot| dot > 0 && (2..=MAX_EXTENSION_BYTES).contains(&(name.len() - dot)));
+    let dot = name
+        .rfind('.')
+        .filter(|&dot| dot > 0 && (2..=MAX_EXTENSION_BYTES).contains(&(name.len() - dot)));
     name.split_at(dot.unwrap_or(name.len()))
 }
 
@@ -222,7 +262,11 @@ mod tests {
             ("folder/", None),
             ("C:\\a.txt", None),
         ] {
-            assert_eq!(UploadName::new(sent).map(|name| name.candidate(0)).as_deref(), stored, "{sent:?}");
+            assert_eq!(
+                UploadName::new(sent).map(|name| name.candidate(0)).as_deref(),
+                stored,
+                "{sent:?}"
+            );
         }
     }
 

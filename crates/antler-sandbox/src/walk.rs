@@ -43,16 +43,30 @@ pub(crate) fn walk(
     skipped: &mut Skipped,
     visit: impl FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>,
 ) -> io::Result<ControlFlow<()>> {
-    let opened = location.open_mount().and_then(|mount| mount.open_dir(&location.relative));
-    let dir = if location.is_standard_folder() { if_present(opened)? } else { Some(opened?) };
-    let Some(dir) = dir else { return Ok(ControlFlow::Continue(())) };
-    let is_in_generated = location.relative.iter().any(|name| GENERATED_FOLDERS.iter().any(|folder| name == *folder));
-    Walker { location, pattern, max_depth: depth, skipped, visit, entries_left: MAX_ENTRIES }.descend(
-        &dir,
-        "",
-        1,
-        is_in_generated,
-    )
+    let opened = location
+        .open_mount()
+        .and_then(|mount| mount.open_dir(&location.relative));
+    let dir = if location.is_standard_folder() {
+        if_present(opened)?
+    } else {
+        Some(opened?)
+    };
+    let Some(dir) = dir else {
+        return Ok(ControlFlow::Continue(()));
+    };
+    let is_in_generated = location
+        .relative
+        .iter()
+        .any(|name| GENERATED_FOLDERS.iter().any(|folder| name == *folder));
+    Walker {
+        location,
+        pattern,
+        max_depth: depth,
+        skipped,
+        visit,
+        entries_left: MAX_ENTRIES,
+    }
+    .descend(&dir, "", 1, is_in_generated)
 }
 
 struct Walker<'a, V> {
@@ -68,7 +82,9 @@ impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
     /// Inside a generated folder that was asked for, `includes_all` is set and nothing more is skipped.
     fn descend(&mut self, dir: &Dir, prefix: &str, depth: usize, includes_all: bool) -> io::Result<ControlFlow<()>> {
         for (relative, name, kind) in self.children(dir, prefix)? {
-            let is_match = self.pattern.is_none_or(|pattern| pattern.matches(self.location, &relative));
+            let is_match = self
+                .pattern
+                .is_none_or(|pattern| pattern.matches(self.location, &relative));
             let generated = generated_part(&name.to_string_lossy(), kind);
             let is_asked_for = |part| self.pattern.is_some_and(|pattern| pattern.mentions(part));
             if !includes_all && generated.is_some_and(|part| !is_asked_for(part)) {
@@ -79,7 +95,12 @@ impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
                 }
                 continue;
             }
-            let entry = Entry { parent: dir, name: name.as_ref(), relative: &relative, kind };
+            let entry = Entry {
+                parent: dir,
+                name: name.as_ref(),
+                relative: &relative,
+                kind,
+            };
             if is_match && (self.visit)(entry, self.skipped).is_break() {
                 return Ok(ControlFlow::Break(()));
             }
@@ -99,12 +120,23 @@ impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
                 }
             }
         }
-        Ok(if self.entries_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        Ok(if self.entries_left == 0 {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
     }
 
     fn enter(&self, dir: &Dir, name: &Path, relative: &str) -> io::Result<Dir> {
-        let Location { nested_mounts, virtual_path, .. } = self.location;
-        match nested_mounts.iter().find(|mount| mount.container_path == virtual_path.join(relative)) {
+        let Location {
+            nested_mounts,
+            virtual_path,
+            ..
+        } = self.location;
+        match nested_mounts
+            .iter()
+            .find(|mount| mount.container_path == virtual_path.join(relative))
+        {
             Some(mount) => open_folder(&mount.host_path),
             None => dir.open_dir(name),
         }

@@ -21,18 +21,26 @@ impl ThreadFiles {
     /// Returns the previous size of the file in bytes, or 0 for a new file.
     pub async fn write(&self, path: &str, content: impl Into<Vec<u8>>) -> Result<u64, FileError> {
         let content = content.into();
-        self.blocking(path, move |files, path| files.lock(path, Parents::Create)?.replace(&content)).await
+        self.blocking(path, move |files, path| {
+            files.lock(path, Parents::Create)?.replace(&content)
+        })
+        .await
     }
 
     /// Like [`Self::write`], for text.
     pub async fn write_text(&self, path: &str, text: String, encoding: TextEncoding) -> Result<u64, FileError> {
-        self.blocking(path, move |files, path| files.lock(path, Parents::Create)?.replace(&encoding.encode(&text)?))
-            .await
+        self.blocking(path, move |files, path| {
+            files.lock(path, Parents::Create)?.replace(&encoding.encode(&text)?)
+        })
+        .await
     }
 
     /// Appends text to a file, creating it if it does not exist.
     pub async fn append(&self, path: &str, text: String, encoding: TextEncoding) -> Result<(), FileError> {
-        self.blocking(path, move |files, path| files.lock(path, Parents::Create)?.append(&text, encoding)).await
+        self.blocking(path, move |files, path| {
+            files.lock(path, Parents::Create)?.append(&text, encoding)
+        })
+        .await
     }
 
     /// Replaces a file's text with the result of `change`. If `change` returns an error, the file is left unchanged.
@@ -48,7 +56,9 @@ impl ThreadFiles {
             let (encoding, mark_bytes) = encoding.of_file(&bytes);
             let (mark, content) = bytes.split_at(mark_bytes);
             match change(&encoding.decode_exactly(content)?) {
-                Ok(changed) => file.replace(&[mark, &encoding.encode(&changed)?].concat()).map(|_| Ok(())),
+                Ok(changed) => file
+                    .replace(&[mark, &encoding.encode(&changed)?].concat())
+                    .map(|_| Ok(())),
                 Err(error) => Ok(Err(error)),
             }
         })
@@ -77,8 +87,14 @@ impl ThreadFiles {
             (None, Parents::Create) => mount.create_dir_all(&folder).and_then(|()| mount.open_dir(&folder))?,
             (None, Parents::MustExist) => return Err(FileErrorKind::NotFound),
         };
-        let _lock = self.sandbox.lock_file(&location.mount.host_path.join(&location.relative));
-        Ok(LockedFile { parent, name: name.into(), _lock })
+        let _lock = self
+            .sandbox
+            .lock_file(&location.mount.host_path.join(&location.relative));
+        Ok(LockedFile {
+            parent,
+            name: name.into(),
+            _lock,
+        })
     }
 }
 
@@ -109,7 +125,11 @@ impl LockedFile<'_> {
     }
 
     fn append(&self, text: &str, encoding: TextEncoding) -> Result<(), FileErrorKind> {
-        let mut file = open_regular(&self.parent, &self.name, OpenOptions::new().read(true).append(true).create(true))?;
+        let mut file = open_regular(
+            &self.parent,
+            &self.name,
+            OpenOptions::new().read(true).append(true).create(true),
+        )?;
         let mut start = Vec::new();
         (&file).take(INSPECTED_BYTES).read_to_end(&mut start)?;
         let (encoding, _) = encoding.of_file(&start);
@@ -121,7 +141,8 @@ impl LockedFile<'_> {
         let content = encoding.encode(text)?;
         let old_size = file.metadata()?.len();
         // If the disk is full, truncate the partial write, so that a retry produces the right content.
-        file.write_all(&content).or_else(|error| file.set_len(old_size).and(io::Result::Err(error)))?;
+        file.write_all(&content)
+            .or_else(|error| file.set_len(old_size).and(io::Result::Err(error)))?;
         file.sync_all()?;
         Ok(sync_dir(&self.parent)?)
     }

@@ -26,8 +26,14 @@ use crate::error::{ApiError, Result};
 const ORIGINS_VARIABLE: &str = "CORS_ORIGINS";
 const HOSTS_VARIABLE: &str = "ANTLER_ALLOWED_HOSTS";
 /// Response headers that a page may read. The SDKs take a run's id, and where to reconnect, from them.
-const EXPOSED_HEADERS: [&str; 6] =
-    ["content-location", "location", "x-pagination-next", "x-pagination-total", "content-disposition", "x-request-id"];
+const EXPOSED_HEADERS: [&str; 6] = [
+    "content-location",
+    "location",
+    "x-pagination-next",
+    "x-pagination-total",
+    "content-disposition",
+    "x-request-id",
+];
 
 pub struct Access {
     pub(crate) allowed: Arc<Allowlist>,
@@ -54,16 +60,24 @@ impl Access {
         let entries_of = |variable| project.env.get(variable).into_iter().flat_map(|list| list.split(','));
         let normalize =
             |entry: &str| Some(entry.trim().trim_end_matches('/').to_lowercase()).filter(|entry| !entry.is_empty());
-        let pattern = config.allow_origin_regex.as_ref().map(|pattern| Regex::new(&format!("^(?:{pattern})$")));
+        let pattern = config
+            .allow_origin_regex
+            .as_ref()
+            .map(|pattern| Regex::new(&format!("^(?:{pattern})$")));
         let allowed = Arc::new(Allowlist {
             origins: entries_of(ORIGINS_VARIABLE)
                 .chain(config.allow_origins.iter().map(String::as_str))
                 .filter_map(normalize)
                 .collect(),
-            origin_pattern: pattern.transpose().map_err(|error| invalid("allow_origin_regex", error))?,
+            origin_pattern: pattern
+                .transpose()
+                .map_err(|error| invalid("allow_origin_regex", error))?,
             hosts: entries_of(HOSTS_VARIABLE).filter_map(normalize).collect(),
         });
-        Ok(Self { cors: cors_layer(&config, allowed.clone())?, allowed })
+        Ok(Self {
+            cors: cors_layer(&config, allowed.clone())?,
+            allowed,
+        })
     }
 }
 
@@ -73,7 +87,9 @@ pub(crate) async fn check_host_and_origin(
     next: Next,
 ) -> Result<Response> {
     if app.config().auth.is_none() {
-        allowed.check(request.headers()).map_err(|detail| ApiError::new(StatusCode::FORBIDDEN, detail))?;
+        allowed
+            .check(request.headers())
+            .map_err(|detail| ApiError::new(StatusCode::FORBIDDEN, detail))?;
     }
     Ok(next.run(request).await)
 }
@@ -82,12 +98,14 @@ impl Allowlist {
     fn check(&self, headers: &HeaderMap) -> Result<(), String> {
         let host = headers.get(HOST).map(lowercase_text);
         if let Some(host) = host.as_ref().filter(|host| !self.allows_host(host)) {
-            return Err(format!("The host `{host}` is not allowed; add its name to {HOSTS_VARIABLE}"));
+            return Err(format!(
+                "The host `{host}` is not allowed; add its name to {HOSTS_VARIABLE}"
+            ));
         }
         match headers.get(ORIGIN).map(lowercase_text) {
-            Some(origin) if !self.allows_origin(&origin, host.as_deref()) => {
-                Err(format!("The origin `{origin}` is not allowed; add it to {ORIGINS_VARIABLE}"))
-            }
+            Some(origin) if !self.allows_origin(&origin, host.as_deref()) => Err(format!(
+                "The origin `{origin}` is not allowed; add it to {ORIGINS_VARIABLE}"
+            )),
             _ => Ok(()),
         }
     }
@@ -97,16 +115,27 @@ impl Allowlist {
         host_name(host).is_some_and(|name| {
             is_loopback(&name)
                 || name.parse::<IpAddr>().is_ok()
-                || self.hosts.iter().any(|allowed| allowed == "*" || *allowed == name || allowed == host)
-                || self.origins.iter().any(|origin| host_name(origin).as_ref() == Some(&name))
+                || self
+                    .hosts
+                    .iter()
+                    .any(|allowed| allowed == "*" || *allowed == name || allowed == host)
+                || self
+                    .origins
+                    .iter()
+                    .any(|origin| host_name(origin).as_ref() == Some(&name))
         })
     }
 
     fn allows_origin(&self, origin: &str, host: Option<&str>) -> bool {
         host_name(origin).is_some_and(|name| is_loopback(&name))
-            || origin.split_once("://").is_some_and(|(_, authority)| Some(authority) == host)
+            || origin
+                .split_once("://")
+                .is_some_and(|(_, authority)| Some(authority) == host)
             || self.origins.iter().any(|allowed| allowed == "*" || allowed == origin)
-            || self.origin_pattern.as_ref().is_some_and(|pattern| pattern.is_match(origin))
+            || self
+                .origin_pattern
+                .as_ref()
+                .is_some_and(|pattern| pattern.is_match(origin))
     }
 }
 
@@ -128,7 +157,9 @@ fn is_loopback(name: &str) -> bool {
 fn cors_layer(config: &CorsConfig, allowed: Arc<Allowlist>) -> Result<CorsLayer, InvalidAccess> {
     let exposed = parse_unless_wildcard::<HeaderName>("expose_headers", &config.expose_headers)?.unwrap_or_default();
     Ok(CorsLayer::new()
-        .allow_origin(AllowOrigin::predicate(move |origin, _| allowed.allows_origin(&lowercase_text(origin), None)))
+        .allow_origin(AllowOrigin::predicate(move |origin, _| {
+            allowed.allows_origin(&lowercase_text(origin), None)
+        }))
         .allow_methods(
             parse_unless_wildcard::<Method>("allow_methods", &config.allow_methods)?
                 .map_or_else(AllowMethods::mirror_request, AllowMethods::list),
@@ -139,7 +170,13 @@ fn cors_layer(config: &CorsConfig, allowed: Arc<Allowlist>) -> Result<CorsLayer,
         )
         .allow_credentials(config.allow_credentials)
         .allow_private_network(true)
-        .expose_headers(EXPOSED_HEADERS.map(HeaderName::from_static).into_iter().chain(exposed).collect::<Vec<_>>())
+        .expose_headers(
+            EXPOSED_HEADERS
+                .map(HeaderName::from_static)
+                .into_iter()
+                .chain(exposed)
+                .collect::<Vec<_>>(),
+        )
         .max_age(config.max_age.unwrap_or(Duration::from_secs(600))))
 }
 
@@ -151,11 +188,17 @@ fn parse_unless_wildcard<T: std::str::FromStr<Err: ToString>>(
     if list.is_empty() || list.iter().any(|entry| entry == "*") {
         return Ok(None);
     }
-    list.iter().map(|entry| entry.parse().map_err(|error| invalid(key, error))).collect::<Result<_, _>>().map(Some)
+    list.iter()
+        .map(|entry| entry.parse().map_err(|error| invalid(key, error)))
+        .collect::<Result<_, _>>()
+        .map(Some)
 }
 
 fn invalid(key: &'static str, reason: impl ToString) -> InvalidAccess {
-    InvalidAccess { key, reason: reason.to_string() }
+    InvalidAccess {
+        key,
+        reason: reason.to_string(),
+    }
 }
 
 #[cfg(test)]
@@ -183,8 +226,10 @@ mod tests {
             ("stranger.example", Some("http://stranger.example"), false),
         ] {
             let headers = [(HOST, Some(host)), (ORIGIN, origin)];
-            let headers =
-                headers.into_iter().filter_map(|(name, value)| Some((name, value?.parse().unwrap()))).collect();
+            let headers = headers
+                .into_iter()
+                .filter_map(|(name, value)| Some((name, value?.parse().unwrap())))
+                .collect();
             assert_eq!(allowed.check(&headers).is_ok(), expected, "{host} {origin:?}");
         }
     }

@@ -74,7 +74,10 @@ fn router(app: App, access: Access) -> Router {
         .merge(console::routes())
         .fallback(async |uri: Uri| ApiError::not_found(format!("There is no route {}", uri.path())))
         .method_not_allowed_fallback(async |method: Method| {
-            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("This route does not take {method}"))
+            ApiError::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                format!("This route does not take {method}"),
+            )
         })
         .with_state(app)
         .layer(layers)

@@ -34,7 +34,10 @@ type Job = Box<dyn FnOnce() + Send>;
 /// pool would keep its own copy.
 fn start_parser() -> mpsc::Sender<Job> {
     let (parser, jobs) = mpsc::channel::<Job>();
-    std::thread::spawn(move || jobs.into_iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job)))));
+    std::thread::spawn(move || {
+        jobs.into_iter()
+            .for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))))
+    });
     parser
 }
 
@@ -50,7 +53,11 @@ impl Default for BodyBudget {
 
 impl BodyBudget {
     pub(crate) fn reservation(&self) -> Reservation {
-        Reservation { budget: self.clone(), owner: Owner::default(), permits: Arc::default() }
+        Reservation {
+            budget: self.clone(),
+            owner: Owner::default(),
+            permits: Arc::default(),
+        }
     }
 }
 
@@ -90,7 +97,9 @@ impl Reservation {
         let permits = self.permits.clone();
         let job = move || drop((sender.send(work()), permits));
         self.budget.parser.send(Box::new(job)).map_err(ApiError::internal)?;
-        receiver.await.map_err(|_| ApiError::internal("parsing the body panicked"))
+        receiver
+            .await
+            .map_err(|_| ApiError::internal("parsing the body panicked"))
     }
 
     async fn reserve_values(&self, values: usize) -> Result<()> {
@@ -137,7 +146,11 @@ mod tests {
 
     #[test]
     fn values_are_counted_outside_strings_only() {
-        for (json, values) in [("1", 1), (r#"{"a": [1, 2], "b": null}"#, 5), (r#"["a,[{\",", "\\", ","]"#, 4)] {
+        for (json, values) in [
+            ("1", 1),
+            (r#"{"a": [1, 2], "b": null}"#, 5),
+            (r#"["a,[{\",", "\\", ","]"#, 4),
+        ] {
             assert_eq!(count_values(json.as_bytes()), values, "{json}");
         }
     }

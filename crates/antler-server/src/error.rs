@@ -21,7 +21,10 @@ pub(crate) struct ApiError {
 
 impl ApiError {
     pub(crate) fn new(status: StatusCode, detail: impl Display) -> Self {
-        Self { status, detail: detail.to_string() }
+        Self {
+            status,
+            detail: detail.to_string(),
+        }
     }
 
     /// The request is malformed. `detail` should start with the field's name.

@@ -29,7 +29,11 @@ pub(crate) struct FairPermit {
 
 impl FairSemaphore {
     pub(crate) fn new(permits_per_owner: usize) -> Self {
-        Self { total: Semaphore::new(2 * permits_per_owner).into(), permits_per_owner, by_owner: Mutex::default() }
+        Self {
+            total: Semaphore::new(2 * permits_per_owner).into(),
+            permits_per_owner,
+            by_owner: Mutex::default(),
+        }
     }
 
     /// Waits for `amount` permits, and fails with 503 if that takes too long.
@@ -91,6 +95,9 @@ mod tests {
 
         let third = semaphore.acquire(&Owner::named("carol"), 1).await;
 
-        assert_eq!(third.err().map(|error| error.status()), Some(StatusCode::SERVICE_UNAVAILABLE));
+        assert_eq!(
+            third.err().map(|error| error.status()),
+            Some(StatusCode::SERVICE_UNAVAILABLE)
+        );
     }
 }

@@ -57,11 +57,16 @@ impl<S: Sync> FromRequest<S> for RpcCall {
     async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
         let reject =
             |id, code, error: ApiError| RpcReply::new(id, Err(RpcError::new(code, error.detail()))).into_response();
-        let RawBody(json) =
-            RawBody::from_request(request, state).await.map_err(|error| reject(Value::Null, PARSE_ERROR, error))?;
+        let RawBody(json) = RawBody::from_request(request, state)
+            .await
+            .map_err(|error| reject(Value::Null, PARSE_ERROR, error))?;
         let id = json["id"].clone();
         let call: Self = parse_object(json).map_err(|error| reject(id, INVALID_REQUEST, error))?;
-        if call.id.is_null() { Err(StatusCode::ACCEPTED.into_response()) } else { Ok(call) }
+        if call.id.is_null() {
+            Err(StatusCode::ACCEPTED.into_response())
+        } else {
+            Ok(call)
+        }
     }
 }
 
@@ -82,7 +87,12 @@ impl RpcCall {
 impl RpcReply {
     fn new(id: Value, result: RpcResult) -> Self {
         let (result, error) = result.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
-        Self { jsonrpc: "2.0", id, result, error }
+        Self {
+            jsonrpc: "2.0",
+            id,
+            result,
+            error,
+        }
     }
 }
 
@@ -94,7 +104,10 @@ impl IntoResponse for RpcReply {
 
 impl RpcError {
     pub(crate) fn new(code: i32, message: impl Display) -> Self {
-        Self { code, message: message.to_string() }
+        Self {
+            code,
+            message: message.to_string(),
+        }
     }
 
     /// `message` should start with the parameter's name.

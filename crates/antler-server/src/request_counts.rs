@@ -34,10 +34,20 @@ impl RequestCounts {
 /// Counts a request when its response headers are ready. Also lets the handler extract `Extension<RequestCounts>`.
 pub(crate) async fn count(State(request_counts): State<RequestCounts>, mut request: Request, next: Next) -> Response {
     let route = request.extensions().get::<MatchedPath>().cloned();
-    let method = METHODS.into_iter().find(|known| request.method().as_str() == *known).unwrap_or(OTHER);
+    let method = METHODS
+        .into_iter()
+        .find(|known| request.method().as_str() == *known)
+        .unwrap_or(OTHER);
     request.extensions_mut().insert(request_counts.clone());
     let response = next.run(request).await;
     let route = route.as_ref().map_or(OTHER, MatchedPath::as_str).to_owned();
-    request_counts.0.get_or_create(&Labels { method, route, status: response.status().as_u16() }).inc();
+    request_counts
+        .0
+        .get_or_create(&Labels {
+            method,
+            route,
+            status: response.status().as_u16(),
+        })
+        .inc();
     response
 }

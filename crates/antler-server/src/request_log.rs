@@ -36,14 +36,24 @@ pub(crate) async fn log_request(request: Request, next: Next) -> Response {
         seconds = started_at.elapsed().as_secs_f64(),
         "answered"
     );
-    response.headers_mut().extend(HeaderValue::try_from(request_id).map(|id| (REQUEST_ID, id)));
+    response
+        .headers_mut()
+        .extend(HeaderValue::try_from(request_id).map(|id| (REQUEST_ID, id)));
     response
 }
 
 fn id_after<'a>(collection: &str, path: &'a str) -> Option<&'a str> {
-    path.split('/').skip_while(|segment| *segment != collection).nth(1).filter(|id| Uuid::try_parse(id).is_ok())
+    path.split('/')
+        .skip_while(|segment| *segment != collection)
+        .nth(1)
+        .filter(|id| Uuid::try_parse(id).is_ok())
 }
 
 fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
-    request.headers().get(name)?.to_str().ok().filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
+    request
+        .headers()
+        .get(name)?
+        .to_str()
+        .ok()
+        .filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
 }

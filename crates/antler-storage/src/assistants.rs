@@ -43,7 +43,9 @@ impl Storage {
         let select =
             Sql::new("SELECT * FROM assistants JOIN assistant_versions USING (assistant_id, version) WHERE owner = $1");
         let all = select.bind(&self.owner).rows(self).map(|row| read(row?));
-        all.try_filter(|assistant| ready(filter.matches(assistant))).try_collect().await
+        all.try_filter(|assistant| ready(filter.matches(assistant)))
+            .try_collect()
+            .await
     }
 
     /// Applies `patch` to the current version, saves the result under the next version number, and makes that current.
@@ -105,7 +107,9 @@ impl Storage {
 }
 
 async fn get(db: impl Into<Target<'_>>, owner: &Owner, assistant_id: AssistantId) -> Result<Assistant> {
-    find(db, owner, assistant_id).await?.ok_or_else(|| StorageError::not_found("Assistant", assistant_id))
+    find(db, owner, assistant_id)
+        .await?
+        .ok_or_else(|| StorageError::not_found("Assistant", assistant_id))
 }
 
 async fn find(db: impl Into<Target<'_>>, owner: &Owner, assistant_id: AssistantId) -> Result<Option<Assistant>> {
@@ -113,7 +117,13 @@ async fn find(db: impl Into<Target<'_>>, owner: &Owner, assistant_id: AssistantI
         "SELECT * FROM assistants JOIN assistant_versions USING (assistant_id, version)
          WHERE assistant_id = $1 AND owner = $2",
     );
-    select.bind(assistant_id.0).bind(owner).optional(db).await?.map(read).transpose()
+    select
+        .bind(assistant_id.0)
+        .bind(owner)
+        .optional(db)
+        .await?
+        .map(read)
+        .transpose()
 }
 
 async fn insert_version(db: &mut Connection, assistant: &Assistant) -> Result<()> {
@@ -146,9 +156,15 @@ async fn set_current_version(
          WHERE assistant_id = $1 AND owner = $4
            AND EXISTS (SELECT 1 FROM assistant_versions WHERE assistant_id = $1 AND version = $2)",
     );
-    let set = set.bind(assistant_id.0).bind(version).bind(Timestamp::now()).bind(owner);
+    let set = set
+        .bind(assistant_id.0)
+        .bind(version)
+        .bind(Timestamp::now())
+        .bind(owner);
     match set.execute(&mut *db).await? {
-        0 => Err(StorageError::NotFound(format!("Version {version} of assistant {assistant_id}"))),
+        0 => Err(StorageError::NotFound(format!(
+            "Version {version} of assistant {assistant_id}"
+        ))),
         _ => get(db, owner, assistant_id).await,
     }
 }

@@ -22,12 +22,17 @@ pub struct Tip {
 
 impl Tip {
     pub fn from_history(history: &History) -> Option<Self> {
-        Some(Self { head: history.head()?.id, length: history.checkpoints().len() as i64 })
+        Some(Self {
+            head: history.head()?.id,
+            length: history.checkpoints().len() as i64,
+        })
     }
 
     pub(crate) fn read(thread: &Row) -> Result<Option<Self>> {
         let length = thread.get("checkpoint_count")?;
-        Ok(thread.id_or_null("head_id", CheckpointId)?.map(|head| Self { head, length }))
+        Ok(thread
+            .id_or_null("head_id", CheckpointId)?
+            .map(|head| Self { head, length }))
     }
 }
 
@@ -39,7 +44,10 @@ impl Storage {
         // The last known checkpoint is read again, to detect a rollback or a pruning since then.
         kept.pop();
         let mut rows = self.checkpoints_from(thread_id, kept.len()).await?;
-        let first = rows.first().map(|row| row.id("checkpoint_id", CheckpointId)).transpose()?;
+        let first = rows
+            .first()
+            .map(|row| row.id("checkpoint_id", CheckpointId))
+            .transpose()?;
         if !kept.is_empty() && first != last_known {
             kept.clear();
             rows = self.checkpoints_from(thread_id, 0).await?;
@@ -47,7 +55,11 @@ impl Storage {
         // Parse on the blocking pool, because a long thread is megabytes of JSON.
         let parse = move || {
             let added = rows.iter().map(|row| read(row).map(Arc::new));
-            kept.into_iter().map(Ok).chain(added).collect::<Result<_>>().map(History::new)
+            kept.into_iter()
+                .map(Ok)
+                .chain(added)
+                .collect::<Result<_>>()
+                .map(History::new)
         };
         tokio::task::spawn_blocking(parse).await?
     }
@@ -57,7 +69,12 @@ impl Storage {
             "SELECT * FROM checkpoints WHERE thread_id = (SELECT thread_id FROM threads WHERE thread_id = $1 AND owner = $2)
                AND position >= $3 ORDER BY position",
         );
-        select.bind(thread_id.0).bind(&self.owner).bind(position as i64).all(self, Ok).await
+        select
+            .bind(thread_id.0)
+            .bind(&self.owner)
+            .bind(position as i64)
+            .all(self, Ok)
+            .await
     }
 
     /// Stores a client's state update: the checkpoints of `history` after `base`. Fails with a conflict if the thread
@@ -69,7 +86,9 @@ impl Storage {
         history: &History,
         idle_status: IdleStatus,
     ) -> Result<()> {
-        let Some(tip) = Tip::from_history(history) else { return Ok(()) };
+        let Some(tip) = Tip::from_history(history) else {
+            return Ok(());
+        };
         let added = history.checkpoints()[base.map_or(0, |base| base.length as usize)..].to_vec();
         self.write_locked(thread_id.0, move |db, owner| {
             async move {
@@ -91,9 +110,15 @@ impl Storage {
         only: Arc<Checkpoint>,
         pending_step: CheckpointId,
     ) -> Result<()> {
-        let tip = Tip { head: only.id, length: 1 };
+        let tip = Tip {
+            head: only.id,
+            length: 1,
+        };
         let mut writes = vec![
-            statement!("DELETE FROM checkpoints WHERE thread_id = {thread_id}", thread_id = thread_id.0),
+            statement!(
+                "DELETE FROM checkpoints WHERE thread_id = {thread_id}",
+                thread_id = thread_id.0
+            ),
             // Stored events refer to checkpoints for their state, so they must be deleted too.
             statement!(
                 "DELETE FROM event_batches WHERE run_id IN (SELECT run_id FROM runs WHERE thread_id = {thread_id})",

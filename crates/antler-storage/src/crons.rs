@@ -29,7 +29,12 @@ impl Storage {
     pub async fn cron(&self, cron_id: CronId) -> Result<Cron> {
         let select = Sql::new("SELECT * FROM crons WHERE cron_id = $1 AND owner = $2");
         let select = select.bind(cron_id.0).bind(&self.owner);
-        read(select.optional(self).await?.ok_or_else(|| StorageError::not_found("Cron", cron_id))?)
+        read(
+            select
+                .optional(self)
+                .await?
+                .ok_or_else(|| StorageError::not_found("Cron", cron_id))?,
+        )
     }
 
     /// Replaces `old` with `new`. Returns `None` if the cron has changed, fired or been deleted since `old` was read.
@@ -52,7 +57,11 @@ impl Storage {
         let delete = Sql::new("DELETE FROM crons WHERE cron_id = $1 AND owner = $2");
         let delete = delete.bind(cron_id.0).bind(&self.owner);
         let deleted = self.write_one(delete).await?;
-        if deleted == 1 { Ok(()) } else { Err(StorageError::not_found("Cron", cron_id)) }
+        if deleted == 1 {
+            Ok(())
+        } else {
+            Err(StorageError::not_found("Cron", cron_id))
+        }
     }
 
     /// Returns up to [`Page::fetch_count`] matching crons.
@@ -65,7 +74,10 @@ impl Storage {
         let column = variant_name(&sort);
         let order = variant_name(&order);
         let order_by = format!(" ORDER BY {column} {order} NULLS LAST, cron_id {order}");
-        let crons = candidates(&self.owner, "*", filter).push(&order_by).rows(self).map(|row| read(row?));
+        let crons = candidates(&self.owner, "*", filter)
+            .push(&order_by)
+            .rows(self)
+            .map(|row| read(row?));
         let matches = |cron: &Cron| json::contains(&cron.metadata, &filter.metadata);
         page_of_matches(crons, matches, page.offset as usize, page.fetch_count()).await
     }
@@ -137,7 +149,11 @@ struct CronVersion {
 
 impl CronVersion {
     fn of(cron: &Cron) -> Self {
-        Self { cron_id: cron.cron_id, updated_at: cron.updated_at, next_run_date: cron.next_run_date }
+        Self {
+            cron_id: cron.cron_id,
+            updated_at: cron.updated_at,
+            next_run_date: cron.next_run_date,
+        }
     }
 
     async fn is_current(self, db: &mut Connection) -> Result<bool> {

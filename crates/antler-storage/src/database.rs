@@ -146,14 +146,18 @@ impl Storage {
         F: for<'c> FnOnce(&'c mut Connection, &'c Owner) -> BoxFuture<'c, Result<T>> + Send + 'static,
     {
         let owner = self.owner.clone();
-        self.transact(Some(lock_id), move |db| Box::pin(async move { operation(db, &owner).await })).await
+        self.transact(Some(lock_id), move |db| {
+            Box::pin(async move { operation(db, &owner).await })
+        })
+        .await
     }
 
     /// Commits one statement, and returns how many rows it changed.
     pub(crate) async fn write_one(&self, statement: Sql) -> Result<u64> {
         match &*self.backend {
             Backend::Sqlite(file) => {
-                self.submit(file, Statements::One, move |db| Box::pin(statement.execute(db))).await
+                self.submit(file, Statements::One, move |db| Box::pin(statement.execute(db)))
+                    .await
             }
             Backend::Postgres(_) => statement.execute(self).await,
         }
@@ -162,9 +166,10 @@ impl Storage {
     /// Commits one statement, and returns the row from its `RETURNING` clause.
     pub(crate) async fn write_returning(&self, statement: Sql) -> Result<Option<Row>> {
         match &*self.backend {
-            Backend::Sqlite(file) => {
-                Ok(self.submit(file, Statements::One, move |db| Box::pin(statement.all(db, Ok))).await?.pop())
-            }
+            Backend::Sqlite(file) => Ok(self
+                .submit(file, Statements::One, move |db| Box::pin(statement.all(db, Ok)))
+                .await?
+                .pop()),
             Backend::Postgres(_) => statement.optional(self).await,
         }
     }
@@ -173,9 +178,12 @@ impl Storage {
         let permit = self.connections.acquire().await;
         let open = match &*self.backend {
             Backend::Sqlite(file) => OpenRead::Sqlite(file.readers.begin().await?),
-            Backend::Postgres(node) => {
-                OpenRead::Postgres(node.pool()?.connections.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await?)
-            }
+            Backend::Postgres(node) => OpenRead::Postgres(
+                node.pool()?
+                    .connections
+                    .begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ")
+                    .await?,
+            ),
         };
         Ok(ReadTransaction { open, _permit: permit })
     }
@@ -211,7 +219,9 @@ impl Storage {
     {
         let permit = self.queued_writes.acquire().await;
         // The queued operation holds the permit, because it stays in the queue even if its caller is dropped.
-        file.writer.submit(statements, move |db| operation(db).inspect(|_| drop(permit)).boxed()).await
+        file.writer
+            .submit(statements, move |db| operation(db).inspect(|_| drop(permit)).boxed())
+            .await
     }
 }
 

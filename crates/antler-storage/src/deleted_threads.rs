@@ -14,7 +14,12 @@ impl Storage {
     /// Returns up to `limit` threads, of any owner, that were deleted before `cutoff`.
     pub async fn threads_deleted_before(&self, cutoff: Timestamp, limit: u32) -> Result<Vec<DeletedThread>> {
         let select = Sql::new("SELECT * FROM deleted_threads WHERE deleted_at < $1 ORDER BY deleted_at LIMIT $2");
-        let read = |row: Row| Ok(DeletedThread { owner: row.owner()?, thread_id: row.id("thread_id", ThreadId)? });
+        let read = |row: Row| {
+            Ok(DeletedThread {
+                owner: row.owner()?,
+                thread_id: row.id("thread_id", ThreadId)?,
+            })
+        };
         select.bind(cutoff).bind(limit).all(self, read).await
     }
 

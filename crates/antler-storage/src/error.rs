@@ -48,7 +48,10 @@ impl StorageError {
     }
 
     pub(crate) fn unusable(place: impl Display, reason: impl ToString) -> Self {
-        Self::Unusable { place: place.to_string(), reason: reason.to_string() }
+        Self::Unusable {
+            place: place.to_string(),
+            reason: reason.to_string(),
+        }
     }
 
     /// Whether a SQL statement failed, which aborts the transaction. The other errors come from our own checks.
@@ -77,7 +80,9 @@ fn is_locked(error: &sqlx::Error) -> bool {
 
 /// Returns SQLite's primary result code, which is the low byte of the extended code.
 fn sqlite_result_code(error: &sqlx::Error) -> Option<u8> {
-    let error = error.as_database_error().filter(|error| error.try_downcast_ref::<SqliteError>().is_some())?;
+    let error = error
+        .as_database_error()
+        .filter(|error| error.try_downcast_ref::<SqliteError>().is_some())?;
     error.code()?.parse::<u32>().ok().map(|extended| extended as u8)
 }
 
@@ -91,13 +96,19 @@ fn explain_outage(error: &sqlx::Error) -> String {
 
 impl From<JoinError> for StorageError {
     fn from(error: JoinError) -> Self {
-        if error.is_cancelled() { Self::Closed } else { Self::unusable("the database", error) }
+        if error.is_cancelled() {
+            Self::Closed
+        } else {
+            Self::unusable("the database", error)
+        }
     }
 }
 
 impl From<sqlx::Error> for StorageError {
     fn from(error: sqlx::Error) -> Self {
-        let postgres_error = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+        let postgres_error = error
+            .as_database_error()
+            .and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
         let is_transient = match postgres_error.map(PgDatabaseError::code) {
             Some("54000") => return Self::TooLong,
             // Too many connections, a transaction that sat idle, or a primary that has become a standby.
@@ -105,8 +116,15 @@ impl From<sqlx::Error> for StorageError {
             // The SQLSTATE classes of connection errors, transaction rollbacks such as deadlocks, and shutdowns.
             Some(code) => ["08", "40", "57"].iter().any(|class| code.starts_with(class)),
             None if is_locked(&error) => true,
-            None => matches!(error, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut),
+            None => matches!(
+                error,
+                sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut
+            ),
         };
-        if is_transient { Self::Unavailable(Arc::new(error)) } else { Self::Database(Arc::new(error)) }
+        if is_transient {
+            Self::Unavailable(Arc::new(error))
+        } else {
+            Self::Database(Arc::new(error))
+        }
     }
 }

@@ -61,7 +61,10 @@ impl Storage {
 }
 
 fn read(row: Row) -> Result<EventBatch> {
-    Ok(EventBatch { last_event_id: row.get("last_event_id")?, events: row.get("events")? })
+    Ok(EventBatch {
+        last_event_id: row.get("last_event_id")?,
+        events: row.get("events")?,
+    })
 }
 
 pub(crate) fn insert(run_id: RunId, batch: &EventBatch) -> Statement {

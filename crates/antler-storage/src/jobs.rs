@@ -34,7 +34,11 @@ impl Storage {
         let select = Sql::new(
             "SELECT kind, owner, min(due_at) AS due FROM jobs WHERE worker_id IS NULL GROUP BY kind, owner ORDER BY due",
         );
-        select.all(self, |row| Ok((row.text("kind")?.into(), row.owner()?, row.time("due")?))).await
+        select
+            .all(self, |row| {
+                Ok((row.text("kind")?.into(), row.owner()?, row.time("due")?))
+            })
+            .await
     }
 
     pub async fn claim_due_jobs(&self, kind: &str, owner: &Owner, limit: u32) -> Result<Vec<ClaimedJob>> {
@@ -63,7 +67,12 @@ impl Storage {
     /// Releases a claimed job: deletes it, or schedules a retry at `retry_at`. Does nothing if another worker has taken
     /// it over.
     pub async fn release_job(&self, job: &ClaimedJob, retry_at: Option<Timestamp>) -> Result<()> {
-        let for_job = |text| Sql::new(text).bind(job.kind.as_str()).bind(job.key.as_str()).bind(job.lease.worker_id);
+        let for_job = |text| {
+            Sql::new(text)
+                .bind(job.kind.as_str())
+                .bind(job.key.as_str())
+                .bind(job.lease.worker_id)
+        };
         let delete_or_reschedule = for_job(match retry_at {
             None => "DELETE FROM jobs WHERE kind = $1 AND key = $2 AND worker_id = $3 AND revision = $4",
             Some(_) => "UPDATE jobs SET due_at = $5 WHERE kind = $1 AND key = $2 AND worker_id = $3 AND revision = $4",

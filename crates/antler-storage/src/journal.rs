@@ -12,7 +12,11 @@ use crate::{Attempt, Result, Storage};
 #[derive(Clone, Debug)]
 pub enum JournalWrite {
     /// Adds an entry, or replaces the one with this key.
-    Put { step: CheckpointId, key: Uuid, entry: String },
+    Put {
+        step: CheckpointId,
+        key: Uuid,
+        entry: String,
+    },
     /// Deletes the entries of a step that has completed.
     Clear { step: CheckpointId },
 }
@@ -25,7 +29,11 @@ impl Storage {
              UNION ALL SELECT task_id, entry FROM journal WHERE run_id = $3",
         );
         let select = select.bind(attempt.thread_id.0).bind(step.0).bind(attempt.run_id.0);
-        Ok(select.all(self, |row| Ok((row.get("key")?, row.text("entry")?.into()))).await?.into_iter().collect())
+        Ok(select
+            .all(self, |row| Ok((row.get("key")?, row.text("entry")?.into())))
+            .await?
+            .into_iter()
+            .collect())
     }
 }
 

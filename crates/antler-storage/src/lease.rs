@@ -34,7 +34,9 @@ pub(crate) struct LeaseExpiry {
 impl Lease {
     /// Whether the lease has not expired, so that no other worker can have taken over.
     pub fn is_valid(&self) -> bool {
-        self.expiry.as_ref().is_none_or(|expiry| Instant::now() < *expiry.until.borrow())
+        self.expiry
+            .as_ref()
+            .is_none_or(|expiry| Instant::now() < *expiry.until.borrow())
     }
 
     /// Polls `work` only while the lease [is valid](Self::is_valid), so a process that resumes after a freeze does
@@ -45,16 +47,25 @@ impl Lease {
         mut work: Pin<&mut F>,
         give_up: &CancellationToken,
     ) -> Option<F::Output> {
-        let Some(expiry) = &self.expiry else { return Some(work.await) };
+        let Some(expiry) = &self.expiry else {
+            return Some(work.await);
+        };
         loop {
-            let while_valid =
-                poll_fn(|task| if self.is_valid() { work.as_mut().poll(task).map(Some) } else { Poll::Ready(None) });
+            let while_valid = poll_fn(|task| {
+                if self.is_valid() {
+                    work.as_mut().poll(task).map(Some)
+                } else {
+                    Poll::Ready(None)
+                }
+            });
             if let Some(output) = expiry.lost.run_until_cancelled(while_valid).await? {
                 return Some(output);
             }
             let mut until = expiry.until.subscribe();
             let renewal = async { until.wait_for(|until| Instant::now() < *until).await.is_ok() };
-            give_up.run_until_cancelled(expiry.lost.run_until_cancelled(renewal)).await??;
+            give_up
+                .run_until_cancelled(expiry.lost.run_until_cancelled(renewal))
+                .await??;
         }
     }
 }
@@ -62,7 +73,10 @@ impl Lease {
 impl Storage {
     pub(crate) fn lease(&self) -> Lease {
         match &*self.backend {
-            Backend::Sqlite(file) => Lease { worker_id: file.worker.id, expiry: None },
+            Backend::Sqlite(file) => Lease {
+                worker_id: file.worker.id,
+                expiry: None,
+            },
             Backend::Postgres(node) => node.lease(),
         }
     }
@@ -107,8 +121,17 @@ mod tests {
 
     fn lease() -> (Lease, Arc<LeaseExpiry>) {
         let until = watch::Sender::new(Instant::now() + DURATION);
-        let expiry = Arc::new(LeaseExpiry { until, lost: CancellationToken::new() });
-        (Lease { worker_id: Uuid::new_v4(), expiry: Some(expiry.clone()) }, expiry)
+        let expiry = Arc::new(LeaseExpiry {
+            until,
+            lost: CancellationToken::new(),
+        });
+        (
+            Lease {
+                worker_id: Uuid::new_v4(),
+                expiry: Some(expiry.clone()),
+            },
+            expiry,
+        )
     }
 
     #[tokio::test(start_paused = true)]
@@ -152,7 +175,11 @@ mod tests {
         let (lease, _) = lease();
         let give_up = CancellationToken::new();
         give_up.cancel();
-        let work_for = async |duration| lease.run_while_leased(pin!(tokio::time::sleep(duration)), &give_up).await;
+        let work_for = async |duration| {
+            lease
+                .run_while_leased(pin!(tokio::time::sleep(duration)), &give_up)
+                .await
+        };
 
         assert_eq!(work_for(DURATION / 2).await, Some(()));
         assert_eq!(work_for(DURATION).await, None);

@@ -42,7 +42,13 @@ pub(crate) fn postgres() -> Migrator {
 
 fn migrator(text: fn(&MigrationFiles) -> &'static str) -> Migrator {
     let migration = |(version, files): (i64, &MigrationFiles)| {
-        Migration::new(version, files.name.into(), MigrationType::Simple, text(files).into_sql_str(), false)
+        Migration::new(
+            version,
+            files.name.into(),
+            MigrationType::Simple,
+            text(files).into_sql_str(),
+            false,
+        )
     };
     Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect())
 }

@@ -25,7 +25,10 @@ pub(crate) type Permit = Option<OwnedSemaphorePermit>;
 impl Shares {
     /// Gives each user half of a pool of this size.
     pub(crate) fn half_of(pool_size: usize) -> Self {
-        Self { permits: pool_size / 2, by_user: Mutex::default() }
+        Self {
+            permits: pool_size / 2,
+            by_user: Mutex::default(),
+        }
     }
 
     pub(crate) fn of(&self, owner: &Owner) -> Share {
@@ -38,7 +41,9 @@ impl Shares {
             by_user.retain(|_, share| share.strong_count() > 0);
         }
         let entry = by_user.entry(owner.clone()).or_default();
-        let semaphore = entry.upgrade().unwrap_or_else(|| Arc::new(Semaphore::new(self.permits)));
+        let semaphore = entry
+            .upgrade()
+            .unwrap_or_else(|| Arc::new(Semaphore::new(self.permits)));
         *entry = Arc::downgrade(&semaphore);
         Share(Some(semaphore))
     }

@@ -116,10 +116,14 @@ pub(crate) fn select_under(owner: &Owner, columns: &str, prefix: &Namespace) -> 
 
 /// Appends the `WHERE` clause that selects the unexpired items under `prefix`.
 pub(crate) fn push_conditions(select: Sql, owner: &Owner, prefix: &Namespace) -> Sql {
-    let select = select.push(" WHERE (expires_at IS NULL OR expires_at > ").push_bind(Timestamp::now());
+    let select = select
+        .push(" WHERE (expires_at IS NULL OR expires_at > ")
+        .push_bind(Timestamp::now());
     let select = select.push(") AND owner = ").push_bind(owner);
     let path = path(prefix);
-    let Some(dotted) = path.strip_suffix('.') else { return select };
+    let Some(dotted) = path.strip_suffix('.') else {
+        return select;
+    };
     // `/` follows `.` in ASCII, so this range holds exactly the namespaces with the prefix.
     let select = select.push(" AND namespace >= ").push_bind(path.as_str());
     select.push(" AND namespace < ").push_bind(format!("{dotted}/"))

@@ -58,7 +58,12 @@ impl Storage {
         }
         let items = rows.iter().map(|row| Ok((row.get("item_id")?, read(row)?)));
         let mut items: HashMap<i64, Item> = items.collect::<Result<_>>()?;
-        let scored = |rank: &Rank| Some(ScoredItem { item: items.remove(&rank.item_id)?, score: rank.score });
+        let scored = |rank: &Rank| {
+            Some(ScoredItem {
+                item: items.remove(&rank.item_id)?,
+                score: rank.score,
+            })
+        };
         Ok(page.iter().filter_map(scored).collect())
     }
 
@@ -90,7 +95,11 @@ impl ItemSearch {
     /// Values and vectors are read only if the search needs them.
     fn columns(&self) -> String {
         let value = if self.filter.is_empty() { "" } else { ", value" };
-        let vectors = if self.near.is_none() { "" } else { ", embedded_by, vectors" };
+        let vectors = if self.near.is_none() {
+            ""
+        } else {
+            ", embedded_by, vectors"
+        };
         format!("item_id, updated_at{value}{vectors}")
     }
 
@@ -105,7 +114,11 @@ impl ItemSearch {
                     }
                     _ => None,
                 };
-                ranks.push(Rank { score, updated_at: row.time("updated_at")?, item_id: row.get("item_id")? });
+                ranks.push(Rank {
+                    score,
+                    updated_at: row.time("updated_at")?,
+                    item_id: row.get("item_id")?,
+                });
             }
         }
         Ok(ranks)
@@ -115,7 +128,9 @@ impl ItemSearch {
 /// Returns the best matches by score, best first.
 async fn nearest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<ItemSearch>) -> Result<Vec<Rank>> {
     let rows = select_under(owner, &search.columns(), &search.prefix).rows(transaction);
-    let mut batches = rows.chunks(ROWS_PER_BATCH).map(|rows| rows.into_iter().collect::<Result<Vec<_>>>());
+    let mut batches = rows
+        .chunks(ROWS_PER_BATCH)
+        .map(|rows| rows.into_iter().collect::<Result<Vec<_>>>());
     let mut best = Vec::new();
     while let Some(rows) = batches.try_next().await? {
         let search = search.clone();
@@ -124,7 +139,9 @@ async fn nearest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<
             let score = |rank: &Rank| rank.score.unwrap_or(f32::NEG_INFINITY);
             // The stable sort takes linear time for the part that is already in order.
             best.sort_by(|a, b| {
-                score(b).total_cmp(&score(a)).then((b.updated_at, b.item_id).cmp(&(a.updated_at, a.item_id)))
+                score(b)
+                    .total_cmp(&score(a))
+                    .then((b.updated_at, b.item_id).cmp(&(a.updated_at, a.item_id)))
             });
             best.truncate(search.wanted());
             Ok(best)
@@ -137,7 +154,11 @@ async fn nearest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<
 /// Returns the most recently written matches, newest first.
 async fn newest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<ItemSearch>) -> Result<Vec<Rank>> {
     let plan = plan(transaction, owner, &search.prefix).await?;
-    let limit = if search.filter.is_empty() { search.wanted() } else { ROWS_PER_BATCH };
+    let limit = if search.filter.is_empty() {
+        search.wanted()
+    } else {
+        ROWS_PER_BATCH
+    };
     let mut ranks = Vec::new();
     let mut last_read: Option<(Timestamp, i64)> = None;
     while ranks.len() < search.wanted() {
@@ -151,7 +172,10 @@ async fn newest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<I
                 .push(")");
         }
         let select = select.push(" ORDER BY updated_at DESC, item_id DESC LIMIT ");
-        let rows = select.push_bind(i64::try_from(limit).unwrap_or(i64::MAX)).all(&mut *transaction, Ok).await?;
+        let rows = select
+            .push_bind(i64::try_from(limit).unwrap_or(i64::MAX))
+            .all(&mut *transaction, Ok)
+            .await?;
         let Some(last) = rows.last() else { break };
         last_read = Some((last.time("updated_at")?, last.get("item_id")?));
         let is_last_batch = rows.len() < limit;
@@ -170,15 +194,25 @@ async fn plan(transaction: &mut ReadTransaction, owner: &Owner, prefix: &Namespa
     }
     let mut namespace_at = async |end: &str| -> Result<Option<String>> {
         let select = select_under(owner, "namespace", prefix).push(&format!(" ORDER BY namespace {end} LIMIT 1"));
-        select.optional(&mut *transaction).await?.map(|row| Ok(row.text("namespace")?.into_owned())).transpose()
+        select
+            .optional(&mut *transaction)
+            .await?
+            .map(|row| Ok(row.text("namespace")?.into_owned()))
+            .transpose()
     };
     if let Some(first) = namespace_at("ASC").await?
         && namespace_at("DESC").await?.as_ref() == Some(&first)
     {
         return Ok(Plan::OneNamespace(first));
     }
-    let beyond_limit = select_under(owner, "1", prefix).push(" LIMIT 1 OFFSET ").push_bind(MAX_SORTED_ITEMS);
-    Ok(if beyond_limit.optional(transaction).await?.is_some() { Plan::ScanByUpdate } else { Plan::Sort })
+    let beyond_limit = select_under(owner, "1", prefix)
+        .push(" LIMIT 1 OFFSET ")
+        .push_bind(MAX_SORTED_ITEMS);
+    Ok(if beyond_limit.optional(transaction).await?.is_some() {
+        Plan::ScanByUpdate
+    } else {
+        Plan::Sort
+    })
 }
 
 impl Plan {

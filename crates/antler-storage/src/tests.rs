@@ -61,8 +61,14 @@ async fn a_run_is_taken_over_only_when_its_worker_is_dead_and_the_old_attempt_is
     drop(first);
     let new = take_over(&second).await.pop().unwrap();
 
-    assert_eq!((new.run.run_id, new.attempt.number, new.crashes), (old.run.run_id, 2, 1));
-    assert!(matches!(second.save_progress(old.attempt, Arc::default()).await, Err(StorageError::Fenced)));
+    assert_eq!(
+        (new.run.run_id, new.attempt.number, new.crashes),
+        (old.run.run_id, 2, 1)
+    );
+    assert!(matches!(
+        second.save_progress(old.attempt, Arc::default()).await,
+        Err(StorageError::Fenced)
+    ));
     second.save_progress(new.attempt, Arc::default()).await.unwrap();
 }
 
@@ -70,7 +76,10 @@ async fn a_run_is_taken_over_only_when_its_worker_is_dead_and_the_old_attempt_is
 async fn a_suspended_run_does_not_count_as_crashed() {
     let folder = TempDir::new().unwrap();
     let storage = open(&folder).await.unwrap();
-    storage.suspend_run(start_run(&storage).await.attempt, Arc::default()).await.unwrap();
+    storage
+        .suspend_run(start_run(&storage).await.attempt, Arc::default())
+        .await
+        .unwrap();
     assert_eq!(take_over(&storage).await[0].crashes, 0);
 }
 
@@ -80,17 +89,45 @@ async fn a_job_that_is_replaced_while_it_runs_runs_again_afterwards() {
     let storage = open(&folder).await.unwrap();
     let attempt = start_run(&storage).await.attempt;
     let schedule = async |payload: Value| {
-        let jobs = vec![NewJob { kind: "k", key: "same".into(), payload, due_at: Timestamp::now() }];
-        storage.save_progress(attempt, Arc::new(RunProgress { jobs, ..RunProgress::default() })).await.unwrap();
+        let jobs = vec![NewJob {
+            kind: "k",
+            key: "same".into(),
+            payload,
+            due_at: Timestamp::now(),
+        }];
+        storage
+            .save_progress(
+                attempt,
+                Arc::new(RunProgress {
+                    jobs,
+                    ..RunProgress::default()
+                }),
+            )
+            .await
+            .unwrap();
     };
     schedule(json!(1)).await;
-    let first = storage.claim_due_jobs("k", storage.owner(), 10).await.unwrap().remove(0);
+    let first = storage
+        .claim_due_jobs("k", storage.owner(), 10)
+        .await
+        .unwrap()
+        .remove(0);
     schedule(json!(2)).await;
-    assert!(storage.claim_due_jobs("k", storage.owner(), 10).await.unwrap().is_empty());
+    assert!(
+        storage
+            .claim_due_jobs("k", storage.owner(), 10)
+            .await
+            .unwrap()
+            .is_empty()
+    );
 
     storage.release_job(&first, None).await.unwrap();
 
-    let second = storage.claim_due_jobs("k", storage.owner(), 10).await.unwrap().remove(0);
+    let second = storage
+        .claim_due_jobs("k", storage.owner(), 10)
+        .await
+        .unwrap()
+        .remove(0);
     assert_eq!((&second.payload, second.attempt), (&json!(2), 1));
     storage.release_job(&second, None).await.unwrap();
     assert_eq!(storage.next_jobs_due().await.unwrap(), []);
@@ -100,16 +137,30 @@ async fn a_job_that_is_replaced_while_it_runs_runs_again_afterwards() {
 async fn a_search_looks_past_candidates_that_only_seem_to_match() {
     let folder = TempDir::new().unwrap();
     let storage = open(&folder).await.unwrap();
-    for metadata in [json!({"team": "a"})].into_iter().chain(vec![json!({"inner": {"team": "a"}}); 20]) {
+    for metadata in [json!({"team": "a"})]
+        .into_iter()
+        .chain(vec![json!({"inner": {"team": "a"}}); 20])
+    {
         let metadata = from_value(metadata).unwrap();
-        let new = NewThread { thread_id: ThreadId::generate(), metadata, ttl: None, history: Default::default() };
+        let new = NewThread {
+            thread_id: ThreadId::generate(),
+            metadata,
+            ttl: None,
+            history: Default::default(),
+        };
         storage.create_thread(new, IfExists::Raise).await.unwrap();
     }
-    let filter = ThreadFilter { metadata: from_value(json!({"team": "a"})).unwrap(), ..ThreadFilter::default() };
+    let filter = ThreadFilter {
+        metadata: from_value(json!({"team": "a"})).unwrap(),
+        ..ThreadFilter::default()
+    };
 
     let found = storage.search_threads(&filter, Default::default(), 0, 2).await.unwrap();
 
-    assert_eq!(found.iter().map(|record| &record.thread.metadata).collect::<Vec<_>>(), [&filter.metadata]);
+    assert_eq!(
+        found.iter().map(|record| &record.thread.metadata).collect::<Vec<_>>(),
+        [&filter.metadata]
+    );
     assert_eq!(storage.count_threads(&filter).await.unwrap(), 1);
 }
 
@@ -123,7 +174,13 @@ async fn every_plan_of_a_store_search_pages_newest_first() {
         let namespace = Namespace::from_dotted(namespace).unwrap();
         let value = from_value(json!({"rest": number % 3})).unwrap();
         storage
-            .put_item(NewItem { namespace, key: number.to_string(), value, ttl: None, vectors: None })
+            .put_item(NewItem {
+                namespace,
+                key: number.to_string(),
+                value,
+                ttl: None,
+                vectors: None,
+            })
             .await
             .unwrap();
     }
@@ -138,11 +195,22 @@ async fn every_plan_of_a_store_search_pages_newest_first() {
                 take: 40,
                 refresh_ttl: false,
             };
-            let found = storage.search_items(search).await.unwrap().into_iter().map(|found| found.item.key);
-            let matching =
-                items.iter().rev().filter(|(number, namespace)| namespace.starts_with(prefix) && number % step == 0);
+            let found = storage
+                .search_items(search)
+                .await
+                .unwrap()
+                .into_iter()
+                .map(|found| found.item.key);
+            let matching = items
+                .iter()
+                .rev()
+                .filter(|(number, namespace)| namespace.starts_with(prefix) && number % step == 0);
             let expected = matching.skip(30).take(40).map(|(number, _)| number.to_string());
-            assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "{prefix}, every {step}");
+            assert_eq!(
+                Vec::from_iter(found),
+                Vec::from_iter(expected),
+                "{prefix}, every {step}"
+            );
         }
     }
 }
@@ -153,8 +221,13 @@ async fn one_user_cannot_hold_every_connection() {
     let storage = open(&folder).await.unwrap();
     let as_user = |name| storage.for_owner(Owner::named(name));
     let alice = as_user("alice");
-    let held = (alice.begin_read().await.unwrap(), as_user("alice").begin_read().await.unwrap());
-    let mut waiting = Box::pin(futures::future::try_join_all((0..sqlite::MAX_READERS).map(|_| alice.ping())));
+    let held = (
+        alice.begin_read().await.unwrap(),
+        as_user("alice").begin_read().await.unwrap(),
+    );
+    let mut waiting = Box::pin(futures::future::try_join_all(
+        (0..sqlite::MAX_READERS).map(|_| alice.ping()),
+    ));
 
     for _ in 0..20 {
         assert!(futures::poll!(&mut waiting).is_pending());

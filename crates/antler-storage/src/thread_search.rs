@@ -36,7 +36,10 @@ impl Storage {
         let mut limit = i64::try_from(skip.saturating_add(take)).unwrap_or(i64::MAX);
         loop {
             let order_by = format!(" ORDER BY {column} {order}, sequence {order} LIMIT ");
-            let mut rows = candidates(&self.owner, "*", filter).push(&order_by).push_bind(limit).rows(self);
+            let mut rows = candidates(&self.owner, "*", filter)
+                .push(&order_by)
+                .push_bind(limit)
+                .rows(self);
             let mut seen = 0;
             let mut matched = 0;
             let mut found = Vec::new();
@@ -61,10 +64,14 @@ impl Storage {
     /// Counts the matching threads. The caller must check the filter's `values`.
     pub async fn count_threads(&self, filter: &ThreadFilter) -> Result<u64> {
         if filter.metadata.is_empty() {
-            return candidates(&self.owner, "count(*) AS count", filter).one(self).await?.unsigned("count");
+            return candidates(&self.owner, "count(*) AS count", filter)
+                .one(self)
+                .await?
+                .unsigned("count");
         }
         let rows = candidates(&self.owner, "metadata", filter).rows(self);
-        rows.try_fold(0, async |count, row| Ok(count + u64::from(matches(&row, filter)?))).await
+        rows.try_fold(0, async |count, row| Ok(count + u64::from(matches(&row, filter)?)))
+            .await
     }
 }
 
@@ -73,7 +80,10 @@ fn candidates(owner: &Owner, columns: &str, filter: &ThreadFilter) -> Sql {
     for alternatives in fragments(&filter.metadata).into_iter().take(MAX_FRAGMENTS) {
         for (index, substring) in alternatives.into_iter().enumerate() {
             query = query.push(if index == 0 { " AND (" } else { " OR " });
-            query = query.push_per_backend("instr(metadata, ", "strpos(metadata, ").push_bind(substring).push(") > 0");
+            query = query
+                .push_per_backend("instr(metadata, ", "strpos(metadata, ")
+                .push_bind(substring)
+                .push(") > 0");
         }
         query = query.push(")");
     }
@@ -83,10 +93,15 @@ fn candidates(owner: &Owner, columns: &str, filter: &ThreadFilter) -> Sql {
     for string in channels.flat_map(|(_, value)| strings_in(value)).take(MAX_FRAGMENTS) {
         query = query.push(" AND (status = 'busy' OR EXISTS (SELECT 1 FROM checkpoints");
         query = query.push(" WHERE checkpoints.thread_id = threads_with_status.thread_id AND ");
-        query = query.push_per_backend("instr(changes, ", "strpos(changes, ").push_bind(string).push(") > 0))");
+        query = query
+            .push_per_backend("instr(changes, ", "strpos(changes, ")
+            .push_bind(string)
+            .push(") > 0))");
     }
     if let Some(ids) = &filter.ids {
-        query = query.push(" AND thread_id").push_in(ids.iter().map(|id| id.0).collect::<Vec<_>>());
+        query = query
+            .push(" AND thread_id")
+            .push_in(ids.iter().map(|id| id.0).collect::<Vec<_>>());
     }
     if let Some(status) = filter.status {
         query = query.push(" AND status = ").push_bind(variant_name(&status));
@@ -103,7 +118,12 @@ fn matches(row: &Row, filter: &ThreadFilter) -> Result<bool> {
 fn fragments(filter: &JsonObject) -> Vec<Vec<String>> {
     let entry_fragments = |(key, value): (&String, &Value)| match value {
         Value::Object(inner) => fragments(inner),
-        _ => vec![value_prefixes(value).iter().map(|text| format!("{}:{text}", json::to_text(key))).collect()],
+        _ => vec![
+            value_prefixes(value)
+                .iter()
+                .map(|text| format!("{}:{text}", json::to_text(key)))
+                .collect(),
+        ],
     };
     filter.iter().flat_map(entry_fragments).collect()
 }

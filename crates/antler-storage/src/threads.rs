@@ -40,11 +40,19 @@ pub enum IdleStatus {
 impl IdleStatus {
     /// Returns `Interrupted` if a step follows the head of `history`, and otherwise `Idle`.
     pub fn at_head_of(history: &History) -> Self {
-        if history.head().is_some_and(|head| head.next.is_some()) { Self::Interrupted(None) } else { Self::Idle }
+        if history.head().is_some_and(|head| head.next.is_some()) {
+            Self::Interrupted(None)
+        } else {
+            Self::Idle
+        }
     }
 
     pub(crate) fn error(&self) -> Option<&RunError> {
-        if let Self::Failed(error) = self { Some(error) } else { None }
+        if let Self::Failed(error) = self {
+            Some(error)
+        } else {
+            None
+        }
     }
 }
 
@@ -53,13 +61,19 @@ impl Storage {
         // The fast path: nearly every thread is new and has no history, which takes one statement.
         if new.history.head().is_none() {
             let statement = insert(&self.owner, new.thread_id, &new.metadata, new.ttl);
-            if let Some(row) = self.write_returning(statement.push(" RETURNING *, rest_status AS status")).await? {
+            if let Some(row) = self
+                .write_returning(statement.push(" RETURNING *, rest_status AS status"))
+                .await?
+            {
                 return read(&row);
             }
         }
         self.write_locked(new.thread_id.0, move |db, owner| {
             async move {
-                let inserted = insert(owner, new.thread_id, &new.metadata, new.ttl).execute(&mut *db).await? == 1;
+                let inserted = insert(owner, new.thread_id, &new.metadata, new.ttl)
+                    .execute(&mut *db)
+                    .await?
+                    == 1;
                 let conflict = || StorageError::Conflict(format!("Thread with ID {} already exists", new.thread_id));
                 if !inserted && if_exists == IfExists::Raise {
                     return Err(conflict());
@@ -119,14 +133,23 @@ impl Storage {
                updated_at = CASE WHEN ttl IS NULL THEN $4 ELSE updated_at END
              WHERE thread_id = $1 AND owner = $2",
         );
-        self.write_one(set.bind(thread_id.0).bind(&self.owner).bind(created).bind(updated)).await.map(drop)
+        self.write_one(set.bind(thread_id.0).bind(&self.owner).bind(created).bind(updated))
+            .await
+            .map(drop)
     }
 
     /// Deletes a thread with everything that belongs to it. That includes unfinished runs, whose next write is fenced.
     pub async fn delete_thread(&self, thread_id: ThreadId) -> Result<()> {
-        let existed =
-            self.write_locked(thread_id.0, move |db, owner| delete_if_present(db, owner, thread_id).boxed()).await?;
-        if existed { Ok(()) } else { Err(StorageError::not_found("Thread", thread_id)) }
+        let existed = self
+            .write_locked(thread_id.0, move |db, owner| {
+                delete_if_present(db, owner, thread_id).boxed()
+            })
+            .await?;
+        if existed {
+            Ok(())
+        } else {
+            Err(StorageError::not_found("Thread", thread_id))
+        }
     }
 
     /// Deletes a thread if it is still expired, and returns whether it did.
@@ -149,7 +172,13 @@ impl Storage {
                AND (ttl_strategy = 'delete' OR checkpoint_count > 1)
              LIMIT $2",
         );
-        let read = |row: Row| Ok((row.owner()?, row.id("thread_id", ThreadId)?, row.variant("ttl_strategy")?));
+        let read = |row: Row| {
+            Ok((
+                row.owner()?,
+                row.id("thread_id", ThreadId)?,
+                row.variant("ttl_strategy")?,
+            ))
+        };
         expired.bind(Timestamp::now()).bind(limit).all(self, read).await
     }
 }
@@ -170,7 +199,9 @@ pub(crate) fn insert(owner: &Owner, thread_id: ThreadId, metadata: &JsonObject, 
 }
 
 pub(crate) async fn get(db: impl Into<Target<'_>>, owner: &Owner, thread_id: ThreadId) -> Result<ThreadRecord> {
-    find(db, owner, thread_id).await?.ok_or_else(|| StorageError::not_found("Thread", thread_id))
+    find(db, owner, thread_id)
+        .await?
+        .ok_or_else(|| StorageError::not_found("Thread", thread_id))
 }
 
 async fn find(db: impl Into<Target<'_>>, owner: &Owner, thread_id: ThreadId) -> Result<Option<ThreadRecord>> {
@@ -229,7 +260,9 @@ pub(crate) fn read(row: &Row) -> Result<ThreadRecord> {
     if let (Some(tip), Some(interrupt)) = (tip, interrupt) {
         interrupts.insert(Task::id_after(tip.head).to_string(), vec![interrupt]);
     }
-    let ttl = row.get::<Option<i64>>("ttl")?.map(|ttl| Duration::from_micros(ttl.unsigned_abs()));
+    let ttl = row
+        .get::<Option<i64>>("ttl")?
+        .map(|ttl| Duration::from_micros(ttl.unsigned_abs()));
     let thread = Thread {
         thread_id: row.id("thread_id", ThreadId)?,
         created_at: row.time("created_at")?,
@@ -241,11 +274,13 @@ pub(crate) fn read(row: &Row) -> Result<ThreadRecord> {
         values: None,
         interrupts,
         error,
-        ttl: ttl.zip(row.variant_or_null("ttl_strategy")?).map(|(ttl, strategy)| ThreadTtl {
-            strategy,
-            ttl_minutes: ttl.as_secs_f64() / 60.0,
-            expires_at: updated_at.plus(ttl),
-        }),
+        ttl: ttl
+            .zip(row.variant_or_null("ttl_strategy")?)
+            .map(|(ttl, strategy)| ThreadTtl {
+                strategy,
+                ttl_minutes: ttl.as_secs_f64() / 60.0,
+                expires_at: updated_at.plus(ttl),
+            }),
     };
     Ok(ThreadRecord { thread, tip })
 }

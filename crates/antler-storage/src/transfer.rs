@@ -33,9 +33,10 @@ impl Storage {
     /// stays empty.
     pub async fn transfer(path: &Path, uri: &str, mut report: impl FnMut(TransferProgress<'_>)) -> Result<()> {
         let refuse_if_in_use = async |source: &Storage| match &*source.backend {
-            Backend::Sqlite(file) if file.worker.has_other_processes().await? => {
-                Err(StorageError::unusable(path.display(), "a server has it open, and may write more; stop that"))
-            }
+            Backend::Sqlite(file) if file.worker.has_other_processes().await? => Err(StorageError::unusable(
+                path.display(),
+                "a server has it open, and may write more; stop that",
+            )),
             _ => Ok(()),
         };
         let address = Address::parse(uri)?;
@@ -59,7 +60,12 @@ impl Storage {
                     return Err(address.unusable(format!("its copy of {} differs from the original", table.name)));
                 }
                 table.finish(&mut target).await?;
-                report(TransferProgress { table: &table.name, copied: sent.rows, total: sent.rows, is_verified: true });
+                report(TransferProgress {
+                    table: &table.name,
+                    copied: sent.rows,
+                    total: sent.rows,
+                    is_verified: true,
+                });
             }
             refuse_if_in_use(&source).await?;
             Ok(target.commit().await?)
@@ -80,7 +86,10 @@ async fn tables(source: &mut ReadTransaction, target: &mut PgConnection) -> Resu
             "SELECT column_name::text, data_type::text, is_identity = 'YES' AS is_identity FROM information_schema.columns
              WHERE table_schema = current_schema() AND table_name = $1",
         );
-        let columns = columns.bind(name.as_str()).all(Target::Postgres(target), Column::read).await?;
+        let columns = columns
+            .bind(name.as_str())
+            .all(Target::Postgres(target), Column::read)
+            .await?;
         // Skip tables that are not Antler's, which have no counterpart in the target.
         if !columns.is_empty() {
             tables.push(Table { name, columns });
@@ -110,8 +119,13 @@ struct Digest {
 
 impl Table {
     async fn lock_if_empty(&self, target: &mut PgConnection) -> Result<bool> {
-        Sql::new(format!("LOCK TABLE {} IN EXCLUSIVE MODE", self.name)).execute(Target::Postgres(target)).await?;
-        Ok(Sql::new(format!("SELECT 1 FROM {} LIMIT 1", self.name)).optional(Target::Postgres(target)).await?.is_none())
+        Sql::new(format!("LOCK TABLE {} IN EXCLUSIVE MODE", self.name))
+            .execute(Target::Postgres(target))
+            .await?;
+        Ok(Sql::new(format!("SELECT 1 FROM {} LIMIT 1", self.name))
+            .optional(Target::Postgres(target))
+            .await?
+            .is_none())
     }
 
     async fn copy(
@@ -122,10 +136,19 @@ impl Table {
     ) -> Result<Digest> {
         let count = Sql::new(format!("SELECT count(*) AS total FROM {}", self.name));
         let total = count.one(&mut *source).await?.unsigned("total")?;
-        let selected = self
-            .list(|column| format!("{} AS {}", if column.is_identity { "rowid" } else { &column.name }, column.name));
+        let selected = self.list(|column| {
+            format!(
+                "{} AS {}",
+                if column.is_identity { "rowid" } else { &column.name },
+                column.name
+            )
+        });
         let mut rows = Sql::new(format!("SELECT {selected} FROM {}", self.name)).rows(source);
-        let insert = Sql::new(format!("INSERT INTO {} ({})", self.name, self.list(|column| column.name.clone())));
+        let insert = Sql::new(format!(
+            "INSERT INTO {} ({})",
+            self.name,
+            self.list(|column| column.name.clone())
+        ));
         let mut digest = Digest::default();
         let mut batch = Vec::new();
         let mut bytes = 0;
@@ -135,9 +158,18 @@ impl Table {
             bytes += cells.iter().map(Argument::size).sum::<usize>();
             batch.push(cells);
             if batch.len() == BATCH_ROWS || bytes >= BATCH_BYTES || digest.rows == total {
-                insert.clone().push_rows(batch.drain(..)).execute(Target::Postgres(target)).await?;
+                insert
+                    .clone()
+                    .push_rows(batch.drain(..))
+                    .execute(Target::Postgres(target))
+                    .await?;
                 bytes = 0;
-                report(TransferProgress { table: &self.name, copied: digest.rows, total, is_verified: false });
+                report(TransferProgress {
+                    table: &self.name,
+                    copied: digest.rows,
+                    total,
+                    is_verified: false,
+                });
             }
         }
         Ok(digest)
@@ -160,7 +192,10 @@ impl Table {
                 format!("SELECT setval(pg_get_serial_sequence('{table}', '{name}'), max({name})) FROM {table}");
             Sql::new(advance_sequence).execute(Target::Postgres(target)).await?;
         }
-        Sql::new(format!("ANALYZE {table}")).execute(Target::Postgres(target)).await.map(drop)
+        Sql::new(format!("ANALYZE {table}"))
+            .execute(Target::Postgres(target))
+            .await
+            .map(drop)
     }
 
     fn list(&self, format_column: impl Fn(&Column) -> String) -> String {

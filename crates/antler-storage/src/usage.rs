@@ -29,13 +29,19 @@ impl Storage {
     pub async fn usage_by_run(&self, thread_id: ThreadId, run_ids: &[RunId]) -> Result<HashMap<RunId, UsageSummary>> {
         let select = Sql::new("SELECT * FROM usage WHERE thread_id = $1 AND spender_id").bind(thread_id.0);
         let select = select.push_in(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
-        let usage_records = select.all(self, |row| Ok((row.id("spender_id", RunId)?, read(&row)?.usage))).await?;
+        let usage_records = select
+            .all(self, |row| Ok((row.id("spender_id", RunId)?, read(&row)?.usage)))
+            .await?;
         Ok(usage_records.into_iter().collect())
     }
 
     /// Records a job's usage. Does nothing if the thread has been deleted.
     pub async fn add_job_usage(&self, thread_id: ThreadId, entry: UsageEntry) -> Result<()> {
-        self.write_locked(thread_id.0, move |db, _| put(thread_id, None, &[entry]).execute(db).boxed()).await.map(drop)
+        self.write_locked(thread_id.0, move |db, _| {
+            put(thread_id, None, &[entry]).execute(db).boxed()
+        })
+        .await
+        .map(drop)
     }
 }
 
@@ -54,7 +60,11 @@ pub(crate) fn put(thread_id: ThreadId, run_id: Option<RunId>, entries: &[UsageEn
 
 fn read(row: &Row) -> Result<UsageRecord> {
     Ok(UsageRecord {
-        run_id: if row.get("is_run")? { Some(row.id("spender_id", RunId)?) } else { None },
+        run_id: if row.get("is_run")? {
+            Some(row.id("spender_id", RunId)?)
+        } else {
+            None
+        },
         usage: row.json::<Vec<UsageEntry>>("charges")?.into_iter().collect(),
     })
 }

@@ -12,9 +12,14 @@ impl Vectors {
     pub fn new(model: String, vectors: Vec<Vec<f32>>) -> Self {
         let scaled = vectors.into_iter().flat_map(|vector| {
             let length = vector.iter().map(|component| component * component).sum::<f32>().sqrt();
-            vector.into_iter().map(move |component| if length.is_normal() { component / length } else { 0.0 })
+            vector
+                .into_iter()
+                .map(move |component| if length.is_normal() { component / length } else { 0.0 })
         });
-        Self { model, components: scaled.collect() }
+        Self {
+            model,
+            components: scaled.collect(),
+        }
     }
 
     pub(crate) fn model(&self) -> &str {
@@ -22,13 +27,26 @@ impl Vectors {
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        self.components.iter().flat_map(|component| component.to_le_bytes()).collect()
+        self.components
+            .iter()
+            .flat_map(|component| component.to_le_bytes())
+            .collect()
     }
 
     /// Returns the highest cosine similarity between `self`, which must hold one vector, and the `stored` vectors.
     pub(crate) fn best_match(&self, stored: &[u8]) -> Option<f32> {
-        let dot =
-            |vector: &[[u8; 4]]| vector.iter().zip(&self.components).map(|(a, b)| f32::from_le_bytes(*a) * b).sum();
-        stored.as_chunks().0.chunks_exact(self.components.len().max(1)).map(dot).max_by(f32::total_cmp)
+        let dot = |vector: &[[u8; 4]]| {
+            vector
+                .iter()
+                .zip(&self.components)
+                .map(|(a, b)| f32::from_le_bytes(*a) * b)
+                .sum()
+        };
+        stored
+            .as_chunks()
+            .0
+            .chunks_exact(self.components.len().max(1))
+            .map(dot)
+            .max_by(f32::total_cmp)
     }
 }

@@ -39,11 +39,19 @@ impl Exporter {
             return Ok(None);
         }
         let exporter = SpanExporter::builder().with_http().build()?;
-        Ok(Some(Self(SdkTracerProvider::builder().with_resource(resource(env)).with_batch_exporter(exporter).build())))
+        Ok(Some(Self(
+            SdkTracerProvider::builder()
+                .with_resource(resource(env))
+                .with_batch_exporter(exporter)
+                .build(),
+        )))
     }
 
     pub fn layer(&self) -> SpanLayer {
-        SpanLayer(self.0.tracer_with_scope(InstrumentationScope::builder(NAME).with_version(VERSION).build()))
+        SpanLayer(
+            self.0
+                .tracer_with_scope(InstrumentationScope::builder(NAME).with_version(VERSION).build()),
+        )
     }
 }
 
@@ -58,15 +66,24 @@ impl Drop for Exporter {
 /// Whether to export. Without this check the SDK would send to a default address, and ignore the requested protocol.
 fn is_enabled(env: &Environment) -> Result<bool, ExporterError> {
     let find_variable = |name: &str| {
-        let variables = [format!("OTEL_EXPORTER_OTLP_TRACES_{name}"), format!("OTEL_EXPORTER_OTLP_{name}")];
+        let variables = [
+            format!("OTEL_EXPORTER_OTLP_TRACES_{name}"),
+            format!("OTEL_EXPORTER_OTLP_{name}"),
+        ];
         variables.into_iter().find(|variable| env.get(variable).is_some())
     };
-    let is_disabled = env.get("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"))
-        || env.get("OTEL_TRACES_EXPORTER").is_some_and(|list| !list.split(',').any(|name| name.trim() == "otlp"));
+    let is_disabled = env
+        .get("OTEL_SDK_DISABLED")
+        .is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        || env
+            .get("OTEL_TRACES_EXPORTER")
+            .is_some_and(|list| !list.split(',').any(|name| name.trim() == "otlp"));
     if is_disabled {
         return Ok(false);
     }
-    let Some(endpoint) = find_variable("ENDPOINT") else { return Ok(false) };
+    let Some(endpoint) = find_variable("ENDPOINT") else {
+        return Ok(false);
+    };
     if let Some(protocol) = find_variable("PROTOCOL")
         && env.get(&protocol) != Some(PROTOCOL)
     {
@@ -85,7 +102,10 @@ fn resource(env: &Environment) -> Resource {
         .with_attribute(KeyValue::new("service.version", VERSION))
         .with_attribute(KeyValue::new("service.instance.id", Uuid::new_v4().to_string()))
         .with_detector(Box::new(EnvResourceDetector::new()))
-        .with_attributes(env.get("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name.to_owned())))
+        .with_attributes(
+            env.get("OTEL_SERVICE_NAME")
+                .map(|name| KeyValue::new("service.name", name.to_owned())),
+        )
         .build()
 }
 

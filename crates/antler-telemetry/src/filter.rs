@@ -7,8 +7,13 @@ pub const QUIET_LOG: &str = "warn,antler_runtime::execution=error,antler_model=e
 
 /// Builds the filter from `RUST_LOG`, or from `default` if that is unset or empty.
 pub fn log_filter(default: &str) -> EnvFilter {
-    let directives = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|directives| !directives.is_empty());
+    let directives = std::env::var(EnvFilter::DEFAULT_ENV)
+        .ok()
+        .filter(|directives| !directives.is_empty());
     // rmcp logs an MCP server's URL, and async-openai a reply that it cannot parse. Either can contain an API key, so
     // both are off unless the filter names them.
-    EnvFilter::new(format!("rmcp=off,async_openai=off,{}", directives.as_deref().unwrap_or(default)))
+    EnvFilter::new(format!(
+        "rmcp=off,async_openai=off,{}",
+        directives.as_deref().unwrap_or(default)
+    ))
 }

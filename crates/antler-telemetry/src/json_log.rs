@@ -25,7 +25,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Json
         line.0.insert("level".into(), event.metadata().level().as_str().into());
         for span in context.event_scope().into_iter().flat_map(|scope| scope.from_root()) {
             if let Some(fields) = span.extensions().get::<FormattedFields<JsonFields>>() {
-                line.0.extend(serde_json::from_str::<JsonObject>(fields).map_err(|_| fmt::Error)?);
+                line.0
+                    .extend(serde_json::from_str::<JsonObject>(fields).map_err(|_| fmt::Error)?);
             }
         }
         event.record(&mut line);

@@ -45,9 +45,16 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SpanLayer {
         let mut fields = Fields::default();
         attributes.record(&mut fields);
         let trace = if attributes.metadata().target() == TARGET {
-            let parent = span.scope().skip(1).find_map(|outer| outer.extensions().get::<Trace>().cloned());
+            let parent = span
+                .scope()
+                .skip(1)
+                .find_map(|outer| outer.extensions().get::<Trace>().cloned());
             let builder = SpanBuilder::from_name(fields.name).with_attributes(fields.attributes);
-            let builder = builder.with_kind(if fields.is_client { SpanKind::Client } else { SpanKind::Internal });
+            let builder = builder.with_kind(if fields.is_client {
+                SpanKind::Client
+            } else {
+                SpanKind::Internal
+            });
             Trace::new().with_span(builder.start_with_context(&self.0, &parent.unwrap_or_default()))
         } else {
             TraceContextPropagator::new().extract_with_context(&Trace::new(), &fields.headers)
@@ -59,7 +66,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SpanLayer {
         let Some(trace) = trace_of(id, &context) else { return };
         let mut fields = Fields::default();
         values.record(&mut fields);
-        if fields.attributes.iter().any(|attribute| attribute.key.as_str() == "error.type") {
+        if fields
+            .attributes
+            .iter()
+            .any(|attribute| attribute.key.as_str() == "error.type")
+        {
             trace.span().set_status(Status::error(""));
         }
         trace.span().set_attributes(fields.attributes);
@@ -90,7 +101,8 @@ impl Visit for Fields {
             "otel.kind" => self.is_client = text == "client",
             PARENT_FIELD => drop(self.headers.insert(PARENT_FIELD.to_owned(), text)),
             key @ "gen_ai.response.finish_reasons" => {
-                self.attributes.push(KeyValue::new(key, Value::Array(vec![StringValue::from(text)].into())));
+                self.attributes
+                    .push(KeyValue::new(key, Value::Array(vec![StringValue::from(text)].into())));
             }
             key => self.attributes.push(KeyValue::new(key, text)),
         }

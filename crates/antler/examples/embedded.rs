@@ -12,14 +12,20 @@ struct Sum {
 }
 
 async fn add(Sum { numbers }: Sum) -> Result<String, &'static str> {
-    let sum = numbers.into_iter().try_fold(0, i64::checked_add).ok_or("the sum is too large")?;
+    let sum = numbers
+        .into_iter()
+        .try_fold(0, i64::checked_add)
+        .ok_or("the sum is too large")?;
     Ok(sum.to_string())
 }
 
 #[tokio::main]
 async fn main() -> Result<(), antler::Error> {
     let question = std::env::args().nth(1).unwrap_or("What is 2 + 40?".into());
-    let client = Builder::new().tool(tool("add", "Add numbers exactly.", add)).client().await?;
+    let client = Builder::new()
+        .tool(tool("add", "Add numbers exactly.", add))
+        .client()
+        .await?;
 
     let mut turn = client.stream(Request::new(question).thread("sums")).await?;
     while let Some(event) = turn.next().await? {

@@ -42,5 +42,9 @@ impl Middleware for Audit {
 
 fn main() -> ExitCode {
     let state = StateSchema::default().with(&TOOLS_USED);
-    Builder::new().graph("poet", make_poet).middleware(Arc::new(Audit)).state(state).main()
+    Builder::new()
+        .graph("poet", make_poet)
+        .middleware(Arc::new(Audit))
+        .state(state)
+        .main()
 }

@@ -34,14 +34,20 @@ where
     Call: Future<Output = Result<String, E>> + Send,
     E: Display,
 {
-    Arc::new(FunctionTool { spec: tool_spec::<Args>(name, description), function, args: PhantomData })
+    Arc::new(FunctionTool {
+        spec: tool_spec::<Args>(name, description),
+        function,
+        args: PhantomData,
+    })
 }
 
 /// The configured model that the run's option `model_name` names, or else the first.
 pub fn chat_model(run: &RunConfig) -> Result<Arc<dyn ChatModel>, GraphError> {
     let env = run.env()?;
     let options = run.options();
-    let model = env.config.model_or_default(options.get("model_name").and_then(|name| name.as_str()));
+    let model = env
+        .config
+        .model_or_default(options.get("model_name").and_then(|name| name.as_str()));
     let model = model.ok_or_else(|| GraphError::new("ConfigError", "no model is configured"))?;
     Ok(env.models.chat(model, &ModelOptions::default())?)
 }
@@ -66,7 +72,9 @@ where
 
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> Result<ToolOutput, ToolError> {
         Ok(match parse_args(call) {
-            Ok(args) => (self.function)(args).await.map_or_else(ToolOutput::error, ToolOutput::text),
+            Ok(args) => (self.function)(args)
+                .await
+                .map_or_else(ToolOutput::error, ToolOutput::text),
             Err(error) => ToolOutput::error(error),
         })
     }
@@ -98,7 +106,10 @@ pub(crate) struct FunctionFactory {
 impl FunctionFactory {
     pub(crate) fn new(function: Arc<dyn AgentFunction>, added_state: &StateSchema) -> Self {
         let state = thread_state().merged_with(added_state);
-        Self { graph_schema: Agent::graph_schema(state, json!({"type": "object"})), function }
+        Self {
+            graph_schema: Agent::graph_schema(state, json!({"type": "object"})),
+            function,
+        }
     }
 }
 
@@ -109,6 +120,11 @@ impl GraphFactory for FunctionFactory {
     }
 
     async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError> {
-        Ok(Box::new(self.function.call(config.clone()).await?.with_outer_middleware(guards())))
+        Ok(Box::new(
+            self.function
+                .call(config.clone())
+                .await?
+                .with_outer_middleware(guards()),
+        ))
     }
 }

@@ -37,7 +37,10 @@ impl Assembly {
 }
 
 fn job_handlers(services: &Services) -> HashMap<&'static str, Arc<dyn JobHandler>> {
-    HashMap::from([(MemoryUpdate::KIND, Arc::new(MemoryUpdate::new(services.memories().clone())) as _)])
+    HashMap::from([(
+        MemoryUpdate::KIND,
+        Arc::new(MemoryUpdate::new(services.memories().clone())) as _,
+    )])
 }
 
 pub(crate) fn log_config_warnings(project: &Project, config: &AppConfig) {
@@ -50,7 +53,9 @@ pub(crate) fn log_config_warnings(project: &Project, config: &AppConfig) {
 pub(crate) fn check(builder: &Builder, project: &Project) -> Result<()> {
     let mut names = HashSet::new();
     for name in builder.additions.tools.iter().map(|tool| &tool.spec().name) {
-        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
+        let is_plain = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
         ensure!(
             is_plain && (1..=MAX_TOOL_NAME_BYTES).contains(&name.len()),
             "{name:?} cannot name a tool: providers take 1 to {MAX_TOOL_NAME_BYTES} ASCII letters, digits, `_` and `-`"
@@ -79,7 +84,11 @@ pub(crate) async fn start(
     let database = current.database.clone();
     // Other users of the machine must not read the conversations.
     let home = &current.paths.home;
-    let made = tokio::fs::DirBuilder::new().recursive(true).mode(0o700).create(home).await;
+    let made = tokio::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(home)
+        .await;
     made.with_context(|| format!("the data folder {} cannot be made", home.display()))?;
     // Probing the sandbox and opening the database each take several milliseconds, so they run concurrently.
     let services = tokio::task::spawn_blocking(move || Services::with_converter(&current, converter));
@@ -96,7 +105,10 @@ pub(crate) async fn start(
     };
     let settings = RuntimeSettings {
         config: config.clone(),
-        graphs: factory_names.into_iter().map(|(graph_id, name)| (graph_id.to_owned(), factory(name))).collect(),
+        graphs: factory_names
+            .into_iter()
+            .map(|(graph_id, name)| (graph_id.to_owned(), factory(name)))
+            .collect(),
         job_handlers: job_handlers(&services),
         models: services.models().clone(),
         sandbox: services.sandbox().clone(),
@@ -104,13 +116,23 @@ pub(crate) async fn start(
         store: store(project, &services).context("langgraph.json")?,
         webhooks: Arc::new(Webhooks::new(project.webhooks.clone()).context("langgraph.json")?),
     };
-    Ok(Assembly { runtime: launch(storage, settings), services, config, default_graph })
+    Ok(Assembly {
+        runtime: launch(storage, settings),
+        services,
+        config,
+        default_graph,
+    })
 }
 
 /// The name of each graph's factory, by graph id. A program's factory that `langgraph.json` does not name is served
 /// under its own name, and then replaces any graph with that id.
 fn factory_names<'a>(builder: &'a Builder, project: &'a Project) -> Result<BTreeMap<&'a str, &'a str>> {
-    let known: BTreeSet<_> = builder.factories.keys().map(String::as_str).chain([LEAD_AGENT_FACTORY]).collect();
+    let known: BTreeSet<_> = builder
+        .factories
+        .keys()
+        .map(String::as_str)
+        .chain([LEAD_AGENT_FACTORY])
+        .collect();
     let mut names = BTreeMap::new();
     for (graph_id, name) in &project.graphs {
         ensure!(
@@ -120,18 +142,29 @@ fn factory_names<'a>(builder: &'a Builder, project: &'a Project) -> Result<BTree
         );
         names.insert(graph_id.as_str(), name.as_str());
     }
-    let unnamed = builder.factories.keys().filter(|name| project.graphs.values().all(|used| used != *name));
+    let unnamed = builder
+        .factories
+        .keys()
+        .filter(|name| project.graphs.values().all(|used| used != *name));
     names.extend(unnamed.map(|name| (name.as_str(), name.as_str())));
     Ok(names)
 }
 
 fn store(project: &Project, services: &Services) -> Result<StoreSettings> {
-    let index = project.store_index.as_ref().map(|index| SemanticIndex::new(index, services.models()));
-    Ok(StoreSettings { ttl: project.store_ttl.clone(), index: index.transpose()? })
+    let index = project
+        .store_index
+        .as_ref()
+        .map(|index| SemanticIndex::new(index, services.models()));
+    Ok(StoreSettings {
+        ttl: project.store_ttl.clone(),
+        index: index.transpose()?,
+    })
 }
 
 fn thread_expiry(project: &Project) -> ThreadExpiry {
-    let Some(config) = &project.thread_ttl else { return ThreadExpiry::default() };
+    let Some(config) = &project.thread_ttl else {
+        return ThreadExpiry::default();
+    };
     let strategy = match config.strategy {
         antler_config::TtlStrategy::Delete => TtlStrategy::Delete,
         antler_config::TtlStrategy::KeepLatest => TtlStrategy::KeepLatest,

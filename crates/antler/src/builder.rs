@@ -33,7 +33,10 @@ impl Builder {
 
     /// Reads this `config.yaml`, rather than the one that a server would find.
     pub fn config_path(self, path: impl Into<PathBuf>) -> Self {
-        Self { config_path: Some(path.into()), ..self }
+        Self {
+            config_path: Some(path.into()),
+            ..self
+        }
     }
 
     /// Gives a tool to the lead agent and its subagents. It replaces any other tool with the same name. See
@@ -72,7 +75,10 @@ impl Builder {
     /// Says how to run the `antler` command, so that documents and web pages are converted in a child process with limits
     /// on time and memory. Without this, and without [`Self::main`], they are converted in this process.
     pub fn command(self, program: impl Into<PathBuf>, arguments: impl IntoIterator<Item = OsString>) -> Self {
-        Self { command: Some((program.into(), Vec::from_iter(arguments))), ..self }
+        Self {
+            command: Some((program.into(), Vec::from_iter(arguments))),
+            ..self
+        }
     }
 
     /// Opens the configuration and the data, which a server may be using too.
@@ -85,8 +91,15 @@ impl Builder {
     /// Runs the command line on this process's arguments. Call it first in `main`, which must not be async.
     pub fn main(self) -> ExitCode {
         // On Linux, `/proc/self/exe` still refers to the running program after an upgrade has replaced its file.
-        let current_exe = if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
-        let command = self.command.clone().or(current_exe.ok().map(|program| (program, Vec::new())));
+        let current_exe = if cfg!(target_os = "linux") {
+            Ok("/proc/self/exe".into())
+        } else {
+            std::env::current_exe()
+        };
+        let command = self
+            .command
+            .clone()
+            .or(current_exe.ok().map(|program| (program, Vec::new())));
         Self { command, ..self }.run(std::env::args_os().skip(1)).into()
     }
 
@@ -101,7 +114,9 @@ impl Builder {
         let mut env = Environment::from_process().map_err(|error| Error::from_io(Path::new("."), &error))?;
         if let Some(path) = &self.config_path {
             path.metadata().map_err(|error| Error::from_io(path, &error))?;
-            let text = path.to_str().ok_or_else(|| Error::invalid(format!("{}: not UTF-8", path.display())))?;
+            let text = path
+                .to_str()
+                .ok_or_else(|| Error::invalid(format!("{}: not UTF-8", path.display())))?;
             env = env.with("DEER_FLOW_CONFIG_PATH", text);
         }
         let project = Project::load(project_file, env).map_err(Error::invalid)?;
@@ -110,7 +125,9 @@ impl Builder {
     }
 
     pub(crate) fn converter(&self) -> Converter {
-        let Some((program, arguments)) = self.command.clone() else { return Converter::in_process() };
+        let Some((program, arguments)) = self.command.clone() else {
+            return Converter::in_process();
+        };
         Converter::in_child(program, arguments.into_iter().chain(["convert".into()]))
     }
 }

@@ -46,7 +46,10 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: format!("{message:#}") }
+        Self {
+            kind,
+            message: format!("{message:#}"),
+        }
     }
 
     pub(crate) fn invalid(message: impl fmt::Display) -> Self {

@@ -50,7 +50,14 @@ pub struct AgentChanges {
 impl CustomAgent {
     pub(super) fn blank(name: AgentName) -> Self {
         let other = JsonObject::from_iter([("name".to_owned(), name.as_str().into())]);
-        Self { name, settings: AgentSettings { other, ..AgentSettings::default() }, soul: String::new() }
+        Self {
+            name,
+            settings: AgentSettings {
+                other,
+                ..AgentSettings::default()
+            },
+            soul: String::new(),
+        }
     }
 
     pub(super) fn with(self, changes: AgentChanges) -> Self {
@@ -62,14 +69,22 @@ impl CustomAgent {
             skills: changes.skills.or(old.skills),
             ..old
         };
-        Self { name: self.name, settings, soul: changes.soul.map_or(self.soul, |soul| soul.trim().to_owned()) }
+        Self {
+            name: self.name,
+            settings,
+            soul: changes.soul.map_or(self.soul, |soul| soul.trim().to_owned()),
+        }
     }
 }
 
 impl AgentSettings {
     /// The request settings with which the agent overrides its model's.
     pub(crate) fn model_overrides(&self) -> JsonObject {
-        let written = self.model_settings.iter().flatten().filter(|(_, value)| !value.is_null());
+        let written = self
+            .model_settings
+            .iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null());
         let allowed = written.filter(|(key, _)| matches!(key.as_str(), "temperature" | "max_tokens"));
         allowed.map(|(key, value)| (key.clone(), value.clone())).collect()
     }

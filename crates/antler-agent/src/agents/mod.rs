@@ -39,7 +39,9 @@ pub struct Agents {
 
 impl Agents {
     pub fn new(config: &AppConfig) -> Self {
-        Self { root: config.paths.personal.join(FOLDER) }
+        Self {
+            root: config.paths.personal.join(FOLDER),
+        }
     }
 
     /// All agents, by name. One that cannot be read is logged and left out.
@@ -95,7 +97,12 @@ impl Agents {
     pub(crate) fn load_all(&self) -> Result<Vec<CustomAgent>> {
         let mut names = BTreeSet::new();
         for entry in if_present(fs::read_dir(&self.root))?.into_iter().flatten() {
-            names.extend(entry?.file_name().to_str().and_then(|name| name.parse::<AgentName>().ok()));
+            names.extend(
+                entry?
+                    .file_name()
+                    .to_str()
+                    .and_then(|name| name.parse::<AgentName>().ok()),
+            );
         }
         let load = |name| match self.load(name) {
             Err(AgentError::NotFound(_)) => None,
@@ -124,7 +131,9 @@ impl Agents {
 
     fn lock(&self, name: &AgentName) -> Result<LockedFolder> {
         let folder = if_present(LockedFolder::open(&self.folder(name)))?;
-        folder.filter(|_| self.has(name)).ok_or_else(|| AgentError::NotFound(name.clone()))
+        folder
+            .filter(|_| self.has(name))
+            .ok_or_else(|| AgentError::NotFound(name.clone()))
     }
 }
 
@@ -148,7 +157,9 @@ mod tests {
     use super::*;
 
     fn agents(home: &Path) -> Agents {
-        Agents { root: home.join(FOLDER) }
+        Agents {
+            root: home.join(FOLDER),
+        }
     }
 
     fn name() -> AgentName {
@@ -156,7 +167,10 @@ mod tests {
     }
 
     fn described(description: &str) -> AgentChanges {
-        AgentChanges { description: Some(description.to_owned()), ..AgentChanges::default() }
+        AgentChanges {
+            description: Some(description.to_owned()),
+            ..AgentChanges::default()
+        }
     }
 
     fn with_settings(home: &Path, text: &str) -> PathBuf {
@@ -169,8 +183,21 @@ mod tests {
     #[tokio::test]
     async fn any_description_comes_back_as_it_was_saved() {
         let home = tempfile::tempdir().unwrap();
-        for text in ["", "no", "null", "007", "a: b # c", " two\nlines \n", "$HOME", "鹿 \"'", &"long ".repeat(60)] {
-            let saved = agents(home.path()).create_or_update(name(), described(text)).await.unwrap();
+        for text in [
+            "",
+            "no",
+            "null",
+            "007",
+            "a: b # c",
+            " two\nlines \n",
+            "$HOME",
+            "鹿 \"'",
+            &"long ".repeat(60),
+        ] {
+            let saved = agents(home.path())
+                .create_or_update(name(), described(text))
+                .await
+                .unwrap();
             assert_eq!(saved.settings.description.as_deref(), Some(text));
             assert_eq!(agents(home.path()).get(name()).await.unwrap(), saved);
         }
@@ -189,7 +216,10 @@ mod tests {
     async fn a_failed_setup_leaves_the_agent_as_it_was() {
         let home = tempfile::tempdir().unwrap();
         let file = with_settings(home.path(), "tool_groups: {");
-        let error = agents(home.path()).create_or_update(name(), described("Herder")).await.unwrap_err();
+        let error = agents(home.path())
+            .create_or_update(name(), described("Herder"))
+            .await
+            .unwrap_err();
         assert!(error.to_string().starts_with("agents/keeper/config.yaml"), "{error}");
         assert_eq!(fs::read_to_string(file).unwrap(), "tool_groups: {");
     }

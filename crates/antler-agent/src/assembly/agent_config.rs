@@ -42,17 +42,38 @@ impl AgentConfig {
         env.sandbox = workspace::with_mounts(env.sandbox, &env.config);
         let inputs = PromptInputs::read(&env, &services, &options).await?;
         let model_index = choose_model(&env.config, options.model_name().or(inputs.settings.model.as_deref()))?;
-        let budget = Budget::new(&env.config.token_budget, options.token_budget, &env.config.models[model_index])?;
-        Ok(Self { env, services, additions, options, inputs, budget, model_index })
+        let budget = Budget::new(
+            &env.config.token_budget,
+            options.token_budget,
+            &env.config.models[model_index],
+        )?;
+        Ok(Self {
+            env,
+            services,
+            additions,
+            options,
+            inputs,
+            budget,
+            model_index,
+        })
     }
 
     /// The configuration of a custom agent that works as this agent's subagent. It gets no tool group or skill that
     /// this agent lacks.
     pub(crate) async fn for_custom_subagent(&self, agent: &CustomAgent) -> Result<Self, GraphError> {
-        let own_model = agent.settings.model.as_ref().filter(|name| self.env.config.model(name).is_some());
-        let options = self.options.for_custom_subagent(&agent.name, own_model.unwrap_or(&self.model().name));
+        let own_model = agent
+            .settings
+            .model
+            .as_ref()
+            .filter(|name| self.env.config.model(name).is_some());
+        let options = self
+            .options
+            .for_custom_subagent(&agent.name, own_model.unwrap_or(&self.model().name));
         let mut config = Self::read(self.env.clone(), self.services.clone(), self.additions.clone(), options).await?;
-        restrict(&mut config.inputs.settings.tool_groups, self.inputs.settings.tool_groups.as_ref());
+        restrict(
+            &mut config.inputs.settings.tool_groups,
+            self.inputs.settings.tool_groups.as_ref(),
+        );
         restrict(&mut config.inputs.settings.skills, self.inputs.settings.skills.as_ref());
         Ok(config)
     }
@@ -62,12 +83,18 @@ impl AgentConfig {
     }
 
     pub(crate) fn chat_model(&self, kind: AgentKind) -> Result<Arc<dyn ChatModel>, GraphError> {
-        let mut options = ModelOptions { settings: self.inputs.settings.model_overrides(), ..ModelOptions::default() };
+        let mut options = ModelOptions {
+            settings: self.inputs.settings.model_overrides(),
+            ..ModelOptions::default()
+        };
         if kind == AgentKind::Lead {
             options.thinking = self.thinking();
             options.reasoning_effort = self.reasoning_effort().map(str::to_owned);
             if self.requested_thinking() == Some(true) && !options.thinking {
-                tracing::warn!(model = self.model().name, "thinking is off, because the model does not support it");
+                tracing::warn!(
+                    model = self.model().name,
+                    "thinking is off, because the model does not support it"
+                );
             }
         }
         Ok(self.env.models.chat(self.model(), &options)?)
@@ -76,14 +103,24 @@ impl AgentConfig {
     /// The options in effect, after defaults, for the metadata of the run's events.
     pub(crate) fn metadata(&self) -> JsonObject {
         let entries: [(&str, Value); _] = [
-            ("agent_name", self.options.agent_name.as_ref().map_or("default", AgentName::as_str).into()),
+            (
+                "agent_name",
+                self.options
+                    .agent_name
+                    .as_ref()
+                    .map_or("default", AgentName::as_str)
+                    .into(),
+            ),
             ("model_name", self.model().name.as_str().into()),
             ("thinking_enabled", self.thinking().into()),
             ("reasoning_effort", json::to_value(&self.reasoning_effort())),
             ("is_plan_mode", self.options.is_plan_mode.into()),
             ("subagent_enabled", self.options.subagent_enabled.into()),
         ];
-        entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        entries
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
     }
 
     fn requested_thinking(&self) -> Option<bool> {
@@ -95,14 +132,19 @@ impl AgentConfig {
     }
 
     fn reasoning_effort(&self) -> Option<&str> {
-        self.options.reasoning_effort.as_deref().or(self.inputs.settings.reasoning_effort.as_deref())
+        self.options
+            .reasoning_effort
+            .as_deref()
+            .or(self.inputs.settings.reasoning_effort.as_deref())
     }
 }
 
 /// Keeps only those of `names` that are also in `allowed`. In both lists, `None` means every name.
 fn restrict(names: &mut Option<Vec<String>>, allowed: Option<&Vec<String>>) {
     if let Some(allowed) = allowed {
-        names.get_or_insert_with(|| allowed.clone()).retain(|name| allowed.contains(name));
+        names
+            .get_or_insert_with(|| allowed.clone())
+            .retain(|name| allowed.contains(name));
     }
 }
 
@@ -110,10 +152,14 @@ fn restrict(names: &mut Option<Vec<String>>, allowed: Option<&Vec<String>>) {
 fn choose_model(config: &AppConfig, name: Option<&str>) -> Result<usize, GraphError> {
     let first = config.models.first().ok_or_else(no_model)?;
     let Some(name) = name else { return Ok(0) };
-    Ok(config.models.iter().position(|model| model.name == name).unwrap_or_else(|| {
-        tracing::warn!("no model is named {name:?}; `{}` answers instead", first.name);
-        0
-    }))
+    Ok(config
+        .models
+        .iter()
+        .position(|model| model.name == name)
+        .unwrap_or_else(|| {
+            tracing::warn!("no model is named {name:?}; `{}` answers instead", first.name);
+            0
+        }))
 }
 
 #[cfg(test)]
@@ -122,7 +168,19 @@ impl AgentConfig {
         let config = Arc::new(AppConfig::from_yaml(yaml, antler_config::Environment::empty(home)).unwrap());
         let services = Services::new(&config);
         let sandbox = services.sandbox().clone();
-        let env = RunEnv { owner: Default::default(), config, sandbox, models: services.models().clone() };
-        Self::read(env, services, Additions::default(), serde_json::from_value(options).unwrap()).await.unwrap()
+        let env = RunEnv {
+            owner: Default::default(),
+            config,
+            sandbox,
+            models: services.models().clone(),
+        };
+        Self::read(
+            env,
+            services,
+            Additions::default(),
+            serde_json::from_value(options).unwrap(),
+        )
+        .await
+        .unwrap()
     }
 }

@@ -16,7 +16,13 @@ use crate::usage::CallerKind;
 
 /// The middleware, outermost first. A subagent has the lead's safeguards, but nothing that faces the user.
 pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middleware>> {
-    let AgentConfig { env, options, inputs, budget, .. } = agent;
+    let AgentConfig {
+        env,
+        options,
+        inputs,
+        budget,
+        ..
+    } = agent;
     let config = &env.config;
     let model = agent.model();
     let is_lead = kind == AgentKind::Lead;
@@ -29,18 +35,39 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
     }
     chain.push(Arc::new(DanglingToolCall));
     chain.push(Arc::new(ToolErrorHandling));
-    let approval_tools = config.approval.tools.iter().chain(&options.approval_tools).cloned().collect();
-    chain.push(Arc::new(if is_lead { Approval::asking(approval_tools) } else { Approval::refusing(approval_tools) }));
+    let approval_tools = config
+        .approval
+        .tools
+        .iter()
+        .chain(&options.approval_tools)
+        .cloned()
+        .collect();
+    chain.push(Arc::new(if is_lead {
+        Approval::asking(approval_tools)
+    } else {
+        Approval::refusing(approval_tools)
+    }));
     if config.tool_output.enabled {
         let sandbox = tools::can_read_files(agent).then(|| env.sandbox.clone());
         chain.push(Arc::new(LongResults::new(config.clone(), sandbox)));
     }
-    chain.push(Arc::new(RefusedContent { model_name: model.name.clone() }));
+    chain.push(Arc::new(RefusedContent {
+        model_name: model.name.clone(),
+    }));
     if config.summarization.mode != SummaryMode::Never {
-        chain.push(Arc::new(Summarization::new(config.clone(), model, *budget, SideCalls::new(env))));
+        chain.push(Arc::new(Summarization::new(
+            config.clone(),
+            model,
+            *budget,
+            SideCalls::new(env),
+        )));
     }
     if is_lead {
-        chain.push(Arc::new(PromptContext::new(options.custom_agent(), &inputs.today, &inputs.memory)));
+        chain.push(Arc::new(PromptContext::new(
+            options.custom_agent(),
+            &inputs.today,
+            &inputs.memory,
+        )));
         if options.is_plan_mode {
             chain.push(Arc::new(TodoList));
         }
@@ -55,18 +82,30 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
         chain.push(Arc::new(ViewImage::default()));
     }
     if is_lead && options.subagent_enabled {
-        chain
-            .push(Arc::new(SubagentLimit::new(options.max_concurrent_subagents(), config.subagents.max_total_per_run)));
+        chain.push(Arc::new(SubagentLimit::new(
+            options.max_concurrent_subagents(),
+            config.subagents.max_total_per_run,
+        )));
     }
     if config.loop_detection.enabled {
-        chain.push(Arc::new(LoopDetection { limits: config.loop_detection.clone() }));
+        chain.push(Arc::new(LoopDetection {
+            limits: config.loop_detection.clone(),
+        }));
     }
     if budget.has_limits() {
         chain.push(Arc::new(TokenBudget::new(*budget)));
     }
     chain.extend_from_slice(&agent.additions.middleware);
-    let caller = if is_lead { CallerKind::LeadAgent } else { CallerKind::Subagent };
-    chain.push(Arc::new(Usage { config: config.clone(), model_name: model.name.clone(), caller }));
+    let caller = if is_lead {
+        CallerKind::LeadAgent
+    } else {
+        CallerKind::Subagent
+    };
+    chain.push(Arc::new(Usage {
+        config: config.clone(),
+        model_name: model.name.clone(),
+        caller,
+    }));
     if is_lead {
         chain.push(Arc::new(Clarification));
     }
@@ -91,7 +130,10 @@ token_budget: {enabled: true}
         let options = json!({"is_plan_mode": true, "subagent_enabled": true});
         let agent = AgentConfig::for_test(home.path(), EVERYTHING_ON, options).await;
         let names = |kind| {
-            let names: Vec<_> = chain(&agent, kind).iter().map(|one| one.name().replace("Middleware", "")).collect();
+            let names: Vec<_> = chain(&agent, kind)
+                .iter()
+                .map(|one| one.name().replace("Middleware", ""))
+                .collect();
             names.join(" ")
         };
         assert_eq!(

@@ -33,7 +33,10 @@ impl PromptInputs {
         let may_use_subagents = options.subagent_enabled;
         let reading = blocking(move || Self::read_blocking(&config, &services, agent.as_ref(), may_use_subagents));
         let inputs = reading.await.map_err(|error| GraphError::new("ValueError", error))?;
-        Ok(Self { mcp_tools: inputs.mcp_servers.tools(&env.config, &env.sandbox).await, ..inputs })
+        Ok(Self {
+            mcp_tools: inputs.mcp_servers.tools(&env.config, &env.sandbox).await,
+            ..inputs
+        })
     }
 
     fn read_blocking(
@@ -47,7 +50,11 @@ impl PromptInputs {
             Some(name) => agents.load(name).map(|agent| (agent.settings, agent.soul))?,
             None => (AgentSettings::default(), Profile::DefaultSoul.read_from(home)?),
         };
-        let mut custom_subagents = if may_use_subagents { agents.load_all()? } else { Vec::new() };
+        let mut custom_subagents = if may_use_subagents {
+            agents.load_all()?
+        } else {
+            Vec::new()
+        };
         custom_subagents.retain(|agent| SubagentType::built_in(agent.name.as_str()).is_none());
         let (extensions, mcp_servers) = services.mcp().read_and_follow_config();
         let mut skills = services.skills().discover();

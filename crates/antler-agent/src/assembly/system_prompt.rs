@@ -24,7 +24,9 @@ pub(crate) fn lead(agent: &AgentConfig) -> String {
         mcp_instructions(agent),
         options.subagent_enabled.then(|| delegation(agent)),
         custom_subagents(agent),
-        options.is_plan_mode.then(|| include_str!("../prompts/planning.md").to_owned()),
+        options
+            .is_plan_mode
+            .then(|| include_str!("../prompts/planning.md").to_owned()),
         options.is_bootstrap.then(|| bootstrap(options.agent_name.as_ref())),
         section(include_str!("../prompts/user.md"), "user", &inputs.user),
     ])
@@ -43,7 +45,12 @@ pub(crate) fn subagent(agent: &AgentConfig, soul: &str) -> String {
 }
 
 fn join<const N: usize>(sections: [Option<String>; N]) -> String {
-    sections.iter().flatten().map(|section| section.trim_end()).collect::<Vec<_>>().join("\n\n")
+    sections
+        .iter()
+        .flatten()
+        .map(|section| section.trim_end())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 /// A section around one value, unless that is empty.
@@ -82,19 +89,35 @@ fn skills(agent: &AgentConfig) -> Option<String> {
     };
     let entries = agent.inputs.skills.iter().filter_map(|skill| {
         let header = skill.header().ok().filter(|header| is_listed(&header.name))?;
-        Some(format!("- {} ({}): {}\n", header.name, skill.path, header.description.replace('\n', " ")))
+        Some(format!(
+            "- {} ({}): {}\n",
+            header.name,
+            skill.path,
+            header.description.replace('\n', " ")
+        ))
     });
-    section(include_str!("../prompts/skills.md"), "skills", &entries.collect::<String>())
+    section(
+        include_str!("../prompts/skills.md"),
+        "skills",
+        &entries.collect::<String>(),
+    )
 }
 
 fn mcp_instructions(agent: &AgentConfig) -> Option<String> {
-    section(include_str!("../prompts/mcp_instructions.md"), "servers", &agent.inputs.mcp_servers.instructions())
+    section(
+        include_str!("../prompts/mcp_instructions.md"),
+        "servers",
+        &agent.inputs.mcp_servers.instructions(),
+    )
 }
 
 fn delegation(agent: &AgentConfig) -> String {
     let concurrent = agent.options.max_concurrent_subagents().to_string();
     let total = agent.env.config.subagents.max_total_per_run.to_string();
-    fill(include_str!("../prompts/delegation.md"), &[("concurrent", &concurrent), ("total", &total)])
+    fill(
+        include_str!("../prompts/delegation.md"),
+        &[("concurrent", &concurrent), ("total", &total)],
+    )
 }
 
 fn custom_subagents(agent: &AgentConfig) -> Option<String> {
@@ -102,13 +125,25 @@ fn custom_subagents(agent: &AgentConfig) -> Option<String> {
         format!(
             "- {}: {}\n",
             custom.name,
-            custom.settings.description.as_deref().unwrap_or_default().replace('\n', " ")
+            custom
+                .settings
+                .description
+                .as_deref()
+                .unwrap_or_default()
+                .replace('\n', " ")
         )
     });
-    section(include_str!("../prompts/delegates.md"), "agents", &entries.collect::<String>())
+    section(
+        include_str!("../prompts/delegates.md"),
+        "agents",
+        &entries.collect::<String>(),
+    )
 }
 
 fn bootstrap(agent: Option<&AgentName>) -> String {
-    let name = agent.map_or_else(|| "their default agent".to_owned(), |name| format!("a new agent, {name}"));
+    let name = agent.map_or_else(
+        || "their default agent".to_owned(),
+        |name| format!("a new agent, {name}"),
+    );
     fill(include_str!("../prompts/bootstrap.md"), &[("name", &name)])
 }

@@ -19,10 +19,16 @@ pub(crate) fn for_lead(agent: &AgentConfig, task_tool: Option<Arc<dyn Tool>>) ->
     }
     tools.extend(task_tool);
     if options.is_bootstrap {
-        tools.push(Arc::new(SetupAgent { config: env.config.clone(), name: options.agent_name.clone() }));
+        tools.push(Arc::new(SetupAgent {
+            config: env.config.clone(),
+            name: options.agent_name.clone(),
+        }));
     }
     if let Some(name) = options.custom_agent() {
-        tools.push(Arc::new(UpdateAgent { config: env.config.clone(), name: name.clone() }));
+        tools.push(Arc::new(UpdateAgent {
+            config: env.config.clone(),
+            name: name.clone(),
+        }));
     }
     with_external_tools(tools, agent)
 }
@@ -46,7 +52,9 @@ fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
         }
     }
     if agent.model().supports_vision {
-        tools.push(Arc::new(ViewImage { sandbox: env.sandbox.clone() }));
+        tools.push(Arc::new(ViewImage {
+            sandbox: env.sandbox.clone(),
+        }));
     }
     tools
 }
@@ -57,7 +65,14 @@ fn with_external_tools(mut tools: Vec<Arc<dyn Tool>>, agent: &AgentConfig) -> Ve
     let added = &agent.additions.tools;
     tools.retain(|tool| !contains(added, tool));
     tools.extend_from_slice(added);
-    tools.extend(agent.inputs.mcp_tools.iter().filter(|tool| !contains(added, tool)).cloned());
+    tools.extend(
+        agent
+            .inputs
+            .mcp_tools
+            .iter()
+            .filter(|tool| !contains(added, tool))
+            .cloned(),
+    );
     tools
 }
 
@@ -77,7 +92,12 @@ pub(super) fn can_read_files(agent: &AgentConfig) -> bool {
 /// The configured tools that are in the agent's tool groups.
 fn allowed(agent: &AgentConfig) -> impl Iterator<Item = &ToolConfig> {
     let groups = agent.inputs.settings.tool_groups.as_ref();
-    agent.env.config.tools.iter().filter(move |tool| groups.is_none_or(|groups| groups.contains(&tool.group)))
+    agent
+        .env
+        .config
+        .tools
+        .iter()
+        .filter(move |tool| groups.is_none_or(|groups| groups.contains(&tool.group)))
 }
 
 #[cfg(test)]
@@ -101,8 +121,14 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let options = json!({"is_plan_mode": true, "subagent_enabled": true, "is_bootstrap": true});
         let agent = AgentConfig::for_test(home.path(), RENAMED_TOOLS, options).await;
-        let names: Vec<_> = for_lead(&agent, None).iter().map(|tool| tool.spec().name.clone()).collect();
+        let names: Vec<_> = for_lead(&agent, None)
+            .iter()
+            .map(|tool| tool.spec().name.clone())
+            .collect();
         assert_eq!(names[..4], ["ls", "web_search", "web_fetch", "image_search"]);
-        assert!(names.iter().all(|name| is_reserved(name, &agent.env.config)), "{names:?}");
+        assert!(
+            names.iter().all(|name| is_reserved(name, &agent.env.config)),
+            "{names:?}"
+        );
     }
 }

@@ -27,14 +27,22 @@ pub(super) fn assign(names: &[ToolName], is_reserved: impl Fn(&str) -> bool) -> 
         {
             return preferred_alias.clone();
         }
-        format!("{}_{}", head(preferred_alias, MAX_CHARS - HASH_CHARS - 1), tool_name.hash_suffix())
+        format!(
+            "{}_{}",
+            head(preferred_alias, MAX_CHARS - HASH_CHARS - 1),
+            tool_name.hash_suffix()
+        )
     };
     names.iter().zip(&preferred).map(alias).collect()
 }
 
 impl ToolName<'_> {
     fn preferred_alias(&self) -> String {
-        let name = if self.prefixed { &format!("{}_{}", self.server, self.tool) } else { self.tool };
+        let name = if self.prefixed {
+            &format!("{}_{}", self.server, self.tool)
+        } else {
+            self.tool
+        };
         let safe = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
         // Gemini refuses a name that starts otherwise.
         if safe.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
@@ -45,7 +53,10 @@ impl ToolName<'_> {
     }
 
     fn hash_suffix(&self) -> String {
-        let hash = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{}\0{}", self.server, self.tool).as_bytes());
+        let hash = Uuid::new_v5(
+            &Uuid::NAMESPACE_OID,
+            format!("{}\0{}", self.server, self.tool).as_bytes(),
+        );
         head(&hash.simple().to_string(), HASH_CHARS).to_owned()
     }
 }
@@ -57,13 +68,23 @@ mod tests {
     use super::*;
 
     fn aliases(names: &[(&str, &str)]) -> Vec<String> {
-        let names: Vec<_> = names.iter().map(|&(server, tool)| ToolName { server, tool, prefixed: true }).collect();
+        let names: Vec<_> = names
+            .iter()
+            .map(|&(server, tool)| ToolName {
+                server,
+                tool,
+                prefixed: true,
+            })
+            .collect();
         assign(&names, |name| name == "read_file")
     }
 
     #[test]
     fn a_free_name_is_only_made_safe() {
-        assert_eq!(aliases(&[("web", "get"), ("my web", "a.b"), ("1st", "鹿")]), ["web_get", "my_web_a_b", "_1st__"]);
+        assert_eq!(
+            aliases(&[("web", "get"), ("my web", "a.b"), ("1st", "鹿")]),
+            ["web_get", "my_web_a_b", "_1st__"]
+        );
     }
 
     #[test]
@@ -80,7 +101,11 @@ mod tests {
         ];
         let mut first = aliases(&names);
         assert_eq!(first.iter().collect::<HashSet<_>>().len(), names.len());
-        assert!(first.iter().all(|alias| alias.len() <= MAX_CHARS && alias != "read_file"));
+        assert!(
+            first
+                .iter()
+                .all(|alias| alias.len() <= MAX_CHARS && alias != "read_file")
+        );
         names.reverse();
         first.reverse();
         assert_eq!(aliases(&names), first);

@@ -35,19 +35,33 @@ impl Child {
             return Err(Failure(format!("its `cwd`, {}, is not a folder", folder.display())));
         }
         command.args(&config.args).current_dir(folder).process_group(0);
-        command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, env.get(name)?))));
+        command
+            .env_clear()
+            .envs(INHERITED.iter().filter_map(|name| Some((name, env.get(name)?))));
         command.envs(config.env.iter().map(|(name, value)| (name, value.expose())));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         #[cfg(target_os = "linux")]
         end_with_parent(&mut command);
 
-        let mut process =
-            command.spawn().map_err(|error| Failure(format!("its command cannot be started: {error}")))?;
+        let mut process = command
+            .spawn()
+            .map_err(|error| Failure(format!("its command cannot be started: {error}")))?;
         let group = ProcessGroup(process.id().and_then(|id| Pid::from_raw(id.cast_signed())));
-        let pipes = process.stdout.take().zip(process.stdin.take()).zip(process.stderr.take());
+        let pipes = process
+            .stdout
+            .take()
+            .zip(process.stdin.take())
+            .zip(process.stderr.take());
         let (pipes, stderr) = pipes.expect("all three are piped");
         Ok((
-            Self { process, group, stderr_tail: AbortOnDropHandle::new(tokio::spawn(read_stderr_tail(stderr))) },
+            Self {
+                process,
+                group,
+                stderr_tail: AbortOnDropHandle::new(tokio::spawn(read_stderr_tail(stderr))),
+            },
             pipes,
         ))
     }

@@ -34,7 +34,9 @@ impl Failure {
 
     /// Programs print their environment when they crash, and HTTP errors repeat the URL.
     pub(super) fn without_secrets(self, config: &McpServer) -> String {
-        let secrets = secrets(config).into_iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
+        let secrets = secrets(config)
+            .into_iter()
+            .filter(|secret| secret.len() >= MIN_SECRET_BYTES);
         head_without_secrets(&self.0, secrets, MAX_CHARS)
     }
 }
@@ -43,18 +45,33 @@ fn secrets(config: &McpServer) -> Vec<&str> {
     match &config.transport {
         Ok(McpTransport::Stdio(command)) => {
             // An argument may come from a variable, as in `--key=${KEY}`.
-            let argument_values =
-                command.args.iter().filter_map(|arg| arg.rsplit('=').next()).filter(|arg| looks_like_key(arg));
-            command.env.values().map(Secret::expose).chain(argument_values).collect()
+            let argument_values = command
+                .args
+                .iter()
+                .filter_map(|arg| arg.rsplit('=').next())
+                .filter(|arg| looks_like_key(arg));
+            command
+                .env
+                .values()
+                .map(Secret::expose)
+                .chain(argument_values)
+                .collect()
         }
         Ok(McpTransport::Http(endpoint) | McpTransport::Sse(endpoint)) => {
             // The credential of `Bearer abc` is also echoed without its scheme.
-            let headers = endpoint.headers.values().filter_map(|value| value.expose().split(' ').next_back());
+            let headers = endpoint
+                .headers
+                .values()
+                .filter_map(|value| value.expose().split(' ').next_back());
             let oauth = endpoint.oauth.iter().flat_map(|oauth| {
                 let form = oauth.form.iter().filter(|(name, _)| *name != "grant_type");
                 form.map(|(_, value)| value.expose()).chain([oauth.token_url.as_str()])
             });
-            headers.chain(oauth).chain([endpoint.url.as_str()]).chain(endpoint.url.query()).collect()
+            headers
+                .chain(oauth)
+                .chain([endpoint.url.as_str()])
+                .chain(endpoint.url.query())
+                .collect()
         }
         Err(_) => Vec::new(),
     }

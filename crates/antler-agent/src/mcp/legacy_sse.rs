@@ -22,7 +22,9 @@ pub(super) struct LegacySse {
 
 impl LegacySse {
     pub(super) async fn open(remote: Remote, url: &Url) -> Result<Self, Failure> {
-        let opened = remote.get_stream(url.as_str().into(), None, None, None, HashMap::new()).await;
+        let opened = remote
+            .get_stream(url.as_str().into(), None, None, None, HashMap::new())
+            .await;
         let mut events = opened.map_err(|error| Failure::of(&error))?;
         while let Some(event) = events.try_next().await.map_err(|error| Failure::of(&error))? {
             if event.event.as_deref() == Some("endpoint") {
@@ -33,7 +35,9 @@ impl LegacySse {
                 return Ok(Self { remote, inbox, events });
             }
         }
-        Err(Failure("its stream ended before it named an endpoint; is its type http?".into()))
+        Err(Failure(
+            "its stream ended before it named an endpoint; is its type http?".into(),
+        ))
     }
 }
 
@@ -48,7 +52,9 @@ impl Transport<RoleClient> for LegacySse {
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
             let event = self.events.next().await?;
-            let event = event.inspect_err(|error| tracing::debug!(%error, "an MCP server's stream broke")).ok()?;
+            let event = event
+                .inspect_err(|error| tracing::debug!(%error, "an MCP server's stream broke"))
+                .ok()?;
             if let (None | Some("message"), Some(data)) = (event.event.as_deref(), event.data) {
                 match serde_json::from_str(&data) {
                     Ok(message) => return Some(message),

@@ -76,7 +76,13 @@ impl McpStatus {
 impl Mcp {
     pub(crate) fn new(config: &AppConfig, extensions: Arc<ExtensionsFile>) -> Self {
         let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
-        Self { extensions, env: config.env.clone(), servers: Mutex::default(), tasks, stopping }
+        Self {
+            extensions,
+            env: config.env.clone(),
+            servers: Mutex::default(),
+            tasks,
+            stopping,
+        }
     }
 
     /// Starts the servers that `extensions_config.json` has added or changed, and releases those that it has removed.
@@ -112,7 +118,9 @@ impl McpServers {
     pub(crate) async fn tools(&self, config: &AppConfig, sandbox: &Sandbox) -> Vec<Arc<dyn Tool>> {
         self.settle().await;
         let aliased_tools = self.aliased_tools(config).into_iter();
-        aliased_tools.map(|(alias, server, tool)| Arc::new(McpTool::new(alias, tool, server, sandbox)) as _).collect()
+        aliased_tools
+            .map(|(alias, server, tool)| Arc::new(McpTool::new(alias, tool, server, sandbox)) as _)
+            .collect()
     }
 
     /// The instructions of each server that has tools, under the server's name.
@@ -120,7 +128,10 @@ impl McpServers {
         let with_tools = self.0.iter().filter(|(_, server)| !server.tools().is_empty());
         let sections = with_tools.filter_map(|(name, server)| {
             let instructions = server.instructions().filter(|text| !text.trim().is_empty())?;
-            Some(format!("## {name}\n{}\n", shorten(instructions.trim(), MAX_INSTRUCTIONS_CHARS)))
+            Some(format!(
+                "## {name}\n{}\n",
+                shorten(instructions.trim(), MAX_INSTRUCTIONS_CHARS)
+            ))
         });
         sections.collect()
     }
@@ -145,7 +156,10 @@ impl McpServers {
             let tools = own.map(|(alias, _, tool)| (alias.clone(), tool.name.clone())).collect();
             McpStatus { status, error, tools }
         };
-        self.0.iter().map(|(name, server)| (name.clone(), status(server))).collect()
+        self.0
+            .iter()
+            .map(|(name, server)| (name.clone(), status(server)))
+            .collect()
     }
 
     fn aliased_tools(&self, config: &AppConfig) -> Vec<(String, &Arc<Server>, Arc<ToolListing>)> {
@@ -158,6 +172,10 @@ impl McpServers {
             prefixed: server.config().tool_name_prefix,
         });
         let aliases = alias::assign(&names.collect::<Vec<_>>(), |name| tool_names::is_reserved(name, config));
-        aliases.into_iter().zip(tools).map(|(alias, (_, server, tool))| (alias, server, tool)).collect()
+        aliases
+            .into_iter()
+            .zip(tools)
+            .map(|(alias, (_, server, tool))| (alias, server, tool))
+            .collect()
     }
 }

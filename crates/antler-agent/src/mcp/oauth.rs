@@ -34,7 +34,10 @@ struct Token {
 
 impl Tokens {
     pub(super) fn new(config: McpOauth, http: Client) -> Self {
-        Self { http, state: Mutex::new(State { config, token: None }) }
+        Self {
+            http,
+            state: Mutex::new(State { config, token: None }),
+        }
     }
 
     /// An `Authorization` header. One that the server has `refused` is renewed, however young it is.
@@ -44,13 +47,19 @@ impl Tokens {
         if let Some(token) = state.token.as_ref().filter(is_valid) {
             return Ok(token.header.clone());
         }
-        let token = self.fetch(&mut state.config).await.map_err(|why| Failure(format!("no OAuth token: {why}")))?;
+        let token = self
+            .fetch(&mut state.config)
+            .await
+            .map_err(|why| Failure(format!("no OAuth token: {why}")))?;
         Ok(state.token.insert(token).header.clone())
     }
 
     async fn fetch(&self, config: &mut McpOauth) -> Result<Token, Failure> {
         let mut form = config.form.clone();
-        let mut request = self.http.post(config.token_url.clone()).header(ACCEPT, "application/json");
+        let mut request = self
+            .http
+            .post(config.token_url.clone())
+            .header(ACCEPT, "application/json");
         if config.uses_basic_auth {
             // RFC 6749, section 2.3.1: both parts are form-encoded before they are joined.
             let [id, secret] = ["client_id", "client_secret"].map(|name| {
@@ -63,14 +72,23 @@ impl Tokens {
         }
         let request = request.form(&Vec::from_iter(form.iter().map(|(name, value)| (name, value.expose()))));
         let issued = Instant::now();
-        let response = request.timeout(TIMEOUT).send().await.map_err(|error| Failure::of(&error))?;
+        let response = request
+            .timeout(TIMEOUT)
+            .send()
+            .await
+            .map_err(|error| Failure::of(&error))?;
         let (status, reply) = (response.status(), response.json::<Value>().await);
         let reply = match reply {
             Ok(reply) if status.is_success() => reply,
             Err(error) if status.is_success() => return Err(Failure::of(&error)),
             refusal => {
-                let code = refusal.ok().and_then(|reply| Some(format!(" ({})", reply["error"].as_str()?)));
-                return Err(Failure(format!("the issuer answered {status}{}", code.unwrap_or_default())));
+                let code = refusal
+                    .ok()
+                    .and_then(|reply| Some(format!(" ({})", reply["error"].as_str()?)));
+                return Err(Failure(format!(
+                    "the issuer answered {status}{}",
+                    code.unwrap_or_default()
+                )));
             }
         };
         if let (Some(old), Some(new)) = (config.form.get_mut("refresh_token"), reply["refresh_token"].as_str()) {
@@ -84,7 +102,10 @@ impl Token {
     fn read(reply: &Value, config: &McpOauth, issued: Instant) -> Result<Self, Failure> {
         let unusable = || Failure(format!("the issuer's reply has no usable `{}`", config.token_field));
         let token = reply[&config.token_field].as_str().ok_or_else(unusable)?;
-        let kind = match reply[&config.token_type_field].as_str().unwrap_or(&config.default_token_type) {
+        let kind = match reply[&config.token_type_field]
+            .as_str()
+            .unwrap_or(&config.default_token_type)
+        {
             // Issuers write it in any case, and many servers accept only this one.
             kind if kind.eq_ignore_ascii_case("bearer") => "Bearer",
             kind => kind,
@@ -93,8 +114,13 @@ impl Token {
         header.set_sensitive(true);
         let expiry = &reply[&config.expires_in_field];
         let seconds = expiry.as_f64().or_else(|| expiry.as_str()?.parse().ok());
-        let lifetime =
-            seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(DEFAULT_LIFETIME);
-        Ok(Self { header, issued, valid_for: lifetime - config.refresh_skew.min(lifetime / 2) })
+        let lifetime = seconds
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+            .unwrap_or(DEFAULT_LIFETIME);
+        Ok(Self {
+            header,
+            issued,
+            valid_for: lifetime - config.refresh_skew.min(lifetime / 2),
+        })
     }
 }

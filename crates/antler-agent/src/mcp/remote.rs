@@ -29,16 +29,25 @@ pub(super) struct Remote {
 impl Remote {
     pub(super) async fn new(endpoint: &McpEndpoint) -> Result<Self, Failure> {
         let http = client(&endpoint.url, headers(endpoint)?).await?;
-        let Some(oauth) = endpoint.oauth.as_deref() else { return Ok(Self { http, tokens: None }) };
+        let Some(oauth) = endpoint.oauth.as_deref() else {
+            return Ok(Self { http, tokens: None });
+        };
         // The issuer is another party, and gets none of the server's headers.
         let tokens = Tokens::new(oauth.clone(), client(&oauth.token_url, HeaderMap::new()).await?);
-        Ok(Self { http, tokens: Some(Arc::new(tokens)) })
+        Ok(Self {
+            http,
+            tokens: Some(Arc::new(tokens)),
+        })
     }
 
     /// Sends a message whose answer comes some other way.
     pub(super) async fn post(&self, url: &Url, message: &ClientJsonRpcMessage) -> Result<(), HttpError> {
         let send = |headers: Headers| async move {
-            let request = self.http.post(url.clone()).headers(headers.into_iter().collect()).json(message);
+            let request = self
+                .http
+                .post(url.clone())
+                .headers(headers.into_iter().collect())
+                .json(message);
             request.send().await?.error_for_status()?;
             Ok(())
         };
@@ -50,7 +59,9 @@ impl Remote {
     where
         F: Future<Output = Result<T, HttpError>>,
     {
-        let Some(tokens) = &self.tokens else { return send(headers).await };
+        let Some(tokens) = &self.tokens else {
+            return send(headers).await;
+        };
         let with = |token| headers.clone().into_iter().chain([(AUTHORIZATION, token)]).collect();
         let token = tokens.header(None).await.map_err(io::Error::other)?;
         match send(with(token.clone())).await {
@@ -72,7 +83,10 @@ impl StreamableHttpClient for Remote {
         _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, HttpError> {
-        let send = |headers| self.http.post_message(uri.clone(), message.clone(), session.clone(), None, headers);
+        let send = |headers| {
+            self.http
+                .post_message(uri.clone(), message.clone(), session.clone(), None, headers)
+        };
         self.authorized(headers, send).await
     }
 
@@ -83,7 +97,10 @@ impl StreamableHttpClient for Remote {
         _: Option<String>,
         headers: Headers,
     ) -> Result<(), HttpError> {
-        self.authorized(headers, |headers| self.http.delete_session(uri.clone(), session.clone(), None, headers)).await
+        self.authorized(headers, |headers| {
+            self.http.delete_session(uri.clone(), session.clone(), None, headers)
+        })
+        .await
     }
 
     async fn get_stream(
@@ -94,7 +111,10 @@ impl StreamableHttpClient for Remote {
         _: Option<String>,
         headers: Headers,
     ) -> Result<Events, HttpError> {
-        let send = |headers| self.http.get_stream(uri.clone(), session.clone(), last_event.clone(), None, headers);
+        let send = |headers| {
+            self.http
+                .get_stream(uri.clone(), session.clone(), last_event.clone(), None, headers)
+        };
         self.authorized(headers, send).await
     }
 }
@@ -112,7 +132,9 @@ fn is_unauthorized(error: &HttpError) -> bool {
 fn headers(endpoint: &McpEndpoint) -> Result<HeaderMap, Failure> {
     let mut headers = HeaderMap::new();
     for (name, value) in &endpoint.headers {
-        let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.expose().trim()).ok());
+        let parsed = HeaderName::try_from(name)
+            .ok()
+            .zip(HeaderValue::try_from(value.expose().trim()).ok());
         let (name, mut value) = parsed.ok_or_else(|| Failure(format!("its header `{name}` is not valid in HTTP")))?;
         value.set_sensitive(true);
         headers.insert(name, value);
@@ -121,6 +143,9 @@ fn headers(endpoint: &McpEndpoint) -> Result<HeaderMap, Failure> {
 }
 
 async fn client(url: &Url, headers: HeaderMap) -> Result<Client, Failure> {
-    let built = new_client(url, |builder| builder.default_headers(headers).redirect(within_origin())).await;
+    let built = new_client(url, |builder| {
+        builder.default_headers(headers).redirect(within_origin())
+    })
+    .await;
     built.map_err(|error| Failure::of(&error))
 }

@@ -15,7 +15,9 @@ pub(super) async fn to_output(result: CallToolResult, files: &ThreadFiles) -> To
         ContentBlock::Text(text) => Some(text.text.as_str()),
         _ => None,
     }));
-    let structured = result.structured_content.filter(|structured| !is_repeated_in(structured, &texts));
+    let structured = result
+        .structured_content
+        .filter(|structured| !is_repeated_in(structured, &texts));
     let mut parts = Vec::new();
     for block in result.content {
         parts.push(describe(block, files).await);
@@ -42,7 +44,10 @@ fn is_repeated_in(structured: &Value, texts: &[&str]) -> bool {
             && items.len() == texts.len()
             && items.iter().zip(texts).all(|(item, text)| spells(item, text))
     };
-    let wrapped = structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.get("result"));
+    let wrapped = structured
+        .as_object()
+        .filter(|fields| fields.len() == 1)
+        .and_then(|fields| fields.get("result"));
     is_in_one_block(structured)
         || wrapped.is_some_and(|value| is_in_one_block(value) || value.as_array().is_some_and(is_in_all_blocks))
 }
@@ -69,7 +74,11 @@ async fn describe(block: ContentBlock, files: &ThreadFiles) -> String {
 
 async fn save(base64: String, mime_type: &str, files: &ThreadFiles) -> Result<String, Box<dyn Error + Send + Sync>> {
     let bytes = tokio::task::spawn_blocking(move || BASE64_STANDARD.decode(base64)).await??;
-    let path = format!("{WORKSPACE}/mcp/{:08x}.{}", Uuid::new_v4().as_fields().0, extension(mime_type));
+    let path = format!(
+        "{WORKSPACE}/mcp/{:08x}.{}",
+        Uuid::new_v4().as_fields().0,
+        extension(mime_type)
+    );
     files.write(&path, bytes).await?;
     Ok(path)
 }
@@ -77,7 +86,8 @@ async fn save(base64: String, mime_type: &str, files: &ThreadFiles) -> Result<St
 fn extension(mime_type: &str) -> &str {
     let known = mime_guess::get_mime_extensions_str(mime_type).unwrap_or_default();
     // They are in alphabetical order, which puts the rare `jfif` before `jpeg`.
-    let usual =
-        known.iter().find(|extension| mime_type.ends_with(**extension) || ["bin", "mp3", "txt"].contains(extension));
+    let usual = known
+        .iter()
+        .find(|extension| mime_type.ends_with(**extension) || ["bin", "mp3", "txt"].contains(extension));
     usual.or(known.first()).unwrap_or(&"bin")
 }

@@ -64,13 +64,32 @@ impl Server {
         tasks: &TaskTracker,
         stop: CancellationToken,
     ) -> Arc<Self> {
-        let state =
-            watch::Sender::new(State { connection: Connection::Starting, tools: Vec::new(), instructions: None });
-        let shared =
-            Arc::new(Shared { name: name.to_owned(), state, needed: Notify::new(), ping_requested: Notify::new() });
+        let state = watch::Sender::new(State {
+            connection: Connection::Starting,
+            tools: Vec::new(),
+            instructions: None,
+        });
+        let shared = Arc::new(Shared {
+            name: name.to_owned(),
+            state,
+            needed: Notify::new(),
+            ping_requested: Notify::new(),
+        });
         let connector = Connector::new(config.clone(), env.clone());
-        tasks.spawn(Supervisor { shared: shared.clone(), connector, stop: stop.clone() }.run());
-        Arc::new(Self { config: config.clone(), shared, started: Instant::now(), _stop: stop.drop_guard() })
+        tasks.spawn(
+            Supervisor {
+                shared: shared.clone(),
+                connector,
+                stop: stop.clone(),
+            }
+            .run(),
+        );
+        Arc::new(Self {
+            config: config.clone(),
+            shared,
+            started: Instant::now(),
+            _stop: stop.drop_guard(),
+        })
     }
 
     pub(super) fn config(&self) -> &McpServer {
@@ -95,7 +114,10 @@ impl Server {
         let mut state = self.shared.state.subscribe();
         let settled = state.wait_for(|state| !matches!(state.connection, Connection::Starting));
         if timeout_at(self.started + STARTUP_TIMEOUT, settled).await.is_err() {
-            tracing::debug!("a run goes without the MCP server `{}`, which is still starting", self.shared.name);
+            tracing::debug!(
+                "a run goes without the MCP server `{}`, which is still starting",
+                self.shared.name
+            );
         }
     }
 
@@ -108,7 +130,10 @@ impl Server {
     /// Never sends a call twice. Dropping the future tells the server to stop.
     pub(super) async fn call(&self, request: CallToolRequestParams) -> Result<CallToolResult, String> {
         let (name, limit) = (&self.shared.name, self.config.tool_call_timeout);
-        let peer = self.peer().await.map_err(|reason| format!("the MCP server `{name}` is not available: {reason}"))?;
+        let peer = self
+            .peer()
+            .await
+            .map_err(|reason| format!("the MCP server `{name}` is not available: {reason}"))?;
         let outcome = timeout(limit, peer.call_tool(request)).await;
         // A local program that returns an error is alive, so it is not pinged. A busy one might miss the ping and be
         // restarted.
@@ -125,7 +150,10 @@ impl Server {
             Ok(Err(error)) => Failure(format!("the outcome is unknown: {}", Failure::of(&error))),
             Err(_) => Failure(format!("no answer came within {limit:?}, so the outcome is unknown")),
         };
-        Err(format!("the call to the MCP server `{name}` failed; {}", failure.without_secrets(&self.config)))
+        Err(format!(
+            "the call to the MCP server `{name}` failed; {}",
+            failure.without_secrets(&self.config)
+        ))
     }
 
     async fn peer(&self) -> Result<Peer<RoleClient>, String> {
@@ -136,7 +164,10 @@ impl Server {
             Connection::Starting | Connection::Reconnecting => false,
             Connection::Down(_) => true,
         });
-        let connection = timeout(self.config.session_init_timeout, decided).await.ok().and_then(Result::ok);
+        let connection = timeout(self.config.session_init_timeout, decided)
+            .await
+            .ok()
+            .and_then(Result::ok);
         match connection.map(|state| state.connection.clone()) {
             Some(Connection::Up(peer)) => Ok(peer),
             Some(Connection::Down(reason)) => Err(reason),
@@ -158,9 +189,17 @@ impl Supervisor {
             match opened {
                 Ok((session, tools)) => {
                     let since = Instant::now();
-                    let Some(failure) = self.run_session(session, tools).await else { break };
-                    backoff = if since.elapsed() > STABLE_SESSION_AGE { FIRST_BACKOFF } else { backoff };
-                    self.shared.state.send_modify(|state| state.connection = Connection::Reconnecting);
+                    let Some(failure) = self.run_session(session, tools).await else {
+                        break;
+                    };
+                    backoff = if since.elapsed() > STABLE_SESSION_AGE {
+                        FIRST_BACKOFF
+                    } else {
+                        backoff
+                    };
+                    self.shared
+                        .state
+                        .send_modify(|state| state.connection = Connection::Reconnecting);
                     let reason = self.describe_failure(failure).await;
                     tracing::warn!("reconnecting to the MCP server `{}`: {reason}", self.shared.name);
                 }
@@ -179,7 +218,11 @@ impl Supervisor {
         let peer = session.peer().clone();
         let close = session.cancellation_token();
         let instructions = peer.peer_info().and_then(|info| info.instructions.clone());
-        self.shared.state.send_replace(State { connection: Connection::Up(peer.clone()), tools, instructions });
+        self.shared.state.send_replace(State {
+            connection: Connection::Up(peer.clone()),
+            tools,
+            instructions,
+        });
         let mut ended = std::pin::pin!(session.waiting());
         let failure = tokio::select! {
             _ = &mut ended => return Some(Failure("the connection closed".into())),
@@ -221,7 +264,10 @@ impl Supervisor {
             instructions: None,
         });
         if !matches!(before.connection, Connection::Down(_)) {
-            tracing::warn!("runs go without the MCP server `{}` until it answers: {reason}", self.shared.name);
+            tracing::warn!(
+                "runs go without the MCP server `{}` until it answers: {reason}",
+                self.shared.name
+            );
         }
     }
 

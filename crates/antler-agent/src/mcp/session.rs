@@ -46,7 +46,14 @@ pub(super) struct Connector {
 
 impl Connector {
     pub(super) fn new(config: McpServer, env: Environment) -> Self {
-        Self { config, env, tools_changed: Arc::default(), remote: None, child: None, tool_watcher: None }
+        Self {
+            config,
+            env,
+            tools_changed: Arc::default(),
+            remote: None,
+            child: None,
+            tool_watcher: None,
+        }
     }
 
     /// Opens a session. Whether or not that succeeds, [`end_program`](Self::end_program) must be called afterwards.
@@ -57,7 +64,9 @@ impl Connector {
             let tools = list_tools(session.peer(), &self.config.tool_filter).await?;
             Ok((session, tools))
         };
-        timeout(limit, opening).await.map_err(|_| Failure(format!("it was not ready after {limit:?}")))?
+        timeout(limit, opening)
+            .await
+            .map_err(|_| Failure(format!("it was not ready after {limit:?}")))?
     }
 
     /// Ends the server's program, if it has one, and returns its exit status and last error output as text.
@@ -78,9 +87,14 @@ impl Connector {
         };
         // Version 2026-07-28 has no `initialize`. The failed attempt closed the transport, so start a new one.
         self.end_program().await;
-        let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
+        let discover = ClientLifecycleMode::Discover {
+            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        };
         let session = self.connect(discover).await?.map_err(|error| {
-            Failure(format!("{rejection}; and with protocol version 2026-07-28: {}", Failure::of(&error)))
+            Failure(format!(
+                "{rejection}; and with protocol version 2026-07-28: {}",
+                Failure::of(&error)
+            ))
         })?;
         // The tools are listed only when they may have changed, so a cached list would be stale.
         session.set_response_cache_config(ClientCacheConfig::disabled()).await;
@@ -94,34 +108,41 @@ impl Connector {
         &mut self,
         lifecycle: ClientLifecycleMode,
     ) -> Result<Result<Session, ClientInitializeError>, Failure> {
-        let listener = Listener { tools_changed: self.tools_changed.clone() };
-        Ok(match self.config.transport.clone().map_err(|error| Failure::of(&error))? {
-            McpTransport::Stdio(command) => {
-                let (child, pipes) = Child::spawn(&command, &self.env)?;
-                self.child = Some(child);
-                listener.serve_with_lifecycle(pipes, lifecycle).await
-            }
-            McpTransport::Http(endpoint) => {
-                let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
-                    .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
-                let transport = StreamableHttpClientTransport::with_client(self.remote(&endpoint).await?, config);
-                match listener.serve_with_lifecycle(transport, lifecycle.clone()).await {
-                    // A server with only the older transport refuses the POST. Its address alone does not show that.
-                    Err(error) if refuses_post(&error) => {
-                        let Ok(transport) = LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await else {
-                            return Ok(Err(error));
-                        };
-                        let listener = Listener { tools_changed: self.tools_changed.clone() };
-                        listener.serve_with_lifecycle(transport, lifecycle).await
-                    }
-                    outcome => outcome,
+        let listener = Listener {
+            tools_changed: self.tools_changed.clone(),
+        };
+        Ok(
+            match self.config.transport.clone().map_err(|error| Failure::of(&error))? {
+                McpTransport::Stdio(command) => {
+                    let (child, pipes) = Child::spawn(&command, &self.env)?;
+                    self.child = Some(child);
+                    listener.serve_with_lifecycle(pipes, lifecycle).await
                 }
-            }
-            McpTransport::Sse(endpoint) => {
-                let transport = LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await?;
-                listener.serve_with_lifecycle(transport, lifecycle).await
-            }
-        })
+                McpTransport::Http(endpoint) => {
+                    let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
+                        .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
+                    let transport = StreamableHttpClientTransport::with_client(self.remote(&endpoint).await?, config);
+                    match listener.serve_with_lifecycle(transport, lifecycle.clone()).await {
+                        // A server with only the older transport refuses the POST. Its address alone does not show that.
+                        Err(error) if refuses_post(&error) => {
+                            let Ok(transport) = LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await
+                            else {
+                                return Ok(Err(error));
+                            };
+                            let listener = Listener {
+                                tools_changed: self.tools_changed.clone(),
+                            };
+                            listener.serve_with_lifecycle(transport, lifecycle).await
+                        }
+                        outcome => outcome,
+                    }
+                }
+                McpTransport::Sse(endpoint) => {
+                    let transport = LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await?;
+                    listener.serve_with_lifecycle(transport, lifecycle).await
+                }
+            },
+        )
     }
 
     async fn remote(&mut self, endpoint: &McpEndpoint) -> Result<Remote, Failure> {
@@ -136,7 +157,9 @@ impl Connector {
 fn refuses_post(error: &ClientInitializeError) -> bool {
     let message = Failure::of(error).0;
     matches!(error, ClientInitializeError::TransportError { .. })
-        && ["400 Bad Request", "404 Not Found", "405 Method Not Allowed"].iter().any(|status| message.contains(status))
+        && ["400 Bad Request", "404 Not Found", "405 Method Not Allowed"]
+            .iter()
+            .any(|status| message.contains(status))
 }
 
 /// The permitted tools, sorted by name so that requests stay the same for providers' prompt caches.
@@ -147,7 +170,10 @@ pub(super) async fn list_tools(peer: &Peer<RoleClient>, filter: &ToolFilter) -> 
     };
     let names: Vec<_> = tools.iter().map(|tool| &*tool.name).collect();
     for pattern in filter.unmatched(&names) {
-        tracing::warn!("`{pattern}` in an MCP server's tool filter matches none of its tools: {}", names.join(", "));
+        tracing::warn!(
+            "`{pattern}` in an MCP server's tool filter matches none of its tools: {}",
+            names.join(", ")
+        );
     }
     let is_permitted = filter.matcher();
     tools.retain(|tool| is_permitted(&tool.name));
@@ -163,7 +189,10 @@ async fn watch_tool_changes(peer: Peer<RoleClient>, tools_changed: Arc<Notify>) 
         return;
     }
     loop {
-        match peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await {
+        match peer
+            .listen(SubscriptionFilter::builder().tools_list_changed().build())
+            .await
+        {
             Ok(mut subscription) => {
                 // The tools may have changed while there was no subscription.
                 tools_changed.notify_one();
@@ -180,7 +209,12 @@ async fn watch_tool_changes(peer: Peer<RoleClient>, tools_changed: Arc<Notify>) 
 }
 
 pub(super) async fn ping(peer: &Peer<RoleClient>) -> Result<(), Failure> {
-    match timeout(PING_TIMEOUT, peer.send_request(ClientRequest::PingRequest(PingRequest::default()))).await {
+    match timeout(
+        PING_TIMEOUT,
+        peer.send_request(ClientRequest::PingRequest(PingRequest::default())),
+    )
+    .await
+    {
         Ok(Err(error)) if !is_unknown_method(&error) => Err(Failure::of(&error)),
         Ok(_) => Ok(()),
         Err(_) => Err(Failure("it has stopped answering".into())),
@@ -198,8 +232,11 @@ pub(super) struct Listener {
 
 impl ClientHandler for Listener {
     fn get_info(&self) -> ClientConfig {
-        ClientConfig::new(ClientCapabilities::default(), Implementation::new("antler", env!("CARGO_PKG_VERSION")))
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+        ClientConfig::new(
+            ClientCapabilities::default(),
+            Implementation::new("antler", env!("CARGO_PKG_VERSION")),
+        )
+        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {

@@ -30,12 +30,19 @@ impl ToolListing {
         let mut schema = (*tool.input_schema).clone();
         schema.entry("type").or_insert_with(|| json!("object"));
         schema.entry("properties").or_insert_with(|| json!({}));
-        let description = tool.description.as_deref().map(str::trim).filter(|text| !text.is_empty());
+        let description = tool
+            .description
+            .as_deref()
+            .map(str::trim)
+            .filter(|text| !text.is_empty());
         Self {
             name: tool.name.to_string(),
             description: description.unwrap_or(&tool.name).to_owned(),
             parameters: json::to_raw(&schema),
-            is_read_only: tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
+            is_read_only: tool
+                .annotations
+                .as_ref()
+                .is_some_and(|hints| hints.read_only_hint == Some(true)),
         }
     }
 }
@@ -50,8 +57,17 @@ pub(super) struct McpTool {
 impl McpTool {
     pub(super) fn new(alias: String, listing: Arc<ToolListing>, server: &Arc<Server>, sandbox: &Sandbox) -> Self {
         let (description, parameters) = (listing.description.clone(), listing.parameters.clone());
-        let spec = Arc::new(ToolSpec { name: alias, description, parameters });
-        Self { spec, listing, server: server.clone(), sandbox: sandbox.clone() }
+        let spec = Arc::new(ToolSpec {
+            name: alias,
+            description,
+            parameters,
+        });
+        Self {
+            spec,
+            listing,
+            server: server.clone(),
+            sandbox: sandbox.clone(),
+        }
     }
 }
 
@@ -62,7 +78,11 @@ impl Tool for McpTool {
     }
 
     fn recovery(&self) -> Recovery {
-        if self.listing.is_read_only { Recovery::Repeat } else { Recovery::ReportUnknown }
+        if self.listing.is_read_only {
+            Recovery::Repeat
+        } else {
+            Recovery::ReportUnknown
+        }
     }
 
     async fn call(&self, call: &ToolCall, _: &State, context: &Context) -> Result<ToolOutput, ToolError> {

@@ -62,14 +62,25 @@ pub(super) struct Fact {
 impl Default for Memory {
     fn default() -> Self {
         let (last_updated, user, history, facts, other) = Default::default();
-        Self { version: "1.0".to_owned(), last_updated, user, history, facts, other }
+        Self {
+            version: "1.0".to_owned(),
+            last_updated,
+            user,
+            history,
+            facts,
+            other,
+        }
     }
 }
 
 impl Memory {
     /// An empty file is an empty memory.
     pub(super) fn parse(text: &str) -> serde_json::Result<Self> {
-        if text.trim().is_empty() { Ok(Self::default()) } else { serde_json::from_str(text) }
+        if text.trim().is_empty() {
+            Ok(Self::default())
+        } else {
+            serde_json::from_str(text)
+        }
     }
 
     pub(super) fn facts_by_confidence(&self) -> Vec<&Fact> {

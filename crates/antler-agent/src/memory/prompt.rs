@@ -40,7 +40,10 @@ mod tests {
             "facts": [{"content": "May sail", "confidence": 0.7}, {"content": "Likes\noak", "confidence": 0.9}],
         }))
         .unwrap();
-        assert_eq!(memory.for_prompt(100), "- Background: Joiner\n- Likes oak\n- May sail\n");
+        assert_eq!(
+            memory.for_prompt(100),
+            "- Background: Joiner\n- Likes oak\n- May sail\n"
+        );
         assert_eq!(memory.for_prompt(9), "- Background: Joiner\n- Likes oak\n");
         assert_eq!(Memory::default().for_prompt(100), "");
     }

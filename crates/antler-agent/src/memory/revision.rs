@@ -21,8 +21,10 @@ const DEFAULT_CONFIDENCE: f64 = 0.5;
 /// the agent.
 static THREAD_FILE: LazyLock<Regex> = LazyLock::new(|| {
     let upload = r"(?i)/mnt/user-data/|<uploaded_files>|\b(uploaded|attached)\b";
-    Regex::new(&format!(r"{upload}.*(\b(file|document|attachment|image|pdf)s?\b|\w\.[a-z]{{2,4}}\b)"))
-        .expect("the pattern is valid")
+    Regex::new(&format!(
+        r"{upload}.*(\b(file|document|attachment|image|pdf)s?\b|\w\.[a-z]{{2,4}}\b)"
+    ))
+    .expect("the pattern is valid")
 });
 
 pub(super) struct Revision(Value);
@@ -31,7 +33,9 @@ impl Revision {
     pub(super) fn in_reply(reply: &str) -> Option<Self> {
         let is_revision =
             |object: &JsonObject| object.is_empty() || PARTS.iter().any(|part| object.contains_key(*part));
-        reply_json::candidates(reply).find(|value| value.as_object().is_some_and(is_revision)).map(Self)
+        reply_json::candidates(reply)
+            .find(|value| value.as_object().is_some_and(is_revision))
+            .map(Self)
     }
 
     /// `source` is the id of the thread that the facts come from, and `now` is the time in the file's format.
@@ -51,11 +55,15 @@ impl Revision {
             }
         }
 
-        memory.facts.retain(|fact| self.items("factsToRemove").all(|id| *id != fact.id));
+        memory
+            .facts
+            .retain(|fact| self.items("factsToRemove").all(|id| *id != fact.id));
         let mut known: HashSet<_> = memory.facts.iter().map(|fact| normalized(&fact.content)).collect();
         let proposed = self.items("newFacts").filter_map(|fact| new_fact(fact, source, now));
         let confident = proposed.filter(|fact| fact.confidence >= limits.fact_confidence_threshold);
-        memory.facts.extend(confident.filter(|fact| known.insert(normalized(&fact.content))));
+        memory
+            .facts
+            .extend(confident.filter(|fact| known.insert(normalized(&fact.content))));
         while memory.facts.len() > limits.max_facts {
             // Among facts of equal confidence the oldest is dropped, since otherwise a full memory could never take a
             // new one.
@@ -72,11 +80,17 @@ impl Revision {
 
 fn new_fact(fact: &Value, source: &str, now: &str) -> Option<Fact> {
     let content = Some(without_thread_files(fact["content"].as_str()?)).filter(|content| !content.is_empty())?;
-    let confidence = fact["confidence"].as_f64().or_else(|| fact["confidence"].as_str()?.parse().ok());
+    let confidence = fact["confidence"]
+        .as_f64()
+        .or_else(|| fact["confidence"].as_str()?.parse().ok());
     Some(Fact {
         id: format!("fact_{:08x}", Uuid::new_v4().as_fields().0),
         content,
-        category: CATEGORIES.into_iter().find(|name| fact["category"] == *name).unwrap_or("context").to_owned(),
+        category: CATEGORIES
+            .into_iter()
+            .find(|name| fact["category"] == *name)
+            .unwrap_or("context")
+            .to_owned(),
         confidence: confidence.unwrap_or(DEFAULT_CONFIDENCE).clamp(0.0, 1.0),
         created_at: now.to_owned(),
         source: source.to_owned(),
@@ -85,13 +99,24 @@ fn new_fact(fact: &Value, source: &str, now: &str) -> Option<Fact> {
 }
 
 fn without_thread_files(text: &str) -> String {
-    let sentences = text.split_inclusive(". ").flat_map(|part| part.split_inclusive(['。', '\n']));
-    sentences.filter(|sentence| !THREAD_FILE.is_match(sentence)).collect::<String>().trim().to_owned()
+    let sentences = text
+        .split_inclusive(". ")
+        .flat_map(|part| part.split_inclusive(['。', '\n']));
+    sentences
+        .filter(|sentence| !THREAD_FILE.is_match(sentence))
+        .collect::<String>()
+        .trim()
+        .to_owned()
 }
 
 /// A fact without its case, spaces and final full stop, for finding duplicates.
 fn normalized(content: &str) -> String {
-    content.trim().trim_end_matches(['.', '。']).to_lowercase().split_whitespace().collect()
+    content
+        .trim()
+        .trim_end_matches(['.', '。'])
+        .to_lowercase()
+        .split_whitespace()
+        .collect()
 }
 
 #[cfg(test)]
@@ -113,12 +138,19 @@ mod tests {
             max_injection_tokens: 100,
         };
         let mut memory: Memory = from_value(memory).unwrap();
-        Revision::in_reply(reply).unwrap().apply(&mut memory, &limits, "thread", "now");
+        Revision::in_reply(reply)
+            .unwrap()
+            .apply(&mut memory, &limits, "thread", "now");
         json::to_value(&memory)
     }
 
     fn contents(memory: &Value) -> Vec<&Value> {
-        memory["facts"].as_array().unwrap().iter().map(|fact| &fact["content"]).collect()
+        memory["facts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|fact| &fact["content"])
+            .collect()
     }
 
     #[test]
@@ -144,8 +176,14 @@ mod tests {
 
     #[test]
     fn unknown_keys_survive() {
-        let memory = revised(json!({"revision": 4, "facts": [{"content": "A", "pinned": true}]}), "{}");
-        assert_eq!((&memory["revision"], &memory["facts"][0]["pinned"]), (&json!(4), &json!(true)));
+        let memory = revised(
+            json!({"revision": 4, "facts": [{"content": "A", "pinned": true}]}),
+            "{}",
+        );
+        assert_eq!(
+            (&memory["revision"], &memory["facts"][0]["pinned"]),
+            (&json!(4), &json!(true))
+        );
         let memory = revised(json!({"user": {"topOfMind": {"summary": "Oak", "pinned": true}}}), "{}");
         assert_eq!(memory["user"]["topOfMind"]["pinned"], true);
     }
@@ -153,7 +191,10 @@ mod tests {
     #[test]
     fn only_sentences_about_a_threads_files_are_scrubbed() {
         for (text, expected) in [
-            ("Is a joiner. Uploaded ledger.csv today. Likes oak.", "Is a joiner. Likes oak."),
+            (
+                "Is a joiner. Uploaded ledger.csv today. Likes oak.",
+                "Is a joiner. Likes oak.",
+            ),
             ("Wants /mnt/user-data/uploads/a summarised", ""),
             ("The user uploaded a file about bees", ""),
             ("Builds a file upload service", "Builds a file upload service"),

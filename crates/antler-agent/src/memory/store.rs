@@ -62,7 +62,10 @@ impl Memories {
         let queue = self.update_locks.lock().entry(file.path.clone()).or_default().clone();
         let (file, _in_process) = (file.clone(), queue.lock_owned().await);
         blocking(move || {
-            Ok(if_present(file.lock())?.map(|_across_processes| UpdateLock { _across_processes, _in_process }))
+            Ok(if_present(file.lock())?.map(|_across_processes| UpdateLock {
+                _across_processes,
+                _in_process,
+            }))
         })
         .await
     }
@@ -86,7 +89,10 @@ impl MemoryFile {
             Some(name) => Agents::new(config).folder(name).join("memory.json"),
             None => config.memory.storage_path.clone(),
         };
-        Self { path, is_custom: agent.is_some() }
+        Self {
+            path,
+            is_custom: agent.is_some(),
+        }
     }
 
     /// Locks a separate file. The memory file itself gets replaced, and NFS does not share a lock on a folder between
@@ -100,7 +106,12 @@ impl MemoryFile {
     }
 
     fn read(&self) -> io::Result<Memory> {
-        let invalid = |error| io::Error::new(io::ErrorKind::InvalidData, format!("the memory file is broken: {error}"));
+        let invalid = |error| {
+            io::Error::new(
+                io::ErrorKind::InvalidData,
+                format!("the memory file is broken: {error}"),
+            )
+        };
         Memory::parse(&read_text(&self.path)?).map_err(invalid)
     }
 
@@ -109,8 +120,14 @@ impl MemoryFile {
     pub(super) async fn edit(self, change: impl FnOnce(&mut Memory) + Send + 'static) -> io::Result<()> {
         blocking(move || {
             let parent = self.path.parent().unwrap_or(Path::new("/"));
-            let folder = if self.is_custom { LockedFolder::open(parent) } else { LockedFolder::create(parent) };
-            let Some(folder) = if_present(folder)? else { return Ok(()) };
+            let folder = if self.is_custom {
+                LockedFolder::open(parent)
+            } else {
+                LockedFolder::create(parent)
+            };
+            let Some(folder) = if_present(folder)? else {
+                return Ok(());
+            };
             let old = self.read()?;
             let mut new = old.clone();
             change(&mut new);
@@ -142,7 +159,10 @@ mod tests {
     #[tokio::test]
     async fn simultaneous_edits_are_all_kept() {
         let home = tempfile::tempdir().unwrap();
-        let file = MemoryFile { path: home.path().join("new/memory.json"), is_custom: false };
+        let file = MemoryFile {
+            path: home.path().join("new/memory.json"),
+            is_custom: false,
+        };
         let edits = tokio::task::JoinSet::from_iter((0..12).map(|_| file.clone().edit(add_fact)));
         assert!(edits.join_all().await.iter().all(Result::is_ok));
         assert_eq!(file.read().unwrap().facts.len(), 12);
@@ -151,20 +171,33 @@ mod tests {
     #[tokio::test]
     async fn the_updates_of_several_processes_take_turns() {
         let home = tempfile::tempdir().unwrap();
-        let file = MemoryFile { path: home.path().join("new/memory.json"), is_custom: false };
+        let file = MemoryFile {
+            path: home.path().join("new/memory.json"),
+            is_custom: false,
+        };
         let count_on = async |file: MemoryFile| {
             let _lock = Memories::default().lock_for_update(&file).await.unwrap().unwrap();
             let seen = file.read().unwrap().facts.len();
-            file.edit(move |memory| memory.facts = vec![Fact::default(); seen + 1]).await.unwrap();
+            file.edit(move |memory| memory.facts = vec![Fact::default(); seen + 1])
+                .await
+                .unwrap();
         };
-        tokio::task::JoinSet::from_iter((0..12).map(|_| count_on(file.clone()))).join_all().await;
+        tokio::task::JoinSet::from_iter((0..12).map(|_| count_on(file.clone())))
+            .join_all()
+            .await;
         assert_eq!(file.read().unwrap().facts.len(), 12);
     }
 
     #[tokio::test]
     async fn a_deleted_agents_folder_is_not_made_again() {
         let home = tempfile::tempdir().unwrap();
-        MemoryFile { path: home.path().join("gone/memory.json"), is_custom: true }.edit(add_fact).await.unwrap();
+        MemoryFile {
+            path: home.path().join("gone/memory.json"),
+            is_custom: true,
+        }
+        .edit(add_fact)
+        .await
+        .unwrap();
         assert!(!home.path().join("gone").exists());
     }
 
@@ -173,7 +206,13 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let path = home.path().join("memory.json");
         fs::write(&path, "{\"facts\": [").unwrap();
-        MemoryFile { path: path.clone(), is_custom: false }.edit(add_fact).await.unwrap_err();
+        MemoryFile {
+            path: path.clone(),
+            is_custom: false,
+        }
+        .edit(add_fact)
+        .await
+        .unwrap_err();
         assert_eq!(fs::read_to_string(path).unwrap(), "{\"facts\": [");
     }
 }

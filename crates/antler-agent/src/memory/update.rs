@@ -42,7 +42,8 @@ impl JobHandler for MemoryUpdate {
     async fn run(&self, payload: Value, env: &RunEnv, usage: &JobUsage) -> Result<(), JobError> {
         let job: MemoryJob = serde_json::from_value(payload)?;
         let outcome = job.update_memory(&self.memories, env, usage).await;
-        self.memories.set_last_error(&env.config, outcome.as_ref().err().map(ToString::to_string));
+        self.memories
+            .set_last_error(&env.config, outcome.as_ref().err().map(ToString::to_string));
         match outcome {
             // The job is not retried, because a retry would cost as much and most likely fail the same way.
             Err(error) if error.is::<UnusableReply>() => {
@@ -69,14 +70,22 @@ impl MemoryJob {
             return Ok(());
         }
         let file = MemoryFile::of(config, self.agent.as_ref());
-        let Some(_lock) = memories.lock_for_update(&file).await? else { return Ok(()) };
+        let Some(_lock) = memories.lock_for_update(&file).await? else {
+            return Ok(());
+        };
         let memory = json::to_text(&memories.read(config, self.agent.as_ref()).await?);
-        let prompt = fill(prompts::UPDATE_MEMORY, &[("memory", &memory), ("conversation", &self.conversation)]);
-        let (reply, usage_entry) =
-            SideCalls::new(env).ask(CallerKind::Memory, config.memory.model_name.as_deref(), prompt).await?;
+        let prompt = fill(
+            prompts::UPDATE_MEMORY,
+            &[("memory", &memory), ("conversation", &self.conversation)],
+        );
+        let (reply, usage_entry) = SideCalls::new(env)
+            .ask(CallerKind::Memory, config.memory.model_name.as_deref(), prompt)
+            .await?;
         job_usage.add(self.thread_id, usage_entry);
         let revision = Revision::in_reply(&reply.text()).ok_or(UnusableReply)?;
         let limits = config.memory.clone();
-        Ok(file.edit(move |memory| revision.apply(memory, &limits, &self.thread_id.to_string(), &now())).await?)
+        Ok(file
+            .edit(move |memory| revision.apply(memory, &limits, &self.thread_id.to_string(), &now()))
+            .await?)
     }
 }

@@ -23,10 +23,15 @@ impl Middleware for Clarification {
         next: NextTool<'_>,
     ) -> Result<ToolOutput, ToolError> {
         if call.name == ASK_CLARIFICATION {
-            return Ok(ToolOutput { ends_turn: true, ..next.run(call, state, context).await? });
+            return Ok(ToolOutput {
+                ends_turn: true,
+                ..next.run(call, state, context).await?
+            });
         }
         if asks_user(state) {
-            return Ok(ToolOutput::error("not run, because the same reply has a question that the user must answer"));
+            return Ok(ToolOutput::error(
+                "not run, because the same reply has a question that the user must answer",
+            ));
         }
         next.run(call, state, context).await
     }
@@ -34,8 +39,15 @@ impl Middleware for Clarification {
 
 /// A malformed question counts too: the model meant to ask before it acts.
 fn asks_user(state: &State) -> bool {
-    last_reply(state.messages()).and_then(Message::as_reply).is_some_and(|reply| {
-        let malformed = reply.invalid_tool_calls.iter().map(|call| &call.name);
-        reply.tool_calls.iter().map(|call| &call.name).chain(malformed).any(|name| name == ASK_CLARIFICATION)
-    })
+    last_reply(state.messages())
+        .and_then(Message::as_reply)
+        .is_some_and(|reply| {
+            let malformed = reply.invalid_tool_calls.iter().map(|call| &call.name);
+            reply
+                .tool_calls
+                .iter()
+                .map(|call| &call.name)
+                .chain(malformed)
+                .any(|name| name == ASK_CLARIFICATION)
+        })
 }

@@ -20,6 +20,14 @@ impl Middleware for DanglingToolCall {
         context: &Context,
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
-        next.run(ChatRequest { messages: repair(request.messages), ..request }, state, context).await
+        next.run(
+            ChatRequest {
+                messages: repair(request.messages),
+                ..request
+            },
+            state,
+            context,
+        )
+        .await
     }
 }

@@ -44,10 +44,15 @@ impl Middleware for LongResults {
         let mut shortened = None;
         if let Some(sandbox) = &self.sandbox {
             let saved = self.save(&text, sandbox, context).await;
-            shortened = saved.inspect_err(|error| tracing::warn!("a long result could not be saved: {error}")).ok();
+            shortened = saved
+                .inspect_err(|error| tracing::warn!("a long result could not be saved: {error}"))
+                .ok();
         }
         Ok(match shortened.or_else(|| self.clip(&text)) {
-            Some(shortened) => ToolOutput { content: with_text(output.content, shortened), ..output },
+            Some(shortened) => ToolOutput {
+                content: with_text(output.content, shortened),
+                ..output
+            },
             None => output,
         })
     }
@@ -62,7 +67,11 @@ impl LongResults {
     /// limits.
     fn limit_for(&self, tool: &str) -> Option<usize> {
         let config = &self.config.tool_output;
-        let limit = config.tool_overrides.get(tool).copied().unwrap_or(config.externalize_min_chars);
+        let limit = config
+            .tool_overrides
+            .get(tool)
+            .copied()
+            .unwrap_or(config.externalize_min_chars);
         let is_exempt = is_sandbox_tool(tool) || config.exempt_tools.iter().any(|name| name == tool);
         let preview = config.preview_head_chars.saturating_add(config.preview_tail_chars);
         (limit > 0 && !is_exempt).then(|| limit.max(preview))
@@ -73,12 +82,18 @@ impl LongResults {
         let config = &self.config;
         let files = thread_files(sandbox, context);
         // The file is named after the task, because the call's id comes from the provider and need not be unique.
-        let stem = format!("{WORKSPACE}/{FOLDER}/{}", head(&context.task().task_id.simple().to_string(), 12));
+        let stem = format!(
+            "{WORKSPACE}/{FOLDER}/{}",
+            head(&context.task().task_id.simple().to_string(), 12)
+        );
         let path = format!("{stem}.txt");
         files.write(&path, text).await?;
 
         let widest = config.sandbox.read_file_output_max_chars.saturating_sub(1).max(1);
-        let wrapped = text.lines().any(|line| is_longer(line, widest)).then(|| wrap(text, widest.min(WRAP_CHARS)));
+        let wrapped = text
+            .lines()
+            .any(|line| is_longer(line, widest))
+            .then(|| wrap(text, widest.min(WRAP_CHARS)));
         let (readable_path, readable) = match &wrapped {
             Some(wrapped) => {
                 let path = format!("{stem}.wrapped.txt");
@@ -108,7 +123,10 @@ impl LongResults {
     fn clip(&self, text: &str) -> Option<String> {
         let limit = self.config.tool_output.fallback_max_chars;
         (limit > 0 && is_longer(text, limit)).then(|| {
-            fill(prompts::CLIPPED, &[("start", head(text, limit - limit / 4)), ("end", tail(text, limit / 4))])
+            fill(
+                prompts::CLIPPED,
+                &[("start", head(text, limit - limit / 4)), ("end", tail(text, limit / 4))],
+            )
         })
     }
 }
@@ -132,7 +150,9 @@ fn wrap(text: &str, width: usize) -> String {
 
 /// Replaces the text of `content`, and keeps its images and other blocks.
 fn with_text(content: Content, text: String) -> Content {
-    let Content::Blocks(mut blocks) = content else { return text.into() };
+    let Content::Blocks(mut blocks) = content else {
+        return text.into();
+    };
     blocks.retain(|block| !block.is_string() && block["type"] != "text");
     blocks.insert(0, json!({"type": "text", "text": text}));
     blocks.into()

@@ -48,7 +48,10 @@ impl Middleware for LoopDetection {
 }
 
 pub(crate) fn was_stopped_looping(reply: &Message) -> bool {
-    reply.response_metadata.get(FINISH_REASON).is_some_and(|reason| reason == LOOP_DETECTED)
+    reply
+        .response_metadata
+        .get(FINISH_REASON)
+        .is_some_and(|reason| reason == LOOP_DETECTED)
 }
 
 fn stop(message: &mut Message, pattern: &str) {
@@ -58,7 +61,9 @@ fn stop(message: &mut Message, pattern: &str) {
     }
     let note = fill(prompts::LOOP_STOP, &[("pattern", pattern)]);
     message.content = format!("{}\n\n{note}", message.text()).trim_start().into();
-    message.response_metadata.insert(FINISH_REASON.to_owned(), LOOP_DETECTED.into());
+    message
+        .response_metadata
+        .insert(FINISH_REASON.to_owned(), LOOP_DETECTED.into());
 }
 
 /// The text describes the repetition, such as "made the same call 3 times".
@@ -70,7 +75,9 @@ enum Verdict {
 }
 
 fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig) -> Verdict {
-    let Some(reply) = message.as_reply() else { return Verdict::NoLoop };
+    let Some(reply) = message.as_reply() else {
+        return Verdict::NoLoop;
+    };
     if !message.calls_tools() {
         return Verdict::NoLoop;
     }
@@ -114,7 +121,9 @@ fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
 fn same_calls(a: &Reply, b: &Reply) -> bool {
     let covers = |a: &Reply, b: &Reply| {
         let mut malformed = a.invalid_tool_calls.iter().map(|call| &call.name);
-        a.tool_calls.iter().all(|call| b.tool_calls.iter().any(|other| same_call(call, other)))
+        a.tool_calls
+            .iter()
+            .all(|call| b.tool_calls.iter().any(|other| same_call(call, other)))
             && malformed.all(|name| b.invalid_tool_calls.iter().any(|other| other.name == *name))
     };
     covers(a, b) && covers(b, a)
@@ -122,7 +131,10 @@ fn same_calls(a: &Reply, b: &Reply) -> bool {
 
 /// Whether `b` has the arguments of `a`. The `description` argument is only a label for the user, so it is ignored.
 fn same_call(a: &ToolCall, b: &ToolCall) -> bool {
-    a.name == b.name && a.args.iter().all(|(key, value)| key == "description" || b.args.get(key) == Some(value))
+    a.name == b.name
+        && a.args
+            .iter()
+            .all(|(key, value)| key == "description" || b.args.get(key) == Some(value))
 }
 
 /// Describes the overuse, if this reply brings some tool's number of calls in this turn up to `limit`.
@@ -130,7 +142,11 @@ fn overuse(reply: &Reply, turn: &[SharedMessage], limit: Option<usize>) -> Optio
     let limit = limit?;
     reply.tool_calls.iter().find_map(|call| {
         let is_same_tool = |other: &&ToolCall| other.name == call.name;
-        let before = turn.iter().flat_map(|message| message.tool_calls()).filter(is_same_tool).count();
+        let before = turn
+            .iter()
+            .flat_map(|message| message.tool_calls())
+            .filter(is_same_tool)
+            .count();
         let after = before + reply.tool_calls.iter().filter(is_same_tool).count();
         (before < limit && limit <= after).then(|| format!("called `{}` {after} times", call.name))
     })
@@ -157,10 +173,23 @@ mod tests {
         let mut turn = Vec::<SharedMessage>::new();
         let marks = steps.into_iter().map(|(command, result)| {
             let args = from_value(json!({"command": command, "description": turn.len()})).unwrap();
-            let tool_calls = vec![ToolCall { id: "c".into(), name: "bash".into(), args }];
-            let message = Message::new(Role::Ai(Reply { tool_calls, ..Reply::default() }), "");
+            let tool_calls = vec![ToolCall {
+                id: "c".into(),
+                name: "bash".into(),
+                args,
+            }];
+            let message = Message::new(
+                Role::Ai(Reply {
+                    tool_calls,
+                    ..Reply::default()
+                }),
+                "",
+            );
             let verdict = check(&message, &turn, &LIMITS);
-            turn.extend([message.into(), Message::tool("c", "bash", ToolStatus::Success, result).into()]);
+            turn.extend([
+                message.into(),
+                Message::tool("c", "bash", ToolStatus::Success, result).into(),
+            ]);
             match verdict {
                 Verdict::NoLoop => '.',
                 Verdict::Warn(_) => 'W',
@@ -178,7 +207,10 @@ mod tests {
             ("ababababa", "111111111", "....WW..S"),
             ("tatbtctdtet", "1.2.3.4.5.6", "..........."),
         ] {
-            let steps = commands.chars().map(String::from).zip(results.chars().map(String::from));
+            let steps = commands
+                .chars()
+                .map(String::from)
+                .zip(results.chars().map(String::from));
             assert_eq!(verdicts(steps), expected, "{commands}");
         }
     }
@@ -186,6 +218,9 @@ mod tests {
     #[test]
     fn one_tool_can_be_used_only_so_often() {
         let marks = verdicts((0..50).map(|n| (n.to_string(), String::new())));
-        assert_eq!(marks.match_indices(['W', 'S']).collect::<Vec<_>>(), [(29, "W"), (49, "S")]);
+        assert_eq!(
+            marks.match_indices(['W', 'S']).collect::<Vec<_>>(),
+            [(29, "W"), (49, "S")]
+        );
     }
 }

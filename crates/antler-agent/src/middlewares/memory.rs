@@ -23,13 +23,20 @@ pub(crate) struct Memory {
 
 impl Memory {
     pub(crate) fn new(agent: Option<&AgentName>, config: &MemoryConfig) -> Self {
-        Self { agent: agent.cloned(), debounce: Duration::from_secs(config.debounce_seconds) }
+        Self {
+            agent: agent.cloned(),
+            debounce: Duration::from_secs(config.debounce_seconds),
+        }
     }
 
     fn job(&self, messages: &[SharedMessage], context: &Context) -> Option<Job> {
         let batch = latest_batch(messages)?;
         let agent = self.agent.clone();
-        let job = MemoryJob { agent, thread_id: context.thread_id(), conversation: conversation(batch)? };
+        let job = MemoryJob {
+            agent,
+            thread_id: context.thread_id(),
+            conversation: conversation(batch)?,
+        };
         Some(Job {
             kind: MemoryUpdate::KIND,
             key: json::to_text(&(&job.agent, job.thread_id, &batch[0].id)),
@@ -61,13 +68,25 @@ fn latest_batch(messages: &[SharedMessage]) -> Option<&[SharedMessage]> {
 /// The user's messages and the final answers as text, or `None` unless there are some of each.
 fn conversation(messages: &[SharedMessage]) -> Option<String> {
     let is_answer = |message: &SharedMessage| message.as_reply().is_some() && !message.calls_tools();
-    let relevant = messages.iter().filter(|message| message.is_human() || is_answer(message));
+    let relevant = messages
+        .iter()
+        .filter(|message| message.is_human() || is_answer(message));
     let lines: Vec<_> = relevant
-        .map(|message| (if message.is_human() { "User" } else { "Assistant" }, excerpt(message, MAX_MESSAGE_CHARS)))
+        .map(|message| {
+            (
+                if message.is_human() { "User" } else { "Assistant" },
+                excerpt(message, MAX_MESSAGE_CHARS),
+            )
+        })
         .filter(|(_, excerpt)| !excerpt.is_empty())
         .collect();
     let has_both_roles = lines.iter().any(|(speaker, _)| *speaker != lines[0].0);
-    has_both_roles.then(|| lines.iter().map(|(speaker, excerpt)| format!("{speaker}: {excerpt}\n")).collect())
+    has_both_roles.then(|| {
+        lines
+            .iter()
+            .map(|(speaker, excerpt)| format!("{speaker}: {excerpt}\n"))
+            .collect()
+    })
 }
 
 #[cfg(test)]
@@ -78,11 +97,19 @@ mod tests {
 
     #[test]
     fn a_long_thread_is_learned_from_in_bounded_batches() {
-        let turn = |n| [Message::human(format!("q{n}")).into(), Message::ai(format!("a{n}")).into()];
+        let turn = |n| {
+            [
+                Message::human(format!("q{n}")).into(),
+                Message::ai(format!("a{n}")).into(),
+            ]
+        };
         let messages: Vec<SharedMessage> = (0..=TURNS_PER_JOB).flat_map(turn).collect();
         let first_batch = &messages[..2 * TURNS_PER_JOB];
         assert_eq!(latest_batch(first_batch), Some(first_batch));
-        assert_eq!(conversation(latest_batch(&messages).unwrap()).unwrap(), "User: q8\nAssistant: a8\n");
+        assert_eq!(
+            conversation(latest_batch(&messages).unwrap()).unwrap(),
+            "User: q8\nAssistant: a8\n"
+        );
     }
 
     #[test]

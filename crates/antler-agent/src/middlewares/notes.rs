@@ -32,7 +32,9 @@ impl Notes {
     /// Adds each note as a user message of its own.
     pub(super) fn show(&self, messages: &mut Vec<SharedMessage>, state: &State) {
         if !self.is_empty(state) {
-            insert_after(messages, |message| Some(Message::human(self.on(message, state)?).into()));
+            insert_after(messages, |message| {
+                Some(Message::human(self.on(message, state)?).into())
+            });
         }
     }
 }
@@ -66,6 +68,10 @@ pub(super) struct MessageCache(Mutex<HashMap<String, SharedMessage>>);
 
 impl MessageCache {
     pub(super) fn get_or_make(&self, key: &str, make: impl FnOnce() -> Message) -> SharedMessage {
-        self.0.lock().entry(key.to_owned()).or_insert_with(|| make().into()).clone()
+        self.0
+            .lock()
+            .entry(key.to_owned())
+            .or_insert_with(|| make().into())
+            .clone()
     }
 }

@@ -63,17 +63,25 @@ impl Middleware for PromptContext {
             _ if changes.is_empty() => (self.current.clone(), PINNED.write(&self.current)),
             _ => {
                 changes.clear();
-                (self.current.clone(), PINNED.write(&self.current).and(CHANGES.write(&changes)))
+                (
+                    self.current.clone(),
+                    PINNED.write(&self.current).and(CHANGES.write(&changes)),
+                )
             }
         };
         request.system_prompt = format!("{}\n\n{}", request.system_prompt, pinned.to_prompt()).into();
         for message in &mut request.messages {
             if let Some(change) = changes.get(&message.id) {
-                *message = self.with_notes.get_or_make(&message.id, || prefixed(message, &change.to_note()));
+                *message = self
+                    .with_notes
+                    .get_or_make(&message.id, || prefixed(message, &change.to_note()));
             }
         }
         let response = next.run(request, state, context).await?;
-        Ok(ModelResponse { update: update.and(response.update), ..response })
+        Ok(ModelResponse {
+            update: update.and(response.update),
+            ..response
+        })
     }
 }
 
@@ -84,7 +92,10 @@ impl PromptContext {
             today: today.to_owned(),
             memory: memory.lines().map(str::to_owned).collect(),
         };
-        Self { current, with_notes: MessageCache::default() }
+        Self {
+            current,
+            with_notes: MessageCache::default(),
+        }
     }
 
     /// One agent must not see another's memory, and a memory that was cleared or switched off must not be sent again.
@@ -105,7 +116,10 @@ impl PromptContext {
         };
         // A change whose message has been summarized away is no longer known to the model, and so is told again.
         let mut known = pinned.clone();
-        earlier.iter().filter_map(|message| changes.get(&message.id)).for_each(|change| known.apply(change));
+        earlier
+            .iter()
+            .filter_map(|message| changes.get(&message.id))
+            .for_each(|change| known.apply(change));
         let change = known.change_to(&self.current);
         if change == Change::default() {
             return Update::default();
@@ -123,12 +137,19 @@ impl Snapshot {
         if self.memory.is_empty() {
             return today;
         }
-        format!("{today}\n\n{}", fill(prompts::MEMORY, &[("memory", &self.memory.join("\n"))]))
+        format!(
+            "{today}\n\n{}",
+            fill(prompts::MEMORY, &[("memory", &self.memory.join("\n"))])
+        )
     }
 
     fn change_to(&self, later: &Self) -> Change {
         let missing_from = |lines: &[String], other: &[String]| {
-            lines.iter().filter(|line| !other.contains(line)).cloned().collect::<Vec<_>>()
+            lines
+                .iter()
+                .filter(|line| !other.contains(line))
+                .cloned()
+                .collect::<Vec<_>>()
         };
         Change {
             today: (later.today != self.today).then(|| later.today.clone()),
@@ -151,11 +172,16 @@ impl Change {
         let list =
             |template, lines: &[String]| (!lines.is_empty()).then(|| fill(template, &[("lines", &lines.join("\n"))]));
         let paragraphs = [
-            self.today.as_ref().map(|today| fill(prompts::TODAY, &[("today", today)])),
+            self.today
+                .as_ref()
+                .map(|today| fill(prompts::TODAY, &[("today", today)])),
             list(prompts::MEMORY_ADDED, &self.added),
             list(prompts::MEMORY_REMOVED, &self.removed),
         ];
-        format!("<reminder>\n{}\n</reminder>", Vec::from_iter(paragraphs.into_iter().flatten()).join("\n"))
+        format!(
+            "<reminder>\n{}\n</reminder>",
+            Vec::from_iter(paragraphs.into_iter().flatten()).join("\n")
+        )
     }
 }
 
@@ -166,7 +192,11 @@ mod tests {
     use super::*;
 
     fn user(id: &str) -> SharedMessage {
-        Message { id: id.to_owned(), ..Message::human("Hi") }.into()
+        Message {
+            id: id.to_owned(),
+            ..Message::human("Hi")
+        }
+        .into()
     }
 
     #[test]
@@ -179,8 +209,11 @@ mod tests {
         assert!(tells(&[user("a"), user("b")]));
         assert!(!tells(&[user("a"), user("b"), user("c")]));
         assert!(tells(&[user("c"), user("d")]));
-        let expected =
-            Change { today: Some("Tuesday".into()), added: vec!["- Sails".into()], removed: vec!["- Bakes".into()] };
+        let expected = Change {
+            today: Some("Tuesday".into()),
+            added: vec!["- Sails".into()],
+            removed: vec!["- Bakes".into()],
+        };
         assert_eq!(changes["d"], expected);
     }
 }

@@ -26,7 +26,9 @@ impl Middleware for Sandbox {
         let output = next.run(call, state, context).await?;
         let was_used = output.status == ToolStatus::Success && is_sandbox_tool(&call.name);
         if was_used && SANDBOX.get(state).is_none() {
-            return Ok(output.writing(SANDBOX.write(&SandboxState { sandbox_id: Some("local".to_owned()) })));
+            return Ok(output.writing(SANDBOX.write(&SandboxState {
+                sandbox_id: Some("local".to_owned()),
+            })));
         }
         Ok(output)
     }

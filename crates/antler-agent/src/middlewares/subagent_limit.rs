@@ -16,7 +16,10 @@ pub(crate) struct SubagentLimit {
 
 impl SubagentLimit {
     pub(crate) fn new(max_concurrent: usize, max_total: usize) -> Self {
-        Self { permits: Semaphore::new(max_concurrent), max_total }
+        Self {
+            permits: Semaphore::new(max_concurrent),
+            max_total,
+        }
     }
 }
 
@@ -37,7 +40,10 @@ impl Middleware for SubagentLimit {
             return next.run(call, state, context).await;
         }
         if tasks_before(call, state.messages()) >= self.max_total {
-            let reason = format!("not started: one request gets at most {} subagents. Do it yourself.", self.max_total);
+            let reason = format!(
+                "not started: one request gets at most {} subagents. Do it yourself.",
+                self.max_total
+            );
             return Ok(ToolOutput::text(TaskOutcome::Failed(reason).report(call, context)));
         }
         let _permit = self.permits.acquire().await.expect("the semaphore is never closed");
@@ -48,7 +54,15 @@ impl Middleware for SubagentLimit {
 /// Counts the turn's earlier `task` calls from its messages, so that the count survives an interrupt or a crash.
 fn tasks_before(call: &ToolCall, messages: &[SharedMessage]) -> usize {
     let is_task = |call: &&ToolCall| call.name == TASK;
-    let in_turn = current_turn(messages).iter().flat_map(|message| message.tool_calls()).filter(is_task).count();
-    let from_this_on = last_calls(messages).iter().skip_while(|other| *other != call).filter(is_task).count();
+    let in_turn = current_turn(messages)
+        .iter()
+        .flat_map(|message| message.tool_calls())
+        .filter(is_task)
+        .count();
+    let from_this_on = last_calls(messages)
+        .iter()
+        .skip_while(|other| *other != call)
+        .filter(is_task)
+        .count();
     in_turn.saturating_sub(from_this_on)
 }

@@ -39,7 +39,11 @@ struct PendingTitle {
 
 impl Title {
     pub(crate) fn new(config: TitleConfig, side_calls: SideCalls) -> Self {
-        Self { config, side_calls, pending: Mutex::default() }
+        Self {
+            config,
+            side_calls,
+            pending: Mutex::default(),
+        }
     }
 
     /// Takes the running title call, or starts one if the thread needs a title.
@@ -48,7 +52,10 @@ impl Title {
             return None;
         }
         let question = || state.messages().iter().find(|message| message.is_human());
-        self.pending.lock().take().or_else(|| Some(self.start(question()?, reply, context.clone())))
+        self.pending
+            .lock()
+            .take()
+            .or_else(|| Some(self.start(question()?, reply, context.clone())))
     }
 
     fn start(&self, question: &Message, reply: &Message, context: Context) -> PendingTitle {
@@ -56,7 +63,14 @@ impl Title {
         let answer = excerpt(reply, MAX_QUOTED_CHARS);
         let max_words = self.config.max_words.to_string();
         let template = self.config.prompt_template.as_deref().unwrap_or(prompts::TITLE);
-        let prompt = fill(template, &[("max_words", &max_words), ("user_msg", &question), ("assistant_msg", &answer)]);
+        let prompt = fill(
+            template,
+            &[
+                ("max_words", &max_words),
+                ("user_msg", &question),
+                ("assistant_msg", &answer),
+            ],
+        );
         let side_calls = self.side_calls.clone();
         let model_name = self.config.model_name.clone();
         let asking = async move {
@@ -65,12 +79,21 @@ impl Title {
             Ok(reply)
         };
         let call = tokio::spawn(asking.in_current_span());
-        PendingTitle { call: AbortOnDropHandle::new(call), deadline: Instant::now() + TITLE_TIMEOUT, question }
+        PendingTitle {
+            call: AbortOnDropHandle::new(call),
+            deadline: Instant::now() + TITLE_TIMEOUT,
+            question,
+        }
     }
 
     async fn collect(&self, pending: PendingTitle, context: &Context) -> Update {
-        let reply = match context.unless_cancelled(timeout_at(pending.deadline, pending.call)).await {
-            Some(Ok(Ok(outcome))) => outcome.inspect_err(|error| tracing::warn!("the title call failed: {error}")).ok(),
+        let reply = match context
+            .unless_cancelled(timeout_at(pending.deadline, pending.call))
+            .await
+        {
+            Some(Ok(Ok(outcome))) => outcome
+                .inspect_err(|error| tracing::warn!("the title call failed: {error}"))
+                .ok(),
             _ => None,
         };
         let reply = reply.as_ref().map(Message::text).unwrap_or_default();
@@ -105,7 +128,9 @@ impl Middleware for Title {
 /// The title in the model's reply, else the start of the user's question.
 fn title(reply: &str, question: &str, max_chars: usize) -> String {
     let is_wrapping = |c: char| c.is_whitespace() || "\"'“”「」*`".contains(c);
-    let mut lines = reply.lines().map(|line| line.trim_start_matches("# ").trim_matches(is_wrapping));
+    let mut lines = reply
+        .lines()
+        .map(|line| line.trim_start_matches("# ").trim_matches(is_wrapping));
     match lines.find(|line| !line.is_empty()) {
         Some(title) => head(title, max_chars).trim_end().to_owned(),
         None if question.is_empty() => "New Conversation".to_owned(),

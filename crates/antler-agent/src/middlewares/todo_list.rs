@@ -31,7 +31,10 @@ impl Middleware for TodoList {
         let reminder = reminder(&request.messages, state).unwrap_or_default();
         REMINDERS.show(&mut request.messages, &state.with(&reminder));
         let ModelResponse { message, update } = next.run(request, state, context).await?;
-        Ok(ModelResponse { message, update: reminder.and(update) })
+        Ok(ModelResponse {
+            message,
+            update: reminder.and(update),
+        })
     }
 
     async fn wrap_tool_call(
@@ -41,8 +44,16 @@ impl Middleware for TodoList {
         context: &Context,
         next: NextTool<'_>,
     ) -> Result<ToolOutput, ToolError> {
-        if writes_todos(call) && last_calls(state.messages()).iter().filter(|call| writes_todos(call)).count() > 1 {
-            return Ok(ToolOutput::error("each call replaces the whole list, so make only one in a reply"));
+        if writes_todos(call)
+            && last_calls(state.messages())
+                .iter()
+                .filter(|call| writes_todos(call))
+                .count()
+                > 1
+        {
+            return Ok(ToolOutput::error(
+                "each call replaces the whole list, so make only one in a reply",
+            ));
         }
         next.run(call, state, context).await
     }
@@ -57,8 +68,13 @@ fn reminder(view: &[SharedMessage], state: &State) -> Option<Update> {
     let shows_list = |message: &SharedMessage| {
         message.tool_calls().iter().any(writes_todos) || REMINDERS.on(message, state).is_some()
     };
-    let todos = TODOS.get(state).filter(|todos| !todos.is_empty() && !view.iter().rev().any(shows_list))?;
-    let lines: Vec<_> = todos.iter().map(|todo| format!("- [{}] {}", todo.status.as_str(), todo.content)).collect();
+    let todos = TODOS
+        .get(state)
+        .filter(|todos| !todos.is_empty() && !view.iter().rev().any(shows_list))?;
+    let lines: Vec<_> = todos
+        .iter()
+        .map(|todo| format!("- [{}] {}", todo.status.as_str(), todo.content))
+        .collect();
     let latest = view.iter().rfind(|message| message.as_tool_result().is_none())?;
     Some(REMINDERS.write(latest, fill(prompts::TODO_REMINDER, &[("todos", &lines.join("\n"))])))
 }

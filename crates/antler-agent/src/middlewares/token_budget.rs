@@ -23,17 +23,25 @@ pub(crate) struct TokenBudget {
 
 impl TokenBudget {
     pub(crate) fn new(budget: Budget) -> Self {
-        Self { budget, warned_after: Mutex::default() }
+        Self {
+            budget,
+            warned_after: Mutex::default(),
+        }
     }
 
     /// Puts the warning last in the first request that has it, and in that same place in the run's later requests.
     /// Moving it would void the thinking that Claude has done since.
     fn insert_warning(&self, messages: &mut Vec<SharedMessage>, limit: &str) {
         let mut warned_after = self.warned_after.lock();
-        let known = messages.iter().rposition(|message| warned_after.as_ref() == Some(&message.id));
+        let known = messages
+            .iter()
+            .rposition(|message| warned_after.as_ref() == Some(&message.id));
         let position = known.map_or(messages.len(), |known| known + 1);
         *warned_after = messages[..position].last().map(|message| message.id.clone());
-        messages.insert(position, Message::human(fill(prompts::BUDGET_WARNING, &[("limit", limit)])).into());
+        messages.insert(
+            position,
+            Message::human(fill(prompts::BUDGET_WARNING, &[("limit", limit)])).into(),
+        );
     }
 }
 
@@ -57,9 +65,14 @@ impl Middleware for TokenBudget {
             BudgetStatus::Exhausted(limit) => {
                 context.report(&json!({"type": EXHAUSTED, "limit": limit, "usage": usage}));
                 let mut message = Message::ai(fill(prompts::BUDGET_STOP, &[("limit", &limit)]));
-                message.response_metadata.insert(FINISH_REASON.to_owned(), EXHAUSTED.into());
+                message
+                    .response_metadata
+                    .insert(FINISH_REASON.to_owned(), EXHAUSTED.into());
                 context.show_reply(&message);
-                return Ok(ModelResponse { message, update: Update::default() });
+                return Ok(ModelResponse {
+                    message,
+                    update: Update::default(),
+                });
             }
         }
         next.run(request, state, context).await
@@ -67,5 +80,8 @@ impl Middleware for TokenBudget {
 }
 
 pub(crate) fn ran_out_of_budget(reply: &Message) -> bool {
-    reply.response_metadata.get(FINISH_REASON).is_some_and(|reason| reason == EXHAUSTED)
+    reply
+        .response_metadata
+        .get(FINISH_REASON)
+        .is_some_and(|reason| reason == EXHAUSTED)
 }

@@ -26,7 +26,10 @@ pub(crate) struct Uploads {
 
 impl Uploads {
     pub(crate) fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, with_blocks: MessageCache::default() }
+        Self {
+            sandbox,
+            with_blocks: MessageCache::default(),
+        }
     }
 }
 
@@ -41,10 +44,13 @@ impl Middleware for Uploads {
             return Ok(Update::default());
         };
         // A command can damage the uploads folder. The agent must still be able to answer, and to repair the folder.
-        let mut earlier = thread_files(&self.sandbox, context).uploads().await.unwrap_or_else(|error| {
-            tracing::warn!(thread = %context.thread_id(), "the uploads are not listed: {error}");
-            Vec::new()
-        });
+        let mut earlier = thread_files(&self.sandbox, context)
+            .uploads()
+            .await
+            .unwrap_or_else(|error| {
+                tracing::warn!(thread = %context.thread_id(), "the uploads are not listed: {error}");
+                Vec::new()
+            });
         if earlier.is_empty() {
             return Ok(Update::default());
         }
@@ -75,36 +81,70 @@ impl Middleware for Uploads {
 }
 
 fn attached_names(message: &Message) -> impl Iterator<Item = &str> {
-    let files = message.additional_kwargs.get("files").and_then(|files| files.as_array());
+    let files = message
+        .additional_kwargs
+        .get("files")
+        .and_then(|files| files.as_array());
     files.into_iter().flatten().filter_map(|file| file["filename"].as_str())
 }
 
 fn describe(file: &Upload) -> UploadedFile {
     let extension = file.extension().to_owned();
-    UploadedFile { filename: file.filename.clone(), size: file.size, path: file.virtual_path(), extension }
+    UploadedFile {
+        filename: file.filename.clone(),
+        size: file.size,
+        path: file.virtual_path(),
+        extension,
+    }
 }
 
 fn block(new: &[Upload], mut earlier: Vec<Upload>) -> String {
     // A Markdown copy is listed with its document, not as a file of its own.
-    let copies: HashSet<_> = new.iter().chain(&earlier).filter_map(|file| file.markdown_copy.clone()).collect();
+    let copies: HashSet<_> = new
+        .iter()
+        .chain(&earlier)
+        .filter_map(|file| file.markdown_copy.clone())
+        .collect();
     earlier.retain(|file| !copies.contains(&file.filename));
     // The most recent ones are listed, by name.
     earlier.sort_by_key(|file| Reverse(file.modified));
     let listed = earlier.len().min(MAX_EARLIER_LISTED);
     earlier[..listed].sort_by(|a, b| a.filename.cmp(&b.filename));
-    let new = if new.is_empty() { "(empty)".to_owned() } else { list(new, MAX_NEW_LISTED) };
-    let heading = if earlier.is_empty() { "" } else { "\n\nUploaded earlier:\n\n" };
+    let new = if new.is_empty() {
+        "(empty)".to_owned()
+    } else {
+        list(new, MAX_NEW_LISTED)
+    };
+    let heading = if earlier.is_empty() {
+        ""
+    } else {
+        "\n\nUploaded earlier:\n\n"
+    };
     let earlier = format!("{heading}{}", list(&earlier, MAX_EARLIER_LISTED));
     fill(prompts::UPLOADS, &[("new", &new), ("earlier", &earlier)])
 }
 
 fn list(files: &[Upload], limit: usize) -> String {
     let entry = |file: &Upload| {
-        let copy = file.markdown_path().map(|path| format!("\n  Its text, as Markdown: {path}")).unwrap_or_default();
-        format!("- {} ({})\n  Path: {}{copy}", file.filename, size(file.size), file.virtual_path())
+        let copy = file
+            .markdown_path()
+            .map(|path| format!("\n  Its text, as Markdown: {path}"))
+            .unwrap_or_default();
+        format!(
+            "- {} ({})\n  Path: {}{copy}",
+            file.filename,
+            size(file.size),
+            file.virtual_path()
+        )
     };
     let more = (files.len() > limit).then(|| format!("And {} more, in {UPLOADS}.", files.len() - limit));
-    files.iter().take(limit).map(entry).chain(more).collect::<Vec<_>>().join("\n")
+    files
+        .iter()
+        .take(limit)
+        .map(entry)
+        .chain(more)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn size(bytes: u64) -> String {
@@ -124,7 +164,10 @@ mod tests {
 
     #[test]
     fn sizes_turn_to_megabytes_at_1024_kilobytes() {
-        assert_eq!([0, 1536, 1023 << 10, 1 << 20].map(size), ["0.0 KB", "1.5 KB", "1023.0 KB", "1.0 MB"]);
+        assert_eq!(
+            [0, 1536, 1023 << 10, 1 << 20].map(size),
+            ["0.0 KB", "1.5 KB", "1023.0 KB", "1.0 MB"]
+        );
     }
 
     #[test]
@@ -144,6 +187,9 @@ mod tests {
     fn images_in_the_message_are_kept() {
         let image = json!({"type": "image_url", "image_url": {"url": "data:"}});
         let message = prefixed(&Message::human(vec![image.clone()]), "block");
-        assert_eq!(message.content, vec![json!({"type": "text", "text": "block\n\n"}), image].into());
+        assert_eq!(
+            message.content,
+            vec![json!({"type": "text", "text": "block\n\n"}), image].into()
+        );
     }
 }

@@ -32,7 +32,13 @@ impl Middleware for Usage {
     ) -> Result<ModelResponse, GraphError> {
         let response = next.run(request.clone(), state, context).await?;
         let estimate = || request_tokens(&request);
-        context.record_usage(usage_entry_for(&response.message, &self.model_name, self.caller, &self.config, estimate));
+        context.record_usage(usage_entry_for(
+            &response.message,
+            &self.model_name,
+            self.caller,
+            &self.config,
+            estimate,
+        ));
         Ok(response)
     }
 }

@@ -33,20 +33,35 @@ impl ViewImage {
 
     /// The update that replaces the viewed images in `request` with a note, or `None` if it has no such images.
     fn withdrawal(&self, request: &ChatRequest, state: &State) -> Option<Update> {
-        let requesting_replies =
-            request.messages.iter().filter(|message| self.image_message_for(message, state).is_some());
-        let notes: Update =
-            requesting_replies.map(|reply| REFUSALS.write(reply, prompts::IMAGE_REFUSED.to_owned())).collect();
+        let requesting_replies = request
+            .messages
+            .iter()
+            .filter(|message| self.image_message_for(message, state).is_some());
+        let notes: Update = requesting_replies
+            .map(|reply| REFUSALS.write(reply, prompts::IMAGE_REFUSED.to_owned()))
+            .collect();
         (!notes.is_empty()).then(|| notes.and(IMAGE_VIEWS.write(&BTreeMap::new())))
     }
 
     fn image_message_for(&self, reply: &Message, state: &State) -> Option<SharedMessage> {
         let images = VIEWED_IMAGES.raw(state)?;
         let views = IMAGE_VIEWS.raw(state)?.as_object()?;
-        let requested = views.iter().filter(|&(path, reply_id)| *reply_id == reply.id && images.get(path).is_some());
+        let requested = views
+            .iter()
+            .filter(|&(path, reply_id)| *reply_id == reply.id && images.get(path).is_some());
         let paths: Vec<_> = requested.map(|(path, _)| path).collect();
-        let make = || Message::human(paths.iter().flat_map(|path| blocks(path, &images[path])).collect::<Vec<_>>());
-        (!paths.is_empty()).then(|| self.image_messages.get_or_make(&json::to_text(&(&reply.id, &paths)), make))
+        let make = || {
+            Message::human(
+                paths
+                    .iter()
+                    .flat_map(|path| blocks(path, &images[path]))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        (!paths.is_empty()).then(|| {
+            self.image_messages
+                .get_or_make(&json::to_text(&(&reply.id, &paths)), make)
+        })
     }
 }
 
@@ -72,7 +87,10 @@ impl Middleware for ViewImage {
         {
             let request = self.with_images(request, &state.with(&withdrawal));
             let ModelResponse { message, update } = next.run(request, state, context).await?;
-            return Ok(ModelResponse { message, update: withdrawal.and(update) });
+            return Ok(ModelResponse {
+                message,
+                update: withdrawal.and(update),
+            });
         }
         outcome
     }
@@ -81,5 +99,8 @@ impl Middleware for ViewImage {
 fn blocks(path: &str, image: &Value) -> [Value; 2] {
     let field = |name| image[name].as_str().unwrap_or_default();
     let url = format!("data:{};base64,{}", field("mime_type"), field("base64"));
-    [json!({"type": "text", "text": format!("{path}:")}), json!({"type": "image_url", "image_url": {"url": url}})]
+    [
+        json!({"type": "text", "text": format!("{path}:")}),
+        json!({"type": "image_url", "image_url": {"url": url}}),
+    ]
 }

@@ -30,8 +30,9 @@ pub(crate) fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut pieces = template.trim_end().split('{');
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let known =
-            values.iter().find_map(|&(name, value)| Some([value, piece.strip_prefix(name)?.strip_prefix('}')?]));
+        let known = values
+            .iter()
+            .find_map(|&(name, value)| Some([value, piece.strip_prefix(name)?.strip_prefix('}')?]));
         text.extend(known.unwrap_or(["{", piece]));
     }
     text
@@ -43,6 +44,9 @@ mod tests {
 
     #[test]
     fn only_the_templates_own_names_are_filled() {
-        assert_eq!(fill("{a} {\"k\": {b}} {ab} {\n", &[("a", "{b}"), ("b", "2")]), "{b} {\"k\": 2} {ab} {");
+        assert_eq!(
+            fill("{a} {\"k\": {b}} {ab} {\n", &[("a", "{b}"), ("b", "2")]),
+            "{b} {\"k\": 2} {ab} {"
+        );
     }
 }

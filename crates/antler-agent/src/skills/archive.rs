@@ -38,22 +38,39 @@ impl Archive {
             }
         }
         if bytes > MAX_UNPACKED_BYTES {
-            return Err(invalid(format!("it unpacks to more than {} MiB", MAX_UNPACKED_BYTES >> 20)));
+            return Err(invalid(format!(
+                "it unpacks to more than {} MiB",
+                MAX_UNPACKED_BYTES >> 20
+            )));
         }
         let top = skill_folder(&files);
-        let files = files.iter().filter_map(|(index, path)| Some((*index, path.strip_prefix(&top).ok()?.to_owned())));
-        Ok(Self { zip, files: files.collect() })
+        let files = files
+            .iter()
+            .filter_map(|(index, path)| Some((*index, path.strip_prefix(&top).ok()?.to_owned())));
+        Ok(Self {
+            zip,
+            files: files.collect(),
+        })
     }
 
     pub(super) fn skill_text(&mut self) -> Result<String, InstallError> {
         let found = self.files.iter().find(|(_, path)| path == Path::new(SKILL_FILE));
         let (index, _) = found.ok_or_else(|| invalid("it has no SKILL.md at its top or in its only folder"))?;
         let mut bytes = Vec::new();
-        self.zip.by_index(*index)?.take(MAX_SKILL_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(invalid)?;
+        self.zip
+            .by_index(*index)?
+            .take(MAX_SKILL_FILE_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .map_err(invalid)?;
         if bytes.len() as u64 > MAX_SKILL_FILE_BYTES {
-            return Err(invalid(format!("its SKILL.md is larger than {} MiB", MAX_SKILL_FILE_BYTES >> 20)));
+            return Err(invalid(format!(
+                "its SKILL.md is larger than {} MiB",
+                MAX_SKILL_FILE_BYTES >> 20
+            )));
         }
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        Ok(String::from_utf8_lossy(&bytes)
+            .trim_start_matches('\u{feff}')
+            .to_owned())
     }
 
     pub(super) fn unpack(mut self, folder: &Path) -> Result<(), InstallError> {

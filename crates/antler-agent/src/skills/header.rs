@@ -18,22 +18,36 @@ pub struct SkillHeader {
 impl SkillHeader {
     /// Reads the front matter of `text`, which came from `file`.
     pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
-        let Self { name, description, license } = front_matter(text, file)?;
+        let Self {
+            name,
+            description,
+            license,
+        } = front_matter(text, file)?;
         let (name, description) = (name.trim().to_owned(), description.trim().to_owned());
         if name.is_empty() || description.is_empty() {
             return Err(config_error(file, "`name` and `description` must not be empty"));
         }
-        Ok(Self { name, description, license })
+        Ok(Self {
+            name,
+            description,
+            license,
+        })
     }
 }
 
 fn front_matter(text: &str, file: &Path) -> Result<SkillHeader, ConfigError> {
     let mut lines = text.lines();
     if lines.next().map(str::trim_end) != Some("---") || !lines.clone().any(|line| line.trim_end() == "---") {
-        return Err(config_error(file, "it must open with front matter between two lines of ---"));
+        return Err(config_error(
+            file,
+            "it must open with front matter between two lines of ---",
+        ));
     }
     // The empty first line stands for the opening `---`, so that errors give the file's line numbers.
-    let yaml: Vec<_> = [""].into_iter().chain(lines.take_while(|line| line.trim_end() != "---")).collect();
+    let yaml: Vec<_> = [""]
+        .into_iter()
+        .chain(lines.take_while(|line| line.trim_end() != "---"))
+        .collect();
     parse_yaml(&yaml.join("\n"), file).or_else(|error| parse_yaml(&own_keys_only(&yaml), file).map_err(|_| error))
 }
 
@@ -42,7 +56,9 @@ fn own_keys_only(lines: &[&str]) -> String {
     let mut is_own = true;
     let kept = lines.iter().map(|line| {
         if line.starts_with(char::is_alphanumeric) {
-            is_own = line.split_once(':').is_some_and(|(key, _)| KEYS.contains(&key.trim_end()));
+            is_own = line
+                .split_once(':')
+                .is_some_and(|(key, _)| KEYS.contains(&key.trim_end()));
         }
         if is_own { *line } else { "" }
     });
@@ -50,5 +66,10 @@ fn own_keys_only(lines: &[&str]) -> String {
 }
 
 pub(super) fn config_error(file: &Path, message: impl ToString) -> ConfigError {
-    ConfigError { file: Some(file.to_owned()), line: None, key: None, message: message.to_string() }
+    ConfigError {
+        file: Some(file.to_owned()),
+        line: None,
+        key: None,
+        message: message.to_string(),
+    }
 }

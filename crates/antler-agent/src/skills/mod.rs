@@ -49,7 +49,10 @@ pub struct Skill {
 impl Skill {
     /// The skill's name, or its folder's name if the skill is broken.
     pub fn name(&self) -> &str {
-        self.header().map_or_else(|_| self.path.rsplit('/').nth(1).unwrap_or_default(), |header| &header.name)
+        self.header().map_or_else(
+            |_| self.path.rsplit('/').nth(1).unwrap_or_default(),
+            |header| &header.name,
+        )
     }
 
     /// The skill's front matter, or the reason why it is broken.
@@ -69,8 +72,17 @@ pub struct Skills {
 
 impl Skills {
     pub(crate) fn new(config: &AppConfig, sandbox: Sandbox) -> Self {
-        let (folder, container_path) = (config.paths.skills.clone(), config.skills.container_path.as_str().into());
-        Self { folder, container_path, headers: FileCache::default(), sandbox, built_in: OnceLock::new() }
+        let (folder, container_path) = (
+            config.paths.skills.clone(),
+            config.skills.container_path.as_str().into(),
+        );
+        Self {
+            folder,
+            container_path,
+            headers: FileCache::default(),
+            sandbox,
+            built_in: OnceLock::new(),
+        }
     }
 
     /// The skills as they are on disk now, broken ones included, by name. Blocks.
@@ -90,7 +102,10 @@ impl Skills {
     }
 
     fn user_skills(&self) -> impl Iterator<Item = Skill> {
-        [SkillCategory::Public, SkillCategory::Custom].into_iter().filter_map(|one| self.user_skills_in(one)).flatten()
+        [SkillCategory::Public, SkillCategory::Custom]
+            .into_iter()
+            .filter_map(|one| self.user_skills_in(one))
+            .flatten()
     }
 
     /// `None` if the user has no such folder.
@@ -105,7 +120,9 @@ impl Skills {
         self.built_in.get_or_init(|| match built_in::unpack(&self.sandbox) {
             Ok(root) => {
                 let (category, top) = (SkillCategory::Public, Path::new(SkillCategory::Public.as_str()));
-                built_in::names().flat_map(|name| self.search(&root, category, &top.join(name))).collect()
+                built_in::names()
+                    .flat_map(|name| self.search(&root, category, &top.join(name)))
+                    .collect()
             }
             Err(error) => {
                 tracing::warn!("the built-in skills cannot be unpacked: {error}");
@@ -117,18 +134,27 @@ impl Skills {
     /// The agent sees the skills folder at another path, and nothing around it. So only a relative link that stays inside
     /// that folder works.
     fn agent_can_read(&self, virtual_path: &Path) -> bool {
-        self.sandbox.thread("any").is_ok_and(|files| files.open_blocking(&virtual_path.to_string_lossy()).is_ok())
+        self.sandbox
+            .thread("any")
+            .is_ok_and(|files| files.open_blocking(&virtual_path.to_string_lossy()).is_ok())
     }
 
     fn search(&self, root: &Path, category: SkillCategory, relative: &Path) -> Vec<Skill> {
         let (folder, path) = (root.join(relative), self.container_path.join(relative).join(SKILL_FILE));
-        let skill = |header| Skill { category, path: path.to_string_lossy().into_owned(), header };
+        let skill = |header| Skill {
+            category,
+            path: path.to_string_lossy().into_owned(),
+            header,
+        };
         let broken = |error: io::Error| Arc::new(Err(config_error(&path, error)));
         let parse = |text: &str| {
             SkillHeader::parse(text, &path).inspect_err(|error| tracing::warn!("a skill is left out: {error}"))
         };
         let file = folder.join(SKILL_FILE);
-        let mut header = self.headers.get(&file, parse).unwrap_or_else(|error| Some(broken(error)));
+        let mut header = self
+            .headers
+            .get(&file, parse)
+            .unwrap_or_else(|error| Some(broken(error)));
         let is_link = folder.is_symlink() && relative != Path::new(category.as_str());
         if (is_link || file.is_symlink()) && !self.agent_can_read(&path) {
             header = Some(Arc::new(Err(config_error(&path, UNREACHABLE_LINK))));
@@ -141,9 +167,11 @@ impl Skills {
         // `custom`.
         if skills.is_empty() || relative == Path::new(category.as_str()) {
             match subfolders(&folder) {
-                Ok(names) => {
-                    skills.extend(names.iter().flat_map(|name| self.search(root, category, &relative.join(name))))
-                }
+                Ok(names) => skills.extend(
+                    names
+                        .iter()
+                        .flat_map(|name| self.search(root, category, &relative.join(name))),
+                ),
                 Err(error) => skills = vec![skill(broken(error))],
             }
         }
@@ -185,12 +213,21 @@ mod tests {
     #[test]
     fn skills_are_found_at_any_depth_and_sorted_by_name() {
         let skills = discover(&[
-            ("public/zinc", "\u{feff}---\r\nname: zinc\r\ndescription: >\r\n  Two: lines\r\n  as one\r\n---\r\nBody"),
+            (
+                "public/zinc",
+                "\u{feff}---\r\nname: zinc\r\ndescription: >\r\n  Two: lines\r\n  as one\r\n---\r\nBody",
+            ),
             ("custom/crafts/paper", "---\nname: origami\ndescription: Folds\n---"),
             ("custom/.trash/old", "---\nname: old\ndescription: Gone\n---"),
         ]);
-        let found: Vec<_> = skills.iter().map(|skill| (&*skill.path, &*skill.header().unwrap().description)).collect();
-        let (paper, zinc) = ("/mnt/skills/custom/crafts/paper/SKILL.md", "/mnt/skills/public/zinc/SKILL.md");
+        let found: Vec<_> = skills
+            .iter()
+            .map(|skill| (&*skill.path, &*skill.header().unwrap().description))
+            .collect();
+        let (paper, zinc) = (
+            "/mnt/skills/custom/crafts/paper/SKILL.md",
+            "/mnt/skills/public/zinc/SKILL.md",
+        );
         assert_eq!(found, [(paper, "Folds"), (zinc, "Two: lines as one")]);
     }
 
@@ -211,7 +248,10 @@ mod tests {
             ("---\nname: bad\n---", "description"),
             ("---\nname: bad\ndescription: never closed", "front matter"),
         ] {
-            let skills = discover(&[("public/bad", text), ("public/good", "---\nname: good\ndescription: Fine\n---")]);
+            let skills = discover(&[
+                ("public/bad", text),
+                ("public/good", "---\nname: good\ndescription: Fine\n---"),
+            ]);
             let error = skills[0].header().unwrap_err().to_string();
             assert!(error.contains(reason), "{error}");
             assert_eq!(skills[1].header().unwrap().name, "good");

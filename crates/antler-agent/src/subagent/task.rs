@@ -61,8 +61,10 @@ impl SubagentTask<'_> {
         context: &Context,
     ) -> Result<TaskOutcome, GraphError> {
         let limit = self.subagent_type.max_turns();
-        let max_turns =
-            self.max_turns.filter(|&requested| requested > 0).map_or(limit, |requested| requested.min(limit));
+        let max_turns = self
+            .max_turns
+            .filter(|&requested| requested > 0)
+            .map_or(limit, |requested| requested.min(limit));
         if nested.advance().await?.is_some_and(|start| !start.replayed) {
             report_task_event(call, context, "task_started", json!({"description": self.description}));
         }
@@ -84,7 +86,11 @@ impl SubagentTask<'_> {
                 Err(GraphError::Model(error)) => break error.to_string(),
                 Err(fatal) => return Err(fatal),
             };
-            for reply in step.update.put_messages().filter(|message| message.as_reply().is_some()) {
+            for reply in step
+                .update
+                .put_messages()
+                .filter(|message| message.as_reply().is_some())
+            {
                 turns += 1;
                 if !step.replayed {
                     let message = json::to_value(&**reply);

@@ -47,16 +47,28 @@ impl Tool for TaskTool {
     }
 
     async fn call(&self, call: &ToolCall, state: &State, context: &Context) -> Result<ToolOutput, ToolError> {
-        let Args { description, prompt, subagent_type, max_turns } = parse_args(call)?;
+        let Args {
+            description,
+            prompt,
+            subagent_type,
+            max_turns,
+        } = parse_args(call)?;
         let subagent_type = SubagentType::named(&subagent_type, &self.lead.inputs.custom_subagents)
             .map_err(|reason| ToolError::BadArguments(format!("subagent_type: {reason}")))?;
         if prompt.trim().is_empty() {
             return Err(ToolError::BadArguments("prompt: it is blank".to_owned()));
         }
         if matches!(subagent_type, SubagentType::Bash) && !tools::has_shell(&self.lead) {
-            return Err(ToolError::BadArguments("subagent_type: there is no shell, so use general-purpose".to_owned()));
+            return Err(ToolError::BadArguments(
+                "subagent_type: there is no shell, so use general-purpose".to_owned(),
+            ));
         }
-        let task = SubagentTask { subagent_type, description: description.unwrap_or_default(), prompt, max_turns };
+        let task = SubagentTask {
+            subagent_type,
+            description: description.unwrap_or_default(),
+            prompt,
+            max_turns,
+        };
         let outcome = task.run(&self.lead, call, state, context).await?;
         Ok(ToolOutput::text(outcome.report(call, context)))
     }

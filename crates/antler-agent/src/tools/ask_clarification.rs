@@ -60,10 +60,19 @@ impl Args {
             _ => "❓",
         };
         let labels = self.options.iter().map(label).filter(|label| !label.trim().is_empty());
-        let options: Vec<_> = labels.zip(1..).map(|(label, number)| format!("  {number}. {label}")).collect();
-        let paragraphs =
-            [self.context.as_deref().unwrap_or_default().trim(), self.question.trim(), &options.join("\n")];
-        let paragraphs: Vec<_> = paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect();
+        let options: Vec<_> = labels
+            .zip(1..)
+            .map(|(label, number)| format!("  {number}. {label}"))
+            .collect();
+        let paragraphs = [
+            self.context.as_deref().unwrap_or_default().trim(),
+            self.question.trim(),
+            &options.join("\n"),
+        ];
+        let paragraphs: Vec<_> = paragraphs
+            .into_iter()
+            .filter(|paragraph| !paragraph.is_empty())
+            .collect();
         format!("{icon} {}", paragraphs.join("\n\n"))
     }
 }
@@ -87,9 +96,18 @@ mod tests {
     fn questions_are_laid_out_alike_whatever_shape_their_options_have() {
         for (args, expected) in [
             (json!({"question": "Q?"}), "❓ Q?"),
-            (json!({"question": "Q?", "context": "C", "clarification_type": "suggestion"}), "💡 C\n\nQ?"),
-            (json!({"question": "Q?", "options": "[\"oak\", 2]"}), "❓ Q?\n\n  1. oak\n  2. 2"),
-            (json!({"question": "Q?", "options": [{"label": "oak", "why": "hard"}]}), "❓ Q?\n\n  1. oak: hard"),
+            (
+                json!({"question": "Q?", "context": "C", "clarification_type": "suggestion"}),
+                "💡 C\n\nQ?",
+            ),
+            (
+                json!({"question": "Q?", "options": "[\"oak\", 2]"}),
+                "❓ Q?\n\n  1. oak\n  2. 2",
+            ),
+            (
+                json!({"question": "Q?", "options": [{"label": "oak", "why": "hard"}]}),
+                "❓ Q?\n\n  1. oak: hard",
+            ),
         ] {
             assert_eq!(from_value::<Args>(args).unwrap().render(), expected);
         }

@@ -12,14 +12,27 @@ pub(super) fn list<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer:
         Value::String(text) => serde_json::from_str(&text).unwrap_or_else(|_| vec![text.into()]),
         item => vec![item],
     };
-    items.into_iter().map(|item| T::deserialize(item).map_err(D::Error::custom)).collect()
+    items
+        .into_iter()
+        .map(|item| T::deserialize(item).map_err(D::Error::custom))
+        .collect()
 }
 
 /// A value, unless it is null or a word for null.
 pub(crate) fn optional<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
-    let Some(value) = given(deserializer)? else { return Ok(None) };
-    let unquoted = |error| value.as_str().and_then(|text| serde_json::from_str(text).ok()).ok_or(error);
-    T::deserialize(&value).or_else(unquoted).map(Some).map_err(D::Error::custom)
+    let Some(value) = given(deserializer)? else {
+        return Ok(None);
+    };
+    let unquoted = |error| {
+        value
+            .as_str()
+            .and_then(|text| serde_json::from_str(text).ok())
+            .ok_or(error)
+    };
+    T::deserialize(&value)
+        .or_else(unquoted)
+        .map(Some)
+        .map_err(D::Error::custom)
 }
 
 /// [`optional`] for a [`list`].
@@ -28,8 +41,11 @@ pub(super) fn optional_list<'de, D: Deserializer<'de>>(deserializer: D) -> Resul
 }
 
 fn given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    let means_null =
-        |text: &str| ["null", "none", "undefined"].iter().any(|word| text.trim().eq_ignore_ascii_case(word));
+    let means_null = |text: &str| {
+        ["null", "none", "undefined"]
+            .iter()
+            .any(|word| text.trim().eq_ignore_ascii_case(word))
+    };
     Ok(Option::<Value>::deserialize(deserializer)?.filter(|value| !value.as_str().is_some_and(means_null)))
 }
 

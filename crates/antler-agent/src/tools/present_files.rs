@@ -38,11 +38,17 @@ impl Tool for PresentFiles {
 
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> Result<ToolOutput, ToolError> {
         let Args { filepaths } = parse_args(call)?;
-        Ok(match filepaths.iter().map(|path| in_outputs(path).ok_or(path)).collect::<Result<Vec<_>, _>>() {
-            Ok(paths) if paths.is_empty() => ToolOutput::failure("name at least one file"),
-            Ok(paths) => ToolOutput::text("The user can now see the files.").writing(ARTIFACTS.write(&paths)),
-            Err(path) => ToolOutput::failure(format!("{path} is not in {OUTPUTS}; copy it there first")),
-        })
+        Ok(
+            match filepaths
+                .iter()
+                .map(|path| in_outputs(path).ok_or(path))
+                .collect::<Result<Vec<_>, _>>()
+            {
+                Ok(paths) if paths.is_empty() => ToolOutput::failure("name at least one file"),
+                Ok(paths) => ToolOutput::text("The user can now see the files.").writing(ARTIFACTS.write(&paths)),
+                Err(path) => ToolOutput::failure(format!("{path} is not in {OUTPUTS}; copy it there first")),
+            },
+        )
     }
 }
 
@@ -66,8 +72,17 @@ mod tests {
 
     #[test]
     fn paths_are_normalised_before_they_are_judged() {
-        assert_eq!(in_outputs("/mnt/user-data/workspace/../outputs//./a.md").unwrap(), "/mnt/user-data/outputs/a.md");
-        for outside in ["/mnt/user-data/outputs/../uploads/a", "/mnt/user-data/outputs-x/a", OUTPUTS, "a.md", "/.."] {
+        assert_eq!(
+            in_outputs("/mnt/user-data/workspace/../outputs//./a.md").unwrap(),
+            "/mnt/user-data/outputs/a.md"
+        );
+        for outside in [
+            "/mnt/user-data/outputs/../uploads/a",
+            "/mnt/user-data/outputs-x/a",
+            OUTPUTS,
+            "a.md",
+            "/..",
+        ] {
             assert_eq!(in_outputs(outside), None, "{outside}");
         }
     }

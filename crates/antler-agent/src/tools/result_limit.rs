@@ -3,5 +3,10 @@
 /// The lower of the model's `requested` number and the `configured` one, else `default`, and never over `max`.
 pub(super) fn result_limit(requested: Option<usize>, configured: Option<usize>, default: usize, max: usize) -> usize {
     let requested = requested.filter(|&requested| requested > 0);
-    requested.into_iter().chain(configured).min().unwrap_or(default).min(max)
+    requested
+        .into_iter()
+        .chain(configured)
+        .min()
+        .unwrap_or(default)
+        .min(max)
 }

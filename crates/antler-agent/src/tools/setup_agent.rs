@@ -41,17 +41,31 @@ impl Tool for SetupAgent {
     }
 
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> Result<ToolOutput, ToolError> {
-        let Args { soul, description, skills } = parse_args(call)?;
+        let Args {
+            soul,
+            description,
+            skills,
+        } = parse_args(call)?;
         if soul.trim().is_empty() {
             return Ok(ToolOutput::failure("the soul is blank, so nothing was saved"));
         }
         let saved = match self.name.clone() {
             Some(name) => {
-                let fields = AgentChanges { soul: Some(soul), description, skills, ..AgentChanges::default() };
+                let fields = AgentChanges {
+                    soul: Some(soul),
+                    description,
+                    skills,
+                    ..AgentChanges::default()
+                };
                 Agents::new(&self.config).create_or_update(name, fields).await.map(drop)
             }
-            None => Profile::DefaultSoul.write(&self.config, soul).await.map_err(AgentError::from),
+            None => Profile::DefaultSoul
+                .write(&self.config, soul)
+                .await
+                .map_err(AgentError::from),
         };
-        Ok(saved.map_or_else(ToolOutput::failure, |()| ToolOutput::text("The agent is saved and ready to use.")))
+        Ok(saved.map_or_else(ToolOutput::failure, |()| {
+            ToolOutput::text("The agent is saved and ready to use.")
+        }))
     }
 }

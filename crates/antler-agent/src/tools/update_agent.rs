@@ -50,13 +50,27 @@ impl Tool for UpdateAgent {
     }
 
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> Result<ToolOutput, ToolError> {
-        let Args { soul, description, skills, tool_groups, model } = parse_args(call)?;
-        let changes = AgentChanges { description, model, tool_groups, skills, soul };
+        let Args {
+            soul,
+            description,
+            skills,
+            tool_groups,
+            model,
+        } = parse_args(call)?;
+        let changes = AgentChanges {
+            description,
+            model,
+            tool_groups,
+            skills,
+            soul,
+        };
         if let Some(reason) = self.validation_error(&changes) {
             return Ok(ToolOutput::failure(format!("nothing was changed: {reason}")));
         }
         let saved = Agents::new(&self.config).update(self.name.clone(), changes).await;
-        Ok(saved.map_or_else(ToolOutput::failure, |_| ToolOutput::text("Saved. It applies from the next message.")))
+        Ok(saved.map_or_else(ToolOutput::failure, |_| {
+            ToolOutput::text("Saved. It applies from the next message.")
+        }))
     }
 }
 
@@ -68,8 +82,14 @@ impl UpdateAgent {
         if changes.soul.as_ref().is_some_and(|soul| soul.trim().is_empty()) {
             return Some("the soul is blank".to_owned());
         }
-        let unknown = changes.model.as_ref().filter(|name| self.config.model(name).is_none())?;
+        let unknown = changes
+            .model
+            .as_ref()
+            .filter(|name| self.config.model(name).is_none())?;
         let known: Vec<_> = self.config.models.iter().map(|model| model.name.as_str()).collect();
-        Some(format!("no model is named `{unknown}`; the models are {}", known.join(", ")))
+        Some(format!(
+            "no model is named `{unknown}`; the models are {}",
+            known.join(", ")
+        ))
     }
 }

@@ -49,10 +49,17 @@ impl Tool for ViewImage {
             Err(error) => return Ok(ToolOutput::failure(error)),
         };
         let Some(mime_type) = mime_type(&bytes) else {
-            return Ok(ToolOutput::failure(format!("{path} is not a PNG, JPEG, WebP or GIF image")));
+            return Ok(ToolOutput::failure(format!(
+                "{path} is not a PNG, JPEG, WebP or GIF image"
+            )));
         };
-        let image = ViewedImage { base64: BASE64_STANDARD.encode(bytes), mime_type: mime_type.to_owned() };
-        let reply_id = last_reply(state.messages()).map(|reply| reply.id.clone()).unwrap_or_default();
+        let image = ViewedImage {
+            base64: BASE64_STANDARD.encode(bytes),
+            mime_type: mime_type.to_owned(),
+        };
+        let reply_id = last_reply(state.messages())
+            .map(|reply| reply.id.clone())
+            .unwrap_or_default();
         Ok(ToolOutput::text("The image follows, unless you view it again later.")
             .writing(VIEWED_IMAGES.write(&BTreeMap::from([(path.clone(), image)])))
             .writing(IMAGE_VIEWS.write(&BTreeMap::from([(path, reply_id)]))))

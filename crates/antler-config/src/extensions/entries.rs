@@ -58,7 +58,10 @@ fn with_defaults(mut defaults: Value, stored: &Value) -> Value {
 
 fn masked(value: &Value) -> Value {
     match value {
-        Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), masked(field))).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| (name.clone(), masked(field)))
+            .collect(),
         Value::String(text) if text.is_empty() || text.starts_with('$') => value.clone(),
         _ => MASK.into(),
     }
@@ -66,13 +69,23 @@ fn masked(value: &Value) -> Value {
 
 /// Many hosted servers take their key in the query.
 fn masked_url(text: &str) -> String {
-    let Ok(url) = Url::parse(text) else { return text.to_owned() };
-    let user = if url[Position::BeforeUsername..Position::BeforeHost].is_empty() { "" } else { "***@" };
+    let Ok(url) = Url::parse(text) else {
+        return text.to_owned();
+    };
+    let user = if url[Position::BeforeUsername..Position::BeforeHost].is_empty() {
+        ""
+    } else {
+        "***@"
+    };
     let query = if url.query().is_none() { "" } else { "?***" };
     if user.is_empty() && query.is_empty() {
         return text.to_owned();
     }
-    format!("{}://{user}{}{query}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
+    format!(
+        "{}://{user}{}{query}",
+        url.scheme(),
+        &url[Position::BeforeHost..Position::AfterPath]
+    )
 }
 
 /// What to store when a client sends `entry` in place of `stored`. The error is the key of a mask that hides nothing.

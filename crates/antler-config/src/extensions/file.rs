@@ -39,8 +39,16 @@ struct LoadedFile {
 impl ExtensionsFile {
     /// Reads nothing yet.
     pub fn new(config: &AppConfig) -> Self {
-        let loaded = Mutex::new(LoadedFile { text: Ok(None), last_valid: Arc::default(), last_error: None });
-        Self { path: config.paths.extensions_config_file.clone(), env: config.env.clone(), loaded }
+        let loaded = Mutex::new(LoadedFile {
+            text: Ok(None),
+            last_valid: Arc::default(),
+            last_error: None,
+        });
+        Self {
+            path: config.paths.extensions_config_file.clone(),
+            env: config.env.clone(),
+            loaded,
+        }
     }
 
     /// The file as it is now or, if that is broken, its last good version.
@@ -86,19 +94,24 @@ impl ExtensionsFile {
         let text = match fs::read_to_string(&self.path) {
             Ok(text) => Ok(Some(text)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(ConfigError::in_file(&self.path, None, format!("cannot be read: {error}"))),
+            Err(error) => Err(ConfigError::in_file(
+                &self.path,
+                None,
+                format!("cannot be read: {error}"),
+            )),
         };
         if text == loaded.text {
             return;
         }
         loaded.text = text.clone();
-        let parsed = text.and_then(|text| match text {
-            // Editors empty a file before they write it, and every server would stop for that moment.
-            Some(text) if text.trim().is_empty() && !loaded.last_valid.written.is_empty() => {
-                Err(ConfigError::in_file(&self.path, None, "the file is empty; write {} to clear it"))
-            }
-            text => ExtensionsConfig::parse(&text.unwrap_or_default(), &self.path, &self.env),
-        });
+        let parsed =
+            text.and_then(|text| match text {
+                // Editors empty a file before they write it, and every server would stop for that moment.
+                Some(text) if text.trim().is_empty() && !loaded.last_valid.written.is_empty() => Err(
+                    ConfigError::in_file(&self.path, None, "the file is empty; write {} to clear it"),
+                ),
+                text => ExtensionsConfig::parse(&text.unwrap_or_default(), &self.path, &self.env),
+            });
         match parsed {
             Ok(config) => {
                 config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));

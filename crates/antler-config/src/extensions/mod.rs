@@ -38,9 +38,15 @@ impl ExtensionsConfig {
 
     /// The servers for a client to see: as written, with defaults filled in and secrets masked.
     pub fn shown_servers(&self) -> Object {
-        let servers =
-            self.written.get(spellings::servers_key(&self.written)).and_then(Value::as_object).into_iter().flatten();
-        servers.map(|(name, entry)| (name.clone(), entries::for_client(&spellings::canonical(entry)))).collect()
+        let servers = self
+            .written
+            .get(spellings::servers_key(&self.written))
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
+        servers
+            .map(|(name, entry)| (name.clone(), entries::for_client(&spellings::canonical(entry))))
+            .collect()
     }
 
     fn parse(text: &str, file: &Path, env: &Environment) -> Result<Self> {
@@ -48,8 +54,12 @@ impl ExtensionsConfig {
         let written = document.json_mut().as_object().cloned().unwrap_or_default();
         let servers_key = spellings::servers_key(&written);
         let mut unset_variables = Vec::new();
-        for (name, entry) in
-            document.json_mut().get_mut(servers_key).and_then(Value::as_object_mut).into_iter().flatten()
+        for (name, entry) in document
+            .json_mut()
+            .get_mut(servers_key)
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flatten()
         {
             *entry = spellings::canonical(entry);
             let unset = variables::expand_entry(entry, env);
@@ -58,12 +68,25 @@ impl ExtensionsConfig {
             }
         }
         for (server, variable) in unset_variables {
-            document.warn(&format!("{servers_key}.{server}"), format!("the variable {variable} is not set"));
+            document.warn(
+                &format!("{servers_key}.{server}"),
+                format!("the variable {variable} is not set"),
+            );
         }
         let (mcp_servers, skills) = document.root()?.read(|root| {
             let servers = root.map(servers_key, |servers, name| Ok(McpServer::read_entry(servers, name)))?;
-            Ok((servers, root.map(SKILLS, |skills, name| skills.section(name, |skill| skill.flag("enabled")))?))
+            Ok((
+                servers,
+                root.map(SKILLS, |skills, name| {
+                    skills.section(name, |skill| skill.flag("enabled"))
+                })?,
+            ))
         })?;
-        Ok(Self { mcp_servers, skills, written, warnings: document.take_warnings() })
+        Ok(Self {
+            mcp_servers,
+            skills,
+            written,
+            warnings: document.take_warnings(),
+        })
     }
 }

@@ -16,11 +16,16 @@ const RENAMED_KEYS: [(&str, &str); 5] = [
 
 /// The key under which `file` lists its servers.
 pub(super) fn servers_key(file: &Object) -> &'static str {
-    SERVERS_KEYS.into_iter().find(|key| file.contains_key(*key)).unwrap_or(super::SERVERS)
+    SERVERS_KEYS
+        .into_iter()
+        .find(|key| file.contains_key(*key))
+        .unwrap_or(super::SERVERS)
 }
 
 pub(super) fn canonical(entry: &Value) -> Value {
-    let Some(mut fields) = entry.as_object().cloned() else { return entry.clone() };
+    let Some(mut fields) = entry.as_object().cloned() else {
+        return entry.clone();
+    };
     for (theirs, ours) in RENAMED_KEYS {
         if let Some(value) = fields.shift_remove(theirs)
             && fields.get(ours).is_none_or(Value::is_null)
@@ -28,7 +33,10 @@ pub(super) fn canonical(entry: &Value) -> Value {
             fields.insert(ours.into(), value);
         }
     }
-    if fields.shift_remove("disabled").is_some_and(|disabled| disabled == true || disabled == "true") {
+    if fields
+        .shift_remove("disabled")
+        .is_some_and(|disabled| disabled == true || disabled == "true")
+    {
         fields.insert("enabled".into(), false.into());
     }
     if let Some(Value::Array(words)) = fields.get("command").cloned()

@@ -7,7 +7,12 @@ use crate::Environment;
 /// Expands the variables in every string of `entry`. Returns the names of those that are not set.
 pub(super) fn expand_entry(entry: &mut Value, env: &Environment) -> Vec<String> {
     let mut expander = Expander { env, unset: Vec::new() };
-    for (key, value) in entry.as_object_mut().into_iter().flatten().filter(|(key, _)| *key != "description") {
+    for (key, value) in entry
+        .as_object_mut()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| *key != "description")
+    {
         expander.expand_value(value, key == "args");
     }
     expander.unset
@@ -21,7 +26,9 @@ struct Expander<'a> {
 impl Expander<'_> {
     fn expand_value(&mut self, value: &mut Value, is_argument: bool) {
         match value {
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.expand_value(field, is_argument)),
+            Value::Object(fields) => fields
+                .values_mut()
+                .for_each(|field| self.expand_value(field, is_argument)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.expand_value(item, is_argument)),
             Value::String(text) => *text = self.expand(text, is_argument),
             _ => {}
@@ -69,13 +76,27 @@ impl<'a> Reference<'a> {
     /// `text` starts with `$`. If no name follows that, the name is empty.
     fn at_start_of(text: &'a str) -> Self {
         if let Some((inner, _)) = text.strip_prefix("${").and_then(|rest| rest.split_once('}')) {
-            let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, default)| (name, Some(default)));
+            let (name, default) = inner
+                .split_once(":-")
+                .map_or((inner, None), |(name, default)| (name, Some(default)));
             let written = &text[..inner.len() + "${}".len()];
-            return Self { written, name: name.strip_prefix("env:").unwrap_or(name), default, is_braced: true };
+            return Self {
+                written,
+                name: name.strip_prefix("env:").unwrap_or(name),
+                default,
+                is_braced: true,
+            };
         }
-        let name = text[1..].split(|character: char| !character.is_ascii_alphanumeric() && character != '_').next();
+        let name = text[1..]
+            .split(|character: char| !character.is_ascii_alphanumeric() && character != '_')
+            .next();
         let name = name.unwrap_or_default();
-        Self { written: &text[..=name.len()], name, default: None, is_braced: false }
+        Self {
+            written: &text[..=name.len()],
+            name,
+            default: None,
+            is_braced: false,
+        }
     }
 }
 
@@ -95,8 +116,14 @@ mod tests {
             ("$NOPE", "", "$NOPE", 2),
             ("a${NOPE}", "a", "a${NOPE}", 2),
         ] {
-            let mut expander = Expander { env: &env, unset: Vec::new() };
-            assert_eq!([false, true].map(|is_argument| expander.expand(text, is_argument)), [as_value, as_argument]);
+            let mut expander = Expander {
+                env: &env,
+                unset: Vec::new(),
+            };
+            assert_eq!(
+                [false, true].map(|is_argument| expander.expand(text, is_argument)),
+                [as_value, as_argument]
+            );
             assert_eq!(expander.unset.len(), unset, "{text}");
         }
     }

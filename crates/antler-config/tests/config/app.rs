@@ -11,28 +11,56 @@ const EXAMPLE: &str = include_str!("../../../../config/config.example.yaml");
 #[test]
 fn with_nothing_the_demo_serves_with_every_tool() {
     let config = AppConfig::load(env(&[("OPENAI_API_KEY", " ")])).unwrap();
-    assert_eq!((config.models[0].name.as_str(), &config.models[0].provider), ("demo", &Provider::Demo));
+    assert_eq!(
+        (config.models[0].name.as_str(), &config.models[0].provider),
+        ("demo", &Provider::Demo)
+    );
     let tools: Vec<_> = config.tools.iter().filter_map(|tool| tool.sandbox_tool()).collect();
-    assert_eq!(tools, ["ls", "read_file", "glob", "grep", "write_file", "str_replace", "bash"]);
+    assert_eq!(
+        tools,
+        ["ls", "read_file", "glob", "grep", "write_file", "str_replace", "bash"]
+    );
     assert!(!config.memory.enabled && config.summarization.mode == SummaryMode::Never);
 }
 
 #[test]
 fn variables_alone_give_the_whole_agent() {
-    let variables = [("OPENAI_API_KEY", "k"), ("OPENAI_BASE_URL", "http://model.test/v1/"), ("OPENAI_MODEL", "qwen")];
+    let variables = [
+        ("OPENAI_API_KEY", "k"),
+        ("OPENAI_BASE_URL", "http://model.test/v1/"),
+        ("OPENAI_MODEL", "qwen"),
+    ];
     let config = AppConfig::load(env(&variables)).unwrap();
-    let [model] = &config.models[..] else { panic!("{:?}", config.models) };
-    assert_eq!((model.model.as_str(), model.base_url.as_deref()), ("qwen", Some("http://model.test/v1")));
+    let [model] = &config.models[..] else {
+        panic!("{:?}", config.models)
+    };
+    assert_eq!(
+        (model.model.as_str(), model.base_url.as_deref()),
+        ("qwen", Some("http://model.test/v1"))
+    );
     assert_eq!(model.api_key, Some(Secret::new("k")));
     assert!(config.memory.enabled && config.summarization.mode == SummaryMode::OnTrigger && config.title.enabled);
 }
 
 #[test]
 fn each_vendors_key_gives_a_model() {
-    let variables = [("DEEPSEEK_API_KEY", "d"), ("ANTHROPIC_API_KEY", "a"), ("GOOGLE_BASE_URL", "http://model.test")];
+    let variables = [
+        ("DEEPSEEK_API_KEY", "d"),
+        ("ANTHROPIC_API_KEY", "a"),
+        ("GOOGLE_BASE_URL", "http://model.test"),
+    ];
     let models = AppConfig::load(env(&variables)).unwrap().models;
-    let found: Vec<_> = models.into_iter().map(|model| (model.provider, model.api_key.unwrap())).collect();
-    assert_eq!(found, [(Provider::Anthropic, Secret::new("a")), (Provider::DeepSeek, Secret::new("d"))]);
+    let found: Vec<_> = models
+        .into_iter()
+        .map(|model| (model.provider, model.api_key.unwrap()))
+        .collect();
+    assert_eq!(
+        found,
+        [
+            (Provider::Anthropic, Secret::new("a")),
+            (Provider::DeepSeek, Secret::new("d"))
+        ]
+    );
 }
 
 #[test]
@@ -42,7 +70,12 @@ fn a_search_key_in_the_environment_chooses_the_vendor_unless_tools_are_listed() 
 
     let search = |yaml: &str, variables: &[(&str, &str)]| {
         let tools = AppConfig::from_yaml(yaml, env(variables)).unwrap().tools;
-        let web = tools.into_iter().find(|tool| tool.name == "web_search").unwrap().web.unwrap();
+        let web = tools
+            .into_iter()
+            .find(|tool| tool.name == "web_search")
+            .unwrap()
+            .web
+            .unwrap();
         (web.tool, web.api_key)
     };
     let both = [("TAVILY_API_KEY", "t"), ("BRAVE_SEARCH_API_KEY", "b")];
@@ -72,8 +105,18 @@ fn the_vendors_own_variables_give_keys_and_addresses() {
         ("ANTHROPIC_BASE_URL", "http://claude.test"),
     ];
     let implied = AppConfig::load(env(&variables)).unwrap().models;
-    let found = Vec::from_iter(implied.iter().map(|model| (model.api_key.clone().unwrap(), model.base_url.as_deref())));
-    assert_eq!(found, [(Secret::new("g"), Some("http://gemini.test")), (Secret::new("z"), Some("http://azure.test"))]);
+    let found = Vec::from_iter(
+        implied
+            .iter()
+            .map(|model| (model.api_key.clone().unwrap(), model.base_url.as_deref())),
+    );
+    assert_eq!(
+        found,
+        [
+            (Secret::new("g"), Some("http://gemini.test")),
+            (Secret::new("z"), Some("http://azure.test"))
+        ]
+    );
 
     let yaml = "models: [{name: c, use: 'langchain_anthropic:ChatAnthropic', model: m}]";
     let configured = AppConfig::from_yaml(yaml, env(&variables)).unwrap().models;
@@ -83,11 +126,21 @@ fn the_vendors_own_variables_give_keys_and_addresses() {
 #[test]
 fn the_model_table_supplies_what_an_entry_leaves_out() {
     let capabilities = |keys: &str| {
-        let config = parse(&format!("models: [{{name: a, use: 'langchain_openai:ChatOpenAI', {keys}}}]"));
+        let config = parse(&format!(
+            "models: [{{name: a, use: 'langchain_openai:ChatOpenAI', {keys}}}]"
+        ));
         let model = &config.models[0];
-        (model.supports_vision, model.supports_thinking, model.context_window, config.warnings.len())
+        (
+            model.supports_vision,
+            model.supports_thinking,
+            model.context_window,
+            config.warnings.len(),
+        )
     };
-    assert_eq!(capabilities("model: gpt-6.2-sol, base_url: 'http://proxy.test'"), (true, true, Some(922_000), 0));
+    assert_eq!(
+        capabilities("model: gpt-6.2-sol, base_url: 'http://proxy.test'"),
+        (true, true, Some(922_000), 0)
+    );
     assert_eq!(
         capabilities("model: gpt-6.2-sol, supports_vision: false, context_window: 9"),
         (false, true, Some(9), 0)
@@ -99,8 +152,15 @@ fn the_model_table_supplies_what_an_entry_leaves_out() {
 #[test]
 fn no_example_names_a_model_that_is_shut_down() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let in_folder = |folder| std::fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let files = ["config", "docs", "docker"].into_iter().flat_map(in_folder).chain([root.join("README.md")]);
+    let in_folder = |folder| {
+        std::fs::read_dir(root.join(folder))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+    };
+    let files = ["config", "docs", "docker"]
+        .into_iter()
+        .flat_map(in_folder)
+        .chain([root.join("README.md")]);
     for file in files.filter(|file| file.is_file()) {
         let text = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
         for word in text.split(|character: char| !character.is_alphanumeric() && !"-.".contains(character)) {
@@ -112,32 +172,52 @@ fn no_example_names_a_model_that_is_shut_down() {
 
 #[test]
 fn yes_and_no_reach_the_provider_as_booleans_unless_they_are_quoted() {
-    let settings =
-        &parse(&format!("{MODEL}    extra_body: {{a: no, b: 'no', c: [On, y], d: False}}")).models[0].settings;
-    assert_eq!(settings["extra_body"], json!({"a": false, "b": "no", "c": [true, "y"], "d": false}));
+    let settings = &parse(&format!(
+        "{MODEL}    extra_body: {{a: no, b: 'no', c: [On, y], d: False}}"
+    ))
+    .models[0]
+        .settings;
+    assert_eq!(
+        settings["extra_body"],
+        json!({"a": false, "b": "no", "c": [true, "y"], "d": false})
+    );
 }
 
 #[test]
 fn fallbacks_name_other_models() {
     let second = "  - {name: b, use: 'langchain_openai:ChatOpenAI', model: n, fallbacks: [a]}\n";
     let first = &parse(&format!("{MODEL}    fallbacks: [b]\n{second}")).models[0];
-    assert_eq!((first.fallbacks[0].model.as_str(), first.fallbacks[0].fallbacks.len()), ("n", 0));
-    let error = AppConfig::from_yaml(&format!("{MODEL}    fallbacks: [c]\n"), env(&[])).unwrap_err().to_string();
-    assert!(error.contains("fallbacks") && error.contains("no model is named `c`"), "{error}");
+    assert_eq!(
+        (first.fallbacks[0].model.as_str(), first.fallbacks[0].fallbacks.len()),
+        ("n", 0)
+    );
+    let error = AppConfig::from_yaml(&format!("{MODEL}    fallbacks: [c]\n"), env(&[]))
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("fallbacks") && error.contains("no model is named `c`"),
+        "{error}"
+    );
 }
 
 #[test]
 fn a_fallback_may_be_named_by_a_variable() {
     let yaml =
         format!("{MODEL}    fallbacks: [$SPARE]\n  - {{name: $SPARE, use: 'langchain_ollama:ChatOllama', model: n}}");
-    assert_eq!(AppConfig::from_yaml(&yaml, env(&[("SPARE", "b")])).unwrap().models[0].fallbacks[0].name, "b");
+    assert_eq!(
+        AppConfig::from_yaml(&yaml, env(&[("SPARE", "b")])).unwrap().models[0].fallbacks[0].name,
+        "b"
+    );
 }
 
 #[test]
 fn pages_of_comments_change_nothing_but_line_numbers() {
     let comments = "# - name: left out\n".repeat(1000);
     let commented: String = MODEL.lines().map(|line| format!("{comments}{line}\n")).collect();
-    assert_eq!(parse(&format!("{commented}tools:\n{comments}")), parse(&format!("{MODEL}tools:\n")));
+    assert_eq!(
+        parse(&format!("{commented}tools:\n{comments}")),
+        parse(&format!("{MODEL}tools:\n"))
+    );
     let error = AppConfig::from_yaml(&format!("tools:\n{comments}max_recursion_limit: many\n"), env(&[])).unwrap_err();
     assert_eq!(error.line, Some(1002));
 }
@@ -153,11 +233,20 @@ fn the_example_shows_the_defaults() {
 #[test]
 fn the_examples_models_and_auth_load_once_uncommented() {
     let (models, rest) = EXAMPLE.split_once("\n# auth:").unwrap();
-    let example = format!("{}\nauth:{}", models.replace("\n#  ", "\n  "), rest.replace("\n#  ", "\n  "));
+    let example = format!(
+        "{}\nauth:{}",
+        models.replace("\n#  ", "\n  "),
+        rest.replace("\n#  ", "\n  ")
+    );
     let keys = [("OPENAI_API_KEY", "k"), ("ALICE_KEY", "a"), ("OPS_KEY", "o")];
     let config = AppConfig::from_yaml(&example, env(&keys)).unwrap();
     assert_eq!(config.warnings, [""; 0]);
-    assert!(config.auth.as_ref().is_some_and(|auth| auth.api_keys[1].admin && auth.jwt.is_some()));
+    assert!(
+        config
+            .auth
+            .as_ref()
+            .is_some_and(|auth| auth.api_keys[1].admin && auth.jwt.is_some())
+    );
     assert!(config.models[0].settings.is_empty());
     assert_eq!(config.models[1].provider, Provider::PatchedDeepSeek);
     assert_eq!(
@@ -169,8 +258,14 @@ fn the_examples_models_and_auth_load_once_uncommented() {
 #[test]
 fn files_as_users_save_them_read_the_same() {
     assert_eq!(parse(&as_windows_saves(EXAMPLE)), parse(EXAMPLE));
-    for blank in ["", "\u{feff}", "\r\n", "# soon\n", "---\n", "models:\nsandbox:\nmemory: null\ntitle: {enabled: yes}"]
-    {
+    for blank in [
+        "",
+        "\u{feff}",
+        "\r\n",
+        "# soon\n",
+        "---\n",
+        "models:\nsandbox:\nmemory: null\ntitle: {enabled: yes}",
+    ] {
         assert_eq!(parse(blank), parse("{}"), "{blank:?}");
     }
     assert_eq!(parse("tools:\n  # - name: bash\n").tools, []);
@@ -186,7 +281,10 @@ fn variables_stand_for_any_scalar_and_stay_out_of_debug() {
     let config = AppConfig::from_yaml(&yaml, env(&variables)).unwrap();
     let model = &config.models[0];
     assert_eq!(model.api_key, Some(Secret::new("8675309")));
-    assert_eq!((model.timeout, model.supports_vision), (Some(Duration::from_secs(40)), true));
+    assert_eq!(
+        (model.timeout, model.supports_vision),
+        (Some(Duration::from_secs(40)), true)
+    );
     assert_eq!(model.settings["extra_body"], json!({"top_k": 40, "stop": ["end"]}));
     assert_eq!(config.tools[0].web.as_ref().unwrap().api_key, model.api_key);
     assert!(!format!("{config:?}").contains("8675309"));
@@ -195,7 +293,10 @@ fn variables_stand_for_any_scalar_and_stay_out_of_debug() {
 #[test]
 fn a_quoted_number_reaches_the_provider_as_a_number() {
     let config = parse(&format!("{MODEL}    temperature: '0.25'\n    max_tokens: '64'"));
-    assert_eq!(Value::from(config.models[0].settings.clone()), json!({"temperature": 0.25, "max_tokens": 64}));
+    assert_eq!(
+        Value::from(config.models[0].settings.clone()),
+        json!({"temperature": 0.25, "max_tokens": 64})
+    );
 }
 
 #[test]
@@ -211,7 +312,10 @@ fn both_layouts_of_memory_mean_the_same() {
     let keys = "storage_path: m.json, debounce_seconds: 2, max_facts: 11";
     let flat = parse(&format!("memory: {{{keys}}}")).memory;
     assert_eq!(flat, parse(&format!("memory: {{backend_config: {{{keys}}}}}")).memory);
-    assert_eq!((flat.storage_path.to_str(), flat.debounce_seconds), (Some("/no/app/.deer-flow/m.json"), 2));
+    assert_eq!(
+        (flat.storage_path.to_str(), flat.debounce_seconds),
+        (Some("/no/app/.deer-flow/m.json"), 2)
+    );
 }
 
 #[test]
@@ -220,26 +324,50 @@ fn a_trigger_needs_no_list_and_a_subagent_may_have_its_own_timeout() {
         "summarization: {trigger: {type: messages, value: 7}}\nsubagents: {agents: {bash: {timeout_seconds: 2}}}",
     );
     assert_eq!(config.summarization.trigger, Some(vec![ContextSize::Messages(7)]));
-    assert_eq!(["bash", "other"].map(|name| config.subagents.timeout_for(name).as_secs()), [2, 900]);
+    assert_eq!(
+        ["bash", "other"].map(|name| config.subagents.timeout_for(name).as_secs()),
+        [2, 900]
+    );
 }
 
 #[test]
 fn the_database_is_never_deerflows_own_file() {
     for (yaml, expected) in [
         ("checkpointer: {type: memory}", "/no/app/.deer-flow/antler.db"),
-        ("checkpointer: {type: sqlite, connection_string: ':memory:'}", "/no/app/.deer-flow/antler.db"),
-        ("checkpointer: {type: sqlite, connection_string: old.db}", "/no/app/.deer-flow/old.antler.db"),
-        ("checkpointer: {type: sqlite, connection_string: 'file:/d/old.db?mode=rwc'}", "/d/old.antler.db"),
-        ("checkpointer: {type: sqlite, connection_string: /d/antler.db}", "/d/antler.db"),
-        ("database: {backend: sqlite, sqlite_dir: data}", "/no/app/data/antler.db"),
+        (
+            "checkpointer: {type: sqlite, connection_string: ':memory:'}",
+            "/no/app/.deer-flow/antler.db",
+        ),
+        (
+            "checkpointer: {type: sqlite, connection_string: old.db}",
+            "/no/app/.deer-flow/old.antler.db",
+        ),
+        (
+            "checkpointer: {type: sqlite, connection_string: 'file:/d/old.db?mode=rwc'}",
+            "/d/old.antler.db",
+        ),
+        (
+            "checkpointer: {type: sqlite, connection_string: /d/antler.db}",
+            "/d/antler.db",
+        ),
+        (
+            "database: {backend: sqlite, sqlite_dir: data}",
+            "/no/app/data/antler.db",
+        ),
     ] {
-        assert_eq!(parse(yaml).database, DatabaseConfig::Sqlite { path: expected.into() }, "{yaml}");
+        assert_eq!(
+            parse(yaml).database,
+            DatabaseConfig::Sqlite { path: expected.into() },
+            "{yaml}"
+        );
     }
 }
 
 #[test]
 fn postgres_is_named_as_deerflow_names_it() {
-    let expected = DatabaseConfig::Postgres { uri: Secret::new("postgresql://u:p@db/d") };
+    let expected = DatabaseConfig::Postgres {
+        uri: Secret::new("postgresql://u:p@db/d"),
+    };
     for yaml in [
         "checkpointer: {type: postgres, connection_string: 'postgresql://u:p@db/d'}",
         "checkpointer: {connection_string: 'postgresql://u:p@db/d'}",
@@ -254,12 +382,19 @@ fn files_are_found_from_a_backend_folder() {
     let folder = Folder::new();
     folder.write("../config.yaml", "");
     let (root, paths) = (folder.0.path(), AppConfig::load(folder.env(&[])).unwrap().paths);
-    assert_eq!((paths.config_file, paths.skills), (Some(root.join("config.yaml")), root.join("skills")));
+    assert_eq!(
+        (paths.config_file, paths.skills),
+        (Some(root.join("config.yaml")), root.join("skills"))
+    );
     assert_eq!(paths.extensions_config_file, root.join("extensions_config.json"));
     assert_eq!(paths.home, folder.path(".deer-flow"));
 
     let named = folder.write("other.yaml", "skills: {path: /s}");
-    let variables = [("DEER_FLOW_CONFIG_PATH", "other.yaml"), ("DEER_FLOW_HOME", "d"), ("DEER_FLOW_SKILLS_PATH", "/t")];
+    let variables = [
+        ("DEER_FLOW_CONFIG_PATH", "other.yaml"),
+        ("DEER_FLOW_HOME", "d"),
+        ("DEER_FLOW_SKILLS_PATH", "/t"),
+    ];
     let paths = AppConfig::load(folder.env(&variables)).unwrap().paths;
     assert_eq!((paths.config_file, paths.home), (Some(named), folder.path("d")));
     assert_eq!(paths.skills, Path::new("/s"));

@@ -23,9 +23,15 @@ fn a_new_file_is_adopted_and_a_broken_edit_is_not() {
     live.reload();
     assert!(Arc::ptr_eq(&live.current(), &good));
 
-    folder.write("config.yaml", &format!("{MODEL}max_recursion_limit: 5\ndatabase: {{sqlite_dir: elsewhere}}"));
+    folder.write(
+        "config.yaml",
+        &format!("{MODEL}max_recursion_limit: 5\ndatabase: {{sqlite_dir: elsewhere}}"),
+    );
     live.reload();
-    assert_eq!((live.current().max_recursion_limit, &live.current().database), (5, &good.database));
+    assert_eq!(
+        (live.current().max_recursion_limit, &live.current().database),
+        (5, &good.database)
+    );
 }
 
 #[test]
@@ -36,7 +42,12 @@ fn an_edit_that_keeps_the_size_and_time_is_seen() {
     let live = LiveConfig::new(AppConfig::load(folder.env(&[])).unwrap());
     live.reload();
     folder.write("config.yaml", "max_recursion_limit: 2");
-    fs::File::options().write(true).open(file).unwrap().set_modified(modified).unwrap();
+    fs::File::options()
+        .write(true)
+        .open(file)
+        .unwrap()
+        .set_modified(modified)
+        .unwrap();
     live.reload();
     assert_eq!(live.current().max_recursion_limit, 2);
 }

@@ -27,8 +27,14 @@ fn langgraphs_settings_are_read() {
     }"#;
     folder.write("langgraph.json", &as_windows_saves(json));
     let project = Project::load(None, folder.env(&[("A", "process")])).unwrap();
-    assert_eq!(project.graphs.values().collect::<Vec<_>>(), ["graph", "make_lead_agent"]);
-    assert_eq!((project.env.get("A"), project.env.get("B")), (Some("process"), Some("file")));
+    assert_eq!(
+        project.graphs.values().collect::<Vec<_>>(),
+        ["graph", "make_lead_agent"]
+    );
+    assert_eq!(
+        (project.env.get("A"), project.env.get("B")),
+        (Some("process"), Some("file"))
+    );
     assert_eq!(project.cors.unwrap().allow_origins, ["http://ui.test"]);
     assert_eq!(project.store_index.unwrap().fields, ["$"]);
     assert_eq!(project.store_ttl.unwrap().default_ttl, Some(Duration::from_secs(30)));
@@ -38,13 +44,21 @@ fn langgraphs_settings_are_read() {
 #[test]
 fn mistakes_are_located() {
     for (name, text, expected) in [
-        ("langgraph.json", "{\n\t\"auth\": {\n\t\t\"path\": \"a.py:auth\"}}", ":3: auth.path: Antler cannot run"),
+        (
+            "langgraph.json",
+            "{\n\t\"auth\": {\n\t\t\"path\": \"a.py:auth\"}}",
+            ":3: auth.path: Antler cannot run",
+        ),
         (
             "langgraph.json",
             r#"{"auth": {"path": "a.py:auth"}}"#,
             ":1: auth.path: Antler cannot run this Python code; remove `auth` here, and give keys",
         ),
-        ("langgraph.json", "{\n\"graphs\": {\"a\": \"agent.py\"}}", ":2: graphs.a: expected module:function"),
+        (
+            "langgraph.json",
+            "{\n\"graphs\": {\"a\": \"agent.py\"}}",
+            ":2: graphs.a: expected module:function",
+        ),
         ("langgraph.json", "{\n\"env\": \".env\",\n}", ":3: trailing comma"),
     ] {
         let folder = Folder::new();
@@ -72,7 +86,11 @@ fn dotenv_values_read_as_python_reads_them() {
             let folder = Folder::new();
             folder.write("langgraph.json", r#"{"env": "../.env"}"#);
             folder.write("../.env", &text);
-            assert_eq!(Project::load(None, folder.env(&[("SET", "y")])).unwrap().env.get("A"), expected, "{text:?}");
+            assert_eq!(
+                Project::load(None, folder.env(&[("SET", "y")])).unwrap().env.get("A"),
+                expected,
+                "{text:?}"
+            );
         }
     }
 }
@@ -82,9 +100,17 @@ fn a_dotenv_line_that_python_skips_is_skipped_with_a_warning() {
     let folder = Folder::new();
     folder.write(".env", "A=1\nNOT_YET_SET # later\nsome words\nB='open\nexport\tC=2");
     let project = Project::load(None, folder.env(&[])).unwrap();
-    assert_eq!(["A", "NOT_YET_SET", "B", "C"].map(|name| project.env.get(name)), [Some("1"), None, None, Some("2")]);
-    let [words, quotes] = &project.warnings[..] else { panic!("{:?}", project.warnings) };
-    assert!(words.contains(".env:3: expected NAME=value") && quotes.contains(".env:4: the quotes"), "{words} {quotes}");
+    assert_eq!(
+        ["A", "NOT_YET_SET", "B", "C"].map(|name| project.env.get(name)),
+        [Some("1"), None, None, Some("2")]
+    );
+    let [words, quotes] = &project.warnings[..] else {
+        panic!("{:?}", project.warnings)
+    };
+    assert!(
+        words.contains(".env:3: expected NAME=value") && quotes.contains(".env:4: the quotes"),
+        "{words} {quotes}"
+    );
 }
 
 #[test]

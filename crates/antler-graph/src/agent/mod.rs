@@ -33,13 +33,22 @@ pub struct Agent {
 impl Agent {
     pub fn new(model: Arc<dyn ChatModel>) -> Self {
         let (tools, middleware, system_prompt, metadata) = Default::default();
-        Self { model, tools, middleware, system_prompt, metadata }
+        Self {
+            model,
+            tools,
+            middleware,
+            system_prompt,
+            metadata,
+        }
     }
 
     /// The tools to offer, in this order. No other tool can run.
     #[must_use]
     pub fn tools(self, tools: Vec<Arc<dyn Tool>>) -> Self {
-        Self { tools: Toolbox::new(tools), ..self }
+        Self {
+            tools: Toolbox::new(tools),
+            ..self
+        }
     }
 
     #[must_use]
@@ -51,12 +60,18 @@ impl Agent {
     #[doc(hidden)]
     #[must_use]
     pub fn with_outer_middleware(self, outer: Vec<Arc<dyn Middleware>>) -> Self {
-        Self { middleware: [outer, self.middleware].concat(), ..self }
+        Self {
+            middleware: [outer, self.middleware].concat(),
+            ..self
+        }
     }
 
     #[must_use]
     pub fn system_prompt(self, prompt: impl Into<Arc<str>>) -> Self {
-        Self { system_prompt: prompt.into(), ..self }
+        Self {
+            system_prompt: prompt.into(),
+            ..self
+        }
     }
 
     /// See [`Graph::metadata`].
@@ -74,10 +89,26 @@ impl Agent {
     /// The blueprint of any agent with this state and these options.
     #[doc(hidden)]
     pub fn graph_schema(state: StateSchema, options_schema: Value) -> GraphSchema {
-        let edges =
-            [(START, MODEL, false), (MODEL, TOOLS, true), (MODEL, END, true), (TOOLS, MODEL, true), (TOOLS, END, true)];
-        let edges = edges.map(|(source, target, conditional)| Edge { source, target, conditional }).into();
-        GraphSchema { state, options_schema, edges, route }
+        let edges = [
+            (START, MODEL, false),
+            (MODEL, TOOLS, true),
+            (MODEL, END, true),
+            (TOOLS, MODEL, true),
+            (TOOLS, END, true),
+        ];
+        let edges = edges
+            .map(|(source, target, conditional)| Edge {
+                source,
+                target,
+                conditional,
+            })
+            .into();
+        GraphSchema {
+            state,
+            options_schema,
+            edges,
+            route,
+        }
     }
 }
 
@@ -108,7 +139,10 @@ impl Graph for Agent {
         match node {
             MODEL => self.model_node(state, context).await,
             TOOLS => self.tools_node(state, context).await,
-            _ => Err(GraphError::new("ValueError", format!("the agent has no node named `{node}`"))),
+            _ => Err(GraphError::new(
+                "ValueError",
+                format!("the agent has no node named `{node}`"),
+            )),
         }
     }
 

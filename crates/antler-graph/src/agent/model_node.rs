@@ -11,7 +11,10 @@ use crate::{Context, Event, GraphError, ModelResponse, Next, NextModel, Step};
 impl Agent {
     pub(super) async fn model_node(&self, state: &State, context: &Context) -> Result<Step, GraphError> {
         let mut pending = PendingWrites::new(state);
-        let call = ModelCall { model: &*self.model, shown: Mutex::default() };
+        let call = ModelCall {
+            model: &*self.model,
+            shown: Mutex::default(),
+        };
         let next = match context.unless_cancelled(self.reply(&call, &mut pending, context)).await {
             Some(outcome) => outcome.map(|()| route(MODEL, pending.state()))?,
             None => {
@@ -37,7 +40,10 @@ impl Agent {
             messages: pending.state().messages().to_vec(),
             tools: self.tools.specs(),
         };
-        let chain = NextModel { wrappers: &self.middleware, model };
+        let chain = NextModel {
+            wrappers: &self.middleware,
+            model,
+        };
         let ModelResponse { mut message, update } = chain.run(request, pending.state(), context).await?;
         pending.write(MODEL, update);
         for middleware in self.middleware.iter().rev() {
@@ -58,8 +64,14 @@ pub(crate) struct ModelCall<'a> {
 impl ModelCall<'_> {
     pub(crate) async fn ask(&self, request: &ChatRequest, context: &Context) -> Result<Message, ModelError> {
         self.start_reply(context);
-        let reply = self.model.reply(request, &mut EventSink { call: self, context }).await?;
-        let reply = Message { id: self.shown.lock().id.clone(), ..reply };
+        let reply = self
+            .model
+            .reply(request, &mut EventSink { call: self, context })
+            .await?;
+        let reply = Message {
+            id: self.shown.lock().id.clone(),
+            ..reply
+        };
         context.emit(Event::ReplyFinished(&reply));
         Ok(reply)
     }
@@ -68,7 +80,10 @@ impl ModelCall<'_> {
     fn start_reply(&self, context: &Context) {
         // The provider's id is not used: it may change from chunk to chunk, or repeat from reply to reply.
         let id = Message::generate_id();
-        context.emit(Event::ReplyStarted { message_id: &id, model: self.model.name() });
+        context.emit(Event::ReplyStarted {
+            message_id: &id,
+            model: self.model.name(),
+        });
         *self.shown.lock() = Shown { id, ..Shown::default() };
     }
 }
@@ -86,10 +101,17 @@ impl Shown {
         if self.text.is_empty() && self.reasoning.is_empty() {
             return Update::default();
         }
-        let mut message = Message { id: self.id, ..Message::ai(self.text) };
-        message.response_metadata.insert("finish_reason".into(), "cancelled".into());
+        let mut message = Message {
+            id: self.id,
+            ..Message::ai(self.text)
+        };
+        message
+            .response_metadata
+            .insert("finish_reason".into(), "cancelled".into());
         if !self.reasoning.is_empty() {
-            message.additional_kwargs.insert(Message::REASONING.into(), self.reasoning.into());
+            message
+                .additional_kwargs
+                .insert(Message::REASONING.into(), self.reasoning.into());
         }
         Update::message(message)
     }
@@ -118,7 +140,13 @@ impl ReplySink for EventSink<'_> {
 
     fn notice(&mut self, notice: Notice<'_>) {
         self.context.report(&match notice {
-            Notice::Retry { model, attempt, max_attempts, wait, error } => json!({
+            Notice::Retry {
+                model,
+                attempt,
+                max_attempts,
+                wait,
+                error,
+            } => json!({
                 "type": "llm_retry",
                 "model": model,
                 "attempt": attempt,

@@ -11,7 +11,10 @@ pub(super) struct PendingWrites {
 
 impl PendingWrites {
     pub(super) fn new(state: &State) -> Self {
-        Self { state: state.clone(), writes: Vec::new() }
+        Self {
+            state: state.clone(),
+            writes: Vec::new(),
+        }
     }
 
     pub(super) fn state(&self) -> &State {
@@ -27,11 +30,17 @@ impl PendingWrites {
         let update = self.state.changes_in(update);
         if !update.is_empty() {
             self.state = self.state.with(&update);
-            self.writes.push(Write { source: source.to_string(), update });
+            self.writes.push(Write {
+                source: source.to_string(),
+                update,
+            });
         }
     }
 
     pub(super) fn then(self, next: Next) -> Step {
-        Step { writes: self.writes, next }
+        Step {
+            writes: self.writes,
+            next,
+        }
     }
 }

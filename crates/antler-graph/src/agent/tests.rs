@@ -40,7 +40,11 @@ struct Probe {
 }
 
 fn probe(name: &str, recovery: Recovery) -> Arc<Probe> {
-    Arc::new(Probe { spec: tool_spec::<JsonObject>(name, ""), recovery, starts: AtomicUsize::new(0) })
+    Arc::new(Probe {
+        spec: tool_spec::<JsonObject>(name, ""),
+        recovery,
+        starts: AtomicUsize::new(0),
+    })
 }
 
 #[async_trait]
@@ -63,7 +67,11 @@ impl Tool for Probe {
 }
 
 fn call(name: &str) -> ToolCall {
-    ToolCall { id: name.to_owned(), name: name.to_owned(), args: JsonObject::new() }
+    ToolCall {
+        id: name.to_owned(),
+        name: name.to_owned(),
+        args: JsonObject::new(),
+    }
 }
 
 fn calling(names: &[&str]) -> Message {
@@ -73,7 +81,10 @@ fn calling(names: &[&str]) -> Message {
 }
 
 fn texts(step: &Step) -> Vec<String> {
-    Write::merge(&step.writes).put_messages().map(|message| message.text().into_owned()).collect()
+    Write::merge(&step.writes)
+        .put_messages()
+        .map(|message| message.text().into_owned())
+        .collect()
 }
 
 /// Runs a step until it can go no further, then cancels it.
@@ -95,24 +106,43 @@ async fn a_cancel_keeps_the_text_that_was_shown() {
 #[tokio::test]
 async fn a_cancel_keeps_the_results_that_had_come() {
     let agent = agent([]).tools(vec![probe("stuck", Recovery::Repeat), probe("quick", Recovery::Repeat)]);
-    let step =
-        cancelled_midway(&agent, TOOLS, &State::default().with(&Update::message(calling(&["stuck", "quick"])))).await;
-    assert_eq!((texts(&step), step.next), (vec!["quick done".to_owned()], Next::Cancelled));
+    let step = cancelled_midway(
+        &agent,
+        TOOLS,
+        &State::default().with(&Update::message(calling(&["stuck", "quick"]))),
+    )
+    .await;
+    assert_eq!(
+        (texts(&step), step.next),
+        (vec!["quick done".to_owned()], Next::Cancelled)
+    );
 }
 
 #[tokio::test]
 async fn after_a_crash_only_calls_without_effects_run_again() {
-    let tools = [("write", Recovery::ReportUnknown), ("stuck", Recovery::ReportUnknown), ("read", Recovery::Repeat)];
+    let tools = [
+        ("write", Recovery::ReportUnknown),
+        ("stuck", Recovery::ReportUnknown),
+        ("read", Recovery::Repeat),
+    ];
     let tools = tools.map(|(name, recovery)| probe(name, recovery));
     let agent = agent([]).tools(tools.iter().map(|tool| tool.clone() as _).collect());
     let state = State::default().with(&Update::message(calling(&["write", "stuck", "read"])));
     let run = TestRun::new();
     assert!(agent.step(TOOLS, &state, &run.context(TOOLS)).now_or_never().is_none());
 
-    let results = texts(&agent.step(TOOLS, &state, &run.restarted().context(TOOLS)).await.unwrap());
+    let results = texts(
+        &agent
+            .step(TOOLS, &state, &run.restarted().context(TOOLS))
+            .await
+            .unwrap(),
+    );
 
     assert_eq!(tools.map(|tool| tool.starts.load(Ordering::Relaxed)), [1, 1, 2]);
-    assert_eq!((&*results[0], results[1].contains("unknown"), &*results[2]), ("write done", true, "read done"));
+    assert_eq!(
+        (&*results[0], results[1].contains("unknown"), &*results[2]),
+        ("write done", true, "read done")
+    );
 }
 
 #[tokio::test]
@@ -121,12 +151,25 @@ async fn a_subagent_goes_on_where_a_crash_stopped_it() {
         let input = Update::message(Message::human("job"));
         let mut nested = NestedGraph::new(agent, &input, &call("task"), &run.context(TOOLS));
         while nested.advance().await.unwrap().is_some() {}
-        nested.state().messages().iter().map(|message| message.text().into_owned()).collect()
+        nested
+            .state()
+            .messages()
+            .iter()
+            .map(|message| message.text().into_owned())
+            .collect()
     }
     let (write, run) = (probe("write", Recovery::ReportUnknown), TestRun::new());
-    assert!(run_subagent(&agent([calling(&["write"])]).tools(vec![write.clone()]), &run).now_or_never().is_none());
+    assert!(
+        run_subagent(&agent([calling(&["write"])]).tools(vec![write.clone()]), &run)
+            .now_or_never()
+            .is_none()
+    );
 
-    let transcript = run_subagent(&agent([Message::ai("finished")]).tools(vec![write.clone()]), &run.restarted()).await;
+    let transcript = run_subagent(
+        &agent([Message::ai("finished")]).tools(vec![write.clone()]),
+        &run.restarted(),
+    )
+    .await;
 
     assert_eq!(transcript, ["job", "", "write done", "finished"]);
     assert_eq!(write.starts.load(Ordering::Relaxed), 1);
@@ -173,8 +216,14 @@ async fn after_hooks_run_in_reverse_and_idle_hooks_write_nothing() {
     let agent =
         agent([Message::ai("hi")]).middleware(["a", "b"].map(|name| Arc::new(Tracer(name, seen.clone())) as _).into());
 
-    let step = agent.step(MODEL, &State::default(), &TestRun::new().context(MODEL)).await.unwrap();
+    let step = agent
+        .step(MODEL, &State::default(), &TestRun::new().context(MODEL))
+        .await
+        .unwrap();
 
-    assert_eq!(*seen.lock(), ["before a", "before b", "around a", "around b", "after b", "after a"]);
+    assert_eq!(
+        *seen.lock(),
+        ["before a", "before b", "around a", "around b", "after b", "after a"]
+    );
     assert_eq!((step.writes.len(), step.next), (1, Next::End));
 }

@@ -61,6 +61,10 @@ impl Toolbox {
             context.begin_effect(&Progress::Started).await?;
         }
         let outcome = AssertUnwindSafe(tool.call(call, state, context)).catch_unwind().await;
-        outcome.unwrap_or_else(|_| Err(ToolError::Crashed("it panicked; the server's log has the cause".to_owned())))
+        outcome.unwrap_or_else(|_| {
+            Err(ToolError::Crashed(
+                "it panicked; the server's log has the cause".to_owned(),
+            ))
+        })
     }
 }

@@ -14,7 +14,10 @@ impl Agent {
     pub(super) async fn tools_node(&self, state: &State, context: &Context) -> Result<Step, GraphError> {
         let mut pending = PendingWrites::new(state);
         for middleware in &self.middleware {
-            match middleware.before_tools(&Open::in_state(pending.state()).calls, pending.state(), context).await? {
+            match middleware
+                .before_tools(&Open::in_state(pending.state()).calls, pending.state(), context)
+                .await?
+            {
                 ToolsDecision::Open(update) => pending.hook(middleware.name(), "before_tools", update),
                 ToolsDecision::Ask(interrupt) => return Ok(PendingWrites::new(state).then(Next::Interrupt(interrupt))),
             }
@@ -31,8 +34,16 @@ impl Agent {
             route(TOOLS, &state)
         };
         let refusals = open.malformed.iter().enumerate().map(|(index, call)| {
-            let reason = format!("the call was not run, because its arguments are unusable: {}", call.error);
-            announce(&call.id, &call.name, ToolOutput::error(reason), &context.part(open.calls.len() + index))
+            let reason = format!(
+                "the call was not run, because its arguments are unusable: {}",
+                call.error
+            );
+            announce(
+                &call.id,
+                &call.name,
+                ToolOutput::error(reason),
+                &context.part(open.calls.len() + index),
+            )
         });
         for answer in answers.into_iter().flatten().chain(refusals) {
             pending.write(TOOLS, answer.update);
@@ -63,8 +74,14 @@ impl Agent {
     }
 
     async fn answer(&self, call: &ToolCall, state: &State, context: &Context) -> Result<Answer, GraphError> {
-        context.emit(Event::ToolStarted { call, is_known: self.tools.find(&call.name).is_some() });
-        let chain = NextTool { wrappers: &self.middleware, tools: &self.tools };
+        context.emit(Event::ToolStarted {
+            call,
+            is_known: self.tools.find(&call.name).is_some(),
+        });
+        let chain = NextTool {
+            wrappers: &self.middleware,
+            tools: &self.tools,
+        };
         let span = span_of(call);
         let output = chain.run(call, state, context).instrument(span.clone()).await;
         if !output.as_ref().is_ok_and(|output| output.status == ToolStatus::Success) {
@@ -75,7 +92,11 @@ impl Agent {
             unhandled => GraphError::new("ToolError", format!("{}: {unhandled}", call.name)),
         })?;
         let answer = announce(&call.id, &call.name, output, context);
-        if self.tools.find(&call.name).is_some_and(|tool| tool.recovery() != Recovery::Repeat) {
+        if self
+            .tools
+            .find(&call.name)
+            .is_some_and(|tool| tool.recovery() != Recovery::Repeat)
+        {
             context.write_journal(&Progress::Finished(answer.clone()));
         }
         Ok(answer)
@@ -99,7 +120,10 @@ fn span_of(call: &ToolCall) -> Span {
 fn announce(call_id: &str, name: &str, output: ToolOutput, context: &Context) -> Answer {
     let message = SharedMessage::from(Message::tool(call_id, name, output.status, output.content));
     context.emit(Event::ToolFinished(&message));
-    Answer { update: Update::message(message).and(output.update), ends_turn: output.ends_turn }
+    Answer {
+        update: Update::message(message).and(output.update),
+        ends_turn: output.ends_turn,
+    }
 }
 
 /// The calls of the last reply that have no result yet. A client may have answered some in place of the tool.
@@ -114,10 +138,18 @@ impl<'a> Open<'a> {
         let mut answered = HashSet::new();
         for message in state.messages().iter().rev() {
             answered.extend(message.as_tool_result().map(|result| &result.tool_call_id));
-            if let Some(Reply { tool_calls, invalid_tool_calls, .. }) = message.as_reply() {
+            if let Some(Reply {
+                tool_calls,
+                invalid_tool_calls,
+                ..
+            }) = message.as_reply()
+            {
                 return Self {
                     calls: tool_calls.iter().filter(|call| !answered.contains(&call.id)).collect(),
-                    malformed: invalid_tool_calls.iter().filter(|call| !answered.contains(&call.id)).collect(),
+                    malformed: invalid_tool_calls
+                        .iter()
+                        .filter(|call| !answered.contains(&call.id))
+                        .collect(),
                 };
             }
         }

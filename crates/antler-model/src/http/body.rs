@@ -34,7 +34,10 @@ impl Body {
                 }
             }
         });
-        Self { batches, _reader: AbortOnDropHandle::new(reader) }
+        Self {
+            batches,
+            _reader: AbortOnDropHandle::new(reader),
+        }
     }
 
     pub(crate) async fn next(&mut self) -> reqwest::Result<Option<Vec<u8>>> {

@@ -18,7 +18,10 @@ impl Endpoint {
         let base = config.base_url.as_deref().or(config.provider.default_base_url());
         let base = base.ok_or_else(|| ModelError::misconfigured("it needs a `base_url`"))?;
         let url = Url::parse(base).map_err(|error| ModelError::misconfigured(format!("`base_url`: {error}")))?;
-        let mut endpoint = Self { url, headers: HeaderMap::new() };
+        let mut endpoint = Self {
+            url,
+            headers: HeaderMap::new(),
+        };
         for (name, value) in &config.default_headers {
             endpoint.default_header(name, value.expose())?;
         }
@@ -58,7 +61,9 @@ impl Endpoint {
 
     /// Sends the model's key, if it has one, after `prefix` in the header `name`.
     pub(crate) fn authorize(&mut self, config: &ModelConfig, name: &str, prefix: &str) -> Result<(), ModelError> {
-        config.api_key.as_ref().map_or(Ok(()), |key| self.default_header(name, &format!("{prefix}{}", key.expose())))
+        config.api_key.as_ref().map_or(Ok(()), |key| {
+            self.default_header(name, &format!("{prefix}{}", key.expose()))
+        })
     }
 
     /// Adds a header, unless the configuration has set it.
@@ -85,7 +90,10 @@ mod tests {
             ("http://h/v1/messages", "http://h/v1/messages"),
             ("http://h/proxy?team=a", "http://h/proxy/v1/messages?team=a"),
         ] {
-            let mut endpoint = Endpoint { url: base.parse().unwrap(), headers: HeaderMap::new() };
+            let mut endpoint = Endpoint {
+                url: base.parse().unwrap(),
+                headers: HeaderMap::new(),
+            };
             endpoint.route("/v1/messages");
             assert_eq!(endpoint.url.as_str(), expected);
         }

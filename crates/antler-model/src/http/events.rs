@@ -23,7 +23,11 @@ pub(crate) struct EventSplitter {
 
 impl EventSplitter {
     pub(crate) fn new(framing: Framing) -> Self {
-        Self { framing, line: Vec::new(), data: Vec::new() }
+        Self {
+            framing,
+            line: Vec::new(),
+            data: Vec::new(),
+        }
     }
 
     /// Passes on the events that `bytes` completes, and tells whether there were any.
@@ -80,7 +84,11 @@ impl EventSplitter {
             self.dispatch(on_event)?;
         }
         self.data.extend_from_slice(data);
-        if self.framing == Framing::JsonLines { self.dispatch(on_event) } else { Ok(()) }
+        if self.framing == Framing::JsonLines {
+            self.dispatch(on_event)
+        } else {
+            Ok(())
+        }
     }
 
     fn dispatch(&mut self, on_event: &mut impl FnMut(&str) -> Result<(), ModelError>) -> Result<(), ModelError> {
@@ -111,9 +119,21 @@ mod tests {
     #[test]
     fn events_are_the_same_however_the_bytes_are_split() {
         for (framing, bytes, expected) in [
-            (Framing::Sse, "\u{feff}data: {鹿🦌}\n\n: ping\n\ndata:[DONE]".as_bytes(), &["{鹿🦌}", "[DONE]"][..]),
-            (Framing::Sse, b"event: a\r\nid: 1\r\ndata: {1,\r\ndata: 2}\r\n\r\n", &["{1,2}"]),
-            (Framing::Sse, b"data: {1}\ndata: {2}\ndata: [DONE]\n", &["{1}", "{2}", "[DONE]"]),
+            (
+                Framing::Sse,
+                "\u{feff}data: {鹿🦌}\n\n: ping\n\ndata:[DONE]".as_bytes(),
+                &["{鹿🦌}", "[DONE]"][..],
+            ),
+            (
+                Framing::Sse,
+                b"event: a\r\nid: 1\r\ndata: {1,\r\ndata: 2}\r\n\r\n",
+                &["{1,2}"],
+            ),
+            (
+                Framing::Sse,
+                b"data: {1}\ndata: {2}\ndata: [DONE]\n",
+                &["{1}", "{2}", "[DONE]"],
+            ),
             (Framing::Sse, b"{\n  \"error\": {}\n}\n", &["{\"error\": {}}"]),
             (Framing::Sse, b"data: \xff\n\n", &["\u{fffd}"]),
             (Framing::JsonLines, b"{1}\n\n{2}", &["{1}", "{2}"]),
@@ -126,7 +146,9 @@ mod tests {
 
     #[test]
     fn an_endless_line_is_refused() {
-        let error = EventSplitter::new(Framing::Sse).feed(&vec![b'x'; MAX_EVENT_BYTES + 1], |_| Ok(())).unwrap_err();
+        let error = EventSplitter::new(Framing::Sse)
+            .feed(&vec![b'x'; MAX_EVENT_BYTES + 1], |_| Ok(()))
+            .unwrap_err();
         assert!(error.to_string().contains("16 MiB"));
     }
 }

@@ -39,7 +39,9 @@ pub(crate) async fn error_for_status(mut response: Response) -> Result<Response,
     let status = response.status();
     if status.is_success() {
         if header(response.headers(), CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("text/html")) {
-            return Err(ModelError::unreadable("the provider answered with a web page; check `base_url`"));
+            return Err(ModelError::unreadable(
+                "the provider answered with a web page; check `base_url`",
+            ));
         }
         return Ok(response);
     }
@@ -51,14 +53,23 @@ pub(crate) async fn error_for_status(mut response: Response) -> Result<Response,
         body.extend_from_slice(&bytes);
     }
     let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).trim().into());
-    let heading =
-        format!("the provider answered {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
-    let error = classify(status.as_u16(), heading.trim_end(), &body, retry_after(response.headers()));
+    let heading = format!(
+        "the provider answered {} {}",
+        status.as_u16(),
+        status.canonical_reason().unwrap_or_default()
+    );
+    let error = classify(
+        status.as_u16(),
+        heading.trim_end(),
+        &body,
+        retry_after(response.headers()),
+    );
     // OpenAI and Anthropic can overrule what the status implies.
     Err(match (header(response.headers(), "x-should-retry"), error) {
-        (Some("false"), ModelError::Unavailable { message, .. }) => {
-            ModelError::Refused { status: status.as_u16(), message }
-        }
+        (Some("false"), ModelError::Unavailable { message, .. }) => ModelError::Refused {
+            status: status.as_u16(),
+            message,
+        },
         (Some("true"), ModelError::Refused { message, .. }) => ModelError::unavailable(Outage::Server, message),
         (_, error) => error,
     })
@@ -69,23 +80,35 @@ pub(crate) fn error_event(event: &str) -> ModelError {
     let body = serde_json::from_str(event).unwrap_or_else(|_| Value::from(event));
     let error = innermost(&body);
     let code = &error["code"];
-    let code = code.as_u64().and_then(|code| u16::try_from(code).ok()).or_else(|| code.as_str()?.parse().ok());
-    let status = code.filter(|code| (400..600).contains(code)).unwrap_or(match error["type"].as_str() {
-        Some("invalid_request_error") => 400,
-        Some("authentication_error") => 401,
-        Some("rate_limit_error") => 429,
-        _ => 500,
-    });
+    let code = code
+        .as_u64()
+        .and_then(|code| u16::try_from(code).ok())
+        .or_else(|| code.as_str()?.parse().ok());
+    let status = code
+        .filter(|code| (400..600).contains(code))
+        .unwrap_or(match error["type"].as_str() {
+            Some("invalid_request_error") => 400,
+            Some("authentication_error") => 401,
+            Some("rate_limit_error") => 429,
+            _ => 500,
+        });
     classify(status, "the provider's reply broke off with an error", &body, None)
 }
 
 /// The `error` of a failed response in OpenAI's Responses API. Only its `code` says whether a retry can help.
 pub(crate) fn response_failure(error: &Value) -> ModelError {
-    let code = [&error["code"], &error["type"]].into_iter().filter_map(Value::as_str).find(|code| *code != "error");
+    let code = [&error["code"], &error["type"]]
+        .into_iter()
+        .filter_map(Value::as_str)
+        .find(|code| *code != "error");
     let status = match code {
         Some("rate_limit_exceeded" | "too_many_requests" | "insufficient_quota") => 429,
         Some("server_error" | "server_is_overloaded" | "slow_down") | None => 500,
-        Some(code) => code.parse().ok().filter(|status| (400..600).contains(status)).unwrap_or(400),
+        Some(code) => code
+            .parse()
+            .ok()
+            .filter(|status| (400..600).contains(status))
+            .unwrap_or(400),
     };
     classify(status, "the provider's reply failed", error, None)
 }
@@ -100,7 +123,9 @@ pub(crate) fn invalid_json(error: &serde_json::Error, json: &str) -> ModelError 
 }
 
 pub(crate) fn connection_error(error: reqwest::Error) -> ModelError {
-    let peer = error.url().map_or_else(|| "the provider".into(), |url| url.origin().ascii_serialization());
+    let peer = error
+        .url()
+        .map_or_else(|| "the provider".into(), |url| url.origin().ascii_serialization());
     let message = format!("the connection to {peer} failed: {}", causes(&error.without_url()));
     ModelError::unavailable(Outage::Connection, message)
 }
@@ -109,25 +134,44 @@ fn classify(status: u16, heading: &str, body: &Value, retry_after: Option<Durati
     let error = innermost(body);
     let whole = error.to_string();
     let cause = describe(error).unwrap_or_else(|| whole.clone());
-    let message = if cause.is_empty() { heading.to_owned() } else { format!("{heading}: {cause}") };
+    let message = if cause.is_empty() {
+        heading.to_owned()
+    } else {
+        format!("{heading}: {cause}")
+    };
     let whole = whole.to_lowercase();
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
     let retry_after = retry_after.or_else(|| retry_info(error));
     match status {
         429 if whole.contains("insufficient_quota") => ModelError::Refused { status, message },
-        429 => ModelError::Unavailable { outage: Outage::RateLimit, retry_after, message },
+        429 => ModelError::Unavailable {
+            outage: Outage::RateLimit,
+            retry_after,
+            message,
+        },
         413 => ModelError::ContextOverflow { message },
         _ if mentions(OVERFLOW_PHRASES) => ModelError::ContextOverflow { message },
         500 if mentions(IMAGE_REFUSAL_PHRASES) => ModelError::Refused { status: 400, message },
-        408 => ModelError::Unavailable { outage: Outage::Timeout, retry_after, message },
-        409 | 500.. => ModelError::Unavailable { outage: Outage::Server, retry_after, message },
+        408 => ModelError::Unavailable {
+            outage: Outage::Timeout,
+            retry_after,
+            message,
+        },
+        409 | 500.. => ModelError::Unavailable {
+            outage: Outage::Server,
+            retry_after,
+            message,
+        },
         _ => ModelError::Refused { status, message },
     }
 }
 
 /// An error's message, with its code and, from OpenRouter, the error of the provider behind it.
 fn describe(error: &Value) -> Option<String> {
-    let mut text = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str)?.to_owned();
+    let mut text = [error, &error["message"], &error["detail"]]
+        .into_iter()
+        .find_map(Value::as_str)?
+        .to_owned();
     if let Some(code) = error["code"].as_str().filter(|code| !text.contains(code)) {
         text += &format!(" ({code})");
     }
@@ -136,7 +180,10 @@ fn describe(error: &Value) -> Option<String> {
         Value::String(raw) => serde_json::from_str(raw).unwrap_or_else(|_| raw.as_str().into()),
         raw => raw.clone(),
     };
-    Some(format!("{text}: {}", describe(innermost(&upstream)).unwrap_or_else(|| upstream.to_string())))
+    Some(format!(
+        "{text}: {}",
+        describe(innermost(&upstream)).unwrap_or_else(|| upstream.to_string())
+    ))
 }
 
 /// The error itself, out of `{"error": …}` or a list of that.
@@ -150,12 +197,20 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         return Some(milliseconds / 1000);
     }
     let value = header(headers, RETRY_AFTER.as_str())?;
-    seconds(value).or_else(|| httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok())
+    seconds(value).or_else(|| {
+        httpdate::parse_http_date(value)
+            .ok()?
+            .duration_since(SystemTime::now())
+            .ok()
+    })
 }
 
 /// Google names the wait in the body.
 fn retry_info(error: &Value) -> Option<Duration> {
-    error["details"].as_array()?.iter().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?))
+    error["details"]
+        .as_array()?
+        .iter()
+        .find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?))
 }
 
 fn seconds(text: &str) -> Option<Duration> {
@@ -181,25 +236,78 @@ mod tests {
             (404, json!({"error": "no such model"}), "NotFoundError", "no such model"),
             (422, json!({"detail": [{"loc": "x"}]}), "APIStatusError", "loc"),
             (502, json!("<h1>Bad Gateway</h1>"), "InternalServerError", "Bad Gateway"),
-            (429, saying("the context window of your rate limit"), "RateLimitError", "rate limit"),
-            (400, json!([saying("input exceeds the maximum number of tokens")]), "ContextOverflowError", "input"),
-            (400, json!({"error": {"code": "context_length_exceeded", "message": "no"}}), "ContextOverflowError", "no"),
-            (400, saying("request exceeds the available context size"), "ContextOverflowError", "available"),
-            (400, saying("prompt is too long: 9 tokens > 8 maximum"), "ContextOverflowError", "9 tokens"),
-            (400, saying("Please reduce the length of the messages."), "ContextOverflowError", "reduce"),
-            (400, json!({"error": {"message": "no", "code": "bad_image"}}), "BadRequestError", "no (bad_image)"),
-            (400, upstream(saying("low credit").to_string()), "BadRequestError", "failed: outer: low credit"),
-            (400, upstream("prompt is too long".to_owned()), "ContextOverflowError", "outer: prompt is too long"),
+            (
+                429,
+                saying("the context window of your rate limit"),
+                "RateLimitError",
+                "rate limit",
+            ),
+            (
+                400,
+                json!([saying("input exceeds the maximum number of tokens")]),
+                "ContextOverflowError",
+                "input",
+            ),
+            (
+                400,
+                json!({"error": {"code": "context_length_exceeded", "message": "no"}}),
+                "ContextOverflowError",
+                "no",
+            ),
+            (
+                400,
+                saying("request exceeds the available context size"),
+                "ContextOverflowError",
+                "available",
+            ),
+            (
+                400,
+                saying("prompt is too long: 9 tokens > 8 maximum"),
+                "ContextOverflowError",
+                "9 tokens",
+            ),
+            (
+                400,
+                saying("Please reduce the length of the messages."),
+                "ContextOverflowError",
+                "reduce",
+            ),
+            (
+                400,
+                json!({"error": {"message": "no", "code": "bad_image"}}),
+                "BadRequestError",
+                "no (bad_image)",
+            ),
+            (
+                400,
+                upstream(saying("low credit").to_string()),
+                "BadRequestError",
+                "failed: outer: low credit",
+            ),
+            (
+                400,
+                upstream("prompt is too long".to_owned()),
+                "ContextOverflowError",
+                "outer: prompt is too long",
+            ),
             (408, saying("slow"), "APITimeoutError", "slow"),
             (409, saying("locked"), "InternalServerError", "locked"),
-            (500, saying("image input is not supported"), "BadRequestError", "image input"),
+            (
+                500,
+                saying("image input is not supported"),
+                "BadRequestError",
+                "image input",
+            ),
         ] {
             let error = classify(status, "failed", &body, None);
             assert_eq!(error.kind(), kind, "{body}");
             assert!(error.to_string().contains(cause), "{error}");
         }
         let broke = classify(429, "", &json!({"error": {"code": "insufficient_quota"}}), None);
-        assert!(matches!(broke, ModelError::Refused { .. }), "a retry cannot restore a quota");
+        assert!(
+            matches!(broke, ModelError::Refused { .. }),
+            "a retry cannot restore a quota"
+        );
     }
 
     #[test]
@@ -223,7 +331,13 @@ mod tests {
         assert_eq!(wait("retry-after-ms", "250"), Some(Duration::from_millis(250)));
         let date = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(100));
         assert!(wait("retry-after", &date).is_some_and(|wait| (50..=100).contains(&wait.as_secs())));
-        assert_eq!(["-1", "NaN", "1e99", "soon"].map(|value| wait("retry-after", value)), [None; 4]);
-        assert_eq!(retry_info(&json!({"details": [{}, {"retryDelay": "1.5s"}]})), Some(Duration::from_millis(1500)));
+        assert_eq!(
+            ["-1", "NaN", "1e99", "soon"].map(|value| wait("retry-after", value)),
+            [None; 4]
+        );
+        assert_eq!(
+            retry_info(&json!({"details": [{}, {"retryDelay": "1.5s"}]})),
+            Some(Duration::from_millis(1500))
+        );
     }
 }

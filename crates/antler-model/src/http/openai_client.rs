@@ -32,7 +32,13 @@ pub(crate) struct OpenAiClient {
 impl OpenAiClient {
     /// `endpoint` is the API's base URL, with its credentials.
     pub(crate) fn new(http: &reqwest::Client, endpoint: Endpoint) -> Self {
-        Self { http: http.clone(), config: EndpointConfig { endpoint, no_key: SecretString::default() } }
+        Self {
+            http: http.clone(),
+            config: EndpointConfig {
+                endpoint,
+                no_key: SecretString::default(),
+            },
+        }
     }
 
     pub(crate) async fn stream_response(self, body: impl Serialize) -> Result<OpenAiEvents, ModelError> {
@@ -47,11 +53,19 @@ impl OpenAiClient {
     }
 
     pub(crate) async fn embed<T: DeserializeOwned>(self, body: impl Serialize) -> Result<T, ModelError> {
-        self.with_response_filter(std::convert::identity).embeddings().create_byot(body).await.map_err(model_error)
+        self.with_response_filter(std::convert::identity)
+            .embeddings()
+            .create_byot(body)
+            .await
+            .map_err(model_error)
     }
 
     pub(crate) async fn list_models<T: DeserializeOwned>(self) -> Result<T, ModelError> {
-        self.with_response_filter(std::convert::identity).models().list_byot().await.map_err(model_error)
+        self.with_response_filter(std::convert::identity)
+            .models()
+            .list_byot()
+            .await
+            .map_err(model_error)
     }
 
     /// The crate's client. Each successful response passes through `filter` before the crate reads it.
@@ -65,7 +79,10 @@ impl OpenAiClient {
             let filter = filter.clone();
             async move {
                 let response = http.execute(request.build().await?).await?;
-                error_for_status(response).await.map(filter).map_err(|error| OpenAIError::Boxed(error.into()))
+                error_for_status(response)
+                    .await
+                    .map(filter)
+                    .map_err(|error| OpenAIError::Boxed(error.into()))
             }
         });
         async_openai::Client::build(self.http, self.config).with_http_service(service)

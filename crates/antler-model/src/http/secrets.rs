@@ -15,11 +15,21 @@ impl Secrets {
         let keys = config.api_key.iter().chain(&config.azure_ad_token);
         let values = keys.chain(config.default_headers.values()).map(Secret::expose);
         // The credential of `Bearer abc` is also echoed without its scheme.
-        let mut secrets: Vec<String> =
-            values.filter_map(|value| value.split(' ').next_back()).map(Into::into).collect();
+        let mut secrets: Vec<String> = values
+            .filter_map(|value| value.split(' ').next_back())
+            .map(Into::into)
+            .collect();
         if let Some(url) = config.base_url.as_deref().and_then(|url| Url::parse(url).ok()) {
-            let encoded = url.query().unwrap_or_default().split('&').filter_map(|pair| Some(pair.split_once('=')?.1));
-            secrets.extend(encoded.chain([url.password().unwrap_or(url.username())]).map(Into::into));
+            let encoded = url
+                .query()
+                .unwrap_or_default()
+                .split('&')
+                .filter_map(|pair| Some(pair.split_once('=')?.1));
+            secrets.extend(
+                encoded
+                    .chain([url.password().unwrap_or(url.username())])
+                    .map(Into::into),
+            );
             secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
         }
         secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
@@ -47,6 +57,10 @@ mod tests {
         });
         let echo = "sk-one sk-one-more sk-three sk%2Ffour sk/four";
         assert_eq!(secrets.hide(echo), ["[hidden]"; 5].join(" "));
-        assert!(!secrets.hide(&format!("{}sk-one", "🦌".repeat(MAX_MESSAGE_CHARS - 4))).contains("sk-"));
+        assert!(
+            !secrets
+                .hide(&format!("{}sk-one", "🦌".repeat(MAX_MESSAGE_CHARS - 4)))
+                .contains("sk-")
+        );
     }
 }

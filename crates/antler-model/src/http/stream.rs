@@ -49,14 +49,19 @@ pub(crate) struct BodyEvents {
 
 impl BodyEvents {
     pub(crate) fn new(response: Response, framing: Framing) -> Self {
-        Self { body: Body::of(response), splitter: EventSplitter::new(framing) }
+        Self {
+            body: Body::of(response),
+            splitter: EventSplitter::new(framing),
+        }
     }
 
     pub(super) async fn read(
         &mut self,
         on_event: impl FnMut(&str) -> Result<(), ModelError>,
     ) -> Result<Arrival, ModelError> {
-        let Some(bytes) = self.body.next().await.map_err(connection_error)? else { return Ok(Arrival::End) };
+        let Some(bytes) = self.body.next().await.map_err(connection_error)? else {
+            return Ok(Arrival::End);
+        };
         let had_event = self.splitter.feed(&bytes, on_event)?;
         Ok(if had_event { Arrival::Events } else { Arrival::KeepAlive })
     }

@@ -21,20 +21,28 @@ const MAX_NAME_BYTES: usize = 64;
 ///
 /// Adding to a history never changes how its earlier, complete exchanges are repaired, so prompt caches keep hitting.
 pub fn repair(messages: Vec<SharedMessage>) -> Vec<SharedMessage> {
-    if is_valid(&messages) { messages } else { rebuild(&messages) }
+    if is_valid(&messages) {
+        messages
+    } else {
+        rebuild(&messages)
+    }
 }
 
 /// Nearly every history is valid, and checking that costs far less than rebuilding it.
 fn is_valid(messages: &[SharedMessage]) -> bool {
     let mut ids = HashSet::with_capacity(messages.len() / 2);
-    messages.chunk_by(|_, next| next.as_tool_result().is_some()).all(|exchange| {
-        let (message, results) = (&exchange[0], &exchange[1..]);
-        let answered = results.iter().filter_map(|result| Some(&*result.as_tool_result()?.tool_call_id));
-        matches!(message.role, Role::Human | Role::Ai(_))
-            && (message.calls_tools() || !is_blank(&message.content))
-            && calls(message).map(|(id, _)| id).eq(answered)
-            && calls(message).all(|(id, name)| !id.trim().is_empty() && is_valid_name(name) && ids.insert(id))
-    })
+    messages
+        .chunk_by(|_, next| next.as_tool_result().is_some())
+        .all(|exchange| {
+            let (message, results) = (&exchange[0], &exchange[1..]);
+            let answered = results
+                .iter()
+                .filter_map(|result| Some(&*result.as_tool_result()?.tool_call_id));
+            matches!(message.role, Role::Human | Role::Ai(_))
+                && (message.calls_tools() || !is_blank(&message.content))
+                && calls(message).map(|(id, _)| id).eq(answered)
+                && calls(message).all(|(id, name)| !id.trim().is_empty() && is_valid_name(name) && ids.insert(id))
+        })
 }
 
 fn rebuild(messages: &[SharedMessage]) -> Vec<SharedMessage> {
@@ -73,7 +81,10 @@ fn match_results(messages: &[SharedMessage]) -> Vec<Option<&SharedMessage>> {
             slots.insert(0, results.len());
             results.push(None);
         }
-        if let Some(slot) = message.as_tool_result().and_then(|result| waiting.get_mut(&*result.tool_call_id)?.pop()) {
+        if let Some(slot) = message
+            .as_tool_result()
+            .and_then(|result| waiting.get_mut(&*result.tool_call_id)?.pop())
+        {
             results[slot] = Some(message);
         }
     }
@@ -86,9 +97,15 @@ fn push_exchange<'a>(
     results: &mut impl Iterator<Item = Option<&'a SharedMessage>>,
     ids: &mut CallIds<'a>,
 ) {
-    let labels: Vec<_> = calls(message).map(|(id, name)| (ids.claim(id), valid_name(name))).collect();
+    let labels: Vec<_> = calls(message)
+        .map(|(id, name)| (ids.claim(id), valid_name(name)))
+        .collect();
     let untouched = calls(message).eq(labels.iter().map(|(id, name)| (&**id, &**name)));
-    repaired.push(if untouched { message.clone() } else { with_ids_and_names(message, &labels) });
+    repaired.push(if untouched {
+        message.clone()
+    } else {
+        with_ids_and_names(message, &labels)
+    });
     for ((id, name), result) in labels.iter().zip(results) {
         repaired.push(result.map_or_else(|| placeholder(id, name), |result| with_call_id(result, id)));
     }
@@ -118,7 +135,12 @@ fn with_ids_and_names(message: &Message, labels: &[(Cow<'_, str>, Cow<'_, str>)]
     let mut message = message.clone();
     if let Some(reply) = message.as_reply_mut() {
         let valid = reply.tool_calls.iter_mut().map(|call| (&mut call.id, &mut call.name));
-        let all = valid.chain(reply.invalid_tool_calls.iter_mut().map(|call| (&mut call.id, &mut call.name)));
+        let all = valid.chain(
+            reply
+                .invalid_tool_calls
+                .iter_mut()
+                .map(|call| (&mut call.id, &mut call.name)),
+        );
         for ((id, name), (new_id, new_name)) in all.zip(labels) {
             (*id, *name) = (new_id.to_string(), new_name.to_string());
         }
@@ -127,7 +149,10 @@ fn with_ids_and_names(message: &Message, labels: &[(Cow<'_, str>, Cow<'_, str>)]
 }
 
 fn with_call_id(result: &SharedMessage, call_id: &str) -> SharedMessage {
-    if result.as_tool_result().is_some_and(|result| result.tool_call_id == call_id) {
+    if result
+        .as_tool_result()
+        .is_some_and(|result| result.tool_call_id == call_id)
+    {
         return result.clone();
     }
     let mut message = Message::clone(result);
@@ -139,12 +164,21 @@ fn with_call_id(result: &SharedMessage, call_id: &str) -> SharedMessage {
 
 fn placeholder(call_id: &str, name: &str) -> SharedMessage {
     let id = format!("interrupted-{call_id}");
-    Message { id, ..Message::tool(call_id, name, ToolStatus::Error, INTERRUPTED) }.into()
+    Message {
+        id,
+        ..Message::tool(call_id, name, ToolStatus::Error, INTERRUPTED)
+    }
+    .into()
 }
 
 fn as_user_message(system: &Message) -> SharedMessage {
     let content = format!("<system_message>\n{}\n</system_message>", system.text()).into();
-    Message { role: Role::Human, content, ..system.clone() }.into()
+    Message {
+        role: Role::Human,
+        content,
+        ..system.clone()
+    }
+    .into()
 }
 
 fn is_blank(content: &Content) -> bool {

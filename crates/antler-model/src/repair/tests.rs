@@ -4,8 +4,18 @@ use fastrand::Rng;
 use super::*;
 
 fn calling(ids: &[&str]) -> Message {
-    let call = |id: &&str| ToolCall { id: (*id).into(), name: "f".into(), args: JsonObject::new() };
-    Message::new(Role::Ai(Reply { tool_calls: ids.iter().map(call).collect(), ..Reply::default() }), "")
+    let call = |id: &&str| ToolCall {
+        id: (*id).into(),
+        name: "f".into(),
+        args: JsonObject::new(),
+    };
+    Message::new(
+        Role::Ai(Reply {
+            tool_calls: ids.iter().map(call).collect(),
+            ..Reply::default()
+        }),
+        "",
+    )
 }
 
 fn result(id: &str, text: &str) -> Message {
@@ -28,12 +38,24 @@ fn each_fault_has_its_remedy() {
         (vec![calling(&["a"]), hi(), result("a", "1")], "a a=1 hi"),
         (vec![result("a", "1"), hi()], "hi"),
         (vec![calling(&["a"]), result("a", "1"), result("a", "2")], "a a=1"),
-        (vec![calling(&["a"]), calling(&["a"]), result("a", "2")], "a a=? call_1 call_1=2"),
-        (vec![calling(&["", ""]), result("", "1"), result("", "2")], "call_0+call_1 call_0=1 call_1=2"),
-        (vec![hi(), Message::ai(" "), Message::system("rule")], "hi <system_message>rule</system_message>"),
+        (
+            vec![calling(&["a"]), calling(&["a"]), result("a", "2")],
+            "a a=? call_1 call_1=2",
+        ),
+        (
+            vec![calling(&["", ""]), result("", "1"), result("", "2")],
+            "call_0+call_1 call_0=1 call_1=2",
+        ),
+        (
+            vec![hi(), Message::ai(" "), Message::system("rule")],
+            "hi <system_message>rule</system_message>",
+        ),
     ] {
         let history: Vec<_> = history.into_iter().map(SharedMessage::from).collect();
-        assert_eq!(repair(history).iter().map(outline).collect::<Vec<_>>().join(" "), expected);
+        assert_eq!(
+            repair(history).iter().map(outline).collect::<Vec<_>>().join(" "),
+            expected
+        );
     }
 }
 
@@ -46,9 +68,17 @@ fn random_message(rng: &mut Rng) -> SharedMessage {
         2 => Message::ai(text),
         3 | 4 => {
             let mut message = calling(&(0..rng.u8(..4)).map(|_| id(rng)).collect::<Vec<_>>());
-            let malformed =
-                InvalidToolCall { id: id(rng).into(), name: text.into(), args: "{".into(), error: "cut".into() };
-            message.as_reply_mut().unwrap().invalid_tool_calls.extend(rng.bool().then_some(malformed));
+            let malformed = InvalidToolCall {
+                id: id(rng).into(),
+                name: text.into(),
+                args: "{".into(),
+                error: "cut".into(),
+            };
+            message
+                .as_reply_mut()
+                .unwrap()
+                .invalid_tool_calls
+                .extend(rng.bool().then_some(malformed));
             message
         }
         _ => result(id(rng), text),
@@ -60,12 +90,17 @@ fn assert_acceptable(history: &[SharedMessage]) {
     let mut ids = HashSet::default();
     let mut rest = history.iter();
     while let Some(message) = rest.next() {
-        assert!(matches!(message.role, Role::Human | Role::Ai(_)), "{message:?} is out of section");
+        assert!(
+            matches!(message.role, Role::Human | Role::Ai(_)),
+            "{message:?} is out of section"
+        );
         assert!(message.calls_tools() || !message.text().trim().is_empty());
         for (id, name) in calls(message) {
             assert!(!id.is_empty() && !name.trim().is_empty() && ids.insert(id));
             assert_eq!(
-                rest.next().and_then(|next| next.as_tool_result()).map(|result| &*result.tool_call_id),
+                rest.next()
+                    .and_then(|next| next.as_tool_result())
+                    .map(|result| &*result.tool_call_id),
                 Some(id)
             );
         }
@@ -81,12 +116,24 @@ fn any_history_becomes_acceptable_and_then_stays_as_it_is() {
         assert_acceptable(&repaired);
 
         let addresses = |messages: &[SharedMessage]| messages.iter().map(|one| one.json().as_ptr()).collect::<Vec<_>>();
-        assert_eq!(addresses(&rebuild(&repaired)), addresses(&repaired), "seed {seed}: sound messages are shared");
-        let mut said = history.iter().filter(|message| message.is_human() && message.text() == "words");
-        assert!(said.all(|message| repaired.contains(message)), "seed {seed}: the user's words are kept");
+        assert_eq!(
+            addresses(&rebuild(&repaired)),
+            addresses(&repaired),
+            "seed {seed}: sound messages are shared"
+        );
+        let mut said = history
+            .iter()
+            .filter(|message| message.is_human() && message.text() == "words");
+        assert!(
+            said.all(|message| repaired.contains(message)),
+            "seed {seed}: the user's words are kept"
+        );
 
         history.extend([Message::human("more"), calling(&["a"]), result("a", "1")].map(SharedMessage::from));
-        assert!(rebuild(&history).starts_with(&repaired), "seed {seed}: the prefix is stable");
+        assert!(
+            rebuild(&history).starts_with(&repaired),
+            "seed {seed}: the prefix is stable"
+        );
     }
 }
 

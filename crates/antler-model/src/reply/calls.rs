@@ -46,7 +46,12 @@ struct Call {
 
 impl<'a> Calls<'a> {
     pub(super) fn new(request: &'a ChatRequest) -> Self {
-        Self { request, calls: Vec::new(), shown_count: 0, size: 0 }
+        Self {
+            request,
+            calls: Vec::new(),
+            shown_count: 0,
+            size: 0,
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -65,7 +70,11 @@ impl<'a> Calls<'a> {
             "" => self.continued_by_nameless(&fragment),
             _ => self.continued_by_named(&fragment),
         };
-        if continued.is_none() && [fragment.id, fragment.name, fragment.args].iter().all(|field| field.is_empty()) {
+        if continued.is_none()
+            && [fragment.id, fragment.name, fragment.args]
+                .iter()
+                .all(|field| field.is_empty())
+        {
             self.calls.last_mut()?.extra.extend(fragment.extra);
             return None;
         }
@@ -84,7 +93,12 @@ impl<'a> Calls<'a> {
 
         let id = continued.is_none().then_some(call.id.as_str());
         let name = extends_name.then_some(fragment.name);
-        let delta = ToolCallDelta { index: call.delta_index?, id, name, args: fragment.args };
+        let delta = ToolCallDelta {
+            index: call.delta_index?,
+            id,
+            name,
+            args: fragment.args,
+        };
         (id.is_some() || extends_name || !fragment.args.is_empty()).then_some(delta)
     }
 
@@ -99,7 +113,9 @@ impl<'a> Calls<'a> {
     /// The latest call whose id and index do not contradict the fragment's.
     fn matching(&self, fragment: &CallFragment<'_>) -> Option<usize> {
         let same_id = |call: &Call| fragment.id.is_empty() || call.provider_id == fragment.id;
-        self.calls.iter().rposition(|call| same_id(call) && call.has_index(fragment.index))
+        self.calls
+            .iter()
+            .rposition(|call| same_id(call) && call.has_index(fragment.index))
     }
 
     /// A call begins with its name, so arguments without a name belong to an earlier call, whatever their labels say.
@@ -120,7 +136,11 @@ impl<'a> Calls<'a> {
                 (self.calls.iter().rposition(same_id))
                     .or_else(|| self.calls.iter().rposition(same_index))
                     .or_else(lacking_args)
-                    .or_else(|| self.calls.iter().rposition(|call| !call.is_whole() && !fragment.opens_object()))
+                    .or_else(|| {
+                        self.calls
+                            .iter()
+                            .rposition(|call| !call.is_whole() && !fragment.opens_object())
+                    })
             }
         }
     }
@@ -129,7 +149,10 @@ impl<'a> Calls<'a> {
     fn continued_by_named(&self, fragment: &CallFragment<'_>) -> Option<usize> {
         let Some(position) = self.matching(fragment) else {
             let is_unlabelled = |call: &Call| call.name.is_empty() && call.provider_id.is_empty();
-            return self.calls.iter().position(|call| is_unlabelled(call) && fragment.args.is_empty());
+            return self
+                .calls
+                .iter()
+                .position(|call| is_unlabelled(call) && fragment.args.is_empty());
         };
         let call = &self.calls[position];
         let continues = if call.name == fragment.name {
@@ -143,16 +166,37 @@ impl<'a> Calls<'a> {
     }
 
     fn is_start_of_tool_name(&self, first: &str, second: &str) -> bool {
-        self.request.tools.iter().any(|tool| tool.name.strip_prefix(first).is_some_and(|rest| rest.starts_with(second)))
+        self.request.tools.iter().any(|tool| {
+            tool.name
+                .strip_prefix(first)
+                .is_some_and(|rest| rest.starts_with(second))
+        })
     }
 
     fn open(&mut self, fragment: &CallFragment<'_>) -> usize {
-        let mut results = self.request.messages.iter().filter_map(|message| message.as_tool_result());
+        let mut results = self
+            .request
+            .messages
+            .iter()
+            .filter_map(|message| message.as_tool_result());
         let is_taken = self.calls.iter().any(|call| call.id == fragment.id)
             || results.any(|result| result.tool_call_id == fragment.id);
-        let id = if is_taken || fragment.id.trim().is_empty() { new_call_id() } else { fragment.id.to_owned() };
-        let mut call = Call { provider_index: fragment.index, provider_id: fragment.id.into(), id, ..Call::default() };
-        if !self.calls.iter().any(|earlier| earlier.name == fragment.name && earlier.has_labels_of(&call)) {
+        let id = if is_taken || fragment.id.trim().is_empty() {
+            new_call_id()
+        } else {
+            fragment.id.to_owned()
+        };
+        let mut call = Call {
+            provider_index: fragment.index,
+            provider_id: fragment.id.into(),
+            id,
+            ..Call::default()
+        };
+        if !self
+            .calls
+            .iter()
+            .any(|earlier| earlier.name == fragment.name && earlier.has_labels_of(&call))
+        {
             call.delta_index = Some(self.shown_count);
             self.shown_count += 1;
         }
@@ -168,7 +212,12 @@ impl<'a> Calls<'a> {
                     continue;
                 }
                 let (id, name) = (Some(call.id.as_str()), Some(call.name.as_str()));
-                show(ToolCallDelta { index: self.shown_count, id, name, args: &call.args });
+                show(ToolCallDelta {
+                    index: self.shown_count,
+                    id,
+                    name,
+                    args: &call.args,
+                });
                 self.shown_count += 1;
             }
             self.calls.push(call);
@@ -188,9 +237,17 @@ impl<'a> Calls<'a> {
                     Err("the reply reached its token limit; send less in one call".to_owned())
                 }
                 _ if call.name.is_empty() => Err("the call names no tool".to_owned()),
-                _ => call.parse_args().map_err(|error| format!("they are not a JSON object: {error}")),
+                _ => call
+                    .parse_args()
+                    .map_err(|error| format!("they are not a JSON object: {error}")),
             };
-            let Call { id, name, args, mut extra, .. } = call;
+            let Call {
+                id,
+                name,
+                args,
+                mut extra,
+                ..
+            } = call;
             extra.retain(|_, value| !value.is_null());
             if !extra.is_empty() {
                 extras.insert(id.clone(), extra.into());
@@ -269,12 +326,22 @@ mod tests {
         let mut calls = Calls::new(&request);
         let mut shown = 0;
         for &(index, id, name, args) in fragments {
-            let delta = calls.push(CallFragment { index, id, name, args, ..CallFragment::default() });
+            let delta = calls.push(CallFragment {
+                index,
+                id,
+                name,
+                args,
+                ..CallFragment::default()
+            });
             shown += usize::from(delta.is_some_and(|delta| delta.id.is_some()));
         }
         calls.resolve_repeats(&mut |_| shown += 1);
         let reply = calls.finish(finish_reason).0;
-        assert_eq!(shown, reply.tool_calls.len() + reply.invalid_tool_calls.len(), "{fragments:?}");
+        assert_eq!(
+            shown,
+            reply.tool_calls.len() + reply.invalid_tool_calls.len(),
+            "{fragments:?}"
+        );
         reply
     }
 
@@ -283,30 +350,63 @@ mod tests {
         let (first, second, args) = (Some(0), Some(1), r#"{"a":1}"#);
         let (head, tail) = args.split_at(3);
         let streams: [&[Fragment]; 12] = [
-            &[(first, "x", "bash", head), (first, "", "", tail), (first, "x", "bash", args)],
-            &[(first, "x", "bash", args), (first, "x", "bash", head), (first, "", "", tail)],
+            &[
+                (first, "x", "bash", head),
+                (first, "", "", tail),
+                (first, "x", "bash", args),
+            ],
+            &[
+                (first, "x", "bash", args),
+                (first, "x", "bash", head),
+                (first, "", "", tail),
+            ],
             &[(first, "x", "bash", args), (second, "x", "bash", r#"{"a": 1}"#)],
             &[(first, "x", "bash", args), (second, "x", "bash", "")],
             &[(first, "", "bash", args), (first, "", "bash", args)],
             &[(first, "x", "bash", args), (first, "", "", args)],
             &[(first, "x", "bash", "{}"), (first, "", "", head), (first, "", "", tail)],
             &[(first, "x", "bash", "{}"), (first, "x", "bash", args)],
-            &[(first, "x", "bash", head), (first, "", "", r#"{"a":"#), (first, "", "", args)],
-            &[(first, "x", "bash", ""), (second, "", "", head), (Some(2), "", "", tail)],
+            &[
+                (first, "x", "bash", head),
+                (first, "", "", r#"{"a":"#),
+                (first, "", "", args),
+            ],
+            &[
+                (first, "x", "bash", ""),
+                (second, "", "", head),
+                (Some(2), "", "", tail),
+            ],
             &[(first, "x", "ba", ""), (first, "", "sh", ""), (first, "", "", args)],
             &[(first, "", "", args), (second, "x", "bash", "")],
         ];
         for fragments in streams {
             let reply = join(&[], fragments, "stop");
-            let calls = Vec::from_iter(reply.tool_calls.iter().map(|call| (&*call.name, json::to_text(&call.args))));
-            assert_eq!((calls, reply.invalid_tool_calls), (vec![("bash", args.into())], vec![]), "{fragments:?}");
+            let calls = Vec::from_iter(
+                reply
+                    .tool_calls
+                    .iter()
+                    .map(|call| (&*call.name, json::to_text(&call.args))),
+            );
+            assert_eq!(
+                (calls, reply.invalid_tool_calls),
+                (vec![("bash", args.into())], vec![]),
+                "{fragments:?}"
+            );
         }
     }
 
     #[test]
     fn equal_calls_with_their_own_labels_or_with_none_all_run() {
-        for labels in [[(Some(0), "x"), (Some(0), "y")], [(Some(0), ""), (Some(1), "")], [(None, ""), (None, "")]] {
-            let reply = join(&[], &labels.map(|(index, id)| (index, id, "bash", r#"{"a":1}"#)), "stop");
+        for labels in [
+            [(Some(0), "x"), (Some(0), "y")],
+            [(Some(0), ""), (Some(1), "")],
+            [(None, ""), (None, "")],
+        ] {
+            let reply = join(
+                &[],
+                &labels.map(|(index, id)| (index, id, "bash", r#"{"a":1}"#)),
+                "stop",
+            );
             assert_eq!(reply.tool_calls.len(), 2, "{labels:?}");
         }
     }
@@ -316,29 +416,77 @@ mod tests {
         let (first, second, a, b) = (Some(0), Some(1), r#"{"a":1}"#, r#"{"b":2}"#);
         let (a1, a2, b1, b2) = (&a[..3], &a[3..], &b[..3], &b[3..]);
         let labellings: [&[Fragment]; 12] = [
-            &[(first, "x", "f", a), (first, "y", "f", ""), (second, "", "", b1), (second, "", "", b2)],
-            &[(first, "x", "f", ""), (second, "y", "f", ""), (first, "", "", a), (first, "", "", b)],
-            &[(first, "x", "f", ""), (first, "", "", a), (second, "y", "f", ""), (second, "", "", b)],
-            &[(first, "x", "f", a1), (second, "y", "f", b1), (first, "", "", a2), (second, "", "", b2)],
-            &[(first, "x", "f", a1), (first, "", "", a2), (first, "y", "f", b1), (first, "", "", b2)],
+            &[
+                (first, "x", "f", a),
+                (first, "y", "f", ""),
+                (second, "", "", b1),
+                (second, "", "", b2),
+            ],
+            &[
+                (first, "x", "f", ""),
+                (second, "y", "f", ""),
+                (first, "", "", a),
+                (first, "", "", b),
+            ],
+            &[
+                (first, "x", "f", ""),
+                (first, "", "", a),
+                (second, "y", "f", ""),
+                (second, "", "", b),
+            ],
+            &[
+                (first, "x", "f", a1),
+                (second, "y", "f", b1),
+                (first, "", "", a2),
+                (second, "", "", b2),
+            ],
+            &[
+                (first, "x", "f", a1),
+                (first, "", "", a2),
+                (first, "y", "f", b1),
+                (first, "", "", b2),
+            ],
             &[(None, "x", "f", a1), (None, "", "", a2), (None, "y", "f", b)],
             &[(None, "", "f", a), (None, "", "f", b)],
             &[(first, "", "f", a), (second, "", "f", b), (Some(2), "", "", "")],
             &[(first, "x", "f", a), (second, "x", "f", b)],
-            &[(first, "x", "f", a1), (first, "x", "f", a2), (first, "x", "f", ""), (second, "y", "f", b)],
-            &[(first, "p", "f", a1), (first, "q", "", a2), (second, "r", "f", b1), (second, "s", "", b2)],
-            &[(first, "x", "", ""), (first, "", "f", a), (second, "y", "", ""), (second, "", "f", b)],
+            &[
+                (first, "x", "f", a1),
+                (first, "x", "f", a2),
+                (first, "x", "f", ""),
+                (second, "y", "f", b),
+            ],
+            &[
+                (first, "p", "f", a1),
+                (first, "q", "", a2),
+                (second, "r", "f", b1),
+                (second, "s", "", b2),
+            ],
+            &[
+                (first, "x", "", ""),
+                (first, "", "f", a),
+                (second, "y", "", ""),
+                (second, "", "f", b),
+            ],
         ];
         for fragments in labellings {
             let reply = join(&[], fragments, "stop");
-            let calls: Vec<_> =
-                reply.tool_calls.iter().map(|call| call.name.clone() + &json::to_text(&call.args)).collect();
+            let calls: Vec<_> = reply
+                .tool_calls
+                .iter()
+                .map(|call| call.name.clone() + &json::to_text(&call.args))
+                .collect();
             assert_eq!(
                 (calls, reply.invalid_tool_calls),
                 (vec![format!("f{a}"), format!("f{b}")], vec![]),
                 "{fragments:?}"
             );
-            let ids: HashSet<_> = reply.tool_calls.iter().map(|call| &call.id).filter(|id| !id.is_empty()).collect();
+            let ids: HashSet<_> = reply
+                .tool_calls
+                .iter()
+                .map(|call| &call.id)
+                .filter(|id| !id.is_empty())
+                .collect();
             assert_eq!(ids.len(), 2, "{fragments:?}");
         }
     }
@@ -354,14 +502,25 @@ mod tests {
             ("f", "{}", LENGTH, 1),
             ("f", "{}", CONTENT_FILTER, 0),
         ] {
-            let reply = join(&[], &[(Some(0), "x", "f", "{}"), (Some(1), "y", name, args)], finish_reason);
-            assert_eq!((reply.tool_calls.len(), reply.invalid_tool_calls.len()), (runnable, 2 - runnable), "{args}");
+            let reply = join(
+                &[],
+                &[(Some(0), "x", "f", "{}"), (Some(1), "y", name, args)],
+                finish_reason,
+            );
+            assert_eq!(
+                (reply.tool_calls.len(), reply.invalid_tool_calls.len()),
+                (runnable, 2 - runnable),
+                "{args}"
+            );
         }
     }
 
     #[test]
     fn an_id_from_an_earlier_turn_is_replaced() {
         let history = [Message::tool("call_0", "f", ToolStatus::Success, "")];
-        assert_ne!(join(&history, &[(None, "call_0", "f", "")], "stop").tool_calls[0].id, "call_0");
+        assert_ne!(
+            join(&history, &[(None, "call_0", "f", "")], "stop").tool_calls[0].id,
+            "call_0"
+        );
     }
 }

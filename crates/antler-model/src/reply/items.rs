@@ -38,7 +38,12 @@ impl Items {
     /// Starts an item at byte `start` of the text or the reasoning.
     pub(super) fn begin(&mut self, kind: ItemKind, start: usize) -> &mut StoredItem {
         let position = self.0.len();
-        self.0.push(StoredItem { kind, range: start..start, call_id: String::new(), extra: JsonObject::new() });
+        self.0.push(StoredItem {
+            kind,
+            range: start..start,
+            call_id: String::new(),
+            extra: JsonObject::new(),
+        });
         &mut self.0[position]
     }
 

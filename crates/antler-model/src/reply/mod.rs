@@ -88,11 +88,15 @@ impl Content<'_> {
         match delta {
             MessageDelta::Text("") | MessageDelta::Reasoning("") => return,
             MessageDelta::Text(text) => {
-                self.items.extend(ItemKind::Text, self.text.len()..self.text.len() + text.len());
+                self.items
+                    .extend(ItemKind::Text, self.text.len()..self.text.len() + text.len());
                 self.text.push_str(text);
             }
             MessageDelta::Reasoning(text) => {
-                self.items.extend(ItemKind::Reasoning, self.reasoning.len()..self.reasoning.len() + text.len());
+                self.items.extend(
+                    ItemKind::Reasoning,
+                    self.reasoning.len()..self.reasoning.len() + text.len(),
+                );
                 self.reasoning.push_str(text);
             }
             MessageDelta::ToolCall(ref call) => {
@@ -106,7 +110,11 @@ impl Content<'_> {
 
     /// Gives the id to the call item that a decoder has just begun, or else to a new one.
     fn add_call_item(&mut self, id: &str) {
-        let last = self.items.len().checked_sub(1).and_then(|last| self.items.get_mut(last));
+        let last = self
+            .items
+            .len()
+            .checked_sub(1)
+            .and_then(|last| self.items.get_mut(last));
         match last {
             Some(item) if item.kind == ItemKind::Call && item.call_id.is_empty() => item.call_id = id.to_owned(),
             _ => self.items.begin(ItemKind::Call, 0).call_id = id.to_owned(),
@@ -118,7 +126,12 @@ impl<'a> ReplyBuilder<'a> {
     pub(crate) fn new(identity: &'a ModelIdentity, request: &'a ChatRequest, sink: &'a mut dyn ReplySink) -> Self {
         Self {
             identity,
-            content: Content { sink, text: String::new(), reasoning: String::new(), items: Items::default() },
+            content: Content {
+                sink,
+                text: String::new(),
+                reasoning: String::new(),
+                items: Items::default(),
+            },
             tags: ThinkTags::new(identity.starts_in_reasoning),
             calls: Calls::new(request),
             model: None,
@@ -216,7 +229,8 @@ impl<'a> ReplyBuilder<'a> {
 
     pub(crate) fn into_message(mut self) -> Message {
         self.tags.flush(&mut |delta| self.content.push(delta));
-        self.calls.resolve_repeats(&mut |delta| self.content.push(MessageDelta::ToolCall(delta)));
+        self.calls
+            .resolve_repeats(&mut |delta| self.content.push(MessageDelta::ToolCall(delta)));
         let finish_reason = match self.finish_reason.as_deref().unwrap_or("stop") {
             "stop" if !self.calls.is_empty() => "tool_calls",
             reason => reason,
@@ -231,12 +245,19 @@ impl<'a> ReplyBuilder<'a> {
         reply.usage_metadata = self.tokens.usage();
         let mut message = Message::new(Role::Ai(reply), self.content.text);
         if !self.content.reasoning.is_empty() {
-            message.additional_kwargs.insert(Message::REASONING.into(), self.content.reasoning.into());
+            message
+                .additional_kwargs
+                .insert(Message::REASONING.into(), self.content.reasoning.into());
         }
         let model_name = self.model.as_deref().unwrap_or(&self.identity.model);
-        let metadata =
-            [("finish_reason", finish_reason), ("model_name", model_name), ("configured_model", &self.identity.name)];
-        message.response_metadata.extend(metadata.map(|(key, value)| (key.to_owned(), value.into())));
+        let metadata = [
+            ("finish_reason", finish_reason),
+            ("model_name", model_name),
+            ("configured_model", &self.identity.name),
+        ];
+        message
+            .response_metadata
+            .extend(metadata.map(|(key, value)| (key.to_owned(), value.into())));
 
         if !call_extras.is_empty() {
             self.replay.insert(replay::CALLS.into(), call_extras.into());
@@ -253,7 +274,9 @@ impl<'a> ReplyBuilder<'a> {
 fn refusal_notice(reason: Option<&str>, text: &str) -> Option<String> {
     let separator = if text.is_empty() { "" } else { "\n\n" };
     match reason {
-        Some(reason) => Some(format!("{separator}[The provider's content filter stopped this reply: {reason}]")),
+        Some(reason) => Some(format!(
+            "{separator}[The provider's content filter stopped this reply: {reason}]"
+        )),
         None if text.is_empty() => Some("[The provider's content filter stopped this reply.]".to_owned()),
         None => None,
     }
@@ -262,7 +285,10 @@ fn refusal_notice(reason: Option<&str>, text: &str) -> Option<String> {
 impl TokenCounts {
     fn usage(self) -> Option<UsageMetadata> {
         let details = |counts: &[(&str, Option<u64>)]| {
-            counts.iter().filter_map(|&(kind, count)| Some((kind.to_owned(), count?.into()))).collect()
+            counts
+                .iter()
+                .filter_map(|&(kind, count)| Some((kind.to_owned(), count?.into())))
+                .collect()
         };
         (self != Self::default()).then(|| UsageMetadata {
             input_tokens: self.input,

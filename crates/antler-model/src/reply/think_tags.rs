@@ -26,7 +26,10 @@ enum Section {
 
 impl ThinkTags {
     pub(super) fn new(in_reasoning: bool) -> Self {
-        Self { section: Section::Start { in_reasoning }, held: String::new() }
+        Self {
+            section: Section::Start { in_reasoning },
+            held: String::new(),
+        }
     }
 
     pub(super) fn split(&mut self, text: &str, emit: &mut impl FnMut(MessageDelta<'_>)) {
@@ -41,7 +44,11 @@ impl ThinkTags {
     /// Emits the held text, which did not turn out to be a tag.
     pub(super) fn flush(self, emit: &mut impl FnMut(MessageDelta<'_>)) {
         let in_reasoning = matches!(self.section, Section::Reasoning | Section::Start { in_reasoning: true });
-        emit(if in_reasoning { MessageDelta::Reasoning(&self.held) } else { MessageDelta::Text(&self.held) });
+        emit(if in_reasoning {
+            MessageDelta::Reasoning(&self.held)
+        } else {
+            MessageDelta::Text(&self.held)
+        });
     }
 
     fn scan(&mut self, mut text: &str, emit: &mut impl FnMut(MessageDelta<'_>)) {
@@ -51,7 +58,14 @@ impl ThinkTags {
                 Section::Start { in_reasoning } => match text.trim_start().strip_prefix(OPEN) {
                     Some(rest) => (Section::Reasoning, rest),
                     None if OPEN.starts_with(text.trim_start()) => return self.held.push_str(text),
-                    None => (if in_reasoning { Section::Reasoning } else { Section::Answer }, text),
+                    None => (
+                        if in_reasoning {
+                            Section::Reasoning
+                        } else {
+                            Section::Answer
+                        },
+                        text,
+                    ),
                 },
                 Section::Reasoning => {
                     let Some((reasoning, rest)) = text.split_once(CLOSE) else {
@@ -95,7 +109,11 @@ mod tests {
                     tags.split(&String::from_iter(piece), &mut |delta| seen.delta(delta));
                 }
                 tags.flush(&mut |delta| seen.delta(delta));
-                assert_eq!((&*seen.reasoning, &*seen.text), (reasoning, answer), "{text:?} in pieces of {step}");
+                assert_eq!(
+                    (&*seen.reasoning, &*seen.text),
+                    (reasoning, answer),
+                    "{text:?} in pieces of {step}"
+                );
             }
         }
     }

@@ -19,16 +19,31 @@ const EFFORT_PATHS: [&[&str]; 7] = [
 ];
 const SAMPLING: [&str; 3] = ["temperature", "top_p", "top_k"];
 /// What OpenAI's models refuse while they reason.
-const REFUSED_WHILE_REASONING: [&str; 6] =
-    ["temperature", "top_p", "logprobs", "top_logprobs", "presence_penalty", "frequency_penalty"];
-const OUTPUT_LIMITS: [&str; 4] = ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_tokens_to_sample"];
+const REFUSED_WHILE_REASONING: [&str; 6] = [
+    "temperature",
+    "top_p",
+    "logprobs",
+    "top_logprobs",
+    "presence_penalty",
+    "frequency_penalty",
+];
+const OUTPUT_LIMITS: [&str; 4] = [
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "max_tokens_to_sample",
+];
 
 impl Settings {
     pub(super) fn fit_to(&mut self, profile: &ModelProfile, config: &ModelConfig, thinking: bool) {
         let effort = if is_vendors_own_api(profile, config) {
             let switch = thinking_switch(config, thinking);
             let thinking_type = self.fit_thinking_type(profile, switch);
-            self.fit_effort(profile, if config.supports_reasoning_effort { switch } else { None }, thinking_type)
+            self.fit_effort(
+                profile,
+                if config.supports_reasoning_effort { switch } else { None },
+                thinking_type,
+            )
         } else {
             self.fit_for_gateway(profile)
         };
@@ -51,7 +66,11 @@ impl Settings {
     }
 
     fn fit_thinking_type(&mut self, profile: &ModelProfile, switch: Option<bool>) -> Option<ThinkingType> {
-        let mut thinking = self.0.shift_remove(THINKING).filter(Value::is_object).unwrap_or_else(|| json!({}));
+        let mut thinking = self
+            .0
+            .shift_remove(THINKING)
+            .filter(Value::is_object)
+            .unwrap_or_else(|| json!({}));
         let wanted = parse(&thinking["type"]).or(match switch {
             Some(true) => Some(ThinkingType::Adaptive),
             Some(false) if profile.thinks_by_default => Some(ThinkingType::Disabled),
@@ -61,7 +80,10 @@ impl Settings {
             ThinkingType::Disabled => &[wanted],
             _ => &[wanted, ThinkingType::Adaptive, ThinkingType::Enabled],
         };
-        let accepted = preferences.iter().copied().find(|kind| profile.thinking_types.contains(kind))?;
+        let accepted = preferences
+            .iter()
+            .copied()
+            .find(|kind| profile.thinking_types.contains(kind))?;
         if let Some(fields) = thinking.as_object_mut() {
             fields.retain(|key, _| match accepted {
                 ThinkingType::Enabled => true,
@@ -82,7 +104,10 @@ impl Settings {
         thinking_type: Option<ThinkingType>,
     ) -> Option<Effort> {
         let efforts = profile.efforts.as_ref()?;
-        let written: Vec<Value> = EFFORT_PATHS.iter().filter_map(|path| remove_at(&mut self.0, path)).collect();
+        let written: Vec<Value> = EFFORT_PATHS
+            .iter()
+            .filter_map(|path| remove_at(&mut self.0, path))
+            .collect();
         let is_disabled = thinking_type == Some(ThinkingType::Disabled);
         let mut wanted = written.iter().find_map(parse).or(match switch {
             // A model that cannot stop thinking can at least think little.
@@ -137,7 +162,11 @@ fn is_vendors_own_api(profile: &ModelProfile, config: &ModelConfig) -> bool {
 
 /// Whether to turn thinking on or off. `None` if the model's entry says how to do that itself, or rules thinking out.
 fn thinking_switch(config: &ModelConfig, thinking: bool) -> Option<bool> {
-    let own_settings = if thinking { &config.when_thinking_enabled } else { &config.when_thinking_disabled };
+    let own_settings = if thinking {
+        &config.when_thinking_enabled
+    } else {
+        &config.when_thinking_disabled
+    };
     (config.supports_thinking && own_settings.is_none()).then_some(thinking)
 }
 
@@ -155,12 +184,22 @@ mod tests {
         for (model, written) in [
             ("claude-haiku-4-5", json!({"reasoning_effort": "high"})),
             ("claude-sonnet-5-6", json!({"output_config": {"effort": "max"}})),
-            ("gemini-3.8-flash", json!({"thinking": {"type": "enabled", "budget_tokens": 2000}})),
+            (
+                "gemini-3.8-flash",
+                json!({"thinking": {"type": "enabled", "budget_tokens": 2000}}),
+            ),
         ] {
             let settings = written.as_object().unwrap().clone();
             let defaults = ModelConfig::new("m", Provider::OpenAi, model);
-            let config = ModelConfig { settings, supports_reasoning_effort: true, ..defaults };
-            assert_eq!(Value::Object(Settings::resolve(&config, &ModelOptions::default()).0), written);
+            let config = ModelConfig {
+                settings,
+                supports_reasoning_effort: true,
+                ..defaults
+            };
+            assert_eq!(
+                Value::Object(Settings::resolve(&config, &ModelOptions::default()).0),
+                written
+            );
         }
     }
 
@@ -169,24 +208,74 @@ mod tests {
         let budget = json!({"thinking": {"type": "enabled", "budget_tokens": 2000}});
         let (on, off) = (true, false);
         for (model, thinking, written, expected) in [
-            ("claude-sonnet-5-6", on, budget.clone(), json!({"thinking": {"type": "adaptive"}})),
-            ("claude-sonnet-5-6", on, json!({"top_k": 5}), json!({"thinking": {"type": "adaptive"}})),
-            ("claude-sonnet-5-6", off, json!({"thinking": {"type": "disabled"}}), json!({"reasoning_effort": "low"})),
+            (
+                "claude-sonnet-5-6",
+                on,
+                budget.clone(),
+                json!({"thinking": {"type": "adaptive"}}),
+            ),
+            (
+                "claude-sonnet-5-6",
+                on,
+                json!({"top_k": 5}),
+                json!({"thinking": {"type": "adaptive"}}),
+            ),
+            (
+                "claude-sonnet-5-6",
+                off,
+                json!({"thinking": {"type": "disabled"}}),
+                json!({"reasoning_effort": "low"}),
+            ),
             ("claude-haiku-4-5", on, budget.clone(), budget),
-            ("claude-haiku-4-5", on, json!({"effort": "high"}), json!({"thinking": {"type": "enabled"}})),
-            ("claude-haiku-4-5", off, json!({"temperature": 0, "top_p": 1}), json!({"temperature": 0})),
-            ("claude-haiku-4-5", off, json!({"max_tokens": 100_000}), json!({"max_tokens": 64_000})),
+            (
+                "claude-haiku-4-5",
+                on,
+                json!({"effort": "high"}),
+                json!({"thinking": {"type": "enabled"}}),
+            ),
+            (
+                "claude-haiku-4-5",
+                off,
+                json!({"temperature": 0, "top_p": 1}),
+                json!({"temperature": 0}),
+            ),
+            (
+                "claude-haiku-4-5",
+                off,
+                json!({"max_tokens": 100_000}),
+                json!({"max_tokens": 64_000}),
+            ),
             (
                 "claude-opus-5",
                 off,
                 json!({"output_config": {"effort": "max"}}),
                 json!({"thinking": {"type": "disabled"}, "reasoning_effort": "high"}),
             ),
-            ("gpt-6.2-sol", on, json!({"temperature": 0, "thinking": {"type": "enabled"}}), json!({})),
-            ("gpt-6.2-sol", off, json!({"top_p": 1}), json!({"reasoning_effort": "low"})),
-            ("gpt-5.5", off, json!({"temperature": 0}), json!({"temperature": 0, "reasoning_effort": "none"})),
+            (
+                "gpt-6.2-sol",
+                on,
+                json!({"temperature": 0, "thinking": {"type": "enabled"}}),
+                json!({}),
+            ),
+            (
+                "gpt-6.2-sol",
+                off,
+                json!({"top_p": 1}),
+                json!({"reasoning_effort": "low"}),
+            ),
+            (
+                "gpt-5.5",
+                off,
+                json!({"temperature": 0}),
+                json!({"temperature": 0, "reasoning_effort": "none"}),
+            ),
             ("gpt-5.4", off, json!({"temperature": 0}), json!({"temperature": 0})),
-            ("gpt-5.4", on, json!({"temperature": 0}), json!({"reasoning_effort": "medium"})),
+            (
+                "gpt-5.4",
+                on,
+                json!({"temperature": 0}),
+                json!({"reasoning_effort": "medium"}),
+            ),
             (
                 "gpt-5.1",
                 on,
@@ -194,8 +283,18 @@ mod tests {
                 json!({"reasoning": {"summary": "auto"}, "reasoning_effort": "high"}),
             ),
             ("gpt-4.1", on, json!({"reasoning": {"effort": "high"}}), json!({})),
-            ("gemini-3.8-flash", on, json!({"thinking_level": "MINIMAL"}), json!({"reasoning_effort": "low"})),
-            ("deepseek-flash", off, json!({}), json!({"thinking": {"type": "disabled"}})),
+            (
+                "gemini-3.8-flash",
+                on,
+                json!({"thinking_level": "MINIMAL"}),
+                json!({"reasoning_effort": "low"}),
+            ),
+            (
+                "deepseek-flash",
+                off,
+                json!({}),
+                json!({"thinking": {"type": "disabled"}}),
+            ),
             ("house-model", on, json!({"effort": "any"}), json!({"effort": "any"})),
         ] {
             let provider = match model.split('-').next() {
@@ -204,9 +303,22 @@ mod tests {
                 _ => Provider::OpenAi,
             };
             let settings = written.as_object().unwrap().clone();
-            let config = ModelConfig { settings, ..ModelConfig::new("m", provider, model) };
-            let sent = Settings::resolve(&config, &ModelOptions { thinking, ..ModelOptions::default() });
-            assert_eq!(Value::Object(sent.0), expected, "{model}, thinking: {thinking}, {written}");
+            let config = ModelConfig {
+                settings,
+                ..ModelConfig::new("m", provider, model)
+            };
+            let sent = Settings::resolve(
+                &config,
+                &ModelOptions {
+                    thinking,
+                    ..ModelOptions::default()
+                },
+            );
+            assert_eq!(
+                Value::Object(sent.0),
+                expected,
+                "{model}, thinking: {thinking}, {written}"
+            );
         }
     }
 }

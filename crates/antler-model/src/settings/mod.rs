@@ -48,7 +48,9 @@ impl Settings {
     /// Turns off what `enabling` would turn on. Returns the effort that this implies, if any.
     fn undo(&mut self, enabling: &Value) -> Option<&'static str> {
         let template = &enabling["extra_body"]["chat_template_kwargs"];
-        let flags = ["thinking", "enable_thinking"].into_iter().filter(|flag| template.get(flag).is_some());
+        let flags = ["thinking", "enable_thinking"]
+            .into_iter()
+            .filter(|flag| template.get(flag).is_some());
         let flags: JsonObject = flags.map(|flag| (flag.to_owned(), false.into())).collect();
         if enabling["extra_body"]["thinking"]["type"].is_string() {
             self.set("thinking", json!({"type": "disabled"}));
@@ -96,9 +98,12 @@ impl Settings {
     /// Moves each setting `from` to the key `to` of the object at `path`, unless that has one already.
     pub(crate) fn nest<'a>(&mut self, path: &[&str], names: impl IntoIterator<Item = (&'a str, &'a str)>) {
         for (from, to) in names {
-            let Some(value) = self.0.shift_remove(from) else { continue };
-            let object =
-                path.iter().try_fold(&mut self.0, |at, key| at.entry(*key).or_insert(json!({})).as_object_mut());
+            let Some(value) = self.0.shift_remove(from) else {
+                continue;
+            };
+            let object = path.iter().try_fold(&mut self.0, |at, key| {
+                at.entry(*key).or_insert(json!({})).as_object_mut()
+            });
             if let Some(object) = object {
                 object.entry(to).or_insert(value);
             }
@@ -110,7 +115,11 @@ impl Settings {
 fn enabling(config: &ModelConfig) -> JsonObject {
     let mut enabling = config.when_thinking_enabled.clone().unwrap_or_default();
     if let Some(shortcut) = &config.thinking {
-        let mut thinking = enabling.get("thinking").and_then(Value::as_object).cloned().unwrap_or_default();
+        let mut thinking = enabling
+            .get("thinking")
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default();
         thinking.extend(shortcut.clone());
         enabling.insert("thinking".into(), thinking.into());
     }
@@ -143,9 +152,21 @@ mod tests {
         let in_template = json!({"extra_body": {"chat_template_kwargs": {"enable_thinking": true}}});
         let own = json!({"extra_body": {"chat_template_kwargs": {"keep": 1}}});
         for (model, thinking, expected) in [
-            (json!({"on": in_body}), true, json!({"thinking": {"type": "enabled"}, "reasoning_effort": "high"})),
-            (json!({"on": in_body}), false, json!({"thinking": {"type": "disabled"}, "reasoning_effort": "minimal"})),
-            (json!({"on": in_body, "off": {"top_p": 1}}), false, json!({"top_p": 1, "reasoning_effort": "high"})),
+            (
+                json!({"on": in_body}),
+                true,
+                json!({"thinking": {"type": "enabled"}, "reasoning_effort": "high"}),
+            ),
+            (
+                json!({"on": in_body}),
+                false,
+                json!({"thinking": {"type": "disabled"}, "reasoning_effort": "minimal"}),
+            ),
+            (
+                json!({"on": in_body, "off": {"top_p": 1}}),
+                false,
+                json!({"top_p": 1, "reasoning_effort": "high"}),
+            ),
             (
                 json!({"on": in_template, "own": own}),
                 false,
@@ -171,8 +192,16 @@ mod tests {
                 settings: object(&model["own"]).unwrap_or_default(),
                 ..ModelConfig::new("m", Provider::OpenAi, "m")
             };
-            let options = ModelOptions { thinking, reasoning_effort: Some("high".into()), ..ModelOptions::default() };
-            assert_eq!(Value::Object(Settings::resolve(&config, &options).0), expected, "{model}");
+            let options = ModelOptions {
+                thinking,
+                reasoning_effort: Some("high".into()),
+                ..ModelOptions::default()
+            };
+            assert_eq!(
+                Value::Object(Settings::resolve(&config, &options).0),
+                expected,
+                "{model}"
+            );
         }
     }
 
@@ -184,7 +213,14 @@ mod tests {
             ..ModelConfig::new("m", Provider::OpenAi, "m")
         };
         let settings = object(&json!({"temperature": 0})).unwrap();
-        let options = ModelOptions { thinking: true, reasoning_effort: Some("high".into()), settings };
-        assert_eq!(Value::Object(Settings::resolve(&config, &options).0), json!({"temperature": 0, "seed": 7}));
+        let options = ModelOptions {
+            thinking: true,
+            reasoning_effort: Some("high".into()),
+            settings,
+        };
+        assert_eq!(
+            Value::Object(Settings::resolve(&config, &options).0),
+            json!({"temperature": 0, "seed": 7})
+        );
     }
 }

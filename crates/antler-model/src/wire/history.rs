@@ -32,7 +32,11 @@ pub(super) enum ReplyItem<'a> {
 
 impl<'a> ReplyItem<'a> {
     pub(super) fn into_call(self) -> Option<Call<'a>> {
-        if let Self::Call { call, .. } = self { Some(call) } else { None }
+        if let Self::Call { call, .. } = self {
+            Some(call)
+        } else {
+            None
+        }
     }
 }
 
@@ -47,13 +51,17 @@ pub(super) fn reply_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Vec
             Part::Text(text) => Some(ReplyItem::Text { text, extra }),
             _ => None,
         });
-        texts.chain(calls(message).map(|call| ReplyItem::Call { call, extra })).collect()
+        texts
+            .chain(calls(message).map(|call| ReplyItem::Call { call, extra }))
+            .collect()
     })
 }
 
 fn stored_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Option<Vec<ReplyItem<'a>>> {
     let stored = replay::of_any_model(message)[replay::ITEMS].as_array()?;
-    let Content::Text(whole_text) = &message.content else { return None };
+    let Content::Text(whole_text) = &message.content else {
+        return None;
+    };
     let is_own = !reader.load(message).is_null();
     let mut unmatched_calls: Vec<_> = calls(message).collect();
     let mut text_bytes = 0;
@@ -64,18 +72,27 @@ fn stored_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Option<Vec<Re
         let range = offset("start")?..offset("end")?;
         match item["type"].as_str()? {
             "reasoning" if is_own => {
-                items.push(ReplyItem::Reasoning { text: message.reasoning().unwrap_or_default().get(range)?, extra });
+                items.push(ReplyItem::Reasoning {
+                    text: message.reasoning().unwrap_or_default().get(range)?,
+                    extra,
+                });
             }
             "text" => {
                 let text = whole_text.get(range)?;
                 text_bytes += text.len();
                 if !text.trim().is_empty() {
-                    items.push(ReplyItem::Text { text: text.into(), extra });
+                    items.push(ReplyItem::Text {
+                        text: text.into(),
+                        extra,
+                    });
                 }
             }
             "call" => {
                 let position = unmatched_calls.iter().position(|call| item["call_id"] == call.id)?;
-                items.push(ReplyItem::Call { call: unmatched_calls.swap_remove(position), extra });
+                items.push(ReplyItem::Call {
+                    call: unmatched_calls.swap_remove(position),
+                    extra,
+                });
             }
             _ => {}
         }
@@ -86,14 +103,29 @@ fn stored_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Option<Vec<Re
 /// All calls of a message. A malformed one goes without its arguments, which providers would refuse.
 pub(super) fn calls(message: &Message) -> impl Iterator<Item = Call<'_>> {
     static NO_ARGS: LazyLock<JsonObject> = LazyLock::new(JsonObject::new);
-    let malformed = message.as_reply().into_iter().flat_map(|reply| &reply.invalid_tool_calls);
-    let valid = message.tool_calls().iter().map(|call| Call { id: &call.id, name: &call.name, args: &call.args });
-    valid.chain(malformed.map(|call| Call { id: &call.id, name: &call.name, args: &NO_ARGS }))
+    let malformed = message
+        .as_reply()
+        .into_iter()
+        .flat_map(|reply| &reply.invalid_tool_calls);
+    let valid = message.tool_calls().iter().map(|call| Call {
+        id: &call.id,
+        name: &call.name,
+        args: &call.args,
+    });
+    valid.chain(malformed.map(|call| Call {
+        id: &call.id,
+        name: &call.name,
+        args: &NO_ARGS,
+    }))
 }
 
 /// An id that the strictest providers accept, and always the same one for `id`, which another provider may have made.
 pub(super) fn portable_id(id: &str) -> Cow<'_, str> {
-    if id.len() <= MAX_CALL_ID_BYTES && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+    if id.len() <= MAX_CALL_ID_BYTES
+        && id
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    {
         return id.into();
     }
     format!("call_{}", Uuid::new_v5(&Uuid::NAMESPACE_OID, id.as_bytes()).simple()).into()

@@ -72,7 +72,10 @@ impl<T> SmallList<T> {
 
 impl<T> Default for SmallList<T> {
     fn default() -> Self {
-        Self { first: None, rest: Vec::new() }
+        Self {
+            first: None,
+            rest: Vec::new(),
+        }
     }
 }
 
@@ -101,7 +104,10 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for SmallListVisitor<T> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let mut list = SmallList { first: items.next_element()?, rest: Vec::new() };
+        let mut list = SmallList {
+            first: items.next_element()?,
+            rest: Vec::new(),
+        };
         while let Some(item) = items.next_element()? {
             list.rest.push(item);
         }

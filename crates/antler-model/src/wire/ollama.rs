@@ -56,15 +56,31 @@ impl Wire for Ollama {
             None if thinking => settings.set_default("think", true),
             None => {}
         }
-        let options: Vec<_> = settings.0.keys().filter(|key| !TOP_LEVEL.contains(&key.as_str())).cloned().collect();
+        let options: Vec<_> = settings
+            .0
+            .keys()
+            .filter(|key| !TOP_LEVEL.contains(&key.as_str()))
+            .cloned()
+            .collect();
         settings.nest(&["options"], options.iter().map(|key| (key.as_str(), key.as_str())));
-        Ok(Self { model: config.model.clone(), settings: settings.0, vision: config.supports_vision })
+        Ok(Self {
+            model: config.model.clone(),
+            settings: settings.0,
+            vision: config.supports_vision,
+        })
     }
 
     fn body<'a>(&'a self, request: &'a ChatRequest, _: &ServerLimits) -> impl Serialize + Send {
         let prompt = Some(&*request.system_prompt).filter(|prompt| !prompt.is_empty());
-        let system = prompt.map(|prompt| Entry { role: "system", content: prompt.into(), ..Entry::default() });
-        let messages = system.into_iter().chain(request.messages.iter().map(|message| self.entry(message))).collect();
+        let system = prompt.map(|prompt| Entry {
+            role: "system",
+            content: prompt.into(),
+            ..Entry::default()
+        });
+        let messages = system
+            .into_iter()
+            .chain(request.messages.iter().map(|message| self.entry(message)))
+            .collect();
         Body {
             model: &self.model,
             stream: true,
@@ -84,16 +100,28 @@ impl Decoder for OllamaDecoder {
         if chunk.error.is_some() {
             return Err(http::error_event(event));
         }
-        let Delta { content, thinking, tool_calls } = chunk.message.unwrap_or_default();
+        let Delta {
+            content,
+            thinking,
+            tool_calls,
+        } = chunk.message.unwrap_or_default();
         builder.reasoning(&thinking);
         builder.text(&content);
         for CallDelta { id, function } in tool_calls {
             let args = function.arguments.map_or("{}", RawValue::get);
-            builder.call(CallFragment { id: &id, name: &function.name, args, ..CallFragment::default() });
+            builder.call(CallFragment {
+                id: &id,
+                name: &function.name,
+                args,
+                ..CallFragment::default()
+            });
         }
         if chunk.done {
-            builder.tokens =
-                TokenCounts { input: chunk.prompt_eval_count, output: chunk.eval_count, ..TokenCounts::default() };
+            builder.tokens = TokenCounts {
+                input: chunk.prompt_eval_count,
+                output: chunk.eval_count,
+                ..TokenCounts::default()
+            };
             builder.finish(&chunk.done_reason);
             builder.close();
         }
@@ -103,24 +131,51 @@ impl Decoder for OllamaDecoder {
 
 impl Ollama {
     fn entry<'a>(&self, message: &'a Message) -> Entry<'a> {
-        let takes = |part: &Part<'_>| self.vision && matches!(part, Part::Image { source: Source::Base64 { .. }, .. });
+        let takes = |part: &Part<'_>| {
+            self.vision
+                && matches!(
+                    part,
+                    Part::Image {
+                        source: Source::Base64 { .. },
+                        ..
+                    }
+                )
+        };
         let mut entry = Entry::default();
         for part in parts::parts(&message.content, takes) {
             match part {
                 Part::Text(text) if entry.content.is_empty() => entry.content = text,
                 Part::Text(text) => entry.content.to_mut().extend(["\n", &text]),
-                Part::Image { source: Source::Base64 { data, .. }, .. } => entry.images.push(data),
+                Part::Image {
+                    source: Source::Base64 { data, .. },
+                    ..
+                } => entry.images.push(data),
                 Part::Image { .. } | Part::Pdf { .. } => {}
             }
         }
         match message.role {
             Role::Human | Role::System => Entry { role: "user", ..entry },
-            Role::Tool(_) => Entry { role: "tool", tool_name: message.name.as_deref(), ..entry },
+            Role::Tool(_) => Entry {
+                role: "tool",
+                tool_name: message.name.as_deref(),
+                ..entry
+            },
             Role::Ai(_) => {
-                let functions = history::calls(message).map(|call| Function { name: call.name, arguments: call.args });
+                let functions = history::calls(message).map(|call| Function {
+                    name: call.name,
+                    arguments: call.args,
+                });
                 let tool_calls = functions.map(|function| Call { function }).collect();
-                let thinks = self.settings.get("think").is_some_and(|think| think != &Value::Bool(false));
-                Entry { role: "assistant", thinking: message.reasoning().filter(|_| thinks), tool_calls, ..entry }
+                let thinks = self
+                    .settings
+                    .get("think")
+                    .is_some_and(|think| think != &Value::Bool(false));
+                Entry {
+                    role: "assistant",
+                    thinking: message.reasoning().filter(|_| thinks),
+                    tool_calls,
+                    ..entry
+                }
             }
         }
     }

@@ -73,7 +73,9 @@ fn route_to_azure(
     settings.rename("deployment_name", "azure_deployment");
     settings.rename("openai_api_version", "api_version");
     settings.discard(&["openai_api_type", "model_version"]);
-    let mut deployment = settings.take("azure_deployment")?.unwrap_or_else(|| config.model.clone());
+    let mut deployment = settings
+        .take("azure_deployment")?
+        .unwrap_or_else(|| config.model.clone());
     let path = endpoint.url.path().to_owned();
     if let Some((root, rest)) = path.split_once("/deployments/") {
         deployment = rest.split('/').next().unwrap_or(rest).to_owned();
@@ -102,8 +104,19 @@ mod tests {
 
     #[test]
     fn a_version_is_read_from_a_name() {
-        let names = ["gpt-6.2-sol", "gpt-6-luna", "gpt-5.10", "gpt-4o", "gpt-35-turbo", "gpt-oss-120b", "o3"];
-        assert_eq!(names.map(gpt_version), [Some((6, 2)), Some((6, 0)), Some((5, 10)), None, None, None, None]);
+        let names = [
+            "gpt-6.2-sol",
+            "gpt-6-luna",
+            "gpt-5.10",
+            "gpt-4o",
+            "gpt-35-turbo",
+            "gpt-oss-120b",
+            "o3",
+        ];
+        assert_eq!(
+            names.map(gpt_version),
+            [Some((6, 2)), Some((6, 0)), Some((5, 10)), None, None, None, None]
+        );
     }
 
     #[test]
@@ -112,12 +125,33 @@ mod tests {
             (Api::Responses, "", None, "/openai/v1", "gpt"),
             (Api::Responses, "/openai/v1", None, "/openai/v1", "gpt"),
             (Api::Responses, "", Some("2024-10-21"), "/openai/v1", "gpt"),
-            (Api::Responses, "/openai/deployments/d", Some("2025-04-01"), "/openai?api-version=2025-04-01", "d"),
-            (Api::ChatCompletions, "", Some("2024-10-21"), "/openai/deployments/gpt?api-version=2024-10-21", "gpt"),
-            (Api::ChatCompletions, "/openai/deployments/d", Some("1"), "/openai/deployments/d?api-version=1", "d"),
+            (
+                Api::Responses,
+                "/openai/deployments/d",
+                Some("2025-04-01"),
+                "/openai?api-version=2025-04-01",
+                "d",
+            ),
+            (
+                Api::ChatCompletions,
+                "",
+                Some("2024-10-21"),
+                "/openai/deployments/gpt?api-version=2024-10-21",
+                "gpt",
+            ),
+            (
+                Api::ChatCompletions,
+                "/openai/deployments/d",
+                Some("1"),
+                "/openai/deployments/d?api-version=1",
+                "d",
+            ),
         ] {
             let base_url = Some(format!("https://azure.test{base}"));
-            let config = ModelConfig { base_url, ..ModelConfig::new("m", Provider::AzureOpenAi, "gpt") };
+            let config = ModelConfig {
+                base_url,
+                ..ModelConfig::new("m", Provider::AzureOpenAi, "gpt")
+            };
             let mut endpoint = Endpoint::new(&config).unwrap();
             let mut settings = Settings::default();
             settings.set("api_version", version);

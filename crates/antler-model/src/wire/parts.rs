@@ -12,7 +12,15 @@ use serde_json::Value;
 
 pub(super) const PDF: &str = "application/pdf";
 const IMAGE_BLOCKS: [&str; 3] = ["image", "image_url", "input_image"];
-const FILE_BLOCKS: [&str; 7] = ["file", "input_file", "document", "text-plain", "audio", "input_audio", "video"];
+const FILE_BLOCKS: [&str; 7] = [
+    "file",
+    "input_file",
+    "document",
+    "text-plain",
+    "audio",
+    "input_audio",
+    "video",
+];
 /// The formats that providers take, by the start of their base64. Providers refuse a file whose label is wrong.
 const SIGNATURES: [(&str, &str); 5] = [
     ("iVBORw0KGg", "image/png"),
@@ -32,7 +40,10 @@ pub(super) struct Attachments {
 impl Attachments {
     pub(super) fn of(config: &ModelConfig) -> Self {
         let images = config.supports_vision;
-        Self { images, pdfs: images && config.profile.is_none_or(|profile| profile.pdf) }
+        Self {
+            images,
+            pdfs: images && config.profile.is_none_or(|profile| profile.pdf),
+        }
     }
 
     pub(super) fn accepts(self, part: &Part<'_>) -> bool {
@@ -47,8 +58,14 @@ impl Attachments {
 #[derive(Debug, PartialEq)]
 pub(super) enum Part<'a> {
     Text(Cow<'a, str>),
-    Image { source: Source<'a>, detail: Option<&'a str> },
-    Pdf { source: Source<'a>, name: &'a str },
+    Image {
+        source: Source<'a>,
+        detail: Option<&'a str>,
+    },
+    Pdf {
+        source: Source<'a>,
+        name: &'a str,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,7 +81,9 @@ pub(super) fn parts<'a>(content: &'a Content, takes: impl Fn(&Part<'_>) -> bool)
         Content::Blocks(blocks) => (None, &blocks[..]),
     };
     let blocks = blocks.iter().filter_map(move |block| read(block, &takes));
-    text.into_iter().chain(blocks).filter(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()))
+    text.into_iter()
+        .chain(blocks)
+        .filter(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()))
 }
 
 /// The content as one text, with a note for each attachment.
@@ -97,8 +116,14 @@ fn read<'a>(block: &'a Value, takes: impl Fn(&Part<'_>) -> bool) -> Option<Part<
         Some(name) => Part::Text(format!("<attached_file name={name:?}>\n{text}\n</attached_file>").into()),
         None => Part::Text(text),
     };
-    let image = |source| Part::Image { source, detail: first_text([&block["image_url"]["detail"], &block["detail"]]) };
-    let pdf = |source| Part::Pdf { source, name: name.unwrap_or("document.pdf") };
+    let image = |source| Part::Image {
+        source,
+        detail: first_text([&block["image_url"]["detail"], &block["detail"]]),
+    };
+    let pdf = |source| Part::Pdf {
+        source,
+        name: name.unwrap_or("document.pdf"),
+    };
     let part = inline_text(block).map(text_file).or_else(|| match source(block)? {
         source @ Source::Base64 { mime: PDF, .. } => Some(pdf(source)),
         source @ Source::Base64 { mime, .. } if mime.starts_with("image/") && mime != "image/svg+xml" => {
@@ -112,7 +137,10 @@ fn read<'a>(block: &'a Value, takes: impl Fn(&Part<'_>) -> bool) -> Option<Part<
         let what = if is_image { "An image" } else { "A file" };
         Part::Text(format!("[{what}{name} is attached here, but this model cannot view it.]").into())
     };
-    Some(part.filter(|part| matches!(part, Part::Text(_)) || takes(part)).unwrap_or_else(note))
+    Some(
+        part.filter(|part| matches!(part, Part::Text(_)) || takes(part))
+            .unwrap_or_else(note),
+    )
 }
 
 /// The text of an attachment that is not in base64.
@@ -122,7 +150,11 @@ fn inline_text(block: &Value) -> Option<Cow<'_, str>> {
         (Some("text"), _) => return source["data"].as_str().map(Cow::from),
         (Some("content"), Value::String(text)) => return Some(text.into()),
         (Some("content"), Value::Array(blocks)) => {
-            return Some(Vec::from_iter(blocks.iter().filter_map(|block| block["text"].as_str())).join("\n").into());
+            return Some(
+                Vec::from_iter(blocks.iter().filter_map(|block| block["text"].as_str()))
+                    .join("\n")
+                    .into(),
+            );
         }
         _ => {}
     }
@@ -135,7 +167,10 @@ fn inline_text(block: &Value) -> Option<Cow<'_, str>> {
 /// Clients label JSON, YAML and source code in many ways, so any file without control bytes counts as text.
 fn decode_text(mime: &str, base64: &str) -> Option<String> {
     // Command-line encoders wrap their lines, and some clients leave out the padding.
-    let compact: Vec<u8> = base64.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=').collect();
+    let compact: Vec<u8> = base64
+        .bytes()
+        .filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=')
+        .collect();
     let bytes = BASE64_STANDARD_NO_PAD.decode(compact).ok()?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let is_binary = |character: char| character < '\t';
@@ -145,7 +180,10 @@ fn decode_text(mime: &str, base64: &str) -> Option<String> {
 
 fn source(block: &Value) -> Option<Source<'_>> {
     let location = location(block)?;
-    let (label, data) = match location.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
+    let (label, data) = match location
+        .strip_prefix("data:")
+        .and_then(|rest| rest.split_once(";base64,"))
+    {
         Some(labelled) => labelled,
         None if url(block).is_some() => return Some(Source::Url(location)),
         None => {
@@ -176,7 +214,13 @@ fn location(block: &Value) -> Option<&str> {
 
 fn url(block: &Value) -> Option<&str> {
     let image_url = &block["image_url"];
-    first_text([image_url, &image_url["url"], &block["url"], &block["file_url"], &block["source"]["url"]])
+    first_text([
+        image_url,
+        &image_url["url"],
+        &block["url"],
+        &block["file_url"],
+        &block["source"]["url"],
+    ])
 }
 
 fn first_text<const N: usize>(candidates: [&Value; N]) -> Option<&str> {
@@ -207,20 +251,56 @@ mod tests {
 
     #[test]
     fn every_spelling_of_an_attachment_is_understood() {
-        let image = || Part::Image { source: Source::Base64 { mime: "image/png", data: "AA==" }, detail: None };
-        let pdf = || Part::Pdf { source: Source::Base64 { mime: PDF, data: "AA==" }, name: "a.pdf" };
+        let image = || Part::Image {
+            source: Source::Base64 {
+                mime: "image/png",
+                data: "AA==",
+            },
+            detail: None,
+        };
+        let pdf = || Part::Pdf {
+            source: Source::Base64 {
+                mime: PDF,
+                data: "AA==",
+            },
+            name: "a.pdf",
+        };
         for (block, expected) in [
-            (json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}), image()),
-            (json!({"type": "image_url", "image_url": "data:image/png;base64,AA=="}), image()),
-            (json!({"type": "image", "mimeType": "image/png", "data": "AA=="}), image()),
-            (json!({"type": "image", "source_type": "base64", "mime_type": "image/png", "data": "AA=="}), image()),
-            (json!({"type": "image", "mime_type": "image/png", "base64": "AA=="}), image()),
-            (json!({"type": "image", "source": {"media_type": "image/png", "data": "AA=="}}), image()),
+            (
+                json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}),
+                image(),
+            ),
+            (
+                json!({"type": "image_url", "image_url": "data:image/png;base64,AA=="}),
+                image(),
+            ),
+            (
+                json!({"type": "image", "mimeType": "image/png", "data": "AA=="}),
+                image(),
+            ),
+            (
+                json!({"type": "image", "source_type": "base64", "mime_type": "image/png", "data": "AA=="}),
+                image(),
+            ),
+            (
+                json!({"type": "image", "mime_type": "image/png", "base64": "AA=="}),
+                image(),
+            ),
+            (
+                json!({"type": "image", "source": {"media_type": "image/png", "data": "AA=="}}),
+                image(),
+            ),
             (
                 json!({"type": "image", "url": "https://h/a"}),
-                Part::Image { source: Source::Url("https://h/a"), detail: None },
+                Part::Image {
+                    source: Source::Url("https://h/a"),
+                    detail: None,
+                },
             ),
-            (json!({"type": "file", "mimeType": PDF, "data": "AA==", "metadata": {"filename": "a.pdf"}}), pdf()),
+            (
+                json!({"type": "file", "mimeType": PDF, "data": "AA==", "metadata": {"filename": "a.pdf"}}),
+                pdf(),
+            ),
             (
                 json!({"type": "file", "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,AA=="}}),
                 pdf(),
@@ -234,7 +314,13 @@ mod tests {
     #[test]
     fn a_mislabelled_file_gets_the_label_of_its_content() {
         let png = "iVBORw0KGgoAAAANSUhEUg==";
-        let expected = || Part::Image { source: Source::Base64 { mime: "image/png", data: png }, detail: None };
+        let expected = || Part::Image {
+            source: Source::Base64 {
+                mime: "image/png",
+                data: png,
+            },
+            detail: None,
+        };
         for block in [
             json!({"type": "image", "mime_type": "image/jpeg", "base64": png}),
             json!({"type": "file", "base64": png}),
@@ -257,7 +343,10 @@ mod tests {
             json!({"type": "text-plain", "text": "a b", "title": "f"}),
             json!({"type": "document", "source": {"type": "text", "data": "a b"}, "title": "f"}),
         ] {
-            assert_eq!(flattened(&vec![block].into()), "<attached_file name=\"f\">\na b\n</attached_file>");
+            assert_eq!(
+                flattened(&vec![block].into()),
+                "<attached_file name=\"f\">\na b\n</attached_file>"
+            );
         }
         let archive =
             json!({"type": "file", "mime_type": "application/zip", "base64": "UEsDBAAA", "filename": "a.zip"});

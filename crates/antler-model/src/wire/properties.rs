@@ -23,10 +23,20 @@ fn cut<'a, T>(mut whole: &'a [T], rng: &mut Rng) -> Vec<&'a [T]> {
 }
 
 fn random_reply(rng: &mut Rng) -> RandomReply {
-    let words = ["a", " ", "\n\n", "\r\n", "鹿", "🦌", "\u{feff}", "\"", "\\", "}", "{", "data: ", "[DONE]", "<", "é"];
-    let prose = |rng: &mut Rng| format!("a{}z", String::from_iter((0..rng.u8(..20)).filter_map(|_| rng.choice(words))));
+    let words = [
+        "a", " ", "\n\n", "\r\n", "鹿", "🦌", "\u{feff}", "\"", "\\", "}", "{", "data: ", "[DONE]", "<", "é",
+    ];
+    let prose = |rng: &mut Rng| {
+        format!(
+            "a{}z",
+            String::from_iter((0..rng.u8(..20)).filter_map(|_| rng.choice(words)))
+        )
+    };
     let pieces = |text: &str, rng: &mut Rng| {
-        cut(&Vec::from_iter(text.chars()), rng).into_iter().map(String::from_iter).collect()
+        cut(&Vec::from_iter(text.chars()), rng)
+            .into_iter()
+            .map(String::from_iter)
+            .collect()
     };
     let args = json!({"command": prose(rng)});
     RandomReply {
@@ -59,9 +69,18 @@ fn check<W: Wire>(events_of: impl Fn(&RandomReply) -> Vec<Value>) {
         let message = builder.into_message();
 
         let expected = (&*said.text.concat(), &*said.reasoning.concat());
-        assert_eq!((&*message.text(), message.reasoning().unwrap()), expected, "seed {seed}");
+        assert_eq!(
+            (&*message.text(), message.reasoning().unwrap()),
+            expected,
+            "seed {seed}"
+        );
         assert_eq!((&*shown.text, &*shown.reasoning), expected, "seed {seed}");
-        let calls = message.as_reply().unwrap().tool_calls.iter().map(|call| json!([call.name, call.args]));
+        let calls = message
+            .as_reply()
+            .unwrap()
+            .tool_calls
+            .iter()
+            .map(|call| json!([call.name, call.args]));
         assert_eq!(Vec::from_iter(calls), [json!(["bash", said.args])], "seed {seed}");
     }
 }
@@ -73,7 +92,11 @@ fn chat_completions() {
         (said.reasoning.iter().map(|piece| json!({"reasoning_content": piece})))
             .chain(said.text.iter().map(|piece| json!({"content": piece})))
             .chain([call(json!({"index": 0, "id": "c", "function": {"name": "bash"}}))])
-            .chain(said.args_text.iter().map(|piece| call(json!({"index": 0, "function": {"arguments": piece}}))))
+            .chain(
+                said.args_text
+                    .iter()
+                    .map(|piece| call(json!({"index": 0, "function": {"arguments": piece}}))),
+            )
             .map(|delta| json!({"choices": [{"delta": delta}]}))
             .chain([json!({"choices": [{"finish_reason": "tool_calls"}]})])
             .collect()
@@ -85,12 +108,19 @@ fn responses() {
     check::<responses::Responses>(|said| {
         let delta = |kind: &str, piece| json!({"type": format!("response.{kind}.delta"), "delta": piece});
         let call = json!({"type": "function_call", "call_id": "c", "name": "bash"});
-        (said.reasoning.iter().map(|piece| delta("reasoning_summary_text", piece)))
-            .chain(said.text.iter().map(|piece| delta("output_text", piece)))
-            .chain([json!({"type": "response.output_item.added", "item": call})])
-            .chain(said.args_text.iter().map(|piece| delta("function_call_arguments", piece)))
-            .chain([json!({"type": "response.completed"})])
-            .collect()
+        (said
+            .reasoning
+            .iter()
+            .map(|piece| delta("reasoning_summary_text", piece)))
+        .chain(said.text.iter().map(|piece| delta("output_text", piece)))
+        .chain([json!({"type": "response.output_item.added", "item": call})])
+        .chain(
+            said.args_text
+                .iter()
+                .map(|piece| delta("function_call_arguments", piece)),
+        )
+        .chain([json!({"type": "response.completed"})])
+        .collect()
     });
 }
 
@@ -99,24 +129,38 @@ fn anthropic() {
     check::<anthropic::Anthropic>(|said| {
         let delta = |index: u8, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
         let call = json!({"type": "tool_use", "id": "c", "name": "bash"});
-        (said.reasoning.iter().map(|piece| delta(0, json!({"type": "thinking_delta", "thinking": piece}))))
-            .chain(said.text.iter().map(|piece| delta(1, json!({"type": "text_delta", "text": piece}))))
-            .chain([json!({"type": "content_block_start", "index": 2, "content_block": call})])
-            .chain(said.args_text.iter().map(|it| delta(2, json!({"type": "input_json_delta", "partial_json": it}))))
-            .chain([json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}})])
-            .collect()
+        (said
+            .reasoning
+            .iter()
+            .map(|piece| delta(0, json!({"type": "thinking_delta", "thinking": piece}))))
+        .chain(
+            said.text
+                .iter()
+                .map(|piece| delta(1, json!({"type": "text_delta", "text": piece}))),
+        )
+        .chain([json!({"type": "content_block_start", "index": 2, "content_block": call})])
+        .chain(
+            said.args_text
+                .iter()
+                .map(|it| delta(2, json!({"type": "input_json_delta", "partial_json": it}))),
+        )
+        .chain([json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}})])
+        .collect()
     });
 }
 
 #[test]
 fn gemini() {
     check::<gemini::Gemini>(|said| {
-        (said.reasoning.iter().map(|piece| json!({"text": piece, "thought": true})))
-            .chain(said.text.iter().map(|piece| json!({"text": piece})))
-            .chain([json!({"functionCall": {"name": "bash", "args": said.args}})])
-            .map(|part| json!({"candidates": [{"content": {"parts": [part]}}]}))
-            .chain([json!({"candidates": [{"finishReason": "STOP"}]})])
-            .collect()
+        (said
+            .reasoning
+            .iter()
+            .map(|piece| json!({"text": piece, "thought": true})))
+        .chain(said.text.iter().map(|piece| json!({"text": piece})))
+        .chain([json!({"functionCall": {"name": "bash", "args": said.args}})])
+        .map(|part| json!({"candidates": [{"content": {"parts": [part]}}]}))
+        .chain([json!({"candidates": [{"finishReason": "STOP"}]})])
+        .collect()
     });
 }
 

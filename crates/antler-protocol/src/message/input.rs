@@ -39,13 +39,19 @@ fn parse(message: Value) -> Result<MessageEdit, String> {
             Role::Ai(reply(&mut fields)?)
         }
         "tool" => Role::Tool(ToolResult {
-            tool_call_id: fields.take("tool_call_id")?.ok_or("a tool message needs a `tool_call_id`")?,
+            tool_call_id: fields
+                .take("tool_call_id")?
+                .ok_or("a tool message needs a `tool_call_id`")?,
             status: fields.take("status")?.unwrap_or_default(),
             artifact: fields.take("artifact")?.unwrap_or_default(),
         }),
         "remove" => {
             let id = id.ok_or("a `remove` message needs an `id`")?;
-            return Ok(if id == MessageEdit::REMOVE_ALL { MessageEdit::Clear } else { MessageEdit::Remove(id) });
+            return Ok(if id == MessageEdit::REMOVE_ALL {
+                MessageEdit::Clear
+            } else {
+                MessageEdit::Remove(id)
+            });
         }
         other => return Err(format!("unknown role `{other}`; use user, assistant, system or tool")),
     };
@@ -82,22 +88,33 @@ fn role_and_fields(message: Value) -> Result<(String, Fields), String> {
 
 /// Parses LangChain's serialised form of a message: `{lc: 1, id: […, "HumanMessage"], kwargs}`.
 fn parse_serialized(mut dump: Fields) -> Result<(String, Fields), String> {
-    let class = dump.take::<Vec<String>>("id")?.and_then(|mut path| path.pop()).ok_or("`id` must name a class")?;
-    let role = class.trim_end_matches("Chunk").trim_end_matches("Message").to_lowercase();
+    let class = dump
+        .take::<Vec<String>>("id")?
+        .and_then(|mut path| path.pop())
+        .ok_or("`id` must name a class")?;
+    let role = class
+        .trim_end_matches("Chunk")
+        .trim_end_matches("Message")
+        .to_lowercase();
     let mut fields = dump.take::<JsonObject>("kwargs")?.unwrap_or_default();
     fields.shift_remove("type");
     Ok((role, Fields(fields)))
 }
 
 fn reply(fields: &mut Fields) -> Result<Reply, String> {
-    let mut reply = Reply { usage_metadata: fields.take("usage_metadata")?, ..Reply::default() };
+    let mut reply = Reply {
+        usage_metadata: fields.take("usage_metadata")?,
+        ..Reply::default()
+    };
     for key in ["tool_calls", "invalid_tool_calls"] {
         for call in fields.take::<Vec<JsonObject>>(key)?.unwrap_or_default() {
             add_call(&mut reply, Fields(call)).map_err(|reason| format!("`{key}`: {reason}"))?;
         }
     }
     // A client that sends back a streamed reply includes these keys, which only serve to merge its chunks.
-    fields.0.retain(|key, _| key != "tool_call_chunks" && key != "chunk_position");
+    fields
+        .0
+        .retain(|key, _| key != "tool_call_chunks" && key != "chunk_position");
     Ok(reply)
 }
 

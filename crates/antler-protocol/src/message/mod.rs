@@ -118,8 +118,15 @@ impl Message {
 
     /// The result of the call `call_id` to the tool `name`.
     pub fn tool(call_id: &str, name: &str, status: ToolStatus, content: impl Into<Content>) -> Self {
-        let result = ToolResult { tool_call_id: call_id.to_owned(), status, artifact: Value::Null };
-        Self { name: Some(name.to_owned()), ..Self::new(Role::Tool(result), content) }
+        let result = ToolResult {
+            tool_call_id: call_id.to_owned(),
+            status,
+            artifact: Value::Null,
+        };
+        Self {
+            name: Some(name.to_owned()),
+            ..Self::new(Role::Tool(result), content)
+        }
     }
 
     pub fn generate_id() -> String {
@@ -158,7 +165,8 @@ impl Message {
 
     /// Whether this message needs tool results. Malformed calls count, because each of them gets an error result.
     pub fn calls_tools(&self) -> bool {
-        self.as_reply().is_some_and(|reply| !reply.tool_calls.is_empty() || !reply.invalid_tool_calls.is_empty())
+        self.as_reply()
+            .is_some_and(|reply| !reply.tool_calls.is_empty() || !reply.invalid_tool_calls.is_empty())
     }
 
     pub fn text(&self) -> Cow<'_, str> {

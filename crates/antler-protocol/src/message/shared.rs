@@ -33,7 +33,11 @@ impl SharedMessage {
     }
 
     fn new(message: Message, json: Box<RawValue>) -> Self {
-        Self(Arc::new(Frozen { message, json, derived: OnceLock::new() }))
+        Self(Arc::new(Frozen {
+            message,
+            json,
+            derived: OnceLock::new(),
+        }))
     }
 }
 

@@ -28,7 +28,12 @@ pub(crate) struct FolderSweeper {
 
 impl FolderSweeper {
     pub(crate) fn new(storage: Storage, sandbox: Sandbox, resources: Arc<ThreadResources>, tasks: Arc<Tasks>) -> Self {
-        Self { storage, sandbox, resources, tasks }
+        Self {
+            storage,
+            sandbox,
+            resources,
+            tasks,
+        }
     }
 
     pub(crate) async fn sweep_folders(self) {
@@ -76,7 +81,9 @@ impl FolderSweeper {
 
     async fn scan<T: Send + 'static>(&self, scan: fn(&Sandbox) -> std::io::Result<T>) -> Result<T> {
         let sandbox = self.sandbox.clone();
-        let scanned = tokio::task::spawn_blocking(move || scan(&sandbox)).await.map_err(StorageError::from)?;
+        let scanned = tokio::task::spawn_blocking(move || scan(&sandbox))
+            .await
+            .map_err(StorageError::from)?;
         scanned.map_err(|error| RuntimeError::Internal(format!("the threads' folders: {error}")))
     }
 }

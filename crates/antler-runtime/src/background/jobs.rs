@@ -66,15 +66,24 @@ impl JobRunner {
         tasks: Arc<Tasks>,
         wakeups: Arc<Wakeups>,
     ) -> Self {
-        Self { storage, handlers, environments, metrics, tasks, wakeups }
+        Self {
+            storage,
+            handlers,
+            environments,
+            metrics,
+            tasks,
+            wakeups,
+        }
     }
 
     /// Claims and runs jobs until a shutdown. A job is claimed only once it has been due for `claim_delay`.
     pub(crate) async fn run_due_jobs(self: Arc<Self>, claim_delay: Duration) {
         let mut running = RunningJobs::default();
         loop {
-            let next_due =
-                log_failure("starting background jobs", self.start_due_jobs(&mut running, claim_delay).await);
+            let next_due = log_failure(
+                "starting background jobs",
+                self.start_due_jobs(&mut running, claim_delay).await,
+            );
             tokio::select! {
                 goes_on = self.tasks.wait_until_due(next_due, &self.wakeups.jobs) => if !goes_on { break },
                 // A handler's panic is caught in `run`. After any other, the job would stay claimed until a restart.
@@ -84,7 +93,10 @@ impl JobRunner {
                 }
             }
         }
-        self.tasks.suspending().run_until_cancelled(running.tasks.join_all()).await;
+        self.tasks
+            .suspending()
+            .run_until_cancelled(running.tasks.join_all())
+            .await;
     }
 
     /// Returns when to look for due jobs again. Jobs that have no free slot do not count.
@@ -105,13 +117,21 @@ impl JobRunner {
                 continue;
             }
             let jobs = self.storage.claim_due_jobs(&kind, &owner, free_slots as u32).await?;
-            next_checks.push(if jobs.is_empty() { Timestamp::now().plus(CONTENTION_RETRY_DELAY) } else { due });
+            next_checks.push(if jobs.is_empty() {
+                Timestamp::now().plus(CONTENTION_RETRY_DELAY)
+            } else {
+                due
+            });
             for job in jobs {
                 let runner = self.clone();
                 let task = running.tasks.spawn(async move {
-                    job.lease.run_while_leased(pin!(runner.run_and_release(&job)), runner.tasks.suspending()).await;
+                    job.lease
+                        .run_while_leased(pin!(runner.run_and_release(&job)), runner.tasks.suspending())
+                        .await;
                 });
-                running.kinds_and_owners.insert(task.id(), (kind.clone(), owner.clone()));
+                running
+                    .kinds_and_owners
+                    .insert(task.id(), (kind.clone(), owner.clone()));
             }
         }
         Ok(next_checks.into_iter().min())
@@ -130,7 +150,10 @@ impl JobRunner {
     }
 
     async fn run(&self, job: &ClaimedJob) -> Result<(), JobError> {
-        let handler = self.handlers.get(job.kind.as_str()).ok_or("nothing here handles this kind")?;
+        let handler = self
+            .handlers
+            .get(job.kind.as_str())
+            .ok_or("nothing here handles this kind")?;
         let usage = JobUsage::default();
         let env = self.environments.run_env(&job.owner);
         let work = AssertUnwindSafe(handler.run(job.payload.clone(), &env, &usage)).catch_unwind();

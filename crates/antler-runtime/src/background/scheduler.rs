@@ -23,7 +23,12 @@ pub(crate) struct Scheduler {
 
 impl Scheduler {
     pub(crate) fn new(runtime: Runtime, storage: Storage, tasks: Arc<Tasks>, wakeups: Arc<Wakeups>) -> Self {
-        Self { runtime, storage, tasks, wakeups }
+        Self {
+            runtime,
+            storage,
+            tasks,
+            wakeups,
+        }
     }
 
     pub(crate) async fn fire_due_crons(self) {
@@ -44,8 +49,9 @@ impl Scheduler {
             }
             let crons = self.storage.due_crons(BATCH_SIZE).await?;
             // Every firing completes even if another fails, because a run that is admitted must also be started.
-            let firings =
-                crons.into_iter().map(async |(owner, cron)| self.runtime.for_owner(owner).crons().fire(&cron).await);
+            let firings = crons
+                .into_iter()
+                .map(async |(owner, cron)| self.runtime.for_owner(owner).crons().fire(&cron).await);
             join_all(firings).await.into_iter().collect::<Result<()>>()?;
         }
     }

@@ -26,12 +26,22 @@ pub(crate) struct Sweeper {
 
 impl Sweeper {
     pub(crate) fn new(runtime: Runtime, storage: Storage, tasks: Arc<Tasks>) -> Self {
-        Self { runtime, storage, tasks }
+        Self {
+            runtime,
+            storage,
+            tasks,
+        }
     }
 
     pub(crate) async fn sweep_threads(self, expiry: ThreadExpiry) {
-        let limit = expiry.sweep_limit.map_or(DEFAULT_LIMIT, |limit| limit.try_into().unwrap_or(u32::MAX));
-        while self.tasks.sleep(expiry.sweep_interval.unwrap_or(DEFAULT_INTERVAL)).await {
+        let limit = expiry
+            .sweep_limit
+            .map_or(DEFAULT_LIMIT, |limit| limit.try_into().unwrap_or(u32::MAX));
+        while self
+            .tasks
+            .sleep(expiry.sweep_interval.unwrap_or(DEFAULT_INTERVAL))
+            .await
+        {
             log_failure("expiring threads", self.expire_threads(limit).await);
             log_failure("dropping old events", self.drop_old_events().await);
         }
@@ -48,7 +58,13 @@ impl Sweeper {
             if self.tasks.draining().is_cancelled() {
                 break;
             }
-            match self.runtime.for_owner(owner).threads().expire(thread_id, strategy).await {
+            match self
+                .runtime
+                .for_owner(owner)
+                .threads()
+                .expire(thread_id, strategy)
+                .await
+            {
                 // These errors mean that the thread was used or deleted after it was found.
                 Ok(()) | Err(RuntimeError::Conflict(_) | RuntimeError::NotFound(_)) => {}
                 Err(error) => return Err(error),

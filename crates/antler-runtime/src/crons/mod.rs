@@ -34,16 +34,26 @@ pub struct Crons {
 
 impl Crons {
     pub(crate) fn new(storage: Storage, assistants: Assistants, runs: Runs, wakeups: Arc<Wakeups>) -> Self {
-        Self { storage, assistants, runs, wakeups }
+        Self {
+            storage,
+            assistants,
+            runs,
+            wakeups,
+        }
     }
 
     /// Schedules runs on a thread, or each on a new one. `fields` needs a schedule, and an assistant in its payload.
     pub async fn create(&self, thread_id: Option<ThreadId>, fields: CronPatch) -> Result<Cron> {
-        let schedule = fields.schedule.clone().ok_or_else(|| RuntimeError::invalid("schedule", "it is required"))?;
+        let schedule = fields
+            .schedule
+            .clone()
+            .ok_or_else(|| RuntimeError::invalid("schedule", "it is required"))?;
         let now = Timestamp::now();
         let blank = Cron {
             cron_id: CronId::generate(),
-            assistant_id: self.assistants.resolve_id(&run_request(&fields.payload)?.assistant_id)?,
+            assistant_id: self
+                .assistants
+                .resolve_id(&run_request(&fields.payload)?.assistant_id)?,
             thread_id,
             schedule,
             timezone: None,
@@ -70,7 +80,10 @@ impl Crons {
         // Another round is needed only if the cron fires or changes meanwhile.
         loop {
             let old = self.storage.cron(cron_id).await?;
-            if let Some(cron) = self.storage.replace_cron(&old, self.patched(old.clone(), patch.clone()).await?).await?
+            if let Some(cron) = self
+                .storage
+                .replace_cron(&old, self.patched(old.clone(), patch.clone()).await?)
+                .await?
             {
                 self.wakeups.crons.notify_one();
                 return Ok(cron);
@@ -85,7 +98,10 @@ impl Crons {
 
     /// [`Page::fetch_count`] matching crons.
     pub async fn search(&self, query: &CronQuery) -> Result<Vec<Cron>> {
-        Ok(self.storage.search_crons(&query.filter, (query.sort, query.order), query.page).await?)
+        Ok(self
+            .storage
+            .search_crons(&query.filter, (query.sort, query.order), query.page)
+            .await?)
     }
 
     pub async fn count(&self, filter: &CronFilter) -> Result<u64> {
@@ -126,14 +142,19 @@ impl Crons {
         if resumes || !patch.payload.is_empty() {
             cron.payload.extend(patch.payload);
             cron.assistant_id = self.run_of(&cron).await?.run.assistant_id;
-            cron.payload.insert("assistant_id".to_owned(), cron.assistant_id.to_string().into());
+            cron.payload
+                .insert("assistant_id".to_owned(), cron.assistant_id.to_string().into());
         }
         Ok(cron)
     }
 
     async fn run_of(&self, cron: &Cron) -> Result<Admission> {
         let on_completion = cron.on_run_completed.unwrap_or_default();
-        let request = RunRequest { metadata: cron.metadata.clone(), on_completion, ..run_request(&cron.payload)? };
+        let request = RunRequest {
+            metadata: cron.metadata.clone(),
+            on_completion,
+            ..run_request(&cron.payload)?
+        };
         let mut admission = self.runs.prepare(cron.thread_id, request).await?;
         let options = admission.run.kwargs.config.configurable.get_or_insert_default();
         options.insert("cron_id".to_owned(), cron.cron_id.to_string().into());

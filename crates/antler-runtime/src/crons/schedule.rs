@@ -17,19 +17,30 @@ pub(super) struct Schedule {
 impl Schedule {
     pub(super) fn parse(pattern: &str, timezone: Option<&str>) -> Result<Self> {
         if pattern.len() > MAX_PATTERN_BYTES {
-            return Err(RuntimeError::invalid("schedule", format!("it is longer than {MAX_PATTERN_BYTES} characters")));
+            return Err(RuntimeError::invalid(
+                "schedule",
+                format!("it is longer than {MAX_PATTERN_BYTES} characters"),
+            ));
         }
         if !pattern.is_ascii() {
-            return Err(RuntimeError::invalid("schedule", "expected a cron pattern, such as `30 9 * * MON-FRI`"));
+            return Err(RuntimeError::invalid(
+                "schedule",
+                "expected a cron pattern, such as `30 9 * * MON-FRI`",
+            ));
         }
         // `sloppy_ranges` allows steps such as `0/10`, which most cron implementations accept.
         let parser = CronParser::builder().year(Year::Disallowed).sloppy_ranges(true).build();
-        let pattern = parser.parse(pattern).map_err(|error| RuntimeError::invalid("schedule", error))?;
+        let pattern = parser
+            .parse(pattern)
+            .map_err(|error| RuntimeError::invalid("schedule", error))?;
         let zone = match timezone {
             None => TimeZone::UTC,
-            Some(name) => TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
-                RuntimeError::invalid("timezone", format!("`{name}` is no IANA time zone, such as Asia/Tokyo"))
-            })?,
+            Some(name) => TimeZone::get(name)
+                .ok()
+                .filter(|zone| !zone.is_unknown())
+                .ok_or_else(|| {
+                    RuntimeError::invalid("timezone", format!("`{name}` is no IANA time zone, such as Asia/Tokyo"))
+                })?,
         };
         Ok(Self { pattern, zone })
     }
@@ -37,7 +48,10 @@ impl Schedule {
     /// Returns the first firing time after `time`, or `None` if the pattern never matches again.
     pub(super) fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         let whole_second = jiff::Timestamp::from_second(jiff::Timestamp::from(time).as_second()).ok()?;
-        let slot = self.pattern.find_next_occurrence(&whole_second.to_zoned_datetime(self.zone.clone()), false).ok()?;
+        let slot = self
+            .pattern
+            .find_next_occurrence(&whole_second.to_zoned_datetime(self.zone.clone()), false)
+            .ok()?;
         Some(slot.timestamp().into())
     }
 }
@@ -56,18 +70,34 @@ mod tests {
 
     #[test]
     fn a_sixth_field_gives_whole_seconds() {
-        check("0/20 * * * * *", "2026-01-01T00:00:00.5Z", &["2026-01-01T00:00:20Z", "2026-01-01T00:00:40Z"]);
+        check(
+            "0/20 * * * * *",
+            "2026-01-01T00:00:00.5Z",
+            &["2026-01-01T00:00:20Z", "2026-01-01T00:00:40Z"],
+        );
     }
 
     #[test]
     fn a_daily_cron_fires_once_on_daylight_saving_changes() {
-        check("30 2 * * *", "2026-03-28T12:00:00Z", &["2026-03-29T03:00:00+02", "2026-03-30T02:30:00+02"]);
-        check("30 2 * * *", "2026-10-24T12:00:00Z", &["2026-10-25T02:30:00+02", "2026-10-26T02:30:00+01"]);
+        check(
+            "30 2 * * *",
+            "2026-03-28T12:00:00Z",
+            &["2026-03-29T03:00:00+02", "2026-03-30T02:30:00+02"],
+        );
+        check(
+            "30 2 * * *",
+            "2026-10-24T12:00:00Z",
+            &["2026-10-25T02:30:00+02", "2026-10-26T02:30:00+01"],
+        );
         check("30 2 * * *", "2026-10-25T02:10:00+01", &["2026-10-26T02:30:00+01"]);
     }
 
     #[test]
     fn an_hourly_cron_fires_in_both_repeated_hours() {
-        check("0 * * * *", "2026-10-25T01:30:00+02", &["2026-10-25T00:00Z", "2026-10-25T01:00Z", "2026-10-25T02:00Z"]);
+        check(
+            "0 * * * *",
+            "2026-10-25T01:30:00+02",
+            &["2026-10-25T00:00Z", "2026-10-25T01:00Z", "2026-10-25T02:00Z"],
+        );
     }
 }

@@ -100,13 +100,17 @@ impl EventHub {
             Signal::Deleted(thread_id, owner) => {
                 self.stop_runs_of(thread_id);
                 on_deleted(thread_id);
-                self.thread_notifier.close(thread_id, |subscriber| subscriber.digest() == owner);
+                self.thread_notifier
+                    .close(thread_id, |subscriber| subscriber.digest() == owner);
             }
         }
     }
 
     fn renew_subscriptions(&self) {
-        self.remote_subscribers.0.lock().retain(|_, announced_at| announced_at.elapsed() < SUBSCRIPTION_TTL);
+        self.remote_subscribers
+            .0
+            .lock()
+            .retain(|_, announced_at| announced_at.elapsed() < SUBSCRIPTION_TTL);
         for run in self.runs_elsewhere() {
             self.storage.send(Signal::Subscribed(run.thread_id()));
         }

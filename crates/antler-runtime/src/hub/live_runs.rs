@@ -54,11 +54,15 @@ impl LiveRuns {
         let mut runs = self.0.lock();
         let entry = runs.entry(run_id).or_default();
         existing = entry.upgrade();
-        existing.as_ref().filter(|run| is_reusable(run)).cloned().unwrap_or_else(|| {
-            let run = Arc::new(LiveRun::new(thread_id, run_id, Arc::downgrade(self)));
-            *entry = Arc::downgrade(&run);
-            run
-        })
+        existing
+            .as_ref()
+            .filter(|run| is_reusable(run))
+            .cloned()
+            .unwrap_or_else(|| {
+                let run = Arc::new(LiveRun::new(thread_id, run_id, Arc::downgrade(self)));
+                *entry = Arc::downgrade(&run);
+                run
+            })
     }
 }
 

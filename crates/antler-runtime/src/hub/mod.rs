@@ -60,7 +60,10 @@ impl EventHub {
 
     /// Returns the unfinished runs that have subscribers here, but are queued or executed by another process.
     pub(crate) fn runs_elsewhere(&self) -> impl Iterator<Item = Arc<LiveRun>> {
-        self.live_runs.all().into_iter().filter(|run| run.phase() == Phase::Elsewhere && !run.events().has_ended())
+        self.live_runs
+            .all()
+            .into_iter()
+            .filter(|run| run.phase() == Phase::Elsewhere && !run.events().has_ended())
     }
 
     /// Ends the subscriptions to all runs that this process does not execute, for a shutdown.
@@ -86,7 +89,10 @@ impl EventHub {
     pub(crate) fn unregister(&self, recorder: &Arc<Recorder>) {
         let thread_id = recorder.live_run().thread_id();
         let mut recorders = self.recorders.lock();
-        if recorders.get(&thread_id).is_some_and(|registered| Arc::ptr_eq(registered, recorder)) {
+        if recorders
+            .get(&thread_id)
+            .is_some_and(|registered| Arc::ptr_eq(registered, recorder))
+        {
             recorders.remove(&thread_id);
         }
     }
@@ -136,7 +142,11 @@ impl EventHub {
 
     /// Tells this process's runs and subscribers about a committed cancellation.
     pub(crate) fn apply_cancellation(&self, cancelled: &CancelledRuns) {
-        for run in cancelled.stopping.iter().filter_map(|&run_id| self.live_runs.get(run_id)) {
+        for run in cancelled
+            .stopping
+            .iter()
+            .filter_map(|&run_id| self.live_runs.get(run_id))
+        {
             run.cancellation().cancel();
         }
         for run in cancelled.ended.iter().filter_map(|&run_id| self.live_runs.get(run_id)) {

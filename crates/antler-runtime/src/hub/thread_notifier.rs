@@ -21,18 +21,32 @@ impl ThreadNotifier {
         if threads.len() == threads.capacity() {
             threads.retain(|_, owners| has_subscribers(owners));
         }
-        threads.entry(thread_id).or_default().entry(owner.clone()).or_default().subscribe()
+        threads
+            .entry(thread_id)
+            .or_default()
+            .entry(owner.clone())
+            .or_default()
+            .subscribe()
     }
 
     /// Wakes the owner's subscribers of the thread, and returns whether there were any.
     pub(super) fn wake(&self, owner: &Owner, thread_id: ThreadId) -> bool {
-        self.0.lock().get(&thread_id).and_then(|owners| owners.get(owner)).is_some_and(|sender| sender.send(()).is_ok())
+        self.0
+            .lock()
+            .get(&thread_id)
+            .and_then(|owners| owners.get(owner))
+            .is_some_and(|sender| sender.send(()).is_ok())
     }
 
     /// Wakes the thread's subscribers of every owner, for a signal from another node, which names no owner. Each
     /// subscriber then queries the database, which shows it only its owner's data.
     pub(super) fn wake_all_owners(&self, thread_id: ThreadId) {
-        self.0.lock().get(&thread_id).into_iter().flat_map(ByOwner::values).for_each(|sender| sender.send_replace(()));
+        self.0
+            .lock()
+            .get(&thread_id)
+            .into_iter()
+            .flat_map(ByOwner::values)
+            .for_each(|sender| sender.send_replace(()));
     }
 
     /// Ends the subscriptions to a deleted thread, for the owner that `was_owner` matches.
@@ -43,7 +57,12 @@ impl ThreadNotifier {
     }
 
     pub(super) fn threads(&self) -> Vec<ThreadId> {
-        self.0.lock().iter().filter(|(_, owners)| has_subscribers(owners)).map(|(&thread_id, _)| thread_id).collect()
+        self.0
+            .lock()
+            .iter()
+            .filter(|(_, owners)| has_subscribers(owners))
+            .map(|(&thread_id, _)| thread_id)
+            .collect()
     }
 }
 

@@ -96,10 +96,23 @@ impl CheckpointWriter {
     }
 
     /// Adds a job to the next commit. It replaces an earlier job with the same kind and key.
-    pub(crate) fn add_job(&self, Job { kind, key, payload, delay }: Job) {
+    pub(crate) fn add_job(
+        &self,
+        Job {
+            kind,
+            key,
+            payload,
+            delay,
+        }: Job,
+    ) {
         let mut buffer = self.buffer.lock();
         buffer.has_due_jobs |= delay.is_zero();
-        buffer.unsaved.jobs.push(NewJob { kind, key, payload, due_at: Timestamp::now().plus(delay) });
+        buffer.unsaved.jobs.push(NewJob {
+            kind,
+            key,
+            payload,
+            due_at: Timestamp::now().plus(delay),
+        });
     }
 
     /// Saves at each deadline. Returns only if a save fails.
@@ -127,7 +140,9 @@ impl CheckpointWriter {
 
     /// Saves, and releases the run so that the next worker resumes it.
     pub(crate) async fn suspend(&self) -> Result<(), StorageError> {
-        self.storage.suspend_run(self.attempt, self.begin_save().await?.progress.clone()).await?;
+        self.storage
+            .suspend_run(self.attempt, self.begin_save().await?.progress.clone())
+            .await?;
         self.storage.send(Signal::Wake);
         Ok(())
     }
@@ -143,9 +158,14 @@ impl CheckpointWriter {
         };
         let closing_events = self.publisher.closing_events(outcome, &history);
         if self.publisher.stores_events() {
-            Arc::make_mut(&mut progress).events.extend(archive::pack(&closing_events, &history).await?);
+            Arc::make_mut(&mut progress)
+                .events
+                .extend(archive::pack(&closing_events, &history).await?);
         }
-        let commit = || self.storage.finish_run(self.attempt, progress.clone(), outcome.status(), idle_status.clone());
+        let commit = || {
+            self.storage
+                .finish_run(self.attempt, progress.clone(), outcome.status(), idle_status.clone())
+        };
         let finished = retry_while_unavailable(commit).await?;
         self.publisher.publish_closing_events(closing_events);
         Ok(finished)

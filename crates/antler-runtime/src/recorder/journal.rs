@@ -30,7 +30,11 @@ struct Entries {
 
 impl Journal {
     pub(super) fn new(deadline: SaveDeadline) -> Self {
-        Self { entries: Mutex::default(), running_effects: watch::Sender::default(), deadline }
+        Self {
+            entries: Mutex::default(),
+            running_effects: watch::Sender::default(),
+            deadline,
+        }
     }
 
     pub(crate) fn begin_step(&self, step: CheckpointId, earlier: HashMap<Uuid, String>) {
@@ -47,7 +51,9 @@ impl Journal {
         let Some(step) = entries.step.take() else { return };
         if entries.has_new_entries || !entries.earlier.is_empty() {
             entries.earlier.clear();
-            entries.unsaved.retain(|write| matches!(write, JournalWrite::Clear { .. }));
+            entries
+                .unsaved
+                .retain(|write| matches!(write, JournalWrite::Clear { .. }));
             entries.unsaved.push(JournalWrite::Clear { step });
             // A call that was dropped, as when its subagent timed out, never recorded its end.
             self.running_effects.send_modify(HashSet::clear);

@@ -51,8 +51,12 @@ impl Recorder {
         suspending: CancellationToken,
     ) -> Self {
         let deadline = SaveDeadline::default();
-        let publisher =
-            Arc::new(StreamPublisher::new(storage.clone(), claim.run.clone(), live_run.clone(), deadline.clone()));
+        let publisher = Arc::new(StreamPublisher::new(
+            storage.clone(),
+            claim.run.clone(),
+            live_run.clone(),
+            deadline.clone(),
+        ));
         let journal = Arc::new(Journal::new(deadline.clone()));
         let ledger = Arc::<UsageLedger>::default();
         Self {
@@ -116,8 +120,14 @@ impl Recorder {
     /// Saves and publishes the checkpoints that `history` has gained.
     pub(crate) fn extend_history(&self, history: &History) {
         for checkpoint in self.writer.extend_history(history) {
-            let state = StateAt { checkpoint_id: checkpoint.id, state: history.state_at(checkpoint.id) };
-            self.publish(&RunEvent::Checkpoint { checkpoint, state: &state });
+            let state = StateAt {
+                checkpoint_id: checkpoint.id,
+                state: history.state_at(checkpoint.id),
+            };
+            self.publish(&RunEvent::Checkpoint {
+                checkpoint,
+                state: &state,
+            });
         }
     }
 }
@@ -168,6 +178,9 @@ impl RunHandle for Recorder {
             return std::future::pending().await;
         }
         self.journal.begin_effect(key, entry);
-        self.writer.save().await.map_err(|error| RuntimeError::from(error).into())
+        self.writer
+            .save()
+            .await
+            .map_err(|error| RuntimeError::from(error).into())
     }
 }

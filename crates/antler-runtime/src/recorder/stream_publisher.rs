@@ -32,7 +32,14 @@ impl StreamPublisher {
     pub(super) fn new(storage: Storage, run: Arc<Run>, live_run: Arc<LiveRun>, deadline: SaveDeadline) -> Self {
         let is_resumable = run.kwargs.resumable;
         let encoder = Mutex::new(StreamEncoder::new(run));
-        Self { storage, live_run, encoder, deadline, is_resumable, is_relaying: AtomicBool::new(false) }
+        Self {
+            storage,
+            live_run,
+            encoder,
+            deadline,
+            is_resumable,
+            is_relaying: AtomicBool::new(false),
+        }
     }
 
     /// Publishes the first event of an attempt. Earlier attempts stored their events up to `last_stored`.
@@ -74,8 +81,17 @@ impl StreamPublisher {
 
     /// Encodes the events that report the run's end. They are published only once that end is committed.
     pub(super) fn closing_events(&self, outcome: &RunOutcome, history: &History) -> Vec<StreamEvent> {
-        let state = history.head().map(|head| StateAt { checkpoint_id: head.id, state: history.head_state().clone() });
-        self.encoder.lock().encode(&RunEvent::RunEnded { outcome, state: state.as_ref() }).collect()
+        let state = history.head().map(|head| StateAt {
+            checkpoint_id: head.id,
+            state: history.head_state().clone(),
+        });
+        self.encoder
+            .lock()
+            .encode(&RunEvent::RunEnded {
+                outcome,
+                state: state.as_ref(),
+            })
+            .collect()
     }
 
     pub(super) fn publish_closing_events(&self, events: Vec<StreamEvent>) {
@@ -96,7 +112,11 @@ impl StreamPublisher {
     pub(super) fn mark_stored(&self, last_event_id: i64) {
         self.live_run.events().mark_stored(last_event_id.into());
         if self.is_relaying.load(Ordering::Relaxed) {
-            self.storage.send(Signal::EventsStored(self.live_run.thread_id(), self.live_run.run_id(), last_event_id));
+            self.storage.send(Signal::EventsStored(
+                self.live_run.thread_id(),
+                self.live_run.run_id(),
+                last_event_id,
+            ));
         }
     }
 }

@@ -44,18 +44,31 @@ impl Fixture {
         let live_run = hub.open_local_run(claim.attempt.thread_id, claim.attempt.run_id);
         let metrics = Arc::new(AttemptMetrics::start(Arc::new(RunMetrics::new()), &claim));
         let recorder = Recorder::new(storage.clone(), &claim, live_run, metrics, Default::default());
-        Self { storage, claim, recorder, _folder: folder, _clock_guard: clock_guard }
+        Self {
+            storage,
+            claim,
+            recorder,
+            _folder: folder,
+            _clock_guard: clock_guard,
+        }
     }
 
     fn add_checkpoint(&self) {
-        let author = Author { run_id: Some(self.claim.attempt.run_id), metadata: Arc::default() };
+        let author = Author {
+            run_id: Some(self.claim.attempt.run_id),
+            metadata: Arc::default(),
+        };
         let mut branch = Branch::new(self.recorder.history(), None, &StateSchema::default(), author).unwrap();
         branch.add_checkpoint(Source::Loop, Update::default(), Some("tools".into()));
         self.recorder.extend_history(branch.history());
     }
 
     async fn is_all_saved(&self) -> bool {
-        let stored = self.storage.history(self.claim.attempt.thread_id, &History::default()).await.unwrap();
+        let stored = self
+            .storage
+            .history(self.claim.attempt.thread_id, &History::default())
+            .await
+            .unwrap();
         let ids = |history: &History| Vec::from_iter(history.checkpoints().iter().map(|checkpoint| checkpoint.id));
         ids(&stored) == ids(&self.recorder.history())
     }
@@ -159,7 +172,10 @@ async fn an_effect_that_begins_during_a_save_waits_for_a_commit_of_its_own() {
 async fn a_fenced_attempt_saves_nothing_and_does_not_report_an_end() {
     let run = Fixture::new().await;
     run.add_checkpoint();
-    run.storage.suspend_run(run.claim.attempt, Arc::default()).await.unwrap();
+    run.storage
+        .suspend_run(run.claim.attempt, Arc::default())
+        .await
+        .unwrap();
     assert_eq!(run.storage.claim_due_runs(1).await.unwrap().len(), 1);
 
     let finished = run.recorder.writer().finish(&RunOutcome::Completed).await;
@@ -179,10 +195,17 @@ async fn a_run_that_fails_in_a_step_leaves_its_finished_calls_to_the_next_run() 
     run.recorder.begin_effect(key, "started".into()).await.unwrap();
     run.recorder.write_journal(key, "finished".into());
 
-    run.recorder.writer().finish(&RunOutcome::Failed(RunError::new("ToolError", "another call failed"))).await.unwrap();
+    run.recorder
+        .writer()
+        .finish(&RunOutcome::Failed(RunError::new("ToolError", "another call failed")))
+        .await
+        .unwrap();
 
     let mut retry = admission();
     retry.run.thread_id = run.claim.attempt.thread_id;
     let retry = run.storage.admit(retry).await.unwrap().claim.unwrap();
-    assert_eq!(run.storage.journal(retry.attempt, step).await.unwrap()[&key], "finished");
+    assert_eq!(
+        run.storage.journal(retry.attempt, step).await.unwrap()[&key],
+        "finished"
+    );
 }

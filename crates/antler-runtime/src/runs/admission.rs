@@ -22,7 +22,10 @@ impl Runs {
         request: RunRequest,
         idempotency_key: Option<&str>,
     ) -> Result<RunSubscription> {
-        let request = RunRequest { on_disconnect: OnDisconnect::Continue, ..request };
+        let request = RunRequest {
+            on_disconnect: OnDisconnect::Continue,
+            ..request
+        };
         self.start_attached(thread_id, request, idempotency_key).await
     }
 
@@ -37,7 +40,14 @@ impl Runs {
         let on_disconnect = request.on_disconnect;
         let scope = thread_id.map(|id| id.to_string()).unwrap_or_default();
         let idempotency_key = idempotency_key.map(|key| format!("{scope}/{key}"));
-        self.admit(Admission { idempotency_key, ..self.prepare(thread_id, request).await? }, on_disconnect).await
+        self.admit(
+            Admission {
+                idempotency_key,
+                ..self.prepare(thread_id, request).await?
+            },
+            on_disconnect,
+        )
+        .await
     }
 
     /// Starts a run without a thread for each request, or none if one of them is refused.
@@ -47,7 +57,9 @@ impl Runs {
             admissions.push(self.prepare(None, request).await?);
         }
         futures::future::try_join_all(
-            admissions.into_iter().map(|admission| self.admit(admission, OnDisconnect::Continue)),
+            admissions
+                .into_iter()
+                .map(|admission| self.admit(admission, OnDisconnect::Continue)),
         )
         .await
     }
@@ -64,8 +76,12 @@ impl Runs {
             .map_err(|error| RuntimeError::invalid("after_seconds", error))?;
         // A run that resumes an interrupt inherits the interrupted run's options, because chat clients do not send them
         // again.
-        let inherited = interrupted_run.filter(|run| run.assistant_id == defaults.assistant_id).map(|run| run.kwargs);
-        let saved = inherited.map_or((defaults.config, defaults.context), |kwargs| (kwargs.config, kwargs.context));
+        let inherited = interrupted_run
+            .filter(|run| run.assistant_id == defaults.assistant_id)
+            .map(|run| run.kwargs);
+        let saved = inherited.map_or((defaults.config, defaults.context), |kwargs| {
+            (kwargs.config, kwargs.context)
+        });
         let (config, context) = options::merge_options(saved, (request.config, request.context));
         let kwargs = RunKwargs {
             graph_id: defaults.graph_id,
@@ -109,7 +125,11 @@ impl Runs {
             },
             assistant_metadata: defaults.metadata,
             start_at: now.plus(delay),
-            if_not_exists: if thread_id.is_some() { request.if_not_exists } else { IfNotExists::Create },
+            if_not_exists: if thread_id.is_some() {
+                request.if_not_exists
+            } else {
+                IfNotExists::Create
+            },
             thread_ttl: self.threads.default_ttl(),
             idempotency_key: None,
         })
@@ -122,7 +142,9 @@ impl Runs {
     }
 
     async fn admit(&self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {
-        self.tasks.run_to_completion(self.clone().admit_and_subscribe(admission, on_disconnect)).await
+        self.tasks
+            .run_to_completion(self.clone().admit_and_subscribe(admission, on_disconnect))
+            .await
     }
 
     async fn admit_and_subscribe(self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {
@@ -134,7 +156,8 @@ impl Runs {
             let run = self.dispatch(admitted);
             RunSubscription::new(self, run, live_run, EventId::START)
         } else {
-            self.subscribe(admitted.run.thread_id, admitted.run.run_id, Some(EventId::START)).await?
+            self.subscribe(admitted.run.thread_id, admitted.run.run_id, Some(EventId::START))
+                .await?
         };
         if on_disconnect == OnDisconnect::Cancel {
             subscription.cancel_on_drop();
@@ -156,9 +179,16 @@ impl Runs {
 /// Takes the checkpoint to fork from, which a request can name in three places. It must not stay among the options,
 /// because a run that resumes an interrupt inherits those.
 fn take_checkpoint_id(request: &mut RunRequest) -> Result<Option<CheckpointId>> {
-    let option = request.config.configurable.as_mut().and_then(|options| options.shift_remove("checkpoint_id"));
+    let option = request
+        .config
+        .configurable
+        .as_mut()
+        .and_then(|options| options.shift_remove("checkpoint_id"));
     let configured = serde_json::from_value(option.unwrap_or_default())
         .map_err(|error| RuntimeError::invalid("config.configurable.checkpoint_id", error))?;
-    let selected = request.checkpoint.take().and_then(|checkpoint| checkpoint.checkpoint_id);
+    let selected = request
+        .checkpoint
+        .take()
+        .and_then(|checkpoint| checkpoint.checkpoint_id);
     Ok(selected.or(request.checkpoint_id).or(configured))
 }

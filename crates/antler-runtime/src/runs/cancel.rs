@@ -12,7 +12,11 @@ impl Runs {
     /// Cancels a run that is not over. With `wait`, returns once it has stopped.
     pub async fn cancel(&self, thread_id: ThreadId, run_id: RunId, action: CancelAction, wait: bool) -> Result<()> {
         let subscription = self.subscribe(thread_id, run_id, None).await?;
-        if self.cancel_many(RunSelection::Runs(thread_id, vec![run_id]), action).await? == 0 {
+        if self
+            .cancel_many(RunSelection::Runs(thread_id, vec![run_id]), action)
+            .await?
+            == 0
+        {
             return Err(RuntimeError::not_found("Pending or running run", run_id));
         }
         if wait && matches!(subscription.ending().await, RunEnd::Suspended) {

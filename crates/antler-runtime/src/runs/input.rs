@@ -16,7 +16,10 @@ pub(crate) enum RunInput {
 impl RunInput {
     pub(crate) fn read(kwargs: &RunKwargs, graph_schema: &GraphSchema) -> Result<Self> {
         let parse = |field, values| {
-            graph_schema.state.parse(values).map_err(|error| RuntimeError::Invalid(format!("{field}.{error}")))
+            graph_schema
+                .state
+                .parse(values)
+                .map_err(|error| RuntimeError::Invalid(format!("{field}.{error}")))
         };
         let input = kwargs.input.clone().map(|input| parse("input", input)).transpose()?;
         let command = kwargs.command.as_ref();
@@ -79,6 +82,9 @@ pub(super) fn resume_value_for(interrupt_id: &str, command: &Command) -> Option<
 /// Returns the interrupt id and the value, if `resume` has the form `{interrupt id: value}`.
 fn addressed(resume: &Value) -> Option<(&String, &Value)> {
     let is_interrupt_id = |key: &str| key.len() == 32 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let only_entry = resume.as_object().filter(|by_id| by_id.len() == 1).and_then(|by_id| by_id.iter().next());
+    let only_entry = resume
+        .as_object()
+        .filter(|by_id| by_id.len() == 1)
+        .and_then(|by_id| by_id.iter().next());
     only_entry.filter(|(key, _)| is_interrupt_id(key))
 }

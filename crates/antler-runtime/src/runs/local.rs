@@ -38,10 +38,15 @@ impl Runs {
             if self.storage.thread(thread_id).await?.thread.status != ThreadStatus::Busy {
                 return Ok(());
             }
-            let running = self.storage.runs(thread_id, Some(RunStatus::Running), Page::default()).await?;
+            let running = self
+                .storage
+                .runs(thread_id, Some(RunStatus::Running), Page::default())
+                .await?;
             if let Some(run_id) = running.first().map(|run| run.run_id) {
                 last_seen_running = Instant::now();
-                self.tasks.run_to_completion(self.worker.clone().resume_if_abandoned(run_id)).await?;
+                self.tasks
+                    .run_to_completion(self.worker.clone().resume_if_abandoned(run_id))
+                    .await?;
             } else if last_seen_running.elapsed() > SERVER_CLAIM_TIMEOUT {
                 return Err(RuntimeError::Conflict(format!(
                     "Thread {thread_id} has a run in its queue that is delayed, or waits for a server to be started"

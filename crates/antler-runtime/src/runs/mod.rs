@@ -45,7 +45,15 @@ impl Runs {
         webhooks: Arc<Webhooks>,
         tasks: Arc<Tasks>,
     ) -> Self {
-        Self { storage, assistants, threads, hub, worker, webhooks, tasks }
+        Self {
+            storage,
+            assistants,
+            threads,
+            hub,
+            worker,
+            webhooks,
+            tasks,
+        }
     }
 
     pub async fn get(&self, thread_id: ThreadId, run_id: RunId) -> Result<Run> {
@@ -83,12 +91,22 @@ impl Runs {
         live_run.confirm();
         let cursor = if run.status.is_finished() {
             live_run.end_unless_local(RunEnd::Unknown);
-            if run.kwargs.resumable { after.unwrap_or(EventId::END) } else { EventId::END }
+            if run.kwargs.resumable {
+                after.unwrap_or(EventId::END)
+            } else {
+                EventId::END
+            }
         } else if live_run.is_local() {
             after.unwrap_or_else(|| live_run.events().last_id())
         } else {
             self.hub.request_remote_events(thread_id);
-            after.unwrap_or_else(|| if run.status == RunStatus::Running { EventId::next() } else { EventId::START })
+            after.unwrap_or_else(|| {
+                if run.status == RunStatus::Running {
+                    EventId::next()
+                } else {
+                    EventId::START
+                }
+            })
         };
         Ok(RunSubscription::new(self.clone(), Arc::new(run), live_run, cursor))
     }

@@ -43,8 +43,14 @@ mod tests {
     use super::*;
 
     fn check(configurable: Value, context: Value, expected: Value) {
-        let assistant = (Config::default(), from_value(json!({"a": "saved", "b": "saved"})).unwrap());
-        let run = (from_value(json!({"configurable": configurable})).unwrap(), from_value(context).unwrap());
+        let assistant = (
+            Config::default(),
+            from_value(json!({"a": "saved", "b": "saved"})).unwrap(),
+        );
+        let run = (
+            from_value(json!({"configurable": configurable})).unwrap(),
+            from_value(context).unwrap(),
+        );
         let (config, context) = merge_options(assistant, run);
         assert_eq!(json!([config.configurable, context]), expected);
     }
@@ -58,6 +64,10 @@ mod tests {
 
     #[test]
     fn the_assistants_options_never_override_the_runs() {
-        check(json!({"a": 1}), json!({"c": 2}), json!([{"a": 1, "b": "saved"}, {"c": 2}]));
+        check(
+            json!({"a": 1}),
+            json!({"c": 2}),
+            json!([{"a": 1, "b": "saved"}, {"c": 2}]),
+        );
     }
 }

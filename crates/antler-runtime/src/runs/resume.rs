@@ -20,7 +20,9 @@ impl Runs {
         request: &RunRequest,
     ) -> Result<(Option<Interrupt>, Option<Run>)> {
         let continues = request.input.is_none() || request.command.is_some();
-        let Some(thread_id) = thread_id.filter(|_| continues) else { return Ok((None, None)) };
+        let Some(thread_id) = thread_id.filter(|_| continues) else {
+            return Ok((None, None));
+        };
         let interrupt = match self.storage.thread(thread_id).await {
             Ok(record) => record.thread.interrupts.into_values().flatten().next(),
             // Admission creates the thread, or refuses the run.
@@ -30,7 +32,14 @@ impl Runs {
         if interrupt.is_none() {
             return Ok((None, None));
         }
-        let paused = self.storage.runs(thread_id, Some(RunStatus::Success), Page { limit: Limit::ONE, offset: 0 });
+        let paused = self.storage.runs(
+            thread_id,
+            Some(RunStatus::Success),
+            Page {
+                limit: Limit::ONE,
+                offset: 0,
+            },
+        );
         Ok((interrupt, paused.await?.into_iter().next()))
     }
 }
@@ -42,9 +51,17 @@ pub(crate) fn resume_at_head(kwargs: &RunKwargs, history: &History) -> Option<Re
     let mut checkpoint = history.head()?;
     while Task::id_after(checkpoint.id).simple().to_string() != interrupt.id {
         // A new title or a fork leaves the step pending; a step or new input does not.
-        let parent = checkpoint.parent.filter(|_| matches!(checkpoint.source, Source::Update | Source::Fork))?;
+        let parent = checkpoint
+            .parent
+            .filter(|_| matches!(checkpoint.source, Source::Update | Source::Fork))?;
         checkpoint = history.get(parent)?;
     }
-    let answer = kwargs.command.as_ref().and_then(|command| resume_value_for(&interrupt.id, command));
-    Some(Resume { question: interrupt.value.clone(), answer })
+    let answer = kwargs
+        .command
+        .as_ref()
+        .and_then(|command| resume_value_for(&interrupt.id, command));
+    Some(Resume {
+        question: interrupt.value.clone(),
+        answer,
+    })
 }

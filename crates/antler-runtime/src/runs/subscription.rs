@@ -26,7 +26,13 @@ impl RunSubscription {
         if runs.tasks.suspending().is_cancelled() {
             live_run.end_unless_local(RunEnd::Suspended);
         }
-        Self { runs, run, live_run, cursor, cancels_on_drop: false }
+        Self {
+            runs,
+            run,
+            live_run,
+            cursor,
+            cancels_on_drop: false,
+        }
     }
 
     /// The run as it was when the subscription began.
@@ -90,7 +96,10 @@ impl RunSubscription {
             Ok(_) | Err(RuntimeError::NotFound(_)) => {
                 let thread = self.runs.threads.get(self.run.thread_id).await?;
                 let interrupts = thread.interrupts.values().flatten();
-                Ok(Ok(interrupts.fold(thread.values.unwrap_or_default(), |values, asked| values.with_interrupt(asked))))
+                Ok(Ok(interrupts
+                    .fold(thread.values.unwrap_or_default(), |values, asked| {
+                        values.with_interrupt(asked)
+                    })))
             }
             Err(error) => Err(error),
         }
@@ -102,7 +111,9 @@ impl RunSubscription {
 
     async fn stored_events(&self) -> Result<Vec<StreamEvent>> {
         let storage = &self.runs.storage;
-        let batches = storage.event_batches_after(self.run.run_id, self.cursor.into(), MAX_BATCHES_PER_READ).await?;
+        let batches = storage
+            .event_batches_after(self.run.run_id, self.cursor.into(), MAX_BATCHES_PER_READ)
+            .await?;
         if batches.is_empty() {
             return Ok(Vec::new());
         }

@@ -12,7 +12,11 @@ impl Fields {
     pub(super) fn parse(paths: &[String]) -> Result<Self, String> {
         let parse =
             |path: String| JsonPath::parse(&path).ok_or_else(|| format!("`{path}` is not a path such as `a.b[*].c`"));
-        let paths: Vec<_> = paths.iter().flat_map(|path| expand_braces(path)).take(MAX_PATHS + 1).collect();
+        let paths: Vec<_> = paths
+            .iter()
+            .flat_map(|path| expand_braces(path))
+            .take(MAX_PATHS + 1)
+            .collect();
         if paths.len() > MAX_PATHS {
             return Err(format!("there are more than {MAX_PATHS} paths"));
         }
@@ -35,7 +39,9 @@ impl Fields {
 fn expand_braces(path: &str) -> impl Iterator<Item = String> {
     let group = path.strip_suffix('}').and_then(|path| path.split_once('{'));
     let (prefix, suffixes) = group.unwrap_or((path, ""));
-    suffixes.split(',').map(move |suffix| format!("{prefix}{}", suffix.trim()))
+    suffixes
+        .split(',')
+        .map(move |suffix| format!("{prefix}{}", suffix.trim()))
 }
 
 #[cfg(test)]
@@ -60,7 +66,11 @@ mod tests {
             ("a.{n,absent}", vec!["1"]),
             ("list[-3]", vec![]),
         ] {
-            assert_eq!(Fields::parse(&[path.to_owned()]).unwrap().texts(&item, 9), expected, "{path}");
+            assert_eq!(
+                Fields::parse(&[path.to_owned()]).unwrap().texts(&item, 9),
+                expected,
+                "{path}"
+            );
         }
     }
 

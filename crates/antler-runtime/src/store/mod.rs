@@ -55,7 +55,16 @@ impl Store {
     }
 
     /// Adds or replaces an item. If it cannot be embedded, nothing changes.
-    pub async fn put(&self, ItemPut { namespace, key, value, index, ttl }: ItemPut) -> Result<()> {
+    pub async fn put(
+        &self,
+        ItemPut {
+            namespace,
+            key,
+            value,
+            index,
+            ttl,
+        }: ItemPut,
+    ) -> Result<()> {
         if namespace.labels().is_empty() {
             return Err(RuntimeError::invalid("namespace", "it needs at least one label"));
         }
@@ -65,11 +74,23 @@ impl Store {
             None => None,
         };
         let ttl = ttl.or(settings.ttl.as_ref().and_then(|ttl| ttl.default_ttl));
-        Ok(self.storage.put_item(NewItem { namespace, key, value, ttl, vectors }).await?)
+        Ok(self
+            .storage
+            .put_item(NewItem {
+                namespace,
+                key,
+                value,
+                ttl,
+                vectors,
+            })
+            .await?)
     }
 
     pub async fn get(&self, namespace: &Namespace, key: &str, refresh_ttl: Option<bool>) -> Result<Option<Item>> {
-        Ok(self.storage.item(namespace, key, self.should_refresh_ttl(refresh_ttl)).await?)
+        Ok(self
+            .storage
+            .item(namespace, key, self.should_refresh_ttl(refresh_ttl))
+            .await?)
     }
 
     /// An absent item is no error.
@@ -96,7 +117,14 @@ impl Store {
 
     /// The namespaces that hold items, sorted.
     pub async fn namespaces(&self, pattern: &NamespacePattern, limit: usize, offset: usize) -> Result<Vec<Namespace>> {
-        Ok(self.storage.namespaces(pattern).await?.into_iter().skip(offset).take(limit).collect())
+        Ok(self
+            .storage
+            .namespaces(pattern)
+            .await?
+            .into_iter()
+            .skip(offset)
+            .take(limit)
+            .collect())
     }
 
     fn should_refresh_ttl(&self, requested: Option<bool>) -> bool {

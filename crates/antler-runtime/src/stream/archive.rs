@@ -61,23 +61,33 @@ impl UpdateSlice {
     /// they are not found.
     fn find(update: &Update, history: &History) -> Option<Self> {
         let run_id = history.head()?.run_id;
-        history.checkpoints().iter().rev().take_while(|checkpoint| checkpoint.run_id == run_id).find_map(|checkpoint| {
-            Some(Self {
-                checkpoint: checkpoint.id,
-                messages: find_range(&update.messages, &checkpoint.update.messages)?,
-                channels: find_range(&update.channels, &checkpoint.update.channels)?,
+        history
+            .checkpoints()
+            .iter()
+            .rev()
+            .take_while(|checkpoint| checkpoint.run_id == run_id)
+            .find_map(|checkpoint| {
+                Some(Self {
+                    checkpoint: checkpoint.id,
+                    messages: find_range(&update.messages, &checkpoint.update.messages)?,
+                    channels: find_range(&update.channels, &checkpoint.update.channels)?,
+                })
             })
-        })
     }
 
     fn read(self, history: &History) -> Option<Update> {
         let Update { messages, channels } = &history.get(self.checkpoint)?.update;
-        Some(Update { messages: messages.get(self.messages)?.into(), channels: channels.get(self.channels)?.into() })
+        Some(Update {
+            messages: messages.get(self.messages)?.into(),
+            channels: channels.get(self.channels)?.into(),
+        })
     }
 }
 
 fn find_range<T: PartialEq>(part: &[T], whole: &[T]) -> Option<Range<usize>> {
-    (0..=whole.len()).find(|&start| whole[start..].starts_with(part)).map(|start| start..start + part.len())
+    (0..=whole.len())
+        .find(|&start| whole[start..].starts_with(part))
+        .map(|start| start..start + part.len())
 }
 
 /// Packs `events` into a batch, or returns `None` if there are none. The batch refers to checkpoints of `history`, so
@@ -112,9 +122,10 @@ fn encode(events: &[StreamEvent], history: &History) -> Option<EventBatch> {
                 });
                 PackedPayload::PartialReply(index, partial.length.clone())
             }
-            Payload::NestedState(nested) => {
-                PackedPayload::NestedState { series: nested.series, update: nested.update.clone() }
-            }
+            Payload::NestedState(nested) => PackedPayload::NestedState {
+                series: nested.series,
+                update: nested.update.clone(),
+            },
             Payload::Update(update) => match UpdateSlice::find(update, history) {
                 Some(slice) => PackedPayload::Update(slice),
                 None => PackedPayload::Json(json::to_text(&update.for_clients()).into()),
@@ -122,7 +133,10 @@ fn encode(events: &[StreamEvent], history: &History) -> Option<EventBatch> {
         };
         packed.events.push((event.id, template, payload));
     }
-    Some(EventBatch { last_event_id, events: lz4_flex::compress_prepend_size(json::to_text(&packed).as_bytes()) })
+    Some(EventBatch {
+        last_event_id,
+        events: lz4_flex::compress_prepend_size(json::to_text(&packed).as_bytes()),
+    })
 }
 
 /// Returns the events of a thread's consecutive `batches` that come after `cursor`. States are rebuilt from `history`,
@@ -134,11 +148,23 @@ pub(crate) async fn unpack_after(
     storage: &Storage,
     thread_id: ThreadId,
 ) -> Result<Vec<StreamEvent>> {
-    let Some(first_batch) = batches.first().map(|batch| batch.last_event_id) else { return Ok(Vec::new()) };
+    let Some(first_batch) = batches.first().map(|batch| batch.last_event_id) else {
+        return Ok(Vec::new());
+    };
     let batches = decode_all(batches).await?;
-    let mut unpacker = Unpacker { history: history.clone(), nested_states: HashMap::new() };
-    if let Some(oldest_series) = batches.iter().flat_map(Packed::nested_updates).map(|(series, _)| series).min() {
-        unpacker.replay_nested_states(storage, thread_id, oldest_series.into()..first_batch).await?;
+    let mut unpacker = Unpacker {
+        history: history.clone(),
+        nested_states: HashMap::new(),
+    };
+    if let Some(oldest_series) = batches
+        .iter()
+        .flat_map(Packed::nested_updates)
+        .map(|(series, _)| series)
+        .min()
+    {
+        unpacker
+            .replay_nested_states(storage, thread_id, oldest_series.into()..first_batch)
+            .await?;
     }
     let unpack = move || {
         let mut events = Vec::new();
@@ -155,7 +181,9 @@ async fn decode_all(batches: Vec<EventBatch>) -> Result<Vec<Packed>> {
         let text = lz4_flex::decompress_size_prepended(&batch.events).map_err(damaged)?;
         json::from_stored(str::from_utf8(&text).map_err(damaged)?).map_err(damaged)
     };
-    spawn_blocking(move || batches.iter().map(decode).collect()).await.map_err(StorageError::from)?
+    spawn_blocking(move || batches.iter().map(decode).collect())
+        .await
+        .map_err(StorageError::from)?
 }
 
 fn damaged(cause: impl std::fmt::Display) -> RuntimeError {
@@ -186,7 +214,9 @@ impl Unpacker {
         mut ids: Range<i64>,
     ) -> Result<()> {
         loop {
-            let mut batches = storage.thread_event_batches_after(thread_id, ids.start, MAX_BATCHES_PER_READ).await?;
+            let mut batches = storage
+                .thread_event_batches_after(thread_id, ids.start, MAX_BATCHES_PER_READ)
+                .await?;
             batches.retain(|batch| batch.last_event_id < ids.end);
             let Some(last) = batches.last() else { return Ok(()) };
             ids.start = last.last_event_id;
@@ -206,8 +236,15 @@ impl Unpacker {
         let replies = Vec::from_iter(batch.replies.into_iter().map(|text| Arc::new(Mutex::new(text))));
         let mut events = Vec::with_capacity(batch.events.len());
         for (id, template, payload) in batch.events {
-            let template = batch.templates.get(template).ok_or_else(|| damaged("a template is missing"))?.clone();
-            let at = |checkpoint_id| StateAt { checkpoint_id, state: self.history.state_at(checkpoint_id) };
+            let template = batch
+                .templates
+                .get(template)
+                .ok_or_else(|| damaged("a template is missing"))?
+                .clone();
+            let at = |checkpoint_id| StateAt {
+                checkpoint_id,
+                state: self.history.state_at(checkpoint_id),
+            };
             let payload = match payload {
                 PackedPayload::Json(text) => Payload::Json(text),
                 PackedPayload::State(checkpoint_id) => Payload::State(at(checkpoint_id)),

@@ -75,7 +75,9 @@ pub(super) struct EventBuffer {
 impl StreamEncoder {
     pub(crate) fn new(run: Arc<Run>) -> Self {
         let options = [Some(&run.kwargs.context), run.kwargs.config.configurable.as_ref()];
-        let option = options.into_iter().find_map(|options| options?.get(STREAM_SUBAGENTS)?.as_bool());
+        let option = options
+            .into_iter()
+            .find_map(|options| options?.get(STREAM_SUBAGENTS)?.as_bool());
         let mut metadata = run.metadata.clone();
         metadata.insert("run_id".into(), run.run_id.to_string().into());
         metadata.insert("thread_id".into(), run.thread_id.to_string().into());
@@ -146,7 +148,11 @@ impl EventBuffer {
     }
 
     pub(super) fn push(&mut self, template: Arc<Template>, payload: Payload) {
-        self.events.push(StreamEvent { id: EventId::next(), template, payload });
+        self.events.push(StreamEvent {
+            id: EventId::next(),
+            template,
+            payload,
+        });
     }
 
     /// Calls `encode`, and puts the events that it adds in `namespace` instead of the current one.
@@ -168,6 +174,10 @@ impl EventBuffer {
     }
 
     fn name(&self, name: &str) -> String {
-        if self.namespace.is_empty() { name.to_owned() } else { format!("{name}|{}", self.namespace) }
+        if self.namespace.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{name}|{}", self.namespace)
+        }
     }
 }

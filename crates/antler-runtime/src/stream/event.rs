@@ -122,14 +122,26 @@ pub(super) fn placeholder() -> &'static str {
 impl Template {
     /// Makes a template for an event whose data is just the payload.
     pub(super) fn bare(name: String, scope: EventScope) -> Arc<Self> {
-        Arc::new(Self { name, scope, before: String::new(), after: String::new() })
+        Arc::new(Self {
+            name,
+            scope,
+            before: String::new(),
+            after: String::new(),
+        })
     }
 
     /// Makes a template from `data`, which must contain the [`placeholder`] once.
     pub(super) fn with_placeholder(name: String, scope: EventScope, data: &impl Serialize) -> Arc<Self> {
         let text = json::to_text(data);
-        let (before, after) = text.split_once(&json::to_text(placeholder())).expect("a frame's data has a hole");
-        Arc::new(Self { name, scope, before: before.to_owned(), after: after.to_owned() })
+        let (before, after) = text
+            .split_once(&json::to_text(placeholder()))
+            .expect("a frame's data has a hole");
+        Arc::new(Self {
+            name,
+            scope,
+            before: before.to_owned(),
+            after: after.to_owned(),
+        })
     }
 
     pub(super) fn memory_size(&self) -> usize {
@@ -150,7 +162,11 @@ impl Payload {
 impl StreamEvent {
     /// Creates an event that belongs to no run.
     pub(crate) fn new(id: EventId, name: &str, scope: EventScope, data: &impl Serialize) -> Self {
-        Self { id, template: Template::bare(name.to_owned(), scope), payload: Payload::json(data) }
+        Self {
+            id,
+            template: Template::bare(name.to_owned(), scope),
+            payload: Payload::json(data),
+        }
     }
 
     /// The event's name, such as `values`, `messages/partial`, or `updates|tools:CALL_ID` for a subagent's event.

@@ -73,7 +73,10 @@ impl Default for EventLog {
             is_persistent: false,
             ending: None,
         };
-        Self { log: log.into(), changed: Notify::new() }
+        Self {
+            log: log.into(),
+            changed: Notify::new(),
+        }
     }
 }
 
@@ -117,16 +120,27 @@ impl EventLog {
         // The log has already ended if the run's final commit failed at first.
         let is_open = log.ending.is_none();
         for event in events.into_iter().filter(|_| is_open) {
-            let shares_template =
-                log.events.iter().rev().take(4).any(|(earlier, _)| Arc::ptr_eq(&earlier.template, &event.template));
-            let weight = event.memory_size() + if shares_template { 0 } else { event.template.memory_size() };
+            let shares_template = log
+                .events
+                .iter()
+                .rev()
+                .take(4)
+                .any(|(earlier, _)| Arc::ptr_eq(&earlier.template, &event.template));
+            let weight = event.memory_size()
+                + if shares_template {
+                    0
+                } else {
+                    event.template.memory_size()
+                };
             log.weight += weight;
             log.events.push_back((event, weight));
         }
         if log.events.len() > before {
             self.changed.notify_waiters();
         }
-        Published { is_overfull: log.weight > log.budget }
+        Published {
+            is_overfull: log.weight > log.budget,
+        }
     }
 
     /// Takes the events to store next. There are none unless the run is `resumable`, is [persisted](Self::persist), or
@@ -185,7 +199,11 @@ impl EventLog {
                 return Some(Read::Evicted);
             }
             let events: Vec<_> = log.after(cursor).take(MAX_EVENTS_PER_READ).collect();
-            if events.is_empty() { log.ending.clone().map(Read::Ended) } else { Some(Read::Events(events)) }
+            if events.is_empty() {
+                log.ending.clone().map(Read::Ended)
+            } else {
+                Some(Read::Events(events))
+            }
         })
         .await
     }
@@ -228,7 +246,9 @@ mod tests {
     }
 
     fn ids(read: Read) -> Vec<EventId> {
-        let Read::Events(events) = read else { panic!("expected events") };
+        let Read::Events(events) = read else {
+            panic!("expected events")
+        };
         events.iter().map(|event| event.id).collect()
     }
 

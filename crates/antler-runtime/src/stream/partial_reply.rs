@@ -46,8 +46,14 @@ pub(super) struct ReplyLength {
 
 impl PartialReply {
     pub(super) fn new(message_id: &str) -> Self {
-        let text = ReplyText { id: message_id.to_owned(), ..ReplyText::default() };
-        Self { text: Arc::new(text.into()), length: ReplyLength::default() }
+        let text = ReplyText {
+            id: message_id.to_owned(),
+            ..ReplyText::default()
+        };
+        Self {
+            text: Arc::new(text.into()),
+            length: ReplyLength::default(),
+        }
     }
 
     /// Appends a delta. Clones that were made before this still show the shorter reply.
@@ -63,17 +69,28 @@ impl PartialReply {
                 call.args.push_str(delta.args);
             }
         }
-        let calls = text.calls.iter().map(|(&index, call)| [index, call.id.len(), call.name.len(), call.args.len()]);
-        self.length =
-            ReplyLength { content: text.content.len(), reasoning: text.reasoning.len(), calls: calls.collect() };
+        let calls = text
+            .calls
+            .iter()
+            .map(|(&index, call)| [index, call.id.len(), call.name.len(), call.args.len()]);
+        self.length = ReplyLength {
+            content: text.content.len(),
+            reasoning: text.reasoning.len(),
+            calls: calls.collect(),
+        };
     }
 
     pub(super) fn to_message(&self) -> Message {
         let text = self.text.lock();
-        let mut message = Message { id: text.id.clone(), ..Message::ai(prefix(&text.content, self.length.content)) };
+        let mut message = Message {
+            id: text.id.clone(),
+            ..Message::ai(prefix(&text.content, self.length.content))
+        };
         if self.length.reasoning > 0 {
             let reasoning = prefix(&text.reasoning, self.length.reasoning);
-            message.additional_kwargs.insert(Message::REASONING.into(), reasoning.into());
+            message
+                .additional_kwargs
+                .insert(Message::REASONING.into(), reasoning.into());
         }
         let call_so_far = |&[index, id, name, args]: &[usize; 4]| {
             let call = text.calls.get(&index)?;

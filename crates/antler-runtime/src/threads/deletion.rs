@@ -12,7 +12,9 @@ impl Threads {
     /// The files are deleted even if the thread is not found: uploads need no thread, and a crash may have interrupted
     /// an earlier deletion.
     pub async fn delete(&self, thread_id: ThreadId) -> Result<()> {
-        self.tasks.run_to_completion(self.clone().delete_with_resources(thread_id)).await
+        self.tasks
+            .run_to_completion(self.clone().delete_with_resources(thread_id))
+            .await
     }
 
     /// Applies `strategy` to those of the threads that exist, and returns their number.
@@ -70,7 +72,9 @@ impl Threads {
         let history = self.history_of(&record).await?;
         if let Some(folded) = history.folded_head() {
             let step = pending_step(&history, folded.id);
-            self.storage.replace_history(thread_id, record.tip, folded.into(), step).await?;
+            self.storage
+                .replace_history(thread_id, record.tip, folded.into(), step)
+                .await?;
         }
         Ok(())
     }

@@ -55,7 +55,15 @@ impl Threads {
         tasks: Arc<Tasks>,
         default_ttl: Option<TtlRequest>,
     ) -> Self {
-        Self { storage, graphs, histories, hub, resources, tasks, default_ttl }
+        Self {
+            storage,
+            graphs,
+            histories,
+            hub,
+            resources,
+            tasks,
+            default_ttl,
+        }
     }
 
     pub async fn create(&self, spec: ThreadSpec) -> Result<Thread> {
@@ -65,8 +73,14 @@ impl Threads {
             history = self.updated(history, thread_id, &spec.metadata, update)?;
         }
         let ttl = spec.ttl.or(self.default_ttl);
-        let new = NewThread { thread_id, metadata: spec.metadata, ttl, history };
-        self.with_values(self.storage.create_thread(new, spec.if_exists).await?).await
+        let new = NewThread {
+            thread_id,
+            metadata: spec.metadata,
+            ttl,
+            history,
+        };
+        self.with_values(self.storage.create_thread(new, spec.if_exists).await?)
+            .await
     }
 
     pub async fn get(&self, thread_id: ThreadId) -> Result<Thread> {
@@ -75,7 +89,8 @@ impl Threads {
 
     /// Merges the top-level keys of `metadata` into the thread's, and sets its time to live if one is given.
     pub async fn update(&self, thread_id: ThreadId, metadata: JsonObject, ttl: Option<TtlRequest>) -> Result<Thread> {
-        self.with_values(self.storage.update_thread(thread_id, metadata, ttl).await?).await
+        self.with_values(self.storage.update_thread(thread_id, metadata, ttl).await?)
+            .await
     }
 
     /// Gives an imported thread the dates that it had elsewhere.
@@ -85,7 +100,9 @@ impl Threads {
 
     /// Creates a thread with this one's metadata, history and files, and no runs.
     pub async fn copy(&self, thread_id: ThreadId) -> Result<Thread> {
-        self.tasks.run_to_completion(self.clone().copy_with_files(thread_id)).await
+        self.tasks
+            .run_to_completion(self.clone().copy_with_files(thread_id))
+            .await
     }
 
     /// Returns the usage of each of a thread's runs and jobs, as of its last commit.
@@ -102,10 +119,18 @@ impl Threads {
         let source = self.storage.thread(thread_id).await?;
         let history = self.history_of(&source).await?;
         let copy_id = ThreadId::generate();
-        let new = NewThread { thread_id: copy_id, metadata: source.thread.metadata, ttl: self.default_ttl, history };
+        let new = NewThread {
+            thread_id: copy_id,
+            metadata: source.thread.metadata,
+            ttl: self.default_ttl,
+            history,
+        };
         let files = self.resources.files(self.storage.owner(), copy_id)?;
         let copied = async {
-            self.resources.files(self.storage.owner(), thread_id)?.copy_to(&files).await?;
+            self.resources
+                .files(self.storage.owner(), thread_id)?
+                .copy_to(&files)
+                .await?;
             Ok(self.storage.create_thread(new, IfExists::Raise).await?)
         };
         match copied.await {
@@ -128,6 +153,9 @@ impl Threads {
 
     async fn with_values(&self, record: ThreadRecord) -> Result<Thread> {
         let history = self.history_of(&record).await?;
-        Ok(Thread { values: history.head().map(|_| history.head_state().clone()), ..record.thread })
+        Ok(Thread {
+            values: history.head().map(|_| history.head_state().clone()),
+            ..record.thread
+        })
     }
 }

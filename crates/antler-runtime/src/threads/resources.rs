@@ -18,12 +18,18 @@ pub(crate) struct ThreadResources {
 
 impl ThreadResources {
     pub(crate) fn new(environments: Arc<Environments>, histories: Arc<Histories>, hub: Arc<EventHub>) -> Self {
-        Self { environments, histories, hub }
+        Self {
+            environments,
+            histories,
+            hub,
+        }
     }
 
     pub(crate) fn files(&self, owner: &Owner, thread_id: ThreadId) -> Result<ThreadFiles> {
         let sandbox = self.environments.run_env(owner).sandbox;
-        sandbox.thread(&thread_id.to_string()).map_err(|error| RuntimeError::invalid("thread_id", error))
+        sandbox
+            .thread(&thread_id.to_string())
+            .map_err(|error| RuntimeError::invalid("thread_id", error))
     }
 
     /// Deletes the resources of a thread that is no longer in the database.

@@ -33,11 +33,19 @@ impl FoundThread {
 impl Threads {
     /// [`Page::fetch_count`] matching threads.
     pub async fn search(&self, query: &ThreadQuery) -> Result<Vec<FoundThread>> {
-        let (sort, skip, take) = ((query.sort, query.order), query.page.offset as usize, query.page.fetch_count());
+        let (sort, skip, take) = (
+            (query.sort, query.order),
+            query.page.offset as usize,
+            query.page.fetch_count(),
+        );
         let records = if query.filter.values.is_empty() {
             self.storage.search_threads(&query.filter, sort, skip, take).await?
         } else {
-            self.matching_values(&query.filter, sort, skip + take).await?.into_iter().skip(skip).collect()
+            self.matching_values(&query.filter, sort, skip + take)
+                .await?
+                .into_iter()
+                .skip(skip)
+                .collect()
         };
         Ok(records.into_iter().map(FoundThread).collect())
     }
@@ -46,7 +54,10 @@ impl Threads {
         if filter.values.is_empty() {
             return Ok(self.storage.count_threads(filter).await?);
         }
-        Ok(self.matching_values(filter, Default::default(), usize::MAX).await?.len() as u64)
+        Ok(self
+            .matching_values(filter, Default::default(), usize::MAX)
+            .await?
+            .len() as u64)
     }
 
     /// Returns the first `limit` threads that match. The database rules out most others, and each remaining candidate's
@@ -65,7 +76,10 @@ impl Threads {
         loop {
             let candidates = self.storage.search_threads(filter, sort, skip, take).await?;
             let is_last_batch = candidates.len() < take;
-            for record in candidates.into_iter().filter(|record| seen.insert(record.thread.thread_id)) {
+            for record in candidates
+                .into_iter()
+                .filter(|record| seen.insert(record.thread.thread_id))
+            {
                 let history = self.histories.current_without_caching(&self.storage, &record).await?;
                 if history.head_state().matches(&filter.values) {
                     matching.push(record);

@@ -35,7 +35,11 @@ pub struct HistoryQuery {
 impl Threads {
     /// The state at a checkpoint, or the current one.
     pub async fn state(&self, thread_id: ThreadId, checkpoint_id: Option<CheckpointId>) -> Result<Snapshot> {
-        let query = HistoryQuery { limit: Limit::ONE, checkpoint_id, ..HistoryQuery::default() };
+        let query = HistoryQuery {
+            limit: Limit::ONE,
+            checkpoint_id,
+            ..HistoryQuery::default()
+        };
         Ok(self.history(thread_id, query).await?.next().unwrap_or_default())
     }
 
@@ -66,7 +70,9 @@ impl Threads {
             .filter(|&index| only.is_none_or(|only| only == index) && is_wanted(&history.checkpoints()[index]))
             .take(query.limit.get())
             .collect();
-        Ok(chosen.into_iter().map(move |index| snapshot(&record.thread, &history, index)))
+        Ok(chosen
+            .into_iter()
+            .map(move |index| snapshot(&record.thread, &history, index)))
     }
 
     /// Adds a checkpoint. Refused while the thread is busy.
@@ -81,7 +87,9 @@ impl Threads {
             Some(interrupt) if keeps_next_step => IdleStatus::Interrupted(Some(interrupt)),
             _ => IdleStatus::at_head_of(&history),
         };
-        self.storage.extend_history(thread_id, base, &history, idle_status).await?;
+        self.storage
+            .extend_history(thread_id, base, &history, idle_status)
+            .await?;
         let head = history.head().expect("an update adds a checkpoint").id;
         self.histories.remember(thread_id, history);
         self.hub.notify_state_updated(self.storage.owner(), thread_id);
@@ -98,11 +106,23 @@ impl Threads {
     ) -> Result<History> {
         let (graph_id, graph_schema) = self.graph_of(thread_metadata)?;
         let metadata = [("graph_id", graph_id.to_owned()), ("thread_id", thread_id.to_string())];
-        let metadata = Arc::new(metadata.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect());
-        let mut branch =
-            Branch::new(history, update.checkpoint_id, &graph_schema.state, Author { run_id: None, metadata })?;
-        let changes =
-            update.values.into_iter().map(|values| graph_schema.state.parse(values)).collect::<Result<_, _>>();
+        let metadata = Arc::new(
+            metadata
+                .into_iter()
+                .map(|(key, value)| (key.to_owned(), value.into()))
+                .collect(),
+        );
+        let mut branch = Branch::new(
+            history,
+            update.checkpoint_id,
+            &graph_schema.state,
+            Author { run_id: None, metadata },
+        )?;
+        let changes = update
+            .values
+            .into_iter()
+            .map(|values| graph_schema.state.parse(values))
+            .collect::<Result<_, _>>();
         let changes = changes.map_err(|error| RuntimeError::BadUpdate(error.to_string()))?;
         branch.check_removals(&changes)?;
         let next = match update.as_node.as_deref() {
@@ -111,7 +131,11 @@ impl Threads {
             Some(node) if node == START || graph_schema.has_node(node) => {
                 (graph_schema.route)(node, &branch.state().with(&changes)).into_node()
             }
-            Some(node) => return Err(RuntimeError::BadUpdate(format!("as_node: the graph has no node `{node}`"))),
+            Some(node) => {
+                return Err(RuntimeError::BadUpdate(format!(
+                    "as_node: the graph has no node `{node}`"
+                )));
+            }
         };
         branch.add_checkpoint(Source::Update, changes, next);
         Ok(branch.history().clone())
@@ -119,11 +143,17 @@ impl Threads {
 
     /// The graph that a thread's metadata names, or else the only one there is.
     fn graph_of<'a>(&'a self, thread_metadata: &'a JsonObject) -> Result<(&'a str, &'a GraphSchema)> {
-        let only = if self.graphs.ids().len() == 1 { self.graphs.ids().next() } else { None };
+        let only = if self.graphs.ids().len() == 1 {
+            self.graphs.ids().next()
+        } else {
+            None
+        };
         let graph_id = thread_metadata.get("graph_id").and_then(|id| id.as_str()).or(only);
         let unknown =
             || RuntimeError::BadUpdate("the thread's `metadata.graph_id` must name a graph of this server".into());
-        graph_id.and_then(|id| Some((id, self.graphs.schema(id).ok()?))).ok_or_else(unknown)
+        graph_id
+            .and_then(|id| Some((id, self.graphs.schema(id).ok()?)))
+            .ok_or_else(unknown)
     }
 }
 
@@ -131,7 +161,9 @@ fn snapshot(thread: &Thread, history: &History, index: usize) -> Snapshot {
     let (checkpoint, later) = (&history.checkpoints()[index], &history.checkpoints()[index + 1..]);
     let mut snapshot = Snapshot::new(thread.thread_id, checkpoint, history.state_at(checkpoint.id));
     if let Some(task) = snapshot.tasks.first_mut() {
-        let step = later.iter().find(|child| child.parent == Some(checkpoint.id) && child.source == Source::Loop);
+        let step = later
+            .iter()
+            .find(|child| child.parent == Some(checkpoint.id) && child.source == Source::Loop);
         task.result = step.map(|step| json::to_raw(&step.update.for_clients()));
         if later.is_empty() {
             task.error = thread.error.as_ref().map(ToString::to_string);

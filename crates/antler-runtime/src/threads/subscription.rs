@@ -35,7 +35,12 @@ impl Threads {
         let local_run = self.local_run(thread_id).inspect(|run| run.events().persist());
         let (cursor, live_run) = match after {
             Some(after) => (after, None),
-            None => (local_run.as_ref().map_or_else(EventId::next, |run| run.events().last_id()), local_run),
+            None => (
+                local_run
+                    .as_ref()
+                    .map_or_else(EventId::next, |run| run.events().last_id()),
+                local_run,
+            ),
         };
         ThreadSubscription {
             threads: self.clone(),
@@ -48,7 +53,9 @@ impl Threads {
     }
 
     fn local_run(&self, thread_id: ThreadId) -> Option<Arc<LiveRun>> {
-        self.hub.recorder(self.storage.owner(), thread_id).map(|recorder| recorder.live_run().clone())
+        self.hub
+            .recorder(self.storage.owner(), thread_id)
+            .map(|recorder| recorder.live_run().clone())
     }
 }
 
@@ -108,7 +115,12 @@ impl ThreadSubscription {
         if self.live_run.is_some() {
             return Ok(Some(Vec::new()));
         }
-        let changed = self.threads.tasks.suspending().run_until_cancelled(self.changes.changed()).await;
+        let changed = self
+            .threads
+            .tasks
+            .suspending()
+            .run_until_cancelled(self.changes.changed())
+            .await;
         Ok(changed.ok_or(RuntimeError::ShuttingDown)?.ok().map(|()| Vec::new()))
     }
 
@@ -122,8 +134,9 @@ impl ThreadSubscription {
         }
         let storage = &self.threads.storage;
         let now = EventId::next();
-        let batches =
-            storage.thread_event_batches_after(self.thread_id, self.cursor.into(), MAX_BATCHES_PER_READ).await?;
+        let batches = storage
+            .thread_event_batches_after(self.thread_id, self.cursor.into(), MAX_BATCHES_PER_READ)
+            .await?;
         if batches.is_empty() && !self.includes_state_updates {
             return Ok(Vec::new());
         }
@@ -134,7 +147,10 @@ impl ThreadSubscription {
         let mut events = archive::unpack_after(self.cursor, batches, &history, storage, self.thread_id).await?;
         // A later update may follow a run that the batches do not hold yet.
         let horizon = events.last().map_or(now, |last| last.id);
-        if let Some(update) = self.next_state_update(&history).filter(|update| id_of(update) <= horizon) {
+        if let Some(update) = self
+            .next_state_update(&history)
+            .filter(|update| id_of(update) <= horizon)
+        {
             events.retain(|event| event.id < id_of(update));
             events.push(self.state_update_event(update, &history));
         }
@@ -142,8 +158,10 @@ impl ThreadSubscription {
     }
 
     fn next_state_update<'a>(&self, history: &'a History) -> Option<&'a Arc<Checkpoint>> {
-        let mut unseen =
-            history.checkpoints().iter().filter(|it| self.includes_state_updates && id_of(it) > self.cursor);
+        let mut unseen = history
+            .checkpoints()
+            .iter()
+            .filter(|it| self.includes_state_updates && id_of(it) > self.cursor);
         unseen.find(|checkpoint| checkpoint.run_id.is_none() && checkpoint.source == Source::Update)
     }
 
@@ -155,7 +173,12 @@ impl ThreadSubscription {
         }
         let thread_id = self.thread_id;
         let state = Snapshot::new(thread_id, update, history.state_at(update.id));
-        StreamEvent::new(id_of(update), "state_update", EventScope::Thread, &StateUpdate { thread_id, state })
+        StreamEvent::new(
+            id_of(update),
+            "state_update",
+            EventScope::Thread,
+            &StateUpdate { thread_id, state },
+        )
     }
 }
 

@@ -36,8 +36,15 @@ impl Threads {
         let end = before.map_or(messages.len(), |before| before.saturating_sub(1).min(messages.len()));
         let entries = (end.saturating_sub(limit.get())..end).map(|index| {
             let message = messages[index].clone();
-            let origin = origins.get(&message.id).expect("a state is made of its checkpoints' messages");
-            TranscriptEntry { number: index + 1, run_id: origin.run_id, created_at: origin.created_at, message }
+            let origin = origins
+                .get(&message.id)
+                .expect("a state is made of its checkpoints' messages");
+            TranscriptEntry {
+                number: index + 1,
+                run_id: origin.run_id,
+                created_at: origin.created_at,
+                message,
+            }
         });
         Ok(entries.collect())
     }

@@ -69,7 +69,11 @@ impl Webhooks {
             value.set_sensitive(true);
             headers.insert(header, value);
         }
-        Ok(Self { clients: Clients::within(policy::reach(&config.url)), config, headers })
+        Ok(Self {
+            clients: Clients::within(policy::reach(&config.url)),
+            config,
+            headers,
+        })
     }
 
     pub(crate) fn check(&self, url: &str) -> Result<Url> {
@@ -83,11 +87,30 @@ impl Webhooks {
         let key = claimed.run_id.to_string();
         let run_started_at = claimed.updated_at;
         let now = Timestamp::now();
-        let error = if let RunOutcome::Failed(error) = outcome { Some(error.clone()) } else { None };
-        let run = Run { status: outcome.status(), error, updated_at: now, ..claimed };
-        let body = WebhookBody { run, values, run_started_at, run_ended_at: now };
+        let error = if let RunOutcome::Failed(error) = outcome {
+            Some(error.clone())
+        } else {
+            None
+        };
+        let run = Run {
+            status: outcome.status(),
+            error,
+            updated_at: now,
+            ..claimed
+        };
+        let body = WebhookBody {
+            run,
+            values,
+            run_started_at,
+            run_ended_at: now,
+        };
         let payload = json::to_value(&Delivery { url, body });
-        Job { kind: Self::KIND, key, payload, delay: Duration::ZERO }
+        Job {
+            kind: Self::KIND,
+            key,
+            payload,
+            delay: Duration::ZERO,
+        }
     }
 
     async fn deliver(&self, Delivery { url, mut body }: Delivery<JsonObject>) -> Result<(), Failure> {
@@ -97,10 +120,22 @@ impl Webhooks {
         if let Some(allowed) = &self.config.allowed_fields {
             body.retain(|field, _| allowed.contains(field));
         }
-        let client = self.clients.for_url(&url).await.map_err(|error| Failure::from_error(&error))?;
-        let sent = client.post(url).headers(self.headers.clone()).timeout(TIMEOUT).json(&body).send().await;
+        let client = self
+            .clients
+            .for_url(&url)
+            .await
+            .map_err(|error| Failure::from_error(&error))?;
+        let sent = client
+            .post(url)
+            .headers(self.headers.clone())
+            .timeout(TIMEOUT)
+            .json(&body)
+            .send()
+            .await;
         // The URL is removed from the error because it often contains a secret token.
-        let status = sent.map_err(|error| Failure::from_error(&error.without_url()))?.status();
+        let status = sent
+            .map_err(|error| Failure::from_error(&error.without_url()))?
+            .status();
         let answer = format!("the receiver answered {status}");
         match status {
             _ if status.is_success() => Ok(()),
@@ -115,7 +150,11 @@ impl Failure {
     fn from_error(error: &(dyn Error + 'static)) -> Self {
         let is_forbidden =
             std::iter::successors(Some(error), |&error| error.source()).any(|cause| cause.is::<NotPublic>());
-        if is_forbidden { Self::Permanent(causes(error)) } else { Self::Transient(causes(error)) }
+        if is_forbidden {
+            Self::Permanent(causes(error))
+        } else {
+            Self::Transient(causes(error))
+        }
     }
 }
 
@@ -128,7 +167,11 @@ impl JobHandler for Webhooks {
             Ok(()) => Ok(()),
             Err(Failure::Transient(reason)) => Err(reason.into()),
             Err(Failure::Permanent(reason)) => {
-                tracing::warn!(run = run_id, reason, "a webhook was not delivered, and will not be tried again");
+                tracing::warn!(
+                    run = run_id,
+                    reason,
+                    "a webhook was not delivered, and will not be tried again"
+                );
                 Ok(())
             }
         }

@@ -5,7 +5,10 @@ use antler_net::AddressPolicy;
 use url::Url;
 
 pub(super) fn reach(policy: &WebhookUrlPolicy) -> AddressPolicy {
-    AddressPolicy { loopback: !policy.disable_loopback, private: !policy.disable_private_ips }
+    AddressPolicy {
+        loopback: !policy.disable_loopback,
+        private: !policy.disable_private_ips,
+    }
 }
 
 /// Applies every rule that needs no DNS lookup. The HTTP client checks the resolved addresses when it connects.
@@ -18,12 +21,20 @@ pub(super) fn check(config: &WebhooksConfig, url: &str) -> Result<Url, String> {
         return Err(format!("the URL is longer than {} characters", policy.max_url_length));
     }
     let url = Url::parse(url).map_err(|error| format!("expected a whole URL: {error}"))?;
-    let schemes: &[&str] = if policy.require_https { &["https"] } else { &["https", "http"] };
+    let schemes: &[&str] = if policy.require_https {
+        &["https"]
+    } else {
+        &["https", "http"]
+    };
     if !schemes.contains(&url.scheme()) {
         return Err(format!("the URL must be {}", schemes.join(" or ")));
     }
     let host = url.host_str().unwrap_or_default().trim_end_matches('.');
-    let covers = |domain: &String| domain.strip_prefix('*').map_or(host == domain, |suffix| host.ends_with(suffix));
+    let covers = |domain: &String| {
+        domain
+            .strip_prefix('*')
+            .map_or(host == domain, |suffix| host.ends_with(suffix))
+    };
     if !(policy.allowed_domains.is_empty() || policy.allowed_domains.iter().any(covers)) {
         return Err(format!("{host} is not among `webhooks.url.allowed_domains`"));
     }
@@ -31,7 +42,9 @@ pub(super) fn check(config: &WebhooksConfig, url: &str) -> Result<Url, String> {
     if !(policy.allowed_ports.is_empty() || policy.allowed_ports.contains(&port)) {
         return Err(format!("port {port} is not among `webhooks.url.allowed_ports`"));
     }
-    reach(policy).check_host(&url).map_err(|error| format!("{error}; see `webhooks.url` in langgraph.json"))?;
+    reach(policy)
+        .check_host(&url)
+        .map_err(|error| format!("{error}; see `webhooks.url` in langgraph.json"))?;
     Ok(url)
 }
 
@@ -40,7 +53,10 @@ mod tests {
     use super::*;
 
     fn assert_policy(url: WebhookUrlPolicy, allowed: &[&str], refused: &[&str]) {
-        let config = WebhooksConfig { url, ..WebhooksConfig::default() };
+        let config = WebhooksConfig {
+            url,
+            ..WebhooksConfig::default()
+        };
         for url in allowed.iter().chain(refused) {
             assert_eq!(check(&config, url).is_ok(), allowed.contains(url), "{url}");
         }
@@ -49,8 +65,19 @@ mod tests {
     #[test]
     fn the_default_policy_allows_only_public_http_urls() {
         let long = format!("http://a.test/{}", "x".repeat(2048));
-        let refused = ["/relative", "file:///x", "http://localhost/", "http://10.0.0.1/", "http://[fe80::1]/", &long];
-        assert_policy(WebhookUrlPolicy::default(), &["http://a.test/", "https://a.test:8443/?token=1"], &refused);
+        let refused = [
+            "/relative",
+            "file:///x",
+            "http://localhost/",
+            "http://10.0.0.1/",
+            "http://[fe80::1]/",
+            &long,
+        ];
+        assert_policy(
+            WebhookUrlPolicy::default(),
+            &["http://a.test/", "https://a.test:8443/?token=1"],
+            &refused,
+        );
     }
 
     #[test]
@@ -61,8 +88,13 @@ mod tests {
             allowed_ports: vec![443],
             ..WebhookUrlPolicy::default()
         };
-        let refused =
-            ["http://a.test:443/", "https://a.test:444/", "https://x.a.test/", "https://b.test/", "https://xb.test/"];
+        let refused = [
+            "http://a.test:443/",
+            "https://a.test:444/",
+            "https://x.a.test/",
+            "https://b.test/",
+            "https://xb.test/",
+        ];
         assert_policy(policy, &["https://A.test./", "https://x.y.b.test/"], &refused);
     }
 }

@@ -43,21 +43,34 @@ impl RunAttempt {
     pub(super) fn new(worker: Arc<Worker>, claim: Claim, live_run: Arc<LiveRun>) -> Self {
         let storage = worker.storage.for_owner(claim.owner.clone());
         let metrics = Arc::new(AttemptMetrics::start(worker.metrics.clone(), &claim));
-        Self { worker, storage, claim, live_run, metrics }
+        Self {
+            worker,
+            storage,
+            claim,
+            live_run,
+            metrics,
+        }
     }
 
     pub(super) async fn run(self) {
         let recorder = self.new_recorder();
         let ending = {
             let work = pin!(async {
-                match AssertUnwindSafe(self.drive_and_end(&recorder)).catch_unwind().await.ok() {
+                match AssertUnwindSafe(self.drive_and_end(&recorder))
+                    .catch_unwind()
+                    .await
+                    .ok()
+                {
                     Some(ending) => ending,
                     // The recorder may be what panics, so a new one ends the run where it was last saved.
                     None => self.finish(&self.new_recorder(), RunOutcome::Failed(panicked())).await,
                 }
             });
             let leased = self.claim.lease.run_while_leased(work, self.worker.tasks.suspending());
-            leased.instrument(span_of(&self.claim)).await.unwrap_or(RunEnd::Suspended)
+            leased
+                .instrument(span_of(&self.claim))
+                .await
+                .unwrap_or(RunEnd::Suspended)
         };
         self.worker.hub.unregister(&recorder);
         self.live_run.events().end(ending);
@@ -76,8 +89,12 @@ impl RunAttempt {
 
     async fn drive_and_end(&self, recorder: &Arc<Recorder>) -> RunEnd {
         let failed = |error| Stop::Ended(RunOutcome::Failed(error));
-        let drive =
-            async { AssertUnwindSafe(self.drive(recorder)).catch_unwind().await.unwrap_or_else(|_| Err(panicked())) };
+        let drive = async {
+            AssertUnwindSafe(self.drive(recorder))
+                .catch_unwind()
+                .await
+                .unwrap_or_else(|_| Err(panicked()))
+        };
         let cancel_timeout = self.live_run.cancellation().cancelled().then(|()| sleep(CANCEL_GRACE));
         let stop = tokio::select! {
             stop = drive => stop.unwrap_or_else(failed),
@@ -119,17 +136,28 @@ impl RunAttempt {
         if attempt.number > 1 {
             last_event = self.storage.last_event_id(attempt.run_id).await?;
             let mut usage = self.storage.usage_by_run(attempt.thread_id, &[attempt.run_id]).await?;
-            recorder.ledger().restore(usage.remove(&attempt.run_id).unwrap_or_default());
+            recorder
+                .ledger()
+                .restore(usage.remove(&attempt.run_id).unwrap_or_default());
         }
-        let history = self.worker.histories.stored(&self.storage, attempt.thread_id, self.claim.tip).await?;
+        let history = self
+            .worker
+            .histories
+            .stored(&self.storage, attempt.thread_id, self.claim.tip)
+            .await?;
         recorder.writer().restore(history);
-        recorder.publisher().open(attempt.number, last_event.map_or(EventId::START, EventId::from));
+        recorder
+            .publisher()
+            .open(attempt.number, last_event.map_or(EventId::START, EventId::from));
         Ok(())
     }
 
     async fn time_to_suspend(&self, recorder: &Recorder) {
         self.worker.tasks.suspending().cancelled().await;
-        if timeout(EFFECT_GRACE, recorder.journal().effects_finished()).await.is_err() {
+        if timeout(EFFECT_GRACE, recorder.journal().effects_finished())
+            .await
+            .is_err()
+        {
             tracing::warn!("a tool call is still running, so its outcome will be unknown");
         }
     }
@@ -153,7 +181,14 @@ impl RunAttempt {
                 }
                 Err(_) => {
                     let delay = sleep(FINAL_COMMIT_RETRY_DELAY);
-                    if self.worker.tasks.suspending().run_until_cancelled(delay).await.is_none() {
+                    if self
+                        .worker
+                        .tasks
+                        .suspending()
+                        .run_until_cancelled(delay)
+                        .await
+                        .is_none()
+                    {
                         return RunEnd::Suspended;
                     }
                 }
@@ -164,8 +199,13 @@ impl RunAttempt {
     /// Adds the run's webhook, if it has one, to the final commit. A later call replaces an earlier one.
     fn queue_webhook(&self, recorder: &Recorder, outcome: &RunOutcome) {
         if self.claim.run.kwargs.webhook.is_some() {
-            let run = Run { usage: recorder.ledger().summary(), ..Run::clone(&self.claim.run) };
-            recorder.writer().add_job(Webhooks::job(run, outcome, recorder.history().head_state()));
+            let run = Run {
+                usage: recorder.ledger().summary(),
+                ..Run::clone(&self.claim.run)
+            };
+            recorder
+                .writer()
+                .add_job(Webhooks::job(run, outcome, recorder.history().head_state()));
         }
     }
 

@@ -65,7 +65,10 @@ impl Worker {
                 }
             }
         }
-        self.hub.apply_cancellation(&CancelledRuns { stopping: self.storage.runs_to_stop().await?, ended });
+        self.hub.apply_cancellation(&CancelledRuns {
+            stopping: self.storage.runs_to_stop().await?,
+            ended,
+        });
         Ok(())
     }
 }

@@ -74,11 +74,17 @@ impl<'a> Driver<'a> {
         };
         let graph = factory.build(&config).await?;
 
-        let own = history.checkpoints().iter().rev().take_while(|checkpoint| checkpoint.run_id == Some(run.run_id));
+        let own = history
+            .checkpoints()
+            .iter()
+            .rev()
+            .take_while(|checkpoint| checkpoint.run_id == Some(run.run_id));
         let has_begun = own.clone().any(|checkpoint| checkpoint.parent.is_some());
         let steps = own.filter(|checkpoint| checkpoint.source == Source::Loop).count() as u64;
-        let author =
-            Author { run_id: Some(run.run_id), metadata: recorder.publisher().extend_metadata(graph.metadata()) };
+        let author = Author {
+            run_id: Some(run.run_id),
+            metadata: recorder.publisher().extend_metadata(graph.metadata()),
+        };
         let from = run.kwargs.checkpoint_id.filter(|_| !has_begun);
         let branch = Branch::new(history, from, &factory.graph_schema().state, author)?;
         Ok(Self {
@@ -105,7 +111,10 @@ impl<'a> Driver<'a> {
         }
         let kwargs = &self.run.kwargs;
         let max_steps = self.worker.environments.max_recursion_limit();
-        let max_steps = kwargs.config.recursion_limit.map_or(max_steps, |asked| asked.get().min(max_steps));
+        let max_steps = kwargs
+            .config
+            .recursion_limit
+            .map_or(max_steps, |asked| asked.get().min(max_steps));
         let names = |nodes: &Option<NodeSet>, node: &str| nodes.as_ref().is_some_and(|nodes| nodes.contains(node));
 
         while let Some(node) = self.branch.tip().next.clone() {
@@ -123,7 +132,9 @@ impl<'a> Driver<'a> {
             if kwargs.durability == Durability::Sync {
                 self.recorder.writer().save().await.map_err(RuntimeError::from)?;
             }
-            let resume = is_resuming.then(|| resume_at_head(kwargs, self.branch.history())).flatten();
+            let resume = is_resuming
+                .then(|| resume_at_head(kwargs, self.branch.history()))
+                .flatten();
             if let AfterStep::End(outcome) = self.step(&node, resume).await? {
                 return Ok(Stop::Ended(outcome));
             }
@@ -154,11 +165,20 @@ impl<'a> Driver<'a> {
 
     async fn begin(&mut self, input: Update) -> Result<(), RunError> {
         self.branch.check_removals(&input)?;
-        let begun = self.graph.begin(&self.branch.state().with(&input), &self.context(START, None)).await;
+        let begun = self
+            .graph
+            .begin(&self.branch.state().with(&input), &self.context(START, None))
+            .await;
         // The input is saved even if the graph fails on it.
         let (Step { writes, next }, outcome) = match begun {
             Ok(step) => (step, Ok(())),
-            Err(error) => (Step { writes: Vec::new(), next: Next::Node(START.to_owned()) }, Err(error.into())),
+            Err(error) => (
+                Step {
+                    writes: Vec::new(),
+                    next: Next::Node(START.to_owned()),
+                },
+                Err(error.into()),
+            ),
         };
         self.recorder.publish(&RunEvent::Writes(&writes));
         self.commit(Source::Input, input.and(Write::merge(&writes)), next.into_node());
@@ -178,10 +198,16 @@ impl<'a> Driver<'a> {
     fn begin_next_step(&self) {
         let tip = self.branch.tip();
         let history = self.branch.history();
-        let repeats_node =
-            tip.parent.and_then(|parent| history.get(parent)).is_some_and(|parent| parent.next == tip.next);
+        let repeats_node = tip
+            .parent
+            .and_then(|parent| history.get(parent))
+            .is_some_and(|parent| parent.next == tip.next);
         // In the history, a node that routes to itself looks like one step. The next attempt will look for it that way.
-        let step = if repeats_node { pending_step(history, tip.id) } else { tip.id };
+        let step = if repeats_node {
+            pending_step(history, tip.id)
+        } else {
+            tip.id
+        };
         self.recorder.journal().begin_step(step, HashMap::new());
     }
 
@@ -190,7 +216,10 @@ impl<'a> Driver<'a> {
         let context = self.context(node, resume);
         let task = context.task();
         let state = self.branch.state();
-        self.recorder.publish(&RunEvent::StepStarted { task, state: &self.state_at_tip() });
+        self.recorder.publish(&RunEvent::StepStarted {
+            task,
+            state: &self.state_at_tip(),
+        });
         let stepped = match node {
             START => self.graph.begin(state, &context).await,
             _ => self.graph.step(node, state, &context).await,
@@ -204,19 +233,30 @@ impl<'a> Driver<'a> {
         })?;
         let is_complete = matches!(next, Next::Node(_) | Next::End);
         let (next, stop) = match next {
-            Next::Node(next) => {
-                (Some(next), self.recorder.cancellation().is_cancelled().then_some(RunOutcome::Cancelled))
-            }
+            Next::Node(next) => (
+                Some(next),
+                self.recorder
+                    .cancellation()
+                    .is_cancelled()
+                    .then_some(RunOutcome::Cancelled),
+            ),
             Next::End => (None, None),
             Next::Cancelled => (Some(node.to_owned()), Some(RunOutcome::Cancelled)),
             Next::Interrupt(value) => {
-                let interrupt = Interrupt { id: task.task_id.simple().to_string(), value };
+                let interrupt = Interrupt {
+                    id: task.task_id.simple().to_string(),
+                    value,
+                };
                 (Some(node.to_owned()), Some(RunOutcome::Paused(Some(interrupt))))
             }
         };
         let update = Write::merge(&writes);
         self.recorder.publish(&RunEvent::Writes(&writes));
-        self.recorder.publish(&RunEvent::StepEnded { task, update: &update, stop: stop.as_ref() });
+        self.recorder.publish(&RunEvent::StepEnded {
+            task,
+            update: &update,
+            stop: stop.as_ref(),
+        });
         if stop.is_none() || !update.is_empty() || next.as_deref() != Some(node) {
             self.steps += 1;
             self.commit_and_show(update, next);
@@ -234,8 +274,12 @@ impl<'a> Driver<'a> {
             return Ok(RunOutcome::Completed);
         }
         let context = self.context(antler_graph::END, None);
-        let finished = context.unless_cancelled(self.graph.finish(self.branch.state(), &context)).await;
-        let Some(writes) = finished.transpose()? else { return Ok(RunOutcome::Cancelled) };
+        let finished = context
+            .unless_cancelled(self.graph.finish(self.branch.state(), &context))
+            .await;
+        let Some(writes) = finished.transpose()? else {
+            return Ok(RunOutcome::Cancelled);
+        };
         if !writes.is_empty() {
             self.recorder.publish(&RunEvent::Writes(&writes));
             self.commit_and_show(Write::merge(&writes), None);
@@ -260,7 +304,10 @@ impl<'a> Driver<'a> {
     }
 
     fn state_at_tip(&self) -> StateAt {
-        StateAt { checkpoint_id: self.branch.tip().id, state: self.branch.state().clone() }
+        StateAt {
+            checkpoint_id: self.branch.tip().id,
+            state: self.branch.state().clone(),
+        }
     }
 
     fn context(&self, node: &str, resume: Option<Resume>) -> Context {

@@ -37,7 +37,10 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    #[expect(clippy::too_many_arguments, reason = "it has one caller, and each argument has its own type")]
+    #[expect(
+        clippy::too_many_arguments,
+        reason = "it has one caller, and each argument has its own type"
+    )]
     pub(crate) fn new(
         storage: Storage,
         graphs: Arc<Graphs>,
@@ -49,7 +52,17 @@ impl Worker {
         tasks: Arc<Tasks>,
         wakeups: Arc<Wakeups>,
     ) -> Self {
-        Self { storage, graphs, environments, histories, hub, thread_resources, metrics, tasks, wakeups }
+        Self {
+            storage,
+            graphs,
+            environments,
+            histories,
+            hub,
+            thread_resources,
+            metrics,
+            tasks,
+            wakeups,
+        }
     }
 
     /// Starts an attempt at a claimed run.
@@ -62,7 +75,8 @@ impl Worker {
             live_run.cancellation().cancel();
         }
         let span = tracing::info_span!("run", run_id = %claim.attempt.run_id, thread_id = %claim.attempt.thread_id);
-        self.tasks.spawn(RunAttempt::new(self.clone(), claim, live_run).run().instrument(span));
+        self.tasks
+            .spawn(RunAttempt::new(self.clone(), claim, live_run).run().instrument(span));
     }
 
     /// Resumes a run here if the process that was executing it has died.

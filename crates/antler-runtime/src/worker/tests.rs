@@ -53,7 +53,10 @@ impl GraphFactory for Factory {
 impl Graph for PanickingGraph {
     async fn begin(&self, _: &State, _: &Context) -> Result<Step, GraphError> {
         self.panic_if_at("begin");
-        Ok(Step { writes: Vec::new(), next: Next::Node("work".into()) })
+        Ok(Step {
+            writes: Vec::new(),
+            next: Next::Node("work".into()),
+        })
     }
 
     async fn step(&self, _: &str, _: &State, _: &Context) -> Result<Step, GraphError> {
@@ -61,7 +64,10 @@ impl Graph for PanickingGraph {
         if self.0 == "twice" {
             panic_any(PanicsOnDrop);
         }
-        Ok(Step { writes: Vec::new(), next: Next::End })
+        Ok(Step {
+            writes: Vec::new(),
+            next: Next::End,
+        })
     }
 }
 
@@ -73,14 +79,22 @@ async fn start(home: &std::path::Path) -> Runtime {
         edges: Vec::new(),
         route: |_, _| Next::End,
     };
-    let folders =
-        SandboxOptions { home: home.into(), skills_dir: home.join("skills"), skills_container_path: "/skills".into() };
+    let folders = SandboxOptions {
+        home: home.into(),
+        skills_dir: home.join("skills"),
+        skills_container_path: "/skills".into(),
+    };
     let settings = RuntimeSettings {
         config: Arc::new(LiveConfig::new(AppConfig::from_yaml("", project.env).unwrap())),
         graphs: BTreeMap::from([("fragile".to_owned(), Arc::new(Factory(graph_schema)) as _)]),
         job_handlers: HashMap::new(),
         models: Default::default(),
-        sandbox: Sandbox::with_confinement(folders, Confinement::None { reason: "no command runs".into() }),
+        sandbox: Sandbox::with_confinement(
+            folders,
+            Confinement::None {
+                reason: "no command runs".into(),
+            },
+        ),
         thread_expiry: ThreadExpiry::default(),
         store: StoreSettings { ttl: None, index: None },
         webhooks: Arc::new(Webhooks::new(project.webhooks).unwrap()),
@@ -94,10 +108,21 @@ async fn turn(runtime: &Runtime, thread_id: ThreadId, panics: &str) -> (Option<R
         "assistant_id": "fragile", "input": {"messages": "hello"}, "context": {"panics": panics},
         "multitask_strategy": "reject",
     });
-    let subscription = runtime.runs().start(Some(thread_id), from_value(request).unwrap(), None).await.unwrap();
-    let result = timeout(Duration::from_secs(30), subscription.result()).await.expect("the run never ended").unwrap();
+    let subscription = runtime
+        .runs()
+        .start(Some(thread_id), from_value(request).unwrap(), None)
+        .await
+        .unwrap();
+    let result = timeout(Duration::from_secs(30), subscription.result())
+        .await
+        .expect("the run never ended")
+        .unwrap();
     let run = runtime.runs().get(thread_id, subscription.run().run_id).await.unwrap();
-    (result.err(), run.status, runtime.threads().get(thread_id).await.unwrap().status)
+    (
+        result.err(),
+        run.status,
+        runtime.threads().get(thread_id).await.unwrap().status,
+    )
 }
 
 #[tokio::test]
@@ -109,7 +134,10 @@ async fn a_panic_fails_its_run_and_leaves_the_thread_usable() {
         let (error, run, thread) = turn(&runtime, thread_id, stage).await;
         assert!(error.unwrap().to_string().contains("panicked"), "{stage}");
         assert_eq!((run, thread), (RunStatus::Error, ThreadStatus::Error), "{stage}");
-        assert!(matches!(turn(&runtime, thread_id, "never").await, (None, RunStatus::Success, ThreadStatus::Idle)));
+        assert!(matches!(
+            turn(&runtime, thread_id, "never").await,
+            (None, RunStatus::Success, ThreadStatus::Idle)
+        ));
     }
     runtime.shutdown().await;
 }

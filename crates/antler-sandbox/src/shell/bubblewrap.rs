@@ -14,12 +14,17 @@ pub(super) fn probe() -> Result<PathBuf, String> {
         .find(|program| program.is_absolute() && program.is_file())
         .ok_or("bubblewrap is not installed")?;
     let mut trial = isolated(&program, false);
-    trial.args(["bash", "--norc", "-c", ""]).env_clear().env("PATH", system::PATH).stdin(Stdio::null());
+    trial
+        .args(["bash", "--norc", "-c", ""])
+        .env_clear()
+        .env("PATH", system::PATH)
+        .stdin(Stdio::null());
     match trial.output() {
         Ok(output) if output.status.success() => Ok(program),
-        Ok(output) => {
-            Err(format!("bubblewrap does not work here ({})", String::from_utf8_lossy(&output.stderr).trim()))
-        }
+        Ok(output) => Err(format!(
+            "bubblewrap does not work here ({})",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )),
         Err(error) => Err(format!("bubblewrap does not start ({error})")),
     }
 }
@@ -35,13 +40,28 @@ pub(super) fn bash(program: &Path, mounts: &[Mount], tmp: &Path, allow_network: 
         let bind = if mount.read_only { "--ro-bind" } else { "--bind" };
         command.arg(bind).arg(&mount.host_path).arg(&mount.container_path);
     }
-    command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", USER_DATA, "bash"]);
+    command.args([
+        "--remount-ro",
+        "/dev",
+        "--remount-ro",
+        "/",
+        "--chdir",
+        USER_DATA,
+        "bash",
+    ]);
     command
 }
 
 fn isolated(program: &Path, allow_network: bool) -> Command {
     let mut command = Command::new(program);
-    command.args(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "sandbox"]);
+    command.args([
+        "--unshare-all",
+        "--die-with-parent",
+        "--cap-drop",
+        "ALL",
+        "--hostname",
+        "sandbox",
+    ]);
     if allow_network {
         command.arg("--share-net");
     }

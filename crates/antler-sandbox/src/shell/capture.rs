@@ -27,7 +27,13 @@ pub(super) struct Capture<R> {
 
 impl<R: AsyncRead + Unpin> Capture<R> {
     pub(super) fn new(source: R, kept_bytes: usize) -> Self {
-        Self { source, kept_bytes, head: Vec::new(), tail: VecDeque::new(), omitted_bytes: 0 }
+        Self {
+            source,
+            kept_bytes,
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            omitted_bytes: 0,
+        }
     }
 
     /// Reads to the end of the stream. This is cancel-safe: the bytes read so far are kept.
@@ -66,7 +72,14 @@ mod tests {
         for (written, head, omitted_bytes, tail) in [("ab🦌", "ab🦌", 0, ""), ("abcdefgh", "abc", 2, "fgh")] {
             let mut capture = Capture::new(written.as_bytes(), 3);
             capture.drain().await.unwrap();
-            assert_eq!(capture.finish(), Captured { head: head.into(), omitted_bytes, tail: tail.into() });
+            assert_eq!(
+                capture.finish(),
+                Captured {
+                    head: head.into(),
+                    omitted_bytes,
+                    tail: tail.into()
+                }
+            );
         }
     }
 }

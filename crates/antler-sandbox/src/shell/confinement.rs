@@ -23,8 +23,14 @@ pub enum Confinement {
 
 impl Confinement {
     pub(crate) fn probe(home: &Path) -> Self {
-        if let Some(folder) = system::visible_paths().iter().find(|folder| exposes_data_folder(folder, home)) {
-            let reason = format!("the data folder is inside {}, which commands need to read", folder.display());
+        if let Some(folder) = system::visible_paths()
+            .iter()
+            .find(|folder| exposes_data_folder(folder, home))
+        {
+            let reason = format!(
+                "the data folder is inside {}, which commands need to read",
+                folder.display()
+            );
             return Self::None { reason };
         }
         bubblewrap::probe().map_or_else(Self::without_bubblewrap, |program| Self::Bubblewrap { program })
@@ -37,8 +43,13 @@ impl Confinement {
         #[cfg(not(target_os = "linux"))]
         let landlock = Err("Landlock needs Linux");
         match landlock {
-            Ok(gaps) => Self::Landlock { why_not_bubblewrap, gaps },
-            Err(why_not_landlock) => Self::None { reason: format!("{why_not_bubblewrap}, and {why_not_landlock}") },
+            Ok(gaps) => Self::Landlock {
+                why_not_bubblewrap,
+                gaps,
+            },
+            Err(why_not_landlock) => Self::None {
+                reason: format!("{why_not_bubblewrap}, and {why_not_landlock}"),
+            },
         }
     }
 
@@ -52,9 +63,16 @@ impl fmt::Display for Confinement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Bubblewrap { .. } => write!(f, "confined by bubblewrap"),
-            Self::Landlock { why_not_bubblewrap, gaps } => {
+            Self::Landlock {
+                why_not_bubblewrap,
+                gaps,
+            } => {
                 write!(f, "confined by Landlock, because {why_not_bubblewrap}")?;
-                if gaps.is_empty() { Ok(()) } else { write!(f, "; this kernel cannot block {}", gaps.join(", ")) }
+                if gaps.is_empty() {
+                    Ok(())
+                } else {
+                    write!(f, "; this kernel cannot block {}", gaps.join(", "))
+                }
             }
             Self::None { reason } => write!(f, "cannot be confined: {reason}"),
         }

@@ -20,8 +20,13 @@ const REQUESTED_ABI: ABI = ABI::V10;
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 /// Only these parts of `/proc` and `/sys` are readable. The rest of `/proc` describes other processes, including the
 /// server.
-const SYSTEM_INFO_PATHS: [&str; 5] =
-    ["/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/sys/devices/system/cpu"];
+const SYSTEM_INFO_PATHS: [&str; 5] = [
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/proc/stat",
+    "/proc/loadavg",
+    "/sys/devices/system/cpu",
+];
 
 /// Returns the operations that this kernel's Landlock cannot block, or the reason Landlock is unavailable.
 pub(super) fn probe() -> Result<Vec<&'static str>, String> {
@@ -53,7 +58,14 @@ pub(super) fn bash(mounts: &[Mount], tmp: &Path, allow_network: bool) -> io::Res
         // Drop all capabilities, in case the server runs as root. Landlock sets `no_new_privs`, so `exec` cannot
         // restore them.
         let none = CapabilitySet::empty();
-        set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+        set_capabilities(
+            None,
+            CapabilitySets {
+                effective: none,
+                permitted: none,
+                inheritable: none,
+            },
+        )?;
         match ruleset.take().map(RulesetCreated::restrict_self) {
             Some(Ok(status)) if status.ruleset != RulesetStatus::NotEnforced => Ok(()),
             _ => Err(io::Error::from(rustix::io::Errno::PERM)),
@@ -71,7 +83,9 @@ pub(super) fn bash(mounts: &[Mount], tmp: &Path, allow_network: bool) -> io::Res
 fn ruleset(mounts: &[Mount], tmp: &Path, allow_network: bool) -> Result<RulesetCreated, RulesetError> {
     let all = AccessFs::from_all(REQUESTED_ABI);
     let read = AccessFs::from_read(REQUESTED_ABI);
-    let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(REQUESTED_ABI))?;
+    let mut ruleset = Ruleset::default()
+        .handle_access(all)?
+        .scope(Scope::from_all(REQUESTED_ABI))?;
     if !allow_network {
         ruleset = ruleset.handle_access(AccessNet::from_all(REQUESTED_ABI))?;
     }
@@ -82,5 +96,8 @@ fn ruleset(mounts: &[Mount], tmp: &Path, allow_network: bool) -> Result<RulesetC
         .add_rules(path_beneath_rules(SYSTEM_INFO_PATHS, read))?
         .add_rules(path_beneath_rules(DEVICES, AccessFs::ReadFile | AccessFs::WriteFile))?
         .add_rules(path_beneath_rules(folders(true).map(|mount| &mount.host_path), read))?
-        .add_rules(path_beneath_rules(folders(false).map(|mount| &*mount.host_path).chain([tmp]), all))
+        .add_rules(path_beneath_rules(
+            folders(false).map(|mount| &*mount.host_path).chain([tmp]),
+            all,
+        ))
 }

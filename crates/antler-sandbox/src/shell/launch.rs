@@ -48,7 +48,10 @@ pub(super) fn launcher(files: &ThreadFiles, options: &ShellOptions) -> Result<Co
         Confinement::Bubblewrap { program } => {
             // `ulimit -u` counts all of the user's tasks, except in a user namespace, where it counts only the
             // command's.
-            script.insert_str(0, &format!("ulimit -u {} 2>&-; ", options.max_processes * THREADS_PER_PROCESS));
+            script.insert_str(
+                0,
+                &format!("ulimit -u {} 2>&-; ", options.max_processes * THREADS_PER_PROCESS),
+            );
             bubblewrap::bash(program, &mounts, &tmp, options.allow_network)
         }
         #[cfg(target_os = "linux")]
@@ -58,7 +61,9 @@ pub(super) fn launcher(files: &ThreadFiles, options: &ShellOptions) -> Result<Co
         Confinement::None { .. } => Command::new("bash"),
     };
     // Without `--norc`, bash treats a socket on its standard input as a remote login and reads ~/.bashrc.
-    command.args(["--norc", "-c", &script]).current_dir(files.user_data().host_path);
+    command
+        .args(["--norc", "-c", &script])
+        .current_dir(files.user_data().host_path);
     set_environment(&mut command, files, &tmp, options);
     detach_and_limit(&mut command, options.max_memory_bytes);
     Ok(command)
@@ -80,7 +85,10 @@ fn mounts(files: &ThreadFiles) -> Result<Vec<Mount>, ShellError> {
             return Err(ShellError::MountExposesData(mount.container_path.clone()));
         }
         match mount.host_path.canonicalize() {
-            Ok(host_path) => mounts.push(Mount { host_path, ..mount.clone() }),
+            Ok(host_path) => mounts.push(Mount {
+                host_path,
+                ..mount.clone()
+            }),
             Err(_) if files.sandbox.skill_mounts().includes(mount) => {}
             Err(_) => return Err(ShellError::MissingMount(mount.container_path.clone())),
         }
@@ -100,8 +108,15 @@ fn set_environment(command: &mut Command, files: &ThreadFiles, tmp: &Path, optio
         Confinement::None { .. } => std::env::var_os("PATH"),
         _ => None,
     };
-    command.env_clear().env("PATH", path.unwrap_or_else(|| system::PATH.into()));
-    command.env("LANG", "C.UTF-8").env("TERM", "dumb").env("HOME", tmp).env("TMPDIR", tmp).env("SKILLS_DIR", skills);
+    command
+        .env_clear()
+        .env("PATH", path.unwrap_or_else(|| system::PATH.into()));
+    command
+        .env("LANG", "C.UTF-8")
+        .env("TERM", "dumb")
+        .env("HOME", tmp)
+        .env("TMPDIR", tmp)
+        .env("SKILLS_DIR", skills);
     command.envs(options.environment.iter().map(|(name, value)| (name, value)));
 }
 
@@ -129,6 +144,16 @@ fn detach_and_limit(command: &mut Command, max_memory_bytes: u64) {
 }
 
 fn lower_limit(resource: Resource, wanted: u64) -> io::Result<()> {
-    let limit = Some(getrlimit(resource).current.map_or(wanted, |current| current.min(wanted)));
-    Ok(setrlimit(resource, Rlimit { current: limit, maximum: limit })?)
+    let limit = Some(
+        getrlimit(resource)
+            .current
+            .map_or(wanted, |current| current.min(wanted)),
+    );
+    Ok(setrlimit(
+        resource,
+        Rlimit {
+            current: limit,
+            maximum: limit,
+        },
+    )?)
 }

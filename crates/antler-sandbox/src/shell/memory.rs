@@ -13,13 +13,22 @@ pub(super) fn exceeds(processes: &[Pid], limit: u64) -> bool {
     let in_memory_files = memfd_bytes(processes);
     let total = |file, private_fields: &[&str], shared_field| {
         let reports: Vec<_> = processes.iter().filter_map(|pid| read_proc(*pid, file)).collect();
-        let sum = |field: &&str| reports.iter().filter_map(|report| field_bytes(report, field)).sum::<u64>();
+        let sum = |field: &&str| {
+            reports
+                .iter()
+                .filter_map(|report| field_bytes(report, field))
+                .sum::<u64>()
+        };
         // A memfd that is mapped shows as shared memory too, so only the larger of the two counts.
         private_fields.iter().map(sum).sum::<u64>() + sum(&shared_field).max(in_memory_files)
     };
     // `status` is cheap to read, but counts a shared page once for each process that maps it. `smaps_rollup` divides the
     // page among them, but is slow, and a process can make it unreadable.
-    let is_exact_known = || processes.iter().all(|pid| read_proc(*pid, "smaps_rollup").is_some() || has_gone(*pid));
+    let is_exact_known = || {
+        processes
+            .iter()
+            .all(|pid| read_proc(*pid, "smaps_rollup").is_some() || has_gone(*pid))
+    };
     total("status", &["RssAnon:", "VmSwap:"], "RssShmem:") > limit
         && (total("smaps_rollup", &["Pss_Anon:", "SwapPss:"], "Pss_Shmem:") > limit || !is_exact_known())
 }
@@ -28,9 +37,15 @@ pub(super) fn exceeds(processes: &[Pid], limit: u64) -> bool {
 fn memfd_bytes(processes: &[Pid]) -> u64 {
     let mut by_inode = HashMap::new();
     for pid in processes {
-        for descriptor in fs::read_dir(format!("/proc/{}/fd", pid.as_raw_pid())).into_iter().flatten().flatten() {
+        for descriptor in fs::read_dir(format!("/proc/{}/fd", pid.as_raw_pid()))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let path = descriptor.path();
-            if path.read_link().is_ok_and(|target| target.as_os_str().as_encoded_bytes().starts_with(b"/memfd:"))
+            if path
+                .read_link()
+                .is_ok_and(|target| target.as_os_str().as_encoded_bytes().starts_with(b"/memfd:"))
                 && let Ok(file) = path.metadata()
             {
                 by_inode.insert(file.ino(), file.blocks() * BYTES_PER_BLOCK);
@@ -50,6 +65,10 @@ fn read_proc(pid: Pid, file: &str) -> Option<String> {
 }
 
 fn field_bytes(report: &str, field: &str) -> Option<u64> {
-    let kibibytes = report.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
+    let kibibytes = report
+        .lines()
+        .find_map(|line| line.strip_prefix(field))?
+        .split_whitespace()
+        .next()?;
     Some(kibibytes.parse::<u64>().ok()? << 10)
 }

@@ -120,7 +120,10 @@ impl ThreadFiles {
         let launch_options = options.clone();
         let mut supervisor = Supervisor::start(options, control.as_fd().try_clone_to_owned()?, move || {
             let mut launcher = launch::launcher(&files, &launch_options)?;
-            launcher.stdin(OwnedFd::from(launcher_control)).stdout(launcher_stdout).stderr(launcher_stderr);
+            launcher
+                .stdin(OwnedFd::from(launcher_control))
+                .stdout(launcher_stdout)
+                .stderr(launcher_stderr);
             Ok(launcher.spawn()?)
         })?;
 
@@ -139,13 +142,20 @@ impl ThreadFiles {
                 }
             }
         };
-        Ok(ShellOutput { stdout: stdout.finish(), stderr: stderr.finish(), exit })
+        Ok(ShellOutput {
+            stdout: stdout.finish(),
+            stderr: stderr.finish(),
+            exit,
+        })
     }
 }
 
 fn output_pipe(options: &ShellOptions) -> io::Result<(Capture<pipe::Receiver>, OwnedFd)> {
     let (sender, receiver) = pipe::pipe()?;
-    Ok((Capture::new(receiver, options.kept_output_bytes), sender.into_blocking_fd()?))
+    Ok((
+        Capture::new(receiver, options.kept_output_bytes),
+        sender.into_blocking_fd()?,
+    ))
 }
 
 /// Sends the command to the launcher and waits for its exit code. Returns `None` if the launcher exits without one.

@@ -26,7 +26,10 @@ pub struct CommandSlot {
 
 impl CommandSlots {
     pub(crate) fn new() -> Self {
-        Self { server: Arc::new(Semaphore::new(MAX_PER_SERVER)), by_folder: Mutex::default() }
+        Self {
+            server: Arc::new(Semaphore::new(MAX_PER_SERVER)),
+            by_folder: Mutex::default(),
+        }
     }
 
     /// Takes the narrowest limit first, so that a command that waits for its thread holds no slot that others could use.
@@ -61,7 +64,9 @@ mod tests {
     fn neither_a_thread_nor_a_user_can_take_every_slot() {
         let slots = CommandSlots::new();
         let acquire = |user: &str, thread: usize| {
-            slots.acquire(Path::new(user), &Path::new(user).join(thread.to_string())).now_or_never()
+            slots
+                .acquire(Path::new(user), &Path::new(user).join(thread.to_string()))
+                .now_or_never()
         };
         let mut held: Vec<_> = (0..200).filter_map(|_| acquire("ann", 0)).collect();
         assert_eq!(held.len(), MAX_PER_THREAD);

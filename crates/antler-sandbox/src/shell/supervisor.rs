@@ -33,7 +33,10 @@ impl Supervisor {
         control: OwnedFd,
         spawn: impl FnOnce() -> Result<Child, ShellError> + Send + 'static,
     ) -> io::Result<Self> {
-        let limits = Limits { processes: options.max_processes, memory_bytes: options.max_memory_bytes };
+        let limits = Limits {
+            processes: options.max_processes,
+            memory_bytes: options.max_memory_bytes,
+        };
         let (stop, stopped) = mpsc::channel();
         let (report, outcome) = oneshot::channel();
         thread::Builder::new().name("shell".to_owned()).spawn(move || {
@@ -41,7 +44,10 @@ impl Supervisor {
             let _ = report.send(spawn().and_then(|launcher| Ok(supervise(launcher, &limits, &stopped)?)));
             drop(control);
         })?;
-        Ok(Self { stop: Some(stop), outcome })
+        Ok(Self {
+            stop: Some(stop),
+            outcome,
+        })
     }
 
     /// Kills the remaining processes, and returns how the command ended. An exceeded limit takes precedence, then the
@@ -83,12 +89,20 @@ fn supervise(mut launcher: Child, limits: &Limits, stopped: &mpsc::Receiver<()>)
     }
     kill_tree(root);
     let status = launcher.wait()?;
-    let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
+    let code = status
+        .code()
+        .unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
     Ok(exceeded_limit.unwrap_or(Exit::Code(code)))
 }
 
 fn has_exited(pid: Pid) -> bool {
-    !matches!(waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT), Ok(None))
+    !matches!(
+        waitid(
+            WaitId::Pid(pid),
+            WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT
+        ),
+        Ok(None)
+    )
 }
 
 /// Kills `root` last, because it adopts and reaps the other processes. Errors are ignored: a kill fails only if the
@@ -120,7 +134,14 @@ fn descendants(root: Pid) -> Vec<Pid> {
 }
 
 fn children(parent: Pid) -> Vec<Pid> {
-    let tasks = fs::read_dir(format!("/proc/{}/task", parent.as_raw_pid())).into_iter().flatten().flatten();
-    let ids: String = tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
-    ids.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
+    let tasks = fs::read_dir(format!("/proc/{}/task", parent.as_raw_pid()))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let ids: String = tasks
+        .filter_map(|task| fs::read_to_string(task.path().join("children")).ok())
+        .collect();
+    ids.split_whitespace()
+        .filter_map(|id| Pid::from_raw(id.parse().ok()?))
+        .collect()
 }

@@ -22,11 +22,20 @@ const SETTINGS_PREFIXES: &[&str] = &["python3", "java", "ImageMagick", "libreoff
 /// Returns the readable paths that exist on this host.
 pub(super) fn visible_paths() -> Vec<PathBuf> {
     let etc = Path::new("/etc");
-    let programs = PREFIXES.iter().flat_map(|prefix| PROGRAM_FOLDERS.map(|folder| Path::new(prefix).join(folder)));
+    let programs = PREFIXES
+        .iter()
+        .flat_map(|prefix| PROGRAM_FOLDERS.map(|folder| Path::new(prefix).join(folder)));
     let settings = SETTINGS.iter().map(|name| etc.join(name));
     let versioned = etc.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
         let name = entry.file_name().into_string().ok()?;
-        SETTINGS_PREFIXES.iter().any(|prefix| name.starts_with(prefix)).then(|| entry.path())
+        SETTINGS_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+            .then(|| entry.path())
     });
-    programs.chain(settings).chain(versioned).filter(|path| path.exists()).collect()
+    programs
+        .chain(settings)
+        .chain(versioned)
+        .filter(|path| path.exists())
+        .collect()
 }

@@ -59,7 +59,12 @@ async fn paths_stay_inside_the_mounts() {
     let fixture = Fixture::new();
     let files = &fixture.files;
     let canary = fixture.host("config.yaml");
-    fixture.set_up(&format!("ln -s {} absolute; ln -s ../../../../.. up; ln -s loop loop", canary.display())).await;
+    fixture
+        .set_up(&format!(
+            "ln -s {} absolute; ln -s ../../../../.. up; ln -s loop loop",
+            canary.display()
+        ))
+        .await;
     for path in ["absolute", "up/config.yaml", "../../../../../config.yaml"].map(workspace) {
         assert_fails!(files.open(&path), Outside);
         assert_fails!(files.write(&path, "spoiled"), Outside);
@@ -71,7 +76,15 @@ async fn paths_stay_inside_the_mounts() {
     for path in ["loop", "a\0b", &"n".repeat(256)].map(workspace) {
         assert_fails!(files.write(&path, ""), BadPath(_));
     }
-    assert!(files.grep(WORKSPACE, query("canary")).await.unwrap().found.items.is_empty());
+    assert!(
+        files
+            .grep(WORKSPACE, query("canary"))
+            .await
+            .unwrap()
+            .found
+            .items
+            .is_empty()
+    );
     assert_eq!(fixture.text("/mnt/skills/SKILL.md").await, "fold");
     assert_fails!(files.write("/mnt/skills/SKILL.md", ""), ReadOnly);
 }
@@ -79,7 +92,11 @@ async fn paths_stay_inside_the_mounts() {
 #[tokio::test]
 async fn a_mount_is_usable_unless_it_holds_the_data_folder() {
     let fixture = Fixture::new();
-    let mount = |host, at: &str| Mount { host_path: fixture.host(host), container_path: at.into(), read_only: false };
+    let mount = |host, at: &str| Mount {
+        host_path: fixture.host(host),
+        container_path: at.into(),
+        read_only: false,
+    };
     let files = fixture
         .sandbox
         .clone()
@@ -94,10 +111,14 @@ async fn a_mount_is_usable_unless_it_holds_the_data_folder() {
 #[tokio::test]
 async fn a_write_follows_links_inside_and_keeps_the_mode() {
     let fixture = Fixture::new();
-    fixture.set_up("touch ../outputs/run; chmod 750 ../outputs/run; ln -s /mnt/user-data/outputs/run link").await;
+    fixture
+        .set_up("touch ../outputs/run; chmod 750 ../outputs/run; ln -s /mnt/user-data/outputs/run link")
+        .await;
     fixture.files.write(&workspace("link"), "new").await.unwrap();
     assert_eq!(fixture.text("/mnt/user-data/outputs/run").await, "new");
-    fixture.set_up("[ -L link ] && [ $(stat -c %a ../outputs/run) = 750 ] && [ $(ls -A ../outputs) = run ]").await;
+    fixture
+        .set_up("[ -L link ] && [ $(stat -c %a ../outputs/run) = 750 ] && [ $(ls -A ../outputs) = run ]")
+        .await;
 }
 
 #[tokio::test]
@@ -112,7 +133,10 @@ async fn pipes_and_huge_files_are_refused_at_once() {
     assert_fails!(files.list(&pipe, 9), NotFolder);
     assert_fails!(files.read_lines(&huge, 2..=9, 99, utf8()), Binary);
     assert_fails!(files.read_bytes(&huge, 99), TooLarge { .. });
-    assert_fails!(files.edit(&huge, utf8(), |text| Ok::<_, Infallible>(text.into())), TooLarge { .. });
+    assert_fails!(
+        files.edit(&huge, utf8(), |text| Ok::<_, Infallible>(text.into())),
+        TooLarge { .. }
+    );
     assert!(files.grep(WORKSPACE, query(".")).await.unwrap().found.items.is_empty());
 }
 
@@ -121,7 +145,11 @@ async fn parallel_edits_are_all_applied() {
     let fixture = Fixture::new();
     let path = workspace("a/b/count");
     fixture.files.write(&path, "").await.unwrap();
-    let edits = (0..20).map(|_| fixture.files.edit(&path, utf8(), |text| Ok::<_, Infallible>(format!("{text}x"))));
+    let edits = (0..20).map(|_| {
+        fixture
+            .files
+            .edit(&path, utf8(), |text| Ok::<_, Infallible>(format!("{text}x")))
+    });
     assert!(join_all(edits).await.iter().all(Result::is_ok));
     assert_eq!(fixture.text(&path).await, "x".repeat(20));
 }
@@ -131,9 +159,15 @@ async fn searches_are_sorted_and_capped_and_skip_ignored_files() {
     let fixture = Fixture::new();
     let files = &fixture.files;
     for name in ["a/b/c.py", "a/d.py", "a.py", "run.log", "node_modules/e.py"] {
-        files.write(&workspace(name), "\u{feff}Badger\r\nmole\r\n").await.unwrap();
+        files
+            .write(&workspace(name), "\u{feff}Badger\r\nmole\r\n")
+            .await
+            .unwrap();
     }
-    assert_eq!(files.list(WORKSPACE, 9).await.unwrap().items, ["a.py", "a/", "a/b/", "a/d.py"].map(workspace));
+    assert_eq!(
+        files.list(WORKSPACE, 9).await.unwrap().items,
+        ["a.py", "a/", "a/b/", "a/d.py"].map(workspace)
+    );
     for (pattern, limit, expected, truncated) in [
         ("*.py", 3, &["a.py", "a/b/c.py", "a/d.py"][..], false),
         ("**/*.py", 1, &["a.py"], true),
@@ -141,10 +175,31 @@ async fn searches_are_sorted_and_capped_and_skip_ignored_files() {
         ("/mnt/user-data/workspace/*.{py,rs}", 9, &["a.py"], false),
     ] {
         let found = files.glob(WORKSPACE, pattern, false, limit).await.unwrap();
-        assert_eq!((found.items, found.truncated), (expected.iter().map(|name| workspace(name)).collect(), truncated));
+        assert_eq!(
+            (found.items, found.truncated),
+            (expected.iter().map(|name| workspace(name)).collect(), truncated)
+        );
     }
-    assert_eq!(files.grep(WORKSPACE, query("^badger$")).await.unwrap().found.items.len(), 3);
-    assert_eq!(files.grep(&workspace("run.log"), query("mole")).await.unwrap().found.items[0].line, 2);
+    assert_eq!(
+        files
+            .grep(WORKSPACE, query("^badger$"))
+            .await
+            .unwrap()
+            .found
+            .items
+            .len(),
+        3
+    );
+    assert_eq!(
+        files
+            .grep(&workspace("run.log"), query("mole"))
+            .await
+            .unwrap()
+            .found
+            .items[0]
+            .line,
+        2
+    );
     assert!(files.grep(WORKSPACE, query("(")).await.is_err());
 }
 
@@ -166,7 +221,9 @@ async fn removal_gets_through_locked_and_deep_folders_and_follows_no_link() {
     let fixture = Fixture::new();
     let deep = "d/".repeat(1500);
     fixture
-        .set_up(&format!("mkdir -p a/b {deep}; touch a/b/c; ln -s $SKILLS_DIR a/out; chmod 0 a/b; chmod 500 a"))
+        .set_up(&format!(
+            "mkdir -p a/b {deep}; touch a/b/c; ln -s $SKILLS_DIR a/out; chmod 0 a/b; chmod 500 a"
+        ))
         .await;
     fixture.files.remove().await.unwrap();
     assert!(!fixture.host("home/threads/one").exists());

@@ -19,7 +19,14 @@ struct Fixture {
 
 impl Fixture {
     fn new() -> Self {
-        Self::with(|options| Sandbox::with_confinement(options, Confinement::None { reason: "a test".into() }))
+        Self::with(|options| {
+            Sandbox::with_confinement(
+                options,
+                Confinement::None {
+                    reason: "a test".into(),
+                },
+            )
+        })
     }
 
     fn with(sandbox: impl FnOnce(SandboxOptions) -> Sandbox) -> Self {
@@ -32,7 +39,11 @@ impl Fixture {
             skills_dir: root.path().join("skills"),
             skills_container_path: "/mnt/skills".into(),
         });
-        Self { files: sandbox.thread("one").unwrap(), root, sandbox }
+        Self {
+            files: sandbox.thread("one").unwrap(),
+            root,
+            sandbox,
+        }
     }
 
     fn host(&self, path: &str) -> PathBuf {
@@ -41,7 +52,10 @@ impl Fixture {
 
     /// Runs `command` in the workspace, to create files as a command of the agent would.
     async fn set_up(&self, command: &str) {
-        let options = antler_sandbox::ShellOptions { allow_host_bash: true, ..Default::default() };
+        let options = antler_sandbox::ShellOptions {
+            allow_host_bash: true,
+            ..Default::default()
+        };
         let output = self.files.run(command, &options).await.unwrap();
         assert_eq!(output.exit, antler_sandbox::Exit::Code(0), "{output:?}");
     }

@@ -10,7 +10,11 @@ use crate::{Fixture, workspace};
 /// Returns a fixture for bubblewrap, and one for Landlock if the kernel has it.
 fn confined() -> Vec<Fixture> {
     let mut fixtures = vec![Fixture::with(Sandbox::new)];
-    assert!(fixtures[0].sandbox.confinement().has_virtual_paths(), "{}", fixtures[0].sandbox.confinement());
+    assert!(
+        fixtures[0].sandbox.confinement().has_virtual_paths(),
+        "{}",
+        fixtures[0].sandbox.confinement()
+    );
     if let landlock @ Confinement::Landlock { .. } = Confinement::without_bubblewrap("a test".into()) {
         fixtures.push(Fixture::with(|options| Sandbox::with_confinement(options, landlock)));
     }
@@ -22,7 +26,11 @@ fn all_confinements() -> impl Iterator<Item = Fixture> {
 }
 
 fn options() -> ShellOptions {
-    ShellOptions { allow_host_bash: true, timeout: Duration::from_secs(60), ..ShellOptions::default() }
+    ShellOptions {
+        allow_host_bash: true,
+        timeout: Duration::from_secs(60),
+        ..ShellOptions::default()
+    }
 }
 
 impl Fixture {
@@ -66,7 +74,10 @@ async fn built_in_skills_appear_beside_the_custom_ones() {
         std::fs::write(fallback.join("public/a"), "ours ").unwrap();
         std::fs::create_dir(fixture.host("skills/custom")).unwrap();
         std::fs::write(fixture.host("skills/custom/b"), "theirs").unwrap();
-        assert_eq!(fixture.run("cat $SKILLS_DIR/{public/a,custom/b}").await.stdout.head, "ours theirs");
+        assert_eq!(
+            fixture.run("cat $SKILLS_DIR/{public/a,custom/b}").await.stdout.head,
+            "ours theirs"
+        );
         assert_eq!(
             fixture.text("/mnt/skills/public/a").await + &fixture.text("/mnt/skills/custom/b").await,
             "ours theirs"
@@ -81,7 +92,12 @@ async fn commands_behave_as_in_any_bash() {
         for (command, stdout, stderr, code) in [
             ("echo out; echo err > /dev/stderr; exit 37", "out\n", "err\n", 37),
             ("basename $PWD; cat; wait", "workspace\n", "", 0),
-            ("cat <(echo a) $SKILLS_DIR/SKILL.md; mktemp > /dev/null", "a\nfold", "", 0),
+            (
+                "cat <(echo a) $SKILLS_DIR/SKILL.md; mktemp > /dev/null",
+                "a\nfold",
+                "",
+                0,
+            ),
             ("cat <<'E'\n  \\$é \nE\n", "  \\$é \n", "", 0),
             ("printf 'a\\0\\377'", "a\0\u{fffd}", "", 0),
             ("true\nnonesuch", "", "bash: line 2: nonesuch: command not found\n", 127),
@@ -91,7 +107,10 @@ async fn commands_behave_as_in_any_bash() {
             (&long, "200001\n", "", 0),
         ] {
             let output = fixture.run(command).await;
-            assert_eq!((&*output.stdout.head, &*output.stderr.head, output.exit), (stdout, stderr, Exit::Code(code)));
+            assert_eq!(
+                (&*output.stdout.head, &*output.stderr.head, output.exit),
+                (stdout, stderr, Exit::Code(code))
+            );
         }
         assert_eq!(fixture.run("kill -9 $$; sleep 99").await.exit, Exit::Code(137));
     }
@@ -100,16 +119,32 @@ async fn commands_behave_as_in_any_bash() {
 #[tokio::test]
 async fn commands_that_cannot_run_say_why() {
     let files = Fixture::new().files;
-    assert!(matches!(files.run("a\0b", &options()).await, Err(ShellError::NulInCommand)));
-    assert!(matches!(files.run(&"#".repeat(2 << 20), &options()).await, Err(ShellError::CommandTooLong)));
-    assert!(matches!(files.run("true", &ShellOptions::default()).await, Err(ShellError::Unavailable(_))));
+    assert!(matches!(
+        files.run("a\0b", &options()).await,
+        Err(ShellError::NulInCommand)
+    ));
+    assert!(matches!(
+        files.run(&"#".repeat(2 << 20), &options()).await,
+        Err(ShellError::CommandTooLong)
+    ));
+    assert!(matches!(
+        files.run("true", &ShellOptions::default()).await,
+        Err(ShellError::Unavailable(_))
+    ));
 }
 
 #[tokio::test]
 async fn the_environment_is_only_what_was_configured() {
     for fixture in all_confinements() {
-        let options = ShellOptions { environment: vec![("GIVEN".into(), "a b".into())], ..options() };
-        let output = fixture.files.run("echo $GIVEN; compgen -e | xargs", &options).await.unwrap();
+        let options = ShellOptions {
+            environment: vec![("GIVEN".into(), "a b".into())],
+            ..options()
+        };
+        let output = fixture
+            .files
+            .run("echo $GIVEN; compgen -e | xargs", &options)
+            .await
+            .unwrap();
         let names = "GIVEN HOME LANG OLDPWD PATH PWD SHLVL SKILLS_DIR TERM TMPDIR";
         assert_eq!(output.stdout.head, format!("a b\n{names}\n"));
     }
@@ -118,7 +153,13 @@ async fn the_environment_is_only_what_was_configured() {
 #[tokio::test]
 async fn a_command_reaches_nothing_of_the_server() {
     for fixture in confined() {
-        fixture.sandbox.thread("two").unwrap().write(&workspace("note"), "canary").await.unwrap();
+        fixture
+            .sandbox
+            .thread("two")
+            .unwrap()
+            .write(&workspace("note"), "canary")
+            .await
+            .unwrap();
         let root = fixture.root.path().display();
         let server = std::process::id();
         for command in [
@@ -143,8 +184,22 @@ async fn the_network_is_there_only_if_allowed() {
     let connect = format!(": > /dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
     for fixture in confined() {
         for allow_network in [false, true] {
-            let output = fixture.files.run(&connect, &ShellOptions { allow_network, ..options() }).await.unwrap();
-            assert_eq!(output.exit == Exit::Code(0), allow_network || fixture.cannot_block("TCP"), "{output:?}");
+            let output = fixture
+                .files
+                .run(
+                    &connect,
+                    &ShellOptions {
+                        allow_network,
+                        ..options()
+                    },
+                )
+                .await
+                .unwrap();
+            assert_eq!(
+                output.exit == Exit::Code(0),
+                allow_network || fixture.cannot_block("TCP"),
+                "{output:?}"
+            );
         }
     }
 }
@@ -153,9 +208,20 @@ async fn the_network_is_there_only_if_allowed() {
 async fn mounts_appear_at_their_paths() {
     let fixture = Fixture::with(Sandbox::new);
     let run = async |host: &str, read_only| {
-        let mount = Mount { host_path: fixture.host(host), container_path: "/data/set".into(), read_only };
-        let files = fixture.sandbox.clone().with_mounts(Arc::new([mount])).thread("one").unwrap();
-        files.run("cat /data/set/SKILL.md; touch /data/set/new", &options()).await
+        let mount = Mount {
+            host_path: fixture.host(host),
+            container_path: "/data/set".into(),
+            read_only,
+        };
+        let files = fixture
+            .sandbox
+            .clone()
+            .with_mounts(Arc::new([mount]))
+            .thread("one")
+            .unwrap();
+        files
+            .run("cat /data/set/SKILL.md; touch /data/set/new", &options())
+            .await
     };
     for (read_only, code) in [(true, 1), (false, 0)] {
         let output = run("skills", read_only).await.unwrap();
@@ -188,7 +254,11 @@ async fn no_process_outlives_a_cancel() {
 #[tokio::test]
 async fn endless_output_is_bounded_and_ends_at_the_time_limit() {
     for fixture in all_confinements() {
-        let options = ShellOptions { timeout: Duration::from_secs(2), kept_output_bytes: 4, ..options() };
+        let options = ShellOptions {
+            timeout: Duration::from_secs(2),
+            kept_output_bytes: 4,
+            ..options()
+        };
         let ShellOutput { stdout, exit, .. } = fixture.files.run("yes", &options).await.unwrap();
         assert_eq!((&*stdout.head, stdout.tail.len(), exit), ("y\ny\n", 4, Exit::TimedOut));
     }
@@ -196,7 +266,11 @@ async fn endless_output_is_bounded_and_ends_at_the_time_limit() {
 
 #[tokio::test]
 async fn processes_and_memory_are_limited() {
-    let options = ShellOptions { max_processes: 20, max_memory_bytes: 64 << 20, ..options() };
+    let options = ShellOptions {
+        max_processes: 20,
+        max_memory_bytes: 64 << 20,
+        ..options()
+    };
     let hog = "dd if=/dev/zero bs=30M count=1 | sleep 99";
     for fixture in all_confinements() {
         for (command, exit) in [
@@ -204,7 +278,11 @@ async fn processes_and_memory_are_limited() {
             (&format!("{hog} & {hog} & {hog}"), Exit::OutOfMemory),
             ("dd if=/dev/zero of=/dev/null bs=100M count=1", Exit::Code(1)),
         ] {
-            assert_eq!(fixture.files.run(command, &options).await.unwrap().exit, exit, "{command}");
+            assert_eq!(
+                fixture.files.run(command, &options).await.unwrap().exit,
+                exit,
+                "{command}"
+            );
         }
     }
 }

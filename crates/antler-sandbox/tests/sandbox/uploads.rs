@@ -12,7 +12,13 @@ async fn upload(files: &ThreadFiles, name: &str, content: &str) -> String {
 #[tokio::test]
 async fn only_different_content_gets_a_new_name() {
     let fixture = Fixture::new();
-    for (content, stored) in [("one", "a.md"), ("two", "a_1.md"), ("one", "a.md"), ("two", "a_1.md"), ("", "a_2.md")] {
+    for (content, stored) in [
+        ("one", "a.md"),
+        ("two", "a_1.md"),
+        ("one", "a.md"),
+        ("two", "a_1.md"),
+        ("", "a_2.md"),
+    ] {
         assert_eq!(upload(&fixture.files, "a.md", content).await, stored);
     }
     assert_eq!(fixture.text("/mnt/user-data/uploads/a.md").await, "one");
@@ -28,7 +34,9 @@ async fn simultaneous_uploads_of_one_name_are_all_kept() {
 #[tokio::test]
 async fn an_upload_never_writes_through_a_link() {
     let fixture = Fixture::new();
-    fixture.set_up("echo kept > target; ln -s ../workspace/target ../uploads/a.md").await;
+    fixture
+        .set_up("echo kept > target; ln -s ../workspace/target ../uploads/a.md")
+        .await;
     assert_eq!(upload(&fixture.files, "a.md", "new").await, "a_1.md");
     fixture.files.delete_upload("a.md").await.unwrap();
     assert_eq!(fixture.text("/mnt/user-data/workspace/target").await, "kept\n");

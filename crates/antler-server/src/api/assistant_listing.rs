@@ -15,6 +15,11 @@ pub(super) fn oldest_first(limit: Limit) -> AssistantQuery {
 
 /// The assistant's description, or a generic one if it has none.
 pub(super) fn description_of(assistant: &Assistant) -> String {
-    let generic = || format!("Give the agent `{}` a task in a message, and get its answer.", assistant.name);
+    let generic = || {
+        format!(
+            "Give the agent `{}` a task in a message, and get its answer.",
+            assistant.name
+        )
+    };
     assistant.description.clone().unwrap_or_else(generic)
 }

@@ -66,9 +66,27 @@ async fn create_assistant(
     Scoped(runtime): Scoped<Runtime>,
     Body(request): Body<AssistantCreate>,
 ) -> Result<Json<Assistant>> {
-    let AssistantCreate { graph_id, assistant_id, if_exists, name, description, config, context, metadata } = request;
-    let fields = AssistantPatch { graph_id: Some(graph_id), name, description, config, context, metadata };
-    Ok(Json(runtime.assistants().create(assistant_id, fields, if_exists).await?))
+    let AssistantCreate {
+        graph_id,
+        assistant_id,
+        if_exists,
+        name,
+        description,
+        config,
+        context,
+        metadata,
+    } = request;
+    let fields = AssistantPatch {
+        graph_id: Some(graph_id),
+        name,
+        description,
+        config,
+        context,
+        metadata,
+    };
+    Ok(Json(
+        runtime.assistants().create(assistant_id, fields, if_exists).await?,
+    ))
 }
 
 /// Get an assistant
@@ -109,7 +127,10 @@ async fn delete_assistant(
     Path(assistant_id): Path<AssistantId>,
     Query(query): Query<DeleteQuery>,
 ) -> Result<StatusCode> {
-    runtime.assistants().delete(assistant_id, query.delete_threads.0).await?;
+    runtime
+        .assistants()
+        .delete(assistant_id, query.delete_threads.0)
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -143,12 +164,23 @@ struct AssistantSearch {
 async fn search_assistants(Scoped(runtime): Scoped<Runtime>, Body(search): Body<AssistantSearch>) -> Result<Response> {
     let selection = Selection::new(search.select, &FIELDS)?;
     let query = AssistantQuery {
-        filter: AssistantFilter { graph_id: search.graph_id, name: search.name, metadata: search.metadata },
+        filter: AssistantFilter {
+            graph_id: search.graph_id,
+            name: search.name,
+            metadata: search.metadata,
+        },
         sort: search.sort_by,
         order: search.sort_order,
-        page: Page { limit: search.limit, offset: search.offset },
+        page: Page {
+            limit: search.limit,
+            offset: search.offset,
+        },
     };
-    Ok(page_of(runtime.assistants().search(&query).await?, query.page, move |assistant| selection.apply(&assistant)))
+    Ok(page_of(
+        runtime.assistants().search(&query).await?,
+        query.page,
+        move |assistant| selection.apply(&assistant),
+    ))
 }
 
 /// Count assistants
@@ -182,8 +214,18 @@ async fn list_versions(
     Path(assistant_id): Path<AssistantId>,
     Body(search): Body<VersionSearch>,
 ) -> Result<Response> {
-    let page = Page { limit: search.limit, offset: search.offset };
-    Ok(page_of(runtime.assistants().versions(assistant_id, &search.metadata, page).await?, page, |version| version))
+    let page = Page {
+        limit: search.limit,
+        offset: search.offset,
+    };
+    Ok(page_of(
+        runtime
+            .assistants()
+            .versions(assistant_id, &search.metadata, page)
+            .await?,
+        page,
+        |version| version,
+    ))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -201,5 +243,7 @@ async fn use_version(
     Path(assistant_id): Path<AssistantId>,
     Body(choice): Body<VersionChoice>,
 ) -> Result<Json<Assistant>> {
-    Ok(Json(runtime.assistants().use_version(assistant_id, choice.version).await?))
+    Ok(Json(
+        runtime.assistants().use_version(assistant_id, choice.version).await?,
+    ))
 }

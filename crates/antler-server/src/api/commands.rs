@@ -37,8 +37,16 @@ struct ThreadCommand {
 #[derive(Serialize, ToSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum CommandReply {
-    Success { id: u64, result: StartedRun, meta: CommandMeta },
-    Error { id: Option<u64>, error: RefusalCode, message: String },
+    Success {
+        id: u64,
+        result: StartedRun,
+        meta: CommandMeta,
+    },
+    Error {
+        id: Option<u64>,
+        error: RefusalCode,
+        message: String,
+    },
 }
 
 #[derive(Serialize, ToSchema)]
@@ -74,7 +82,11 @@ impl CommandError {
 
 impl From<RuntimeError> for CommandError {
     fn from(error: RuntimeError) -> Self {
-        if error.is_refusal() { Self::invalid(error) } else { Self::Internal(error) }
+        if error.is_refusal() {
+            Self::invalid(error)
+        } else {
+            Self::Internal(error)
+        }
     }
 }
 
@@ -94,7 +106,9 @@ async fn send_command(
     let (status, id, failure) = match parse::<ThreadCommand>(body) {
         Err(failure) => (StatusCode::BAD_REQUEST, None, failure),
         Ok(ThreadCommand { id, method, params }) => {
-            let meta = CommandMeta { applied_through_seq: EventId::next().into() };
+            let meta = CommandMeta {
+                applied_through_seq: EventId::next().into(),
+            };
             match execute_command(&runtime, thread_id, &method, params).await {
                 Ok(result) => return Ok((StatusCode::OK, Json(CommandReply::Success { id, result, meta }))),
                 Err(failure) => (StatusCode::OK, Some(id), failure),
@@ -126,15 +140,23 @@ async fn execute_command(
             return Err(CommandError::Rejected(RefusalCode::UnknownCommand, message));
         }
     };
-    let request =
-        RunRequest { if_not_exists: IfNotExists::Create, stream_resumable: true, by_command: true, ..request };
-    Ok(StartedRun { run_id: runtime.runs().start(Some(thread_id), request, None).await?.run().run_id })
+    let request = RunRequest {
+        if_not_exists: IfNotExists::Create,
+        stream_resumable: true,
+        by_command: true,
+        ..request
+    };
+    Ok(StartedRun {
+        run_id: runtime.runs().start(Some(thread_id), request, None).await?.run().run_id,
+    })
 }
 
 /// Builds the request for `run.start`, whose `params` are the fields of a run. If the thread is interrupted, an input
 /// without messages is the value to resume with.
 fn start(pending: Option<PendingInterrupt<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
-    let is_resume_value = params.get("input").is_some_and(|input| !input.is_null() && input.get("messages").is_none());
+    let is_resume_value = params
+        .get("input")
+        .is_some_and(|input| !input.is_null() && input.get("messages").is_none());
     if is_resume_value && let Some(pending) = pending {
         let response = params.remove("input").unwrap_or_default();
         return pending.resume(response, params);
@@ -190,7 +212,11 @@ impl<'a> PendingInterrupt<'a> {
         let update = params.remove("update").filter(|value| !value.is_null());
         let goto = params.remove("goto").filter(|value| !value.is_null());
         let mut request: RunRequest = parse(params.into())?;
-        request.command = Some(Command { update, goto, resume: Some(json!({&self.interrupt.id: response})) });
+        request.command = Some(Command {
+            update,
+            goto,
+            resume: Some(json!({&self.interrupt.id: response})),
+        });
         // If two clients resume at the same time, the second is rejected.
         request.multitask_strategy = MultitaskStrategy::Reject;
         Ok(request)

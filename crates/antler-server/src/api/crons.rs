@@ -38,7 +38,15 @@ const FIELDS: [&str; 15] = [
 ];
 
 pub(super) fn routes() -> Routes {
-    routes![create_cron, create_thread_cron, get_cron, update_cron, delete_cron, search_crons, count_crons]
+    routes![
+        create_cron,
+        create_thread_cron,
+        get_cron,
+        update_cron,
+        delete_cron,
+        search_crons,
+        count_crons
+    ]
 }
 
 /// The OpenAPI schema of a new cron: the cron's fields, a required schedule, and the fields of a run. The body itself
@@ -50,7 +58,11 @@ impl PartialSchema for CronCreate {
         let parts = AllOfBuilder::new()
             .item(Ref::from_schema_name(CronPatch::name()))
             .item(Ref::from_schema_name(RunRequest::name()))
-            .item(ObjectBuilder::new().property("schedule", String::schema()).required("schedule"));
+            .item(
+                ObjectBuilder::new()
+                    .property("schedule", String::schema())
+                    .required("schedule"),
+            );
         Schema::AllOf(parts.build()).into()
     }
 }
@@ -119,9 +131,21 @@ struct CronCriteria {
 
 impl CronCriteria {
     fn into_filter(self, runtime: &Runtime) -> Result<CronFilter> {
-        let Self { assistant_id, thread_id, enabled, metadata } = self;
-        let assistant_id = assistant_id.map(|reference| runtime.assistants().resolve_id(&reference)).transpose()?;
-        Ok(CronFilter { assistant_id, thread_id, enabled, metadata })
+        let Self {
+            assistant_id,
+            thread_id,
+            enabled,
+            metadata,
+        } = self;
+        let assistant_id = assistant_id
+            .map(|reference| runtime.assistants().resolve_id(&reference))
+            .transpose()?;
+        Ok(CronFilter {
+            assistant_id,
+            thread_id,
+            enabled,
+            metadata,
+        })
     }
 }
 
@@ -155,16 +179,41 @@ struct CronSearch {
     responses((status = OK, body = Vec<Object>, description = "Crons, or their selected fields")),
 )]
 async fn search_crons(Scoped(runtime): Scoped<Runtime>, Body(search): Body<CronSearch>) -> Result<Response> {
-    let CronSearch { assistant_id, thread_id, enabled, metadata, limit, offset, sort_by, sort_order, select } = search;
+    let CronSearch {
+        assistant_id,
+        thread_id,
+        enabled,
+        metadata,
+        limit,
+        offset,
+        sort_by,
+        sort_order,
+        select,
+    } = search;
     let now = select.iter().any(|field| field == "now").then(Timestamp::now);
     let selection = Selection::new(select, &FIELDS)?;
-    let filter = CronCriteria { assistant_id, thread_id, enabled, metadata }.into_filter(&runtime)?;
-    let query = CronQuery { filter, sort: sort_by, order: sort_order, page: Page { limit, offset } };
-    Ok(page_of(runtime.crons().search(&query).await?, query.page, move |cron| {
-        let mut fields = selection.apply(&cron);
-        fields.extend(now.map(|now| ("now".to_owned(), json::to_raw(&now))));
-        fields
-    }))
+    let filter = CronCriteria {
+        assistant_id,
+        thread_id,
+        enabled,
+        metadata,
+    }
+    .into_filter(&runtime)?;
+    let query = CronQuery {
+        filter,
+        sort: sort_by,
+        order: sort_order,
+        page: Page { limit, offset },
+    };
+    Ok(page_of(
+        runtime.crons().search(&query).await?,
+        query.page,
+        move |cron| {
+            let mut fields = selection.apply(&cron);
+            fields.extend(now.map(|now| ("now".to_owned(), json::to_raw(&now))));
+            fields
+        },
+    ))
 }
 
 /// Count crons

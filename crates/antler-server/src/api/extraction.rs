@@ -16,7 +16,9 @@ pub(super) struct Extraction(Vec<(String, JsonPath)>);
 impl Extraction {
     pub(super) fn new(paths: BTreeMap<String, String>) -> Result<Self> {
         if paths.len() > MAX_PATHS {
-            return Err(ApiError::invalid(format!("extract: there are more than {MAX_PATHS} paths")));
+            return Err(ApiError::invalid(format!(
+                "extract: there are more than {MAX_PATHS} paths"
+            )));
         }
         let is_usable =
             |path: &JsonPath| path.first_key().is_some_and(|key| ROOTS.contains(&key)) && !path.has_wildcard();
@@ -40,7 +42,11 @@ impl Extraction {
             return None;
         }
         let thread = json::to_value(thread);
-        let found: BTreeMap<_, _> = self.0.iter().map(|(name, path)| (name, path.find(&thread).pop())).collect();
+        let found: BTreeMap<_, _> = self
+            .0
+            .iter()
+            .map(|(name, path)| (name, path.find(&thread).pop()))
+            .collect();
         Some(json::to_raw(&found))
     }
 }

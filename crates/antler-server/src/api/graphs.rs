@@ -42,14 +42,25 @@ struct GraphEdge {
 #[utoipa::path(get, path = "/assistants/{assistant_id}/graph", tag = "Assistants", responses((status = OK, body = GraphDrawing)))]
 async fn get_graph(Scoped(runtime): Scoped<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphDrawing>> {
     let graph_schema = runtime.graph_schema(&runtime.assistants().resolve(&assistant).await?.graph_id)?;
-    let mut drawing = GraphDrawing { nodes: Vec::new(), edges: Vec::new() };
+    let mut drawing = GraphDrawing {
+        nodes: Vec::new(),
+        edges: Vec::new(),
+    };
     for edge in &graph_schema.edges {
         for id in [edge.source, edge.target] {
             if drawing.nodes.iter().all(|node| node.id != id) {
-                drawing.nodes.push(GraphNode { id, kind: "runnable", data: json!({"name": id}) });
+                drawing.nodes.push(GraphNode {
+                    id,
+                    kind: "runnable",
+                    data: json!({"name": id}),
+                });
             }
         }
-        drawing.edges.push(GraphEdge { source: edge.source, target: edge.target, conditional: edge.conditional });
+        drawing.edges.push(GraphEdge {
+            source: edge.source,
+            target: edge.target,
+            conditional: edge.conditional,
+        });
     }
     Ok(Json(drawing))
 }

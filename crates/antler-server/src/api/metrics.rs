@@ -32,7 +32,14 @@ async fn get_metrics(
     request_counts.register(&mut registry);
     let mut text = String::new();
     encode(&mut text, &registry).expect("writing to a String cannot fail");
-    let accept = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
-    let content_type = if accept.contains("application/openmetrics-text") { OPEN_METRICS } else { PLAIN_TEXT };
+    let accept = headers
+        .get(ACCEPT)
+        .and_then(|accept| accept.to_str().ok())
+        .unwrap_or_default();
+    let content_type = if accept.contains("application/openmetrics-text") {
+        OPEN_METRICS
+    } else {
+        PLAIN_TEXT
+    };
     ([(CONTENT_TYPE, content_type)], text)
 }

@@ -44,16 +44,25 @@ impl Routes {
     }
 
     pub(super) fn undocumented(self, path: &str, methods: MethodRouter<App>) -> Self {
-        Self { router: self.router.route(path, methods), ..self }
+        Self {
+            router: self.router.route(path, methods),
+            ..self
+        }
     }
 
     pub(super) fn merge(mut self, other: Self) -> Self {
         self.descriptions.extend(other.descriptions);
-        Self { router: self.router.merge(other.router), ..self }
+        Self {
+            router: self.router.merge(other.router),
+            ..self
+        }
     }
 
     pub(super) fn into_openapi(self) -> OpenApi {
-        self.descriptions.iter().fold(OpenApiRouter::new(), |all, describe| all.routes(describe())).into_openapi()
+        self.descriptions
+            .iter()
+            .fold(OpenApiRouter::new(), |all, describe| all.routes(describe()))
+            .into_openapi()
     }
 
     pub(crate) fn into_router(self) -> Router<App> {

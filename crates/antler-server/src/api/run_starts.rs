@@ -49,7 +49,10 @@ async fn wait_for_run(
     key: IdempotencyKey,
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
-    let subscription = runtime.runs().start_attached(Some(thread_id), request, key.get()).await?;
+    let subscription = runtime
+        .runs()
+        .start_attached(Some(thread_id), request, key.get())
+        .await?;
     Ok(RunLocation::of(subscription.run()).respond_with_result(subscription))
 }
 
@@ -68,7 +71,10 @@ async fn stream_run(
     // DeerFlow's gateway makes every run resumable, so its web app, which uses this path, rejoins streams without
     // setting `stream_resumable`.
     request.stream_resumable |= uri.path().starts_with("/api/threads/");
-    let subscription = runtime.runs().start_attached(Some(thread_id), request, key.get()).await?;
+    let subscription = runtime
+        .runs()
+        .start_attached(Some(thread_id), request, key.get())
+        .await?;
     Ok(RunLocation::of(subscription.run()).respond_with_stream(subscription, Vec::new()))
 }
 
@@ -116,9 +122,17 @@ async fn stream_stateless_run(
 async fn create_batch(Scoped(runtime): Scoped<Runtime>, RawBody(batch): RawBody) -> Result<Response> {
     let requests = match batch {
         Value::Array(requests) if (1..=MAX_BATCH_RUNS).contains(&requests.len()) => requests,
-        _ => return Err(ApiError::invalid(format!("The body must be a list of 1 to {MAX_BATCH_RUNS} runs"))),
+        _ => {
+            return Err(ApiError::invalid(format!(
+                "The body must be a list of 1 to {MAX_BATCH_RUNS} runs"
+            )));
+        }
     };
-    let subscriptions =
-        runtime.runs().start_batch(requests.into_iter().map(parse_object).collect::<Result<_>>()?).await?;
-    Ok(json_array(subscriptions.into_iter().map(|subscription| subscription.run().clone())))
+    let subscriptions = runtime
+        .runs()
+        .start_batch(requests.into_iter().map(parse_object).collect::<Result<_>>()?)
+        .await?;
+    Ok(json_array(
+        subscriptions.into_iter().map(|subscription| subscription.run().clone()),
+    ))
 }

@@ -35,7 +35,15 @@ const FIELDS: [&str; 12] = [
 type RunPath = Path<(ThreadId, RunId)>;
 
 pub(super) fn routes() -> Routes {
-    routes![list_runs, get_run, delete_run, join_run, join_run_stream, cancel_run, cancel_runs]
+    routes![
+        list_runs,
+        get_run,
+        delete_run,
+        join_run,
+        join_run_stream,
+        cancel_run,
+        cancel_runs
+    ]
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -60,8 +68,14 @@ async fn list_runs(
     Query(list): Query<RunListQuery>,
 ) -> Result<Response> {
     let selection = Selection::new(parse_list("select", list.select)?, &FIELDS)?;
-    let page = Page { limit: list.limit, offset: list.offset };
-    let runs = runtime.runs().list(thread_id, list.status, page, |run| drop_unselected(run, &selection)).await?;
+    let page = Page {
+        limit: list.limit,
+        offset: list.offset,
+    };
+    let runs = runtime
+        .runs()
+        .list(thread_id, list.status, page, |run| drop_unselected(run, &selection))
+        .await?;
     Ok(page_of(runs, page, move |run| selection.apply(&run)))
 }
 

@@ -15,7 +15,14 @@ use crate::extract::{Body, Path, Query};
 use crate::reply::json_array;
 
 pub(super) fn routes() -> Routes {
-    routes![get_state, update_state, get_state_at, select_state, get_history, search_history]
+    routes![
+        get_state,
+        update_state,
+        get_state_at,
+        select_state,
+        get_history,
+        search_history
+    ]
 }
 
 /// Get a thread's current state
@@ -57,7 +64,10 @@ async fn select_state(
     Path(thread_id): Path<ThreadId>,
     Body(request): Body<StateSelector>,
 ) -> Result<Json<SelectedState>> {
-    let snapshot = runtime.threads().state(thread_id, request.checkpoint.checkpoint_id).await?;
+    let snapshot = runtime
+        .threads()
+        .state(thread_id, request.checkpoint.checkpoint_id)
+        .await?;
     if snapshot.checkpoint.is_some() {
         return Ok(Json(SelectedState::Found(snapshot.into())));
     }
@@ -116,10 +126,17 @@ async fn update_state(
     let update = StateUpdate {
         values: write.values.map(Values::into_objects).unwrap_or_default(),
         as_node: write.as_node,
-        checkpoint_id: write.checkpoint.and_then(|checkpoint| checkpoint.checkpoint_id).or(write.checkpoint_id),
+        checkpoint_id: write
+            .checkpoint
+            .and_then(|checkpoint| checkpoint.checkpoint_id)
+            .or(write.checkpoint_id),
     };
     let checkpoint = runtime.threads().update_state(thread_id, update).await?;
-    Ok(Json(StateWritten { checkpoint, configurable: checkpoint, checkpoint_id: checkpoint.checkpoint_id }))
+    Ok(Json(StateWritten {
+        checkpoint,
+        configurable: checkpoint,
+        checkpoint_id: checkpoint.checkpoint_id,
+    }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -141,8 +158,11 @@ async fn get_history(
     Path(thread_id): Path<ThreadId>,
     Query(page): Query<HistoryPage>,
 ) -> Result<Response> {
-    let query =
-        HistoryQuery { limit: page.limit.unwrap_or(Limit::ONE), before: page.before, ..HistoryQuery::default() };
+    let query = HistoryQuery {
+        limit: page.limit.unwrap_or(Limit::ONE),
+        before: page.before,
+        ..HistoryQuery::default()
+    };
     Ok(json_array(runtime.threads().history(thread_id, query).await?))
 }
 
@@ -163,7 +183,10 @@ struct HistorySearch {
 #[serde(untagged, expecting = "a checkpoint, or its id")]
 enum Before {
     Id(CheckpointId),
-    Checkpoint { checkpoint_id: Option<CheckpointId>, configurable: Option<CheckpointSelector> },
+    Checkpoint {
+        checkpoint_id: Option<CheckpointId>,
+        configurable: Option<CheckpointSelector>,
+    },
 }
 
 /// Search a thread's states, newest first
@@ -180,7 +203,10 @@ async fn search_history(
         limit: search.limit.unwrap_or(Limit::ONE),
         before: search.before.and_then(|before| match before {
             Before::Id(id) => Some(id),
-            Before::Checkpoint { checkpoint_id, configurable } => checkpoint_id.or_else(|| configurable?.checkpoint_id),
+            Before::Checkpoint {
+                checkpoint_id,
+                configurable,
+            } => checkpoint_id.or_else(|| configurable?.checkpoint_id),
         }),
         checkpoint_id: search.checkpoint.and_then(|checkpoint| checkpoint.checkpoint_id),
         metadata: search.metadata,

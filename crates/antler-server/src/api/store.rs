@@ -45,7 +45,13 @@ enum Indexing {
 /// Add or replace an item
 #[utoipa::path(put, path = "/store/items", tag = "Store", request_body = StorePut, responses((status = NO_CONTENT)))]
 async fn put_item(Scoped(runtime): Scoped<Runtime>, Body(request): Body<StorePut>) -> Result<StatusCode> {
-    let StorePut { namespace, key, value, index, ttl } = request;
+    let StorePut {
+        namespace,
+        key,
+        value,
+        index,
+        ttl,
+    } = request;
     let index = match index {
         None | Some(Indexing::Switch(true)) => None,
         Some(Indexing::Switch(false)) => Some(Vec::new()),
@@ -55,7 +61,16 @@ async fn put_item(Scoped(runtime): Scoped<Runtime>, Body(request): Body<StorePut
         return Err(ApiError::invalid("ttl: expected a number of minutes above 0"));
     }
     let ttl = ttl.map(|minutes| Duration::try_from_secs_f64(minutes * 60.0).unwrap_or(Duration::MAX));
-    runtime.store().put(ItemPut { namespace, key, value, index, ttl }).await?;
+    runtime
+        .store()
+        .put(ItemPut {
+            namespace,
+            key,
+            value,
+            index,
+            ttl,
+        })
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -75,7 +90,12 @@ struct StoreGet {
 async fn get_item(Scoped(runtime): Scoped<Runtime>, Query(query): Query<StoreGet>) -> Result<Json<Option<Item>>> {
     let namespace =
         Namespace::from_dotted(&query.namespace).map_err(|reason| ApiError::invalid(format!("namespace: {reason}")))?;
-    Ok(Json(runtime.store().get(&namespace, &query.key, query.refresh_ttl.map(|flag| flag.0)).await?))
+    Ok(Json(
+        runtime
+            .store()
+            .get(&namespace, &query.key, query.refresh_ttl.map(|flag| flag.0))
+            .await?,
+    ))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -125,7 +145,9 @@ async fn search_items(Scoped(runtime): Scoped<Runtime>, Body(search): Body<Store
         offset: search.offset as usize,
         refresh_ttl: search.refresh_ttl,
     };
-    Ok(Json(ItemList { items: runtime.store().search(query).await? }))
+    Ok(Json(ItemList {
+        items: runtime.store().search(query).await?,
+    }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -158,9 +180,21 @@ async fn list_namespaces(
     Scoped(runtime): Scoped<Runtime>,
     Body(search): Body<NamespaceSearch>,
 ) -> Result<Json<NamespaceList>> {
-    let NamespaceSearch { prefix, suffix, max_depth, limit, offset } = search;
-    let pattern = NamespacePattern { prefix, suffix, max_depth: max_depth.map(|depth| depth.get() as usize) };
-    let namespaces =
-        runtime.store().namespaces(&pattern, limit.unwrap_or(DEFAULT_NAMESPACES) as usize, offset as usize).await?;
+    let NamespaceSearch {
+        prefix,
+        suffix,
+        max_depth,
+        limit,
+        offset,
+    } = search;
+    let pattern = NamespacePattern {
+        prefix,
+        suffix,
+        max_depth: max_depth.map(|depth| depth.get() as usize),
+    };
+    let namespaces = runtime
+        .store()
+        .namespaces(&pattern, limit.unwrap_or(DEFAULT_NAMESPACES) as usize, offset as usize)
+        .await?;
     Ok(Json(NamespaceList { namespaces }))
 }

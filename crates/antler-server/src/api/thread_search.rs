@@ -74,10 +74,18 @@ async fn search_threads(Scoped(runtime): Scoped<Runtime>, Body(search): Body<Thr
     let extraction = Extraction::new(search.extract)?;
     let ids = if search.ids.is_empty() { None } else { Some(search.ids) };
     let query = ThreadQuery {
-        filter: ThreadFilter { ids, status: search.status, metadata: search.metadata, values: search.values },
+        filter: ThreadFilter {
+            ids,
+            status: search.status,
+            metadata: search.metadata,
+            values: search.values,
+        },
         sort: search.sort_by,
         order: search.sort_order,
-        page: Page { limit: search.limit, offset: search.offset },
+        page: Page {
+            limit: search.limit,
+            offset: search.offset,
+        },
     };
     let mut found = runtime.threads().search(&query).await?;
     let next_page = trim_to_page(&mut found, query.page);
@@ -118,6 +126,20 @@ struct ThreadCount {
     responses((status = OK, body = u64, content_type = "application/json")),
 )]
 async fn count_threads(Scoped(runtime): Scoped<Runtime>, Body(count): Body<ThreadCount>) -> Result<Json<u64>> {
-    let ThreadCount { metadata, values, status } = count;
-    Ok(Json(runtime.threads().count(&ThreadFilter { ids: None, status, metadata, values }).await?))
+    let ThreadCount {
+        metadata,
+        values,
+        status,
+    } = count;
+    Ok(Json(
+        runtime
+            .threads()
+            .count(&ThreadFilter {
+                ids: None,
+                status,
+                metadata,
+                values,
+            })
+            .await?,
+    ))
 }

@@ -17,8 +17,17 @@ use crate::error::{ApiError, Result};
 use crate::extract::{Body, LastEventId, Path, Query, parse_list};
 use crate::reply::sse;
 
-const CHANNELS: [&str; 9] =
-    ["lifecycle", "input", "values", "updates", "messages", "tools", "tasks", "checkpoints", "custom"];
+const CHANNELS: [&str; 9] = [
+    "lifecycle",
+    "input",
+    "values",
+    "updates",
+    "messages",
+    "tools",
+    "tasks",
+    "checkpoints",
+    "custom",
+];
 
 /// A subscription stays in memory for as long as its stream is open, and every event is compared with it.
 const MAX_FILTER_ENTRIES: usize = 1000;
@@ -69,9 +78,11 @@ async fn stream_thread(
     RawQuery(query): RawQuery,
     LastEventId(after): LastEventId,
 ) -> Result<Response> {
-    let mut modes =
-        [parse_list("stream_modes", requested.stream_modes)?, parse_list("stream_mode", requested.stream_mode)?]
-            .concat();
+    let mut modes = [
+        parse_list("stream_modes", requested.stream_modes)?,
+        parse_list("stream_mode", requested.stream_mode)?,
+    ]
+    .concat();
     if modes.is_empty() {
         modes.push(ThreadMode::RunModes);
     }
@@ -120,21 +131,35 @@ async fn subscribe(
     Body(subscription): Body<Subscription>,
 ) -> Result<Response> {
     subscription.check()?;
-    let since = subscription.since.map(EventId::from).max(after).max(Some(EventId::START));
-    Ok(sse::stream_thread(runtime.threads().subscribe(thread_id, since), move |event, out| {
-        let EventScope::Channels(run_id) = event.scope() else { return };
-        let mut name = event.name().split('|');
-        let topic = name.next().unwrap_or_default();
-        let namespace: Vec<_> = name.collect();
-        if subscription.matches_topic(topic) && subscription.matches_namespace(&namespace) {
-            write_envelope(out, event, run_id, unqualified(topic), &namespace);
-        }
-    }))
+    let since = subscription
+        .since
+        .map(EventId::from)
+        .max(after)
+        .max(Some(EventId::START));
+    Ok(sse::stream_thread(
+        runtime.threads().subscribe(thread_id, since),
+        move |event, out| {
+            let EventScope::Channels(run_id) = event.scope() else {
+                return;
+            };
+            let mut name = event.name().split('|');
+            let topic = name.next().unwrap_or_default();
+            let namespace: Vec<_> = name.collect();
+            if subscription.matches_topic(topic) && subscription.matches_namespace(&namespace) {
+                write_envelope(out, event, run_id, unqualified(topic), &namespace);
+            }
+        },
+    ))
 }
 
 impl Subscription {
     fn check(&self) -> Result<()> {
-        let entries = self.channels.len() + self.namespaces.iter().map(|segments| segments.len().max(1)).sum::<usize>();
+        let entries = self.channels.len()
+            + self
+                .namespaces
+                .iter()
+                .map(|segments| segments.len().max(1))
+                .sum::<usize>();
         if entries > MAX_FILTER_ENTRIES {
             let detail = format!("channels, namespaces: there are more than {MAX_FILTER_ENTRIES} entries in all");
             return Err(ApiError::invalid(detail));
@@ -154,7 +179,9 @@ impl Subscription {
     /// A topic is a channel, or a part of one such as `input.requested` or `custom:NAME`.
     fn matches_topic(&self, topic: &str) -> bool {
         let parent_channel = topic.split(['.', ':']).next().unwrap_or(topic);
-        self.channels.iter().any(|channel| channel == topic || channel == parent_channel)
+        self.channels
+            .iter()
+            .any(|channel| channel == topic || channel == parent_channel)
     }
 
     fn matches_namespace(&self, namespace: &[&str]) -> bool {
@@ -163,7 +190,10 @@ impl Subscription {
                 .len()
                 .checked_sub(prefix.len())
                 .is_some_and(|depth| self.depth.is_none_or(|max_depth| depth <= max_depth))
-                && prefix.iter().zip(namespace).all(|(wanted, found)| wanted == found || wanted == unqualified(found))
+                && prefix
+                    .iter()
+                    .zip(namespace)
+                    .all(|(wanted, found)| wanted == found || wanted == unqualified(found))
         };
         self.namespaces.is_empty() || self.namespaces.iter().any(|prefix| is_under(prefix))
     }
@@ -177,7 +207,11 @@ fn unqualified(name: &str) -> &str {
 fn write_envelope(out: &mut Vec<u8>, event: &StreamEvent, run_id: RunId, method: &str, namespace: &[&str]) {
     let seq = i64::from(event.id);
     // The JavaScript SDK learns from an id of this form which run has begun or ended.
-    let run = if method == "lifecycle" { format!("synth:{run_id}:") } else { String::new() };
+    let run = if method == "lifecycle" {
+        format!("synth:{run_id}:")
+    } else {
+        String::new()
+    };
     sse::write_frame(out, method, Some(seq), |out| {
         write!(out, r#"{{"type":"event","event_id":"{run}{seq}","seq":{seq},"method":"{method}","params":{{"namespace":{},"timestamp":{},"data":"#, json::to_text(namespace), seq / 1000,).expect("writing to a Vec cannot fail");
         event.write_data(out);

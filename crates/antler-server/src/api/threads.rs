@@ -18,7 +18,14 @@ use crate::extract::{Body, Path, Query};
 const MAX_INITIAL_UPDATES: usize = 1000;
 
 pub(super) fn routes() -> Routes {
-    routes![create_thread, get_thread, update_thread, delete_thread, copy_thread, prune_threads]
+    routes![
+        create_thread,
+        get_thread,
+        update_thread,
+        delete_thread,
+        copy_thread,
+        prune_threads
+    ]
 }
 
 /// Removes the time to live, which is returned only with `include=ttl`.
@@ -61,7 +68,13 @@ struct SuperstepCommand {
 /// Create a thread
 #[utoipa::path(post, path = "/threads", tag = "Threads", request_body = ThreadCreate, responses((status = OK, body = Thread)))]
 async fn create_thread(Scoped(runtime): Scoped<Runtime>, Body(request): Body<ThreadCreate>) -> Result<Json<Thread>> {
-    let ThreadCreate { thread_id, metadata, if_exists, ttl, supersteps } = request;
+    let ThreadCreate {
+        thread_id,
+        metadata,
+        if_exists,
+        ttl,
+        supersteps,
+    } = request;
     if supersteps.iter().map(|step| step.updates.len()).sum::<usize>() > MAX_INITIAL_UPDATES {
         let detail =
             format!("supersteps: there are more than {MAX_INITIAL_UPDATES} updates; one may hold many messages");
@@ -69,10 +82,25 @@ async fn create_thread(Scoped(runtime): Scoped<Runtime>, Body(request): Body<Thr
     }
     let updates = supersteps.into_iter().flat_map(|step| step.updates).map(|update| {
         let command_update = update.command.and_then(|command| command.update);
-        let values = update.values.into_iter().chain(command_update).flat_map(Values::into_objects).collect();
-        StateUpdate { values, as_node: update.as_node, checkpoint_id: None }
+        let values = update
+            .values
+            .into_iter()
+            .chain(command_update)
+            .flat_map(Values::into_objects)
+            .collect();
+        StateUpdate {
+            values,
+            as_node: update.as_node,
+            checkpoint_id: None,
+        }
     });
-    let spec = ThreadSpec { thread_id, metadata, if_exists, ttl, updates: updates.collect() };
+    let spec = ThreadSpec {
+        thread_id,
+        metadata,
+        if_exists,
+        ttl,
+        updates: updates.collect(),
+    };
     Ok(Json(without_ttl(runtime.threads().create(spec).await?)))
 }
 
@@ -92,7 +120,11 @@ async fn get_thread(
     Query(query): Query<IncludeQuery>,
 ) -> Result<Json<Thread>> {
     let thread = runtime.threads().get(thread_id).await?;
-    let wants_ttl = query.include.iter().flat_map(|fields| fields.split(',')).any(|field| field == "ttl");
+    let wants_ttl = query
+        .include
+        .iter()
+        .flat_map(|fields| fields.split(','))
+        .any(|field| field == "ttl");
     Ok(Json(if wants_ttl { thread } else { without_ttl(thread) }))
 }
 
@@ -117,9 +149,15 @@ async fn update_thread(
     Body(patch): Body<ThreadPatch>,
 ) -> Result<Response> {
     let thread = runtime.threads().update(thread_id, patch.metadata, patch.ttl).await?;
-    let minimal =
-        headers.get("prefer").and_then(|prefer| prefer.to_str().ok()).is_some_and(|it| it.contains("return=minimal"));
-    Ok(if minimal { StatusCode::NO_CONTENT.into_response() } else { Json(without_ttl(thread)).into_response() })
+    let minimal = headers
+        .get("prefer")
+        .and_then(|prefer| prefer.to_str().ok())
+        .is_some_and(|it| it.contains("return=minimal"));
+    Ok(if minimal {
+        StatusCode::NO_CONTENT.into_response()
+    } else {
+        Json(without_ttl(thread)).into_response()
+    })
 }
 
 /// Delete a thread with its runs, history and files
@@ -150,5 +188,7 @@ struct Pruned {
 /// Delete threads, or only their history
 #[utoipa::path(post, path = "/threads/prune", tag = "Threads", request_body = ThreadPrune, responses((status = OK, body = Pruned)))]
 async fn prune_threads(Scoped(runtime): Scoped<Runtime>, Body(request): Body<ThreadPrune>) -> Result<Json<Pruned>> {
-    Ok(Json(Pruned { pruned_count: runtime.threads().prune(&request.thread_ids, request.strategy).await? }))
+    Ok(Json(Pruned {
+        pruned_count: runtime.threads().prune(&request.thread_ids, request.strategy).await?,
+    }))
 }

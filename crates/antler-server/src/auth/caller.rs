@@ -39,8 +39,10 @@ impl FromRequestParts<App> for Caller {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let owner =
-            parts.extensions.get::<Owner>().ok_or_else(|| ApiError::internal("a public route has no caller"))?;
+        let owner = parts
+            .extensions
+            .get::<Owner>()
+            .ok_or_else(|| ApiError::internal("a public route has no caller"))?;
         Ok(app.for_owner(owner.clone()))
     }
 }
@@ -77,7 +79,10 @@ impl FromRequestParts<App> for Admin {
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let caller = Caller::from_request_parts(parts, app).await?;
         if !caller.runtime.owner().is_operator() {
-            return Err(ApiError::new(StatusCode::FORBIDDEN, "Only an admin may change MCP servers and skills"));
+            return Err(ApiError::new(
+                StatusCode::FORBIDDEN,
+                "Only an admin may change MCP servers and skills",
+            ));
         }
         Ok(Self(caller.into()))
     }

@@ -50,9 +50,10 @@ impl Verifier {
         let header = jsonwebtoken::decode_header(token).map_err(|_| unauthorized("The key or token is not valid"))?;
         let current_keys = self.current_keys(config, header.kid.as_deref()).await;
         let mut rejection = match &current_keys.failure {
-            Some(failure) => {
-                ApiError::new(StatusCode::SERVICE_UNAVAILABLE, format!("The token cannot be checked: {failure}"))
-            }
+            Some(failure) => ApiError::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                format!("The token cannot be checked: {failure}"),
+            ),
             None => unauthorized("The token is not signed with a key of the issuer"),
         };
         for key in current_keys.candidates(header.kid.as_deref()) {
@@ -75,7 +76,12 @@ impl Verifier {
         let cached = || self.cached.lock().clone().filter(|cached| cached.config == *config);
         let has_key = |cached: &CachedKeys| cached.candidates(key_id).next().is_some();
         let is_fresh = |cached: &CachedKeys| {
-            cached.fetched_at.elapsed() < if has_key(cached) { KEY_CACHE_TTL } else { MIN_REFETCH_INTERVAL }
+            cached.fetched_at.elapsed()
+                < if has_key(cached) {
+                    KEY_CACHE_TTL
+                } else {
+                    MIN_REFETCH_INTERVAL
+                }
         };
         let is_being_fetched = || self.fetch_lock.try_lock().is_err();
         if let Some(cached) = cached().filter(|cached| is_fresh(cached) || has_key(cached) && is_being_fetched()) {
@@ -88,13 +94,21 @@ impl Verifier {
                 Ok(keys) => (keys, None),
                 Err(failure) => {
                     tracing::warn!("the keys of {} could not be fetched: {failure}", config.issuer);
-                    (earlier.map(|earlier| earlier.keys.clone()).unwrap_or_default(), Some(failure))
+                    (
+                        earlier.map(|earlier| earlier.keys.clone()).unwrap_or_default(),
+                        Some(failure),
+                    )
                 }
             },
         };
         self.cached
             .lock()
-            .insert(Arc::new(CachedKeys { config: config.clone(), fetched_at: Instant::now(), keys, failure }))
+            .insert(Arc::new(CachedKeys {
+                config: config.clone(),
+                fetched_at: Instant::now(),
+                keys,
+                failure,
+            }))
             .clone()
     }
 
@@ -107,7 +121,10 @@ impl Verifier {
         struct KeySet {
             keys: Vec<Value>,
         }
-        let discovery = format!("{}/.well-known/openid-configuration", config.issuer.trim_end_matches('/'));
+        let discovery = format!(
+            "{}/.well-known/openid-configuration",
+            config.issuer.trim_end_matches('/')
+        );
         let url = match &config.jwks_url {
             Some(url) => url.clone(),
             None => self.get::<Discovery>(&discovery).await?.jwks_uri,
@@ -116,16 +133,33 @@ impl Verifier {
         // secret.
         let usable = |key| {
             let jwk: Jwk = serde_json::from_value(key).ok()?;
-            let key = DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
+            let key = DecodingKey::from_jwk(&jwk)
+                .ok()
+                .filter(|key| key.family() != AlgorithmFamily::Hmac)?;
             Some((jwk.common.key_id, key))
         };
-        Ok(self.get::<KeySet>(&url).await?.keys.into_iter().filter_map(usable).collect())
+        Ok(self
+            .get::<KeySet>(&url)
+            .await?
+            .keys
+            .into_iter()
+            .filter_map(usable)
+            .collect())
     }
 
     async fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T, String> {
         let url = reqwest::Url::parse(url).map_err(|error| format!("`{url}`: {error}"))?;
         let client = self.clients.for_url(&url).await.map_err(|error| error.to_string())?;
-        let fetched = async { client.get(url).timeout(FETCH_TIMEOUT).send().await?.error_for_status()?.json().await };
+        let fetched = async {
+            client
+                .get(url)
+                .timeout(FETCH_TIMEOUT)
+                .send()
+                .await?
+                .error_for_status()?
+                .json()
+                .await
+        };
         fetched.await.map_err(|error| causes(&error.without_url()))
     }
 }

@@ -23,8 +23,16 @@ use crate::error::{ApiError, Result};
 
 /// The routes that need no key: health checks and static files. Every other path needs one, even if it matches no
 /// route.
-const PUBLIC_ROUTES: [&str; 8] =
-    ["", "/ok", "/health", "/openapi.json", "/docs", "/docs/{asset}", "/console", "/console/{*path}"];
+const PUBLIC_ROUTES: [&str; 8] = [
+    "",
+    "/ok",
+    "/health",
+    "/openapi.json",
+    "/docs",
+    "/docs/{asset}",
+    "/console",
+    "/console/{*path}",
+];
 
 pub(crate) struct Authenticator {
     app: App,
@@ -36,7 +44,11 @@ pub(crate) async fn authenticate(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    if !request.extensions().get::<MatchedPath>().is_some_and(|route| is_public(route.as_str())) {
+    if !request
+        .extensions()
+        .get::<MatchedPath>()
+        .is_some_and(|route| is_public(route.as_str()))
+    {
         let owner = match &authenticator.app.config().auth {
             Some(auth) => authenticator.owner(auth, request.headers()).await?,
             None => Owner::default(),
@@ -47,13 +59,19 @@ pub(crate) async fn authenticate(
 }
 
 fn is_public(route: &str) -> bool {
-    let unprefixed = route.strip_prefix(PREFIX).or_else(|| route.strip_prefix(SHORT_PREFIX)).unwrap_or(route);
+    let unprefixed = route
+        .strip_prefix(PREFIX)
+        .or_else(|| route.strip_prefix(SHORT_PREFIX))
+        .unwrap_or(route);
     PUBLIC_ROUTES.contains(&unprefixed.trim_end_matches('/'))
 }
 
 impl Authenticator {
     pub(crate) fn new(app: App) -> Self {
-        Self { app, tokens: jwt::Verifier::default() }
+        Self {
+            app,
+            tokens: jwt::Verifier::default(),
+        }
     }
 
     /// Tries the bearer token first, because the SDKs automatically add an `x-api-key` from their environment.
@@ -89,7 +107,10 @@ fn owner_for(user: &str, is_admin: bool) -> Owner {
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
-    let (scheme, token) = headers.get(AUTHORIZATION)?.as_bytes().split_at_checked("bearer ".len())?;
+    let (scheme, token) = headers
+        .get(AUTHORIZATION)?
+        .as_bytes()
+        .split_at_checked("bearer ".len())?;
     scheme.eq_ignore_ascii_case(b"bearer ").then_some(token.trim_ascii())
 }
 

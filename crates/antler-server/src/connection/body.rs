@@ -19,7 +19,10 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) fn wrap(incoming: Incoming, stall_timeout: Duration) -> (HandlerBody, UnreadBody) {
     let (return_sender, rest) = oneshot::channel();
     (
-        HandlerBody { inner: Some((incoming, return_sender)), stall_timer: StallTimer::new(stall_timeout) },
+        HandlerBody {
+            inner: Some((incoming, return_sender)),
+            stall_timer: StallTimer::new(stall_timeout),
+        },
         UnreadBody(rest),
     )
 }
@@ -35,7 +38,9 @@ impl Body for HandlerBody {
 
     fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let Self { inner, stall_timer } = self.get_mut();
-        let Some((incoming, _)) = inner else { return Poll::Ready(None) };
+        let Some((incoming, _)) = inner else {
+            return Poll::Ready(None);
+        };
         let frame = Pin::new(incoming).poll_frame(context);
         let frame = match ready!(stall_timer.watch(context, frame)) {
             Ok(frame) => frame.map(|frame| frame.map_err(BoxError::from)),
@@ -48,7 +53,10 @@ impl Body for HandlerBody {
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.inner.as_ref().map(|(incoming, _)| incoming.size_hint()).unwrap_or_default()
+        self.inner
+            .as_ref()
+            .map(|(incoming, _)| incoming.size_hint())
+            .unwrap_or_default()
     }
 }
 

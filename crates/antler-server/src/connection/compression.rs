@@ -30,6 +30,8 @@ pub(super) async fn route(routes: Router, request: Request<Body>, is_local: bool
 /// Responses that proxies must not buffer, such as long polls with heartbeats, are not compressed, because the
 /// compressor buffers too.
 fn is_bufferable_json(_: StatusCode, _: Version, headers: &HeaderMap, _: &Extensions) -> bool {
-    headers.get(CONTENT_TYPE).is_some_and(|content_type| content_type == "application/json")
+    headers
+        .get(CONTENT_TYPE)
+        .is_some_and(|content_type| content_type == "application/json")
         && !headers.contains_key("x-accel-buffering")
 }

@@ -39,7 +39,10 @@ impl Default for Timeouts {
     fn default() -> Self {
         // Proxies usually close an idle connection after 60 s. Our timeout is longer, so that a proxy never sends a
         // request on a connection that we are closing.
-        Self { headers: Duration::from_secs(75), stall: Duration::from_secs(60) }
+        Self {
+            headers: Duration::from_secs(75),
+            stall: Duration::from_secs(60),
+        }
     }
 }
 
@@ -60,7 +63,12 @@ pub(crate) async fn serve(
     shutdown: impl Future<Output = ()>,
 ) {
     // `with_state` builds each route now, rather than for every request.
-    let server = Server { routes: routes.with_state(()), timeouts, budget: BodyBudget::default(), is_local: true };
+    let server = Server {
+        routes: routes.with_state(()),
+        timeouts,
+        budget: BodyBudget::default(),
+        is_local: true,
+    };
     let mut shutdown = pin!(shutdown);
     let stopping = CancellationToken::new();
     let mut connections = JoinSet::new();
@@ -118,7 +126,9 @@ impl Server {
         // The budget is released only now, because the handler held the parsed body until it returned.
         drop(reservation);
         if !unread.drain().await {
-            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            response
+                .headers_mut()
+                .insert(CONNECTION, HeaderValue::from_static("close"));
         }
         Ok(response)
     }

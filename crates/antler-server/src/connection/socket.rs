@@ -24,14 +24,20 @@ impl Socket {
         if let Err(error) = stream.set_nodelay(true) {
             tracing::debug!(%error, "TCP_NODELAY was refused");
         }
-        Self { stream, write_stall_timer: StallTimer::new(stall_timeout) }
+        Self {
+            stream,
+            write_stall_timer: StallTimer::new(stall_timeout),
+        }
     }
 
     /// Discards incoming bytes until the peer closes. Closing with unread bytes would reset the connection, and a
     /// client that is still sending would never see the response.
     pub(super) async fn linger(mut self) {
-        let discarded =
-            tokio::time::timeout(LINGER_TIMEOUT, tokio::io::copy(&mut self.stream, &mut tokio::io::sink())).await;
+        let discarded = tokio::time::timeout(
+            LINGER_TIMEOUT,
+            tokio::io::copy(&mut self.stream, &mut tokio::io::sink()),
+        )
+        .await;
         tracing::trace!(?discarded, "a connection closed");
     }
 }

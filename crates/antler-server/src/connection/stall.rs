@@ -24,7 +24,15 @@ impl StallTimer {
             self.timer = None;
             return poll.map(Ok);
         }
-        ready!(self.timer.get_or_insert_with(|| Box::pin(sleep(self.timeout))).as_mut().poll(context));
-        Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, format!("the client stalled for {:?}", self.timeout))))
+        ready!(
+            self.timer
+                .get_or_insert_with(|| Box::pin(sleep(self.timeout)))
+                .as_mut()
+                .poll(context)
+        );
+        Poll::Ready(Err(io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("the client stalled for {:?}", self.timeout),
+        )))
     }
 }

@@ -17,28 +17,48 @@ async fn send(routes: Router, request: &str) -> TcpStream {
     let routes = routes.route("/echo", post(async |RawBody(json)| json.to_string()));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-    tokio::spawn(serve(listener, routes, Timeouts { headers: TIMEOUT, stall: TIMEOUT }, pending()));
+    tokio::spawn(serve(
+        listener,
+        routes,
+        Timeouts {
+            headers: TIMEOUT,
+            stall: TIMEOUT,
+        },
+        pending(),
+    ));
     client.write_all(request.as_bytes()).await.unwrap();
     client
 }
 
 async fn until_closed(mut client: TcpStream) -> String {
     let mut answer = String::new();
-    timeout(TEST_TIMEOUT, client.read_to_string(&mut answer)).await.expect("the connection stayed open").unwrap();
+    timeout(TEST_TIMEOUT, client.read_to_string(&mut answer))
+        .await
+        .expect("the connection stayed open")
+        .unwrap();
     answer
 }
 
 #[tokio::test]
 async fn silent_unfinished_and_idle_connections_are_closed() {
     for (request, answers) in [("", 0), ("GET / HTTP/1.1\r\nHost", 0), ("GET / HTTP/1.1\r\n\r\n", 1)] {
-        assert_eq!(until_closed(send(Router::new(), request).await).await.matches("HTTP/1.1").count(), answers);
+        assert_eq!(
+            until_closed(send(Router::new(), request).await)
+                .await
+                .matches("HTTP/1.1")
+                .count(),
+            answers
+        );
     }
 }
 
 #[tokio::test]
 async fn a_stalled_body_is_refused() {
     let answer = until_closed(send(Router::new(), "POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\n[1,").await).await;
-    assert!(answer.starts_with("HTTP/1.1 400") && answer.contains("stalled"), "{answer}");
+    assert!(
+        answer.starts_with("HTTP/1.1 400") && answer.contains("stalled"),
+        "{answer}"
+    );
     assert!(answer.contains("connection: close"));
 }
 
@@ -68,5 +88,7 @@ async fn an_answer_that_is_never_read_is_dropped() {
     };
     let routes = Router::new().route("/", get(async move |axum::extract::State(dropped)| endless(dropped)));
     let _client = send(routes.with_state(dropped.clone()), "GET / HTTP/1.1\r\n\r\n").await;
-    timeout(TEST_TIMEOUT, dropped.cancelled()).await.expect("the answer is still held");
+    timeout(TEST_TIMEOUT, dropped.cancelled())
+        .await
+        .expect("the answer is still held");
 }

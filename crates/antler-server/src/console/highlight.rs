@@ -26,16 +26,26 @@ impl Language {
     /// The class and the length of the token with which `code` starts.
     fn next_token(&self, code: &str, first: char, starts_word: bool) -> (Option<&'static str>, usize) {
         // `#` opens a comment only at the start of a word: in the shell, `$#` is a variable.
-        let comment = self.comments.iter().find(|(open, _)| code.starts_with(open) && (starts_word || *open != "#"));
+        let comment = self
+            .comments
+            .iter()
+            .find(|(open, _)| code.starts_with(open) && (starts_word || *open != "#"));
         if let Some((open, close)) = comment {
             let inside = code[open.len()..].find(close);
             let closing_length = close.trim_end().len();
-            return (Some("comment"), inside.map_or(code.len(), |inside| open.len() + inside + closing_length));
+            return (
+                Some("comment"),
+                inside.map_or(code.len(), |inside| open.len() + inside + closing_length),
+            );
         }
         if let Some(quote) = self.quotes.iter().find(|quote| code.starts_with(**quote)) {
             return (Some("string"), string_length(code, quote));
         }
-        match code.split(|it: char| !it.is_alphanumeric() && it != '_').next().unwrap_or_default() {
+        match code
+            .split(|it: char| !it.is_alphanumeric() && it != '_')
+            .next()
+            .unwrap_or_default()
+        {
             "" => (None, first.len_utf8()),
             word if first.is_ascii_digit() => (Some("number"), word.len()),
             word if self.has_keyword(word) => (Some("keyword"), word.len()),
@@ -66,7 +76,11 @@ mod tests {
     #[test]
     fn tokens_are_classed_and_nothing_is_lost() {
         for (language, code, expected) in [
-            ("py", "def é(): return '\\'🦌' # 1\n2", "<def> <é>(): <return> <'\\'🦌'> <# 1>\n<2>"),
+            (
+                "py",
+                "def é(): return '\\'🦌' # 1\n2",
+                "<def> <é>(): <return> <'\\'🦌'> <# 1>\n<2>",
+            ),
             ("python", "\"\"\"a\n\"b\"\"\" c", "<\"\"\"a\n\"b\"\"\"> c"),
             ("bash", "echo $# it's\nfi", "echo $# it<'s>\n<fi>"),
             ("rust", "&'a /* open", "&'a </* open>"),

@@ -46,7 +46,9 @@ const LANGUAGES: &[Language] = &[
             package range return select struct switch true type var",
     },
     Language {
-        names: &["c", "h", "cpp", "c++", "cs", "csharp", "java", "kotlin", "kt", "swift", "scala", "dart", "php"],
+        names: &[
+            "c", "h", "cpp", "c++", "cs", "csharp", "java", "kotlin", "kt", "swift", "scala", "dart", "php",
+        ],
         comments: SLASH_COMMENTS,
         quotes: BOTH_QUOTES,
         keywords: "auto bool boolean break case catch char class const continue default do double else enum extends \
@@ -88,17 +90,31 @@ const LANGUAGES: &[Language] = &[
         quotes: BOTH_QUOTES,
         keywords: "false null true",
     },
-    Language { names: &["css", "scss"], comments: &[("/*", "*/")], quotes: BOTH_QUOTES, keywords: "important media" },
-    Language { names: &["html", "xml", "svg"], comments: &[("<!--", "-->")], quotes: &["\""], keywords: "" },
+    Language {
+        names: &["css", "scss"],
+        comments: &[("/*", "*/")],
+        quotes: BOTH_QUOTES,
+        keywords: "important media",
+    },
+    Language {
+        names: &["html", "xml", "svg"],
+        comments: &[("<!--", "-->")],
+        quotes: &["\""],
+        keywords: "",
+    },
 ];
 
 pub(super) fn find(name: &str) -> Option<&'static Language> {
-    LANGUAGES.iter().find(|language| language.names.iter().any(|known| known.eq_ignore_ascii_case(name)))
+    LANGUAGES
+        .iter()
+        .find(|language| language.names.iter().any(|known| known.eq_ignore_ascii_case(name)))
 }
 
 impl Language {
     pub(super) fn has_keyword(&self, word: &str) -> bool {
         let ignores_case = self.names == [SQL];
-        self.keywords.split(' ').any(|keyword| keyword == word || ignores_case && keyword.eq_ignore_ascii_case(word))
+        self.keywords
+            .split(' ')
+            .any(|keyword| keyword == word || ignores_case && keyword.eq_ignore_ascii_case(word))
     }
 }

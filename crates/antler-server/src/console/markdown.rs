@@ -29,7 +29,8 @@ pub(super) fn to_html(markdown: &str) -> String {
     html::push_html(&mut page, safe);
     // The page's Content-Security-Policy forbids inline styles, so table alignment becomes a class. `<` is escaped in
     // text, so these patterns match only tags.
-    page.replace("<th style=\"text-align: ", "<th class=\"").replace("<td style=\"text-align: ", "<td class=\"")
+    page.replace("<th style=\"text-align: ", "<th class=\"")
+        .replace("<td style=\"text-align: ", "<td class=\"")
 }
 
 /// An upper bound on the empty cells that the parser adds to pad short table rows. They grow with rows times columns,
@@ -62,11 +63,17 @@ fn make_safe<'a>(event: Event<'a>, rest: &mut impl Iterator<Item = Event<'a>>) -
         Event::Text(text) => markup(linkify(&text)),
         Event::Start(Tag::HtmlBlock) => markup(html_block(&text_until(TagEnd::HtmlBlock, rest))),
         Event::Start(Tag::CodeBlock(kind)) => {
-            let info = if let CodeBlockKind::Fenced(info) = kind { info } else { CowStr::from("") };
+            let info = if let CodeBlockKind::Fenced(info) = kind {
+                info
+            } else {
+                CowStr::from("")
+            };
             let language = info.split([' ', ',', ':']).next().unwrap_or_default();
             markup(code_block(language, &text_until(TagEnd::CodeBlock, rest)))
         }
-        Event::Start(Tag::Link { link_type, dest_url, .. }) => {
+        Event::Start(Tag::Link {
+            link_type, dest_url, ..
+        }) => {
             let scheme = if link_type == LinkType::Email { "mailto:" } else { "" };
             markup(link(&format!("{scheme}{dest_url}"), &text_until(TagEnd::Link, rest)))
         }
@@ -93,7 +100,11 @@ fn text_until<'a>(end: TagEnd, events: impl Iterator<Item = Event<'a>>) -> Strin
 /// Shows an HTML block as code. A block that is only a comment, such as the header of a converted document, is hidden.
 fn html_block(html: &str) -> String {
     let after_comment = html.trim().strip_prefix("<!--").and_then(|rest| rest.split_once("-->"));
-    if matches!(after_comment, Some((_, ""))) { String::new() } else { code_block("html", html) }
+    if matches!(after_comment, Some((_, ""))) {
+        String::new()
+    } else {
+        code_block("html", html)
+    }
 }
 
 fn code_block(language: &str, code: &str) -> String {
@@ -101,7 +112,11 @@ fn code_block(language: &str, code: &str) -> String {
         Some(class) => format!("<span class=\"{class}\">{}</span>", escaped(text)),
         None => escaped(text),
     });
-    format!("<pre data-language=\"{}\"><code>{}</code></pre>", escaped(language), spans.collect::<String>())
+    format!(
+        "<pre data-language=\"{}\"><code>{}</code></pre>",
+        escaped(language),
+        spans.collect::<String>()
+    )
 }
 
 enum LinkTarget {
@@ -113,7 +128,10 @@ enum LinkTarget {
 
 impl LinkTarget {
     fn from_url(url: &str) -> Self {
-        let starts_with = |scheme: &&str| url.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme));
+        let starts_with = |scheme: &&str| {
+            url.get(..scheme.len())
+                .is_some_and(|it| it.eq_ignore_ascii_case(scheme))
+        };
         let path = url.strip_prefix("sandbox:").unwrap_or(url);
         if WEB_SCHEMES.iter().any(starts_with) {
             Self::Web
@@ -126,15 +144,19 @@ impl LinkTarget {
 }
 
 fn link(url: &str, text: &str) -> String {
-    let (class, text) =
-        text.strip_prefix(CITATION_PREFIX).map_or(("", text), |title| (" class=\"citation\"", title.trim()));
+    let (class, text) = text
+        .strip_prefix(CITATION_PREFIX)
+        .map_or(("", text), |title| (" class=\"citation\"", title.trim()));
     let text = escaped(if text.is_empty() { url } else { text });
     match LinkTarget::from_url(url) {
         LinkTarget::Web => {
             let url = escaped(url);
             format!("<a{class} href=\"{url}\" title=\"{url}\" target=\"_blank\" rel=\"noreferrer\">{text}</a>")
         }
-        LinkTarget::File(path) => format!("<button type=\"button\" data-file=\"{}\">{text}</button>", escaped(&path)),
+        LinkTarget::File(path) => format!(
+            "<button type=\"button\" data-file=\"{}\">{text}</button>",
+            escaped(&path)
+        ),
         LinkTarget::Refused => text,
     }
 }
@@ -142,14 +164,26 @@ fn link(url: &str, text: &str) -> String {
 /// Escapes `text` and links the URLs in it. Models often write bare URLs, which Markdown leaves as text.
 fn linkify(text: &str) -> String {
     let spans = LinkFinder::new().kinds(&[LinkKind::Url]).spans(text);
-    spans.map(|span| if span.kind().is_some() { link(span.as_str(), "") } else { escaped(span.as_str()) }).collect()
+    spans
+        .map(|span| {
+            if span.kind().is_some() {
+                link(span.as_str(), "")
+            } else {
+                escaped(span.as_str())
+            }
+        })
+        .collect()
 }
 
 /// An image on the web becomes a link, because loading it would send its URL, and any secret in the URL, to a third
 /// party.
 fn image(url: &str, description: &str) -> String {
     match LinkTarget::from_url(url) {
-        LinkTarget::File(path) => format!("<img data-file=\"{}\" alt=\"{}\">", escaped(&path), escaped(description)),
+        LinkTarget::File(path) => format!(
+            "<img data-file=\"{}\" alt=\"{}\">",
+            escaped(&path),
+            escaped(description)
+        ),
         LinkTarget::Web => link(url, description),
         LinkTarget::Refused => escaped(description),
     }
@@ -176,15 +210,36 @@ mod tests {
     fn what_models_write_is_rendered() {
         check(&[
             ("| a |\n|--:|\n| 1<br>2 |", "<td class=\"right\">1<br />\n2</td>"),
-            ("[citation:The *Times*](https://a.example)", "rel=\"noreferrer\">The Times</a>"),
-            ("[citation:T](https://a.example)", "<a class=\"citation\" href=\"https://a.example\""),
-            ("(see https://a.example/b_c?d&e).", ">https://a.example/b_c?d&amp;e</a>).</p>"),
-            ("`https://a.example` ftp://a.example", "<p><code>https://a.example</code> ftp://a.example</p>"),
+            (
+                "[citation:The *Times*](https://a.example)",
+                "rel=\"noreferrer\">The Times</a>",
+            ),
+            (
+                "[citation:T](https://a.example)",
+                "<a class=\"citation\" href=\"https://a.example\"",
+            ),
+            (
+                "(see https://a.example/b_c?d&e).",
+                ">https://a.example/b_c?d&amp;e</a>).</p>",
+            ),
+            (
+                "`https://a.example` ftp://a.example",
+                "<p><code>https://a.example</code> ftp://a.example</p>",
+            ),
             ("<me@a.example>", "href=\"mailto:me@a.example\""),
-            ("[it](sandbox:/mnt/a%20b.md)", "<button type=\"button\" data-file=\"/mnt/a b.md\">it</button>"),
+            (
+                "[it](sandbox:/mnt/a%20b.md)",
+                "<button type=\"button\" data-file=\"/mnt/a b.md\">it</button>",
+            ),
             ("![a chart](chart.png)", "<img data-file=\"chart.png\" alt=\"a chart\">"),
-            ("```Rust,ignore\nfn\tf", "<code><span class=\"keyword\">fn</span>\tf</code></pre>"),
-            ("a[^1]\n\n[^1]: Source", "a<sup>1</sup></p>\n<div class=\"footnote\"><sup>1</sup>\n<p>Source</p>\n</div>"),
+            (
+                "```Rust,ignore\nfn\tf",
+                "<code><span class=\"keyword\">fn</span>\tf</code></pre>",
+            ),
+            (
+                "a[^1]\n\n[^1]: Source",
+                "a<sup>1</sup></p>\n<div class=\"footnote\"><sup>1</sup>\n<p>Source</p>\n</div>",
+            ),
             ("a\n\n<!-- aside -->\nb", "<p>a</p>\n<p>b</p>"),
             ("<!-- aside --> kept", "kept"),
             ("- [x] done", "<li>☑ done</li>"),
@@ -198,7 +253,10 @@ mod tests {
             let line = |text: &str| format!("{prefix}{text}{newline}");
             for row in ["x", "|-"] {
                 let table = line(&"|a".repeat(300)) + &line(&"|-".repeat(300)) + &line(row).repeat(300);
-                assert!(to_html(&table).len() < 10 * table.len(), "{prefix:?} {newline:?} {row:?}");
+                assert!(
+                    to_html(&table).len() < 10 * table.len(),
+                    "{prefix:?} {newline:?} {row:?}"
+                );
             }
         }
     }
@@ -207,16 +265,28 @@ mod tests {
     fn nothing_in_the_text_becomes_markup() {
         check(&[
             ("a <img src=x onerror=f()>", "<p>a &lt;img src=x onerror=f()&gt;</p>"),
-            ("a[^<b>]\n\n[^<b>]: c", "<sup>&lt;b&gt;</sup></p>\n<div class=\"footnote\"><sup>&lt;b&gt;</sup>"),
+            (
+                "a[^<b>]\n\n[^<b>]: c",
+                "<sup>&lt;b&gt;</sup></p>\n<div class=\"footnote\"><sup>&lt;b&gt;</sup>",
+            ),
             ("<script>f()</script>", "<pre data-language=\"html\"><code>&lt;"),
-            ("[a](javascript:f()) [b](JaVa&#9;Script:f()) [c](data:text/html,x) [d](//a.example)", "<p>a b c d</p>"),
+            (
+                "[a](javascript:f()) [b](JaVa&#9;Script:f()) [c](data:text/html,x) [d](//a.example)",
+                "<p>a b c d</p>",
+            ),
             (
                 "[<b>](https://a.example/\"onclick=f)",
                 "/&quot;onclick=f\" target=\"_blank\" rel=\"noreferrer\">&lt;b&gt;<",
             ),
             ("![\"><b>](a.png)", "alt=\"&quot;&gt;&lt;b&gt;\">"),
-            ("![far](https://a.example/a.png)", "<p><a href=\"https://a.example/a.png\""),
-            ("```\"><b>\n</code>", "<pre data-language=\"&quot;&gt;&lt;b&gt;\"><code>&lt;/code&gt;</code>"),
+            (
+                "![far](https://a.example/a.png)",
+                "<p><a href=\"https://a.example/a.png\"",
+            ),
+            (
+                "```\"><b>\n</code>",
+                "<pre data-language=\"&quot;&gt;&lt;b&gt;\"><code>&lt;/code&gt;</code>",
+            ),
         ]);
     }
 }

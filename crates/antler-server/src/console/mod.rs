@@ -47,7 +47,12 @@ pub(crate) fn routes() -> Router<App> {
 
 /// Redirects a browser to the console. Other clients do not accept HTML, and get `None`.
 pub(crate) fn redirect_browser(headers: &HeaderMap) -> Option<Redirect> {
-    headers.get(ACCEPT)?.to_str().ok()?.contains("text/html").then(|| Redirect::temporary(HOME))
+    headers
+        .get(ACCEPT)?
+        .to_str()
+        .ok()?
+        .contains("text/html")
+        .then(|| Redirect::temporary(HOME))
 }
 
 /// A path without an extension is a client-side route, such as a thread, so it gets the index page.
@@ -56,11 +61,20 @@ async fn page_or_file(Path(path): Path<String>) -> Result<Response> {
 }
 
 fn file(path: &str) -> Result<Response> {
-    let file = FILES.get_file(path).ok_or_else(|| ApiError::not_found(format!("The console has no file `{path}`")))?;
+    let file = FILES
+        .get_file(path)
+        .ok_or_else(|| ApiError::not_found(format!("The console has no file `{path}`")))?;
     let content_type = format!("{}; charset=utf-8", mime_guess::from_path(path).first_or_text_plain());
     let headers: [(HeaderName, &str); 5] = [
         (CONTENT_TYPE, &content_type),
-        (CONTENT_SECURITY_POLICY, if path == MOUNT_PAGE { MOUNT_POLICY } else { CONSOLE_POLICY }),
+        (
+            CONTENT_SECURITY_POLICY,
+            if path == MOUNT_PAGE {
+                MOUNT_POLICY
+            } else {
+                CONSOLE_POLICY
+            },
+        ),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (REFERRER_POLICY, "no-referrer"),
         // After an upgrade, a browser must not mix cached modules with new ones.

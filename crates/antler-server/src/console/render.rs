@@ -40,7 +40,9 @@ async fn render(renderers: &FairSemaphore, owner: &Owner, Texts { texts }: Texts
         let _permit = permit;
         render_all(&texts)
     });
-    Ok(Json(Texts { texts: rendering.await.map_err(ApiError::internal)?? }))
+    Ok(Json(Texts {
+        texts: rendering.await.map_err(ApiError::internal)??,
+    }))
 }
 
 fn render_all(texts: &[String]) -> Result<Vec<String>> {
@@ -58,5 +60,8 @@ fn render_all(texts: &[String]) -> Result<Vec<String>> {
 }
 
 fn too_large(subject: &str, limit_mib: usize) -> ApiError {
-    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("{subject} larger than {limit_mib} MiB"))
+    ApiError::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format!("{subject} larger than {limit_mib} MiB"),
+    )
 }

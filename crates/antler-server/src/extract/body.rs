@@ -40,11 +40,20 @@ impl<S: Sync> FromRequest<S> for RawBody {
 }
 
 async fn receive<T: Send + 'static>(mut request: Request, parse: fn(&[u8]) -> Result<T>) -> Result<T> {
-    let reservation =
-        request.extensions_mut().remove::<Reservation>().unwrap_or_else(|| BodyBudget::default().reservation());
+    let reservation = request
+        .extensions_mut()
+        .remove::<Reservation>()
+        .unwrap_or_else(|| BodyBudget::default().reservation());
     let reservation = reservation.for_owner(request.extensions().get::<Owner>().cloned().unwrap_or_default());
-    let too_slow = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, format!("The body took over {READ_TIMEOUT:?}"));
-    let json = tokio::time::timeout(READ_TIMEOUT, read_body(request, &reservation)).await.map_err(too_slow)??;
+    let too_slow = |_| {
+        ApiError::new(
+            StatusCode::REQUEST_TIMEOUT,
+            format!("The body took over {READ_TIMEOUT:?}"),
+        )
+    };
+    let json = tokio::time::timeout(READ_TIMEOUT, read_body(request, &reservation))
+        .await
+        .map_err(too_slow)??;
     reservation.parse(json, parse).await
 }
 
@@ -57,7 +66,10 @@ fn parse_json(json: &[u8]) -> Result<Value> {
 
 async fn read_body(request: Request, reservation: &Reservation) -> Result<Vec<u8>> {
     let too_large = || {
-        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("The body is larger than {} MiB", MAX_BODY_BYTES >> 20))
+        ApiError::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("The body is larger than {} MiB", MAX_BODY_BYTES >> 20),
+        )
     };
     let read_failed = |error| ApiError::new(StatusCode::BAD_REQUEST, format!("The body could not be read: {error}"));
     let max_size = match request.body().size_hint().exact() {
@@ -83,7 +95,9 @@ async fn read_body(request: Request, reservation: &Reservation) -> Result<Vec<u8
 
 /// Deserialises a JSON object as [`Body`] does.
 pub(crate) fn parse_object<T: DeserializeOwned>(json: Value) -> Result<T> {
-    let Value::Object(mut fields) = json else { return Err(ApiError::invalid("The body must be a JSON object")) };
+    let Value::Object(mut fields) = json else {
+        return Err(ApiError::invalid("The body must be a JSON object"));
+    };
     fields.retain(|_, value| !value.is_null());
     serde_path_to_error::deserialize(Value::Object(fields)).map_err(ApiError::invalid)
 }

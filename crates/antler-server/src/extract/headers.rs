@@ -32,12 +32,19 @@ impl<S: Sync> FromRequestParts<S> for LastEventId {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        match parts.headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes())).as_deref() {
+        match parts
+            .headers
+            .get("last-event-id")
+            .map(|id| String::from_utf8_lossy(id.as_bytes()))
+            .as_deref()
+        {
             None | Some("") => Ok(Self(None)),
             Some("-" | "-1") => Ok(Self(Some(EventId::START))),
             Some(id) => match id.parse::<i64>() {
                 Ok(id) => Ok(Self(Some(EventId::from(id).max(EventId::START)))),
-                Err(_) => Err(ApiError::invalid(format!("Last-Event-ID: `{id}` is no id that this server gave out"))),
+                Err(_) => Err(ApiError::invalid(format!(
+                    "Last-Event-ID: `{id}` is no id that this server gave out"
+                ))),
             },
         }
     }

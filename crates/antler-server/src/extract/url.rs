@@ -17,7 +17,8 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0)).map_err(|rejection| ApiError::invalid(rejection.body_text()))
+        path.map(|path| Self(path.0))
+            .map_err(|rejection| ApiError::invalid(rejection.body_text()))
     }
 }
 
@@ -29,7 +30,9 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let query = serde_html_form::Deserializer::from_bytes(parts.uri.query().unwrap_or_default().as_bytes());
-        serde_path_to_error::deserialize(query).map(Self).map_err(ApiError::invalid)
+        serde_path_to_error::deserialize(query)
+            .map(Self)
+            .map_err(ApiError::invalid)
     }
 }
 
@@ -56,7 +59,11 @@ pub(crate) fn parse_list<T: DeserializeOwned + Clone>(parameter: &str, occurrenc
         } else {
             serde_json::from_value(text.split(',').collect::<Value>())
         };
-        items.extend_from_slice(parsed.map_err(|error| ApiError::invalid(format!("{parameter}: {error}")))?.as_slice());
+        items.extend_from_slice(
+            parsed
+                .map_err(|error| ApiError::invalid(format!("{parameter}: {error}")))?
+                .as_slice(),
+        );
     }
     Ok(items)
 }

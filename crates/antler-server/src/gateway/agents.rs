@@ -20,7 +20,10 @@ pub(super) fn routes() -> Router<App> {
     Router::new()
         .route("/api/agents", get(list_agents).post(create_agent))
         .route("/api/agents/check", get(check_name))
-        .route("/api/agents/{name}", get(get_agent).put(update_agent).delete(delete_agent))
+        .route(
+            "/api/agents/{name}",
+            get(get_agent).put(update_agent).delete(delete_agent),
+        )
 }
 
 #[derive(Serialize)]
@@ -40,7 +43,10 @@ struct NameField {
 }
 
 async fn list_agents(Scoped(agents): Scoped<Agents>) -> Result<Json<Value>> {
-    let listed = agents.list().await?.into_iter().map(|agent| Agent { soul: None, ..agent.into() });
+    let listed = agents.list().await?.into_iter().map(|agent| Agent {
+        soul: None,
+        ..agent.into()
+    });
     Ok(Json(json!({"agents": listed.collect::<Vec<_>>()})))
 }
 
@@ -56,7 +62,10 @@ async fn create_agent(Scoped(agents): Scoped<Agents>, RawBody(body): RawBody) ->
     let NameField { name } = parse_object(body.clone())?;
     let fields = parse_object(body)?;
     if name.as_str() == RESERVED_NAME {
-        return Err(ApiError::new(StatusCode::CONFLICT, format!("The name `{name}` is reserved")));
+        return Err(ApiError::new(
+            StatusCode::CONFLICT,
+            format!("The name `{name}` is reserved"),
+        ));
     }
     Ok((StatusCode::CREATED, Json(agents.create(name, fields).await?.into())))
 }

@@ -47,7 +47,13 @@ async fn get_artifact(
     let path = format!("/{path}");
     let response = file_headers(&path, query.download.0);
     match (files.open(&path).await, path.split_once(".skill/")) {
-        (Err(FileError { kind: FileErrorKind::NotFolder, .. }), Some((stem, member))) => {
+        (
+            Err(FileError {
+                kind: FileErrorKind::NotFolder,
+                ..
+            }),
+            Some((stem, member)),
+        ) => {
             let content = read_skill_member(files, &format!("{stem}.skill"), member).await?;
             let response = response.header(header::CACHE_CONTROL, "private, max-age=300");
             response.body(content.into()).map_err(ApiError::internal)
@@ -59,7 +65,11 @@ async fn get_artifact(
 /// Starts a response with the headers that depend on the file's name.
 fn file_headers(path: &str, download: bool) -> response::Builder {
     let media_type = mime_guess::from_path(path).first_or_octet_stream();
-    let charset = if media_type.type_() == mime::TEXT { "; charset=utf-8" } else { "" };
+    let charset = if media_type.type_() == mime::TEXT {
+        "; charset=utf-8"
+    } else {
+        ""
+    };
     let mut response = Response::builder()
         .header(header::CONTENT_TYPE, format!("{media_type}{charset}"))
         .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
@@ -71,7 +81,10 @@ fn file_headers(path: &str, download: bool) -> response::Builder {
     }
     if download {
         let name = encode_path(path.rsplit('/').next().unwrap_or(path));
-        response = response.header(header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}"));
+        response = response.header(
+            header::CONTENT_DISPOSITION,
+            format!("attachment; filename*=UTF-8''{name}"),
+        );
     }
     response
 }
@@ -79,8 +92,13 @@ fn file_headers(path: &str, download: bool) -> response::Builder {
 async fn stream(file: OpenFile, headers: &HeaderMap, response: response::Builder) -> Result<Response> {
     let size = file.size;
     // The agent may rewrite the file at any time.
-    let response = response.header(header::CACHE_CONTROL, "private, no-cache").header(header::ACCEPT_RANGES, "bytes");
-    let (response, range) = match headers.get(header::RANGE).and_then(|range| byte_range(range.to_str().ok()?, size)) {
+    let response = response
+        .header(header::CACHE_CONTROL, "private, no-cache")
+        .header(header::ACCEPT_RANGES, "bytes");
+    let (response, range) = match headers
+        .get(header::RANGE)
+        .and_then(|range| byte_range(range.to_str().ok()?, size))
+    {
         None => (response, 0..size),
         Some(range) if range.is_empty() => {
             let response = response.status(StatusCode::RANGE_NOT_SATISFIABLE);
@@ -88,28 +106,49 @@ async fn stream(file: OpenFile, headers: &HeaderMap, response: response::Builder
         }
         Some(range) => {
             let served = format!("bytes {}-{}/{size}", range.start, range.end - 1);
-            (response.status(StatusCode::PARTIAL_CONTENT).header(header::CONTENT_RANGE, served), range)
+            (
+                response
+                    .status(StatusCode::PARTIAL_CONTENT)
+                    .header(header::CONTENT_RANGE, served),
+                range,
+            )
         }
     };
     let mut file = tokio::fs::File::from_std(file.file);
-    file.seek(SeekFrom::Start(range.start)).await.map_err(ApiError::internal)?;
+    file.seek(SeekFrom::Start(range.start))
+        .await
+        .map_err(ApiError::internal)?;
     let length = range.end - range.start;
     let body = Body::from_stream(ReaderStream::with_capacity(file.take(length), CHUNK_BYTES));
-    response.header(header::CONTENT_LENGTH, length).body(body).map_err(ApiError::internal)
+    response
+        .header(header::CONTENT_LENGTH, length)
+        .body(body)
+        .map_err(ApiError::internal)
 }
 
 async fn read_skill_member(files: &ThreadFiles, archive: &str, member: &str) -> Result<Vec<u8>> {
-    let too_large = |path, limit| ApiError::from(FileError { path, kind: FileErrorKind::TooLarge { limit } });
+    let too_large = |path, limit| {
+        ApiError::from(FileError {
+            path,
+            kind: FileErrorKind::TooLarge { limit },
+        })
+    };
     let file = files.open(archive).await?;
     if file.size > MAX_ARCHIVE_BYTES {
         return Err(too_large(archive.to_owned(), MAX_ARCHIVE_BYTES));
     }
     let wanted = member.to_owned();
-    match tokio::task::spawn_blocking(move || unzip(file, &wanted)).await.map_err(ApiError::internal)? {
+    match tokio::task::spawn_blocking(move || unzip(file, &wanted))
+        .await
+        .map_err(ApiError::internal)?
+    {
         Ok(Some(content)) if content.len() as u64 <= MAX_MEMBER_BYTES => Ok(content),
         Ok(Some(_)) => Err(too_large(format!("{archive}/{member}"), MAX_MEMBER_BYTES)),
         Ok(None) => Err(ApiError::not_found(format!("{archive} holds no {member}"))),
-        Err(error) => Err(ApiError::new(StatusCode::BAD_REQUEST, format!("{archive} cannot be unpacked: {error}"))),
+        Err(error) => Err(ApiError::new(
+            StatusCode::BAD_REQUEST,
+            format!("{archive} cannot be unpacked: {error}"),
+        )),
     }
 }
 
@@ -123,6 +162,9 @@ fn unzip(file: OpenFile, member: &str) -> ZipResult<Option<Vec<u8>>> {
         .min_by_key(|(_, name)| name.matches('/').count());
     let Some((index, _)) = found else { return Ok(None) };
     let mut content = Vec::new();
-    archive.by_index(index)?.take(MAX_MEMBER_BYTES + 1).read_to_end(&mut content)?;
+    archive
+        .by_index(index)?
+        .take(MAX_MEMBER_BYTES + 1)
+        .read_to_end(&mut content)?;
     Ok(Some(content))
 }

@@ -20,5 +20,8 @@ async fn list_channels() -> Json<Value> {
 }
 
 async fn restart_channel() -> ApiError {
-    ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "Antler runs no chat bots, so there is no channel to restart")
+    ApiError::new(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "Antler runs no chat bots, so there is no channel to restart",
+    )
 }

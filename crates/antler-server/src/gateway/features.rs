@@ -7,5 +7,8 @@ use serde_json::json;
 use crate::App;
 
 pub(super) fn routes() -> Router<App> {
-    Router::new().route("/api/features", get(async || Json(json!({"agents_api": {"enabled": true}}))))
+    Router::new().route(
+        "/api/features",
+        get(async || Json(json!({"agents_api": {"enabled": true}}))),
+    )
 }

@@ -7,5 +7,8 @@ use serde_json::json;
 use crate::App;
 
 pub(super) fn routes() -> Router<App> {
-    Router::new().route("/health", get(async || Json(json!({"status": "healthy", "service": "deer-flow-gateway"}))))
+    Router::new().route(
+        "/health",
+        get(async || Json(json!({"status": "healthy", "service": "deer-flow-gateway"}))),
+    )
 }

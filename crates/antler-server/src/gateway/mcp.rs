@@ -10,7 +10,9 @@ use crate::error::Result;
 use crate::extract::Body;
 
 pub(super) fn routes() -> Router<App> {
-    Router::new().route("/api/mcp/config", get(get_config).put(put_config)).route("/api/mcp/status", get(get_status))
+    Router::new()
+        .route("/api/mcp/config", get(get_config).put(put_config))
+        .route("/api/mcp/status", get(get_status))
 }
 
 async fn get_config(Scoped(gateway): Scoped<Gateway>) -> Result<Json<McpConfig>> {

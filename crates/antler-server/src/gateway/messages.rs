@@ -41,8 +41,21 @@ struct Entry {
 }
 
 impl From<TranscriptEntry> for Entry {
-    fn from(TranscriptEntry { number, message, run_id, created_at }: TranscriptEntry) -> Self {
-        Self { run_id, seq: number, content: message, metadata: json!({"caller": "lead_agent"}), created_at }
+    fn from(
+        TranscriptEntry {
+            number,
+            message,
+            run_id,
+            created_at,
+        }: TranscriptEntry,
+    ) -> Self {
+        Self {
+            run_id,
+            seq: number,
+            content: message,
+            metadata: json!({"caller": "lead_agent"}),
+            created_at,
+        }
     }
 }
 
@@ -51,7 +64,9 @@ async fn page(
     Path(thread_id): Path<ThreadId>,
     Query(request): Query<PageRequest>,
 ) -> Result<Json<MessagePage>> {
-    let limit = request.limit.unwrap_or_else(|| DEFAULT_LIMIT.try_into().expect("it is within the bounds"));
+    let limit = request
+        .limit
+        .unwrap_or_else(|| DEFAULT_LIMIT.try_into().expect("it is within the bounds"));
     let entries = match runtime.threads().transcript(thread_id, request.before_seq, limit).await {
         // The web app asks for a new chat's messages before it creates the thread, and would show a 404 to the user.
         Err(RuntimeError::NotFound(_)) => Vec::new(),
@@ -59,5 +74,9 @@ async fn page(
     };
     let next_before_seq = entries.first().map(|oldest| oldest.number).filter(|&number| number > 1);
     let data = entries.into_iter().map(Entry::from).collect();
-    Ok(Json(MessagePage { data, has_more: next_before_seq.is_some(), next_before_seq }))
+    Ok(Json(MessagePage {
+        data,
+        has_more: next_before_seq.is_some(),
+        next_before_seq,
+    }))
 }

@@ -48,7 +48,13 @@ struct MessageSummary {
 
 async fn outline(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Outline>> {
     let history = runtime.threads().checkpoints(thread_id).await?;
-    Ok(Json(Outline { checkpoints: history.checkpoints().iter().map(|checkpoint| Step::of(checkpoint)).collect() }))
+    Ok(Json(Outline {
+        checkpoints: history
+            .checkpoints()
+            .iter()
+            .map(|checkpoint| Step::of(checkpoint))
+            .collect(),
+    }))
 }
 
 impl Step {
@@ -61,7 +67,11 @@ impl Step {
             source: checkpoint.source,
             step: checkpoint.step,
             next: checkpoint.next.iter().cloned().collect(),
-            messages: checkpoint.update.put_messages().map(|message| MessageSummary::of(message)).collect(),
+            messages: checkpoint
+                .update
+                .put_messages()
+                .map(|message| MessageSummary::of(message))
+                .collect(),
         }
     }
 }
@@ -78,8 +88,18 @@ impl MessageSummary {
         if text.trim().is_empty()
             && let Some(reply) = message.as_reply()
         {
-            text = reply.tool_calls.iter().map(|call| call.name.as_str()).collect::<Vec<_>>().join(", ").into();
+            text = reply
+                .tool_calls
+                .iter()
+                .map(|call| call.name.as_str())
+                .collect::<Vec<_>>()
+                .join(", ")
+                .into();
         }
-        Self { id: message.id.clone(), r#type, excerpt: head(&text, EXCERPT_CHARS).to_owned() }
+        Self {
+            id: message.id.clone(),
+            r#type,
+            excerpt: head(&text, EXCERPT_CHARS).to_owned(),
+        }
     }
 }

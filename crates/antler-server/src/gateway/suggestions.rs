@@ -37,7 +37,11 @@ async fn suggest(caller: Caller, Body(request): Body<SuggestionsRequest>) -> Res
     if !(1..=MAX_COUNT).contains(&count) {
         return Err(ApiError::invalid(format!("n: must be from 1 to {MAX_COUNT}")));
     }
-    let conversation: Vec<_> = request.messages.into_iter().map(|message| (message.role, message.content)).collect();
+    let conversation: Vec<_> = request
+        .messages
+        .into_iter()
+        .map(|message| (message.role, message.content))
+        .collect();
     let config = caller.config();
     let model_name = request.model_name.as_deref();
     let questions = suggest_questions(&config, &caller.services(), model_name, &conversation, count).await;

@@ -45,7 +45,11 @@ struct CallerTotals {
 
 async fn token_usage(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<TokenUsage>> {
     let usage_records = runtime.threads().usage_records(thread_id).await?;
-    let usage: UsageSummary = usage_records.iter().flat_map(|record| record.usage.breakdown()).cloned().collect();
+    let usage: UsageSummary = usage_records
+        .iter()
+        .flat_map(|record| record.usage.breakdown())
+        .cloned()
+        .collect();
     let runs = usage_records.iter().filter(|record| record.run_id.is_some());
 
     let mut by_model = BTreeMap::<String, ModelTotals>::new();
@@ -56,12 +60,21 @@ async fn token_usage(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<Thr
             caller if caller == CallerKind::Subagent.as_str() => &mut by_caller.subagent,
             _ => &mut by_caller.middleware,
         };
-        for tokens in [caller_total, &mut by_model.entry(entry.model.clone()).or_default().tokens] {
+        for tokens in [
+            caller_total,
+            &mut by_model.entry(entry.model.clone()).or_default().tokens,
+        ] {
             *tokens = tokens.saturating_add(entry.usage.total_tokens);
         }
     }
     for run in runs.clone() {
-        for model in run.usage.breakdown().iter().map(|entry| &entry.model).collect::<BTreeSet<_>>() {
+        for model in run
+            .usage
+            .breakdown()
+            .iter()
+            .map(|entry| &entry.model)
+            .collect::<BTreeSet<_>>()
+        {
             by_model.entry(model.clone()).or_default().runs += 1;
         }
     }

@@ -21,17 +21,28 @@ pub(super) fn routes() -> Router<App> {
     let delete_named_list = |gateway, Path(thread_id)| delete_upload(gateway, Path((thread_id, "list".to_owned())));
     Router::new()
         .route("/api/threads/{thread_id}/uploads", post(upload))
-        .route("/api/threads/{thread_id}/uploads/list", get(list_uploads).delete(delete_named_list))
+        .route(
+            "/api/threads/{thread_id}/uploads/list",
+            get(list_uploads).delete(delete_named_list),
+        )
         .route("/api/threads/{thread_id}/uploads/{filename}", delete(delete_upload))
 }
 
 /// A rejected request is still read to its end, because a client that is disconnected while it sends never sees the
 /// response.
 async fn upload(caller: Caller, Path(thread_id): Path<String>, mut request: Request) -> Result<Json<StoredUploads>> {
-    let max_bytes =
-        caller.config().uploads.max_total_size.saturating_add(EXTRA_BODY_BYTES).try_into().unwrap_or(usize::MAX);
+    let max_bytes = caller
+        .config()
+        .uploads
+        .max_total_size
+        .saturating_add(EXTRA_BODY_BYTES)
+        .try_into()
+        .unwrap_or(usize::MAX);
     DefaultBodyLimit::max(max_bytes).apply(&mut request);
-    let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let content_type = request
+        .headers()
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok());
     if !content_type.is_some_and(|value| value.to_lowercase().starts_with("multipart/")) {
         let mut body = request.into_limited_body().into_data_stream();
         while let Some(Ok(_)) = body.next().await {}
@@ -80,7 +91,11 @@ fn no_files() -> ApiError {
 impl From<MultipartError> for ApiError {
     fn from(error: MultipartError) -> Self {
         // axum reports a client's disconnect as a server error.
-        let status = if error.status().is_client_error() { error.status() } else { StatusCode::BAD_REQUEST };
+        let status = if error.status().is_client_error() {
+            error.status()
+        } else {
+            StatusCode::BAD_REQUEST
+        };
         Self::new(status, format!("The upload could not be read: {}", error.body_text()))
     }
 }

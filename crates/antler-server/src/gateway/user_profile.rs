@@ -22,7 +22,9 @@ struct UserProfile {
 
 async fn get_profile(caller: Caller) -> Result<Json<UserProfile>> {
     let text = Profile::User.read(&caller.config()).await.map_err(ApiError::internal)?;
-    Ok(Json(UserProfile { content: Some(text).filter(|text| !text.is_empty()) }))
+    Ok(Json(UserProfile {
+        content: Some(text).filter(|text| !text.is_empty()),
+    }))
 }
 
 async fn put_profile(caller: Caller, Body(profile): Body<UserProfile>) -> Result<Json<UserProfile>> {

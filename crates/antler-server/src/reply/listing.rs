@@ -33,7 +33,11 @@ pub(crate) fn json_array(items: impl Iterator<Item: Serialize> + Send + 'static)
         }
         Some(Ok::<_, Infallible>(std::mem::take(&mut chunk)))
     });
-    ([(CONTENT_TYPE, "application/json")], Body::from_stream(stream::iter(chunks))).into_response()
+    (
+        [(CONTENT_TYPE, "application/json")],
+        Body::from_stream(stream::iter(chunks)),
+    )
+        .into_response()
 }
 
 /// Responds with one page, and with the next page's offset in `X-Pagination-Next`. `results` holds up to
@@ -84,7 +88,10 @@ pub(crate) struct Selection(BTreeSet<String>);
 impl Selection {
     pub(crate) fn new(fields: Vec<String>, known: &[&str]) -> Result<Self> {
         match fields.iter().find(|field| !known.contains(&field.as_str())) {
-            Some(field) => Err(ApiError::invalid(format!("select: `{field}` is none of {}", known.join(", ")))),
+            Some(field) => Err(ApiError::invalid(format!(
+                "select: `{field}` is none of {}",
+                known.join(", ")
+            ))),
             None => Ok(Self(fields.into_iter().collect())),
         }
     }

@@ -21,13 +21,19 @@ pub(crate) struct RunLocation {
 impl RunLocation {
     pub(crate) fn of(run: &Run) -> Self {
         let run_path = format!("/threads/{}/runs/{}", run.thread_id, run.run_id);
-        Self { content_location: run_path.clone(), run_path }
+        Self {
+            content_location: run_path.clone(),
+            run_path,
+        }
     }
 
     /// Omits the thread from `Content-Location`, so that the SDKs do not fetch the run later, when it may have been
     /// deleted.
     pub(crate) fn without_thread(run: &Run) -> Self {
-        Self { content_location: format!("/runs/{}", run.run_id), ..Self::of(run) }
+        Self {
+            content_location: format!("/runs/{}", run.run_id),
+            ..Self::of(run)
+        }
     }
 
     pub(crate) fn respond_with_run(self, run: &Run) -> Response {
@@ -44,7 +50,10 @@ impl RunLocation {
     }
 
     fn location_headers(self, action: &str) -> [(HeaderName, String); 2] {
-        [(LOCATION, format!("{}/{action}", self.run_path)), (CONTENT_LOCATION, self.content_location)]
+        [
+            (LOCATION, format!("{}/{action}", self.run_path)),
+            (CONTENT_LOCATION, self.content_location),
+        ]
     }
 }
 
@@ -65,7 +74,10 @@ fn long_poll_result(subscription: RunSubscription) -> Response {
             Err(error) => Ok(error_body(&error.into())),
         };
     };
-    let headers = [(CONTENT_TYPE, "application/json"), (HeaderName::from_static("x-accel-buffering"), "no")];
+    let headers = [
+        (CONTENT_TYPE, "application/json"),
+        (HeaderName::from_static("x-accel-buffering"), "no"),
+    ];
     (headers, Body::from_stream(body)).into_response()
 }
 

@@ -22,7 +22,9 @@ pub(crate) fn stream_run(subscription: RunSubscription, modes: Vec<StreamMode>) 
     });
     stream_events(batches, move |event, out| {
         if modes.is_empty() || event.mode().is_none_or(|mode| modes.contains(&mode)) {
-            write_frame(out, event.name(), with_ids.then(|| event.id.into()), |out| event.write_data(out));
+            write_frame(out, event.name(), with_ids.then(|| event.id.into()), |out| {
+                event.write_data(out)
+            });
         }
     })
 }

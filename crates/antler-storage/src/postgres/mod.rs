@@ -74,7 +74,10 @@ impl Storage {
             failed: CancellationToken::new(),
             task: TaskTracker::new(),
         });
-        node.task.spawn(report_panic(Session::new(node.clone(), address, outgoing).run(), node.failed.clone()));
+        node.task.spawn(report_panic(
+            Session::new(node.clone(), address, outgoing).run(),
+            node.failed.clone(),
+        ));
         node.task.close();
         Ok(Self::new(Backend::Postgres(node)))
     }
@@ -96,12 +99,17 @@ impl Node {
         let lock = lock_id.map(|lock_id| format!("; SELECT pg_advisory_xact_lock({})", lock_key(lock_id)));
         let begin = AssertSqlSafe(format!("BEGIN{}", lock.unwrap_or_default()));
         let open = pool.unless_broken(pool.connections.begin_with(begin)).await?;
-        let mut connection = Connection::Postgres(Transaction { open, undo_if_in_doubt: Vec::new() });
+        let mut connection = Connection::Postgres(Transaction {
+            open,
+            undo_if_in_doubt: Vec::new(),
+        });
         let outcome = pool.unless_broken(operation(&mut connection)).await;
         if let Connection::Postgres(Transaction { open, undo_if_in_doubt }) = connection
             && !outcome.as_ref().is_err_and(StorageError::aborts_transaction)
         {
-            pool.unless_broken(open.commit()).await.inspect_err(|_| self.in_doubt.lock().extend(undo_if_in_doubt))?;
+            pool.unless_broken(open.commit())
+                .await
+                .inspect_err(|_| self.in_doubt.lock().extend(undo_if_in_doubt))?;
         }
         outcome
     }
@@ -112,7 +120,10 @@ impl Node {
 
     pub(crate) fn send(&self, signal: Signal) {
         if self.outbox.try_send(signal).is_err() {
-            tracing::debug!(?signal, "a signal was dropped, so the other nodes learn of it at their next poll");
+            tracing::debug!(
+                ?signal,
+                "a signal was dropped, so the other nodes learn of it at their next poll"
+            );
         }
     }
 
@@ -132,14 +143,21 @@ impl Node {
              UNION SELECT worker_id FROM jobs WHERE worker_id IS NOT NULL
              EXCEPT SELECT worker_id FROM workers",
         );
-        select.all(Target::PostgresPool(self, &Share::UNLIMITED), |row| row.get("worker_id")).await
+        select
+            .all(Target::PostgresPool(self, &Share::UNLIMITED), |row| {
+                row.get("worker_id")
+            })
+            .await
     }
 
     /// Releases the node's runs and jobs, so that other nodes need not wait for its lease to expire, and disconnects.
     pub(crate) async fn close(&self) {
         let worker_id = self.lease().worker_id;
-        let released =
-            timeout(SHUTDOWN_TIMEOUT, self.transact(None, |db| lease::release_work_of(db, worker_id).boxed())).await;
+        let released = timeout(
+            SHUTDOWN_TIMEOUT,
+            self.transact(None, |db| lease::release_work_of(db, worker_id).boxed()),
+        )
+        .await;
         if !matches!(released, Ok(Ok(()))) {
             tracing::warn!(
                 "the database was not told of the shutdown, so other nodes take over when the lease runs out"

@@ -34,7 +34,11 @@ impl Pool {
             // The heartbeat already detects broken connections.
             .test_before_acquire(false)
             .connect_lazy_with(address.0.clone());
-        Self { connections, created_at: Instant::now(), broken: CancellationToken::new() }
+        Self {
+            connections,
+            created_at: Instant::now(),
+            broken: CancellationToken::new(),
+        }
     }
 
     /// Runs `work`, but fails with a connection error as soon as the heartbeat fails.
@@ -43,7 +47,10 @@ impl Pool {
         E: From<sqlx::Error>,
     {
         let aborted = || sqlx::Error::Io(io::ErrorKind::ConnectionAborted.into());
-        self.broken.run_until_cancelled(work).await.unwrap_or_else(|| Err(aborted().into()))
+        self.broken
+            .run_until_cancelled(work)
+            .await
+            .unwrap_or_else(|| Err(aborted().into()))
     }
 
     pub(crate) fn fetch(self, query: Query<'static, Postgres, PgArguments>) -> impl Stream<Item = sqlx::Result<PgRow>> {

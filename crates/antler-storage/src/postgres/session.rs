@@ -43,7 +43,13 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn new(node: Arc<Node>, address: Address, outgoing: mpsc::Receiver<Signal>) -> Self {
-        Self { node, address, outgoing, sender_id: Uuid::new_v4(), undos: Vec::new() }
+        Self {
+            node,
+            address,
+            outgoing,
+            sender_id: Uuid::new_v4(),
+            undos: Vec::new(),
+        }
     }
 
     /// Serves the session, and reconnects whenever the connection breaks, until the node closes.
@@ -55,7 +61,13 @@ impl Session {
                 pool.broken.cancel();
                 tracing::error!(%error, "requests are refused and runs wait until the database is back");
             }
-            if self.node.closing.run_until_cancelled(sleep(RECONNECT_DELAY)).await.is_none() {
+            if self
+                .node
+                .closing
+                .run_until_cancelled(sleep(RECONNECT_DELAY))
+                .await
+                .is_none()
+            {
                 return;
             }
         }
@@ -120,10 +132,21 @@ impl Session {
     }
 
     async fn undo_in_doubt_commits(&mut self, listener: &mut PgListener) -> sqlx::Result<()> {
-        self.undos.extend(self.node.in_doubt.lock().drain(..).map(|undo| (undo, UNDO_ATTEMPTS)));
+        self.undos
+            .extend(self.node.in_doubt.lock().drain(..).map(|undo| (undo, UNDO_ATTEMPTS)));
         for (undo, attempts_left) in &mut self.undos {
-            let was_committed = undo.clone().for_postgres().execute(&mut *listener).await?.rows_affected() > 0;
-            *attempts_left = if was_committed { 0 } else { attempts_left.saturating_sub(1) };
+            let was_committed = undo
+                .clone()
+                .for_postgres()
+                .execute(&mut *listener)
+                .await?
+                .rows_affected()
+                > 0;
+            *attempts_left = if was_committed {
+                0
+            } else {
+                attempts_left.saturating_sub(1)
+            };
         }
         self.undos.retain(|&(_, attempts_left)| attempts_left > 0);
         Ok(())
@@ -133,8 +156,9 @@ impl Session {
     /// `NOTIFY` commit one at a time across the whole server, which would slow every write.
     async fn notify(&self, listener: &mut PgListener, mut signals: Vec<Signal>) -> sqlx::Result<()> {
         signals.dedup();
-        let notify =
-            sqlx::query("SELECT pg_notify($1, $2)").bind(CHANNEL).bind(json::to_text(&(self.sender_id, signals)));
+        let notify = sqlx::query("SELECT pg_notify($1, $2)")
+            .bind(CHANNEL)
+            .bind(json::to_text(&(self.sender_id, signals)));
         notify.execute(listener).await.map(drop)
     }
 
@@ -162,9 +186,18 @@ impl Session {
 pub(super) async fn register(db: impl PgExecutor<'_>) -> sqlx::Result<Lease> {
     let worker_id = Uuid::new_v4();
     let until = Instant::now() + LEASE_DURATION;
-    sqlx::query("INSERT INTO workers VALUES ($1, now())").bind(worker_id).execute(db).await?;
-    let expiry = LeaseExpiry { until: watch::Sender::new(until), lost: CancellationToken::new() };
-    Ok(Lease { worker_id, expiry: Some(Arc::new(expiry)) })
+    sqlx::query("INSERT INTO workers VALUES ($1, now())")
+        .bind(worker_id)
+        .execute(db)
+        .await?;
+    let expiry = LeaseExpiry {
+        until: watch::Sender::new(until),
+        lost: CancellationToken::new(),
+    };
+    Ok(Lease {
+        worker_id,
+        expiry: Some(Arc::new(expiry)),
+    })
 }
 
 async fn with_timeout<T>(request: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {

@@ -18,7 +18,9 @@ impl Address {
         let invalid = |reason: String| StorageError::unusable("the database URI", reason);
         // sqlx would log this unknown parameter together with its secret value.
         if uri.contains("sslpassword=") {
-            return Err(invalid("`sslpassword` is not supported; give an `sslkey` that is not encrypted".into()));
+            return Err(invalid(
+                "`sslpassword` is not supported; give an `sslkey` that is not encrypted".into(),
+            ));
         }
         if names_several_hosts(uri) {
             return Err(invalid(
@@ -32,7 +34,12 @@ impl Address {
         })?;
         let name = options.get_application_name().unwrap_or("antler").to_owned();
         // PgBouncer refuses `extra_float_digits` at the start of a connection, and no column holds floats.
-        Ok(Self(options.application_name(&name).extra_float_digits(None).disable_statement_logging()))
+        Ok(Self(
+            options
+                .application_name(&name)
+                .extra_float_digits(None)
+                .disable_statement_logging(),
+        ))
     }
 
     /// Connects, and migrates the database to the current format. Nodes that start together migrate one at a time.
@@ -57,7 +64,11 @@ impl Address {
 
     async fn connect_to_own_session(&self) -> Result<PgConnection> {
         let mut connection = self.0.connect().await.map_err(|error| self.unusable(error))?;
-        if self.shares_sessions(&mut connection).await.map_err(|error| self.unusable(error))? {
+        if self
+            .shares_sessions(&mut connection)
+            .await
+            .map_err(|error| self.unusable(error))?
+        {
             return Err(self.unusable(
                 "a pooler in transaction mode shares its sessions between clients, but Antler needs its own for \
                  LISTEN, prepared statements and settings. Use session mode, or connect directly",
@@ -82,10 +93,15 @@ impl Address {
     pub(crate) fn unusable(&self, reason: impl ToString) -> StorageError {
         let options = &self.0;
         let user = options.get_username();
-        let host = options.get_socket().map_or(options.get_host().into(), |folder| folder.to_string_lossy());
+        let host = options
+            .get_socket()
+            .map_or(options.get_host().into(), |folder| folder.to_string_lossy());
         let port = options.get_port();
         let database = options.get_database().unwrap_or(user);
-        StorageError::unusable(format_args!("PostgreSQL's database {database} at {host}:{port} as {user}"), reason)
+        StorageError::unusable(
+            format_args!("PostgreSQL's database {database} at {host}:{port} as {user}"),
+            reason,
+        )
     }
 }
 
@@ -97,10 +113,15 @@ async fn backend_pid(connection: &mut PgConnection) -> sqlx::Result<i32> {
 /// Whether the URI has a list of hosts, which libpq would try in turn.
 fn names_several_hosts(uri: &str) -> bool {
     let (location, query) = uri.split_once('?').unwrap_or((uri, ""));
-    let after_credentials =
-        location.rsplit_once('@').or_else(|| location.split_once("://")).map_or("", |(_, rest)| rest);
+    let after_credentials = location
+        .rsplit_once('@')
+        .or_else(|| location.split_once("://"))
+        .map_or("", |(_, rest)| rest);
     let hosts = after_credentials.split('/').next().unwrap_or_default();
-    hosts.contains(',') || query.split('&').any(|parameter| parameter.starts_with("host=") && parameter.contains(','))
+    hosts.contains(',')
+        || query
+            .split('&')
+            .any(|parameter| parameter.starts_with("host=") && parameter.contains(','))
 }
 
 /// Applies the settings that every connection needs:
@@ -123,10 +144,18 @@ mod tests {
 
     #[test]
     fn only_a_comma_among_the_hosts_names_several() {
-        for uri in ["postgres://a,b/db", "postgres://u:p@a:1,b:2/db?sslmode=require", "postgres:///db?host=a,b"] {
+        for uri in [
+            "postgres://a,b/db",
+            "postgres://u:p@a:1,b:2/db?sslmode=require",
+            "postgres:///db?host=a,b",
+        ] {
             assert!(names_several_hosts(uri), "{uri}");
         }
-        for uri in ["postgres://u:p,q@a/db", "postgres://a/d,b", "postgres://a/db?application_name=x,y"] {
+        for uri in [
+            "postgres://u:p,q@a/db",
+            "postgres://a/d,b",
+            "postgres://a/db?application_name=x,y",
+        ] {
             assert!(!names_several_hosts(uri), "{uri}");
         }
     }

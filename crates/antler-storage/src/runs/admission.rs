@@ -41,7 +41,10 @@ pub struct Admitted {
 impl Storage {
     pub async fn admit(&self, admission: Admission) -> Result<Admitted> {
         let lease = self.lease();
-        self.write_locked(admission.run.thread_id.0, move |db, owner| admit(db, owner, admission, lease).boxed()).await
+        self.write_locked(admission.run.thread_id.0, move |db, owner| {
+            admit(db, owner, admission, lease).boxed()
+        })
+        .await
     }
 }
 
@@ -49,26 +52,54 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     if let Some(key) = &admission.idempotency_key
         && let Some(first) = run_with_key(db, owner, key).await?
     {
-        return Ok(Admitted { run: Arc::new(first), claim: None, cancelled: CancelledRuns::default() });
+        return Ok(Admitted {
+            run: Arc::new(first),
+            claim: None,
+            cancelled: CancelledRuns::default(),
+        });
     }
-    let Admission { mut run, assistant_metadata, start_at, if_not_exists, thread_ttl, idempotency_key } = admission;
+    let Admission {
+        mut run,
+        assistant_metadata,
+        start_at,
+        if_not_exists,
+        thread_ttl,
+        idempotency_key,
+    } = admission;
     if if_not_exists == IfNotExists::Create {
-        threads::insert(owner, run.thread_id, &JsonObject::new(), thread_ttl).execute(&mut *db).await?;
+        threads::insert(owner, run.thread_id, &JsonObject::new(), thread_ttl)
+            .execute(&mut *db)
+            .await?;
     }
     let ThreadRecord { mut thread, tip } = threads::get(&mut *db, owner, run.thread_id).await?;
     let busy = thread.status == ThreadStatus::Busy;
-    let cancelled = if busy { apply_multitask_strategy(db, owner, &run).await? } else { CancelledRuns::default() };
+    let cancelled = if busy {
+        apply_multitask_strategy(db, owner, &run).await?
+    } else {
+        CancelledRuns::default()
+    };
 
-    let assistant_keys = [("graph_id", run.kwargs.graph_id.clone()), ("assistant_id", run.assistant_id.to_string())];
+    let assistant_keys = [
+        ("graph_id", run.kwargs.graph_id.clone()),
+        ("assistant_id", run.assistant_id.to_string()),
+    ];
     let assistant_keys = assistant_keys.map(|(key, value)| (key.to_owned(), value.into()));
     thread.metadata.extend(assistant_keys.clone());
     let update_thread = threads::set_metadata(run.thread_id, &thread.metadata);
-    run.metadata =
-        assistant_metadata.into_iter().chain(thread.metadata).chain(run.metadata).chain(assistant_keys).collect();
+    run.metadata = assistant_metadata
+        .into_iter()
+        .chain(thread.metadata)
+        .chain(run.metadata)
+        .chain(assistant_keys)
+        .collect();
 
     let starts_now = !busy && start_at <= Timestamp::now();
     // In a cluster, a pending run is reserved for this node, because its client is streaming from here.
-    let worker_id = if starts_now || db.is_clustered() { Some(lease.worker_id) } else { None };
+    let worker_id = if starts_now || db.is_clustered() {
+        Some(lease.worker_id)
+    } else {
+        None
+    };
     db.undo_if_in_doubt(|| {
         let release =
             Sql::new("UPDATE runs SET worker_id = NULL WHERE run_id = $1 AND status = 'running' AND attempt = $2");
@@ -112,9 +143,17 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
 async fn run_with_key(db: &mut Connection, owner: &Owner, key: &str) -> Result<Option<Run>> {
     // Each retry of a run without a thread creates a new thread, so the thread's lock does not serialise them. Lock the
     // key.
-    db.advisory_lock(Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes())).await?;
+    db.advisory_lock(Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes()))
+        .await?;
     let select = Sql::new("SELECT * FROM runs WHERE idempotency_key = $1 AND owner = $2");
-    select.bind(key).bind(owner).optional(db).await?.as_ref().map(super::read).transpose()
+    select
+        .bind(key)
+        .bind(owner)
+        .optional(db)
+        .await?
+        .as_ref()
+        .map(super::read)
+        .transpose()
 }
 
 /// Applies the run's strategy to its busy thread.

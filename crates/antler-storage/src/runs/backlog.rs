@@ -17,6 +17,9 @@ impl Storage {
                     (SELECT count(*) FROM runs WHERE status = 'running') AS running",
         );
         let row = select.one(self).await?;
-        Ok(Backlog { pending: row.get("pending")?, running: row.get("running")? })
+        Ok(Backlog {
+            pending: row.get("pending")?,
+            running: row.get("running")?,
+        })
     }
 }

@@ -38,15 +38,20 @@ pub struct CancelledRuns {
 impl Storage {
     pub async fn cancel_runs(&self, selection: RunSelection, action: CancelAction) -> Result<CancelledRuns> {
         let lock_id = selection.thread_id().map_or(Uuid::nil(), |thread_id| thread_id.0);
-        self.write_locked(lock_id, move |db, owner| async move { cancel(db, owner, &selection, action).await }.boxed())
-            .await
+        self.write_locked(lock_id, move |db, owner| {
+            async move { cancel(db, owner, &selection, action).await }.boxed()
+        })
+        .await
     }
 
     /// Returns this worker's runs that any process has marked as cancelled.
     pub async fn runs_to_stop(&self) -> Result<Vec<RunId>> {
         let select =
             Sql::new("SELECT run_id FROM runs WHERE status = 'running' AND cancel IS NOT NULL AND worker_id = $1");
-        select.bind(self.lease().worker_id).all(self, |row| row.id("run_id", RunId)).await
+        select
+            .bind(self.lease().worker_id)
+            .all(self, |row| row.id("run_id", RunId))
+            .await
     }
 }
 
@@ -63,20 +68,30 @@ pub(super) async fn cancel(
         select = select.push(" AND thread_id = ").push_bind(thread_id.0);
     }
     if let RunSelection::Runs(_, run_ids) = selection {
-        select = select.push(" AND run_id").push_in(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
+        select = select
+            .push(" AND run_id")
+            .push_in(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
     }
     if let RunSelection::Status(status) = selection {
         select = select.push(" AND status = ").push_bind(variant_name(status));
     }
 
     let mut cancelled = CancelledRuns::default();
-    for row in select.push_per_backend("", " ORDER BY sequence").for_update().all(&mut *db, Ok).await? {
+    for row in select
+        .push_per_backend("", " ORDER BY sequence")
+        .for_update()
+        .all(&mut *db, Ok)
+        .await?
+    {
         let run_id = row.id("run_id", RunId)?;
         let thread_id = row.id("thread_id", ThreadId)?;
         if row.variant::<RunStatus>("status")? == RunStatus::Running {
             // A later interrupt does not replace a rollback.
             let mark = Sql::new("UPDATE runs SET cancel = $2 WHERE run_id = $1 AND cancel IS DISTINCT FROM 'rollback'");
-            mark.bind(run_id.0).bind(variant_name(&action)).execute(&mut *db).await?;
+            mark.bind(run_id.0)
+                .bind(variant_name(&action))
+                .execute(&mut *db)
+                .await?;
             cancelled.stopping.push(run_id);
             continue;
         }

@@ -38,7 +38,12 @@ pub struct Attempt {
 
 impl Attempt {
     pub(super) fn new(run: &Run, number: u32) -> Self {
-        Self { run_id: run.run_id, thread_id: run.thread_id, number, temporary: run.kwargs.temporary }
+        Self {
+            run_id: run.run_id,
+            thread_id: run.thread_id,
+            number,
+            temporary: run.kwargs.temporary,
+        }
     }
 }
 
@@ -59,7 +64,12 @@ impl Storage {
                UNION ALL
                SELECT start_at FROM runs AS waiting WHERE {IS_NEXT}) AS claimable",
         ));
-        select.bind(self.lease().worker_id).bind(Timestamp::now()).one(self).await?.time_or_null("due")
+        select
+            .bind(self.lease().worker_id)
+            .bind(Timestamp::now())
+            .one(self)
+            .await?
+            .time_or_null("due")
     }
 
     /// Claims up to `limit` runs of any owner: abandoned runs, and the first due run of each thread that has no running
@@ -88,7 +98,10 @@ impl Storage {
     pub async fn claim_abandoned_run(&self, run_id: RunId) -> Result<Option<Claim>> {
         let lease = self.lease();
         let condition = format!("run_id = $3 AND {IS_ABANDONED}");
-        Ok(self.write(move |db| claim(db, lease, condition, run_id.0.into()).boxed()).await?.pop())
+        Ok(self
+            .write(move |db| claim(db, lease, condition, run_id.0.into()).boxed())
+            .await?
+            .pop())
     }
 }
 
@@ -106,7 +119,13 @@ async fn claim(db: &mut Connection, lease: Lease, condition: String, argument: A
         Sql::new(release).bind(lease.worker_id).bind(now)
     });
     let mut claims = Vec::new();
-    for row in claim.bind(lease.worker_id).bind(now).bind(argument).all(&mut *db, Ok).await? {
+    for row in claim
+        .bind(lease.worker_id)
+        .bind(now)
+        .bind(argument)
+        .all(&mut *db, Ok)
+        .await?
+    {
         let run = Arc::new(super::read(&row)?);
         let owner = row.owner()?;
         let attempt: u32 = row.unsigned("attempt")?;

@@ -58,7 +58,11 @@ impl Storage {
              FROM runs WHERE status IN ('pending', 'running') AND run_id",
         );
         let select = select.push_in(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
-        Ok(select.all(self, |row| Ok((row.id("run_id", RunId)?, row.get("last")?))).await?.into_iter().collect())
+        Ok(select
+            .all(self, |row| Ok((row.id("run_id", RunId)?, row.get("last")?)))
+            .await?
+            .into_iter()
+            .collect())
     }
 
     /// Deletes a run that is not running. Its checkpoints are kept, unless its thread is temporary and is deleted with
@@ -69,7 +73,9 @@ impl Storage {
                 let run = get(&mut *db, owner, thread_id, run_id).await?;
                 let delete = Sql::new("DELETE FROM runs WHERE run_id = $1 AND status != 'running'");
                 match delete.bind(run_id.0).execute(&mut *db).await? {
-                    0 => Err(StorageError::Conflict(format!("Run {run_id} is running: cancel it first"))),
+                    0 => Err(StorageError::Conflict(format!(
+                        "Run {run_id} is running: cancel it first"
+                    ))),
                     _ if run.kwargs.temporary => threads::delete_if_present(db, owner, thread_id).await.map(drop),
                     _ => Ok(()),
                 }
@@ -83,12 +89,18 @@ impl Storage {
 async fn get(db: impl Into<Target<'_>>, owner: &Owner, thread_id: ThreadId, run_id: RunId) -> Result<Run> {
     let select = Sql::new("SELECT * FROM runs WHERE run_id = $1 AND thread_id = $2 AND owner = $3");
     let select = select.bind(run_id.0).bind(thread_id.0).bind(owner);
-    let row = select.optional(db).await?.ok_or_else(|| StorageError::not_found("Run", run_id))?;
+    let row = select
+        .optional(db)
+        .await?
+        .ok_or_else(|| StorageError::not_found("Run", run_id))?;
     read(&row)
 }
 
 async fn delete(db: &mut Connection, run_id: RunId) -> Result<()> {
-    Sql::new("DELETE FROM runs WHERE run_id = $1").bind(run_id.0).execute(db).await?;
+    Sql::new("DELETE FROM runs WHERE run_id = $1")
+        .bind(run_id.0)
+        .execute(db)
+        .await?;
     Ok(())
 }
 

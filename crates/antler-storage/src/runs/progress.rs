@@ -108,7 +108,10 @@ async fn finish(
 ) -> Result<Finished> {
     let run_row = fence(db, attempt).await?;
     let rolled_back = run_row.variant_or_null("cancel")? == Some(CancelAction::Rollback);
-    let finished = Finished { rolled_back, more_pending: run_row.get("more")? };
+    let finished = Finished {
+        rolled_back,
+        more_pending: run_row.get("more")?,
+    };
     if finished.rolled_back {
         db.execute_all(save_usage(attempt, progress)).await?;
         checkpoints::roll_back(db, attempt.thread_id, attempt.run_id).await?;
@@ -126,7 +129,10 @@ async fn finish(
         ));
         // Only a run that began under format 5, and so in an earlier attempt, can have rows in this table.
         if attempt.number > 1 {
-            writes.push(statement!("DELETE FROM journal WHERE run_id = {run_id}", run_id = attempt.run_id.0));
+            writes.push(statement!(
+                "DELETE FROM journal WHERE run_id = {run_id}",
+                run_id = attempt.run_id.0
+            ));
         }
         writes.push(threads::set_idle_status(attempt.thread_id, progress.tip, idle_status));
         db.execute_all(writes).await?;
@@ -143,14 +149,28 @@ async fn fence(db: &mut Connection, attempt: Attempt) -> Result<Row> {
         "SELECT cancel, EXISTS (SELECT 1 FROM runs WHERE thread_id = this.thread_id AND status = 'pending') AS more
          FROM runs AS this WHERE run_id = $1 AND attempt = $2 AND status = 'running' AND worker_id IS NOT NULL",
     );
-    select.for_update().bind(attempt.run_id.0).bind(attempt.number).optional(db).await?.ok_or(StorageError::Fenced)
+    select
+        .for_update()
+        .bind(attempt.run_id.0)
+        .bind(attempt.number)
+        .optional(db)
+        .await?
+        .ok_or(StorageError::Fenced)
 }
 
 fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
-    let checkpoints = progress.tip.map(|tip| checkpoints::insert(attempt.thread_id, &progress.checkpoints, tip));
-    let events = progress.events.iter().map(|batch| events::insert(attempt.run_id, batch));
+    let checkpoints = progress
+        .tip
+        .map(|tip| checkpoints::insert(attempt.thread_id, &progress.checkpoints, tip));
+    let events = progress
+        .events
+        .iter()
+        .map(|batch| events::insert(attempt.run_id, batch));
     let jobs = progress.jobs.iter().map(|job| jobs::put(owner, job));
-    let journal = progress.journal.iter().map(|write| journal::write(attempt.thread_id, write));
+    let journal = progress
+        .journal
+        .iter()
+        .map(|write| journal::write(attempt.thread_id, write));
     checkpoints
         .into_iter()
         .flatten()
@@ -162,7 +182,11 @@ fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statemen
 }
 
 fn save_usage(attempt: Attempt, progress: &RunProgress) -> Option<Statement> {
-    Some(usage::put(attempt.thread_id, Some(attempt.run_id), progress.usage.as_ref()?.breakdown()))
+    Some(usage::put(
+        attempt.thread_id,
+        Some(attempt.run_id),
+        progress.usage.as_ref()?.breakdown(),
+    ))
 }
 
 /// Like [`save`], for a run that continues. It also moves the tip, which [`finish`] does itself.

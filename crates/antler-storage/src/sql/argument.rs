@@ -109,7 +109,11 @@ fn escape_nul(text: String) -> String {
 }
 
 pub(super) fn unescape_nul(text: &str) -> Cow<'_, str> {
-    if text.contains('\x01') { text.replace("\x010", "\0").replace("\x011", "\x01").into() } else { text.into() }
+    if text.contains('\x01') {
+        text.replace("\x010", "\0").replace("\x011", "\x01").into()
+    } else {
+        text.into()
+    }
 }
 
 #[cfg(test)]
@@ -118,7 +122,16 @@ mod tests {
 
     #[test]
     fn any_text_comes_back_as_it_was() {
-        for text in ["plain", "a\0b", "\x01", "\x010", "\x011", "\x01\0", "\x001", "\x01\x0101\0\0"] {
+        for text in [
+            "plain",
+            "a\0b",
+            "\x01",
+            "\x010",
+            "\x011",
+            "\x01\0",
+            "\x001",
+            "\x01\x0101\0\0",
+        ] {
             let escaped = escape_nul(text.to_owned());
             assert!(!escaped.contains('\0'));
             assert_eq!(unescape_nul(&escaped), text);

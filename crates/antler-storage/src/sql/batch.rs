@@ -38,7 +38,10 @@ pub(crate) struct Statement {
 impl Statement {
     /// Use [`statement!`], which keeps the placeholders and the arguments in the same order.
     pub(crate) fn new(fragment: WriteFragment, arguments: Vec<Argument>) -> Self {
-        Self { fragments: vec![fragment], arguments }
+        Self {
+            fragments: vec![fragment],
+            arguments,
+        }
     }
 
     /// Appends the text and the arguments of `rest`.
@@ -54,7 +57,12 @@ impl Statement {
         for write in self.fragments {
             write(&mut text, &mut parameters).expect("writing to a String cannot fail");
         }
-        Sql { arguments: self.arguments, ..Sql::new(text) }.execute(db).await
+        Sql {
+            arguments: self.arguments,
+            ..Sql::new(text)
+        }
+        .execute(db)
+        .await
     }
 }
 
@@ -101,18 +109,31 @@ mod tests {
     #[tokio::test]
     async fn each_statement_gets_its_own_arguments_and_a_dollar_sign_is_plain_text() {
         let mut db = Connection::Sqlite(SqliteConnection::connect("sqlite::memory:").await.unwrap());
-        statement!("CREATE TABLE notes (note TEXT)").execute(&mut db).await.unwrap();
+        statement!("CREATE TABLE notes (note TEXT)")
+            .execute(&mut db)
+            .await
+            .unwrap();
 
         db.execute_all([
-            statement!("INSERT INTO notes VALUES ({b} || {a} || {b}) -- it's $1", a = "a", b = "b"),
-            statement!("INSERT INTO notes VALUES (json_extract({json}, '$.path'))", json = r#"{"path": "found"}"#),
+            statement!(
+                "INSERT INTO notes VALUES ({b} || {a} || {b}) -- it's $1",
+                a = "a",
+                b = "b"
+            ),
+            statement!(
+                "INSERT INTO notes VALUES (json_extract({json}, '$.path'))",
+                json = r#"{"path": "found"}"#
+            ),
             statement!("INSERT INTO notes VALUES ('$1 {{}} ' || {text})", text = "$2"),
         ])
         .await
         .unwrap();
 
         let select = Sql::new("SELECT note FROM notes ORDER BY rowid");
-        let notes = select.all(&mut db, |row| Ok(row.text("note")?.into_owned())).await.unwrap();
+        let notes = select
+            .all(&mut db, |row| Ok(row.text("note")?.into_owned()))
+            .await
+            .unwrap();
         assert_eq!(notes, ["bab", "found", "$1 {} $2"]);
     }
 }

@@ -71,7 +71,11 @@ macro_rules! dispatch {
 impl Sql {
     pub(crate) fn new(text: impl Into<Cow<'static, str>>) -> Self {
         let text = text.into();
-        Self { sqlite: text.clone(), postgres: text, arguments: Vec::new() }
+        Self {
+            sqlite: text.clone(),
+            postgres: text,
+            arguments: Vec::new(),
+        }
     }
 
     /// Binds the value of the next parameter.
@@ -103,7 +107,11 @@ impl Sql {
         Vec<T>: Into<Argument>,
     {
         let values = values.into();
-        let element = if matches!(values, Argument::Ids(_)) { "unhex(value, '-')" } else { "value" };
+        let element = if matches!(values, Argument::Ids(_)) {
+            "unhex(value, '-')"
+        } else {
+            "value"
+        };
         let list = self.push_per_backend(&format!(" IN (SELECT {element} FROM json_each("), " = ANY(");
         list.push_bind(values).push_per_backend("))", ")")
     }
@@ -128,11 +136,17 @@ impl Sql {
 
     /// Runs the statement, and returns how many rows it changed.
     pub(crate) async fn execute(self, target: impl Into<Target<'_>>) -> Result<u64> {
-        dispatch!(self, target.into(), |query, executor, _| Ok(query.execute(executor).await?.rows_affected()))
+        dispatch!(self, target.into(), |query, executor, _| Ok(query
+            .execute(executor)
+            .await?
+            .rows_affected()))
     }
 
     pub(crate) async fn optional(self, target: impl Into<Target<'_>>) -> Result<Option<Row>> {
-        dispatch!(self, target.into(), |query, executor, row| Ok(query.fetch_optional(executor).await?.map(row)))
+        dispatch!(self, target.into(), |query, executor, row| Ok(query
+            .fetch_optional(executor)
+            .await?
+            .map(row)))
     }
 
     pub(crate) async fn one(self, target: impl Into<Target<'_>>) -> Result<Row> {
@@ -163,11 +177,15 @@ impl Sql {
     }
 
     fn for_sqlite(self) -> Query<'static, Sqlite, SqliteArguments> {
-        self.arguments.into_iter().fold(sqlx::query(AssertSqlSafe(self.sqlite)), argument::bind_for_sqlite)
+        self.arguments
+            .into_iter()
+            .fold(sqlx::query(AssertSqlSafe(self.sqlite)), argument::bind_for_sqlite)
     }
 
     pub(crate) fn for_postgres(self) -> Query<'static, Postgres, PgArguments> {
-        self.arguments.into_iter().fold(sqlx::query(AssertSqlSafe(self.postgres)), argument::bind_for_postgres)
+        self.arguments
+            .into_iter()
+            .fold(sqlx::query(AssertSqlSafe(self.postgres)), argument::bind_for_postgres)
     }
 }
 

@@ -34,7 +34,13 @@ impl Row {
 
     pub(crate) fn text_or_null(&self, column: &str) -> Result<Option<Cow<'_, str>>> {
         let text = self.get::<Option<&str>>(column)?;
-        Ok(text.map(|text| if matches!(self, Self::Postgres(_)) { unescape_nul(text) } else { text.into() }))
+        Ok(text.map(|text| {
+            if matches!(self, Self::Postgres(_)) {
+                unescape_nul(text)
+            } else {
+                text.into()
+            }
+        }))
     }
 
     pub(crate) fn text(&self, column: &str) -> Result<Cow<'_, str>> {
@@ -67,8 +73,12 @@ impl Row {
     }
 
     pub(crate) fn variant_or_null<T: DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
-        let name = self.get::<Option<&str>>(column)?.map(StrDeserializer::<serde::de::value::Error>::new);
-        name.map(T::deserialize).transpose().map_err(|error| undecodable(column, error))
+        let name = self
+            .get::<Option<&str>>(column)?
+            .map(StrDeserializer::<serde::de::value::Error>::new);
+        name.map(T::deserialize)
+            .transpose()
+            .map_err(|error| undecodable(column, error))
     }
 
     pub(crate) fn variant<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
@@ -77,7 +87,9 @@ impl Row {
 
     pub(crate) fn json_or_null<T: DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
         let text = self.get::<Option<&str>>(column)?;
-        text.map(json::from_stored).transpose().map_err(|error| undecodable(column, error))
+        text.map(json::from_stored)
+            .transpose()
+            .map_err(|error| undecodable(column, error))
     }
 
     pub(crate) fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
@@ -90,5 +102,9 @@ fn required<T>(column: &str, value: Option<T>) -> Result<T> {
 }
 
 fn undecodable(column: &str, error: impl std::error::Error + Send + Sync + 'static) -> StorageError {
-    sqlx::Error::ColumnDecode { index: column.to_owned(), source: Box::new(error) }.into()
+    sqlx::Error::ColumnDecode {
+        index: column.to_owned(),
+        source: Box::new(error),
+    }
+    .into()
 }

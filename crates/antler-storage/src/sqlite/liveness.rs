@@ -36,7 +36,14 @@ impl Worker {
             let id = Uuid::new_v4();
             let lock_file = File::create(folder.join(id.to_string()))?;
             lock_file.lock()?;
-            Ok((Self { id, folder: folder.to_owned(), _lock_file: lock_file }, startup_lock))
+            Ok((
+                Self {
+                    id,
+                    folder: folder.to_owned(),
+                    _lock_file: lock_file,
+                },
+                startup_lock,
+            ))
         })
         .await
     }
@@ -69,7 +76,10 @@ impl Worker {
     }
 
     async fn is_alive(&self, other: Uuid) -> Result<bool> {
-        in_folder(self.folder.clone(), move |folder| is_locked(&folder.join(other.to_string()))).await
+        in_folder(self.folder.clone(), move |folder| {
+            is_locked(&folder.join(other.to_string()))
+        })
+        .await
     }
 }
 

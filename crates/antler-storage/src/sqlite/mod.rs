@@ -32,7 +32,10 @@ impl Storage {
     /// Opens the SQLite file at `path`, creating or migrating it as needed. The handle is scoped to the operators.
     pub async fn open_sqlite(path: &Path) -> Result<Self> {
         let (worker, startup_lock) = Worker::register(path).await?;
-        let options = SqliteConnectOptions::new().filename(path).busy_timeout(BUSY_TIMEOUT).disable_statement_logging();
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .busy_timeout(BUSY_TIMEOUT)
+            .disable_statement_logging();
         let mut writing = options
             .clone()
             .create_if_missing(true)
@@ -44,11 +47,16 @@ impl Storage {
         if !tokio::fs::metadata(path).await.is_ok_and(|file| file.len() > 0) {
             writing = writing.auto_vacuum(SqliteAutoVacuum::Full);
         }
-        let mut connection = writing.connect().await.map_err(|error| StorageError::unusable(path.display(), error))?;
+        let mut connection = writing
+            .connect()
+            .await
+            .map_err(|error| StorageError::unusable(path.display(), error))?;
         let migrated = migrations::sqlite().run_direct(None, &mut connection, false).await;
         migrated.map_err(|error| StorageError::unusable(path.display(), migrations::explain(error)))?;
         drop(startup_lock);
-        let readers = SqlitePoolOptions::new().max_connections(MAX_READERS).test_before_acquire(false);
+        let readers = SqlitePoolOptions::new()
+            .max_connections(MAX_READERS)
+            .test_before_acquire(false);
         Ok(Self::new(Backend::Sqlite(SqliteFile {
             readers: readers.connect_lazy_with(options.read_only(true)),
             writer: Writer::start(connection).map_err(|error| StorageError::unusable(path.display(), error))?,

@@ -12,11 +12,21 @@ impl Storage {
     /// Copies the SQLite file at `path`, in any format version, to the new file `copy`. This neither migrates the file
     /// nor blocks its writers.
     pub async fn snapshot_sqlite(path: &Path, copy: &Path) -> Result<()> {
-        let copy =
-            copy.to_str().ok_or_else(|| StorageError::unusable(copy.display(), io::ErrorKind::InvalidFilename))?;
-        let options = SqliteConnectOptions::new().filename(path).read_only(true).disable_statement_logging();
-        let mut connection = options.connect().await.map_err(|error| StorageError::unusable(path.display(), error))?;
-        sqlx::query("VACUUM INTO $1").bind(copy).execute(&mut connection).await?;
+        let copy = copy
+            .to_str()
+            .ok_or_else(|| StorageError::unusable(copy.display(), io::ErrorKind::InvalidFilename))?;
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .read_only(true)
+            .disable_statement_logging();
+        let mut connection = options
+            .connect()
+            .await
+            .map_err(|error| StorageError::unusable(path.display(), error))?;
+        sqlx::query("VACUUM INTO $1")
+            .bind(copy)
+            .execute(&mut connection)
+            .await?;
         Ok(connection.close().await?)
     }
 

@@ -44,9 +44,16 @@ impl Writer {
         let failed = CancellationToken::new();
         let serving = serve(Connection::Sqlite(connection), waiting, closing.clone());
         let serving = task.track_future(report_panic(serving, failed.clone()));
-        thread::Builder::new().name("sqlite-writer".into()).spawn(|| futures::executor::block_on(serving))?;
+        thread::Builder::new()
+            .name("sqlite-writer".into())
+            .spawn(|| futures::executor::block_on(serving))?;
         task.close();
-        Ok(Self { queue, closing, task, failed })
+        Ok(Self {
+            queue,
+            closing,
+            task,
+            failed,
+        })
     }
 
     pub(crate) async fn submit<T, F>(&self, statements: Statements, body: F) -> Result<T>
@@ -55,8 +62,16 @@ impl Writer {
         F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>> + Send + 'static,
     {
         let (reply, answer) = oneshot::channel();
-        let operation = Submitted { statements, body: Some(body), outcome: Err(StorageError::Closed), reply };
-        self.queue.send(Box::new(operation)).await.map_err(|_| StorageError::Closed)?;
+        let operation = Submitted {
+            statements,
+            body: Some(body),
+            outcome: Err(StorageError::Closed),
+            reply,
+        };
+        self.queue
+            .send(Box::new(operation))
+            .await
+            .map_err(|_| StorageError::Closed)?;
         answer.await.map_err(|_| StorageError::Closed)?
     }
 
@@ -73,7 +88,10 @@ async fn serve(
 ) {
     let mut batch = Vec::new();
     loop {
-        match closing.run_until_cancelled(waiting.recv_many(&mut batch, MAX_BATCH_SIZE)).await {
+        match closing
+            .run_until_cancelled(waiting.recv_many(&mut batch, MAX_BATCH_SIZE))
+            .await
+        {
             Some(0) => break,
             Some(_) => {}
             None => {
@@ -132,7 +150,10 @@ async fn run_isolated(connection: &mut Connection, batch: &mut [Box<dyn Operatio
         savepoint = "RELEASE operation; SAVEPOINT operation";
         if let Err(error) = operation.run(connection).await {
             // The savepoint is gone if SQLite has rolled back the whole transaction, which then fails for all.
-            Sql::new("ROLLBACK TO operation").execute(&mut *connection).await.map_err(|_| error)?;
+            Sql::new("ROLLBACK TO operation")
+                .execute(&mut *connection)
+                .await
+                .map_err(|_| error)?;
         }
     }
     Ok(())
@@ -189,12 +210,16 @@ mod tests {
 
     async fn writer() -> Writer {
         let writer = Writer::start(SqliteConnection::connect("sqlite::memory:").await.unwrap()).unwrap();
-        run(&writer, "CREATE TABLE notes (id INTEGER PRIMARY KEY)").await.unwrap();
+        run(&writer, "CREATE TABLE notes (id INTEGER PRIMARY KEY)")
+            .await
+            .unwrap();
         writer
     }
 
     async fn run(writer: &Writer, sql: &'static str) -> Result<u64> {
-        writer.submit(Statements::Several, move |db| Sql::new(sql).execute(db).boxed()).await
+        writer
+            .submit(Statements::Several, move |db| Sql::new(sql).execute(db).boxed())
+            .await
     }
 
     #[tokio::test]
@@ -212,7 +237,9 @@ mod tests {
 
         assert!(before.is_ok() && failed.is_err() && after.is_ok());
         let select = Sql::new("SELECT id FROM notes ORDER BY id");
-        let ids = writer.submit(Statements::One, |db| select.all(db, |row| row.get::<i64>("id")).boxed()).await;
+        let ids = writer
+            .submit(Statements::One, |db| select.all(db, |row| row.get::<i64>("id")).boxed())
+            .await;
         assert_eq!(ids.unwrap(), [1, 3]);
     }
 

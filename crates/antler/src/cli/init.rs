@@ -49,7 +49,11 @@ impl Vendor {
     }
 
     fn default_model(self) -> &'static str {
-        let provider = if let Self::Deepseek = self { Provider::DeepSeek } else { Provider::from_class(self.class()) };
+        let provider = if let Self::Deepseek = self {
+            Provider::DeepSeek
+        } else {
+            Provider::from_class(self.class())
+        };
         provider.default_model().unwrap_or(LOCAL_MODEL)
     }
 
@@ -77,10 +81,20 @@ pub(crate) fn run(options: Options) -> Result<()> {
     let mut out = io::stdout();
     writeln!(out, "Wrote {FILE}, with the model {model}.")?;
     if let Some(variable) = vendor.key_variable() {
-        let condition = if options.base_url.is_some() { "If the server needs a key, put it" } else { "Put your key" };
-        writeln!(out, "{condition} in the environment, or in a file named .env: {variable}=...")?;
+        let condition = if options.base_url.is_some() {
+            "If the server needs a key, put it"
+        } else {
+            "Put your key"
+        };
+        writeln!(
+            out,
+            "{condition} in the environment, or in a file named .env: {variable}=..."
+        )?;
     }
-    Ok(writeln!(out, "Then check it with `antler doctor`, and start `antler chat` or `antler serve`.")?)
+    Ok(writeln!(
+        out,
+        "Then check it with `antler doctor`, and start `antler chat` or `antler serve`."
+    )?)
 }
 
 fn ask_for_vendor() -> Result<Vendor> {
@@ -98,7 +112,10 @@ fn ask_for_vendor() -> Result<Vendor> {
 fn configuration(vendor: Vendor, model: &str, base_url: Option<&Url>) -> String {
     // Any JSON string is a valid YAML string, so this quotes the name safely.
     let model = json::to_text(model);
-    let mut entry = format!("\nmodels:\n  - name: {model}\n    use: {}\n    model: {model}\n", vendor.class());
+    let mut entry = format!(
+        "\nmodels:\n  - name: {model}\n    use: {}\n    model: {model}\n",
+        vendor.class()
+    );
     match (base_url, vendor.key_variable()) {
         (Some(url), _) => entry += &format!("    base_url: {}\n", json::to_text(url.as_str())),
         (None, Some(variable)) => entry += &format!("    api_key: ${variable}\n"),
@@ -118,7 +135,12 @@ mod tests {
     fn each_vendors_default_model_is_in_the_model_table_and_has_no_shutdown_date() {
         for vendor in [Vendor::Openai, Vendor::Anthropic, Vendor::Google, Vendor::Deepseek] {
             let profile = ModelProfile::of(vendor.default_model());
-            assert_eq!(profile.map(|profile| profile.shutdown_date), Some(None), "{}", vendor.default_model());
+            assert_eq!(
+                profile.map(|profile| profile.shutdown_date),
+                Some(None),
+                "{}",
+                vendor.default_model()
+            );
         }
     }
 

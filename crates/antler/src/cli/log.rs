@@ -27,8 +27,18 @@ pub(super) fn start(default_filter: &str) {
 pub(super) fn start_for_server(format: Format, env: &Environment) -> Option<Exporter> {
     let exporter = Exporter::start(env);
     let spans = exporter.iter().flatten().next().map(Exporter::layer);
-    install(format, if matches!(format, Format::Json) { JSON_LOG } else { TEXT_LOG }, spans);
-    exporter.inspect_err(|error| tracing::warn!("no traces are sent: {error}")).ok()?
+    install(
+        format,
+        if matches!(format, Format::Json) {
+            JSON_LOG
+        } else {
+            TEXT_LOG
+        },
+        spans,
+    );
+    exporter
+        .inspect_err(|error| tracing::warn!("no traces are sent: {error}"))
+        .ok()?
 }
 
 /// Installs the global subscriber, unless the embedding program has installed its own.
@@ -36,12 +46,19 @@ fn install(format: Format, default_filter: &str, spans: Option<SpanLayer>) {
     // With `log_internal_errors`, a write that fails on a full disk would be reported to the same stream, which panics.
     let log = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     let log = match format {
-        Format::Text => log.with_ansi(io::stderr().is_terminal()).with_target(false).fmt_fields(EscapedFields).boxed(),
+        Format::Text => log
+            .with_ansi(io::stderr().is_terminal())
+            .with_target(false)
+            .fmt_fields(EscapedFields)
+            .boxed(),
         Format::Json => log.fmt_fields(JsonFields::new()).event_format(JsonLines).boxed(),
     };
     let filter = log_filter(default_filter);
     let _ = match spans {
-        Some(spans) => tracing_subscriber::registry().with(log.with_filter(filter)).with(spans.filtered()).try_init(),
+        Some(spans) => tracing_subscriber::registry()
+            .with(log.with_filter(filter))
+            .with(spans.filtered())
+            .try_init(),
         None => tracing_subscriber::registry().with(log).with(filter).try_init(),
     };
 }

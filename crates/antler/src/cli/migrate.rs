@@ -43,7 +43,12 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
     );
 
     let mut reported = Instant::now();
-    let report = |TransferProgress { table, copied, total, is_verified }: TransferProgress<'_>| {
+    let report = |TransferProgress {
+                      table,
+                      copied,
+                      total,
+                      is_verified,
+                  }: TransferProgress<'_>| {
         let progress = match is_verified {
             true => "copied and verified".to_owned(),
             false if reported.elapsed() >= REPORT_INTERVAL => format!("of {total}"),
@@ -54,10 +59,18 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
         reported = Instant::now();
     };
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    executor.block_on(Storage::transfer(&file, &options.to, report)).context("nothing was migrated")?;
+    executor
+        .block_on(Storage::transfer(&file, &options.to, report))
+        .context("nothing was migrated")?;
     let file = file.display();
     let home = home.display();
-    writeln!(stdout(), "{file} is now in PostgreSQL too. Start the server with DATABASE_URI set to use that.")?;
-    writeln!(stdout(), "Threads' files, agents and memory stay in {home}, which every node must share.")?;
+    writeln!(
+        stdout(),
+        "{file} is now in PostgreSQL too. Start the server with DATABASE_URI set to use that."
+    )?;
+    writeln!(
+        stdout(),
+        "Threads' files, agents and memory stay in {home}, which every node must share."
+    )?;
     Ok(())
 }

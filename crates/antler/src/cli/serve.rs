@@ -56,7 +56,12 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
         super::handle_sigxfsz()?;
         let access = Access::new(&project)?;
         let listener = listen(address, options.port.is_none())?;
-        serve(listener, assembly::start(builder, &project, config, Runtime::start).await?, access).await
+        serve(
+            listener,
+            assembly::start(builder, &project, config, Runtime::start).await?,
+            access,
+        )
+        .await
     });
     executor.shutdown_timeout(DRAIN_TIMEOUT);
     served
@@ -65,7 +70,9 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
 impl Options {
     fn address(&self, config: &AppConfig) -> Result<SocketAddr> {
         let addresses = (self.host.as_str(), self.port.unwrap_or(DEFAULT_PORT)).to_socket_addrs();
-        let address = addresses.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+        let address = addresses
+            .ok()
+            .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
         let address = address.with_context(|| format!("--host: `{}` is no address of this machine", self.host))?;
         ensure!(
             address.ip().is_loopback() || config.auth.is_some() || self.allow_unauthenticated,
@@ -85,11 +92,21 @@ async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Res
         tracing::warn!("the address cannot be written to standard output: {error}");
     }
 
-    let Assembly { runtime, services, config, .. } = assembly.clone();
+    let Assembly {
+        runtime,
+        services,
+        config,
+        ..
+    } = assembly.clone();
     let _reloading = AbortOnDropHandle::new(tokio::spawn(reload_config_periodically(config, services.clone())));
     let app = App::new(runtime, services);
     let stopping = CancellationToken::new();
-    let http = tokio::spawn(antler_server::serve(listener, app, access, stopping.clone().cancelled_owned()));
+    let http = tokio::spawn(antler_server::serve(
+        listener,
+        app,
+        access,
+        stopping.clone().cancelled_owned(),
+    ));
     let outcome = tokio::select! {
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
@@ -111,7 +128,15 @@ fn log_startup_summary(assembly: &Assembly) {
         Some(file) => tracing::info!("configuration: {}", file.display()),
         None => tracing::info!("configuration: no config.yaml, so the defaults hold"),
     }
-    tracing::info!("models: {}", config.models.iter().map(|model| model.name.as_str()).collect::<Vec<_>>().join(", "));
+    tracing::info!(
+        "models: {}",
+        config
+            .models
+            .iter()
+            .map(|model| model.name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ")
+    );
     tracing::info!("data: {}", config.paths.home.display());
     if matches!(config.database, DatabaseConfig::Postgres { .. }) {
         tracing::info!("database: PostgreSQL; all of its nodes must share the data folder");
@@ -150,7 +175,11 @@ fn listen(address: SocketAddr, allow_other_port: bool) -> Result<TcpListener> {
 }
 
 fn bind(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
@@ -159,7 +188,13 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 /// A live run takes two sockets, and the usual soft limit on open files is 1024.
 fn raise_open_file_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+    if let Err(error) = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    ) {
         tracing::warn!(%error, "the limit on open files stays as it is, and limits how many runs can stream at once");
     }
 }
@@ -174,6 +209,11 @@ mod tests {
         let address = taken.local_addr().unwrap();
 
         assert_ne!(listen(address, true).unwrap().local_addr().unwrap(), address);
-        assert!(listen(address, false).unwrap_err().to_string().contains(&address.to_string()));
+        assert!(
+            listen(address, false)
+                .unwrap_err()
+                .to_string()
+                .contains(&address.to_string())
+        );
     }
 }

@@ -66,11 +66,21 @@ impl Serialize for Event {
             Self::Token(text) => ("token", &json!({"content": text})),
             Self::Reply { id, text } => ("messages-tuple", &json!({"type": "ai", "content": text, "id": id})),
             Self::ToolCalls { id, calls } => {
-                let calls = calls.iter().map(|call| json!({"name": call.name, "args": call.args, "id": call.id}));
+                let calls = calls
+                    .iter()
+                    .map(|call| json!({"name": call.name, "args": call.args, "id": call.id}));
                 let calls = Value::from_iter(calls);
-                ("messages-tuple", &json!({"type": "ai", "content": "", "id": id, "tool_calls": calls}))
+                (
+                    "messages-tuple",
+                    &json!({"type": "ai", "content": "", "id": id, "tool_calls": calls}),
+                )
             }
-            Self::ToolResult { id, call_id, name, text } => (
+            Self::ToolResult {
+                id,
+                call_id,
+                name,
+                text,
+            } => (
                 "messages-tuple",
                 &json!({"type": "tool", "content": text, "name": name, "tool_call_id": call_id, "id": id}),
             ),
@@ -101,7 +111,9 @@ impl EventDecoder {
             "updates" => self.decode_updates(data)?,
             "values" if data.get(INTERRUPT).is_none() => {
                 let [title, messages, artifacts] = ["title", "messages", "artifacts"].map(|key| data[key].take());
-                vec![Event::Values(json!({"title": title, "messages": messages, "artifacts": artifacts}))]
+                vec![Event::Values(
+                    json!({"title": title, "messages": messages, "artifacts": artifacts}),
+                )]
             }
             "custom" => vec![Event::Custom(data)],
             _ => Vec::new(),
@@ -112,9 +124,16 @@ impl EventDecoder {
         let mut events = Vec::new();
         for (source, mut update) in serde_json::from_value::<json::JsonObject>(data)? {
             if source == INTERRUPT {
-                events.extend(update.get_mut(0).map(|interrupt| Event::Interrupt(interrupt["value"].take())));
+                events.extend(
+                    update
+                        .get_mut(0)
+                        .map(|interrupt| Event::Interrupt(interrupt["value"].take())),
+                );
             } else if let Value::Array(messages) = update["messages"].take() {
-                for message in messages.into_iter().filter(|it| matches!(it["type"].as_str(), Some("ai" | "tool"))) {
+                for message in messages
+                    .into_iter()
+                    .filter(|it| matches!(it["type"].as_str(), Some("ai" | "tool")))
+                {
                     events.extend(self.message_events(message)?);
                 }
             }
@@ -132,14 +151,22 @@ impl EventDecoder {
         if let Some(result) = message.as_tool_result() {
             let call_id = result.tool_call_id.clone();
             let name = message.name.clone().unwrap_or_default();
-            return Ok(vec![Event::ToolResult { id, call_id, name, text }]);
+            return Ok(vec![Event::ToolResult {
+                id,
+                call_id,
+                name,
+                text,
+            }]);
         }
         let mut events = Vec::new();
         if !text.is_empty() {
             events.push(Event::Reply { id: id.clone(), text });
         }
         if !message.tool_calls().is_empty() {
-            events.push(Event::ToolCalls { id, calls: message.tool_calls().to_vec() });
+            events.push(Event::ToolCalls {
+                id,
+                calls: message.tool_calls().to_vec(),
+            });
         }
         Ok(events)
     }

@@ -33,7 +33,11 @@ impl Client {
     /// Removes an upload, and its Markdown copy.
     pub async fn delete_upload(&self, thread: &str, filename: &str) -> Result<Value> {
         let gateway = self.gateway_without_reload();
-        to_json(thread_folder(&gateway, parse_thread_id(thread)?)?.delete_upload(filename).await)
+        to_json(
+            thread_folder(&gateway, parse_thread_id(thread)?)?
+                .delete_upload(filename)
+                .await,
+        )
     }
 
     /// The bytes and the media type of a thread's file of up to 1 GiB, such as `/mnt/user-data/outputs/report.md`.
@@ -42,12 +46,17 @@ impl Client {
         let gateway = self.gateway_without_reload();
         let folder = thread_folder(&gateway, parse_thread_id(thread)?)?;
         let bytes = folder.files().read_bytes(&path, MAX_ARTIFACT_BYTES).await;
-        Ok((bytes.map_err(Error::from_file)?, mime_guess::from_path(path).first_or_octet_stream().to_string()))
+        Ok((
+            bytes.map_err(Error::from_file)?,
+            mime_guess::from_path(path).first_or_octet_stream().to_string(),
+        ))
     }
 }
 
 fn thread_folder(gateway: &Gateway, thread_id: ThreadId) -> Result<ThreadFolder<'_>> {
-    gateway.thread_folder(&thread_id.to_string()).map_err(Error::from_gateway)
+    gateway
+        .thread_folder(&thread_id.to_string())
+        .map_err(Error::from_gateway)
 }
 
 pub(super) async fn upload(
@@ -65,7 +74,11 @@ pub(super) async fn upload(
 
 /// Opens a regular file. Anything else is rejected, because opening a pipe could block forever.
 pub(super) async fn open(path: &Path) -> Result<File> {
-    if !fs::metadata(path).await.map_err(|error| Error::from_io(path, &error))?.is_file() {
+    if !fs::metadata(path)
+        .await
+        .map_err(|error| Error::from_io(path, &error))?
+        .is_file()
+    {
         return Err(Error::invalid(format!("{} is not a regular file", path.display())));
     }
     File::open(path).await.map_err(|error| Error::from_io(path, &error))
@@ -73,11 +86,19 @@ pub(super) async fn open(path: &Path) -> Result<File> {
 
 async fn copy_into(batch: &mut UploadBatch<'_>, path: &Path) -> Result<()> {
     let mut file = open(path).await?;
-    let Some(mut writer) = batch.add_file(&path.to_string_lossy()).await.map_err(Error::from_gateway)? else {
+    let Some(mut writer) = batch
+        .add_file(&path.to_string_lossy())
+        .await
+        .map_err(Error::from_gateway)?
+    else {
         return Err(Error::invalid(format!("{} has no usable name", path.display())));
     };
     let mut chunk = vec![0; CHUNK_BYTES];
-    while let length @ 1.. = file.read(&mut chunk).await.map_err(|error| Error::from_io(path, &error))? {
+    while let length @ 1.. = file
+        .read(&mut chunk)
+        .await
+        .map_err(|error| Error::from_io(path, &error))?
+    {
         writer.write(&chunk[..length]).await.map_err(Error::from_gateway)?;
     }
     Ok(())

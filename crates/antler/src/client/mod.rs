@@ -48,8 +48,9 @@ impl Client {
     pub(crate) async fn start(builder: &Builder, project: &Project, config: AppConfig) -> Result<Self> {
         assembly::log_config_warnings(project, &config);
         assembly::check(builder, project).map_err(Error::invalid)?;
-        let assembly =
-            assembly::start(builder, project, config, Runtime::start_embedded).await.map_err(Error::other)?;
+        let assembly = assembly::start(builder, project, config, Runtime::start_embedded)
+            .await
+            .map_err(Error::other)?;
         let closing = CancellationToken::new();
         let closed = CancellationToken::new();
         let close_requested = closing.clone().cancelled_owned();
@@ -60,23 +61,47 @@ impl Client {
             running.shut_down().await;
             drop(closed_guard);
         });
-        Ok(Self { assembly, active_turns: Arc::default(), closing: Arc::new(closing.drop_guard()), closed })
+        Ok(Self {
+            assembly,
+            active_turns: Arc::default(),
+            closing: Arc::new(closing.drop_guard()),
+            closed,
+        })
     }
 
     /// Starts a turn, as soon as no other runs on its thread.
     pub async fn stream(&self, request: impl Into<Request>) -> Result<Turn> {
         let request = request.into();
-        let thread_id = request.thread.as_deref().map_or_else(|| Ok(ThreadId::generate()), parse_thread_id)?;
+        let thread_id = request
+            .thread
+            .as_deref()
+            .map_or_else(|| Ok(ThreadId::generate()), parse_thread_id)?;
         let recursion_limit = request.checked_recursion_limit()?;
-        let attached = files::upload(&self.gateway().await?, thread_id, &request.files).await?.files;
+        let attached = files::upload(&self.gateway().await?, thread_id, &request.files)
+            .await?
+            .files;
         if let Some(name) = request.new_thread_name() {
             let metadata = JsonObject::from_iter([("thread_name".to_owned(), name.into())]);
             let if_exists = IfExists::DoNothing;
-            let spec = ThreadSpec { thread_id: Some(thread_id), metadata, if_exists, ..ThreadSpec::default() };
-            self.runtime().threads().create(spec).await.map_err(Error::from_runtime)?;
+            let spec = ThreadSpec {
+                thread_id: Some(thread_id),
+                metadata,
+                if_exists,
+                ..ThreadSpec::default()
+            };
+            self.runtime()
+                .threads()
+                .create(spec)
+                .await
+                .map_err(Error::from_runtime)?;
         }
         let run = request.into_run(&self.assembly.default_graph, &attached, recursion_limit);
-        let subscription = self.runtime().runs().start_local(thread_id, run).await.map_err(Error::from_runtime)?;
+        let subscription = self
+            .runtime()
+            .runs()
+            .start_local(thread_id, run)
+            .await
+            .map_err(Error::from_runtime)?;
         Ok(Turn::new(self.clone(), subscription))
     }
 
@@ -120,7 +145,9 @@ impl Client {
             return Err(Error::from_runtime(RuntimeError::ShuttingDown));
         }
         let config = self.assembly.config.clone();
-        tokio::task::spawn_blocking(move || config.reload()).await.map_err(Error::other)?;
+        tokio::task::spawn_blocking(move || config.reload())
+            .await
+            .map_err(Error::other)?;
         Ok(self.gateway_without_reload())
     }
 

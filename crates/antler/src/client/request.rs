@@ -11,7 +11,12 @@ use uuid::Uuid;
 use crate::Error;
 use crate::error::Result;
 
-const MODES: [StreamMode; 4] = [StreamMode::MessagesTuple, StreamMode::Updates, StreamMode::Values, StreamMode::Custom];
+const MODES: [StreamMode; 4] = [
+    StreamMode::MessagesTuple,
+    StreamMode::Updates,
+    StreamMode::Values,
+    StreamMode::Custom,
+];
 
 /// A message for the agent, with the thread and options to run it with. A string converts into a request.
 #[derive(Clone, Debug)]
@@ -47,12 +52,18 @@ impl Request {
     /// Resumes a thread from its [interrupt](crate::Event::Interrupt) with `answer`, such as
     /// `{"decisions": [{"type": "approve"}]}`. The turn keeps its original options.
     pub fn resume(thread: impl Into<String>, answer: Value) -> Self {
-        Self { input: Input::Resume(answer), ..Self::new("").thread(thread) }
+        Self {
+            input: Input::Resume(answer),
+            ..Self::new("").thread(thread)
+        }
     }
 
     /// Sets the thread to continue. It is created if it does not exist.
     pub fn thread(self, thread: impl Into<String>) -> Self {
-        Self { thread: Some(thread.into()), ..self }
+        Self {
+            thread: Some(thread.into()),
+            ..self
+        }
     }
 
     /// Uploads a file to the thread, and tells the agent that it came with this message.
@@ -63,7 +74,10 @@ impl Request {
 
     /// The graph's id or the saved assistant's UUID. By default `lead_agent`, or the first graph if that is not served.
     pub fn assistant(self, assistant: impl Into<String>) -> Self {
-        Self { assistant: Some(assistant.into()), ..self }
+        Self {
+            assistant: Some(assistant.into()),
+            ..self
+        }
     }
 
     /// Sets one of the agent's options, such as `model_name` or `subagent_enabled`.
@@ -74,7 +88,10 @@ impl Request {
 
     /// Sets the maximum number of steps in the turn. Defaults to the configuration's `max_recursion_limit`.
     pub fn recursion_limit(self, steps: u64) -> Self {
-        Self { recursion_limit: Some(steps), ..self }
+        Self {
+            recursion_limit: Some(steps),
+            ..self
+        }
     }
 
     pub(super) fn checked_recursion_limit(&self) -> Result<Option<NonZeroU64>> {
@@ -87,7 +104,9 @@ impl Request {
     /// and when the thread is given by its UUID.
     pub(super) fn new_thread_name(&self) -> Option<&str> {
         let is_message = matches!(self.input, Input::Message(_));
-        self.thread.as_deref().filter(|name| is_message && name.parse::<ThreadId>().is_err())
+        self.thread
+            .as_deref()
+            .filter(|name| is_message && name.parse::<ThreadId>().is_err())
     }
 
     pub(super) fn into_run(
@@ -98,14 +117,27 @@ impl Request {
     ) -> RunRequest {
         let (input, command) = match self.input {
             Input::Message(text) => (Some(message_input(&text, attached)), None),
-            Input::Resume(answer) => (None, Some(Command { resume: Some(answer), ..Command::default() })),
+            Input::Resume(answer) => (
+                None,
+                Some(Command {
+                    resume: Some(answer),
+                    ..Command::default()
+                }),
+            ),
         };
         RunRequest {
             assistant_id: self.assistant.unwrap_or_else(|| default_graph.to_owned()),
-            if_not_exists: if input.is_some() { IfNotExists::Create } else { IfNotExists::Reject },
+            if_not_exists: if input.is_some() {
+                IfNotExists::Create
+            } else {
+                IfNotExists::Reject
+            },
             input,
             command,
-            config: Config { recursion_limit, ..Config::default() },
+            config: Config {
+                recursion_limit,
+                ..Config::default()
+            },
             context: self.options,
             stream_mode: Some(OneOrMany::Many(MODES.into())),
             ..RunRequest::default()
@@ -135,6 +167,8 @@ pub(crate) fn parse_thread_id(name: &str) -> Result<ThreadId> {
     match name.parse() {
         Ok(id) => Ok(id),
         Err(_) if is_plain => Ok(ThreadId(Uuid::new_v5(&Uuid::NAMESPACE_URL, name.as_bytes()))),
-        Err(_) => Err(Error::invalid(format!("{name:?} cannot name a thread: use letters, digits, `-` and `_`"))),
+        Err(_) => Err(Error::invalid(format!(
+            "{name:?} cannot name a thread: use letters, digits, `-` and `_`"
+        ))),
     }
 }

@@ -47,7 +47,12 @@ impl Client {
     pub async fn install_skill(&self, path: impl AsRef<Path>) -> Result<Value> {
         let path = path.as_ref();
         let archive = files::open(path).await?.into_std().await;
-        to_json(self.gateway().await?.install_skill(&path.to_string_lossy(), archive).await)
+        to_json(
+            self.gateway()
+                .await?
+                .install_skill(&path.to_string_lossy(), archive)
+                .await,
+        )
     }
 
     /// Returns the `mcp_servers`, with their secrets masked.
@@ -57,7 +62,12 @@ impl Client {
 
     /// Replaces all MCP servers. The change applies from the next turn. A masked value keeps the secret that it hides.
     pub async fn update_mcp_config(&self, mcp_servers: Map<String, Value>) -> Result<Value> {
-        to_json(self.gateway().await?.replace_mcp_config(McpConfig { mcp_servers }).await)
+        to_json(
+            self.gateway()
+                .await?
+                .replace_mcp_config(McpConfig { mcp_servers })
+                .await,
+        )
     }
 
     /// Returns the default agent's memory, as it is on disk now.

@@ -22,7 +22,10 @@ pub struct Turn {
 
 impl Turn {
     pub(super) fn new(client: Client, subscription: RunSubscription) -> Self {
-        client.active_turns.lock().insert(subscription.run().run_id, subscription.run().thread_id);
+        client
+            .active_turns
+            .lock()
+            .insert(subscription.run().run_id, subscription.run().thread_id);
         Self {
             client,
             subscription,
@@ -70,7 +73,13 @@ impl Turn {
             return Ok(());
         }
         let &Run { thread_id, run_id, .. } = self.subscription.run();
-        match self.client.runtime().runs().cancel(thread_id, run_id, CancelAction::Interrupt, true).await {
+        match self
+            .client
+            .runtime()
+            .runs()
+            .cancel(thread_id, run_id, CancelAction::Interrupt, true)
+            .await
+        {
             // `NotFound` means that the run had already ended. A closed client has already cancelled its runs.
             Ok(()) | Err(RuntimeError::NotFound(_)) => Ok(()),
             Err(_) if self.client.is_closed() => Ok(()),
@@ -89,7 +98,10 @@ impl Turn {
             let mut text = Vec::new();
             event.write_data(&mut text);
             let data = json::from_stored(&String::from_utf8_lossy(&text));
-            self.unread.extend(data.and_then(|data| self.decoder.decode(event.name(), data)).map_err(Error::other)?);
+            self.unread.extend(
+                data.and_then(|data| self.decoder.decode(event.name(), data))
+                    .map_err(Error::other)?,
+            );
         }
         Ok(())
     }

@@ -33,22 +33,37 @@ pub(crate) struct Approval {
 impl Approval {
     /// Interrupts the run to ask the user about calls to these tools.
     pub(crate) fn asking(names: BTreeSet<String>) -> Self {
-        Self { names, can_interrupt: true, decisions: Mutex::default() }
+        Self {
+            names,
+            can_interrupt: true,
+            decisions: Mutex::default(),
+        }
     }
 
     /// Refuses calls to these tools, for an agent that cannot ask.
     pub(crate) fn refusing(names: BTreeSet<String>) -> Self {
-        Self { can_interrupt: false, ..Self::asking(names) }
+        Self {
+            can_interrupt: false,
+            ..Self::asking(names)
+        }
     }
 
     fn names_in_force(&self, state: &State) -> BTreeSet<String> {
-        APPROVAL_TOOLS.get(state).into_iter().flatten().chain(self.names.iter().cloned()).collect()
+        APPROVAL_TOOLS
+            .get(state)
+            .into_iter()
+            .flatten()
+            .chain(self.names.iter().cloned())
+            .collect()
     }
 }
 
 /// The initial state of a subagent, which makes the lead agent's approval rules apply to it too.
 pub(crate) fn inherited_approvals(lead: &State) -> Update {
-    APPROVAL_TOOLS.get(lead).map(|names| APPROVAL_TOOLS.write(&names)).unwrap_or_default()
+    APPROVAL_TOOLS
+        .get(lead)
+        .map(|names| APPROVAL_TOOLS.write(&names))
+        .unwrap_or_default()
 }
 
 #[async_trait]
@@ -58,7 +73,11 @@ impl Middleware for Approval {
     }
 
     async fn before_agent(&self, state: &State, _: &Context) -> Result<Update, GraphError> {
-        Ok(if self.can_interrupt { store_names(&self.names, state) } else { Update::default() })
+        Ok(if self.can_interrupt {
+            store_names(&self.names, state)
+        } else {
+            Update::default()
+        })
     }
 
     async fn before_tools(
@@ -69,17 +88,34 @@ impl Middleware for Approval {
     ) -> Result<ToolsDecision, GraphError> {
         self.decisions.lock().clear();
         let mut names = self.names_in_force(state);
-        names.extend(context.resume().into_iter().flat_map(|resume| review::tools_in(&resume.question)));
-        let needing_approval: Vec<_> = calls.iter().copied().filter(|call| needs_approval(&names, call)).collect();
+        names.extend(
+            context
+                .resume()
+                .into_iter()
+                .flat_map(|resume| review::tools_in(&resume.question)),
+        );
+        let needing_approval: Vec<_> = calls
+            .iter()
+            .copied()
+            .filter(|call| needs_approval(&names, call))
+            .collect();
         if needing_approval.is_empty() || !self.can_interrupt {
             return Ok(ToolsDecision::proceed(store_names(&names, state)));
         }
         let mut question = review::question(&needing_approval);
-        let Some(Resume { question: interrupt, answer: Some(answer) }) = context.resume() else {
+        let Some(Resume {
+            question: interrupt,
+            answer: Some(answer),
+        }) = context.resume()
+        else {
             return Ok(ToolsDecision::interrupt(question));
         };
         let decisions = match review::decisions(&needing_approval, interrupt, answer) {
-            Ok(decisions) => needing_approval.iter().map(|call| call.id.clone()).zip(decisions).collect(),
+            Ok(decisions) => needing_approval
+                .iter()
+                .map(|call| call.id.clone())
+                .zip(decisions)
+                .collect(),
             Err(reason) => {
                 question["error"] = format!("The last answer was not used: {reason}").into();
                 return Ok(ToolsDecision::interrupt(question));
@@ -110,7 +146,10 @@ impl Middleware for Approval {
 }
 
 fn needs_approval(names: &BTreeSet<String>, call: &ToolCall) -> bool {
-    names.iter().any(|name| name.strip_suffix('*').map_or(*name == call.name, |start| call.name.starts_with(start)))
+    names.iter().any(|name| {
+        name.strip_suffix('*')
+            .map_or(*name == call.name, |start| call.name.starts_with(start))
+    })
 }
 
 /// Stores the tool names, unless the thread has never needed approval.
@@ -124,16 +163,29 @@ fn store_names(names: &BTreeSet<String>, state: &State) -> Update {
 
 /// Rewrites the reply, so that the transcript shows what really ran.
 fn apply_edits(decisions: &HashMap<String, Decision>, state: &State) -> Update {
-    let Some(mut message) = last_reply(state.messages()).cloned() else { return Update::default() };
+    let Some(mut message) = last_reply(state.messages()).cloned() else {
+        return Update::default();
+    };
     let mut is_edited = false;
-    for call in message.as_reply_mut().into_iter().flat_map(|reply| &mut reply.tool_calls) {
-        if let Some(Decision::Edit { edited_action: Action { name, args } }) = decisions.get(&call.id) {
+    for call in message
+        .as_reply_mut()
+        .into_iter()
+        .flat_map(|reply| &mut reply.tool_calls)
+    {
+        if let Some(Decision::Edit {
+            edited_action: Action { name, args },
+        }) = decisions.get(&call.id)
+        {
             call.name.clone_from(name);
             call.args.clone_from(args);
             is_edited = true;
         }
     }
-    if is_edited { Update::message(message) } else { Update::default() }
+    if is_edited {
+        Update::message(message)
+    } else {
+        Update::default()
+    }
 }
 
 /// The note goes at the end, because frontends parse the start of a result.

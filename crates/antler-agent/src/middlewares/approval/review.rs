@@ -52,7 +52,11 @@ pub(super) fn decisions(calls: &[&ToolCall], interrupt: &Value, answer: &Value) 
     }
     let Answer { decisions } = serde_path_to_error::deserialize(answer).map_err(|error| error.to_string())?;
     if decisions.len() != calls.len() {
-        return Err(format!("decisions: expected {}, one for each action, but got {}", calls.len(), decisions.len()));
+        return Err(format!(
+            "decisions: expected {}, one for each action, but got {}",
+            calls.len(),
+            decisions.len()
+        ));
     }
     Ok(decisions)
 }

@@ -10,8 +10,16 @@ const MAX_SINGLE_ATTACHMENTS: usize = 4;
 /// How many earlier turns are withdrawn one at a time, newest first, before all of them are.
 const MAX_SINGLE_TURNS: usize = 6;
 /// How providers say that their content policy refused a request, in lower case.
-const POLICY_PHRASES: [&str; 8] =
-    ["content_filter", "invalid_prompt", "flagged", "policy", "blocked", "moderation", "inappropriate", "sensitive"];
+const POLICY_PHRASES: [&str; 8] = [
+    "content_filter",
+    "invalid_prompt",
+    "flagged",
+    "policy",
+    "blocked",
+    "moderation",
+    "inappropriate",
+    "sensitive",
+];
 const ATTACHMENT_WORDS: [&str; 4] = ["image", "file", "pdf", "document"];
 
 /// A whole message, or one of its blocks, by position.
@@ -24,11 +32,16 @@ pub(super) struct Target {
 /// Whether withdrawing content might get a request past `error`.
 pub(crate) fn may_be_about_content(error: &ModelError) -> bool {
     match error {
-        ModelError::Refused { status: 400 | 415 | 422, .. } | ModelError::ContextOverflow { .. } => true,
-        // These statuses usually mean a bad key or model name, but OpenRouter also uses them for content.
-        ModelError::Refused { status: 403 | 404 | 451, .. } => {
-            mentions(error, &POLICY_PHRASES) || mentions(error, &ATTACHMENT_WORDS)
+        ModelError::Refused {
+            status: 400 | 415 | 422,
+            ..
         }
+        | ModelError::ContextOverflow { .. } => true,
+        // These statuses usually mean a bad key or model name, but OpenRouter also uses them for content.
+        ModelError::Refused {
+            status: 403 | 404 | 451,
+            ..
+        } => mentions(error, &POLICY_PHRASES) || mentions(error, &ATTACHMENT_WORDS),
         _ => false,
     }
 }
@@ -50,7 +63,12 @@ pub(super) fn after_error(messages: &[SharedMessage], error: &ModelError, model_
 
     let mut candidates = Vec::new();
     if !error.is_context_overflow() {
-        candidates.extend(new_attachments.iter().take(MAX_SINGLE_ATTACHMENTS).map(|attachment| vec![*attachment]));
+        candidates.extend(
+            new_attachments
+                .iter()
+                .take(MAX_SINGLE_ATTACHMENTS)
+                .map(|attachment| vec![*attachment]),
+        );
     }
     candidates.extend([new_attachments, all_attachments]);
 
@@ -85,11 +103,18 @@ pub(super) fn after_error(messages: &[SharedMessage], error: &ModelError, model_
 /// is in the history.
 pub(super) fn filtered_turns(messages: &[SharedMessage]) -> Vec<Target> {
     let was_filtered = |turn: &Range<usize>| messages[turn.clone()].iter().any(|message| is_filtered(message));
-    earlier_turns(messages).into_iter().filter(was_filtered).flat_map(whole_messages).collect()
+    earlier_turns(messages)
+        .into_iter()
+        .filter(was_filtered)
+        .flat_map(whole_messages)
+        .collect()
 }
 
 pub(super) fn is_filtered(reply: &Message) -> bool {
-    reply.response_metadata.get("finish_reason").is_some_and(|reason| reason == "content_filter")
+    reply
+        .response_metadata
+        .get("finish_reason")
+        .is_some_and(|reason| reason == "content_filter")
 }
 
 fn configured_model(reply: &Message) -> Option<&str> {
@@ -98,7 +123,9 @@ fn configured_model(reply: &Message) -> Option<&str> {
 
 /// The positions of each turn before the current one. A turn starts with a user's message.
 fn earlier_turns(messages: &[SharedMessage]) -> Vec<Range<usize>> {
-    let starts: Vec<_> = (0..messages.len()).filter(|&position| messages[position].is_human()).collect();
+    let starts: Vec<_> = (0..messages.len())
+        .filter(|&position| messages[position].is_human())
+        .collect();
     starts.windows(2).map(|pair| pair[0]..pair[1]).collect()
 }
 
@@ -108,10 +135,22 @@ fn whole_messages(positions: Range<usize>) -> Vec<Target> {
 
 fn attachments(messages: &[SharedMessage]) -> Vec<Target> {
     let mut found = Vec::new();
-    for (position, message) in messages.iter().enumerate().filter(|(_, message)| message.as_reply().is_none()) {
-        let Content::Blocks(blocks) = &message.content else { continue };
-        let attached = blocks.iter().enumerate().filter(|(_, block)| block.is_object() && block["type"] != "text");
-        found.extend(attached.map(|(block, _)| Target { message: position, block: Some(block) }));
+    for (position, message) in messages
+        .iter()
+        .enumerate()
+        .filter(|(_, message)| message.as_reply().is_none())
+    {
+        let Content::Blocks(blocks) = &message.content else {
+            continue;
+        };
+        let attached = blocks
+            .iter()
+            .enumerate()
+            .filter(|(_, block)| block.is_object() && block["type"] != "text");
+        found.extend(attached.map(|(block, _)| Target {
+            message: position,
+            block: Some(block),
+        }));
     }
     found
 }
@@ -126,13 +165,19 @@ mod tests {
     /// Each candidate is written as its targets: `1.0` is the first block of the second message, and `1` is all of it.
     fn check(messages: Vec<Message>, reason: &str, expected: &[&str]) {
         let messages: Vec<SharedMessage> = messages.into_iter().map(Into::into).collect();
-        let error = ModelError::Refused { status: 400, message: reason.to_owned() };
+        let error = ModelError::Refused {
+            status: 400,
+            message: reason.to_owned(),
+        };
         let name = |target: &Target| match target.block {
             Some(block) => format!("{}.{block}", target.message),
             None => target.message.to_string(),
         };
         let found = after_error(&messages, &error, "own");
-        assert_eq!(Vec::from_iter(found.iter().map(|set| Vec::from_iter(set.iter().map(name)).join(" "))), expected);
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|set| Vec::from_iter(set.iter().map(name)).join(" "))),
+            expected
+        );
     }
 
     fn reply_from(model: &str) -> Message {
@@ -148,7 +193,11 @@ mod tests {
         let result = || Message::tool("c", "bash", ToolStatus::Success, "output");
         check(vec![user()], "no", &[]);
         check(vec![images(1)], "no", &["0.0"]);
-        check(vec![images(1), reply_from("own"), images(2)], "no", &["2.0", "2.1", "2.0 2.1", "0.0 2.0 2.1"]);
+        check(
+            vec![images(1), reply_from("own"), images(2)],
+            "no",
+            &["2.0", "2.1", "2.0 2.1", "0.0 2.0 2.1"],
+        );
         check(vec![user(), user()], "no", &["0"]);
         check(vec![user(), reply_from("own"), result()], "no", &[]);
         check(vec![user(), reply_from("own"), result()], "flagged", &["2", "1 2"]);
@@ -156,13 +205,24 @@ mod tests {
 
     #[test]
     fn answered_turns_are_searched_only_if_the_newest_message_may_be_innocent() {
-        let history = |model| vec![Message::human("a"), reply_from(model), Message::human("b"), reply_from(model)];
+        let history = |model| {
+            vec![
+                Message::human("a"),
+                reply_from(model),
+                Message::human("b"),
+                reply_from(model),
+            ]
+        };
         let then = |mut history: Vec<Message>, count| {
             history.extend(vec![Message::human("c"); count]);
             history
         };
         check(then(history("own"), 1), "flagged", &[]);
         check(then(history("other"), 1), "flagged", &["3", "2 3", "0 1", "0 1 2 3"]);
-        check(then(history("own"), 2), "flagged", &["4", "3 4", "2 3", "0 1", "0 1 2 3 4"]);
+        check(
+            then(history("own"), 2),
+            "flagged",
+            &["4", "3 4", "2 3", "0 1", "0 1 2 3 4"],
+        );
     }
 }

@@ -51,9 +51,10 @@ impl Middleware for RefusedContent {
         let request = self.without(&stored, &original);
         let mut outcome = next.run(request.clone(), state, context).await;
         let (reason, candidates) = match &outcome {
-            Err(GraphError::Model(error)) if may_be_about_content(error) => {
-                (error.to_string(), candidates::after_error(&request.messages, error, &self.model_name))
-            }
+            Err(GraphError::Model(error)) if may_be_about_content(error) => (
+                error.to_string(),
+                candidates::after_error(&request.messages, error, &self.model_name),
+            ),
             Ok(response) if is_filtered(&response.message) => {
                 let reason = "the provider's content filter stopped another reply".to_owned();
                 (reason, vec![candidates::filtered_turns(&request.messages)])
@@ -70,7 +71,10 @@ impl Middleware for RefusedContent {
             match next.run(retry, state, context).await {
                 Ok(response) if !is_filtered(&response.message) => {
                     report(targets, &original.messages, &reason, context);
-                    return Ok(ModelResponse { update: WITHDRAWN.write(&added).and(response.update), ..response });
+                    return Ok(ModelResponse {
+                        update: WITHDRAWN.write(&added).and(response.update),
+                        ..response
+                    });
                 }
                 // The client has been streamed this reply last, so it is the one to store.
                 Ok(filtered) => outcome = Ok(filtered),
@@ -110,9 +114,12 @@ impl RefusedContent {
     ) -> Withdrawals {
         let mut withdrawals = Withdrawals::new();
         for target in targets {
-            let withdrawal =
-                withdrawals.entry(self.key(&messages[target.message])).or_insert_with_key(|key| Withdrawal {
-                    blocks: stored.get(key).map_or(Some(Vec::new()), |earlier| earlier.blocks.clone()),
+            let withdrawal = withdrawals
+                .entry(self.key(&messages[target.message]))
+                .or_insert_with_key(|key| Withdrawal {
+                    blocks: stored
+                        .get(key)
+                        .map_or(Some(Vec::new()), |earlier| earlier.blocks.clone()),
                     reason: reason.to_owned(),
                 });
             match (target.block, &mut withdrawal.blocks) {
@@ -144,7 +151,12 @@ impl Withdrawal {
             reply.tool_calls.iter_mut().for_each(|call| call.args.clear());
         }
         let replacement = Message::new(role, content);
-        Message { id: message.id.clone(), name: message.name.clone(), ..replacement }.into()
+        Message {
+            id: message.id.clone(),
+            name: message.name.clone(),
+            ..replacement
+        }
+        .into()
     }
 }
 

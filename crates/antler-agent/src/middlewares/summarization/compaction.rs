@@ -33,7 +33,9 @@ impl Compaction {
     /// The compaction of `history`. A summary is void once a client has removed the message where it ends.
     pub(super) fn of(history: &[SharedMessage], state: &State) -> Self {
         let mut compaction = COMPACTION.get(state).unwrap_or_default();
-        compaction.summary.take_if(|summary| position(history, &summary.first_kept).is_none());
+        compaction
+            .summary
+            .take_if(|summary| position(history, &summary.first_kept).is_none());
         compaction
     }
 
@@ -51,14 +53,23 @@ impl Compaction {
         let mut messages = Vec::new();
         if let Some(summary) = &self.summary {
             messages.push(Message::human(fill(prompts::SUMMARY, &[("summary", &summary.text)])).into());
-            messages.extend(summary.request.as_ref().and_then(|id| Some(history[position(history, id)?].clone())));
+            messages.extend(
+                summary
+                    .request
+                    .as_ref()
+                    .and_then(|id| Some(history[position(history, id)?].clone())),
+            );
         }
         let shown = |message: &SharedMessage| match self.clipped.contains(&message.id) {
             true => clip(message).into(),
             false => message.clone(),
         };
         messages.extend(history[self.start(history)..].iter().map(shown));
-        ChatRequest { system_prompt: full.system_prompt.clone(), messages, tools: full.tools.clone() }
+        ChatRequest {
+            system_prompt: full.system_prompt.clone(),
+            messages,
+            tools: full.tools.clone(),
+        }
     }
 
     /// The messages that a new summary would add, and the index of the first that would stay. None if that would
@@ -67,24 +78,37 @@ impl Compaction {
         let start = self.start(history);
         let cut = start + cut::first_kept(&history[start..], keep);
         let request = current_request(history);
-        (start..cut).any(|index| Some(index) != request).then(|| (&history[start..cut], cut))
+        (start..cut)
+            .any(|index| Some(index) != request)
+            .then(|| (&history[start..cut], cut))
     }
 
     /// Makes `text` the summary of all of `history` before `cut`.
     pub(super) fn summarize(&mut self, history: &[SharedMessage], cut: usize, text: String) {
-        let request = current_request(history).filter(|&index| index < cut).map(|index| history[index].id.clone());
-        self.summary = Some(Summary { text, first_kept: history[cut].id.clone(), request });
+        let request = current_request(history)
+            .filter(|&index| index < cut)
+            .map(|index| history[index].id.clone());
+        self.summary = Some(Summary {
+            text,
+            first_kept: history[cut].id.clone(),
+            request,
+        });
         self.clipped.retain(|id| position(&history[cut..], id).is_some());
     }
 
     pub(super) fn clip_long_results(&mut self, history: &[SharedMessage]) {
-        let results = history[self.start(history)..].iter().filter(|message| message.as_tool_result().is_some());
+        let results = history[self.start(history)..]
+            .iter()
+            .filter(|message| message.as_tool_result().is_some());
         let long = results.filter(|result| result.text().chars().nth(3 * CLIPPED_END_CHARS).is_some());
         self.clipped = long.map(|result| result.id.clone()).collect();
     }
 
     fn start(&self, history: &[SharedMessage]) -> usize {
-        self.summary.as_ref().and_then(|summary| position(history, &summary.first_kept)).unwrap_or(0)
+        self.summary
+            .as_ref()
+            .and_then(|summary| position(history, &summary.first_kept))
+            .unwrap_or(0)
     }
 }
 
@@ -98,7 +122,14 @@ fn current_request(history: &[SharedMessage]) -> Option<usize> {
 
 fn clip(result: &Message) -> Message {
     let text = result.text();
-    let ends = [("start", head(&text, CLIPPED_END_CHARS)), ("end", tail(&text, CLIPPED_END_CHARS))];
+    let ends = [
+        ("start", head(&text, CLIPPED_END_CHARS)),
+        ("end", tail(&text, CLIPPED_END_CHARS)),
+    ];
     let clipped = Message::new(result.role.clone(), fill(prompts::CLIPPED, &ends));
-    Message { id: result.id.clone(), name: result.name.clone(), ..clipped }
+    Message {
+        id: result.id.clone(),
+        name: result.name.clone(),
+        ..clipped
+    }
 }

@@ -27,12 +27,21 @@ pub(super) fn tokens(message: &SharedMessage) -> usize {
 
 /// The size of a request with its prompt and tools: our estimate, or more if the provider last counted more.
 pub(crate) fn request_tokens(request: &ChatRequest) -> usize {
-    let tools: usize = request.tools.iter().map(|tool| tool.description.len() + tool.parameters.get().len()).sum();
+    let tools: usize = request
+        .tools
+        .iter()
+        .map(|tool| tool.description.len() + tool.parameters.get().len())
+        .sum();
     let mut total = (request.system_prompt.len() + tools) / BYTES_PER_TOKEN;
-    let last_reply = request.messages.iter().rposition(|message| message.as_reply().is_some());
+    let last_reply = request
+        .messages
+        .iter()
+        .rposition(|message| message.as_reply().is_some());
     for (index, message) in request.messages.iter().enumerate() {
         let usage = message.as_reply().and_then(|reply| reply.usage_metadata.as_ref());
-        let counted = usage.filter(|_| Some(index) == last_reply).map_or(0, |usage| usage.total_tokens as usize);
+        let counted = usage
+            .filter(|_| Some(index) == last_reply)
+            .map_or(0, |usage| usage.total_tokens as usize);
         total = total.saturating_add(tokens(message)).max(counted);
     }
     total
@@ -51,7 +60,10 @@ pub(super) fn first_kept(messages: &[SharedMessage], keep: Keep) -> usize {
         }
     };
     let up_to_cut = messages.iter().take(messages.len().saturating_sub(kept.max(1)) + 1);
-    up_to_cut.map(|message| message.as_tool_result()).rposition(|result| result.is_none()).unwrap_or(0)
+    up_to_cut
+        .map(|message| message.as_tool_result())
+        .rposition(|result| result.is_none())
+        .unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -90,10 +102,18 @@ mod tests {
         for (counted, expected) in [(5, 30), (500, 510)] {
             let mut messages = history("hah");
             let mut reply = Message::clone(&messages[1]);
-            reply.as_reply_mut().unwrap().usage_metadata =
-                Some(UsageMetadata { total_tokens: counted, ..UsageMetadata::default() });
+            reply.as_reply_mut().unwrap().usage_metadata = Some(UsageMetadata {
+                total_tokens: counted,
+                ..UsageMetadata::default()
+            });
             messages[1] = reply.into();
-            assert_eq!(request_tokens(&ChatRequest { messages, ..ChatRequest::default() }), expected);
+            assert_eq!(
+                request_tokens(&ChatRequest {
+                    messages,
+                    ..ChatRequest::default()
+                }),
+                expected
+            );
         }
     }
 }

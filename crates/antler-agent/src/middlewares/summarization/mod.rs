@@ -69,7 +69,8 @@ impl Middleware for Summarization {
         let mut compaction = self.unsaved.lock().take().unwrap_or_else(|| stored.clone());
         let mut view = compaction.view(&full);
         if self.is_due(&view) && !self.has_failed.load(Ordering::Relaxed) && !self.budget.is_exhausted(context) {
-            self.summarize(&mut compaction, history, self.keep(), usize::MAX, context).await;
+            self.summarize(&mut compaction, history, self.keep(), usize::MAX, context)
+                .await;
             view = compaction.view(&full);
         }
         let mut outcome = next.run(view, state, context).await;
@@ -118,7 +119,9 @@ impl Summarization {
             return false;
         }
         let tokens = request_tokens(view);
-        let Some(triggers) = &config.trigger else { return tokens >= self.default_trigger() };
+        let Some(triggers) = &config.trigger else {
+            return tokens >= self.default_trigger();
+        };
         triggers.iter().any(|trigger| match *trigger {
             ContextSize::Messages(limit) => view.messages.len() >= limit,
             ContextSize::Tokens(limit) => tokens >= limit,
@@ -127,7 +130,8 @@ impl Summarization {
     }
 
     fn default_trigger(&self) -> usize {
-        self.share_of_input(DEFAULT_TRIGGER_FRACTION).unwrap_or(DEFAULT_TRIGGER_TOKENS)
+        self.share_of_input(DEFAULT_TRIGGER_FRACTION)
+            .unwrap_or(DEFAULT_TRIGGER_TOKENS)
     }
 
     fn keep(&self) -> Keep {
@@ -164,7 +168,8 @@ impl Summarization {
     async fn shrink_after_overflow(&self, compaction: &mut Compaction, full: &ChatRequest, context: &Context) {
         compaction.clip_long_results(&full.messages);
         let size: usize = compaction.view(full).messages.iter().map(cut::tokens).sum();
-        self.summarize(compaction, &full.messages, Keep::Tokens(size / 4), size / 2, context).await;
+        self.summarize(compaction, &full.messages, Keep::Tokens(size / 4), size / 2, context)
+            .await;
     }
 
     /// Adds all of the history but `keep` to the summary, of which a model reads at most `max_tokens`. If the summary
@@ -177,12 +182,18 @@ impl Summarization {
         max_tokens: usize,
         context: &Context,
     ) {
-        let Some((older, cut)) = compaction.older(history, keep) else { return };
+        let Some((older, cut)) = compaction.older(history, keep) else {
+            return;
+        };
         let older = to_plain_text(older);
-        let preferred = self.config.model_or_default(self.config.summarization.model_name.as_deref());
+        let preferred = self
+            .config
+            .model_or_default(self.config.summarization.model_name.as_deref());
         let mut model_names = Vec::from_iter(preferred.map(|model| &model.name).into_iter().chain([&self.model_name]));
         model_names.dedup();
-        let max_tokens = max_tokens.min(self.max_summary_input()).min(older.len().div_ceil(BYTES_PER_TOKEN));
+        let max_tokens = max_tokens
+            .min(self.max_summary_input())
+            .min(older.len().div_ceil(BYTES_PER_TOKEN));
         for name in model_names {
             match self.ask(name, compaction.summary(), &older, max_tokens, context).await {
                 Ok(summary) if !summary.is_empty() => return compaction.summarize(history, cut, summary),
@@ -202,7 +213,12 @@ impl Summarization {
         mut max_tokens: usize,
         context: &Context,
     ) -> Result<String, GraphError> {
-        let template = self.config.summarization.summary_prompt.as_deref().unwrap_or(prompts::SUMMARIZE);
+        let template = self
+            .config
+            .summarization
+            .summary_prompt
+            .as_deref()
+            .unwrap_or(prompts::SUMMARIZE);
         // The previous summary is never trimmed, because it is all that remains of the start of the conversation.
         let opening = previous_summary.map(|summary| format!("Summary of what came before: {summary}\n"));
         loop {

@@ -22,5 +22,7 @@ pub(super) fn labelled_spec<Args: JsonSchema>(name: &str, description: &str) -> 
 
 /// Reads an `encoding` argument, which is UTF-8 if it is absent or blank.
 pub(super) fn encoding(label: Option<&str>) -> Result<TextEncoding, UnknownEncoding> {
-    label.filter(|label| !label.trim().is_empty()).map_or(Ok(TextEncoding::default()), str::parse)
+    label
+        .filter(|label| !label.trim().is_empty())
+        .map_or(Ok(TextEncoding::default()), str::parse)
 }

@@ -44,7 +44,10 @@ pub(super) struct Bash {
 impl Bash {
     pub(super) fn new(config: &SandboxConfig, confinement: &Confinement) -> Self {
         let max_chars = config.bash_output_max_chars;
-        let variables = config.environment.iter().map(|(name, value)| (name.clone(), value.expose().to_owned()));
+        let variables = config
+            .environment
+            .iter()
+            .map(|(name, value)| (name.clone(), value.expose().to_owned()));
         let options = ShellOptions {
             environment: variables.collect(),
             allow_network: config.allow_network,
@@ -55,15 +58,28 @@ impl Bash {
             kept_output_bytes: (max_chars / 2 + 1) * char::MAX_LEN_UTF8,
             ..ShellOptions::default()
         };
-        Self { options, max_chars, has_virtual_paths: confinement.has_virtual_paths() }
+        Self {
+            options,
+            max_chars,
+            has_virtual_paths: confinement.has_virtual_paths(),
+        }
     }
 
     fn report(&self, output: ShellOutput) -> String {
         let omitted_bytes = output.stdout.omitted_bytes + output.stderr.omitted_bytes;
         let [stdout, stderr] = [output.stdout, output.stderr].map(|Captured { head, tail, .. }| head + &tail);
-        let divider = if stdout.is_empty() || stderr.is_empty() { "" } else { "\nStd Error:\n" };
+        let divider = if stdout.is_empty() || stderr.is_empty() {
+            ""
+        } else {
+            "\nStd Error:\n"
+        };
         let printed = self.without_middle(stdout + divider + &stderr, omitted_bytes);
-        let ShellOptions { timeout, max_processes, max_memory_bytes, .. } = self.options;
+        let ShellOptions {
+            timeout,
+            max_processes,
+            max_memory_bytes,
+            ..
+        } = self.options;
         let cause = match output.exit {
             Exit::Code(0) if printed.is_empty() => return "(no output)".to_owned(),
             Exit::Code(0) => return printed,
@@ -72,7 +88,11 @@ impl Bash {
             Exit::TooManyProcesses => format!("ran more than {max_processes} processes at once"),
             Exit::OutOfMemory => format!("used more than {} MiB of memory", max_memory_bytes >> 20),
         };
-        let so_far = if printed.is_empty() { "" } else { " Its output until then:\n" };
+        let so_far = if printed.is_empty() {
+            ""
+        } else {
+            " Its output until then:\n"
+        };
         format!("Error: the command {cause} and was killed.{so_far}{printed}")
     }
 
@@ -80,7 +100,10 @@ impl Bash {
         if text::head(&printed, self.max_chars).len() == printed.len() {
             return printed;
         }
-        let (head, tail) = (text::head(&printed, self.max_chars / 2), text::tail(&printed, self.max_chars / 2));
+        let (head, tail) = (
+            text::head(&printed, self.max_chars / 2),
+            text::tail(&printed, self.max_chars / 2),
+        );
         let cut = omitted_bytes + (printed.len() - head.len() - tail.len()) as u64;
         format!("{head}\n[Output truncated: {cut} bytes are left out here. Send it to a file to read it all.]\n{tail}")
     }
@@ -91,7 +114,11 @@ impl FileTool for Bash {
     const RECOVERY: Recovery = Recovery::ReportUnknown;
 
     fn spec(&self) -> &Arc<ToolSpec> {
-        if self.has_virtual_paths { &WITH_VIRTUAL_PATHS } else { &WITH_RELATIVE_PATHS }
+        if self.has_virtual_paths {
+            &WITH_VIRTUAL_PATHS
+        } else {
+            &WITH_RELATIVE_PATHS
+        }
     }
 
     async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
@@ -106,8 +133,15 @@ mod tests {
 
     #[test]
     fn a_result_is_output_then_errors_then_the_exit_code() {
-        let bash = Bash { options: ShellOptions::default(), max_chars: 20, has_virtual_paths: true };
-        let whole = |text: &str| Captured { head: text.to_owned(), ..Captured::default() };
+        let bash = Bash {
+            options: ShellOptions::default(),
+            max_chars: 20,
+            has_virtual_paths: true,
+        };
+        let whole = |text: &str| Captured {
+            head: text.to_owned(),
+            ..Captured::default()
+        };
         let ten = "🦌".repeat(10);
         let cut =
             format!("{ten}\n[Output truncated: 4 bytes are left out here. Send it to a file to read it all.]\n{ten}");
@@ -115,11 +149,23 @@ mod tests {
             ("", "", Exit::Code(0), "(no output)"),
             ("", "e\n", Exit::Code(0), "e\n"),
             ("o\n", "e\n", Exit::Code(3), "o\n\nStd Error:\ne\n\nExit Code: 3"),
-            ("", "", Exit::TimedOut, "Error: the command timed out after 600 seconds and was killed."),
+            (
+                "",
+                "",
+                Exit::TimedOut,
+                "Error: the command timed out after 600 seconds and was killed.",
+            ),
             (&ten.repeat(2), "", Exit::Code(0), &ten.repeat(2)),
             (&"🦌".repeat(21), "", Exit::Code(0), &cut),
         ] {
-            assert_eq!(bash.report(ShellOutput { stdout: whole(stdout), stderr: whole(stderr), exit }), expected);
+            assert_eq!(
+                bash.report(ShellOutput {
+                    stdout: whole(stdout),
+                    stderr: whole(stderr),
+                    exit
+                }),
+                expected
+            );
         }
     }
 }

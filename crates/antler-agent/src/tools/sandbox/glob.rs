@@ -51,7 +51,9 @@ impl FileTool for Glob {
 
     async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
         let limit = result_limit(args.max_results, self.max_results, DEFAULT_RESULTS, MAX_RESULTS);
-        let found = files.glob(&args.path, &args.pattern, args.include_dirs == Some(true), limit).await?;
+        let found = files
+            .glob(&args.path, &args.pattern, args.include_dirs == Some(true), limit)
+            .await?;
         Ok(search_report(&found, |number, path| format!("{number}. {path}")))
     }
 }

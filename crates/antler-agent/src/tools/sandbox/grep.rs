@@ -76,12 +76,18 @@ impl FileTool for Grep {
         let mut search = files.grep(&args.path, query).await?;
         // An upload's Markdown copy lies beside it, and has just been searched.
         if !search.is_single_file && !has_glob && search.documents.iter().any(|path| path.starts_with(UPLOADS)) {
-            let copied = files.uploads().await?.into_iter().filter(|upload| upload.markdown_copy.is_some());
+            let copied = files
+                .uploads()
+                .await?
+                .into_iter()
+                .filter(|upload| upload.markdown_copy.is_some());
             let copied: Vec<_> = copied.map(|upload| upload.virtual_path()).collect();
             search.documents.retain(|path| !copied.contains(path));
         }
         let found = self.search_documents(search, &files).await?.found;
-        Ok(search_report(&found, |_, LineMatch { path, line, text }| format!("{path}:{line}: {text}")))
+        Ok(search_report(&found, |_, LineMatch { path, line, text }| {
+            format!("{path}:{line}: {text}")
+        }))
     }
 }
 

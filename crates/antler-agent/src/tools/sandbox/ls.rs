@@ -43,14 +43,24 @@ impl FileTool for Ls {
             chars <= self.max_chars
         });
         let count = fitting.count();
-        let listing = if found.items.is_empty() { "(empty)".to_owned() } else { found.items[..count].join("\n") };
+        let listing = if found.items.is_empty() {
+            "(empty)".to_owned()
+        } else {
+            found.items[..count].join("\n")
+        };
         let mut notes = Vec::new();
         if found.truncated || count < found.items.len() {
-            notes.push(format!("Listing truncated after {count} entries. List a subfolder to see more."));
+            notes.push(format!(
+                "Listing truncated after {count} entries. List a subfolder to see more."
+            ));
         }
         if !found.skipped.is_empty() {
             notes.push(found.skipped.to_string());
         }
-        Ok(if notes.is_empty() { listing } else { format!("{listing}\n[{}]", notes.join(" ")) })
+        Ok(if notes.is_empty() {
+            listing
+        } else {
+            format!("{listing}\n[{}]", notes.join(" "))
+        })
     }
 }

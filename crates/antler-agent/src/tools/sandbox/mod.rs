@@ -35,15 +35,31 @@ pub(crate) fn configured_tool(
     let documents = documents.clone();
     let conversion_timeout = config.uploads.conversion_timeout;
     Some(match tool.sandbox_tool()? {
-        "ls" => bind(ls::Ls { max_chars: limits.ls_output_max_chars }, sandbox),
+        "ls" => bind(
+            ls::Ls {
+                max_chars: limits.ls_output_max_chars,
+            },
+            sandbox,
+        ),
         "read_file" => bind(
-            read_file::ReadFile { max_chars: limits.read_file_output_max_chars, documents, conversion_timeout },
+            read_file::ReadFile {
+                max_chars: limits.read_file_output_max_chars,
+                documents,
+                conversion_timeout,
+            },
             sandbox,
         ),
         "write_file" => bind(write_file::WriteFile, sandbox),
         "str_replace" => bind(str_replace::StrReplace, sandbox),
         "glob" => bind(glob::Glob { max_results }, sandbox),
-        "grep" => bind(grep::Grep { max_results, documents, conversion_timeout }, sandbox),
+        "grep" => bind(
+            grep::Grep {
+                max_results,
+                documents,
+                conversion_timeout,
+            },
+            sandbox,
+        ),
         "bash" if shell_is_available(config, sandbox) => bind(bash::Bash::new(limits, sandbox.confinement()), sandbox),
         _ => return None,
     })
@@ -72,7 +88,10 @@ struct SandboxedTool<T> {
 }
 
 fn bind(tool: impl FileTool, sandbox: &Sandbox) -> Arc<dyn Tool> {
-    Arc::new(SandboxedTool { tool, sandbox: sandbox.clone() })
+    Arc::new(SandboxedTool {
+        tool,
+        sandbox: sandbox.clone(),
+    })
 }
 
 #[async_trait]
@@ -86,7 +105,10 @@ impl<T: FileTool> Tool for SandboxedTool<T> {
     }
 
     async fn call(&self, call: &ToolCall, _: &State, context: &Context) -> Result<ToolOutput, ToolError> {
-        let outcome = self.tool.run(parse_args(call)?, thread_files(&self.sandbox, context)).await;
+        let outcome = self
+            .tool
+            .run(parse_args(call)?, thread_files(&self.sandbox, context))
+            .await;
         Ok(outcome.map_or_else(ToolOutput::failure, ToolOutput::text))
     }
 }
@@ -103,5 +125,10 @@ fn search_report<T>(found: &Found<T>, line: impl Fn(usize, &T) -> String) -> Str
     }
     let lines = (1..).zip(&found.items).map(|(number, item)| line(number, item));
     let skipped = (!found.skipped.is_empty()).then(|| format!("[{}]", found.skipped));
-    [heading].into_iter().chain(lines).chain(skipped).collect::<Vec<_>>().join("\n")
+    [heading]
+        .into_iter()
+        .chain(lines)
+        .chain(skipped)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

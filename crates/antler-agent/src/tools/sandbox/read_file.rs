@@ -62,9 +62,13 @@ impl FileTool for ReadFile {
         let Excerpt { mut text, end } = if is_document(&args.path) {
             let markdown = self.documents.text(&files, &args.path, self.conversion_timeout).await?;
             let read = move || Excerpt::read(markdown.as_bytes(), first..=last, limit, TextEncoding::default());
-            tokio::task::spawn_blocking(read).await?.map_err(|error| format!("{} {error}", args.path))?
+            tokio::task::spawn_blocking(read)
+                .await?
+                .map_err(|error| format!("{} {error}", args.path))?
         } else {
-            files.read_lines(&args.path, first..=last, limit, encoding(args.encoding.as_deref())?).await?
+            files
+                .read_lines(&args.path, first..=last, limit, encoding(args.encoding.as_deref())?)
+                .await?
         };
         let has_undecodable = !is_document(&args.path) && text.contains(char::REPLACEMENT_CHARACTER);
         match end {

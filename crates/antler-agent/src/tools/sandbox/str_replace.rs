@@ -48,7 +48,13 @@ impl FileTool for StrReplace {
     }
 
     async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
-        let Args { path, old_str, new_str, replace_all, encoding: label } = args;
+        let Args {
+            path,
+            old_str,
+            new_str,
+            replace_all,
+            encoding: label,
+        } = args;
         let edited = files
             .edit(&path, encoding(label.as_deref())?, move |text| {
                 replace(text, &old_str, &new_str, replace_all == Some(true))
@@ -104,7 +110,13 @@ mod tests {
             ("cat cat", "cat", "dog", false, Err(EditError::Ambiguous(2))),
             ("", "cat", "dog", false, Err(EditError::NoMatch)),
             ("cat", "", "dog", true, Err(EditError::Empty)),
-            (&"a".repeat(9000), "a", &"b".repeat(9000), true, Err(EditError::TooLarge)),
+            (
+                &"a".repeat(9000),
+                "a",
+                &"b".repeat(9000),
+                true,
+                Err(EditError::TooLarge),
+            ),
         ] {
             assert_eq!(replace(text, old, new, all), expected.map(str::to_owned));
         }

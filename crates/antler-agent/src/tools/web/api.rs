@@ -37,7 +37,9 @@ impl Api {
 
     pub(super) async fn with_timeout<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let timeout = self.time_limit();
-        tokio::time::timeout(timeout, work).await.unwrap_or(Err(WebError::TimedOut(timeout)))
+        tokio::time::timeout(timeout, work)
+            .await
+            .unwrap_or(Err(WebError::TimedOut(timeout)))
     }
 
     /// The error's message, shortened and without secrets, because vendors and proxies echo keys.
@@ -61,7 +63,12 @@ impl Api {
         if let Some(advice) = self.config.missing_key() {
             return Err(WebError::Failed(advice));
         }
-        let mut url = self.config.base_url.clone().map_or_else(|| Url::parse(home), Ok).map_err(WebError::failed)?;
+        let mut url = self
+            .config
+            .base_url
+            .clone()
+            .map_or_else(|| Url::parse(home), Ok)
+            .map_err(WebError::failed)?;
         url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
         Ok(self.web.vendors.for_url(&url).await?.request(method, url))
     }
@@ -85,5 +92,9 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Reply> {
     if reply.status.is_success() {
         return Ok(reply);
     }
-    Err(WebError::Refused { explanation: reply.text(), host: reply.host, status: reply.status })
+    Err(WebError::Refused {
+        explanation: reply.text(),
+        host: reply.host,
+        status: reply.status,
+    })
 }

@@ -58,9 +58,18 @@ pub(super) async fn images(api: &Api, query: &Query<'_>) -> Result<Vec<Image>> {
 }
 
 async fn get<T: DeserializeOwned>(api: &Api, path: &str, query: &Query<'_>, options: &[(&str, &str)]) -> Result<T> {
-    let mut request = api.request(Method::GET, HOME, path).await?.header(ACCEPT, "application/json");
+    let mut request = api
+        .request(Method::GET, HOME, path)
+        .await?
+        .header(ACCEPT, "application/json");
     if let Some(key) = api.key() {
         request = request.header("X-Subscription-Token", key);
     }
-    send(request.query(&[("q", query.text), ("count", &query.count.to_string())]).query(options)).await?.json()
+    send(
+        request
+            .query(&[("q", query.text), ("count", &query.count.to_string())])
+            .query(options),
+    )
+    .await?
+    .json()
 }

@@ -18,18 +18,28 @@ pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
     let mut url = url.clone();
     for _ in 0..=MAX_REDIRECTS {
         let response = get(api, &url).await?;
-        let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+        let location = response
+            .headers()
+            .get(LOCATION)
+            .filter(|_| response.status().is_redirection());
         let Some(location) = location.map(|value| String::from_utf8_lossy(value.as_bytes())) else {
             return read(api, &url, response).await;
         };
-        let target = url.join(&location).ok().filter(|target| matches!(target.scheme(), "http" | "https"));
+        let target = url
+            .join(&location)
+            .ok()
+            .filter(|target| matches!(target.scheme(), "http" | "https"));
         url = target.ok_or_else(|| WebError::Failed(format!("it redirects to {location:?}, which is no web page")))?;
     }
-    Err(WebError::Failed(format!("it redirects more than {MAX_REDIRECTS} times")))
+    Err(WebError::Failed(format!(
+        "it redirects more than {MAX_REDIRECTS} times"
+    )))
 }
 
 async fn get(Api { config, web }: &Api, url: &Url) -> Result<Response> {
-    let is_listed = url.host().is_some_and(|host| config.allow_hosts.contains(&host.to_owned()));
+    let is_listed = url
+        .host()
+        .is_some_and(|host| config.allow_hosts.contains(&host.to_owned()));
     let is_exempt = config.allow_private_addresses || is_listed;
     if !is_exempt {
         check_host(url)?;
@@ -39,11 +49,25 @@ async fn get(Api { config, web }: &Api, url: &Url) -> Result<Response> {
         (ACCEPT, HeaderValue::from_static(WANTED)),
     ]);
     if let Some(proxy) = &config.proxy {
-        let policy = if is_exempt { None } else { Some(AddressPolicy::default()) };
+        let policy = if is_exempt {
+            None
+        } else {
+            Some(AddressPolicy::default())
+        };
         return Ok(get_through_proxy(proxy, url, headers, policy).await?);
     }
-    let clients = if is_exempt { &web.allowed_pages } else { &web.public_pages };
-    Ok(clients.for_url(url).await?.get(url.clone()).headers(headers).send().await?)
+    let clients = if is_exempt {
+        &web.allowed_pages
+    } else {
+        &web.public_pages
+    };
+    Ok(clients
+        .for_url(url)
+        .await?
+        .get(url.clone())
+        .headers(headers)
+        .send()
+        .await?)
 }
 
 async fn read(Api { config, web }: &Api, url: &Url, response: Response) -> Result<Page> {
@@ -52,15 +76,23 @@ async fn read(Api { config, web }: &Api, url: &Url, response: Response) -> Resul
         return Err(WebError::Failed(format!("{host} answered {}", response.status())));
     }
     let reply = Reply::read(response).await?;
-    let kind = reply.content_type.as_ref().map_or("text/html", |mime| mime.essence_str());
+    let kind = reply
+        .content_type
+        .as_ref()
+        .map_or("text/html", |mime| mime.essence_str());
     if matches!(kind, "text/html" | "application/xhtml+xml") {
         Ok(web.converter.page(url, &reply.text(), config.timeout).await?)
     } else if kind.starts_with("text/")
-        || ["json", "/xml", "+xml", "yaml", "script"].iter().any(|end| kind.ends_with(end))
+        || ["json", "/xml", "+xml", "yaml", "script"]
+            .iter()
+            .any(|end| kind.ends_with(end))
     {
         Ok(Page::new("", &reply.text()))
     } else if kind.starts_with("application/") {
-        Ok(Page::new("", &web.converter.document(&reply.body[..], config.timeout).await?))
+        Ok(Page::new(
+            "",
+            &web.converter.document(&reply.body[..], config.timeout).await?,
+        ))
     } else {
         Err(WebError::Failed(format!("it is {kind}, which holds no text")))
     }

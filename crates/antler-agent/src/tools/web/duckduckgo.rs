@@ -30,20 +30,40 @@ struct Images {
 pub(super) async fn search(api: &Api, query: &Query<'_>) -> Result<Vec<Hit>> {
     let form = [("q", query.text), ("b", ""), ("l", ANY_REGION)];
     let page = ask(api.request(Method::POST, HTML_HOME, "/html/").await?.form(&form)).await?;
-    tokio::task::spawn_blocking(move || hits(&page.text())).await.map_err(WebError::failed)?
+    tokio::task::spawn_blocking(move || hits(&page.text()))
+        .await
+        .map_err(WebError::failed)?
 }
 
 pub(super) async fn images(api: &Api, query: &Query<'_>, filters: &Filters) -> Result<Vec<Image>> {
-    let size = filter("size", filters.size.as_deref(), &["Small", "Medium", "Large", "Wallpaper"])?;
-    let kind = filter("type", filters.type_image.as_deref(), &["photo", "clipart", "gif", "transparent", "line"])?;
+    let size = filter(
+        "size",
+        filters.size.as_deref(),
+        &["Small", "Medium", "Large", "Wallpaper"],
+    )?;
+    let kind = filter(
+        "type",
+        filters.type_image.as_deref(),
+        &["photo", "clipart", "gif", "transparent", "line"],
+    )?;
     let layout = filter("layout", filters.layout.as_deref(), &["Square", "Tall", "Wide"])?;
     // The places are time, size, colour, type, layout and licence.
     let filters = format!(",{size},,{kind},{layout},");
 
-    let page = ask(api.request(Method::GET, HOME, "/").await?.query(&[("q", query.text)])).await?.text();
-    let token = TOKEN.captures(&page).ok_or_else(|| refused("its page has no search token"))?;
-    let parameters =
-        [("o", "json"), ("q", query.text), ("l", ANY_REGION), ("vqd", &token[1]), ("p", "1"), ("f", &filters)];
+    let page = ask(api.request(Method::GET, HOME, "/").await?.query(&[("q", query.text)]))
+        .await?
+        .text();
+    let token = TOKEN
+        .captures(&page)
+        .ok_or_else(|| refused("its page has no search token"))?;
+    let parameters = [
+        ("o", "json"),
+        ("q", query.text),
+        ("l", ANY_REGION),
+        ("vqd", &token[1]),
+        ("p", "1"),
+        ("f", &filters),
+    ];
     let reply = ask(api.request(Method::GET, HOME, "/i.js").await?.query(&parameters)).await?;
     Ok(reply.json::<Images>()?.results)
 }
@@ -71,7 +91,11 @@ fn hits(html: &str) -> Result<Vec<Hit>> {
     let hit = |result: Selection| {
         let link = result.select_single("a.result__a");
         let url = link.attr("href").and_then(|href| destination(&href));
-        Hit { title: words(link), url, snippet: words(result.select_single(".result__snippet")) }
+        Hit {
+            title: words(link),
+            url,
+            snippet: words(result.select_single(".result__snippet")),
+        }
     };
     Ok(page.select(".result:not(.result--ad)").iter().map(hit).collect())
 }
@@ -82,13 +106,20 @@ fn destination(href: &str) -> Option<String> {
     if link.host_str() != Some("duckduckgo.com") {
         return Some(link.into());
     }
-    link.query_pairs().find(|(name, _)| name == "uddg").map(|(_, target)| target.into_owned())
+    link.query_pairs()
+        .find(|(name, _)| name == "uddg")
+        .map(|(_, target)| target.into_owned())
 }
 
 fn filter(name: &str, asked: Option<&str>, choices: &[&str]) -> Result<String> {
-    let Some(asked) = asked.map(str::trim).filter(|asked| !asked.is_empty()) else { return Ok(String::new()) };
+    let Some(asked) = asked.map(str::trim).filter(|asked| !asked.is_empty()) else {
+        return Ok(String::new());
+    };
     match choices.iter().find(|choice| choice.eq_ignore_ascii_case(asked)) {
         Some(choice) => Ok(format!("{name}:{choice}")),
-        None => Err(WebError::InvalidArgument(format!("the {name} must be one of {}", choices.join(", ")))),
+        None => Err(WebError::InvalidArgument(format!(
+            "the {name} must be one of {}",
+            choices.join(", ")
+        ))),
     }
 }

@@ -15,7 +15,11 @@ pub(super) enum WebError {
     #[error("{0}")]
     InvalidArgument(String),
     #[error("{host} answered {status}. {explanation}")]
-    Refused { host: String, status: StatusCode, explanation: String },
+    Refused {
+        host: String,
+        status: StatusCode,
+        explanation: String,
+    },
     #[error("there was no whole answer within {0:?}")]
     TimedOut(Duration),
     #[error("{0}, which this tool may not fetch")]
@@ -44,7 +48,14 @@ impl From<ProxyError> for WebError {
 /// Leaves out all of the URL but its host, since the rest may hold a credential.
 impl From<reqwest::Error> for WebError {
     fn from(error: reqwest::Error) -> Self {
-        let host = error.url().and_then(|url| url.host_str()).unwrap_or("the server").to_owned();
-        Self::Failed(format!("the request to {host} failed: {}", causes(&error.without_url())))
+        let host = error
+            .url()
+            .and_then(|url| url.host_str())
+            .unwrap_or("the server")
+            .to_owned();
+        Self::Failed(format!(
+            "the request to {host} failed: {}",
+            causes(&error.without_url())
+        ))
     }
 }

@@ -92,7 +92,11 @@ impl Tool for Fetch {
 
     async fn call(&self, call: &ToolCall, _: &State, context: &Context) -> std::result::Result<ToolOutput, ToolError> {
         let read = self.read(parse_args(call)?, context.thread_id());
-        Ok(self.api.attempt(read).await.map_or_else(ToolOutput::failure, ToolOutput::text))
+        Ok(self
+            .api
+            .attempt(read)
+            .await
+            .map_or_else(ToolOutput::failure, ToolOutput::text))
     }
 }
 
@@ -111,14 +115,27 @@ fn address(given: &str) -> Result<Url> {
 fn chunk(page: &Page, url: &Url, start: usize) -> Result<String> {
     let total = page.markdown.chars().count();
     if total == 0 {
-        return Err(WebError::failed("the page has no text; it may need a browser to show any"));
+        return Err(WebError::failed(
+            "the page has no text; it may need a browser to show any",
+        ));
     }
     if start >= total {
         return Err(WebError::Failed(format!("the page has only {total} characters")));
     }
     let rest = &page.markdown[text::head(&page.markdown, start).len()..];
-    let length = if start == 0 { FIRST_CHUNK_CHARS } else { LATER_CHUNK_CHARS };
-    let title = text::head(if page.title.is_empty() { url.as_str() } else { &page.title }, MAX_TITLE_CHARS);
+    let length = if start == 0 {
+        FIRST_CHUNK_CHARS
+    } else {
+        LATER_CHUNK_CHARS
+    };
+    let title = text::head(
+        if page.title.is_empty() {
+            url.as_str()
+        } else {
+            &page.title
+        },
+        MAX_TITLE_CHARS,
+    );
     let shown = format!("# {title}\n\n{}", text::head(rest, length));
     Ok(match start + length {
         next if next < total => {
@@ -135,7 +152,14 @@ mod tests {
     #[test]
     fn only_web_addresses_pass_and_https_is_assumed() {
         assert_eq!(address(" a.test/b ").unwrap().as_str(), "https://a.test/b");
-        for given in ["", "/mnt/user-data/a", "file:///a", "ftp://a.test", "http://", "two words"] {
+        for given in [
+            "",
+            "/mnt/user-data/a",
+            "file:///a",
+            "ftp://a.test",
+            "http://",
+            "two words",
+        ] {
             assert!(address(given).is_err(), "{given}");
         }
     }

@@ -34,7 +34,11 @@ struct Scraped {
 }
 
 pub(super) async fn search(api: &Api, query: &Query<'_>) -> Result<Vec<Hit>> {
-    Ok(call::<Found>(api, "/v2/search", json!({"query": query.text, "limit": query.count})).await?.web)
+    Ok(
+        call::<Found>(api, "/v2/search", json!({"query": query.text, "limit": query.count}))
+            .await?
+            .web,
+    )
 }
 
 pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
@@ -50,5 +54,6 @@ pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
 async fn call<T: DeserializeOwned>(api: &Api, path: &str, body: Value) -> Result<T> {
     let Envelope { success, data, error } = send(api.post(HOME, path).await?.json(&body)).await?.json()?;
     let reason = error.as_deref().unwrap_or("it gave no reason");
-    data.filter(|_| success).ok_or_else(|| WebError::Failed(format!("Firecrawl failed: {reason}")))
+    data.filter(|_| success)
+        .ok_or_else(|| WebError::Failed(format!("Firecrawl failed: {reason}")))
 }

@@ -86,7 +86,11 @@ impl ImageSearch {
             ImageVendor::Brave => brave::images(&self.api, &query).await?,
             ImageVendor::DuckDuckGo => duckduckgo::images(&self.api, &query, filters).await?,
         };
-        let results: Vec<_> = images.into_iter().filter_map(Image::describe).take(query.count).collect();
+        let results: Vec<_> = images
+            .into_iter()
+            .filter_map(Image::describe)
+            .take(query.count)
+            .collect();
         Ok(json!({"query": args.query, "total_results": results.len(), "results": results, "usage_hint": USAGE_HINT}))
     }
 }
@@ -110,6 +114,10 @@ impl Tool for ImageSearch {
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> std::result::Result<ToolOutput, ToolError> {
         let FilteredArgs { args, filters } = parse_args(call)?;
         let found = self.api.attempt(self.search(&args, &filters)).await;
-        Ok(ToolOutput::text(found.unwrap_or_else(|error| json!({"error": error, "query": args.query})).to_string()))
+        Ok(ToolOutput::text(
+            found
+                .unwrap_or_else(|error| json!({"error": error, "query": args.query}))
+                .to_string(),
+        ))
     }
 }

@@ -15,7 +15,11 @@ pub(super) const GRACE: Duration = Duration::from_secs(20);
 
 pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
     let load_seconds = api.config.timeout.as_secs().max(1);
-    let request = api.post(HOME, "/").await?.header("X-Return-Format", "html").header("X-Timeout", load_seconds);
+    let request = api
+        .post(HOME, "/")
+        .await?
+        .header("X-Return-Format", "html")
+        .header("X-Timeout", load_seconds);
     let html = send(request.json(&json!({"url": url.as_str()}))).await?.text();
     Ok(api.web.converter.page(url, &html, api.time_limit()).await?)
 }

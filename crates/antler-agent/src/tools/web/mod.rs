@@ -47,11 +47,22 @@ impl Web {
 
 /// The tool that an entry of `tools` asks for. `None` if it is not one of these.
 pub(crate) fn configured_tool(tool: &ToolConfig, web: &Arc<Web>) -> Option<Arc<dyn Tool>> {
-    let api = Api { config: tool.web.clone()?, web: web.clone() };
+    let api = Api {
+        config: tool.web.clone()?,
+        web: web.clone(),
+    };
     let max_results = tool.max_results;
     Some(match api.config.tool {
-        WebTool::Search(vendor) => Arc::new(search::Search { vendor, api, max_results }),
+        WebTool::Search(vendor) => Arc::new(search::Search {
+            vendor,
+            api,
+            max_results,
+        }),
         WebTool::Fetch(vendor) => Arc::new(fetch::Fetch { vendor, api }),
-        WebTool::ImageSearch(vendor) => Arc::new(images::ImageSearch { vendor, api, max_results }),
+        WebTool::ImageSearch(vendor) => Arc::new(images::ImageSearch {
+            vendor,
+            api,
+            max_results,
+        }),
     })
 }

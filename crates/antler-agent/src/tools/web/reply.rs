@@ -20,7 +20,10 @@ pub(super) struct Reply {
 impl Reply {
     pub(super) async fn read(mut response: Response) -> Result<Self> {
         let host = response.url().host_str().unwrap_or_default().to_owned();
-        let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.parse().ok());
+        let content_type = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             if body.len() + chunk.len() > MAX_MIB << 20 {
@@ -28,7 +31,12 @@ impl Reply {
             }
             body.extend_from_slice(&chunk);
         }
-        Ok(Self { host, status: response.status(), content_type, body })
+        Ok(Self {
+            host,
+            status: response.status(),
+            content_type,
+            body,
+        })
     }
 
     pub(super) fn text(&self) -> String {

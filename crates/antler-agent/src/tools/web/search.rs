@@ -53,7 +53,10 @@ impl<'a> Query<'a> {
     pub(super) fn new(text: &'a str, asked: Option<usize>, configured: Option<usize>) -> Result<Self> {
         match text.trim() {
             "" => Err(WebError::InvalidArgument("the query is empty".into())),
-            text => Ok(Self { text, count: result_limit(asked, configured, DEFAULT_RESULTS, MAX_RESULTS) }),
+            text => Ok(Self {
+                text,
+                count: result_limit(asked, configured, DEFAULT_RESULTS, MAX_RESULTS),
+            }),
         }
     }
 }
@@ -104,11 +107,23 @@ pub(crate) async fn count_search_results(
     vendor: SearchVendor,
     query: &str,
 ) -> std::result::Result<usize, String> {
-    let api = Api { config: config.clone(), web: web.clone() };
-    let search = Search { vendor, api, max_results: None };
-    let args = Args { query: query.to_owned(), max_results: None };
+    let api = Api {
+        config: config.clone(),
+        web: web.clone(),
+    };
+    let search = Search {
+        vendor,
+        api,
+        max_results: None,
+    };
+    let args = Args {
+        query: query.to_owned(),
+        max_results: None,
+    };
     let results = search.api.with_timeout(search.search(args)).await;
-    results.map(|results| results.len()).map_err(|error| search.api.redact(&error))
+    results
+        .map(|results| results.len())
+        .map_err(|error| search.api.redact(&error))
 }
 
 #[async_trait]

@@ -27,16 +27,36 @@ struct Match {
 }
 
 pub(super) async fn search(api: &Api, query: &Query<'_>) -> Result<Vec<Hit>> {
-    let request = api.request(Method::GET, HOME, "/search").await?.query(&[("q", query.text), ("format", "json")]);
-    let Found { results, unresponsive_engines } = match send(request).await {
-        Err(WebError::Refused { status: StatusCode::FORBIDDEN, .. }) => {
-            return Err(WebError::failed("SearXNG answered 403; its settings.yml must list json under search.formats"));
+    let request = api
+        .request(Method::GET, HOME, "/search")
+        .await?
+        .query(&[("q", query.text), ("format", "json")]);
+    let Found {
+        results,
+        unresponsive_engines,
+    } = match send(request).await {
+        Err(WebError::Refused {
+            status: StatusCode::FORBIDDEN,
+            ..
+        }) => {
+            return Err(WebError::failed(
+                "SearXNG answered 403; its settings.yml must list json under search.formats",
+            ));
         }
         reply => reply?.json()?,
     };
     if results.is_empty() && !unresponsive_engines.is_empty() {
         let engines = Value::from(unresponsive_engines);
-        return Err(WebError::Failed(format!("SearXNG found nothing, and these engines failed: {engines}")));
+        return Err(WebError::Failed(format!(
+            "SearXNG found nothing, and these engines failed: {engines}"
+        )));
     }
-    Ok(results.into_iter().map(|Match { title, url, content }| Hit { title, url, snippet: content }).collect())
+    Ok(results
+        .into_iter()
+        .map(|Match { title, url, content }| Hit {
+            title,
+            url,
+            snippet: content,
+        })
+        .collect())
 }

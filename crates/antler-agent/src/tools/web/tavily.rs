@@ -35,15 +35,23 @@ struct Failure {
 }
 
 pub(super) async fn search(api: &Api, query: &Query<'_>) -> Result<Vec<Hit>> {
-    let request = api.post(HOME, "/search").await?.json(&json!({"query": query.text, "max_results": query.count}));
+    let request = api
+        .post(HOME, "/search")
+        .await?
+        .json(&json!({"query": query.text, "max_results": query.count}));
     Ok(send(request).await?.json::<Found>()?.results)
 }
 
 pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
     let request = api.post(HOME, "/extract").await?.json(&json!({"urls": [url.as_str()]}));
-    let Extracted { mut results, failed_results } = send(request).await?.json()?;
+    let Extracted {
+        mut results,
+        failed_results,
+    } = send(request).await?.json()?;
     let Some(Content { title, raw_content }) = results.pop() else {
-        let reason = failed_results.first().map_or("it gave no reason", |failure| &failure.error);
+        let reason = failed_results
+            .first()
+            .map_or("it gave no reason", |failure| &failure.error);
         return Err(WebError::Failed(format!("Tavily could not read the page: {reason}")));
     };
     Ok(Page::new(&title.unwrap_or_default(), &raw_content.unwrap_or_default()))

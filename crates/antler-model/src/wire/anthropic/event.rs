@@ -96,11 +96,22 @@ impl MessagesDecoder {
             }
             "text_delta" => builder.text(&delta.text),
             "tool_use" | "input_json_delta" => {
-                let args = delta.input.map(RawValue::get).filter(|input| *input != "{}").unwrap_or(&delta.partial_json);
-                builder.call(CallFragment { index, id: &delta.id, name: &delta.name, args, ..CallFragment::default() });
+                let args = delta
+                    .input
+                    .map(RawValue::get)
+                    .filter(|input| *input != "{}")
+                    .unwrap_or(&delta.partial_json);
+                builder.call(CallFragment {
+                    index,
+                    id: &delta.id,
+                    name: &delta.name,
+                    args,
+                    ..CallFragment::default()
+                });
             }
             kind @ ("thinking" | "thinking_delta" | "signature_delta") => {
-                self.thinking.take_if(|block| kind == "thinking" || block.index != index);
+                self.thinking
+                    .take_if(|block| kind == "thinking" || block.index != index);
                 let block = self.thinking.get_or_insert_with(|| ThinkingBlock {
                     index,
                     item: builder.begin_item(ItemKind::Reasoning),
@@ -123,7 +134,12 @@ impl MessagesDecoder {
 
 fn finish(delta: &Delta<'_>, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
     if let Some(details) = &delta.stop_details {
-        builder.refused_because(details["explanation"].as_str().or(details["category"].as_str()).unwrap_or_default());
+        builder.refused_because(
+            details["explanation"]
+                .as_str()
+                .or(details["category"].as_str())
+                .unwrap_or_default(),
+        );
     }
     let reason = match &*delta.stop_reason {
         reason @ "model_context_window_exceeded" if !builder.has_answer() => {
@@ -142,16 +158,25 @@ fn finish(delta: &Delta<'_>, builder: &mut ReplyBuilder<'_>) -> Result<(), Model
 impl Usage {
     /// Counts are totals so far, and an event may leave some out. Anthropic's `input_tokens` are the uncached ones.
     fn over(self, known: TokenCounts) -> TokenCounts {
-        let cached =
-            |tokens: &TokenCounts| tokens.cache_read.unwrap_or(0).saturating_add(tokens.cache_creation.unwrap_or(0));
-        let uncached =
-            self.input_tokens.filter(|&count| count > 0).unwrap_or(known.input.saturating_sub(cached(&known)));
+        let cached = |tokens: &TokenCounts| {
+            tokens
+                .cache_read
+                .unwrap_or(0)
+                .saturating_add(tokens.cache_creation.unwrap_or(0))
+        };
+        let uncached = self
+            .input_tokens
+            .filter(|&count| count > 0)
+            .unwrap_or(known.input.saturating_sub(cached(&known)));
         let tokens = TokenCounts {
             output: self.output_tokens.unwrap_or(known.output),
             cache_read: self.cache_read_input_tokens.or(known.cache_read),
             cache_creation: self.cache_creation_input_tokens.or(known.cache_creation),
             ..known
         };
-        TokenCounts { input: uncached.saturating_add(cached(&tokens)), ..tokens }
+        TokenCounts {
+            input: uncached.saturating_add(cached(&tokens)),
+            ..tokens
+        }
     }
 }

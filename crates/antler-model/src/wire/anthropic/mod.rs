@@ -120,9 +120,18 @@ impl Anthropic {
 
 /// Gives `thinking` the budget that it requires, and returns a `max_tokens` that leaves room for an answer beyond it.
 fn fit_thinking_budget(thinking: &mut Value, max_tokens: u64, config: &ModelConfig) -> u64 {
-    let model_limit = config.profile.and_then(|profile| profile.max_output_tokens).unwrap_or(u64::MAX);
+    let model_limit = config
+        .profile
+        .and_then(|profile| profile.max_output_tokens)
+        .unwrap_or(u64::MAX);
     let wanted = thinking["budget_tokens"].as_u64().unwrap_or(max_tokens / 2);
-    let budget = wanted.min(model_limit.saturating_sub(MIN_THINKING_BUDGET)).max(MIN_THINKING_BUDGET);
+    let budget = wanted
+        .min(model_limit.saturating_sub(MIN_THINKING_BUDGET))
+        .max(MIN_THINKING_BUDGET);
     thinking["budget_tokens"] = budget.into();
-    if max_tokens > budget { max_tokens } else { max_tokens.saturating_add(budget).min(model_limit) }
+    if max_tokens > budget {
+        max_tokens
+    } else {
+        max_tokens.saturating_add(budget).min(model_limit)
+    }
 }

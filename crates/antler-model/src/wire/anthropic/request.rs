@@ -107,12 +107,16 @@ impl<'a> Body<'a> {
     pub(super) fn new(wire: &'a Anthropic, request: &'a ChatRequest, limits: &ServerLimits) -> Self {
         // Only a conversation is sent again, and writing to the cache costs extra.
         let caching = wire.caching && !request.system_prompt.is_empty();
-        let mut thinking =
-            wire.thinking.clone().filter(|thinking| thinking["type"] != "enabled" || wire.may_think(request));
+        let mut thinking = wire
+            .thinking
+            .clone()
+            .filter(|thinking| thinking["type"] != "enabled" || wire.may_think(request));
         if let Some(Value::Object(thinking)) = &mut thinking
             && wire.drops_void_thinking(limits)
         {
-            thinking.entry("block_binding").or_insert(json!({"prefix_mismatch_behavior": "drop_block"}));
+            thinking
+                .entry("block_binding")
+                .or_insert(json!({"prefix_mismatch_behavior": "drop_block"}));
         }
         let prompt = Some(&*request.system_prompt).filter(|prompt| !prompt.is_empty());
         let tools = request.tools.iter().map(|tool| Tool {
@@ -138,7 +142,11 @@ impl<'a> Body<'a> {
 impl Anthropic {
     /// Thinking with a budget cannot begin in the middle of a tool loop, as it would when taking over from another model.
     fn may_think(&self, request: &ChatRequest) -> bool {
-        let replies = request.messages.iter().rev().filter(|message| message.as_reply().is_some());
+        let replies = request
+            .messages
+            .iter()
+            .rev()
+            .filter(|message| message.as_reply().is_some());
         let mut tool_loop = replies.take_while(|reply| reply.calls_tools()).peekable();
         tool_loop.peek().is_none() || tool_loop.any(|reply| self.reply_blocks(reply).iter().any(Block::is_thinking))
     }
@@ -157,12 +165,20 @@ impl Anthropic {
             let blocks = blocks.chain([last.with_cache_control(caching && position >= first_cached)]);
             match turns.last_mut().filter(|turn| turn.role == role) {
                 Some(turn) => turn.content.extend(blocks),
-                None => turns.push(Turn { role, content: blocks.collect() }),
+                None => turns.push(Turn {
+                    role,
+                    content: blocks.collect(),
+                }),
             }
         }
         let filler = || Turn {
             role: TurnRole::User,
-            content: vec![Block::Text { text: FILLER_USER_TEXT.into() }.with_cache_control(false)],
+            content: vec![
+                Block::Text {
+                    text: FILLER_USER_TEXT.into(),
+                }
+                .with_cache_control(false),
+            ],
         };
         if turns.first().is_none_or(|turn| turn.role != TurnRole::User) {
             turns.insert(0, filler());
@@ -183,7 +199,11 @@ impl Anthropic {
                 let is_error = result.status == ToolStatus::Error && !content.is_empty();
                 (
                     TurnRole::User,
-                    vec![Block::ToolResult { tool_use_id: portable_id(&result.tool_call_id), content, is_error }],
+                    vec![Block::ToolResult {
+                        tool_use_id: portable_id(&result.tool_call_id),
+                        content,
+                        is_error,
+                    }],
                 )
             }
         }
@@ -191,13 +211,17 @@ impl Anthropic {
 
     /// The blocks of an earlier reply, as they came.
     fn reply_blocks<'a>(&self, message: &'a Message) -> Vec<Block<'a>> {
-        let blocks = history::reply_items(message, &self.owner).into_iter().filter_map(|item| match item {
-            ReplyItem::Text { text, .. } => Some(Block::Text { text }),
-            ReplyItem::Call { call, .. } => {
-                Some(Block::ToolUse { id: portable_id(call.id), name: call.name, input: call.args })
-            }
-            ReplyItem::Reasoning { text, extra } => thinking_block(text, extra),
-        });
+        let blocks = history::reply_items(message, &self.owner)
+            .into_iter()
+            .filter_map(|item| match item {
+                ReplyItem::Text { text, .. } => Some(Block::Text { text }),
+                ReplyItem::Call { call, .. } => Some(Block::ToolUse {
+                    id: portable_id(call.id),
+                    name: call.name,
+                    input: call.args,
+                }),
+                ReplyItem::Reasoning { text, extra } => thinking_block(text, extra),
+            });
         self.unordered_thinking(message).chain(blocks).collect()
     }
 
@@ -206,10 +230,16 @@ impl Anthropic {
     fn unordered_thinking<'a>(&self, message: &'a Message) -> impl Iterator<Item = Block<'a>> + use<'a> {
         let reasoning = message.reasoning().unwrap_or_default();
         let mut start = 0;
-        self.owner.load(message)["thinking"].as_array().into_iter().flatten().filter_map(move |stored| {
-            let end = stored["end"].as_u64().map_or(Some(start), |end| usize::try_from(end).ok())?;
-            thinking_block(reasoning.get(std::mem::replace(&mut start, end)..end)?, stored)
-        })
+        self.owner.load(message)["thinking"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(move |stored| {
+                let end = stored["end"]
+                    .as_u64()
+                    .map_or(Some(start), |end| usize::try_from(end).ok())?;
+                thinking_block(reasoning.get(std::mem::replace(&mut start, end)..end)?, stored)
+            })
     }
 
     fn content<'a>(&self, content: &'a Content) -> Vec<Block<'a>> {
@@ -225,7 +255,10 @@ impl Anthropic {
 fn thinking_block<'a>(text: &'a str, stored: &'a Value) -> Option<Block<'a>> {
     match stored[REDACTED_DATA].as_str() {
         Some(data) => Some(Block::RedactedThinking { data }),
-        None => Some(Block::Thinking { thinking: text, signature: stored[SIGNATURE].as_str()? }),
+        None => Some(Block::Thinking {
+            thinking: text,
+            signature: stored[SIGNATURE].as_str()?,
+        }),
     }
 }
 
@@ -235,7 +268,10 @@ impl<'a> Block<'a> {
     }
 
     fn with_cache_control(self, cached: bool) -> CacheableBlock<'a> {
-        CacheableBlock { block: self, cache_control: cached.then_some(Ephemeral {}) }
+        CacheableBlock {
+            block: self,
+            cache_control: cached.then_some(Ephemeral {}),
+        }
     }
 }
 

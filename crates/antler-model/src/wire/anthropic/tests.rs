@@ -42,9 +42,13 @@ fn blocks_go_back_in_their_order_and_thinking_only_to_its_own_model() {
 #[test]
 fn thinking_stored_in_data_format_5_goes_back_too() {
     let mut reply = Message::ai("Yes");
-    reply.additional_kwargs.insert(Message::REASONING.into(), "onetwo".into());
+    reply
+        .additional_kwargs
+        .insert(Message::REASONING.into(), "onetwo".into());
     let thinking = json!([{"signature": "s1", "end": 3}, {"data": "hidden"}, {"signature": "s2", "end": 6}]);
-    reply.response_metadata.insert("replay".into(), json!({"owner": "m/model", "thinking": thinking}));
+    reply
+        .response_metadata
+        .insert("replay".into(), json!({"owner": "m/model", "thinking": thinking}));
     let expected = json!([
         {"type": "thinking", "thinking": "one", "signature": "s1"},
         {"type": "redacted_thinking", "data": "hidden"},
@@ -57,7 +61,10 @@ fn thinking_stored_in_data_format_5_goes_back_too() {
 #[test]
 fn a_refusal_shows_its_reason() {
     let end = json!({"stop_reason": "refusal", "stop_details": {"category": "cyber", "explanation": "It is malware."}});
-    assert_eq!(read(&[], &end).unwrap().text(), "[The provider's content filter stopped this reply: It is malware.]");
+    assert_eq!(
+        read(&[], &end).unwrap().text(),
+        "[The provider's content filter stopped this reply: It is malware.]"
+    );
 }
 
 #[test]

@@ -112,7 +112,10 @@ impl Decoder for ChatDecoder {
         if let Some(tokens) = chunk.usage.and_then(|usage| usage.into_tokens()) {
             builder.tokens = tokens;
         }
-        chunk.choices.into_first().map_or(Ok(()), |choice| choice.add_to(builder))
+        chunk
+            .choices
+            .into_first()
+            .map_or(Ok(()), |choice| choice.add_to(builder))
     }
 }
 
@@ -142,7 +145,11 @@ impl Choice<'_> {
 
     fn filtered_categories(&self) -> Result<String, ModelError> {
         let results: Value = parse(self.content_filter_results.map_or("null", RawValue::get))?;
-        let filtered = results.as_object().into_iter().flatten().filter(|(_, result)| result["filtered"] == true);
+        let filtered = results
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, result)| result["filtered"] == true);
         Ok(Vec::from_iter(filtered.map(|(category, _)| category.as_str())).join(", "))
     }
 }
@@ -153,7 +160,11 @@ impl Delta<'_> {
         match self.content.map(RawValue::get) {
             Some(blocks) if blocks.starts_with('[') => {
                 for block in parse::<Vec<Block>>(blocks)? {
-                    block.thinking.iter().flatten().for_each(|thought| builder.reasoning(&thought.text));
+                    block
+                        .thinking
+                        .iter()
+                        .flatten()
+                        .for_each(|thought| builder.reasoning(&thought.text));
                     builder.text(&block.text);
                 }
             }
@@ -164,12 +175,18 @@ impl Delta<'_> {
         if let Some(content) = self.extra_content {
             builder.replay.insert(EXTRA_CONTENT.into(), *content);
         }
-        self.tool_calls.into_iter().flatten().try_for_each(|call| call.add_to(builder))
+        self.tool_calls
+            .into_iter()
+            .flatten()
+            .try_for_each(|call| call.add_to(builder))
     }
 
     /// A server that sends reasoning in several fields at once puts the same text in each.
     fn add_reasoning(&mut self, builder: &mut ReplyBuilder<'_>) {
-        let spellings = [("reasoning_content", &self.reasoning_content), ("reasoning", &self.reasoning)];
+        let spellings = [
+            ("reasoning_content", &self.reasoning_content),
+            ("reasoning", &self.reasoning),
+        ];
         let plain = spellings.into_iter().find(|(_, text)| !text.is_empty());
         if let Some((field, text)) = plain {
             if !builder.has_reasoning() {
@@ -181,7 +198,11 @@ impl Delta<'_> {
             if plain.is_none() {
                 builder.reasoning(detail.get("text").and_then(Value::as_str).unwrap_or_default());
             }
-            if let Value::Array(details) = builder.replay.entry(REASONING_DETAILS).or_insert(Value::Array(Vec::new())) {
+            if let Value::Array(details) = builder
+                .replay
+                .entry(REASONING_DETAILS)
+                .or_insert(Value::Array(Vec::new()))
+            {
                 join_detail(details, detail);
             }
         }
@@ -209,10 +230,19 @@ impl Call<'_> {
     fn add_to(self, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
         let Function { name, arguments } = self.function.unwrap_or_default();
         let arguments = arguments.map_or("", RawValue::get);
-        let unquoted = arguments.starts_with('"').then(|| parse::<Text>(arguments)).transpose()?;
+        let unquoted = arguments
+            .starts_with('"')
+            .then(|| parse::<Text>(arguments))
+            .transpose()?;
         let index = self.index.and_then(|index| index.try_into().ok());
         let args = unquoted.as_deref().unwrap_or(arguments);
-        builder.call(CallFragment { index, id: &self.id, name: &name, args, extra: self.extra });
+        builder.call(CallFragment {
+            index,
+            id: &self.id,
+            name: &name,
+            args,
+            extra: self.extra,
+        });
         Ok(())
     }
 }
@@ -223,9 +253,14 @@ impl Usage {
         let tokens = TokenCounts {
             input: self.prompt_tokens.unwrap_or(0),
             output: self.completion_tokens.unwrap_or(0),
-            cache_read: details.cached_tokens.or(self.prompt_cache_hit_tokens).or(self.cached_tokens),
+            cache_read: details
+                .cached_tokens
+                .or(self.prompt_cache_hit_tokens)
+                .or(self.cached_tokens),
             cache_creation: details.cache_write_tokens,
-            reasoning: self.completion_tokens_details.and_then(|details| details.reasoning_tokens),
+            reasoning: self
+                .completion_tokens_details
+                .and_then(|details| details.reasoning_tokens),
         };
         (tokens.input > 0 || tokens.output > 0).then_some(tokens)
     }

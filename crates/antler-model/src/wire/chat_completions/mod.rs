@@ -113,7 +113,9 @@ impl Wire for ChatCompletions {
 /// Recent GPT models refuse tools on this API while they reason: 5.4 and 5.5 if an effort is sent, and later ones
 /// unless the effort is `none`. A model that always reasons needs the Responses API, and its server's error says so.
 fn allow_tools(config: &ModelConfig, settings: &mut Settings) {
-    let Some((profile, version)) = config.profile.zip(gpt_version(&config.model)) else { return };
+    let Some((profile, version)) = config.profile.zip(gpt_version(&config.model)) else {
+        return;
+    };
     if version >= (5, 6) && profile.nearest_effort(Effort::None) == Some(Effort::None) {
         settings.set(EFFORT, "none");
     } else if ((5, 4)..(5, 6)).contains(&version) && settings.0.get(EFFORT).is_some_and(|effort| effort != "none") {

@@ -43,10 +43,17 @@ struct Declaration<'a> {
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Entry<'a> {
-    System { content: &'a str },
-    User { content: EntryContent<'a> },
+    System {
+        content: &'a str,
+    },
+    User {
+        content: EntryContent<'a>,
+    },
     Assistant(Assistant<'a>),
-    Tool { tool_call_id: Cow<'a, str>, content: EntryContent<'a> },
+    Tool {
+        tool_call_id: Cow<'a, str>,
+        content: EntryContent<'a>,
+    },
 }
 
 #[derive(Serialize)]
@@ -107,13 +114,31 @@ struct Function<'a> {
 
 impl<'a> Body<'a> {
     pub(super) fn new(wire: &'a ChatCompletions, request: &'a ChatRequest) -> Self {
-        let settings = if request.tools.is_empty() { &wire.settings_without_tools } else { &wire.settings_with_tools };
-        let system = (!request.system_prompt.is_empty()).then(|| Entry::System { content: &request.system_prompt });
+        let settings = if request.tools.is_empty() {
+            &wire.settings_without_tools
+        } else {
+            &wire.settings_with_tools
+        };
+        let system = (!request.system_prompt.is_empty()).then(|| Entry::System {
+            content: &request.system_prompt,
+        });
         let dialect = BuildHasherDefault::<DefaultHasher>::new().hash_one(&wire.dialect);
-        let history =
-            request.messages.iter().map(|message| cached_json(message, dialect, || wire.dialect.entry(message)));
-        let messages = system.map(|entry| Cow::Owned(json::to_raw(&entry))).into_iter().chain(history).collect();
-        Self { model: &wire.model, stream: true, settings, tools: tools(request), messages }
+        let history = request
+            .messages
+            .iter()
+            .map(|message| cached_json(message, dialect, || wire.dialect.entry(message)));
+        let messages = system
+            .map(|entry| Cow::Owned(json::to_raw(&entry)))
+            .into_iter()
+            .chain(history)
+            .collect();
+        Self {
+            model: &wire.model,
+            stream: true,
+            settings,
+            tools: tools(request),
+            messages,
+        }
     }
 }
 
@@ -124,7 +149,10 @@ struct EncodedMessage {
 }
 
 fn cached_json<'a>(message: &'a SharedMessage, dialect_hash: u64, encode: impl Fn() -> Entry<'a>) -> Cow<'a, RawValue> {
-    match message.derived(|| EncodedMessage { dialect_hash, json: json::to_raw(&encode()) }) {
+    match message.derived(|| EncodedMessage {
+        dialect_hash,
+        json: json::to_raw(&encode()),
+    }) {
         Some(cached) if cached.dialect_hash == dialect_hash => Cow::Borrowed(&cached.json),
         _ => Cow::Owned(json::to_raw(&encode())),
     }
@@ -147,11 +175,14 @@ impl Dialect {
     /// A message's `name` is left out: it labels messages for clients, and providers have conflicting rules for it.
     fn entry<'a>(&self, message: &'a Message) -> Entry<'a> {
         match &message.role {
-            Role::Human | Role::System => Entry::User { content: self.user_content(message) },
+            Role::Human | Role::System => Entry::User {
+                content: self.user_content(message),
+            },
             Role::Ai(_) => Entry::Assistant(self.assistant(message)),
-            Role::Tool(result) => {
-                Entry::Tool { tool_call_id: self.id(&result.tool_call_id), content: text_of(message) }
-            }
+            Role::Tool(result) => Entry::Tool {
+                tool_call_id: self.id(&result.tool_call_id),
+                content: text_of(message),
+            },
         }
     }
 
@@ -159,22 +190,40 @@ impl Dialect {
     fn user_content<'a>(&self, message: &'a Message) -> EntryContent<'a> {
         let content = &message.content;
         let takes = |part: &Part<'_>| {
-            self.attachments.accepts(part) && !matches!(part, Part::Pdf { source: Source::Url(_), .. })
+            self.attachments.accepts(part)
+                && !matches!(
+                    part,
+                    Part::Pdf {
+                        source: Source::Url(_),
+                        ..
+                    }
+                )
         };
         if parts::parts(content, takes).all(|part| matches!(part, Part::Text(_))) {
             return text_of(message);
         }
         let blocks = parts::parts(content, takes).map(|part| match part {
             Part::Text(text) => Block::Text { text },
-            Part::Image { source, detail } => Block::ImageUrl { image_url: Image { url: source, detail } },
-            Part::Pdf { source, name } => Block::File { file: File { filename: name, file_data: source } },
+            Part::Image { source, detail } => Block::ImageUrl {
+                image_url: Image { url: source, detail },
+            },
+            Part::Pdf { source, name } => Block::File {
+                file: File {
+                    filename: name,
+                    file_data: source,
+                },
+            },
         });
         EntryContent::Blocks(blocks.collect())
     }
 
     fn assistant<'a>(&self, message: &'a Message) -> Assistant<'a> {
         let replay = self.owner.load(message);
-        let own = if self.reasoning == SendReasoning::Own { replay } else { &Value::Null };
+        let own = if self.reasoning == SendReasoning::Own {
+            replay
+        } else {
+            &Value::Null
+        };
         let own_in = |field: &str| message.reasoning().filter(|_| own[REASONING_FIELD] == field);
         let always = (self.reasoning == SendReasoning::Always).then(|| message.reasoning().unwrap_or(NO_REASONING));
         Assistant {
@@ -187,15 +236,23 @@ impl Dialect {
     }
 
     fn calls<'a>(&self, message: &'a Message, replay: &'a Value) -> Vec<Call<'a>> {
-        let calls = history::reply_items(message, &self.owner).into_iter().filter_map(ReplyItem::into_call);
+        let calls = history::reply_items(message, &self.owner)
+            .into_iter()
+            .filter_map(ReplyItem::into_call);
         let calls = calls.map(|call| Call {
             id: self.id(call.id),
-            function: Function { name: call.name, arguments: json::to_text(call.args) },
+            function: Function {
+                name: call.name,
+                arguments: json::to_text(call.args),
+            },
             extra: replay[replay::CALLS][call.id].as_object().map(Cow::Borrowed),
         });
         let mut calls: Vec<_> = calls.collect();
         if let Some(first) = calls.first_mut().filter(|first| first.extra.is_none()) {
-            let stand_in = || self.signed_calls.then(|| json!({"google": {"thought_signature": UNSIGNED_GEMINI_CALL}}));
+            let stand_in = || {
+                self.signed_calls
+                    .then(|| json!({"google": {"thought_signature": UNSIGNED_GEMINI_CALL}}))
+            };
             let signature = replay.get(EXTRA_CONTENT).cloned().or_else(stand_in);
             first.extra = signature.map(|content| Cow::Owned(JsonObject::from_iter([(EXTRA_CONTENT.into(), content)])));
         }
@@ -203,6 +260,10 @@ impl Dialect {
     }
 
     fn id<'a>(&self, id: &'a str) -> Cow<'a, str> {
-        if self.portable_ids { history::portable_id(id) } else { id.into() }
+        if self.portable_ids {
+            history::portable_id(id)
+        } else {
+            id.into()
+        }
     }
 }

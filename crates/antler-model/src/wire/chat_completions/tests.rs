@@ -5,7 +5,10 @@ use super::*;
 use crate::testing::{body_for, decode_all, request};
 
 fn config(provider: Provider) -> ModelConfig {
-    ModelConfig { base_url: Some("http://host/v1".into()), ..ModelConfig::new("m", provider, "model") }
+    ModelConfig {
+        base_url: Some("http://host/v1".into()),
+        ..ModelConfig::new("m", provider, "model")
+    }
 }
 
 fn delta(delta: Value) -> Value {
@@ -24,12 +27,32 @@ fn sent(config: &ModelConfig, message: &Message) -> Value {
 fn odd_chunks_give_the_same_reply() {
     let usage = |output: u64| json!({"choices": null, "usage": {"prompt_tokens": 9, "completion_tokens": output, "prompt_cache_hit_tokens": 4}});
     for chunks in [
-        vec![json!({"choices": [], "service_tier": "on_demand"}), delta(json!({"content": "a\n"})), usage(2)],
-        vec![usage(1), delta(json!({"content": "a\n", "tool_calls": null})), usage(2), json!({"usage": {}})],
-        vec![json!({"choices": [{"finish_reason": ""}], "error": null}), delta(json!({"refusal": "a\n"})), usage(2)],
+        vec![
+            json!({"choices": [], "service_tier": "on_demand"}),
+            delta(json!({"content": "a\n"})),
+            usage(2),
+        ],
+        vec![
+            usage(1),
+            delta(json!({"content": "a\n", "tool_calls": null})),
+            usage(2),
+            json!({"usage": {}}),
+        ],
+        vec![
+            json!({"choices": [{"finish_reason": ""}], "error": null}),
+            delta(json!({"refusal": "a\n"})),
+            usage(2),
+        ],
         vec![delta(json!({"content": [{"type": "text", "text": "a\n"}]})), usage(2)],
-        vec![json!({"choices": [{"message": {"content": "a\n"}, "finish_reason": "stop"}]}), usage(2)],
-        vec![delta(json!({"content": "a\n"})), json!({"choices": [{"message": {"content": "a\n"}}]}), usage(2)],
+        vec![
+            json!({"choices": [{"message": {"content": "a\n"}, "finish_reason": "stop"}]}),
+            usage(2),
+        ],
+        vec![
+            delta(json!({"content": "a\n"})),
+            json!({"choices": [{"message": {"content": "a\n"}}]}),
+            usage(2),
+        ],
     ] {
         let message = json::to_value(&read(&chunks).unwrap());
         let expected = json!({
@@ -37,7 +60,10 @@ fn odd_chunks_give_the_same_reply() {
             "response_metadata": {"finish_reason": "stop", "model_name": "model"},
             "usage_metadata": {"input_tokens": 9, "total_tokens": 11, "input_token_details": {"cache_read": 4}},
         });
-        assert!(json::matches(&message, &expected) && message["additional_kwargs"] == json!({}), "{message}");
+        assert!(
+            json::matches(&message, &expected) && message["additional_kwargs"] == json!({}),
+            "{message}"
+        );
     }
 }
 
@@ -46,11 +72,21 @@ fn one_message_is_spelt_for_each_provider_in_its_own_way() {
     let request = request([Message::ai("Hello")]);
     let has_reasoning = |provider| {
         let config = config(provider);
-        let wire =
-            ChatCompletions::new(&config, false, Settings::default(), &mut Endpoint::new(&config).unwrap()).unwrap();
-        json::to_value(&wire.body(&request, &ServerLimits::default()))["messages"][1].get("reasoning_content").is_some()
+        let wire = ChatCompletions::new(
+            &config,
+            false,
+            Settings::default(),
+            &mut Endpoint::new(&config).unwrap(),
+        )
+        .unwrap();
+        json::to_value(&wire.body(&request, &ServerLimits::default()))["messages"][1]
+            .get("reasoning_content")
+            .is_some()
     };
-    assert_eq!([Provider::DeepSeek, Provider::OpenAi, Provider::DeepSeek].map(has_reasoning), [true, false, true]);
+    assert_eq!(
+        [Provider::DeepSeek, Provider::OpenAi, Provider::DeepSeek].map(has_reasoning),
+        [true, false, true]
+    );
 }
 
 #[test]
@@ -60,7 +96,10 @@ fn a_failure_inside_the_stream_is_an_error() {
         json!({"object": "error", "message": "overloaded"}),
         json!({"choices": [{"finish_reason": "error"}]}),
     ] {
-        assert_eq!(read(&[delta(json!({"content": "half"})), chunk]).unwrap_err().kind(), "InternalServerError");
+        assert_eq!(
+            read(&[delta(json!({"content": "half"})), chunk]).unwrap_err().kind(),
+            "InternalServerError"
+        );
     }
 }
 
@@ -69,12 +108,19 @@ fn a_filtered_reply_says_why() {
     let results = json!({"hate": {"filtered": false}, "violence": {"filtered": true}});
     let end = json!({"choices": [{"finish_reason": "content_filter", "content_filter_results": results}]});
     let reply = read(&[delta(json!({"content": "Then"})), end]).unwrap();
-    assert_eq!(reply.text(), "Then\n\n[The provider's content filter stopped this reply: violence]");
+    assert_eq!(
+        reply.text(),
+        "Then\n\n[The provider's content filter stopped this reply: violence]"
+    );
 }
 
 #[test]
 fn a_recent_gpt_model_gets_tools_only_with_an_effort_that_allows_them() {
-    for (model, expected) in [("gpt-5.1", json!("high")), ("gpt-5.5", Value::Null), ("gpt-6-luna", json!("none"))] {
+    for (model, expected) in [
+        ("gpt-5.1", json!("high")),
+        ("gpt-5.5", Value::Null),
+        ("gpt-6-luna", json!("none")),
+    ] {
         let mut settings = Settings::default();
         settings.set(EFFORT, "high");
         allow_tools(&ModelConfig::new("m", Provider::OpenAi, model), &mut settings);
@@ -84,7 +130,9 @@ fn a_recent_gpt_model_gets_tools_only_with_an_effort_that_allows_them() {
 
 #[test]
 fn arguments_may_come_as_an_object() {
-    let reply = read(&[delta(json!({"tool_calls": [{"id": 7, "function": {"name": "f", "arguments": {"a": 1}}}]}))]);
+    let reply = read(&[delta(
+        json!({"tool_calls": [{"id": 7, "function": {"name": "f", "arguments": {"a": 1}}}]}),
+    )]);
     let expected = json!([{"type": "tool_call", "id": "7", "name": "f", "args": {"a": 1}}]);
     assert_eq!(json::to_value(reply.unwrap().tool_calls()), expected);
 }
@@ -92,11 +140,22 @@ fn arguments_may_come_as_an_object() {
 #[test]
 fn reasoning_goes_back_as_each_server_wants_it() {
     let reply = read(&[delta(json!({"reasoning": "hm"})), delta(json!({"content": "a"}))]).unwrap();
-    let other = ModelConfig { name: "other".into(), ..config(Provider::OpenAi) };
+    let other = ModelConfig {
+        name: "other".into(),
+        ..config(Provider::OpenAi)
+    };
     for (config, message, expected) in [
-        (config(Provider::Vllm), &reply, json!({"role": "assistant", "content": "a", "reasoning": "hm"})),
+        (
+            config(Provider::Vllm),
+            &reply,
+            json!({"role": "assistant", "content": "a", "reasoning": "hm"}),
+        ),
         (other, &reply, json!({"role": "assistant", "content": "a"})),
-        (config(Provider::DeepSeek), &reply, json!({"role": "assistant", "content": "a", "reasoning_content": "hm"})),
+        (
+            config(Provider::DeepSeek),
+            &reply,
+            json!({"role": "assistant", "content": "a", "reasoning_content": "hm"}),
+        ),
         (
             config(Provider::MiMo),
             &Message::ai("a"),

@@ -75,7 +75,11 @@ impl Decoder for GeminiDecoder {
         if chunk.error.is_some() {
             return Err(http::error_event(event));
         }
-        if let Some(Feedback { block_reason: Some(reason), block_reason_message }) = chunk.prompt_feedback {
+        if let Some(Feedback {
+            block_reason: Some(reason),
+            block_reason_message,
+        }) = chunk.prompt_feedback
+        {
             let reason = with_explanation(&reason, &block_reason_message.unwrap_or_default());
             let message = format!("the provider blocked the prompt: {reason}");
             return Err(ModelError::Refused { status: 400, message });
@@ -84,13 +88,20 @@ impl Decoder for GeminiDecoder {
         if let Some(tokens) = chunk.usage_metadata.and_then(Usage::into_tokens) {
             builder.tokens = tokens;
         }
-        chunk.candidates.into_first().map_or(Ok(()), |candidate| candidate.add_to(builder))
+        chunk
+            .candidates
+            .into_first()
+            .map_or(Ok(()), |candidate| candidate.add_to(builder))
     }
 }
 
 impl Candidate<'_> {
     fn add_to(self, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-        self.content.unwrap_or_default().parts.into_iter().for_each(|part| part.add_to(builder));
+        self.content
+            .unwrap_or_default()
+            .parts
+            .into_iter()
+            .for_each(|part| part.add_to(builder));
         let explained = || with_explanation(&self.finish_reason, &self.finish_message);
         let finish_reason = match &*self.finish_reason {
             "" | "FINISH_REASON_UNSPECIFIED" => "",
@@ -111,7 +122,11 @@ impl Candidate<'_> {
 }
 
 fn with_explanation(reason: &str, explanation: &str) -> String {
-    if explanation.is_empty() { reason.to_owned() } else { format!("{reason} ({explanation})") }
+    if explanation.is_empty() {
+        reason.to_owned()
+    } else {
+        format!("{reason} ({explanation})")
+    }
 }
 
 impl Usage {
@@ -119,7 +134,10 @@ impl Usage {
         let reasoning = self.thoughts_token_count;
         Some(TokenCounts {
             input: self.prompt_token_count?,
-            output: self.candidates_token_count.unwrap_or(0).saturating_add(reasoning.unwrap_or(0)),
+            output: self
+                .candidates_token_count
+                .unwrap_or(0)
+                .saturating_add(reasoning.unwrap_or(0)),
             cache_read: self.cached_content_token_count,
             cache_creation: None,
             reasoning,
@@ -129,12 +147,24 @@ impl Usage {
 
 impl Part<'_> {
     fn add_to(self, builder: &mut ReplyBuilder<'_>) {
-        let signature = self.thought_signature.map(|signature| (SIGNATURE.to_owned(), signature.into()));
+        let signature = self
+            .thought_signature
+            .map(|signature| (SIGNATURE.to_owned(), signature.into()));
         if let Some(call) = self.function_call {
             let (args, extra) = (call.args.map_or("{}", RawValue::get), signature.into_iter().collect());
-            return builder.call(CallFragment { index: None, id: &call.id, name: &call.name, args, extra });
+            return builder.call(CallFragment {
+                index: None,
+                id: &call.id,
+                name: &call.name,
+                args,
+                extra,
+            });
         }
         builder.replay.extend(signature);
-        if self.thought == Some(true) { builder.reasoning(&self.text) } else { builder.text(&self.text) }
+        if self.thought == Some(true) {
+            builder.reasoning(&self.text)
+        } else {
+            builder.text(&self.text)
+        }
     }
 }

@@ -60,7 +60,11 @@ impl Wire for Gemini {
     ) -> Result<Self, ModelError> {
         let version = settings.take("api_version")?.unwrap_or_else(|| "v1beta".to_owned());
         let model = config.model.trim_start_matches("models/");
-        route(config, endpoint, &format!("/{version}/models/{model}:streamGenerateContent"))?;
+        route(
+            config,
+            endpoint,
+            &format!("/{version}/models/{model}:streamGenerateContent"),
+        )?;
         endpoint.url.query_pairs_mut().append_pair("alt", "sse");
 
         settings.discard(&["thinking", "transport", "convert_system_message_to_human"]);
@@ -91,7 +95,11 @@ impl Wire for Gemini {
             Some(rules) => settings.set("safetySettings", rules),
             None => {}
         }
-        Ok(Self { owner: ReplayOwner::of(config), settings: settings.0, attachments: Attachments::of(config) })
+        Ok(Self {
+            owner: ReplayOwner::of(config),
+            settings: settings.0,
+            attachments: Attachments::of(config),
+        })
     }
 
     fn body<'a>(&'a self, request: &'a ChatRequest, _: &ServerLimits) -> impl Serialize + Send {

@@ -104,7 +104,11 @@ impl<'a> Body<'a> {
         });
         Self {
             settings: &wire.settings,
-            tools: (!request.tools.is_empty()).then(|| [Tools { function_declarations: declarations.collect() }]),
+            tools: (!request.tools.is_empty()).then(|| {
+                [Tools {
+                    function_declarations: declarations.collect(),
+                }]
+            }),
             system_instruction: (!request.system_prompt.is_empty()).then(|| Turn::user_text(&request.system_prompt)),
             contents: wire.turns(request),
         }
@@ -145,8 +149,14 @@ impl Gemini {
             match item {
                 ReplyItem::Text { text, .. } => parts.push(Data::Text(text).into()),
                 ReplyItem::Call { call, .. } => parts.push(Part {
-                    data: Data::FunctionCall { id: call.id, name: call.name, args: call.args },
-                    thought_signature: replay[replay::CALLS][call.id][SIGNATURE].as_str().or(missing_signature.take()),
+                    data: Data::FunctionCall {
+                        id: call.id,
+                        name: call.name,
+                        args: call.args,
+                    },
+                    thought_signature: replay[replay::CALLS][call.id][SIGNATURE]
+                        .as_str()
+                        .or(missing_signature.take()),
                 }),
                 ReplyItem::Reasoning { .. } => {}
             }
@@ -171,22 +181,42 @@ impl Gemini {
 
 /// A response has to repeat the name of its call, which a result from a client may lack.
 fn response<'a>(message: &'a Message, result: &'a ToolResult, asked_by: Option<&'a Message>) -> Part<'a> {
-    let call = asked_by.into_iter().flat_map(history::calls).find(|call| call.id == result.tool_call_id);
-    let name = call.map(|call| call.name).or(message.name.as_deref()).unwrap_or_default();
+    let call = asked_by
+        .into_iter()
+        .flat_map(history::calls)
+        .find(|call| call.id == result.tool_call_id);
+    let name = call
+        .map(|call| call.name)
+        .or(message.name.as_deref())
+        .unwrap_or_default();
     let text = parts::flattened(&message.content);
-    let response =
-        if result.status == ToolStatus::Error { FunctionResult::Error(text) } else { FunctionResult::Output(text) };
-    Data::FunctionResponse { id: &result.tool_call_id, name, response }.into()
+    let response = if result.status == ToolStatus::Error {
+        FunctionResult::Error(text)
+    } else {
+        FunctionResult::Output(text)
+    };
+    Data::FunctionResponse {
+        id: &result.tool_call_id,
+        name,
+        response,
+    }
+    .into()
 }
 
 impl<'a> Turn<'a> {
     fn user_text(text: &'a str) -> Self {
-        Self { role: TurnRole::User, parts: vec![Data::Text(text.into()).into()] }
+        Self {
+            role: TurnRole::User,
+            parts: vec![Data::Text(text.into()).into()],
+        }
     }
 }
 
 impl<'a> From<Data<'a>> for Part<'a> {
     fn from(data: Data<'a>) -> Self {
-        Self { data, thought_signature: None }
+        Self {
+            data,
+            thought_signature: None,
+        }
     }
 }

@@ -111,10 +111,16 @@ impl Decoder for ResponsesDecoder {
                 self.add_delta(ItemKind::Reasoning, &event, builder)
             }
             stage @ ("output_item.added" | "output_item.done") => {
-                let Some((kind, item)) = event.item.map(parse_item).transpose()?.flatten() else { return Ok(()) };
+                let Some((kind, item)) = event.item.map(parse_item).transpose()?.flatten() else {
+                    return Ok(());
+                };
                 let known = self.find_by_id(kind, &item.id, &item.call_id);
                 let is_done = stage == "output_item.done";
-                let known = if is_done { known.or(self.find_open(kind, event.output_index)) } else { known };
+                let known = if is_done {
+                    known.or(self.find_open(kind, event.output_index))
+                } else {
+                    known
+                };
                 let position = known.unwrap_or_else(|| self.begin(kind, event.output_index, builder));
                 self.update(position, item, is_done, builder);
                 Ok(())
@@ -123,12 +129,14 @@ impl Decoder for ResponsesDecoder {
                 self.finish(status, parse(event.response.map_or("{}", RawValue::get))?, builder)
             }
             "" if event.output.is_some() => self.finish("", parse(json)?, builder),
-            "" if event.choices.is_some() => {
-                Err(ModelError::unreadable("the provider answered with chat completions; check `base_url`"))
-            }
+            "" if event.choices.is_some() => Err(ModelError::unreadable(
+                "the provider answered with chat completions; check `base_url`",
+            )),
             kind if kind == "error" || kind.is_empty() && event.error.is_some() => {
                 let body: Value = parse(json)?;
-                Err(http::response_failure(body.get("error").filter(|error| !error.is_null()).unwrap_or(&body)))
+                Err(http::response_failure(
+                    body.get("error").filter(|error| !error.is_null()).unwrap_or(&body),
+                ))
             }
             _ => Ok(()),
         }
@@ -150,7 +158,10 @@ impl ResponsesDecoder {
     /// The unfinished item at `output_index`, else the last unfinished one. Some servers omit or reuse indexes.
     fn find_open(&self, kind: ItemKind, output_index: Option<u64>) -> Option<usize> {
         let is_open = |item: &OutputItem| item.kind == kind && !item.is_done;
-        let at_index = self.items.iter().rposition(|item| is_open(item) && item.output_index == output_index);
+        let at_index = self
+            .items
+            .iter()
+            .rposition(|item| is_open(item) && item.output_index == output_index);
         at_index.or_else(|| self.items.iter().rposition(is_open))
     }
 
@@ -171,7 +182,9 @@ impl ResponsesDecoder {
 
     fn add_delta(&mut self, kind: ItemKind, event: &Event, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
         let delta: Text = parse(event.delta.map_or("null", RawValue::get))?;
-        let known = self.find_by_id(kind, &event.item_id, "").or_else(|| self.find_open(kind, event.output_index));
+        let known = self
+            .find_by_id(kind, &event.item_id, "")
+            .or_else(|| self.find_open(kind, event.output_index));
         let position = known.unwrap_or_else(|| self.begin(kind, event.output_index, builder));
         // A delta for a finished item is one that a proxy has repeated.
         if !self.items[position].is_done {
@@ -197,7 +210,11 @@ impl ResponsesDecoder {
             }
             ItemKind::Call => {
                 item.arguments.push_str(text);
-                builder.call(CallFragment { index: Some(position as u64), args: text, ..CallFragment::default() });
+                builder.call(CallFragment {
+                    index: Some(position as u64),
+                    args: text,
+                    ..CallFragment::default()
+                });
             }
         }
     }
@@ -212,7 +229,12 @@ impl ResponsesDecoder {
         if known.kind == ItemKind::Call && known.call_id.is_empty() {
             known.call_id = item.call_id.to_owned();
             let index = Some(position as u64);
-            builder.call(CallFragment { index, id: &item.call_id, name: &item.name, ..CallFragment::default() });
+            builder.call(CallFragment {
+                index,
+                id: &item.call_id,
+                name: &item.name,
+                ..CallFragment::default()
+            });
         }
         if !item.phase.is_empty() {
             builder.set_item_field(known.handle, PHASE, &item.phase);
@@ -252,7 +274,9 @@ impl ResponsesDecoder {
         };
         let streamed_kinds: Vec<_> = self.items.iter().map(|item| item.kind).collect();
         for item in response.output {
-            let Some((kind, item)) = parse_item(item)? else { continue };
+            let Some((kind, item)) = parse_item(item)? else {
+                continue;
+            };
             let position = match self.find_by_id(kind, &item.id, &item.call_id) {
                 Some(position) => position,
                 // Proxies that translate from another API give an item a different id here than in the stream.

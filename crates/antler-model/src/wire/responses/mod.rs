@@ -81,7 +81,10 @@ impl Wire for Responses {
     }
 
     async fn send(client: &Client, endpoint: Endpoint, body: impl Serialize + Send) -> Result<EventStream, ModelError> {
-        OpenAiClient::new(client, endpoint).stream_response(body).await.map(EventStream::OpenAi)
+        OpenAiClient::new(client, endpoint)
+            .stream_response(body)
+            .await
+            .map(EventStream::OpenAi)
     }
 }
 

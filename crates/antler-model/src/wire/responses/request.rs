@@ -118,7 +118,9 @@ impl<'a> Body<'a> {
     pub(super) fn new(wire: &'a Responses, request: &'a ChatRequest, limits: &ServerLimits) -> Self {
         let mut settings = Cow::Borrowed(&wire.settings);
         if request.tools.is_empty() {
-            settings.to_mut().retain(|key, _| !TOOL_SETTINGS.contains(&key.as_str()));
+            settings
+                .to_mut()
+                .retain(|key, _| !TOOL_SETTINGS.contains(&key.as_str()));
         }
         if limits.no_reasoning_summary
             && let Some(Value::Object(reasoning)) = settings.to_mut().get_mut("reasoning")
@@ -132,9 +134,15 @@ impl<'a> Body<'a> {
             strict: false,
         });
         let mut input = Vec::with_capacity(request.messages.len());
-        request.messages.iter().for_each(|message| wire.push_items(message, &mut input));
+        request
+            .messages
+            .iter()
+            .for_each(|message| wire.push_items(message, &mut input));
         if input.is_empty() {
-            input.push(Item::User { role: "user", content: Input::Text(FILLER_USER_TEXT.into()) });
+            input.push(Item::User {
+                role: "user",
+                content: Input::Text(FILLER_USER_TEXT.into()),
+            });
         }
         Self {
             model: &wire.model,
@@ -150,10 +158,16 @@ impl<'a> Body<'a> {
 impl Responses {
     fn push_items<'a>(&self, message: &'a Message, input: &mut Vec<Item<'a>>) {
         match &message.role {
-            Role::Human | Role::System => input.push(Item::User { role: "user", content: self.input(message) }),
+            Role::Human | Role::System => input.push(Item::User {
+                role: "user",
+                content: self.input(message),
+            }),
             Role::Tool(result) => {
                 let call_id = self.call_id(&result.tool_call_id);
-                input.push(Item::FunctionCallOutput { call_id, output: self.input(message) });
+                input.push(Item::FunctionCallOutput {
+                    call_id,
+                    output: self.input(message),
+                });
             }
             Role::Ai(_) => {
                 let items = history::reply_items(message, &self.owner);
@@ -172,11 +186,18 @@ impl Responses {
         }
         let contents = parts.into_iter().map(|part| match part {
             Part::Text(text) => Content::InputText { text },
-            Part::Image { source, detail } => {
-                Content::InputImage { image_url: source, detail: detail.unwrap_or("auto") }
-            }
-            Part::Pdf { source: Source::Url(url), .. } => Content::InputFileUrl { file_url: url },
-            Part::Pdf { source, name } => Content::InputFile { filename: name, file_data: source },
+            Part::Image { source, detail } => Content::InputImage {
+                image_url: source,
+                detail: detail.unwrap_or("auto"),
+            },
+            Part::Pdf {
+                source: Source::Url(url),
+                ..
+            } => Content::InputFileUrl { file_url: url },
+            Part::Pdf { source, name } => Content::InputFile {
+                filename: name,
+                file_data: source,
+            },
         });
         Input::Parts(contents.collect())
     }
@@ -204,12 +225,21 @@ impl Responses {
                     (_, "") => (Vec::new(), Vec::new()),
                     _ => (vec![Content::SummaryText { text }], Vec::new()),
                 };
-                Item::Reasoning { id: extra[ID].as_str(), summary, content, encrypted_content }
+                Item::Reasoning {
+                    id: extra[ID].as_str(),
+                    summary,
+                    content,
+                    encrypted_content,
+                }
             }
         })
     }
 
     fn call_id<'a>(&self, id: &'a str) -> Cow<'a, str> {
-        if self.portable_ids { history::portable_id(id) } else { id.into() }
+        if self.portable_ids {
+            history::portable_id(id)
+        } else {
+            id.into()
+        }
     }
 }

@@ -31,7 +31,13 @@ fn call(id: &str) -> Value {
 /// The type and id of each item that `reply` is sent back as.
 fn outline(config: &ModelConfig, reply: Message) -> Vec<String> {
     let body = body_for::<Responses>(config, [reply]);
-    let describe = |item: &Value| format!("{} {}", item["type"].as_str().unwrap(), item["id"].as_str().unwrap_or("-"));
+    let describe = |item: &Value| {
+        format!(
+            "{} {}",
+            item["type"].as_str().unwrap(),
+            item["id"].as_str().unwrap_or("-")
+        )
+    };
     body["input"].as_array().unwrap().iter().map(describe).collect()
 }
 
@@ -50,14 +56,33 @@ fn a_reply_is_the_same_from_deltas_from_items_and_from_the_whole_response() {
     let unknown = json!({"type": "response.audio.delta", "delta": {"bytes": 1}});
     for events in [
         vec![done(&output[0]), done(&output[1]), done(&output[1]), completed()],
-        vec![done(&output[0]), repeated_text, added.clone(), args_delta.clone(), args_delta.clone(), done(&output[1])],
-        vec![text_delta, unknown, done(&output[0]), added, args_delta, done(&output[1]), renamed],
+        vec![
+            done(&output[0]),
+            repeated_text,
+            added.clone(),
+            args_delta.clone(),
+            args_delta.clone(),
+            done(&output[1]),
+        ],
+        vec![
+            text_delta,
+            unknown,
+            done(&output[0]),
+            added,
+            args_delta,
+            done(&output[1]),
+            renamed,
+        ],
         vec![json!({"type": "response.completed", "response": whole})],
         vec![whole],
     ] {
         let reply = read(&events).unwrap();
         let calls = json!([{"type": "tool_call", "id": "c", "name": "bash", "args": {"a": 1}}]);
-        assert_eq!((&*reply.text(), json::to_value(reply.tool_calls())), ("Hi", calls), "{events:?}");
+        assert_eq!(
+            (&*reply.text(), json::to_value(reply.tool_calls())),
+            ("Hi", calls),
+            "{events:?}"
+        );
     }
 }
 
@@ -69,12 +94,21 @@ fn ids_go_back_only_with_all_the_reasoning_before_them() {
         read(&[done(&items[0]), done(&items[1]), done(&items[2]), completed()]).unwrap()
     };
     let intact = reply_with("secret".into());
-    assert_eq!(outline(&config(), intact.clone()), ["reasoning rs_1", "function_call fc_c", "message msg_1"]);
-    assert_eq!(outline(&config(), reply_with(Value::Null)), ["function_call -", "message -"]);
+    assert_eq!(
+        outline(&config(), intact.clone()),
+        ["reasoning rs_1", "function_call fc_c", "message msg_1"]
+    );
+    assert_eq!(
+        outline(&config(), reply_with(Value::Null)),
+        ["function_call -", "message -"]
+    );
 
     let other_model = ModelConfig::new("other", Provider::OpenAi, "model");
     assert_eq!(outline(&other_model, intact.clone()), ["function_call -", "message -"]);
-    let edited = Message { content: "Hello".to_owned().into(), ..intact };
+    let edited = Message {
+        content: "Hello".to_owned().into(),
+        ..intact
+    };
     assert_eq!(outline(&config(), edited), ["message -", "function_call -"]);
 }
 
@@ -100,7 +134,11 @@ fn a_failure_is_classed_by_its_code() {
             json!({"type": "error", "error": error}),
         ] {
             let error = read(std::slice::from_ref(&event)).unwrap_err();
-            assert_eq!((error.kind(), error.to_string().contains("why")), (kind, true), "{event}");
+            assert_eq!(
+                (error.kind(), error.to_string().contains("why")),
+                (kind, true),
+                "{event}"
+            );
         }
     }
 }

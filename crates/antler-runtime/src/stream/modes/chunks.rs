@@ -33,15 +33,21 @@ impl Chunks {
 
     pub(super) fn delta(&mut self, delta: &MessageDelta<'_>, out: &mut EventBuffer) {
         let (template, payload, fields): (_, _, fn() -> Value) = match delta {
-            MessageDelta::Text(text) => (&mut self.text, Payload::json(text), || json!({"content": placeholder()})),
+            MessageDelta::Text(text) => (
+                &mut self.text,
+                Payload::json(text),
+                || json!({"content": placeholder()}),
+            ),
             MessageDelta::Reasoning(text) => (
                 &mut self.reasoning,
                 Payload::json(text),
                 || json!({"additional_kwargs": {Message::REASONING: placeholder()}}),
             ),
-            MessageDelta::ToolCall(call) => {
-                (&mut self.tool_call, Payload::json(call), || json!({"tool_call_chunks": [placeholder()]}))
-            }
+            MessageDelta::ToolCall(call) => (
+                &mut self.tool_call,
+                Payload::json(call),
+                || json!({"tool_call_chunks": [placeholder()]}),
+            ),
         };
         let template =
             template.get_or_insert_with(|| out.template(self.event, &(self.wrap)(chunk(&self.message_id, fields()))));

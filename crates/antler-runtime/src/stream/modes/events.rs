@@ -37,7 +37,13 @@ struct Span {
 
 impl Span {
     fn event(&self, event: &str, data: Value) -> Value {
-        let Self { name, run_id, parent_ids, tags, metadata } = self;
+        let Self {
+            name,
+            run_id,
+            parent_ids,
+            tags,
+            metadata,
+        } = self;
         json!({"event": event, "name": name, "run_id": run_id, "parent_ids": parent_ids, "tags": tags, "metadata": metadata, "data": data})
     }
 
@@ -72,7 +78,11 @@ impl Events {
     fn call(&self, name: &str, task: &TaskInfo, out: &EventBuffer) -> Span {
         let mut span = Span::for_node(task, out);
         span.parent_ids.extend(self.node.as_ref().map(|(id, _)| id));
-        Span { name: name.to_owned(), run_id: Uuid::new_v5(&task.task_id, b"call"), ..span }
+        Span {
+            name: name.to_owned(),
+            run_id: Uuid::new_v5(&task.task_id, b"call"),
+            ..span
+        }
     }
 
     fn encode_task_event(&mut self, task: &TaskInfo, event: &Event<'_>, out: &mut EventBuffer) {
@@ -91,7 +101,8 @@ impl Events {
                 );
                 let streaming = span.clone();
                 let wrap = move |chunk| streaming.event("on_chat_model_stream", json!({"chunk": chunk}));
-                self.replies.insert(task.task_id, (span, Chunks::new(NAME, message_id, wrap)));
+                self.replies
+                    .insert(task.task_id, (span, Chunks::new(NAME, message_id, wrap)));
             }
             Event::ReplyDelta(delta) => {
                 if let Some((_, chunks)) = self.replies.get_mut(&task.task_id) {
@@ -105,7 +116,8 @@ impl Events {
                 }
             }
             Event::ToolStarted { call, .. } => {
-                self.call(&call.name, task, out).send("on_tool_start", "input", Payload::json(&call.args), out)
+                self.call(&call.name, task, out)
+                    .send("on_tool_start", "input", Payload::json(&call.args), out)
             }
             Event::ToolFinished(result) => {
                 let span = self.call(result.name.as_deref().unwrap_or_default(), task, out);
@@ -127,10 +139,17 @@ impl ModeEncoder for Events {
                 Span::for_node(task, out).send("on_chain_start", "input", Payload::State(state.clone()), out);
             }
             RunEvent::Task { task, ref event } => self.encode_task_event(task, event, out),
-            RunEvent::StepEnded { task, update, stop: None } => {
+            RunEvent::StepEnded {
+                task,
+                update,
+                stop: None,
+            } => {
                 Span::for_node(task, out).send("on_chain_end", "output", Payload::update(update), out);
             }
-            RunEvent::RunEnded { outcome: RunOutcome::Completed | RunOutcome::Paused(_), state: Some(state) } => {
+            RunEvent::RunEnded {
+                outcome: RunOutcome::Completed | RunOutcome::Paused(_),
+                state: Some(state),
+            } => {
                 Span::for_run(out).send("on_chain_end", "output", Payload::State(state.clone()), out);
             }
             _ => {}

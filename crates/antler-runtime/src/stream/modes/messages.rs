@@ -21,13 +21,18 @@ pub(super) struct Messages {
 
 impl ModeEncoder for Messages {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
-        let RunEvent::Task { task, event } = run_event else { return };
+        let RunEvent::Task { task, event } = run_event else {
+            return;
+        };
         match event {
             Event::ReplyStarted { message_id, .. } => {
                 send_metadata(message_id, task, out);
                 self.replies.insert(
                     task.task_id,
-                    (PartialReply::new(message_id), out.template("messages/partial", &[placeholder()])),
+                    (
+                        PartialReply::new(message_id),
+                        out.template("messages/partial", &[placeholder()]),
+                    ),
                 );
             }
             Event::ReplyDelta(delta) => {
@@ -50,5 +55,8 @@ impl ModeEncoder for Messages {
 }
 
 fn send_metadata(message_id: &str, task: &TaskInfo, out: &mut EventBuffer) {
-    out.send("messages/metadata", &json!({message_id: {"metadata": out.task_metadata(task)}}));
+    out.send(
+        "messages/metadata",
+        &json!({message_id: {"metadata": out.task_metadata(task)}}),
+    );
 }

@@ -19,7 +19,9 @@ pub(super) struct MessagesTuple {
 
 impl ModeEncoder for MessagesTuple {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
-        let RunEvent::Task { task, event } = run_event else { return };
+        let RunEvent::Task { task, event } = run_event else {
+            return;
+        };
         match event {
             Event::ReplyStarted { message_id, .. } => {
                 let metadata = Value::Object(out.task_metadata(task));

@@ -35,9 +35,12 @@ pub(crate) fn parse(text: &str) -> JsonObject {
         }
     }
     let quote = if in_string { "\"" } else { "" };
-    serde_json::from_str(&format!("{}{quote}{closers}", &text[..escape_start.unwrap_or(text.len())]))
-        .or_else(|_| serde_json::from_str(&format!("{}{}", &text[..last_cut.0], last_cut.1)))
-        .unwrap_or_default()
+    serde_json::from_str(&format!(
+        "{}{quote}{closers}",
+        &text[..escape_start.unwrap_or(text.len())]
+    ))
+    .or_else(|_| serde_json::from_str(&format!("{}{}", &text[..last_cut.0], last_cut.1)))
+    .unwrap_or_default()
 }
 
 /// `serde_json` rejects JSON that is nested deeper than this.

@@ -22,10 +22,16 @@ impl Values {
     fn next_state(&mut self, namespace: &str, update: Update, state: &State) -> Arc<NestedState> {
         let next = Arc::new(match self.subagents.get(namespace) {
             // The comparison fails only if a model gave two calls the same id, and so the same namespace.
-            Some(last) if last.state.with(&update) == *state => {
-                NestedState { series: last.series, update, state: state.clone() }
-            }
-            _ => NestedState { series: EventId::next(), update: state.to_update(), state: state.clone() },
+            Some(last) if last.state.with(&update) == *state => NestedState {
+                series: last.series,
+                update,
+                state: state.clone(),
+            },
+            _ => NestedState {
+                series: EventId::next(),
+                update: state.to_update(),
+                state: state.clone(),
+            },
         });
         self.subagents.insert(namespace.to_owned(), next.clone());
         next
@@ -36,12 +42,18 @@ impl ModeEncoder for Values {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
         match run_event {
             RunEvent::State(at) => out.send_with_payload("values", &placeholder(), Payload::State((*at).clone())),
-            RunEvent::Task { task, event: Event::NestedStep { writes, state } } if !writes.is_empty() => {
+            RunEvent::Task {
+                task,
+                event: Event::NestedStep { writes, state },
+            } if !writes.is_empty() => {
                 let state = self.next_state(&task.namespace, Write::merge(writes), state);
                 out.send_with_payload("values", &placeholder(), Payload::NestedState(state));
             }
             RunEvent::StepEnded { .. } => self.subagents.clear(),
-            RunEvent::RunEnded { outcome: RunOutcome::Paused(Some(interrupt)), state: Some(at) } => {
+            RunEvent::RunEnded {
+                outcome: RunOutcome::Paused(Some(interrupt)),
+                state: Some(at),
+            } => {
                 out.send("values", &at.state.with_interrupt(interrupt));
             }
             _ => {}
@@ -54,7 +66,11 @@ pub(super) struct Updates;
 impl ModeEncoder for Updates {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
         match run_event {
-            RunEvent::Writes(writes) | RunEvent::Task { event: Event::NestedStep { writes, .. }, .. } => {
+            RunEvent::Writes(writes)
+            | RunEvent::Task {
+                event: Event::NestedStep { writes, .. },
+                ..
+            } => {
                 for write in writes.iter().filter(|write| write.update.is_visible()) {
                     out.send_with_payload(
                         "updates",
@@ -63,7 +79,10 @@ impl ModeEncoder for Updates {
                     );
                 }
             }
-            RunEvent::RunEnded { outcome: RunOutcome::Paused(interrupt), .. } => {
+            RunEvent::RunEnded {
+                outcome: RunOutcome::Paused(interrupt),
+                ..
+            } => {
                 out.send("updates", &json!({"__interrupt__": interrupt.as_slice()}));
             }
             _ => {}
@@ -75,7 +94,11 @@ pub(super) struct Custom;
 
 impl ModeEncoder for Custom {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
-        if let RunEvent::Task { event: Event::Custom(data), .. } = run_event {
+        if let RunEvent::Task {
+            event: Event::Custom(data),
+            ..
+        } = run_event
+        {
             out.send("custom", data);
         }
     }

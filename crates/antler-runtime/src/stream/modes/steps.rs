@@ -31,8 +31,12 @@ pub(super) struct Debug;
 
 impl ModeEncoder for Debug {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
-        if let Some(StepEvent { kind, step, data, payload }) =
-            StepEvent::from_task(run_event).or_else(|| StepEvent::from_checkpoint(run_event, out))
+        if let Some(StepEvent {
+            kind,
+            step,
+            data,
+            payload,
+        }) = StepEvent::from_task(run_event).or_else(|| StepEvent::from_checkpoint(run_event, out))
         {
             let data = json!({"type": kind, "step": step, "timestamp": Timestamp::now(), "payload": data});
             out.send_with_payload("debug", &data, payload);
@@ -54,7 +58,12 @@ impl StepEvent {
             RunEvent::StepStarted { task, state } => {
                 let triggers = [format!("branch:to:{}", task.node)];
                 let data = json!({"id": task.task_id, "name": task.node, "input": placeholder(), "triggers": triggers});
-                Some(Self { kind: "task", step: task.step, data, payload: Payload::State(state.clone()) })
+                Some(Self {
+                    kind: "task",
+                    step: task.step,
+                    data,
+                    payload: Payload::State(state.clone()),
+                })
             }
             RunEvent::StepEnded { task, update, stop } => {
                 let (error, interrupts) = match stop {
@@ -63,14 +72,21 @@ impl StepEvent {
                     _ => (None, &[][..]),
                 };
                 let data = json!({"id": task.task_id, "name": task.node, "result": placeholder(), "error": error, "interrupts": interrupts});
-                Some(Self { kind: "task_result", step: task.step, data, payload: Payload::update(update) })
+                Some(Self {
+                    kind: "task_result",
+                    step: task.step,
+                    data,
+                    payload: Payload::update(update),
+                })
             }
             _ => None,
         }
     }
 
     fn from_checkpoint(run_event: &RunEvent<'_>, out: &EventBuffer) -> Option<Self> {
-        let RunEvent::Checkpoint { checkpoint, state } = *run_event else { return None };
+        let RunEvent::Checkpoint { checkpoint, state } = *run_event else {
+            return None;
+        };
         let Checkpoint { id, parent, step, .. } = *checkpoint;
         let thread_id = out.run.thread_id;
         let config = |id: CheckpointId| json!({"configurable": {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": id}});
@@ -85,6 +101,11 @@ impl StepEvent {
             "next": snapshot.next,
             "tasks": snapshot.tasks,
         });
-        Some(Self { kind: "checkpoint", step, data, payload: Payload::State(state.clone()) })
+        Some(Self {
+            kind: "checkpoint",
+            step,
+            data,
+            payload: Payload::State(state.clone()),
+        })
     }
 }

@@ -11,10 +11,16 @@ pub(super) struct Tools;
 impl ModeEncoder for Tools {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
         let data = match run_event {
-            RunEvent::Task { event: Event::ToolStarted { call, .. }, .. } => {
+            RunEvent::Task {
+                event: Event::ToolStarted { call, .. },
+                ..
+            } => {
                 json!({"event": "on_tool_start", "toolCallId": call.id, "name": call.name, "input": call.args})
             }
-            RunEvent::Task { event: Event::ToolFinished(message), .. } => {
+            RunEvent::Task {
+                event: Event::ToolFinished(message),
+                ..
+            } => {
                 let Some(result) = message.as_tool_result() else { return };
                 let (event, key, value) = match result.status {
                     ToolStatus::Success => ("on_tool_end", "output", antler_protocol::json::to_value(message)),

@@ -38,7 +38,12 @@ async fn find_agent_card(
 ) -> Result<Json<Value>> {
     let assistant = match query.assistant_id {
         Some(assistant_id) => Some(runtime.assistants().get(assistant_id).await?),
-        None => runtime.assistants().search(&oldest_first(Limit::ONE)).await?.into_iter().next(),
+        None => runtime
+            .assistants()
+            .search(&oldest_first(Limit::ONE))
+            .await?
+            .into_iter()
+            .next(),
     };
     let assistant = assistant.ok_or_else(|| ApiError::not_found("There is no assistant"))?;
     Ok(Json(card(&assistant, &base_url)))
@@ -61,16 +66,29 @@ impl<S: Sync> FromRequestParts<S> for BaseUrl {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        let is_secure = parts.headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+        let is_secure = parts
+            .headers
+            .get("x-forwarded-proto")
+            .is_some_and(|scheme| scheme == "https");
         let scheme = if is_secure { "https" } else { "http" };
-        let host = parts.headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or("localhost");
+        let host = parts
+            .headers
+            .get(HOST)
+            .and_then(|host| host.to_str().ok())
+            .unwrap_or("localhost");
         let prefix = parts.extensions.get::<NestedPath>().map_or("", NestedPath::as_str);
         Ok(Self(format!("{scheme}://{host}{prefix}")))
     }
 }
 
 fn card(assistant: &Assistant, base_url: &str) -> Value {
-    let Assistant { assistant_id, name, graph_id, version, .. } = assistant;
+    let Assistant {
+        assistant_id,
+        name,
+        graph_id,
+        version,
+        ..
+    } = assistant;
     let description = description_of(assistant);
     json!({
         "protocolVersion": "0.3.0",

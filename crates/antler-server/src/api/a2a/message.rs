@@ -44,7 +44,10 @@ impl IncomingMessage {
         let texts = self.parts.iter().map(|part| match part {
             Part::Text { text } => Ok(text.clone()),
             Part::Data { data } => Ok(data.to_string()),
-            Part::File => Err(RpcError::new(CONTENT_TYPE_NOT_SUPPORTED, "message.parts: only text and data are read")),
+            Part::File => Err(RpcError::new(
+                CONTENT_TYPE_NOT_SUPPORTED,
+                "message.parts: only text and data are read",
+            )),
         });
         let content = texts.collect::<RpcResult<Vec<_>>>()?.join("\n\n");
         let message = json!({"role": "user", "content": content, CLIENT_MESSAGE_ID: self.message_id});
@@ -53,7 +56,11 @@ impl IncomingMessage {
 }
 
 pub(super) fn to_a2a_message(message: &Message, task: TaskId) -> Value {
-    let id = message.additional_kwargs.get(CLIENT_MESSAGE_ID).and_then(Value::as_str).unwrap_or(&message.id);
+    let id = message
+        .additional_kwargs
+        .get(CLIENT_MESSAGE_ID)
+        .and_then(Value::as_str)
+        .unwrap_or(&message.id);
     json!({
         "kind": "message",
         "messageId": id,

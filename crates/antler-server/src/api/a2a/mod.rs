@@ -97,7 +97,10 @@ async fn start(
         ..RunRequest::default()
     };
     let thread_id = message.thread_id()?.unwrap_or_else(ThreadId::generate);
-    Ok((runtime.runs().start(Some(thread_id), request, None).await?, configuration))
+    Ok((
+        runtime.runs().start(Some(thread_id), request, None).await?,
+        configuration,
+    ))
 }
 
 async fn send(runtime: &Runtime, assistant_id: AssistantId, call: &RpcCall) -> RpcResult<Task> {
@@ -106,17 +109,25 @@ async fn send(runtime: &Runtime, assistant_id: AssistantId, call: &RpcCall) -> R
         // A failed run is reported in the task's status, not as a JSON-RPC error.
         subscription.result().await?.ok();
     }
-    Ok(Task::load(runtime, TaskId::of(subscription.run())).await?.truncate_history(configuration.history_length))
+    Ok(Task::load(runtime, TaskId::of(subscription.run()))
+        .await?
+        .truncate_history(configuration.history_length))
 }
 
 async fn get(runtime: &Runtime, call: &RpcCall) -> RpcResult<Task> {
     let query: TaskQuery = call.params()?;
-    Ok(Task::load(runtime, query.id.parse()?).await?.truncate_history(query.history_length))
+    Ok(Task::load(runtime, query.id.parse()?)
+        .await?
+        .truncate_history(query.history_length))
 }
 
 async fn cancel(runtime: &Runtime, call: &RpcCall) -> RpcResult<Task> {
     let id = get(runtime, call).await?.id;
-    match runtime.runs().cancel(id.thread_id, id.run_id, CancelAction::Interrupt, true).await {
+    match runtime
+        .runs()
+        .cancel(id.thread_id, id.run_id, CancelAction::Interrupt, true)
+        .await
+    {
         Err(RuntimeError::NotFound(_)) => Err(RpcError::new(TASK_NOT_CANCELABLE, "The task is over already")),
         Err(error) => Err(error.into()),
         Ok(()) => Task::load(runtime, id).await,

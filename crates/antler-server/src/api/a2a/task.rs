@@ -21,7 +21,10 @@ pub(super) struct TaskId {
 
 impl TaskId {
     pub(super) fn of(run: &Run) -> Self {
-        Self { thread_id: run.thread_id, run_id: run.run_id }
+        Self {
+            thread_id: run.thread_id,
+            run_id: run.run_id,
+        }
     }
 }
 
@@ -35,8 +38,12 @@ impl FromStr for TaskId {
     type Err = RpcError;
 
     fn from_str(text: &str) -> RpcResult<Self> {
-        let parse =
-            |(thread, run): (&str, &str)| Some(Self { thread_id: thread.parse().ok()?, run_id: run.parse().ok()? });
+        let parse = |(thread, run): (&str, &str)| {
+            Some(Self {
+                thread_id: thread.parse().ok()?,
+                run_id: run.parse().ok()?,
+            })
+        };
         text.split_once(':').and_then(parse).ok_or_else(|| task_not_found(text))
     }
 }
@@ -80,38 +87,69 @@ pub(super) struct Task {
 
 impl Task {
     pub(super) fn without_messages(id: TaskId, state: TaskState) -> Self {
-        Self { id, state, status_message: None, history: Vec::new(), reply: None }
+        Self {
+            id,
+            state,
+            status_message: None,
+            history: Vec::new(),
+            reply: None,
+        }
     }
 
     pub(super) async fn load(runtime: &Runtime, id: TaskId) -> RpcResult<Self> {
-        let run = runtime.runs().get(id.thread_id, id.run_id).await.map_err(|error| match error {
-            RuntimeError::NotFound(_) => task_not_found(id),
-            other => other.into(),
-        })?;
+        let run = runtime
+            .runs()
+            .get(id.thread_id, id.run_id)
+            .await
+            .map_err(|error| match error {
+                RuntimeError::NotFound(_) => task_not_found(id),
+                other => other.into(),
+            })?;
         let metadata = JsonObject::from_iter([("run_id".to_owned(), json!(id.run_id))]);
-        let query = HistoryQuery { limit: Limit::ONE, metadata, ..HistoryQuery::default() };
-        let last_state = runtime.threads().history(id.thread_id, query).await?.next().unwrap_or_default();
+        let query = HistoryQuery {
+            limit: Limit::ONE,
+            metadata,
+            ..HistoryQuery::default()
+        };
+        let last_state = runtime
+            .threads()
+            .history(id.thread_id, query)
+            .await?
+            .next()
+            .unwrap_or_default();
         let state = match run.status.into() {
             TaskState::Completed if !last_state.next.is_empty() => TaskState::InputRequired,
             state => state,
         };
-        let interrupt =
-            last_state.interrupts.first().map(|interrupt| format!("A person must answer: {}", interrupt.value));
+        let interrupt = last_state
+            .interrupts
+            .first()
+            .map(|interrupt| format!("A person must answer: {}", interrupt.value));
         let status_message = run.error.map(|error| error.to_string()).or(interrupt);
         let messages = last_state.values.messages();
         let turn = &messages[messages.iter().rposition(|message| message.is_human()).unwrap_or(0)..];
         // The last message need not be the model's: a question to the user is a tool's result.
-        let reply = turn.last().filter(|last| state == TaskState::Completed && !last.is_human()).cloned();
+        let reply = turn
+            .last()
+            .filter(|last| state == TaskState::Completed && !last.is_human())
+            .cloned();
         let belongs_in_history = |message: &&SharedMessage| {
             !message.content.is_empty() && (message.as_tool_result().is_none() || reply.as_ref() == Some(*message))
         };
         let history = turn.iter().filter(belongs_in_history).cloned().collect();
-        Ok(Self { id, state, status_message, history, reply })
+        Ok(Self {
+            id,
+            state,
+            status_message,
+            history,
+            reply,
+        })
     }
 
     /// Keeps only the newest `length` messages, or all of them for `None`.
     pub(super) fn truncate_history(mut self, length: Option<usize>) -> Self {
-        self.history.drain(..self.history.len().saturating_sub(length.unwrap_or(usize::MAX)));
+        self.history
+            .drain(..self.history.len().saturating_sub(length.unwrap_or(usize::MAX)));
         self
     }
 
@@ -149,13 +187,18 @@ impl Task {
     fn status(&self) -> Value {
         let mut status = json!({"state": self.state});
         if let Some(status_message) = &self.status_message {
-            let status_message = Message { id: self.id.run_id.to_string(), ..Message::ai(status_message.as_str()) };
+            let status_message = Message {
+                id: self.id.run_id.to_string(),
+                ..Message::ai(status_message.as_str())
+            };
             status["message"] = to_a2a_message(&status_message, self.id);
         }
         status
     }
 
     fn artifact(&self) -> Option<Value> {
-        self.reply.as_ref().map(|reply| json!({"artifactId": reply.id, "name": "reply", "parts": parts_of(reply)}))
+        self.reply
+            .as_ref()
+            .map(|reply| json!({"artifactId": reply.id, "name": "reply", "parts": parts_of(reply)}))
     }
 }

@@ -13,7 +13,10 @@ const ERRORS: [(&str, &str); 2] = [
         "4XX",
         "Refused: 401 without a valid key, 404 for an unknown object, 409 for a conflict, 422 for a malformed request",
     ),
-    ("5XX", "Failed: 503 if the database does not answer or the server is shutting down"),
+    (
+        "5XX",
+        "Failed: 503 if the database does not answer or the server is shutting down",
+    ),
 ];
 
 pub(super) fn build(routes: Routes) -> Value {
@@ -44,9 +47,13 @@ fn entries(object: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
 fn add_path_parameters(operation: &mut Value, template: &str) {
     let declared = operation["parameters"].as_array().cloned().unwrap_or_default();
     let (in_path, others): (Vec<_>, _) = declared.into_iter().partition(|parameter| parameter["in"] == "path");
-    let names = template.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let names = template
+        .split('/')
+        .filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let parameters = names.map(|name| {
-        let described = in_path.iter().find(|it| it["name"] == name && it["description"].is_string());
+        let described = in_path
+            .iter()
+            .find(|it| it["name"] == name && it["description"].is_string());
         described.cloned().unwrap_or_else(|| {
             let schema = if name.ends_with("_id") {
                 json!({"type": "string", "format": "uuid"})
@@ -62,7 +69,10 @@ fn add_path_parameters(operation: &mut Value, template: &str) {
 fn complete_responses(responses: &mut Value) {
     for (status, response) in entries(responses) {
         if response["description"].as_str().is_none_or(str::is_empty) {
-            let reason = status.parse::<StatusCode>().ok().and_then(|status| status.canonical_reason());
+            let reason = status
+                .parse::<StatusCode>()
+                .ok()
+                .and_then(|status| status.canonical_reason());
             response["description"] = reason.unwrap_or_default().into();
         }
     }

@@ -22,7 +22,9 @@ const ASSETS: [&str; 3] = ["swagger-ui-bundle.js", "swagger-ui.css", "favicon-32
 
 pub(super) fn routes() -> Routes {
     // The document is built on the first request, because most servers never get one.
-    let document = Arc::new(LazyLock::new(|| Bytes::from(json::to_text(&document::build(super::routes())))));
+    let document = Arc::new(LazyLock::new(|| {
+        Bytes::from(json::to_text(&document::build(super::routes())))
+    }));
     Routes::default()
         .undocumented(
             "/openapi.json",
@@ -30,7 +32,12 @@ pub(super) fn routes() -> Routes {
         )
         .undocumented(
             "/docs",
-            get(async || ([(CONTENT_SECURITY_POLICY, PAGE_POLICY)], Html(include_str!("index.html")))),
+            get(async || {
+                (
+                    [(CONTENT_SECURITY_POLICY, PAGE_POLICY)],
+                    Html(include_str!("index.html")),
+                )
+            }),
         )
         .undocumented("/docs/", get(async || Redirect::temporary("../docs")))
         .undocumented("/docs/{asset}", get(get_asset))

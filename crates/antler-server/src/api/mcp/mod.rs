@@ -40,16 +40,23 @@ async fn call_mcp(Scoped(runtime): Scoped<Runtime>, parts: Parts, call: RpcCall)
         .disable_allowed_hosts()
         .with_max_request_body_bytes(usize::MAX);
     let tools = AssistantTools::new(runtime);
-    let service =
-        StreamableHttpService::new(move || Ok(tools.clone()), Arc::new(NeverSessionManager::default()), config);
+    let service = StreamableHttpService::new(
+        move || Ok(tools.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
     service.handle(complete_request(parts, call)).await.map(Body::new)
 }
 
 /// Fills in what MCP requires of a request but this server does not use. rmcp would reject a request without it, and
 /// minimal clients such as `curl` scripts leave it out.
 fn complete_request(mut parts: Parts, RpcCall { id, method, mut params }: RpcCall) -> Request<Body> {
-    parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    parts.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    parts
+        .headers
+        .insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    parts
+        .headers
+        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     if method == "initialize" {
         // The version is negotiated in the body, and a header that disagrees with it is not an error.
         parts.headers.remove("mcp-protocol-version");

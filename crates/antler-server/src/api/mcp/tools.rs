@@ -38,10 +38,14 @@ impl ServerHandler for AssistantTools {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let assistants = self.assistants_by_tool_name().instrument(self.request_span.clone()).await?;
+        let assistants = self
+            .assistants_by_tool_name()
+            .instrument(self.request_span.clone())
+            .await?;
         let schema = Arc::new(input_schema());
-        let tools =
-            assistants.into_iter().map(|(name, assistant)| Tool::new(name, description_of(&assistant), schema.clone()));
+        let tools = assistants
+            .into_iter()
+            .map(|(name, assistant)| Tool::new(name, description_of(&assistant), schema.clone()));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
@@ -61,7 +65,10 @@ impl ServerHandler for AssistantTools {
 
 impl AssistantTools {
     pub(super) fn new(runtime: Runtime) -> Self {
-        Self { runtime, request_span: Span::current() }
+        Self {
+            runtime,
+            request_span: Span::current(),
+        }
     }
 
     async fn run_assistant(&self, call: CallToolRequestParams) -> RpcResult<CallToolResult> {
@@ -84,7 +91,9 @@ impl AssistantTools {
         Ok(match subscription.result().await? {
             Err(error) => failure(error.to_string()),
             Ok(state) => match state.channel("__interrupt__") {
-                Some(interrupt) => failure(format!("The agent stopped, since only a person can answer: {interrupt}")),
+                Some(interrupt) => failure(format!(
+                    "The agent stopped, since only a person can answer: {interrupt}"
+                )),
                 None => CallToolResult::success(vec![ContentBlock::text(json::to_text(&state))]),
             },
         })
@@ -93,8 +102,13 @@ impl AssistantTools {
     /// If several assistants have the same name, the oldest keeps it, and the others get the end of their id appended.
     async fn assistants_by_tool_name(&self) -> RpcResult<BTreeMap<String, Assistant>> {
         let mut assistants = BTreeMap::new();
-        for assistant in
-            self.runtime.assistants().search(&oldest_first(Limit::MAX)).await?.into_iter().take(Limit::MAX.get())
+        for assistant in self
+            .runtime
+            .assistants()
+            .search(&oldest_first(Limit::MAX))
+            .await?
+            .into_iter()
+            .take(Limit::MAX.get())
         {
             let sanitize = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
             let mut name: String = assistant.name.chars().take(MAX_NAME_CHARS).map(sanitize).collect();

@@ -31,12 +31,19 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
     };
     let home = &config.paths.home;
     let target = &options.path;
-    ensure!(database.is_file(), "there is no database at {}; run this where the server is run", database.display());
+    ensure!(
+        database.is_file(),
+        "there is no database at {}; run this where the server is run",
+        database.display()
+    );
     back_up(home, database, target).with_context(|| format!("no backup was made at {}", target.display()))?;
     writeln!(stdout(), "{} is backed up to {}", home.display(), target.display())?;
     if !database.starts_with(home) {
         let location = database.display();
-        writeln!(stdout(), "The database is at the top of the backup. To restore it, move it to {location}")?;
+        writeln!(
+            stdout(),
+            "The database is at the top of the backup. To restore it, move it to {location}"
+        )?;
     }
     Ok(())
 }
@@ -47,14 +54,23 @@ fn back_up(home: &Path, database: &Path, target: &Path) -> Result<()> {
     let parent = canonicalize(target.parent().context("it has no parent folder")?)?;
     // The data folder may not exist yet if the database is kept elsewhere.
     let canonical_home = home.try_exists()?.then(|| canonicalize(home)).transpose()?;
-    ensure!(canonical_home.as_ref().is_none_or(|home| !parent.starts_with(home)), "it lies inside the data folder");
+    ensure!(
+        canonical_home.as_ref().is_none_or(|home| !parent.starts_with(home)),
+        "it lies inside the data folder"
+    );
     let private = fs::Permissions::from_mode(0o700);
-    let staging = tempfile::Builder::new().prefix("unfinished-backup-").permissions(private).tempdir_in(&parent)?;
+    let staging = tempfile::Builder::new()
+        .prefix("unfinished-backup-")
+        .permissions(private)
+        .tempdir_in(&parent)?;
 
     // The database is copied first. Every file that the snapshot refers to already exists, so the backup includes it.
     let name = Path::new(database.file_name().context("the database has no name")?);
-    let location =
-        database.strip_prefix(home).ok().filter(|location| !location.iter().any(|part| part == "..")).unwrap_or(name);
+    let location = database
+        .strip_prefix(home)
+        .ok()
+        .filter(|location| !location.iter().any(|part| part == ".."))
+        .unwrap_or(name);
     snapshot(database, &staging.path().join(location)).context("the database could not be copied")?;
     if let Some(home) = canonical_home {
         let mut skipped = Storage::sqlite_files(&canonicalize(database)?);

@@ -24,7 +24,11 @@ pub(super) fn copy(source: &Path, target: &Path, skipped: &[PathBuf]) -> Result<
 }
 
 fn copy_folder(folder: &File, source: &Path, target: &Path, skipped: &[PathBuf], depth: usize) -> Result<()> {
-    ensure!(depth <= MAX_DEPTH, "{}: it lies more than {MAX_DEPTH} folders deep", error_context(source));
+    ensure!(
+        depth <= MAX_DEPTH,
+        "{}: it lies more than {MAX_DEPTH} folders deep",
+        error_context(source)
+    );
     fs::create_dir_all(target).with_context(|| error_context(source))?;
     for entry in Dir::read_from(folder).with_context(|| error_context(source))? {
         let entry = entry.with_context(|| error_context(source))?;
@@ -56,12 +60,16 @@ enum Entry {
 fn open(folder: &File, name: &OsStr) -> io::Result<Entry> {
     // Without NONBLOCK, a file that has just been replaced by a pipe would be waited on for ever.
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    Ok(match FileType::from_raw_mode(statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode) {
-        FileType::Directory => Entry::Folder(openat(folder, name, flags | OFlags::DIRECTORY, Mode::empty())?.into()),
-        FileType::RegularFile => Entry::File(openat(folder, name, flags, Mode::empty())?.into()),
-        FileType::Symlink => Entry::Link(OsStr::from_bytes(readlinkat(folder, name, [])?.as_bytes()).into()),
-        _ => Entry::Special,
-    })
+    Ok(
+        match FileType::from_raw_mode(statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode) {
+            FileType::Directory => {
+                Entry::Folder(openat(folder, name, flags | OFlags::DIRECTORY, Mode::empty())?.into())
+            }
+            FileType::RegularFile => Entry::File(openat(folder, name, flags, Mode::empty())?.into()),
+            FileType::Symlink => Entry::Link(OsStr::from_bytes(readlinkat(folder, name, [])?.as_bytes()).into()),
+            _ => Entry::Special,
+        },
+    )
 }
 
 fn copy_file(original: &File, target: &Path) -> io::Result<()> {

@@ -73,11 +73,20 @@ pub(crate) fn run(builder: &Builder, mut options: Options) -> Result<Exit> {
         let known: Vec<_> = config.models.iter().map(|model| model.name.as_str()).collect();
         bail!("--model: there is no `{name}`; the models are {}", known.join(", "));
     }
-    let thread = options.thread.take().unwrap_or_else(|| ThreadId::generate().to_string());
-    let folder = config.paths.personal.join(format!("threads/{}/user-data", parse_thread_id(&thread)?));
+    let thread = options
+        .thread
+        .take()
+        .unwrap_or_else(|| ThreadId::generate().to_string());
+    let folder = config
+        .paths
+        .personal
+        .join(format!("threads/{}/user-data", parse_thread_id(&thread)?));
     let keyboard = io::stdin().is_terminal().then(Keyboard::default);
-    let question =
-        if keyboard.is_some() { options.question.take() } else { Some(read_piped_question(options.question.take())?) };
+    let question = if keyboard.is_some() {
+        options.question.take()
+    } else {
+        Some(read_piped_question(options.question.take())?)
+    };
     ensure!(
         question.as_ref().is_none_or(|text| !text.trim().is_empty()),
         "there is no question; give one, or pipe it in"
@@ -86,7 +95,14 @@ pub(crate) fn run(builder: &Builder, mut options: Options) -> Result<Exit> {
     let executor = tokio::runtime::Runtime::new()?;
     let client = executor.block_on(Client::start(builder, &project, config))?;
     let screen = Screen::new(options.json, folder);
-    let mut chat = Chat { executor, client, options, thread, screen, keyboard };
+    let mut chat = Chat {
+        executor,
+        client,
+        options,
+        thread,
+        screen,
+        keyboard,
+    };
     let outcome = match question {
         Some(question) => chat.send_message(question),
         None => chat.run_interactive(),
@@ -101,10 +117,15 @@ fn read_piped_question(question: Option<String>) -> Result<String> {
     let kind = FileType::from_raw_mode(fstat(io::stdin())?.st_mode);
     let mut input = Vec::new();
     if question.is_none() || matches!(kind, FileType::Fifo | FileType::RegularFile) {
-        io::stdin().read_to_end(&mut input).context("standard input cannot be read")?;
+        io::stdin()
+            .read_to_end(&mut input)
+            .context("standard input cannot be read")?;
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&input);
-    ensure!(!malformed && !text.contains('\0'), "standard input is not UTF-8 text; attach it with --file instead");
+    ensure!(
+        !malformed && !text.contains('\0'),
+        "standard input is not UTF-8 text; attach it with --file instead"
+    );
     let input = Some(text.replace("\r\n", "\n").trim_end().to_owned()).filter(|text| !text.is_empty());
     Ok(Vec::from_iter(question.into_iter().chain(input)).join("\n\n"))
 }
@@ -135,7 +156,8 @@ impl Chat {
             self.report_turn_error(outcome)?;
         }
         if self.executor.block_on(self.client.find_thread(&self.thread))?.is_some() {
-            self.screen.note(&format!("To go on: antler chat --thread {}", self.thread))?;
+            self.screen
+                .note(&format!("To go on: antler chat --thread {}", self.thread))?;
         }
         Ok(Exit::Success)
     }
@@ -152,7 +174,8 @@ impl Chat {
         // A terminal puts quotes around a file that is dropped on it.
         let path = PathBuf::from(path.trim_matches(['\'', '"']));
         if path.is_file() {
-            self.screen.note(&format!("{} goes with your next message.", path.display()))?;
+            self.screen
+                .note(&format!("{} goes with your next message.", path.display()))?;
             self.options.files.push(path);
         } else {
             self.screen.failure(&format!("there is no file {path:?}"))?;
@@ -161,7 +184,11 @@ impl Chat {
     }
 
     fn send_message(&mut self, message: String) -> Result<Exit> {
-        let request = self.options.files.drain(..).fold(Request::new(message).thread(&self.thread), Request::attach);
+        let request = self
+            .options
+            .files
+            .drain(..)
+            .fold(Request::new(message).thread(&self.thread), Request::attach);
         let request = (request.option("model_name", self.options.model.clone()))
             .option("is_plan_mode", self.options.plan.then_some(true))
             .option("subagent_enabled", self.options.subagents.then_some(true));
@@ -177,10 +204,15 @@ impl Chat {
                 RunEnd::Cancelled => return Ok(self.screen.note("Stopped.").map(|()| Exit::Interrupted)?),
                 RunEnd::Interrupted(value) => value,
             };
-            let prompted = self.keyboard.as_mut().map(|keyboard| approval::ask(&interrupt, keyboard, &mut self.screen));
+            let prompted = self
+                .keyboard
+                .as_mut()
+                .map(|keyboard| approval::ask(&interrupt, keyboard, &mut self.screen));
             let Some(answer) = prompted.transpose()?.flatten() else {
                 let command = format!("antler chat --thread {}", self.thread);
-                self.screen.note(&format!("The agent waits for approval. To answer, run in a terminal: {command}"))?;
+                self.screen.note(&format!(
+                    "The agent waits for approval. To answer, run in a terminal: {command}"
+                ))?;
                 return Ok(Exit::AwaitingApproval);
             };
             run_end = self.stream_run(Request::resume(&self.thread, answer))?;

@@ -34,13 +34,23 @@ pub(super) struct Screen {
 
 impl Screen {
     pub(super) fn new(as_json: bool, folder: PathBuf) -> Self {
-        Self { as_json, folder, streamed: String::new(), line_is_open: false, artifacts: None }
+        Self {
+            as_json,
+            folder,
+            streamed: String::new(),
+            line_is_open: false,
+            artifacts: None,
+        }
     }
 
     pub(super) fn begin_turn(&mut self, thread_id: &str) -> io::Result<()> {
         self.streamed.clear();
         self.artifacts = None;
-        if self.as_json { print_json(&json!({"type": "metadata", "data": {"thread_id": thread_id}})) } else { Ok(()) }
+        if self.as_json {
+            print_json(&json!({"type": "metadata", "data": {"thread_id": thread_id}}))
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn show(&mut self, event: &Event) -> io::Result<()> {
@@ -56,9 +66,10 @@ impl Screen {
                 // A middleware may have added to what the model wrote, or replaced it.
                 let streamed = std::mem::take(&mut self.streamed);
                 match text.trim_start().strip_prefix(streamed.trim()) {
-                    Some(rest) => {
-                        self.print_stdout(rest.strip_prefix(&streamed[streamed.trim_end().len()..]).unwrap_or(rest))?
-                    }
+                    Some(rest) => self.print_stdout(
+                        rest.strip_prefix(&streamed[streamed.trim_end().len()..])
+                            .unwrap_or(rest),
+                    )?,
                     None => self.end_line().and_then(|()| self.print_stdout(text))?,
                 }
                 self.end_line()
@@ -71,7 +82,11 @@ impl Screen {
                 self.print_stdout(text).and_then(|()| self.end_line())
             }
             Event::ToolResult { name, text, .. } => {
-                let style = if text.starts_with("Error") { Style::new().red() } else { Style::new().dim() };
+                let style = if text.starts_with("Error") {
+                    Style::new().red()
+                } else {
+                    Style::new().dim()
+                };
                 self.print_stderr(style, &format!("← {name}: {}", truncate_to_line(text, TOOL_LINE_CHARS)))
             }
             Event::Values(values) => self.show_new_artifacts(values),
@@ -82,8 +97,9 @@ impl Screen {
 
     /// Prints the last messages of a thread that is being continued.
     pub(super) fn recap(&mut self, messages: &[SharedMessage]) -> io::Result<()> {
-        let with_text =
-            messages.iter().filter(|it| (it.is_human() || it.as_reply().is_some()) && !it.text().is_empty());
+        let with_text = messages
+            .iter()
+            .filter(|it| (it.is_human() || it.as_reply().is_some()) && !it.text().is_empty());
         let latest: Vec<_> = with_text.rev().take(RECAP_MESSAGES).collect();
         latest.into_iter().rev().try_for_each(|message| {
             let mark = if message.is_human() { "> " } else { "" };
@@ -104,14 +120,26 @@ impl Screen {
     }
 
     pub(super) fn end_line(&mut self) -> io::Result<()> {
-        if self.line_is_open { self.print_stdout("\n") } else { Ok(()) }
+        if self.line_is_open {
+            self.print_stdout("\n")
+        } else {
+            Ok(())
+        }
     }
 
     fn show_new_artifacts(&mut self, values: &Value) -> io::Result<()> {
         let now = values["artifacts"].as_array().cloned().unwrap_or_default();
-        let Some(before) = self.artifacts.replace(now.clone()) else { return Ok(()) };
-        for path in now.iter().filter(|path| !before.contains(path)).filter_map(Value::as_str) {
-            let file = self.folder.join(path.trim_start_matches(USER_DATA).trim_start_matches('/'));
+        let Some(before) = self.artifacts.replace(now.clone()) else {
+            return Ok(());
+        };
+        for path in now
+            .iter()
+            .filter(|path| !before.contains(path))
+            .filter_map(Value::as_str)
+        {
+            let file = self
+                .folder
+                .join(path.trim_start_matches(USER_DATA).trim_start_matches('/'));
             self.print_stderr(Style::new().green(), &format!("File: {}", file.display()))?;
         }
         Ok(())
@@ -123,7 +151,11 @@ impl Screen {
         }
         self.line_is_open = !text.ends_with('\n');
         let mut out = io::stdout();
-        if out.is_terminal() { out.write_all(printable(text).as_bytes()) } else { out.write_all(text.as_bytes()) }?;
+        if out.is_terminal() {
+            out.write_all(printable(text).as_bytes())
+        } else {
+            out.write_all(text.as_bytes())
+        }?;
         out.flush()
     }
 
@@ -147,5 +179,9 @@ fn describe(call: &ToolCall) -> String {
 fn truncate_to_line(text: &str, max_chars: usize) -> String {
     let line = Vec::from_iter(text.split_whitespace()).join(" ");
     let start = head(&line, max_chars);
-    if start.len() < line.len() { format!("{start}…") } else { line }
+    if start.len() < line.len() {
+        format!("{start}…")
+    } else {
+        line
+    }
 }

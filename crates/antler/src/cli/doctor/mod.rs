@@ -43,7 +43,11 @@ enum Health {
 
 impl Finding {
     fn new(subject: impl Into<String>, detail: impl Display, health: Health) -> Self {
-        Self { subject: subject.into(), detail: format!("{detail:#}"), health }
+        Self {
+            subject: subject.into(),
+            detail: format!("{detail:#}"),
+            health,
+        }
     }
 
     fn print(&self) -> io::Result<()> {
@@ -52,7 +56,12 @@ impl Finding {
             Health::Warning(remedy) => (style("warn").yellow(), Some(remedy)),
             Health::Failed(remedy) => (style("FAIL").red().bold(), Some(remedy)),
         };
-        writeln!(io::stdout(), "{verdict}  {}: {}", printable(&self.subject), printable(&self.detail))?;
+        writeln!(
+            io::stdout(),
+            "{verdict}  {}: {}",
+            printable(&self.subject),
+            printable(&self.detail)
+        )?;
         remedy.map_or(Ok(()), |remedy| writeln!(io::stdout(), "      {remedy}"))
     }
 }
@@ -60,20 +69,33 @@ impl Finding {
 pub(crate) fn run(builder: &Builder, options: Options) -> Result<Exit> {
     let mut exit = Exit::Success;
     let mut report = |findings: Vec<Finding>| {
-        if findings.iter().any(|finding| matches!(finding.health, Health::Failed(_))) {
+        if findings
+            .iter()
+            .any(|finding| matches!(finding.health, Health::Failed(_)))
+        {
             exit = Exit::Failure;
         }
         findings.iter().try_for_each(Finding::print)
     };
     match load(builder, &options) {
-        Err(error) => report(vec![Finding::new("configuration", error, Health::Failed(FIX_CONFIGURATION.into()))])?,
+        Err(error) => report(vec![Finding::new(
+            "configuration",
+            error,
+            Health::Failed(FIX_CONFIGURATION.into()),
+        )])?,
         Ok((project, config)) => tokio::runtime::Runtime::new()?.block_on(async {
             let services = Services::new(&config);
             report(configuration(&project, &config))?;
-            report(vec![database(builder, &project, &config).await, sandbox(&services, &config)])?;
+            report(vec![
+                database(builder, &project, &config).await,
+                sandbox(&services, &config),
+            ])?;
             report(mcp_servers(&services, &config).await)?;
             report(search::check(&services, &config).await)?;
-            let checks = config.models.iter().map(|model| models::check(services.models(), model));
+            let checks = config
+                .models
+                .iter()
+                .map(|model| models::check(services.models(), model));
             report(join_all(checks).await.into_iter().flatten().collect())
         })?,
     }
@@ -89,10 +111,22 @@ fn load(builder: &Builder, options: &Options) -> Result<(Project, AppConfig)> {
 
 fn configuration(project: &Project, config: &AppConfig) -> Vec<Finding> {
     let file = config.paths.config_file.as_ref().map(|file| file.display().to_string());
-    let found =
-        Finding::new("configuration", file.as_deref().unwrap_or("no config.yaml; the defaults hold"), Health::Ok);
-    let warn = |warning| Finding::new("configuration", warning, Health::Warning("Correct or remove it.".into()));
-    [found].into_iter().chain(project.warnings.iter().chain(&config.warnings).map(warn)).collect()
+    let found = Finding::new(
+        "configuration",
+        file.as_deref().unwrap_or("no config.yaml; the defaults hold"),
+        Health::Ok,
+    );
+    let warn = |warning| {
+        Finding::new(
+            "configuration",
+            warning,
+            Health::Warning("Correct or remove it.".into()),
+        )
+    };
+    [found]
+        .into_iter()
+        .chain(project.warnings.iter().chain(&config.warnings).map(warn))
+        .collect()
 }
 
 async fn database(builder: &Builder, project: &Project, config: &AppConfig) -> Finding {
@@ -121,9 +155,9 @@ fn sandbox(services: &Services, config: &AppConfig) -> Finding {
         Confinement::Bubblewrap { .. } => Health::Ok,
         _ if !wants_shell => return Finding::new("sandbox", "there is no shell tool to confine", Health::Ok),
         Confinement::Landlock { .. } => Health::Warning(format!("Commands cannot use /mnt paths. {GET_BUBBLEWRAP}")),
-        Confinement::None { .. } if config.sandbox.allow_host_bash => {
-            Health::Warning(format!("Commands run unconfined, as sandbox.allow_host_bash permits. {GET_BUBBLEWRAP}"))
-        }
+        Confinement::None { .. } if config.sandbox.allow_host_bash => Health::Warning(format!(
+            "Commands run unconfined, as sandbox.allow_host_bash permits. {GET_BUBBLEWRAP}"
+        )),
         Confinement::None { .. } => Health::Failed(format!("The agent has no shell. {GET_BUBBLEWRAP}")),
     };
     Finding::new("sandbox", confinement, health)
@@ -136,10 +170,17 @@ async fn mcp_servers(services: &Services, config: &AppConfig) -> Vec<Finding> {
     let remedy = format!("Check its `command` or `url` in {file}, or set `\"enabled\": false` there.");
     let mistake = services.extensions().last_error();
     let mistake = mistake.map(|error| Finding::new("MCP servers", error, Health::Failed("Correct that file.".into())));
-    let statuses = servers.statuses(config).into_iter().map(|(name, status)| match status.tool_count() {
-        Ok(count) => Finding::new(format!("MCP server {name}"), format!("it offers {count} tool(s)"), Health::Ok),
-        Err(reason) => Finding::new(format!("MCP server {name}"), reason, Health::Failed(remedy.clone())),
-    });
+    let statuses = servers
+        .statuses(config)
+        .into_iter()
+        .map(|(name, status)| match status.tool_count() {
+            Ok(count) => Finding::new(
+                format!("MCP server {name}"),
+                format!("it offers {count} tool(s)"),
+                Health::Ok,
+            ),
+            Err(reason) => Finding::new(format!("MCP server {name}"), reason, Health::Failed(remedy.clone())),
+        });
     let findings = mistake.into_iter().chain(statuses).collect();
     services.mcp().shutdown().await;
     findings

@@ -42,7 +42,11 @@ async fn check_tool_turns(models: &Models, config: &ModelConfig) -> Vec<Finding>
         let began = Instant::now();
         let (detail, remedy) = match timeout(TOOL_TURN_TIMEOUT, run_tool_turn(models, config, thinking)).await {
             Ok(Ok(called_tool)) => {
-                let action = if called_tool { "called a tool and answered" } else { "answered" };
+                let action = if called_tool {
+                    "called a tool and answered"
+                } else {
+                    "answered"
+                };
                 timings.push(format!("{action} in {} ms{mode}", began.elapsed().as_millis()));
                 if !called_tool {
                     warnings.push(no_tool_call(config, mode));
@@ -64,8 +68,18 @@ async fn check_tool_turns(models: &Models, config: &ModelConfig) -> Vec<Finding>
 /// Returns whether the model called the tool. The second request shows whether it accepts its own reply back.
 async fn run_tool_turn(models: &Models, config: &ModelConfig, thinking: bool) -> Result<bool, ModelError> {
     // A retry or a fallback would hide the failures that this looks for.
-    let config = ModelConfig { max_retries: Some(0), fallbacks: Vec::new(), ..config.clone() };
-    let model = models.chat(&config, &ModelOptions { thinking, ..ModelOptions::default() })?;
+    let config = ModelConfig {
+        max_retries: Some(0),
+        fallbacks: Vec::new(),
+        ..config.clone()
+    };
+    let model = models.chat(
+        &config,
+        &ModelOptions {
+            thinking,
+            ..ModelOptions::default()
+        },
+    )?;
     let parameters = json!({"type": "object", "properties": {"topic": {"type": "string"}}, "required": ["topic"]});
     let tool = ToolSpec {
         name: TOOL_NAME.to_owned(),
@@ -83,7 +97,14 @@ async fn run_tool_turn(models: &Models, config: &ModelConfig, thinking: bool) ->
     if results.is_empty() {
         return Ok(false);
     }
-    request.messages = repair(request.messages.into_iter().chain([reply.into()]).chain(results).collect());
+    request.messages = repair(
+        request
+            .messages
+            .into_iter()
+            .chain([reply.into()])
+            .chain(results)
+            .collect(),
+    );
     model.reply(&request, &mut NullSink).await?;
     Ok(true)
 }
@@ -92,7 +113,11 @@ fn no_tool_call(config: &ModelConfig, mode: &str) -> Finding {
     let remedy = "The agent needs a model that calls tools. A local server may need a flag for that, such as \
         llama.cpp's --jinja or vLLM's --enable-auto-tool-choice.";
     let detail = format!("it did not call the tool that it was told to{mode}");
-    Finding::new(format!("tool calls of {}", config.name), detail, Health::Warning(remedy.into()))
+    Finding::new(
+        format!("tool calls of {}", config.name),
+        detail,
+        Health::Warning(remedy.into()),
+    )
 }
 
 /// A warning, if the provider has a list of models and this one is not on it. Many servers have no list, or hide it.
@@ -107,28 +132,46 @@ async fn check_listing(models: &Models, config: &ModelConfig) -> Option<Finding>
     Some(Finding::new(
         format!("name of {}", config.name),
         format!("the provider does not list a model `{wanted}`"),
-        Health::Warning(format!("Check `model`. The most similar names that it lists are: {}.", listed.join(", "))),
+        Health::Warning(format!(
+            "Check `model`. The most similar names that it lists are: {}.",
+            listed.join(", ")
+        )),
     ))
 }
 
 /// Anthropic lists an alias under its dated name, and Ollama lists a name with its default tag.
 fn is_same_model(wanted: &str, listed: &str) -> bool {
-    listed.strip_prefix(wanted).is_some_and(|suffix| matches!(suffix, "" | ":latest") || suffix.starts_with("-20"))
+    listed
+        .strip_prefix(wanted)
+        .is_some_and(|suffix| matches!(suffix, "" | ":latest") || suffix.starts_with("-20"))
 }
 
 fn remedy(error: &ModelError, config: &ModelConfig) -> String {
-    let variable = config.provider.key_variable().map(|name| format!(", or {name} in the environment or .env"));
+    let variable = config
+        .provider
+        .key_variable()
+        .map(|name| format!(", or {name} in the environment or .env"));
     match error {
         ModelError::Refused { status: 401 | 403, .. } => {
-            format!("Check the key: `api_key` in config.yaml{}.", variable.unwrap_or_default())
+            format!(
+                "Check the key: `api_key` in config.yaml{}.",
+                variable.unwrap_or_default()
+            )
         }
-        ModelError::Refused { status: 402 | 429, .. } | ModelError::Unavailable { outage: Outage::RateLimit, .. } => {
-            "Check the account's quota and balance, or try again later.".into()
-        }
+        ModelError::Refused { status: 402 | 429, .. }
+        | ModelError::Unavailable {
+            outage: Outage::RateLimit,
+            ..
+        } => "Check the account's quota and balance, or try again later.".into(),
         ModelError::Refused { status: 404, .. } | ModelError::Unreadable { .. } => {
-            format!("Check that the provider has a model `{}`, and `base_url`, which often ends in /v1.", config.model)
+            format!(
+                "Check that the provider has a model `{}`, and `base_url`, which often ends in /v1.",
+                config.model
+            )
         }
-        ModelError::Unavailable { outage: Outage::Server, .. } => "The provider is failing; try again later.".into(),
+        ModelError::Unavailable {
+            outage: Outage::Server, ..
+        } => "The provider is failing; try again later.".into(),
         ModelError::Unavailable { .. } => "Check `base_url`, that the server runs, and the network or proxy.".into(),
         _ => "Correct this model's entry in config.yaml.".into(),
     }

@@ -36,7 +36,11 @@ impl Copier<'_> {
             return false;
         }
         let id = &assistant["assistant_id"];
-        let note = |_: &_| self.note(format!("{id} is no saved assistant. Copy a custom agent's folder to `agents/`."));
+        let note = |_: &_| {
+            self.note(format!(
+                "{id} is no saved assistant. Copy a custom agent's folder to `agents/`."
+            ))
+        };
         AssistantId::deserialize(id).inspect_err(note).is_ok()
     }
 
@@ -47,7 +51,10 @@ impl Copier<'_> {
         }
         let mut fields: AssistantPatch = serde_path_to_error::deserialize(assistant)?;
         fields.graph_id = Some(self.graph_for(fields.graph_id.as_deref()).to_owned());
-        self.runtime.assistants().create(Some(id), fields, IfExists::DoNothing).await?;
+        self.runtime
+            .assistants()
+            .create(Some(id), fields, IfExists::DoNothing)
+            .await?;
         Ok(CopyOutcome::Copied)
     }
 
@@ -59,7 +66,12 @@ impl Copier<'_> {
         }
         self.runtime
             .store()
-            .put(ItemPut { namespace, key, value: field(item, "value")?, ..ItemPut::default() })
+            .put(ItemPut {
+                namespace,
+                key,
+                value: field(item, "value")?,
+                ..ItemPut::default()
+            })
             .await?;
         Ok(CopyOutcome::Copied)
     }
@@ -69,27 +81,43 @@ impl Copier<'_> {
         let name = field::<String>(thread, "thread_id")?;
         let thread_id = parse_thread_id(&name)?;
         let mut metadata = field::<Option<JsonObject>>(thread, "metadata")?.unwrap_or_default();
-        let graph_id = self.graph_for(metadata.get("graph_id").and_then(Value::as_str)).to_owned();
+        let graph_id = self
+            .graph_for(metadata.get("graph_id").and_then(Value::as_str))
+            .to_owned();
         let values = self.values_of(&name, &graph_id).await?;
         let local = found_or_none(self.runtime.threads().get(thread_id).await)?;
         let has_newer_messages = local.as_ref().is_some_and(|local| has_newer_messages(&values, local));
-        let update = (!values.is_empty()).then(|| StateUpdate { values: vec![values], ..StateUpdate::default() });
+        let update = (!values.is_empty()).then(|| StateUpdate {
+            values: vec![values],
+            ..StateUpdate::default()
+        });
         let outcome = match (local, update) {
             (None, update) => {
                 metadata.insert("graph_id".to_owned(), graph_id.into());
                 let updates = Vec::from_iter(update);
-                let spec = ThreadSpec { thread_id: Some(thread_id), metadata, updates, ..ThreadSpec::default() };
+                let spec = ThreadSpec {
+                    thread_id: Some(thread_id),
+                    metadata,
+                    updates,
+                    ..ThreadSpec::default()
+                };
                 self.runtime.threads().create(spec).await?;
                 CopyOutcome::Copied
             }
             (Some(local), Some(mut update)) if has_newer_messages => {
-                update.values.iter_mut().for_each(|values| remove_existing_values(values, &local));
+                update
+                    .values
+                    .iter_mut()
+                    .for_each(|values| remove_existing_values(values, &local));
                 self.runtime.threads().update_state(thread_id, update).await?;
                 CopyOutcome::Extended
             }
             (Some(_), _) => return Ok(CopyOutcome::AlreadyPresent),
         };
-        match (field::<Timestamp>(thread, "created_at"), field::<Timestamp>(thread, "updated_at")) {
+        match (
+            field::<Timestamp>(thread, "created_at"),
+            field::<Timestamp>(thread, "updated_at"),
+        ) {
             (Ok(created), Ok(updated)) => self.runtime.threads().backdate(thread_id, created, updated).await?,
             _ => self.note("Threads whose dates could not be read have today's.".into()),
         }
@@ -99,12 +127,16 @@ impl Copier<'_> {
     async fn values_of(&self, thread_id: &str, graph_id: &str) -> Result<JsonObject> {
         let state = self.source.state(thread_id).await?;
         if state["next"].as_array().is_some_and(|next| !next.is_empty()) {
-            self.note(format!("Thread {thread_id} was in the middle of a turn, which does not go on here."));
+            self.note(format!(
+                "Thread {thread_id} was in the middle of a turn, which does not go on here."
+            ));
         }
         let values = field::<Option<JsonObject>>(&state, "values")?.unwrap_or_default();
         let schema = self.runtime.graph_schema(graph_id)?.state.json_schema();
         for key in values.keys().filter(|key| schema["properties"].get(key).is_none()) {
-            self.note(format!("The state key `{key}` was left out: the graph `{graph_id}` has none of that name."));
+            self.note(format!(
+                "The state key `{key}` was left out: the graph `{graph_id}` has none of that name."
+            ));
         }
         Ok(values)
     }
@@ -113,9 +145,10 @@ impl Copier<'_> {
     fn graph_for<'g>(&'g self, graph_id: Option<&'g str>) -> &'g str {
         match graph_id {
             Some(id) if self.runtime.graph_schema(id).is_ok() => return id,
-            Some(id) => {
-                self.note(format!("The graph `{id}` is not served here; `{}` takes its place.", self.default_graph))
-            }
+            Some(id) => self.note(format!(
+                "The graph `{id}` is not served here; `{}` takes its place.",
+                self.default_graph
+            )),
             None => {}
         }
         self.default_graph
@@ -139,10 +172,16 @@ fn found_or_none<T>(found: Result<T, RuntimeError>) -> Result<Option<T>> {
 
 /// Whether `values` starts with the local thread's messages, and has more after them.
 fn has_newer_messages(values: &JsonObject, local: &Thread) -> bool {
-    let source_messages = values.get("messages").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    let source_messages = values
+        .get("messages")
+        .and_then(Value::as_array)
+        .map_or(&[][..], Vec::as_slice);
     let local_messages = local.values.as_ref().map_or(&[][..], |state| state.messages());
     source_messages.len() > local_messages.len()
-        && local_messages.iter().zip(source_messages).all(|(local, source)| source["id"] == local.id.as_str())
+        && local_messages
+            .iter()
+            .zip(source_messages)
+            .all(|(local, source)| source["id"] == local.id.as_str())
 }
 
 /// Removes the messages and the title that the local thread already has, because they may have been edited locally.

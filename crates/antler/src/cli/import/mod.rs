@@ -63,8 +63,10 @@ async fn import(copier: &Copier<'_>, threads: Vec<Value>) -> Result<Exit> {
     match copier.source.assistants().await? {
         Some(mut assistants) => {
             assistants.retain(|assistant| copier.is_saved_assistant(assistant));
-            failures +=
-                copy_all("Assistants", "assistant_id", assistants, async |it| copier.assistant(it).await).await?;
+            failures += copy_all("Assistants", "assistant_id", assistants, async |it| {
+                copier.assistant(it).await
+            })
+            .await?;
         }
         None => copier.note("The server lists no assistants.".into()),
     }
@@ -110,7 +112,15 @@ async fn copy_all(
         (count(CopyOutcome::AlreadyPresent), "here already"),
         (failed, "failed"),
     ];
-    let others = others.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!(", {count} {what}"));
-    writeln!(io::stdout(), "{kind}: {} copied{}", count(CopyOutcome::Copied), String::from_iter(others))?;
+    let others = others
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, what)| format!(", {count} {what}"));
+    writeln!(
+        io::stdout(),
+        "{kind}: {} copied{}",
+        count(CopyOutcome::Copied),
+        String::from_iter(others)
+    )?;
     Ok(failed)
 }

@@ -24,7 +24,11 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) async fn new(base: Url, headers: HeaderMap) -> Result<Self> {
-        Ok(Self { http: Clients::default().for_url(&base).await?.clone(), base, headers })
+        Ok(Self {
+            http: Clients::default().for_url(&base).await?.clone(),
+            base,
+            headers,
+        })
     }
 
     /// Every thread, without its `values`.
@@ -47,9 +51,15 @@ impl Source {
 
     /// A thread whose graph is no longer served has no state, but keeps its last `values`.
     pub(super) async fn state(&self, thread_id: &str) -> Result<Value> {
-        match self.send(Method::GET, &format!("threads/{thread_id}/state"), None).await? {
+        match self
+            .send(Method::GET, &format!("threads/{thread_id}/state"), None)
+            .await?
+        {
             Some(state) => Ok(state),
-            None => self.send(Method::GET, &format!("threads/{thread_id}"), None).await?.context("it is gone"),
+            None => self
+                .send(Method::GET, &format!("threads/{thread_id}"), None)
+                .await?
+                .context("it is gone"),
         }
     }
 
@@ -63,7 +73,11 @@ impl Source {
             query["limit"] = PAGE_SIZE.into();
             query["offset"] = offset.into();
             let Some(mut reply) = self.send(Method::POST, route, Some(&query)).await? else {
-                return if offset == 0 { Ok(None) } else { bail!("/{route} vanished while it was being read") };
+                return if offset == 0 {
+                    Ok(None)
+                } else {
+                    bail!("/{route} vanished while it was being read")
+                };
             };
             let Value::Array(page) = reply.get_mut("items").map(Value::take).unwrap_or(reply) else {
                 bail!("/{route} gave no list");
@@ -71,7 +85,10 @@ impl Source {
             offset += page.len();
             let known = found.len();
             for mut entry in page {
-                entry.as_object_mut().with_context(|| format!("/{route} listed what is no object"))?.remove("values");
+                entry
+                    .as_object_mut()
+                    .with_context(|| format!("/{route} listed what is no object"))?
+                    .remove("values");
                 if seen.insert(Vec::from_iter(id_fields.iter().map(|key| entry[key].to_string()))) {
                     found.push(entry);
                 }
@@ -86,7 +103,11 @@ impl Source {
     async fn send(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Option<Value>> {
         let mut url = self.base.clone();
         url.set_path(&format!("{}/{route}", self.base.path().trim_end_matches('/')));
-        let request = self.http.request(method, url).headers(self.headers.clone()).timeout(REQUEST_TIMEOUT);
+        let request = self
+            .http
+            .request(method, url)
+            .headers(self.headers.clone())
+            .timeout(REQUEST_TIMEOUT);
         // The URL is left out of the error, because it may contain a password.
         let unreachable =
             |error: reqwest::Error| anyhow!("the server cannot be read: {}", causes(&error.without_url()));
@@ -104,7 +125,9 @@ impl Source {
                 bail!("/{route} answered {status}: {detail}; give a key with --header 'X-Api-Key: KEY'")
             }
             _ if !status.is_success() => bail!("/{route} answered {status}: {detail}"),
-            _ => serde_json::from_str(&text).map(Some).with_context(|| format!("/{route} gave no JSON")),
+            _ => serde_json::from_str(&text)
+                .map(Some)
+                .with_context(|| format!("/{route} gave no JSON")),
         }
     }
 }

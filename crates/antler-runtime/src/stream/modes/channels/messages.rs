@@ -47,8 +47,12 @@ impl Messages {
                     abandoned.cancel(out);
                 }
                 let metadata = json!({"model": model, "run_id": out.run.run_id, "langgraph_node": task.node});
-                let open_message =
-                    OpenMessage::start(message_id, &task.namespace, json!({"role": "ai", "metadata": metadata}), out);
+                let open_message = OpenMessage::start(
+                    message_id,
+                    &task.namespace,
+                    json!({"role": "ai", "metadata": metadata}),
+                    out,
+                );
                 self.open_messages.insert(task.task_id, open_message);
             }
             Event::ReplyDelta(delta) => {
@@ -108,7 +112,13 @@ impl OpenMessage {
         let id = id.to_owned();
         let namespace = namespace.to_owned();
         fields["id"] = id.clone().into();
-        let open_message = Self { id, namespace, block_count: 0, text_block: None, calls: BTreeMap::new() };
+        let open_message = Self {
+            id,
+            namespace,
+            block_count: 0,
+            text_block: None,
+            calls: BTreeMap::new(),
+        };
         open_message.send("message-start", fields, out);
         open_message
     }
@@ -122,10 +132,17 @@ impl OpenMessage {
     }
 
     fn add_text(&mut self, kind: &'static str, text: &str, out: &mut EventBuffer) {
-        let mut text_block = self.text_block.take_if(|text_block| text_block.kind == kind).unwrap_or_else(|| {
-            let delta = json!({"type": format!("{kind}-delta"), kind: placeholder()});
-            TextBlock { block: self.open(json!({"type": kind, kind: ""}), delta, out), kind, text: String::new() }
-        });
+        let mut text_block = self
+            .text_block
+            .take_if(|text_block| text_block.kind == kind)
+            .unwrap_or_else(|| {
+                let delta = json!({"type": format!("{kind}-delta"), kind: placeholder()});
+                TextBlock {
+                    block: self.open(json!({"type": kind, kind: ""}), delta, out),
+                    kind,
+                    text: String::new(),
+                }
+            });
         text_block.text.push_str(text);
         out.push(text_block.block.delta.clone(), Payload::json(text));
         self.text_block = Some(text_block);
@@ -134,7 +151,13 @@ impl OpenMessage {
     fn add_to_call(&mut self, delta: &ToolCallDelta<'_>, out: &mut EventBuffer) {
         if !self.calls.contains_key(&delta.index) {
             let block = self.open_call(delta.id, delta.name, out);
-            self.calls.insert(delta.index, ToolCallBlock { block, id: delta.id.map(str::to_owned) });
+            self.calls.insert(
+                delta.index,
+                ToolCallBlock {
+                    block,
+                    id: delta.id.map(str::to_owned),
+                },
+            );
         }
         if !delta.args.is_empty() {
             out.push(self.calls[&delta.index].block.delta.clone(), Payload::json(delta.args));
@@ -143,11 +166,20 @@ impl OpenMessage {
 
     fn finish(mut self, message: &Message, out: &mut EventBuffer) {
         self.close_text_block(out);
-        let Some(reply) = message.as_reply() else { return self.end(json!({}), out) };
+        let Some(reply) = message.as_reply() else {
+            return self.end(json!({}), out);
+        };
         let valid = reply.tool_calls.iter().map(|call| (&call.id, &call.name, json!(call)));
-        let invalid = reply.invalid_tool_calls.iter().map(|call| (&call.id, &call.name, json!(call)));
+        let invalid = reply
+            .invalid_tool_calls
+            .iter()
+            .map(|call| (&call.id, &call.name, json!(call)));
         for (id, name, content) in valid.chain(invalid) {
-            let streamed = self.calls.values().find(|call| call.id.as_ref() == Some(id)).map(|call| call.block.index);
+            let streamed = self
+                .calls
+                .values()
+                .find(|call| call.id.as_ref() == Some(id))
+                .map(|call| call.block.index);
             let index = streamed.unwrap_or_else(|| self.open_call(Some(id), Some(name), out).index);
             self.send("content-block-finish", json!({"index": index, "content": content}), out);
         }
@@ -162,11 +194,15 @@ impl OpenMessage {
     }
 
     fn cancel(self, out: &mut EventBuffer) {
-        out.in_namespace(self.namespace.clone(), |out| self.end(json!({"finish_reason": "cancelled"}), out));
+        out.in_namespace(self.namespace.clone(), |out| {
+            self.end(json!({"finish_reason": "cancelled"}), out)
+        });
     }
 
     fn fail(self, message: &str, out: &mut EventBuffer) {
-        out.in_namespace(self.namespace.clone(), |out| self.send("error", json!({"message": message}), out));
+        out.in_namespace(self.namespace.clone(), |out| {
+            self.send("error", json!({"message": message}), out)
+        });
     }
 
     fn end(mut self, fields: Value, out: &mut EventBuffer) {
@@ -186,7 +222,10 @@ impl OpenMessage {
         self.send("content-block-start", json!({"index": index, "content": content}), out);
         Block {
             index,
-            delta: out.template(NAME, &self.data("content-block-delta", json!({"index": index, "delta": delta}))),
+            delta: out.template(
+                NAME,
+                &self.data("content-block-delta", json!({"index": index, "delta": delta})),
+            ),
         }
     }
 

@@ -76,21 +76,43 @@ struct DetailChannels;
 impl ModeEncoder for DetailChannels {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
         match *run_event {
-            RunEvent::Writes(writes) | RunEvent::Task { event: Event::NestedStep { writes, .. }, .. } => {
+            RunEvent::Writes(writes)
+            | RunEvent::Task {
+                event: Event::NestedStep { writes, .. },
+                ..
+            } => {
                 for write in writes.iter().filter(|write| write.update.is_visible()) {
                     let values = Payload::update(&write.update);
-                    out.send_with_payload("updates", &json!({"node": write.source, "values": placeholder()}), values);
+                    out.send_with_payload(
+                        "updates",
+                        &json!({"node": write.source, "values": placeholder()}),
+                        values,
+                    );
                 }
             }
-            RunEvent::Checkpoint { checkpoint: Checkpoint { id, parent, step, source, .. }, .. } => {
-                out.send("checkpoints", &json!({"id": id, "parent_id": parent, "step": step, "source": source}));
+            RunEvent::Checkpoint {
+                checkpoint:
+                    Checkpoint {
+                        id,
+                        parent,
+                        step,
+                        source,
+                        ..
+                    },
+                ..
+            } => {
+                out.send(
+                    "checkpoints",
+                    &json!({"id": id, "parent_id": parent, "step": step, "source": source}),
+                );
             }
-            RunEvent::Task { event: Event::Custom(payload), .. } => {
-                match payload["type"].as_str().filter(|name| !name.contains('|')) {
-                    Some(name) => out.send(&format!("custom:{name}"), &json!({"name": name, "payload": payload})),
-                    None => out.send("custom", &json!({"payload": payload})),
-                }
-            }
+            RunEvent::Task {
+                event: Event::Custom(payload),
+                ..
+            } => match payload["type"].as_str().filter(|name| !name.contains('|')) {
+                Some(name) => out.send(&format!("custom:{name}"), &json!({"name": name, "payload": payload})),
+                None => out.send("custom", &json!({"payload": payload})),
+            },
             _ => {}
         }
     }

@@ -17,7 +17,9 @@ pub(super) struct Tools {
 
 impl ModeEncoder for Tools {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
-        let RunEvent::Task { task, event } = run_event else { return };
+        let RunEvent::Task { task, event } = run_event else {
+            return;
+        };
         if !task.namespace.is_empty() && !self.subagents.contains(&task.namespace) {
             self.subagents.insert(task.namespace.clone());
             out.send("lifecycle", &json!({"event": "started"}));
@@ -31,7 +33,11 @@ impl ModeEncoder for Tools {
                 let Some(result) = message.as_tool_result() else { return };
                 let namespace = task.namespace_of_call(&result.tool_call_id);
                 if self.subagents.remove(&namespace) {
-                    let event = if result.status == ToolStatus::Success { "completed" } else { "failed" };
+                    let event = if result.status == ToolStatus::Success {
+                        "completed"
+                    } else {
+                        "failed"
+                    };
                     out.in_namespace(namespace, |out| out.send("lifecycle", &json!({"event": event})));
                 }
                 let finished =
