@@ -20,6 +20,7 @@ help:
 	@echo "make fuzz   fuzz each parser (FUZZ_SECONDS= and FUZZ_TARGETS= choose how long, and which)"
 	@echo "make bench  measure a release build beside langgraph dev (make bench-alone: further scenarios)"
 	@echo "make interop-test   run each provider API against LiteLLM's proxy and llama.cpp"
+	@echo "make fidelity       list what the Markdown copies of the documents in FOLDER= lack"
 	@echo "make model-table    update the table of vendors' models"
 
 dev: system-packages build
@@ -70,6 +71,10 @@ interop-test: system-packages $(VENV) build
 
 model-table: $(VENV)
 	.venv/bin/python scripts/update_model_table.py
+
+.PHONY: fidelity
+fidelity: $(VENV) build
+	ANTLER_BIN="$${ANTLER_BIN:-$(BINARY)}" .venv/bin/python tests/fidelity/check.py "$(or $(FOLDER),$(error Name a folder of documents: make fidelity FOLDER=path))"
 
 .PHONY: bench bench-alone release
 bench: system-packages $(BENCH_VENV) release

@@ -100,12 +100,7 @@ impl Converter {
 
 /// Sends `job` to a child process and returns its output. Dropping the future kills the child.
 async fn run_child(command: &mut Command, job: impl AsyncRead) -> Result<String, ConversionError> {
-    // With one thread per core, the stacks would use up the child's memory limit on a large machine.
-    command
-        .env_clear()
-        .env("RAYON_NUM_THREADS", "2")
-        .current_dir("/")
-        .kill_on_drop(true);
+    command.env_clear().current_dir("/").kill_on_drop(true);
     // This repeats a setting of .cargo/config.toml, which `cargo install --git` does not read.
     command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
     let mut child = command

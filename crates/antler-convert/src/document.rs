@@ -1,12 +1,12 @@
-//! Converts PDF, Word, Excel and PowerPoint files.
+//! Recognises a document by its content, and passes it to the reader of its format.
 
-use anydoc::ConvertError;
-
-use crate::ConversionError;
+use crate::{ConversionError, office, pdf, rtf};
 
 const EXTENSIONS: [&str; 10] = [
     "pdf", "doc", "docx", "docm", "xls", "xlsx", "xlsm", "ppt", "pptx", "pptm",
 ];
+/// PDF readers accept other bytes before the header, such as those that a mail program leaves.
+const MAX_PDF_HEADER_OFFSET: usize = 1024;
 
 /// Whether `filename` has the extension of a format that can be converted.
 pub fn is_document(filename: &str) -> bool {
@@ -15,31 +15,27 @@ pub fn is_document(filename: &str) -> bool {
 }
 
 pub(crate) fn to_markdown(content: &[u8]) -> Result<String, ConversionError> {
-    let markdown = match anydoc::to_markdown_bytes(content, None) {
-        Err(ConvertError::NeedsOcr { .. }) => readable_pages(content)?,
-        converted => converted.map_err(ConversionError::failed)?,
+    let markdown = if content.starts_with(b"PK") {
+        office::read_package(content)?
+    } else if content.starts_with(b"\xD0\xCF\x11\xE0") {
+        office::read_compound_file(content)?
+    } else if content.starts_with(br"{\rtf") {
+        // Many programs export RTF under the name `.doc`.
+        rtf::read(content)
+    } else if content
+        .windows(5)
+        .take(MAX_PDF_HEADER_OFFSET)
+        .any(|bytes| bytes == b"%PDF-")
+    {
+        pdf::read(content)?
+    } else {
+        return Err(ConversionError::failed(
+            "it is not a PDF, Word, Excel or PowerPoint file",
+        ));
     };
     if markdown.trim().is_empty() {
         Err(ConversionError::failed("it holds no text"))
     } else {
         Ok(markdown)
     }
-}
-
-/// Converts a PDF page by page, with a note for each scanned page. anydoc rejects the whole PDF if one page is a scan.
-fn readable_pages(pdf: &[u8]) -> Result<String, ConversionError> {
-    let pages = pdf_inspector::extract_pages_markdown_mem(pdf, None)
-        .map_err(ConversionError::failed)?
-        .pages;
-    if pages.iter().all(|page| page.needs_ocr) {
-        return Err(ConversionError::failed("no page holds readable text; a scan needs OCR"));
-    }
-    let texts = pages.iter().map(|page| {
-        if page.needs_ocr {
-            format!("[Page {} has no readable text. It may be a scan.]\n", page.page + 1)
-        } else {
-            format!("{}\n", page.markdown.trim_end())
-        }
-    });
-    Ok(texts.collect::<Vec<_>>().join("\n"))
 }

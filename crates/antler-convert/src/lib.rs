@@ -7,7 +7,13 @@ mod child;
 mod converter;
 mod document;
 mod job;
+mod markdown;
+mod office;
 mod page;
+mod pdf;
+mod rtf;
+mod sheet;
+mod symbol_font;
 
 pub use child::run_as_child;
 pub use converter::Converter;

@@ -1,0 +1,76 @@
+//! The pieces of Markdown that all formats share.
+//!
+//! A copy is read and searched as plain text, so nothing is escaped but what would break a table's row.
+
+/// Joins blocks with blank lines, leaving out the empty ones.
+pub(crate) fn join(blocks: impl IntoIterator<Item = String>) -> String {
+    let blocks = blocks.into_iter().filter(|block| !block.trim().is_empty());
+    blocks
+        .map(|block| format!("{}\n", block.trim_end()))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// A table whose first row is its header. Each row takes exactly one line.
+pub(crate) fn table(rows: &[Vec<String>]) -> String {
+    let width = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let mut table = String::new();
+    for (index, row) in rows.iter().enumerate() {
+        for cell in row {
+            let lines: Vec<_> = cell
+                .split(['\n', '\r'])
+                .map(str::trim)
+                .filter(|line| !line.is_empty())
+                .collect();
+            table += &format!("| {} ", lines.join("<br>").replace('|', r"\|"));
+        }
+        table += "|";
+        if index == 0 {
+            // Markdown fills up a short row by itself, but cuts a row that is longer than the header.
+            table += &format!("{}\n{}|", "  |".repeat(width - row.len()), "| --- ".repeat(width));
+        }
+        table += "\n";
+    }
+    table
+}
+
+/// Encloses `text` in a pair of marks, with the spaces at its ends left outside.
+pub(crate) fn enclose(open: &str, text: &str, close: &str) -> String {
+    let core = text.trim();
+    if core.is_empty() {
+        return text.to_owned();
+    }
+    let before = &text[..text.len() - text.trim_start().len()];
+    let after = &text[text.trim_end().len()..];
+    format!("{before}{open}{core}{close}{after}")
+}
+
+/// A link, or only its text if that is the address itself or the link stays within the document.
+pub(crate) fn link(text: &str, target: &str) -> String {
+    if target.starts_with('#') || target == text.trim() {
+        text.to_owned()
+    } else {
+        enclose("[", text, &format!("]({target})"))
+    }
+}
+
+/// The note that stands for a picture.
+pub(crate) fn picture(description: Option<&str>) -> String {
+    match description.map(single_line) {
+        Some(description) if !description.is_empty() => format!("[Picture: {description}]"),
+        _ => "[Picture]".to_owned(),
+    }
+}
+
+pub(crate) fn comment(subject: Option<&str>, author: Option<&str>, text: &str) -> String {
+    let on = subject.map(|subject| format!(" on {subject}")).unwrap_or_default();
+    let by = author
+        .filter(|author| !author.trim().is_empty())
+        .map(|author| format!(" by {author}"))
+        .unwrap_or_default();
+    format!("[Comment{on}{by}: {}]", text.trim())
+}
+
+pub(crate) fn single_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

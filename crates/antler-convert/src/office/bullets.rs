@@ -1,0 +1,81 @@
+//! Keeps `office_oxide` from numbering the bulleted lists of a Word 97-2003 file.
+//!
+//! It takes every list level for a numbered one, unless the level's format is "none". So the format "bullet" is changed
+//! to that. The structures are those of [MS-DOC].
+
+use std::io::{self, Cursor, Read, Seek, Write};
+
+const BULLET: u8 = 0x17;
+const NONE: u8 = 0xFF;
+/// The header's `wIdent` from Word 97 on. Older files have no table of lists.
+const WORD_97: [u8; 2] = [0xEC, 0xA5];
+/// Where the header has `fcPlfLst` and `lcbPlfLst`, the offset and the size of the table of lists.
+const LIST_TABLE_FIELDS: usize = 0x2E2;
+const LIST_SIZE: usize = 28;
+const LEVEL_SIZE: usize = 28;
+
+pub(super) fn unnumber(content: &[u8]) -> io::Result<Vec<u8>> {
+    let mut file = cfb::CompoundFile::open(Cursor::new(content.to_vec()))?;
+    let mut header = [0; LIST_TABLE_FIELDS + 8];
+    file.open_stream("WordDocument")?.read_exact(&mut header)?;
+    let [.., a, b, c, d, _, _, _, _] = header;
+    if header.starts_with(&WORD_97) && !header.ends_with(&[0; 4]) {
+        let mut stream = file.open_stream(if header[0x0B] & 2 == 0 { "0Table" } else { "1Table" })?;
+        let mut table = Vec::new();
+        stream.read_to_end(&mut table)?;
+        let lists = table.get_mut(u32::from_le_bytes([a, b, c, d]) as usize..);
+        lists.and_then(change_formats).ok_or(io::ErrorKind::InvalidData)?;
+        stream.rewind()?;
+        stream.write_all(&table)?;
+        stream.flush()?;
+    }
+    Ok(file.into_inner().into_inner())
+}
+
+/// `table` starts with the lists (`PlfLst`), which the levels of each (`LVL`) follow.
+fn change_formats(mut table: &mut [u8]) -> Option<()> {
+    let count = |table: &mut &mut [u8]| {
+        Some(usize::from(u16::from_le_bytes(
+            *table.split_off_mut(..2)?.first_chunk()?,
+        )))
+    };
+    let list_count = count(&mut table)?;
+    let lists = table.split_off_mut(..list_count * LIST_SIZE)?;
+    let level_count = lists
+        .chunks(LIST_SIZE)
+        .map(|list| if list[26] & 1 == 1 { 1 } else { 9 })
+        .sum();
+    for _ in 0..level_count {
+        let level = table.split_off_mut(..LEVEL_SIZE)?;
+        if level[4] == BULLET {
+            level[4] = NONE;
+        }
+        // Character properties, paragraph properties and the label's pattern follow.
+        table.split_off_mut(..usize::from(level[24]) + usize::from(level[25]))?;
+        let pattern_length = count(&mut table)?;
+        table.split_off_mut(..2 * pattern_length)?;
+    }
+    Some(())
+}
+
+#[test]
+fn only_the_format_of_a_bulleted_level_changes() {
+    let table = |second_format| {
+        let list = [&[0; 26][..], &[1, 0]].concat();
+        let level = |format| {
+            [
+                &[0, 0, 0, 0, format][..],
+                &[0; 19],
+                &[1, 2, 0, 0],
+                &[BULLET; 3],
+                &[1, 0, BULLET, 0],
+            ]
+            .concat()
+        };
+        [vec![2, 0], list.clone(), list, level(0), level(second_format)].concat()
+    };
+    let mut changed = table(BULLET);
+    assert_eq!(change_formats(&mut changed), Some(()));
+    assert_eq!(changed, table(NONE));
+    assert_eq!(change_formats(&mut table(BULLET)[..70]), None);
+}

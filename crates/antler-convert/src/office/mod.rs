@@ -1,0 +1,67 @@
+//! Reads Word, Excel and PowerPoint files with `office_oxide`.
+//!
+//! That crate's own Markdown loses signs, clause numbers and the structure of formulas, so only its parsers are used.
+//! What they skip in a Word or PowerPoint file is first rewritten as plain text (`rewrite`), and the parsed document is
+//! then written as Markdown (`render`). Workbooks go to [`sheet`].
+
+mod bullets;
+mod chart;
+mod math;
+mod numbering;
+mod render;
+mod rewrite;
+mod xml;
+
+use std::io::Cursor;
+
+use office_oxide::cfb::CfbReader;
+use office_oxide::core::opc::OpcReader;
+use office_oxide::options::ParseOptions;
+use office_oxide::{Document, DocumentFormat};
+
+use self::rewrite::Rewritten;
+use crate::{ConversionError, sheet};
+
+/// Reads a ZIP package, the format of Office 2007 and later.
+pub(crate) fn read_package(content: &[u8]) -> Result<String, ConversionError> {
+    let package = OpcReader::new(Cursor::new(content)).map_err(ConversionError::failed)?;
+    let main_part = package.main_document_part().map_err(ConversionError::failed)?;
+    let content_type = package.content_types().resolve(&main_part).unwrap_or_default();
+    let is = |names: [&str; 2]| names.iter().any(|name| content_type.contains(name));
+    let format = if is(["wordprocessingml", "ms-word"]) {
+        DocumentFormat::Docx
+    } else if is(["presentationml", "ms-powerpoint"]) {
+        DocumentFormat::Pptx
+    } else {
+        let Rewritten { content, charts } = rewrite::charts(content)?;
+        return Ok(charts.restore(sheet::read_xlsx(&content)?));
+    };
+    let Rewritten { content, charts } = rewrite::package(content)?;
+    Ok(charts.restore(read(content, format)?))
+}
+
+/// Reads a compound file, the format of Office 97-2003 and of every encrypted Office file.
+pub(crate) fn read_compound_file(content: &[u8]) -> Result<String, ConversionError> {
+    let mut file = CfbReader::new(Cursor::new(content)).map_err(ConversionError::failed)?;
+    if file.has_root_entry("EncryptedPackage") {
+        Err(ConversionError::failed("it is protected by a password"))
+    } else if file.has_root_entry("WordDocument") {
+        // `office_oxide` reads some files that are too damaged to be changed.
+        read(
+            bullets::unnumber(content).unwrap_or_else(|_| content.to_vec()),
+            DocumentFormat::Doc,
+        )
+    } else if file.has_root_entry("PowerPoint Document") {
+        read(content.to_vec(), DocumentFormat::Ppt)
+    } else {
+        let records = file.open_stream("Workbook").or_else(|_| file.open_stream("Book"));
+        sheet::read_xls(content, &records.map_err(ConversionError::failed)?)
+    }
+}
+
+fn read(content: Vec<u8>, format: DocumentFormat) -> Result<String, ConversionError> {
+    let mut options = ParseOptions::default();
+    options.include_hidden_text = true;
+    let document = Document::from_reader_with(Cursor::new(content), format, &options);
+    Ok(render::document(&document.map_err(ConversionError::failed)?.to_ir()))
+}

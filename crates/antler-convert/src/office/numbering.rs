@@ -1,0 +1,198 @@
+//! Computes the labels that Word puts before numbered paragraphs, such as `3.2(a)`. A file stores only the rules.
+
+use std::collections::{HashMap, HashSet};
+
+use roxmltree::Node;
+
+use super::xml::Element;
+
+const LEVELS: usize = 9;
+/// Styles that are based on each other in a circle must not make the search endless.
+const MAX_STYLE_DEPTH: usize = 20;
+
+/// The children of one name, by the value of their id attribute.
+type Index<'a> = HashMap<&'a str, Node<'a, 'a>>;
+
+pub(super) struct Numbering<'a> {
+    styles: Index<'a>,
+    lists: Index<'a>,
+    definitions: Index<'a>,
+    /// The last number at each level. Lists that share a definition continue each other.
+    counters: HashMap<&'a str, [Option<u32>; LEVELS]>,
+    /// The lists and levels that have had an item, and so have used up their `startOverride`.
+    started: HashSet<(&'a str, usize)>,
+}
+
+impl<'a> Numbering<'a> {
+    /// Takes the root elements of `styles.xml` and `numbering.xml`.
+    pub(super) fn new(styles: Option<Node<'a, 'a>>, numbering: Option<Node<'a, 'a>>) -> Self {
+        let index = |root: Option<Node<'a, 'a>>, name, id| {
+            let children = root.into_iter().flat_map(|root| root.children_named(name));
+            children.filter_map(|child| Some((child.attr(id)?, child))).collect()
+        };
+        Self {
+            styles: index(styles, "style", "styleId"),
+            lists: index(numbering, "num", "numId"),
+            definitions: index(numbering, "abstractNum", "abstractNumId"),
+            counters: HashMap::new(),
+            started: HashSet::new(),
+        }
+    }
+
+    /// Counts the paragraph with these properties, and returns its label, indented by its level.
+    pub(super) fn next_label(&mut self, properties: Node<'a, 'a>) -> Option<String> {
+        let list_id = self.inherited(properties, "numId")?;
+        let list = *self.lists.get(list_id)?;
+        let (definition_id, definition) = self.definition(list)?;
+        let depth = match self.inherited(properties, "ilvl") {
+            Some(depth) => depth,
+            None => {
+                let style = properties.property("pStyle");
+                let level = definition
+                    .children_named("lvl")
+                    .find(|level| level.property("pStyle") == style);
+                style.and(level).and_then(|level| level.attr("ilvl")).unwrap_or("0")
+            }
+        };
+        let depth = depth.parse::<usize>().ok()?.min(LEVELS - 1);
+
+        let at = |parent: Node<'a, 'a>, name, depth: usize| {
+            parent
+                .children_named(name)
+                .find(|level| level.attr("ilvl") == Some(&depth.to_string()))
+        };
+        let overrides = |depth| at(list, "lvlOverride", depth);
+        let level = |depth| {
+            overrides(depth)
+                .and_then(|node| node.child("lvl"))
+                .or(at(definition, "lvl", depth))
+        };
+        let restart = |depth| overrides(depth)?.property("startOverride")?.parse::<u32>().ok();
+        let start = |depth| {
+            restart(depth)
+                .or_else(|| level(depth)?.property("start")?.parse().ok())
+                .unwrap_or(0)
+        };
+
+        let counters = self.counters.entry(definition_id).or_default();
+        if self.started.insert((list_id, depth)) && restart(depth).is_some() {
+            counters[depth] = None;
+        }
+        for (other, counter) in counters.iter_mut().enumerate() {
+            let restart_after = level(other).and_then(|level| level.property("lvlRestart")?.parse().ok());
+            if other < depth {
+                counter.get_or_insert(start(other));
+            } else if other == depth {
+                *counter = Some(counter.map_or(start(other), |last| last.saturating_add(1)));
+            } else if depth < restart_after.unwrap_or(other) {
+                *counter = None;
+            }
+        }
+
+        let own = level(depth)?;
+        let is_bullet = own.property("numFmt") == Some("bullet");
+        let mut label = if is_bullet { "-" } else { own.property("lvlText")? }.to_owned();
+        for (other, counter) in counters.iter().enumerate() {
+            let format = level(other)
+                .and_then(|level| level.property("numFmt"))
+                .unwrap_or("decimal");
+            let format = if own.has_flag("isLgl") && format != "decimalZero" {
+                "decimal"
+            } else {
+                format
+            };
+            label = label.replace(
+                &format!("%{}", other + 1),
+                &spell(counter.unwrap_or(start(other)), format),
+            );
+        }
+        Some(format!("{}{label} ", "  ".repeat(depth)))
+    }
+
+    /// A numbering property of a paragraph, or else of its style or of a style on which that is based.
+    fn inherited(&self, properties: Node<'a, 'a>, name: &str) -> Option<&'a str> {
+        let style = |id: Option<&str>| self.styles.get(id?).copied();
+        let styles = std::iter::successors(style(properties.property("pStyle")), |own| {
+            style(own.property("basedOn"))
+        });
+        let inherited = styles.take(MAX_STYLE_DEPTH).filter_map(|style| style.child("pPr"));
+        [properties]
+            .into_iter()
+            .chain(inherited)
+            .find_map(|properties| properties.child("numPr")?.property(name))
+    }
+
+    fn definition(&self, list: Node<'a, 'a>) -> Option<(&'a str, Node<'a, 'a>)> {
+        let (&id, &own) = self.definitions.get_key_value(list.property("abstractNumId")?)?;
+        let Some(style) = own.property("numStyleLink") else {
+            return Some((id, own));
+        };
+        let linked = self
+            .definitions
+            .iter()
+            .find(|(_, other)| other.property("styleLink") == Some(style));
+        linked.map(|(&id, &definition)| (id, definition))
+    }
+}
+
+/// Writes `number` in one of Word's numbering formats, or in digits if the format is a rare one.
+fn spell(number: u32, format: &str) -> String {
+    let nth = |symbols: &str| symbols.chars().nth(number.checked_sub(1)? as usize).map(String::from);
+    let spelled = match format {
+        "none" => Some(String::new()),
+        "decimalZero" => Some(format!("{number:02}")),
+        "lowerLetter" => letters(number),
+        "upperLetter" => letters(number).map(|letters| letters.to_uppercase()),
+        "lowerRoman" => roman(number),
+        "upperRoman" => roman(number).map(|numeral| numeral.to_uppercase()),
+        "chineseCounting"
+        | "chineseCountingThousand"
+        | "japaneseCounting"
+        | "taiwaneseCounting"
+        | "taiwaneseCountingThousand" => chinese(number),
+        "decimalEnclosedCircle" | "decimalEnclosedCircleChinese" => nth("①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳"),
+        "ideographTraditional" => nth("甲乙丙丁戊己庚辛壬癸"),
+        "ideographLegalTraditional" => nth("壹貳參肆伍陸柒捌玖拾"),
+        "chineseLegalSimplified" => nth("壹贰叁肆伍陆柒捌玖拾"),
+        "aiueo" | "aiueoFullWidth" => nth("アイウエオカキクケコサシスセソタチツテト"),
+        "iroha" | "irohaFullWidth" => nth("イロハニホヘトチリヌルヲワカヨタレソツネ"),
+        "ganada" => nth("가나다라마바사아자차카타파하"),
+        "chosung" => nth("ㄱㄴㄷㄹㅁㅂㅅㅇㅈㅊㅋㅌㅍㅎ"),
+        "russianLower" => nth("абвгдежзиклмнопрстуфхцчшщыэюя"),
+        _ => None,
+    };
+    spelled.unwrap_or_else(|| number.to_string())
+}
+
+/// After `z` Word goes on with `aa` and `bb`.
+fn letters(number: u32) -> Option<String> {
+    let index = number.checked_sub(1).filter(|&index| index < 780)?;
+    Some(
+        char::from(b'a' + (index % 26) as u8)
+            .to_string()
+            .repeat(index as usize / 26 + 1),
+    )
+}
+
+fn roman(number: u32) -> Option<String> {
+    const DIGITS: [[&str; 10]; 3] = [
+        ["", "c", "cc", "ccc", "cd", "d", "dc", "dcc", "dccc", "cm"],
+        ["", "x", "xx", "xxx", "xl", "l", "lx", "lxx", "lxxx", "xc"],
+        ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"],
+    ];
+    let n = number as usize;
+    (1..1000)
+        .contains(&n)
+        .then(|| [DIGITS[0][n / 100], DIGITS[1][n / 10 % 10], DIGITS[2][n % 10]].concat())
+}
+
+fn chinese(number: u32) -> Option<String> {
+    const DIGITS: [&str; 10] = ["", "一", "二", "三", "四", "五", "六", "七", "八", "九"];
+    let n = number as usize;
+    match n {
+        1..10 => Some(DIGITS[n].to_owned()),
+        10..20 => Some(["十", DIGITS[n % 10]].concat()),
+        20..100 => Some([DIGITS[n / 10], "十", DIGITS[n % 10]].concat()),
+        _ => None,
+    }
+}

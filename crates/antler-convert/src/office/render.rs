@@ -1,0 +1,237 @@
+//! Writes a parsed Word or PowerPoint document as Markdown.
+
+use std::collections::HashSet;
+
+use office_oxide::DocumentFormat;
+use office_oxide::ir::{DocumentIR, Element, InlineContent, List, Note, Section, Table, TextSpan, VerticalAlign};
+
+use crate::markdown::{self, enclose};
+
+/// The title of the section that `office_oxide` adds after the last slide, for the text of the slide masters.
+const MASTER_SECTION: &str = "Slide Master";
+/// Word's limit is 63 columns, so a wider cell is damage.
+const MAX_COLUMN_SPAN: u32 = 64;
+
+pub(super) fn document(document: &DocumentIR) -> String {
+    let blocks = match document.metadata.format {
+        DocumentFormat::Pptx | DocumentFormat::Ppt => (1..).zip(&document.sections).map(slide).collect(),
+        _ => sections(&document.sections),
+    };
+    let mut notes: Vec<_> = document
+        .metadata
+        .warnings
+        .iter()
+        .map(|warning| format!("[Warning: {warning}]"))
+        .collect();
+    let mut elements = document.sections.iter().flat_map(|section| &section.elements);
+    if document.metadata.format == DocumentFormat::Doc
+        && elements.any(|element| matches!(element, Element::List(list) if list.ordered))
+    {
+        notes.push(
+            "[The items of each list are counted anew in this copy. Word may show other numbers or letters.]"
+                .to_owned(),
+        );
+    }
+    if document.metadata.text_truncated {
+        notes.push("[Part of this document could not be read, so this copy is incomplete.]".to_owned());
+    }
+    let text = markdown::join(blocks.into_iter().chain(notes));
+    // Word splits text into runs at will, and each run got tags of its own.
+    ["sup", "sub", "ins", "del", "hidden"]
+        .iter()
+        .fold(text, |text, tag| text.replace(&format!("</{tag}><{tag}>"), ""))
+}
+
+fn slide((number, slide): (usize, &Section)) -> String {
+    let heading = match (slide.title.as_deref(), slide.hidden) {
+        (Some(MASTER_SECTION), _) => "# Text of the slide masters".to_owned(),
+        (_, true) => format!("# Slide {number} (hidden)"),
+        (_, false) => format!("# Slide {number}"),
+    };
+    let notes = slide
+        .speaker_notes
+        .as_deref()
+        .map(|notes| labelled("Speaker notes", notes));
+    markdown::join([heading, blocks(&slide.elements)].into_iter().chain(notes))
+}
+
+fn sections(sections: &[Section]) -> Vec<String> {
+    // A section inherits the headers and footers of the one before it. Each is written once.
+    let mut written = HashSet::new();
+    let mut all = Vec::new();
+    for section in sections {
+        let headers = [&section.first_page_header, &section.header, &section.even_page_header];
+        let footers = [&section.first_page_footer, &section.footer, &section.even_page_footer];
+        let headers = headers
+            .into_iter()
+            .flatten()
+            .map(|header| labelled("Header", &header.content));
+        let footers = footers
+            .into_iter()
+            .flatten()
+            .map(|footer| labelled("Footer", &footer.content));
+        all.extend(headers.filter(|header| written.insert(header.clone())));
+        all.push(blocks(&section.elements));
+        all.extend(footers.filter(|footer| written.insert(footer.clone())));
+    }
+    all
+}
+
+fn labelled(label: &str, content: &[Element]) -> String {
+    enclose(&format!("[{label}: "), &blocks(content), "]")
+}
+
+fn blocks(elements: &[Element]) -> String {
+    markdown::join(elements.iter().map(block))
+}
+
+fn block(element: &Element) -> String {
+    match element {
+        Element::Heading(heading) => {
+            let marks = format!("{} ", "#".repeat(heading.clamped_level().into()));
+            enclose(&marks, &markdown::single_line(&inlines(&heading.content, false)), "")
+        }
+        Element::Paragraph(paragraph) => inlines(&paragraph.content, true),
+        Element::Table(content) => table(content),
+        Element::List(content) => list(content),
+        Element::TextBox(text_box) => blocks(&text_box.content),
+        Element::CodeBlock(code) => format!("```\n{}\n```", code.content),
+        Element::Image(image) if !image.decorative => markdown::picture(image.alt_text.as_deref()),
+        Element::Footnote(footnote) => note("", footnote),
+        Element::Endnote(endnote) => note("end-", endnote),
+        Element::PageBreak => "[Page break]".to_owned(),
+        Element::ThematicBreak => "---".to_owned(),
+        _ => String::new(),
+    }
+}
+
+/// A footnote, an endnote or a comment, which `office_oxide` gives as an endnote.
+fn note(prefix: &str, note: &Note) -> String {
+    let text = blocks(&note.content);
+    if note.author.is_some()
+        || note
+            .marker
+            .as_ref()
+            .is_some_and(|marker| marker.to_lowercase().starts_with("comment"))
+    {
+        format!(
+            "[^comment-{}]: {}",
+            note.id,
+            markdown::comment(None, note.author.as_deref(), &text)
+        )
+    } else {
+        enclose(&format!("[^{prefix}{}]: ", note.id), text.trim(), "")
+    }
+}
+
+fn list(list: &List) -> String {
+    let mut text = String::new();
+    for (number, item) in (u64::from(list.start_number.unwrap_or(1))..).zip(&list.items) {
+        let marker = if list.ordered {
+            format!("{number}{}", list.ordered_delimiter())
+        } else {
+            "-".to_owned()
+        };
+        let content = blocks(&item.content) + &item.nested.as_ref().map(self::list).unwrap_or_default();
+        text += &format!("{marker} {}\n", content.trim_end().replace('\n', "\n  "));
+    }
+    text
+}
+
+fn table(table: &Table) -> String {
+    // For each column, the first row that no merged cell from above covers.
+    let mut free_from: Vec<usize> = Vec::new();
+    let mut rows = Vec::new();
+    for (index, row) in table.rows.iter().enumerate() {
+        let mut cells = Vec::new();
+        for cell in &row.cells {
+            while free_from.get(cells.len()).is_some_and(|&free| free > index) {
+                cells.push(String::new());
+            }
+            let columns = cells.len()..cells.len() + cell.col_span.clamp(1, MAX_COLUMN_SPAN) as usize;
+            cells.push(blocks(&cell.content));
+            cells.resize(columns.end, String::new());
+            free_from.resize(free_from.len().max(columns.end), 0);
+            free_from[columns].fill(index + cell.row_span as usize);
+        }
+        rows.push(cells);
+    }
+    markdown::join([table.caption.clone().unwrap_or_default(), markdown::table(&rows)])
+}
+
+fn inlines(content: &[InlineContent], with_emphasis: bool) -> String {
+    let groups: Vec<_> = content
+        .chunk_by(|a, b| span(a).zip(span(b)).is_some_and(|(a, b)| looks_alike(a, b)))
+        .collect();
+    let texts: Vec<String> = groups
+        .iter()
+        .map(|group| group.iter().map(plain_text).collect())
+        .collect();
+    // Emphasis that starts or ends inside a word or a number would hide it from a search.
+    let splits_word = |index: usize| {
+        let is_inner = |character: char| character.is_alphanumeric() || ".,-".contains(character);
+        let after = texts.get(index).map_or("", |text| text.trim_start_matches(['.', ',']));
+        index > 0 && texts[index - 1].ends_with(is_inner) && after.starts_with(char::is_alphanumeric)
+    };
+    let styled = groups
+        .iter()
+        .zip(&texts)
+        .enumerate()
+        .map(|(index, (group, text))| match span(&group[0]) {
+            Some(style) => styled(
+                text,
+                style,
+                with_emphasis && !splits_word(index) && !splits_word(index + 1),
+            ),
+            None => text.clone(),
+        });
+    styled.collect()
+}
+
+fn span(inline: &InlineContent) -> Option<&TextSpan> {
+    if let InlineContent::Text(span) = inline {
+        Some(span)
+    } else {
+        None
+    }
+}
+
+fn looks_alike(a: &TextSpan, b: &TextSpan) -> bool {
+    (a.bold, a.italic, a.strikethrough, &a.vertical_align, &a.hyperlink)
+        == (b.bold, b.italic, b.strikethrough, &b.vertical_align, &b.hyperlink)
+}
+
+fn plain_text(inline: &InlineContent) -> String {
+    match inline {
+        InlineContent::Text(span) => span.text.replace('\u{ad}', ""),
+        InlineContent::LineBreak => "\n".to_owned(),
+        InlineContent::FootnoteRef(reference) => format!("[^{}]", reference.note_id),
+        InlineContent::EndnoteRef(reference) => format!("[^end-{}]", reference.note_id),
+        InlineContent::CommentRef(anchor) => format!("[^comment-{}]", anchor.comment_id),
+        _ => String::new(),
+    }
+}
+
+fn styled(text: &str, style: &TextSpan, with_emphasis: bool) -> String {
+    let marks = [
+        (
+            style.vertical_align == Some(VerticalAlign::Superscript),
+            "<sup>",
+            "</sup>",
+        ),
+        (
+            style.vertical_align == Some(VerticalAlign::Subscript),
+            "<sub>",
+            "</sub>",
+        ),
+        (style.strikethrough, "~~", "~~"),
+        (style.italic && with_emphasis, "*", "*"),
+        (style.bold && with_emphasis, "**", "**"),
+    ];
+    let applied = marks.into_iter().filter(|(applies, ..)| *applies);
+    let text = applied.fold(text.to_owned(), |text, (_, open, close)| enclose(open, &text, close));
+    style
+        .hyperlink
+        .as_ref()
+        .map_or_else(|| text.clone(), |target| markdown::link(&text, target))
+}

@@ -1,0 +1,281 @@
+//! Rewrites as ordinary text what `office_oxide` would drop or run together: list numbers, formulas, tracked changes,
+//! the layout of a chart's data, and some rarer marks.
+
+use std::collections::BTreeMap;
+use std::io::{Cursor, Read, Write};
+use std::ops::Range;
+
+use roxmltree::{Document, Node};
+use zip::result::ZipResult;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use super::chart::Charts;
+use super::math;
+use super::numbering::Numbering;
+use super::xml::{Element, escape};
+use crate::{ConversionError, markdown};
+
+/// A smaller shift of the baseline, in half-points, aligns a run and does not make it a superscript or subscript.
+const MIN_SCRIPT_SHIFT: u32 = 6;
+
+pub(super) struct Rewritten {
+    pub(super) content: Vec<u8>,
+    pub(super) charts: Charts,
+}
+
+/// Rewrites a Word or PowerPoint package.
+pub(super) fn package(content: &[u8]) -> Result<Rewritten, ConversionError> {
+    rewrite_parts(content, |name| name.ends_with(".xml")).map_err(ConversionError::failed)
+}
+
+/// Rewrites only the charts of a package.
+pub(super) fn charts(content: &[u8]) -> Result<Rewritten, ConversionError> {
+    rewrite_parts(content, |name| name.contains("/charts/") && name.ends_with(".xml")).map_err(ConversionError::failed)
+}
+
+fn rewrite_parts(content: &[u8], is_wanted: fn(&str) -> bool) -> ZipResult<Rewritten> {
+    let mut archive = ZipArchive::new(Cursor::new(content))?;
+    // A part that cannot be read or parsed here stays as it is. `office_oxide` then recovers it or reports it.
+    let mut texts = BTreeMap::new();
+    for index in 0..archive.len() {
+        let mut text = String::new();
+        if let Ok(mut part) = archive.by_index(index)
+            && is_wanted(&part.name()?)
+            && part.read_to_string(&mut text).is_ok()
+        {
+            texts.insert(index, text);
+        }
+    }
+    let parts: BTreeMap<_, _> = texts
+        .iter()
+        .filter_map(|(&index, text)| Some((index, Document::parse(text).ok()?)))
+        .collect();
+    // The glossary has styles and numbering of its own, for text that is not shown.
+    let root = |name| {
+        let shown = parts.iter().filter(|(index, _)| {
+            archive
+                .name_for_index(**index)
+                .is_some_and(|path| path.is_ok_and(|path| !path.contains("glossary/")))
+        });
+        shown
+            .map(|(_, part)| part.root_element())
+            .find(|root| root.name() == name)
+    };
+    let styles = root("styles");
+    let numbering = root("numbering");
+
+    let mut charts = Charts::default();
+    let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
+    for index in 0..archive.len() {
+        let entry = archive.by_index_raw(index)?;
+        let Some(part) = parts.get(&index) else {
+            writer.raw_copy_file(entry)?;
+            continue;
+        };
+        let mut rewriter = Rewriter {
+            numbering: Numbering::new(styles, numbering),
+            edits: Vec::new(),
+        };
+        match charts.extract(part.root_element()) {
+            Some(placeholder) => rewriter.replace(part.root_element(), placeholder),
+            None => rewriter.visit(part.root_element()),
+        }
+        writer.start_file(
+            entry.name()?,
+            SimpleFileOptions::default().compression_method(CompressionMethod::Stored),
+        )?;
+        writer.write_all(rewriter.apply(part.input_text()).as_bytes())?;
+    }
+    Ok(Rewritten {
+        content: writer.finish()?.into_inner(),
+        charts,
+    })
+}
+
+struct Rewriter<'a> {
+    numbering: Numbering<'a>,
+    /// Ranges of the part's text that do not overlap, with their replacements.
+    edits: Vec<(Range<usize>, String)>,
+}
+
+impl<'a> Rewriter<'a> {
+    fn visit(&mut self, node: Node<'a, 'a>) {
+        let namespace = node.tag_name().namespace().unwrap_or_default();
+        let is_word = namespace.contains("wordprocessingml");
+        match node.name() {
+            "oMath" | "oMathPara" => return self.replace(node, word_run(&format!("${}$", math::to_latex(node)))),
+            "m" if namespace.contains("drawing") => {
+                let formula: String = node.children().map(math::to_latex).collect();
+                return self.replace(node, drawing_run(&format!("${formula}$")));
+            }
+            // A fallback repeats its alternative for older programs, so its paragraphs must not be counted again.
+            "Fallback" if node.prev_siblings().any(|other| has_text_box(other) && other != node) => return,
+            "AlternateContent" if namespace.contains("markup-compatibility") => {
+                // PowerPoint's fallback for a shape with a formula is a picture of it.
+                let has_formula = |choice: &Node<'a, 'a>| choice.attr("Requires") == Some("a14");
+                if let Some(choice) = node.child("Choice").filter(has_formula)
+                    && let Some(shape) = choice.child("sp")
+                {
+                    self.edits
+                        .push((node.range().start..shape.range().start, String::new()));
+                    self.edits.push((shape.range().end..node.range().end, String::new()));
+                    return self.visit(shape);
+                }
+            }
+            "p" if is_word => self.label(node),
+            "numPr" if is_word => return self.replace(node, String::new()),
+            "ptab" if is_word => return self.replace(node, "<w:tab/>".to_owned()),
+            "delText" if is_word => return self.replace(node, word_text(node.text().unwrap_or_default())),
+            "ruby" if is_word => return self.replace(node, word_text(&ruby(node))),
+            "ins" | "del" | "moveTo" | "moveFrom" if is_word => self.tracked_change(node),
+            "r" if is_word => self.mark_word_run(node),
+            "r" if namespace.contains("drawingml") => self.mark_drawing_run(node),
+            "t" if is_word => self.edits.extend(symbols(node).map(|symbols| (node.range(), symbols))),
+            _ => {}
+        }
+        node.children()
+            .filter(Node::is_element)
+            .for_each(|child| self.visit(child));
+    }
+
+    fn label(&mut self, paragraph: Node<'a, 'a>) {
+        let Some(properties) = paragraph.child("pPr") else {
+            return;
+        };
+        let is_removed = properties
+            .child("rPr")
+            .is_some_and(|mark| mark.has_flag("del") || mark.has_flag("moveFrom"));
+        if !is_removed && let Some(label) = self.numbering.next_label(properties) {
+            self.insert(properties.range().end, word_run(&label));
+        }
+    }
+
+    fn tracked_change(&mut self, change: Node<'a, 'a>) {
+        let Some((first, last)) = change.first_child().zip(change.last_child()) else {
+            // Without its mark a deleted row is kept, and the runs in it show the deletion.
+            if change.parent().is_some_and(|parent| parent.name() == "trPr") {
+                self.replace(change, String::new());
+            }
+            return;
+        };
+        let tag = if matches!(change.name(), "ins" | "moveTo") {
+            "ins"
+        } else {
+            "del"
+        };
+        self.edits
+            .push((change.range().start..first.range().start, word_run(&format!("<{tag}>"))));
+        self.edits
+            .push((last.range().end..change.range().end, word_run(&format!("</{tag}>"))));
+    }
+
+    fn mark_word_run(&mut self, run: Node<'a, 'a>) {
+        let Some(properties) = run.child("t").and(run.child("rPr")) else {
+            return;
+        };
+        let shift = properties
+            .property("position")
+            .and_then(|shift| shift.parse::<i32>().ok())
+            .unwrap_or(0);
+        let tag = if properties.has_flag("vanish") {
+            "hidden"
+        } else if shift.unsigned_abs() < MIN_SCRIPT_SHIFT || properties.child("vertAlign").is_some() {
+            return;
+        } else if shift > 0 {
+            "sup"
+        } else {
+            "sub"
+        };
+        self.insert(run.range().start, word_run(&format!("<{tag}>")));
+        self.insert(run.range().end, word_run(&format!("</{tag}>")));
+    }
+
+    /// `office_oxide` drops the formatting of a slide's title, so superscripts and subscripts become text.
+    fn mark_drawing_run(&mut self, run: Node<'a, 'a>) {
+        let Some(baseline) = run
+            .child("rPr")
+            .and_then(|properties| properties.attribute_node("baseline"))
+        else {
+            return;
+        };
+        let Some(text) = run.child("t").and_then(|text| text.first_child()) else {
+            return;
+        };
+        if baseline.value().trim_end_matches('%') != "0" {
+            let tag = if baseline.value().starts_with('-') {
+                "sub"
+            } else {
+                "sup"
+            };
+            let enclosed = markdown::enclose(
+                &format!("<{tag}>"),
+                text.text().unwrap_or_default(),
+                &format!("</{tag}>"),
+            );
+            self.edits.push((baseline.range(), String::new()));
+            self.replace(text, escape(&enclosed));
+        }
+    }
+
+    fn replace(&mut self, node: Node, xml: String) {
+        self.edits.push((node.range(), xml));
+    }
+
+    fn insert(&mut self, position: usize, xml: String) {
+        self.edits.push((position..position, xml));
+    }
+
+    fn apply(mut self, original: &str) -> String {
+        self.edits.sort_by_key(|(range, _)| (range.start, range.end));
+        let mut rewritten = String::with_capacity(original.len());
+        let mut position = 0;
+        for (range, replacement) in self.edits {
+            rewritten += original.get(position..range.start).unwrap_or_default();
+            rewritten += &replacement;
+            position = range.end;
+        }
+        rewritten + &original[position..]
+    }
+}
+
+/// In the Symbol font an `m` shows as `μ`. `office_oxide` knows these fonts, but only in a `sym` element.
+fn symbols<'a>(text: Node<'a, 'a>) -> Option<String> {
+    let font = text.parent()?.child("rPr")?.child("rFonts")?.attr("ascii")?;
+    let font = ["Symbol", "Wingdings"].into_iter().find(|&known| known == font)?;
+    let symbols = text.text()?.chars().map(|character| match u32::from(character) {
+        code @ (0x21..=0xFF | 0xF020..=0xF0FF) => {
+            format!(r#"<w:sym w:font="{font}" w:char="{:X}"/>"#, code | 0xF000)
+        }
+        _ => word_text(&character.to_string()),
+    });
+    Some(symbols.collect())
+}
+
+/// Text with a reading aid above it, such as `東京(とうきょう)`.
+fn ruby<'a>(ruby: Node<'a, 'a>) -> String {
+    let text = |name| {
+        let nodes = ruby.children_named(name).flat_map(|part| part.descendants());
+        nodes
+            .filter(|node| node.name() == "t")
+            .filter_map(|node| node.text())
+            .collect::<String>()
+    };
+    format!("{}({})", text("rubyBase"), text("rt"))
+}
+
+fn has_text_box<'a>(node: Node<'a, 'a>) -> bool {
+    node.descendants().any(|node| node.name() == "txbxContent")
+}
+
+fn word_text(text: &str) -> String {
+    format!(r#"<w:t xml:space="preserve">{}</w:t>"#, escape(text))
+}
+
+fn word_run(text: &str) -> String {
+    format!("<w:r>{}</w:r>", word_text(text))
+}
+
+fn drawing_run(text: &str) -> String {
+    format!("<a:r><a:t>{}</a:t></a:r>", escape(text))
+}

@@ -1,0 +1,148 @@
+//! Groups spans into rows, and puts the rows in reading order.
+//!
+//! Columns of prose are read one after the other, but the columns of a table are read across. Both look like a vertical
+//! gap between spans. When in doubt the gap is taken for a table's, because a figure that leaves its row loses its
+//! meaning.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::spans::Span;
+
+/// Spans on about the same baseline, from left to right.
+pub(super) type Row = Vec<Span>;
+
+/// How many ems a baseline may be from that of its row.
+const ROW_TOLERANCE: f64 = 0.45;
+const MIN_COLUMN_ROWS: usize = 3;
+/// The width in ems from which a span counts as a line of prose.
+const PROSE_WIDTH: f64 = 10.0;
+/// Bounds the work on a page such as a map, which has thousands of scattered labels.
+const MAX_DEPTH: usize = 8;
+
+/// The regions of a page, each with its rows from top to bottom.
+pub(super) fn regions(spans: Vec<Span>) -> Vec<Vec<Row>> {
+    split(rows(spans), 0)
+}
+
+fn rows(mut spans: Vec<Span>) -> Vec<Row> {
+    spans.sort_by(|a, b| a.baseline.total_cmp(&b.baseline));
+    let mut rows: Vec<Row> = Vec::new();
+    for span in spans {
+        match rows.last_mut() {
+            Some(row) if span.baseline - row[0].baseline <= ROW_TOLERANCE * span.size.min(row[0].size * 1.6) => {
+                row.push(span);
+            }
+            _ => rows.push(vec![span]),
+        }
+    }
+    rows.iter_mut()
+        .for_each(|row| row.sort_by(|a, b| a.left.total_cmp(&b.left)));
+    rows
+}
+
+fn split(mut above: Vec<Row>, depth: usize) -> Vec<Vec<Row>> {
+    let gutter = if depth < MAX_DEPTH {
+        longest_gutter(&above)
+    } else {
+        None
+    };
+    let Some((x, range)) = gutter else { return vec![above] };
+    let below = above.split_off(range.end);
+    let (left, right) = above
+        .drain(range.start..)
+        .flatten()
+        .partition::<Vec<_>, _>(|span| span.left < x);
+    let mut columns = [left, right];
+    // The column that is drawn first is read first, which also holds for scripts that run from right to left.
+    columns.sort_by_key(|spans| spans.get(spans.len() / 2).map(|span| span.order));
+    let [first, second] = columns.map(rows);
+    [above, first, second, below]
+        .into_iter()
+        .flat_map(|part| split(part, depth + 1))
+        .collect()
+}
+
+/// The place and the rows of the longest gap that separates two columns of text.
+fn longest_gutter(rows: &[Row]) -> Option<(f64, Range<usize>)> {
+    let mut left_edges: BTreeMap<i64, usize> = BTreeMap::new();
+    for span in rows.iter().flatten() {
+        *left_edges.entry((span.left / 2.0).floor() as i64).or_default() += 1;
+    }
+    let mut longest: Option<(f64, Range<usize>)> = None;
+    for (edge, _) in left_edges.into_iter().filter(|&(_, count)| count >= MIN_COLUMN_ROWS) {
+        let x = edge as f64 * 2.0 - 2.0;
+        let mut start = 0;
+        for band in rows.split(|row| row.iter().any(|span| span.left < x && x < span.right)) {
+            if band.len() > longest.as_ref().map_or(0, |(_, range)| range.len()) && separates_columns(band, x) {
+                longest = Some((x, start..start + band.len()));
+            }
+            start += band.len() + 1;
+        }
+    }
+    longest
+}
+
+fn separates_columns(band: &[Row], x: f64) -> bool {
+    let has_left = |row: &&Row| row.first().is_some_and(|span| span.left < x);
+    let has_right = |row: &&Row| row.last().is_some_and(|span| span.left >= x);
+    let shorter_side = band
+        .iter()
+        .filter(has_left)
+        .count()
+        .min(band.iter().filter(has_right).count());
+    if shorter_side < MIN_COLUMN_ROWS {
+        return false;
+    }
+
+    let mut spans: Vec<_> = band.iter().flatten().collect();
+    spans.sort_by_key(|span| span.order);
+    let changes_of_side = spans
+        .array_windows()
+        .filter(|[a, b]| (a.left < x) != (b.left < x))
+        .count();
+    let (left, right) = spans.iter().partition::<Vec<&Span>, _>(|span| span.left < x);
+    // Most programs draw a table row by row, and so keep changing sides. A few draw columns of prose that way too.
+    if changes_of_side > 1 + shorter_side / 6 {
+        let steps_up = spans
+            .array_windows()
+            .filter(|[a, b]| a.baseline - b.baseline > a.size)
+            .count();
+        let is_drawn_line_by_line = steps_up * 10 <= shorter_side;
+        return is_drawn_line_by_line && is_running_text(&left) && is_running_text(&right);
+    }
+
+    let is_level = |row: &&Row| {
+        let (left, right) = row.split_at(row.partition_point(|span| span.left < x));
+        left.last()
+            .zip(right.first())
+            .is_some_and(|(a, b)| (a.baseline - b.baseline).abs() < 0.2 * a.size)
+    };
+    let sides_share_rows = band.iter().filter(is_level).count() * 3 >= shorter_side * 2;
+    match (is_prose(&left), is_prose(&right)) {
+        (true, true) => true,
+        (false, false) => band.iter().filter(has_left).filter(has_right).count() * 3 < shorter_side * 2,
+        _ => !sides_share_rows,
+    }
+}
+
+fn is_prose(spans: &[&Span]) -> bool {
+    spans
+        .iter()
+        .filter(|span| span.width() >= PROSE_WIDTH * span.size)
+        .count()
+        * 5
+        >= spans.len() * 3
+}
+
+/// Whether `spans` are prose whose sentences go on from line to line, with hardly a figure that stands alone.
+fn is_running_text(spans: &[&Span]) -> bool {
+    let continuations = spans
+        .iter()
+        .filter(|span| span.text.starts_with(char::is_lowercase))
+        .count();
+    let figures = spans
+        .iter()
+        .filter(|span| span.text.contains(char::is_numeric) && span.width() < 6.0 * span.size);
+    is_prose(spans) && continuations * 3 >= spans.len() && figures.count() * 20 <= spans.len()
+}

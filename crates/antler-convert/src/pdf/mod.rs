@@ -1,0 +1,83 @@
+//! Reads a PDF page by page.
+//!
+//! A PDF stores only where each glyph is drawn. `hayro` interprets the page, `glyphs` collects what it draws, `spans`
+//! joins the glyphs into pieces of text, `columns` puts those in reading order, and `layout` writes them as paragraphs
+//! and tables. No step judges text to be unimportant, so page numbers and running headers stay.
+
+mod annotations;
+mod columns;
+mod glyphs;
+mod layout;
+mod spans;
+
+use hayro_interpret::InterpreterCache;
+use hayro_interpret::hayro_syntax::object::Dict;
+use hayro_interpret::hayro_syntax::{LoadPdfError, Pdf};
+
+use self::glyphs::Drawing;
+use crate::{ConversionError, markdown};
+
+/// Pictures that cover a smaller share of a page, such as a logo, get no note.
+const MIN_PICTURE_SHARE: f64 = 0.05;
+
+pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
+    let pdf = Pdf::new(content.to_vec()).map_err(|error| match error {
+        LoadPdfError::Decryption(reason) => ConversionError::Failed(format!("it is encrypted: {reason}")),
+        LoadPdfError::Invalid => ConversionError::failed("it is a damaged PDF"),
+    })?;
+    let cache = InterpreterCache::new();
+    let mut blocks = Vec::new();
+    let mut has_text = false;
+    for (number, page) in (1..).zip(pdf.pages().iter()) {
+        let drawing = Drawing::of(page, &cache);
+        let texts = spans::by_direction(&drawing.glyphs)
+            .into_iter()
+            .map(layout::to_markdown);
+        let annotations = annotations::notes(page);
+        if drawing
+            .glyphs
+            .iter()
+            .any(|glyph| !matches!(glyph.text.trim(), "" | "\u{fffd}"))
+        {
+            has_text = true;
+            blocks.push(format!("[Page {number}]"));
+            blocks.extend(texts.chain(omissions(&drawing)));
+        } else {
+            blocks.push(format!("[Page {number} has no readable text. It may be a scan.]"));
+        }
+        has_text |= !annotations.is_empty();
+        blocks.extend(annotations);
+    }
+    if !has_text {
+        return Err(ConversionError::failed("no page holds readable text; a scan needs OCR"));
+    }
+    if let Some(catalog) = pdf.xref().get::<Dict>(pdf.xref().root_id()) {
+        let has = |parent: &str, key: &str| catalog.get::<Dict>(parent).is_some_and(|dict| dict.contains_key(key));
+        if has("Names", "EmbeddedFiles") {
+            blocks.push("[Files that are attached to this PDF are not in this copy.]".to_owned());
+        }
+        if has("AcroForm", "XFA") {
+            blocks.push("[This PDF has an XFA form. What only that form holds is not in this copy.]".to_owned());
+        }
+    }
+    Ok(markdown::join(blocks))
+}
+
+/// Notes on what a page shows that its text lacks.
+fn omissions(drawing: &Drawing) -> Vec<String> {
+    let mut notes = Vec::new();
+    if drawing
+        .glyphs
+        .iter()
+        .any(|glyph| glyph.text.contains(char::REPLACEMENT_CHARACTER))
+    {
+        notes.push("[Each \u{fffd} on this page is a character that its font does not identify.]".to_owned());
+    }
+    if drawing.has_unreadable_font {
+        notes.push("[A font of this page could not be fully read, so some text may be missing or wrong.]".to_owned());
+    }
+    if drawing.picture_share >= MIN_PICTURE_SHARE {
+        notes.push("[This page has pictures, which are not in this copy.]".to_owned());
+    }
+    notes
+}

@@ -1,0 +1,226 @@
+//! Joins glyphs into spans: pieces of text on one baseline, without a wide gap.
+//!
+//! Thresholds are in ems, that is, multiples of the font size.
+
+use std::collections::{BTreeMap, HashMap};
+
+use hayro_interpret::kurbo::{Point, Vec2};
+use unicode_bidi::{BidiClass, bidi_class};
+
+use super::glyphs::{Glyph, is_ideographic};
+
+/// A wider gap between two glyphs is a space.
+const WORD_GAP: f64 = 0.13;
+/// A wider gap separates two cells or columns. A gap that holds a space character may be wider.
+const CELL_GAP: f64 = 0.9;
+const CELL_GAP_WITH_SPACE: f64 = 1.5;
+/// How far a glyph may reach back over the one before it, as an accent does.
+const MAX_OVERLAP: f64 = 0.7;
+/// A larger shift of the baseline starts a superscript, a subscript or another span.
+const BASELINE_TOLERANCE: f64 = 0.12;
+/// A glyph this close to an equal one only makes it look bold, or gives it a shadow.
+const OVERPRINT_DISTANCE: f64 = 0.1;
+
+/// The text runs along x, and its lines follow each other along y, however the page is turned.
+pub(super) struct Span {
+    /// In the order in which it is seen, from left to right.
+    pub(super) text: String,
+    pub(super) left: f64,
+    pub(super) right: f64,
+    pub(super) baseline: f64,
+    pub(super) size: f64,
+    /// The span's position in the order of drawing.
+    pub(super) order: usize,
+    /// The HTML tag of the superscript or subscript that the text ends in.
+    open_tag: Option<&'static str>,
+    ends_in_space: bool,
+}
+
+/// The spans of each direction in which text runs, starting with the direction that has the most.
+pub(super) fn by_direction(glyphs: &[Glyph]) -> Vec<Vec<Span>> {
+    let mut directions: BTreeMap<i32, Vec<Span>> = BTreeMap::new();
+    for (order, glyph) in without_overprint(glyphs).enumerate() {
+        // The lines of a scan lean by a degree or two, each by its own amount.
+        let degrees = (glyph.direction.angle().to_degrees() / 10.0).round() as i32 * 10;
+        let along = Vec2::from_angle(f64::from(degrees).to_radians());
+        let place = Point::new(along.dot(glyph.origin.to_vec2()), along.cross(glyph.origin.to_vec2()));
+        let spans = directions.entry(degrees.rem_euclid(360)).or_default();
+        if glyph.text == " " {
+            if let Some(span) = spans.last_mut() {
+                // Some programs draw a space and then step back over it.
+                span.ends_in_space |= place.x + glyph.advance > span.right;
+            }
+        } else if !spans.last_mut().is_some_and(|span| span.try_extend(glyph, place)) {
+            spans.push(Span::new(glyph, place, order));
+        }
+    }
+    let mut directions: Vec<_> = directions.into_values().collect();
+    for spans in &mut directions {
+        spans.iter_mut().for_each(|span| span.switch_tag(None));
+        spans.retain(|span| !span.text.trim().is_empty());
+    }
+    directions.sort_by_key(|spans| std::cmp::Reverse(spans.iter().map(|span| span.text.len()).sum::<usize>()));
+    directions
+}
+
+/// Leaves out text that is drawn again in the same place. Where two different texts overlap, some of their glyphs
+/// coincide by chance, so only whole runs are left out, and a single glyph only next to another repetition.
+fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
+    let originals = originals(glyphs);
+    let repeats = move |index: usize| originals.get(index).copied().flatten();
+    let runs = glyphs.chunk_by(|a, b| a.run == b.run);
+    let new_runs = runs.filter(move |run| {
+        let start = run[0].run;
+        let before = start.checked_sub(1);
+        let is_chance =
+            run.len() == 1 && repeats(start) != before && before.and_then(&repeats).or(repeats(start + 1)).is_none();
+        is_chance || (start..start + run.len()).any(|index| repeats(index).is_none())
+    });
+    new_runs.flatten()
+}
+
+/// For each glyph, the index of an earlier one with the same text in the same place.
+fn originals(glyphs: &[Glyph]) -> Vec<Option<usize>> {
+    const GRID: f64 = 8.0;
+    let square = |x: f64| (x / GRID).floor() as i64;
+    let mut drawn: HashMap<(&str, i64, i64), Vec<usize>> = HashMap::new();
+    let originals = glyphs.iter().enumerate().map(|(index, glyph)| {
+        let reach = (OVERPRINT_DISTANCE * glyph.size)
+            .min(glyph.advance / 2.0)
+            .clamp(0.0, GRID / 2.0);
+        let around = |x: f64| square(x - reach)..=square(x + reach);
+        let Point { x, y } = glyph.origin;
+        let keys = around(x).flat_map(|column| around(y).map(move |row| (glyph.text.as_str(), column, row)));
+        let mut nearby = keys
+            .filter_map(|key| drawn.get(&key))
+            .flat_map(|indices| indices.iter().rev().copied());
+        let original = nearby.find(|&other| glyphs[other].origin.distance(glyph.origin) <= reach);
+        drawn
+            .entry((&glyph.text, square(x), square(y)))
+            .or_default()
+            .push(index);
+        original
+    });
+    originals.collect()
+}
+
+impl Span {
+    fn new(glyph: &Glyph, place: Point, order: usize) -> Self {
+        let Point { x: left, y: baseline } = place;
+        let text = visual_order(&glyph.text);
+        let right = left + glyph.advance;
+        Self {
+            text,
+            left,
+            right,
+            baseline,
+            size: glyph.size,
+            order,
+            open_tag: None,
+            ends_in_space: false,
+        }
+    }
+
+    pub(super) fn width(&self) -> f64 {
+        self.right - self.left
+    }
+
+    /// Appends `glyph` if it continues this span.
+    fn try_extend(&mut self, glyph: &Glyph, place: Point) -> bool {
+        let gap = (place.x - self.right) / self.size;
+        let rise = (self.baseline - place.y) / self.size;
+        let max_gap = if self.ends_in_space {
+            CELL_GAP_WITH_SPACE
+        } else {
+            CELL_GAP
+        };
+        let is_backwards = gap < -MAX_OVERLAP || (is_right_to_left(&glyph.text) && gap < -glyph.advance / self.size);
+        if is_backwards || gap > max_gap || rise.abs() > 0.7 {
+            return false;
+        }
+        let is_smaller = glyph.size < 0.92 * self.size;
+        // A subscript sits only a little lower than its base, so for a small glyph a small shift is enough.
+        let tolerance = if glyph.size < 0.75 * self.size {
+            BASELINE_TOLERANCE / 3.0
+        } else {
+            BASELINE_TOLERANCE
+        };
+        let tag = match rise {
+            _ if rise.abs() <= tolerance => None,
+            _ if !is_smaller || gap > 0.5 => return false,
+            0.0.. => Some("sup"),
+            _ => Some("sub"),
+        };
+        if tag.is_none() && is_smaller && gap > WORD_GAP {
+            self.size = glyph.size;
+        }
+        if tag.is_none() {
+            self.switch_tag(None);
+            self.baseline = place.y;
+            self.size = self.size.max(glyph.size);
+        }
+        let is_apart = if self.ends_in_space {
+            gap > 0.03
+        } else {
+            gap > word_gap(&self.text, &glyph.text)
+        };
+        if is_apart && !glyph.text.is_empty() {
+            self.text.push(' ');
+        }
+        self.switch_tag(tag);
+        self.text += &visual_order(&glyph.text);
+        self.right = self.right.max(place.x + glyph.advance);
+        self.ends_in_space = false;
+        true
+    }
+
+    fn switch_tag(&mut self, tag: Option<&'static str>) {
+        if tag != self.open_tag {
+            self.text.extend(self.open_tag.map(|name| format!("</{name}>")));
+            self.text.extend(tag.map(|name| format!("<{name}>")));
+            self.open_tag = tag;
+        }
+    }
+
+    /// Appends `next`, which is to the right in the same row, if it is too close to be another cell.
+    pub(super) fn try_merge(&mut self, next: &Self) -> bool {
+        let size = self.size.max(next.size);
+        let gap = (next.left - self.right) / size;
+        if gap > CELL_GAP / 2.0 {
+            return false;
+        }
+        let is_level = (self.baseline - next.baseline).abs() / size <= BASELINE_TOLERANCE;
+        if !is_level || gap < -0.3 || gap > word_gap(&self.text, &next.text) {
+            self.text.push(' ');
+        }
+        self.text += &next.text;
+        self.right = self.right.max(next.right);
+        self.size = size;
+        true
+    }
+}
+
+/// Chinese and Japanese have no spaces, and are justified by spreading their characters.
+fn word_gap(before: &str, after: &str) -> f64 {
+    if before.ends_with(is_ideographic) && after.starts_with(is_ideographic) {
+        0.5
+    } else {
+        WORD_GAP
+    }
+}
+
+pub(super) fn is_right_to_left(text: &str) -> bool {
+    !text.is_ascii()
+        && text
+            .chars()
+            .any(|character| matches!(bidi_class(character), BidiClass::R | BidiClass::AL))
+}
+
+/// The letters of a ligature come in the order of reading.
+fn visual_order(text: &str) -> String {
+    if is_right_to_left(text) {
+        text.chars().rev().collect()
+    } else {
+        text.to_owned()
+    }
+}

@@ -1,0 +1,105 @@
+//! Writes each sheet of a workbook as a table, with notes on what a table cannot show.
+
+mod number;
+mod xls;
+mod xlsx;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+
+use office_oxide::xlsx::CellRef;
+
+pub(crate) use self::number::NumberFormat;
+pub(crate) use self::xls::read as read_xls;
+pub(crate) use self::xlsx::read as read_xlsx;
+use crate::markdown;
+
+/// Rows and columns count from 0.
+#[derive(Default)]
+struct Sheet {
+    name: String,
+    is_hidden: bool,
+    /// The text of each cell that has any, by row and then by column.
+    rows: BTreeMap<u32, BTreeMap<u32, String>>,
+    hidden_rows: BTreeSet<u32>,
+    hidden_columns: Vec<RangeInclusive<u32>>,
+    has_rounded_numbers: bool,
+    shows_formulas: bool,
+    /// What follows the table: comments, charts, text boxes and the like.
+    appendix: Vec<String>,
+}
+
+impl Sheet {
+    fn set(&mut self, row: u32, column: u32, text: String) {
+        if !text.trim().is_empty() {
+            self.rows.entry(row).or_default().insert(column, text);
+        }
+    }
+
+    fn show_number(&mut self, value: f64, format: &NumberFormat) -> String {
+        let shown = format.show(value);
+        self.has_rounded_numbers |= shown.is_rounded;
+        shown.text
+    }
+
+    fn link(&mut self, row: u32, column: u32, target: &str) {
+        if let Some(text) = self.rows.get_mut(&row).and_then(|cells| cells.get_mut(&column)) {
+            *text = markdown::link(text, target);
+        }
+    }
+
+    fn comment(&mut self, row: u32, column: u32, author: Option<&str>, text: &str) {
+        let mut subject = format!("{}{}", CellRef::col_name(column), u64::from(row) + 1);
+        if let Some(content) = self.rows.get(&row).and_then(|cells| cells.get(&column)) {
+            subject += &format!(" \"{}\"", markdown::single_line(content));
+        }
+        self.appendix.push(markdown::comment(Some(&subject), author, text));
+    }
+
+    fn into_markdown(mut self) -> String {
+        let columns: BTreeSet<u32> = self.rows.values().flat_map(|cells| cells.keys().copied()).collect();
+        let is_hidden = |column: &&u32| self.hidden_columns.iter().any(|range| range.contains(column));
+        let hidden_columns: Vec<_> = columns
+            .iter()
+            .filter(is_hidden)
+            .map(|&column| CellRef::col_name(column))
+            .collect();
+        // Empty rows and columns are left out, so a reader who meets an address needs labels to find the cell.
+        let has_labels = self.shows_formulas || !hidden_columns.is_empty();
+
+        let mut blocks = vec![format!(
+            "## {}{}",
+            self.name,
+            if self.is_hidden { " (hidden sheet)" } else { "" }
+        )];
+        if !hidden_columns.is_empty() {
+            blocks.push(format!(
+                "[Columns that are hidden in Excel, but included: {}]",
+                hidden_columns.join(", ")
+            ));
+        }
+        if self.shows_formulas {
+            blocks.push("[Formulas are shown where the file does not store their results.]".to_owned());
+        }
+        if self.has_rounded_numbers {
+            blocks.push("[Numbers are rounded as the sheet shows them.]".to_owned());
+        }
+
+        let mut table = Vec::new();
+        if has_labels {
+            let letters = columns.iter().map(|&column| CellRef::col_name(column));
+            table.push([String::new()].into_iter().chain(letters).collect());
+        }
+        for (row, cells) in &mut self.rows {
+            let label = has_labels.then(|| format!("Row {}", u64::from(*row) + 1));
+            let texts = columns.iter().map(|column| cells.remove(column).unwrap_or_default());
+            let note = self
+                .hidden_rows
+                .contains(row)
+                .then(|| "[hidden or filtered row]".to_owned());
+            table.push(label.into_iter().chain(texts).chain(note).collect());
+        }
+        blocks.push(markdown::table(&table));
+        markdown::join(blocks.into_iter().chain(self.appendix))
+    }
+}
