@@ -12,25 +12,32 @@ mod render;
 mod rewrite;
 mod xml;
 
-use std::io::Cursor;
+use std::borrow::Cow;
+use std::io::{Cursor, Write};
 
 use office_oxide::cfb::CfbReader;
 use office_oxide::core::opc::OpcReader;
 use office_oxide::options::ParseOptions;
 use office_oxide::{Document, DocumentFormat};
+use zip::result::ZipResult;
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
 
 use self::rewrite::Rewritten;
 use crate::{ConversionError, sheet};
 
 /// Reads a ZIP package, the format of Office 2007 and later.
 pub(crate) fn read_package(content: &[u8]) -> Result<String, ConversionError> {
+    let content = &*with_content_types(content).map_err(ConversionError::failed)?;
     let package = OpcReader::new(Cursor::new(content)).map_err(ConversionError::failed)?;
     let main_part = package.main_document_part().map_err(ConversionError::failed)?;
     let content_type = package.content_types().resolve(&main_part).unwrap_or_default();
-    let is = |names: [&str; 2]| names.iter().any(|name| content_type.contains(name));
-    let format = if is(["wordprocessingml", "ms-word"]) {
+    let is = |folder, types: [&str; 2]| {
+        main_part.as_str().starts_with(folder) || types.iter().any(|name| content_type.contains(name))
+    };
+    let format = if is("/word/", ["wordprocessingml", "ms-word"]) {
         DocumentFormat::Docx
-    } else if is(["presentationml", "ms-powerpoint"]) {
+    } else if is("/ppt/", ["presentationml", "ms-powerpoint"]) {
         DocumentFormat::Pptx
     } else {
         let Rewritten { content, charts } = rewrite::charts(content)?;
@@ -38,6 +45,24 @@ pub(crate) fn read_package(content: &[u8]) -> Result<String, ConversionError> {
     };
     let Rewritten { content, charts } = rewrite::package(content)?;
     Ok(charts.restore(read(content, format)?))
+}
+
+/// Adds an empty list of content types to a package that has none. `office_oxide` requires the list but can do without
+/// its entries.
+fn with_content_types(content: &[u8]) -> ZipResult<Cow<'_, [u8]>> {
+    const NAME: &str = "[Content_Types].xml";
+    let archive = ZipArchive::new(Cursor::new(content))?;
+    if archive
+        .file_names()
+        .flatten()
+        .any(|name| name.eq_ignore_ascii_case(NAME))
+    {
+        return Ok(content.into());
+    }
+    let mut writer = ZipWriter::new_append(Cursor::new(content.to_vec()))?;
+    writer.start_file(NAME, SimpleFileOptions::default())?;
+    writer.write_all(br#"<Types xmlns="http://schemas.openxmlformats.org/package/2006/content-types"/>"#)?;
+    Ok(writer.finish()?.into_inner().into())
 }
 
 /// Reads a compound file, the format of Office 97-2003 and of every encrypted Office file.
