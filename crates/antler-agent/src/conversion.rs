@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use antler_config::AppConfig;
 use antler_convert::is_document;
-use antler_sandbox::{ThreadFiles, Upload};
+use antler_sandbox::{Upload, Workspace};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -34,13 +34,13 @@ impl ConversionLocks {
 impl Services {
     /// Gives each document among the stored `uploads` its `markdown_copy`. If a conversion fails, that upload stays
     /// without one.
-    pub async fn convert_uploads(&self, config: &AppConfig, files: &ThreadFiles, uploads: &mut [Upload]) {
+    pub async fn convert_uploads(&self, config: &AppConfig, files: &Workspace, uploads: &mut [Upload]) {
         let wanted = |upload: &&mut Upload| config.uploads.auto_convert_documents && is_document(&upload.filename);
         let convert = |upload| self.convert_upload(config, files, upload);
         join_all(uploads.iter_mut().filter(wanted).map(convert)).await;
     }
 
-    async fn convert_upload(&self, config: &AppConfig, files: &ThreadFiles, upload: &mut Upload) {
+    async fn convert_upload(&self, config: &AppConfig, files: &Workspace, upload: &mut Upload) {
         let queued_at = Instant::now();
         let _guard = match self.conversion_locks().for_user(config) {
             Some(lock) => Some(lock.lock_owned().await),
@@ -56,7 +56,7 @@ impl Services {
 
     async fn markdown_copy(
         &self,
-        files: &ThreadFiles,
+        files: &Workspace,
         document: &Upload,
         timeout: Duration,
     ) -> Result<String, Box<dyn Error + Send + Sync>> {

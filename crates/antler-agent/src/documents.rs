@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antler_convert::{ConversionError, Converter};
-use antler_sandbox::{FileError, ThreadFiles};
+use antler_sandbox::{FileError, Workspace};
 use lru::LruCache;
 use parking_lot::Mutex;
 
@@ -48,7 +48,7 @@ impl Documents {
     /// The document at `path`, as Markdown.
     pub(crate) async fn text(
         &self,
-        files: &ThreadFiles,
+        files: &Workspace,
         path: &str,
         timeout: Duration,
     ) -> Result<Arc<str>, DocumentError> {

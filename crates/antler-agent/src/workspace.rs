@@ -2,7 +2,7 @@
 
 use antler_config::{AppConfig, MountConfig};
 use antler_graph::Context;
-use antler_sandbox::{Mount, Sandbox, ThreadFiles};
+use antler_sandbox::{Mount, Sandbox, Workspace};
 
 /// The sandbox with the extra folders that `config` mounts in every thread.
 pub(crate) fn with_mounts(sandbox: Sandbox, config: &AppConfig) -> Sandbox {
@@ -19,7 +19,7 @@ pub(crate) fn with_mounts(sandbox: Sandbox, config: &AppConfig) -> Sandbox {
 }
 
 /// The files of the thread that `context` runs on.
-pub(crate) fn thread_files(sandbox: &Sandbox, context: &Context) -> ThreadFiles {
+pub(crate) fn thread_files(sandbox: &Sandbox, context: &Context) -> Workspace {
     sandbox
         .thread(&context.thread_id().to_string())
         .expect("a UUID is a valid folder name")

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use antler_protocol::ThreadId;
-use antler_sandbox::ThreadFiles;
+use antler_sandbox::Workspace;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::Gateway;
@@ -19,7 +19,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
 /// The folders of one thread, without the skills and mounts that the agent also sees.
 pub struct ThreadFolder<'a> {
     pub(crate) gateway: &'a Gateway,
-    pub(crate) files: ThreadFiles,
+    pub(crate) files: Workspace,
     /// The id as the client wrote it, for use in URLs.
     thread_id: String,
 }
@@ -41,7 +41,7 @@ impl Gateway {
 }
 
 impl ThreadFolder<'_> {
-    pub fn files(&self) -> &ThreadFiles {
+    pub fn files(&self) -> &Workspace {
         &self.files
     }
 

@@ -9,7 +9,7 @@ use crate::locate::Location;
 use crate::path_pattern::PathPattern;
 use crate::search::virtual_path_of;
 use crate::walk::{MAX_DEPTH, walk};
-use crate::{FileErrorKind, Found, OpenFile, SearchError, SkipReason, Skipped, TextEncoding, ThreadFiles};
+use crate::{FileErrorKind, Found, OpenFile, SearchError, SkipReason, Skipped, TextEncoding, Workspace};
 
 /// How much text one search reads, over all its files.
 const MAX_SEARCHED_BYTES: u64 = 2 << 30;
@@ -52,7 +52,7 @@ pub struct GrepSearch {
     bytes_left: u64,
 }
 
-impl ThreadFiles {
+impl Workspace {
     /// Finds the matching lines of a file, or of the files below a folder.
     pub async fn grep(&self, path: &str, query: GrepQuery) -> Result<GrepSearch, SearchError> {
         let file_filter = query.glob.as_deref().map(PathPattern::new).transpose()?;

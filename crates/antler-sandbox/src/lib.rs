@@ -1,6 +1,6 @@
 //! A thread's folders, confined file access and the confined shell.
 //!
-//! A process has one [`Sandbox`]. [`Sandbox::thread`] returns a [`ThreadFiles`], whose methods take virtual paths: the
+//! A process has one [`Sandbox`]. [`Sandbox::thread`] returns a [`Workspace`], whose methods take virtual paths: the
 //! paths that the agent sees (`/mnt/user-data/...`, `/mnt/skills/...`). They never expose host paths.
 
 mod encoding;
@@ -33,5 +33,5 @@ pub use sandbox::{Mount, Sandbox, SandboxOptions};
 pub use search::{Found, SearchError};
 pub use shell::{Captured, CommandSlot, Confinement, Exit, ShellError, ShellOptions, ShellOutput};
 pub use skipped::{SkipReason, Skipped};
-pub use thread::{OUTPUTS, ThreadFiles, UPLOADS, USER_DATA, WORKSPACE};
+pub use thread::{OUTPUTS, UPLOADS, USER_DATA, WORKSPACE, Workspace};
 pub use uploads::{StagedUpload, Upload, UploadName};

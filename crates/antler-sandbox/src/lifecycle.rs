@@ -8,14 +8,14 @@ use cap_std::fs::{Dir, OpenOptions, Permissions, PermissionsExt};
 use uuid::Uuid;
 
 use crate::thread::{create_and_open, if_present, open_folder};
-use crate::{FileError, FileErrorKind, OpenFile, ThreadFiles, USER_DATA};
+use crate::{FileError, FileErrorKind, OpenFile, USER_DATA, Workspace};
 
 const MAX_COPIED_DEPTH: usize = 128;
 /// A folder has a name with this prefix while it is being removed. No thread id starts with a dot.
 pub(crate) const TRASH_PREFIX: &str = ".deleted-";
 const MAX_REMOVAL_PASSES: usize = 8;
 
-impl ThreadFiles {
+impl Workspace {
     /// Removes the thread's folder. A thread that has no folder is not an error, and neither is a concurrent removal.
     pub async fn remove(&self) -> Result<(), FileError> {
         self.blocking(USER_DATA, |files, _| {

@@ -11,7 +11,7 @@ use cap_std::fs::Dir;
 
 use crate::sandbox::exposes_data_folder;
 use crate::thread::{STANDARD_FOLDERS, open_folder};
-use crate::{FileErrorKind, Mount, ThreadFiles, USER_DATA};
+use crate::{FileErrorKind, Mount, USER_DATA, Workspace};
 
 const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -47,7 +47,7 @@ impl Location {
     }
 }
 
-impl ThreadFiles {
+impl Workspace {
     pub(crate) fn locate(&self, path: &str) -> Result<Location, FileErrorKind> {
         if path.contains('\0') {
             return Err(FileErrorKind::BadPath("it holds a NUL character"));

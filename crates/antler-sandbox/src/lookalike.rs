@@ -10,12 +10,12 @@ use cap_std::fs::Dir;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::locate::Location;
-use crate::{FileErrorKind, ThreadFiles};
+use crate::{FileErrorKind, Workspace};
 
 /// How many entries of a folder are compared with a name that does not exist.
 const MAX_COMPARED_ENTRIES: usize = 10_000;
 
-impl ThreadFiles {
+impl Workspace {
     /// Like [`Self::locate`], but a name that does not exist is replaced by the only one that looks the same.
     pub(crate) fn locate_existing(&self, path: &str) -> Result<Location, FileErrorKind> {
         let location = self.locate(path)?;

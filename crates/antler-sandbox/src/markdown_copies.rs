@@ -10,11 +10,11 @@ use std::time::UNIX_EPOCH;
 use cap_std::fs::Dir;
 
 use crate::thread::{create_and_open, if_present, open_folder};
-use crate::{FileError, ThreadFiles, Upload, UploadName};
+use crate::{FileError, Upload, UploadName, Workspace};
 
 const RECORDS: &str = "markdown-copies";
 
-impl ThreadFiles {
+impl Workspace {
     /// Stores `markdown` beside `document`, as `STEM.md` or under the next free name, and returns that name.
     pub async fn store_markdown_copy(&self, document: &Upload, markdown: &str) -> Result<String, FileError> {
         let original = document.filename.clone();

@@ -13,12 +13,12 @@ use cap_std::fs::Dir;
 use crate::lifecycle::{TRASH_PREFIX, remove_tree};
 use crate::sandbox::THREADS;
 use crate::thread::{create_and_open, if_present, open_folder};
-use crate::{FileError, Sandbox, ThreadFiles, USER_DATA};
+use crate::{FileError, Sandbox, USER_DATA, Workspace};
 
 /// The empty subfolder that marks a folder as provisional. Its modification time is that of the last upload.
 const PROVISIONAL: &str = ".provisional";
 
-impl ThreadFiles {
+impl Workspace {
     /// Opens the thread's folder for an upload or a copy. If that creates it, it is marked as provisional.
     pub(crate) fn open_provisionally(&self) -> io::Result<Dir> {
         let mark = self.folder.join(PROVISIONAL);
@@ -53,7 +53,7 @@ impl ThreadFiles {
 
 impl Sandbox {
     /// Returns the provisional folders of all users, each with its thread's id. Does blocking I/O.
-    pub fn provisional_threads(&self) -> io::Result<Vec<(String, ThreadFiles)>> {
+    pub fn provisional_threads(&self) -> io::Result<Vec<(String, Workspace)>> {
         let provisional = self
             .thread_folders()?
             .into_iter()
@@ -61,7 +61,7 @@ impl Sandbox {
         let with_id = |folder: PathBuf| {
             Some((
                 folder.file_name()?.to_str()?.to_owned(),
-                ThreadFiles::new(self.clone(), folder),
+                Workspace::new(self.clone(), folder),
             ))
         };
         Ok(provisional.filter_map(with_id).collect())

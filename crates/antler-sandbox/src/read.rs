@@ -9,9 +9,9 @@ use std::time::SystemTime;
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
 
-use crate::{FileError, FileErrorKind, TextEncoding, ThreadFiles};
+use crate::{FileError, FileErrorKind, TextEncoding, Workspace};
 
-/// How far into a file [`ThreadFiles::read_lines`] looks for its first line.
+/// How far into a file [`Workspace::read_lines`] looks for its first line.
 const MAX_SKIPPED_BYTES: u64 = 1 << 30;
 const MAX_BYTES_PER_CHAR: usize = 4;
 
@@ -42,7 +42,7 @@ pub enum ExcerptEnd {
     PastLastLine(usize),
 }
 
-impl ThreadFiles {
+impl Workspace {
     /// Opens a file for reading, for example to serve a download.
     pub async fn open(&self, path: &str) -> Result<OpenFile, FileError> {
         self.blocking(path, Self::open_blocking).await

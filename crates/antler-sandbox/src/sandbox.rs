@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::shell::{CommandSlot, CommandSlots};
 use crate::skills::SkillMounts;
-use crate::{Confinement, InvalidThreadId, ThreadFiles};
+use crate::{Confinement, InvalidThreadId, Workspace};
 
 pub(crate) const THREADS: &str = "threads";
 const MAX_THREAD_ID_BYTES: usize = 128;
@@ -106,18 +106,18 @@ impl Sandbox {
         &self.shared.confinement
     }
 
-    /// Whether [`ThreadFiles::run`] will run commands.
+    /// Whether [`Workspace::run`] will run commands.
     pub fn shell_is_available(&self, allow_host_bash: bool) -> bool {
         allow_host_bash || !matches!(self.confinement(), Confinement::None { .. })
     }
 
     /// Returns a handle on a thread's folders, without doing any I/O.
-    pub fn thread(&self, id: &str) -> Result<ThreadFiles, InvalidThreadId> {
+    pub fn thread(&self, id: &str) -> Result<Workspace, InvalidThreadId> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
         if !(1..=MAX_THREAD_ID_BYTES).contains(&id.len()) || !id.bytes().all(is_plain) {
             return Err(InvalidThreadId(id.to_owned()));
         }
-        Ok(ThreadFiles::new(self.clone(), self.threads.join(id)))
+        Ok(Workspace::new(self.clone(), self.threads.join(id)))
     }
 
     pub(crate) async fn command_slot(&self, thread_folder: &Path) -> CommandSlot {

@@ -7,7 +7,7 @@ use crate::locate::Location;
 use crate::path_pattern::PathPattern;
 use crate::thread::STANDARD_FOLDERS;
 use crate::walk::{MAX_DEPTH, walk};
-use crate::{FileError, Skipped, ThreadFiles, USER_DATA};
+use crate::{FileError, Skipped, USER_DATA, Workspace};
 
 const LISTING_DEPTH: usize = 2;
 
@@ -31,7 +31,7 @@ pub enum SearchError {
     File(#[from] FileError),
 }
 
-impl ThreadFiles {
+impl Workspace {
     /// Lists the virtual paths in a folder and in its direct subfolders. A folder's path ends in `/`.
     pub async fn list(&self, path: &str, max_results: usize) -> Result<Found<String>, FileError> {
         self.blocking(path, move |files, path| {

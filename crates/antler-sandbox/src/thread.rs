@@ -18,14 +18,14 @@ pub(crate) const STANDARD_FOLDERS: [&str; 3] = ["outputs", "uploads", "workspace
 
 /// One thread's files, addressed by the paths that the agent sees. Nothing is on disk until the first write or command.
 #[derive(Debug, Clone)]
-pub struct ThreadFiles {
+pub struct Workspace {
     pub(crate) sandbox: Sandbox,
     /// `HOME/threads/ID`. The agent can write only in subfolders of it, so its direct entries can be trusted.
     pub(crate) folder: PathBuf,
     includes_shared_mounts: bool,
 }
 
-impl ThreadFiles {
+impl Workspace {
     pub(crate) fn new(sandbox: Sandbox, folder: PathBuf) -> Self {
         Self {
             sandbox,

@@ -11,7 +11,7 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 use crate::staged_file::StagedFile;
 use crate::temp_file::sync_dir;
 use crate::thread::{if_present, open_folder};
-use crate::{FileError, FileErrorKind, OpenFile, ThreadFiles, UPLOADS};
+use crate::{FileError, FileErrorKind, OpenFile, UPLOADS, Workspace};
 
 const MAX_NAME_BYTES: usize = 255;
 const MAX_EXTENSION_BYTES: usize = 32;
@@ -80,7 +80,7 @@ impl UploadName {
 /// An upload that is being received. If it is dropped before [`commit`](Self::commit), its temporary file is removed.
 #[derive(Debug)]
 pub struct StagedUpload {
-    files: ThreadFiles,
+    files: Workspace,
     name: UploadName,
     staged: StagedFile,
     writer: BufWriter<tokio::fs::File>,
@@ -125,7 +125,7 @@ impl StagedUpload {
     }
 }
 
-impl ThreadFiles {
+impl Workspace {
     pub async fn stage_upload(&self, name: UploadName) -> Result<StagedUpload, FileError> {
         let create = |files: &Self, _: &str| Ok(StagedFile::create(files.open_provisionally()?)?);
         let (staged, file) = self.blocking(&upload_path(&name.0), create).await?;

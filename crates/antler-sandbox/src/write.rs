@@ -10,12 +10,12 @@ use crate::encoding::INSPECTED_BYTES;
 use crate::read::open_regular;
 use crate::temp_file::{TempFile, sync_dir};
 use crate::thread::if_present;
-use crate::{FileError, FileErrorKind, OpenFile, TextEncoding, ThreadFiles};
+use crate::{FileError, FileErrorKind, OpenFile, TextEncoding, Workspace};
 
 /// The size limit for an edit, which holds two copies of the file in memory.
 const MAX_EDITED_BYTES: u64 = 32 << 20;
 
-impl ThreadFiles {
+impl Workspace {
     /// Creates or replaces a file atomically, with its parent folders. A replaced file keeps its mode.
     ///
     /// Returns the previous size of the file in bytes, or 0 for a new file.

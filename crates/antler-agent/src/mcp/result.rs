@@ -4,13 +4,13 @@
 use std::error::Error;
 
 use antler_graph::ToolOutput;
-use antler_sandbox::{ThreadFiles, WORKSPACE};
+use antler_sandbox::{WORKSPACE, Workspace};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
 use uuid::Uuid;
 
-pub(super) async fn to_output(result: CallToolResult, files: &ThreadFiles) -> ToolOutput {
+pub(super) async fn to_output(result: CallToolResult, files: &Workspace) -> ToolOutput {
     let texts = Vec::from_iter(result.content.iter().filter_map(|block| match block {
         ContentBlock::Text(text) => Some(text.text.as_str()),
         _ => None,
@@ -52,7 +52,7 @@ fn is_repeated_in(structured: &Value, texts: &[&str]) -> bool {
         || wrapped.is_some_and(|value| is_in_one_block(value) || value.as_array().is_some_and(is_in_all_blocks))
 }
 
-async fn describe(block: ContentBlock, files: &ThreadFiles) -> String {
+async fn describe(block: ContentBlock, files: &Workspace) -> String {
     let (base64, mime_type) = match block {
         ContentBlock::Text(text) => return text.text,
         ContentBlock::ResourceLink(link) => return format!("[{}]({})", link.name, link.uri),
@@ -72,7 +72,7 @@ async fn describe(block: ContentBlock, files: &ThreadFiles) -> String {
     }
 }
 
-async fn save(base64: String, mime_type: &str, files: &ThreadFiles) -> Result<String, Box<dyn Error + Send + Sync>> {
+async fn save(base64: String, mime_type: &str, files: &Workspace) -> Result<String, Box<dyn Error + Send + Sync>> {
     let bytes = tokio::task::spawn_blocking(move || BASE64_STANDARD.decode(base64)).await??;
     let path = format!(
         "{WORKSPACE}/mcp/{:08x}.{}",

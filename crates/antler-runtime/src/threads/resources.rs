@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use antler_protocol::{Owner, ThreadId};
-use antler_sandbox::ThreadFiles;
+use antler_sandbox::Workspace;
 
 use crate::environments::Environments;
 use crate::histories::Histories;
@@ -25,7 +25,7 @@ impl ThreadResources {
         }
     }
 
-    pub(crate) fn files(&self, owner: &Owner, thread_id: ThreadId) -> Result<ThreadFiles> {
+    pub(crate) fn files(&self, owner: &Owner, thread_id: ThreadId) -> Result<Workspace> {
         let sandbox = self.environments.run_env(owner).sandbox;
         sandbox
             .thread(&thread_id.to_string())

@@ -12,7 +12,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, setsid};
 use super::{Confinement, ShellError, ShellOptions, bubblewrap, system};
 use crate::sandbox::exposes_data_folder;
 use crate::thread::if_present;
-use crate::{Mount, ThreadFiles};
+use crate::{Mount, Workspace};
 
 const MAX_FILE_BYTES: u64 = 16 << 30;
 const THREADS_PER_PROCESS: usize = 8;
@@ -30,7 +30,7 @@ const SCRIPT: &str = concat!(
 );
 
 /// Creates the thread's folders, and builds the command that starts the launcher in them.
-pub(super) fn launcher(files: &ThreadFiles, options: &ShellOptions) -> Result<Command, ShellError> {
+pub(super) fn launcher(files: &Workspace, options: &ShellOptions) -> Result<Command, ShellError> {
     let confinement = files.sandbox.confinement();
     let mounts = mounts(files)?;
     let tmp = files.folder.join("tmp");
@@ -78,7 +78,7 @@ fn restore_owner_access(folder: &Path) -> io::Result<()> {
     }
 }
 
-fn mounts(files: &ThreadFiles) -> Result<Vec<Mount>, ShellError> {
+fn mounts(files: &Workspace) -> Result<Vec<Mount>, ShellError> {
     let mut mounts = vec![files.user_data()];
     for mount in files.shared_mounts(|_| true) {
         if exposes_data_folder(&mount.host_path, files.sandbox.home()) {
@@ -96,7 +96,7 @@ fn mounts(files: &ThreadFiles) -> Result<Vec<Mount>, ShellError> {
     Ok(mounts)
 }
 
-fn set_environment(command: &mut Command, files: &ThreadFiles, tmp: &Path, options: &ShellOptions) {
+fn set_environment(command: &mut Command, files: &Workspace, tmp: &Path, options: &ShellOptions) {
     let confinement = files.sandbox.confinement();
     let skills = &files.sandbox.skill_mounts().current()[0];
     let (tmp, skills) = if confinement.has_virtual_paths() {

@@ -26,7 +26,7 @@ pub use self::confinement::Confinement;
 pub use self::slots::CommandSlot;
 pub(crate) use self::slots::CommandSlots;
 use self::supervisor::Supervisor;
-use crate::ThreadFiles;
+use crate::Workspace;
 
 const MAX_COMMAND_BYTES: usize = 1 << 20;
 /// How long output may take to arrive once all processes have been killed.
@@ -94,7 +94,7 @@ pub enum ShellError {
     Io(#[from] io::Error),
 }
 
-impl ThreadFiles {
+impl Workspace {
     /// Waits until this thread, its user and the server all have room for another command. Hold the slot while it runs.
     pub async fn command_slot(&self) -> CommandSlot {
         self.sandbox.command_slot(&self.folder).await

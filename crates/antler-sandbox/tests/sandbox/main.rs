@@ -7,14 +7,14 @@ mod uploads;
 
 use std::path::PathBuf;
 
-use antler_sandbox::{Confinement, Sandbox, SandboxOptions, ThreadFiles};
+use antler_sandbox::{Confinement, Sandbox, SandboxOptions, Workspace};
 use tempfile::TempDir;
 
 /// A data folder, a skill, and beside them a file that no thread may reach.
 struct Fixture {
     root: TempDir,
     sandbox: Sandbox,
-    files: ThreadFiles,
+    files: Workspace,
 }
 
 impl Fixture {

@@ -1,9 +1,9 @@
-use antler_sandbox::{ThreadFiles, UploadName};
+use antler_sandbox::{UploadName, Workspace};
 use futures::future::join_all;
 
 use crate::Fixture;
 
-async fn upload(files: &ThreadFiles, name: &str, content: &str) -> String {
+async fn upload(files: &Workspace, name: &str, content: &str) -> String {
     let mut staged = files.stage_upload(UploadName::new(name).unwrap()).await.unwrap();
     staged.write(content.as_bytes()).await.unwrap();
     staged.commit().await.unwrap().filename

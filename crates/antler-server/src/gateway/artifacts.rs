@@ -3,7 +3,7 @@
 use std::io::{BufReader, Read, SeekFrom};
 
 use antler_gateway::{Gateway, encode_path};
-use antler_sandbox::{FileError, FileErrorKind, OpenFile, ThreadFiles};
+use antler_sandbox::{FileError, FileErrorKind, OpenFile, Workspace};
 use axum::Router;
 use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, header, response};
@@ -126,7 +126,7 @@ async fn stream(file: OpenFile, headers: &HeaderMap, response: response::Builder
         .map_err(ApiError::internal)
 }
 
-async fn read_skill_member(files: &ThreadFiles, archive: &str, member: &str) -> Result<Vec<u8>> {
+async fn read_skill_member(files: &Workspace, archive: &str, member: &str) -> Result<Vec<u8>> {
     let too_large = |path, limit| {
         ApiError::from(FileError {
             path,

@@ -6,7 +6,7 @@ use antler_config::SandboxConfig;
 use antler_graph::Recovery;
 use antler_model::ToolSpec;
 use antler_protocol::text;
-use antler_sandbox::{Captured, Confinement, Exit, ShellOptions, ShellOutput, ThreadFiles};
+use antler_sandbox::{Captured, Confinement, Exit, ShellOptions, ShellOutput, Workspace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -121,7 +121,7 @@ impl FileTool for Bash {
         }
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
+    async fn run(&self, args: Args, files: Workspace) -> ToolResult {
         let _slot = files.command_slot().await;
         Ok(self.report(files.run(&args.command, &self.options).await?))
     }

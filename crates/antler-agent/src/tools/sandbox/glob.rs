@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use antler_graph::Recovery;
 use antler_model::ToolSpec;
-use antler_sandbox::ThreadFiles;
+use antler_sandbox::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -49,7 +49,7 @@ impl FileTool for Glob {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
+    async fn run(&self, args: Args, files: Workspace) -> ToolResult {
         let limit = result_limit(args.max_results, self.max_results, DEFAULT_RESULTS, MAX_RESULTS);
         let found = files
             .glob(&args.path, &args.pattern, args.include_dirs == Some(true), limit)

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use antler_convert::is_document;
 use antler_graph::Recovery;
 use antler_model::ToolSpec;
-use antler_sandbox::{GrepQuery, GrepSearch, LineMatch, SkipReason, ThreadFiles, UPLOADS};
+use antler_sandbox::{GrepQuery, GrepSearch, LineMatch, SkipReason, UPLOADS, Workspace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -62,7 +62,7 @@ impl FileTool for Grep {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
+    async fn run(&self, args: Args, files: Workspace) -> ToolResult {
         let query = GrepQuery {
             pattern: args.pattern,
             literal: args.literal == Some(true),
@@ -96,7 +96,7 @@ impl Grep {
     async fn search_documents(
         &self,
         mut search: GrepSearch,
-        files: &ThreadFiles,
+        files: &Workspace,
     ) -> Result<GrepSearch, Box<dyn Error + Send + Sync>> {
         let deadline = Instant::now() + self.conversion_timeout;
         for path in std::mem::take(&mut search.documents) {

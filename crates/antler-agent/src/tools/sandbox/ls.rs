@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use antler_graph::Recovery;
 use antler_model::ToolSpec;
-use antler_sandbox::ThreadFiles;
+use antler_sandbox::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -34,7 +34,7 @@ impl FileTool for Ls {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
+    async fn run(&self, args: Args, files: Workspace) -> ToolResult {
         // No more paths than characters can fit.
         let found = files.list(&args.path, self.max_chars).await?;
         let mut chars = 0;

@@ -16,7 +16,7 @@ use antler_config::{AppConfig, ToolConfig};
 use antler_graph::{Context, Recovery, Tool, ToolError, ToolOutput, parse_args};
 use antler_model::ToolSpec;
 use antler_protocol::{State, ToolCall};
-use antler_sandbox::{Found, Sandbox, ThreadFiles};
+use antler_sandbox::{Found, Sandbox, Workspace};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
@@ -79,7 +79,7 @@ trait FileTool: Send + Sync + 'static {
 
     fn spec(&self) -> &Arc<ToolSpec>;
 
-    fn run(&self, args: Self::Args, files: ThreadFiles) -> impl Future<Output = ToolResult> + Send;
+    fn run(&self, args: Self::Args, files: Workspace) -> impl Future<Output = ToolResult> + Send;
 }
 
 struct SandboxedTool<T> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use antler_convert::is_document;
 use antler_graph::Recovery;
 use antler_model::ToolSpec;
-use antler_sandbox::{Excerpt, ExcerptEnd, TextEncoding, ThreadFiles};
+use antler_sandbox::{Excerpt, ExcerptEnd, TextEncoding, Workspace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -52,7 +52,7 @@ impl FileTool for ReadFile {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
+    async fn run(&self, args: Args, files: Workspace) -> ToolResult {
         let first = args.start_line.map_or(1, |line| line.max(1));
         let last = args.end_line.unwrap_or(usize::MAX);
         if last < first {

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use antler_graph::Recovery;
 use antler_model::ToolSpec;
-use antler_sandbox::ThreadFiles;
+use antler_sandbox::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -47,7 +47,7 @@ impl FileTool for StrReplace {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
+    async fn run(&self, args: Args, files: Workspace) -> ToolResult {
         let Args {
             path,
             old_str,

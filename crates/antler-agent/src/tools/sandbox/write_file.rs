@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use antler_graph::Recovery;
 use antler_model::ToolSpec;
-use antler_sandbox::ThreadFiles;
+use antler_sandbox::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -43,7 +43,7 @@ impl FileTool for WriteFile {
         &SPEC
     }
 
-    async fn run(&self, args: Args, files: ThreadFiles) -> ToolResult {
+    async fn run(&self, args: Args, files: Workspace) -> ToolResult {
         let encoding = encoding(args.encoding.as_deref())?;
         if args.append == Some(true) {
             files.append(&args.path, args.content, encoding).await?;
