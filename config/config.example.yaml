@@ -176,6 +176,12 @@ uploads:
 #     audience: antler
 #     jwks_url:                         # by default, what the issuer's discovery document names
 #     admins: []                        # the `sub`s that are admins
+#     client_id:                        # turns on single sign-on, and accepts access tokens with this client_id and no aud
+#     client_secret:                    # not for a public client
+#     display_name:                     # the provider's name on the sign-in button
+#     redirect_uri:                     # by default /api/v1/auth/callback/sso, at the address that the browser uses
+#   accounts:                           # e-mail addresses and passwords; make the first admin with `antler users add`
+#     registration: false               # whether anyone who reaches the server may create an account
 
 database:
   backend: sqlite                       # or postgres; the variable DATABASE_URI wins over this section

@@ -1,13 +1,21 @@
 //! The `auth` section: who may call the server.
 
-use crate::Secret;
 use crate::error::Result;
 use crate::section::Section;
+use crate::{Secret, web_url};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct AuthConfig {
     pub api_keys: Vec<ApiKey>,
     pub jwt: Option<JwtConfig>,
+    pub accounts: Option<AccountsConfig>,
+}
+
+/// Signing in with an e-mail address and a password.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AccountsConfig {
+    /// Whether anyone who reaches the server may create an account.
+    pub registration: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,23 +34,42 @@ pub struct JwtConfig {
     pub jwks_url: Option<String>,
     /// The `sub`s that are admins.
     pub admins: Vec<String>,
+    pub client: Option<OidcClient>,
+}
+
+/// Antler's registration as a client of the provider, which turns on single sign-on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OidcClient {
+    pub id: String,
+    /// A public client has none, and relies on PKCE alone.
+    pub secret: Option<Secret>,
+    /// The provider's name on the sign-in button.
+    pub display_name: String,
+    /// If this is absent, the address is built from the request's headers.
+    pub redirect_uri: Option<String>,
 }
 
 impl AuthConfig {
-    /// A section that names no key and no provider is an error, not "off", because writing it shows that access should
+    /// A section that names no way to sign in is an error, not "off", because writing it shows that access should
     /// be restricted.
     pub(crate) fn read(root: &mut Section) -> Result<Option<Self>> {
         let auth = root.section("auth", |auth| {
             Ok(Self {
                 api_keys: read_keys(auth)?,
                 jwt: auth.optional("jwt", JwtConfig::read)?,
+                accounts: AccountsConfig::read(auth)?,
             })
         })?;
         match auth {
             _ if !root.has("auth") => Ok(None),
-            Self { api_keys, jwt: None } if api_keys.is_empty() => Err(root.error(
+            Self {
+                api_keys,
+                jwt: None,
+                accounts: None,
+                ..
+            } if api_keys.is_empty() => Err(root.error(
                 "auth",
-                "needs `api_keys` or `jwt`; remove the section to run without authentication",
+                "needs `api_keys`, `jwt` or `accounts`; remove the section to run without authentication",
             )),
             auth => Ok(Some(auth)),
         }
@@ -66,13 +93,48 @@ fn read_keys(auth: &mut Section) -> Result<Vec<ApiKey>> {
     })
 }
 
+impl AccountsConfig {
+    /// The key alone, with nothing under it, turns accounts on.
+    fn read(auth: &mut Section) -> Result<Option<Self>> {
+        let registration = auth.section("accounts", |accounts| accounts.flag("registration"))?;
+        Ok(auth.has("accounts").then_some(Self {
+            registration: registration.unwrap_or(false),
+        }))
+    }
+}
+
+impl OidcClient {
+    fn read(jwt: &mut Section) -> Result<Option<Self>> {
+        let secret = jwt.text("client_secret")?;
+        let display_name = jwt.text("display_name")?;
+        let redirect_uri = jwt.text("redirect_uri")?;
+        if let Some(uri) = &redirect_uri {
+            web_url(uri).map_err(|reason| jwt.error("redirect_uri", reason))?;
+        }
+        if jwt.value("client_id").is_none() && secret.is_none() && redirect_uri.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            id: word(jwt, "client_id")?,
+            secret: secret.map(|secret| Secret::new(secret.trim())),
+            display_name: display_name.unwrap_or_else(|| "single sign-on".to_owned()),
+            redirect_uri,
+        }))
+    }
+}
+
 impl JwtConfig {
     fn read(section: &mut Section) -> Result<Self> {
+        let client = OidcClient::read(section)?;
         Ok(Self {
             issuer: word(section, "issuer")?,
-            audience: word(section, "audience")?,
+            audience: match &client {
+                Some(client) if section.value("audience").is_none() => client.id.clone(),
+                _ => word(section, "audience")?,
+            },
             jwks_url: section.text("jwks_url")?,
             admins: section.texts("admins")?.unwrap_or_default(),
+            client,
         })
     }
 }

@@ -47,7 +47,7 @@ mod yaml;
 
 pub use address::web_url;
 pub use app::AppConfig;
-pub use auth::{ApiKey, AuthConfig, JwtConfig};
+pub use auth::{AccountsConfig, ApiKey, AuthConfig, JwtConfig, OidcClient};
 pub use database::DatabaseConfig;
 pub use environment::Environment;
 pub use error::ConfigError;

@@ -1,25 +1,68 @@
 //! The owner of threads, files and other stored objects.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// A user, or the server's operators. An owner's threads, files and other objects are invisible to everyone else.
 ///
 /// The default value is the operators: all clients while authentication is off, and the admins when it is on.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Owner(Arc<str>);
+#[derive(Clone, Debug, Default)]
+pub struct Owner {
+    name: Arc<str>,
+    /// Which of the admins is acting, if that is known. It labels their usage, and is no part of the owner's identity.
+    admin: Option<Arc<str>>,
+}
+
+impl PartialEq for Owner {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Owner {}
+
+impl Hash for Owner {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
 
 impl Owner {
     /// Returns the user with this name, or the operators if `name` is empty.
     pub fn named(name: &str) -> Self {
-        Self(name.into())
+        Self {
+            name: name.into(),
+            admin: None,
+        }
+    }
+
+    /// Returns the operators, with the admin `user` acting for them.
+    pub fn admin(user: &str) -> Self {
+        Self {
+            admin: Some(user.into()),
+            ..Self::default()
+        }
+    }
+
+    pub fn admin_name(&self) -> Option<&str> {
+        self.admin.as_deref()
+    }
+
+    /// The name of the user who is acting, or `(admins)` if it may be any of the operators.
+    pub fn user_name(&self) -> &str {
+        if self.is_operator() {
+            self.admin_name().unwrap_or("(admins)")
+        } else {
+            &self.name
+        }
     }
 
     pub fn name(&self) -> &str {
-        &self.0
+        &self.name
     }
 
     pub fn is_operator(&self) -> bool {
-        self.0.is_empty()
+        self.name.is_empty()
     }
 
     /// The `user_id` that the API reports, which is `None` for the operators.
@@ -33,6 +76,6 @@ impl Owner {
 
     /// A fixed-length hash of the name, for places where the name may be too long or contain unsafe characters.
     pub fn digest(&self) -> uuid::Uuid {
-        uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_OID, self.0.as_bytes())
+        uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_OID, self.name.as_bytes())
     }
 }

@@ -4,8 +4,8 @@
 //! CORS alone would only hide the response, so a request with an unknown `Origin` is rejected. An unknown `Host` is
 //! rejected too, which prevents DNS rebinding.
 //!
-//! With authentication on, neither header is checked, because such a page has no key. CORS still decides who may read
-//! the response.
+//! With authentication on, neither header is checked here, because such a page has no key and no CSRF token. CORS
+//! still decides who may read the response.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -126,7 +126,7 @@ impl Allowlist {
         })
     }
 
-    fn allows_origin(&self, origin: &str, host: Option<&str>) -> bool {
+    pub(crate) fn allows_origin(&self, origin: &str, host: Option<&str>) -> bool {
         host_name(origin).is_some_and(|name| is_loopback(&name))
             || origin
                 .split_once("://")
@@ -139,16 +139,16 @@ impl Allowlist {
     }
 }
 
-fn lowercase_text(header: &HeaderValue) -> String {
+pub(crate) fn lowercase_text(header: &HeaderValue) -> String {
     String::from_utf8_lossy(header.as_bytes()).to_lowercase()
 }
 
 /// The name or address in a `Host` or an `Origin`.
-fn host_name(header: &str) -> Option<String> {
+pub(crate) fn host_name(header: &str) -> Option<String> {
     Some(header.parse::<Uri>().ok()?.host()?.trim_matches(['[', ']']).to_owned())
 }
 
-fn is_loopback(name: &str) -> bool {
+pub(crate) fn is_loopback(name: &str) -> bool {
     name == "localhost"
         || name.ends_with(".localhost")
         || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())

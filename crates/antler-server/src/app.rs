@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use antler_accounts::Accounts;
 use antler_agent::Services;
 use antler_config::AppConfig;
 use antler_protocol::Owner;
@@ -13,7 +14,7 @@ use axum::response::IntoResponse;
 use tokio::net::TcpListener;
 use tower_http::catch_panic::CatchPanicLayer;
 
-use crate::auth::{self, Authenticator, Caller};
+use crate::auth::{self, Authenticator, Caller, Verifier};
 use crate::connection::{self, Timeouts};
 use crate::error::ApiError;
 use crate::request_counts::{self, RequestCounts};
@@ -29,11 +30,26 @@ pub(crate) const SHORT_PREFIX: &str = "/api";
 pub struct App {
     runtime: Runtime,
     services: Services,
+    accounts: Accounts,
+    tokens: Arc<Verifier>,
 }
 
 impl App {
-    pub fn new(runtime: Runtime, services: Services) -> Self {
-        Self { runtime, services }
+    pub fn new(runtime: Runtime, services: Services, accounts: Accounts) -> Self {
+        Self {
+            runtime,
+            services,
+            accounts,
+            tokens: Arc::default(),
+        }
+    }
+
+    pub(crate) fn tokens(&self) -> &Verifier {
+        &self.tokens
+    }
+
+    pub(crate) fn accounts(&self) -> &Accounts {
+        &self.accounts
     }
 
     pub(crate) fn for_owner(&self, owner: Owner) -> Caller {
@@ -61,16 +77,20 @@ fn router(app: App, access: Access) -> Router {
     let layers = (
         from_fn(request_log::log_request),
         from_fn_with_state(RequestCounts::default(), request_counts::count),
-        from_fn_with_state((access.allowed, app.clone()), access::check_host_and_origin),
+        from_fn_with_state((access.allowed.clone(), app.clone()), access::check_host_and_origin),
         access.cors,
         CatchPanicLayer::custom(|_| ApiError::internal("the request's handler panicked").into_response()),
-        from_fn_with_state(Arc::new(Authenticator::new(app.clone())), auth::authenticate),
+        from_fn_with_state(
+            Arc::new(Authenticator::new(app.clone(), access.allowed)),
+            auth::authenticate,
+        ),
     );
     Router::new()
         .nest(PREFIX, api.clone())
         .nest(SHORT_PREFIX, api.clone())
         .merge(api)
         .merge(gateway::routes())
+        .merge(auth::routes().into_router())
         .merge(console::routes())
         .fallback(async |uri: Uri| ApiError::not_found(format!("There is no route {}", uri.path())))
         .method_not_allowed_fallback(async |method: Method| {

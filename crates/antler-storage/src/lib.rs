@@ -2,6 +2,7 @@
 //!
 //! Every method that writes is one atomic operation, and returns once that is on disk.
 
+mod accounts;
 mod assistants;
 mod checkpoints;
 mod crons;
@@ -16,7 +17,9 @@ mod migrations;
 mod postgres;
 mod runs;
 mod scan;
+mod sessions;
 mod share;
+mod sign_in_attempts;
 mod signals;
 mod sql;
 mod sqlite;
@@ -28,6 +31,7 @@ mod transfer;
 mod usage;
 mod vectors;
 
+pub use accounts::{Account, AccountChange, AccountConflict};
 pub use checkpoints::Tip;
 pub use database::Storage;
 pub use deleted_threads::DeletedThread;
@@ -37,6 +41,7 @@ pub use jobs::{ClaimedJob, NewJob};
 pub use journal::JournalWrite;
 pub use lease::Lease;
 pub use runs::{Admission, Admitted, Attempt, Backlog, CancelledRuns, Claim, Finished, RunProgress, RunSelection};
+pub use sessions::{ProviderUser, SessionUser};
 pub use signals::Signal;
 pub use store::NewItem;
 pub use store_search::ItemSearch;

@@ -27,7 +27,8 @@ const MIGRATIONS: &[MigrationFiles] = migrations![
     "0005_usage",
     "0006_step_journal",
     "0007_store_order",
-    "0008_deleted_threads"
+    "0008_deleted_threads",
+    "0009_accounts",
 ];
 
 pub(crate) const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use antler_accounts::Accounts;
 use antler_agent::{LeadAgent, MemoryUpdate, Services};
 use antler_config::{AppConfig, DatabaseConfig, LiveConfig, Project};
 use antler_graph::{GraphFactory, JobHandler};
@@ -24,6 +25,7 @@ const MAX_TOOL_NAME_BYTES: usize = 64;
 pub(crate) struct Assembly {
     pub(crate) runtime: Runtime,
     pub(crate) services: Services,
+    pub(crate) accounts: Accounts,
     pub(crate) config: Arc<LiveConfig>,
     /// The graph that is used when a request names none.
     pub(crate) default_graph: Arc<str>,
@@ -117,6 +119,7 @@ pub(crate) async fn start(
         webhooks: Arc::new(Webhooks::new(project.webhooks.clone()).context("langgraph.json")?),
     };
     Ok(Assembly {
+        accounts: Accounts::new(storage.clone()),
         runtime: launch(storage, settings),
         services,
         config,

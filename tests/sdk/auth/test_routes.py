@@ -1,4 +1,4 @@
-"""Every route, walked without a key and with another user's."""
+"""Every route, walked without credentials and with another user's, both keys and session cookies."""
 
 import json
 import re
@@ -7,12 +7,15 @@ import uuid
 import pytest
 
 import harness
+from auth.accountkit import SIGN_IN, add_account, signed_in
 from auth.authkit import AUTH, server_with
 from harness import AGENT, say, script
 
 SERVER_SOURCE = harness.HERE.parents[1] / "crates" / "antler-server" / "src"
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 PUBLIC = {"/", "/ok", "/health", "/openapi.json", "/docs", "/docs/", "/docs/{asset}", "/console", "/console/", "/console/{*path}"}
+SIGNING_IN = {f"{SIGN_IN}/{name}" for name in ["setup-status", "methods", "providers", "initialize", "register", "login/local", "logout", "oauth/{provider}", "callback/{provider}"]}
+PUBLIC |= SIGNING_IN
 SECRET = "for-alice-only"
 # This one answers for a thread that is yet to be made, and never ends. `test_users.py` listens to it.
 ENDLESS = {"/threads/{thread_id}/stream/events"}
@@ -21,7 +24,7 @@ ENDLESS = {"/threads/{thread_id}/stream/events"}
 @pytest.fixture(scope="module")
 def locked(tmp_path_factory, model_url):
     """Without memory, whose jobs would change a thread's usage between two looks at it."""
-    with server_with(tmp_path_factory.mktemp("locked"), model_url, AUTH, "memory: {enabled: false}\n") as server:
+    with server_with(tmp_path_factory.mktemp("locked"), model_url, AUTH, "  accounts: {}\n", "memory: {enabled: false}\n") as server:
         yield server
 
 
@@ -38,8 +41,35 @@ def filled(template, names):
     return re.sub(r"\{\*?(\w+)\}", lambda found: names.get(found[1], "any"), template)
 
 
-@pytest.mark.parametrize("headers", [{}, {"x-api-key": "key-of-nobody"}, {"Authorization": "Bearer key-of-alic"}, {"x-api-key": ""}], ids=["none", "wrong", "bearer", "empty"])
-def test_without_a_valid_key_only_health_and_static_files_answer(stranger, routes, headers):
+@pytest.fixture(scope="module")
+def account(locked):
+    return signed_in(locked, add_account(locked))
+
+
+@pytest.fixture(scope="module")
+def admin_account(locked):
+    return signed_in(locked, add_account(locked, "--admin"))
+
+
+@pytest.fixture(scope="module")
+def invalid_credentials(locked):
+    browser = signed_in(locked, add_account(locked))
+    ended = {"cookie": "; ".join(f"{name}={value}" for name, value in browser.cookies.items()), "x-csrf-token": browser.cookies["csrf_token"]}
+    browser.post(f"{SIGN_IN}/logout").raise_for_status()
+    return {"none": {}, "wrong": {"x-api-key": "key-of-nobody"}, "bearer": {"Authorization": "Bearer key-of-alic"}, "empty": {"x-api-key": ""}, "signed-out": ended}
+
+
+def test_a_session_cookie_alone_changes_nothing(stranger, account, routes):
+    cookie = {"cookie": f"access_token={account.cookies['access_token']}"}
+    for template in set(routes) - PUBLIC:
+        for method in set(METHODS) - {"GET"}:
+            response = stranger.request(method, filled(template, {}), headers=cookie)
+            assert response.status_code == 403 and "CSRF" in response.text, (method, template)
+
+
+@pytest.mark.parametrize("kind", ["none", "wrong", "bearer", "empty", "signed-out"])
+def test_without_valid_credentials_only_health_static_files_and_sign_in_answer(stranger, routes, invalid_credentials, kind):
+    headers = invalid_credentials[kind]
     for template in [*routes, "/no/such/route"]:
         for prefix in [""] if template in PUBLIC else ["", "/api/langgraph", "/api"]:
             for method in METHODS:
@@ -48,22 +78,27 @@ def test_without_a_valid_key_only_health_and_static_files_answer(stranger, route
                 assert template in PUBLIC or (response.headers["www-authenticate"] == "Bearer" and response.json()["detail"])
 
 
+@pytest.fixture(scope="module", params=["key", "session"])
+def owner(request, locked, alice):
+    return alice if request.param == "key" else signed_in(locked, add_account(locked))
+
+
 @pytest.fixture(scope="module")
-def belongings(alice):
+def belongings(owner):
     """One of each kind of thing, by the name that routes give it. All hold the secret."""
     marked = {"metadata": {"note": SECRET}}
-    thread_id = alice.post_json("/threads", **marked)["thread_id"]
-    alice.upload(thread_id, "diary.txt", SECRET)
-    alice.turn(thread_id, script({"text": SECRET}), stream_resumable=True)
-    assert alice.put("/store/items", json={"namespace": ["notes"], "key": "diary", "value": {"text": SECRET}}).is_success
-    assert alice.put("/api/user-profile", json={"content": SECRET}).is_success
+    thread_id = owner.post_json("/threads", **marked)["thread_id"]
+    owner.upload(thread_id, "diary.txt", SECRET)
+    owner.turn(thread_id, script({"text": SECRET}), stream_resumable=True)
+    assert owner.put("/store/items", json={"namespace": ["notes"], "key": "diary", "value": {"text": SECRET}}).is_success
+    assert owner.put("/api/user-profile", json={"content": SECRET}).is_success
     return {
         "thread_id": thread_id,
-        "checkpoint_id": alice.get(f"/threads/{thread_id}/state").json()["checkpoint_id"],
-        "run_id": alice.post_json(f"/threads/{thread_id}/runs", assistant_id=AGENT, input=say(SECRET), after_seconds=3600)["run_id"],
-        "assistant_id": alice.post_json("/assistants", graph_id=AGENT, name=SECRET, **marked)["assistant_id"],
-        "cron_id": alice.post_json(f"/threads/{thread_id}/runs/crons", assistant_id=AGENT, schedule="0 0 29 2 *", input=say(SECRET), **marked)["cron_id"],
-        "name": alice.post_json("/api/agents", name="confidant", description=SECRET, soul=SECRET)["name"],
+        "checkpoint_id": owner.get(f"/threads/{thread_id}/state").json()["checkpoint_id"],
+        "run_id": owner.post_json(f"/threads/{thread_id}/runs", assistant_id=AGENT, input=say(SECRET), after_seconds=3600)["run_id"],
+        "assistant_id": owner.post_json("/assistants", graph_id=AGENT, name=SECRET, **marked)["assistant_id"],
+        "cron_id": owner.post_json(f"/threads/{thread_id}/runs/crons", assistant_id=AGENT, schedule="0 0 29 2 *", input=say(SECRET), **marked)["cron_id"],
+        "name": owner.post_json("/api/agents", name="confidant", description=SECRET, soul=SECRET)["name"],
         "filename": "diary.txt",
         "path": "mnt/user-data/uploads/diary.txt",
     }
@@ -106,11 +141,11 @@ def readable(user, routes, names):
     return {read: answer(user, *read, names) for read in reads}
 
 
-@pytest.mark.parametrize("other", ["bob", "ops"])
-def test_to_anyone_else_a_users_things_are_as_missing_ones(request, alice, routes, belongings, other):
+@pytest.mark.parametrize("other", ["bob", "ops", "account", "admin_account"])
+def test_to_anyone_else_a_users_things_are_as_missing_ones(request, owner, routes, belongings, other):
     other = request.getfixturevalue(other)
     missing = belongings | {key: str(uuid.uuid4()) for key in belongings if key.endswith("_id")} | {"name": "nobody"}
-    before = readable(alice, routes, belongings)
+    before = readable(owner, routes, belongings)
     assert sum(SECRET in text for _, text in before.values()) >= 18
 
     for template in set(routes) - PUBLIC - ENDLESS - {"/metrics", "/threads", "/api/memory", "/api/memory/reload", "/api/memory/status"}:
@@ -120,7 +155,7 @@ def test_to_anyone_else_a_users_things_are_as_missing_ones(request, alice, route
     assert other.request("DELETE", "/store/items", json={"namespace": ["notes"], "key": "diary"}).is_success
 
     assert SECRET not in json.dumps(list(readable(other, routes, belongings).values()))
-    assert readable(alice, routes, belongings) == before
+    assert readable(owner, routes, belongings) == before
 
 
 def test_an_id_that_is_taken_gives_no_way_in(bob, belongings):

@@ -75,6 +75,8 @@ def test_the_listed_subjects_are_admins(stranger, provider):
         {"nbf": 2**33},
         {"aud": "another"},
         {"aud": None},
+        {"aud": []},
+        {"aud": None, "client_id": "antler"},
         {"iss": "https://elsewhere.example"},
         {"sub": None},
         {"sub": ""},
@@ -86,6 +88,12 @@ def test_the_listed_subjects_are_admins(stranger, provider):
 )
 def test_a_token_with_a_fault_is_refused(stranger, provider, fault):
     assert stranger.get("/info", headers=bearer(provider.token(**fault))).status_code == 401
+
+
+def test_with_a_client_id_an_access_token_needs_no_audience(tmp_path, model_url, provider):
+    with server_with(tmp_path, model_url, provider.section(", client_id: our-app")) as server, User(server.url) as user:
+        claims = [{"aud": None, "client_id": "our-app"}, {}, {"aud": None, "client_id": "their-app"}, {"aud": "another", "client_id": "our-app"}, {"aud": None}]
+        assert [user.get("/info", headers=bearer(provider.token(**it))).status_code for it in claims] == [200, 200, 401, 401, 401]
 
 
 def test_a_new_key_is_picked_up_and_an_outage_locks_nobody_out(tmp_path_factory, model_url):

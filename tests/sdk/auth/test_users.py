@@ -172,7 +172,7 @@ def test_a_run_that_resumes_after_a_crash_is_still_its_users(tmp_path, model_url
 @pytest.mark.parametrize(
     ("section", "complaint"),
     [
-        ("auth:\n", "needs `api_keys` or `jwt`"),
+        ("auth:\n", "needs `api_keys`, `jwt` or `accounts`"),
         ("auth: {api_keys: [{key: $UNSET_KEY, user: a}]}", "UNSET_KEY is not set"),
         ("auth: {api_keys: [{key: ' ', user: a}]}", "auth.api_keys[0].key"),
         ("auth: {api_keys: [{key: k, user: a}, {key: k, user: b}]}", "the same key"),

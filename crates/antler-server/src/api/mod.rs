@@ -10,7 +10,7 @@ mod extraction;
 mod graphs;
 mod mcp;
 mod metrics;
-mod routes;
+pub(crate) mod routes;
 mod run_starts;
 mod runs;
 mod state;
@@ -20,7 +20,7 @@ mod thread_search;
 mod thread_stream;
 mod threads;
 
-use routes::Routes;
+pub(crate) use routes::Routes;
 
 pub(crate) fn routes() -> Routes {
     Routes::default()

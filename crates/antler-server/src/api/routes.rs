@@ -28,10 +28,10 @@ macro_rules! routes {
         }
     };
 }
-pub(super) use routes;
+pub(crate) use routes;
 
 impl Routes {
-    pub(super) fn documented<P: utoipa::Path, T: 'static>(
+    pub(crate) fn documented<P: utoipa::Path, T: 'static>(
         mut self,
         handler: impl Handler<T, App>,
         describe: Describe,
@@ -50,7 +50,7 @@ impl Routes {
         }
     }
 
-    pub(super) fn merge(mut self, other: Self) -> Self {
+    pub(crate) fn merge(mut self, other: Self) -> Self {
         self.descriptions.extend(other.descriptions);
         Self {
             router: self.router.merge(other.router),

@@ -11,6 +11,7 @@ use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 
+use super::Identity;
 use crate::App;
 use crate::error::{ApiError, Result};
 
@@ -78,7 +79,7 @@ impl FromRequestParts<App> for Admin {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let caller = Caller::from_request_parts(parts, app).await?;
-        if !caller.runtime.owner().is_operator() {
+        if !Identity::from_request_parts(parts, app).await?.is_admin {
             return Err(ApiError::new(
                 StatusCode::FORBIDDEN,
                 "Only an admin may change MCP servers and skills",

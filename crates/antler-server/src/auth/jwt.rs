@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use antler_config::JwtConfig;
-use antler_net::{Clients, causes};
+use antler_config::{JwtConfig, OidcClient};
+use antler_protocol::JsonObject;
 use axum::http::StatusCode;
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::provider::Provider;
 use super::unauthorized;
 use crate::error::{ApiError, Result};
 
@@ -20,11 +20,10 @@ use crate::error::{ApiError, Result};
 const KEY_CACHE_TTL: Duration = Duration::from_secs(300);
 /// A token with an unknown key id triggers a refetch. Anyone can send such tokens, so refetches are rate-limited.
 const MIN_REFETCH_INTERVAL: Duration = Duration::from_secs(5);
-const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub(super) struct Verifier {
-    clients: Clients,
+pub(crate) struct Verifier {
+    provider: Provider,
     cached: Mutex<Option<Arc<CachedKeys>>>,
     /// Allows one fetch at a time. A token whose key is cached does not wait for this lock.
     fetch_lock: tokio::sync::Mutex<()>,
@@ -40,13 +39,62 @@ struct CachedKeys {
 }
 
 #[derive(Deserialize)]
-struct Claims {
-    sub: String,
+pub(super) struct Claims {
+    pub(super) sub: String,
+    /// The other claims. Providers disagree on their types, so none is parsed until it is needed.
+    #[serde(flatten)]
+    others: JsonObject,
+}
+
+impl Claims {
+    pub(super) fn text(&self, claim: &str) -> Option<&str> {
+        self.others.get(claim)?.as_str()
+    }
+
+    fn has_audience(&self) -> bool {
+        self.others.get("aud").is_some_and(|audience| !audience.is_null())
+    }
 }
 
 impl Verifier {
-    /// Verifies the token, and returns its `sub` claim.
+    pub(super) fn provider(&self) -> &Provider {
+        &self.provider
+    }
+
+    /// Verifies a bearer token, and returns its `sub` claim. Some providers' access tokens have no `aud`, and name
+    /// the client that they were issued to instead.
     pub(super) async fn subject(&self, token: &str, config: &JwtConfig) -> Result<String> {
+        let claims = self.verify(token, config, &config.audience).await?;
+        let is_for_our_client = |client: &OidcClient| claims.text("client_id") == Some(&client.id);
+        if claims.has_audience() || config.client.as_ref().is_some_and(is_for_our_client) {
+            Ok(claims.sub)
+        } else {
+            Err(unauthorized(
+                "The token has no `aud`, and no `client_id` that this server accepts",
+            ))
+        }
+    }
+
+    /// Verifies the ID token that ends a single sign-on.
+    pub(super) async fn id_token(
+        &self,
+        token: &str,
+        config: &JwtConfig,
+        client_id: &str,
+        nonce: &str,
+    ) -> Result<Claims> {
+        let claims = self.verify(token, config, client_id).await?;
+        if !claims.has_audience() || claims.text("azp").is_some_and(|party| party != client_id) {
+            return Err(unauthorized("The ID token was not issued to this client"));
+        }
+        if claims.text("nonce") != Some(nonce) {
+            return Err(unauthorized("The ID token belongs to another sign-in"));
+        }
+        Ok(claims)
+    }
+
+    /// Checks the signature, the issuer and the times, and the audience if the token has one.
+    async fn verify(&self, token: &str, config: &JwtConfig, audience: &str) -> Result<Claims> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| unauthorized("The key or token is not valid"))?;
         let current_keys = self.current_keys(config, header.kid.as_deref()).await;
         let mut rejection = match &current_keys.failure {
@@ -60,12 +108,12 @@ impl Verifier {
             // The key decides the algorithm, never the token.
             let mut validation = Validation::new_for_family(key.family());
             validation.set_issuer(&[&config.issuer]);
-            validation.set_audience(&[&config.audience]);
-            validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+            validation.set_audience(&[audience]);
+            validation.set_required_spec_claims(&["exp", "iss", "sub"]);
             validation.validate_nbf = true;
             rejection = match jsonwebtoken::decode::<Claims>(token, key, &validation) {
                 Ok(token) if token.claims.sub.is_empty() => unauthorized("The token's `sub` is empty"),
-                Ok(token) => return Ok(token.claims.sub),
+                Ok(token) => return Ok(token.claims),
                 Err(error) => unauthorized(format!("The token is not valid: {error}")),
             };
         }
@@ -114,20 +162,12 @@ impl Verifier {
 
     async fn fetch(&self, config: &JwtConfig) -> Result<Vec<(Option<String>, DecodingKey)>, String> {
         #[derive(Deserialize)]
-        struct Discovery {
-            jwks_uri: String,
-        }
-        #[derive(Deserialize)]
         struct KeySet {
             keys: Vec<Value>,
         }
-        let discovery = format!(
-            "{}/.well-known/openid-configuration",
-            config.issuer.trim_end_matches('/')
-        );
         let url = match &config.jwks_url {
             Some(url) => url.clone(),
-            None => self.get::<Discovery>(&discovery).await?.jwks_uri,
+            None => self.provider.discover(&config.issuer).await?.jwks_uri,
         };
         // Unsupported key types are skipped. So are HMAC keys, because anyone could sign a token with a published
         // secret.
@@ -139,28 +179,13 @@ impl Verifier {
             Some((jwk.common.key_id, key))
         };
         Ok(self
+            .provider
             .get::<KeySet>(&url)
             .await?
             .keys
             .into_iter()
             .filter_map(usable)
             .collect())
-    }
-
-    async fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T, String> {
-        let url = reqwest::Url::parse(url).map_err(|error| format!("`{url}`: {error}"))?;
-        let client = self.clients.for_url(&url).await.map_err(|error| error.to_string())?;
-        let fetched = async {
-            client
-                .get(url)
-                .timeout(FETCH_TIMEOUT)
-                .send()
-                .await?
-                .error_for_status()?
-                .json()
-                .await
-        };
-        fetched.await.map_err(|error| causes(&error.without_url()))
     }
 }
 

@@ -2,27 +2,35 @@
 //! that it has accepted.
 
 mod caller;
+mod client;
+mod cookies;
+mod identity;
 mod jwt;
+mod provider;
+mod routes;
 
 use std::fmt::Display;
 use std::sync::Arc;
 
 use antler_config::{ApiKey, AuthConfig};
-use antler_protocol::Owner;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::header::AUTHORIZATION;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 pub(crate) use caller::{Admin, Caller, Scoped};
+pub(crate) use identity::Identity;
+pub(crate) use jwt::Verifier;
+pub(crate) use routes::routes;
 use subtle::ConstantTimeEq;
 
 use crate::App;
+use crate::access::Allowlist;
 use crate::app::{PREFIX, SHORT_PREFIX};
 use crate::error::{ApiError, Result};
 
-/// The routes that need no key: health checks and static files. Every other path needs one, even if it matches no
-/// route.
+/// The routes that need no key: health checks and static files. Every other path but those for signing in needs one,
+/// even if it matches no route.
 const PUBLIC_ROUTES: [&str; 8] = [
     "",
     "/ok",
@@ -36,7 +44,7 @@ const PUBLIC_ROUTES: [&str; 8] = [
 
 pub(crate) struct Authenticator {
     app: App,
-    tokens: jwt::Verifier,
+    origins: Arc<Allowlist>,
 }
 
 pub(crate) async fn authenticate(
@@ -44,16 +52,22 @@ pub(crate) async fn authenticate(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    if !request
-        .extensions()
-        .get::<MatchedPath>()
-        .is_some_and(|route| is_public(route.as_str()))
-    {
-        let owner = match &authenticator.app.config().auth {
-            Some(auth) => authenticator.owner(auth, request.headers()).await?,
-            None => Owner::default(),
+    let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
+    if route.is_some_and(|route| routes::PUBLIC_ROUTES.contains(&route)) {
+        if !request.method().is_safe() {
+            client::check_origin(request.headers(), &authenticator.origins)?;
+        }
+    } else if !route.is_some_and(is_public) {
+        let identity = match &authenticator.app.config().auth {
+            Some(auth) => {
+                authenticator
+                    .identify(auth, request.method(), request.headers())
+                    .await?
+            }
+            None => Identity::operator(),
         };
-        request.extensions_mut().insert(owner);
+        request.extensions_mut().insert(identity.owner.clone());
+        request.extensions_mut().insert(identity);
     }
     Ok(next.run(request).await)
 }
@@ -67,20 +81,33 @@ fn is_public(route: &str) -> bool {
 }
 
 impl Authenticator {
-    pub(crate) fn new(app: App) -> Self {
-        Self {
-            app,
-            tokens: jwt::Verifier::default(),
+    pub(crate) fn new(app: App, origins: Arc<Allowlist>) -> Self {
+        Self { app, origins }
+    }
+
+    /// A key or token that the client chose to send comes before the cookie that its browser adds to every request.
+    async fn identify(&self, auth: &AuthConfig, method: &Method, headers: &HeaderMap) -> Result<Identity> {
+        let rejection = match self.identify_by_header(auth, headers).await {
+            Err(rejection) if rejection.status() == StatusCode::UNAUTHORIZED => rejection,
+            outcome => return outcome,
+        };
+        let token = cookies::session_token(headers).ok_or(rejection)?;
+        let user = self.app.accounts().sessions().user(&token).await?;
+        let identity = user.and_then(|user| Identity::of_session(user, auth));
+        let identity = identity.ok_or_else(|| unauthorized("The session has ended; sign in again"))?;
+        if !method.is_safe() {
+            cookies::check_csrf_token(headers, &token)?;
         }
+        Ok(identity)
     }
 
     /// Tries the bearer token first, because the SDKs automatically add an `x-api-key` from their environment.
-    async fn owner(&self, auth: &AuthConfig, headers: &HeaderMap) -> Result<Owner> {
+    async fn identify_by_header(&self, auth: &AuthConfig, headers: &HeaderMap) -> Result<Identity> {
         let api_key = headers.get("x-api-key").map(|key| key.as_bytes());
-        let mut rejection = unauthorized("Send a key, in `x-api-key` or as a bearer token");
+        let mut rejection = unauthorized("Sign in, or send a key, in `x-api-key` or as a bearer token");
         for secret in bearer_token(headers).into_iter().chain(api_key) {
-            match self.owner_of_secret(auth, secret).await {
-                Ok(owner) => return Ok(owner),
+            match self.identify_by_secret(auth, secret).await {
+                Ok(identity) => return Ok(identity),
                 Err(error) if rejection.status() == StatusCode::UNAUTHORIZED => rejection = error,
                 Err(_) => {}
             }
@@ -88,22 +115,17 @@ impl Authenticator {
         Err(rejection)
     }
 
-    async fn owner_of_secret(&self, auth: &AuthConfig, secret: &[u8]) -> Result<Owner> {
+    async fn identify_by_secret(&self, auth: &AuthConfig, secret: &[u8]) -> Result<Identity> {
         let matches_secret = |entry: &&ApiKey| entry.key.expose().as_bytes().ct_eq(secret).into();
         if let Some(entry) = auth.api_keys.iter().find(matches_secret) {
-            return Ok(owner_for(&entry.user, entry.admin));
+            return Ok(Identity::named(&entry.user, entry.admin));
         }
         let (Some(jwt), Ok(token)) = (&auth.jwt, str::from_utf8(secret)) else {
             return Err(unauthorized("The key is not valid"));
         };
-        let user = self.tokens.subject(token, jwt).await?;
-        Ok(owner_for(&user, jwt.admins.contains(&user)))
+        let user = self.app.tokens().subject(token, jwt).await?;
+        Ok(Identity::named(&user, jwt.admins.contains(&user)))
     }
-}
-
-/// All admins share the default owner, so they own the data that was created before authentication was turned on.
-fn owner_for(user: &str, is_admin: bool) -> Owner {
-    if is_admin { Owner::default() } else { Owner::named(user) }
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {

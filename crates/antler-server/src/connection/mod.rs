@@ -6,6 +6,7 @@ mod socket;
 mod stall;
 
 use std::convert::Infallible;
+use std::net::{IpAddr, Ipv4Addr};
 use std::pin::pin;
 use std::time::Duration;
 
@@ -51,9 +52,12 @@ struct Server {
     routes: Router,
     timeouts: Timeouts,
     budget: BodyBudget,
-    /// Whether the peer is on this machine.
-    is_local: bool,
+    peer: Peer,
 }
+
+/// The address at the other end of a request's connection, which may be a proxy's. Every request has this extension.
+#[derive(Clone, Copy)]
+pub(crate) struct Peer(pub(crate) IpAddr);
 
 /// Serves until `shutdown`, and then until the open requests are answered.
 pub(crate) async fn serve(
@@ -67,7 +71,7 @@ pub(crate) async fn serve(
         routes: routes.with_state(()),
         timeouts,
         budget: BodyBudget::default(),
-        is_local: true,
+        peer: Peer(Ipv4Addr::UNSPECIFIED.into()),
     };
     let mut shutdown = pin!(shutdown);
     let stopping = CancellationToken::new();
@@ -76,8 +80,8 @@ pub(crate) async fn serve(
         tokio::select! {
             // axum's `accept` retries after errors, such as running out of file descriptors.
             (stream, peer) = Listener::accept(&mut listener) => {
-                let is_local = peer.ip().to_canonical().is_loopback();
-                connections.spawn(Server { is_local, ..server.clone() }.handle_connection(stream, stopping.child_token()));
+                let peer = Peer(peer.ip().to_canonical());
+                connections.spawn(Server { peer, ..server.clone() }.handle_connection(stream, stopping.child_token()));
             }
             Some(_) = connections.join_next() => {}
             () = &mut shutdown => break,
@@ -113,8 +117,9 @@ impl Server {
 
     /// If a body is left unread, hyper closes the connection without telling the client, whose next request then fails.
     /// So this drains the body, or else adds `Connection: close` to the response.
-    async fn handle_request(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
-        let route = |request| compression::route(self.routes.clone(), request, self.is_local);
+    async fn handle_request(&self, mut request: Request<Incoming>) -> Result<Response, Infallible> {
+        request.extensions_mut().insert(self.peer);
+        let route = |request| compression::route(self.routes.clone(), request, self.peer.0.is_loopback());
         if request.body().is_end_stream() {
             return route(request.map(Body::new)).await;
         }

@@ -160,3 +160,18 @@ interface Cron {
 declare const trustedTypes:
   | { createPolicy(name: string, rules: { createHTML(html: string): string }): { createHTML(html: string): string } }
   | undefined;
+
+interface SignedInUser {
+  email: string;
+  system_role: "admin" | "user";
+  needs_setup: boolean;
+  oauth_provider: string | null;
+}
+
+interface SignInMethods {
+  keys: boolean;
+  passwords: boolean;
+  needs_setup: boolean;
+  registration_enabled: boolean;
+  providers: { id: string; display_name: string }[];
+}

@@ -57,7 +57,7 @@ async fn receive<T: Send + 'static>(mut request: Request, parse: fn(&[u8]) -> Re
     reservation.parse(json, parse).await
 }
 
-fn parse_json(json: &[u8]) -> Result<Value> {
+pub(crate) fn parse_json(json: &[u8]) -> Result<Value> {
     // Skip a byte order mark: `curl -d @file` sends one if the file's editor wrote one.
     let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
     serde_json::from_slice(if json.is_empty() { b"{}" } else { json })

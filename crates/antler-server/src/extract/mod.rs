@@ -4,6 +4,6 @@ mod body;
 mod headers;
 mod url;
 
-pub(crate) use body::{Body, RawBody, parse_object};
+pub(crate) use body::{Body, RawBody, parse_json, parse_object};
 pub(crate) use headers::{IdempotencyKey, LastEventId};
 pub(crate) use url::{Flag, Path, Query, parse_list};

@@ -8,6 +8,7 @@ mod init;
 mod log;
 mod migrate;
 mod serve;
+mod users;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -51,6 +52,8 @@ enum Command {
     Init(init::Options),
     /// Check the configuration, database, sandbox, MCP servers, web search and models
     Doctor(doctor::Options),
+    /// List, add, disable and reset the accounts that sign in with a password
+    Users(users::Options),
     /// Copy threads, assistants and store items from a running LangGraph or DeerFlow server
     Import(import::Options),
     /// Copy the data folder, even while a server uses it
@@ -125,6 +128,7 @@ fn execute(builder: &Builder, command: Command) -> Result<Exit> {
         Command::Chat(options) => return chat::run(builder, options),
         Command::Init(options) => init::run(options)?,
         Command::Doctor(options) => return doctor::run(builder, options),
+        Command::Users(options) => users::run(builder, options)?,
         Command::Import(options) => return import::run(builder, options),
         Command::Backup(options) => backup::run(builder, options)?,
         Command::Migrate(options) => migrate::run(builder, options)?,

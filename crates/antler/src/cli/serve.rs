@@ -88,6 +88,7 @@ async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Res
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     log_startup_summary(&assembly);
+    warn_if_no_admin(&assembly).await?;
     if let Err(error) = writeln!(io::stdout(), "Antler is listening on http://{}", listener.local_addr()?) {
         tracing::warn!("the address cannot be written to standard output: {error}");
     }
@@ -99,7 +100,7 @@ async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Res
         ..
     } = assembly.clone();
     let _reloading = AbortOnDropHandle::new(tokio::spawn(reload_config_periodically(config, services.clone())));
-    let app = App::new(runtime, services);
+    let app = App::new(runtime, services, assembly.accounts.clone());
     let stopping = CancellationToken::new();
     let http = tokio::spawn(antler_server::serve(
         listener,
@@ -146,6 +147,14 @@ fn log_startup_summary(assembly: &Assembly) {
     if config.sandbox.allow_network && config.auth.is_none() {
         tracing::warn!("with sandbox.allow_network and no `auth`, a command can call this server as its operator");
     }
+}
+
+async fn warn_if_no_admin(assembly: &Assembly) -> Result<()> {
+    let config = assembly.config.current();
+    if config.auth.as_ref().is_some_and(|auth| auth.accounts.is_some()) && !assembly.accounts.has_admin().await? {
+        tracing::warn!("no account is an admin yet; run `antler users add EMAIL --admin` before you add a proxy");
+    }
+    Ok(())
 }
 
 async fn reload_config_periodically(config: Arc<LiveConfig>, services: Services) {

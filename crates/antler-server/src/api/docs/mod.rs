@@ -23,7 +23,9 @@ const ASSETS: [&str; 3] = ["swagger-ui-bundle.js", "swagger-ui.css", "favicon-32
 pub(super) fn routes() -> Routes {
     // The document is built on the first request, because most servers never get one.
     let document = Arc::new(LazyLock::new(|| {
-        Bytes::from(json::to_text(&document::build(super::routes())))
+        Bytes::from(json::to_text(&document::build(
+            super::routes().merge(crate::auth::routes()),
+        )))
     }));
     Routes::default()
         .undocumented(

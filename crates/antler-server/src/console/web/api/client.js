@@ -1,8 +1,11 @@
-// Requests to the server, with the user's key.
+// Requests to the server, with the user's key or session.
 
 import { redraw } from "../ui/dom.js";
 
+export const AUTH = "/api/v1/auth";
 const STORAGE_KEY = "antler.key";
+/** Changes whenever the user signs in or out. Other tabs get an event for that, but none for a cookie. */
+const CHANGE_MARKER = "antler.signedInAt";
 
 export const connection = { isLost: false, needsSignIn: false };
 
@@ -17,7 +20,8 @@ export class ApiError extends Error {
   static fromResponse(status, body) {
     if (status === 401) connection.needsSignIn = true;
     try {
-      return new ApiError(status, JSON.parse(body).detail);
+      const { detail } = JSON.parse(body);
+      return new ApiError(status, detail?.message ?? detail);
     } catch {
       // The body is not JSON, so the response came from a proxy.
       return new ApiError(status, `The server answered with status ${status}.`);
@@ -31,16 +35,35 @@ export class ApiError extends Error {
 
 export const hasKey = () => localStorage.getItem(STORAGE_KEY) !== null;
 
-/** @param {string | null} key */
-export function setKey(key) {
+const csrfToken = () => document.cookie.match(/(?:^|; )csrf_token=([^;]+)/)?.[1];
+
+export const hasSession = () => !hasKey() && csrfToken() !== undefined;
+
+/**
+ * Continues as another user: that of `key`, or else that of the session cookie, if there is one.
+ * @param {string | null} key
+ */
+export function switchUser(key) {
   if (key === null) localStorage.removeItem(STORAGE_KEY);
   else localStorage.setItem(STORAGE_KEY, key);
+  localStorage.setItem(CHANGE_MARKER, String(Date.now()));
   reloadPage();
 }
 
-// All tabs share the API key, so each reloads when another tab changes it.
+export async function signOut() {
+  if (csrfToken()) await request(`${AUTH}/logout`, { method: "POST" });
+  switchUser(null);
+}
+
+/** Drops what the previous user left, before the browser goes to the provider of single sign-on. */
+export function forgetUser() {
+  localStorage.removeItem(STORAGE_KEY);
+  sessionStorage.clear();
+}
+
+// All tabs share the API key and the session, so each reloads when another tab changes them.
 addEventListener("storage", ({ key }) => {
-  if (key === STORAGE_KEY) reloadPage();
+  if (key === CHANGE_MARKER) reloadPage();
 });
 
 /** Clears the drafts and reloads, so that none of the previous user's data stays on the page. */
@@ -51,7 +74,9 @@ function reloadPage() {
 
 /** @returns {Record<string, string>} */
 export function credentials(key = localStorage.getItem(STORAGE_KEY)) {
-  return key === null ? {} : { authorization: `Bearer ${key}` };
+  if (key !== null) return { authorization: `Bearer ${key}` };
+  const token = csrfToken();
+  return token ? { "x-csrf-token": token } : {};
 }
 
 /** @param {string} path @param {RequestInit} [init] */

@@ -1,9 +1,11 @@
 // The settings page, which shows one section at a time.
 
+import { hasSession } from "../api/client.js";
 import { href } from "../shell/router.js";
 import { menuButton } from "../shell/sidebar.js";
 import { h } from "../ui/dom.js";
 import { navLink } from "../ui/widgets.js";
+import { accountSection } from "./account.js";
 import { agentsSection } from "./agents.js";
 import { cronsSection } from "./crons.js";
 import { mcpSection } from "./mcp.js";
@@ -17,6 +19,7 @@ const SECTIONS = /** @type {const} */ ([
   { id: "memory", label: "Memory", open: memorySection },
   { id: "agents", label: "Agents", open: agentsSection },
   { id: "crons", label: "Crons", open: cronsSection },
+  { id: "account", label: "Account", open: accountSection },
 ]);
 
 export class SettingsPage {
@@ -36,7 +39,8 @@ export class SettingsPage {
   }
 
   view() {
-    const tabs = SECTIONS.map((it) => navLink(href("settings", it.id), it === this.#section, it.label));
+    const sections = SECTIONS.filter(({ id }) => id !== "account" || hasSession());
+    const tabs = sections.map((it) => navLink(href("settings", it.id), it === this.#section, it.label));
     return h(
       "div.page",
       h("header.bar", menuButton(), h("h1.clipped", this.title), h("nav.tabs", { "aria-label": "Settings" }, tabs)),

@@ -1,6 +1,6 @@
 // The sidebar: the thread list, and links to the other pages. On a phone it is a drawer.
 
-import { hasKey, setKey } from "../api/client.js";
+import { hasKey, hasSession, signOut } from "../api/client.js";
 import { confirmDeletion, openDialog } from "../ui/dialog.js";
 import { focusAfterRedraw, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
@@ -63,7 +63,7 @@ export function sidebarView() {
         "div.sidebar-foot",
         navLink(href("settings"), currentRoute()[0] === "settings", icon("settings"), "Settings"),
         iconButton("theme", "Switch between light and dark", switchTheme),
-        hasKey() && iconButton("signOut", "Sign out", () => setKey(null)),
+        (hasKey() || hasSession()) && iconButton("signOut", "Sign out", signOut),
       ),
     ),
   ];

@@ -1,0 +1,83 @@
+//! E-mail addresses. Antler sends no mail, so an address is only a name, and nothing proves that it is the user's own.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::AccountError;
+
+const MAX_BYTES: usize = 254;
+
+/// An address in lower case, without surrounding spaces.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Email(String);
+
+impl Email {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Email {
+    type Err = AccountError;
+
+    /// Accepts only what DeerFlow's web app does, because that app cannot load for a user with any other address.
+    fn from_str(text: &str) -> Result<Self, AccountError> {
+        let address = text.trim().to_ascii_lowercase();
+        let (local_part, domain) = address.split_once('@').ok_or(AccountError::InvalidEmail)?;
+        let (_, top_level) = domain.rsplit_once('.').ok_or(AccountError::InvalidEmail)?;
+        let is_valid = address.len() <= MAX_BYTES
+            && local_part.split('.').all(|word| is_word(word, "_'+-"))
+            && !local_part.ends_with('\'')
+            && domain
+                .split('.')
+                .all(|label| is_word(label, "-") && !label.starts_with('-'))
+            && top_level.len() >= 2
+            && top_level.bytes().all(|byte| byte.is_ascii_alphabetic());
+        if is_valid {
+            Ok(Self(address))
+        } else {
+            Err(AccountError::InvalidEmail)
+        }
+    }
+}
+
+fn is_word(text: &str, punctuation: &str) -> bool {
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || punctuation.contains(it))
+}
+
+impl fmt::Display for Email {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_normalised_or_refused() {
+        let parse = |text: &str| text.parse::<Email>().ok().map(|email| email.0);
+        assert_eq!(
+            parse(" A.O'b+x@Mail.Example.com\n").unwrap(),
+            "a.o'b+x@mail.example.com"
+        );
+        for invalid in [
+            "",
+            "ann",
+            "ann@host",
+            "@a.com",
+            "a@@a.com",
+            "a b@a.com",
+            "a..b@a.com",
+            "a@a.c",
+            "a@-a.com",
+            "a\0@a.com",
+        ] {
+            assert_eq!(parse(invalid), None, "{invalid}");
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Accounts, passwords and sessions, without HTTP. The server's sign-in routes and `antler users` both call
+//! [`Accounts`]. All of its state is in the database, so every node of a cluster gives the same answers.
+
+mod accounts;
+mod email;
+mod error;
+mod password;
+mod rate_limit;
+mod sessions;
+mod token;
+
+pub use accounts::{Accounts, NewAccount};
+pub use antler_storage::{Account, AccountConflict, ProviderUser, SessionUser};
+pub use email::Email;
+pub use error::{AccountError, Result};
+pub use sessions::Sessions;
+pub use token::Token;

@@ -1,0 +1,86 @@
+//! Who made a request, whichever way they proved it.
+
+use antler_accounts::{Account, SessionUser};
+use antler_config::AuthConfig;
+use antler_protocol::Owner;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+
+use crate::error::{ApiError, Result};
+
+#[derive(Clone)]
+pub(crate) struct Identity {
+    pub(crate) owner: Owner,
+    /// Whether the user may change the settings that all users share, and see everyone's usage.
+    pub(crate) is_admin: bool,
+    /// Set if the request was accepted for its session cookie.
+    pub(crate) session: Option<SessionUser>,
+}
+
+impl Identity {
+    /// Every client while authentication is off.
+    pub(super) fn operator() -> Self {
+        Self {
+            owner: Owner::default(),
+            is_admin: true,
+            session: None,
+        }
+    }
+
+    /// The user of a key or a token. Such admins share the default owner, so they own the data that was created before
+    /// authentication was turned on.
+    pub(super) fn named(user: &str, is_admin: bool) -> Self {
+        let owner = if is_admin {
+            Owner::admin(user)
+        } else {
+            Owner::named(user)
+        };
+        Self {
+            owner,
+            is_admin,
+            session: None,
+        }
+    }
+
+    /// Returns `None` if the configuration no longer allows the way in which the user signed in.
+    pub(super) fn of_session(user: SessionUser, auth: &AuthConfig) -> Option<Self> {
+        let identity = match &user {
+            SessionUser::Account(account) => {
+                auth.accounts.as_ref()?;
+                Self {
+                    owner: account.owner(),
+                    is_admin: account.is_admin,
+                    session: None,
+                }
+            }
+            // This is the same user as a bearer token with that subject.
+            SessionUser::Provider(user) => {
+                let jwt = auth
+                    .jwt
+                    .as_ref()
+                    .filter(|jwt| jwt.client.is_some() && jwt.issuer == user.issuer)?;
+                Self::named(&user.subject, jwt.admins.contains(&user.subject))
+            }
+        };
+        Some(Self {
+            session: Some(user),
+            ..identity
+        })
+    }
+
+    pub(crate) fn account(&self) -> Option<&Account> {
+        match &self.session {
+            Some(SessionUser::Account(account)) => Some(account),
+            _ => None,
+        }
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Identity {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let identity = parts.extensions.get().cloned();
+        identity.ok_or_else(|| ApiError::internal("a public route has no caller"))
+    }
+}

@@ -1,0 +1,46 @@
+// The settings section that shows who is signed in, and changes their password.
+
+import { AUTH, api } from "../api/client.js";
+import { openDialog } from "../ui/dialog.js";
+import { h } from "../ui/dom.js";
+import { RemoteData } from "../ui/remote-data.js";
+import { notify } from "../ui/toasts.js";
+import { badge, button, field } from "../ui/widgets.js";
+import { heading, list, row } from "./layout.js";
+
+/** @param {string} label @param {string} name @param {string} autocomplete @param {string} [hint] */
+function passwordField(label, name, autocomplete, hint) {
+  return field(label, h("input", { name, type: "password", required: true, autocomplete }), hint);
+}
+
+export function accountSection() {
+  /** @type {RemoteData<SignedInUser>} */
+  const user = new RemoteData(() => api.get(`${AUTH}/me`));
+
+  function openPasswordDialog() {
+    openDialog({
+      title: "Change password",
+      body: () => [
+        passwordField("Current password", "current_password", "current-password"),
+        passwordField("New password", "new_password", "new-password", "At least 8 characters."),
+      ],
+      action: "Change",
+      submit: async (fields) => {
+        await api.post(`${AUTH}/change-password`, { ...fields, remember_me: true });
+        await user.reload();
+        notify("Changed. Your other browsers are signed out.");
+      },
+    });
+  }
+
+  /** @param {SignedInUser} user */
+  function userRow({ email, system_role: role, needs_setup: needsSetup, oauth_provider: provider }) {
+    return row(
+      [h("strong", email), badge(role)],
+      needsSetup && h("p", "An admin gave you this password. Replace it with your own."),
+      !provider && button("Change password", openPasswordDialog),
+    );
+  }
+
+  return () => [heading("Account", "The user that this browser is signed in as."), user.show((it) => list([userRow(it)], ""))];
+}
