@@ -182,6 +182,12 @@ uploads:
 #     redirect_uri:                     # by default /api/v1/auth/callback/sso, at the address that the browser uses
 #   accounts:                           # e-mail addresses and passwords; make the first admin with `antler users add`
 #     registration: false               # whether anyone who reaches the server may create an account
+#   quotas:                             # for each user; a key without a value is no limit
+#     max_live_runs: 5                  # running or waiting
+#     max_tokens_per_day:               # a day begins at 00:00 UTC
+#     max_cost_per_day:                 # in the currency of the models' pricing
+#     max_disk_bytes:                   # of the user's folder
+#     users: {}                         # exceptions by name or address, such as {alice: {max_live_runs: 20}}
 
 database:
   backend: sqlite                       # or postgres; the variable DATABASE_URI wins over this section

@@ -24,6 +24,11 @@ impl SideCalls {
         }
     }
 
+    /// For a call that a request makes directly, outside any run or job.
+    pub(crate) fn outside_run(config: Arc<AppConfig>, models: Models) -> Self {
+        Self { config, models }
+    }
+
     /// Asks the named model, or else the first. Returns its reply, and the usage for the caller to record.
     pub(crate) async fn ask(
         &self,

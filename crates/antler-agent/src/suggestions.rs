@@ -1,25 +1,26 @@
 //! Questions that the user might ask next.
 
+use std::sync::Arc;
+
 use antler_config::AppConfig;
-use antler_graph::GraphError;
-use antler_protocol::Content;
 use antler_protocol::text::tail;
+use antler_protocol::{Content, UsageEntry};
 
 use crate::prompts::{self, fill};
-use crate::side_calls::side_model;
-use crate::{Services, reply_json};
+use crate::side_calls::SideCalls;
+use crate::{CallerKind, Services, reply_json};
 
 const MAX_CONVERSATION_CHARS: usize = 8000;
 
 /// Up to `count` follow-up questions to a conversation of (role, content) pairs, from the named model or else the
-/// first. Suggestions are optional, so a failure is logged and returns none.
+/// first. Suggestions are optional, so a failure is logged and returns none. Also returns the call's usage.
 pub async fn suggest_questions(
-    config: &AppConfig,
+    config: Arc<AppConfig>,
     services: &Services,
     model_name: Option<&str>,
     conversation: &[(String, Content)],
     count: usize,
-) -> Vec<String> {
+) -> (Vec<String>, Option<UsageEntry>) {
     let spoken = conversation
         .iter()
         .map(|(role, content)| (role, content.text()))
@@ -28,19 +29,19 @@ pub async fn suggest_questions(
         .map(|(role, text)| format!("{role}: {}\n", text.trim()))
         .collect();
     if conversation.is_empty() {
-        return Vec::new();
+        return (Vec::new(), None);
     }
     let values = [
         ("count", &*count.to_string()),
         ("conversation", tail(&conversation, MAX_CONVERSATION_CHARS)),
     ];
     let prompt = fill(prompts::SUGGESTIONS, &values);
-    let reply = async { Ok::<_, GraphError>(side_model(config, services.models(), model_name)?.ask(prompt).await?) };
-    match reply.await {
-        Ok(reply) => questions_in(&reply.text(), count),
+    let side_calls = SideCalls::outside_run(config, services.models().clone());
+    match side_calls.ask(CallerKind::Suggestions, model_name, prompt).await {
+        Ok((reply, usage)) => (questions_in(&reply.text(), count), Some(usage)),
         Err(error) => {
             tracing::warn!("no suggestions: {error}");
-            Vec::new()
+            (Vec::new(), None)
         }
     }
 }

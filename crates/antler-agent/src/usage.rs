@@ -13,6 +13,7 @@ pub enum CallerKind {
     Title,
     Summary,
     Memory,
+    Suggestions,
 }
 
 impl CallerKind {
@@ -24,6 +25,7 @@ impl CallerKind {
             Self::Title => "title",
             Self::Summary => "summary",
             Self::Memory => "memory",
+            Self::Suggestions => "suggestions",
         }
     }
 }

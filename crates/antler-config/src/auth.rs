@@ -2,13 +2,14 @@
 
 use crate::error::Result;
 use crate::section::Section;
-use crate::{Secret, web_url};
+use crate::{QuotasConfig, Secret, web_url};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct AuthConfig {
     pub api_keys: Vec<ApiKey>,
     pub jwt: Option<JwtConfig>,
     pub accounts: Option<AccountsConfig>,
+    pub quotas: QuotasConfig,
 }
 
 /// Signing in with an e-mail address and a password.
@@ -58,6 +59,7 @@ impl AuthConfig {
                 api_keys: read_keys(auth)?,
                 jwt: auth.optional("jwt", JwtConfig::read)?,
                 accounts: AccountsConfig::read(auth)?,
+                quotas: auth.section("quotas", QuotasConfig::read)?,
             })
         })?;
         match auth {

@@ -33,6 +33,11 @@ impl Environments {
         }
     }
 
+    /// The current configuration, for settings that do not depend on the owner.
+    pub(crate) fn shared_config(&self) -> Arc<AppConfig> {
+        self.config.current()
+    }
+
     pub(crate) fn max_recursion_limit(&self) -> u64 {
         self.config.current().max_recursion_limit.into()
     }

@@ -18,6 +18,9 @@ pub enum RuntimeError {
     /// A state update does not match the graph's schema or the thread's current state.
     #[error("{0}")]
     BadUpdate(String),
+    /// The owner has reached a limit under `auth.quotas`.
+    #[error("{0}")]
+    OverQuota(String),
     /// A service that the request depends on failed.
     #[error("{0}")]
     Upstream(String),
@@ -36,7 +39,7 @@ impl RuntimeError {
     pub fn is_refusal(&self) -> bool {
         matches!(
             self,
-            Self::NotFound(_) | Self::Conflict(_) | Self::Invalid(_) | Self::BadUpdate(_)
+            Self::NotFound(_) | Self::Conflict(_) | Self::Invalid(_) | Self::BadUpdate(_) | Self::OverQuota(_)
         )
     }
 
@@ -64,6 +67,7 @@ impl From<StorageError> for RuntimeError {
         match error {
             StorageError::NotFound(what) => Self::NotFound(what),
             StorageError::Conflict(reason) => Self::Conflict(reason),
+            StorageError::OverQuota(reason) => Self::OverQuota(reason),
             StorageError::TooLong => Self::Invalid(error.to_string()),
             StorageError::Closed => Self::ShuttingDown,
             other => Self::Storage(other),
@@ -78,6 +82,7 @@ impl From<RuntimeError> for RunError {
         let kind = match error {
             RuntimeError::NotFound(_) => "NotFoundError",
             RuntimeError::Conflict(_) | RuntimeError::Invalid(_) | RuntimeError::BadUpdate(_) => "ValueError",
+            RuntimeError::OverQuota(_) => "QuotaExceededError",
             RuntimeError::Upstream(_) => "APIConnectionError",
             RuntimeError::Storage(_) | RuntimeError::Files(_) => "StorageError",
             RuntimeError::ShuttingDown | RuntimeError::Internal(_) => "InternalError",

@@ -18,6 +18,7 @@ mod metrics;
 mod outage;
 mod outcome;
 mod pending_step;
+mod quotas;
 mod recorder;
 mod runs;
 mod runtime;
@@ -33,7 +34,7 @@ pub use antler_storage::{RunSelection, UsageRecord};
 pub use assistants::{AssistantQuery, Assistants};
 pub use crons::{CronQuery, Crons};
 pub use error::{Result, RuntimeError};
-
+pub use quotas::{DiskQuota, Quotas};
 pub use runs::{RunSubscription, Runs};
 pub use runtime::{Runtime, RuntimeSettings, ThreadExpiry};
 pub use store::{ItemPut, ItemQuery, SemanticIndex, Store, StoreSettings};

@@ -18,11 +18,12 @@ use crate::graphs::Graphs;
 use crate::histories::Histories;
 use crate::hub::EventHub;
 use crate::metrics::{self, RunMetrics};
+use crate::quotas::FolderSizes;
 use crate::tasks::Tasks;
 use crate::threads::ThreadResources;
 use crate::wakeups::Wakeups;
 use crate::worker::Worker;
-use crate::{Assistants, Crons, Result, Runs, Store, StoreSettings, Threads, Webhooks};
+use crate::{Assistants, Crons, Quotas, Result, Runs, Store, StoreSettings, Threads, Webhooks};
 
 pub struct RuntimeSettings {
     pub config: Arc<LiveConfig>,
@@ -57,6 +58,7 @@ pub struct Runtime {
 /// The parts that all owners share. Only this module sees them together; each handle gets those that it uses.
 struct Parts {
     environments: Arc<Environments>,
+    folder_sizes: Arc<FolderSizes>,
     graphs: Arc<Graphs>,
     histories: Arc<Histories>,
     hub: Arc<EventHub>,
@@ -170,6 +172,7 @@ impl Runtime {
             self.storage.clone(),
             self.assistants(),
             self.threads(),
+            self.quotas(),
             parts.hub.clone(),
             parts.worker.clone(),
             parts.webhooks.clone(),
@@ -183,6 +186,15 @@ impl Runtime {
             self.assistants(),
             self.runs(),
             self.parts.wakeups.clone(),
+        )
+    }
+
+    pub fn quotas(&self) -> Quotas {
+        let parts = &self.parts;
+        Quotas::new(
+            self.storage.clone(),
+            parts.environments.clone(),
+            parts.folder_sizes.clone(),
         )
     }
 
@@ -290,6 +302,7 @@ impl Parts {
         let store = Arc::new(store);
         Self {
             environments,
+            folder_sizes: Arc::default(),
             graphs,
             histories,
             hub,

@@ -56,6 +56,7 @@ impl From<RuntimeError> for ApiError {
             RuntimeError::Conflict(_) => StatusCode::CONFLICT,
             RuntimeError::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
             RuntimeError::BadUpdate(_) => StatusCode::BAD_REQUEST,
+            RuntimeError::OverQuota(_) => StatusCode::TOO_MANY_REQUESTS,
             RuntimeError::Upstream(_) => StatusCode::BAD_GATEWAY,
             RuntimeError::ShuttingDown | RuntimeError::Storage(_) => StatusCode::SERVICE_UNAVAILABLE,
             RuntimeError::Files(error) => return error.into(),

@@ -16,6 +16,9 @@ pub enum StorageError {
     /// The operation conflicts with the stored data, and changed nothing.
     #[error("{0}")]
     Conflict(String),
+    /// The owner's quota does not allow the operation, which changed nothing.
+    #[error("{0}")]
+    OverQuota(String),
     /// The run was deleted, or another attempt has taken it over.
     #[error("the run is no longer this worker's")]
     Fenced,

@@ -21,6 +21,7 @@ mod sessions;
 mod share;
 mod sign_in_attempts;
 mod signals;
+mod spending;
 mod sql;
 mod sqlite;
 mod store;
@@ -40,7 +41,9 @@ pub use events::EventBatch;
 pub use jobs::{ClaimedJob, NewJob};
 pub use journal::JournalWrite;
 pub use lease::Lease;
-pub use runs::{Admission, Admitted, Attempt, Backlog, CancelledRuns, Claim, Finished, RunProgress, RunSelection};
+pub use runs::{
+    Admission, Admitted, Attempt, Backlog, CancelledRuns, Claim, Finished, RunProgress, RunQuota, RunSelection,
+};
 pub use sessions::{ProviderUser, SessionUser};
 pub use signals::Signal;
 pub use store::NewItem;

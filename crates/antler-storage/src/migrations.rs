@@ -29,6 +29,7 @@ const MIGRATIONS: &[MigrationFiles] = migrations![
     "0007_store_order",
     "0008_deleted_threads",
     "0009_accounts",
+    "0010_spending",
 ];
 
 pub(crate) const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;

@@ -41,6 +41,7 @@ async fn start_run(storage: &Storage) -> Claim {
         if_not_exists: IfNotExists::Create,
         thread_ttl: None,
         idempotency_key: None,
+        quota: Default::default(),
     };
     storage.admit(admission).await.unwrap().claim.unwrap()
 }

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use uuid::Uuid;
 
 use crate::sql::{Row, Sql, Statement, statement};
-use crate::{Result, Storage};
+use crate::{Result, Storage, spending};
 
 /// The total usage of one run, or of one attempt at a job.
 #[derive(Clone, Debug)]
@@ -35,13 +35,17 @@ impl Storage {
         Ok(usage_records.into_iter().collect())
     }
 
-    /// Records a job's usage. Does nothing if the thread has been deleted.
+    /// Records a job's usage for this owner, and for the thread unless that has been deleted.
     pub async fn add_job_usage(&self, thread_id: ThreadId, entry: UsageEntry) -> Result<()> {
-        self.write_locked(thread_id.0, move |db, _| {
-            put(thread_id, None, &[entry]).execute(db).boxed()
+        self.write_locked(thread_id.0, move |db, owner| {
+            let entries = [entry];
+            let writes = [
+                put(thread_id, None, &entries),
+                spending::put(owner, Uuid::new_v4(), &entries),
+            ];
+            db.execute_all(writes).boxed()
         })
         .await
-        .map(drop)
     }
 }
 

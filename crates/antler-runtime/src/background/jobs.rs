@@ -161,7 +161,12 @@ impl JobRunner {
         for (thread_id, entry) in usage.take() {
             self.metrics.record_usage(&entry);
             // The job does not fail for this, because a retry would use as many tokens again.
-            if let Err(error) = self.storage.add_job_usage(thread_id, entry).await {
+            if let Err(error) = self
+                .storage
+                .for_owner(job.owner.clone())
+                .add_job_usage(thread_id, entry)
+                .await
+            {
                 tracing::warn!(%error, "a background job's usage cannot be saved");
             }
         }

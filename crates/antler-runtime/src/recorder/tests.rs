@@ -100,6 +100,7 @@ fn admission() -> Admission {
         if_not_exists: IfNotExists::Create,
         thread_ttl: None,
         idempotency_key: None,
+        quota: Default::default(),
     }
 }
 

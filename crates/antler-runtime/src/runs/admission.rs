@@ -52,6 +52,7 @@ impl Runs {
 
     /// Starts a run without a thread for each request, or none if one of them is refused.
     pub async fn start_batch(&self, requests: Vec<RunRequest>) -> Result<Vec<RunSubscription>> {
+        self.quotas.check_room_for_runs(requests.len()).await?;
         let mut admissions = Vec::new();
         for request in requests {
             admissions.push(self.prepare(None, request).await?);
@@ -132,6 +133,7 @@ impl Runs {
             },
             thread_ttl: self.threads.default_ttl(),
             idempotency_key: None,
+            quota: self.quotas.for_new_run().await?,
         })
     }
 

@@ -21,7 +21,7 @@ use crate::hub::EventHub;
 use crate::stream::RunEnd;
 use crate::tasks::Tasks;
 use crate::worker::Worker;
-use crate::{Assistants, EventId, Result, Threads, Webhooks};
+use crate::{Assistants, EventId, Quotas, Result, Threads, Webhooks};
 
 /// One owner's runs.
 #[derive(Clone)]
@@ -29,6 +29,7 @@ pub struct Runs {
     storage: Storage,
     assistants: Assistants,
     threads: Threads,
+    quotas: Quotas,
     hub: Arc<EventHub>,
     worker: Arc<Worker>,
     webhooks: Arc<Webhooks>,
@@ -36,10 +37,15 @@ pub struct Runs {
 }
 
 impl Runs {
+    #[expect(
+        clippy::too_many_arguments,
+        reason = "it has one caller, and each argument has its own type"
+    )]
     pub(crate) fn new(
         storage: Storage,
         assistants: Assistants,
         threads: Threads,
+        quotas: Quotas,
         hub: Arc<EventHub>,
         worker: Arc<Worker>,
         webhooks: Arc<Webhooks>,
@@ -49,6 +55,7 @@ impl Runs {
             storage,
             assistants,
             threads,
+            quotas,
             hub,
             worker,
             webhooks,

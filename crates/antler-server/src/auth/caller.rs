@@ -6,7 +6,7 @@ use antler_agent::Services;
 use antler_config::AppConfig;
 use antler_gateway::Gateway;
 use antler_protocol::Owner;
-use antler_runtime::Runtime;
+use antler_runtime::{Quotas, Runtime};
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
@@ -28,6 +28,10 @@ impl Caller {
     /// The configuration, with paths that lead to the caller's own agents, profile and memory.
     pub(crate) fn config(&self) -> Arc<AppConfig> {
         self.runtime.config()
+    }
+
+    pub(crate) fn quotas(&self) -> Quotas {
+        self.runtime.quotas()
     }
 
     /// The agent's services, with a sandbox that holds only the caller's threads.

@@ -16,6 +16,7 @@ mod skills;
 mod suggestions;
 mod token_usage;
 mod uploads;
+pub(crate) mod usage;
 mod user_profile;
 
 use axum::Router;
@@ -36,6 +37,7 @@ pub(crate) fn routes() -> Router<App> {
         .merge(skills::routes())
         .merge(suggestions::routes())
         .merge(token_usage::routes())
+        .merge(usage::routes().into_router())
         .merge(user_profile::routes())
         .merge(uploads::routes())
         .merge(artifacts::routes())

@@ -44,6 +44,10 @@ async fn suggest(caller: Caller, Body(request): Body<SuggestionsRequest>) -> Res
         .collect();
     let config = caller.config();
     let model_name = request.model_name.as_deref();
-    let questions = suggest_questions(&config, &caller.services(), model_name, &conversation, count).await;
+    caller.quotas().check_spending().await?;
+    let (questions, usage) = suggest_questions(config, &caller.services(), model_name, &conversation, count).await;
+    if let Some(usage) = usage {
+        caller.quotas().add_spending(usage).await?;
+    }
     Ok(Json(json!({"suggestions": questions})))
 }

@@ -49,12 +49,14 @@ async fn upload(caller: Caller, Path(thread_id): Path<String>, mut request: Requ
         return Err(no_files());
     }
     let mut form = Multipart::from_request(request, &()).await.map_err(|_| no_files())?;
-    let stored = store_files(&caller.into(), &thread_id, &mut form).await;
+    let stored = store_files(caller, &thread_id, &mut form).await;
     while stored.is_err() && matches!(form.next_field().await, Ok(Some(_))) {}
     stored.map(Json)
 }
 
-async fn store_files(gateway: &Gateway, thread_id: &str, form: &mut Multipart) -> Result<StoredUploads> {
+async fn store_files(caller: Caller, thread_id: &str, form: &mut Multipart) -> Result<StoredUploads> {
+    let mut disk = caller.quotas().disk().await?;
+    let gateway = Gateway::from(caller);
     let folder = gateway.thread_folder(thread_id)?;
     let mut batch = folder.begin_upload();
     while let Some(mut part) = form.next_field().await? {
@@ -63,6 +65,7 @@ async fn store_files(gateway: &Gateway, thread_id: &str, form: &mut Multipart) -
             && let Some(mut file) = batch.add_file(&unescape_quotes(name)).await?
         {
             while let Some(chunk) = part.chunk().await? {
+                disk.take(chunk.len() as u64)?;
                 file.write(&chunk).await?;
             }
         }

@@ -9,10 +9,10 @@ use antler_protocol::{
 use futures::FutureExt;
 use uuid::Uuid;
 
-use super::{Attempt, CancelledRuns, Claim, RunSelection, cancel};
+use super::{Attempt, CancelledRuns, Claim, RunQuota, RunSelection, cancel, quota};
 use crate::database::Connection;
 use crate::sql::{Sql, statement, variant_name};
-use crate::{Lease, Result, Storage, StorageError, ThreadRecord, threads};
+use crate::{Lease, Result, Storage, StorageError, ThreadRecord, spending, threads};
 
 /// How many runs may wait on one thread.
 const MAX_PENDING_RUNS: i64 = 1000;
@@ -28,6 +28,7 @@ pub struct Admission {
     pub thread_ttl: Option<TtlRequest>,
     /// If a run with this key exists, that run is returned and no new one is admitted.
     pub idempotency_key: Option<String>,
+    pub quota: RunQuota,
 }
 
 pub struct Admitted {
@@ -65,7 +66,9 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
         if_not_exists,
         thread_ttl,
         idempotency_key,
+        quota,
     } = admission;
+    quota::check(db, owner, &run, quota).await?;
     if if_not_exists == IfNotExists::Create {
         threads::insert(owner, run.thread_id, &JsonObject::new(), thread_ttl)
             .execute(&mut *db)
@@ -124,7 +127,9 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
         kwargs = json::to_text(&run.kwargs),
         owner = owner,
     );
-    db.execute_all([update_thread, insert]).await?;
+    let note_admin = spending::note_admin(owner, run.run_id);
+    db.execute_all([update_thread, insert].into_iter().chain(note_admin))
+        .await?;
 
     let run = Arc::new(run);
     let claim = starts_now.then(|| Claim {

@@ -5,6 +5,7 @@ mod backlog;
 mod cancel;
 mod claim;
 mod progress;
+mod quota;
 
 use std::collections::HashMap;
 
@@ -16,6 +17,7 @@ pub use cancel::{CancelledRuns, RunSelection};
 pub use claim::{Attempt, Claim};
 use futures::FutureExt;
 pub use progress::{Finished, RunProgress};
+pub use quota::RunQuota;
 
 use crate::database::Connection;
 use crate::sql::{Row, Sql, Target, variant_name};

@@ -10,7 +10,7 @@ use crate::database::Connection;
 use crate::sql::{Row, Sql, Statement, statement, variant_name};
 use crate::{
     EventBatch, IdleStatus, JournalWrite, NewJob, Result, Storage, StorageError, Tip, checkpoints, events, jobs,
-    journal, threads, usage,
+    journal, spending, threads, usage,
 };
 
 /// The writes that a run has buffered since its last save.
@@ -113,7 +113,7 @@ async fn finish(
         more_pending: run_row.get("more")?,
     };
     if finished.rolled_back {
-        db.execute_all(save_usage(attempt, progress)).await?;
+        db.execute_all(save_usage(owner, attempt, progress)).await?;
         checkpoints::roll_back(db, attempt.thread_id, attempt.run_id).await?;
         journal::delete_orphans(attempt.thread_id).execute(db).await?;
         super::delete(db, attempt.run_id).await?;
@@ -177,16 +177,18 @@ fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statemen
         .chain(journal)
         .chain(events)
         .chain(jobs)
-        .chain(save_usage(attempt, progress))
+        .chain(save_usage(owner, attempt, progress))
         .collect()
 }
 
-fn save_usage(attempt: Attempt, progress: &RunProgress) -> Option<Statement> {
-    Some(usage::put(
-        attempt.thread_id,
-        Some(attempt.run_id),
-        progress.usage.as_ref()?.breakdown(),
-    ))
+fn save_usage(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
+    let Some(summary) = &progress.usage else {
+        return Vec::new();
+    };
+    vec![
+        usage::put(attempt.thread_id, Some(attempt.run_id), summary.breakdown()),
+        spending::put(owner, attempt.run_id.0, summary.breakdown()),
+    ]
 }
 
 /// Like [`save`], for a run that continues. It also moves the tip, which [`finish`] does itself.

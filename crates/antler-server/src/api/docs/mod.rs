@@ -24,7 +24,9 @@ pub(super) fn routes() -> Routes {
     // The document is built on the first request, because most servers never get one.
     let document = Arc::new(LazyLock::new(|| {
         Bytes::from(json::to_text(&document::build(
-            super::routes().merge(crate::auth::routes()),
+            super::routes()
+                .merge(crate::auth::routes())
+                .merge(crate::gateway::usage::routes()),
         )))
     }));
     Routes::default()

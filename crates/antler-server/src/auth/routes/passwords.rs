@@ -95,7 +95,8 @@ async fn register(
     if !accounts_config(&app)?.registration {
         return Err(forbidden("Registration is off; ask an admin for an account"));
     }
-    let email = form.email.parse()?;
+    let email: Email = form.email.parse()?;
+    refuse_if_named_in_quotas(&app, email.as_str())?;
     let account = app
         .accounts()
         .register(&email, &form.password, client.address())
@@ -180,6 +181,10 @@ async fn change_password(
         .account()
         .ok_or_else(|| bad_request("Only a user who signed in with a password can change it"))?;
     let new_email: Option<Email> = form.new_email.as_deref().map(str::parse).transpose()?;
+    if let Some(new_email) = new_email.as_ref().filter(|email| email.as_str() != account.email) {
+        refuse_if_named_in_quotas(&app, &account.email)?;
+        refuse_if_named_in_quotas(&app, new_email.as_str())?;
+    }
     let accounts = app.accounts();
     let account = match accounts
         .verify(&account.email, &form.current_password, client.address())
@@ -202,6 +207,21 @@ async fn change_password(
             message: "The password is changed",
         }),
     ))
+}
+
+/// Nothing proves that an address is the user's own, so a user could otherwise take a higher quota, or leave a lower one.
+fn refuse_if_named_in_quotas(app: &App, email: &str) -> Result<()> {
+    if app
+        .config()
+        .auth
+        .as_ref()
+        .is_some_and(|auth| auth.quotas.for_email(email).is_some())
+    {
+        return Err(forbidden(
+            "The server's configuration names this address, so only an admin can assign it",
+        ));
+    }
+    Ok(())
 }
 
 fn accounts_config(app: &App) -> Result<AccountsConfig> {

@@ -1,0 +1,77 @@
+//! `auth.quotas`: how much each user may run, spend and store.
+
+use std::collections::BTreeMap;
+
+use crate::error::Result;
+use crate::section::Section;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct QuotasConfig {
+    /// The quota of each user who is not in `users`.
+    pub default: Quota,
+    /// The exceptions, by a user's name or an account's address or id. Each includes the defaults that it keeps.
+    pub users: BTreeMap<String, Quota>,
+}
+
+/// One user's limits. `None` is no limit.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Quota {
+    pub max_live_runs: Option<u32>,
+    pub max_tokens_per_day: Option<u64>,
+    /// Applies to each currency on its own.
+    pub max_cost_per_day: Option<f64>,
+    pub max_disk_bytes: Option<u64>,
+}
+
+impl QuotasConfig {
+    pub(crate) fn read(section: &mut Section) -> Result<Self> {
+        let default = Quota::read(section, Quota::default())?;
+        let users = section.map("users", |users, name| {
+            users.section(name, |user| Quota::read(user, default)).map(Some)
+        })?;
+        // A misspelt limit would silently be no limit.
+        section.warn_of_unread_keys();
+        Ok(Self { default, users })
+    }
+
+    /// The exception for an account's address, however its case is written.
+    pub fn for_email(&self, email: &str) -> Option<&Quota> {
+        let mut exceptions = self.users.iter();
+        exceptions
+            .find(|(name, _)| name.eq_ignore_ascii_case(email))
+            .map(|(_, quota)| quota)
+    }
+}
+
+impl Quota {
+    /// A key that is absent keeps its value in `inherited`, and one that is null has no limit.
+    fn read(section: &mut Section, inherited: Self) -> Result<Self> {
+        Ok(Self {
+            max_live_runs: limit(section, "max_live_runs", inherited.max_live_runs, |it, name| {
+                it.integer(name, 0..)
+            })?,
+            max_tokens_per_day: limit(
+                section,
+                "max_tokens_per_day",
+                inherited.max_tokens_per_day,
+                |it, name| it.integer(name, 0..),
+            )?,
+            max_cost_per_day: limit(section, "max_cost_per_day", inherited.max_cost_per_day, |it, name| {
+                it.number(name, 0.0..)
+            })?,
+            max_disk_bytes: limit(section, "max_disk_bytes", inherited.max_disk_bytes, |it, name| {
+                it.integer(name, 0..)
+            })?,
+        })
+    }
+}
+
+fn limit<'a, T>(
+    section: &mut Section<'a>,
+    name: &'a str,
+    inherited: Option<T>,
+    read: impl FnOnce(&mut Section<'a>, &'a str) -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    let written = read(section, name)?;
+    Ok(if section.has(name) { written } else { inherited })
+}

@@ -1,0 +1,61 @@
+//! Measures users' folders. Commands write files without the server's knowledge, so a size can only be found by a walk.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::{Result, RuntimeError};
+
+/// A walk that is quicker than this is repeated for every check, so that a deletion makes room at once.
+const MIN_CACHED_WALK: Duration = Duration::from_millis(100);
+/// A slower walk's result is reused for this many times its duration, which bounds the load that one user can cause.
+const REUSE_FACTOR: u32 = 20;
+
+/// Each folder has its own lock, so that a user's concurrent requests occupy one blocking thread.
+#[derive(Default)]
+pub(crate) struct FolderSizes(Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<Option<CachedSize>>>>>);
+
+struct CachedSize {
+    bytes: u64,
+    expires_at: Instant,
+}
+
+impl FolderSizes {
+    pub(super) async fn get(&self, folder: PathBuf) -> Result<u64> {
+        let entry = self.0.lock().entry(folder.clone()).or_default().clone();
+        let mut cached = entry.lock_owned().await;
+        if let Some(size) = cached.as_ref().filter(|size| Instant::now() < size.expires_at) {
+            return Ok(size.bytes);
+        }
+        let walk = tokio::task::spawn_blocking(move || {
+            let started_at = Instant::now();
+            let bytes = total_size(folder);
+            let duration = started_at.elapsed();
+            let expires_at = Instant::now() + duration * REUSE_FACTOR;
+            *cached = (duration >= MIN_CACHED_WALK).then_some(CachedSize { bytes, expires_at });
+            bytes
+        });
+        walk.await.map_err(|error| RuntimeError::Internal(error.to_string()))
+    }
+}
+
+/// Adds up the lengths of the files, without following links. What cannot be read counts as empty: commands delete
+/// files during the walk, and a new user has no folder yet.
+fn total_size(root: PathBuf) -> u64 {
+    let mut total = 0u64;
+    let mut folders = vec![root];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            match entry.metadata() {
+                Ok(metadata) if metadata.is_dir() => folders.push(entry.path()),
+                Ok(metadata) => total = total.saturating_add(metadata.len()),
+                Err(_) => {}
+            }
+        }
+    }
+    total
+}

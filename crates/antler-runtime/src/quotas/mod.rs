@@ -1,0 +1,175 @@
+//! What a user has spent and stored, and whether their quota allows more.
+//!
+//! Quotas are checked before work begins. Work in progress is never stopped, so it can take a user past a limit.
+
+mod folder_sizes;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use antler_config::Quota;
+use antler_protocol::{Timestamp, UsageEntry, UsageSummary};
+use antler_storage::{RunQuota, Storage};
+pub(crate) use folder_sizes::FolderSizes;
+
+use crate::environments::Environments;
+use crate::{Result, RuntimeError};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+/// One owner's spending and quota.
+#[derive(Clone)]
+pub struct Quotas {
+    storage: Storage,
+    environments: Arc<Environments>,
+    folder_sizes: Arc<FolderSizes>,
+}
+
+/// How much an owner's folder holds, and may hold.
+pub struct DiskQuota {
+    used: u64,
+    max: Option<u64>,
+}
+
+impl DiskQuota {
+    /// Counts `bytes` that are about to be written, and fails if they do not fit.
+    pub fn take(&mut self, bytes: u64) -> Result<()> {
+        self.used = self.used.saturating_add(bytes);
+        match self.max {
+            Some(max) if self.used > max => Err(RuntimeError::OverQuota(format!(
+                "Your files may take {max} bytes (auth.quotas.max_disk_bytes); delete some threads or uploads"
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Quotas {
+    pub(crate) fn new(storage: Storage, environments: Arc<Environments>, folder_sizes: Arc<FolderSizes>) -> Self {
+        Self {
+            storage,
+            environments,
+            folder_sizes,
+        }
+    }
+
+    pub async fn spending(&self, period: Range<Timestamp>) -> Result<UsageSummary> {
+        Ok(self.storage.spending(period).await?)
+    }
+
+    /// Returns the spending of all owners, by user name. The caller must have checked that an admin asks.
+    pub async fn spending_by_user(&self, period: Range<Timestamp>) -> Result<HashMap<String, UsageSummary>> {
+        Ok(self.storage.spending_by_user(period).await?)
+    }
+
+    /// Records a model call that was made outside any run or job.
+    pub async fn add_spending(&self, entry: UsageEntry) -> Result<()> {
+        Ok(self.storage.add_spending(entry).await?)
+    }
+
+    /// Fails if the owner may call no more models today.
+    pub async fn check_spending(&self) -> Result<()> {
+        self.check_spending_against(self.quota().await?).await
+    }
+
+    pub async fn disk(&self) -> Result<DiskQuota> {
+        self.measure_disk(self.quota().await?).await
+    }
+
+    pub(crate) async fn for_new_run(&self) -> Result<RunQuota> {
+        let quota = self.quota().await?;
+        let checks = async {
+            self.check_spending_against(quota).await?;
+            self.measure_disk(quota).await?.take(0)
+        };
+        let refusal = match checks.await {
+            Ok(()) => None,
+            Err(RuntimeError::OverQuota(reason)) => Some(reason),
+            Err(error) => return Err(error),
+        };
+        Ok(RunQuota {
+            max_live_runs: quota.max_live_runs,
+            refusal,
+        })
+    }
+
+    /// Fails unless `count` more runs fit, so that a batch is refused before any of it starts.
+    pub(crate) async fn check_room_for_runs(&self, count: usize) -> Result<()> {
+        match self.quota().await?.max_live_runs {
+            Some(max) => Ok(self.storage.check_room_for_runs(count, max).await?),
+            None => Ok(()),
+        }
+    }
+
+    /// The operators have no quota. They are many people and the server's own work, and their folder contains all others.
+    async fn quota(&self) -> Result<Quota> {
+        let owner = self.storage.owner();
+        let config = self.environments.shared_config();
+        let quotas = match &config.auth {
+            Some(auth) if !owner.is_operator() => &auth.quotas,
+            _ => return Ok(Quota::default()),
+        };
+        if let Some(exception) = quotas.users.get(owner.name()) {
+            return Ok(*exception);
+        }
+        if !quotas.users.is_empty()
+            && let Ok(id) = owner.name().parse()
+            && let Some(account) = self.storage.account(id).await?
+            && let Some(exception) = quotas.for_email(&account.email)
+        {
+            return Ok(*exception);
+        }
+        Ok(quotas.default)
+    }
+
+    async fn check_spending_against(&self, quota: Quota) -> Result<()> {
+        if quota.max_tokens_per_day.is_none() && quota.max_cost_per_day.is_none() {
+            return Ok(());
+        }
+        let spending = self.spending(today()).await?;
+        let spent = spending.total();
+        let refuse = |amount: String, max: String, setting| {
+            Err(RuntimeError::OverQuota(format!(
+                "You have spent {amount} today, and may spend {max} (auth.quotas.{setting}); a new day begins at 00:00 UTC"
+            )))
+        };
+        if let Some(max) = quota.max_tokens_per_day.filter(|&max| spent.total_tokens >= max) {
+            return refuse(
+                format!("{} tokens", spent.total_tokens),
+                max.to_string(),
+                "max_tokens_per_day",
+            );
+        }
+        let highest_cost = spent.cost.iter().max_by(|a, b| a.1.total_cmp(b.1));
+        let (currency, cost) = highest_cost.map_or(("", 0.0), |(currency, &cost)| (currency.as_str(), cost));
+        if let Some(max) = quota.max_cost_per_day.filter(|&max| cost >= max) {
+            return refuse(
+                format!("{cost:.4} {currency}").trim_end().to_owned(),
+                max.to_string(),
+                "max_cost_per_day",
+            );
+        }
+        Ok(())
+    }
+
+    async fn measure_disk(&self, quota: Quota) -> Result<DiskQuota> {
+        let max = quota.max_disk_bytes;
+        if max.is_none() {
+            return Ok(DiskQuota { used: 0, max });
+        }
+        let folder = self.environments.config(self.storage.owner()).paths.personal.clone();
+        Ok(DiskQuota {
+            used: self.folder_sizes.get(folder).await?,
+            max,
+        })
+    }
+}
+
+/// The present day in UTC.
+fn today() -> Range<Timestamp> {
+    let now = Timestamp::now().as_micros();
+    let midnight = Timestamp::from_micros(now - now.rem_euclid(DAY.as_micros() as i64));
+    midnight..midnight.plus(DAY)
+}

@@ -1,0 +1,89 @@
+//! What each user has spent on models.
+
+use std::collections::{BTreeMap, HashMap};
+
+use antler_protocol::{Timestamp, UsageSummary};
+use antler_runtime::Runtime;
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::App;
+use crate::api::routes::{Routes, routes};
+use crate::auth::{Identity, Scoped};
+use crate::error::{ApiError, Result};
+use crate::extract::Query;
+
+pub(crate) fn routes() -> Routes {
+    routes![get_usage]
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct UsageQuery {
+    /// The start of the period: a time with an offset, or a date, which stands for its start in UTC.
+    since: Option<String>,
+    /// The end of the period, which is not part of it.
+    until: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct UsageReport {
+    /// By a user's name, or an account's address. Users who spent nothing are left out.
+    users: BTreeMap<String, UsageSummary>,
+}
+
+/// Get every user's usage as an admin, or else your own
+#[utoipa::path(get, path = "/api/usage", tag = "Usage", params(UsageQuery), responses((status = OK, body = UsageReport)))]
+async fn get_usage(
+    State(app): State<App>,
+    Scoped(runtime): Scoped<Runtime>,
+    identity: Identity,
+    Query(query): Query<UsageQuery>,
+) -> Result<Json<UsageReport>> {
+    let since = parse_time("since", query.since)?.unwrap_or(Timestamp::from_micros(i64::MIN));
+    let until = parse_time("until", query.until)?.unwrap_or(Timestamp::from_micros(i64::MAX));
+    let quotas = runtime.quotas();
+    let (mut totals, accounts) = if identity.is_admin {
+        (
+            quotas.spending_by_user(since..until).await?,
+            app.accounts().list().await?,
+        )
+    } else {
+        let own = (
+            identity.owner.user_name().to_owned(),
+            quotas.spending(since..until).await?,
+        );
+        (HashMap::from([own]), Vec::from_iter(identity.account().cloned()))
+    };
+    for account in accounts {
+        // A key's user may have an account's address as their name. The account then stays under its id.
+        if !totals.contains_key(&account.email)
+            && let Some(total) = totals.remove(account.owner().name())
+        {
+            totals.insert(account.email, total);
+        }
+    }
+    let users = totals
+        .into_iter()
+        .filter(|(_, total)| !total.breakdown().is_empty())
+        .collect();
+    Ok(Json(UsageReport { users }))
+}
+
+fn parse_time(parameter: &str, text: Option<String>) -> Result<Option<Timestamp>> {
+    let Some(text) = text.filter(|text| !text.is_empty()) else {
+        return Ok(None);
+    };
+    let parse = |text: String| serde_json::from_value::<Timestamp>(text.into());
+    // The `+` of an offset arrives as a space unless the client encoded it.
+    let time = parse(text.clone())
+        .or_else(|_| parse(text.replace(' ', "+")))
+        .or_else(|_| parse(format!("{text}T00:00Z")));
+    time.map(Some).map_err(|_| {
+        ApiError::invalid(format!(
+            "{parameter}: expected a date or a time, such as 2026-01-31 or 2026-01-31T09:30:00Z"
+        ))
+    })
+}

@@ -1,0 +1,62 @@
+//! Applies an owner's quota when a run is admitted.
+
+use antler_protocol::{MultitaskStrategy, Owner, Run, ThreadId};
+
+use crate::database::Connection;
+use crate::sql::{Sql, Target};
+use crate::{Result, Storage, StorageError};
+
+#[derive(Debug, Default)]
+pub struct RunQuota {
+    pub max_live_runs: Option<u32>,
+    /// Why the owner may start no run now. Admission applies this only once it knows that the request is not a repeat.
+    pub refusal: Option<String>,
+}
+
+impl Storage {
+    /// Fails unless this owner could start `count` more runs now.
+    pub async fn check_room_for_runs(&self, count: usize, max_live_runs: u32) -> Result<()> {
+        check_room(self, &self.owner, None, count, max_live_runs).await
+    }
+}
+
+pub(super) async fn check(db: &mut Connection, owner: &Owner, run: &Run, quota: RunQuota) -> Result<()> {
+    if let Some(refusal) = quota.refusal {
+        return Err(StorageError::OverQuota(refusal));
+    }
+    let Some(max_live_runs) = quota.max_live_runs else {
+        return Ok(());
+    };
+    // Admissions to different threads, perhaps on different nodes, must not both take the last place.
+    db.advisory_lock(owner.digest()).await?;
+    // Only a run that is queued adds to its thread's live runs. Any other replaces them, or is rejected.
+    let replaced = (run.multitask_strategy != MultitaskStrategy::Enqueue).then_some(run.thread_id);
+    check_room(db, owner, replaced, 1, max_live_runs).await
+}
+
+async fn check_room(
+    target: impl Into<Target<'_>>,
+    owner: &Owner,
+    except: Option<ThreadId>,
+    count: usize,
+    max: u32,
+) -> Result<()> {
+    // Each status has its own partial index, which `IN` would not use.
+    let select = Sql::new(
+        "SELECT count(*) AS live FROM (SELECT thread_id FROM runs WHERE status = 'running' AND owner = $1
+             UNION ALL SELECT thread_id FROM runs WHERE status = 'pending' AND owner = $1) AS live_runs
+         WHERE thread_id IS DISTINCT FROM $2",
+    );
+    let live: usize = select
+        .bind(owner)
+        .bind(except.map(|id| id.0))
+        .one(target)
+        .await?
+        .unsigned("live")?;
+    if live + count > max as usize {
+        return Err(StorageError::OverQuota(format!(
+            "You have {live} runs running or waiting, and may have {max} (auth.quotas.max_live_runs); wait for one, or cancel it"
+        )));
+    }
+    Ok(())
+}
