@@ -48,12 +48,21 @@ impl Accounts {
         account.ok_or_else(|| AccountError::NotFound(email.to_string()))
     }
 
+    pub async fn by_id(&self, id: Uuid) -> Result<Option<Account>> {
+        Ok(self.storage.account(id).await?)
+    }
+
     pub async fn has_admin(&self) -> Result<bool> {
         Ok(self.storage.has_admin_account().await?)
     }
 
     pub async fn add(&self, new: NewAccount<'_>) -> Result<Account> {
         Ok(self.storage.create_account(self.build(new).await?, false).await??)
+    }
+
+    /// Adds an account of DeerFlow's. Its password hash is replaced when the user first signs in.
+    pub async fn import(&self, account: Account) -> Result<Account> {
+        Ok(self.storage.create_account(account, false).await??)
     }
 
     /// Adds an admin, unless there is one.

@@ -62,6 +62,14 @@ impl Address {
         Ok(connection)
     }
 
+    /// Connects to a database that is not Antler's, and leaves its settings and its schema alone.
+    pub(crate) async fn connect_as_is(&self) -> Result<PgConnection> {
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.connect()).await;
+        connecting
+            .map_err(|_| self.unusable("it does not answer"))?
+            .map_err(|error| self.unusable(error))
+    }
+
     async fn connect_to_own_session(&self) -> Result<PgConnection> {
         let mut connection = self.0.connect().await.map_err(|error| self.unusable(error))?;
         if self

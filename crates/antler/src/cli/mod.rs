@@ -54,7 +54,7 @@ enum Command {
     Doctor(doctor::Options),
     /// List, add, disable and reset the accounts that sign in with a password
     Users(users::Options),
-    /// Copy threads, assistants and store items from a running LangGraph or DeerFlow server
+    /// Copy from a running LangGraph or DeerFlow server, or move in a whole DeerFlow installation
     Import(import::Options),
     /// Copy the data folder, even while a server uses it
     Backup(backup::Options),

@@ -1,31 +1,18 @@
 //! Copies one thread, assistant or store item. Each copy is a single write, and existing data is never overwritten.
 
-use std::collections::BTreeSet;
-
 use antler_protocol::{AssistantId, AssistantPatch, IfExists, JsonObject, Namespace, Thread, Timestamp};
 use antler_runtime::{ItemPut, Runtime, RuntimeError, StateUpdate, ThreadSpec};
 use anyhow::Result;
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::source::Source;
+use super::report::{CopyOutcome, Report};
 use crate::client::parse_thread_id;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum CopyOutcome {
-    Copied,
-    /// The thread was imported before, and has since gained messages at the source only.
-    Extended,
-    AlreadyPresent,
-}
-
 pub(super) struct Copier<'a> {
-    pub(super) source: &'a Source,
     pub(super) runtime: &'a Runtime,
     pub(super) default_graph: &'a str,
-    /// Messages for the user about what was changed or left out.
-    pub(super) notes: Mutex<BTreeSet<String>>,
+    pub(super) report: &'a Report,
 }
 
 impl Copier<'_> {
@@ -76,7 +63,8 @@ impl Copier<'_> {
         Ok(CopyOutcome::Copied)
     }
 
-    pub(super) async fn thread(&self, thread: &Value) -> Result<CopyOutcome> {
+    /// `thread` and `state` are as LangGraph's API gives them.
+    pub(super) async fn thread(&self, thread: &Value, state: &Value) -> Result<CopyOutcome> {
         // DeerFlow's clients may have given the thread a name instead of a UUID.
         let name = field::<String>(thread, "thread_id")?;
         let thread_id = parse_thread_id(&name)?;
@@ -84,7 +72,7 @@ impl Copier<'_> {
         let graph_id = self
             .graph_for(metadata.get("graph_id").and_then(Value::as_str))
             .to_owned();
-        let values = self.values_of(&name, &graph_id).await?;
+        let values = self.values_of(&name, state, &graph_id)?;
         let local = found_or_none(self.runtime.threads().get(thread_id).await)?;
         let has_newer_messages = local.as_ref().is_some_and(|local| has_newer_messages(&values, local));
         let update = (!values.is_empty()).then(|| StateUpdate {
@@ -124,14 +112,13 @@ impl Copier<'_> {
         Ok(outcome)
     }
 
-    async fn values_of(&self, thread_id: &str, graph_id: &str) -> Result<JsonObject> {
-        let state = self.source.state(thread_id).await?;
+    fn values_of(&self, thread_id: &str, state: &Value, graph_id: &str) -> Result<JsonObject> {
         if state["next"].as_array().is_some_and(|next| !next.is_empty()) {
             self.note(format!(
                 "Thread {thread_id} was in the middle of a turn, which does not go on here."
             ));
         }
-        let values = field::<Option<JsonObject>>(&state, "values")?.unwrap_or_default();
+        let values = field::<Option<JsonObject>>(state, "values")?.unwrap_or_default();
         let schema = self.runtime.graph_schema(graph_id)?.state.json_schema();
         for key in values.keys().filter(|key| schema["properties"].get(key).is_none()) {
             self.note(format!(
@@ -155,11 +142,11 @@ impl Copier<'_> {
     }
 
     pub(super) fn note(&self, note: String) {
-        self.notes.lock().insert(note);
+        self.report.note(note);
     }
 }
 
-fn field<'a, T: Deserialize<'a>>(object: &'a Value, key: &str) -> Result<T> {
+pub(super) fn field<'a, T: Deserialize<'a>>(object: &'a Value, key: &str) -> Result<T> {
     T::deserialize(&object[key]).map_err(|error| anyhow::anyhow!("{key}: {error}"))
 }
 

@@ -1,34 +1,47 @@
-//! `antler import`: copies what a running LangGraph or DeerFlow server holds.
+//! `antler import`: copies from a running server, or from the data folder of a DeerFlow installation.
 
 mod copy;
+mod installation;
+mod report;
+mod server;
 mod source;
 
-use std::io::{self, Write};
+use std::path::PathBuf;
 
+use antler_accounts::AccountError;
+use antler_config::AppConfig;
+use antler_protocol::Owner;
 use antler_runtime::Runtime;
-use anyhow::{Context, Result};
-use copy::{Copier, CopyOutcome};
-use futures::{StreamExt, stream};
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::{Context, Result, ensure};
+use clap::builder::NonEmptyStringValueParser;
+use copy::Copier;
+use installation::Installation;
+use report::Report;
 use reqwest::header::{HeaderName, HeaderValue};
-use serde_json::Value;
 use source::Source;
 use url::Url;
 
-use super::{Exit, ProjectFile, printable};
-use crate::{Builder, assembly};
-
-const CONCURRENT_COPIES: usize = 4;
-const PROGRESS_TEMPLATE: &str = "{prefix:12} {bar:40} {pos}/{len}, {eta} left";
+use super::{Exit, ProjectFile};
+use crate::Builder;
+use crate::assembly::{self, Assembly};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The server's LangGraph API, such as http://localhost:2024 or http://localhost:2026/api/langgraph
-    #[arg(long, value_name = "URL", value_parser = antler_config::web_url)]
-    from: Url,
+    #[arg(long, value_name = "URL", value_parser = antler_config::web_url, required_unless_present = "from_folder")]
+    from: Option<Url>,
     /// A header to send, such as 'X-Api-Key: KEY'; may be repeated
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE", value_parser = header)]
     headers: Vec<(HeaderName, HeaderValue)>,
+    /// Who gets the server's objects: an account's address, or the user of a key or a token [default: the admins]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    user: Option<String>,
+    /// The data folder of DeerFlow's August 2026 version, to move in its accounts and all of their data
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["from", "headers", "user"])]
+    from_folder: Option<PathBuf>,
+    /// That installation's SQLite file or PostgreSQL URI [default: data/deerflow.db in the folder]
+    #[arg(long, value_name = "FILE_OR_URI", conflicts_with = "from")]
+    from_database: Option<String>,
     #[command(flatten)]
     project: ProjectFile,
 }
@@ -41,86 +54,81 @@ fn header(text: &str) -> Result<(HeaderName, HeaderValue)> {
 pub(crate) fn run(builder: &Builder, options: Options) -> Result<Exit> {
     let (project, config) = builder.load(options.project.path())?;
     assembly::log_config_warnings(&project, &config);
+    // The source is read before the data folder is created, so that a wrong one leaves nothing behind.
+    let start = |config| assembly::start(builder, &project, config, Runtime::without_background_work);
     tokio::runtime::Runtime::new()?.block_on(async {
-        let source = Source::new(options.from, options.headers.into_iter().collect()).await?;
-        // The source is read before the data folder is created, so that a wrong URL leaves nothing behind.
-        let threads = source.threads().await.context("nothing was imported")?;
-        let assembly = assembly::start(builder, &project, config, Runtime::without_background_work).await?;
-        let copier = Copier {
-            source: &source,
-            runtime: &assembly.runtime,
-            default_graph: &assembly.default_graph,
-            notes: Default::default(),
-        };
-        let outcome = import(&copier, threads).await;
+        let (assembly, outcome);
+        if let Some(folder) = &options.from_folder {
+            let installation = Installation::open(folder, options.from_database.as_deref(), &config).await;
+            let installation = installation.context("nothing was imported")?;
+            assembly = start(config).await?;
+            outcome = installation.import(&assembly).await;
+        } else {
+            let url = options.from.context("--from is missing")?;
+            let source = Source::new(url, options.headers.into_iter().collect()).await?;
+            let threads = source.threads().await.context("nothing was imported")?;
+            assembly = start(config).await?;
+            outcome = import_from_server(&assembly, &source, threads, options.user.as_deref()).await;
+        }
         assembly.shut_down().await;
         outcome
     })
 }
 
-async fn import(copier: &Copier<'_>, threads: Vec<Value>) -> Result<Exit> {
-    let mut failures = copy_all("Threads", "thread_id", threads, async |it| copier.thread(it).await).await?;
-    match copier.source.assistants().await? {
-        Some(mut assistants) => {
-            assistants.retain(|assistant| copier.is_saved_assistant(assistant));
-            failures += copy_all("Assistants", "assistant_id", assistants, async |it| {
-                copier.assistant(it).await
-            })
-            .await?;
-        }
-        None => copier.note("The server lists no assistants.".into()),
-    }
-    match copier.source.items().await? {
-        Some(items) => failures += copy_all("Store items", "key", items, async |it| copier.item(it).await).await?,
-        None => copier.note("The server has no store.".into()),
-    }
-    for note in copier.notes.lock().iter() {
-        writeln!(io::stdout(), "{}", printable(note))?;
-    }
-    Ok(if failures == 0 { Exit::Success } else { Exit::Failure })
+async fn import_from_server(
+    assembly: &Assembly,
+    source: &Source,
+    threads: Vec<serde_json::Value>,
+    user: Option<&str>,
+) -> Result<Exit> {
+    let report = Report::default();
+    let owner = match user {
+        Some(user) => find_owner(assembly, user, &report).await?,
+        None => Owner::default(),
+    };
+    let runtime = assembly.runtime.for_owner(owner);
+    let copier = Copier {
+        runtime: &runtime,
+        default_graph: &assembly.default_graph,
+        report: &report,
+    };
+    server::import(source, threads, &copier).await?;
+    Ok(report.finish()?)
 }
 
-/// Copies every object, even if some fail. Returns the number of failures.
-async fn copy_all(
-    kind: &'static str,
-    id_key: &str,
-    objects: Vec<Value>,
-    copy: impl AsyncFn(&Value) -> Result<CopyOutcome>,
-) -> Result<usize> {
-    let bar = ProgressBar::new(objects.len() as u64)
-        .with_prefix(kind)
-        .with_style(ProgressStyle::with_template(PROGRESS_TEMPLATE)?);
-    let copy = &copy;
-    let copies = stream::iter(&objects).map(|object| async move { (object, copy(object).await) });
-    let mut copies = copies.buffer_unordered(CONCURRENT_COPIES);
-    let mut outcomes = Vec::new();
-    while let Some((object, outcome)) = copies.next().await {
-        match outcome {
-            Ok(outcome) => outcomes.push(outcome),
-            Err(error) => {
-                let failure = format!("antler: {id_key} {} was not copied: {error:#}", object[id_key]);
-                bar.suspend(|| writeln!(io::stderr(), "{}", printable(&failure)))?;
+/// A key's user comes before an account with that address, which anyone may have registered.
+async fn find_owner(assembly: &Assembly, user: &str, report: &Report) -> Result<Owner> {
+    let config = assembly.config.current();
+    let auth = config.auth.as_ref();
+    let has_key = auth.is_some_and(|auth| auth.api_keys.iter().any(|key| key.user == user));
+    if !has_key && let Ok(email) = user.parse() {
+        match assembly.accounts.get(&email).await {
+            Ok(account) => {
+                report.note(format!(
+                    "The objects belong to the account {email}, which has the id {}.",
+                    account.id
+                ));
+                return Ok(account.owner());
             }
+            // An account that is added later gets a new id, and so would never reach the objects.
+            Err(AccountError::NotFound(_)) => ensure!(
+                auth.is_none_or(|auth| auth.accounts.is_none() || auth.jwt.is_some()),
+                "--user: there is no account {email}; make it with `antler users add`"
+            ),
+            Err(error) => return Err(error.into()),
         }
-        bar.inc(1);
     }
-    bar.finish_and_clear();
-    let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
-    let failed = objects.len() - outcomes.len();
-    let others = [
-        (count(CopyOutcome::Extended), "extended"),
-        (count(CopyOutcome::AlreadyPresent), "here already"),
-        (failed, "failed"),
-    ];
-    let others = others
-        .into_iter()
-        .filter(|&(count, _)| count > 0)
-        .map(|(count, what)| format!(", {count} {what}"));
-    writeln!(
-        io::stdout(),
-        "{kind}: {} copied{}",
-        count(CopyOutcome::Copied),
-        String::from_iter(others)
-    )?;
-    Ok(failed)
+    Ok(owner_named(&config, user))
+}
+
+/// The owner whose data a key or a token of this user reaches.
+fn owner_named(config: &AppConfig, user: &str) -> Owner {
+    let is_admin = config.auth.as_ref().is_some_and(|auth| {
+        auth.api_keys.iter().any(|key| key.user == user && key.admin)
+            || auth
+                .jwt
+                .as_ref()
+                .is_some_and(|jwt| jwt.admins.iter().any(|admin| admin == user))
+    });
+    if is_admin { Owner::default() } else { Owner::named(user) }
 }

@@ -42,5 +42,8 @@ export function accountSection() {
     );
   }
 
-  return () => [heading("Account", "The user that this browser is signed in as."), user.show((it) => list([userRow(it)], ""))];
+  return () => [
+    heading("Account", "The user that this browser is signed in as."),
+    user.show((it) => list([userRow(it)], "")),
+  ];
 }

@@ -74,8 +74,15 @@ function passwordForm({ needs_setup: needsAdmin, registration_enabled: mayRegist
   return h(
     "form",
     { key: "password", onsubmit },
-    field("E-mail", h("input", { name: "email", type: "email", required: true, autocomplete: "username", mounted: focus })),
-    field("Password", h("input", { name: "password", type: "password", required: true, autocomplete }), isNew && "At least 8 characters."),
+    field(
+      "E-mail",
+      h("input", { name: "email", type: "email", required: true, autocomplete: "username", mounted: focus }),
+    ),
+    field(
+      "Password",
+      h("input", { name: "password", type: "password", required: true, autocomplete }),
+      isNew && "At least 8 characters.",
+    ),
     h("button.button.primary", isNew ? "Create" : "Sign in"),
     (needsAdmin || mayRegister) && button(isNew ? "I have an account" : create, switchForm),
   );

@@ -1,0 +1,124 @@
+//! The layout of DeerFlow's data folder.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use antler_config::{AppConfig, DatabaseConfig};
+use antler_storage::DeerFlowThread;
+use anyhow::{Context, Result, ensure};
+
+use super::tree::{entries, name_of};
+use super::user_of;
+
+/// What DeerFlow kept at the top before it had users, and still reads there.
+const SHARED_DATA: [&str; 3] = ["USER.md", "memory.json", "agents"];
+const USER_DATA: [&str; 4] = ["memory.json", "agents", "skills", "threads"];
+/// Caches, and the key of sessions that end with the move.
+const DISPOSABLE: [&str; 3] = ["skills_view", ".retrieval", ".jwt_secret"];
+
+pub(super) struct SourceFolder(PathBuf);
+
+impl SourceFolder {
+    /// `given` is the data folder, DeerFlow's `backend` folder, or its checkout.
+    pub(super) fn find(given: &Path) -> Result<Self> {
+        let candidates = [
+            given.join("backend/.deer-flow"),
+            given.join(".deer-flow"),
+            given.to_owned(),
+        ];
+        let found = candidates
+            .into_iter()
+            .find(|folder| folder.join("users").is_dir() || folder.join("data/deerflow.db").is_file());
+        let found = found.with_context(|| {
+            format!(
+                "{} is no data folder of DeerFlow's: it has neither users/ nor data/deerflow.db",
+                given.display()
+            )
+        })?;
+        Ok(Self(found.canonicalize()?))
+    }
+
+    /// Antler's default data folder is DeerFlow's, and importing into that would change the source.
+    pub(super) fn refuse_as_target(&self, config: &AppConfig) -> Result<()> {
+        let database = match &config.database {
+            DatabaseConfig::Sqlite { path } => Some(path),
+            DatabaseConfig::Postgres { .. } => None,
+        };
+        for target in [&config.paths.home].into_iter().chain(database) {
+            let existing_part = target.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
+            ensure!(
+                !existing_part.is_some_and(|path| path.starts_with(&self.0)),
+                "Antler would write to {}, which is part of the source; rename DeerFlow's data folder, and import from its new name",
+                target.display()
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn top(&self) -> &Path {
+        &self.0
+    }
+
+    pub(super) fn default_database(&self) -> PathBuf {
+        self.0.join("data/deerflow.db")
+    }
+
+    pub(super) fn of_user(&self, user_id: &str) -> PathBuf {
+        self.0.join("users").join(user_id)
+    }
+
+    pub(super) fn user_ids(&self) -> io::Result<Vec<String>> {
+        let folders = entries(&self.0.join("users"))?.into_iter().filter(|path| path.is_dir());
+        Ok(folders.map(|folder| name_of(&folder).into_owned()).collect())
+    }
+
+    pub(super) fn has_shared_data(&self) -> bool {
+        SHARED_DATA.iter().any(|name| self.0.join(name).exists())
+    }
+
+    /// The folders that may hold a thread's files: the user's, and the one from before DeerFlow had users.
+    pub(super) fn of_thread(&self, thread: &DeerFlowThread) -> [PathBuf; 2] {
+        [self.of_user(user_of(thread)), self.0.clone()].map(|base| base.join("threads").join(&thread.id))
+    }
+
+    /// Lists what an import does not look at. Empty folders are not worth listing.
+    pub(super) fn left_over(&self, threads: &[DeerFlowThread]) -> io::Result<Vec<PathBuf>> {
+        let thread_folders: HashSet<_> = threads.iter().flat_map(|thread| self.of_thread(thread)).collect();
+        let user_folders = Vec::from_iter(self.user_ids()?.iter().map(|id| self.of_user(id)));
+        let mut left = entries_except(&self.0, &[&SHARED_DATA[..], &["users", "threads", "data"]].concat())?;
+        for folder in &user_folders {
+            left.extend(entries_except(folder, &USER_DATA)?);
+            left.extend(entries_except(
+                &folder.join("skills"),
+                &["custom", "_skill_states.json"],
+            )?);
+        }
+        for base in user_folders.iter().chain([&self.0]) {
+            for folder in entries(&base.join("threads"))? {
+                if thread_folders.contains(&folder) {
+                    left.extend(entries_except(&folder, &["user-data"])?);
+                } else {
+                    left.push(folder);
+                }
+            }
+        }
+        left.retain(|path| holds_files(path));
+        Ok(left)
+    }
+}
+
+fn entries_except(folder: &Path, imported: &[&str]) -> io::Result<Vec<PathBuf>> {
+    let mut paths = entries(folder)?;
+    paths.retain(|path| {
+        let name = name_of(path);
+        !(imported.contains(&&*name) || DISPOSABLE.contains(&&*name) || name.ends_with(".lock"))
+    });
+    Ok(paths)
+}
+
+fn holds_files(path: &Path) -> bool {
+    path.is_symlink()
+        || !path.is_dir()
+        || entries(path).map_or(true, |inside| inside.iter().any(|path| holds_files(path)))
+}

@@ -1,0 +1,142 @@
+//! Rebuilds a whole conversation from a thread's checkpoints.
+//!
+//! DeerFlow deletes the messages that it has summarised, so its newest checkpoint holds only the end of a long
+//! conversation. Antler keeps every message, so those are taken from earlier checkpoints. A summary always leaves the
+//! newest message, whereas a rollback or an edit removes it. That tells apart the deletions that are to be undone.
+
+use std::collections::HashSet;
+
+use antler_protocol::JsonObject;
+use serde_json::Value;
+
+/// The id of a `remove` message that deletes all others.
+const REMOVE_ALL: &str = "__remove_all__";
+
+#[derive(Default)]
+pub(super) struct Transcript {
+    /// By id, in order.
+    messages: JsonObject,
+    /// The ids that are in DeerFlow's state at the last checkpoint.
+    live: HashSet<String>,
+}
+
+impl Transcript {
+    /// Advances to a checkpoint that has the whole list of messages.
+    pub(super) fn replace(&mut self, messages: Vec<Value>, checkpoint_id: &str) {
+        self.advance(HashSet::new(), messages, checkpoint_id);
+    }
+
+    /// Advances to a checkpoint that has only the writes since its parent.
+    pub(super) fn apply(&mut self, writes: Vec<Value>, checkpoint_id: &str) {
+        for (index, mut write) in writes.into_iter().enumerate() {
+            // LangGraph's `Overwrite` has two forms.
+            let key = if write["type"] == "__overwrite__" {
+                "value"
+            } else {
+                "__overwrite__"
+            };
+            let (live, update) = match write.get_mut(key) {
+                Some(replacement) => (HashSet::new(), replacement.take()),
+                None => (self.live.clone(), write),
+            };
+            let messages = match update {
+                Value::Array(messages) => messages,
+                message => vec![message],
+            };
+            self.advance(live, messages, &format!("{checkpoint_id}-{index}"));
+        }
+    }
+
+    pub(super) fn into_messages(self) -> Vec<Value> {
+        self.messages.into_values().collect()
+    }
+
+    /// Applies `update` to a state with the ids `live`. A message without an id gets one that starts with `id_prefix`.
+    fn advance(&mut self, mut live: HashSet<String>, update: Vec<Value>, id_prefix: &str) {
+        let mut written = Vec::new();
+        for (index, mut message) in update.into_iter().enumerate() {
+            if !message.is_object() {
+                message = serde_json::json!({"type": "human", "content": message});
+            }
+            let id = message["id"]
+                .as_str()
+                .map_or_else(|| format!("{id_prefix}-{index}"), str::to_owned);
+            if id == REMOVE_ALL {
+                live.clear();
+            } else if message["type"] == "remove" || is_for_the_model_only(&message) {
+                live.remove(&id);
+            } else {
+                message["id"] = id.as_str().into();
+                live.insert(id.clone());
+                written.push((id, message));
+            }
+        }
+        while let Some(last) = self
+            .messages
+            .keys()
+            .next_back()
+            .filter(|id| self.live.contains(*id) && !live.contains(*id))
+            .cloned()
+        {
+            self.messages.remove(&last);
+        }
+        self.messages
+            .extend(written.into_iter().filter(|(id, _)| live.contains(id)));
+        self.live = live;
+    }
+}
+
+/// DeerFlow stores the date, the memory and, in older threads, a summary as messages. Antler adds its own to each request.
+fn is_for_the_model_only(message: &Value) -> bool {
+    message["additional_kwargs"]["dynamic_context_reminder"] == true
+        || (message["type"] == "human" && message["name"] == "summary")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn messages(ids: &str) -> Vec<Value> {
+        ids.chars()
+            .map(|id| json!({"type": "human", "id": id.to_string()}))
+            .collect()
+    }
+
+    fn ids(transcript: Transcript) -> String {
+        transcript.messages.keys().map(String::as_str).collect()
+    }
+
+    #[test]
+    fn summarised_messages_come_back_and_withdrawn_ones_do_not() {
+        for (states, expected) in [
+            (&["abc", "c", "cde", "ef"][..], "abcdef"),
+            (&["abcd", "ad", "ade"], "abcde"),
+            (&["abc", "a", "ad"], "ad"),
+            (&["abc", "bc", "bd"], "abd"),
+            (&["a", "b"], "b"),
+        ] {
+            let mut transcript = Transcript::default();
+            states
+                .iter()
+                .for_each(|state| transcript.replace(messages(state), "checkpoint"));
+            assert_eq!(ids(transcript), expected, "{states:?}");
+        }
+    }
+
+    #[test]
+    fn writes_add_remove_and_overwrite() {
+        let remove = |id| json!({"type": "remove", "id": id});
+        let mut transcript = Transcript::default();
+        let writes = vec![
+            messages("abc").into(),
+            json!([remove(REMOVE_ALL), messages("c")[0]]),
+            messages("def").into(),
+            remove("f"),
+            json!({"type": "__overwrite__", "value": messages("cdg")}),
+        ];
+        transcript.apply(writes, "checkpoint");
+        assert_eq!(ids(transcript), "abcdg");
+    }
+}
