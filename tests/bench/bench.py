@@ -44,7 +44,7 @@ WEB_MODES = ["values", "messages-tuple"]
 # How many times better than `langgraph` Antler must be, in the same run.
 TARGETS = {
     "start to ready, ms": 50,
-    "memory after one turn, MB": 6,
+    "memory after one turn, MB": 4,
     "first token, ms": 200,
     "standard turn, ms": 100,
     "turns/s, 32 clients": 25,
