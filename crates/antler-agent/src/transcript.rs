@@ -6,12 +6,17 @@ use antler_protocol::{Message, Role, SharedMessage, ToolCall, json};
 /// How much of a call's arguments, or of its result, [`to_plain_text`] includes.
 const MAX_DETAIL_CHARS: usize = 1500;
 
-/// The messages after the user's latest one.
+/// The messages after the one that started the latest turn. Steering messages start none, so they reset no limit.
 pub(crate) fn current_turn(messages: &[SharedMessage]) -> &[SharedMessage] {
     &messages[messages
         .iter()
-        .rposition(|message| message.is_human())
+        .rposition(|message| message.starts_turn())
         .map_or(0, |index| index + 1)..]
+}
+
+/// The user's messages at the end of the thread, which the model has not seen yet.
+pub(crate) fn unanswered(messages: &[SharedMessage]) -> impl Iterator<Item = &SharedMessage> {
+    messages.iter().rev().take_while(|message| message.is_human())
 }
 
 pub(crate) fn last_reply(messages: &[SharedMessage]) -> Option<&Message> {

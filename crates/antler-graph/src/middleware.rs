@@ -66,7 +66,8 @@ pub trait Middleware: Send + Sync {
         next.run(call, state, context).await
     }
 
-    /// Once per turn, unless it was paused, cancelled or failed.
+    /// When a turn ends, unless it was paused, cancelled or failed. If a steering message has arrived during the last
+    /// reply, the turn then continues, and this runs again.
     async fn after_agent(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
         Ok(Update::default())
     }

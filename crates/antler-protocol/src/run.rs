@@ -141,6 +141,8 @@ pub enum MultitaskStrategy {
     Enqueue,
     Interrupt,
     Rollback,
+    /// Adds the input to the run in progress, before its next model call. Without such a run, this is `enqueue`.
+    Steer,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -65,6 +65,11 @@ impl Client {
         self.start(Request::resume(thread, depythonize(answer)?), options)
     }
 
+    fn steer(&self, py: Python<'_>, thread: String, message: String) -> PyResult<bool> {
+        let request = Request::new(message).thread(thread);
+        self.executor.wait(py, self.client.steer(request))
+    }
+
     fn list_models<'py>(&self, py: Python<'py>) -> Json<'py> {
         self.json(py, self.client.list_models())
     }

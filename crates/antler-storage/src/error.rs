@@ -22,6 +22,9 @@ pub enum StorageError {
     /// The run was deleted, or another attempt has taken it over.
     #[error("the run is no longer this worker's")]
     Fenced,
+    /// The run cannot end yet, because steering input has arrived for it.
+    #[error("the run has steering input to apply")]
+    Steered,
     #[error("{}: {}", likely_cause(.0), .0)]
     Database(Arc<sqlx::Error>),
     /// The database is unreachable, overloaded, or locked by another process. A retry may succeed.

@@ -45,6 +45,7 @@ pub use journal::JournalWrite;
 pub use lease::Lease;
 pub use runs::{
     Admission, Admitted, Attempt, Backlog, CancelledRuns, Claim, Finished, RunProgress, RunQuota, RunSelection,
+    Steering,
 };
 pub use sessions::{ProviderUser, SessionUser};
 pub use signals::Signal;

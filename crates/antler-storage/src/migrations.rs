@@ -30,6 +30,7 @@ const MIGRATIONS: &[MigrationFiles] = migrations![
     "0008_deleted_threads",
     "0009_accounts",
     "0010_spending",
+    "0011_steering",
 ];
 
 pub(crate) const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;

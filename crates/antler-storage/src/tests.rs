@@ -42,6 +42,7 @@ async fn start_run(storage: &Storage) -> Claim {
         thread_ttl: None,
         idempotency_key: None,
         quota: Default::default(),
+        steering: None,
     };
     storage.admit(admission).await.unwrap().claim.unwrap()
 }

@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use super::notes::{MessageCache, Notes, prefixed};
 use crate::prompts::{self, fill};
 use crate::state::{UPLOADED_FILES, UploadedFile};
+use crate::transcript::unanswered;
 use crate::workspace::thread_files;
 
 const BLOCKS: Notes = Notes::named("_upload_blocks");
@@ -31,6 +32,25 @@ impl Uploads {
             with_blocks: MessageCache::default(),
         }
     }
+
+    async fn list_for(&self, message: &Message, context: &Context) -> Update {
+        // A command can damage the uploads folder. The agent must still be able to answer, and to repair the folder.
+        let mut earlier = thread_files(&self.sandbox, context)
+            .uploads()
+            .await
+            .unwrap_or_else(|error| {
+                tracing::warn!(thread = %context.thread_id(), "the uploads are not listed: {error}");
+                Vec::new()
+            });
+        if earlier.is_empty() {
+            return Update::default();
+        }
+        let new: Vec<_> = attached_names(message)
+            .filter_map(|name| Some(earlier.remove(earlier.iter().position(|file| file.filename == name)?)))
+            .collect();
+        let files = UPLOADED_FILES.write(&new.iter().map(describe).collect());
+        files.and(BLOCKS.write(message, block(&new, earlier)))
+    }
 }
 
 #[async_trait]
@@ -43,22 +63,18 @@ impl Middleware for Uploads {
         let Some(message) = state.messages().last().filter(|last| last.is_human()) else {
             return Ok(Update::default());
         };
-        // A command can damage the uploads folder. The agent must still be able to answer, and to repair the folder.
-        let mut earlier = thread_files(&self.sandbox, context)
-            .uploads()
-            .await
-            .unwrap_or_else(|error| {
-                tracing::warn!(thread = %context.thread_id(), "the uploads are not listed: {error}");
-                Vec::new()
-            });
-        if earlier.is_empty() {
-            return Ok(Update::default());
+        Ok(self.list_for(message, context).await)
+    }
+
+    /// Lists the files of steering messages, which arrive after `before_agent`.
+    async fn before_model(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
+        let mut update = Update::default();
+        for message in unanswered(state.messages()) {
+            if !message.starts_turn() && attached_names(message).next().is_some() {
+                update = update.and(self.list_for(message, context).await);
+            }
         }
-        let new: Vec<_> = attached_names(message)
-            .filter_map(|name| Some(earlier.remove(earlier.iter().position(|file| file.filename == name)?)))
-            .collect();
-        let files = UPLOADED_FILES.write(&new.iter().map(describe).collect());
-        Ok(files.and(BLOCKS.write(message, block(&new, earlier))))
+        Ok(update)
     }
 
     async fn wrap_model_call(

@@ -92,6 +92,8 @@ pub enum ToolStatus {
 impl Message {
     /// The key of `additional_kwargs` that holds a reply's reasoning.
     pub const REASONING: &str = "reasoning_content";
+    /// The key of `additional_kwargs` that marks a message which was sent to a run in progress.
+    pub const STEERING: &str = "steering";
 
     pub fn new(role: Role, content: impl Into<Content>) -> Self {
         Self {
@@ -135,6 +137,11 @@ impl Message {
 
     pub fn is_human(&self) -> bool {
         matches!(self.role, Role::Human)
+    }
+
+    /// Whether this is a user's message that starts a turn, as opposed to one that steers a turn in progress.
+    pub fn starts_turn(&self) -> bool {
+        self.is_human() && !self.additional_kwargs.contains_key(Self::STEERING)
     }
 
     pub fn as_reply(&self) -> Option<&Reply> {

@@ -85,6 +85,10 @@ class DeerFlowClient:
         """Resumes a turn that waits for approval. Takes one decision, such as `{"type": "approve"}`, per tool call."""
         yield from _events(self._native.resume(thread_id, {"decisions": decisions}, {}), tokens)
 
+    def steer(self, thread_id: str, message: str) -> bool:
+        """Adds a message to the thread's running turn, which answers it. Returns False, and sends nothing, if none is running."""
+        return self._native.steer(thread_id, message)
+
     def list_models(self) -> Json:
         """Returns the configured `models`, without their API keys."""
         return self._native.list_models()

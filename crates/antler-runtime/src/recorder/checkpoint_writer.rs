@@ -11,6 +11,7 @@ use antler_protocol::{Checkpoint, History, Timestamp};
 use antler_storage::{Attempt, Finished, IdleStatus, NewJob, RunProgress, Signal, Storage, StorageError, Tip};
 use parking_lot::Mutex;
 use tokio::sync::MutexGuard;
+use uuid::Uuid;
 
 use super::{Journal, SaveDeadline, StreamPublisher, UsageLedger};
 use crate::outage::retry_while_unavailable;
@@ -95,24 +96,26 @@ impl CheckpointWriter {
         added
     }
 
+    /// Records that the next checkpoint holds these steering inputs. The caller must add it before it awaits anything,
+    /// so that both are in one commit.
+    pub(crate) fn mark_steering_applied(&self, ids: Vec<Uuid>) {
+        self.buffer.lock().unsaved.applied_steering.extend(ids);
+    }
+
     /// Adds a job to the next commit. It replaces an earlier job with the same kind and key.
-    pub(crate) fn add_job(
-        &self,
-        Job {
-            kind,
-            key,
-            payload,
-            delay,
-        }: Job,
-    ) {
-        let mut buffer = self.buffer.lock();
-        buffer.has_due_jobs |= delay.is_zero();
-        buffer.unsaved.jobs.push(NewJob {
-            kind,
-            key,
-            payload,
-            due_at: Timestamp::now().plus(delay),
-        });
+    pub(crate) fn add_job(&self, job: Job) {
+        let job = self.schedule(job);
+        self.buffer.lock().unsaved.jobs.push(job);
+    }
+
+    fn schedule(&self, job: Job) -> NewJob {
+        self.buffer.lock().has_due_jobs |= job.delay.is_zero();
+        NewJob {
+            kind: job.kind,
+            key: job.key,
+            payload: job.payload,
+            due_at: Timestamp::now().plus(job.delay),
+        }
     }
 
     /// Saves at each deadline. Returns only if a save fails.
@@ -148,8 +151,12 @@ impl CheckpointWriter {
     }
 
     /// Makes the final commit. The events that report the run's end are part of it, and are published only after it.
-    pub(crate) async fn finish(&self, outcome: &RunOutcome) -> Result<Finished, StorageError> {
+    /// `webhook` is stored only if this commit succeeds.
+    pub(crate) async fn finish(&self, outcome: &RunOutcome, webhook: Option<Job>) -> Result<Finished, StorageError> {
         let mut progress = self.begin_save().await?.progress.clone();
+        if let Some(job) = webhook {
+            Arc::make_mut(&mut progress).jobs.push(self.schedule(job));
+        }
         let history = self.history();
         let idle_status = match outcome {
             RunOutcome::Failed(error) => IdleStatus::Failed(error.clone()),

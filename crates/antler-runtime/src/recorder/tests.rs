@@ -101,6 +101,7 @@ fn admission() -> Admission {
         thread_ttl: None,
         idempotency_key: None,
         quota: Default::default(),
+        steering: None,
     }
 }
 
@@ -144,7 +145,11 @@ async fn the_final_commit_repeats_a_save_that_was_dropped() {
     let _ = poll!(Box::pin(run.recorder.writer().save()));
     run.add_checkpoint();
 
-    run.recorder.writer().finish(&RunOutcome::Completed).await.unwrap();
+    run.recorder
+        .writer()
+        .finish(&RunOutcome::Completed, None)
+        .await
+        .unwrap();
 
     assert!(run.is_all_saved().await);
 }
@@ -179,7 +184,7 @@ async fn a_fenced_attempt_saves_nothing_and_does_not_report_an_end() {
         .unwrap();
     assert_eq!(run.storage.claim_due_runs(1).await.unwrap().len(), 1);
 
-    let finished = run.recorder.writer().finish(&RunOutcome::Completed).await;
+    let finished = run.recorder.writer().finish(&RunOutcome::Completed, None).await;
 
     assert!(matches!(finished, Err(StorageError::Fenced)));
     assert!(!run.is_all_saved().await);

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antler_protocol::{
-    CheckpointId, IfNotExists, OnCompletion, OnDisconnect, Run, RunId, RunKwargs, RunRequest, RunStatus, StreamMode,
-    ThreadId, Timestamp,
+    CheckpointId, IfNotExists, MultitaskStrategy, OnCompletion, OnDisconnect, Run, RunId, RunKwargs, RunRequest,
+    RunStatus, StreamMode, ThreadId, Timestamp,
 };
 use antler_storage::{Admission, Admitted};
 
+use super::steering::steering_update;
 use super::{RunInput, Runs, options};
 use crate::{EventId, Result, RunSubscription, RuntimeError};
 
@@ -105,7 +106,10 @@ impl Runs {
             durability: request.durability,
             temporary: thread_id.is_none() && request.on_completion == OnCompletion::Delete,
         };
-        RunInput::read(&kwargs, self.assistants.graph_schema(&kwargs.graph_id)?)?;
+        let input = RunInput::read(&kwargs, self.assistants.graph_schema(&kwargs.graph_id)?)?;
+        let steers =
+            request.multitask_strategy == MultitaskStrategy::Steer && checkpoint_id.is_none() && delay.is_zero();
+        let steering = if steers { steering_update(input) } else { None };
         if let Some(checkpoint_id) = checkpoint_id {
             self.check_checkpoint(thread_id, checkpoint_id).await?;
         }
@@ -134,6 +138,7 @@ impl Runs {
             thread_ttl: self.threads.default_ttl(),
             idempotency_key: None,
             quota: self.quotas.for_new_run().await?,
+            steering,
         })
     }
 
@@ -153,7 +158,10 @@ impl Runs {
         let run_id = admission.run.run_id;
         // Open the live run before the commit, because whoever claims the run may publish events at once.
         let live_run = self.hub.open_run(admission.run.thread_id, run_id);
+        let may_steer = admission.steering.is_some();
         let admitted = self.storage.admit(admission).await?;
+        // A client that steers another client's run must not cancel it by disconnecting.
+        let owns_run = admitted.run.run_id == run_id || !may_steer;
         let mut subscription = if admitted.run.run_id == run_id {
             let run = self.dispatch(admitted);
             RunSubscription::new(self, run, live_run, EventId::START)
@@ -161,7 +169,7 @@ impl Runs {
             self.subscribe(admitted.run.thread_id, admitted.run.run_id, Some(EventId::START))
                 .await?
         };
-        if on_disconnect == OnDisconnect::Cancel {
+        if owns_run && on_disconnect == OnDisconnect::Cancel {
             subscription.cancel_on_drop();
         }
         Ok(subscription)

@@ -6,6 +6,7 @@ mod input;
 mod local;
 mod options;
 mod resume;
+mod steering;
 mod subscription;
 
 use std::slice;

@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use antler_graph::{Job, StateSchema};
 use antler_protocol::{Run, RunError};
 use antler_storage::{Claim, Finished, Signal, Storage, StorageError};
 use futures::FutureExt;
@@ -13,7 +14,9 @@ use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
 use super::Worker;
-use super::driver::{Driver, Stop};
+use super::driver::{Driver, Pass, Stop};
+use super::steering::apply_steering;
+use crate::branch::{Author, Branch};
 use crate::hub::LiveRun;
 use crate::metrics::AttemptMetrics;
 use crate::outage::retry_while_unavailable;
@@ -63,7 +66,10 @@ impl RunAttempt {
                 {
                     Some(ending) => ending,
                     // The recorder may be what panics, so a new one ends the run where it was last saved.
-                    None => self.finish(&self.new_recorder(), RunOutcome::Failed(panicked())).await,
+                    None => {
+                        let ending = self.finish(&self.new_recorder(), RunOutcome::Failed(panicked())).await;
+                        ending.expect("only a completed run continues for steering input")
+                    }
                 }
             });
             let leased = self.claim.lease.run_while_leased(work, self.worker.tasks.suspending());
@@ -88,9 +94,20 @@ impl RunAttempt {
     }
 
     async fn drive_and_end(&self, recorder: &Arc<Recorder>) -> RunEnd {
+        let mut pass = Pass::First;
+        loop {
+            if let Some(ending) = self.drive_and_try_to_end(recorder, pass).await {
+                return ending;
+            }
+            pass = Pass::AfterSteering;
+        }
+    }
+
+    /// Returns `None` if the run has to continue, because it has new steering input to answer.
+    async fn drive_and_try_to_end(&self, recorder: &Arc<Recorder>, pass: Pass) -> Option<RunEnd> {
         let failed = |error| Stop::Ended(RunOutcome::Failed(error));
         let drive = async {
-            AssertUnwindSafe(self.drive(recorder))
+            AssertUnwindSafe(self.drive(recorder, pass))
                 .catch_unwind()
                 .await
                 .unwrap_or_else(|_| Err(panicked()))
@@ -107,25 +124,30 @@ impl RunAttempt {
                 biased;
                 ending = self.finish(recorder, outcome) => ending,
                 // The final commit takes this long only while the database is unavailable.
-                () = self.worker.tasks.suspending().cancelled().then(|()| sleep(EFFECT_GRACE)) => RunEnd::Suspended,
+                () = self.worker.tasks.suspending().cancelled().then(|()| sleep(EFFECT_GRACE)) => Some(RunEnd::Suspended),
             },
             Stop::Suspended => {
                 if let Err(error) = recorder.writer().suspend().await {
                     tracing::warn!(%error, "the run will resume from an earlier checkpoint");
                 }
-                RunEnd::Suspended
+                Some(RunEnd::Suspended)
             }
         }
     }
 
-    async fn drive(&self, recorder: &Arc<Recorder>) -> Result<Stop, RunError> {
-        retry_while_unavailable(|| self.restore(recorder)).await?;
-        self.worker.hub.register(recorder);
+    async fn drive(&self, recorder: &Arc<Recorder>, pass: Pass) -> Result<Stop, RunError> {
+        if pass == Pass::First {
+            retry_while_unavailable(|| self.restore(recorder)).await?;
+            self.worker.hub.register(recorder);
+        }
         if self.claim.crashes >= MAX_CRASHES {
             let message = format!("the server stopped {MAX_CRASHES} times in a row during one step of this run");
             return Err(RunError::new("CrashLoopError", message));
         }
-        Driver::new(&self.worker, &self.claim, recorder).await?.drive().await
+        Driver::new(&self.worker, &self.claim, pass, recorder)
+            .await?
+            .drive()
+            .await
     }
 
     /// Loads the thread's history and what earlier attempts saved, and opens the stream.
@@ -164,22 +186,34 @@ impl RunAttempt {
 
     /// Makes the final commit. If that fails, the run fails: subscribers are told at once, and the commit is retried
     /// until it succeeds.
-    async fn finish(&self, recorder: &Recorder, mut outcome: RunOutcome) -> RunEnd {
+    ///
+    /// Waiting steering input is added to the thread first. A completed run must then answer it, so `None` is returned.
+    async fn finish(&self, recorder: &Recorder, mut outcome: RunOutcome) -> Option<RunEnd> {
         let mut has_reported_failure = false;
-        self.queue_webhook(recorder, &outcome);
         loop {
-            match recorder.writer().finish(&outcome).await {
-                Ok(finished) => return self.after_final_commit(recorder, outcome, finished).await,
-                Err(StorageError::Fenced) => return self.on_fenced().await,
-                Err(error) if !has_reported_failure => {
+            let error = match recorder
+                .writer()
+                .finish(&outcome, self.webhook(recorder, &outcome))
+                .await
+            {
+                Ok(finished) => return Some(self.after_final_commit(recorder, outcome, finished).await),
+                Err(StorageError::Steered) => match self.apply_late_steering(recorder).await {
+                    Ok(()) if matches!(outcome, RunOutcome::Completed) => return None,
+                    Ok(()) => continue,
+                    Err(error) => error,
+                },
+                Err(error) => RuntimeError::from(error),
+            };
+            match error {
+                RuntimeError::Storage(StorageError::Fenced) => return Some(self.on_fenced().await),
+                error if !has_reported_failure => {
                     has_reported_failure = true;
                     tracing::error!(%error, "the run's end cannot be saved; trying until it can");
-                    let error = RuntimeError::from(error).into();
+                    let error = error.into();
                     recorder.publisher().publish_failure(&error, &recorder.history());
                     outcome = RunOutcome::Failed(error);
-                    self.queue_webhook(recorder, &outcome);
                 }
-                Err(_) => {
+                _ => {
                     let delay = sleep(FINAL_COMMIT_RETRY_DELAY);
                     if self
                         .worker
@@ -189,24 +223,37 @@ impl RunAttempt {
                         .await
                         .is_none()
                     {
-                        return RunEnd::Suspended;
+                        return Some(RunEnd::Suspended);
                     }
                 }
             }
         }
     }
 
-    /// Adds the run's webhook, if it has one, to the final commit. A later call replaces an earlier one.
-    fn queue_webhook(&self, recorder: &Recorder, outcome: &RunOutcome) {
-        if self.claim.run.kwargs.webhook.is_some() {
-            let run = Run {
-                usage: recorder.ledger().summary(),
-                ..Run::clone(&self.claim.run)
-            };
-            recorder
-                .writer()
-                .add_job(Webhooks::job(run, outcome, recorder.history().head_state()));
-        }
+    /// Applies the steering input that arrived after the last model call began.
+    async fn apply_late_steering(&self, recorder: &Recorder) -> Result<()> {
+        recorder.writer().save().await?;
+        // The history is read from the database, because an attempt that failed early has not loaded it.
+        let thread_id = self.claim.attempt.thread_id;
+        let tip = self.storage.thread(thread_id).await?.tip;
+        let history = self.worker.histories.stored(&self.storage, thread_id, tip).await?;
+        recorder.writer().restore(history.clone());
+        let author = Author {
+            run_id: Some(self.claim.attempt.run_id),
+            metadata: recorder.publisher().extend_metadata(Default::default()),
+        };
+        let mut branch = Branch::new(history, None, &StateSchema::default(), author)?;
+        apply_steering(&self.storage, recorder, &mut branch).await.map(drop)
+    }
+
+    /// Returns the job that calls the run's webhook, if it has one.
+    fn webhook(&self, recorder: &Recorder, outcome: &RunOutcome) -> Option<Job> {
+        self.claim.run.kwargs.webhook.as_ref()?;
+        let run = Run {
+            usage: recorder.ledger().summary(),
+            ..Run::clone(&self.claim.run)
+        };
+        Some(Webhooks::job(run, outcome, recorder.history().head_state()))
     }
 
     async fn after_final_commit(&self, recorder: &Recorder, outcome: RunOutcome, finished: Finished) -> RunEnd {

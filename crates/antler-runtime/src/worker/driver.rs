@@ -5,11 +5,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use antler_graph::{Context, Graph, Next, Resume, RunConfig, RunHandle, START, Step, TaskInfo, Write};
+use antler_graph::{Context, Graph, MODEL, Next, Resume, RunConfig, RunHandle, START, Step, TaskInfo, Write};
 use antler_protocol::{Durability, Interrupt, NodeSet, Run, RunError, Source, Task, Update};
-use antler_storage::{Attempt, Claim};
+use antler_storage::{Attempt, Claim, Steering};
 
 use super::Worker;
+use super::steering::{apply_steering, waiting_steering};
 use crate::RuntimeError;
 use crate::branch::{Author, Branch};
 use crate::outage::retry_while_unavailable;
@@ -26,6 +27,13 @@ pub(super) enum Stop {
     Suspended,
 }
 
+/// An attempt drives its graph again if steering input arrives during the last step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pass {
+    First,
+    AfterSteering,
+}
+
 /// What the run does after a step.
 enum AfterStep {
     Continue,
@@ -36,6 +44,7 @@ pub(super) struct Driver<'a> {
     worker: &'a Worker,
     run: &'a Run,
     attempt: Attempt,
+    pass: Pass,
     recorder: &'a Arc<Recorder>,
     graph: Box<dyn Graph>,
     branch: Branch,
@@ -51,6 +60,7 @@ impl<'a> Driver<'a> {
     pub(super) async fn new(
         worker: &'a Worker,
         claim: &'a Claim,
+        pass: Pass,
         recorder: &'a Arc<Recorder>,
     ) -> Result<Self, RunError> {
         let run = &*claim.run;
@@ -91,6 +101,7 @@ impl<'a> Driver<'a> {
             worker,
             run,
             attempt: claim.attempt,
+            pass,
             recorder,
             graph,
             branch,
@@ -101,7 +112,9 @@ impl<'a> Driver<'a> {
     }
 
     pub(super) async fn drive(mut self) -> Result<Stop, RunError> {
-        self.recorder.publish(&RunEvent::RunStarted);
+        if self.pass == Pass::First {
+            self.recorder.publish(&RunEvent::RunStarted);
+        }
         let is_new_turn = matches!(self.input, Some(RunInput::Begin(_)));
         self.open().await?;
         if is_new_turn {
@@ -116,6 +129,8 @@ impl<'a> Driver<'a> {
             .recursion_limit
             .map_or(max_steps, |asked| asked.get().min(max_steps));
         let names = |nodes: &Option<NodeSet>, node: &str| nodes.as_ref().is_some_and(|nodes| nodes.contains(node));
+        // A new turn has just taken the waiting steering input along with its own.
+        let mut has_read_steering = is_new_turn;
 
         while let Some(node) = self.branch.tip().next.clone() {
             let is_resuming = std::mem::take(&mut self.continues) && self.steps == 0;
@@ -128,6 +143,10 @@ impl<'a> Driver<'a> {
             }
             if self.worker.tasks.suspending().is_cancelled() {
                 return Ok(Stop::Suspended);
+            }
+            let may_have_steering = node == MODEL && !std::mem::take(&mut has_read_steering);
+            if may_have_steering && apply_steering(&self.worker.storage, self.recorder, &mut self.branch).await? {
+                self.begin_next_step();
             }
             if kwargs.durability == Durability::Sync {
                 self.recorder.writer().save().await.map_err(RuntimeError::from)?;
@@ -165,6 +184,9 @@ impl<'a> Driver<'a> {
 
     async fn begin(&mut self, input: Update) -> Result<(), RunError> {
         self.branch.check_removals(&input)?;
+        // Steering input that was sent to an earlier run, which paused, is older than this run's input.
+        let Steering { ids, update } = waiting_steering(&self.worker.storage, self.recorder).await?;
+        let input = update.and(input);
         let begun = self
             .graph
             .begin(&self.branch.state().with(&input), &self.context(START, None))
@@ -181,8 +203,13 @@ impl<'a> Driver<'a> {
             ),
         };
         self.recorder.publish(&RunEvent::Writes(&writes));
+        let has_steering = !ids.is_empty();
+        self.recorder.writer().mark_steering_applied(ids);
         self.commit(Source::Input, input.and(Write::merge(&writes)), next.into_node());
         self.show_state();
+        if has_steering {
+            self.recorder.writer().save().await.map_err(RuntimeError::from)?;
+        }
         outcome
     }
 

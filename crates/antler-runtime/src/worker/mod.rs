@@ -3,6 +3,7 @@
 mod attempt;
 mod dispatcher;
 mod driver;
+mod steering;
 #[cfg(test)]
 mod tests;
 

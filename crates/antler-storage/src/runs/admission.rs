@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use antler_protocol::{
     CancelAction, IfNotExists, JsonObject, MultitaskStrategy, Owner, Run, RunStatus, ThreadStatus, Timestamp,
-    TtlRequest, json,
+    TtlRequest, Update, json,
 };
 use futures::FutureExt;
 use uuid::Uuid;
 
-use super::{Attempt, CancelledRuns, Claim, RunQuota, RunSelection, cancel, quota};
+use super::{Attempt, CancelledRuns, Claim, RunQuota, RunSelection, cancel, quota, steering};
 use crate::database::Connection;
 use crate::sql::{Sql, statement, variant_name};
 use crate::{Lease, Result, Storage, StorageError, ThreadRecord, spending, threads};
@@ -29,6 +29,8 @@ pub struct Admission {
     /// If a run with this key exists, that run is returned and no new one is admitted.
     pub idempotency_key: Option<String>,
     pub quota: RunQuota,
+    /// If this is set and the thread has a run in progress, it is added to that run, and no new one is admitted.
+    pub steering: Option<Update>,
 }
 
 pub struct Admitted {
@@ -50,11 +52,16 @@ impl Storage {
 }
 
 pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admission, lease: Lease) -> Result<Admitted> {
-    if let Some(key) = &admission.idempotency_key
-        && let Some(first) = run_with_key(db, owner, key).await?
-    {
+    let mut existing = None;
+    if let Some(key) = &admission.idempotency_key {
+        existing = run_with_key(db, owner, key).await?;
+    }
+    if existing.is_none() {
+        existing = steering::add(db, owner, &admission).await?;
+    }
+    if let Some(existing) = existing {
         return Ok(Admitted {
-            run: Arc::new(first),
+            run: Arc::new(existing),
             claim: None,
             cancelled: CancelledRuns::default(),
         });
@@ -67,6 +74,7 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
         thread_ttl,
         idempotency_key,
         quota,
+        steering: _,
     } = admission;
     quota::check(db, owner, &run, quota).await?;
     if if_not_exists == IfNotExists::Create {
@@ -171,7 +179,7 @@ async fn apply_multitask_strategy(db: &mut Connection, owner: &Owner, run: &Run)
             let message = format!("Thread {thread_id} is busy: wait for its run, or choose another multitask_strategy");
             return Err(StorageError::Conflict(message));
         }
-        MultitaskStrategy::Enqueue => {
+        MultitaskStrategy::Enqueue | MultitaskStrategy::Steer => {
             let count = Sql::new("SELECT count(*) AS pending FROM runs WHERE thread_id = $1 AND status = 'pending'");
             let pending: i64 = count.bind(thread_id.0).one(db).await?.get("pending")?;
             if pending >= MAX_PENDING_RUNS {

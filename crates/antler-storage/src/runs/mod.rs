@@ -6,6 +6,7 @@ mod cancel;
 mod claim;
 mod progress;
 mod quota;
+mod steering;
 
 use std::collections::HashMap;
 
@@ -18,6 +19,7 @@ pub use claim::{Attempt, Claim};
 use futures::FutureExt;
 pub use progress::{Finished, RunProgress};
 pub use quota::RunQuota;
+pub use steering::Steering;
 
 use crate::database::Connection;
 use crate::sql::{Row, Sql, Target, variant_name};

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use antler_protocol::{CancelAction, Checkpoint, Owner, RunStatus, Timestamp, UsageSummary, json};
 use futures::FutureExt;
+use uuid::Uuid;
 
-use super::Attempt;
+use super::{Attempt, steering};
 use crate::database::Connection;
 use crate::sql::{Row, Sql, Statement, statement, variant_name};
 use crate::{
@@ -19,6 +20,8 @@ pub struct RunProgress {
     pub checkpoints: Vec<Arc<Checkpoint>>,
     /// The tip of the history after `checkpoints`.
     pub tip: Option<Tip>,
+    /// The ids of the steering inputs that `checkpoints` hold.
+    pub applied_steering: Vec<Uuid>,
     pub journal: Vec<JournalWrite>,
     pub events: Vec<EventBatch>,
     pub jobs: Vec<NewJob>,
@@ -34,6 +37,7 @@ impl RunProgress {
     pub fn extend(&mut self, later: Self) {
         self.checkpoints.extend(later.checkpoints);
         self.tip = later.tip.or(self.tip);
+        self.applied_steering.extend(later.applied_steering);
         self.journal.extend(later.journal);
         self.events.extend(later.events);
         self.jobs.extend(later.jobs);
@@ -84,6 +88,8 @@ impl Storage {
     }
 
     /// Saves `progress`, and ends the run with `status`. A temporary thread is deleted.
+    ///
+    /// Fails with [`StorageError::Steered`] if input for this run is still waiting, unless the run pauses.
     pub async fn finish_run(
         &self,
         attempt: Attempt,
@@ -108,6 +114,10 @@ async fn finish(
 ) -> Result<Finished> {
     let run_row = fence(db, attempt).await?;
     let rolled_back = run_row.variant_or_null("cancel")? == Some(CancelAction::Rollback);
+    let is_paused = status == RunStatus::Success && matches!(idle_status, IdleStatus::Interrupted(_));
+    if run_row.get("steered")? && !rolled_back && !is_paused {
+        return Err(StorageError::Steered);
+    }
     let finished = Finished {
         rolled_back,
         more_pending: run_row.get("more")?,
@@ -146,7 +156,8 @@ async fn finish(
 /// Fails with [`StorageError::Fenced`] unless `attempt` is current. Returns the columns that [`finish`] needs.
 async fn fence(db: &mut Connection, attempt: Attempt) -> Result<Row> {
     let select = Sql::new(
-        "SELECT cancel, EXISTS (SELECT 1 FROM runs WHERE thread_id = this.thread_id AND status = 'pending') AS more
+        "SELECT cancel, EXISTS (SELECT 1 FROM runs WHERE thread_id = this.thread_id AND status = 'pending') AS more,
+                EXISTS (SELECT 1 FROM steering WHERE run_id = this.run_id AND input IS NOT NULL) AS steered
          FROM runs AS this WHERE run_id = $1 AND attempt = $2 AND status = 'running' AND worker_id IS NOT NULL",
     );
     select
@@ -174,6 +185,7 @@ fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statemen
     checkpoints
         .into_iter()
         .flatten()
+        .chain(progress.applied_steering.iter().copied().map(steering::mark_applied))
         .chain(journal)
         .chain(events)
         .chain(jobs)

@@ -30,7 +30,10 @@ pub(super) async fn check(db: &mut Connection, owner: &Owner, run: &Run, quota: 
     // Admissions to different threads, perhaps on different nodes, must not both take the last place.
     db.advisory_lock(owner.digest()).await?;
     // Only a run that is queued adds to its thread's live runs. Any other replaces them, or is rejected.
-    let replaced = (run.multitask_strategy != MultitaskStrategy::Enqueue).then_some(run.thread_id);
+    let replaced = match run.multitask_strategy {
+        MultitaskStrategy::Enqueue | MultitaskStrategy::Steer => None,
+        MultitaskStrategy::Interrupt | MultitaskStrategy::Rollback | MultitaskStrategy::Reject => Some(run.thread_id),
+    };
     check_room(db, owner, replaced, 1, max_live_runs).await
 }
 

@@ -110,6 +110,19 @@ impl Client {
         self.stream(request).await?.answer().await
     }
 
+    /// Adds a message to the turn that is running on the request's thread, in any process. The model gets it before its
+    /// next call, and that turn answers it. Returns false, and sends no message, if no turn is running.
+    pub async fn steer(&self, request: Request) -> Result<bool> {
+        let Some(thread) = &request.thread else {
+            return Ok(false);
+        };
+        let thread_id = parse_thread_id(thread)?;
+        let attached = files::upload(&self.gateway().await?, thread_id, &request.files).await?;
+        let run = request.into_run(&self.assembly.default_graph, &attached.files, None);
+        let steered = self.runtime().runs().steer(thread_id, run).await;
+        steered.map_err(Error::from_runtime)
+    }
+
     /// Cancels running turns, stops the MCP servers and closes the database, for all clones. Dropping the last clone
     /// does the same, but does not wait for it to finish.
     pub async fn close(&self) {

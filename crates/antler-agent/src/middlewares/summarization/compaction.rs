@@ -25,7 +25,8 @@ struct Summary {
     text: String,
     /// The id of the first message that the summary does not cover.
     first_kept: String,
-    /// The id of the user's message that was being answered, if that lies before the cut. It is sent word for word.
+    /// The id of the user's message that was being answered, if that lies before the cut. It is sent word for word, and
+    /// so are the steering messages that follow it.
     request: Option<String>,
 }
 
@@ -53,12 +54,10 @@ impl Compaction {
         let mut messages = Vec::new();
         if let Some(summary) = &self.summary {
             messages.push(Message::human(fill(prompts::SUMMARY, &[("summary", &summary.text)])).into());
-            messages.extend(
-                summary
-                    .request
-                    .as_ref()
-                    .and_then(|id| Some(history[position(history, id)?].clone())),
-            );
+            if let Some(request) = summary.request.as_ref().and_then(|id| position(history, id)) {
+                let summarized = history.get(request..self.start(history)).unwrap_or_default();
+                messages.extend(summarized.iter().filter(|message| message.is_human()).cloned());
+            }
         }
         let shown = |message: &SharedMessage| match self.clipped.contains(&message.id) {
             true => clip(message).into(),
@@ -77,9 +76,9 @@ impl Compaction {
     pub(super) fn older<'a>(&self, history: &'a [SharedMessage], keep: Keep) -> Option<(&'a [SharedMessage], usize)> {
         let start = self.start(history);
         let cut = start + cut::first_kept(&history[start..], keep);
-        let request = current_request(history);
+        let request = current_request(history).unwrap_or(history.len());
         (start..cut)
-            .any(|index| Some(index) != request)
+            .any(|index| index < request || !history[index].is_human())
             .then(|| (&history[start..cut], cut))
     }
 
@@ -117,7 +116,7 @@ fn position(history: &[SharedMessage], id: &str) -> Option<usize> {
 }
 
 fn current_request(history: &[SharedMessage]) -> Option<usize> {
-    history.iter().rposition(|message| message.is_human())
+    history.iter().rposition(|message| message.starts_turn())
 }
 
 fn clip(result: &Message) -> Message {
