@@ -48,7 +48,15 @@ pub(crate) struct Todo {
     pub(crate) status: TodoStatus,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+impl Todo {
+    /// The to-dos as a Markdown list, for the model.
+    pub(crate) fn list(todos: &[Self]) -> String {
+        let line = |todo: &Self| format!("- [{}] {}", todo.status.as_str(), todo.content);
+        todos.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum TodoStatus {
     Pending,

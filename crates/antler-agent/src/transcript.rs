@@ -1,10 +1,10 @@
 //! Reading a thread's messages.
 
-use antler_protocol::text::head;
+use antler_protocol::text::{head, tail};
 use antler_protocol::{Message, Role, SharedMessage, ToolCall, json};
 
-/// How much of a call's arguments, or of its result, [`to_plain_text`] includes.
-const MAX_DETAIL_CHARS: usize = 1500;
+/// How much [`to_plain_text`] includes of each end of a call's arguments, or of its result.
+const DETAIL_END_CHARS: usize = 1000;
 
 /// The messages after the one that started the latest turn. Steering messages start none, so they reset no limit.
 pub(crate) fn current_turn(messages: &[SharedMessage]) -> &[SharedMessage] {
@@ -51,17 +51,26 @@ pub(crate) fn to_plain_text(messages: &[SharedMessage]) -> String {
             Role::Human => lines.push(format!("User: {text}")),
             Role::System => lines.push(format!("System: {text}")),
             Role::Ai(_) => lines.push(format!("Assistant: {text}")),
-            Role::Tool(_) => lines.push(format!("Result: {}", shorten(&text, MAX_DETAIL_CHARS))),
+            Role::Tool(_) => lines.push(format!("Result: {}", both_ends(&text))),
         }
         for call in message.tool_calls() {
             lines.push(format!(
                 "Call: {} {}",
                 call.name,
-                shorten(&json::to_text(&call.args), MAX_DETAIL_CHARS)
+                both_ends(&json::to_text(&call.args))
             ));
         }
     }
     lines.join("\n")
+}
+
+/// Cuts the middle out of a long text. The end of a command's output usually has its verdict.
+fn both_ends(text: &str) -> String {
+    let start = head(text, DETAIL_END_CHARS);
+    let rest = &text[start.len()..];
+    let end = tail(rest, DETAIL_END_CHARS);
+    let gap = if end.len() < rest.len() { " [...] " } else { "" };
+    format!("{start}{gap}{end}")
 }
 
 /// The first `max_chars` of `text`, with `...` if there was more.

@@ -13,6 +13,9 @@ use crate::budget::Budget;
 use crate::options::Options;
 use crate::side_calls::no_model;
 use crate::{Additions, AgentName, CustomAgent, Services, workspace};
+use crate::Skill;
+
+const BOOTSTRAP_SKILL: &str = "bootstrap";
 
 /// Reading this does all of a run's I/O up front, so assembling an agent from it is a pure function.
 pub(crate) struct AgentConfig {
@@ -76,6 +79,17 @@ impl AgentConfig {
         );
         restrict(&mut config.inputs.settings.skills, self.inputs.settings.skills.as_ref());
         Ok(config)
+    }
+
+    /// The skills that this agent may use.
+    pub(super) fn listed_skills(&self) -> impl Iterator<Item = &Skill> {
+        let is_listed = |name: &String| match &self.inputs.settings.skills {
+            _ if self.options.is_bootstrap => name == BOOTSTRAP_SKILL,
+            Some(allowed) => allowed.contains(name),
+            None => true,
+        };
+        let skills = self.inputs.skills.iter();
+        skills.filter(move |skill| skill.header().is_ok_and(|header| is_listed(&header.name)))
     }
 
     pub(crate) fn model(&self) -> &ModelConfig {

@@ -7,8 +7,8 @@ use antler_graph::Middleware;
 
 use super::{AgentConfig, AgentKind, tools};
 use crate::middlewares::{
-    Approval, Clarification, DanglingToolCall, LongResults, LoopDetection, Memory, PromptContext, RefusedContent,
-    Sandbox, SubagentLimit, Summarization, ThreadData, Title, TodoList, TokenBudget, ToolErrorHandling, Uploads, Usage,
+    Approval, Clarification, DanglingToolCall, LongResults, LoopDetection, Memory, Nudge, PromptContext, RefusedContent,
+    Sandbox, SkillLoading, SubagentLimit, Summarization, ThreadData, Title, TodoList, TokenBudget, ToolErrorHandling, Uploads, Usage,
     ViewImage,
 };
 use crate::side_calls::SideCalls;
@@ -33,6 +33,7 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
         chain.push(Arc::new(Uploads::new(env.sandbox.clone())));
         chain.push(Arc::new(Sandbox));
     }
+    chain.push(Arc::new(Nudge));
     chain.push(Arc::new(DanglingToolCall));
     chain.push(Arc::new(ToolErrorHandling));
     let approval_tools = config
@@ -62,6 +63,8 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
             SideCalls::new(env),
         )));
     }
+    let skills = agent.listed_skills().cloned().collect();
+    chain.push(Arc::new(SkillLoading::new(skills, env.sandbox.clone(), model.context_window)));
     if is_lead {
         chain.push(Arc::new(PromptContext::new(
             options.custom_agent(),
@@ -138,14 +141,14 @@ token_budget: {enabled: true}
         };
         assert_eq!(
             names(AgentKind::Lead),
-            "ThreadData Uploads Sandbox DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent \
-             Summarization PromptContext TodoList Title Memory ViewImage SubagentLimit LoopDetection TokenBudget Usage \
-             Clarification"
+            "ThreadData Uploads Sandbox Nudge DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent \
+             Summarization SkillLoading PromptContext TodoList Title Memory ViewImage SubagentLimit LoopDetection \
+             TokenBudget Usage Clarification"
         );
         assert_eq!(
             names(AgentKind::Subagent),
-            "DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent Summarization ViewImage \
-             LoopDetection TokenBudget Usage"
+            "Nudge DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent Summarization SkillLoading \
+             ViewImage LoopDetection TokenBudget Usage"
         );
     }
 }

@@ -6,7 +6,6 @@ use super::{AgentConfig, tools};
 use crate::AgentName;
 use crate::prompts::{self, fill};
 
-const BOOTSTRAP_SKILL: &str = "bootstrap";
 
 /// The lead agent's prompt, without the date and the memory, which `PromptContextMiddleware` appends.
 pub(crate) fn lead(agent: &AgentConfig) -> String {
@@ -82,13 +81,8 @@ fn folders(agent: &AgentConfig) -> String {
 }
 
 fn skills(agent: &AgentConfig) -> Option<String> {
-    let is_listed = |name: &String| match &agent.inputs.settings.skills {
-        _ if agent.options.is_bootstrap => name == BOOTSTRAP_SKILL,
-        Some(allowed) => allowed.contains(name),
-        None => true,
-    };
-    let entries = agent.inputs.skills.iter().filter_map(|skill| {
-        let header = skill.header().ok().filter(|header| is_listed(&header.name))?;
+    let entries = agent.listed_skills().filter_map(|skill| {
+        let header = skill.header().ok()?;
         Some(format!(
             "- {} ({}): {}\n",
             header.name,

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::prompts::{self, fill};
 use crate::workspace::thread_files;
 
-const FOLDER: &str = ".tool-results";
+pub(super) const SAVED_RESULTS_FOLDER: &str = ".tool-results";
 /// The line width of the wrapped copy, which is made when a line is too long for `read_file`.
 const WRAP_CHARS: usize = 1000;
 
@@ -83,7 +83,7 @@ impl LongResults {
         let files = thread_files(sandbox, context);
         // The file is named after the task, because the call's id comes from the provider and need not be unique.
         let stem = format!(
-            "{WORKSPACE}/{FOLDER}/{}",
+            "{WORKSPACE}/{SAVED_RESULTS_FOLDER}/{}",
             head(&context.task().task_id.simple().to_string(), 12)
         );
         let path = format!("{stem}.txt");

@@ -6,6 +6,7 @@ use antler_model::ChatRequest;
 use antler_protocol::{Message, Reply, SharedMessage, State, ToolCall, Update};
 use async_trait::async_trait;
 
+use super::long_results::SAVED_RESULTS_FOLDER;
 use super::notes::Notes;
 use crate::prompts::{self, fill};
 use crate::transcript::current_turn;
@@ -95,27 +96,63 @@ fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig
     overuse(reply, turn, limits.tool_freq_warn).map_or(Verdict::NoLoop, Verdict::Warn)
 }
 
-/// How many of the last `window` replies, including this one, make the same calls. Counting stops where other work
-/// changed the calls' results, because running the tests after each edit is not a loop.
+/// A reply that calls tools, followed by the results of its calls.
+#[derive(Clone, Copy)]
+struct Exchange<'a> {
+    reply: &'a Reply,
+    results: &'a [SharedMessage],
+}
+
+impl Exchange<'_> {
+    fn repeats(&self, earlier: &Self) -> bool {
+        same_calls(self.reply, earlier.reply)
+            && self.results.len() == earlier.results.len()
+            && std::iter::zip(self.results, earlier.results).all(|(a, b)| same_result(a, b))
+    }
+}
+
+/// How often `reply`'s calls have been made, this time included, without a change in their results.
+///
+/// It looks at the last `window` replies. If none of a longer stretch of replies has produced anything new, it looks at
+/// all of those, so that a cycle of any length is found.
 fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
-    let exchanges = turn.chunk_by(|_, next| next.as_tool_result().is_some());
+    let exchanges: Vec<_> = turn
+        .chunk_by(|_, next| next.as_tool_result().is_some())
+        .filter_map(|messages| {
+            let (first, results) = messages.split_first()?;
+            Some(Exchange {
+                reply: first.as_reply()?,
+                results,
+            })
+        })
+        .collect();
+    let mut same = (0..exchanges.len())
+        .rev()
+        .filter(|&index| same_calls(exchanges[index].reply, reply))
+        .peekable();
+    let Some(&latest) = same.peek() else { return 1 };
+    let is_new = |&index: &usize| !exchanges[..index].iter().rev().any(|earlier| exchanges[index].repeats(earlier));
+    let last_new = (0..exchanges.len()).rev().find(is_new).unwrap_or(0);
+    let window_start = exchanges.len().saturating_sub(window - 1);
+
     let mut count = 1;
-    let mut later_results = None;
-    let mut other_work_between = false;
-    for exchange in exchanges.rev().take(window - 1) {
-        if !exchange[0].as_reply().is_some_and(|earlier| same_calls(earlier, reply)) {
-            other_work_between = true;
-            continue;
-        }
-        let results: Vec<_> = exchange[1..].iter().map(|result| &result.content).collect();
-        if other_work_between && later_results.is_some_and(|later| later != results) {
+    // An occurrence after the last new result repeats an earlier one, which therefore counts too.
+    let mut is_repeated_later = false;
+    for index in same {
+        let is_in_range = index >= window_start || index > last_new || is_repeated_later;
+        if !is_in_range || !exchanges[latest].repeats(&exchanges[index]) {
             break;
         }
         count += 1;
-        later_results = Some(results);
-        other_work_between = false;
+        is_repeated_later = index > last_new;
     }
     count
+}
+
+/// The file in which a long result is saved has a new name each time, so the lines that name it are ignored.
+fn same_result(a: &Message, b: &Message) -> bool {
+    let is_compared = |line: &&str| !line.contains(SAVED_RESULTS_FOLDER);
+    a.text().lines().filter(is_compared).eq(b.text().lines().filter(is_compared))
 }
 
 fn same_calls(a: &Reply, b: &Reply) -> bool {
@@ -200,10 +237,11 @@ mod tests {
     }
 
     #[test]
-    fn repeats_are_a_loop_unless_other_work_changes_their_results() {
+    fn repeats_are_a_loop_unless_their_results_change() {
         for (commands, results, expected) in [
             ("aaaaa", "11111", "..W.S"),
-            ("aaaaa", "12345", "..W.S"),
+            ("aaaaa", "12345", "....."),
+            ("aaaaaaa", "1233333", "....W.S"),
             ("ababababa", "111111111", "....WW..S"),
             ("tatbtctdtet", "1.2.3.4.5.6", "..........."),
         ] {
@@ -213,6 +251,19 @@ mod tests {
                 .zip(results.chars().map(String::from));
             assert_eq!(verdicts(steps), expected, "{commands}");
         }
+    }
+
+    #[test]
+    fn a_cycle_that_is_longer_than_the_window_is_a_loop() {
+        let marks = verdicts((0..49).map(|n| ((n % 12).to_string(), String::new())));
+        assert_eq!((marks.find('W'), marks.find('S')), (Some(24), Some(48)));
+    }
+
+    #[test]
+    fn a_call_that_recurs_between_long_stretches_of_new_work_is_no_loop() {
+        let command = |n: usize| if n.is_multiple_of(11) { "ls".to_owned() } else { n.to_string() };
+        let marks = verdicts((0..49).map(|n| (command(n), String::new())));
+        assert!(!marks.contains('S'), "{marks}");
     }
 
     #[test]

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::notes::Notes;
 use crate::prompts::{self, fill};
-use crate::state::TODOS;
+use crate::state::{TODOS, Todo};
 use crate::tool_names::WRITE_TODOS;
 use crate::transcript::last_calls;
 
@@ -71,10 +71,6 @@ fn reminder(view: &[SharedMessage], state: &State) -> Option<Update> {
     let todos = TODOS
         .get(state)
         .filter(|todos| !todos.is_empty() && !view.iter().rev().any(shows_list))?;
-    let lines: Vec<_> = todos
-        .iter()
-        .map(|todo| format!("- [{}] {}", todo.status.as_str(), todo.content))
-        .collect();
     let latest = view.iter().rfind(|message| message.as_tool_result().is_none())?;
-    Some(REMINDERS.write(latest, fill(prompts::TODO_REMINDER, &[("todos", &lines.join("\n"))])))
+    Some(REMINDERS.write(latest, fill(prompts::TODO_REMINDER, &[("todos", &Todo::list(&todos))])))
 }

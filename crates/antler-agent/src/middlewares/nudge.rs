@@ -1,0 +1,98 @@
+//! Asks the model once more if it ends a turn with an empty reply, or with to-dos that are still open.
+
+use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
+use antler_model::ChatRequest;
+use antler_protocol::{Message, State, Update};
+use async_trait::async_trait;
+
+use super::notes::{Notes, insert_after};
+use super::ran_out_of_budget;
+use crate::prompts::{self, fill};
+use crate::state::{TODOS, Todo, TodoStatus};
+use crate::tool_names::WRITE_TODOS;
+use crate::transcript::current_turn;
+
+const NUDGES: Notes = Notes::named("_nudges");
+
+pub(crate) struct Nudge;
+
+#[async_trait]
+impl Middleware for Nudge {
+    fn name(&self) -> &'static str {
+        "NudgeMiddleware"
+    }
+
+    async fn wrap_model_call(
+        &self,
+        mut request: ChatRequest,
+        state: &State,
+        context: &Context,
+        next: NextModel<'_>,
+    ) -> Result<ModelResponse, GraphError> {
+        let first = next.run(with_nudges(request.clone(), state), state, context).await?;
+        let Some(nudge) = nudge_for(&first.message, state) else {
+            return Ok(first);
+        };
+        let nudged = first
+            .update
+            .clone()
+            .and(Update::message(first.message.clone()))
+            .and(NUDGES.write(&first.message, nudge));
+        let state = state.with(&nudged);
+        request.messages.push(first.message.clone().into());
+        match next.run(with_nudges(request, &state), &state, context).await {
+            Ok(second) if !is_empty(&second.message) => Ok(ModelResponse {
+                message: second.message,
+                update: nudged.and(second.update),
+            }),
+            // The user already has an answer, which a failed nudge must not take away.
+            Err(GraphError::Model(error)) if !is_empty(&first.message) => {
+                tracing::warn!("the model call after a nudge failed: {error}");
+                Ok(first)
+            }
+            Err(error) => Err(error),
+            Ok(_) => Ok(first),
+        }
+    }
+}
+
+fn with_nudges(mut request: ChatRequest, state: &State) -> ChatRequest {
+    if NUDGES.is_empty(state) {
+        return request;
+    }
+    insert_after(&mut request.messages, |reply| {
+        // Inner middlewares refer to messages by id, and must not take a nudge for the start of a turn.
+        let mut nudge = Message {
+            id: format!("{}:nudge", reply.id),
+            ..Message::human(NUDGES.on(reply, state)?)
+        };
+        nudge.additional_kwargs.insert(Message::STEERING.into(), true.into());
+        Some(nudge.into())
+    });
+    request
+}
+
+fn is_empty(reply: &Message) -> bool {
+    !reply.calls_tools() && reply.text().trim().is_empty()
+}
+
+fn nudge_for(reply: &Message, state: &State) -> Option<String> {
+    if reply.calls_tools() || ran_out_of_budget(reply) {
+        return None;
+    }
+    if is_empty(reply) {
+        return Some(prompts::NUDGE_EMPTY.trim_end().to_owned());
+    }
+    // To-dos of an earlier turn may have nothing to do with what the user asks now.
+    let turn = current_turn(state.messages());
+    let mut calls = turn.iter().flat_map(|message| message.tool_calls());
+    let was_nudged = turn
+        .iter()
+        .any(|message| !is_empty(message) && NUDGES.on(message, state).is_some());
+    if was_nudged || !calls.any(|call| call.name == WRITE_TODOS) {
+        return None;
+    }
+    let mut open = TODOS.get(state)?;
+    open.retain(|todo| todo.status != TodoStatus::Completed);
+    (!open.is_empty()).then(|| fill(prompts::NUDGE_TODOS, &[("todos", &Todo::list(&open))]))
+}

@@ -1,0 +1,135 @@
+//! Gives the model a skill's text when a message starts with `/NAME`, and keeps the skills that it has read in view
+//! after a summary.
+
+use std::collections::HashSet;
+
+use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
+use antler_model::ChatRequest;
+use antler_protocol::{Message, SharedMessage, State, Update};
+use antler_sandbox::Sandbox;
+use async_trait::async_trait;
+
+use super::notes::{Notes, prefixed};
+use crate::Skill;
+use crate::prompts::{self, BYTES_PER_TOKEN, fill};
+use crate::transcript::{excerpt, unanswered};
+use crate::workspace::thread_files;
+
+const LOADED: Notes = Notes::named("_loaded_skills");
+/// Skills may take this share of the model's window, and at most this many tokens. Summaries cannot shorten them.
+const WINDOW_DIVISOR: usize = 8;
+const MAX_TOKENS: usize = 16_000;
+/// Enough of a message to hold a slash and any skill's name.
+const MAX_COMMAND_CHARS: usize = 200;
+
+pub(crate) struct SkillLoading {
+    skills: Vec<Skill>,
+    sandbox: Sandbox,
+    max_bytes: usize,
+}
+
+#[async_trait]
+impl Middleware for SkillLoading {
+    fn name(&self) -> &'static str {
+        "SkillLoadingMiddleware"
+    }
+
+    async fn before_model(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
+        let mut update = Update::default();
+        for message in unanswered(state.messages()) {
+            if let Some(skill) = self.invoked_by(message) {
+                let block = self.block(skill, self.max_bytes, context).await;
+                update = update.and(LOADED.write(message, block));
+            }
+        }
+        Ok(update)
+    }
+
+    async fn wrap_model_call(
+        &self,
+        mut request: ChatRequest,
+        state: &State,
+        context: &Context,
+        next: NextModel<'_>,
+    ) -> Result<ModelResponse, GraphError> {
+        let summarized_away = self.summarized_away(state, &request.messages);
+        if !summarized_away.is_empty() {
+            let mut blocks = String::new();
+            for skill in summarized_away {
+                let bytes_left = self.max_bytes.saturating_sub(blocks.len());
+                blocks += &(self.block(skill, bytes_left, context).await + "\n");
+            }
+            let kept = fill(prompts::SKILLS_KEPT, &[("skills", blocks.trim_end())]);
+            request.messages[0] = prefixed(&request.messages[0], &kept).into();
+        }
+        if !LOADED.is_empty(state) {
+            for message in &mut request.messages {
+                if let Some(block) = LOADED.on(message, state) {
+                    *message = prefixed(message, block).into();
+                }
+            }
+        }
+        next.run(request, state, context).await
+    }
+}
+
+impl SkillLoading {
+    pub(crate) fn new(skills: Vec<Skill>, sandbox: Sandbox, context_window: Option<u64>) -> Self {
+        let share = context_window.map_or(MAX_TOKENS, |window| window as usize / WINDOW_DIVISOR);
+        Self {
+            skills,
+            sandbox,
+            max_bytes: share.min(MAX_TOKENS) * BYTES_PER_TOKEN,
+        }
+    }
+
+    fn invoked_by(&self, message: &Message) -> Option<&Skill> {
+        let start = excerpt(message, MAX_COMMAND_CHARS);
+        let name = start.split_whitespace().next()?.strip_prefix('/')?;
+        self.skills.iter().find(|skill| skill.name() == name)
+    }
+
+    /// The skills that `message` loads, by a slash command or by naming their file in a tool call.
+    fn used_by<'a>(&'a self, message: &'a Message, state: &State) -> impl Iterator<Item = &'a Skill> {
+        let invoked = LOADED.on(message, state).and_then(|_| self.invoked_by(message));
+        let is_read = move |skill: &&Skill| {
+            let mut arguments = message.tool_calls().iter().flat_map(|call| {
+                ["path", "command"]
+                    .into_iter()
+                    .filter_map(|name| call.args.get(name)?.as_str())
+            });
+            arguments.any(|argument| argument.contains(&skill.path))
+        };
+        self.skills.iter().filter(is_read).chain(invoked)
+    }
+
+    /// The skills that were loaded in messages which a summary has replaced in `sent`, most recent first.
+    fn summarized_away<'a>(&'a self, state: &'a State, sent: &[SharedMessage]) -> Vec<&'a Skill> {
+        let has_summary = sent
+            .first()
+            .zip(state.messages().first())
+            .is_some_and(|(sent, first)| sent.id != first.id);
+        if !has_summary {
+            return Vec::new();
+        }
+        let sent: HashSet<_> = sent.iter().map(|message| &message.id).collect();
+        let mut seen = HashSet::new();
+        let replaced = state.messages().iter().rev().filter(|message| !sent.contains(&message.id));
+        replaced
+            .flat_map(|message| self.used_by(message, state))
+            .filter(|skill| seen.insert(&skill.path))
+            .collect()
+    }
+
+    /// The skill's text if it has at most `max_bytes`, and otherwise a request to read it.
+    async fn block(&self, skill: &Skill, max_bytes: usize, context: &Context) -> String {
+        let files = thread_files(&self.sandbox, context);
+        let text = match files.read_bytes(&skill.path, max_bytes as u64).await {
+            Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+            // If the cause is not the size, the model's own attempt to read the file will show it.
+            Err(_) => prompts::SKILL_TOO_LONG.to_owned(),
+        };
+        let values = [("name", skill.name()), ("path", &skill.path), ("text", text.trim())];
+        fill(prompts::SKILL_LOADED, &values)
+    }
+}
