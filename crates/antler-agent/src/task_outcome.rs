@@ -1,7 +1,7 @@
 //! How a `task` call ended, and the events that tell frontends of a subagent's progress.
 
-use antler_graph::Context;
-use antler_protocol::ToolCall;
+use antler_graph::{Context, ToolOutput};
+use antler_protocol::{ToolCall, ToolStatus};
 use serde_json::{Value, json};
 
 pub(crate) enum TaskOutcome {
@@ -12,14 +12,21 @@ pub(crate) enum TaskOutcome {
 
 impl TaskOutcome {
     /// Sends the outcome to the `custom` stream, and returns the result of `call`. Frontends parse its opening words.
-    pub(crate) fn report(self, call: &ToolCall, context: &Context) -> String {
+    pub(crate) fn report(self, call: &ToolCall, context: &Context) -> ToolOutput {
+        let status = match self {
+            Self::Completed(_) => ToolStatus::Success,
+            Self::Failed(_) | Self::TimedOut(_) => ToolStatus::Error,
+        };
         let (event, key, opening, text) = match self {
             Self::Completed(result) => ("task_completed", "result", "Task Succeeded. Result:", result),
             Self::Failed(reason) => ("task_failed", "error", "Task failed. Error:", reason),
             Self::TimedOut(reason) => ("task_timed_out", "error", "Task timed out. Error:", reason),
         };
         report_task_event(call, context, event, json!({key: text}));
-        format!("{opening} {text}")
+        ToolOutput {
+            status,
+            ..ToolOutput::text(format!("{opening} {text}"))
+        }
     }
 }
 

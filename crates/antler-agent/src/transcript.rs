@@ -54,11 +54,7 @@ pub(crate) fn to_plain_text(messages: &[SharedMessage]) -> String {
             Role::Tool(_) => lines.push(format!("Result: {}", both_ends(&text))),
         }
         for call in message.tool_calls() {
-            lines.push(format!(
-                "Call: {} {}",
-                call.name,
-                both_ends(&json::to_text(&call.args))
-            ));
+            lines.push(format!("Call: {} {}", call.name, both_ends(&json::to_text(&call.args))));
         }
     }
     lines.join("\n")

@@ -2,7 +2,7 @@
 
 use antler_config::{AppConfig, MountConfig};
 use antler_graph::Context;
-use antler_sandbox::{Mount, Sandbox, Workspace};
+use antler_sandbox::{Mount, Sandbox, WORKSPACE, Workspace};
 
 /// The sandbox with the extra folders that `config` mounts in every thread.
 pub(crate) fn with_mounts(sandbox: Sandbox, config: &AppConfig) -> Sandbox {
@@ -23,4 +23,18 @@ pub(crate) fn thread_files(sandbox: &Sandbox, context: &Context) -> Workspace {
     sandbox
         .thread(&context.thread_id().to_string())
         .expect("a UUID is a valid folder name")
+}
+
+/// Resolves `path` against the workspace, and removes `.`, `..` and doubled slashes. Links are not followed.
+pub(crate) fn absolute_path(path: &str) -> String {
+    let base = if path.starts_with('/') { "" } else { WORKSPACE };
+    let mut names = Vec::new();
+    for name in base.split('/').chain(path.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => _ = names.pop(),
+            name => names.push(name),
+        }
+    }
+    format!("/{}", names.join("/"))
 }

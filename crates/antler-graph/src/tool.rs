@@ -54,17 +54,17 @@ impl ToolOutput {
         }
     }
 
-    /// The tool ran, and reports that it could not do what was asked.
-    pub fn failure(reason: impl std::fmt::Display) -> Self {
-        Self::text(format!("Error: {reason}"))
-    }
-
-    /// The call itself went wrong, or was not run.
+    /// A result with the status `error`: the call failed, or was not run.
     pub fn error(reason: impl std::fmt::Display) -> Self {
         Self {
             status: ToolStatus::Error,
-            ..Self::failure(reason)
+            ..Self::text(format!("Error: {reason}"))
         }
+    }
+
+    /// Another name for [`Self::error`].
+    pub fn failure(reason: impl std::fmt::Display) -> Self {
+        Self::error(reason)
     }
 
     #[must_use]

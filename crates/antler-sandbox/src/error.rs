@@ -14,8 +14,8 @@ pub struct FileError {
 pub enum FileErrorKind {
     #[error("does not exist")]
     NotFound,
-    /// The path is relative, or is not under any of the agent's mounts.
-    #[error("is not an absolute path in this thread's folders, which are under /mnt/user-data")]
+    /// The path is not under any of the agent's mounts.
+    #[error("is not in this thread's folders, which are under /mnt/user-data")]
     NotVirtual,
     /// `..` or a symbolic link leaves the mounted folders.
     #[error("leads outside this thread's folders")]

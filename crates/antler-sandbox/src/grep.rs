@@ -1,5 +1,6 @@
 //! Finds the lines of files that match a pattern. Files are streamed, so their size does not matter.
 
+use std::collections::VecDeque;
 use std::io::{BufRead, Read};
 use std::ops::ControlFlow;
 
@@ -29,6 +30,8 @@ pub struct GrepQuery {
     pub glob: Option<String>,
     pub encoding: TextEncoding,
     pub max_results: usize,
+    /// How many lines to show before and after each match.
+    pub context_lines: usize,
     /// Tells by its name whether a file has to be converted to text before it can be searched.
     pub is_document: fn(&str) -> bool,
 }
@@ -38,6 +41,9 @@ pub struct LineMatch {
     pub path: String,
     pub line: usize,
     pub text: String,
+    /// The context lines. A line between two matches belongs to only one of them.
+    pub before: Vec<String>,
+    pub after: Vec<String>,
 }
 
 /// A search that has gone through the text files. The caller converts its documents, and adds their text.
@@ -50,6 +56,11 @@ pub struct GrepSearch {
     pub is_single_file: bool,
     regex: Regex,
     bytes_left: u64,
+    context_lines: usize,
+    /// The latest lines of the current file that no match has as its context yet.
+    recent_lines: VecDeque<String>,
+    /// How many more lines of the current file belong to the context of the last match.
+    lines_after_match: usize,
 }
 
 impl Workspace {
@@ -72,6 +83,9 @@ impl Workspace {
                 is_single_file: false,
                 regex,
                 bytes_left: MAX_SEARCHED_BYTES,
+                context_lines: query.context_lines,
+                recent_lines: VecDeque::new(),
+                lines_after_match: 0,
             };
             let mut skipped = Skipped::default();
             let flow = search.run(
@@ -92,6 +106,7 @@ impl Workspace {
 impl GrepSearch {
     /// Searches the text of the document at `path`. Takes CPU time in proportion to the text.
     pub fn add_document(&mut self, path: &str, text: &str) {
+        self.start_file();
         let flow = (1..)
             .zip(text.lines())
             .try_for_each(|(number, line)| self.search_line(path, number, line));
@@ -146,6 +161,7 @@ impl GrepSearch {
             return Ok(ControlFlow::Continue(()));
         }
         let mut reader = query.encoding.reader(file.file)?;
+        self.start_file();
         let mut bytes = Vec::new();
         let mut number = 1;
         let mut has_undecodable = false;
@@ -169,15 +185,40 @@ impl GrepSearch {
         Ok(ControlFlow::Continue(()))
     }
 
+    fn start_file(&mut self) {
+        self.recent_lines.clear();
+        self.lines_after_match = 0;
+    }
+
     fn search_line(&mut self, path: &str, number: usize, line: &str) -> ControlFlow<()> {
         let Some(found) = self.regex.find(line) else {
+            if self.context_lines > 0 {
+                self.add_context(around_match(line, 0..0));
+            }
             return ControlFlow::Continue(());
         };
+        self.lines_after_match = self.context_lines;
         self.found.push(LineMatch {
             path: path.to_owned(),
             line: number,
             text: around_match(line, found.range()),
+            before: self.recent_lines.drain(..).collect(),
+            after: Vec::new(),
         })
+    }
+
+    fn add_context(&mut self, line: String) {
+        if self.lines_after_match > 0
+            && let Some(last_match) = self.found.items.last_mut()
+        {
+            self.lines_after_match -= 1;
+            last_match.after.push(line);
+            return;
+        }
+        if self.recent_lines.len() == self.context_lines {
+            self.recent_lines.pop_front();
+        }
+        self.recent_lines.push_back(line);
     }
 }
 

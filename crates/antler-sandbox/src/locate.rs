@@ -11,7 +11,7 @@ use cap_std::fs::Dir;
 
 use crate::sandbox::exposes_data_folder;
 use crate::thread::{STANDARD_FOLDERS, open_folder};
-use crate::{FileErrorKind, Mount, USER_DATA, Workspace};
+use crate::{FileErrorKind, Mount, USER_DATA, WORKSPACE, Workspace};
 
 const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -55,10 +55,12 @@ impl Workspace {
         if path.len() > MAX_PATH_BYTES {
             return Err(FileErrorKind::BadPath("it is too long"));
         }
-        self.find_mount(Path::new(path)).ok_or(FileErrorKind::NotVirtual)?;
+        // A relative path starts where a command does.
+        let path = Path::new(WORKSPACE).join(path);
+        self.find_mount(&path).ok_or(FileErrorKind::NotVirtual)?;
 
         let mut resolved = PathBuf::new();
-        self.follow(Path::new(path), &mut resolved, &mut 0)?;
+        self.follow(&path, &mut resolved, &mut 0)?;
         let location = self.find_mount(&resolved).ok_or(FileErrorKind::Outside)?;
         if !location.is_in_user_data() && exposes_data_folder(&location.mount.host_path, self.sandbox.home()) {
             return Err(FileErrorKind::BadPath("its mount holds the server's data folder"));

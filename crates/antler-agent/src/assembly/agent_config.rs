@@ -9,11 +9,11 @@ use antler_protocol::{JsonObject, json};
 use serde_json::Value;
 
 use super::prompt_inputs::PromptInputs;
+use crate::Skill;
 use crate::budget::Budget;
 use crate::options::Options;
 use crate::side_calls::no_model;
 use crate::{Additions, AgentName, CustomAgent, Services, workspace};
-use crate::Skill;
 
 const BOOTSTRAP_SKILL: &str = "bootstrap";
 

@@ -7,9 +7,9 @@ use antler_graph::Middleware;
 
 use super::{AgentConfig, AgentKind, tools};
 use crate::middlewares::{
-    Approval, Clarification, DanglingToolCall, LongResults, LoopDetection, Memory, Nudge, PromptContext, RefusedContent,
-    Sandbox, SkillLoading, SubagentLimit, Summarization, ThreadData, Title, TodoList, TokenBudget, ToolErrorHandling, Uploads, Usage,
-    ViewImage,
+    Approval, Clarification, DanglingToolCall, LongResults, LoopDetection, Memory, Nudge, PromptContext,
+    RefusedContent, Sandbox, SkillLoading, SubagentLimit, Summarization, ThreadData, Title, TodoList, TokenBudget,
+    ToolErrorHandling, Uploads, Usage, ViewImage,
 };
 use crate::side_calls::SideCalls;
 use crate::usage::CallerKind;
@@ -64,7 +64,11 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
         )));
     }
     let skills = agent.listed_skills().cloned().collect();
-    chain.push(Arc::new(SkillLoading::new(skills, env.sandbox.clone(), model.context_window)));
+    chain.push(Arc::new(SkillLoading::new(
+        skills,
+        env.sandbox.clone(),
+        model.context_window,
+    )));
     if is_lead {
         chain.push(Arc::new(PromptContext::new(
             options.custom_agent(),

@@ -6,7 +6,6 @@ use super::{AgentConfig, tools};
 use crate::AgentName;
 use crate::prompts::{self, fill};
 
-
 /// The lead agent's prompt, without the date and the memory, which `PromptContextMiddleware` appends.
 pub(crate) fn lead(agent: &AgentConfig) -> String {
     let AgentConfig { options, inputs, .. } = agent;

@@ -12,7 +12,9 @@ use crate::tools::{AskClarification, PresentFiles, SetupAgent, UpdateAgent, View
 pub(crate) fn for_lead(agent: &AgentConfig, task_tool: Option<Arc<dyn Tool>>) -> Vec<Arc<dyn Tool>> {
     let AgentConfig { env, options, .. } = agent;
     let mut tools = work_tools(agent);
-    tools.push(Arc::new(PresentFiles));
+    tools.push(Arc::new(PresentFiles {
+        sandbox: env.sandbox.clone(),
+    }));
     tools.push(Arc::new(AskClarification));
     if options.is_plan_mode {
         tools.push(Arc::new(WriteTodos));
@@ -42,7 +44,7 @@ fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     let AgentConfig { env, services, .. } = agent;
     let configured = |tool| {
         sandbox::configured_tool(tool, &env.config, &env.sandbox, services.documents())
-            .or_else(|| web::configured_tool(tool, services.web()))
+            .or_else(|| web::configured_tool(tool, services.web(), &env.sandbox))
     };
     let mut tools = Vec::<Arc<dyn Tool>>::new();
     for tool in allowed(agent).filter_map(configured) {

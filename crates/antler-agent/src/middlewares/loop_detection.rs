@@ -131,7 +131,12 @@ fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
         .filter(|&index| same_calls(exchanges[index].reply, reply))
         .peekable();
     let Some(&latest) = same.peek() else { return 1 };
-    let is_new = |&index: &usize| !exchanges[..index].iter().rev().any(|earlier| exchanges[index].repeats(earlier));
+    let is_new = |&index: &usize| {
+        !exchanges[..index]
+            .iter()
+            .rev()
+            .any(|earlier| exchanges[index].repeats(earlier))
+    };
     let last_new = (0..exchanges.len()).rev().find(is_new).unwrap_or(0);
     let window_start = exchanges.len().saturating_sub(window - 1);
 
@@ -152,7 +157,10 @@ fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
 /// The file in which a long result is saved has a new name each time, so the lines that name it are ignored.
 fn same_result(a: &Message, b: &Message) -> bool {
     let is_compared = |line: &&str| !line.contains(SAVED_RESULTS_FOLDER);
-    a.text().lines().filter(is_compared).eq(b.text().lines().filter(is_compared))
+    a.text()
+        .lines()
+        .filter(is_compared)
+        .eq(b.text().lines().filter(is_compared))
 }
 
 fn same_calls(a: &Reply, b: &Reply) -> bool {
@@ -261,7 +269,13 @@ mod tests {
 
     #[test]
     fn a_call_that_recurs_between_long_stretches_of_new_work_is_no_loop() {
-        let command = |n: usize| if n.is_multiple_of(11) { "ls".to_owned() } else { n.to_string() };
+        let command = |n: usize| {
+            if n.is_multiple_of(11) {
+                "ls".to_owned()
+            } else {
+                n.to_string()
+            }
+        };
         let marks = verdicts((0..49).map(|n| (command(n), String::new())));
         assert!(!marks.contains('S'), "{marks}");
     }

@@ -114,7 +114,11 @@ impl SkillLoading {
         }
         let sent: HashSet<_> = sent.iter().map(|message| &message.id).collect();
         let mut seen = HashSet::new();
-        let replaced = state.messages().iter().rev().filter(|message| !sent.contains(&message.id));
+        let replaced = state
+            .messages()
+            .iter()
+            .rev()
+            .filter(|message| !sent.contains(&message.id));
         replaced
             .flat_map(|message| self.used_by(message, state))
             .filter(|skill| seen.insert(&skill.path))

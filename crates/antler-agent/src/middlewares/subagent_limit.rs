@@ -44,7 +44,7 @@ impl Middleware for SubagentLimit {
                 "not started: one request gets at most {} subagents. Do it yourself.",
                 self.max_total
             );
-            return Ok(ToolOutput::text(TaskOutcome::Failed(reason).report(call, context)));
+            return Ok(TaskOutcome::Failed(reason).report(call, context));
         }
         let _permit = self.permits.acquire().await.expect("the semaphore is never closed");
         next.run(call, state, context).await

@@ -70,6 +70,6 @@ impl Tool for TaskTool {
             max_turns,
         };
         let outcome = task.run(&self.lead, call, state, context).await?;
-        Ok(ToolOutput::text(outcome.report(call, context)))
+        Ok(outcome.report(call, context))
     }
 }

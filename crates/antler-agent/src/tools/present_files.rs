@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use antler_graph::{Context, Recovery, Tool, ToolError, ToolOutput, parse_args, tool_spec};
 use antler_model::ToolSpec;
 use antler_protocol::{State, ToolCall};
-use antler_sandbox::OUTPUTS;
+use antler_sandbox::{OUTPUTS, Sandbox};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,14 +13,17 @@ use serde::Deserialize;
 use super::lenient;
 use crate::state::ARTIFACTS;
 use crate::tool_names::PRESENT_FILES;
+use crate::workspace::{absolute_path, thread_files};
 
 const DESCRIPTION: &str = "Show finished files to the user, who can then view and download them.";
 
-pub(crate) struct PresentFiles;
+pub(crate) struct PresentFiles {
+    pub(crate) sandbox: Sandbox,
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// Absolute paths in /mnt/user-data/outputs.
+    /// Files in /mnt/user-data/outputs.
     #[serde(deserialize_with = "lenient::list")]
     filepaths: Vec<String>,
 }
@@ -36,33 +39,31 @@ impl Tool for PresentFiles {
         Recovery::Repeat
     }
 
-    async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> Result<ToolOutput, ToolError> {
+    async fn call(&self, call: &ToolCall, _: &State, context: &Context) -> Result<ToolOutput, ToolError> {
         let Args { filepaths } = parse_args(call)?;
-        Ok(
-            match filepaths
-                .iter()
-                .map(|path| in_outputs(path).ok_or(path))
-                .collect::<Result<Vec<_>, _>>()
-            {
-                Ok(paths) if paths.is_empty() => ToolOutput::failure("name at least one file"),
-                Ok(paths) => ToolOutput::text("The user can now see the files.").writing(ARTIFACTS.write(&paths)),
-                Err(path) => ToolOutput::failure(format!("{path} is not in {OUTPUTS}; copy it there first")),
-            },
-        )
+        if filepaths.is_empty() {
+            return Ok(ToolOutput::error("name at least one file"));
+        }
+        let files = thread_files(&self.sandbox, context);
+        let mut paths = Vec::new();
+        for given in &filepaths {
+            let Some(path) = in_outputs(given) else {
+                return Ok(ToolOutput::error(format!(
+                    "{given} is not in {OUTPUTS}; copy it there first"
+                )));
+            };
+            if let Err(error) = files.open(&path).await {
+                return Ok(ToolOutput::error(format!("{error}, so no file was presented")));
+            }
+            paths.push(path);
+        }
+        Ok(ToolOutput::text("The user can now see the files.").writing(ARTIFACTS.write(&paths)))
     }
 }
 
-/// `path` without `.`, `..` and doubled slashes, if it is in the outputs folder.
+/// The absolute form of `path`, if it is in the outputs folder.
 fn in_outputs(path: &str) -> Option<String> {
-    let mut names = Vec::new();
-    for name in path.strip_prefix('/')?.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => _ = names.pop()?,
-            name => names.push(name),
-        }
-    }
-    let path = format!("/{}", names.join("/"));
+    let path = absolute_path(path);
     path.strip_prefix(OUTPUTS)?.starts_with('/').then_some(path)
 }
 

@@ -47,7 +47,7 @@ impl Tool for SetupAgent {
             skills,
         } = parse_args(call)?;
         if soul.trim().is_empty() {
-            return Ok(ToolOutput::failure("the soul is blank, so nothing was saved"));
+            return Ok(ToolOutput::error("the soul is blank, so nothing was saved"));
         }
         let saved = match self.name.clone() {
             Some(name) => {
@@ -64,7 +64,7 @@ impl Tool for SetupAgent {
                 .await
                 .map_err(AgentError::from),
         };
-        Ok(saved.map_or_else(ToolOutput::failure, |()| {
+        Ok(saved.map_or_else(ToolOutput::error, |()| {
             ToolOutput::text("The agent is saved and ready to use.")
         }))
     }

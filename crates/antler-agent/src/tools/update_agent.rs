@@ -65,10 +65,10 @@ impl Tool for UpdateAgent {
             soul,
         };
         if let Some(reason) = self.validation_error(&changes) {
-            return Ok(ToolOutput::failure(format!("nothing was changed: {reason}")));
+            return Ok(ToolOutput::error(format!("nothing was changed: {reason}")));
         }
         let saved = Agents::new(&self.config).update(self.name.clone(), changes).await;
-        Ok(saved.map_or_else(ToolOutput::failure, |_| {
+        Ok(saved.map_or_else(ToolOutput::error, |_| {
             ToolOutput::text("Saved. It applies from the next message.")
         }))
     }

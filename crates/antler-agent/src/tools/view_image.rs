@@ -17,7 +17,7 @@ use crate::tool_names::VIEW_IMAGE;
 use crate::transcript::last_reply;
 use crate::workspace::thread_files;
 
-const DESCRIPTION: &str = "Look at a PNG, JPEG, WebP or GIF image.";
+const DESCRIPTION: &str = "Look at a PNG, JPEG, WebP or GIF image of up to 20 MiB.";
 const MAX_BYTES: u64 = 20 << 20;
 
 pub(crate) struct ViewImage {
@@ -26,7 +26,6 @@ pub(crate) struct ViewImage {
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// An absolute path.
     #[serde(alias = "path")]
     image_path: String,
 }
@@ -46,10 +45,10 @@ impl Tool for ViewImage {
         let Args { image_path: path } = parse_args(call)?;
         let bytes = match thread_files(&self.sandbox, context).read_bytes(&path, MAX_BYTES).await {
             Ok(bytes) => bytes,
-            Err(error) => return Ok(ToolOutput::failure(error)),
+            Err(error) => return Ok(ToolOutput::error(error)),
         };
         let Some(mime_type) = mime_type(&bytes) else {
-            return Ok(ToolOutput::failure(format!(
+            return Ok(ToolOutput::error(format!(
                 "{path} is not a PNG, JPEG, WebP or GIF image"
             )));
         };

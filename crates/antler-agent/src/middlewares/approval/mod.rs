@@ -203,7 +203,7 @@ fn rejection(call: &ToolCall, message: &str, context: &Context) -> ToolOutput {
         message => format!("the user rejected this call, so it was not run. They said: {message}"),
     };
     match call.name.as_str() {
-        TASK => ToolOutput::text(TaskOutcome::Failed(reason).report(call, context)),
+        TASK => TaskOutcome::Failed(reason).report(call, context),
         _ => ToolOutput::error(reason),
     }
 }

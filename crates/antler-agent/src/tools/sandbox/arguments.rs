@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use antler_graph::tool_spec;
 use antler_model::ToolSpec;
-use antler_sandbox::{TextEncoding, UnknownEncoding};
+use antler_sandbox::{TextEncoding, UnknownEncoding, WORKSPACE};
 use schemars::JsonSchema;
 
 /// Describes a tool that takes `Args` after a label. Only frontends read the label, so no call can fail over it.
@@ -25,4 +25,8 @@ pub(super) fn encoding(label: Option<&str>) -> Result<TextEncoding, UnknownEncod
     label
         .filter(|label| !label.trim().is_empty())
         .map_or(Ok(TextEncoding::default()), str::parse)
+}
+
+pub(super) fn workspace() -> String {
+    WORKSPACE.to_owned()
 }

@@ -8,7 +8,7 @@ use antler_sandbox::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::labelled_spec;
+use super::arguments::{labelled_spec, workspace};
 use super::{FileTool, ToolResult, search_report};
 use crate::tools::lenient;
 use crate::tools::result_limit::result_limit;
@@ -27,12 +27,12 @@ static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("g
 pub(super) struct Args {
     /// A glob: `*` stays within one name, `**` crosses folders.
     pattern: String,
-    /// The absolute path of the folder to search.
+    #[serde(default = "workspace")]
     path: String,
     /// Report matching folders too.
     #[serde(default, deserialize_with = "lenient::optional")]
     include_dirs: Option<bool>,
-    /// Stop after this many paths.
+    /// Stop after this many paths: 200 by default, at most 1000.
     #[serde(default, deserialize_with = "lenient::optional")]
     max_results: Option<usize>,
 }

@@ -11,7 +11,7 @@ use antler_sandbox::{GrepQuery, GrepSearch, LineMatch, SkipReason, UPLOADS, Work
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::{encoding, labelled_spec};
+use super::arguments::{encoding, labelled_spec, workspace};
 use super::{FileTool, ToolResult, search_report};
 use crate::documents::Documents;
 use crate::tools::lenient;
@@ -22,7 +22,9 @@ const DESCRIPTION: &str = "Search a file, or all files below a folder, and get e
     dependency, build and cache folders and logs are skipped unless `glob` names them; a last line says what was.";
 
 const DEFAULT_RESULTS: usize = 100;
-const MAX_RESULTS: usize = 500;
+/// The limit on matches and their context lines together.
+const MAX_LINES: usize = 500;
+const MAX_CONTEXT_LINES: usize = 10;
 
 static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("grep", DESCRIPTION));
 
@@ -30,7 +32,7 @@ static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("g
 pub(super) struct Args {
     /// A regular expression for one line, without lookaround or backreferences.
     pattern: String,
-    /// The absolute path of the file or folder to search.
+    #[serde(default = "workspace")]
     path: String,
     /// Search only the files that match this glob, such as `*.py`.
     glob: Option<String>,
@@ -40,7 +42,10 @@ pub(super) struct Args {
     /// Tell upper case from lower case, which by default it does not.
     #[serde(default, deserialize_with = "lenient::optional")]
     case_sensitive: Option<bool>,
-    /// Stop after this many lines.
+    /// Also show this many lines before and after each match, up to 10.
+    #[serde(default, deserialize_with = "lenient::optional")]
+    context: Option<usize>,
+    /// Stop after this many matches: 100 by default, at most 500.
     #[serde(default, deserialize_with = "lenient::optional")]
     max_results: Option<usize>,
     /// The file's encoding, if it is not UTF-8.
@@ -63,6 +68,8 @@ impl FileTool for Grep {
     }
 
     async fn run(&self, args: Args, files: Workspace) -> ToolResult {
+        let context_lines = args.context.unwrap_or(0).min(MAX_CONTEXT_LINES);
+        let max_results = MAX_LINES / (1 + 2 * context_lines);
         let query = GrepQuery {
             pattern: args.pattern,
             literal: args.literal == Some(true),
@@ -70,7 +77,8 @@ impl FileTool for Grep {
             glob: args.glob.filter(|glob| !glob.is_empty()),
             encoding: encoding(args.encoding.as_deref())?,
             is_document,
-            max_results: result_limit(args.max_results, self.max_results, DEFAULT_RESULTS, MAX_RESULTS),
+            max_results: result_limit(args.max_results, self.max_results, DEFAULT_RESULTS, max_results),
+            context_lines,
         };
         let has_glob = query.glob.is_some();
         let mut search = files.grep(&args.path, query).await?;
@@ -85,10 +93,19 @@ impl FileTool for Grep {
             search.documents.retain(|path| !copied.contains(path));
         }
         let found = self.search_documents(search, &files).await?.found;
-        Ok(search_report(&found, |_, LineMatch { path, line, text }| {
-            format!("{path}:{line}: {text}")
-        }))
+        Ok(search_report(&found, |_, found| with_context(found)))
     }
+}
+
+/// As in grep's own output, `:` follows the number of a matching line, and `-` that of a context line.
+fn with_context(found: &LineMatch) -> String {
+    let lines = found.before.iter().chain([&found.text]).chain(&found.after);
+    let first_number = found.line.saturating_sub(found.before.len());
+    let numbered = (first_number..).zip(lines).map(|(number, text)| {
+        let separator = if number == found.line { ':' } else { '-' };
+        format!("{}{separator}{number}{separator} {text}", found.path)
+    });
+    numbered.collect::<Vec<_>>().join("\n")
 }
 
 impl Grep {

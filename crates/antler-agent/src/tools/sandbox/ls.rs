@@ -18,7 +18,6 @@ static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("l
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
-    /// The folder's absolute path, such as /mnt/user-data/workspace.
     path: String,
 }
 

@@ -5,6 +5,7 @@ mod bash;
 mod glob;
 mod grep;
 mod ls;
+mod nearest_text;
 mod read_file;
 mod str_replace;
 mod write_file;
@@ -42,11 +43,7 @@ pub(crate) fn configured_tool(
             sandbox,
         ),
         "read_file" => bind(
-            read_file::ReadFile {
-                max_chars: limits.read_file_output_max_chars,
-                documents,
-                conversion_timeout,
-            },
+            read_file::ReadFile::new(limits.read_file_output_max_chars, documents, conversion_timeout),
             sandbox,
         ),
         "write_file" => bind(write_file::WriteFile, sandbox),
@@ -109,7 +106,7 @@ impl<T: FileTool> Tool for SandboxedTool<T> {
             .tool
             .run(parse_args(call)?, thread_files(&self.sandbox, context))
             .await;
-        Ok(outcome.map_or_else(ToolOutput::failure, ToolOutput::text))
+        Ok(outcome.map_or_else(ToolOutput::error, ToolOutput::text))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `read_file`: the text of a file, or some of its lines.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use antler_convert::is_document;
@@ -15,17 +15,11 @@ use super::{FileTool, ToolResult};
 use crate::documents::Documents;
 use crate::tools::lenient;
 
-const DESCRIPTION: &str = "Read a text file, whole or a range of its lines, without line numbers. \
-    A long result is cut, with a note that names the line to continue from. \
-    PDF, Word, Excel and PowerPoint files are read as Markdown. It cannot read images.";
 const UNDECODABLE_NOTE: &str = "[Some bytes are not valid in the encoding used, and are shown as \u{fffd}. Read the file \
     again with its `encoding`, such as windows-1252, gbk or shift_jis.]";
 
-static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("read_file", DESCRIPTION));
-
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
-    /// The file's absolute path.
     path: String,
     /// The first line to read, counted from 1.
     #[serde(default, deserialize_with = "lenient::optional")]
@@ -33,15 +27,35 @@ pub(super) struct Args {
     /// The last line to read. Omit it to read to the end.
     #[serde(default, deserialize_with = "lenient::optional")]
     end_line: Option<usize>,
+    /// Put each line's number and a tab before it.
+    #[serde(default, deserialize_with = "lenient::optional")]
+    line_numbers: Option<bool>,
     /// The file's encoding, if it is not UTF-8.
     #[serde(default, deserialize_with = "lenient::optional")]
     encoding: Option<String>,
 }
 
 pub(super) struct ReadFile {
-    pub(super) max_chars: usize,
-    pub(super) documents: Arc<Documents>,
-    pub(super) conversion_timeout: Duration,
+    spec: Arc<ToolSpec>,
+    max_chars: usize,
+    documents: Arc<Documents>,
+    conversion_timeout: Duration,
+}
+
+impl ReadFile {
+    pub(super) fn new(max_chars: usize, documents: Arc<Documents>, conversion_timeout: Duration) -> Self {
+        let description = format!(
+            "Read a text file, whole or a range of its lines. A result is cut after {max_chars} characters, with a note \
+             that names the line to continue from. PDF, Word, Excel and PowerPoint files are read as Markdown. It \
+             cannot read images."
+        );
+        Self {
+            spec: labelled_spec::<Args>("read_file", &description),
+            max_chars,
+            documents,
+            conversion_timeout,
+        }
+    }
 }
 
 impl FileTool for ReadFile {
@@ -49,7 +63,7 @@ impl FileTool for ReadFile {
     const RECOVERY: Recovery = Recovery::Repeat;
 
     fn spec(&self) -> &Arc<ToolSpec> {
-        &SPEC
+        &self.spec
     }
 
     async fn run(&self, args: Args, files: Workspace) -> ToolResult {
@@ -71,6 +85,10 @@ impl FileTool for ReadFile {
                 .await?
         };
         let has_undecodable = !is_document(&args.path) && text.contains(char::REPLACEMENT_CHARACTER);
+        if args.line_numbers == Some(true) {
+            let lines = (first..=usize::MAX).zip(text.split_inclusive('\n'));
+            text = lines.map(|(number, line)| format!("{number}\t{line}")).collect();
+        }
         match end {
             ExcerptEnd::Complete if text.is_empty() => return Ok("(empty)".to_owned()),
             ExcerptEnd::Complete => {}

@@ -1,4 +1,4 @@
-//! `str_replace`: an exact edit of a text file.
+//! `str_replace`: exact edits of a text file.
 
 use std::sync::{Arc, LazyLock};
 
@@ -9,32 +9,44 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::{encoding, labelled_spec};
+use super::nearest_text::nearest_text;
 use super::{FileTool, ToolResult};
 use crate::tools::lenient;
+use crate::transcript::shorten;
 
-const DESCRIPTION: &str = "Edit a text file by replacing an exact piece of it. \
+const DESCRIPTION: &str = "Edit a text file of up to 32 MiB by replacing an exact piece of it. \
     `old_str` is plain text, not a pattern: copy it from the file, whitespace included, with enough of its \
     surroundings to occur only once. If it occurs never, or several times without `replace_all`, nothing changes.";
 
 /// Replacing many short matches with a long text could otherwise ask for any amount of memory.
 const MAX_INSERTED_BYTES: usize = 32 << 20;
+const MAX_EDITS: usize = 100;
+const MAX_NEAREST_CHARS: usize = 2000;
 
 static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("str_replace", DESCRIPTION));
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
-    /// The file's absolute path.
     path: String,
-    /// The text to find.
     old_str: String,
     /// The text to put in its place; empty to delete it.
     new_str: String,
-    /// Replace every occurrence.
     #[serde(default, deserialize_with = "lenient::optional")]
     replace_all: Option<bool>,
+    /// Further edits, made in order after the first. If one fails, none is made.
+    #[serde(default, deserialize_with = "lenient::list")]
+    more_edits: Vec<Edit>,
     /// The file's encoding, if it is not UTF-8.
     #[serde(default, deserialize_with = "lenient::optional")]
     encoding: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Edit {
+    old_str: String,
+    new_str: String,
+    #[serde(default, deserialize_with = "lenient::optional")]
+    replace_all: Option<bool>,
 }
 
 pub(super) struct StrReplace;
@@ -48,18 +60,18 @@ impl FileTool for StrReplace {
     }
 
     async fn run(&self, args: Args, files: Workspace) -> ToolResult {
-        let Args {
-            path,
-            old_str,
-            new_str,
-            replace_all,
-            encoding: label,
-        } = args;
-        let edited = files
-            .edit(&path, encoding(label.as_deref())?, move |text| {
-                replace(text, &old_str, &new_str, replace_all == Some(true))
-            })
-            .await?;
+        let mut edits = vec![Edit {
+            old_str: args.old_str,
+            new_str: args.new_str,
+            replace_all: args.replace_all,
+        }];
+        edits.extend(args.more_edits);
+        if edits.len() > MAX_EDITS {
+            return Err(format!("one call can make at most {MAX_EDITS} edits").into());
+        }
+        let path = args.path;
+        let encoding = encoding(args.encoding.as_deref())?;
+        let edited = files.edit(&path, encoding, move |text| apply_all(text, &edits)).await?;
         edited.map_err(|error| format!("{path} is unchanged: {error}"))?;
         Ok("OK".to_owned())
     }
@@ -75,6 +87,34 @@ enum EditError {
     Ambiguous(usize),
     #[error("the replacements would add up to more than {MAX_INSERTED_BYTES} bytes")]
     TooLarge,
+}
+
+fn apply_all(original: &str, edits: &[Edit]) -> Result<String, String> {
+    let mut text = original.to_owned();
+    for (number, edit) in (1..).zip(edits) {
+        let explain = |error: EditError| {
+            let mut message = if edits.len() > 1 {
+                format!("in edit {number}, {error}")
+            } else {
+                format!("{error}")
+            };
+            if error == EditError::NoMatch
+                && let Some((line, nearest)) = nearest_text(&text, &edit.old_str)
+            {
+                message += &format!(
+                    ". The nearest text is at line {line}:\n{}",
+                    shorten(nearest, MAX_NEAREST_CHARS)
+                );
+            }
+            message
+        };
+        let edited = replace(&text, &edit.old_str, &edit.new_str, edit.replace_all == Some(true)).map_err(explain)?;
+        if edited.len() > original.len() + MAX_INSERTED_BYTES {
+            return Err(explain(EditError::TooLarge));
+        }
+        text = edited;
+    }
+    Ok(text)
 }
 
 fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<String, EditError> {

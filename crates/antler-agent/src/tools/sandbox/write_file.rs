@@ -20,7 +20,6 @@ static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("w
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
-    /// The file's absolute path, under /mnt/user-data.
     path: String,
     /// The text, exactly as it should be stored.
     content: String,

@@ -15,6 +15,12 @@ const AGENT: &str = concat!("Mozilla/5.0 (compatible; antler/", env!("CARGO_PKG_
 const WANTED: &str = "text/html, application/xhtml+xml, text/*;q=0.9, */*;q=0.8";
 
 pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
+    let (final_url, reply) = download(api, url).await?;
+    to_page(api, &final_url, reply).await
+}
+
+/// Follows redirects, and returns the last address with its successful response.
+pub(super) async fn download(api: &Api, url: &Url) -> Result<(Url, Reply)> {
     let mut url = url.clone();
     for _ in 0..=MAX_REDIRECTS {
         let response = get(api, &url).await?;
@@ -23,7 +29,11 @@ pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
             .get(LOCATION)
             .filter(|_| response.status().is_redirection());
         let Some(location) = location.map(|value| String::from_utf8_lossy(value.as_bytes())) else {
-            return read(api, &url, response).await;
+            if !response.status().is_success() {
+                let host = url.host_str().unwrap_or_default();
+                return Err(WebError::Failed(format!("{host} answered {}", response.status())));
+            }
+            return Ok((url, Reply::read(response).await?));
         };
         let target = url
             .join(&location)
@@ -70,12 +80,7 @@ async fn get(Api { config, web }: &Api, url: &Url) -> Result<Response> {
         .await?)
 }
 
-async fn read(Api { config, web }: &Api, url: &Url, response: Response) -> Result<Page> {
-    if !response.status().is_success() {
-        let host = url.host_str().unwrap_or_default();
-        return Err(WebError::Failed(format!("{host} answered {}", response.status())));
-    }
-    let reply = Reply::read(response).await?;
+async fn to_page(Api { config, web }: &Api, url: &Url, reply: Reply) -> Result<Page> {
     let kind = reply
         .content_type
         .as_ref()
@@ -94,6 +99,8 @@ async fn read(Api { config, web }: &Api, url: &Url, response: Response) -> Resul
             &web.converter.document(&reply.body[..], config.timeout).await?,
         ))
     } else {
-        Err(WebError::Failed(format!("it is {kind}, which holds no text")))
+        Err(WebError::Failed(format!(
+            "it is {kind}, which holds no text; use `save_to` to download it"
+        )))
     }
 }

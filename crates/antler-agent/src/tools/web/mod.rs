@@ -20,6 +20,7 @@ use antler_config::{ToolConfig, WebTool};
 use antler_convert::Converter;
 use antler_graph::Tool;
 use antler_net::Clients;
+use antler_sandbox::Sandbox;
 
 use self::api::Api;
 pub(crate) use self::search::count_search_results;
@@ -46,7 +47,7 @@ impl Web {
 }
 
 /// The tool that an entry of `tools` asks for. `None` if it is not one of these.
-pub(crate) fn configured_tool(tool: &ToolConfig, web: &Arc<Web>) -> Option<Arc<dyn Tool>> {
+pub(crate) fn configured_tool(tool: &ToolConfig, web: &Arc<Web>, sandbox: &Sandbox) -> Option<Arc<dyn Tool>> {
     let api = Api {
         config: tool.web.clone()?,
         web: web.clone(),
@@ -58,7 +59,11 @@ pub(crate) fn configured_tool(tool: &ToolConfig, web: &Arc<Web>) -> Option<Arc<d
             api,
             max_results,
         }),
-        WebTool::Fetch(vendor) => Arc::new(fetch::Fetch { vendor, api }),
+        WebTool::Fetch(vendor) => Arc::new(fetch::Fetch {
+            vendor,
+            api,
+            sandbox: sandbox.clone(),
+        }),
         WebTool::ImageSearch(vendor) => Arc::new(images::ImageSearch {
             vendor,
             api,

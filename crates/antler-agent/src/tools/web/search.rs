@@ -140,7 +140,7 @@ impl Tool for Search {
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> std::result::Result<ToolOutput, ToolError> {
         Ok(match self.api.attempt(self.search(parse_args(call)?)).await {
             Ok(results) => ToolOutput::text(Value::from(results).to_string()),
-            Err(error) => ToolOutput::failure(error),
+            Err(error) => ToolOutput::error(error),
         })
     }
 }
