@@ -212,3 +212,12 @@ def test_the_wheel_installs_the_command(folder):
         assert chat.stdout.read(2) == "w0"
         chat.send_signal(signal.SIGINT)
         assert (chat.communicate()[1], chat.returncode) == ("Stopped.\n", 130)
+
+
+def test_steering_reaches_a_running_turn_and_no_idle_thread(agent):
+    assert not agent.steer("t", "too early")
+    correction = script({"text": "understood"})
+    events = agent.stream(script({"tokens": 30, "gap_ms": 100}), thread_id="t", tokens=True)
+    next(event for event in events if event.type == "token")
+    assert agent.steer("t", correction)
+    assert messages(events)[-1]["content"] == "understood"
