@@ -194,7 +194,7 @@ def test_a_stopped_tool_can_be_continued(console):
     expect(console.step("Wait for go")).to_be_visible()
     console.button("Stop").click()
     expect(console.step("Wait for go")).to_contain_text("Not finished")
-    expect(console.page.locator(".paused")).to_contain_text("will start over")
+    expect(console.page.locator(".paused")).to_contain_text("will not run again")
     console.release("go")
     console.button("Continue").click()
     expect(console.answers).to_have_text("Finished.")

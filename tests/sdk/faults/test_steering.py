@@ -1,8 +1,8 @@
 """A steering message is durable, arrives once, and is answered."""
 
 import pytest
-from faultkit import Api, assert_calls_are_answered, at_once, crash, eventually, read_until_message, run_body
 
+from faultkit import Api, assert_calls_are_answered, at_once, crash, eventually, read_until_message, run_body
 from harness import bash, script
 
 WAIT_FOR_UPLOAD = bash("touch ../outputs/began; until [ -e ../uploads/go ]; do sleep 0.05; done")

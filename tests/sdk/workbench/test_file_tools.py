@@ -30,7 +30,8 @@ def test_grep_shows_each_context_line_once_and_within_its_file(server_url):
 
 def test_several_edits_are_made_all_or_none(server_url):
     def edits(*pairs):
-        return call("str_replace", path="a", edits=[{"old_str": old, "new_str": new} for old, new in pairs])
+        first, *more = ({"old_str": old, "new_str": new} for old, new in pairs)
+        return call("str_replace", path="a", **first, more_edits=more)
 
     steps = bash("echo one two > a"), edits(("one", "1"), ("three", "3")), edits(("one", "1"), ("1 two", "1 2")), call("read_file", path="a")
     _, missed, made, text = [message for message in Thread(server_url).turn(script(*steps)) if message["type"] == "tool"]

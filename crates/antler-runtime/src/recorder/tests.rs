@@ -203,7 +203,10 @@ async fn a_run_that_fails_in_a_step_leaves_its_finished_calls_to_the_next_run() 
 
     run.recorder
         .writer()
-        .finish(&RunOutcome::Failed(RunError::new("ToolError", "another call failed")))
+        .finish(
+            &RunOutcome::Failed(RunError::new("ToolError", "another call failed")),
+            None,
+        )
         .await
         .unwrap();
 

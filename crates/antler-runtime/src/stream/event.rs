@@ -135,7 +135,7 @@ impl Template {
         let text = json::to_text(data);
         let (before, after) = text
             .split_once(&json::to_text(placeholder()))
-            .expect("a frame's data has a hole");
+            .expect("a template has a placeholder");
         Arc::new(Self {
             name,
             scope,

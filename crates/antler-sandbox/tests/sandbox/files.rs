@@ -26,6 +26,7 @@ fn query(pattern: &str) -> GrepQuery {
         glob: None,
         encoding: utf8(),
         max_results: 10,
+        context_lines: 0,
         is_document: |_| false,
     }
 }
@@ -70,9 +71,10 @@ async fn paths_stay_inside_the_mounts() {
         assert_fails!(files.write(&path, "spoiled"), Outside);
         assert_fails!(files.append(&path, "spoiled".into(), utf8()), Outside);
     }
-    for path in ["note.txt", "/mnt/user-data-x/a", "/mnt", "", canary.to_str().unwrap()] {
+    for path in ["/mnt/user-data-x/a", "/mnt", canary.to_str().unwrap()] {
         assert_fails!(files.open(path), NotVirtual);
     }
+    assert_fails!(files.open("../../../config.yaml"), Outside);
     for path in ["loop", "a\0b", &"n".repeat(256)].map(workspace) {
         assert_fails!(files.write(&path, ""), BadPath(_));
     }

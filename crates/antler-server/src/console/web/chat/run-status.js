@@ -46,7 +46,7 @@ export class RunStatus {
     return h(
       "div.paused",
       "The agent stopped before it was done.",
-      snapshot.next.includes("tools") && " Steps that did not finish will start over.",
+      snapshot.next.includes("tools") && " A command that was stopped will not run again.",
       button("Continue", () => conversation.runFrom()),
     );
   }
