@@ -78,6 +78,8 @@ tools:
     allow_hosts: []                     # or only these names and addresses among them
     proxy:                              # an HTTP proxy for every page, such as http://proxy:3128 or $HTTPS_PROXY
   - {name: image_search, group: web, use: "deerflow.community.image_search.tools:image_search_tool"}
+  # Any other `use`, here or in a model, names your own Python code, as do the `middlewares` of `extensions`.
+  # docs/graphs.md describes all three.
 
 sandbox:
   use: deerflow.sandbox.local:LocalSandboxProvider

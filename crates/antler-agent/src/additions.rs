@@ -1,5 +1,6 @@
 //! What a program that embeds the agent adds to it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use antler_graph::{Middleware, StateSchema, Tool};
@@ -11,4 +12,6 @@ pub struct Additions {
     pub middleware: Vec<Arc<dyn Middleware>>,
     /// The public channels that those tools and middleware keep their state in.
     pub state: StateSchema,
+    /// The Python tools of one run, by the `use:` that names each in `config.yaml`.
+    pub(crate) python_tools: HashMap<String, Arc<dyn Tool>>,
 }

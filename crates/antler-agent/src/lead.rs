@@ -38,7 +38,11 @@ impl GraphFactory for LeadAgent {
 
     async fn build(&self, run: &RunConfig) -> Result<Box<dyn Graph>, GraphError> {
         let env = run.env()?.clone();
-        let config = AgentConfig::read(env, self.services.clone(), self.additions.clone(), Options::of(run)?).await?;
+        let mut additions = self.additions.clone();
+        if let Some(python) = self.services.python() {
+            Box::pin(python.add_to(&mut additions, &env, run)).await;
+        }
+        let config = AgentConfig::read(env, self.services.clone(), additions, Options::of(run)?).await?;
         Ok(Box::new(assemble(&Arc::new(config))?))
     }
 }

@@ -18,6 +18,7 @@ mod middlewares;
 mod options;
 mod profile;
 mod prompts;
+mod python;
 mod reply_json;
 mod services;
 mod side_calls;

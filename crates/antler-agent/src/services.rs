@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use antler_config::{AppConfig, ExtensionsFile, SearchVendor, WebToolConfig};
 use antler_convert::Converter;
+use antler_host::Host;
 use antler_model::Models;
 use antler_sandbox::{Sandbox, SandboxOptions};
 
 use crate::conversion::ConversionLocks;
 use crate::documents::Documents;
+use crate::python::{Python, PythonModel};
 use crate::tools::web::{Web, count_search_results};
 use crate::{Mcp, Memories, Skills, workspace};
 
@@ -21,6 +23,7 @@ pub struct Services {
 
 struct Shared {
     models: Models,
+    python: Option<Python>,
     skills: Skills,
     extensions: Arc<ExtensionsFile>,
     mcp: Mcp,
@@ -34,11 +37,17 @@ struct Shared {
 impl Services {
     /// Finds out how the shell can be confined, which blocks for one trial command.
     pub fn new(config: &AppConfig) -> Self {
-        Self::with_converter(config, Converter::in_process())
+        Self::with_processes(config, Converter::in_process(), None)
     }
 
-    /// Like [`Self::new`], for a program that can convert documents and pages in a child process.
-    pub fn with_converter(config: &AppConfig, converter: Converter) -> Self {
+    /// Like [`Self::new`], for a program that can convert documents and pages in a child process, and run Python.
+    pub fn with_processes(config: &AppConfig, converter: Converter, host: Option<Host>) -> Self {
+        let models = match host.clone() {
+            Some(host) => Models::new().with_python(Arc::new(move |class, config, options| {
+                PythonModel::make(&host, class, config, options)
+            })),
+            None => Models::new(),
+        };
         let sandbox = Sandbox::new(SandboxOptions {
             home: config.paths.home.clone(),
             skills_dir: config.paths.skills.clone(),
@@ -51,7 +60,8 @@ impl Services {
         let mcp = Mcp::new(config, extensions.clone());
         Self {
             shared: Arc::new(Shared {
-                models: Models::new(),
+                models,
+                python: host.map(Python::new),
                 skills,
                 extensions,
                 mcp,
@@ -68,7 +78,7 @@ impl Services {
     /// The same services, with the sandbox limited to the threads of `config`'s user, and with its mounts.
     #[must_use]
     pub fn under(&self, config: &AppConfig) -> Self {
-        let sandbox = workspace::with_mounts(self.sandbox.within(&config.paths.personal), config);
+        let sandbox = workspace::with_mounts(self.sandbox.within(&config.paths.workspaces), config);
         Self {
             shared: self.shared.clone(),
             sandbox,
@@ -103,6 +113,18 @@ impl Services {
         query: &str,
     ) -> Result<usize, String> {
         count_search_results(self.web(), config, vendor, query).await
+    }
+
+    /// Imports the Python code that `config` names, and returns a warning for each entry that cannot be used.
+    pub async fn check_python(&self, config: &AppConfig) -> Vec<String> {
+        match self.python() {
+            Some(python) => python.check(config).await,
+            None => Vec::new(),
+        }
+    }
+
+    pub(crate) fn python(&self) -> Option<&Python> {
+        self.shared.python.as_ref()
     }
 
     pub(crate) fn documents(&self) -> &Arc<Documents> {

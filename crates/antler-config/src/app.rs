@@ -11,8 +11,8 @@ use crate::section::Section;
 use crate::tools::read_tools;
 use crate::{
     ApprovalConfig, AuthConfig, BudgetConfig, DatabaseConfig, Environment, LoopDetectionConfig, MemoryConfig,
-    ModelConfig, Paths, Provider, SandboxConfig, SkillsConfig, SubagentsConfig, SummarizationConfig, SummaryMode,
-    TitleConfig, ToolConfig, ToolOutputConfig, UploadsConfig,
+    MiddlewareConfig, ModelConfig, Paths, Provider, SandboxConfig, SkillsConfig, SubagentsConfig, SummarizationConfig,
+    SummaryMode, TitleConfig, ToolConfig, ToolOutputConfig, UploadsConfig,
 };
 
 const FILE_NAME: &str = "config.yaml";
@@ -25,6 +25,8 @@ pub struct AppConfig {
     /// Never empty as loaded. The first is the default.
     pub models: Vec<ModelConfig>,
     pub tools: Vec<ToolConfig>,
+    /// `extensions.middlewares`
+    pub middlewares: Vec<MiddlewareConfig>,
     pub sandbox: SandboxConfig,
     pub skills: SkillsConfig,
     pub title: TitleConfig,
@@ -67,6 +69,7 @@ impl AppConfig {
     pub fn for_user(&self, name: &str) -> Self {
         let mut config = self.clone();
         config.paths.personal = self.paths.home.join("users").join(user_folder_name(name));
+        config.paths.workspaces = config.paths.personal.clone();
         config.memory.storage_path = config.paths.personal.join("memory.json");
         config
     }
@@ -109,6 +112,7 @@ impl AppConfig {
         let models = read_models(root, env)?;
         Ok(Self {
             tools: read_tools(root, env)?,
+            middlewares: MiddlewareConfig::read_all(root),
             sandbox: root.section("sandbox", |section| SandboxConfig::read(section, env))?,
             title: root.section("title", |section| TitleConfig::read(section, &models))?,
             summarization: root.section("summarization", |section| SummarizationConfig::read(section, &models))?,

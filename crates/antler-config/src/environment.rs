@@ -55,6 +55,11 @@ impl Environment {
             .filter(|value| !value.is_empty())
     }
 
+    /// All the variables, for the project's own code.
+    pub fn variables(&self) -> &BTreeMap<String, String> {
+        &self.variables
+    }
+
     pub fn working_dir(&self) -> &Path {
         &self.working_dir
     }

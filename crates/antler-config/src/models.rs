@@ -33,6 +33,19 @@ const CLIENT_OPTIONS: &[&str] = &[
     "disable_streaming",
     "stream_chunk_timeout",
 ];
+/// The keys that describe a model to Antler, and so are no arguments of a Python class.
+const DESCRIPTIVE_KEYS: &[&str] = &[
+    "display_name",
+    "description",
+    "supports_thinking",
+    "supports_reasoning_effort",
+    "supports_vision",
+    "when_thinking_enabled",
+    "when_thinking_disabled",
+    "thinking",
+    "context_window",
+    "pricing",
+];
 /// Only for catching misspellings: any other setting is passed on too.
 const COMMON_SETTINGS: &[&str] = &["top_k", "reasoning_effort", "extra_body", "model_kwargs"];
 /// What Anthropic and OpenAI charge for writing to the prompt cache, as a multiple of the input price.
@@ -83,6 +96,8 @@ pub struct ModelConfig {
 
     /// Every other key, as written: `temperature`, `max_tokens`, `reasoning_effort`, `extra_body`, `model_kwargs`…
     pub settings: Map<String, Value>,
+    /// For a [`Provider::Python`]: the arguments of its class, as JSON.
+    pub python_arguments: Option<Secret>,
 }
 
 /// Prices for a million tokens.
@@ -127,6 +142,7 @@ impl ModelConfig {
             pricing: None,
             fallbacks: Vec::new(),
             settings: Map::new(),
+            python_arguments: None,
         }
     }
 
@@ -142,12 +158,11 @@ impl ModelConfig {
     fn read(section: &mut Section, env: &Environment) -> Result<Self> {
         let name = section.required_text("name")?;
         let provider = Provider::from_class(&section.required_text("use")?);
-        if let Provider::Unsupported(class) = &provider {
-            section.warn(
-                "use",
-                format!("`{class}` is Python code that Antler cannot run; runs on `{name}` will fail"),
-            );
-        }
+        let python_arguments = matches!(provider, Provider::Python(_)).then(|| {
+            let mut arguments = section.rest();
+            arguments.retain(|key, _| !DESCRIPTIVE_KEYS.contains(&key.as_str()));
+            Secret::new(Value::Object(arguments).to_string())
+        });
         section.ignore(CLIENT_OPTIONS);
         let defaults = Self::new(name, provider, section.required_text("model")?);
         let timeout_name = section.alias(TIMEOUT_NAMES);
@@ -174,6 +189,7 @@ impl ModelConfig {
             context_window: section.integer("context_window", 1..)?.or(defaults.context_window),
             pricing: section.optional("pricing", Pricing::read)?,
             settings: read_settings(section)?,
+            python_arguments,
             ..defaults
         })
     }
@@ -292,7 +308,7 @@ fn read_base_url(section: &mut Section, provider: &Provider, env: &Environment) 
         return base_url(&url).map(Some).map_err(|message| section.error(name, message));
     }
     let url = provider.base_url_from(env)?;
-    if url.is_none() && provider.default_base_url().is_none() && !matches!(provider, Provider::Unsupported(_)) {
+    if url.is_none() && provider.default_base_url().is_none() && !matches!(provider, Provider::Python(_)) {
         return Err(section.missing(name));
     }
     Ok(url)

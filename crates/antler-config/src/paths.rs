@@ -10,8 +10,10 @@ use crate::{ConfigError, Environment};
 pub struct Paths {
     /// The data folder. It may not exist yet.
     pub home: PathBuf,
-    /// Where `threads/`, `agents/` and the profile are: the data folder itself, or a user's folder in it.
+    /// Where `agents/` and the profile are: the data folder itself, or a user's folder in it.
     pub personal: PathBuf,
+    /// Where `threads/` is. It is the personal folder, but for users of `auth.path`, who may share threads.
+    pub workspaces: PathBuf,
     /// The folder that holds `public/` and `custom/` skills. It may not exist.
     pub skills: PathBuf,
     /// The `config.yaml` in use, if there is one.
@@ -32,6 +34,7 @@ impl Paths {
         let home = variable("DEER_FLOW_HOME").unwrap_or_else(|| env.resolve(".deer-flow"));
         Ok(Self {
             personal: home.clone(),
+            workspaces: home.clone(),
             home,
             skills: (skills.map(|path| env.resolve(path)))
                 .or_else(|| variable("DEER_FLOW_SKILLS_PATH"))

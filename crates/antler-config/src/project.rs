@@ -10,7 +10,7 @@ use crate::document::Document;
 use crate::error::{Result, read_text};
 use crate::paths::project_root;
 use crate::section::Section;
-use crate::{Environment, ModelConfig, Provider, WebhooksConfig, dotenv};
+use crate::{Environment, GraphEntry, ModelConfig, Provider, PythonProject, WebhooksConfig, dotenv};
 
 const FILE_NAME: &str = "langgraph.json";
 const ROUTE_SWITCHES: [&str; 5] = [
@@ -23,8 +23,9 @@ const ROUTE_SWITCHES: [&str; 5] = [
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Project {
-    /// Each graph's id and the name of its factory, such as `lead_agent` and `make_lead_agent`.
-    pub graphs: BTreeMap<String, String>,
+    /// By graph id.
+    pub graphs: BTreeMap<String, GraphEntry>,
+    pub python: PythonProject,
     /// The process's variables, and those of the file that `env` names where the process has none.
     pub env: Environment,
     /// `http.cors`
@@ -56,7 +57,7 @@ impl Project {
     }
 
     fn read(root: &mut Section, folder: &Path, process: Environment) -> Result<Self> {
-        refuse_protections(root)?;
+        refuse_encryption(root)?;
         let env = read_env(root, folder, process)?;
         let (store_index, store_ttl) = root.section("store", |store| {
             Ok((
@@ -64,15 +65,25 @@ impl Project {
                 store.optional("ttl", StoreTtl::read)?,
             ))
         })?;
-        let mut graphs = root.map("graphs", read_factory_name)?;
+        let mut graphs = root.map("graphs", GraphEntry::read)?;
         if graphs.is_empty() {
-            graphs.insert("lead_agent".to_owned(), "make_lead_agent".to_owned());
+            let lead_agent = GraphEntry {
+                path: "deerflow.agents:make_lead_agent".to_owned(),
+                description: None,
+            };
+            graphs.insert("lead_agent".to_owned(), lead_agent);
         }
+        let mut python = PythonProject::read(root, folder, &env)?;
+        if let Some(Provider::Python(embed)) = store_index.as_ref().map(|index| &index.model.provider) {
+            python.embed = Some(embed.clone());
+        }
+        let cors = root.section("http", |http| python.read_http(http).and_then(|()| read_http(http)))?;
         Ok(Self {
             graphs,
             webhooks: WebhooksConfig::read(root, &env)?,
             env,
-            cors: root.section("http", read_http)?,
+            python,
+            cors,
             store_index,
             store_ttl,
             thread_ttl: root.section("checkpointer", |checkpointer| {
@@ -83,33 +94,15 @@ impl Project {
     }
 }
 
-/// Refuses to start with Python hooks for security, because running without them would silently drop a protection.
-fn refuse_protections(root: &mut Section) -> Result<()> {
-    for (name, remedy) in [
-        (
-            "auth",
-            "remove `auth` here, and give keys or an OIDC provider under `auth` in config.yaml",
-        ),
-        ("encryption", "remove `encryption` to run without it"),
-    ] {
-        root.section(name, |section| match section.value("path") {
-            Some(_) => Err(section.error("path", format!("Antler cannot run this Python code; {remedy}"))),
-            None => Ok(()),
-        })?;
-    }
-    Ok(())
-}
-
-/// A graph is `module:function`, or an object with that as its `path`.
-fn read_factory_name<'a>(graphs: &mut Section<'a>, id: &'a str) -> Result<Option<String>> {
-    let path = match graphs.value(id) {
-        Some(Value::Object(_)) => graphs.section(id, |graph| graph.required_text("path"))?,
-        _ => graphs.required_text(id)?,
-    };
-    match path.rsplit_once(':') {
-        Some((_, function)) if !function.is_empty() => Ok(Some(function.to_owned())),
-        _ => Err(graphs.error(id, "expected module:function, such as deerflow.agents:make_lead_agent")),
-    }
+/// Refuses to start with `encryption`, because running without it would silently drop a protection.
+fn refuse_encryption(root: &mut Section) -> Result<()> {
+    root.section("encryption", |section| match section.value("path") {
+        Some(_) => Err(section.error(
+            "path",
+            "Antler cannot run this Python code; remove `encryption` to run without it",
+        )),
+        None => Ok(()),
+    })
 }
 
 fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<Environment> {
@@ -147,9 +140,6 @@ fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<E
 }
 
 fn read_http(http: &mut Section) -> Result<Option<CorsConfig>> {
-    if http.value("app").is_some() {
-        http.warn("app", "ignored: Antler cannot run Python routes or middleware");
-    }
     for switch in ROUTE_SWITCHES {
         if http.flag(switch)? == Some(true) {
             http.warn(switch, "ignored: these routes are still served");
@@ -186,7 +176,7 @@ impl CorsConfig {
 /// How store items are embedded for semantic search.
 #[derive(Debug, Clone, PartialEq)]
 pub struct StoreIndex {
-    /// What `embed` names, as `openai:MODEL`, with the key and the URL that the variables give.
+    /// What `embed` names. `openai:MODEL` gets the key and the URL that the variables give; anything else is Python.
     pub model: ModelConfig,
     pub dims: usize,
     /// The JSON paths to embed; `$` is the whole item.
@@ -202,7 +192,7 @@ impl StoreIndex {
                 base_url: Provider::OpenAi.base_url_from(env)?,
                 ..ModelConfig::new(&embed, Provider::OpenAi, model)
             },
-            None => ModelConfig::new(&embed, Provider::Unsupported(embed.clone()), &embed),
+            None => ModelConfig::new(&embed, Provider::Python(embed.clone()), &embed),
         };
         Ok(Self {
             model,

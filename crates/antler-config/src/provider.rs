@@ -23,8 +23,8 @@ pub enum Provider {
     MindIe,
     /// The built-in stand-in that serves when no model is configured.
     Demo,
-    /// Python code that Antler cannot run; holds the `use:` string.
-    Unsupported(String),
+    /// Any other class, which the project's Python runs. Holds the `use:` string.
+    Python(String),
 }
 
 impl Provider {
@@ -43,7 +43,7 @@ impl Provider {
             "models.patched_stepfun:PatchedChatStepFun" => Self::StepFun,
             "models.vllm_provider:VllmChatModel" => Self::Vllm,
             "models.mindie_provider:MindIEChatModel" => Self::MindIe,
-            _ => Self::Unsupported(class.to_owned()),
+            _ => Self::Python(class.to_owned()),
         }
     }
 
@@ -88,7 +88,7 @@ impl Provider {
             Self::DeepSeek | Self::PatchedDeepSeek => &["DEEPSEEK_API_KEY"],
             Self::Anthropic => &["ANTHROPIC_API_KEY"],
             Self::Gemini => &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
-            Self::Ollama | Self::Demo | Self::Unsupported(_) => &[],
+            Self::Ollama | Self::Demo | Self::Python(_) => &[],
             _ => &["OPENAI_API_KEY"],
         }
     }

@@ -61,6 +61,12 @@ impl ToolConfig {
             .strip_suffix("_tool")
     }
 
+    /// The `use:` string, unless Antler has that tool itself.
+    pub fn python(&self) -> Option<&str> {
+        let is_built_in = self.web.is_some() || self.sandbox_tool().is_some_and(is_sandbox_tool);
+        (!is_built_in).then_some(&self.uses)
+    }
+
     fn by_default(name: &str, group: &str, uses: &str, env: &Environment) -> Self {
         let web = WebTool::named(without_package(uses)).map(|tool| WebToolConfig::new(tool, env));
         Self {
@@ -79,23 +85,13 @@ impl ToolConfig {
         let web = WebTool::named(without_package(&uses))
             .map(|tool| WebToolConfig::read(tool, section, env))
             .transpose()?;
-        let tool = Self {
+        Ok(Self {
             name,
             group,
             uses,
             web,
             max_results,
-        };
-        if tool.web.is_none() && !tool.sandbox_tool().is_some_and(is_sandbox_tool) {
-            section.warn(
-                "use",
-                format!(
-                    "Antler cannot run `{}`, so the tool `{}` is left out",
-                    tool.uses, tool.name
-                ),
-            );
-        }
-        Ok(tool)
+        })
     }
 }
 

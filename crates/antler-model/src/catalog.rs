@@ -31,7 +31,7 @@ pub(crate) async fn list_models(config: &ModelConfig, clients: &Clients) -> Resu
     // Azure lists the models that could be deployed, not the deployments that a request names.
     if matches!(
         config.provider,
-        Provider::AzureOpenAi | Provider::Demo | Provider::Unsupported(_)
+        Provider::AzureOpenAi | Provider::Demo | Provider::Python(_)
     ) {
         return Ok(Vec::new());
     }

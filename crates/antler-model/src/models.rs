@@ -33,7 +33,11 @@ pub struct Models {
     schemas: Arc<SchemaCache>,
     concurrency_limits: Arc<Mutex<ConcurrencyLimits>>,
     server_limits: Arc<Mutex<LimitsByServer>>,
+    python: Option<Arc<MakePythonModel>>,
 }
+
+/// Makes the model of a Python class.
+type MakePythonModel = dyn Fn(&str, &ModelConfig, &ModelOptions) -> Arc<dyn ChatModel> + Send + Sync;
 
 /// The semaphores that enforce `max_concurrent_requests`, by a model's name and limit.
 type ConcurrencyLimits = HashMap<(String, NonZeroU16), Arc<Semaphore>>;
@@ -58,6 +62,13 @@ impl ModelOptions {
 impl Models {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// The same, with `make` for the classes that Antler has no provider for.
+    #[must_use]
+    pub fn with_python(self, make: Arc<MakePythonModel>) -> Self {
+        let python = Some(make);
+        Self { python, ..self }
     }
 
     /// The model, backed by its `fallbacks`. Does no I/O.
@@ -95,11 +106,10 @@ impl Models {
         let shared = self.shared_state(config, settings.take("max_concurrent_requests")?);
         Ok(match (&config.provider, config.use_responses_api) {
             (Provider::Demo, _) => Arc::new(Demo),
-            (Provider::Unsupported(class), _) => {
-                return Err(ModelError::misconfigured(format!(
-                    "`{class}` is Python code that Antler cannot run"
-                )));
-            }
+            (Provider::Python(class), _) => match &self.python {
+                Some(make) => make(class, config, options),
+                None => return Err(ModelError::misconfigured(format!("`{class}` needs Python"))),
+            },
             (Provider::Anthropic, _) => traced(config, Remote::<Anthropic>::new(config, thinking, settings, shared)?),
             (Provider::Gemini, _) => traced(config, Remote::<Gemini>::new(config, thinking, settings, shared)?),
             (Provider::Ollama, _) => traced(config, Remote::<Ollama>::new(config, thinking, settings, shared)?),

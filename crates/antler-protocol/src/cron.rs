@@ -1,10 +1,12 @@
 //! Crons: runs that start on a schedule.
 
+use std::sync::Arc;
+
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use crate::{AssistantId, CronId, JsonObject, OnCompletion, ThreadId, Timestamp};
+use crate::{AssistantId, CronId, JsonObject, OnCompletion, Requester, ThreadId, Timestamp};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Cron {
@@ -28,6 +30,9 @@ pub struct Cron {
     pub user_id: Option<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    /// Who asked for it, if the project has Python code to tell that to. It may hold secrets.
+    #[serde(skip)]
+    pub requester: Option<Arc<Requester>>,
 }
 
 /// The fields of a cron, together with those of the request that starts its runs. Omitted fields keep their values.

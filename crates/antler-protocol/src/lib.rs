@@ -1,6 +1,7 @@
 //! The types of the LangGraph API (messages, state, checkpoints, threads and runs), with their reducers and filters.
 //! This crate does no I/O.
 
+mod access;
 mod assistant;
 mod checkpoint;
 mod cron;
@@ -17,6 +18,7 @@ mod run;
 mod run_request;
 mod snapshot;
 mod state;
+mod state_json;
 mod store;
 pub mod text;
 mod thread;
@@ -24,6 +26,7 @@ mod time;
 mod update;
 mod usage;
 
+pub use access::{AccessFilter, Requester};
 pub use assistant::{Assistant, AssistantFilter, AssistantPatch, AssistantSort};
 pub use checkpoint::{Checkpoint, CheckpointRef, History, Source};
 pub use cron::{Cron, CronFilter, CronPatch, CronSort};

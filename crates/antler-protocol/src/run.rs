@@ -1,10 +1,14 @@
 //! Runs: one execution of a graph on a thread.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{AssistantId, CheckpointId, Interrupt, JsonObject, OneOrMany, RunId, ThreadId, Timestamp, UsageSummary};
+use crate::{
+    AssistantId, CheckpointId, Interrupt, JsonObject, OneOrMany, Requester, RunId, ThreadId, Timestamp, UsageSummary,
+};
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Run {
@@ -24,6 +28,9 @@ pub struct Run {
     /// The tokens and cost of the run's model calls. Absent until the first call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<UsageSummary>,
+    /// Who asked for it, if the project has Python code to tell that to. It may hold secrets.
+    #[serde(skip)]
+    pub requester: Option<Arc<Requester>>,
 }
 
 /// The arguments of a run, with its own options merged over its assistant's. They are enough to execute it after a
@@ -39,6 +46,10 @@ pub struct RunKwargs {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interrupt: Option<Interrupt>,
     pub checkpoint_id: Option<CheckpointId>,
+    /// If that checkpoint is a subgraph's: its id and those of the graphs around it, by namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub checkpoint_map: Option<JsonObject>,
     pub config: Config,
     #[schema(value_type = Object)]
     pub context: JsonObject,
@@ -121,6 +132,9 @@ pub struct RunError {
     /// The kind of error, named like a Python exception because the SDKs raise it as one.
     pub error: String,
     pub message: String,
+    /// Where the project's Python code raised it. Only the run has this, not its stream or its thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceback: Option<String>,
 }
 
 impl RunError {
@@ -128,7 +142,14 @@ impl RunError {
         Self {
             error: kind.to_owned(),
             message: message.to_string(),
+            traceback: None,
         }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_traceback(&self) -> Self {
+        Self::new(&self.error, &self.message)
     }
 }
 
@@ -163,7 +184,7 @@ pub enum Durability {
     /// A step is committed while the next one runs.
     #[default]
     Async,
-    /// Asks for only the last checkpoint to be saved. It is treated as `async`.
+    /// Asks for only the last checkpoint to be saved. The built-in agent treats it as `async`.
     Exit,
 }
 

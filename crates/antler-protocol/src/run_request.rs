@@ -13,6 +13,7 @@ pub struct RunRequest {
     pub assistant_id: String,
     /// A state update, after which the graph runs from its first node. Without one, the graph continues from the
     /// current checkpoint.
+    #[serde(default, deserialize_with = "input")]
     #[schema(value_type = Option<Object>)]
     pub input: Option<JsonObject>,
     pub command: Option<Command>,
@@ -55,13 +56,31 @@ pub struct RunRequest {
     pub webhook: Option<String>,
 }
 
-/// Selects a checkpoint by id, or the newest one if the id is absent.
-#[derive(Clone, Copy, Debug, Default, Deserialize, ToSchema)]
-pub struct CheckpointSelector {
-    pub checkpoint_id: Option<CheckpointId>,
+impl RunRequest {
+    /// The key under which `input` holds a value that is not an object, as a project's own graph may take.
+    pub const ROOT_INPUT: &str = "__root__";
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+fn input<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<JsonObject>, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::Null => None,
+        Value::Object(input) => Some(input),
+        other => Some(JsonObject::from_iter([(RunRequest::ROOT_INPUT.to_owned(), other)])),
+    })
+}
+
+/// Selects a checkpoint by id, or the newest one if the id is absent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct CheckpointSelector {
+    pub checkpoint_id: Option<CheckpointId>,
+    /// A subgraph of a project's own graph.
+    pub checkpoint_ns: Option<String>,
+    /// The ids of a subgraph's checkpoint and of the graphs around it, by namespace.
+    #[schema(value_type = Option<Object>)]
+    pub checkpoint_map: Option<JsonObject>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum IfNotExists {
     #[default]

@@ -7,7 +7,9 @@ use foldhash::HashMap;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use crate::state_json::StateJson;
 use crate::{ChannelEdit, Interrupt, JsonObject, MessageEdit, SharedMessage, Update, json};
 
 /// A graph's messages and its other named channels. It is immutable and cheap to clone: an update makes a new state
@@ -18,6 +20,8 @@ use crate::{ChannelEdit, Interrupt, JsonObject, MessageEdit, SharedMessage, Upda
 pub struct State {
     messages: Arc<[SharedMessage]>,
     channels: Arc<BTreeMap<String, Arc<Value>>>,
+    /// The whole state of a hosted graph, in place of the other fields. No update is ever applied to it.
+    hosted: Option<Arc<StateJson>>,
 }
 
 const INTERRUPT: &str = "__interrupt__";
@@ -27,14 +31,26 @@ pub(crate) fn is_private(channel: &str) -> bool {
 }
 
 impl State {
+    /// The state of a hosted graph, which clients get exactly as it is written here.
+    #[doc(hidden)]
+    pub fn from_json(text: Box<RawValue>) -> Self {
+        Self {
+            hosted: Some(Arc::new(StateJson::new(text))),
+            ..Self::default()
+        }
+    }
+
     pub fn messages(&self) -> &[SharedMessage] {
-        &self.messages
+        self.hosted.as_ref().map_or(&self.messages, |hosted| hosted.messages())
     }
 
     /// Adds `interrupt` under `__interrupt__`, which is how clients see the state of a paused run. The result is never
     /// stored.
     #[must_use]
     pub fn with_interrupt(&self, interrupt: &Interrupt) -> Self {
+        if let Some(hosted) = &self.hosted {
+            return Self::from_json(hosted.with_appended(INTERRUPT, json::to_value(interrupt)));
+        }
         let edit = (INTERRUPT.to_owned(), ChannelEdit::Replace(json::to_value(&[interrupt])));
         self.with(&Update {
             channels: vec![edit],
@@ -43,7 +59,10 @@ impl State {
     }
 
     pub fn channel(&self, name: &str) -> Option<&Value> {
-        self.channels.get(name).map(Arc::as_ref)
+        match &self.hosted {
+            Some(hosted) => hosted.value().get(name),
+            None => self.channels.get(name).map(Arc::as_ref),
+        }
     }
 
     /// The state after `update`.
@@ -130,6 +149,12 @@ impl State {
 
     /// Whether the public part of this state [contains](json::contains) `filter`.
     pub fn matches(&self, filter: &JsonObject) -> bool {
+        if let Some(hosted) = &self.hosted {
+            return hosted
+                .value()
+                .as_object()
+                .is_some_and(|state| json::contains(state, filter));
+        }
         filter.iter().all(|(key, wanted)| match key.as_str() {
             "messages" => json::matches(&json::to_value(self.messages()), wanted),
             _ => !is_private(key) && self.channel(key).is_some_and(|found| json::matches(found, wanted)),
@@ -201,6 +226,9 @@ fn changes_nothing(value: &Value, edit: &ChannelEdit) -> bool {
 /// Serialises the state for clients, without its private channels. An empty state is `{}`.
 impl Serialize for State {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Some(hosted) = &self.hosted {
+            return hosted.text.serialize(serializer);
+        }
         let mut map = serializer.serialize_map(None)?;
         if !(self.messages.is_empty() && self.channels.is_empty()) {
             map.serialize_entry("messages", self.messages())?;

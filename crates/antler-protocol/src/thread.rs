@@ -48,7 +48,7 @@ pub enum ThreadStatus {
 }
 
 /// What to do when the id of a new object is taken.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum IfExists {
     #[default]

@@ -5,15 +5,16 @@
 
 use std::sync::Arc;
 
-use antler_graph::GraphSchema;
 use antler_protocol::{
-    Assistant, AssistantFilter, AssistantId, AssistantPatch, AssistantSort, IfExists, JsonObject, Page, SortOrder,
-    ThreadFilter, Timestamp, TtlStrategy, json,
+    AccessFilter, Assistant, AssistantFilter, AssistantId, AssistantPatch, AssistantSort, IfExists, JsonObject, Page,
+    SortOrder, ThreadFilter, Timestamp, TtlStrategy, json,
 };
 use antler_storage::Storage;
+use serde_json::{Value, json};
 
 use crate::graphs::Graphs;
-use crate::{Result, RuntimeError, Threads};
+use crate::policy::Policy;
+use crate::{Executor, HostedAssistant, Result, RuntimeError, Threads};
 
 #[derive(Debug, Default)]
 pub struct AssistantQuery {
@@ -29,14 +30,16 @@ pub struct Assistants {
     storage: Storage,
     graphs: Arc<Graphs>,
     threads: Threads,
+    policy: Policy,
 }
 
 impl Assistants {
-    pub(crate) fn new(storage: Storage, graphs: Arc<Graphs>, threads: Threads) -> Self {
+    pub(crate) fn new(storage: Storage, graphs: Arc<Graphs>, threads: Threads, policy: Policy) -> Self {
         Self {
             storage,
             graphs,
             threads,
+            policy,
         }
     }
 
@@ -51,22 +54,37 @@ impl Assistants {
             .graph_id
             .take()
             .ok_or_else(|| RuntimeError::invalid("graph_id", "it is required"))?;
-        self.graphs.factory(&graph_id)?;
+        self.graphs.executor(&graph_id)?;
         let assistant_id = assistant_id.unwrap_or_else(AssistantId::generate);
+        let value = || {
+            json!({
+                "assistant_id": assistant_id, "graph_id": graph_id, "name": fields.name, "if_exists": if_exists,
+                "config": fields.config.clone().unwrap_or_default(), "context": fields.context.clone().unwrap_or_default(),
+            })
+        };
+        let access = self
+            .policy
+            .stamp("assistants", "create", value, &mut fields.metadata)
+            .await?;
         if let (Some(built_in), IfExists::DoNothing) = (self.built_in(assistant_id), if_exists) {
             return Ok(built_in);
         }
         self.refuse_built_in(assistant_id)?;
         let mut assistant = Assistant::new(assistant_id, graph_id, Timestamp::now());
         assistant.apply(fields);
-        Ok(self.storage.create_assistant(assistant, if_exists).await?)
+        let created_at = assistant.created_at;
+        match self.storage.create_assistant(assistant, if_exists).await? {
+            found if found.created_at == created_at || access.allows(&found.metadata) => Ok(found),
+            _ => Err(RuntimeError::Conflict(format!(
+                "Assistant with ID {assistant_id} already exists"
+            ))),
+        }
     }
 
     pub async fn get(&self, assistant_id: AssistantId) -> Result<Assistant> {
-        match self.built_in(assistant_id) {
-            Some(built_in) => Ok(built_in),
-            None => Ok(self.storage.assistant(assistant_id).await?),
-        }
+        let value = json!({"assistant_id": assistant_id, "metadata": {}});
+        self.get_if_allowed(assistant_id, &self.policy.filter("assistants", "read", value).await?)
+            .await
     }
 
     /// The id that `reference` stands for: it is a graph's name, or an id itself.
@@ -86,8 +104,27 @@ impl Assistants {
         self.get(self.resolve_id(reference)?).await
     }
 
-    pub(crate) fn graph_schema(&self, graph_id: &str) -> Result<&GraphSchema> {
-        self.graphs.schema(graph_id)
+    /// Like [`Self::resolve`]. Whoever may create a run may use a built-in assistant, without leave to read it.
+    pub(crate) async fn resolve_for_run(&self, reference: &str) -> Result<Assistant> {
+        let assistant_id = self.resolve_id(reference)?;
+        match self.built_in(assistant_id) {
+            Some(built_in) => Ok(built_in),
+            None => self.get(assistant_id).await,
+        }
+    }
+
+    pub(crate) fn executor(&self, graph_id: &str) -> Result<&Executor> {
+        self.graphs.executor(graph_id)
+    }
+
+    /// Returns the handle that describes the assistant's graph if that is hosted, and otherwise `None`.
+    pub fn hosted(&self, assistant: &Assistant) -> Option<HostedAssistant> {
+        let host = self.graphs.host(&assistant.graph_id)?.clone();
+        Some(HostedAssistant::new(
+            host,
+            assistant,
+            self.policy.scope(self.storage.owner()),
+        ))
     }
 
     /// [`Page::fetch_count`] matching assistants.
@@ -109,10 +146,21 @@ impl Assistants {
     }
 
     /// Makes a new version from the one in use, and puts it in use.
-    pub async fn update(&self, assistant_id: AssistantId, patch: AssistantPatch) -> Result<Assistant> {
+    pub async fn update(&self, assistant_id: AssistantId, mut patch: AssistantPatch) -> Result<Assistant> {
+        let value = || {
+            json!({
+                "assistant_id": assistant_id, "graph_id": patch.graph_id, "name": patch.name,
+                "config": patch.config.clone().unwrap_or_default(), "context": patch.context.clone().unwrap_or_default(),
+            })
+        };
+        let access = self
+            .policy
+            .stamp("assistants", "update", value, &mut patch.metadata)
+            .await?;
+        self.get_if_allowed(assistant_id, &access).await?;
         self.refuse_built_in(assistant_id)?;
         if let Some(graph_id) = &patch.graph_id {
-            self.graphs.factory(graph_id)?;
+            self.graphs.executor(graph_id)?;
         }
         Ok(self.storage.update_assistant(assistant_id, patch).await?)
     }
@@ -124,6 +172,8 @@ impl Assistants {
         metadata: &JsonObject,
         page: Page,
     ) -> Result<Vec<Assistant>> {
+        self.authorize(assistant_id, "read", json!({"metadata": metadata}))
+            .await?;
         match self.built_in(assistant_id) {
             Some(only) if page.offset == 0 && json::contains(&only.metadata, metadata) => Ok(vec![only]),
             Some(_) => Ok(Vec::new()),
@@ -132,6 +182,8 @@ impl Assistants {
     }
 
     pub async fn use_version(&self, assistant_id: AssistantId, version: u32) -> Result<Assistant> {
+        self.authorize(assistant_id, "update", json!({"version": version, "metadata": {}}))
+            .await?;
         match self.built_in(assistant_id) {
             Some(only) if only.version == version => Ok(only),
             _ => Ok(self.storage.use_assistant_version(assistant_id, version).await?),
@@ -140,6 +192,7 @@ impl Assistants {
 
     /// Deletes an assistant with its crons and, if asked, the threads whose metadata names it.
     pub async fn delete(&self, assistant_id: AssistantId, with_threads: bool) -> Result<()> {
+        self.authorize(assistant_id, "delete", json!({})).await?;
         self.refuse_built_in(assistant_id)?;
         // The threads go first, so that a request which is cut off can be repeated.
         if with_threads {
@@ -159,9 +212,40 @@ impl Assistants {
         Ok(self.storage.delete_assistant(assistant_id).await?)
     }
 
+    /// Fails unless the project's auth handlers, if there are any, allow the action on this assistant.
+    async fn authorize(&self, assistant_id: AssistantId, action: &str, mut value: Value) -> Result<()> {
+        if self.policy.has_handlers() {
+            value["assistant_id"] = json!(assistant_id);
+            let access = self.policy.filter("assistants", action, value).await?;
+            self.get_if_allowed(assistant_id, &access).await?;
+        }
+        Ok(())
+    }
+
+    /// No filter hides a built-in assistant: it is nobody's, and holds nothing of anybody's.
+    async fn get_if_allowed(&self, assistant_id: AssistantId, access: &AccessFilter) -> Result<Assistant> {
+        if let Some(built_in) = self.built_in(assistant_id) {
+            return Ok(built_in);
+        }
+        match self.storage.assistant(assistant_id).await? {
+            assistant if access.allows(&assistant.metadata) => Ok(assistant),
+            _ => Err(RuntimeError::not_found("Assistant", assistant_id)),
+        }
+    }
+
     async fn matching_assistants(&self, filter: &AssistantFilter) -> Result<Vec<Assistant>> {
-        let mut matching = self.storage.assistants(filter).await?;
-        let built_in = self.graphs.ids().map(Assistant::built_in);
+        let mut changed = filter.clone();
+        let value = || json!({"graph_id": filter.graph_id});
+        let access = self
+            .policy
+            .stamp("assistants", "search", value, &mut changed.metadata)
+            .await?;
+        let mut matching = self.storage.assistants(&changed).await?;
+        matching.retain(|assistant| access.allows(&assistant.metadata));
+        let built_in = self
+            .graphs
+            .ids()
+            .map(|graph_id| self.graphs.built_in_assistant(graph_id));
         matching.extend(built_in.filter(|assistant| filter.matches(assistant)));
         Ok(matching)
     }
@@ -171,7 +255,7 @@ impl Assistants {
             .graphs
             .ids()
             .find(|graph_id| AssistantId::for_graph(graph_id) == assistant_id)?;
-        Some(Assistant::built_in(graph_id))
+        Some(self.graphs.built_in_assistant(graph_id))
     }
 
     fn refuse_built_in(&self, assistant_id: AssistantId) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use antler_config::{AppConfig, LiveConfig};
 use antler_graph::RunEnv;
 use antler_model::Models;
-use antler_protocol::Owner;
+use antler_protocol::{Owner, Requester};
 use antler_sandbox::Sandbox;
 
 pub(crate) struct Environments {
@@ -42,10 +42,23 @@ impl Environments {
         self.config.current().max_recursion_limit.into()
     }
 
+    /// Like [`Self::run_env`]. Users of `auth.path` share an owner, so each gets their own agents and profile, and no
+    /// memory, which is the owner's.
+    pub(crate) fn run_env_for(&self, owner: &Owner, requester: Option<&Requester>) -> RunEnv {
+        let mut env = self.run_env(owner);
+        if let Some(personal) = requester.and_then(Requester::personal_owner) {
+            let mut config = env.config.for_user(personal.name());
+            config.paths.workspaces.clone_from(&env.config.paths.workspaces);
+            config.memory.enabled = false;
+            env.config = Arc::new(config);
+        }
+        env
+    }
+
     /// The environment of a run or a job that starts now.
     pub(crate) fn run_env(&self, owner: &Owner) -> RunEnv {
         let config = self.config(owner);
-        let sandbox = self.sandbox.within(&config.paths.personal);
+        let sandbox = self.sandbox.within(&config.paths.workspaces);
         RunEnv {
             owner: owner.clone(),
             config,

@@ -1,5 +1,6 @@
 //! The errors of requests to the runtime. The failure of a run itself is a `RunError` instead.
 
+use antler_host::{Failure, HostError};
 use antler_protocol::RunError;
 use antler_sandbox::FileError;
 use antler_storage::StorageError;
@@ -21,6 +22,12 @@ pub enum RuntimeError {
     /// The owner has reached a limit under `auth.quotas`.
     #[error("{0}")]
     OverQuota(String),
+    /// The project's own code refused the request, with this HTTP status.
+    #[error("{detail}")]
+    Refused { status: u16, detail: String },
+    /// The project's own code failed, or could not be run.
+    #[error(transparent)]
+    Host(HostError),
     /// A service that the request depends on failed.
     #[error("{0}")]
     Upstream(String),
@@ -39,7 +46,12 @@ impl RuntimeError {
     pub fn is_refusal(&self) -> bool {
         matches!(
             self,
-            Self::NotFound(_) | Self::Conflict(_) | Self::Invalid(_) | Self::BadUpdate(_) | Self::OverQuota(_)
+            Self::NotFound(_)
+                | Self::Conflict(_)
+                | Self::Invalid(_)
+                | Self::BadUpdate(_)
+                | Self::OverQuota(_)
+                | Self::Refused { .. }
         )
     }
 
@@ -75,13 +87,34 @@ impl From<StorageError> for RuntimeError {
     }
 }
 
+impl From<HostError> for RuntimeError {
+    fn from(error: HostError) -> Self {
+        match error {
+            HostError::Raised(Failure {
+                status: Some(status),
+                message: detail,
+                ..
+            }) => Self::Refused { status, detail },
+            HostError::Raised(failure) => {
+                failure.log_traceback();
+                Self::Host(HostError::Raised(failure))
+            }
+            other => Self::Host(other),
+        }
+    }
+}
+
 /// Converts an error that occurs after a run or its stream has started, when it can only be reported as the run's
 /// error.
 impl From<RuntimeError> for RunError {
     fn from(error: RuntimeError) -> Self {
         let kind = match error {
             RuntimeError::NotFound(_) => "NotFoundError",
-            RuntimeError::Conflict(_) | RuntimeError::Invalid(_) | RuntimeError::BadUpdate(_) => "ValueError",
+            RuntimeError::Conflict(_)
+            | RuntimeError::Invalid(_)
+            | RuntimeError::BadUpdate(_)
+            | RuntimeError::Refused { .. } => "ValueError",
+            RuntimeError::Host(error) => return error.into(),
             RuntimeError::OverQuota(_) => "QuotaExceededError",
             RuntimeError::Upstream(_) => "APIConnectionError",
             RuntimeError::Storage(_) | RuntimeError::Files(_) => "StorageError",

@@ -1,30 +1,80 @@
-//! The graphs that this process can run.
+//! The graphs that this process can run, and what executes each.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use antler_graph::{GraphFactory, GraphSchema};
+use antler_host::Host;
+use antler_protocol::{Assistant, JsonObject};
 
 use crate::{Result, RuntimeError};
 
-pub(crate) struct Graphs(BTreeMap<String, Arc<dyn GraphFactory>>);
+/// What runs a graph and computes its state. Admission, leases, event logs, crons and the store serve both kinds.
+#[derive(Clone)]
+pub enum Executor {
+    /// The runtime's own driver steps the graph.
+    Native(Arc<dyn GraphFactory>),
+    /// LangGraph runs the project's own graph in a worker process, and the runtime stores its checkpoints unread.
+    Hosted(Host),
+}
+
+pub struct ServedGraph {
+    pub executor: Executor,
+    /// For the graph's built-in assistant.
+    pub description: Option<String>,
+}
+
+pub(crate) struct Graphs(BTreeMap<String, ServedGraph>);
 
 impl Graphs {
-    pub(crate) fn new(factories: BTreeMap<String, Arc<dyn GraphFactory>>) -> Self {
-        Self(factories)
+    pub(crate) fn new(graphs: BTreeMap<String, ServedGraph>) -> Self {
+        Self(graphs)
     }
 
     pub(crate) fn ids(&self) -> impl ExactSizeIterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
 
+    pub(crate) fn executor(&self, graph_id: &str) -> Result<&Executor> {
+        let graph = self.0.get(graph_id).map(|graph| &graph.executor);
+        graph.ok_or_else(|| RuntimeError::NotFound(format!("Graph `{graph_id}`")))
+    }
+
     pub(crate) fn factory(&self, graph_id: &str) -> Result<&Arc<dyn GraphFactory>> {
-        self.0
-            .get(graph_id)
-            .ok_or_else(|| RuntimeError::NotFound(format!("Graph `{graph_id}`")))
+        match self.executor(graph_id)? {
+            Executor::Native(factory) => Ok(factory),
+            Executor::Hosted(_) => Err(RuntimeError::Invalid(format!(
+                "Graph `{graph_id}` is the project's own, and this works only with the built-in agent"
+            ))),
+        }
     }
 
     pub(crate) fn schema(&self, graph_id: &str) -> Result<&GraphSchema> {
         Ok(self.factory(graph_id)?.graph_schema())
+    }
+
+    /// Returns `None` unless the graph is a hosted one.
+    pub(crate) fn host(&self, graph_id: &str) -> Option<&Host> {
+        match &self.0.get(graph_id)?.executor {
+            Executor::Native(_) => None,
+            Executor::Hosted(host) => Some(host),
+        }
+    }
+
+    pub(crate) fn has_hosted(&self) -> bool {
+        self.ids().any(|graph_id| self.host(graph_id).is_some())
+    }
+
+    /// The graph that a thread's metadata names, or else the only one there is.
+    pub(crate) fn id_for_thread<'a>(&'a self, metadata: &'a JsonObject) -> Option<&'a str> {
+        let only = if self.0.len() == 1 { self.ids().next() } else { None };
+        metadata.get("graph_id").and_then(|id| id.as_str()).or(only)
+    }
+
+    pub(crate) fn built_in_assistant(&self, graph_id: &str) -> Assistant {
+        Assistant {
+            description: self.0.get(graph_id).and_then(|graph| graph.description.clone()),
+            ..Assistant::built_in(graph_id)
+        }
     }
 }

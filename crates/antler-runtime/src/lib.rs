@@ -1,8 +1,8 @@
 //! The life of a run: admission, steps, checkpoints, streams and background jobs.
 //!
 //! [`Runtime`] is the entry point, for HTTP and for embedded use alike. It hands out one handle for each kind of
-//! resource: [`Assistants`], [`Threads`], [`Runs`], [`Crons`] and the [`Store`]. It knows graphs only as
-//! [`GraphFactory`](antler_graph::GraphFactory)s.
+//! resource: [`Assistants`], [`Threads`], [`Runs`], [`Crons`] and the [`Store`]. It knows a graph only by its
+//! [`Executor`].
 
 mod assistants;
 mod background;
@@ -12,12 +12,14 @@ mod environments;
 mod error;
 mod graphs;
 mod histories;
+mod hosted;
 mod hub;
 mod memory_size;
 mod metrics;
 mod outage;
 mod outcome;
 mod pending_step;
+mod policy;
 mod quotas;
 mod recorder;
 mod runs;
@@ -34,12 +36,16 @@ pub use antler_storage::{RunSelection, UsageRecord};
 pub use assistants::{AssistantQuery, Assistants};
 pub use crons::{CronQuery, Crons};
 pub use error::{Result, RuntimeError};
+pub use graphs::{Executor, ServedGraph};
+pub use hosted::{HostedAssistant, HostedThread};
+pub use policy::handler_error;
 pub use quotas::{DiskQuota, Quotas};
 pub use runs::{RunSubscription, Runs};
 pub use runtime::{Runtime, RuntimeSettings, ThreadExpiry};
 pub use store::{ItemPut, ItemQuery, SemanticIndex, Store, StoreSettings};
 pub use stream::{EventId, EventScope, StreamEvent};
 pub use threads::{
-    FoundThread, HistoryQuery, StateUpdate, ThreadQuery, ThreadSpec, ThreadSubscription, Threads, TranscriptEntry,
+    FoundThread, HistoryQuery, StateUpdate, ThreadAction, ThreadQuery, ThreadSpec, ThreadSubscription, Threads,
+    TranscriptEntry,
 };
 pub use webhooks::Webhooks;

@@ -5,30 +5,34 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antler_config::{AppConfig, LiveConfig};
-use antler_graph::{GraphFactory, GraphSchema, JobHandler};
+use antler_graph::{GraphSchema, JobHandler};
+use antler_host::{Host, Scope};
 use antler_model::Models;
-use antler_protocol::{Owner, TtlRequest};
+use antler_protocol::{Owner, Requester, TtlRequest};
 use antler_sandbox::Sandbox;
 use antler_storage::Storage;
 use prometheus_client::registry::Registry;
 
 use crate::background::{FolderSweeper, JobRunner, SERVER_CLAIM_TIMEOUT, Scheduler, Sweeper};
 use crate::environments::Environments;
-use crate::graphs::Graphs;
+use crate::graphs::{Graphs, ServedGraph};
 use crate::histories::Histories;
 use crate::hub::EventHub;
 use crate::metrics::{self, RunMetrics};
+use crate::policy::Policy;
 use crate::quotas::FolderSizes;
 use crate::tasks::Tasks;
 use crate::threads::ThreadResources;
 use crate::wakeups::Wakeups;
 use crate::worker::Worker;
-use crate::{Assistants, Crons, Quotas, Result, Runs, Store, StoreSettings, Threads, Webhooks};
+use crate::{Assistants, Crons, Quotas, Result, Runs, Store, StoreSettings, Threads, Webhooks, hosted};
 
 pub struct RuntimeSettings {
     pub config: Arc<LiveConfig>,
     /// By graph id.
-    pub graphs: BTreeMap<String, Arc<dyn GraphFactory>>,
+    pub graphs: BTreeMap<String, ServedGraph>,
+    /// Runs the project's Python code.
+    pub host: Host,
     /// By job kind.
     pub job_handlers: HashMap<&'static str, Arc<dyn JobHandler>>,
     pub models: Models,
@@ -52,6 +56,7 @@ pub struct ThreadExpiry {
 #[derive(Clone)]
 pub struct Runtime {
     storage: Storage,
+    policy: Policy,
     parts: Arc<Parts>,
 }
 
@@ -61,6 +66,7 @@ struct Parts {
     folder_sizes: Arc<FolderSizes>,
     graphs: Arc<Graphs>,
     histories: Arc<Histories>,
+    host: Host,
     hub: Arc<EventHub>,
     jobs: Arc<JobRunner>,
     metrics: Arc<RunMetrics>,
@@ -68,6 +74,7 @@ struct Parts {
     tasks: Arc<Tasks>,
     thread_expiry: ThreadExpiry,
     thread_resources: Arc<ThreadResources>,
+    threads: Threads,
     wakeups: Arc<Wakeups>,
     webhooks: Arc<Webhooks>,
     worker: Arc<Worker>,
@@ -120,10 +127,16 @@ impl Runtime {
 
     /// Creates a runtime that only reads and writes, and claims no work.
     pub fn without_background_work(storage: Storage, settings: RuntimeSettings) -> Self {
-        Self {
+        let runtime = Self {
             parts: Arc::new(Parts::new(&storage, settings)),
+            policy: Policy::default(),
             storage,
-        }
+        };
+        let served = runtime.clone();
+        runtime.host().serve("store", move |call, request| {
+            hosted::serve_store(served.clone(), call, request)
+        });
+        runtime
     }
 
     /// The same runtime for another owner.
@@ -131,7 +144,29 @@ impl Runtime {
     pub fn for_owner(&self, owner: Owner) -> Self {
         Self {
             storage: self.storage.for_owner(owner),
+            policy: Policy::default(),
             parts: self.parts.clone(),
+        }
+    }
+
+    /// The same handle for a client that the project's own code is told about. If that is a user of `auth.path`, its
+    /// handlers decide what the handle may do; see also [`Threads::authorize`].
+    #[must_use]
+    pub fn for_requester(self, requester: Arc<Requester>) -> Self {
+        let policy = Policy::new(requester, &self.parts.host);
+        Self { policy, ..self }
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.parts.host
+    }
+
+    /// The owner that a worker's request is for. Outside any call, that is the owner of the project's clients.
+    pub fn owner_of(&self, scope: Option<&Scope>) -> Owner {
+        match scope {
+            Some(scope) => scope.owner(),
+            None if self.host().project().auth.is_some() => Requester::shared_owner(),
+            None => Owner::default(),
         }
     }
 
@@ -150,20 +185,16 @@ impl Runtime {
     }
 
     pub fn assistants(&self) -> Assistants {
-        Assistants::new(self.storage.clone(), self.parts.graphs.clone(), self.threads())
+        Assistants::new(
+            self.storage.clone(),
+            self.parts.graphs.clone(),
+            self.threads(),
+            self.policy.clone(),
+        )
     }
 
     pub fn threads(&self) -> Threads {
-        let parts = &self.parts;
-        Threads::new(
-            self.storage.clone(),
-            parts.graphs.clone(),
-            parts.histories.clone(),
-            parts.hub.clone(),
-            parts.thread_resources.clone(),
-            parts.tasks.clone(),
-            parts.thread_expiry.default_ttl,
-        )
+        self.parts.threads.for_client(self.storage.clone(), self.policy.clone())
     }
 
     pub fn runs(&self) -> Runs {
@@ -199,7 +230,7 @@ impl Runtime {
     }
 
     pub fn store(&self) -> Store {
-        Store::new(self.storage.clone(), self.parts.store.clone())
+        Store::new(self.storage.clone(), self.parts.store.clone(), self.policy.clone())
     }
 
     /// Adds the metrics of all owners' runs to `registry`, for one scrape. This also works while the database is
@@ -235,6 +266,7 @@ impl Runtime {
         self.parts.tasks.drain().await;
         self.parts.hub.suspend_runs_elsewhere();
         self.parts.tasks.join().await;
+        self.parts.host.shutdown().await;
         self.storage.close().await;
     }
 
@@ -260,6 +292,7 @@ impl Parts {
         let RuntimeSettings {
             config,
             graphs,
+            host,
             mut job_handlers,
             models,
             sandbox,
@@ -280,6 +313,15 @@ impl Parts {
             histories.clone(),
             hub.clone(),
         ));
+        let threads = Threads::new(
+            storage.clone(),
+            graphs.clone(),
+            histories.clone(),
+            hub.clone(),
+            thread_resources.clone(),
+            tasks.clone(),
+            thread_expiry.default_ttl,
+        );
         let jobs = Arc::new(JobRunner::new(
             storage.clone(),
             job_handlers,
@@ -295,6 +337,7 @@ impl Parts {
             histories.clone(),
             hub.clone(),
             thread_resources.clone(),
+            threads.clone(),
             metrics.clone(),
             tasks.clone(),
             wakeups.clone(),
@@ -305,6 +348,7 @@ impl Parts {
             folder_sizes: Arc::default(),
             graphs,
             histories,
+            host,
             hub,
             jobs,
             metrics,
@@ -312,6 +356,7 @@ impl Parts {
             tasks,
             thread_expiry,
             thread_resources,
+            threads,
             wakeups,
             webhooks,
             worker,

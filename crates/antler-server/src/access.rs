@@ -86,7 +86,7 @@ pub(crate) async fn check_host_and_origin(
     request: Request,
     next: Next,
 ) -> Result<Response> {
-    if app.config().auth.is_none() {
+    if !app.has_authentication() {
         allowed
             .check(request.headers())
             .map_err(|detail| ApiError::new(StatusCode::FORBIDDEN, detail))?;

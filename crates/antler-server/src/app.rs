@@ -12,13 +12,15 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::IntoResponse;
 use tokio::net::TcpListener;
+use tower::util::option_layer;
 use tower_http::catch_panic::CatchPanicLayer;
 
 use crate::auth::{self, Authenticator, Caller, Verifier};
 use crate::connection::{self, Timeouts};
 use crate::error::ApiError;
+use crate::project::web::{self, WebApp};
 use crate::request_counts::{self, RequestCounts};
-use crate::{Access, access, api, console, gateway, request_log};
+use crate::{Access, access, api, console, gateway, project, request_log};
 
 /// Where DeerFlow's frontend expects the LangGraph API, which is also served at the root.
 pub(crate) const PREFIX: &str = "/api/langgraph";
@@ -60,18 +62,37 @@ impl App {
         self.runtime.config()
     }
 
+    /// Whether every client must log in, by `config.yaml`'s `auth` or by the project's own handlers.
+    pub(crate) fn has_authentication(&self) -> bool {
+        self.runtime.host().project().auth.is_some() || self.config().auth.is_some()
+    }
+
     pub(crate) async fn ping(&self) -> Result<(), ApiError> {
         Ok(self.runtime.ping().await?)
     }
 }
 
 /// Serves until `shutdown`, and then until the open requests are answered.
-pub async fn serve(listener: TcpListener, app: App, access: Access, shutdown: impl Future<Output = ()>) {
-    connection::serve(listener, router(app, access), Timeouts::default(), shutdown).await;
+pub fn serve(
+    listener: TcpListener,
+    app: App,
+    access: Access,
+    shutdown: impl Future<Output = ()>,
+) -> impl Future<Output = ()> {
+    let host = app.runtime.host().clone();
+    let routes = router(app, access);
+    let loopback = routes.clone();
+    host.serve("loopback", move |call, request| {
+        project::loopback::serve(loopback.clone(), call, request)
+    });
+    connection::serve(listener, routes, Timeouts::default(), shutdown)
 }
 
 fn router(app: App, access: Access) -> Router {
     let api = api::routes().into_router();
+    let host = app.runtime.host();
+    let web_app = host.project().app.is_some().then(|| WebApp::new(host.clone()));
+    let identify = || from_fn_with_state(app.runtime.clone(), project::auth::identify);
     // The middleware, outermost first. It is added as a single layer, because axum boxes each layer for every route,
     // and clones the inner layers for every request.
     let layers = (
@@ -80,10 +101,17 @@ fn router(app: App, access: Access) -> Router {
         from_fn_with_state((access.allowed.clone(), app.clone()), access::check_host_and_origin),
         access.cors,
         CatchPanicLayer::custom(|_| ApiError::internal("the request's handler panicked").into_response()),
+        option_layer(
+            web_app
+                .clone()
+                .map(|web_app| from_fn_with_state(web_app, web::before_login)),
+        ),
+        option_layer(host.project().is_in_use().then(identify)),
         from_fn_with_state(
             Arc::new(Authenticator::new(app.clone(), access.allowed)),
             auth::authenticate,
         ),
+        option_layer(web_app.map(|web_app| from_fn_with_state(web_app, web::after_login))),
     );
     Router::new()
         .nest(PREFIX, api.clone())

@@ -57,6 +57,8 @@ impl From<RuntimeError> for ApiError {
             RuntimeError::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
             RuntimeError::BadUpdate(_) => StatusCode::BAD_REQUEST,
             RuntimeError::OverQuota(_) => StatusCode::TOO_MANY_REQUESTS,
+            RuntimeError::Refused { status, .. } => StatusCode::from_u16(status).unwrap_or(StatusCode::FORBIDDEN),
+            RuntimeError::Host(_) => StatusCode::INTERNAL_SERVER_ERROR,
             RuntimeError::Upstream(_) => StatusCode::BAD_GATEWAY,
             RuntimeError::ShuttingDown | RuntimeError::Storage(_) => StatusCode::SERVICE_UNAVAILABLE,
             RuntimeError::Files(error) => return error.into(),

@@ -29,12 +29,9 @@ impl Storage {
     pub async fn cron(&self, cron_id: CronId) -> Result<Cron> {
         let select = Sql::new("SELECT * FROM crons WHERE cron_id = $1 AND owner = $2");
         let select = select.bind(cron_id.0).bind(&self.owner);
-        read(
-            select
-                .optional(self)
-                .await?
-                .ok_or_else(|| StorageError::not_found("Cron", cron_id))?,
-        )
+        let cron = select.optional(self).await?.map(read).transpose()?;
+        cron.filter(|cron| self.access.allows(&cron.metadata))
+            .ok_or_else(|| StorageError::not_found("Cron", cron_id))
     }
 
     /// Replaces `old` with `new`. Returns `None` if the cron has changed, fired or been deleted since `old` was read.
@@ -78,7 +75,8 @@ impl Storage {
             .push(&order_by)
             .rows(self)
             .map(|row| read(row?));
-        let matches = |cron: &Cron| json::contains(&cron.metadata, &filter.metadata);
+        let matches =
+            |cron: &Cron| json::contains(&cron.metadata, &filter.metadata) && self.access.allows(&cron.metadata);
         page_of_matches(crons, matches, page.offset as usize, page.fetch_count()).await
     }
 
@@ -86,7 +84,8 @@ impl Storage {
         let mut rows = candidates(&self.owner, "metadata", filter).rows(self);
         let mut count = 0;
         while let Some(row) = rows.try_next().await? {
-            count += u64::from(json::contains(&row.json("metadata")?, &filter.metadata));
+            let metadata = row.json("metadata")?;
+            count += u64::from(json::contains(&metadata, &filter.metadata) && self.access.allows(&metadata));
         }
         Ok(count)
     }
@@ -168,10 +167,11 @@ impl CronVersion {
 async fn put(db: &mut Connection, owner: &Owner, cron: &Cron) -> Result<()> {
     Sql::new(
         "INSERT INTO crons (cron_id, thread_id, created_at, updated_at, assistant_id, schedule, timezone, end_time, enabled,
-                            on_run_completed, next_run_date, metadata, payload, owner)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+                            on_run_completed, next_run_date, metadata, payload, owner, requester)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
          ON CONFLICT (cron_id) DO UPDATE SET updated_at = $4, assistant_id = $5, schedule = $6, timezone = $7, end_time = $8,
-           enabled = $9, on_run_completed = $10, next_run_date = $11, metadata = $12, payload = $13",
+           enabled = $9, on_run_completed = $10, next_run_date = $11, metadata = $12, payload = $13,
+           requester = $15",
     )
     .bind(cron.cron_id.0)
     .bind(cron.thread_id.map(|thread_id| thread_id.0))
@@ -187,6 +187,7 @@ async fn put(db: &mut Connection, owner: &Owner, cron: &Cron) -> Result<()> {
     .bind(json::to_text(&cron.metadata))
     .bind(json::to_text(&cron.payload))
     .bind(owner)
+    .bind(cron.requester.as_ref().map(json::to_text))
     .execute(db)
     .await?;
     Ok(())
@@ -220,6 +221,7 @@ fn read(row: Row) -> Result<Cron> {
         next_run_date: row.time_or_null("next_run_date")?,
         payload: row.json("payload")?,
         metadata: row.json("metadata")?,
+        requester: row.json_or_null("requester")?,
         user_id: row.owner()?.user_id(),
         created_at: row.time("created_at")?,
         updated_at: row.time("updated_at")?,

@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use antler_protocol::Owner;
+use antler_protocol::{AccessFilter, Owner};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use sqlx::{Postgres, Sqlite, SqliteConnection};
@@ -25,6 +25,8 @@ use crate::sqlite::{MAX_BATCH_SIZE, MAX_READERS, SqliteFile, Statements};
 pub struct Storage {
     pub(crate) backend: Arc<Backend>,
     pub(crate) owner: Owner,
+    /// See [`Self::filtered`].
+    pub(crate) access: AccessFilter,
     /// The owner's share of the connection pool.
     connections: Share,
     /// The owner's share of SQLite's group commits.
@@ -82,6 +84,7 @@ impl Storage {
         Self {
             backend: Arc::new(backend),
             owner: Owner::default(),
+            access: AccessFilter::default(),
             connections: Share::UNLIMITED,
             queued_writes: Share::UNLIMITED,
             shares: Arc::new(shares),
@@ -96,8 +99,16 @@ impl Storage {
             connections: self.shares.connections.of(&owner),
             queued_writes: self.shares.queued_writes.of(&owner),
             shares: self.shares.clone(),
+            access: AccessFilter::default(),
             owner,
         }
+    }
+
+    /// Returns a handle that hides the threads and crons whose metadata `access` does not allow. That holds where they
+    /// are created, read, updated and searched, and where a run is admitted.
+    #[must_use]
+    pub fn filtered(&self, access: AccessFilter) -> Self {
+        Self { access, ..self.clone() }
     }
 
     pub fn owner(&self) -> &Owner {

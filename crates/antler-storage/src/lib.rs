@@ -11,6 +11,7 @@ mod deerflow;
 mod deleted_threads;
 mod error;
 mod events;
+mod hosted;
 mod jobs;
 mod journal;
 mod lease;
@@ -40,6 +41,10 @@ pub use deerflow::{DeerFlowAgent, DeerFlowCheckpoint, DeerFlowDatabase, DeerFlow
 pub use deleted_threads::DeletedThread;
 pub use error::{Result, StorageError};
 pub use events::EventBatch;
+pub use hosted::{
+    CheckpointQuery, HostedChange, HostedCheckpoint, HostedHead, HostedProgress, HostedValue, HostedWrite, WholeValue,
+    parts,
+};
 pub use jobs::{ClaimedJob, NewJob};
 pub use journal::JournalWrite;
 pub use lease::Lease;

@@ -31,6 +31,7 @@ const MIGRATIONS: &[MigrationFiles] = migrations![
     "0009_accounts",
     "0010_spending",
     "0011_steering",
+    "0012_hosted_graphs",
 ];
 
 pub(crate) const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;

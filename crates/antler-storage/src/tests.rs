@@ -33,6 +33,7 @@ async fn start_run(storage: &Storage) -> Claim {
         kwargs: from_value(kwargs).unwrap(),
         error: None,
         usage: None,
+        requester: None,
     };
     let admission = Admission {
         run,
@@ -43,6 +44,7 @@ async fn start_run(storage: &Storage) -> Claim {
         idempotency_key: None,
         quota: Default::default(),
         steering: None,
+        access: Default::default(),
     };
     storage.admit(admission).await.unwrap().claim.unwrap()
 }

@@ -3,7 +3,7 @@
 //! SQL narrows the candidates by substring, and orders them. Only [`json::contains`] decides whether the metadata
 //! matches, so a user's key or value is never interpreted as a JSON path or a pattern.
 
-use antler_protocol::{JsonObject, Owner, SortOrder, ThreadFilter, ThreadSort, json};
+use antler_protocol::{JsonObject, SortOrder, ThreadFilter, ThreadSort, json};
 use futures::TryStreamExt;
 use serde_json::Value;
 
@@ -36,7 +36,7 @@ impl Storage {
         let mut limit = i64::try_from(skip.saturating_add(take)).unwrap_or(i64::MAX);
         loop {
             let order_by = format!(" ORDER BY {column} {order}, sequence {order} LIMIT ");
-            let mut rows = candidates(&self.owner, "*", filter)
+            let mut rows = candidates(self, "*", filter)
                 .push(&order_by)
                 .push_bind(limit)
                 .rows(self);
@@ -47,7 +47,7 @@ impl Storage {
                 && let Some(row) = rows.try_next().await?
             {
                 seen += 1;
-                if matches(&row, filter)? {
+                if matches(self, &row, filter)? {
                     matched += 1;
                     if matched > skip {
                         found.push(threads::read(&row)?);
@@ -63,21 +63,29 @@ impl Storage {
 
     /// Counts the matching threads. The caller must check the filter's `values`.
     pub async fn count_threads(&self, filter: &ThreadFilter) -> Result<u64> {
-        if filter.metadata.is_empty() {
-            return candidates(&self.owner, "count(*) AS count", filter)
+        if filter.metadata.is_empty() && self.access.allows_all() {
+            return candidates(self, "count(*) AS count", filter)
                 .one(self)
                 .await?
                 .unsigned("count");
         }
-        let rows = candidates(&self.owner, "metadata", filter).rows(self);
-        rows.try_fold(0, async |count, row| Ok(count + u64::from(matches(&row, filter)?)))
-            .await
+        let rows = candidates(self, "metadata", filter).rows(self);
+        rows.try_fold(
+            0,
+            async |count, row| Ok(count + u64::from(matches(self, &row, filter)?)),
+        )
+        .await
     }
 }
 
-fn candidates(owner: &Owner, columns: &str, filter: &ThreadFilter) -> Sql {
-    let mut query = Sql::new(format!("SELECT {columns} FROM threads_with_status WHERE owner = $1")).bind(owner);
-    for alternatives in fragments(&filter.metadata).into_iter().take(MAX_FRAGMENTS) {
+fn candidates(storage: &Storage, columns: &str, filter: &ThreadFilter) -> Sql {
+    let mut query =
+        Sql::new(format!("SELECT {columns} FROM threads_with_status WHERE owner = $1")).bind(&storage.owner);
+    let required = [
+        fragments(&storage.access.required_strings()),
+        fragments(&filter.metadata),
+    ];
+    for alternatives in required.into_iter().flatten().take(MAX_FRAGMENTS) {
         for (index, substring) in alternatives.into_iter().enumerate() {
             query = query.push(if index == 0 { " AND (" } else { " OR " });
             query = query
@@ -95,6 +103,11 @@ fn candidates(owner: &Owner, columns: &str, filter: &ThreadFilter) -> Sql {
         query = query.push(" WHERE checkpoints.thread_id = threads_with_status.thread_id AND ");
         query = query
             .push_per_backend("instr(changes, ", "strpos(changes, ")
+            .push_bind(string.as_str())
+            .push(") > 0) OR EXISTS (SELECT 1 FROM hosted_heads");
+        query = query
+            .push(" WHERE hosted_heads.thread_id = threads_with_status.thread_id AND ")
+            .push_per_backend("instr(state, ", "strpos(state, ")
             .push_bind(string)
             .push(") > 0))");
     }
@@ -109,8 +122,12 @@ fn candidates(owner: &Owner, columns: &str, filter: &ThreadFilter) -> Sql {
     query
 }
 
-fn matches(row: &Row, filter: &ThreadFilter) -> Result<bool> {
-    Ok(filter.metadata.is_empty() || json::contains(&row.json("metadata")?, &filter.metadata))
+fn matches(storage: &Storage, row: &Row, filter: &ThreadFilter) -> Result<bool> {
+    if filter.metadata.is_empty() && storage.access.allows_all() {
+        return Ok(true);
+    }
+    let metadata = row.json("metadata")?;
+    Ok(json::contains(&metadata, &filter.metadata) && storage.access.allows(&metadata))
 }
 
 /// Returns substrings that the stored JSON of every matching object contains. Each inner list holds alternatives, of

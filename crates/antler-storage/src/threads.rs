@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use antler_protocol::{
-    History, IfExists, Interrupt, JsonObject, Owner, RunError, Task, Thread, ThreadId, ThreadStatus, ThreadTtl,
-    Timestamp, TtlRequest, TtlStrategy, json,
+    AccessFilter, History, IfExists, Interrupt, JsonObject, Owner, RunError, Task, Thread, ThreadId, ThreadStatus,
+    ThreadTtl, Timestamp, TtlRequest, TtlStrategy, json,
 };
 use futures::FutureExt;
+use serde::Deserialize;
 
 use crate::database::Connection;
 use crate::sql::{Row, Sql, Statement, Target, statement, variant_name};
@@ -34,7 +35,17 @@ pub enum IdleStatus {
     Idle,
     /// A step has yet to run. It may have raised an interrupt.
     Interrupted(Option<Interrupt>),
+    /// Tasks of a hosted graph have yet to run. These are their interrupts, by task id.
+    TasksInterrupted(BTreeMap<String, Vec<Interrupt>>),
     Failed(RunError),
+}
+
+/// The column `interrupt`.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum StoredInterrupts {
+    AtHead(Interrupt),
+    ByTask(BTreeMap<String, Vec<Interrupt>>),
 }
 
 impl IdleStatus {
@@ -68,6 +79,7 @@ impl Storage {
                 return read(&row);
             }
         }
+        let access = self.access.clone();
         self.write_locked(new.thread_id.0, move |db, owner| {
             async move {
                 let inserted = insert(owner, new.thread_id, &new.metadata, new.ttl)
@@ -87,7 +99,10 @@ impl Storage {
                         .execute(&mut *db)
                         .await?;
                 }
-                find(db, owner, new.thread_id).await?.ok_or_else(conflict)
+                let record = find(db, owner, new.thread_id).await?;
+                record
+                    .filter(|record| inserted || access.allows(&record.thread.metadata))
+                    .ok_or_else(conflict)
             }
             .boxed()
         })
@@ -95,7 +110,7 @@ impl Storage {
     }
 
     pub async fn thread(&self, thread_id: ThreadId) -> Result<ThreadRecord> {
-        get(self, &self.owner, thread_id).await
+        get_allowed(self, &self.owner, &self.access, thread_id).await
     }
 
     /// Merges the top-level keys of `metadata` into the thread's, and sets its time to live if one is given.
@@ -105,9 +120,10 @@ impl Storage {
         metadata: JsonObject,
         ttl: Option<TtlRequest>,
     ) -> Result<ThreadRecord> {
+        let access = self.access.clone();
         self.write_locked(thread_id.0, move |db, owner| {
             async move {
-                let mut merged = get(&mut *db, owner, thread_id).await?.thread.metadata;
+                let mut merged = get_allowed(&mut *db, owner, &access, thread_id).await?.thread.metadata;
                 merged.extend(metadata);
                 set_metadata(thread_id, &merged).execute(&mut *db).await?;
                 if let Some(ttl) = ttl {
@@ -169,7 +185,8 @@ impl Storage {
         let expired = Sql::new(
             "SELECT owner, thread_id, ttl_strategy FROM threads_with_status
              WHERE ttl IS NOT NULL AND updated_at + ttl <= $1 AND status != 'busy'
-               AND (ttl_strategy = 'delete' OR checkpoint_count > 1)
+               AND (ttl_strategy = 'delete' OR checkpoint_count > 1 OR EXISTS (
+                 SELECT 1 FROM hosted_heads WHERE thread_id = threads_with_status.thread_id AND pruned_at IS NULL))
              LIMIT $2",
         );
         let read = |row: Row| {
@@ -204,6 +221,18 @@ pub(crate) async fn get(db: impl Into<Target<'_>>, owner: &Owner, thread_id: Thr
         .ok_or_else(|| StorageError::not_found("Thread", thread_id))
 }
 
+pub(crate) async fn get_allowed(
+    db: impl Into<Target<'_>>,
+    owner: &Owner,
+    access: &AccessFilter,
+    thread_id: ThreadId,
+) -> Result<ThreadRecord> {
+    let record = find(db, owner, thread_id).await?;
+    record
+        .filter(|record| access.allows(&record.thread.metadata))
+        .ok_or_else(|| StorageError::not_found("Thread", thread_id))
+}
+
 async fn find(db: impl Into<Target<'_>>, owner: &Owner, thread_id: ThreadId) -> Result<Option<ThreadRecord>> {
     let select = Sql::new("SELECT * FROM threads_with_status WHERE thread_id = $1 AND owner = $2");
     let row = select.bind(thread_id.0).bind(owner).optional(db).await?;
@@ -223,7 +252,8 @@ pub(crate) fn set_metadata(thread_id: ThreadId, metadata: &JsonObject) -> Statem
 pub(crate) fn set_idle_status(thread_id: ThreadId, tip: Option<Tip>, idle_status: &IdleStatus) -> Statement {
     let (status, interrupt) = match idle_status {
         IdleStatus::Idle => (ThreadStatus::Idle, None),
-        IdleStatus::Interrupted(interrupt) => (ThreadStatus::Interrupted, interrupt.as_ref()),
+        IdleStatus::Interrupted(interrupt) => (ThreadStatus::Interrupted, interrupt.as_ref().map(json::to_text)),
+        IdleStatus::TasksInterrupted(by_task) => (ThreadStatus::Interrupted, Some(json::to_text(by_task))),
         IdleStatus::Failed(_) => (ThreadStatus::Error, None),
     };
     statement!(
@@ -233,8 +263,10 @@ pub(crate) fn set_idle_status(thread_id: ThreadId, tip: Option<Tip>, idle_status
          WHERE thread_id = {thread_id}",
         thread_id = thread_id.0,
         status = variant_name(&status),
-        error = idle_status.error().map(json::to_text),
-        interrupt = interrupt.map(json::to_text),
+        error = idle_status
+            .error()
+            .map(|error| json::to_text(&error.without_traceback())),
+        interrupt = interrupt,
         now = Timestamp::now(),
         head = tip.map(|tip| tip.head.0),
         length = tip.map(|tip| tip.length)
@@ -254,12 +286,15 @@ pub(crate) fn read(row: &Row) -> Result<ThreadRecord> {
     let (interrupt, error) = if status == ThreadStatus::Busy {
         (None, None)
     } else {
-        (row.json_or_null::<Interrupt>("interrupt")?, row.json_or_null("error")?)
+        (row.json_or_null("interrupt")?, row.json_or_null("error")?)
     };
-    let mut interrupts = BTreeMap::new();
-    if let (Some(tip), Some(interrupt)) = (tip, interrupt) {
-        interrupts.insert(Task::id_after(tip.head).to_string(), vec![interrupt]);
-    }
+    let interrupts = match (interrupt, tip) {
+        (Some(StoredInterrupts::AtHead(interrupt)), Some(tip)) => {
+            BTreeMap::from([(Task::id_after(tip.head).to_string(), vec![interrupt])])
+        }
+        (Some(StoredInterrupts::ByTask(by_task)), _) => by_task,
+        _ => BTreeMap::new(),
+    };
     let ttl = row
         .get::<Option<i64>>("ttl")?
         .map(|ttl| Duration::from_micros(ttl.unsigned_abs()));

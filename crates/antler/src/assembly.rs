@@ -1,14 +1,17 @@
 //! Wires the crates together: the configuration, the database, the agent's services and the runtime.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use antler_accounts::Accounts;
 use antler_agent::{LeadAgent, MemoryUpdate, Services};
-use antler_config::{AppConfig, DatabaseConfig, LiveConfig, Project};
+use antler_config::{AppConfig, DatabaseConfig, LiveConfig, Project, PythonProject};
 use antler_graph::{GraphFactory, JobHandler};
+use antler_host::Host;
 use antler_protocol::{TtlRequest, TtlStrategy};
-use antler_runtime::{Runtime, RuntimeSettings, SemanticIndex, StoreSettings, ThreadExpiry, Webhooks};
+use antler_runtime::{
+    Executor, Runtime, RuntimeSettings, SemanticIndex, ServedGraph, StoreSettings, ThreadExpiry, Webhooks,
+};
 use antler_storage::Storage;
 use anyhow::{Context, Result, ensure};
 
@@ -64,7 +67,7 @@ pub(crate) fn check(builder: &Builder, project: &Project) -> Result<()> {
         );
         ensure!(names.insert(name), "two tools are named `{name}`");
     }
-    factory_names(builder, project).map(drop)
+    python_project(builder, project).map(drop)
 }
 
 /// Opens the data folder and starts the runtime with `launch`, which is one of [`Runtime`]'s constructors: for a
@@ -75,7 +78,19 @@ pub(crate) async fn start(
     config: AppConfig,
     launch: fn(Storage, RuntimeSettings) -> Runtime,
 ) -> Result<Assembly> {
-    let factory_names = factory_names(builder, project)?;
+    let host = Host::new(python_project(builder, project)?);
+    start_with(builder, project, config, host, launch).await
+}
+
+/// Like [`start`], with a host that may have imported the project already.
+pub(crate) async fn start_with(
+    builder: &Builder,
+    project: &Project,
+    config: AppConfig,
+    host: Host,
+    launch: impl FnOnce(Storage, RuntimeSettings) -> Runtime,
+) -> Result<Assembly> {
+    let factory_names = factory_names(builder, project);
     let converter = builder.converter();
     let default_graph = match project.graphs.keys().next() {
         Some(first) if !factory_names.contains_key(LEAD_AGENT) => first.as_str().into(),
@@ -93,7 +108,8 @@ pub(crate) async fn start(
         .await;
     made.with_context(|| format!("the data folder {} cannot be made", home.display()))?;
     // Probing the sandbox and opening the database each take several milliseconds, so they run concurrently.
-    let services = tokio::task::spawn_blocking(move || Services::with_converter(&current, converter));
+    let python = Some(host.clone());
+    let services = tokio::task::spawn_blocking(move || Services::with_processes(&current, converter, python));
     let storage = match &database {
         DatabaseConfig::Sqlite { path } => Storage::open_sqlite(path).await?,
         DatabaseConfig::Postgres { uri } => Storage::open_postgres(uri.expose()).await?,
@@ -105,17 +121,27 @@ pub(crate) async fn start(
         Some(function) => Arc::new(FunctionFactory::new(function.clone(), &builder.additions.state)),
         None => lead_agent.clone(),
     };
+    let native = factory_names
+        .into_iter()
+        .map(|(id, name)| (id, Executor::Native(factory(name))));
+    let hosted = host
+        .project()
+        .graphs
+        .keys()
+        .map(|id| (id.as_str(), Executor::Hosted(host.clone())));
+    let served = |(id, executor): (&str, Executor)| {
+        let description = project.graphs.get(id).and_then(|graph| graph.description.clone());
+        (id.to_owned(), ServedGraph { executor, description })
+    };
     let settings = RuntimeSettings {
         config: config.clone(),
-        graphs: factory_names
-            .into_iter()
-            .map(|(graph_id, name)| (graph_id.to_owned(), factory(name)))
-            .collect(),
+        graphs: native.chain(hosted).map(served).collect(),
+        host: host.clone(),
         job_handlers: job_handlers(&services),
         models: services.models().clone(),
         sandbox: services.sandbox().clone(),
         thread_expiry: thread_expiry(project),
-        store: store(project, &services).context("langgraph.json")?,
+        store: store(project, &services, &host).context("langgraph.json")?,
         webhooks: Arc::new(Webhooks::new(project.webhooks.clone()).context("langgraph.json")?),
     };
     Ok(Assembly {
@@ -127,37 +153,42 @@ pub(crate) async fn start(
     })
 }
 
-/// The name of each graph's factory, by graph id. A program's factory that `langgraph.json` does not name is served
-/// under its own name, and then replaces any graph with that id.
-fn factory_names<'a>(builder: &'a Builder, project: &'a Project) -> Result<BTreeMap<&'a str, &'a str>> {
-    let known: BTreeSet<_> = builder
-        .factories
-        .keys()
-        .map(String::as_str)
-        .chain([LEAD_AGENT_FACTORY])
-        .collect();
-    let mut names = BTreeMap::new();
-    for (graph_id, name) in &project.graphs {
-        ensure!(
-            known.contains(name.as_str()),
-            "langgraph.json: graphs.{graph_id}: no factory is named `{name}`; the known ones are {}",
-            Vec::from_iter(known).join(", ")
-        );
-        names.insert(graph_id.as_str(), name.as_str());
-    }
+/// The name of each native graph's factory, by graph id. A program's factory that `langgraph.json` does not name is
+/// served under its own name, and then replaces any graph with that id.
+fn factory_names<'a>(builder: &'a Builder, project: &'a Project) -> BTreeMap<&'a str, &'a str> {
+    let is_factory = |name: &str| name == LEAD_AGENT_FACTORY || builder.factories.contains_key(name);
+    let named = project.graphs.iter().map(|(id, graph)| (id.as_str(), graph.name()));
     let unnamed = builder
         .factories
         .keys()
-        .filter(|name| project.graphs.values().all(|used| used != *name));
-    names.extend(unnamed.map(|name| (name.as_str(), name.as_str())));
-    Ok(names)
+        .filter(|name| project.graphs.values().all(|graph| graph.name() != *name))
+        .map(|name| (name.as_str(), name.as_str()));
+    named.filter(|(_, name)| is_factory(name)).chain(unnamed).collect()
 }
 
-fn store(project: &Project, services: &Services) -> Result<StoreSettings> {
+/// The project's Python code, with the graphs that no Rust factory makes.
+pub(crate) fn python_project(builder: &Builder, project: &Project) -> Result<PythonProject> {
+    let native = factory_names(builder, project);
+    let mut python = project.python.clone();
+    for (graph_id, graph) in project
+        .graphs
+        .iter()
+        .filter(|(id, _)| !native.contains_key(id.as_str()))
+    {
+        ensure!(
+            !graph.is_javascript(),
+            "langgraph.json: graphs.{graph_id}: Antler does not run TypeScript or JavaScript graphs yet, only Python ones"
+        );
+        python.graphs.insert(graph_id.clone(), graph.path.clone());
+    }
+    Ok(python)
+}
+
+fn store(project: &Project, services: &Services, host: &Host) -> Result<StoreSettings> {
     let index = project
         .store_index
         .as_ref()
-        .map(|index| SemanticIndex::new(index, services.models()));
+        .map(|index| SemanticIndex::new(index, services.models(), host));
     Ok(StoreSettings {
         ttl: project.store_ttl.clone(),
         index: index.transpose()?,

@@ -24,6 +24,7 @@ mod builder;
 mod cli;
 mod client;
 mod error;
+mod python;
 
 pub use builder::Builder;
 pub use client::{Client, Event, Request, Turn};

@@ -56,7 +56,7 @@ def test_a_key_in_dotenv_gives_the_whole_agent(tmp_path, model):
     ("file", "content", "named"),
     [
         ("config.yaml", "title:\n  enabled: true\n  max_chars: many\n", ["config.yaml:3", "title.max_chars"]),
-        ("langgraph.json", '{"graphs": {"mine": "my.module:make_mine"}}', ["make_mine", "make_lead_agent"]),
+        ("langgraph.json", '{"graphs": {"mine": "./mine.ts:graph"}}', ["langgraph.json", "graphs.mine", "TypeScript"]),
     ],
 )
 def test_a_mistake_in_a_file_stops_the_start_and_is_named(tmp_path, file, content, named):

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -146,7 +147,7 @@ async def test_a_refusal_names_its_field(http):
         assert response.json()["detail"].startswith(*change)
 
 
-@pytest.mark.parametrize("embed_with, cause", [("./embed.py:embed", "openai:MODEL"), ("openai:counter", "OPENAI_API_KEY")])
+@pytest.mark.parametrize("embed_with, cause", [("./absent.py:embed", "cannot be imported"), ("openai:counter", "OPENAI_API_KEY")])
 def test_an_index_that_cannot_work_stops_the_start(tmp_path, model_url, embed_with, cause):
-    with pytest.raises(RuntimeError, match=f"store.index.embed: .*{cause}"):
-        configured(tmp_path, model_url, {"store": {"index": {"embed": embed_with, "dims": 3}}}).start()
+    with pytest.raises(RuntimeError, match=f"store.index.embed.*{cause}"):
+        configured(tmp_path, model_url, {"store": {"index": {"embed": embed_with, "dims": 3}}}, ANTLER_PYTHON=sys.executable).start()

@@ -1,5 +1,6 @@
 //! Which tools an agent is offered, and in what order.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use antler_config::ToolConfig;
@@ -45,6 +46,7 @@ fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     let configured = |tool| {
         sandbox::configured_tool(tool, &env.config, &env.sandbox, services.documents())
             .or_else(|| web::configured_tool(tool, services.web(), &env.sandbox))
+            .or_else(|| agent.additions.python_tools.get(tool.python()?).cloned())
     };
     let mut tools = Vec::<Arc<dyn Tool>>::new();
     for tool in allowed(agent).filter_map(configured) {
@@ -75,6 +77,9 @@ fn with_external_tools(mut tools: Vec<Arc<dyn Tool>>, agent: &AgentConfig) -> Ve
             .filter(|tool| !contains(added, tool))
             .cloned(),
     );
+    // A Python tool chooses its own name, and providers refuse two tools of one name.
+    let mut names = HashSet::new();
+    tools.retain(|tool| names.insert(tool.spec().name.clone()));
     tools
 }
 

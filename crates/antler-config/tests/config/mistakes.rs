@@ -104,16 +104,12 @@ fn what_is_probably_wrong_is_a_warning() {
         ),
         ("title: {model_name: b}", "5: title.model_name: no model is named `b`"),
         (
-            "  - {name: b, use: 'my:Model', model: m}",
-            "5: models[1].use: `my:Model` is Python code",
-        ),
-        (
             "tools: [{name: t, group: g, use: 'src.community.tavily.tools:web_fetch_tool'}]",
             "5: tools[0].use: this tool has no key",
         ),
         (
-            "tools: [{name: t, group: g, use: 'my:tool'}]",
-            "5: tools[0].use: Antler cannot run `my:tool`",
+            "extensions: {middlewares: [3]}",
+            "5: extensions: each of `middlewares` must be",
         ),
     ] {
         let warnings = parse(&format!("{MODEL}{yaml}")).warnings;

@@ -9,7 +9,7 @@ use crate::{Folder, as_windows_saves};
 fn our_own_file_says_what_the_defaults_do() {
     let folder = Folder::new();
     let defaults = Project::load(None, folder.env(&[])).unwrap();
-    assert_eq!(defaults.graphs["lead_agent"], "make_lead_agent");
+    assert_eq!(defaults.graphs["lead_agent"].name(), "make_lead_agent");
     folder.write("langgraph.json", include_str!("../../../../langgraph.json"));
     assert_eq!(Project::load(None, folder.env(&[])).unwrap(), defaults);
     assert!(Project::load(Some(Path::new("missing.json")), folder.env(&[])).is_err());
@@ -28,7 +28,7 @@ fn langgraphs_settings_are_read() {
     folder.write("langgraph.json", &as_windows_saves(json));
     let project = Project::load(None, folder.env(&[("A", "process")])).unwrap();
     assert_eq!(
-        project.graphs.values().collect::<Vec<_>>(),
+        project.graphs.values().map(|graph| graph.name()).collect::<Vec<_>>(),
         ["graph", "make_lead_agent"]
     );
     assert_eq!(
@@ -46,13 +46,8 @@ fn mistakes_are_located() {
     for (name, text, expected) in [
         (
             "langgraph.json",
-            "{\n\t\"auth\": {\n\t\t\"path\": \"a.py:auth\"}}",
-            ":3: auth.path: Antler cannot run",
-        ),
-        (
-            "langgraph.json",
-            r#"{"auth": {"path": "a.py:auth"}}"#,
-            ":1: auth.path: Antler cannot run this Python code; remove `auth` here, and give keys",
+            "{\n\t\"encryption\": {\n\t\t\"path\": \"a.py:auth\"}}",
+            ":3: encryption.path: Antler cannot run",
         ),
         (
             "langgraph.json",

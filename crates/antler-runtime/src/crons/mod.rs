@@ -10,7 +10,7 @@ use antler_protocol::{
 };
 use antler_storage::{Admission, Storage};
 use schedule::Schedule;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::wakeups::Wakeups;
 use crate::{Assistants, Result, Runs, RuntimeError};
@@ -43,14 +43,22 @@ impl Crons {
     }
 
     /// Schedules runs on a thread, or each on a new one. `fields` needs a schedule, and an assistant in its payload.
-    pub async fn create(&self, thread_id: Option<ThreadId>, fields: CronPatch) -> Result<Cron> {
+    pub async fn create(&self, thread_id: Option<ThreadId>, mut fields: CronPatch) -> Result<Cron> {
         let schedule = fields
             .schedule
             .clone()
             .ok_or_else(|| RuntimeError::invalid("schedule", "it is required"))?;
         let now = Timestamp::now();
+        let cron_id = CronId::generate();
+        let value =
+            || json!({"cron_id": cron_id, "thread_id": thread_id, "schedule": schedule, "payload": fields.payload});
+        self.runs
+            .policy()
+            .stamp("crons", "create", value, &mut fields.metadata)
+            .await?;
         let blank = Cron {
-            cron_id: CronId::generate(),
+            cron_id,
+            requester: None,
             assistant_id: self
                 .assistants
                 .resolve_id(&run_request(&fields.payload)?.assistant_id)?,
@@ -73,13 +81,21 @@ impl Crons {
     }
 
     pub async fn get(&self, cron_id: CronId) -> Result<Cron> {
-        Ok(self.storage.cron(cron_id).await?)
+        let storage = self.allowed_to("read", json!({"cron_id": cron_id})).await?;
+        Ok(storage.cron(cron_id).await?)
     }
 
-    pub async fn update(&self, cron_id: CronId, patch: CronPatch) -> Result<Cron> {
+    pub async fn update(&self, cron_id: CronId, mut patch: CronPatch) -> Result<Cron> {
+        let value = || json!({"cron_id": cron_id, "schedule": patch.schedule, "payload": patch.payload});
+        let access = self
+            .runs
+            .policy()
+            .stamp("crons", "update", value, &mut patch.metadata)
+            .await?;
+        let allowed = self.storage.filtered(access);
         // Another round is needed only if the cron fires or changes meanwhile.
         loop {
-            let old = self.storage.cron(cron_id).await?;
+            let old = allowed.cron(cron_id).await?;
             if let Some(cron) = self
                 .storage
                 .replace_cron(&old, self.patched(old.clone(), patch.clone()).await?)
@@ -93,19 +109,37 @@ impl Crons {
 
     /// The runs that it has started go on.
     pub async fn delete(&self, cron_id: CronId) -> Result<()> {
+        self.allowed_to("delete", json!({"cron_id": cron_id}))
+            .await?
+            .cron(cron_id)
+            .await?;
         Ok(self.storage.delete_cron(cron_id).await?)
     }
 
     /// [`Page::fetch_count`] matching crons.
     pub async fn search(&self, query: &CronQuery) -> Result<Vec<Cron>> {
         Ok(self
-            .storage
+            .allowed_to_search(&query.filter)
+            .await?
             .search_crons(&query.filter, (query.sort, query.order), query.page)
             .await?)
     }
 
     pub async fn count(&self, filter: &CronFilter) -> Result<u64> {
-        Ok(self.storage.count_crons(filter).await?)
+        Ok(self.allowed_to_search(filter).await?.count_crons(filter).await?)
+    }
+
+    /// Returns the storage as the project's auth handlers limit it for an action.
+    async fn allowed_to(&self, action: &str, value: Value) -> Result<Storage> {
+        Ok(self
+            .storage
+            .filtered(self.runs.policy().filter("crons", action, value).await?))
+    }
+
+    async fn allowed_to_search(&self, filter: &CronFilter) -> Result<Storage> {
+        let value =
+            json!({"assistant_id": filter.assistant_id, "thread_id": filter.thread_id, "metadata": filter.metadata});
+        self.allowed_to("search", value).await
     }
 
     /// Starts a due cron's run, and advances the cron to its first scheduled time after now. However many times were
@@ -141,7 +175,14 @@ impl Crons {
         // A cron whose run has become impossible can still be disabled.
         if resumes || !patch.payload.is_empty() {
             cron.payload.extend(patch.payload);
-            cron.assistant_id = self.run_of(&cron).await?.run.assistant_id;
+            // The runs act as whoever last decided what they do, and that user must be allowed to start them now.
+            cron.requester = self.runs.policy().requester().cloned();
+            let Admission { run, access, .. } = self.run_of(&cron).await?;
+            if let Some(thread_id) = cron.thread_id {
+                self.storage.filtered(access).thread(thread_id).await?;
+            }
+            cron.assistant_id = run.assistant_id;
+            cron.metadata = run.metadata;
             cron.payload
                 .insert("assistant_id".to_owned(), cron.assistant_id.to_string().into());
         }
@@ -156,6 +197,7 @@ impl Crons {
             ..run_request(&cron.payload)?
         };
         let mut admission = self.runs.prepare(cron.thread_id, request).await?;
+        admission.run.requester.clone_from(&cron.requester);
         let options = admission.run.kwargs.config.configurable.get_or_insert_default();
         options.insert("cron_id".to_owned(), cron.cron_id.to_string().into());
         Ok(admission)

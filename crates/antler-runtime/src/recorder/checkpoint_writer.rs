@@ -7,8 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antler_graph::Job;
-use antler_protocol::{Checkpoint, History, Timestamp};
-use antler_storage::{Attempt, Finished, IdleStatus, NewJob, RunProgress, Signal, Storage, StorageError, Tip};
+use antler_protocol::{Checkpoint, History, State, Timestamp};
+use antler_storage::{
+    Attempt, Finished, HostedChange, HostedHead, IdleStatus, NewJob, RunProgress, Signal, Storage, StorageError, Tip,
+};
 use parking_lot::Mutex;
 use tokio::sync::MutexGuard;
 use uuid::Uuid;
@@ -45,7 +47,11 @@ struct InFlight {
 struct Buffer {
     history: History,
     unsaved: RunProgress,
-
+    /// Where a hosted graph left its thread. It is saved with the final commit, so a rollback leaves the earlier one.
+    hosted_head: Option<HostedHead>,
+    /// What a hosted graph returns to a waiting client, if that is not just its state.
+    result: Option<State>,
+    is_finishing: bool,
     has_due_jobs: bool,
 }
 
@@ -102,6 +108,38 @@ impl CheckpointWriter {
         self.buffer.lock().unsaved.applied_steering.extend(ids);
     }
 
+    pub(crate) fn add_hosted(&self, change: HostedChange) {
+        let mut buffer = self.buffer.lock();
+        match change {
+            HostedChange::Head(head) => buffer.hosted_head = Some(head),
+            change => {
+                buffer.unsaved.hosted.push(change);
+                self.deadline.save_within(CHECKPOINT_DELAY);
+            }
+        }
+    }
+
+    pub(crate) fn hosted_head(&self) -> Option<HostedHead> {
+        self.buffer.lock().hosted_head.clone()
+    }
+
+    pub(crate) fn set_result(&self, result: State) {
+        self.buffer.lock().result = Some(result);
+    }
+
+    pub(crate) fn result(&self) -> Option<State> {
+        self.buffer.lock().result.clone()
+    }
+
+    /// The thread's current values, whichever executor wrote them.
+    pub(crate) fn values(&self) -> State {
+        let buffer = self.buffer.lock();
+        match &buffer.hosted_head {
+            Some(head) => head.values.clone(),
+            None => buffer.history.head_state().clone(),
+        }
+    }
+
     /// Adds a job to the next commit. It replaces an earlier job with the same kind and key.
     pub(crate) fn add_job(&self, job: Job) {
         let job = self.schedule(job);
@@ -141,6 +179,17 @@ impl CheckpointWriter {
         Ok(())
     }
 
+    /// Like [`Self::save`], for a reader of the thread. It leaves a run that is ending to its final commit.
+    pub(crate) async fn save_unless_finishing(&self) -> Result<(), StorageError> {
+        if self.buffer.lock().is_finishing {
+            return Ok(());
+        }
+        match self.save().await {
+            Err(StorageError::Fenced) => Ok(()),
+            saved => saved,
+        }
+    }
+
     /// Saves, and releases the run so that the next worker resumes it.
     pub(crate) async fn suspend(&self) -> Result<(), StorageError> {
         self.storage
@@ -153,16 +202,22 @@ impl CheckpointWriter {
     /// Makes the final commit. The events that report the run's end are part of it, and are published only after it.
     /// `webhook` is stored only if this commit succeeds.
     pub(crate) async fn finish(&self, outcome: &RunOutcome, webhook: Option<Job>) -> Result<Finished, StorageError> {
+        self.buffer.lock().is_finishing = true;
         let mut progress = self.begin_save().await?.progress.clone();
         if let Some(job) = webhook {
             Arc::make_mut(&mut progress).jobs.push(self.schedule(job));
         }
         let history = self.history();
+        let hosted_head = self.hosted_head();
         let idle_status = match outcome {
             RunOutcome::Failed(error) => IdleStatus::Failed(error.clone()),
+            _ if let Some(head) = &hosted_head => head.idle_status(),
             RunOutcome::Paused(interrupt) => IdleStatus::Interrupted(interrupt.clone()),
             RunOutcome::Completed | RunOutcome::Cancelled => IdleStatus::at_head_of(&history),
         };
+        if let Some(head) = hosted_head {
+            Arc::make_mut(&mut progress).hosted.push(HostedChange::Head(head));
+        }
         let closing_events = self.publisher.closing_events(outcome, &history);
         if self.publisher.stores_events() {
             Arc::make_mut(&mut progress)

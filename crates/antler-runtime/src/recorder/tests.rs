@@ -92,6 +92,7 @@ fn admission() -> Admission {
         kwargs: from_value(kwargs).unwrap(),
         error: None,
         usage: None,
+        requester: None,
     };
     Admission {
         run,
@@ -102,6 +103,7 @@ fn admission() -> Admission {
         idempotency_key: None,
         quota: Default::default(),
         steering: None,
+        access: Default::default(),
     }
 }
 

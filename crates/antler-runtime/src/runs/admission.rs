@@ -7,11 +7,12 @@ use antler_protocol::{
     CheckpointId, IfNotExists, MultitaskStrategy, OnCompletion, OnDisconnect, Run, RunId, RunKwargs, RunRequest,
     RunStatus, StreamMode, ThreadId, Timestamp,
 };
-use antler_storage::{Admission, Admitted};
+use antler_storage::{Admission, Admitted, CheckpointQuery};
+use serde_json::json;
 
 use super::steering::steering_update;
 use super::{RunInput, Runs, options};
-use crate::{EventId, Result, RunSubscription, RuntimeError};
+use crate::{EventId, Executor, Result, RunSubscription, RuntimeError};
 
 impl Runs {
     /// Starts a run on a thread, or on a temporary one, and subscribes to it from its first event.
@@ -39,7 +40,11 @@ impl Runs {
         idempotency_key: Option<&str>,
     ) -> Result<RunSubscription> {
         let on_disconnect = request.on_disconnect;
-        let scope = thread_id.map(|id| id.to_string()).unwrap_or_default();
+        let mut scope = thread_id.map(|id| id.to_string()).unwrap_or_default();
+        // Users of `auth.path` share an owner, and must not reach each other's runs through a key.
+        if let Some(user) = self.policy().requester().and_then(|it| it.personal_owner()) {
+            scope.push_str(&user.digest().to_string());
+        }
         let idempotency_key = idempotency_key.map(|key| format!("{scope}/{key}"));
         self.admit(
             Admission {
@@ -67,8 +72,22 @@ impl Runs {
     }
 
     pub(crate) async fn prepare(&self, thread_id: Option<ThreadId>, mut request: RunRequest) -> Result<Admission> {
+        let checkpoint_map = request.checkpoint.as_mut().and_then(|it| it.checkpoint_map.take());
         request.checkpoint_id = take_checkpoint_id(&mut request)?;
-        let defaults = self.assistants.resolve(&request.assistant_id).await?;
+        let defaults = self.assistants.resolve_for_run(&request.assistant_id).await?;
+        let run_id = RunId::generate();
+        let policy = self.policy();
+        let value = || {
+            json!({
+                "thread_id": thread_id, "assistant_id": defaults.assistant_id, "run_id": run_id, "status": RunStatus::Pending,
+                "multitask_strategy": request.multitask_strategy, "if_not_exists": request.if_not_exists,
+                "after_seconds": request.after_seconds.unwrap_or_default(),
+                "kwargs": {"input": request.input, "command": request.command, "config": request.config, "context": request.context},
+            })
+        };
+        let access = policy
+            .stamp("threads", "create_run", value, &mut request.metadata)
+            .await?;
         if let Some(url) = &request.webhook {
             self.webhooks.check(url)?;
         }
@@ -91,6 +110,7 @@ impl Runs {
             command: request.command,
             interrupt,
             checkpoint_id,
+            checkpoint_map,
             config,
             context,
             stream_mode: match request.stream_mode.as_ref().map(|modes| modes.as_slice()) {
@@ -106,17 +126,23 @@ impl Runs {
             durability: request.durability,
             temporary: thread_id.is_none() && request.on_completion == OnCompletion::Delete,
         };
-        let input = RunInput::read(&kwargs, self.assistants.graph_schema(&kwargs.graph_id)?)?;
         let steers =
             request.multitask_strategy == MultitaskStrategy::Steer && checkpoint_id.is_none() && delay.is_zero();
-        let steering = if steers { steering_update(input) } else { None };
+        let steering = match self.assistants.executor(&kwargs.graph_id)? {
+            Executor::Native(factory) => {
+                let input = RunInput::read(&kwargs, factory.graph_schema())?;
+                if steers { steering_update(input) } else { None }
+            }
+            // Only a hosted graph itself can tell whether its input is valid, and it takes none while it runs.
+            Executor::Hosted(_) => None,
+        };
         if let Some(checkpoint_id) = checkpoint_id {
             self.check_checkpoint(thread_id, checkpoint_id).await?;
         }
         let now = Timestamp::now();
         Ok(Admission {
             run: Run {
-                run_id: RunId::generate(),
+                run_id,
                 thread_id: thread_id.unwrap_or_else(ThreadId::generate),
                 assistant_id: defaults.assistant_id,
                 status: RunStatus::Pending,
@@ -127,6 +153,7 @@ impl Runs {
                 kwargs,
                 error: None,
                 usage: None,
+                requester: policy.requester().cloned(),
             },
             assistant_metadata: defaults.metadata,
             start_at: now.plus(delay),
@@ -139,13 +166,22 @@ impl Runs {
             idempotency_key: None,
             quota: self.quotas.for_new_run().await?,
             steering,
+            access,
         })
     }
 
     async fn check_checkpoint(&self, thread_id: Option<ThreadId>, checkpoint_id: CheckpointId) -> Result<()> {
         let unknown = || RuntimeError::not_found("Checkpoint", checkpoint_id);
-        let history = self.threads.checkpoints(thread_id.ok_or_else(unknown)?).await?;
-        history.get(checkpoint_id).map(drop).ok_or_else(unknown)
+        let thread_id = thread_id.ok_or_else(unknown)?;
+        if self.threads.checkpoints(thread_id).await?.get(checkpoint_id).is_some() {
+            return Ok(());
+        }
+        let query = CheckpointQuery {
+            id: Some(checkpoint_id.to_string()),
+            ..CheckpointQuery::default()
+        };
+        let hosted = self.storage.hosted_checkpoints(thread_id, &query).await?;
+        hosted.first().map(drop).ok_or_else(unknown)
     }
 
     async fn admit(&self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {

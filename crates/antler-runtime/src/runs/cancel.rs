@@ -4,9 +4,11 @@
 use antler_protocol::{CancelAction, RunId, ThreadId};
 use antler_storage::RunSelection;
 
+use serde_json::json;
+
 use super::Runs;
 use crate::stream::RunEnd;
-use crate::{Result, RuntimeError};
+use crate::{Result, RuntimeError, ThreadAction};
 
 impl Runs {
     /// Cancels a run that is not over. With `wait`, returns once it has stopped.
@@ -27,6 +29,7 @@ impl Runs {
 
     /// Cancels the selected runs, and returns their number.
     pub async fn cancel_many(&self, selection: RunSelection, action: CancelAction) -> Result<usize> {
+        self.authorize_cancel(&selection).await?;
         let storage = self.storage.clone();
         let hub = self.hub.clone();
         let cancel = async move {
@@ -35,5 +38,19 @@ impl Runs {
             Ok(cancelled.ended.len() + cancelled.stopping.len())
         };
         self.tasks.run_to_completion(cancel).await
+    }
+
+    async fn authorize_cancel(&self, selection: &RunSelection) -> Result<()> {
+        if let RunSelection::Runs(thread_id, _) | RunSelection::Thread(thread_id) = selection {
+            return self.threads.authorize(*thread_id, ThreadAction::Update).await;
+        }
+        let value = json!({"thread_id": null, "metadata": {}});
+        if self.policy().filter("threads", "update", value).await?.allows_all() {
+            return Ok(());
+        }
+        Err(RuntimeError::Refused {
+            status: 403,
+            detail: "You may not cancel every thread's runs: give `thread_id` and `run_ids`".to_owned(),
+        })
     }
 }

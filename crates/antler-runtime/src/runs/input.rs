@@ -1,7 +1,7 @@
 //! Parses a run's `input` and `command` into what the graph is to do.
 
 use antler_graph::{END, GraphSchema, Next};
-use antler_protocol::{Command, JsonObject, RunKwargs, Update};
+use antler_protocol::{Command, JsonObject, RunKwargs, RunRequest, Update};
 use serde_json::Value;
 
 use crate::{Result, RuntimeError};
@@ -21,6 +21,13 @@ impl RunInput {
                 .parse(values)
                 .map_err(|error| RuntimeError::Invalid(format!("{field}.{error}")))
         };
+        if kwargs
+            .input
+            .as_ref()
+            .is_some_and(|input| input.contains_key(RunRequest::ROOT_INPUT))
+        {
+            return Err(RuntimeError::invalid("input", "expected an object"));
+        }
         let input = kwargs.input.clone().map(|input| parse("input", input)).transpose()?;
         let command = kwargs.command.as_ref();
         let update = command.and_then(|command| command.update.as_ref());

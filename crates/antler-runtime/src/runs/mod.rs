@@ -19,6 +19,7 @@ pub(crate) use resume::resume_at_head;
 pub use subscription::RunSubscription;
 
 use crate::hub::EventHub;
+use crate::policy::Policy;
 use crate::stream::RunEnd;
 use crate::tasks::Tasks;
 use crate::worker::Worker;
@@ -122,6 +123,10 @@ impl Runs {
     /// Deletes a run that is not running. What it wrote to the thread stays.
     pub async fn delete(&self, thread_id: ThreadId, run_id: RunId) -> Result<()> {
         Ok(self.storage.delete_run(thread_id, run_id).await?)
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        self.threads.policy()
     }
 
     async fn fill_in_usage(&self, thread_id: ThreadId, runs: &mut [Run]) -> Result<()> {

@@ -91,7 +91,7 @@ impl RunSubscription {
 
     async fn stored_result(&self) -> Result<Result<State, RunError>> {
         match self.runs.get(self.run.thread_id, self.run.run_id).await {
-            Ok(Run { error: Some(error), .. }) => Ok(Err(error)),
+            Ok(Run { error: Some(error), .. }) => Ok(Err(error.without_traceback())),
             // A run that was rolled back is gone, and its thread is as it was before.
             Ok(_) | Err(RuntimeError::NotFound(_)) => {
                 let thread = self.runs.threads.get(self.run.thread_id).await?;

@@ -1,10 +1,11 @@
 //! Computes the embeddings of store items and of search queries.
 
 use antler_config::StoreIndex;
+use antler_host::Host;
 use antler_model::{Embeddings, ModelError, Models};
 use antler_protocol::JsonObject;
 use antler_storage::Vectors;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::fields::Fields;
 use crate::{Result, RuntimeError};
@@ -13,20 +14,37 @@ use crate::{Result, RuntimeError};
 const MAX_TEXTS: usize = 1000;
 
 pub struct SemanticIndex {
-    embeddings: Embeddings,
+    embedder: Embedder,
     fields: Fields,
+}
+
+enum Embedder {
+    Provider(Embeddings),
+    /// The project's own function, or one of LangChain's providers.
+    Python {
+        host: Host,
+        name: String,
+        dims: usize,
+    },
 }
 
 impl SemanticIndex {
     /// Validates the configuration. The embedding model is not contacted yet.
-    pub fn new(config: &StoreIndex, models: &Models) -> Result<Self> {
+    pub fn new(config: &StoreIndex, models: &Models, host: &Host) -> Result<Self> {
         let fields =
             Fields::parse(&config.fields).map_err(|reason| RuntimeError::invalid("store.index.fields", reason))?;
-        let embeddings = models.embeddings(&config.model, config.dims);
-        Ok(Self {
-            embeddings: embeddings.map_err(|error| RuntimeError::invalid("store.index.embed", error))?,
-            fields,
-        })
+        let embedder = match &host.project().embed {
+            Some(name) => Embedder::Python {
+                host: host.clone(),
+                name: name.clone(),
+                dims: config.dims,
+            },
+            None => {
+                let embeddings = models.embeddings(&config.model, config.dims);
+                Embedder::Provider(embeddings.map_err(|error| RuntimeError::invalid("store.index.embed", error))?)
+            }
+        };
+        Ok(Self { embedder, fields })
     }
 
     /// Embeds the item's texts at `paths`, or at the configured paths if that is `None`. Returns `None` if the item has
@@ -51,12 +69,28 @@ impl SemanticIndex {
     }
 
     pub(super) async fn embed(&self, texts: &[String]) -> Result<Vectors> {
-        match self.embeddings.embed(texts).await {
-            Ok(vectors) => Ok(Vectors::new(self.embeddings.identity(), vectors)),
+        let embeddings = match &self.embedder {
+            Embedder::Provider(embeddings) => embeddings,
+            Embedder::Python { host, name, dims } => return Box::pin(embed_in_python(host, name, *dims, texts)).await,
+        };
+        match embeddings.embed(texts).await {
+            Ok(vectors) => Ok(Vectors::new(embeddings.identity(), vectors)),
             Err(error @ ModelError::ContextOverflow { .. }) => Err(RuntimeError::Invalid(format!(
                 "A text is too long for the embedding model: {error}"
             ))),
             Err(error) => Err(RuntimeError::Upstream(format!("The embedding model failed: {error}"))),
         }
     }
+}
+
+async fn embed_in_python(host: &Host, name: &str, dims: usize, texts: &[String]) -> Result<Vectors> {
+    let vectors: Vec<Vec<f32>> = host
+        .request("embeddings.embed", &json!({"texts": texts}))
+        .await?
+        .head()?;
+    if vectors.len() != texts.len() || vectors.iter().any(|vector| vector.len() != dims) {
+        let reason = format!("`{name}` must return a vector of {dims} numbers for each text, as store.index.dims says");
+        return Err(RuntimeError::Upstream(reason));
+    }
+    Ok(Vectors::new(format!("{name}/{dims}"), vectors))
 }

@@ -1,5 +1,6 @@
 //! The store: JSON objects by namespace and key, with times to live and semantic search.
 
+mod access;
 mod fields;
 mod index;
 
@@ -11,6 +12,7 @@ use antler_protocol::{Item, ItemFilter, JsonObject, Namespace, NamespacePattern,
 use antler_storage::{ItemSearch, NewItem, Storage};
 pub use index::SemanticIndex;
 
+use crate::policy::Policy;
 use crate::{Result, RuntimeError};
 
 #[derive(Default)]
@@ -47,24 +49,27 @@ pub struct ItemQuery {
 pub struct Store {
     storage: Storage,
     settings: Arc<StoreSettings>,
+    policy: Policy,
 }
 
 impl Store {
-    pub(crate) fn new(storage: Storage, settings: Arc<StoreSettings>) -> Self {
-        Self { storage, settings }
+    pub(crate) fn new(storage: Storage, settings: Arc<StoreSettings>, policy: Policy) -> Self {
+        Self {
+            storage,
+            settings,
+            policy,
+        }
     }
 
     /// Adds or replaces an item. If it cannot be embedded, nothing changes.
-    pub async fn put(
-        &self,
-        ItemPut {
+    pub async fn put(&self, item: ItemPut) -> Result<()> {
+        let ItemPut {
             namespace,
             key,
             value,
             index,
             ttl,
-        }: ItemPut,
-    ) -> Result<()> {
+        } = self.authorize_put(item).await?;
         if namespace.labels().is_empty() {
             return Err(RuntimeError::invalid("namespace", "it needs at least one label"));
         }
@@ -87,19 +92,22 @@ impl Store {
     }
 
     pub async fn get(&self, namespace: &Namespace, key: &str, refresh_ttl: Option<bool>) -> Result<Option<Item>> {
+        let (namespace, key) = self.authorize_item("get", namespace.clone(), key.to_owned()).await?;
         Ok(self
             .storage
-            .item(namespace, key, self.should_refresh_ttl(refresh_ttl))
+            .item(&namespace, &key, self.should_refresh_ttl(refresh_ttl))
             .await?)
     }
 
     /// An absent item is no error.
     pub async fn delete(&self, namespace: &Namespace, key: String) -> Result<()> {
-        Ok(self.storage.delete_item(namespace, key).await?)
+        let (namespace, key) = self.authorize_item("delete", namespace.clone(), key).await?;
+        Ok(self.storage.delete_item(&namespace, key).await?)
     }
 
     /// The nearest to the query first, or else the most recently written.
     pub async fn search(&self, query: ItemQuery) -> Result<Vec<ScoredItem>> {
+        let query = self.authorize_search(query).await?;
         let near = match (&self.settings.index, query.query) {
             (Some(semantic), Some(text)) if !text.trim().is_empty() => Some(semantic.embed(&[text]).await?),
             _ => None,
@@ -117,9 +125,10 @@ impl Store {
 
     /// The namespaces that hold items, sorted.
     pub async fn namespaces(&self, pattern: &NamespacePattern, limit: usize, offset: usize) -> Result<Vec<Namespace>> {
+        let pattern = self.authorize_listing(pattern.clone(), limit, offset).await?;
         Ok(self
             .storage
-            .namespaces(pattern)
+            .namespaces(&pattern)
             .await?
             .into_iter()
             .skip(offset)

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::event::{Payload, Template};
+use super::hosted::{HostedEncoder, HostedEvent};
 use super::modes::{self, ModeEncoder};
 use super::{EventId, EventScope, StateAt, StreamEvent};
 use crate::outcome::RunOutcome;
@@ -47,6 +48,8 @@ pub(crate) enum RunEvent<'a> {
     },
     /// The state that the run starts from, or the new state after a change that clients can see.
     State(&'a StateAt),
+    /// A hosted graph's worker reported something. Such a run has no other events between its first and its last.
+    Hosted(HostedEvent<'a>),
     /// The run has ended. This is always the last event. `state` is `None` if the thread has no checkpoint.
     RunEnded {
         outcome: &'a RunOutcome,
@@ -57,6 +60,7 @@ pub(crate) enum RunEvent<'a> {
 pub(crate) struct StreamEncoder {
     modes: Vec<Box<dyn ModeEncoder>>,
     channels: Vec<Box<dyn ModeEncoder>>,
+    hosted: HostedEncoder,
     includes_subagents: bool,
     out: EventBuffer,
 }
@@ -84,6 +88,7 @@ impl StreamEncoder {
         Self {
             modes: modes::encoders_for(&run.kwargs.stream_mode),
             channels: modes::channels::encoders_for(&run.kwargs),
+            hosted: HostedEncoder::default(),
             includes_subagents: option.unwrap_or(false),
             out: EventBuffer {
                 run,
@@ -111,7 +116,12 @@ impl StreamEncoder {
         if let RunEvent::Claimed { attempt } = run_event {
             out.send("metadata", &json!({"run_id": out.run.run_id, "attempt": attempt}));
         }
-        if out.namespace.is_empty() || self.includes_subagents {
+        if let RunEvent::Hosted(event) = run_event {
+            if let HostedEvent::Started = event {
+                self.modes.clear();
+            }
+            self.hosted.encode(event, out);
+        } else if out.namespace.is_empty() || self.includes_subagents {
             for mode in &mut self.modes {
                 mode.encode(run_event, out);
             }
@@ -123,7 +133,7 @@ impl StreamEncoder {
         if let RunEvent::RunEnded { outcome, .. } = run_event {
             if let RunOutcome::Failed(error) = outcome {
                 out.scope = EventScope::Run;
-                out.send("error", error);
+                out.send("error", &error.without_traceback());
             }
             out.scope = EventScope::Thread;
             out.send("metadata", &json!({"status": "run_done", "run_id": out.run.run_id}));

@@ -130,6 +130,15 @@ impl Template {
         })
     }
 
+    pub(super) fn around(name: String, before: String, after: String) -> Arc<Self> {
+        Arc::new(Self {
+            name,
+            scope: EventScope::Run,
+            before,
+            after,
+        })
+    }
+
     /// Makes a template from `data`, which must contain the [`placeholder`] once.
     pub(super) fn with_placeholder(name: String, scope: EventScope, data: &impl Serialize) -> Arc<Self> {
         let text = json::to_text(data);

@@ -6,6 +6,7 @@ pub(crate) mod archive;
 mod encoder;
 mod event;
 mod event_log;
+mod hosted;
 mod modes;
 mod partial_reply;
 
@@ -13,3 +14,4 @@ pub(crate) use encoder::{RunEvent, StreamEncoder};
 pub(crate) use event::StateAt;
 pub use event::{EventId, EventScope, StreamEvent};
 pub(crate) use event_log::{EventLog, Read, RunEnd};
+pub(crate) use hosted::HostedEvent;

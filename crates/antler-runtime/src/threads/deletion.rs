@@ -2,7 +2,7 @@
 
 use antler_protocol::{Thread, ThreadId, TtlStrategy};
 
-use super::Threads;
+use super::{ThreadAction, Threads};
 use crate::pending_step::pending_step;
 use crate::{Result, RuntimeError};
 
@@ -22,6 +22,7 @@ impl Threads {
         let mut pruned = 0;
         for &thread_id in thread_ids {
             let outcome = match strategy {
+                _ if let Err(error) = self.authorize(thread_id, ThreadAction::Delete).await => Err(error),
                 TtlStrategy::Delete => self.delete(thread_id).await,
                 TtlStrategy::KeepLatest => self.fold_history_if(thread_id, |_| true).await,
             };
@@ -70,6 +71,7 @@ impl Threads {
             return Ok(());
         }
         let history = self.history_of(&record).await?;
+        self.storage.prune_hosted(thread_id).await?;
         if let Some(folded) = history.folded_head() {
             let step = pending_step(&history, folded.id);
             self.storage

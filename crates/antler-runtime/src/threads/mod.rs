@@ -1,6 +1,8 @@
 //! Threads: creating, finding, changing, copying and deleting them.
 
+mod access;
 mod deletion;
+mod hosted;
 mod resources;
 mod search;
 mod state;
@@ -9,10 +11,12 @@ mod transcript;
 
 use std::sync::Arc;
 
+pub use access::ThreadAction;
 use antler_protocol::{History, IfExists, JsonObject, Thread, ThreadId, Timestamp, TtlRequest};
 use antler_storage::{NewThread, Storage, ThreadRecord, UsageRecord};
 pub(crate) use resources::ThreadResources;
 pub use search::{FoundThread, ThreadQuery};
+use serde_json::json;
 pub use state::{HistoryQuery, StateUpdate};
 pub use subscription::ThreadSubscription;
 pub use transcript::TranscriptEntry;
@@ -21,6 +25,7 @@ use crate::Result;
 use crate::graphs::Graphs;
 use crate::histories::Histories;
 use crate::hub::EventHub;
+use crate::policy::Policy;
 use crate::tasks::Tasks;
 
 #[derive(Debug, Default)]
@@ -37,6 +42,7 @@ pub struct ThreadSpec {
 #[derive(Clone)]
 pub struct Threads {
     storage: Storage,
+    policy: Policy,
     graphs: Arc<Graphs>,
     histories: Arc<Histories>,
     hub: Arc<EventHub>,
@@ -57,6 +63,7 @@ impl Threads {
     ) -> Self {
         Self {
             storage,
+            policy: Policy::default(),
             graphs,
             histories,
             hub,
@@ -66,8 +73,26 @@ impl Threads {
         }
     }
 
-    pub async fn create(&self, spec: ThreadSpec) -> Result<Thread> {
+    /// The same parts, for the owner of `storage` and the client of `policy`.
+    pub(crate) fn for_client(&self, storage: Storage, policy: Policy) -> Self {
+        Self {
+            storage,
+            policy,
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub async fn create(&self, mut spec: ThreadSpec) -> Result<Thread> {
         let thread_id = spec.thread_id.unwrap_or_else(ThreadId::generate);
+        let value = || json!({"thread_id": thread_id, "if_exists": spec.if_exists});
+        let access = self
+            .policy
+            .stamp("threads", "create", value, &mut spec.metadata)
+            .await?;
         let mut history = History::default();
         for update in spec.updates {
             history = self.updated(history, thread_id, &spec.metadata, update)?;
@@ -79,7 +104,7 @@ impl Threads {
             ttl,
             history,
         };
-        self.with_values(self.storage.create_thread(new, spec.if_exists).await?)
+        self.with_values(self.storage.filtered(access).create_thread(new, spec.if_exists).await?)
             .await
     }
 
@@ -88,9 +113,21 @@ impl Threads {
     }
 
     /// Merges the top-level keys of `metadata` into the thread's, and sets its time to live if one is given.
-    pub async fn update(&self, thread_id: ThreadId, metadata: JsonObject, ttl: Option<TtlRequest>) -> Result<Thread> {
-        self.with_values(self.storage.update_thread(thread_id, metadata, ttl).await?)
-            .await
+    pub async fn update(
+        &self,
+        thread_id: ThreadId,
+        mut metadata: JsonObject,
+        ttl: Option<TtlRequest>,
+    ) -> Result<Thread> {
+        let value = || json!({"thread_id": thread_id});
+        let access = self.policy.stamp("threads", "update", value, &mut metadata).await?;
+        self.with_values(
+            self.storage
+                .filtered(access)
+                .update_thread(thread_id, metadata, ttl)
+                .await?,
+        )
+        .await
     }
 
     /// Gives an imported thread the dates that it had elsewhere.
@@ -116,9 +153,13 @@ impl Threads {
     }
 
     async fn copy_with_files(self, thread_id: ThreadId) -> Result<Thread> {
-        let source = self.storage.thread(thread_id).await?;
+        let mut source = self.storage.thread(thread_id).await?;
         let history = self.history_of(&source).await?;
         let copy_id = ThreadId::generate();
+        let value = || json!({"thread_id": copy_id, "if_exists": IfExists::Raise});
+        self.policy
+            .stamp("threads", "create", value, &mut source.thread.metadata)
+            .await?;
         let new = NewThread {
             thread_id: copy_id,
             metadata: source.thread.metadata,
@@ -131,7 +172,12 @@ impl Threads {
                 .files(self.storage.owner(), thread_id)?
                 .copy_to(&files)
                 .await?;
-            Ok(self.storage.create_thread(new, IfExists::Raise).await?)
+            self.storage.create_thread(new, IfExists::Raise).await?;
+            if let Err(error) = self.storage.copy_hosted(thread_id, copy_id).await {
+                self.storage.delete_thread(copy_id).await?;
+                return Err(error.into());
+            }
+            Ok(self.storage.thread(copy_id).await?)
         };
         match copied.await {
             Ok(record) => {
@@ -152,6 +198,12 @@ impl Threads {
     }
 
     async fn with_values(&self, record: ThreadRecord) -> Result<Thread> {
+        if let values @ Some(_) = self.hosted_values(&record.thread).await? {
+            return Ok(Thread {
+                values,
+                ..record.thread
+            });
+        }
         let history = self.history_of(&record).await?;
         Ok(Thread {
             values: history.head().map(|_| history.head_state().clone()),

@@ -38,10 +38,12 @@ impl Threads {
             query.page.offset as usize,
             query.page.fetch_count(),
         );
-        let records = if query.filter.values.is_empty() {
-            self.storage.search_threads(&query.filter, sort, skip, take).await?
+        let (threads, filter) = self.for_search(&query.filter).await?;
+        let records = if filter.values.is_empty() {
+            threads.storage.search_threads(&filter, sort, skip, take).await?
         } else {
-            self.matching_values(&query.filter, sort, skip + take)
+            threads
+                .matching_values(&filter, sort, skip + take)
                 .await?
                 .into_iter()
                 .skip(skip)
@@ -51,11 +53,12 @@ impl Threads {
     }
 
     pub async fn count(&self, filter: &ThreadFilter) -> Result<u64> {
+        let (threads, filter) = self.for_search(filter).await?;
         if filter.values.is_empty() {
-            return Ok(self.storage.count_threads(filter).await?);
+            return Ok(threads.storage.count_threads(&filter).await?);
         }
-        Ok(self
-            .matching_values(filter, Default::default(), usize::MAX)
+        Ok(threads
+            .matching_values(&filter, Default::default(), usize::MAX)
             .await?
             .len() as u64)
     }
@@ -80,8 +83,14 @@ impl Threads {
                 .into_iter()
                 .filter(|record| seen.insert(record.thread.thread_id))
             {
-                let history = self.histories.current_without_caching(&self.storage, &record).await?;
-                if history.head_state().matches(&filter.values) {
+                let values = match self.hosted_values(&record.thread).await? {
+                    Some(values) => values,
+                    None => {
+                        let history = self.histories.current_without_caching(&self.storage, &record).await?;
+                        history.head_state().clone()
+                    }
+                };
+                if values.matches(&filter.values) {
                     matching.push(record);
                 }
                 if matching.len() == limit {

@@ -53,7 +53,11 @@ impl Threads {
         &self,
         thread_id: ThreadId,
         query: HistoryQuery,
-    ) -> Result<impl Iterator<Item = Snapshot> + use<>> {
+    ) -> Result<Box<dyn Iterator<Item = Snapshot> + Send + Sync>> {
+        if let Some(hosted) = self.hosted(thread_id).await? {
+            let snapshots = Box::pin(hosted.snapshots(query)).await?;
+            return Ok(Box::new(snapshots.into_iter()));
+        }
         let record = self.storage.thread(thread_id).await?;
         let history = self.history_of(&record).await?;
         let position = |id| {
@@ -70,9 +74,10 @@ impl Threads {
             .filter(|&index| only.is_none_or(|only| only == index) && is_wanted(&history.checkpoints()[index]))
             .take(query.limit.get())
             .collect();
-        Ok(chosen
+        let snapshots = chosen
             .into_iter()
-            .map(move |index| snapshot(&record.thread, &history, index)))
+            .map(move |index| snapshot(&record.thread, &history, index));
+        Ok(Box::new(snapshots))
     }
 
     /// Adds a checkpoint. Refused while the thread is busy.
@@ -143,12 +148,7 @@ impl Threads {
 
     /// The graph that a thread's metadata names, or else the only one there is.
     fn graph_of<'a>(&'a self, thread_metadata: &'a JsonObject) -> Result<(&'a str, &'a GraphSchema)> {
-        let only = if self.graphs.ids().len() == 1 {
-            self.graphs.ids().next()
-        } else {
-            None
-        };
-        let graph_id = thread_metadata.get("graph_id").and_then(|id| id.as_str()).or(only);
+        let graph_id = self.graphs.id_for_thread(thread_metadata);
         let unknown =
             || RuntimeError::BadUpdate("the thread's `metadata.graph_id` must name a graph of this server".into());
         graph_id

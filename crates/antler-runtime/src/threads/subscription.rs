@@ -6,11 +6,11 @@
 
 use std::sync::Arc;
 
-use antler_protocol::{Checkpoint, History, Snapshot, Source, ThreadId};
+use antler_protocol::{Checkpoint, CheckpointSelector, History, Snapshot, Source, ThreadId};
 use serde::Serialize;
 use tokio::sync::watch;
 
-use super::Threads;
+use super::{ThreadAction, Threads};
 use crate::hub::LiveRun;
 use crate::outage::retry_until_shutdown;
 use crate::stream::archive::{self, MAX_BATCHES_PER_READ};
@@ -25,6 +25,14 @@ pub struct ThreadSubscription {
     /// The run that this process is executing on the thread, once the cursor has reached it.
     live_run: Option<Arc<LiveRun>>,
     includes_state_updates: bool,
+    /// The thread need not exist when a client subscribes, so access is checked before the first event.
+    is_authorized: bool,
+}
+
+#[derive(Serialize)]
+struct StateUpdate<T> {
+    thread_id: ThreadId,
+    state: T,
 }
 
 impl Threads {
@@ -49,6 +57,7 @@ impl Threads {
             cursor,
             live_run,
             includes_state_updates: false,
+            is_authorized: false,
         }
     }
 
@@ -76,6 +85,10 @@ impl ThreadSubscription {
                 },
             };
             if let Some(last) = events.last() {
+                if !self.is_authorized {
+                    self.threads.authorize(self.thread_id, ThreadAction::Read).await?;
+                    self.is_authorized = true;
+                }
                 self.cursor = last.id;
                 return Ok(Some(events));
             }
@@ -154,7 +167,30 @@ impl ThreadSubscription {
             events.retain(|event| event.id < id_of(update));
             events.push(self.state_update_event(update, &history));
         }
+        if self.includes_state_updates
+            && let Some(update) = self.hosted_state_update(horizon).await?
+        {
+            events.retain(|event| event.id < update.id);
+            events.push(update);
+        }
         Ok(events)
+    }
+
+    /// Only a hosted graph's latest update has an event, and only until a run follows it.
+    async fn hosted_state_update(&self, horizon: EventId) -> Result<Option<StreamEvent>> {
+        let edited_at = self.threads.storage.hosted_edit_time(self.thread_id).await?;
+        let id = edited_at.map(|time| EventId::from(time.as_micros()));
+        let Some(id) = id.filter(|&id| self.cursor < id && id <= horizon) else {
+            return Ok(None);
+        };
+        let Some(hosted) = self.threads.hosted(self.thread_id).await? else {
+            return Ok(None);
+        };
+        let update = StateUpdate {
+            thread_id: self.thread_id,
+            state: hosted.state(&CheckpointSelector::default(), false).await?,
+        };
+        Ok(Some(StreamEvent::new(id, "state_update", EventScope::Thread, &update)))
     }
 
     fn next_state_update<'a>(&self, history: &'a History) -> Option<&'a Arc<Checkpoint>> {
@@ -166,11 +202,6 @@ impl ThreadSubscription {
     }
 
     fn state_update_event(&self, update: &Checkpoint, history: &History) -> StreamEvent {
-        #[derive(Serialize)]
-        struct StateUpdate {
-            thread_id: ThreadId,
-            state: Snapshot,
-        }
         let thread_id = self.thread_id;
         let state = Snapshot::new(thread_id, update, history.state_at(update.id));
         StreamEvent::new(

@@ -17,10 +17,12 @@ use super::Worker;
 use super::driver::{Driver, Pass, Stop};
 use super::steering::apply_steering;
 use crate::branch::{Author, Branch};
+use crate::hosted::{self, HostedDriver};
 use crate::hub::LiveRun;
 use crate::metrics::AttemptMetrics;
 use crate::outage::retry_while_unavailable;
 use crate::outcome::RunOutcome;
+use crate::policy::Policy;
 use crate::recorder::Recorder;
 use crate::stream::{EventId, RunEnd};
 use crate::{Result, RuntimeError, Webhooks};
@@ -112,7 +114,9 @@ impl RunAttempt {
                 .await
                 .unwrap_or_else(|_| Err(panicked()))
         };
-        let cancel_timeout = self.live_run.cancellation().cancelled().then(|()| sleep(CANCEL_GRACE));
+        let is_hosted = self.worker.graphs.host(&self.claim.run.kwargs.graph_id).is_some();
+        let grace = if is_hosted { hosted::CANCEL_GRACE } else { CANCEL_GRACE };
+        let cancel_timeout = self.live_run.cancellation().cancelled().then(|()| sleep(grace));
         let stop = tokio::select! {
             stop = drive => stop.unwrap_or_else(failed),
             error = recorder.writer().keep_saving() => failed(RuntimeError::from(error).into()),
@@ -143,6 +147,12 @@ impl RunAttempt {
         if self.claim.crashes >= MAX_CRASHES {
             let message = format!("the server stopped {MAX_CRASHES} times in a row during one step of this run");
             return Err(RunError::new("CrashLoopError", message));
+        }
+        if let Some(host) = self.worker.graphs.host(&self.claim.run.kwargs.graph_id) {
+            let threads = self.worker.threads.for_client(self.storage.clone(), Policy::default());
+            let driver = HostedDriver::new(host, &self.claim, &self.storage, threads, recorder);
+            // The future is boxed, or the task of every native run would be as large.
+            return Box::pin(driver.drive()).await.map(Stop::Ended);
         }
         Driver::new(&self.worker, &self.claim, pass, recorder)
             .await?
@@ -253,14 +263,14 @@ impl RunAttempt {
             usage: recorder.ledger().summary(),
             ..Run::clone(&self.claim.run)
         };
-        Some(Webhooks::job(run, outcome, recorder.history().head_state()))
+        Some(Webhooks::job(run, outcome, &recorder.writer().values()))
     }
 
     async fn after_final_commit(&self, recorder: &Recorder, outcome: RunOutcome, finished: Finished) -> RunEnd {
         let worker = &self.worker;
         let thread_id = self.claim.attempt.thread_id;
         let history = recorder.history();
-        let values = history.head_state().clone();
+        let values = recorder.writer().values();
         self.metrics.end(&outcome);
         if self.claim.run.kwargs.temporary {
             if let Err(error) = worker.thread_resources.delete(&self.claim.owner, thread_id).await {
@@ -281,8 +291,9 @@ impl RunAttempt {
             _ if finished.rolled_back => RunEnd::Unknown,
             RunOutcome::Failed(error) => {
                 tracing::warn!(%error, "the run failed");
-                RunEnd::Failed(error)
+                RunEnd::Failed(error.without_traceback())
             }
+            _ if let Some(result) = recorder.writer().result() => RunEnd::Finished(result),
             RunOutcome::Paused(Some(interrupt)) => RunEnd::Finished(values.with_interrupt(&interrupt)),
             _ => RunEnd::Finished(values),
         }

@@ -80,7 +80,11 @@ impl<'a> Driver<'a> {
         let config = RunConfig {
             configurable: run.kwargs.config.configurable.clone().unwrap_or_default(),
             context: run.kwargs.context.clone(),
-            env: Some(worker.environments.run_env(recorder.owner())),
+            env: Some(
+                worker
+                    .environments
+                    .run_env_for(recorder.owner(), run.requester.as_deref()),
+            ),
         };
         let graph = factory.build(&config).await?;
 

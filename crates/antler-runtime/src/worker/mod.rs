@@ -14,7 +14,6 @@ use antler_storage::{Claim, Storage};
 use attempt::RunAttempt;
 use tracing::Instrument;
 
-use crate::Result;
 use crate::environments::Environments;
 use crate::graphs::Graphs;
 use crate::histories::Histories;
@@ -23,6 +22,7 @@ use crate::metrics::RunMetrics;
 use crate::tasks::Tasks;
 use crate::threads::ThreadResources;
 use crate::wakeups::Wakeups;
+use crate::{Result, Threads};
 
 /// The worker serves all owners. Each [`Claim`] names the owner of its run.
 pub(crate) struct Worker {
@@ -32,6 +32,7 @@ pub(crate) struct Worker {
     histories: Arc<Histories>,
     hub: Arc<EventHub>,
     thread_resources: Arc<ThreadResources>,
+    threads: Threads,
     metrics: Arc<RunMetrics>,
     tasks: Arc<Tasks>,
     wakeups: Arc<Wakeups>,
@@ -49,6 +50,7 @@ impl Worker {
         histories: Arc<Histories>,
         hub: Arc<EventHub>,
         thread_resources: Arc<ThreadResources>,
+        threads: Threads,
         metrics: Arc<RunMetrics>,
         tasks: Arc<Tasks>,
         wakeups: Arc<Wakeups>,
@@ -60,6 +62,7 @@ impl Worker {
             histories,
             hub,
             thread_resources,
+            threads,
             metrics,
             tasks,
             wakeups,

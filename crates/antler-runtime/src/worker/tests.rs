@@ -86,7 +86,14 @@ async fn start(home: &std::path::Path) -> Runtime {
     };
     let settings = RuntimeSettings {
         config: Arc::new(LiveConfig::new(AppConfig::from_yaml("", project.env).unwrap())),
-        graphs: BTreeMap::from([("fragile".to_owned(), Arc::new(Factory(graph_schema)) as _)]),
+        graphs: BTreeMap::from([(
+            "fragile".to_owned(),
+            crate::ServedGraph {
+                executor: crate::Executor::Native(Arc::new(Factory(graph_schema))),
+                description: None,
+            },
+        )]),
+        host: antler_host::Host::new(project.python),
         job_handlers: HashMap::new(),
         models: Default::default(),
         sandbox: Sandbox::with_confinement(

@@ -6,12 +6,12 @@ use std::fmt::Display;
 use antler_protocol::{
     Command, IfNotExists, Interrupt, JsonObject, MultitaskStrategy, RunId, RunRequest, Thread, ThreadId, ThreadStatus,
 };
-use antler_runtime::{EventId, Runtime, RuntimeError};
+use antler_runtime::{EventId, Runtime, RuntimeError, ThreadAction};
 use axum::Json;
 use axum::http::StatusCode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::api::routes::{Routes, routes};
@@ -127,11 +127,15 @@ async fn execute_command(
     method: &str,
     params: JsonObject,
 ) -> Result<StartedRun, CommandError> {
-    let thread = match runtime.threads().get(thread_id).await {
+    let thread = async {
+        runtime.threads().authorize(thread_id, ThreadAction::Read).await?;
+        runtime.threads().get(thread_id).await
+    };
+    let thread = match thread.await {
         Err(RuntimeError::NotFound(_)) => None,
         found => Some(found?),
     };
-    let pending = thread.as_ref().and_then(PendingInterrupt::of);
+    let pending = thread.as_ref().and_then(PendingInterrupts::of);
     let request = match method {
         "run.start" => start(pending, params)?,
         "input.respond" => respond(pending, params)?,
@@ -153,13 +157,14 @@ async fn execute_command(
 
 /// Builds the request for `run.start`, whose `params` are the fields of a run. If the thread is interrupted, an input
 /// without messages is the value to resume with.
-fn start(pending: Option<PendingInterrupt<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
+fn start(pending: Option<PendingInterrupts<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
     let is_resume_value = params
         .get("input")
         .is_some_and(|input| !input.is_null() && input.get("messages").is_none());
     if is_resume_value && let Some(pending) = pending {
         let response = params.remove("input").unwrap_or_default();
-        return pending.resume(response, params);
+        let answers = JsonObject::from_iter([(pending.interrupts[0].id.clone(), response)]);
+        return pending.resume(answers, params);
     }
     parse(params.into())
 }
@@ -171,42 +176,46 @@ struct InterruptResponse {
     response: Value,
 }
 
-fn respond(pending: Option<PendingInterrupt<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
-    let InterruptResponse { interrupt_id, response } = match params.remove("responses") {
-        None => parse(params.clone().into())?,
-        Some(Value::Array(mut responses)) if responses.len() == 1 => parse(responses.remove(0))?,
-        Some(_) => {
-            return Err(CommandError::invalid(
-                "responses: must list one, since a thread waits on one interrupt at most",
-            ));
-        }
+fn respond(pending: Option<PendingInterrupts<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
+    let responses = match params.remove("responses") {
+        None => vec![params.clone().into()],
+        Some(Value::Array(responses)) if !responses.is_empty() => responses,
+        Some(_) => return Err(CommandError::invalid("responses: must list at least one")),
     };
-    match pending.filter(|pending| pending.interrupt.id == interrupt_id) {
-        Some(pending) => pending.resume(response, params),
-        None => {
-            let message = format!("interrupt_id: the thread does not wait on `{interrupt_id}`");
+    let mut answers = JsonObject::new();
+    for response in responses {
+        let InterruptResponse { interrupt_id, response } = parse(response)?;
+        if answers.insert(interrupt_id, response).is_some() {
+            return Err(CommandError::invalid("responses: must answer each interrupt once"));
+        }
+    }
+    let is_pending = |id: &String| pending.iter().flat_map(|it| &it.interrupts).any(|it| it.id == *id);
+    match (answers.keys().find(|id| !is_pending(id)).cloned(), pending) {
+        (None, Some(pending)) => pending.resume(answers, params),
+        (unknown, _) => {
+            let message = format!(
+                "interrupt_id: the thread does not wait on `{}`",
+                unknown.unwrap_or_default()
+            );
             Err(CommandError::Rejected(RefusalCode::NoSuchInterrupt, message))
         }
     }
 }
 
-/// The interrupt that a thread is waiting on.
-struct PendingInterrupt<'a> {
+/// The interrupts that a thread is waiting on. Only a project's own graph can have more than one.
+struct PendingInterrupts<'a> {
     thread: &'a Thread,
-    interrupt: &'a Interrupt,
+    interrupts: Vec<&'a Interrupt>,
 }
 
-impl<'a> PendingInterrupt<'a> {
+impl<'a> PendingInterrupts<'a> {
     fn of(thread: &'a Thread) -> Option<Self> {
-        if thread.status == ThreadStatus::Busy {
-            return None;
-        }
-        let interrupt = thread.interrupts.values().flatten().next()?;
-        Some(Self { thread, interrupt })
+        let interrupts = Vec::from_iter(thread.interrupts.values().flatten());
+        (thread.status != ThreadStatus::Busy && !interrupts.is_empty()).then_some(Self { thread, interrupts })
     }
 
-    /// Builds the request that resumes the interrupted step with `response`.
-    fn resume(self, response: Value, mut params: JsonObject) -> Result<RunRequest, CommandError> {
+    /// Builds the request that resumes the interrupted step with `answers`, by interrupt id.
+    fn resume(self, answers: JsonObject, mut params: JsonObject) -> Result<RunRequest, CommandError> {
         let assistant_id = self.thread.metadata.get("assistant_id").cloned().unwrap_or_default();
         params.entry("assistant_id").or_insert(assistant_id);
         let update = params.remove("update").filter(|value| !value.is_null());
@@ -215,7 +224,7 @@ impl<'a> PendingInterrupt<'a> {
         request.command = Some(Command {
             update,
             goto,
-            resume: Some(json!({&self.interrupt.id: response})),
+            resume: Some(answers.into()),
         });
         // If two clients resume at the same time, the second is rejected.
         request.multitask_strategy = MultitaskStrategy::Reject;

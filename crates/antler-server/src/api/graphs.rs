@@ -3,14 +3,15 @@
 use antler_protocol::JsonObject;
 use antler_runtime::Runtime;
 use axum::Json;
-use serde::Serialize;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::Result;
-use crate::extract::Path;
+use crate::extract::{Flag, Path, Query};
 
 pub(super) fn routes() -> Routes {
     routes![get_graph, get_schemas, get_subgraphs, get_subgraphs_within]
@@ -38,10 +39,29 @@ struct GraphEdge {
     conditional: bool,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct DrawingQuery {
+    /// `true` draws subgraphs too, and a number draws them down to that depth.
+    #[serde(default)]
+    xray: String,
+}
+
 /// Get the nodes and edges of an assistant's graph
-#[utoipa::path(get, path = "/assistants/{assistant_id}/graph", tag = "Assistants", responses((status = OK, body = GraphDrawing)))]
-async fn get_graph(Scoped(runtime): Scoped<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphDrawing>> {
-    let graph_schema = runtime.graph_schema(&runtime.assistants().resolve(&assistant).await?.graph_id)?;
+#[utoipa::path(get, path = "/assistants/{assistant_id}/graph", tag = "Assistants", params(DrawingQuery), responses((status = OK, body = GraphDrawing)))]
+async fn get_graph(
+    Scoped(runtime): Scoped<Runtime>,
+    Path(assistant): Path<String>,
+    Query(DrawingQuery { xray }): Query<DrawingQuery>,
+) -> Result<Response> {
+    let assistant = runtime.assistants().resolve(&assistant).await?;
+    if let Some(hosted) = runtime.assistants().hosted(&assistant) {
+        let xray = xray
+            .parse::<u32>()
+            .map_or(xray.eq_ignore_ascii_case("true").into(), Value::from);
+        return Ok(Json(hosted.drawing(xray).await?).into_response());
+    }
+    let graph_schema = runtime.graph_schema(&assistant.graph_id)?;
     let mut drawing = GraphDrawing {
         nodes: Vec::new(),
         edges: Vec::new(),
@@ -62,7 +82,7 @@ async fn get_graph(Scoped(runtime): Scoped<Runtime>, Path(assistant): Path<Strin
             conditional: edge.conditional,
         });
     }
-    Ok(Json(drawing))
+    Ok(Json(drawing).into_response())
 }
 
 #[derive(Serialize, ToSchema)]
@@ -77,37 +97,68 @@ struct GraphSchemas {
 
 /// Get the JSON Schemas of an assistant's state and options
 #[utoipa::path(get, path = "/assistants/{assistant_id}/schemas", tag = "Assistants", responses((status = OK, body = GraphSchemas)))]
-async fn get_schemas(Scoped(runtime): Scoped<Runtime>, Path(assistant): Path<String>) -> Result<Json<GraphSchemas>> {
-    let graph_id = runtime.assistants().resolve(&assistant).await?.graph_id;
+async fn get_schemas(Scoped(runtime): Scoped<Runtime>, Path(assistant): Path<String>) -> Result<Response> {
+    let assistant = runtime.assistants().resolve(&assistant).await?;
+    if let Some(hosted) = runtime.assistants().hosted(&assistant) {
+        return Ok(Json(hosted.schemas().await?).into_response());
+    }
+    let graph_id = assistant.graph_id;
     let graph_schema = runtime.graph_schema(&graph_id)?;
     let (state, options) = (graph_schema.state.json_schema(), &graph_schema.options_schema);
-    Ok(Json(GraphSchemas {
+    let schemas = GraphSchemas {
         graph_id,
         input_schema: state.clone(),
         output_schema: state.clone(),
         state_schema: state,
         config_schema: options.clone(),
         context_schema: options.clone(),
-    }))
+    };
+    Ok(Json(schemas).into_response())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct SubgraphQuery {
+    /// Also lists the subgraphs of subgraphs.
+    #[serde(default)]
+    #[param(value_type = Option<bool>)]
+    recurse: Flag,
 }
 
 /// List an assistant's subgraphs
 ///
-/// There are none: a subagent is a tool, not a node.
-#[utoipa::path(get, path = "/assistants/{assistant_id}/subgraphs", tag = "Assistants", responses((status = OK, body = Object)))]
-async fn get_subgraphs(Scoped(runtime): Scoped<Runtime>, Path(assistant): Path<String>) -> Result<Json<JsonObject>> {
-    runtime.assistants().resolve(&assistant).await?;
-    Ok(Json(JsonObject::new()))
+/// The built-in agent has none: a subagent is a tool, not a node.
+#[utoipa::path(get, path = "/assistants/{assistant_id}/subgraphs", tag = "Assistants", params(SubgraphQuery), responses((status = OK, body = Object)))]
+async fn get_subgraphs(
+    Scoped(runtime): Scoped<Runtime>,
+    Path(assistant): Path<String>,
+    Query(query): Query<SubgraphQuery>,
+) -> Result<Response> {
+    subgraphs(&runtime, &assistant, None, query).await
 }
 
 /// List an assistant's subgraphs within a namespace
 #[utoipa::path(
-    get, path = "/assistants/{assistant_id}/subgraphs/{namespace}", tag = "Assistants",
+    get, path = "/assistants/{assistant_id}/subgraphs/{namespace}", tag = "Assistants", params(SubgraphQuery),
     responses((status = OK, body = Object)),
 )]
 async fn get_subgraphs_within(
-    runtime: Scoped<Runtime>,
-    Path((assistant, _)): Path<(String, String)>,
-) -> Result<Json<JsonObject>> {
-    get_subgraphs(runtime, Path(assistant)).await
+    Scoped(runtime): Scoped<Runtime>,
+    Path((assistant, namespace)): Path<(String, String)>,
+    Query(query): Query<SubgraphQuery>,
+) -> Result<Response> {
+    subgraphs(&runtime, &assistant, Some(namespace), query).await
+}
+
+async fn subgraphs(
+    runtime: &Runtime,
+    assistant: &str,
+    namespace: Option<String>,
+    query: SubgraphQuery,
+) -> Result<Response> {
+    let assistant = runtime.assistants().resolve(assistant).await?;
+    Ok(match runtime.assistants().hosted(&assistant) {
+        Some(hosted) => Json(hosted.subgraphs(namespace, query.recurse.0).await?).into_response(),
+        None => Json(JsonObject::new()).into_response(),
+    })
 }

@@ -1,9 +1,9 @@
 //! A thread's state and its history.
 
-use antler_protocol::{CheckpointId, CheckpointRef, CheckpointSelector, JsonObject, Limit, Snapshot, ThreadId};
+use antler_protocol::{CheckpointId, CheckpointRef, CheckpointSelector, JsonObject, Limit, Snapshot, ThreadId, json};
 use antler_runtime::{HistoryQuery, Runtime, StateUpdate};
 use axum::Json;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::Result;
-use crate::extract::{Body, Path, Query};
+use crate::extract::{Body, Flag, Path, Query};
 use crate::reply::json_array;
 
 pub(super) fn routes() -> Routes {
@@ -25,33 +25,56 @@ pub(super) fn routes() -> Routes {
     ]
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct StateQuery {
+    /// Gives each task that runs a subgraph that subgraph's state.
+    #[serde(default)]
+    #[param(value_type = Option<bool>)]
+    subgraphs: Flag,
+}
+
 /// Get a thread's current state
-#[utoipa::path(get, path = "/threads/{thread_id}/state", tag = "State", responses((status = OK, body = Snapshot)))]
-async fn get_state(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Snapshot>> {
-    Ok(Json(runtime.threads().state(thread_id, None).await?))
+#[utoipa::path(get, path = "/threads/{thread_id}/state", tag = "State", params(StateQuery), responses((status = OK, body = Snapshot)))]
+async fn get_state(
+    Scoped(runtime): Scoped<Runtime>,
+    Path(thread_id): Path<ThreadId>,
+    Query(query): Query<StateQuery>,
+) -> Result<Response> {
+    state_at(&runtime, thread_id, None, query).await
 }
 
 /// Get the state at a checkpoint
-#[utoipa::path(get, path = "/threads/{thread_id}/state/{checkpoint_id}", tag = "State", responses((status = OK, body = Snapshot)))]
+#[utoipa::path(get, path = "/threads/{thread_id}/state/{checkpoint_id}", tag = "State", params(StateQuery), responses((status = OK, body = Snapshot)))]
 async fn get_state_at(
     Scoped(runtime): Scoped<Runtime>,
     Path((thread_id, checkpoint_id)): Path<(ThreadId, CheckpointId)>,
-) -> Result<Json<Snapshot>> {
-    Ok(Json(runtime.threads().state(thread_id, Some(checkpoint_id)).await?))
+    Query(query): Query<StateQuery>,
+) -> Result<Response> {
+    state_at(&runtime, thread_id, Some(checkpoint_id), query).await
+}
+
+async fn state_at(
+    runtime: &Runtime,
+    thread_id: ThreadId,
+    checkpoint_id: Option<CheckpointId>,
+    query: StateQuery,
+) -> Result<Response> {
+    let checkpoint = CheckpointSelector {
+        checkpoint_id,
+        ..CheckpointSelector::default()
+    };
+    Ok(match runtime.threads().hosted(thread_id).await? {
+        Some(hosted) => Json(hosted.state(&checkpoint, query.subgraphs.0).await?).into_response(),
+        None => Json(runtime.threads().state(thread_id, checkpoint_id).await?).into_response(),
+    })
 }
 
 #[derive(Deserialize, ToSchema)]
 struct StateSelector {
     checkpoint: CheckpointSelector,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum SelectedState {
-    Found(Box<Snapshot>),
-    /// The state of a thread that has none yet. `RemoteGraph` reads fields of `checkpoint` and `metadata`, so they are
-    /// objects here rather than null.
-    Empty(Value),
+    #[serde(default)]
+    subgraphs: bool,
 }
 
 /// Get the state at a checkpoint, named in the body
@@ -63,22 +86,26 @@ async fn select_state(
     Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     Body(request): Body<StateSelector>,
-) -> Result<Json<SelectedState>> {
-    let snapshot = runtime
-        .threads()
-        .state(thread_id, request.checkpoint.checkpoint_id)
-        .await?;
-    if snapshot.checkpoint.is_some() {
-        return Ok(Json(SelectedState::Found(snapshot.into())));
+) -> Result<Json<Value>> {
+    let mut state = match runtime.threads().hosted(thread_id).await? {
+        Some(hosted) => json::to_value(&hosted.state(&request.checkpoint, request.subgraphs).await?),
+        None => json::to_value(
+            &runtime
+                .threads()
+                .state(thread_id, request.checkpoint.checkpoint_id)
+                .await?,
+        ),
+    };
+    // `RemoteGraph` reads fields of `checkpoint` and `metadata`, so they are objects even if the thread has no state yet.
+    if state["checkpoint"].is_null() {
+        state["checkpoint"] = json!({"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": null});
+        state["metadata"] = json!({});
     }
-    let mut empty = json!(snapshot);
-    empty["checkpoint"] = json!({"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": null});
-    empty["metadata"] = json!({});
-    Ok(Json(SelectedState::Empty(empty)))
+    Ok(Json(state))
 }
 
 /// A state update, or several to apply in order.
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(untagged, expecting = "an object, or a list of objects")]
 pub(super) enum Values {
     #[schema(value_type = Object)]
@@ -122,21 +149,27 @@ async fn update_state(
     Scoped(runtime): Scoped<Runtime>,
     Path(thread_id): Path<ThreadId>,
     Body(write): Body<StateWrite>,
-) -> Result<Json<StateWritten>> {
+) -> Result<Response> {
+    let mut selector = write.checkpoint.unwrap_or_default();
+    selector.checkpoint_id = selector.checkpoint_id.or(write.checkpoint_id);
+    if let Some(hosted) = runtime.threads().hosted(thread_id).await? {
+        let supersteps = json!([[{"values": write.values, "as_node": write.as_node}]]);
+        let saved = hosted.update(&selector, supersteps).await?;
+        let written = json!({"checkpoint": saved, "configurable": saved, "checkpoint_id": saved["checkpoint_id"]});
+        return Ok(Json(written).into_response());
+    }
     let update = StateUpdate {
         values: write.values.map(Values::into_objects).unwrap_or_default(),
         as_node: write.as_node,
-        checkpoint_id: write
-            .checkpoint
-            .and_then(|checkpoint| checkpoint.checkpoint_id)
-            .or(write.checkpoint_id),
+        checkpoint_id: selector.checkpoint_id,
     };
     let checkpoint = runtime.threads().update_state(thread_id, update).await?;
-    Ok(Json(StateWritten {
+    let written = StateWritten {
         checkpoint,
         configurable: checkpoint,
         checkpoint_id: checkpoint.checkpoint_id,
-    }))
+    };
+    Ok(Json(written).into_response())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -163,7 +196,7 @@ async fn get_history(
         before: page.before,
         ..HistoryQuery::default()
     };
-    Ok(json_array(runtime.threads().history(thread_id, query).await?))
+    history(&runtime, thread_id, CheckpointSelector::default(), query).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -199,6 +232,7 @@ async fn search_history(
     Path(thread_id): Path<ThreadId>,
     Body(search): Body<HistorySearch>,
 ) -> Result<Response> {
+    let checkpoint = search.checkpoint.unwrap_or_default();
     let query = HistoryQuery {
         limit: search.limit.unwrap_or(Limit::ONE),
         before: search.before.and_then(|before| match before {
@@ -208,8 +242,20 @@ async fn search_history(
                 configurable,
             } => checkpoint_id.or_else(|| configurable?.checkpoint_id),
         }),
-        checkpoint_id: search.checkpoint.and_then(|checkpoint| checkpoint.checkpoint_id),
+        checkpoint_id: checkpoint.checkpoint_id,
         metadata: search.metadata,
     };
-    Ok(json_array(runtime.threads().history(thread_id, query).await?))
+    history(&runtime, thread_id, checkpoint, query).await
+}
+
+async fn history(
+    runtime: &Runtime,
+    thread_id: ThreadId,
+    checkpoint: CheckpointSelector,
+    query: HistoryQuery,
+) -> Result<Response> {
+    Ok(match runtime.threads().hosted(thread_id).await? {
+        Some(hosted) => Json(hosted.history(checkpoint, query).await?).into_response(),
+        None => json_array(runtime.threads().history(thread_id, query).await?),
+    })
 }

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
 use super::state::Values;
@@ -52,7 +53,7 @@ struct Superstep {
     updates: Vec<SuperstepUpdate>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 struct SuperstepUpdate {
     values: Option<Values>,
     /// Its `update` is applied after `values`.
@@ -60,9 +61,11 @@ struct SuperstepUpdate {
     as_node: Option<String>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 struct SuperstepCommand {
     update: Option<Values>,
+    /// Only a project's own graph follows this.
+    goto: Option<Value>,
 }
 
 /// Create a thread
@@ -73,12 +76,16 @@ async fn create_thread(Scoped(runtime): Scoped<Runtime>, Body(request): Body<Thr
         metadata,
         if_exists,
         ttl,
-        supersteps,
+        mut supersteps,
     } = request;
     if supersteps.iter().map(|step| step.updates.len()).sum::<usize>() > MAX_INITIAL_UPDATES {
         let detail =
             format!("supersteps: there are more than {MAX_INITIAL_UPDATES} updates; one may hold many messages");
         return Err(ApiError::invalid(detail));
+    }
+    let mut hosted_supersteps = None;
+    if !supersteps.is_empty() && runtime.threads().is_hosted(&metadata) {
+        hosted_supersteps = Some(json!(Vec::from_iter(supersteps.drain(..).map(|step| step.updates))));
     }
     let updates = supersteps.into_iter().flat_map(|step| step.updates).map(|update| {
         let command_update = update.command.and_then(|command| command.update);
@@ -101,7 +108,11 @@ async fn create_thread(Scoped(runtime): Scoped<Runtime>, Body(request): Body<Thr
         ttl,
         updates: updates.collect(),
     };
-    Ok(Json(without_ttl(runtime.threads().create(spec).await?)))
+    let thread = match hosted_supersteps {
+        Some(supersteps) => runtime.threads().create_hosted(spec, supersteps).await?,
+        None => runtime.threads().create(spec).await?,
+    };
+    Ok(Json(without_ttl(thread)))
 }
 
 #[derive(Deserialize, IntoParams)]

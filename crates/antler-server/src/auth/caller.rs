@@ -5,7 +5,7 @@ use std::sync::Arc;
 use antler_agent::Services;
 use antler_config::AppConfig;
 use antler_gateway::Gateway;
-use antler_protocol::Owner;
+use antler_protocol::{Owner, Requester};
 use antler_runtime::{Quotas, Runtime};
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
@@ -48,7 +48,11 @@ impl FromRequestParts<App> for Caller {
             .extensions
             .get::<Owner>()
             .ok_or_else(|| ApiError::internal("a public route has no caller"))?;
-        Ok(app.for_owner(owner.clone()))
+        let mut caller = app.for_owner(owner.clone());
+        if let Some(requester) = parts.extensions.get::<Arc<Requester>>() {
+            caller.runtime = caller.runtime.for_requester(requester.clone());
+        }
+        Ok(caller)
     }
 }
 

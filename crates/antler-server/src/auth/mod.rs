@@ -52,12 +52,14 @@ pub(crate) async fn authenticate(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
+    // The project's own handlers may have identified the client already, as may one of its workers.
+    let is_identified = request.extensions().get::<Identity>().is_some();
     let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
     if route.is_some_and(|route| routes::PUBLIC_ROUTES.contains(&route)) {
         if !request.method().is_safe() {
             client::check_origin(request.headers(), &authenticator.origins)?;
         }
-    } else if !route.is_some_and(is_public) {
+    } else if !is_identified && !route.is_some_and(is_public) {
         let identity = match &authenticator.app.config().auth {
             Some(auth) => {
                 authenticator
@@ -72,7 +74,7 @@ pub(crate) async fn authenticate(
     Ok(next.run(request).await)
 }
 
-fn is_public(route: &str) -> bool {
+pub(crate) fn is_public(route: &str) -> bool {
     let unprefixed = route
         .strip_prefix(PREFIX)
         .or_else(|| route.strip_prefix(SHORT_PREFIX))

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use antler_protocol::{
-    CancelAction, IfNotExists, JsonObject, MultitaskStrategy, Owner, Run, RunStatus, ThreadStatus, Timestamp,
-    TtlRequest, Update, json,
+    AccessFilter, CancelAction, IfNotExists, JsonObject, MultitaskStrategy, Owner, Run, RunStatus, ThreadStatus,
+    Timestamp, TtlRequest, Update, json,
 };
 use futures::FutureExt;
 use uuid::Uuid;
@@ -31,6 +31,8 @@ pub struct Admission {
     pub quota: RunQuota,
     /// If this is set and the thread has a run in progress, it is added to that run, and no new one is admitted.
     pub steering: Option<Update>,
+    /// A thread that exists must pass this.
+    pub access: AccessFilter,
 }
 
 pub struct Admitted {
@@ -75,14 +77,19 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
         idempotency_key,
         quota,
         steering: _,
+        mut access,
     } = admission;
     quota::check(db, owner, &run, quota).await?;
     if if_not_exists == IfNotExists::Create {
-        threads::insert(owner, run.thread_id, &JsonObject::new(), thread_ttl)
-            .execute(&mut *db)
-            .await?;
+        // The project's auth handlers mark a run's owner in its metadata, and a thread that it creates is theirs too.
+        let is_marked = run.requester.as_ref().is_some_and(|requester| requester.user.is_some());
+        let metadata = if is_marked { &run.metadata } else { &JsonObject::new() };
+        let insert = threads::insert(owner, run.thread_id, metadata, thread_ttl);
+        if insert.execute(&mut *db).await? == 1 {
+            access = AccessFilter::default();
+        }
     }
-    let ThreadRecord { mut thread, tip } = threads::get(&mut *db, owner, run.thread_id).await?;
+    let ThreadRecord { mut thread, tip } = threads::get_allowed(&mut *db, owner, &access, run.thread_id).await?;
     let busy = thread.status == ThreadStatus::Busy;
     let cancelled = if busy {
         apply_multitask_strategy(db, owner, &run).await?
@@ -118,9 +125,9 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     });
     let insert = statement!(
         "INSERT INTO runs (run_id, thread_id, assistant_id, status, multitask_strategy, created_at, updated_at, start_at,
-                           worker_id, attempt, idempotency_key, metadata, kwargs, owner)
+                           worker_id, attempt, idempotency_key, metadata, kwargs, owner, requester)
          VALUES ({run_id}, {thread_id}, {assistant_id}, {status}, {strategy}, {created_at}, {created_at}, {start_at},
-                 {worker_id}, {attempt}, {idempotency_key}, {metadata}, {kwargs}, {owner})",
+                 {worker_id}, {attempt}, {idempotency_key}, {metadata}, {kwargs}, {owner}, {requester})",
         run_id = run.run_id.0,
         thread_id = run.thread_id.0,
         assistant_id = run.assistant_id.0,
@@ -134,6 +141,7 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
         metadata = json::to_text(&run.metadata),
         kwargs = json::to_text(&run.kwargs),
         owner = owner,
+        requester = run.requester.as_ref().map(json::to_text),
     );
     let note_admin = spending::note_admin(owner, run.run_id);
     db.execute_all([update_thread, insert].into_iter().chain(note_admin))

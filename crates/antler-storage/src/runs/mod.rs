@@ -121,5 +121,6 @@ fn read(row: &Row) -> Result<Run> {
         kwargs: row.json("kwargs")?,
         error: row.json_or_null("error")?,
         usage: None,
+        requester: row.json_or_null("requester")?,
     })
 }

@@ -10,8 +10,8 @@ use super::{Attempt, steering};
 use crate::database::Connection;
 use crate::sql::{Row, Sql, Statement, statement, variant_name};
 use crate::{
-    EventBatch, IdleStatus, JournalWrite, NewJob, Result, Storage, StorageError, Tip, checkpoints, events, jobs,
-    journal, spending, threads, usage,
+    EventBatch, HostedChange, IdleStatus, JournalWrite, NewJob, Result, Storage, StorageError, Tip, checkpoints,
+    events, hosted, jobs, journal, spending, threads, usage,
 };
 
 /// The writes that a run has buffered since its last save.
@@ -22,6 +22,8 @@ pub struct RunProgress {
     pub tip: Option<Tip>,
     /// The ids of the steering inputs that `checkpoints` hold.
     pub applied_steering: Vec<Uuid>,
+    /// What a hosted graph has stored.
+    pub hosted: Vec<HostedChange>,
     pub journal: Vec<JournalWrite>,
     pub events: Vec<EventBatch>,
     pub jobs: Vec<NewJob>,
@@ -31,13 +33,18 @@ pub struct RunProgress {
 
 impl RunProgress {
     pub fn is_empty(&self) -> bool {
-        self.checkpoints.is_empty() && self.journal.is_empty() && self.events.is_empty() && self.jobs.is_empty()
+        self.checkpoints.is_empty()
+            && self.hosted.is_empty()
+            && self.journal.is_empty()
+            && self.events.is_empty()
+            && self.jobs.is_empty()
     }
 
     pub fn extend(&mut self, later: Self) {
         self.checkpoints.extend(later.checkpoints);
         self.tip = later.tip.or(self.tip);
         self.applied_steering.extend(later.applied_steering);
+        self.hosted.extend(later.hosted);
         self.journal.extend(later.journal);
         self.events.extend(later.events);
         self.jobs.extend(later.jobs);
@@ -59,7 +66,7 @@ impl Storage {
             async move {
                 fence(db, attempt).await?;
                 db.execute_all(save_unfinished(owner, attempt, &progress)).await?;
-                if attempt.number > 1 && !progress.checkpoints.is_empty() {
+                if attempt.number > 1 && !(progress.checkpoints.is_empty() && progress.hosted.is_empty()) {
                     let record_progress = Sql::new(
                         "UPDATE runs SET sound_attempt = attempt WHERE run_id = $1 AND sound_attempt < attempt",
                     );
@@ -125,6 +132,7 @@ async fn finish(
     if finished.rolled_back {
         db.execute_all(save_usage(owner, attempt, progress)).await?;
         checkpoints::roll_back(db, attempt.thread_id, attempt.run_id).await?;
+        hosted::delete_runs(db, owner, attempt.thread_id, &[attempt.run_id]).await?;
         journal::delete_orphans(attempt.thread_id).execute(db).await?;
         super::delete(db, attempt.run_id).await?;
     } else {
@@ -182,10 +190,17 @@ fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statemen
         .journal
         .iter()
         .map(|write| journal::write(attempt.thread_id, write));
+    let author = hosted::Author::Run(attempt.run_id);
     checkpoints
         .into_iter()
         .flatten()
         .chain(progress.applied_steering.iter().copied().map(steering::mark_applied))
+        .chain(hosted::statements(
+            attempt.thread_id,
+            author,
+            &progress.hosted,
+            Timestamp::now(),
+        ))
         .chain(journal)
         .chain(events)
         .chain(jobs)

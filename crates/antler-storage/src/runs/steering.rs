@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::Admission;
 use crate::database::Connection;
 use crate::sql::{Sql, Statement, statement};
-use crate::{Result, Storage, StorageError};
+use crate::{Result, Storage, StorageError, threads};
 
 /// How many inputs may wait on one thread, and their total size.
 const MAX_WAITING_INPUTS: i64 = 100;
@@ -77,6 +77,7 @@ pub(super) async fn add(db: &mut Connection, owner: &Owner, admission: &Admissio
     let Some(row) = in_progress.optional(&mut *db).await? else {
         return Ok(None);
     };
+    threads::get_allowed(&mut *db, owner, &admission.access, thread_id).await?;
     let run = super::read(&row)?;
 
     let input = json::to_text(update);

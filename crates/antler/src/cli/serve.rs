@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antler_agent::Services;
-use antler_config::{AppConfig, DatabaseConfig, LiveConfig};
+use antler_config::{DatabaseConfig, LiveConfig};
 use antler_runtime::Runtime;
 use antler_server::{Access, App};
 use anyhow::{Context, Result, ensure};
@@ -17,8 +17,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{ProjectFile, log};
-use crate::Builder;
 use crate::assembly::{self, Assembly};
+use crate::{Builder, python};
 
 const DEFAULT_PORT: u16 = 2024;
 const BACKLOG: u32 = 4096;
@@ -39,6 +39,9 @@ pub(crate) struct Options {
     /// Listen beyond loopback without `auth`, although anyone who can connect gets the agent and its shell
     #[arg(long)]
     allow_unauthenticated: bool,
+    /// Import the project's Python code again whenever one of its files changes
+    #[arg(long)]
+    reload: bool,
     /// How to write the log. JSON has a line for each request and run too
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: log::Format,
@@ -49,33 +52,45 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
     let _exporter = log::start_for_server(options.log_format, &project.env);
     assembly::log_config_warnings(&project, &config);
     assembly::check(builder, &project)?;
-    let address = options.address(&config)?;
+    let address = options.address(config.auth.is_some() || project.python.auth.is_some())?;
     raise_open_file_limit();
     let executor = tokio::runtime::Runtime::new()?;
     let served = executor.block_on(async {
         super::handle_sigxfsz()?;
         let access = Access::new(&project)?;
         let listener = listen(address, options.port.is_none())?;
-        serve(
-            listener,
-            assembly::start(builder, &project, config, Runtime::start).await?,
-            access,
-        )
-        .await
+        let python = assembly::python_project(builder, &project)?;
+        let watched = if options.reload {
+            Some(python::Files::of(&python).await)
+        } else {
+            None
+        };
+        let host = python::load(python).await?;
+        let _watching = watched.map(|files| {
+            let project_file = options.project.path().map(Into::into);
+            AbortOnDropHandle::new(tokio::spawn(python::reload_on_edits(
+                builder.clone(),
+                project_file,
+                host.clone(),
+                files,
+            )))
+        });
+        let assembly = assembly::start_with(builder, &project, config, host, Runtime::start).await?;
+        serve(listener, assembly, access).await
     });
     executor.shutdown_timeout(DRAIN_TIMEOUT);
     served
 }
 
 impl Options {
-    fn address(&self, config: &AppConfig) -> Result<SocketAddr> {
+    fn address(&self, has_authentication: bool) -> Result<SocketAddr> {
         let addresses = (self.host.as_str(), self.port.unwrap_or(DEFAULT_PORT)).to_socket_addrs();
         let address = addresses
             .ok()
             .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
         let address = address.with_context(|| format!("--host: `{}` is no address of this machine", self.host))?;
         ensure!(
-            address.ip().is_loopback() || config.auth.is_some() || self.allow_unauthenticated,
+            address.ip().is_loopback() || has_authentication || self.allow_unauthenticated,
             "on {} anyone who can connect would get the agent and its shell; add `auth` to config.yaml, or pass \
              --allow-unauthenticated if that is meant",
             self.host
@@ -89,6 +104,9 @@ async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Res
     let mut terminate = signal(SignalKind::terminate())?;
     log_startup_summary(&assembly);
     warn_if_no_admin(&assembly).await?;
+    for warning in assembly.services.check_python(&assembly.config.current()).await {
+        tracing::warn!("{warning}");
+    }
     if let Err(error) = writeln!(io::stdout(), "Antler is listening on http://{}", listener.local_addr()?) {
         tracing::warn!("the address cannot be written to standard output: {error}");
     }
@@ -111,6 +129,7 @@ async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Res
     let outcome = tokio::select! {
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
+        Err(error) = python::start_first_worker(assembly.runtime.host()) => Err(error),
         () = assembly.runtime.failed() => Err(anyhow::anyhow!("a vital task panicked; the log above has the cause")),
     };
     tracing::info!("shutting down");
@@ -143,8 +162,9 @@ fn log_startup_summary(assembly: &Assembly) {
         tracing::info!("database: PostgreSQL; all of its nodes must share the data folder");
     }
     tracing::info!("shell: {}", assembly.services.sandbox().confinement());
-    tracing::info!("authentication: {}", if config.auth.is_some() { "on" } else { "off" });
-    if config.sandbox.allow_network && config.auth.is_none() {
+    let has_authentication = config.auth.is_some() || assembly.runtime.host().project().auth.is_some();
+    tracing::info!("authentication: {}", if has_authentication { "on" } else { "off" });
+    if config.sandbox.allow_network && !has_authentication {
         tracing::warn!("with sandbox.allow_network and no `auth`, a command can call this server as its operator");
     }
 }

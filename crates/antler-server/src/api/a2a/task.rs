@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use antler_protocol::{JsonObject, Limit, Message, Run, RunId, RunStatus, SharedMessage, ThreadId};
-use antler_runtime::{HistoryQuery, Runtime, RuntimeError};
+use antler_runtime::{HistoryQuery, Runtime, RuntimeError, ThreadAction};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -97,14 +97,14 @@ impl Task {
     }
 
     pub(super) async fn load(runtime: &Runtime, id: TaskId) -> RpcResult<Self> {
-        let run = runtime
-            .runs()
-            .get(id.thread_id, id.run_id)
-            .await
-            .map_err(|error| match error {
-                RuntimeError::NotFound(_) => task_not_found(id),
-                other => other.into(),
-            })?;
+        let run = async {
+            runtime.threads().authorize(id.thread_id, ThreadAction::Read).await?;
+            runtime.runs().get(id.thread_id, id.run_id).await
+        };
+        let run = run.await.map_err(|error| match error {
+            RuntimeError::NotFound(_) => task_not_found(id),
+            other => other.into(),
+        })?;
         let metadata = JsonObject::from_iter([("run_id".to_owned(), json!(id.run_id))]);
         let query = HistoryQuery {
             limit: Limit::ONE,

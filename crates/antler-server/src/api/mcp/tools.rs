@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use antler_protocol::{Assistant, JsonObject, Limit, OnDisconnect, RunRequest, json};
-use antler_runtime::Runtime;
+use antler_runtime::{HostedAssistant, Runtime};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorCode, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, object,
@@ -42,11 +42,16 @@ impl ServerHandler for AssistantTools {
             .assistants_by_tool_name()
             .instrument(self.request_span.clone())
             .await?;
-        let schema = Arc::new(input_schema());
-        let tools = assistants
-            .into_iter()
-            .map(|(name, assistant)| Tool::new(name, description_of(&assistant), schema.clone()));
-        Ok(ListToolsResult::with_all_items(tools.collect()))
+        let messages_schema = Arc::new(input_schema());
+        let mut tools = Vec::new();
+        for (name, assistant) in assistants {
+            let schema = match self.runtime.assistants().hosted(&assistant) {
+                Some(hosted) => Arc::new(hosted_input_schema(hosted).await),
+                None => messages_schema.clone(),
+            };
+            tools.push(Tool::new(name, description_of(&assistant), schema));
+        }
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -76,7 +81,7 @@ impl AssistantTools {
             return Err(RpcError::invalid(format!("name: there is no tool `{}`", call.name)));
         };
         let arguments = call.arguments.unwrap_or_default();
-        if !arguments.contains_key("messages") {
+        if !arguments.contains_key("messages") && self.runtime.assistants().hosted(&assistant).is_none() {
             return Err(RpcError::invalid("arguments: `messages` is missing"));
         }
         let request = RunRequest {
@@ -133,6 +138,15 @@ fn input_schema() -> JsonObject {
         "properties": {"messages": {"type": "array", "items": message}},
         "required": ["messages"],
     }))
+}
+
+/// A graph that cannot be built, or whose input has no schema, takes any object. Its error shows when it is called.
+async fn hosted_input_schema(hosted: HostedAssistant) -> JsonObject {
+    let schemas = hosted.schemas().await.map(|schemas| json::to_value(&schemas));
+    match schemas.unwrap_or_default()["input_schema"].take() {
+        schema if schema["type"] == "object" => object(schema),
+        _ => object(json!({"type": "object"})),
+    }
 }
 
 impl From<RpcError> for ErrorData {

@@ -1,6 +1,7 @@
 //! `antler doctor`: tries each part that a turn depends on, and says how to fix what fails.
 
 mod models;
+mod python;
 mod search;
 
 use std::fmt::Display;
@@ -8,6 +9,7 @@ use std::io::{self, Write};
 
 use antler_agent::Services;
 use antler_config::{AppConfig, Project};
+use antler_host::Host;
 use antler_runtime::Runtime;
 use antler_sandbox::Confinement;
 use antler_server::Access;
@@ -83,30 +85,35 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<Exit> {
             error,
             Health::Failed(FIX_CONFIGURATION.into()),
         )])?,
-        Ok((project, config)) => tokio::runtime::Runtime::new()?.block_on(async {
-            let services = Services::new(&config);
+        Ok((project, config, host)) => tokio::runtime::Runtime::new()?.block_on(async {
+            let services = Services::with_processes(&config, builder.converter(), Some(host.clone()));
             report(configuration(&project, &config))?;
             report(vec![
                 database(builder, &project, &config).await,
                 sandbox(&services, &config),
             ])?;
+            report(python::check_project(&host).await)?;
+            report(python::check_config(&services, &config).await)?;
             report(mcp_servers(&services, &config).await)?;
             report(search::check(&services, &config).await)?;
             let checks = config
                 .models
                 .iter()
                 .map(|model| models::check(services.models(), model));
-            report(join_all(checks).await.into_iter().flatten().collect())
+            let findings = join_all(checks).await.into_iter().flatten().collect();
+            host.shutdown().await;
+            report(findings)
         })?,
     }
     Ok(exit)
 }
 
-fn load(builder: &Builder, options: &Options) -> Result<(Project, AppConfig)> {
+fn load(builder: &Builder, options: &Options) -> Result<(Project, AppConfig, Host)> {
     let (project, config) = builder.load(options.project.path())?;
     assembly::check(builder, &project)?;
     Access::new(&project)?;
-    Ok((project, config))
+    let host = Host::new(assembly::python_project(builder, &project)?);
+    Ok((project, config, host))
 }
 
 fn configuration(project: &Project, config: &AppConfig) -> Vec<Finding> {

@@ -7,8 +7,8 @@ mod messages;
 mod tools;
 
 use antler_graph::Event;
-use antler_protocol::{Checkpoint, RunKwargs};
-use serde_json::json;
+use antler_protocol::{Checkpoint, Interrupt, RunKwargs};
+use serde_json::{Value, json};
 
 use super::{EventBuffer, ModeEncoder, RunEvent, steps};
 use crate::outcome::RunOutcome;
@@ -48,10 +48,7 @@ impl ModeEncoder for BasicChannels {
             RunEvent::RunEnded { outcome, .. } => match outcome {
                 RunOutcome::Completed | RunOutcome::Paused(None) => lifecycle("completed", None, out),
                 RunOutcome::Paused(Some(interrupt)) => {
-                    // The JavaScript SDK reads `payload`, the Python SDK `value`.
-                    let request =
-                        json!({"interrupt_id": interrupt.id, "payload": interrupt.value, "value": interrupt.value});
-                    out.send("input.requested", &request);
+                    out.send("input.requested", &input_request(interrupt));
                     lifecycle("interrupted", None, out);
                 }
                 RunOutcome::Cancelled => lifecycle("interrupted", None, out),
@@ -60,6 +57,11 @@ impl ModeEncoder for BasicChannels {
             _ => {}
         }
     }
+}
+
+pub(in crate::stream) fn input_request(interrupt: &Interrupt) -> Value {
+    // The JavaScript SDK reads `payload`, the Python SDK `value`.
+    json!({"interrupt_id": interrupt.id, "payload": interrupt.value, "value": interrupt.value})
 }
 
 fn lifecycle(event: &str, error: Option<&str>, out: &mut EventBuffer) {

@@ -1,0 +1,141 @@
+//! A call that shows the worker a conversation. Only the messages that the worker has not seen are sent: the call
+//! names each by a hash, and the worker asks for those that it lacks. `extensions.py` is the worker's side.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+
+use antler_graph::{Context, GraphError};
+use antler_host::{Call, Host, HostError, Incoming, Scope};
+use antler_protocol::{ChannelEdit, JsonObject, MessageEdit, SharedMessage, State, Update};
+use serde_json::{Value, json};
+
+use crate::state::thread_state;
+
+/// The run that a tool or a middleware works for.
+pub(super) struct Caller {
+    pub(super) host: Host,
+    pub(super) scope: Scope,
+    pub(super) options: JsonObject,
+}
+
+/// The messages of one call, by their keys.
+#[derive(Default)]
+pub(super) struct Messages(HashMap<String, SharedMessage>);
+
+pub(super) struct Exchange<'a> {
+    call: Call,
+    pub(super) messages: Messages,
+    context: Option<&'a Context>,
+}
+
+impl Messages {
+    /// Returns the keys that stand for `messages` in the call.
+    pub(super) fn add(&mut self, messages: &[SharedMessage]) -> Vec<String> {
+        // The hash is keyed, so that no client can make its message pass for another's.
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        let add = |message: &SharedMessage| {
+            let key = format!("{:x}", HASHER.hash_one(message.json()));
+            self.0.insert(key.clone(), message.clone());
+            key
+        };
+        messages.iter().map(add).collect()
+    }
+
+    /// Reads a message from the worker: the key of one that it has not changed, or a whole one.
+    pub(super) fn read(&self, message: Value) -> Result<SharedMessage, HostError> {
+        if let Some(known) = message.as_str().and_then(|key| self.0.get(key)) {
+            return Ok(known.clone());
+        }
+        let parsed = MessageEdit::parse_all(vec![message].into());
+        match parsed.map_err(|error| HostError::Protocol(error.to_string()))?.pop() {
+            Some(MessageEdit::Put(message)) => Ok(message),
+            _ => Err(HostError::Protocol("a message is missing".to_owned())),
+        }
+    }
+}
+
+impl Caller {
+    /// Opens a call whose `head` also gets the run and its state.
+    pub(super) async fn open<'a>(
+        &self,
+        method: &str,
+        mut head: Value,
+        mut messages: Messages,
+        state: &State,
+        context: &'a Context,
+    ) -> Result<Exchange<'a>, HostError> {
+        let public = |(name, edit): (String, ChannelEdit)| match edit {
+            ChannelEdit::Replace(value) if !name.starts_with('_') => Some((name, value)),
+            _ => None,
+        };
+        head["channels"] = Value::Object(state.to_update().channels.into_iter().filter_map(public).collect());
+        head["messages"] = messages.add(state.messages()).into();
+        head["options"] = self.options.clone().into();
+        head["thread_id"] = json!(context.thread_id());
+        head["run_id"] = json!(context.run_id());
+        head["scope"] = json!(self.scope);
+        Exchange::open(&self.host, method, &head, messages, Some(context)).await
+    }
+}
+
+impl<'a> Exchange<'a> {
+    pub(super) async fn open(
+        host: &Host,
+        method: &str,
+        head: &Value,
+        messages: Messages,
+        context: Option<&'a Context>,
+    ) -> Result<Self, HostError> {
+        Ok(Self {
+            call: host.open(method, head).await?,
+            messages,
+            context,
+        })
+    }
+
+    /// Answers the worker's requests for messages, and passes on its custom events, until it says something else.
+    pub(super) async fn next(&mut self) -> Result<Incoming, HostError> {
+        loop {
+            match (self.call.next().await?, self.context) {
+                (Incoming::Call(call, request), _) if request.name == "messages" => {
+                    let keys: Vec<String> = request.head()?;
+                    call.reply(&Vec::from_iter(keys.iter().map(|key| self.messages.0.get(key))), &[]);
+                }
+                (Incoming::Message(event), Some(context)) if event.name == "custom" => context.report(&event.head()?),
+                (other, _) => return Ok(other),
+            }
+        }
+    }
+
+    pub(super) async fn result<T: serde::de::DeserializeOwned>(mut self) -> Result<T, HostError> {
+        loop {
+            if let Incoming::End(result) = self.next().await? {
+                return result.head();
+            }
+        }
+    }
+}
+
+/// Reads a state update. The agent's own channels go through their reducers, and any other is replaced.
+pub(super) fn update_of(values: JsonObject) -> Result<Update, GraphError> {
+    let parsed = thread_state().parse(values.clone());
+    let mut update = parsed.map_err(|error| GraphError::new("InvalidUpdateError", error))?;
+    for (name, value) in values {
+        if name.starts_with('_') {
+            let reason = format!("`{name}` starts with `_`, which is reserved for Antler's own state");
+            return Err(GraphError::new("InvalidUpdateError", reason));
+        }
+        if name != "messages" && !value.is_null() && update.channels.iter().all(|(known, _)| *known != name) {
+            update.channels.push((name, ChannelEdit::Replace(value)));
+        }
+    }
+    Ok(update)
+}
+
+pub(super) fn graph_error(error: HostError) -> GraphError {
+    if let HostError::Raised(failure) = &error {
+        failure.log_traceback();
+    }
+    GraphError::Other(error.into())
+}

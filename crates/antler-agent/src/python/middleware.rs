@@ -1,0 +1,220 @@
+//! A LangChain `AgentMiddleware`. Only the hooks that it overrides reach the worker.
+
+use std::collections::BTreeSet;
+
+use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel, NextTool, ToolError, ToolOutput};
+use antler_host::{HostError, Incoming};
+use antler_model::ChatRequest;
+use antler_protocol::{Message, MessageEdit, State, ToolCall, Update};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::exchange::{Caller, Messages, graph_error, update_of};
+use super::model::tool_specs;
+use super::tool::{PythonOutput, crashed};
+
+/// What the worker raises when a wrapper's `handler` fails. If the wrapper lets it through, the first error counts.
+const HANDLER_ERROR: &str = "ServerError";
+
+#[derive(Deserialize)]
+pub(super) struct MiddlewareDescription {
+    name: String,
+    hooks: BTreeSet<String>,
+}
+
+pub(super) struct PythonMiddleware {
+    caller: Caller,
+    /// The class, and the arguments that it is made with.
+    head: Value,
+    name: &'static str,
+    hooks: BTreeSet<String>,
+}
+
+/// The request that a wrapper has passed to its `handler`.
+#[derive(Deserialize)]
+struct ChangedRequest {
+    system_prompt: String,
+    messages: Vec<Value>,
+    tools: Vec<String>,
+}
+
+impl PythonMiddleware {
+    pub(super) fn new(caller: Caller, head: Value, description: MiddlewareDescription) -> Self {
+        Self {
+            caller,
+            head,
+            name: intern(description.name),
+            hooks: description.hooks,
+        }
+    }
+
+    async fn hook(&self, hook: &str, state: &State, context: &Context) -> Result<Update, GraphError> {
+        if !self.hooks.contains(hook) {
+            return Ok(Update::default());
+        }
+        let mut head = self.head.clone();
+        head["hook"] = hook.into();
+        let exchange = self
+            .caller
+            .open("middleware.hook", head, Messages::default(), state, context)
+            .await;
+        update_of(exchange.map_err(graph_error)?.result().await.map_err(graph_error)?)
+    }
+}
+
+#[async_trait]
+impl Middleware for PythonMiddleware {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    async fn before_agent(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
+        self.hook("before_agent", state, context).await
+    }
+
+    async fn before_model(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
+        self.hook("before_model", state, context).await
+    }
+
+    /// LangChain's hook finds the reply at the end of the state, and edits it by returning a message with its id.
+    async fn after_model(&self, reply: &mut Message, state: &State, context: &Context) -> Result<Update, GraphError> {
+        if !self.hooks.contains("after_model") {
+            return Ok(Update::default());
+        }
+        let state = state.with(&Update::message(reply.clone()));
+        let mut update = self.hook("after_model", &state, context).await?;
+        update.messages.retain(|edit| match edit {
+            MessageEdit::Put(edited) if edited.id == reply.id => {
+                *reply = Message::clone(edited);
+                false
+            }
+            _ => true,
+        });
+        Ok(update)
+    }
+
+    async fn after_agent(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
+        self.hook("after_agent", state, context).await
+    }
+
+    async fn wrap_model_call(
+        &self,
+        request: ChatRequest,
+        state: &State,
+        context: &Context,
+        next: NextModel<'_>,
+    ) -> Result<ModelResponse, GraphError> {
+        if !self.hooks.contains("wrap_model_call") {
+            return next.run(request, state, context).await;
+        }
+        let mut messages = Messages::default();
+        let mut head = self.head.clone();
+        head["request"] = json!({
+            "system_prompt": request.system_prompt,
+            "messages": messages.add(&request.messages),
+            "tools": tool_specs(&request),
+        });
+        let exchange = self
+            .caller
+            .open("middleware.wrap_model_call", head, messages, state, context)
+            .await;
+        let mut exchange = exchange.map_err(graph_error)?;
+        let mut last: Option<Result<Update, GraphError>> = None;
+        loop {
+            match (exchange.next().await, last.take()) {
+                (Ok(Incoming::Call(handler, changed)), _) => {
+                    let changed: ChangedRequest = changed.head().map_err(graph_error)?;
+                    let messages = changed
+                        .messages
+                        .into_iter()
+                        .map(|message| exchange.messages.read(message));
+                    let tools = request.tools.iter().filter(|tool| changed.tools.contains(&tool.name));
+                    let changed = ChatRequest {
+                        system_prompt: changed.system_prompt.into(),
+                        messages: messages.collect::<Result<_, _>>().map_err(graph_error)?,
+                        tools: tools.cloned().collect(),
+                    };
+                    let response = next.run(changed, state, context).await;
+                    match &response {
+                        Ok(response) => handler.reply(&response.message, &[]),
+                        Err(error) => handler.fail(error),
+                    }
+                    last = Some(response.map(|response| response.update));
+                }
+                (Ok(Incoming::Message(_)), earlier) => last = earlier,
+                (Ok(Incoming::End(result)), earlier) => {
+                    let (reply, values) = result.head().map_err(graph_error)?;
+                    let message = Message::clone(&*exchange.messages.read(reply).map_err(graph_error)?);
+                    if earlier.as_ref().is_none_or(Result::is_err) {
+                        context.show_reply(&message);
+                    }
+                    let update = earlier.and_then(Result::ok).unwrap_or_default().and(update_of(values)?);
+                    return Ok(ModelResponse { message, update });
+                }
+                (Err(HostError::Raised(failure)), Some(Err(first))) if failure.error == HANDLER_ERROR => {
+                    return Err(first);
+                }
+                (Err(error), _) => return Err(graph_error(error)),
+            }
+        }
+    }
+
+    async fn wrap_tool_call(
+        &self,
+        call: &ToolCall,
+        state: &State,
+        context: &Context,
+        next: NextTool<'_>,
+    ) -> Result<ToolOutput, ToolError> {
+        if !self.hooks.contains("wrap_tool_call") {
+            return next.run(call, state, context).await;
+        }
+        let mut head = self.head.clone();
+        head["call"] = json!(call);
+        let exchange = self
+            .caller
+            .open("middleware.wrap_tool_call", head, Messages::default(), state, context)
+            .await;
+        let mut exchange = exchange.map_err(crashed)?;
+        let mut last: Option<Result<ToolOutput, ToolError>> = None;
+        loop {
+            match (exchange.next().await, last.take()) {
+                (Ok(Incoming::Call(handler, changed)), _) => {
+                    let output = next.run(&changed.head().map_err(crashed)?, state, context).await;
+                    match &output {
+                        Ok(output) => handler.reply(&json!({"content": output.content, "status": output.status}), &[]),
+                        Err(error) => handler.fail(error),
+                    }
+                    last = Some(output);
+                }
+                (Ok(Incoming::Message(_)), earlier) => last = earlier,
+                (Ok(Incoming::End(result)), earlier) => {
+                    let output = result.head::<PythonOutput>().map_err(crashed)?.into_output()?;
+                    let inner = earlier.and_then(Result::ok).unwrap_or_default();
+                    return Ok(ToolOutput {
+                        update: inner.update.and(output.update),
+                        ends_turn: inner.ends_turn || output.ends_turn,
+                        ..output
+                    });
+                }
+                (Err(HostError::Raised(failure)), Some(Err(first))) if failure.error == HANDLER_ERROR => {
+                    return Err(first);
+                }
+                (Err(error), _) => return Err(crashed(error)),
+            }
+        }
+    }
+}
+
+/// A middleware's name is `'static`. Each name is leaked once, and there are only as many as the configuration has.
+fn intern(name: String) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock();
+    names.get(name.as_str()).copied().unwrap_or_else(|| {
+        let name = &*name.leak();
+        names.insert(name);
+        name
+    })
+}

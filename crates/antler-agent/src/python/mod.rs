@@ -1,0 +1,148 @@
+//! The user's own Python tools, chat models and middleware, which `config.yaml` names. They run in the project's
+//! worker, outside the sandbox.
+
+mod exchange;
+mod middleware;
+mod model;
+mod tool;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use antler_config::{AppConfig, MiddlewareConfig, Provider};
+use antler_graph::{RunConfig, RunEnv};
+use antler_host::{Host, HostError, Scope};
+use exchange::Caller;
+use middleware::{MiddlewareDescription, PythonMiddleware};
+pub(crate) use model::PythonModel;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use tool::{PythonTool, ToolDescription};
+
+use crate::Additions;
+
+/// Imports each entry once, and remembers what it is or why it cannot be used.
+pub(crate) struct Python {
+    host: Host,
+    /// By the host's generation and the entry. An entry that failed is `None`, and has been warned of.
+    described: Mutex<HashMap<(u64, String), Option<Value>>>,
+}
+
+/// One entry of `config.yaml`, and what to say if it cannot be imported.
+struct Entry {
+    method: &'static str,
+    head: Value,
+    consequence: String,
+}
+
+impl Entry {
+    fn tool(name: &str, uses: &str) -> Self {
+        Self {
+            method: "tools.describe",
+            head: json!({"use": uses}),
+            consequence: format!("Antler cannot run `{uses}`, so the tool `{name}` is left out"),
+        }
+    }
+
+    fn middleware(config: &MiddlewareConfig) -> Self {
+        Self {
+            method: "middleware.describe",
+            head: json!({"use": config.class, "arguments": config.arguments.expose()}),
+            consequence: format!("Antler cannot run `{}`, so that middleware is left out", config.class),
+        }
+    }
+
+    fn model(name: &str, class: &str) -> Self {
+        Self {
+            method: "models.describe",
+            head: json!({"use": class}),
+            consequence: format!("Antler cannot run `{class}`, so runs on `{name}` will fail"),
+        }
+    }
+}
+
+impl Python {
+    pub(crate) fn new(host: Host) -> Self {
+        Self {
+            host,
+            described: Mutex::default(),
+        }
+    }
+
+    /// Imports every entry of `config`, and returns a warning for each that fails for the first time. Python is
+    /// stopped again if nothing needs it.
+    pub(crate) async fn check(&self, config: &AppConfig) -> Vec<String> {
+        let tools = config
+            .tools
+            .iter()
+            .filter_map(|tool| Some(Entry::tool(&tool.name, tool.python()?)));
+        let models = config.models.iter().filter_map(|model| match &model.provider {
+            Provider::Python(class) => Some(Entry::model(&model.name, class)),
+            _ => None,
+        });
+        let entries = Vec::from_iter(
+            tools
+                .chain(models)
+                .chain(config.middlewares.iter().map(Entry::middleware)),
+        );
+        let mut warnings = Vec::new();
+        for entry in &entries {
+            warnings.extend(self.import(entry).await.err());
+        }
+        if warnings.len() == entries.len() && !self.host.project().is_in_use() {
+            self.host.unload();
+        }
+        warnings
+    }
+
+    /// Adds the Python tools and middleware of one run.
+    pub(crate) async fn add_to(&self, additions: &mut Additions, env: &RunEnv, run: &RunConfig) {
+        let caller = || Caller {
+            host: self.host.clone(),
+            scope: Scope::new(&env.owner, None),
+            options: run.options(),
+        };
+        for tool in &env.config.tools {
+            let Some(uses) = tool.python() else { continue };
+            if let Some(description) = self.describe::<ToolDescription>(&Entry::tool(&tool.name, uses)).await {
+                additions
+                    .python_tools
+                    .insert(uses.to_owned(), Arc::new(PythonTool::new(caller(), uses, description)));
+            }
+        }
+        for entry in env.config.middlewares.iter().map(Entry::middleware) {
+            if let Some(description) = self.describe::<MiddlewareDescription>(&entry).await {
+                additions
+                    .middleware
+                    .push(Arc::new(PythonMiddleware::new(caller(), entry.head, description)));
+            }
+        }
+    }
+
+    async fn describe<T: DeserializeOwned>(&self, entry: &Entry) -> Option<T> {
+        let description = self
+            .import(entry)
+            .await
+            .inspect_err(|warning| tracing::warn!("{warning}"));
+        serde_json::from_value(description.ok()??).ok()
+    }
+
+    async fn import(&self, entry: &Entry) -> Result<Option<Value>, String> {
+        let key = (self.host.generation(), format!("{} {}", entry.method, entry.head));
+        let mut described = self.described.lock().await;
+        if let Some(known) = described.get(&key) {
+            return Ok(known.clone());
+        }
+        let answer = self.host.request(entry.method, &entry.head).await;
+        let description = answer.and_then(|answer| answer.head::<Value>());
+        // A worker that died says nothing about the entry, so the next run asks again.
+        if !matches!(description, Err(HostError::Died)) {
+            described.retain(|(generation, _), _| *generation == key.0);
+            described.insert(key, description.as_ref().ok().cloned());
+        }
+        description
+            .map(Some)
+            .map_err(|error| format!("{}: {error}", entry.consequence))
+    }
+}

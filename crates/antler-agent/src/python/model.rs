@@ -1,0 +1,156 @@
+//! A LangChain chat model. Its own client retries, so this does not.
+
+use std::sync::Arc;
+
+use antler_config::{ModelConfig, Secret};
+use antler_host::{Host, HostError, Incoming};
+use antler_model::{ChatModel, ChatRequest, ModelError, ModelOptions, Outage, ReplySink};
+use antler_protocol::{Message, MessageDelta, ToolCallDelta};
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::exchange::{Exchange, Messages};
+
+pub(crate) struct PythonModel {
+    host: Host,
+    name: String,
+    /// The class, and the arguments that it is made with.
+    head: Value,
+    api_key: Option<Secret>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Delta {
+    Text(String),
+    Reasoning(String),
+    ToolCall {
+        index: usize,
+        id: Option<String>,
+        name: Option<String>,
+        args: String,
+    },
+}
+
+/// The provider's failure is a result, because its status decides what the agent does about it.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Outcome {
+    Reply(Value),
+    Failure {
+        message: String,
+        status: Option<u16>,
+        is_overflow: bool,
+    },
+}
+
+impl PythonModel {
+    pub(crate) fn make(host: &Host, class: &str, config: &ModelConfig, options: &ModelOptions) -> Arc<dyn ChatModel> {
+        let mut overrides = options.settings.clone();
+        if options.thinking && config.supports_thinking {
+            overrides.extend(
+                config
+                    .thinking
+                    .clone()
+                    .map(|thinking| ("thinking".to_owned(), thinking.into())),
+            );
+            overrides.extend(config.when_thinking_enabled.clone().unwrap_or_default());
+        } else {
+            overrides.extend(config.when_thinking_disabled.clone().unwrap_or_default());
+        }
+        if let Some(effort) = &options.reasoning_effort
+            && config.supports_reasoning_effort
+        {
+            overrides.insert("reasoning_effort".to_owned(), effort.as_str().into());
+        }
+        let arguments = config.python_arguments.as_ref().map_or("{}", Secret::expose);
+        Arc::new(Self {
+            host: host.clone(),
+            name: config.name.clone(),
+            head: json!({"use": class, "arguments": arguments, "overrides": overrides}),
+            api_key: config.api_key.clone(),
+        })
+    }
+
+    async fn stream(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Outcome, HostError> {
+        let mut messages = Messages::default();
+        let mut head = self.head.clone();
+        head["messages"] = messages.add(&request.messages).into();
+        head["system_prompt"] = request.system_prompt.as_ref().into();
+        head["tools"] = tool_specs(request);
+        let mut exchange = Exchange::open(&self.host, "models.reply", &head, messages, None).await?;
+        loop {
+            match exchange.next().await? {
+                Incoming::Message(delta) => match delta.head()? {
+                    Delta::Text(text) => sink.delta(MessageDelta::Text(&text)),
+                    Delta::Reasoning(text) => sink.delta(MessageDelta::Reasoning(&text)),
+                    Delta::ToolCall { index, id, name, args } => sink.delta(MessageDelta::ToolCall(ToolCallDelta {
+                        index,
+                        id: id.as_deref(),
+                        name: name.as_deref(),
+                        args: &args,
+                    })),
+                },
+                Incoming::End(outcome) => return outcome.head(),
+                Incoming::Call(..) => {}
+            }
+        }
+    }
+
+    fn describe(&self, cause: impl ToString) -> String {
+        let message = format!("model `{}`: {}", self.name, cause.to_string());
+        match &self.api_key {
+            Some(key) => message.replace(key.expose(), "[key]"),
+            None => message,
+        }
+    }
+}
+
+#[async_trait]
+impl ChatModel for PythonModel {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
+        let unavailable = |outage, message| ModelError::Unavailable {
+            outage,
+            retry_after: None,
+            message,
+        };
+        match self.stream(request, sink).await {
+            Ok(Outcome::Reply(reply)) => match Messages::default().read(reply) {
+                Ok(reply) => Ok(Message::clone(&reply)),
+                Err(error) => Err(ModelError::Unreadable {
+                    message: self.describe(error),
+                }),
+            },
+            Ok(Outcome::Failure {
+                message,
+                status,
+                is_overflow,
+            }) => {
+                let message = self.describe(message);
+                Err(match status {
+                    _ if is_overflow => ModelError::ContextOverflow { message },
+                    Some(429) => unavailable(Outage::RateLimit, message),
+                    Some(status @ 400..500) => ModelError::Refused { status, message },
+                    Some(_) => unavailable(Outage::Server, message),
+                    None => unavailable(Outage::Connection, message),
+                })
+            }
+            Err(error @ HostError::Died) => Err(unavailable(Outage::Connection, self.describe(error))),
+            Err(error) => Err(ModelError::Misconfigured {
+                message: self.describe(error),
+            }),
+        }
+    }
+}
+
+pub(super) fn tool_specs(request: &ChatRequest) -> Value {
+    let specs = request.tools.iter();
+    specs
+        .map(|spec| json!({"name": spec.name, "description": spec.description, "parameters": spec.parameters}))
+        .collect()
+}

@@ -1,0 +1,85 @@
+//! A LangChain tool. It may have effects, so a call that a crash cut off is not repeated.
+
+use std::sync::Arc;
+
+use antler_graph::{Context, Tool, ToolError, ToolOutput};
+use antler_host::HostError;
+use antler_model::ToolSpec;
+use antler_protocol::{Content, JsonObject, State, ToolCall, ToolStatus, json};
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::exchange::{Caller, Messages, update_of};
+
+#[derive(Deserialize)]
+pub(super) struct ToolDescription {
+    name: String,
+    description: String,
+    parameters: Value,
+}
+
+pub(super) struct PythonTool {
+    caller: Caller,
+    uses: String,
+    spec: Arc<ToolSpec>,
+}
+
+/// What a tool, or a middleware around one, returned.
+#[derive(Deserialize)]
+pub(super) struct PythonOutput {
+    content: Content,
+    status: ToolStatus,
+    update: JsonObject,
+    ends_turn: bool,
+}
+
+impl PythonOutput {
+    pub(super) fn into_output(self) -> Result<ToolOutput, ToolError> {
+        Ok(ToolOutput {
+            content: self.content,
+            status: self.status,
+            update: update_of(self.update).map_err(|error| ToolError::Crashed(error.to_string()))?,
+            ends_turn: self.ends_turn,
+        })
+    }
+}
+
+impl PythonTool {
+    pub(super) fn new(caller: Caller, uses: &str, description: ToolDescription) -> Self {
+        let spec = ToolSpec {
+            name: description.name,
+            description: description.description,
+            parameters: json::to_raw(&description.parameters),
+        };
+        Self {
+            caller,
+            uses: uses.to_owned(),
+            spec: Arc::new(spec),
+        }
+    }
+}
+
+#[async_trait]
+impl Tool for PythonTool {
+    fn spec(&self) -> &Arc<ToolSpec> {
+        &self.spec
+    }
+
+    async fn call(&self, call: &ToolCall, state: &State, context: &Context) -> Result<ToolOutput, ToolError> {
+        let head = json!({"use": self.uses, "call": call});
+        let exchange = self
+            .caller
+            .open("tools.call", head, Messages::default(), state, context)
+            .await;
+        let output: PythonOutput = exchange.map_err(crashed)?.result().await.map_err(crashed)?;
+        output.into_output()
+    }
+}
+
+pub(super) fn crashed(error: HostError) -> ToolError {
+    if let HostError::Raised(failure) = &error {
+        failure.log_traceback();
+    }
+    ToolError::Crashed(error.to_string())
+}

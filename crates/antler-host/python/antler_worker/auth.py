@@ -1,0 +1,98 @@
+"""The handlers of `auth.path`. The server applies what they decide."""
+
+import asyncio
+import contextlib
+import inspect
+import uuid
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import parse_qsl
+
+from langgraph_sdk import Auth
+
+from . import Json, asgi, users
+from .failures import Refusal
+from .project import Project
+from .wire import Call, Message
+
+ARGUMENTS = {"request", "body", "method", "path", "path_params", "query_params", "headers", "authorization", "scope"}
+
+
+class Handlers:
+    def __init__(self, auth: Auth) -> None:
+        if auth._authenticate_handler is None:
+            raise ValueError("the `Auth` object has no `@auth.authenticate` handler")
+        self.auth = auth
+        self.authenticate: Any = auth._authenticate_handler
+        parameters = inspect.signature(self.authenticate).parameters.values()
+        self.parameters = {parameter.name for parameter in parameters} & ARGUMENTS
+        for parameter in parameters:
+            if parameter.name not in ARGUMENTS and parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD:
+                raise TypeError(f"`authenticate` takes `{parameter.name}`, but can only be given {', '.join(sorted(ARGUMENTS))}")
+
+    def most_specific(self, resource: str, action: str) -> Any:
+        candidates = [self.auth._handlers.get(key) for key in ((resource, action), (resource, "*"), ("*", action))]
+        return next((handlers[-1] for handlers in [*candidates, self.auth._global_handlers] if handlers), None)
+
+
+def load(project: Project, reference: str) -> Handlers:
+    auth = project.resolve(reference)
+    if not isinstance(auth, Auth):
+        raise TypeError(f"{reference} is a {type(auth).__name__}, not a `langgraph_sdk.Auth`")
+    return Handlers(auth)
+
+
+@contextlib.contextmanager
+def refusals(status_of_assertion: int) -> Iterator[None]:
+    """Only a handler's HTTP exceptions and assertions are meant for the client. Anything else is a server error."""
+    try:
+        yield
+    except AssertionError as error:
+        raise Refusal(status_of_assertion, str(error) or "Access denied") from error
+    except Exception as error:
+        if any(kind.__name__ == "HTTPException" for kind in type(error).__mro__):
+            raise Refusal(getattr(error, "status_code", 500), getattr(error, "detail", "")) from error
+        raise
+
+
+async def serve_authenticate(project: Project, _: Call, request: Message) -> Message:
+    handlers: Handlers = project["auth.path"]
+    scope = asgi.scope_of(request.head) | {"path_params": request.head["path_params"]}
+    headers = dict(scope["headers"])
+    given = {"scope": scope, "headers": headers, "query_params": dict(parse_qsl(request.head["query"])), "body": request.head["body"]}
+    given |= {name: scope[name] for name in ("method", "path", "path_params")}
+    given["authorization"] = headers[b"authorization"].decode("latin-1") if b"authorization" in headers else None
+    if "request" in handlers.parameters:
+        from starlette.requests import Request
+
+        given["request"] = Request(scope)
+    arguments = {name: given[name] for name in handlers.parameters}
+    with refusals(401):
+        if inspect.iscoroutinefunction(handlers.authenticate):
+            user = await handlers.authenticate(**arguments)
+        else:
+            user = await asyncio.to_thread(handlers.authenticate, **arguments)
+    return Message("result", users.fields_of(user))
+
+
+async def serve_authorize(project: Project, _: Call, request: Message) -> Message:
+    resource, action = request.head["resource"], request.head["action"]
+    value = {name: typed(name, item) for name, item in request.head["value"].items()}
+    decision = None
+    if handler := project["auth.path"].most_specific(resource, action):
+        user: Any = users.user_of(request.head["scope"])
+        with refusals(403):
+            decision = await handler(ctx=Auth.types.AuthContext(permissions=user.permissions, user=user, resource=resource, action=action), value=value)
+    if decision is False:
+        raise Refusal(403, "Forbidden")
+    if not (decision is None or decision is True or isinstance(decision, dict)):
+        raise TypeError(f"a handler must return None, a bool or a filter, not a {type(decision).__name__}")
+    access_filter: Json = decision if isinstance(decision, dict) else {}
+    return Message("result", {"value": value, "filter": access_filter})
+
+
+def typed(name: str, item: Any) -> Any:
+    """An entry of a handler's `value`, with the type that the SDK declares for it."""
+    if name in ("thread_id", "run_id", "assistant_id", "cron_id") and item:
+        return uuid.UUID(item)
+    return tuple(item) if name in ("namespace", "suffix") and item is not None else item

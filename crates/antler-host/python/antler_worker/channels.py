@@ -1,0 +1,141 @@
+"""Encodes what a graph streams for the channels of a thread's command and event protocol.
+
+The server adds the run's own `lifecycle` and `input` events.
+"""
+
+from typing import Any
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, BaseMessageChunk, ToolMessage
+
+from . import Json, to_json
+from .streams import Part
+from .wire import Call
+
+DETAILED_MODES = {"values", "updates", "messages", "tools", "tasks", "checkpoints", "custom"}
+
+
+class ChannelEncoder:
+    """A run that a command started reports on every channel, and any other resumable run only its values."""
+
+    def __init__(self, call: Call, run: Json) -> None:
+        self.call = call
+        self.is_detailed = run.get("by_command", False)
+        self.graph_modes = DETAILED_MODES if self.is_detailed else {"values"} if run["resumable"] else set()
+        self.open_messages: dict[str | None, OpenMessage] = {}
+        self.subgraphs: set[tuple[str, ...]] = set()
+
+    def publish(self, topic: str, namespace: tuple[str, ...], data: Any) -> None:
+        self.call.send("channel_event", "|".join((topic, *namespace)), to_json.dumps(data))
+
+    def encode(self, part: Part) -> None:
+        namespace, mode, data = part
+        if mode not in self.graph_modes or (namespace and not self.is_detailed):
+            return
+        if namespace and namespace not in self.subgraphs:
+            self.subgraphs.add(namespace)
+            self.publish("lifecycle", namespace, {"event": "started", "graph_name": namespace[-1].partition(":")[0]})
+        if mode == "messages":
+            self.encode_message(namespace, *data)
+        elif mode == "values":
+            self.publish(mode, namespace, {name: value for name, value in data.items() if name != "__interrupt__"} if isinstance(data, dict) else data)
+        elif mode == "updates":
+            for node, update in data.items():
+                if not node.startswith("__"):
+                    self.publish(mode, namespace, {"node": node, "values": update})
+        elif mode == "checkpoints":
+            ids = [config and config["configurable"].get("checkpoint_id") for config in (data["config"], data["parent_config"])]
+            self.publish(mode, namespace, {"id": ids[0], "parent_id": ids[1], "step": data["metadata"]["step"], "source": data["metadata"]["source"]})
+        elif mode == "custom":
+            name = data.get("type") if isinstance(data, dict) else None
+            is_named = isinstance(name, str) and name.isprintable() and "|" not in name
+            self.publish(f"custom:{name}" if is_named else mode, namespace, {"name": name, "payload": data} if is_named else {"payload": data})
+        else:
+            self.publish(mode, namespace, data)
+            if mode == "tasks" and "result" in data:
+                self.end_task((*namespace, f"{data['name']}:{data['id']}"), data)
+
+    def encode_message(self, namespace: tuple[str, ...], message: BaseMessage, metadata: Json) -> None:
+        if isinstance(message, ToolMessage):
+            namespace = (*namespace, f"tools:{message.tool_call_id}")
+        if message.id not in self.open_messages:
+            if getattr(message, "chunk_position", None) == "last" and not message.content and not getattr(message, "tool_call_chunks", None):
+                return
+            self.open_messages[message.id] = OpenMessage(self, namespace, message, metadata)
+        self.open_messages[message.id].add(message)
+        if not isinstance(message, BaseMessageChunk):
+            self.open_messages.pop(message.id).finish()
+
+    def end_task(self, task: tuple[str, ...], result: Json) -> None:
+        """A reply's last chunks carry its usage, and nothing marks the very last, so it ends with its task."""
+        for message_id, message in list(self.open_messages.items()):
+            if message.task == task[-1]:
+                self.open_messages.pop(message_id).finish()
+        if task in self.subgraphs:
+            self.publish("lifecycle", task, {"event": "failed" if result.get("error") else "interrupted" if result.get("interrupts") else "completed"})
+
+    def finish(self) -> None:
+        while self.open_messages:
+            self.open_messages.popitem()[1].finish()
+
+
+class OpenMessage:
+    """A message as content blocks, each with a start, deltas and a finish."""
+
+    def __init__(self, encoder: ChannelEncoder, namespace: tuple[str, ...], first: BaseMessage, metadata: Json) -> None:
+        self.encoder = encoder
+        self.namespace = namespace
+        self.id = first.id
+        self.task = metadata.get("langgraph_checkpoint_ns", "").rpartition("|")[2]
+        self.chunks: list[Any] = []
+        self.block_count = 0
+        # The open text or reasoning block: its kind, its index and its text so far.
+        self.text_block: tuple[str, int, list[str]] | None = None
+        # The block of each tool call, by the call's index in the chunks, and by its id.
+        self.call_blocks: dict[int | str | None, int] = {}
+        fields = {"role": "ai" if isinstance(first, AIMessage) else first.type, "id": first.id, "metadata": {"langgraph_node": metadata.get("langgraph_node")}}
+        self.send("message-start", fields | ({"tool_call_id": first.tool_call_id} if isinstance(first, ToolMessage) else {}))
+
+    def send(self, event: str, fields: Json) -> None:
+        self.encoder.publish("messages", self.namespace, {"event": event, "message_id": self.id} | fields)
+
+    def add(self, chunk: Any) -> None:
+        self.chunks.append(chunk)
+        for block in chunk.content_blocks:
+            if block["type"] in ("text", "reasoning") and block.get(block["type"]):
+                self.add_text(block["type"], block[block["type"]])
+        for piece in getattr(chunk, "tool_call_chunks", ()):
+            if piece["index"] not in self.call_blocks:
+                self.call_blocks[piece["index"]] = self.call_blocks[piece["id"]] = self.open_call(piece)
+            if piece["args"]:
+                self.send("content-block-delta", {"index": self.call_blocks[piece["index"]], "delta": {"type": "tool-call-delta", "args": piece["args"]}})
+
+    def add_text(self, kind: str, text: str) -> None:
+        if not self.text_block or self.text_block[0] != kind:
+            self.text_block = (kind, self.open_block({"type": kind, kind: ""}), [])
+        self.text_block[2].append(text)
+        self.send("content-block-delta", {"index": self.text_block[1], "delta": {"type": f"{kind}-delta", kind: text}})
+
+    def open_call(self, call: Json) -> int:
+        return self.open_block({"type": "tool_call_chunk", "id": call["id"], "name": call["name"], "args": ""})
+
+    def open_block(self, content: Json) -> int:
+        self.close_text_block()
+        self.send("content-block-start", {"index": self.block_count, "content": content})
+        self.block_count += 1
+        return self.block_count - 1
+
+    def close_text_block(self) -> None:
+        if self.text_block:
+            kind, index, texts = self.text_block
+            self.send("content-block-finish", {"index": index, "content": {"type": kind, kind: "".join(texts)}})
+            self.text_block = None
+
+    def finish(self) -> None:
+        self.close_text_block()
+        first, *rest = self.chunks
+        whole: Any = first + rest if rest and isinstance(first, AIMessageChunk) else first
+        for call in [*getattr(whole, "tool_calls", ()), *getattr(whole, "invalid_tool_calls", ())]:
+            index = self.call_blocks[call["id"]] if call["id"] in self.call_blocks else self.open_call(call)
+            self.send("content-block-finish", {"index": index, "content": call})
+        fields = {"metadata": whole.response_metadata, "finish_reason": whole.response_metadata.get("finish_reason"), "usage": getattr(whole, "usage_metadata", None)}
+        self.send("message-finish", {name: value for name, value in fields.items() if value is not None})

@@ -1,0 +1,214 @@
+"""LangGraph's checkpointer, on the server's database. Each call of the server has one of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+import os
+import threading
+import uuid
+from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple, copy_checkpoint, get_checkpoint_metadata
+
+from . import Json, values
+from .wire import Call, join_parts, split_parts
+
+T = TypeVar("T")
+CACHE = values.Cache()
+ANCESTORS_PER_READ = 256
+
+
+class Row(NamedTuple):
+    """A checkpoint as the server sends it, with nothing deserialised."""
+
+    head: Json
+    body: bytes
+    writes: list[tuple[Json, bytes]]
+
+
+class Checkpointer(BaseCheckpointSaver[str]):
+    def __init__(self, call: Call, thread_id: str, waits_for_disk: bool = False) -> None:
+        super().__init__()
+        self.call = call
+        self.thread_id = thread_id
+        self.waits_for_disk = waits_for_disk
+        self.replayed_channels: set[str] = set()
+        # The stored value that each channel's next version can refer to, by thread, namespace and channel.
+        self.bases: dict[tuple[str, str, str], values.Value] = {}
+        # The root checkpoint that was saved last, if no task has written since. LangGraph may copy this object, and the
+        # copies share the list.
+        self.head: list[CheckpointTuple] = []
+        self.reuses_head = False
+
+    def get_next_version(self, current: str | None, channel: None = None) -> str:
+        # The random suffix keeps the versions of two forks apart.
+        return f"{int(str(current or 0).partition('-')[0]) + 1:09}-{os.urandom(6).hex()}"
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        thread_id, namespace, checkpoint_id = locate(config)
+        if self.reuses_head and self.head and (thread_id, namespace) == (self.thread_id, "") and checkpoint_id in (None, self.head[0].checkpoint["id"]):
+            return self.head[0]
+        rows = await self.rows(thread_id, namespace=namespace, id=checkpoint_id, limit=1)
+        return await self.to_tuple(thread_id, rows[0]) if rows else None
+
+    async def alist(
+        self, config: RunnableConfig | None, *, filter: Json | None = None, before: RunnableConfig | None = None, limit: int | None = None
+    ) -> AsyncIterator[CheckpointTuple]:
+        given = config["configurable"] if config else {}
+        thread_id = str(given.get("thread_id", self.thread_id))
+        before_id = before["configurable"].get("checkpoint_id") if before else None
+        for row in await self.rows(thread_id, namespace=given.get("checkpoint_ns"), id=given.get("checkpoint_id"), before=before_id, metadata=filter or {}, limit=limit):
+            yield await self.to_tuple(thread_id, row)
+
+    async def aput(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: ChannelVersions) -> RunnableConfig:
+        thread_id, namespace, parent_id = locate(config)
+        metadata = get_checkpoint_metadata(config, metadata)
+        present = checkpoint["channel_values"]
+        changes = []
+        blobs = [values.compress(values.dump(self.serde, {**checkpoint, "channel_values": {}}))]
+        stored = {}
+        for channel in new_versions.keys() & present.keys():
+            stored[channel], change = values.encode(self.serde, str(new_versions[channel]), present[channel], self.bases.get((thread_id, namespace, channel)))
+            changes.append({"channel": channel, "version": stored[channel].version, "shape": stored[channel].shape, "base": change.base, "kept": change.kept})
+            blobs.append(join_parts(map(values.compress, change.added)))
+        # A channel without a version here is replayed from the ancestors' writes, which pruning must therefore keep.
+        replayed = self.replayed_channels | set(dict(metadata).get("counters_since_delta_snapshot") or ())  # type: ignore[call-overload]
+        channels = {name: str(version) if name in present else None for name, version in checkpoint["channel_versions"].items() if name in present or name in replayed}
+        row = {"namespace": namespace, "id": checkpoint["id"], "parent_id": parent_id, "metadata": metadata, "channels": channels}
+        self.call.send("checkpoint", {"thread_id": server_id(thread_id), "checkpoint": row, "values": changes}, join_parts(blobs))
+
+        for channel, value in stored.items():
+            if old := self.bases.get((thread_id, namespace, channel)):
+                CACHE.discard((thread_id, namespace, channel, old.version))
+            self.remember(thread_id, namespace, channel, value)
+        saved = reference(thread_id, namespace, checkpoint["id"])
+        if (thread_id, namespace) == (self.thread_id, ""):
+            self.head[:] = [CheckpointTuple(saved, copy_checkpoint(checkpoint), metadata, reference(thread_id, "", parent_id) if parent_id else None, [])]
+        if self.waits_for_disk:
+            await self.call.request("checkpoints.flush")
+        return saved
+
+    async def aput_writes(self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = "") -> None:
+        thread_id, namespace, checkpoint_id = locate(config)
+        place = {"namespace": namespace, "checkpoint_id": checkpoint_id, "task_id": task_id, "task_path": task_path}
+        rows = [place | {"index": WRITES_IDX_MAP.get(channel, index), "channel": channel} for index, (channel, _) in enumerate(writes)]
+        bodies = (values.compress(values.dump(self.serde, value)) for _, value in writes)
+        self.call.send("writes", {"thread_id": server_id(thread_id), "writes": rows}, join_parts(bodies))
+        if not namespace and self.head and (checkpoint_id or "") >= self.head[0].checkpoint["id"]:
+            self.head.clear()
+
+    async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
+        """Unlike the inherited method, this reads ancestors in pages, and deserialises only what these channels need."""
+        thread_id, namespace, checkpoint_id = locate(config)
+        histories: dict[str, Json] = {channel: {"writes": []} for channel in channels}
+        remaining = set(channels)
+        target = await self.rows(thread_id, namespace=namespace, id=checkpoint_id, limit=1) if channels else []
+        wanted = target[0].head["parent_id"] if target else None
+        page: dict[str, Row] = {}
+        while wanted and remaining:
+            if wanted not in page:
+                page = {row.head["id"]: row for row in await self.rows(thread_id, namespace=namespace, until=wanted, limit=ANCESTORS_PER_READ)}
+            if (row := page.get(wanted)) is None:
+                break
+            for write, body in reversed(row.writes):
+                if write["channel"] in remaining:
+                    histories[write["channel"]]["writes"].append((write["task_id"], write["channel"], values.load(self.serde, body)))
+            seeds = {channel: version for channel, version in row.head["channels"].items() if version and channel in remaining}
+            for channel, seed in (await self.channel_values(thread_id, namespace, seeds)).items():
+                histories[channel]["seed"] = seed
+                remaining.remove(channel)
+            wanted = row.head["parent_id"]
+        for history in histories.values():
+            history["writes"].reverse()
+        return histories
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await self.aprune([thread_id], strategy="delete")
+
+    async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        await self.maintain("checkpoints.prune", {"thread_ids": [server_id(thread_id) for thread_id in thread_ids], "strategy": strategy})
+
+    async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
+        await self.maintain("checkpoints.delete_runs", [server_id(run_id) for run_id in run_ids])
+
+    async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        await self.maintain("checkpoints.copy", [server_id(source_thread_id), server_id(target_thread_id)])
+
+    async def maintain(self, method: str, head: Any) -> None:
+        self.bases.clear()
+        await self.call.request(method, head)
+
+    async def rows(self, thread_id: str, **query: Any) -> builtins.list[Row]:
+        found = await self.call.request("checkpoints.list", {"thread_id": server_id(thread_id), "query": query})
+        blobs = iter(split_parts(found.body))
+        return [Row(head, next(blobs), [(write, next(blobs)) for write in writes]) for head, writes in found.head]
+
+    async def to_tuple(self, thread_id: str, row: Row) -> CheckpointTuple:
+        namespace = row.head["namespace"]
+        checkpoint = values.load(self.serde, row.body)
+        checkpoint["channel_values"] = await self.channel_values(thread_id, namespace, {channel: version for channel, version in row.head["channels"].items() if version})
+        parent = reference(thread_id, namespace, row.head["parent_id"]) if row.head["parent_id"] else None
+        writes = [(write["task_id"], write["channel"], values.load(self.serde, body)) for write, body in row.writes]
+        return CheckpointTuple(reference(thread_id, namespace, row.head["id"]), checkpoint, row.head["metadata"], parent, writes)
+
+    async def channel_values(self, thread_id: str, namespace: str, versions: dict[str, str]) -> Json:
+        found = {channel: value for channel, version in versions.items() if (value := CACHE.get((thread_id, namespace, channel, version)))}
+        if missing := {channel: version for channel, version in versions.items() if channel not in found}:
+            answer = await self.call.request("checkpoints.values", {"thread_id": server_id(thread_id), "namespace": namespace, "versions": missing})
+            for head, joined in zip(answer.head, split_parts(answer.body), strict=True):
+                parts = [values.decompress(part) for part in split_parts(joined)]
+                weight = head["bytes"] + head["rows"] * values.ROW_WEIGHT + max(0, sum(map(len, parts)) - len(joined))
+                found[head["channel"]] = values.Value(missing[head["channel"]], head["shape"], parts, weight)
+        for channel, value in found.items():
+            self.remember(thread_id, namespace, channel, value)
+        return {channel: values.decode(self.serde, value) for channel, value in found.items()}
+
+    def remember(self, thread_id: str, namespace: str, channel: str, value: values.Value) -> None:
+        self.bases[thread_id, namespace, channel] = value
+        CACHE.put((thread_id, namespace, channel, value.version), value)
+
+    # A node that is a plain function calls its subgraphs, and so these methods, from a thread.
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return self.blocking(self.aget_tuple(config))
+
+    def list(self, config: RunnableConfig | None, *, filter: Json | None = None, before: RunnableConfig | None = None, limit: int | None = None) -> Iterator[CheckpointTuple]:
+        async def collect() -> builtins.list[CheckpointTuple]:
+            return [found async for found in self.alist(config, filter=filter, before=before, limit=limit)]
+
+        return iter(self.blocking(collect()))
+
+    def put(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: ChannelVersions) -> RunnableConfig:
+        return self.blocking(self.aput(config, checkpoint, metadata, new_versions))
+
+    def put_writes(self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = "") -> None:
+        self.blocking(self.aput_writes(config, writes, task_id, task_path))
+
+    def get_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
+        return self.blocking(self.aget_delta_channel_history(config=config, channels=channels))
+
+    def blocking(self, work: Coroutine[Any, Any, T]) -> T:
+        if threading.current_thread() is threading.main_thread():
+            work.close()
+            raise RuntimeError("an async node must await a graph's `ainvoke`: its `invoke` would block the event loop")
+        return asyncio.run_coroutine_threadsafe(work, self.call.connection.loop).result()
+
+
+def locate(config: RunnableConfig) -> tuple[str, str, str | None]:
+    given = config["configurable"]
+    return str(given["thread_id"]), given.get("checkpoint_ns") or "", given.get("checkpoint_id") or None
+
+
+def reference(thread_id: str, namespace: str, checkpoint_id: str) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}}
+
+
+def server_id(name: str) -> str:
+    """The server's ids are UUIDs, but a node may give a graph any text as its thread's id."""
+    try:
+        return str(uuid.UUID(name))
+    except ValueError:
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, name))

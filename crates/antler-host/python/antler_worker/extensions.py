@@ -1,0 +1,101 @@
+"""What the built-in agent's Python tools, models and middleware share. `exchange.rs` is the server's side."""
+
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from functools import cache
+from typing import Any, TypedDict
+
+from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages, messages_from_dict
+
+from . import Json, output
+from .wire import Call
+
+MAX_CACHED_CHARACTERS = 32 << 20
+
+
+class MessageCache:
+    """The messages that the server sent last, by the keys that it gave them."""
+
+    def __init__(self) -> None:
+        self.messages: OrderedDict[str, tuple[BaseMessage, int]] = OrderedDict()
+        self.size = 0
+
+    async def get(self, call: Call, keys: list[str]) -> list[BaseMessage]:
+        """Returns copies, because the project's code may change them."""
+        found = {key: self.messages[key][0] for key in keys if key in self.messages}
+        if missing := [key for key in keys if key not in found]:
+            for key, fields in zip(missing, (await call.request("messages", missing)).head, strict=True):
+                found[key] = message_of(fields)
+                self.put(key, found[key], len(str(fields)))
+        return [found[key].model_copy(deep=not isinstance(found[key].content, str) or found[key].type == "ai") for key in keys]
+
+    def put(self, key: str, message: BaseMessage, size: int) -> None:
+        self.size += size - self.messages.get(key, (None, 0))[1]
+        self.messages[key] = (message, size)
+        while self.size > MAX_CACHED_CHARACTERS:
+            self.size -= self.messages.popitem(last=False)[1][1]
+
+    def encode(self, messages: list[Any], keys: list[str]) -> list[Any]:
+        """Replaces each message that is still as the server sent it with its key."""
+        sent = {self.messages[key][0].id: (self.messages[key][0], key) for key in keys if key in self.messages}
+        return [sent[message.id][1] if message.id in sent and sent[message.id][0] == message else message for message in convert_to_messages(messages)]
+
+
+MESSAGES = MessageCache()
+
+
+def message_of(fields: Json) -> BaseMessage:
+    return messages_from_dict([{"type": fields["type"], "data": fields}])[0]
+
+
+async def state_of(call: Call, request: Json) -> Json:
+    state: Json = request["channels"]
+    return state | {"messages": await MESSAGES.get(call, request["messages"])}
+
+
+class Job(TypedDict):
+    work: Callable[[], Awaitable[None]]
+
+
+@cache
+def single_node_graph() -> Any:
+    from langgraph.graph import START, StateGraph
+
+    from .store import STORE
+
+    async def run(state: Job) -> None:
+        await state["work"]()
+
+    return StateGraph(Job).add_node("run", run).add_edge(START, "run").compile(store=STORE)
+
+
+async def as_node(call: Call, request: Json, work: Callable[[], Awaitable[Any]]) -> Any:
+    """Runs `work` inside a graph, where it finds LangGraph's runtime, config, store and stream writer."""
+    results = []
+
+    async def keep_result() -> None:
+        results.append(await work())
+
+    output.RUN_ID.set(request["run_id"])
+    options = {name: value for name, value in request["options"].items() if not name.startswith("__")}
+    options |= {name: request[name] for name in ("thread_id", "run_id")}
+    async for event in single_node_graph().astream({"work": keep_result}, {"configurable": options}, context=options, stream_mode="custom"):
+        call.send("custom", event)
+    if not results:
+        raise NotImplementedError("`interrupt` works only in a project's own graph; for the built-in agent, use `approval` in config.yaml")
+    return results[0]
+
+
+def tool_output(result: Any, call_id: str) -> Json:
+    """Reads a tool's `ToolMessage`, or its `Command` that holds one."""
+    update = {}
+    ends_turn = False
+    if not isinstance(result, ToolMessage):
+        update = dict(result.update or {})
+        ends_turn = "__end__" in ([result.goto] if isinstance(result.goto, str) else result.goto)
+        messages = convert_to_messages(update.pop("messages", []))
+        result = next((message for message in messages if getattr(message, "tool_call_id", None) == call_id), None)
+        if result is None or len(messages) > 1:
+            raise ValueError("a tool's `Command` must have just that call's `ToolMessage` in its `messages`")
+    content = result.content if isinstance(result.content, str) else [{"type": "text", "text": part} if isinstance(part, str) else part for part in result.content]
+    return {"content": content, "status": result.status, "update": update, "ends_turn": ends_turn}

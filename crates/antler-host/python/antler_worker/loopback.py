@@ -1,0 +1,26 @@
+"""Connects the SDK's `get_client()`, when it is given no URL, to the server that hosts the project."""
+
+import sys
+from typing import Any
+
+from . import asgi, worker
+from .wire import SCOPE
+
+
+async def server(scope: Any, receive: asgi.Receive, send: asgi.Send) -> None:
+    await asgi.forward(lambda request, body: worker.CONNECTION.open("loopback", {"request": request, "scope": SCOPE.get()}, body), scope, receive, send)
+
+
+class ConnectedTransports(list[Any]):
+    """The SDK lists each transport for the server to connect. This connects those that a node makes later, too."""
+
+    def append(self, transport: Any) -> None:
+        transport.app = server
+
+
+def connect() -> None:
+    for name, module in list(sys.modules.items()):
+        if name.startswith("langgraph_sdk") and "_registered_transports" in vars(module):
+            for transport in module._registered_transports:
+                transport.app = server
+            vars(module)["_registered_transports"] = ConnectedTransports()

@@ -1,0 +1,57 @@
+"""A LangChain chat model that `config.yaml` names, called for the built-in agent."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import SystemMessage, message_chunk_to_message
+
+from . import Json
+from .extensions import MESSAGES
+from .project import Project
+from .wire import Call, Message
+
+
+def class_of(project: Project, reference: str) -> Any:
+    found = project.resolve(reference)
+    if not (isinstance(found, type) and issubclass(found, BaseChatModel)):
+        raise TypeError(f"{reference} is not a subclass of LangChain's `BaseChatModel`")
+    return found
+
+
+@lru_cache(maxsize=64)
+def load(project: Project, reference: str, arguments: str, overrides: str) -> Any:
+    return class_of(project, reference)(**json.loads(arguments) | json.loads(overrides))
+
+
+async def serve_describe(project: Project, _: Call, request: Message) -> Message:
+    return Message("result", class_of(project, request.head["use"]).__name__)
+
+
+async def serve_reply(project: Project, call: Call, request: Message) -> Message:
+    head = request.head
+    model = load(project, head["use"], head["arguments"], json.dumps(head["overrides"]))
+    if head["tools"]:
+        model = model.bind_tools([{"type": "function", "function": spec} for spec in head["tools"]])
+    system = [SystemMessage(head["system_prompt"])] if head["system_prompt"] else []
+    messages = [*system, *await MESSAGES.get(call, head["messages"])]
+    chunks = []
+    try:
+        async for chunk in model.astream(messages):
+            chunks.append(chunk)
+            for delta in deltas_of(chunk):
+                call.send("delta", delta)
+    except Exception as error:
+        status = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
+        failure = {"message": f"{type(error).__name__}: {error}", "status": status if isinstance(status, int) else None}
+        return Message("result", {"failure": failure | {"is_overflow": any(kind.__name__ == "ContextOverflowError" for kind in type(error).__mro__)}})
+    return Message("result", {"reply": message_chunk_to_message(chunks[0] + chunks[1:] if chunks[1:] else chunks[0])})
+
+
+def deltas_of(chunk: Any) -> list[Json]:
+    deltas = [{block["type"]: block[block["type"]]} for block in chunk.content_blocks if block["type"] in ("text", "reasoning") and block.get(block["type"])]
+    for position, piece in enumerate(getattr(chunk, "tool_call_chunks", ())):
+        index = position if piece["index"] is None else piece["index"]
+        deltas.append({"tool_call": {"index": index, "id": piece["id"], "name": piece["name"], "args": piece["args"] or ""}})
+    return deltas

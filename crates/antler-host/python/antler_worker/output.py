@@ -1,0 +1,39 @@
+"""Marks each line that the project prints with the run that printed it. The server reads the lines into its log."""
+
+import io
+import sys
+from contextvars import ContextVar
+from typing import TextIO
+
+RUN_ID: ContextVar[str] = ContextVar("antler_run_id", default="")
+SEPARATOR = "\x1e"
+
+
+class MarkedLines(io.TextIOWrapper):
+    """Holds back each run's unfinished line, since `print` writes in pieces and runs print side by side."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__(open(stream.fileno(), "wb", closefd=False), encoding="utf-8", errors="backslashreplace", line_buffering=True)
+        self.unfinished: dict[str, str] = {}
+
+    def write(self, text: str) -> int:
+        run_id = RUN_ID.get()
+        *lines, rest = (self.unfinished.pop(run_id, "") + text).split("\n")
+        if len(rest) > io.DEFAULT_BUFFER_SIZE:
+            lines.append(rest)
+        elif rest:
+            self.unfinished[run_id] = rest
+        super().write("".join(f"{run_id}{SEPARATOR}{line}\n" for line in lines))
+        return len(text)
+
+
+def capture() -> None:
+    sys.stdout = MarkedLines(sys.stdout)
+    sys.stderr = MarkedLines(sys.stderr)
+
+
+def finish_lines() -> None:
+    """Writes out what the current run has printed without a line break."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, MarkedLines) and RUN_ID.get() in stream.unfinished:
+            stream.write("\n")

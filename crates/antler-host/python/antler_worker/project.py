@@ -1,0 +1,74 @@
+"""What `langgraph.json` names, imported. One entry that fails to import does not keep the others from serving."""
+
+import contextlib
+import importlib
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import Json, failures, imports
+
+if TYPE_CHECKING:
+    from .worker import Handler
+
+
+class Project:
+    def __init__(self, settings: Json) -> None:
+        self.folder = Path(settings["folder"]).resolve()
+        self.settings = settings
+        # Both are keyed by the entry's place in `langgraph.json`, such as `graphs.agent` or `auth.path`.
+        self.loaded: dict[str, Any] = {}
+        self.failures: dict[str, Json] = {}
+        imports.add_to_path(self.folder, settings["dependencies"])
+        if settings["graphs"]:
+            self.load("langgraph", lambda: [importlib.import_module("langgraph"), *map(module, ("runs", "state", "graphs"))])
+        if "langgraph" not in self.failures:
+            for graph_id, reference in settings["graphs"].items():
+                self.load_entry(f"graphs.{graph_id}", "graphs", reference)
+        self.load_entry("auth.path", "auth", settings["auth"])
+        self.load_entry("http.app", "web", settings["app"])
+        self.load_entry("store.index.embed", "embeddings", settings["embed"])
+
+    def load_entry(self, key: str, job: str, reference: str | None) -> None:
+        if reference:
+            self.load(key, lambda: module(job).load(self, reference))
+
+    def load(self, key: str, make: Callable[[], Any]) -> None:
+        try:
+            self.loaded[key] = make()
+        except (Exception, SystemExit) as error:
+            self.failures[key] = failures.describe(error)
+            if isinstance(error, ModuleNotFoundError):
+                self.failures[key]["message"] += f". Install it with `{imports.install_command(error, self.folder)}`"
+
+    def resolve(self, reference: str) -> Any:
+        return imports.resolve(reference, self.folder)
+
+    def __getitem__(self, key: str) -> Any:
+        if key in self.failures:
+            raise failures.Reported(self.failures[key])
+        return self.loaded[key]
+
+    def describe(self) -> Json:
+        app = self.loaded.get("http.app")
+        auth = self.loaded.get("auth.path")
+        return {"failures": self.failures, "app": app and app.describe(), "auth_reads_body": bool(auth and "body" in auth.parameters)}
+
+    def handler(self, method: str) -> "Handler":
+        """The method `state.update` is the function `serve_update` in the module `state`."""
+        job, _, action = method.partition(".")
+        handler: Handler = getattr(module(job), f"serve_{action}")
+        return handler
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """What each worker sets up before its first call."""
+        module("loopback").connect()
+        app = self.loaded.get("http.app")
+        async with app.lifespan() if app else contextlib.nullcontext():
+            yield
+
+
+def module(name: str) -> Any:
+    """Imports a part of the worker only when it is needed, because each needs other packages."""
+    return importlib.import_module(f"{__package__}.{name}")

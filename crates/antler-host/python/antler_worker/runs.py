@@ -1,0 +1,160 @@
+"""Runs a graph, and reports its events, its usage and the state that it leaves."""
+
+import asyncio
+import contextlib
+import uuid
+from collections.abc import AsyncIterator
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.outputs import LLMResult
+from langgraph.types import Command, StateSnapshot
+
+from . import Json, failures, graphs, output, to_json
+from .channels import ChannelEncoder
+from .checkpointer import Checkpointer
+from .project import Project
+from .state import command_of, report_head
+from .streams import ModeEncoder, Part
+from .wire import Call, Message
+
+
+async def serve_run(project: Project, call: Call, request: Message) -> Message:
+    run = request.head
+    output.RUN_ID.set(run["run_id"])
+    config = config_of(run)
+    options = (run["config"].get("configurable") or {}) | run["context"]
+    options = {name: config["configurable"][name] for name in [*options, "user_id"] if name in options and name in config["configurable"]}
+    checkpointer = Checkpointer(call, run["thread_id"], waits_for_disk=run["durability"] == "sync")
+    outcome: Json = {}
+    try:
+        async with graphs.opened(project, config, checkpointer, "threads.create_run", options) as graph:
+            try:
+                if not await stands_at_breakpoint(graph, config, run):
+                    await stream(call, graph, run, config, graphs.context_for(graph, options))
+            except asyncio.CancelledError as cancel:
+                # LangGraph passes along the task that saves what the finished nodes wrote.
+                await asyncio.gather(*[task for task in cancel.args if isinstance(task, asyncio.Task)], return_exceptions=True)
+                outcome = {"cancelled": True}
+            except (Exception, SystemExit) as error:
+                outcome = {"failure": failures.describe(error)}
+            try:
+                result = result_of(graph, await report_head(call, graph, checkpointer, config))
+            except Exception:
+                # A state that made the run fail may be unreadable too. The first error is the one to report.
+                if not outcome:
+                    raise
+                result = b""
+    finally:
+        output.finish_lines()
+    return Message("result", outcome, result)
+
+
+def config_of(run: Json) -> Json:
+    config = graphs.config_for(run)
+    config["metadata"]["run_attempt"] = run["attempt"]
+    config["configurable"].setdefault("langgraph_request_id", run["run_id"])
+    config.setdefault("run_name", run["graph_id"])
+    if run["checkpoint_id"] and not run["progress"]["has_checkpoint"]:
+        config["configurable"]["checkpoint_id"] = run["checkpoint_id"]
+        if ancestors := run.get("checkpoint_map"):
+            config["configurable"] |= {"checkpoint_map": ancestors, "checkpoint_id": ancestors.get("", run["checkpoint_id"])}
+    return config
+
+
+def input_of(run: Json) -> Any:
+    command = {name: value for name, value in (run["command"] or {}).items() if value is not None}
+    if run["progress"]["has_checkpoint"] or run["progress"]["has_writes"]:
+        # An earlier attempt has applied the input. Answers by interrupt id are saved only when their task ends, and
+        # cannot reach a later interrupt, so they are given again.
+        resume = command.get("resume")
+        is_by_id = isinstance(resume, dict) and resume and all(len(key) == 32 and not key.strip("0123456789abcdef") for key in resume)
+        return Command(resume=resume) if is_by_id else None
+    if command:
+        return command_of(command)
+    given = run["input"]
+    return given["__root__"] if given and list(given) == ["__root__"] else given
+
+
+async def stands_at_breakpoint(graph: graphs.Graph, config: Any, run: Json) -> bool:
+    """Whether an earlier attempt reached a breakpoint. Continuing without input would step over it."""
+    if not run["progress"]["has_checkpoint"]:
+        return False
+    before = run["interrupt_before"] or graph.interrupt_before_nodes
+    after = run["interrupt_after"] or graph.interrupt_after_nodes
+    if not (before or after):
+        return False
+    head, *parent = [state async for state in graph.aget_state_history(config, limit=2)]
+    finished = [task.name for state in parent for task in state.tasks] if (head.metadata or {}).get("source") == "loop" else []
+
+    def names(chosen: Any, nodes: Any) -> bool:
+        return any(node != "__start__" and ("*" in chosen or node in ([chosen] if isinstance(chosen, str) else chosen)) for node in nodes)
+
+    return names(before, head.next) or names(after, finished)
+
+
+async def stream(call: Call, graph: graphs.Graph, run: Json, config: Json, context: Any) -> None:
+    encoder = ModeEncoder(call, run)
+    channels = ChannelEncoder(call, run)
+    config = config | {"run_id": uuid.UUID(run["run_id"]), "callbacks": [UsageReporter(call, run["graph_id"])]}
+    options: Json = {"context": context, "durability": run["durability"], "output_keys": graph.output_channels}
+    options |= {"stream_mode": list(encoder.graph_modes | channels.graph_modes), "subgraphs": run["subgraphs"] or channels.is_detailed}
+    for name in ("interrupt_before", "interrupt_after"):
+        options[name] = [run[name]] if isinstance(run[name], str) and run[name] != "*" else run[name]
+    callbacks = encoder if "events" in run["stream_mode"] else None
+    async with contextlib.aclosing(parts_of(graph, input_of(run), config, options, callbacks)) as parts:  # type: ignore[type-var]
+        async for part in parts:
+            encoder.encode(part)
+            channels.encode(part)
+    channels.finish()
+
+
+async def parts_of(graph: graphs.Graph, run_input: Any, config: Any, options: Json, callbacks: ModeEncoder | None) -> AsyncIterator[Part]:
+    """What the graph streams. With `callbacks`, LangChain's own events are published there too."""
+    source: Any = graph.astream_events(run_input, config, version="v2", **options) if callbacks else graph.astream(run_input, config, **options)
+    async with contextlib.aclosing(source):
+        async for item in source:
+            if callbacks:
+                if "langsmith:hidden" not in item["tags"]:
+                    callbacks.publish("events", item)
+                if item["event"] != "on_chain_stream" or item["parent_ids"]:
+                    continue
+                item = item["data"]["chunk"]
+            yield Part(*item) if options["subgraphs"] else Part((), *item)
+
+
+def result_of(graph: graphs.Graph, head: StateSnapshot) -> bytes:
+    """What a client that waits for the run gets. It is empty if that is just the state, which the server has."""
+    result = head.values
+    if not isinstance(graph.output_channels, str):
+        result = {name: value for name, value in head.values.items() if name in graph.output_channels}
+        if len(result) == len(head.values) and not head.interrupts:
+            return b""
+    if head.interrupts:
+        result = ({} if isinstance(graph.output_channels, str) else result) | {"__interrupt__": head.interrupts}
+    return to_json.dumps(result)
+
+
+class UsageReporter(BaseCallbackHandler):
+    """Reports the token counts of each model's reply, also of those that never reach the state."""
+
+    run_inline = True
+    ignore_chain = True
+    ignore_agent = True
+    ignore_retriever = True
+
+    def __init__(self, call: Call, graph_id: str) -> None:
+        self.call = call
+        self.graph_id = graph_id
+
+    def on_chat_model_start(self, *_: Any, **__: Any) -> None:
+        """Without this, LangChain would turn each conversation into text, for `on_llm_start`."""
+
+    def on_llm_end(self, response: LLMResult, **_: Any) -> None:
+        for choices in response.generations:
+            message: Any = getattr(choices[0], "message", None) if choices else None
+            if counts := getattr(message, "usage_metadata", None):
+                usage = {name: counts.get(name) or 0 for name in ("input_tokens", "output_tokens", "total_tokens")}
+                usage |= {"cached_tokens": (counts.get("input_token_details") or {}).get("cache_read") or 0, "calls": 1, "estimated_calls": 0, "cost": {}}
+                model = message.response_metadata.get("model_name") or message.response_metadata.get("model") or "unknown"
+                self.call.send("usage", usage | {"caller": self.graph_id, "model": str(model)})

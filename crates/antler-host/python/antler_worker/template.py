@@ -1,0 +1,48 @@
+"""The template process: imports the project once, and forks a worker for each socket that the server sends."""
+
+import gc
+import json
+import os
+import signal
+import socket
+import sys
+
+from . import Json, output, worker
+from .project import Project
+
+PR_SET_PDEATHSIG = 1
+
+
+def main(control: socket.socket, settings: Json) -> None:
+    # The server decides when its workers stop. Unlike SIG_IGN, a handler is not inherited by a node's commands.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    output.capture()
+    os.environ["__LANGGRAPH_DEFER_LOOPBACK_TRANSPORT"] = "true"
+    project = Project(settings)
+    # A fork has only the thread that made it, and so would miss any that the project started.
+    can_fork = sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
+    control.sendall(json.dumps(project.describe() | {"can_fork": can_fork}).encode() + b"\n")
+    # The collector would otherwise write to every object, and so copy the pages that the workers share.
+    gc.freeze()
+
+    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+        with socket.socket(fileno=descriptors[0]) as wire:
+            wire.set_inheritable(False)
+            if can_fork:
+                fork(control, wire, project)
+            else:
+                worker.main(wire, project)
+    os._exit(0)
+
+
+def fork(control: socket.socket, wire: socket.socket, project: Project) -> None:
+    import ctypes
+
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the workers.
+    if os.fork() == 0:
+        control.close()
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        # This ends even a worker whose native code never releases the interpreter's lock.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        worker.main(wire, project)

@@ -1,0 +1,103 @@
+"""A channel's value as a list of serialised parts, so that a new version stores only the parts that changed."""
+
+import zlib
+from collections import OrderedDict
+from typing import Any, NamedTuple
+
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+# Roughly what it costs to read one more row of a chain of versions, in bytes.
+ROW_WEIGHT = 64
+CACHE_BYTES = 64 << 20
+# A smaller part gains too little, and a larger one would hold up the event loop.
+COMPRESSED_SIZES = range(512, 1 << 20)
+
+Key = tuple[str, str, str, str]
+"""A thread, a namespace, a channel and a version."""
+
+
+class Value(NamedTuple):
+    version: str
+    shape: str
+    parts: list[bytes]
+    # The bytes in all the rows from which this version is put together.
+    weight: int
+
+
+class Change(NamedTuple):
+    """A value as it is stored: the first `kept` parts of the version `base`, and then `added`."""
+
+    base: str | None
+    kept: int
+    added: list[bytes]
+
+
+def dump(serde: SerializerProtocol, item: Any) -> bytes:
+    kind, data = serde.dumps_typed(item)
+    return b"%b\0%b" % (kind.encode(), data)
+
+
+def compress(part: bytes) -> bytes:
+    """A compressed part has an empty kind."""
+    return min(part, b"\0" + zlib.compress(part, 1), key=len) if len(part) in COMPRESSED_SIZES else part
+
+
+def decompress(part: bytes) -> bytes:
+    return zlib.decompress(part[1:]) if part.startswith(b"\0") else part
+
+
+def load(serde: SerializerProtocol, part: bytes) -> Any:
+    kind, _, data = decompress(part).partition(b"\0")
+    return serde.loads_typed((kind.decode(), data))
+
+
+def encode(serde: SerializerProtocol, version: str, value: Any, previous: Value | None) -> tuple[Value, Change]:
+    """Every item is serialised again and compared as bytes, because a node may have changed it in place."""
+    if type(value) is list and value and not isinstance(value[0], int | float):
+        shape, parts = "list", [dump(serde, item) for item in value]
+    elif type(value) is dict:
+        shape, parts = "dict", [dump(serde, item) for entry in value.items() for item in entry]
+    else:
+        shape, parts = "whole", [dump(serde, value)]
+    size = sum(map(len, parts))
+    if previous and previous.shape == shape:
+        kept = next((index for index, (old, new) in enumerate(zip(previous.parts, parts, strict=False)) if old != new), min(len(previous.parts), len(parts)))
+        weight = previous.weight + ROW_WEIGHT + sum(map(len, parts[kept:]))
+        if kept and weight <= 2 * size:
+            return Value(version, shape, parts, weight), Change(previous.version, kept, parts[kept:])
+    return Value(version, shape, parts, ROW_WEIGHT + size), Change(None, 0, parts)
+
+
+def decode(serde: SerializerProtocol, value: Value) -> Any:
+    items = [load(serde, part) for part in value.parts]
+    if value.shape == "dict":
+        # A tuple comes back as a list, which cannot be a key.
+        return {tuple(key) if isinstance(key, list) else key: item for key, item in zip(items[::2], items[1::2], strict=True)}
+    return items if value.shape == "list" else items[0]
+
+
+class Cache:
+    """The values that were used last. Only random versions are cached: they never stand for another value."""
+
+    def __init__(self) -> None:
+        self.values: OrderedDict[Key, Value] = OrderedDict()
+        self.weight = 0
+
+    def get(self, key: Key) -> Value | None:
+        return self.values.get(key)
+
+    def put(self, key: Key, value: Value) -> None:
+        self.discard(key)
+        if "-" in value.version:
+            self.values[key] = value
+            self.weight += self.weight_of(value)
+        while self.weight > CACHE_BYTES:
+            self.discard(next(iter(self.values)))
+
+    def discard(self, key: Key) -> None:
+        if value := self.values.pop(key, None):
+            self.weight -= self.weight_of(value)
+
+    @staticmethod
+    def weight_of(value: Value) -> int:
+        return value.weight + 512 + 48 * len(value.parts)

@@ -1,0 +1,156 @@
+"""The worker's end of the socket to the server. `connection.rs` describes the frames."""
+
+import asyncio
+import itertools
+import json
+import socket
+import struct
+import threading
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from . import Json, to_json
+from .failures import ServerError
+
+HEADER = struct.Struct(">BQQHII")
+PART_LENGTH = struct.Struct(">I")
+OPEN, MESSAGE, END = range(3)
+READ_SIZE = 1 << 16
+
+# Whom the current call works for. It goes back to the server with each request to the store or the API.
+SCOPE: ContextVar[Json | None] = ContextVar("antler_scope", default=None)
+
+
+class Message(NamedTuple):
+    name: str
+    head: Any = None
+    body: bytes = b""
+    is_last: bool = False
+
+
+class Call:
+    """An exchange of messages that either side opens, and either side ends. Any thread may use it."""
+
+    def __init__(self, connection: "Connection", call_id: int) -> None:
+        self.connection = connection
+        self.id = call_id
+        self.inbox: asyncio.Queue[Message] = asyncio.Queue()
+        self.on_message: Callable[[Message], object] = self.inbox.put_nowait
+        connection.calls[call_id] = self
+
+    def send(self, name: str, head: Any = None, body: bytes = b"") -> None:
+        self.connection.write(MESSAGE, self.id, 0, name, head, body)
+
+    def end(self, name: str = "", head: Any = None, body: bytes = b"") -> None:
+        if self.connection.calls.pop(self.id, None):
+            self.connection.write(END, self.id, 0, name, head, body)
+
+    async def receive(self) -> Message:
+        loop = self.connection.loop
+        if asyncio.get_running_loop() is loop:
+            return checked(await self.inbox.get())
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self.receive(), loop))
+
+    def receive_blocking(self) -> Message:
+        if threading.current_thread() is not threading.main_thread():
+            return asyncio.run_coroutine_threadsafe(self.receive(), self.connection.loop).result()
+        # This blocks the event loop, which therefore cannot read the answer for us.
+        while self.inbox.empty():
+            self.connection.read(flags=0)
+        return checked(self.inbox.get_nowait())
+
+    def open(self, method: str, head: Any = None, body: bytes = b"") -> "Call":
+        """Opens a call that the server's side of this call answers."""
+        return self.connection.open(method, head, body, parent=self.id)
+
+    async def request(self, method: str, head: Any = None, body: bytes = b"") -> Message:
+        with self.open(method, head, body) as call:
+            return await call.receive()
+
+    def __enter__(self) -> "Call":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+
+def checked(message: Message) -> Message:
+    if message.is_last and message.name != "result":
+        raise ServerError(message.head["message"] if message.name == "error" else "the server has ended this call")
+    return message
+
+
+class Connection:
+    """Writes block, which slows a run down to the pace at which the server takes its events."""
+
+    def __init__(self, wire: socket.socket, serve: Callable[[Call, Message], None]) -> None:
+        self.socket = wire
+        self.serve = serve
+        self.loop = asyncio.get_running_loop()
+        self.calls: dict[int, Call] = {}
+        self.closed = asyncio.Event()
+        self.ids = itertools.count(2, 2)
+        self.received = bytearray()
+        self.writing = threading.RLock()
+        wire.setblocking(True)
+        self.loop.add_reader(wire, self.read)
+
+    def open(self, method: str, head: Any = None, body: bytes = b"", parent: int = 0) -> Call:
+        call = Call(self, next(self.ids))
+        self.write(OPEN, call.id, parent, method, head, body)
+        return call
+
+    def write(self, kind: int, call_id: int, parent: int, name: str, head: Any, body: bytes) -> None:
+        encoded = b"null" if head is None else to_json.dumps(head)
+        frame = b"".join((HEADER.pack(kind, call_id, parent, len(name), len(encoded), len(body)), name.encode(), encoded, body))
+        with self.writing:
+            try:
+                self.socket.sendall(frame)
+            except ConnectionError:
+                self.loop.call_soon_threadsafe(self.closed.set)
+
+    def read(self, flags: int = socket.MSG_DONTWAIT) -> None:
+        try:
+            data = self.socket.recv(READ_SIZE, flags)
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            data = b""
+        if not data:
+            self.close()
+        self.received += data
+        while len(self.received) >= HEADER.size:
+            kind, call_id, _, name_length, head_length, body_length = HEADER.unpack_from(self.received)
+            head_start = HEADER.size + name_length
+            body_start = head_start + head_length
+            if len(self.received) < body_start + body_length:
+                break
+            frame = bytes(self.received[: body_start + body_length])
+            del self.received[: len(frame)]
+            message = Message(frame[HEADER.size : head_start].decode(), json.loads(frame[head_start:body_start]), frame[body_start:], kind == END)
+            if kind == OPEN:
+                self.serve(Call(self, call_id), message)
+            elif call := self.calls.pop(call_id, None) if kind == END else self.calls.get(call_id):
+                call.on_message(message)
+
+    def close(self) -> None:
+        self.loop.remove_reader(self.socket)
+        self.closed.set()
+        while self.calls:
+            self.calls.popitem()[1].on_message(Message("", is_last=True))
+
+
+def join_parts(parts: Iterable[bytes]) -> bytes:
+    """Several byte strings as one, each after its length."""
+    return b"".join([piece for part in parts for piece in (PART_LENGTH.pack(len(part)), part)])
+
+
+def split_parts(joined: bytes) -> list[bytes]:
+    parts = []
+    end = 0
+    while end < len(joined):
+        start = end + PART_LENGTH.size
+        end = start + PART_LENGTH.unpack_from(joined, end)[0]
+        parts.append(joined[start:end])
+    return parts

@@ -1,0 +1,94 @@
+"""A worker process: serves each of the server's calls in a task of its own, until the socket closes."""
+
+import asyncio
+import contextlib
+import contextvars
+import os
+import select
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NoReturn
+
+from . import failures
+from .project import Project
+from .wire import SCOPE, Call, Connection, Message
+
+# How long the app's lifespan gets to end, once the server has closed the socket.
+EXIT_TIMEOUT = 2
+# Nodes that are plain functions run in threads, and mostly wait for a model. A thread is started only when needed.
+MAX_THREADS = 512
+
+Handler = Callable[[Project, Call, Message], Awaitable[Message | None]]
+CONNECTION: Connection
+
+
+def main(wire: socket.socket, project: Project) -> NoReturn:
+    # A process that a node forks must not hold the socket open, or the server would miss this one's death.
+    os.register_at_fork(after_in_child=wire.close)
+    threading.Thread(target=exit_after_close, args=[wire], daemon=True).start()
+    try:
+        asyncio.run(Worker(project).serve(wire))
+    except BaseException:
+        traceback.print_exc()
+    os._exit(1)
+
+
+def exit_after_close(wire: socket.socket) -> None:
+    """Ends the process even if a node blocks the event loop."""
+    poll = select.poll()
+    poll.register(wire, getattr(select, "POLLRDHUP", select.POLLHUP))
+    poll.poll()
+    time.sleep(EXIT_TIMEOUT)
+    os._exit(0)
+
+
+class Worker:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.started = asyncio.Event()
+        self.start: Call | None = None
+
+    async def serve(self, wire: socket.socket) -> NoReturn:
+        global CONNECTION
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
+        CONNECTION = Connection(wire, self.dispatch)
+        await self.started.wait()
+        assert self.start
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                await stack.enter_async_context(self.project.running())
+            except Exception as error:
+                self.start.end("error", failures.describe(error))
+            else:
+                self.start.end("result", os.getpid())
+                await CONNECTION.closed.wait()
+        os._exit(0)
+
+    def dispatch(self, call: Call, request: Message) -> None:
+        if request.name == "start":
+            self.start = call
+            self.started.set()
+        elif request.name == "ping":
+            # The answer goes through the event loop, to show that it is not blocked.
+            CONNECTION.loop.call_soon(call.end, "result")
+        else:
+            # A blocking read may dispatch from within another call, whose variables this one must not inherit.
+            task = contextvars.Context().run(CONNECTION.loop.create_task, self.answer(call, request))
+            self.tasks.add(task)
+            task.add_done_callback(self.tasks.discard)
+            task.add_done_callback(lambda _: call.end("result"))
+            call.on_message = lambda _: task.cancel()
+
+    async def answer(self, call: Call, request: Message) -> None:
+        """The server says nothing more on a call that it has opened, unless it cancels it."""
+        SCOPE.set(request.head.get("scope"))
+        try:
+            result = await self.project.handler(request.name)(self.project, call, request) or Message("result")
+            call.end("result", result.head, result.body)
+        except (Exception, SystemExit) as error:
+            call.end("error", failures.describe(error))

@@ -1,0 +1,160 @@
+//! The template process, which imports the project once and forks a worker for each socket that it is sent.
+
+use std::collections::BTreeMap;
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream as StdUnixStream;
+use std::path::Path;
+use std::process::Stdio;
+
+use antler_config::PythonProject;
+use antler_protocol::json;
+use include_dir::{Dir, include_dir};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Interest};
+use tokio::net::UnixStream;
+use tokio::process::{Child, Command};
+use tokio_util::task::TaskTracker;
+
+use crate::{Failure, HostError, Result, interpreter, output};
+
+const BOOTSTRAP: &str = include_str!("../python/bootstrap.py");
+static WORKER: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/python/antler_worker");
+
+/// What importing the project showed.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Description {
+    /// The interpreter's path.
+    #[serde(skip)]
+    pub python: String,
+    /// By the entry's place in `langgraph.json`, such as `graphs.agent`. The key `langgraph` means the library itself.
+    pub failures: BTreeMap<String, Failure>,
+    pub app: Option<AppDescription>,
+    /// Whether the `authenticate` handler takes the request's body.
+    pub auth_reads_body: bool,
+    /// If not, the template becomes the worker itself, and the next worker needs a new template.
+    pub(crate) can_fork: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct AppDescription {
+    pub routes: Vec<AppRoute>,
+    pub has_middleware: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct AppRoute {
+    /// A regular expression for the whole path.
+    pub pattern: String,
+    /// Empty if the route takes every method.
+    pub methods: Vec<String>,
+}
+
+/// Dropping this kills the process, and with it the workers that it has forked.
+pub(crate) struct Template {
+    control: UnixStream,
+    _process: Child,
+}
+
+impl Template {
+    pub(crate) async fn start(project: &PythonProject, tasks: &TaskTracker) -> Result<(Self, Description)> {
+        let (env, folder) = (project.env.clone(), project.folder.clone());
+        let python = tokio::task::spawn_blocking(move || interpreter::find(&env, &folder)).await;
+        let python = python.map_err(|error| HostError::CannotStart(error.to_string()))??;
+        let cannot_start =
+            |cause: &dyn std::fmt::Display| HostError::CannotStart(format!("{}: {cause}", python.display()));
+        let mut template = Self::spawn(&python, project, tasks).map_err(|error| cannot_start(&error))?;
+        let answer = template.load(project).await.unwrap_or_default();
+        if answer.is_empty() {
+            return Err(cannot_start(
+                &"it exited while importing the project; the log has its output",
+            ));
+        }
+        let description = Description {
+            python: python.display().to_string(),
+            ..json::from_stored(&answer).map_err(|error| cannot_start(&error))?
+        };
+        Ok((template, description))
+    }
+
+    /// Returns the server's end of a new worker's socket.
+    pub(crate) async fn fork(&self) -> io::Result<UnixStream> {
+        let (ours, theirs) = socket_pair()?;
+        let send = || {
+            let descriptors = [theirs.as_fd()];
+            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+            let mut ancillary = SendAncillaryBuffer::new(&mut space);
+            ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
+            Ok(sendmsg(
+                &self.control,
+                &[IoSlice::new(b"\n")],
+                &mut ancillary,
+                SendFlags::empty(),
+            )?)
+        };
+        self.control.async_io(Interest::WRITABLE, send).await?;
+        Ok(ours)
+    }
+
+    fn spawn(python: &Path, project: &PythonProject, tasks: &TaskTracker) -> io::Result<Self> {
+        let (control, theirs) = socket_pair()?;
+        let (printed, stdout) = io::pipe()?;
+        let process = Command::new(python)
+            .args(["-c", BOOTSTRAP])
+            .current_dir(&project.folder)
+            .env_clear()
+            .envs(project.env.variables())
+            .stdin(Stdio::from(theirs))
+            .stderr(stdout.try_clone()?)
+            .stdout(stdout)
+            // Ctrl-C then reaches only the server, which first lets short runs finish.
+            .process_group(0)
+            .kill_on_drop(true)
+            .spawn()?;
+        let printed = tokio::net::unix::pipe::Receiver::from_owned_fd(printed.into())?;
+        tasks.spawn(output::log_lines(printed));
+        Ok(Self {
+            control,
+            _process: process,
+        })
+    }
+
+    /// Sends the worker's source and the project's entries, and returns the line that answers them.
+    async fn load(&mut self, project: &PythonProject) -> io::Result<String> {
+        let settings = json!({
+            "folder": project.folder.to_string_lossy(),
+            "dependencies": project.dependencies,
+            "graphs": project.graphs,
+            "auth": project.auth,
+            "app": project.app,
+            "embed": project.embed,
+        });
+        let line = format!("{}\n", json!({"sources": sources(), "settings": settings}));
+        self.control.write_all(line.as_bytes()).await?;
+        let mut answer = String::new();
+        BufReader::new(&mut self.control).read_line(&mut answer).await?;
+        Ok(answer)
+    }
+}
+
+/// The source of each of the worker's modules, by the module's name.
+fn sources() -> BTreeMap<String, &'static str> {
+    let module = |file: &'static include_dir::File<'static>| {
+        let name = match file.path().to_str()?.strip_suffix(".py")? {
+            "__init__" => "antler_worker".to_owned(),
+            stem => format!("antler_worker.{stem}"),
+        };
+        Some((name, file.contents_utf8()?))
+    };
+    WORKER.files().filter_map(module).collect()
+}
+
+/// Our end, and a blocking one for the other process.
+fn socket_pair() -> io::Result<(UnixStream, OwnedFd)> {
+    let (ours, theirs) = StdUnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    Ok((UnixStream::from_std(ours)?, theirs.into()))
+}

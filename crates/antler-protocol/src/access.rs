@@ -1,0 +1,108 @@
+//! The users of a project's own `auth.path`, and the filters that its handlers return.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{JsonObject, Owner};
+
+/// What a project's own code is told about the client that made a request.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Requester {
+    /// What the project's `authenticate` handler returned. It has an `identity`.
+    pub user: Option<JsonObject>,
+    /// What the request adds to a run's `configurable`, such as the headers that the project has chosen.
+    pub configurable: JsonObject,
+}
+
+impl Requester {
+    /// The owner that all users of `auth.path` share, because the handlers decide who sees what. It is not an admin.
+    pub fn shared_owner() -> Owner {
+        Owner::named("langgraph.json auth")
+    }
+
+    /// The owner of what the user has for themselves alone, such as custom agents.
+    pub fn personal_owner(&self) -> Option<Owner> {
+        let identity = self.user.as_ref()?.get("identity")?.as_str()?;
+        Some(Owner::named(&format!("langgraph.json auth: {identity}")))
+    }
+}
+
+/// Conditions on metadata, all of which an object must meet to be visible. The default has none.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct AccessFilter(Option<Arc<JsonObject>>);
+
+impl AccessFilter {
+    pub fn allows_all(&self) -> bool {
+        self.0.as_ref().is_none_or(|conditions| conditions.is_empty())
+    }
+
+    pub fn allows(&self, metadata: &JsonObject) -> bool {
+        self.0.as_ref().is_none_or(|conditions| meets_all(metadata, conditions))
+    }
+
+    /// The conditions that a key equals a string, by which a search can narrow its candidates.
+    pub fn required_strings(&self) -> JsonObject {
+        let conditions = self.0.iter().flat_map(|conditions| conditions.iter());
+        let strings = conditions.filter(|(_, wanted)| wanted.is_string());
+        strings.map(|(key, wanted)| (key.clone(), wanted.clone())).collect()
+    }
+}
+
+/// A condition that is not understood is not met.
+fn meets_all(metadata: &JsonObject, conditions: &JsonObject) -> bool {
+    let meets_nested = |nested: &Value| nested.as_object().is_some_and(|nested| meets_all(metadata, nested));
+    conditions.iter().all(|(key, wanted)| match (key.as_str(), wanted) {
+        ("$or", Value::Array(alternatives)) => alternatives.iter().any(meets_nested),
+        ("$and", Value::Array(parts)) => parts.iter().all(meets_nested),
+        _ => metadata.get(key).is_some_and(|found| meets(found, wanted)),
+    })
+}
+
+fn meets(found: &Value, wanted: &Value) -> bool {
+    let operators = match wanted {
+        Value::Object(entries) if entries.keys().any(|key| key.starts_with('$')) => entries,
+        _ => return found == wanted,
+    };
+    operators
+        .iter()
+        .all(|(operator, operand)| match (operator.as_str(), found, operand) {
+            ("$eq", _, _) => found == operand,
+            ("$contains", Value::Array(items), Value::Array(subset)) => subset.iter().all(|item| items.contains(item)),
+            ("$contains", Value::Array(items), item) => items.contains(item),
+            _ => false,
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn filters_allow_only_what_meets_every_condition() {
+        let metadata = from_value(json!({"owner": "ann", "team": ["ann", "bob"]})).unwrap();
+        for (filter, expected) in [
+            (json!({}), true),
+            (json!({"owner": "ann"}), true),
+            (json!({"owner": "an"}), false),
+            (json!({"absent": null}), false),
+            (json!({"owner": {}}), false),
+            (json!({"owner": {"$eq": "ann"}, "team": {"$contains": "bob"}}), true),
+            (json!({"owner": {"$contains": "a"}}), false),
+            (json!({"team": {"$contains": ["bob", "ann"]}}), true),
+            (json!({"team": {"$contains": ["bob", "eve"]}}), false),
+            (json!({"owner": {"$ne": "bob"}}), false),
+            (json!({"$or": [{"owner": "bob"}, {"team": {"$contains": "bob"}}]}), true),
+            (
+                json!({"$and": [{"owner": "bob"}, {"team": {"$contains": "bob"}}]}),
+                false,
+            ),
+        ] {
+            let parsed: AccessFilter = from_value(filter.clone()).unwrap();
+            assert_eq!(parsed.allows(&metadata), expected, "{filter}");
+        }
+    }
+}

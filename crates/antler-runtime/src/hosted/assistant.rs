@@ -1,0 +1,48 @@
+//! Describes an assistant's hosted graph. A factory builds the graph from the assistant's options.
+
+use antler_host::{Host, Scope};
+use antler_protocol::Assistant;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::thread::json_body;
+use crate::Result;
+
+pub struct HostedAssistant {
+    host: Host,
+    request: Value,
+}
+
+impl HostedAssistant {
+    pub(crate) fn new(host: Host, assistant: &Assistant, scope: Scope) -> Self {
+        let request = json!({
+            "graph_id": assistant.graph_id,
+            "assistant_id": assistant.assistant_id,
+            "config": assistant.config,
+            "context": assistant.context,
+            "scope": scope,
+        });
+        Self { host, request }
+    }
+
+    /// The nodes and edges. `xray` is whether, or how many levels deep, subgraphs are drawn too.
+    pub async fn drawing(mut self, xray: Value) -> Result<Box<RawValue>> {
+        self.request["xray"] = xray;
+        self.ask("graphs.drawing").await
+    }
+
+    pub async fn schemas(self) -> Result<Box<RawValue>> {
+        self.ask("graphs.schemas").await
+    }
+
+    /// The schemas of the subgraphs, by namespace.
+    pub async fn subgraphs(mut self, namespace: Option<String>, recurse: bool) -> Result<Box<RawValue>> {
+        self.request["namespace"] = namespace.into();
+        self.request["recurse"] = recurse.into();
+        self.ask("graphs.subgraphs").await
+    }
+
+    async fn ask(self, method: &str) -> Result<Box<RawValue>> {
+        json_body(&self.host.request(method, &self.request).await?)
+    }
+}

@@ -1,0 +1,203 @@
+//! Has a worker execute one attempt at a run, and records what it reports.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use antler_graph::RunHandle;
+use antler_host::{Call, Failure, Host, HostError, Incoming, Message, Scope};
+use antler_protocol::{JsonObject, RunError, RunId, RunKwargs, State, ThreadId, json};
+use antler_storage::{Claim, HostedProgress, Storage};
+use futures::FutureExt;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use super::checkpoints::CheckpointSession;
+use super::thread::json_body;
+use crate::outage::retry_while_unavailable;
+use crate::outcome::RunOutcome;
+use crate::recorder::Recorder;
+use crate::stream::{HostedEvent, RunEvent};
+use crate::{Result, RuntimeError, Threads};
+
+/// After a cancel, the graph has this long to stop. Then its worker is killed.
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long another worker gets to report the thread's head, for a run whose own worker could not.
+const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const CANCEL_GRACE: Duration = KILL_TIMEOUT.saturating_add(REPORT_TIMEOUT);
+
+pub(crate) struct HostedDriver<'a> {
+    host: &'a Host,
+    claim: &'a Claim,
+    storage: &'a Storage,
+    recorder: &'a Arc<Recorder>,
+    session: CheckpointSession,
+}
+
+#[derive(Serialize)]
+struct Request<'a> {
+    run_id: RunId,
+    thread_id: ThreadId,
+    assistant_id: Value,
+    metadata: &'a JsonObject,
+    attempt: u32,
+    progress: HostedProgress,
+    scope: Scope,
+    #[serde(flatten)]
+    kwargs: &'a RunKwargs,
+}
+
+/// The worker's last message. It has none if it was cancelled before the graph began.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ending {
+    cancelled: bool,
+    failure: Option<Failure>,
+}
+
+impl<'a> HostedDriver<'a> {
+    pub(crate) fn new(
+        host: &'a Host,
+        claim: &'a Claim,
+        storage: &'a Storage,
+        threads: Threads,
+        recorder: &'a Arc<Recorder>,
+    ) -> Self {
+        let session = CheckpointSession::new(threads, storage.clone(), claim.attempt.thread_id);
+        Self {
+            host,
+            claim,
+            storage,
+            recorder,
+            session: session.for_run(recorder.clone()),
+        }
+    }
+
+    pub(crate) async fn drive(mut self) -> Result<RunOutcome, RunError> {
+        self.recorder.publish(&RunEvent::Hosted(HostedEvent::Started));
+        let mut outcome = self.execute(false).await;
+        // Any of the dead worker's runs may be the cause, so each goes on in a worker of its own.
+        if matches!(outcome, Err(RuntimeError::Host(HostError::Died))) {
+            tracing::warn!("the run's worker has died, so it continues in a new one");
+            outcome = self.execute(true).await;
+        }
+        if self.recorder.writer().hosted_head().is_none() {
+            match timeout(REPORT_TIMEOUT, self.report_head()).await {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => tracing::debug!(%error, "the thread keeps its earlier values"),
+                Err(_) => tracing::debug!("the thread keeps its earlier values, because no worker is free"),
+            }
+        }
+        Ok(outcome?)
+    }
+
+    async fn execute(&mut self, is_retry: bool) -> Result<RunOutcome> {
+        let request = self.request(is_retry || self.claim.attempt.number > 1).await?;
+        let opening = if is_retry {
+            self.host.open_isolated("runs.run", &request).left_future()
+        } else {
+            self.host.open("runs.run", &request).right_future()
+        };
+        let recorder = self.recorder;
+        let Some(mut call) = recorder.cancellation().run_until_cancelled(opening).await.transpose()? else {
+            return Ok(RunOutcome::Cancelled);
+        };
+        let mut cancelled = pin!(recorder.cancellation().cancelled().fuse());
+        let mut overdue = pin!(recorder.cancellation().cancelled().then(|()| sleep(KILL_TIMEOUT)));
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut cancelled => call.send("cancel", &(), &[]),
+                () = &mut overdue => {
+                    tracing::warn!("the run has not stopped, so its worker is killed");
+                    call.kill_worker();
+                    return Ok(RunOutcome::Cancelled);
+                }
+                incoming = call.next() => if let Some(last) = self.handle(incoming?).await? {
+                    return self.outcome(&last);
+                },
+            }
+        }
+    }
+
+    async fn request(&mut self, may_have_begun: bool) -> Result<Request<'a>> {
+        let run = &*self.claim.run;
+        let mut progress = HostedProgress::default();
+        if may_have_begun {
+            self.session.flush().await?;
+            progress = retry_while_unavailable(|| self.storage.hosted_progress(run.thread_id, run.run_id)).await?;
+        }
+        Ok(Request {
+            run_id: run.run_id,
+            thread_id: run.thread_id,
+            assistant_id: json::to_value(&run.assistant_id),
+            metadata: &run.metadata,
+            attempt: self.claim.attempt.number,
+            progress,
+            scope: Scope::new(&self.claim.owner, run.requester.clone()),
+            kwargs: &run.kwargs,
+        })
+    }
+
+    /// Returns the call's last message when it arrives.
+    async fn handle(&mut self, incoming: Incoming) -> Result<Option<Message>> {
+        let publish = |event| self.recorder.publish(&RunEvent::Hosted(event));
+        match incoming {
+            Incoming::End(last) => return Ok(Some(last)),
+            Incoming::Call(call, request) => self.session.answer(call, request).await,
+            Incoming::Message(message) => match message.name.as_str() {
+                "token" => publish(HostedEvent::Token(message.text()?)),
+                "template" => {
+                    let (name, before) = message.head()?;
+                    publish(HostedEvent::Template {
+                        name,
+                        before,
+                        after: message.text()?,
+                    });
+                }
+                kind @ ("event" | "channel_event") => publish(HostedEvent::Whole {
+                    name: message.head()?,
+                    is_on_channel: kind == "channel_event",
+                    data: message.text()?,
+                }),
+                "usage" => self.recorder.record_usage(message.head()?),
+                _ => self.session.store(message).await?,
+            },
+        }
+        Ok(None)
+    }
+
+    fn outcome(&self, last: &Message) -> Result<RunOutcome> {
+        if !last.body.is_empty() {
+            self.recorder.writer().set_result(State::from_json(json_body(last)?));
+        }
+        let head = self.recorder.writer().hosted_head();
+        match last.head::<Option<Ending>>()? {
+            Some(Ending {
+                failure: Some(failure), ..
+            }) => Err(HostError::Raised(failure).into()),
+            Some(Ending { cancelled: false, .. }) => {
+                let Some(head) = head.filter(|head| head.has_next || !head.interrupts.is_empty()) else {
+                    return Ok(RunOutcome::Completed);
+                };
+                // The outcome has room for one interrupt, and so the channels are told about the others here.
+                let mut interrupts = Vec::from_iter(head.interrupts.into_values().flatten());
+                let last = interrupts.pop();
+                for interrupt in &interrupts {
+                    self.recorder
+                        .publish(&RunEvent::Hosted(HostedEvent::Interrupt(interrupt)));
+                }
+                Ok(RunOutcome::Paused(last))
+            }
+            _ => Ok(RunOutcome::Cancelled),
+        }
+    }
+
+    async fn report_head(&mut self) -> Result<()> {
+        let request = self.request(false).await?;
+        let mut call: Call = self.host.open("state.report", &request).await?;
+        while self.handle(call.next().await?).await?.is_none() {}
+        Ok(())
+    }
+}

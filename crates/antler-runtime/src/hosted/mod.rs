@@ -1,0 +1,15 @@
+//! The hosted executor: a project's own graphs, which LangGraph runs in a worker process.
+//!
+//! The worker computes everything that needs the graph. The runtime stores its checkpoints without reading them, and
+//! copies its events into the run's log.
+
+mod assistant;
+mod checkpoints;
+mod driver;
+mod store;
+mod thread;
+
+pub use assistant::HostedAssistant;
+pub(crate) use driver::{CANCEL_GRACE, HostedDriver};
+pub(crate) use store::serve_store;
+pub use thread::HostedThread;

@@ -1,0 +1,107 @@
+//! Asks the handlers of the project's `auth.path` what a user may do.
+
+use std::sync::Arc;
+
+use antler_host::{Host, HostError, Scope};
+use antler_protocol::{AccessFilter, JsonObject, Owner, Requester};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{Result, RuntimeError};
+
+/// The client behind a handle. The default is the server itself, which may do anything within its owner's objects.
+#[derive(Clone, Default)]
+pub(crate) struct Policy {
+    requester: Option<Arc<Requester>>,
+    /// Set if the requester is a user of `auth.path`.
+    handlers: Option<Host>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Decision {
+    /// The request, as the handler has changed it.
+    pub(crate) value: JsonObject,
+    pub(crate) filter: AccessFilter,
+}
+
+impl Policy {
+    pub(crate) fn new(requester: Arc<Requester>, host: &Host) -> Self {
+        Self {
+            handlers: requester.user.is_some().then(|| host.clone()),
+            requester: Some(requester),
+        }
+    }
+
+    pub(crate) fn requester(&self) -> Option<&Arc<Requester>> {
+        self.requester.as_ref()
+    }
+
+    pub(crate) fn scope(&self, owner: &Owner) -> Scope {
+        Scope::new(owner, self.requester.clone())
+    }
+
+    pub(crate) fn has_handlers(&self) -> bool {
+        self.handlers.is_some()
+    }
+
+    /// Returns `None` if there are no handlers to ask. A handler that fails refuses the request.
+    pub(crate) async fn decide(
+        &self,
+        resource: &str,
+        action: &str,
+        value: impl FnOnce() -> Value,
+    ) -> Result<Option<Decision>> {
+        let Some(host) = &self.handlers else { return Ok(None) };
+        let scope = self.scope(&Requester::shared_owner());
+        let request = json!({"resource": resource, "action": action, "value": value(), "scope": scope});
+        // The future is boxed, or every request would reserve memory for a call that few servers make.
+        let answer = Box::pin(host.request("auth.authorize", &request)).await;
+        Ok(Some(answer.and_then(|answer| answer.head()).map_err(handler_error)?))
+    }
+
+    /// Returns the filter that limits the action.
+    pub(crate) async fn filter(&self, resource: &str, action: &str, value: Value) -> Result<AccessFilter> {
+        let decision = self.decide(resource, action, || value).await?;
+        Ok(decision.map(|decision| decision.filter).unwrap_or_default())
+    }
+
+    /// Like [`Self::filter`], and lets the handler change `metadata`, as it does to mark an object's owner.
+    pub(crate) async fn stamp(
+        &self,
+        resource: &str,
+        action: &str,
+        value: impl FnOnce() -> Value,
+        metadata: &mut JsonObject,
+    ) -> Result<AccessFilter> {
+        let with_metadata = || {
+            let mut value = value();
+            value["metadata"] = metadata.clone().into();
+            value
+        };
+        let Some(mut decision) = self.decide(resource, action, with_metadata).await? else {
+            return Ok(AccessFilter::default());
+        };
+        *metadata = decision.take("metadata")?;
+        Ok(decision.filter)
+    }
+}
+
+impl Decision {
+    /// Takes an entry of the request. One that the handler has removed, or set to `None`, is empty.
+    pub(crate) fn take<T: for<'de> Deserialize<'de> + Default>(&mut self, key: &str) -> Result<T> {
+        let entry: Option<T> = serde_json::from_value(self.value.remove(key).unwrap_or_default())
+            .map_err(|error| RuntimeError::invalid(&format!("`{key}`, as the auth handler left it"), error))?;
+        Ok(entry.unwrap_or_default())
+    }
+}
+
+/// Only a handler's deliberate refusal reaches the client. Any other exception may quote a secret.
+pub fn handler_error(error: HostError) -> RuntimeError {
+    match error {
+        HostError::Raised(failure) if failure.status.is_none() => {
+            failure.log_traceback();
+            RuntimeError::Internal("The auth handler failed; the server's log has the cause".to_owned())
+        }
+        other => other.into(),
+    }
+}

@@ -1,0 +1,66 @@
+//! The events of a hosted graph, which its worker has serialised already.
+
+use std::sync::Arc;
+
+use antler_protocol::Interrupt;
+
+use super::encoder::EventBuffer;
+use super::event::{Payload, Template};
+use super::{EventScope, modes};
+
+pub(crate) enum HostedEvent<'a> {
+    /// From now on the worker encodes the stream modes, and the server only the run's start and end.
+    Started,
+    Whole {
+        name: String,
+        is_on_channel: bool,
+        data: &'a str,
+    },
+    /// The text around the payloads of the tokens that follow.
+    Template {
+        name: String,
+        before: String,
+        after: &'a str,
+    },
+    Token(&'a str),
+    Interrupt(&'a Interrupt),
+}
+
+#[derive(Default)]
+pub(super) struct HostedEncoder {
+    token_template: Option<Arc<Template>>,
+}
+
+impl HostedEncoder {
+    pub(super) fn encode(&mut self, event: &HostedEvent<'_>, out: &mut EventBuffer) {
+        let channels = EventScope::Channels(out.run.run_id);
+        match event {
+            HostedEvent::Started => {}
+            HostedEvent::Whole {
+                name,
+                is_on_channel,
+                data,
+            } => {
+                let scope = if *is_on_channel { channels } else { EventScope::Run };
+                out.push(Template::bare(one_line(name), scope), Payload::Json((*data).into()));
+            }
+            HostedEvent::Template { name, before, after } => {
+                self.token_template = Some(Template::around(one_line(name), before.clone(), (*after).to_owned()));
+            }
+            HostedEvent::Token(payload) => {
+                if let Some(template) = &self.token_template {
+                    out.push(template.clone(), Payload::Json((*payload).into()));
+                }
+            }
+            HostedEvent::Interrupt(interrupt) => {
+                let request = Payload::json(&modes::channels::input_request(interrupt));
+                out.push(Template::bare("input.requested".to_owned(), channels), request);
+            }
+        }
+    }
+}
+
+/// An event's name holds its nodes' names, in which a line break would start another field of the stream.
+fn one_line(name: &str) -> String {
+    name.replace(['\n', '\r'], " ")
+}

@@ -1,0 +1,48 @@
+//! What the project's auth handlers let a user do with threads.
+
+use antler_protocol::{ThreadFilter, ThreadId};
+use serde_json::json;
+
+use super::Threads;
+use crate::Result;
+
+/// The actions on an existing thread, as the handlers name them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadAction {
+    Read,
+    Update,
+    Delete,
+}
+
+impl Threads {
+    /// Fails unless the handlers allow the action. A thread that their filter hides is not found.
+    ///
+    /// The methods that take one thread's id leave this to their caller, so that a request asks the handlers once.
+    pub async fn authorize(&self, thread_id: ThreadId, action: ThreadAction) -> Result<()> {
+        if !self.policy.has_handlers() {
+            return Ok(());
+        }
+        let (action, value) = match action {
+            ThreadAction::Read => ("read", json!({"thread_id": thread_id})),
+            ThreadAction::Update => ("update", json!({"thread_id": thread_id, "metadata": {}})),
+            ThreadAction::Delete => ("delete", json!({"thread_id": thread_id})),
+        };
+        let filter = self.policy.filter("threads", action, value).await?;
+        Ok(self.storage.filtered(filter).thread(thread_id).await.map(drop)?)
+    }
+
+    /// Returns a handle that finds only what the handlers allow, and the search as they have changed it.
+    pub(super) async fn for_search(&self, filter: &ThreadFilter) -> Result<(Self, ThreadFilter)> {
+        let mut changed = filter.clone();
+        let value = || json!({"values": filter.values, "status": filter.status, "ids": filter.ids});
+        let access = self
+            .policy
+            .stamp("threads", "search", value, &mut changed.metadata)
+            .await?;
+        let threads = Self {
+            storage: self.storage.filtered(access),
+            ..self.clone()
+        };
+        Ok((threads, changed))
+    }
+}

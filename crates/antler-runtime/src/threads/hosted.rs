@@ -1,0 +1,62 @@
+//! What differs for a thread whose graph is hosted.
+
+use antler_protocol::{CheckpointSelector, JsonObject, State, Thread, ThreadId, Timestamp};
+use serde_json::Value;
+
+use super::{ThreadSpec, Threads};
+use crate::graphs::Executor;
+use crate::{HostedThread, Result};
+
+impl Threads {
+    /// Returns the handle on a thread's state if its graph is hosted, and otherwise `None`.
+    pub async fn hosted(&self, thread_id: ThreadId) -> Result<Option<HostedThread>> {
+        if !self.graphs.has_hosted() {
+            return Ok(None);
+        }
+        let thread = self.storage.thread(thread_id).await?.thread;
+        let graph_id = self.graphs.id_for_thread(&thread.metadata);
+        let Some(graph) = graph_id.and_then(|id| Some((id, self.graphs.host(id)?))) else {
+            return Ok(None);
+        };
+        let storage = self.storage.clone();
+        let hosted = HostedThread::new(self.clone(), storage, self.hub.clone(), &self.policy, graph, &thread);
+        hosted.await.map(Some)
+    }
+
+    /// Creates a thread that starts with `supersteps`, as [`HostedThread::update`] takes them. If the graph refuses
+    /// them, no thread is left behind.
+    pub async fn create_hosted(&self, spec: ThreadSpec, supersteps: Value) -> Result<Thread> {
+        let threads = self.clone();
+        let create = async move {
+            let began = Timestamp::now();
+            let thread = threads.create(spec).await?;
+            let thread_id = thread.thread_id;
+            let existed = thread.created_at < began || thread.values.is_some();
+            let (Some(hosted), false) = (threads.hosted(thread_id).await?, existed) else {
+                return Ok(thread);
+            };
+            if let Err(error) = hosted.update(&CheckpointSelector::default(), supersteps).await {
+                threads.delete(thread_id).await?;
+                return Err(error);
+            }
+            threads.get(thread_id).await
+        };
+        self.tasks.run_to_completion(create).await
+    }
+
+    /// Whether a thread with this metadata has a hosted graph.
+    pub fn is_hosted(&self, metadata: &JsonObject) -> bool {
+        let graph_id = self.graphs.id_for_thread(metadata);
+        graph_id.is_some_and(|id| self.graphs.host(id).is_some())
+    }
+
+    /// The values that a hosted graph left, even one that is no longer served. They give way to a native graph's.
+    pub(super) async fn hosted_values(&self, thread: &Thread) -> Result<Option<State>> {
+        let graph_id = self.graphs.id_for_thread(&thread.metadata);
+        let is_native = graph_id.is_some_and(|id| matches!(self.graphs.executor(id), Ok(Executor::Native(_))));
+        if is_native || !self.graphs.has_hosted() {
+            return Ok(None);
+        }
+        Ok(self.storage.hosted_values(thread.thread_id).await?)
+    }
+}

@@ -1,0 +1,135 @@
+//! Tells the project's code who is asking, and has the `authenticate` handler of its `auth.path` decide that.
+//!
+//! The handlers guard the LangGraph routes and all that belongs to a thread. Their users share one owner there, within
+//! which the handlers' filters apply. On the other routes each user is an owner of their own, unless `config.yaml` has
+//! `auth`, which then guards those.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use antler_host::Host;
+use antler_protocol::{JsonObject, Owner, Requester};
+use antler_runtime::{Runtime, handler_error};
+use axum::body::Body;
+use axum::extract::{FromRequestParts, MatchedPath, RawPathParams, Request, State};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::middleware::Next;
+use axum::response::Response;
+use serde_json::{Value, json};
+
+use super::exchange::RequestHead;
+use super::loopback::Loopback;
+use super::thread_access;
+use super::web::AwaitsLogin;
+use crate::app::{PREFIX, SHORT_PREFIX};
+use crate::auth::{Identity, is_public};
+use crate::body_budget::UNMETERED_BYTES;
+use crate::error::{ApiError, Result};
+
+/// A handler that takes the `body` gets it before anyone has logged in, so it must be small.
+const MAX_HANDLER_BODY_BYTES: usize = 16 * UNMETERED_BYTES;
+const LANGGRAPH_COLLECTIONS: [&str; 7] = ["threads", "runs", "assistants", "store", "a2a", ".well-known", "info"];
+
+pub(crate) async fn identify(State(runtime): State<Runtime>, request: Request, next: Next) -> Result<Response> {
+    let (mut parts, mut body) = request.into_parts();
+    let matched = parts.extensions.get::<MatchedPath>().cloned();
+    let route = matched.as_ref().map_or("/*", MatchedPath::as_str);
+    let is_for_app = parts.extensions.get::<AwaitsLogin>().is_some();
+    let is_langgraph = is_for_app || is_langgraph_route(route);
+    let has_handlers = runtime.host().project().auth.is_some()
+        && (is_for_app || !is_public(route))
+        && (is_langgraph || runtime.config().auth.is_none());
+    let params = path_params(&mut parts).await;
+
+    let mut requester = Requester {
+        user: None,
+        configurable: chosen_headers(runtime.host(), &parts),
+    };
+    let mut owner = None;
+    if let Some(Loopback(scope)) = parts.extensions.get() {
+        owner = Some(runtime.owner_of(scope.as_ref()));
+        requester.user = scope.as_ref().and_then(|scope| scope.requester.as_ref()?.user.clone());
+    } else if has_handlers {
+        requester.user = Some(authenticate(runtime.host(), &parts, &params, &mut body).await?);
+        owner = Some(match requester.personal_owner() {
+            Some(personal) if !is_langgraph => personal,
+            _ => Requester::shared_owner(),
+        });
+    }
+
+    let is_guarded = requester.user.is_some();
+    if is_guarded || !requester.configurable.is_empty() {
+        let requester = Arc::new(requester);
+        if let (Some(owner), Some(thread_id)) = (&owner, params.get("thread_id"))
+            && is_guarded
+            && !is_for_app
+        {
+            let runtime = runtime.for_owner(owner.clone()).for_requester(requester.clone());
+            thread_access::check(&runtime, &parts.method, without_prefix(route), thread_id).await?;
+        }
+        parts.extensions.insert(requester);
+    }
+    if let Some(owner) = owner {
+        parts.extensions.insert::<Owner>(owner.clone());
+        parts.extensions.insert(Identity {
+            is_admin: owner.is_operator(),
+            owner,
+            session: None,
+        });
+    }
+    Ok(next.run(Request::from_parts(parts, body)).await)
+}
+
+async fn authenticate(
+    host: &Host,
+    parts: &Parts,
+    params: &BTreeMap<String, String>,
+    body: &mut Body,
+) -> Result<JsonObject> {
+    let mut request = json!(RequestHead::of(parts));
+    request["path_params"] = json!(params);
+    request["body"] = Value::Null;
+    if host.load().await.map_err(handler_error)?.auth_reads_body {
+        let too_large = |_| {
+            let detail = format!(
+                "The body cannot be read, or is larger than {} MiB",
+                MAX_HANDLER_BODY_BYTES >> 20
+            );
+            ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+        };
+        let bytes = axum::body::to_bytes(std::mem::take(body), MAX_HANDLER_BODY_BYTES).await;
+        let bytes = bytes.map_err(too_large)?;
+        request["body"] = serde_json::from_slice(&bytes).unwrap_or_default();
+        *body = bytes.into();
+    }
+    let answer = host.request("auth.authenticate", &request).await;
+    Ok(answer.and_then(|user| user.head()).map_err(handler_error)?)
+}
+
+async fn path_params(parts: &mut Parts) -> BTreeMap<String, String> {
+    let params = RawPathParams::from_request_parts(parts, &()).await;
+    let params = params.iter().flatten();
+    params
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect()
+}
+
+fn chosen_headers(host: &Host, parts: &Parts) -> JsonObject {
+    let choice = &host.project().headers;
+    let chosen = parts.headers.iter().filter(|(name, _)| choice.chooses(name.as_str()));
+    chosen
+        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
+        .collect()
+}
+
+fn without_prefix(route: &str) -> &str {
+    let unprefixed = route.strip_prefix(PREFIX).or_else(|| route.strip_prefix(SHORT_PREFIX));
+    unprefixed.unwrap_or(route)
+}
+
+fn is_langgraph_route(route: &str) -> bool {
+    let route = without_prefix(route).trim_end_matches('/');
+    let collection = route.split('/').nth(1).unwrap_or_default();
+    route == "/mcp" || route.contains("{thread_id}") || LANGGRAPH_COLLECTIONS.contains(&collection)
+}

@@ -1,0 +1,36 @@
+//! Which of the handlers' actions a route on one thread is.
+//!
+//! Every route with a `{thread_id}` is checked, so a new one cannot be forgotten: it counts as a read or an update.
+
+use antler_protocol::ThreadId;
+use antler_runtime::{Runtime, RuntimeError, ThreadAction};
+use axum::http::Method;
+
+use crate::error::{ApiError, Result};
+
+/// `route` has no prefix.
+pub(super) async fn check(runtime: &Runtime, method: &Method, route: &str, thread_id: &str) -> Result<()> {
+    let rest = route.strip_prefix("/threads/{thread_id}").unwrap_or(route);
+    let Some(action) = action_of(method, rest) else {
+        return Ok(());
+    };
+    let unknown = |_| ApiError::not_found(format!("Thread with ID {thread_id} not found"));
+    let thread_id: ThreadId = thread_id.parse().map_err(unknown)?;
+    match runtime.threads().authorize(thread_id, action).await {
+        // A client subscribes before its first command has created the thread. Both check again for themselves.
+        Err(RuntimeError::NotFound(_)) if matches!(rest, "/stream/events" | "/commands") => Ok(()),
+        checked => Ok(checked?),
+    }
+}
+
+/// Returns `None` where the runtime asks the handlers itself, because they get the request's fields.
+fn action_of(method: &Method, rest: &str) -> Option<ThreadAction> {
+    Some(match (method.as_str(), rest) {
+        ("PATCH", "") | ("POST", "/runs" | "/runs/wait" | "/runs/stream" | "/runs/crons") => return None,
+        ("GET" | "HEAD", _) | ("POST", "/history" | "/state/checkpoint" | "/copy" | "/stream/events" | "/commands") => {
+            ThreadAction::Read
+        }
+        ("DELETE", "" | "/runs/{run_id}") => ThreadAction::Delete,
+        _ => ThreadAction::Update,
+    })
+}

@@ -1,0 +1,217 @@
+//! Passes requests to the project's `http.app`: those for its routes, and all others too if it has middleware.
+
+use std::sync::Arc;
+
+use antler_host::{Call, Description, Host, HostError, Incoming, Message};
+use antler_protocol::{Owner, Requester};
+use antler_runtime::RuntimeError;
+use axum::body::{Body, BodyDataStream};
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::middleware::Next;
+use axum::response::Response;
+use bytes::Bytes;
+use futures::StreamExt;
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
+use regex::Regex;
+use serde_json::json;
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::exchange::{self, RequestHead, ResponseHead};
+use super::loopback::Loopback;
+use crate::error::{ApiError, Result};
+
+pub(crate) struct WebApp {
+    host: Host,
+    /// Compiled from the latest import of the project.
+    routes: Mutex<Option<Arc<Routes>>>,
+}
+
+struct Routes {
+    description: Arc<Description>,
+    patterns: Vec<(Regex, Vec<String>)>,
+}
+
+/// Marks a request for one of the app's routes, which has to log in first.
+#[derive(Clone)]
+pub(super) struct AwaitsLogin;
+
+/// The layer outside authentication.
+pub(crate) async fn before_login(State(app): State<Arc<WebApp>>, mut request: Request, next: Next) -> Result<Response> {
+    let routes = app.routes().await?;
+    let Some(description) = &routes.description.app else {
+        return Ok(next.run(request).await);
+    };
+    let is_loopback = request.extensions().get::<Loopback>().is_some();
+    if request.extensions().get::<MatchedPath>().is_none() || routes.matches(&request) {
+        if !app.host.project().app_needs_login {
+            return app.forward(request, None).await;
+        }
+        request.extensions_mut().insert(AwaitsLogin);
+    } else if description.has_middleware && !is_loopback {
+        return app.forward(request, Some(next)).await;
+    }
+    Ok(next.run(request).await)
+}
+
+/// The layer inside authentication.
+pub(crate) async fn after_login(State(app): State<Arc<WebApp>>, request: Request, next: Next) -> Result<Response> {
+    let extensions = request.extensions();
+    match (extensions.get::<AwaitsLogin>(), extensions.get::<Owner>()) {
+        (None, _) => Ok(next.run(request).await),
+        (Some(_), Some(_)) => app.forward(request, None).await,
+        // The app's route has the path of one of the server's that need no login.
+        (Some(_), None) => Err(ApiError::new(StatusCode::UNAUTHORIZED, "This route needs a login")),
+    }
+}
+
+impl WebApp {
+    pub(crate) fn new(host: Host) -> Arc<Self> {
+        Arc::new(Self {
+            host,
+            routes: Mutex::default(),
+        })
+    }
+
+    async fn routes(&self) -> Result<Arc<Routes>> {
+        let description = self.host.load().await.map_err(failed)?;
+        let mut routes = self.routes.lock();
+        routes.take_if(|routes| !Arc::ptr_eq(&routes.description, &description));
+        Ok(routes.get_or_insert_with(|| Routes::compile(description)).clone())
+    }
+
+    /// With `next`, the app's middleware wraps that. Without, the app answers itself.
+    async fn forward(&self, request: Request, next: Option<Next>) -> Result<Response> {
+        let (parts, body) = request.into_parts();
+        let mut head = json!(RequestHead::of(&parts));
+        head["is_for_server"] = next.is_some().into();
+        head["user"] = json!(parts.extensions.get::<Arc<Requester>>().and_then(|it| it.user.as_ref()));
+        let mut exchange = Exchange {
+            call: self.host.open("web.request", &head).await.map_err(failed)?,
+            request_body: body.into_data_stream(),
+            server: next.map(|next| (parts, next)),
+            server_task: None,
+        };
+        let head = exchange.response_head().await.map_err(failed)?;
+        let (sender, mut chunks) = mpsc::channel(1);
+        // The task outlives the response, because the app may have background tasks to run after it.
+        tokio::spawn(exchange.send_body(sender).in_current_span());
+        let body = Body::from_stream(futures::stream::poll_fn(move |context| chunks.poll_recv(context)));
+        head.into_response(body).map_err(failed)
+    }
+}
+
+impl Routes {
+    /// A pattern that only Python understands is left out. Its route then gets what the server has no route for.
+    fn compile(description: Arc<Description>) -> Arc<Self> {
+        let routes = description.app.iter().flat_map(|app| &app.routes);
+        let patterns = routes.filter_map(|route| Some((Regex::new(&route.pattern).ok()?, route.methods.clone())));
+        Arc::new(Self {
+            patterns: patterns.collect(),
+            description,
+        })
+    }
+
+    fn matches(&self, request: &Request) -> bool {
+        let path = percent_decode_str(request.uri().path()).decode_utf8_lossy();
+        self.patterns.iter().any(|(pattern, methods)| {
+            (methods.is_empty() || methods.iter().any(|method| method == request.method().as_str()))
+                && pattern.is_match(&path)
+        })
+    }
+}
+
+/// One request's call. The worker opens a call within it for each chunk that it reads or writes, and for `next`.
+struct Exchange {
+    call: Call,
+    request_body: BodyDataStream,
+    /// The request as it arrived, which remembers its route, and the layers that answer it.
+    server: Option<(Parts, Next)>,
+    server_task: Option<AbortOnDropHandle<()>>,
+}
+
+impl Exchange {
+    async fn response_head(&mut self) -> Result<ResponseHead, HostError> {
+        match self.next_output().await? {
+            Incoming::Message(start) => start.head(),
+            _ => Err(HostError::Protocol("the app sent no response".to_owned())),
+        }
+    }
+
+    async fn send_body(mut self, sender: mpsc::Sender<Result<Bytes, HostError>>) {
+        loop {
+            let output = tokio::select! {
+                output = self.next_output() => output,
+                () = sender.closed() => return,
+            };
+            match output {
+                Ok(Incoming::Call(write, chunk)) => {
+                    let has_more = chunk.head().unwrap_or(false);
+                    // A client that has all the bytes that `Content-Length` promised may be gone before the last chunk.
+                    if sender.send(Ok(chunk.body)).await.is_err() && has_more {
+                        return;
+                    }
+                    write.reply(&(), &[]);
+                    if !has_more {
+                        break;
+                    }
+                }
+                Ok(_) => return,
+                Err(error) => {
+                    log(&error);
+                    sender.send(Err(error)).await.ok();
+                    return;
+                }
+            }
+        }
+        drop(sender);
+        if let Err(error) = self.next_output().await {
+            log(&error);
+        }
+    }
+
+    /// Serves the worker's requests for input, until it has something for the client.
+    async fn next_output(&mut self) -> Result<Incoming, HostError> {
+        loop {
+            match self.call.next().await? {
+                Incoming::Call(read, request) if request.name == "read" => match self.request_body.next().await {
+                    Some(Ok(chunk)) => read.reply(&true, &chunk),
+                    Some(Err(error)) => read.fail(error),
+                    None => read.reply(&false, &[]),
+                },
+                Incoming::Call(call, request) if request.name == "next" => self.run_server(call, &request)?,
+                output => return Ok(output),
+            }
+        }
+    }
+
+    /// The middleware may have changed the headers and the body. The route was chosen before it ran.
+    fn run_server(&mut self, call: Call, message: &Message) -> Result<(), HostError> {
+        let Some((mut parts, next)) = self.server.clone() else {
+            return Err(HostError::Protocol("this request is not for the server".to_owned()));
+        };
+        let (changed, body) = message
+            .head::<RequestHead>()?
+            .into_request(message.body.clone())?
+            .into_parts();
+        parts.headers = changed.headers;
+        let responding = exchange::respond(call, next.run(Request::from_parts(parts, body)));
+        self.server_task = Some(AbortOnDropHandle::new(tokio::spawn(responding.in_current_span())));
+        Ok(())
+    }
+}
+
+fn log(error: &HostError) {
+    match error {
+        HostError::Raised(failure) => failure.log_traceback(),
+        other => tracing::error!(error = %other, "the project's app failed"),
+    }
+}
+
+fn failed(error: HostError) -> ApiError {
+    RuntimeError::from(error).into()
+}

@@ -1,0 +1,20 @@
+//! Several byte strings as one: each after its length, in four big-endian bytes.
+
+pub fn join<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    let mut joined = Vec::new();
+    for part in parts {
+        joined.extend_from_slice(&(part.len() as u32).to_be_bytes());
+        joined.extend_from_slice(part);
+    }
+    joined
+}
+
+/// Ends at a part that is cut short.
+pub fn split(mut joined: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (length, rest) = joined.split_first_chunk()?;
+        let part;
+        (part, joined) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        Some(part)
+    })
+}

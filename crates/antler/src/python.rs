@@ -1,0 +1,149 @@
+//! The project's own Python code, as the commands check it, import it and import it again after an edit.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use antler_config::PythonProject;
+use antler_host::{Description, Host, HostError};
+use anyhow::{Context, Result, bail};
+
+use crate::{Builder, assembly};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
+const UNWATCHED_FOLDERS: [&str; 3] = ["__pycache__", "node_modules", "target"];
+
+/// Imports the project if it names any Python code, and fails if it cannot be served safely.
+pub(crate) async fn load(project: PythonProject) -> Result<Host> {
+    let host = Host::new(project.clone());
+    if !project.is_in_use() {
+        return Ok(host);
+    }
+    let loading = async {
+        let description = host.load().await?;
+        tracing::info!("Python: {}", description.python);
+        accept(&description)
+    };
+    let Err(error) = loading.await else { return Ok(host) };
+    // This also lets the last of Python's output reach the log.
+    host.shutdown().await;
+    let without_app = PythonProject { app: None, ..project };
+    if without_app.is_in_use() {
+        return Err(error);
+    }
+    // A project whose only Python is its `http.app` has always started without it.
+    tracing::warn!("http.app is left out: {error:#}");
+    Ok(Host::new(without_app))
+}
+
+/// Fails if the lifespan of the project's app does.
+pub(crate) async fn start_first_worker(host: &Host) -> Result<()> {
+    if !host.project().is_in_use() {
+        return Ok(());
+    }
+    let started = host.warm_up().await.inspect_err(|error| {
+        if let HostError::Raised(failure) = error {
+            failure.log_traceback();
+        }
+    });
+    started.context("the project's first worker did not start")
+}
+
+/// Logs what failed to import. A graph fails only its own runs, but without the other entries a protection may be lost.
+fn accept(description: &Description) -> Result<()> {
+    for (entry, failure) in &description.failures {
+        if entry == "langgraph" {
+            bail!(
+                "langgraph.json names a Python graph, but {} cannot import LangGraph: {failure}",
+                description.python
+            );
+        }
+        failure.log_traceback();
+        if entry.starts_with("graphs.") {
+            tracing::error!("langgraph.json: {entry} cannot be imported, so its runs will fail: {failure}");
+        } else {
+            bail!(
+                "langgraph.json: {entry} cannot be imported by {}: {failure}",
+                description.python
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Imports the project again whenever one of its files has changed.
+pub(crate) async fn reload_on_edits(builder: Builder, project_file: Option<PathBuf>, host: Host, mut seen: Files) {
+    loop {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let files = Files::of(host.project()).await;
+        if files != seen {
+            seen = files;
+            match reload(&builder, project_file.clone(), &host).await {
+                Ok(()) => tracing::info!("the project has been reloaded"),
+                Err(error) => {
+                    tracing::error!("the project was not reloaded, so its earlier code goes on serving: {error:#}")
+                }
+            }
+        }
+    }
+}
+
+async fn reload(builder: &Builder, project_file: Option<PathBuf>, host: &Host) -> Result<()> {
+    let loader = builder.clone();
+    let (project, _) = tokio::task::spawn_blocking(move || loader.load(project_file.as_deref())).await??;
+    let new = assembly::python_project(builder, &project)?;
+    let old = host.project();
+    let comparable = PythonProject {
+        env: old.env.clone(),
+        dependencies: old.dependencies.clone(),
+        graphs: old.graphs.clone(),
+        ..new.clone()
+    };
+    if comparable != *old || !new.graphs.keys().eq(old.graphs.keys()) {
+        bail!("langgraph.json now has other graphs, `auth`, `http` or `store`; restart the server for that");
+    }
+    if !new.is_in_use() && !host.is_loaded() {
+        return Ok(());
+    }
+    host.reload(new, accept).await?;
+    start_first_worker(host).await
+}
+
+/// When each Python file, `.env` file and `langgraph.json` of a project was last changed.
+#[derive(Default, PartialEq)]
+pub(crate) struct Files(BTreeMap<PathBuf, SystemTime>);
+
+impl Files {
+    pub(crate) async fn of(project: &PythonProject) -> Self {
+        let outside = project
+            .dependencies
+            .iter()
+            .filter(|name| name.starts_with('/') || name.starts_with(".."));
+        let mut folders = Vec::from_iter(outside.map(|name| project.folder.join(name)));
+        folders.push(project.folder.clone());
+        let scan = move || {
+            let mut files = Self::default();
+            folders.iter().for_each(|folder| files.add_folder(folder));
+            files
+        };
+        tokio::task::spawn_blocking(scan).await.unwrap_or_default()
+    }
+
+    /// A file that cannot be read counts as absent: editors replace files while they save them.
+    fn add_folder(&mut self, folder: &Path) {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            let path = entry.path();
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let is_environment = path.join("pyvenv.cfg").exists() || path.join("conda-meta").exists();
+                if !(name.starts_with('.') || UNWATCHED_FOLDERS.contains(&&*name) || is_environment) {
+                    self.add_folder(&path);
+                }
+            } else if (name.ends_with(".py") || name.starts_with(".env") || name == "langgraph.json")
+                && let Ok(modified) = path.metadata().and_then(|metadata| metadata.modified())
+            {
+                self.0.insert(path, modified);
+            }
+        }
+    }
+}
