@@ -12,6 +12,7 @@ CONSOLE_TOOLS := tests/browser/node_modules/.installed
 
 help:
 	@echo "make dev    build, then serve behind nginx until Ctrl-C (PORT= and NGINX_PORT= choose the ports)"
+	@echo "make example   serve the Python project in examples/refunds (PORT= chooses the port)"
 	@echo "make test   run every test"
 	@echo "make lint   check formatting, lints and types"
 	@echo "make package-test   install in each of the four ways, and run a turn (PROFILE=dev builds faster)"
@@ -25,6 +26,10 @@ help:
 
 dev: system-packages build
 	@ANTLER_BIN="$(BINARY)" exec scripts/dev.sh
+
+.PHONY: example
+example: examples/refunds/.venv/.installed build
+	cd examples/refunds && ANTLER_PYTHON="$$PWD/.venv/bin/python" exec "$(abspath $(BINARY))" serve --reload $(if $(PORT),--port $(PORT))
 
 test: test-tools build wheel
 	cargo test --workspace
@@ -79,7 +84,7 @@ fidelity: $(VENV) build
 .PHONY: bench bench-alone release
 bench: system-packages $(BENCH_VENV) release
 	@scripts/install-missing.sh postgresql
-	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/bench.py antler postgres langgraph --check --json $(BENCH_RESULTS)
+	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/bench.py antler postgres hosted langgraph --check --json $(BENCH_RESULTS)
 	.venv-bench/bin/python tests/bench/chart.py $(BENCH_RESULTS) > $(BENCH_RESULTS:.json=.svg)
 
 bench-alone: system-packages $(BENCH_VENV) release
@@ -122,6 +127,12 @@ $(VENV): requirements-dev.txt
 	@touch $@
 
 $(BENCH_VENV): tests/bench/requirements.txt
+	@scripts/install-missing.sh python3-venv
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+examples/%/.venv/.installed: examples/%/requirements.txt
 	@scripts/install-missing.sh python3-venv
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
