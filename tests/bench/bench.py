@@ -4,7 +4,8 @@
     ANTLER_BIN=target/release/antler bench.py antler langgraph [--only turn,tokens] [--check]
 
 `langgraph` is LangChain's own server (`langgraph dev`, in memory) with the bare agent in
-peer/. `postgres` is Antler on a private PostgreSQL, whose CPU and memory count too.
+peer/, and `hosted` is Antler serving that same Python agent. `postgres` is Antler on a
+private PostgreSQL, whose CPU and memory count too.
 NAME=URL,PID[+PID] measures a server that is already running, with its own copy of
 the scripted model. The model answers at once, so what is left is the
 server's own cost. On a small machine this Python client and the model cap the
@@ -59,6 +60,9 @@ TARGETS = {
 # model needs 10.5 s.
 DISK = "disk for that thread, MB"
 CEILINGS = {DISK: 2.5, "500 live runs: slowest, s (10.5 is ideal)": 12}
+# The same for `hosted`. LangGraph's library alone takes half of the peer's CPU, so no server can be twice as good.
+HOSTED_TARGETS = {"first token, ms": 15, "standard turn, ms": 10, "CPU per turn, ms": 1.3, "CPU per token, us": 1.6, "CPU per turn at turn 80-100, ms": 1.3}
+HOSTED_CEILINGS = {DISK: 4}
 
 
 @dataclass
@@ -208,9 +212,18 @@ async def search(server: Server, client: Client) -> Figures:
 SCENARIOS = {f.__name__: f for f in (turn, load, tokens, streams, search, long_thread)}
 
 
-def langgraph_dev(home: Path, model_url: str) -> harness.Process:
+def copy_peer(home: Path) -> None:
     shutil.copytree(HERE / "peer", home, dirs_exist_ok=True, copy_function=shutil.copyfile)
     home.chmod(0o700)
+
+
+def hosted(home: Path, model_url: str) -> harness.Process:
+    copy_peer(home)
+    return harness.antler(home, model_url, env={"VIRTUAL_ENV": sys.prefix})
+
+
+def langgraph_dev(home: Path, model_url: str) -> harness.Process:
+    copy_peer(home)
     port = harness.free_port()
     command = [str(Path(sys.executable).with_name("langgraph")), "dev", "--no-browser", "--no-reload", "--allow-blocking"]
     command += ["--port", str(port), "--n-jobs-per-worker", "1000", "--server-log-level", "WARNING"]
@@ -230,7 +243,8 @@ def running(target: str, model_url: str) -> Iterator[Server]:
             with postgres.Server() as database, harness.antler(home, model_url, env={"DATABASE_URI": database.new_database()}) as node:
                 yield Server(node.url, [node.child.pid, database.child.pid], None, node.startup_seconds)
             return
-        launch, data = {"antler": (harness.antler, home / ".deer-flow"), "langgraph": (langgraph_dev, None)}[target]
+        launch = {"antler": harness.antler, "hosted": hosted, "langgraph": langgraph_dev}[target]
+        data = None if target == "langgraph" else home / ".deer-flow"
         with launch(home, model_url) as process:
             yield Server(process.url, [process.child.pid], data, process.startup_seconds)
 
@@ -264,13 +278,14 @@ def times_better(row: str, antler: Figures, peer: Figures) -> float:
     return antler[row] / peer[row] if row.startswith("turns/s") else peer[row] / max(antler[row], 1e-3)
 
 
-def missed_targets(antler: Figures, peer: Figures) -> list[str]:
-    short = [f"{row}: {antler[row]:.1f}, wanted {limit}" for row, limit in CEILINGS.items() if antler.get(row, 0) > limit]
-    for row in (row for row in TARGETS if row in antler):
+def missed_targets(name: str, antler: Figures, peer: Figures) -> list[str]:
+    targets, ceilings = (HOSTED_TARGETS, HOSTED_CEILINGS) if name == "hosted" else (TARGETS, CEILINGS)
+    short = [f"{name}, {row}: {antler[row]:.1f}, wanted {limit}" for row, limit in ceilings.items() if antler.get(row, 0) > limit]
+    for row in (row for row in targets if row in antler):
         ratio = times_better(row, antler, peer)
-        print(f"{row}: {ratio:,.1f}x better, wanted {TARGETS[row]}x")
-        if ratio < TARGETS[row]:
-            short.append(f"{row}: {ratio:,.1f}x of {TARGETS[row]}x")
+        print(f"{name}, {row}: {ratio:,.1f}x better, wanted {targets[row]}x")
+        if ratio < targets[row]:
+            short.append(f"{name}, {row}: {ratio:,.1f}x of {targets[row]}x")
     return short
 
 
@@ -279,7 +294,7 @@ def main() -> None:
     parser.add_argument("targets", nargs="+")
     parser.add_argument("--only", default=",".join(SCENARIOS), help="default: %(default)s")
     parser.add_argument("--json", type=Path, help="also write the figures here")
-    parser.add_argument("--check", action="store_true", help="with antler and langgraph: exit 1 if a target is missed")
+    parser.add_argument("--check", action="store_true", help="beside langgraph: exit 1 if antler or hosted misses a target")
     args = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     results = {}
@@ -291,7 +306,8 @@ def main() -> None:
     print_table(results)
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))
-    if args.check and (short := missed_targets(results["antler"], results["langgraph"])):
+    checked = [name for name in ("antler", "hosted") if args.check and name in results]
+    if short := [miss for name in checked for miss in missed_targets(name, results[name], results["langgraph"])]:
         print(f"{len(short)} short: " + "; ".join(short))
         sys.exit(1)
 
