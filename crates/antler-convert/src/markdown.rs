@@ -1,6 +1,6 @@
 //! The pieces of Markdown that all formats share.
 //!
-//! A copy is read and searched as plain text, so nothing is escaped but what would break a table's row.
+//! The Markdown is read and searched as plain text, so only what would break a table's row is escaped.
 
 /// Joins blocks with blank lines, leaving out the empty ones.
 pub(crate) fn join(blocks: impl IntoIterator<Item = String>) -> String {
@@ -34,7 +34,7 @@ pub(crate) fn table(rows: &[Vec<String>]) -> String {
     table
 }
 
-/// Encloses `text` in a pair of marks, with the spaces at its ends left outside.
+/// Encloses `text` in a pair of delimiters, with the spaces at its ends left outside.
 pub(crate) fn enclose(open: &str, text: &str, close: &str) -> String {
     let core = text.trim();
     if core.is_empty() {
@@ -54,7 +54,7 @@ pub(crate) fn link(text: &str, target: &str) -> String {
     }
 }
 
-/// The note that stands for a picture.
+/// The placeholder text for a picture.
 pub(crate) fn picture(description: Option<&str>) -> String {
     match description.map(single_line) {
         Some(description) if !description.is_empty() => format!("[Picture: {description}]"),

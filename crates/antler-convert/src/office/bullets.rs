@@ -1,7 +1,7 @@
 //! Keeps `office_oxide` from numbering the bulleted lists of a Word 97-2003 file.
 //!
-//! It takes every list level for a numbered one, unless the level's format is "none". So the format "bullet" is changed
-//! to that. The structures are those of [MS-DOC].
+//! That crate treats every list level as numbered, unless the level's format is "none". So the format "bullet" is
+//! changed to "none". The structures are those of [MS-DOC].
 
 use std::io::{self, Cursor, Read, Seek, Write};
 
@@ -32,7 +32,7 @@ pub(super) fn unnumber(content: &[u8]) -> io::Result<Vec<u8>> {
     Ok(file.into_inner().into_inner())
 }
 
-/// `table` starts with the lists (`PlfLst`), which the levels of each (`LVL`) follow.
+/// `table` starts with the lists (`PlfLst`), followed by the levels (`LVL`) of each list.
 fn change_formats(mut table: &mut [u8]) -> Option<()> {
     let count = |table: &mut &mut [u8]| {
         Some(usize::from(u16::from_le_bytes(

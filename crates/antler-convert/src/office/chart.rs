@@ -115,7 +115,7 @@ fn points<'a>(source: Node<'a, 'a>, is_1904: bool) -> Points {
             .and_modify(|inner| *inner = format!("{value} / {inner}"))
             .or_insert(value);
     }
-    // A library that cannot calculate stores only the address of the data.
+    // A file from a library that cannot evaluate formulas has only the data's cell reference, and no values.
     if points.is_empty()
         && let Some(address) = source
             .descendants()

@@ -32,12 +32,12 @@ pub(crate) fn read_package(content: &[u8]) -> Result<String, ConversionError> {
     let package = OpcReader::new(Cursor::new(content)).map_err(ConversionError::failed)?;
     let main_part = package.main_document_part().map_err(ConversionError::failed)?;
     let content_type = package.content_types().resolve(&main_part).unwrap_or_default();
-    let is = |folder, types: [&str; 2]| {
+    let main_part_is = |folder, types: [&str; 2]| {
         main_part.as_str().starts_with(folder) || types.iter().any(|name| content_type.contains(name))
     };
-    let format = if is("/word/", ["wordprocessingml", "ms-word"]) {
+    let format = if main_part_is("/word/", ["wordprocessingml", "ms-word"]) {
         DocumentFormat::Docx
-    } else if is("/ppt/", ["presentationml", "ms-powerpoint"]) {
+    } else if main_part_is("/ppt/", ["presentationml", "ms-powerpoint"]) {
         DocumentFormat::Pptx
     } else {
         let Rewritten { content, charts } = rewrite::charts(content)?;
@@ -71,7 +71,7 @@ pub(crate) fn read_compound_file(content: &[u8]) -> Result<String, ConversionErr
     if file.has_root_entry("EncryptedPackage") {
         Err(ConversionError::failed("it is protected by a password"))
     } else if file.has_root_entry("WordDocument") {
-        // `office_oxide` reads some files that are too damaged to be changed.
+        // If the file is too damaged to patch, the original is used, since `office_oxide` may still be able to read it.
         read(
             bullets::unnumber(content).unwrap_or_else(|_| content.to_vec()),
             DocumentFormat::Doc,

@@ -7,7 +7,7 @@ use roxmltree::Node;
 use super::xml::Element;
 
 const LEVELS: usize = 9;
-/// Styles that are based on each other in a circle must not make the search endless.
+/// Styles that are based on each other in a cycle must not make the search endless.
 const MAX_STYLE_DEPTH: usize = 20;
 
 /// The children of one name, by the value of their id attribute.
@@ -103,7 +103,7 @@ impl<'a> Numbering<'a> {
             };
             label = label.replace(
                 &format!("%{}", other + 1),
-                &spell(counter.unwrap_or(start(other)), format),
+                &format_number(counter.unwrap_or(start(other)), format),
             );
         }
         Some(format!("{}{label} ", "  ".repeat(depth)))
@@ -136,9 +136,9 @@ impl<'a> Numbering<'a> {
 }
 
 /// Writes `number` in one of Word's numbering formats, or in digits if the format is a rare one.
-fn spell(number: u32, format: &str) -> String {
+fn format_number(number: u32, format: &str) -> String {
     let nth = |symbols: &str| symbols.chars().nth(number.checked_sub(1)? as usize).map(String::from);
-    let spelled = match format {
+    let formatted = match format {
         "none" => Some(String::new()),
         "decimalZero" => Some(format!("{number:02}")),
         "lowerLetter" => letters(number),
@@ -161,7 +161,7 @@ fn spell(number: u32, format: &str) -> String {
         "russianLower" => nth("абвгдежзиклмнопрстуфхцчшщыэюя"),
         _ => None,
     };
-    spelled.unwrap_or_else(|| number.to_string())
+    formatted.unwrap_or_else(|| number.to_string())
 }
 
 /// After `z` Word goes on with `aa` and `bb`.

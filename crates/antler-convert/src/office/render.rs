@@ -9,7 +9,7 @@ use crate::markdown::{self, enclose};
 
 /// The title of the section that `office_oxide` adds after the last slide, for the text of the slide masters.
 const MASTER_SECTION: &str = "Slide Master";
-/// Word's limit is 63 columns, so a wider cell is damage.
+/// Word's limit is 63 columns, so a wider cell means that the file is damaged.
 const MAX_COLUMN_SPAN: u32 = 64;
 
 pub(super) fn document(document: &DocumentIR) -> String {
@@ -36,7 +36,7 @@ pub(super) fn document(document: &DocumentIR) -> String {
         notes.push("[Part of this document could not be read, so this copy is incomplete.]".to_owned());
     }
     let text = markdown::join(blocks.into_iter().chain(notes));
-    // Word splits text into runs at will, and each run got tags of its own.
+    // Word splits text into runs at arbitrary points, and each run has its own tags, so adjacent ones are merged.
     ["sup", "sub", "ins", "del", "hidden"]
         .iter()
         .fold(text, |text, tag| text.replace(&format!("</{tag}><{tag}>"), ""))

@@ -153,7 +153,7 @@ impl<'a> Rewriter<'a> {
 
     fn tracked_change(&mut self, change: Node<'a, 'a>) {
         let Some((first, last)) = change.first_child().zip(change.last_child()) else {
-            // Without its mark a deleted row is kept, and the runs in it show the deletion.
+            // Removing a deleted row's change marker keeps the row in the output, where its runs show the deletion.
             if change.parent().is_some_and(|parent| parent.name() == "trPr") {
                 self.replace(change, String::new());
             }

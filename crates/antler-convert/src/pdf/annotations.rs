@@ -49,9 +49,10 @@ fn note(annotation: &Dict) -> Option<String> {
 
 /// A form field's name and value, either of which it can inherit.
 fn field(widget: &Dict) -> Option<String> {
-    let lineage = || std::iter::successors(Some(widget.clone()), |field| field.get("Parent")).take(MAX_FIELD_DEPTH);
-    let value = lineage().find_map(|field| value(field.get("V")?))?;
-    let name = lineage()
+    let self_and_ancestors =
+        || std::iter::successors(Some(widget.clone()), |field| field.get("Parent")).take(MAX_FIELD_DEPTH);
+    let value = self_and_ancestors().find_map(|field| value(field.get("V")?))?;
+    let name = self_and_ancestors()
         .find_map(|field| string(&field, "TU").or_else(|| string(&field, "T")))
         .unwrap_or_default();
     (!value.trim().is_empty()).then(|| format!("[Form field {}: {value}]", markdown::single_line(&name)))

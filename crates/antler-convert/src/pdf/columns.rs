@@ -1,8 +1,8 @@
 //! Groups spans into rows, and puts the rows in reading order.
 //!
 //! Columns of prose are read one after the other, but the columns of a table are read across. Both look like a vertical
-//! gap between spans. When in doubt the gap is taken for a table's, because a figure that leaves its row loses its
-//! meaning.
+//! gap between spans. When in doubt the gap is treated as part of a table, because a number that is separated from its
+//! row loses its meaning.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -63,7 +63,7 @@ fn split(mut above: Vec<Row>, depth: usize) -> Vec<Vec<Row>> {
         .collect()
 }
 
-/// The place and the rows of the longest gap that separates two columns of text.
+/// The x position and the range of rows of the longest gap that separates two columns of text.
 fn longest_gutter(rows: &[Row]) -> Option<(f64, Range<usize>)> {
     let mut left_edges: BTreeMap<i64, usize> = BTreeMap::new();
     for span in rows.iter().flatten() {
@@ -112,13 +112,13 @@ fn separates_columns(band: &[Row], x: f64) -> bool {
         return is_drawn_line_by_line && is_running_text(&left) && is_running_text(&right);
     }
 
-    let is_level = |row: &&Row| {
+    let shares_baseline = |row: &&Row| {
         let (left, right) = row.split_at(row.partition_point(|span| span.left < x));
         left.last()
             .zip(right.first())
             .is_some_and(|(a, b)| (a.baseline - b.baseline).abs() < 0.2 * a.size)
     };
-    let sides_share_rows = band.iter().filter(is_level).count() * 3 >= shorter_side * 2;
+    let sides_share_rows = band.iter().filter(shares_baseline).count() * 3 >= shorter_side * 2;
     match (is_prose(&left), is_prose(&right)) {
         (true, true) => true,
         (false, false) => band.iter().filter(has_left).filter(has_right).count() * 3 < shorter_side * 2,
@@ -135,7 +135,7 @@ fn is_prose(spans: &[&Span]) -> bool {
         >= spans.len() * 3
 }
 
-/// Whether `spans` are prose whose sentences go on from line to line, with hardly a figure that stands alone.
+/// Whether `spans` are prose whose sentences go on from line to line, with hardly any numbers that stand alone.
 fn is_running_text(spans: &[&Span]) -> bool {
     let continuations = spans
         .iter()

@@ -1,4 +1,4 @@
-//! Collects the glyphs that a page draws, each with its text and its place.
+//! Collects the glyphs that a page draws, each with its text and its position.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use crate::symbol_font;
 const EM: f64 = 1000.0;
 const MIN_STACKED_GLYPHS: usize = 3;
 
-/// Places are in points from the page's top left corner.
+/// Positions are in points from the page's top left corner.
 pub(super) struct Glyph {
     pub(super) text: String,
     pub(super) origin: Point,
@@ -84,8 +84,9 @@ impl Drawing {
         drawing
     }
 
-    /// A stretch that the page asks for widens a glyph's advance. One that `hayro` adds, to fit the glyph of a
-    /// substitute font into its advance, does not. Only the second kind changes from one glyph to the next.
+    /// Scales each glyph's advance by the horizontal stretch that the page asks for. `hayro` also stretches a glyph of
+    /// a substitute font to fit its advance, and that must not count. Only the second kind changes from one glyph to
+    /// the next.
     fn apply_stretch(&mut self) {
         let mut changes: HashMap<u128, i64> = HashMap::new();
         for [glyph, next] in self.glyphs.array_windows() {
@@ -245,7 +246,7 @@ fn is_symbol_font(glyph: &font::Glyph) -> bool {
         .is_none_or(|name| name.contains("Symbol"))
 }
 
-/// What stands for a glyph that its font maps to no character.
+/// The character to write for a glyph that its font maps to no character.
 fn unidentified(glyph: &font::Glyph) -> char {
     match (glyph, u8::try_from(glyph.char_code())) {
         // The bitmap fonts of TeX and of printer drivers have no names for their glyphs, but keep the codes of ASCII.

@@ -10,7 +10,7 @@ use crate::markdown;
 const PARAGRAPH_GAP: f64 = 1.7;
 /// A larger distance between two baselines, in ems, ends a table.
 const TABLE_GAP: f64 = 3.5;
-/// How many rows of one span, such as the rest of a wrapped cell, may follow each other within a table.
+/// How many rows that have a single span, such as the rest of a wrapped cell, may follow each other within a table.
 const MAX_WRAPPED_ROWS: usize = 3;
 /// How many times larger than the page's usual text a heading is.
 const HEADING_SCALE: f64 = 1.25;
@@ -45,7 +45,7 @@ pub(super) fn to_markdown(spans: Vec<Span>) -> String {
     markdown::join(blocks)
 }
 
-/// The font size of the average character.
+/// The median font size over all characters.
 fn median_size(spans: &[Span]) -> f64 {
     let mut sizes: Vec<_> = spans
         .iter()
@@ -99,7 +99,8 @@ fn table_length(rows: &[Row]) -> usize {
 fn table(rows: &[Row]) -> String {
     let overlap = |span: &Span, &(left, right): &(f64, f64)| span.right.min(right) - span.left.max(left);
 
-    // The fullest rows define the columns. A span that crosses several, such as a shared header, widens none.
+    // The rows with the most cells define the columns. A span that crosses several columns, such as a shared header,
+    // does not widen any.
     let mut columns: Vec<(f64, f64)> = Vec::new();
     let mut fullest_first: Vec<_> = rows.iter().collect();
     fullest_first.sort_by_key(|row| std::cmp::Reverse(row.len()));
@@ -107,7 +108,10 @@ fn table(rows: &[Row]) -> String {
         let mut crossed = columns.iter_mut().filter(|column| overlap(span, column) > 0.0);
         match (crossed.next(), crossed.next()) {
             (None, _) => columns.push((span.left, span.right)),
-            (Some((left, right)), None) => (*left, *right) = (left.min(span.left), right.max(span.right)),
+            (Some((left, right)), None) => {
+                *left = left.min(span.left);
+                *right = right.max(span.right);
+            }
             _ => {}
         }
     }
@@ -125,7 +129,7 @@ fn table(rows: &[Row]) -> String {
     markdown::table(&texts.collect::<Vec<_>>())
 }
 
-/// Turns Arabic and Hebrew from the order in which they are seen into the order in which they are read.
+/// Reorders Arabic and Hebrew text from visual order into logical (reading) order.
 fn reading_order(text: &str) -> String {
     if !is_right_to_left(text) {
         return text.to_owned();

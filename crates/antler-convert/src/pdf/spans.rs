@@ -23,7 +23,7 @@ const OVERPRINT_DISTANCE: f64 = 0.1;
 
 /// The text runs along x, and its lines follow each other along y, however the page is turned.
 pub(super) struct Span {
-    /// In the order in which it is seen, from left to right.
+    /// The text in visual order, from left to right.
     pub(super) text: String,
     pub(super) left: f64,
     pub(super) right: f64,
@@ -43,15 +43,15 @@ pub(super) fn by_direction(glyphs: &[Glyph]) -> Vec<Vec<Span>> {
         // The lines of a scan lean by a degree or two, each by its own amount.
         let degrees = (glyph.direction.angle().to_degrees() / 10.0).round() as i32 * 10;
         let along = Vec2::from_angle(f64::from(degrees).to_radians());
-        let place = Point::new(along.dot(glyph.origin.to_vec2()), along.cross(glyph.origin.to_vec2()));
+        let position = Point::new(along.dot(glyph.origin.to_vec2()), along.cross(glyph.origin.to_vec2()));
         let spans = directions.entry(degrees.rem_euclid(360)).or_default();
         if glyph.text == " " {
             if let Some(span) = spans.last_mut() {
                 // Some programs draw a space and then step back over it.
-                span.ends_in_space |= place.x + glyph.advance > span.right;
+                span.ends_in_space |= position.x + glyph.advance > span.right;
             }
-        } else if !spans.last_mut().is_some_and(|span| span.try_extend(glyph, place)) {
-            spans.push(Span::new(glyph, place, order));
+        } else if !spans.last_mut().is_some_and(|span| span.try_extend(glyph, position)) {
+            spans.push(Span::new(glyph, position, order));
         }
     }
     let mut directions: Vec<_> = directions.into_values().collect();
@@ -64,7 +64,8 @@ pub(super) fn by_direction(glyphs: &[Glyph]) -> Vec<Vec<Span>> {
 }
 
 /// Leaves out text that is drawn again in the same place. Where two different texts overlap, some of their glyphs
-/// coincide by chance, so only whole runs are left out, and a single glyph only next to another repetition.
+/// coincide by chance, so only whole runs are left out. A run of a single glyph is left out only if it is next to
+/// another repetition.
 fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
     let originals = originals(glyphs);
     let repeats = move |index: usize| originals.get(index).copied().flatten();
@@ -72,9 +73,9 @@ fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
     let new_runs = runs.filter(move |run| {
         let start = run[0].run;
         let before = start.checked_sub(1);
-        let is_chance =
+        let is_coincidence =
             run.len() == 1 && repeats(start) != before && before.and_then(&repeats).or(repeats(start + 1)).is_none();
-        is_chance || (start..start + run.len()).any(|index| repeats(index).is_none())
+        is_coincidence || (start..start + run.len()).any(|index| repeats(index).is_none())
     });
     new_runs.flatten()
 }
@@ -82,13 +83,13 @@ fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
 /// For each glyph, the index of an earlier one with the same text in the same place.
 fn originals(glyphs: &[Glyph]) -> Vec<Option<usize>> {
     const GRID: f64 = 8.0;
-    let square = |x: f64| (x / GRID).floor() as i64;
+    let grid_cell = |x: f64| (x / GRID).floor() as i64;
     let mut drawn: HashMap<(&str, i64, i64), Vec<usize>> = HashMap::new();
     let originals = glyphs.iter().enumerate().map(|(index, glyph)| {
         let reach = (OVERPRINT_DISTANCE * glyph.size)
             .min(glyph.advance / 2.0)
             .clamp(0.0, GRID / 2.0);
-        let around = |x: f64| square(x - reach)..=square(x + reach);
+        let around = |x: f64| grid_cell(x - reach)..=grid_cell(x + reach);
         let Point { x, y } = glyph.origin;
         let keys = around(x).flat_map(|column| around(y).map(move |row| (glyph.text.as_str(), column, row)));
         let mut nearby = keys
@@ -96,7 +97,7 @@ fn originals(glyphs: &[Glyph]) -> Vec<Option<usize>> {
             .flat_map(|indices| indices.iter().rev().copied());
         let original = nearby.find(|&other| glyphs[other].origin.distance(glyph.origin) <= reach);
         drawn
-            .entry((&glyph.text, square(x), square(y)))
+            .entry((&glyph.text, grid_cell(x), grid_cell(y)))
             .or_default()
             .push(index);
         original
@@ -105,8 +106,8 @@ fn originals(glyphs: &[Glyph]) -> Vec<Option<usize>> {
 }
 
 impl Span {
-    fn new(glyph: &Glyph, place: Point, order: usize) -> Self {
-        let Point { x: left, y: baseline } = place;
+    fn new(glyph: &Glyph, position: Point, order: usize) -> Self {
+        let Point { x: left, y: baseline } = position;
         let text = visual_order(&glyph.text);
         let right = left + glyph.advance;
         Self {
@@ -126,9 +127,9 @@ impl Span {
     }
 
     /// Appends `glyph` if it continues this span.
-    fn try_extend(&mut self, glyph: &Glyph, place: Point) -> bool {
-        let gap = (place.x - self.right) / self.size;
-        let rise = (self.baseline - place.y) / self.size;
+    fn try_extend(&mut self, glyph: &Glyph, position: Point) -> bool {
+        let gap = (position.x - self.right) / self.size;
+        let rise = (self.baseline - position.y) / self.size;
         let max_gap = if self.ends_in_space {
             CELL_GAP_WITH_SPACE
         } else {
@@ -156,7 +157,7 @@ impl Span {
         }
         if tag.is_none() {
             self.switch_tag(None);
-            self.baseline = place.y;
+            self.baseline = position.y;
             self.size = self.size.max(glyph.size);
         }
         let is_apart = if self.ends_in_space {
@@ -169,7 +170,7 @@ impl Span {
         }
         self.switch_tag(tag);
         self.text += &visual_order(&glyph.text);
-        self.right = self.right.max(place.x + glyph.advance);
+        self.right = self.right.max(position.x + glyph.advance);
         self.ends_in_space = false;
         true
     }
@@ -189,8 +190,8 @@ impl Span {
         if gap > CELL_GAP / 2.0 {
             return false;
         }
-        let is_level = (self.baseline - next.baseline).abs() / size <= BASELINE_TOLERANCE;
-        if !is_level || gap < -0.3 || gap > word_gap(&self.text, &next.text) {
+        let shares_baseline = (self.baseline - next.baseline).abs() / size <= BASELINE_TOLERANCE;
+        if !shares_baseline || gap < -0.3 || gap > word_gap(&self.text, &next.text) {
             self.text.push(' ');
         }
         self.text += &next.text;
@@ -216,7 +217,7 @@ pub(super) fn is_right_to_left(text: &str) -> bool {
             .any(|character| matches!(bidi_class(character), BidiClass::R | BidiClass::AL))
 }
 
-/// The letters of a ligature come in the order of reading.
+/// Reverses a right-to-left glyph's text, because the letters of a ligature come in logical (reading) order.
 fn visual_order(text: &str) -> String {
     if is_right_to_left(text) {
         text.chars().rev().collect()

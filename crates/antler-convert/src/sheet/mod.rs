@@ -64,7 +64,8 @@ impl Sheet {
             .filter(is_hidden)
             .map(|&column| CellRef::col_name(column))
             .collect();
-        // Empty rows and columns are left out, so a reader who meets an address needs labels to find the cell.
+        // Empty rows and columns are left out, so a cell reference such as `B7` can be followed only if the rows and
+        // columns are labelled.
         let has_labels = self.shows_formulas || !hidden_columns.is_empty();
 
         let mut blocks = vec![format!(

@@ -5,7 +5,7 @@ use ssfmt::{DateSystem, FormatOptions};
 
 /// If the figure that a format shows differs from the value by more than this share, the value is given too.
 const MAX_ROUNDING: f64 = 0.01;
-/// The serial number of 1 January 10000, from which on Excel shows no date.
+/// The serial number of 1 January 10000, the first day that Excel cannot show as a date.
 const END_OF_DATES: f64 = 2_958_466.0;
 
 pub(crate) struct NumberFormat {
@@ -161,7 +161,7 @@ fn checked(formatted: &str, value: f64) -> Shown {
     }
 }
 
-/// The magnitude that a reader takes from the digits of `text`.
+/// The absolute value that the digits of `text` appear to show.
 fn figure_in(text: &str) -> f64 {
     let number = |text: &str| {
         // The full stop of an abbreviation, as in `Rs. 500`, is no decimal point.

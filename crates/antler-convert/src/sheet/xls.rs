@@ -22,7 +22,7 @@ const XF: u16 = 0x00E0;
 /// The version that Excel 97 and later write in a `BOF` record.
 const BIFF8: u16 = 0x0600;
 
-/// `stream` is the file's stream of records. It supplies what `office_oxide` keeps to itself or skips: number formats
+/// `stream` is the file's stream of records. It supplies what `office_oxide` does not expose or skips: number formats
 /// and hidden cells.
 pub(crate) fn read(content: &[u8], stream: &[u8]) -> Result<String, ConversionError> {
     if records(stream).any(|(kind, _)| kind == FILE_PASS) {

@@ -15,7 +15,7 @@ use crate::{ConversionError, markdown};
 pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
     let mut book = XlsxDocument::from_reader(Cursor::new(content)).map_err(ConversionError::failed)?;
     book.ensure_styles();
-    // A library that cannot calculate stores the same result for every formula: nothing, or else 0.
+    // A library that cannot evaluate formulas stores the same result for every formula: nothing, or else 0.
     let is_calculated = book
         .worksheets
         .iter()
@@ -49,7 +49,7 @@ pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
             };
             sheet.set(row, cell.reference.col, text);
         }
-        add_surroundings(&mut sheet, source);
+        add_non_cell_content(&mut sheet, source);
         if let Some(xml) = sheet_xml(&mut package, &book, &source.name) {
             mark_hidden_cells(&mut sheet, &xml);
         }
@@ -65,7 +65,7 @@ fn cells(sheet: &Worksheet) -> impl Iterator<Item = &Cell> {
     sheet.rows.iter().flat_map(|row| &row.cells)
 }
 
-/// The cells with their row numbers. A file may leave out numbers, so a row is always put below the one before it.
+/// The cells with their row numbers. A file may leave out row numbers, so a row is always put below the one before it.
 fn numbered_cells(sheet: &Worksheet) -> impl Iterator<Item = (u32, &Cell)> {
     let mut next = 0;
     sheet.rows.iter().flat_map(move |row| {
@@ -109,7 +109,7 @@ fn rich_text(book: &XlsxDocument, cell: &Cell) -> Option<String> {
 }
 
 /// Adds everything that is not a cell's value.
-fn add_surroundings(sheet: &mut Sheet, source: &Worksheet) {
+fn add_non_cell_content(sheet: &mut Sheet, source: &Worksheet) {
     for comment in source.comments.iter() {
         let cell = CellRef::parse(&comment.cell_ref).unwrap_or(CellRef { col: 0, row: 0 });
         sheet.comment(cell.row, cell.col, comment.author.as_deref(), &comment.text);
@@ -129,8 +129,8 @@ fn add_surroundings(sheet: &mut Sheet, source: &Worksheet) {
     appendix.extend(source.chart_text.iter().map(|text| text.to_string()));
     let pictures = source.images.iter().chain(&source.cell_images);
     appendix.extend(pictures.map(|picture| markdown::picture(picture.alt_text.as_deref())));
-    let margins = source.header_footer.active(&source.name).into_iter().flatten();
-    appendix.extend(margins.map(|text| markdown::enclose("[Header or footer: ", &text, "]")));
+    let headers_and_footers = source.header_footer.active(&source.name).into_iter().flatten();
+    appendix.extend(headers_and_footers.map(|text| markdown::enclose("[Header or footer: ", &text, "]")));
     appendix.extend(
         source
             .damage
