@@ -58,7 +58,7 @@ def read_excel(path: Path) -> Iterator[Piece]:
                 yield re.sub(r"(?s)^\[Threaded comment].*?Comment:|\nReply:", " ", cell.comment.text)
             match cell.value:
                 case bool() | str():
-                    yield str(cell.value)
+                    yield str(cell.value).replace("_x000D_", "\r")
                 case int() | float():
                     yield Number(cell.value, cell.number_format)
                 case datetime.datetime():

@@ -29,7 +29,17 @@ impl FromStr for TextEncoding {
     type Err = UnknownEncoding;
 
     fn from_str(label: &str) -> Result<Self, UnknownEncoding> {
-        Encoding::for_label_no_replacement(label.as_bytes())
+        // Models often use Python's names, and these differ from the Encoding Standard's.
+        let standard_label = match label.to_ascii_lowercase().as_str() {
+            "latin-1" => "latin1",
+            "cp932" => "shift_jis",
+            "cp936" => "gbk",
+            "cp949" => "euc-kr",
+            "cp950" => "big5",
+            "utf-8-sig" => "utf-8",
+            _ => label,
+        };
+        Encoding::for_label_no_replacement(standard_label.as_bytes())
             .map(Self)
             .ok_or_else(|| UnknownEncoding(label.to_owned()))
     }

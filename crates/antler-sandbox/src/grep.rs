@@ -156,7 +156,7 @@ impl GrepSearch {
         query: &GrepQuery,
         skipped: &mut Skipped,
     ) -> Result<ControlFlow<()>, FileErrorKind> {
-        if (query.is_document)(path) {
+        if (query.is_document)(path) && file.has_document_signature()? {
             self.documents.push(path.to_owned());
             return Ok(ControlFlow::Continue(()));
         }
@@ -191,6 +191,15 @@ impl GrepSearch {
     }
 
     fn search_line(&mut self, path: &str, number: usize, line: &str) -> ControlFlow<()> {
+        // Documents have non-breaking spaces and hyphens where a pattern has ordinary ones.
+        let plain;
+        let mut line = line;
+        if !line.is_ascii() && line.contains(['\u{a0}', '\u{202f}', '\u{2011}']) {
+            plain = line.replace(['\u{a0}', '\u{202f}'], " ").replace('\u{2011}', "-");
+            if self.regex.is_match(&plain) && !self.regex.is_match(line) {
+                line = &plain;
+            }
+        }
         let Some(found) = self.regex.find(line) else {
             if self.context_lines > 0 {
                 self.add_context(around_match(line, 0..0));

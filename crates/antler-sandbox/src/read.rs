@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, Read};
 use std::ops::RangeInclusive;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -68,6 +69,13 @@ impl Workspace {
         .await
     }
 
+    pub async fn has_document_signature(&self, path: &str) -> Result<bool, FileError> {
+        self.blocking(path, |files, path| {
+            Ok(files.open_blocking(path)?.has_document_signature()?)
+        })
+        .await
+    }
+
     /// Like [`Self::open`], but blocks.
     pub fn open_blocking(&self, path: &str) -> Result<OpenFile, FileErrorKind> {
         let location = self.locate_existing(path)?;
@@ -87,6 +95,17 @@ impl OpenFile {
             size: metadata.len(),
             modified: metadata.modified()?,
         })
+    }
+
+    /// Whether the file starts as a PDF or an Office document does. Many programs export plain text as `.xls` or `.doc`.
+    pub(crate) fn has_document_signature(&self) -> std::io::Result<bool> {
+        // A PDF's header may be anywhere in its first kilobyte.
+        let mut buffer = [0; 1024];
+        let length = self.file.read_at(&mut buffer, 0)?;
+        let start = &buffer[..length];
+        let office_signatures: [&[u8]; 3] = [b"PK", b"\xD0\xCF\x11\xE0", br"{\rtf"];
+        Ok(office_signatures.iter().any(|signature| start.starts_with(signature))
+            || start.windows(5).any(|bytes| bytes == b"%PDF-"))
     }
 
     pub(crate) fn read_all(&self, limit: u64) -> Result<Vec<u8>, FileErrorKind> {

@@ -9,6 +9,7 @@ from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.chart import BarChart, Reference
 from openpyxl.comments import Comment
+from openpyxl.styles import Font
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 from pptx.oxml import parse_xml
@@ -39,6 +40,7 @@ WORD_CASES = {
     "formula": (f"<m:oMath {MATH}>{math('f', num=1, den=2)}{math('sSup', e=10, sup=6)}</m:oMath>", r"$\frac{1}{2}10^{6}$"),
     "ruby": (f"<w:r><w:ruby><w:rt>{words('とうきょう')}</w:rt><w:rubyBase>{words('東京')}</w:rubyBase></w:ruby></w:r>", "東京(とうきょう)"),
     "bold inside a number": (words("1") + words("25", "<w:b/>") + words("0"), "1250"),
+    "page break before": ("<w:pPr><w:pageBreakBefore/></w:pPr>" + words("Annex"), "[Page break]\n\nAnnex"),
     "signs of Markdown": (words("a_b * [1] &lt;x&gt;"), "a_b * [1] <x>"),
 }
 
@@ -70,6 +72,28 @@ def test_merged_cells_do_not_shift_their_neighbours(app):
 
     table = row(("a", '<w:vMerge w:val="restart"/>'), ("b", '<w:gridSpan w:val="2"/>')) + row(("", "<w:vMerge/>"), ("1", ""), ("2|3", ""))
     assert app.text_of("a.docx", docx(f"</w:p><w:tbl>{table}</w:tbl><w:p>")) == "| a | b |  |\n| --- | --- | --- |\n|  | 1 | 2\\|3 |\n"
+
+
+def test_a_row_that_starts_late_keeps_its_columns(app):
+    def cells(*texts):
+        return "".join(f"<w:tc><w:p>{words(text)}</w:p></w:tc>" for text in texts)
+
+    table = f'<w:tr>{cells("a", "b")}</w:tr><w:tr><w:trPr><w:gridBefore w:val="1"/></w:trPr>{cells("2")}</w:tr>'
+    assert app.text_of("a.docx", docx(f"</w:p><w:tbl>{table}</w:tbl><w:p>")).endswith("|  | 2 |\n")
+
+
+def test_struck_out_figures_are_marked(app):
+    book = openpyxl.Workbook()
+    book.active.append([90, "net_x000D_\nprice"])
+    book.active["A1"].font = Font(strike=True)
+    assert "| ~~90~~ | net<br>price |" in app.text_of("a.xlsx", saved(book))
+
+    deck = pptx.Presentation()
+    paragraph = deck.slides.add_slide(deck.slide_layouts[0]).shapes.title.text_frame.paragraphs[0]
+    old, new = paragraph.add_run(), paragraph.add_run()
+    old.text, new.text = "90", "80"
+    old.font._element.set("strike", "sngStrike")
+    assert "~~90~~80" in app.text_of("a.pptx", saved(deck))
 
 
 def test_rtf_under_the_name_of_a_word_file(app):

@@ -41,11 +41,12 @@ def test_a_table_that_is_drawn_by_column_keeps_its_rows(app, turn):
         ("BT /F 11 Tf 72 700 Td (10) Tj /F 7 Tf 4 Ts (6) Tj /F 11 Tf 0 Ts ( cells) Tj ET", "10<sup>6</sup> cells"),
         ("BT /F 11 Tf 72 700 Td (H) Tj /F 6 Tf -1 Ts (2) Tj /F 11 Tf 0 Ts (O) Tj ET", "H<sub>2</sub>O"),
         (at(72, 700, "Total 125") + at(72.3, 700, "Total 125"), "Total 125"),
+        (at(72, 700, "3") * 3 + at(72, 700, "3 March"), "3 March"),
         (at(72, 700, "1234") + at(72, 700, "9239"), "1234 9239"),
         (at(72, 700, "pages 3-") + at(72, 687, "5"), "pages 3-\n5"),
         ("/Span << /ActualText (42) >> BDC " + at(72, 700, "xy") + "EMC", "42"),
     ],
-    ids=["superscript", "subscript", "bold by overprinting", "overlap", "range across lines", "replacement text"],
+    ids=["superscript", "subscript", "bold by overprinting", "overprint that runs on", "overlap", "range across lines", "replacement text"],
 )
 def test_figures_are_neither_joined_nor_doubled(app, page, expected):
     assert app.text_of("a.pdf", pdf(page)) == f"[Page 1]\n\n{expected}\n"

@@ -97,7 +97,7 @@ def test_a_document_outside_the_uploads_is_read_and_searched(app):
     relation = 'Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument" Target="word/document.xml"'
     parts = {"word/document.xml": f'<w:document xmlns:w="{word}"><w:body><w:p><w:r><w:t>Plant the walnut</w:t></w:r></w:p></w:body></w:document>'}
     parts["_rels/.rels"] = f'<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"><Relationship Id="a" {relation}/></Relationships>'
-    prepare = bash(f"cp {UPLOADS}/plan.bin plan.docx; echo torn > torn.pdf")
+    prepare = bash(f"cp {UPLOADS}/plan.bin plan.docx; echo %PDF-1.7 torn > torn.pdf")
     steps = [call("read_file", path=f"{WORKSPACE}/plan.docx"), call("grep", pattern="walnut", path=WORKSPACE), call("read_file", path=f"{WORKSPACE}/torn.pdf")]
     _, text, found, torn = app.play(prepare, *steps, files={"plan.bin": zipped(parts)})
     assert "Plant the walnut" in text and "plan.docx:1: Plant the walnut" in found and "torn.pdf" in found.splitlines()[-1]
@@ -108,3 +108,16 @@ def test_the_analysis_script_refuses_a_csv_with_semicolons_until_it_is_told(app)
     script = f'python3 "$SKILLS_DIR/public/data-analysis/scripts/query.py" {UPLOADS}/sales.csv --sql "SELECT SUM(amount) FROM sales"'
     refused, total = app.play(bash(script), bash(f"{script} --delimiter ';' --decimal ,"), files={"sales.csv": b"town;amount\nBern;1.200,50\nChur;2,25\n"})
     assert "--delimiter ';'" in refused and "1202.75" in total
+
+
+@pytest.mark.parametrize("content", [b"Name;Price, EUR\nA;1,5\nB;2,5\n", b"Sales\nitem;amount\nA;1,5\n"], ids=["comma in the header", "title line"])
+def test_the_analysis_script_sees_semicolons_below_the_first_line(app, content):
+    [refused] = app.play(bash(f'python3 "$SKILLS_DIR/public/data-analysis/scripts/query.py" {UPLOADS}/sales.csv'), files={"sales.csv": content})
+    assert "--delimiter ';'" in refused
+
+
+def test_a_text_export_with_a_workbooks_name_is_read_and_searched_as_text(app):
+    path = f"{UPLOADS}/export.xls"
+    steps = call("read_file", path=path, encoding="latin-1"), call("grep", pattern="30 days", path=path, encoding="latin-1")
+    text, found = app.play(*steps, files={"export.xls": "Zürich\t30\xa0days\n".encode("latin-1")})
+    assert text == "Zürich\t30\xa0days\n" and found.startswith("Found 1 match")

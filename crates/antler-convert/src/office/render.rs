@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 
 use office_oxide::DocumentFormat;
-use office_oxide::ir::{DocumentIR, Element, InlineContent, List, Note, Section, Table, TextSpan, VerticalAlign};
+use office_oxide::ir::{
+    DocumentIR, Element, InlineContent, List, Note, Section, SectionBreakType, Table, TextSpan, VerticalAlign,
+};
 
 use crate::markdown::{self, enclose};
 
 /// The title of the section that `office_oxide` adds after the last slide, for the text of the slide masters.
 const MASTER_SECTION: &str = "Slide Master";
+const PAGE_BREAK: &str = "[Page break]";
 /// Word's limit is 63 columns, so a wider cell means that the file is damaged.
 const MAX_COLUMN_SPAN: u32 = 64;
 
@@ -59,7 +62,10 @@ fn sections(sections: &[Section]) -> Vec<String> {
     // A section inherits the headers and footers of the one before it. Each is written once.
     let mut written = HashSet::new();
     let mut all = Vec::new();
-    for section in sections {
+    for (index, section) in sections.iter().enumerate() {
+        if index > 0 && section.break_type != SectionBreakType::Continuous {
+            all.push(PAGE_BREAK.to_owned());
+        }
         let headers = [&section.first_page_header, &section.header, &section.even_page_header];
         let footers = [&section.first_page_footer, &section.footer, &section.even_page_footer];
         let headers = headers
@@ -82,7 +88,19 @@ fn labelled(label: &str, content: &[Element]) -> String {
 }
 
 fn blocks(elements: &[Element]) -> String {
-    markdown::join(elements.iter().map(block))
+    let mut blocks = Vec::new();
+    for element in elements {
+        let starts_page = match element {
+            Element::Heading(heading) => heading.page_break_before,
+            Element::Paragraph(paragraph) => paragraph.page_break_before,
+            _ => false,
+        };
+        if starts_page {
+            blocks.push(PAGE_BREAK.to_owned());
+        }
+        blocks.push(block(element));
+    }
+    markdown::join(blocks)
 }
 
 fn block(element: &Element) -> String {
@@ -99,7 +117,7 @@ fn block(element: &Element) -> String {
         Element::Image(image) if !image.decorative => markdown::picture(image.alt_text.as_deref()),
         Element::Footnote(footnote) => note("", footnote),
         Element::Endnote(endnote) => note("end-", endnote),
-        Element::PageBreak => "[Page break]".to_owned(),
+        Element::PageBreak => PAGE_BREAK.to_owned(),
         Element::ThematicBreak => "---".to_owned(),
         _ => String::new(),
     }

@@ -124,6 +124,12 @@ impl<'a> Rewriter<'a> {
                 }
             }
             "p" if is_word => self.label(node),
+            // `office_oxide` ignores that a row starts in a later column.
+            "trPr" if is_word => {
+                if let Some(Ok(columns)) = node.property("gridBefore").map(str::parse::<u8>) {
+                    self.insert(node.range().end, "<w:tc><w:p/></w:tc>".repeat(columns.into()));
+                }
+            }
             "numPr" if is_word => return self.replace(node, String::new()),
             "ptab" if is_word => return self.replace(node, "<w:tab/>".to_owned()),
             "delText" if is_word => return self.replace(node, word_text(node.text().unwrap_or_default())),
@@ -191,30 +197,32 @@ impl<'a> Rewriter<'a> {
         self.insert(run.range().end, word_run(&format!("</{tag}>")));
     }
 
-    /// `office_oxide` drops the formatting of a slide's title, so superscripts and subscripts become text.
+    /// `office_oxide` drops the formatting of a slide's title, so superscripts, subscripts and strikethrough become text.
     fn mark_drawing_run(&mut self, run: Node<'a, 'a>) {
-        let Some(baseline) = run
-            .child("rPr")
-            .and_then(|properties| properties.attribute_node("baseline"))
-        else {
+        let Some((properties, text)) = run.child("rPr").zip(run.child("t").and_then(|text| text.first_child())) else {
             return;
         };
-        let Some(text) = run.child("t").and_then(|text| text.first_child()) else {
-            return;
-        };
-        if baseline.value().trim_end_matches('%') != "0" {
+        let original = text.text().unwrap_or_default();
+        let mut marked = original.to_owned();
+        if let Some(baseline) = properties.attribute_node("baseline")
+            && baseline.value().trim_end_matches('%') != "0"
+        {
             let tag = if baseline.value().starts_with('-') {
                 "sub"
             } else {
                 "sup"
             };
-            let enclosed = markdown::enclose(
-                &format!("<{tag}>"),
-                text.text().unwrap_or_default(),
-                &format!("</{tag}>"),
-            );
+            marked = markdown::enclose(&format!("<{tag}>"), &marked, &format!("</{tag}>"));
             self.edits.push((baseline.range(), String::new()));
-            self.replace(text, escape(&enclosed));
+        }
+        if let Some(strike) = properties.attribute_node("strike")
+            && strike.value() != "noStrike"
+        {
+            marked = markdown::enclose("~~", &marked, "~~");
+            self.edits.push((strike.range(), String::new()));
+        }
+        if marked != original {
+            self.replace(text, escape(&marked));
         }
     }
 

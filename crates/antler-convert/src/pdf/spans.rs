@@ -11,7 +11,8 @@ use super::glyphs::{Glyph, is_ideographic};
 
 /// A wider gap between two glyphs is a space.
 const WORD_GAP: f64 = 0.13;
-/// A wider gap separates two cells or columns. A gap that holds a space character may be wider.
+/// A wider gap separates two cells or columns. A gap that holds a space character may be wider, except between
+/// numbers.
 const CELL_GAP: f64 = 0.9;
 const CELL_GAP_WITH_SPACE: f64 = 1.5;
 /// How far a glyph may reach back over the one before it, as an accent does.
@@ -65,9 +66,16 @@ pub(super) fn by_direction(glyphs: &[Glyph]) -> Vec<Vec<Span>> {
 
 /// Leaves out text that is drawn again in the same place. Where two different texts overlap, some of their glyphs
 /// coincide by chance, so only whole runs are left out. A run of a single glyph is left out only if it is next to
-/// another repetition.
+/// another repetition. A glyph that is drawn three times or more is no coincidence, whatever its run.
 fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
     let originals = originals(glyphs);
+    let mut first_drawn: Vec<usize> = Vec::with_capacity(glyphs.len());
+    let mut times_drawn = vec![0_usize; glyphs.len()];
+    for (index, original) in originals.iter().enumerate() {
+        let first = original.map_or(index, |original| first_drawn[original]);
+        first_drawn.push(first);
+        times_drawn[first] += 1;
+    }
     let repeats = move |index: usize| originals.get(index).copied().flatten();
     let runs = glyphs.chunk_by(|a, b| a.run == b.run);
     let new_runs = runs.filter(move |run| {
@@ -77,7 +85,10 @@ fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
             run.len() == 1 && repeats(start) != before && before.and_then(&repeats).or(repeats(start + 1)).is_none();
         is_coincidence || (start..start + run.len()).any(|index| repeats(index).is_none())
     });
-    new_runs.flatten()
+    new_runs
+        .flat_map(|run| (run[0].run..).zip(run))
+        .filter(move |&(index, _)| first_drawn[index] == index || times_drawn[first_drawn[index]] < 3)
+        .map(|(_, glyph)| glyph)
 }
 
 /// For each glyph, the index of an earlier one with the same text in the same place.
@@ -130,7 +141,8 @@ impl Span {
     fn try_extend(&mut self, glyph: &Glyph, position: Point) -> bool {
         let gap = (position.x - self.right) / self.size;
         let rise = (self.baseline - position.y) / self.size;
-        let max_gap = if self.ends_in_space {
+        let is_between_numbers = self.text.ends_with(char::is_numeric) && glyph.text.starts_with(char::is_numeric);
+        let max_gap = if self.ends_in_space && !is_between_numbers {
             CELL_GAP_WITH_SPACE
         } else {
             CELL_GAP

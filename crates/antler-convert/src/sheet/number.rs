@@ -92,6 +92,8 @@ impl Kind {
             {
                 Self::Duration
             }
+            // The letters of an unquoted currency code, as in `#,##0 USD`, look like parts of a date.
+            _ if code.contains("#,#") && is_date_format_string(code) => Self::General,
             // `aaa` is the day of the week in Chinese, Japanese and Korean.
             _ if is_date_format_string(code) || code.rsplit(']').next().is_some_and(|code| code.starts_with("aaa")) => {
                 Self::Date
@@ -141,10 +143,13 @@ fn checked(formatted: &str, value: f64) -> Shown {
         .split(|character: char| character.is_ascii_digit())
         .next()
         .unwrap_or_default();
-    let has_sign = before_figure.contains(['-', '−']) || (before_figure.contains('(') && formatted.ends_with(')'));
+    let opens_parenthesis = before_figure
+        .rsplit_once('(')
+        .is_some_and(|(_, rest)| !rest.contains(')'));
+    let has_sign = before_figure.contains(['-', '−']) || (opens_parenthesis && formatted.contains(')'));
     let text = if value < 0.0 && !has_sign && figure != 0.0 {
         // Japanese accounts mark a loss with a triangle, and some others with a trailing minus.
-        format!("-{}", formatted.trim_matches(['▲', '△', '-', ' ']))
+        format!("-{}", formatted.trim_matches(['▲', '△', '▼', '▽', '-', ' ']))
     } else {
         formatted.to_owned()
     };
@@ -188,6 +193,8 @@ mod tests {
             (-480.0, "[Red][<0]0;0", "-480"),
             (-480.0, "#,##0_);(#,##0)", "(480)"),
             (-480.0, r##"#,##0;"▲"#,##0"##, "-480"),
+            (-0.05, "0.0%;(0.0)%", "(5.0)%"),
+            (1234.0, "#,##0 USD", "1234"),
             (-0.25, "0%;[Red]0%", "-25%"),
             (1234.5, "[$€-407]#,##0.00", "€1,234.50"),
             (-5.0, "0;;", "-5"),

@@ -45,7 +45,20 @@ pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
                         formats.entry(style).or_insert_with(|| number_format(&book, style)),
                     )
                 }
-                _ => rich_text(&book, cell).unwrap_or_else(|| book.format_cell_value(cell)),
+                // Excel stores a carriage return as this escape.
+                _ => rich_text(&book, cell)
+                    .unwrap_or_else(|| book.format_cell_value(cell))
+                    .replace("_x000D_", "\r"),
+            };
+            let font = book
+                .styles
+                .as_ref()
+                .and_then(|styles| styles.font_for(cell.style_index.unwrap_or(0)));
+            let is_struck_out = font.is_some_and(|font| font.strike);
+            let text = if is_struck_out {
+                markdown::enclose("~~", &text, "~~")
+            } else {
+                text
             };
             sheet.set(row, cell.reference.col, text);
         }

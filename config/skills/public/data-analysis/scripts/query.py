@@ -39,10 +39,16 @@ def read_tables(path: Path, options: argparse.Namespace) -> Iterator[tuple[str, 
 
 def check_delimiter(rows: list[list[str]]) -> None:
     """Refuses a file that another delimiter fits better, since its numbers would be split at their decimal commas."""
-    header = next((row for row in rows if any(row)), [])
+    sample = [row for row in rows if any(row)][:100]
+    if not sample:
+        return
     for delimiter, option in ((";", "';'"), ("\t", "$'\\t'"), ("|", "'|'")):
-        if sum(cell.count(delimiter) for cell in header) >= len(header) > 0:
-            raise ValueError(f"its header is separated by {delimiter!r}; pass --delimiter {option}, and --decimal , if its numbers look like 1,5")
+        counts = [sum(cell.count(delimiter) for cell in row) for row in sample]
+        fits_header = counts[0] >= len(sample[0])
+        fits_most_rows = 2 * sum(count >= max(1, len(row) - 1) for count, row in zip(counts, sample, strict=True)) > len(sample)
+        header_has_only_commas = len(sample[0]) > 1 and counts[0] == 0
+        if fits_header or (fits_most_rows and not header_has_only_commas):
+            raise ValueError(f"its rows are separated by {delimiter!r}; pass --delimiter {option}, and --decimal , if its numbers look like 1,5")
 
 
 def tabulate(records: object) -> list[list[str]]:

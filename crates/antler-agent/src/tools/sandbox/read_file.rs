@@ -73,7 +73,8 @@ impl FileTool for ReadFile {
             return Err(format!("end_line {last} comes before start_line {first}").into());
         }
         let limit = self.max_chars;
-        let Excerpt { mut text, end } = if is_document(&args.path) {
+        let is_converted = is_document(&args.path) && files.has_document_signature(&args.path).await?;
+        let Excerpt { mut text, end } = if is_converted {
             let markdown = self.documents.text(&files, &args.path, self.conversion_timeout).await?;
             let read = move || Excerpt::read(markdown.as_bytes(), first..=last, limit, TextEncoding::default());
             tokio::task::spawn_blocking(read)
@@ -84,7 +85,7 @@ impl FileTool for ReadFile {
                 .read_lines(&args.path, first..=last, limit, encoding(args.encoding.as_deref())?)
                 .await?
         };
-        let has_undecodable = !is_document(&args.path) && text.contains(char::REPLACEMENT_CHARACTER);
+        let has_undecodable = !is_converted && text.contains(char::REPLACEMENT_CHARACTER);
         if args.line_numbers == Some(true) {
             let lines = (first..=usize::MAX).zip(text.split_inclusive('\n'));
             text = lines.map(|(number, line)| format!("{number}\t{line}")).collect();
