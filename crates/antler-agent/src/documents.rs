@@ -4,18 +4,28 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use antler_convert::{ConversionError, Converter};
+use antler_convert::ConversionError;
 use antler_sandbox::{FileError, Workspace};
 use lru::LruCache;
 use parking_lot::Mutex;
+
+use crate::user_converter::UserConverter;
 
 /// The model reads a long document in many calls, so its text is cached, up to this many bytes for all documents.
 const MAX_CACHED_BYTES: usize = 32 << 20;
 const MAX_CACHED_DOCUMENTS: usize = 256;
 
 pub(crate) struct Documents {
-    converter: Arc<Converter>,
-    cache: Mutex<LruCache<DocumentVersion, Arc<str>>>,
+    converter: UserConverter,
+    cache: Arc<DocumentCache>,
+}
+
+pub(crate) struct DocumentCache(Mutex<LruCache<DocumentVersion, Arc<str>>>);
+
+impl DocumentCache {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::new(LruCache::unbounded()))
+    }
 }
 
 /// Identifies a file's content. The change time cannot be set by a command, as the modification time can.
@@ -38,11 +48,8 @@ pub(crate) enum DocumentError {
 }
 
 impl Documents {
-    pub(crate) fn new(converter: Arc<Converter>) -> Self {
-        Self {
-            converter,
-            cache: Mutex::new(LruCache::unbounded()),
-        }
+    pub(crate) fn new(converter: UserConverter, cache: Arc<DocumentCache>) -> Self {
+        Self { converter, cache }
     }
 
     /// The document at `path`, as Markdown.
@@ -63,7 +70,7 @@ impl Documents {
             size: metadata.size(),
             changed: (metadata.ctime(), metadata.ctime_nsec()),
         };
-        if let Some(text) = self.cache.lock().get(&version) {
+        if let Some(text) = self.cache.0.lock().get(&version) {
             return Ok(text.clone());
         }
         let converted = self.converter.document(file, timeout).await;
@@ -74,7 +81,7 @@ impl Documents {
             })?
             .into();
 
-        let mut cache = self.cache.lock();
+        let mut cache = self.cache.0.lock();
         cache.put(version, text.clone());
         while cache.len() > MAX_CACHED_DOCUMENTS
             || cache.iter().map(|(_, text)| text.len()).sum::<usize>() > MAX_CACHED_BYTES

@@ -32,6 +32,7 @@ mod tool_names;
 mod tools;
 mod transcript;
 mod usage;
+mod user_converter;
 mod workspace;
 
 pub use additions::Additions;

@@ -8,10 +8,10 @@ use antler_host::Host;
 use antler_model::Models;
 use antler_sandbox::{Sandbox, SandboxOptions};
 
-use crate::conversion::ConversionLocks;
-use crate::documents::Documents;
+use crate::documents::{DocumentCache, Documents};
 use crate::python::{Python, PythonModel};
 use crate::tools::web::{Web, count_search_results};
+use crate::user_converter::{SharedConverter, UserConverter};
 use crate::{Mcp, Memories, Skills, workspace};
 
 /// Connections to providers, the sandbox, caches and locks. One per process, and cheap to clone.
@@ -29,9 +29,8 @@ struct Shared {
     mcp: Mcp,
     memories: Arc<Memories>,
     web: Arc<Web>,
-    documents: Arc<Documents>,
-    converter: Arc<Converter>,
-    conversion_locks: ConversionLocks,
+    document_cache: Arc<DocumentCache>,
+    converter: SharedConverter,
 }
 
 impl Services {
@@ -54,7 +53,6 @@ impl Services {
             skills_container_path: config.skills.container_path.clone(),
         });
         let skills = Skills::new(config, sandbox.clone());
-        let converter = Arc::new(converter);
         let memories = Arc::default();
         let extensions = Arc::new(ExtensionsFile::new(config));
         let mcp = Mcp::new(config, extensions.clone());
@@ -66,10 +64,9 @@ impl Services {
                 extensions,
                 mcp,
                 memories,
-                web: Arc::new(Web::new(converter.clone())),
-                documents: Arc::new(Documents::new(converter.clone())),
-                converter,
-                conversion_locks: ConversionLocks::default(),
+                web: Arc::new(Web::new()),
+                document_cache: Arc::new(DocumentCache::new()),
+                converter: SharedConverter::new(converter),
             }),
             sandbox,
         }
@@ -127,20 +124,19 @@ impl Services {
         self.shared.python.as_ref()
     }
 
-    pub(crate) fn documents(&self) -> &Arc<Documents> {
-        &self.shared.documents
+    pub(crate) fn documents(&self, config: &AppConfig) -> Arc<Documents> {
+        Arc::new(Documents::new(
+            self.converter(config),
+            self.shared.document_cache.clone(),
+        ))
     }
 
     pub(crate) fn web(&self) -> &Arc<Web> {
         &self.shared.web
     }
 
-    pub(crate) fn converter(&self) -> &Converter {
-        &self.shared.converter
-    }
-
-    pub(crate) fn conversion_locks(&self) -> &ConversionLocks {
-        &self.shared.conversion_locks
+    pub(crate) fn converter(&self, config: &AppConfig) -> UserConverter {
+        self.shared.converter.for_user(config)
     }
 
     pub fn models(&self) -> &Models {

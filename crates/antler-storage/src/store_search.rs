@@ -17,7 +17,7 @@ use crate::store::{push_conditions, read, select_under};
 use crate::{Result, Storage, Vectors};
 
 /// How many rows with their values or vectors are in memory at a time.
-const ROWS_PER_BATCH: usize = 64;
+const ROWS_PER_BATCH: usize = 16;
 /// Sorting this many items is cheaper than looking for them among all of an owner's items.
 const MAX_SORTED_ITEMS: i64 = 256;
 

@@ -96,9 +96,17 @@ fn candidates(storage: &Storage, columns: &str, filter: &ThreadFilter) -> Sql {
         query = query.push(")");
     }
     // Every string in a state was written by one of its checkpoints. A busy thread may have checkpoints that are not
-    // saved yet. Messages are left out, because clients may see them with defaults that are not stored.
+    // saved yet. Of messages only the content counts, because clients see defaults that are not stored.
     let channels = filter.values.iter().filter(|(channel, _)| *channel != "messages");
-    for string in channels.flat_map(|(_, value)| strings_in(value)).take(MAX_FRAGMENTS) {
+    let messages = filter
+        .values
+        .get("messages")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    let contents = messages.filter_map(|message| message.get("content"));
+    let stored_values = channels.map(|(_, value)| value).chain(contents);
+    for string in stored_values.flat_map(strings_in).take(MAX_FRAGMENTS) {
         query = query.push(" AND (status = 'busy' OR EXISTS (SELECT 1 FROM checkpoints");
         query = query.push(" WHERE checkpoints.thread_id = threads_with_status.thread_id AND ");
         query = query

@@ -69,6 +69,7 @@ def test_a_message_waits_through_an_approval(api, thread, then):
         read_until_message(events, "w0")
         assert steer(api, thread, "and be brief") == run
     assert api.settled(thread) == "interrupted"
+    assert api.delete(f"/threads/{thread}/runs/{run}").status_code == 409
     if then == "approve":
         api.ok("POST", f"/threads/{thread}/runs/wait", {"assistant_id": "lead_agent", "command": {"resume": {"decisions": [{"type": "approve"}]}}})
         assert api.contents(thread)[2:] == ["guarded\n", "and be brief", "done"]
@@ -78,9 +79,9 @@ def test_a_message_waits_through_an_approval(api, thread, then):
 
 
 def test_steering_resets_no_limit_of_the_turn(api, thread):
-    same = bash("true")
-    run = api.start_run(thread, script(same, same, same, same, WAIT_FOR_UPLOAD))
-    eventually(lambda: len(api.messages(thread)) == 10, "the last command is called")
+    same = bash("echo >> n; [ $(wc -l < n) -lt 4 ] || until [ -e ../uploads/go ]; do sleep 0.05; done")
+    run = api.start_run(thread, script(same, same, same, same))
+    eventually(lambda: len(api.messages(thread)) == 8, "the last command is called")
     steer(api, thread, script(same))
     release(api, thread)
     api.outcome(thread, run)

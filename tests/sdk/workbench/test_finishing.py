@@ -3,7 +3,7 @@
 import json
 
 from harness import bash, call, script
-from workkit import Thread, configured
+from workkit import Thread, configured, until
 
 OPEN_TODO = call("write_todos", todos=[{"content": "Check the totals", "status": "pending"}])
 SKILL_PATH = "/mnt/skills/custom/ledgers/SKILL.md"
@@ -53,3 +53,12 @@ def test_a_skill_that_was_read_outlasts_a_summary(tmp_path, model_url, model):
     [request] = model.agent_requests(later)
     assert all(message["role"] != "tool" for message in request["messages"])
     assert "Debits go on the left" in json.dumps(request)
+
+
+def test_a_cancel_during_a_nudge_keeps_the_answer(server_url, model):
+    thread = Thread(server_url)
+    text = script(OPEN_TODO, {"text": "The answer."}, {"text": "never", "wait_ms": 60_000})
+    run = thread.start(text, context={"is_plan_mode": True})
+    until(lambda: len(model.agent_requests(text)) == 3)
+    thread.http.post(f"/threads/{thread.id}/runs/{run['run_id']}/cancel", params={"wait": 1}).raise_for_status()
+    assert thread.messages()[-1]["content"] == "The answer."

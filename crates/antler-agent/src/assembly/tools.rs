@@ -43,9 +43,11 @@ pub(crate) fn for_subagent(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
 /// The built-in tools that work on files and the web, as opposed to those that face the user.
 fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     let AgentConfig { env, services, .. } = agent;
+    let documents = services.documents(&env.config);
+    let converter = services.converter(&env.config);
     let configured = |tool| {
-        sandbox::configured_tool(tool, &env.config, &env.sandbox, services.documents())
-            .or_else(|| web::configured_tool(tool, services.web(), &env.sandbox))
+        sandbox::configured_tool(tool, &env.config, &env.sandbox, &documents)
+            .or_else(|| web::configured_tool(tool, services.web(), &env.sandbox, &converter))
             .or_else(|| agent.additions.python_tools.get(tool.python()?).cloned())
     };
     let mut tools = Vec::<Arc<dyn Tool>>::new();

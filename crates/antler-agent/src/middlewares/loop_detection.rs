@@ -82,15 +82,17 @@ fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig
     if !message.calls_tools() {
         return Verdict::NoLoop;
     }
+    // Repeats between other, new work get only a warning: a check that passes after each edit is no loop.
     let repeats = occurrences(reply, turn, limits.window_size);
+    let repeats_without_progress = occurrences(reply, turn, 1);
     let describe_repeats = || format!("made the same tool call {repeats} times");
-    if repeats >= limits.hard_limit {
+    if repeats_without_progress >= limits.hard_limit {
         return Verdict::Stop(describe_repeats());
     }
     if let Some(pattern) = overuse(reply, turn, limits.tool_freq_hard_limit) {
         return Verdict::Stop(pattern);
     }
-    if repeats == limits.warn_threshold {
+    if repeats == limits.warn_threshold || repeats_without_progress == limits.warn_threshold {
         return Verdict::Warn(describe_repeats());
     }
     overuse(reply, turn, limits.tool_freq_warn).map_or(Verdict::NoLoop, Verdict::Warn)
@@ -250,6 +252,7 @@ mod tests {
             ("aaaaa", "11111", "..W.S"),
             ("aaaaa", "12345", "....."),
             ("aaaaaaa", "1233333", "....W.S"),
+            ("tatbtctdtet", "1.1.1.1.1.1", "....W......"),
             ("ababababa", "111111111", "....WW..S"),
             ("tatbtctdtet", "1.2.3.4.5.6", "..........."),
         ] {
@@ -268,7 +271,7 @@ mod tests {
     }
 
     #[test]
-    fn a_call_that_recurs_between_long_stretches_of_new_work_is_no_loop() {
+    fn a_call_that_recurs_between_new_work_is_no_loop() {
         let command = |n: usize| {
             if n.is_multiple_of(11) {
                 "ls".to_owned()

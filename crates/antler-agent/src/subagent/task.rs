@@ -70,7 +70,7 @@ impl SubagentTask<'_> {
         }
         let mut turns = 0;
         let reason = loop {
-            if turns == max_turns && nested.next_node() == Some(MODEL) {
+            if turns >= max_turns && nested.next_node() == Some(MODEL) {
                 break format!("it used all of its {max_turns} turns");
             }
             let step = match nested.advance().await {

@@ -14,11 +14,13 @@ use serde::Deserialize;
 
 use crate::state::{IMAGE_VIEWS, VIEWED_IMAGES, ViewedImage};
 use crate::tool_names::VIEW_IMAGE;
-use crate::transcript::last_reply;
+use crate::transcript::{last_calls, last_reply};
 use crate::workspace::thread_files;
 
-const DESCRIPTION: &str = "Look at a PNG, JPEG, WebP or GIF image of up to 20 MiB.";
+const DESCRIPTION: &str =
+    "Look at a PNG, JPEG, WebP or GIF image of up to 20 MiB, or 40 MiB divided among the images of one reply.";
 const MAX_BYTES: u64 = 20 << 20;
+const MAX_BYTES_PER_REPLY: u64 = 40 << 20;
 
 pub(crate) struct ViewImage {
     pub(crate) sandbox: Sandbox,
@@ -43,7 +45,12 @@ impl Tool for ViewImage {
 
     async fn call(&self, call: &ToolCall, state: &State, context: &Context) -> Result<ToolOutput, ToolError> {
         let Args { image_path: path } = parse_args(call)?;
-        let bytes = match thread_files(&self.sandbox, context).read_bytes(&path, MAX_BYTES).await {
+        let views = last_calls(state.messages())
+            .iter()
+            .filter(|call| call.name == VIEW_IMAGE)
+            .count();
+        let max_bytes = MAX_BYTES.min(MAX_BYTES_PER_REPLY / views.max(1) as u64);
+        let bytes = match thread_files(&self.sandbox, context).read_bytes(&path, max_bytes).await {
             Ok(bytes) => bytes,
             Err(error) => return Ok(ToolOutput::error(error)),
         };

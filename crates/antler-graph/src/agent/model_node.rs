@@ -14,11 +14,15 @@ impl Agent {
         let call = ModelCall {
             model: &*self.model,
             shown: Mutex::default(),
+            answer: Mutex::default(),
         };
         let next = match context.unless_cancelled(self.reply(&call, &mut pending, context)).await {
             Some(outcome) => outcome.map(|()| route(MODEL, pending.state()))?,
             None => {
-                pending.write(MODEL, call.shown.into_inner().into_update());
+                pending.write(
+                    MODEL,
+                    call.answer.into_inner().and(call.shown.into_inner().into_update()),
+                );
                 Next::Cancelled
             }
         };
@@ -59,6 +63,8 @@ impl Agent {
 pub(crate) struct ModelCall<'a> {
     model: &'a dyn ChatModel,
     shown: Mutex<Shown>,
+    /// The last complete answer, which is kept if a middleware calls the model again and that call is cancelled.
+    answer: Mutex<Update>,
 }
 
 impl ModelCall<'_> {
@@ -73,6 +79,9 @@ impl ModelCall<'_> {
             ..reply
         };
         context.emit(Event::ReplyFinished(&reply));
+        if !reply.calls_tools() && !reply.text().trim().is_empty() {
+            *self.answer.lock() = Update::message(reply.clone());
+        }
         Ok(reply)
     }
 

@@ -204,6 +204,9 @@ impl CheckpointWriter {
     pub(crate) async fn finish(&self, outcome: &RunOutcome, webhook: Option<Job>) -> Result<Finished, StorageError> {
         self.buffer.lock().is_finishing = true;
         let mut progress = self.begin_save().await?.progress.clone();
+        if let Some(write) = self.journal.final_write() {
+            Arc::make_mut(&mut progress).journal.push(write);
+        }
         if let Some(job) = webhook {
             Arc::make_mut(&mut progress).jobs.push(self.schedule(job));
         }

@@ -26,6 +26,8 @@ struct Entries {
     earlier: HashMap<Uuid, String>,
     has_new_entries: bool,
     unsaved: Vec<JournalWrite>,
+    /// A step that was pending before this run, and that this run has completed.
+    inherited: Option<CheckpointId>,
 }
 
 impl Journal {
@@ -46,18 +48,30 @@ impl Journal {
 
     /// Deletes the step's entries. Call this after buffering the step's checkpoint, so that no commit has the deletion
     /// without the checkpoint.
-    pub(crate) fn complete_step(&self) {
+    ///
+    /// A rollback makes a step that was inherited from an earlier run pending again, so its entries stay
+    /// until the final commit.
+    pub(crate) fn complete_step(&self, is_inherited: impl FnOnce(CheckpointId) -> bool) {
         let mut entries = self.entries.lock();
         let Some(step) = entries.step.take() else { return };
-        if entries.has_new_entries || !entries.earlier.is_empty() {
-            entries.earlier.clear();
-            entries
-                .unsaved
-                .retain(|write| matches!(write, JournalWrite::Clear { .. }));
-            entries.unsaved.push(JournalWrite::Clear { step });
-            // A call that was dropped, as when its subagent timed out, never recorded its end.
-            self.running_effects.send_modify(HashSet::clear);
+        if !entries.has_new_entries && entries.earlier.is_empty() {
+            return;
         }
+        entries.earlier.clear();
+        if is_inherited(step) {
+            entries.inherited = Some(step);
+        } else {
+            let is_of_step = |write: &JournalWrite| matches!(write, JournalWrite::Put { step: of, .. } if *of == step);
+            entries.unsaved.retain(|write| !is_of_step(write));
+            entries.unsaved.push(JournalWrite::Clear { step });
+        }
+        // A call that was dropped, as when its subagent timed out, never recorded its end.
+        self.running_effects.send_modify(HashSet::clear);
+    }
+
+    /// The deletion that belongs in the run's final commit.
+    pub(super) fn final_write(&self) -> Option<JournalWrite> {
+        self.entries.lock().inherited.map(|step| JournalWrite::Clear { step })
     }
 
     /// Waits until no tool call with effects is in progress.

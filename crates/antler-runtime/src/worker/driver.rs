@@ -293,7 +293,9 @@ impl<'a> Driver<'a> {
             self.commit_and_show(update, next);
         }
         if is_complete {
-            self.recorder.journal().complete_step();
+            let history = self.branch.history();
+            let is_inherited = |step| history.get(step).is_some_and(|at| at.run_id != Some(self.run.run_id));
+            self.recorder.journal().complete_step(is_inherited);
             self.begin_next_step();
         }
         Ok(stop.map_or(AfterStep::Continue, AfterStep::End))

@@ -75,6 +75,11 @@ impl Storage {
         self.write_locked(thread_id.0, move |db, owner| {
             async move {
                 let run = get(&mut *db, owner, thread_id, run_id).await?;
+                let steering = Sql::new("SELECT 1 FROM steering WHERE run_id = $1 AND input IS NOT NULL LIMIT 1");
+                if run.status.is_finished() && steering.bind(run_id.0).optional(&mut *db).await?.is_some() {
+                    let message = format!("Run {run_id} has steering messages that wait for the thread's next run");
+                    return Err(StorageError::Conflict(message));
+                }
                 let delete = Sql::new("DELETE FROM runs WHERE run_id = $1 AND status != 'running'");
                 match delete.bind(run_id.0).execute(&mut *db).await? {
                     0 => Err(StorageError::Conflict(format!(

@@ -72,9 +72,10 @@ pub(super) fn after_error(messages: &[SharedMessage], error: &ModelError, model_
     }
     candidates.extend([new_attachments, all_attachments]);
 
-    let is_new_turn = messages.last().is_some_and(|last| last.is_human());
+    let ends_with_user = messages.last().is_some_and(|last| last.is_human());
+    let is_new_turn = messages.last().is_some_and(|last| last.starts_turn());
     let is_policy_error = mentions(error, &POLICY_PHRASES);
-    let unanswered = first_unanswered..messages.len() - usize::from(is_new_turn);
+    let unanswered = first_unanswered..messages.len() - usize::from(ends_with_user);
     if is_new_turn || is_policy_error {
         candidates.push(whole_messages(unanswered.clone()));
     }

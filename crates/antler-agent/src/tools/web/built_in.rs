@@ -1,5 +1,7 @@
 //! Fetching a page ourselves. The model picks the address, so each hop must be public unless it is allowed.
 
+use std::time::Duration;
+
 use antler_convert::Page;
 use antler_net::{AddressPolicy, check_host, get_through_proxy};
 use reqwest::Response;
@@ -9,14 +11,15 @@ use url::Url;
 use super::api::Api;
 use super::error::{Result, WebError};
 use super::reply::Reply;
+use crate::user_converter::UserConverter;
 
 const MAX_REDIRECTS: usize = 10;
 const AGENT: &str = concat!("Mozilla/5.0 (compatible; antler/", env!("CARGO_PKG_VERSION"), ")");
 const WANTED: &str = "text/html, application/xhtml+xml, text/*;q=0.9, */*;q=0.8";
 
-pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
+pub(super) async fn fetch(api: &Api, converter: &UserConverter, url: &Url) -> Result<Page> {
     let (final_url, reply) = download(api, url).await?;
-    to_page(api, &final_url, reply).await
+    to_page(converter, &final_url, reply, api.config.timeout).await
 }
 
 /// Follows redirects, and returns the last address with its successful response.
@@ -80,13 +83,13 @@ async fn get(Api { config, web }: &Api, url: &Url) -> Result<Response> {
         .await?)
 }
 
-async fn to_page(Api { config, web }: &Api, url: &Url, reply: Reply) -> Result<Page> {
+async fn to_page(converter: &UserConverter, url: &Url, reply: Reply, timeout: Duration) -> Result<Page> {
     let kind = reply
         .content_type
         .as_ref()
         .map_or("text/html", |mime| mime.essence_str());
     if matches!(kind, "text/html" | "application/xhtml+xml") {
-        Ok(web.converter.page(url, &reply.text(), config.timeout).await?)
+        Ok(converter.page(url, &reply.text(), timeout).await?)
     } else if kind.starts_with("text/")
         || ["json", "/xml", "+xml", "yaml", "script"]
             .iter()
@@ -94,10 +97,7 @@ async fn to_page(Api { config, web }: &Api, url: &Url, reply: Reply) -> Result<P
     {
         Ok(Page::new("", &reply.text()))
     } else if kind.starts_with("application/") {
-        Ok(Page::new(
-            "",
-            &web.converter.document(&reply.body[..], config.timeout).await?,
-        ))
+        Ok(Page::new("", &converter.document(&reply.body[..], timeout).await?))
     } else {
         Err(WebError::Failed(format!(
             "it is {kind}, which holds no text; use `save_to` to download it"

@@ -21,6 +21,7 @@ use super::error::{Result, WebError};
 use super::search::MAX_TITLE_CHARS;
 use super::{built_in, firecrawl, jina, tavily};
 use crate::tools::lenient;
+use crate::user_converter::UserConverter;
 use crate::workspace::{absolute_path, thread_files};
 
 const DESCRIPTION: &str = "Read a web page as Markdown. A long page comes in parts, and each says how to get the \
@@ -45,6 +46,7 @@ pub(super) struct Fetch {
     pub(super) vendor: FetchVendor,
     pub(super) api: Api,
     pub(super) sandbox: Sandbox,
+    pub(super) converter: UserConverter,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -81,9 +83,13 @@ impl Fetch {
         if !path.starts_with(&format!("{USER_DATA}/")) {
             return Err(WebError::InvalidArgument(format!("save_to must be in {USER_DATA}")));
         }
+        // Replacing a file is left to the file tools, which may need approval.
+        let files = thread_files(&self.sandbox, context);
+        if files.open(&path).await.is_ok() {
+            return Err(WebError::InvalidArgument(format!("{path} exists; choose another name")));
+        }
         let (_, reply) = built_in::download(&self.api, &address(url)?).await?;
         let size = reply.body.len();
-        let files = thread_files(&self.sandbox, context);
         files
             .write(&path, reply.body)
             .await
@@ -96,9 +102,9 @@ impl Fetch {
 
     async fn fetch(&self, url: &Url) -> Result<Page> {
         match self.vendor {
-            FetchVendor::BuiltIn => built_in::fetch(&self.api, url).await,
+            FetchVendor::BuiltIn => built_in::fetch(&self.api, &self.converter, url).await,
             FetchVendor::Firecrawl => firecrawl::fetch(&self.api, url).await,
-            FetchVendor::Jina => jina::fetch(&self.api, url).await,
+            FetchVendor::Jina => jina::fetch(&self.api, &self.converter, url).await,
             FetchVendor::Tavily => tavily::fetch(&self.api, url).await,
         }
     }

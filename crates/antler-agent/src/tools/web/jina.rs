@@ -8,12 +8,13 @@ use url::Url;
 
 use super::api::{Api, send};
 use super::error::Result;
+use crate::user_converter::UserConverter;
 
 const HOME: &str = "https://r.jina.ai";
 /// The configured timeout is how long Reader waits for the page. It gets this much more to answer.
 pub(super) const GRACE: Duration = Duration::from_secs(20);
 
-pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
+pub(super) async fn fetch(api: &Api, converter: &UserConverter, url: &Url) -> Result<Page> {
     let load_seconds = api.config.timeout.as_secs().max(1);
     let request = api
         .post(HOME, "/")
@@ -21,5 +22,5 @@ pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
         .header("X-Return-Format", "html")
         .header("X-Timeout", load_seconds);
     let html = send(request.json(&json!({"url": url.as_str()}))).await?.text();
-    Ok(api.web.converter.page(url, &html, api.time_limit()).await?)
+    Ok(converter.page(url, &html, api.time_limit()).await?)
 }

@@ -17,13 +17,13 @@ mod tavily;
 use std::sync::Arc;
 
 use antler_config::{ToolConfig, WebTool};
-use antler_convert::Converter;
 use antler_graph::Tool;
 use antler_net::Clients;
 use antler_sandbox::Sandbox;
 
 use self::api::Api;
 pub(crate) use self::search::count_search_results;
+use crate::user_converter::UserConverter;
 
 /// What the web tools of all runs share.
 pub(crate) struct Web {
@@ -31,23 +31,26 @@ pub(crate) struct Web {
     public_pages: Clients,
     allowed_pages: Clients,
     page_cache: fetch::PageCache,
-    converter: Arc<Converter>,
 }
 
 impl Web {
-    pub(crate) fn new(converter: Arc<Converter>) -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             vendors: Clients::default(),
             public_pages: Clients::public_only(),
             allowed_pages: Clients::unrestricted(),
             page_cache: fetch::PageCache::new(),
-            converter,
         }
     }
 }
 
 /// The tool that an entry of `tools` asks for. `None` if it is not one of these.
-pub(crate) fn configured_tool(tool: &ToolConfig, web: &Arc<Web>, sandbox: &Sandbox) -> Option<Arc<dyn Tool>> {
+pub(crate) fn configured_tool(
+    tool: &ToolConfig,
+    web: &Arc<Web>,
+    sandbox: &Sandbox,
+    converter: &UserConverter,
+) -> Option<Arc<dyn Tool>> {
     let api = Api {
         config: tool.web.clone()?,
         web: web.clone(),
@@ -63,6 +66,7 @@ pub(crate) fn configured_tool(tool: &ToolConfig, web: &Arc<Web>, sandbox: &Sandb
             vendor,
             api,
             sandbox: sandbox.clone(),
+            converter: converter.clone(),
         }),
         WebTool::ImageSearch(vendor) => Arc::new(images::ImageSearch {
             vendor,
