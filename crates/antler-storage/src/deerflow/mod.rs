@@ -87,7 +87,7 @@ impl DeerFlowDatabase {
     }
 
     pub async fn users(&mut self) -> Result<Vec<DeerFlowUser>> {
-        let select = Sql::new("SELECT *, CAST(created_at AS TEXT) AS created FROM users ORDER BY email");
+        let select = Sql::new("SELECT *, CAST(created_at AS TEXT) AS created FROM users ORDER BY created_at, email");
         let read = |row: Row| {
             Ok(DeerFlowUser {
                 id: row.text("id")?.into(),

@@ -75,6 +75,11 @@ impl Copier<'_> {
         let values = self.values_of(&name, state, &graph_id)?;
         let local = found_or_none(self.runtime.threads().get(thread_id).await)?;
         let has_newer_messages = local.as_ref().is_some_and(|local| has_newer_messages(&values, local));
+        if !has_newer_messages && local.as_ref().is_some_and(|local| lacks_last_message(local, &values)) {
+            self.note(format!(
+                "The thread {name} has changed on both sides, so its newer messages were not copied."
+            ));
+        }
         let update = (!values.is_empty()).then(|| StateUpdate {
             values: vec![values],
             ..StateUpdate::default()
@@ -169,6 +174,14 @@ fn has_newer_messages(values: &JsonObject, local: &Thread) -> bool {
             .iter()
             .zip(source_messages)
             .all(|(local, source)| source["id"] == local.id.as_str())
+}
+
+fn lacks_last_message(local: &Thread, values: &JsonObject) -> bool {
+    let last_id = values
+        .get("messages")
+        .and_then(|messages| messages.as_array()?.last()?["id"].as_str());
+    let mut local_messages = local.values.iter().flat_map(|state| state.messages());
+    last_id.is_some_and(|id| !local_messages.any(|message| message.id == id))
 }
 
 /// Removes the messages and the title that the local thread already has, because they may have been edited locally.

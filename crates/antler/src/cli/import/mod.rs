@@ -104,6 +104,11 @@ async fn find_owner(assembly: &Assembly, user: &str, report: &Report) -> Result<
     if !has_key && let Ok(email) = user.parse() {
         match assembly.accounts.get(&email).await {
             Ok(account) => {
+                ensure!(
+                    auth.is_none_or(|auth| auth.jwt.is_none()),
+                    "--user: {email} may be a token's user, but an account has that address too. If you mean the account, give its id, {}",
+                    account.id
+                );
                 report.note(format!(
                     "The objects belong to the account {email}, which has the id {}.",
                     account.id

@@ -104,6 +104,11 @@ impl SourceFolder {
             }
         }
         left.retain(|path| holds_files(path));
+        // An import follows no links.
+        for base in user_folders.iter().chain([&self.0]) {
+            let folders = ["agents", "skills/custom"].map(|name| base.join(name));
+            left.extend(folders.into_iter().filter(|folder| folder.is_symlink()));
+        }
         Ok(left)
     }
 }

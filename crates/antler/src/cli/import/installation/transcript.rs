@@ -89,6 +89,7 @@ impl Transcript {
 /// DeerFlow stores the date, the memory and, in older threads, a summary as messages. Antler adds its own to each request.
 fn is_for_the_model_only(message: &Value) -> bool {
     message["additional_kwargs"]["dynamic_context_reminder"] == true
+        || message["additional_kwargs"]["deerflow_view_image_context"] == true
         || (message["type"] == "human" && message["name"] == "summary")
 }
 

@@ -43,8 +43,15 @@ pub(super) async fn import(
                 .count()
                 == 1
         };
-        let owner = if let Some(password_hash) = &account.password_hash {
-            let imported = import_account(assembly, account, password_hash).await;
+        // Old databases can have addresses that differ only in case. As in DeerFlow, the oldest account has the address.
+        let has_address =
+            |other: &&DeerFlowUser| other.password_hash.is_some() && other.email.eq_ignore_ascii_case(email);
+        let is_oldest = accounts
+            .iter()
+            .find(has_address)
+            .is_some_and(|oldest| oldest.id == account.id);
+        let owner = if is_oldest && let Some(password_hash) = &account.password_hash {
+            let imported = import_account(assembly, account, password_hash, report).await;
             let owner = imported.as_ref().ok().map(|(owner, _)| owner.clone());
             let outcome = imported.map(|(_, outcome)| outcome);
             report.count(
@@ -93,7 +100,12 @@ fn without_sign_in(id: &str, report: &Report) -> Owner {
 }
 
 /// An account keeps its id and its password. One that exists here is not changed.
-async fn import_account(assembly: &Assembly, user: &DeerFlowUser, password_hash: &str) -> Result<(Owner, CopyOutcome)> {
+async fn import_account(
+    assembly: &Assembly,
+    user: &DeerFlowUser,
+    password_hash: &str,
+    report: &Report,
+) -> Result<(Owner, CopyOutcome)> {
     let accounts = &assembly.accounts;
     let id = user.id.parse()?;
     if let Some(imported) = accounts.by_id(id).await? {
@@ -112,6 +124,10 @@ async fn import_account(assembly: &Assembly, user: &DeerFlowUser, password_hash:
                 existing.is_admin || !is_open,
                 "its address has an account here, which anyone may have registered. If that is the same person's, turn registration off and import again"
             );
+            report.note(format!(
+                "The data of {email} belongs to the account {} that had this address here.",
+                existing.id
+            ));
             return Ok((existing.owner(), CopyOutcome::AlreadyPresent));
         }
         Err(AccountError::NotFound(_)) => {}
