@@ -83,7 +83,8 @@ impl PythonProject {
         Ok(Self {
             folder: folder.to_owned(),
             env: env.clone(),
-            dependencies: root.texts("dependencies")?.unwrap_or_default(),
+            // A project without Python starts whatever this key holds. A project with Python is told what cannot be imported.
+            dependencies: root.texts("dependencies").ok().flatten().unwrap_or_default(),
             graphs: BTreeMap::new(),
             auth: root.section("auth", |auth| auth.text("path"))?,
             app: None,

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use antler_config::AppConfig;
 use antler_model::Models;
-use antler_protocol::Owner;
+use antler_protocol::{Owner, Requester};
 use antler_sandbox::Sandbox;
 
 /// Whom a run works for, and what it may use. Cheap to clone.
 #[derive(Clone)]
 pub struct RunEnv {
     pub owner: Owner,
+    /// The user that the project's own `auth.path` handler returned, if it has one.
+    pub requester: Option<Arc<Requester>>,
     /// The configuration as it was when the run started, with the owner's own folders.
     pub config: Arc<AppConfig>,
     /// The workspaces of the owner's threads.

@@ -46,6 +46,7 @@ impl Environments {
     /// memory, which is the owner's.
     pub(crate) fn run_env_for(&self, owner: &Owner, requester: Option<&Requester>) -> RunEnv {
         let mut env = self.run_env(owner);
+        env.requester = requester.cloned().map(Arc::new);
         if let Some(personal) = requester.and_then(Requester::personal_owner) {
             let mut config = env.config.for_user(personal.name());
             config.paths.workspaces.clone_from(&env.config.paths.workspaces);
@@ -61,6 +62,7 @@ impl Environments {
         let sandbox = self.sandbox.within(&config.paths.workspaces);
         RunEnv {
             owner: owner.clone(),
+            requester: None,
             config,
             sandbox,
             models: self.models.clone(),

@@ -36,7 +36,7 @@ pub(crate) async fn load(project: PythonProject) -> Result<Host> {
     Ok(Host::new(without_app))
 }
 
-/// Fails if the lifespan of the project's app does.
+/// Fails if the lifespan of the project's app does, unless the app is the project's only Python.
 pub(crate) async fn start_first_worker(host: &Host) -> Result<()> {
     if !host.project().is_in_use() {
         return Ok(());
@@ -46,6 +46,16 @@ pub(crate) async fn start_first_worker(host: &Host) -> Result<()> {
             failure.log_traceback();
         }
     });
+    let without_app = PythonProject {
+        app: None,
+        ..host.project().clone()
+    };
+    if let Err(error) = &started
+        && !without_app.is_in_use()
+    {
+        tracing::warn!("http.app did not start: {error}");
+        return Ok(());
+    }
     started.context("the project's first worker did not start")
 }
 

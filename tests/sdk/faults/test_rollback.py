@@ -1,7 +1,6 @@
 """A rollback erases a run, but not the record of the commands that it ran for an earlier one."""
 
 from faultkit import eventually
-
 from harness import AGENT, bash, script
 
 APPROVE = {"assistant_id": AGENT, "command": {"resume": {"decisions": [{"type": "approve"}]}}}

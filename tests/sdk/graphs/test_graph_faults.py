@@ -20,7 +20,7 @@ pytestmark = [pytest.mark.beyond, pytest.mark.timeout(240)]
 def home(tmp_path):
     """The project, with only those graphs that load quickly."""
     home = copy_of("project", tmp_path / "project")
-    graphs = {name: f"./graphs/troubles.py:{name}" for name in ("gated", "rogue", "echo")}
+    graphs = {name: f"./graphs/troubles.py:{name}" for name in ("gated", "rogue", "echo", "twice")}
     (home / "langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": graphs}))
     return home
 
@@ -116,3 +116,16 @@ async def test_graph_that_does_not_import_is_reported_and_the_others_serve(broke
     assert "No module named 'no_such_package'" in reply.text
     assert 'broken.py", line 2, in prepare' in server.log.read_text()
     assert await echo(client) == "cba"
+
+
+async def test_a_resume_value_answers_only_its_own_interrupt_after_a_crash(server, client, thread_id, gate):
+    await client.runs.wait(thread_id, "twice", input=gate.input)
+    run = await client.runs.create(thread_id, "twice", command={"resume": "yes"}, durability="sync")
+    await gate.shows("waiting")
+    server.stop(signal.SIGKILL)
+    gate.open()
+    server.start()
+
+    await run_becomes(client, run, "success")
+    state = await client.threads.get_state(thread_id)
+    assert [interrupt["value"] for interrupt in state["interrupts"]] == ["second?"]

@@ -184,6 +184,7 @@ impl AgentConfig {
         let sandbox = services.sandbox().clone();
         let env = RunEnv {
             owner: Default::default(),
+            requester: None,
             config,
             sandbox,
             models: services.models().clone(),

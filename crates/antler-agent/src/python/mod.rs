@@ -8,6 +8,7 @@ mod tool;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use antler_config::{AppConfig, MiddlewareConfig, Provider};
 use antler_graph::{RunConfig, RunEnv};
@@ -21,6 +22,8 @@ use tokio::sync::Mutex;
 use tool::{PythonTool, ToolDescription};
 
 use crate::Additions;
+
+const IMPORT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Imports each entry once, and remembers what it is or why it cannot be used.
 pub(crate) struct Python {
@@ -100,7 +103,7 @@ impl Python {
     pub(crate) async fn add_to(&self, additions: &mut Additions, env: &RunEnv, run: &RunConfig) {
         let caller = || Caller {
             host: self.host.clone(),
-            scope: Scope::new(&env.owner, None),
+            scope: Scope::new(&env.owner, env.requester.clone()),
             options: run.options(),
         };
         for tool in &env.config.tools {
@@ -134,7 +137,9 @@ impl Python {
         if let Some(known) = described.get(&key) {
             return Ok(known.clone());
         }
-        let answer = self.host.request(entry.method, &entry.head).await;
+        let answer = tokio::time::timeout(IMPORT_TIMEOUT, self.host.request(entry.method, &entry.head)).await;
+        let timed_out = || HostError::CannotStart(format!("its import took over {} seconds", IMPORT_TIMEOUT.as_secs()));
+        let answer = answer.unwrap_or_else(|_| Err(timed_out()));
         let description = answer.and_then(|answer| answer.head::<Value>());
         // A worker that died says nothing about the entry, so the next run asks again.
         if !matches!(description, Err(HostError::Died)) {

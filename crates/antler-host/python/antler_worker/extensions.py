@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages, messages_from_dict
 
-from . import Json, output
+from . import Json, output, users
 from .wire import Call
 
 MAX_CACHED_CHARACTERS = 32 << 20
@@ -77,7 +77,9 @@ async def as_node(call: Call, request: Json, work: Callable[[], Awaitable[Any]])
         results.append(await work())
 
     output.RUN_ID.set(request["run_id"])
-    options = {name: value for name, value in request["options"].items() if not name.startswith("__")}
+    options = {name: value for name, value in request["options"].items() if not name.startswith(("__", "langgraph_auth_"))}
+    if user := users.user_of(request["scope"]):
+        options |= {"user_id": user["identity"], "langgraph_auth_user": user, "langgraph_auth_user_id": user["identity"], "langgraph_auth_permissions": user["permissions"]}
     options |= {name: request[name] for name in ("thread_id", "run_id")}
     async for event in single_node_graph().astream({"work": keep_result}, {"configurable": options}, context=options, stream_mode="custom"):
         call.send("custom", event)

@@ -64,12 +64,15 @@ def config_of(run: Json) -> Json:
 
 def input_of(run: Json) -> Any:
     command = {name: value for name, value in (run["command"] or {}).items() if value is not None}
-    if run["progress"]["has_checkpoint"] or run["progress"]["has_writes"]:
-        # An earlier attempt has applied the input. Answers by interrupt id are saved only when their task ends, and
-        # cannot reach a later interrupt, so they are given again.
+    progress = run["progress"]
+    if progress["has_checkpoint"] or (command and progress["has_writes"]):
+        # An earlier attempt has applied the input, but the server has deleted the resume values that it stored. They are
+        # given again, and by id once the graph may have reached a later interrupt.
         resume = command.get("resume")
         is_by_id = isinstance(resume, dict) and resume and all(len(key) == 32 and not key.strip("0123456789abcdef") for key in resume)
-        return Command(resume=resume) if is_by_id else None
+        if resume is not None and not is_by_id and progress["has_checkpoint"]:
+            resume = {run["interrupt"]["id"]: resume} if run.get("interrupt") else None
+        return None if resume is None else Command(resume=resume)
     if command:
         return command_of(command)
     given = run["input"]

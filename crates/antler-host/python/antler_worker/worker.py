@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from . import failures
 from .project import Project
-from .wire import SCOPE, Call, Connection, Message
+from .wire import END, SCOPE, Call, Connection, Message
 
 # How long the app's lifespan gets to end, once the server has closed the socket.
 EXIT_TIMEOUT = 2
@@ -74,8 +74,10 @@ class Worker:
             self.start = call
             self.started.set()
         elif request.name == "ping":
-            # The answer goes through the event loop, to show that it is not blocked.
-            CONNECTION.loop.call_soon(call.end, "result")
+            # The answer goes through the event loop, to show that it is not blocked. It is sent even if the server
+            # has stopped waiting, because only a frame tells it that a stalled worker is back.
+            del CONNECTION.calls[call.id]
+            CONNECTION.loop.call_soon(CONNECTION.write, END, call.id, 0, "result", None, b"")
         else:
             # A blocking read may dispatch from within another call, whose variables this one must not inherit.
             task = contextvars.Context().run(CONNECTION.loop.create_task, self.answer(call, request))

@@ -126,6 +126,7 @@ impl<'a> HostedDriver<'a> {
         let mut progress = HostedProgress::default();
         if may_have_begun {
             self.session.flush().await?;
+            retry_while_unavailable(|| self.storage.reset_hosted_resume_values(self.claim.attempt)).await?;
             progress = retry_while_unavailable(|| self.storage.hosted_progress(run.thread_id, run.run_id)).await?;
         }
         Ok(Request {

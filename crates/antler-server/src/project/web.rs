@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antler_host::{Call, Description, Host, HostError, Incoming, Message};
+use antler_host::{Call, Description, Host, HostError, Incoming, Message, Scope};
 use antler_protocol::{Owner, Requester};
 use antler_runtime::RuntimeError;
 use axum::body::{Body, BodyDataStream};
@@ -90,6 +90,14 @@ impl WebApp {
         let mut head = json!(RequestHead::of(&parts));
         head["is_for_server"] = next.is_some().into();
         head["user"] = json!(parts.extensions.get::<Arc<Requester>>().and_then(|it| it.user.as_ref()));
+        // A route that needs a login calls the API as its user.
+        let requester = parts.extensions.get::<Arc<Requester>>().cloned();
+        head["scope"] = json!(
+            parts
+                .extensions
+                .get::<Owner>()
+                .map(|owner| Scope::new(owner, requester))
+        );
         let mut exchange = Exchange {
             call: self.host.open("web.request", &head).await.map_err(failed)?,
             request_body: body.into_data_stream(),

@@ -79,6 +79,26 @@ impl Storage {
         .await
     }
 
+    /// Deletes the resume values, interrupts and errors that earlier attempts at a Python run stored. LangGraph would
+    /// otherwise give a resume value that it has already used to the next interrupt too.
+    pub async fn reset_hosted_resume_values(&self, attempt: Attempt) -> Result<()> {
+        self.write_locked(attempt.thread_id.0, move |db, _| {
+            async move {
+                fence(db, attempt).await?;
+                let delete =
+                    Sql::new("DELETE FROM hosted_writes WHERE thread_id = $1 AND run_id = $2 AND position < 0");
+                delete
+                    .bind(attempt.thread_id.0)
+                    .bind(attempt.run_id.0)
+                    .execute(db)
+                    .await?;
+                Ok(())
+            }
+            .boxed()
+        })
+        .await
+    }
+
     /// Saves `progress`, and releases the run so that the next worker resumes it.
     pub async fn suspend_run(&self, attempt: Attempt, progress: Arc<RunProgress>) -> Result<()> {
         self.write_locked(attempt.thread_id.0, move |db, owner| {

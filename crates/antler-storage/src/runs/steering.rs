@@ -79,6 +79,10 @@ pub(super) async fn add(db: &mut Connection, owner: &Owner, admission: &Admissio
     };
     threads::get_allowed(&mut *db, owner, &admission.access, thread_id).await?;
     let run = super::read(&row)?;
+    // The assistant may have been given another graph since that run began.
+    if run.kwargs.graph_id != admission.run.kwargs.graph_id {
+        return Ok(None);
+    }
 
     let input = json::to_text(update);
     let waiting = Sql::new(
