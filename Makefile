@@ -16,6 +16,7 @@ help:
 	@echo "make test   run every test"
 	@echo "make lint   check formatting, lints and types"
 	@echo "make package-test   install in each of the four ways, and run a turn (PROFILE=dev builds faster)"
+	@echo "make container-test run the shell's tests in containers, with Podman"
 	@echo "make soak   kill a loaded server 500 times, and check that nothing is lost"
 	@echo "make scale  time the lists and searches of a large database"
 	@echo "make fuzz   fuzz each parser (FUZZ_SECONDS= and FUZZ_TARGETS= choose how long, and which)"
@@ -69,6 +70,11 @@ package-test: system-packages $(VENV)
 # `make test` imports from another Antler; this imports from `langgraph dev`.
 import-test: $(VENV) $(BENCH_VENV) build
 	ANTLER_BIN="$(BINARY)" LANGGRAPH_BIN="$(abspath .venv-bench/bin/langgraph)" .venv/bin/pytest tests/sdk/embedded/test_import_command.py
+
+.PHONY: container-test
+container-test: system-packages $(VENV) build
+	@scripts/install-missing.sh podman runc
+	ANTLER_BIN="$(BINARY)" scripts/container-test.sh
 
 .PHONY: interop-test model-table
 interop-test: system-packages $(VENV) build

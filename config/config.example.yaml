@@ -82,13 +82,23 @@ tools:
   # docs/graphs.md describes all three.
 
 sandbox:
-  use: deerflow.sandbox.local:LocalSandboxProvider
-  allow_network: false                  # whether the shell can reach the network
+  use: deerflow.sandbox.local:LocalSandboxProvider   # or deerflow.community.aio_sandbox:AioSandboxProvider: containers
+  allowed_hosts: []                     # what the shell can reach, such as pypi.org, "*.example.com" or 10.0.0.5:8080
+  allow_network: false                  # whether it can reach the whole network instead
   allow_host_bash: false                # whether bash may run unconfined where it cannot be confined
   environment:                          # variables for the shell, such as TZ: Europe/Paris
   mounts:                               # folders that every thread sees, such as
   # - {host_path: ./data, container_path: /mnt/data, read_only: true}
-  bash_command_timeout: 600             # seconds
+  idle_timeout:                         # seconds until an unused sandbox stops: 60, or 600 for a container; 0 is never
+  max_memory_mb: 4096                   # for these two: of each command, or of a whole container
+  max_processes: 512
+  image: docker.io/library/python:3.13  # this and the next four are for containers only
+  engine:                               # a program's name or absolute path; by default podman if installed, or docker
+  cpus: 2
+  replicas: 3                           # how many unused containers stay up
+  container_prefix: antler-sandbox
+  bash_command_timeout: 600             # seconds; the default, and the most that a call can ask for
+  bash_background_timeout: 3600         # the same for a command in the background
   bash_output_max_chars: 20000          # for these three, 0 means the most allowed: 10,000,000
   read_file_output_max_chars: 50000
   ls_output_max_chars: 20000

@@ -6,7 +6,7 @@ use antler_config::{AppConfig, ExtensionsFile, SearchVendor, WebToolConfig};
 use antler_convert::Converter;
 use antler_host::Host;
 use antler_model::Models;
-use antler_sandbox::{Sandbox, SandboxOptions};
+use antler_sandbox::{Confinement, Containers, Sandbox, SandboxOptions};
 
 use crate::documents::{DocumentCache, Documents};
 use crate::python::{Python, PythonModel};
@@ -47,11 +47,15 @@ impl Services {
             })),
             None => Models::new(),
         };
-        let sandbox = Sandbox::new(SandboxOptions {
+        let options = SandboxOptions {
             home: config.paths.home.clone(),
             skills_dir: config.paths.skills.clone(),
             skills_container_path: config.skills.container_path.clone(),
-        });
+        };
+        let sandbox = match config.sandbox.container.clone() {
+            Some(container) => Sandbox::with_confinement(options, Confinement::Container(Containers::new(container))),
+            None => Sandbox::new(options),
+        };
         let skills = Skills::new(config, sandbox.clone());
         let memories = Arc::default();
         let extensions = Arc::new(ExtensionsFile::new(config));

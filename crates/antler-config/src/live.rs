@@ -66,6 +66,11 @@ fn reloaded(current: &AppConfig, source: Option<Source>) -> Result<Option<AppCon
         next.warnings
             .push("the database changes only at the next start".to_owned());
     }
+    if next.sandbox.container != current.sandbox.container {
+        next.sandbox.container = current.sandbox.container.clone();
+        next.warnings
+            .push("sandbox.use and the settings of containers change only at the next start".to_owned());
+    }
     // An accidental edit must not turn off authentication on a server that listens on a network.
     if next.auth.is_none() && current.auth.is_some() {
         next.auth = current.auth.clone();

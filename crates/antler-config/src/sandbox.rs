@@ -4,30 +4,57 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::Result;
+use crate::error::{ConfigError, Result};
 use crate::section::Section;
 use crate::tools::without_package;
-use crate::{Environment, Secret};
+use crate::{Environment, HostPattern, InvalidHostPattern, Secret};
 
 const LOCAL_SANDBOX: &str = "sandbox.local:LocalSandboxProvider";
+const CONTAINER_SANDBOX: &str = "community.aio_sandbox:AioSandboxProvider";
+const DEFAULT_IMAGE: &str = "docker.io/library/python:3.13";
+const DEFAULT_CPUS: usize = 2;
 /// The highest limit on output. It is more than any model reads at once, but still bounds the memory that a command's
 /// output takes.
 const MAX_OUTPUT_CHARS: usize = 10_000_000;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct SandboxConfig {
+    /// `None` confines the shell on this machine.
+    pub container: Option<ContainerConfig>,
     /// Whether `bash` may run unconfined on a machine that cannot confine it.
     pub allow_host_bash: bool,
     /// Whether the confined shell can reach the network.
     pub allow_network: bool,
+    /// The hosts that the shell can reach without `allow_network`.
+    pub allowed_hosts: Vec<HostPattern>,
     /// Variables added to the shell's minimal environment.
     pub environment: BTreeMap<String, Secret>,
     pub mounts: Vec<MountConfig>,
+    /// How long a thread's sandbox stays up without a command.
+    pub idle_timeout: Duration,
+    /// This limit and the next apply to each local command, or to a container as a whole.
+    pub max_memory_bytes: u64,
+    pub max_processes: usize,
+    /// The default timeout of a command, and also the longest.
     pub bash_command_timeout: Duration,
+    /// The same for a command in the background.
+    pub bash_background_timeout: Duration,
     /// For this limit and the next two, a 0 in the file means the highest value allowed.
     pub bash_output_max_chars: usize,
     pub read_file_output_max_chars: usize,
     pub ls_output_max_chars: usize,
+}
+
+/// The settings of the container provider.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ContainerConfig {
+    /// The name or absolute path of the program. `None` means Podman if it is installed, or else Docker.
+    pub engine: Option<String>,
+    pub image: String,
+    pub name_prefix: String,
+    pub cpus: f64,
+    /// How many containers may stay up without a command.
+    pub max_idle: usize,
 }
 
 /// The folder on the server is [`Paths::skills`](crate::Paths::skills).
@@ -70,22 +97,55 @@ impl MountConfig {
     }
 }
 
+impl ContainerConfig {
+    fn read(section: &mut Section) -> Result<Self> {
+        let mut text = |name| Ok::<_, ConfigError>(section.text(name)?.filter(|text| !text.trim().is_empty()));
+        let engine = text("engine")?;
+        let image = text("image")?.unwrap_or(DEFAULT_IMAGE.to_owned());
+        let name_prefix = text("container_prefix")?.unwrap_or("antler-sandbox".to_owned());
+        if text("provisioner_url")?.is_some() {
+            let message = "Antler cannot use a remote provisioner, and will not swap it for another sandbox unasked; to \
+                           run the containers on this machine instead, remove this key";
+            return Err(section.error("provisioner_url", message));
+        }
+        // Docker refuses a limit that is higher than the number of CPUs.
+        let default_cpus = std::thread::available_parallelism().map_or(1, |cpus| cpus.get().min(DEFAULT_CPUS));
+        Ok(Self {
+            engine,
+            image,
+            name_prefix,
+            cpus: section.number("cpus", 0.01..)?.unwrap_or(default_cpus as f64),
+            max_idle: section.integer("replicas", 0..)?.unwrap_or(3),
+        })
+    }
+}
+
 impl SandboxConfig {
     pub(crate) fn read(section: &mut Section, env: &Environment) -> Result<Self> {
-        if let Some(provider) = section
-            .text("use")?
-            .filter(|provider| without_package(provider) != LOCAL_SANDBOX)
-        {
-            let message = format!(
-                "Antler cannot run `{provider}`, and will not swap it for another sandbox unasked; to confine the \
-                 shell on this machine instead, write `use: deerflow.{LOCAL_SANDBOX}`"
-            );
-            return Err(section.error("use", message));
+        let container = read_provider(section)?;
+        let idle_timeout = match section.integer("idle_timeout", 0..)? {
+            Some(0) => Duration::MAX,
+            Some(seconds) => Duration::from_secs(seconds),
+            None if container.is_some() => Duration::from_secs(600),
+            None => Duration::from_secs(60),
+        };
+        let allow_network = section.flag("allow_network")?.unwrap_or(false);
+        let allowed_hosts = read_allowed_hosts(section)?;
+        if allow_network && !allowed_hosts.is_empty() {
+            section.warn("allowed_hosts", "this limits nothing, because allow_network is true");
         }
         Ok(Self {
+            container,
+            idle_timeout,
+            allow_network,
+            allowed_hosts,
+            max_memory_bytes: section.integer::<u64>("max_memory_mb", 16..=1 << 30)?.unwrap_or(4096) << 20,
+            max_processes: section.integer("max_processes", 8..=1 << 16)?.unwrap_or(512),
+            bash_background_timeout: section
+                .seconds("bash_background_timeout")?
+                .unwrap_or(Duration::from_secs(3600)),
             mounts: section.list("mounts", |mount| MountConfig::read(mount, env))?,
             allow_host_bash: section.flag("allow_host_bash")?.unwrap_or(false),
-            allow_network: section.flag("allow_network")?.unwrap_or(false),
             environment: section.secrets("environment")?,
             bash_command_timeout: section
                 .seconds("bash_command_timeout")?
@@ -95,6 +155,37 @@ impl SandboxConfig {
             ls_output_max_chars: output_limit(section, "ls_output_max_chars", 20_000)?,
         })
     }
+}
+
+/// Returns the settings of the container provider, if `use` names it.
+fn read_provider(section: &mut Section) -> Result<Option<ContainerConfig>> {
+    let provider = section.text("use")?;
+    match provider.as_deref().map(without_package) {
+        None | Some(LOCAL_SANDBOX) => {
+            section.ignore(&["engine", "image", "container_prefix", "cpus", "replicas"]);
+            Ok(None)
+        }
+        Some(CONTAINER_SANDBOX) => ContainerConfig::read(section).map(Some),
+        Some(_) => {
+            let message = format!(
+                "Antler cannot run `{}`, and will not swap it for another sandbox unasked; write \
+                 `use: deerflow.{LOCAL_SANDBOX}` to confine the shell on this machine, or \
+                 `use: deerflow.{CONTAINER_SANDBOX}` for containers",
+                provider.unwrap_or_default()
+            );
+            Err(section.error("use", message))
+        }
+    }
+}
+
+fn read_allowed_hosts(section: &mut Section) -> Result<Vec<HostPattern>> {
+    let entries = section.texts("allowed_hosts")?.unwrap_or_default();
+    let parse = |entry: &String| {
+        entry
+            .parse()
+            .map_err(|error: InvalidHostPattern| section.error("allowed_hosts", error))
+    };
+    entries.iter().map(parse).collect()
 }
 
 fn output_limit(section: &mut Section, name: &'static str, default: usize) -> Result<usize> {

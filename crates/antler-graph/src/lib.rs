@@ -34,4 +34,4 @@ pub use middleware::{Middleware, ModelResponse, NextModel, NextTool, ToolsDecisi
 pub use nested::{NestedGraph, NestedStep};
 pub use run_env::RunEnv;
 pub use state_schema::{InvalidUpdate, StateSchema};
-pub use tool::{Recovery, Tool, ToolError, ToolOutput, parse_args, tool_spec};
+pub use tool::{Recovery, Reservation, Tool, ToolError, ToolOutput, parse_args, tool_spec};

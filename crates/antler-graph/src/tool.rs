@@ -20,9 +20,19 @@ pub trait Tool: Send + Sync {
         Recovery::ReportUnknown
     }
 
+    /// Waits until there is capacity for a call, which keeps the result until it ends. This comes before the call's start
+    /// is recorded, so a call that is still waiting when the server stops runs after the restart.
+    #[doc(hidden)]
+    async fn reserve(&self, _call: &ToolCall, _context: &Context) -> Option<Reservation> {
+        None
+    }
+
     /// Runs one call. The future is dropped when the run is cancelled, and that must stop the work.
     async fn call(&self, call: &ToolCall, state: &State, context: &Context) -> Result<ToolOutput, ToolError>;
 }
+
+/// Capacity that a call holds, and that is released when this is dropped.
+pub type Reservation = Box<dyn Send>;
 
 /// What becomes of a call that a crash cut off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

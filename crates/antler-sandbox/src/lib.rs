@@ -2,6 +2,7 @@
 //!
 //! A process has one [`Sandbox`]. [`Sandbox::thread`] returns a [`Workspace`], whose methods take virtual paths: the
 //! paths that the agent sees (`/mnt/user-data/...`, `/mnt/skills/...`). They never expose host paths.
+//! [`Workspace::shell`] returns the [`Shell`] that runs commands in those folders.
 
 mod encoding;
 mod error;
@@ -12,6 +13,7 @@ mod lookalike;
 mod markdown_copies;
 mod orphans;
 mod path_pattern;
+mod proxy;
 mod read;
 mod sandbox;
 mod search;
@@ -31,7 +33,10 @@ pub use grep::{GrepQuery, GrepSearch, LineMatch};
 pub use read::{Excerpt, ExcerptEnd, OpenFile};
 pub use sandbox::{Mount, Sandbox, SandboxOptions};
 pub use search::{Found, SearchError};
-pub use shell::{Captured, CommandSlot, Confinement, Exit, ShellError, ShellOptions, ShellOutput};
+pub use shell::{
+    BackgroundCommand, Captured, CommandSlot, Confinement, Containers, Exit, Finished, MAX_SAVED_BYTES, Output,
+    OutputFile, Shell, ShellError, ShellOptions,
+};
 pub use skipped::{SkipReason, Skipped};
 pub use thread::{OUTPUTS, UPLOADS, USER_DATA, WORKSPACE, Workspace};
 pub use uploads::{StagedUpload, Upload, UploadName};

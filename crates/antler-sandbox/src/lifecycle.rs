@@ -16,8 +16,10 @@ pub(crate) const TRASH_PREFIX: &str = ".deleted-";
 const MAX_REMOVAL_PASSES: usize = 8;
 
 impl Workspace {
-    /// Removes the thread's folder. A thread that has no folder is not an error, and neither is a concurrent removal.
+    /// Ends the thread's commands and removes its folder. A thread that has no folder is not an error, and neither is a
+    /// concurrent removal.
     pub async fn remove(&self) -> Result<(), FileError> {
+        self.shell().release().await;
         self.blocking(USER_DATA, |files, _| {
             // The rename is atomic, so of several concurrent removals exactly one gets the folder.
             let trash = files.folder.with_file_name(format!("{TRASH_PREFIX}{}", Uuid::new_v4()));

@@ -107,10 +107,10 @@ impl Workspace {
 
     /// Finds the innermost mount that `path` starts with.
     fn find_mount(&self, path: &Path) -> Option<Location> {
-        let user_data = self.user_data();
+        let own_mounts = self.own_mounts();
         let (mount, inside) = (self
             .shared_mounts(|mount_point| path.starts_with(mount_point))
-            .chain([&user_data]))
+            .chain(&own_mounts))
         .filter_map(|mount| Some((mount, path.strip_prefix(&mount.container_path).ok()?)))
         .min_by_key(|(_, inside)| inside.as_os_str().len())?;
         let relative = if inside.as_os_str().is_empty() {

@@ -1,4 +1,4 @@
-//! The state that all threads share: the data folder, the skills, the file locks and the shell's confinement.
+//! The state that all threads share: the data folder, the skills, the file locks and the shells.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::shell::{CommandSlot, CommandSlots};
+use crate::shell::Shells;
 use crate::skills::SkillMounts;
 use crate::{Confinement, InvalidThreadId, Workspace};
 
@@ -25,7 +25,7 @@ pub struct SandboxOptions {
 }
 
 /// A host folder that the agent sees at a virtual path.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mount {
     pub host_path: PathBuf,
     pub container_path: PathBuf,
@@ -46,7 +46,7 @@ struct Shared {
     home: PathBuf,
     skills: SkillMounts,
     confinement: Confinement,
-    command_slots: CommandSlots,
+    shells: Shells,
     file_locks: [Mutex<()>; FILE_LOCKS],
 }
 
@@ -75,8 +75,8 @@ impl Sandbox {
             shared: Arc::new(Shared {
                 home,
                 skills,
+                shells: Shells::new(confinement.clone()),
                 confinement,
-                command_slots: CommandSlots::new(),
                 file_locks,
             }),
             mounts: Arc::default(),
@@ -106,7 +106,7 @@ impl Sandbox {
         &self.shared.confinement
     }
 
-    /// Whether [`Workspace::run`] will run commands.
+    /// Whether a thread's [`Shell`](crate::Shell) will run commands.
     pub fn shell_is_available(&self, allow_host_bash: bool) -> bool {
         allow_host_bash || !matches!(self.confinement(), Confinement::None { .. })
     }
@@ -120,8 +120,8 @@ impl Sandbox {
         Ok(Workspace::new(self.clone(), self.threads.join(id)))
     }
 
-    pub(crate) async fn command_slot(&self, thread_folder: &Path) -> CommandSlot {
-        self.shared.command_slots.acquire(&self.threads, thread_folder).await
+    pub(crate) fn shells(&self) -> &Shells {
+        &self.shared.shells
     }
 
     pub(crate) fn home(&self) -> &Path {

@@ -12,6 +12,7 @@ pub const USER_DATA: &str = "/mnt/user-data";
 pub const WORKSPACE: &str = "/mnt/user-data/workspace";
 pub const UPLOADS: &str = "/mnt/user-data/uploads";
 pub const OUTPUTS: &str = "/mnt/user-data/outputs";
+pub(crate) const TMP: &str = "/tmp";
 
 /// The folders that every thread has in [`USER_DATA`], sorted by name.
 pub(crate) const STANDARD_FOLDERS: [&str; 3] = ["outputs", "uploads", "workspace"];
@@ -34,7 +35,7 @@ impl Workspace {
         }
     }
 
-    /// Hides the skills and the configured mounts, leaving only [`USER_DATA`]. Uploads and downloads use this.
+    /// Hides `/tmp`, the skills and the configured mounts, leaving only [`USER_DATA`]. Uploads and downloads use this.
     pub fn own_folders_only(self) -> Self {
         Self {
             includes_shared_mounts: false,
@@ -63,6 +64,24 @@ impl Workspace {
             host_path: self.folder.join("user-data"),
             container_path: USER_DATA.into(),
             read_only: false,
+        }
+    }
+
+    /// The thread's own `/tmp`.
+    pub(crate) fn tmp(&self) -> Mount {
+        Mount {
+            host_path: self.folder.join("tmp"),
+            container_path: TMP.into(),
+            read_only: false,
+        }
+    }
+
+    /// The mounts of the thread's own folders that this handle can reach.
+    pub(crate) fn own_mounts(&self) -> Vec<Mount> {
+        if self.includes_shared_mounts {
+            vec![self.user_data(), self.tmp()]
+        } else {
+            vec![self.user_data()]
         }
     }
 

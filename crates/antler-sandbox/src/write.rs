@@ -9,7 +9,7 @@ use parking_lot::MutexGuard;
 use crate::encoding::INSPECTED_BYTES;
 use crate::read::open_regular;
 use crate::temp_file::{TempFile, sync_dir};
-use crate::thread::if_present;
+use crate::thread::{create_and_open, if_present};
 use crate::{FileError, FileErrorKind, OpenFile, TextEncoding, Workspace};
 
 /// The size limit for an edit, which holds two copies of the file in memory.
@@ -80,6 +80,7 @@ impl Workspace {
         let folder = Path::new(".").join(&location.relative).with_file_name("");
         let mount = match parents {
             Parents::Create if location.is_in_user_data() => self.create_folders()?,
+            Parents::Create if location.mount == self.tmp() => create_and_open(&location.mount.host_path)?,
             _ => location.open_mount()?,
         };
         let parent = match (if_present(mount.open_dir(&folder))?, parents) {

@@ -36,8 +36,9 @@ pub(crate) struct Assembly {
 
 impl Assembly {
     pub(crate) async fn shut_down(&self) {
+        self.services.sandbox().begin_shutdown();
         self.runtime.shutdown().await;
-        self.services.mcp().shutdown().await;
+        tokio::join!(self.services.sandbox().shut_down(), self.services.mcp().shutdown());
     }
 }
 

@@ -3,7 +3,9 @@
 import fcntl
 import os
 import signal
+import tempfile
 import uuid
+from pathlib import Path
 from urllib.parse import quote
 
 import httpx
@@ -66,7 +68,8 @@ async def test_a_script_opens_an_upload_by_its_virtual_path(client, gateway, thr
 
 
 async def test_background_jobs_and_reading_input_do_not_hold_the_turn(client, thread_id):
-    assert await play(client, thread_id, bash("sleep 999 & echo started"), bash("cat")) == ["started\n", "(no output)"]
+    started, read_input = await play(client, thread_id, bash("sleep 999 & echo started"), bash("cat"))
+    assert started.startswith("started\n[The processes that this command left running were killed.") and read_input == "(no output)"
 
 
 async def test_a_careless_chmod_can_be_undone(client, thread_id):
@@ -163,12 +166,19 @@ async def test_a_cut_result_says_how_to_go_on(strict_client):
     assert listing.splitlines()[:-1] == [f"{WORKSPACE}/{name}" for name in "abc"] and "truncated" in listing
 
 
-async def test_links_to_the_host_and_pipes_are_refused_everywhere(client, gateway, thread_id, tmp_path):
-    canary, link, pipe = tmp_path / "canary.txt", f"{UPLOADS}/link.txt", f"{UPLOADS}/pipe"
+@pytest.fixture
+def host_folder():
+    """A folder outside `/tmp`, which for the agent is the thread's own."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        yield Path(folder)
+
+
+async def test_links_to_the_host_and_pipes_are_refused_everywhere(client, gateway, thread_id, host_folder):
+    canary, link, pipe = host_folder / "canary.txt", f"{UPLOADS}/link.txt", f"{UPLOADS}/pipe"
     canary.write_text("secret")
-    steps = bash(f"ln -s {canary} {link}; ln -s {tmp_path} out; mkfifo {pipe}"), read(link), write(link, "x"), replace(link, "secret", "x"), ls(f"{WORKSPACE}/out"), read(pipe)
+    steps = bash(f"ln -s {canary} {link}; ln -s {host_folder} out; mkfifo {pipe}"), read(link), write(link, "x"), replace(link, "secret", "x"), ls(f"{WORKSPACE}/out"), read(pipe)
     _, *results = await play(client, thread_id, *steps)
-    assert all(map(is_error, results)) and str(tmp_path) not in "".join(results)
+    assert all(map(is_error, results)) and str(host_folder) not in "".join(results)
     assert [(await gateway.get(artifact(thread_id, path))).status_code for path in (link, pipe)] == [403, 400]
     assert (await gateway.delete(f"/api/threads/{thread_id}/uploads/link.txt")).status_code == 403
     assert [file["filename"] for file in await upload(gateway, thread_id, {"link.txt": b"x"})] == ["link_1.txt"]

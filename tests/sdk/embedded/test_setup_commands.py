@@ -35,7 +35,10 @@ def test_init_asks_for_the_provider(folder):
         for answer in ["acme", "Anthropic"]:
             terminal.expect_exact("Which provider")
             terminal.sendline(answer)
+        terminal.expect_exact("PyPI and npm")
+        terminal.sendline("y")
         terminal.expect(pexpect.EOF)
+    assert 'allowed_hosts: ["pypi.org:443"' in folder.config.read_text()
     done = folder.run("doctor")
     assert (done.returncode, findings(done)) == (1, {"configuration": "FAIL"}) and "ANTHROPIC_API_KEY" in done.stdout
 

@@ -7,11 +7,12 @@ use antler_graph::Middleware;
 
 use super::{AgentConfig, AgentKind, tools};
 use crate::middlewares::{
-    Approval, Clarification, DanglingToolCall, LongResults, LoopDetection, Memory, Nudge, PromptContext,
-    RefusedContent, Sandbox, SkillLoading, SubagentLimit, Summarization, ThreadData, Title, TodoList, TokenBudget,
-    ToolErrorHandling, Uploads, Usage, ViewImage,
+    Approval, BackgroundCommands, Clarification, DanglingToolCall, LongResults, LoopDetection, Memory, Nudge,
+    PromptContext, RefusedContent, Sandbox, SkillLoading, SubagentLimit, Summarization, ThreadData, Title, TodoList,
+    TokenBudget, ToolErrorHandling, Uploads, Usage, ViewImage,
 };
 use crate::side_calls::SideCalls;
+use crate::tools::sandbox::Reporter;
 use crate::usage::CallerKind;
 
 /// The middleware, outermost first. A subagent has the lead's safeguards, but nothing that faces the user.
@@ -85,6 +86,12 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
             chain.push(Arc::new(Memory::new(options.custom_agent(), &config.memory)));
         }
     }
+    if tools::has_shell(agent) {
+        chain.push(Arc::new(BackgroundCommands {
+            sandbox: env.sandbox.clone(),
+            reporter: Reporter::new(&config.sandbox),
+        }));
+    }
     if model.supports_vision {
         chain.push(Arc::new(ViewImage::default()));
     }
@@ -146,13 +153,13 @@ token_budget: {enabled: true}
         assert_eq!(
             names(AgentKind::Lead),
             "ThreadData Uploads Sandbox Nudge DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent \
-             Summarization SkillLoading PromptContext TodoList Title Memory ViewImage SubagentLimit LoopDetection \
-             TokenBudget Usage Clarification"
+             Summarization SkillLoading PromptContext TodoList Title Memory BackgroundCommands ViewImage \
+             SubagentLimit LoopDetection TokenBudget Usage Clarification"
         );
         assert_eq!(
             names(AgentKind::Subagent),
             "Nudge DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent Summarization SkillLoading \
-             ViewImage LoopDetection TokenBudget Usage"
+             BackgroundCommands ViewImage LoopDetection TokenBudget Usage"
         );
     }
 }

@@ -1,5 +1,6 @@
 //! The system prompts. What changes least comes first, so that providers' prompt caches hit.
 
+use antler_config::SandboxConfig;
 use antler_sandbox::Confinement;
 
 use super::{AgentConfig, tools};
@@ -72,11 +73,21 @@ fn folders(agent: &AgentConfig) -> String {
             true => include_str!("../prompts/shell_mounted.md"),
             false => include_str!("../prompts/shell_relative.md"),
         };
-        if !agent.env.config.sandbox.allow_network && !matches!(confinement, Confinement::None { .. }) {
-            text += include_str!("../prompts/shell_offline.md");
-        }
+        text += &shell_network(&agent.env.config.sandbox, confinement).unwrap_or_default();
     }
     text
+}
+
+/// What the shell can reach, unless that is everything.
+fn shell_network(config: &SandboxConfig, confinement: &Confinement) -> Option<String> {
+    if config.allow_network || matches!(confinement, Confinement::None { .. }) {
+        return None;
+    }
+    if config.allowed_hosts.is_empty() || !confinement.can_limit_hosts() {
+        return Some(include_str!("../prompts/shell_offline.md").to_owned());
+    }
+    let hosts: Vec<_> = config.allowed_hosts.iter().map(ToString::to_string).collect();
+    section(include_str!("../prompts/shell_hosts.md"), "hosts", &hosts.join(", "))
 }
 
 fn skills(agent: &AgentConfig) -> Option<String> {

@@ -1,6 +1,7 @@
 //! The middleware, one in each file. `assembly::middleware` decides which of them an agent has, and their order.
 
 mod approval;
+mod background_commands;
 mod clarification;
 mod dangling_tool_call;
 mod long_results;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 
 use antler_graph::Middleware;
 pub(crate) use approval::{Approval, inherited_approvals};
+pub(crate) use background_commands::BackgroundCommands;
 pub(crate) use clarification::Clarification;
 pub(crate) use dangling_tool_call::DanglingToolCall;
 pub(crate) use long_results::LongResults;

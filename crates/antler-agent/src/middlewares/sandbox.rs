@@ -1,5 +1,5 @@
-//! Records in the state that a thread has a sandbox, once a tool has used it. An idle sandbox holds no resources, so
-//! there is nothing to release.
+//! Records in the state that a thread has a sandbox, once a tool has used it. The sandbox releases itself when
+//! it is idle.
 
 use antler_config::is_sandbox_tool;
 use antler_graph::{Context, Middleware, NextTool, ToolError, ToolOutput};

@@ -4,6 +4,7 @@
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
 pub(crate) const ATTACHMENT_REFUSED: &str = include_str!("attachment_refused.md");
+pub(crate) const BACKGROUND_ENDED: &str = include_str!("background_ended.md");
 pub(crate) const BUDGET_STOP: &str = include_str!("budget_stop.md");
 pub(crate) const BUDGET_WARNING: &str = include_str!("budget_warning.md");
 pub(crate) const CLIPPED: &str = include_str!("clipped.md");

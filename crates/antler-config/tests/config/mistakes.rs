@@ -48,8 +48,16 @@ fn a_mistake_names_the_file_the_line_and_the_key() {
             "5: authorization.enabled: Antler cannot enforce",
         ),
         (
-            "sandbox:\n  use: src.community.aio_sandbox:AioSandboxProvider",
+            "sandbox:\n  use: deerflow.community.e2b_sandbox:E2BSandboxProvider",
             "6: sandbox.use: Antler cannot run",
+        ),
+        (
+            "sandbox:\n  use: src.community.aio_sandbox:AioSandboxProvider\n  provisioner_url: http://provisioner:8002",
+            "7: sandbox.provisioner_url: Antler cannot use a remote provisioner",
+        ),
+        (
+            "sandbox:\n  allowed_hosts: [https://pypi.org]",
+            "6: sandbox.allowed_hosts: `https://pypi.org` is not a name",
         ),
         (
             "database:\n  backend: postgres",

@@ -54,10 +54,12 @@ impl Toolbox {
             name: call.name.clone(),
             offered: self.0.iter().map(|tool| tool.spec().name.clone()).collect(),
         })?;
-        if tool.recovery() == Recovery::ReportUnknown {
-            if context.read_journal::<Progress>()?.is_some() {
-                return Ok(ToolOutput::error(OUTCOME_UNKNOWN));
-            }
+        let has_effects = tool.recovery() == Recovery::ReportUnknown;
+        if has_effects && context.read_journal::<Progress>()?.is_some() {
+            return Ok(ToolOutput::error(OUTCOME_UNKNOWN));
+        }
+        let _reservation = tool.reserve(call, context).await;
+        if has_effects {
             context.begin_effect(&Progress::Started).await?;
         }
         let outcome = AssertUnwindSafe(tool.call(call, state, context)).catch_unwind().await;

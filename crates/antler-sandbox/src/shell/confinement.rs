@@ -3,11 +3,14 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{bubblewrap, system};
+use antler_config::SandboxConfig;
+
+use super::Containers;
+use super::local::{bubblewrap, system};
 use crate::sandbox::exposes_data_folder;
 
 /// How commands are confined. Its `Display` is a line for the start-up message.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Confinement {
     /// Commands see the same virtual paths as the file tools.
     Bubblewrap { program: PathBuf },
@@ -17,6 +20,8 @@ pub enum Confinement {
         /// The operations that this kernel is too old to block.
         gaps: Vec<&'static str>,
     },
+    /// Each thread has a container, in which commands see the virtual paths too.
+    Container(Containers),
     /// Commands run only with `allow_host_bash`.
     None { reason: String },
 }
@@ -39,7 +44,7 @@ impl Confinement {
     /// Returns the strongest confinement other than bubblewrap, which is unavailable for the given reason.
     pub fn without_bubblewrap(why_not_bubblewrap: String) -> Self {
         #[cfg(target_os = "linux")]
-        let landlock = super::landlock::probe();
+        let landlock = super::local::landlock::probe();
         #[cfg(not(target_os = "linux"))]
         let landlock = Err("Landlock needs Linux");
         match landlock {
@@ -55,7 +60,25 @@ impl Confinement {
 
     /// Whether `/mnt/user-data` exists for commands too.
     pub fn has_virtual_paths(&self) -> bool {
-        matches!(self, Self::Bubblewrap { .. })
+        matches!(self, Self::Bubblewrap { .. } | Self::Container(_))
+    }
+
+    /// Whether commands can be limited to some hosts, which takes a network of their own. Landlock can allow a port, but
+    /// only on all hosts at once.
+    pub fn can_limit_hosts(&self) -> bool {
+        matches!(self, Self::Bubblewrap { .. } | Self::Container(_))
+    }
+
+    /// Says what happens instead, if `sandbox.allowed_hosts` is set and cannot be enforced.
+    pub fn allowed_hosts_warning(&self, config: &SandboxConfig) -> Option<&'static str> {
+        match self {
+            _ if config.allowed_hosts.is_empty() || config.allow_network => None,
+            Self::Landlock { .. } => Some("Landlock cannot enforce sandbox.allowed_hosts, so commands have no network"),
+            Self::None { .. } if config.allow_host_bash => {
+                Some("sandbox.allowed_hosts limits nothing, because commands run unconfined")
+            }
+            _ => None,
+        }
     }
 }
 
@@ -74,6 +97,7 @@ impl fmt::Display for Confinement {
                     write!(f, "; this kernel cannot block {}", gaps.join(", "))
                 }
             }
+            Self::Container(containers) => containers.fmt(f),
             Self::None { reason } => write!(f, "cannot be confined: {reason}"),
         }
     }

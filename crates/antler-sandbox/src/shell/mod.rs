@@ -1,47 +1,57 @@
-//! Running one command in a thread's workspace, confined and within limits.
+//! A thread's shell: commands that run in its sandbox, confined and within limits.
+//!
+//! The [`pool`] starts a thread's sandbox at its first command, and releases it when it is idle. A [`provider`] does the
+//! confining, as a [`spec`] describes it. [`command`] takes one command from its start to its end, and [`background`]
+//! does so in a task that outlives the call.
 
-mod bubblewrap;
+mod background;
 mod capture;
+mod command;
 mod confinement;
-#[cfg(target_os = "linux")]
-mod landlock;
-mod launch;
-mod memory;
+mod container;
+mod fd_passing;
+mod local;
+mod output;
+mod pool;
+mod provider;
 mod slots;
-mod supervisor;
-mod system;
+mod spec;
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::UnixStream;
-use tokio::net::unix::pipe;
+use antler_config::HostPattern;
 
-use self::capture::Capture;
+pub use self::background::BackgroundCommand;
+use self::background::BackgroundCommands;
 pub use self::capture::Captured;
+use self::command::RunningCommand;
 pub use self::confinement::Confinement;
+pub use self::container::Containers;
+pub use self::output::{MAX_SAVED_BYTES, Output, OutputFile};
+use self::pool::Pool;
 pub use self::slots::CommandSlot;
-pub(crate) use self::slots::CommandSlots;
-use self::supervisor::Supervisor;
-use crate::Workspace;
+use self::slots::CommandSlots;
+use crate::{Sandbox, Workspace};
 
 const MAX_COMMAND_BYTES: usize = 1 << 20;
-/// How long output may take to arrive once all processes have been killed.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
 pub struct ShellOptions {
     /// Variables to set on top of a minimal environment. Nothing is inherited from the server.
     pub environment: Vec<(String, String)>,
     pub allow_network: bool,
+    /// The hosts that commands reach through the proxy, when they do not have the whole network.
+    pub allowed_hosts: Vec<HostPattern>,
     /// Run commands unconfined where there is no way to confine them.
     pub allow_host_bash: bool,
-    pub timeout: Duration,
-    /// How many bytes to keep from the start of each output stream, and again from its end.
-    pub kept_output_bytes: usize,
+    /// How long a sandbox stays up without a command.
+    pub idle_timeout: Duration,
+    /// Output that is longer than this is saved to a file. Enough of its start and its end stay in memory to show this
+    /// many characters.
+    pub max_output_chars: usize,
     pub max_processes: usize,
     /// The memory limit, which applies to each process and also to their total.
     pub max_memory_bytes: u64,
@@ -52,19 +62,20 @@ impl Default for ShellOptions {
         Self {
             environment: Vec::new(),
             allow_network: false,
+            allowed_hosts: Vec::new(),
             allow_host_bash: false,
-            timeout: Duration::from_secs(600),
-            kept_output_bytes: 64 << 10,
+            idle_timeout: Duration::from_secs(60),
+            max_output_chars: 20_000,
             max_processes: 512,
             max_memory_bytes: 4 << 30,
         }
     }
 }
 
+/// The result of a command that ran in the foreground.
 #[derive(Debug)]
-pub struct ShellOutput {
-    pub stdout: Captured,
-    pub stderr: Captured,
+pub struct Finished {
+    pub output: Output,
     pub exit: Exit,
 }
 
@@ -76,6 +87,12 @@ pub enum Exit {
     TimedOut,
     TooManyProcesses,
     OutOfMemory,
+    /// [`BackgroundCommand::stop`] was called.
+    Stopped,
+    /// The thread's sandbox was replaced by one with other mounts, variables or limits, or another network.
+    SettingsChanged,
+    /// The thread was deleted, the server is stopping, or a command killed the sandbox's own shell.
+    SandboxEnded,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -90,78 +107,100 @@ pub enum ShellError {
     MissingMount(PathBuf),
     #[error("the folder mounted at {0} holds the server's data folder, which commands must not see")]
     MountExposesData(PathBuf),
+    #[error("this {scope} already has its limit of {limit} background commands; stop one, or wait until one ends")]
+    TooManyInBackground { scope: &'static str, limit: usize },
+    #[error("the sandbox did not start: {0}")]
+    NotStarted(String),
     #[error("the shell could not be run: {0}")]
     Io(#[from] io::Error),
 }
 
+/// The state that the shells of all threads share.
+#[derive(Debug)]
+pub(crate) struct Shells {
+    pool: Arc<Pool>,
+    slots: CommandSlots,
+    background: BackgroundCommands,
+}
+
+impl Shells {
+    pub(crate) fn new(confinement: Confinement) -> Self {
+        Self {
+            pool: Arc::new(Pool::new(confinement)),
+            slots: CommandSlots::new(slots::FOREGROUND),
+            background: BackgroundCommands::new(),
+        }
+    }
+}
+
+impl Sandbox {
+    /// Names the port of the server's API, which the proxy then refuses on every address of this machine.
+    pub fn protect_api_port(&self, port: u16) {
+        self.shells().pool.api_port.set(port);
+    }
+
+    /// From now on, a command that has to wait for a slot never gets one.
+    pub fn begin_shutdown(&self) {
+        self.shells().slots.stop_serving_waiters();
+    }
+
+    /// Ends every thread's sandbox, with the commands in it, and waits until they are gone.
+    pub async fn shut_down(&self) {
+        self.shells().pool.shut_down().await;
+    }
+}
+
 impl Workspace {
+    /// Returns the shell that works in these folders, without starting anything.
+    pub fn shell(&self) -> Shell {
+        Shell {
+            workspace: self.clone(),
+        }
+    }
+}
+
+/// One thread's shell.
+#[derive(Debug, Clone)]
+pub struct Shell {
+    workspace: Workspace,
+}
+
+impl Shell {
     /// Waits until this thread, its user and the server all have room for another command. Hold the slot while it runs.
     pub async fn command_slot(&self) -> CommandSlot {
-        self.sandbox.command_slot(&self.folder).await
+        self.shells().slots.acquire(&self.workspace.folder).await
     }
 
     /// Runs `command` with bash, and returns when that shell exits.
     ///
     /// No process of the command outlives the call, and dropping the future kills them all.
-    pub async fn run(&self, command: &str, options: &ShellOptions) -> Result<ShellOutput, ShellError> {
+    pub async fn run(&self, command: &str, timeout: Duration, options: &ShellOptions) -> Result<Finished, ShellError> {
+        let running = self.start(command, options).await?;
+        let progress = running.progress();
+        let exit = running.run_to_end(timeout, std::future::pending()).await?;
+        Ok(Finished {
+            output: progress.take_output(),
+            exit,
+        })
+    }
+
+    /// Ends the thread's sandbox with the commands in it, and waits until they are gone.
+    pub(crate) async fn release(&self) {
+        self.shells().pool.release(&self.workspace.folder).await;
+        self.shells().background.forget(&self.workspace.folder);
+    }
+
+    async fn start(&self, command: &str, options: &ShellOptions) -> Result<RunningCommand, ShellError> {
         if command.contains('\0') {
             return Err(ShellError::NulInCommand);
         }
         if command.len() > MAX_COMMAND_BYTES {
             return Err(ShellError::CommandTooLong);
         }
-        let (mut control, launcher_control) = UnixStream::pair()?;
-        let launcher_control = launcher_control.into_std()?;
-        launcher_control.set_nonblocking(false)?;
-        let (mut stdout, launcher_stdout) = output_pipe(options)?;
-        let (mut stderr, launcher_stderr) = output_pipe(options)?;
-
-        let files = self.clone();
-        let launch_options = options.clone();
-        let mut supervisor = Supervisor::start(options, control.as_fd().try_clone_to_owned()?, move || {
-            let mut launcher = launch::launcher(&files, &launch_options)?;
-            launcher
-                .stdin(OwnedFd::from(launcher_control))
-                .stdout(launcher_stdout)
-                .stderr(launcher_stderr);
-            Ok(launcher.spawn()?)
-        })?;
-
-        let exit = {
-            let mut drain = std::pin::pin!(async { tokio::try_join!(stdout.drain(), stderr.drain()) });
-            let mut finish = std::pin::pin!(async {
-                let reported = tokio::time::timeout(options.timeout, send_and_wait(&mut control, command)).await;
-                supervisor.finish(reported.unwrap_or(Some(Exit::TimedOut))).await
-            });
-            tokio::select! {
-                drained = &mut drain => drained.map_err(ShellError::from).and(finish.await)?,
-                exit = &mut finish => {
-                    // Only a process that escaped an unconfined shell can still hold the pipes open.
-                    tokio::time::timeout(DRAIN_TIMEOUT, drain).await.ok().transpose()?;
-                    exit?
-                }
-            }
-        };
-        Ok(ShellOutput {
-            stdout: stdout.finish(),
-            stderr: stderr.finish(),
-            exit,
-        })
+        RunningCommand::start(&self.workspace, command, options).await
     }
-}
 
-fn output_pipe(options: &ShellOptions) -> io::Result<(Capture<pipe::Receiver>, OwnedFd)> {
-    let (sender, receiver) = pipe::pipe()?;
-    Ok((
-        Capture::new(receiver, options.kept_output_bytes),
-        sender.into_blocking_fd()?,
-    ))
-}
-
-/// Sends the command to the launcher and waits for its exit code. Returns `None` if the launcher exits without one.
-async fn send_and_wait(control: &mut UnixStream, command: &str) -> Option<Exit> {
-    control.write_all(format!("{command}\0").as_bytes()).await.ok()?;
-    let mut line = String::new();
-    BufReader::new(control.take(16)).read_line(&mut line).await.ok()?;
-    line.trim_end().parse().ok().map(Exit::Code)
+    fn shells(&self) -> &Shells {
+        self.workspace.sandbox.shells()
+    }
 }

@@ -2,21 +2,40 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-const MAX_PER_THREAD: usize = 16;
-/// Less than the server's limit, so that one user cannot make all the others wait.
-const MAX_PER_USER: usize = 96;
-const MAX_PER_SERVER: usize = 128;
+use super::ShellError;
+
+pub(super) const FOREGROUND: Limits = Limits {
+    thread: 16,
+    user: 96,
+    server: 128,
+};
+pub(super) const BACKGROUND: Limits = Limits {
+    thread: 8,
+    user: 48,
+    server: 64,
+};
 
 #[derive(Debug)]
-pub(crate) struct CommandSlots {
+pub(super) struct Limits {
+    thread: usize,
+    /// Less than the server's limit, so that one user cannot make all the others wait.
+    user: usize,
+    server: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct CommandSlots {
+    limits: Limits,
     server: Arc<Semaphore>,
-    /// The limits of the threads and users that have a command now, by their folders.
+    /// The semaphores of the threads and users that have a command now, by their folders.
     by_folder: Mutex<HashMap<PathBuf, Weak<Semaphore>>>,
+    is_stopping: AtomicBool,
 }
 
 /// The right to run one command. Dropping it lets the next command start.
@@ -25,31 +44,70 @@ pub struct CommandSlot {
 }
 
 impl CommandSlots {
-    pub(crate) fn new() -> Self {
+    pub(super) fn new(limits: Limits) -> Self {
         Self {
-            server: Arc::new(Semaphore::new(MAX_PER_SERVER)),
+            server: Arc::new(Semaphore::new(limits.server)),
+            limits,
             by_folder: Mutex::default(),
+            is_stopping: AtomicBool::new(false),
         }
     }
 
-    /// Takes the narrowest limit first, so that a command that waits for its thread holds no slot that others could use.
-    pub(crate) async fn acquire(&self, user_folder: &Path, thread_folder: &Path) -> CommandSlot {
-        let thread = self.limit_of(thread_folder, MAX_PER_THREAD);
-        let user = self.limit_of(user_folder, MAX_PER_USER);
+    pub(super) async fn acquire(&self, thread_folder: &Path) -> CommandSlot {
+        if let Ok(slot) = self.try_acquire(thread_folder) {
+            return slot;
+        }
         let mut permits = Vec::new();
-        for limit in [thread, user, self.server.clone()] {
-            permits.push(limit.acquire_owned().await.expect("the semaphores are never closed"));
+        for (_, _, semaphore) in self.scopes(thread_folder) {
+            permits.push(
+                semaphore
+                    .acquire_owned()
+                    .await
+                    .expect("the semaphores are never closed"),
+            );
+        }
+        if self.is_stopping.load(Ordering::Relaxed) {
+            drop(permits);
+            return std::future::pending().await;
         }
         CommandSlot { _permits: permits }
     }
 
-    fn limit_of(&self, folder: &Path, permits: usize) -> Arc<Semaphore> {
+    /// Fails where [`Self::acquire`] would wait.
+    pub(super) fn try_acquire(&self, thread_folder: &Path) -> Result<CommandSlot, ShellError> {
+        let permits = self.scopes(thread_folder).into_iter().map(|(scope, limit, semaphore)| {
+            semaphore
+                .try_acquire_owned()
+                .map_err(|_| ShellError::TooManyInBackground { scope, limit })
+        });
+        Ok(CommandSlot {
+            _permits: permits.collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub(super) fn stop_serving_waiters(&self) {
+        self.is_stopping.store(true, Ordering::Relaxed);
+    }
+
+    /// The name, limit and semaphore of each scope. The narrowest comes first, so that a command that waits for its
+    /// thread holds no slot that others could use.
+    fn scopes(&self, thread_folder: &Path) -> [(&'static str, usize, Arc<Semaphore>); 3] {
+        let Limits { thread, user, server } = self.limits;
+        let user_folder = thread_folder.parent().unwrap_or(Path::new(""));
+        [
+            ("thread", thread, self.semaphore_of(thread_folder, thread)),
+            ("user", user, self.semaphore_of(user_folder, user)),
+            ("server", server, self.server.clone()),
+        ]
+    }
+
+    fn semaphore_of(&self, folder: &Path, permits: usize) -> Arc<Semaphore> {
         let mut by_folder = self.by_folder.lock();
         by_folder.get(folder).and_then(Weak::upgrade).unwrap_or_else(|| {
-            by_folder.retain(|_, limit| limit.strong_count() > 0);
-            let limit = Arc::new(Semaphore::new(permits));
-            by_folder.insert(folder.to_owned(), Arc::downgrade(&limit));
-            limit
+            by_folder.retain(|_, semaphore| semaphore.strong_count() > 0);
+            let semaphore = Arc::new(Semaphore::new(permits));
+            by_folder.insert(folder.to_owned(), Arc::downgrade(&semaphore));
+            semaphore
         })
     }
 }
@@ -62,18 +120,15 @@ mod tests {
 
     #[test]
     fn neither_a_thread_nor_a_user_can_take_every_slot() {
-        let slots = CommandSlots::new();
-        let acquire = |user: &str, thread: usize| {
-            slots
-                .acquire(Path::new(user), &Path::new(user).join(thread.to_string()))
-                .now_or_never()
-        };
+        let slots = CommandSlots::new(FOREGROUND);
+        let acquire =
+            |user: &str, thread: usize| slots.acquire(&Path::new(user).join(thread.to_string())).now_or_never();
         let mut held: Vec<_> = (0..200).filter_map(|_| acquire("ann", 0)).collect();
-        assert_eq!(held.len(), MAX_PER_THREAD);
+        assert_eq!(held.len(), FOREGROUND.thread);
         held.extend((1..200).filter_map(|thread| acquire("ann", thread)));
-        assert_eq!(held.len(), MAX_PER_USER);
+        assert_eq!(held.len(), FOREGROUND.user);
         held.extend((0..200).filter_map(|thread| acquire("bob", thread)));
-        assert_eq!(held.len(), MAX_PER_SERVER);
+        assert_eq!(held.len(), FOREGROUND.server);
         held.swap_remove(0);
         assert!(acquire("ann", 0).is_some());
     }

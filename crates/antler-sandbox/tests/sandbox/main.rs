@@ -6,6 +6,7 @@ mod shell;
 mod uploads;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use antler_sandbox::{Confinement, Sandbox, SandboxOptions, Workspace};
 use tempfile::TempDir;
@@ -30,7 +31,8 @@ impl Fixture {
     }
 
     fn with(sandbox: impl FnOnce(SandboxOptions) -> Sandbox) -> Self {
-        let root = TempDir::new().unwrap();
+        // A path in `/tmp` would name a file of the thread's own `/tmp`.
+        let root = TempDir::new_in("/var/tmp").unwrap();
         std::fs::create_dir(root.path().join("skills")).unwrap();
         std::fs::write(root.path().join("skills/SKILL.md"), "fold").unwrap();
         std::fs::write(root.path().join("config.yaml"), "canary").unwrap();
@@ -56,7 +58,12 @@ impl Fixture {
             allow_host_bash: true,
             ..Default::default()
         };
-        let output = self.files.run(command, &options).await.unwrap();
+        let output = self
+            .files
+            .shell()
+            .run(command, Duration::from_secs(60), &options)
+            .await
+            .unwrap();
         assert_eq!(output.exit, antler_sandbox::Exit::Code(0), "{output:?}");
     }
 

@@ -43,8 +43,10 @@ async fn an_upload_never_writes_through_a_link() {
 }
 
 #[tokio::test]
-async fn an_abandoned_upload_leaves_nothing() {
+async fn an_abandoned_upload_leaves_only_the_mark_of_a_folder_without_a_thread() {
     let fixture = Fixture::new();
     drop(fixture.files.stage_upload(UploadName::new("a").unwrap()).await.unwrap());
-    assert_eq!(fixture.host("home/threads/one").read_dir().unwrap().count(), 0);
+    let entries = fixture.host("home/threads/one").read_dir().unwrap();
+    let names: Vec<_> = entries.map(|entry| entry.unwrap().file_name()).collect();
+    assert_eq!(names, [".provisional"]);
 }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod artifacts;
+mod background_commands;
 mod byte_range;
 mod channels;
 mod errors;
@@ -26,6 +27,7 @@ use crate::App;
 pub(crate) fn routes() -> Router<App> {
     Router::new()
         .merge(agents::routes())
+        .merge(background_commands::routes())
         .merge(channels::routes())
         .merge(features::routes())
         .merge(health::routes())

@@ -12,6 +12,8 @@ const FILE: &str = "config.yaml";
 const EXAMPLE: &str = include_str!("../../../../config/config.example.yaml");
 const HEADING: &str = "# Antler's configuration, with every key that it reads. `antler doctor` checks it.";
 const LOCAL_MODEL: &str = "qwen3";
+/// The hosts that pip and npm download from.
+const REGISTRIES: &str = r#"["pypi.org:443", "files.pythonhosted.org:443", "registry.npmjs.org:443"]"#;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -24,6 +26,9 @@ pub(crate) struct Options {
     /// Another address for the provider's API, such as that of a local OpenAI-compatible server
     #[arg(long, value_name = "URL", value_parser = antler_config::web_url)]
     base_url: Option<Url>,
+    /// Let the agent's shell install packages from PyPI and npm [default: ask when asking for the provider, or no]
+    #[arg(long)]
+    allow_registries: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -63,13 +68,18 @@ impl Vendor {
 }
 
 pub(crate) fn run(options: Options) -> Result<()> {
-    let vendor = match options.provider {
-        Some(vendor) => vendor,
-        None if io::stdin().is_terminal() => ask_for_vendor()?,
-        None => Vendor::Openai,
+    let is_interactive = options.provider.is_none() && io::stdin().is_terminal();
+    let vendor = if is_interactive {
+        ask_for_vendor()?
+    } else {
+        options.provider.unwrap_or(Vendor::Openai)
     };
+    let allow_registries = options.allow_registries || is_interactive && ask_for_registries()?;
     let model = options.model.as_deref().unwrap_or(vendor.default_model());
-    let text = configuration(vendor, model, options.base_url.as_ref());
+    let mut text = configuration(vendor, model, options.base_url.as_ref());
+    if allow_registries {
+        text = with_registries(&text);
+    }
     let mut temporary = tempfile::NamedTempFile::new_in(".").context("this folder cannot be written to")?;
     temporary.write_all(text.as_bytes())?;
     match temporary.persist_noclobber(FILE) {
@@ -91,6 +101,12 @@ pub(crate) fn run(options: Options) -> Result<()> {
             "{condition} in the environment, or in a file named .env: {variable}=..."
         )?;
     }
+    if !allow_registries {
+        writeln!(
+            out,
+            "The agent's shell has no network. To let it install packages, set sandbox.allowed_hosts to {REGISTRIES}."
+        )?;
+    }
     Ok(writeln!(
         out,
         "Then check it with `antler doctor`, and start `antler chat` or `antler serve`."
@@ -107,6 +123,20 @@ fn ask_for_vendor() -> Result<Vendor> {
             return Ok(vendor);
         }
     }
+}
+
+fn ask_for_registries() -> Result<bool> {
+    eprint!("May the agent's shell install packages from PyPI and npm (y/N)? ");
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+}
+
+fn with_registries(configuration: &str) -> String {
+    configuration.replacen(
+        "\n  allowed_hosts: []",
+        &format!("\n  allowed_hosts: {REGISTRIES}\n{:19}", ""),
+        1,
+    )
 }
 
 fn configuration(vendor: Vendor, model: &str, base_url: Option<&Url>) -> String {
@@ -142,6 +172,13 @@ mod tests {
                 vendor.default_model()
             );
         }
+    }
+
+    #[test]
+    fn the_registries_become_the_allowed_hosts() {
+        let text = with_registries(&configuration(Vendor::Ollama, "m", None));
+        let config = AppConfig::from_yaml(&text, Environment::from_pairs([("A", "b")], "/nowhere")).unwrap();
+        assert_eq!(config.sandbox.allowed_hosts[0].to_string(), "pypi.org:443");
     }
 
     #[test]

@@ -102,6 +102,10 @@ impl Options {
 async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
+    assembly
+        .services
+        .sandbox()
+        .protect_api_port(listener.local_addr()?.port());
     log_startup_summary(&assembly);
     warn_if_no_admin(&assembly).await?;
     for warning in assembly.services.check_python(&assembly.config.current()).await {
@@ -161,7 +165,11 @@ fn log_startup_summary(assembly: &Assembly) {
     if matches!(config.database, DatabaseConfig::Postgres { .. }) {
         tracing::info!("database: PostgreSQL; all of its nodes must share the data folder");
     }
-    tracing::info!("shell: {}", assembly.services.sandbox().confinement());
+    let confinement = assembly.services.sandbox().confinement();
+    tracing::info!("shell: {confinement}");
+    if let Some(warning) = confinement.allowed_hosts_warning(&config.sandbox) {
+        tracing::warn!("{warning}");
+    }
     let has_authentication = config.auth.is_some() || assembly.runtime.host().project().auth.is_some();
     tracing::info!("authentication: {}", if has_authentication { "on" } else { "off" });
     if config.sandbox.allow_network && !has_authentication {

@@ -21,6 +21,7 @@ use antler_sandbox::{Found, Sandbox, Workspace};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::bash::Reporter;
 use crate::documents::Documents;
 use crate::workspace::thread_files;
 
@@ -57,7 +58,7 @@ pub(crate) fn configured_tool(
             },
             sandbox,
         ),
-        "bash" if shell_is_available(config, sandbox) => bind(bash::Bash::new(limits, sandbox.confinement()), sandbox),
+        "bash" if shell_is_available(config, sandbox) => Arc::new(bash::Bash::new(limits, sandbox)),
         _ => return None,
     })
 }

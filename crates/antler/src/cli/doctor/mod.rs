@@ -22,6 +22,7 @@ use crate::{Builder, assembly};
 
 const FIX_CONFIGURATION: &str =
     "Correct what it names. `antler init`, in an empty folder, writes an example with every key.";
+const FIX_CONTAINERS: &str = "Install Podman or start Docker, check sandbox.engine, and pull sandbox.image.";
 const GET_BUBBLEWRAP: &str = "Install bubblewrap (`apt-get install bubblewrap`), and allow user namespaces.";
 
 #[derive(clap::Args)]
@@ -90,7 +91,7 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<Exit> {
             report(configuration(&project, &config))?;
             report(vec![
                 database(builder, &project, &config).await,
-                sandbox(&services, &config),
+                sandbox(&services, &config).await,
             ])?;
             report(python::check_project(&host).await)?;
             report(python::check_config(&services, &config).await)?;
@@ -155,19 +156,32 @@ async fn database(builder: &Builder, project: &Project, config: &AppConfig) -> F
     }
 }
 
-fn sandbox(services: &Services, config: &AppConfig) -> Finding {
+async fn sandbox(services: &Services, config: &AppConfig) -> Finding {
     let confinement = services.sandbox().confinement();
     let wants_shell = config.tools.iter().any(|tool| tool.sandbox_tool() == Some("bash"));
     let health = match confinement {
         Confinement::Bubblewrap { .. } => Health::Ok,
         _ if !wants_shell => return Finding::new("sandbox", "there is no shell tool to confine", Health::Ok),
+        Confinement::Container(containers) => match containers.check().await {
+            Ok(()) => Health::Ok,
+            Err(error) => {
+                return Finding::new(
+                    "sandbox",
+                    format!("{confinement}: {error}"),
+                    Health::Failed(FIX_CONTAINERS.into()),
+                );
+            }
+        },
         Confinement::Landlock { .. } => Health::Warning(format!("Commands cannot use /mnt paths. {GET_BUBBLEWRAP}")),
         Confinement::None { .. } if config.sandbox.allow_host_bash => Health::Warning(format!(
             "Commands run unconfined, as sandbox.allow_host_bash permits. {GET_BUBBLEWRAP}"
         )),
         Confinement::None { .. } => Health::Failed(format!("The agent has no shell. {GET_BUBBLEWRAP}")),
     };
-    Finding::new("sandbox", confinement, health)
+    match confinement.allowed_hosts_warning(&config.sandbox) {
+        Some(warning) => Finding::new("sandbox", format!("{confinement}; {warning}"), health),
+        None => Finding::new("sandbox", confinement, health),
+    }
 }
 
 async fn mcp_servers(services: &Services, config: &AppConfig) -> Vec<Finding> {

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 pub(super) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub(in crate::shell) const MAX_FILE_BYTES: u64 = 16 << 30;
 
 const PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
 const PROGRAM_FOLDERS: [&str; 8] = ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share"];
@@ -19,8 +20,16 @@ const SETTINGS: &[&str] = &[
 /// Prefixes of the entries in `/etc` that some programs need in order to start. Their names often include a version.
 const SETTINGS_PREFIXES: &[&str] = &["python3", "java", "ImageMagick", "libreoffice", "matplotlibrc", "texmf"];
 
+/// Finds a program on the server's `PATH`. `name` may also be an absolute path.
+pub(in crate::shell) fn find_program(name: &str) -> Option<PathBuf> {
+    let search_path = std::env::var_os("PATH").unwrap_or_else(|| PATH.into());
+    std::env::split_paths(&search_path)
+        .map(|folder| folder.join(name))
+        .find(|program| program.is_absolute() && program.is_file())
+}
+
 /// Returns the readable paths that exist on this host.
-pub(super) fn visible_paths() -> Vec<PathBuf> {
+pub(in crate::shell) fn visible_paths() -> Vec<PathBuf> {
     let etc = Path::new("/etc");
     let programs = PREFIXES
         .iter()

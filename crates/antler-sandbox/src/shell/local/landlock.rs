@@ -2,7 +2,6 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
 
 use landlock::{
@@ -12,7 +11,7 @@ use landlock::{
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
 use super::system;
-use crate::Mount;
+use crate::shell::spec::{Network, Spec};
 
 /// The Landlock ABI version to request. An older kernel enforces the subset that it supports.
 const REQUESTED_ABI: ABI = ABI::V10;
@@ -29,7 +28,7 @@ const SYSTEM_INFO_PATHS: [&str; 5] = [
 ];
 
 /// Returns the operations that this kernel's Landlock cannot block, or the reason Landlock is unavailable.
-pub(super) fn probe() -> Result<Vec<&'static str>, String> {
+pub(in crate::shell) fn probe() -> Result<Vec<&'static str>, String> {
     let required = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     let is_supported = |ruleset: Result<Ruleset, RulesetError>| ruleset.and_then(Ruleset::create).is_ok();
     if !is_supported(required().handle_access(AccessFs::from_all(ABI::V1))) {
@@ -51,9 +50,9 @@ pub(super) fn probe() -> Result<Vec<&'static str>, String> {
     Ok(gaps)
 }
 
-/// Builds a command that runs bash with access to the host paths of `mounts`, and to `tmp`.
-pub(super) fn bash(mounts: &[Mount], tmp: &Path, allow_network: bool) -> io::Result<Command> {
-    let mut ruleset = Some(ruleset(mounts, tmp, allow_network).map_err(io::Error::other)?);
+/// Builds a command that runs bash with access to the host paths of the mounts in `spec`.
+pub(super) fn bash(spec: &Spec) -> io::Result<Command> {
+    let mut ruleset = Some(ruleset(spec).map_err(io::Error::other)?);
     let confine = move || {
         // Drop all capabilities, in case the server runs as root. Landlock sets `no_new_privs`, so `exec` cannot
         // restore them.
@@ -80,24 +79,22 @@ pub(super) fn bash(mounts: &[Mount], tmp: &Path, allow_network: bool) -> io::Res
     Ok(command)
 }
 
-fn ruleset(mounts: &[Mount], tmp: &Path, allow_network: bool) -> Result<RulesetCreated, RulesetError> {
+fn ruleset(spec: &Spec) -> Result<RulesetCreated, RulesetError> {
     let all = AccessFs::from_all(REQUESTED_ABI);
     let read = AccessFs::from_read(REQUESTED_ABI);
     let mut ruleset = Ruleset::default()
         .handle_access(all)?
         .scope(Scope::from_all(REQUESTED_ABI))?;
-    if !allow_network {
+    if spec.network != Network::Full {
         ruleset = ruleset.handle_access(AccessNet::from_all(REQUESTED_ABI))?;
     }
-    let folders = |read_only| mounts.iter().filter(move |mount| mount.read_only == read_only);
+    let folders = |read_only| spec.mounts.iter().filter(move |mount| mount.read_only == read_only);
     ruleset
         .create()?
         .add_rules(path_beneath_rules(system::visible_paths(), read))?
         .add_rules(path_beneath_rules(SYSTEM_INFO_PATHS, read))?
         .add_rules(path_beneath_rules(DEVICES, AccessFs::ReadFile | AccessFs::WriteFile))?
         .add_rules(path_beneath_rules(folders(true).map(|mount| &mount.host_path), read))?
-        .add_rules(path_beneath_rules(
-            folders(false).map(|mount| &*mount.host_path).chain([tmp]),
-            all,
-        ))
+        .add_rules(path_beneath_rules([&spec.pipes], AccessFs::WriteFile))?
+        .add_rules(path_beneath_rules(folders(false).map(|mount| &mount.host_path), all))
 }

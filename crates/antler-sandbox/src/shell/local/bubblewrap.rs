@@ -1,18 +1,15 @@
-//! Confinement by bubblewrap: the command gets its own mount, process and network namespaces.
+//! Confinement by bubblewrap: the sandbox gets its own mount, process and network namespaces.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::system;
-use crate::{Mount, USER_DATA};
+use crate::USER_DATA;
+use crate::shell::spec::{Network, PIPES, Spec};
 
 /// Returns the path of `bwrap` if it is installed and may create namespaces here, or else the reason it cannot be used.
-pub(super) fn probe() -> Result<PathBuf, String> {
-    let search_path = std::env::var_os("PATH").unwrap_or_else(|| system::PATH.into());
-    let program = std::env::split_paths(&search_path)
-        .map(|folder| folder.join("bwrap"))
-        .find(|program| program.is_absolute() && program.is_file())
-        .ok_or("bubblewrap is not installed")?;
+pub(in crate::shell) fn probe() -> Result<PathBuf, String> {
+    let program = system::find_program("bwrap").ok_or("bubblewrap is not installed")?;
     let mut trial = isolated(&program, false);
     trial
         .args(["bash", "--norc", "-c", ""])
@@ -29,14 +26,13 @@ pub(super) fn probe() -> Result<PathBuf, String> {
     }
 }
 
-/// Builds a command that runs bash with `mounts`, and with `tmp` as its `/tmp`.
-pub(super) fn bash(program: &Path, mounts: &[Mount], tmp: &Path, allow_network: bool) -> Command {
-    let mut command = isolated(program, allow_network);
+/// Builds a command that runs bash in the sandbox that `spec` describes.
+pub(super) fn bash(program: &Path, spec: &Spec) -> Command {
+    let mut command = isolated(program, spec.network == Network::Full);
     // Every writable folder is on disk, because files in a tmpfs would not count against the memory limit.
-    for mount_point in ["/tmp", "/dev/shm"] {
-        command.arg("--bind").arg(tmp).arg(mount_point);
-    }
-    for mount in mounts {
+    command.arg("--bind").arg(&spec.tmp).arg("/dev/shm");
+    command.arg("--ro-bind").arg(&spec.pipes).arg(PIPES);
+    for mount in &spec.mounts {
         let bind = if mount.read_only { "--ro-bind" } else { "--bind" };
         command.arg(bind).arg(&mount.host_path).arg(&mount.container_path);
     }

@@ -6,6 +6,8 @@ use std::os::unix::fs::MetadataExt;
 
 use rustix::process::Pid;
 
+use super::processes::read_proc;
+
 const BYTES_PER_BLOCK: u64 = 512;
 
 /// Whether `processes` together hold more than `limit` bytes, in private or shared memory.
@@ -56,12 +58,8 @@ fn memfd_bytes(processes: &[Pid]) -> u64 {
 }
 
 /// Whether a process has exited, or is a zombie, which has no memory to report.
-fn has_gone(pid: Pid) -> bool {
+pub(super) fn has_gone(pid: Pid) -> bool {
     read_proc(pid, "status").is_none_or(|status| !status.contains("RssAnon:"))
-}
-
-fn read_proc(pid: Pid, file: &str) -> Option<String> {
-    fs::read_to_string(format!("/proc/{}/{file}", pid.as_raw_pid())).ok()
 }
 
 fn field_bytes(report: &str, field: &str) -> Option<u64> {

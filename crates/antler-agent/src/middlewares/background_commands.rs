@@ -1,0 +1,87 @@
+//! Tells the model, once, that a background command has ended.
+//!
+//! The commands live in this process, and the state records which of them the model believes to be running. So the model
+//! also learns of those that a restart has ended.
+
+use std::collections::BTreeMap;
+
+use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
+use antler_model::ChatRequest;
+use antler_protocol::State;
+use antler_sandbox::{Sandbox, Shell};
+use async_trait::async_trait;
+
+use super::notes::Notes;
+use crate::prompts::{self, fill};
+use crate::state::BACKGROUND_COMMANDS;
+use crate::tools::sandbox::Reporter;
+use crate::workspace::thread_files;
+
+const NOTICES: Notes = Notes::named("_background_notices");
+
+pub(crate) struct BackgroundCommands {
+    pub(crate) sandbox: Sandbox,
+    pub(crate) reporter: Reporter,
+}
+
+#[async_trait]
+impl Middleware for BackgroundCommands {
+    fn name(&self) -> &'static str {
+        "BackgroundCommandsMiddleware"
+    }
+
+    async fn wrap_model_call(
+        &self,
+        mut request: ChatRequest,
+        state: &State,
+        context: &Context,
+        next: NextModel<'_>,
+    ) -> Result<ModelResponse, GraphError> {
+        let (changes, lines) = self.changes(&thread_files(&self.sandbox, context).shell(), state);
+        if changes.is_empty() {
+            NOTICES.show(&mut request.messages, state);
+            return next.run(request, state, context).await;
+        }
+        let mut written = BACKGROUND_COMMANDS.write(&changes);
+        if !lines.is_empty()
+            && let Some(latest) = request
+                .messages
+                .iter()
+                .rfind(|message| message.as_tool_result().is_none())
+        {
+            let notice = fill(prompts::BACKGROUND_ENDED, &[("commands", &lines.join("\n"))]);
+            written = written.and(NOTICES.write(latest, notice));
+        }
+        NOTICES.show(&mut request.messages, &state.with(&written));
+        let ModelResponse { message, update } = next.run(request, state, context).await?;
+        Ok(ModelResponse {
+            message,
+            update: written.and(update),
+        })
+    }
+}
+
+impl BackgroundCommands {
+    /// Returns the changes to [`BACKGROUND_COMMANDS`], and a line for each command whose end is news to the model.
+    fn changes(&self, shell: &Shell, state: &State) -> (BTreeMap<String, bool>, Vec<String>) {
+        let mut known = BACKGROUND_COMMANDS.get(state).unwrap_or_default();
+        let mut changes = BTreeMap::new();
+        let mut lines = Vec::new();
+        for command in shell.background_commands() {
+            match (known.remove(&command.id), command.exit()) {
+                // A subagent started this one.
+                (None, None) => drop(changes.insert(command.id.clone(), true)),
+                (Some(true), Some(_)) => {
+                    changes.insert(command.id.clone(), false);
+                    lines.push(self.reporter.line(&command));
+                }
+                _ => {}
+            }
+        }
+        for (id, _) in known.into_iter().filter(|(_, is_running)| *is_running) {
+            lines.push(format!("- {id} is gone, as happens when the server restarts"));
+            changes.insert(id, false);
+        }
+        (changes, lines)
+    }
+}

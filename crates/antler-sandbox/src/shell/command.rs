@@ -1,0 +1,99 @@
+//! One command, from its start to its end, on any provider.
+
+use std::io;
+use std::pin::pin;
+use std::time::Duration;
+
+use super::output::{Progress, Recorder};
+use super::pool::Lease;
+use super::provider::{Spawned, sandbox_ended};
+use super::spec::Spec;
+use super::{Exit, ShellError, ShellOptions};
+use crate::Workspace;
+
+/// How long output may take to arrive once all processes have been killed.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Dropping this kills the command.
+pub(super) struct RunningCommand {
+    spawned: Spawned,
+    pub(super) recorder: Recorder,
+    lease: Lease,
+}
+
+impl RunningCommand {
+    pub(super) async fn start(
+        workspace: &Workspace,
+        command: &str,
+        options: &ShellOptions,
+    ) -> Result<Self, ShellError> {
+        match Self::try_start(workspace, command, options).await {
+            // A sandbox can end unnoticed between two commands, as when one of them killed its shell.
+            Err(ShellError::Io(error)) if error.kind() == sandbox_ended().kind() => {
+                Self::try_start(workspace, command, options).await
+            }
+            started => started,
+        }
+    }
+
+    async fn try_start(workspace: &Workspace, command: &str, options: &ShellOptions) -> Result<Self, ShellError> {
+        let prepare = {
+            let workspace = workspace.clone();
+            let options = options.clone();
+            move || Spec::prepare(&workspace, &options)
+        };
+        let spec = tokio::task::spawn_blocking(prepare).await.map_err(io::Error::from)??;
+        let pool = &workspace.sandbox.shells().pool;
+        let lease = pool.acquire(&workspace.folder, spec, options.idle_timeout);
+        let refusals = lease.session.refusals.clone();
+        let spawned = lease.session.instance().await?.spawn(command).await;
+        if spawned
+            .as_ref()
+            .is_err_and(|error| error.kind() == sandbox_ended().kind())
+        {
+            pool.discard(&lease.session);
+        }
+        Ok(Self {
+            spawned: spawned?,
+            recorder: Recorder::new(workspace.clone(), options.max_output_chars, refusals),
+            lease,
+        })
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        self.recorder.progress.clone()
+    }
+
+    /// Records the output until the command's shell exits, `timeout` passes or `stop` completes. Then kills whatever
+    /// the command left running.
+    pub(super) async fn run_to_end(self, timeout: Duration, stop: impl Future<Output = ()>) -> io::Result<Exit> {
+        let progress = self.progress();
+        let Self {
+            spawned: Spawned { mut process, output },
+            mut recorder,
+            lease,
+        } = self;
+        let mut record = pin!(recorder.record(output));
+        let mut finish = pin!(async {
+            let exit = tokio::select! {
+                biased;
+                reason = lease.session.ending() => reason,
+                exit = process.wait() => exit?,
+                () = tokio::time::sleep(timeout) => Exit::TimedOut,
+                () = stop => Exit::Stopped,
+            };
+            if process.kill().await && matches!(exit, Exit::Code(_)) {
+                progress.note_killed_leftovers();
+            }
+            Ok(exit)
+        });
+        tokio::select! {
+            recorded = &mut record => recorded.and(finish.await),
+            exit = &mut finish => {
+                // Only a process that escaped an unconfined shell can still hold the pipe open.
+                tokio::time::timeout(DRAIN_TIMEOUT, record).await.ok().transpose()?;
+                exit
+            }
+        }
+    }
+}

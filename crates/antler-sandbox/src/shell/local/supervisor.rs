@@ -1,0 +1,307 @@
+//! The OS thread that owns a local sandbox's processes: it starts them, checks them against the limits, and kills them.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::fs::{CWD, Mode, OFlags, mkfifoat, open};
+use rustix::process::Pid;
+use tokio::sync::oneshot;
+use uuid::Uuid;
+
+use super::{launch, memory, processes};
+use crate::shell::provider::RUN_SCRIPT;
+use crate::shell::spec::{Network, Spec};
+use crate::shell::{Confinement, Exit};
+
+const BUSY_POLL_INTERVAL: Duration = Duration::from_millis(200);
+const IDLE_POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// How long the dispatcher may take to start, and to read a request.
+const DISPATCHER_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long processes get to exit by themselves after their shell, as the `tee` in `exec > >(tee log)` does.
+const EXIT_GRACE: Duration = Duration::from_millis(50);
+/// How long a dispatcher gets to kill its commands' process groups, once its socket is closed.
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
+
+pub(super) enum Request {
+    Run {
+        tag: u64,
+        command: String,
+        reply: oneshot::Sender<io::Result<Pipes>>,
+        report_limit: oneshot::Sender<Exit>,
+    },
+    /// Kills a command's processes, and replies whether there were any.
+    Kill {
+        tag: u64,
+        reply: Option<oneshot::Sender<bool>>,
+    },
+    Stop,
+}
+
+pub(super) struct Pipes {
+    pub(super) output: File,
+    pub(super) exit_code: File,
+}
+
+/// Starts the sandbox, and serves `requests` until it ends. Replies are sent unchecked, because their receiver is gone
+/// if the call was cancelled.
+pub(super) fn run(
+    confinement: &Confinement,
+    spec: Arc<Spec>,
+    report_start: oneshot::Sender<io::Result<Option<TcpListener>>>,
+    requests: &Receiver<Request>,
+) {
+    match Supervisor::start(confinement, spec) {
+        Ok((mut supervisor, proxy_listener)) => {
+            let _ = report_start.send(Ok(proxy_listener));
+            if let Err(error) = supervisor.serve(requests) {
+                tracing::warn!(%error, "a thread's sandbox has ended unexpectedly");
+            }
+        }
+        Err(error) => drop(report_start.send(Err(error))),
+    }
+}
+
+/// Dropping this kills every process of the sandbox.
+struct Supervisor {
+    spec: Arc<Spec>,
+    /// The dispatcher, or the bubblewrap around it. It is reaped last, so until then its pid cannot be reused.
+    root: Child,
+    control: UnixStream,
+    /// Keeps the pipes' names apart from those of the thread's earlier sandboxes, and those on other nodes.
+    pipe_prefix: String,
+    /// The running commands by tag, each with the sender for a limit that it exceeds.
+    commands: HashMap<u64, Option<oneshot::Sender<Exit>>>,
+    highest_tag: u64,
+}
+
+impl Supervisor {
+    fn start(confinement: &Confinement, spec: Arc<Spec>) -> io::Result<(Self, Option<TcpListener>)> {
+        let (control, dispatcher_control) = UnixStream::pair()?;
+        control.set_read_timeout(Some(DISPATCHER_TIMEOUT))?;
+        control.set_write_timeout(Some(DISPATCHER_TIMEOUT))?;
+        let pipe_prefix = format!("{}-", Uuid::new_v4().simple());
+        let root = launch::dispatcher(confinement, &spec, &pipe_prefix)?
+            .stdin(OwnedFd::from(dispatcher_control))
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let mut supervisor = Self {
+            spec,
+            root,
+            control,
+            pipe_prefix,
+            commands: HashMap::new(),
+            highest_tag: 0,
+        };
+        let errors = supervisor.root.stderr.take();
+        if let Err(error) = supervisor.send_script() {
+            drop(supervisor);
+            let mut cause = String::new();
+            errors.map(|mut errors| errors.read_to_string(&mut cause)).transpose()?;
+            return Err(if cause.is_empty() {
+                error
+            } else {
+                io::Error::other(cause.trim())
+            });
+        }
+        let proxy_listener = match supervisor.spec.network {
+            #[cfg(target_os = "linux")]
+            Network::Proxy(_) => Some(super::namespace::listen_for_proxy(supervisor.root_pid())?),
+            _ => None,
+        };
+        Ok((supervisor, proxy_listener))
+    }
+
+    /// Sends the dispatcher its script, and waits until it runs.
+    fn send_script(&mut self) -> io::Result<()> {
+        self.send(&format!("{RUN_SCRIPT}{}", include_str!("dispatcher.sh")))?;
+        match BufReader::new(&self.control).read_line(&mut String::new())? {
+            0 => Err(io::Error::other("its shell exited")),
+            _ => Ok(()),
+        }
+    }
+
+    fn serve(&mut self, requests: &Receiver<Request>) -> io::Result<()> {
+        let mut last_poll = Instant::now();
+        while !processes::has_exited(self.root_pid()) {
+            let interval = if self.commands.is_empty() {
+                IDLE_POLL_INTERVAL
+            } else {
+                BUSY_POLL_INTERVAL
+            };
+            if last_poll.elapsed() >= interval {
+                self.enforce_limits()?;
+                last_poll = Instant::now();
+            }
+            match requests.recv_timeout(interval.saturating_sub(last_poll.elapsed())) {
+                Ok(Request::Run {
+                    tag,
+                    command,
+                    reply,
+                    report_limit,
+                }) => {
+                    self.commands.insert(tag, Some(report_limit));
+                    self.highest_tag = self.highest_tag.max(tag);
+                    let pipes = self.create_pipes(tag);
+                    if pipes.is_ok() {
+                        self.send(&format!("run {tag}\0{command}"))?;
+                    }
+                    let _ = reply.send(pipes);
+                }
+                Ok(Request::Kill { tag, reply }) => {
+                    let had_processes = self.kill(tag)?;
+                    reply.map(|reply| reply.send(had_processes));
+                }
+                Ok(Request::Stop) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        }
+        Err(io::Error::other("its shell was killed"))
+    }
+
+    fn create_pipes(&self, tag: u64) -> io::Result<Pipes> {
+        let [output, exit_code] = self.pipe_paths(tag);
+        Ok(Pipes {
+            output: create_pipe(&output)?,
+            exit_code: create_pipe(&exit_code)?,
+        })
+    }
+
+    fn pipe_paths(&self, tag: u64) -> [PathBuf; 2] {
+        ["out", "exit"].map(|kind| self.spec.pipes.join(format!("{}{tag}.{kind}", self.pipe_prefix)))
+    }
+
+    /// Kills a command's processes, and returns whether there were any.
+    fn kill(&mut self, tag: u64) -> io::Result<bool> {
+        if self.commands.remove(&tag).is_none() {
+            return Ok(false);
+        }
+        let is_running = || {
+            let groups = self.processes_by_tag();
+            groups
+                .get(&Some(tag))
+                .into_iter()
+                .flatten()
+                .any(|pid| !memory::has_gone(*pid))
+        };
+        let had_processes = !wait_until(EXIT_GRACE, || !is_running());
+        if had_processes {
+            self.kill_strays();
+        }
+        // The process group has what the tags miss: a command that has not set its tag yet, and every process on a system
+        // whose `/proc` does not list children.
+        self.send(&format!("kill {tag}"))?;
+        self.remove_pipes(tag);
+        Ok(had_processes)
+    }
+
+    fn remove_pipes(&self, tag: u64) {
+        for path in self.pipe_paths(tag) {
+            // A pipe that stays behind is harmless, and goes with the thread's folder.
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    /// Kills the processes whose command has ended.
+    fn kill_strays(&self) {
+        processes::kill_all(|| {
+            let groups = self.processes_by_tag().into_iter();
+            let strays = groups.filter(|(tag, _)| tag.is_some_and(|tag| !self.commands.contains_key(&tag)));
+            strays.flat_map(|(_, pids)| pids).collect()
+        });
+    }
+
+    /// Checks each command's totals. Resource limits cannot do this: they are per process or per user, and root is exempt
+    /// from some of them.
+    fn enforce_limits(&mut self) -> io::Result<()> {
+        for (tag, pids) in self.processes_by_tag() {
+            let exceeded = if tag.is_some() && pids.len() > self.spec.max_processes {
+                Some(Exit::TooManyProcesses)
+            } else if memory::exceeds(&pids, self.spec.max_memory_bytes) {
+                Some(Exit::OutOfMemory)
+            } else {
+                None
+            };
+            match (tag.map(|tag| self.commands.get_mut(&tag)), exceeded) {
+                (None, Some(_)) => return Err(io::Error::other("its own shell exceeded the memory limit")),
+                (Some(None), _) => self.kill_strays(),
+                (Some(Some(report_limit)), Some(exit)) => {
+                    // The command's owner answers with `Request::Kill`.
+                    report_limit.take().map(|report| report.send(exit));
+                }
+                (_, None) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The sandbox's processes, by the tag of their command. The dispatcher and its own forks have none.
+    fn processes_by_tag(&self) -> HashMap<Option<u64>, Vec<Pid>> {
+        let mut groups = HashMap::<_, Vec<_>>::new();
+        for pid in processes::descendants(self.root_pid()) {
+            let tag = processes::tag(pid).filter(|tag| *tag <= self.highest_tag);
+            groups.entry(tag).or_default().push(pid);
+        }
+        groups
+    }
+
+    fn send(&mut self, request: &str) -> io::Result<()> {
+        self.control.write_all(format!("{request}\0").as_bytes())
+    }
+
+    fn root_pid(&self) -> Pid {
+        Pid::from_child(&self.root)
+    }
+}
+
+impl Drop for Supervisor {
+    /// Errors are ignored: each step fails only if its process is already gone.
+    fn drop(&mut self) {
+        let tags: Vec<_> = self.commands.drain().map(|(tag, _)| tag).collect();
+        let root = self.root_pid();
+        if processes::has_exited(root) {
+            // The dispatcher was killed. Without a process namespace, its commands live on as orphans.
+            processes::kill_all(|| processes::session_members(root));
+        }
+        // The root goes last, because it adopts and reaps the other processes.
+        self.kill_strays();
+        let _ = self.control.shutdown(std::net::Shutdown::Both);
+        if !wait_until(CLOSE_TIMEOUT, || processes::has_exited(root)) {
+            processes::kill_all(|| processes::descendants(root));
+            let _ = self.root.kill();
+        }
+        let _ = self.root.wait();
+        for tag in tags {
+            self.remove_pipes(tag);
+        }
+    }
+}
+
+/// Creates a named pipe, and opens it for reading without waiting for a writer.
+fn create_pipe(path: &Path) -> io::Result<File> {
+    mkfifoat(CWD, path, Mode::RUSR | Mode::WUSR)?;
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(open(path, flags, Mode::empty())?.into())
+}
+
+/// Returns whether `condition` came to hold within `timeout`.
+fn wait_until(timeout: Duration, condition: impl Fn() -> bool) -> bool {
+    let deadline = Instant::now() + timeout;
+    while !condition() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+    true
+}
