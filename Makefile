@@ -11,7 +11,7 @@ CONSOLE_TOOLS := tests/browser/node_modules/.installed
 .PHONY: help dev test test-tools lint clippy other-lints build compilers system-packages
 
 help:
-	@echo "make dev    build, then serve behind nginx until Ctrl-C (PORT= and NGINX_PORT= choose the ports)"
+	@echo "make dev    build, install the toolbox, then serve behind nginx until Ctrl-C (PORT= and NGINX_PORT= choose the ports)"
 	@echo "make example   serve the Python project in examples/refunds (PORT= chooses the port)"
 	@echo "make test   run every test"
 	@echo "make lint   check formatting, lints and types"
@@ -26,6 +26,8 @@ help:
 	@echo "make model-table    update the table of vendors' models"
 
 dev: system-packages build
+	@scripts/install-missing.sh python3-venv git fonts-wqy-microhei
+	@"$(BINARY)" sandbox install || echo "Going on without it. To try again: $(BINARY) sandbox install" >&2
 	@ANTLER_BIN="$(BINARY)" exec scripts/dev.sh
 
 .PHONY: example
@@ -39,7 +41,7 @@ test: test-tools build wheel
 	ANTLER_BIN="$(BINARY)" .venv/bin/pytest tests/browser -n 2
 
 test-tools: $(VENV) $(NODE_MODULES) $(CONSOLE_TOOLS)
-	@scripts/install-missing.sh bubblewrap nginx tinyproxy-bin postgresql pgbouncer chromium
+	@scripts/install-missing.sh bubblewrap nginx tinyproxy-bin postgresql pgbouncer chromium git fonts-wqy-microhei
 
 lint: clippy other-lints
 

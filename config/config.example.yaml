@@ -87,6 +87,7 @@ sandbox:
   allow_network: false                  # whether it can reach the whole network instead
   allow_host_bash: false                # whether bash may run unconfined where it cannot be confined
   environment:                          # variables for the shell, such as TZ: Europe/Paris
+  toolbox_packages:                     # what `antler sandbox install` adds, such as [scipy, "polars>=1"]
   mounts:                               # folders that every thread sees, such as
   # - {host_path: ./data, container_path: /mnt/data, read_only: true}
   idle_timeout:                         # seconds until an unused sandbox stops: 60, or 600 for a container; 0 is never

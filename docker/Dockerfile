@@ -8,11 +8,14 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,targe
 FROM debian:bookworm-slim
 # bubblewrap confines the shell, and the rest is what the agent expects to find in it.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl git jq python-is-python3 python3-venv unzip \
+    && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl fonts-wqy-microhei git jq python-is-python3 python3-venv unzip \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /data antler \
     && install -d -o antler -g antler -m 700 /data
 COPY --from=build /antler /usr/local/bin/antler
+# The toolbox lies outside /data, where the volume would hide it.
+ENV ANTLER_TOOLBOX_PATH=/opt/antler/toolbox
+RUN PIP_NO_CACHE_DIR=1 antler sandbox install
 
 # Antler writes only under its working folder: .deer-flow/, skills/ and extensions_config.json.
 USER 10001:10001

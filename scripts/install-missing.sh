@@ -10,7 +10,9 @@ is_present() {
         tinyproxy-bin) command -v tinyproxy ;;
         postgresql) command -v initdb || compgen -G "/usr/lib/postgresql/*/bin/initdb" ;;
         nodejs) command -v node ;;
-        python3-venv) python3 -c 'import ensurepip' ;;
+        # The agent's shell sees only the system's Python, and a version manager's may come first on PATH.
+        python3-venv) PATH=/usr/local/bin:/usr/bin:$PATH python3 -c 'import ensurepip' ;;
+        fonts-wqy-microhei) find /usr/share/fonts -name 'wqy-*' | grep . ;;
         *) command -v "$1" ;;
     esac >/dev/null 2>&1
 }

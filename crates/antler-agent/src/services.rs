@@ -49,6 +49,7 @@ impl Services {
         };
         let options = SandboxOptions {
             home: config.paths.home.clone(),
+            toolbox_dir: config.paths.toolbox.clone(),
             skills_dir: config.paths.skills.clone(),
             skills_container_path: config.skills.container_path.clone(),
         };

@@ -16,6 +16,8 @@ pub struct Paths {
     pub workspaces: PathBuf,
     /// The folder that holds `public/` and `custom/` skills. It may not exist.
     pub skills: PathBuf,
+    /// The folder of the Python packages that all threads share. It may not exist.
+    pub toolbox: PathBuf,
     /// The `config.yaml` in use, if there is one.
     pub config_file: Option<PathBuf>,
     /// `extensions_config.json`, or where to create it.
@@ -35,6 +37,7 @@ impl Paths {
         Ok(Self {
             personal: home.clone(),
             workspaces: home.clone(),
+            toolbox: variable("ANTLER_TOOLBOX_PATH").unwrap_or_else(|| home.join("toolbox")),
             home,
             skills: (skills.map(|path| env.resolve(path)))
                 .or_else(|| variable("DEER_FLOW_SKILLS_PATH"))

@@ -30,6 +30,8 @@ pub struct SandboxConfig {
     /// Variables added to the shell's minimal environment.
     pub environment: BTreeMap<String, Secret>,
     pub mounts: Vec<MountConfig>,
+    /// Requirements, as pip takes them, that `antler sandbox install` adds to the standard packages.
+    pub toolbox_packages: Vec<String>,
     /// How long a thread's sandbox stays up without a command.
     pub idle_timeout: Duration,
     /// This limit and the next apply to each local command, or to a container as a whole.
@@ -147,6 +149,7 @@ impl SandboxConfig {
             mounts: section.list("mounts", |mount| MountConfig::read(mount, env))?,
             allow_host_bash: section.flag("allow_host_bash")?.unwrap_or(false),
             environment: section.secrets("environment")?,
+            toolbox_packages: section.texts("toolbox_packages")?.unwrap_or_default(),
             bash_command_timeout: section
                 .seconds("bash_command_timeout")?
                 .unwrap_or(Duration::from_secs(600)),

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 
-use antler_agent::{Services, Skill};
-use antler_config::ExtensionsConfig;
+use antler_agent::{Services, ShellInventory, Skill};
+use antler_config::{AppConfig, ExtensionsConfig};
 use serde::Serialize;
 
 use crate::error::Result;
@@ -24,6 +24,9 @@ pub struct SkillInfo {
     /// Why the skill cannot be loaded, if it cannot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// What the skill needs that the shell lacks, if anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unmet_needs: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -36,13 +39,15 @@ pub struct InstalledSkill {
 
 impl Gateway {
     pub async fn skills(&self) -> Result<SkillList> {
-        self.blocking(|services| {
+        let config = self.config.clone();
+        self.blocking(move |services| {
             let extensions = services.extensions().current();
+            let shell = ShellInventory::read(services, &config);
             let skills = services
                 .skills()
                 .discover()
                 .iter()
-                .map(|skill| SkillInfo::new(skill, &extensions))
+                .map(|skill| SkillInfo::new(skill, &extensions, shell.as_ref()))
                 .collect();
             Ok(SkillList { skills })
         })
@@ -51,15 +56,17 @@ impl Gateway {
 
     pub async fn skill(&self, name: &str) -> Result<SkillInfo> {
         let name = name.to_owned();
-        self.blocking(move |services| find(services, &name)).await
+        let config = self.config.clone();
+        self.blocking(move |services| find(services, &config, &name)).await
     }
 
     pub async fn set_skill_enabled(&self, name: &str, enabled: bool) -> Result<SkillInfo> {
         let name = name.to_owned();
+        let config = self.config.clone();
         self.blocking(move |services| {
-            find(services, &name)?;
+            find(services, &config, &name)?;
             services.extensions().enable_skill(&name, enabled)?;
-            find(services, &name)
+            find(services, &config, &name)
         })
         .await
     }
@@ -81,29 +88,40 @@ impl Gateway {
 }
 
 /// Of several skills with this name, prefers one that loads.
-fn find(services: &Services, name: &str) -> Result<SkillInfo> {
+fn find(services: &Services, config: &AppConfig, name: &str) -> Result<SkillInfo> {
     let candidates = services
         .skills()
         .discover()
         .into_iter()
         .filter(|skill| skill.name() == name);
     match candidates.min_by_key(|skill| skill.header().is_err()) {
-        Some(skill) => Ok(SkillInfo::new(&skill, &services.extensions().current())),
+        Some(skill) => Ok(SkillInfo::new(
+            &skill,
+            &services.extensions().current(),
+            ShellInventory::read(services, config).as_ref(),
+        )),
         None => Err(GatewayError::UnknownSkill(name.to_owned())),
     }
 }
 
 impl SkillInfo {
-    fn new(skill: &Skill, extensions: &ExtensionsConfig) -> Self {
+    fn new(skill: &Skill, extensions: &ExtensionsConfig, shell: Option<&ShellInventory>) -> Self {
         let header = skill.header();
+        let unmet_needs = header.ok().and_then(|header| header.needs.unmet(shell));
+        // DeerFlow's frontends read neither `error` nor `unmet_needs`, so the description repeats them.
+        let description = match (header, &unmet_needs) {
+            (Err(error), _) => format!("Broken: {error}"),
+            (Ok(header), Some(unmet)) => format!("{} {unmet}", header.description),
+            (Ok(header), None) => header.description.clone(),
+        };
         Self {
             name: skill.name().to_owned(),
-            // DeerFlow's frontends do not read `error`, so the description repeats it.
-            description: header.map_or_else(|error| format!("Broken: {error}"), |header| header.description.clone()),
+            description,
             license: header.ok().and_then(|header| header.license.clone()),
             category: skill.category.as_str(),
             enabled: header.is_ok() && extensions.skill_is_enabled(skill.name()),
             error: header.err().map(ToString::to_string),
+            unmet_needs,
         }
     }
 }

@@ -23,6 +23,7 @@ mod skipped;
 mod staged_file;
 mod temp_file;
 mod thread;
+mod toolbox;
 mod uploads;
 mod walk;
 mod write;
@@ -39,4 +40,5 @@ pub use shell::{
 };
 pub use skipped::{SkipReason, Skipped};
 pub use thread::{OUTPUTS, UPLOADS, USER_DATA, WORKSPACE, Workspace};
+pub use toolbox::{Packages, Toolbox, ToolboxError, ToolboxStatus};
 pub use uploads::{StagedUpload, Upload, UploadName};

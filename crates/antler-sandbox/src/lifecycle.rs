@@ -135,6 +135,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let options = SandboxOptions {
             home: home.path().into(),
+            toolbox_dir: home.path().join("toolbox"),
             skills_dir: home.path().join("skills"),
             skills_container_path: "/skills".into(),
         };

@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::shell::Shells;
 use crate::skills::SkillMounts;
-use crate::{Confinement, InvalidThreadId, Workspace};
+use crate::{Confinement, InvalidThreadId, Toolbox, Workspace};
 
 pub(crate) const THREADS: &str = "threads";
 const MAX_THREAD_ID_BYTES: usize = 128;
@@ -18,6 +18,8 @@ const FILE_LOCKS: usize = 64;
 pub struct SandboxOptions {
     /// The data folder. Threads live in its `threads/`.
     pub home: PathBuf,
+    /// The folder of the shared Python packages. It need not exist.
+    pub toolbox_dir: PathBuf,
     /// The skills folder on this machine. It need not exist.
     pub skills_dir: PathBuf,
     /// Where the agent sees the skills, usually `/mnt/skills`.
@@ -45,6 +47,7 @@ pub struct Sandbox {
 struct Shared {
     home: PathBuf,
     skills: SkillMounts,
+    toolbox: Toolbox,
     confinement: Confinement,
     shells: Shells,
     file_locks: [Mutex<()>; FILE_LOCKS],
@@ -75,6 +78,7 @@ impl Sandbox {
             shared: Arc::new(Shared {
                 home,
                 skills,
+                toolbox: Toolbox::new(absolute(options.toolbox_dir), confinement.search_path()),
                 shells: Shells::new(confinement.clone()),
                 confinement,
                 file_locks,
@@ -100,6 +104,10 @@ impl Sandbox {
 
     pub(crate) fn mounts(&self) -> &[Mount] {
         &self.mounts
+    }
+
+    pub fn toolbox(&self) -> &Toolbox {
+        &self.shared.toolbox
     }
 
     pub fn confinement(&self) -> &Confinement {

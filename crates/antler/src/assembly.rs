@@ -1,6 +1,8 @@
 //! Wires the crates together: the configuration, the database, the agent's services and the runtime.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use antler_accounts::Accounts;
@@ -100,14 +102,8 @@ pub(crate) async fn start_with(
     let config = Arc::new(LiveConfig::new(config));
     let current = config.current();
     let database = current.database.clone();
-    // Other users of the machine must not read the conversations.
-    let home = &current.paths.home;
-    let made = tokio::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(home)
-        .await;
-    made.with_context(|| format!("the data folder {} cannot be made", home.display()))?;
+    let home = current.paths.home.clone();
+    tokio::task::spawn_blocking(move || create_data_folder(&home)).await??;
     // Probing the sandbox and opening the database each take several milliseconds, so they run concurrently.
     let python = Some(host.clone());
     let services = tokio::task::spawn_blocking(move || Services::with_processes(&current, converter, python));
@@ -209,4 +205,10 @@ fn thread_expiry(project: &Project) -> ThreadExpiry {
         sweep_interval: config.sweep_interval,
         sweep_limit: config.sweep_limit,
     }
+}
+
+/// Creates the data folder so that other users of the machine cannot read the conversations. Blocks.
+pub(crate) fn create_data_folder(home: &Path) -> anyhow::Result<()> {
+    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home);
+    made.with_context(|| format!("the data folder {} cannot be made", home.display()))
 }

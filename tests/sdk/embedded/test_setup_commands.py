@@ -21,7 +21,7 @@ def test_init_writes_a_configuration_that_works_and_overwrites_nothing(folder):
     assert folder.run("init", "--provider", "openai", "--model", "local", "--base-url", f"{folder.model_url}/v1").returncode == 0
     written = folder.config.read_text()
     assert folder.run("chat", "hi").stdout == "ok\n"
-    warnings = {"search with DuckDuckGo": "warn", "tool calls of local": "warn"}
+    warnings = {"toolbox": "warn", "skills": "warn", "search with DuckDuckGo": "warn", "tool calls of local": "warn"}
     assert findings(folder.run("doctor")) == {"configuration": "ok", "database": "ok", "sandbox": "ok", "model local": "ok"} | warnings
 
     again = folder.run("init", "--provider", "anthropic")
@@ -54,7 +54,7 @@ def test_doctor_tries_every_part_and_gives_each_failure_a_remedy(folder):
     folder.write(".deer-flow/antler.db", "no database " * 100)
 
     done = folder.run("doctor")
-    failed = {"database": "FAIL", "MCP server absent": "FAIL", "search with DuckDuckGo": "warn", "model down": "FAIL", "tool calls of up": "warn"}
+    failed = {"database": "FAIL", "toolbox": "warn", "skills": "warn", "MCP server absent": "FAIL", "search with DuckDuckGo": "warn", "model down": "FAIL", "tool calls of up": "warn"}
     assert findings(done) == {"configuration": "ok", "sandbox": "ok", "MCP server kit": "ok", "model up": "ok"} | failed
     assert done.returncode == 1 and done.stdout.count("\n      ") == len(failed) and "sk-secret" not in done.stdout
 

@@ -1,5 +1,6 @@
 //! The files and MCP tools that a run reads before it starts. The files are read in one blocking task.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use antler_config::AppConfig;
@@ -8,7 +9,9 @@ use antler_graph::{GraphError, RunEnv, Tool};
 use crate::files::blocking;
 use crate::options::Options;
 use crate::subagent_type::SubagentType;
-use crate::{AgentError, AgentName, AgentSettings, Agents, CustomAgent, McpServers, Profile, Services, Skill};
+use crate::{
+    AgentError, AgentName, AgentSettings, Agents, CustomAgent, McpServers, Profile, Services, ShellInventory, Skill,
+};
 
 pub(crate) struct PromptInputs {
     /// The custom agent's settings. For the default agent, they are all unset.
@@ -18,6 +21,10 @@ pub(crate) struct PromptInputs {
     pub(crate) memory: String,
     /// The enabled skills.
     pub(crate) skills: Vec<Skill>,
+    /// What the shell lacks for a skill, by the skill's path.
+    pub(crate) unmet_needs: HashMap<String, String>,
+    /// The prompt's lines on what is installed in the shell.
+    pub(crate) installed: String,
     /// The custom agents that `task` can start.
     pub(crate) custom_subagents: Vec<CustomAgent>,
     pub(crate) mcp_tools: Vec<Arc<dyn Tool>>,
@@ -59,12 +66,19 @@ impl PromptInputs {
         let (extensions, mcp_servers) = services.mcp().read_and_follow_config();
         let mut skills = services.skills().discover();
         skills.retain(|skill| extensions.skill_is_enabled(skill.name()));
+        let shell = ShellInventory::read(services, config);
+        let unmet_needs = skills
+            .iter()
+            .filter_map(|skill| Some((skill.path.clone(), skill.header().ok()?.needs.unmet(shell.as_ref())?)))
+            .collect();
         Ok(Self {
             settings,
             soul,
             user: Profile::User.read_from(home)?,
             memory: services.memories().for_prompt(config, agent),
             skills,
+            unmet_needs,
+            installed: shell.map(|shell| shell.describe()).unwrap_or_default(),
             custom_subagents,
             mcp_tools: Vec::new(),
             mcp_servers,

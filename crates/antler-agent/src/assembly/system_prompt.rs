@@ -73,6 +73,7 @@ fn folders(agent: &AgentConfig) -> String {
             true => include_str!("../prompts/shell_mounted.md"),
             false => include_str!("../prompts/shell_relative.md"),
         };
+        text += &agent.inputs.installed;
         text += &shell_network(&agent.env.config.sandbox, confinement).unwrap_or_default();
     }
     text
@@ -91,14 +92,25 @@ fn shell_network(config: &SandboxConfig, confinement: &Confinement) -> Option<St
 }
 
 fn skills(agent: &AgentConfig) -> Option<String> {
+    let has_shell = tools::has_shell(agent);
     let entries = agent.listed_skills().filter_map(|skill| {
         let header = skill.header().ok()?;
-        Some(format!(
-            "- {} ({}): {}\n",
+        let mut entry = format!(
+            "- {} ({}): {}",
             header.name,
             skill.path,
             header.description.replace('\n', " ")
-        ))
+        );
+        // A custom agent's tool groups can take away a shell that the configuration has.
+        let unmet = if has_shell {
+            agent.inputs.unmet_needs.get(&skill.path).cloned()
+        } else {
+            header.needs.unmet(None)
+        };
+        if let Some(unmet) = unmet {
+            entry = format!("{entry} {unmet}");
+        }
+        Some(entry + "\n")
     });
     section(
         include_str!("../prompts/skills.md"),

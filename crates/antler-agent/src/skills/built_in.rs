@@ -17,11 +17,26 @@ macro_rules! embed {
 
 const FILES: &[(&str, &str)] = embed![
     "bootstrap/SKILL.md",
+    "charts/SKILL.md",
+    "charts/scripts/chartkit.py",
     "data-analysis/SKILL.md",
     "data-analysis/scripts/query.py",
+    "reports/SKILL.md",
+    "reports/scripts/preview.py",
+    "reports/scripts/report.py",
+    "reports/scripts/report_blocks.py",
+    "reports/scripts/report_fonts.py",
+    "reports/scripts/report_pdf.py",
+    "reports/scripts/report_word.py",
     "research/SKILL.md",
     "skill-authoring/SKILL.md",
     "skill-authoring/scripts/pack.py",
+    "slides/SKILL.md",
+    "slides/scripts/deckkit.py",
+    "spreadsheets/SKILL.md",
+    "spreadsheets/scripts/recalculate.py",
+    "spreadsheets/scripts/sheetkit.py",
+    "web-apps/SKILL.md",
 ];
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {

@@ -5,7 +5,9 @@ use std::path::Path;
 use antler_config::{ConfigError, parse_yaml};
 use serde::Deserialize;
 
-const KEYS: [&str; 3] = ["name", "description", "license"];
+use super::needs::Needs;
+
+const KEYS: [&str; 4] = ["name", "description", "license", "needs"];
 
 /// The front matter of a `SKILL.md`.
 #[derive(Debug, PartialEq, Eq, Deserialize)]
@@ -13,6 +15,8 @@ pub struct SkillHeader {
     pub name: String,
     pub description: String,
     pub license: Option<String>,
+    #[serde(default)]
+    pub needs: Needs,
 }
 
 impl SkillHeader {
@@ -22,6 +26,7 @@ impl SkillHeader {
             name,
             description,
             license,
+            needs,
         } = front_matter(text, file)?;
         let (name, description) = (name.trim().to_owned(), description.trim().to_owned());
         if name.is_empty() || description.is_empty() {
@@ -31,6 +36,7 @@ impl SkillHeader {
             name,
             description,
             license,
+            needs,
         })
     }
 }

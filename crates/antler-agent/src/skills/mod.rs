@@ -4,6 +4,7 @@ mod archive;
 mod built_in;
 mod header;
 mod install;
+mod needs;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};

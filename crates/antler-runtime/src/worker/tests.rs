@@ -81,6 +81,7 @@ async fn start(home: &std::path::Path) -> Runtime {
     };
     let folders = SandboxOptions {
         home: home.into(),
+        toolbox_dir: home.join("toolbox"),
         skills_dir: home.join("skills"),
         skills_container_path: "/skills".into(),
     };

@@ -1,5 +1,6 @@
 //! Choosing the strongest confinement that the machine offers.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -55,6 +56,14 @@ impl Confinement {
             Err(why_not_landlock) => Self::None {
                 reason: format!("{why_not_bubblewrap}, and {why_not_landlock}"),
             },
+        }
+    }
+
+    /// The folders of this machine in which commands find the system's programs.
+    pub(crate) fn search_path(&self) -> OsString {
+        match self {
+            Self::None { .. } => std::env::var_os("PATH").unwrap_or_else(|| system::PATH.into()),
+            _ => system::PATH.into(),
         }
     }
 

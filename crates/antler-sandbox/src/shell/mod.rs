@@ -10,6 +10,7 @@ mod command;
 mod confinement;
 mod container;
 mod fd_passing;
+mod launchers;
 mod local;
 mod output;
 mod pool;
@@ -30,6 +31,7 @@ pub use self::capture::Captured;
 use self::command::RunningCommand;
 pub use self::confinement::Confinement;
 pub use self::container::Containers;
+use self::launchers::Launchers;
 pub use self::output::{MAX_SAVED_BYTES, Output, OutputFile};
 use self::pool::Pool;
 pub use self::slots::CommandSlot;
@@ -121,6 +123,7 @@ pub(crate) struct Shells {
     pool: Arc<Pool>,
     slots: CommandSlots,
     background: BackgroundCommands,
+    launchers: Launchers,
 }
 
 impl Shells {
@@ -129,6 +132,7 @@ impl Shells {
             pool: Arc::new(Pool::new(confinement)),
             slots: CommandSlots::new(slots::FOREGROUND),
             background: BackgroundCommands::new(),
+            launchers: Launchers::default(),
         }
     }
 }

@@ -8,6 +8,8 @@
 __run() {
     # Outlive a `kill 0` in the command, in order to report its exit code.
     trap : HUP INT TERM
+    PATH=$__path_prefix:$PATH
+    unset __path_prefix
     "$BASH" --norc -c \
         'ulimit -x "$1" 2>&-; shift; IFS= read -rd "" __command; exec </dev/null; cd workspace; eval "$__command"' \
         bash "$1" <<<"$__command" 2>&1 3>&- 4>&-

@@ -1,7 +1,7 @@
 //! What a thread's sandbox consists of: its mounts, environment, network and limits. Every provider builds from this.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -55,7 +55,7 @@ impl Spec {
         {
             return Err(ShellError::Unavailable(reason.clone()));
         }
-        let mounts = mounts(workspace)?;
+        let mut mounts = mounts(workspace)?;
         let user_data = workspace.user_data().host_path;
         let tmp = workspace.tmp().host_path;
         let pipes = workspace.folder.join("pipes");
@@ -64,15 +64,25 @@ impl Spec {
         }
         workspace.create_folders()?;
 
-        let inodes = mounts.iter().map(|mount| Ok(mount.host_path.metadata()?.ino()));
+        let sandbox = &workspace.sandbox;
+        let launchers = sandbox.shells().launchers.mount(sandbox.home(), confinement)?;
+        let toolbox = match confinement {
+            // The toolbox fits only this machine's Python and libraries, not an image's.
+            Confinement::Container(_) => None,
+            _ => sandbox.toolbox().mount(),
+        };
+
         let network = network(confinement, options);
+        let environment = environment(workspace, &launchers, toolbox.as_ref(), &network, options);
+        mounts.extend(toolbox.into_iter().chain([launchers]));
+        let inodes = mounts.iter().map(|mount| Ok(mount.host_path.metadata()?.ino()));
         Ok(Self {
             user_data,
             tmp,
             pipes,
             inodes: inodes.collect::<io::Result<_>>()?,
             mounts,
-            environment: environment(workspace, &network, options),
+            environment,
             network,
             max_processes: options.max_processes,
             max_memory_bytes: options.max_memory_bytes,
@@ -98,7 +108,13 @@ fn mounts(workspace: &Workspace) -> Result<Vec<Mount>, ShellError> {
     Ok(mounts)
 }
 
-fn environment(workspace: &Workspace, network: &Network, options: &ShellOptions) -> BTreeMap<String, OsString> {
+fn environment(
+    workspace: &Workspace,
+    launchers: &Mount,
+    toolbox: Option<&Mount>,
+    network: &Network,
+    options: &ShellOptions,
+) -> BTreeMap<String, OsString> {
     let has_virtual_paths = workspace.sandbox.confinement().has_virtual_paths();
     let path_of = |mount: &Mount| {
         if has_virtual_paths {
@@ -107,15 +123,26 @@ fn environment(workspace: &Workspace, network: &Network, options: &ShellOptions)
             OsString::from(&mount.host_path)
         }
     };
+    let inside = |mount: &Mount, path: &str| Path::new(&path_of(mount)).join(path).into_os_string();
+    let mut programs = vec![inside(launchers, "bin"), inside(&workspace.tmp(), ".local/bin")];
+    programs.extend(toolbox.map(|toolbox| inside(toolbox, "bin")));
     let mut variables = vec![
+        // `run.sh` puts these folders before the provider's `PATH`.
+        ("__path_prefix", programs.join(OsStr::new(":"))),
+        ("GIT_CONFIG_SYSTEM", inside(launchers, "gitconfig")),
+        // Python would otherwise hold back its output, which would then come after its errors, or never from a server.
+        ("PYTHONUNBUFFERED", "1".into()),
         ("LANG", "C.UTF-8".into()),
         ("TERM", "dumb".into()),
         ("HOME", path_of(&workspace.tmp())),
         ("TMPDIR", path_of(&workspace.tmp())),
         ("SKILLS_DIR", path_of(&workspace.sandbox.skill_mounts().current()[0])),
     ];
+    variables.extend(toolbox.map(|toolbox| ("TOOLBOX_DIR", path_of(toolbox))));
     if let Network::Proxy(_) = network {
         variables.extend(PROXY_VARIABLES.map(|name| (name, format!("http://127.0.0.1:{PROXY_PORT}").into())));
+        // Without this, the `fetch` of Node.js ignores the proxy. Versions before 22.21 ignore it either way.
+        variables.push(("NODE_USE_ENV_PROXY", "1".into()));
         // The thread's own servers are reached directly.
         variables.extend(["no_proxy", "NO_PROXY"].map(|name| (name, "localhost,127.0.0.1,::1".into())));
     }

@@ -38,6 +38,7 @@ impl Fixture {
         std::fs::write(root.path().join("config.yaml"), "canary").unwrap();
         let sandbox = sandbox(SandboxOptions {
             home: root.path().join("home"),
+            toolbox_dir: root.path().join("toolbox"),
             skills_dir: root.path().join("skills"),
             skills_container_path: "/mnt/skills".into(),
         });

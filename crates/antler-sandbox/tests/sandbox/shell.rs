@@ -192,7 +192,7 @@ async fn the_environment_is_only_what_was_configured() {
         // A container's engine adds the last two names.
         let names = "compgen -e | grep -vx -e HOSTNAME -e container | xargs";
         let finished = fixture.run_with(&format!("echo $GIVEN; {names}"), &options).await;
-        let names = "GIVEN HOME LANG OLDPWD PATH PWD SHLVL SKILLS_DIR TERM TMPDIR";
+        let names = "GIT_CONFIG_SYSTEM GIVEN HOME LANG OLDPWD PATH PWD PYTHONUNBUFFERED SHLVL SKILLS_DIR TERM TMPDIR";
         assert_eq!(finished.output.text.head, format!("a b\n{names}\n"));
     }
 }

@@ -129,6 +129,7 @@ interface Skill {
   category: string;
   enabled: boolean;
   error?: string;
+  unmet_needs?: string;
 }
 
 interface McpStatus {

@@ -7,6 +7,7 @@ mod import;
 mod init;
 mod log;
 mod migrate;
+mod sandbox;
 mod serve;
 mod users;
 
@@ -50,8 +51,11 @@ enum Command {
     Chat(chat::Options),
     /// Write a commented config.yaml in this folder, unless there is one
     Init(init::Options),
-    /// Check the configuration, database, sandbox, MCP servers, web search and models
+    /// Check the configuration, database, sandbox, toolbox, MCP servers, web search and models
     Doctor(doctor::Options),
+    /// Set up what the agent's shell has to work with
+    #[command(subcommand)]
+    Sandbox(sandbox::Command),
     /// List, add, disable and reset the accounts that sign in with a password
     Users(users::Options),
     /// Copy from a running LangGraph or DeerFlow server, or move in a whole DeerFlow installation
@@ -128,6 +132,7 @@ fn execute(builder: &Builder, command: Command) -> Result<Exit> {
         Command::Chat(options) => return chat::run(builder, options),
         Command::Init(options) => init::run(options)?,
         Command::Doctor(options) => return doctor::run(builder, options),
+        Command::Sandbox(command) => sandbox::run(builder, command)?,
         Command::Users(options) => users::run(builder, options)?,
         Command::Import(options) => return import::run(builder, options),
         Command::Backup(options) => backup::run(builder, options)?,

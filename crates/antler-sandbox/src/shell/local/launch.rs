@@ -8,7 +8,7 @@ use std::process::Command;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, setsid};
 
 use super::bubblewrap;
-use super::system::{self, MAX_FILE_BYTES};
+use super::system::MAX_FILE_BYTES;
 use crate::shell::Confinement;
 use crate::shell::provider::BOOTSTRAP;
 use crate::shell::spec::{PIPES, Spec};
@@ -19,7 +19,6 @@ const THREADS_PER_PROCESS: usize = 8;
 pub(super) fn dispatcher(confinement: &Confinement, spec: &Spec, pipe_prefix: &str) -> io::Result<Command> {
     let mut script = BOOTSTRAP.to_owned();
     let mut pipes = &*spec.pipes;
-    let mut search_path = system::PATH.into();
     let mut command = match confinement {
         Confinement::Bubblewrap { program } => {
             // `ulimit -u` counts all of the user's tasks, except in a user namespace, where it counts only the
@@ -30,16 +29,16 @@ pub(super) fn dispatcher(confinement: &Confinement, spec: &Spec, pipe_prefix: &s
         }
         #[cfg(target_os = "linux")]
         Confinement::Landlock { .. } => super::landlock::bash(spec)?,
-        Confinement::None { .. } => {
-            search_path = std::env::var_os("PATH").unwrap_or(search_path);
-            Command::new("bash")
-        }
+        Confinement::None { .. } => Command::new("bash"),
         _ => return Err(io::Error::other("this confinement is not available here")),
     };
     // Without `--norc`, bash treats a socket on its standard input as a remote login and reads ~/.bashrc.
     command.args(["--norc", "-c", &script, "bash"]);
     command.arg(pipes.join(pipe_prefix)).current_dir(&spec.user_data);
-    command.env_clear().env("PATH", search_path).envs(&spec.environment);
+    command
+        .env_clear()
+        .env("PATH", confinement.search_path())
+        .envs(&spec.environment);
     detach_and_limit(&mut command, spec.max_memory_bytes);
     Ok(command)
 }

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-pub(super) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub(in crate::shell) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub(in crate::shell) const MAX_FILE_BYTES: u64 = 16 << 30;
 
 const PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
@@ -14,7 +14,7 @@ const PROGRAM_FOLDERS: [&str; 8] = ["bin", "sbin", "lib", "lib32", "lib64", "lib
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
     "alternatives", "ld.so.cache", "os-release", "localtime", "passwd", "group", "mime.types", "fonts",
-    "hosts", "resolv.conf", "nsswitch.conf", "services", "protocols",
+    "debian_version", "chromium.d", "hosts", "resolv.conf", "nsswitch.conf", "services", "protocols",
     "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "pki/tls/certs", "pki/ca-trust", "crypto-policies",
 ];
 /// Prefixes of the entries in `/etc` that some programs need in order to start. Their names often include a version.

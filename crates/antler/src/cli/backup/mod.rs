@@ -36,7 +36,8 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
         "there is no database at {}; run this where the server is run",
         database.display()
     );
-    back_up(home, database, target).with_context(|| format!("no backup was made at {}", target.display()))?;
+    back_up(home, database, &config.paths.toolbox, target)
+        .with_context(|| format!("no backup was made at {}", target.display()))?;
     writeln!(stdout(), "{} is backed up to {}", home.display(), target.display())?;
     if !database.starts_with(home) {
         let location = database.display();
@@ -48,7 +49,7 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
     Ok(())
 }
 
-fn back_up(home: &Path, database: &Path, target: &Path) -> Result<()> {
+fn back_up(home: &Path, database: &Path, toolbox: &Path, target: &Path) -> Result<()> {
     ensure!(target.symlink_metadata().is_err(), "it exists already");
     let target = std::path::absolute(target)?;
     let parent = canonicalize(target.parent().context("it has no parent folder")?)?;
@@ -75,6 +76,8 @@ fn back_up(home: &Path, database: &Path, target: &Path) -> Result<()> {
     if let Some(home) = canonical_home {
         let mut skipped = Storage::sqlite_files(&canonicalize(database)?);
         skipped.extend(Storage::sqlite_files(&home.join(location)));
+        // The toolbox is large, fits only this machine's Python, and can be installed again.
+        skipped.extend(toolbox.canonicalize().ok());
         tree::copy(&home, staging.path(), &skipped)?;
     }
 

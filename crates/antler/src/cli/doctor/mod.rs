@@ -3,6 +3,7 @@
 mod models;
 mod python;
 mod search;
+mod toolbox;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -93,6 +94,7 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<Exit> {
                 database(builder, &project, &config).await,
                 sandbox(&services, &config).await,
             ])?;
+            report(toolbox::check(&services, &config).await)?;
             report(python::check_project(&host).await)?;
             report(python::check_config(&services, &config).await)?;
             report(mcp_servers(&services, &config).await)?;

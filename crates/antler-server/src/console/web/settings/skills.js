@@ -11,12 +11,13 @@ export function skillsSection() {
   const listing = new RemoteData(() => api.get("/api/skills"));
 
   /** @param {Skill} skill */
-  function skillRow({ name, description, category, enabled, error }) {
+  function skillRow({ name, description, category, enabled, error, unmet_needs }) {
     const toggleEnabled = async () => {
       await api.put(`/api/skills/${encodeURIComponent(name)}`, { enabled: !enabled });
       await listing.reload();
     };
     const title = [h("strong", name), error ? badge("Broken", "bad") : badge(category)];
+    if (unmet_needs) title.push(badge("Needs not met", "waiting"));
     return row(title, h("p", error ?? description), toggle(name, enabled, toggleEnabled, { disabled: Boolean(error) }));
   }
 

@@ -1,0 +1,2 @@
+#!/usr/bin/env sh
+exec "${0%/*}/python" -m pip "$@"

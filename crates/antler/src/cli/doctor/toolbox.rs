@@ -1,0 +1,93 @@
+//! Checks the toolbox, and what the enabled skills need.
+
+use std::time::Duration;
+
+use antler_agent::{Services, ShellInventory};
+use antler_config::AppConfig;
+use antler_sandbox::{Confinement, Exit, ShellOptions, ToolboxStatus};
+use anyhow::{Result, ensure};
+
+use super::{Finding, Health};
+
+const INSTALL: &str = "Run `antler sandbox install`.";
+
+/// These three have compiled parts, which break first when the system changes.
+const TRIAL_COMMAND: &str = "python -c 'import duckdb, matplotlib, pandas' 2>&1 | tail -n 1; exit $PIPESTATUS";
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub(super) async fn check(services: &Services, config: &AppConfig) -> Vec<Finding> {
+    let Some(shell) = ShellInventory::read(services, config) else {
+        return Vec::new();
+    };
+    let mut findings = Vec::new();
+    if !matches!(services.sandbox().confinement(), Confinement::Container(_)) {
+        findings.push(toolbox(services, config).await);
+    }
+    findings.extend(skills(services, &shell));
+    findings
+}
+
+async fn toolbox(services: &Services, config: &AppConfig) -> Finding {
+    let toolbox = services.sandbox().toolbox();
+    let warn = |detail, remedy: &str| Finding::new("toolbox", detail, Health::Warning(remedy.to_owned()));
+    match toolbox.status(&config.sandbox.toolbox_packages) {
+        ToolboxStatus::NoPython => warn(
+            "the shell has no Python",
+            "Install it (`apt-get install python3-venv`), and run `antler sandbox install`.",
+        ),
+        ToolboxStatus::NotInstalled => warn(
+            "it is not installed, so the agent cannot make charts or documents",
+            INSTALL,
+        ),
+        ToolboxStatus::OtherPython => warn("it was installed for another version of Python", INSTALL),
+        ToolboxStatus::OtherPackages => warn("the list of packages has changed since it was installed", INSTALL),
+        ToolboxStatus::UpToDate => match try_imports(services, config).await {
+            Ok(()) => Finding::new("toolbox", toolbox.packages().requested().join(", "), Health::Ok),
+            Err(error) => Finding::new(
+                "toolbox",
+                error,
+                Health::Failed("Run `antler sandbox install --upgrade`.".into()),
+            ),
+        },
+    }
+}
+
+/// Imports packages in the confined shell of a temporary thread.
+async fn try_imports(services: &Services, config: &AppConfig) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let sandbox = services.sandbox().within(folder.path());
+    let options = ShellOptions {
+        allow_host_bash: config.sandbox.allow_host_bash,
+        ..ShellOptions::default()
+    };
+    let finished = sandbox
+        .thread("doctor")?
+        .shell()
+        .run(TRIAL_COMMAND, TRIAL_TIMEOUT, &options)
+        .await;
+    sandbox.shut_down().await;
+    let finished = finished?;
+    let last_line = finished.output.text.head.trim();
+    ensure!(
+        finished.exit == Exit::Code(0),
+        "the shell cannot import its packages: {last_line}"
+    );
+    Ok(())
+}
+
+fn skills(services: &Services, shell: &ShellInventory) -> Option<Finding> {
+    let extensions = services.extensions().current();
+    let skills = services.skills().discover();
+    let enabled = skills.iter().filter(|skill| extensions.skill_is_enabled(skill.name()));
+    let unmet: Vec<_> = enabled
+        .filter_map(|skill| {
+            Some(format!(
+                "{}: {}",
+                skill.name(),
+                skill.header().ok()?.needs.unmet(Some(shell))?
+            ))
+        })
+        .collect();
+    let remedy = "Install what is missing (Python packages with `antler sandbox install`), or disable the skill.";
+    (!unmet.is_empty()).then(|| Finding::new("skills", unmet.join(" "), Health::Warning(remedy.to_owned())))
+}
