@@ -115,6 +115,17 @@ title:
   model_name:                           # by default the first model
   prompt_template:                      # your own prompt, with {max_words}, {user_msg} and {assistant_msg}
 
+# Follow-up questions that DeerFlow's web apps offer after a reply.
+suggestions:
+  enabled: true
+  max_suggestions: 3                    # 1 to 5
+
+# Rewrites a draft before it is sent, when the user asks for that in DeerFlow's web app.
+input_polish:
+  enabled: true
+  max_chars: 4000
+  model_name:                           # by default the first model
+
 # These values are the ones used with no config.yaml. Without `enabled`, a history is summarized only after the
 # provider has refused it as too long. A size is in messages, tokens, or a fraction of the model's context_window.
 summarization:

@@ -120,3 +120,12 @@ def test_artifacts_are_previewed_and_downloaded(console):
     console.page.keyboard.press("Escape")
     expect(panel).to_have_count(0)
     expect(console.button("Files")).to_be_focused()
+
+
+def test_a_thread_is_exported(console):
+    thread_id = console.api.post("/threads", json={"supersteps": [{"updates": [{"values": {"title": "Elk", "messages": "Count them"}}]}]}).json()["thread_id"]
+    console.visit(f"threads/{thread_id}")
+    console.page.get_by_role("button", name="Export thread").click()
+    with console.page.expect_download() as saved:
+        console.page.get_by_role("dialog").get_by_role("button", name="Export").click()
+    assert (saved.value.suggested_filename, saved.value.path().read_text()) == ("Elk.md", "# Elk\n\n## User\n\nCount them\n")

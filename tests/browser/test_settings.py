@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import harness
+from agent.support import skill_file, zipped
 from consolekit import server_with
 
 MEMORY = {"user": {"workContext": {"summary": "Counts elk for a living."}}, "facts": [{"id": "1", "content": "Prefers metric units", "category": "preference", "confidence": 0.9}]}
@@ -104,3 +105,30 @@ def test_a_cron_is_made_paused_and_deleted(console):
     console.button("Delete Count the herd").click()
     console.button("Delete").click()
     expect(console.page.get_by_text("There are no crons.")).to_be_visible()
+
+
+def test_a_skill_is_installed_edited_and_deleted(console):
+    page = console.page
+    console.visit("settings/skills")
+    page.get_by_role("button", name="Install").click()
+    page.get_by_label("Skill file").set_input_files({"name": "a.skill", "mimeType": "application/zip", "buffer": zipped({"SKILL.md": skill_file("origami")})})
+    page.get_by_role("dialog").get_by_role("button", name="Install").click()
+    page.get_by_role("button", name="Edit origami").click()
+    page.get_by_label("SKILL.md").fill(skill_file("origami", "Folds boats"))
+    page.get_by_role("button", name="Save").click()
+    row(console, "Folds boats").get_by_role("button", name="Delete origami").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(row(console, "origami")).to_have_count(0)
+
+
+def test_a_fact_is_added_edited_and_deleted(console):
+    page, dialog = console.page, console.page.get_by_role("dialog")
+    console.visit("settings/memory")
+    for opener, text in [(page.get_by_role("button", name="Add a fact"), "Keeps bees"), (row(console, "Keeps bees").get_by_label("Edit fact"), "Keeps wasps")]:
+        opener.click()
+        dialog.get_by_role("textbox").fill(text)
+        dialog.get_by_role("button", name="Save").click()
+    row(console, "Keeps wasps").get_by_label("Delete fact").click()
+    dialog.get_by_role("button", name="Delete").click()
+    expect(row(console, "Keeps")).to_have_count(0)
+    assert [fact["content"] for fact in console.api.get("/api/memory").json()["facts"]] == ["Prefers metric units"]

@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use antler_config::SummaryMode;
 use antler_graph::{Agent, Graph, GraphError, GraphFactory, GraphSchema, RunConfig, Tool};
 use async_trait::async_trait;
 
 use crate::assembly::{AgentConfig, AgentKind, middleware, system_prompt, tools};
+use crate::goal::{GOAL, WithGoal};
+use crate::middlewares::{CompactOnly, REQUESTED_SUMMARY, Summarization};
 use crate::options::Options;
+use crate::side_calls::SideCalls;
 use crate::state::thread_state;
 use crate::subagent::TaskTool;
 use crate::{Additions, Services};
@@ -20,7 +24,10 @@ pub struct LeadAgent {
 
 impl LeadAgent {
     pub fn new(services: Services, additions: Additions) -> Self {
-        let state = thread_state().merged_with(&additions.state);
+        let state = thread_state()
+            .with_thread_wide(&GOAL)
+            .with_thread_wide(&REQUESTED_SUMMARY)
+            .merged_with(&additions.state);
         let graph_schema = Agent::graph_schema(state, schemars::schema_for!(Options).to_value());
         Self {
             graph_schema,
@@ -43,8 +50,29 @@ impl GraphFactory for LeadAgent {
             Box::pin(python.add_to(&mut additions, &env, run)).await;
         }
         let config = AgentConfig::read(env, self.services.clone(), additions, Options::of(run)?).await?;
-        Ok(Box::new(assemble(&Arc::new(config))?))
+        if config.options.compact {
+            return Ok(Box::new(compact_only(&config)?));
+        }
+        let config = Arc::new(config);
+        Ok(Box::new(WithGoal::new(assemble(&config)?, &config)))
     }
+}
+
+fn compact_only(agent: &AgentConfig) -> Result<CompactOnly, GraphError> {
+    let config = agent.env.config.clone();
+    if config.summarization.mode == SummaryMode::Never {
+        return Err(GraphError::new(
+            "ValueError",
+            "`compact` needs summaries, which are off",
+        ));
+    }
+    let side_calls = SideCalls::new(&agent.env);
+    Ok(CompactOnly(Summarization::new(
+        config,
+        agent.model(),
+        agent.budget,
+        side_calls,
+    )))
 }
 
 fn assemble(config: &Arc<AgentConfig>) -> Result<Agent, GraphError> {

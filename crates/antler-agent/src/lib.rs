@@ -11,11 +11,13 @@ mod conversion;
 mod documents;
 mod file_cache;
 mod files;
+mod goal;
 mod lead;
 mod mcp;
 mod memory;
 mod middlewares;
 mod options;
+mod polish;
 mod profile;
 mod prompts;
 mod python;
@@ -37,15 +39,19 @@ mod user_converter;
 mod workspace;
 
 pub use additions::Additions;
-pub use agents::{AgentChanges, AgentError, AgentName, AgentSettings, Agents, CustomAgent, InvalidAgentName};
+pub use agents::{
+    AgentChanges, AgentError, AgentName, AgentSettings, Agents, CustomAgent, InvalidAgentName, ModelChanges,
+};
+pub use goal::Goal;
 pub use lead::LeadAgent;
 pub use mcp::{Mcp, McpServers, McpStatus};
-pub use memory::{Memories, Memory, MemoryUpdate};
-pub use middlewares::guards;
+pub use memory::{FactFields, Memories, Memory, MemoryEdit, MemoryEditError, MemoryUpdate};
+pub use middlewares::{ContextUse, guards};
+pub use polish::polish_draft;
 pub use profile::Profile;
 pub use services::Services;
 pub use shell_inventory::ShellInventory;
-pub use skills::{InstallError, Skill, SkillCategory, SkillHeader, Skills};
+pub use skills::{IfInstalled, InstallError, PersonalSkills, Skill, SkillCategory, SkillHeader, Skills};
 pub use state::thread_state;
 pub use suggestions::suggest_questions;
 pub use usage::CallerKind;

@@ -32,6 +32,8 @@ pub(crate) struct Options {
     pub(crate) agent_name: Option<AgentName>,
     /// Has the agent create the custom agent `agent_name`.
     pub(crate) is_bootstrap: bool,
+    /// Summarizes the history instead of answering.
+    pub(crate) compact: bool,
     /// Tools that wait for the user's approval, beside the configured ones.
     pub(crate) approval_tools: Vec<String>,
     /// What the run may spend. It can lower the configured limits, but not raise them.

@@ -14,6 +14,8 @@ pub enum CallerKind {
     Summary,
     Memory,
     Suggestions,
+    Goal,
+    InputPolish,
 }
 
 impl CallerKind {
@@ -26,6 +28,8 @@ impl CallerKind {
             Self::Summary => "summary",
             Self::Memory => "memory",
             Self::Suggestions => "suggestions",
+            Self::Goal => "goal",
+            Self::InputPolish => "input_polish",
         }
     }
 }

@@ -10,9 +10,9 @@ use crate::paths::{find_file, user_folder_name};
 use crate::section::Section;
 use crate::tools::read_tools;
 use crate::{
-    ApprovalConfig, AuthConfig, BudgetConfig, DatabaseConfig, Environment, LoopDetectionConfig, MemoryConfig,
-    MiddlewareConfig, ModelConfig, Paths, Provider, SandboxConfig, SkillsConfig, SubagentsConfig, SummarizationConfig,
-    SummaryMode, TitleConfig, ToolConfig, ToolOutputConfig, UploadsConfig,
+    ApprovalConfig, AuthConfig, BudgetConfig, DatabaseConfig, Environment, InputPolishConfig, LoopDetectionConfig,
+    MemoryConfig, MiddlewareConfig, ModelConfig, Paths, Provider, SandboxConfig, SkillsConfig, SubagentsConfig,
+    SuggestionsConfig, SummarizationConfig, SummaryMode, TitleConfig, ToolConfig, ToolOutputConfig, UploadsConfig,
 };
 
 const FILE_NAME: &str = "config.yaml";
@@ -32,6 +32,8 @@ pub struct AppConfig {
     pub title: TitleConfig,
     pub summarization: SummarizationConfig,
     pub memory: MemoryConfig,
+    pub suggestions: SuggestionsConfig,
+    pub input_polish: InputPolishConfig,
     pub subagents: SubagentsConfig,
     pub loop_detection: LoopDetectionConfig,
     pub approval: ApprovalConfig,
@@ -117,6 +119,8 @@ impl AppConfig {
             title: root.section("title", |section| TitleConfig::read(section, &models))?,
             summarization: root.section("summarization", |section| SummarizationConfig::read(section, &models))?,
             memory: root.section("memory", |section| MemoryConfig::read(section, &paths.home, &models))?,
+            suggestions: root.section("suggestions", SuggestionsConfig::read)?,
+            input_polish: root.section("input_polish", |section| InputPolishConfig::read(section, &models))?,
             subagents: root.section("subagents", SubagentsConfig::read)?,
             loop_detection: root.section("loop_detection", LoopDetectionConfig::read)?,
             approval: root.section("approval", ApprovalConfig::read)?,

@@ -56,6 +56,7 @@ fn from_variables(provider: Provider, name: &str, env: &Environment) -> Result<O
     let mut model = ModelConfig {
         api_key,
         base_url,
+        display_name: Some(name.to_owned()),
         ..ModelConfig::new(name, provider, name)
     };
     // A Claude or Gemini model that is newer than the model table sees images, as all before it do.

@@ -16,6 +16,7 @@
 mod address;
 mod app;
 mod auth;
+mod composer;
 mod database;
 mod document;
 mod dotenv;
@@ -51,6 +52,7 @@ mod yaml;
 pub use address::web_url;
 pub use app::AppConfig;
 pub use auth::{AccountsConfig, ApiKey, AuthConfig, JwtConfig, OidcClient};
+pub use composer::{InputPolishConfig, SuggestionsConfig};
 pub use database::DatabaseConfig;
 pub use environment::Environment;
 pub use error::ConfigError;

@@ -2,8 +2,9 @@
 
 use std::io;
 
-use antler_agent::InstallError;
+use antler_agent::{AgentError, InstallError, MemoryEditError};
 use antler_config::ExtensionsError;
+use antler_runtime::RuntimeError;
 use antler_sandbox::{FileError, InvalidThreadId};
 use tokio::task::JoinError;
 
@@ -13,6 +14,24 @@ pub(crate) type Result<T, E = GatewayError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GatewayError {
+    /// A field of the request is wrong, whatever is stored. The text starts with the field's name.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotFound(String),
+    /// The request does not fit the thread's present state.
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0} is turned off in config.yaml")]
+    Disabled(&'static str),
+    #[error("the model failed: {0}")]
+    ModelFailed(String),
+    #[error("text: a draft must have 1 to {0} characters")]
+    DraftLength(usize),
+    #[error("{0} has changed since it was opened")]
+    ArtifactChanged(String),
+    #[error("{0} is not UTF-8 text, so it cannot be edited")]
+    ArtifactNotText(String),
     #[error("there is no skill named `{0}`")]
     UnknownSkill(String),
     #[error("{0}: the archive's name must end in .skill")]
@@ -29,6 +48,12 @@ pub enum GatewayError {
     Extensions(#[from] ExtensionsError),
     #[error(transparent)]
     Install(#[from] InstallError),
+    #[error(transparent)]
+    Agent(#[from] AgentError),
+    #[error(transparent)]
+    MemoryEdit(#[from] MemoryEditError),
+    #[error(transparent)]
+    Runtime(#[from] RuntimeError),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]

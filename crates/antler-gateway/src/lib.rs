@@ -1,13 +1,20 @@
-//! DeerFlow's gateway operations without HTTP: models, skills, MCP servers, memory and a thread's files.
+//! DeerFlow's gateway operations without HTTP: models, skills, MCP servers, memory, a thread's files, and what a chat
+//! app does with a thread besides sending messages.
 //!
 //! The HTTP routes and the embedded client both call a [`Gateway`], so they apply the same rules and return the same
-//! data. Each result type serialises as the JSON that DeerFlow's gateway returns.
+//! data. Each result type serialises as the JSON that DeerFlow's gateway returns. The gateway has no store of its own:
+//! a branch is a fork, a goal is state, and a scheduled task is a cron.
 
+mod artifact_edits;
+mod chat;
+mod composer;
 mod error;
+mod export;
 mod files;
 mod mcp;
 mod memory;
 mod models;
+mod scheduled_tasks;
 mod skills;
 mod upload_limits;
 mod uploads;
@@ -16,31 +23,47 @@ use std::sync::Arc;
 
 use antler_agent::Services;
 use antler_config::AppConfig;
+use antler_runtime::Runtime;
+pub use artifact_edits::{ArtifactEdit, SavedArtifact, content_hash};
+pub use chat::*;
+pub use composer::{PolishRequest, PolishedDraft, SuggestionSettings};
 pub use error::GatewayError;
 use error::Result;
 pub use files::{ThreadFolder, encode_path};
 pub use mcp::{McpConfig, McpStatusReport};
 pub use memory::{MemorySettings, MemoryStatus};
 pub use models::{ModelInfo, ModelList};
-pub use skills::{InstalledSkill, SkillInfo, SkillList};
-pub use upload_limits::UploadLimitError;
+pub use scheduled_tasks::{Firing, NewTask, ScheduledTask, ScheduledTasks, TaskChanges};
+pub use skills::{InstalledSkill, SkillInfo, SkillList, SkillScope, SkillSource};
+pub use upload_limits::{UploadLimitError, UploadLimits};
 pub use uploads::{DeletedUpload, FileWriter, MarkdownCopy, StoredUploads, UploadBatch, UploadList, UploadedFile};
+
+/// The graph that DeerFlow's apps run.
+const LEAD_AGENT: &str = "lead_agent";
 
 /// The gateway for one owner, on one version of the configuration. It is cheap to create, so each request has its own.
 ///
 /// It does not check permissions: the caller decides who may change the skills and MCP servers that all users share.
 pub struct Gateway {
     config: Arc<AppConfig>,
+    runtime: Runtime,
     services: Services,
 }
 
 impl Gateway {
-    /// The paths in `config` decide whose memory and threads the gateway reaches.
-    pub fn new(config: Arc<AppConfig>, services: &Services) -> Self {
+    /// The owner of `runtime` decides whose threads, memory and skills the gateway reaches.
+    pub fn new(runtime: Runtime, services: &Services) -> Self {
+        let config = runtime.config();
         Self {
             services: services.under(&config),
             config,
+            runtime,
         }
+    }
+
+    /// Fails unless `bytes` more fit in the owner's disk quota.
+    async fn check_disk_quota(&self, bytes: usize) -> Result<()> {
+        Ok(self.runtime.quotas().disk().await?.take(bytes as u64)?)
     }
 
     /// Runs `work` on a blocking thread. It runs to completion even if the future is dropped, so a client that

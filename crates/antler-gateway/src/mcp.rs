@@ -5,18 +5,21 @@ use std::collections::BTreeMap;
 use antler_agent::McpStatus;
 use antler_protocol::JsonObject;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::error::Result;
 use crate::{Gateway, GatewayError};
 
 /// The entries stay JSON, because a save must keep the keys that Antler does not know.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct McpConfig {
+    #[schema(value_type = Object)]
     pub mcp_servers: JsonObject,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct McpStatusReport {
+    #[schema(value_type = Object)]
     pub mcp_servers: BTreeMap<String, McpStatus>,
     /// Why `extensions_config.json` cannot be loaded, if it cannot.
     pub config_error: Option<String>,
@@ -42,6 +45,19 @@ impl Gateway {
             let saved = services.extensions().replace_servers(config.mcp_servers)?;
             Ok(McpConfig {
                 mcp_servers: saved.shown_servers(),
+            })
+        })
+        .await
+    }
+
+    /// Switches one server on or off in `extensions_config.json`.
+    pub async fn set_mcp_server_enabled(&self, name: String, enabled: bool) -> Result<McpConfig> {
+        self.blocking(move |services| {
+            if !services.extensions().current().mcp_servers.contains_key(&name) {
+                return Err(GatewayError::NotFound(format!("there is no MCP server named `{name}`")));
+            }
+            Ok(McpConfig {
+                mcp_servers: services.extensions().enable_server(&name, enabled)?.shown_servers(),
             })
         })
         .await

@@ -1,12 +1,13 @@
-//! The default agent's memory, and its settings.
+//! An agent's memory, and its settings. An `agent` of `None` means the default agent.
 
-use antler_agent::Memory;
+use antler_agent::{AgentName, Agents, Memory, MemoryEdit};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::Gateway;
 use crate::error::Result;
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct MemorySettings {
     pub enabled: bool,
     /// Relative to the owner's folder, if the file is inside it.
@@ -18,17 +19,27 @@ pub struct MemorySettings {
     pub max_injection_tokens: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct MemoryStatus {
     pub config: MemorySettings,
+    #[schema(value_type = Object)]
     pub data: Memory,
     /// Why the last memory update in this process failed, if it did.
     pub last_error: Option<String>,
 }
 
 impl Gateway {
-    pub async fn memory(&self) -> Result<Memory> {
-        Ok(self.services.memories().read(&self.config, None).await?)
+    pub async fn memory(&self, agent: Option<&AgentName>) -> Result<Memory> {
+        if let Some(name) = agent {
+            Agents::new(&self.config).get(name.clone()).await?;
+        }
+        Ok(self.services.memories().read(&self.config, agent).await?)
+    }
+
+    /// Returns the whole memory as the edit has left it.
+    pub async fn edit_memory(&self, agent: Option<&AgentName>, edit: MemoryEdit) -> Result<Memory> {
+        self.services.memories().edit(&self.config, agent, edit).await?;
+        self.memory(agent).await
     }
 
     pub fn memory_settings(&self) -> MemorySettings {
@@ -51,7 +62,7 @@ impl Gateway {
     pub async fn memory_status(&self) -> Result<MemoryStatus> {
         Ok(MemoryStatus {
             config: self.memory_settings(),
-            data: self.memory().await?,
+            data: self.memory(None).await?,
             last_error: self.services.memories().last_error(&self.config),
         })
     }

@@ -1,26 +1,31 @@
-//! Listing, enabling and installing skills.
+//! Listing, enabling, installing, editing and deleting skills: those that all users share, and a user's own.
 
 use std::fs::File;
 
-use antler_agent::{Services, ShellInventory, Skill};
-use antler_config::{AppConfig, ExtensionsConfig};
+use antler_agent::{IfInstalled, PersonalSkills, Services, ShellInventory, Skill};
+use antler_config::AppConfig;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::error::Result;
 use crate::{Gateway, GatewayError};
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct SkillList {
     pub skills: Vec<SkillInfo>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct SkillInfo {
     pub name: String,
     pub description: String,
     pub license: Option<String>,
     pub category: &'static str,
     pub enabled: bool,
+    /// Present, and true, for a skill that only this user has.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub personal: bool,
     /// Why the skill cannot be loaded, if it cannot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -29,7 +34,7 @@ pub struct SkillInfo {
     pub unmet_needs: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct InstalledSkill {
     /// Always true. DeerFlow's clients check it.
     success: bool,
@@ -37,17 +42,30 @@ pub struct InstalledSkill {
     pub message: String,
 }
 
+/// A custom skill with the text of its `SKILL.md`.
+#[derive(Serialize, ToSchema)]
+pub struct SkillSource {
+    #[serde(flatten)]
+    pub info: SkillInfo,
+    pub content: String,
+}
+
+/// Whom a skill is installed for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SkillScope {
+    Shared,
+    Personal,
+}
+
 impl Gateway {
     pub async fn skills(&self) -> Result<SkillList> {
         let config = self.config.clone();
         self.blocking(move |services| {
-            let extensions = services.extensions().current();
             let shell = ShellInventory::read(services, &config);
-            let skills = services
-                .skills()
-                .discover()
+            let skills = discover(services, &config);
+            let skills = skills
                 .iter()
-                .map(|skill| SkillInfo::new(skill, &extensions, shell.as_ref()))
+                .map(|skill| SkillInfo::new(skill, shell.as_ref()))
                 .collect();
             Ok(SkillList { skills })
         })
@@ -55,29 +73,66 @@ impl Gateway {
     }
 
     pub async fn skill(&self, name: &str) -> Result<SkillInfo> {
-        let name = name.to_owned();
-        let config = self.config.clone();
-        self.blocking(move |services| find(services, &config, &name)).await
+        self.skill_info(&self.find_skill(name).await?).await
     }
 
-    pub async fn set_skill_enabled(&self, name: &str, enabled: bool) -> Result<SkillInfo> {
-        let name = name.to_owned();
+    async fn skill_info(&self, skill: &Skill) -> Result<SkillInfo> {
         let config = self.config.clone();
+        let shell = self
+            .blocking(move |services| Ok(ShellInventory::read(services, &config)))
+            .await?;
+        Ok(SkillInfo::new(skill, shell.as_ref()))
+    }
+
+    /// Finds the skill that has this name for the owner. Of several, it prefers one that loads.
+    ///
+    /// The methods that change a skill take what this returns, so that the caller's check of
+    /// [`is_personal`](Skill::is_personal) applies to the very skill that is changed.
+    pub async fn find_skill(&self, name: &str) -> Result<Skill> {
+        let config = self.config.clone();
+        let skills = self.blocking(move |services| Ok(discover(services, &config))).await?;
+        let candidates = skills.into_iter().filter(|skill| skill.name() == name);
+        candidates
+            .min_by_key(|skill| skill.header().is_err())
+            .ok_or_else(|| GatewayError::UnknownSkill(name.to_owned()))
+    }
+
+    pub async fn set_skill_enabled(&self, skill: Skill, enabled: bool) -> Result<SkillInfo> {
+        let personal = PersonalSkills::of(&self.config);
+        let name = skill.name().to_owned();
         self.blocking(move |services| {
-            find(services, &config, &name)?;
-            services.extensions().enable_skill(&name, enabled)?;
-            find(services, &config, &name)
+            match personal {
+                Some(personal) if skill.is_personal => personal.set_enabled(skill.name(), enabled)?,
+                _ => drop(services.extensions().enable_skill(skill.name(), enabled)?),
+            }
+            Ok(())
         })
-        .await
+        .await?;
+        self.skill(&name).await
     }
 
-    /// Unpacks `archive`, which was opened from `path`, into the custom skills folder.
-    pub async fn install_skill(&self, path: &str, archive: File) -> Result<InstalledSkill> {
+    /// Unpacks `archive`, which was opened from `path`, among the custom skills.
+    pub async fn install_skill(
+        &self,
+        path: &str,
+        archive: File,
+        scope: SkillScope,
+        if_installed: IfInstalled,
+    ) -> Result<InstalledSkill> {
         if !path.ends_with(".skill") {
             return Err(GatewayError::NotSkillArchive(path.to_owned()));
         }
+        let no_own_space =
+            || GatewayError::Invalid("personal: only a user with a space of their own has such skills".into());
+        let personal = match scope {
+            SkillScope::Shared => None,
+            SkillScope::Personal => Some(PersonalSkills::of(&self.config).ok_or_else(no_own_space)?),
+        };
+        if personal.is_some() {
+            self.check_disk_quota(0).await?;
+        }
         let skill_name = self
-            .blocking(|services| Ok(services.skills().install(archive)?))
+            .blocking(move |services| Ok(services.skills().install(archive, personal.as_ref(), if_installed)?))
             .await?;
         Ok(InstalledSkill {
             success: true,
@@ -85,27 +140,34 @@ impl Gateway {
             skill_name,
         })
     }
-}
 
-/// Of several skills with this name, prefers one that loads.
-fn find(services: &Services, config: &AppConfig, name: &str) -> Result<SkillInfo> {
-    let candidates = services
-        .skills()
-        .discover()
-        .into_iter()
-        .filter(|skill| skill.name() == name);
-    match candidates.min_by_key(|skill| skill.header().is_err()) {
-        Some(skill) => Ok(SkillInfo::new(
-            &skill,
-            &services.extensions().current(),
-            ShellInventory::read(services, config).as_ref(),
-        )),
-        None => Err(GatewayError::UnknownSkill(name.to_owned())),
+    pub async fn skill_source(&self, skill: Skill) -> Result<SkillSource> {
+        let info = self.skill_info(&skill).await?;
+        let content = self.blocking(move |_| Ok(skill.text()?)).await?;
+        Ok(SkillSource { info, content })
+    }
+
+    /// Replaces a custom skill's `SKILL.md`, and keeps its other files.
+    pub async fn edit_skill(&self, skill: Skill, content: String) -> Result<SkillSource> {
+        let name = skill.name().to_owned();
+        if skill.is_personal {
+            self.check_disk_quota(content.len()).await?;
+        }
+        self.blocking(move |_| Ok(skill.set_text(&content)?)).await?;
+        self.skill_source(self.find_skill(&name).await?).await
+    }
+
+    pub async fn delete_skill(&self, skill: Skill) -> Result<()> {
+        self.blocking(move |_| Ok(skill.delete()?)).await
     }
 }
 
+fn discover(services: &Services, config: &AppConfig) -> Vec<Skill> {
+    services.skills().discover(config, &services.extensions().current())
+}
+
 impl SkillInfo {
-    fn new(skill: &Skill, extensions: &ExtensionsConfig, shell: Option<&ShellInventory>) -> Self {
+    fn new(skill: &Skill, shell: Option<&ShellInventory>) -> Self {
         let header = skill.header();
         let unmet_needs = header.ok().and_then(|header| header.needs.unmet(shell));
         // DeerFlow's frontends read neither `error` nor `unmet_needs`, so the description repeats them.
@@ -119,7 +181,8 @@ impl SkillInfo {
             description,
             license: header.ok().and_then(|header| header.license.clone()),
             category: skill.category.as_str(),
-            enabled: header.is_ok() && extensions.skill_is_enabled(skill.name()),
+            enabled: header.is_ok() && skill.is_enabled,
+            personal: skill.is_personal,
             error: header.err().map(ToString::to_string),
             unmet_needs,
         }

@@ -1,6 +1,29 @@
 //! The limits under `uploads` in the configuration, checked while an upload arrives.
 
 use antler_config::UploadsConfig;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::Gateway;
+
+/// The limits of one upload. Sizes are in bytes.
+#[derive(Serialize, ToSchema)]
+pub struct UploadLimits {
+    pub max_files: usize,
+    pub max_file_size: u64,
+    pub max_total_size: u64,
+}
+
+impl Gateway {
+    pub fn upload_limits(&self) -> UploadLimits {
+        let limits = &self.config.uploads;
+        UploadLimits {
+            max_files: limits.max_files,
+            max_file_size: limits.max_file_size,
+            max_total_size: limits.max_total_size,
+        }
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{quantity} is over the limit of {limit} (uploads.{setting})")]

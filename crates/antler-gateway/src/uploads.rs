@@ -4,12 +4,13 @@ use std::time::UNIX_EPOCH;
 
 use antler_sandbox::{StagedUpload, Upload, UploadName};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::ThreadFolder;
 use crate::error::Result;
 use crate::upload_limits::UploadCounter;
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct UploadedFile {
     pub filename: String,
     pub size: u64,
@@ -27,7 +28,7 @@ pub struct UploadedFile {
 }
 
 /// The upload that holds a document converted to Markdown.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct MarkdownCopy {
     pub markdown_file: String,
     pub markdown_path: String,
@@ -35,13 +36,13 @@ pub struct MarkdownCopy {
     pub markdown_artifact_url: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct UploadList {
     pub files: Vec<UploadedFile>,
     pub count: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct StoredUploads {
     /// Always true. DeerFlow's clients check it.
     success: bool,
@@ -49,7 +50,7 @@ pub struct StoredUploads {
     pub message: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct DeletedUpload {
     /// Always true. DeerFlow's clients check it.
     success: bool,

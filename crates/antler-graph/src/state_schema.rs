@@ -98,6 +98,11 @@ impl StateSchema {
         }
     }
 
+    /// A private channel is declared only to make it thread-wide. Clients still can neither see nor write it.
+    fn public_channels(&self) -> impl Iterator<Item = &Declared> {
+        self.channels.iter().filter(|channel| !channel.name.starts_with('_'))
+    }
+
     /// Reads a client's `input` or `values`. Unknown keys are dropped.
     #[doc(hidden)]
     pub fn parse(&self, mut values: JsonObject) -> Result<Update, InvalidUpdate> {
@@ -105,7 +110,7 @@ impl StateSchema {
         let mut channels = Vec::new();
         for &Declared {
             name, reducer, check, ..
-        } in &self.channels
+        } in self.public_channels()
         {
             match values.remove(name) {
                 None => continue,
@@ -128,8 +133,7 @@ impl StateSchema {
             json!({"type": "array", "items": {"type": "object"}}),
         );
         let channels = self
-            .channels
-            .iter()
+            .public_channels()
             .map(|channel| (channel.name.to_owned(), (channel.schema)()));
         let properties: JsonObject = std::iter::once(messages).chain(channels).collect();
         json!({"type": "object", "properties": properties, "required": ["messages"]})

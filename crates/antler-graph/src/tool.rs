@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use antler_model::ToolSpec;
-use antler_protocol::{Content, State, ToolCall, ToolStatus, Update};
+use antler_protocol::{ChannelEdit, Content, State, ToolCall, ToolStatus, Update};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -11,6 +11,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{Context, GraphError};
+
+/// The entry of [`ToolOutput::update`] that carries an artifact to the tool message. It never reaches the state. A field
+/// of its own would break the programs that build a `ToolOutput` field by field.
+const ARTIFACT: &str = "_artifact";
 
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -81,6 +85,22 @@ impl ToolOutput {
     pub fn writing(mut self, update: Update) -> Self {
         self.update = self.update.and(update);
         self
+    }
+
+    /// Sets the tool message's `artifact`: data for clients, which the model does not get.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_artifact(mut self, artifact: Value) -> Self {
+        let entry = (ARTIFACT.to_owned(), ChannelEdit::Replace(artifact));
+        self.update.channels.push(entry);
+        self
+    }
+
+    pub(crate) fn take_artifact(&mut self) -> Value {
+        match self.update.channels.extract_if(.., |(name, _)| name == ARTIFACT).last() {
+            Some((_, ChannelEdit::Replace(artifact))) => artifact,
+            _ => Value::Null,
+        }
     }
 }
 

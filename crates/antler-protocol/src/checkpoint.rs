@@ -112,18 +112,25 @@ impl History {
         })
     }
 
-    /// Rebuilds the state at `id`. A parent is older than its children, so one pass from newest to oldest finds all
-    /// ancestors.
-    fn replay(&self, id: CheckpointId) -> State {
+    /// The checkpoint `id` and its ancestors, oldest first. A parent is older than its children, so one pass from newest
+    /// to oldest finds them all.
+    #[doc(hidden)]
+    pub fn lineage(&self, id: CheckpointId) -> Vec<&Arc<Checkpoint>> {
         let mut wanted = Some(id);
-        let mut updates = Vec::new();
+        let mut lineage = Vec::new();
         for checkpoint in self.checkpoints.iter().rev() {
             if wanted == Some(checkpoint.id) {
-                updates.push(&checkpoint.update);
+                lineage.push(checkpoint);
                 wanted = checkpoint.parent;
             }
         }
-        updates.reverse();
+        lineage.reverse();
+        lineage
+    }
+
+    /// Rebuilds the state at `id`.
+    fn replay(&self, id: CheckpointId) -> State {
+        let updates = Vec::from_iter(self.lineage(id).into_iter().map(|checkpoint| &checkpoint.update));
         State::default().with_all(&updates)
     }
 }

@@ -11,8 +11,8 @@ pub(crate) struct Branch {
     history: History,
     tip: Arc<Checkpoint>,
     state: State,
-    /// The thread-wide values, such as the title, that a fork inherits from the head. They are written to the first new
-    /// checkpoint.
+    /// The thread-wide values, such as the title, that a fork inherits from the head. `state` has them from the start,
+    /// so that the graph sees them, and they are written to the first new checkpoint.
     inherited: Update,
     author: Author,
 }
@@ -74,7 +74,7 @@ impl Branch {
         Ok(Self {
             history,
             tip,
-            state,
+            state: state.with(&inherited),
             inherited,
             author,
         })
@@ -108,7 +108,7 @@ impl Branch {
 
     /// Appends a checkpoint to the branch. The new checkpoint becomes the thread's head.
     pub(crate) fn add_checkpoint(&mut self, source: Source, update: Update, next: Option<String>) {
-        let update = self.state.changes_in(std::mem::take(&mut self.inherited).and(update));
+        let update = std::mem::take(&mut self.inherited).and(self.state.changes_in(update));
         self.tip = self.author.checkpoint(Some(&self.tip), source, update, next);
         self.history.push(self.tip.clone());
         self.state = self.history.head_state().clone();

@@ -32,7 +32,7 @@ mod wakeups;
 mod webhooks;
 mod worker;
 
-pub use antler_storage::{RunSelection, UsageRecord};
+pub use antler_storage::{CronRuns, RunSelection, UsageRecord};
 pub use assistants::{AssistantQuery, Assistants};
 pub use crons::{CronQuery, Crons};
 pub use error::{Result, RuntimeError};
@@ -45,7 +45,7 @@ pub use runtime::{Runtime, RuntimeSettings, ThreadExpiry};
 pub use store::{ItemPut, ItemQuery, SemanticIndex, Store, StoreSettings};
 pub use stream::{EventId, EventScope, StreamEvent};
 pub use threads::{
-    FoundThread, HistoryQuery, StateUpdate, ThreadAction, ThreadQuery, ThreadSpec, ThreadSubscription, Threads,
-    TranscriptEntry,
+    FoundThread, HistoryQuery, StateUpdate, ThreadAction, ThreadFork, ThreadQuery, ThreadSpec, ThreadSubscription,
+    Threads,
 };
 pub use webhooks::Webhooks;

@@ -7,6 +7,7 @@
 mod encoding;
 mod error;
 mod grep;
+mod inventory;
 mod lifecycle;
 mod locate;
 mod lookalike;

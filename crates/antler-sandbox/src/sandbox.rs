@@ -102,6 +102,13 @@ impl Sandbox {
         Self { mounts, ..self }
     }
 
+    /// Adds one mount to the configured ones.
+    #[must_use]
+    pub fn with_mount(self, mount: Mount) -> Self {
+        let mounts = self.mounts.iter().cloned().chain([mount]).collect();
+        self.with_mounts(mounts)
+    }
+
     pub(crate) fn mounts(&self) -> &[Mount] {
         &self.mounts
     }

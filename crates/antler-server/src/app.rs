@@ -117,7 +117,7 @@ fn router(app: App, access: Access) -> Router {
         .nest(PREFIX, api.clone())
         .nest(SHORT_PREFIX, api.clone())
         .merge(api)
-        .merge(gateway::routes())
+        .merge(gateway::routes().into_router())
         .merge(auth::routes().into_router())
         .merge(console::routes())
         .fallback(async |uri: Uri| ApiError::not_found(format!("There is no route {}", uri.path())))

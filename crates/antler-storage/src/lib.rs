@@ -49,8 +49,8 @@ pub use jobs::{ClaimedJob, NewJob};
 pub use journal::JournalWrite;
 pub use lease::Lease;
 pub use runs::{
-    Admission, Admitted, Attempt, Backlog, CancelledRuns, Claim, Finished, RunProgress, RunQuota, RunSelection,
-    Steering,
+    Admission, Admitted, Attempt, Backlog, CancelledRuns, Claim, CronRuns, Finished, RunProgress, RunQuota,
+    RunSelection, Steering,
 };
 pub use sessions::{ProviderUser, SessionUser};
 pub use signals::Signal;

@@ -88,11 +88,11 @@ impl Error {
         use GatewayError::*;
         match error {
             File(error) => Self::from_file(error),
+            Runtime(error) => Self::from_runtime(error),
             Extensions(ExtensionsError::Io(_)) | Install(InstallError::Io(_)) | Io(_) | TaskFailed(_) => {
                 Self::other(error)
             }
-            UnknownSkill(_) | NotSkillArchive(_) | InvalidMcpServer(_) | InvalidThreadId(_) | UploadLimit(_)
-            | Extensions(_) | Install(_) => Self::invalid(error),
+            _ => Self::invalid(error),
         }
     }
 }

@@ -7,6 +7,7 @@ import uuid
 import pytest
 
 import harness
+from agent.support import skill_file, zipped
 from auth.accountkit import SIGN_IN, add_account, signed_in
 from auth.authkit import AUTH, server_with
 from harness import AGENT, say, script
@@ -32,8 +33,8 @@ def locked(tmp_path_factory, model_url):
 def routes(stranger):
     """The documented routes, and those that the source adds by hand, so that no new one is forgotten."""
     documented = stranger.get("/openapi.json").json()["paths"]
-    by_hand = {path for file in SERVER_SOURCE.rglob("*.rs") for path in re.findall(r'\.route\(\s*"([^"]+)"', file.read_text())}
-    assert len(documented) > 45 and len(by_hand) > 25
+    by_hand = {path for file in SERVER_SOURCE.rglob("*.rs") for path in re.findall(r'\.(?:route|undocumented)\(\s*"([^"]+)"', file.read_text())}
+    assert len(documented) > 90 and len(by_hand) > 5
     return sorted(by_hand | set(documented))
 
 
@@ -92,7 +93,14 @@ def belongings(owner):
     owner.turn(thread_id, script({"text": SECRET}), stream_resumable=True)
     assert owner.put("/store/items", json={"namespace": ["notes"], "key": "diary", "value": {"text": SECRET}}).is_success
     assert owner.put("/api/user-profile", json={"content": SECRET}).is_success
+    assert owner.put(f"/api/threads/{thread_id}/goal", json={"objective": SECRET}).is_success
+    owner.upload(thread_id, "a.skill", zipped({"SKILL.md": skill_file("confidant", SECRET)}))
+    assert owner.post("/api/skills/install", json={"thread_id": thread_id, "path": "/mnt/user-data/uploads/a.skill"}).is_success
+    schedule = {"schedule_type": "cron", "schedule_spec": {"cron": "0 0 29 2 *"}, "timezone": "UTC"}
     return {
+        "task_id": owner.post_json("/api/scheduled-tasks", title=SECRET, prompt=SECRET, context_mode="reuse_thread", thread_id=thread_id, **schedule)["id"],
+        "fact_id": owner.post_json("/api/memory/facts", content=SECRET)["facts"][0]["id"],
+        "message_id": owner.get(f"/threads/{thread_id}").json()["values"]["messages"][-1]["id"],
         "thread_id": thread_id,
         "checkpoint_id": owner.get(f"/threads/{thread_id}/state").json()["checkpoint_id"],
         "run_id": owner.post_json(f"/threads/{thread_id}/runs", assistant_id=AGENT, input=say(SECRET), after_seconds=3600)["run_id"],
@@ -113,6 +121,12 @@ def body_for(template, names):
         "/threads/{thread_id}/commands": {"id": 1, "method": "input.respond", "params": {"interrupt_id": "0" * 32, "response": "yes"}},
         "/threads/{thread_id}/state": {"values": {"title": "taken"}},
         "/threads/{thread_id}/state/checkpoint": {"checkpoint": {"checkpoint_id": names["checkpoint_id"]}},
+        "/api/threads/{thread_id}/branches": {"message_id": names["message_id"]},
+        "/api/threads/{thread_id}/runs/regenerate/prepare": {"message_id": names["message_id"]},
+        "/api/threads/{thread_id}/runs/edit-regenerate/prepare": {"human_message_id": names["message_id"], "replacement_text": "taken"},
+        "/api/threads/{thread_id}/artifacts/{path}": {"content": "taken", "expected_sha256": "0" * 64},
+        "/api/skills/{name}": {"enabled": False},
+        "/api/skills/custom/{name}": {"content": skill_file(names["name"])},
         "/assistants/{assistant_id}/latest": {"version": 1},
         "/a2a/{assistant_id}": {"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": {"message": message}},
     }
@@ -146,9 +160,9 @@ def test_to_anyone_else_a_users_things_are_as_missing_ones(request, owner, route
     other = request.getfixturevalue(other)
     missing = belongings | {key: str(uuid.uuid4()) for key in belongings if key.endswith("_id")} | {"name": "nobody"}
     before = readable(owner, routes, belongings)
-    assert sum(SECRET in text for _, text in before.values()) >= 18
+    assert sum(SECRET in text for _, text in before.values()) >= 25
 
-    for template in set(routes) - PUBLIC - ENDLESS - {"/metrics", "/threads", "/api/memory", "/api/memory/reload", "/api/memory/status"}:
+    for template in set(routes) - PUBLIC - ENDLESS - {"/metrics", "/threads", "/api/memory", "/api/memory/reload", "/api/memory/export", "/api/memory/status"}:
         for method in METHODS:
             assert answer(other, method, template, belongings) == answer(other, method, template, missing), (method, template)
     assert other.post("/runs/cancel", json={"status": "all"}).is_success
@@ -161,5 +175,7 @@ def test_to_anyone_else_a_users_things_are_as_missing_ones(request, owner, route
 def test_an_id_that_is_taken_gives_no_way_in(bob, belongings):
     thread_id, assistant_id = belongings["thread_id"], belongings["assistant_id"]
     assert bob.post("/threads", json={"thread_id": thread_id, "if_exists": "do_nothing"}).status_code == 409
+    assert bob.post("/api/threads", json={"thread_id": thread_id}).status_code == 409
+    assert bob.put(f"/api/threads/{thread_id}/goal", json={"objective": "taken"}).status_code == 409
     assert bob.post("/assistants", json={"assistant_id": assistant_id, "graph_id": AGENT, "if_exists": "do_nothing"}).status_code == 409
     assert bob.post(f"/threads/{thread_id}/runs", json={"assistant_id": AGENT, "input": say("hello"), "if_not_exists": "create"}).status_code == 404

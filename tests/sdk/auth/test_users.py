@@ -110,13 +110,13 @@ def test_a_thread_expires_with_its_files(locked, alice):
     assert alice.get(f"/threads/{thread_id}").status_code == 404
 
 
-def test_only_an_admin_changes_mcp_servers_and_skills(alice, ops):
+def test_only_an_admin_changes_mcp_servers_and_shared_skills(alice, ops):
     for user, status in [(alice, 403), (ops, 200)]:
         thread_id = user.new_thread()
         user.upload(thread_id, "origami.skill", zipped({"SKILL.md": skill_file("origami")}))
         changes = [
-            user.post("/api/skills/install", json={"thread_id": thread_id, "path": "/mnt/user-data/uploads/origami.skill"}),
-            user.put("/api/skills/origami", json={"enabled": False}),
+            user.post("/api/skills/install", json={"thread_id": thread_id, "path": "/mnt/user-data/uploads/origami.skill", "personal": False}),
+            user.put("/api/skills/research", json={"enabled": False}),
             user.put("/api/mcp/config", json={"mcp_servers": {"idle": {"enabled": False, "command": "true"}}}),
         ]
         assert [change.status_code for change in changes] == [status] * 3

@@ -7,6 +7,14 @@ from typing import NamedTuple
 
 from harness import AGENT
 
+# What DeerFlow's August 2026 web app adds to each run in its default mode.
+AUGUST_RUN = {
+    "config": {"recursion_limit": 1000},
+    "context": {"model_name": "plain", "mode": "flash", "thinking_enabled": False, "is_plan_mode": False, "subagent_enabled": False},
+    "stream_mode": ["messages-tuple", "values", "updates", "custom"],
+    "on_disconnect": "continue",
+}
+
 
 class Event(NamedTuple):
     name: str

@@ -1,11 +1,10 @@
-"""The requests that DeerFlow's August 2026 web app needs to chat, with its login turned off."""
+"""The requests with which DeerFlow's August 2026 web app chats, as observed in a browser."""
 
 import pytest
 
+from frontkit import AUGUST_RUN as RUN
 from frontkit import Tab, human, named, streamed_text, words
 from harness import bash, script
-
-RUN = {"config": {"recursion_limit": 1000}, "stream_mode": ["messages-tuple", "values", "updates", "custom"], "on_disconnect": "continue"}
 
 
 @pytest.fixture
@@ -27,6 +26,8 @@ async def test_a_chat(tab, http):
 
     messages, loaded = named(seen, "values")[-1]["messages"], await page(tab)
     assert streamed_text(seen) == "It said hi" and (await tab.history())[0]["values"]["messages"] == messages
+    durations = [row["content"]["additional_kwargs"].pop("turn_duration", None) for row in loaded["data"]]
+    assert durations[::2] == [None, None] and durations[1] == durations[3] >= 0
     assert [row["content"] for row in loaded["data"]] == messages and (loaded["has_more"], loaded["next_before_seq"]) == (False, None)
     assert all((row["run_id"], row["metadata"]["caller"]) == (seen[0].data["run_id"], "lead_agent") and row["created_at"] for row in loaded["data"])
     assert (await tab.get(f"{tab.thread}/token-usage"))["total_tokens"] > 0

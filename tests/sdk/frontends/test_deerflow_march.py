@@ -3,6 +3,7 @@
 import io
 import uuid
 import zipfile
+from datetime import datetime
 
 import pytest
 
@@ -138,7 +139,7 @@ async def test_ultra_mode_shows_reasoning_todos_and_subtasks(tab):
     assert state["todos"] == todos and plan["additional_kwargs"]["reasoning_content"] == "Let me plan"
     assert result["content"] == "Task Succeeded. Result: the findings"
     progress = [(event["task_id"], event["message"]["type"]) for event in named(seen, "custom") if event["type"] == "task_running"]
-    assert progress == [(delegation["tool_calls"][0]["id"], "ai")] * 2
+    assert progress == [(delegation["tool_calls"][0]["id"], kind) for kind in ("ai", "tool", "ai")]
     # The SDK takes a subgraph's `messages` and `values` for the chat's own.
     assert streamed_text([event._replace(name=event.name.split("|")[0]) for event in seen]) == "All done"
 
@@ -169,7 +170,8 @@ async def test_creating_an_agent(tab, http):
 async def test_the_memory_page(tab):
     memory = await tab.get("/api/memory")
 
-    assert "lastUpdated" in memory and memory["facts"] == []
+    # The app crashes on a time that it cannot parse.
+    assert datetime.fromisoformat(memory["lastUpdated"]) and memory["facts"] == []
     assert [set(section) for part in ("user", "history") for section in memory[part].values()] == [{"summary", "updatedAt"}] * 6
 
 

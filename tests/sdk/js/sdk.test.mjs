@@ -295,3 +295,18 @@ test("a model failure reaches the hook as an error with a message", async (t) =>
   assert.ok(errors[0]?.message);
   await until("the run's status", async () => (await client.runs.get(threadId, chat.runs[0].run_id)).status === "error");
 });
+
+test("a cancel that waits resolves once the run has stopped", async () => {
+  const threadId = await newThread();
+  const run = await client.runs.create(threadId, AGENT, { input: say(script({ wait_ms: 60_000 })) });
+
+  assert.deepEqual(await client.runs.cancel(threadId, run.run_id, true), {});
+  assert.equal((await client.runs.get(threadId, run.run_id)).status, "interrupted");
+});
+
+test("a superstep as __input__ leaves a turn to continue", async () => {
+  const supersteps = [{ updates: [{ values: say(script({ text: "continued" })), asNode: "__input__" }] }];
+  const thread = await client.threads.create({ graphId: AGENT, supersteps });
+
+  assert.deepEqual(answers((await client.runs.wait(thread.thread_id, AGENT)).messages), ["continued"]);
+});

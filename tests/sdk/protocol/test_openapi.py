@@ -20,6 +20,8 @@ from harness import AGENT, say
 EXAMPLES, SEED = int(os.environ.get("FUZZ_EXAMPLES", 8)), int(os.environ.get("FUZZ_SEED", 1))
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 ENDLESS = {"GET /threads/{thread_id}/stream", "POST /threads/{thread_id}/stream/events"}
+# Generated MCP servers would be started or dialled, and there is never a chat bot to restart.
+NOT_FUZZED = ENDLESS | {"PUT /api/mcp/config", "POST /api/channels/{name}/restart"}
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +57,14 @@ def test_the_document_is_valid_and_complete(api):
         assert operation["summary"] and operation["tags"] and "4XX" in operation["responses"]
 
 
+def test_the_document_has_every_route_but_the_pages(api):
+    source = harness.HERE.parents[1] / "crates" / "antler-server" / "src"
+    by_hand = {path for file in source.rglob("*.rs") for path in re.findall(r'\.(?:route|undocumented)\(\s*"(/api/[^"]+)"', file.read_text())}
+    documented = set(api.get("/openapi.json").json()["paths"])
+
+    assert {path.rstrip("/") for path in by_hand} | {"/api/memory", "/api/threads/{thread_id}/artifacts/{path}"} <= documented
+
+
 def real_ids(api):
     """Objects that exist. Generated ids alone would meet nothing but 404."""
     thread_id = api.post("/threads").json()["thread_id"]
@@ -65,6 +75,7 @@ def real_ids(api):
         "checkpoint_id": api.get(f"/threads/{thread_id}/state").json()["checkpoint_id"],
         "assistant_id": api.post("/assistants", json={"graph_id": AGENT}).json()["assistant_id"],
         "cron_id": api.post("/runs/crons", json={"assistant_id": AGENT, "schedule": "0 0 1 1 *"}).json()["cron_id"],
+        "task_id": api.post("/api/scheduled-tasks", json={"title": "t", "prompt": "p", "schedule_type": "cron", "schedule_spec": {"cron": "0 0 1 1 *"}, "timezone": "UTC"}).json()["id"],
         "graph_id": AGENT,
         "schedule": "0 0 1 1 *",
     }
@@ -96,7 +107,7 @@ def test_no_request_gets_a_5xx_or_an_undocumented_reply(api, subtests):
     schema = schemathesis.openapi.from_url(f"{api.base_url}/openapi.json")
     operations = {result.ok().label: result.ok() for result in schema.get_all_operations()}
 
-    assert ENDLESS <= set(operations)
-    for label in sorted(set(operations) - ENDLESS):
+    assert NOT_FUZZED <= set(operations)
+    for label in sorted(set(operations) - NOT_FUZZED):
         with subtests.test(label):
             fuzz(operations[label], real_ids(api))

@@ -46,7 +46,7 @@ async def test_headers_and_framing(client, http, thread_id):
     run = await newest_run(client, thread_id)
     assert (response.status_code, run["status"]) == (200, "success")
     assert response.headers["content-type"].startswith("text/event-stream")
-    assert (response.headers["cache-control"], response.headers["x-accel-buffering"]) == ("no-store", "no")
+    assert (response.headers["cache-control"], response.headers["x-accel-buffering"]) == ("no-store, no-transform", "no")
     assert response.headers["content-location"] == f"/threads/{thread_id}/runs/{run['run_id']}"
     assert response.headers["location"] == f"/threads/{thread_id}/runs/{run['run_id']}/stream"
     first, *rest = await collect(frames(response))
@@ -166,6 +166,9 @@ async def test_events_mode_traces_the_run_the_model_and_the_tool(client, thread_
     start, end = [event for event in inner if event["event"].startswith("on_tool")]
     assert (start["name"], start["data"]["input"], start["parent_ids"][0]) == ("bash", BASH_ARGS, run_id)
     assert (end["run_id"], line(end["data"]["output"])) == (start["run_id"], "tool: hi")
+    chunks = [(event["name"], event["data"]["chunk"]) for event in events if event["event"] == "on_chain_stream"]
+    outputs = [(event["name"], event["data"]["output"]) for event in events[:-1] if event["event"] == "on_chain_end"]
+    assert len(outputs) == 3 and chunks == [pair for node, output in outputs for pair in [(node, output), (AGENT, {node: output})]]
 
 
 async def test_tasks_mode_pairs_each_start_with_a_result(client, thread_id):

@@ -3,7 +3,7 @@
 use antler_protocol::JsonObject;
 use serde::{Deserialize, Serialize};
 
-use crate::AgentName;
+use crate::{AgentName, ModelChanges};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CustomAgent {
@@ -34,7 +34,7 @@ pub struct AgentSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning_effort: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    model_settings: Option<JsonObject>,
+    pub model_settings: Option<JsonObject>,
 }
 
 /// The fields to set. The others stay as they are.
@@ -45,6 +45,9 @@ pub struct AgentChanges {
     pub tool_groups: Option<Vec<String>>,
     pub skills: Option<Vec<String>>,
     pub soul: Option<String>,
+    /// Applied after `model`. It is read separately, because null has a meaning in it.
+    #[serde(skip)]
+    pub model_changes: ModelChanges,
 }
 
 impl CustomAgent {
@@ -62,13 +65,14 @@ impl CustomAgent {
 
     pub(super) fn with(self, changes: AgentChanges) -> Self {
         let old = self.settings;
-        let settings = AgentSettings {
+        let mut settings = AgentSettings {
             description: changes.description.or(old.description),
             model: changes.model.or(old.model).filter(|model| !model.is_empty()),
             tool_groups: changes.tool_groups.or(old.tool_groups),
             skills: changes.skills.or(old.skills),
             ..old
         };
+        changes.model_changes.apply(&mut settings);
         Self {
             name: self.name,
             settings,

@@ -1,6 +1,7 @@
 //! Custom agents, each a folder in `HOME/agents`. An agent exists while its folder has a `config.yaml`.
 
 mod definition;
+mod model_changes;
 mod name;
 
 use std::collections::BTreeSet;
@@ -9,6 +10,7 @@ use std::{fs, io};
 
 use antler_config::{AppConfig, ConfigError, parse_yaml};
 pub use definition::{AgentChanges, AgentSettings, CustomAgent};
+pub use model_changes::ModelChanges;
 pub use name::{AgentName, InvalidAgentName};
 
 use crate::files::{LockedFolder, blocking, if_present, read_text};

@@ -13,7 +13,7 @@ use crate::Skill;
 use crate::budget::Budget;
 use crate::options::Options;
 use crate::side_calls::no_model;
-use crate::{Additions, AgentName, CustomAgent, Services, workspace};
+use crate::{Additions, AgentName, CustomAgent, PersonalSkills, Services, workspace};
 
 const BOOTSTRAP_SKILL: &str = "bootstrap";
 
@@ -44,6 +44,11 @@ impl AgentConfig {
     ) -> Result<Self, GraphError> {
         env.sandbox = workspace::with_mounts(env.sandbox, &env.config);
         let inputs = PromptInputs::read(&env, &services, &options).await?;
+        if inputs.skills.iter().any(|skill| skill.is_personal)
+            && let Some(personal) = PersonalSkills::of(&env.config)
+        {
+            env.sandbox = env.sandbox.with_mount(personal.mount());
+        }
         let model_index = choose_model(&env.config, options.model_name().or(inputs.settings.model.as_deref()))?;
         let budget = Budget::new(
             &env.config.token_budget,

@@ -7,9 +7,9 @@ use antler_graph::Middleware;
 
 use super::{AgentConfig, AgentKind, tools};
 use crate::middlewares::{
-    Approval, BackgroundCommands, Clarification, DanglingToolCall, LongResults, LoopDetection, Memory, Nudge,
-    PromptContext, RefusedContent, Sandbox, SkillLoading, SubagentLimit, Summarization, ThreadData, Title, TodoList,
-    TokenBudget, ToolErrorHandling, Uploads, Usage, ViewImage,
+    Approval, BackgroundCommands, Clarification, DanglingToolCall, GoalReminder, LongResults, LoopDetection, Memory,
+    Nudge, PromptContext, RefusedContent, Sandbox, SkillLoading, SubagentLimit, Summarization, ThreadData, Title,
+    TodoList, TokenBudget, ToolErrorHandling, Uploads, Usage, ViewImage,
 };
 use crate::side_calls::SideCalls;
 use crate::tools::sandbox::Reporter;
@@ -76,6 +76,7 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
             &inputs.today,
             &inputs.memory,
         )));
+        chain.push(Arc::new(GoalReminder));
         if options.is_plan_mode {
             chain.push(Arc::new(TodoList));
         }
@@ -153,7 +154,7 @@ token_budget: {enabled: true}
         assert_eq!(
             names(AgentKind::Lead),
             "ThreadData Uploads Sandbox Nudge DanglingToolCall ToolErrorHandling Approval LongResults RefusedContent \
-             Summarization SkillLoading PromptContext TodoList Title Memory BackgroundCommands ViewImage \
+             Summarization SkillLoading PromptContext Goal TodoList Title Memory BackgroundCommands ViewImage \
              SubagentLimit LoopDetection TokenBudget Usage Clarification"
         );
         assert_eq!(

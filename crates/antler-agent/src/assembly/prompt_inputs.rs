@@ -64,8 +64,8 @@ impl PromptInputs {
         };
         custom_subagents.retain(|agent| SubagentType::built_in(agent.name.as_str()).is_none());
         let (extensions, mcp_servers) = services.mcp().read_and_follow_config();
-        let mut skills = services.skills().discover();
-        skills.retain(|skill| extensions.skill_is_enabled(skill.name()));
+        let mut skills = services.skills().discover(config, &extensions);
+        skills.retain(|skill| skill.is_enabled);
         let shell = ShellInventory::read(services, config);
         let unmet_needs = skills
             .iter()

@@ -2,6 +2,7 @@
 
 use antler_protocol::JsonObject;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 /// What an agent remembers of its user. It serialises as `memory.json` does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +60,12 @@ pub(super) struct Fact {
     pub(super) other: JsonObject,
 }
 
+impl Fact {
+    pub(super) fn generate_id() -> String {
+        format!("fact_{:08x}", Uuid::new_v4().as_fields().0)
+    }
+}
+
 impl Default for Memory {
     fn default() -> Self {
         let (last_updated, user, history, facts, other) = Default::default();
@@ -81,6 +88,17 @@ impl Memory {
         } else {
             serde_json::from_str(text)
         }
+    }
+
+    /// Gives `now` to the memory and to each fact that has no time. DeerFlow's March 2026 web app crashes on a blank one.
+    pub(super) fn with_times(mut self, now: &str) -> Self {
+        let fact_times = self.facts.iter_mut().map(|fact| &mut fact.created_at);
+        for time in fact_times.chain([&mut self.last_updated]) {
+            if time.is_empty() {
+                now.clone_into(time);
+            }
+        }
+        self
     }
 
     pub(super) fn facts_by_confidence(&self) -> Vec<&Fact> {

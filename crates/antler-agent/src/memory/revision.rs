@@ -7,7 +7,6 @@ use antler_config::MemoryConfig;
 use antler_protocol::JsonObject;
 use regex::Regex;
 use serde_json::Value;
-use uuid::Uuid;
 
 use super::Memory;
 use super::document::Fact;
@@ -84,7 +83,7 @@ fn new_fact(fact: &Value, source: &str, now: &str) -> Option<Fact> {
         .as_f64()
         .or_else(|| fact["confidence"].as_str()?.parse().ok());
     Some(Fact {
-        id: format!("fact_{:08x}", Uuid::new_v4().as_fields().0),
+        id: Fact::generate_id(),
         content,
         category: CATEGORIES
             .into_iter()

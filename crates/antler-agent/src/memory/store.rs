@@ -28,7 +28,7 @@ impl Memories {
     /// The memory as it is on disk now.
     pub async fn read(&self, config: &AppConfig, agent: Option<&AgentName>) -> io::Result<Memory> {
         let file = MemoryFile::of(config, agent);
-        blocking(move || file.read()).await
+        blocking(move || Ok(file.read()?.with_times(&now()))).await
     }
 
     /// Why the latest update failed, if it did.
@@ -116,8 +116,11 @@ impl MemoryFile {
     }
 
     /// Applies `change` to the file as it is at that moment, whatever another process or an editor did meanwhile.
-    /// A broken file is left alone, and a deleted agent stays deleted.
-    pub(super) async fn edit(self, change: impl FnOnce(&mut Memory) + Send + 'static) -> io::Result<()> {
+    /// A broken file is left alone, and a deleted agent stays deleted. Returns the result of `change`, if it ran.
+    pub(super) async fn edit<T: Send + 'static>(
+        self,
+        change: impl FnOnce(&mut Memory) -> T + Send + 'static,
+    ) -> io::Result<Option<T>> {
         blocking(move || {
             let parent = self.path.parent().unwrap_or(Path::new("/"));
             let folder = if self.is_custom {
@@ -126,16 +129,16 @@ impl MemoryFile {
                 LockedFolder::create(parent)
             };
             let Some(folder) = if_present(folder)? else {
-                return Ok(());
+                return Ok(None);
             };
             let old = self.read()?;
             let mut new = old.clone();
-            change(&mut new);
-            if new == old {
-                return Ok(());
+            let result = change(&mut new);
+            if new != old {
+                new.last_updated = now();
+                if_present(folder.replace(&[(&self.path, &serde_json::to_string_pretty(&new)?)]))?;
             }
-            new.last_updated = now();
-            if_present(folder.replace(&[(&self.path, &serde_json::to_string_pretty(&new)?)])).map(drop)
+            Ok(Some(result))
         })
         .await
     }

@@ -84,8 +84,8 @@ impl MemoryJob {
         job_usage.add(self.thread_id, usage_entry);
         let revision = Revision::in_reply(&reply.text()).ok_or(UnusableReply)?;
         let limits = config.memory.clone();
-        Ok(file
-            .edit(move |memory| revision.apply(memory, &limits, &self.thread_id.to_string(), &now()))
-            .await?)
+        file.edit(move |memory| revision.apply(memory, &limits, &self.thread_id.to_string(), &now()))
+            .await?;
+        Ok(())
     }
 }

@@ -1,12 +1,12 @@
-//! Installs a skill atomically.
+//! Installs, edits and deletes custom skills. No run ever finds one half written.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
 use super::archive::Archive;
-use super::{SKILL_FILE, SkillCategory, SkillHeader, Skills};
-use crate::files::LockedFolder;
+use super::{PersonalSkills, SKILL_FILE, Skill, SkillCategory, SkillHeader, Skills};
+use crate::files::{LockedFolder, read_text};
 
 const MAX_NAME_CHARS: usize = 64;
 
@@ -16,8 +16,19 @@ pub enum InstallError {
     Invalid(String),
     #[error("A skill named `{0}` is already installed")]
     Exists(String),
+    #[error("SKILL.md is not valid: {0}")]
+    InvalidText(String),
+    #[error("The skill `{0}` cannot be changed: only a custom skill in a folder of its own can")]
+    NotEditable(String),
     #[error("The skill could not be saved: {0}")]
     Io(#[from] io::Error),
+}
+
+/// What to do when a skill of the same name is installed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfInstalled {
+    Refuse,
+    Replace,
 }
 
 pub(super) fn invalid(reason: impl ToString) -> InstallError {
@@ -25,23 +36,76 @@ pub(super) fn invalid(reason: impl ToString) -> InstallError {
 }
 
 impl Skills {
-    /// Unpacks a `.skill` archive among the custom skills, and gives its name. Blocks.
-    pub fn install(&self, archive: File) -> Result<String, InstallError> {
+    /// Unpacks a `.skill` archive among a user's skills or, without one, among the shared custom skills. Gives its name.
+    /// Blocks.
+    pub fn install(
+        &self,
+        archive: File,
+        personal: Option<&PersonalSkills>,
+        if_installed: IfInstalled,
+    ) -> Result<String, InstallError> {
         let mut archive = Archive::open(archive)?;
         let name = checked_name(&archive.skill_text()?)?;
 
-        let custom = self.folder.join(SkillCategory::Custom.as_str());
+        let custom = personal.map_or_else(
+            || self.folder.join(SkillCategory::Custom.as_str()),
+            PersonalSkills::custom_folder,
+        );
         let _lock = LockedFolder::create(&custom)?;
-        let target = custom.join(&name);
-        if target.symlink_metadata().is_ok() || self.user_skills().any(|skill| skill.name() == name) {
-            return Err(InstallError::Exists(name));
-        }
+        let installed = personal.map_or_else(|| self.user_skills().collect(), |personal| self.personal(personal));
+        let new_folder = custom.join(&name);
+        let old_folder = match installed.iter().find(|skill| skill.name() == name) {
+            Some(old) if if_installed == IfInstalled::Replace => Some(old.editable_folder()?),
+            None if new_folder.symlink_metadata().is_err() => None,
+            _ => return Err(InstallError::Exists(name)),
+        };
         // The staging folder is hidden, so that no run finds a half-unpacked skill.
         let staging = tempfile::Builder::new().prefix(".installing").tempdir_in(&custom)?;
-        archive.unpack(&staging.path().join(&name))?;
-        fs::rename(staging.path().join(&name), target)?;
+        let unpacked = staging.path().join("new");
+        archive.unpack(&unpacked)?;
+        match old_folder {
+            Some(folder) => {
+                let backup = staging.path().join("old");
+                fs::rename(folder, &backup)?;
+                fs::rename(unpacked, folder).or_else(|error| fs::rename(backup, folder).and(Err(error)))?;
+            }
+            None => fs::rename(unpacked, new_folder)?,
+        }
         File::open(&custom)?.sync_all()?;
         Ok(name)
+    }
+}
+
+impl Skill {
+    /// The text of a custom skill's `SKILL.md`. Blocks.
+    pub fn text(&self) -> Result<String, InstallError> {
+        Ok(read_text(&self.editable_folder()?.join(SKILL_FILE))?)
+    }
+
+    /// Replaces a custom skill's `SKILL.md`, which must keep the skill's name. Blocks.
+    pub fn set_text(&self, text: &str) -> Result<(), InstallError> {
+        let header = SkillHeader::parse(text.trim_start_matches('\u{feff}'), Path::new(SKILL_FILE))
+            .map_err(|error| InstallError::InvalidText(error.message))?;
+        if header.name != self.name() {
+            return Err(InstallError::InvalidText(format!("`name` must stay `{}`", self.name())));
+        }
+        Ok(LockedFolder::open(self.editable_folder()?)?.replace(&[(SKILL_FILE, text)])?)
+    }
+
+    /// Deletes a custom skill with all its files. Blocks.
+    pub fn delete(&self) -> Result<(), InstallError> {
+        Ok(LockedFolder::open(self.editable_folder()?)?.remove()?)
+    }
+
+    /// A `SKILL.md` directly in `custom` has the other skills in its folder, and a link leads to files that are not this
+    /// skill's to read or change.
+    fn editable_folder(&self) -> Result<&Path, InstallError> {
+        let is_linked = self.folder.is_symlink() || self.folder.join(SKILL_FILE).is_symlink();
+        if self.category == SkillCategory::Custom && self.has_own_folder && !is_linked {
+            Ok(&self.folder)
+        } else {
+            Err(InstallError::NotEditable(self.name().to_owned()))
+        }
     }
 }
 

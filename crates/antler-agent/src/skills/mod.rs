@@ -5,15 +5,17 @@ mod built_in;
 mod header;
 mod install;
 mod needs;
+mod personal;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
-use antler_config::{AppConfig, ConfigError};
+use antler_config::{AppConfig, ConfigError, ExtensionsConfig};
 use antler_sandbox::Sandbox;
 pub use header::SkillHeader;
-pub use install::InstallError;
+pub use install::{IfInstalled, InstallError};
+pub use personal::PersonalSkills;
 
 use self::header::config_error;
 use crate::file_cache::FileCache;
@@ -44,6 +46,14 @@ pub struct Skill {
     pub category: SkillCategory,
     /// Where the agent finds its `SKILL.md`.
     pub path: String,
+    /// Whether it is one user's own.
+    pub is_personal: bool,
+    /// Whether it is switched on. A broken skill may be.
+    pub is_enabled: bool,
+    /// Where it is on this machine.
+    folder: PathBuf,
+    /// False if its `SKILL.md` lies directly in a category's folder.
+    has_own_folder: bool,
     header: Arc<Result<SkillHeader, ConfigError>>,
 }
 
@@ -62,7 +72,15 @@ impl Skill {
     }
 }
 
-/// The skills folder. Like the sandbox that mounts it, it is fixed at start-up.
+/// A folder that holds category folders, and the path at which the agent sees it.
+#[derive(Clone, Copy)]
+struct Root<'a> {
+    folder: &'a Path,
+    container_path: &'a Path,
+    is_personal: bool,
+}
+
+/// The shared skills folder. Like the sandbox that mounts it, it is fixed at start-up.
 pub struct Skills {
     folder: PathBuf,
     container_path: PathBuf,
@@ -86,8 +104,48 @@ impl Skills {
         }
     }
 
-    /// The skills as they are on disk now, broken ones included, by name. Blocks.
-    pub fn discover(&self) -> Vec<Skill> {
+    /// The skills of `config`'s user as they are on disk now, broken ones included, by name. A personal skill hides the
+    /// shared ones of its name. Blocks.
+    pub fn discover(&self, config: &AppConfig, extensions: &ExtensionsConfig) -> Vec<Skill> {
+        let mut skills = PersonalSkills::of(config).map_or_else(Vec::new, |personal| self.personal(&personal));
+        let mut shared = self.shared();
+        shared.retain(|skill| skills.iter().all(|own| own.name() != skill.name()));
+        skills.extend(shared.into_iter().map(|skill| Skill {
+            is_enabled: extensions.skill_is_enabled(skill.name()),
+            ..skill
+        }));
+        skills.sort_by(|a, b| (a.name(), &a.path).cmp(&(b.name(), &b.path)));
+        skills
+    }
+
+    fn personal(&self, personal: &PersonalSkills) -> Vec<Skill> {
+        let root = Root {
+            folder: &personal.folder,
+            container_path: Path::new(personal::CONTAINER_PATH),
+            is_personal: true,
+        };
+        let mut skills = self.search(root, SkillCategory::Custom, Path::new(SkillCategory::Custom.as_str()));
+        if !skills.is_empty() {
+            let switches = personal.switches().unwrap_or_else(|error| {
+                tracing::warn!("all of a user's skills count as enabled: {error}");
+                Default::default()
+            });
+            for skill in &mut skills {
+                skill.is_enabled = switches.get(skill.name()).is_none_or(|switch| switch.enabled);
+            }
+        }
+        skills
+    }
+
+    fn shared_root<'a>(&'a self, folder: &'a Path) -> Root<'a> {
+        Root {
+            folder,
+            container_path: &self.container_path,
+            is_personal: false,
+        }
+    }
+
+    fn shared(&self) -> Vec<Skill> {
         let public = self.user_skills_in(SkillCategory::Public);
         // The built-in skills stand in for a `public` folder that the user does not have.
         let built_in = if public.is_none() { self.built_in() } else { &[] };
@@ -98,7 +156,6 @@ impl Skills {
                 skills.push(built_in_skill.clone());
             }
         }
-        skills.sort_by(|a, b| (a.name(), &a.path).cmp(&(b.name(), &b.path)));
         skills
     }
 
@@ -113,7 +170,7 @@ impl Skills {
     fn user_skills_in(&self, category: SkillCategory) -> Option<Vec<Skill>> {
         let top = Path::new(category.as_str());
         let is_missing = matches!(self.folder.join(top).try_exists(), Ok(false));
-        (!is_missing).then(|| self.search(&self.folder, category, top))
+        (!is_missing).then(|| self.search(self.shared_root(&self.folder), category, top))
     }
 
     /// The built-in skills, which are unpacked and read when they are first needed.
@@ -122,7 +179,7 @@ impl Skills {
             Ok(root) => {
                 let (category, top) = (SkillCategory::Public, Path::new(SkillCategory::Public.as_str()));
                 built_in::names()
-                    .flat_map(|name| self.search(&root, category, &top.join(name)))
+                    .flat_map(|name| self.search(self.shared_root(&root), category, &top.join(name)))
                     .collect()
             }
             Err(error) => {
@@ -140,11 +197,17 @@ impl Skills {
             .is_ok_and(|files| files.open_blocking(&virtual_path.to_string_lossy()).is_ok())
     }
 
-    fn search(&self, root: &Path, category: SkillCategory, relative: &Path) -> Vec<Skill> {
-        let (folder, path) = (root.join(relative), self.container_path.join(relative).join(SKILL_FILE));
+    fn search(&self, root: Root<'_>, category: SkillCategory, relative: &Path) -> Vec<Skill> {
+        let folder = root.folder.join(relative);
+        let path = root.container_path.join(relative).join(SKILL_FILE);
+        let has_own_folder = relative != Path::new(category.as_str());
         let skill = |header| Skill {
             category,
             path: path.to_string_lossy().into_owned(),
+            is_personal: root.is_personal,
+            is_enabled: true,
+            folder: folder.clone(),
+            has_own_folder,
             header,
         };
         let broken = |error: io::Error| Arc::new(Err(config_error(&path, error)));
@@ -156,7 +219,7 @@ impl Skills {
             .headers
             .get(&file, parse)
             .unwrap_or_else(|error| Some(broken(error)));
-        let is_link = folder.is_symlink() && relative != Path::new(category.as_str());
+        let is_link = folder.is_symlink() && has_own_folder;
         if (is_link || file.is_symlink()) && !self.agent_can_read(&path) {
             header = Some(Arc::new(Err(config_error(&path, UNREACHABLE_LINK))));
         } else if is_link && header.is_none() {
@@ -166,7 +229,7 @@ impl Skills {
         let mut skills = Vec::from_iter(header.map(skill));
         // A skill's subfolders are not searched for more skills, unless its SKILL.md lies directly in `public` or
         // `custom`.
-        if skills.is_empty() || relative == Path::new(category.as_str()) {
+        if skills.is_empty() || !has_own_folder {
             match subfolders(&folder) {
                 Ok(names) => skills.extend(
                     names
@@ -208,7 +271,9 @@ mod tests {
             fs::write(root.path().join(folder).join(SKILL_FILE), text).unwrap();
         }
         let config = AppConfig::from_yaml("skills: {path: .}", Environment::empty(root.path())).unwrap();
-        Services::new(&config).skills().discover()
+        Services::new(&config)
+            .skills()
+            .discover(&config, &ExtensionsConfig::default())
     }
 
     #[test]

@@ -69,6 +69,7 @@ impl SubagentTask<'_> {
             report_task_event(call, context, "task_started", json!({"description": self.description}));
         }
         let mut turns = 0;
+        let mut messages = 0;
         let reason = loop {
             if turns >= max_turns && nested.next_node() == Some(MODEL) {
                 break format!("it used all of its {max_turns} turns");
@@ -86,15 +87,12 @@ impl SubagentTask<'_> {
                 Err(GraphError::Model(error)) => break error.to_string(),
                 Err(fatal) => return Err(fatal),
             };
-            for reply in step
-                .update
-                .put_messages()
-                .filter(|message| message.as_reply().is_some())
-            {
-                turns += 1;
+            for message in step.update.put_messages() {
+                turns += usize::from(message.as_reply().is_some());
+                messages += 1;
                 if !step.replayed {
-                    let message = json::to_value(&**reply);
-                    let progress = json!({"message": message, "message_index": turns, "total_messages": turns});
+                    let message = json::to_value(&**message);
+                    let progress = json!({"message": message, "message_index": messages, "total_messages": messages});
                     report_task_event(call, context, "task_running", progress);
                 }
             }

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::human_input::{Field, Question};
 use super::lenient;
 use crate::tool_names::ASK_CLARIFICATION;
 
@@ -28,6 +29,9 @@ struct Args {
     #[serde(default, deserialize_with = "lenient::list")]
     #[schemars(with = "Vec<String>")]
     options: Vec<Value>,
+    /// A form, if you need several values at once.
+    #[serde(default, deserialize_with = "lenient::list")]
+    fields: Vec<Field>,
 }
 
 #[async_trait]
@@ -46,7 +50,15 @@ impl Tool for AskClarification {
         if args.question.trim().is_empty() {
             return Err(ToolError::BadArguments("question: it is blank".to_owned()));
         }
-        Ok(ToolOutput::text(args.render()))
+        let question = Question {
+            call_id: &call.id,
+            text: args.question.trim(),
+            context: args.context.as_deref(),
+            kind: args.clarification_type.as_deref(),
+            options: &Vec::from_iter(args.options.iter().map(label)),
+            fields: &args.fields,
+        };
+        Ok(ToolOutput::text(args.render()).with_artifact(question.to_artifact()))
     }
 }
 
@@ -64,10 +76,15 @@ impl Args {
             .zip(1..)
             .map(|(label, number)| format!("  {number}. {label}"))
             .collect();
+        let fields = self.fields.iter().map(|field| match field.options.as_slice() {
+            [] => format!("- {}", field.label),
+            options => format!("- {} ({})", field.label, options.join(", ")),
+        });
         let paragraphs = [
             self.context.as_deref().unwrap_or_default().trim(),
             self.question.trim(),
             &options.join("\n"),
+            &Vec::from_iter(fields).join("\n"),
         ];
         let paragraphs: Vec<_> = paragraphs
             .into_iter()

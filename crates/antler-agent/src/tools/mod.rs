@@ -1,6 +1,7 @@
 //! The built-in tools, one in each file. `assembly::tools` decides which of them an agent is offered.
 
 mod ask_clarification;
+mod human_input;
 pub(crate) mod lenient;
 mod present_files;
 mod result_limit;

@@ -63,6 +63,7 @@ impl Tool for UpdateAgent {
             tool_groups,
             skills,
             soul,
+            ..AgentChanges::default()
         };
         if let Some(reason) = self.validation_error(&changes) {
             return Ok(ToolOutput::error(format!("nothing was changed: {reason}")));

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use antler_protocol::{InvalidToolCall, Message, Reply, SharedMessage, State, ToolCall, ToolStatus, Update};
+use antler_protocol::{InvalidToolCall, Message, Reply, Role, SharedMessage, State, ToolCall, ToolStatus, Update};
 use futures::stream::{FuturesUnordered, StreamExt};
 use tracing::{Instrument, Span};
 
@@ -117,8 +117,13 @@ fn span_of(call: &ToolCall) -> Span {
     )
 }
 
-fn announce(call_id: &str, name: &str, output: ToolOutput, context: &Context) -> Answer {
-    let message = SharedMessage::from(Message::tool(call_id, name, output.status, output.content));
+fn announce(call_id: &str, name: &str, mut output: ToolOutput, context: &Context) -> Answer {
+    let artifact = output.take_artifact();
+    let mut message = Message::tool(call_id, name, output.status, output.content);
+    if let Role::Tool(result) = &mut message.role {
+        result.artifact = artifact;
+    }
+    let message = SharedMessage::from(message);
     context.emit(Event::ToolFinished(&message));
     Answer {
         update: Update::message(message).and(output.update),

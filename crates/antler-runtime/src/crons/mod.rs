@@ -5,10 +5,10 @@ mod schedule;
 use std::sync::Arc;
 
 use antler_protocol::{
-    Cron, CronFilter, CronId, CronPatch, CronSort, JsonObject, OnCompletion, Page, RunRequest, SortOrder, ThreadId,
-    Timestamp,
+    Cron, CronFilter, CronId, CronPatch, CronSort, JsonObject, Limit, OnCompletion, OnDisconnect, Page, Run,
+    RunRequest, SortOrder, ThreadId, Timestamp,
 };
-use antler_storage::{Admission, Storage};
+use antler_storage::{Admission, CronRuns, Storage};
 use schedule::Schedule;
 use serde_json::{Value, json};
 
@@ -142,6 +142,18 @@ impl Crons {
         self.allowed_to("search", value).await
     }
 
+    /// Starts the cron's run now, with `metadata` added to its own. The schedule does not change.
+    pub async fn run_now(&self, cron_id: CronId, metadata: JsonObject) -> Result<Run> {
+        let mut admission = self.run_of(&self.get(cron_id).await?).await?;
+        admission.run.metadata.extend(metadata);
+        Ok(self.runs.admit(admission, OnDisconnect::Continue).await?.run().clone())
+    }
+
+    /// The newest `limit` runs that the cron has started.
+    pub async fn runs(&self, cron_id: CronId, limit: Limit) -> Result<CronRuns> {
+        Ok(self.storage.cron_runs(cron_id, limit).await?)
+    }
+
     /// Starts a due cron's run, and advances the cron to its first scheduled time after now. However many times were
     /// missed, they make one run. If the run is refused, that is logged and the cron still advances.
     pub(crate) async fn fire(&self, cron: &Cron) -> Result<()> {
@@ -200,6 +212,7 @@ impl Crons {
         admission.run.requester.clone_from(&cron.requester);
         let options = admission.run.kwargs.config.configurable.get_or_insert_default();
         options.insert("cron_id".to_owned(), cron.cron_id.to_string().into());
+        admission.idempotency_key = Some(CronRuns::key(cron.cron_id, admission.run.run_id));
         Ok(admission)
     }
 }

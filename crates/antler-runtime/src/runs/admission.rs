@@ -184,7 +184,7 @@ impl Runs {
         hosted.first().map(drop).ok_or_else(unknown)
     }
 
-    async fn admit(&self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {
+    pub(crate) async fn admit(&self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {
         self.tasks
             .run_to_completion(self.clone().admit_and_subscribe(admission, on_disconnect))
             .await

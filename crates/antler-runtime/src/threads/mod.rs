@@ -2,24 +2,24 @@
 
 mod access;
 mod deletion;
+mod fork;
 mod hosted;
 mod resources;
 mod search;
 mod state;
 mod subscription;
-mod transcript;
 
 use std::sync::Arc;
 
 pub use access::ThreadAction;
 use antler_protocol::{History, IfExists, JsonObject, Thread, ThreadId, Timestamp, TtlRequest};
 use antler_storage::{NewThread, Storage, ThreadRecord, UsageRecord};
+pub use fork::ThreadFork;
 pub(crate) use resources::ThreadResources;
 pub use search::{FoundThread, ThreadQuery};
 use serde_json::json;
 pub use state::{HistoryQuery, StateUpdate};
 pub use subscription::ThreadSubscription;
-pub use transcript::TranscriptEntry;
 
 use crate::Result;
 use crate::graphs::Graphs;
@@ -36,6 +36,14 @@ pub struct ThreadSpec {
     pub ttl: Option<TtlRequest>,
     /// The state updates that it starts with.
     pub updates: Vec<StateUpdate>,
+}
+
+/// What a derived thread gets from its source, besides the history that it is created with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Copied {
+    Nothing,
+    Files,
+    FilesAndHostedCheckpoints,
 }
 
 /// One owner's threads.
@@ -137,8 +145,18 @@ impl Threads {
 
     /// Creates a thread with this one's metadata, history and files, and no runs.
     pub async fn copy(&self, thread_id: ThreadId) -> Result<Thread> {
+        let source = self.storage.thread(thread_id).await?;
+        let new = NewThread {
+            thread_id: ThreadId::generate(),
+            history: self.history_of(&source).await?,
+            metadata: source.thread.metadata,
+            ttl: self.default_ttl,
+        };
         self.tasks
-            .run_to_completion(self.clone().copy_with_files(thread_id))
+            .run_to_completion(
+                self.clone()
+                    .create_from(thread_id, new, Copied::FilesAndHostedCheckpoints),
+            )
             .await
     }
 
@@ -152,34 +170,27 @@ impl Threads {
         self.default_ttl
     }
 
-    async fn copy_with_files(self, thread_id: ThreadId) -> Result<Thread> {
-        let mut source = self.storage.thread(thread_id).await?;
-        let history = self.history_of(&source).await?;
-        let copy_id = ThreadId::generate();
-        let value = || json!({"thread_id": copy_id, "if_exists": IfExists::Raise});
-        self.policy
-            .stamp("threads", "create", value, &mut source.thread.metadata)
-            .await?;
-        let new = NewThread {
-            thread_id: copy_id,
-            metadata: source.thread.metadata,
-            ttl: self.default_ttl,
-            history,
-        };
-        let files = self.resources.files(self.storage.owner(), copy_id)?;
-        let copied = async {
-            self.resources
-                .files(self.storage.owner(), thread_id)?
-                .copy_to(&files)
-                .await?;
+    /// Creates a thread that is derived from the thread `source_id`.
+    async fn create_from(self, source_id: ThreadId, mut new: NewThread, copied: Copied) -> Result<Thread> {
+        let thread_id = new.thread_id;
+        let value = || json!({"thread_id": thread_id, "if_exists": IfExists::Raise});
+        self.policy.stamp("threads", "create", value, &mut new.metadata).await?;
+        let files = self.resources.files(self.storage.owner(), thread_id)?;
+        let created = async {
+            if copied != Copied::Nothing {
+                let source = self.resources.files(self.storage.owner(), source_id)?;
+                source.copy_to(&files).await?;
+            }
             self.storage.create_thread(new, IfExists::Raise).await?;
-            if let Err(error) = self.storage.copy_hosted(thread_id, copy_id).await {
-                self.storage.delete_thread(copy_id).await?;
+            if copied == Copied::FilesAndHostedCheckpoints
+                && let Err(error) = self.storage.copy_hosted(source_id, thread_id).await
+            {
+                self.storage.delete_thread(thread_id).await?;
                 return Err(error.into());
             }
-            Ok(self.storage.thread(copy_id).await?)
+            Ok(self.storage.thread(thread_id).await?)
         };
-        match copied.await {
+        match created.await {
             Ok(record) => {
                 files.confirm().await?;
                 self.with_values(record).await

@@ -12,6 +12,9 @@ use super::Threads;
 use crate::branch::{Author, Branch};
 use crate::{Result, RuntimeError};
 
+/// LangGraph's name for the writer of a run's input. An update as this node starts a turn, like one as [`START`].
+const INPUT: &str = "__input__";
+
 #[derive(Debug, Default)]
 pub struct StateUpdate {
     /// Applied in order.
@@ -133,6 +136,7 @@ impl Threads {
         let next = match update.as_node.as_deref() {
             None => branch.tip().next.clone(),
             Some(END) => None,
+            Some(INPUT) => (graph_schema.route)(START, &branch.state().with(&changes)).into_node(),
             Some(node) if node == START || graph_schema.has_node(node) => {
                 (graph_schema.route)(node, &branch.state().with(&changes)).into_node()
             }

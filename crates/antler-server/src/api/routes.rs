@@ -43,7 +43,7 @@ impl Routes {
         P::methods().iter().fold(self, add)
     }
 
-    pub(super) fn undocumented(self, path: &str, methods: MethodRouter<App>) -> Self {
+    pub(crate) fn undocumented(self, path: &str, methods: MethodRouter<App>) -> Self {
         Self {
             router: self.router.route(path, methods),
             ..self

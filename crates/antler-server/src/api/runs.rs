@@ -6,8 +6,9 @@ use antler_protocol::{
 use antler_runtime::{RunSelection, Runtime};
 use axum::Json;
 use axum::http::StatusCode;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
+use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::api::routes::{Routes, routes};
@@ -185,16 +186,21 @@ struct WaitQuery {
 /// Cancel a run
 #[utoipa::path(
     post, path = "/threads/{thread_id}/runs/{run_id}/cancel", tag = "Runs", params(CancelQuery, WaitQuery),
-    responses((status = OK, description = "It has stopped"), (status = ACCEPTED, description = "It will stop")),
+    responses((status = OK, body = Object, description = "It has stopped"), (status = ACCEPTED, description = "It will stop")),
 )]
 async fn cancel_run(
     Scoped(runtime): Scoped<Runtime>,
     Path((thread_id, run_id)): RunPath,
     Query(CancelQuery { action }): Query<CancelQuery>,
     Query(WaitQuery { wait: Flag(wait) }): Query<WaitQuery>,
-) -> Result<StatusCode> {
+) -> Result<Response> {
     runtime.runs().cancel(thread_id, run_id, action, wait).await?;
-    Ok(if wait { StatusCode::OK } else { StatusCode::ACCEPTED })
+    // The JavaScript SDK parses the body of every 200 as JSON.
+    Ok(if wait {
+        Json(json!({})).into_response()
+    } else {
+        StatusCode::ACCEPTED.into_response()
+    })
 }
 
 /// Either `thread_id` with `run_ids`, or `status`.

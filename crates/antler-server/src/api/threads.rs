@@ -3,6 +3,7 @@
 use antler_protocol::{IfExists, JsonObject, Thread, ThreadId, TtlRequest, TtlStrategy};
 use antler_runtime::{Runtime, StateUpdate, ThreadSpec};
 use axum::Json;
+use axum::extract::OriginalUri;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
@@ -40,8 +41,8 @@ struct ThreadCreate {
     #[schema(value_type = Object)]
     #[serde(default)]
     metadata: JsonObject,
-    #[serde(default)]
-    if_exists: IfExists,
+    /// `raise` by default, but `do_nothing` at `/api/threads`.
+    if_exists: Option<IfExists>,
     ttl: Option<TtlRequest>,
     /// A conversation to start with.
     #[serde(default)]
@@ -70,7 +71,11 @@ struct SuperstepCommand {
 
 /// Create a thread
 #[utoipa::path(post, path = "/threads", tag = "Threads", request_body = ThreadCreate, responses((status = OK, body = Thread)))]
-async fn create_thread(Scoped(runtime): Scoped<Runtime>, Body(request): Body<ThreadCreate>) -> Result<Json<Thread>> {
+async fn create_thread(
+    Scoped(runtime): Scoped<Runtime>,
+    OriginalUri(uri): OriginalUri,
+    Body(request): Body<ThreadCreate>,
+) -> Result<Json<Thread>> {
     let ThreadCreate {
         thread_id,
         metadata,
@@ -100,6 +105,11 @@ async fn create_thread(Scoped(runtime): Scoped<Runtime>, Body(request): Body<Thr
             as_node: update.as_node,
             checkpoint_id: None,
         }
+    });
+    // DeerFlow's web app, which uses this path, creates a side chat's thread, and then its SDK creates it again.
+    let if_exists = if_exists.unwrap_or(match uri.path() {
+        "/api/threads" => IfExists::DoNothing,
+        _ => IfExists::Raise,
     });
     let spec = ThreadSpec {
         thread_id,

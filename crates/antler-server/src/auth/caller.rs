@@ -33,11 +33,6 @@ impl Caller {
     pub(crate) fn quotas(&self) -> Quotas {
         self.runtime.quotas()
     }
-
-    /// The agent's services, with a sandbox that holds only the caller's threads.
-    pub(crate) fn services(&self) -> Services {
-        self.services.under(&self.config())
-    }
 }
 
 impl FromRequestParts<App> for Caller {
@@ -75,7 +70,7 @@ impl From<Caller> for Runtime {
 
 impl From<Caller> for Gateway {
     fn from(caller: Caller) -> Self {
-        Self::new(caller.config(), &caller.services)
+        Self::new(caller.runtime, &caller.services)
     }
 }
 

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use axum::Router;
 use axum::body::Body;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{Extensions, HeaderMap, Request, StatusCode, Version};
 use axum::response::Response;
 use tower::ServiceExt;
@@ -22,7 +22,11 @@ pub(super) async fn route(routes: Router, request: Request<Body>, is_local: bool
     }
     let compressing = Compression::new(routes)
         .quality(CompressionLevel::Fastest)
-        .compress_when(SizeAbove::new(MIN_BYTES).and(is_bufferable_json));
+        .compress_when(
+            SizeAbove::new(MIN_BYTES)
+                .and(is_bufferable_json)
+                .and(may_be_transformed),
+        );
     // The future is boxed so that its size is not added to uncompressed requests.
     Ok(Box::pin(compressing.oneshot(request)).await?.map(Body::new))
 }
@@ -34,4 +38,10 @@ fn is_bufferable_json(_: StatusCode, _: Version, headers: &HeaderMap, _: &Extens
         .get(CONTENT_TYPE)
         .is_some_and(|content_type| content_type == "application/json")
         && !headers.contains_key("x-accel-buffering")
+}
+
+fn may_be_transformed(_: StatusCode, _: Version, headers: &HeaderMap, _: &Extensions) -> bool {
+    headers
+        .get(CACHE_CONTROL)
+        .is_none_or(|directives| directives != "no-transform")
 }

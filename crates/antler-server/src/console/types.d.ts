@@ -128,6 +128,7 @@ interface Skill {
   description: string;
   category: string;
   enabled: boolean;
+  personal?: boolean;
   error?: string;
   unmet_needs?: string;
 }
@@ -138,13 +139,20 @@ interface McpStatus {
   tools: Json;
 }
 
+interface Fact {
+  id: string;
+  content: string;
+  category: string;
+  confidence: number;
+}
+
 interface MemoryStatus {
   config: { enabled: boolean };
   last_error: string | null;
   data: {
     user: Record<string, { summary?: string }>;
     history: Record<string, { summary?: string }>;
-    facts: { content: string; category: string; confidence: number }[];
+    facts: Fact[];
   };
 }
 

@@ -1,38 +1,47 @@
 //! Custom agents.
 
 use antler_agent::{AgentChanges, AgentError, AgentName, Agents, CustomAgent};
+use antler_protocol::JsonObject;
+use axum::Json;
 use axum::http::StatusCode;
-use axum::routing::get;
-use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 use super::errors::io_status;
-use crate::App;
+use crate::api::routes::{Routes, routes};
 use crate::auth::{Caller, Scoped};
 use crate::error::{ApiError, Result};
-use crate::extract::{Body, Path, Query, RawBody, parse_object};
+use crate::extract::{Path, Query, RawBody, parse_object};
 
 /// An agent with this name could not be fetched or deleted, because `/api/agents/check` is another route.
 const RESERVED_NAME: &str = "check";
 
-pub(super) fn routes() -> Router<App> {
-    Router::new()
-        .route("/api/agents", get(list_agents).post(create_agent))
-        .route("/api/agents/check", get(check_name))
-        .route(
-            "/api/agents/{name}",
-            get(get_agent).put(update_agent).delete(delete_agent),
-        )
+pub(super) fn routes() -> Routes {
+    routes![
+        list_agents,
+        create_agent,
+        check_name,
+        get_agent,
+        update_agent,
+        delete_agent
+    ]
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = CustomAgent)]
 struct Agent {
+    #[schema(value_type = String)]
     name: AgentName,
     description: String,
     model: Option<String>,
     tool_groups: Option<Vec<String>>,
     skills: Option<Vec<String>>,
+    /// `temperature` and `max_tokens`.
+    #[schema(value_type = Option<Object>)]
+    model_settings: Option<JsonObject>,
+    thinking_enabled: Option<bool>,
+    reasoning_effort: Option<String>,
     /// Null when agents are listed.
     soul: Option<String>,
 }
@@ -42,6 +51,8 @@ struct NameField {
     name: AgentName,
 }
 
+/// List the custom agents
+#[utoipa::path(get, path = "/api/agents", tag = "Custom agents", responses((status = OK, body = Object)))]
 async fn list_agents(Scoped(agents): Scoped<Agents>) -> Result<Json<Value>> {
     let listed = agents.list().await?.into_iter().map(|agent| Agent {
         soul: None,
@@ -50,6 +61,11 @@ async fn list_agents(Scoped(agents): Scoped<Agents>) -> Result<Json<Value>> {
     Ok(Json(json!({"agents": listed.collect::<Vec<_>>()})))
 }
 
+/// Check whether a name is free
+#[utoipa::path(
+    get, path = "/api/agents/check", tag = "Custom agents", params(("name" = String, Query)),
+    responses((status = OK, body = Object)),
+)]
 async fn check_name(
     Scoped(agents): Scoped<Agents>,
     Query(NameField { name }): Query<NameField>,
@@ -58,9 +74,14 @@ async fn check_name(
     Ok(Json(json!({"available": !is_taken, "name": name})))
 }
 
+/// Create a custom agent from the fields that it has
+#[utoipa::path(
+    post, path = "/api/agents", tag = "Custom agents", request_body = Object,
+    responses((status = CREATED, body = Agent)),
+)]
 async fn create_agent(Scoped(agents): Scoped<Agents>, RawBody(body): RawBody) -> Result<(StatusCode, Json<Agent>)> {
     let NameField { name } = parse_object(body.clone())?;
-    let fields = parse_object(body)?;
+    let fields = parse_changes(body)?;
     if name.as_str() == RESERVED_NAME {
         return Err(ApiError::new(
             StatusCode::CONFLICT,
@@ -70,21 +91,39 @@ async fn create_agent(Scoped(agents): Scoped<Agents>, RawBody(body): RawBody) ->
     Ok((StatusCode::CREATED, Json(agents.create(name, fields).await?.into())))
 }
 
+/// Get a custom agent
+#[utoipa::path(get, path = "/api/agents/{name}", tag = "Custom agents", responses((status = OK, body = Agent)))]
 async fn get_agent(Scoped(agents): Scoped<Agents>, Path(name): Path<AgentName>) -> Result<Json<Agent>> {
     Ok(Json(agents.get(name).await?.into()))
 }
 
+/// Change some fields of a custom agent
+#[utoipa::path(
+    put, path = "/api/agents/{name}", tag = "Custom agents", request_body = Object,
+    responses((status = OK, body = Agent)),
+)]
 async fn update_agent(
     Scoped(agents): Scoped<Agents>,
     Path(name): Path<AgentName>,
-    Body(changes): Body<AgentChanges>,
+    RawBody(body): RawBody,
 ) -> Result<Json<Agent>> {
-    Ok(Json(agents.update(name, changes).await?.into()))
+    Ok(Json(agents.update(name, parse_changes(body)?).await?.into()))
 }
 
+/// Delete a custom agent with its memory
+#[utoipa::path(delete, path = "/api/agents/{name}", tag = "Custom agents", responses((status = NO_CONTENT)))]
 async fn delete_agent(Scoped(agents): Scoped<Agents>, Path(name): Path<AgentName>) -> Result<StatusCode> {
     agents.delete(name).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// The body is read twice, because null restores a default in the fields of the model, and changes nothing in the others.
+fn parse_changes(body: Value) -> Result<AgentChanges> {
+    let changes = parse_object(body.clone())?;
+    Ok(AgentChanges {
+        model_changes: serde_path_to_error::deserialize(body).map_err(ApiError::invalid)?,
+        ..changes
+    })
 }
 
 impl From<Caller> for Agents {
@@ -101,6 +140,9 @@ impl From<CustomAgent> for Agent {
             model: settings.model,
             tool_groups: settings.tool_groups,
             skills: settings.skills,
+            model_settings: settings.model_settings,
+            thinking_enabled: settings.thinking_enabled,
+            reasoning_effort: settings.reasoning_effort,
             soul: Some(soul),
         }
     }

@@ -2,13 +2,12 @@
 
 use std::io::{BufReader, Read, SeekFrom};
 
-use antler_gateway::{Gateway, encode_path};
+use antler_gateway::{ArtifactEdit, Gateway, SavedArtifact, content_hash, encode_path};
 use antler_sandbox::{FileError, FileErrorKind, OpenFile, Workspace};
-use axum::Router;
+use axum::Json;
 use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, header, response};
 use axum::response::Response;
-use axum::routing::get;
 use mime_guess::mime;
 use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
@@ -17,17 +16,17 @@ use zip::ZipArchive;
 use zip::result::ZipResult;
 
 use super::byte_range::byte_range;
-use crate::App;
+use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
-use crate::extract::{Flag, Path, Query};
+use crate::extract::{self, Flag, Path, Query};
 
 const CHUNK_BYTES: usize = 256 << 10;
 const MAX_ARCHIVE_BYTES: u64 = 128 << 20;
 const MAX_MEMBER_BYTES: u64 = 16 << 20;
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route("/api/threads/{thread_id}/artifacts/{*path}", get(get_artifact))
+pub(super) fn routes() -> Routes {
+    routes![get_artifact, edit_artifact]
 }
 
 #[derive(Default, Deserialize)]
@@ -36,6 +35,11 @@ struct ArtifactQuery {
     download: Flag,
 }
 
+/// Get a file, by the path at which the agent sees it
+#[utoipa::path(
+    get, path = "/api/threads/{thread_id}/artifacts/{*path}", tag = "Files", params(("download" = Option<bool>, Query)),
+    responses((status = OK, content_type = "*/*")),
+)]
 async fn get_artifact(
     Scoped(gateway): Scoped<Gateway>,
     Path((thread_id, path)): Path<(String, String)>,
@@ -60,6 +64,19 @@ async fn get_artifact(
         }
         (file, _) => stream(file?, &headers, response).await,
     }
+}
+
+/// Save an edit of a text file in `outputs`
+#[utoipa::path(
+    put, path = "/api/threads/{thread_id}/artifacts/{*path}", tag = "Files", request_body = ArtifactEdit,
+    responses((status = OK, body = SavedArtifact)),
+)]
+async fn edit_artifact(
+    Scoped(gateway): Scoped<Gateway>,
+    Path((thread_id, path)): Path<(String, String)>,
+    extract::Body(edit): extract::Body<ArtifactEdit>,
+) -> Result<Json<SavedArtifact>> {
+    Ok(Json(gateway.edit_artifact(&thread_id, format!("/{path}"), edit).await?))
 }
 
 /// Starts a response with the headers that depend on the file's name.
@@ -89,7 +106,12 @@ fn file_headers(path: &str, download: bool) -> response::Builder {
     response
 }
 
-async fn stream(file: OpenFile, headers: &HeaderMap, response: response::Builder) -> Result<Response> {
+async fn stream(mut file: OpenFile, headers: &HeaderMap, mut response: response::Builder) -> Result<Response> {
+    let hashing = tokio::task::spawn_blocking(move || content_hash(&mut file).map(|hash| (file, hash)));
+    let (file, hash) = hashing.await.map_err(ApiError::internal)?.map_err(ApiError::internal)?;
+    if let Some(hash) = hash {
+        response = response.header(header::ETAG, format!("\"{hash}\""));
+    }
     let size = file.size;
     // The agent may rewrite the file at any time.
     let response = response

@@ -4,27 +4,26 @@ use antler_gateway::Gateway;
 use antler_protocol::{ThreadId, Timestamp};
 use antler_runtime::Runtime;
 use antler_sandbox::{BackgroundCommand, Exit, OutputFile, Shell};
-use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::Json;
 use serde::Serialize;
+use utoipa::ToSchema;
 
-use crate::App;
+use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::Path;
 
-pub(super) fn routes() -> Router<App> {
-    Router::new()
-        .route("/api/threads/{thread_id}/background-commands", get(list))
-        .route("/api/threads/{thread_id}/background-commands/{id}/stop", post(stop))
+pub(super) fn routes() -> Routes {
+    routes![list_background_commands, stop_background_command]
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct CommandList {
     commands: Vec<Command>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = BackgroundCommand)]
 struct Command {
     id: String,
     command: String,
@@ -34,8 +33,9 @@ struct Command {
     output_path: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = BackgroundCommandStatus)]
 enum Status {
     Running,
     Exited,
@@ -68,7 +68,12 @@ impl From<&BackgroundCommand> for Command {
     }
 }
 
-async fn list(
+/// List a thread's background commands
+#[utoipa::path(
+    get, path = "/api/threads/{thread_id}/background-commands", tag = "Chats",
+    responses((status = OK, body = CommandList)),
+)]
+async fn list_background_commands(
     Scoped(runtime): Scoped<Runtime>,
     Scoped(gateway): Scoped<Gateway>,
     Path(thread_id): Path<ThreadId>,
@@ -79,8 +84,14 @@ async fn list(
     }))
 }
 
+/// Stop a background command
+///
 /// Stopping a command that has already ended changes nothing.
-async fn stop(
+#[utoipa::path(
+    post, path = "/api/threads/{thread_id}/background-commands/{id}/stop", tag = "Chats",
+    responses((status = OK, body = Command)),
+)]
+async fn stop_background_command(
     Scoped(runtime): Scoped<Runtime>,
     Scoped(gateway): Scoped<Gateway>,
     Path((thread_id, id)): Path<(ThreadId, String)>,

@@ -1,14 +1,16 @@
 //! The health check that DeerFlow's deployments probe.
 
-use axum::routing::get;
-use axum::{Json, Router};
-use serde_json::json;
+use axum::Json;
+use serde_json::{Value, json};
 
-use crate::App;
+use crate::api::routes::{Routes, routes};
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route(
-        "/health",
-        get(async || Json(json!({"status": "healthy", "service": "deer-flow-gateway"}))),
-    )
+pub(super) fn routes() -> Routes {
+    routes![gateway_health]
+}
+
+/// Check that the server answers, in DeerFlow's format
+#[utoipa::path(get, path = "/health", tag = "System", responses((status = OK, body = Object)))]
+async fn gateway_health() -> Json<Value> {
+    Json(json!({"status": "healthy", "service": "deer-flow-gateway"}))
 }

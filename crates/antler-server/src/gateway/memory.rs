@@ -1,31 +1,161 @@
-//! The default agent's memory, and its settings.
+//! Reading and editing an agent's memory. Each edit answers with the whole memory.
 
-use antler_agent::Memory;
+use antler_agent::{AgentName, FactFields, Memory, MemoryEdit};
 use antler_gateway::{Gateway, MemorySettings, MemoryStatus};
-use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::Json;
+use axum::extract::FromRequestParts;
+use axum::http::header::CACHE_CONTROL;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use crate::App;
+use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
-use crate::error::Result;
+use crate::error::{ApiError, Result};
+use crate::extract::{Body, Path, Query, RawBody, parse_object};
 
-pub(super) fn routes() -> Router<App> {
-    Router::new()
-        .route("/api/memory", get(get_memory))
-        // Every read is from the file, so there is nothing more to reload.
-        .route("/api/memory/reload", post(get_memory))
-        .route("/api/memory/config", get(get_config))
-        .route("/api/memory/status", get(get_status))
+pub(super) fn routes() -> Routes {
+    routes![
+        get_memory,
+        reload_memory,
+        export_memory,
+        import_memory,
+        clear_memory,
+        add_fact,
+        update_fact,
+        delete_fact,
+        get_memory_config,
+        get_memory_status
+    ]
 }
 
-async fn get_memory(Scoped(gateway): Scoped<Gateway>) -> Result<Json<Memory>> {
-    Ok(Json(gateway.memory().await?))
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct WhoseMemory {
+    /// A custom agent. Without it, the default agent.
+    #[param(value_type = Option<String>)]
+    agent_name: Option<AgentName>,
 }
 
-async fn get_config(Scoped(gateway): Scoped<Gateway>) -> Json<MemorySettings> {
+/// The caller's memory of the agent that the query string names.
+struct AgentMemory {
+    gateway: Gateway,
+    agent: Option<AgentName>,
+}
+
+impl FromRequestParts<App> for AgentMemory {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let Scoped(gateway) = Scoped::from_request_parts(parts, app).await?;
+        let Query(WhoseMemory { agent_name: agent }) = Query::from_request_parts(parts, app).await?;
+        Ok(Self { gateway, agent })
+    }
+}
+
+impl AgentMemory {
+    async fn edit(self, edit: MemoryEdit) -> Result<MemoryReply> {
+        Ok(MemoryReply(self.gateway.edit_memory(self.agent.as_ref(), edit).await?))
+    }
+}
+
+/// A memory, which is never compressed. The server of DeerFlow's August 2026 web app would decompress it and pass it on
+/// with its `Content-Encoding`, and the browser would fail to read it.
+struct MemoryReply(Memory);
+
+impl IntoResponse for MemoryReply {
+    fn into_response(self) -> Response {
+        ([(CACHE_CONTROL, "no-transform")], Json(self.0)).into_response()
+    }
+}
+
+/// Get the memory
+#[utoipa::path(get, path = "/api/memory", tag = "Memory", params(WhoseMemory), responses((status = OK, body = Object)))]
+async fn get_memory(memory: AgentMemory) -> Result<MemoryReply> {
+    Ok(MemoryReply(memory.gateway.memory(memory.agent.as_ref()).await?))
+}
+
+/// Get the memory, which is always read from its file anew
+#[utoipa::path(
+    post, path = "/api/memory/reload", tag = "Memory", params(WhoseMemory),
+    responses((status = OK, body = Object)),
+)]
+async fn reload_memory(memory: AgentMemory) -> Result<MemoryReply> {
+    get_memory(memory).await
+}
+
+/// Get the memory, to import it elsewhere
+#[utoipa::path(
+    get, path = "/api/memory/export", tag = "Memory", params(WhoseMemory),
+    responses((status = OK, body = Object)),
+)]
+async fn export_memory(memory: AgentMemory) -> Result<MemoryReply> {
+    get_memory(memory).await
+}
+
+/// Replace the memory with an exported one
+#[utoipa::path(
+    post, path = "/api/memory/import", tag = "Memory", params(WhoseMemory), request_body = Object,
+    responses((status = OK, body = Object)),
+)]
+async fn import_memory(memory: AgentMemory, RawBody(document): RawBody) -> Result<MemoryReply> {
+    // Every field of a memory is optional, so without this check any JSON file would erase it.
+    if !document["facts"].is_array() {
+        return Err(ApiError::invalid("facts: an exported memory has this list"));
+    }
+    memory.edit(MemoryEdit::Replace(parse_object(document)?)).await
+}
+
+/// Empty the memory
+#[utoipa::path(
+    delete, path = "/api/memory", tag = "Memory", params(WhoseMemory),
+    responses((status = OK, body = Object)),
+)]
+async fn clear_memory(memory: AgentMemory) -> Result<MemoryReply> {
+    memory.edit(MemoryEdit::Replace(Box::default())).await
+}
+
+/// Add a fact, from `content` and optionally `category` and `confidence`
+#[utoipa::path(
+    post, path = "/api/memory/facts", tag = "Memory", params(WhoseMemory), request_body = Object,
+    responses((status = OK, body = Object)),
+)]
+async fn add_fact(memory: AgentMemory, Body(fields): Body<FactFields>) -> Result<MemoryReply> {
+    memory.edit(MemoryEdit::AddFact(fields)).await
+}
+
+/// Change a fact's `content`, `category` or `confidence`
+#[utoipa::path(
+    patch, path = "/api/memory/facts/{fact_id}", tag = "Memory", params(WhoseMemory, ("fact_id" = String, Path, description = "The fact's `id`")), request_body = Object,
+    responses((status = OK, body = Object)),
+)]
+async fn update_fact(
+    memory: AgentMemory,
+    Path(id): Path<String>,
+    Body(fields): Body<FactFields>,
+) -> Result<MemoryReply> {
+    memory.edit(MemoryEdit::UpdateFact { id, fields }).await
+}
+
+/// Delete a fact
+#[utoipa::path(
+    delete, path = "/api/memory/facts/{fact_id}", tag = "Memory", params(WhoseMemory, ("fact_id" = String, Path, description = "The fact's `id`")),
+    responses((status = OK, body = Object)),
+)]
+async fn delete_fact(memory: AgentMemory, Path(id): Path<String>) -> Result<MemoryReply> {
+    memory.edit(MemoryEdit::DeleteFact { id }).await
+}
+
+/// Get the `memory` section of the configuration
+#[utoipa::path(get, path = "/api/memory/config", tag = "Memory", responses((status = OK, body = MemorySettings)))]
+async fn get_memory_config(Scoped(gateway): Scoped<Gateway>) -> Json<MemorySettings> {
     Json(gateway.memory_settings())
 }
 
-async fn get_status(Scoped(gateway): Scoped<Gateway>) -> Result<Json<MemoryStatus>> {
+/// Get the default agent's memory, with its settings and its last error
+#[utoipa::path(get, path = "/api/memory/status", tag = "Memory", responses((status = OK, body = MemoryStatus)))]
+async fn get_memory_status(Scoped(gateway): Scoped<Gateway>) -> Result<Json<MemoryStatus>> {
     Ok(Json(gateway.memory_status().await?))
 }

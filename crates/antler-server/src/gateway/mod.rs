@@ -5,42 +5,46 @@ mod artifacts;
 mod background_commands;
 mod byte_range;
 mod channels;
+mod chat;
+mod composer;
 mod errors;
+mod export;
 mod features;
 mod health;
+mod integrations;
 mod mcp;
 mod memory;
-mod messages;
 mod models;
 mod outline;
+mod scheduled_tasks;
 mod skills;
-mod suggestions;
 mod token_usage;
 mod uploads;
-pub(crate) mod usage;
+mod usage;
 mod user_profile;
 
-use axum::Router;
+use crate::api::Routes;
 
-use crate::App;
-
-pub(crate) fn routes() -> Router<App> {
-    Router::new()
+pub(crate) fn routes() -> Routes {
+    Routes::default()
         .merge(agents::routes())
+        .merge(artifacts::routes())
         .merge(background_commands::routes())
         .merge(channels::routes())
+        .merge(chat::routes())
+        .merge(composer::routes())
+        .merge(export::routes())
         .merge(features::routes())
         .merge(health::routes())
+        .merge(integrations::routes())
         .merge(mcp::routes())
         .merge(memory::routes())
-        .merge(messages::routes())
         .merge(models::routes())
         .merge(outline::routes())
+        .merge(scheduled_tasks::routes())
         .merge(skills::routes())
-        .merge(suggestions::routes())
         .merge(token_usage::routes())
-        .merge(usage::routes().into_router())
-        .merge(user_profile::routes())
+        .merge(usage::routes())
         .merge(uploads::routes())
-        .merge(artifacts::routes())
+        .merge(user_profile::routes())
 }

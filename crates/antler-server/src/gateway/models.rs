@@ -1,25 +1,25 @@
 //! The configured models, without their API keys and URLs.
 
 use antler_gateway::{Gateway, ModelInfo, ModelList};
-use axum::routing::get;
-use axum::{Json, Router};
+use axum::Json;
 
-use crate::App;
+use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::Path;
 
-pub(super) fn routes() -> Router<App> {
-    // A name such as `qwen/qwen3` has slashes.
-    Router::new()
-        .route("/api/models", get(list_models))
-        .route("/api/models/{*name}", get(get_model))
+pub(super) fn routes() -> Routes {
+    routes![list_models, get_model]
 }
 
+/// List the models
+#[utoipa::path(get, path = "/api/models", tag = "Models", responses((status = OK, body = ModelList)))]
 async fn list_models(Scoped(gateway): Scoped<Gateway>) -> Json<ModelList> {
     Json(gateway.models())
 }
 
+/// Get a model, whose name may have slashes
+#[utoipa::path(get, path = "/api/models/{*name}", tag = "Models", responses((status = OK, body = ModelInfo)))]
 async fn get_model(Scoped(gateway): Scoped<Gateway>, Path(name): Path<String>) -> Result<Json<ModelInfo>> {
     gateway
         .model(&name)

@@ -4,19 +4,18 @@
 use antler_protocol::text::head;
 use antler_protocol::{Checkpoint, CheckpointId, Message, Role, RunId, Source, ThreadId, Timestamp};
 use antler_runtime::Runtime;
-use axum::routing::get;
-use axum::{Json, Router};
+use axum::Json;
 use serde::Serialize;
 
-use crate::App;
+use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::Path;
 
 const EXCERPT_CHARS: usize = 80;
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route("/api/threads/{thread_id}/outline", get(outline))
+pub(super) fn routes() -> Routes {
+    routes![outline]
 }
 
 #[derive(Serialize)]
@@ -46,6 +45,8 @@ struct MessageSummary {
     excerpt: String,
 }
 
+/// List a thread's checkpoints, each with the start of its messages
+#[utoipa::path(get, path = "/api/threads/{thread_id}/outline", tag = "Chats", responses((status = OK, body = Object)))]
 async fn outline(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Outline>> {
     let history = runtime.threads().checkpoints(thread_id).await?;
     Ok(Json(Outline {

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use antler_agent::CallerKind;
+use antler_gateway::{ContextUsage, Gateway};
 use antler_protocol::{ThreadId, UsageSummary};
 use antler_runtime::Runtime;
-use axum::routing::get;
-use axum::{Json, Router};
+use axum::Json;
 use serde::Serialize;
 
-use crate::App;
+use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::Path;
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route("/api/threads/{thread_id}/token-usage", get(token_usage))
+pub(super) fn routes() -> Routes {
+    routes![token_usage]
 }
 
 #[derive(Serialize)]
@@ -27,6 +27,7 @@ struct TokenUsage {
     total_runs: usize,
     by_model: BTreeMap<String, ModelTotals>,
     by_caller: CallerTotals,
+    context_usage: ContextUsage,
     usage: UsageSummary,
 }
 
@@ -43,7 +44,16 @@ struct CallerTotals {
     middleware: u64,
 }
 
-async fn token_usage(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<TokenUsage>> {
+/// Get a thread's token usage, and how full its context is
+#[utoipa::path(
+    get, path = "/api/threads/{thread_id}/token-usage", tag = "Chats",
+    responses((status = OK, body = Object)),
+)]
+async fn token_usage(
+    Scoped(runtime): Scoped<Runtime>,
+    Scoped(gateway): Scoped<Gateway>,
+    Path(thread_id): Path<ThreadId>,
+) -> Result<Json<TokenUsage>> {
     let usage_records = runtime.threads().usage_records(thread_id).await?;
     let usage: UsageSummary = usage_records
         .iter()
@@ -86,6 +96,7 @@ async fn token_usage(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<Thr
         total_runs: runs.count(),
         by_model,
         by_caller,
+        context_usage: gateway.chat(thread_id).context_usage().await?,
         usage,
     }))
 }

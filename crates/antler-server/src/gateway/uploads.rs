@@ -1,15 +1,15 @@
 //! Uploading files to a thread, which need not exist yet.
 
-use antler_gateway::{DeletedUpload, Gateway, StoredUploads, UploadList};
+use antler_gateway::{DeletedUpload, Gateway, StoredUploads, UploadLimits, UploadList};
 use axum::extract::multipart::MultipartError;
 use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::routing::{delete, get, post};
-use axum::{Json, RequestExt, Router};
+use axum::routing::delete;
+use axum::{Json, RequestExt};
 use futures::StreamExt;
 
-use crate::App;
+use crate::api::routes::{Routes, routes};
 use crate::auth::{Caller, Scoped};
 use crate::error::{ApiError, Result};
 use crate::extract::Path;
@@ -17,19 +17,27 @@ use crate::extract::Path;
 /// How much is read beyond `uploads.max_total_size`, to allow for the parts' headers and to drain a rejected request.
 const EXTRA_BODY_BYTES: u64 = 32 << 20;
 
-pub(super) fn routes() -> Router<App> {
-    let delete_named_list = |gateway, Path(thread_id)| delete_upload(gateway, Path((thread_id, "list".to_owned())));
-    Router::new()
-        .route("/api/threads/{thread_id}/uploads", post(upload))
-        .route(
-            "/api/threads/{thread_id}/uploads/list",
-            get(list_uploads).delete(delete_named_list),
-        )
-        .route("/api/threads/{thread_id}/uploads/{filename}", delete(delete_upload))
+pub(super) fn routes() -> Routes {
+    let mut routes = routes![upload, list_uploads, get_upload_limits, delete_upload];
+    // A file may have the name of another route.
+    for name in ["list", "limits"] {
+        let delete_named = move |gateway, Path(thread_id)| delete_upload(gateway, Path((thread_id, name.to_owned())));
+        routes = routes.undocumented(
+            &format!("/api/threads/{{thread_id}}/uploads/{name}"),
+            delete(delete_named),
+        );
+    }
+    routes
 }
 
+/// Upload files, as multipart/form-data with a part named `files` for each
+///
 /// A rejected request is still read to its end, because a client that is disconnected while it sends never sees the
 /// response.
+#[utoipa::path(
+    post, path = "/api/threads/{thread_id}/uploads", tag = "Files",
+    responses((status = OK, body = StoredUploads)),
+)]
 async fn upload(caller: Caller, Path(thread_id): Path<String>, mut request: Request) -> Result<Json<StoredUploads>> {
     let max_bytes = caller
         .config()
@@ -76,10 +84,29 @@ async fn store_files(caller: Caller, thread_id: &str, form: &mut Multipart) -> R
     Ok(batch.commit().await?)
 }
 
+/// List a thread's uploads
+#[utoipa::path(
+    get, path = "/api/threads/{thread_id}/uploads/list", tag = "Files",
+    responses((status = OK, body = UploadList)),
+)]
 async fn list_uploads(Scoped(gateway): Scoped<Gateway>, Path(thread_id): Path<String>) -> Result<Json<UploadList>> {
     Ok(Json(gateway.thread_folder(&thread_id)?.uploads().await?))
 }
 
+/// Get the limits of one upload
+#[utoipa::path(
+    get, path = "/api/threads/{thread_id}/uploads/limits", tag = "Files",
+    responses((status = OK, body = UploadLimits)),
+)]
+async fn get_upload_limits(Scoped(gateway): Scoped<Gateway>) -> Json<UploadLimits> {
+    Json(gateway.upload_limits())
+}
+
+/// Delete an upload
+#[utoipa::path(
+    delete, path = "/api/threads/{thread_id}/uploads/{filename}", tag = "Files",
+    responses((status = OK, body = DeletedUpload)),
+)]
 async fn delete_upload(
     Scoped(gateway): Scoped<Gateway>,
     Path((thread_id, filename)): Path<(String, String)>,

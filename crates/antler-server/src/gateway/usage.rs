@@ -15,7 +15,7 @@ use crate::auth::{Identity, Scoped};
 use crate::error::{ApiError, Result};
 use crate::extract::Query;
 
-pub(crate) fn routes() -> Routes {
+pub(super) fn routes() -> Routes {
     routes![get_usage]
 }
 

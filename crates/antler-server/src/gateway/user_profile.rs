@@ -1,25 +1,27 @@
 //! `USER.md`: the description of the user that is added to every agent's prompt.
 
 use antler_agent::Profile;
-use axum::routing::get;
-use axum::{Json, Router};
+use axum::Json;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::errors::io_status;
-use crate::App;
+use crate::api::routes::{Routes, routes};
 use crate::auth::Caller;
 use crate::error::{ApiError, Result};
 use crate::extract::Body;
 
-pub(super) fn routes() -> Router<App> {
-    Router::new().route("/api/user-profile", get(get_profile).put(put_profile))
+pub(super) fn routes() -> Routes {
+    routes![get_profile, put_profile]
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 struct UserProfile {
     content: Option<String>,
 }
 
+/// Get what every agent is told about the user
+#[utoipa::path(get, path = "/api/user-profile", tag = "Memory", responses((status = OK, body = UserProfile)))]
 async fn get_profile(caller: Caller) -> Result<Json<UserProfile>> {
     let text = Profile::User.read(&caller.config()).await.map_err(ApiError::internal)?;
     Ok(Json(UserProfile {
@@ -27,6 +29,11 @@ async fn get_profile(caller: Caller) -> Result<Json<UserProfile>> {
     }))
 }
 
+/// Set what every agent is told about the user
+#[utoipa::path(
+    put, path = "/api/user-profile", tag = "Memory", request_body = UserProfile,
+    responses((status = OK, body = UserProfile)),
+)]
 async fn put_profile(caller: Caller, Body(profile): Body<UserProfile>) -> Result<Json<UserProfile>> {
     let text = profile.content.unwrap_or_default();
     Profile::User

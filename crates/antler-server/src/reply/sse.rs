@@ -83,7 +83,8 @@ pub(crate) fn respond(frames: impl Stream<Item = Result<Vec<u8>, RuntimeError>> 
     };
     let headers = [
         (CONTENT_TYPE, "text/event-stream; charset=utf-8"),
-        (CACHE_CONTROL, "no-store"),
+        // Without `no-transform`, a proxy may compress the stream, and hold events back to do so.
+        (CACHE_CONTROL, "no-store, no-transform"),
         (HeaderName::from_static("x-accel-buffering"), "no"),
     ];
     (headers, Body::from_stream(body)).into_response()

@@ -166,7 +166,7 @@ impl Client {
 
     /// A gateway for reading and deleting a thread's files, which also works after the client is closed.
     fn gateway_without_reload(&self) -> Gateway {
-        Gateway::new(self.assembly.config.current(), &self.assembly.services)
+        Gateway::new(self.runtime().clone(), &self.assembly.services)
     }
 }
 

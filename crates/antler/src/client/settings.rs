@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use antler_gateway::{GatewayError, McpConfig};
+use antler_agent::IfInstalled;
+use antler_gateway::{GatewayError, McpConfig, SkillScope};
 use antler_protocol::json;
 use serde_json::{Map, Value};
 
@@ -40,7 +41,9 @@ impl Client {
 
     /// Enables or disables a skill, in `extensions_config.json`.
     pub async fn update_skill(&self, name: &str, enabled: bool) -> Result<Value> {
-        to_json(self.gateway().await?.set_skill_enabled(name, enabled).await)
+        let gateway = self.gateway().await?;
+        let skill = gateway.find_skill(name).await.map_err(Error::from_gateway)?;
+        to_json(gateway.set_skill_enabled(skill, enabled).await)
     }
 
     /// Unpacks a local `.skill` archive into the custom skills folder.
@@ -50,7 +53,12 @@ impl Client {
         to_json(
             self.gateway()
                 .await?
-                .install_skill(&path.to_string_lossy(), archive)
+                .install_skill(
+                    &path.to_string_lossy(),
+                    archive,
+                    SkillScope::Shared,
+                    IfInstalled::Refuse,
+                )
                 .await,
         )
     }
@@ -72,7 +80,7 @@ impl Client {
 
     /// Returns the default agent's memory, as it is on disk now.
     pub async fn get_memory(&self) -> Result<Value> {
-        to_json(self.gateway().await?.memory().await)
+        to_json(self.gateway().await?.memory(None).await)
     }
 
     /// Returns the `memory` section of the configuration.

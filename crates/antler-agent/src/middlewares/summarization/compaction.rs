@@ -4,9 +4,11 @@ use antler_graph::Channel;
 use antler_model::ChatRequest;
 use antler_protocol::text::{head, tail};
 use antler_protocol::{Message, SharedMessage, State, Update};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cut::{self, Keep};
+use super::on_request::REQUESTED_SUMMARY;
 use crate::prompts::{self, fill};
 
 const COMPACTION: Channel<Compaction> = Channel::replacing("_compaction");
@@ -20,8 +22,8 @@ pub(super) struct Compaction {
     clipped: Vec<String>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Summary {
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(super) struct Summary {
     text: String,
     /// The id of the first message that the summary does not cover.
     first_kept: String,
@@ -37,7 +39,16 @@ impl Compaction {
         compaction
             .summary
             .take_if(|summary| position(history, &summary.first_kept).is_none());
+        if let Some(requested) = REQUESTED_SUMMARY.get(state)
+            && position(history, &requested.summary.first_kept) > Some(compaction.start(history))
+        {
+            compaction.summary = Some(requested.summary);
+        }
         compaction
+    }
+
+    pub(super) fn into_summary(self) -> Option<Summary> {
+        self.summary
     }
 
     pub(super) fn write(&self) -> Update {
@@ -103,7 +114,8 @@ impl Compaction {
         self.clipped = long.map(|result| result.id.clone()).collect();
     }
 
-    fn start(&self, history: &[SharedMessage]) -> usize {
+    /// The index of the first message that the summary does not cover.
+    pub(super) fn start(&self, history: &[SharedMessage]) -> usize {
         self.summary
             .as_ref()
             .and_then(|summary| position(history, &summary.first_kept))

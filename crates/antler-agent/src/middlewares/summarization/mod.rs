@@ -5,6 +5,7 @@
 
 mod compaction;
 mod cut;
+mod on_request;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +18,8 @@ use async_trait::async_trait;
 use compaction::Compaction;
 use cut::Keep;
 pub(super) use cut::request_tokens;
+pub use on_request::ContextUse;
+pub(crate) use on_request::{CompactOnly, REQUESTED_SUMMARY};
 use parking_lot::Mutex;
 
 use crate::budget::Budget;

@@ -1,5 +1,5 @@
 //! The `events` mode: LangChain's trace, with a start and an end event for the run, each node, each model call and each
-//! tool call.
+//! tool call, and with what each of them streams in between.
 
 use std::collections::BTreeMap;
 
@@ -144,7 +144,13 @@ impl ModeEncoder for Events {
                 update,
                 stop: None,
             } => {
-                Span::for_node(task, out).send("on_chain_end", "output", Payload::update(update), out);
+                let update = Payload::update(update);
+                let node = Span::for_node(task, out);
+                node.send("on_chain_stream", "chunk", update.clone(), out);
+                node.send("on_chain_end", "output", update.clone(), out);
+                // The run's own chunks are those of the `updates` mode.
+                let chunk = json!({"chunk": {&task.node: placeholder()}});
+                out.send_with_payload(NAME, &Span::for_run(out).event("on_chain_stream", chunk), update);
             }
             RunEvent::RunEnded {
                 outcome: RunOutcome::Completed | RunOutcome::Paused(_),

@@ -23,13 +23,17 @@ pub(super) fn build(routes: Routes) -> Value {
     let mut document = json::to_value(&routes.into_openapi());
     document["info"] = json!({
         "title": "Antler",
-        "description": "The LangGraph Agent Server API. Each route is also served under `/api/langgraph`.",
+        "description": "The LangGraph Agent Server API, each route of which is also served under `/api/langgraph`, \
+            and DeerFlow's gateway, whose routes start with `/api/`.",
         "version": env!("CARGO_PKG_VERSION"),
     });
     document["components"]["schemas"]["ApiError"] = json::to_value(&ApiError::schema());
     document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
     // The empty alternative stands for a server without authentication.
     document["security"] = json!([{}, {"key": []}]);
+    // A parameter that may hold slashes is `{*name}` to the router, and OpenAPI has no syntax for that.
+    let paths = entries(&mut document["paths"]).map(|(template, item)| (template.replace("{*", "{"), item.take()));
+    document["paths"] = paths.collect();
     for (template, operations) in entries(&mut document["paths"]) {
         for (_, operation) in entries(operations) {
             add_path_parameters(operation, template);

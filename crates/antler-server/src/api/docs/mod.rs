@@ -26,7 +26,7 @@ pub(super) fn routes() -> Routes {
         Bytes::from(json::to_text(&document::build(
             super::routes()
                 .merge(crate::auth::routes())
-                .merge(crate::gateway::usage::routes()),
+                .merge(crate::gateway::routes()),
         )))
     }));
     Routes::default()

@@ -23,7 +23,7 @@ pub(super) async fn check(services: &Services, config: &AppConfig) -> Vec<Findin
     if !matches!(services.sandbox().confinement(), Confinement::Container(_)) {
         findings.push(toolbox(services, config).await);
     }
-    findings.extend(skills(services, &shell));
+    findings.extend(skills(services, config, &shell));
     findings
 }
 
@@ -75,10 +75,10 @@ async fn try_imports(services: &Services, config: &AppConfig) -> Result<()> {
     Ok(())
 }
 
-fn skills(services: &Services, shell: &ShellInventory) -> Option<Finding> {
+fn skills(services: &Services, config: &AppConfig, shell: &ShellInventory) -> Option<Finding> {
     let extensions = services.extensions().current();
-    let skills = services.skills().discover();
-    let enabled = skills.iter().filter(|skill| extensions.skill_is_enabled(skill.name()));
+    let skills = services.skills().discover(config, &extensions);
+    let enabled = skills.iter().filter(|skill| skill.is_enabled);
     let unmet: Vec<_> = enabled
         .filter_map(|skill| {
             Some(format!(

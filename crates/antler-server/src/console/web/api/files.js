@@ -50,9 +50,13 @@ export function readBlob(blob, method) {
 
 /** @param {string} threadId @param {string} path */
 export async function download(threadId, path) {
-  const content = await (await fetchFile(threadId, path)).blob();
-  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
-  Object.assign(document.createElement("a"), { href, download: fileName(path) }).click();
+  await saveAs(fileName(path), await fetchFile(threadId, path));
+}
+
+/** @param {string} name @param {Response} response */
+export async function saveAs(name, response) {
+  const href = URL.createObjectURL(new Blob([await response.blob()], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), REVOKE_DELAY_MS);
 }
 

@@ -9,6 +9,7 @@ import { threads, UNTITLED } from "../shell/threads.js";
 import { h } from "../ui/dom.js";
 import { emptyState, errorBox, iconButton, navLink, spinner } from "../ui/widgets.js";
 import { Conversation } from "./conversation.js";
+import { openExportDialog } from "./export.js";
 import { FilePanel } from "./file-panel.js";
 
 export class ThreadPage {
@@ -75,6 +76,7 @@ export class ThreadPage {
         navLink(href("threads", this.id, "runs"), tab === "runs", "Runs"),
         navLink(href("threads", this.id, "checkpoints"), tab === "checkpoints", "Checkpoints"),
       ),
+      iconButton("download", "Export thread", () => openExportDialog(this.id, this.title)),
       iconButton("folder", "Files", () => this.#files.toggle(), filesButtonProps),
     ];
   }

@@ -1,0 +1,68 @@
+//! A user's own skills, which no other user sees. They are in `users/NAME/skills/custom/`, as in DeerFlow.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
+use antler_config::AppConfig;
+use antler_sandbox::Mount;
+use serde::{Deserialize, Serialize};
+
+use super::SkillCategory;
+use crate::files::{LockedFolder, read_text};
+
+/// Where the agent sees a user's skills folder. It cannot be inside the shared folder's mount, which is read-only and
+/// so cannot get a mount point.
+pub(super) const CONTAINER_PATH: &str = "/mnt/personal-skills";
+/// DeerFlow's file of the skills that a user has switched on or off.
+const SWITCHES_FILE: &str = "_skill_states.json";
+
+#[derive(Clone, Debug)]
+pub struct PersonalSkills {
+    pub(super) folder: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Switch {
+    pub(super) enabled: bool,
+}
+
+impl PersonalSkills {
+    /// Returns `None` for the shared space, whose skills are everyone's.
+    pub fn of(config: &AppConfig) -> Option<Self> {
+        let paths = &config.paths;
+        (paths.personal != paths.home).then(|| Self {
+            folder: paths.personal.join("skills"),
+        })
+    }
+
+    /// The folder that holds a folder for each skill. It may not exist.
+    pub fn custom_folder(&self) -> PathBuf {
+        self.folder.join(SkillCategory::Custom.as_str())
+    }
+
+    pub(crate) fn mount(&self) -> Mount {
+        Mount {
+            host_path: self.folder.clone(),
+            container_path: CONTAINER_PATH.into(),
+            read_only: true,
+        }
+    }
+
+    /// Blocks.
+    pub fn set_enabled(&self, name: &str, enabled: bool) -> io::Result<()> {
+        let folder = LockedFolder::create(&self.folder)?;
+        let mut switches = self.switches()?;
+        switches.insert(name.to_owned(), Switch { enabled });
+        folder.replace(&[(SWITCHES_FILE, &serde_json::to_string_pretty(&switches)?)])
+    }
+
+    /// A skill without a switch is enabled. Blocks.
+    pub(super) fn switches(&self) -> io::Result<BTreeMap<String, Switch>> {
+        match read_text(&self.folder.join(SWITCHES_FILE))?.trim() {
+            "" => Ok(BTreeMap::new()),
+            text => serde_json::from_str(text)
+                .map_err(|error| io::Error::other(format!("{SWITCHES_FILE} is broken: {error}"))),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Continues a conversation in a new thread, from the end of one of its turns.
+
+use antler_protocol::{CheckpointId, JsonObject, ThreadId, ThreadStatus};
+use antler_runtime::ThreadFork;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::{Chat, Timeline, busy, conflict};
+use crate::error::Result;
+
+/// The keys of a thread's metadata with which DeerFlow's web app marks a side chat, and a pinned chat.
+const SIDE_CHAT: &str = "deerflow_sidecar";
+const PINNED: &str = "deerflow_pinned";
+
+#[derive(Deserialize, ToSchema)]
+pub struct BranchRequest {
+    /// A reply of the last turn to keep.
+    pub message_id: String,
+    /// The turn's other replies.
+    #[serde(default)]
+    pub message_ids: Vec<String>,
+    /// By default the present title.
+    pub title: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct BranchedThread {
+    thread_id: ThreadId,
+    parent_thread_id: ThreadId,
+    parent_checkpoint_id: CheckpointId,
+    branched_from_message_id: String,
+    workspace_clone_mode: FileCopy,
+}
+
+/// Files have no history, so they are right only for a branch from the last turn.
+#[derive(Serialize, ToSchema)]
+enum FileCopy {
+    #[serde(rename = "current_thread_best_effort")]
+    Copied,
+    #[serde(rename = "skipped_historical_turn")]
+    Skipped,
+}
+
+impl Chat<'_> {
+    pub async fn branch(&self, request: BranchRequest) -> Result<BranchedThread> {
+        let parent = self.thread().await?;
+        if parent.metadata.get(SIDE_CHAT).is_some_and(|flag| flag == true) {
+            return Err(conflict("A side chat cannot be branched"));
+        }
+        let timeline = self.timeline().await?;
+        let last_reply = (request.message_ids.iter().chain([&request.message_id]))
+            .filter_map(|id| timeline.position(id))
+            .filter(|&index| timeline.messages()[index].as_reply().is_some())
+            .max()
+            .ok_or_else(|| conflict("The thread has no such reply to branch from"))?;
+        let next_question = timeline.next_question(last_reply);
+        let is_last_turn = next_question.is_none();
+        if is_last_turn && parent.status == ThreadStatus::Busy {
+            return Err(busy());
+        }
+        if is_last_turn {
+            self.gateway.check_disk_quota(0).await?;
+        }
+
+        let (checkpoint_id, mut values) = state_before(&timeline, next_question.unwrap_or(timeline.messages().len()));
+        let title = request.title.filter(|title| !title.trim().is_empty()).map(Value::from);
+        if let Some(title) = title.or_else(|| timeline.state().channel("title").cloned()) {
+            values.insert("title".to_owned(), title);
+        }
+        let mut metadata = parent.metadata;
+        metadata.shift_remove(PINNED);
+        metadata.insert("branch_parent_thread_id".to_owned(), self.thread_id.to_string().into());
+        metadata.insert("branch_parent_message_id".to_owned(), request.message_id.clone().into());
+        let fork = ThreadFork {
+            checkpoint_id,
+            values,
+            metadata,
+            copies_files: is_last_turn,
+        };
+        let thread = self.gateway.runtime.threads().fork(self.thread_id, fork).await?;
+        Ok(BranchedThread {
+            thread_id: thread.thread_id,
+            parent_thread_id: self.thread_id,
+            parent_checkpoint_id: checkpoint_id,
+            branched_from_message_id: request.message_id,
+            workspace_clone_mode: if is_last_turn {
+                FileCopy::Copied
+            } else {
+                FileCopy::Skipped
+            },
+        })
+    }
+}
+
+/// A checkpoint, and the values to write after it, that together give the first `count` messages. `count` is above 0.
+fn state_before(timeline: &Timeline, count: usize) -> (CheckpointId, JsonObject) {
+    let last_kept = timeline.origin(count - 1);
+    if count == timeline.messages().len() {
+        let head = timeline.history.head().map_or(last_kept.id, |head| head.id);
+        return (head, JsonObject::new());
+    }
+    let first_dropped = timeline.origin(count);
+    match first_dropped.parent {
+        Some(parent) if last_kept.step < first_dropped.step => (parent, JsonObject::new()),
+        // One checkpoint has several turns, as after an import or a prune, so the later ones have to be removed.
+        _ => {
+            let state = timeline.history.state_at(last_kept.id);
+            let is_dropped = |id: &str| timeline.position(id).is_none_or(|index| index >= count);
+            let dropped = state.messages().iter().filter(|message| is_dropped(&message.id));
+            let removals = dropped.map(|message| json!({"type": "remove", "id": message.id, "content": ""}));
+            (
+                last_kept.id,
+                JsonObject::from_iter([("messages".to_owned(), removals.collect())]),
+            )
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Prepares the request that answers the last turn again, with the same question or an edited one. Nothing changes
+//! until the client starts that run, which forks from the checkpoint before the question.
+
+use std::collections::HashSet;
+
+use antler_agent::Goal;
+use antler_protocol::{CheckpointId, Content, Message, SharedMessage};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::{Chat, Timeline, conflict, is_hidden};
+use crate::GatewayError;
+use crate::error::Result;
+
+/// The fields of a request that starts a run.
+#[derive(Serialize, ToSchema)]
+pub struct PreparedRun {
+    #[schema(value_type = Object)]
+    input: Value,
+    checkpoint: ForkPoint,
+    #[schema(value_type = Object)]
+    metadata: Value,
+    /// The run whose messages the new run replaces. It is empty if no run wrote them, as after an import.
+    target_run_id: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ForkPoint {
+    checkpoint_ns: &'static str,
+    checkpoint_id: CheckpointId,
+    /// Always null.
+    #[schema(value_type = Option<Object>)]
+    checkpoint_map: (),
+}
+
+#[derive(Deserialize, ToSchema)]
+pub struct EditRequest {
+    pub human_message_id: String,
+    pub replacement_text: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PreparedEdit {
+    #[serde(flatten)]
+    run: PreparedRun,
+    replacement_human_message_id: String,
+    /// The messages that are replaced, from the question to the final reply.
+    source_message_ids: Vec<String>,
+}
+
+impl Chat<'_> {
+    /// `message_id` names a reply of the last turn.
+    pub async fn prepare_regeneration(&self, message_id: &str) -> Result<PreparedRun> {
+        self.thread_between_runs().await?;
+        let timeline = self.timeline().await?;
+        let index = timeline.position(message_id);
+        // A reply that was stopped or failed early has been shown to the user, but was not saved.
+        if index.is_none() && !timeline.is_unfinished() {
+            return Err(unknown_message(message_id));
+        }
+        let is_last_reply =
+            |index: usize| timeline.messages()[index].as_reply().is_some() && timeline.next_question(index).is_none();
+        let question = match timeline.last_question() {
+            Some(question) if index.is_none_or(is_last_reply) => question,
+            _ => return Err(conflict("Only the last reply can be regenerated")),
+        };
+        prepare(&timeline, question, timeline.messages()[question].clone())
+    }
+
+    pub async fn prepare_edit(&self, request: EditRequest) -> Result<PreparedEdit> {
+        self.thread_between_runs().await?;
+        let timeline = self.timeline().await?;
+        let index = timeline
+            .position(&request.human_message_id)
+            .ok_or_else(|| unknown_message(&request.human_message_id))?;
+        let turn = &timeline.messages()[index..];
+        let text = request.replacement_text.trim();
+        if !turn[0].is_human() || turn[1..].iter().any(|later| later.is_human() && !is_hidden(later)) {
+            return Err(conflict("Only your last message can be edited"));
+        }
+        if timeline.is_unfinished() {
+            return Err(conflict(
+                "The last turn did not finish. Regenerate it, or send a new message",
+            ));
+        }
+        if text.is_empty() || text == turn[0].text().trim() {
+            return Err(conflict("The new text is empty, or the same as the old"));
+        }
+        if Goal::of(timeline.state()).is_some() {
+            return Err(conflict("A message cannot be edited while the thread has a goal"));
+        }
+        let edited = with_text(&turn[0], text);
+        Ok(PreparedEdit {
+            replacement_human_message_id: edited.id.clone(),
+            source_message_ids: turn.iter().map(|message| message.id.clone()).collect(),
+            run: prepare(&timeline, index, edited.into())?,
+        })
+    }
+}
+
+/// The run that has `question` in the place of the message at `index`, and none of the messages after it.
+fn prepare(timeline: &Timeline, index: usize, question: SharedMessage) -> Result<PreparedRun> {
+    let origin = timeline.origin(index);
+    let checkpoint_id = origin
+        .parent
+        .ok_or_else(|| conflict("The history before this turn has been pruned"))?;
+    // Other messages may have arrived together with the question, such as the text that it quotes.
+    let base = timeline.history.state_at(checkpoint_id);
+    let in_base: HashSet<_> = base.messages().iter().map(|message| &message.id).collect();
+    let earlier = timeline.messages()[..index].iter();
+    let messages = Vec::from_iter(
+        earlier
+            .filter(|message| !in_base.contains(&message.id))
+            .chain([&question]),
+    );
+    let mut input = json!({"messages": messages});
+    if let Some(title) = timeline.state().channel("title") {
+        input["title"] = title.clone();
+    }
+    Ok(PreparedRun {
+        input,
+        checkpoint: ForkPoint {
+            checkpoint_ns: "",
+            checkpoint_id,
+            checkpoint_map: (),
+        },
+        metadata: json!({"replaces_run_id": origin.run_id}),
+        target_run_id: origin.run_id.map(|run_id| run_id.to_string()).unwrap_or_default(),
+    })
+}
+
+/// A new message that has `text`, and the attachments of `original`.
+fn with_text(original: &Message, text: &str) -> Message {
+    let mut blocks = vec![json!({"type": "text", "text": text})];
+    if let Content::Blocks(old) = &original.content {
+        let is_attachment = |block: &&Value| block.is_object() && block["type"] != "text";
+        blocks.extend(old.iter().filter(is_attachment).cloned());
+    }
+    Message {
+        id: Message::generate_id(),
+        content: blocks.into(),
+        ..original.clone()
+    }
+}
+
+fn unknown_message(id: &str) -> GatewayError {
+    GatewayError::NotFound(format!("The thread has no message `{id}`"))
+}

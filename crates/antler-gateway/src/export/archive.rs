@@ -1,0 +1,126 @@
+//! Writes a zip archive a piece at a time, so that it takes neither memory nor disk, and a slow reader holds no thread.
+
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use antler_sandbox::{USER_DATA, Workspace};
+use futures::Stream;
+use parking_lot::Mutex;
+use zip::write::{SimpleFileOptions, StreamWriter};
+use zip::{DateTime, ZipWriter};
+
+use crate::error::Result;
+
+const PIECE_BYTES: u64 = 1 << 20;
+/// A file above this size gets 64-bit sizes. It is below 4 GiB because compression can enlarge a file.
+const LARGE_FILE_BYTES: u64 = 3 << 30;
+
+/// The archive has `documents` by name, the files at `paths` under `files/`, and the reason for each file that could
+/// not be opened in `left-out.txt`.
+pub(super) fn stream(
+    documents: Vec<(&'static str, String)>,
+    files: Workspace,
+    paths: Vec<String>,
+) -> impl Stream<Item = Result<Vec<u8>>> {
+    async_stream::try_stream! {
+        let archive = Archive::new();
+        for (name, text) in documents {
+            yield archive.add_text(name, text).await?;
+        }
+        let mut left_out = String::new();
+        for path in paths {
+            let file = match files.open(&path).await {
+                Ok(file) => file,
+                Err(error) => {
+                    left_out += &format!("{error}\n");
+                    continue;
+                }
+            };
+            let name = format!("files{}", path.trim_start_matches(USER_DATA));
+            let options = options(file.modified).large_file(file.size > LARGE_FILE_BYTES);
+            let content = Arc::new(file.file);
+            let source = content.clone();
+            yield archive.step(move |zip| {
+                let mode = source.metadata()?.permissions().mode();
+                Ok(zip.start_file(name, options.unix_permissions(mode))?)
+            }).await?;
+            // The size at opening bounds the copy, even if a command is still appending to the file.
+            for offset in (0..file.size).step_by(PIECE_BYTES as usize) {
+                let mut piece = content.clone().take(PIECE_BYTES.min(file.size - offset));
+                yield archive.step(move |zip| io::copy(&mut piece, zip).map(drop)).await?;
+            }
+        }
+        if !left_out.is_empty() {
+            yield archive.add_text("left-out.txt", left_out).await?;
+        }
+        yield archive.finish().await?;
+    }
+}
+
+type Zip = ZipWriter<StreamWriter<Output>>;
+
+struct Archive {
+    zip: Arc<Mutex<Zip>>,
+    output: Output,
+}
+
+/// The bytes that have been written and not yet sent.
+#[derive(Clone, Default)]
+struct Output(Arc<Mutex<Vec<u8>>>);
+
+impl Archive {
+    fn new() -> Self {
+        let output = Output::default();
+        Self {
+            zip: Arc::new(Mutex::new(ZipWriter::new_stream(output.clone()))),
+            output,
+        }
+    }
+
+    /// Runs `write` on a blocking thread, and returns the bytes that it added to the archive.
+    async fn step(&self, write: impl FnOnce(&mut Zip) -> io::Result<()> + Send + 'static) -> Result<Vec<u8>> {
+        let zip = self.zip.clone();
+        tokio::task::spawn_blocking(move || write(&mut zip.lock())).await??;
+        Ok(std::mem::take(&mut self.output.0.lock()))
+    }
+
+    async fn add_text(&self, name: &'static str, text: String) -> Result<Vec<u8>> {
+        self.step(move |zip| {
+            zip.start_file(name, options(SystemTime::now()))?;
+            zip.write_all(text.as_bytes())
+        })
+        .await
+    }
+
+    async fn finish(self) -> Result<Vec<u8>> {
+        self.step(|zip| {
+            let written = std::mem::replace(zip, ZipWriter::new_stream(Output::default()));
+            Ok(written.finish().map(drop)?)
+        })
+        .await
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn options(modified: SystemTime) -> SimpleFileOptions {
+    SimpleFileOptions::default().last_modified_time(zip_time(modified).unwrap_or_default())
+}
+
+/// In UTC, because the format has no zones. Returns `None` outside its years, 1980 to 2107.
+fn zip_time(time: SystemTime) -> Option<DateTime> {
+    let time = jiff::tz::Offset::UTC.to_datetime(time.try_into().ok()?);
+    let [month, day, hour, minute, second] =
+        [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(i8::unsigned_abs);
+    DateTime::from_date_and_time(time.year().try_into().ok()?, month, day, hour, minute, second).ok()
+}

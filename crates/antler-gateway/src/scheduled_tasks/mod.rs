@@ -1,0 +1,253 @@
+//! Scheduled tasks: a prompt that is sent to the agent once, or on a schedule. A task is a cron whose metadata has its
+//! title and its schedule as the user wrote it, and a firing is one of that cron's runs.
+
+mod schedule;
+mod view;
+
+use antler_protocol::{Cron, CronFilter, CronId, CronPatch, JsonObject, Limit, OnCompletion, Page, ThreadId, json};
+use antler_runtime::{CronQuery, Crons, Runtime};
+use schedule::{Schedule, ScheduleSpec, ScheduleType};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+pub use view::{Firing, ScheduledTask};
+
+use crate::error::Result;
+use crate::{Gateway, GatewayError, LEAD_AGENT};
+
+/// The key of a cron's metadata that makes it a task, and holds its [`Definition`].
+const DEFINITION: &str = "scheduled_task";
+/// The key of a run's metadata that marks it as started by hand.
+const IS_MANUAL: &str = "triggered_by_hand";
+const MAX_TITLE_CHARS: usize = 200;
+const MAX_LISTED_FIRINGS: u32 = 50;
+
+/// What a task has beyond the fields of its cron.
+#[derive(Serialize, Deserialize)]
+struct Definition {
+    title: String,
+    #[serde(flatten)]
+    schedule: Schedule,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum ContextMode {
+    #[default]
+    FreshThreadPerRun,
+    ReuseThread,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewTask {
+    title: String,
+    /// The user's message in each run.
+    prompt: String,
+    schedule_type: ScheduleType,
+    schedule_spec: ScheduleSpec,
+    /// An IANA name.
+    timezone: String,
+    #[serde(default)]
+    context_mode: ContextMode,
+    /// Given with `reuse_thread`, and only then.
+    thread_id: Option<ThreadId>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TaskChanges {
+    title: Option<String>,
+    prompt: Option<String>,
+    schedule_spec: Option<ScheduleSpec>,
+    timezone: Option<String>,
+    /// Cannot be changed.
+    context_mode: Option<ContextMode>,
+}
+
+/// One owner's scheduled tasks.
+pub struct ScheduledTasks<'a> {
+    runtime: &'a Runtime,
+    crons: Crons,
+}
+
+impl Gateway {
+    pub fn scheduled_tasks(&self) -> ScheduledTasks<'_> {
+        ScheduledTasks {
+            runtime: &self.runtime,
+            crons: self.runtime.crons(),
+        }
+    }
+}
+
+impl ScheduledTasks<'_> {
+    /// The newest 1000 tasks, or those of them that run in one thread.
+    pub async fn list(&self, thread_id: Option<ThreadId>) -> Result<Vec<ScheduledTask>> {
+        let query = CronQuery {
+            filter: CronFilter {
+                thread_id,
+                metadata: object(DEFINITION, json!({})),
+                ..CronFilter::default()
+            },
+            page: Page {
+                limit: Limit::MAX,
+                offset: 0,
+            },
+            ..CronQuery::default()
+        };
+        let mut tasks = Vec::new();
+        for cron in self.crons.search(&query).await?.into_iter().take(Limit::MAX.get()) {
+            if Definition::of(&cron).is_ok() {
+                tasks.push(self.describe(cron).await?);
+            }
+        }
+        Ok(tasks)
+    }
+
+    pub async fn get(&self, id: CronId) -> Result<ScheduledTask> {
+        self.describe(self.crons.get(id).await?).await
+    }
+
+    pub async fn create(&self, task: NewTask) -> Result<ScheduledTask> {
+        if task.context_mode != ContextMode::of(task.thread_id) {
+            return Err(invalid(
+                "thread_id: `reuse_thread` needs one, and `fresh_thread_per_run` takes none",
+            ));
+        }
+        let definition = Definition {
+            title: checked_title(&task.title)?,
+            schedule: Schedule {
+                schedule_type: task.schedule_type,
+                schedule_spec: task.schedule_spec,
+                timezone: task.timezone,
+            },
+        };
+        let mut payload = object("input", input(&task.prompt)?);
+        payload.insert("assistant_id".to_owned(), LEAD_AGENT.into());
+        // A chat with a custom agent goes on with that agent.
+        if let Some(thread_id) = task.thread_id
+            && let Some(agent) = self.runtime.threads().get(thread_id).await?.metadata.get("agent_name")
+        {
+            payload.insert("context".to_owned(), json!({"agent_name": agent}));
+        }
+        let fields = CronPatch {
+            on_run_completed: Some(OnCompletion::Keep),
+            metadata: object(DEFINITION, json::to_value(&definition)),
+            payload,
+            ..definition.schedule.to_cron_fields()?
+        };
+        self.describe(self.crons.create(task.thread_id, fields).await?).await
+    }
+
+    pub async fn update(&self, id: CronId, changes: TaskChanges) -> Result<ScheduledTask> {
+        let cron = self.crons.get(id).await?;
+        let old = Definition::of(&cron)?;
+        if changes
+            .context_mode
+            .is_some_and(|mode| mode != ContextMode::of(cron.thread_id))
+        {
+            return Err(invalid("context_mode: it cannot be changed; create a new task"));
+        }
+        let definition = Definition {
+            title: checked_title(&changes.title.unwrap_or(old.title))?,
+            schedule: Schedule {
+                schedule_type: old.schedule.schedule_type,
+                schedule_spec: changes
+                    .schedule_spec
+                    .unwrap_or_else(|| old.schedule.schedule_spec.clone()),
+                timezone: changes.timezone.unwrap_or_else(|| old.schedule.timezone.clone()),
+            },
+        };
+        // Clients send an unchanged schedule again, and a time that has passed must not block a new title.
+        let mut patch = if definition.schedule == old.schedule {
+            CronPatch::default()
+        } else {
+            definition.schedule.to_cron_fields()?
+        };
+        patch.metadata = object(DEFINITION, json::to_value(&definition));
+        if let Some(prompt) = changes.prompt {
+            patch.payload = object("input", input(&prompt)?);
+        }
+        self.describe(self.crons.update(id, patch).await?).await
+    }
+
+    /// Resumes or pauses a task. The times that pass while it is paused are skipped.
+    pub async fn set_enabled(&self, id: CronId, enabled: bool) -> Result<ScheduledTask> {
+        self.check_is_task(id).await?;
+        let patch = CronPatch {
+            enabled: Some(enabled),
+            ..CronPatch::default()
+        };
+        self.describe(self.crons.update(id, patch).await?).await
+    }
+
+    /// Starts a run now, even if the task is paused.
+    pub async fn trigger(&self, id: CronId) -> Result<()> {
+        self.check_is_task(id).await?;
+        self.crons.run_now(id, object(IS_MANUAL, true.into())).await?;
+        Ok(())
+    }
+
+    /// The threads of its runs stay.
+    pub async fn delete(&self, id: CronId) -> Result<()> {
+        self.check_is_task(id).await?;
+        Ok(self.crons.delete(id).await?)
+    }
+
+    /// The latest firings, newest first.
+    pub async fn firings(&self, id: CronId) -> Result<Vec<Firing>> {
+        self.check_is_task(id).await?;
+        let limit = Limit::try_from(MAX_LISTED_FIRINGS).expect("it is within the bounds");
+        let runs = self.crons.runs(id, limit).await?.latest;
+        Ok(runs.iter().map(|run| Firing::new(id, run)).collect())
+    }
+
+    async fn check_is_task(&self, id: CronId) -> Result<()> {
+        Definition::of(&self.crons.get(id).await?).map(drop)
+    }
+
+    async fn describe(&self, cron: Cron) -> Result<ScheduledTask> {
+        let definition = Definition::of(&cron)?;
+        let runs = self.crons.runs(cron.cron_id, Limit::ONE).await?;
+        Ok(ScheduledTask::new(&cron, definition, &runs))
+    }
+}
+
+impl Definition {
+    fn of(cron: &Cron) -> Result<Self> {
+        let definition = cron
+            .metadata
+            .get(DEFINITION)
+            .and_then(|value| Self::deserialize(value).ok());
+        definition.ok_or_else(|| GatewayError::NotFound(format!("The cron {} is no scheduled task", cron.cron_id)))
+    }
+}
+
+impl ContextMode {
+    fn of(thread_id: Option<ThreadId>) -> Self {
+        thread_id.map_or(Self::FreshThreadPerRun, |_| Self::ReuseThread)
+    }
+}
+
+fn checked_title(title: &str) -> Result<String> {
+    let title = title.trim();
+    if !(1..=MAX_TITLE_CHARS).contains(&title.chars().count()) {
+        return Err(invalid(&format!("title: must have 1 to {MAX_TITLE_CHARS} characters")));
+    }
+    Ok(title.to_owned())
+}
+
+fn input(prompt: &str) -> Result<Value> {
+    if prompt.trim().is_empty() {
+        return Err(invalid("prompt: it is blank"));
+    }
+    Ok(json!({"messages": [{"type": "human", "content": prompt}]}))
+}
+
+fn object(key: &str, value: Value) -> JsonObject {
+    JsonObject::from_iter([(key.to_owned(), value)])
+}
+
+fn invalid(detail: &str) -> GatewayError {
+    GatewayError::Invalid(detail.to_owned())
+}

@@ -1,0 +1,47 @@
+//! Finds the runs that a cron has started, on whichever threads they are.
+//!
+//! Such a run has the idempotency key `cron/CRON_ID/RUN_ID`, so the index of those keys finds them. A client's key
+//! cannot look like this, because it is stored behind a thread's id or a bare slash.
+
+use antler_protocol::{CronId, Limit, Run, RunId};
+
+use crate::sql::Sql;
+use crate::{Result, Storage};
+
+#[derive(Debug, Default)]
+pub struct CronRuns {
+    /// Newest first.
+    pub latest: Vec<Run>,
+    /// How many of the cron's runs still exist.
+    pub total: u64,
+}
+
+impl CronRuns {
+    /// The idempotency key that makes a run one of this cron's.
+    pub fn key(cron_id: CronId, run_id: RunId) -> String {
+        format!("cron/{cron_id}/{run_id}")
+    }
+}
+
+impl Storage {
+    pub async fn cron_runs(&self, cron_id: CronId, limit: Limit) -> Result<CronRuns> {
+        // A run's id starts with a hex digit, which sorts before `z` in every collation.
+        let matching = |columns: &str| {
+            let select = format!(
+                "SELECT {columns} FROM runs WHERE idempotency_key > $1 AND idempotency_key < $2 AND owner = $3"
+            );
+            Sql::new(select)
+                .bind(format!("cron/{cron_id}/"))
+                .bind(format!("cron/{cron_id}/z"))
+                .bind(&self.owner)
+        };
+        let newest = matching("*").push(" ORDER BY idempotency_key DESC LIMIT ");
+        let newest = newest.push_bind(limit.get() as i64);
+        let latest = newest.all(self, |row| super::read(&row)).await?;
+        let total: i64 = matching("count(*) AS total").one(self).await?.get("total")?;
+        Ok(CronRuns {
+            latest,
+            total: total.unsigned_abs(),
+        })
+    }
+}
