@@ -11,7 +11,7 @@ from auth.authkit import User, write_config
 from faults.faultkit import at_once, eventually
 from harness import AGENT, bash, say, script
 
-NAMES = ["reported", "bystander", "tokens", "cost", "live", "unlimited", "disk", "scheduler", "asker"]
+NAMES = ["reported", "bystander", "tokens", "cost", "live", "unlimited", "disk", "scheduler", "asker", "steerer"]
 KEYS = "".join(f"    - {{key: key-of-{name}, user: {name}, admin: {name in ('ops', 'oncall')}}}\n" for name in [*NAMES, "ops", "oncall"])
 AUTH = f"""auth:
   api_keys:
@@ -22,6 +22,7 @@ AUTH = f"""auth:
     users:
       tokens: {{max_tokens_per_day: 1}}
       asker: {{max_tokens_per_day: 1}}
+      steerer: {{max_tokens_per_day: 1}}
       cost: {{max_cost_per_day: 0.000001}}
       disk: {{max_disk_bytes: 100_000}}
       unlimited: {{max_live_runs: null}}
@@ -104,6 +105,17 @@ def test_past_a_daily_quota_only_that_user_is_refused(user, name):
     spender.delete(f"/threads/{thread_id}").raise_for_status()
     assert refusal(spender.post("/runs", json=RUN)) == f"max_{name}_per_day"
     user("bystander").post_json("/runs/wait", **RUN)
+
+
+def test_a_run_that_passes_a_quota_finishes_but_takes_no_more_messages(user):
+    steerer = user("steerer")
+    thread_id = steerer.new_thread()
+    waiting = script(bash("until [ -e /mnt/user-data/uploads/go ]; do sleep 0.05; done"), {"text": "finished"})
+    run = steerer.post_json(f"/threads/{thread_id}/runs", assistant_id=AGENT, input=say(waiting))
+    eventually(lambda: usage(steerer), "the first call is counted")
+    assert refusal(steerer.post(f"/threads/{thread_id}/runs", json=RUN | {"multitask_strategy": "steer"})) == "max_tokens_per_day"
+    steerer.upload(thread_id, "go", b"!")
+    assert steerer.get(f"/threads/{thread_id}/runs/{run['run_id']}/join").json()["messages"][-1]["content"] == "finished"
 
 
 def test_suggestions_are_counted_and_refused_too(user):

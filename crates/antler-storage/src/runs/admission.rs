@@ -58,7 +58,8 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     if let Some(key) = &admission.idempotency_key {
         existing = run_with_key(db, owner, key).await?;
     }
-    if existing.is_none() {
+    // Steering would let a user who is over quota keep one run going for ever.
+    if existing.is_none() && admission.quota.refusal.is_none() {
         existing = steering::add(db, owner, &admission).await?;
     }
     if let Some(existing) = existing {
