@@ -161,8 +161,9 @@ fn no_example_names_a_model_that_is_shut_down() {
         .into_iter()
         .flat_map(in_folder)
         .chain([root.join("README.md")]);
-    for file in files.filter(|file| file.is_file()) {
-        let text = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
+    let is_picture = |file: &Path| file.extension().is_some_and(|extension| extension == "png");
+    for file in files.filter(|file| file.is_file() && !is_picture(file)) {
+        let text = std::fs::read_to_string(&file).unwrap();
         for word in text.split(|character: char| !character.is_alphanumeric() && !"-.".contains(character)) {
             let shut_down_on = ModelProfile::of(word.trim_end_matches('.')).and_then(ModelProfile::shut_down_on);
             assert_eq!(shut_down_on, None, "{} names {word}", file.display());
