@@ -1,4 +1,4 @@
-//! What the rest of Antler asks of a model, whoever provides it.
+//! The interface through which the rest of Antler calls a model of any provider.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,13 +12,13 @@ use crate::ModelError;
 /// A model with its settings chosen. Dropping a call's future closes its request to the provider.
 #[async_trait]
 pub trait ChatModel: Send + Sync {
-    /// The name under which it is configured.
+    /// The model's name in the configuration.
     fn name(&self) -> &str;
 
     /// Asks for the next AI message, and passes its deltas to `sink` as they arrive.
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError>;
 
-    /// A side call, such as for a title: one question, no tools, and nothing streamed.
+    /// Sends one prompt outside the conversation, such as for a title, with no tools and no streaming.
     async fn ask(&self, prompt: String) -> Result<Message, ModelError> {
         let request = ChatRequest {
             messages: vec![Message::human(prompt).into()],
@@ -63,7 +63,7 @@ pub trait ReplySink: Send {
 /// A failure that a call is about to work around.
 #[derive(Clone, Copy, Debug)]
 pub enum Notice<'a> {
-    /// The attempt numbered `attempt`, from 1, failed, and the next begins after `wait`.
+    /// An attempt failed, and the next begins after `wait`. `attempt` counts from 1.
     Retry {
         model: &'a str,
         attempt: u32,

@@ -1,4 +1,4 @@
-//! The stand-in that serves when no model is configured, so that a newcomer sees streams, tools and files work.
+//! The demo model, which is used when no model is configured, so that a newcomer sees streams, tools and files work.
 
 use antler_protocol::{JsonObject, Message, MessageDelta, Reply, Role, ToolCall, ToolCallDelta, json};
 use async_trait::async_trait;
@@ -25,8 +25,8 @@ impl ChatModel for Demo {
 
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
         if request.tools.is_empty() {
-            // This is a side call. With an empty reply, a title falls back to the user's words and the memory stays as
-            // it is.
+            // A request without tools is for a title or a memory update. With an empty reply, the title falls back to
+            // the user's words and the memory stays as it is.
             return Ok(Message::ai(""));
         }
         let (text, call) = respond(request);
@@ -98,7 +98,7 @@ fn without_leading_tag<'a>(text: &'a str, tag: &str) -> &'a str {
     rest.map_or(text, |(_, after)| after)
 }
 
-/// A code block that nothing in `text` can close.
+/// Wraps `text` in a code block whose fence is longer than any run of backticks in it.
 fn fenced(text: &str) -> String {
     let longest_run = text
         .split(|character| character != '`')
@@ -133,7 +133,7 @@ mod tests {
 
     #[tokio::test]
     async fn only_a_leading_bang_runs_a_command() {
-        for (said, command) in [
+        for (input, command) in [
             ("!ls -l", Some("ls -l")),
             (
                 "<uploaded_files>\n- a!.txt\n</uploaded_files>\n\n! cat a",
@@ -143,7 +143,7 @@ mod tests {
             ("hello !ls", None),
             ("!", None),
         ] {
-            let reply = reply(&request([Message::human(said)])).await;
+            let reply = reply(&request([Message::human(input)])).await;
             assert_eq!(
                 reply
                     .tool_calls()

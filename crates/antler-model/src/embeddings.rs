@@ -16,7 +16,7 @@ use crate::{ModelError, Outage};
 /// How many texts go in one request. Local servers take far fewer than OpenAI does.
 const BATCH_SIZE: usize = 32;
 const TIMEOUT: Duration = Duration::from_secs(60);
-/// A client is waiting, and can ask again itself.
+/// Retries are few, because a client is waiting for the result and can retry by itself.
 const RETRIES: u32 = 2;
 
 pub struct Embeddings {
@@ -62,7 +62,7 @@ impl Embeddings {
         })
     }
 
-    /// Identifies the model and its size, since vectors of different models cannot be compared.
+    /// Identifies the model and its vectors' dimensions, since vectors of different models cannot be compared.
     pub fn identity(&self) -> String {
         format!("{}/{}", self.model, self.dims)
     }

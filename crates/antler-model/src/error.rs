@@ -6,7 +6,7 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ModelError {
-    /// The provider is busy, broken or out of reach. The same request may work later.
+    /// The provider is busy, failing or unreachable. The same request may work later.
     #[error("{message}")]
     Unavailable {
         outage: Outage,
@@ -19,7 +19,7 @@ pub enum ModelError {
     /// The provider will not serve this request or this key. Another model may.
     #[error("{message}")]
     Refused { status: u16, message: String },
-    /// The reply is not in the provider's format, as when `base_url` leads somewhere else.
+    /// The reply is not in the provider's format, as when `base_url` points to another kind of server.
     #[error("{message}")]
     Unreadable { message: String },
     /// The model's configuration cannot work.

@@ -30,7 +30,7 @@ const CLOSE_GRACE: Duration = Duration::from_millis(50);
 /// Several times the longest reply that any model writes. It stops a server that streams without end.
 const MAX_REPLY_BYTES: usize = 8 * 1024 * 1024;
 
-/// What outlives a run: the state that all uses of one configured model share.
+/// The state that all runs share for one configured model.
 #[derive(Clone)]
 pub(crate) struct SharedState {
     pub(crate) clients: Arc<Clients>,
@@ -81,7 +81,7 @@ impl<W: Wire> ChatModel for Remote<W> {
         loop {
             let error = match self.attempt(&adapted, &mut sink).await {
                 Ok(message) => {
-                    // A limit is kept only once a request that respects it has succeeded.
+                    // A newly learned server limit is remembered only once a request that respects it has succeeded.
                     if adapted.has_new_limits {
                         *self.shared.server_limits.lock() = adapted.limits;
                     }
@@ -170,7 +170,7 @@ impl<W: Wire> Remote<W> {
         is_stripped
     }
 
-    /// As many tools as the server takes, from the first, each with a schema that it accepts.
+    /// Truncates `tools` to the server's limit, and gives each one a schema that the server accepts.
     fn accepted_tools(&self, tools: &[Arc<ToolSpec>], limits: &ServerLimits) -> Vec<Arc<ToolSpec>> {
         let max_tools = limits.max_tools.or(self.wire.max_tools()).unwrap_or(usize::MAX);
         let (offered, omitted) = tools.split_at(max_tools.min(tools.len()));
@@ -237,7 +237,8 @@ impl<W: Wire> Remote<W> {
             }
         };
         match events.finish(|event| decode(&mut decoder, event, builder)) {
-            // A cut event is ignored: `end_of_stream` explains it better, and a finished reply does not need it.
+            // The error for a truncated last event is ignored: `end_of_stream` explains the failure better, and a
+            // finished reply does not need that event.
             Err(error) if !error.is_connection_failure() => Err(error),
             _ if builder.stream_state() == StreamState::Streaming => Err(end_of_stream),
             _ => Ok(()),

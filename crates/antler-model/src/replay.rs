@@ -1,4 +1,4 @@
-//! Data that a provider wants back with its own replies, such as signatures and encrypted reasoning.
+//! Data that a provider requires when its own replies are sent back to it, such as signatures and encrypted reasoning.
 //!
 //! It is stored in a reply's `response_metadata.replay`, and is sent only to the model that wrote the reply.
 
@@ -34,12 +34,16 @@ impl ReplayOwner {
 
     /// What this model stored with `message`, or null.
     pub(crate) fn load<'a>(&self, message: &'a Message) -> &'a Value {
-        Some(of_any_model(message))
-            .filter(|replay| replay["owner"] == self.0)
-            .unwrap_or(&Value::Null)
+        let replay = of_any_model(message);
+        if replay["owner"] == self.0 {
+            replay
+        } else {
+            &Value::Null
+        }
     }
 
-    /// Removes the replay data that this model refused in an earlier turn, which saves a refused request in every turn.
+    /// Removes the replay data that this model refused in an earlier turn, so that later turns do not each begin with a
+    /// refused request.
     pub(crate) fn strip_voided(&self, request: &mut ChatRequest) {
         if let Some(end) = request
             .messages
@@ -69,7 +73,7 @@ pub(crate) fn of_any_model(message: &Message) -> &Value {
 }
 
 /// Whether the provider objects to replayed reasoning. A signature can be tied to an API key, or to all the messages
-/// before it, so a new key or a summary of the history may void it.
+/// before it, so a new key or a summary of the history may invalidate it.
 pub(crate) fn is_refused(error: &ModelError) -> bool {
     let (message, phrases): (_, &[&str]) = match error {
         ModelError::Refused {

@@ -1,4 +1,4 @@
-//! When to ask a failing provider again.
+//! Decides whether and when to retry a failed call to a provider.
 
 use std::time::Duration;
 
@@ -39,7 +39,8 @@ impl Retries {
         }
     }
 
-    /// For a model with fallbacks: asking one of those is better than waiting past the deadline.
+    /// The retries of a model with fallbacks. No wait extends the deadline, because trying a fallback is better than
+    /// waiting past it.
     pub(crate) fn with_fallbacks(max_retries: Option<u32>) -> Self {
         Self {
             free_waits: 0,
@@ -59,7 +60,7 @@ impl Retries {
         if self.failures == self.allowed || requested > MAX_RETRY_AFTER {
             return None;
         }
-        // Jitter keeps calls that failed together from coming back together.
+        // Jitter keeps calls that failed together from retrying together.
         let backoff = FIRST_BACKOFF
             .saturating_mul(2u32.saturating_pow(self.failures))
             .min(MAX_BACKOFF);
@@ -103,13 +104,13 @@ mod tests {
             message: String::new(),
         };
         let mut retries = Retries::new(max_retries);
-        let pass = |retries: &mut Retries, time: Duration| {
+        let advance_time = |retries: &mut Retries, time: Duration| {
             retries.attempt_began -= time;
             retries.deadline = retries.deadline.map(|deadline| deadline - time);
         };
         let attempt = || {
-            pass(&mut retries, Duration::from_secs(seconds));
-            retries.after(&error).inspect(|wait| pass(&mut retries, *wait))
+            advance_time(&mut retries, Duration::from_secs(seconds));
+            retries.after(&error).inspect(|wait| advance_time(&mut retries, *wait))
         };
         std::iter::from_fn(attempt).collect()
     }

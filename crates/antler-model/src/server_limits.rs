@@ -14,12 +14,12 @@ const KNOWN_TOOL_LIMITS: [usize; 4] = [512, 256, 128, 64];
 pub(crate) struct ServerLimits {
     /// The server has chat completions, but not the Responses API.
     pub(crate) no_responses_api: bool,
-    /// It does not know Anthropic's `thinking.block_binding`, or its beta header.
+    /// The server does not know Anthropic's `thinking.block_binding`, or its beta header.
     pub(crate) no_block_binding: bool,
-    /// It gives no reasoning summaries, which OpenAI keeps for verified organisations.
+    /// The server gives no reasoning summaries, which OpenAI restricts to verified organisations.
     pub(crate) no_reasoning_summary: bool,
     pub(crate) max_tools: Option<usize>,
-    /// The names of the tools whose schemas it refused.
+    /// The names of the tools whose schemas the server refused.
     pub(crate) refused_schemas: BTreeSet<String>,
 }
 

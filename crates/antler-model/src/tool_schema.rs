@@ -1,7 +1,8 @@
 //! Rewrites tool schemas into a form that providers accept.
 //!
-//! A provider refuses a whole request over one schema, and MCP servers send any valid JSON Schema, or an invalid one.
-//! The tool still checks its own arguments, so a schema may become more permissive here, but never stricter.
+//! A provider refuses a whole request if it rejects one schema, and MCP servers send any valid JSON Schema, or an
+//! invalid one. The tool still checks its own arguments, so a schema may become more permissive here, but never
+//! stricter.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -18,9 +19,9 @@ const CACHED_SCHEMAS: NonZeroUsize = NonZeroUsize::new(1024).expect("it is not z
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 /// Keywords whose value is an object of schemas.
 const SCHEMA_MAPS: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
-/// Keywords that OpenAI or Anthropic refuse at the top of a schema, and that merging cannot keep.
+/// Keywords that OpenAI or Anthropic refuse at the root of a schema, and that merging cannot keep.
 const REFUSED_AT_ROOT: [&str; 6] = ["enum", "const", "not", "if", "then", "else"];
-/// Bounds the work on a schema whose top refers to itself.
+/// Bounds the work on a schema whose root refers to itself.
 const MAX_MERGED_SCHEMAS: usize = 256;
 
 /// Remembers the portable form of each schema, by its text, since every request repeats the same few.
@@ -86,7 +87,8 @@ pub(crate) fn simplified(tool: &ToolSpec) -> Arc<ToolSpec> {
 }
 
 fn portable(original: &Value) -> Value {
-    let mut root = merge_alternatives(original, original, &mut { MAX_MERGED_SCHEMAS });
+    let mut budget = MAX_MERGED_SCHEMAS;
+    let mut root = merge_alternatives(original, original, &mut budget);
     root.retain(|keyword, _| !REFUSED_AT_ROOT.contains(&keyword.as_str()));
     root.insert("type".into(), "object".into());
     if !root.get("properties").is_some_and(Value::is_object) {
@@ -99,7 +101,10 @@ fn portable(original: &Value) -> Value {
 
 /// Replaces a schema's `$ref`, `allOf`, `anyOf` and `oneOf` with one object that has the properties of them all.
 fn merge_alternatives(schema: &Value, document: &Value, budget: &mut usize) -> JsonObject {
-    let Some(mut merged) = schema.as_object().filter(|_| *budget > 0).cloned() else {
+    if *budget == 0 {
+        return JsonObject::new();
+    }
+    let Some(mut merged) = schema.as_object().cloned() else {
         return JsonObject::new();
     };
     *budget -= 1;
@@ -198,7 +203,7 @@ fn append_description(schema: &mut JsonObject, sentence: &str) {
     );
 }
 
-/// Rewrites what some provider refuses at any depth.
+/// Rewrites, at every depth of the schema, the constructs that some provider refuses.
 fn normalize(schema: &mut Value) {
     let Value::Object(fields) = schema else {
         return *schema = json!({});

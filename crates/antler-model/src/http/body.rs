@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 /// Bounds how long the first token of a burst waits for the last.
 const MAX_BATCH_BYTES: usize = 32 * 1024;
 
-/// Dropping it closes the request.
+/// A response's body, read in batches. Dropping it closes the request.
 pub(crate) struct Body {
     batches: mpsc::Receiver<reqwest::Result<Vec<u8>>>,
     _reader: AbortOnDropHandle<()>,
@@ -48,7 +48,7 @@ impl Body {
 /// Waits for a chunk, and appends it and all that are ready after it. Returns whether the body continues.
 async fn read_batch(response: &mut Response, batch: &mut Vec<u8>) -> reqwest::Result<bool> {
     while batch.len() < MAX_BATCH_BYTES {
-        // Yielding lets the connection's task hand over what it holds already.
+        // Yielding lets the connection's task deliver the chunks that it has already received.
         let chunk = tokio::select! {
             biased;
             chunk = response.chunk() => chunk?,

@@ -33,11 +33,11 @@ impl Endpoint {
         self.url = self.url_of(path);
     }
 
-    /// The URL with `path` appended. A start of `path` that the URL already ends with, such as `/v1`, is not repeated.
+    /// The URL with `path` appended. A prefix of `path` that the URL already ends with, such as `/v1`, is not repeated.
     pub(crate) fn url_of(&self, path: &str) -> Url {
         let base = self.url.path().trim_end_matches('/');
-        let mut cuts = std::iter::once(path.len()).chain(path.rmatch_indices('/').map(|(cut, _)| cut));
-        let overlap = cuts.find(|&cut| base.ends_with(&path[..cut])).unwrap_or(0);
+        let mut prefix_ends = std::iter::once(path.len()).chain(path.rmatch_indices('/').map(|(end, _)| end));
+        let overlap = prefix_ends.find(|&end| base.ends_with(&path[..end])).unwrap_or(0);
         let mut url = self.url.clone();
         url.set_path(&format!("{base}{}", &path[overlap..]));
         url

@@ -2,7 +2,7 @@
 
 use crate::ModelError;
 
-/// Room for a generated image, or a long file in one tool call.
+/// The limit is large enough for a generated image, or a long file in one tool call.
 const MAX_EVENT_BYTES: usize = 16 * 1024 * 1024;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const IGNORED_FIELDS: [&[u8]; 4] = [b":", b"event:", b"id:", b"retry:"];
@@ -36,9 +36,9 @@ impl EventSplitter {
         mut bytes: &[u8],
         mut on_event: impl FnMut(&str) -> Result<(), ModelError>,
     ) -> Result<bool, ModelError> {
-        let mut any = false;
+        let mut had_event = false;
         let mut on_event = |event: &str| {
-            any = true;
+            had_event = true;
             on_event(event)
         };
         while let Some(end) = memchr::memchr(b'\n', bytes) {
@@ -58,7 +58,7 @@ impl EventSplitter {
                 MAX_EVENT_BYTES >> 20
             )));
         }
-        Ok(any)
+        Ok(had_event)
     }
 
     /// Passes on a last event that lacks its line ends.
@@ -78,8 +78,8 @@ impl EventSplitter {
             None if IGNORED_FIELDS.iter().any(|field| line.starts_with(field)) => return Ok(()),
             None => line,
         };
-        // Some servers leave out the blank line between events. No valid JSON continues like this after a closing
-        // brace.
+        // Some servers leave out the blank line between events. In valid JSON, `{` or `[` never follows `}` directly,
+        // so it must start a new event.
         if self.data.ends_with(b"}") && matches!(data.first(), Some(b'{' | b'[')) {
             self.dispatch(on_event)?;
         }
@@ -104,15 +104,16 @@ mod tests {
     use super::*;
 
     fn events(framing: Framing, bytes: &[u8], step: usize) -> Vec<String> {
-        let (mut events, mut seen) = (EventSplitter::new(framing), Vec::new());
-        let mut note = |event: &str| {
+        let mut events = EventSplitter::new(framing);
+        let mut seen = Vec::new();
+        let mut record = |event: &str| {
             seen.push(event.to_owned());
             Ok(())
         };
         for piece in bytes.chunks(step) {
-            events.feed(piece, &mut note).unwrap();
+            events.feed(piece, &mut record).unwrap();
         }
-        events.finish(&mut note).unwrap();
+        events.finish(&mut record).unwrap();
         seen
     }
 

@@ -64,7 +64,7 @@ pub(crate) async fn error_for_status(mut response: Response) -> Result<Response,
         &body,
         retry_after(response.headers()),
     );
-    // OpenAI and Anthropic can overrule what the status implies.
+    // With this header, OpenAI and Anthropic override whether the status is worth a retry.
     Err(match (header(response.headers(), "x-should-retry"), error) {
         (Some("false"), ModelError::Unavailable { message, .. }) => ModelError::Refused {
             status: status.as_u16(),
@@ -75,7 +75,7 @@ pub(crate) async fn error_for_status(mut response: Response) -> Result<Response,
     })
 }
 
-/// An error that arrives inside a stream, after its 200.
+/// Classifies an error that arrives inside a stream, after the response began with status 200.
 pub(crate) fn error_event(event: &str) -> ModelError {
     let body = serde_json::from_str(event).unwrap_or_else(|_| Value::from(event));
     let error = innermost(&body);
@@ -132,18 +132,18 @@ pub(crate) fn connection_error(error: reqwest::Error) -> ModelError {
 
 fn classify(status: u16, heading: &str, body: &Value, retry_after: Option<Duration>) -> ModelError {
     let error = innermost(body);
-    let whole = error.to_string();
-    let cause = describe(error).unwrap_or_else(|| whole.clone());
+    let error_json = error.to_string();
+    let cause = describe(error).unwrap_or_else(|| error_json.clone());
     let message = if cause.is_empty() {
         heading.to_owned()
     } else {
         format!("{heading}: {cause}")
     };
-    let whole = whole.to_lowercase();
-    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
+    let error_json = error_json.to_lowercase();
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| error_json.contains(phrase));
     let retry_after = retry_after.or_else(|| retry_info(error));
     match status {
-        429 if whole.contains("insufficient_quota") => ModelError::Refused { status, message },
+        429 if error_json.contains("insufficient_quota") => ModelError::Refused { status, message },
         429 => ModelError::Unavailable {
             outage: Outage::RateLimit,
             retry_after,
@@ -186,7 +186,7 @@ fn describe(error: &Value) -> Option<String> {
     ))
 }
 
-/// The error itself, out of `{"error": …}` or a list of that.
+/// Unwraps the error from `{"error": …}`, or from the first item of a list of such objects.
 fn innermost(body: &Value) -> &Value {
     let body = body.get(0).unwrap_or(body);
     body.get("error").filter(|error| !error.is_null()).unwrap_or(body)
@@ -205,7 +205,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     })
 }
 
-/// Google names the wait in the body.
+/// Reads the retry delay from the error's body, which is where Google puts it.
 fn retry_info(error: &Value) -> Option<Duration> {
     error["details"]
         .as_array()?
@@ -229,22 +229,22 @@ mod tests {
 
     #[test]
     fn failures_are_classed_by_remedy_and_keep_their_cause() {
-        let saying = |message: &str| json!({"error": {"message": message}});
+        let error_body = |message: &str| json!({"error": {"message": message}});
         let upstream = |raw: String| json!({"error": {"message": "outer", "metadata": {"raw": raw}}});
         for (status, body, kind, cause) in [
-            (401, saying("bad key"), "AuthenticationError", "bad key"),
+            (401, error_body("bad key"), "AuthenticationError", "bad key"),
             (404, json!({"error": "no such model"}), "NotFoundError", "no such model"),
             (422, json!({"detail": [{"loc": "x"}]}), "APIStatusError", "loc"),
             (502, json!("<h1>Bad Gateway</h1>"), "InternalServerError", "Bad Gateway"),
             (
                 429,
-                saying("the context window of your rate limit"),
+                error_body("the context window of your rate limit"),
                 "RateLimitError",
                 "rate limit",
             ),
             (
                 400,
-                json!([saying("input exceeds the maximum number of tokens")]),
+                json!([error_body("input exceeds the maximum number of tokens")]),
                 "ContextOverflowError",
                 "input",
             ),
@@ -256,19 +256,19 @@ mod tests {
             ),
             (
                 400,
-                saying("request exceeds the available context size"),
+                error_body("request exceeds the available context size"),
                 "ContextOverflowError",
                 "available",
             ),
             (
                 400,
-                saying("prompt is too long: 9 tokens > 8 maximum"),
+                error_body("prompt is too long: 9 tokens > 8 maximum"),
                 "ContextOverflowError",
                 "9 tokens",
             ),
             (
                 400,
-                saying("Please reduce the length of the messages."),
+                error_body("Please reduce the length of the messages."),
                 "ContextOverflowError",
                 "reduce",
             ),
@@ -280,7 +280,7 @@ mod tests {
             ),
             (
                 400,
-                upstream(saying("low credit").to_string()),
+                upstream(error_body("low credit").to_string()),
                 "BadRequestError",
                 "failed: outer: low credit",
             ),
@@ -290,11 +290,11 @@ mod tests {
                 "ContextOverflowError",
                 "outer: prompt is too long",
             ),
-            (408, saying("slow"), "APITimeoutError", "slow"),
-            (409, saying("locked"), "InternalServerError", "locked"),
+            (408, error_body("slow"), "APITimeoutError", "slow"),
+            (409, error_body("locked"), "InternalServerError", "locked"),
             (
                 500,
-                saying("image input is not supported"),
+                error_body("image input is not supported"),
                 "BadRequestError",
                 "image input",
             ),
@@ -303,9 +303,9 @@ mod tests {
             assert_eq!(error.kind(), kind, "{body}");
             assert!(error.to_string().contains(cause), "{error}");
         }
-        let broke = classify(429, "", &json!({"error": {"code": "insufficient_quota"}}), None);
+        let out_of_quota = classify(429, "", &json!({"error": {"code": "insufficient_quota"}}), None);
         assert!(
-            matches!(broke, ModelError::Refused { .. }),
+            matches!(out_of_quota, ModelError::Refused { .. }),
             "a retry cannot restore a quota"
         );
     }

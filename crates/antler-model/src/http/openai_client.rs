@@ -1,7 +1,8 @@
 //! Calls OpenAI's Responses, embeddings and models endpoints through `async-openai`.
 //!
-//! The crate builds each request and parses each reply, into types of ours. Its HTTP service is replaced, because its
-//! own retries by other rules and drops the `Retry-After` header and the bodies of errors that are not OpenAI's.
+//! The crate builds each request and parses each reply, into types of ours. Its HTTP service is replaced, because the
+//! default service has different retry rules, and drops the `Retry-After` header and the bodies of errors that are not
+//! OpenAI's.
 
 use std::io;
 use std::sync::{Arc, OnceLock};

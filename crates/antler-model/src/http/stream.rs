@@ -11,7 +11,7 @@ pub(crate) enum EventStream {
     OpenAi(OpenAiEvents),
 }
 
-/// What one read of a stream brought.
+/// The result of one read from a stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Arrival {
     Events,

@@ -34,7 +34,8 @@ fn is_valid(messages: &[SharedMessage]) -> bool {
     messages
         .chunk_by(|_, next| next.as_tool_result().is_some())
         .all(|exchange| {
-            let (message, results) = (&exchange[0], &exchange[1..]);
+            let message = &exchange[0];
+            let results = &exchange[1..];
             let answered = results
                 .iter()
                 .filter_map(|result| Some(&*result.as_tool_result()?.tool_call_id));
@@ -69,15 +70,16 @@ fn calls(message: &Message) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-/// For each call of the history, in order, its result. A result answers the latest message before it that has its id.
+/// For each call of the history, in order, its result. A result belongs to the latest earlier message that has a call
+/// with its id.
 fn match_results(messages: &[SharedMessage]) -> Vec<Option<&SharedMessage>> {
     let mut results = Vec::new();
     let mut waiting = HashMap::default();
     for message in messages {
-        let batch = results.len();
+        let first_slot = results.len();
         for (id, _) in calls(message) {
             let slots: &mut Vec<usize> = waiting.entry(id).or_default();
-            slots.retain(|&slot| slot >= batch);
+            slots.retain(|&slot| slot >= first_slot);
             slots.insert(0, results.len());
             results.push(None);
         }
@@ -97,16 +99,16 @@ fn push_exchange<'a>(
     results: &mut impl Iterator<Item = Option<&'a SharedMessage>>,
     ids: &mut CallIds<'a>,
 ) {
-    let labels: Vec<_> = calls(message)
+    let ids_and_names: Vec<_> = calls(message)
         .map(|(id, name)| (ids.claim(id), valid_name(name)))
         .collect();
-    let untouched = calls(message).eq(labels.iter().map(|(id, name)| (&**id, &**name)));
+    let untouched = calls(message).eq(ids_and_names.iter().map(|(id, name)| (&**id, &**name)));
     repaired.push(if untouched {
         message.clone()
     } else {
-        with_ids_and_names(message, &labels)
+        with_ids_and_names(message, &ids_and_names)
     });
-    for ((id, name), result) in labels.iter().zip(results) {
+    for ((id, name), result) in ids_and_names.iter().zip(results) {
         repaired.push(result.map_or_else(|| placeholder(id, name), |result| with_call_id(result, id)));
     }
 }
@@ -119,7 +121,7 @@ fn is_valid_name(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_name_character)
 }
 
-/// Models invent names such as `multi_tool_use.parallel`, over which providers then refuse the whole history.
+/// Models invent names such as `multi_tool_use.parallel`, which then make providers refuse the whole history.
 fn valid_name(name: &str) -> Cow<'_, str> {
     if is_valid_name(name) {
         return name.into();
@@ -131,7 +133,7 @@ fn valid_name(name: &str) -> Cow<'_, str> {
     name.chars().map(replace).take(MAX_NAME_BYTES).collect()
 }
 
-fn with_ids_and_names(message: &Message, labels: &[(Cow<'_, str>, Cow<'_, str>)]) -> SharedMessage {
+fn with_ids_and_names(message: &Message, ids_and_names: &[(Cow<'_, str>, Cow<'_, str>)]) -> SharedMessage {
     let mut message = message.clone();
     if let Some(reply) = message.as_reply_mut() {
         let valid = reply.tool_calls.iter_mut().map(|call| (&mut call.id, &mut call.name));
@@ -141,7 +143,7 @@ fn with_ids_and_names(message: &Message, labels: &[(Cow<'_, str>, Cow<'_, str>)]
                 .iter_mut()
                 .map(|call| (&mut call.id, &mut call.name)),
         );
-        for ((id, name), (new_id, new_name)) in all.zip(labels) {
+        for ((id, name), (new_id, new_name)) in all.zip(ids_and_names) {
             (*id, *name) = (new_id.to_string(), new_name.to_string());
         }
     }
@@ -194,7 +196,7 @@ fn is_blank(content: &Content) -> bool {
 struct CallIds<'a>(HashSet<Cow<'a, str>>);
 
 impl<'a> CallIds<'a> {
-    /// `wanted` if it is usable and free, else an id that depends only on the calls before it.
+    /// Returns `wanted` if it is neither blank nor taken, and otherwise an id that depends only on the calls before it.
     fn claim(&mut self, wanted: &'a str) -> Cow<'a, str> {
         let mut id = Cow::Borrowed(wanted);
         let mut serial = self.0.len();

@@ -121,11 +121,11 @@ fn any_history_becomes_acceptable_and_then_stays_as_it_is() {
             addresses(&repaired),
             "seed {seed}: sound messages are shared"
         );
-        let mut said = history
+        let mut user_messages = history
             .iter()
             .filter(|message| message.is_human() && message.text() == "words");
         assert!(
-            said.all(|message| repaired.contains(message)),
+            user_messages.all(|message| repaired.contains(message)),
             "seed {seed}: the user's words are kept"
         );
 
@@ -138,7 +138,7 @@ fn any_history_becomes_acceptable_and_then_stays_as_it_is() {
 }
 
 #[test]
-fn a_history_is_sound_just_when_rebuilding_changes_nothing() {
+fn a_history_is_valid_exactly_when_rebuilding_changes_nothing() {
     let mut rng = Rng::with_seed(1);
     for _ in 0..5000 {
         let history: Vec<_> = (0..rng.u8(..6)).map(|_| random_message(&mut rng)).collect();

@@ -1,4 +1,6 @@
 //! Joins the fragments of a reply's tool calls, however the provider or a proxy labels, splits or repeats them.
+//!
+//! A call's labels are the id and the index that the provider gives it.
 
 use antler_protocol::{InvalidToolCall, JsonObject, Reply, ToolCall, ToolCallDelta};
 use serde::de::IgnoredAny;
@@ -39,7 +41,8 @@ struct Call {
     delta_index: Option<usize>,
     name: String,
     args: String,
-    /// Where the arguments began again, for servers whose every fragment holds all the arguments so far.
+    /// The offset in `args` at which the arguments last started over. Some servers repeat all the arguments so far in
+    /// every fragment.
     restart_offset: usize,
     extra: JsonObject,
 }
@@ -211,11 +214,10 @@ impl<'a> Calls<'a> {
                 if self.calls.iter().any(|earlier| call.repeats(earlier)) {
                     continue;
                 }
-                let (id, name) = (Some(call.id.as_str()), Some(call.name.as_str()));
                 show(ToolCallDelta {
                     index: self.shown_count,
-                    id,
-                    name,
+                    id: Some(call.id.as_str()),
+                    name: Some(call.name.as_str()),
                     args: &call.args,
                 });
                 self.shown_count += 1;
@@ -230,7 +232,8 @@ impl<'a> Calls<'a> {
         let mut extras = JsonObject::new();
         let count = self.calls.len();
         for (position, call) in (1..).zip(self.calls) {
-            // Arguments that parse prove nothing after a cut: some servers close the open quotes and braces.
+            // In a truncated reply, arguments that parse may still be incomplete: some servers close the open quotes
+            // and braces.
             let parsed = match finish_reason {
                 CONTENT_FILTER => Err("the provider's content filter stopped the reply".to_owned()),
                 LENGTH if position == count => {
@@ -300,7 +303,8 @@ impl Call {
     }
 }
 
-/// The object in `{"a":1}{"a":1}` or `{}{"a":1}`, which is how proxies repeat arguments or open them with a placeholder.
+/// Extracts the object from `{"a":1}{"a":1}` or `{}{"a":1}`. Proxies produce these when they repeat the arguments, or
+/// send a placeholder first.
 fn only_distinct_object(text: &str) -> Option<JsonObject> {
     let objects = serde_json::Deserializer::from_str(text).into_iter();
     let mut objects: Vec<JsonObject> = objects.collect::<Result<_, _>>().ok()?;
@@ -347,7 +351,8 @@ mod tests {
 
     #[test]
     fn a_call_that_is_repeated_or_split_is_one_call() {
-        let (first, second, args) = (Some(0), Some(1), r#"{"a":1}"#);
+        let (first, second) = (Some(0), Some(1));
+        let args = r#"{"a":1}"#;
         let (head, tail) = args.split_at(3);
         let streams: [&[Fragment]; 12] = [
             &[
@@ -413,8 +418,11 @@ mod tests {
 
     #[test]
     fn two_calls_are_told_apart_under_every_labelling() {
-        let (first, second, a, b) = (Some(0), Some(1), r#"{"a":1}"#, r#"{"b":2}"#);
-        let (a1, a2, b1, b2) = (&a[..3], &a[3..], &b[..3], &b[3..]);
+        let (first, second) = (Some(0), Some(1));
+        let a = r#"{"a":1}"#;
+        let b = r#"{"b":2}"#;
+        let (a1, a2) = a.split_at(3);
+        let (b1, b2) = b.split_at(3);
         let labellings: [&[Fragment]; 12] = [
             &[
                 (first, "x", "f", a),

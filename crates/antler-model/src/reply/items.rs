@@ -63,13 +63,13 @@ impl Items {
         self.0.get_mut(position)
     }
 
-    /// The items to store. There are none if the message's own fields say it all: one text, and then the calls.
+    /// The items to store. Returns `None` if the message's own fields imply the order: one text, and then the calls.
     pub(super) fn into_stored(self) -> Option<Vec<StoredItem>> {
         let mut stored: Vec<StoredItem> = Vec::new();
         for item in self.0 {
             let is_plain_text = |item: &StoredItem| item.kind == ItemKind::Text && item.extra.is_empty();
             match stored.last_mut() {
-                // Reasoning goes back as an item only with its signature, and a call only if it has an id.
+                // Reasoning is stored as an item only if it has a signature, and a call only if it has an id.
                 _ if item.kind == ItemKind::Reasoning && item.extra.is_empty() => {}
                 _ if item.kind == ItemKind::Call && item.call_id.is_empty() => {}
                 _ if is_plain_text(&item) && item.range.is_empty() => {}

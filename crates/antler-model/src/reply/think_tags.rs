@@ -15,7 +15,7 @@ pub(super) struct ThinkTags {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Section {
-    /// With `in_reasoning`, the prompt's template has opened the tag already.
+    /// The start of the reply. `in_reasoning` means that the model's chat template has already opened the tag.
     Start {
         in_reasoning: bool,
     },
@@ -104,7 +104,8 @@ mod tests {
         ] {
             let characters: Vec<char> = text.chars().collect();
             for step in 1..=characters.len() {
-                let (mut tags, mut seen) = (ThinkTags::new(in_reasoning), RecordingSink::default());
+                let mut tags = ThinkTags::new(in_reasoning);
+                let mut seen = RecordingSink::default();
                 for piece in characters.chunks(step) {
                     tags.split(&String::from_iter(piece), &mut |delta| seen.delta(delta));
                 }

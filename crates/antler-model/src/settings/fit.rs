@@ -110,7 +110,7 @@ impl Settings {
             .collect();
         let is_disabled = thinking_type == Some(ThinkingType::Disabled);
         let mut wanted = written.iter().find_map(parse).or(match switch {
-            // A model that cannot stop thinking can at least think little.
+            // A model whose thinking cannot be turned off gets its lowest effort.
             Some(false) if profile.thinks_by_default && !is_disabled => efforts.first().copied(),
             Some(true) if !profile.thinks_by_default && profile.vendor == Vendor::OpenAi => Some(Effort::Medium),
             _ => None,
@@ -131,7 +131,7 @@ impl Settings {
         let will_reason = effort.map_or(profile.thinks_by_default, |effort| effort != Effort::None);
         match profile.vendor {
             Vendor::OpenAi if will_reason => self.discard(&REFUSED_WHILE_REASONING),
-            // Claude takes either of the two, but not both.
+            // Claude accepts `temperature` or `top_p`, but not both.
             Vendor::Anthropic if self.0.contains_key("temperature") => self.discard(&["top_p"]),
             _ => {}
         }
@@ -160,7 +160,8 @@ fn is_vendors_own_api(profile: &ModelProfile, config: &ModelConfig) -> bool {
     }
 }
 
-/// Whether to turn thinking on or off. `None` if the model's entry says how to do that itself, or rules thinking out.
+/// Whether to turn thinking on or off. `None` if the model's entry says how to do that itself, or does not support
+/// thinking.
 fn thinking_switch(config: &ModelConfig, thinking: bool) -> Option<bool> {
     let own_settings = if thinking {
         &config.when_thinking_enabled

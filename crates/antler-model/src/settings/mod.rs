@@ -13,7 +13,7 @@ pub(crate) const EFFORT: &str = "reasoning_effort";
 const THINKING: &str = "thinking";
 /// Keys whose contents belong at the top level of a request.
 const WRAPPERS: [&str; 2] = ["model_kwargs", "extra_body"];
-/// Keys of a request that are Antler's to fill in.
+/// Keys of a request that Antler fills in itself, so settings cannot override them.
 const RESERVED: [&str; 6] = ["model", "messages", "contents", "system", "tools", "stream"];
 
 /// A wire format takes out the settings that it must translate, and sends the rest as they are.
@@ -95,14 +95,15 @@ impl Settings {
         }
     }
 
-    /// Moves each setting `from` to the key `to` of the object at `path`, unless that has one already.
+    /// For each pair `(from, to)` in `names`, moves the setting `from` to the key `to` of the object at `path`. A value
+    /// that is already there wins.
     pub(crate) fn nest<'a>(&mut self, path: &[&str], names: impl IntoIterator<Item = (&'a str, &'a str)>) {
         for (from, to) in names {
             let Some(value) = self.0.shift_remove(from) else {
                 continue;
             };
-            let object = path.iter().try_fold(&mut self.0, |at, key| {
-                at.entry(*key).or_insert(json!({})).as_object_mut()
+            let object = path.iter().try_fold(&mut self.0, |parent, key| {
+                parent.entry(*key).or_insert(json!({})).as_object_mut()
             });
             if let Some(object) = object {
                 object.entry(to).or_insert(value);

@@ -1,4 +1,4 @@
-//! What `make fuzz` tries on the wire formats.
+//! The checks that `make fuzz` runs on the wire formats.
 
 use antler_config::Provider;
 use antler_protocol::{Message, SharedMessage, json};
@@ -9,7 +9,8 @@ use crate::http::EventSplitter;
 use crate::repair;
 use crate::reply::ModelIdentity;
 
-/// Any response is an error or a reply: the same one however the network cuts it, and fit to be stored and sent back.
+/// Checks that any response decodes to an error or a reply. A reply must be the same however the bytes are split, and
+/// it must be possible to store it and send it back.
 pub fn read_in_every_format(response: &[u8]) {
     check::<chat_completions::ChatCompletions>(Provider::OpenAi, response);
     check::<responses::Responses>(Provider::OpenAi, response);
@@ -24,8 +25,11 @@ fn check<W: Wire>(provider: Provider, response: &[u8]) {
         ..ModelConfig::new("m", provider, "model")
     };
     let [whole, in_pieces] = [usize::MAX, 7].map(|size| read::<W>(&config, response.chunks(size)).ok());
-    let said = |reply: &Message| (reply.text().into_owned(), reply.reasoning().map(str::to_owned));
-    assert_eq!(whole.as_ref().map(said), in_pieces.as_ref().map(said));
+    let text_and_reasoning = |reply: &Message| (reply.text().into_owned(), reply.reasoning().map(str::to_owned));
+    assert_eq!(
+        whole.as_ref().map(text_and_reasoning),
+        in_pieces.as_ref().map(text_and_reasoning)
+    );
 
     let Some(reply) = whole else { return };
     let stored: SharedMessage = json::from_stored(&json::to_text(&reply)).expect("a reply can be stored");
@@ -35,7 +39,8 @@ fn check<W: Wire>(provider: Provider, response: &[u8]) {
         messages,
         tools: Vec::new(),
     };
-    let wire = Endpoint::new(&config).and_then(|mut to| W::new(&config, true, Settings::default(), &mut to));
+    let wire =
+        Endpoint::new(&config).and_then(|mut endpoint| W::new(&config, true, Settings::default(), &mut endpoint));
     json::to_text(
         &wire
             .expect("the model is configured well")
@@ -44,11 +49,9 @@ fn check<W: Wire>(provider: Provider, response: &[u8]) {
 }
 
 fn read<'a, W: Wire>(config: &ModelConfig, pieces: impl Iterator<Item = &'a [u8]>) -> Result<Message, ModelError> {
-    let (identity, mut events, mut sink) = (
-        ModelIdentity::new(config, false),
-        EventSplitter::new(W::FRAMING),
-        NullSink,
-    );
+    let identity = ModelIdentity::new(config, false);
+    let mut events = EventSplitter::new(W::FRAMING);
+    let mut sink = NullSink;
     let request = ChatRequest::default();
     let mut builder = ReplyBuilder::new(&identity, &request, &mut sink);
     let mut decoder = W::Decoder::default();

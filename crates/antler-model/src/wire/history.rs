@@ -12,9 +12,9 @@ use crate::replay::{self, ReplayOwner};
 
 /// The user message that is added where a format requires the user to speak first or last.
 pub(super) const FILLER_USER_TEXT: &str = "Continue.";
-/// Gemini's documented stand-in for the signature of a call that it did not make.
+/// Gemini's documented placeholder for the signature of a call that it did not make.
 pub(super) const UNSIGNED_GEMINI_CALL: &str = "skip_thought_signature_validator";
-/// The most that OpenAI accepts.
+/// The longest call id that OpenAI accepts.
 const MAX_CALL_ID_BYTES: usize = 40;
 
 pub(super) struct Call<'a> {
@@ -42,8 +42,8 @@ impl<'a> ReplyItem<'a> {
 
 /// The items of a reply in the order in which they came, without blank text, and without other models' reasoning.
 ///
-/// A reply that has been edited since it was written no longer matches its stored items, or their signatures. It goes
-/// as its text and then its calls, as does a reply that has no stored items.
+/// A reply that has been edited since it was written no longer matches its stored items, or their signatures. It is
+/// sent as its text and then its calls, as does a reply that has no stored items.
 pub(super) fn reply_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Vec<ReplyItem<'a>> {
     stored_items(message, reader).unwrap_or_else(|| {
         let extra = &Value::Null;
@@ -119,7 +119,8 @@ pub(super) fn calls(message: &Message) -> impl Iterator<Item = Call<'_>> {
     }))
 }
 
-/// An id that the strictest providers accept, and always the same one for `id`, which another provider may have made.
+/// Maps `id`, which another provider may have made, to one that the strictest providers accept. The same `id` always
+/// gives the same result.
 pub(super) fn portable_id(id: &str) -> Cow<'_, str> {
     if id.len() <= MAX_CALL_ID_BYTES
         && id

@@ -172,7 +172,7 @@ impl Ollama {
                     .is_some_and(|think| think != &Value::Bool(false));
                 Entry {
                     role: "assistant",
-                    thinking: message.reasoning().filter(|_| thinks),
+                    thinking: if thinks { message.reasoning() } else { None },
                     tool_calls,
                     ..entry
                 }

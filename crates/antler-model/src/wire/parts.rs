@@ -21,7 +21,8 @@ const FILE_BLOCKS: [&str; 7] = [
     "input_audio",
     "video",
 ];
-/// The formats that providers take, by the start of their base64. Providers refuse a file whose label is wrong.
+/// The base64 prefix and MIME type of each format that providers accept. Providers refuse a file whose declared MIME
+/// type is wrong.
 const SIGNATURES: [(&str, &str); 5] = [
     ("iVBORw0KGg", "image/png"),
     ("/9j/", "image/jpeg"),
@@ -164,7 +165,7 @@ fn inline_text(block: &Value) -> Option<Cow<'_, str>> {
     })
 }
 
-/// Clients label JSON, YAML and source code in many ways, so any file without control bytes counts as text.
+/// Clients give JSON, YAML and source code many different MIME types, so any file without control bytes counts as text.
 fn decode_text(mime: &str, base64: &str) -> Option<String> {
     // Command-line encoders wrap their lines, and some clients leave out the padding.
     let compact: Vec<u8> = base64
@@ -180,23 +181,28 @@ fn decode_text(mime: &str, base64: &str) -> Option<String> {
 
 fn source(block: &Value) -> Option<Source<'_>> {
     let location = location(block)?;
-    let (label, data) = match location
+    let (declared_mime, data) = match location
         .strip_prefix("data:")
         .and_then(|rest| rest.split_once(";base64,"))
     {
-        Some(labelled) => labelled,
+        Some(mime_and_data) => mime_and_data,
         None if url(block).is_some() => return Some(Source::Url(location)),
         None => {
-            let label = first_text([&block["mime_type"], &block["mimeType"], &block["source"]["media_type"]]);
-            (label.unwrap_or_default(), location)
+            let declared_mime = first_text([&block["mime_type"], &block["mimeType"], &block["source"]["media_type"]]);
+            (declared_mime.unwrap_or_default(), location)
         }
     };
-    let label = label.split(';').next().unwrap_or(label);
-    // WAV and AVI files start like WebP, and so may any text, so that signature needs a label that says "image".
+    let declared_mime = declared_mime.split(';').next().unwrap_or(declared_mime);
+    // WAV and AVI files start like WebP, and so may any text, so that signature counts only if the declared MIME type
+    // is an image type or is absent.
     let matches = |(start, mime): &(&str, &str)| {
-        data.starts_with(start) && (*mime != "image/webp" || label.starts_with("image/") || label.is_empty())
+        data.starts_with(start)
+            && (*mime != "image/webp" || declared_mime.starts_with("image/") || declared_mime.is_empty())
     };
-    let mime = SIGNATURES.into_iter().find(matches).map_or(label, |(_, mime)| mime);
+    let mime = SIGNATURES
+        .into_iter()
+        .find(matches)
+        .map_or(declared_mime, |(_, mime)| mime);
     Some(Source::Base64 { mime, data })
 }
 
@@ -227,7 +233,7 @@ fn first_text<const N: usize>(candidates: [&Value; N]) -> Option<&str> {
     candidates.into_iter().find_map(Value::as_str)
 }
 
-/// As a URL, which for inline bytes is a `data:` one.
+/// Formats the source as a URL, which is a `data:` URL for inline bytes.
 impl fmt::Display for Source<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -312,7 +318,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mislabelled_file_gets_the_label_of_its_content() {
+    fn a_wrong_mime_type_is_corrected_from_the_content() {
         let png = "iVBORw0KGgoAAAANSUhEUg==";
         let expected = || Part::Image {
             source: Source::Base64 {

@@ -1,4 +1,4 @@
-//! In every format, a reply is the same wherever the provider cuts its text and the network cuts its bytes.
+//! In every format, a reply is the same however the provider splits its text and the network splits its bytes.
 
 use antler_config::Provider;
 use fastrand::Rng;
@@ -17,7 +17,7 @@ struct RandomReply {
     args_text: Vec<String>,
 }
 
-fn cut<'a, T>(mut whole: &'a [T], rng: &mut Rng) -> Vec<&'a [T]> {
+fn split_randomly<'a, T>(mut whole: &'a [T], rng: &mut Rng) -> Vec<&'a [T]> {
     let longest = 1 << rng.u8(..9);
     std::iter::from_fn(|| whole.split_off(..rng.usize(1..=longest).min(whole.len().max(1)))).collect()
 }
@@ -33,7 +33,7 @@ fn random_reply(rng: &mut Rng) -> RandomReply {
         )
     };
     let pieces = |text: &str, rng: &mut Rng| {
-        cut(&Vec::from_iter(text.chars()), rng)
+        split_randomly(&Vec::from_iter(text.chars()), rng)
             .into_iter()
             .map(String::from_iter)
             .collect()
@@ -52,17 +52,19 @@ fn check<W: Wire>(events_of: impl Fn(&RandomReply) -> Vec<Value>) {
     let request = ChatRequest::default();
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
-        let (said, end) = (random_reply(&mut rng), rng.choice(["\n", "\r\n"]).unwrap());
+        let said = random_reply(&mut rng);
+        let end = rng.choice(["\n", "\r\n"]).unwrap();
         let frame = |event: Value| match W::FRAMING {
             Framing::Sse => format!(": ping{end}{end}data: {event}{end}{end}"),
             Framing::JsonLines => format!("{event}{end}"),
         };
         let response: String = events_of(&said).into_iter().map(frame).collect();
 
-        let (mut events, mut shown) = (EventSplitter::new(W::FRAMING), RecordingSink::default());
+        let mut events = EventSplitter::new(W::FRAMING);
+        let mut shown = RecordingSink::default();
         let mut builder = ReplyBuilder::new(&identity, &request, &mut shown);
         let mut decoder = W::Decoder::default();
-        for bytes in cut(response.as_bytes(), &mut rng) {
+        for bytes in split_randomly(response.as_bytes(), &mut rng) {
             events.feed(bytes, |event| decoder.decode(event, &mut builder)).unwrap();
         }
         assert_ne!(builder.stream_state(), StreamState::Streaming, "seed {seed}");

@@ -10,7 +10,7 @@ use crate::wire::Decoder;
 use crate::wire::lenient::{Text, parse};
 use crate::{ModelError, http};
 
-/// The fields of all kinds of event: a tagged enum would be buffered before it is read.
+/// The fields of all kinds of event, in one struct, because serde buffers a tagged enum before it parses it.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Event<'a> {
@@ -81,7 +81,7 @@ impl Decoder for MessagesDecoder {
             _ => {}
         }
         if let Some(usage) = event.usage.or(event.message.usage) {
-            builder.tokens = usage.over(builder.tokens);
+            builder.tokens = usage.merged_into(builder.tokens);
         }
         Ok(())
     }
@@ -156,8 +156,9 @@ fn finish(delta: &Delta<'_>, builder: &mut ReplyBuilder<'_>) -> Result<(), Model
 }
 
 impl Usage {
-    /// Counts are totals so far, and an event may leave some out. Anthropic's `input_tokens` are the uncached ones.
-    fn over(self, known: TokenCounts) -> TokenCounts {
+    /// Updates the `known` counts. Each count is a running total, and an event may leave some out. Anthropic's
+    /// `input_tokens` are the uncached ones.
+    fn merged_into(self, known: TokenCounts) -> TokenCounts {
         let cached = |tokens: &TokenCounts| {
             tokens
                 .cache_read

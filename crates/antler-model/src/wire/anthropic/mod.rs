@@ -19,10 +19,11 @@ use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
 const API_VERSION: &str = "2023-06-01";
-/// The API has no default of its own.
+/// The API requires `max_tokens`, and has no default for it.
 const DEFAULT_MAX_TOKENS: u64 = 16_384;
 const MIN_THINKING_BUDGET: u64 = 1024;
-/// Lets a request ask for void thinking blocks to be dropped, where otherwise the whole request is refused.
+/// This beta lets a request ask the API to drop thinking blocks that are no longer valid, rather than refuse the whole
+/// request.
 const BLOCK_BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 /// The fields that are stored with a thinking block, and with a redacted one.
 const SIGNATURE: &str = "signature";
@@ -68,7 +69,7 @@ impl Wire for Anthropic {
         let mut max_tokens = settings.take("max_tokens")?.unwrap_or(DEFAULT_MAX_TOKENS);
         let mut thinking = settings.take::<JsonObject>("thinking")?.map(Value::Object);
         if config.profile.is_some_and(|profile| profile.thinks_by_default) {
-            // Naming the default gives `block_binding` a place to go.
+            // The default is written out, because `block_binding` must be sent inside a `thinking` object.
             thinking.get_or_insert_with(|| json!({"type": "adaptive"}));
         }
         let mut binds_thinking = false;

@@ -105,7 +105,8 @@ enum Media<'a> {
 
 impl<'a> Body<'a> {
     pub(super) fn new(wire: &'a Anthropic, request: &'a ChatRequest, limits: &ServerLimits) -> Self {
-        // Only a conversation is sent again, and writing to the cache costs extra.
+        // A request without a system prompt, such as for a title, is never repeated, and writing to the cache costs
+        // extra.
         let caching = wire.caching && !request.system_prompt.is_empty();
         let mut thinking = wire
             .thinking
@@ -124,7 +125,8 @@ impl<'a> Body<'a> {
             description: &tool.description,
             input_schema: &tool.parameters,
         });
-        // Models that think unasked have no `thinking` setting, and want their blocks back all the same.
+        // A model that thinks by default may have no `thinking` setting, but still requires its thinking blocks to be
+        // sent back.
         let thinks =
             wire.thinking.is_none() || thinking.as_ref().is_some_and(|thinking| thinking["type"] != "disabled");
         Self {
@@ -151,7 +153,8 @@ impl Anthropic {
         tool_loop.peek().is_none() || tool_loop.any(|reply| self.reply_blocks(reply).iter().any(Block::is_thinking))
     }
 
-    /// The two sides take turns, and the user has the first and the last.
+    /// Builds the history as the API requires: user and assistant turns alternate, and the first and last are the
+    /// user's.
     fn turns<'a>(&self, request: &'a ChatRequest, thinks: bool, caching: bool) -> Vec<Turn<'a>> {
         let mut turns: Vec<Turn> = Vec::new();
         let first_cached = request.messages.len().saturating_sub(CACHED_MESSAGES);
@@ -195,7 +198,7 @@ impl Anthropic {
             Role::Ai(_) => (TurnRole::Assistant, self.reply_blocks(message)),
             Role::Tool(result) => {
                 let content = self.content(&message.content);
-                // An error without content is refused.
+                // The API refuses an error result that has no content.
                 let is_error = result.status == ToolStatus::Error && !content.is_empty();
                 (
                     TurnRole::User,

@@ -11,7 +11,7 @@ use crate::wire::Decoder;
 use crate::wire::lenient::{Present, SmallList, Text, parse};
 use crate::{ModelError, Outage, http};
 
-/// Finish reasons with which a server admits that it failed.
+/// Finish reasons with which a server reports that it failed.
 const FAILURES: [&str; 4] = ["error", "abort", "network_error", "insufficient_system_resource"];
 /// GLM's finish reason for a request that is too long.
 const OVERFLOW: &str = "model_context_window_exceeded";
@@ -30,7 +30,7 @@ struct Chunk<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Choice<'a> {
     delta: Option<Delta<'a>>,
-    /// From a server that ignores `stream`.
+    /// The whole message, which a server sends if it ignores `stream`.
     message: Option<&'a RawValue>,
     finish_reason: Text<'a>,
     /// Azure's verdict in each category of its content filter.
@@ -83,7 +83,7 @@ struct Usage {
     completion_tokens: Option<u64>,
     prompt_tokens_details: Option<Details>,
     completion_tokens_details: Option<Details>,
-    /// DeepSeek's spelling, and Moonshot's.
+    /// DeepSeek's name for the cached tokens. The next field is Moonshot's name for them.
     prompt_cache_hit_tokens: Option<u64>,
     cached_tokens: Option<u64>,
 }
@@ -209,7 +209,7 @@ impl Delta<'_> {
     }
 }
 
-/// Structured reasoning arrives in pieces, and has to go back whole.
+/// Structured reasoning arrives in pieces, and must be joined before it is sent back.
 fn join_detail(details: &mut Vec<Value>, piece: JsonObject) {
     let continues = |last: &&mut JsonObject| {
         !piece.contains_key("data") && ["type", "index"].iter().all(|key| last.get(*key) == piece.get(*key))

@@ -20,7 +20,7 @@ use crate::server_limits::ServerLimits;
 use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
-/// Keys of the replay: the field in which reasoning came, structured reasoning, and Gemini's signature.
+/// Keys of the replay data: the field in which reasoning came, structured reasoning, and Gemini's signature.
 const REASONING_FIELD: &str = "reasoning_field";
 const REASONING_DETAILS: &str = "reasoning_details";
 const EXTRA_CONTENT: &str = "extra_content";
@@ -41,7 +41,8 @@ struct Dialect {
     owner: ReplayOwner,
     attachments: Attachments,
     reasoning: SendReasoning,
-    /// OpenAI itself limits the ids of calls. Other servers get theirs back untouched, as some read meaning into them.
+    /// Whether call ids are rewritten to meet the limits that OpenAI itself has. Other servers get their ids back
+    /// unchanged, because some of them parse the ids.
     portable_ids: bool,
     /// Gemini wants a signature on every batch of calls.
     signed_calls: bool,
@@ -51,7 +52,7 @@ struct Dialect {
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum SendReasoning {
-    /// The model's own, in the field in which it came.
+    /// Only this model's own reasoning, in the field in which it arrived.
     Own,
     /// `reasoning_content` on every assistant message, whoever wrote it.
     Always,
@@ -66,10 +67,11 @@ impl Wire for ChatCompletions {
         endpoint.route("/chat/completions");
         let is_openai = openai::is_served_by_openai(config, endpoint);
         if is_openai {
-            // Its reasoning models refuse the older name, which is the only one that some other servers know.
+            // OpenAI's reasoning models refuse the older name, `max_tokens`, which is the only one that some other
+            // servers know.
             settings.rename("max_tokens", "max_completion_tokens");
             settings.rename("max_output_tokens", "max_completion_tokens");
-            // An entry that was written for the Responses API gets here when the server lacks that.
+            // These are settings of the Responses API. A model that has them gets here if its server lacks that API.
             settings.discard(&["reasoning", "include"]);
         }
         if config.stream_usage.unwrap_or(true) {

@@ -13,7 +13,8 @@ use crate::wire::history::{self, ReplyItem, UNSIGNED_GEMINI_CALL};
 use crate::wire::parts::{self, Part, Source};
 use crate::{ChatRequest, replay};
 
-/// Where reasoning is required but there was none. Some servers refuse an empty string.
+/// The placeholder for a message that has no reasoning, where the server requires some. Some servers refuse an empty
+/// string.
 const NO_REASONING: &str = " ";
 
 #[derive(Serialize)]
@@ -186,7 +187,7 @@ impl Dialect {
         }
     }
 
-    /// Blocks only where there is an attachment, since text-only servers may refuse them.
+    /// Uses content blocks only if the message has an attachment, since text-only servers may refuse blocks.
     fn user_content<'a>(&self, message: &'a Message) -> EntryContent<'a> {
         let content = &message.content;
         let takes = |part: &Part<'_>| {
@@ -224,12 +225,18 @@ impl Dialect {
         } else {
             &Value::Null
         };
-        let own_in = |field: &str| message.reasoning().filter(|_| own[REASONING_FIELD] == field);
+        let own_reasoning_in = |field: &str| {
+            if own[REASONING_FIELD] == field {
+                message.reasoning()
+            } else {
+                None
+            }
+        };
         let always = (self.reasoning == SendReasoning::Always).then(|| message.reasoning().unwrap_or(NO_REASONING));
         Assistant {
             content: (!message.text().is_empty() || !message.calls_tools()).then(|| message.text()),
-            reasoning_content: always.or_else(|| own_in("reasoning_content")),
-            reasoning: own_in("reasoning"),
+            reasoning_content: always.or_else(|| own_reasoning_in("reasoning_content")),
+            reasoning: own_reasoning_in("reasoning"),
             reasoning_details: &own[REASONING_DETAILS],
             tool_calls: self.calls(message, replay),
         }
@@ -249,11 +256,11 @@ impl Dialect {
         });
         let mut calls: Vec<_> = calls.collect();
         if let Some(first) = calls.first_mut().filter(|first| first.extra.is_none()) {
-            let stand_in = || {
+            let placeholder = || {
                 self.signed_calls
                     .then(|| json!({"google": {"thought_signature": UNSIGNED_GEMINI_CALL}}))
             };
-            let signature = replay.get(EXTRA_CONTENT).cloned().or_else(stand_in);
+            let signature = replay.get(EXTRA_CONTENT).cloned().or_else(placeholder);
             first.extra = signature.map(|content| Cow::Owned(JsonObject::from_iter([(EXTRA_CONTENT.into(), content)])));
         }
         calls

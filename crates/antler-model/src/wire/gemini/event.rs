@@ -151,7 +151,8 @@ impl Part<'_> {
             .thought_signature
             .map(|signature| (SIGNATURE.to_owned(), signature.into()));
         if let Some(call) = self.function_call {
-            let (args, extra) = (call.args.map_or("{}", RawValue::get), signature.into_iter().collect());
+            let args = call.args.map_or("{}", RawValue::get);
+            let extra = signature.into_iter().collect();
             return builder.call(CallFragment {
                 index: None,
                 id: &call.id,

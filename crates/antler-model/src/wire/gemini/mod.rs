@@ -16,7 +16,7 @@ use crate::server_limits::ServerLimits;
 use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
-/// The key of a thought signature in the replay: of a call, or of the reply's text.
+/// The key under which the replay data holds the thought signature of a call, or of the reply's text.
 const SIGNATURE: &str = "thought_signature";
 /// Settings as LangChain names them, and as the API does.
 const GENERATION: [(&str, &str); 11] = [
@@ -72,7 +72,7 @@ impl Wire for Gemini {
             settings.set_default("include_thoughts", true);
         }
         settings.rename("generation_config", "generationConfig");
-        // A level together with a budget is refused.
+        // The API refuses a thinking level together with a thinking budget.
         let has_budget = settings.0.contains_key("thinking_budget")
             || settings
                 .0

@@ -49,7 +49,7 @@ struct Turn<'a> {
 enum TurnRole {
     User,
     Model,
-    /// Results go in the user's name, but in a turn of their own.
+    /// Tool results are sent with the role `user`, but in a turn of their own.
     #[serde(rename = "user")]
     Tools,
 }

@@ -10,7 +10,7 @@ use crate::wire::Decoder;
 use crate::wire::lenient::{Present, SmallList, Text, parse};
 use crate::{ModelError, http};
 
-/// The API refuses a longer item id, which proxies that add their own routing data do produce.
+/// The API refuses a longer item id. Proxies produce such ids when they add their own routing data.
 const MAX_ID_BYTES: usize = 64;
 
 /// The fields of all kinds of event. Those whose type depends on the kind are parsed only when the kind is known.
@@ -25,10 +25,10 @@ struct Event<'a> {
     delta: Option<&'a RawValue>,
     item: Option<&'a RawValue>,
     response: Option<&'a RawValue>,
-    /// From a server that ignores `stream`, and sends the whole response.
+    /// Present if the server ignores `stream`, and sends the whole response.
     output: Present,
     error: Present,
-    /// From a server that answers with chat completions, whatever the path.
+    /// Present if the server answers with chat completions, whatever the path.
     choices: Present,
 }
 
@@ -219,7 +219,7 @@ impl ResponsesDecoder {
         }
     }
 
-    /// Takes from a snapshot of an item whatever its deltas have not brought.
+    /// Fills in, from a snapshot of an item, whatever its deltas have not delivered.
     fn update(&mut self, position: usize, item: Item<'_>, is_done: bool, builder: &mut ReplyBuilder<'_>) {
         let known = &mut self.items[position];
         known.is_done |= is_done;
@@ -243,7 +243,9 @@ impl ResponsesDecoder {
         if !is_done {
             return;
         }
-        if let Some(content) = item.encrypted_content.filter(|_| !known.is_encrypted) {
+        if !known.is_encrypted
+            && let Some(content) = item.encrypted_content
+        {
             known.is_encrypted = !content.is_empty();
             builder.set_item_field(known.handle, ENCRYPTED_CONTENT, &content);
             builder.set_item_field(known.handle, ID, &known.id);

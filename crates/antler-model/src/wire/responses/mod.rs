@@ -1,4 +1,4 @@
-//! OpenAI's Responses API. Nothing is stored with the provider, so reasoning travels with the thread, encrypted.
+//! OpenAI's Responses API. Nothing is stored with the provider, so reasoning is stored in the thread, encrypted.
 
 mod event;
 mod request;

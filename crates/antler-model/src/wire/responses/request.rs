@@ -33,7 +33,7 @@ struct Tool<'a> {
     name: &'a str,
     description: &'a str,
     parameters: &'a RawValue,
-    /// Left out, this means true, which makes every optional argument required.
+    /// If this is omitted, the API assumes true, which makes every optional argument required.
     strict: bool,
 }
 
@@ -178,7 +178,7 @@ impl Responses {
         }
     }
 
-    /// A list of parts only where there is an attachment, since text-only servers may refuse one.
+    /// Uses a list of parts only if the message has an attachment, since text-only servers may refuse a list.
     fn input<'a>(&self, message: &'a Message) -> Input<'a> {
         let parts: Vec<_> = parts::parts(&message.content, |part| self.attachments.accepts(part)).collect();
         if parts.iter().all(|part| matches!(part, Part::Text(_))) {
