@@ -1,4 +1,4 @@
-//! The addresses of servers. An error does not repeat one, since it may hold a key.
+//! Parses the URLs of servers. An error never quotes the URL, since it may hold an API key.
 
 use url::Url;
 

@@ -55,7 +55,7 @@ impl AppConfig {
         Self::build(Source::find(&env)?.as_ref(), env)
     }
 
-    /// As if `text` were the `config.yaml` in the working folder.
+    /// Builds the configuration as if `text` were the `config.yaml` in the working folder.
     pub fn from_yaml(text: &str, env: Environment) -> Result<Self> {
         Self::build(
             Some(&Source {
@@ -106,7 +106,7 @@ impl AppConfig {
     }
 
     fn read(root: &mut Section, file: Option<&Path>, env: &Environment) -> Result<Self> {
-        refuse_protections(root)?;
+        refuse_unsupported_protections(root)?;
         let (skills, skills_path) = root.section("skills", |section| {
             Ok((SkillsConfig::read(section)?, section.text("path")?))
         })?;
@@ -140,7 +140,7 @@ impl AppConfig {
 }
 
 /// Refuses to start with these sections enabled, because running without them would silently drop a protection.
-fn refuse_protections(root: &mut Section) -> Result<()> {
+fn refuse_unsupported_protections(root: &mut Section) -> Result<()> {
     for name in ["guardrails", "authorization"] {
         root.section(name, |section| match section.flag("enabled")? {
             Some(true) => Err(section.error(
@@ -206,7 +206,8 @@ mod tests {
         let document = Document::yaml(&text, Path::new(FILE_NAME), &env).unwrap();
         AppConfig::read(&mut document.root().unwrap(), None, &env).unwrap();
 
-        let (mut written, mut absent) = (BTreeSet::new(), BTreeSet::new());
+        let mut written = BTreeSet::new();
+        let mut absent = BTreeSet::new();
         for (key, is_written) in document.looked_up.take() {
             let without_indices: String = key.split(['[', ']']).step_by(2).collect();
             if is_written { &mut written } else { &mut absent }.insert(without_indices);

@@ -51,7 +51,8 @@ impl DatabaseConfig {
         home.join(FILE_NAME)
     }
 
-    /// None unless `uri` is PostgreSQL's. A Python driver's name after the scheme does no harm.
+    /// Returns `None` unless `uri` is a PostgreSQL URI. The scheme may include a Python driver's name, as in
+    /// `postgresql+asyncpg://`.
     pub fn postgres(uri: &str) -> Option<Self> {
         (uri.starts_with("postgres") && uri.contains("://")).then(|| Self::Postgres { uri: Secret::new(uri) })
     }
@@ -72,17 +73,18 @@ impl Keys {
         variable: Option<&DatabaseConfig>,
         file: impl FnOnce(&str) -> Option<PathBuf>,
     ) -> Result<Option<DatabaseConfig>> {
-        let (place, uri) = (section.text(self.sqlite)?, section.text(self.postgres)?);
+        let sqlite_path = section.text(self.sqlite)?;
+        let uri = section.text(self.postgres)?;
         let server = uri.as_deref().and_then(DatabaseConfig::postgres);
         match section
             .text(self.kind)?
             .as_deref()
             .unwrap_or(if server.is_some() { "postgres" } else { "sqlite" })
         {
-            "sqlite" if place.as_deref().and_then(DatabaseConfig::postgres).is_some() => {
+            "sqlite" if sqlite_path.as_deref().and_then(DatabaseConfig::postgres).is_some() => {
                 Err(section.error(self.sqlite, "expected a path for SQLite"))
             }
-            "sqlite" => Ok(place
+            "sqlite" => Ok(sqlite_path
                 .as_deref()
                 .and_then(file)
                 .map(|path| DatabaseConfig::Sqlite { path })),

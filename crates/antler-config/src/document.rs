@@ -1,4 +1,4 @@
-//! A parsed file that knows where its keys are, expands `$NAME`, and gathers warnings.
+//! A parsed configuration file. It records the line of each key, expands `$NAME`, and collects warnings.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -89,8 +89,8 @@ impl<'a> Document<'a> {
 
     /// Prepares the value at `key` to be passed on as JSON, where no schema gives its type.
     ///
-    /// A variable that spells a number or a boolean becomes one, unless it is an API key. An unquoted `yes`, `no`, `on` or
-    /// `off` is a boolean, as it is to PyYAML.
+    /// A variable whose value parses as a number or a boolean is converted to it, unless it is an API key. An unquoted
+    /// `yes`, `no`, `on` or `off` is a boolean, as it is to PyYAML.
     pub(crate) fn expand(&self, key: &str, value: &Value) -> Value {
         match value {
             Value::Object(map) => map

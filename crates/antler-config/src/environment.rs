@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
-/// An immutable set of variables. The process's own are never changed, so no child inherits what `.env` holds.
+/// An immutable set of variables. The process's own are never changed, so no child process inherits what `.env` holds.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Environment {
     variables: BTreeMap<String, String>,
@@ -12,7 +12,8 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// The process's variables and working folder. [`Project::load`](crate::Project::load) adds `.env` beneath them.
+    /// The process's variables and working folder. [`Project::load`](crate::Project::load) adds those from `.env` that
+    /// are still unset.
     pub fn from_process() -> io::Result<Self> {
         let variables =
             env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));

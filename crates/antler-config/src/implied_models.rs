@@ -1,10 +1,10 @@
-//! The models that serve without a `models` section.
+//! The models that are used when there is no `models` section.
 
 use crate::error::Result;
 use crate::{Environment, ModelConfig, Provider};
 
 /// The providers that environment variables alone can configure: each with the variable that names its model, and the
-/// model that serves when that variable is unset.
+/// model that is used when that variable is unset.
 const FROM_VARIABLES: [(Provider, &str, &str); 5] = [
     (Provider::OpenAi, "OPENAI_MODEL", "gpt-6.2-sol"),
     (Provider::Anthropic, "ANTHROPIC_MODEL", "claude-sonnet-5-6"),
@@ -14,7 +14,7 @@ const FROM_VARIABLES: [(Provider, &str, &str); 5] = [
 ];
 
 impl Provider {
-    /// The model that serves when only this provider's key is set.
+    /// The model that is used when only this provider's key is set.
     pub fn default_model(&self) -> Option<&'static str> {
         FROM_VARIABLES
             .into_iter()
@@ -59,7 +59,7 @@ fn from_variables(provider: Provider, name: &str, env: &Environment) -> Result<O
         display_name: Some(name.to_owned()),
         ..ModelConfig::new(name, provider, name)
     };
-    // A Claude or Gemini model that is newer than the model table sees images, as all before it do.
+    // A Claude or Gemini model that is newer than the model table is assumed to accept images, as all earlier ones do.
     model.supports_vision |= is_vendor_with_vision && model.profile.is_none();
     Ok(Some(model))
 }

@@ -96,8 +96,8 @@ impl McpServer {
     }
 }
 
-/// The outer error is a value of the wrong kind. The inner one is a value that is missing or of no use, as an unset
-/// variable leaves it.
+/// The outer error reports a value of the wrong type. The inner one reports a value that is missing or unusable, as
+/// happens when a variable is unset.
 fn read_transport(section: &mut Section) -> Result<Result<McpTransport>> {
     let kind = non_blank(section, "type")?;
     let program = non_blank(section, "command")?;
@@ -141,7 +141,7 @@ pub(crate) fn implied_type(has_command: bool, has_url: bool) -> &'static str {
 }
 
 impl McpOauth {
-    /// `None` if it is switched off.
+    /// Returns `None` if OAuth is disabled.
     fn read(section: &mut Section) -> Result<Option<Result<Box<Self>>>> {
         let mut form = section.secrets("extra_token_params")?;
         for name in [
@@ -174,10 +174,8 @@ impl McpOauth {
         let skew = section
             .integer("refresh_skew_seconds", 0..)?
             .unwrap_or(REFRESH_SKEW_SECONDS);
-        let (enabled, token_url) = (
-            section.flag("enabled")?.unwrap_or(true),
-            non_blank(section, "token_url")?,
-        );
+        let enabled = section.flag("enabled")?.unwrap_or(true);
+        let token_url = non_blank(section, "token_url")?;
         Ok(enabled.then(|| {
             let required = match form["grant_type"].expose() {
                 "client_credentials" => "client_id",

@@ -33,7 +33,7 @@ impl MemoryConfig {
             injection_enabled: section.flag("injection_enabled")?.unwrap_or(true),
             max_injection_tokens: 2000,
         };
-        // Newer files keep these keys one level down.
+        // Newer files have these keys under `backend_config`, which overrides the top level.
         config = config.overlaid(section, home, models)?;
         section.section("backend_config", |backend| config.overlaid(backend, home, models))
     }

@@ -34,7 +34,7 @@ pub struct ModelProfile {
     pub sampling: bool,
     /// Whether it is served by OpenAI's Responses API alone.
     pub responses_only: bool,
-    /// The most tokens that it takes in.
+    /// The maximum number of input tokens.
     pub context_window: u64,
     pub max_output_tokens: Option<u64>,
     /// The day from which its vendor no longer serves it.
@@ -73,7 +73,7 @@ pub enum Effort {
 }
 
 impl ModelProfile {
-    /// The row for `model`. A dated snapshot that has no row of its own gets that of its alias.
+    /// The row for `model`. A dated snapshot that has no row of its own gets the row of its name without the date.
     pub fn of(model: &str) -> Option<&'static Self> {
         let name = model.strip_prefix("models/").unwrap_or(model);
         TABLE

@@ -79,7 +79,7 @@ pub struct ModelConfig {
     pub use_responses_api: Option<bool>,
 
     pub supports_thinking: bool,
-    /// Whether a run thinks when it does not say.
+    /// Whether thinking is on for a run that does not set `thinking_enabled`.
     pub thinks_by_default: bool,
     pub supports_reasoning_effort: bool,
     pub supports_vision: bool,
@@ -88,7 +88,7 @@ pub struct ModelConfig {
     pub when_thinking_disabled: Option<Map<String, Value>>,
     /// A shortcut for `when_thinking_enabled.thinking`, not yet merged into it.
     pub thinking: Option<Map<String, Value>>,
-    /// The most tokens that the model takes in.
+    /// The maximum number of input tokens.
     pub context_window: Option<u64>,
     pub pricing: Option<Pricing>,
     /// The models to try, in order, when this one fails. They have no fallbacks of their own.
@@ -224,7 +224,7 @@ pub(crate) fn read_models(root: &mut Section, env: &Environment) -> Result<Vec<M
     if listed.is_empty() {
         return implied_models(env);
     }
-    let backed = listed.iter().enumerate().map(|(index, (model, fallbacks))| {
+    let with_fallbacks = listed.iter().enumerate().map(|(index, (model, fallbacks))| {
         let named = |name: &String| match listed.iter().find(|(other, _)| other.name == *name) {
             Some((other, _)) => Ok(other.clone()),
             None => Err(root.error(
@@ -242,7 +242,7 @@ pub(crate) fn read_models(root: &mut Section, env: &Environment) -> Result<Vec<M
             ..model.clone()
         })
     });
-    backed.collect()
+    with_fallbacks.collect()
 }
 
 /// A section's `model_name`, if it names a model.

@@ -35,15 +35,20 @@ pub struct BudgetConfig {
 impl BudgetConfig {
     pub(crate) fn read(section: &mut Section) -> Result<Self> {
         let enabled = section.flag("enabled")?;
-        let is_on = enabled == Some(true);
-        let config = Self {
-            max_tokens: section.integer("max_tokens", 1..)?.or(Some(200_000)).filter(|_| is_on),
-            max_input_tokens: section.integer("max_input_tokens", 1..)?.filter(|_| is_on),
-            max_output_tokens: section.integer("max_output_tokens", 1..)?.filter(|_| is_on),
-            max_cost: section.number("max_cost", 0.0..)?.filter(|_| is_on),
+        let mut config = Self {
+            max_tokens: section.integer("max_tokens", 1..)?.or(Some(200_000)),
+            max_input_tokens: section.integer("max_input_tokens", 1..)?,
+            max_output_tokens: section.integer("max_output_tokens", 1..)?,
+            max_cost: section.number("max_cost", 0.0..)?,
             warn_threshold: section.number("warn_threshold", 0.0..=1.0)?.unwrap_or(0.8),
             hard_stop_threshold: section.number("hard_stop_threshold", 0.0..=1.0)?.unwrap_or(1.0),
         };
+        if enabled != Some(true) {
+            config.max_tokens = None;
+            config.max_input_tokens = None;
+            config.max_output_tokens = None;
+            config.max_cost = None;
+        }
         let mut limits = ["max_tokens", "max_input_tokens", "max_output_tokens", "max_cost"].into_iter();
         if let Some(limit) = limits.find(|name| enabled.is_none() && section.has(name)) {
             section.warn(limit, "has no effect without `enabled: true`");
@@ -52,7 +57,7 @@ impl BudgetConfig {
     }
 }
 
-/// When a tool's result goes to a file. Sizes are in characters, and a limit of 0 is none.
+/// When a tool's result goes to a file. Sizes are in characters, and 0 means no limit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ToolOutputConfig {
     pub enabled: bool,

@@ -77,8 +77,8 @@ pub(crate) fn project_root(env: &Environment) -> PathBuf {
     }
 }
 
-/// The name of a user's folder: the user's own name if it is plain, and otherwise a hash of it. A plain name is in lower
-/// case, since some file systems treat `Ann` and `ann` as the same.
+/// The name of a user's folder: the user's own name if it is a safe file name, and otherwise a hash of it. A safe name
+/// has no upper case, since some file systems treat `Ann` and `ann` as the same.
 pub(crate) fn user_folder_name(user: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || matches!(byte, b'-' | b'_');
     if (1..=64).contains(&user.len()) && user.bytes().all(is_plain) {

@@ -21,7 +21,7 @@ pub enum Provider {
     StepFun,
     Vllm,
     MindIe,
-    /// The built-in stand-in that serves when no model is configured.
+    /// The built-in demo model, which is used when no model is configured.
     Demo,
     /// Any other class, which the project's Python runs. Holds the `use:` string.
     Python(String),

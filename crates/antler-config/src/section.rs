@@ -196,7 +196,7 @@ impl<'a> Section<'a> {
         })
     }
 
-    /// A mapping of texts that may be keys, such as headers or variables.
+    /// Reads a mapping whose values may be secrets, such as headers or environment variables.
     pub(crate) fn secrets(&mut self, name: &'a str) -> Result<BTreeMap<String, Secret>> {
         self.map(name, |values, name| Ok(values.text(name)?.map(Secret::new)))
     }
@@ -235,8 +235,8 @@ impl<'a> Section<'a> {
     }
 
     fn as_text(&self, name: &str, value: &Value) -> Result<String> {
-        // A fraction is refused, because YAML has already turned an unquoted `4.10` into 4.1.
-        let text = self.scalar(value).filter(|_| !value.is_f64());
+        // A decimal number is refused, because YAML has already turned an unquoted `4.10` into 4.1.
+        let text = if value.is_f64() { None } else { self.scalar(value) };
         text.ok_or_else(|| self.error(name, "expected text; put it in quotes"))
     }
 

@@ -18,7 +18,7 @@ pub struct SummarizationConfig {
     pub keep: ContextSize,
     /// How much of the older history the summary model reads; `None` means all that fits in its window.
     pub trim_tokens_to_summarize: Option<usize>,
-    /// With `{messages}`.
+    /// A template with the placeholder `{messages}`.
     pub summary_prompt: Option<String>,
 }
 
@@ -37,7 +37,7 @@ pub enum SummaryMode {
 pub enum ContextSize {
     Messages(usize),
     Tokens(usize),
-    /// Of the model's `context_window`.
+    /// A fraction of the model's `context_window`.
     Fraction(f64),
 }
 

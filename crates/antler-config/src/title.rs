@@ -12,7 +12,7 @@ pub struct TitleConfig {
     pub max_chars: usize,
     /// One of the configured models; `None` means the first.
     pub model_name: Option<String>,
-    /// With `{max_words}`, `{user_msg}` and `{assistant_msg}`.
+    /// A template with the placeholders `{max_words}`, `{user_msg}` and `{assistant_msg}`.
     pub prompt_template: Option<String>,
 }
 

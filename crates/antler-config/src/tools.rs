@@ -17,7 +17,8 @@ const SANDBOX_TOOLS: &[(&str, &str)] = &[
     ("bash", "bash"),
 ];
 
-/// The default web tools, each with its possible `use:` values. The first one that lacks no key is chosen.
+/// The default web tools, each with its possible `use:` values. The first one that has its API key, or needs none, is
+/// chosen.
 const DEFAULT_WEB_TOOLS: [(&str, &[&str]); 3] = [
     (
         "web_search",
@@ -49,7 +50,7 @@ pub struct ToolConfig {
     uses: String,
     /// Set if `use:` names a web tool.
     pub web: Option<WebToolConfig>,
-    /// For a tool that searches.
+    /// The limit on results, for a search tool.
     pub max_results: Option<usize>,
 }
 
@@ -79,7 +80,8 @@ impl ToolConfig {
     }
 
     fn read(section: &mut Section, env: &Environment) -> Result<Self> {
-        let (name, group) = (section.required_text("name")?, section.required_text("group")?);
+        let name = section.required_text("name")?;
+        let group = section.required_text("group")?;
         let uses = section.required_text("use")?;
         let max_results = section.integer("max_results", 1..)?;
         let web = WebTool::named(without_package(&uses))
@@ -125,7 +127,7 @@ pub(crate) fn read_tools(root: &mut Section, env: &Environment) -> Result<Vec<To
     Ok(sandbox.chain(web).collect())
 }
 
-/// DeerFlow's package was `src` before it was `deerflow`.
+/// Strips DeerFlow's package name from an import path. The package is `deerflow`, and was `src` in older versions.
 pub(crate) fn without_package(import_path: &str) -> &str {
     ["src.", "deerflow."]
         .iter()

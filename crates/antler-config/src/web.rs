@@ -49,7 +49,7 @@ pub struct WebToolConfig {
     pub timeout: Duration,
     /// Whether the built-in fetcher may reach any address.
     pub allow_private_addresses: bool,
-    /// The hosts that it may reach whatever their address.
+    /// The hosts that the built-in fetcher may reach, whatever their address.
     pub allow_hosts: Vec<Host>,
     /// The HTTP proxy through which the built-in fetcher sends every request.
     pub proxy: Option<Url>,
@@ -147,10 +147,10 @@ impl WebToolConfig {
     /// Advice for the user if the tool needs an API key and has none. A self-hosted server may need no key.
     pub fn missing_key(&self) -> Option<String> {
         let needs_key = self.base_url.is_none() && self.tool != WebTool::Fetch(FetchVendor::Jina);
-        let variable = self
-            .tool
-            .key_variable()
-            .filter(|_| needs_key && self.api_key.is_none())?;
+        if !needs_key || self.api_key.is_some() {
+            return None;
+        }
+        let variable = self.tool.key_variable()?;
         Some(format!(
             "this tool has no key: set its `api_key` in config.yaml, or {variable}"
         ))

@@ -69,8 +69,8 @@ impl WebhooksConfig {
         root.section("webhooks", |section| {
             let prefix = section.text("env_prefix")?.unwrap_or_else(|| DEFAULT_PREFIX.to_owned());
             let headers = section.map("headers", |headers, name| {
-                let non_blank = headers.text(name)?.map(|template| fill(&template, &prefix, env));
-                non_blank.transpose().map_err(|reason| headers.error(name, reason))
+                let expanded = headers.text(name)?.map(|template| fill(&template, &prefix, env));
+                expanded.transpose().map_err(|reason| headers.error(name, reason))
             })?;
             let allowed_fields = section.texts("allowed_fields")?;
             if allowed_fields
@@ -122,10 +122,11 @@ impl WebhookUrlPolicy {
     }
 }
 
-/// Replaces each `${{ env.NAME }}`. Users choose where a header goes, so only variables with `prefix` may be in one.
+/// Replaces each `${{ env.NAME }}`. Users choose the URL that receives the headers, so a header may use only variables
+/// whose names start with `prefix`.
 fn fill(template: &str, prefix: &str, env: &Environment) -> std::result::Result<Secret, String> {
     let mut pieces = template.split("${{");
-    let mut non_blank = pieces.next().unwrap_or_default().to_owned();
+    let mut expanded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let variable = piece
             .split_once("}}")
@@ -133,12 +134,12 @@ fn fill(template: &str, prefix: &str, env: &Environment) -> std::result::Result<
         let (name, rest) = variable
             .filter(|(name, _)| name.starts_with(prefix))
             .ok_or_else(|| format!("expected a variable as in ${{{{ env.{prefix}TOKEN }}}}, with that prefix"))?;
-        non_blank.extend([
+        expanded.extend([
             env.get(name).ok_or_else(|| format!("the variable {name} is not set"))?,
             rest,
         ]);
     }
-    Ok(Secret::new(non_blank))
+    Ok(Secret::new(expanded))
 }
 
 #[cfg(test)]
@@ -148,13 +149,13 @@ mod tests {
     #[test]
     fn a_header_takes_only_variables_with_the_prefix() {
         let env = Environment::from_pairs([("HOOK_A", "a"), ("API_KEY", "k")], "/");
-        let non_blank = |template| {
+        let expand = |template| {
             fill(template, "HOOK_", &env)
                 .ok()
                 .map(|header| header.expose().to_owned())
         };
         assert_eq!(
-            non_blank("Bearer ${{ env.HOOK_A }}-${{env.HOOK_A}}").as_deref(),
+            expand("Bearer ${{ env.HOOK_A }}-${{env.HOOK_A}}").as_deref(),
             Some("Bearer a-a")
         );
         for template in [
@@ -163,7 +164,7 @@ mod tests {
             "${{ HOOK_A }}",
             "${{ env.HOOK_A",
         ] {
-            assert_eq!(non_blank(template), None, "{template}");
+            assert_eq!(expand(template), None, "{template}");
         }
     }
 }

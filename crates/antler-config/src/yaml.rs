@@ -1,4 +1,4 @@
-//! YAML into typed values, with errors that name the file, the line and the key.
+//! Parses YAML into typed values, with errors that name the file, the line and the key.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -19,7 +19,7 @@ pub fn parse_yaml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T> {
 
 /// Parses into JSON values. With no type to guide it, the parser must read `no` and `007` as text.
 ///
-/// Of two equal keys the later one counts, as in PyYAML. The second value is a warning about that.
+/// If a key is duplicated, the later one wins, as in PyYAML, and a warning is returned with the value.
 pub(crate) fn parse_untyped(text: &str, file: &Path) -> Result<(Value, Option<ConfigError>)> {
     let mut options = options();
     options.strict_booleans = true;
@@ -34,7 +34,8 @@ pub(crate) fn parse_untyped(text: &str, file: &Path) -> Result<(Value, Option<Co
     }
 }
 
-/// A parser that keeps comments refuses more than 32 in a row, and real files have pages of them.
+/// Comments are discarded, because otherwise the parser refuses more than 32 in a row, and real files have pages of
+/// them.
 fn options() -> Options {
     serde_saphyr::options! { with_snippet: false, emit_comments: false }
 }
@@ -58,7 +59,8 @@ fn parse<T: DeserializeOwned>(text: &str, file: &Path, options: Options) -> Resu
     })
 }
 
-/// What a YAML or JSON text says about each key besides its value, by the key's path, such as `models[0].name`.
+/// The line of each key in a YAML or JSON text, and whether its value is a boolean, by the key's path, such as
+/// `models[0].name`.
 #[derive(Default)]
 pub(crate) struct KeyIndex(HashMap<String, KeyInfo>);
 
@@ -87,7 +89,8 @@ impl KeyIndex {
         self.0.get(&format!(".{key}")).is_some_and(|info| info.is_boolean)
     }
 
-    /// Adds the index of the value under `step`, in which the empty path stands for that value itself.
+    /// Adds `below`, the index of a nested value, with `step` prefixed to its paths. In `below`, the empty path stands
+    /// for the nested value itself.
     fn add(&mut self, step: &str, line: u64, mut below: Self) {
         below.0.entry(String::new()).or_default().line = line;
         self.0

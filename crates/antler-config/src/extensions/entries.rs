@@ -67,7 +67,7 @@ fn masked(value: &Value) -> Value {
     }
 }
 
-/// Many hosted servers take their key in the query.
+/// Masks a URL's credentials, and also its query, since many hosted servers take their API key there.
 fn masked_url(text: &str) -> String {
     let Ok(url) = Url::parse(text) else {
         return text.to_owned();
@@ -88,7 +88,8 @@ fn masked_url(text: &str) -> String {
     )
 }
 
-/// What to store when a client sends `entry` in place of `stored`. The error is the key of a mask that hides nothing.
+/// What to store when a client sends `entry` in place of `stored`. Fails with the name of the key if the client sent a
+/// mask (`***`) that stands for no stored value.
 pub(super) fn from_client(mut entry: Value, stored: &Value) -> Result<Value, String> {
     unmask(&mut entry, &for_client(stored), stored, "")?;
     if let Some(oauth) = entry.get_mut("oauth").and_then(Value::as_object_mut) {

@@ -129,7 +129,8 @@ impl ExtensionsFile {
         match parsed {
             Ok(config) => {
                 config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-                (loaded.last_valid, loaded.last_error) = (Arc::new(config), None);
+                loaded.last_valid = Arc::new(config);
+                loaded.last_error = None;
             }
             Err(error) => {
                 tracing::error!("keeping the last good MCP servers and skill switches, if any: {error}");

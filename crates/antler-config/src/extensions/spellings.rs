@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Object;
 
-/// Other names for the key that holds the servers.
+/// The accepted names for the key that holds the servers.
 const SERVERS_KEYS: [&str; 3] = [super::SERVERS, "mcp_servers", "servers"];
 const RENAMED_KEYS: [(&str, &str); 5] = [
     ("transport", "type"),

@@ -44,14 +44,14 @@ impl Expander<'_> {
             expanded += &rest[..start];
             let reference = Reference::at_start_of(&rest[start..]);
             rest = &rest[start + reference.written.len()..];
-            let is_certain = reference.is_braced || reference.written == text;
+            let is_unambiguous = reference.is_braced || reference.written == text;
             let value = self
                 .env
                 .get_even_blank(reference.name)
                 .filter(|value| !value.is_empty() || reference.default.is_none());
             match value.or(reference.default) {
-                Some(value) if is_certain || !is_argument => expanded += value,
-                None if is_certain && !reference.name.is_empty() => {
+                Some(value) if is_unambiguous || !is_argument => expanded += value,
+                None if is_unambiguous && !reference.name.is_empty() => {
                     self.unset.push(reference.name.to_owned());
                     if is_argument {
                         expanded += reference.written;

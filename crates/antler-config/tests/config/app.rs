@@ -9,7 +9,7 @@ use crate::{Folder, MODEL, as_windows_saves, env, parse};
 const EXAMPLE: &str = include_str!("../../../../config/config.example.yaml");
 
 #[test]
-fn with_nothing_the_demo_serves_with_every_tool() {
+fn without_configuration_the_demo_is_used_with_every_tool() {
     let config = AppConfig::load(env(&[("OPENAI_API_KEY", " ")])).unwrap();
     assert_eq!(
         (config.models[0].name.as_str(), &config.models[0].provider),
@@ -382,7 +382,8 @@ fn postgres_is_named_as_deerflow_names_it() {
 fn files_are_found_from_a_backend_folder() {
     let folder = Folder::new();
     folder.write("../config.yaml", "");
-    let (root, paths) = (folder.0.path(), AppConfig::load(folder.env(&[])).unwrap().paths);
+    let root = folder.0.path();
+    let paths = AppConfig::load(folder.env(&[])).unwrap().paths;
     assert_eq!(
         (paths.config_file, paths.skills),
         (Some(root.join("config.yaml")), root.join("skills"))

@@ -19,7 +19,7 @@ struct Folder(TempDir);
 
 impl Folder {
     fn new() -> Self {
-        // The search for files includes the parent, so that must be ours too.
+        // Configuration files are also looked for in the parent folder, so the parent must be temporary too.
         let folder = Self(TempDir::new().unwrap());
         fs::create_dir(folder.path("")).unwrap();
         folder
