@@ -15,7 +15,7 @@ fn is_public(ip: IpAddr) -> bool {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AddressPolicy {
     pub loopback: bool,
-    /// The ranges for private networks and for carriers' NAT, and unique local IPv6 addresses.
+    /// The ranges for private networks and for carrier-grade NAT, and unique local IPv6 addresses.
     pub private: bool,
 }
 
@@ -31,7 +31,8 @@ impl AddressPolicy {
 }
 
 fn is_public_v4(ip: Ipv4Addr) -> bool {
-    // "This network", carriers' NAT, protocol assignments, benchmarking, and multicast with all above it.
+    // In order, these ranges are "this network", carrier-grade NAT, IETF protocol assignments, benchmarking, and
+    // multicast with everything above it.
     let reserved = matches!(
         ip.octets(),
         [0, ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18..=19, ..] | [224..=255, ..]
@@ -41,11 +42,11 @@ fn is_public_v4(ip: Ipv4Addr) -> bool {
 
 fn is_public_v6(ip: Ipv6Addr) -> bool {
     match ip.segments() {
-        // NAT64 and 6to4 lead to the IPv4 address that they hold.
+        // A NAT64 or 6to4 address routes to the IPv4 address that is embedded in it.
         [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
             is_public_v4(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)))
         }
-        // Protocol assignments, Teredo among them, and documentation.
+        // These ranges are for IETF protocol assignments, including Teredo, and for documentation.
         [0x2001, 0..0x200 | 0xdb8, ..] | [0x3fff, 0..0x1000, ..] => false,
         [first, ..] => (0x2000..0x4000).contains(&first),
     }
@@ -78,7 +79,7 @@ mod tests {
     }
 
     #[test]
-    fn their_neighbours_are() {
+    fn addresses_next_to_reserved_ranges_are_public() {
         check(
             "1.0.0.1 100.63.0.1 100.128.0.1 172.15.0.1 172.32.0.1 198.20.0.1 223.0.0.1 2001:200::1 2a00::1",
             true,

@@ -16,7 +16,8 @@ const MAX_REDIRECTS: usize = 5;
 /// The idle connections to one host may use one in this many of the process's file descriptors. Otherwise a burst of
 /// runs would leave the pool holding all of them.
 const DESCRIPTORS_PER_IDLE_CONNECTION: u64 = 16;
-/// URLs from users and models lead to any number of hosts, which a limit per host does not bound, and few are reused.
+/// This timeout is short because URLs from users and models can name any number of hosts. A limit per host does not
+/// bound their idle connections, and few of those are reused.
 const ARBITRARY_HOST_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +45,7 @@ impl Clients {
         Self::within(AddressPolicy::default())
     }
 
-    /// [`Self::public_only`], with these allowances.
+    /// Like [`Self::public_only`], but also allows the addresses that `policy` includes.
     pub fn within(policy: AddressPolicy) -> Self {
         Self::new(move |builder| for_arbitrary_hosts(builder).no_proxy().dns_resolver(policy))
     }
@@ -68,7 +69,7 @@ impl Clients {
     }
 }
 
-/// A client of its own, for URLs with the scheme of `url`.
+/// Builds a client that is not shared, for URLs with the scheme of `url`.
 ///
 /// Loading the system's certificates is slow, and fails where there are none, so plain HTTP does without them.
 pub async fn new_client(url: &Url, configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, NoClient> {

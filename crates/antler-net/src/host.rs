@@ -40,7 +40,7 @@ pub fn check_host(url: &Url) -> Result<(), NotPublic> {
 }
 
 impl AddressPolicy {
-    /// [`check_host`], with these allowances.
+    /// Like [`check_host`], but also allows the addresses that this policy includes.
     pub fn check_host(self, url: &Url) -> Result<(), NotPublic> {
         match literal_address(url) {
             Some(ip) if !self.includes(ip) => Err(NotPublic {
@@ -72,7 +72,7 @@ impl AddressPolicy {
 }
 
 /// A resolver that fails with [`NotPublic`] if any of a name's addresses is not allowed. The client connects to the
-/// very addresses that were checked, so a second answer cannot differ from the first.
+/// very addresses that were checked, so there is no second DNS lookup that could return different ones.
 impl Resolve for AddressPolicy {
     fn resolve(&self, name: Name) -> Resolving {
         let policy = *self;
