@@ -94,7 +94,8 @@ impl Task {
         }
     }
 
-    /// Returns the id of the task that follows a checkpoint. It is derived, so streams and snapshots agree on it.
+    /// Returns the id of the task that follows a checkpoint. It is derived from the checkpoint's id, so streams and
+    /// snapshots agree on it.
     pub fn id_after(checkpoint: CheckpointId) -> Uuid {
         Uuid::new_v5(&checkpoint.0, b"task")
     }

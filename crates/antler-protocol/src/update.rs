@@ -128,6 +128,6 @@ impl Serialize for ForClients<'_, MessageEdit> {
 }
 
 impl MessageEdit {
-    /// The id with which a client's `remove` message drops everything before it.
+    /// A `remove` message with this id removes all earlier messages.
     pub(crate) const REMOVE_ALL: &str = "__remove_all__";
 }

@@ -75,9 +75,9 @@ impl UsageSummary {
         match self
             .breakdown
             .iter_mut()
-            .find(|line| line.caller == entry.caller && line.model == entry.model)
+            .find(|existing| existing.caller == entry.caller && existing.model == entry.model)
         {
-            Some(line) => line.usage += &entry.usage,
+            Some(existing) => existing.usage += &entry.usage,
             None => self.breakdown.push(entry),
         }
     }
@@ -112,7 +112,7 @@ mod tests {
             summary
                 .breakdown()
                 .iter()
-                .map(|line| line.usage.calls)
+                .map(|entry| entry.usage.calls)
                 .collect::<Vec<_>>(),
             [2, 1]
         );
