@@ -51,8 +51,7 @@ impl DatabaseConfig {
         home.join(FILE_NAME)
     }
 
-    /// Returns `None` unless `uri` is a PostgreSQL URI. The scheme may include a Python driver's name, as in
-    /// `postgresql+asyncpg://`.
+    /// Returns `None` unless `uri` is a PostgreSQL URI. The scheme may include a Python driver's name.
     pub fn postgres(uri: &str) -> Option<Self> {
         (uri.starts_with("postgres") && uri.contains("://")).then(|| Self::Postgres { uri: Secret::new(uri) })
     }
