@@ -33,7 +33,8 @@ pub(crate) enum BudgetStatus {
 }
 
 impl Budget {
-    /// The lower of each limit: a run can tighten the configured budget, but not loosen it.
+    /// Takes the lower of each configured and requested limit: a run can tighten the configured budget, but not loosen
+    /// it.
     pub(crate) fn new(config: &BudgetConfig, requested: BudgetLimits, model: &ModelConfig) -> Result<Self, GraphError> {
         let limits = BudgetLimits {
             max_tokens: lower(config.max_tokens, requested.max_tokens),
@@ -41,8 +42,8 @@ impl Budget {
             max_output_tokens: lower(config.max_output_tokens, requested.max_output_tokens),
             max_cost: lower(config.max_cost, requested.max_cost),
         };
-        let mut may_answer = std::iter::once(model).chain(&model.fallbacks);
-        if let Some(unpriced) = may_answer.find(|model| limits.max_cost.is_some() && model.pricing.is_none()) {
+        let mut model_and_fallbacks = std::iter::once(model).chain(&model.fallbacks);
+        if let Some(unpriced) = model_and_fallbacks.find(|model| limits.max_cost.is_some() && model.pricing.is_none()) {
             let reason = format!(
                 "token_budget.max_cost cannot be kept: the model `{}` has no `pricing`",
                 unpriced.name
@@ -85,8 +86,8 @@ impl Budget {
             .filter_map(|(currency, &used)| Some((used, max_cost?, currency.as_str())));
         let amounts = tokens.chain(money);
         let reached = |share: f64| {
-            let mut beyond = amounts.clone().filter(|&(used, limit, _)| used >= limit * share);
-            beyond.next().map(|(_, limit, unit)| format!("{limit} {unit}"))
+            let mut reached_limits = amounts.clone().filter(|&(used, limit, _)| used >= limit * share);
+            reached_limits.next().map(|(_, limit, unit)| format!("{limit} {unit}"))
         };
         let exhausted = reached(self.stop_at).map(BudgetStatus::Exhausted);
         exhausted

@@ -60,7 +60,8 @@ mod tests {
     #[test]
     fn edits_of_the_same_size_in_quick_succession_are_all_seen() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, cache) = (folder.path().join("note"), FileCache::default());
+        let path = folder.path().join("note");
+        let cache = FileCache::default();
         for text in ["one", "two", "six"] {
             fs::write(&path, text).unwrap();
             assert_eq!(*cache.get(&path, str::to_owned).unwrap().unwrap(), text);

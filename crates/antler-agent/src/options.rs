@@ -43,7 +43,7 @@ pub(crate) struct Options {
 impl Options {
     pub(crate) fn of(config: &RunConfig) -> Result<Self, GraphError> {
         let mut options = config.options();
-        // Forms send a blank for what was left unset.
+        // Web forms send an empty string for an option that was left unset.
         options.retain(|_, value| value != "");
         serde_path_to_error::deserialize(options)
             .map_err(|error| GraphError::new("ValueError", format!("invalid option {error}")))

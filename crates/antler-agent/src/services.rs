@@ -77,7 +77,8 @@ impl Services {
         }
     }
 
-    /// The same services, with the sandbox limited to the threads of `config`'s user, and with its mounts.
+    /// Returns the same services, with the sandbox limited to the threads of `config`'s user, and with the mounts in
+    /// `config`.
     #[must_use]
     pub fn under(&self, config: &AppConfig) -> Self {
         let sandbox = workspace::with_mounts(self.sandbox.within(&config.paths.workspaces), config);

@@ -6,7 +6,8 @@ use antler_protocol::{Message, Role, SharedMessage, ToolCall, json};
 /// How much [`to_plain_text`] includes of each end of a call's arguments, or of its result.
 const DETAIL_END_CHARS: usize = 1000;
 
-/// The messages after the one that started the latest turn. Steering messages start none, so they reset no limit.
+/// The messages after the one that started the latest turn. A steering message does not start a turn, so it does not
+/// reset the per-turn limits.
 pub(crate) fn current_turn(messages: &[SharedMessage]) -> &[SharedMessage] {
     &messages[messages
         .iter()
@@ -60,7 +61,7 @@ pub(crate) fn to_plain_text(messages: &[SharedMessage]) -> String {
     lines.join("\n")
 }
 
-/// Cuts the middle out of a long text. The end of a command's output usually has its verdict.
+/// Cuts the middle out of a long text. The end of a command's output usually says whether it succeeded.
 fn both_ends(text: &str) -> String {
     let start = head(text, DETAIL_END_CHARS);
     let rest = &text[start.len()..];

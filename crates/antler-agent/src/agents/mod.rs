@@ -133,9 +133,10 @@ impl Agents {
 
     fn lock(&self, name: &AgentName) -> Result<LockedFolder> {
         let folder = if_present(LockedFolder::open(&self.folder(name)))?;
-        folder
-            .filter(|_| self.has(name))
-            .ok_or_else(|| AgentError::NotFound(name.clone()))
+        match folder {
+            Some(folder) if self.has(name) => Ok(folder),
+            _ => Err(AgentError::NotFound(name.clone())),
+        }
     }
 }
 

@@ -15,7 +15,8 @@ use crate::side_calls::SideCalls;
 use crate::tools::sandbox::Reporter;
 use crate::usage::CallerKind;
 
-/// The middleware, outermost first. A subagent has the lead's safeguards, but nothing that faces the user.
+/// The middleware, outermost first. A subagent has the lead's safeguards, but none of the middleware that deals with
+/// the user.
 pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middleware>> {
     let AgentConfig {
         env,

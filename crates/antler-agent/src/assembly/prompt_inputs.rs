@@ -52,7 +52,8 @@ impl PromptInputs {
         agent: Option<&AgentName>,
         may_use_subagents: bool,
     ) -> Result<Self, AgentError> {
-        let (home, agents) = (&config.paths.personal, Agents::new(config));
+        let home = &config.paths.personal;
+        let agents = Agents::new(config);
         let (settings, soul) = match agent {
             Some(name) => agents.load(name).map(|agent| (agent.settings, agent.soul))?,
             None => (AgentSettings::default(), Profile::DefaultSoul.read_from(home)?),

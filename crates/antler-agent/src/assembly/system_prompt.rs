@@ -52,7 +52,7 @@ fn join<const N: usize>(sections: [Option<String>; N]) -> String {
         .join("\n\n")
 }
 
-/// A section around one value, unless that is empty.
+/// Fills the placeholder `name` in `template` with `value`. Returns `None` if the value is empty.
 fn section(template: &str, name: &str, value: &str) -> Option<String> {
     (!value.is_empty()).then(|| fill(template, &[(name, value)]))
 }

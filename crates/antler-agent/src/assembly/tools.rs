@@ -40,7 +40,7 @@ pub(crate) fn for_subagent(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     with_external_tools(work_tools(agent), agent)
 }
 
-/// The built-in tools that work on files and the web, as opposed to those that face the user.
+/// The built-in tools that work on files and the web, as opposed to those that interact with the user.
 fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     let AgentConfig { env, services, .. } = agent;
     let documents = services.documents(&env.config);

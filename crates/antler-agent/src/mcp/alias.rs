@@ -44,7 +44,7 @@ impl ToolName<'_> {
             self.tool
         };
         let safe = name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
-        // Gemini refuses a name that starts otherwise.
+        // Gemini refuses a name that does not start with a letter or an underscore.
         if safe.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
             safe
         } else {

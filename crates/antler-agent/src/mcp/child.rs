@@ -112,9 +112,11 @@ fn end_with_parent(command: &mut Command) {
     };
 }
 
-/// Reads to the end, since a program stalls once its pipe is full.
+/// Returns the last lines of standard error. It reads to the end, since a program blocks once its pipe is full.
 async fn read_stderr_tail(stderr: ChildStderr) -> String {
-    let (mut reader, mut line, mut lines) = (BufReader::new(stderr), Vec::new(), Vec::new());
+    let mut reader = BufReader::new(stderr);
+    let mut line = Vec::new();
+    let mut lines = Vec::new();
     while let Ok(1..) = (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await {
         if lines.len() == STDERR_TAIL_LINES {
             lines.remove(0);

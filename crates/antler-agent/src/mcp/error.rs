@@ -19,7 +19,8 @@ pub(super) struct Failure(pub(super) String);
 
 impl Failure {
     pub(super) fn of(error: &(dyn Error + 'static)) -> Self {
-        // rmcp wraps a transport's error in the names of its types, and leaves reqwest's out of the chain.
+        // These errors are unwrapped, because rmcp adds its own type names to a transport error's message, and leaves
+        // reqwest's error out of the `source` chain.
         if let Some(ServiceError::TransportSend(inner)) = error.downcast_ref() {
             return Self::of(&*inner.error);
         }
@@ -32,7 +33,8 @@ impl Failure {
         Self(causes(error))
     }
 
-    /// Programs print their environment when they crash, and HTTP errors repeat the URL.
+    /// Returns the message with the secrets in `config` removed. Programs print their environment when they crash, and
+    /// HTTP errors repeat the URL.
     pub(super) fn without_secrets(self, config: &McpServer) -> String {
         let secrets = secrets(config)
             .into_iter()

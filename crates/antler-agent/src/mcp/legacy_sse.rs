@@ -1,6 +1,6 @@
 //! The HTTP+SSE transport of protocol 2024-11-05, which rmcp has dropped and many servers still speak.
 //!
-//! One long response carries all that the server says. Its first event names the URL to post messages to.
+//! One long response carries all messages from the server. Its first event names the URL to post messages to.
 
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ use super::remote::{Events, HttpError, Remote};
 
 pub(super) struct LegacySse {
     remote: Remote,
-    inbox: Url,
+    post_url: Url,
     events: Events,
 }
 
@@ -28,11 +28,15 @@ impl LegacySse {
         let mut events = opened.map_err(|error| Failure::of(&error))?;
         while let Some(event) = events.try_next().await.map_err(|error| Failure::of(&error))? {
             if event.event.as_deref() == Some("endpoint") {
-                let inbox = url.join(event.data.unwrap_or_default().trim()).ok();
-                // Another origin would be sent our keys.
-                let inbox = inbox.filter(|inbox| inbox.origin() == url.origin());
-                let inbox = inbox.ok_or_else(|| Failure("it named an endpoint outside its own origin".into()))?;
-                return Ok(Self { remote, inbox, events });
+                let post_url = url.join(event.data.unwrap_or_default().trim()).ok();
+                // A URL on another origin is refused, because it would receive our credentials.
+                let post_url = post_url.filter(|post_url| post_url.origin() == url.origin());
+                let post_url = post_url.ok_or_else(|| Failure("it named an endpoint outside its own origin".into()))?;
+                return Ok(Self {
+                    remote,
+                    post_url,
+                    events,
+                });
             }
         }
         Err(Failure(
@@ -45,8 +49,9 @@ impl Transport<RoleClient> for LegacySse {
     type Error = HttpError;
 
     fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), HttpError>> + Send + 'static {
-        let (remote, inbox) = (self.remote.clone(), self.inbox.clone());
-        async move { remote.post(&inbox, &message).await }
+        let remote = self.remote.clone();
+        let post_url = self.post_url.clone();
+        async move { remote.post(&post_url, &message).await }
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {

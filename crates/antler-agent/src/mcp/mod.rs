@@ -75,7 +75,8 @@ impl McpStatus {
 
 impl Mcp {
     pub(crate) fn new(config: &AppConfig, extensions: Arc<ExtensionsFile>) -> Self {
-        let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
+        let tasks = TaskTracker::new();
+        let stopping = CancellationToken::new();
         Self {
             extensions,
             env: config.env.clone(),

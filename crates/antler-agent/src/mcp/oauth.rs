@@ -40,7 +40,7 @@ impl Tokens {
         }
     }
 
-    /// An `Authorization` header. One that the server has `refused` is renewed, however young it is.
+    /// Returns an `Authorization` header. A token that the server has `refused` is renewed even if it has not expired.
     pub(super) async fn header(&self, refused: Option<&HeaderValue>) -> Result<HeaderValue, Failure> {
         let mut state = self.state.lock().await;
         let is_valid = |token: &&Token| token.issued.elapsed() < token.valid_for && Some(&token.header) != refused;
@@ -77,7 +77,8 @@ impl Tokens {
             .send()
             .await
             .map_err(|error| Failure::of(&error))?;
-        let (status, reply) = (response.status(), response.json::<Value>().await);
+        let status = response.status();
+        let reply = response.json::<Value>().await;
         let reply = match reply {
             Ok(reply) if status.is_success() => reply,
             Err(error) if status.is_success() => return Err(Failure::of(&error)),
@@ -106,7 +107,7 @@ impl Token {
             .as_str()
             .unwrap_or(&config.default_token_type)
         {
-            // Issuers write it in any case, and many servers accept only this one.
+            // Issuers write the token type in any letter case, but many servers accept only `Bearer`.
             kind if kind.eq_ignore_ascii_case("bearer") => "Bearer",
             kind => kind,
         };

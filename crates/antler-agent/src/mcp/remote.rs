@@ -40,7 +40,7 @@ impl Remote {
         })
     }
 
-    /// Sends a message whose answer comes some other way.
+    /// Posts a message and ignores the response's body, because the answer arrives on the event stream.
     pub(super) async fn post(&self, url: &Url, message: &ClientJsonRpcMessage) -> Result<(), HttpError> {
         let send = |headers: Headers| async move {
             let request = self
@@ -62,13 +62,13 @@ impl Remote {
         let Some(tokens) = &self.tokens else {
             return send(headers).await;
         };
-        let with = |token| headers.clone().into_iter().chain([(AUTHORIZATION, token)]).collect();
+        let with_token = |token| headers.clone().into_iter().chain([(AUTHORIZATION, token)]).collect();
         let token = tokens.header(None).await.map_err(io::Error::other)?;
-        match send(with(token.clone())).await {
+        match send(with_token(token.clone())).await {
             Err(error) if is_unauthorized(&error) => {}
             outcome => return outcome,
         }
-        send(with(tokens.header(Some(&token)).await.map_err(io::Error::other)?)).await
+        send(with_token(tokens.header(Some(&token)).await.map_err(io::Error::other)?)).await
     }
 }
 
@@ -123,7 +123,7 @@ fn is_unauthorized(error: &HttpError) -> bool {
     match error {
         HttpError::AuthRequired(_) => true,
         HttpError::Client(error) => error.status() == Some(StatusCode::UNAUTHORIZED),
-        // All that rmcp keeps of a 401 without a challenge.
+        // rmcp reports a 401 without a `WWW-Authenticate` header only as text.
         HttpError::UnexpectedServerResponse(text) => text.starts_with("HTTP 401"),
         _ => false,
     }

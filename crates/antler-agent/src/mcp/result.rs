@@ -35,14 +35,14 @@ pub(super) async fn to_output(result: CallToolResult, files: &Workspace) -> Tool
 /// Whether the text blocks hold the structured content already, as the protocol recommends. The Python SDK wraps a value
 /// that is not an object as `{"result": value}`, and writes each item of a list as a block of its own.
 fn is_repeated_in(structured: &Value, texts: &[&str]) -> bool {
-    let spells = |value: &Value, text: &str| {
+    let represents = |value: &Value, text: &str| {
         value == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
     };
-    let is_in_one_block = |value| texts.iter().any(|text| spells(value, text));
+    let is_in_one_block = |value| texts.iter().any(|text| represents(value, text));
     let is_in_all_blocks = |items: &Vec<Value>| {
         !items.is_empty()
             && items.len() == texts.len()
-            && items.iter().zip(texts).all(|(item, text)| spells(item, text))
+            && items.iter().zip(texts).all(|(item, text)| represents(item, text))
     };
     let wrapped = structured
         .as_object()
@@ -85,7 +85,7 @@ async fn save(base64: String, mime_type: &str, files: &Workspace) -> Result<Stri
 
 fn extension(mime_type: &str) -> &str {
     let known = mime_guess::get_mime_extensions_str(mime_type).unwrap_or_default();
-    // They are in alphabetical order, which puts the rare `jfif` before `jpeg`.
+    // The extensions are in alphabetical order, which puts the rare `jfif` before `jpeg`.
     let usual = known
         .iter()
         .find(|extension| mime_type.ends_with(**extension) || ["bin", "mp3", "txt"].contains(extension));

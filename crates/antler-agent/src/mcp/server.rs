@@ -44,7 +44,7 @@ struct State {
     connection: Connection,
     /// The list is kept while reconnecting, so that runs do not notice a restart of the server.
     tools: Vec<Arc<ToolListing>>,
-    /// What the server asks to have told to the model. It is kept while reconnecting, like the tools.
+    /// The server's instructions for the model. They are kept while reconnecting, like the tools.
     instructions: Option<String>,
 }
 
@@ -129,7 +129,8 @@ impl Server {
 
     /// Never sends a call twice. Dropping the future tells the server to stop.
     pub(super) async fn call(&self, request: CallToolRequestParams) -> Result<CallToolResult, String> {
-        let (name, limit) = (&self.shared.name, self.config.tool_call_timeout);
+        let name = &self.shared.name;
+        let limit = self.config.tool_call_timeout;
         let peer = self
             .peer()
             .await

@@ -26,7 +26,7 @@ use super::remote::Remote;
 use super::tool::ToolListing;
 
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
-/// All runs share the session, so rmcp's 16 would have them queue behind slow calls.
+/// All runs share the session, so rmcp's default of 16 would make them queue behind slow calls.
 const MAX_CONCURRENT_REQUESTS: usize = 256;
 const RESUBSCRIBE_DELAY: Duration = Duration::from_secs(5);
 

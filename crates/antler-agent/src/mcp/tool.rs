@@ -26,7 +26,7 @@ pub(super) struct ToolListing {
 
 impl ToolListing {
     pub(super) fn new(tool: &rmcp::model::Tool) -> Self {
-        // Providers refuse a schema without these, and the whole request with it.
+        // Providers refuse a schema without `type` and `properties`, which fails the whole request.
         let mut schema = (*tool.input_schema).clone();
         schema.entry("type").or_insert_with(|| json!("object"));
         schema.entry("properties").or_insert_with(|| json!({}));
@@ -56,7 +56,8 @@ pub(super) struct McpTool {
 
 impl McpTool {
     pub(super) fn new(alias: String, listing: Arc<ToolListing>, server: &Arc<Server>, sandbox: &Sandbox) -> Self {
-        let (description, parameters) = (listing.description.clone(), listing.parameters.clone());
+        let description = listing.description.clone();
+        let parameters = listing.parameters.clone();
         let spec = Arc::new(ToolSpec {
             name: alias,
             description,

@@ -68,14 +68,13 @@ impl Fact {
 
 impl Default for Memory {
     fn default() -> Self {
-        let (last_updated, user, history, facts, other) = Default::default();
         Self {
             version: "1.0".to_owned(),
-            last_updated,
-            user,
-            history,
-            facts,
-            other,
+            last_updated: String::new(),
+            user: User::default(),
+            history: History::default(),
+            facts: Vec::new(),
+            other: JsonObject::new(),
         }
     }
 }

@@ -39,7 +39,8 @@ impl Revision {
 
     /// `source` is the id of the thread that the facts come from, and `now` is the time in the file's format.
     pub(super) fn apply(&self, memory: &mut Memory, limits: &MemoryConfig, source: &str, now: &str) {
-        let (user, history) = (&self.0["user"], &self.0["history"]);
+        let user = &self.0["user"];
+        let history = &self.0["history"];
         for (section, change) in [
             (&mut memory.user.work_context, &user["workContext"]),
             (&mut memory.user.personal_context, &user["personalContext"]),
@@ -50,7 +51,8 @@ impl Revision {
         ] {
             let summary = without_thread_files(change["summary"].as_str().unwrap_or_default());
             if change["shouldUpdate"] == true && !summary.is_empty() {
-                (section.summary, section.updated_at) = (summary, now.to_owned());
+                section.summary = summary;
+                section.updated_at = now.to_owned();
             }
         }
 
@@ -78,7 +80,10 @@ impl Revision {
 }
 
 fn new_fact(fact: &Value, source: &str, now: &str) -> Option<Fact> {
-    let content = Some(without_thread_files(fact["content"].as_str()?)).filter(|content| !content.is_empty())?;
+    let content = without_thread_files(fact["content"].as_str()?);
+    if content.is_empty() {
+        return None;
+    }
     let confidence = fact["confidence"]
         .as_f64()
         .or_else(|| fact["confidence"].as_str()?.parse().ok());

@@ -60,7 +60,8 @@ impl Memories {
     /// before its model call, so the lock must be held during that call. Returns `None` if the agent has been deleted.
     pub(super) async fn lock_for_update(&self, file: &MemoryFile) -> io::Result<Option<UpdateLock>> {
         let queue = self.update_locks.lock().entry(file.path.clone()).or_default().clone();
-        let (file, _in_process) = (file.clone(), queue.lock_owned().await);
+        let file = file.clone();
+        let _in_process = queue.lock_owned().await;
         blocking(move || {
             Ok(if_present(file.lock())?.map(|_across_processes| UpdateLock {
                 _across_processes,
@@ -98,7 +99,9 @@ impl MemoryFile {
     /// Locks a separate file. The memory file itself gets replaced, and NFS does not share a lock on a folder between
     /// machines.
     fn lock(&self) -> io::Result<File> {
-        if let Some(folder) = self.path.parent().filter(|_| !self.is_custom) {
+        if !self.is_custom
+            && let Some(folder) = self.path.parent()
+        {
             LockedFolder::create(folder)?;
         }
         let lock = File::create(self.path.with_added_extension("lock"))?;
@@ -178,14 +181,14 @@ mod tests {
             path: home.path().join("new/memory.json"),
             is_custom: false,
         };
-        let count_on = async |file: MemoryFile| {
+        let add_one_fact = async |file: MemoryFile| {
             let _lock = Memories::default().lock_for_update(&file).await.unwrap().unwrap();
             let seen = file.read().unwrap().facts.len();
             file.edit(move |memory| memory.facts = vec![Fact::default(); seen + 1])
                 .await
                 .unwrap();
         };
-        tokio::task::JoinSet::from_iter((0..12).map(|_| count_on(file.clone())))
+        tokio::task::JoinSet::from_iter((0..12).map(|_| add_one_fact(file.clone())))
             .join_all()
             .await;
         assert_eq!(file.read().unwrap().facts.len(), 12);

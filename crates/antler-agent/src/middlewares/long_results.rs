@@ -89,11 +89,11 @@ impl LongResults {
         let path = format!("{stem}.txt");
         files.write(&path, text).await?;
 
-        let widest = config.sandbox.read_file_output_max_chars.saturating_sub(1).max(1);
+        let max_line_chars = config.sandbox.read_file_output_max_chars.saturating_sub(1).max(1);
         let wrapped = text
             .lines()
-            .any(|line| is_longer(line, widest))
-            .then(|| wrap(text, widest.min(WRAP_CHARS)));
+            .any(|line| is_longer(line, max_line_chars))
+            .then(|| wrap(text, max_line_chars.min(WRAP_CHARS)));
         let (readable_path, readable) = match &wrapped {
             Some(wrapped) => {
                 let path = format!("{stem}.wrapped.txt");

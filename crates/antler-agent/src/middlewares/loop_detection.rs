@@ -115,8 +115,8 @@ impl Exchange<'_> {
 
 /// How often `reply`'s calls have been made, this time included, without a change in their results.
 ///
-/// It looks at the last `window` replies. If none of a longer stretch of replies has produced anything new, it looks at
-/// all of those, so that a cycle of any length is found.
+/// It looks at the last `window` replies. If the last new result is further back than that, it looks at all replies
+/// since then, so that a cycle of any length is found.
 fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
     let exchanges: Vec<_> = turn
         .chunk_by(|_, next| next.as_tool_result().is_some())
@@ -215,7 +215,7 @@ mod tests {
         tool_freq_hard_limit: Some(50),
     };
 
-    /// A mark for the verdict on each of the (command, result) steps.
+    /// The verdict on each (command, result) step, as one character: `.` for no loop, `W` to warn and `S` to stop.
     fn verdicts(steps: impl IntoIterator<Item = (String, String)>) -> String {
         let mut turn = Vec::<SharedMessage>::new();
         let marks = steps.into_iter().map(|(command, result)| {

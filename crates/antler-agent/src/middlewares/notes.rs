@@ -41,14 +41,14 @@ impl Notes {
 
 /// Inserts each message's note after that message and its tool results, which providers require to stay together.
 pub(super) fn insert_after(messages: &mut Vec<SharedMessage>, note_on: impl Fn(&Message) -> Option<SharedMessage>) {
-    let mut waiting = None;
+    let mut pending_note = None;
     for message in std::mem::take(messages) {
         if message.as_tool_result().is_none() {
-            messages.extend(std::mem::replace(&mut waiting, note_on(&message)));
+            messages.extend(std::mem::replace(&mut pending_note, note_on(&message)));
         }
         messages.push(message);
     }
-    messages.extend(waiting);
+    messages.extend(pending_note);
 }
 
 /// The message with `block` before its content.

@@ -1,7 +1,7 @@
 //! Gives the model the date and what is remembered of the user, without ever changing the start of a thread's requests.
 //!
-//! A changed system prompt voids the provider's prompt cache, and Claude's earlier thinking. So the prompt keeps the
-//! values of the thread's first run, and a later change is sent as a note at the top of the user's next message.
+//! A changed system prompt invalidates the provider's prompt cache, and Claude's earlier thinking. So the prompt keeps
+//! the values of the thread's first run, and a later change is sent as a note at the top of the user's next message.
 
 use std::collections::BTreeMap;
 

@@ -1,5 +1,5 @@
-//! Gives the model a skill's text when a message starts with `/NAME`, and keeps the skills that it has read in view
-//! after a summary.
+//! Gives the model a skill's text when a message starts with `/NAME`, and sends the skills that it has read again once
+//! a summary has replaced them.
 
 use std::collections::HashSet;
 
@@ -16,7 +16,8 @@ use crate::transcript::{excerpt, unanswered};
 use crate::workspace::thread_files;
 
 const LOADED: Notes = Notes::named("_loaded_skills");
-/// Skills may take this share of the model's window, and at most this many tokens. Summaries cannot shorten them.
+/// Skills may take the model's context window divided by this, and at most [`MAX_TOKENS`]. Summaries cannot shorten
+/// them.
 const WINDOW_DIVISOR: usize = 8;
 const MAX_TOKENS: usize = 16_000;
 /// Enough of a message to hold a slash and any skill's name.

@@ -127,10 +127,10 @@ impl Middleware for Title {
 
 /// The title in the model's reply, else the start of the user's question.
 fn title(reply: &str, question: &str, max_chars: usize) -> String {
-    let is_wrapping = |c: char| c.is_whitespace() || "\"'“”「」*`".contains(c);
+    let is_space_or_markup = |c: char| c.is_whitespace() || "\"'“”「」*`".contains(c);
     let mut lines = reply
         .lines()
-        .map(|line| line.trim_start_matches("# ").trim_matches(is_wrapping));
+        .map(|line| line.trim_start_matches("# ").trim_matches(is_space_or_markup));
     match lines.find(|line| !line.is_empty()) {
         Some(title) => head(title, max_chars).trim_end().to_owned(),
         None if question.is_empty() => "New Conversation".to_owned(),

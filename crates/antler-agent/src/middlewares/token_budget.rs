@@ -30,7 +30,7 @@ impl TokenBudget {
     }
 
     /// Puts the warning last in the first request that has it, and in that same place in the run's later requests.
-    /// Moving it would void the thinking that Claude has done since.
+    /// Moving it would invalidate the thinking that Claude has done since.
     fn insert_warning(&self, messages: &mut Vec<SharedMessage>, limit: &str) {
         let mut warned_after = self.warned_after.lock();
         let known = messages

@@ -122,7 +122,7 @@ fn block(new: &[Upload], mut earlier: Vec<Upload>) -> String {
         .filter_map(|file| file.markdown_copy.clone())
         .collect();
     earlier.retain(|file| !copies.contains(&file.filename));
-    // The most recent ones are listed, by name.
+    // Only the most recent of the earlier files are listed, sorted by name.
     earlier.sort_by_key(|file| Reverse(file.modified));
     let listed = earlier.len().min(MAX_EARLIER_LISTED);
     earlier[..listed].sort_by(|a, b| a.filename.cmp(&b.filename));

@@ -28,7 +28,8 @@ impl Archive {
         if zip.len() > MAX_MEMBERS {
             return Err(invalid(format!("it has more than {MAX_MEMBERS} members")));
         }
-        let (mut files, mut bytes) = (Vec::new(), 0_u64);
+        let mut files = Vec::new();
+        let mut bytes = 0_u64;
         for index in 0..zip.len() {
             let member = zip.by_index(index)?;
             let path = inner_path(&member.name()?)?;
@@ -76,7 +77,8 @@ impl Archive {
     pub(super) fn unpack(mut self, folder: &Path) -> Result<(), InstallError> {
         for (index, path) in &self.files {
             let member = self.zip.by_index(*index)?;
-            let (size, is_executable) = (member.size(), member.unix_mode().is_some_and(|mode| mode & 0o100 != 0));
+            let size = member.size();
+            let is_executable = member.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
             let written = write(member.take(size + 1), &folder.join(path), is_executable);
             if written.map_err(|error| classify_error(error, path))? != size {
                 return Err(invalid(format!("{} is not of the size that it claims", path.display())));
@@ -86,7 +88,8 @@ impl Archive {
     }
 }
 
-/// Some Windows tools separate folders with backslashes.
+/// Turns a member's name into a relative path that cannot leave the archive. Some Windows tools separate folders with
+/// backslashes.
 fn inner_path(name: &str) -> Result<PathBuf, InstallError> {
     let parts = name.split(['/', '\\']);
     let has_drive = matches!(name.as_bytes(), [_, b':', b'/' | b'\\', ..]);

@@ -51,7 +51,7 @@ pub(super) fn unpack(sandbox: &Sandbox) -> io::Result<PathBuf> {
         let path = public.join(path);
         if if_present(fs::read(&path))?.is_none_or(|found| found != text.as_bytes()) {
             fs::create_dir_all(path.parent().unwrap_or(&public))?;
-            // Another process may be reading it.
+            // The file is replaced atomically, because another process may be reading it.
             let mut staged = NamedTempFile::new_in(&public)?;
             staged.write_all(text.as_bytes())?;
             staged.persist(&path)?;

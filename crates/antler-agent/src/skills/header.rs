@@ -28,7 +28,8 @@ impl SkillHeader {
             license,
             needs,
         } = front_matter(text, file)?;
-        let (name, description) = (name.trim().to_owned(), description.trim().to_owned());
+        let name = name.trim().to_owned();
+        let description = description.trim().to_owned();
         if name.is_empty() || description.is_empty() {
             return Err(config_error(file, "`name` and `description` must not be empty"));
         }
@@ -57,7 +58,8 @@ fn front_matter(text: &str, file: &Path) -> Result<SkillHeader, ConfigError> {
     parse_yaml(&yaml.join("\n"), file).or_else(|error| parse_yaml(&own_keys_only(&yaml), file).map_err(|_| error))
 }
 
-/// Blanks the lines of other agents' keys, which are often not valid YAML, as in `argument-hint: [file] [format]`.
+/// Blanks the lines of keys that only other agent programs read. Those are often not valid YAML, as in `argument-hint:
+/// [file] [format]`.
 fn own_keys_only(lines: &[&str]) -> String {
     let mut is_own = true;
     let kept = lines.iter().map(|line| {

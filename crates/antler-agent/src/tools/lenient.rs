@@ -1,10 +1,10 @@
-//! Reading arguments in the shapes that models really send, where the meaning is plain.
+//! Lenient deserializers for tool arguments, which accept a wrong JSON type where its meaning is clear.
 
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-/// A list, also as JSON inside a string, or as its only item.
+/// Reads a list from an array, from a string that holds a JSON array, or from a single item.
 pub(super) fn list<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Vec<T>, D::Error> {
     let items = match Value::deserialize(deserializer)? {
         Value::Null => Vec::new(),
@@ -18,7 +18,7 @@ pub(super) fn list<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer:
         .collect()
 }
 
-/// A value, unless it is null or a word for null.
+/// Reads a value, which may be JSON inside a string. Null, or a word for it such as `"none"`, gives `None`.
 pub(crate) fn optional<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
     let Some(value) = given(deserializer)? else {
         return Ok(None);

@@ -72,7 +72,8 @@ impl Tool for ViewImage {
     }
 }
 
-/// By content rather than by name: providers refuse a mislabelled image, and would refuse it on every later turn.
+/// Detects the image's type from its content rather than its file name: providers refuse a mislabelled image, and would
+/// refuse it on every later turn.
 fn mime_type(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0x89, b'P', b'N', b'G', ..] => Some("image/png"),

@@ -51,7 +51,8 @@ fn mentions(error: &ModelError, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))
 }
 
-/// The sets of content to try withdrawing, smallest first. What the model has not answered yet is the most suspect.
+/// The sets of content to try withdrawing, smallest first. Content that the model has not answered yet is the most
+/// likely cause.
 ///
 /// The user's newest message is never among them: if that is refused, the user has to see the error.
 pub(super) fn after_error(messages: &[SharedMessage], error: &ModelError, model_name: &str) -> Vec<Vec<Target>> {

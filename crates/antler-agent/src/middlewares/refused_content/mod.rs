@@ -76,7 +76,7 @@ impl Middleware for RefusedContent {
                         ..response
                     });
                 }
-                // The client has been streamed this reply last, so it is the one to store.
+                // This is the last reply that was streamed to the client, so it is the one to store.
                 Ok(filtered) => outcome = Ok(filtered),
                 Err(GraphError::Model(error)) if may_be_about_content(&error) => {}
                 Err(other) => return Err(other),

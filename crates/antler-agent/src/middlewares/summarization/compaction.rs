@@ -33,7 +33,7 @@ pub(super) struct Summary {
 }
 
 impl Compaction {
-    /// The compaction of `history`. A summary is void once a client has removed the message where it ends.
+    /// The compaction of `history`. A summary is discarded once a client has removed the message where it ends.
     pub(super) fn of(history: &[SharedMessage], state: &State) -> Self {
         let mut compaction = COMPACTION.get(state).unwrap_or_default();
         compaction

@@ -39,9 +39,10 @@ pub(crate) fn request_tokens(request: &ChatRequest) -> usize {
         .rposition(|message| message.as_reply().is_some());
     for (index, message) in request.messages.iter().enumerate() {
         let usage = message.as_reply().and_then(|reply| reply.usage_metadata.as_ref());
-        let counted = usage
-            .filter(|_| Some(index) == last_reply)
-            .map_or(0, |usage| usage.total_tokens as usize);
+        let counted = match usage {
+            Some(usage) if Some(index) == last_reply => usage.total_tokens as usize,
+            _ => 0,
+        };
         total = total.saturating_add(tokens(message)).max(counted);
     }
     total

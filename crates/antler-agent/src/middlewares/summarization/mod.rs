@@ -31,12 +31,12 @@ use crate::usage::CallerKind;
 /// Used when `keep` is a fraction, but the model's window is unknown.
 const FALLBACK_KEEP: Keep = Keep::Messages(20);
 /// Without a configured trigger, a summary starts at this share of the model's window, or at this many tokens if the
-/// window is unknown. That many leave room in a window of 128,000.
+/// window is unknown. That number leaves room in a window of 128,000 tokens.
 const DEFAULT_TRIGGER_FRACTION: f64 = 0.8;
 const DEFAULT_TRIGGER_TOKENS: usize = 80_000;
 /// How much history a summary model reads when its window is unknown and no trigger is configured.
 const DEFAULT_SUMMARY_INPUT_TOKENS: usize = 60_000;
-/// Each round leaves about a quarter, so this many bring a history of any size within any window.
+/// Each round shrinks the history to about a quarter, so this many rounds make any history fit any window.
 const MAX_OVERFLOW_ROUNDS: usize = 5;
 /// The summary model is not asked again with less history than this.
 const MIN_SUMMARY_INPUT_TOKENS: usize = 1000;

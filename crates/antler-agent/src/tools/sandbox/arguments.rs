@@ -7,7 +7,8 @@ use antler_model::ToolSpec;
 use antler_sandbox::{TextEncoding, UnknownEncoding, WORKSPACE};
 use schemars::JsonSchema;
 
-/// Describes a tool that takes `Args` after a label. Only frontends read the label, so no call can fail over it.
+/// Describes a tool that takes a `description` label, and then `Args`. Only frontends read the label, so a missing or
+/// malformed one never fails a call.
 pub(super) fn labelled_spec<Args: JsonSchema>(name: &str, description: &str) -> Arc<ToolSpec> {
     #[derive(JsonSchema)]
     #[expect(dead_code, reason = "only the schema is used")]

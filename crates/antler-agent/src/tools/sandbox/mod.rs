@@ -111,7 +111,7 @@ impl<T: FileTool> Tool for SandboxedTool<T> {
     }
 }
 
-/// A search's result: a count, then a line for each item, which `line` gets with its number.
+/// Formats a search's result: the count, then one line for each item. `line` formats an item, given its number.
 fn search_report<T>(found: &Found<T>, line: impl Fn(usize, &T) -> String) -> String {
     let mut heading = match found.items.len() {
         0 => "No matches".to_owned(),

@@ -7,7 +7,7 @@ const MIN_COVERAGE: f64 = 0.4;
 
 type Trigram = [char; 3];
 
-/// Returns the number of the first line, and as many lines as `wanted` has.
+/// Returns the line number at which the best match starts, and its text, which has as many lines as `wanted`.
 pub(super) fn nearest_text<'a>(text: &'a str, wanted: &str) -> Option<(usize, &'a str)> {
     let wanted = wanted.trim();
     let wanted_trigrams: HashSet<_> = wanted.lines().flat_map(trigrams).collect();
@@ -28,12 +28,14 @@ pub(super) fn nearest_text<'a>(text: &'a str, wanted: &str) -> Option<(usize, &'
     let mut best_score = 0.0;
     for (index, line) in text.split_inclusive('\n').enumerate() {
         let entering = counts(line);
-        (shared, all) = (shared + entering.0, all + entering.1);
+        shared += entering.0;
+        all += entering.1;
         window.end += line.len();
         if index >= window_lines {
             let line = leaving_lines.next()?;
             let leaving = counts(line);
-            (shared, all) = (shared - leaving.0, all - leaving.1);
+            shared -= leaving.0;
+            all -= leaving.1;
             window.start += line.len();
             first_line += 1;
         }

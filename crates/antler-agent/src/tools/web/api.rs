@@ -58,8 +58,8 @@ impl Api {
         self.config.api_key.as_ref().map(Secret::expose)
     }
 
-    /// A request for `path` below the configured address, or else below the vendor's `home`.
-    pub(super) async fn request(&self, method: Method, home: &str, path: &str) -> Result<RequestBuilder> {
+    /// A request for `path` under the configured base URL, or else under `default_base_url`.
+    pub(super) async fn request(&self, method: Method, default_base_url: &str, path: &str) -> Result<RequestBuilder> {
         if let Some(advice) = self.config.missing_key() {
             return Err(WebError::Failed(advice));
         }
@@ -67,16 +67,19 @@ impl Api {
             .config
             .base_url
             .clone()
-            .map_or_else(|| Url::parse(home), Ok)
+            .map_or_else(|| Url::parse(default_base_url), Ok)
             .map_err(WebError::failed)?;
         url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
         Ok(self.web.vendors.for_url(&url).await?.request(method, url))
     }
 
     /// A POST request with the API key as its bearer token, if there is a key.
-    pub(super) async fn post(&self, home: &str, path: &str) -> Result<RequestBuilder> {
-        let request = self.request(Method::POST, home, path).await?;
-        Ok(self.key().into_iter().fold(request, RequestBuilder::bearer_auth))
+    pub(super) async fn post(&self, default_base_url: &str, path: &str) -> Result<RequestBuilder> {
+        let request = self.request(Method::POST, default_base_url, path).await?;
+        Ok(match self.key() {
+            Some(key) => request.bearer_auth(key),
+            None => request,
+        })
     }
 
     fn secrets(&self) -> impl Iterator<Item = &str> {

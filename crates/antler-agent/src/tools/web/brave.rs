@@ -10,7 +10,7 @@ use super::error::Result;
 use super::images::Image;
 use super::search::{Hit, Query};
 
-const HOME: &str = "https://api.search.brave.com";
+const DEFAULT_BASE_URL: &str = "https://api.search.brave.com";
 
 #[derive(Deserialize)]
 struct Found {
@@ -59,7 +59,7 @@ pub(super) async fn images(api: &Api, query: &Query<'_>) -> Result<Vec<Image>> {
 
 async fn get<T: DeserializeOwned>(api: &Api, path: &str, query: &Query<'_>, options: &[(&str, &str)]) -> Result<T> {
     let mut request = api
-        .request(Method::GET, HOME, path)
+        .request(Method::GET, DEFAULT_BASE_URL, path)
         .await?
         .header(ACCEPT, "application/json");
     if let Some(key) = api.key() {

@@ -1,4 +1,5 @@
-//! Fetching a page ourselves. The model picks the address, so each hop must be public unless it is allowed.
+//! Fetches a page directly, without a vendor. The model picks the URL, so it and each redirect must lead to a public
+//! address, unless the configuration allows otherwise.
 
 use std::time::Duration;
 
@@ -14,8 +15,8 @@ use super::reply::Reply;
 use crate::user_converter::UserConverter;
 
 const MAX_REDIRECTS: usize = 10;
-const AGENT: &str = concat!("Mozilla/5.0 (compatible; antler/", env!("CARGO_PKG_VERSION"), ")");
-const WANTED: &str = "text/html, application/xhtml+xml, text/*;q=0.9, */*;q=0.8";
+const USER_AGENT_VALUE: &str = concat!("Mozilla/5.0 (compatible; antler/", env!("CARGO_PKG_VERSION"), ")");
+const ACCEPTED_TYPES: &str = "text/html, application/xhtml+xml, text/*;q=0.9, */*;q=0.8";
 
 pub(super) async fn fetch(api: &Api, converter: &UserConverter, url: &Url) -> Result<Page> {
     let (final_url, reply) = download(api, url).await?;
@@ -27,10 +28,11 @@ pub(super) async fn download(api: &Api, url: &Url) -> Result<(Url, Reply)> {
     let mut url = url.clone();
     for _ in 0..=MAX_REDIRECTS {
         let response = get(api, &url).await?;
-        let location = response
-            .headers()
-            .get(LOCATION)
-            .filter(|_| response.status().is_redirection());
+        let location = if response.status().is_redirection() {
+            response.headers().get(LOCATION)
+        } else {
+            None
+        };
         let Some(location) = location.map(|value| String::from_utf8_lossy(value.as_bytes())) else {
             if !response.status().is_success() {
                 let host = url.host_str().unwrap_or_default();
@@ -58,8 +60,8 @@ async fn get(Api { config, web }: &Api, url: &Url) -> Result<Response> {
         check_host(url)?;
     }
     let headers = HeaderMap::from_iter([
-        (USER_AGENT, HeaderValue::from_static(AGENT)),
-        (ACCEPT, HeaderValue::from_static(WANTED)),
+        (USER_AGENT, HeaderValue::from_static(USER_AGENT_VALUE)),
+        (ACCEPT, HeaderValue::from_static(ACCEPTED_TYPES)),
     ]);
     if let Some(proxy) = &config.proxy {
         let policy = if is_exempt {

@@ -1,4 +1,5 @@
-//! DuckDuckGo, which has no API: its pages for browsers without scripts, and what its image page asks for.
+//! DuckDuckGo has no API. Web search reads its pages for browsers without JavaScript, and image search calls the JSON
+//! endpoint that its image page uses.
 
 use std::sync::LazyLock;
 
@@ -15,11 +16,11 @@ use super::images::{Filters, Image};
 use super::reply::Reply;
 use super::search::{Hit, Query};
 
-const HOME: &str = "https://duckduckgo.com/";
-const HTML_HOME: &str = "https://html.duckduckgo.com/";
+const DEFAULT_BASE_URL: &str = "https://duckduckgo.com/";
+const DEFAULT_HTML_BASE_URL: &str = "https://html.duckduckgo.com/";
 const ANY_REGION: &str = "wt-wt";
 
-/// The token that lets an image search follow the search page.
+/// Finds the `vqd` token in the search page. The image endpoint requires it.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"vqd=["']?([\w-]+)"#).expect("the pattern is valid"));
 
 #[derive(Deserialize)]
@@ -29,7 +30,8 @@ struct Images {
 
 pub(super) async fn search(api: &Api, query: &Query<'_>) -> Result<Vec<Hit>> {
     let form = [("q", query.text), ("b", ""), ("l", ANY_REGION)];
-    let page = ask(api.request(Method::POST, HTML_HOME, "/html/").await?.form(&form)).await?;
+    let request = api.request(Method::POST, DEFAULT_HTML_BASE_URL, "/html/").await?;
+    let page = ask(request.form(&form)).await?;
     tokio::task::spawn_blocking(move || hits(&page.text()))
         .await
         .map_err(WebError::failed)?
@@ -47,12 +49,11 @@ pub(super) async fn images(api: &Api, query: &Query<'_>, filters: &Filters) -> R
         &["photo", "clipart", "gif", "transparent", "line"],
     )?;
     let layout = filter("layout", filters.layout.as_deref(), &["Square", "Tall", "Wide"])?;
-    // The places are time, size, colour, type, layout and licence.
+    // The comma-separated fields are time, size, colour, type, layout and licence.
     let filters = format!(",{size},,{kind},{layout},");
 
-    let page = ask(api.request(Method::GET, HOME, "/").await?.query(&[("q", query.text)]))
-        .await?
-        .text();
+    let request = api.request(Method::GET, DEFAULT_BASE_URL, "/").await?;
+    let page = ask(request.query(&[("q", query.text)])).await?.text();
     let token = TOKEN
         .captures(&page)
         .ok_or_else(|| refused("its page has no search token"))?;
@@ -64,13 +65,14 @@ pub(super) async fn images(api: &Api, query: &Query<'_>, filters: &Filters) -> R
         ("p", "1"),
         ("f", &filters),
     ];
-    let reply = ask(api.request(Method::GET, HOME, "/i.js").await?.query(&parameters)).await?;
+    let request = api.request(Method::GET, DEFAULT_BASE_URL, "/i.js").await?;
+    let reply = ask(request.query(&parameters)).await?;
     Ok(reply.json::<Images>()?.results)
 }
 
 /// DuckDuckGo refuses a client with many statuses (202, 301, 400, 403, 418 and 429), so only 200 counts as an answer.
 async fn ask(request: RequestBuilder) -> Result<Reply> {
-    let reply = Reply::read(request.header(REFERER, HOME).send().await?).await?;
+    let reply = Reply::read(request.header(REFERER, DEFAULT_BASE_URL).send().await?).await?;
     if reply.status != StatusCode::OK {
         return Err(refused(&format!("it answered {}", reply.status)));
     }
@@ -102,7 +104,7 @@ fn hits(html: &str) -> Result<Vec<Hit>> {
 
 /// Where a link leads, which may be by way of DuckDuckGo's redirector.
 fn destination(href: &str) -> Option<String> {
-    let link = Url::parse(HOME).ok()?.join(href).ok()?;
+    let link = Url::parse(DEFAULT_BASE_URL).ok()?.join(href).ok()?;
     if link.host_str() != Some("duckduckgo.com") {
         return Some(link.into());
     }

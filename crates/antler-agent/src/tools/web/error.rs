@@ -1,4 +1,4 @@
-//! Why a web tool has no result. The model reads it.
+//! The errors of the web tools. Their messages go to the model.
 
 use std::time::Duration;
 

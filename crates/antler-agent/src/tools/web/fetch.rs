@@ -1,4 +1,5 @@
-//! `web_fetch`: a page as Markdown, in chunks and under the heading that frontends show; or a file, saved.
+//! `web_fetch`: returns a page as Markdown, in chunks, under a heading that frontends show. It can also download a
+//! file.
 
 use std::num::NonZero;
 use std::sync::{Arc, LazyLock};
@@ -63,9 +64,16 @@ struct Args {
 
 impl Fetch {
     async fn read(&self, args: Args, thread_id: ThreadId) -> Result<String> {
-        let (url, start) = (address(&args.url)?, args.start.unwrap_or(0));
-        let (PageCache(cache), key) = (&self.api.web.page_cache, (thread_id, url.clone()));
-        if let Some(page) = (start > 0).then(|| cache.lock().get(&key).cloned()).flatten() {
+        let url = address(&args.url)?;
+        let start = args.start.unwrap_or(0);
+        let PageCache(cache) = &self.api.web.page_cache;
+        let key = (thread_id, url.clone());
+        let cached = if start > 0 {
+            cache.lock().get(&key).cloned()
+        } else {
+            None
+        };
+        if let Some(page) = cached {
             return chunk(&page, &url, start);
         }
         let page = Arc::new(self.fetch(&url).await?);
@@ -131,7 +139,7 @@ impl Tool for Fetch {
     }
 }
 
-/// Models often leave the scheme out.
+/// Parses an HTTP or HTTPS URL. Models often leave the scheme out, so it defaults to `https`.
 fn address(given: &str) -> Result<Url> {
     let parsed = match Url::parse(given) {
         Err(ParseError::RelativeUrlWithoutBase) if !given.starts_with('/') => {

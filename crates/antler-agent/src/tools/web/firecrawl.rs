@@ -10,7 +10,7 @@ use super::api::{Api, send};
 use super::error::{Result, WebError};
 use super::search::{Hit, Query};
 
-const HOME: &str = "https://api.firecrawl.dev";
+const DEFAULT_BASE_URL: &str = "https://api.firecrawl.dev";
 
 #[derive(Deserialize)]
 struct Envelope<T> {
@@ -28,7 +28,7 @@ struct Found {
 #[derive(Deserialize)]
 struct Scraped {
     markdown: Option<String>,
-    /// The page's own tags, each a text or a list of them, and its `statusCode`.
+    /// The page's meta tags, each a string or a list of strings, and its `statusCode`.
     #[serde(default)]
     metadata: Value,
 }
@@ -52,8 +52,11 @@ pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
 }
 
 async fn call<T: DeserializeOwned>(api: &Api, path: &str, body: Value) -> Result<T> {
-    let Envelope { success, data, error } = send(api.post(HOME, path).await?.json(&body)).await?.json()?;
+    let request = api.post(DEFAULT_BASE_URL, path).await?.json(&body);
+    let Envelope { success, data, error } = send(request).await?.json()?;
     let reason = error.as_deref().unwrap_or("it gave no reason");
-    data.filter(|_| success)
-        .ok_or_else(|| WebError::Failed(format!("Firecrawl failed: {reason}")))
+    match data {
+        Some(data) if success => Ok(data),
+        _ => Err(WebError::Failed(format!("Firecrawl failed: {reason}"))),
+    }
 }

@@ -10,14 +10,14 @@ use super::api::{Api, send};
 use super::error::Result;
 use crate::user_converter::UserConverter;
 
-const HOME: &str = "https://r.jina.ai";
+const DEFAULT_BASE_URL: &str = "https://r.jina.ai";
 /// The configured timeout is how long Reader waits for the page. It gets this much more to answer.
 pub(super) const GRACE: Duration = Duration::from_secs(20);
 
 pub(super) async fn fetch(api: &Api, converter: &UserConverter, url: &Url) -> Result<Page> {
     let load_seconds = api.config.timeout.as_secs().max(1);
     let request = api
-        .post(HOME, "/")
+        .post(DEFAULT_BASE_URL, "/")
         .await?
         .header("X-Return-Format", "html")
         .header("X-Timeout", load_seconds);

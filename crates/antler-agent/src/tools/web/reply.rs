@@ -1,4 +1,4 @@
-//! A server's answer, read whole and within a bound.
+//! An HTTP response, read into memory up to a size limit.
 
 use encoding_rs::{Encoding, UTF_8};
 use mime_guess::mime::{CHARSET, Mime};

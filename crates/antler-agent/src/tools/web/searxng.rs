@@ -8,8 +8,8 @@ use super::api::{Api, send};
 use super::error::{Result, WebError};
 use super::search::{Hit, Query};
 
-/// Where DeerFlow looks for it.
-const HOME: &str = "http://localhost:8088";
+/// The same default as in DeerFlow.
+const DEFAULT_BASE_URL: &str = "http://localhost:8088";
 
 #[derive(Deserialize)]
 struct Found {
@@ -28,7 +28,7 @@ struct Match {
 
 pub(super) async fn search(api: &Api, query: &Query<'_>) -> Result<Vec<Hit>> {
     let request = api
-        .request(Method::GET, HOME, "/search")
+        .request(Method::GET, DEFAULT_BASE_URL, "/search")
         .await?
         .query(&[("q", query.text), ("format", "json")]);
     let Found {

@@ -9,7 +9,7 @@ use super::api::{Api, send};
 use super::error::{Result, WebError};
 use super::search::{Hit, Query};
 
-const HOME: &str = "https://api.tavily.com";
+const DEFAULT_BASE_URL: &str = "https://api.tavily.com";
 
 #[derive(Deserialize)]
 struct Found {
@@ -36,14 +36,17 @@ struct Failure {
 
 pub(super) async fn search(api: &Api, query: &Query<'_>) -> Result<Vec<Hit>> {
     let request = api
-        .post(HOME, "/search")
+        .post(DEFAULT_BASE_URL, "/search")
         .await?
         .json(&json!({"query": query.text, "max_results": query.count}));
     Ok(send(request).await?.json::<Found>()?.results)
 }
 
 pub(super) async fn fetch(api: &Api, url: &Url) -> Result<Page> {
-    let request = api.post(HOME, "/extract").await?.json(&json!({"urls": [url.as_str()]}));
+    let request = api
+        .post(DEFAULT_BASE_URL, "/extract")
+        .await?
+        .json(&json!({"urls": [url.as_str()]}));
     let Extracted {
         mut results,
         failed_results,
