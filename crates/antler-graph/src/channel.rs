@@ -61,7 +61,7 @@ impl<T> Channel<T> {
         }
     }
 
-    /// The value as it is stored, for a look at one part of a large one.
+    /// The stored JSON, for reading one part of a large value without deserializing all of it.
     pub fn raw<'a>(&self, state: &'a State) -> Option<&'a Value> {
         state.channel(self.name)
     }

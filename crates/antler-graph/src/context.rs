@@ -1,4 +1,4 @@
-//! What a step may use of the run around it.
+//! A step's access to its run: events, usage, cancellation and the journal.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub trait RunHandle: Send + Sync {
     /// Counts a model call toward the run's usage, which is saved with its next commit.
     fn record_usage(&self, entry: UsageEntry);
 
-    /// All that the run was charged, over all its attempts.
+    /// The run's total usage, over all its attempts.
     fn usage(&self) -> Usage;
 
     /// Adds an entry to the journal of the current step, or replaces the one with this key. The journal is kept until
@@ -44,7 +44,7 @@ pub trait RunHandle: Send + Sync {
     async fn begin_effect(&self, key: Uuid, entry: String) -> Result<(), RunError>;
 }
 
-/// Where in a run something happens.
+/// Identifies the step or tool call that is running.
 #[derive(Clone, Debug)]
 pub struct TaskInfo {
     /// Empty in the run's own graph; `tools:CALL_ID` in a subagent.
@@ -55,7 +55,8 @@ pub struct TaskInfo {
     pub task_id: Uuid,
 }
 
-/// What a step [asked](crate::Next::Interrupt) when it last ran, and what the client said to that very question.
+/// The [interrupt](crate::Next::Interrupt) that a step raised when it last ran, and the client's answer to that
+/// interrupt.
 #[derive(Clone, Debug)]
 pub struct Resume {
     pub question: Value,
@@ -96,7 +97,7 @@ impl Context {
         &self.task
     }
 
-    /// None unless this step runs again after a pause. The state may have been edited since it asked.
+    /// `None` unless this step is resuming after an interrupt. The state may have been edited since the interrupt.
     pub fn resume(&self) -> Option<&Resume> {
         self.resume.as_ref()
     }
@@ -145,7 +146,7 @@ impl Context {
         self.run.emit(&self.task, event);
     }
 
-    /// The context of this task's part number `index`.
+    /// The context of subtask number `index` of this task, with a task id and a journal key of its own.
     pub(crate) fn part(&self, index: usize) -> Self {
         let index = (index as u64).to_be_bytes();
         let task = TaskInfo {

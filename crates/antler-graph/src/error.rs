@@ -6,7 +6,7 @@ use antler_protocol::RunError;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum GraphError {
-    /// Kept apart so that middleware can choose a remedy.
+    /// A model call failed. This is a separate variant so that middleware can decide how to recover.
     #[error(transparent)]
     Model(#[from] ModelError),
     #[error("{}", .0.message)]

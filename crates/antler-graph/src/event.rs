@@ -1,4 +1,4 @@
-//! What happens inside a run, as it happens. The runtime turns these into the stream modes that were asked for.
+//! The events that a run emits while it executes. The runtime turns them into the stream modes that were asked for.
 
 use antler_protocol::{Message, MessageDelta, SharedMessage, State, ToolCall};
 use serde_json::Value;
@@ -7,7 +7,7 @@ use crate::Write;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
-    /// The model is asked for the message of this id.
+    /// A model call has started. Its reply will have this id.
     ReplyStarted {
         message_id: &'a str,
         model: &'a str,
@@ -21,7 +21,8 @@ pub enum Event<'a> {
     },
     /// A call's result, also for one that was refused and never started.
     ToolFinished(&'a SharedMessage),
-    /// A subagent took a step. The runtime announces the steps of the graph that it drives itself.
+    /// A subagent took a step. Steps of the run's own graph have no event here, because the runtime streams them
+    /// itself.
     NestedStep {
         writes: &'a [Write],
         state: &'a State,

@@ -7,7 +7,7 @@ use crate::{Graph, GraphError, GraphSchema, RunEnv};
 
 #[async_trait]
 pub trait GraphFactory: Send + Sync {
-    /// What is the same for every graph that this makes.
+    /// The schema that all graphs from this factory share.
     fn graph_schema(&self) -> &GraphSchema;
 
     async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError>;

@@ -18,7 +18,8 @@ pub trait Graph: Send + Sync {
     /// Starts a turn on a state that has just taken new input.
     async fn begin(&self, state: &State, context: &Context) -> Result<Step, GraphError>;
 
-    /// Runs one node. Once the context is cancelled it should return at once, with what is worth keeping.
+    /// Runs one node. Once the context is cancelled it should return at once, with any partial results that should be
+    /// saved.
     async fn step(&self, node: &str, state: &State, context: &Context) -> Result<Step, GraphError>;
 
     /// Ends a turn whose last step led to [`Next::End`].
@@ -46,15 +47,15 @@ pub struct Write {
 pub enum Next {
     Node(String),
     End,
-    /// The node runs again when the client has answered this question.
+    /// The node runs again when the client has answered this interrupt.
     #[serde(rename = "ask")]
     Interrupt(Value),
-    /// The node was cancelled before it was through, and is still to run.
+    /// The node was cancelled before it finished, and still has to run.
     Cancelled,
 }
 
 impl Next {
-    /// The node that this names, if it does.
+    /// The next node's name, or `None` for the other variants.
     pub fn into_node(self) -> Option<String> {
         if let Self::Node(node) = self { Some(node) } else { None }
     }

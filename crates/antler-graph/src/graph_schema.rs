@@ -13,7 +13,7 @@ pub struct GraphSchema {
     /// The JSON Schema of the options that its runs take.
     pub options_schema: Value,
     pub edges: Vec<Edge>,
-    /// Where the graph goes from a node, or from [`START`], that left the state like this.
+    /// Chooses what runs next, given the node that just ran (or [`START`]) and the resulting state.
     pub route: fn(&str, &State) -> Next,
 }
 

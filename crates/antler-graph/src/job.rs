@@ -1,4 +1,4 @@
-//! Background work that outlives the run that asked for it, and a restart.
+//! Background work that outlives the run that scheduled it, and survives a restart.
 
 use std::sync::Arc;
 use std::time::Duration;

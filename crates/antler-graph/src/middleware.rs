@@ -55,7 +55,7 @@ pub trait Middleware: Send + Sync {
         Ok(ToolsDecision::proceed(Update::default()))
     }
 
-    /// Wraps each call. The calls of one reply run side by side, and enter this in call order.
+    /// Wraps each call. The calls of one reply run concurrently, and enter this hook in call order.
     async fn wrap_tool_call(
         &self,
         call: &ToolCall,
@@ -76,7 +76,7 @@ pub trait Middleware: Send + Sync {
 #[derive(Debug)]
 pub struct ModelResponse {
     pub message: Message,
-    /// What the wrappers write to the state with it.
+    /// The state update that the `wrap_model_call` hooks make along with the reply.
     pub update: Update,
 }
 
@@ -84,9 +84,9 @@ pub struct ModelResponse {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum ToolsDecision {
-    /// Those calls run that are still without a result after this update.
+    /// Applies this update, then runs the calls that still have no result.
     Open(Update),
-    /// The run pauses with this question. The hook runs again with the answer in [`Context::resume`].
+    /// Interrupts the run with this value. The hook runs again with the answer in [`Context::resume`].
     Ask(Value),
 }
 

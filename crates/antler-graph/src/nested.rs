@@ -1,7 +1,7 @@
 //! A graph that runs inside a tool call: a subagent.
 //!
 //! Its steps go to the run's journal rather than to the thread's history. After a crash it replays them and goes on
-//! from the last one; once the call's step has completed they take no room.
+//! from the last one; once the call's step has completed, they are deleted.
 
 use antler_protocol::{State, ToolCall, Update};
 
@@ -20,7 +20,7 @@ pub struct NestedGraph<'a> {
 #[derive(Debug)]
 pub struct NestedStep {
     pub update: Update,
-    /// An earlier attempt took this step, and reported it.
+    /// Whether the step was read from the journal, because an earlier attempt already ran and reported it.
     pub replayed: bool,
 }
 
@@ -59,15 +59,15 @@ impl<'a> NestedGraph<'a> {
         self.next.as_deref()
     }
 
-    /// Takes one step, unless the graph is through.
+    /// Takes one step, or returns `None` if the graph has finished.
     pub async fn advance(&mut self) -> Result<Option<NestedStep>, GraphError> {
         let Some(node) = self.next.take() else { return Ok(None) };
         let context = self
             .context
             .for_nested_step(self.namespace.clone(), node.clone(), self.steps);
-        let recalled = context.read_journal::<Step>()?;
-        let replayed = recalled.is_some();
-        let step = match recalled {
+        let journaled = context.read_journal::<Step>()?;
+        let replayed = journaled.is_some();
+        let step = match journaled {
             Some(step) => step,
             None => self.run(&node, &context).await?,
         };

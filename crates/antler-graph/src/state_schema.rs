@@ -19,7 +19,7 @@ pub struct StateSchema {
 struct Declared {
     name: &'static str,
     reducer: Reducer,
-    follows_forks: bool,
+    is_thread_wide: bool,
     check: fn(&Value) -> serde_json::Result<()>,
     schema: fn() -> Value,
 }
@@ -61,13 +61,13 @@ impl StateSchema {
         self
     }
 
-    fn declare<T: DeserializeOwned + JsonSchema>(mut self, channel: &Channel<T>, follows_forks: bool) -> Self {
+    fn declare<T: DeserializeOwned + JsonSchema>(mut self, channel: &Channel<T>, is_thread_wide: bool) -> Self {
         let Channel { name, reducer, .. } = *channel;
         let check = |value: &Value| T::deserialize(value).map(drop);
         self.channels.push(Declared {
             name,
             reducer,
-            follows_forks,
+            is_thread_wide,
             check,
             schema: json_schema::<T>,
         });
@@ -87,7 +87,13 @@ impl StateSchema {
     /// The values of the thread-wide channels, which a fork copies from the newest state.
     #[doc(hidden)]
     pub fn thread_wide_values(&self, newest: &State) -> Update {
-        self.replace_each(|channel| newest.channel(channel.name).filter(|_| channel.follows_forks).cloned())
+        self.replace_each(|channel| {
+            if channel.is_thread_wide {
+                newest.channel(channel.name).cloned()
+            } else {
+                None
+            }
+        })
     }
 
     fn replace_each(&self, value_of: impl Fn(&Declared) -> Option<Value>) -> Update {

@@ -16,8 +16,8 @@ pub(crate) struct TestRun {
     thread_id: ThreadId,
     run_id: RunId,
     cancellation: CancellationToken,
-    recalled: HashMap<Uuid, String>,
-    recorded: Mutex<HashMap<Uuid, String>>,
+    journal_at_start: HashMap<Uuid, String>,
+    journal: Mutex<HashMap<Uuid, String>>,
 }
 
 impl TestRun {
@@ -27,17 +27,18 @@ impl TestRun {
 
     /// The same run after a crash: only the journal is left.
     pub(crate) fn restarted(&self) -> Arc<Self> {
-        Self::attempt(self.thread_id, self.run_id, self.recorded.lock().clone())
+        Self::attempt(self.thread_id, self.run_id, self.journal.lock().clone())
     }
 
-    fn attempt(thread_id: ThreadId, run_id: RunId, recalled: HashMap<Uuid, String>) -> Arc<Self> {
-        let (cancellation, recorded) = (CancellationToken::new(), recalled.clone().into());
+    fn attempt(thread_id: ThreadId, run_id: RunId, journal_at_start: HashMap<Uuid, String>) -> Arc<Self> {
+        let cancellation = CancellationToken::new();
+        let journal = Mutex::new(journal_at_start.clone());
         Arc::new(Self {
             thread_id,
             run_id,
             cancellation,
-            recorded,
-            recalled,
+            journal,
+            journal_at_start,
         })
     }
 
@@ -77,11 +78,11 @@ impl RunHandle for TestRun {
     }
 
     fn write_journal(&self, key: Uuid, entry: String) {
-        self.recorded.lock().insert(key, entry);
+        self.journal.lock().insert(key, entry);
     }
 
     fn read_journal(&self, key: Uuid) -> Option<String> {
-        self.recalled.get(&key).cloned()
+        self.journal_at_start.get(&key).cloned()
     }
 
     async fn begin_effect(&self, key: Uuid, entry: String) -> Result<(), RunError> {

@@ -41,12 +41,13 @@ pub type Reservation = Box<dyn Send>;
 /// What becomes of a call that a crash cut off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recovery {
-    /// It only reads, so it runs again, and nothing waits for the disk.
+    /// The tool only reads, so the call runs again. It does not wait for a journal write.
     Repeat,
-    /// It has effects: it starts once its start is on disk, and is never run twice. The model is told that the outcome is
-    /// unknown.
+    /// The tool has side effects. A call starts only once its journal entry is on disk, and never runs twice. The model
+    /// is told that the outcome is unknown.
     ReportUnknown,
-    /// It is entered again and finds its own way on, as a [`NestedGraph`](crate::NestedGraph) graph does.
+    /// The tool is called again, and continues from its own saved progress, as a [`NestedGraph`](crate::NestedGraph)
+    /// does.
     Resume,
 }
 
@@ -114,7 +115,7 @@ pub enum ToolError {
     BadArguments(String),
     #[error("the tool failed: {0}")]
     Crashed(String),
-    /// The run cannot go on, whatever the model would make of it.
+    /// The run cannot continue, so the error is not returned to the model.
     #[error(transparent)]
     Fatal(#[from] GraphError),
 }
@@ -134,7 +135,7 @@ pub fn parse_args<Args: DeserializeOwned>(call: &ToolCall) -> Result<Args, ToolE
     serde_path_to_error::deserialize(&call.args).map_err(|error| ToolError::BadArguments(error.to_string()))
 }
 
-/// A self-contained schema: providers differ in what they make of references.
+/// The JSON Schema of `T` with its subschemas inlined, because providers differ in their support for `$ref`.
 pub(crate) fn json_schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.inline_subschemas = true;

@@ -32,13 +32,12 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(model: Arc<dyn ChatModel>) -> Self {
-        let (tools, middleware, system_prompt, metadata) = Default::default();
         Self {
             model,
-            tools,
-            middleware,
-            system_prompt,
-            metadata,
+            tools: Toolbox::default(),
+            middleware: Vec::new(),
+            system_prompt: Arc::default(),
+            metadata: JsonObject::new(),
         }
     }
 
@@ -56,7 +55,7 @@ impl Agent {
         Self { middleware, ..self }
     }
 
-    /// Puts `outer` around the middleware that it has.
+    /// Puts `outer` around the agent's existing middleware.
     #[doc(hidden)]
     #[must_use]
     pub fn with_outer_middleware(self, outer: Vec<Arc<dyn Middleware>>) -> Self {
@@ -86,7 +85,7 @@ impl Agent {
         self.with_metadata(metadata)
     }
 
-    /// The blueprint of any agent with this state and these options.
+    /// The graph schema of any agent with this state and these options.
     #[doc(hidden)]
     pub fn graph_schema(state: StateSchema, options_schema: Value) -> GraphSchema {
         let edges = [

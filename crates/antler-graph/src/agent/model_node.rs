@@ -59,7 +59,7 @@ impl Agent {
     }
 }
 
-/// The innermost link of the chain of wrappers.
+/// The call to the model itself, which runs inside all `wrap_model_call` hooks.
 pub(crate) struct ModelCall<'a> {
     model: &'a dyn ChatModel,
     shown: Mutex<Shown>,
@@ -75,7 +75,7 @@ impl ModelCall<'_> {
             .reply(request, &mut EventSink { call: self, context })
             .await?;
         let reply = Message {
-            id: self.shown.lock().id.clone(),
+            id: self.partial_reply.lock().id.clone(),
             ..reply
         };
         context.emit(Event::ReplyFinished(&reply));
@@ -93,19 +93,22 @@ impl ModelCall<'_> {
             message_id: &id,
             model: self.model.name(),
         });
-        *self.shown.lock() = Shown { id, ..Shown::default() };
+        *self.partial_reply.lock() = PartialReply {
+            id,
+            ..PartialReply::default()
+        };
     }
 }
 
 /// What the user has seen of a reply, kept in case it is cancelled. Unfinished tool calls are not worth keeping.
 #[derive(Default)]
-struct Shown {
+struct PartialReply {
     id: String,
     text: String,
     reasoning: String,
 }
 
-impl Shown {
+impl PartialReply {
     fn into_update(self) -> Update {
         if self.text.is_empty() && self.reasoning.is_empty() {
             return Update::default();
@@ -135,8 +138,8 @@ struct EventSink<'a> {
 impl ReplySink for EventSink<'_> {
     fn delta(&mut self, delta: MessageDelta<'_>) {
         match delta {
-            MessageDelta::Text(text) => self.call.shown.lock().text.push_str(text),
-            MessageDelta::Reasoning(text) => self.call.shown.lock().reasoning.push_str(text),
+            MessageDelta::Text(text) => self.call.partial_reply.lock().text.push_str(text),
+            MessageDelta::Reasoning(text) => self.call.partial_reply.lock().reasoning.push_str(text),
             MessageDelta::ToolCall(_) => {}
         }
         self.context.emit(Event::ReplyDelta(delta));

@@ -1,4 +1,4 @@
-//! A step in the making: the writes so far, and the state as they leave it.
+//! The writes that a running step has made so far, and the state with those writes applied.
 
 use antler_protocol::{State, Update};
 
@@ -25,7 +25,7 @@ impl PendingWrites {
         self.write(format_args!("{middleware}.{hook}"), update);
     }
 
-    /// A write that changes nothing leaves no trace.
+    /// Applies and records `update`. An update that changes nothing is not recorded.
     pub(super) fn write(&mut self, source: impl ToString, update: Update) {
         let update = self.state.changes_in(update);
         if !update.is_empty() {

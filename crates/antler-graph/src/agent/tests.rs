@@ -9,7 +9,7 @@ use super::*;
 use crate::testing::TestRun;
 use crate::{ModelResponse, NestedGraph, NextModel, Recovery, RunHandle, ToolError, ToolOutput, tool_spec};
 
-/// Streams "half" of every reply. Then it stalls, if it has no reply left to give.
+/// A model that streams the text "half" and then returns its next reply. If it has none left, it never returns.
 struct Replies(Mutex<Vec<Message>>);
 
 #[async_trait]
@@ -32,7 +32,7 @@ fn agent(replies: impl IntoIterator<Item = Message, IntoIter: DoubleEndedIterato
     Agent::new(Arc::new(Replies(Mutex::new(replies.into_iter().rev().collect()))))
 }
 
-/// Counts its starts. One whose name starts with `stuck` never ends.
+/// A tool that counts how often it is called. If its name starts with `stuck`, a call never returns.
 struct Probe {
     spec: Arc<ToolSpec>,
     recovery: Recovery,
@@ -158,7 +158,8 @@ async fn a_subagent_goes_on_where_a_crash_stopped_it() {
             .map(|message| message.text().into_owned())
             .collect()
     }
-    let (write, run) = (probe("write", Recovery::ReportUnknown), TestRun::new());
+    let write = probe("write", Recovery::ReportUnknown);
+    let run = TestRun::new();
     assert!(
         run_subagent(&agent([calling(&["write"])]).tools(vec![write.clone()]), &run)
             .now_or_never()

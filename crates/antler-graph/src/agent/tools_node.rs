@@ -1,4 +1,4 @@
-//! The `tools` step: the calls of the last reply run side by side, and their results follow it in call order.
+//! The `tools` step: the calls of the last reply run concurrently, and their results follow it in call order.
 
 use std::collections::HashSet;
 
@@ -15,7 +15,11 @@ impl Agent {
         let mut pending = PendingWrites::new(state);
         for middleware in &self.middleware {
             match middleware
-                .before_tools(&Open::in_state(pending.state()).calls, pending.state(), context)
+                .before_tools(
+                    &UnansweredCalls::in_state(pending.state()).calls,
+                    pending.state(),
+                    context,
+                )
                 .await?
             {
                 ToolsDecision::Open(update) => pending.hook(middleware.name(), "before_tools", update),
@@ -23,8 +27,8 @@ impl Agent {
             }
         }
         let state = pending.state().clone();
-        let open = Open::in_state(&state);
-        let answers = self.answer_all(&open.calls, &state, context).await?;
+        let unanswered = UnansweredCalls::in_state(&state);
+        let answers = self.answer_all(&unanswered.calls, &state, context).await?;
 
         let next = if answers.iter().any(Option::is_none) {
             Next::Cancelled
@@ -33,7 +37,7 @@ impl Agent {
         } else {
             route(TOOLS, &state)
         };
-        let refusals = open.malformed.iter().enumerate().map(|(index, call)| {
+        let refusals = unanswered.malformed.iter().enumerate().map(|(index, call)| {
             let reason = format!(
                 "the call was not run, because its arguments are unusable: {}",
                 call.error
@@ -42,7 +46,7 @@ impl Agent {
                 &call.id,
                 &call.name,
                 ToolOutput::error(reason),
-                &context.part(open.calls.len() + index),
+                &context.part(unanswered.calls.len() + index),
             )
         });
         for answer in answers.into_iter().flatten().chain(refusals) {
@@ -51,7 +55,8 @@ impl Agent {
         Ok(pending.then(next))
     }
 
-    /// Each call's answer, or none for those that a cancel cut off.
+    /// Runs the calls concurrently. Returns each call's result, or `None` for a call that was cancelled before it
+    /// finished.
     async fn answer_all(
         &self,
         calls: &[&ToolCall],
@@ -103,7 +108,7 @@ impl Agent {
     }
 }
 
-/// By OpenTelemetry's conventions for generative AI.
+/// The tracing span of a tool call, following OpenTelemetry's conventions for generative AI.
 fn span_of(call: &ToolCall) -> Span {
     tracing::trace_span!(
         target: "gen_ai",
@@ -133,12 +138,12 @@ fn announce(call_id: &str, name: &str, mut output: ToolOutput, context: &Context
 
 /// The calls of the last reply that have no result yet. A client may have answered some in place of the tool.
 #[derive(Default)]
-struct Open<'a> {
+struct UnansweredCalls<'a> {
     calls: Vec<&'a ToolCall>,
     malformed: Vec<&'a InvalidToolCall>,
 }
 
-impl<'a> Open<'a> {
+impl<'a> UnansweredCalls<'a> {
     fn in_state(state: &'a State) -> Self {
         let mut answered = HashSet::new();
         for message in state.messages().iter().rev() {
