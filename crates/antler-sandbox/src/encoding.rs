@@ -1,4 +1,5 @@
-//! Text encodings. A byte order mark decides a file's encoding, then the caller, and otherwise it is UTF-8.
+//! Text encodings. A file's byte order mark decides its encoding. Without one, the caller's choice applies, and the
+//! default is UTF-8.
 
 use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Cursor, Read};
@@ -48,7 +49,7 @@ impl FromStr for TextEncoding {
 impl TextEncoding {
     /// The encoding of a file that starts with `start`, and the length of its byte order mark.
     pub(crate) fn of_file(self, start: &[u8]) -> (Self, usize) {
-        Encoding::for_bom(start).map_or((self, 0), |(encoding, mark_bytes)| (Self(encoding), mark_bytes))
+        Encoding::for_bom(start).map_or((self, 0), |(encoding, bom_length)| (Self(encoding), bom_length))
     }
 
     /// Reads `bytes` as UTF-8 without a byte order mark. What cannot be decoded becomes U+FFFD.

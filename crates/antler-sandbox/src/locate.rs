@@ -55,7 +55,7 @@ impl Workspace {
         if path.len() > MAX_PATH_BYTES {
             return Err(FileErrorKind::BadPath("it is too long"));
         }
-        // A relative path starts where a command does.
+        // A relative path is resolved against the shell's working directory.
         let path = Path::new(WORKSPACE).join(path);
         self.find_mount(&path).ok_or(FileErrorKind::NotVirtual)?;
 

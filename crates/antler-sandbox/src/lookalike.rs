@@ -1,4 +1,4 @@
-//! Finds a file by a name that only looks the same as its own.
+//! Finds a file whose name looks the same as the given one, but has different Unicode characters.
 //!
 //! macOS puts a narrow space into the names of screenshots, and stores accents apart from their letters. A model that
 //! reads such a name types it back with a plain space and composed letters.

@@ -1,7 +1,8 @@
 //! Finding the folders that belong to no thread.
 //!
-//! An upload or a copy creates a folder before its thread exists, and the thread may never follow. Such a folder is
-//! marked as provisional. A folder without the mark is never an orphan: it may be DeerFlow's, and wait for an import.
+//! An upload or a copy creates a folder before its thread exists, and the thread may never be created. Such a folder is
+//! marked as provisional. A folder without the marker is never an orphan: it may be a DeerFlow folder that has not been
+//! imported yet.
 
 use std::fs::{self, File};
 use std::io;
@@ -21,12 +22,12 @@ const PROVISIONAL: &str = ".provisional";
 impl Workspace {
     /// Opens the thread's folder for an upload or a copy. If that creates it, it is marked as provisional.
     pub(crate) fn open_provisionally(&self) -> io::Result<Dir> {
-        let mark = self.folder.join(PROVISIONAL);
-        let needs_mark = if_present(open_folder(&self.folder))?.is_none() || mark.exists();
+        let marker = self.folder.join(PROVISIONAL);
+        let needs_marker = if_present(open_folder(&self.folder))?.is_none() || marker.exists();
         let folder = create_and_open(&self.folder)?;
-        if needs_mark {
-            fs::create_dir_all(&mark)?;
-            File::open(mark)?.set_modified(SystemTime::now())?;
+        if needs_marker {
+            fs::create_dir_all(&marker)?;
+            File::open(marker)?.set_modified(SystemTime::now())?;
         }
         Ok(folder)
     }
@@ -34,10 +35,10 @@ impl Workspace {
     /// Returns the time since the last upload, or `None` if the folder is not provisional.
     pub async fn provisional_for(&self) -> Result<Option<Duration>, FileError> {
         self.blocking(USER_DATA, |files, _| {
-            let Some(mark) = if_present(fs::metadata(files.folder.join(PROVISIONAL)))? else {
+            let Some(marker) = if_present(fs::metadata(files.folder.join(PROVISIONAL)))? else {
                 return Ok(None);
             };
-            Ok(Some(mark.modified()?.elapsed().unwrap_or_default()))
+            Ok(Some(marker.modified()?.elapsed().unwrap_or_default()))
         })
         .await
     }

@@ -53,11 +53,11 @@ impl Workspace {
         self.blocking(path, move |files, path| {
             let file = files.lock(path, Parents::MustExist)?;
             let bytes = OpenFile::new(&file.parent, &file.name)?.read_all(MAX_EDITED_BYTES)?;
-            let (encoding, mark_bytes) = encoding.of_file(&bytes);
-            let (mark, content) = bytes.split_at(mark_bytes);
+            let (encoding, bom_length) = encoding.of_file(&bytes);
+            let (bom, content) = bytes.split_at(bom_length);
             match change(&encoding.decode_exactly(content)?) {
                 Ok(changed) => file
-                    .replace(&[mark, &encoding.encode(&changed)?].concat())
+                    .replace(&[bom, &encoding.encode(&changed)?].concat())
                     .map(|_| Ok(())),
                 Err(error) => Ok(Err(error)),
             }
