@@ -127,7 +127,7 @@ impl Assistants {
         ))
     }
 
-    /// [`Page::fetch_count`] matching assistants.
+    /// Returns up to [`Page::fetch_count`] matching assistants.
     pub async fn search(&self, query: &AssistantQuery) -> Result<Vec<Assistant>> {
         let mut matching = self.matching_assistants(&query.filter).await?;
         matching.sort_unstable_by(|a, b| query.sort.compare(a, b));
@@ -165,7 +165,7 @@ impl Assistants {
         Ok(self.storage.update_assistant(assistant_id, patch).await?)
     }
 
-    /// [`Page::fetch_count`] versions whose metadata matches, newest first.
+    /// Returns up to [`Page::fetch_count`] versions whose metadata matches, newest first.
     pub async fn versions(
         &self,
         assistant_id: AssistantId,
@@ -194,7 +194,7 @@ impl Assistants {
     pub async fn delete(&self, assistant_id: AssistantId, with_threads: bool) -> Result<()> {
         self.authorize(assistant_id, "delete", json!({})).await?;
         self.refuse_built_in(assistant_id)?;
-        // The threads go first, so that a request which is cut off can be repeated.
+        // The threads are deleted first, so that an interrupted request can be repeated.
         if with_threads {
             self.storage.assistant(assistant_id).await?;
             let metadata = JsonObject::from_iter([("assistant_id".to_owned(), assistant_id.to_string().into())]);

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::hub::EventHub;
 use crate::memory_size::{ENTRY_OVERHEAD, update_size};
 
-/// The approximate memory that the cache may take. The most recently used history stays, whatever its size.
+/// The approximate memory that the cache may take. The most recently used history is never evicted, whatever its size.
 const BUDGET: usize = 32 << 20;
 
 pub(crate) struct Histories {

@@ -45,7 +45,7 @@ pub struct RuntimeSettings {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ThreadExpiry {
-    /// For threads that are created without a time to live.
+    /// The time to live of threads that are created without one.
     pub default_ttl: Option<TtlRequest>,
     pub sweep_interval: Option<Duration>,
     /// The most threads that one sweep handles.

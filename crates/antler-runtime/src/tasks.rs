@@ -24,7 +24,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Tasks {
     tracker: TaskTracker,
-    /// Lets a `drop` spawn a task, on whichever thread it happens.
+    /// Lets a `Drop` implementation spawn a task, whichever thread it runs on.
     executor: Handle,
     draining: CancellationToken,
     suspending: CancellationToken,
@@ -54,7 +54,7 @@ impl Tasks {
         self.tracker.spawn_on(task, &self.executor);
     }
 
-    /// Spawns a background loop that the runtime cannot work without. Its panic ends [`Self::failed`].
+    /// Spawns a background loop that the runtime cannot work without. If it panics, [`Self::failed`] returns.
     pub(crate) fn spawn_vital(&self, task: impl Future<Output = ()> + Send + 'static) {
         let failed = self.failed.clone();
         self.spawn(async move {

@@ -85,8 +85,9 @@ impl JobRunner {
                 self.start_due_jobs(&mut running, claim_delay).await,
             );
             tokio::select! {
-                goes_on = self.tasks.wait_until_due(next_due, &self.wakeups.jobs) => if !goes_on { break },
-                // A handler's panic is caught in `run`. After any other, the job would stay claimed until a restart.
+                keep_running = self.tasks.wait_until_due(next_due, &self.wakeups.jobs) => if !keep_running { break },
+                // A handler's panic is caught in `run`. After any other panic, the job would stay claimed until a
+                // restart.
                 Some(ended) = running.tasks.join_next_with_id() => {
                     let (task_id, ()) = ended.expect("the job runner does not panic");
                     running.kinds_and_owners.remove(&task_id);

@@ -107,7 +107,7 @@ impl Crons {
         }
     }
 
-    /// The runs that it has started go on.
+    /// Deletes a cron. The runs that it has already started continue.
     pub async fn delete(&self, cron_id: CronId) -> Result<()> {
         self.allowed_to("delete", json!({"cron_id": cron_id}))
             .await?
@@ -116,7 +116,7 @@ impl Crons {
         Ok(self.storage.delete_cron(cron_id).await?)
     }
 
-    /// [`Page::fetch_count`] matching crons.
+    /// Returns up to [`Page::fetch_count`] matching crons.
     pub async fn search(&self, query: &CronQuery) -> Result<Vec<Cron>> {
         Ok(self
             .allowed_to_search(&query.filter)
@@ -154,8 +154,8 @@ impl Crons {
         Ok(self.storage.cron_runs(cron_id, limit).await?)
     }
 
-    /// Starts a due cron's run, and advances the cron to its first scheduled time after now. However many times were
-    /// missed, they make one run. If the run is refused, that is logged and the cron still advances.
+    /// Starts a due cron's run, and advances the cron to its first scheduled time after now. If several scheduled times
+    /// were missed, only one run starts. If the run is refused, that is logged and the cron still advances.
     pub(crate) async fn fire(&self, cron: &Cron) -> Result<()> {
         let now = Timestamp::now();
         let (next, run) = match next_slot(cron, now) {
@@ -170,10 +170,11 @@ impl Crons {
         Ok(())
     }
 
-    /// `cron` with `patch` applied and checked.
+    /// Applies `patch` to `cron`, and validates the result.
     async fn patched(&self, mut cron: Cron, patch: CronPatch) -> Result<Cron> {
         let resumes = patch.enabled == Some(true) && !cron.enabled;
-        let is_retimed = resumes || patch.schedule.is_some() || patch.timezone.is_some() || patch.end_time.is_some();
+        let needs_rescheduling =
+            resumes || patch.schedule.is_some() || patch.timezone.is_some() || patch.end_time.is_some();
         cron.schedule = patch.schedule.unwrap_or(cron.schedule);
         cron.timezone = patch.timezone.or(cron.timezone);
         cron.end_time = patch.end_time.unwrap_or(cron.end_time);
@@ -181,10 +182,10 @@ impl Crons {
         cron.on_run_completed = cron.on_run_completed.map(|old| patch.on_run_completed.unwrap_or(old));
         cron.metadata.extend(patch.metadata);
         cron.updated_at = Timestamp::now();
-        if is_retimed {
+        if needs_rescheduling {
             cron.next_run_date = next_slot(&cron, cron.updated_at)?;
         }
-        // A cron whose run has become impossible can still be disabled.
+        // The run is validated only in these cases, so that a cron whose run is no longer valid can still be disabled.
         if resumes || !patch.payload.is_empty() {
             cron.payload.extend(patch.payload);
             // The runs act as whoever last decided what they do, and that user must be allowed to start them now.
@@ -229,7 +230,8 @@ fn next_slot(cron: &Cron, now: Timestamp) -> Result<Option<Timestamp>> {
     Ok(cron.end_time.is_none_or(|end| slot < end).then_some(slot))
 }
 
-/// Logs a refusal, which trying again would only repeat. A failure of the database stays an error.
+/// Logs a refused run and returns `None`, because a retry would be refused too. Other errors, such as a database
+/// failure, are returned.
 fn unless_refused<T>(cron: &Cron, outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Ok(value) => Ok(Some(value)),

@@ -98,7 +98,7 @@ impl EventHub {
     }
 
     /// Returns the recorder of the run that this process executes on `owner`'s thread. If the lease has expired,
-    /// another node may have moved the thread on, so there is none.
+    /// another node may have written to the thread since, so this returns `None`.
     pub(crate) fn recorder(&self, owner: &Owner, thread_id: ThreadId) -> Option<Arc<Recorder>> {
         let recorder = self.recorders.lock().get(&thread_id).cloned();
         recorder.filter(|recorder| recorder.owner() == owner && recorder.has_valid_lease())

@@ -102,8 +102,8 @@ impl CheckpointWriter {
         added
     }
 
-    /// Records that the next checkpoint holds these steering inputs. The caller must add it before it awaits anything,
-    /// so that both are in one commit.
+    /// Records that the next checkpoint holds these steering inputs. The caller must add that checkpoint before it
+    /// awaits anything, so that both are in one commit.
     pub(crate) fn mark_steering_applied(&self, ids: Vec<Uuid>) {
         self.buffer.lock().unsaved.applied_steering.extend(ids);
     }

@@ -1,4 +1,4 @@
-//! Publishes a run's events to its log at once, and decides how soon they must be stored.
+//! Publishes a run's events to its log immediately, and decides how soon they must be stored.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

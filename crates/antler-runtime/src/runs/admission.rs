@@ -56,7 +56,7 @@ impl Runs {
         .await
     }
 
-    /// Starts a run without a thread for each request, or none if one of them is refused.
+    /// Starts a run without a thread for each request. If one request is refused, no run starts.
     pub async fn start_batch(&self, requests: Vec<RunRequest>) -> Result<Vec<RunSubscription>> {
         self.quotas.check_room_for_runs(requests.len()).await?;
         let mut admissions = Vec::new();
@@ -211,7 +211,8 @@ impl Runs {
         Ok(subscription)
     }
 
-    /// Does what must follow the commit that admitted a run.
+    /// Follows up on the commit that admitted a run: stops the runs that it cancelled, and executes the new run or
+    /// wakes the dispatcher for it.
     pub(crate) fn dispatch(&self, admitted: Admitted) -> Arc<Run> {
         self.hub.broadcast_cancellation(&admitted.cancelled);
         match admitted.claim {

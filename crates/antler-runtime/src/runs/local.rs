@@ -10,7 +10,7 @@ use super::Runs;
 use crate::background::SERVER_CLAIM_TIMEOUT;
 use crate::{Result, RunSubscription, RuntimeError};
 
-/// The run that is waited for may be another process's, which cannot wake this one.
+/// A busy thread is polled, because its run may be in another process, which cannot wake this one.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Runs {
@@ -30,7 +30,8 @@ impl Runs {
         }
     }
 
-    /// A run whose process has died would keep the thread busy for ever, so it is resumed here.
+    /// Waits until the thread is not busy. A run whose process has died would keep it busy for ever, so such a run is
+    /// resumed in this process.
     async fn wait_until_free(&self, thread_id: ThreadId) -> Result<()> {
         let mut last_seen_running = Instant::now();
         loop {

@@ -94,7 +94,8 @@ impl Runs {
         run_id: RunId,
         after: Option<EventId>,
     ) -> Result<RunSubscription> {
-        // Open the live run before reading the status. If the run ends in between, it then ends this very log.
+        // Open the live run before reading the status. If the run ends in between, its end is then recorded in the log
+        // that this subscription reads.
         let live_run = self.hub.open_run(thread_id, run_id);
         let run = self.storage.run(thread_id, run_id).await?;
         live_run.confirm();

@@ -20,7 +20,10 @@ impl Runs {
         request: &RunRequest,
     ) -> Result<(Option<Interrupt>, Option<Run>)> {
         let continues = request.input.is_none() || request.command.is_some();
-        let Some(thread_id) = thread_id.filter(|_| continues) else {
+        if !continues {
+            return Ok((None, None));
+        }
+        let Some(thread_id) = thread_id else {
             return Ok((None, None));
         };
         let interrupt = match self.storage.thread(thread_id).await {
@@ -51,10 +54,10 @@ pub(crate) fn resume_at_head(kwargs: &RunKwargs, history: &History) -> Option<Re
     let mut checkpoint = history.head()?;
     while Task::id_after(checkpoint.id).simple().to_string() != interrupt.id {
         // A new title or a fork leaves the step pending; a step or new input does not.
-        let parent = checkpoint
-            .parent
-            .filter(|_| matches!(checkpoint.source, Source::Update | Source::Fork))?;
-        checkpoint = history.get(parent)?;
+        if !matches!(checkpoint.source, Source::Update | Source::Fork) {
+            return None;
+        }
+        checkpoint = history.get(checkpoint.parent?)?;
     }
     let answer = kwargs
         .command

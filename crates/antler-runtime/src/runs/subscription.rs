@@ -40,7 +40,7 @@ impl RunSubscription {
         &self.run
     }
 
-    /// Has the run cancelled if this is dropped before the run is over.
+    /// Makes this subscription cancel the run if it is dropped before the run ends.
     pub fn cancel_on_drop(&mut self) {
         self.cancels_on_drop = true;
     }
@@ -97,8 +97,8 @@ impl RunSubscription {
                 let thread = self.runs.threads.get(self.run.thread_id).await?;
                 let interrupts = thread.interrupts.values().flatten();
                 Ok(Ok(interrupts
-                    .fold(thread.values.unwrap_or_default(), |values, asked| {
-                        values.with_interrupt(asked)
+                    .fold(thread.values.unwrap_or_default(), |values, interrupt| {
+                        values.with_interrupt(interrupt)
                     })))
             }
             Err(error) => Err(error),

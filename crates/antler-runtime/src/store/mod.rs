@@ -18,7 +18,7 @@ use crate::{Result, RuntimeError};
 #[derive(Default)]
 pub struct StoreSettings {
     pub ttl: Option<StoreTtl>,
-    /// Without one, nothing is embedded and queries are ignored.
+    /// Without an index, nothing is embedded and queries are ignored.
     pub index: Option<SemanticIndex>,
 }
 
@@ -29,7 +29,7 @@ pub struct ItemPut {
     pub value: JsonObject,
     /// The paths of the fields to embed, in place of the configured ones.
     pub index: Option<Vec<String>>,
-    /// In place of the configured one.
+    /// The item's time to live, in place of the configured default.
     pub ttl: Option<Duration>,
 }
 
@@ -37,7 +37,7 @@ pub struct ItemPut {
 pub struct ItemQuery {
     pub prefix: Namespace,
     pub filter: ItemFilter,
-    /// Ranks the items by how near their meaning is to this.
+    /// Ranks the items by their semantic similarity to this text.
     pub query: Option<String>,
     pub limit: usize,
     pub offset: usize,
@@ -99,13 +99,14 @@ impl Store {
             .await?)
     }
 
-    /// An absent item is no error.
+    /// Deletes an item. It is not an error if the item does not exist.
     pub async fn delete(&self, namespace: &Namespace, key: String) -> Result<()> {
         let (namespace, key) = self.authorize_item("delete", namespace.clone(), key).await?;
         Ok(self.storage.delete_item(&namespace, key).await?)
     }
 
-    /// The nearest to the query first, or else the most recently written.
+    /// Returns the matching items, most similar to the query first. Without a query, the most recently written come
+    /// first.
     pub async fn search(&self, query: ItemQuery) -> Result<Vec<ScoredItem>> {
         let query = self.authorize_search(query).await?;
         let near = match (&self.settings.index, query.query) {

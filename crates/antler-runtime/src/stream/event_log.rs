@@ -52,13 +52,13 @@ pub(crate) enum RunEnd {
 
 pub(crate) enum Read {
     Events(Vec<StreamEvent>),
-    /// What follows is in the database.
+    /// The events after the cursor are not in memory, and must be read from the database.
     Evicted,
     Ended(RunEnd),
 }
 
 pub(crate) struct Published {
-    /// Events must be stored, to make room.
+    /// Whether the log exceeds its memory budget, so that events must be stored to make room.
     pub(crate) is_overfull: bool,
 }
 
@@ -87,7 +87,7 @@ impl EventLog {
         self.log.lock().budget = TEMPORARY_BUDGET;
     }
 
-    /// Events up to `stored` come from earlier attempts, and are in the database.
+    /// Records that the events up to `stored` come from earlier attempts, and are in the database.
     pub(crate) fn continue_after(&self, stored: EventId) {
         stored.reserve();
         let mut log = self.log.lock();
@@ -95,7 +95,7 @@ impl EventLog {
         log.is_persistent |= stored > EventId::START;
     }
 
-    /// Another process executes the run, and has stored its events up to `stored`.
+    /// Records that another process, which executes the run, has stored its events up to `stored`.
     pub(crate) fn stored_elsewhere(&self, stored: EventId) {
         let mut log = self.log.lock();
         if log.evicted < stored {
@@ -104,7 +104,7 @@ impl EventLog {
         }
     }
 
-    /// Has the run's events stored, for subscribers that fall behind or are on another node.
+    /// Turns on storing the run's events, for subscribers that fall behind or are on another node.
     pub(crate) fn persist(&self) {
         self.log.lock().is_persistent = true;
     }
@@ -118,8 +118,12 @@ impl EventLog {
         let mut log = self.log.lock();
         let before = log.events.len();
         // The log has already ended if the run's final commit failed at first.
-        let is_open = log.ending.is_none();
-        for event in events.into_iter().filter(|_| is_open) {
+        if log.ending.is_some() {
+            return Published {
+                is_overfull: log.weight > log.budget,
+            };
+        }
+        for event in events {
             let shares_template = log
                 .events
                 .iter()
@@ -156,7 +160,7 @@ impl EventLog {
         events
     }
 
-    /// Events up to `stored` are in the database, and may leave memory.
+    /// Records that the events up to `stored` are in the database, and evicts old ones if the log exceeds its budget.
     pub(crate) fn mark_stored(&self, stored: EventId) {
         let mut log = self.log.lock();
         if log.weight <= log.budget {
@@ -208,11 +212,11 @@ impl EventLog {
         .await
     }
 
-    async fn wait_for<T>(&self, look: impl Fn(&Log) -> Option<T>) -> T {
+    async fn wait_for<T>(&self, check: impl Fn(&Log) -> Option<T>) -> T {
         loop {
             // Register before checking, so that a change right after the check still wakes this task.
             let changed = pin!(self.changed.notified());
-            if let Some(found) = look(&self.log.lock()) {
+            if let Some(found) = check(&self.log.lock()) {
                 return found;
             }
             changed.await;

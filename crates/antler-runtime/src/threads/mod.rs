@@ -34,7 +34,7 @@ pub struct ThreadSpec {
     pub metadata: JsonObject,
     pub if_exists: IfExists,
     pub ttl: Option<TtlRequest>,
-    /// The state updates that it starts with.
+    /// The state updates that the new thread starts with.
     pub updates: Vec<StateUpdate>,
 }
 
@@ -138,7 +138,7 @@ impl Threads {
         .await
     }
 
-    /// Gives an imported thread the dates that it had elsewhere.
+    /// Gives an imported thread the dates that it had on the source server.
     pub async fn backdate(&self, thread_id: ThreadId, created: Timestamp, updated: Timestamp) -> Result<()> {
         Ok(self.storage.backdate_thread(thread_id, created, updated).await?)
     }

@@ -31,7 +31,7 @@ impl FoundThread {
 }
 
 impl Threads {
-    /// [`Page::fetch_count`] matching threads.
+    /// Returns up to [`Page::fetch_count`] matching threads.
     pub async fn search(&self, query: &ThreadQuery) -> Result<Vec<FoundThread>> {
         let (sort, skip, take) = (
             (query.sort, query.order),

@@ -17,11 +17,11 @@ const INPUT: &str = "__input__";
 
 #[derive(Debug, Default)]
 pub struct StateUpdate {
-    /// Applied in order.
+    /// The updates to the state, which are applied in order.
     pub values: Vec<JsonObject>,
-    /// Sets what runs next as though this node had just run. Without it, that stays as it is.
+    /// Sets what runs next as though this node had just run. If this is `None`, the next node stays the same.
     pub as_node: Option<String>,
-    /// Forks from here instead of adding to the head.
+    /// The checkpoint to fork from. If this is `None`, the update is added to the head.
     pub checkpoint_id: Option<CheckpointId>,
 }
 
@@ -51,7 +51,7 @@ impl Threads {
         self.history_of(&self.storage.thread(thread_id).await?).await
     }
 
-    /// Snapshots of all branches, newest first. Each is a whole state, so they are made one at a time.
+    /// Snapshots of all branches, newest first. Each is a whole state, so the iterator builds them one at a time.
     pub async fn history(
         &self,
         thread_id: ThreadId,
@@ -91,7 +91,7 @@ impl Threads {
         let keeps_next_step = update.as_node.is_none() && update.checkpoint_id.is_none();
         let history = self.updated(before, thread_id, &record.thread.metadata, update)?;
         let idle_status = match record.thread.interrupts.into_values().flatten().next() {
-            // A pending interrupt survives an update that does not move the thread on, such as a new title.
+            // A pending interrupt survives an update that does not change the next step, such as a new title.
             Some(interrupt) if keeps_next_step => IdleStatus::Interrupted(Some(interrupt)),
             _ => IdleStatus::at_head_of(&history),
         };
@@ -104,7 +104,7 @@ impl Threads {
         Ok(CheckpointRef::new(thread_id, head))
     }
 
-    /// `history` with one more checkpoint.
+    /// Returns `history` with `update` added as a new checkpoint.
     pub(super) fn updated(
         &self,
         history: History,
@@ -162,7 +162,8 @@ impl Threads {
 }
 
 fn snapshot(thread: &Thread, history: &History, index: usize) -> Snapshot {
-    let (checkpoint, later) = (&history.checkpoints()[index], &history.checkpoints()[index + 1..]);
+    let checkpoint = &history.checkpoints()[index];
+    let later = &history.checkpoints()[index + 1..];
     let mut snapshot = Snapshot::new(thread.thread_id, checkpoint, history.state_at(checkpoint.id));
     if let Some(task) = snapshot.tasks.first_mut() {
         let step = later

@@ -74,7 +74,7 @@ impl ThreadSubscription {
         self.includes_state_updates = true;
     }
 
-    /// Waits for the next events, of every [`EventScope`]. There are none once the thread is deleted.
+    /// Waits for the next events, of every [`EventScope`]. Returns `None` once the thread is deleted.
     pub async fn next_events(&mut self) -> Result<Option<Vec<StreamEvent>>> {
         loop {
             let events = match self.live_run.clone() {
@@ -158,11 +158,12 @@ impl ThreadSubscription {
             history => history?,
         };
         let mut events = archive::unpack_after(self.cursor, batches, &history, storage, self.thread_id).await?;
-        // A later update may follow a run that the batches do not hold yet.
-        let horizon = events.last().map_or(now, |last| last.id);
+        // A state update after the last of these events is not sent yet, because events that precede it may be in
+        // batches that have not been read.
+        let read_up_to = events.last().map_or(now, |last| last.id);
         if let Some(update) = self
             .next_state_update(&history)
-            .filter(|update| id_of(update) <= horizon)
+            .filter(|update| id_of(update) <= read_up_to)
         {
             events.retain(|event| event.id < id_of(update));
             events.push(self.state_update_event(update, &history));
@@ -194,10 +195,13 @@ impl ThreadSubscription {
     }
 
     fn next_state_update<'a>(&self, history: &'a History) -> Option<&'a Arc<Checkpoint>> {
+        if !self.includes_state_updates {
+            return None;
+        }
         let mut unseen = history
             .checkpoints()
             .iter()
-            .filter(|it| self.includes_state_updates && id_of(it) > self.cursor);
+            .filter(|checkpoint| id_of(checkpoint) > self.cursor);
         unseen.find(|checkpoint| checkpoint.run_id.is_none() && checkpoint.source == Source::Update)
     }
 

@@ -67,7 +67,8 @@ impl RunAttempt {
                     .ok()
                 {
                     Some(ending) => ending,
-                    // The recorder may be what panics, so a new one ends the run where it was last saved.
+                    // The panic may have come from the recorder, so a new recorder ends the run at its last saved
+                    // checkpoint.
                     None => {
                         let ending = self.finish(&self.new_recorder(), RunOutcome::Failed(panicked())).await;
                         ending.expect("only a completed run continues for steering input")

@@ -88,18 +88,20 @@ impl<'a> Driver<'a> {
         };
         let graph = factory.build(&config).await?;
 
-        let own = history
+        let own_checkpoints = history
             .checkpoints()
             .iter()
             .rev()
             .take_while(|checkpoint| checkpoint.run_id == Some(run.run_id));
-        let has_begun = own.clone().any(|checkpoint| checkpoint.parent.is_some());
-        let steps = own.filter(|checkpoint| checkpoint.source == Source::Loop).count() as u64;
+        let has_begun = own_checkpoints.clone().any(|checkpoint| checkpoint.parent.is_some());
+        let steps = own_checkpoints
+            .filter(|checkpoint| checkpoint.source == Source::Loop)
+            .count() as u64;
         let author = Author {
             run_id: Some(run.run_id),
             metadata: recorder.publisher().extend_metadata(graph.metadata()),
         };
-        let from = run.kwargs.checkpoint_id.filter(|_| !has_begun);
+        let from = if has_begun { None } else { run.kwargs.checkpoint_id };
         let branch = Branch::new(history, from, &factory.graph_schema().state, author)?;
         Ok(Self {
             worker,
@@ -131,14 +133,14 @@ impl<'a> Driver<'a> {
         let max_steps = kwargs
             .config
             .recursion_limit
-            .map_or(max_steps, |asked| asked.get().min(max_steps));
-        let names = |nodes: &Option<NodeSet>, node: &str| nodes.as_ref().is_some_and(|nodes| nodes.contains(node));
-        // A new turn has just taken the waiting steering input along with its own.
+            .map_or(max_steps, |requested| requested.get().min(max_steps));
+        let includes = |nodes: &Option<NodeSet>, node: &str| nodes.as_ref().is_some_and(|nodes| nodes.contains(node));
+        // A new turn has just applied the waiting steering input, together with its own input.
         let mut has_read_steering = is_new_turn;
 
         while let Some(node) = self.branch.tip().next.clone() {
             let is_resuming = std::mem::take(&mut self.continues) && self.steps == 0;
-            if !is_resuming && names(&kwargs.interrupt_before, &node) {
+            if !is_resuming && includes(&kwargs.interrupt_before, &node) {
                 return Ok(Stop::Ended(RunOutcome::Paused(None)));
             }
             if self.steps >= max_steps {
@@ -161,14 +163,14 @@ impl<'a> Driver<'a> {
             if let AfterStep::End(outcome) = self.step(&node, resume).await? {
                 return Ok(Stop::Ended(outcome));
             }
-            if self.branch.tip().next.is_some() && names(&kwargs.interrupt_after, &node) {
+            if self.branch.tip().next.is_some() && includes(&kwargs.interrupt_after, &node) {
                 return Ok(Stop::Ended(RunOutcome::Paused(None)));
             }
         }
         self.close().await.map(Stop::Ended)
     }
 
-    /// Applies the run's input or command, and shows the state that it starts from.
+    /// Applies the run's input or command, and publishes the state that the run starts from.
     async fn open(&mut self) -> Result<(), RunError> {
         match self.input.take() {
             Some(RunInput::Begin(input)) => return self.begin(input).await,
@@ -233,7 +235,8 @@ impl<'a> Driver<'a> {
             .parent
             .and_then(|parent| history.get(parent))
             .is_some_and(|parent| parent.next == tip.next);
-        // In the history, a node that routes to itself looks like one step. The next attempt will look for it that way.
+        // In the history, the repeats of a node that routes to itself look like one pending step. The next attempt will
+        // look up the journal under that step's id, so the same id is used here.
         let step = if repeats_node {
             pending_step(history, tip.id)
         } else {
@@ -301,7 +304,7 @@ impl<'a> Driver<'a> {
         Ok(stop.map_or(AfterStep::Continue, AfterStep::End))
     }
 
-    /// Runs the graph's closing hooks, unless there was no turn to close.
+    /// Runs the graph's closing hooks, such as `after_agent`, unless the run took no step.
     async fn close(&mut self) -> Result<RunOutcome, RunError> {
         if self.steps == 0 {
             return Ok(RunOutcome::Completed);

@@ -91,7 +91,7 @@ impl Worker {
         Ok(())
     }
 
-    /// Has the dispatcher look for runs to claim now, instead of at its next poll.
+    /// Makes the dispatcher look for runs to claim now, instead of at its next poll.
     pub(crate) fn wake_dispatcher(&self) {
         self.wakeups.runs.notify_one();
     }
