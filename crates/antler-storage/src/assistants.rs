@@ -72,8 +72,8 @@ impl Storage {
         .await
     }
 
-    /// Returns up to [`Page::fetch_count`] versions whose metadata matches, newest first. A version's dates are those
-    /// of its save.
+    /// Returns up to [`Page::fetch_count`] versions whose metadata matches, newest first. A version's `created_at` and
+    /// `updated_at` are both the time at which it was saved.
     pub async fn assistant_versions(
         &self,
         assistant_id: AssistantId,

@@ -199,8 +199,8 @@ impl Storage {
         Ok(ReadTransaction { open, _permit: permit })
     }
 
-    /// Aborts `reading`, which uses a [`ReadTransaction`], if the database becomes unavailable. Other statements check this
-    /// themselves.
+    /// Aborts `reading`, which uses a [`ReadTransaction`], if the database becomes unavailable. Statements outside such
+    /// a transaction are aborted without it.
     pub(crate) async fn abort_if_unavailable<T>(&self, reading: impl Future<Output = Result<T>>) -> Result<T> {
         match &*self.backend {
             Backend::Sqlite(_) => reading.await,

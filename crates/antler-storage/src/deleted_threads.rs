@@ -1,4 +1,5 @@
-//! The record of deleted threads whose folders may still exist. A trigger adds to it, so no way of deleting is missed.
+//! The record of deleted threads whose folders may still exist. A database trigger adds to it, so every deletion is
+//! recorded, whichever statement made it.
 
 use antler_protocol::{Owner, ThreadId, Timestamp};
 

@@ -22,7 +22,8 @@ pub enum JournalWrite {
 }
 
 impl Storage {
-    /// Returns a step's entries by key. If the attempt's run began under format 5, its entries of then are included.
+    /// Returns a step's entries by key. If the attempt's run began under format version 5, its entries in the old
+    /// `journal` table are included.
     pub async fn journal(&self, attempt: Attempt, step: CheckpointId) -> Result<HashMap<Uuid, String>> {
         let select = Sql::new(
             "SELECT key, entry FROM step_journal WHERE thread_id = $1 AND checkpoint_id = $2

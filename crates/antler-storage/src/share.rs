@@ -52,7 +52,7 @@ impl Shares {
 impl Share {
     pub(crate) const UNLIMITED: Self = Self(None);
 
-    /// Waits behind the same user's other operations, and nobody else's.
+    /// Waits for a permit. Only the same user's other operations can delay it.
     pub(crate) async fn acquire(&self) -> Permit {
         self.0.clone()?.acquire_owned().await.ok()
     }

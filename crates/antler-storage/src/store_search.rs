@@ -39,11 +39,12 @@ struct Rank {
     item_id: i64,
 }
 
-/// How to read the items under a prefix newest first. SQLite has no statistics from which to choose.
+/// How to read the items under a prefix newest first. The plan is chosen here, because SQLite's query planner has no
+/// statistics to choose by.
 enum Plan {
-    /// They are all in this namespace, so its index has them in order.
+    /// The items are all in this namespace, so the namespace index has them in order.
     OneNamespace(String),
-    /// They are few, so they are sorted.
+    /// There are few items, so they are all read and then sorted.
     Sort,
     /// All of the owner's items are read in order, and those of other namespaces are skipped.
     ScanByUpdate,
@@ -87,7 +88,7 @@ impl Storage {
 }
 
 impl ItemSearch {
-    /// How many of the best matches reach to the end of the page.
+    /// How many matches are needed: those that are skipped, plus those of the page.
     fn wanted(&self) -> usize {
         self.skip.saturating_add(self.take)
     }

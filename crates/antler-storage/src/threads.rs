@@ -180,7 +180,8 @@ impl Storage {
         .await
     }
 
-    /// Returns up to `limit` threads, of any owner, that have expired, are not busy, and have something to delete.
+    /// Returns up to `limit` threads, of any owner, that have expired and are not busy. A thread that keeps its latest
+    /// checkpoint is left out if it has no older ones.
     pub async fn expired_threads(&self, limit: u32) -> Result<Vec<(Owner, ThreadId, TtlStrategy)>> {
         let expired = Sql::new(
             "SELECT owner, thread_id, ttl_strategy FROM threads_with_status

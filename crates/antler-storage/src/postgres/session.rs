@@ -99,7 +99,7 @@ impl Session {
             .after_connect(|connection, _| setup::configure(connection).boxed());
         let mut listener = PgListener::connect_with(&pool.connect_lazy_with(self.address.0.clone())).await?;
         listener.eager_reconnect(false);
-        // Heartbeats do not wait for a sync, so that a slow disk does not make the node look dead. Any later claim
+        // Heartbeats do not wait for a disk sync, so that a slow disk does not make the node look dead. Any later claim
         // under the lease syncs the heartbeat too.
         listener.execute("SET synchronous_commit = off").await?;
         listener.listen(CHANNEL).await?;

@@ -20,7 +20,7 @@ const MAX_PENDING_RUNS: i64 = 1000;
 pub struct Admission {
     /// The new run, with the status `pending` and only the metadata of its request.
     pub run: Run,
-    /// The thread's metadata overrides this, and the run's own metadata overrides both.
+    /// The thread's metadata overrides the assistant's, and the run's own metadata overrides both.
     pub assistant_metadata: JsonObject,
     pub start_at: Timestamp,
     pub if_not_exists: IfNotExists,
@@ -163,8 +163,8 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
 }
 
 async fn run_with_key(db: &mut Connection, owner: &Owner, key: &str) -> Result<Option<Run>> {
-    // Each retry of a run without a thread creates a new thread, so the thread's lock does not serialise them. Lock the
-    // key.
+    // Each retry of a run without a thread creates a new thread, so the thread's lock does not serialise the retries.
+    // The idempotency key is locked instead.
     db.advisory_lock(Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes()))
         .await?;
     let select = Sql::new("SELECT * FROM runs WHERE idempotency_key = $1 AND owner = $2");
