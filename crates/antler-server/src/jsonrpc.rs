@@ -86,7 +86,10 @@ impl RpcCall {
 
 impl RpcReply {
     fn new(id: Value, result: RpcResult) -> Self {
-        let (result, error) = result.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
+        let (result, error) = match result {
+            Ok(result) => (Some(result), None),
+            Err(error) => (None, Some(error)),
+        };
         Self {
             jsonrpc: "2.0",
             id,

@@ -1,4 +1,4 @@
-//! The LangGraph API and DeerFlow's gateway over HTTP. The only crate that knows axum.
+//! The LangGraph API and DeerFlow's gateway over HTTP. This is the only crate that uses axum.
 //!
 //! A handler parses the request, calls the runtime or the gateway service, and builds the response.
 

@@ -29,7 +29,8 @@ const CHANNELS: [&str; 9] = [
     "custom",
 ];
 
-/// A subscription stays in memory for as long as its stream is open, and every event is compared with it.
+/// The channels and namespaces of a subscription are limited, because they stay in memory while its stream is open, and
+/// every event is compared with them.
 const MAX_FILTER_ENTRIES: usize = 1000;
 
 pub(super) fn routes() -> Routes {

@@ -16,7 +16,8 @@ use crate::fair_semaphore::FairSemaphore;
 
 /// The parser's tree can take a hundred times the size of its text. The console's largest batch fits within this.
 const MAX_MARKDOWN_MIB: usize = 4;
-/// Reference links repeat their target, so a batch of small texts can render as much more HTML.
+/// The HTML has its own limit, because each reference link repeats its target URL, so small texts can produce far more
+/// HTML.
 const MAX_HTML_MIB: usize = 32;
 const CONCURRENT_BATCHES_PER_OWNER: usize = 1;
 

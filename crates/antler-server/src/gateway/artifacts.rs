@@ -113,7 +113,7 @@ async fn stream(mut file: OpenFile, headers: &HeaderMap, mut response: response:
         response = response.header(header::ETAG, format!("\"{hash}\""));
     }
     let size = file.size;
-    // The agent may rewrite the file at any time.
+    // The response is marked `no-cache`, because the agent may rewrite the file at any time.
     let response = response
         .header(header::CACHE_CONTROL, "private, no-cache")
         .header(header::ACCEPT_RANGES, "bytes");

@@ -1,4 +1,5 @@
-//! Server-sent events. Frames are written by hand, because an event's data is serialised already and many go in one write.
+//! Server-sent events. Frames are written by hand, because an event's data is already serialised, and because many
+//! frames are sent in one write.
 
 use std::io::Write;
 use std::pin::pin;

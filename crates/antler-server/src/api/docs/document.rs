@@ -29,7 +29,7 @@ pub(super) fn build(routes: Routes) -> Value {
     });
     document["components"]["schemas"]["ApiError"] = json::to_value(&ApiError::schema());
     document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
-    // The empty alternative stands for a server without authentication.
+    // The empty object makes the key optional, because a server may have authentication off.
     document["security"] = json!([{}, {"key": []}]);
     // A parameter that may hold slashes is `{*name}` to the router, and OpenAPI has no syntax for that.
     let paths = entries(&mut document["paths"]).map(|(template, item)| (template.replace("{*", "{"), item.take()));

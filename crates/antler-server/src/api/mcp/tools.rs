@@ -17,7 +17,8 @@ use tracing::{Instrument, Span};
 use crate::api::assistant_listing::{description_of, oldest_first};
 use crate::jsonrpc::{RpcError, RpcResult};
 
-/// Leaves room for a suffix within the 64 characters that model providers allow.
+/// A tool's name is cut to this length, which leaves room for a suffix within the 64 characters that model providers
+/// allow.
 const MAX_NAME_CHARS: usize = 50;
 
 #[derive(Clone)]

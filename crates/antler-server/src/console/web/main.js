@@ -26,7 +26,7 @@ function onRouteChange([section, id]) {
   page?.close();
   if (section === "settings") page = new SettingsPage(id);
   else page = new ThreadPage(section === "threads" ? id : undefined);
-  // The agent may have made a custom agent, and config.yaml may have changed.
+  // Reload the catalog, because the agent may have created a custom agent, or config.yaml may have changed.
   catalog.reload();
 }
 

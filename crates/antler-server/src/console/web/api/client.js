@@ -115,7 +115,7 @@ export const api = {
 /** @param {number} milliseconds @returns {Promise<void>} */
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** `crypto.randomUUID` is missing on a plain HTTP address other than localhost. */
+/** Makes a random UUID. `crypto.randomUUID` is not used, because over plain HTTP it exists only on localhost. */
 export function newUuid() {
   const hex = [...crypto.getRandomValues(new Uint8Array(15))].map((byte) => byte.toString(16).padStart(2, "0"));
   return hex.join("").replace(/(.{8})(.{4})(.{3})(.{3})/, "$1-$2-4$3-8$4-");

@@ -173,7 +173,8 @@ export class Conversation {
   }
 
   /**
-   * The id of the displayed branch's tip, or null if that is the head, since another client may have advanced the head.
+   * The id of the displayed branch's tip, or null if that is the head. Null makes a run start from the server's current
+   * head, which another client may have advanced.
    */
   get #shownTip() {
     return this.history.isAtHead ? null : (this.history.tip?.checkpoint_id ?? null);

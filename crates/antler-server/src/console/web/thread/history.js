@@ -84,7 +84,7 @@ export class History {
         if (this.#origins.has(id)) continue;
         this.#origins.set(id, checkpoint);
         if (type !== "human") continue;
-        // A checkpoint can only be forked whole, and an import puts many messages in one.
+        // An import puts many messages in one checkpoint, and a fork cannot start in the middle of a checkpoint.
         turn = {
           editFrom: index === 0 ? parent_checkpoint_id : null,
           regenerateFrom: index === messages.length - 1 && next.length ? checkpoint_id : null,

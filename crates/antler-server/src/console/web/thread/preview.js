@@ -65,7 +65,7 @@ function contentView({ threadId, path, image, text }, showsSource) {
 }
 
 /**
- * Shows HTML_EXTENSIONS in a sandboxed frame. A `srcdoc` frame inherits its parent's Content-Security-Policy, and the console's
+ * Shows HTML in a sandboxed frame. A `srcdoc` frame inherits its parent's Content-Security-Policy, and the console's
  * forbids inline styles, so the frame is nested in mount.html, whose policy allows them.
  * @param {string} html
  */
