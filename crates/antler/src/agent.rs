@@ -80,7 +80,7 @@ where
     }
 }
 
-/// A program's function that makes an agent, as [`Builder::graph`](crate::Builder::graph) takes it.
+/// The function that an embedding program passes to [`Builder::graph`](crate::Builder::graph) to build an agent.
 #[async_trait]
 pub(crate) trait AgentFunction: Send + Sync {
     async fn call(&self, run: RunConfig) -> Result<Agent, GraphError>;

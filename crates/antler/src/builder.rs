@@ -14,8 +14,8 @@ use crate::agent::{Agent, AgentFunction, GraphError, Middleware, RunConfig, Stat
 use crate::error::Result;
 use crate::{Client, Error, cli};
 
-/// Antler with your own tools, middleware and graphs: as a [client](Self::client), or as the whole
-/// [command line](Self::main), `serve` included.
+/// Adds your own tools, middleware and graphs to Antler, and then starts it as an embedded [client](Self::client), or
+/// as the whole [command line](Self::main), including `serve`.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Builder {
@@ -72,8 +72,9 @@ impl Builder {
         self
     }
 
-    /// Says how to run the `antler` command, so that documents and web pages are converted in a child process with limits
-    /// on time and memory. Without this, and without [`Self::main`], they are converted in this process.
+    /// Sets the program and arguments that run the `antler` command, so that documents and web pages are converted in a
+    /// child process with limits on time and memory. Without this, and without [`Self::main`], they are converted in
+    /// this process.
     pub fn command(self, program: impl Into<PathBuf>, arguments: impl IntoIterator<Item = OsString>) -> Self {
         Self {
             command: Some((program.into(), Vec::from_iter(arguments))),
@@ -81,7 +82,7 @@ impl Builder {
         }
     }
 
-    /// Opens the configuration and the data, which a server may be using too.
+    /// Loads the configuration, opens the data folder, and returns a client. A server may be using the same data.
     pub async fn client(self) -> Result<Client> {
         let loading = tokio::task::spawn_blocking(move || self.load(None).map(|loaded| (self, loaded)));
         let (builder, (project, config)) = loading.await.map_err(Error::other)??;
@@ -103,8 +104,8 @@ impl Builder {
         Self { command, ..self }.run(std::env::args_os().skip(1)).into()
     }
 
-    /// Runs one command, such as `["serve", "--port", "8000"]`, and gives its exit code. It blocks, so it is not for async
-    /// code.
+    /// Runs one command, such as `["serve", "--port", "8000"]`, and returns its exit code. It blocks, so do not call it
+    /// from async code.
     pub fn run(self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         cli::run(&self, arguments.into_iter().map(Into::into).collect())
     }

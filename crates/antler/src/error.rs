@@ -29,11 +29,11 @@ pub enum ErrorKind {
     NotFound,
     /// A file may not be read, or lies outside the thread's folders.
     PermissionDenied,
-    /// The run failed, as when its model's provider did.
+    /// The run failed, for example because the model's provider returned an error.
     Run,
     /// The run was cancelled.
     Cancelled,
-    /// The run paused for an approval, which [`Request::resume`](crate::Request::resume) gives.
+    /// The run paused for an approval. Answer it with [`Request::resume`](crate::Request::resume).
     ApprovalRequired,
     /// Anything else, such as a full disk.
     Other,

@@ -13,8 +13,8 @@
 //! # }
 //! ```
 //!
-//! [`Builder`] adds a program's own tools, middleware and graphs, which are written with the types in [`agent`], and makes
-//! a client or a server of them.
+//! [`Builder`] adds a program's own tools, middleware and graphs, which are written with the types in [`agent`], and
+//! starts a client or a server that uses them.
 
 #![warn(missing_docs)]
 

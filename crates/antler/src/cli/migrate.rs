@@ -1,4 +1,4 @@
-//! `antler migrate`: from SQLite to PostgreSQL. The SQLite file stays as it is, and so do the threads' files.
+//! `antler migrate`: copies the SQLite database to PostgreSQL. The SQLite file and the threads' files are not changed.
 
 use std::io::{Write, stdout};
 use std::path::PathBuf;
@@ -54,7 +54,7 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
             false if reported.elapsed() >= REPORT_INTERVAL => format!("of {total}"),
             false => return,
         };
-        // The copy matters more than its progress. A broken output is reported at the end.
+        // A failure to print progress must not stop the copy. A broken standard output is reported at the end.
         let _ = writeln!(stdout(), "{table}: {copied} {progress}");
         reported = Instant::now();
     };

@@ -123,7 +123,7 @@ fn execute(builder: &Builder, command: Command) -> Result<Exit> {
     match command {
         // The server starts its log itself, after it has read `.env`.
         Command::Serve(_) => {}
-        // The doctor prints the same problems as findings.
+        // `doctor` needs no log, because it prints the same problems in its report.
         Command::Doctor(_) => log::start("off"),
         _ => log::start(antler_telemetry::QUIET_LOG),
     }
@@ -138,7 +138,7 @@ fn execute(builder: &Builder, command: Command) -> Result<Exit> {
         Command::Backup(options) => backup::run(builder, options)?,
         Command::Migrate(options) => migrate::run(builder, options)?,
         Command::Completions { shell } => {
-            // The generator panics if it cannot write.
+            // The script is buffered, because the generator panics if it cannot write.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
             io::stdout().write_all(&script)?;

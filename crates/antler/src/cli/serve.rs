@@ -187,7 +187,8 @@ async fn warn_if_no_admin(assembly: &Assembly) -> Result<()> {
 
 async fn reload_config_periodically(config: Arc<LiveConfig>, services: Services) {
     loop {
-        let (config, services) = (config.clone(), services.clone());
+        let config = config.clone();
+        let services = services.clone();
         let reload = move || {
             config.reload();
             services.mcp().follow_config();

@@ -21,7 +21,7 @@ pub enum Event {
     Reply {
         /// The message's id.
         id: String,
-        /// Never empty.
+        /// The reply's text, which is never empty.
         text: String,
     },
     /// The tools that one reply calls.
@@ -29,7 +29,7 @@ pub enum Event {
     ToolCalls {
         /// The message's id.
         id: String,
-        /// Never empty.
+        /// The tool calls, of which there is at least one.
         calls: Vec<ToolCall>,
     },
     /// The result of one call, as soon as it has ended.
@@ -41,7 +41,7 @@ pub enum Event {
         call_id: String,
         /// The tool's name.
         name: String,
-        /// A failure starts with `Error`.
+        /// The result's text. If the call failed, it starts with `Error`.
         text: String,
     },
     /// The thread's `title`, `messages` and `artifacts`, at the start and after each step.

@@ -28,8 +28,9 @@ use crate::{Builder, Error};
 
 /// The agent in this process, with no HTTP. It needs a Tokio runtime, and is cheap to clone.
 ///
-/// It finds the same configuration and data as `antler serve` would, and may share them with a running server. A thread is
-/// named by a UUID, or by any letters, digits, `-` and `_`. The methods that give JSON give that of the gateway's routes.
+/// It finds the same configuration and data as `antler serve` would, and may share them with a running server. A thread
+/// is identified by a UUID, or by a name made of letters, digits, `-` and `_`. The methods that return JSON use the
+/// same format as the gateway's routes.
 #[derive(Clone)]
 pub struct Client {
     assembly: Assembly,
@@ -69,7 +70,7 @@ impl Client {
         })
     }
 
-    /// Starts a turn, as soon as no other runs on its thread.
+    /// Starts a turn, as soon as no other turn is running on its thread.
     pub async fn stream(&self, request: impl Into<Request>) -> Result<Turn> {
         let request = request.into();
         let thread_id = request

@@ -37,7 +37,7 @@ enum Input {
 }
 
 impl Request {
-    /// A message, on a new thread.
+    /// Creates a request that sends `message` on a new thread.
     pub fn new(message: impl Into<String>) -> Self {
         Self {
             input: Input::Message(message.into()),
@@ -72,7 +72,8 @@ impl Request {
         self
     }
 
-    /// The graph's id or the saved assistant's UUID. By default `lead_agent`, or the first graph if that is not served.
+    /// Sets the assistant, by a graph's id or a saved assistant's UUID. The default is `lead_agent`, or the first graph
+    /// if `lead_agent` is not served.
     pub fn assistant(self, assistant: impl Into<String>) -> Self {
         Self {
             assistant: Some(assistant.into()),

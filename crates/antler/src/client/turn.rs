@@ -56,8 +56,8 @@ impl Turn {
         Ok(event)
     }
 
-    /// Reads to the end, and gives the last text that the model wrote, which may be empty. A turn that paused has no
-    /// answer, and gives [`ErrorKind::ApprovalRequired`].
+    /// Reads the remaining events, and returns the last text that the model wrote, which may be empty. A turn that
+    /// paused has no answer, and fails with [`ErrorKind::ApprovalRequired`].
     pub async fn answer(&mut self) -> Result<String> {
         while self.next().await?.is_some() {}
         if self.is_interrupted {

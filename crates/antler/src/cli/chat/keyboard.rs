@@ -27,9 +27,9 @@ impl Keyboard {
         Ok(input)
     }
 
-    /// Reads a line that starts out as `draft`.
+    /// Reads a line, which is prefilled with `initial`.
     pub(super) fn read(&mut self, prompt: &str, initial: &str) -> Result<Input> {
-        // An editor handles SIGINT for as long as it exists, so each line gets a new one.
+        // An editor handles SIGINT for as long as it exists, so a new editor is created for each line.
         let config = Config::builder().behavior(Behavior::PreferTerm).build();
         let mut editor = Editor::<(), _>::with_history(config, MemHistory::new())?;
         for message in &self.history {

@@ -221,7 +221,10 @@ impl Chat {
 
     /// Shows one run, until it ends or Ctrl-C stops it.
     fn stream_run(&mut self, request: Request) -> Result<RunEnd> {
-        let request = self.options.assistant.iter().fold(request, Request::assistant);
+        let request = match &self.options.assistant {
+            Some(assistant) => request.assistant(assistant),
+            None => request,
+        };
         let run_end = self.executor.block_on(async {
             let mut interrupt = signal(SignalKind::interrupt())?;
             let mut turn = tokio::select! {
@@ -238,8 +241,8 @@ impl Chat {
                 };
                 let Some(event) = event else { return Ok(run_end) };
                 self.screen.show(&event)?;
-                if let Event::Interrupt(question) = event {
-                    run_end = RunEnd::Interrupted(question);
+                if let Event::Interrupt(value) = event {
+                    run_end = RunEnd::Interrupted(value);
                 }
             }
         });

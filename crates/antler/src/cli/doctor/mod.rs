@@ -191,8 +191,9 @@ async fn mcp_servers(services: &Services, config: &AppConfig) -> Vec<Finding> {
     servers.settle().await;
     let file = config.paths.extensions_config_file.display();
     let remedy = format!("Check its `command` or `url` in {file}, or set `\"enabled\": false` there.");
-    let mistake = services.extensions().last_error();
-    let mistake = mistake.map(|error| Finding::new("MCP servers", error, Health::Failed("Correct that file.".into())));
+    let config_error = services.extensions().last_error();
+    let config_finding =
+        config_error.map(|error| Finding::new("MCP servers", error, Health::Failed("Correct that file.".into())));
     let statuses = servers
         .statuses(config)
         .into_iter()
@@ -204,7 +205,7 @@ async fn mcp_servers(services: &Services, config: &AppConfig) -> Vec<Finding> {
             ),
             Err(reason) => Finding::new(format!("MCP server {name}"), reason, Health::Failed(remedy.clone())),
         });
-    let findings = mistake.into_iter().chain(statuses).collect();
+    let findings = config_finding.into_iter().chain(statuses).collect();
     services.mcp().shutdown().await;
     findings
 }

@@ -65,7 +65,8 @@ async fn check_tool_turns(models: &Models, config: &ModelConfig) -> Vec<Finding>
     [passed].into_iter().chain(warnings).collect()
 }
 
-/// Returns whether the model called the tool. The second request shows whether it accepts its own reply back.
+/// Returns whether the model called the tool. The second request checks that the provider accepts the model's own reply
+/// as input.
 async fn run_tool_turn(models: &Models, config: &ModelConfig, thinking: bool) -> Result<bool, ModelError> {
     // A retry or a fallback would hide the failures that this looks for.
     let config = ModelConfig {
@@ -120,7 +121,8 @@ fn no_tool_call(config: &ModelConfig, mode: &str) -> Finding {
     )
 }
 
-/// A warning, if the provider has a list of models and this one is not on it. Many servers have no list, or hide it.
+/// Returns a warning if the provider has a list of models and this one is not on it. Many servers have no list, or hide
+/// it.
 async fn check_listing(models: &Models, config: &ModelConfig) -> Option<Finding> {
     let mut listed = timeout(MODEL_LIST_TIMEOUT, models.list(config)).await.ok()?.ok()?;
     let wanted = config.model.trim_start_matches("models/");

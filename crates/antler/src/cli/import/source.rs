@@ -38,18 +38,19 @@ impl Source {
         threads.context("there is no LangGraph API at this address; DeerFlow's ends in /api/langgraph")
     }
 
-    /// None if the server has no such route.
+    /// Returns every assistant, or `None` if the server has no route for them.
     pub(super) async fn assistants(&self) -> Result<Option<Vec<Value>>> {
         self.search("assistants/search", json!({}), &["assistant_id"]).await
     }
 
-    /// None if the server has no store.
+    /// Returns every store item, or `None` if the server has no store.
     pub(super) async fn items(&self) -> Result<Option<Vec<Value>>> {
         let query = json!({"namespace_prefix": [], "refresh_ttl": false});
         self.search("store/items/search", query, &["namespace", "key"]).await
     }
 
-    /// A thread whose graph is no longer served has no state, but keeps its last `values`.
+    /// Returns a thread's state. A thread whose graph is no longer served has no state, so the thread itself is
+    /// returned, which still has its last `values`.
     pub(super) async fn state(&self, thread_id: &str) -> Result<Value> {
         match self
             .send(Method::GET, &format!("threads/{thread_id}/state"), None)
@@ -99,7 +100,7 @@ impl Source {
         }
     }
 
-    /// None if there is no such route or object.
+    /// Sends a request, and returns the JSON response, or `None` if there is no such route or object.
     async fn send(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Option<Value>> {
         let mut url = self.base.clone();
         url.set_path(&format!("{}/{route}", self.base.path().trim_end_matches('/')));
