@@ -73,15 +73,13 @@ impl Gateway {
     }
 
     pub async fn skill(&self, name: &str) -> Result<SkillInfo> {
-        self.skill_info(&self.find_skill(name).await?).await
+        self.skill_info(self.find_skill(name).await?).await
     }
 
-    async fn skill_info(&self, skill: &Skill) -> Result<SkillInfo> {
+    async fn skill_info(&self, skill: Skill) -> Result<SkillInfo> {
         let config = self.config.clone();
-        let shell = self
-            .blocking(move |services| Ok(ShellInventory::read(services, &config)))
-            .await?;
-        Ok(SkillInfo::new(skill, shell.as_ref()))
+        self.blocking(move |services| Ok(SkillInfo::new(&skill, ShellInventory::read(services, &config).as_ref())))
+            .await
     }
 
     /// Finds the skill that has this name for the owner. Of several, it prefers one that loads.
@@ -142,7 +140,7 @@ impl Gateway {
     }
 
     pub async fn skill_source(&self, skill: Skill) -> Result<SkillSource> {
-        let info = self.skill_info(&skill).await?;
+        let info = self.skill_info(skill.clone()).await?;
         let content = self.blocking(move |_| Ok(skill.text()?)).await?;
         Ok(SkillSource { info, content })
     }

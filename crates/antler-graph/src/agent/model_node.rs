@@ -13,7 +13,7 @@ impl Agent {
         let mut pending = PendingWrites::new(state);
         let call = ModelCall {
             model: &*self.model,
-            shown: Mutex::default(),
+            partial_reply: Mutex::default(),
             answer: Mutex::default(),
         };
         let next = match context.unless_cancelled(self.reply(&call, &mut pending, context)).await {
@@ -21,7 +21,9 @@ impl Agent {
             None => {
                 pending.write(
                     MODEL,
-                    call.answer.into_inner().and(call.shown.into_inner().into_update()),
+                    call.answer
+                        .into_inner()
+                        .and(call.partial_reply.into_inner().into_update()),
                 );
                 Next::Cancelled
             }
@@ -62,7 +64,7 @@ impl Agent {
 /// The call to the model itself, which runs inside all `wrap_model_call` hooks.
 pub(crate) struct ModelCall<'a> {
     model: &'a dyn ChatModel,
-    shown: Mutex<Shown>,
+    partial_reply: Mutex<PartialReply>,
     /// The last complete answer, which is kept if a middleware calls the model again and that call is cancelled.
     answer: Mutex<Update>,
 }

@@ -169,7 +169,7 @@ impl ThreadSubscription {
             events.push(self.state_update_event(update, &history));
         }
         if self.includes_state_updates
-            && let Some(update) = self.hosted_state_update(horizon).await?
+            && let Some(update) = self.hosted_state_update(read_up_to).await?
         {
             events.retain(|event| event.id < update.id);
             events.push(update);
@@ -178,10 +178,10 @@ impl ThreadSubscription {
     }
 
     /// Only a hosted graph's latest update has an event, and only until a run follows it.
-    async fn hosted_state_update(&self, horizon: EventId) -> Result<Option<StreamEvent>> {
+    async fn hosted_state_update(&self, read_up_to: EventId) -> Result<Option<StreamEvent>> {
         let edited_at = self.threads.storage.hosted_edit_time(self.thread_id).await?;
         let id = edited_at.map(|time| EventId::from(time.as_micros()));
-        let Some(id) = id.filter(|&id| self.cursor < id && id <= horizon) else {
+        let Some(id) = id.filter(|&id| self.cursor < id && id <= read_up_to) else {
             return Ok(None);
         };
         let Some(hosted) = self.threads.hosted(self.thread_id).await? else {
