@@ -49,12 +49,15 @@ class ModeEncoder:
 
     def publish_tuple(self, name: str, message: BaseMessage, metadata: Json) -> None:
         """A reply's tokens mostly differ only in their content, so the rest is encoded and sent once."""
-        fields = message.model_dump()
-        content = fields.pop("content")
-        if self.token_template != (name, fields, metadata):
-            self.token_template = (name, fields, metadata)
-            self.call.send("template", [name, '[{"content":'], b",%b,%b]" % (to_json.dumps(fields)[1:], to_json.dumps(metadata)))
-        self.call.send("token", None, to_json.dumps(content))
+        template = (name, {**vars(message), **(message.model_extra or {}), "content": None}, metadata)
+        content = to_json.dumps(message.content)
+        if self.token_template == template:
+            self.call.send_soon("token", content)
+            return
+        self.token_template = template
+        fields = message.model_dump(exclude={"content"})
+        self.call.send("template", [name, '[{"content":'], b",%b,%b]" % (to_json.dumps(fields)[1:], to_json.dumps(metadata)))
+        self.call.send("token", None, content)
 
     def publish_partial(self, message: BaseMessage, metadata: Json) -> None:
         if message.id not in self.partial_messages:

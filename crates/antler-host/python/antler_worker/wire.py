@@ -17,6 +17,8 @@ HEADER = struct.Struct(">BQQHII")
 PART_LENGTH = struct.Struct(">I")
 OPEN, MESSAGE, END = range(3)
 READ_SIZE = 1 << 16
+# Each write wakes the server, which costs more than a token does. So tokens that come faster than this share one.
+BURST_SECONDS = 0.003
 
 # Whom the current call works for. It goes back to the server with each request to the store or the API.
 SCOPE: ContextVar[Json | None] = ContextVar("antler_scope", default=None)
@@ -41,6 +43,10 @@ class Call:
 
     def send(self, name: str, head: Any = None, body: bytes = b"") -> None:
         self.connection.write(MESSAGE, self.id, 0, name, head, body)
+
+    def send_soon(self, name: str, body: bytes) -> None:
+        """Like `send`, but in a burst the message waits a moment for those that follow. Only the event loop may call this."""
+        self.connection.write_soon(frame_of(MESSAGE, self.id, 0, name, None, body))
 
     def end(self, name: str = "", head: Any = None, body: bytes = b"") -> None:
         if self.connection.calls.pop(self.id, None):
@@ -93,6 +99,8 @@ class Connection:
         self.ids = itertools.count(2, 2)
         self.received = bytearray()
         self.writing = threading.RLock()
+        self.unsent = bytearray()
+        self.is_in_burst = False
         wire.setblocking(True)
         self.loop.add_reader(wire, self.read)
 
@@ -102,9 +110,25 @@ class Connection:
         return call
 
     def write(self, kind: int, call_id: int, parent: int, name: str, head: Any, body: bytes) -> None:
-        encoded = b"null" if head is None else to_json.dumps(head)
-        frame = b"".join((HEADER.pack(kind, call_id, parent, len(name), len(encoded), len(body)), name.encode(), encoded, body))
+        self.write_now(frame_of(kind, call_id, parent, name, head, body))
+
+    def write_soon(self, frame: bytes) -> None:
         with self.writing:
+            self.unsent += frame
+        if not self.is_in_burst:
+            self.write_burst()
+
+    def write_burst(self) -> None:
+        self.is_in_burst = bool(self.unsent)
+        if self.is_in_burst:
+            self.write_now(b"")
+            self.loop.call_later(BURST_SECONDS, self.write_burst)
+
+    def write_now(self, frame: bytes) -> None:
+        with self.writing:
+            if self.unsent:
+                frame = bytes(self.unsent) + frame
+                self.unsent.clear()
             try:
                 self.socket.sendall(frame)
             except ConnectionError:
@@ -139,6 +163,11 @@ class Connection:
         self.closed.set()
         while self.calls:
             self.calls.popitem()[1].on_message(Message("", is_last=True))
+
+
+def frame_of(kind: int, call_id: int, parent: int, name: str, head: Any, body: bytes) -> bytes:
+    encoded = b"null" if head is None else to_json.dumps(head)
+    return b"".join((HEADER.pack(kind, call_id, parent, len(name), len(encoded), len(body)), name.encode(), encoded, body))
 
 
 def join_parts(parts: Iterable[bytes]) -> bytes:
