@@ -14,4 +14,4 @@ pub use antler_storage::{Account, AccountConflict, ProviderUser, SessionUser};
 pub use email::Email;
 pub use error::{AccountError, Result};
 pub use sessions::Sessions;
-pub use token::Token;
+pub use token::{Token, generate_password};

@@ -6,6 +6,9 @@ use sha2::{Digest, Sha256};
 
 use crate::{AccountError, Result};
 
+/// 120 bits, and short enough to type.
+const GENERATED_PASSWORD_CHARS: usize = 20;
+
 /// A secret of 256 bits, as text that is safe in a cookie or a URL. It has no `Debug`, so that it is not logged.
 #[derive(Clone)]
 pub struct Token(String);
@@ -34,6 +37,11 @@ impl Token {
     pub fn derive(&self, purpose: &str) -> String {
         Self(format!("{purpose}:{}", self.0)).hash()
     }
+}
+
+/// Makes a password for an admin to hand to a user.
+pub fn generate_password() -> Result<String> {
+    Ok(Token::generate()?.expose()[..GENERATED_PASSWORD_CHARS].to_owned())
 }
 
 pub(crate) fn random_bytes<const N: usize>() -> Result<[u8; N]> {

@@ -184,6 +184,12 @@ impl Runtime {
         self.parts.graphs.schema(graph_id)
     }
 
+    /// The ids of the graphs that run in a Python worker.
+    pub fn hosted_graph_ids(&self) -> impl Iterator<Item = &str> {
+        let graphs = &self.parts.graphs;
+        graphs.ids().filter(|graph_id| graphs.host(graph_id).is_some())
+    }
+
     pub fn assistants(&self) -> Assistants {
         Assistants::new(
             self.storage.clone(),

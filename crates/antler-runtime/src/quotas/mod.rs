@@ -34,6 +34,11 @@ pub struct DiskQuota {
 }
 
 impl DiskQuota {
+    /// The folder's size. It is `None` without a limit, because the folder is then not measured.
+    pub fn used(&self) -> Option<u64> {
+        self.max.map(|_| self.used)
+    }
+
     /// Counts `bytes` that are about to be written, and fails if they do not fit.
     pub fn take(&mut self, bytes: u64) -> Result<()> {
         self.used = self.used.saturating_add(bytes);
@@ -57,6 +62,10 @@ impl Quotas {
 
     pub async fn spending(&self, period: Range<Timestamp>) -> Result<UsageSummary> {
         Ok(self.storage.spending(period).await?)
+    }
+
+    pub async fn spending_today(&self) -> Result<UsageSummary> {
+        self.spending(today()).await
     }
 
     /// Returns the spending of all owners, by user name. The caller must have checked that an admin asks.
@@ -104,7 +113,7 @@ impl Quotas {
     }
 
     /// The operators have no quota. They are many people and the server's own work, and their folder contains all others.
-    async fn quota(&self) -> Result<Quota> {
+    pub async fn quota(&self) -> Result<Quota> {
         let owner = self.storage.owner();
         let config = self.environments.shared_config();
         let quotas = match &config.auth {
@@ -128,7 +137,7 @@ impl Quotas {
         if quota.max_tokens_per_day.is_none() && quota.max_cost_per_day.is_none() {
             return Ok(());
         }
-        let spending = self.spending(today()).await?;
+        let spending = self.spending_today().await?;
         let spent = spending.total();
         let refuse = |amount: String, max: String, setting| {
             Err(RuntimeError::OverQuota(format!(

@@ -1,14 +1,14 @@
 //! Crons: runs that start on a schedule.
 
 use antler_protocol::{
-    Cron, CronFilter, CronId, CronPatch, CronSort, JsonObject, Limit, Page, RunRequest, SortOrder, ThreadId, Timestamp,
-    json,
+    Cron, CronFilter, CronId, CronPatch, CronSort, JsonObject, Limit, Page, RunId, RunRequest, RunStatus, SortOrder,
+    ThreadId, Timestamp, json,
 };
 use antler_runtime::{CronQuery, Runtime};
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::Response;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::openapi::{AllOfBuilder, ObjectBuilder, Ref, RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
@@ -44,6 +44,7 @@ pub(super) fn routes() -> Routes {
         get_cron,
         update_cron,
         delete_cron,
+        get_last_cron_run,
         search_crons,
         count_crons
     ]
@@ -115,6 +116,32 @@ async fn update_cron(
 async fn delete_cron(Scoped(runtime): Scoped<Runtime>, Path(cron_id): Path<CronId>) -> Result<StatusCode> {
     runtime.crons().delete(cron_id).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, ToSchema)]
+struct CronRun {
+    run_id: RunId,
+    thread_id: ThreadId,
+    status: RunStatus,
+    created_at: Timestamp,
+}
+
+/// Get a cron's newest run, or null if none of its runs exists
+#[utoipa::path(get, path = "/runs/crons/{cron_id}/last-run", tag = "Crons", responses((status = OK, body = Option<CronRun>)))]
+async fn get_last_cron_run(
+    Scoped(runtime): Scoped<Runtime>,
+    Path(cron_id): Path<CronId>,
+) -> Result<Json<Option<CronRun>>> {
+    let crons = runtime.crons();
+    // Reading the cron checks that the caller may see it.
+    crons.get(cron_id).await?;
+    let runs = crons.runs(cron_id, Limit::ONE).await?;
+    Ok(Json(runs.latest.first().map(|run| CronRun {
+        run_id: run.run_id,
+        thread_id: run.thread_id,
+        status: run.status,
+        created_at: run.created_at,
+    })))
 }
 
 #[derive(Deserialize, ToSchema)]

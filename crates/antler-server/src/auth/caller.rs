@@ -8,7 +8,6 @@ use antler_gateway::Gateway;
 use antler_protocol::{Owner, Requester};
 use antler_runtime::{Quotas, Runtime};
 use axum::extract::FromRequestParts;
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 
 use super::Identity;
@@ -82,12 +81,8 @@ impl FromRequestParts<App> for Admin {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let caller = Caller::from_request_parts(parts, app).await?;
-        if !Identity::from_request_parts(parts, app).await?.is_admin {
-            return Err(ApiError::new(
-                StatusCode::FORBIDDEN,
-                "Only an admin may change MCP servers and skills",
-            ));
-        }
+        let identity = Identity::from_request_parts(parts, app).await?;
+        identity.require_admin("change MCP servers and skills")?;
         Ok(Self(caller.into()))
     }
 }

@@ -4,6 +4,7 @@ use antler_accounts::{Account, SessionUser};
 use antler_config::AuthConfig;
 use antler_protocol::Owner;
 use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 
 use crate::error::{ApiError, Result};
@@ -66,6 +67,17 @@ impl Identity {
             session: Some(user),
             ..identity
         })
+    }
+
+    /// Fails with 403 unless the user is an admin. `action` completes the sentence "Only an admin may".
+    pub(crate) fn require_admin(&self, action: &str) -> Result<()> {
+        if self.is_admin {
+            return Ok(());
+        }
+        Err(ApiError::new(
+            StatusCode::FORBIDDEN,
+            format!("Only an admin may {action}"),
+        ))
     }
 
     pub(crate) fn account(&self) -> Option<&Account> {

@@ -16,6 +16,7 @@ mod mcp;
 mod memory;
 mod models;
 mod outline;
+mod quotas;
 mod scheduled_tasks;
 mod skills;
 mod token_usage;
@@ -41,6 +42,7 @@ pub(crate) fn routes() -> Routes {
         .merge(memory::routes())
         .merge(models::routes())
         .merge(outline::routes())
+        .merge(quotas::routes())
         .merge(scheduled_tasks::routes())
         .merge(skills::routes())
         .merge(token_usage::routes())

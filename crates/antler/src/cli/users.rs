@@ -2,16 +2,13 @@
 
 use std::io::{self, Write};
 
-use antler_accounts::{Accounts, Email, NewAccount, Token};
+use antler_accounts::{Accounts, Email, NewAccount, generate_password};
 use antler_runtime::Runtime;
 use anyhow::{Context, Result};
 use clap::{Subcommand, ValueEnum};
 
 use super::{ProjectFile, printable};
 use crate::{Builder, assembly};
-
-/// 120 bits, and short enough to type.
-const GENERATED_PASSWORD_CHARS: usize = 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -73,7 +70,7 @@ impl PasswordSource {
             let line = io::stdin().lines().next().context("standard input is empty")??;
             line.trim_start_matches('\u{feff}').to_owned()
         } else {
-            Token::generate()?.expose()[..GENERATED_PASSWORD_CHARS].to_owned()
+            generate_password()?
         };
         Ok(Password {
             text,

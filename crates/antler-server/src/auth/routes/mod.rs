@@ -1,5 +1,7 @@
-//! The routes under `/api/v1/auth`, in the shape that DeerFlow's August 2026 web app expects. The console uses them too.
+//! The routes for signing in and for managing accounts. Those under `/api/v1/auth` have the shape that DeerFlow's
+//! August 2026 web app expects.
 
+mod accounts;
 mod body;
 mod passwords;
 mod session;
@@ -27,6 +29,7 @@ pub(super) const PUBLIC_ROUTES: [&str; 9] = [
 
 pub(crate) fn routes() -> Routes {
     passwords::routes()
+        .merge(accounts::routes())
         .merge(session::routes())
         .merge(single_sign_on::routes())
 }

@@ -224,7 +224,7 @@ fn refuse_if_named_in_quotas(app: &App, email: &str) -> Result<()> {
     Ok(())
 }
 
-fn accounts_config(app: &App) -> Result<AccountsConfig> {
+pub(super) fn accounts_config(app: &App) -> Result<AccountsConfig> {
     let config = app.config().auth.as_ref().and_then(|auth| auth.accounts.clone());
     config.ok_or_else(|| forbidden("This server has no accounts; `auth.accounts` in config.yaml turns them on"))
 }
