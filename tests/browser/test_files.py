@@ -75,6 +75,8 @@ def test_a_refused_upload_says_why_and_keeps_the_draft(open_console, tmp_path, m
     with server_with(tmp_path, model_url, "uploads: {max_file_size: 5}") as server:
         console = open_console(server.url)
         console.tolerate("status of 413|net::ERR_")
+        # A page that does not know the limit leaves the check to the server.
+        console.page.route("**/uploads/limits", lambda route: route.abort())
         console.visit()
         console.field("Message").fill("Read this")
         console.field("Message").evaluate(GIVE_FILE, ["paste", "long.txt", "too long"])

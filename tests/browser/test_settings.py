@@ -1,6 +1,7 @@
 """Skills, MCP servers, memory, custom agents and crons."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -105,6 +106,31 @@ def test_a_cron_is_made_paused_and_deleted(console):
     console.button("Delete Count the herd").click()
     console.button("Delete").click()
     expect(console.page.get_by_text("There are no crons.")).to_be_visible()
+
+
+def test_a_cron_shows_its_last_run_and_is_edited(open_console, server):
+    console = open_console(server.url, timezone_id="America/Los_Angeles")
+    task = harness.script({"text": "Twelve elk."})
+    request = {"assistant_id": harness.AGENT, "input": harness.say(task) | {"title": "Count"}, "timezone": "Asia/Tokyo", "on_run_completed": "keep"}
+    cron_id = console.post_json("/runs/crons", schedule="0 9 29 2 *", **request)["cron_id"]
+    console.visit("settings/crons")
+    expect(row(console, task)).to_contain_text(re.compile(r"next on Feb 29, \d+, 9:00:00\sAM.*no result yet"))
+
+    def edit(label, text):
+        console.page.locator(".rows").get_by_role("button", name="Edit").click()
+        console.page.get_by_role("textbox", name=label).fill(text)
+        console.button("Save").click()
+        expect(console.page.get_by_role("dialog")).to_have_count(0)
+
+    edit("Schedule", "* * * * * *")
+    expect(row(console, task)).to_contain_text("Last run")
+    edit("Schedule", "0 9 29 2 *")
+    edit("Task", "Count again")
+    expect(row(console, "Count again").locator(".badge")).to_have_text("Done")
+    assert console.api.get(f"/runs/crons/{cron_id}").json()["payload"]["input"] == harness.say("Count again") | {"title": "Count"}
+    console.page.get_by_role("link", name="Last run").click()
+    expect(console.answers).to_have_text("Twelve elk.")
+    console.api.delete(f"/runs/crons/{cron_id}").raise_for_status()
 
 
 def test_a_skill_is_installed_edited_and_deleted(console):

@@ -56,4 +56,4 @@ def test_single_sign_on_returns_to_the_page_that_was_asked_for(open_console, tmp
         console.page.locator("[name=password]").fill("any")
         console.button("Sign-in").click()
         console.button("Continue").click()
-        expect(console.page.get_by_text("erin@corp.example")).to_be_visible()
+        expect(console.page.get_by_role("main").get_by_text("erin@corp.example")).to_be_visible()

@@ -2,6 +2,7 @@
 //!
 //! For everything else the pages are a client of the public API.
 
+mod graphs;
 mod highlight;
 mod languages;
 mod markdown;
@@ -42,6 +43,7 @@ pub(crate) fn routes() -> Router<App> {
         .route("/console", get(async || Redirect::temporary(HOME)))
         .route("/console/", get(async || file(INDEX_PAGE)))
         .route("/console/{*path}", get(page_or_file))
+        .route("/console/graphs", get(graphs::list_hosted))
         .route("/console/markdown", render::route())
 }
 

@@ -52,7 +52,11 @@ interface State {
 
 interface Interrupt {
   id: string;
-  value: { action_requests?: { name: string; args: Json }[]; error?: string } | null;
+  value: {
+    action_requests?: { name: string; args: Json }[];
+    review_configs?: { action_name: string; allowed_decisions: string[] }[];
+    error?: string;
+  } | null;
 }
 
 interface Snapshot {
@@ -99,7 +103,7 @@ interface Run {
     stream_mode: string[];
     resumable: boolean;
   };
-  error?: { error: string; message: string };
+  error?: { error: string; message: string; traceback?: string };
   usage?: Usage & { breakdown: (Usage & { model: string; caller: string })[] };
 }
 
@@ -120,7 +124,19 @@ interface Agent {
   name: string;
   description: string;
   model: string | null;
+  thinking_enabled: boolean | null;
   soul: string | null;
+}
+
+interface Assistant {
+  assistant_id: string;
+  graph_id: string;
+  name: string;
+  description: string | null;
+  config: { configurable?: Json };
+  context: Json;
+  /** Whether its graph is the project's own, in Python. The console adds this field. */
+  isHosted: boolean;
 }
 
 interface Skill {
@@ -156,12 +172,21 @@ interface MemoryStatus {
   };
 }
 
+/** Null is no limit. */
+interface Quota {
+  max_live_runs: number | null;
+  max_tokens_per_day: number | null;
+  max_cost_per_day: number | null;
+  max_disk_bytes: number | null;
+}
+
 interface Cron {
   cron_id: string;
   schedule: string;
   timezone: string | null;
   enabled: boolean;
   next_run_date: string | null;
+  on_run_completed: "keep" | "delete" | null;
   payload: { input?: { messages?: unknown } | null };
 }
 
@@ -171,6 +196,7 @@ declare const trustedTypes:
   | undefined;
 
 interface SignedInUser {
+  id: string;
   email: string;
   system_role: "admin" | "user";
   needs_setup: boolean;

@@ -3,31 +3,37 @@
 import { catalog } from "./api/catalog.js";
 import { connection } from "./api/client.js";
 import { poll } from "./api/updates.js";
+import { currentUser } from "./api/user.js";
 import { SettingsPage } from "./settings/page.js";
 import { startRouter } from "./shell/router.js";
 import { drawer, sidebarView } from "./shell/sidebar.js";
 import { signInView } from "./shell/sign-in.js";
 import { applyTheme } from "./shell/theme.js";
+import { ThreadLoader } from "./shell/thread-loader.js";
 import { threads } from "./shell/threads.js";
-import { ThreadPage } from "./thread/page.js";
 import { dialogView } from "./ui/dialog.js";
 import { focusAfterRedraw, h, mount } from "./ui/dom.js";
+import { ignoreDoubleClicks } from "./ui/double-click.js";
 import { dismissToast, reportError, toastView } from "./ui/toasts.js";
 import { button } from "./ui/widgets.js";
 
-/** @type {ThreadPage | SettingsPage} */
+/** @import { Child } from "./ui/dom.js" */
+
+/** @type {{id?: string, title: string, view: () => Child, close: () => void}} */
 let page;
 
 /** @param {string[]} route */
-function onRouteChange([section, id]) {
+function onRouteChange(route) {
+  const [section, id] = route;
   drawer.isOpen = false;
   dismissToast();
-  if (section === "threads" && page instanceof ThreadPage && page.id === id) return;
+  if (section === "threads" && id && page?.id === id) return;
   page?.close();
-  if (section === "settings") page = new SettingsPage(id);
-  else page = new ThreadPage(section === "threads" ? id : undefined);
   // Reload the catalog, because the agent may have created a custom agent, or config.yaml may have changed.
-  catalog.reload();
+  const catalogReloaded = catalog.reload();
+  currentUser.reload();
+  if (section === "settings") page = new SettingsPage(id);
+  else page = new ThreadLoader(route, catalogReloaded, (loaded) => (page = loaded));
 }
 
 function view() {
@@ -48,6 +54,7 @@ function view() {
 }
 
 applyTheme();
+ignoreDoubleClicks();
 mount(view, reportError);
 startRouter(onRouteChange);
 poll(() => threads.refresh());

@@ -4,10 +4,11 @@ import { redraw } from "../ui/dom.js";
 
 export const AUTH = "/api/v1/auth";
 const STORAGE_KEY = "antler.key";
+export const OPTIONS_KEY = "antler.options";
 /** Changes whenever the user signs in or out. Other tabs get an event for that, but none for a cookie. */
 const CHANGE_MARKER = "antler.signedInAt";
 
-export const connection = { isLost: false, needsSignIn: false };
+export const connection = { isLost: false, needsSignIn: false, isSwitchingUser: false };
 
 export class ApiError extends Error {
   /** @param {number} status Zero if the server was not reached. @param {string} detail */
@@ -44,8 +45,8 @@ export const hasSession = () => !hasKey() && csrfToken() !== undefined;
  * @param {string | null} key
  */
 export function switchUser(key) {
-  if (key === null) localStorage.removeItem(STORAGE_KEY);
-  else localStorage.setItem(STORAGE_KEY, key);
+  forgetUser();
+  if (key !== null) localStorage.setItem(STORAGE_KEY, key);
   localStorage.setItem(CHANGE_MARKER, String(Date.now()));
   reloadPage();
 }
@@ -55,9 +56,10 @@ export async function signOut() {
   switchUser(null);
 }
 
-/** Drops what the previous user left, before the browser goes to the provider of single sign-on. */
+/** Drops what the previous user left in this browser. */
 export function forgetUser() {
   localStorage.removeItem(STORAGE_KEY);
+  localStorage.removeItem(OPTIONS_KEY);
   sessionStorage.clear();
 }
 
@@ -68,6 +70,7 @@ addEventListener("storage", ({ key }) => {
 
 /** Clears the drafts and reloads, so that none of the previous user's data stays on the page. */
 function reloadPage() {
+  connection.isSwitchingUser = true;
   sessionStorage.clear();
   location.reload();
 }

@@ -1,34 +1,44 @@
 // Tool calls that wait for approval. The user approves, edits or rejects each call, and the decisions are sent together
-// once all are made.
+// once all are made. They stay in a draft until the server has accepted them.
 
 import { focusAfterRedraw, h } from "../ui/dom.js";
-import { errorMessage } from "../ui/format.js";
+import { bind, Draft } from "../ui/draft.js";
 import { icon } from "../ui/icons.js";
+import { parseJson } from "../ui/json.js";
 import { badge, button, errorBox, field, submitListener } from "../ui/widgets.js";
 import { argumentsView, describeCall } from "./calls.js";
 
-/** @import { Conversation } from "../thread/conversation.js" */
-
 /**
+ * @typedef {{id: string, decide: (interrupt: Interrupt, decisions: object[]) => Promise<unknown>}} Thread
  * @typedef {{name: string, args: Json}} Call
  * @typedef {{type: "approve" | "edit" | "reject", edited_action?: Call, message?: string}} Decision
- * @typedef {Call & {form?: "edit" | "reject", decision?: Decision}} Action
+ *
+ * @typedef {object} Review
+ * @property {Draft<{form: "edit" | "reject", decision: Decision}>} progress
+ * @property {Draft} typed The text in the forms.
+ * @property {string[] | undefined} allowed The types of decision that the agent accepts.
+ * @typedef {Call & Review} Action
  */
 
 const DECISION_LABELS = { approve: "Approved", edit: "Edited", reject: "Rejected" };
 
 export class Approval {
-  #conversation;
+  #thread;
   #interrupt;
   /** @type {Action[]} */
   #actions;
 
-  /** @param {Conversation} conversation @param {Interrupt} interrupt */
-  constructor(conversation, interrupt) {
+  /** @param {Thread} thread @param {Interrupt} interrupt */
+  constructor(thread, interrupt) {
     this.id = interrupt.id;
-    this.#conversation = conversation;
+    this.#thread = thread;
     this.#interrupt = interrupt;
-    this.#actions = interrupt.value?.action_requests?.map(({ name, args }) => ({ name, args })) ?? [];
+    const { action_requests: calls = [], review_configs: configs = [] } = interrupt.value ?? {};
+    this.#actions = calls.map(({ name, args }, index) => {
+      const key = `approval.${thread.id}.${interrupt.id}.${index}`;
+      const allowed = configs.find((config) => config.action_name === name)?.allowed_decisions;
+      return { name, args, allowed, progress: Draft.of(key), typed: Draft.of(`${key}.typed`) };
+    });
   }
 
   /** @param {string} [error] Why the server rejected the previous decisions. */
@@ -38,39 +48,44 @@ export class Approval {
       { "aria-label": "Approval" },
       h("h2", "The agent needs your approval"),
       error && errorBox(error),
-      this.#actions.map((action) =>
-        h(
+      this.#actions.map((action) => {
+        const { form, decision } = action.progress.values;
+        return h(
           "div.action",
           { role: "group", "aria-label": action.name },
           h("p.action-name", icon(describeCall(action).iconName), h("strong", action.name)),
-          action.form === "edit"
+          form === "edit"
             ? this.#editForm(action)
-            : [argumentsView(action.decision?.edited_action ?? action), this.#choices(action)],
-        ),
-      ),
+            : [argumentsView(decision?.edited_action ?? action), this.#choices(action)],
+        );
+      }),
     );
   }
 
   /** @param {Action} action */
   #choices(action) {
-    if (action.form === "reject") return this.#rejectForm(action);
-    if (action.decision) {
+    const { progress, allowed } = action;
+    const { form, decision } = progress.values;
+    if (form === "reject") return this.#rejectForm(action);
+    if (decision) {
       return h(
         "div.buttons",
-        badge(DECISION_LABELS[action.decision.type]),
-        button("Undo", () => delete action.decision),
+        badge(DECISION_LABELS[decision.type]),
+        button("Undo", () => progress.clear()),
       );
     }
-    /** @param {Action["form"]} form */
+    /** @param {"edit" | "reject"} form */
     const open = (form) => () => {
-      action.form = form;
+      progress.update({ form });
       focusAfterRedraw(".approval form :is(input, textarea)");
     };
+    const allows = (/** @type {string} */ type) => allowed?.includes(type) ?? true;
+    const approve = () => this.#decide(action, { type: "approve" });
     return h(
       "div.buttons",
-      button("Reject", open("reject")),
-      button("Edit", open("edit")),
-      button("Approve", () => this.#decide(action, { type: "approve" }), { class: "button primary" }),
+      allows("reject") && button("Reject", open("reject")),
+      allows("edit") && button("Edit", open("edit")),
+      allows("approve") && button("Approve", approve, { class: "button primary" }),
     );
   }
 
@@ -83,10 +98,10 @@ export class Approval {
           this.#decide(action, { type: "reject", message: message || undefined }),
         ),
       },
-      field("Tell the agent why (optional)", h("input", { name: "message", autocomplete: "off" })),
+      field("Tell the agent why (optional)", h("input", { ...bind(action.typed, "message"), autocomplete: "off" })),
       h(
         "div.buttons",
-        button("Back", () => delete action.form),
+        button("Back", () => action.progress.clear()),
         h("button.button.danger", "Reject"),
       ),
     );
@@ -101,7 +116,7 @@ export class Approval {
     const onsubmit = submitListener((fields) => {
       const edited = entries.map(([name, original], index) => {
         const text = fields[index] ?? "";
-        if (typeof original !== "string") return [name, parseArgument(name, text)];
+        if (typeof original !== "string") return [name, parseJson(name, text)];
         // A text area normalises line endings to LF, so the original's CRLF is restored.
         return [name, original.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text];
       });
@@ -112,7 +127,7 @@ export class Approval {
     });
     const fields = entries.map(([name, value], index) => {
       const initial = typeof value === "string" ? value : JSON.stringify(value, null, 2);
-      return field(name, h("textarea.code", { name: index, spellcheck: "false", initial }));
+      return field(name, h("textarea.code", { ...bind(action.typed, String(index), initial), spellcheck: "false" }));
     });
     return h(
       "form",
@@ -120,29 +135,28 @@ export class Approval {
       fields,
       h(
         "div.buttons",
-        button("Back", () => delete action.form),
+        button("Back", () => action.progress.clear()),
         h("button.button.primary", "Approve as edited"),
       ),
     );
   }
 
-  /** @param {Action} action @param {Decision} decision */
+  /**
+   * The last decision is not recorded before it is sent. If sending fails, its form is therefore still open.
+   * @param {Action} action
+   * @param {Decision} decision
+   */
   async #decide(action, decision) {
-    Object.assign(action, { decision, form: undefined });
-    const decisions = this.#actions.flatMap((each) => each.decision ?? []);
-    if (decisions.length < this.#actions.length) return focusAfterRedraw(".approval .primary");
-    // Clear the decisions, so that the form starts afresh if the server raises the same interrupt again.
-    for (const each of this.#actions) delete each.decision;
-    await this.#conversation.decide(this.#interrupt, decisions);
+    const decisions = this.#actions.flatMap((it) => (it === action ? decision : (it.progress.values.decision ?? [])));
+    if (decisions.length < this.#actions.length) {
+      action.progress.update({ decision, form: undefined });
+      return focusAfterRedraw(".approval .primary");
+    }
+    await this.#thread.decide(this.#interrupt, decisions);
+    for (const { progress, typed } of this.#actions) {
+      progress.clear();
+      typed.clear();
+    }
     focusAfterRedraw(".transcript");
-  }
-}
-
-/** @param {string} name @param {string} text @returns {unknown} */
-function parseArgument(name, text) {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    throw new Error(`${name} must be JSON: ${errorMessage(error)}`);
   }
 }

@@ -1,96 +1,82 @@
-// The message box, with its attachments and the run's options. A draft is cleared only once the server has accepted it.
+// The message box, with its attachments and the run's options. During a run, a message steers that run.
 
-import { catalog } from "../api/catalog.js";
-import { upload } from "../api/files.js";
-import { href, navigate } from "../shell/router.js";
-import { h, redraw } from "../ui/dom.js";
+import { newUuid } from "../api/client.js";
+import { h } from "../ui/dom.js";
 import { size } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { dismissToast, notify } from "../ui/toasts.js";
-import { button, iconButton, inputListener, isTouchScreen, submitListener, submitOnEnter } from "../ui/widgets.js";
+import { dismissToast } from "../ui/toasts.js";
+import { iconButton, inputListener, isTouchScreen, submitListener, submitOnEnter } from "../ui/widgets.js";
+import { assistantChip, optionChips } from "./option-chips.js";
 
+/** @import { Attachment } from "../thread/attachment.js" */
 /** @import { Conversation } from "../thread/conversation.js" */
-
-/** @typedef {{file: File, progress?: number, uploaded?: Upload}} Attachment */
 
 export class Composer {
   #conversation;
+  #draft;
   #onSend;
-  /** @type {Attachment[]} */
-  #attachments = [];
-  /**
-   * Set while a message is being sent, to cancel its uploads.
-   * @type {AbortController | null}
-   */
-  #sending = null;
-  #text;
+  /** Gives each page a form of its own, so that the text area takes the focus even if the thread's id is the same. */
+  #key = newUuid();
 
   /** @param {Conversation} conversation @param {() => void} onSend */
   constructor(conversation, onSend) {
     this.#conversation = conversation;
+    this.#draft = conversation.draft;
     this.#onSend = onSend;
-    this.#text = sessionStorage.getItem(this.#draftKey) ?? "";
-  }
-
-  /** @param {Iterable<File>} files */
-  attach(files) {
-    this.#attachments.push(...Array.from(files, (file) => ({ file })));
   }
 
   view() {
-    const oninput = inputListener((text) => {
-      this.#text = text;
-      sessionStorage.setItem(this.#draftKey, text);
-    });
+    const { options, phase, isLive } = this.#conversation;
+    const { attachments, text } = this.#draft;
     return h(
       "form.composer",
-      { onsubmit: submitListener(() => this.#send()) },
-      this.#attachments.length > 0 &&
+      { key: this.#key, onsubmit: submitListener(() => this.#send()) },
+      attachments.length > 0 &&
         h(
           "ul.attachments",
-          this.#attachments.map((it) => this.#attachmentView(it)),
+          attachments.map((it) => this.#attachmentView(it)),
         ),
       h("textarea", {
         "aria-label": "Message",
-        placeholder: "Ask, or give a task",
-        value: this.#text,
-        oninput,
+        placeholder: isLive ? "Add to the task, or correct it" : "Ask, or give a task",
+        value: text,
+        oninput: inputListener((typed) => (this.#draft.text = typed)),
         onkeydown: submitOnEnter,
         onpaste: (/** @type {ClipboardEvent} */ event) => this.#paste(event),
         mounted: (textarea) => {
           if (!isTouchScreen()) textarea.focus();
         },
       }),
-      h("div.controls", this.#filePicker(), h("div.choices", this.#optionControls()), this.#mainButton()),
+      h(
+        "div.controls",
+        this.#filePicker(),
+        h("div.choices", phase === "new" && assistantChip(options.assistant), optionChips(options)),
+        this.#mainButtons(),
+      ),
     );
   }
 
-  get #draftKey() {
-    return `antler.draft.${this.#conversation.phase === "new" ? "new" : this.#conversation.id}`;
-  }
-
-  get #isEmpty() {
-    return !this.#text.trim() && !this.#attachments.length;
-  }
-
-  #mainButton() {
+  #mainButtons() {
     const conversation = this.#conversation;
-    const stop = { class: "main-button stop" };
-    if (conversation.isLive) return iconButton("stop", "Stop", () => conversation.stop(), stop);
-    if (this.#sending) return iconButton("stop", "Stop sending", () => this.#sending?.abort(), stop);
-    return h(
-      "button.main-button",
-      { key: "send", "aria-label": "Send", title: "Send", disabled: this.#isEmpty },
-      icon("send"),
-    );
+    const draft = this.#draft;
+    const stopProps = { key: "stop", class: "main-button stop" };
+    const label = conversation.isLive ? "Steer the run" : "Send";
+    const sendProps = { key: "send", "aria-label": label, title: label, disabled: draft.isEmpty || draft.isSending };
+    const send = h("button.main-button", sendProps, icon("send"));
+    if (draft.attachments.some((it) => it.progress !== undefined && !it.uploaded)) {
+      return [iconButton("stop", "Stop sending", () => draft.stopSending(), stopProps)];
+    }
+    if (!conversation.isLive) return [send];
+    return [iconButton("stop", "Stop", () => conversation.stop(), stopProps), !draft.isEmpty && send];
   }
 
   #filePicker() {
     /** @param {Event} event */
     const onchange = ({ target }) => {
       const input = /** @type {HTMLInputElement} */ (target);
-      this.attach(input.files ?? []);
+      const files = [...(input.files ?? [])];
       input.value = "";
+      return this.#draft.attach(files);
     };
     return [
       h("input", { id: "file-picker", type: "file", multiple: true, hidden: true, onchange }),
@@ -100,59 +86,21 @@ export class Composer {
 
   /** @param {Attachment} attachment */
   #attachmentView(attachment) {
-    const { file, progress } = attachment;
-    const remove = () => this.#attachments.splice(this.#attachments.indexOf(attachment), 1);
+    const { name, progress } = attachment;
+    const remove = () => this.#draft.remove(attachment);
     return h(
       "li",
       icon("file"),
-      h("span.clipped", file.name),
-      h("span.meta", size(file.size)),
+      h("span.clipped", name),
+      h("span.meta", size(attachment.size)),
       progress === undefined
-        ? iconButton("close", `Remove ${file.name}`, remove, { disabled: this.#sending !== null })
-        : h("progress", { value: progress, "aria-label": `Uploading ${file.name}` }),
+        ? iconButton("close", `Remove ${name}`, remove, { disabled: this.#draft.isSending })
+        : h("progress", { value: progress, "aria-label": `Uploading ${name}` }),
     );
   }
 
-  #optionControls() {
-    const { options } = this.#conversation;
-    const { models = [], agents = [] } = catalog.value ?? {};
-    const { current } = options;
-    /**
-     * @param {string} label
-     * @param {string} value
-     * @param {string[][]} choices
-     * @param {(value: string) => void} choose
-     */
-    const select = (label, value, choices, choose) =>
-      h(
-        "select.chip",
-        { "aria-label": label, title: label, value, oninput: inputListener(choose) },
-        choices.map(([name, text]) => h("option", { value: name }, text)),
-      );
-    /** @param {string} label @param {"thinking_enabled" | "is_plan_mode" | "subagent_enabled"} name */
-    const toggleChip = (label, name) =>
-      button(label, () => options.choose({ [name]: !current[name] }), { class: "chip", "aria-pressed": current[name] });
-    const modelChoices = models.map((model) => [model.name, model.display_name ?? model.name]);
-    const agentChoices = [["", "Default agent"], ...agents.map(({ name }) => [name, name])];
-    /** @param {string} name */
-    const chooseAgent = (name) => {
-      options.choose({
-        agent_name: name,
-        model_name: agents.find((it) => it.name === name)?.model ?? current.model_name,
-      });
-    };
-    return [
-      models.length > 0 &&
-        select("Model", current.model_name, modelChoices, (name) => options.choose({ model_name: name })),
-      agents.length > 0 && select("Agent", current.agent_name, agentChoices, chooseAgent),
-      options.canThink && toggleChip("Thinking", "thinking_enabled"),
-      toggleChip("Plan", "is_plan_mode"),
-      toggleChip("Subagents", "subagent_enabled"),
-    ];
-  }
-
   /** @param {ClipboardEvent} event */
-  #paste(event) {
+  async #paste(event) {
     const { files = [], types = [] } = event.clipboardData ?? {};
     // When text is copied, office programs also put an image of it on the clipboard. Paste only the text.
     if (!files.length || (types.includes("text/plain") && types.includes("text/html"))) return;
@@ -160,51 +108,15 @@ export class Composer {
     // Every pasted screenshot is named image.png, and would overwrite the previous one.
     const withUniqueName = (/** @type {File} */ file) =>
       file.name === "image.png" ? new File([file], `image-${Date.now()}.png`) : file;
-    this.attach([...files].map(withUniqueName));
+    await this.#draft.attach([...files].map(withUniqueName));
   }
 
   async #send() {
     const conversation = this.#conversation;
-    if (this.#isEmpty || this.#sending) return;
-    if (conversation.isBusy) return notify("The agent is still at work. Wait, or stop it first.");
-    const text = this.#text;
-    const attachments = [...this.#attachments];
-    const draftKey = this.#draftKey;
-    const isNew = conversation.phase === "new";
-    this.#sending = new AbortController();
-    const { signal } = this.#sending;
     dismissToast();
-    try {
-      const files = [];
-      for (const attachment of attachments) files.push(await this.#upload(attachment, signal));
-      await conversation.send(text.trim(), files);
-    } catch (error) {
-      for (const attachment of attachments) delete attachment.progress;
-      if (signal.aborted) return;
-      throw error;
-    } finally {
-      this.#sending = null;
-    }
-    // The user may have begun the next message meanwhile.
-    if (this.#text.startsWith(text)) this.#text = this.#text.slice(text.length);
-    this.#attachments = this.#attachments.filter((attachment) => !attachments.includes(attachment));
-    sessionStorage.removeItem(draftKey);
-    if (this.#text) sessionStorage.setItem(this.#draftKey, this.#text);
-    if (conversation.signal.aborted) return;
-    if (isNew) navigate(href("threads", conversation.id));
-    this.#onSend();
-  }
-
-  /** @param {Attachment} attachment @param {AbortSignal} signal */
-  async #upload(attachment, signal) {
-    /** @param {number} fraction */
-    const showProgress = (fraction) => {
-      attachment.progress = fraction;
-      redraw();
-    };
-    showProgress(0);
-    attachment.uploaded ??= await upload(this.#conversation.id, attachment.file, signal, showProgress);
-    showProgress(1);
-    return attachment.uploaded;
+    await this.#draft.send(async (text, files, id) => {
+      await conversation.send(text, files, undefined, id);
+      if (!conversation.signal.aborted) this.#onSend();
+    });
   }
 }

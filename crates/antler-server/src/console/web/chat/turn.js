@@ -4,6 +4,7 @@ import { href } from "../shell/router.js";
 import { fileButton } from "../thread/file-panel.js";
 import { plainText } from "../thread/messages.js";
 import { focusAfterRedraw, h } from "../ui/dom.js";
+import { bind } from "../ui/draft.js";
 import { icon } from "../ui/icons.js";
 import { button, copy, iconButton, submitListener, submitOnEnter } from "../ui/widgets.js";
 import { replyViews } from "./reply.js";
@@ -105,11 +106,11 @@ function editor(conversation, message) {
   };
   const onsubmit = submitListener(({ text = "" }) => conversation.send(text, attachments(message), from).then(finish));
   const onkeydown = (/** @type {KeyboardEvent} */ event) => (event.key === "Escape" ? finish() : submitOnEnter(event));
-  const initial = plainText(message.content);
+  const draft = bind(conversation.edits, message.id, plainText(message.content));
   return h(
     "form.editor",
     { onsubmit },
-    h("textarea", { name: "text", "aria-label": "Your message", required: true, initial, onkeydown }),
+    h("textarea", { ...draft, name: "text", "aria-label": "Your message", required: true, onkeydown }),
     h("div.buttons", button("Cancel", finish), h("button.button.primary", "Send as a new branch")),
   );
 }

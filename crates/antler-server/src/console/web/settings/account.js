@@ -1,9 +1,9 @@
 // The settings section that shows who is signed in, and changes their password.
 
-import { AUTH, api } from "../api/client.js";
+import { AUTH, api, hasSession } from "../api/client.js";
+import { currentUser, userName } from "../api/user.js";
 import { openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { RemoteData } from "../ui/remote-data.js";
 import { notify } from "../ui/toasts.js";
 import { badge, button, field } from "../ui/widgets.js";
 import { heading, list, row } from "./layout.js";
@@ -14,9 +14,6 @@ function passwordField(label, name, autocomplete, hint) {
 }
 
 export function accountSection() {
-  /** @type {RemoteData<SignedInUser>} */
-  const user = new RemoteData(() => api.get(`${AUTH}/me`));
-
   function openPasswordDialog() {
     openDialog({
       title: "Change password",
@@ -27,23 +24,24 @@ export function accountSection() {
       action: "Change",
       submit: async (fields) => {
         await api.post(`${AUTH}/change-password`, { ...fields, remember_me: true });
-        await user.reload();
+        await currentUser.reload();
         notify("Changed. Your other browsers are signed out.");
       },
     });
   }
 
   /** @param {SignedInUser} user */
-  function userRow({ email, system_role: role, needs_setup: needsSetup, oauth_provider: provider }) {
+  function userRow(user) {
+    const { system_role: role, needs_setup: needsSetup, oauth_provider: provider } = user;
     return row(
-      [h("strong", email), badge(role)],
+      [h("strong", userName(user)), badge(role)],
       needsSetup && h("p", "An admin gave you this password. Replace it with your own."),
-      !provider && button("Change password", openPasswordDialog),
+      hasSession() && !provider && button("Change password", openPasswordDialog),
     );
   }
 
   return () => [
     heading("Account", "The user that this browser is signed in as."),
-    user.show((it) => list([userRow(it)], "")),
+    currentUser.show((it) => list([userRow(it)], "")),
   ];
 }

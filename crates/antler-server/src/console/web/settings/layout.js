@@ -17,3 +17,24 @@ export const list = (rows, emptyText) => (rows.length ? h("ul.rows", rows) : h("
 export function row(title, details, ...controls) {
   return h("li", h("div.about", h("div.line", title), details), controls);
 }
+
+/**
+ * A table whose first column names its rows, and whose other columns hold figures. It may scroll, so it is focusable.
+ * @param {string} label
+ * @param {string[]} columns
+ * @param {string[][]} rows
+ */
+export function table(label, columns, rows) {
+  /** @param {"th" | "td"} tag @param {string[]} cells */
+  const tableRow = (tag, cells) =>
+    h(
+      "tr",
+      cells.map((text, index) => h(index ? `${tag}.right` : tag, text)),
+    );
+  const body = rows.map((cells) => tableRow("td", cells));
+  return h(
+    "section.card.figures",
+    { "aria-label": label, tabindex: 0 },
+    h("table", h("thead", tableRow("th", columns)), h("tbody", body)),
+  );
+}

@@ -1,8 +1,10 @@
 // The settings section for the agent's memory and the profile that the user writes.
 
 import { api } from "../api/client.js";
-import { confirmDeletion, openDialog } from "../ui/dialog.js";
+import { confirmDeletion } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
+import { bind, Draft } from "../ui/draft.js";
+import { openDraftDialog, unsavedBadge } from "../ui/draft-dialog.js";
 import { icon } from "../ui/icons.js";
 import { RemoteData } from "../ui/remote-data.js";
 import { notify } from "../ui/toasts.js";
@@ -31,7 +33,7 @@ export function memorySection() {
     heading("Memory", "What the default agent has learned from your threads.", add),
     memory.show((status) => memoryView(status, reload)),
     heading("About you", "Every agent is told this, in every thread."),
-    profile.show(({ content }) => profileForm(content ?? "")),
+    profile.show(({ content }) => profileForm(content, () => profile.reload())),
   ];
 }
 
@@ -72,24 +74,28 @@ function factRow(fact, reload) {
 
 /** @param {Reload} reload @param {Fact} [fact] */
 function openFactForm(reload, fact) {
-  openDialog({
+  openDraftDialog(`fact.${fact?.id ?? ""}`, {
     title: fact ? "Edit a fact" : "Add a fact",
-    body: () => field("Fact", h("textarea", { name: "content", required: true, initial: fact?.content ?? "" })),
+    body: (draft) => field("Fact", h("textarea", { ...bind(draft, "content", fact?.content), required: true })),
     action: "Save",
     submit: (fields) => (fact ? api.patch(factPath(fact), fields) : api.post("/api/memory/facts", fields)).then(reload),
   });
 }
 
-/** @param {string} initial */
-function profileForm(initial) {
+/** @param {string | null} saved @param {Reload} reload */
+function profileForm(saved, reload) {
+  const draft = Draft.of("profile");
   const onsubmit = submitListener(async ({ content }) => {
     await api.put("/api/user-profile", { content });
+    await reload();
+    // The user may have typed on meanwhile.
+    if (draft.values.content === content) draft.clear();
     notify("Saved");
   });
   return h(
     "form",
     { onsubmit },
-    h("textarea.long", { name: "content", "aria-label": "About you", initial }),
-    h("div.buttons", h("button.button.primary", "Save")),
+    h("textarea.long", { ...bind(draft, "content", saved), "aria-label": "About you" }),
+    h("div.buttons", unsavedBadge("profile"), h("button.button.primary", "Save")),
   );
 }

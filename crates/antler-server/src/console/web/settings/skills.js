@@ -2,8 +2,11 @@
 
 import { api, newUuid } from "../api/client.js";
 import { upload } from "../api/files.js";
+import { isAdmin } from "../api/user.js";
 import { confirmDeletion, openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
+import { bind } from "../ui/draft.js";
+import { openDraftDialog, unsavedBadge } from "../ui/draft-dialog.js";
 import { icon } from "../ui/icons.js";
 import { RemoteData } from "../ui/remote-data.js";
 import { badge, button, field, iconButton, toggle } from "../ui/widgets.js";
@@ -39,14 +42,18 @@ function skillRow({ name, description, category, enabled, personal, error, unmet
   const remove = () => api.delete(source).then(reload);
   const title = [h("strong", name), error ? badge("Broken", "bad") : badge(personal ? "personal" : category)];
   if (unmet_needs) title.push(badge("Needs not met", "waiting"));
+  const mayChange = personal || isAdmin();
   return row(
-    title,
+    [title, unsavedBadge(`skill.${name}`)],
     h("p", error ?? description),
-    category === "custom" && [
-      iconButton("edit", `Edit ${name}`, () => openEditForm(name, source, reload)),
-      iconButton("trash", `Delete ${name}`, () => confirmDeletion(`Delete ${name}?`, "Its files go with it.", remove)),
-    ],
-    toggle(name, enabled, toggleEnabled, { disabled: Boolean(error) }),
+    mayChange &&
+      category === "custom" && [
+        iconButton("edit", `Edit ${name}`, () => openEditForm(name, source, reload)),
+        iconButton("trash", `Delete ${name}`, () =>
+          confirmDeletion(`Delete ${name}?`, "Its files go with it.", remove),
+        ),
+      ],
+    toggle(name, enabled, toggleEnabled, { disabled: Boolean(error) || !mayChange }),
   );
 }
 
@@ -54,9 +61,9 @@ function skillRow({ name, description, category, enabled, personal, error, unmet
 async function openEditForm(name, source, reload) {
   /** @type {{content: string}} */
   const { content } = await api.get(source);
-  openDialog({
+  openDraftDialog(`skill.${name}`, {
     title: `Edit ${name}`,
-    body: () => field("SKILL.md", h("textarea.long", { name: "content", initial: content })),
+    body: (draft) => field("SKILL.md", h("textarea.long", bind(draft, "content", content))),
     action: "Save",
     submit: (fields) => api.put(source, fields).then(reload),
   });

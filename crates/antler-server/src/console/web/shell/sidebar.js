@@ -6,6 +6,7 @@ import { focusAfterRedraw, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { button, emptyState, field, iconButton, inputListener, navLink } from "../ui/widgets.js";
 import { currentRoute, href, navigate } from "./router.js";
+import { signedInView } from "./signed-in.js";
 import { switchTheme } from "./theme.js";
 import { threads } from "./threads.js";
 
@@ -59,6 +60,7 @@ export function sidebarView() {
         }),
       ),
       h("div.thread-list", threadList()),
+      signedInView(),
       h(
         "div.sidebar-foot",
         navLink(href("settings"), currentRoute()[0] === "settings", icon("settings"), "Settings"),

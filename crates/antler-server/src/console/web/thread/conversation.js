@@ -4,20 +4,24 @@
 // its run's first event, so the tab that sent a message, a second tab and a reloaded tab all show the same text.
 
 import { catalog } from "../api/catalog.js";
-import { ApiError, api, connection, newUuid } from "../api/client.js";
+import { ApiError, api, connection } from "../api/client.js";
+import { currentRun, isLive, RunStarter, stopRun } from "../api/runs.js";
 import { poll, streamRunEvents } from "../api/updates.js";
+import { currentRoute, href, navigate } from "../shell/router.js";
 import { SUMMARY_FIELDS, threads } from "../shell/threads.js";
 import { redraw } from "../ui/dom.js";
+import { Draft } from "../ui/draft.js";
 import { errorMessage } from "../ui/format.js";
 import { History } from "./history.js";
+import { MessageDraft } from "./message-draft.js";
 import { Options } from "./options.js";
+import { Steering } from "./steering.js";
 import { STREAM_MODES, Trace } from "./trace.js";
 
 export class Conversation {
   /** @type {Snapshot} */
   snapshot = { values: {}, next: [], interrupts: [] };
   history = new History([]);
-  options = new Options();
   /**
    * A new thread has an id, but the server creates the thread only with its first run.
    * @type {"new" | "loading" | "open" | "missing"}
@@ -30,14 +34,11 @@ export class Conversation {
    * @type {Run | undefined}
    */
   run;
-  /**
-   * The id of the user's message that is being edited.
-   * @type {string | null}
-   */
-  editing = null;
   /** Incremented each time a run's trace has been read to its end, to invalidate memoised views. */
   tracesVersion = 0;
   #isStarting = false;
+  #starter;
+  #steering;
   /**
    * The tip of the branch that the user switched to.
    * @type {string | null}
@@ -52,8 +53,16 @@ export class Conversation {
 
   /** @param {string} [id] */
   constructor(id) {
-    this.id = id ?? newUuid();
+    const [section, assistantId] = currentRoute();
+    this.draft = MessageDraft.of(id);
+    this.id = this.draft.threadId;
+    this.options = new Options(section === "assistants" ? assistantId : undefined);
+    /** The edited text of the user's messages, by their ids, and under `editing` the id of the open one. */
+    this.edits = Draft.of(`edits.${this.id}`);
+    this.#starter = new RunStarter(this.id);
+    this.#steering = new Steering(this.id);
     this.phase = id ? "loading" : "new";
+    this.draft.onSent = () => this.#sync();
     poll(() => this.#checkForChanges(), this.signal);
   }
 
@@ -66,7 +75,7 @@ export class Conversation {
   }
 
   get isLive() {
-    return this.run?.status === "running" || this.run?.status === "pending";
+    return isLive(this.run);
   }
 
   get isBusy() {
@@ -89,6 +98,21 @@ export class Conversation {
       if (message.type !== "AIMessageChunk" || !messages.has(message.id)) messages.set(message.id, message);
     }
     return [...messages.values()];
+  }
+
+  /** The messages that were sent during a run, and that the agent has not read yet. */
+  get waitingMessages() {
+    if (!this.isOnLatestBranch) return [];
+    return this.#steering.waiting.filter(({ id }) => !this.#hasMessage(id));
+  }
+
+  /** The id of the user's message that is being edited. Setting it to null discards the edit. */
+  get editing() {
+    return this.edits.values.editing ?? null;
+  }
+
+  set editing(id) {
+    this.edits.update(id ? { editing: id } : { editing: undefined, [this.editing ?? ""]: undefined });
   }
 
   get todos() {
@@ -133,10 +157,20 @@ export class Conversation {
     if (this.liveTrace === trace) await this.#sync();
   }
 
-  /** @param {string} text @param {Upload[]} files */
-  send(text, files, from = this.#shownTip) {
-    const message = { type: "human", id: newUuid(), content: text, additional_kwargs: files.length ? { files } : {} };
-    return this.#start({ input: { messages: [message] }, checkpoint_id: from });
+  /**
+   * Sends a message. At the head of a thread that has a run in progress, it steers that run.
+   * @param {string} text
+   * @param {Upload[]} files
+   * @param {string | null} [from] The checkpoint to continue from.
+   * @param {string} [id] The message's id, which is also the request's idempotency key.
+   */
+  async send(text, files, from = this.#shownTip, id = this.#starter.keyFor([text, files, from])) {
+    const message = { type: "human", id, content: text, additional_kwargs: files.length ? { files } : {} };
+    const request = { input: { messages: [message] }, checkpoint_id: from };
+    const run = await this.#start(from ? request : { ...request, multitask_strategy: "steer" }, id);
+    if (!this.#hasMessage(id) && !this.signal.aborted) {
+      this.#steering.add({ id, runId: run.run_id, text: text || files.map((file) => file.filename).join(", ") });
+    }
   }
 
   /** Starts a run without input, from a checkpoint or from the tip of the displayed branch. */
@@ -159,10 +193,7 @@ export class Conversation {
   }
 
   async stop() {
-    await api.post(`/threads/${this.id}/runs/${this.run?.run_id}/cancel?wait=true`).catch((error) => {
-      // The run may have just ended by itself.
-      if (error.status !== 404 && error.status !== 409) throw error;
-    });
+    await stopRun(this.id, this.run);
     await this.#sync();
   }
 
@@ -180,28 +211,42 @@ export class Conversation {
     return this.history.isAtHead ? null : (this.history.tip?.checkpoint_id ?? null);
   }
 
-  /** @param {object} request */
-  async #start(request) {
-    if (this.isBusy) throw new Error("The agent is still at work on this thread.");
+  /** @param {Json} request @param {string} [key] The idempotency key. */
+  async #start(request, key = this.#starter.keyFor(request)) {
+    const mayStart = !this.isBusy || request.multitask_strategy === "steer" || this.#starter.isStarting(key);
+    if (!mayStart) throw new Error("The agent is still at work on this thread.");
     this.#isStarting = true;
     try {
       if (!catalog.value) await catalog.reload();
-      await api.post(`/threads/${this.id}/runs`, {
+      const defaults = {
         assistant_id: this.options.assistant,
         context: { ...this.options.context, stream_subagents: true },
         stream_mode: STREAM_MODES,
         stream_resumable: true,
         multitask_strategy: "reject",
         if_not_exists: this.phase === "new" ? "create" : "reject",
-        ...request,
-      });
-      this.phase = "open";
+      };
+      const run = await this.#starter.start({ ...defaults, ...request }, key);
+      this.#open();
       this.#branchTipId = null;
-      this.editing = null;
       await this.#sync();
+      return run;
     } finally {
       this.#isStarting = false;
     }
+  }
+
+  /** Records that the thread exists. A new thread's page then takes the thread's URL. */
+  #open() {
+    const wasNew = this.phase === "new";
+    this.phase = "open";
+    this.draft.moveToThread();
+    if (wasNew && !this.signal.aborted) navigate(href("threads", this.id));
+  }
+
+  /** @param {string | undefined} id */
+  #hasMessage(id) {
+    return id !== undefined && this.messages.some((message) => message.id === id);
   }
 
   /** @param {Run | undefined} run */
@@ -230,11 +275,13 @@ export class Conversation {
 
   /** Reloads the thread if another tab or client has changed it. */
   async #checkForChanges() {
-    if (this.phase === "new" || this.phase === "missing") return;
+    // A new thread may exist already, if the response to its first message was lost.
+    if (this.phase === "missing" || (this.phase === "new" && !this.draft.unconfirmedId)) return;
     const summary = api.post("/threads/search", { ids: [this.id], select: SUMMARY_FIELDS });
     // Ignore an error here: `#sync` will fail in the same way, and display the cause.
     const version = await summary.then(JSON.stringify, () => "");
     if (version && version === this.#version) return;
+    if (this.phase === "new" && !version.includes(this.id)) return;
     this.#version = version;
     await this.#sync();
   }
@@ -260,11 +307,10 @@ export class Conversation {
   async #load() {
     /** @type {Run[]} */
     const runs = await api.get(`/threads/${this.id}/runs?limit=10`);
-    const live = runs.find((it) => it.status === "running") ?? runs.findLast((it) => it.status === "pending");
-    const run = live ?? runs[0];
+    const run = currentRun(runs);
     /** @type {{checkpoints: Checkpoint[]}} */
     const { checkpoints } = await api.get(`/api/threads/${this.id}/outline`);
-    if (live || this.#branchTipId === checkpoints.at(-1)?.checkpoint_id) this.#branchTipId = null;
+    if (isLive(run) || this.#branchTipId === checkpoints.at(-1)?.checkpoint_id) this.#branchTipId = null;
     let history = new History(checkpoints, this.#branchTipId);
     if (this.#hasUnsavedInput(run, history)) history = new History(checkpoints, run?.kwargs.checkpoint_id);
     const tip = history.tip?.checkpoint_id;
@@ -272,9 +318,12 @@ export class Conversation {
 
     if (this.phase === "loading" && run) this.options.copyFromRun(run);
     if (this.phase === "open" && run?.status !== this.run?.status) threads.refresh();
+    if (run?.run_id !== this.run?.run_id) this.#starter.confirm();
     this.history = history;
     this.run = run;
-    this.phase = "open";
+    this.#open();
+    this.#steering.prune((id) => history.origin(id), runs, this.snapshot.next.length > 0);
+    if (this.#hasMessage(this.draft.unconfirmedId)) this.draft.confirm();
     if (run) this.readTrace(run.run_id);
   }
 }

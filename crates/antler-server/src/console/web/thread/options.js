@@ -1,9 +1,9 @@
 // The options of the next run. An existing thread keeps the options of its last run, and a new thread starts with the
-// user's most recent choices.
+// user's most recent choices. A custom agent's own settings come before those, unless they are changed in this thread.
 
-import { catalog } from "../api/catalog.js";
+import { catalog, findAssistant } from "../api/catalog.js";
+import { OPTIONS_KEY } from "../api/client.js";
 
-const STORAGE_KEY = "antler.options";
 const DEFAULTS = {
   model_name: "",
   agent_name: "",
@@ -14,25 +14,39 @@ const DEFAULTS = {
 
 /** @typedef {typeof DEFAULTS} Choices */
 
+/** @returns {Partial<Choices>} */
+const storedChoices = () => JSON.parse(localStorage.getItem(OPTIONS_KEY) ?? "{}");
+
 export class Options {
   /** @type {Choices} */
-  #chosen = { ...DEFAULTS, ...JSON.parse(localStorage.getItem(STORAGE_KEY) ?? "{}") };
-  /** @type {string | undefined} */
+  #chosen = { ...DEFAULTS, ...storedChoices() };
+  /**
+   * The options that were chosen in this thread since its custom agent was.
+   * @type {Set<string>}
+   */
+  #overridden = new Set();
   #assistant;
 
+  /** @param {string} [assistantId] The assistant that the user chose for a new thread. */
+  constructor(assistantId) {
+    const assistant = findAssistant(assistantId);
+    this.#assistant = assistant?.assistant_id;
+    if (assistant) this.#adopt(assistant);
+  }
+
   get assistant() {
-    return this.#assistant ?? catalog.value?.assistant;
+    return this.#assistant ?? catalog.value?.defaultAssistant?.assistant_id;
   }
 
   /**
-   * The chosen options, with defaults in place of a model or an agent that no longer exists.
+   * The options in effect, with defaults in place of a model or an agent that no longer exists.
    * @returns {Choices}
    */
   get current() {
-    const { models = [], agents = [] } = catalog.value ?? {};
-    const agent = agents.find(({ name }) => name === this.#chosen.agent_name);
-    const model = models.find(({ name }) => name === (this.#chosen.model_name || agent?.model)) ?? models[0];
-    return { ...this.#chosen, model_name: model?.name ?? "", agent_name: agent?.name ?? "" };
+    const { models = [] } = catalog.value ?? {};
+    const merged = { ...this.#chosen, ...this.#inherited };
+    const model = models.find(({ name }) => name === merged.model_name) ?? models[0];
+    return { ...merged, model_name: model?.name ?? "", agent_name: this.#agent?.name ?? "" };
   }
 
   get canThink() {
@@ -41,24 +55,56 @@ export class Options {
   }
 
   /**
-   * A run's `context`. It omits `thinking_enabled` for a model that cannot think, or the server would log a warning.
+   * A run's `context`. It omits what comes from the custom agent, so that the thread follows later changes to the agent.
+   * It omits `thinking_enabled` for a model that cannot think, or the server would log a warning.
    */
   get context() {
-    const { thinking_enabled, ...others } = this.current;
-    return this.canThink ? { ...others, thinking_enabled } : others;
+    const omitted = [...Object.keys(this.#inherited), ...(this.canThink ? [] : ["thinking_enabled"])];
+    return Object.fromEntries(Object.entries(this.current).filter(([name]) => !omitted.includes(name)));
   }
 
-  /** @param {Partial<Choices>} choices */
-  choose(choices) {
-    Object.assign(this.#chosen, choices);
-    localStorage.setItem(STORAGE_KEY, JSON.stringify(this.#chosen));
+  /**
+   * Changes an option. A change to one of the custom agent's settings is not remembered for new threads.
+   * @template {keyof Choices} Name
+   * @param {Name} name
+   * @param {Choices[Name]} value
+   */
+  choose(name, value) {
+    this.#chosen[name] = value;
+    if (name === "agent_name") this.#overridden.clear();
+    else this.#overridden.add(name);
+    if (name in this.#agentSettings) return;
+    localStorage.setItem(OPTIONS_KEY, JSON.stringify({ ...storedChoices(), [name]: value }));
   }
 
   /** @param {Run} run */
   copyFromRun({ assistant_id, kwargs }) {
-    const given = { ...kwargs.config.configurable, ...kwargs.context };
-    const entries = Object.entries(DEFAULTS).map(([name, defaultValue]) => [name, given[name] ?? defaultValue]);
-    this.#chosen = Object.fromEntries(entries);
+    this.#chosen = { ...DEFAULTS };
     this.#assistant = assistant_id;
+    this.#adopt(kwargs);
+  }
+
+  /** @param {Pick<Assistant, "config" | "context">} source */
+  #adopt({ config, context }) {
+    for (const [name, value] of Object.entries({ ...config.configurable, ...context })) {
+      if (!(name in DEFAULTS) || value === null || value === "") continue;
+      Object.assign(this.#chosen, { [name]: value });
+      this.#overridden.add(name);
+    }
+  }
+
+  get #agent() {
+    return catalog.value?.agents.find(({ name }) => name === this.#chosen.agent_name);
+  }
+
+  /** @returns {Partial<Choices>} */
+  get #agentSettings() {
+    const { model, thinking_enabled } = this.#agent ?? {};
+    return { ...(model && { model_name: model }), ...(typeof thinking_enabled === "boolean" && { thinking_enabled }) };
+  }
+
+  /** @returns {Partial<Choices>} */
+  get #inherited() {
+    return Object.fromEntries(Object.entries(this.#agentSettings).filter(([name]) => !this.#overridden.has(name)));
   }
 }

@@ -17,7 +17,7 @@
  * @typedef {SpecialProps & Record<string, unknown>} Props
  */
 
-const SVG_TAGS = new Set(["svg", "path"]);
+const SVG_TAGS = new Set(["svg", "path", "g", "rect", "text"]);
 const NOT_ATTRIBUTES = new Set(["key", "memo", "mounted"]);
 /**
  * Props that are set as DOM properties. The user can change a value too, so these are compared with the element, not

@@ -1,7 +1,7 @@
 // JSON as a collapsible tree. Only expanded nodes are rendered, so a large state stays cheap.
 
 import { h } from "./dom.js";
-import { pluralize } from "./format.js";
+import { errorMessage, pluralize } from "./format.js";
 import { collapsible } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
@@ -30,6 +30,23 @@ export function preview(value) {
   const text = type && typeof content === "string" ? `${type}: ${content || toolNames}` : JSON.stringify(value);
   return text.slice(0, MAX_PREVIEW_CHARS);
 }
+
+/**
+ * Parses JSON that the user typed.
+ * @param {string} name What the error calls the text.
+ * @param {string} text
+ * @returns {unknown}
+ */
+export function parseJson(name, text) {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new Error(`${name} must be JSON: ${errorMessage(error)}`);
+  }
+}
+
+/** @param {unknown} value @returns {value is Json} */
+export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** @param {unknown} value @returns {value is object} */
 function isBranch(value) {

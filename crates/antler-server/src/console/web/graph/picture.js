@@ -1,0 +1,124 @@
+// A graph's picture, with marks on the nodes that are running, are next, or have failed.
+
+import { h } from "../ui/dom.js";
+import { END, layOut, NODE_HEIGHT, START } from "./layout.js";
+
+/** @import { Edge, Route, Vertex } from "./layout.js" */
+
+/** @typedef {Partial<Record<"running" | "failed" | "next", string[]>>} Marks The names of the nodes in each state. */
+
+/** The width of a character in the picture's monospace font. */
+const CHAR_WIDTH = 7.9;
+const NODE_PADDING = 14;
+const ARROW_LENGTH = 7;
+const LOOP_WIDTH = 30;
+
+const TERMINAL_LABELS = new Map([
+  [START, "start"],
+  [END, "end"],
+]);
+const nodeLabel = (/** @type {string} */ id) => TERMINAL_LABELS.get(id) ?? id;
+const edgeLabel = (/** @type {Edge} */ edge) => (typeof edge.data === "string" ? edge.data : "");
+
+export class Picture {
+  #layout;
+
+  /** @param {GraphDrawing} drawing */
+  constructor(drawing) {
+    this.#layout = layOut(
+      drawing,
+      (id) => nodeLabel(id).length * CHAR_WIDTH + 2 * NODE_PADDING,
+      (edge) => edgeLabel(edge).length * CHAR_WIDTH,
+    );
+    /** The graph's own nodes. A subgraph is one of them, and is drawn as nodes named `subgraph:node`. */
+    this.nodeNames = [...new Set(drawing.nodes.map(({ id }) => id.replace(/:.*/s, "")))].filter(
+      (name) => !TERMINAL_LABELS.has(name),
+    );
+  }
+
+  /** @param {Marks} marks */
+  view(marks) {
+    const { nodes, routes, width, height } = this.#layout;
+    const description = routes.map(({ edge }) => `${nodeLabel(edge.source)} to ${nodeLabel(edge.target)}`).join(", ");
+    return h(
+      "svg",
+      { viewBox: `0 0 ${width} ${height}`, width, height, role: "img", "aria-label": description },
+      h("g", { memo: [routes] }, () => routes.map(edgeView)),
+      [...nodes].map(([id, vertex]) => nodeView(id, vertex, markOf(id, marks))),
+    );
+  }
+}
+
+/**
+ * A subgraph's name marks all of its nodes, unless one of them is named itself.
+ * @param {string} id
+ * @param {Marks} marks
+ */
+function markOf(id, marks) {
+  const isWithin = (/** @type {string} */ inner, /** @type {string} */ outer) => inner.startsWith(`${outer}:`);
+  /** @param {string[]} names */
+  const includesNode = (names) =>
+    names.some((name) => name === id || (isWithin(id, name) && !names.some((other) => isWithin(other, name))));
+  return Object.entries(marks).find(([, names]) => includesNode(names))?.[0];
+}
+
+/** @param {string} id @param {Vertex} vertex @param {string | undefined} mark */
+function nodeView(id, { x, y, width }, mark) {
+  const isTerminal = TERMINAL_LABELS.has(id);
+  const box = { x: x - width / 2, y: y - NODE_HEIGHT / 2, width, height: NODE_HEIGHT };
+  return h(
+    "g.node",
+    { "data-mark": mark, "data-terminal": isTerminal },
+    h("rect", { ...box, rx: isTerminal ? NODE_HEIGHT / 2 : 7 }),
+    h("text", { x, y }, nodeLabel(id)),
+  );
+}
+
+/** @param {Route} route */
+function edgeView({ edge, vertices }) {
+  const [source, first] = vertices;
+  const [target, last] = vertices.toReversed();
+  if (!source || !target) return null;
+  const props = { "data-conditional": Boolean(edge.conditional) };
+  if (!first || !last) return h("g.edge", props, loopView(source));
+
+  const start = port(source, first);
+  const tip = port(target, last);
+  const direction = Math.sign(target.y - source.y);
+  const end = { x: tip.x, y: tip.y - direction * ARROW_LENGTH };
+  let line = `M${start.x} ${start.y}`;
+  let from = start;
+  for (const to of [...vertices.slice(1, -1), end]) {
+    const middle = (from.y + to.y) / 2;
+    line += `C${from.x} ${middle} ${to.x} ${middle} ${to.x} ${to.y}`;
+    from = to;
+  }
+  return h(
+    "g.edge",
+    props,
+    h("path", { d: line }),
+    h("path.arrow", { d: `M${tip.x} ${tip.y}L${end.x - 4} ${end.y}h8z` }),
+    edgeLabel(edge) && h("text", { x: first.x, y: first.y }, edgeLabel(edge)),
+  );
+}
+
+/**
+ * Where an edge meets a node: on its top or bottom, and towards the side that the edge comes from.
+ * @param {Vertex} node
+ * @param {Vertex} neighbour
+ */
+function port(node, neighbour) {
+  const reach = node.width / 2 - NODE_PADDING;
+  const offset = Math.max(-reach, Math.min(reach, neighbour.x - node.x));
+  return { x: node.x + offset, y: node.y + (Math.sign(neighbour.y - node.y) * NODE_HEIGHT) / 2 };
+}
+
+/** @param {Vertex} node */
+function loopView({ x, y, width }) {
+  const right = x + width / 2;
+  const far = right + LOOP_WIDTH;
+  return [
+    h("path", { d: `M${right} ${y + 8}C${far} ${y + 14} ${far} ${y - 8} ${right + ARROW_LENGTH} ${y - 8}` }),
+    h("path.arrow", { d: `M${right} ${y - 8}l${ARROW_LENGTH} -4v8z` }),
+  ];
+}

@@ -1,0 +1,59 @@
+// A file that is attached to the message being written. It is uploaded when the message is sent.
+
+import { api } from "../api/client.js";
+import { listUploads, upload } from "../api/files.js";
+import { redraw } from "../ui/dom.js";
+
+/**
+ * @typedef {object} Attachment
+ * @property {string} name
+ * @property {number} size
+ * @property {File} [file] Absent after a reload, which only an uploaded attachment outlasts.
+ * @property {number} [progress] The fraction that has been uploaded, while the message is being sent.
+ * @property {Upload} [uploaded]
+ * @property {string[]} [earlierUploads] The names of the thread's uploads before this one began.
+ */
+
+/**
+ * The size of the largest file that the server takes. If the server does not say, its own check of the upload applies.
+ * @param {string} threadId
+ * @returns {Promise<number>}
+ */
+export function maxFileSize(threadId) {
+  return api.get(`/api/threads/${threadId}/uploads/limits`).then(
+    (limits) => Math.min(limits.max_file_size, limits.max_total_size),
+    () => Number.POSITIVE_INFINITY,
+  );
+}
+
+/** @param {string} threadId @param {Attachment} attachment @param {AbortSignal} signal */
+export async function uploadAttachment(threadId, attachment, signal) {
+  /** @param {number} fraction */
+  const showProgress = (fraction) => {
+    attachment.progress = fraction;
+    redraw();
+  };
+  if (attachment.file && !attachment.uploaded) {
+    showProgress(0);
+    attachment.earlierUploads ??= (await listUploads(threadId)).map((file) => file.filename);
+    signal.throwIfAborted();
+    attachment.uploaded = await upload(threadId, attachment.file, signal, showProgress);
+  }
+  showProgress(1);
+}
+
+/**
+ * Deletes what an attachment's upload added to the thread, or the agent would still be told of the file.
+ * @param {string} threadId
+ * @param {Attachment} attachment
+ * @param {Attachment[]} others The attachments that stay.
+ */
+export async function deleteUpload(threadId, { earlierUploads, uploaded, size }, others) {
+  if (!earlierUploads) return;
+  // Uploading a file that the thread already has adds nothing, and that file belongs to an earlier message.
+  const kept = new Set([...earlierUploads, ...others.map((other) => other.uploaded?.filename)]);
+  const added = (await listUploads(threadId)).filter((file) => !kept.has(file.filename));
+  // If the response was lost, the name that the server chose is unknown.
+  const stored = added.find((file) => (uploaded ? file.filename === uploaded.filename : file.size === size));
+  if (stored) await api.delete(`/api/threads/${threadId}/uploads/${encodeURIComponent(stored.filename)}`);
+}
