@@ -24,6 +24,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use self::compression::Compression;
 use self::socket::Socket;
 use crate::body_budget::BodyBudget;
 
@@ -52,6 +53,7 @@ struct Server {
     routes: Router,
     timeouts: Timeouts,
     budget: BodyBudget,
+    compression: Compression,
     peer: Peer,
 }
 
@@ -71,6 +73,7 @@ pub(crate) async fn serve(
         routes: routes.with_state(()),
         timeouts,
         budget: BodyBudget::default(),
+        compression: Compression::default(),
         peer: Peer(Ipv4Addr::UNSPECIFIED.into()),
     };
     let mut shutdown = pin!(shutdown);
@@ -119,7 +122,10 @@ impl Server {
     /// So this drains the body, or else adds `Connection: close` to the response.
     async fn handle_request(&self, mut request: Request<Incoming>) -> Result<Response, Infallible> {
         request.extensions_mut().insert(self.peer);
-        let route = |request| compression::route(self.routes.clone(), request, self.peer.0.is_loopback());
+        let route = |request| {
+            self.compression
+                .route(self.routes.clone(), request, self.peer.0.is_loopback())
+        };
         if request.body().is_end_stream() {
             return route(request.map(Body::new)).await;
         }
