@@ -94,6 +94,7 @@ bench: system-packages $(BENCH_VENV) release
 	@scripts/install-missing.sh postgresql
 	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/bench.py antler postgres hosted langgraph --check --json $(BENCH_RESULTS)
 	.venv-bench/bin/python tests/bench/chart.py $(BENCH_RESULTS) > $(BENCH_RESULTS:.json=.svg)
+	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/real_work.py
 
 bench-alone: system-packages $(BENCH_VENV) release
 	ANTLER_BIN="$(RELEASE)" .venv-bench/bin/python tests/bench/alone.py

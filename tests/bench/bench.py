@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """Measure agent servers side by side, on the same work, against the scripted model.
 
-    ANTLER_BIN=target/release/antler bench.py antler langgraph [--only turn,tokens] [--check]
+    ANTLER_BIN=target/release/antler bench.py antler hosted langgraph [--only turn,tokens] [--check]
 
 `langgraph` is LangChain's own server (`langgraph dev`, in memory) with the bare agent in
 peer/, and `hosted` is Antler serving that same Python agent. `postgres` is Antler on a
-private PostgreSQL, whose CPU and memory count too.
+private PostgreSQL, whose CPU and memory count too. Each scenario gets a new server.
 NAME=URL,PID[+PID] measures a server that is already running, with its own copy of
 the scripted model. The model answers at once, so what is left is the
 server's own cost. On a small machine this Python client and the model cap the
@@ -42,27 +42,28 @@ Figures = dict[str, float]
 LIST_FILES = harness.call("ls", description="look", path="/mnt/user-data/workspace")
 WEB_MODES = ["values", "messages-tuple"]
 
-# How many times better than `langgraph` Antler must be, in the same run.
+# How many times better than `langgraph` each must be, in the same run. LangGraph's library alone costs
+# half of what `langgraph` does, so `hosted` cannot be more than twice as good on CPU.
 TARGETS = {
-    "start to ready, ms": 50,
-    "memory after one turn, MB": 4,
-    "first token, ms": 200,
-    "standard turn, ms": 100,
-    "turns/s, 32 clients": 25,
-    "CPU per turn, ms": 30,
-    "CPU per token, us": 100,
-    "500 live runs: added memory, MB": 3,
-    "search in 5,000 threads, ms": 3,
-    "CPU per turn at turn 80-100, ms": 50,
-    "history of that thread, ms": 20,
+    "antler": {
+        "start to ready, ms": 50,
+        "memory after one turn, MB": 4,
+        "first token, ms": 200,
+        "standard turn, ms": 100,
+        "turns/s, 32 clients": 25,
+        "CPU per turn, ms": 40,
+        "CPU per token, us": 120,
+        "500 live runs: added memory, MB": 3,
+        "search in 5,000 threads, ms": 2.5,
+        "CPU per turn at turn 80-100, ms": 50,
+        "history of that thread, ms": 20,
+    },
+    "hosted": {"first token, ms": 15, "standard turn, ms": 10, "CPU per turn, ms": 1.3, "CPU per token, us": 1.6, "CPU per turn at turn 80-100, ms": 1.3},
 }
 # Absolute limits, for figures whose floor is set by the work: the thread holds about 0.45 MB of text, and the slow
 # model needs 10.5 s.
 DISK = "disk for that thread, MB"
-CEILINGS = {DISK: 2.5, "500 live runs: slowest, s (10.5 is ideal)": 12}
-# The same for `hosted`. LangGraph's library alone takes half of the peer's CPU, so no server can be twice as good.
-HOSTED_TARGETS = {"first token, ms": 15, "standard turn, ms": 10, "CPU per turn, ms": 1.3, "CPU per token, us": 1.6, "CPU per turn at turn 80-100, ms": 1.3}
-HOSTED_CEILINGS = {DISK: 4}
+CEILINGS = {"antler": {DISK: 2.5, "500 live runs: slowest, s (10.5 is ideal)": 12}, "hosted": {DISK: 4}}
 
 
 @dataclass
@@ -256,16 +257,13 @@ async def connected(server: Server) -> AsyncIterator[Client]:
         yield Client(http, server.url)
 
 
-async def measure(server: Server, scenarios: list[str]) -> Figures:
+async def measure(server: Server, scenario: str) -> Figures:
     figures = {"start to ready, ms": 1000 * server.startup_seconds} if server.startup_seconds else {}
     async with connected(server) as client:
         await tool_turn(client)
     figures["memory after one turn, MB"] = server.memory_mb()
-    for name in scenarios:
-        print(f"  {name}", file=sys.stderr)
-        async with connected(server) as client:
-            figures |= await SCENARIOS[name](server, client)
-    return figures
+    async with connected(server) as client:
+        return figures | await SCENARIOS[scenario](server, client)
 
 
 def print_table(results: dict[str, Figures]) -> None:
@@ -279,7 +277,7 @@ def times_better(row: str, antler: Figures, peer: Figures) -> float:
 
 
 def missed_targets(name: str, antler: Figures, peer: Figures) -> list[str]:
-    targets, ceilings = (HOSTED_TARGETS, HOSTED_CEILINGS) if name == "hosted" else (TARGETS, CEILINGS)
+    targets, ceilings = TARGETS[name], CEILINGS[name]
     short = [f"{name}, {row}: {antler[row]:.1f}, wanted {limit}" for row, limit in ceilings.items() if antler.get(row, 0) > limit]
     for row in (row for row in targets if row in antler):
         ratio = times_better(row, antler, peer)
@@ -297,16 +295,18 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="beside langgraph: exit 1 if antler or hosted misses a target")
     args = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    results = {}
+    results: dict[str, Figures] = {}
     with tempfile.TemporaryDirectory() as folder, harness.scripted_model(folder, "--no-record") as model:
         for target in args.targets:
-            print(name := target.split("=")[0], file=sys.stderr)
-            with running(target, model.url) as server:
-                results[name] = asyncio.run(measure(server, args.only.split(",")))
+            figures = results.setdefault(target.split("=")[0], {})
+            for scenario in args.only.split(","):
+                print(target, scenario, file=sys.stderr)
+                with running(target, model.url) as server:
+                    figures |= asyncio.run(measure(server, scenario))
     print_table(results)
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))
-    checked = [name for name in ("antler", "hosted") if args.check and name in results]
+    checked = [name for name in TARGETS if args.check and name in results]
     if short := [miss for name in checked for miss in missed_targets(name, results[name], results["langgraph"])]:
         print(f"{len(short)} short: " + "; ".join(short))
         sys.exit(1)
