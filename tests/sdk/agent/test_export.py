@@ -32,3 +32,12 @@ async def test_the_archive_has_every_file_and_names_what_it_leaves_out(client, g
     assert files.pop("conversation.md") == (await gateway.get(f"/api/threads/{thread_id}/export")).content
     assert [line.split()[0] for line in files.pop("left-out.txt").decode().splitlines()] == [f"{OUTPUTS}/link", f"{OUTPUTS}/pipe"]
     assert files == {"files/uploads/鹿 1.bin": noise, "files/workspace/build/run.log": b"hi\n", "files/outputs/empty": b""}
+
+
+async def test_a_folder_named_like_the_threads_own_keeps_its_place_in_the_archive(client, gateway, thread_id):
+    await play(client, thread_id, bash("cd ..; mkdir -p mnt/user-data/outputs; echo new > outputs/a; echo old > mnt/user-data/outputs/a"))
+
+    response = await gateway.get(f"/api/threads/{thread_id}/export", params={"format": "zip"})
+
+    archive = zipfile.ZipFile(io.BytesIO(response.content))
+    assert [archive.read(name) for name in ("files/outputs/a", "files/mnt/user-data/outputs/a")] == [b"new\n", b"old\n"]

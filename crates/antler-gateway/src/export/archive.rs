@@ -38,7 +38,7 @@ pub(super) fn stream(
                     continue;
                 }
             };
-            let name = format!("files{}", path.trim_start_matches(USER_DATA));
+            let name = format!("files{}", path.strip_prefix(USER_DATA).unwrap_or(&path));
             let options = options(file.modified).large_file(file.size > LARGE_FILE_BYTES);
             let content = Arc::new(file.file);
             let source = content.clone();

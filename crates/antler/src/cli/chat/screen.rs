@@ -139,7 +139,7 @@ impl Screen {
         {
             let file = self
                 .folder
-                .join(path.trim_start_matches(USER_DATA).trim_start_matches('/'));
+                .join(path.strip_prefix(USER_DATA).unwrap_or(path).trim_start_matches('/'));
             self.print_stderr(Style::new().green(), &format!("File: {}", file.display()))?;
         }
         Ok(())
