@@ -118,6 +118,18 @@ async def test_assistants_and_crons_are_their_makers(ann, bob):
     await ann.crons.delete(cron_id)
 
 
+async def test_scheduled_task_is_its_makers_and_runs_in_their_thread(ann, bob):
+    thread_id = (await ann.threads.create())["thread_id"]
+    schedule = {"schedule_type": "cron", "schedule_spec": {"cron": "0 0 1 1 *"}, "timezone": "UTC"}
+    fields = {"title": "Greet", "prompt": "Hello", "context_mode": "reuse_thread", "thread_id": thread_id}
+    path = "/api/scheduled-tasks/" + (await ann.http.post("/api/scheduled-tasks", json=fields | schedule))["id"]
+
+    assert await bob.http.get("/api/scheduled-tasks") == []
+    assert [(await user.http.client.post(f"{path}/trigger")).status_code for user in (ann, bob)] == [200, 404]
+    assert len(await ann.runs.list(thread_id)) == 1
+    await ann.http.delete(path)
+
+
 async def test_cron_runs_as_its_maker_whose_secrets_no_client_is_shown(ann):
     thread_id = (await ann.threads.create())["thread_id"]
     cron = await ann.crons.create_for_thread(thread_id, "whoami", schedule="* * * * * *", input={})
@@ -128,6 +140,16 @@ async def test_cron_runs_as_its_maker_whose_secrets_no_client_is_shown(ann):
     await eventually(identity, "ann")
     await ann.crons.delete(cron["cron_id"])
     assert "secret of" not in json.dumps([cron, await ann.runs.list(thread_id), await ann.threads.get_history(thread_id)])
+
+
+async def test_chat_routes_say_that_they_do_not_serve_a_python_graph(ann):
+    thread_id = (await ann.threads.create())["thread_id"]
+    await ann.runs.wait(thread_id, "whoami", input={})
+
+    page = await ann.http.client.get(f"/api/threads/{thread_id}/messages/page")
+    goal = await ann.http.client.put(f"/api/threads/{thread_id}/goal", json={"objective": "Finish"})
+
+    assert [(reply.status_code, "Python graph" in reply.text) for reply in (page, goal)] == [(409, True)] * 2
 
 
 async def test_built_in_agents_files_follow_the_thread_and_users_are_no_admins(ann, bob):

@@ -51,6 +51,7 @@ impl Chat<'_> {
             ..ThreadSpec::default()
         };
         runtime.threads().create(spec).await?;
+        self.refuse_hosted_graph().await?;
         self.write_goal(Some(goal)).await?;
         match self.goal().await? {
             GoalReport { goal: None } => Err(conflict("This thread's graph has no goals")),

@@ -50,7 +50,16 @@ impl Chat<'_> {
         Ok(thread)
     }
 
+    /// A project's own graph keeps its checkpoints in another form, which would read here as an empty history.
+    async fn refuse_hosted_graph(&self) -> Result<()> {
+        if self.gateway.runtime.threads().hosted(self.thread_id).await?.is_some() {
+            return Err(conflict("This route does not serve threads of a Python graph"));
+        }
+        Ok(())
+    }
+
     async fn timeline(&self) -> Result<Timeline> {
+        self.refuse_hosted_graph().await?;
         let history = self.gateway.runtime.threads().checkpoints(self.thread_id).await?;
         Ok(Timeline::new(history))
     }

@@ -144,7 +144,9 @@ impl Crons {
 
     /// Starts the cron's run now, with `metadata` added to its own. The schedule does not change.
     pub async fn run_now(&self, cron_id: CronId, metadata: JsonObject) -> Result<Run> {
-        let mut admission = self.run_of(&self.get(cron_id).await?).await?;
+        // The run acts as the cron's user, so the right to read the cron is not enough.
+        let allowed = self.allowed_to("update", json!({"cron_id": cron_id})).await?;
+        let mut admission = self.run_of(&allowed.cron(cron_id).await?).await?;
         admission.run.metadata.extend(metadata);
         Ok(self.runs.admit(admission, OnDisconnect::Continue).await?.run().clone())
     }

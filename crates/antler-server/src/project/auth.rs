@@ -29,7 +29,17 @@ use crate::error::{ApiError, Result};
 
 /// A handler that takes the `body` gets it before anyone has logged in, so it must be small.
 const MAX_HANDLER_BODY_BYTES: usize = 16 * UNMETERED_BYTES;
-const LANGGRAPH_COLLECTIONS: [&str; 7] = ["threads", "runs", "assistants", "store", "a2a", ".well-known", "info"];
+/// A scheduled task is a cron, and its runs are in threads, so it must have the same owner as those.
+const LANGGRAPH_COLLECTIONS: [&str; 8] = [
+    "threads",
+    "runs",
+    "assistants",
+    "store",
+    "a2a",
+    ".well-known",
+    "info",
+    "scheduled-tasks",
+];
 
 pub(crate) async fn identify(State(runtime): State<Runtime>, request: Request, next: Next) -> Result<Response> {
     let (mut parts, mut body) = request.into_parts();
