@@ -117,7 +117,9 @@ impl Mcp {
 impl McpServers {
     /// The tools for a run. Only a server that has just been started is waited for.
     pub(crate) async fn tools(&self, config: &AppConfig, sandbox: &Sandbox) -> Vec<Arc<dyn Tool>> {
-        self.settle().await;
+        for server in self.0.values() {
+            server.wait_for_run().await;
+        }
         let aliased_tools = self.aliased_tools(config).into_iter();
         aliased_tools
             .map(|(alias, server, tool)| Arc::new(McpTool::new(alias, tool, server, sandbox)) as _)
@@ -138,9 +140,9 @@ impl McpServers {
     }
 
     /// Waits for each server's first attempt to connect. The servers start concurrently, so the waits overlap.
-    pub async fn settle(&self) {
+    pub async fn first_attempts(&self) {
         for server in self.0.values() {
-            server.settle().await;
+            server.first_attempt().await;
         }
     }
 

@@ -108,12 +108,20 @@ impl Server {
         self.shared.state.borrow().tools.clone()
     }
 
-    /// Waits for the first attempt to connect, unless that has been going on for too long.
-    pub(super) async fn settle(&self) {
+    /// Waits for the first attempt to connect, which `session_init_timeout` bounds.
+    pub(super) async fn first_attempt(&self) {
         self.shorten_backoff();
         let mut state = self.shared.state.subscribe();
-        let settled = state.wait_for(|state| !matches!(state.connection, Connection::Starting));
-        if timeout_at(self.started + STARTUP_TIMEOUT, settled).await.is_err() {
+        let attempted = state.wait_for(|state| !matches!(state.connection, Connection::Starting));
+        attempted.await.ok();
+    }
+
+    /// Waits for the first attempt to connect, unless that has been going on for too long to hold up a run.
+    pub(super) async fn wait_for_run(&self) {
+        if timeout_at(self.started + STARTUP_TIMEOUT, self.first_attempt())
+            .await
+            .is_err()
+        {
             tracing::debug!(
                 "a run goes without the MCP server `{}`, which is still starting",
                 self.shared.name
