@@ -89,12 +89,12 @@ impl Memory {
         }
     }
 
-    /// Gives `now` to the memory and to each fact that has no time. DeerFlow's March 2026 web app crashes on a blank one.
-    pub(super) fn with_times(mut self, now: &str) -> Self {
+    /// Gives `fallback` to the memory and to each fact without a time. DeerFlow's March 2026 web app crashes on a blank one.
+    pub(super) fn with_times(mut self, fallback: &str) -> Self {
         let fact_times = self.facts.iter_mut().map(|fact| &mut fact.created_at);
         for time in fact_times.chain([&mut self.last_updated]) {
             if time.is_empty() {
-                now.clone_into(time);
+                fallback.clone_into(time);
             }
         }
         self

@@ -28,7 +28,8 @@ impl Memories {
     /// The memory as it is on disk now.
     pub async fn read(&self, config: &AppConfig, agent: Option<&AgentName>) -> io::Result<Memory> {
         let file = MemoryFile::of(config, agent);
-        blocking(move || Ok(file.read()?.with_times(&now()))).await
+        let home = config.paths.home.clone();
+        blocking(move || Ok(file.read()?.with_times(&creation_time(&home)))).await
     }
 
     /// Why the latest update failed, if it did.
@@ -145,6 +146,13 @@ impl MemoryFile {
         })
         .await
     }
+}
+
+/// The time for what has none. Unlike the present, it is the same for every reader. Not every file system records it.
+fn creation_time(home: &Path) -> String {
+    let created = home.metadata().and_then(|folder| folder.created()).ok();
+    let created = created.and_then(|time| jiff::Timestamp::try_from(time).ok());
+    format!("{:.3}", created.unwrap_or(jiff::Timestamp::UNIX_EPOCH))
 }
 
 pub(super) fn now() -> String {
