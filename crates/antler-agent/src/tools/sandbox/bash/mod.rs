@@ -33,7 +33,8 @@ static BASE_SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Arg
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// The command, which may have several lines.
+    /// The command, which may have several lines. Empty for an `action` other than `run`.
+    #[schemars(required)]
     command: Option<String>,
     /// Seconds until the command is killed, or for `read` and `wait` to wait.
     #[serde(default, deserialize_with = "lenient::optional")]
