@@ -123,13 +123,25 @@ impl Copier<'_> {
                 "Thread {thread_id} was in the middle of a turn, which does not go on here."
             ));
         }
-        let values = field::<Option<JsonObject>>(state, "values")?.unwrap_or_default();
-        let schema = self.runtime.graph_schema(graph_id)?.state.json_schema();
-        for key in values.keys().filter(|key| schema["properties"].get(key).is_none()) {
-            self.note(format!(
-                "The state key `{key}` was left out: the graph `{graph_id}` has none of that name."
-            ));
-        }
+        let mut values = field::<Option<JsonObject>>(state, "values")?.unwrap_or_default();
+        let schema = self.runtime.graph_schema(graph_id)?;
+        let declared = schema.state.json_schema();
+        // A key that does not fit is no reason to leave the conversation behind.
+        values.retain(|key, value| {
+            let reason = match declared["properties"].get(key) {
+                None => format!("the graph `{graph_id}` has none of that name"),
+                Some(_) if key == "messages" => return true,
+                Some(_) => match schema
+                    .state
+                    .parse(JsonObject::from_iter([(key.clone(), value.clone())]))
+                {
+                    Ok(_) => return true,
+                    Err(error) => format!("in thread {thread_id}, {error}"),
+                },
+            };
+            self.note(format!("The state key `{key}` was left out: {reason}."));
+            false
+        });
         Ok(values)
     }
 
