@@ -7,7 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
+import yaml
 
+import harness
 from faultkit import Api, at_once, eventually
 from harness import AGENT, bash, say, script
 
@@ -46,11 +48,14 @@ def test_two_hundred_waiters_and_an_unfinished_upload_hold_nobody_up(server, mod
         assert upload.result().json()["files"][0]["size"] == 20_000_000
 
 
-def test_threads_that_have_run_a_command_keep_no_process(server, model):
-    with Api(server.url, model) as api:
+def test_idle_threads_that_have_run_a_command_keep_no_process(tmp_path, provider_url, model):
+    settings = yaml.safe_load(harness.CONFIG.read_text())
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(settings | {"sandbox": settings["sandbox"] | {"idle_timeout": 1}}))
+
+    with harness.antler(tmp_path, provider_url, tmp_path / "config.yaml") as server, Api(server.url, model) as api:
         assert {turn.status for turn in at_once(20, lambda _: api.play(api.new_thread(), bash("true")))} == {"success"}
 
-    def children():
-        return "".join(file.read_text() for file in Path(f"/proc/{server.child.pid}/task").glob("*/children"))
+        def children():
+            return "".join(file.read_text() for file in Path(f"/proc/{server.child.pid}/task").glob("*/children"))
 
-    eventually(lambda: not children(), "the server has no child")
+        eventually(lambda: not children(), "the server has no child")

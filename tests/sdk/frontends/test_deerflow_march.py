@@ -127,7 +127,7 @@ async def test_a_refusal_has_a_status_that_the_sdk_does_not_retry(tab, http):
 
 
 async def test_ultra_mode_shows_reasoning_todos_and_subtasks(tab):
-    todos = [{"content": "Ask", "status": "in_progress"}]
+    todos = [{"content": "Ask", "status": "completed"}]
     subtask = call("task", description="Look", prompt=script(bash("true"), {"text": "the findings"}), subagent_type="general-purpose")
     text = script(call("write_todos", todos=todos) | {"reasoning": "Let me plan"}, subtask, {"text": "All done"})
     ultra = context(tab, mode="ultra", thinking_enabled=True, is_plan_mode=True, subagent_enabled=True, model_name="thinker", reasoning_effort="high")

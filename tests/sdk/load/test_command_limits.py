@@ -6,7 +6,7 @@ import pytest
 from harness import bash, script
 from loadkit import lines, new_thread, post, turn, within
 
-pytestmark = pytest.mark.timeout(180)
+pytestmark = [pytest.mark.timeout(180), pytest.mark.sqlite]
 
 
 def test_shared_memory_counts_toward_a_commands_limit(serve, connect):

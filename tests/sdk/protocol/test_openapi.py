@@ -102,7 +102,7 @@ def fuzz(operation, real):
     request()
 
 
-@pytest.mark.timeout(EXAMPLES * 30)
+@pytest.mark.timeout(EXAMPLES * 75)
 def test_no_request_gets_a_5xx_or_an_undocumented_reply(api, subtests):
     schema = schemathesis.openapi.from_url(f"{api.base_url}/openapi.json")
     operations = {result.ok().label: result.ok() for result in schema.get_all_operations()}

@@ -18,7 +18,7 @@ from toolboxkit import PackageIndex, git, git_server, index_settings, serving
 from workkit import Thread
 
 # The first test may have to download the toolbox.
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.timeout(900), pytest.mark.sqlite]
 OUTPUTS = "/mnt/user-data/outputs"
 REPORT = 'python "$SKILLS_DIR/public/reports/scripts/report.py"'
 PREVIEW = 'python "$SKILLS_DIR/public/reports/scripts/preview.py"'
