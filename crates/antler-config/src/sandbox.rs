@@ -147,7 +147,8 @@ impl SandboxConfig {
                 .seconds("bash_background_timeout")?
                 .unwrap_or(Duration::from_secs(3600)),
             mounts: section.list("mounts", |mount| MountConfig::read(mount, env))?,
-            allow_host_bash: section.flag("allow_host_bash")?.unwrap_or(false),
+            // The local provider finds a command's processes through Linux's /proc.
+            allow_host_bash: section.flag("allow_host_bash")?.unwrap_or(false) && cfg!(target_os = "linux"),
             environment: section.secrets("environment")?,
             toolbox_packages: section.texts("toolbox_packages")?.unwrap_or_default(),
             bash_command_timeout: section

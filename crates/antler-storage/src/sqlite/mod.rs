@@ -41,6 +41,8 @@ impl Storage {
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
+            // On macOS a plain sync leaves the data in the drive's cache. Other systems ignore this.
+            .pragma("fullfsync", "on")
             .pragma("journal_size_limit", MAX_WAL_BYTES.to_string());
         // Set `auto_vacuum` only on a new file. The setting is stored, and setting it again would write even to a
         // database that we then reject as too new.

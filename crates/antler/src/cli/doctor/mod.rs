@@ -24,7 +24,12 @@ use crate::{Builder, assembly};
 const FIX_CONFIGURATION: &str =
     "Correct what it names. `antler init`, in an empty folder, writes an example with every key.";
 const FIX_CONTAINERS: &str = "Install Podman or start Docker, check sandbox.engine, and pull sandbox.image.";
-const GET_BUBBLEWRAP: &str = "Install bubblewrap (`apt-get install bubblewrap`), and allow user namespaces.";
+const FIX_CONFINEMENT: &str = if cfg!(target_os = "linux") {
+    "Install bubblewrap (`apt-get install bubblewrap`), and allow user namespaces. Ubuntu restricts them: run \
+     `sysctl kernel.apparmor_restrict_unprivileged_userns=0`, or allow them for bubblewrap alone, as docs/sandbox.md shows."
+} else {
+    "On this system the shell needs the container provider, which docs/sandbox.md describes."
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -174,11 +179,11 @@ async fn sandbox(services: &Services, config: &AppConfig) -> Finding {
                 );
             }
         },
-        Confinement::Landlock { .. } => Health::Warning(format!("Commands cannot use /mnt paths. {GET_BUBBLEWRAP}")),
+        Confinement::Landlock { .. } => Health::Warning(format!("Commands cannot use /mnt paths. {FIX_CONFINEMENT}")),
         Confinement::None { .. } if config.sandbox.allow_host_bash => Health::Warning(format!(
-            "Commands run unconfined, as sandbox.allow_host_bash permits. {GET_BUBBLEWRAP}"
+            "Commands run unconfined, as sandbox.allow_host_bash permits. {FIX_CONFINEMENT}"
         )),
-        Confinement::None { .. } => Health::Failed(format!("The agent has no shell. {GET_BUBBLEWRAP}")),
+        Confinement::None { .. } => Health::Failed(format!("The agent has no shell. {FIX_CONFINEMENT}")),
     };
     match confinement.allowed_hosts_warning(&config.sandbox) {
         Some(warning) => Finding::new("sandbox", format!("{confinement}; {warning}"), health),
@@ -188,7 +193,7 @@ async fn sandbox(services: &Services, config: &AppConfig) -> Finding {
 
 async fn mcp_servers(services: &Services, config: &AppConfig) -> Vec<Finding> {
     let servers = services.mcp().follow_config();
-    servers.settle().await;
+    servers.first_attempts().await;
     let file = config.paths.extensions_config_file.display();
     let remedy = format!("Check its `command` or `url` in {file}, or set `\"enabled\": false` there.");
     let config_error = services.extensions().last_error();
