@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the server with nginx in base_url of it, until a signal arrives or either one ends.
+# Runs the server with nginx in front of it, until a signal arrives or either one ends.
 #
 #   ANTLER_BIN   the binary to run
 #   PORT         the server's port (default: 2024, or a free one if that is taken)
