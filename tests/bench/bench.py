@@ -44,7 +44,7 @@ WEB_MODES = ["values", "messages-tuple"]
 
 # How many times better than `langgraph` each must be, in the same run. LangGraph's library alone costs
 # half of what `langgraph` does, so `hosted` cannot be more than twice as good on CPU.
-TARGETS = {
+TARGETS: dict[str, Figures] = {
     "antler": {
         "start to ready, ms": 50,
         "memory after one turn, MB": 4,
@@ -63,7 +63,7 @@ TARGETS = {
 # Absolute limits, for figures whose floor is set by the work: the thread holds about 0.45 MB of text, and the slow
 # model needs 10.5 s.
 DISK = "disk for that thread, MB"
-CEILINGS = {"antler": {DISK: 2.5, "500 live runs: slowest, s (10.5 is ideal)": 12}, "hosted": {DISK: 4}}
+CEILINGS: dict[str, Figures] = {"antler": {DISK: 2.5, "500 live runs: slowest, s (10.5 is ideal)": 12}, "hosted": {DISK: 4}}
 
 
 @dataclass

@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+from bench import Server
 
-from bench import Server, harness
+import harness  # isort: skip (`bench` has put it on the path)
 
 WEB_APP = {"stream_mode": ["values", "messages-tuple", "updates", "custom"], "stream_resumable": True, "config": {"recursion_limit": 1000}}
 
