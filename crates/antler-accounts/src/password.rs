@@ -13,7 +13,7 @@ use crate::{AccountError, Result};
 
 const MIN_CHARS: usize = 8;
 const MAX_CHARS: usize = 1024;
-/// A hash takes 19 MiB and a core, and anyone can ask for one.
+/// Computing a hash takes 19 MiB and a CPU core, and any client can cause one by trying to sign in.
 const MAX_CONCURRENT_HASHES: usize = 2;
 
 #[derive(Clone)]
@@ -68,7 +68,8 @@ fn matches(password: &str, hash: &str) -> bool {
     if is_argon2(hash) {
         return Argon2::default().verify_password(password.as_bytes(), hash).is_ok();
     }
-    // DeerFlow's second format gives bcrypt a digest of the password. Its first, with or without a prefix, does not.
+    // DeerFlow's `$dfv2$` format applies bcrypt to a digest of the password. Its older format, with or without a
+    // prefix, applies bcrypt to the password itself.
     let verified = match hash.strip_prefix("$dfv2$") {
         Some(hash) => bcrypt::verify(BASE64_STANDARD.encode(Sha256::digest(password)), hash),
         None => bcrypt::verify(password, hash.strip_prefix("$dfv1$").unwrap_or(hash)),

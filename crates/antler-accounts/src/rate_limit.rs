@@ -1,7 +1,7 @@
-//! Limits guessing, both of one account's password and of many accounts' from one client.
+//! Limits attempts to guess passwords, for each account and for each client.
 //!
-//! An attempt is counted before its password is checked, and taken back if that is right. Counting only failures
-//! would let any number of concurrent guesses through.
+//! An attempt is counted before its password is checked, and is subtracted again if the password is correct. Counting
+//! only failures would let any number of concurrent guesses through.
 
 use std::net::{IpAddr, Ipv6Addr};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::{AccountError, Result};
 
 const WINDOW: Duration = Duration::from_secs(15 * 60);
 const MAX_PER_EMAIL: u64 = 10;
-/// This is higher, because a whole office may share one address.
+/// A client's limit is higher than an account's, because a whole office may share one IP address.
 const MAX_PER_CLIENT: u64 = 100;
 
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{AccountError, Result};
 
-/// 120 bits, and short enough to type.
+/// A password of this length has 120 random bits, and is short enough to type.
 const GENERATED_PASSWORD_CHARS: usize = 20;
 
 /// A secret of 256 bits, as text that is safe in a cookie or a URL. It has no `Debug`, so that it is not logged.

@@ -36,7 +36,8 @@ impl GraphEntry {
         }
     }
 
-    /// What follows the colon. If a Rust factory has this name, it makes the graph, whatever the module.
+    /// The part of the path after the colon. If a Rust factory has this name, it builds the graph, and the module is
+    /// ignored.
     pub fn name(&self) -> &str {
         self.path.rsplit_once(':').map_or("", |(_, name)| name)
     }
@@ -55,8 +56,8 @@ pub struct PythonProject {
     pub folder: PathBuf,
     pub env: Environment,
     pub dependencies: Vec<String>,
-    /// The paths of the graphs that Python runs, by graph id. It is empty as loaded, because only the program knows
-    /// which names are its own factories.
+    /// The paths of the graphs that Python runs, by graph id. The map is empty after loading and is filled in later,
+    /// because this crate does not know which names belong to Rust factories.
     pub graphs: BTreeMap<String, String>,
     /// `auth.path`
     pub auth: Option<String>,
@@ -83,7 +84,8 @@ impl PythonProject {
         Ok(Self {
             folder: folder.to_owned(),
             env: env.clone(),
-            // A project without Python starts whatever this key holds. A project with Python is told what cannot be imported.
+            // An invalid `dependencies` is ignored, so that it cannot stop a project without Python from starting. A
+            // project with Python gets an import error instead.
             dependencies: root.texts("dependencies").ok().flatten().unwrap_or_default(),
             graphs: BTreeMap::new(),
             auth: root.section("auth", |auth| auth.text("path"))?,
@@ -117,7 +119,8 @@ pub struct MiddlewareConfig {
 }
 
 impl MiddlewareConfig {
-    /// An entry is `module:Class`, or `{class, kwargs}`. Any other is only a warning, as a class that is absent is.
+    /// An entry is `module:Class`, or `{class, kwargs}`. Any other entry is skipped with a warning, like a class that
+    /// cannot be imported.
     pub(crate) fn read_all(root: &mut Section) -> Vec<Self> {
         let extensions = root.json("extensions").ok().flatten().unwrap_or_default();
         let read = |entry: &Value| {

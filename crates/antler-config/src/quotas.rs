@@ -9,7 +9,8 @@ use crate::section::Section;
 pub struct QuotasConfig {
     /// The quota of each user who is not in `users`.
     pub default: Quota,
-    /// The exceptions, by a user's name or an account's address or id. Each includes the defaults that it keeps.
+    /// The quotas of individual users, by a user's name or an account's email address or id. A limit that an entry does
+    /// not set is copied from `default`.
     pub users: BTreeMap<String, Quota>,
 }
 
@@ -34,7 +35,7 @@ impl QuotasConfig {
         Ok(Self { default, users })
     }
 
-    /// The exception for an account's address, however its case is written.
+    /// Returns the entry of `users` for an account's email address, ignoring case.
     pub fn for_email(&self, email: &str) -> Option<&Quota> {
         let mut exceptions = self.users.iter();
         exceptions

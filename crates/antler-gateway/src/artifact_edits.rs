@@ -61,7 +61,7 @@ impl Gateway {
         }
     }
 
-    /// A folder may have no thread, and then has no run either.
+    /// Fails if the thread has an unfinished run. A folder whose thread does not exist passes the check.
     async fn refuse_during_run(&self, thread_id: &str) -> Result<()> {
         let Ok(thread_id) = thread_id.parse() else {
             return Ok(());

@@ -31,7 +31,8 @@ const READ_BUFFER_BYTES: usize = 64 << 10;
 
 /// The socket closes, and the worker exits, once the pool and every call have dropped this.
 pub(crate) struct Connection {
-    /// A call waits for the worker before it sends much more, so this queue grows only with the number of calls.
+    /// The frames to send. Each call sends only a little before it waits for the worker, so the queue's length is
+    /// limited by the number of calls.
     outgoing: mpsc::UnboundedSender<Vec<u8>>,
     /// `None` once the worker has closed its end.
     inboxes: Mutex<Option<HashMap<u64, mpsc::Sender<Incoming>>>>,
@@ -56,7 +57,7 @@ pub struct Call {
 }
 
 impl Connection {
-    /// Waits until the worker is ready. `held` is dropped when it has exited.
+    /// Waits until the worker is ready. `held` is kept alive until the worker has exited.
     pub(crate) async fn start(
         socket: UnixStream,
         services: Services,
@@ -145,7 +146,7 @@ impl Connection {
             Kind::Message => (self.inbox(frame.call), Incoming::Message(frame.message)),
             Kind::End => (self.unregister(frame.call), Incoming::End(frame.message)),
         };
-        // A call that was dropped gets nothing more, which fences the worker's late writes.
+        // Messages for a call that was dropped are discarded, so a worker's late writes never reach the database.
         if let Some(inbox) = inbox {
             inbox.send(incoming).await.ok();
         }

@@ -1,8 +1,8 @@
 //! The frames on a worker's socket.
 //!
 //! A frame starts with these big-endian integers: its kind (1 byte), its call's id (8), the id of that call's parent or
-//! 0 (8), and the lengths of its name (2), its head (4) and its body (4). The three follow in that order. The head is
-//! JSON, and the body is any bytes.
+//! 0 (8), and the lengths of its name (2), its head (4) and its body (4). The name, the head and the body follow, in
+//! that order. The head is JSON, and the body is any bytes.
 
 use std::io;
 
@@ -21,7 +21,7 @@ pub(crate) enum Kind {
     /// Opens a call. Its name is the call's method.
     Open = 0,
     Message = 1,
-    /// Ends a call for both sides. Its name is `result`, `error`, or empty if the sender has given up.
+    /// Ends a call for both sides. Its name is `result`, `error`, or empty if the sender has cancelled the call.
     End = 2,
 }
 

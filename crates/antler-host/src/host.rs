@@ -17,7 +17,7 @@ use crate::connection::Connection;
 use crate::pool::Pool;
 use crate::{Call, Description, HostError, Message, Result};
 
-/// How often a call looks for room while every worker is stalled and no more may be added.
+/// How often a call checks for an available worker, while every worker is stalled and no more may be added.
 const ROOM_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A worker gives its app's lifespan two seconds to end.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -33,7 +33,8 @@ struct Inner {
     loading: tokio::sync::Mutex<()>,
     generation: AtomicU64,
     shared_slots: Arc<Semaphore>,
-    /// Workers of a single run are counted apart, so that one which waits for another run cannot starve it.
+    /// Workers that serve a single run have their own limit. Otherwise a run that waits for another run could hold the
+    /// slot that the other run needs.
     isolated_slots: Arc<Semaphore>,
     services: Services,
     tasks: TaskTracker,
@@ -41,7 +42,7 @@ struct Inner {
 
 type Service = Arc<dyn Fn(Call, Message) -> BoxFuture<'static, ()> + Send + Sync>;
 
-/// What answers the calls that workers open on their own, by method.
+/// The handlers of the calls that workers open without a parent call, by method name.
 #[derive(Clone)]
 pub(crate) struct Services {
     by_method: Arc<Mutex<HashMap<&'static str, Service>>>,
@@ -59,7 +60,7 @@ impl Services {
 }
 
 impl Host {
-    /// Starts nothing yet.
+    /// Creates the host. Python starts only when it is first needed.
     pub fn new(project: PythonProject) -> Self {
         let tasks = TaskTracker::new();
         Self(Arc::new(Inner {
@@ -101,7 +102,8 @@ impl Host {
         self.shared_worker().await.map(drop)
     }
 
-    /// Imports the project again, and sends new calls there if `accept` agrees. The old workers finish their calls.
+    /// Imports the project again, and sends new calls to workers with the new code, unless `accept` returns an error.
+    /// The old workers finish their calls.
     pub async fn reload<E: From<HostError>>(
         &self,
         project: PythonProject,
@@ -130,12 +132,13 @@ impl Host {
         drop(pool);
     }
 
-    /// Opens a call on a worker that other calls share. It waits while there is no room.
+    /// Opens a call on a worker that other calls share. Waits while all workers are stalled and no more may be added.
     pub async fn open(&self, method: &str, head: &impl Serialize) -> Result<Call> {
         Ok(self.shared_worker().await?.open(method, head))
     }
 
-    /// Opens a call on a new worker, which exits when the call ends. It waits while there is no room.
+    /// Opens a call on a new worker, which exits when the call ends. Waits while the number of such workers is at its
+    /// limit.
     pub async fn open_isolated(&self, method: &str, head: &impl Serialize) -> Result<Call> {
         let slot = self.0.isolated_slots.clone().acquire_owned().await;
         let slot = slot.map_err(|_| shutting_down())?;
@@ -157,7 +160,7 @@ impl Host {
         self.unload();
         self.0.tasks.close();
         tokio::time::timeout(EXIT_TIMEOUT, self.0.tasks.wait()).await.ok();
-        // The services hold the runtime, which holds this host.
+        // Dropping the services breaks a reference cycle: they hold the runtime, which holds this host.
         let services = std::mem::take(&mut *self.0.services.by_method.lock());
         drop(services);
     }

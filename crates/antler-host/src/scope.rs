@@ -1,4 +1,4 @@
-//! Whom a call works for.
+//! The owner and the client on whose behalf a call to a worker is made.
 
 use std::sync::Arc;
 

@@ -24,18 +24,20 @@ use crate::{Failure, HostError, Result, interpreter, output};
 const BOOTSTRAP: &str = include_str!("../python/bootstrap.py");
 static WORKER: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/python/antler_worker");
 
-/// What importing the project showed.
+/// What the template process reports about the project after importing it.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Description {
     /// The interpreter's path.
     #[serde(skip)]
     pub python: String,
-    /// By the entry's place in `langgraph.json`, such as `graphs.agent`. The key `langgraph` means the library itself.
+    /// The imports that failed, by the entry's key in `langgraph.json`, such as `graphs.agent`. The key `langgraph`
+    /// means the library itself.
     pub failures: BTreeMap<String, Failure>,
     pub app: Option<AppDescription>,
     /// Whether the `authenticate` handler takes the request's body.
     pub auth_reads_body: bool,
-    /// If not, the template becomes the worker itself, and the next worker needs a new template.
+    /// Whether the template can safely fork. If it cannot, it becomes the worker itself, and the next worker needs a
+    /// new template.
     pub(crate) can_fork: bool,
 }
 
@@ -152,7 +154,7 @@ fn sources() -> BTreeMap<String, &'static str> {
     WORKER.files().filter_map(module).collect()
 }
 
-/// Our end, and a blocking one for the other process.
+/// Returns the server's end of a new socket pair, and the end for the other process, which is in blocking mode.
 fn socket_pair() -> io::Result<(UnixStream, OwnedFd)> {
     let (ours, theirs) = StdUnixStream::pair()?;
     ours.set_nonblocking(true)?;

@@ -71,7 +71,7 @@ enum OpenRead {
 }
 
 impl Storage {
-    /// Creates a handle that is scoped to the operators.
+    /// Creates a handle that is scoped to the default [`Owner`], which the admins share.
     pub(crate) fn new(backend: Backend) -> Self {
         let pool_size = match backend {
             Backend::Sqlite(_) => MAX_READERS,
@@ -104,8 +104,8 @@ impl Storage {
         }
     }
 
-    /// Returns a handle that hides the threads and crons whose metadata `access` does not allow. That holds where they
-    /// are created, read, updated and searched, and where a run is admitted.
+    /// Returns a handle that hides the threads and crons whose metadata `access` does not allow. The filter applies
+    /// when they are created, read, updated and searched, and when a run is admitted.
     #[must_use]
     pub fn filtered(&self, access: AccessFilter) -> Self {
         Self { access, ..self.clone() }
@@ -199,8 +199,8 @@ impl Storage {
         Ok(ReadTransaction { open, _permit: permit })
     }
 
-    /// Aborts `reading`, which uses a [`ReadTransaction`], if the database becomes unavailable. Statements outside such
-    /// a transaction are aborted without it.
+    /// Aborts `reading`, which uses a [`ReadTransaction`], if the database becomes unavailable. A statement outside
+    /// such a transaction does not need this wrapper, because it is aborted automatically.
     pub(crate) async fn abort_if_unavailable<T>(&self, reading: impl Future<Output = Result<T>>) -> Result<T> {
         match &*self.backend {
             Backend::Sqlite(_) => reading.await,

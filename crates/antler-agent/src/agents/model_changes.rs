@@ -19,7 +19,7 @@ pub struct ModelChanges {
     thinking_enabled: Option<Option<bool>>,
     #[serde(deserialize_with = "present")]
     reasoning_effort: Option<Option<String>>,
-    /// Its keys are changed one by one, in the same way.
+    /// Each key of the settings is changed separately: an absent key stays, and null removes the key.
     #[serde(deserialize_with = "model_settings")]
     model_settings: Option<Option<JsonObject>>,
 }

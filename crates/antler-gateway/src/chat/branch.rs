@@ -15,12 +15,12 @@ const PINNED: &str = "deerflow_pinned";
 
 #[derive(Deserialize, ToSchema)]
 pub struct BranchRequest {
-    /// A reply of the last turn to keep.
+    /// The id of a reply. The new thread has the history up to the end of that reply's turn.
     pub message_id: String,
     /// The turn's other replies.
     #[serde(default)]
     pub message_ids: Vec<String>,
-    /// By default the present title.
+    /// The new thread's title. The default is the title of the original thread.
     pub title: Option<String>,
 }
 
@@ -33,7 +33,8 @@ pub struct BranchedThread {
     workspace_clone_mode: FileCopy,
 }
 
-/// Files have no history, so they are right only for a branch from the last turn.
+/// Whether the thread's files were copied. Earlier versions of files are not kept, so only a branch from the last turn
+/// gets a copy.
 #[derive(Serialize, ToSchema)]
 enum FileCopy {
     #[serde(rename = "current_thread_best_effort")]

@@ -24,7 +24,7 @@ pub struct ContextUsage {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CompactRequest {
-    /// Must not be false. A summary that is due is made without being asked for.
+    /// Must be true or absent. False would mean "only if a summary is needed", and that happens automatically.
     pub force: Option<bool>,
     /// The model to ask if the summary model fails.
     pub model_name: Option<String>,

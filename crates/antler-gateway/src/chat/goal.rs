@@ -15,7 +15,7 @@ const MAX_OBJECTIVE_CHARS: usize = 4000;
 #[derive(Deserialize, ToSchema)]
 pub struct GoalRequest {
     pub objective: String,
-    /// How often the agent may continue unasked after one message: at most 8, which is the default.
+    /// How many times the agent may continue on its own after a user's message. The default and the maximum are 8.
     pub max_continuations: Option<u32>,
 }
 

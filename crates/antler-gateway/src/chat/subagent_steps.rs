@@ -17,7 +17,7 @@ const MAX_TEXT_CHARS: usize = 8000;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct StepQuery {
-    /// Only `subagent.step`.
+    /// The type of event to return. The only accepted value is `subagent.step`.
     event_types: Option<String>,
     /// Only the steps of this `task` call.
     task_id: Option<String>,
@@ -44,8 +44,8 @@ struct Progress {
 }
 
 impl Chat<'_> {
-    /// Only a resumable run with the stream mode `custom` has stored its steps. An unfinished run gives none, because
-    /// its stream does.
+    /// Only a resumable run with the stream mode `custom` has stored its steps. For an unfinished run the list is
+    /// empty, because clients get its steps from its stream.
     pub async fn subagent_steps(&self, run_id: RunId, query: StepQuery) -> Result<Vec<StepEvent>> {
         if query.event_types.is_some_and(|types| types != EVENT_TYPE) {
             let detail = format!("event_types: only `{EVENT_TYPE}` is listed; the run's stream replays all events");

@@ -7,7 +7,8 @@ use antler_protocol::{Checkpoint, History, Message, SharedMessage, State};
 
 pub(super) struct Timeline {
     pub(super) history: History,
-    /// By message id, for the current branch only. A regenerated turn repeats its question's id on another branch.
+    /// The checkpoint that added each message, by message id. It covers only the current branch. A regenerated turn
+    /// repeats its question's id on another branch.
     origins: HashMap<String, Arc<Checkpoint>>,
 }
 

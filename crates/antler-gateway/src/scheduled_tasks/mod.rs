@@ -50,7 +50,7 @@ pub struct NewTask {
     timezone: String,
     #[serde(default)]
     context_mode: ContextMode,
-    /// Given with `reuse_thread`, and only then.
+    /// The thread of all runs. It is required with `reuse_thread`, and not allowed otherwise.
     thread_id: Option<ThreadId>,
 }
 
@@ -158,7 +158,8 @@ impl ScheduledTasks<'_> {
                 timezone: changes.timezone.unwrap_or_else(|| old.schedule.timezone.clone()),
             },
         };
-        // Clients send an unchanged schedule again, and a time that has passed must not block a new title.
+        // Clients send an unchanged schedule again, so it is not validated again. Otherwise a task whose time has
+        // passed could not be renamed.
         let mut patch = if definition.schedule == old.schedule {
             CronPatch::default()
         } else {

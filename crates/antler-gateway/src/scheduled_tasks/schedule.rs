@@ -69,8 +69,8 @@ impl Schedule {
 
 fn once(time: jiff::Timestamp) -> Result<CronPatch> {
     let now = Timestamp::now();
-    // The pattern has whole seconds. The margin covers the time until the cron is stored, after which a time that has
-    // just passed would mean next year.
+    // The time must be at least two seconds ahead, because a pattern has only whole seconds, and storing the cron takes
+    // time. If the time passed before the cron was stored, the pattern would next match a year later.
     let earliest = now.plus(Duration::from_secs(2));
     if !(earliest..now.plus(UNDER_A_YEAR)).contains(&time.into()) {
         return Err(invalid(

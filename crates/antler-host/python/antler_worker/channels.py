@@ -15,7 +15,7 @@ DETAILED_MODES = {"values", "updates", "messages", "tools", "tasks", "checkpoint
 
 
 class ChannelEncoder:
-    """A run that a command started reports on every channel, and any other resumable run only its values."""
+    """Encodes a run's events. A run that a protocol command started sends every channel. Any other run sends only `values`, and only if it is resumable."""
 
     def __init__(self, call: Call, run: Json) -> None:
         self.call = call
@@ -66,7 +66,7 @@ class ChannelEncoder:
             self.open_messages.pop(message.id).finish()
 
     def end_task(self, task: tuple[str, ...], result: Json) -> None:
-        """A reply's last chunks carry its usage, and nothing marks the very last, so it ends with its task."""
+        """Finishes the task's open replies. A reply cannot be finished earlier, because its usage comes in its last chunks and no chunk is marked as the last."""
         for message_id, message in list(self.open_messages.items()):
             if message.task == task[-1]:
                 self.open_messages.pop(message_id).finish()

@@ -170,7 +170,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self.bases[thread_id, namespace, channel] = value
         CACHE.put((thread_id, namespace, channel, value.version), value)
 
-    # A node that is a plain function calls its subgraphs, and so these methods, from a thread.
+    # The blocking methods below are needed because a node that is not async runs in a thread, and its subgraphs call the checkpointer from there.
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self.blocking(self.aget_tuple(config))

@@ -107,7 +107,7 @@ def context_for(graph: Graph, options: Json) -> Any:
 
 
 def config_for(request: Json) -> Json:
-    """The `RunnableConfig` of a request. What the server knows overrides what the client said."""
+    """The `RunnableConfig` of a request. Entries that the server sets override the client's."""
     given = request.get("config") or {}
     scope = request["scope"]
     ids = {name: request[name] for name in ("graph_id", "assistant_id", "thread_id", "run_id") if request.get(name)}

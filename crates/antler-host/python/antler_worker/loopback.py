@@ -12,7 +12,7 @@ async def server(scope: Any, receive: asgi.Receive, send: asgi.Send) -> None:
 
 
 class ConnectedTransports(list[Any]):
-    """The SDK lists each transport for the server to connect. This connects those that a node makes later, too."""
+    """Replaces the list in which the SDK registers its transports, so that one which a node creates later is connected to the server too."""
 
     def append(self, transport: Any) -> None:
         transport.app = server

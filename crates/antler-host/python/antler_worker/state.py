@@ -51,7 +51,7 @@ async def serve_update(project: Project, call: Call, request: Message) -> Messag
 
 
 async def serve_report(project: Project, call: Call, request: Message) -> None:
-    """Reports the head of a thread whose run could not do that itself."""
+    """Sends a thread's latest state to the server, after a run that ended without sending it."""
     config = graphs.config_for(request.head)
     checkpointer = Checkpointer(call, request.head["thread_id"])
     async with graphs.opened(project, config, checkpointer, "threads.read") as graph:

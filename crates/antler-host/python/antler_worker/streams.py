@@ -23,7 +23,7 @@ class ModeEncoder:
         self.modes = set(run["stream_mode"])
         self.includes_subgraphs = run["subgraphs"]
         self.graph_modes = (self.modes & GRAPH_MODES) | ({"messages"} if self.modes & {"messages", "messages-tuple"} else set())
-        # All of the last token's event but its content. The server holds the same as a template.
+        # The latest token's event, without its content. The server keeps the same data as a template for the next tokens.
         self.token_template: tuple[str, Json, Json] | None = None
         self.partial_messages: dict[str | None, Any] = {}
 

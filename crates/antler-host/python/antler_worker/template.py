@@ -23,7 +23,7 @@ def main(control: socket.socket, settings: Json) -> None:
     # A fork has only the thread that made it, and so would miss any that the project started.
     can_fork = sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
     control.sendall(json.dumps(project.describe() | {"can_fork": can_fork}).encode() + b"\n")
-    # The collector would otherwise write to every object, and so copy the pages that the workers share.
+    # The garbage collector would otherwise write to every object, which makes the kernel copy the memory pages that the workers share.
     gc.freeze()
 
     while descriptors := socket.recv_fds(control, 1, 1)[1]:

@@ -43,7 +43,7 @@ def plain_key(key: Any) -> str:
 
 
 def convert(value: Any) -> Any:
-    """Takes one step from a value that JSON lacks toward those that it has."""
+    """Converts a value whose type JSON lacks to a simpler one. The result may need converting again."""
     if isinstance(value, type):
         return value.model_json_schema() if hasattr(value, "model_json_schema") else value.__name__
     if hasattr(value, "model_dump"):

@@ -41,7 +41,7 @@ def user_of(scope: Json | None) -> User | None:
 def fields_of(user: Any) -> Json:
     """Reads whatever `authenticate` may return: an identity, a mapping or an object."""
     if type(user) is tuple:
-        # The early form, and Starlette's: the permissions, then the user.
+        # Older handlers, and Starlette's, return a tuple of the permissions and the user.
         return {"permissions": list(user[0].scopes if hasattr(user[0], "scopes") else user[0])} | fields_of(user[1])
     if isinstance(user, str):
         fields: Json = {"identity": user}

@@ -9,7 +9,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 # Roughly what it costs to read one more row of a chain of versions, in bytes.
 ROW_WEIGHT = 64
 CACHE_BYTES = 64 << 20
-# A smaller part gains too little, and a larger one would hold up the event loop.
+# Only parts of these sizes are compressed. A smaller part would shrink too little, and compressing a larger one would block the event loop.
 COMPRESSED_SIZES = range(512, 1 << 20)
 
 Key = tuple[str, str, str, str]
@@ -38,7 +38,7 @@ def dump(serde: SerializerProtocol, item: Any) -> bytes:
 
 
 def compress(part: bytes) -> bytes:
-    """A compressed part has an empty kind."""
+    """Compresses a part if that makes it smaller. A leading NUL byte marks a compressed part."""
     return min(part, b"\0" + zlib.compress(part, 1), key=len) if len(part) in COMPRESSED_SIZES else part
 
 
@@ -77,7 +77,7 @@ def decode(serde: SerializerProtocol, value: Value) -> Any:
 
 
 class Cache:
-    """The values that were used last. Only random versions are cached: they never stand for another value."""
+    """The most recently used values. Only versions with a random suffix are cached, because such a version is never reused for another value."""
 
     def __init__(self) -> None:
         self.values: OrderedDict[Key, Value] = OrderedDict()

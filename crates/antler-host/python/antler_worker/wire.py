@@ -17,10 +17,10 @@ HEADER = struct.Struct(">BQQHII")
 PART_LENGTH = struct.Struct(">I")
 OPEN, MESSAGE, END = range(3)
 READ_SIZE = 1 << 16
-# Each write wakes the server, which costs more than a token does. So tokens that come faster than this share one.
+# Tokens that arrive within this time are sent in one write, because each write wakes the server, which costs more than handling a token.
 BURST_SECONDS = 0.003
 
-# Whom the current call works for. It goes back to the server with each request to the store or the API.
+# The owner and the client on whose behalf the current call runs. It goes back to the server with each request to the store or the API.
 SCOPE: ContextVar[Json | None] = ContextVar("antler_scope", default=None)
 
 
@@ -61,7 +61,7 @@ class Call:
     def receive_blocking(self) -> Message:
         if threading.current_thread() is not threading.main_thread():
             return asyncio.run_coroutine_threadsafe(self.receive(), self.connection.loop).result()
-        # This blocks the event loop, which therefore cannot read the answer for us.
+        # The caller is blocking the event loop, so the answer must be read from the socket here.
         while self.inbox.empty():
             self.connection.read(flags=0)
         return checked(self.inbox.get_nowait())

@@ -87,7 +87,7 @@ class Worker:
             call.on_message = lambda _: task.cancel()
 
     async def answer(self, call: Call, request: Message) -> None:
-        """The server says nothing more on a call that it has opened, unless it cancels it."""
+        """Serves one call from the server. After its request, the server sends nothing more on the call, unless it cancels it."""
         SCOPE.set(request.head.get("scope"))
         try:
             result = await self.project.handler(request.name)(self.project, call, request) or Message("result")

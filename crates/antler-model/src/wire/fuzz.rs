@@ -10,7 +10,7 @@ use crate::repair;
 use crate::reply::ModelIdentity;
 
 /// Checks that any response decodes to an error or a reply. A reply must be the same however the bytes are split, and
-/// it must be possible to store it and send it back.
+/// it must be possible to store it and send it to the provider in the next request.
 pub fn read_in_every_format(response: &[u8]) {
     check::<chat_completions::ChatCompletions>(Provider::OpenAi, response);
     check::<responses::Responses>(Provider::OpenAi, response);

@@ -99,7 +99,8 @@ impl CheckpointSession {
         Self { writer, ..self }
     }
 
-    /// Takes a checkpoint, a task's writes or the thread's head. The bodies in a message are in the order of its head.
+    /// Stores a checkpoint, a task's writes or the thread's latest state. The parts of the message's binary body are in
+    /// the same order as the items in its JSON head.
     pub(super) async fn store(&mut self, message: Message) -> Result<()> {
         let mut bodies = parts::split(&message.body).map(Vec::from);
         let mut next_body = || {
@@ -236,7 +237,8 @@ impl CheckpointSession {
         Ok((json!(values), parts::join(values.iter().map(|value| &*value.parts))))
     }
 
-    /// A run waits out an outage of the database, and a client's request fails at once.
+    /// Runs `read`. If the database is unavailable, a run retries until it is back, and a client's request fails at
+    /// once.
     async fn read<T, F>(&self, mut read: impl FnMut() -> F) -> Result<T>
     where
         F: Future<Output = antler_storage::Result<T>>,
@@ -254,7 +256,8 @@ impl CheckpointSession {
         Ok(())
     }
 
-    /// A node may run a graph under another thread's id. That thread is created, and written as a client would.
+    /// A node may run a graph under another thread's id. That thread is created if needed, and the change is stored
+    /// like a client's state update.
     async fn store_elsewhere(&self, thread_id: ThreadId, change: HostedChange) -> Result<()> {
         let named_run = match &change {
             HostedChange::Checkpoint(saved) => saved.0.metadata.get("run_id").and_then(Value::as_str),

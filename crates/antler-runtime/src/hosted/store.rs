@@ -1,4 +1,5 @@
-//! Answers the worker's store. A node reaches all of its owner's items: the auth handlers guard only clients.
+//! Serves a Python worker's requests to the store. A graph's node can access all of its owner's items, because the
+//! project's auth handlers apply only to clients.
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use crate::{ItemPut, ItemQuery, Result, Runtime, RuntimeError, Store};
 
 #[derive(Deserialize)]
 struct Batch {
-    /// `None` outside any call, as in the app's lifespan.
+    /// This is `None` for code that runs outside any call from the server, such as the lifespan of `http.app`.
     scope: Option<Scope>,
     operations: Vec<Value>,
 }
@@ -68,7 +69,7 @@ pub(crate) async fn serve_store(runtime: Runtime, mut call: Call, request: Messa
             Ok(results) => call.reply(&results, &[]),
             Err(error) => call.fail(error.into_client_message()),
         },
-        // The worker has given up.
+        // The worker has cancelled the request, or has exited.
         _ = call.next() => {}
     }
 }

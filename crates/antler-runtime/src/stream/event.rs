@@ -96,7 +96,8 @@ pub(super) enum Payload {
     NestedState(Arc<NestedState>),
 }
 
-/// A subagent's state. It is in no checkpoint, so it is stored as an update to the previous state of its series.
+/// A subagent's state. It is in no checkpoint, so it is stored as an update to that subagent's previous state. The
+/// states that are chained in this way form a series.
 #[derive(Debug)]
 pub(super) struct NestedState {
     /// Identifies the series. It is also a cursor that lies just before the series' first event.

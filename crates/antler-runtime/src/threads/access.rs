@@ -17,7 +17,8 @@ pub enum ThreadAction {
 impl Threads {
     /// Fails unless the handlers allow the action. A thread that their filter hides is not found.
     ///
-    /// The methods that take one thread's id leave this to their caller, so that a request asks the handlers once.
+    /// The methods that take a single thread's id do not call this themselves. Their caller must, so that the handlers
+    /// are asked only once for each request.
     pub async fn authorize(&self, thread_id: ThreadId, action: ThreadAction) -> Result<()> {
         if !self.policy.has_handlers() {
             return Ok(());

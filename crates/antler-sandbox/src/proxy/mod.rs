@@ -1,7 +1,7 @@
 //! The HTTP proxy through which a sandbox reaches `sandbox.allowed_hosts`.
 //!
-//! Each sandbox has its own, which listens inside the sandbox's network and connects from the server's. It resolves names
-//! itself and connects to the very address that it checked, so a second answer cannot differ from the first.
+//! Each sandbox has its own proxy, which listens inside the sandbox's network and connects from the server's. It
+//! resolves names itself and connects to the very address that it checked, so DNS rebinding cannot bypass the check.
 
 mod policy;
 
@@ -147,7 +147,7 @@ impl Connection {
                 }
                 ProxyError::Unreachable(..) | ProxyError::Upstream(_) => StatusCode::BAD_GATEWAY,
             };
-            // Of a failed tunnel, pip shows only the status line.
+            // When a tunnel fails, pip shows only the status line, so the reason is put there too.
             if let Ok(reason) = ReasonPhrase::try_from(error.to_string()) {
                 response.extensions_mut().insert(reason);
             }

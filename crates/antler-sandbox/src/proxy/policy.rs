@@ -45,7 +45,7 @@ impl Policy {
         Self { allowed, api_port }
     }
 
-    /// Checks a host as it is written. This comes before any lookup, because a lookup can carry data out as well.
+    /// Checks a host as it is written. This comes before any lookup, because a DNS query can itself leak data.
     pub(super) fn check_host(&self, host: &Host, port: u16) -> Result<(), Refusal> {
         if self.allowed.iter().any(|pattern| pattern.matches(host, port)) {
             Ok(())
@@ -73,7 +73,8 @@ impl Policy {
     }
 }
 
-/// A socket can be bound only to an address of this machine. Any other failure leaves it open, and so counts as a yes.
+/// Whether `ip` belongs to this machine, which is tested by binding a socket to it. To be safe, any error other than
+/// "address not available" counts as true.
 fn is_own_address(ip: IpAddr) -> bool {
     !UdpSocket::bind((ip, 0)).is_err_and(|error| error.kind() == std::io::ErrorKind::AddrNotAvailable)
 }

@@ -21,7 +21,8 @@ const MAX_SUMMARY_CHARS: usize = 200;
 /// The background commands of all threads.
 #[derive(Debug)]
 pub(super) struct BackgroundCommands {
-    /// These are apart from the slots of ordinary commands, which would otherwise wait for servers that never end.
+    /// Background commands have their own slots, because ordinary commands would otherwise wait for servers that never
+    /// end.
     slots: CommandSlots,
     /// Oldest first.
     commands: Mutex<Vec<Arc<BackgroundCommand>>>,

@@ -132,7 +132,8 @@ enum Destination {
 impl Recorder {
     pub(super) fn new(workspace: Workspace, max_chars: usize, refusals: Arc<Refusals>) -> Self {
         let state = State {
-            // Each end keeps over half of `max_chars`, even in four-byte characters.
+            // The start and the end of the output each keep more than `max_chars / 2` characters, even if every
+            // character takes four bytes.
             unread: Capture::new((max_chars / 2 + 1) * char::MAX_LEN_UTF8),
             file: OutputFile::None,
             killed_leftovers: false,

@@ -29,7 +29,8 @@ pub(super) struct Spec {
     pub(super) pipes: PathBuf,
     /// Every folder that commands see besides the system's, outermost first.
     pub(super) mounts: Vec<Mount>,
-    /// The inode of each mount. A mount keeps showing a folder that has been replaced on the host.
+    /// The inode of each mount. If a folder is replaced on the host, a running sandbox still sees the old one, so a new
+    /// inode must start a new sandbox.
     inodes: Vec<u64>,
     /// `PATH` is the provider's, unless it is set here.
     pub(super) environment: BTreeMap<String, OsString>,
@@ -67,7 +68,7 @@ impl Spec {
         let sandbox = &workspace.sandbox;
         let launchers = sandbox.shells().launchers.mount(sandbox.home(), confinement)?;
         let toolbox = match confinement {
-            // The toolbox fits only this machine's Python and libraries, not an image's.
+            // The toolbox is built for this machine's Python and libraries, and may not work with an image's.
             Confinement::Container(_) => None,
             _ => sandbox.toolbox().mount(),
         };
@@ -130,7 +131,8 @@ fn environment(
         // `run.sh` puts these folders before the provider's `PATH`.
         ("__path_prefix", programs.join(OsStr::new(":"))),
         ("GIT_CONFIG_SYSTEM", inside(launchers, "gitconfig")),
-        // Python would otherwise hold back its output, which would then come after its errors, or never from a server.
+        // Python would otherwise buffer its standard output, which would then appear after its errors. The output of a
+        // long-running server might never appear.
         ("PYTHONUNBUFFERED", "1".into()),
         ("LANG", "C.UTF-8".into()),
         ("TERM", "dumb".into()),

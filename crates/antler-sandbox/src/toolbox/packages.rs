@@ -22,7 +22,7 @@ impl Packages {
                     continue;
                 };
                 let name = normalize(name);
-                // `venv` itself asks for these two.
+                // pip and setuptools are marked as requested only because `venv` installs them.
                 if entry.path().join("REQUESTED").exists() && !matches!(name.as_str(), "pip" | "setuptools") {
                     packages.requested.insert(name.clone());
                 }

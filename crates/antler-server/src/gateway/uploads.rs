@@ -19,7 +19,7 @@ const EXTRA_BODY_BYTES: u64 = 32 << 20;
 
 pub(super) fn routes() -> Routes {
     let mut routes = routes![upload, list_uploads, get_upload_limits, delete_upload];
-    // A file may have the name of another route.
+    // A file may be named `list` or `limits`. Those paths have their own routes, so they need a `DELETE` handler too.
     for name in ["list", "limits"] {
         let delete_named = move |gateway, Path(thread_id)| delete_upload(gateway, Path((thread_id, name.to_owned())));
         routes = routes.undocumented(

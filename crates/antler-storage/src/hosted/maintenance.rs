@@ -70,7 +70,8 @@ impl Storage {
                 }
                 refuse_if_busy(db, owner, thread_id).await?;
                 let (kept, dropped) = split_for_pruning(&checkpoints);
-                // A value is stored whole, so that nothing which the thread no longer holds stays in its older versions.
+                // Each value that is kept is stored again in full. Its older versions, which may contain data that the
+                // thread has removed, can then be deleted.
                 let mut values = Vec::new();
                 for [namespace, channel, version] in values_of(kept) {
                     let whole = whole_value(&mut *db, owner, thread_id, [&namespace, &channel, &version]).await?;
@@ -102,7 +103,8 @@ impl Storage {
                         thread_id = thread_id.0,
                         now = Timestamp::now(),
                     ),
-                    // An update in progress may refer to a value that is gone. This makes it fail instead.
+                    // An update in progress may refer to a value that is gone. Changing `state_updated_at` makes that
+                    // update fail with a conflict.
                     statement!(
                         "UPDATE threads SET state_updated_at = state_updated_at + 1 WHERE thread_id = {thread_id}",
                         thread_id = thread_id.0,

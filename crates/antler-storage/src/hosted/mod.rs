@@ -53,7 +53,7 @@ pub struct HostedWrite {
     pub body: Vec<u8>,
 }
 
-/// Where a run or an update left its thread.
+/// A thread's latest state, after a run or a state update.
 #[derive(Clone, Debug, Deserialize)]
 pub struct HostedHead {
     #[serde(skip)]

@@ -1,4 +1,4 @@
-//! Several byte strings as one: each after its length, in four big-endian bytes.
+//! Joins several byte strings into one. Each is preceded by its length, as a big-endian `u32`.
 
 pub fn join<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     let mut joined = Vec::new();
@@ -9,7 +9,7 @@ pub fn join<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     joined
 }
 
-/// Ends at a part that is cut short.
+/// Splits what [`join`] wrote. The iterator stops at a part that is truncated.
 pub fn split(mut joined: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (length, rest) = joined.split_first_chunk()?;

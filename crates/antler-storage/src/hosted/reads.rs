@@ -183,7 +183,8 @@ pub(super) async fn whole_value(
     })
 }
 
-/// Of one checkpoint's writes, oldest first, returns those that count, in the order in which LangGraph applies them.
+/// Takes one checkpoint's writes, oldest first, and returns them in the order in which LangGraph applies them. Of the
+/// writes with the same task and index, the first is kept, or the last if the index is negative.
 fn effective_writes(writes: Vec<HostedWrite>) -> Vec<HostedWrite> {
     let mut by_position = BTreeMap::new();
     for write in writes {

@@ -1,4 +1,5 @@
-//! Storing a hosted graph's checkpoints. A run's are part of its fenced progress; this also stores a client's.
+//! Builds the statements that store a hosted graph's checkpoints. A run executes them when it saves its progress, which
+//! is fenced by its attempt number. A client's state update executes them in [`Storage::update_hosted`].
 
 use antler_protocol::{RunId, ThreadId, ThreadStatus, Timestamp, json};
 use futures::FutureExt;
@@ -8,8 +9,9 @@ use crate::sql::{Statement, statement};
 use crate::{Result, Storage, StorageError, threads};
 
 impl Storage {
-    /// Stores changes that no run on this thread makes, under the id `author`, and returns the thread's new
-    /// `state_updated_at`. Fails with a conflict if the thread is busy, or if that time is no longer `expected`.
+    /// Stores changes that come from outside the thread's runs, such as a client's state update. `author` is recorded
+    /// in place of a run's id. Returns the thread's new `state_updated_at`. Fails with a conflict if the thread is
+    /// busy, or if that time is no longer `expected`.
     pub async fn update_hosted(
         &self,
         thread_id: ThreadId,

@@ -58,7 +58,7 @@ enum Command {
     Sandbox(sandbox::Command),
     /// List, add, disable and reset the accounts that sign in with a password
     Users(users::Options),
-    /// Copy from a running LangGraph or DeerFlow server, or move in a whole DeerFlow installation
+    /// Copy from a running LangGraph or DeerFlow server, or import a whole DeerFlow installation
     Import(import::Options),
     /// Copy the data folder, even while a server uses it
     Backup(backup::Options),

@@ -1,4 +1,5 @@
-//! The bodies of requests to sign in. Strangers send them, so they are small and take nothing from the users' budget.
+//! The bodies of requests to sign in. Unauthenticated clients send them, so they have a small size limit, and do not
+//! count against the [memory budget](crate::body_budget) for other requests' bodies.
 
 use axum::body::to_bytes;
 use axum::extract::{FromRequest, Request};

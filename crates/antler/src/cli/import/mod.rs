@@ -36,7 +36,7 @@ pub(crate) struct Options {
     /// Who gets the server's objects: an account's address, or the user of a key or a token [default: the admins]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     user: Option<String>,
-    /// The data folder of DeerFlow's August 2026 version, to move in its accounts and all of their data
+    /// The data folder of DeerFlow's August 2026 version, to import its accounts and all of their data
     #[arg(long, value_name = "FOLDER", conflicts_with_all = ["from", "headers", "user"])]
     from_folder: Option<PathBuf>,
     /// That installation's SQLite file or PostgreSQL URI [default: data/deerflow.db in the folder]

@@ -14,7 +14,7 @@ use crate::state::BACKGROUND_COMMANDS;
 const KILLED_LEFTOVERS: &str = "[The processes that this command left running were killed. To keep one, run it with \
     `background: true`, and without `&`.]";
 
-/// Holds the limits that a report names.
+/// Formats the results of commands. It holds the sandbox's limits, to truncate output and to say which was exceeded.
 pub(crate) struct Reporter {
     max_chars: usize,
     max_processes: usize,
@@ -119,7 +119,8 @@ impl Reporter {
         if text::head(&printed, self.max_chars).len() == printed.len() {
             return printed;
         }
-        // The capture keeps more of each end than this, so its gap always lies in the part that is cut.
+        // `Captured` holds more of the start and the end than is shown here, so the bytes that it has already omitted
+        // always lie in the part that is cut.
         let head = text::head(&printed, self.max_chars / 2);
         let tail = text::tail(&printed, self.max_chars / 2);
         let cut = captured.omitted_bytes + (printed.len() - head.len() - tail.len()) as u64;

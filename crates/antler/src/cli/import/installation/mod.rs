@@ -1,4 +1,4 @@
-//! Moves in a whole installation of DeerFlow's August 2026 version, from its data folder and its database.
+//! Imports a whole installation of DeerFlow's August 2026 version, from its data folder and its database.
 //!
 //! Its API cannot be used for this, because it gives out neither password hashes nor other users' threads.
 
