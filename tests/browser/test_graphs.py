@@ -11,7 +11,7 @@ from consolekit import PHONE
 from graphs.graphkit import Gate, serve, with_graphs
 from harness import AGENT, call, script
 
-GRAPHS = ["troubles:gated", "pauses:ask", "pauses:ask_both", "pauses:nested", "states:typed", "control:flaky", "control:router", "services:mirror", "agents:careful"]
+GRAPHS = ["troubles:gated", "pauses:ask", "pauses:ask_both", "pauses:nested", "states:typed", "control:flaky", "control:router", "control:endless", "services:mirror", "agents:careful"]
 
 
 @pytest.fixture(scope="module")
@@ -192,6 +192,23 @@ def test_a_run_pauses_before_a_node_and_a_failed_one_is_retried(console, tmp_pat
     console.button("Retry").click()
     expect_steps(console, "Input", re.compile("shaky"))
     assert gate.marks() == ["steady"]
+
+
+def test_a_failure_in_a_nodes_edge_marks_that_node(console):
+    choose(console, "endless")
+    run(console, laps="0")
+    expect(console.page.get_by_role("alert")).to_contain_text("KeyError: 'goal'")
+    expect(marked(console, "failed")).to_have_text("lap")
+    expect(console.button("Retry")).to_be_visible()
+
+
+def test_a_long_run_shows_its_last_steps_first(console):
+    choose(console, "endless")
+    run(console, laps="0", goal="40")
+    expect(console.page.get_by_text("The run has ended.")).to_be_attached()
+    console.button("Show earlier steps").click()
+    expect_steps(console, "Input", *["lap"] * 40)
+    expect(console.page.locator(".thread-list [aria-current]")).to_have_text("endless")
 
 
 def test_the_built_in_agent_beside_them_keeps_its_chat(console):

@@ -80,6 +80,25 @@ def test_an_admin_adds_and_deletes_an_mcp_server(console):
     expect(console.page.get_by_text("There are no servers.")).to_be_visible()
 
 
+def test_a_poll_during_a_change_of_password_does_not_sign_out(console, server):
+    held = []
+    console.page.route("**/change-password", lambda route: held.append(route))
+    console.visit("settings/account")
+    sign_in(console, add_account(server))
+    console.button("Change password").click()
+    console.field("Current password").fill(PASSWORD)
+    console.field("New password").fill("another password")
+    with console.page.expect_request("**/change-password") as sent:
+        console.button("Change").click()
+    # The server gets the request from elsewhere, so that the browser has the new cookies only after a poll has failed.
+    headers = {name: value for name, value in sent.value.all_headers().items() if name in ("cookie", "x-csrf-token")}
+    with console.page.expect_response(lambda response: response.status == 401):
+        changed = console.api.post(sent.value.url, json=sent.value.post_data_json, headers=headers)
+    console.context.add_cookies([{"name": name, "value": value, "url": server.url} for name, value in changed.cookies.items()])
+    held[0].fulfill(json=changed.json())
+    expect(console.page.get_by_text("Your other browsers are signed out")).to_be_visible()
+
+
 def test_signing_out_forgets_the_users_choices(console):
     console.visit()
     sign_in(console, "boss@example.com")
@@ -89,3 +108,13 @@ def test_signing_out_forgets_the_users_choices(console):
     console.button("Sign out").click()
     sign_in(console, "boss@example.com")
     expect(console.field("Model")).to_have_value("plain")
+
+
+def test_a_draft_outlasts_a_session_only_for_its_user(console, server):
+    console.visit()
+    sign_in(console, "boss@example.com")
+    console.field("Message").fill("Half a thought")
+    for email, draft in [("boss@example.com", "Half a thought"), (add_account(server), "")]:
+        console.context.clear_cookies()
+        sign_in(console, email)
+        expect(console.field("Message")).to_have_value(draft)

@@ -3,12 +3,19 @@
 import { redraw } from "../ui/dom.js";
 
 export const AUTH = "/api/v1/auth";
+const CHANGE_PASSWORD = `${AUTH}/change-password`;
 const STORAGE_KEY = "antler.key";
 export const OPTIONS_KEY = "antler.options";
 /** Changes whenever the user signs in or out. Other tabs get an event for that, but none for a cookie. */
 const CHANGE_MARKER = "antler.signedInAt";
 
 export const connection = { isLost: false, needsSignIn: false, isSwitchingUser: false };
+
+/**
+ * Settles when no change of password is in flight.
+ * @type {Promise<unknown>}
+ */
+let passwordChange = Promise.resolve();
 
 export class ApiError extends Error {
   /** @param {number} status Zero if the server was not reached. @param {string} detail */
@@ -41,12 +48,14 @@ const csrfToken = () => document.cookie.match(/(?:^|; )csrf_token=([^;]+)/)?.[1]
 export const hasSession = () => !hasKey() && csrfToken() !== undefined;
 
 /**
- * Continues as another user: that of `key`, or else that of the session cookie, if there is one.
+ * Continues as the user of `key`, or else as that of the session cookie, if there is one.
  * @param {string | null} key
+ * @param {boolean} [isSameUser] Whether the page's user has signed in again, and so keeps their drafts and choices.
  */
-export function switchUser(key) {
-  forgetUser();
-  if (key !== null) localStorage.setItem(STORAGE_KEY, key);
+export function switchUser(key, isSameUser = false) {
+  if (!isSameUser) forgetUser();
+  if (key === null) localStorage.removeItem(STORAGE_KEY);
+  else localStorage.setItem(STORAGE_KEY, key);
   localStorage.setItem(CHANGE_MARKER, String(Date.now()));
   reloadPage();
 }
@@ -54,6 +63,13 @@ export function switchUser(key) {
 export async function signOut() {
   if (csrfToken()) await request(`${AUTH}/logout`, { method: "POST" });
   switchUser(null);
+}
+
+/** @param {object} fields */
+export function changePassword(fields) {
+  const change = api.post(CHANGE_PASSWORD, { ...fields, remember_me: true });
+  passwordChange = Promise.allSettled([change]);
+  return change;
 }
 
 /** Drops what the previous user left in this browser. */
@@ -65,13 +81,14 @@ export function forgetUser() {
 
 // All tabs share the API key and the session, so each reloads when another tab changes them.
 addEventListener("storage", ({ key }) => {
-  if (key === CHANGE_MARKER) reloadPage();
+  if (key !== CHANGE_MARKER) return;
+  sessionStorage.clear();
+  reloadPage();
 });
 
-/** Clears the drafts and reloads, so that none of the previous user's data stays on the page. */
+/** Reloads, so that none of the previous user's data stays on the page. */
 function reloadPage() {
   connection.isSwitchingUser = true;
-  sessionStorage.clear();
   location.reload();
 }
 
@@ -82,12 +99,18 @@ export function credentials(key = localStorage.getItem(STORAGE_KEY)) {
   return token ? { "x-csrf-token": token } : {};
 }
 
-/** @param {string} path @param {RequestInit} [init] */
+/** @param {string} path @param {RequestInit} [init] @returns {Promise<Response>} */
 export async function request(path, init = {}) {
+  const sentToken = csrfToken();
   const response = await fetch(path, { ...init, headers: { ...credentials(), ...init.headers } }).catch(() => {
     init.signal?.throwIfAborted();
     return null;
   });
+  // A change of password ends the old session before the browser gets the new one.
+  if (response?.status === 401 && path !== CHANGE_PASSWORD) {
+    await passwordChange;
+    if (hasSession() && csrfToken() !== sentToken) return request(path, init);
+  }
   // Behind nginx, an unreachable server shows as status 502.
   const isLost = !response || response.status === 502;
   if (isLost !== connection.isLost || response?.status === 401) redraw();

@@ -34,10 +34,10 @@ export class Branch {
     return Boolean(this.states[0]?.parent_checkpoint_id);
   }
 
-  /** The tip's tasks that have yet to run. One that has finished beside them keeps the interrupt that it once raised. */
+  /** The tip's tasks that have yet to succeed. A task that finished beside them still lists its answered interrupt. */
   get pendingTasks() {
     const hasWritten = (/** @type {GraphTask} */ { result }) => isObject(result) && Object.keys(result).length > 0;
-    return this.tip?.tasks.filter((task) => !hasWritten(task)) ?? [];
+    return this.tip?.tasks.filter((task) => task.error || !hasWritten(task)) ?? [];
   }
 
   /** @param {GraphState} state */

@@ -66,9 +66,11 @@ function markOf(id, marks) {
 function nodeView(id, { x, y, width }, mark) {
   const isTerminal = TERMINAL_LABELS.has(id);
   const box = { x: x - width / 2, y: y - NODE_HEIGHT / 2, width, height: NODE_HEIGHT };
+  // The key makes a new element for each mark, which then scrolls into view.
+  const mounted = (/** @type {Element} */ node) => mark && node.scrollIntoView({ block: "nearest", inline: "nearest" });
   return h(
     "g.node",
-    { "data-mark": mark, "data-terminal": isTerminal },
+    { key: `${id} ${mark}`, mounted, "data-mark": mark, "data-terminal": isTerminal },
     h("rect", { ...box, rx: isTerminal ? NODE_HEIGHT / 2 : 7 }),
     h("text", { x, y }, nodeLabel(id)),
   );
@@ -88,7 +90,12 @@ function edgeView({ edge, vertices }) {
   const end = { x: tip.x, y: tip.y - direction * ARROW_LENGTH };
   let line = `M${start.x} ${start.y}`;
   let from = start;
-  for (const to of [...vertices.slice(1, -1), end]) {
+  // Every second vertex lies in a layer of nodes. The line is straight there, so that it cuts no node's corner.
+  const bends = vertices.slice(1, -1).flatMap(({ x, y }, index) => {
+    const offsets = index % 2 ? [-direction, direction] : [0];
+    return offsets.map((offset) => ({ x, y: y + (offset * NODE_HEIGHT) / 2 }));
+  });
+  for (const to of [...bends, end]) {
     const middle = (from.y + to.y) / 2;
     line += `C${from.x} ${middle} ${to.x} ${middle} ${to.x} ${to.y}`;
     from = to;

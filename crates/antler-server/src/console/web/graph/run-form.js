@@ -89,7 +89,7 @@ export class RunForm {
     return [
       h("p.label", { id: "pauses-label" }, "Pause before"),
       h("div.chips", { role: "group", "aria-labelledby": "pauses-label" }, this.#nodeNames.map(pauseChip)),
-      h("div.line", h("p.label", "Context"), this.#context.modeButton()),
+      this.#context.hasFields && h("div.line", h("p.label", "Context"), this.#context.modeButton()),
       this.#context.view(),
     ];
   }

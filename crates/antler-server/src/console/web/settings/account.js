@@ -1,6 +1,6 @@
 // The settings section that shows who is signed in, and changes their password.
 
-import { AUTH, api, hasSession } from "../api/client.js";
+import { changePassword, hasSession } from "../api/client.js";
 import { currentUser, userName } from "../api/user.js";
 import { openDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
@@ -23,7 +23,7 @@ export function accountSection() {
       ],
       action: "Change",
       submit: async (fields) => {
-        await api.post(`${AUTH}/change-password`, { ...fields, remember_me: true });
+        await changePassword(fields);
         await currentUser.reload();
         notify("Changed. Your other browsers are signed out.");
       },

@@ -84,7 +84,8 @@ function quotaView({ limits, disk_bytes, today }) {
     row(
       h("strong", label),
       h("p", `${format(used)} of ${format(max)}`),
-      h("progress", { max, value: used, "aria-label": label }),
+      // As a number, 0 would equal the element's default and not be set, and the bar would show as indeterminate.
+      h("progress", { max, value: String(used), "aria-label": label }),
     );
   const highestCost = Math.max(0, ...Object.values(today.cost ?? {}));
   const rows = [

@@ -1,6 +1,7 @@
 // The sign-in page, with each method that the server offers: a password, single sign-on, and an API key.
 
 import { AUTH, api, credentials, forgetUser, request, switchUser } from "../api/client.js";
+import { currentUser } from "../api/user.js";
 import { h } from "../ui/dom.js";
 import { errorMessage } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
@@ -29,7 +30,8 @@ function signInListener(signIn) {
     try {
       const key = await signIn(fields);
       history.replaceState(null, "", location.pathname);
-      switchUser(key);
+      const user = await (await request(`${AUTH}/me`, { headers: credentials(key) })).json();
+      switchUser(key, user.id === currentUser.value?.id);
     } catch (error) {
       signInError = errorMessage(error);
     }

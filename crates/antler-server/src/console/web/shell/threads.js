@@ -1,5 +1,6 @@
 // The user's threads, newest first.
 
+import { catalog } from "../api/catalog.js";
 import { api } from "../api/client.js";
 import { plainText } from "../thread/messages.js";
 import { redraw } from "../ui/dom.js";
@@ -17,7 +18,7 @@ class Threads {
   #listed;
   /**
    * Cached titles, each with the `state_updated_at` at which it was read.
-   * @type {Map<string, {title: string, version: string}>}
+   * @type {Map<string, {title: string, version: string, graphId: unknown}>}
    */
   #titles = new Map();
   #requestedCount = PAGE_SIZE;
@@ -36,7 +37,17 @@ class Threads {
 
   /** @param {string} id */
   title(id) {
-    return this.#titles.get(id)?.title;
+    const cached = this.#titles.get(id);
+    return cached && (cached.title || (this.#hostedGraph(id) ?? UNTITLED));
+  }
+
+  /**
+   * The id of the thread's graph, if that is the project's own.
+   * @param {string} id
+   */
+  #hostedGraph(id) {
+    const graphId = this.#titles.get(id)?.graphId;
+    return catalog.value?.assistants.find((it) => it.isHosted && it.graph_id === graphId)?.graph_id;
   }
 
   /** @param {string} query */
@@ -105,16 +116,16 @@ class Threads {
   async #readTitles(threads) {
     const changed = threads.filter((it) => this.#titles.get(it.thread_id)?.version !== it.state_updated_at);
     if (!changed.length) return;
-    /** @type {(ThreadSummary & {extracted: {title: unknown, firstMessage: Message["content"] | null}})[]} */
+    /** @type {(ThreadSummary & {extracted: {title: unknown, graphId: unknown, firstMessage: Message["content"] | null}})[]} */
     const found = await api.post("/threads/search", {
       ids: changed.map((thread) => thread.thread_id),
       limit: changed.length,
       select: SUMMARY_FIELDS,
-      extract: { title: "values.title", firstMessage: "values.messages[0].content" },
+      extract: { title: "values.title", graphId: "metadata.graph_id", firstMessage: "values.messages[0].content" },
     });
     for (const { thread_id, state_updated_at, extracted } of found) {
       const title = String(extracted.title || plainText(extracted.firstMessage ?? "").slice(0, MAX_TITLE_CHARS)).trim();
-      this.#titles.set(thread_id, { title: title || UNTITLED, version: state_updated_at });
+      this.#titles.set(thread_id, { title, version: state_updated_at, graphId: extracted.graphId });
     }
   }
 }

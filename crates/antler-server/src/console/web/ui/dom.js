@@ -17,6 +17,7 @@
  * @typedef {SpecialProps & Record<string, unknown>} Props
  */
 
+const SVG_NAMESPACE = "http://www.w3.org/2000/svg";
 const SVG_TAGS = new Set(["svg", "path", "g", "rect", "text"]);
 const NOT_ATTRIBUTES = new Set(["key", "memo", "mounted"]);
 /**
@@ -162,9 +163,8 @@ function create(slot, view) {
 
 /** @param {View} view */
 function createElement({ tag, props: { mounted } }) {
-  if (SVG_TAGS.has(tag)) return document.createElementNS("http://www.w3.org/2000/svg", tag);
-  const element = document.createElement(tag);
-  if (mounted) afterRedraw.push(() => mounted(element));
+  const element = SVG_TAGS.has(tag) ? document.createElementNS(SVG_NAMESPACE, tag) : document.createElement(tag);
+  if (mounted) afterRedraw.push(() => mounted(/** @type {HTMLElement} */ (element)));
   return element;
 }
 

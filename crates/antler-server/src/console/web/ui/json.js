@@ -24,7 +24,7 @@ export function jsonTree(id, value) {
 
 /** @param {unknown} value */
 export function preview(value) {
-  if (Array.isArray(value)) return pluralize(value.length, "item");
+  if (Array.isArray(value) && value.some(isBranch)) return pluralize(value.length, "item");
   const { type, content, tool_calls } = /** @type {Partial<Message>} */ (value ?? {});
   const toolNames = Array.isArray(tool_calls) ? tool_calls.map((call) => call?.name).join(", ") : "";
   const text = type && typeof content === "string" ? `${type}: ${content || toolNames}` : JSON.stringify(value);
