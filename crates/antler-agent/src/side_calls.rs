@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use antler_config::AppConfig;
-use antler_graph::{GraphError, RunEnv};
+use antler_graph::{Context, GraphError, RunEnv};
 use antler_model::{ChatModel, ModelOptions, Models};
 use antler_protocol::{Message, UsageEntry};
 
@@ -41,6 +41,23 @@ impl SideCalls {
         let reply = model.ask(prompt).await?;
         let usage_entry = usage_entry_for(&reply, model.name(), caller, &self.config, || estimated_input);
         Ok((reply, usage_entry))
+    }
+
+    /// Like [`Self::ask`], for a call that is part of a run. It is recorded in the run's usage and spans.
+    pub(crate) async fn ask_in_run(
+        &self,
+        caller: CallerKind,
+        model_name: Option<&str>,
+        prompt: String,
+        context: &Context,
+    ) -> Result<Message, GraphError> {
+        let estimated_input = prompt.len().div_ceil(BYTES_PER_TOKEN);
+        let model = side_model(&self.config, &self.models, model_name)?;
+        let reply = context.ask_model(&*model, caller.as_str(), prompt).await?;
+        context.record_usage(usage_entry_for(&reply, model.name(), caller, &self.config, || {
+            estimated_input
+        }));
+        Ok(reply)
     }
 }
 

@@ -1,8 +1,8 @@
-//! A step's access to its run: events, usage, cancellation and the journal.
+//! A step's access to its run: events, usage, spans, cancellation and the journal.
 
 use std::sync::Arc;
 
-use antler_protocol::{Message, MessageDelta, RunError, RunId, ThreadId, ToolCall, Usage, UsageEntry, json};
+use antler_protocol::{Message, MessageDelta, RunError, RunId, Span, ThreadId, ToolCall, Usage, UsageEntry, json};
 use async_trait::async_trait;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::{Event, GraphError, Job};
+use crate::{Event, GraphError, Job, OpenSpan, SpanLog};
 
 /// The runtime's side of a run.
 #[async_trait]
@@ -31,6 +31,8 @@ pub trait RunHandle: Send + Sync {
 
     /// The run's total usage, over all its attempts.
     fn usage(&self) -> Usage;
+
+    fn spans(&self) -> &Arc<SpanLog>;
 
     /// Adds an entry to the journal of the current step, or replaces the one with this key. The journal is kept until
     /// the step completes, so it outlives a crash, a cancel and a failure.
@@ -71,6 +73,8 @@ pub struct Context {
     /// after a cancel has saved part of the step, or a client has updated the state.
     journal_key: Uuid,
     resume: Option<Resume>,
+    /// The span of the tool call that this task is, or is part of.
+    span_id: Option<u32>,
 }
 
 impl Context {
@@ -81,6 +85,7 @@ impl Context {
             task,
             journal_key: Uuid::nil(),
             resume,
+            span_id: None,
         }
     }
 
@@ -142,6 +147,29 @@ impl Context {
         self.run.cancellation().run_until_cancelled(work).await
     }
 
+    /// Changes the span of the tool call that is running.
+    #[doc(hidden)]
+    pub fn update_span(&self, change: impl FnOnce(&mut Span)) {
+        if let Some(id) = self.span_id {
+            self.run.spans().update(id, change);
+        }
+    }
+
+    pub(crate) fn start_span(&self, span: Span) -> OpenSpan {
+        self.run.spans().start(Span {
+            parent_id: self.span_id,
+            ..span
+        })
+    }
+
+    /// The context of the work that `span` records.
+    pub(crate) fn within(&self, span: &OpenSpan) -> Self {
+        Self {
+            span_id: Some(span.id()),
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn emit(&self, event: Event<'_>) {
         self.run.emit(&self.task, event);
     }
@@ -158,6 +186,7 @@ impl Context {
             task,
             journal_key: Uuid::new_v5(&self.journal_key, &index),
             resume: None,
+            span_id: self.span_id,
         }
     }
 

@@ -14,8 +14,10 @@ mod graph;
 mod graph_schema;
 mod job;
 mod middleware;
+mod model_span;
 mod nested;
 mod run_env;
+mod span_log;
 mod state_schema;
 #[cfg(test)]
 mod testing;
@@ -33,5 +35,6 @@ pub use job::{Job, JobError, JobHandler, JobUsage};
 pub use middleware::{Middleware, ModelResponse, NextModel, NextTool, ToolsDecision};
 pub use nested::{NestedGraph, NestedStep};
 pub use run_env::RunEnv;
+pub use span_log::{OpenSpan, SpanLog};
 pub use state_schema::{InvalidUpdate, StateSchema};
 pub use tool::{Recovery, Reservation, Tool, ToolError, ToolOutput, parse_args, tool_spec};

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::{Context, Event, Job, RunHandle, TaskInfo};
+use crate::{Context, Event, Job, RunHandle, SpanLog, TaskInfo};
 
 /// Keeps the journal in memory, and drops all else.
 pub(crate) struct TestRun {
@@ -18,6 +18,7 @@ pub(crate) struct TestRun {
     cancellation: CancellationToken,
     journal_at_start: HashMap<Uuid, String>,
     journal: Mutex<HashMap<Uuid, String>>,
+    spans: Arc<SpanLog>,
 }
 
 impl TestRun {
@@ -39,6 +40,7 @@ impl TestRun {
             cancellation,
             journal,
             journal_at_start,
+            spans: Arc::default(),
         })
     }
 
@@ -75,6 +77,10 @@ impl RunHandle for TestRun {
 
     fn usage(&self) -> Usage {
         Usage::default()
+    }
+
+    fn spans(&self) -> &Arc<SpanLog> {
+        &self.spans
     }
 
     fn write_journal(&self, key: Uuid, entry: String) {

@@ -17,6 +17,7 @@ mod properties;
 mod run;
 mod run_request;
 mod snapshot;
+mod span;
 mod state;
 mod state_json;
 mod store;
@@ -42,10 +43,11 @@ pub use owner::Owner;
 pub use page::{Limit, Page, SortOrder};
 pub use run::{
     CancelAction, Command, Config, Durability, MultitaskStrategy, NodeSet, Run, RunError, RunKwargs, RunStatus,
-    StreamMode,
+    StopReason, StreamMode,
 };
 pub use run_request::{CheckpointSelector, IfNotExists, OnCompletion, OnDisconnect, OneOrMany, RunRequest};
 pub use snapshot::{Interrupt, Snapshot, Task};
+pub use span::{Retry, Span, SpanKind, SpanOutcome};
 pub use state::State;
 pub use store::{Item, Namespace, NamespacePattern, ScoredItem};
 pub use thread::{IfExists, Thread, ThreadFilter, ThreadSort, ThreadStatus, ThreadTtl, TtlRequest, TtlStrategy};

@@ -25,12 +25,28 @@ pub struct Run {
     /// Why the run failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<RunError>,
+    /// Why a run with the status `success` ended before its work was done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<StopReason>,
     /// The tokens and cost of the run's model calls. Absent until the first call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<UsageSummary>,
     /// Who asked for it, if the project has Python code to tell that to. It may hold secrets.
     #[serde(skip)]
     pub requester: Option<Arc<Requester>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    /// Tool calls wait for the user's decision.
+    Approval,
+    /// The graph raised any other interrupt.
+    Interrupt,
+    /// The run reached `interrupt_before` or `interrupt_after`.
+    Breakpoint,
+    BudgetExhausted,
+    LoopDetected,
 }
 
 /// The arguments of a run, with its own options merged over its assistant's. They are enough to execute it after a

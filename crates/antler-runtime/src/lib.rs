@@ -28,6 +28,7 @@ mod store;
 mod stream;
 mod tasks;
 mod threads;
+mod waits;
 mod wakeups;
 mod webhooks;
 mod worker;

@@ -1,6 +1,6 @@
 //! How a run ends.
 
-use antler_protocol::{Interrupt, RunError, RunStatus};
+use antler_protocol::{History, Interrupt, RunError, RunId, RunStatus, StopReason};
 
 #[derive(Clone, Debug)]
 pub(crate) enum RunOutcome {
@@ -17,6 +17,30 @@ impl RunOutcome {
             Self::Completed | Self::Paused(_) => RunStatus::Success,
             Self::Cancelled => RunStatus::Interrupted,
             Self::Failed(_) => RunStatus::Error,
+        }
+    }
+
+    /// Why the run ended before its work was done, if its status does not say so.
+    pub(crate) fn stop_reason(&self, run_id: RunId, history: &History) -> Option<StopReason> {
+        match self {
+            Self::Paused(None) => Some(StopReason::Breakpoint),
+            // This key is how LangChain's human-in-the-loop interrupts list the calls to review.
+            Self::Paused(Some(interrupt)) if interrupt.value.get("action_requests").is_some() => {
+                Some(StopReason::Approval)
+            }
+            Self::Paused(Some(_)) => Some(StopReason::Interrupt),
+            Self::Completed => {
+                let newest_first = history.checkpoints().iter().rev();
+                let last_message = newest_first
+                    .take_while(|checkpoint| checkpoint.run_id == Some(run_id))
+                    .find_map(|checkpoint| checkpoint.update.put_messages().last())?;
+                match last_message.response_metadata.get("finish_reason")?.as_str()? {
+                    "budget_exhausted" => Some(StopReason::BudgetExhausted),
+                    "loop_detected" => Some(StopReason::LoopDetected),
+                    _ => None,
+                }
+            }
+            Self::Cancelled | Self::Failed(_) => None,
         }
     }
 }

@@ -23,6 +23,7 @@ mod sessions;
 mod share;
 mod sign_in_attempts;
 mod signals;
+mod spans;
 mod spending;
 mod sql;
 mod sqlite;
@@ -54,6 +55,7 @@ pub use runs::{
 };
 pub use sessions::{ProviderUser, SessionUser};
 pub use signals::Signal;
+pub use spans::{RunTimes, SpanBatch};
 pub use store::NewItem;
 pub use store_search::ItemSearch;
 pub use threads::{IdleStatus, NewThread, ThreadRecord};

@@ -32,6 +32,7 @@ const MIGRATIONS: &[MigrationFiles] = migrations![
     "0010_spending",
     "0011_steering",
     "0012_hosted_graphs",
+    "0013_spans",
 ];
 
 pub(crate) const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;

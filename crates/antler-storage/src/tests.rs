@@ -32,6 +32,7 @@ async fn start_run(storage: &Storage) -> Claim {
         metadata: JsonObject::new(),
         kwargs: from_value(kwargs).unwrap(),
         error: None,
+        stop_reason: None,
         usage: None,
         requester: None,
     };

@@ -40,11 +40,10 @@ impl Evaluator {
         let prompt = fill(include_str!("../prompts/goal_evaluation.md"), &values);
         match self
             .side_calls
-            .ask(CallerKind::Goal, Some(&self.model_name), prompt)
+            .ask_in_run(CallerKind::Goal, Some(&self.model_name), prompt, context)
             .await
         {
-            Ok((reply, usage_entry)) => {
-                context.record_usage(usage_entry);
+            Ok(reply) => {
                 let text = reply.text();
                 let verdict = reply_json::candidates(&text).find_map(|found| Verdict::deserialize(found).ok());
                 verdict.unwrap_or_else(|| Verdict::failed("the model's reply was not the JSON that was asked for"))

@@ -1,8 +1,9 @@
-//! Asks the model once more if it ends a turn with an empty reply, or with to-dos that are still open.
+//! Asks the model once more if it ends a turn with an empty reply, or with to-dos that are still open. It also
+//! tells the model to go on when a run continues from a reply that the user stopped.
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
-use antler_protocol::{Message, State, Update};
+use antler_protocol::{Message, SharedMessage, State, Update};
 use async_trait::async_trait;
 
 use super::notes::{Notes, insert_after};
@@ -57,19 +58,41 @@ impl Middleware for Nudge {
 }
 
 fn with_nudges(mut request: ChatRequest, state: &State) -> ChatRequest {
-    if NUDGES.is_empty(state) {
-        return request;
+    if !NUDGES.is_empty(state) {
+        insert_after(&mut request.messages, |reply| {
+            Some(nudge_after(reply, NUDGES.on(reply, state)?))
+        });
     }
-    insert_after(&mut request.messages, |reply| {
-        // Inner middlewares refer to messages by id, and must not take a nudge for the start of a turn.
-        let mut nudge = Message {
-            id: format!("{}:nudge", reply.id),
-            ..Message::human(NUDGES.on(reply, state)?)
-        };
-        nudge.additional_kwargs.insert(Message::STEERING.into(), true.into());
-        Some(nudge.into())
-    });
+    continue_stopped_replies(&mut request.messages);
     request
+}
+
+/// Adds a nudge after each stopped reply that no message of the user follows. Some providers refuse a request that ends
+/// in the model's own message, and others start the answer again.
+fn continue_stopped_replies(messages: &mut Vec<SharedMessage>) {
+    let was_stopped = |reply: &Message| {
+        reply
+            .response_metadata
+            .get("finish_reason")
+            .is_some_and(|it| it == "cancelled")
+    };
+    for index in (0..messages.len()).rev() {
+        let is_continued = messages.get(index + 1).is_none_or(|next| next.as_reply().is_some());
+        if is_continued && was_stopped(&messages[index]) {
+            let nudge = nudge_after(&messages[index], prompts::NUDGE_STOPPED.trim_end());
+            messages.insert(index + 1, nudge);
+        }
+    }
+}
+
+fn nudge_after(reply: &Message, text: &str) -> SharedMessage {
+    // Inner middlewares refer to messages by id, and must not take a nudge for the start of a turn.
+    let mut nudge = Message {
+        id: format!("{}:nudge", reply.id),
+        ..Message::human(text)
+    };
+    nudge.additional_kwargs.insert(Message::STEERING.into(), true.into());
+    nudge.into()
 }
 
 fn is_empty(reply: &Message) -> bool {

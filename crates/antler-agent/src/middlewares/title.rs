@@ -74,9 +74,9 @@ impl Title {
         let side_calls = self.side_calls.clone();
         let model_name = self.config.model_name.clone();
         let asking = async move {
-            let (reply, usage_entry) = side_calls.ask(CallerKind::Title, model_name.as_deref(), prompt).await?;
-            context.record_usage(usage_entry);
-            Ok(reply)
+            side_calls
+                .ask_in_run(CallerKind::Title, model_name.as_deref(), prompt, &context)
+                .await
         };
         let call = tokio::spawn(asking.in_current_span());
         PendingTitle {

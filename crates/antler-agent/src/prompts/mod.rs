@@ -17,6 +17,7 @@ pub(crate) const MEMORY_REMOVED: &str = include_str!("memory_removed.md");
 pub(crate) const MESSAGE_REFUSED: &str = include_str!("message_refused.md");
 pub(crate) const UPDATE_MEMORY: &str = include_str!("update_memory.md");
 pub(crate) const NUDGE_EMPTY: &str = include_str!("nudge_empty.md");
+pub(crate) const NUDGE_STOPPED: &str = include_str!("nudge_stopped.md");
 pub(crate) const NUDGE_TODOS: &str = include_str!("nudge_todos.md");
 pub(crate) const RESULT_SAVED: &str = include_str!("result_saved.md");
 pub(crate) const SKILL_LOADED: &str = include_str!("skill_loaded.md");

@@ -1,11 +1,12 @@
 //! The `model` step: one reply, streamed as it is written.
 
 use antler_model::{ChatModel, ChatRequest, ModelError, Notice, ReplySink};
-use antler_protocol::{Message, MessageDelta, State, Update};
+use antler_protocol::{Message, MessageDelta, Span, SpanKind, State, Update};
 use parking_lot::Mutex;
 use serde_json::json;
 
 use super::{Agent, MODEL, PendingWrites, route};
+use crate::model_span::reply_in_span;
 use crate::{Context, Event, GraphError, ModelResponse, Next, NextModel, Step};
 
 impl Agent {
@@ -72,10 +73,18 @@ pub(crate) struct ModelCall<'a> {
 impl ModelCall<'_> {
     pub(crate) async fn ask(&self, request: &ChatRequest, context: &Context) -> Result<Message, ModelError> {
         self.start_reply(context);
-        let reply = self
-            .model
-            .reply(request, &mut EventSink { call: self, context })
-            .await?;
+        let span = context.start_span(Span::new(SpanKind::Model, self.model.name()));
+        let mut sink = EventSink {
+            call: self,
+            context,
+            discarded_text: None,
+        };
+        let reply = reply_in_span(&span, self.model, request, &mut sink).await;
+        let reply = reply.inspect_err(|error| {
+            let partial_text = sink.last_text();
+            span.update(|span| span.partial_text = partial_text);
+            span.fail(error);
+        })?;
         let reply = Message {
             id: self.partial_reply.lock().id.clone(),
             ..reply
@@ -135,6 +144,20 @@ impl PartialReply {
 struct EventSink<'a> {
     call: &'a ModelCall<'a>,
     context: &'a Context,
+    /// The text of the last attempt that broke off after it had written some.
+    discarded_text: Option<String>,
+}
+
+impl EventSink<'_> {
+    /// The text that the user saw last. A retry that fails before its first token has not replaced it.
+    fn last_text(&mut self) -> Option<String> {
+        let text = self.call.partial_reply.lock().text.clone();
+        if text.is_empty() {
+            self.discarded_text.take()
+        } else {
+            Some(text)
+        }
+    }
 }
 
 impl ReplySink for EventSink<'_> {
@@ -148,6 +171,7 @@ impl ReplySink for EventSink<'_> {
     }
 
     fn restart(&mut self) -> bool {
+        self.discarded_text = self.last_text();
         self.call.start_reply(self.context);
         true
     }

@@ -4,7 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use antler_model::ToolSpec;
-use antler_protocol::{State, ToolCall, Update};
+use antler_protocol::{SpanOutcome, State, Timestamp, ToolCall, Update};
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +56,7 @@ impl Toolbox {
         })?;
         let has_effects = tool.recovery() == Recovery::ReportUnknown;
         if has_effects && context.read_journal::<Progress>()?.is_some() {
+            context.update_span(|span| span.end(Timestamp::now(), SpanOutcome::Unknown));
             return Ok(ToolOutput::error(OUTCOME_UNKNOWN));
         }
         let _reservation = tool.reserve(call, context).await;

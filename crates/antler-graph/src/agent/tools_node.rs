@@ -2,13 +2,20 @@
 
 use std::collections::HashSet;
 
-use antler_protocol::{InvalidToolCall, Message, Reply, Role, SharedMessage, State, ToolCall, ToolStatus, Update};
+use antler_protocol::text::head;
+use antler_protocol::{
+    InvalidToolCall, Message, Reply, Role, SharedMessage, Span, SpanKind, SpanOutcome, State, ToolCall, ToolStatus,
+    Update,
+};
 use futures::stream::{FuturesUnordered, StreamExt};
-use tracing::{Instrument, Span};
+use serde_json::Value;
+use tracing::Instrument;
 
 use super::toolbox::{Answer, Progress};
 use super::{Agent, PendingWrites, TOOLS, route};
 use crate::{Context, Event, GraphError, Next, NextTool, Recovery, Step, ToolError, ToolOutput, ToolsDecision};
+
+const MAX_DESCRIPTION_CHARS: usize = 120;
 
 impl Agent {
     pub(super) async fn tools_node(&self, state: &State, context: &Context) -> Result<Step, GraphError> {
@@ -87,10 +94,15 @@ impl Agent {
             wrappers: &self.middleware,
             tools: &self.tools,
         };
-        let span = span_of(call);
-        let output = chain.run(call, state, context).instrument(span.clone()).await;
-        if !output.as_ref().is_ok_and(|output| output.status == ToolStatus::Success) {
-            span.record("error.type", "ToolError");
+        let tracing_span = tracing_span_of(call);
+        let span = context.start_span(span_of(call));
+        let context = &context.within(&span);
+        let output = chain.run(call, state, context).instrument(tracing_span.clone()).await;
+        if output.as_ref().is_ok_and(|output| output.status == ToolStatus::Success) {
+            span.end(SpanOutcome::Success);
+        } else {
+            span.end(SpanOutcome::Error);
+            tracing_span.record("error.type", "ToolError");
         }
         let output = output.map_err(|error| match error {
             ToolError::Fatal(error) => error,
@@ -108,8 +120,18 @@ impl Agent {
     }
 }
 
-/// The tracing span of a tool call, following OpenTelemetry's conventions for generative AI.
 fn span_of(call: &ToolCall) -> Span {
+    let mut arguments = call.args.get("description").into_iter().chain(call.args.values());
+    let description = arguments.find_map(Value::as_str);
+    Span {
+        tool_call_id: Some(call.id.clone()),
+        description: description.map(|text| head(text, MAX_DESCRIPTION_CHARS).to_owned()),
+        ..Span::new(SpanKind::Tool, &call.name)
+    }
+}
+
+/// The tracing span of a tool call, following OpenTelemetry's conventions for generative AI.
+fn tracing_span_of(call: &ToolCall) -> tracing::Span {
     tracing::trace_span!(
         target: "gen_ai",
         "execute_tool",

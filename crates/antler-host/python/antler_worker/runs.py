@@ -14,6 +14,7 @@ from . import Json, failures, graphs, output, to_json
 from .channels import ChannelEncoder
 from .checkpointer import Checkpointer
 from .project import Project
+from .spans import SpanReporter
 from .state import command_of, report_head
 from .streams import ModeEncoder, Part
 from .wire import Call, Message
@@ -99,7 +100,7 @@ async def stands_at_breakpoint(graph: graphs.Graph, config: Any, run: Json) -> b
 async def stream(call: Call, graph: graphs.Graph, run: Json, config: Json, context: Any) -> None:
     encoder = ModeEncoder(call, run)
     channels = ChannelEncoder(call, run)
-    config = config | {"run_id": uuid.UUID(run["run_id"]), "callbacks": [UsageReporter(call, run["graph_id"])]}
+    config = config | {"run_id": uuid.UUID(run["run_id"]), "callbacks": [UsageReporter(call, run["graph_id"]), SpanReporter(call)]}
     options: Json = {"context": context, "durability": run["durability"], "output_keys": graph.output_channels}
     options |= {"stream_mode": list(encoder.graph_modes | channels.graph_modes), "subgraphs": run["subgraphs"] or channels.is_detailed}
     for name in ("interrupt_before", "interrupt_after"):

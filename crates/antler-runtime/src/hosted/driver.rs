@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use antler_graph::RunHandle;
 use antler_host::{Call, Failure, Host, HostError, Incoming, Message, Scope};
-use antler_protocol::{JsonObject, RunError, RunId, RunKwargs, State, ThreadId, json};
+use antler_protocol::{JsonObject, RunError, RunId, RunKwargs, Span, SpanKind, State, ThreadId, json};
 use antler_storage::{Claim, HostedProgress, Storage};
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::checkpoints::CheckpointSession;
+use super::spans::HostedSpans;
 use super::thread::json_body;
 use crate::outage::retry_while_unavailable;
 use crate::outcome::RunOutcome;
@@ -33,6 +34,7 @@ pub(crate) struct HostedDriver<'a> {
     storage: &'a Storage,
     recorder: &'a Arc<Recorder>,
     session: CheckpointSession,
+    spans: HostedSpans,
 }
 
 #[derive(Serialize)]
@@ -71,6 +73,7 @@ impl<'a> HostedDriver<'a> {
             storage,
             recorder,
             session: session.for_run(recorder.clone()),
+            spans: HostedSpans::default(),
         }
     }
 
@@ -80,6 +83,7 @@ impl<'a> HostedDriver<'a> {
         // Any of the dead worker's runs may be the cause, so each goes on in a worker of its own.
         if matches!(outcome, Err(RuntimeError::Host(HostError::Died))) {
             tracing::warn!("the run's worker has died, so it continues in a new one");
+            self.spans = HostedSpans::default();
             outcome = self.execute(true).await;
         }
         if self.recorder.writer().hosted_head().is_none() {
@@ -100,9 +104,12 @@ impl<'a> HostedDriver<'a> {
             self.host.open("runs.run", &request).right_future()
         };
         let recorder = self.recorder;
-        let Some(mut call) = recorder.cancellation().run_until_cancelled(opening).await.transpose()? else {
+        let setup = recorder.spans().start(Span::new(SpanKind::Setup, ""));
+        let opened = recorder.cancellation().run_until_cancelled(opening).await;
+        let Some(mut call) = opened.transpose().inspect_err(|error| setup.fail(error))? else {
             return Ok(RunOutcome::Cancelled);
         };
+        setup.end_or_discard();
         let mut cancelled = pin!(recorder.cancellation().cancelled().fuse());
         let mut overdue = pin!(recorder.cancellation().cancelled().then(|()| sleep(KILL_TIMEOUT)));
         loop {
@@ -162,6 +169,8 @@ impl<'a> HostedDriver<'a> {
                     is_on_channel: kind == "channel_event",
                     data: message.text()?,
                 }),
+                "span_start" => self.spans.start(self.recorder.spans(), message.head()?),
+                "span_end" => self.spans.end(message.head()?),
                 "usage" => self.recorder.record_usage(message.head()?),
                 _ => self.session.store(message).await?,
             },

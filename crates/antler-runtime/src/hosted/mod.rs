@@ -6,6 +6,7 @@
 mod assistant;
 mod checkpoints;
 mod driver;
+mod spans;
 mod store;
 mod thread;
 

@@ -1,15 +1,16 @@
-//! Buffers a run's checkpoints and jobs, and saves them in few commits, together with its events, its journal and its
-//! usage.
+//! Buffers a run's checkpoints and jobs, and saves them in few commits, together with its events, its journal, its
+//! spans and its usage.
 //!
 //! Saving is idempotent and keeps its order: the next save repeats whatever a failed or dropped save held.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use antler_graph::Job;
-use antler_protocol::{Checkpoint, History, State, Timestamp};
+use antler_graph::{Job, SpanLog};
+use antler_protocol::{Checkpoint, History, SpanOutcome, State, Timestamp};
 use antler_storage::{
-    Attempt, Finished, HostedChange, HostedHead, IdleStatus, NewJob, RunProgress, Signal, Storage, StorageError, Tip,
+    Attempt, Finished, HostedChange, HostedHead, IdleStatus, NewJob, RunProgress, Signal, SpanBatch, Storage,
+    StorageError, Tip,
 };
 use parking_lot::Mutex;
 use tokio::sync::MutexGuard;
@@ -19,6 +20,7 @@ use super::{Journal, SaveDeadline, StreamPublisher, UsageLedger};
 use crate::outage::retry_while_unavailable;
 use crate::outcome::RunOutcome;
 use crate::stream::{StreamEvent, archive};
+use crate::waits;
 
 /// How long a checkpoint is buffered, so that several share one commit. A quick turn then needs no commit between its
 /// admission and its end.
@@ -30,6 +32,8 @@ pub(crate) struct CheckpointWriter {
     publisher: Arc<StreamPublisher>,
     ledger: Arc<UsageLedger>,
     journal: Arc<Journal>,
+    /// Spans set no deadline, so they cost a run no commit of their own.
+    spans: Arc<SpanLog>,
     deadline: SaveDeadline,
     buffer: Mutex<Buffer>,
     /// The writes of the save in progress, or of the last one if it did not succeed. Its lock serialises saves.
@@ -41,6 +45,7 @@ struct InFlight {
     progress: Arc<RunProgress>,
     /// Events stay here while they are compressed, so that a save that is dropped meanwhile does not lose them.
     unpacked_events: Vec<StreamEvent>,
+    last_span_batch_at: Option<Timestamp>,
 }
 
 #[derive(Default)]
@@ -62,6 +67,7 @@ impl CheckpointWriter {
         publisher: Arc<StreamPublisher>,
         ledger: Arc<UsageLedger>,
         journal: Arc<Journal>,
+        spans: Arc<SpanLog>,
         deadline: SaveDeadline,
     ) -> Self {
         Self {
@@ -70,6 +76,7 @@ impl CheckpointWriter {
             publisher,
             ledger,
             journal,
+            spans,
             deadline,
             buffer: Mutex::default(),
             in_flight: Default::default(),
@@ -192,6 +199,7 @@ impl CheckpointWriter {
 
     /// Saves, and releases the run so that the next worker resumes it.
     pub(crate) async fn suspend(&self) -> Result<(), StorageError> {
+        waits::record_shutdown(&self.spans);
         self.storage
             .suspend_run(self.attempt, self.begin_save().await?.progress.clone())
             .await?;
@@ -203,6 +211,7 @@ impl CheckpointWriter {
     /// `webhook` is stored only if this commit succeeds.
     pub(crate) async fn finish(&self, outcome: &RunOutcome, webhook: Option<Job>) -> Result<Finished, StorageError> {
         self.buffer.lock().is_finishing = true;
+        self.spans.end_all(Timestamp::now(), SpanOutcome::Cancelled);
         let mut progress = self.begin_save().await?.progress.clone();
         if let Some(write) = self.journal.final_write() {
             Arc::make_mut(&mut progress).journal.push(write);
@@ -227,9 +236,15 @@ impl CheckpointWriter {
                 .events
                 .extend(archive::pack(&closing_events, &history).await?);
         }
+        let stop_reason = outcome.stop_reason(self.attempt.run_id, &history);
         let commit = || {
-            self.storage
-                .finish_run(self.attempt, progress.clone(), outcome.status(), idle_status.clone())
+            self.storage.finish_run(
+                self.attempt,
+                progress.clone(),
+                outcome.status(),
+                stop_reason,
+                idle_status.clone(),
+            )
         };
         let finished = retry_while_unavailable(commit).await?;
         self.publisher.publish_closing_events(closing_events);
@@ -243,12 +258,14 @@ impl CheckpointWriter {
         // Take the checkpoints last. Any that an event or a journal write depends on was buffered before it.
         in_flight.unpacked_events.extend(self.publisher.take_unsaved());
         let journal = self.journal.take_unsaved();
+        let spans = self.take_span_batch(&mut in_flight.last_span_batch_at);
         let (unsaved, history) = {
             let mut buffer = self.buffer.lock();
             (std::mem::take(&mut buffer.unsaved), buffer.history.clone())
         };
         Arc::make_mut(&mut in_flight.progress).extend(RunProgress {
             journal,
+            spans: Vec::from_iter(spans),
             usage: self.ledger.take_unsaved(),
             ..unsaved
         });
@@ -256,5 +273,17 @@ impl CheckpointWriter {
         Arc::make_mut(&mut in_flight.progress).events.extend(batch);
         in_flight.unpacked_events = Vec::new();
         Ok(in_flight)
+    }
+
+    fn take_span_batch(&self, last_taken_at: &mut Option<Timestamp>) -> Option<SpanBatch> {
+        let spans = self.spans.take_unsaved();
+        if spans.is_empty() {
+            return None;
+        }
+        // The time is the batch's key, so it must increase even if the clock does not.
+        let now = Timestamp::now();
+        let taken_at = last_taken_at.map_or(now, |last| now.max(last.plus(Duration::from_micros(1))));
+        *last_taken_at = Some(taken_at);
+        Some(SpanBatch { taken_at, spans })
     }
 }

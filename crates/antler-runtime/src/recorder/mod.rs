@@ -1,6 +1,6 @@
 //! Records one attempt at a run. The [`Recorder`] is what the graph sees of the runtime. It passes events to the
-//! [`StreamPublisher`], token counts to the [`UsageLedger`], tool calls' progress to the [`Journal`], and checkpoints
-//! to the [`CheckpointWriter`], which saves them all.
+//! [`StreamPublisher`], token counts to the [`UsageLedger`], tool calls' progress to the [`Journal`], spans to the
+//! [`SpanLog`], and checkpoints to the [`CheckpointWriter`], which saves them all.
 
 mod checkpoint_writer;
 mod journal;
@@ -12,7 +12,7 @@ mod usage_ledger;
 
 use std::sync::Arc;
 
-use antler_graph::{Event, Job, RunHandle, TaskInfo};
+use antler_graph::{Event, Job, RunHandle, SpanLog, TaskInfo};
 use antler_protocol::{History, Owner, RunError, RunId, ThreadId, Usage, UsageEntry};
 use antler_storage::{Claim, Lease, Storage};
 use async_trait::async_trait;
@@ -38,6 +38,7 @@ pub(crate) struct Recorder {
     ledger: Arc<UsageLedger>,
     metrics: Arc<AttemptMetrics>,
     journal: Arc<Journal>,
+    spans: Arc<SpanLog>,
     /// Cancelled when the server suspends its runs.
     suspending: CancellationToken,
 }
@@ -59,6 +60,7 @@ impl Recorder {
         ));
         let journal = Arc::new(Journal::new(deadline.clone()));
         let ledger = Arc::<UsageLedger>::default();
+        let spans = Arc::<SpanLog>::default();
         Self {
             owner: claim.owner.clone(),
             lease: claim.lease.clone(),
@@ -69,12 +71,14 @@ impl Recorder {
                 publisher.clone(),
                 ledger.clone(),
                 journal.clone(),
+                spans.clone(),
                 deadline,
             ),
             publisher,
             ledger,
             metrics,
             journal,
+            spans,
             suspending,
         }
     }
@@ -162,6 +166,10 @@ impl RunHandle for Recorder {
 
     fn usage(&self) -> Usage {
         self.ledger.total()
+    }
+
+    fn spans(&self) -> &Arc<SpanLog> {
+        &self.spans
     }
 
     fn write_journal(&self, key: Uuid, entry: String) {

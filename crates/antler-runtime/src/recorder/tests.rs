@@ -91,6 +91,7 @@ fn admission() -> Admission {
         metadata: JsonObject::new(),
         kwargs: from_value(kwargs).unwrap(),
         error: None,
+        stop_reason: None,
         usage: None,
         requester: None,
     };

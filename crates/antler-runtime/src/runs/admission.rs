@@ -152,6 +152,7 @@ impl Runs {
                 metadata: request.metadata,
                 kwargs,
                 error: None,
+                stop_reason: None,
                 usage: None,
                 requester: policy.requester().cloned(),
             },

@@ -6,6 +6,7 @@ mod input;
 mod local;
 mod options;
 mod resume;
+mod spans;
 mod steering;
 mod subscription;
 

@@ -90,9 +90,13 @@ impl Threads {
         let base = Tip::from_history(&before);
         let keeps_next_step = update.as_node.is_none() && update.checkpoint_id.is_none();
         let history = self.updated(before, thread_id, &record.thread.metadata, update)?;
-        let idle_status = match record.thread.interrupts.into_values().flatten().next() {
+        let keeps_messages = history.head().is_some_and(|head| head.update.messages.is_empty());
+        let interrupt = record.thread.interrupts.into_values().flatten().next();
+        let idle_status = match (interrupt, record.thread.error) {
             // A pending interrupt survives an update that does not change the next step, such as a new title.
-            Some(interrupt) if keeps_next_step => IdleStatus::Interrupted(Some(interrupt)),
+            (Some(interrupt), _) if keeps_next_step => IdleStatus::Interrupted(Some(interrupt)),
+            // So does a failure, unless the update edits the messages, which may have been its cause.
+            (_, Some(error)) if keeps_next_step && keeps_messages => IdleStatus::Failed(error),
             _ => IdleStatus::at_head_of(&history),
         };
         self.storage

@@ -6,8 +6,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use antler_graph::{Job, StateSchema};
-use antler_protocol::{Run, RunError};
+use antler_graph::{Job, RunHandle, StateSchema};
+use antler_protocol::{Run, RunError, Span, SpanKind, SpanOutcome, Timestamp};
 use antler_storage::{Claim, Finished, Signal, Storage, StorageError};
 use futures::FutureExt;
 use tokio::time::{sleep, timeout};
@@ -25,7 +25,7 @@ use crate::outcome::RunOutcome;
 use crate::policy::Policy;
 use crate::recorder::Recorder;
 use crate::stream::{EventId, RunEnd};
-use crate::{Result, RuntimeError, Webhooks};
+use crate::{Result, RuntimeError, Webhooks, waits};
 
 /// A run fails after this many crashes in one step, because it may be what crashes the process.
 const MAX_CRASHES: u32 = 5;
@@ -155,10 +155,9 @@ impl RunAttempt {
             // The future is boxed, or the task of every native run would be as large.
             return Box::pin(driver.drive()).await.map(Stop::Ended);
         }
-        Driver::new(&self.worker, &self.claim, pass, recorder)
-            .await?
-            .drive()
-            .await
+        let setup = recorder.spans().start(Span::new(SpanKind::Setup, ""));
+        let driver = Driver::new(&self.worker, &self.claim, pass, recorder).await;
+        driver.inspect_err(|error| setup.fail(error))?.drive(setup).await
     }
 
     /// Loads the thread's history and what earlier attempts saved, and opens the stream.
@@ -179,9 +178,32 @@ impl RunAttempt {
             .stored(&self.storage, attempt.thread_id, self.claim.tip)
             .await?;
         recorder.writer().restore(history);
+        // This is the last step that can fail, so a retry of this function never records a wait twice.
+        self.record_waits(recorder, last_event).await?;
         recorder
             .publisher()
             .open(attempt.number, last_event.map_or(EventId::START, EventId::from));
+        Ok(())
+    }
+
+    /// Records the time before this attempt, during which the run had no worker.
+    async fn record_waits(&self, recorder: &Recorder, last_event_id: Option<i64>) -> Result<()> {
+        let Claim {
+            run, attempt, due_at, ..
+        } = &self.claim;
+        let spans = recorder.spans();
+        // A claim sets `updated_at`, unless it is part of the run's admission.
+        let claimed_at = run.updated_at;
+        if attempt.number > 1 {
+            // An event's id is its time.
+            let last_seen = last_event_id.map_or(run.created_at, Timestamp::from_micros);
+            waits::record_restart(spans, self.storage.spans(run.run_id).await?, last_seen);
+        } else if claimed_at > run.created_at {
+            for wait in waits::before_start(run.created_at, *due_at, claimed_at) {
+                spans.add(wait);
+            }
+            spans.end_all(claimed_at, SpanOutcome::Success);
+        }
         Ok(())
     }
 
@@ -261,6 +283,7 @@ impl RunAttempt {
     fn webhook(&self, recorder: &Recorder, outcome: &RunOutcome) -> Option<Job> {
         self.claim.run.kwargs.webhook.as_ref()?;
         let run = Run {
+            stop_reason: outcome.stop_reason(self.claim.attempt.run_id, &recorder.history()),
             usage: recorder.ledger().summary(),
             ..Run::clone(&self.claim.run)
         };

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use antler_graph::{Context, Graph, MODEL, Next, Resume, RunConfig, RunHandle, START, Step, TaskInfo, Write};
+use antler_graph::{Context, Graph, MODEL, Next, OpenSpan, Resume, RunConfig, RunHandle, START, Step, TaskInfo, Write};
 use antler_protocol::{Durability, Interrupt, NodeSet, Run, RunError, Source, Task, Update};
 use antler_storage::{Attempt, Claim, Steering};
 
@@ -117,12 +117,14 @@ impl<'a> Driver<'a> {
         })
     }
 
-    pub(super) async fn drive(mut self) -> Result<Stop, RunError> {
+    /// Ends `setup` once the run's input is applied.
+    pub(super) async fn drive(mut self, setup: OpenSpan) -> Result<Stop, RunError> {
         if self.pass == Pass::First {
             self.recorder.publish(&RunEvent::RunStarted);
         }
         let is_new_turn = matches!(self.input, Some(RunInput::Begin(_)));
-        self.open().await?;
+        self.open().await.inspect_err(|error| setup.fail(error))?;
+        setup.end_or_discard();
         if is_new_turn {
             self.begin_next_step();
         } else {

@@ -17,7 +17,7 @@ use crate::error::{ApiError, Result};
 use crate::extract::{Body, Flag, LastEventId, Path, Query, parse_list};
 use crate::reply::{RunLocation, Selection, page_of};
 
-const FIELDS: [&str; 12] = [
+const FIELDS: [&str; 13] = [
     "run_id",
     "thread_id",
     "assistant_id",
@@ -28,6 +28,7 @@ const FIELDS: [&str; 12] = [
     "kwargs",
     "multitask_strategy",
     "error",
+    "stop_reason",
     "usage",
     // The SDKs may select this field, although Antler's runs never have it.
     "cancel_reason",

@@ -19,6 +19,7 @@ mod outline;
 mod quotas;
 mod scheduled_tasks;
 mod skills;
+mod spans;
 mod token_usage;
 mod uploads;
 mod usage;
@@ -45,6 +46,7 @@ pub(crate) fn routes() -> Routes {
         .merge(quotas::routes())
         .merge(scheduled_tasks::routes())
         .merge(skills::routes())
+        .merge(spans::routes())
         .merge(token_usage::routes())
         .merge(usage::routes())
         .merge(uploads::routes())

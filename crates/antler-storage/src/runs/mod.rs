@@ -127,6 +127,7 @@ fn read(row: &Row) -> Result<Run> {
         metadata: row.json("metadata")?,
         kwargs: row.json("kwargs")?,
         error: row.json_or_null("error")?,
+        stop_reason: row.variant_or_null("stop_reason")?,
         usage: None,
         requester: row.json_or_null("requester")?,
     })

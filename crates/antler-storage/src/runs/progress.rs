@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antler_protocol::{CancelAction, Checkpoint, Owner, RunStatus, Timestamp, UsageSummary, json};
+use antler_protocol::{CancelAction, Checkpoint, Owner, RunStatus, StopReason, Timestamp, UsageSummary, json};
 use futures::FutureExt;
 use uuid::Uuid;
 
@@ -10,8 +10,8 @@ use super::{Attempt, steering};
 use crate::database::Connection;
 use crate::sql::{Row, Sql, Statement, statement, variant_name};
 use crate::{
-    EventBatch, HostedChange, IdleStatus, JournalWrite, NewJob, Result, Storage, StorageError, Tip, checkpoints,
-    events, hosted, jobs, journal, spending, threads, usage,
+    EventBatch, HostedChange, IdleStatus, JournalWrite, NewJob, Result, SpanBatch, Storage, StorageError, Tip,
+    checkpoints, events, hosted, jobs, journal, spans, spending, threads, usage,
 };
 
 /// The writes that a run has buffered since its last save.
@@ -26,6 +26,7 @@ pub struct RunProgress {
     pub hosted: Vec<HostedChange>,
     pub journal: Vec<JournalWrite>,
     pub events: Vec<EventBatch>,
+    pub spans: Vec<SpanBatch>,
     pub jobs: Vec<NewJob>,
     /// The run's total usage, if it has changed. It does not trigger a commit, but is saved with the next one.
     pub usage: Option<UsageSummary>,
@@ -37,6 +38,7 @@ impl RunProgress {
             && self.hosted.is_empty()
             && self.journal.is_empty()
             && self.events.is_empty()
+            && self.spans.is_empty()
             && self.jobs.is_empty()
     }
 
@@ -47,6 +49,7 @@ impl RunProgress {
         self.hosted.extend(later.hosted);
         self.journal.extend(later.journal);
         self.events.extend(later.events);
+        self.spans.extend(later.spans);
         self.jobs.extend(later.jobs);
         self.usage = later.usage.or(self.usage.take());
     }
@@ -122,10 +125,11 @@ impl Storage {
         attempt: Attempt,
         progress: Arc<RunProgress>,
         status: RunStatus,
+        stop_reason: Option<StopReason>,
         idle_status: IdleStatus,
     ) -> Result<Finished> {
         self.write_locked(attempt.thread_id.0, move |db, owner| {
-            async move { finish(db, owner, attempt, &progress, status, &idle_status).await }.boxed()
+            async move { finish(db, owner, attempt, &progress, status, stop_reason, &idle_status).await }.boxed()
         })
         .await
     }
@@ -137,6 +141,7 @@ async fn finish(
     attempt: Attempt,
     progress: &RunProgress,
     status: RunStatus,
+    stop_reason: Option<StopReason>,
     idle_status: &IdleStatus,
 ) -> Result<Finished> {
     let run_row = fence(db, attempt).await?;
@@ -158,10 +163,12 @@ async fn finish(
     } else {
         let mut writes = save(owner, attempt, progress);
         writes.push(statement!(
-            "UPDATE runs SET status = {status}, error = {error}, updated_at = {now}, worker_id = NULL
+            "UPDATE runs SET status = {status}, stop_reason = {stop_reason}, error = {error}, updated_at = {now},
+                             worker_id = NULL
              WHERE run_id = {run_id}",
             run_id = attempt.run_id.0,
             status = variant_name(&status),
+            stop_reason = stop_reason.as_ref().map(variant_name),
             error = idle_status.error().map(json::to_text),
             now = Timestamp::now()
         ));
@@ -205,6 +212,7 @@ fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statemen
         .events
         .iter()
         .map(|batch| events::insert(attempt.run_id, batch));
+    let spans = progress.spans.iter().map(|batch| spans::insert(attempt.run_id, batch));
     let jobs = progress.jobs.iter().map(|job| jobs::put(owner, job));
     let journal = progress
         .journal
@@ -223,6 +231,7 @@ fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statemen
         ))
         .chain(journal)
         .chain(events)
+        .chain(spans)
         .chain(jobs)
         .chain(save_usage(owner, attempt, progress))
         .collect()

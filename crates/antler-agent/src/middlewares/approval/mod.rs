@@ -8,7 +8,7 @@ mod review;
 use std::collections::{BTreeSet, HashMap};
 
 use antler_graph::{Channel, Context, GraphError, Middleware, NextTool, Resume, ToolError, ToolOutput, ToolsDecision};
-use antler_protocol::{Content, State, ToolCall, Update};
+use antler_protocol::{Content, SpanOutcome, State, Timestamp, ToolCall, Update};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use review::{Action, Decision};
@@ -198,6 +198,7 @@ fn mark_as_edited(mut output: ToolOutput) -> ToolOutput {
 }
 
 fn rejection(call: &ToolCall, message: &str, context: &Context) -> ToolOutput {
+    context.update_span(|span| span.end(Timestamp::now(), SpanOutcome::Rejected));
     let reason = match message.trim() {
         "" => "the user rejected this call, so it was not run. Do not try it again unless they ask.".to_owned(),
         message => format!("the user rejected this call, so it was not run. They said: {message}"),

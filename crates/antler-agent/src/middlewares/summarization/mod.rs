@@ -228,11 +228,12 @@ impl Summarization {
             let start = older.ceil_char_boundary(older.len().saturating_sub(max_tokens * BYTES_PER_TOKEN));
             let messages = opening.clone().unwrap_or_default() + &older[start..];
             let prompt = fill(template, &[("messages", &messages)]);
-            match self.side_calls.ask(CallerKind::Summary, Some(model_name), prompt).await {
-                Ok((reply, usage_entry)) => {
-                    context.record_usage(usage_entry);
-                    return Ok(reply.text().trim().to_owned());
-                }
+            match self
+                .side_calls
+                .ask_in_run(CallerKind::Summary, Some(model_name), prompt, context)
+                .await
+            {
+                Ok(reply) => return Ok(reply.text().trim().to_owned()),
                 Err(error) if is_overflow(&error) && max_tokens / 2 >= MIN_SUMMARY_INPUT_TOKENS => max_tokens /= 2,
                 Err(error) => return Err(error),
             }

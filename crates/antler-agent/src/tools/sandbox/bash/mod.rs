@@ -10,7 +10,7 @@ use antler_config::SandboxConfig;
 use antler_graph::{Context, Reservation, Tool, ToolError, ToolOutput, parse_args};
 use antler_model::ToolSpec;
 use antler_protocol::{State, ToolCall};
-use antler_sandbox::{BackgroundCommand, MAX_SAVED_BYTES, Sandbox, Shell, ShellOptions};
+use antler_sandbox::{BackgroundCommand, Exit, MAX_SAVED_BYTES, Sandbox, Shell, ShellOptions};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -104,7 +104,8 @@ impl Bash {
         thread_files(&self.sandbox, context).shell()
     }
 
-    async fn act(&self, args: Args, shell: &Shell) -> Outcome {
+    async fn act(&self, args: Args, context: &Context) -> Outcome {
+        let shell = &self.shell(context);
         let requested = args.requested_timeout()?;
         let at_most = |limit: Duration| requested.map_or(limit, |requested| requested.min(limit));
         let background = match args.action.unwrap_or_default() {
@@ -119,6 +120,11 @@ impl Bash {
             Action::Run => {
                 let timeout = at_most(self.max_timeout);
                 let finished = shell.run(args.command()?, timeout, &self.options).await?;
+                if let Exit::Code(code) = finished.exit
+                    && code != 0
+                {
+                    context.update_span(|span| span.exit_code = Some(code));
+                }
                 return Ok(self.reporter.foreground(finished, timeout));
             }
             Action::List => return Ok(ToolOutput::text(self.reporter.list(&shell.background_commands()))),
@@ -204,7 +210,7 @@ impl Tool for Bash {
     }
 
     async fn call(&self, call: &ToolCall, _: &State, context: &Context) -> Result<ToolOutput, ToolError> {
-        let outcome = self.act(parse_args(call)?, &self.shell(context)).await;
+        let outcome = self.act(parse_args(call)?, context).await;
         Ok(outcome.unwrap_or_else(ToolOutput::error))
     }
 }

@@ -1,0 +1,30 @@
+//! Reads what a run has spent its time on.
+
+use antler_protocol::{RunId, Span, SpanOutcome, ThreadId, Timestamp};
+
+use super::Runs;
+use crate::{Result, waits};
+
+impl Runs {
+    /// A run's spans, in the order in which they began. A run from before format 13 has none.
+    pub async fn spans(&self, thread_id: ThreadId, run_id: RunId) -> Result<Vec<Span>> {
+        let recorder = self.hub.recorder(self.storage.owner(), thread_id);
+        if let Some(recorder) = recorder.filter(|recorder| recorder.live_run().run_id() == run_id) {
+            recorder.writer().save_unless_finishing().await?;
+        }
+        // The times are read first, so that a run that is seen as ended has all of its spans.
+        let times = self.storage.run_times(thread_id, run_id).await?;
+        let mut spans = if times.was_claimed {
+            self.storage.spans(run_id).await?
+        } else {
+            let until = times.ended_at.unwrap_or_else(Timestamp::now);
+            waits::before_start(times.created_at, times.due_at, until)
+        };
+        if let Some(ended_at) = times.ended_at {
+            for span in &mut spans {
+                span.end(ended_at, SpanOutcome::Cancelled);
+            }
+        }
+        Ok(spans)
+    }
+}
