@@ -1,29 +1,28 @@
 //! Markdown from a model, as HTML that is safe to put in the page.
 //!
 //! The text's own markup never reaches the output, so the HTML needs no sanitising afterwards: raw HTML is shown as
-//! text, and every tag comes from `pulldown_cmark`'s HTML writer or from this file.
+//! text, and every tag comes from `pulldown_cmark`'s HTML writer, from the formula converter or from this file.
 
 use linkify::{LinkFinder, LinkKind};
 use percent_encoding::percent_decode_str;
-use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream, html};
+use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Tag, TagEnd, TextMergeStream, html};
 use pulldown_cmark_escape::escape_html;
 
-use super::highlight;
+use super::{formulas, highlight, mathml, parse};
 
-const EXTENSIONS: Options = Options::ENABLE_TABLES
-    .union(Options::ENABLE_STRIKETHROUGH)
-    .union(Options::ENABLE_TASKLISTS)
-    .union(Options::ENABLE_FOOTNOTES);
 const WEB_SCHEMES: [&str; 3] = ["https://", "http://", "mailto:"];
 /// The prefix of a citation link's text. The agent's prompt asks the model for this form.
 const CITATION_PREFIX: &str = "citation:";
 
 pub(super) fn to_html(markdown: &str) -> String {
-    let mut extensions = EXTENSIONS;
-    if max_padding_cells(markdown) > markdown.len() {
-        extensions.remove(Options::ENABLE_TABLES);
-    }
-    let mut events = TextMergeStream::new(Parser::new_ext(markdown, extensions));
+    let formulas = parse::find_formulas(markdown);
+    let converted = mathml::convert_all(&formulas);
+    let render_formula = |index: usize| match converted.get(index) {
+        Some(Some(mathml)) => mathml.clone(),
+        _ => format!("<code>{}</code>", escaped(&markdown[formulas[index].range.clone()])),
+    };
+    let masked = formulas::mask(markdown, &formulas);
+    let mut events = TextMergeStream::new(parse::events(&masked, &formulas, render_formula));
     let safe = std::iter::from_fn(|| Some(make_safe(events.next()?, &mut events)));
     let mut page = String::new();
     html::push_html(&mut page, safe);
@@ -31,25 +30,6 @@ pub(super) fn to_html(markdown: &str) -> String {
     // text, so these patterns match only tags.
     page.replace("<th style=\"text-align: ", "<th class=\"")
         .replace("<td style=\"text-align: ", "<td class=\"")
-}
-
-/// An upper bound on the empty cells that the parser adds to pad short table rows. They grow with rows times columns,
-/// so a few kilobytes of text could otherwise take hundreds of megabytes.
-fn max_padding_cells(markdown: &str) -> usize {
-    let is_delimiter_character = |character: char| character.is_whitespace() || "|-:>".contains(character);
-    let mut header_pipes = 0;
-    let mut padding: usize = 0;
-    for line in markdown.lines().flat_map(|line| line.split('\r')) {
-        let pipes = line.matches('|').count();
-        if line.trim_matches([' ', '\t']).is_empty() {
-            // A blank line ends a table.
-            header_pipes = 0;
-        } else if line.chars().all(is_delimiter_character) {
-            header_pipes = header_pipes.max(pipes);
-        }
-        padding = padding.saturating_add(header_pipes.saturating_sub(pipes));
-    }
-    padding
 }
 
 /// Replaces `event` with a safe equivalent. Links, images and code blocks are rendered in one piece, so their inner
@@ -61,6 +41,9 @@ fn make_safe<'a>(event: Event<'a>, rest: &mut impl Iterator<Item = Event<'a>>) -
         Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => Event::HardBreak,
         Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
         Event::Text(text) => markup(linkify(&text)),
+        Event::InlineMath(rendered) => Event::InlineHtml(rendered),
+        // A chat shows these line breaks. A file's preview hides them, because files are often wrapped to a width.
+        Event::SoftBreak => Event::InlineHtml("<br class=\"soft\">\n".into()),
         Event::Start(Tag::HtmlBlock) => markup(html_block(&text_until(TagEnd::HtmlBlock, rest))),
         Event::Start(Tag::CodeBlock(kind)) => {
             let info = if let CodeBlockKind::Fenced(info) = kind {
@@ -244,6 +227,77 @@ mod tests {
             ("<!-- aside --> kept", "kept"),
             ("- [x] done", "<li>☑ done</li>"),
         ]);
+    }
+
+    #[test]
+    fn characters_that_are_not_meant_as_markup_are_kept() {
+        let kept = [
+            "2*3*4",
+            "x**2 + y**2",
+            "(a+b)*(c+d)*e",
+            "src/*/lib/*/a",
+            "__init__",
+            "~5~",
+            "$5 to $9, or $5-$9",
+            "$HOME/$USER and ${a}/${b}",
+        ];
+        for text in kept {
+            assert_eq!(to_html(text), format!("<p>{text}</p>\n"));
+        }
+        check(&[
+            ("one\ntwo", "<p>one<br class=\"soft\">\ntwo</p>"),
+            ("*a* **b**c ~~d~~", "<em>a</em> <strong>b</strong>c <del>d</del>"),
+            ("这是**重点**。", "<strong>重点</strong>"),
+            (r"see \[1\], \$x\$", "<p>see [1], $x$</p>"),
+            (r"`$a$` `\(b\)`", r"<code>$a$</code> <code>\(b\)</code>"),
+            (
+                "[$a$](https://a.example/$b$)",
+                "/$b$\" target=\"_blank\" rel=\"noreferrer\">$a$</a>",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn formulas_become_mathml() {
+        let subscript = "<math><msub><mi>a</mi><mn>1</mn></msub></math>";
+        check(&[
+            (
+                r"é \(a_1\) &amp; $a_1$.",
+                &format!("<p>é {subscript} &amp; {subscript}.</p>"),
+            ),
+            ("**$a_1$**", &format!("<strong>{subscript}</strong>")),
+            ("$$\na\n=\n- b\n$$", "<p><math display=\"block\"><mi>a</mi><mo>=</mo>"),
+            ("1. So\n   \\[\n   a^2\n   \\]", "<math display=\"block\"><msup>"),
+            ("> $$\n> a\n> $$", "<math display=\"block\"><mi>a</mi></math>"),
+            ("| a | b |\n|-|-|\n| $|x|$ | 2 |", "</math></td><td>2</td>"),
+            (r"$\boxed{42}$", "<mn>42</mn>"),
+            (r"$\color{red} a$", " data-style=\"color:"),
+            (r"\(\unknown{a_1} <b>\)", r"<code>\(\unknown{a_1} &lt;b&gt;\)</code>"),
+            (r"$\text{< b>}$", "&lt;"),
+            (r"$\href{javascript:f()}{a}$", r"<code>$\href"),
+            (r"$$\begin{align}a\label{b}\end{align}$$", r"<code>$$\begin"),
+        ]);
+    }
+
+    #[test]
+    fn deeply_nested_formulas_do_not_overflow_the_stack() {
+        for opening in ["{", "a^{", r"\sqrt", r"\left(", r"\text{", "^", r"\begin{matrix}"] {
+            let latex = opening.repeat(3990 / opening.len());
+            assert!(to_html(&format!("$${latex}$$")).contains("<code>"), "{opening}");
+        }
+        let nested = format!("$${}a{}$$", "{".repeat(1990), "}".repeat(1990));
+        assert!(to_html(&nested).contains("<mi>a</mi>"));
+    }
+
+    #[test]
+    fn a_growing_text_can_be_cut_before_its_last_block() {
+        let text = "# Title\n\nOne\ntwo\n\n1. a\n\n2. b\n\n   c\n\n```\nx\n\ny\n```\n\n    code\n\n    more\n\n\
+                    | a |\n|-|\n| 1 |\n\n$$\na\n$$\n\n> b\n\n---\n\nEnd\n";
+        for length in 0..=text.len() {
+            let (settled, rest) = text.split_at(parse::last_block_start(&text[..length]));
+            assert_eq!(to_html(settled) + &to_html(rest), to_html(text), "{settled:?}");
+        }
+        assert_eq!(&text[parse::last_block_start(text)..], "End\n");
     }
 
     #[test]

@@ -2,10 +2,13 @@
 //!
 //! For everything else the pages are a client of the public API.
 
+mod formulas;
 mod graphs;
 mod highlight;
 mod languages;
 mod markdown;
+mod mathml;
+mod parse;
 mod render;
 
 use axum::Router;

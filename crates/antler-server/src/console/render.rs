@@ -8,7 +8,7 @@ use axum::routing::{MethodRouter, post};
 use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 
-use super::markdown;
+use super::{markdown, parse};
 use crate::App;
 use crate::error::{ApiError, Result};
 use crate::extract::Body;
@@ -21,9 +21,16 @@ const MAX_MARKDOWN_MIB: usize = 4;
 const MAX_HTML_MIB: usize = 32;
 const CONCURRENT_BATCHES_PER_OWNER: usize = 1;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Texts {
     texts: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+struct Rendered {
+    texts: Vec<String>,
+    /// For each text, where its last block starts, in UTF-16 code units as JavaScript counts them.
+    last_block_starts: Vec<usize>,
 }
 
 pub(super) fn route() -> MethodRouter<App> {
@@ -31,7 +38,7 @@ pub(super) fn route() -> MethodRouter<App> {
     post(async move |Extension(owner), Body(batch)| render(&renderers, &owner, batch).await)
 }
 
-async fn render(renderers: &FairSemaphore, owner: &Owner, Texts { texts }: Texts) -> Result<Json<Texts>> {
+async fn render(renderers: &FairSemaphore, owner: &Owner, Texts { texts }: Texts) -> Result<Json<Rendered>> {
     if texts.iter().map(String::len).sum::<usize>() > MAX_MARKDOWN_MIB << 20 {
         return Err(too_large("The texts are", MAX_MARKDOWN_MIB));
     }
@@ -41,13 +48,11 @@ async fn render(renderers: &FairSemaphore, owner: &Owner, Texts { texts }: Texts
         let _permit = permit;
         render_all(&texts)
     });
-    Ok(Json(Texts {
-        texts: rendering.await.map_err(ApiError::internal)??,
-    }))
+    Ok(Json(rendering.await.map_err(ApiError::internal)??))
 }
 
-fn render_all(texts: &[String]) -> Result<Vec<String>> {
-    let mut rendered = Vec::new();
+fn render_all(texts: &[String]) -> Result<Rendered> {
+    let mut rendered = Rendered::default();
     let mut total_bytes = 0;
     for text in texts {
         let html = markdown::to_html(text);
@@ -55,7 +60,11 @@ fn render_all(texts: &[String]) -> Result<Vec<String>> {
         if total_bytes > MAX_HTML_MIB << 20 {
             return Err(too_large("The rendered HTML is", MAX_HTML_MIB));
         }
-        rendered.push(html);
+        rendered.texts.push(html);
+        let before_last_block = &text[..parse::last_block_start(text)];
+        rendered
+            .last_block_starts
+            .push(before_last_block.encode_utf16().count());
     }
     Ok(rendered)
 }

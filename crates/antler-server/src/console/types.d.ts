@@ -104,7 +104,34 @@ interface Run {
     resumable: boolean;
   };
   error?: { error: string; message: string; traceback?: string };
+  stop_reason?: "approval" | "interrupt" | "breakpoint" | "budget_exhausted" | "loop_detected";
   usage?: Usage & { breakdown: (Usage & { model: string; caller: string })[] };
+}
+
+interface Span {
+  id: number;
+  parent_id?: number;
+  kind: "delay" | "queue" | "restart" | "setup" | "node" | "model" | "tool";
+  name?: string;
+  started_at: string;
+  ended_at?: string;
+  outcome?: "success" | "error" | "rejected" | "interrupted" | "cancelled" | "cut_off" | "unknown";
+  error?: string;
+  purpose?: string;
+  input_tokens?: number;
+  output_tokens?: number;
+  retries?: Retry[];
+  partial_text?: string;
+  tool_call_id?: string;
+  description?: string;
+  exit_code?: number;
+}
+
+interface Retry {
+  failed_at: string;
+  error: string;
+  wait_ms: number;
+  fallback?: string;
 }
 
 interface RunEvent {

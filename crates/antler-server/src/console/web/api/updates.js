@@ -1,6 +1,9 @@
 // Polling and event streams. A browser allows six connections to one host across all its tabs, so only an active run in
 // a visible tab holds a stream open. Everything else is polled.
 
+import { redraw } from "../ui/dom.js";
+import { errorMessage } from "../ui/format.js";
+import { reportError } from "../ui/toasts.js";
 import { ApiError, connection, request, sleep } from "./client.js";
 
 const POLL_INTERVAL_MS = 2000;
@@ -13,16 +16,17 @@ const IDLE_TIMEOUT_MS = 20_000;
  * @param {() => Promise<void>} check
  * @param {AbortSignal} [signal]
  */
-export async function poll(check, signal) {
+export async function poll(check, signal, intervalMs = POLL_INTERVAL_MS) {
   while (!signal?.aborted && !connection.needsSignIn) {
     await check();
-    await sleep(POLL_INTERVAL_MS);
+    await sleep(intervalMs);
     await untilVisible();
   }
 }
 
 /**
- * Calls `onEvent` once for each of a run's events, in order, and reconnects whenever the connection breaks.
+ * Calls `onEvent` once for each of a run's events, in order, and reconnects whenever the connection breaks. An event
+ * that cannot be parsed or handled is reported and skipped, because reconnecting would only deliver it again.
  * @param {string} url
  * @param {AbortSignal} signal Stops the stream early.
  * @param {(event: RunEvent) => void} onEvent
@@ -40,7 +44,12 @@ export async function streamRunEvents(url, signal, onEvent) {
           toSkip--;
           continue;
         }
-        onEvent({ name: event, data: JSON.parse(data), at: id ? Number(id) / 1000 : Date.now() });
+        try {
+          onEvent({ name: event, data: JSON.parse(data), at: id ? Number(id) / 1000 : Date.now() });
+        } catch (error) {
+          reportError(`A malformed “${event}” event of this run was skipped: ${errorMessage(error)}`);
+          redraw();
+        }
         lastId = id ?? lastId;
         delivered++;
       }

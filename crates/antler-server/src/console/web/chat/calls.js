@@ -1,8 +1,9 @@
 // Displays a tool call: its icon, a one-line summary, and its arguments.
 
+import { isFailure, plainText } from "../thread/messages.js";
 import { h } from "../ui/dom.js";
 import { highlighted } from "../ui/markdown.js";
-import { preformatted } from "../ui/widgets.js";
+import { badge, preformatted } from "../ui/widgets.js";
 import { todoProgress } from "./todos.js";
 
 /** @import { IconName } from "../ui/icons.js" */
@@ -24,6 +25,10 @@ const TOOL_ICONS = new Map([
 /** The arguments that best summarise a call, in order of preference. */
 const SUMMARY_ARGUMENTS = ["description", "command", "query", "url", "pattern", "path", "prompt"];
 const MAX_DETAIL_CHARS = 200;
+const REJECTION_PATTERN = /^(Task failed\. )?Error: the user rejected this call/;
+const UNKNOWN_OUTCOME_PREFIX = "Error: this call was interrupted while it was running";
+/** The code is on the result's last line, unless a note in brackets follows it. */
+const EXIT_CODE_PATTERN = /\nExit Code: (\d+)(?:\s+\[[^\n]*\])*\s*$/;
 
 /** @param {{name: string, args: unknown}} call */
 export function describeCall({ name, args }) {
@@ -37,6 +42,19 @@ export function describeCall({ name, args }) {
 function planDetail({ todos }) {
   if (!Array.isArray(todos)) return "";
   return todos.find((todo) => todo?.status === "in_progress")?.content ?? todoProgress(todos);
+}
+
+/**
+ * Says why a call did not succeed.
+ * @param {Message} result A tool message.
+ */
+export function failureBadge(result) {
+  if (!isFailure(result)) return null;
+  const text = plainText(result.content);
+  if (REJECTION_PATTERN.test(text)) return badge("Rejected");
+  if (text.startsWith(UNKNOWN_OUTCOME_PREFIX)) return badge("Outcome unknown", "waiting");
+  const [, exitCode] = (result.name === "bash" && EXIT_CODE_PATTERN.exec(text)) || [];
+  return badge(exitCode ? `Exit code ${exitCode}` : "Failed", "bad");
 }
 
 /** @param {{args: Json | string}} call */

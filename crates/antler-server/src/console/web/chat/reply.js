@@ -1,15 +1,19 @@
 // An agent's replies: their reasoning, text and tool calls. A subagent's messages are nested under its `task` call.
 
+import { timelineView } from "../inspect/timeline.js";
 import { fileButton } from "../thread/file-panel.js";
 import { isFailure, plainText } from "../thread/messages.js";
+import { runRecords } from "../thread/run-records.js";
+import { stripAnsi } from "../ui/ansi.js";
 import { h } from "../ui/dom.js";
 import { duration } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { markdown } from "../ui/markdown.js";
 import { badge, button, collapsible, preformatted, spinner } from "../ui/widgets.js";
-import { argumentsView, describeCall } from "./calls.js";
+import { argumentsView, describeCall, failureBadge } from "./calls.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
+/** @import { BrokenReply } from "../thread/run-records.js" */
 /** @import { Trace } from "../thread/trace.js" */
 /** @import { Child } from "../ui/dom.js" */
 
@@ -32,27 +36,46 @@ const FINISH_REASON_NOTES = {
 
 /** @param {Message[]} messages @param {ReplyContext} replyContext @returns {Child} */
 export function replyViews(messages, replyContext) {
-  return messages.map((reply, index) => {
-    if (reply.type !== "ai" && reply.type !== "AIMessageChunk") return null;
-    const text = plainText(reply.content);
-    const reasoning = reply.additional_kwargs?.reasoning_content;
-    const calls = [...(reply.tool_calls ?? []), ...(reply.invalid_tool_calls ?? [])].filter(Boolean);
-    const results = resultsAfter(messages, index);
-    const isThinking = replyContext.isLive && reply.type === "AIMessageChunk" && !text && !calls.length;
-    const fileBase = { threadId: replyContext.conversation.id };
-    const isBlank = reply.type === "ai" && !text.trim() && !calls.length;
-    const note =
-      FINISH_REASON_NOTES[reply.response_metadata?.finish_reason ?? ""] ?? (isBlank && "The model’s answer was empty");
-    return [
-      reasoning &&
-        collapsible("reasoning", `${reply.id}/reasoning`, [icon("spark"), isThinking ? "Thinking…" : "Reasoning"], () =>
-          markdown(reasoning, fileBase),
-        ),
-      text.trim() && markdown(text, fileBase),
-      note && h("p.hint", note),
-      calls.map((call) => callView({ reply, call, result: results.get(call.id) }, replyContext)),
-    ];
-  });
+  const { conversation, subagent } = replyContext;
+  const brokenReplies = subagent ? undefined : runRecords(conversation).brokenReplies();
+  return messages.map((message, index) => [
+    (message.type === "ai" || message.type === "AIMessageChunk") &&
+      replyView(message, resultsAfter(messages, index), replyContext),
+    brokenReplies?.get(message.id)?.map((broken) => brokenReplyView(broken, conversation)),
+  ]);
+}
+
+/** @param {Message} reply @param {Map<string | undefined, Message>} results @param {ReplyContext} replyContext */
+function replyView(reply, results, replyContext) {
+  const text = plainText(reply.content);
+  const reasoning = reply.additional_kwargs?.reasoning_content;
+  const calls = [...(reply.tool_calls ?? []), ...(reply.invalid_tool_calls ?? [])].filter(Boolean);
+  const isThinking = replyContext.isLive && reply.type === "AIMessageChunk" && !text && !calls.length;
+  const fileBase = { threadId: replyContext.conversation.id };
+  const isBlank = reply.type === "ai" && !text.trim() && !calls.length;
+  const note =
+    FINISH_REASON_NOTES[reply.response_metadata?.finish_reason ?? ""] ?? (isBlank && "The model’s answer was empty");
+  return [
+    reasoning &&
+      collapsible("reasoning", `${reply.id}/reasoning`, [icon("spark"), isThinking ? "Thinking…" : "Reasoning"], () =>
+        markdown(reasoning, fileBase),
+      ),
+    text.trim() && markdown(text, fileBase),
+    note && h("p.hint", note),
+    calls.map((call) => callView({ reply, call, result: results.get(call.id) }, replyContext)),
+  ];
+}
+
+/** @param {BrokenReply} broken @param {Conversation} conversation */
+function brokenReplyView({ runId, text, reason }, conversation) {
+  // The latest run's error is shown under the turn already.
+  const isReasonShown = conversation.run?.run_id === runId && conversation.isOnLatestBranch;
+  return h(
+    "div.broken-reply",
+    { key: runId },
+    markdown(text, { threadId: conversation.id }),
+    h("p.hint", badge("Broke off", "bad"), " The agent does not see this text. ", !isReasonShown && `Cause: ${reason}`),
+  );
 }
 
 /**
@@ -107,12 +130,19 @@ function stepView(step, replyContext) {
   const nested = (messages) =>
     h("div.subagent", replyViews(messages, { ...replyContext, isLive: isRunning, subagent }));
   const subagentMessages = [...(subagent?.messages.values() ?? [])];
+  const subagentWork = () => {
+    if (subagentMessages.length) return nested(subagentMessages);
+    // Without the run's events, its spans still say which calls the subagent made.
+    const spans = runId && call.name === "task" ? runRecords(conversation).subagentSpans(runId, call.id) : [];
+    return spans.length > 0 && timelineView(spans);
+  };
   const body = () => {
     if (runId) conversation.readTrace(runId);
+    const work = !isRunning && subagentWork();
     return [
       argumentsView(call),
-      !isRunning && subagentMessages.length > 0 && [h("p.label", "The subagent’s work"), nested(subagentMessages)],
-      result && [h("p.label", "Output"), preformatted(plainText(result.content) || "(none)")],
+      work && [h("p.label", "The subagent’s work"), work],
+      result && [h("p.label", "Output"), preformatted(stripAnsi(plainText(result.content)) || "(none)")],
     ];
   };
   return [
@@ -123,7 +153,7 @@ function stepView(step, replyContext) {
 
 /** @param {Step} step @param {ReplyContext} replyContext */
 function outcomeBadge({ result }, { conversation, isLast, isLive }) {
-  if (result) return isFailure(result) && badge("Failed", "bad");
+  if (result) return failureBadge(result);
   if (isLive) return null;
   return isLast && conversation.snapshot.interrupts.length ? badge("Waiting", "waiting") : badge("Not finished");
 }
@@ -136,8 +166,8 @@ function outcomeBadge({ result }, { conversation, isLast, isLive }) {
  * @param {ReplyContext} replyContext
  */
 function callDuration({ reply, call, result }, trace, { conversation: { history } }) {
-  const span = trace?.toolSpan(call.id);
-  if (span?.end) return duration(span.end - span.start);
+  const times = trace?.toolTimes.get(call.id);
+  if (times?.end) return duration(times.end - times.start);
   const resultCheckpoint = result && history.origin(result.id);
   const previousCheckpoint = resultCheckpoint && history.parent(resultCheckpoint);
   if (resultCheckpoint?.source !== "loop" || previousCheckpoint?.run_id !== resultCheckpoint.run_id) return "";

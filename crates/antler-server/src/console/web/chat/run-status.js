@@ -40,9 +40,7 @@ export class RunStatus {
       if (this.#approval?.id !== interrupt.id) this.#approval = new Approval(conversation, interrupt);
       return this.#approval.view(interrupt.value.error);
     }
-    // A model cannot continue a partial reply, and a cancelled reply is already labelled "Stopped".
-    const endsInCancelledReply = snapshot.values.messages?.at(-1)?.response_metadata?.finish_reason === "cancelled";
-    if (!snapshot.next.length || endsInCancelledReply) return null;
+    if (!snapshot.next.length) return null;
     return h(
       "div.paused",
       "The agent stopped before it was done.",

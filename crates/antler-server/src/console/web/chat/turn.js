@@ -3,6 +3,7 @@
 import { href } from "../shell/router.js";
 import { fileButton } from "../thread/file-panel.js";
 import { plainText } from "../thread/messages.js";
+import { runRecords } from "../thread/run-records.js";
 import { focusAfterRedraw, h } from "../ui/dom.js";
 import { bind } from "../ui/draft.js";
 import { icon } from "../ui/icons.js";
@@ -30,9 +31,11 @@ export function turnViews(conversation, footer) {
   }
   if (!turns.length && conversation.run) turns.push([]);
   const { history, isBusy, editing, tracesVersion } = conversation;
+  const records = runRecords(conversation);
+  records.refresh();
   return turns.map((messages, index) => {
     const isLast = index === turns.length - 1;
-    const memo = isLast ? undefined : [history, isBusy, editing, tracesVersion];
+    const memo = isLast ? undefined : [history, isBusy, editing, tracesVersion, records.version];
     // Turns are keyed by position, not by id, so that the branch switcher keeps the focus when the branch changes.
     return h("article.turn", { memo }, () => turnView(conversation, messages, isLast, footer));
   });

@@ -2,43 +2,30 @@
 
 import { api } from "../api/client.js";
 import { poll, streamRunEvents } from "../api/updates.js";
-import { Trace } from "../thread/trace.js";
+import { fetchSpans } from "../thread/run-records.js";
 import { h, redraw, runAction } from "../ui/dom.js";
 import { cost, count, duration, pluralize } from "../ui/format.js";
 import { jsonTree, preview } from "../ui/json.js";
 import { RemoteData } from "../ui/remote-data.js";
-import { badge, button, collapsible, emptyState, errorBox } from "../ui/widgets.js";
+import { button, collapsible, emptyState, errorBox } from "../ui/widgets.js";
+import { spansFromCheckpoints } from "./estimate.js";
 import { statsView } from "./stats.js";
-import { spansFromCheckpoints, timelineView } from "./timeline.js";
+import { statusBadge } from "./status.js";
+import { timelineView } from "./timeline.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
-/** @import { Span } from "../thread/trace.js" */
 
 const EVENTS_PAGE_SIZE = 200;
-const STATUSES = /** @type {const} */ ({
-  pending: ["Pending", "waiting"],
-  running: ["Running", "waiting"],
-  success: ["Done", "good"],
-  error: ["Failed", "bad"],
-  interrupted: ["Stopped", "plain"],
-});
-
-/** @param {Run["status"]} status */
-export function statusBadge(status) {
-  const [label, tone] = STATUSES[status];
-  return badge(label, tone);
-}
+const REFRESH_INTERVAL_MS = 1000;
 
 export class RunDetail {
   #conversation;
-  /** @type {RemoteData<Run>} */
-  #run;
+  /** @type {RemoteData<{run: Run, spans: Span[]}>} */
+  #record;
   /** @type {RemoteData<Span[]>} */
-  #checkpointSpans;
-  #trace = new Trace();
+  #estimatedSpans;
   /** @type {RunEvent[]} */
   #events = [];
-  #hasAllEvents = false;
   #shownEvents = EVENTS_PAGE_SIZE;
   #showsTokens = false;
   #abortController = new AbortController();
@@ -48,13 +35,14 @@ export class RunDetail {
     const path = `/threads/${conversation.id}/runs/${id}`;
     this.id = id;
     this.#conversation = conversation;
-    this.#run = new RemoteData(() => api.get(path));
-    this.#checkpointSpans = new RemoteData(async () =>
-      spansFromCheckpoints(conversation, this.#run.value ?? (await api.get(path))),
-    );
+    // The run is fetched first, so that one that is seen as finished has all of its spans.
+    this.#record = new RemoteData(async () => ({
+      run: await api.get(path),
+      spans: await fetchSpans(conversation.id, id),
+    }));
+    this.#estimatedSpans = new RemoteData(async () => spansFromCheckpoints(conversation, await api.get(path)));
     runAction(() => this.#readEvents(`${path}/stream`));
-    // Redraw periodically, so that the elapsed time and the timeline's bars advance between events.
-    poll(async () => this.#tick(), this.#signal);
+    poll(() => this.#refresh(), this.#signal, REFRESH_INTERVAL_MS);
   }
 
   close() {
@@ -62,12 +50,12 @@ export class RunDetail {
   }
 
   view() {
-    const content = this.#run.show(
-      (run) => [
-        summaryView(run),
+    const content = this.#record.show(
+      ({ run, spans }) => [
+        summaryView(run, this.#conversation),
         run.error && errorBox(`${run.error.error}: ${run.error.message}`),
         h("h2", "Timeline"),
-        this.#timeline(run),
+        this.#timeline(run, spans),
         run.usage && [h("h2", "Usage"), usageTable(run.usage.breakdown)],
         h("h2", "Raw"),
         collapsible("raw", `${this.id}/request`, "Request", () => jsonTree(`${this.id}/request`, run.kwargs)),
@@ -82,32 +70,30 @@ export class RunDetail {
     return AbortSignal.any([this.#abortController.signal, this.#conversation.signal]);
   }
 
-  #tick() {
-    if (this.#run.value?.status === "running") redraw();
+  async #refresh() {
+    const run = this.#record.value?.run;
+    // This object outlives its view when the user switches to another tab.
+    const isShown = document.querySelector('.detail[aria-label="Run"]');
+    if (run && isActive(run) && isShown) await this.#record.reload();
   }
 
   /** @param {string} url */
   async #readEvents(url) {
     await streamRunEvents(url, this.#signal, (event) => {
       this.#events.push(event);
-      this.#trace.apply(event);
       redraw();
     });
-    this.#hasAllEvents = true;
   }
 
-  /** @param {Run} run */
-  #timeline(run) {
-    const { resumable, stream_mode } = run.kwargs;
-    const isTraced = resumable && stream_mode.includes("tools") && stream_mode.includes("messages-tuple");
-    if (isTraced && (this.#events.length || !this.#hasAllEvents)) {
-      return timelineView(run, this.#trace.spans, this.#trace.subagents);
-    }
-    const note = "This is drawn from the run’s checkpoints, so calls that ran side by side share one time.";
-    return this.#checkpointSpans.show(
-      (spans) => [timelineView(run, spans), h("p.hint", note)],
-      this.#conversation.history,
-    );
+  /** @param {Run} run @param {Span[]} spans */
+  #timeline(run, spans) {
+    const ending = run.stop_reason && statusBadge(run, this.#conversation);
+    if (spans.length || isActive(run)) return timelineView(spans, ending);
+    const note = "This run has no recorded spans. It is drawn from its checkpoints, so parallel calls share one time.";
+    return this.#estimatedSpans.show((estimated) => {
+      if (estimated.length) return [timelineView(estimated, ending), h("p.hint", note)];
+      return ending ? timelineView([], ending) : emptyState("This run made no calls.");
+    }, this.#conversation.history);
   }
 
   /** @param {Run} run */
@@ -138,11 +124,17 @@ function isToken({ data }) {
 }
 
 /** @param {Run} run */
-function summaryView({ status, created_at, updated_at, usage }) {
-  const end = status === "running" ? Date.now() : Date.parse(updated_at);
+function isActive({ status }) {
+  return status === "pending" || status === "running";
+}
+
+/** @param {Run} run @param {Conversation} conversation */
+function summaryView(run, conversation) {
+  const { created_at, updated_at, usage } = run;
+  const end = isActive(run) ? Date.now() : Date.parse(updated_at);
   return statsView({
-    Status: statusBadge(status),
-    Time: status === "pending" ? "–" : duration(end - Date.parse(created_at)),
+    Status: statusBadge(run, conversation),
+    Time: duration(end - Date.parse(created_at)),
     Tokens: usage ? count(usage.input_tokens + usage.output_tokens) : "–",
     Cost: usage ? cost(usage) : "–",
   });

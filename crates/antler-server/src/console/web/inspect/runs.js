@@ -6,13 +6,14 @@ import { h } from "../ui/dom.js";
 import { dateTime } from "../ui/format.js";
 import { RemoteData } from "../ui/remote-data.js";
 import { emptyState, navLink } from "../ui/widgets.js";
-import { RunDetail, statusBadge } from "./run.js";
+import { RunDetail } from "./run.js";
+import { statusBadge } from "./status.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 
 export class RunsTab {
   #conversation;
-  /** @type {RemoteData<Pick<Run, "run_id" | "status" | "created_at">[]>} */
+  /** @type {RemoteData<Pick<Run, "run_id" | "status" | "stop_reason" | "created_at">[]>} */
   #runs;
   /** @type {RunDetail | undefined} */
   #detail;
@@ -21,7 +22,7 @@ export class RunsTab {
   constructor(conversation) {
     this.#conversation = conversation;
     this.#runs = new RemoteData(() =>
-      api.get(`/threads/${conversation.id}/runs?limit=1000&select=run_id,status,created_at`),
+      api.get(`/threads/${conversation.id}/runs?limit=1000&select=run_id,status,stop_reason,created_at`),
     );
   }
 
@@ -39,7 +40,7 @@ export class RunsTab {
         navLink(
           href("threads", id, "runs", run.run_id),
           run.run_id === runId,
-          h("span.line", h("span.clipped", this.#label(run.run_id)), statusBadge(run.status)),
+          h("span.line", h("span.clipped", this.#label(run.run_id)), statusBadge(run, this.#conversation)),
           h("span.meta", dateTime(run.created_at)),
         ),
       );

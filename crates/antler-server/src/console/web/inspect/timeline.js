@@ -1,82 +1,149 @@
-// A run's model calls, tool calls and subagents, as bars on a shared time axis.
+// A run's spans, as bars on a shared time axis.
 
-import { api } from "../api/client.js";
 import { describeCall } from "../chat/calls.js";
-import { isFailure } from "../thread/messages.js";
 import { h } from "../ui/dom.js";
 import { count, duration } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { badge, emptyState } from "../ui/widgets.js";
+import { badge } from "../ui/widgets.js";
 
-/** @import { Conversation } from "../thread/conversation.js" */
-/** @import { Span, Trace } from "../thread/trace.js" */
 /** @import { Child } from "../ui/dom.js" */
+/** @import { IconName } from "../ui/icons.js" */
 
-/** @param {Run} run @param {Span[]} spans @param {Map<string, Trace>} [subagents] */
-export function timelineView(run, spans, subagents) {
-  if (!spans.length) return emptyState("No call has been answered.");
-  const isLive = run.status === "running";
-  const first = spans.reduce((time, span) => Math.min(time, span.start), Infinity);
-  const last = spans.reduce(
-    (time, span) => Math.max(time, span.end ?? 0),
-    isLive ? Date.now() : Date.parse(run.updated_at),
-  );
-  const percent = (/** @type {number} */ time) => `${(100 * time) / Math.max(last - first, 1)}%`;
+/**
+ * @typedef {object} Row
+ * @property {Span["kind"] | "retry"} kind
+ * @property {number} depth
+ * @property {IconName} iconName
+ * @property {string} label
+ * @property {string} [detail]
+ * @property {Child} [mark]
+ * @property {string} [error]
+ * @property {string} [tokens]
+ * @property {number} start
+ * @property {number} end
+ * @property {string} time
+ */
 
-  /** @param {Span} span @param {boolean} isNested @returns {Child} */
-  const row = (span, isNested) => {
-    const { kind, name, start, end, usage, hasFailed } = span;
-    const { iconName, detail } = describeCall({ name, args: span.input });
-    const style = `margin-left: min(${percent(start - first)}, 100% - 3px); width: ${percent((end ?? last) - start)}`;
-    return [
-      h(
-        "li",
-        { "data-kind": kind, "data-nested": isNested },
-        h(
-          "span.line",
-          icon(kind === "model" ? "spark" : iconName),
-          h("strong", kind === "model" ? "model" : name),
-          h("span.clipped", kind === "model" ? name : detail),
-          hasFailed && badge("Failed", "bad"),
-        ),
-        h("span.track", h("span", { style })),
-        h("span.meta.tokens", usage && `${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out`),
-        h("span.meta", end ? duration(end - start) : isLive ? "running" : "cut off"),
-      ),
-      !isNested && subagents?.get(span.id)?.spans.map((inner) => row(inner, true)),
-    ];
-  };
+/** @type {Partial<Record<Span["kind"], string>>} */
+const WAIT_DETAILS = {
+  delay: "Scheduled for later",
+  queue: "Waiting for its turn",
+  setup: "Preparing the run",
+};
+const OUTCOME_BADGES = /** @type {const} */ ({
+  error: ["Failed", "bad"],
+  rejected: ["Rejected", "plain"],
+  interrupted: ["Interrupted", "waiting"],
+  cancelled: ["Stopped", "plain"],
+  cut_off: ["Cut off", "bad"],
+  unknown: ["Not run again", "plain"],
+});
+
+/**
+ * @param {Span[]} spans A span whose parent is not among them is drawn at the top level.
+ * @param {Child} [ending] A last row, which says why the run stopped.
+ */
+export function timelineView(spans, ending) {
+  const ids = new Set(spans.map((span) => span.id));
+  const children = Map.groupBy(spans, ({ parent_id = -1 }) => (ids.has(parent_id) ? parent_id : null));
+  const now = Date.now();
+  /** @param {number | null} parentId @param {number} depth @returns {Row[]} */
+  const rowsUnder = (parentId, depth) =>
+    (children.get(parentId) ?? []).flatMap((span) => {
+      const row = spanRow(span, depth, now);
+      return [row, ...(span.retries ?? []).map((retry) => retryRow(retry, row)), ...rowsUnder(span.id, depth + 1)];
+    });
+  const rows = rowsUnder(null, 0);
+  const first = rows.reduce((time, row) => Math.min(time, row.start), Infinity);
+  const last = rows.reduce((time, row) => Math.max(time, row.end), first + 1);
   return h(
     "ol.timeline",
-    spans.map((span) => row(span, false)),
+    rows.map((row) => rowView(row, first, last)),
+    ending && h("li.ending", h("span.line", icon("stop"), ending)),
   );
+}
+
+/** @param {Row} row @param {number} first @param {number} last */
+function rowView({ kind, depth, iconName, label, detail, mark, error, tokens, start, end, time }, first, last) {
+  const percent = (/** @type {number} */ length) => `${(100 * length) / (last - first)}%`;
+  const bar = `margin-left: min(${percent(start - first)}, 100% - 3px); width: ${percent(end - start)}`;
+  return h(
+    "li",
+    { "data-kind": kind, "data-nested": depth > 0, style: `--depth: ${depth}` },
+    h("span.line", icon(iconName), h("strong", label), h("span.clipped", { title: detail }, detail), mark),
+    h("span.track", h("span", { style: bar })),
+    h("span.meta.tokens", tokens),
+    h("span.meta", time),
+    error && h("p.reason", error),
+  );
+}
+
+/** @param {Span} span @param {number} depth @param {number} now @returns {Row} */
+function spanRow(span, depth, now) {
+  const { kind, error, input_tokens, output_tokens = 0 } = span;
+  const start = Date.parse(span.started_at);
+  const end = span.ended_at ? Date.parse(span.ended_at) : Math.max(start, now);
+  return {
+    ...describeSpan(span),
+    kind,
+    depth,
+    mark: outcomeBadge(span),
+    error,
+    tokens: input_tokens === undefined ? "" : `${count(input_tokens)} in, ${count(output_tokens)} out`,
+    start,
+    end,
+    time: timeLabel(span, end - start),
+  };
+}
+
+/** The bar is the wait before the next attempt. @param {Retry} retry @param {Row} call @returns {Row} */
+function retryRow({ failed_at, error, wait_ms, fallback }, call) {
+  const start = Date.parse(failed_at);
+  const end = Math.max(start, Math.min(start + wait_ms, call.end));
+  return {
+    kind: "retry",
+    depth: call.depth + 1,
+    iconName: "redo",
+    label: fallback ? "fallback" : "retry",
+    detail: fallback,
+    error,
+    start,
+    end,
+    time: fallback ? "" : duration(end - start),
+  };
+}
+
+/** @param {Span} span @returns {Pick<Row, "iconName" | "label" | "detail">} */
+function describeSpan({ kind, name = "", purpose, description }) {
+  switch (kind) {
+    case "model":
+      return { iconName: "spark", label: purpose ?? "model", detail: name };
+    case "tool":
+      return { iconName: describeCall({ name, args: {} }).iconName, label: name, detail: description };
+    case "node":
+      return { iconName: "circle", label: name };
+    case "restart":
+      return { iconName: "clock", label: kind, detail: name === "crash" ? "After a crash" : "After a shutdown" };
+    default:
+      return { iconName: "clock", label: kind, detail: WAIT_DETAILS[kind] };
+  }
+}
+
+/** @param {Span} span */
+function outcomeBadge({ outcome, exit_code }) {
+  if (!outcome) return h("span.pulse", { role: "img", "aria-label": "In progress" });
+  if (exit_code) return badge(`Exit code ${exit_code}`, "bad");
+  if (outcome === "success") return null;
+  const [label, tone] = OUTCOME_BADGES[outcome];
+  return badge(label, tone);
 }
 
 /**
- * Estimates the spans from checkpoints, for a run whose events have expired or do not include its calls.
- * @param {Conversation} conversation
- * @param {Run} run
+ * The moment of a crash is unknown. It lies after the run's last save, so the times on either side of it are bounds.
+ * @param {Span} span
+ * @param {number} milliseconds
  */
-export async function spansFromCheckpoints({ id, history }, run) {
-  const steps = history.runCheckpoints(run.run_id).filter((checkpoint) => checkpoint.source === "loop");
-  if (!steps.length) return [];
-  /** @type {Snapshot} */
-  const { values } = await api.get(`/threads/${id}/state/${steps.at(-1)?.checkpoint_id}`);
-  const messages = new Map(values.messages?.map((message) => [message.id, message]));
-  const calls = new Map(values.messages?.flatMap((message) => message.tool_calls ?? []).map((call) => [call.id, call]));
-  return steps.flatMap((step) => {
-    const before = history.parent(step);
-    const start = Math.max(Date.parse(before?.created_at ?? run.created_at), Date.parse(run.created_at));
-    const added = step.messages.flatMap(({ id }) => messages.get(id) ?? []);
-    // Keep only the node's own messages: the `tools` step also rewrites a reply whose calls the user edited.
-    const own = added.filter(({ type }) => type === (before?.next.includes("tools") ? "tool" : "ai"));
-    return own.map((message) => ({ ...describeMessage(message, calls), start, end: Date.parse(step.created_at) }));
-  });
-}
-
-/** @param {Message} message @param {Map<string, ToolCall>} calls @returns {Omit<Span, "start">} */
-function describeMessage(message, calls) {
-  const { id, type, name, tool_call_id = "", usage_metadata, response_metadata } = message;
-  if (type === "ai") return { kind: "model", id, name: response_metadata?.model_name ?? "", usage: usage_metadata };
-  return { kind: "tool", id, name: name ?? "", input: calls.get(tool_call_id)?.args, hasFailed: isFailure(message) };
+function timeLabel({ kind, name, outcome }, milliseconds) {
+  if (outcome === "cut_off") return milliseconds < 1 ? "–" : `≥ ${duration(milliseconds)}`;
+  return `${kind === "restart" && name === "crash" ? "≤ " : ""}${duration(milliseconds)}`;
 }

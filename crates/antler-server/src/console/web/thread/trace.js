@@ -1,18 +1,6 @@
-// Accumulates a run's events into its messages so far, and the start and end of each model call and tool call.
+// Accumulates a run's events into its messages so far, and the start and end of each tool call.
 
-import { isFailure, plainText } from "./messages.js";
-
-/**
- * @typedef {object} Span
- * @property {"model" | "tool"} kind
- * @property {string} id The id of the reply or of the tool call.
- * @property {string} name
- * @property {number} start
- * @property {number} [end]
- * @property {unknown} [input]
- * @property {TokenCount | null} [usage]
- * @property {boolean} [hasFailed]
- */
+import { plainText } from "./messages.js";
 
 /** The stream modes that a trace is made from. */
 export const STREAM_MODES = ["messages-tuple", "updates", "tools", "custom"];
@@ -26,8 +14,6 @@ export class Trace {
    * @type {Map<string, Message>}
    */
   messages = new Map();
-  /** @type {Span[]} */
-  spans = [];
   /**
    * The subagents' traces, by the id of the tool call that started each subagent.
    * @type {Map<string, Trace>}
@@ -37,119 +23,88 @@ export class Trace {
   values = {};
   /** Why the model is slow to answer, such as a retry. */
   notice = "";
-  /** No event marks the start of a model call, so the end of the previous step is used. */
-  #lastStepEnd = 0;
-
-  /** @param {string} callId */
-  toolSpan(callId) {
-    return this.spans.findLast((span) => span.kind === "tool" && span.id === callId);
-  }
+  /**
+   * When each tool call started and ended, by its id.
+   * @type {Map<string, {start: number, end?: number}>}
+   */
+  toolTimes = new Map();
+  /** The id of the reply that is being streamed. */
+  #openReplyId = "";
 
   /** @param {RunEvent} event */
   apply(event) {
     const { name, data, at } = event;
     const [, innerName, callId] = SUBAGENT_EVENT_NAME.exec(name) ?? [];
-    if (innerName && callId) this.#subagent(callId, at).apply({ ...event, name: innerName });
-    else if (name === "metadata") this.#startAttempt(at);
-    else if (name === "messages") this.#applyMessage(/** @type {[Message]} */ (data)[0], at);
+    if (innerName && callId) this.#subagent(callId).apply({ ...event, name: innerName });
+    else if (name === "metadata") this.#startAttempt();
+    else if (name === "messages") this.#applyMessage(/** @type {[Message]} */ (data)[0]);
     else if (name === "updates") this.#applyUpdates(/** @type {Record<string, State>} */ (data));
     else if (name === "tools") this.#applyToolEvent(/** @type {ToolEvent} */ (data), at);
-    else if (name === "custom") this.#applyCustomEvent(/** @type {CustomEventData} */ (data ?? {}), at);
+    else if (name === "custom") this.#applyCustomEvent(/** @type {CustomEventData} */ (data ?? {}));
   }
 
   /**
    * Starts an attempt. After a crash, a run resumes from its last checkpoint and streams the remaining messages again
-   * under new ids.
-   * @param {number} at
+   * under new ids. A subagent resumes from its last step, and does not stream its finished messages again.
    */
-  #startAttempt(at) {
+  #startAttempt() {
     this.messages.clear();
-    this.spans = this.spans.filter((span) => span.end);
-    this.#lastStepEnd = at;
-    for (const subagent of this.subagents.values()) subagent.#startAttempt(at);
+    for (const { messages } of this.subagents.values()) {
+      for (const { id, type } of messages.values()) if (type === "AIMessageChunk") messages.delete(id);
+    }
   }
 
-  /** @param {string} callId @param {number} at */
-  #subagent(callId, at) {
-    let subagent = this.subagents.get(callId);
-    if (!subagent) {
-      subagent = new Trace();
-      subagent.#startAttempt(at);
-      this.subagents.set(callId, subagent);
-    }
+  /** @param {string} callId */
+  #subagent(callId) {
+    const subagent = this.subagents.get(callId) ?? new Trace();
+    this.subagents.set(callId, subagent);
     return subagent;
   }
 
-  /** @param {Message} message @param {number} at */
-  #applyMessage(message, at) {
+  /** @param {Message} message */
+  #applyMessage(message) {
     this.notice = "";
     if (message.type !== "AIMessageChunk") {
       this.messages.set(message.id, message);
-      const toolSpan = this.toolSpan(message.tool_call_id ?? "");
-      if (toolSpan) toolSpan.hasFailed = isFailure(message);
-      this.#lastStepEnd = at;
       return;
     }
+    // A new reply that begins before the last one has ended is a retry, which replaces it.
+    const isRetry = this.#openReplyId !== message.id && this.messages.get(this.#openReplyId)?.type === "AIMessageChunk";
+    if (isRetry) this.messages.delete(this.#openReplyId);
+    this.#openReplyId = message.chunk_position === "last" ? "" : message.id;
     this.messages.set(message.id, withChunk(this.messages.get(message.id), message));
-    const span = this.#modelSpan(message.id);
-    if (message.chunk_position === "last") {
-      Object.assign(span, {
-        end: at,
-        usage: message.usage_metadata,
-        name: message.response_metadata?.model_name ?? "",
-      });
-      this.#lastStepEnd = at;
-    }
-  }
-
-  /** @param {string} id */
-  #modelSpan(id) {
-    const last = this.spans.at(-1);
-    if (last?.id === id) return last;
-    if (last?.kind === "model" && !last.end) {
-      // The previous reply was cut off, and the model call was retried.
-      this.messages.delete(last.id);
-      this.spans.pop();
-    }
-    /** @type {Span} */
-    const span = { kind: "model", id, name: "", start: this.#lastStepEnd };
-    this.spans.push(span);
-    return span;
   }
 
   /** @param {Record<string, State>} updates */
   #applyUpdates(updates) {
-    for (const { messages = [], todos, artifacts = [] } of Object.values(updates).filter(Boolean)) {
-      for (const message of messages) this.messages.set(message.id, message);
-      if (todos) this.values.todos = todos;
-      this.values.artifacts = [...(this.values.artifacts ?? []), ...artifacts];
+    // A user's own graph may write anything under these keys, such as one message rather than a list.
+    for (const { messages, todos, artifacts } of Object.values(updates).filter(Boolean)) {
+      for (const message of [messages].flat()) if (message?.id && message.type) this.messages.set(message.id, message);
+      if (Array.isArray(todos)) this.values.todos = todos;
+      if (Array.isArray(artifacts)) this.values.artifacts = [...(this.values.artifacts ?? []), ...artifacts];
     }
   }
 
   /**
-   * @typedef {{event: string, toolCallId: string, name: string, input?: unknown}} ToolEvent
+   * @typedef {{event: string, toolCallId: string}} ToolEvent
    * @param {ToolEvent} event
    * @param {number} at
    */
-  #applyToolEvent({ event, toolCallId: id, name, input }, at) {
-    if (event === "on_tool_start") {
-      this.spans.push({ kind: "tool", id, name, input, start: at });
-      return;
-    }
-    const span = this.toolSpan(id);
-    if (span) span.end = at;
+  #applyToolEvent({ event, toolCallId }, at) {
+    const times = this.toolTimes.get(toolCallId);
+    if (event === "on_tool_start") this.toolTimes.set(toolCallId, { start: at });
+    else if (times) times.end = at;
   }
 
   /**
    * @typedef {{type?: string, task_id?: string, message?: unknown}} CustomEventData
    * @param {CustomEventData} data
-   * @param {number} at
    */
-  #applyCustomEvent({ type, task_id = "", message }, at) {
+  #applyCustomEvent({ type, task_id = "", message }) {
     if (type === "llm_retry" || type === "llm_fallback") this.notice = String(message);
-    if (type === "task_started") this.#subagent(task_id, at);
+    if (type === "task_started") this.#subagent(task_id);
     if (type === "task_running")
-      this.#subagent(task_id, at).#applyUpdates({ task: { messages: [/** @type {Message} */ (message)] } });
+      this.#subagent(task_id).#applyUpdates({ task: { messages: [/** @type {Message} */ (message)] } });
   }
 }
 

@@ -9,6 +9,7 @@ const PATHS = {
   attach: "M16 8v8a4 4 0 0 1-8 0V6.5a2.5 2.5 0 0 1 5 0V16",
   check: "M5 12.5 10 17.5 19 7",
   circle: "M12 5a7 7 0 1 0 0 14a7 7 0 1 0 0-14",
+  clock: "M12 3a9 9 0 1 0 0 18a9 9 0 1 0 0-18M12 7v5l3.5 2",
   close: "M6 6l12 12M18 6 6 18",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   download: "M12 4v11M7 10.5l5 5 5-5M5 20h14",

@@ -2,6 +2,7 @@
 
 import { api, connection, sleep } from "../api/client.js";
 import { imageUrl, resolvePath } from "../api/files.js";
+import { stripAnsi } from "./ansi.js";
 import { h, runAction } from "./dom.js";
 import { copy } from "./widgets.js";
 
@@ -9,6 +10,8 @@ import { copy } from "./widgets.js";
 const RENDER_INTERVAL_MS = 40;
 const RETRY_DELAY_MS = 2000;
 const MAX_BATCH_CHARS = 500_000;
+/** The definition of a link or a footnote affects other blocks, so a text that has one is rendered whole. */
+const DEFINITION_PATTERN = /^[ \t>]*\[[^\]\n]+\]:/m;
 
 const rules = { createHTML: (/** @type {string} */ html) => html };
 const policy = typeof trustedTypes === "undefined" ? rules : trustedTypes.createPolicy("markdown", rules);
@@ -32,13 +35,23 @@ export function highlighted(language, code) {
   return markdown(`${fence}${language.replace(/\W/g, "")}\n${code.replace(/\n$/, "")}\n${fence}`);
 }
 
+/**
+ * While its source grows, the element sends only the end of it to the server. The start, up to its last block, is
+ * settled: it has been rendered, and no later text can change it.
+ */
 class MarkdownElement extends HTMLElement {
   #source = "";
+  /** The source without escape sequences. */
+  #text = "";
   /**
    * The HTML of each displayed block.
    * @type {string[]}
    */
   #blocks = [];
+  #settledLength = 0;
+  #settledBlockCount = 0;
+  /** The text before the last block, as of the last rendering. The next rendering settles it. */
+  #beforeLastBlock = "";
 
   get source() {
     return this.#source;
@@ -46,32 +59,58 @@ class MarkdownElement extends HTMLElement {
 
   set source(source) {
     this.#source = source;
+    this.#text = stripAnsi(source).toWellFormed();
     stale.add(this);
     if (!isRendering) renderStale();
   }
 
+  /** The two texts to render: the blocks that are to be settled, and the rest. */
+  unsettledTexts() {
+    if (!this.#text.startsWith(this.#beforeLastBlock) || DEFINITION_PATTERN.test(this.#text)) this.#unsettle();
+    const cut = this.#beforeLastBlock.length;
+    return [this.#text.slice(this.#settledLength, cut), this.#text.slice(cut)];
+  }
+
+  /**
+   * @param {string[]} texts What `unsettledTexts` returned.
+   * @param {string[]} markups The HTML of each.
+   * @param {number} lastBlockStart An index into the second text.
+   */
+  showMarkup([, rest = ""], markups, lastBlockStart) {
+    const [settling = [], unsettled = []] = markups.map(parseBlocks);
+    this.#replaceUnsettled([...settling, ...unsettled]);
+    this.#settledLength = this.#beforeLastBlock.length;
+    this.#settledBlockCount += settling.length;
+    this.#beforeLastBlock += rest.slice(0, lastBlockStart);
+  }
+
+  showSource() {
+    this.replaceChildren(Object.assign(document.createElement("p"), { className: "raw", textContent: this.#text }));
+    this.#blocks = [];
+    this.#unsettle();
+  }
+
+  #unsettle() {
+    this.#settledLength = 0;
+    this.#settledBlockCount = 0;
+    this.#beforeLastBlock = "";
+  }
+
   /**
    * Replaces only the blocks that changed, which preserves the user's text selection.
-   * @param {string} html
+   * @param {Element[]} blocks
    */
-  showMarkup(html) {
-    const template = document.createElement("template");
-    template.innerHTML = policy.createHTML(html);
-    const blocks = [...template.content.children];
+  #replaceUnsettled(blocks) {
+    const first = this.#settledBlockCount;
     const markup = blocks.map((block) => block.outerHTML);
     let unchanged = 0;
-    while (unchanged < markup.length && markup[unchanged] === this.#blocks[unchanged]) unchanged++;
-    for (const old of [...this.children].slice(unchanged)) old.remove();
+    while (unchanged < markup.length && markup[unchanged] === this.#blocks[first + unchanged]) unchanged++;
+    for (const old of [...this.children].slice(first + unchanged)) old.remove();
     for (const block of blocks.slice(unchanged)) {
       this.append(block);
       this.#addInteractivity(block);
     }
-    this.#blocks = markup;
-  }
-
-  showSource() {
-    this.replaceChildren(Object.assign(document.createElement("p"), { className: "raw", textContent: this.#source }));
-    this.#blocks = [];
+    this.#blocks = [...this.#blocks.slice(0, first), ...markup];
   }
 
   /** @param {Element} block */
@@ -79,7 +118,9 @@ class MarkdownElement extends HTMLElement {
     /** @param {string} selector */
     const all = (selector) =>
       /** @type {HTMLElement[]} */ ([block, ...block.querySelectorAll(selector)].filter((it) => it.matches(selector)));
-    for (const scrollable of all("pre > code, table")) scrollable.tabIndex = 0;
+    for (const scrollable of all('pre > code, table, math[display="block"]')) scrollable.tabIndex = 0;
+    // The Content-Security-Policy forbids the `style` attribute, but allows the property.
+    for (const styled of all("math [data-style]")) styled.style.cssText = styled.dataset.style ?? "";
     for (const pre of all("pre")) {
       const code = pre.textContent;
       const onclick = () => runAction(() => copy(code));
@@ -101,6 +142,13 @@ class MarkdownElement extends HTMLElement {
 }
 customElements.define("antler-markdown", MarkdownElement);
 
+/** @param {string} html */
+function parseBlocks(html) {
+  const template = document.createElement("template");
+  template.innerHTML = policy.createHTML(html);
+  return [...template.content.children];
+}
+
 async function renderStale() {
   isRendering = true;
   // Yield, so that the other elements of this redraw join the first batch.
@@ -108,13 +156,16 @@ async function renderStale() {
   while (stale.size) {
     const batch = takeBatch();
     try {
-      /** @type {{texts: string[]}} */
-      const { texts } = await api.post("/console/markdown", { texts: batch.map((it) => it.source.toWellFormed()) });
-      for (const [index, element] of batch.entries()) element.showMarkup(texts[index] ?? "");
+      /** @type {{texts: string[], last_block_starts: number[]}} */
+      const rendered = await api.post("/console/markdown", { texts: batch.flatMap(({ texts }) => texts) });
+      for (const { element, texts } of batch) {
+        const [, lastBlockStart = 0] = rendered.last_block_starts.splice(0, texts.length);
+        element.showMarkup(texts, rendered.texts.splice(0, texts.length), lastBlockStart);
+      }
       await sleep(RENDER_INTERVAL_MS);
     } catch {
       // Show the raw text for now. It is rendered once the server is reachable again.
-      for (const element of batch) {
+      for (const { element } of batch) {
         element.showSource();
         if (connection.isLost && element.isConnected) stale.add(element);
       }
@@ -130,8 +181,9 @@ function takeBatch() {
   let chars = 0;
   for (const element of [...stale].reverse()) {
     if (chars > MAX_BATCH_CHARS) break;
-    chars += element.source.length;
-    batch.push(element);
+    const texts = element.unsettledTexts();
+    for (const text of texts) chars += text.length;
+    batch.push({ element, texts });
     stale.delete(element);
   }
   return batch;
