@@ -216,3 +216,15 @@ def test_the_built_in_agent_beside_them_keeps_its_chat(console):
     console.play({"text": "Hello."})
     console.page.reload()
     expect(console.answers).to_have_text("Hello.")
+
+
+def test_the_timeline_shows_the_nodes_of_the_latest_run(console):
+    choose(console, "ask")
+    run(console, log="[]")
+    console.page.locator("summary", has_text="Timeline of the latest run").click()
+    rows = console.page.locator(".timeline [data-kind=node]")
+    expect(rows.locator("strong")).to_have_text(["greet", "form"])
+    expect(rows.last).to_contain_text("Interrupted")
+    console.check_accessibility()
+    answer(interrupt(console, "name"), "Ann")
+    expect(rows.locator("strong")).to_have_text(["form"])

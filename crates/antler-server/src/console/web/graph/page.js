@@ -2,6 +2,7 @@
 
 import { api } from "../api/client.js";
 import { autoScroll, scrollToEnd } from "../chat/auto-scroll.js";
+import { LatestTimeline } from "../inspect/latest-timeline.js";
 import { href } from "../shell/router.js";
 import { menuButton } from "../shell/sidebar.js";
 import { h } from "../ui/dom.js";
@@ -17,6 +18,7 @@ import { GraphThread } from "./thread.js";
 export class GraphPage {
   #assistant;
   #thread;
+  #timeline;
   /** @type {RemoteData<{picture: Picture, form: RunForm}>} */
   #graph;
 
@@ -24,6 +26,7 @@ export class GraphPage {
   constructor(assistant, id) {
     this.#assistant = assistant;
     this.#thread = new GraphThread(id, assistant.assistant_id, () => this.#graph.value?.form.options ?? {});
+    this.#timeline = new LatestTimeline(this.#thread);
     this.#graph = new RemoteData(() => this.#loadGraph());
   }
 
@@ -65,7 +68,7 @@ export class GraphPage {
     const contents = {
       new: () => emptyState(this.#assistant.description ?? "Give the graph its input to start a thread."),
       loading: () => h("div.loading", spinner()),
-      open: () => [stepsView(thread, picture.nodeNames), statusView(thread, form)],
+      open: () => [stepsView(thread, picture.nodeNames), this.#timeline.view(), statusView(thread, form)],
       missing: () => null,
     };
     return h(

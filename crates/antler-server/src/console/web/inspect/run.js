@@ -1,6 +1,7 @@
 // The details of one run: its duration and usage, its timeline, and its raw events.
 
 import { api } from "../api/client.js";
+import { isLive } from "../api/runs.js";
 import { poll, streamRunEvents } from "../api/updates.js";
 import { fetchSpans } from "../thread/run-records.js";
 import { h, redraw, runAction } from "../ui/dom.js";
@@ -11,12 +12,11 @@ import { button, collapsible, emptyState, errorBox } from "../ui/widgets.js";
 import { spansFromCheckpoints } from "./estimate.js";
 import { statsView } from "./stats.js";
 import { statusBadge } from "./status.js";
-import { timelineView } from "./timeline.js";
+import { REFRESH_INTERVAL_MS, timelineView } from "./timeline.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
 
 const EVENTS_PAGE_SIZE = 200;
-const REFRESH_INTERVAL_MS = 1000;
 
 export class RunDetail {
   #conversation;
@@ -74,7 +74,7 @@ export class RunDetail {
     const run = this.#record.value?.run;
     // This object outlives its view when the user switches to another tab.
     const isShown = document.querySelector('.detail[aria-label="Run"]');
-    if (run && isActive(run) && isShown) await this.#record.reload();
+    if (isLive(run) && isShown) await this.#record.reload();
   }
 
   /** @param {string} url */
@@ -88,7 +88,7 @@ export class RunDetail {
   /** @param {Run} run @param {Span[]} spans */
   #timeline(run, spans) {
     const ending = run.stop_reason && statusBadge(run, this.#conversation);
-    if (spans.length || isActive(run)) return timelineView(spans, ending);
+    if (spans.length || isLive(run)) return timelineView(spans, ending);
     const note = "This run has no recorded spans. It is drawn from its checkpoints, so parallel calls share one time.";
     return this.#estimatedSpans.show((estimated) => {
       if (estimated.length) return [timelineView(estimated, ending), h("p.hint", note)];
@@ -123,15 +123,10 @@ function isToken({ data }) {
   return Array.isArray(data) && data[0]?.type === "AIMessageChunk";
 }
 
-/** @param {Run} run */
-function isActive({ status }) {
-  return status === "pending" || status === "running";
-}
-
 /** @param {Run} run @param {Conversation} conversation */
 function summaryView(run, conversation) {
   const { created_at, updated_at, usage } = run;
-  const end = isActive(run) ? Date.now() : Date.parse(updated_at);
+  const end = isLive(run) ? Date.now() : Date.parse(updated_at);
   return statsView({
     Status: statusBadge(run, conversation),
     Time: duration(end - Date.parse(created_at)),

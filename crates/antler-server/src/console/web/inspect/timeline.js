@@ -24,6 +24,9 @@ import { badge } from "../ui/widgets.js";
  * @property {string} time
  */
 
+/** How often the timeline of a live run is reloaded. */
+export const REFRESH_INTERVAL_MS = 1000;
+
 /** @type {Partial<Record<Span["kind"], string>>} */
 const WAIT_DETAILS = {
   delay: "Scheduled for later",
