@@ -41,7 +41,7 @@ test: test-tools build wheel
 	ANTLER_BIN="$(BINARY)" .venv/bin/pytest tests/browser -n 2
 
 test-tools: $(VENV) $(NODE_MODULES) $(CONSOLE_TOOLS)
-	@scripts/install-missing.sh bubblewrap nginx tinyproxy-bin postgresql pgbouncer chromium git fonts-wqy-microhei
+	@scripts/install-missing.sh bubblewrap nginx tinyproxy-bin postgresql pgbouncer chromium firefox-esr git fonts-wqy-microhei
 
 lint: clippy other-lints
 

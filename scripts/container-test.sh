@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 export ANTLER_TEST_ENGINE=${ANTLER_TEST_ENGINE:-podman}
 
 image_files() {
-    local programs=(/usr/bin/{bash,sh,env,basename,cat,cmp,cut,dd,flock,grep,head,ln,ls,mktemp,nohup,rm,seq,setsid,sleep,touch,wc,xargs,yes,echo,curl,git,python3})
+    local programs=(/usr/bin/{bash,sh,env,basename,cat,cmp,cut,dd,flock,grep,head,ln,ls,mkdir,mktemp,nohup,rm,seq,setsid,sleep,touch,wc,xargs,yes,echo,curl,git,python3})
     programs+=(/usr/lib/git-core/git-remote-http{,s})
     local python
     python=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
@@ -23,4 +23,4 @@ if [[ -z ${ANTLER_TEST_IMAGE:-} ]]; then
 fi
 
 cargo test --workspace --test sandbox shell:: -- --test-threads 2
-.venv/bin/pytest tests/sdk/workbench/test_{background,allowed_hosts,containers}.py --timeout 180 "$@"
+.venv/bin/pytest tests/sdk/workbench/test_{background,allowed_hosts,containers,previews}.py --timeout 180 "$@"

@@ -29,6 +29,13 @@ def server_with(home, model_url, *sections, env=None):
     return harness.antler(home, model_url, home / "config.yaml", env)
 
 
+def behind_nginx(server):
+    """The server, not yet started, as `make dev` runs it behind nginx."""
+    port = harness.free_port()
+    env = server.env | {"ANTLER_BIN": server.command[0], "PORT": "0", "NGINX_PORT": str(port)}
+    return harness.Process([harness.HERE.parents[1] / "scripts" / "dev.sh"], port, "/ok", server.cwd, env)
+
+
 def write(name, content):
     return harness.call("write_file", description=f"Write {name}", path=f"{OUTPUTS}/{name}", content=content)
 

@@ -15,7 +15,6 @@ GIVE_FILE = """(target, [type, name, text]) => {
     target.dispatchEvent(type === "drop" ? new DragEvent(type, { ...init, dataTransfer: data }) : new ClipboardEvent(type, { ...init, clipboardData: data }));
 }"""
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30"><rect width="40" height="30" fill="green"/></svg>'
-HTML = '<style>h1 { color: rgb(1, 2, 3) }</style><h1>Still</h1><script>document.querySelector("h1").textContent = "Ran"</script>'
 
 
 def test_dropped_and_pasted_files_reach_the_agent(console):
@@ -34,7 +33,7 @@ def test_dropped_and_pasted_files_reach_the_agent(console):
     expect(console.page.locator(".file-body")).to_have_text("dropped")
 
 
-def test_a_spreadsheet_is_previewed_as_the_agent_reads_it(console, tmp_path):
+def test_an_uploaded_workbook_is_listed_without_its_copy(console, tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "herds.xlsx"
     for row in [("Range", "Elk"), ("North", 412)]:
         book.active.append(row)
@@ -87,8 +86,7 @@ def test_a_refused_upload_says_why_and_keeps_the_draft(open_console, tmp_path, m
 
 
 def test_artifacts_are_previewed_and_downloaded(console):
-    console.tolerate("Blocked script execution in 'about:srcdoc'")
-    files = {"report.md": "# Report\n\n![The chart](chart.svg)", "chart.svg": SVG, "page.html": HTML, "count.py": "import os\n# ``` not a fence\n"}
+    files = {"report.md": "# Report\n\n![The chart](chart.svg)", "chart.svg": SVG, "count.py": "import os\n# ``` not a fence\n"}
     odd = bash(rf"cd {OUTPUTS}; printf '\0\1' > data.bin; printf '\xff\xfeh\0\xe9\0' > wide.txt; printf 'caf\xe9 noir' > old.csv; touch none.txt")
     console.visit()
     console.send(script(together(odd, *(write(*file) for file in files.items())), present(*files, "data.bin", "wide.txt", "old.csv", "none.txt")))
@@ -116,12 +114,9 @@ def test_artifacts_are_previewed_and_downloaded(console):
     expect(preview("wide.txt")).to_have_text("hé")
     expect(preview("old.csv")).to_have_text("caf\N{REPLACEMENT CHARACTER} noir")
     expect(preview("none.txt")).to_have_text("This file is empty.")
-    heading = preview("page.html").frame_locator("iframe").frame_locator("iframe").get_by_role("heading")
-    expect(heading).to_have_css("color", "rgb(1, 2, 3)")
-    expect(heading).to_have_text("Still")
     console.page.keyboard.press("Escape")
     expect(panel).to_have_count(0)
-    expect(console.button("Files")).to_be_focused()
+    expect(console.button("report.md")).to_be_focused()
 
 
 def test_a_thread_is_exported(console):

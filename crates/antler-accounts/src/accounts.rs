@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::password::{self, Hasher};
 use crate::rate_limit::RateLimit;
-use crate::{AccountError, Email, Result, Sessions};
+use crate::{AccountError, Email, Previews, Result, Sessions};
 
 /// All accounts of a server. It does not check permissions, and is cheap to clone.
 #[derive(Clone)]
@@ -37,6 +37,10 @@ impl Accounts {
 
     pub fn sessions(&self) -> Sessions<'_> {
         Sessions(&self.storage)
+    }
+
+    pub fn previews(&self) -> Previews<'_> {
+        Previews(&self.storage)
     }
 
     pub async fn list(&self) -> Result<Vec<Account>> {

@@ -1,10 +1,11 @@
-//! The text of PDF and Office files, for the tools that read and search them.
+//! The text of PDF and Office files, for the tools that read and search them, and the pages of a PDF as pictures.
 
+use std::num::NonZeroUsize;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use antler_convert::ConversionError;
+use antler_convert::{ConversionError, PdfPage};
 use antler_sandbox::{FileError, Workspace};
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -15,7 +16,7 @@ use crate::user_converter::UserConverter;
 const MAX_CACHED_BYTES: usize = 32 << 20;
 const MAX_CACHED_DOCUMENTS: usize = 256;
 
-pub(crate) struct Documents {
+pub struct Documents {
     converter: UserConverter,
     cache: Arc<DocumentCache>,
 }
@@ -38,13 +39,15 @@ struct DocumentVersion {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum DocumentError {
+pub enum DocumentError {
     #[error(transparent)]
     File(#[from] FileError),
     #[error("{path} cannot be read: {source}")]
     Io { path: String, source: std::io::Error },
     #[error("{path} cannot be converted to text: {source}")]
     Conversion { path: String, source: ConversionError },
+    #[error("{path} cannot be drawn: {source}")]
+    Drawing { path: String, source: ConversionError },
 }
 
 impl Documents {
@@ -52,13 +55,24 @@ impl Documents {
         Self { converter, cache }
     }
 
-    /// The document at `path`, as Markdown.
-    pub(crate) async fn text(
+    /// One page of the PDF at `path`, as a picture.
+    pub async fn pdf_page(
         &self,
         files: &Workspace,
         path: &str,
+        number: NonZeroUsize,
         timeout: Duration,
-    ) -> Result<Arc<str>, DocumentError> {
+    ) -> Result<PdfPage, DocumentError> {
+        let file = tokio::fs::File::from_std(files.open(path).await?.file);
+        let drawn = self.converter.pdf_page(file, number, timeout).await;
+        drawn.map_err(|source| DocumentError::Drawing {
+            path: path.to_owned(),
+            source,
+        })
+    }
+
+    /// The document at `path`, as Markdown.
+    pub async fn text(&self, files: &Workspace, path: &str, timeout: Duration) -> Result<Arc<str>, DocumentError> {
         let file = tokio::fs::File::from_std(files.open(path).await?.file);
         let metadata = file.metadata().await.map_err(|source| DocumentError::Io {
             path: path.to_owned(),

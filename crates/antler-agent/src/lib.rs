@@ -42,6 +42,7 @@ pub use additions::Additions;
 pub use agents::{
     AgentChanges, AgentError, AgentName, AgentSettings, Agents, CustomAgent, InvalidAgentName, ModelChanges,
 };
+pub use documents::{DocumentError, Documents};
 pub use goal::Goal;
 pub use lead::LeadAgent;
 pub use mcp::{Mcp, McpServers, McpStatus};

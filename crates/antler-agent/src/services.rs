@@ -130,7 +130,7 @@ impl Services {
         self.shared.python.as_ref()
     }
 
-    pub(crate) fn documents(&self, config: &AppConfig) -> Arc<Documents> {
+    pub fn documents(&self, config: &AppConfig) -> Arc<Documents> {
         Arc::new(Documents::new(
             self.converter(config),
             self.shared.document_cache.clone(),

@@ -2,12 +2,13 @@
 //! processes.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use antler_config::AppConfig;
-use antler_convert::{ConversionError, Converter, Page};
+use antler_convert::{ConversionError, Converter, Page, PdfPage};
 use tokio::io::AsyncRead;
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::Instant;
@@ -58,6 +59,16 @@ impl UserConverter {
     pub(crate) async fn document(&self, content: impl AsyncRead, timeout: Duration) -> Result<String, ConversionError> {
         let (_guard, time_left) = acquire(self.locks.as_ref().map(|locks| &locks.documents), timeout).await;
         self.converter.document(content, time_left).await
+    }
+
+    pub(crate) async fn pdf_page(
+        &self,
+        content: impl AsyncRead,
+        number: NonZeroUsize,
+        timeout: Duration,
+    ) -> Result<PdfPage, ConversionError> {
+        let (_guard, time_left) = acquire(self.locks.as_ref().map(|locks| &locks.documents), timeout).await;
+        self.converter.pdf_page(content, number, time_left).await
     }
 
     pub(crate) async fn page(&self, url: &Url, html: &str, timeout: Duration) -> Result<Page, ConversionError> {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::pin::pin;
 use std::process::Stdio;
@@ -13,8 +14,8 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 use url::Url;
 
-use crate::Page;
 use crate::job::{self, ConversionError};
+use crate::{Page, PdfPage};
 
 const MAX_CONCURRENT: usize = 2;
 const MAX_MARKDOWN_MIB: u64 = 32;
@@ -57,6 +58,18 @@ impl Converter {
             timeout,
         )
         .await
+    }
+
+    /// Draws the page with this `number`, counted from 1. It waits in the queue of documents.
+    pub async fn pdf_page(
+        &self,
+        content: impl AsyncRead,
+        number: NonZeroUsize,
+        timeout: Duration,
+    ) -> Result<PdfPage, ConversionError> {
+        let header = format!("{number}\n");
+        let job = header.as_bytes().chain(content);
+        PdfPage::decode(&self.run(&self.documents, job, timeout).await?)
     }
 
     /// Converts the article in `html`, or the whole page if it has no article. Links are resolved against `url`.

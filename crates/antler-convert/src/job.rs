@@ -1,12 +1,12 @@
-//! The input of one conversion: a header line, then the content. The header is a web page's URL, or empty for a
-//! document.
+//! The input of one conversion: a header line, then the content. The header is a web page's URL, the number of a PDF's
+//! page to draw, or empty for a document.
 
 use std::io;
 use std::time::Duration;
 
 use url::Url;
 
-use crate::{document, page};
+use crate::{PdfPage, document, page};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConversionError {
@@ -30,11 +30,14 @@ pub(crate) fn first_line(page_url: Option<&Url>) -> String {
 
 pub(crate) fn run(job: &[u8]) -> Result<String, ConversionError> {
     let mut parts = job.splitn(2, |&byte| byte == b'\n');
-    let address = parts.next().unwrap_or_default();
+    let header = String::from_utf8_lossy(parts.next().unwrap_or_default());
     let content = parts.next().unwrap_or_default();
-    if address.is_empty() {
+    if header.is_empty() {
         return document::to_markdown(content);
     }
-    let url = Url::parse(&String::from_utf8_lossy(address)).map_err(ConversionError::failed)?;
+    if let Ok(number) = header.parse() {
+        return Ok(PdfPage::draw(content, number)?.encode());
+    }
+    let url = Url::parse(&header).map_err(ConversionError::failed)?;
     Ok(page::read(&url, &String::from_utf8_lossy(content))?.encode())
 }

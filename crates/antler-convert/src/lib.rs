@@ -1,4 +1,4 @@
-//! Converts documents and web pages to Markdown.
+//! Converts documents and web pages to Markdown, and draws the pages of a PDF.
 //!
 //! Both are untrusted input, which can make a parser loop forever or exhaust the memory or the stack. A [`Converter`]
 //! therefore runs each conversion in a child process, which calls [`run_as_child`].
@@ -20,3 +20,4 @@ pub use converter::Converter;
 pub use document::is_document;
 pub use job::ConversionError;
 pub use page::Page;
+pub use pdf::PdfPage;

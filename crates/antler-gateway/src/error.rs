@@ -2,7 +2,7 @@
 
 use std::io;
 
-use antler_agent::{AgentError, InstallError, MemoryEditError};
+use antler_agent::{AgentError, DocumentError, InstallError, MemoryEditError};
 use antler_config::ExtensionsError;
 use antler_runtime::RuntimeError;
 use antler_sandbox::{FileError, InvalidThreadId};
@@ -58,4 +58,14 @@ pub enum GatewayError {
     Io(#[from] io::Error),
     #[error(transparent)]
     TaskFailed(#[from] JoinError),
+}
+
+impl From<DocumentError> for GatewayError {
+    fn from(error: DocumentError) -> Self {
+        match error {
+            DocumentError::File(error) => Self::File(error),
+            DocumentError::Io { source, .. } => Self::Io(source),
+            DocumentError::Conversion { .. } | DocumentError::Drawing { .. } => Self::Invalid(format!("path: {error}")),
+        }
+    }
 }

@@ -6,6 +6,7 @@
 //! a branch is a fork, a goal is state, and a scheduled task is a cron.
 
 mod artifact_edits;
+mod browsing;
 mod chat;
 mod composer;
 mod error;
@@ -25,6 +26,7 @@ use antler_agent::Services;
 use antler_config::AppConfig;
 use antler_runtime::Runtime;
 pub use artifact_edits::{ArtifactEdit, SavedArtifact, content_hash};
+pub use browsing::{FolderContent, FolderEntry, PdfPage};
 pub use chat::*;
 pub use composer::{PolishRequest, PolishedDraft, SuggestionSettings};
 pub use error::GatewayError;

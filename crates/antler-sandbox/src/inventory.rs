@@ -1,28 +1,88 @@
-//! Lists every file of a thread, for an export. Unlike the agent's searches, this skips no cache or build output.
+//! Lists a thread's files for its user. Unlike the agent's searches, this skips no cache or build output.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use cap_std::fs::Dir;
 
-use crate::thread::{if_present, open_folder};
+use crate::thread::if_present;
 use crate::walk::MAX_DEPTH;
-use crate::{FileError, FileErrorKind, USER_DATA, Workspace};
+use crate::{FileError, FileErrorKind, Workspace};
 
 const MAX_ENTRIES: usize = 200_000;
+const MAX_LISTED_ENTRIES: usize = 2000;
+
+#[derive(Debug, Default)]
+pub struct FolderListing {
+    /// Sorted by name.
+    pub entries: Vec<FolderEntry>,
+    /// Whether the folder has more entries than these.
+    pub is_truncated: bool,
+}
+
+#[derive(Debug)]
+pub struct FolderEntry {
+    pub name: String,
+    /// A link is not followed, so it never counts as a folder.
+    pub is_folder: bool,
+    pub size: u64,
+    pub modified: SystemTime,
+}
 
 impl Workspace {
-    /// The virtual paths of everything in the thread's own folders that is not a folder, sorted. Links are listed, and
-    /// not followed.
-    pub async fn all_paths(&self) -> Result<Vec<String>, FileError> {
-        self.blocking(USER_DATA, |files, _| {
+    /// The virtual paths of everything under `folder` that is not a folder, sorted. Links are listed, and not followed.
+    pub async fn all_paths(&self, folder: &str) -> Result<Vec<String>, FileError> {
+        self.blocking(folder, |files, folder| {
             let mut inventory = Inventory::default();
-            if let Some(top) = if_present(open_folder(&files.user_data().host_path))? {
-                inventory.add_folder(&top, Path::new(USER_DATA), 0)?;
+            if let Some(top) = files.open_listed_folder(folder)? {
+                inventory.add_folder(&top, Path::new(folder), 0)?;
             }
             inventory.paths.sort_unstable();
             Ok(inventory.paths)
         })
         .await
+    }
+
+    /// What is directly in `folder`.
+    pub async fn folder_entries(&self, folder: &str) -> Result<FolderListing, FileError> {
+        self.blocking(folder, |files, folder| {
+            let Some(folder) = files.open_listed_folder(folder)? else {
+                return Ok(FolderListing::default());
+            };
+            let mut remaining = folder.entries()?;
+            let mut entries = Vec::new();
+            for entry in remaining.by_ref().take(MAX_LISTED_ENTRIES) {
+                let entry = entry?;
+                // A command may have removed the entry since it was listed.
+                if let Some(metadata) = if_present(entry.metadata())? {
+                    entries.push(FolderEntry {
+                        name: entry.file_name().to_string_lossy().into_owned(),
+                        is_folder: metadata.is_dir(),
+                        size: metadata.len(),
+                        modified: metadata.modified()?.into_std(),
+                    });
+                }
+            }
+            entries.sort_unstable_by(|one, other| one.name.cmp(&other.name));
+            Ok(FolderListing {
+                entries,
+                is_truncated: remaining.next().is_some(),
+            })
+        })
+        .await
+    }
+
+    /// Returns `None` for a standard folder that has not been created yet.
+    fn open_listed_folder(&self, path: &str) -> Result<Option<Dir>, FileErrorKind> {
+        let location = self.locate(path)?;
+        let opened = location
+            .open_mount()
+            .and_then(|mount| mount.open_dir(&location.relative));
+        if location.is_standard_folder() {
+            Ok(if_present(opened)?)
+        } else {
+            Ok(Some(opened?))
+        }
     }
 }
 

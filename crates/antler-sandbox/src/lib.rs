@@ -32,12 +32,13 @@ mod write;
 pub use encoding::{TextEncoding, UnknownEncoding};
 pub use error::{FileError, FileErrorKind, InvalidThreadId};
 pub use grep::{GrepQuery, GrepSearch, LineMatch};
+pub use inventory::{FolderEntry, FolderListing};
 pub use read::{Excerpt, ExcerptEnd, OpenFile};
 pub use sandbox::{Mount, Sandbox, SandboxOptions};
 pub use search::{Found, SearchError};
 pub use shell::{
-    BackgroundCommand, Captured, CommandSlot, Confinement, Containers, Exit, Finished, MAX_SAVED_BYTES, Output,
-    OutputFile, Shell, ShellError, ShellOptions,
+    BackgroundCommand, Captured, CommandSlot, Confinement, ConnectionSlot, Containers, Exit, Finished, MAX_SAVED_BYTES,
+    Output, OutputFile, PortStream, Shell, ShellError, ShellOptions,
 };
 pub use skipped::{SkipReason, Skipped};
 pub use thread::{OUTPUTS, UPLOADS, USER_DATA, WORKSPACE, Workspace};

@@ -20,7 +20,7 @@ use crate::connection::{self, Timeouts};
 use crate::error::ApiError;
 use crate::project::web::{self, WebApp};
 use crate::request_counts::{self, RequestCounts};
-use crate::{Access, access, api, console, gateway, project, request_log};
+use crate::{Access, access, api, console, gateway, preview, project, request_log};
 
 /// Where DeerFlow's frontend expects the LangGraph API, which is also served at the root.
 pub(crate) const PREFIX: &str = "/api/langgraph";
@@ -93,14 +93,22 @@ fn router(app: App, access: Access) -> Router {
     let host = app.runtime.host();
     let web_app = host.project().app.is_some().then(|| WebApp::new(host.clone()));
     let identify = || from_fn_with_state(app.runtime.clone(), project::auth::identify);
+    let outer_layers = (
+        from_fn(request_log::log_request),
+        from_fn_with_state(RequestCounts::default(), request_counts::count),
+    );
+    let catch_panic = CatchPanicLayer::custom(|_| ApiError::internal("the request's handler panicked").into_response());
+    // A preview proves itself by the token in its URL, so the checks of origin and credentials do not apply to it.
+    let previews = preview::routes()
+        .with_state(app.clone())
+        .layer((outer_layers.clone(), catch_panic));
     // The middleware, outermost first. It is added as a single layer, because axum boxes each layer for every route,
     // and clones the inner layers for every request.
     let layers = (
-        from_fn(request_log::log_request),
-        from_fn_with_state(RequestCounts::default(), request_counts::count),
+        outer_layers,
         from_fn_with_state((access.allowed.clone(), app.clone()), access::check_host_and_origin),
         access.cors,
-        CatchPanicLayer::custom(|_| ApiError::internal("the request's handler panicked").into_response()),
+        catch_panic,
         option_layer(
             web_app
                 .clone()
@@ -129,4 +137,5 @@ fn router(app: App, access: Access) -> Router {
         })
         .with_state(app)
         .layer(layers)
+        .merge(previews)
 }

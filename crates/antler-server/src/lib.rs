@@ -14,6 +14,7 @@ mod extract;
 mod fair_semaphore;
 mod gateway;
 mod jsonrpc;
+mod preview;
 mod project;
 mod reply;
 mod request_counts;

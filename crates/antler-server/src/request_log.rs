@@ -10,6 +10,8 @@ use axum::response::Response;
 use tracing::Instrument;
 use uuid::Uuid;
 
+use crate::preview;
+
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const MAX_ID_BYTES: usize = 128;
 
@@ -23,8 +25,9 @@ pub(crate) async fn log_request(request: Request, next: Next) -> Response {
 
     let mut response = next.run(request).instrument(span.clone()).await;
 
-    // The query string is not logged, because it may contain user data.
-    let path = uri.path();
+    // The query string is not logged, because it may contain user data. Nor is a preview's token.
+    let is_preview = uri.path().starts_with(preview::PREFIX);
+    let path = if is_preview { preview::PREFIX } else { uri.path() };
     tracing::info!(
         target: "activity",
         parent: &span,

@@ -17,6 +17,7 @@ mod journal;
 mod lease;
 mod migrations;
 mod postgres;
+mod previews;
 mod runs;
 mod scan;
 mod sessions;
@@ -49,6 +50,7 @@ pub use hosted::{
 pub use jobs::{ClaimedJob, NewJob};
 pub use journal::JournalWrite;
 pub use lease::Lease;
+pub use previews::{Preview, PreviewTarget};
 pub use runs::{
     Admission, Admitted, Attempt, Backlog, CancelledRuns, Claim, CronRuns, Finished, RunProgress, RunQuota,
     RunSelection, Steering,

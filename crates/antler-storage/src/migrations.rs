@@ -33,6 +33,7 @@ const MIGRATIONS: &[MigrationFiles] = migrations![
     "0011_steering",
     "0012_hosted_graphs",
     "0013_spans",
+    "0014_previews",
 ];
 
 pub(crate) const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;

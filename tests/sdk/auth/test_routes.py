@@ -16,7 +16,9 @@ SERVER_SOURCE = harness.HERE.parents[1] / "crates" / "antler-server" / "src"
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 PUBLIC = {"/", "/ok", "/health", "/openapi.json", "/docs", "/docs/", "/docs/{asset}", "/console", "/console/", "/console/{*path}"}
 SIGNING_IN = {f"{SIGN_IN}/{name}" for name in ["setup-status", "methods", "providers", "initialize", "register", "login/local", "logout", "oauth/{provider}", "callback/{provider}"]}
-PUBLIC |= SIGNING_IN
+# These take no credentials but the token in their path.
+PREVIEWS = {"/console/previews/{token}/", "/console/previews/{token}/{*path}"}
+PUBLIC |= SIGNING_IN | PREVIEWS
 SECRET = "for-alice-only"
 # This one answers for a thread that is yet to be made, and never ends. `test_users.py` listens to it.
 ENDLESS = {"/threads/{thread_id}/stream/events"}
@@ -125,6 +127,7 @@ def body_for(template, names):
         "/api/threads/{thread_id}/runs/regenerate/prepare": {"message_id": names["message_id"]},
         "/api/threads/{thread_id}/runs/edit-regenerate/prepare": {"human_message_id": names["message_id"], "replacement_text": "taken"},
         "/api/threads/{thread_id}/artifacts/{path}": {"content": "taken", "expected_sha256": "0" * 64},
+        "/api/threads/{thread_id}/previews": {"path": f"/{names['path']}"},
         "/api/skills/{name}": {"enabled": False},
         "/api/skills/custom/{name}": {"content": skill_file(names["name"])},
         "/assistants/{assistant_id}/latest": {"version": 1},
@@ -170,6 +173,26 @@ def test_to_anyone_else_a_users_things_are_as_missing_ones(request, owner, route
 
     assert SECRET not in json.dumps(list(readable(other, routes, belongings).values()))
     assert readable(owner, routes, belongings) == before
+
+
+def test_a_preview_answers_to_its_token_and_to_nothing_else(stranger, owner, bob, routes, belongings):
+    preview = owner.post(f"/api/threads/{belongings['thread_id']}/previews", json={"path": f"/{belongings['path']}"}).json()
+    assert stranger.get(preview["url"]).text == SECRET
+    assert PREVIEWS <= set(routes)
+    for template in PREVIEWS:
+        for method in METHODS:
+            assert owner.request(method, filled(template, belongings)).status_code == 404, (method, template)
+    for headers in [{"x-api-key": preview["token"]}, {"cookie": f"access_token={preview['token']}"}]:
+        assert stranger.get(f"/threads/{belongings['thread_id']}", headers=headers).status_code == 401
+    assert bob.post_json(f"/api/threads/{bob.new_thread()}/previews", port=80, token=preview["token"])["token"] != preview["token"]
+
+
+@pytest.mark.parametrize("other", ["bob", "ops", "account"])
+def test_nobody_else_lists_or_archives_a_users_folder(request, owner, belongings, other):
+    for route in ["folders", "archives"]:
+        url = f"/api/threads/{belongings['thread_id']}/{route}/mnt/user-data/uploads"
+        assert b"diary.txt" in owner.get(url).content
+        assert b"diary.txt" not in request.getfixturevalue(other).get(url).content
 
 
 def test_an_id_that_is_taken_gives_no_way_in(bob, belongings):

@@ -8,6 +8,7 @@ mod annotations;
 mod columns;
 mod glyphs;
 mod layout;
+mod picture;
 mod spans;
 
 use hayro_interpret::InterpreterCache;
@@ -15,16 +16,21 @@ use hayro_interpret::hayro_syntax::object::Dict;
 use hayro_interpret::hayro_syntax::{LoadPdfError, Pdf};
 
 use self::glyphs::Drawing;
+pub use self::picture::PdfPage;
 use crate::{ConversionError, markdown};
 
 /// Pictures that cover a smaller share of a page, such as a logo, get no note.
 const MIN_PICTURE_SHARE: f64 = 0.05;
 
-pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
-    let pdf = Pdf::new(content.to_vec()).map_err(|error| match error {
+fn open(content: &[u8]) -> Result<Pdf, ConversionError> {
+    Pdf::new(content.to_vec()).map_err(|error| match error {
         LoadPdfError::Decryption(reason) => ConversionError::Failed(format!("it is encrypted: {reason}")),
         LoadPdfError::Invalid => ConversionError::failed("it is a damaged PDF"),
-    })?;
+    })
+}
+
+pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
+    let pdf = open(content)?;
     let cache = InterpreterCache::new();
     let mut blocks = Vec::new();
     let mut has_text = false;

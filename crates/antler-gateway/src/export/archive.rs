@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use antler_sandbox::{USER_DATA, Workspace};
+use antler_sandbox::Workspace;
 use futures::Stream;
 use parking_lot::Mutex;
 use zip::write::{SimpleFileOptions, StreamWriter};
@@ -17,12 +17,13 @@ const PIECE_BYTES: u64 = 1 << 20;
 /// A file above this size gets 64-bit sizes. It is below 4 GiB because compression can enlarge a file.
 const LARGE_FILE_BYTES: u64 = 3 << 30;
 
-/// The archive has `documents` by name, the files at `paths` under `files/`, and the reason for each file that could
-/// not be opened in `left-out.txt`.
+/// The archive has `documents` by name, the files at `paths` under the names that `name_of` gives them, and the reason
+/// for each file that could not be opened in `left-out.txt`.
 pub(super) fn stream(
     documents: Vec<(&'static str, String)>,
     files: Workspace,
     paths: Vec<String>,
+    name_of: impl Fn(&str) -> String,
 ) -> impl Stream<Item = Result<Vec<u8>>> {
     async_stream::try_stream! {
         let archive = Archive::new();
@@ -38,7 +39,7 @@ pub(super) fn stream(
                     continue;
                 }
             };
-            let name = format!("files{}", path.strip_prefix(USER_DATA).unwrap_or(&path));
+            let name = name_of(&path);
             let options = options(file.modified).large_file(file.size > LARGE_FILE_BYTES);
             let content = Arc::new(file.file);
             let source = content.clone();

@@ -1,13 +1,15 @@
-//! Exports a thread: as Markdown to read, or as a zip archive with everything that the thread holds.
+//! Exports a thread: as Markdown to read, or as a zip archive with everything that the thread holds. One of its
+//! folders can be archived too.
 
 mod archive;
 mod markdown;
 
 use antler_protocol::json;
+use antler_sandbox::USER_DATA;
 use futures::Stream;
 
-use crate::Chat;
-use crate::error::Result;
+use crate::error::{GatewayError, Result};
+use crate::{Chat, ThreadFolder};
 
 impl Chat<'_> {
     pub async fn export_markdown(&self) -> Result<String> {
@@ -22,7 +24,24 @@ impl Chat<'_> {
             ("thread.json", json::to_text(&thread)),
             ("conversation.md", markdown::render(&thread.values.unwrap_or_default())),
         ];
-        let paths = files.all_paths().await?;
-        Ok(archive::stream(documents.into(), files, paths))
+        let paths = files.all_paths(USER_DATA).await?;
+        let name_of = |path: &str| format!("files{}", path.strip_prefix(USER_DATA).unwrap_or(path));
+        Ok(archive::stream(documents.into(), files, paths, name_of))
+    }
+}
+
+impl ThreadFolder<'_> {
+    /// The bytes of a zip archive, which unpacks to a copy of `folder`.
+    pub async fn archive(&self, folder: &str) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
+        let folder = folder.trim_end_matches('/');
+        let name = folder.rsplit('/').next().unwrap_or(folder);
+        // With such a name, the archive would unpack outside its own folder.
+        if matches!(name, "." | "..") {
+            return Err(GatewayError::Invalid("path: it must end in the folder's name".into()));
+        }
+        let parent_length = folder.len() - name.len();
+        let paths = self.files.all_paths(folder).await?;
+        let name_of = move |path: &str| path[parent_length..].to_owned();
+        Ok(archive::stream(Vec::new(), self.files.clone(), paths, name_of))
     }
 }

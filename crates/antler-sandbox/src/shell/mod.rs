@@ -2,7 +2,7 @@
 //!
 //! The [`pool`] starts a thread's sandbox at its first command, and releases it when it is idle. A [`provider`] does the
 //! confining, as a [`spec`] describes it. [`command`] takes one command from its start to its end, and [`background`]
-//! does so in a task that outlives the call.
+//! does so in a task that outlives the call. [`ports`] connects to the servers that commands run.
 
 mod background;
 mod capture;
@@ -14,6 +14,7 @@ mod launchers;
 mod local;
 mod output;
 mod pool;
+mod ports;
 mod provider;
 mod slots;
 mod spec;
@@ -34,6 +35,7 @@ pub use self::container::Containers;
 use self::launchers::Launchers;
 pub use self::output::{MAX_SAVED_BYTES, Output, OutputFile};
 use self::pool::Pool;
+pub use self::ports::{ConnectionSlot, PortStream};
 pub use self::slots::CommandSlot;
 use self::slots::CommandSlots;
 use crate::{Sandbox, Workspace};

@@ -9,14 +9,14 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use parking_lot::Mutex;
-use tokio::sync::SetOnce;
+use tokio::sync::{Semaphore, SetOnce};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::provider::{self, Instance, Started};
 use super::spec::{Network, Spec};
-use super::{Confinement, Exit, ShellError};
+use super::{Confinement, Exit, ShellError, ports};
 use crate::proxy::{self, ApiPort, Policy, Refusals};
 
 /// How often a sandbox is checked for being idle, and for its thread having been deleted by another process.
@@ -45,6 +45,8 @@ pub(super) struct Session {
     spec: Arc<Spec>,
     instance: SetOnce<Result<Arc<dyn Instance>, String>>,
     pub(super) refusals: Arc<Refusals>,
+    /// Limits the connections from outside to the servers in the sandbox.
+    pub(super) connections: Arc<Semaphore>,
     ending: CancellationToken,
     end_reason: OnceLock<Exit>,
     ended: CancellationToken,
@@ -89,6 +91,11 @@ impl Pool {
         }
     }
 
+    /// The sandbox of the thread in `folder`, if it has one.
+    pub(super) fn session(&self, folder: &Path) -> Option<Arc<Session>> {
+        self.entries.lock().get(folder).map(|entry| entry.session.clone())
+    }
+
     /// Ends the sandbox of the thread in `folder`, and waits until it is gone.
     pub(super) async fn release(&self, folder: &Path) {
         let Some(entry) = self.entries.lock().remove(folder) else {
@@ -116,6 +123,7 @@ impl Pool {
             spec: Arc::new(spec),
             instance: SetOnce::new(),
             refusals: Arc::default(),
+            connections: Arc::new(Semaphore::new(ports::MAX_CONNECTIONS)),
             ending: self.shutdown.child_token(),
             end_reason: OnceLock::new(),
             ended: CancellationToken::new(),

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use tokio::io::AsyncRead;
 
 use super::spec::Spec;
-use super::{Confinement, Exit, container, local};
+use super::{Confinement, Exit, PortStream, container, local};
 
 /// Runs a script that comes through standard input. As an argument, its words would match a command's `pkill -f`.
 pub(super) const BOOTSTRAP: &str = r#"IFS= read -rd "" __script; eval "$__script""#;
@@ -21,6 +21,12 @@ pub(super) const RUN_SCRIPT: &str = include_str!("run.sh");
 pub(super) trait Instance: Send + Sync {
     /// Fails with [`sandbox_ended`] if the command did not start because the sandbox is gone.
     async fn spawn(&self, command: &str) -> io::Result<Spawned>;
+
+    /// The ports on which commands accept connections from `localhost`.
+    async fn listening_ports(&self) -> io::Result<Vec<u16>>;
+
+    /// Fails with [`not_listening`](super::ports::not_listening) unless `port` is one of those.
+    async fn connect(&self, port: u16) -> io::Result<Box<dyn PortStream>>;
 
     /// Waits until the sandbox has ended, for whatever reason.
     async fn ended(&self);

@@ -20,31 +20,25 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use include_dir::{Dir, include_dir};
 
-use crate::App;
 use crate::error::{ApiError, Result};
 use crate::extract::Path;
+use crate::{App, preview};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/console/web");
 
 const HOME: &str = "/console/";
 const INDEX_PAGE: &str = "index.html";
-/// An empty page, in which the console mounts a sandboxed frame to show an HTML artifact.
-const MOUNT_PAGE: &str = "mount.html";
 
 /// The console's Content-Security-Policy. Only the console's own files load and run, and only the `markdown` Trusted
 /// Types policy may turn text into markup.
-const CONSOLE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
-    connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types markdown";
-/// The Content-Security-Policy of `MOUNT_PAGE`, which an HTML artifact inherits. The artifact may use inline styles,
-/// but can neither run scripts nor fetch anything.
-const MOUNT_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; \
-    base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
 
 pub(crate) fn routes() -> Router<App> {
     Router::new()
         .route("/console", get(async || Redirect::temporary(HOME)))
-        .route("/console/", get(async || file(INDEX_PAGE)))
+        .route("/console/", get(async |request: HeaderMap| file(INDEX_PAGE, &request)))
         .route("/console/{*path}", get(page_or_file))
         .route("/console/graphs", get(graphs::list_hosted))
         .route("/console/markdown", render::route())
@@ -61,25 +55,21 @@ pub(crate) fn redirect_browser(headers: &HeaderMap) -> Option<Redirect> {
 }
 
 /// A path without an extension is a client-side route, such as a thread, so it gets the index page.
-async fn page_or_file(Path(path): Path<String>) -> Result<Response> {
-    file(if path.contains('.') { &path } else { INDEX_PAGE })
+async fn page_or_file(Path(path): Path<String>, request: HeaderMap) -> Result<Response> {
+    file(if path.contains('.') { &path } else { INDEX_PAGE }, &request)
 }
 
-fn file(path: &str) -> Result<Response> {
+fn file(path: &str, request: &HeaderMap) -> Result<Response> {
     let file = FILES
         .get_file(path)
         .ok_or_else(|| ApiError::not_found(format!("The console has no file `{path}`")))?;
     let content_type = format!("{}; charset=utf-8", mime_guess::from_path(path).first_or_text_plain());
+    // This also limits where a preview can navigate its own frame to.
+    let frames = preview::policy_source(request, preview::PREFIX);
+    let policy = format!("{POLICY}; frame-src {}", frames.as_deref().unwrap_or("'none'"));
     let headers: [(HeaderName, &str); 5] = [
         (CONTENT_TYPE, &content_type),
-        (
-            CONTENT_SECURITY_POLICY,
-            if path == MOUNT_PAGE {
-                MOUNT_POLICY
-            } else {
-                CONSOLE_POLICY
-            },
-        ),
+        (CONTENT_SECURITY_POLICY, &policy),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (REFERRER_POLICY, "no-referrer"),
         // After an upgrade, a browser must not mix cached modules with new ones.

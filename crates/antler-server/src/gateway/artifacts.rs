@@ -1,12 +1,13 @@
 //! Serves a thread's files. The model may have written them, so a browser must never run one with this server's origin.
 
 use std::io::{BufReader, Read, SeekFrom};
+use std::time::UNIX_EPOCH;
 
 use antler_gateway::{ArtifactEdit, Gateway, SavedArtifact, content_hash, encode_path};
 use antler_sandbox::{FileError, FileErrorKind, OpenFile, Workspace};
 use axum::Json;
 use axum::body::Body;
-use axum::http::{HeaderMap, StatusCode, header, response};
+use axum::http::{HeaderMap, HeaderName, StatusCode, header, response};
 use axum::response::Response;
 use mime_guess::mime;
 use serde::Deserialize;
@@ -24,6 +25,8 @@ use crate::extract::{self, Flag, Path, Query};
 const CHUNK_BYTES: usize = 256 << 10;
 const MAX_ARCHIVE_BYTES: u64 = 128 << 20;
 const MAX_MEMBER_BYTES: u64 = 16 << 20;
+/// Changes whenever the file does. Unlike the `ETag`, which is a hash, a file of any size has one.
+pub(crate) const VERSION_HEADER: HeaderName = HeaderName::from_static("x-file-version");
 
 pub(super) fn routes() -> Routes {
     routes![get_artifact, edit_artifact]
@@ -106,16 +109,22 @@ fn file_headers(path: &str, download: bool) -> response::Builder {
     response
 }
 
-async fn stream(mut file: OpenFile, headers: &HeaderMap, mut response: response::Builder) -> Result<Response> {
+pub(crate) async fn stream(
+    mut file: OpenFile,
+    headers: &HeaderMap,
+    mut response: response::Builder,
+) -> Result<Response> {
     let hashing = tokio::task::spawn_blocking(move || content_hash(&mut file).map(|hash| (file, hash)));
     let (file, hash) = hashing.await.map_err(ApiError::internal)?.map_err(ApiError::internal)?;
     if let Some(hash) = hash {
         response = response.header(header::ETAG, format!("\"{hash}\""));
     }
     let size = file.size;
+    let modified = file.modified.duration_since(UNIX_EPOCH).unwrap_or_default();
     // The response is marked `no-cache`, because the agent may rewrite the file at any time.
     let response = response
         .header(header::CACHE_CONTROL, "private, no-cache")
+        .header(VERSION_HEADER, format!("{size}-{}", modified.as_nanos()))
         .header(header::ACCEPT_RANGES, "bytes");
     let (response, range) = match headers
         .get(header::RANGE)

@@ -1,4 +1,4 @@
-//! Listing and stopping the commands that the agent has left running in a thread.
+//! Listing and stopping the commands that the agent has left running in a thread, and listing their ports.
 
 use antler_gateway::Gateway;
 use antler_protocol::{ThreadId, Timestamp};
@@ -14,7 +14,7 @@ use crate::error::{ApiError, Result};
 use crate::extract::Path;
 
 pub(super) fn routes() -> Routes {
-    routes![list_background_commands, stop_background_command]
+    routes![list_background_commands, stop_background_command, list_ports]
 }
 
 #[derive(Serialize, ToSchema)]
@@ -100,6 +100,27 @@ async fn stop_background_command(
     let command = command.ok_or_else(|| ApiError::not_found(format!("Background command {id} not found")))?;
     command.stop().await;
     Ok(Json(Command::from(&*command)))
+}
+
+#[derive(Serialize, ToSchema)]
+struct PortList {
+    ports: Vec<u16>,
+}
+
+/// List the ports on which a thread's commands listen
+#[utoipa::path(
+    get, path = "/api/threads/{thread_id}/ports", tag = "Chats",
+    responses((status = OK, body = PortList)),
+)]
+async fn list_ports(
+    Scoped(runtime): Scoped<Runtime>,
+    Scoped(gateway): Scoped<Gateway>,
+    Path(thread_id): Path<ThreadId>,
+) -> Result<Json<PortList>> {
+    let ports = shell(&runtime, &gateway, thread_id).await?.listening_ports().await;
+    Ok(Json(PortList {
+        ports: ports.map_err(ApiError::internal)?,
+    }))
 }
 
 async fn shell(runtime: &Runtime, gateway: &Gateway, thread_id: ThreadId) -> Result<Shell> {

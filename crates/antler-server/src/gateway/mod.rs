@@ -3,6 +3,7 @@
 mod agents;
 mod artifacts;
 mod background_commands;
+mod browsing;
 mod byte_range;
 mod channels;
 mod chat;
@@ -16,6 +17,7 @@ mod mcp;
 mod memory;
 mod models;
 mod outline;
+mod previews;
 mod quotas;
 mod scheduled_tasks;
 mod skills;
@@ -25,6 +27,7 @@ mod uploads;
 mod usage;
 mod user_profile;
 
+pub(crate) use self::artifacts::{VERSION_HEADER, stream as stream_file};
 use crate::api::Routes;
 
 pub(crate) fn routes() -> Routes {
@@ -32,6 +35,7 @@ pub(crate) fn routes() -> Routes {
         .merge(agents::routes())
         .merge(artifacts::routes())
         .merge(background_commands::routes())
+        .merge(browsing::routes())
         .merge(channels::routes())
         .merge(chat::routes())
         .merge(composer::routes())
@@ -43,6 +47,7 @@ pub(crate) fn routes() -> Routes {
         .merge(memory::routes())
         .merge(models::routes())
         .merge(outline::routes())
+        .merge(previews::routes())
         .merge(quotas::routes())
         .merge(scheduled_tasks::routes())
         .merge(skills::routes())

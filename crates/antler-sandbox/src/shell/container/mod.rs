@@ -22,9 +22,10 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 pub use self::engine::Containers;
+use super::ports::{not_listening, parse_listeners};
 use super::provider::{BOOTSTRAP, Instance, Process, RUN_SCRIPT, Spawned, Started, sandbox_ended};
 use super::spec::{Network, PIPES, PROXY_PORT, Spec};
-use super::{Exit, fd_passing};
+use super::{Exit, PortStream, fd_passing};
 
 /// The first start may have to pull the image.
 const START_TIMEOUT: Duration = Duration::from_secs(600);
@@ -32,6 +33,8 @@ const START_TIMEOUT: Duration = Duration::from_secs(600);
 const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 /// How much of the engine's standard error is read.
 const MAX_REPORT_BYTES: u64 = 64 << 10;
+/// How much of the container's tables of sockets is read.
+const MAX_SOCKET_TABLE_BYTES: u64 = 16 << 20;
 
 pub(super) async fn start(containers: &Containers, spec: Arc<Spec>) -> io::Result<Started> {
     let name = format!("{}-{}", containers.name_prefix(), Uuid::new_v4().simple());
@@ -123,6 +126,11 @@ impl Container {
         Ok(fd_passing::receive(connection)?.into())
     }
 
+    /// The proxy listens in the container's network too, but is none of its commands.
+    fn is_proxy(&self, port: u16) -> bool {
+        port == PROXY_PORT && matches!(self.spec.network, Network::Proxy(_))
+    }
+
     /// The input of `exec.sh`. The variables are in it, and not among the arguments, which other users can read.
     fn exec_input(&self, command: &str) -> Vec<u8> {
         let mut input = format!("{RUN_SCRIPT}{}\0", include_str!("exec.sh")).into_bytes();
@@ -154,6 +162,30 @@ impl Instance for Container {
             process: Box::new(process),
             output: Box::new(stdout),
         })
+    }
+
+    async fn listening_ports(&self) -> io::Result<Vec<u16>> {
+        let mut exec = self.containers.exec(&self.name)?;
+        let mut client = exec.args(["cat", "/proc/net/tcp", "/proc/net/tcp6"]).spawn()?;
+        let (_stdin, stdout, _stderr) = take_pipes(&mut client)?;
+        let mut tables = String::new();
+        stdout.take(MAX_SOCKET_TABLE_BYTES).read_to_string(&mut tables).await?;
+        let ports = parse_listeners(&tables).map(|listener| listener.address.port());
+        Ok(ports.filter(|port| !self.is_proxy(*port)).collect())
+    }
+
+    /// The server may lack the right to enter the container's network, so each connection is an `exec` of `relay.sh`.
+    /// That exits once its input is closed.
+    async fn connect(&self, port: u16) -> io::Result<Box<dyn PortStream>> {
+        if self.is_proxy(port) {
+            return Err(not_listening());
+        }
+        let mut exec = self.containers.exec(&self.name)?;
+        exec.args(["bash", "--norc", "-c", include_str!("relay.sh"), "bash"]);
+        let mut client = exec.arg(port.to_string()).spawn()?;
+        let (stdin, mut stdout, _stderr) = take_pipes(&mut client)?;
+        stdout.read_u8().await.map_err(|_| not_listening())?;
+        Ok(Box::new(tokio::io::join(stdout, stdin)))
     }
 
     async fn ended(&self) {

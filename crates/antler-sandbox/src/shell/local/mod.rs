@@ -7,6 +7,7 @@ pub(super) mod bubblewrap;
 #[cfg(target_os = "linux")]
 pub(super) mod landlock;
 mod launch;
+mod listeners;
 mod memory;
 #[cfg(target_os = "linux")]
 mod namespace;
@@ -27,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 use self::supervisor::Request;
 use super::provider::{Instance, Process, Spawned, Started, sandbox_ended};
 use super::spec::Spec;
-use super::{Confinement, Exit};
+use super::{Confinement, Exit, PortStream};
 
 const MAX_EXIT_LINE_BYTES: u64 = 16;
 /// The exit code of a process that SIGKILL ended.
@@ -55,7 +56,7 @@ pub(super) async fn start(confinement: Confinement, spec: Arc<Spec>) -> io::Resu
 
 /// A handle on the supervisor's thread. A request fails only when that thread has ended, and all processes with it.
 struct LocalSandbox {
-    /// The command slots bound this queue.
+    /// The slots for commands and for connections bound this queue.
     requests: mpsc::Sender<Request>,
     next_tag: AtomicU64,
     ended: CancellationToken,
@@ -85,6 +86,19 @@ impl Instance for LocalSandbox {
                 exceeded_limit,
             }),
         })
+    }
+
+    async fn listening_ports(&self) -> io::Result<Vec<u16>> {
+        let (reply, ports) = oneshot::channel();
+        let _ = self.requests.send(Request::ListPorts { reply });
+        Ok(ports.await.unwrap_or_default())
+    }
+
+    async fn connect(&self, port: u16) -> io::Result<Box<dyn PortStream>> {
+        let (reply, dialer) = oneshot::channel();
+        let _ = self.requests.send(Request::Dial { port, reply });
+        let dialer = dialer.await.map_err(|_| sandbox_ended())??;
+        Ok(Box::new(dialer.socket.connect(dialer.address).await?))
     }
 
     async fn ended(&self) {

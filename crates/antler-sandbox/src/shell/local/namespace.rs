@@ -1,4 +1,4 @@
-//! Opens a listening socket inside a bubblewrap sandbox's network, so that the proxy needs no process in the sandbox.
+//! Opens sockets inside a bubblewrap sandbox's network, so that neither the proxy nor a preview needs a process there.
 
 use std::fs::File;
 use std::io;
@@ -16,34 +16,43 @@ use super::{processes, system};
 use crate::shell::fd_passing;
 use crate::shell::spec::PROXY_PORT;
 
-/// A socket stays in the network in which it was created. Only a process with a single thread can enter a user namespace,
-/// so a short-lived child creates the socket and passes it back. Commands cannot see that child.
 pub(super) fn listen_for_proxy(bubblewrap: Pid) -> io::Result<TcpListener> {
     let dispatcher = processes::descendants(bubblewrap).pop();
     let dispatcher = dispatcher.ok_or_else(|| io::Error::other("/proc does not list the sandbox's processes"))?;
-    let network = File::open(format!("/proc/{}/ns/net", dispatcher.as_raw_pid()))?;
+    Ok(open_in_network_of(dispatcher, || TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT)))?.into())
+}
+
+/// A socket stays in the network in which it was created. Only a process with a single thread can enter a user namespace,
+/// so a short-lived child creates the socket and passes it back. Commands cannot see that child.
+///
+/// `open` runs between fork and exec, so it must neither allocate nor lock.
+pub(super) fn open_in_network_of<S: AsFd>(
+    process: Pid,
+    open: impl Fn() -> io::Result<S> + Send + Sync + 'static,
+) -> io::Result<OwnedFd> {
+    let network = File::open(format!("/proc/{}/ns/net", process.as_raw_pid()))?;
     let owner = owning_user_namespace(&network)?;
     let (receiver, sender) = UnixStream::pair()?;
-    let listen = move || {
+    let enter_and_open = move || {
         match move_into_link_name_space(owner.as_fd(), Some(LinkNameSpaceType::User)) {
             // `EINVAL` means that the server is in this user namespace already.
             Ok(()) | Err(Errno::INVAL) => {}
             Err(error) => return Err(error.into()),
         }
         move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
-        fd_passing::send(&sender, TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT))?)
+        fd_passing::send(&sender, open()?)
     };
     let mut child = Command::new("true");
     child.env_clear().env("PATH", system::PATH);
-    // SAFETY: between fork and exec, `listen` only makes system calls. It neither allocates nor locks.
+    // SAFETY: between fork and exec, `enter_and_open` only makes system calls. It neither allocates nor locks.
     #[expect(unsafe_code)]
     unsafe {
-        child.pre_exec(listen)
+        child.pre_exec(enter_and_open)
     };
     child.status()?;
     // This closes the server's copy of `sender`, so that the read below cannot block.
     drop(child);
-    Ok(fd_passing::receive(&receiver)?.into())
+    fd_passing::receive(&receiver)
 }
 
 /// An unprivileged bubblewrap moves on to a second user namespace, so the network's owner is not the process's own.

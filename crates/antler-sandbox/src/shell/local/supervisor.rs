@@ -18,6 +18,7 @@ use rustix::process::Pid;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
+use super::listeners::{self, Dialer};
 use super::{launch, memory, processes};
 use crate::shell::provider::RUN_SCRIPT;
 use crate::shell::spec::{Network, Spec};
@@ -43,6 +44,14 @@ pub(super) enum Request {
     Kill {
         tag: u64,
         reply: Option<oneshot::Sender<bool>>,
+    },
+    ListPorts {
+        reply: oneshot::Sender<Vec<u16>>,
+    },
+    /// Prepares a connection to a port. The caller connects, because that may take long.
+    Dial {
+        port: u16,
+        reply: oneshot::Sender<io::Result<Dialer>>,
     },
     Stop,
 }
@@ -82,6 +91,7 @@ struct Supervisor {
     /// The running commands by tag, each with the sender for a limit that it exceeds.
     commands: HashMap<u64, Option<oneshot::Sender<Exit>>>,
     highest_tag: u64,
+    has_own_network: bool,
 }
 
 impl Supervisor {
@@ -96,6 +106,7 @@ impl Supervisor {
             .stderr(Stdio::piped())
             .spawn()?;
         let mut supervisor = Self {
+            has_own_network: matches!(confinement, Confinement::Bubblewrap { .. }) && spec.network != Network::Full,
             spec,
             root,
             control,
@@ -161,6 +172,13 @@ impl Supervisor {
                 Ok(Request::Kill { tag, reply }) => {
                     let had_processes = self.kill(tag)?;
                     reply.map(|reply| reply.send(had_processes));
+                }
+                Ok(Request::ListPorts { reply }) => {
+                    let ports = listeners::find(self.root_pid()).map(|(address, _)| address.port());
+                    let _ = reply.send(ports.collect());
+                }
+                Ok(Request::Dial { port, reply }) => {
+                    let _ = reply.send(listeners::dialer(self.root_pid(), port, self.has_own_network));
                 }
                 Ok(Request::Stop) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 Err(RecvTimeoutError::Timeout) => {}

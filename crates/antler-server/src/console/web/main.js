@@ -4,6 +4,7 @@ import { catalog } from "./api/catalog.js";
 import { connection } from "./api/client.js";
 import { poll } from "./api/updates.js";
 import { currentUser } from "./api/user.js";
+import { downloadsView } from "./files/downloads.js";
 import { SettingsPage } from "./settings/page.js";
 import { startRouter } from "./shell/router.js";
 import { drawer, sidebarView } from "./shell/sidebar.js";
@@ -50,6 +51,7 @@ function view() {
     ),
     dialogView(),
     toastView(),
+    downloadsView(),
   ];
 }
 

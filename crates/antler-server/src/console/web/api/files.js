@@ -2,8 +2,8 @@
 
 import { ApiError, api, credentials, request } from "./client.js";
 
-const OUTPUTS_FOLDER = "/mnt/user-data/outputs";
-const REVOKE_DELAY_MS = 60_000;
+export const USER_DATA = "/mnt/user-data";
+const OUTPUTS_FOLDER = `${USER_DATA}/outputs`;
 
 /** @param {string} path */
 export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
@@ -21,11 +21,18 @@ export function resolvePath(path, folder = OUTPUTS_FOLDER) {
   return `/${names.join("/")}`;
 }
 
-/** @param {string} threadId @param {string} path @param {RequestInit} [init] */
-export function fetchFile(threadId, path, init) {
-  const encoded = resolvePath(path).split("/").map(encodeURIComponent).join("/");
-  return request(`/api/threads/${threadId}/artifacts${encoded}`, init);
+/**
+ * The URL of a route that takes a file's or a folder's path.
+ * @param {string} threadId
+ * @param {"artifacts" | "archives" | "documents" | "folders" | "pages"} route
+ * @param {string} path
+ */
+export function fileUrl(threadId, route, path) {
+  return `/api/threads/${threadId}/${route}${resolvePath(path).split("/").map(encodeURIComponent).join("/")}`;
 }
+
+/** @param {string} threadId @param {string} path @param {RequestInit} [init] */
+export const fetchFile = (threadId, path, init) => request(fileUrl(threadId, "artifacts", path), init);
 
 /**
  * Fetches an image as a `data:` URL. A `blob:` URL has the console's origin, so an SVG opened in its own tab could run
@@ -48,16 +55,13 @@ export function readBlob(blob, method) {
   });
 }
 
-/** @param {string} threadId @param {string} path */
-export async function download(threadId, path) {
-  await saveAs(fileName(path), await fetchFile(threadId, path));
-}
-
-/** @param {string} name @param {Response} response */
-export async function saveAs(name, response) {
-  const href = URL.createObjectURL(new Blob([await response.blob()], { type: "application/octet-stream" }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), REVOKE_DELAY_MS);
+/**
+ * A value that changes whenever the file does.
+ * @param {string} threadId
+ * @param {string} path
+ */
+export async function fileVersion(threadId, path) {
+  return (await fetchFile(threadId, path, { method: "HEAD" })).headers.get("x-file-version");
 }
 
 /** @param {string} threadId */

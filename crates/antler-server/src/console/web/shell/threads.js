@@ -13,6 +13,21 @@ const MAX_TITLE_CHARS = 100;
 export const UNTITLED = "New chat";
 export const SUMMARY_FIELDS = ["thread_id", "status", "updated_at", "state_updated_at"];
 
+/**
+ * The letters that Unicode does not decompose into a plain letter and an accent.
+ * @type {Record<string, string>}
+ */
+const PLAIN_LETTERS = { æ: "ae", đ: "d", ħ: "h", ı: "i", ł: "l", ø: "o", œ: "oe", ß: "ss", ς: "σ" };
+
+/**
+ * Removes the differences that a search ignores: case and accents.
+ * @param {string} text
+ */
+function foldForSearch(text) {
+  const unaccented = text.normalize("NFKD").replace(/[\p{Mark}&&\p{Diacritic}]/gv, "");
+  return unaccented.toLowerCase().replace(/\P{ASCII}/gu, (letter) => PLAIN_LETTERS[letter] ?? letter);
+}
+
 class Threads {
   /** @type {ThreadSummary[] | undefined} */
   #listed;
@@ -21,6 +36,12 @@ class Threads {
    * @type {Map<string, {title: string, version: string, graphId: unknown}>}
    */
   #titles = new Map();
+  /**
+   * The server lists a renamed thread first, which would move it out of view. So it keeps the time by which it was
+   * sorted, until it is updated again.
+   * @type {Map<string, {sortTime: string, renamedAt?: string}>}
+   */
+  #renames = new Map();
   #requestedCount = PAGE_SIZE;
   #latestRefresh = 0;
   query = "";
@@ -29,10 +50,12 @@ class Threads {
 
   /** The threads whose title contains every word of the query. */
   get matching() {
-    const words = this.query.toLowerCase().split(/\s+/);
-    return this.#listed?.filter(({ thread_id }) =>
-      words.every((word) => this.title(thread_id)?.toLowerCase().includes(word)),
-    );
+    if (!this.query) return this.#listed;
+    const words = foldForSearch(this.query).split(/\s+/);
+    return this.#listed?.filter(({ thread_id }) => {
+      const title = foldForSearch(this.title(thread_id) ?? "");
+      return words.every((word) => title.includes(word));
+    });
   }
 
   /** @param {string} id */
@@ -64,7 +87,18 @@ class Threads {
 
   /** @param {string} id @param {string} title */
   async rename(id, title) {
-    await api.post(`/threads/${id}/state`, { values: { title } });
+    const thread = this.#listed?.find((it) => it.thread_id === id);
+    const sortTime = thread ? this.#sortTime(thread) : new Date().toISOString();
+    this.#renames.set(id, { sortTime });
+    try {
+      await api.post(`/threads/${id}/state`, { values: { title } });
+      /** @type {ThreadSummary[]} */
+      const [renamed] = await api.post("/threads/search", { ids: [id], select: SUMMARY_FIELDS });
+      this.#renames.set(id, { sortTime, renamedAt: renamed?.updated_at });
+    } catch (error) {
+      this.#renames.delete(id);
+      throw error;
+    }
     await this.refresh();
   }
 
@@ -81,13 +115,22 @@ class Threads {
       const limit = this.#limit;
       const listed = await this.#list(limit + 1);
       if (refresh !== this.#latestRefresh) return;
-      this.#listed = listed.slice(0, limit);
+      this.#listed = listed
+        .slice(0, limit)
+        .sort((a, b) => Date.parse(this.#sortTime(b)) - Date.parse(this.#sortTime(a)));
       this.hasMore = listed.length > limit;
       this.error = "";
     } catch (error) {
       this.error = errorMessage(error);
     }
     if (JSON.stringify([this.#listed, this.error]) !== before) redraw();
+  }
+
+  /** @param {ThreadSummary} thread */
+  #sortTime({ thread_id, updated_at }) {
+    const rename = this.#renames.get(thread_id);
+    const keepsPlace = rename && (rename.renamedAt ?? updated_at) === updated_at;
+    return keepsPlace ? rename.sortTime : updated_at;
   }
 
   get #limit() {

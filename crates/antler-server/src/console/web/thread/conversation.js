@@ -51,8 +51,9 @@ export class Conversation {
   /** The thread's summary, as JSON, when the thread was last loaded. Polling compares it to detect changes. */
   #version = "";
 
-  /** @param {string} [id] */
-  constructor(id) {
+  /** @param {string} [id] @param {string | null} [branchTipId] */
+  constructor(id, branchTipId = null) {
+    this.#branchTipId = branchTipId;
     const [section, assistantId] = currentRoute();
     this.draft = MessageDraft.of(id);
     this.id = this.draft.threadId;
@@ -84,6 +85,10 @@ export class Conversation {
 
   get liveTrace() {
     return this.run && this.isLive ? this.#traces.get(this.run.run_id) : undefined;
+  }
+
+  get branchTipId() {
+    return this.#branchTipId;
   }
 
   /** Whether the displayed branch is the branch of the most recent run. */
@@ -310,7 +315,8 @@ export class Conversation {
     const run = currentRun(runs);
     /** @type {{checkpoints: Checkpoint[]}} */
     const { checkpoints } = await api.get(`/api/threads/${this.id}/outline`);
-    if (isLive(run) || this.#branchTipId === checkpoints.at(-1)?.checkpoint_id) this.#branchTipId = null;
+    const isOlderBranch = checkpoints.slice(0, -1).some((it) => it.checkpoint_id === this.#branchTipId);
+    if (isLive(run) || !isOlderBranch) this.#branchTipId = null;
     let history = new History(checkpoints, this.#branchTipId);
     if (this.#hasUnsavedInput(run, history)) history = new History(checkpoints, run?.kwargs.checkpoint_id);
     const tip = history.tip?.checkpoint_id;

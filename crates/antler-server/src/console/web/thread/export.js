@@ -1,9 +1,8 @@
 // The dialog that downloads a thread.
 
-import { request } from "../api/client.js";
-import { saveAs } from "../api/files.js";
+import { download } from "../files/downloads.js";
 import { openDialog } from "../ui/dialog.js";
-import { h } from "../ui/dom.js";
+import { h, runAction } from "../ui/dom.js";
 import { field } from "../ui/widgets.js";
 
 /** @param {string} threadId @param {string} title */
@@ -17,8 +16,9 @@ export function openExportDialog(threadId, title) {
     body: () => field("Format", h("select", { name: "format" }, formats)),
     action: "Export",
     async submit({ format }) {
-      const response = await request(`/api/threads/${threadId}/export?format=${format}`);
-      await saveAs(`${title}.${format === "zip" ? "zip" : "md"}`, response);
+      const name = `${title}.${format === "zip" ? "zip" : "md"}`;
+      // The dialog does not wait for the download, which shows its own progress.
+      runAction(() => download(name, `/api/threads/${threadId}/export?format=${format}`));
     },
   });
 }

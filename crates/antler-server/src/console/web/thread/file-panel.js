@@ -1,14 +1,30 @@
-// The side panel: a thread's artifacts and uploads, and a preview of one.
+// The side panel: a thread's files and background commands, or a preview of one file or server. The URL's query says
+// which, so that Back and a reload work.
 
-import { download, fileName, listUploads } from "../api/files.js";
-import { focusAfterRedraw, h } from "../ui/dom.js";
+import { fileName, fileUrl } from "../api/files.js";
+import { BackgroundCommands } from "../files/commands.js";
+import { download } from "../files/downloads.js";
+import { Frame } from "../files/frame.js";
+import { FileTree } from "../files/tree.js";
+import { pushQuery, queryParameter } from "../shell/router.js";
+import { h, onceRedrawn } from "../ui/dom.js";
+import { rememberFocus } from "../ui/focus.js";
 import { icon } from "../ui/icons.js";
-import { RemoteData } from "../ui/remote-data.js";
-import { button, emptyState, iconButton } from "../ui/widgets.js";
-import { hasSource, loadPreview, previewView } from "./preview.js";
+import { button, iconButton } from "../ui/widgets.js";
+import { FilePreview } from "./preview.js";
 
 /** @import { Conversation } from "./conversation.js" */
-/** @import { Preview } from "./preview.js" */
+
+/**
+ * @typedef {object} Shown What the open panel shows. With neither a file nor a server, it shows the list.
+ * @property {string} key
+ * @property {AbortController} controller
+ * @property {{path: string, preview: FilePreview}} [file]
+ * @property {{port: number, frame: Frame}} [server]
+ */
+
+/** The panel's parameters in the query. `page` is the page of a server to start on. */
+const CLOSED = { files: null, file: null, port: null, page: null };
 
 /**
  * A button that opens a file in the panel. `ThreadPage` handles the click.
@@ -23,91 +39,136 @@ export function fileButton(path) {
   );
 }
 
-/**
- * The paths of the uploads, without the Markdown copies that the server made of documents.
- * @param {Upload[]} uploads
- */
-function withoutCopies(uploads) {
-  const copies = new Set(uploads.map((upload) => upload.markdown_path));
-  return uploads.map((upload) => upload.path).filter((path) => !copies.has(path));
-}
+/** @param {string} selector */
+const find = (selector) => /** @type {HTMLElement | null} */ (document.querySelector(selector));
 
 export class FilePanel {
-  isOpen = false;
   #conversation;
-  /** @type {RemoteData<Upload[]>} */
-  #uploads;
-  /** @type {{path: string, preview: RemoteData<Preview>, showsSource: boolean} | null} */
-  #file = null;
+  #tree;
+  /** @type {Shown | null} */
+  #shown = null;
+  #listScrollTop = 0;
+  #restoreFocus = () => {};
 
   /** @param {Conversation} conversation */
   constructor(conversation) {
     this.#conversation = conversation;
-    this.#uploads = new RemoteData(() => listUploads(conversation.id));
+    this.#tree = new FileTree(conversation.id);
+    this.commands = new BackgroundCommands(conversation);
+    conversation.signal.addEventListener("abort", () => this.#shown?.controller.abort());
+  }
+
+  get isOpen() {
+    return this.#conversation.phase === "open" && Object.keys(CLOSED).some((name) => queryParameter(name) !== null);
   }
 
   toggle() {
-    this.isOpen = !this.isOpen;
-    this.#file = null;
-    focusAfterRedraw(this.isOpen ? ".file-panel" : "#files-button");
+    if (this.isOpen) pushQuery(CLOSED);
+    else this.openList();
+  }
+
+  openList() {
+    pushQuery({ ...CLOSED, files: "all" });
   }
 
   /** @param {string} path */
-  open(path) {
-    this.isOpen = true;
-    this.#file = { path, preview: new RemoteData(() => loadPreview(this.#conversation.id, path)), showsSource: false };
-    focusAfterRedraw(".file-panel");
+  openFile(path) {
+    pushQuery({ ...CLOSED, file: path });
+  }
+
+  /** @param {number} port @param {string} [page] Without the first slash. */
+  openPort(port, page) {
+    pushQuery({ ...CLOSED, port: String(port), page: page || null });
   }
 
   view() {
-    if (!this.isOpen) return null;
+    this.commands.noticeSteps();
+    this.#followUrl();
+    const shown = this.#shown;
+    if (!shown) return null;
     const onkeydown = (/** @type {KeyboardEvent} */ event) => {
       if (event.key === "Escape") this.toggle();
     };
-    // Reload at each new checkpoint, since any step of the agent may have changed a file.
-    const version = this.#conversation.history.tip?.checkpoint_id;
-    const content = this.#file?.preview.show((it) => previewView(it, Boolean(this.#file?.showsSource)), version);
     return h(
       "aside.file-panel",
       { "aria-label": "Files", tabindex: -1, onkeydown },
       h(
         "div.bar",
-        this.#heading(),
+        this.#heading(shown),
         iconButton("close", "Close files", () => this.toggle()),
       ),
-      h("div.file-body", { key: this.#file?.path, tabindex: 0 }, content ?? this.#listing(version)),
+      h("div.file-body", { key: shown.key, tabindex: 0 }, this.#body(shown)),
     );
   }
 
-  #heading() {
-    const file = this.#file;
-    if (!file) return h("h2.clipped", "Files");
-    const back = () => {
-      this.#file = null;
-      focusAfterRedraw(".file-panel");
-    };
-    const sourceToggleProps = { class: "chip", "aria-pressed": file.showsSource };
+  /** Makes the panel show what the URL names, and moves the focus along. */
+  #followUrl() {
+    const before = this.#shown;
+    const key = this.isOpen ? JSON.stringify(Object.keys(CLOSED).map(queryParameter)) : undefined;
+    if (key === before?.key) return;
+    before?.controller.abort();
+    if (!before) this.#restoreFocus = rememberFocus();
+    if (find(".file-tree")) this.#listScrollTop = find(".file-body")?.scrollTop ?? 0;
+    this.#shown = key === undefined ? null : this.#create(key);
+    this.#tree.refresh();
+    onceRedrawn(() => this.#moveFocus(before));
+  }
+
+  /** @param {string} key @returns {Shown} */
+  #create(key) {
+    const { id } = this.#conversation;
+    const controller = new AbortController();
+    const path = queryParameter("file");
+    const port = Number(queryParameter("port"));
+    if (path) return { key, controller, file: { path, preview: new FilePreview(id, path, controller.signal) } };
+    if (!port) return { key, controller };
+    const frame = new Frame(id, { port }, controller.signal, queryParameter("page") ?? "");
+    return { key, controller, server: { port, frame } };
+  }
+
+  /** @param {Shown | null} before */
+  #moveFocus(before) {
+    if (!this.#shown) {
+      // The button gets the focus if nothing had it when the panel opened, as after a reload.
+      find("#files-button")?.focus();
+      this.#restoreFocus();
+      return;
+    }
+    if (find(".file-tree")) find(".file-body")?.scrollTo(0, this.#listScrollTop);
+    const path = CSS.escape(before?.file?.path ?? "");
+    const origin = find(`.file-panel button:is([data-file="${path}"], [data-port="${before?.server?.port}"])`);
+    (origin ?? find(".file-panel"))?.focus({ preventScroll: true });
+  }
+
+  /** @param {Shown} shown */
+  #heading({ file, server }) {
+    if (!file && !server) return h("h2.clipped", "Files");
+    const frame = server?.frame ?? file?.preview.frame;
     return [
-      iconButton("left", "All files", back),
-      h("h2.clipped", { title: file.path }, fileName(file.path)),
-      hasSource(file.path) && button("Source", () => (file.showsSource = !file.showsSource), sourceToggleProps),
-      iconButton("download", "Download", () => download(this.#conversation.id, file.path)),
+      iconButton("left", "All files", () => this.openList()),
+      h("h2.clipped", { title: file?.path }, file ? fileName(file.path) : `Port ${server?.port}`),
+      file && this.#fileActions(file),
+      frame && iconButton("redo", "Reload", () => frame.reload()),
     ];
   }
 
-  /** @param {unknown} version */
-  #listing(version) {
-    const { artifacts } = this.#conversation;
-    /** @param {string} heading @param {string[]} paths */
-    const section = (heading, paths) =>
-      paths.length > 0 && [h("h3", heading), h("div.file-list", paths.map(fileButton))];
-    return this.#uploads.show(
-      (files) => [
-        section("From the agent", artifacts),
-        section("Uploaded", withoutCopies(files)),
-        !artifacts.length && !files.length && emptyState("Files that you upload or the agent presents show here."),
-      ],
-      version,
-    );
+  /** @param {{path: string, preview: FilePreview}} file */
+  #fileActions({ path, preview }) {
+    const toggleSource = () => (preview.showsSource = !preview.showsSource);
+    const save = () => download(fileName(path), fileUrl(this.#conversation.id, "artifacts", path));
+    return [
+      preview.sourceLabel &&
+        button(preview.sourceLabel, toggleSource, { class: "chip", "aria-pressed": preview.showsSource }),
+      iconButton("download", "Download", save),
+    ];
+  }
+
+  /** @param {Shown} shown */
+  #body({ file, server }) {
+    if (server) return server.frame.view(null);
+    // Any step of the agent may have changed a file, and a background command may do so at any time.
+    const step = `${this.#conversation.history.checkpoints.at(-1)?.checkpoint_id} ${this.commands.pollCount}`;
+    if (file) return file.preview.view(step);
+    return [this.commands.view((port) => this.openPort(port)), this.#tree.view(step)];
   }
 }

@@ -3,14 +3,17 @@
 import { Chat } from "../chat/chat.js";
 import { CheckpointsTab } from "../inspect/checkpoints.js";
 import { RunsTab } from "../inspect/runs.js";
-import { currentRoute, href } from "../shell/router.js";
+import { currentRoute, href, queryParameter, replaceQuery } from "../shell/router.js";
 import { menuButton } from "../shell/sidebar.js";
 import { threads, UNTITLED } from "../shell/threads.js";
 import { h } from "../ui/dom.js";
-import { emptyState, errorBox, iconButton, navLink, spinner } from "../ui/widgets.js";
+import { icon } from "../ui/icons.js";
+import { button, emptyState, errorBox, iconButton, navLink, spinner } from "../ui/widgets.js";
 import { Conversation } from "./conversation.js";
 import { openExportDialog } from "./export.js";
 import { FilePanel } from "./file-panel.js";
+
+const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "0.0.0.0"];
 
 export class ThreadPage {
   #conversation;
@@ -21,7 +24,7 @@ export class ThreadPage {
 
   /** @param {string} [id] Omitted for a new thread. */
   constructor(id) {
-    this.#conversation = new Conversation(id);
+    this.#conversation = new Conversation(id, queryParameter("branch"));
     this.#chat = new Chat(this.#conversation);
     this.#runs = new RunsTab(this.#conversation);
     this.#checkpoints = new CheckpointsTab(this.#conversation);
@@ -44,14 +47,8 @@ export class ThreadPage {
   view() {
     const [, , tab, item] = currentRoute();
     const { phase, error } = this.#conversation;
-    /**
-     * A click on any element with `data-file` opens that file.
-     * @param {Event} event
-     */
-    const onclick = ({ target }) => {
-      const path = /** @type {Element} */ (target).closest("[data-file]")?.getAttribute("data-file");
-      if (path) this.#files.open(path);
-    };
+    replaceQuery({ branch: this.#conversation.branchTipId });
+    const onclick = (/** @type {Event} */ event) => this.#openInPanel(event);
     return h(
       "div.thread",
       { key: this.id, onclick, "data-files": this.#files.isOpen },
@@ -65,10 +62,41 @@ export class ThreadPage {
     );
   }
 
+  /**
+   * A click on any element with `data-file` opens that file. While a command runs in the background, a link to
+   * `localhost` means the sandbox, so it opens the preview of that port.
+   * @param {Event} event
+   */
+  #openInPanel(event) {
+    const target = /** @type {Element} */ (event.target);
+    const path = target.closest("[data-file]")?.getAttribute("data-file");
+    const link = target.closest("a");
+    if (path) {
+      this.#files.openFile(path);
+    } else if (
+      link &&
+      link.host !== location.host &&
+      LOOPBACK_NAMES.includes(link.hostname) &&
+      this.#files.commands.runningCount
+    ) {
+      event.preventDefault();
+      this.#files.openPort(Number(link.port || 80), link.pathname.slice(1) + link.search);
+    }
+  }
+
+  #runningCommandsButton() {
+    const { runningCount } = this.#files.commands;
+    const props = { class: "chip running-commands", title: "Background commands" };
+    return (
+      runningCount > 0 && button([icon("terminal"), `${runningCount} running`], () => this.#files.openList(), props)
+    );
+  }
+
   /** @param {string | undefined} tab */
   #navigation(tab) {
     const filesButtonProps = { id: "files-button", "aria-expanded": this.#files.isOpen };
     return [
+      this.#runningCommandsButton(),
       h(
         "nav.tabs",
         { "aria-label": "Views of this thread" },

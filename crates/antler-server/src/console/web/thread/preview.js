@@ -1,81 +1,132 @@
-// Previews a thread's file according to its type. A model may have written the file, so nothing in it may execute.
+// Previews a thread's file according to its type. A model may have written the file, so only a `Frame` may run any of it.
 
-import { fetchFile, fileName, imageUrl, listUploads, readBlob } from "../api/files.js";
+import { api } from "../api/client.js";
+import { fetchFile, fileName, fileUrl, fileVersion, imageUrl, readBlob } from "../api/files.js";
+import { Frame } from "../files/frame.js";
+import { PdfPages } from "../files/pdf.js";
+import { parseCsv, parseWorkbook, Tables } from "../files/table.js";
 import { h } from "../ui/dom.js";
 import { size } from "../ui/format.js";
 import { highlighted, markdown } from "../ui/markdown.js";
+import { RemoteData } from "../ui/remote-data.js";
 import { emptyState, preformatted } from "../ui/widgets.js";
 
+/** @import { Sheet } from "../files/table.js" */
+
 /**
- * @typedef {object} Preview
- * @property {string} threadId
- * @property {string} path
+ * @typedef {object} Content
  * @property {string} [image]
  * @property {string} [text]
+ * @property {Sheet[]} [sheets]
  * @property {boolean} [isTruncated]
- * @property {boolean} [isMarkdownCopy] Whether this is the Markdown copy of the document that was asked for.
+ * @property {boolean} [isConverted] Whether `text` is a document's text, as Markdown.
  */
 
 const MAX_PREVIEW_BYTES = 2_000_000;
 const MAX_HIGHLIGHTED_CHARS = 200_000;
-const IMAGE_EXTENSIONS = ["png", "jpg", "jpeg", "gif", "webp", "avif", "bmp", "ico", "svg"];
-const MARKDOWN_EXTENSIONS = ["md", "markdown"];
-const HTML_EXTENSIONS = ["html", "htm"];
+const KINDS = {
+  image: ["png", "jpg", "jpeg", "gif", "webp", "avif", "bmp", "ico", "svg"],
+  markdown: ["md", "markdown"],
+  html: ["html", "htm"],
+  csv: ["csv", "tsv"],
+  pdf: ["pdf"],
+  workbook: ["xls", "xlsx", "xlsm"],
+  document: ["doc", "docx", "docm", "ppt", "pptx", "pptm"],
+};
 
-/** @param {string} path */
-const extension = (path) => fileName(path).split(".").at(-1)?.toLowerCase() ?? "";
+export class FilePreview {
+  showsSource = false;
+  #threadId;
+  #path;
+  #extension;
+  #kind;
+  #version;
+  #content = new RemoteData(() => this.#load());
+  #tables = new Tables();
+  #pages;
+  /** @type {unknown} */
+  #step;
 
-/** @param {string} path */
-export const hasSource = (path) => [...MARKDOWN_EXTENSIONS, ...HTML_EXTENSIONS].includes(extension(path));
-
-/** @param {string} threadId @param {string} path @returns {Promise<Preview>} */
-export async function loadPreview(threadId, path) {
-  if (IMAGE_EXTENSIONS.includes(extension(path))) return { threadId, path, image: await imageUrl(threadId, path) };
-  const head = await (await fetchFile(threadId, path, { headers: { range: `bytes=0-${MAX_PREVIEW_BYTES}` } })).blob();
-  const text = await readBlob(head, "readAsText");
-  const isText = extension(path) !== "pdf" && !text.includes("\0");
-  if (isText) return { threadId, path, text, isTruncated: head.size > MAX_PREVIEW_BYTES };
-  const copy = (await listUploads(threadId)).find((upload) => upload.path === path)?.markdown_path;
-  return copy ? { ...(await loadPreview(threadId, copy)), isMarkdownCopy: true } : { threadId, path };
-}
-
-/** @param {Preview} preview @param {boolean} showsSource */
-export function previewView(preview, showsSource) {
-  return [
-    preview.isMarkdownCopy && h("p.hint", "This is the text that the agent reads. Download the file for the original."),
-    preview.isTruncated && h("p.hint", `This is the first ${size(MAX_PREVIEW_BYTES)}. Download the file for the rest.`),
-    contentView(preview, showsSource),
-  ];
-}
-
-/** @param {Preview} preview @param {boolean} showsSource */
-function contentView({ threadId, path, image, text }, showsSource) {
-  if (image) return h("img.picture", { src: image, alt: fileName(path) });
-  if (text === undefined) return emptyState("There is no preview for this kind of file. Download it to open it.");
-  if (!text) return emptyState("This file is empty.");
-  const kind = extension(path);
-  if (HTML_EXTENSIONS.includes(kind) && !showsSource) {
-    return [h("p.hint", "Scripts and outside content are off in this preview."), sandboxed(text)];
+  /** @param {string} threadId @param {string} path @param {AbortSignal} signal Aborted when the preview closes. */
+  constructor(threadId, path, signal) {
+    this.#threadId = threadId;
+    this.#path = path;
+    this.#extension = fileName(path).split(".").at(-1)?.toLowerCase() ?? "";
+    this.#kind = Object.entries(KINDS).find(([, extensions]) => extensions.includes(this.#extension))?.[0];
+    // The answer to `HEAD` has no message, so an error is left for the request for the content to report.
+    this.#version = new RemoteData(() => fileVersion(threadId, path).catch(() => null));
+    this.#pages = new PdfPages(threadId, path);
+    this.frame = this.#kind === "html" ? new Frame(threadId, { path }, signal) : null;
   }
-  if (text.length > MAX_HIGHLIGHTED_CHARS) return preformatted(text);
-  const folder = path.slice(0, path.lastIndexOf("/"));
-  return MARKDOWN_EXTENSIONS.includes(kind) && !showsSource
-    ? markdown(text, { threadId, folder })
-    : highlighted(kind, text);
-}
 
-/**
- * Shows HTML in a sandboxed frame. A `srcdoc` frame inherits its parent's Content-Security-Policy, and the console's
- * forbids inline styles, so the frame is nested in mount.html, whose policy allows them.
- * @param {string} html
- */
-function sandboxed(html) {
-  /** @param {Event} event */
-  const onload = ({ target }) => {
-    const mount = /** @type {HTMLIFrameElement} */ (target).contentDocument;
-    const frame = mount?.createElement("iframe");
-    frame?.setAttribute("sandbox", "");
-    if (frame) mount?.body.replaceChildren(Object.assign(frame, { title: "The file", srcdoc: html }));
-  };
-  return h("iframe", { key: html, title: "Preview", src: "/console/mount.html", onload });
+  /** The label of the button that shows the file as text, if the file has another view. */
+  get sourceLabel() {
+    if (this.#kind === "pdf") return "Text";
+    return ["markdown", "html", "csv"].includes(this.#kind ?? "") ? "Source" : null;
+  }
+
+  /** @param {unknown} step Changes whenever the agent may have changed a file. */
+  view(step) {
+    if (this.frame && !this.showsSource) return this.frame.view(step);
+    if (step !== this.#step) this.#reloadPictures();
+    this.#step = step;
+    return this.#version.show((version) => {
+      if (this.#kind === "pdf" && !this.showsSource) return this.#pages.view(version);
+      return this.#content.show((content) => this.#contentView(content), version);
+    }, step);
+  }
+
+  /** A report's pictures are files of their own, which can change while its text does not. */
+  #reloadPictures() {
+    for (const picture of document.querySelectorAll("img")) {
+      if (!picture.dataset.file || !picture.closest(".file-body")) continue;
+      imageUrl(this.#threadId, picture.dataset.file).then(
+        (url) => Object.assign(picture, { src: url, title: "" }),
+        (error) => (picture.title = error.message),
+      );
+    }
+  }
+
+  /** @returns {Promise<Content>} */
+  async #load() {
+    if (this.#kind === "image") return { image: await imageUrl(this.#threadId, this.#path) };
+    const response = await fetchFile(this.#threadId, this.#path, {
+      headers: { range: `bytes=0-${MAX_PREVIEW_BYTES}` },
+    });
+    const head = await response.blob();
+    const text = await readBlob(head, "readAsText");
+    if (this.#kind !== "pdf" && !text.includes("\0")) {
+      const sheets = this.#kind === "csv" ? parseCsv(text, this.#extension === "tsv") : undefined;
+      return { text, sheets, isTruncated: head.size > MAX_PREVIEW_BYTES };
+    }
+    if (!["pdf", "workbook", "document"].includes(this.#kind ?? "")) return {};
+    /** @type {{markdown: string}} */
+    const { markdown } = await api.get(fileUrl(this.#threadId, "documents", this.#path));
+    if (this.#kind === "workbook") return { text: markdown, sheets: parseWorkbook(markdown) };
+    return {
+      text: markdown.slice(0, MAX_PREVIEW_BYTES),
+      isTruncated: markdown.length > MAX_PREVIEW_BYTES,
+      isConverted: true,
+    };
+  }
+
+  /** @param {Content} content */
+  #contentView({ image, text, sheets, isTruncated, isConverted }) {
+    if (image) return h("img.picture", { src: image, alt: fileName(this.#path) });
+    if (text === undefined) return emptyState("There is no preview for this kind of file. Download it to open it.");
+    if (!text) return emptyState("This file is empty.");
+    return [
+      isConverted && h("p.hint", "This is the text that the agent reads. Download the file for the original."),
+      isTruncated && h("p.hint", `This is the first ${size(MAX_PREVIEW_BYTES)}. Download the file for the rest.`),
+      sheets?.length && !this.showsSource ? this.#tables.view(sheets) : this.#textView(text, Boolean(isConverted)),
+    ];
+  }
+
+  /** @param {string} text @param {boolean} isConverted */
+  #textView(text, isConverted) {
+    if (text.length > MAX_HIGHLIGHTED_CHARS) return preformatted(text);
+    const folder = this.#path.slice(0, this.#path.lastIndexOf("/"));
+    const isMarkdown = isConverted || (this.#kind === "markdown" && !this.showsSource);
+    return isMarkdown ? markdown(text, { threadId: this.#threadId, folder }) : highlighted(this.#extension, text);
+  }
 }

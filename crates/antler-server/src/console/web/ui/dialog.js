@@ -1,6 +1,8 @@
 // A form in a modal dialog. If submitting fails, the dialog stays open and shows the error.
 
-import { h } from "./dom.js";
+import { closeOnBack } from "../shell/router.js";
+import { h, onceRedrawn } from "./dom.js";
+import { rememberFocus } from "./focus.js";
 import { errorMessage } from "./format.js";
 import { button, errorBox, submitListener } from "./widgets.js";
 
@@ -15,13 +17,18 @@ import { button, errorBox, submitListener } from "./widgets.js";
  * @property {(fields: Record<string, string>) => Promise<unknown>} submit
  */
 
-/** @type {(Form & {key: string, error?: string, isBusy?: boolean}) | null} */
+/** @type {(Form & {key: string, restoreFocus: () => void, error?: string, isBusy?: boolean}) | null} */
 let current = null;
 let nextKey = 0;
 
 /** @param {Form} form */
 export function openDialog(form) {
-  current = { ...form, key: String(nextKey++) };
+  current = { ...form, key: String(nextKey++), restoreFocus: rememberFocus() };
+  closeOnBack(close);
+}
+
+function close() {
+  document.querySelector("dialog")?.close();
 }
 
 /** @param {string} title @param {string} consequence @param {() => Promise<unknown>} submit */
@@ -32,10 +39,11 @@ export function confirmDeletion(title, consequence, submit) {
 export function dialogView() {
   const form = current;
   if (!form) return null;
-  // Close the dialog through the browser's API, which restores the focus.
-  const close = () => document.querySelector("dialog")?.close();
   const onclose = () => {
-    if (current === form) current = null;
+    if (current !== form) return;
+    current = null;
+    closeOnBack(null);
+    onceRedrawn(form.restoreFocus);
   };
   const onsubmit = submitListener(async (fields) => {
     if (form.isBusy) return;

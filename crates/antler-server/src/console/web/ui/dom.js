@@ -63,9 +63,20 @@ export function redraw() {
   isScheduled = true;
   requestAnimationFrame(() => {
     isScheduled = false;
+    const focused = document.activeElement;
     patchChildren(document.body, [app.view]);
+    // An element loses the focus when it moves among its siblings.
+    if (focused instanceof HTMLElement && document.activeElement === document.body) {
+      focused.focus({ preventScroll: true });
+    }
     for (const callback of afterRedraw.splice(0)) callback();
   });
+}
+
+/** @param {() => void} callback Called after the next redraw. */
+export function onceRedrawn(callback) {
+  afterRedraw.push(callback);
+  redraw();
 }
 
 /**
@@ -73,8 +84,7 @@ export function redraw() {
  * @param {string} selector
  */
 export function focusAfterRedraw(selector) {
-  afterRedraw.push(() => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus());
-  redraw();
+  onceRedrawn(() => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus());
 }
 
 /**

@@ -1,0 +1,119 @@
+// Runs first in every page of a preview, and makes up for the page's unusual place: it is not at the root of its host,
+// and it has no origin. The page can undo all of this, so none of it is a protection.
+//
+// The server puts this file inside a script element, so it must be ASCII and must not contain a closing tag.
+
+(() => {
+  const script = /** @type {HTMLScriptElement} */ (document.currentScript);
+  const root = location.pathname.split("/").slice(0, 4).join("/");
+
+  /**
+   * Puts the root before a URL on this host that lacks it.
+   * @param {string | URL} given
+   */
+  function rebase(given) {
+    const url = URL.canParse(given, document.baseURI) ? new URL(given, document.baseURI) : null;
+    if (url?.host !== location.host || url.pathname.startsWith(`${root}/`)) return given;
+    url.pathname = root + url.pathname;
+    return url.href;
+  }
+
+  /**
+   * Wraps a function or a constructor whose argument at `position` is a URL.
+   * @param {object} owner
+   * @param {string} name
+   * @param {number} position
+   */
+  function rebaseArgument(owner, name, position) {
+    /** @param {unknown[]} args */
+    const rebased = (args) =>
+      args.map((it, at) => (at === position && (typeof it === "string" || it instanceof URL) ? rebase(it) : it));
+    const wrapped = new Proxy(Reflect.get(owner, name), {
+      apply: (target, self, args) => Reflect.apply(target, self, rebased(args)),
+      construct: (target, args, subclass) => Reflect.construct(target, rebased(args), subclass),
+    });
+    Reflect.set(owner, name, wrapped);
+  }
+
+  function rebaseRequests() {
+    for (const name of ["fetch", "Request", "EventSource"]) rebaseArgument(window, name, 0);
+    rebaseArgument(XMLHttpRequest.prototype, "open", 1);
+    for (const name of ["pushState", "replaceState"]) rebaseArgument(History.prototype, name, 2);
+    for (const { prototype } of [HTMLImageElement, HTMLScriptElement, HTMLMediaElement]) {
+      const source = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(prototype, "src"));
+      rebaseArgument(source, "set", 0);
+      Object.defineProperty(prototype, "src", source);
+    }
+    // Some browsers take only the first import map, and the page's own matters more.
+    if (script.dataset.hasImportMap === "true") return;
+    const textContent = JSON.stringify({ imports: { "/": `${root}/`, [`${root}/`]: `${root}/` } });
+    script.after(Object.assign(document.createElement("script"), { type: "importmap", textContent }));
+  }
+
+  /** A link to this host opens in the frame. The console offers any other to the user. */
+  function followLinks() {
+    addEventListener("click", (event) => {
+      const link = event.composedPath().find((it) => it instanceof HTMLAnchorElement);
+      if (event.defaultPrevented || !link?.protocol.match(/^(https?|mailto):$/)) return;
+      if (link.host === location.host) {
+        Object.assign(link, { href: rebase(link.href), target: "_self" });
+      } else {
+        event.preventDefault();
+        parent.postMessage({ link: link.href }, "*");
+      }
+    });
+  }
+
+  /** Without an origin, any use of storage or cookies throws. These stand-ins last until the page is left. */
+  function provideStorage() {
+    for (const name of ["localStorage", "sessionStorage"]) {
+      /** @type {Record<string, string>} */
+      const items = Object.create({
+        getItem: (/** @type {string} */ key) => (Object.hasOwn(items, key) ? items[key] : null),
+        setItem: (/** @type {string} */ key, /** @type {unknown} */ value) =>
+          void Reflect.set(items, key, String(value)),
+        removeItem: (/** @type {string} */ key) => void delete items[key],
+        clear: () => Object.keys(items).forEach((key) => void delete items[key]),
+        key: (/** @type {number} */ index) => Object.keys(items)[index] ?? null,
+        get length() {
+          return Object.keys(items).length;
+        },
+      });
+      Object.defineProperty(window, name, { value: items });
+    }
+    Object.defineProperty(document, "cookie", { get: () => "", set() {} });
+  }
+
+  /** When the console asks, reloads the page if one of the files that it has loaded has changed. */
+  function reloadOnChange() {
+    /** @type {Map<string, Promise<string | null>>} */
+    const versions = new Map();
+    const send = fetch;
+    const versionOf = async (/** @type {string} */ url) =>
+      (await send(url, { method: "HEAD" }).catch(() => null))?.headers.get("x-file-version") ?? null;
+    const watch = (/** @type {string} */ url) => {
+      if (!versions.has(url) && new URL(url).pathname.startsWith(root)) versions.set(url, versionOf(url));
+    };
+    watch(location.href);
+    new PerformanceObserver((list) => {
+      for (const { name } of list.getEntries()) watch(name);
+    }).observe({ type: "resource", buffered: true });
+    addEventListener("message", async ({ source, data }) => {
+      if (source !== parent || data !== "reload-if-changed") return;
+      for (const [url, version] of [...versions]) {
+        if ((await version) !== (await versionOf(url))) return location.reload();
+      }
+    });
+  }
+
+  // The console names the frame, to say that it shows files and not a server.
+  if (window.name === "files") reloadOnChange();
+  rebaseRequests();
+  followLinks();
+  provideStorage();
+  // Tab skips a frame with nothing to focus, and then the keyboard could not scroll it.
+  addEventListener("DOMContentLoaded", () => document.body.setAttribute("tabindex", "0"));
+  // The console lists what the policy has blocked, or the user would see only a broken page.
+  addEventListener("securitypolicyviolation", ({ blockedURI }) => parent.postMessage({ blocked: blockedURI }, "*"));
+  script.remove();
+})();

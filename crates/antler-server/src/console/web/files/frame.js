@@ -1,0 +1,110 @@
+// Runs an HTML file or a background server in a sandboxed frame. docs/security.md describes the isolation.
+
+import { api } from "../api/client.js";
+import { h, redraw } from "../ui/dom.js";
+import { RemoteData } from "../ui/remote-data.js";
+import { iconButton } from "../ui/widgets.js";
+
+/** A token lasts ten minutes, and a browser runs a hidden tab's timers only once a minute. */
+const RENEW_INTERVAL_MS = 3 * 60_000;
+const MAX_BLOCKED_HOSTS = 4;
+/** The server's headers say the same, but a proxy's error page lacks them. */
+const SANDBOX = "allow-scripts allow-forms allow-modals allow-pointer-lock";
+
+export class Frame {
+  #target;
+  #firstPage;
+  /** @type {RemoteData<{url: string, token: string}>} */
+  #link;
+  /** @type {HTMLIFrameElement | undefined} */
+  #element;
+  #reloadCount = 0;
+  /** @type {unknown} */
+  #step;
+  /** @type {Set<string>} */
+  #blockedHosts = new Set();
+  /** The link to another site that the user last clicked in the page. */
+  #outsideLink = "";
+
+  /**
+   * @param {string} threadId
+   * @param {{path: string} | {port: number}} target
+   * @param {AbortSignal} signal Aborted when the frame is no longer needed.
+   * @param {string} [firstPage] The server's page to start on, without the first slash.
+   */
+  constructor(threadId, target, signal, firstPage = "") {
+    this.#target = target;
+    this.#firstPage = firstPage;
+    this.#link = new RemoteData(() => {
+      const token = this.#link.value?.token;
+      return api.post(`/api/threads/${threadId}/previews`, { ...target, token });
+    });
+    const timer = setInterval(() => this.#link.reload(), RENEW_INTERVAL_MS);
+    signal.addEventListener("abort", () => clearInterval(timer));
+    addEventListener("message", (event) => this.#onMessage(event), { signal });
+  }
+
+  async reload() {
+    await this.#link.reload();
+    this.#reloadCount++;
+    this.#blockedHosts.clear();
+  }
+
+  /** @param {unknown} step Changes whenever the agent may have changed a file. */
+  view(step) {
+    if (step !== this.#step) this.#element?.contentWindow?.postMessage("reload-if-changed", "*");
+    this.#step = step;
+    const mounted = (/** @type {HTMLElement} */ it) => (this.#element = /** @type {HTMLIFrameElement} */ (it));
+    const name = "path" in this.#target ? "files" : "server";
+    /** @param {{url: string}} link */
+    const frameView = ({ url }) => {
+      const src = url + this.#firstPage;
+      const key = `${this.#reloadCount} ${src}`;
+      return [h("iframe", { key, title: "Preview", name, sandbox: SANDBOX, src, mounted }), this.#notices()];
+    };
+    // A renewal that fails must not replace the running page. The next one may succeed in time.
+    return this.#link.value ? frameView(this.#link.value) : this.#link.show(frameView);
+  }
+
+  #notices() {
+    const blocked = [...this.#blockedHosts].join(", ");
+    const href = this.#outsideLink;
+    return [
+      blocked && h("p.hint", `A preview reaches no other host, so it lacks what the page wants from ${blocked}.`),
+      href &&
+        h(
+          "div.outside-link",
+          { role: "status" },
+          h(
+            "p",
+            "This link leaves the preview: ",
+            h("a", { href, target: "_blank", rel: "noopener noreferrer" }, href),
+          ),
+          iconButton("close", "Dismiss", () => (this.#outsideLink = "")),
+        ),
+    ];
+  }
+
+  /**
+   * The messages come from `preview/page.js`, or from a page that imitates it.
+   * @param {MessageEvent} event
+   */
+  #onMessage({ source, data }) {
+    if (!source || source !== this.#element?.contentWindow) return;
+    const link = outsideUrl(data?.link);
+    const blocked = outsideUrl(data?.blocked);
+    if (link) this.#outsideLink = link.href;
+    if (blocked && this.#blockedHosts.size < MAX_BLOCKED_HOSTS) this.#blockedHosts.add(blocked.host);
+    redraw();
+  }
+}
+
+/**
+ * Returns `text` as a URL, if it leads to mail or to another site.
+ * @param {unknown} text
+ */
+function outsideUrl(text) {
+  if (typeof text !== "string" || !URL.canParse(text)) return null;
+  const url = new URL(text);
+  return ["http:", "https:", "mailto:"].includes(url.protocol) && url.host !== location.host ? url : null;
+}

@@ -1,0 +1,54 @@
+//! Serves a thread's files to a preview, as a static web server would.
+
+use antler_sandbox::{FileErrorKind, USER_DATA, Workspace};
+use axum::extract::Request;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+use mime_guess::mime;
+use percent_encoding::percent_decode_str;
+
+use super::PreviewPath;
+use super::rewrite::{self, Syntax};
+use crate::error::{ApiError, Result};
+use crate::gateway::stream_file;
+
+/// A URL names a file by the path at which the agent sees it. Any other path starts in `folder`, so that `/style.css`
+/// is found beside the page.
+pub(super) async fn serve(
+    files: &Workspace,
+    folder: &str,
+    url: &PreviewPath<'_>,
+    request: Request,
+) -> Result<Response> {
+    let (request, _) = request.into_parts();
+    if !matches!(request.method, Method::GET | Method::HEAD) {
+        let detail = "A preview of files can only read them";
+        return Err(ApiError::new(StatusCode::METHOD_NOT_ALLOWED, detail));
+    }
+    let mut path = percent_decode_str(url.inner).decode_utf8_lossy().into_owned();
+    if !path.starts_with(USER_DATA) {
+        path.insert_str(0, folder);
+    }
+    if path.ends_with('/') {
+        path.push_str("index.html");
+    }
+    let file = match files.open(&path).await {
+        Err(error) if matches!(error.kind, FileErrorKind::IsFolder) => {
+            return Ok(Redirect::temporary(&format!("{}{}/", url.root, url.inner)).into_response());
+        }
+        opened => opened?,
+    };
+    let media_type = mime_guess::from_path(&path).first_or_octet_stream();
+    let content_type = if media_type.type_() == mime::TEXT {
+        format!("{media_type}; charset=utf-8")
+    } else {
+        media_type.to_string()
+    };
+    let response = Response::builder().header(CONTENT_TYPE, &content_type);
+    let response = stream_file(file, &request.headers, response).await?;
+    match Syntax::of(&response) {
+        Some(syntax) if request.method == Method::GET => rewrite::apply(syntax, response, url.root).await,
+        _ => Ok(response),
+    }
+}

@@ -1,0 +1,43 @@
+//! The response headers that confine a preview in the browser. The model wrote the page, so it may be hostile.
+
+use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, HOST, REFERRER_POLICY, X_DNS_PREFETCH_CONTROL};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+
+use crate::error::{ApiError, Result};
+
+/// Without `allow-same-origin`, the page has an opaque origin: it cannot read the console's storage or cookies, and its
+/// requests carry no session. Without `allow-popups` and `allow-top-navigation`, it cannot leave its frame.
+const SANDBOX: &str = "sandbox allow-scripts allow-forms allow-modals allow-pointer-lock";
+/// This stops what a Content-Security-Policy does not, such as WebRTC and `preconnect`, in the browsers that know it.
+const CONNECTION_ALLOWLIST: HeaderName = HeaderName::from_static("connection-allowlist");
+
+pub(super) fn headers(request: &HeaderMap, root: &str) -> Result<[(HeaderName, String); 5]> {
+    let own = policy_source(request, &format!("{root}/")).ok_or_else(|| {
+        let detail = "A preview needs a host name or an IPv4 address in the `Host` header";
+        ApiError::new(StatusCode::BAD_REQUEST, detail)
+    })?;
+    let policy = format!(
+        "{SANDBOX}; default-src {own} data: blob: 'unsafe-inline' 'unsafe-eval'; form-action {own}; base-uri {own}"
+    );
+    Ok([
+        (CONTENT_SECURITY_POLICY, policy),
+        (CONNECTION_ALLOWLIST, "(response-origin);redirects=allow".to_owned()),
+        (X_DNS_PREFETCH_CONTROL, "off".to_owned()),
+        (REFERRER_POLICY, "no-referrer".to_owned()),
+        (CACHE_CONTROL, "no-store".to_owned()),
+    ])
+}
+
+/// A Content-Security-Policy source for the URLs under `path` on this server. `'self'` would include the API.
+///
+/// Returns `None` if a policy cannot name the request's host, as is the case with an IPv6 address.
+pub(crate) fn policy_source(request: &HeaderMap, path: &str) -> Option<String> {
+    let host = request.get(HOST)?.to_str().ok()?;
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-:".contains(&byte);
+    (!host.is_empty() && host.bytes().all(is_plain)).then(|| format!("{host}{path}"))
+}
+
+/// In a tab of its own, a page could navigate to another host. In the console, the console's policy prevents that.
+pub(super) fn is_outside_frame(request: &HeaderMap) -> bool {
+    request.get("sec-fetch-dest").is_some_and(|dest| dest == "document")
+}

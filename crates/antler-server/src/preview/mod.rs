@@ -1,0 +1,77 @@
+//! Previews: a page that the agent wrote, or a server that it started, running in a frame of the console.
+//!
+//! A preview's URLs all start with its root, `/console/previews/TOKEN`. The token is the only credential: these routes
+//! ignore keys and cookies, and accept any `Origin`, because a preview's own is `null`. [`isolation`] keeps the page
+//! away from everything outside its root, and [`rewrite`] helps a page that expects to be at the root of a host.
+
+mod files;
+mod isolation;
+mod port;
+mod rewrite;
+
+use antler_accounts::{PreviewTarget, Token};
+use antler_gateway::Gateway;
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use tower_http::cors::CorsLayer;
+
+pub(crate) use self::isolation::policy_source;
+use crate::App;
+use crate::error::{ApiError, Result};
+use crate::gateway::VERSION_HEADER;
+
+pub(crate) const PREFIX: &str = "/console/previews/";
+
+pub(crate) fn routes() -> Router<App> {
+    Router::new()
+        .route("/console/previews/{token}/", any(serve))
+        .route("/console/previews/{token}/{*path}", any(serve))
+        .layer(CorsLayer::very_permissive().expose_headers([VERSION_HEADER]))
+}
+
+/// The path of a request to a preview, in its parts. None of them is decoded.
+struct PreviewPath<'a> {
+    token: &'a str,
+    /// The prefix and the token, without a slash at the end.
+    root: &'a str,
+    /// What follows the root. It starts with a slash.
+    inner: &'a str,
+}
+
+impl<'a> PreviewPath<'a> {
+    fn parse(path: &'a str) -> Option<Self> {
+        let (token, _) = path.strip_prefix(PREFIX)?.split_once('/')?;
+        let (root, inner) = path.split_at(PREFIX.len() + token.len());
+        Some(Self { token, root, inner })
+    }
+}
+
+async fn serve(State(app): State<App>, request: Request) -> Result<Response> {
+    let uri = request.uri().clone();
+    let path = PreviewPath::parse(uri.path()).ok_or_else(unknown)?;
+    let preview = app.accounts().previews().find(&Token::received(path.token)).await?;
+    let preview = preview.ok_or_else(unknown)?;
+    if isolation::is_outside_frame(request.headers()) {
+        return Err(ApiError::new(
+            StatusCode::FORBIDDEN,
+            "A preview opens only in the console",
+        ));
+    }
+    let isolating_headers = isolation::headers(request.headers(), path.root)?;
+    let gateway = Gateway::from(app.for_owner(preview.owner));
+    let workspace = gateway.thread_folder(&preview.thread_id.to_string())?.files().clone();
+    let answered = match preview.target {
+        PreviewTarget::Folder(folder) => files::serve(&workspace, &folder, &path, request).await,
+        PreviewTarget::Port(port) => port::forward(&workspace.shell(), port, &path, request).await,
+    };
+    // An error is shown in the frame, so it is plain text.
+    let response = answered.unwrap_or_else(|error| (error.status(), error.detail().to_owned()).into_response());
+    Ok((isolating_headers, response).into_response())
+}
+
+fn unknown() -> ApiError {
+    ApiError::not_found("There is no such preview, or it has expired")
+}
