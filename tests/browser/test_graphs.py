@@ -211,6 +211,22 @@ def test_a_long_run_shows_its_last_steps_first(console):
     expect(console.page.locator(".thread-list [aria-current]")).to_have_text("endless")
 
 
+def test_renaming_a_thread_leaves_its_interrupt(console):
+    choose(console, "nested")
+    run(console, item="hat")
+    expect(interrupt(console, "buy?")).to_be_visible()
+    current = console.page.locator(".thread-list li:has([aria-current])")
+    current.hover()
+    current.get_by_role("button", name="Rename").click()
+    console.field("Title").fill("A hat")
+    console.button("Rename").click()
+    expect(current).to_have_text("A hat")
+    console.page.reload()
+    expect(current).to_have_text("A hat")
+    expect(interrupt(console, "buy?")).to_be_visible()
+    expect_steps(console, "Input")
+
+
 def test_the_built_in_agent_beside_them_keeps_its_chat(console):
     console.visit()
     console.play({"text": "Hello."})

@@ -91,7 +91,7 @@ class Threads {
     const sortTime = thread ? this.#sortTime(thread) : new Date().toISOString();
     this.#renames.set(id, { sortTime });
     try {
-      await api.post(`/threads/${id}/state`, { values: { title } });
+      await this.#saveTitle(id, title);
       /** @type {ThreadSummary[]} */
       const [renamed] = await api.post("/threads/search", { ids: [id], select: SUMMARY_FIELDS });
       this.#renames.set(id, { sortTime, renamedAt: renamed?.updated_at });
@@ -124,6 +124,22 @@ class Threads {
       this.error = errorMessage(error);
     }
     if (JSON.stringify([this.#listed, this.error]) !== before) redraw();
+  }
+
+  /**
+   * The state of a project's own graph has no place for a title, and writing to it would drop a pending interrupt. So
+   * that thread's title is kept in its metadata.
+   * @param {string} id
+   * @param {string} title
+   */
+  async #saveTitle(id, title) {
+    const cached = this.#titles.get(id);
+    if (cached && this.#hostedGraph(id)) {
+      await api.patch(`/threads/${id}`, { metadata: { console_title: title } });
+      cached.title = title;
+    } else {
+      await api.post(`/threads/${id}/state`, { values: { title } });
+    }
   }
 
   /** @param {ThreadSummary} thread */
@@ -159,15 +175,21 @@ class Threads {
   async #readTitles(threads) {
     const changed = threads.filter((it) => this.#titles.get(it.thread_id)?.version !== it.state_updated_at);
     if (!changed.length) return;
-    /** @type {(ThreadSummary & {extracted: {title: unknown, graphId: unknown, firstMessage: Message["content"] | null}})[]} */
+    /** @type {(ThreadSummary & {extracted: Json & {firstMessage: Message["content"] | null}})[]} */
     const found = await api.post("/threads/search", {
       ids: changed.map((thread) => thread.thread_id),
       limit: changed.length,
       select: SUMMARY_FIELDS,
-      extract: { title: "values.title", graphId: "metadata.graph_id", firstMessage: "values.messages[0].content" },
+      extract: {
+        title: "values.title",
+        givenTitle: "metadata.console_title",
+        graphId: "metadata.graph_id",
+        firstMessage: "values.messages[0].content",
+      },
     });
     for (const { thread_id, state_updated_at, extracted } of found) {
-      const title = String(extracted.title || plainText(extracted.firstMessage ?? "").slice(0, MAX_TITLE_CHARS)).trim();
+      const excerpt = plainText(extracted.firstMessage ?? "").slice(0, MAX_TITLE_CHARS);
+      const title = String(extracted.givenTitle || extracted.title || excerpt).trim();
       this.#titles.set(thread_id, { title, version: state_updated_at, graphId: extracted.graphId });
     }
   }
