@@ -32,12 +32,13 @@ class Dev(harness.Process):
 
     def services(self):
         """The server's process, and nginx's."""
-        started = psutil.Process(self.child.pid).children()
+        # `process_iter` passes over a process that ends meanwhile, as the script's `sleep` does.
+        started = [process for process in psutil.process_iter(["ppid", "cmdline"]) if process.info["ppid"] == self.child.pid]
         return [self.the_one(started, word) for word in ("serve", "nginx.conf")]
 
     @staticmethod
     def the_one(processes, word):
-        [found] = [process for process in processes if word in " ".join(process.as_dict(["cmdline"])["cmdline"] or []).split()]
+        [found] = [process for process in processes if word in " ".join(process.info["cmdline"] or []).split()]
         return found
 
 
