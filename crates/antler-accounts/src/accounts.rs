@@ -80,7 +80,7 @@ impl Accounts {
         Ok(self.storage.create_account(self.build(new).await?, true).await??)
     }
 
-    /// Adds an account at a stranger's request, which counts against the limit of `client`.
+    /// Adds an account for an unauthenticated client. The request counts against the rate limit of `client`.
     pub async fn register(&self, email: &Email, password: &str, client: IpAddr) -> Result<Account> {
         self.rate_limit.count_client(client).await?;
         self.add(NewAccount {
@@ -92,8 +92,8 @@ impl Accounts {
         .await
     }
 
-    /// Returns the account if `password` is its password. An unknown address is counted, and takes as long, as a
-    /// known one.
+    /// Returns the account if `password` is its password. An attempt with an unknown address is rate-limited like any
+    /// other, and takes as long.
     pub async fn verify(&self, email: &str, password: &str, client: IpAddr) -> Result<Account> {
         let email: Email = email.parse().map_err(|_| AccountError::WrongCredentials)?;
         self.rate_limit.count_client(client).await?;

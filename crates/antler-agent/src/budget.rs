@@ -1,4 +1,5 @@
-//! The limits on the tokens and the cost of a run, including its subagents and side calls.
+//! The limits on the tokens and the cost of a run, including its subagents and its auxiliary calls (for titles and
+//! summaries).
 
 use antler_config::{BudgetConfig, ModelConfig};
 use antler_graph::{Context, GraphError};

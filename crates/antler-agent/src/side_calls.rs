@@ -1,4 +1,4 @@
-//! Side calls: single questions to a model, with no tools and thinking off, for titles, summaries and memory.
+//! Auxiliary calls: single questions to a model, with no tools and thinking off, for titles, summaries and memory.
 
 use std::sync::Arc;
 

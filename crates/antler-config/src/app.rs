@@ -41,7 +41,7 @@ pub struct AppConfig {
     pub tool_output: ToolOutputConfig,
     pub uploads: UploadsConfig,
     pub database: DatabaseConfig,
-    /// Without this, every client that can reach the server is an operator.
+    /// Without this, every client that can reach the server is an admin.
     pub auth: Option<AuthConfig>,
     /// The highest `recursion_limit` that a run gets.
     pub max_recursion_limit: u32,
@@ -192,7 +192,8 @@ mod tests {
 
     const EXAMPLE: &str = include_str!("../../../config/config.example.yaml");
 
-    /// A key is shown if the example has it, commented out or not, or names it or a section around it in backticks.
+    /// A key counts as shown if the example has it, commented out or not, or names it or a section around it in
+    /// backticks.
     #[test]
     fn the_example_shows_every_key() {
         let env = Environment::from_pairs(

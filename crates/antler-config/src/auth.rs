@@ -96,7 +96,7 @@ fn read_keys(auth: &mut Section) -> Result<Vec<ApiKey>> {
 }
 
 impl AccountsConfig {
-    /// The key alone, with nothing under it, turns accounts on.
+    /// An `accounts:` key with no value is enough to turn accounts on.
     fn read(auth: &mut Section) -> Result<Option<Self>> {
         let registration = auth.section("accounts", |accounts| accounts.flag("registration"))?;
         Ok(auth.has("accounts").then_some(Self {

@@ -33,7 +33,7 @@ const CLIENT_OPTIONS: &[&str] = &[
     "disable_streaming",
     "stream_chunk_timeout",
 ];
-/// The keys that describe a model to Antler, and so are no arguments of a Python class.
+/// The keys that describe a model to Antler, and so are not passed to a Python class.
 const DESCRIPTIVE_KEYS: &[&str] = &[
     "display_name",
     "description",

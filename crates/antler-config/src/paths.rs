@@ -12,7 +12,7 @@ pub struct Paths {
     pub home: PathBuf,
     /// Where `agents/` and the profile are: the data folder itself, or a user's folder in it.
     pub personal: PathBuf,
-    /// Where `threads/` is. It is the personal folder, but for users of `auth.path`, who may share threads.
+    /// Where `threads/` is. It is the same as `personal`, except for users of `auth.path`, who may share threads.
     pub workspaces: PathBuf,
     /// The folder that holds `public/` and `custom/` skills. It may not exist.
     pub skills: PathBuf,

@@ -30,7 +30,7 @@ impl QuotasConfig {
         let users = section.map("users", |users, name| {
             users.section(name, |user| Quota::read(user, default)).map(Some)
         })?;
-        // A misspelt limit would silently be no limit.
+        // Unknown keys get a warning, because a misspelt limit would otherwise be ignored silently.
         section.warn_of_unread_keys();
         Ok(Self { default, users })
     }

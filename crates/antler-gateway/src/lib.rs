@@ -2,8 +2,8 @@
 //! app does with a thread besides sending messages.
 //!
 //! The HTTP routes and the embedded client both call a [`Gateway`], so they apply the same rules and return the same
-//! data. Each result type serialises as the JSON that DeerFlow's gateway returns. The gateway has no store of its own:
-//! a branch is a fork, a goal is state, and a scheduled task is a cron.
+//! data. Each result type serialises as the JSON that DeerFlow's gateway returns. The gateway has no tables of its own:
+//! a chat's branch is a forked thread, a goal is a key of the state, and a scheduled task is a cron.
 
 mod artifact_edits;
 mod browsing;

@@ -41,8 +41,9 @@ pub trait RunHandle: Send + Sync {
     /// Returns what an earlier attempt at the current step recorded, in this run or in another.
     fn read_journal(&self, key: Uuid) -> Option<String>;
 
-    /// Writes a journal entry that announces an effect, and returns once it is on disk. The next entry with this key
-    /// marks the effect's end. If the server is stopping, this never returns, and the run resumes from here later.
+    /// Writes a journal entry for a side effect that is about to start, and returns once it is on disk. The next entry
+    /// with this key marks the effect's end. If the server is stopping, this never returns, and the run resumes from
+    /// here later.
     async fn begin_effect(&self, key: Uuid, entry: String) -> Result<(), RunError>;
 }
 
@@ -219,7 +220,7 @@ impl Context {
     }
 
     pub(crate) fn read_journal<T: DeserializeOwned>(&self) -> Result<Option<T>, GraphError> {
-        // A run that began under format 5 has its entries under task ids.
+        // A run that began under data format version 5 has its journal entries keyed by task id.
         let entry = self
             .run
             .read_journal(self.journal_key)

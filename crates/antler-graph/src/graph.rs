@@ -1,4 +1,4 @@
-//! The step machine that the runtime drives.
+//! A graph as a state machine, which the runtime advances one step at a time.
 
 use antler_protocol::{JsonObject, State, Update};
 use async_trait::async_trait;

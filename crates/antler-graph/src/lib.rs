@@ -1,4 +1,4 @@
-//! Graphs as step machines, and the agent loop built from a model, tools and middleware.
+//! Graphs that advance one step at a time, and the agent loop built from a model, tools and middleware.
 //!
 //! A [`Graph`] never loops and never stores: a step takes a state and returns what it wrote and what comes next. Whoever
 //! drives it (the runtime, or [`NestedGraph`] for a subagent) commits each step. Pausing, forking and recovering from a crash

@@ -80,7 +80,7 @@ pub struct ModelResponse {
     pub update: Update,
 }
 
-/// Whether a batch of tool calls may run.
+/// Whether the tool calls of a reply may run.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum ToolsDecision {

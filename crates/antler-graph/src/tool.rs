@@ -1,4 +1,4 @@
-//! Tools: what a model can do besides talk.
+//! Tools: the functions that a model can call.
 
 use std::sync::Arc;
 
@@ -24,8 +24,9 @@ pub trait Tool: Send + Sync {
         Recovery::ReportUnknown
     }
 
-    /// Waits until there is capacity for a call, which keeps the result until it ends. This comes before the call's start
-    /// is recorded, so a call that is still waiting when the server stops runs after the restart.
+    /// Waits until there is capacity for a call. The call holds the returned reservation until it ends. This comes
+    /// before the call's start is recorded, so a call that is still waiting when the server stops runs after the
+    /// restart.
     #[doc(hidden)]
     async fn reserve(&self, _call: &ToolCall, _context: &Context) -> Option<Reservation> {
         None

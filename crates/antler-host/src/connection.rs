@@ -188,7 +188,7 @@ impl Call {
             .write(Frame::encode(Kind::Message, self.id, name, head, body));
     }
 
-    /// Waits for what the worker says next. This is cancel safe.
+    /// Waits for the worker's next message. This is cancel safe.
     pub async fn next(&mut self) -> Result<Incoming> {
         match self.inbox.recv().await.ok_or(HostError::Died)? {
             Incoming::End(last) if last.name == "error" => Err(HostError::Raised(last.head()?)),

@@ -4,7 +4,8 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 /// A longer line is logged in pieces.
 const MAX_LINE_BYTES: u64 = 64 << 10;
-/// `output.py` puts this between the run's id and the text. Native code and child processes write neither.
+/// `output.py` puts this between the run's id and the text. The output of native code and child processes has neither a
+/// run's id nor this separator.
 const SEPARATOR: char = '\x1e';
 
 pub(crate) async fn log_lines(pipe: impl AsyncRead + Unpin) {

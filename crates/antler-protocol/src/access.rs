@@ -22,7 +22,7 @@ impl Requester {
         Owner::named("langgraph.json auth")
     }
 
-    /// The owner of what the user has for themselves alone, such as custom agents.
+    /// The owner of the user's personal data, such as custom agents, which other users do not share.
     pub fn personal_owner(&self) -> Option<Owner> {
         let identity = self.user.as_ref()?.get("identity")?.as_str()?;
         Some(Owner::named(&format!("langgraph.json auth: {identity}")))

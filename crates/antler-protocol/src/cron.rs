@@ -30,7 +30,7 @@ pub struct Cron {
     pub user_id: Option<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    /// Who asked for it, if the project has Python code to tell that to. It may hold secrets.
+    /// The client that created it, if the project has Python code that receives this. It may hold secrets.
     #[serde(skip)]
     pub requester: Option<Arc<Requester>>,
 }

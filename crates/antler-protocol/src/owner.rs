@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 /// A user, or the server's operators. An owner's threads, files and other objects are invisible to everyone else.
 ///
-/// The default value is the operators: all clients while authentication is off, and the admins when it is on.
+/// The default value is the operators: all clients while authentication is off, and otherwise the admins who use an API
+/// key or a bearer token. An admin account is an owner of its own.
 #[derive(Clone, Debug, Default)]
 pub struct Owner {
     name: Arc<str>,

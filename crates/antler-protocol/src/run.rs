@@ -31,7 +31,7 @@ pub struct Run {
     /// The tokens and cost of the run's model calls. Absent until the first call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<UsageSummary>,
-    /// Who asked for it, if the project has Python code to tell that to. It may hold secrets.
+    /// The client that created it, if the project has Python code that receives this. It may hold secrets.
     #[serde(skip)]
     pub requester: Option<Arc<Requester>>,
 }

@@ -104,7 +104,8 @@ impl Assistants {
         self.get(self.resolve_id(reference)?).await
     }
 
-    /// Like [`Self::resolve`]. Whoever may create a run may use a built-in assistant, without leave to read it.
+    /// Like [`Self::resolve`]. Whoever may create a run may use a built-in assistant, even without permission to read
+    /// it.
     pub(crate) async fn resolve_for_run(&self, reference: &str) -> Result<Assistant> {
         let assistant_id = self.resolve_id(reference)?;
         match self.built_in(assistant_id) {
@@ -145,7 +146,7 @@ impl Assistants {
         Ok(self.matching_assistants(filter).await?.len() as u64)
     }
 
-    /// Makes a new version from the one in use, and puts it in use.
+    /// Creates a new version from the active one, and makes it active.
     pub async fn update(&self, assistant_id: AssistantId, mut patch: AssistantPatch) -> Result<Assistant> {
         let value = || {
             json!({
@@ -222,7 +223,7 @@ impl Assistants {
         Ok(())
     }
 
-    /// No filter hides a built-in assistant: it is nobody's, and holds nothing of anybody's.
+    /// No auth filter hides a built-in assistant, because it has no owner and holds no user's data.
     async fn get_if_allowed(&self, assistant_id: AssistantId, access: &AccessFilter) -> Result<Assistant> {
         if let Some(built_in) = self.built_in(assistant_id) {
             return Ok(built_in);

@@ -42,8 +42,8 @@ impl Environments {
         self.config.current().max_recursion_limit.into()
     }
 
-    /// Like [`Self::run_env`]. Users of `auth.path` share an owner, so each gets their own agents and profile, and no
-    /// memory, which is the owner's.
+    /// Like [`Self::run_env`], but gives a user of `auth.path` their own custom agents and profile. Memory is turned
+    /// off for such users, because they all share one owner, and so would share one memory.
     pub(crate) fn run_env_for(&self, owner: &Owner, requester: Option<&Requester>) -> RunEnv {
         let mut env = self.run_env(owner);
         env.requester = requester.cloned().map(Arc::new);

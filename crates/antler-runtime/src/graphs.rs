@@ -14,7 +14,8 @@ use crate::{Result, RuntimeError};
 pub enum Executor {
     /// The runtime's own driver steps the graph.
     Native(Arc<dyn GraphFactory>),
-    /// LangGraph runs the project's own graph in a worker process, and the runtime stores its checkpoints unread.
+    /// LangGraph runs the project's own graph in a worker process, and the runtime stores its checkpoints without
+    /// decoding them.
     Hosted(Host),
 }
 

@@ -130,7 +130,8 @@ impl HistoryCache {
         }
     }
 
-    /// Returns the length and the weight of the thread's cached history, if that is a prefix of `history`.
+    /// Returns the length and the approximate size in bytes of the thread's cached history, if that is a prefix of
+    /// `history`.
     fn weighed_part(&self, thread_id: ThreadId, history: &History) -> Option<(usize, usize)> {
         let entries = self.0.lock();
         let (cached, weight) = entries.by_recency.peek(&thread_id)?;

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::{Result, RuntimeError};
 
-/// The client behind a handle. The default is the server itself, which may do anything within its owner's objects.
+/// The client for whom a runtime handle acts, and the auth handlers that apply to it. The default is the server itself,
+/// which may do anything within its owner's objects.
 #[derive(Clone, Default)]
 pub(crate) struct Policy {
     requester: Option<Arc<Requester>>,
@@ -87,7 +88,8 @@ impl Policy {
 }
 
 impl Decision {
-    /// Takes an entry of the request. One that the handler has removed, or set to `None`, is empty.
+    /// Takes the field `key` out of the request. If the handler has removed it or set it to `None`, returns the
+    /// default.
     pub(crate) fn take<T: for<'de> Deserialize<'de> + Default>(&mut self, key: &str) -> Result<T> {
         let entry: Option<T> = serde_json::from_value(self.value.remove(key).unwrap_or_default())
             .map_err(|error| RuntimeError::invalid(&format!("`{key}`, as the auth handler left it"), error))?;

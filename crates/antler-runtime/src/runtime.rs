@@ -149,8 +149,8 @@ impl Runtime {
         }
     }
 
-    /// The same handle for a client that the project's own code is told about. If that is a user of `auth.path`, its
-    /// handlers decide what the handle may do; see also [`Threads::authorize`].
+    /// Returns this handle acting for `requester`, whose details the project's Python code receives. If that is a user
+    /// of `auth.path`, the project's handlers decide what the handle may do; see also [`Threads::authorize`].
     #[must_use]
     pub fn for_requester(self, requester: Arc<Requester>) -> Self {
         let policy = Policy::new(requester, &self.parts.host);

@@ -69,7 +69,7 @@ impl Tasks {
     }
 
     /// Runs `work` to its end even if the caller is dropped, as a handler is when its client disconnects. Use it for a
-    /// commit that something must follow, such as starting the run that the commit admitted.
+    /// commit that needs a follow-up action, such as starting the run that the commit admitted.
     pub(crate) async fn run_to_completion<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,

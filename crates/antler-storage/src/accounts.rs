@@ -26,7 +26,8 @@ pub struct Account {
 }
 
 impl Account {
-    /// The owner is the generated id. An address is chosen by the user, and could be the name of a key's user.
+    /// The owner is named after the generated id, not the email address. The user chooses the address, and could pick
+    /// the name of an API key's user.
     pub fn owner(&self) -> Owner {
         Owner::named(&self.id.to_string())
     }

@@ -53,7 +53,7 @@ fn select_in(period: Range<Timestamp>) -> Sql {
         .bind(period.end)
 }
 
-/// Builds the upsert of spending. A spender's entries replace those that it saved before.
+/// Builds the upsert of spending. The entries of a run or a job replace those that it saved before.
 pub(crate) fn put(owner: &Owner, spender_id: Uuid, entries: &[UsageEntry]) -> Statement {
     statement!(
         "INSERT INTO spending VALUES ({spender_id}, {owner}, {admin}, {now}, {entries})

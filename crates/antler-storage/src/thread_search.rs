@@ -96,7 +96,8 @@ fn candidates(storage: &Storage, columns: &str, filter: &ThreadFilter) -> Sql {
         query = query.push(")");
     }
     // Every string in a state was written by one of its checkpoints. A busy thread may have checkpoints that are not
-    // saved yet. Of messages only the content counts, because clients see defaults that are not stored.
+    // saved yet. Only the content of messages is searched for, because their other fields may be defaults that clients
+    // see but that are not stored.
     let channels = filter.values.iter().filter(|(channel, _)| *channel != "messages");
     let messages = filter
         .values

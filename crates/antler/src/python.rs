@@ -31,12 +31,12 @@ pub(crate) async fn load(project: PythonProject) -> Result<Host> {
     if without_app.is_in_use() {
         return Err(error);
     }
-    // A project whose only Python is its `http.app` has always started without it.
+    // A project whose only Python is its `http.app` still starts, because releases that ran no Python accepted it.
     tracing::warn!("http.app is left out: {error:#}");
     Ok(Host::new(without_app))
 }
 
-/// Fails if the lifespan of the project's app does, unless the app is the project's only Python.
+/// Fails if the lifespan handler of `http.app` fails, unless the app is the project's only Python.
 pub(crate) async fn start_first_worker(host: &Host) -> Result<()> {
     if !host.project().is_in_use() {
         return Ok(());
@@ -59,7 +59,8 @@ pub(crate) async fn start_first_worker(host: &Host) -> Result<()> {
     started.context("the project's first worker did not start")
 }
 
-/// Logs what failed to import. A graph fails only its own runs, but without the other entries a protection may be lost.
+/// Logs what failed to import. A graph that fails affects only its own runs. Any other failure is an error, because
+/// serving without that entry could drop a protection such as authentication.
 fn accept(description: &Description) -> Result<()> {
     for (entry, failure) in &description.failures {
         if entry == "langgraph" {

@@ -45,7 +45,7 @@ pub struct AgentChanges {
     pub tool_groups: Option<Vec<String>>,
     pub skills: Option<Vec<String>>,
     pub soul: Option<String>,
-    /// Applied after `model`. It is read separately, because null has a meaning in it.
+    /// Applied after `model`. These changes are parsed separately, because null in them restores a default.
     #[serde(skip)]
     pub model_changes: ModelChanges,
 }

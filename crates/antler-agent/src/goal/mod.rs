@@ -105,7 +105,7 @@ impl Goal {
 
     /// Records an evaluation that found the goal unmet. Returns whether the agent continues.
     fn record_unmet(&mut self, evaluation: Evaluation, made_progress: bool) -> bool {
-        // The first turn was the user's own, so it is no continuation, with or without progress.
+        // The user started the first turn, so it does not count as a continuation without progress.
         if made_progress || self.continuation_count == 0 {
             self.no_progress_count = 0;
         } else {

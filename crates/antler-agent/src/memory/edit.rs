@@ -12,7 +12,7 @@ use super::{Memories, Memory};
 use crate::AgentName;
 
 const MAX_FACT_CHARS: usize = 2000;
-/// The `source` of a fact that no thread taught.
+/// The `source` of a fact that a user added by hand.
 const MANUAL: &str = "manual";
 
 pub enum MemoryEdit {
@@ -37,7 +37,7 @@ pub enum MemoryEditError {
     UnknownFact(String),
     #[error("{0}")]
     Invalid(String),
-    /// The next update would drop the facts beyond the limit, without telling the user.
+    /// The edit would exceed `max_facts`. It is refused, because the next update would silently drop the excess.
     #[error("a memory holds at most {0} facts (memory.max_facts); delete some first")]
     Full(usize),
     #[error("the memory could not be changed: {0}")]
@@ -50,7 +50,8 @@ impl Memories {
     pub async fn edit(&self, config: &AppConfig, agent: Option<&AgentName>, edit: MemoryEdit) -> Result<()> {
         let file = MemoryFile::of(config, agent);
         let max_facts = config.memory.max_facts;
-        // An update that is waiting for its model would write back summaries of what the user has just erased.
+        // Without the lock, an update that is waiting for its model would write back summaries of what the user has
+        // just erased.
         let _lock = match edit {
             MemoryEdit::Replace(_) => self.lock_for_update(&file).await?,
             _ => None,

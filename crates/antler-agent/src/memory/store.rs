@@ -148,7 +148,8 @@ impl MemoryFile {
     }
 }
 
-/// The time for what has none. Unlike the present, it is the same for every reader. Not every file system records it.
+/// The folder's creation time, which is given to a memory or a fact that has no timestamp. Unlike the current time, it
+/// is the same on every read. If the file system does not record it, this is the Unix epoch.
 fn creation_time(home: &Path) -> String {
     let created = home.metadata().and_then(|folder| folder.created()).ok();
     let created = created.and_then(|time| jiff::Timestamp::try_from(time).ok());

@@ -62,14 +62,15 @@ impl Middleware for BackgroundCommands {
 }
 
 impl BackgroundCommands {
-    /// Returns the changes to [`BACKGROUND_COMMANDS`], and a line for each command whose end is news to the model.
+    /// Returns the changes to [`BACKGROUND_COMMANDS`], and a line for each command whose end the model has not been
+    /// told of.
     fn changes(&self, shell: &Shell, state: &State) -> (BTreeMap<String, bool>, Vec<String>) {
         let mut known = BACKGROUND_COMMANDS.get(state).unwrap_or_default();
         let mut changes = BTreeMap::new();
         let mut lines = Vec::new();
         for command in shell.background_commands() {
             match (known.remove(&command.id), command.exit()) {
-                // A subagent started this one.
+                // The state does not list this running command, because a subagent started it.
                 (None, None) => drop(changes.insert(command.id.clone(), true)),
                 (Some(true), Some(_)) => {
                     changes.insert(command.id.clone(), false);

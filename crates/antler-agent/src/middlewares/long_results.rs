@@ -81,7 +81,7 @@ impl LongResults {
     async fn save(&self, text: &str, sandbox: &Sandbox, context: &Context) -> Result<String, FileError> {
         let config = &self.config;
         let files = thread_files(sandbox, context);
-        // The file is named after the task, because the call's id comes from the provider and need not be unique.
+        // The file is named after the task id, because the call's id comes from the provider and need not be unique.
         let stem = format!(
             "{WORKSPACE}/{SAVED_RESULTS_FOLDER}/{}",
             head(&context.task().task_id.simple().to_string(), 12)

@@ -82,7 +82,8 @@ fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig
     if !message.calls_tools() {
         return Verdict::NoLoop;
     }
-    // Repeats between other, new work get only a warning: a check that passes after each edit is no loop.
+    // Repeated calls with new work between them get only a warning, because rerunning a check after each edit is not a
+    // loop.
     let repeats = occurrences(reply, turn, limits.window_size);
     let repeats_without_progress = occurrences(reply, turn, 1);
     let describe_repeats = || format!("made the same tool call {repeats} times");

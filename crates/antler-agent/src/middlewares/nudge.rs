@@ -46,7 +46,7 @@ impl Middleware for Nudge {
                 message: second.message,
                 update: nudged.and(second.update),
             }),
-            // The user already has an answer, which a failed nudge must not take away.
+            // The user already has an answer, so it is kept if the extra model call fails.
             Err(GraphError::Model(error)) if !is_empty(&first.message) => {
                 tracing::warn!("the model call after a nudge failed: {error}");
                 Ok(first)

@@ -1,4 +1,4 @@
-//! A call that shows the worker a conversation. Only the messages that the worker has not seen are sent: the call
+//! A call that passes a conversation to the worker. Only the messages that the worker has not seen are sent: the call
 //! names each by a hash, and the worker asks for those that it lacks. `extensions.py` is the worker's side.
 
 use std::collections::HashMap;
@@ -94,7 +94,7 @@ impl<'a> Exchange<'a> {
         })
     }
 
-    /// Answers the worker's requests for messages, and passes on its custom events, until it says something else.
+    /// Answers the worker's requests for messages, and passes on its custom events, until it sends any other message.
     pub(super) async fn next(&mut self) -> Result<Incoming, HostError> {
         loop {
             match (self.call.next().await?, self.context) {

@@ -15,7 +15,8 @@ use super::exchange::{Caller, Messages, graph_error, update_of};
 use super::model::tool_specs;
 use super::tool::{PythonOutput, crashed};
 
-/// What the worker raises when a wrapper's `handler` fails. If the wrapper lets it through, the first error counts.
+/// What the worker raises when a wrapper's `handler` fails. If the wrapper does not catch it, the handler's original
+/// error is reported instead.
 const HANDLER_ERROR: &str = "ServerError";
 
 #[derive(Deserialize)]

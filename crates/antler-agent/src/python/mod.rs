@@ -25,10 +25,11 @@ use crate::Additions;
 
 const IMPORT_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Imports each entry once, and remembers what it is or why it cannot be used.
+/// Imports each Python entry of `config.yaml` once, and caches its description or its failure.
 pub(crate) struct Python {
     host: Host,
-    /// By the host's generation and the entry. An entry that failed is `None`, and has been warned of.
+    /// The descriptions, keyed by [`Host::generation`] and the entry. An entry that failed is `None`, and has been
+    /// warned of.
     described: Mutex<HashMap<(u64, String), Option<Value>>>,
 }
 
@@ -141,7 +142,7 @@ impl Python {
         let timed_out = || HostError::CannotStart(format!("its import took over {} seconds", IMPORT_TIMEOUT.as_secs()));
         let answer = answer.unwrap_or_else(|_| Err(timed_out()));
         let description = answer.and_then(|answer| answer.head::<Value>());
-        // A worker that died says nothing about the entry, so the next run asks again.
+        // A worker's death does not show that the entry is broken, so that result is not cached.
         if !matches!(description, Err(HostError::Died)) {
             described.retain(|(generation, _), _| *generation == key.0);
             described.insert(key, description.as_ref().ok().cloned());

@@ -33,7 +33,8 @@ enum Delta {
     },
 }
 
-/// The provider's failure is a result, because its status decides what the agent does about it.
+/// The worker returns a provider's failure as a result and not as an exception, because the agent needs its HTTP status
+/// to decide how to recover.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Outcome {

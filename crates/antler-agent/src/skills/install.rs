@@ -36,8 +36,8 @@ pub(super) fn invalid(reason: impl ToString) -> InstallError {
 }
 
 impl Skills {
-    /// Unpacks a `.skill` archive among a user's skills or, without one, among the shared custom skills. Gives its name.
-    /// Blocks.
+    /// Unpacks a `.skill` archive among a user's skills or, if no user is given, among the shared custom skills.
+    /// Returns the skill's name. Blocks.
     pub fn install(
         &self,
         archive: File,

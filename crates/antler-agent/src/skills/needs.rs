@@ -11,7 +11,8 @@ pub enum Needs {
     #[default]
     Nothing,
     Shell(ShellNeeds),
-    /// Holds the reason. The skill still loads, because one written for another agent may mean something else by `needs`.
+    /// `needs` could not be parsed, for this reason. The skill still loads, because one written for another agent may
+    /// mean something else by `needs`.
     Unreadable(String),
 }
 

@@ -28,7 +28,7 @@ pub(super) struct Switch {
 }
 
 impl PersonalSkills {
-    /// Returns `None` for the shared space, whose skills are everyone's.
+    /// Returns `None` if `config` has no user's folder. That owner's skills are the shared ones.
     pub fn of(config: &AppConfig) -> Option<Self> {
         let paths = &config.paths;
         (paths.personal != paths.home).then(|| Self {
@@ -57,7 +57,7 @@ impl PersonalSkills {
         folder.replace(&[(SWITCHES_FILE, &serde_json::to_string_pretty(&switches)?)])
     }
 
-    /// A skill without a switch is enabled. Blocks.
+    /// A skill that the file does not list is enabled. Blocks.
     pub(super) fn switches(&self) -> io::Result<BTreeMap<String, Switch>> {
         match read_text(&self.folder.join(SWITCHES_FILE))?.trim() {
             "" => Ok(BTreeMap::new()),

@@ -77,14 +77,14 @@ impl ExtensionsFile {
             let entry = written[servers_key].get_mut(name).and_then(Value::as_object_mut);
             let entry = entry
                 .ok_or_else(|| ConfigError::in_variable(&format!("{servers_key}.{name}"), "expected an object"))?;
-            // Other agents' files have the opposite switch, which would contradict the new one.
+            // An entry copied from another MCP client may have `disabled`, which could contradict the new `enabled`.
             entry.shift_remove("disabled");
             entry.insert("enabled".to_owned(), enabled.into());
             Ok(())
         })
     }
 
-    /// Takes what [`ExtensionsConfig::shown_servers`] gives. A mask stands for the value that it hid.
+    /// Takes what [`ExtensionsConfig::shown_servers`] gives. A masked value (`***`) keeps the stored one.
     pub fn replace_servers(&self, servers: Object) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
         self.edit(|written| {
             let servers_key = written.as_object().map_or(SERVERS, spellings::servers_key);

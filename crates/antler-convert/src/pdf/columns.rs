@@ -102,7 +102,7 @@ fn separates_columns(band: &[Row], x: f64) -> bool {
         .filter(|[a, b]| (a.left < x) != (b.left < x))
         .count();
     let (left, right) = spans.iter().partition::<Vec<&Span>, _>(|span| span.left < x);
-    // Most programs draw a table row by row, and so keep changing sides. A few draw columns of prose that way too.
+    // Most programs draw a table row by row, and so keep crossing the gap. A few draw columns of prose that way too.
     if changes_of_side > 1 + shorter_side / 6 {
         let steps_up = spans
             .array_windows()

@@ -85,8 +85,8 @@ impl Drawing {
     }
 
     /// Scales each glyph's advance by the horizontal stretch that the page asks for. `hayro` also stretches a glyph of
-    /// a substitute font to fit its advance, and that must not count. Only the second kind changes from one glyph to
-    /// the next.
+    /// a substitute font to fit its advance, and that must not count. The two are told apart because only `hayro`'s
+    /// stretch changes from one glyph to the next.
     fn apply_stretch(&mut self) {
         let mut changes: HashMap<u128, i64> = HashMap::new();
         for [glyph, next] in self.glyphs.array_windows() {

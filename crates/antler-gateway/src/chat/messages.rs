@@ -71,7 +71,7 @@ fn run_durations(history: &History) -> HashMap<RunId, i64> {
         let Some(run_id) = checkpoint.run_id else { continue };
         let now = checkpoint.created_at.as_micros();
         let start = *starts.entry(run_id).or_insert(now);
-        // A thread's root has no next step either, but it ends no turn.
+        // A thread's root checkpoint has no next step either, but it is not the end of a turn.
         if checkpoint.next.is_none() && checkpoint.parent.is_some() {
             durations.insert(run_id, (now - start).max(0) / 1_000_000);
         }

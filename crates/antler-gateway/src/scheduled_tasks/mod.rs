@@ -124,7 +124,7 @@ impl ScheduledTasks<'_> {
         };
         let mut payload = object("input", input(&task.prompt)?);
         payload.insert("assistant_id".to_owned(), LEAD_AGENT.into());
-        // A chat with a custom agent goes on with that agent.
+        // If the task's thread is a chat with a custom agent, the task's runs use that agent too.
         if let Some(thread_id) = task.thread_id
             && let Some(agent) = self.runtime.threads().get(thread_id).await?.metadata.get("agent_name")
         {

@@ -1,4 +1,4 @@
-//! The tools that an agent offers, and the rule that a call with effects never runs twice.
+//! The tools that an agent offers, and the rule that a call with side effects never runs twice.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;

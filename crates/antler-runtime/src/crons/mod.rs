@@ -93,7 +93,7 @@ impl Crons {
             .stamp("crons", "update", value, &mut patch.metadata)
             .await?;
         let allowed = self.storage.filtered(access);
-        // Another round is needed only if the cron fires or changes meanwhile.
+        // The loop repeats only if the cron fires or changes meanwhile.
         loop {
             let old = allowed.cron(cron_id).await?;
             if let Some(cron) = self
@@ -129,7 +129,7 @@ impl Crons {
         Ok(self.allowed_to_search(filter).await?.count_crons(filter).await?)
     }
 
-    /// Returns the storage as the project's auth handlers limit it for an action.
+    /// Returns a storage handle with the filter that the project's auth handlers return for `action`.
     async fn allowed_to(&self, action: &str, value: Value) -> Result<Storage> {
         Ok(self
             .storage
@@ -190,7 +190,8 @@ impl Crons {
         // The run is validated only in these cases, so that a cron whose run is no longer valid can still be disabled.
         if resumes || !patch.payload.is_empty() {
             cron.payload.extend(patch.payload);
-            // The runs act as whoever last decided what they do, and that user must be allowed to start them now.
+            // The runs act as the user who last enabled the cron or changed its payload, and that user must be allowed
+            // to start them now.
             cron.requester = self.runs.policy().requester().cloned();
             let Admission { run, access, .. } = self.run_of(&cron).await?;
             if let Some(thread_id) = cron.thread_id {

@@ -50,7 +50,7 @@ struct Request<'a> {
     kwargs: &'a RunKwargs,
 }
 
-/// The worker's last message. It has none if it was cancelled before the graph began.
+/// The worker's last message. The default stands in for it if the run was cancelled before the graph began.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Ending {
@@ -191,7 +191,7 @@ impl<'a> HostedDriver<'a> {
                 let Some(head) = head.filter(|head| head.has_next || !head.interrupts.is_empty()) else {
                     return Ok(RunOutcome::Completed);
                 };
-                // The outcome has room for one interrupt, and so the channels are told about the others here.
+                // [`RunOutcome::Paused`] holds only one interrupt, so the events for the others are published here.
                 let mut interrupts = Vec::from_iter(head.interrupts.into_values().flatten());
                 let last = interrupts.pop();
                 for interrupt in &interrupts {

@@ -1,4 +1,5 @@
-//! Measures users' folders. Commands write files without the server's knowledge, so a size can only be found by a walk.
+//! Measures users' folders. Commands write files without the server's knowledge, so a folder's size can only be found
+//! by walking its tree.
 
 use std::collections::HashMap;
 use std::fs;

@@ -112,7 +112,8 @@ impl Quotas {
         }
     }
 
-    /// The operators have no quota. They are many people and the server's own work, and their folder contains all others.
+    /// The operators have no quota. That owner stands for several people and for the server's own work, and its folder
+    /// contains all users' folders.
     pub async fn quota(&self) -> Result<Quota> {
         let owner = self.storage.owner();
         let config = self.environments.shared_config();

@@ -52,7 +52,8 @@ struct InFlight {
 struct Buffer {
     history: History,
     unsaved: RunProgress,
-    /// Where a hosted graph left its thread. It is saved with the final commit, so a rollback leaves the earlier one.
+    /// The thread's latest state, as a hosted graph reported it. It is saved only with the final commit, so that a
+    /// rollback keeps the state from before the run.
     hosted_head: Option<HostedHead>,
     /// What a hosted graph returns to a waiting client, if that is not just its state.
     result: Option<State>,

@@ -1,4 +1,4 @@
-//! The journal of a run's current step, and the effects that the step has in progress.
+//! The journal of a run's current step, and the step's running tool calls that have side effects.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::SaveDeadline;
 
 pub(crate) struct Journal {
     entries: Mutex<Entries>,
-    /// The keys of the tool calls with effects that have started and not finished.
+    /// The keys of the tool calls with side effects that have started and not finished.
     running_effects: watch::Sender<HashSet<Uuid>>,
     deadline: SaveDeadline,
 }
@@ -74,7 +74,7 @@ impl Journal {
         self.entries.lock().inherited.map(|step| JournalWrite::Clear { step })
     }
 
-    /// Waits until no tool call with effects is in progress.
+    /// Waits until no tool call with side effects is in progress.
     pub(crate) async fn effects_finished(&self) {
         // This cannot fail, because `self` holds the sender.
         let _ = self.running_effects.subscribe().wait_for(HashSet::is_empty).await;

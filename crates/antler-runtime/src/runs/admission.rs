@@ -41,7 +41,7 @@ impl Runs {
     ) -> Result<RunSubscription> {
         let on_disconnect = request.on_disconnect;
         let mut scope = thread_id.map(|id| id.to_string()).unwrap_or_default();
-        // Users of `auth.path` share an owner, and must not reach each other's runs through a key.
+        // Users of `auth.path` share an owner, and must not reach each other's runs through an idempotency key.
         if let Some(user) = self.policy().requester().and_then(|it| it.personal_owner()) {
             scope.push_str(&user.digest().to_string());
         }
@@ -133,7 +133,7 @@ impl Runs {
                 let input = RunInput::read(&kwargs, factory.graph_schema())?;
                 if steers { steering_update(input) } else { None }
             }
-            // Only a hosted graph itself can tell whether its input is valid, and it takes none while it runs.
+            // Only a hosted graph itself can tell whether its input is valid, and it does not support steering.
             Executor::Hosted(_) => None,
         };
         if let Some(checkpoint_id) = checkpoint_id {

@@ -50,7 +50,8 @@ impl Threads {
         graph_id.is_some_and(|id| self.graphs.host(id).is_some())
     }
 
-    /// The values that a hosted graph left, even one that is no longer served. They give way to a native graph's.
+    /// The values that a hosted graph stored for the thread, even if that graph is no longer served. Returns `None` if
+    /// the thread's graph is now a native one.
     pub(super) async fn hosted_values(&self, thread: &Thread) -> Result<Option<State>> {
         let graph_id = self.graphs.id_for_thread(&thread.metadata);
         let is_native = graph_id.is_some_and(|id| matches!(self.graphs.executor(id), Ok(Executor::Native(_))));

@@ -81,7 +81,7 @@ impl Threads {
         }
     }
 
-    /// The same parts, for the owner of `storage` and the client of `policy`.
+    /// Returns a copy of this handle that acts for the owner of `storage` and the client of `policy`.
     pub(crate) fn for_client(&self, storage: Storage, policy: Policy) -> Self {
         Self {
             storage,

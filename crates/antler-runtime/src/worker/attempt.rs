@@ -31,7 +31,7 @@ use crate::{Result, RuntimeError, Webhooks, waits};
 const MAX_CRASHES: u32 = 5;
 /// After a cancel, a step has this long to return its partial results. Then it is dropped.
 const CANCEL_GRACE: Duration = Duration::from_secs(5);
-/// A shutdown waits this long for a tool with effects, whose outcome would otherwise be unknown.
+/// A shutdown waits this long for a tool with side effects, whose outcome would otherwise be unknown.
 const EFFECT_GRACE: Duration = Duration::from_secs(20);
 const FINAL_COMMIT_RETRY_DELAY: Duration = Duration::from_secs(1);
 
@@ -152,7 +152,7 @@ impl RunAttempt {
         if let Some(host) = self.worker.graphs.host(&self.claim.run.kwargs.graph_id) {
             let threads = self.worker.threads.for_client(self.storage.clone(), Policy::default());
             let driver = HostedDriver::new(host, &self.claim, &self.storage, threads, recorder);
-            // The future is boxed, or the task of every native run would be as large.
+            // The future is boxed because it is large, and would otherwise enlarge the task of every native run too.
             return Box::pin(driver.drive()).await.map(Stop::Ended);
         }
         let setup = recorder.spans().start(Span::new(SpanKind::Setup, ""));

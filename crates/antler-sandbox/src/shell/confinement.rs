@@ -72,8 +72,8 @@ impl Confinement {
         matches!(self, Self::Bubblewrap { .. } | Self::Container(_))
     }
 
-    /// Whether commands can be limited to some hosts, which takes a network of their own. Landlock can allow a port, but
-    /// only on all hosts at once.
+    /// Whether commands can be limited to some hosts, which requires their own network namespace. Landlock can allow a
+    /// port, but only on all hosts at once.
     pub fn can_limit_hosts(&self) -> bool {
         matches!(self, Self::Bubblewrap { .. } | Self::Container(_))
     }

@@ -69,7 +69,8 @@ impl Pool {
         }
     }
 
-    /// Leases the sandbox of the thread in `folder`. Starts one if there is none, or if its spec is another.
+    /// Leases the sandbox of the thread in `folder`. Starts one if there is none, or if the running one has a different
+    /// spec.
     pub(super) fn acquire(self: &Arc<Self>, folder: &Path, spec: Spec, idle_timeout: Duration) -> Lease {
         let mut entries = self.entries.lock();
         if entries.get(folder).is_some_and(|entry| *entry.session.spec != spec)

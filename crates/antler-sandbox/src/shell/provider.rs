@@ -11,7 +11,8 @@ use tokio::io::AsyncRead;
 use super::spec::Spec;
 use super::{Confinement, Exit, PortStream, container, local};
 
-/// Runs a script that comes through standard input. As an argument, its words would match a command's `pkill -f`.
+/// Runs a script that comes through standard input. If the script were passed as an argument, a command's `pkill -f`
+/// could match its text and kill the shell.
 pub(super) const BOOTSTRAP: &str = r#"IFS= read -rd "" __script; eval "$__script""#;
 /// Defines the bash function with which both providers run a command.
 pub(super) const RUN_SCRIPT: &str = include_str!("run.sh");

@@ -11,7 +11,7 @@ use crate::access::{Allowlist, host_name, is_loopback, lowercase_text};
 use crate::connection::Peer;
 use crate::error::{ApiError, Result};
 
-/// The headers whose comma-separated entries each name a host or an address on the request's way.
+/// The headers whose comma-separated entries each name a host or an address that the request came through.
 const ADDRESS_HEADERS: [&str; 7] = [
     "host",
     "origin",
@@ -65,8 +65,9 @@ impl Client {
         }
     }
 
-    /// Whether everything that the request shows of its way is on this machine. HTTP/1.0 counts against it: no browser
-    /// uses that, but nginx does by default, and then also hides the client's address and `Host`.
+    /// Whether the peer, and every host and address in the request's headers, is on this machine. An HTTP/1.0 request
+    /// never counts as local: no browser uses that version, but nginx does by default, and then also hides the client's
+    /// address and `Host`.
     pub(super) fn is_local(&self) -> bool {
         let forwarded = entries(&self.headers, "forwarded");
         let forwarded = forwarded
@@ -106,7 +107,7 @@ pub(super) fn check_origin(headers: &HeaderMap, allowed: &Allowlist) -> Result<(
     let Some(origin) = headers.get(ORIGIN).map(lowercase_text) else {
         return Ok(());
     };
-    // The browser's own verdict holds even if a proxy has rewritten `Host`.
+    // The browser sets `Sec-Fetch-Site` itself, so it is right even if a proxy has rewritten `Host`.
     let is_same_origin = headers.get("sec-fetch-site").is_some_and(|site| site == "same-origin");
     if is_same_origin || allowed.allows_origin(&origin, public_host(headers).as_deref()) {
         return Ok(());

@@ -23,7 +23,7 @@ const SHORT_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 const REMEMBERED_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub(super) fn read<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    // The header is split as bytes, because another application's cookie on the same host may hold any.
+    // The header is split as bytes, because another application's cookie on the same host may not be valid text.
     let pairs = headers
         .get_all(COOKIE)
         .into_iter()
@@ -70,7 +70,7 @@ impl SetCookies {
         user: &SessionUser,
         remember: bool,
     ) -> Result<Duration> {
-        // A user whom the provider removes keeps their session, so that one is never long.
+        // A single sign-on session is always short, because it stays valid even if the provider removes the user.
         let lifetime = match user {
             SessionUser::Account(_) if remember => REMEMBERED_LIFETIME,
             _ => SHORT_LIFETIME,

@@ -28,8 +28,8 @@ impl Identity {
         }
     }
 
-    /// The user of a key or a token. Such admins share the default owner, so they own the data that was created before
-    /// authentication was turned on.
+    /// The user of an API key or a bearer token. The admins among them share the default owner, so they own the data
+    /// that was created before authentication was turned on.
     pub(super) fn named(user: &str, is_admin: bool) -> Self {
         let owner = if is_admin {
             Owner::admin(user)

@@ -1,4 +1,5 @@
-//! Tells the project's code who is asking, and has the `authenticate` handler of its `auth.path` decide that.
+//! Identifies a request's client for the project's Python code, by calling the `authenticate` handler of its
+//! `auth.path`.
 //!
 //! The handlers guard the LangGraph routes and all that belongs to a thread. Their users share one owner there, within
 //! which the handlers' filters apply. On the other routes each user is an owner of their own, unless `config.yaml` has

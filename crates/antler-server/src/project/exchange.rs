@@ -76,9 +76,10 @@ fn invalid(error: axum::http::Error) -> HostError {
     HostError::Protocol(error.to_string())
 }
 
-/// Sends the worker the response to a request that it made. It acknowledges each chunk, so a slow reader is waited for.
+/// Sends the worker the response to a request that it made. The worker acknowledges each chunk, and the next is sent
+/// only then.
 pub(super) async fn respond(mut call: Call, response: impl Future<Output = Response>) {
-    // The worker says nothing unasked, except to give up.
+    // The only message that the worker can send before the response is a cancellation.
     let (head, body) = tokio::select! {
         response = response => response.into_parts(),
         _ = call.next() => return,

@@ -21,7 +21,7 @@ struct Head {
 pub(crate) async fn serve(routes: Router, call: Call, message: Message) {
     let request = message.head().and_then(|Head { request, scope }| {
         let mut request = request.into_request(message.body.clone())?;
-        // The SDK names a host that does not exist.
+        // The `Host` header is removed, because the SDK fills it with a placeholder name.
         request.headers_mut().remove(HOST);
         request.extensions_mut().insert(Loopback(scope));
         Ok(request)

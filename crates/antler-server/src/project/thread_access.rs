@@ -1,4 +1,4 @@
-//! Which of the handlers' actions a route on one thread is.
+//! Maps each route of a single thread to the action that the project's auth handlers are asked about.
 //!
 //! Every route with a `{thread_id}` is checked, so a new one cannot be forgotten: it counts as a read or an update.
 
@@ -17,7 +17,8 @@ pub(super) async fn check(runtime: &Runtime, method: &Method, route: &str, threa
     let unknown = |_| ApiError::not_found(format!("Thread with ID {thread_id} not found"));
     let thread_id: ThreadId = thread_id.parse().map_err(unknown)?;
     match runtime.threads().authorize(thread_id, action).await {
-        // A client subscribes before its first command has created the thread. Both check again for themselves.
+        // A client may subscribe, or send its first command, before the thread exists. Both routes check access again
+        // later.
         Err(RuntimeError::NotFound(_)) if matches!(rest, "/stream/events" | "/commands") => Ok(()),
         checked => Ok(checked?),
     }

@@ -64,7 +64,7 @@ pub(crate) async fn after_login(State(app): State<Arc<WebApp>>, request: Request
     match (extensions.get::<AwaitsLogin>(), extensions.get::<Owner>()) {
         (None, _) => Ok(next.run(request).await),
         (Some(_), Some(_)) => app.forward(request, None).await,
-        // The app's route has the path of one of the server's that need no login.
+        // Nobody was authenticated, because the app's route has the same path as one of the server's public routes.
         (Some(_), None) => Err(ApiError::new(StatusCode::UNAUTHORIZED, "This route needs a login")),
     }
 }
@@ -84,7 +84,8 @@ impl WebApp {
         Ok(routes.get_or_insert_with(|| Routes::compile(description)).clone())
     }
 
-    /// With `next`, the app's middleware wraps that. Without, the app answers itself.
+    /// Sends the request to the app. With `next`, the server answers it inside the app's middleware. Without `next`,
+    /// one of the app's own routes answers it.
     async fn forward(&self, request: Request, next: Option<Next>) -> Result<Response> {
         let (parts, body) = request.into_parts();
         let mut head = json!(RequestHead::of(&parts));
@@ -114,7 +115,8 @@ impl WebApp {
 }
 
 impl Routes {
-    /// A pattern that only Python understands is left out. Its route then gets what the server has no route for.
+    /// A route pattern that Rust's `regex` cannot compile is left out. Its route then gets only the requests that match
+    /// none of the server's routes.
     fn compile(description: Arc<Description>) -> Arc<Self> {
         let routes = description.app.iter().flat_map(|app| &app.routes);
         let patterns = routes.filter_map(|route| Some((Regex::new(&route.pattern).ok()?, route.methods.clone())));

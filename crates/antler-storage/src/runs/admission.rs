@@ -31,7 +31,7 @@ pub struct Admission {
     pub quota: RunQuota,
     /// If this is set and the thread has a run in progress, it is added to that run, and no new one is admitted.
     pub steering: Option<Update>,
-    /// A thread that exists must pass this.
+    /// If the thread exists, its metadata must match this auth filter.
     pub access: AccessFilter,
 }
 

@@ -86,7 +86,7 @@ pub(super) async fn cancel(
         let run_id = row.id("run_id", RunId)?;
         let thread_id = row.id("thread_id", ThreadId)?;
         if row.variant::<RunStatus>("status")? == RunStatus::Running {
-            // A later interrupt does not replace a rollback.
+            // A later cancel with the action `interrupt` does not replace a pending rollback.
             let mark = Sql::new("UPDATE runs SET cancel = $2 WHERE run_id = $1 AND cancel IS DISTINCT FROM 'rollback'");
             mark.bind(run_id.0)
                 .bind(variant_name(&action))

@@ -1,7 +1,7 @@
 //! Finds the runs that a cron has started, on whichever threads they are.
 //!
 //! Such a run has the idempotency key `cron/CRON_ID/RUN_ID`, so the index of those keys finds them. A client's key
-//! cannot look like this, because it is stored behind a thread's id or a bare slash.
+//! cannot look like this, because it is stored with a prefix: a thread's id, or just a slash.
 
 use antler_protocol::{CronId, Limit, Run, RunId};
 

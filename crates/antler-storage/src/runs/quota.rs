@@ -27,9 +27,10 @@ pub(super) async fn check(db: &mut Connection, owner: &Owner, run: &Run, quota: 
     let Some(max_live_runs) = quota.max_live_runs else {
         return Ok(());
     };
-    // Admissions to different threads, perhaps on different nodes, must not both take the last place.
+    // Admissions to different threads, perhaps on different nodes, must not both take the last free slot of the quota.
     db.advisory_lock(owner.digest()).await?;
-    // Only a run that is queued adds to its thread's live runs. Any other replaces them, or is rejected.
+    // A run that is enqueued adds to its thread's live runs. With any other strategy it replaces them or is rejected,
+    // so they do not count.
     let replaced = match run.multitask_strategy {
         MultitaskStrategy::Enqueue | MultitaskStrategy::Steer => None,
         MultitaskStrategy::Interrupt | MultitaskStrategy::Rollback | MultitaskStrategy::Reject => Some(run.thread_id),

@@ -82,8 +82,8 @@ impl Compaction {
         }
     }
 
-    /// The messages that a new summary would add, and the index of the first that would stay. None if that would
-    /// save nothing.
+    /// The messages that a new summary would newly cover, and the index of the first that would stay. None if that
+    /// would save nothing.
     pub(super) fn older<'a>(&self, history: &'a [SharedMessage], keep: Keep) -> Option<(&'a [SharedMessage], usize)> {
         let start = self.start(history);
         let cut = start + cut::first_kept(&history[start..], keep);

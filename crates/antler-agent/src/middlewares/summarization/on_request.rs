@@ -55,7 +55,8 @@ impl ContextUse {
     }
 }
 
-/// The graph of a run that only compacts. Being a run, it has the thread to itself, and its tokens are counted.
+/// The graph of a run that only compacts. Compacting is done in a run so that nothing else writes to the thread
+/// meanwhile, and its tokens are counted.
 pub(crate) struct CompactOnly(pub(crate) Summarization);
 
 impl CompactOnly {

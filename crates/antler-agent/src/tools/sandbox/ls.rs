@@ -34,7 +34,7 @@ impl FileTool for Ls {
     }
 
     async fn run(&self, args: Args, files: Workspace) -> ToolResult {
-        // No more paths than characters can fit.
+        // Each path takes at least one character, so the character limit also bounds the number of paths.
         let found = files.list(&args.path, self.max_chars).await?;
         let mut chars = 0;
         let fitting = found.items.iter().take_while(|path| {

@@ -49,7 +49,7 @@ pub(super) fn nearest_text<'a>(text: &'a str, wanted: &str) -> Option<(usize, &'
     best
 }
 
-/// Whitespace is ignored, because wrong indentation is the commonest reason for a miss.
+/// Whitespace is ignored, because wrong indentation is the commonest reason why a text is not found.
 fn trigrams(line: &str) -> impl Iterator<Item = Trigram> {
     let visible = line.chars().filter(|character| !character.is_whitespace());
     visible.scan([' '; 3], |trigram, character| {

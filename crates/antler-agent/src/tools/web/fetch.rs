@@ -34,7 +34,8 @@ const LATER_CHUNK_CHARS: usize = 10_000;
 const CACHED_PAGES: NonZero<usize> = NonZero::new(16).expect("it is not zero");
 const MAX_CACHED_PAGE_BYTES: usize = 1 << 20;
 
-/// Long pages that threads have started to read. Reading on then needs no second request, and sees the same text.
+/// Long pages that threads have started to read. Fetching the next chunk then needs no second request, and sees the
+/// same text.
 pub(super) struct PageCache(Mutex<LruCache<(ThreadId, Url), Arc<Page>>>);
 
 impl PageCache {

@@ -61,7 +61,7 @@ impl<'a> Query<'a> {
     }
 }
 
-/// One result. Vendors agree on its fields, but for the name of the snippet.
+/// One result. Vendors use the same field names, except for the snippet.
 #[derive(Deserialize)]
 pub(super) struct Hit {
     pub(super) title: Option<String>,

@@ -41,7 +41,7 @@ pub(super) async fn start(containers: &Containers, spec: Arc<Spec>) -> io::Resul
     let mut client = containers.run(&name, &spec)?.spawn()?;
     let (stdin, mut stdout, mut stderr) = take_pipes(&mut client)?;
     timeout(START_TIMEOUT, wait_until_ready(&mut stdout, &mut stderr)).await??;
-    // The client would die of a write to a closed pipe.
+    // The pipes are kept open, because the engine's client process would be killed by a write to a closed pipe.
     client.stdout = Some(stdout);
     client.stderr = Some(stderr);
 
@@ -74,7 +74,7 @@ async fn wait_until_ready(stdout: &mut ChildStdout, stderr: &mut ChildStderr) ->
     let mut errors = BufReader::new(stderr).lines();
     let read_errors = async {
         while let Some(line) = errors.next_line().await? {
-            // Docker ends with a hint at its `--help`.
+            // Docker's last line only suggests `--help`, so it is skipped.
             if !line.trim().is_empty() && !line.contains("--help") {
                 last_error = Some(line);
             }
@@ -120,7 +120,7 @@ impl Container {
         let ran = engine::run_to_end(script).await;
         tokio::fs::remove_file(host_path).await?;
         ran?;
-        // The script has exited, so its connection and its message are waiting.
+        // The script has exited, so its connection and its message are already queued, and neither call blocks.
         let (connection, _) = server.accept()?;
         connection.set_nonblocking(true)?;
         Ok(fd_passing::receive(connection)?.into())

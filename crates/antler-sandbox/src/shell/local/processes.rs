@@ -29,7 +29,8 @@ pub(super) fn kill_all(find: impl Fn() -> Vec<Pid>) {
     }
 }
 
-/// Returns the tag that `run.sh` gave to the process's command, which is its hard limit on file locks.
+/// Returns the tag that identifies the process's command. `run.sh` stores the tag as the hard limit on file locks,
+/// which every descendant inherits.
 pub(super) fn tag(pid: Pid) -> Option<u64> {
     let limits = read_proc(pid, "limits")?;
     let soft_and_hard = limits.lines().find_map(|line| line.strip_prefix("Max file locks"))?;

@@ -216,8 +216,8 @@ impl Supervisor {
         if had_processes {
             self.kill_strays();
         }
-        // The process group has what the tags miss: a command that has not set its tag yet, and every process on a system
-        // whose `/proc` does not list children.
+        // Killing the process group reaches the processes that are not found by their tag: a command that has not set
+        // its tag yet, and every process on a system whose `/proc` does not list children.
         self.send(&format!("kill {tag}"))?;
         self.remove_pipes(tag);
         Ok(had_processes)

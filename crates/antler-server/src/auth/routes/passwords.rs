@@ -209,7 +209,8 @@ async fn change_password(
     ))
 }
 
-/// Nothing proves that an address is the user's own, so a user could otherwise take a higher quota, or leave a lower one.
+/// Refuses an address that has its own entry in `auth.quotas.users`. Addresses are not verified, so a user could
+/// otherwise take one to get a higher quota, or give one up to escape a lower quota.
 fn refuse_if_named_in_quotas(app: &App, email: &str) -> Result<()> {
     if app
         .config()

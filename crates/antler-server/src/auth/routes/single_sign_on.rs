@@ -1,7 +1,7 @@
 //! Single sign-on: OpenID Connect's authorization code flow, with PKCE.
 //!
 //! A sign-in in progress is kept in a cookie, not on the server. So any node can finish it, only the browser that began
-//! it can, and a stranger who begins many stores nothing here.
+//! it can, and an unauthenticated client cannot fill the server's storage by beginning many.
 
 use std::time::Duration;
 

@@ -126,7 +126,7 @@ impl Copier<'_> {
         let mut values = field::<Option<JsonObject>>(state, "values")?.unwrap_or_default();
         let schema = self.runtime.graph_schema(graph_id)?;
         let declared = schema.state.json_schema();
-        // A key that does not fit is no reason to leave the conversation behind.
+        // A state key that the local graph rejects is left out, so that the conversation is still imported.
         values.retain(|key, value| {
             let reason = match declared["properties"].get(key) {
                 None => format!("the graph `{graph_id}` has none of that name"),

@@ -96,7 +96,7 @@ async fn import_from_server(
     Ok(report.finish()?)
 }
 
-/// A key's user comes before an account with that address, which anyone may have registered.
+/// An API key's user takes precedence over an account with that address, which anyone may have registered.
 async fn find_owner(assembly: &Assembly, user: &str, report: &Report) -> Result<Owner> {
     let config = assembly.config.current();
     let auth = config.auth.as_ref();

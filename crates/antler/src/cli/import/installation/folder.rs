@@ -14,7 +14,7 @@ use super::user_of;
 /// What DeerFlow kept at the top before it had users, and still reads there.
 const SHARED_DATA: [&str; 3] = ["USER.md", "memory.json", "agents"];
 const USER_DATA: [&str; 4] = ["memory.json", "agents", "skills", "threads"];
-/// Caches, and the key of sessions that end with the move.
+/// Entries that need no import: caches, and the key that signs DeerFlow's sessions, which are not imported.
 const DISPOSABLE: [&str; 3] = ["skills_view", ".retrieval", ".jwt_secret"];
 
 pub(super) struct SourceFolder(PathBuf);

@@ -118,7 +118,7 @@ pub(super) fn read_fact(file: &Path) -> Result<Value> {
         .and_then(|rest| rest.split_once('\n'))
         .map_or(body, |(_, rest)| rest.trim());
     fact.insert("content".to_owned(), content.into());
-    // Antler's `source` is text: the thread where the fact was learned, or else how it was.
+    // Antler's `source` is text: the thread where the fact was learned, or else the kind of its source.
     if let Some(source) = fact.get_mut("source").filter(|source| source.is_object()) {
         *source = source["threadId"]
             .as_str()

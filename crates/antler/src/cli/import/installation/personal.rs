@@ -87,7 +87,7 @@ impl Importer<'_> {
         let target = self.agent_folder(&agent.name)?;
         let mut settings = agent.config.clone();
         settings.insert("name".to_owned(), agent.name.as_str().into());
-        // JSON is YAML.
+        // The settings are written as JSON, which is also valid YAML.
         let added = tree::write_new(&target.join("SOUL.md"), &agent.soul)?
             + tree::write_new(&target.join("config.yaml"), &serde_json::to_string_pretty(&settings)?)?;
         Ok(outcome(added))
@@ -166,7 +166,7 @@ impl Importer<'_> {
         memory.save()
     }
 
-    /// The admins of keys and tokens have no skills of their own. Theirs are the ones that all users share.
+    /// The operators have no personal skills, so theirs are imported among the skills that all users share.
     fn skills(&self) -> Result<Counts> {
         let source = self.source.join("skills");
         let paths = &self.config.paths;

@@ -15,7 +15,8 @@ use crate::cli::import::report::Report;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Links {
-    /// For a thread's files, which the server opens only within their folder.
+    /// Copies links as links. This is safe for a thread's files, because the server follows no link out of their
+    /// folder.
     Copy,
     Leave,
 }
