@@ -18,7 +18,7 @@ pub enum DatabaseConfig {
 }
 
 impl DatabaseConfig {
-    /// `DATABASE_URI` comes first, then `checkpointer`, then `database`.
+    /// `DATABASE_URI` takes precedence, then `checkpointer`, then `database`.
     pub(crate) fn read(root: &mut Section, home: &Path, env: &Environment) -> Result<Self> {
         let variable = env
             .get("DATABASE_URI")
@@ -95,7 +95,8 @@ impl Keys {
     }
 }
 
-/// A connection string may name DeerFlow's own database, whose format is not ours: `NAME.db` gives `NAME.antler.db`.
+/// Returns Antler's file for a connection string. That string may name DeerFlow's database, whose format differs, so
+/// `NAME.db` becomes `NAME.antler.db`.
 fn own_file(home: &Path, connection_string: &str) -> Option<PathBuf> {
     let file = match connection_string.strip_prefix("file:") {
         Some(uri) => uri.split_once('?').map_or(uri, |(path, _)| path),

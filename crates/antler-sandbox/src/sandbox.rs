@@ -96,7 +96,7 @@ impl Sandbox {
         }
     }
 
-    /// Adds the configured mounts, which both the file tools and the shell see.
+    /// Sets the configured mounts, which both the file tools and the shell see.
     #[must_use]
     pub fn with_mounts(self, mounts: Arc<[Mount]>) -> Self {
         Self { mounts, ..self }

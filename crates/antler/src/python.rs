@@ -1,4 +1,4 @@
-//! The project's own Python code, as the commands check it, import it and import it again after an edit.
+//! Imports and checks the project's own Python code for the CLI's commands, and reloads it after an edit.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ pub(crate) async fn load(project: PythonProject) -> Result<Host> {
         accept(&description)
     };
     let Err(error) = loading.await else { return Ok(host) };
-    // This also lets the last of Python's output reach the log.
+    // Waiting for the shutdown also lets Python's remaining output reach the log.
     host.shutdown().await;
     let without_app = PythonProject { app: None, ..project };
     if without_app.is_in_use() {

@@ -30,7 +30,8 @@ impl TokenBudget {
     }
 
     /// Puts the warning last in the first request that has it, and in that same place in the run's later requests.
-    /// Moving it would invalidate the thinking that Claude has done since.
+    /// Moving it would invalidate Claude's later thinking blocks, which are valid only while all that precedes them is
+    /// unchanged.
     fn insert_warning(&self, messages: &mut Vec<SharedMessage>, limit: &str) {
         let mut warned_after = self.warned_after.lock();
         let known = messages

@@ -1,4 +1,4 @@
-//! A LangChain tool. It may have effects, so a call that a crash cut off is not repeated.
+//! A LangChain tool. It may have side effects, so a call that a crash cut off is not repeated.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ pub(super) struct PythonTool {
     spec: Arc<ToolSpec>,
 }
 
-/// What a tool, or a middleware around one, returned.
+/// What a Python tool, or a Python middleware that wraps a tool, returned.
 #[derive(Deserialize)]
 pub(super) struct PythonOutput {
     content: Content,

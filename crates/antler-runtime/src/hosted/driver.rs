@@ -50,7 +50,7 @@ struct Request<'a> {
     kwargs: &'a RunKwargs,
 }
 
-/// The worker's last message. The default stands in for it if the run was cancelled before the graph began.
+/// The head of the worker's last message. That head is null if the run was cancelled before the graph began.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Ending {

@@ -35,7 +35,8 @@ impl RunInput {
         let resume = command.and_then(|command| command.resume.as_ref());
         match input {
             Some(input) if update.or(goto).or(resume).is_none() => Ok(Self::Begin(input)),
-            // Chat clients send an empty `input` together with a `command`, so an input alone does not mean a new turn.
+            // Chat clients send an empty `input` together with a `command`, so an input starts a new turn only if there
+            // is no command.
             input => {
                 let updates = update.map(as_objects).transpose()?.into_iter().flatten();
                 let updates = updates.map(|values| parse("command.update", values));
