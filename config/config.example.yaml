@@ -163,7 +163,7 @@ loop_detection:
 approval:
   tools: []                             # these wait for the user's word, such as [bash, write_file, "github_*"]
 
-# What one run may spend, with its subagents and side calls.
+# What one run may spend, with its subagents and auxiliary calls (titles and summaries).
 token_budget:
   enabled: false
   max_tokens: 200000                    # input and output together

@@ -19,7 +19,7 @@ Fields of a step, all optional:
     cut_after   drop the connection after this many chunks
     raw         a list of SSE payloads (objects or strings) sent as they are, then [DONE]
 
-A request that offers no tools is a side call (title, summary, memory) and ignores
+A request that offers no tools is an auxiliary call (title, summary, memory) and ignores
 scripts. It gets the text set with `PUT /replies/MODEL`, else "Scripted MODEL reply".
 
 `GET /requests?contains=TEXT` lists the recorded requests whose body holds TEXT, each

@@ -1,4 +1,4 @@
-# For test_hard_cases.py: everything on, with a model of its own for each kind of side call.
+# For test_hard_cases.py: everything on, with a model of its own for each kind of auxiliary call.
 models:
   - &lead {name: lead, model: lead, use: "langchain_openai:ChatOpenAI", base_url: $SCRIPTED_MODEL_URL, api_key: test-key, max_retries: 0, supports_vision: true}
   - {<<: *lead, name: titler, model: titler}

@@ -161,7 +161,7 @@ def assert_calls_are_answered(request):
 
 @contextmanager
 def side_reply(model, text, *names):
-    """Makes the named models of the configuration answer side calls with `text`."""
+    """Makes the named models of the configuration answer auxiliary calls with `text`."""
     try:
         for name in names:
             httpx.put(f"{model.url}/replies/scripted-{name}", content=text)

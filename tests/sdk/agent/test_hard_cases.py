@@ -1,4 +1,4 @@
-"""The agent when side calls fail, the context overflows, subagents run away, or the server dies."""
+"""The agent when auxiliary calls fail, the context overflows, subagents run away, or the server dies."""
 
 import asyncio
 import json

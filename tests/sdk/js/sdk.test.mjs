@@ -4,7 +4,7 @@
 //
 // The server runs ../config.yaml against ../scripted_model.py. SERVER_URL may carry a
 // path prefix such as /api/langgraph. Nothing here depends on the number of checkpoints,
-// on node names, or on whether side calls (titles) show up in the stream.
+// on node names, or on whether auxiliary calls (titles) show up in the stream.
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
