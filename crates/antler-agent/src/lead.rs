@@ -7,10 +7,10 @@ use antler_graph::{Agent, Graph, GraphError, GraphFactory, GraphSchema, RunConfi
 use async_trait::async_trait;
 
 use crate::assembly::{AgentConfig, AgentKind, middleware, system_prompt, tools};
+use crate::auxiliary_calls::AuxiliaryCalls;
 use crate::goal::{GOAL, WithGoal};
 use crate::middlewares::{CompactOnly, REQUESTED_SUMMARY, Summarization};
 use crate::options::Options;
-use crate::side_calls::SideCalls;
 use crate::state::thread_state;
 use crate::subagent::TaskTool;
 use crate::{Additions, Services};
@@ -66,12 +66,12 @@ fn compact_only(agent: &AgentConfig) -> Result<CompactOnly, GraphError> {
             "`compact` needs summaries, which are off",
         ));
     }
-    let side_calls = SideCalls::new(&agent.env);
+    let auxiliary_calls = AuxiliaryCalls::new(&agent.env);
     Ok(CompactOnly(Summarization::new(
         config,
         agent.model(),
         agent.budget,
-        side_calls,
+        auxiliary_calls,
     )))
 }
 

@@ -6,6 +6,7 @@
 mod additions;
 mod agents;
 mod assembly;
+mod auxiliary_calls;
 mod budget;
 mod conversion;
 mod documents;
@@ -24,7 +25,6 @@ mod python;
 mod reply_json;
 mod services;
 mod shell_inventory;
-mod side_calls;
 mod skills;
 mod state;
 mod subagent;

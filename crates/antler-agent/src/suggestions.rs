@@ -6,8 +6,8 @@ use antler_config::AppConfig;
 use antler_protocol::text::tail;
 use antler_protocol::{Content, UsageEntry};
 
+use crate::auxiliary_calls::AuxiliaryCalls;
 use crate::prompts::{self, fill};
-use crate::side_calls::SideCalls;
 use crate::{CallerKind, Services, reply_json};
 
 const MAX_CONVERSATION_CHARS: usize = 8000;
@@ -36,8 +36,8 @@ pub async fn suggest_questions(
         ("conversation", tail(&conversation, MAX_CONVERSATION_CHARS)),
     ];
     let prompt = fill(prompts::SUGGESTIONS, &values);
-    let side_calls = SideCalls::outside_run(config, services.models().clone());
-    match side_calls.ask(CallerKind::Suggestions, model_name, prompt).await {
+    let auxiliary_calls = AuxiliaryCalls::outside_run(config, services.models().clone());
+    match auxiliary_calls.ask(CallerKind::Suggestions, model_name, prompt).await {
         Ok((reply, usage)) => (questions_in(&reply.text(), count), Some(usage)),
         Err(error) => {
             tracing::warn!("no suggestions: {error}");

@@ -68,7 +68,7 @@ pub use oversight::{ApprovalConfig, BudgetConfig, ToolOutputConfig};
 pub use paths::Paths;
 pub use project::{CorsConfig, Project, StoreIndex, StoreTtl, ThreadTtl, TtlStrategy};
 pub use provider::Provider;
-pub use python::{GraphEntry, HeaderChoice, MiddlewareConfig, PythonProject};
+pub use python::{GraphEntry, HeaderFilter, MiddlewareConfig, PythonProject};
 pub use quotas::{Quota, QuotasConfig};
 pub use replacement::Replacement;
 pub use sandbox::{ContainerConfig, MountConfig, SandboxConfig, SkillsConfig};

@@ -66,7 +66,7 @@ pub struct PythonProject {
     /// `http.enable_custom_route_auth`
     pub app_needs_login: bool,
     /// `http.configurable_headers`
-    pub headers: HeaderChoice,
+    pub headers: HeaderFilter,
     /// `store.index.embed`, unless Antler calls that model itself.
     pub embed: Option<String>,
     pub max_workers: usize,
@@ -91,7 +91,7 @@ impl PythonProject {
             auth: root.section("auth", |auth| auth.text("path"))?,
             app: None,
             app_needs_login: false,
-            headers: HeaderChoice::default(),
+            headers: HeaderFilter::default(),
             embed: None,
             max_workers: max_workers.transpose()?.unwrap_or(DEFAULT_MAX_WORKERS),
         })
@@ -100,7 +100,7 @@ impl PythonProject {
     pub(crate) fn read_http(&mut self, http: &mut Section) -> Result<()> {
         self.app = http.text("app")?;
         self.app_needs_login = http.flag("enable_custom_route_auth")?.unwrap_or(false);
-        self.headers = http.section("configurable_headers", HeaderChoice::read)?;
+        self.headers = http.section("configurable_headers", HeaderFilter::read)?;
         Ok(())
     }
 
@@ -144,12 +144,12 @@ impl MiddlewareConfig {
 
 /// Which of a request's headers a run gets in its `configurable`. In a pattern, `*` stands for any text.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct HeaderChoice {
+pub struct HeaderFilter {
     includes: Option<Vec<String>>,
     excludes: Vec<String>,
 }
 
-impl HeaderChoice {
+impl HeaderFilter {
     /// These hold credentials, so a pattern with a wildcard does not choose them.
     const CREDENTIALS: [&str; 5] = ["authorization", "cookie", "x-api-key", "x-service-key", "x-csrf-token"];
 
@@ -191,7 +191,7 @@ mod tests {
     #[test]
     fn a_credential_is_chosen_only_by_its_own_name() {
         let chosen = |includes: Option<&[&str]>| {
-            let choice = HeaderChoice {
+            let choice = HeaderFilter {
                 includes: includes.map(|patterns| patterns.iter().map(|&pattern| pattern.into()).collect()),
                 excludes: vec!["*-Secret".into()],
             };

@@ -7,7 +7,7 @@ use antler_protocol::{Message, State, ToolCall, Update};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::agent::{ModelCall, Toolbox};
+use crate::agent::{ModelCall, ToolSet};
 use crate::{Context, GraphError, ToolError, ToolOutput};
 
 /// "Before" hooks run in the order of the agent's list and "after" hooks in reverse; the first wrapper is the outermost.
@@ -134,7 +134,7 @@ impl NextModel<'_> {
 #[derive(Clone, Copy)]
 pub struct NextTool<'a> {
     pub(crate) wrappers: &'a [Arc<dyn Middleware>],
-    pub(crate) tools: &'a Toolbox,
+    pub(crate) tools: &'a ToolSet,
 }
 
 impl NextTool<'_> {

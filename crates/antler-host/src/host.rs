@@ -15,10 +15,10 @@ use tokio_util::task::TaskTracker;
 
 use crate::connection::Connection;
 use crate::pool::Pool;
-use crate::{Call, Description, HostError, Message, Result};
+use crate::{Call, HostError, Message, ProjectDescription, Result};
 
 /// How often a call checks for an available worker, while every worker is stalled and no more may be added.
-const ROOM_POLL_INTERVAL: Duration = Duration::from_millis(50);
+const WORKER_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A worker gives its app's lifespan two seconds to end.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -93,7 +93,7 @@ impl Host {
     }
 
     /// Imports the project, unless that has been done.
-    pub async fn load(&self) -> Result<Arc<Description>> {
+    pub async fn load(&self) -> Result<Arc<ProjectDescription>> {
         Ok(self.pool().await?.description.clone())
     }
 
@@ -107,7 +107,7 @@ impl Host {
     pub async fn reload<E: From<HostError>>(
         &self,
         project: PythonProject,
-        accept: impl FnOnce(&Description) -> Result<(), E>,
+        accept: impl FnOnce(&ProjectDescription) -> Result<(), E>,
     ) -> Result<(), E> {
         let pool = Pool::load(project, self.0.services.clone(), self.0.tasks.clone()).await?;
         accept(&pool.description)?;
@@ -187,15 +187,15 @@ impl Host {
             if let Some(worker) = pool.responsive_worker().await {
                 return Ok(worker);
             }
-            let growing = pool.growing.lock().await;
+            let guard = pool.add_worker_lock.lock().await;
             if !pool.are_all_stalled() {
                 continue;
             }
             if let Ok(slot) = self.0.shared_slots.clone().try_acquire_owned() {
                 return pool.add_shared_worker(slot).await;
             }
-            drop(growing);
-            tokio::time::sleep(ROOM_POLL_INTERVAL).await;
+            drop(guard);
+            tokio::time::sleep(WORKER_POLL_INTERVAL).await;
         }
     }
 }

@@ -19,4 +19,4 @@ pub use error::{Failure, HostError, Result};
 pub use frame::Message;
 pub use host::Host;
 pub use scope::Scope;
-pub use template::{AppDescription, AppRoute, Description};
+pub use template::{AppDescription, AppRoute, ProjectDescription};

@@ -13,16 +13,16 @@ use tokio_util::task::TaskTracker;
 use crate::connection::Connection;
 use crate::host::Services;
 use crate::template::Template;
-use crate::{Description, HostError, Result};
+use crate::{HostError, ProjectDescription, Result};
 
 pub(crate) struct Pool {
     project: PythonProject,
-    pub(crate) description: Arc<Description>,
+    pub(crate) description: Arc<ProjectDescription>,
     /// `None` if the last template has died, or has become a worker.
     template: tokio::sync::Mutex<Option<Arc<Template>>>,
     workers: Mutex<Vec<Arc<Connection>>>,
     /// Held while a shared worker is added, so that calls which arrive together add only one.
-    pub(crate) growing: tokio::sync::Mutex<()>,
+    pub(crate) add_worker_lock: tokio::sync::Mutex<()>,
     services: Services,
     tasks: TaskTracker,
 }
@@ -35,7 +35,7 @@ impl Pool {
             description: Arc::new(description),
             template: Some(Arc::new(template)).into(),
             workers: Mutex::default(),
-            growing: tokio::sync::Mutex::default(),
+            add_worker_lock: tokio::sync::Mutex::default(),
             services,
             tasks,
         })

@@ -26,7 +26,7 @@ static WORKER: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/python/antler_worker"
 
 /// What the template process reports about the project after importing it.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Description {
+pub struct ProjectDescription {
     /// The interpreter's path.
     #[serde(skip)]
     pub python: String,
@@ -62,7 +62,7 @@ pub(crate) struct Template {
 }
 
 impl Template {
-    pub(crate) async fn start(project: &PythonProject, tasks: &TaskTracker) -> Result<(Self, Description)> {
+    pub(crate) async fn start(project: &PythonProject, tasks: &TaskTracker) -> Result<(Self, ProjectDescription)> {
         let (env, folder) = (project.env.clone(), project.folder.clone());
         let python = tokio::task::spawn_blocking(move || interpreter::find(&env, &folder)).await;
         let python = python.map_err(|error| HostError::CannotStart(error.to_string()))??;
@@ -75,7 +75,7 @@ impl Template {
                 &"it exited while importing the project; the log has its output",
             ));
         }
-        let description = Description {
+        let description = ProjectDescription {
             python: python.display().to_string(),
             ..json::from_stored(&answer).map_err(|error| cannot_start(&error))?
         };

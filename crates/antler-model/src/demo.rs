@@ -165,7 +165,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_missing_shell_is_explained_and_side_calls_get_nothing() {
+    async fn a_missing_shell_is_explained_and_auxiliary_calls_get_nothing() {
         let reply = reply(&ChatRequest {
             tools: vec![tool("ls")],
             ..request([Message::human("!ls")])

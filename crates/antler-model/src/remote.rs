@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::chat::TrackingSink;
-use crate::http::{Arrival, Endpoint, EventStream, Secrets};
+use crate::http::{Endpoint, EventStream, ReadOutcome, Secrets};
 use crate::reply::{ModelIdentity, ReplyBuilder, StreamState};
 use crate::retry::Retries;
 use crate::server_limits::ServerLimits;
@@ -149,7 +149,7 @@ impl<W: Wire> Remote<W> {
             messages: original.messages.clone(),
             tools: self.accepted_tools(&original.tools, &limits),
         };
-        self.identity.owner.strip_voided(&mut request);
+        self.identity.owner.strip_refused(&mut request);
         AdaptedRequest {
             request,
             limits,
@@ -219,7 +219,7 @@ impl<W: Wire> Remote<W> {
         let end_of_stream = loop {
             let was_closed = builder.stream_state() == StreamState::Closed;
             let arrival = match timeout_at(deadline, events.read(|event| decode(&mut decoder, event, builder))).await {
-                Ok(Ok(Arrival::End)) => {
+                Ok(Ok(ReadOutcome::End)) => {
                     break ModelError::unavailable(Outage::Connection, "the reply ended before it was complete");
                 }
                 Ok(Ok(arrival)) => arrival,
@@ -230,7 +230,7 @@ impl<W: Wire> Remote<W> {
             // Keep-alive comments show that the provider is at work, but must not prolong a finished reply.
             match builder.stream_state() {
                 StreamState::Streaming => deadline = Instant::now() + self.idle_timeout,
-                StreamState::Finished if arrival == Arrival::Events => deadline = Instant::now() + USAGE_GRACE,
+                StreamState::Finished if arrival == ReadOutcome::Events => deadline = Instant::now() + USAGE_GRACE,
                 StreamState::Closed if !was_closed => deadline = Instant::now() + CLOSE_GRACE,
                 _ if deadline <= Instant::now() => return Ok(()),
                 _ => {}

@@ -44,7 +44,7 @@ impl ReplayOwner {
 
     /// Removes the replay data that this model refused in an earlier turn, so that later turns do not each begin with a
     /// refused request.
-    pub(crate) fn strip_voided(&self, request: &mut ChatRequest) {
+    pub(crate) fn strip_refused(&self, request: &mut ChatRequest) {
         if let Some(end) = request
             .messages
             .iter()

@@ -64,7 +64,7 @@ impl Assistants {
         };
         let access = self
             .policy
-            .stamp("assistants", "create", value, &mut fields.metadata)
+            .authorize_metadata("assistants", "create", value, &mut fields.metadata)
             .await?;
         if let (Some(built_in), IfExists::DoNothing) = (self.built_in(assistant_id), if_exists) {
             return Ok(built_in);
@@ -156,7 +156,7 @@ impl Assistants {
         };
         let access = self
             .policy
-            .stamp("assistants", "update", value, &mut patch.metadata)
+            .authorize_metadata("assistants", "update", value, &mut patch.metadata)
             .await?;
         self.get_if_allowed(assistant_id, &access).await?;
         self.refuse_built_in(assistant_id)?;
@@ -239,7 +239,7 @@ impl Assistants {
         let value = || json!({"graph_id": filter.graph_id});
         let access = self
             .policy
-            .stamp("assistants", "search", value, &mut changed.metadata)
+            .authorize_metadata("assistants", "search", value, &mut changed.metadata)
             .await?;
         let mut matching = self.storage.assistants(&changed).await?;
         matching.retain(|assistant| access.allows(&assistant.metadata));

@@ -67,7 +67,7 @@ impl Policy {
     }
 
     /// Like [`Self::filter`], and lets the handler change `metadata`, as it does to mark an object's owner.
-    pub(crate) async fn stamp(
+    pub(crate) async fn authorize_metadata(
         &self,
         resource: &str,
         action: &str,

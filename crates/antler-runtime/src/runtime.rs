@@ -103,13 +103,13 @@ impl Runtime {
             tasks.clone(),
         );
         let scheduler = Scheduler::new(runtime.clone(), runtime.storage.clone(), tasks.clone(), wakeups.clone());
-        tasks.spawn_vital(worker.clone().dispatch_due_runs());
+        tasks.spawn_critical(worker.clone().dispatch_due_runs());
         runtime.watch_other_workers();
-        tasks.spawn_vital(jobs.clone().run_due_jobs(Duration::ZERO));
-        tasks.spawn_vital(sweeper.clone().sweep_threads(*thread_expiry));
-        tasks.spawn_vital(sweeper.sweep_store(runtime.parts.store.ttl.as_ref().and_then(|ttl| ttl.sweep_interval)));
-        tasks.spawn_vital(folder_sweeper.sweep_folders());
-        tasks.spawn_vital(scheduler.fire_due_crons());
+        tasks.spawn_critical(jobs.clone().run_due_jobs(Duration::ZERO));
+        tasks.spawn_critical(sweeper.clone().sweep_threads(*thread_expiry));
+        tasks.spawn_critical(sweeper.sweep_store(runtime.parts.store.ttl.as_ref().and_then(|ttl| ttl.sweep_interval)));
+        tasks.spawn_critical(folder_sweeper.sweep_folders());
+        tasks.spawn_critical(scheduler.fire_due_crons());
         runtime
     }
 
@@ -121,7 +121,7 @@ impl Runtime {
         runtime
             .parts
             .tasks
-            .spawn_vital(runtime.parts.jobs.clone().run_due_jobs(SERVER_CLAIM_TIMEOUT));
+            .spawn_critical(runtime.parts.jobs.clone().run_due_jobs(SERVER_CLAIM_TIMEOUT));
         runtime
     }
 
@@ -284,11 +284,11 @@ impl Runtime {
             worker,
             ..
         } = &*self.parts;
-        tasks.spawn_vital(worker.clone().watch_other_workers());
+        tasks.spawn_critical(worker.clone().watch_other_workers());
         if let Some(signals) = self.storage.signals() {
             let histories = histories.clone();
             let on_deleted = move |thread_id| histories.forget(thread_id);
-            tasks.spawn_vital(hub.clone().listen(signals, on_deleted, tasks.draining().clone()));
+            tasks.spawn_critical(hub.clone().listen(signals, on_deleted, tasks.draining().clone()));
         }
     }
 }

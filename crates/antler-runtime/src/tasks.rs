@@ -55,7 +55,7 @@ impl Tasks {
     }
 
     /// Spawns a background loop that the runtime cannot work without. If it panics, [`Self::failed`] returns.
-    pub(crate) fn spawn_vital(&self, task: impl Future<Output = ()> + Send + 'static) {
+    pub(crate) fn spawn_critical(&self, task: impl Future<Output = ()> + Send + 'static) {
         let failed = self.failed.clone();
         self.spawn(async move {
             if AssertUnwindSafe(task).catch_unwind().await.is_err() {
@@ -122,10 +122,10 @@ mod tests {
         let tasks = Tasks::new();
         let has_failed = async || tokio::time::timeout(POLL_INTERVAL, tasks.failed()).await.is_ok();
         tasks.spawn(async { panic!("a bug in one run") });
-        tasks.spawn_vital(async {});
+        tasks.spawn_critical(async {});
         assert!(!has_failed().await);
 
-        tasks.spawn_vital(async { panic!("a bug in a loop") });
+        tasks.spawn_critical(async { panic!("a bug in a loop") });
         assert!(has_failed().await);
     }
 }

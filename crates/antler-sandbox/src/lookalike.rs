@@ -40,20 +40,20 @@ impl Workspace {
 }
 
 fn only_lookalike(mount: &Dir, folder: &Path, name: &str) -> Option<PathBuf> {
-    let wanted = as_typed(name);
+    let wanted = normalize_name(name);
     let names = mount
         .read_dir(folder)
         .ok()?
         .take(MAX_COMPARED_ENTRIES)
         .flatten()
         .map(|entry| entry.file_name());
-    let mut matches = names.filter(|name| as_typed(&name.to_string_lossy()) == wanted);
+    let mut matches = names.filter(|name| normalize_name(&name.to_string_lossy()) == wanted);
     let first = matches.next()?;
     matches.next().is_none().then(|| folder.join(first))
 }
 
 /// A name as it would be typed: with plain spaces and quotes, composed letters, and no invisible characters.
-pub(crate) fn as_typed(name: &str) -> Cow<'_, str> {
+pub(crate) fn normalize_name(name: &str) -> Cow<'_, str> {
     if name.is_ascii() {
         return name.into();
     }

@@ -33,7 +33,7 @@ impl Workspace {
     }
 
     /// Returns the time since the last upload, or `None` if the folder is not provisional.
-    pub async fn provisional_for(&self) -> Result<Option<Duration>, FileError> {
+    pub async fn provisional_age(&self) -> Result<Option<Duration>, FileError> {
         self.blocking(USER_DATA, |files, _| {
             let Some(marker) = if_present(fs::metadata(files.folder.join(PROVISIONAL)))? else {
                 return Ok(None);

@@ -3,7 +3,7 @@
 use globset::{GlobBuilder, GlobMatcher};
 
 use crate::locate::Location;
-use crate::lookalike::as_typed;
+use crate::lookalike::normalize_name;
 
 /// A glob that matches paths from the right: `*.py` finds Python files at any depth.
 #[derive(Debug, Clone)]
@@ -11,7 +11,7 @@ pub(crate) struct PathPattern(GlobMatcher);
 
 impl PathPattern {
     pub(crate) fn new(pattern: &str) -> Result<Self, globset::Error> {
-        let pattern = as_typed(pattern.trim_start_matches("./").trim_end_matches('/'));
+        let pattern = normalize_name(pattern.trim_start_matches("./").trim_end_matches('/'));
         let anchored = if pattern.starts_with('/') {
             pattern.into_owned()
         } else {
@@ -28,10 +28,11 @@ impl PathPattern {
     pub(crate) fn matches(&self, location: &Location, relative: &str) -> bool {
         let relative = relative.trim_end_matches('/');
         if self.0.glob().glob().starts_with('/') {
-            self.0
-                .is_match(&*as_typed(&location.virtual_path.join(relative).to_string_lossy()))
+            self.0.is_match(&*normalize_name(
+                &location.virtual_path.join(relative).to_string_lossy(),
+            ))
         } else {
-            self.0.is_match(&*as_typed(relative))
+            self.0.is_match(&*normalize_name(relative))
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use antler_config::PythonProject;
-use antler_host::{Description, Host, HostError};
+use antler_host::{Host, HostError, ProjectDescription};
 use anyhow::{Context, Result, bail};
 
 use crate::{Builder, assembly};
@@ -61,7 +61,7 @@ pub(crate) async fn start_first_worker(host: &Host) -> Result<()> {
 
 /// Logs what failed to import. A graph that fails affects only its own runs. Any other failure is an error, because
 /// serving without that entry could drop a protection such as authentication.
-fn accept(description: &Description) -> Result<()> {
+fn accept(description: &ProjectDescription) -> Result<()> {
     for (entry, failure) in &description.failures {
         if entry == "langgraph" {
             bail!(

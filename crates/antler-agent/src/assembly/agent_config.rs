@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::prompt_inputs::PromptInputs;
 use crate::Skill;
+use crate::auxiliary_calls::no_model;
 use crate::budget::Budget;
 use crate::options::Options;
-use crate::side_calls::no_model;
 use crate::{Additions, AgentName, CustomAgent, PersonalSkills, Services, workspace};
 
 const BOOTSTRAP_SKILL: &str = "bootstrap";

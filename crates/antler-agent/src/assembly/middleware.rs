@@ -6,12 +6,12 @@ use antler_config::SummaryMode;
 use antler_graph::Middleware;
 
 use super::{AgentConfig, AgentKind, tools};
+use crate::auxiliary_calls::AuxiliaryCalls;
 use crate::middlewares::{
     Approval, BackgroundCommands, Clarification, DanglingToolCall, GoalReminder, LongResults, LoopDetection, Memory,
     Nudge, PromptContext, RefusedContent, Sandbox, SkillLoading, SubagentLimit, Summarization, ThreadData, Title,
     TodoList, TokenBudget, ToolErrorHandling, Uploads, Usage, ViewImage,
 };
-use crate::side_calls::SideCalls;
 use crate::tools::sandbox::Reporter;
 use crate::usage::CallerKind;
 
@@ -62,7 +62,7 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
             config.clone(),
             model,
             *budget,
-            SideCalls::new(env),
+            AuxiliaryCalls::new(env),
         )));
     }
     let skills = agent.listed_skills().cloned().collect();
@@ -82,7 +82,7 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
             chain.push(Arc::new(TodoList));
         }
         if config.title.enabled {
-            chain.push(Arc::new(Title::new(config.title.clone(), SideCalls::new(env))));
+            chain.push(Arc::new(Title::new(config.title.clone(), AuxiliaryCalls::new(env))));
         }
         if config.memory.enabled {
             chain.push(Arc::new(Memory::new(options.custom_agent(), &config.memory)));

@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use super::evaluation::{Evaluator, Verdict};
 use super::{GOAL, Goal};
 use crate::assembly::AgentConfig;
+use crate::auxiliary_calls::AuxiliaryCalls;
 use crate::budget::Budget;
 use crate::middlewares::{GoalReminder, ran_out_of_budget, was_stopped_looping};
-use crate::side_calls::SideCalls;
 
 const WRITE_SOURCE: &str = "GoalMiddleware.after_model";
 
@@ -26,7 +26,7 @@ impl WithGoal {
         Self {
             agent,
             evaluator: Evaluator {
-                side_calls: SideCalls::new(&config.env),
+                auxiliary_calls: AuxiliaryCalls::new(&config.env),
                 model_name: config.model().name.clone(),
             },
             budget: config.budget,

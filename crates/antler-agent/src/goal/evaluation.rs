@@ -6,9 +6,9 @@ use antler_protocol::{SharedMessage, json};
 use serde::Deserialize;
 
 use super::{Blocker, Evaluation, Goal};
+use crate::auxiliary_calls::AuxiliaryCalls;
 use crate::prompts::fill;
 use crate::reply_json;
-use crate::side_calls::SideCalls;
 use crate::transcript::to_plain_text;
 use crate::usage::CallerKind;
 
@@ -16,7 +16,7 @@ const MAX_MESSAGES: usize = 60;
 const MAX_CONVERSATION_CHARS: usize = 24_000;
 
 pub(super) struct Evaluator {
-    pub(super) side_calls: SideCalls,
+    pub(super) auxiliary_calls: AuxiliaryCalls,
     pub(super) model_name: String,
 }
 
@@ -39,7 +39,7 @@ impl Evaluator {
         ];
         let prompt = fill(include_str!("../prompts/goal_evaluation.md"), &values);
         match self
-            .side_calls
+            .auxiliary_calls
             .ask_in_run(CallerKind::Goal, Some(&self.model_name), prompt, context)
             .await
         {

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::revision::Revision;
 use super::store::{Memories, MemoryFile, now};
+use crate::auxiliary_calls::AuxiliaryCalls;
 use crate::prompts::{self, fill};
-use crate::side_calls::SideCalls;
 use crate::usage::CallerKind;
 use crate::{AgentName, Agents};
 
@@ -78,7 +78,7 @@ impl MemoryJob {
             prompts::UPDATE_MEMORY,
             &[("memory", &memory), ("conversation", &self.conversation)],
         );
-        let (reply, usage_entry) = SideCalls::new(env)
+        let (reply, usage_entry) = AuxiliaryCalls::new(env)
             .ask(CallerKind::Memory, config.memory.model_name.as_deref(), prompt)
             .await?;
         job_usage.add(self.thread_id, usage_entry);

@@ -13,8 +13,8 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use crate::auxiliary_calls::AuxiliaryCalls;
 use crate::prompts::{self, fill};
-use crate::side_calls::SideCalls;
 use crate::state::TITLE;
 use crate::transcript::{excerpt, last_reply, shorten};
 use crate::usage::CallerKind;
@@ -26,7 +26,7 @@ const MAX_FALLBACK_CHARS: usize = 50;
 
 pub(crate) struct Title {
     config: TitleConfig,
-    side_calls: SideCalls,
+    auxiliary_calls: AuxiliaryCalls,
     pending: Mutex<Option<PendingTitle>>,
 }
 
@@ -38,10 +38,10 @@ struct PendingTitle {
 }
 
 impl Title {
-    pub(crate) fn new(config: TitleConfig, side_calls: SideCalls) -> Self {
+    pub(crate) fn new(config: TitleConfig, auxiliary_calls: AuxiliaryCalls) -> Self {
         Self {
             config,
-            side_calls,
+            auxiliary_calls,
             pending: Mutex::default(),
         }
     }
@@ -71,10 +71,10 @@ impl Title {
                 ("assistant_msg", &answer),
             ],
         );
-        let side_calls = self.side_calls.clone();
+        let auxiliary_calls = self.auxiliary_calls.clone();
         let model_name = self.config.model_name.clone();
         let asking = async move {
-            side_calls
+            auxiliary_calls
                 .ask_in_run(CallerKind::Title, model_name.as_deref(), prompt, &context)
                 .await
         };

@@ -12,7 +12,7 @@ use crate::error::Result;
 
 /// A cron pattern has no year, so a single time is a yearly pattern with an end before its second match. For the same
 /// reason the time cannot be further ahead than this.
-const UNDER_A_YEAR: Duration = Duration::from_secs(364 * 24 * 3600);
+const MAX_TIME_AHEAD: Duration = Duration::from_secs(364 * 24 * 3600);
 
 #[derive(PartialEq, Serialize, Deserialize, ToSchema)]
 pub(super) struct Schedule {
@@ -72,7 +72,7 @@ fn once(time: jiff::Timestamp) -> Result<CronPatch> {
     // The time must be at least two seconds ahead, because a pattern has only whole seconds, and storing the cron takes
     // time. If the time passed before the cron was stored, the pattern would next match a year later.
     let earliest = now.plus(Duration::from_secs(2));
-    if !(earliest..now.plus(UNDER_A_YEAR)).contains(&time.into()) {
+    if !(earliest..now.plus(MAX_TIME_AHEAD)).contains(&time.into()) {
         return Err(invalid(
             "schedule_spec.run_at: must be in the future, and at most 364 days from now",
         ));
@@ -84,7 +84,7 @@ fn once(time: jiff::Timestamp) -> Result<CronPatch> {
                 .strftime("%-S %-M %-H %-d %-m *")
                 .to_string(),
         ),
-        end_time: Some(Some(Timestamp::from(time).plus(UNDER_A_YEAR))),
+        end_time: Some(Some(Timestamp::from(time).plus(MAX_TIME_AHEAD))),
         ..CronPatch::default()
     })
 }

@@ -2,7 +2,7 @@
 
 mod model_node;
 mod pending_writes;
-mod toolbox;
+mod tool_set;
 mod tools_node;
 
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use async_trait::async_trait;
 pub(crate) use model_node::ModelCall;
 use pending_writes::PendingWrites;
 use serde_json::Value;
-pub(crate) use toolbox::Toolbox;
+pub(crate) use tool_set::ToolSet;
 
 use crate::{
     Context, END, Edge, Graph, GraphError, GraphSchema, Middleware, Next, START, StateSchema, Step, Tool, Write,
@@ -24,7 +24,7 @@ const TOOLS: &str = "tools";
 
 pub struct Agent {
     model: Arc<dyn ChatModel>,
-    tools: Toolbox,
+    tools: ToolSet,
     middleware: Vec<Arc<dyn Middleware>>,
     system_prompt: Arc<str>,
     metadata: JsonObject,
@@ -34,7 +34,7 @@ impl Agent {
     pub fn new(model: Arc<dyn ChatModel>) -> Self {
         Self {
             model,
-            tools: Toolbox::default(),
+            tools: ToolSet::default(),
             middleware: Vec::new(),
             system_prompt: Arc::default(),
             metadata: JsonObject::new(),
@@ -45,7 +45,7 @@ impl Agent {
     #[must_use]
     pub fn tools(self, tools: Vec<Arc<dyn Tool>>) -> Self {
         Self {
-            tools: Toolbox::new(tools),
+            tools: ToolSet::new(tools),
             ..self
         }
     }

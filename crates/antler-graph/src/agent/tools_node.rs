@@ -11,7 +11,7 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use serde_json::Value;
 use tracing::Instrument;
 
-use super::toolbox::{Answer, Progress};
+use super::tool_set::{Answer, Progress};
 use super::{Agent, PendingWrites, TOOLS, route};
 use crate::{Context, Event, GraphError, Next, NextTool, Recovery, Step, ToolError, ToolOutput, ToolsDecision};
 

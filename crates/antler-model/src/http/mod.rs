@@ -13,4 +13,4 @@ pub(crate) use events::{EventSplitter, Framing};
 pub(crate) use failure::{connection_error, error_event, error_for_status, invalid_json, response_failure};
 pub(crate) use openai_client::{OpenAiClient, OpenAiEvents};
 pub(crate) use secrets::Secrets;
-pub(crate) use stream::{Arrival, BodyEvents, EventStream};
+pub(crate) use stream::{BodyEvents, EventStream, ReadOutcome};

@@ -19,7 +19,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::{Arrival, BodyEvents, Endpoint, Framing, connection_error, error_for_status, invalid_json};
+use super::{BodyEvents, Endpoint, Framing, ReadOutcome, connection_error, error_for_status, invalid_json};
 use crate::ModelError;
 
 /// The event that stands for a keep-alive comment, which the crate would otherwise hide from the idle timeout.
@@ -101,12 +101,12 @@ impl OpenAiEvents {
     pub(super) async fn read(
         &mut self,
         mut on_event: impl FnMut(&str) -> Result<(), ModelError>,
-    ) -> Result<Arrival, ModelError> {
+    ) -> Result<ReadOutcome, ModelError> {
         match self.events.next().await {
-            Some(Ok(event)) if event.get() == KEEP_ALIVE => Ok(Arrival::KeepAlive),
-            Some(Ok(event)) => on_event(event.get()).map(|()| Arrival::Events),
+            Some(Ok(event)) if event.get() == KEEP_ALIVE => Ok(ReadOutcome::KeepAlive),
+            Some(Ok(event)) => on_event(event.get()).map(|()| ReadOutcome::Events),
             Some(Err(error)) => Err(model_error(error)),
-            None => self.failure.get().cloned().map_or(Ok(Arrival::End), Err),
+            None => self.failure.get().cloned().map_or(Ok(ReadOutcome::End), Err),
         }
     }
 }
@@ -126,9 +126,9 @@ fn well_formed_events(
         let mut frames = String::new();
         let outcome = loop {
             match events.read(|event| append(&mut frames, event)).await {
-                Ok(Arrival::Events) => yield Ok(std::mem::take(&mut frames)),
-                Ok(Arrival::KeepAlive) => yield Ok(format!("data: {KEEP_ALIVE}\n\n")),
-                Ok(Arrival::End) => break events.finish(|event| append(&mut frames, event)),
+                Ok(ReadOutcome::Events) => yield Ok(std::mem::take(&mut frames)),
+                Ok(ReadOutcome::KeepAlive) => yield Ok(format!("data: {KEEP_ALIVE}\n\n")),
+                Ok(ReadOutcome::End) => break events.finish(|event| append(&mut frames, event)),
                 Err(error) => break Err(error),
             }
         };

@@ -13,7 +13,7 @@ pub(crate) enum EventStream {
 
 /// The result of one read from a stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Arrival {
+pub(crate) enum ReadOutcome {
     Events,
     /// Bytes that completed no event, such as a keep-alive comment.
     KeepAlive,
@@ -25,7 +25,7 @@ impl EventStream {
     pub(crate) async fn read(
         &mut self,
         on_event: impl FnMut(&str) -> Result<(), ModelError>,
-    ) -> Result<Arrival, ModelError> {
+    ) -> Result<ReadOutcome, ModelError> {
         match self {
             Self::Direct(events) => events.read(on_event).await,
             Self::OpenAi(events) => events.read(on_event).await,
@@ -58,12 +58,16 @@ impl BodyEvents {
     pub(super) async fn read(
         &mut self,
         on_event: impl FnMut(&str) -> Result<(), ModelError>,
-    ) -> Result<Arrival, ModelError> {
+    ) -> Result<ReadOutcome, ModelError> {
         let Some(bytes) = self.body.next().await.map_err(connection_error)? else {
-            return Ok(Arrival::End);
+            return Ok(ReadOutcome::End);
         };
         let had_event = self.splitter.feed(&bytes, on_event)?;
-        Ok(if had_event { Arrival::Events } else { Arrival::KeepAlive })
+        Ok(if had_event {
+            ReadOutcome::Events
+        } else {
+            ReadOutcome::KeepAlive
+        })
     }
 
     pub(super) fn finish(self, on_event: impl FnMut(&str) -> Result<(), ModelError>) -> Result<(), ModelError> {

@@ -56,7 +56,7 @@ impl FolderSweeper {
                 let files = self.resources.files(owner, *thread_id)?;
                 // The id may be in use again: by a new thread, or by an upload that waits for one.
                 if !self.storage.thread_exists(*thread_id).await?
-                    && let Ok(None) = files.provisional_for().await
+                    && let Ok(None) = files.provisional_age().await
                     && let Err(error) = files.remove().await
                 {
                     tracing::warn!(%error, %thread_id, "a deleted thread's files were left behind");
@@ -71,7 +71,7 @@ impl FolderSweeper {
             let Ok(thread_id) = name.parse() else { continue };
             if self.storage.thread_exists(thread_id).await? {
                 files.confirm().await?;
-            } else if files.provisional_for().await?.is_some_and(|age| age > UPLOAD_RETENTION) {
+            } else if files.provisional_age().await?.is_some_and(|age| age > UPLOAD_RETENTION) {
                 tracing::info!(%thread_id, "removing uploads whose thread was never created");
                 files.remove().await?;
             }

@@ -54,7 +54,7 @@ impl Crons {
             || json!({"cron_id": cron_id, "thread_id": thread_id, "schedule": schedule, "payload": fields.payload});
         self.runs
             .policy()
-            .stamp("crons", "create", value, &mut fields.metadata)
+            .authorize_metadata("crons", "create", value, &mut fields.metadata)
             .await?;
         let blank = Cron {
             cron_id,
@@ -90,7 +90,7 @@ impl Crons {
         let access = self
             .runs
             .policy()
-            .stamp("crons", "update", value, &mut patch.metadata)
+            .authorize_metadata("crons", "update", value, &mut patch.metadata)
             .await?;
         let allowed = self.storage.filtered(access);
         // The loop repeats only if the cron fires or changes meanwhile.

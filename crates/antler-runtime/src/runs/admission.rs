@@ -86,7 +86,7 @@ impl Runs {
             })
         };
         let access = policy
-            .stamp("threads", "create_run", value, &mut request.metadata)
+            .authorize_metadata("threads", "create_run", value, &mut request.metadata)
             .await?;
         if let Some(url) = &request.webhook {
             self.webhooks.check(url)?;

@@ -38,7 +38,7 @@ impl Threads {
         let value = || json!({"values": filter.values, "status": filter.status, "ids": filter.ids});
         let access = self
             .policy
-            .stamp("threads", "search", value, &mut changed.metadata)
+            .authorize_metadata("threads", "search", value, &mut changed.metadata)
             .await?;
         let threads = Self {
             storage: self.storage.filtered(access),

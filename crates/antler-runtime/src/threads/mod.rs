@@ -99,7 +99,7 @@ impl Threads {
         let value = || json!({"thread_id": thread_id, "if_exists": spec.if_exists});
         let access = self
             .policy
-            .stamp("threads", "create", value, &mut spec.metadata)
+            .authorize_metadata("threads", "create", value, &mut spec.metadata)
             .await?;
         let mut history = History::default();
         for update in spec.updates {
@@ -128,7 +128,10 @@ impl Threads {
         ttl: Option<TtlRequest>,
     ) -> Result<Thread> {
         let value = || json!({"thread_id": thread_id});
-        let access = self.policy.stamp("threads", "update", value, &mut metadata).await?;
+        let access = self
+            .policy
+            .authorize_metadata("threads", "update", value, &mut metadata)
+            .await?;
         self.with_values(
             self.storage
                 .filtered(access)
@@ -174,7 +177,9 @@ impl Threads {
     async fn create_from(self, source_id: ThreadId, mut new: NewThread, copied: Copied) -> Result<Thread> {
         let thread_id = new.thread_id;
         let value = || json!({"thread_id": thread_id, "if_exists": IfExists::Raise});
-        self.policy.stamp("threads", "create", value, &mut new.metadata).await?;
+        self.policy
+            .authorize_metadata("threads", "create", value, &mut new.metadata)
+            .await?;
         let files = self.resources.files(self.storage.owner(), thread_id)?;
         let created = async {
             if copied != Copied::Nothing {

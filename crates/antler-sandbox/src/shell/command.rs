@@ -4,8 +4,8 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
-use super::output::{Progress, Recorder};
-use super::pool::Lease;
+use super::output::{OutputRecorder, Progress};
+use super::pool::SessionLease;
 use super::provider::{Spawned, sandbox_ended};
 use super::spec::Spec;
 use super::{Exit, ShellError, ShellOptions};
@@ -17,8 +17,8 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 /// Dropping this kills the command.
 pub(super) struct RunningCommand {
     spawned: Spawned,
-    pub(super) recorder: Recorder,
-    lease: Lease,
+    pub(super) recorder: OutputRecorder,
+    lease: SessionLease,
 }
 
 impl RunningCommand {
@@ -55,7 +55,7 @@ impl RunningCommand {
         }
         Ok(Self {
             spawned: spawned?,
-            recorder: Recorder::new(workspace.clone(), options.max_output_chars, refusals),
+            recorder: OutputRecorder::new(workspace.clone(), options.max_output_chars, refusals),
             lease,
         })
     }

@@ -44,7 +44,7 @@ pub enum OutputFile {
     Failed(String),
 }
 
-/// The state of a command, which its [`Recorder`] writes and its caller reads.
+/// The state of a command, which its [`OutputRecorder`] writes and its caller reads.
 #[derive(Debug, Clone)]
 pub(super) struct Progress {
     state: watch::Sender<State>,
@@ -109,7 +109,7 @@ impl Progress {
     }
 }
 
-pub(super) struct Recorder {
+pub(super) struct OutputRecorder {
     pub(super) progress: Progress,
     workspace: Workspace,
     /// Output of up to this many bytes gets no file.
@@ -129,7 +129,7 @@ enum Destination {
     Nowhere,
 }
 
-impl Recorder {
+impl OutputRecorder {
     pub(super) fn new(workspace: Workspace, max_chars: usize, refusals: Arc<Refusals>) -> Self {
         let state = State {
             // The start and the end of the output each keep more than `max_chars / 2` characters, even if every

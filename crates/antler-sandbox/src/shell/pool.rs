@@ -53,7 +53,7 @@ pub(super) struct Session {
 }
 
 /// Keeps a sandbox from being released as idle.
-pub(super) struct Lease {
+pub(super) struct SessionLease {
     pool: Arc<Pool>,
     pub(super) session: Arc<Session>,
 }
@@ -71,7 +71,7 @@ impl Pool {
 
     /// Leases the sandbox of the thread in `folder`. Starts one if there is none, or if the running one has a different
     /// spec.
-    pub(super) fn acquire(self: &Arc<Self>, folder: &Path, spec: Spec, idle_timeout: Duration) -> Lease {
+    pub(super) fn acquire(self: &Arc<Self>, folder: &Path, spec: Spec, idle_timeout: Duration) -> SessionLease {
         let mut entries = self.entries.lock();
         if entries.get(folder).is_some_and(|entry| *entry.session.spec != spec)
             && let Some(outdated) = entries.remove(folder)
@@ -86,7 +86,7 @@ impl Pool {
         });
         entry.leases += 1;
         entry.idle_timeout = idle_timeout;
-        Lease {
+        SessionLease {
             pool: self.clone(),
             session: entry.session.clone(),
         }
@@ -237,7 +237,7 @@ impl Session {
     }
 }
 
-impl Drop for Lease {
+impl Drop for SessionLease {
     fn drop(&mut self) {
         self.pool.end_lease(&self.session);
     }

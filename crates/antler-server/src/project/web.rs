@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antler_host::{Call, Description, Host, HostError, Incoming, Message, Scope};
+use antler_host::{Call, Host, HostError, Incoming, Message, ProjectDescription, Scope};
 use antler_protocol::{Owner, Requester};
 use antler_runtime::RuntimeError;
 use axum::body::{Body, BodyDataStream};
@@ -32,7 +32,7 @@ pub(crate) struct WebApp {
 }
 
 struct Routes {
-    description: Arc<Description>,
+    description: Arc<ProjectDescription>,
     patterns: Vec<(Regex, Vec<String>)>,
 }
 
@@ -117,7 +117,7 @@ impl WebApp {
 impl Routes {
     /// A route pattern that Rust's `regex` cannot compile is left out. Its route then gets only the requests that match
     /// none of the server's routes.
-    fn compile(description: Arc<Description>) -> Arc<Self> {
+    fn compile(description: Arc<ProjectDescription>) -> Arc<Self> {
         let routes = description.app.iter().flat_map(|app| &app.routes);
         let patterns = routes.filter_map(|route| Some((Regex::new(&route.pattern).ok()?, route.methods.clone())));
         Arc::new(Self {

@@ -22,9 +22,9 @@ pub use on_request::ContextUse;
 pub(crate) use on_request::{CompactOnly, REQUESTED_SUMMARY};
 use parking_lot::Mutex;
 
+use crate::auxiliary_calls::AuxiliaryCalls;
 use crate::budget::Budget;
 use crate::prompts::{self, BYTES_PER_TOKEN, fill};
-use crate::side_calls::SideCalls;
 use crate::transcript::to_plain_text;
 use crate::usage::CallerKind;
 
@@ -47,7 +47,7 @@ pub(crate) struct Summarization {
     /// The model's window, less the `max_tokens` that its reply may take.
     max_input_tokens: Option<u64>,
     budget: Budget,
-    side_calls: SideCalls,
+    auxiliary_calls: AuxiliaryCalls,
     /// Set when a summary call fails, so that the run's later steps do not wait for the same failure.
     has_failed: AtomicBool,
     /// The summaries of a model call that then failed. An outer middleware may repeat the call, and reuses them.
@@ -102,7 +102,12 @@ fn is_overflow(error: &GraphError) -> bool {
 }
 
 impl Summarization {
-    pub(crate) fn new(config: Arc<AppConfig>, model: &ModelConfig, budget: Budget, side_calls: SideCalls) -> Self {
+    pub(crate) fn new(
+        config: Arc<AppConfig>,
+        model: &ModelConfig,
+        budget: Budget,
+        auxiliary_calls: AuxiliaryCalls,
+    ) -> Self {
         let max_tokens = model.settings.get("max_tokens").and_then(|limit| limit.as_u64());
         let less_reply = |window: u64| window - max_tokens.filter(|&limit| limit < window).unwrap_or(0);
         Self {
@@ -110,7 +115,7 @@ impl Summarization {
             model_name: model.name.clone(),
             max_input_tokens: model.context_window.map(less_reply),
             budget,
-            side_calls,
+            auxiliary_calls,
             has_failed: AtomicBool::new(false),
             unsaved: Mutex::default(),
         }
@@ -229,7 +234,7 @@ impl Summarization {
             let messages = opening.clone().unwrap_or_default() + &older[start..];
             let prompt = fill(template, &[("messages", &messages)]);
             match self
-                .side_calls
+                .auxiliary_calls
                 .ask_in_run(CallerKind::Summary, Some(model_name), prompt, context)
                 .await
             {

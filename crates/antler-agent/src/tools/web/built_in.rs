@@ -72,7 +72,7 @@ async fn get(Api { config, web }: &Api, url: &Url) -> Result<Response> {
         return Ok(get_through_proxy(proxy, url, headers, policy).await?);
     }
     let clients = if is_exempt {
-        &web.allowed_pages
+        &web.unrestricted_pages
     } else {
         &web.public_pages
     };

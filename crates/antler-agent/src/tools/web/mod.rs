@@ -29,7 +29,7 @@ use crate::user_converter::UserConverter;
 pub(crate) struct Web {
     vendors: Clients,
     public_pages: Clients,
-    allowed_pages: Clients,
+    unrestricted_pages: Clients,
     page_cache: fetch::PageCache,
 }
 
@@ -38,7 +38,7 @@ impl Web {
         Self {
             vendors: Clients::default(),
             public_pages: Clients::public_only(),
-            allowed_pages: Clients::unrestricted(),
+            unrestricted_pages: Clients::unrestricted(),
             page_cache: fetch::PageCache::new(),
         }
     }

@@ -210,7 +210,7 @@ impl Supervisor {
                 .get(&Some(tag))
                 .into_iter()
                 .flatten()
-                .any(|pid| !memory::has_gone(*pid))
+                .any(|pid| !memory::has_exited(*pid))
         };
         let had_processes = !wait_until(EXIT_GRACE, || !is_running());
         if had_processes {

@@ -26,7 +26,7 @@ use crate::assembly::Assembly;
 use crate::cli::{Exit, printable};
 
 /// The tables that are not imported, and what their rows are.
-const LEFT_TABLES: [(&str, &str); 6] = [
+const SKIPPED_TABLES: [(&str, &str); 6] = [
     ("scheduled_tasks", "Scheduled tasks"),
     ("runs", "Records of runs, with their token usage"),
     ("feedback", "Ratings of replies"),
@@ -71,7 +71,7 @@ impl Installation {
             let agents = Vec::from_iter(agents.iter().filter(|agent| agent.user_id == user.id));
             self.import_user(assembly, &user, &threads, &agents, &report).await?;
         }
-        self.note_what_is_left(&threads, &report).await?;
+        self.report_skipped(&threads, &report).await?;
         writeln!(io::stdout(), "\nLeft behind, or changed:")?;
         Ok(report.finish()?)
     }
@@ -101,9 +101,9 @@ impl Installation {
         tokio::task::block_in_place(|| personal::import(&self.folder, user, agents, &config, report))
     }
 
-    async fn note_what_is_left(&mut self, threads: &[DeerFlowThread], report: &Report) -> Result<()> {
+    async fn report_skipped(&mut self, threads: &[DeerFlowThread], report: &Report) -> Result<()> {
         report.note("Sessions, and each thread's earlier checkpoints and other branches, are not imported.");
-        for (table, rows) in LEFT_TABLES {
+        for (table, rows) in SKIPPED_TABLES {
             match self.database.count_rows(table).await? {
                 0 => {}
                 count => report.note(format!("{rows}: {count} not imported.")),

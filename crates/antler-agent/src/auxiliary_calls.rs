@@ -11,12 +11,12 @@ use crate::prompts::BYTES_PER_TOKEN;
 use crate::usage::{CallerKind, usage_entry_for};
 
 #[derive(Clone)]
-pub(crate) struct SideCalls {
+pub(crate) struct AuxiliaryCalls {
     config: Arc<AppConfig>,
     models: Models,
 }
 
-impl SideCalls {
+impl AuxiliaryCalls {
     pub(crate) fn new(env: &RunEnv) -> Self {
         Self {
             config: env.config.clone(),
@@ -37,7 +37,7 @@ impl SideCalls {
         prompt: String,
     ) -> Result<(Message, UsageEntry), GraphError> {
         let estimated_input = prompt.len().div_ceil(BYTES_PER_TOKEN);
-        let model = side_model(&self.config, &self.models, model_name)?;
+        let model = auxiliary_model(&self.config, &self.models, model_name)?;
         let reply = model.ask(prompt).await?;
         let usage_entry = usage_entry_for(&reply, model.name(), caller, &self.config, || estimated_input);
         Ok((reply, usage_entry))
@@ -52,7 +52,7 @@ impl SideCalls {
         context: &Context,
     ) -> Result<Message, GraphError> {
         let estimated_input = prompt.len().div_ceil(BYTES_PER_TOKEN);
-        let model = side_model(&self.config, &self.models, model_name)?;
+        let model = auxiliary_model(&self.config, &self.models, model_name)?;
         let reply = context.ask_model(&*model, caller.as_str(), prompt).await?;
         context.record_usage(usage_entry_for(&reply, model.name(), caller, &self.config, || {
             estimated_input
@@ -62,7 +62,7 @@ impl SideCalls {
 }
 
 /// The named model, or else the first, with thinking off.
-pub(crate) fn side_model(
+pub(crate) fn auxiliary_model(
     config: &AppConfig,
     models: &Models,
     name: Option<&str>,

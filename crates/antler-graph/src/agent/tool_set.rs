@@ -29,9 +29,9 @@ pub(super) struct Answer {
 }
 
 #[derive(Default)]
-pub(crate) struct Toolbox(Vec<Arc<dyn Tool>>);
+pub(crate) struct ToolSet(Vec<Arc<dyn Tool>>);
 
-impl Toolbox {
+impl ToolSet {
     pub(super) fn new(tools: Vec<Arc<dyn Tool>>) -> Self {
         Self(tools)
     }
