@@ -93,7 +93,10 @@ def work(http: httpx.Client, job: Job) -> None:
     """Performs a job's writes, and stops at the first one that a kill interrupts."""
 
     def write(what: str, method: str, path: str, **request: Any) -> httpx.Response:
-        response = http.request(method, path, **request).raise_for_status()
+        response = http.request(method, path, **request)
+        if response.status_code == 503:
+            raise httpx.TransportError("the server is shutting down, and has not acknowledged this write")
+        response.raise_for_status()
         job.acknowledged.add(what)
         return response
 

@@ -118,7 +118,7 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn only_a_panic_of_a_vital_task_is_a_failure() {
+    async fn only_a_panic_of_a_critical_task_is_a_failure() {
         let tasks = Tasks::new();
         let has_failed = async || tokio::time::timeout(POLL_INTERVAL, tasks.failed()).await.is_ok();
         tasks.spawn(async { panic!("a bug in one run") });

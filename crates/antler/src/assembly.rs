@@ -38,8 +38,13 @@ pub(crate) struct Assembly {
 
 impl Assembly {
     pub(crate) async fn shut_down(&self) {
+        self.shut_down_with(std::future::ready(())).await;
+    }
+
+    /// See [`Runtime::shutdown_with`].
+    pub(crate) async fn shut_down_with(&self, last_requests: impl Future<Output = ()>) {
         self.services.sandbox().begin_shutdown();
-        self.runtime.shutdown().await;
+        self.runtime.shutdown_with(last_requests).await;
         tokio::join!(self.services.sandbox().shut_down(), self.services.mcp().shutdown());
     }
 }

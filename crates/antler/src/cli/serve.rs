@@ -23,7 +23,7 @@ use crate::{Builder, python};
 const DEFAULT_PORT: u16 = 2024;
 const BACKLOG: u32 = 4096;
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
-/// How long clients get to read their last bytes once all runs have stopped.
+/// How long open requests get to finish once all runs have stopped.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
@@ -134,15 +134,18 @@ async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Res
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
         Err(error) = python::start_first_worker(assembly.runtime.host()) => Err(error),
-        () = assembly.runtime.failed() => Err(anyhow::anyhow!("a vital task panicked; the log above has the cause")),
+        () = assembly.runtime.failed() => Err(anyhow::anyhow!("a critical task panicked; the log above has the cause")),
     };
     tracing::info!("shutting down");
     stopping.cancel();
-    assembly.shut_down().await;
-    match tokio::time::timeout(DRAIN_TIMEOUT, AbortOnDropHandle::new(http)).await {
-        Ok(served) => served?,
-        Err(_) => tracing::info!("closing the connections that are still open"),
-    }
+    let last_requests = async {
+        match tokio::time::timeout(DRAIN_TIMEOUT, AbortOnDropHandle::new(http)).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => tracing::error!(%error, "the HTTP server failed"),
+            Err(_) => tracing::info!("closing the connections that are still open"),
+        }
+    };
+    assembly.shut_down_with(last_requests).await;
     outcome
 }
 
