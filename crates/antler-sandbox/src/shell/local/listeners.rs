@@ -29,6 +29,10 @@ pub(super) fn find(root: Pid) -> impl Iterator<Item = (SocketAddr, Pid)> {
 pub(super) fn dialer(root: Pid, port: u16, has_own_network: bool) -> io::Result<Dialer> {
     let listener = find(root).find(|(address, _)| address.port() == port);
     let (address, pid) = listener.ok_or_else(not_listening)?;
+    // A command can make a network for itself. The same port in the server's network belongs to another program.
+    if !has_own_network && !is_in_servers_network(pid)? {
+        return Err(not_listening());
+    }
     // These calls need no runtime. They create a socket that does not block and that children do not inherit.
     let open = move || match address {
         SocketAddr::V4(_) => TcpSocket::new_v4(),
@@ -40,6 +44,10 @@ pub(super) fn dialer(root: Pid, port: u16, has_own_network: bool) -> io::Result<
         _ => open()?,
     };
     Ok(Dialer { socket, address })
+}
+
+fn is_in_servers_network(pid: Pid) -> io::Result<bool> {
+    Ok(fs::read_link(format!("/proc/{}/ns/net", pid.as_raw_pid()))? == fs::read_link("/proc/self/ns/net")?)
 }
 
 fn addresses_of(pid: Pid) -> Vec<SocketAddr> {
