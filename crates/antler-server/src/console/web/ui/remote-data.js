@@ -13,6 +13,7 @@ export class RemoteData {
   #error = "";
   #load;
   #loadCount = 0;
+  #shownLoad = 0;
   /** @type {unknown} */
   #version;
 
@@ -25,7 +26,9 @@ export class RemoteData {
   async reload() {
     const load = ++this.#loadCount;
     const [outcome] = await Promise.allSettled([this.#load()]);
-    if (load !== this.#loadCount) return;
+    // A load counts even if a later one has begun, or loads that are slower than the polling would never show.
+    if (load < this.#shownLoad) return;
+    this.#shownLoad = load;
     if (outcome.status === "fulfilled") this.value = outcome.value;
     this.#error = outcome.status === "rejected" ? errorMessage(outcome.reason) : "";
     redraw();
