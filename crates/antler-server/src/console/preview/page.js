@@ -91,7 +91,9 @@
     const send = fetch;
     const versionOf = async (/** @type {string} */ url) =>
       (await send(url, { method: "HEAD" }).catch(() => null))?.headers.get("x-file-version") ?? null;
-    const watch = (/** @type {string} */ url) => {
+    const watch = (/** @type {string} */ loaded) => {
+      // The query names no other file, and a page that polls may change it for every request.
+      const url = loaded.replace(/[?#].*/, "");
       if (!versions.has(url) && new URL(url).pathname.startsWith(root)) versions.set(url, versionOf(url));
     };
     watch(location.href);
