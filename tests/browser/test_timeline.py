@@ -80,7 +80,7 @@ def test_a_crons_run_has_a_timeline(console):
     console.visit(f"threads/{thread_id}")
     expect(console.step("Wait for go")).to_be_visible()
     console.api.delete(f"/runs/crons/{cron['cron_id']}").raise_for_status()
-    first = console.api.get(f"/threads/{thread_id}/runs").json()[-1]
+    first = console.api.get(f"/threads/{thread_id}/runs", params={"limit": 1000}).json()[-1]
     console.visit(f"threads/{thread_id}/runs/{first['run_id']}")
     expect(row(console, "bash")).to_contain_text("Wait for go")
     console.release("go")
