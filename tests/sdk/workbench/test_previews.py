@@ -136,7 +136,7 @@ def test_files_are_served_as_by_a_static_server_and_only_the_threads_own(pages):
     assert pages.http.get(pages.link["url"]).text.endswith("</script>home\n")
     assert pages.http.get(f"{pages.root}/a.css").text == "p{}\n"
     assert pages.http.get(f"{pages.root}/docs", follow_redirects=True).text.endswith("docs\n")
-    for path, status in [("/out", 403), ("/%2e%2e/%2e%2e/%2e%2e/%2e%2e/tmp/t", 403), ("/none", 404)]:
+    for path, status in [("/out", 403), ("/%2e%2e/%2e%2e/%2e%2e/%2e%2e/tmp/t", 403), ("/mnt/user-data/..%2fskills/none", 403), ("/none", 404)]:
         assert pages.http.get(pages.root + path).status_code == status, path
     assert pages.http.put(f"{pages.root}/a.css", content="changed").status_code == 405
     assert pages.http.get(pages.link["url"], headers={"sec-fetch-dest": "document"}).status_code == 403

@@ -27,6 +27,11 @@ pub(super) async fn serve(
         return Err(ApiError::new(StatusCode::METHOD_NOT_ALLOWED, detail));
     }
     let mut path = percent_decode_str(url.inner).decode_utf8_lossy().into_owned();
+    // A browser resolves `..` itself. An encoded one could lead to the skills, or to a folder that threads share.
+    if path.split('/').any(|name| name == "..") {
+        let detail = "A preview's path cannot contain `..`";
+        return Err(ApiError::new(StatusCode::FORBIDDEN, detail));
+    }
     if !path.starts_with(USER_DATA) {
         path.insert_str(0, folder);
     }
