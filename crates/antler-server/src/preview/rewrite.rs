@@ -15,6 +15,8 @@ use crate::error::{ApiError, Result};
 
 /// A text is rewritten in memory. One that is known to be larger is passed on unchanged.
 const MAX_TEXT_BYTES: usize = 16 << 20;
+/// Each URL grows by the root, so a text with more is passed on unchanged too.
+const MAX_URLS: usize = 50_000;
 const PAGE_SCRIPT: &str = include_str!("../console/preview/page.js");
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"<[a-z][^<>]*>"));
@@ -63,6 +65,7 @@ pub(super) async fn apply(syntax: Syntax, response: Response, root: &str) -> Res
         text.map_err(|error| ApiError::new(StatusCode::BAD_GATEWAY, format!("The page cannot be read: {error}")))?;
     let root = root.to_owned();
     let rewriting = tokio::task::spawn_blocking(move || match syntax {
+        _ if has_too_many_urls(&text) => text.into(),
         Syntax::Html => add_script(&rebase_html(&text, &root)),
         Syntax::Css => insert_root(&STYLE_URL, &text, &root),
     });
@@ -70,6 +73,11 @@ pub(super) async fn apply(syntax: Syntax, response: Response, root: &str) -> Res
     head.headers.remove(CONTENT_LENGTH);
     head.headers.remove(ETAG);
     Ok(Response::from_parts(head, Body::from(rewritten)))
+}
+
+fn has_too_many_urls(text: &[u8]) -> bool {
+    let mut urls = ATTRIBUTE_URL.find_iter(text).chain(STYLE_URL.find_iter(text));
+    urls.nth(MAX_URLS).is_some()
 }
 
 fn rebase_html(html: &[u8], root: &str) -> Vec<u8> {
@@ -115,6 +123,16 @@ mod tests {
         ] {
             assert_eq!(rebase_html(html.as_bytes(), "/R"), html.as_bytes(), "{html}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_text_that_would_grow_too_much_is_left_alone() {
+        let style = "url(/a)".repeat(MAX_URLS + 1);
+
+        let response = apply(Syntax::Css, Response::new(style.clone().into()), "/R").await;
+
+        let body = axum::body::to_bytes(response.ok().unwrap().into_body(), usize::MAX).await;
+        assert_eq!(body.unwrap().len(), style.len());
     }
 
     #[test]
