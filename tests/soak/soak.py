@@ -145,10 +145,11 @@ def audit(http: httpx.Client, job: Job, counts: Counter[str]) -> list[str]:
     item: Json = http.get("/store/items", params={"namespace": "soak", "key": job.thread}).json() or {}
     messages: list[Json] = values.get("messages", [])
     calls = 1 if job.kind.delegates else len(COMMANDS)
-    # A cancel during the answer keeps what had been streamed of it, and that ends the turn.
-    is_complete = [message["type"] for message in messages] == ["human", *["ai", "tool"] * calls, "ai"] and (
-        messages[-1]["content"] == ANSWER or (job.kind.continues and messages[-1]["response_metadata"].get("finish_reason") == "cancelled")
-    )
+    # A cancel during the answer keeps what had been streamed of it. The run that continues may add a reply to that.
+    answer, *later = messages[1 + 2 * calls :] or [{}]
+    was_cancelled = job.kind.continues and answer.get("response_metadata", {}).get("finish_reason") == "cancelled"
+    types = ["human", *["ai", "tool"] * calls, "ai", *(["ai"] if was_cancelled and later else [])]
+    is_complete = [message["type"] for message in messages] == types and (was_cancelled or answer["content"] == ANSWER)
     gave_up = "CrashLoopError" in str(thread.get("error"))
     counts["runs given up after five kills in one step"] += gave_up
     kept = {
