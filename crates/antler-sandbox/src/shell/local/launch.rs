@@ -56,6 +56,7 @@ fn detach_and_limit(command: &mut Command, max_memory_bytes: u64) {
             lower_limit(Resource::Data, max_memory_bytes)?;
             // Orphans become the dispatcher's children, where the supervisor finds them.
             rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+            restore_default_signals();
         }
         Ok(())
     };
@@ -64,6 +65,18 @@ fn detach_and_limit(command: &mut Command, max_memory_bytes: u64) {
     unsafe {
         command.pre_exec(prepare)
     };
+}
+
+/// A server that was started with `&` or `nohup` ignores these signals, and bash cannot undo that for its commands.
+#[cfg(target_os = "linux")]
+fn restore_default_signals() {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: this installs no handler, and may be called between fork and exec.
+        #[expect(unsafe_code)]
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL)
+        };
+    }
 }
 
 fn lower_limit(resource: Resource, wanted: u64) -> io::Result<()> {
