@@ -4,6 +4,8 @@ RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/antler
 BENCH_RESULTS := $(dir $(RELEASE))bench.json
 VENV := .venv/.installed
 BENCH_VENV := .venv-bench/.installed
+# The Rust tests turn this feature on. A debug build without it would compile everything that uses Tokio a second time.
+TEST_FEATURES := tokio/test-util
 NODE_MODULES := tests/sdk/js/node_modules/.installed
 CONSOLE := crates/antler-server/src/console
 CONSOLE_TOOLS := tests/browser/node_modules/.installed
@@ -34,10 +36,13 @@ dev: system-packages build
 example: examples/refunds/.venv/.installed build
 	cd examples/refunds && ANTLER_PYTHON="$$PWD/.venv/bin/python" exec "$(abspath $(BINARY))" serve --reload $(if $(PORT),--port $(PORT))
 
+# These folders test nothing that depends on the database, so they run once.
+NOT_ABOUT_STORAGE := dev inputs vendors
+
 test: test-tools build wheel
 	cargo test --workspace
 	ANTLER_BIN="$(BINARY)" .venv/bin/pytest tests/sdk -n 5 --dist loadfile -m "not cluster"
-	ANTLER_BIN="$(BINARY)" .venv/bin/pytest tests/sdk -n 7 --dist loadfile -m "not sqlite" --postgres
+	ANTLER_BIN="$(BINARY)" .venv/bin/pytest tests/sdk -n 7 --dist loadfile -m "not sqlite" --postgres $(addprefix --ignore tests/sdk/,$(NOT_ABOUT_STORAGE))
 	ANTLER_BIN="$(BINARY)" .venv/bin/pytest tests/browser -n 2
 
 test-tools: $(VENV) $(NODE_MODULES) $(CONSOLE_TOOLS)
@@ -63,7 +68,7 @@ soak scale: system-packages $(VENV) build
 # A debug wheel in .venv, for the tests. It reuses the artifacts of `build`, so only antler-python is compiled.
 wheel: $(VENV) build
 	.venv/bin/maturin build --quiet --manifest-path crates/antler-python/Cargo.toml --interpreter .venv/bin/python \
-		--auditwheel skip --compression-method stored --out $(dir $(BINARY))wheels
+		--features extension,$(TEST_FEATURES) --auditwheel skip --compression-method stored --out $(dir $(BINARY))wheels
 	.venv/bin/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps --no-index --find-links $(dir $(BINARY))wheels antler
 
 package-test: system-packages $(VENV)
@@ -120,7 +125,7 @@ fuzz: compilers
 	done
 
 build: compilers
-	cargo build --bin antler
+	cargo build --bin antler --features $(TEST_FEATURES)
 
 compilers:
 	@command -v cargo >/dev/null || { echo "Antler is built with Rust, but cargo is not on PATH. Install it from https://rustup.rs" >&2; exit 1; }
