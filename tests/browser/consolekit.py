@@ -86,6 +86,10 @@ class Console:
     def link(self, name):
         return self.page.get_by_role("link", name=name, exact=True)
 
+    def new_chat(self):
+        """The sidebar's button comes before the threads without a title, which have the same name."""
+        self.link("New chat").first.click()
+
     def field(self, label):
         return self.page.get_by_label(label, exact=True)
 

@@ -110,7 +110,7 @@ def test_the_choices_reach_the_model_and_stay_with_their_thread(console, model_u
     console.wait_until_finished()
     assert ModelLog(model_url).agent_requests(text)[0]["thinking"] == {"type": "disabled"}
 
-    console.link("New chat").click()
+    console.new_chat()
     expect(console.page.locator(".welcome")).to_be_visible()
     console.field("Agent").select_option("Default agent")
     console.page.go_back()

@@ -7,7 +7,7 @@ from harness import call, script
 
 
 def leave_and_return(console):
-    console.link("New chat").click()
+    console.new_chat()
     expect(console.page.locator(".welcome")).to_be_visible()
     console.page.go_back()
 
