@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use crate::database::Connection;
 use crate::scan::page_of_matches;
-use crate::sql::{Row, Sql, variant_name};
+use crate::sql::{Row, Sql, Target, variant_name};
 use crate::{Admission, Admitted, Result, Storage, StorageError, runs, threads};
 
 impl Storage {
@@ -27,11 +27,7 @@ impl Storage {
     }
 
     pub async fn cron(&self, cron_id: CronId) -> Result<Cron> {
-        let select = Sql::new("SELECT * FROM crons WHERE cron_id = $1 AND owner = $2");
-        let select = select.bind(cron_id.0).bind(&self.owner);
-        let cron = select.optional(self).await?.map(read).transpose()?;
-        cron.filter(|cron| self.access.allows(&cron.metadata))
-            .ok_or_else(|| StorageError::not_found("Cron", cron_id))
+        get(self, self, cron_id).await
     }
 
     /// Replaces `old` with `new`. Returns `None` if the cron has changed, fired or been deleted since `old` was read.
@@ -131,6 +127,15 @@ impl Storage {
         })
         .await
     }
+}
+
+/// Reads a cron from `db`, if the handle `scope` may see it.
+pub(crate) async fn get(db: impl Into<Target<'_>>, scope: &Storage, cron_id: CronId) -> Result<Cron> {
+    let select = Sql::new("SELECT * FROM crons WHERE cron_id = $1 AND owner = $2");
+    let select = select.bind(cron_id.0).bind(&scope.owner);
+    let cron = select.optional(db).await?.map(read).transpose()?;
+    cron.filter(|cron| scope.access.allows(&cron.metadata))
+        .ok_or_else(|| StorageError::not_found("Cron", cron_id))
 }
 
 /// A cron with a thread takes that thread's lock, because firing admits a run there.

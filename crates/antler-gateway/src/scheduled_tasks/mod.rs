@@ -5,7 +5,7 @@ mod schedule;
 mod view;
 
 use antler_protocol::{Cron, CronFilter, CronId, CronPatch, JsonObject, Limit, OnCompletion, Page, ThreadId, json};
-use antler_runtime::{CronQuery, Crons, Runtime};
+use antler_runtime::{CronQuery, Crons, Runtime, RuntimeError};
 use schedule::{Schedule, ScheduleSpec, ScheduleType};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -98,14 +98,19 @@ impl ScheduledTasks<'_> {
         let mut tasks = Vec::new();
         for cron in self.crons.search(&query).await?.into_iter().take(Limit::MAX.get()) {
             if Definition::of(&cron).is_ok() {
-                tasks.push(self.describe(cron).await?);
+                match self.get(cron.cron_id).await {
+                    // The task has been deleted since the search.
+                    Err(GatewayError::Runtime(RuntimeError::NotFound(_))) => {}
+                    task => tasks.push(task?),
+                }
             }
         }
         Ok(tasks)
     }
 
     pub async fn get(&self, id: CronId) -> Result<ScheduledTask> {
-        self.describe(self.crons.get(id).await?).await
+        let runs = self.crons.runs(id, Limit::ONE).await?;
+        Ok(ScheduledTask::new(Definition::of(&runs.cron)?, &runs))
     }
 
     pub async fn create(&self, task: NewTask) -> Result<ScheduledTask> {
@@ -136,7 +141,8 @@ impl ScheduledTasks<'_> {
             payload,
             ..definition.schedule.to_cron_fields()?
         };
-        self.describe(self.crons.create(task.thread_id, fields).await?).await
+        let cron = self.crons.create(task.thread_id, fields).await?;
+        self.get(cron.cron_id).await
     }
 
     pub async fn update(&self, id: CronId, changes: TaskChanges) -> Result<ScheduledTask> {
@@ -169,7 +175,8 @@ impl ScheduledTasks<'_> {
         if let Some(prompt) = changes.prompt {
             patch.payload = object("input", input(&prompt)?);
         }
-        self.describe(self.crons.update(id, patch).await?).await
+        self.crons.update(id, patch).await?;
+        self.get(id).await
     }
 
     /// Resumes or pauses a task. The times that pass while it is paused are skipped.
@@ -179,7 +186,8 @@ impl ScheduledTasks<'_> {
             enabled: Some(enabled),
             ..CronPatch::default()
         };
-        self.describe(self.crons.update(id, patch).await?).await
+        self.crons.update(id, patch).await?;
+        self.get(id).await
     }
 
     /// Starts a run now, even if the task is paused.
@@ -197,20 +205,14 @@ impl ScheduledTasks<'_> {
 
     /// The latest firings, newest first.
     pub async fn firings(&self, id: CronId) -> Result<Vec<Firing>> {
-        self.check_is_task(id).await?;
         let limit = Limit::try_from(MAX_LISTED_FIRINGS).expect("it is within the bounds");
-        let runs = self.crons.runs(id, limit).await?.latest;
-        Ok(runs.iter().map(|run| Firing::new(id, run)).collect())
+        let runs = self.crons.runs(id, limit).await?;
+        Definition::of(&runs.cron)?;
+        Ok(runs.latest.iter().map(|run| Firing::new(id, run)).collect())
     }
 
     async fn check_is_task(&self, id: CronId) -> Result<()> {
         Definition::of(&self.crons.get(id).await?).map(drop)
-    }
-
-    async fn describe(&self, cron: Cron) -> Result<ScheduledTask> {
-        let definition = Definition::of(&cron)?;
-        let runs = self.crons.runs(cron.cron_id, Limit::ONE).await?;
-        Ok(ScheduledTask::new(&cron, definition, &runs))
     }
 }
 

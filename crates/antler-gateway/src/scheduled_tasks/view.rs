@@ -74,7 +74,8 @@ enum FiringStatus {
 }
 
 impl ScheduledTask {
-    pub(super) fn new(cron: &Cron, definition: Definition, runs: &CronRuns) -> Self {
+    pub(super) fn new(definition: Definition, runs: &CronRuns) -> Self {
+        let cron = &runs.cron;
         let last = runs.latest.first();
         let input = cron.payload.get("input");
         let prompt = input.and_then(|input| input["messages"][0]["content"].as_str());

@@ -151,9 +151,10 @@ impl Crons {
         Ok(self.runs.admit(admission, OnDisconnect::Continue).await?.run().clone())
     }
 
-    /// The newest `limit` runs that the cron has started.
+    /// The cron, with the newest `limit` runs that it has started.
     pub async fn runs(&self, cron_id: CronId, limit: Limit) -> Result<CronRuns> {
-        Ok(self.storage.cron_runs(cron_id, limit).await?)
+        let storage = self.allowed_to("read", json!({"cron_id": cron_id})).await?;
+        Ok(storage.cron_runs(cron_id, limit).await?)
     }
 
     /// Starts a due cron's run, and advances the cron to its first scheduled time after now. If several scheduled times

@@ -3,13 +3,15 @@
 //! Such a run has the idempotency key `cron/CRON_ID/RUN_ID`, so the index of those keys finds them. A client's key
 //! cannot look like this, because it is stored with a prefix: a thread's id, or just a slash.
 
-use antler_protocol::{CronId, Limit, Run, RunId};
+use antler_protocol::{Cron, CronId, Limit, Run, RunId};
 
 use crate::sql::Sql;
-use crate::{Result, Storage};
+use crate::{Result, Storage, crons};
 
-#[derive(Debug, Default)]
+/// A cron and its runs, as they were at one moment.
+#[derive(Debug)]
 pub struct CronRuns {
+    pub cron: Cron,
     /// Newest first.
     pub latest: Vec<Run>,
     /// How many of the cron's runs still exist.
@@ -37,11 +39,18 @@ impl Storage {
         };
         let newest = matching("*").push(" ORDER BY idempotency_key DESC LIMIT ");
         let newest = newest.push_bind(limit.get() as i64);
-        let latest = newest.all(self, |row| super::read(&row)).await?;
-        let total: i64 = matching("count(*) AS total").one(self).await?.get("total")?;
-        Ok(CronRuns {
-            latest,
-            total: total.unsigned_abs(),
+        let count = matching("count(*) AS total");
+        // Firing advances the cron and adds a run in one commit, so both must be read from one snapshot.
+        self.abort_if_unavailable(async {
+            let mut snapshot = self.begin_read().await?;
+            let runs = CronRuns {
+                cron: crons::get(&mut snapshot, self, cron_id).await?,
+                latest: newest.all(&mut snapshot, |row| super::read(&row)).await?,
+                total: count.one(&mut snapshot).await?.unsigned("total")?,
+            };
+            snapshot.close().await?;
+            Ok(runs)
         })
+        .await
     }
 }
