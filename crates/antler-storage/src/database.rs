@@ -6,7 +6,7 @@ use std::sync::Arc;
 use antler_protocol::{AccessFilter, Owner};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use sqlx::{Postgres, Sqlite, SqliteConnection};
+use sqlx::{Postgres, Sqlite};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -14,7 +14,7 @@ use crate::Result;
 use crate::postgres::{self, Node};
 use crate::share::{Permit, Share, Shares};
 use crate::sql::{Row, Sql, Target};
-use crate::sqlite::{MAX_BATCH_SIZE, MAX_READERS, SqliteFile, Statements};
+use crate::sqlite::{MAX_BATCH_SIZE, MAX_READERS, SqliteFile, Statements, WriteConnection};
 
 /// A handle on the database, cheap to clone. Opening the database registers a worker, which holds the runs and jobs
 /// that it claims.
@@ -55,7 +55,7 @@ impl Drop for Backend {
 
 /// An open write transaction.
 pub(crate) enum Connection {
-    Sqlite(SqliteConnection),
+    Sqlite(WriteConnection),
     Postgres(postgres::Transaction),
 }
 
@@ -286,7 +286,7 @@ impl<'a> From<&'a Storage> for Target<'a> {
 impl<'a> From<&'a mut Connection> for Target<'a> {
     fn from(connection: &'a mut Connection) -> Self {
         match connection {
-            Connection::Sqlite(connection) => Self::Sqlite(connection),
+            Connection::Sqlite(connection) => Self::SqliteWriter(connection),
             Connection::Postgres(transaction) => Self::Postgres(&mut transaction.open),
         }
     }

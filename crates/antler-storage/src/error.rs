@@ -26,16 +26,24 @@ pub enum StorageError {
     #[error("the run has steering input to apply")]
     Steered,
     #[error("{}: {}", likely_cause(.0), .0)]
-    Database(Arc<sqlx::Error>),
+    Database(Arc<DriverError>),
     /// The database is unreachable, overloaded, or locked by another process. A retry may succeed.
     #[error("the database is unavailable: {}", explain_outage(.0))]
-    Unavailable(Arc<sqlx::Error>),
+    Unavailable(Arc<DriverError>),
     #[error("a name, key or namespace is too long for PostgreSQL to index: keep it under 2,000 bytes")]
     TooLong,
     #[error("the database is closed")]
     Closed,
     #[error("cannot use {place}: {reason}")]
     Unusable { place: String, reason: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DriverError {
+    #[error(transparent)]
+    Sqlx(#[from] sqlx::Error),
+    #[error(transparent)]
+    Rusqlite(#[from] rusqlite::Error),
 }
 
 impl StorageError {
@@ -67,7 +75,7 @@ impl StorageError {
 }
 
 /// Names the likely cause of a disk error. SQLite's own messages are as vague as "disk I/O error".
-fn likely_cause(error: &sqlx::Error) -> &'static str {
+fn likely_cause(error: &DriverError) -> &'static str {
     const READONLY: u8 = 8;
     const IOERR: u8 = 10;
     const FULL: u8 = 13;
@@ -79,22 +87,27 @@ fn likely_cause(error: &sqlx::Error) -> &'static str {
     }
 }
 
-fn is_locked(error: &sqlx::Error) -> bool {
+fn is_locked(error: &DriverError) -> bool {
     const BUSY: u8 = 5;
     sqlite_result_code(error) == Some(BUSY)
 }
 
 /// Returns SQLite's primary result code, which is the low byte of the extended code.
-fn sqlite_result_code(error: &sqlx::Error) -> Option<u8> {
-    let error = error
-        .as_database_error()
-        .filter(|error| error.try_downcast_ref::<SqliteError>().is_some())?;
-    error.code()?.parse::<u32>().ok().map(|extended| extended as u8)
+fn sqlite_result_code(error: &DriverError) -> Option<u8> {
+    let extended = match error {
+        DriverError::Sqlx(error) => {
+            let error = error.as_database_error()?;
+            error.try_downcast_ref::<SqliteError>()?;
+            error.code()?.parse().ok()?
+        }
+        DriverError::Rusqlite(error) => error.sqlite_error()?.extended_code,
+    };
+    Some(extended as u8)
 }
 
-fn explain_outage(error: &sqlx::Error) -> String {
+fn explain_outage(error: &DriverError) -> String {
     match error {
-        sqlx::Error::PoolTimedOut => "timed out waiting for a connection".to_owned(),
+        DriverError::Sqlx(sqlx::Error::PoolTimedOut) => "timed out waiting for a connection".to_owned(),
         _ if is_locked(error) => "another process has locked it".to_owned(),
         other => other.to_string(),
     }
@@ -121,13 +134,28 @@ impl From<sqlx::Error> for StorageError {
             Some("53300" | "25P03" | "25006") => true,
             // The SQLSTATE classes of connection errors, transaction rollbacks such as deadlocks, and shutdowns.
             Some(code) => ["08", "40", "57"].iter().any(|class| code.starts_with(class)),
-            None if is_locked(&error) => true,
             None => matches!(
                 error,
                 sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut
             ),
         };
         if is_transient {
+            Self::Unavailable(Arc::new(error.into()))
+        } else {
+            DriverError::from(error).into()
+        }
+    }
+}
+
+impl From<rusqlite::Error> for StorageError {
+    fn from(error: rusqlite::Error) -> Self {
+        DriverError::from(error).into()
+    }
+}
+
+impl From<DriverError> for StorageError {
+    fn from(error: DriverError) -> Self {
+        if is_locked(&error) {
             Self::Unavailable(Arc::new(error))
         } else {
             Self::Database(Arc::new(error))

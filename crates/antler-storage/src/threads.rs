@@ -91,7 +91,7 @@ impl Storage {
                     return Err(conflict());
                 }
                 if inserted && let Some(tip) = Tip::from_history(&new.history) {
-                    // The inserts are not batched, because a copied thread can be of any size.
+                    // Each insert is built when it is run, because a copied thread can be of any size.
                     for insert in checkpoints::insert(new.thread_id, new.history.checkpoints(), tip) {
                         insert.execute(&mut *db).await?;
                     }

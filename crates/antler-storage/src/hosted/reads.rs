@@ -169,7 +169,7 @@ pub(super) async fn whole_value(
     let mut whole = Vec::new();
     let mut bytes = 0;
     for row in &chain {
-        let added: &[u8] = row.get("parts")?;
+        let added = &*row.get::<Vec<u8>>("parts")?;
         bytes += added.len();
         whole.truncate(row.unsigned("kept")?);
         whole.extend(parts::split(added));

@@ -55,7 +55,7 @@ impl Session {
     /// Serves the session, and reconnects whenever the connection breaks, until the node closes.
     pub(super) async fn run(mut self) {
         while let Err(error) = self.serve().await {
-            let error = StorageError::Unavailable(error.into());
+            let error = StorageError::Unavailable(Arc::new(error.into()));
             let before = std::mem::replace(&mut *self.node.pool.lock(), Err(error.clone()));
             if let Ok(pool) = before {
                 pool.broken.cancel();

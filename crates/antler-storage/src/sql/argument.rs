@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 
 use antler_protocol::{Owner, Timestamp, json};
+use rusqlite::ToSql;
+use rusqlite::types::ToSqlOutput;
 use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
 use sqlx::sqlite::SqliteArguments;
@@ -69,6 +71,20 @@ impl From<Vec<i64>> for Argument {
 impl From<Vec<Uuid>> for Argument {
     fn from(ids: Vec<Uuid>) -> Self {
         Self::Ids(ids)
+    }
+}
+
+impl ToSql for Argument {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        match self {
+            Self::Integer(value) => value.to_sql(),
+            Self::Boolean(value) => value.to_sql(),
+            Self::Id(value) => value.to_sql(),
+            Self::Text(value) => value.to_sql(),
+            Self::Bytes(value) => value.to_sql(),
+            Self::Integers(values) => Ok(json::to_text(values).into()),
+            Self::Ids(ids) => Ok(json::to_text(ids).into()),
+        }
     }
 }
 

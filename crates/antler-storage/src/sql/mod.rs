@@ -3,14 +3,13 @@
 //! sqlx's own `Any` driver is not used, because it does not support UUIDs and would copy every row.
 
 mod argument;
-mod batch;
 mod row;
+mod statement;
 
 use std::borrow::Cow;
 
 use antler_protocol::json;
 pub(crate) use argument::Argument;
-pub(crate) use batch::{Statement, statement};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use row::Row;
@@ -19,10 +18,12 @@ use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
 use sqlx::sqlite::SqliteArguments;
 use sqlx::{AssertSqlSafe, PgConnection, Postgres, Sqlite, SqliteConnection, SqlitePool};
+pub(crate) use statement::{Statement, statement};
 
 use crate::Result;
 use crate::postgres::Node;
 use crate::share::Share;
+use crate::sqlite::WriteConnection;
 
 /// A statement with its arguments `$1`, `$2` and so on. User input is always bound as an argument, never put in the
 /// text.
@@ -37,14 +38,17 @@ pub(crate) struct Sql {
 pub(crate) enum Target<'a> {
     SqlitePool(&'a SqlitePool, &'a Share),
     Sqlite(&'a mut SqliteConnection),
+    SqliteWriter(&'a mut WriteConnection),
     PostgresPool(&'a Node, &'a Share),
     Postgres(&'a mut PgConnection),
 }
 
 /// Evaluates `$body` for the database of `$target`, with its query, its executor and its [`Row`] constructor in scope.
+/// SQLite's writer does not use sqlx, and gets `$write` instead.
 macro_rules! dispatch {
-    ($sql:expr, $target:expr, |$query:ident, $executor:ident, $row:pat_param| $body:expr) => {
+    ($sql:expr, $target:expr, |$query:ident, $executor:ident, $row:pat_param| $body:expr, |$writer:ident| $write:expr) => {
         match $target {
+            Target::SqliteWriter($writer) => $write,
             Target::SqlitePool($executor, share) => {
                 let _permit = share.acquire().await;
                 let ($query, $row) = ($sql.for_sqlite(), Row::Sqlite);
@@ -136,17 +140,21 @@ impl Sql {
 
     /// Runs the statement, and returns how many rows it changed.
     pub(crate) async fn execute(self, target: impl Into<Target<'_>>) -> Result<u64> {
-        dispatch!(self, target.into(), |query, executor, _| Ok(query
-            .execute(executor)
-            .await?
-            .rows_affected()))
+        dispatch!(
+            self,
+            target.into(),
+            |query, executor, _| Ok(query.execute(executor).await?.rows_affected()),
+            |writer| Ok(writer.execute(&self.sqlite, &self.arguments)?)
+        )
     }
 
     pub(crate) async fn optional(self, target: impl Into<Target<'_>>) -> Result<Option<Row>> {
-        dispatch!(self, target.into(), |query, executor, row| Ok(query
-            .fetch_optional(executor)
-            .await?
-            .map(row)))
+        dispatch!(
+            self,
+            target.into(),
+            |query, executor, row| Ok(query.fetch_optional(executor).await?.map(row)),
+            |writer| self.rows_from_writer(writer)?.next().transpose()
+        )
     }
 
     pub(crate) async fn one(self, target: impl Into<Target<'_>>) -> Result<Row> {
@@ -162,9 +170,15 @@ impl Sql {
         Box::pin(async_stream::stream! {
             let _permit = match &target {
                 Target::SqlitePool(_, share) | Target::PostgresPool(_, share) => share.acquire().await,
-                Target::Sqlite(_) | Target::Postgres(_) => None,
+                Target::Sqlite(_) | Target::SqliteWriter(_) | Target::Postgres(_) => None,
             };
             let mut rows = match target {
+                Target::SqliteWriter(writer) => {
+                    for row in self.rows_from_writer(writer)? {
+                        yield row;
+                    }
+                    return;
+                }
                 Target::SqlitePool(pool, _) => self.for_sqlite().fetch(pool).map_ok(Row::Sqlite).left_stream(),
                 Target::Sqlite(connection) => self.for_sqlite().fetch(connection).map_ok(Row::Sqlite).left_stream(),
                 Target::PostgresPool(node, _) => node.pool()?.fetch(self.for_postgres()).boxed().map_ok(Row::Postgres).right_stream(),
@@ -174,6 +188,11 @@ impl Sql {
                 yield Ok(row);
             }
         })
+    }
+
+    fn rows_from_writer(self, writer: &mut WriteConnection) -> Result<impl Iterator<Item = Result<Row>> + use<>> {
+        let rows = writer.query(&self.sqlite, &self.arguments)?;
+        Ok(rows.into_iter().map(|row| Ok(Row::SqliteWriter(row))))
     }
 
     fn for_sqlite(self) -> Query<'static, Sqlite, SqliteArguments> {

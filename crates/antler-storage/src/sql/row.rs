@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use antler_protocol::{Owner, Timestamp, json};
+use rusqlite::types::FromSql;
 use serde::de::DeserializeOwned;
 use serde::de::value::StrDeserializer;
 use sqlx::error::UnexpectedNullError;
@@ -12,11 +13,13 @@ use sqlx::{Decode, Postgres, Row as _, Sqlite, Type};
 use uuid::Uuid;
 
 use super::argument::unescape_nul;
+use crate::sqlite::OwnedRow;
 use crate::{Result, StorageError};
 
 /// A row from either database. The methods that end in `_or_null` read nullable columns.
 pub(crate) enum Row {
     Sqlite(SqliteRow),
+    SqliteWriter(OwnedRow),
     Postgres(PgRow),
 }
 
@@ -24,16 +27,29 @@ impl Row {
     /// Reads any column but text, which [`Self::text`] must unescape.
     pub(crate) fn get<'r, T>(&'r self, column: &str) -> Result<T>
     where
-        T: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres>,
+        T: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres> + FromSql,
     {
         Ok(match self {
             Self::Sqlite(row) => row.try_get(column)?,
+            Self::SqliteWriter(row) => row.get(column)?,
+            Self::Postgres(row) => row.try_get(column)?,
+        })
+    }
+
+    /// Reads text as it is stored, which on PostgreSQL is escaped.
+    fn stored_text(&self, column: &str) -> Result<Option<&str>> {
+        Ok(match self {
+            Self::Sqlite(row) => row.try_get(column)?,
+            Self::SqliteWriter(row) => row
+                .value(column)?
+                .as_str_or_null()
+                .map_err(|error| undecodable(column, error))?,
             Self::Postgres(row) => row.try_get(column)?,
         })
     }
 
     pub(crate) fn text_or_null(&self, column: &str) -> Result<Option<Cow<'_, str>>> {
-        let text = self.get::<Option<&str>>(column)?;
+        let text = self.stored_text(column)?;
         Ok(text.map(|text| {
             if matches!(self, Self::Postgres(_)) {
                 unescape_nul(text)
@@ -74,7 +90,7 @@ impl Row {
 
     pub(crate) fn variant_or_null<T: DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
         let name = self
-            .get::<Option<&str>>(column)?
+            .stored_text(column)?
             .map(StrDeserializer::<serde::de::value::Error>::new);
         name.map(T::deserialize)
             .transpose()
@@ -86,7 +102,7 @@ impl Row {
     }
 
     pub(crate) fn json_or_null<T: DeserializeOwned>(&self, column: &str) -> Result<Option<T>> {
-        let text = self.get::<Option<&str>>(column)?;
+        let text = self.stored_text(column)?;
         text.map(json::from_stored)
             .transpose()
             .map_err(|error| undecodable(column, error))

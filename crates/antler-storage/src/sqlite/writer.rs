@@ -4,11 +4,11 @@ use std::{io, thread};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use sqlx::{Connection as _, SqliteConnection};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::WriteConnection;
 use crate::database::{Connection, report_panic};
 use crate::sql::Sql;
 use crate::{Result, StorageError};
@@ -35,9 +35,8 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// Starts the writer on its own thread. As a Tokio task it would be scheduled behind all runs after each statement,
-    /// while it holds the database's write lock.
-    pub(crate) fn start(connection: SqliteConnection) -> io::Result<Self> {
+    /// Starts the writer on its own thread, because its connection blocks.
+    pub(crate) fn start(connection: WriteConnection) -> io::Result<Self> {
         let (queue, waiting) = mpsc::channel(QUEUE_CAPACITY);
         let closing = CancellationToken::new();
         let task = TaskTracker::new();
@@ -110,7 +109,7 @@ async fn serve(
         }
     }
     if let Connection::Sqlite(connection) = connection
-        && let Err(error) = connection.close().await
+        && let Err(error) = connection.close()
     {
         tracing::warn!(%error, "the database did not close cleanly");
     }
@@ -122,8 +121,7 @@ async fn commit(connection: &mut Connection, batch: &mut [Box<dyn Operation>]) -
     {
         return only.run(connection).await;
     }
-    // The transaction is managed by hand because SQLite rolls back by itself on some errors, such as a full disk. A
-    // sqlx `Transaction` would then track a transaction that no longer exists.
+    // The transaction is managed by hand because SQLite rolls back by itself on some errors, such as a full disk.
     Sql::new("BEGIN IMMEDIATE").execute(&mut *connection).await?;
     let outcome = async {
         match batch {
@@ -144,10 +142,8 @@ async fn commit(connection: &mut Connection, batch: &mut [Box<dyn Operation>]) -
 
 /// Runs each operation under a savepoint, so that a failed statement undoes only its own operation.
 async fn run_isolated(connection: &mut Connection, batch: &mut [Box<dyn Operation>]) -> Result<()> {
-    let mut savepoint = "SAVEPOINT operation";
     for operation in batch {
-        Sql::new(savepoint).execute(&mut *connection).await?;
-        savepoint = "RELEASE operation; SAVEPOINT operation";
+        Sql::new("SAVEPOINT operation").execute(&mut *connection).await?;
         if let Err(error) = operation.run(connection).await {
             // The savepoint is gone if SQLite has rolled back the whole transaction, which then fails for all.
             Sql::new("ROLLBACK TO operation")
@@ -155,6 +151,7 @@ async fn run_isolated(connection: &mut Connection, batch: &mut [Box<dyn Operatio
                 .await
                 .map_err(|_| error)?;
         }
+        Sql::new("RELEASE operation").execute(&mut *connection).await?;
     }
     Ok(())
 }
@@ -209,16 +206,24 @@ mod tests {
     use super::*;
 
     async fn writer() -> Writer {
-        let writer = Writer::start(SqliteConnection::connect("sqlite::memory:").await.unwrap()).unwrap();
-        run(&writer, "CREATE TABLE notes (id INTEGER PRIMARY KEY)")
+        let writer = Writer::start(WriteConnection::open(":memory:".as_ref()).unwrap()).unwrap();
+        run(&writer, &["CREATE TABLE notes (id INTEGER PRIMARY KEY)"])
             .await
             .unwrap();
         writer
     }
 
-    async fn run(writer: &Writer, sql: &'static str) -> Result<u64> {
+    async fn run(writer: &Writer, statements: &'static [&str]) -> Result<()> {
+        let operation = async move |db: &mut Connection| {
+            for statement in statements {
+                Sql::new(*statement).execute(&mut *db).await?;
+            }
+            Ok(())
+        };
         writer
-            .submit(Statements::Several, move |db| Sql::new(sql).execute(db).boxed())
+            .submit(Statements::Several, move |db| {
+                async move { operation(db).await }.boxed()
+            })
             .await
     }
 
@@ -229,9 +234,12 @@ mod tests {
         let (release, released) = oneshot::channel();
         let (_, before, failed, after, _) = futures::join!(
             writer.submit(Statements::Several, |_| released.map(Ok).boxed()),
-            run(&writer, "INSERT INTO notes VALUES (1)"),
-            run(&writer, "INSERT INTO notes VALUES (2); INSERT INTO notes VALUES (1)"),
-            run(&writer, "INSERT INTO notes VALUES (3)"),
+            run(&writer, &["INSERT INTO notes VALUES (1)"]),
+            run(
+                &writer,
+                &["INSERT INTO notes VALUES (2)", "INSERT INTO notes VALUES (1)"]
+            ),
+            run(&writer, &["INSERT INTO notes VALUES (3)"]),
             async { release.send(()) },
         );
 

@@ -1,9 +1,7 @@
-//! Runs several write statements as one batch. On SQLite that is a single call, which saves a round trip to the
-//! connection's thread for each further statement.
+//! Write statements with named placeholders, which can be built from several fragments.
 //!
-//! sqlx numbers the parameters of a SQLite batch across all of its statements, so a statement's text depends on what
-//! precedes it. A [`Statement`] therefore has named placeholders, which the compiler parses as a format string, and
-//! gets its numbers when it is run. No SQL is parsed at run time, so a `$` in a literal or a comment is just text.
+//! The compiler parses the placeholders as a format string, and they get their numbers when the statement is run. No SQL
+//! is parsed at run time, so a `$` in a literal or a comment is just text.
 
 use std::fmt;
 
@@ -29,7 +27,7 @@ pub(crate) use statement;
 /// Appends a fragment of SQL to the text, and allocates a parameter for each of the fragment's placeholders.
 type WriteFragment = fn(&mut String, &mut Parameters) -> fmt::Result;
 
-/// A write statement whose parameters have no numbers yet, so that it can be part of a batch.
+/// A write statement whose parameters have no numbers yet, so that fragments can be appended to it.
 pub(crate) struct Statement {
     fragments: Vec<WriteFragment>,
     arguments: Vec<Argument>,
@@ -50,7 +48,7 @@ impl Statement {
         self.arguments.extend(rest.arguments);
     }
 
-    /// Runs the statement on its own, and returns how many rows it changed.
+    /// Runs the statement, and returns how many rows it changed.
     pub(crate) async fn execute(self, db: &mut Connection) -> Result<u64> {
         let mut text = String::new();
         let mut parameters = Parameters { allocated: 0 };
@@ -80,35 +78,23 @@ impl Parameters {
 }
 
 impl Connection {
-    /// Runs `statements` in order. PostgreSQL gets them one by one, because it cannot prepare several together.
+    /// Runs `statements` in order.
     pub(crate) async fn execute_all(&mut self, statements: impl IntoIterator<Item = Statement>) -> Result<()> {
-        let calls = match self {
-            Self::Sqlite(_) => Vec::from_iter(statements.into_iter().reduce(join)),
-            Self::Postgres(_) => Vec::from_iter(statements),
-        };
-        for call in calls {
-            call.execute(self).await?;
+        for statement in Vec::from_iter(statements) {
+            statement.execute(self).await?;
         }
         Ok(())
     }
 }
 
-fn join(mut batch: Statement, next: Statement) -> Statement {
-    // The line break ends a `--` comment, which would otherwise swallow the next statement.
-    batch.append(statement!("\n;"));
-    batch.append(next);
-    batch
-}
-
 #[cfg(test)]
 mod tests {
-    use sqlx::{Connection as _, SqliteConnection};
-
     use super::*;
+    use crate::sqlite::WriteConnection;
 
     #[tokio::test]
     async fn each_statement_gets_its_own_arguments_and_a_dollar_sign_is_plain_text() {
-        let mut db = Connection::Sqlite(SqliteConnection::connect("sqlite::memory:").await.unwrap());
+        let mut db = Connection::Sqlite(WriteConnection::open(":memory:".as_ref()).unwrap());
         statement!("CREATE TABLE notes (note TEXT)")
             .execute(&mut db)
             .await

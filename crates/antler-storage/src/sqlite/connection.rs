@@ -1,0 +1,120 @@
+//! The connection that writes. It calls SQLite on the caller's thread, through rusqlite.
+//!
+//! sqlx gives each SQLite connection a thread of its own, so every statement costs two context switches. The writer
+//! already has its own thread, and runs many statements in each transaction.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rusqlite::types::{FromSql, Value, ValueRef};
+use rusqlite::{CachedStatement, Connection, Error, Result};
+
+use super::BUSY_TIMEOUT;
+use crate::sql::Argument;
+
+/// After a burst of writes, the write-ahead log is truncated to this size.
+const MAX_WAL_BYTES: u32 = 8 << 20;
+const MAX_CACHED_STATEMENTS: usize = 100;
+
+pub(crate) struct WriteConnection(Connection);
+
+/// A row that has been copied out of its statement.
+pub(crate) struct OwnedRow {
+    columns: Arc<[String]>,
+    values: Vec<Value>,
+}
+
+impl WriteConnection {
+    /// Opens the file, or creates it. Like every method here, this blocks.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let connection = Connection::open(path)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.set_prepared_statement_cache_capacity(MAX_CACHED_STATEMENTS);
+        // Set `auto_vacuum` only on a new file. The setting is stored, and setting it again would write even to a
+        // database that we then reject as too new.
+        if connection.pragma_query_value(None, "page_count", |row| row.get::<_, i64>(0))? == 0 {
+            connection.pragma_update(None, "auto_vacuum", "full")?;
+        }
+        // On macOS a plain sync leaves the data in the drive's cache. Other systems ignore `fullfsync`.
+        connection.pragma_update(None, "fullfsync", true)?;
+        connection.pragma_update(None, "synchronous", "full")?;
+        connection.pragma_update(None, "journal_mode", "wal")?;
+        connection.pragma_update(None, "journal_size_limit", MAX_WAL_BYTES)?;
+        connection.pragma_update(None, "foreign_keys", true)?;
+        Ok(Self(connection))
+    }
+
+    /// Runs a statement, and returns how many rows it changed.
+    pub(crate) fn execute(&mut self, text: &str, arguments: &[Argument]) -> Result<u64> {
+        let mut statement = self.prepare(text, arguments)?;
+        let mut rows = statement.raw_query();
+        while rows.next()?.is_some() {}
+        Ok(self.0.changes())
+    }
+
+    /// Runs a statement, and returns all of its rows.
+    pub(crate) fn query(&mut self, text: &str, arguments: &[Argument]) -> Result<Vec<OwnedRow>> {
+        let mut statement = self.prepare(text, arguments)?;
+        let columns: Arc<[String]> = statement.column_names().map(String::from).collect();
+        let copy = |row: &rusqlite::Row<'_>| {
+            Ok(OwnedRow {
+                values: (0..columns.len()).map(|index| row.get(index)).collect::<Result<_>>()?,
+                columns: columns.clone(),
+            })
+        };
+        statement.raw_query().mapped(copy).collect()
+    }
+
+    pub(crate) fn close(self) -> Result<()> {
+        self.0.close().map_err(|(_, error)| error)
+    }
+
+    /// To SQLite, `$2` is a name and not a position, so each parameter is looked up by its name.
+    fn prepare(&self, text: &str, arguments: &[Argument]) -> Result<CachedStatement<'_>> {
+        let mut statement = self.0.prepare_cached(text)?;
+        for index in 1..=statement.parameter_count() {
+            let name = statement.parameter_name(index).unwrap_or_default();
+            let number = name.strip_prefix('$').and_then(|number| number.parse::<usize>().ok());
+            let argument = number.and_then(|number| arguments.get(number.checked_sub(1)?));
+            let argument = argument.ok_or_else(|| Error::InvalidParameterName(name.to_owned()))?;
+            statement.raw_bind_parameter(index, argument)?;
+        }
+        Ok(statement)
+    }
+}
+
+impl OwnedRow {
+    pub(crate) fn get<T: FromSql>(&self, column: &str) -> Result<T> {
+        Ok(T::column_result(self.value(column)?)?)
+    }
+
+    pub(crate) fn value(&self, column: &str) -> Result<ValueRef<'_>> {
+        match self.columns.iter().position(|name| name == column) {
+            Some(index) => Ok((&self.values[index]).into()),
+            None => Err(Error::InvalidColumnName(column.to_owned())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameters_are_bound_by_their_numbers_in_any_order() {
+        let mut db = WriteConnection::open(":memory:".as_ref()).unwrap();
+
+        let rows = db.query("SELECT $2 || $1 || $2 AS joined", &["a".into(), "b".into()]);
+
+        assert_eq!(rows.unwrap()[0].get::<String>("joined").unwrap(), "bab");
+    }
+
+    #[test]
+    fn a_parameter_without_an_argument_is_an_error() {
+        let mut db = WriteConnection::open(":memory:".as_ref()).unwrap();
+
+        let outcome = db.execute("SELECT $2", &["a".into()]);
+
+        assert_eq!(outcome, Err(Error::InvalidParameterName("$2".into())));
+    }
+}
