@@ -167,7 +167,7 @@ fn discover(services: &Services, config: &AppConfig) -> Vec<Skill> {
 impl SkillInfo {
     fn new(skill: &Skill, shell: Option<&ShellInventory>) -> Self {
         let header = skill.header();
-        let unmet_needs = header.ok().and_then(|header| header.needs.unmet(shell));
+        let unmet_needs = skill.unmet_needs(shell);
         // DeerFlow's frontends read neither `error` nor `unmet_needs`, so the description repeats them.
         let description = match (header, &unmet_needs) {
             (Err(error), _) => format!("Broken: {error}"),

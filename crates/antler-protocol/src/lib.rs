@@ -5,6 +5,7 @@ mod access;
 mod assistant;
 mod checkpoint;
 mod cron;
+pub mod finish_reason;
 mod ids;
 mod item_filter;
 pub mod json;

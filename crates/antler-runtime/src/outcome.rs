@@ -1,5 +1,6 @@
 //! How a run ends.
 
+use antler_protocol::finish_reason::{BUDGET_EXHAUSTED, LOOP_DETECTED};
 use antler_protocol::{History, Interrupt, RunError, RunId, RunStatus, StopReason};
 
 #[derive(Clone, Debug)]
@@ -34,9 +35,9 @@ impl RunOutcome {
                 let last_message = newest_first
                     .take_while(|checkpoint| checkpoint.run_id == Some(run_id))
                     .find_map(|checkpoint| checkpoint.update.put_messages().last())?;
-                match last_message.response_metadata.get("finish_reason")?.as_str()? {
-                    "budget_exhausted" => Some(StopReason::BudgetExhausted),
-                    "loop_detected" => Some(StopReason::LoopDetected),
+                match last_message.finish_reason()? {
+                    BUDGET_EXHAUSTED => Some(StopReason::BudgetExhausted),
+                    LOOP_DETECTED => Some(StopReason::LoopDetected),
                     _ => None,
                 }
             }

@@ -267,13 +267,8 @@ impl Runtime {
     }
 
     /// Stops all work within 25 seconds, and closes the database. Nothing is cancelled: unfinished runs and jobs resume
-    /// at the next start.
-    pub async fn shutdown(&self) {
-        self.shutdown_with(std::future::ready(())).await;
-    }
-
-    /// Like [`Self::shutdown`]. Once the work has stopped, the database stays open until `last_requests` completes.
-    pub async fn shutdown_with(&self, last_requests: impl Future<Output = ()>) {
+    /// at the next start. Once the work has stopped, the database stays open until `last_requests` completes.
+    pub async fn shutdown(&self, last_requests: impl Future<Output = ()>) {
         self.parts.tasks.drain().await;
         self.parts.hub.suspend_runs_elsewhere();
         self.parts.tasks.join().await;

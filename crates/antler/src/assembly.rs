@@ -41,10 +41,10 @@ impl Assembly {
         self.shut_down_with(std::future::ready(())).await;
     }
 
-    /// See [`Runtime::shutdown_with`].
+    /// See [`Runtime::shutdown`].
     pub(crate) async fn shut_down_with(&self, last_requests: impl Future<Output = ()>) {
         self.services.sandbox().begin_shutdown();
-        self.runtime.shutdown_with(last_requests).await;
+        self.runtime.shutdown(last_requests).await;
         tokio::join!(self.services.sandbox().shut_down(), self.services.mcp().shutdown());
     }
 }

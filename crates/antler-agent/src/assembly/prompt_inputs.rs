@@ -70,7 +70,7 @@ impl PromptInputs {
         let shell = ShellInventory::read(services, config);
         let unmet_needs = skills
             .iter()
-            .filter_map(|skill| Some((skill.path.clone(), skill.header().ok()?.needs.unmet(shell.as_ref())?)))
+            .filter_map(|skill| Some((skill.path.clone(), skill.unmet_needs(shell.as_ref())?)))
             .collect();
         Ok(Self {
             settings,

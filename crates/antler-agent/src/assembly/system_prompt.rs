@@ -105,7 +105,7 @@ fn skills(agent: &AgentConfig) -> Option<String> {
         let unmet = if has_shell {
             agent.inputs.unmet_needs.get(&skill.path).cloned()
         } else {
-            header.needs.unmet(None)
+            skill.unmet_needs(None)
         };
         if let Some(unmet) = unmet {
             entry = format!("{entry} {unmet}");

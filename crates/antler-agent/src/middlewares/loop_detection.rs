@@ -3,6 +3,7 @@
 use antler_config::LoopDetectionConfig;
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
+use antler_protocol::finish_reason::LOOP_DETECTED;
 use antler_protocol::{Message, Reply, SharedMessage, State, ToolCall, Update};
 use async_trait::async_trait;
 
@@ -12,8 +13,6 @@ use crate::prompts::{self, fill};
 use crate::transcript::current_turn;
 
 const WARNINGS: Notes = Notes::named("_loop_warnings");
-const FINISH_REASON: &str = "finish_reason";
-const LOOP_DETECTED: &str = "loop_detected";
 
 pub(crate) struct LoopDetection {
     pub(crate) limits: LoopDetectionConfig,
@@ -49,10 +48,7 @@ impl Middleware for LoopDetection {
 }
 
 pub(crate) fn was_stopped_looping(reply: &Message) -> bool {
-    reply
-        .response_metadata
-        .get(FINISH_REASON)
-        .is_some_and(|reason| reason == LOOP_DETECTED)
+    reply.finish_reason() == Some(LOOP_DETECTED)
 }
 
 fn stop(message: &mut Message, pattern: &str) {
@@ -62,9 +58,7 @@ fn stop(message: &mut Message, pattern: &str) {
     }
     let note = fill(prompts::LOOP_STOP, &[("pattern", pattern)]);
     message.content = format!("{}\n\n{note}", message.text()).trim_start().into();
-    message
-        .response_metadata
-        .insert(FINISH_REASON.to_owned(), LOOP_DETECTED.into());
+    message.set_finish_reason(LOOP_DETECTED);
 }
 
 /// The text describes the repetition, such as "made the same call 3 times".

@@ -3,6 +3,7 @@
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
+use antler_protocol::finish_reason::CANCELLED;
 use antler_protocol::{Message, SharedMessage, State, Update};
 use async_trait::async_trait;
 
@@ -70,15 +71,9 @@ fn with_nudges(mut request: ChatRequest, state: &State) -> ChatRequest {
 /// Adds a nudge after each stopped reply that no message of the user follows. Some providers refuse a request that ends
 /// in the model's own message, and others start the answer again.
 fn continue_stopped_replies(messages: &mut Vec<SharedMessage>) {
-    let was_stopped = |reply: &Message| {
-        reply
-            .response_metadata
-            .get("finish_reason")
-            .is_some_and(|it| it == "cancelled")
-    };
     for index in (0..messages.len()).rev() {
         let is_continued = messages.get(index + 1).is_none_or(|next| next.as_reply().is_some());
-        if is_continued && was_stopped(&messages[index]) {
+        if is_continued && messages[index].finish_reason() == Some(CANCELLED) {
             let nudge = nudge_after(&messages[index], prompts::NUDGE_STOPPED.trim_end());
             messages.insert(index + 1, nudge);
         }

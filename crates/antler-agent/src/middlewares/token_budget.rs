@@ -4,6 +4,7 @@
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
+use antler_protocol::finish_reason::BUDGET_EXHAUSTED;
 use antler_protocol::{Message, SharedMessage, State, Update};
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -11,9 +12,6 @@ use serde_json::json;
 
 use crate::budget::{Budget, BudgetStatus};
 use crate::prompts::{self, fill};
-
-const FINISH_REASON: &str = "finish_reason";
-const EXHAUSTED: &str = "budget_exhausted";
 
 pub(crate) struct TokenBudget {
     budget: Budget,
@@ -64,11 +62,9 @@ impl Middleware for TokenBudget {
             BudgetStatus::Within => {}
             BudgetStatus::Low(limit) => self.insert_warning(&mut request.messages, &limit),
             BudgetStatus::Exhausted(limit) => {
-                context.report(&json!({"type": EXHAUSTED, "limit": limit, "usage": usage}));
+                context.report(&json!({"type": BUDGET_EXHAUSTED, "limit": limit, "usage": usage}));
                 let mut message = Message::ai(fill(prompts::BUDGET_STOP, &[("limit", &limit)]));
-                message
-                    .response_metadata
-                    .insert(FINISH_REASON.to_owned(), EXHAUSTED.into());
+                message.set_finish_reason(BUDGET_EXHAUSTED);
                 context.show_reply(&message);
                 return Ok(ModelResponse {
                     message,
@@ -81,8 +77,5 @@ impl Middleware for TokenBudget {
 }
 
 pub(crate) fn ran_out_of_budget(reply: &Message) -> bool {
-    reply
-        .response_metadata
-        .get(FINISH_REASON)
-        .is_some_and(|reason| reason == EXHAUSTED)
+    reply.finish_reason() == Some(BUDGET_EXHAUSTED)
 }

@@ -18,6 +18,7 @@ pub use install::{IfInstalled, InstallError};
 pub use personal::PersonalSkills;
 
 use self::header::config_error;
+use crate::ShellInventory;
 use crate::file_cache::FileCache;
 use crate::files::if_present;
 
@@ -69,6 +70,11 @@ impl Skill {
     /// The skill's front matter, or the reason why it is broken.
     pub fn header(&self) -> Result<&SkillHeader, &ConfigError> {
         self.header.as_ref().as_ref()
+    }
+
+    /// A sentence that says what the skill needs and `shell` lacks. `shell` is `None` if the agent has no shell. Blocks.
+    pub fn unmet_needs(&self, shell: Option<&ShellInventory>) -> Option<String> {
+        self.header().ok()?.needs.unmet(shell)
     }
 }
 

@@ -37,8 +37,8 @@ impl From<Value> for Needs {
 }
 
 impl Needs {
-    /// A sentence that says what is missing, if anything is. `shell` is `None` if the agent has no shell. Blocks.
-    pub fn unmet(&self, shell: Option<&ShellInventory>) -> Option<String> {
+    /// See [`Skill::unmet_needs`](super::Skill::unmet_needs).
+    pub(super) fn unmet(&self, shell: Option<&ShellInventory>) -> Option<String> {
         match (self, shell) {
             (Self::Nothing, _) => None,
             (Self::Unreadable(reason), _) => Some(format!("Its `needs` cannot be read: {reason}.")),

@@ -1,6 +1,7 @@
 //! The `model` step: one reply, streamed as it is written.
 
 use antler_model::{ChatModel, ChatRequest, ModelError, Notice, ReplySink};
+use antler_protocol::finish_reason::CANCELLED;
 use antler_protocol::{Message, MessageDelta, Span, SpanKind, State, Update};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -128,9 +129,7 @@ impl PartialReply {
             id: self.id,
             ..Message::ai(self.text)
         };
-        message
-            .response_metadata
-            .insert("finish_reason".into(), "cancelled".into());
+        message.set_finish_reason(CANCELLED);
         if !self.reasoning.is_empty() {
             message
                 .additional_kwargs

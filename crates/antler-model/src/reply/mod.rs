@@ -5,6 +5,7 @@ mod items;
 mod think_tags;
 
 use antler_config::ModelConfig;
+pub(crate) use antler_protocol::finish_reason::{CONTENT_FILTER, LENGTH};
 use antler_protocol::{JsonObject, Message, MessageDelta, Role, UsageMetadata, json};
 pub(crate) use calls::{CallFragment, new_call_id};
 pub(crate) use items::ItemKind;
@@ -14,10 +15,6 @@ use self::items::Items;
 use self::think_tags::ThinkTags;
 use crate::replay::{self, ReplayOwner};
 use crate::{ChatRequest, ReplySink};
-
-/// The finish reasons that mean a reply was cut off. They are OpenAI's, and the other formats translate into them.
-pub(crate) const LENGTH: &str = "length";
-pub(crate) const CONTENT_FILTER: &str = "content_filter";
 
 /// The model that writes the reply.
 pub(crate) struct ModelIdentity {

@@ -16,6 +16,8 @@ pub use shared::SharedMessage;
 
 use crate::JsonObject;
 
+const FINISH_REASON: &str = "finish_reason";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     #[serde(flatten)]
@@ -182,5 +184,14 @@ impl Message {
 
     pub fn reasoning(&self) -> Option<&str> {
         self.additional_kwargs.get(Self::REASONING)?.as_str()
+    }
+
+    /// Why the reply ended, such as `stop`, `tool_calls` or `length`.
+    pub fn finish_reason(&self) -> Option<&str> {
+        self.response_metadata.get(FINISH_REASON)?.as_str()
+    }
+
+    pub fn set_finish_reason(&mut self, reason: &str) {
+        self.response_metadata.insert(FINISH_REASON.to_owned(), reason.into());
     }
 }

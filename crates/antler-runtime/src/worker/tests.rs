@@ -147,5 +147,5 @@ async fn a_panic_fails_its_run_and_leaves_the_thread_usable() {
             (None, RunStatus::Success, ThreadStatus::Idle)
         ));
     }
-    runtime.shutdown().await;
+    runtime.shutdown(async {}).await;
 }

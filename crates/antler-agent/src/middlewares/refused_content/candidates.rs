@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use antler_model::ModelError;
+use antler_protocol::finish_reason::CONTENT_FILTER;
 use antler_protocol::{Content, Message, SharedMessage};
 
 /// How many new attachments are withdrawn one at a time, before all of them are.
@@ -113,10 +114,7 @@ pub(super) fn filtered_turns(messages: &[SharedMessage]) -> Vec<Target> {
 }
 
 pub(super) fn is_filtered(reply: &Message) -> bool {
-    reply
-        .response_metadata
-        .get("finish_reason")
-        .is_some_and(|reason| reason == "content_filter")
+    reply.finish_reason() == Some(CONTENT_FILTER)
 }
 
 fn configured_model(reply: &Message) -> Option<&str> {

@@ -80,13 +80,7 @@ fn skills(services: &Services, config: &AppConfig, shell: &ShellInventory) -> Op
     let skills = services.skills().discover(config, &extensions);
     let enabled = skills.iter().filter(|skill| skill.is_enabled);
     let unmet: Vec<_> = enabled
-        .filter_map(|skill| {
-            Some(format!(
-                "{}: {}",
-                skill.name(),
-                skill.header().ok()?.needs.unmet(Some(shell))?
-            ))
-        })
+        .filter_map(|skill| Some(format!("{}: {}", skill.name(), skill.unmet_needs(Some(shell))?)))
         .collect();
     let remedy = "Install what is missing (Python packages with `antler sandbox install`), or disable the skill.";
     (!unmet.is_empty()).then(|| Finding::new("skills", unmet.join(" "), Health::Warning(remedy.to_owned())))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use antler_graph::{Event, TaskInfo};
+use antler_protocol::finish_reason::CANCELLED;
 use antler_protocol::{Message, MessageDelta, ToolCallDelta};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -184,8 +185,8 @@ impl OpenMessage {
             self.send("content-block-finish", json!({"index": index, "content": content}), out);
         }
         let mut fields = json!({"metadata": message.response_metadata});
-        if let Some(reason) = message.response_metadata.get("finish_reason") {
-            fields["finish_reason"] = reason.clone();
+        if let Some(reason) = message.finish_reason() {
+            fields["finish_reason"] = reason.into();
         }
         if let Some(usage) = &reply.usage_metadata {
             fields["usage"] = json!(usage);
@@ -195,7 +196,7 @@ impl OpenMessage {
 
     fn cancel(self, out: &mut EventBuffer) {
         out.in_namespace(self.namespace.clone(), |out| {
-            self.end(json!({"finish_reason": "cancelled"}), out)
+            self.end(json!({"finish_reason": CANCELLED}), out)
         });
     }
 

@@ -1,0 +1,13 @@
+//! The values of a reply's [`finish_reason`](crate::Message::finish_reason) that Antler acts on. The first two are
+//! OpenAI's, into which the other providers' formats are translated.
+
+/// The reply reached the limit on output tokens.
+pub const LENGTH: &str = "length";
+/// The provider's filter stopped the reply.
+pub const CONTENT_FILTER: &str = "content_filter";
+/// The run was cancelled while the model was writing.
+pub const CANCELLED: &str = "cancelled";
+/// Antler ended the turn, because its budget of tokens or cost was spent.
+pub const BUDGET_EXHAUSTED: &str = "budget_exhausted";
+/// Antler ended the turn, because the model kept repeating itself.
+pub const LOOP_DETECTED: &str = "loop_detected";
