@@ -1,4 +1,4 @@
-//! What a program that embeds the agent adds to it.
+//! The tools, middleware and state that an embedding program adds to the agent.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,6 +12,6 @@ pub struct Additions {
     pub middleware: Vec<Arc<dyn Middleware>>,
     /// The public channels that those tools and middleware keep their state in.
     pub state: StateSchema,
-    /// The Python tools of one run, by the `use:` that names each in `config.yaml`.
+    /// The Python tools of one run, keyed by their `use:` value in `config.yaml`.
     pub(crate) python_tools: HashMap<String, Arc<dyn Tool>>,
 }

@@ -24,12 +24,12 @@ impl AuxiliaryCalls {
         }
     }
 
-    /// For a call that a request makes directly, outside any run or job.
+    /// For model calls that an API request makes directly, outside any run or job.
     pub(crate) fn outside_run(config: Arc<AppConfig>, models: Models) -> Self {
         Self { config, models }
     }
 
-    /// Asks the named model, or else the first. Returns its reply, and the usage for the caller to record.
+    /// Calls the named model, or the first configured one. Returns the reply, and the usage for the caller to record.
     pub(crate) async fn ask(
         &self,
         caller: CallerKind,
@@ -61,7 +61,7 @@ impl AuxiliaryCalls {
     }
 }
 
-/// The named model, or else the first, with thinking off.
+/// Returns the named model, or the first configured one, with thinking disabled.
 pub(crate) fn auxiliary_model(
     config: &AppConfig,
     models: &Models,

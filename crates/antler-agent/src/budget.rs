@@ -11,11 +11,11 @@ use serde::Deserialize;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BudgetLimits {
-    /// Input and output together.
+    /// The limit on input and output tokens combined.
     max_tokens: Option<u64>,
     max_input_tokens: Option<u64>,
     max_output_tokens: Option<u64>,
-    /// In the currency of the models' `pricing`.
+    /// The cost limit, in the currency of the models' `pricing`.
     max_cost: Option<f64>,
 }
 

@@ -10,8 +10,8 @@ use futures::future::join_all;
 use crate::Services;
 
 impl Services {
-    /// Gives each document among the stored `uploads` its `markdown_copy`. If a conversion fails, that upload stays
-    /// without one.
+    /// Converts each document among the stored `uploads`, and sets its `markdown_copy`. A failed conversion is logged,
+    /// and leaves that field unset.
     pub async fn convert_uploads(&self, config: &AppConfig, files: &Workspace, uploads: &mut [Upload]) {
         let wanted = |upload: &&mut Upload| config.uploads.auto_convert_documents && is_document(&upload.filename);
         let convert = |upload| self.convert_upload(config, files, upload);

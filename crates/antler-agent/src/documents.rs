@@ -1,4 +1,4 @@
-//! The text of PDF and Office files, for the tools that read and search them, and the pages of a PDF as pictures.
+//! The text of PDF and Office files, for the tools that read and search them, and the pages of a PDF as images.
 
 use std::num::NonZeroUsize;
 use std::os::unix::fs::MetadataExt;
@@ -29,7 +29,7 @@ impl DocumentCache {
     }
 }
 
-/// Identifies a file's content. The change time cannot be set by a command, as the modification time can.
+/// Identifies a file's content. It uses ctime, because a shell command can set mtime to any value.
 #[derive(PartialEq, Eq, Hash)]
 struct DocumentVersion {
     device: u64,
@@ -55,7 +55,7 @@ impl Documents {
         Self { converter, cache }
     }
 
-    /// One page of the PDF at `path`, as a picture.
+    /// Renders one page of the PDF at `path` as an image.
     pub async fn pdf_page(
         &self,
         files: &Workspace,
@@ -71,7 +71,7 @@ impl Documents {
         })
     }
 
-    /// The document at `path`, as Markdown.
+    /// Returns the document at `path` as Markdown, from the cache if the file is unchanged.
     pub async fn text(&self, files: &Workspace, path: &str, timeout: Duration) -> Result<Arc<str>, DocumentError> {
         let file = tokio::fs::File::from_std(files.open(path).await?.file);
         let metadata = file.metadata().await.map_err(|source| DocumentError::Io {

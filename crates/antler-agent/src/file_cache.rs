@@ -15,7 +15,7 @@ const MIN_CACHEABLE_AGE_SECONDS: i64 = 2;
 
 pub(crate) struct FileCache<T>(Mutex<HashMap<PathBuf, (FileVersion, Arc<T>)>>);
 
-/// Uses the change time, because restoring an older copy sets the modification time back.
+/// Identifies a file's content. It uses ctime, because restoring an older copy of a file sets mtime back.
 #[derive(PartialEq, Eq)]
 struct FileVersion {
     inode: u64,

@@ -31,14 +31,15 @@ pub(crate) fn read_text(path: &Path) -> io::Result<String> {
         .replace("\r\n", "\n"))
 }
 
-/// A folder with an exclusive lock, which other threads and processes respect, until this value is dropped.
+/// A folder that is locked against other threads and processes until this value is dropped.
 pub(crate) struct LockedFolder {
     path: PathBuf,
     _lock: File,
 }
 
 impl LockedFolder {
-    /// Fails if the folder is missing, so that a late write cannot bring a deleted one back.
+    /// Locks an existing folder. It fails if the folder is missing, so that a late write cannot recreate a deleted
+    /// folder.
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         let handle = File::open(path)?;
         handle.lock()?;

@@ -13,13 +13,13 @@ const MAX_CONCURRENT_SUBAGENTS: i64 = 4;
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Options {
-    /// One of the configured models. By default the custom agent's, else the first.
+    /// The name of a configured model. Defaults to the custom agent's model, or to the first configured one.
     model_name: Option<String>,
-    /// Counts only without `model_name`.
+    /// An alias that is used only if `model_name` is not set.
     model: Option<String>,
-    /// Whether the model thinks before it answers, if it can. The default is the model's own.
+    /// Whether the model thinks before it answers, if it supports thinking. The default depends on the model.
     pub(crate) thinking_enabled: Option<bool>,
-    /// How hard the model thinks, if it takes that setting.
+    /// The reasoning effort, for a model that supports this setting.
     pub(crate) reasoning_effort: Option<String>,
     /// Lets the agent keep a to-do list.
     pub(crate) is_plan_mode: bool,
@@ -30,13 +30,13 @@ pub(crate) struct Options {
     /// The custom agent that answers.
     #[schemars(with = "Option<String>")]
     pub(crate) agent_name: Option<AgentName>,
-    /// Has the agent create the custom agent `agent_name`.
+    /// Starts a conversation that creates the custom agent `agent_name`.
     pub(crate) is_bootstrap: bool,
     /// Summarizes the history instead of answering.
     pub(crate) compact: bool,
-    /// Tools that wait for the user's approval, beside the configured ones.
+    /// Tools that require the user's approval, in addition to the configured ones.
     pub(crate) approval_tools: Vec<String>,
-    /// What the run may spend. It can lower the configured limits, but not raise them.
+    /// The run's token and cost limits. They can lower the configured limits, but not raise them.
     pub(crate) token_budget: BudgetLimits,
 }
 

@@ -9,7 +9,7 @@ use crate::files::{LockedFolder, blocking, read_text};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Profile {
-    /// `USER.md`: what every agent is told of the user.
+    /// `USER.md`: information about the user, which every agent gets.
     User,
     /// `SOUL.md`: the character of the default agent.
     DefaultSoul,
@@ -23,7 +23,7 @@ impl Profile {
         }
     }
 
-    /// The text, trimmed; empty if there is none.
+    /// Returns the file's trimmed text, which is empty if the file is missing.
     pub async fn read(self, config: &AppConfig) -> io::Result<String> {
         let home = config.paths.personal.clone();
         blocking(move || self.read_from(&home)).await

@@ -34,7 +34,7 @@ struct Shared {
 }
 
 impl Services {
-    /// Finds out how the shell can be confined, which blocks for one trial command.
+    /// Creates the services. This blocks while one test command detects how the shell can be confined.
     pub fn new(config: &AppConfig) -> Self {
         Self::with_processes(config, Converter::in_process(), None)
     }

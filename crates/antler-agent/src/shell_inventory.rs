@@ -8,7 +8,7 @@ use antler_sandbox::{Confinement, Packages, Toolbox};
 use crate::Services;
 use crate::prompts::fill;
 
-/// The programs that the prompt names if they are installed. A model cannot guess whether these are.
+/// The programs that the prompt lists if they are installed, because a model cannot assume that they are.
 const NOTABLE_PROGRAMS: [&str; 8] = ["python", "node", "npm", "git", "curl", "gcc", "soffice", "chromium"];
 
 pub struct ShellInventory<'a> {
@@ -24,7 +24,7 @@ struct Installed<'a> {
 }
 
 impl<'a> ShellInventory<'a> {
-    /// `None` if `config` gives the agent no shell. Blocks, as do the other methods.
+    /// Returns `None` if `config` gives the agent no shell. This and the other methods do blocking I/O.
     pub fn read(services: &'a Services, config: &'a AppConfig) -> Option<Self> {
         let sandbox = services.sandbox();
         let is_configured = config.tools.iter().any(|tool| tool.sandbox_tool() == Some("bash"));
@@ -58,7 +58,7 @@ impl<'a> ShellInventory<'a> {
         !self.config.environment.contains_key(name)
     }
 
-    /// The prompt's lines on what is installed.
+    /// Returns the prompt text that lists the installed programs and packages.
     pub(crate) fn describe(&self) -> String {
         let Some(Installed { toolbox, packages }) = &self.installed else {
             return String::new();

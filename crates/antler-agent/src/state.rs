@@ -16,7 +16,7 @@ pub(crate) const VIEWED_IMAGES: Channel<BTreeMap<String, ViewedImage>> = Channel
 
 /// For each viewed image's path, the id of the reply that last asked for it.
 pub(crate) const IMAGE_VIEWS: Channel<BTreeMap<String, String>> = Channel::merging("_image_views");
-/// For each background command's id, whether it was running when the model last heard of it.
+/// For each background command's id, whether it was running when it was last reported to the model.
 pub(crate) const BACKGROUND_COMMANDS: Channel<BTreeMap<String, bool>> = Channel::merging("_background_commands");
 
 /// The channels that clients may read and write.

@@ -1,4 +1,4 @@
-//! How a `task` call ended, and the events that tell frontends of a subagent's progress.
+//! How a `task` call ended, and the events that report a subagent's progress to frontends.
 
 use antler_graph::{Context, ToolOutput};
 use antler_protocol::{ToolCall, ToolStatus};

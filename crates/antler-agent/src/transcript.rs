@@ -1,4 +1,4 @@
-//! Reading a thread's messages.
+//! Helpers for selecting a thread's messages and formatting them as text.
 
 use antler_protocol::text::{head, tail};
 use antler_protocol::{Message, Role, SharedMessage, ToolCall, json};

@@ -42,7 +42,7 @@ pub(crate) fn usage_entry_for(
     config: &AppConfig,
     estimate_input: impl FnOnce() -> usize,
 ) -> UsageEntry {
-    // After a fallback this is not the model that was asked.
+    // After a fallback, the model that replied differs from the requested one.
     let model = reply
         .response_metadata
         .get("configured_model")

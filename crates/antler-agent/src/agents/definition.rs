@@ -1,4 +1,4 @@
-//! What makes up a custom agent.
+//! The definition of a custom agent: its name, settings and `SOUL.md`.
 
 use antler_protocol::JsonObject;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use crate::{AgentName, ModelChanges};
 pub struct CustomAgent {
     pub name: AgentName,
     pub settings: AgentSettings,
-    /// Its `SOUL.md`, trimmed.
+    /// The trimmed text of the agent's `SOUL.md`, which goes into its system prompt.
     pub soul: String,
 }
 
@@ -37,7 +37,7 @@ pub struct AgentSettings {
     pub model_settings: Option<JsonObject>,
 }
 
-/// The fields to set. The others stay as they are.
+/// A partial update of a custom agent. A field that is `None` keeps its current value.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub struct AgentChanges {
     pub description: Option<String>,
@@ -82,7 +82,7 @@ impl CustomAgent {
 }
 
 impl AgentSettings {
-    /// The request settings with which the agent overrides its model's.
+    /// The request settings (`temperature` and `max_tokens`) that override the model's configured ones.
     pub(crate) fn model_overrides(&self) -> JsonObject {
         let written = self
             .model_settings

@@ -46,7 +46,7 @@ impl Agents {
         }
     }
 
-    /// All agents, by name. One that cannot be read is logged and left out.
+    /// Returns all agents, sorted by name. An agent that cannot be read is logged and skipped.
     pub async fn list(self) -> Result<Vec<CustomAgent>> {
         blocking(move || self.load_all()).await
     }
@@ -86,7 +86,7 @@ impl Agents {
         }
     }
 
-    /// Removes the agent with its memory.
+    /// Deletes the agent's folder, including its memory.
     pub async fn delete(self, name: AgentName) -> Result<()> {
         blocking(move || Ok(self.lock(&name)?.remove()?)).await
     }
@@ -95,7 +95,7 @@ impl Agents {
         self.root.join(name.as_str())
     }
 
-    /// Blocks.
+    /// The blocking version of [`Self::list`].
     pub(crate) fn load_all(&self) -> Result<Vec<CustomAgent>> {
         let mut names = BTreeSet::new();
         for entry in if_present(fs::read_dir(&self.root))?.into_iter().flatten() {
@@ -113,7 +113,7 @@ impl Agents {
         Ok(names.iter().filter_map(load).collect())
     }
 
-    /// Blocks.
+    /// The blocking version of [`Self::get`].
     pub(crate) fn load(&self, name: &AgentName) -> Result<CustomAgent> {
         if !self.has(name) {
             return Err(AgentError::NotFound(name.clone()));

@@ -47,7 +47,7 @@ impl ModelChanges {
     }
 }
 
-/// Tells a null field from an absent one, for which serde does not call this.
+/// Distinguishes a null field from an absent one. Serde calls this only for a field that is present.
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }

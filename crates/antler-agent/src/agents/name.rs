@@ -1,4 +1,4 @@
-//! The name of a custom agent, which is also that of its folder.
+//! The name of a custom agent, which is also its folder's name.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 const MAX_CHARS: usize = 128;
 
-/// Lower-case letters, digits and hyphens.
+/// A validated name, made of lower-case ASCII letters, digits and hyphens.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct AgentName(String);

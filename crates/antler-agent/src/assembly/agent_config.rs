@@ -17,7 +17,7 @@ use crate::{Additions, AgentName, CustomAgent, PersonalSkills, Services, workspa
 
 const BOOTSTRAP_SKILL: &str = "bootstrap";
 
-/// Reading this does all of a run's I/O up front, so assembling an agent from it is a pure function.
+/// [`Self::read`] does all of the I/O up front, so assembling an agent from this value is a pure function.
 pub(crate) struct AgentConfig {
     pub(crate) env: RunEnv,
     pub(crate) services: Services,
@@ -158,7 +158,7 @@ impl AgentConfig {
     }
 }
 
-/// Keeps only those of `names` that are also in `allowed`. In both lists, `None` means every name.
+/// Intersects `names` with `allowed`. In both lists, `None` means every name.
 fn restrict(names: &mut Option<Vec<String>>, allowed: Option<&Vec<String>>) {
     if let Some(allowed) = allowed {
         names
@@ -167,7 +167,8 @@ fn restrict(names: &mut Option<Vec<String>>, allowed: Option<&Vec<String>>) {
     }
 }
 
-/// An unknown name gets the first model, because clients go on naming a model after it has left the configuration.
+/// Returns the index of the named model. An unknown name falls back to the first model, because clients keep requesting
+/// a model after it has been removed from the configuration.
 fn choose_model(config: &AppConfig, name: Option<&str>) -> Result<usize, GraphError> {
     let first = config.models.first().ok_or_else(no_model)?;
     let Some(name) = name else { return Ok(0) };

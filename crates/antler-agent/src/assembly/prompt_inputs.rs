@@ -21,9 +21,9 @@ pub(crate) struct PromptInputs {
     pub(crate) memory: String,
     /// The enabled skills.
     pub(crate) skills: Vec<Skill>,
-    /// What the shell lacks for a skill, by the skill's path.
+    /// A description of each skill's missing requirements, keyed by the skill's path.
     pub(crate) unmet_needs: HashMap<String, String>,
-    /// The prompt's lines on what is installed in the shell.
+    /// The prompt text that lists the programs and packages installed in the shell.
     pub(crate) installed: String,
     /// The custom agents that `task` can start.
     pub(crate) custom_subagents: Vec<CustomAgent>,

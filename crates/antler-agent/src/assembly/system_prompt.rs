@@ -1,4 +1,4 @@
-//! The system prompts. What changes least comes first, so that providers' prompt caches hit.
+//! The system prompts. The sections that change least come first, to get more hits in providers' prompt caches.
 
 use antler_config::SandboxConfig;
 use antler_sandbox::Confinement;
@@ -79,7 +79,7 @@ fn folders(agent: &AgentConfig) -> String {
     text
 }
 
-/// What the shell can reach, unless that is everything.
+/// The prompt text that describes the shell's network restrictions, or `None` if there are no restrictions.
 fn shell_network(config: &SandboxConfig, confinement: &Confinement) -> Option<String> {
     if config.allow_network || matches!(confinement, Confinement::None { .. }) {
         return None;

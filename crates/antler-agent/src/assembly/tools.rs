@@ -52,7 +52,7 @@ fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     };
     let mut tools = Vec::<Arc<dyn Tool>>::new();
     for tool in allowed(agent).filter_map(configured) {
-        // Providers refuse two tools of one name.
+        // Providers reject a request with duplicate tool names.
         if !contains(&tools, &tool) {
             tools.push(tool);
         }
@@ -65,8 +65,8 @@ fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     tools
 }
 
-/// Adds the embedding program's tools, each of which replaces any other tool of its name, and then the MCP tools. Those
-/// come last, because a provider that limits the number of tools is offered the first ones.
+/// Adds the embedding program's tools, which replace other tools with the same name, and then the MCP tools. MCP tools
+/// come last, because the end of the list is dropped for a provider that limits the number of tools.
 fn with_external_tools(mut tools: Vec<Arc<dyn Tool>>, agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     let added = &agent.additions.tools;
     tools.retain(|tool| !contains(added, tool));
@@ -79,7 +79,7 @@ fn with_external_tools(mut tools: Vec<Arc<dyn Tool>>, agent: &AgentConfig) -> Ve
             .filter(|tool| !contains(added, tool))
             .cloned(),
     );
-    // A Python tool chooses its own name, and providers refuse two tools of one name.
+    // A Python tool chooses its own name, and providers reject duplicate tool names.
     let mut names = HashSet::new();
     tools.retain(|tool| names.insert(tool.spec().name.clone()));
     tools

@@ -33,8 +33,8 @@ impl WithGoal {
         }
     }
 
-    /// Evaluates a turn that ends in `state`. Returns what to write and where to go, or `None` if a safeguard or a
-    /// cancel has stopped the turn.
+    /// Evaluates a turn that ends in `state`. Returns the state update and the next node, or `None` if loop detection,
+    /// the budget or a cancellation has stopped the turn.
     async fn after_final_reply(&self, mut goal: Goal, state: &State, context: &Context) -> Option<(Update, Next)> {
         let reply = state.messages().last()?;
         if was_stopped_looping(reply) || ran_out_of_budget(reply) || self.budget.is_exhausted(context) {

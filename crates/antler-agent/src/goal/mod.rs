@@ -1,4 +1,5 @@
-//! Goals. While a thread has one, a model judges each finished turn, and the agent continues unasked until it is met.
+//! Thread goals. While a thread has a goal, a model evaluates each finished turn, and the agent continues automatically
+//! until the goal is met.
 
 mod continuation;
 mod evaluation;
@@ -9,7 +10,8 @@ pub(crate) use continuation::WithGoal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Null once the goal is met or cleared. Thread-wide, so that a client which sends a stale checkpoint keeps the goal.
+/// The thread's goal, which is null once it is met or cleared. The channel is thread-wide, so that a run that starts
+/// from an older checkpoint keeps the current goal.
 pub(crate) const GOAL: Channel<Option<Goal>> = Channel::replacing(Goal::KEY);
 
 /// The state's `goal`, in DeerFlow's format. A client needs to write only `objective`.
@@ -59,7 +61,7 @@ enum Blocker {
     NeedsUserInput,
     ExternalWait,
     RunFailed,
-    /// More work can meet it. This is the only case in which the agent continues.
+    /// More work can meet the goal. This is the only case in which the agent continues.
     #[default]
     #[serde(other)]
     GoalNotMetYet,
@@ -89,7 +91,7 @@ impl Goal {
         GOAL.get(state).flatten()
     }
 
-    /// The goal at the start of a turn. Each message of the user allows a new series of continuations.
+    /// Resets the counters at the start of a turn, because each user message allows a new series of continuations.
     pub(crate) fn restarted(mut self) -> Self {
         for time in [&mut self.created_at, &mut self.updated_at] {
             if time.is_empty() {
@@ -137,7 +139,8 @@ fn default_max_no_progress() -> u32 {
 mod tests {
     use super::*;
 
-    /// How often the agent continues if the evaluations repeat `progress`, all with this blocker.
+    /// Counts the agent's continuations when every evaluation has `blocker`, and `made_progress` cycles through
+    /// `progress`.
     fn continuations(blocker: Blocker, progress: &[bool]) -> usize {
         let mut goal = Goal::new("x".to_owned(), Goal::MAX_CONTINUATIONS);
         let unmet = Evaluation {

@@ -14,8 +14,8 @@ pub(super) struct ToolName<'a> {
     pub(super) prefixed: bool,
 }
 
-/// An alias for each tool. If several tools want the same alias, all of them get a hash suffix, so their order does not
-/// matter.
+/// Returns an alias for each tool. If several tools have the same preferred alias, all of them get a hash suffix, so
+/// the result does not depend on their order.
 pub(super) fn assign(names: &[ToolName], is_reserved: impl Fn(&str) -> bool) -> Vec<String> {
     let preferred: Vec<_> = names.iter().map(ToolName::preferred_alias).collect();
     let mut counts = HashMap::<&str, usize>::new();

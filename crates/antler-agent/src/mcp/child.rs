@@ -66,7 +66,7 @@ impl Child {
         ))
     }
 
-    /// Ends the program, whose input should be closed by now. Returns its exit status and last error output, as text.
+    /// Stops the process, whose stdin should already be closed. Returns its exit status and last stderr lines, as text.
     pub(super) async fn end(mut self) -> String {
         let exit = timeout(EXIT_TIMEOUT, self.process.wait()).await;
         if exit.is_err() {
@@ -101,8 +101,8 @@ impl Drop for ProcessGroup {
     }
 }
 
-/// Ends the program if Antler is killed. Linux ties this to the thread that starts the program, so that thread must
-/// live as long as the process.
+/// Terminates the child process if Antler is killed. Linux sends the signal when the spawning thread exits, so that
+/// thread must live as long as Antler does.
 #[cfg(target_os = "linux")]
 fn end_with_parent(command: &mut Command) {
     // SAFETY: between fork and exec, this makes one system call. It neither allocates nor locks.

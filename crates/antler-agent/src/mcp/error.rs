@@ -9,7 +9,7 @@ use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
-/// Shorter values, such as `true`, are settings. Hiding them would garble every message.
+/// Shorter values, such as `true`, are settings rather than secrets. Redacting them would garble every message.
 const MIN_SECRET_BYTES: usize = 6;
 const MAX_CHARS: usize = 2000;
 
@@ -79,7 +79,7 @@ fn secrets(config: &McpServer) -> Vec<&str> {
     }
 }
 
-/// Paths, package names and options are not hidden, since they explain most failures.
+/// Paths, package names and options are not redacted, since they explain most failures.
 fn looks_like_key(argument: &str) -> bool {
     argument.contains("://")
         || argument.len() >= 16 && argument.contains(char::is_numeric) && !argument.contains(['/', ' '])

@@ -1,4 +1,4 @@
-//! The MCP client. Only this module knows `rmcp`.
+//! The MCP client. Only this module depends on `rmcp`.
 //!
 //! Each enabled server has a task that maintains one session with it, which all runs share. A run gets the tools that
 //! are known when it starts, and keeps their servers running until it ends.
@@ -30,7 +30,7 @@ use self::tool::{McpTool, ToolListing};
 use crate::tool_names;
 use crate::transcript::shorten;
 
-/// Instructions are sent with every request, so each server gets only this much of the prompt.
+/// Instructions are sent with every request, so each server's instructions are truncated to this length.
 const MAX_INSTRUCTIONS_CHARS: usize = 4000;
 
 pub struct Mcp {
@@ -41,7 +41,7 @@ pub struct Mcp {
     stopping: CancellationToken,
 }
 
-/// The servers that were enabled at one moment, by name.
+/// A snapshot of the enabled servers, keyed by name.
 #[derive(Clone, Default)]
 pub struct McpServers(BTreeMap<String, Arc<Server>>);
 
@@ -49,7 +49,7 @@ pub struct McpServers(BTreeMap<String, Arc<Server>>);
 pub struct McpStatus {
     status: Phase,
     error: Option<String>,
-    /// The server's own name for each tool, by the name that the model uses.
+    /// Maps each alias that the model uses to the tool's name on the server.
     tools: BTreeMap<String, String>,
 }
 
@@ -86,8 +86,8 @@ impl Mcp {
         }
     }
 
-    /// Starts the servers that `extensions_config.json` has added or changed, and releases those that it has removed.
-    /// It blocks to read that file, but does not wait for any server.
+    /// Starts the servers that were added or changed in `extensions_config.json`. A server that was removed stops once
+    /// no run uses it. This blocks to read the file, but does not wait for any server.
     pub fn follow_config(&self) -> McpServers {
         self.read_and_follow_config().1
     }
@@ -106,7 +106,7 @@ impl Mcp {
         (extensions, servers.clone())
     }
 
-    /// Closes every session, and returns once every program that was started has ended.
+    /// Closes every session, and returns once every child process has exited.
     pub async fn shutdown(&self) {
         self.stopping.cancel();
         self.tasks.close();
@@ -115,7 +115,7 @@ impl Mcp {
 }
 
 impl McpServers {
-    /// The tools for a run. Only a server that has just been started is waited for.
+    /// Returns the tools for a run. It waits only for servers that have just been started.
     pub(crate) async fn tools(&self, config: &AppConfig, sandbox: &Sandbox) -> Vec<Arc<dyn Tool>> {
         for server in self.0.values() {
             server.wait_for_run().await;

@@ -1,4 +1,4 @@
-//! Access tokens by OAuth's `client_credentials` and `refresh_token` grants.
+//! Fetches and caches OAuth access tokens, with the `client_credentials` or `refresh_token` grant.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ const DEFAULT_LIFETIME: Duration = Duration::from_secs(3600);
 
 pub(super) struct Tokens {
     http: Client,
-    /// Locked during a request, so that calls which find the token stale share one renewal.
+    /// The lock is held during a token request, so that concurrent calls share one renewal.
     state: Mutex<State>,
 }
 

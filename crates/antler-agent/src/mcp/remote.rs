@@ -1,4 +1,4 @@
-//! HTTP to a server, with its configured headers and a fresh token on every request.
+//! The HTTP client for an MCP server. It adds the configured headers and a valid OAuth token to every request.
 
 use std::collections::HashMap;
 use std::io;
@@ -32,7 +32,7 @@ impl Remote {
         let Some(oauth) = endpoint.oauth.as_deref() else {
             return Ok(Self { http, tokens: None });
         };
-        // The issuer is another party, and gets none of the server's headers.
+        // The token issuer is a third party, so it must not receive the MCP server's headers.
         let tokens = Tokens::new(oauth.clone(), client(&oauth.token_url, HeaderMap::new()).await?);
         Ok(Self {
             http,
@@ -54,7 +54,8 @@ impl Remote {
         self.authorized(Headers::new(), send).await
     }
 
-    /// A request that is refused for its token has had no effect, so it is sent once more with a new one.
+    /// Sends a request with the current token. A request that gets a 401 has had no effect, so it is retried once with
+    /// a new token.
     async fn authorized<T, F>(&self, headers: Headers, send: impl Fn(Headers) -> F) -> Result<T, HttpError>
     where
         F: Future<Output = Result<T, HttpError>>,

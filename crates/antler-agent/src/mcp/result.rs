@@ -32,8 +32,8 @@ pub(super) async fn to_output(result: CallToolResult, files: &Workspace) -> Tool
     }
 }
 
-/// Whether the text blocks hold the structured content already, as the protocol recommends. The Python SDK wraps a value
-/// that is not an object as `{"result": value}`, and writes each item of a list as a block of its own.
+/// Whether the text blocks hold the structured content already, as the protocol recommends. The Python SDK wraps a
+/// value that is not an object as `{"result": value}`, and writes each item of a list as a separate block.
 fn is_repeated_in(structured: &Value, texts: &[&str]) -> bool {
     let represents = |value: &Value, text: &str| {
         value == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)

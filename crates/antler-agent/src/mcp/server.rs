@@ -42,7 +42,7 @@ struct Shared {
 
 struct State {
     connection: Connection,
-    /// The list is kept while reconnecting, so that runs do not notice a restart of the server.
+    /// The tool list is kept while reconnecting, so that runs do not notice a restart of the server.
     tools: Vec<Arc<ToolListing>>,
     /// The server's instructions for the model. They are kept while reconnecting, like the tools.
     instructions: Option<String>,
@@ -116,7 +116,7 @@ impl Server {
         attempted.await.ok();
     }
 
-    /// Waits for the first attempt to connect, unless that has been going on for too long to hold up a run.
+    /// Waits for the first attempt to connect, but no later than [`STARTUP_TIMEOUT`] after the server's start.
     pub(super) async fn wait_for_run(&self) {
         if timeout_at(self.started + STARTUP_TIMEOUT, self.first_attempt())
             .await
@@ -135,7 +135,7 @@ impl Server {
         }
     }
 
-    /// Never sends a call twice. Dropping the future tells the server to stop.
+    /// Calls a tool, and never retries. Dropping the future cancels the call on the server.
     pub(super) async fn call(&self, request: CallToolRequestParams) -> Result<CallToolResult, String> {
         let name = &self.shared.name;
         let limit = self.config.tool_call_timeout;
@@ -144,8 +144,8 @@ impl Server {
             .await
             .map_err(|reason| format!("the MCP server `{name}` is not available: {reason}"))?;
         let outcome = timeout(limit, peer.call_tool(request)).await;
-        // A local program that returns an error is alive, so it is not pinged. A busy one might miss the ping and be
-        // restarted.
+        // A stdio server that returns an error is alive, so it is not pinged. If it were busy, it might miss the ping
+        // and be restarted.
         let is_alive = match outcome {
             Ok(Err(ServiceError::McpError(_))) => matches!(self.config.transport, Ok(McpTransport::Stdio(_))),
             _ => matches!(outcome, Ok(Ok(_))),

@@ -69,7 +69,7 @@ impl Connector {
             .map_err(|_| Failure(format!("it was not ready after {limit:?}")))?
     }
 
-    /// Ends the server's program, if it has one, and returns its exit status and last error output as text.
+    /// Stops the server's child process, if it has one, and returns its exit status and last stderr lines as text.
     pub(super) async fn end_program(&mut self) -> String {
         self.tool_watcher = None;
         match self.child.take() {
@@ -78,8 +78,9 @@ impl Connector {
         }
     }
 
-    /// Tries `initialize` first, which gives a server that speaks both protocol generations a session to keep its state
-    /// in. Probing with `server/discover` first would also delay an older server that ignores unknown methods.
+    /// Tries `initialize` first, so that a server that supports both the older and the newer protocol opens a stateful
+    /// session. Probing with `server/discover` first would also be slow with an older server that ignores unknown
+    /// methods.
     async fn handshake(&mut self) -> Result<Session, Failure> {
         let rejection = match self.connect(ClientLifecycleMode::Initialize).await? {
             Err(error @ ClientInitializeError::JsonRpcError(_)) => Failure::of(&error),
@@ -123,7 +124,8 @@ impl Connector {
                         .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
                     let transport = StreamableHttpClientTransport::with_client(self.remote(&endpoint).await?, config);
                     match listener.serve_with_lifecycle(transport, lifecycle.clone()).await {
-                        // A server with only the older transport refuses the POST. Its address alone does not show that.
+                        // A server with only the older transport refuses the POST. The transport cannot be detected
+                        // from the URL.
                         Err(error) if refuses_post(&error) => {
                             let Ok(transport) = LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await
                             else {
@@ -153,7 +155,7 @@ impl Connector {
     }
 }
 
-/// rmcp reports the status only within its message.
+/// Whether the server rejected the POST. rmcp exposes the HTTP status only in the error's message.
 fn refuses_post(error: &ClientInitializeError) -> bool {
     let message = Failure::of(error).0;
     matches!(error, ClientInitializeError::TransportError { .. })
@@ -225,7 +227,7 @@ fn is_unknown_method(error: &ServiceError) -> bool {
     matches!(error, ServiceError::McpError(error) if error.code == ErrorCode::METHOD_NOT_FOUND)
 }
 
-/// Our side of a session. It offers the server nothing: no sampling, roots or questions to the user.
+/// The client side of a session. It declares no capabilities: no sampling, roots or elicitation.
 pub(super) struct Listener {
     tools_changed: Arc<Notify>,
 }

@@ -4,7 +4,7 @@ use antler_protocol::JsonObject;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-/// What an agent remembers of its user. It serialises as `memory.json` does.
+/// An agent's long-term memory of its user, in the format of `memory.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Memory {
@@ -54,7 +54,7 @@ pub(super) struct Fact {
     pub(super) category: String,
     pub(super) confidence: f64,
     pub(super) created_at: String,
-    /// The thread where it was learned.
+    /// The id of the thread that the fact came from, or `manual` if the user added it.
     pub(super) source: String,
     #[serde(flatten)]
     pub(super) other: JsonObject,
@@ -89,7 +89,8 @@ impl Memory {
         }
     }
 
-    /// Gives `fallback` to the memory and to each fact without a time. DeerFlow's March 2026 web app crashes on a blank one.
+    /// Sets every empty timestamp of the memory and its facts to `fallback`. DeerFlow's March 2026 web app crashes on
+    /// an empty timestamp.
     pub(super) fn with_times(mut self, fallback: &str) -> Self {
         let fact_times = self.facts.iter_mut().map(|fact| &mut fact.created_at);
         for time in fact_times.chain([&mut self.last_updated]) {

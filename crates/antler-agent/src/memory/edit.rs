@@ -22,7 +22,7 @@ pub enum MemoryEdit {
     Replace(Box<Memory>),
 }
 
-/// The fields to set. A new fact needs `content`.
+/// The fields to set on a fact. A new fact needs `content`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FactFields {
@@ -50,8 +50,8 @@ impl Memories {
     pub async fn edit(&self, config: &AppConfig, agent: Option<&AgentName>, edit: MemoryEdit) -> Result<()> {
         let file = MemoryFile::of(config, agent);
         let max_facts = config.memory.max_facts;
-        // Without the lock, an update that is waiting for its model would write back summaries of what the user has
-        // just erased.
+        // Without the lock, a background update whose model call is in progress would write back summaries of what the
+        // user has just erased.
         let _lock = match edit {
             MemoryEdit::Replace(_) => self.lock_for_update(&file).await?,
             _ => None,
@@ -63,7 +63,7 @@ impl Memories {
 }
 
 impl MemoryEdit {
-    /// Changes nothing if it fails.
+    /// Applies the edit. On an error, `memory` is unchanged.
     fn apply(self, memory: &mut Memory, max_facts: usize) -> Result<()> {
         let position = |id: String| {
             let found = memory.facts.iter().position(|fact| fact.id == id);
@@ -123,7 +123,7 @@ impl FactFields {
     }
 }
 
-/// A fact is edited and deleted by its id, so each needs one of its own.
+/// Replaces empty and duplicate ids, because facts are edited and deleted by id.
 fn give_distinct_ids(facts: &mut [Fact]) {
     let mut seen = HashSet::new();
     for fact in facts {

@@ -113,7 +113,7 @@ fn without_thread_files(text: &str) -> String {
         .to_owned()
 }
 
-/// A fact without its case, spaces and final full stop, for finding duplicates.
+/// Lower-cases a fact and removes its whitespace and final full stop, for finding duplicates.
 fn normalized(content: &str) -> String {
     content
         .trim()

@@ -20,12 +20,12 @@ use crate::{AgentName, Agents};
 pub struct Memories {
     parsed: FileCache<serde_json::Result<Memory>>,
     update_locks: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
-    /// The error of each user's latest update, by the user's folder.
+    /// The error of each user's latest update, keyed by the user's folder.
     last_errors: Mutex<HashMap<PathBuf, Option<String>>>,
 }
 
 impl Memories {
-    /// The memory as it is on disk now.
+    /// Reads the memory from disk, bypassing the cache.
     pub async fn read(&self, config: &AppConfig, agent: Option<&AgentName>) -> io::Result<Memory> {
         let file = MemoryFile::of(config, agent);
         let home = config.paths.home.clone();
@@ -119,8 +119,9 @@ impl MemoryFile {
         Memory::parse(&read_text(&self.path)?).map_err(invalid)
     }
 
-    /// Applies `change` to the file as it is at that moment, whatever another process or an editor did meanwhile.
-    /// A broken file is left alone, and a deleted agent stays deleted. Returns the result of `change`, if it ran.
+    /// Reads, changes and writes the file under a lock, so that changes by other processes or by hand are kept. A
+    /// malformed file is not overwritten, and a deleted agent's folder is not recreated. Returns the result of
+    /// `change`, if it ran.
     pub(super) async fn edit<T: Send + 'static>(
         self,
         change: impl FnOnce(&mut Memory) -> T + Send + 'static,

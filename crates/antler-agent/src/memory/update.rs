@@ -1,4 +1,4 @@
-//! The background job that has a model revise a memory.
+//! The background job that asks a model to update a memory.
 
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! Tells the model, once, that a background command has ended.
 //!
-//! The commands live in this process, and the state records which of them the model believes to be running. So the model
-//! also learns of those that a restart has ended.
+//! The commands are tracked in this process's memory, while the state records which of them the model last saw running.
+//! Comparing the two also reveals commands that were lost in a server restart.
 
 use std::collections::BTreeMap;
 
@@ -62,8 +62,8 @@ impl Middleware for BackgroundCommands {
 }
 
 impl BackgroundCommands {
-    /// Returns the changes to [`BACKGROUND_COMMANDS`], and a line for each command whose end the model has not been
-    /// told of.
+    /// Returns the changes to [`BACKGROUND_COMMANDS`], and a line for each command that has ended since the model last
+    /// saw it.
     fn changes(&self, shell: &Shell, state: &State) -> (BTreeMap<String, bool>, Vec<String>) {
         let mut known = BACKGROUND_COMMANDS.get(state).unwrap_or_default();
         let mut changes = BTreeMap::new();

@@ -37,7 +37,8 @@ impl Middleware for Clarification {
     }
 }
 
-/// A malformed question counts too: the model meant to ask before it acts.
+/// Whether the last reply calls `ask_clarification`. A malformed call counts too, because the model meant to ask before
+/// acting.
 fn asks_user(state: &State) -> bool {
     last_reply(state.messages())
         .and_then(Message::as_reply)

@@ -1,4 +1,4 @@
-//! Tells the model of the thread's [goal](crate::goal): at the start of a turn, and each time that it is to continue.
+//! Reminds the model of the thread's [goal](crate::goal), at the start of a turn and before each continuation.
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;

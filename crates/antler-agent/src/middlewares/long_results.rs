@@ -119,7 +119,7 @@ impl LongResults {
         ))
     }
 
-    /// Shortens a result that could not be saved. What is cut is lost, so this keeps more than a preview does.
+    /// Shortens a result that could not be saved. The removed text is lost, so this keeps more than a preview does.
     fn clip(&self, text: &str) -> Option<String> {
         let limit = self.config.tool_output.fallback_max_chars;
         (limit > 0 && is_longer(text, limit)).then(|| {

@@ -61,7 +61,8 @@ fn stop(message: &mut Message, pattern: &str) {
     message.set_finish_reason(LOOP_DETECTED);
 }
 
-/// The text describes the repetition, such as "made the same call 3 times".
+/// The result of checking a reply for a loop. The string describes the repetition, such as "made the same tool call 3
+/// times".
 #[derive(Debug)]
 enum Verdict {
     NoLoop,
@@ -108,7 +109,7 @@ impl Exchange<'_> {
     }
 }
 
-/// How often `reply`'s calls have been made, this time included, without a change in their results.
+/// Counts how many times `reply`'s calls have been made without a change in their results, including this time.
 ///
 /// It looks at the last `window` replies. If the last new result is further back than that, it looks at all replies
 /// since then, so that a cycle of any length is found.
@@ -138,7 +139,8 @@ fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
     let window_start = exchanges.len().saturating_sub(window - 1);
 
     let mut count = 1;
-    // An occurrence after the last new result repeats an earlier one, which therefore counts too.
+    // Every exchange after the last new result repeats an earlier exchange, so that earlier one is counted too, even if
+    // it is outside the window.
     let mut is_repeated_later = false;
     for index in same {
         let is_in_range = index >= window_start || index > last_new || is_repeated_later;

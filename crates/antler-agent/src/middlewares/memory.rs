@@ -12,8 +12,8 @@ use crate::transcript::excerpt;
 use crate::{AgentName, MemoryUpdate};
 
 const MAX_MESSAGE_CHARS: usize = 1000;
-/// Each turn's job replaces the previous turn's, so it must cover that turn too. A new job starts after this many
-/// turns, which limits both a job's size and how long a busy thread can postpone it.
+/// Each turn's job replaces the previous turn's pending job, so it must include the earlier turns too. A new job starts
+/// after this many turns, which limits both a job's size and how long a busy thread can postpone it.
 const TURNS_PER_JOB: usize = 8;
 
 pub(crate) struct Memory {
@@ -65,7 +65,7 @@ fn latest_batch(messages: &[SharedMessage]) -> Option<&[SharedMessage]> {
     Some(&messages[turn_starts.step_by(TURNS_PER_JOB).last()?..])
 }
 
-/// The user's messages and the final answers as text, or `None` unless there are some of each.
+/// The user's messages and the final answers as text, or `None` if either kind is missing.
 fn conversation(messages: &[SharedMessage]) -> Option<String> {
     let is_answer = |message: &SharedMessage| message.as_reply().is_some() && !message.calls_tools();
     let relevant = messages

@@ -9,7 +9,7 @@ use antler_protocol::{Content, Message, SharedMessage, State, Update};
 use parking_lot::Mutex;
 use serde_json::json;
 
-/// A private channel of texts, by message id.
+/// A private state channel that maps message ids to notes.
 pub(super) struct Notes(Channel<BTreeMap<String, String>>);
 
 impl Notes {
@@ -29,7 +29,7 @@ impl Notes {
         self.0.raw(state)?.get(&message.id)?.as_str()
     }
 
-    /// Adds each note as a user message of its own.
+    /// Inserts each note as a separate user message, after the message that it is attached to.
     pub(super) fn show(&self, messages: &mut Vec<SharedMessage>, state: &State) {
         if !self.is_empty(state) {
             insert_after(messages, |message| {
@@ -51,7 +51,7 @@ pub(super) fn insert_after(messages: &mut Vec<SharedMessage>, note_on: impl Fn(&
     messages.extend(pending_note);
 }
 
-/// The message with `block` before its content.
+/// Returns a copy of the message with `block` prepended to its content.
 pub(super) fn prefixed(message: &Message, block: &str) -> Message {
     let mut message = message.clone();
     let prefix = format!("{block}\n\n");

@@ -1,5 +1,5 @@
-//! Asks the model once more if it ends a turn with an empty reply, or with to-dos that are still open. It also
-//! tells the model to go on when a run continues from a reply that the user stopped.
+//! Calls the model again, with a short reminder (a nudge), if it ends a turn with an empty reply or with open to-dos. A
+//! nudge also asks the model to continue when a run resumes from a reply that the user stopped.
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel};
 use antler_model::ChatRequest;
@@ -68,8 +68,8 @@ fn with_nudges(mut request: ChatRequest, state: &State) -> ChatRequest {
     request
 }
 
-/// Adds a nudge after each stopped reply that no message of the user follows. Some providers refuse a request that ends
-/// in the model's own message, and others start the answer again.
+/// Adds a nudge after each stopped reply that is not followed by a user message. Some providers refuse a request that
+/// ends with an assistant message, and others start the answer again.
 fn continue_stopped_replies(messages: &mut Vec<SharedMessage>) {
     for index in (0..messages.len()).rev() {
         let is_continued = messages.get(index + 1).is_none_or(|next| next.as_reply().is_some());
@@ -81,7 +81,7 @@ fn continue_stopped_replies(messages: &mut Vec<SharedMessage>) {
 }
 
 fn nudge_after(reply: &Message, text: &str) -> SharedMessage {
-    // Inner middlewares refer to messages by id, and must not take a nudge for the start of a turn.
+    // Inner middlewares refer to messages by id, and must not mistake a nudge for the start of a turn.
     let mut nudge = Message {
         id: format!("{}:nudge", reply.id),
         ..Message::human(text)

@@ -1,7 +1,8 @@
-//! Gives the model the date and what is remembered of the user, without ever changing the start of a thread's requests.
+//! Gives the model the date and the user's memory, while keeping the prefix of a thread's requests unchanged.
 //!
-//! A changed system prompt invalidates the provider's prompt cache, and Claude's earlier thinking. So the prompt keeps
-//! the values of the thread's first run, and a later change is sent as a note at the top of the user's next message.
+//! A changed system prompt invalidates the provider's prompt cache, and Claude's earlier thinking blocks. So the prompt
+//! keeps the values of the thread's first run, and a later change is sent as a note at the top of the user's next
+//! message.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ use crate::prompts::{self, fill};
 
 /// The values that the thread's system prompt holds.
 const PINNED: Channel<Snapshot> = Channel::replacing("_prompt_context");
-/// The changes that the model has been told of, by the id of the user message that carries each.
+/// The changes that have been sent to the model, keyed by the id of the user message that each is attached to.
 const CHANGES: Channel<BTreeMap<String, Change>> = Channel::merging("_prompt_context_changes");
 
 pub(crate) struct PromptContext {
@@ -98,13 +99,14 @@ impl PromptContext {
         }
     }
 
-    /// One agent must not see another's memory, and a memory that was cleared or switched off must not be sent again.
+    /// Whether the pinned values must be replaced. One agent must not see another's memory, and a memory that was
+    /// cleared or disabled must not be sent again.
     fn must_replace(&self, pinned: &Snapshot, changes: &BTreeMap<String, Change>) -> bool {
         let had_memory = !pinned.memory.is_empty() || changes.values().any(|change| !change.added.is_empty());
         pinned.agent != self.current.agent || had_memory && self.current.memory.is_empty()
     }
 
-    /// Attaches what has changed to the user's new message. In the middle of a turn, a change waits for the next one.
+    /// Attaches any change to the user's new message. A change in the middle of a turn is deferred to the next turn.
     fn record_change(
         &self,
         pinned: &Snapshot,
@@ -114,7 +116,7 @@ impl PromptContext {
         let Some((newest, earlier)) = sent.split_last().filter(|(newest, _)| newest.is_human()) else {
             return Update::default();
         };
-        // A change whose message has been summarized away is no longer known to the model, and so is told again.
+        // The model no longer sees a change whose message was replaced by a summary, so that change is sent again.
         let mut known = pinned.clone();
         earlier
             .iter()

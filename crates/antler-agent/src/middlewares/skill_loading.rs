@@ -1,5 +1,5 @@
-//! Gives the model a skill's text when a message starts with `/NAME`, and sends the skills that it has read again once
-//! a summary has replaced them.
+//! Gives the model a skill's text when a message starts with `/NAME`. It also resends the skills that were loaded in
+//! messages which a summary has replaced.
 
 use std::collections::HashSet;
 
@@ -16,11 +16,11 @@ use crate::transcript::{excerpt, unanswered};
 use crate::workspace::thread_files;
 
 const LOADED: Notes = Notes::named("_loaded_skills");
-/// Skills may take the model's context window divided by this, and at most [`MAX_TOKENS`]. Summaries cannot shorten
-/// them.
+/// Skill text is limited to the model's context window divided by this, and to [`MAX_TOKENS`], because summarization
+/// cannot shorten it.
 const WINDOW_DIVISOR: usize = 8;
 const MAX_TOKENS: usize = 16_000;
-/// Enough of a message to hold a slash and any skill's name.
+/// How much of a message is checked for a slash command. This fits a slash and any skill's name.
 const MAX_COMMAND_CHARS: usize = 200;
 
 pub(crate) struct SkillLoading {
@@ -126,7 +126,7 @@ impl SkillLoading {
             .collect()
     }
 
-    /// The skill's text if it has at most `max_bytes`, and otherwise a request to read it.
+    /// Returns the skill's text if it fits in `max_bytes`, and otherwise an instruction to read the file.
     async fn block(&self, skill: &Skill, max_bytes: usize, context: &Context) -> String {
         let files = thread_files(&self.sandbox, context);
         let text = match files.read_bytes(&skill.path, max_bytes as u64).await {

@@ -1,4 +1,5 @@
-//! Reminds the model of its to-do list once that has left its context, and allows one update of the list in each reply.
+//! Reminds the model of its to-do list when the list is no longer in its context. It also allows only one `write_todos`
+//! call per reply.
 
 use antler_graph::{Context, GraphError, Middleware, ModelResponse, NextModel, NextTool, ToolError, ToolOutput};
 use antler_model::ChatRequest;

@@ -15,7 +15,7 @@ use crate::prompts::{self, fill};
 
 pub(crate) struct TokenBudget {
     budget: Budget,
-    /// The id of the message that the warning follows. It is not stored, since the next run has a budget of its own.
+    /// The id of the message that the warning follows. It is not stored, since each run has a separate budget.
     warned_after: Mutex<Option<String>>,
 }
 
@@ -27,9 +27,9 @@ impl TokenBudget {
         }
     }
 
-    /// Puts the warning last in the first request that has it, and in that same place in the run's later requests.
-    /// Moving it would invalidate Claude's later thinking blocks, which are valid only while all that precedes them is
-    /// unchanged.
+    /// Appends the warning to the request the first time, and inserts it at the same position in the run's later
+    /// requests. Moving it would invalidate Claude's later thinking blocks, which are valid only while everything
+    /// before them is unchanged.
     fn insert_warning(&self, messages: &mut Vec<SharedMessage>, limit: &str) {
         let mut warned_after = self.warned_after.lock();
         let known = messages

@@ -1,4 +1,4 @@
-//! Tells the model which files came with a message, and which were there before.
+//! Tells the model which files are attached to a message, and which were uploaded earlier.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -115,7 +115,7 @@ fn describe(file: &Upload) -> UploadedFile {
 }
 
 fn block(new: &[Upload], mut earlier: Vec<Upload>) -> String {
-    // A Markdown copy is listed with its document, not as a file of its own.
+    // A Markdown copy is listed with its document, not as a separate file.
     let copies: HashSet<_> = new
         .iter()
         .chain(&earlier)

@@ -1,5 +1,5 @@
-//! A call that passes a conversation to the worker. Only the messages that the worker has not seen are sent: the call
-//! names each by a hash, and the worker asks for those that it lacks. `extensions.py` is the worker's side.
+//! A call that passes a conversation to the Python worker. To avoid resending messages, the call identifies each
+//! message by a hash, and the worker requests the ones that it has not cached. `extensions.py` is the worker's side.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::state::thread_state;
 
-/// The run that a tool or a middleware works for.
+/// The worker, scope and options of the run that calls a Python tool or middleware.
 pub(super) struct Caller {
     pub(super) host: Host,
     pub(super) scope: Scope,
@@ -30,9 +30,9 @@ pub(super) struct Exchange<'a> {
 }
 
 impl Messages {
-    /// Returns the keys that stand for `messages` in the call.
+    /// Registers `messages`, and returns the keys that identify them in the call.
     pub(super) fn add(&mut self, messages: &[SharedMessage]) -> Vec<String> {
-        // The hash is keyed, so that no client can make its message pass for another's.
+        // The hash is keyed, so that a client cannot craft a collision with another client's message.
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         let add = |message: &SharedMessage| {
             let key = format!("{:x}", HASHER.hash_one(message.json()));
@@ -42,7 +42,7 @@ impl Messages {
         messages.iter().map(add).collect()
     }
 
-    /// Reads a message from the worker: the key of one that it has not changed, or a whole one.
+    /// Reads a message from the worker, which sends either the key of an unchanged message or a complete message.
     pub(super) fn read(&self, message: Value) -> Result<SharedMessage, HostError> {
         if let Some(known) = message.as_str().and_then(|key| self.0.get(key)) {
             return Ok(known.clone());
@@ -56,7 +56,7 @@ impl Messages {
 }
 
 impl Caller {
-    /// Opens a call whose `head` also gets the run and its state.
+    /// Opens a call, after adding the run's ids, options and state to `head`, the call's JSON arguments.
     pub(super) async fn open<'a>(
         &self,
         method: &str,

@@ -1,4 +1,4 @@
-//! A LangChain `AgentMiddleware`. Only the hooks that it overrides reach the worker.
+//! A LangChain `AgentMiddleware`. The Python worker is called only for the hooks that the class overrides.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +27,7 @@ pub(super) struct MiddlewareDescription {
 
 pub(super) struct PythonMiddleware {
     caller: Caller,
-    /// The class, and the arguments that it is made with.
+    /// The JSON that every call starts from: the Python class and its constructor arguments.
     head: Value,
     name: &'static str,
     hooks: BTreeSet<String>,
@@ -209,7 +209,8 @@ impl Middleware for PythonMiddleware {
     }
 }
 
-/// A middleware's name is `'static`. Each name is leaked once, and there are only as many as the configuration has.
+/// Leaks each distinct name once, because [`Middleware::name`] returns a `'static` string. The configuration bounds the
+/// number of names.
 fn intern(name: String) -> &'static str {
     static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock();

@@ -28,12 +28,12 @@ const IMPORT_TIMEOUT: Duration = Duration::from_secs(120);
 /// Imports each Python entry of `config.yaml` once, and caches its description or its failure.
 pub(crate) struct Python {
     host: Host,
-    /// The descriptions, keyed by [`Host::generation`] and the entry. An entry that failed is `None`, and has been
-    /// warned of.
+    /// The descriptions, keyed by [`Host::generation`] and the entry. `None` marks an entry that failed to import, and
+    /// whose warning has already been reported.
     described: Mutex<HashMap<(u64, String), Option<Value>>>,
 }
 
-/// One entry of `config.yaml`, and what to say if it cannot be imported.
+/// One Python entry of `config.yaml`, and the warning to give if it cannot be imported.
 struct Entry {
     method: &'static str,
     head: Value,

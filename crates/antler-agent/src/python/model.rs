@@ -1,4 +1,4 @@
-//! A LangChain chat model. Its own client retries, so this does not.
+//! A LangChain chat model. The model's Python client does its own retries, so this adapter does not retry.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use super::exchange::{Exchange, Messages};
 pub(crate) struct PythonModel {
     host: Host,
     name: String,
-    /// The class, and the arguments that it is made with.
+    /// The JSON that every call starts from: the Python class and its constructor arguments.
     head: Value,
     api_key: Option<Secret>,
 }

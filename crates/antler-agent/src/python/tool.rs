@@ -1,4 +1,4 @@
-//! A LangChain tool. It may have side effects, so a call that a crash cut off is not repeated.
+//! A LangChain tool. It may have side effects, so a call that was interrupted by a crash is not repeated.
 
 use std::sync::Arc;
 

@@ -118,7 +118,7 @@ fn write(mut content: impl Read, path: &Path, is_executable: bool) -> io::Result
     Ok(size)
 }
 
-/// Distinguishes errors that the archive caused from errors of the disk.
+/// Distinguishes errors caused by an invalid archive from disk errors.
 fn classify_error(error: io::Error, member: &Path) -> InstallError {
     use ErrorKind::*;
     match error.kind() {

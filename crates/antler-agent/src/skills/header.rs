@@ -50,7 +50,7 @@ fn front_matter(text: &str, file: &Path) -> Result<SkillHeader, ConfigError> {
             "it must open with front matter between two lines of ---",
         ));
     }
-    // The empty first line stands for the opening `---`, so that errors give the file's line numbers.
+    // The empty first line replaces the opening `---`, so that errors give the file's line numbers.
     let yaml: Vec<_> = [""]
         .into_iter()
         .chain(lines.take_while(|line| line.trim_end() != "---"))

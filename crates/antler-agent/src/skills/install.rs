@@ -1,4 +1,4 @@
-//! Installs, edits and deletes custom skills. No run ever finds one half written.
+//! Installs, edits and deletes custom skills. A run never sees a partly written skill.
 
 use std::fs::{self, File};
 use std::io;
@@ -97,8 +97,8 @@ impl Skill {
         Ok(LockedFolder::open(self.editable_folder()?)?.remove()?)
     }
 
-    /// A `SKILL.md` directly in `custom` has the other skills in its folder, and a link leads to files that are not this
-    /// skill's to read or change.
+    /// Returns the folder of a custom skill that may be edited. A `SKILL.md` directly in `custom` is refused, because
+    /// that folder also holds the other skills. A symlink is refused, because its target does not belong to this skill.
     fn editable_folder(&self) -> Result<&Path, InstallError> {
         let is_linked = self.folder.is_symlink() || self.folder.join(SKILL_FILE).is_symlink();
         if self.category == SkillCategory::Custom && self.has_own_folder && !is_linked {
@@ -109,7 +109,8 @@ impl Skill {
     }
 }
 
-/// The name of the skill whose `SKILL.md` is `text`. It becomes the name of a folder, so it has to be a plain one.
+/// The name of the skill whose `SKILL.md` is `text`. It becomes the name of a folder, so its length and characters are
+/// restricted.
 fn checked_name(text: &str) -> Result<String, InstallError> {
     let name = SkillHeader::parse(text, Path::new(SKILL_FILE)).map_err(invalid)?.name;
     let is_allowed = |character: char| character.is_alphanumeric() || "-_.:".contains(character);

@@ -33,7 +33,7 @@ pub enum SkillCategory {
 }
 
 impl SkillCategory {
-    /// The name of its folder.
+    /// The name of the category's folder.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Public => "public",
@@ -45,15 +45,15 @@ impl SkillCategory {
 #[derive(Clone, Debug)]
 pub struct Skill {
     pub category: SkillCategory,
-    /// Where the agent finds its `SKILL.md`.
+    /// The path of the skill's `SKILL.md`, as the agent sees it.
     pub path: String,
-    /// Whether it is one user's own.
+    /// Whether the skill belongs to a single user.
     pub is_personal: bool,
-    /// Whether it is switched on. A broken skill may be.
+    /// Whether the skill is enabled. A skill with invalid front matter can still be enabled.
     pub is_enabled: bool,
-    /// Where it is on this machine.
+    /// The skill's folder on the host.
     folder: PathBuf,
-    /// False if its `SKILL.md` lies directly in a category's folder.
+    /// False if the skill's `SKILL.md` lies directly in a category's folder.
     has_own_folder: bool,
     header: Arc<Result<SkillHeader, ConfigError>>,
 }
@@ -72,7 +72,8 @@ impl Skill {
         self.header.as_ref().as_ref()
     }
 
-    /// A sentence that says what the skill needs and `shell` lacks. `shell` is `None` if the agent has no shell. Blocks.
+    /// Describes the skill's requirements that `shell` does not meet, if any. `shell` is `None` if the agent has no
+    /// shell. Blocks.
     pub fn unmet_needs(&self, shell: Option<&ShellInventory>) -> Option<String> {
         self.header().ok()?.needs.unmet(shell)
     }
@@ -110,8 +111,8 @@ impl Skills {
         }
     }
 
-    /// The skills of `config`'s user as they are on disk now, broken ones included, by name. A personal skill hides the
-    /// shared ones of its name. Blocks.
+    /// Scans the disk for the skills of `config`'s user, including broken ones, and sorts them by name. A personal
+    /// skill overrides shared skills with the same name. Blocks.
     pub fn discover(&self, config: &AppConfig, extensions: &ExtensionsConfig) -> Vec<Skill> {
         let mut skills = PersonalSkills::of(config).map_or_else(Vec::new, |personal| self.personal(&personal));
         let mut shared = self.shared();
@@ -153,7 +154,7 @@ impl Skills {
 
     fn shared(&self) -> Vec<Skill> {
         let public = self.user_skills_in(SkillCategory::Public);
-        // The built-in skills stand in for a `public` folder that the user does not have.
+        // The built-in skills are used only if there is no `public` folder.
         let built_in = if public.is_none() { self.built_in() } else { &[] };
         let mut skills = public.unwrap_or_default();
         skills.extend(self.user_skills_in(SkillCategory::Custom).unwrap_or_default());
@@ -172,7 +173,7 @@ impl Skills {
             .flatten()
     }
 
-    /// `None` if the user has no such folder.
+    /// Returns the skills in a category of the shared skills folder, or `None` if the category's folder does not exist.
     fn user_skills_in(&self, category: SkillCategory) -> Option<Vec<Skill>> {
         let top = Path::new(category.as_str());
         let is_missing = matches!(self.folder.join(top).try_exists(), Ok(false));
@@ -195,8 +196,8 @@ impl Skills {
         })
     }
 
-    /// The agent sees the skills folder at another path, and nothing around it. So only a relative link that stays inside
-    /// that folder works.
+    /// Whether the agent can open `virtual_path`. Only the skills folder is mounted, and at a different path, so a
+    /// symlink works only if it is relative and stays inside that folder.
     fn agent_can_read(&self, virtual_path: &Path) -> bool {
         self.sandbox
             .thread("any")

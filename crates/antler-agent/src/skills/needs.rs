@@ -1,4 +1,4 @@
-//! What a skill needs of the shell, as `needs` in its front matter says.
+//! A skill's requirements on the shell, from the `needs` key of its front matter.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,8 +11,8 @@ pub enum Needs {
     #[default]
     Nothing,
     Shell(ShellNeeds),
-    /// `needs` could not be parsed, for this reason. The skill still loads, because one written for another agent may
-    /// mean something else by `needs`.
+    /// `needs` could not be parsed, for this reason. The skill still loads, because a skill written for another agent
+    /// may mean something else by `needs`.
     Unreadable(String),
 }
 

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::SkillCategory;
 use crate::files::{LockedFolder, read_text};
 
-/// Where the agent sees a user's skills folder. It cannot be inside the shared folder's mount, which is read-only and
-/// so cannot get a mount point.
+/// The path at which the agent sees a user's skills folder. It is outside the shared folder's mount, because no mount
+/// point can be created in that read-only mount.
 pub(super) const CONTAINER_PATH: &str = "/mnt/personal-skills";
-/// DeerFlow's file of the skills that a user has switched on or off.
+/// The file that records which skills a user has enabled or disabled, in DeerFlow's format.
 const SWITCHES_FILE: &str = "_skill_states.json";
 
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ pub(super) struct Switch {
 }
 
 impl PersonalSkills {
-    /// Returns `None` if `config` has no user's folder. That owner's skills are the shared ones.
+    /// Returns `None` if `config` has no per-user folder, in which case there are only shared skills.
     pub fn of(config: &AppConfig) -> Option<Self> {
         let paths = &config.paths;
         (paths.personal != paths.home).then(|| Self {
@@ -49,7 +49,7 @@ impl PersonalSkills {
         }
     }
 
-    /// Blocks.
+    /// Enables or disables a skill for this user. Blocks.
     pub fn set_enabled(&self, name: &str, enabled: bool) -> io::Result<()> {
         let folder = LockedFolder::create(&self.folder)?;
         let mut switches = self.switches()?;

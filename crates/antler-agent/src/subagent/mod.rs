@@ -1,6 +1,6 @@
 //! Subagents: agents that the lead starts with the `task` tool.
 //!
-//! A subagent has a conversation of its own, but shares the lead's workspace, budget and restrictions.
+//! A subagent has a separate conversation, but shares the lead's workspace, budget and restrictions.
 
 mod assemble;
 mod task;

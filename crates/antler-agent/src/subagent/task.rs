@@ -1,4 +1,4 @@
-//! Runs a subagent on one task, and turns how it ended into a report for the lead.
+//! Runs a subagent on one task, and turns its outcome into a report for the lead.
 
 use antler_graph::{Context, GraphError, MODEL, NestedGraph};
 use antler_protocol::text::tail;
@@ -15,7 +15,7 @@ use crate::transcript::{current_turn, last_reply, to_plain_text};
 
 const MAX_PARTIAL_WORK_CHARS: usize = 6000;
 
-/// What the lead asks of a subagent.
+/// A task that the lead agent gives to a subagent.
 pub(super) struct SubagentTask<'a> {
     pub(super) subagent_type: SubagentType<'a>,
     pub(super) description: String,

@@ -1,4 +1,4 @@
-//! A question as data, from which a client draws buttons or a form. The format is DeerFlow's `human_input` artifact.
+//! A structured question, which a client renders as buttons or a form. The format is DeerFlow's `human_input` artifact.
 
 use std::collections::HashSet;
 
@@ -81,7 +81,7 @@ impl Field {
     }
 }
 
-/// Clients reject a list with a blank or repeated value.
+/// Builds the options without blank or duplicate labels, because clients reject those.
 fn choices(labels: &[String]) -> Vec<Value> {
     let mut seen = HashSet::new();
     let distinct = labels

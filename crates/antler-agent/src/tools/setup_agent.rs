@@ -18,7 +18,7 @@ const DESCRIPTION: &str = "Save the agent that you and the user have defined.";
 
 pub(crate) struct SetupAgent {
     pub(crate) config: Arc<AppConfig>,
-    /// `None` for the default agent, which has only a soul.
+    /// `None` for the default agent, which has only a `SOUL.md`.
     pub(crate) name: Option<AgentName>,
 }
 

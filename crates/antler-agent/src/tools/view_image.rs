@@ -1,4 +1,5 @@
-//! `view_image`: loads an image into the state, from where the model is shown it.
+//! `view_image`: loads an image into the state, where `ViewImageMiddleware` finds it and adds it to the model's
+//! request.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};

@@ -152,7 +152,7 @@ fn needs_approval(names: &BTreeSet<String>, call: &ToolCall) -> bool {
     })
 }
 
-/// Stores the tool names, unless the thread has never needed approval.
+/// Stores the tool names in the state. Nothing is written if there are no names and none were stored before.
 fn store_names(names: &BTreeSet<String>, state: &State) -> Update {
     if names.is_empty() && APPROVAL_TOOLS.raw(state).is_none() {
         Update::default()
@@ -161,7 +161,7 @@ fn store_names(names: &BTreeSet<String>, state: &State) -> Update {
     }
 }
 
-/// Rewrites the reply, so that the transcript shows what really ran.
+/// Applies the user's edits to the stored reply, so that the transcript shows the calls that actually ran.
 fn apply_edits(decisions: &HashMap<String, Decision>, state: &State) -> Update {
     let Some(mut message) = last_reply(state.messages()).cloned() else {
         return Update::default();

@@ -33,13 +33,14 @@ pub(super) fn question(calls: &[&ToolCall]) -> Value {
     })
 }
 
-/// The tools that `question` asks about.
+/// The names of the tools in an interrupt's value.
 pub(super) fn tools_in(question: &Value) -> impl Iterator<Item = String> {
     let actions = question[ACTIONS].as_array().into_iter().flatten();
     actions.filter_map(|action| Some(action["name"].as_str()?.to_owned()))
 }
 
-/// One decision for each of `calls`, or the reason why `answer` is invalid. `interrupt` is the value that it answers.
+/// Parses the resume value `answer` into one decision for each of `calls`, or returns why it is invalid. `interrupt` is
+/// the value of the interrupt that is being resumed.
 pub(super) fn decisions(calls: &[&ToolCall], interrupt: &Value, answer: &Value) -> Result<Vec<Decision>, String> {
     #[derive(Deserialize)]
     #[serde(expecting = "an object with `decisions`")]

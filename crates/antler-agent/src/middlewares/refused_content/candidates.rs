@@ -10,7 +10,7 @@ use antler_protocol::{Content, Message, SharedMessage};
 const MAX_SINGLE_ATTACHMENTS: usize = 4;
 /// How many earlier turns are withdrawn one at a time, newest first, before all of them are.
 const MAX_SINGLE_TURNS: usize = 6;
-/// How providers say that their content policy refused a request, in lower case.
+/// Lower-case phrases in an error message which indicate that the provider's content policy refused the request.
 const POLICY_PHRASES: [&str; 8] = [
     "content_filter",
     "invalid_prompt",
@@ -30,7 +30,7 @@ pub(super) struct Target {
     pub(super) block: Option<usize>,
 }
 
-/// Whether withdrawing content might get a request past `error`.
+/// Whether `error` may be caused by the request's content, so that withdrawing some of it could help.
 pub(crate) fn may_be_about_content(error: &ModelError) -> bool {
     match error {
         ModelError::Refused {
@@ -38,7 +38,7 @@ pub(crate) fn may_be_about_content(error: &ModelError) -> bool {
             ..
         }
         | ModelError::ContextOverflow { .. } => true,
-        // These statuses usually mean a bad key or model name, but OpenRouter also uses them for content.
+        // These statuses usually mean a bad key or model name, but OpenRouter also uses them for refused content.
         ModelError::Refused {
             status: 403 | 404 | 451,
             ..
@@ -102,8 +102,8 @@ pub(super) fn after_error(messages: &[SharedMessage], error: &ModelError, model_
     distinct
 }
 
-/// The earlier turns in which the provider's content filter stopped a reply. Claude goes on refusing while such a turn
-/// is in the history.
+/// The earlier turns in which the provider's content filter stopped a reply. Claude keeps refusing while such a turn is
+/// in the history.
 pub(super) fn filtered_turns(messages: &[SharedMessage]) -> Vec<Target> {
     let was_filtered = |turn: &Range<usize>| messages[turn.clone()].iter().any(|message| is_filtered(message));
     earlier_turns(messages)
@@ -121,7 +121,7 @@ fn configured_model(reply: &Message) -> Option<&str> {
     reply.response_metadata.get("configured_model")?.as_str()
 }
 
-/// The positions of each turn before the current one. A turn starts with a user's message.
+/// The index range of each turn before the current one. A turn starts with a user's message.
 fn earlier_turns(messages: &[SharedMessage]) -> Vec<Range<usize>> {
     let starts: Vec<_> = (0..messages.len())
         .filter(|&position| messages[position].is_human())
@@ -162,7 +162,7 @@ mod tests {
 
     use super::*;
 
-    /// Each candidate is written as its targets: `1.0` is the first block of the second message, and `1` is all of it.
+    /// Asserts the candidates for an error. In `expected`, `1.0` is block 0 of message 1, and `1` is the whole message.
     fn check(messages: Vec<Message>, reason: &str, expected: &[&str]) {
         let messages: Vec<SharedMessage> = messages.into_iter().map(Into::into).collect();
         let error = ModelError::Refused {

@@ -1,7 +1,9 @@
-//! Withdraws content that the provider refuses, so that one bad attachment or message cannot fail every later turn.
+//! Withdraws (omits from requests) content that the provider refuses, so that one bad attachment or message cannot fail
+//! every later turn.
 //!
-//! An error rarely says what was refused. So the request is sent again with more and more withdrawn, and only the
-//! first withdrawal that is accepted is kept. The thread's messages stay whole, and other models still get them.
+//! An error rarely says which content was refused. So the request is retried with more content withdrawn each time, and
+//! the first withdrawal that succeeds is stored. The thread's messages are not changed, and other models still receive
+//! them in full.
 
 mod candidates;
 
@@ -18,7 +20,7 @@ pub(super) use self::candidates::may_be_about_content;
 use self::candidates::{Target, is_filtered};
 use crate::prompts::{self, fill};
 
-/// What has been withdrawn, by [`RefusedContent::key`].
+/// The stored withdrawals, keyed by [`RefusedContent::key`].
 const WITHDRAWN: Channel<Withdrawals> = Channel::merging("_withdrawn_content");
 
 type Withdrawals = BTreeMap<String, Withdrawal>;
@@ -147,7 +149,7 @@ impl Withdrawal {
         };
         let mut role = message.role.clone();
         if let Role::Ai(reply) = &mut role {
-            // The calls stay, because their results need them.
+            // The tool calls are kept without their arguments, because their results refer to them.
             reply.tool_calls.iter_mut().for_each(|call| call.args.clear());
         }
         let replacement = Message::new(role, content);

@@ -27,13 +27,14 @@ pub(super) struct Summary {
     text: String,
     /// The id of the first message that the summary does not cover.
     first_kept: String,
-    /// The id of the user's message that was being answered, if that lies before the cut. It is sent word for word, and
-    /// so are the steering messages that follow it.
+    /// The id of the user's message that was being answered, if that lies before the cut. It is sent verbatim, and so
+    /// are the steering messages that follow it.
     request: Option<String>,
 }
 
 impl Compaction {
-    /// The compaction of `history`. A summary is discarded once a client has removed the message where it ends.
+    /// Reads the compaction that applies to `history` from the state. A summary is discarded once a client has removed
+    /// the message where it ends.
     pub(super) fn of(history: &[SharedMessage], state: &State) -> Self {
         let mut compaction = COMPACTION.get(state).unwrap_or_default();
         compaction
@@ -82,8 +83,8 @@ impl Compaction {
         }
     }
 
-    /// The messages that a new summary would newly cover, and the index of the first that would stay. None if that
-    /// would save nothing.
+    /// Returns the messages that a new summary would add to the current one, and the index of the first message to
+    /// keep. Returns `None` if summarizing would not shorten the request.
     pub(super) fn older<'a>(&self, history: &'a [SharedMessage], keep: Keep) -> Option<(&'a [SharedMessage], usize)> {
         let start = self.start(history);
         let cut = start + cut::first_kept(&history[start..], keep);

@@ -8,7 +8,7 @@ use crate::prompts::BYTES_PER_TOKEN;
 /// The estimate for an image or a file, whose encoded size says little about its tokens.
 const TOKENS_PER_ATTACHMENT: usize = 1000;
 
-/// How much of the newest history stays as it is.
+/// How much of the most recent history is kept verbatim.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Keep {
     Messages(usize),
@@ -25,7 +25,8 @@ pub(super) fn tokens(message: &SharedMessage) -> usize {
     }
 }
 
-/// The size of a request with its prompt and tools: our estimate, or more if the provider last counted more.
+/// The size of a request with its prompt and tools: an estimate, raised to the provider's count for the last reply if
+/// that is higher.
 pub(crate) fn request_tokens(request: &ChatRequest) -> usize {
     let tools: usize = request
         .tools

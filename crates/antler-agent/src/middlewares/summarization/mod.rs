@@ -31,26 +31,26 @@ use crate::usage::CallerKind;
 /// Used when `keep` is a fraction, but the model's window is unknown.
 const FALLBACK_KEEP: Keep = Keep::Messages(20);
 /// Without a configured trigger, a summary starts at this share of the model's window, or at this many tokens if the
-/// window is unknown. That number leaves room in a window of 128,000 tokens.
+/// window is unknown. The token default leaves headroom in a window of 128,000 tokens.
 const DEFAULT_TRIGGER_FRACTION: f64 = 0.8;
 const DEFAULT_TRIGGER_TOKENS: usize = 80_000;
 /// How much history a summary model reads when its window is unknown and no trigger is configured.
 const DEFAULT_SUMMARY_INPUT_TOKENS: usize = 60_000;
 /// Each round shrinks the history to about a quarter, so this many rounds make any history fit any window.
 const MAX_OVERFLOW_ROUNDS: usize = 5;
-/// The summary model is not asked again with less history than this.
+/// After an overflow, the summary call is not retried with less history than this.
 const MIN_SUMMARY_INPUT_TOKENS: usize = 1000;
 
 pub(crate) struct Summarization {
     config: Arc<AppConfig>,
     model_name: String,
-    /// The model's window, less the `max_tokens` that its reply may take.
+    /// The model's context window, minus the `max_tokens` reserved for its reply.
     max_input_tokens: Option<u64>,
     budget: Budget,
     auxiliary_calls: AuxiliaryCalls,
     /// Set when a summary call fails, so that the run's later steps do not wait for the same failure.
     has_failed: AtomicBool,
-    /// The summaries of a model call that then failed. An outer middleware may repeat the call, and reuses them.
+    /// The compaction made for a model call that then failed. It is reused if an outer middleware retries the call.
     unsaved: Mutex<Option<Compaction>>,
 }
 
@@ -180,8 +180,8 @@ impl Summarization {
             .await;
     }
 
-    /// Adds all of the history but `keep` to the summary, of which a model reads at most `max_tokens`. If the summary
-    /// model fails, the run's own model is asked.
+    /// Extends the summary to cover all of the history except `keep`. The summary model reads at most `max_tokens` of
+    /// that history. If it fails, the run's own model is tried.
     async fn summarize(
         &self,
         compaction: &mut Compaction,

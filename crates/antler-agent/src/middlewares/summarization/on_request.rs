@@ -1,4 +1,4 @@
-//! Compacting by hand: a run with the option `compact` summarizes the history, and does nothing else.
+//! Manual compaction: a run with the option `compact` summarizes the history, and does nothing else.
 
 use antler_graph::{Channel, Context, Graph, GraphError, Next, Step, Write};
 use antler_model::ChatRequest;
@@ -14,25 +14,25 @@ use super::cut::{self, Keep, request_tokens};
 /// The latest summary that a client asked for. It is thread-wide, because a chat client starts its next run from the
 /// checkpoint that it last read, which is older than the summary.
 pub(crate) const REQUESTED_SUMMARY: Channel<RequestedSummary> = Channel::replacing("_requested_summary");
-/// The last reply stays word for word, with the message before it and the user's latest message.
+/// The last reply is kept verbatim, along with the message before it and the user's latest message.
 const KEEP: Keep = Keep::Messages(2);
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct RequestedSummary {
     pub(super) summary: Summary,
-    /// The id of the newest message at the time. Until another follows, the provider's token count is from before the
-    /// summary.
+    /// The id of the newest message when the summary was made. Until another message follows, the provider's last token
+    /// count does not reflect the summary.
     newest_message: String,
     /// An estimate of how many tokens the summary saved.
     saved_tokens: usize,
 }
 
-/// How much of a thread the model is sent.
+/// How much of the model's context a thread uses.
 #[derive(Clone, Copy, Debug)]
 pub struct ContextUse {
     /// The provider's last count, adjusted by an estimate for what has changed since.
     pub tokens: usize,
-    /// How many of the thread's oldest messages a summary stands for.
+    /// How many of the thread's oldest messages the summary replaces.
     pub summarized_messages: usize,
     /// Whether compacting would summarize more.
     pub can_compact: bool,

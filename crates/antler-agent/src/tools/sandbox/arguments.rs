@@ -1,4 +1,4 @@
-//! What the arguments of these tools have in common.
+//! Argument handling that the sandbox tools share.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! `grep`: lines by content.
+//! `grep`: searches files for matching lines.
 
 use std::error::Error;
 use std::sync::{Arc, LazyLock};
@@ -82,7 +82,7 @@ impl FileTool for Grep {
         };
         let has_glob = query.glob.is_some();
         let mut search = files.grep(&args.path, query).await?;
-        // An upload's Markdown copy lies beside it, and has just been searched.
+        // Uploads with a Markdown copy are skipped, because the copy is in the same folder and has just been searched.
         if !search.is_single_file && !has_glob && search.documents.iter().any(|path| path.starts_with(UPLOADS)) {
             let copied = files
                 .uploads()

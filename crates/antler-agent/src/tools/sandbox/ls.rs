@@ -1,4 +1,4 @@
-//! `ls`: what a folder holds.
+//! `ls`: lists a folder's contents.
 
 use std::sync::{Arc, LazyLock};
 

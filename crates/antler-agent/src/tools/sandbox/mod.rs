@@ -25,7 +25,8 @@ pub(crate) use self::bash::Reporter;
 use crate::documents::Documents;
 use crate::workspace::thread_files;
 
-/// The tool that an entry of `tools` asks for. `None` if it is not one of these, or is `bash` and that is off.
+/// Builds the sandbox tool for an entry of `tools`. Returns `None` for any other tool, and for `bash` if the shell is
+/// unavailable.
 pub(crate) fn configured_tool(
     tool: &ToolConfig,
     config: &AppConfig,

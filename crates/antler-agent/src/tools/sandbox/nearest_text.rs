@@ -1,4 +1,4 @@
-//! Finds the lines of a file that are most like a text that it does not contain.
+//! Finds the closest match in a file for a text that does not occur in it exactly.
 
 use std::collections::HashSet;
 

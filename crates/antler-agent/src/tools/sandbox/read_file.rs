@@ -1,4 +1,4 @@
-//! `read_file`: the text of a file, or some of its lines.
+//! `read_file`: reads a file, or a range of its lines.
 
 use std::sync::Arc;
 use std::time::Duration;

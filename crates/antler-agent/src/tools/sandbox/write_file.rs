@@ -1,4 +1,4 @@
-//! `write_file`: a new file, or more at the end of one.
+//! `write_file`: creates, overwrites or appends to a file.
 
 use std::sync::{Arc, LazyLock};
 
@@ -26,7 +26,8 @@ pub(super) struct Args {
     /// Add to the end of the file instead of replacing it.
     #[serde(default, deserialize_with = "lenient::optional")]
     append: Option<bool>,
-    /// Rarely needed, so it is left out of every request's schema. The error of an append that needs it names it.
+    /// This argument is rarely needed, so it is omitted from the schema. When an append needs it, the error message
+    /// tells the model.
     #[schemars(skip)]
     #[serde(default, deserialize_with = "lenient::optional")]
     encoding: Option<String>,

@@ -1,4 +1,4 @@
-//! Calling the vendor that a tool is configured with.
+//! Sends requests to the vendor that a web tool is configured with.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -89,7 +89,7 @@ impl Api {
     }
 }
 
-/// The vendor's answer, if it is a success.
+/// Sends the request, and turns an unsuccessful status into an error.
 pub(super) async fn send(request: RequestBuilder) -> Result<Reply> {
     let reply = Reply::read(request.send().await?).await?;
     if reply.status.is_success() {

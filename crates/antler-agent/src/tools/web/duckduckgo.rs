@@ -102,7 +102,7 @@ fn hits(html: &str) -> Result<Vec<Hit>> {
     Ok(page.select(".result:not(.result--ad)").iter().map(hit).collect())
 }
 
-/// Where a link leads, which may be by way of DuckDuckGo's redirector.
+/// Returns a link's target URL, unwrapping DuckDuckGo's redirect if there is one.
 fn destination(href: &str) -> Option<String> {
     let link = Url::parse(DEFAULT_BASE_URL).ok()?.join(href).ok()?;
     if link.host_str() != Some("duckduckgo.com") {

@@ -1,4 +1,4 @@
-//! `image_search`: a JSON object, whose `results` frontends show as thumbnails.
+//! `image_search`: returns a JSON object, whose `results` frontends show as thumbnails.
 
 use std::sync::{Arc, LazyLock};
 
@@ -35,7 +35,7 @@ struct Args {
     max_results: Option<usize>,
 }
 
-/// Only DuckDuckGo has these, so only with it are they offered.
+/// Search filters. Only DuckDuckGo supports them, so they are not offered with other vendors.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Filters {
     /// Small, Medium, Large or Wallpaper.
@@ -62,7 +62,7 @@ pub(super) struct Image {
     pub(super) title: Option<String>,
     pub(super) image: Option<String>,
     pub(super) thumbnail: Option<String>,
-    /// The page that shows it.
+    /// The URL of the page that contains the image.
     pub(super) url: Option<String>,
 }
 

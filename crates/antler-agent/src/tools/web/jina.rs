@@ -11,7 +11,7 @@ use super::error::Result;
 use crate::user_converter::UserConverter;
 
 const DEFAULT_BASE_URL: &str = "https://r.jina.ai";
-/// The configured timeout is how long Reader waits for the page. It gets this much more to answer.
+/// The configured timeout is how long Reader waits for the page. Reader gets this much extra time to respond.
 pub(super) const GRACE: Duration = Duration::from_secs(20);
 
 pub(super) async fn fetch(api: &Api, converter: &UserConverter, url: &Url) -> Result<Page> {

@@ -25,7 +25,7 @@ use self::api::Api;
 pub(crate) use self::search::count_search_results;
 use crate::user_converter::UserConverter;
 
-/// What the web tools of all runs share.
+/// The HTTP clients and the page cache, which the web tools of all runs share.
 pub(crate) struct Web {
     vendors: Clients,
     public_pages: Clients,
@@ -44,7 +44,7 @@ impl Web {
     }
 }
 
-/// The tool that an entry of `tools` asks for. `None` if it is not one of these.
+/// Builds the web tool for an entry of `tools`. Returns `None` for any other tool.
 pub(crate) fn configured_tool(
     tool: &ToolConfig,
     web: &Arc<Web>,

@@ -1,4 +1,4 @@
-//! `web_search`: a JSON array of `{title, url, snippet}`, which frontends show as links.
+//! `web_search`: returns a JSON array of `{title, url, snippet}`, which frontends show as links.
 
 use std::sync::{Arc, LazyLock};
 

@@ -18,7 +18,7 @@ struct Found {
     unresponsive_engines: Vec<Value>,
 }
 
-/// Not read as a [`Hit`], because some engines give a `description` beside the `content`.
+/// One result. It cannot be parsed as a [`Hit`], because some engines return both `description` and `content`.
 #[derive(Deserialize)]
 struct Match {
     title: Option<String>,

@@ -25,7 +25,7 @@ const VIRTUAL_PATHS: &str = "It starts in /mnt/user-data/workspace and sees the 
 const RELATIVE_PATHS: &str = "The /mnt paths of the file tools do not exist for commands or for the scripts that they \
     run, so use relative paths: it starts in the workspace, beside ../uploads and ../outputs. \
     Skills are in $SKILLS_DIR, and temporary files belong in $TMPDIR.";
-/// How long the start of a background command waits, so that one that fails at once says so in the same call.
+/// How long to wait after starting a background command, so that an immediate failure is reported in the same call.
 const EARLY_EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// The schema is generated once. The description depends on the configuration.

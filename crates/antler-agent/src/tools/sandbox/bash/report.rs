@@ -14,7 +14,8 @@ use crate::state::BACKGROUND_COMMANDS;
 const KILLED_LEFTOVERS: &str = "[The processes that this command left running were killed. To keep one, run it with \
     `background: true`, and without `&`.]";
 
-/// Formats the results of commands. It holds the sandbox's limits, to truncate output and to say which was exceeded.
+/// Formats the results of commands. It holds the sandbox's limits, to truncate output and to name a limit that was
+/// exceeded.
 pub(crate) struct Reporter {
     max_chars: usize,
     max_processes: usize,
@@ -47,7 +48,7 @@ impl Reporter {
 
     /// The state of a background command, and the output that has not been reported yet.
     pub(super) fn background(&self, command: &BackgroundCommand) -> ToolOutput {
-        // The exit is read first, so that a report of the end has all of the output.
+        // The exit is read first, so that the report of a finished command includes all of the output.
         let exit = command.exit();
         let heading = format!(
             "Background command {} {}. {}",
@@ -98,7 +99,7 @@ impl Reporter {
         }
     }
 
-    /// The output, followed by a line for each thing that the sandbox did to the command.
+    /// Formats the output, followed by notes about refused connections and killed leftover processes.
     fn printed(&self, output: Output) -> String {
         let mut printed = self.without_middle(output.text, &output.file);
         let refusals = output
