@@ -47,7 +47,7 @@ pub enum DocumentError {
     #[error("{path} cannot be converted to text: {source}")]
     Conversion { path: String, source: ConversionError },
     #[error("{path} cannot be drawn: {source}")]
-    Drawing { path: String, source: ConversionError },
+    Rendering { path: String, source: ConversionError },
 }
 
 impl Documents {
@@ -64,8 +64,8 @@ impl Documents {
         timeout: Duration,
     ) -> Result<PdfPage, DocumentError> {
         let file = tokio::fs::File::from_std(files.open(path).await?.file);
-        let drawn = self.converter.pdf_page(file, number, timeout).await;
-        drawn.map_err(|source| DocumentError::Drawing {
+        let rendered = self.converter.pdf_page(file, number, timeout).await;
+        rendered.map_err(|source| DocumentError::Rendering {
             path: path.to_owned(),
             source,
         })

@@ -112,7 +112,7 @@ mod tests {
     }
 
     #[test]
-    fn a_wrong_option_is_named() {
+    fn the_error_names_the_invalid_option() {
         for (key, value) in [("is_plan_mode", json!("yes")), ("agent_name", json!("../up"))] {
             assert!(parse(json!({key: value})).unwrap_err().to_string().contains(key));
         }

@@ -80,7 +80,7 @@ impl Services {
     /// Returns the same services, with the sandbox limited to the threads of `config`'s user, and with the mounts in
     /// `config`.
     #[must_use]
-    pub fn under(&self, config: &AppConfig) -> Self {
+    pub fn for_user(&self, config: &AppConfig) -> Self {
         let sandbox = workspace::with_mounts(self.sandbox.within(&config.paths.workspaces), config);
         Self {
             shared: self.shared.clone(),

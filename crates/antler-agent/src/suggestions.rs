@@ -21,11 +21,11 @@ pub async fn suggest_questions(
     conversation: &[(String, Content)],
     count: usize,
 ) -> (Vec<String>, Option<UsageEntry>) {
-    let spoken = conversation
+    let non_empty = conversation
         .iter()
         .map(|(role, content)| (role, content.text()))
         .filter(|(_, text)| !text.trim().is_empty());
-    let conversation: String = spoken
+    let conversation: String = non_empty
         .map(|(role, text)| format!("{role}: {}\n", text.trim()))
         .collect();
     if conversation.is_empty() {
@@ -40,7 +40,7 @@ pub async fn suggest_questions(
     match auxiliary_calls.ask(CallerKind::Suggestions, model_name, prompt).await {
         Ok((reply, usage)) => (questions_in(&reply.text(), count), Some(usage)),
         Err(error) => {
-            tracing::warn!("no suggestions: {error}");
+            tracing::warn!("the suggestions call failed: {error}");
             (Vec::new(), None)
         }
     }

@@ -52,17 +52,21 @@ pub(crate) fn to_plain_text(messages: &[SharedMessage]) -> String {
             Role::Human => lines.push(format!("User: {text}")),
             Role::System => lines.push(format!("System: {text}")),
             Role::Ai(_) => lines.push(format!("Assistant: {text}")),
-            Role::Tool(_) => lines.push(format!("Result: {}", both_ends(&text))),
+            Role::Tool(_) => lines.push(format!("Result: {}", truncate_middle(&text))),
         }
         for call in message.tool_calls() {
-            lines.push(format!("Call: {} {}", call.name, both_ends(&json::to_text(&call.args))));
+            lines.push(format!(
+                "Call: {} {}",
+                call.name,
+                truncate_middle(&json::to_text(&call.args))
+            ));
         }
     }
     lines.join("\n")
 }
 
 /// Cuts the middle out of a long text. The end of a command's output usually says whether it succeeded.
-fn both_ends(text: &str) -> String {
+fn truncate_middle(text: &str) -> String {
     let start = head(text, DETAIL_END_CHARS);
     let rest = &text[start.len()..];
     let end = tail(rest, DETAIL_END_CHARS);

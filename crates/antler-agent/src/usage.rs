@@ -59,12 +59,12 @@ pub(crate) fn usage_entry_for(
             let cached_tokens = input_detail("cache_read").min(usage.input_tokens);
             Usage {
                 cached_tokens,
-                ..one_call(usage.input_tokens, usage.output_tokens)
+                ..single_call_usage(usage.input_tokens, usage.output_tokens)
             }
         }
         None => Usage {
             estimated_calls: 1,
-            ..one_call(estimate_input() as u64, estimate_output(reply) as u64)
+            ..single_call_usage(estimate_input() as u64, estimate_output(reply) as u64)
         },
     };
     if let Some(pricing) = config.model(model).and_then(|model| model.pricing.as_ref()) {
@@ -80,7 +80,7 @@ pub(crate) fn usage_entry_for(
     }
 }
 
-fn one_call(input_tokens: u64, output_tokens: u64) -> Usage {
+fn single_call_usage(input_tokens: u64, output_tokens: u64) -> Usage {
     let total_tokens = input_tokens.saturating_add(output_tokens);
     Usage {
         calls: 1,

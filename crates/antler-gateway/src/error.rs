@@ -65,7 +65,9 @@ impl From<DocumentError> for GatewayError {
         match error {
             DocumentError::File(error) => Self::File(error),
             DocumentError::Io { source, .. } => Self::Io(source),
-            DocumentError::Conversion { .. } | DocumentError::Drawing { .. } => Self::Invalid(format!("path: {error}")),
+            DocumentError::Conversion { .. } | DocumentError::Rendering { .. } => {
+                Self::Invalid(format!("path: {error}"))
+            }
         }
     }
 }

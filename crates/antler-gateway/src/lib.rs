@@ -57,7 +57,7 @@ impl Gateway {
     pub fn new(runtime: Runtime, services: &Services) -> Self {
         let config = runtime.config();
         Self {
-            services: services.under(&config),
+            services: services.for_user(&config),
             config,
             runtime,
         }

@@ -66,7 +66,7 @@ impl Gateway {
     /// Starts and stops servers to match the configuration now, instead of at the next run.
     pub async fn apply_mcp_config(&self) -> Result<()> {
         self.blocking(|services| {
-            services.mcp().follow_config();
+            services.mcp().sync_with_config();
             Ok(())
         })
         .await
@@ -75,7 +75,7 @@ impl Gateway {
     pub async fn mcp_status(&self) -> Result<McpStatusReport> {
         let config = self.config.clone();
         self.blocking(move |services| {
-            let mut mcp_servers = services.mcp().follow_config().statuses(&config);
+            let mut mcp_servers = services.mcp().sync_with_config().statuses(&config);
             // A disabled server has no connection, so it gets the default status.
             for name in services.extensions().current().mcp_servers.keys() {
                 mcp_servers.entry(name.clone()).or_default();

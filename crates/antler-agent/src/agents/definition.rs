@@ -63,7 +63,7 @@ impl CustomAgent {
         }
     }
 
-    pub(super) fn with(self, changes: AgentChanges) -> Self {
+    pub(super) fn with_changes(self, changes: AgentChanges) -> Self {
         let old = self.settings;
         let mut settings = AgentSettings {
             description: changes.description.or(old.description),
@@ -84,12 +84,12 @@ impl CustomAgent {
 impl AgentSettings {
     /// The request settings (`temperature` and `max_tokens`) that override the model's configured ones.
     pub(crate) fn model_overrides(&self) -> JsonObject {
-        let written = self
+        let non_null = self
             .model_settings
             .iter()
             .flatten()
             .filter(|(_, value)| !value.is_null());
-        let allowed = written.filter(|(key, _)| matches!(key.as_str(), "temperature" | "max_tokens"));
+        let allowed = non_null.filter(|(key, _)| matches!(key.as_str(), "temperature" | "max_tokens"));
         allowed.map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 }

@@ -52,7 +52,7 @@ impl Agents {
     }
 
     pub async fn exists(self, name: AgentName) -> Result<bool> {
-        blocking(move || Ok(self.has(&name))).await
+        blocking(move || Ok(self.has_settings_file(&name))).await
     }
 
     pub async fn get(self, name: AgentName) -> Result<CustomAgent> {
@@ -62,10 +62,10 @@ impl Agents {
     pub async fn create(self, name: AgentName, fields: AgentChanges) -> Result<CustomAgent> {
         blocking(move || {
             let folder = LockedFolder::create(&self.folder(&name))?;
-            if self.has(&name) {
+            if self.has_settings_file(&name) {
                 return Err(AgentError::Exists(name));
             }
-            save(&folder, None, CustomAgent::blank(name).with(fields))
+            save(&folder, None, CustomAgent::blank(name).with_changes(fields))
         })
         .await
     }
@@ -74,7 +74,7 @@ impl Agents {
         blocking(move || {
             let folder = self.lock(&name)?;
             let old = self.load(&name)?;
-            save(&folder, Some(&old), old.clone().with(changes))
+            save(&folder, Some(&old), old.clone().with_changes(changes))
         })
         .await
     }
@@ -115,26 +115,26 @@ impl Agents {
 
     /// The blocking version of [`Self::get`].
     pub(crate) fn load(&self, name: &AgentName) -> Result<CustomAgent> {
-        if !self.has(name) {
+        if !self.has_settings_file(name) {
             return Err(AgentError::NotFound(name.clone()));
         }
         let folder = self.folder(name);
-        let shown_as = Path::new(FOLDER).join(name.as_str()).join(SETTINGS_FILE);
+        let display_path = Path::new(FOLDER).join(name.as_str()).join(SETTINGS_FILE);
         Ok(CustomAgent {
             name: name.clone(),
-            settings: parse_yaml(&read_text(&folder.join(SETTINGS_FILE))?, &shown_as)?,
+            settings: parse_yaml(&read_text(&folder.join(SETTINGS_FILE))?, &display_path)?,
             soul: read_text(&folder.join(SOUL_FILE))?.trim().to_owned(),
         })
     }
 
-    fn has(&self, name: &AgentName) -> bool {
+    fn has_settings_file(&self, name: &AgentName) -> bool {
         self.folder(name).join(SETTINGS_FILE).is_file()
     }
 
     fn lock(&self, name: &AgentName) -> Result<LockedFolder> {
         let folder = if_present(LockedFolder::open(&self.folder(name)))?;
         match folder {
-            Some(folder) if self.has(name) => Ok(folder),
+            Some(folder) if self.has_settings_file(name) => Ok(folder),
             _ => Err(AgentError::NotFound(name.clone())),
         }
     }
@@ -169,7 +169,7 @@ mod tests {
         "Keeper".parse().unwrap()
     }
 
-    fn described(description: &str) -> AgentChanges {
+    fn with_description(description: &str) -> AgentChanges {
         AgentChanges {
             description: Some(description.to_owned()),
             ..AgentChanges::default()
@@ -184,7 +184,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn any_description_comes_back_as_it_was_saved() {
+    async fn any_description_round_trips() {
         let home = tempfile::tempdir().unwrap();
         for text in [
             "",
@@ -198,7 +198,7 @@ mod tests {
             &"long ".repeat(60),
         ] {
             let saved = agents(home.path())
-                .create_or_update(name(), described(text))
+                .create_or_update(name(), with_description(text))
                 .await
                 .unwrap();
             assert_eq!(saved.settings.description.as_deref(), Some(text));
@@ -210,7 +210,10 @@ mod tests {
     async fn an_update_keeps_the_keys_that_it_does_not_know() {
         let home = tempfile::tempdir().unwrap();
         let file = with_settings(home.path(), "\u{feff}owner: ops\r\ntool_groups: []\r\n");
-        let updated = agents(home.path()).update(name(), described("Herder")).await.unwrap();
+        let updated = agents(home.path())
+            .update(name(), with_description("Herder"))
+            .await
+            .unwrap();
         assert_eq!(updated.settings.tool_groups, Some(Vec::new()));
         assert!(fs::read_to_string(file).unwrap().contains("owner: ops"));
     }
@@ -220,7 +223,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let file = with_settings(home.path(), "tool_groups: {");
         let error = agents(home.path())
-            .create_or_update(name(), described("Herder"))
+            .create_or_update(name(), with_description("Herder"))
             .await
             .unwrap_err();
         assert!(error.to_string().starts_with("agents/keeper/config.yaml"), "{error}");
@@ -228,7 +231,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn of_simultaneous_creations_one_succeeds() {
+    async fn only_one_concurrent_creation_succeeds() {
         let home = tempfile::tempdir().unwrap();
         let attempts = (0..8).map(|_| agents(home.path()).create(name(), AgentChanges::default()));
         let outcomes = tokio::task::JoinSet::from_iter(attempts).join_all().await;

@@ -177,7 +177,7 @@ fn choose_model(config: &AppConfig, name: Option<&str>) -> Result<usize, GraphEr
         .iter()
         .position(|model| model.name == name)
         .unwrap_or_else(|| {
-            tracing::warn!("no model is named {name:?}; `{}` answers instead", first.name);
+            tracing::warn!("no model is named {name:?}; using `{}` instead", first.name);
             0
         }))
 }

@@ -148,7 +148,7 @@ token_budget: {enabled: true}
         let names = |kind| {
             let names: Vec<_> = chain(&agent, kind)
                 .iter()
-                .map(|one| one.name().replace("Middleware", ""))
+                .map(|middleware| middleware.name().replace("Middleware", ""))
                 .collect();
             names.join(" ")
         };

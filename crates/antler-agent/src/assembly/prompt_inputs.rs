@@ -64,7 +64,7 @@ impl PromptInputs {
             Vec::new()
         };
         custom_subagents.retain(|agent| SubagentType::built_in(agent.name.as_str()).is_none());
-        let (extensions, mcp_servers) = services.mcp().read_and_follow_config();
+        let (extensions, mcp_servers) = services.mcp().read_config_and_sync();
         let mut skills = services.skills().discover(config, &extensions);
         skills.retain(|skill| skill.is_enabled);
         let shell = ShellInventory::read(services, config);

@@ -126,7 +126,7 @@ mod tests {
     ";
 
     #[tokio::test]
-    async fn no_mcp_tool_can_take_the_name_of_one_that_is_offered() {
+    async fn the_names_of_all_offered_tools_are_reserved() {
         let home = tempfile::tempdir().unwrap();
         let options = json!({"is_plan_mode": true, "subagent_enabled": true, "is_bootstrap": true});
         let agent = AgentConfig::for_test(home.path(), RENAMED_TOOLS, options).await;

@@ -9,7 +9,7 @@ use super::{GOAL, Goal};
 use crate::assembly::AgentConfig;
 use crate::auxiliary_calls::AuxiliaryCalls;
 use crate::budget::Budget;
-use crate::middlewares::{GoalReminder, ran_out_of_budget, was_stopped_looping};
+use crate::middlewares::{GoalReminder, ran_out_of_budget, was_stopped_by_loop_detection};
 
 const WRITE_SOURCE: &str = "GoalMiddleware.after_model";
 
@@ -37,7 +37,7 @@ impl WithGoal {
     /// the budget or a cancellation has stopped the turn.
     async fn after_final_reply(&self, mut goal: Goal, state: &State, context: &Context) -> Option<(Update, Next)> {
         let reply = state.messages().last()?;
-        if was_stopped_looping(reply) || ran_out_of_budget(reply) || self.budget.is_exhausted(context) {
+        if was_stopped_by_loop_detection(reply) || ran_out_of_budget(reply) || self.budget.is_exhausted(context) {
             return None;
         }
         let evaluating = self.evaluator.evaluate(&goal, state.messages(), context);

@@ -80,7 +80,7 @@ mod tests {
     }
 
     #[test]
-    fn a_free_name_is_only_made_safe() {
+    fn a_unique_name_is_sanitised_without_a_hash_suffix() {
         assert_eq!(
             aliases(&[("web", "get"), ("my web", "a.b"), ("1st", "鹿")]),
             ["web_get", "my_web_a_b", "_1st__"]
@@ -88,7 +88,7 @@ mod tests {
     }
 
     #[test]
-    fn clashes_are_settled_the_same_way_in_any_order() {
+    fn collisions_are_resolved_the_same_way_in_any_order() {
         let (long, longer) = ("x".repeat(100), "x".repeat(101));
         let mut names = [
             ("s", "a.b"),

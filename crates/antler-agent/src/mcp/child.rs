@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::error::Failure;
 
 /// The environment variables that a server inherits. The official MCP clients pass on the same ones.
-const INHERITED: [&str; 6] = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
+const INHERITED_VARIABLES: [&str; 6] = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 const STDERR_TAIL_LINES: usize = 8;
 const MAX_LINE_BYTES: u64 = 4096;
@@ -35,16 +35,18 @@ impl Child {
             return Err(Failure(format!("its `cwd`, {}, is not a folder", folder.display())));
         }
         command.args(&config.args).current_dir(folder).process_group(0);
-        command
-            .env_clear()
-            .envs(INHERITED.iter().filter_map(|name| Some((name, env.get(name)?))));
+        command.env_clear().envs(
+            INHERITED_VARIABLES
+                .iter()
+                .filter_map(|name| Some((name, env.get(name)?))),
+        );
         command.envs(config.env.iter().map(|(name, value)| (name, value.expose())));
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         #[cfg(target_os = "linux")]
-        end_with_parent(&mut command);
+        terminate_with_parent(&mut command);
 
         let mut process = command
             .spawn()
@@ -67,7 +69,7 @@ impl Child {
     }
 
     /// Stops the process, whose stdin should already be closed. Returns its exit status and last stderr lines, as text.
-    pub(super) async fn end(mut self) -> String {
+    pub(super) async fn stop(mut self) -> String {
         let exit = timeout(EXIT_TIMEOUT, self.process.wait()).await;
         if exit.is_err() {
             self.group.signal(Signal::TERM);
@@ -104,7 +106,7 @@ impl Drop for ProcessGroup {
 /// Terminates the child process if Antler is killed. Linux sends the signal when the spawning thread exits, so that
 /// thread must live as long as Antler does.
 #[cfg(target_os = "linux")]
-fn end_with_parent(command: &mut Command) {
+fn terminate_with_parent(command: &mut Command) {
     // SAFETY: between fork and exec, this makes one system call. It neither allocates nor locks.
     #[expect(unsafe_code)]
     unsafe {

@@ -63,7 +63,7 @@ impl Transport<RoleClient> for LegacySse {
             if let (None | Some("message"), Some(data)) = (event.event.as_deref(), event.data) {
                 match serde_json::from_str(&data) {
                     Ok(message) => return Some(message),
-                    Err(error) => tracing::warn!(%error, "an MCP server sent an event that is no JSON-RPC message"),
+                    Err(error) => tracing::warn!(%error, "an MCP server sent an event that is not a JSON-RPC message"),
                 }
             }
         }

@@ -88,12 +88,12 @@ impl Mcp {
 
     /// Starts the servers that were added or changed in `extensions_config.json`. A server that was removed stops once
     /// no run uses it. This blocks to read the file, but does not wait for any server.
-    pub fn follow_config(&self) -> McpServers {
-        self.read_and_follow_config().1
+    pub fn sync_with_config(&self) -> McpServers {
+        self.read_config_and_sync().1
     }
 
-    /// Like [`Self::follow_config`], but also returns the configuration that was read.
-    pub(crate) fn read_and_follow_config(&self) -> (Arc<ExtensionsConfig>, McpServers) {
+    /// Like [`Self::sync_with_config`], but also returns the configuration that was read.
+    pub(crate) fn read_config_and_sync(&self) -> (Arc<ExtensionsConfig>, McpServers) {
         let mut servers = self.servers.lock();
         let extensions = self.extensions.current();
         let enabled = extensions.mcp_servers.iter().filter(|(_, config)| config.enabled);
@@ -118,7 +118,7 @@ impl McpServers {
     /// Returns the tools for a run. It waits only for servers that have just been started.
     pub(crate) async fn tools(&self, config: &AppConfig, sandbox: &Sandbox) -> Vec<Arc<dyn Tool>> {
         for server in self.0.values() {
-            server.wait_for_run().await;
+            server.wait_for_startup().await;
         }
         let aliased_tools = self.aliased_tools(config).into_iter();
         aliased_tools
@@ -140,9 +140,9 @@ impl McpServers {
     }
 
     /// Waits for each server's first attempt to connect. The servers start concurrently, so the waits overlap.
-    pub async fn first_attempts(&self) {
+    pub async fn wait_for_first_attempts(&self) {
         for server in self.0.values() {
-            server.first_attempt().await;
+            server.wait_for_first_attempt().await;
         }
     }
 
@@ -155,8 +155,10 @@ impl McpServers {
                 Connection::Up(_) => (Phase::Connected, None),
                 Connection::Down(reason) => (Phase::Failed, Some(reason)),
             };
-            let own = aliased_tools.iter().filter(|(_, owner, _)| Arc::ptr_eq(owner, server));
-            let tools = own.map(|(alias, _, tool)| (alias.clone(), tool.name.clone())).collect();
+            let server_tools = aliased_tools.iter().filter(|(_, owner, _)| Arc::ptr_eq(owner, server));
+            let tools = server_tools
+                .map(|(alias, _, tool)| (alias.clone(), tool.name.clone()))
+                .collect();
             McpStatus { status, error, tools }
         };
         self.0

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::error::Failure;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+const TOKEN_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(3600);
 
 pub(super) struct Tokens {
@@ -50,7 +50,7 @@ impl Tokens {
         let token = self
             .fetch(&mut state.config)
             .await
-            .map_err(|why| Failure(format!("no OAuth token: {why}")))?;
+            .map_err(|reason| Failure(format!("no OAuth token: {reason}")))?;
         Ok(state.token.insert(token).header.clone())
     }
 
@@ -73,7 +73,7 @@ impl Tokens {
         let request = request.form(&Vec::from_iter(form.iter().map(|(name, value)| (name, value.expose()))));
         let issued = Instant::now();
         let response = request
-            .timeout(TIMEOUT)
+            .timeout(TOKEN_REQUEST_TIMEOUT)
             .send()
             .await
             .map_err(|error| Failure::of(&error))?;
@@ -82,8 +82,8 @@ impl Tokens {
         let reply = match reply {
             Ok(reply) if status.is_success() => reply,
             Err(error) if status.is_success() => return Err(Failure::of(&error)),
-            refusal => {
-                let code = refusal
+            error_reply => {
+                let code = error_reply
                     .ok()
                     .and_then(|reply| Some(format!(" ({})", reply["error"].as_str()?)));
                 return Err(Failure(format!(

@@ -17,7 +17,7 @@ use super::tool::ToolListing;
 
 /// How long after a server's start a run will wait for its tools.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(10);
-const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const INITIAL_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
 /// The backoff is cut to this when a run needs the server.
 const BACKOFF_WHEN_NEEDED: Duration = Duration::from_secs(5);
@@ -109,7 +109,7 @@ impl Server {
     }
 
     /// Waits for the first attempt to connect, which `session_init_timeout` bounds.
-    pub(super) async fn first_attempt(&self) {
+    pub(super) async fn wait_for_first_attempt(&self) {
         self.shorten_backoff();
         let mut state = self.shared.state.subscribe();
         let attempted = state.wait_for(|state| !matches!(state.connection, Connection::Starting));
@@ -117,13 +117,13 @@ impl Server {
     }
 
     /// Waits for the first attempt to connect, but no later than [`STARTUP_TIMEOUT`] after the server's start.
-    pub(super) async fn wait_for_run(&self) {
-        if timeout_at(self.started + STARTUP_TIMEOUT, self.first_attempt())
+    pub(super) async fn wait_for_startup(&self) {
+        if timeout_at(self.started + STARTUP_TIMEOUT, self.wait_for_first_attempt())
             .await
             .is_err()
         {
             tracing::debug!(
-                "a run goes without the MCP server `{}`, which is still starting",
+                "a run skips the MCP server `{}`, which is still starting",
                 self.shared.name
             );
         }
@@ -168,12 +168,12 @@ impl Server {
     async fn peer(&self) -> Result<Peer<RoleClient>, String> {
         self.shared.needed.notify_one();
         let mut state = self.shared.state.subscribe();
-        let decided = state.wait_for(|state| match &state.connection {
+        let up_or_down = state.wait_for(|state| match &state.connection {
             Connection::Up(peer) => !peer.is_transport_closed(),
             Connection::Starting | Connection::Reconnecting => false,
             Connection::Down(_) => true,
         });
-        let connection = timeout(self.config.session_init_timeout, decided)
+        let connection = timeout(self.config.session_init_timeout, up_or_down)
             .await
             .ok()
             .and_then(Result::ok);
@@ -193,16 +193,16 @@ struct Supervisor {
 
 impl Supervisor {
     async fn run(mut self) {
-        let mut backoff = FIRST_BACKOFF;
+        let mut backoff = INITIAL_BACKOFF;
         while let Some(opened) = self.stop.run_until_cancelled(self.connector.open()).await {
             match opened {
                 Ok((session, tools)) => {
-                    let since = Instant::now();
+                    let connected_at = Instant::now();
                     let Some(failure) = self.run_session(session, tools).await else {
                         break;
                     };
-                    backoff = if since.elapsed() > STABLE_SESSION_AGE {
-                        FIRST_BACKOFF
+                    backoff = if connected_at.elapsed() > STABLE_SESSION_AGE {
+                        INITIAL_BACKOFF
                     } else {
                         backoff
                     };
@@ -217,7 +217,7 @@ impl Supervisor {
             self.stop.run_until_cancelled(self.back_off(backoff)).await;
             backoff = MAX_BACKOFF.min(backoff * 2);
         }
-        self.connector.end_program().await;
+        self.connector.stop_child().await;
     }
 
     /// Runs a session until it ends. Returns why it was lost, or `None` if it was closed because the server was
@@ -274,14 +274,14 @@ impl Supervisor {
         });
         if !matches!(before.connection, Connection::Down(_)) {
             tracing::warn!(
-                "runs go without the MCP server `{}` until it answers: {reason}",
+                "the MCP server `{}` is unavailable to runs until it reconnects: {reason}",
                 self.shared.name
             );
         }
     }
 
     async fn describe_failure(&mut self, Failure(reason): Failure) -> String {
-        Failure(reason + &self.connector.end_program().await).without_secrets(&self.connector.config)
+        Failure(reason + &self.connector.stop_child().await).without_secrets(&self.connector.config)
     }
 
     async fn back_off(&self, backoff: Duration) {

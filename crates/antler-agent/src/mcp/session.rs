@@ -30,7 +30,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_CONCURRENT_REQUESTS: usize = 256;
 const RESUBSCRIBE_DELAY: Duration = Duration::from_secs(5);
 
-pub(super) type Session = RunningService<RoleClient, Listener>;
+pub(super) type Session = RunningService<RoleClient, SessionHandler>;
 
 /// Opens a server's sessions, one after another.
 pub(super) struct Connector {
@@ -56,7 +56,7 @@ impl Connector {
         }
     }
 
-    /// Opens a session. Whether or not that succeeds, [`end_program`](Self::end_program) must be called afterwards.
+    /// Opens a session. Whether or not that succeeds, [`stop_child`](Self::stop_child) must be called afterwards.
     pub(super) async fn open(&mut self) -> Result<(Session, Vec<Arc<ToolListing>>), Failure> {
         let limit = self.config.session_init_timeout;
         let opening = async {
@@ -70,10 +70,10 @@ impl Connector {
     }
 
     /// Stops the server's child process, if it has one, and returns its exit status and last stderr lines as text.
-    pub(super) async fn end_program(&mut self) -> String {
+    pub(super) async fn stop_child(&mut self) -> String {
         self.tool_watcher = None;
         match self.child.take() {
-            Some(child) => child.end().await,
+            Some(child) => child.stop().await,
             None => String::new(),
         }
     }
@@ -87,7 +87,7 @@ impl Connector {
             result => return result.map_err(|error| Failure::of(&error)),
         };
         // Version 2026-07-28 has no `initialize`. The failed attempt closed the transport, so start a new one.
-        self.end_program().await;
+        self.stop_child().await;
         let discover = ClientLifecycleMode::Discover {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
         };
@@ -109,7 +109,7 @@ impl Connector {
         &mut self,
         lifecycle: ClientLifecycleMode,
     ) -> Result<Result<Session, ClientInitializeError>, Failure> {
-        let listener = Listener {
+        let handler = SessionHandler {
             tools_changed: self.tools_changed.clone(),
         };
         Ok(
@@ -117,13 +117,13 @@ impl Connector {
                 McpTransport::Stdio(command) => {
                     let (child, pipes) = Child::spawn(&command, &self.env)?;
                     self.child = Some(child);
-                    listener.serve_with_lifecycle(pipes, lifecycle).await
+                    handler.serve_with_lifecycle(pipes, lifecycle).await
                 }
                 McpTransport::Http(endpoint) => {
                     let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
                         .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
                     let transport = StreamableHttpClientTransport::with_client(self.remote(&endpoint).await?, config);
-                    match listener.serve_with_lifecycle(transport, lifecycle.clone()).await {
+                    match handler.serve_with_lifecycle(transport, lifecycle.clone()).await {
                         // A server with only the older transport refuses the POST. The transport cannot be detected
                         // from the URL.
                         Err(error) if refuses_post(&error) => {
@@ -131,17 +131,17 @@ impl Connector {
                             else {
                                 return Ok(Err(error));
                             };
-                            let listener = Listener {
+                            let handler = SessionHandler {
                                 tools_changed: self.tools_changed.clone(),
                             };
-                            listener.serve_with_lifecycle(transport, lifecycle).await
+                            handler.serve_with_lifecycle(transport, lifecycle).await
                         }
                         outcome => outcome,
                     }
                 }
                 McpTransport::Sse(endpoint) => {
                     let transport = LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await?;
-                    listener.serve_with_lifecycle(transport, lifecycle).await
+                    handler.serve_with_lifecycle(transport, lifecycle).await
                 }
             },
         )
@@ -228,11 +228,11 @@ fn is_unknown_method(error: &ServiceError) -> bool {
 }
 
 /// The client side of a session. It declares no capabilities: no sampling, roots or elicitation.
-pub(super) struct Listener {
+pub(super) struct SessionHandler {
     tools_changed: Arc<Notify>,
 }
 
-impl ClientHandler for Listener {
+impl ClientHandler for SessionHandler {
     fn get_info(&self) -> ClientConfig {
         ClientConfig::new(
             ClientCapabilities::default(),

@@ -91,7 +91,7 @@ impl Memory {
 
     /// Sets every empty timestamp of the memory and its facts to `fallback`. DeerFlow's March 2026 web app crashes on
     /// an empty timestamp.
-    pub(super) fn with_times(mut self, fallback: &str) -> Self {
+    pub(super) fn with_default_timestamps(mut self, fallback: &str) -> Self {
         let fact_times = self.facts.iter_mut().map(|fact| &mut fact.created_at);
         for time in fact_times.chain([&mut self.last_updated]) {
             if time.is_empty() {

@@ -13,7 +13,7 @@ use crate::AgentName;
 
 const MAX_FACT_CHARS: usize = 2000;
 /// The `source` of a fact that a user added by hand.
-const MANUAL: &str = "manual";
+const MANUAL_SOURCE: &str = "manual";
 
 pub enum MemoryEdit {
     AddFact(FactFields),
@@ -76,7 +76,7 @@ impl MemoryEdit {
                     category: "context".to_owned(),
                     confidence: 1.0,
                     created_at: now(),
-                    source: MANUAL.to_owned(),
+                    source: MANUAL_SOURCE.to_owned(),
                     ..Fact::default()
                 })?;
                 if memory.facts.len() >= max_facts {
@@ -95,7 +95,7 @@ impl MemoryEdit {
             Self::Replace(new) if new.facts.len() > max_facts => return Err(MemoryEditError::Full(max_facts)),
             Self::Replace(new) => {
                 *memory = *new;
-                give_distinct_ids(&mut memory.facts);
+                ensure_unique_ids(&mut memory.facts);
             }
         }
         Ok(())
@@ -124,7 +124,7 @@ impl FactFields {
 }
 
 /// Replaces empty and duplicate ids, because facts are edited and deleted by id.
-fn give_distinct_ids(facts: &mut [Fact]) {
+fn ensure_unique_ids(facts: &mut [Fact]) {
     let mut seen = HashSet::new();
     for fact in facts {
         if fact.id.is_empty() || !seen.insert(fact.id.clone()) {

@@ -34,7 +34,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn summaries_come_first_and_the_least_sure_facts_go() {
+    fn summaries_come_first_and_the_least_confident_facts_are_dropped() {
         let memory: Memory = from_value(json!({
             "history": {"longTermBackground": {"summary": "Joiner"}},
             "facts": [{"content": "May sail", "confidence": 0.7}, {"content": "Likes\noak", "confidence": 0.9}],

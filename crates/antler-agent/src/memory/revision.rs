@@ -69,8 +69,8 @@ impl Revision {
             // Among facts of equal confidence the oldest is dropped, since otherwise a full memory could never take a
             // new one.
             let confidence = |index: &usize| memory.facts[*index].confidence;
-            let weakest = (0..memory.facts.len()).min_by(|a, b| confidence(a).total_cmp(&confidence(b)));
-            memory.facts.remove(weakest.unwrap_or_default());
+            let least_confident = (0..memory.facts.len()).min_by(|a, b| confidence(a).total_cmp(&confidence(b)));
+            memory.facts.remove(least_confident.unwrap_or_default());
         }
     }
 
@@ -158,7 +158,7 @@ mod tests {
     }
 
     #[test]
-    fn fences_and_nulls_do_not_block_the_rest() {
+    fn a_revision_applies_despite_code_fences_and_nulls() {
         let reply = r#"Here {it} is: ```json
             {"user": null, "factsToRemove": null, "newFacts": [null, {"content": "Unsure", "confidence": null},
              {"content": "Sure", "category": null, "confidence": "0.9"}]}```"#;
@@ -166,12 +166,12 @@ mod tests {
     }
 
     #[test]
-    fn a_reply_that_was_cut_off_is_no_revision() {
+    fn a_truncated_reply_is_not_a_revision() {
         assert!(Revision::in_reply(r#"{"newFacts": [{"content": "A", "confidence": 1}, {"cont"#).is_none());
     }
 
     #[test]
-    fn repeats_do_not_pile_up_and_the_weakest_facts_make_room() {
+    fn duplicates_are_skipped_and_the_least_confident_facts_are_evicted() {
         let fact = |content, confidence| json!({"content": content, "confidence": confidence});
         let memory = json!({"facts": [fact("Old", 0.8), fact("Likes oak", 0.9)]});
         let reply = json!({"newFacts": [fact("likes  oak.", 1.0), fact("New", 0.8)]}).to_string();

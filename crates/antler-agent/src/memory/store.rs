@@ -29,7 +29,7 @@ impl Memories {
     pub async fn read(&self, config: &AppConfig, agent: Option<&AgentName>) -> io::Result<Memory> {
         let file = MemoryFile::of(config, agent);
         let home = config.paths.home.clone();
-        blocking(move || Ok(file.read()?.with_times(&creation_time(&home)))).await
+        blocking(move || Ok(file.read()?.with_default_timestamps(&creation_time(&home)))).await
     }
 
     /// Why the latest update failed, if it did.
@@ -185,7 +185,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn the_updates_of_several_processes_take_turns() {
+    async fn updates_from_several_processes_run_one_at_a_time() {
         let home = tempfile::tempdir().unwrap();
         let file = MemoryFile {
             path: home.path().join("new/memory.json"),
@@ -205,7 +205,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_deleted_agents_folder_is_not_made_again() {
+    async fn a_deleted_agents_folder_is_not_recreated() {
         let home = tempfile::tempdir().unwrap();
         MemoryFile {
             path: home.path().join("gone/memory.json"),

@@ -39,10 +39,10 @@ impl Middleware for BackgroundCommands {
     ) -> Result<ModelResponse, GraphError> {
         let (changes, lines) = self.changes(&thread_files(&self.sandbox, context).shell(), state);
         if changes.is_empty() {
-            NOTICES.show(&mut request.messages, state);
+            NOTICES.insert_into(&mut request.messages, state);
             return next.run(request, state, context).await;
         }
-        let mut written = BACKGROUND_COMMANDS.write(&changes);
+        let mut own_update = BACKGROUND_COMMANDS.write(&changes);
         if !lines.is_empty()
             && let Some(latest) = request
                 .messages
@@ -50,13 +50,13 @@ impl Middleware for BackgroundCommands {
                 .rfind(|message| message.as_tool_result().is_none())
         {
             let notice = fill(prompts::BACKGROUND_ENDED, &[("commands", &lines.join("\n"))]);
-            written = written.and(NOTICES.write(latest, notice));
+            own_update = own_update.and(NOTICES.write(latest, notice));
         }
-        NOTICES.show(&mut request.messages, &state.with(&written));
+        NOTICES.insert_into(&mut request.messages, &state.with(&own_update));
         let ModelResponse { message, update } = next.run(request, state, context).await?;
         Ok(ModelResponse {
             message,
-            update: written.and(update),
+            update: own_update.and(update),
         })
     }
 }
@@ -74,7 +74,7 @@ impl BackgroundCommands {
                 (None, None) => drop(changes.insert(command.id.clone(), true)),
                 (Some(true), Some(_)) => {
                     changes.insert(command.id.clone(), false);
-                    lines.push(self.reporter.line(&command));
+                    lines.push(self.reporter.summary_line(&command));
                 }
                 _ => {}
             }

@@ -44,7 +44,7 @@ impl Middleware for GoalReminder {
         context: &Context,
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
-        REMINDERS.show(&mut request.messages, state);
+        REMINDERS.insert_into(&mut request.messages, state);
         next.run(request, state, context).await
     }
 }

@@ -31,7 +31,7 @@ impl Middleware for LoopDetection {
         context: &Context,
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
-        WARNINGS.show(&mut request.messages, state);
+        WARNINGS.insert_into(&mut request.messages, state);
         next.run(request, state, context).await
     }
 
@@ -47,7 +47,7 @@ impl Middleware for LoopDetection {
     }
 }
 
-pub(crate) fn was_stopped_looping(reply: &Message) -> bool {
+pub(crate) fn was_stopped_by_loop_detection(reply: &Message) -> bool {
     reply.finish_reason() == Some(LOOP_DETECTED)
 }
 
@@ -268,7 +268,7 @@ mod tests {
     }
 
     #[test]
-    fn a_call_that_recurs_between_new_work_is_no_loop() {
+    fn a_call_that_recurs_between_new_work_is_not_a_loop() {
         let command = |n: usize| {
             if n.is_multiple_of(11) {
                 "ls".to_owned()
@@ -281,7 +281,7 @@ mod tests {
     }
 
     #[test]
-    fn one_tool_can_be_used_only_so_often() {
+    fn calls_to_one_tool_are_limited_per_turn() {
         let marks = verdicts((0..50).map(|n| (n.to_string(), String::new())));
         assert_eq!(
             marks.match_indices(['W', 'S']).collect::<Vec<_>>(),

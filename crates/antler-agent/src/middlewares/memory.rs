@@ -96,7 +96,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_thread_is_learned_from_in_bounded_batches() {
+    fn a_long_thread_is_split_into_bounded_batches() {
         let turn = |n| {
             [
                 Message::human(format!("q{n}")).into(),
@@ -113,7 +113,7 @@ mod tests {
     }
 
     #[test]
-    fn an_upload_without_words_teaches_nothing() {
+    fn an_upload_without_text_gives_no_conversation() {
         let upload = Message::human("<uploaded_files>a.txt</uploaded_files>\n\n");
         assert_eq!(conversation(&[upload.into(), Message::ai("I see a.txt").into()]), None);
     }

@@ -34,7 +34,7 @@ pub(crate) use clarification::Clarification;
 pub(crate) use dangling_tool_call::DanglingToolCall;
 pub(crate) use goal_reminder::GoalReminder;
 pub(crate) use long_results::LongResults;
-pub(crate) use loop_detection::{LoopDetection, was_stopped_looping};
+pub(crate) use loop_detection::{LoopDetection, was_stopped_by_loop_detection};
 pub(crate) use memory::Memory;
 pub(crate) use nudge::Nudge;
 pub(crate) use prompt_context::PromptContext;

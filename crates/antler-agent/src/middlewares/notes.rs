@@ -25,26 +25,26 @@ impl Notes {
         self.0.raw(state).is_none()
     }
 
-    pub(super) fn on<'a>(&self, message: &Message, state: &'a State) -> Option<&'a str> {
+    pub(super) fn get<'a>(&self, message: &Message, state: &'a State) -> Option<&'a str> {
         self.0.raw(state)?.get(&message.id)?.as_str()
     }
 
     /// Inserts each note as a separate user message, after the message that it is attached to.
-    pub(super) fn show(&self, messages: &mut Vec<SharedMessage>, state: &State) {
+    pub(super) fn insert_into(&self, messages: &mut Vec<SharedMessage>, state: &State) {
         if !self.is_empty(state) {
             insert_after(messages, |message| {
-                Some(Message::human(self.on(message, state)?).into())
+                Some(Message::human(self.get(message, state)?).into())
             });
         }
     }
 }
 
 /// Inserts each message's note after that message and its tool results, which providers require to stay together.
-pub(super) fn insert_after(messages: &mut Vec<SharedMessage>, note_on: impl Fn(&Message) -> Option<SharedMessage>) {
+pub(super) fn insert_after(messages: &mut Vec<SharedMessage>, note_for: impl Fn(&Message) -> Option<SharedMessage>) {
     let mut pending_note = None;
     for message in std::mem::take(messages) {
         if message.as_tool_result().is_none() {
-            messages.extend(std::mem::replace(&mut pending_note, note_on(&message)));
+            messages.extend(std::mem::replace(&mut pending_note, note_for(&message)));
         }
         messages.push(message);
     }

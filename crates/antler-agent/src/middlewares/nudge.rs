@@ -61,7 +61,7 @@ impl Middleware for Nudge {
 fn with_nudges(mut request: ChatRequest, state: &State) -> ChatRequest {
     if !NUDGES.is_empty(state) {
         insert_after(&mut request.messages, |reply| {
-            Some(nudge_after(reply, NUDGES.on(reply, state)?))
+            Some(nudge_after(reply, NUDGES.get(reply, state)?))
         });
     }
     continue_stopped_replies(&mut request.messages);
@@ -106,7 +106,7 @@ fn nudge_for(reply: &Message, state: &State) -> Option<String> {
     let mut calls = turn.iter().flat_map(|message| message.tool_calls());
     let was_nudged = turn
         .iter()
-        .any(|message| !is_empty(message) && NUDGES.on(message, state).is_some());
+        .any(|message| !is_empty(message) && NUDGES.get(message, state).is_some());
     if was_nudged || !calls.any(|call| call.name == WRITE_TODOS) {
         return None;
     }

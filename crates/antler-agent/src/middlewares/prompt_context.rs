@@ -202,15 +202,15 @@ mod tests {
     }
 
     #[test]
-    fn a_change_is_told_once_and_again_if_its_message_is_summarized_away() {
+    fn a_change_is_sent_once_and_again_if_its_message_is_summarized_away() {
         let pinned = PromptContext::new(None, "Monday", "- Rows\n- Bakes").current;
         let later = PromptContext::new(None, "Tuesday", "- Rows\n- Sails");
         let mut changes = BTreeMap::new();
-        let mut tells = |sent: &[SharedMessage]| !later.record_change(&pinned, &mut changes, sent).is_empty();
-        assert!(!tells(&[user("a"), Message::ai("Hello").into()]));
-        assert!(tells(&[user("a"), user("b")]));
-        assert!(!tells(&[user("a"), user("b"), user("c")]));
-        assert!(tells(&[user("c"), user("d")]));
+        let mut records_change = |sent: &[SharedMessage]| !later.record_change(&pinned, &mut changes, sent).is_empty();
+        assert!(!records_change(&[user("a"), Message::ai("Hello").into()]));
+        assert!(records_change(&[user("a"), user("b")]));
+        assert!(!records_change(&[user("a"), user("b"), user("c")]));
+        assert!(records_change(&[user("c"), user("d")]));
         let expected = Change {
             today: Some("Tuesday".into()),
             added: vec!["- Sails".into()],

@@ -65,7 +65,7 @@ impl Middleware for SkillLoading {
         }
         if !LOADED.is_empty(state) {
             for message in &mut request.messages {
-                if let Some(block) = LOADED.on(message, state) {
+                if let Some(block) = LOADED.get(message, state) {
                     *message = prefixed(message, block).into();
                 }
             }
@@ -91,8 +91,8 @@ impl SkillLoading {
     }
 
     /// The skills that `message` loads, by a slash command or by naming their file in a tool call.
-    fn used_by<'a>(&'a self, message: &'a Message, state: &State) -> impl Iterator<Item = &'a Skill> {
-        let invoked = LOADED.on(message, state).and_then(|_| self.invoked_by(message));
+    fn loaded_by<'a>(&'a self, message: &'a Message, state: &State) -> impl Iterator<Item = &'a Skill> {
+        let invoked = LOADED.get(message, state).and_then(|_| self.invoked_by(message));
         let is_read = move |skill: &&Skill| {
             let mut arguments = message.tool_calls().iter().flat_map(|call| {
                 ["path", "command"]
@@ -121,7 +121,7 @@ impl SkillLoading {
             .rev()
             .filter(|message| !sent.contains(&message.id));
         replaced
-            .flat_map(|message| self.used_by(message, state))
+            .flat_map(|message| self.loaded_by(message, state))
             .filter(|skill| seen.insert(&skill.path))
             .collect()
     }

@@ -59,10 +59,10 @@ fn tasks_before(call: &ToolCall, messages: &[SharedMessage]) -> usize {
         .flat_map(|message| message.tool_calls())
         .filter(is_task)
         .count();
-    let from_this_on = last_calls(messages)
+    let this_and_later = last_calls(messages)
         .iter()
         .skip_while(|other| *other != call)
         .filter(is_task)
         .count();
-    in_turn.saturating_sub(from_this_on)
+    in_turn.saturating_sub(this_and_later)
 }

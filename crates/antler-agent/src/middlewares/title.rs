@@ -73,12 +73,12 @@ impl Title {
         );
         let auxiliary_calls = self.auxiliary_calls.clone();
         let model_name = self.config.model_name.clone();
-        let asking = async move {
+        let request = async move {
             auxiliary_calls
                 .ask_in_run(CallerKind::Title, model_name.as_deref(), prompt, &context)
                 .await
         };
-        let call = tokio::spawn(asking.in_current_span());
+        let call = tokio::spawn(request.in_current_span());
         PendingTitle {
             call: AbortOnDropHandle::new(call),
             deadline: Instant::now() + TITLE_TIMEOUT,

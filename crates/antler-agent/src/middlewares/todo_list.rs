@@ -30,7 +30,7 @@ impl Middleware for TodoList {
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
         let reminder = reminder(&request.messages, state).unwrap_or_default();
-        REMINDERS.show(&mut request.messages, &state.with(&reminder));
+        REMINDERS.insert_into(&mut request.messages, &state.with(&reminder));
         let ModelResponse { message, update } = next.run(request, state, context).await?;
         Ok(ModelResponse {
             message,
@@ -67,7 +67,7 @@ fn writes_todos(call: &ToolCall) -> bool {
 /// A new reminder, if there are todos and nothing in `view` shows them.
 fn reminder(view: &[SharedMessage], state: &State) -> Option<Update> {
     let shows_list = |message: &SharedMessage| {
-        message.tool_calls().iter().any(writes_todos) || REMINDERS.on(message, state).is_some()
+        message.tool_calls().iter().any(writes_todos) || REMINDERS.get(message, state).is_some()
     };
     let todos = TODOS
         .get(state)

@@ -88,7 +88,7 @@ impl Middleware for Uploads {
             return next.run(request, state, context).await;
         }
         for message in request.messages.iter_mut().filter(|message| message.is_human()) {
-            if let Some(block) = BLOCKS.on(message, state) {
+            if let Some(block) = BLOCKS.get(message, state) {
                 *message = self.with_blocks.get_or_make(&message.id, || prefixed(message, block));
             }
         }
@@ -187,7 +187,7 @@ mod tests {
     }
 
     #[test]
-    fn of_many_earlier_files_the_most_recent_are_listed() {
+    fn only_the_most_recent_earlier_files_are_listed() {
         let file = |n| Upload {
             filename: format!("{n}.txt"),
             size: 1,

@@ -25,7 +25,7 @@ pub(crate) struct ViewImage {
 impl ViewImage {
     fn with_images(&self, mut request: ChatRequest, state: &State) -> ChatRequest {
         if IMAGE_VIEWS.raw(state).is_some() {
-            REFUSALS.show(&mut request.messages, state);
+            REFUSALS.insert_into(&mut request.messages, state);
             insert_after(&mut request.messages, |message| self.image_message_for(message, state));
         }
         request

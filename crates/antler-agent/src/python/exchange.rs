@@ -118,7 +118,7 @@ impl<'a> Exchange<'a> {
 }
 
 /// Reads a state update. The agent's own channels go through their reducers, and any other is replaced.
-pub(super) fn update_of(values: JsonObject) -> Result<Update, GraphError> {
+pub(super) fn parse_update(values: JsonObject) -> Result<Update, GraphError> {
     let parsed = thread_state().parse(values.clone());
     let mut update = parsed.map_err(|error| GraphError::new("InvalidUpdateError", error))?;
     for (name, value) in values {

@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::exchange::{Caller, Messages, graph_error, update_of};
+use super::exchange::{Caller, Messages, graph_error, parse_update};
 use super::model::tool_specs;
-use super::tool::{PythonOutput, crashed};
+use super::tool::{PythonOutput, tool_error};
 
 /// What the worker raises when a wrapper's `handler` fails. If the wrapper does not catch it, the handler's original
 /// error is reported instead.
@@ -61,7 +61,7 @@ impl PythonMiddleware {
             .caller
             .open("middleware.hook", head, Messages::default(), state, context)
             .await;
-        update_of(exchange.map_err(graph_error)?.result().await.map_err(graph_error)?)
+        parse_update(exchange.map_err(graph_error)?.result().await.map_err(graph_error)?)
     }
 }
 
@@ -151,11 +151,14 @@ impl Middleware for PythonMiddleware {
                     if earlier.as_ref().is_none_or(Result::is_err) {
                         context.show_reply(&message);
                     }
-                    let update = earlier.and_then(Result::ok).unwrap_or_default().and(update_of(values)?);
+                    let update = earlier
+                        .and_then(Result::ok)
+                        .unwrap_or_default()
+                        .and(parse_update(values)?);
                     return Ok(ModelResponse { message, update });
                 }
-                (Err(HostError::Raised(failure)), Some(Err(first))) if failure.error == HANDLER_ERROR => {
-                    return Err(first);
+                (Err(HostError::Raised(failure)), Some(Err(handler_error))) if failure.error == HANDLER_ERROR => {
+                    return Err(handler_error);
                 }
                 (Err(error), _) => return Err(graph_error(error)),
             }
@@ -178,12 +181,12 @@ impl Middleware for PythonMiddleware {
             .caller
             .open("middleware.wrap_tool_call", head, Messages::default(), state, context)
             .await;
-        let mut exchange = exchange.map_err(crashed)?;
+        let mut exchange = exchange.map_err(tool_error)?;
         let mut last: Option<Result<ToolOutput, ToolError>> = None;
         loop {
             match (exchange.next().await, last.take()) {
                 (Ok(Incoming::Call(handler, changed)), _) => {
-                    let output = next.run(&changed.head().map_err(crashed)?, state, context).await;
+                    let output = next.run(&changed.head().map_err(tool_error)?, state, context).await;
                     match &output {
                         Ok(output) => handler.reply(&json!({"content": output.content, "status": output.status}), &[]),
                         Err(error) => handler.fail(error),
@@ -192,7 +195,7 @@ impl Middleware for PythonMiddleware {
                 }
                 (Ok(Incoming::Message(_)), earlier) => last = earlier,
                 (Ok(Incoming::End(result)), earlier) => {
-                    let output = result.head::<PythonOutput>().map_err(crashed)?.into_output()?;
+                    let output = result.head::<PythonOutput>().map_err(tool_error)?.into_output()?;
                     let inner = earlier.and_then(Result::ok).unwrap_or_default();
                     return Ok(ToolOutput {
                         update: inner.update.and(output.update),
@@ -200,10 +203,10 @@ impl Middleware for PythonMiddleware {
                         ..output
                     });
                 }
-                (Err(HostError::Raised(failure)), Some(Err(first))) if failure.error == HANDLER_ERROR => {
-                    return Err(first);
+                (Err(HostError::Raised(failure)), Some(Err(handler_error))) if failure.error == HANDLER_ERROR => {
+                    return Err(handler_error);
                 }
-                (Err(error), _) => return Err(crashed(error)),
+                (Err(error), _) => return Err(tool_error(error)),
             }
         }
     }

@@ -30,7 +30,7 @@ pub(crate) struct Python {
     host: Host,
     /// The descriptions, keyed by [`Host::generation`] and the entry. `None` marks an entry that failed to import, and
     /// whose warning has already been reported.
-    described: Mutex<HashMap<(u64, String), Option<Value>>>,
+    descriptions: Mutex<HashMap<(u64, String), Option<Value>>>,
 }
 
 /// One Python entry of `config.yaml`, and the warning to give if it cannot be imported.
@@ -41,11 +41,11 @@ struct Entry {
 }
 
 impl Entry {
-    fn tool(name: &str, uses: &str) -> Self {
+    fn tool(name: &str, import_path: &str) -> Self {
         Self {
             method: "tools.describe",
-            head: json!({"use": uses}),
-            consequence: format!("Antler cannot run `{uses}`, so the tool `{name}` is left out"),
+            head: json!({"use": import_path}),
+            consequence: format!("Antler cannot run `{import_path}`, so the tool `{name}` is left out"),
         }
     }
 
@@ -70,7 +70,7 @@ impl Python {
     pub(crate) fn new(host: Host) -> Self {
         Self {
             host,
-            described: Mutex::default(),
+            descriptions: Mutex::default(),
         }
     }
 
@@ -108,11 +108,15 @@ impl Python {
             options: run.options(),
         };
         for tool in &env.config.tools {
-            let Some(uses) = tool.python() else { continue };
-            if let Some(description) = self.describe::<ToolDescription>(&Entry::tool(&tool.name, uses)).await {
-                additions
-                    .python_tools
-                    .insert(uses.to_owned(), Arc::new(PythonTool::new(caller(), uses, description)));
+            let Some(import_path) = tool.python() else { continue };
+            if let Some(description) = self
+                .describe::<ToolDescription>(&Entry::tool(&tool.name, import_path))
+                .await
+            {
+                additions.python_tools.insert(
+                    import_path.to_owned(),
+                    Arc::new(PythonTool::new(caller(), import_path, description)),
+                );
             }
         }
         for entry in env.config.middlewares.iter().map(Entry::middleware) {
@@ -134,8 +138,8 @@ impl Python {
 
     async fn import(&self, entry: &Entry) -> Result<Option<Value>, String> {
         let key = (self.host.generation(), format!("{} {}", entry.method, entry.head));
-        let mut described = self.described.lock().await;
-        if let Some(known) = described.get(&key) {
+        let mut descriptions = self.descriptions.lock().await;
+        if let Some(known) = descriptions.get(&key) {
             return Ok(known.clone());
         }
         let answer = tokio::time::timeout(IMPORT_TIMEOUT, self.host.request(entry.method, &entry.head)).await;
@@ -144,8 +148,8 @@ impl Python {
         let description = answer.and_then(|answer| answer.head::<Value>());
         // A worker's death does not show that the entry is broken, so that result is not cached.
         if !matches!(description, Err(HostError::Died)) {
-            described.retain(|(generation, _), _| *generation == key.0);
-            described.insert(key, description.as_ref().ok().cloned());
+            descriptions.retain(|(generation, _), _| *generation == key.0);
+            descriptions.insert(key, description.as_ref().ok().cloned());
         }
         description
             .map(Some)

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::exchange::{Caller, Messages, update_of};
+use super::exchange::{Caller, Messages, parse_update};
 
 #[derive(Deserialize)]
 pub(super) struct ToolDescription {
@@ -21,7 +21,7 @@ pub(super) struct ToolDescription {
 
 pub(super) struct PythonTool {
     caller: Caller,
-    uses: String,
+    import_path: String,
     spec: Arc<ToolSpec>,
 }
 
@@ -39,14 +39,14 @@ impl PythonOutput {
         Ok(ToolOutput {
             content: self.content,
             status: self.status,
-            update: update_of(self.update).map_err(|error| ToolError::Crashed(error.to_string()))?,
+            update: parse_update(self.update).map_err(|error| ToolError::Crashed(error.to_string()))?,
             ends_turn: self.ends_turn,
         })
     }
 }
 
 impl PythonTool {
-    pub(super) fn new(caller: Caller, uses: &str, description: ToolDescription) -> Self {
+    pub(super) fn new(caller: Caller, import_path: &str, description: ToolDescription) -> Self {
         let spec = ToolSpec {
             name: description.name,
             description: description.description,
@@ -54,7 +54,7 @@ impl PythonTool {
         };
         Self {
             caller,
-            uses: uses.to_owned(),
+            import_path: import_path.to_owned(),
             spec: Arc::new(spec),
         }
     }
@@ -67,17 +67,17 @@ impl Tool for PythonTool {
     }
 
     async fn call(&self, call: &ToolCall, state: &State, context: &Context) -> Result<ToolOutput, ToolError> {
-        let head = json!({"use": self.uses, "call": call});
+        let head = json!({"use": self.import_path, "call": call});
         let exchange = self
             .caller
             .open("tools.call", head, Messages::default(), state, context)
             .await;
-        let output: PythonOutput = exchange.map_err(crashed)?.result().await.map_err(crashed)?;
+        let output: PythonOutput = exchange.map_err(tool_error)?.result().await.map_err(tool_error)?;
         output.into_output()
     }
 }
 
-pub(super) fn crashed(error: HostError) -> ToolError {
+pub(super) fn tool_error(error: HostError) -> ToolError {
     if let HostError::Raised(failure) = &error {
         failure.log_traceback();
     }

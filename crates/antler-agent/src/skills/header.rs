@@ -55,20 +55,20 @@ fn front_matter(text: &str, file: &Path) -> Result<SkillHeader, ConfigError> {
         .into_iter()
         .chain(lines.take_while(|line| line.trim_end() != "---"))
         .collect();
-    parse_yaml(&yaml.join("\n"), file).or_else(|error| parse_yaml(&own_keys_only(&yaml), file).map_err(|_| error))
+    parse_yaml(&yaml.join("\n"), file).or_else(|error| parse_yaml(&known_keys_only(&yaml), file).map_err(|_| error))
 }
 
 /// Blanks the lines of keys that only other agent programs read. Those are often not valid YAML, as in `argument-hint:
 /// [file] [format]`.
-fn own_keys_only(lines: &[&str]) -> String {
-    let mut is_own = true;
+fn known_keys_only(lines: &[&str]) -> String {
+    let mut is_known = true;
     let kept = lines.iter().map(|line| {
         if line.starts_with(char::is_alphanumeric) {
-            is_own = line
+            is_known = line
                 .split_once(':')
                 .is_some_and(|(key, _)| KEYS.contains(&key.trim_end()));
         }
-        if is_own { *line } else { "" }
+        if is_known { *line } else { "" }
     });
     kept.collect::<Vec<_>>().join("\n")
 }

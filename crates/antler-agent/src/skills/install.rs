@@ -52,7 +52,7 @@ impl Skills {
             PersonalSkills::custom_folder,
         );
         let _lock = LockedFolder::create(&custom)?;
-        let installed = personal.map_or_else(|| self.user_skills().collect(), |personal| self.personal(personal));
+        let installed = personal.map_or_else(|| self.installed_shared().collect(), |personal| self.personal(personal));
         let new_folder = custom.join(&name);
         let old_folder = match installed.iter().find(|skill| skill.name() == name) {
             Some(old) if if_installed == IfInstalled::Replace => Some(old.editable_folder()?),

@@ -133,12 +133,12 @@ impl Skills {
         };
         let mut skills = self.search(root, SkillCategory::Custom, Path::new(SkillCategory::Custom.as_str()));
         if !skills.is_empty() {
-            let switches = personal.switches().unwrap_or_else(|error| {
-                tracing::warn!("all of a user's skills count as enabled: {error}");
+            let skill_states = personal.skill_states().unwrap_or_else(|error| {
+                tracing::warn!("treating all of a user's skills as enabled: {error}");
                 Default::default()
             });
             for skill in &mut skills {
-                skill.is_enabled = switches.get(skill.name()).is_none_or(|switch| switch.enabled);
+                skill.is_enabled = skill_states.get(skill.name()).is_none_or(|state| state.enabled);
             }
         }
         skills
@@ -153,11 +153,11 @@ impl Skills {
     }
 
     fn shared(&self) -> Vec<Skill> {
-        let public = self.user_skills_in(SkillCategory::Public);
+        let public = self.installed_shared_in(SkillCategory::Public);
         // The built-in skills are used only if there is no `public` folder.
         let built_in = if public.is_none() { self.built_in() } else { &[] };
         let mut skills = public.unwrap_or_default();
-        skills.extend(self.user_skills_in(SkillCategory::Custom).unwrap_or_default());
+        skills.extend(self.installed_shared_in(SkillCategory::Custom).unwrap_or_default());
         for built_in_skill in built_in {
             if skills.iter().all(|skill| skill.name() != built_in_skill.name()) {
                 skills.push(built_in_skill.clone());
@@ -166,15 +166,15 @@ impl Skills {
         skills
     }
 
-    fn user_skills(&self) -> impl Iterator<Item = Skill> {
+    fn installed_shared(&self) -> impl Iterator<Item = Skill> {
         [SkillCategory::Public, SkillCategory::Custom]
             .into_iter()
-            .filter_map(|one| self.user_skills_in(one))
+            .filter_map(|category| self.installed_shared_in(category))
             .flatten()
     }
 
     /// Returns the skills in a category of the shared skills folder, or `None` if the category's folder does not exist.
-    fn user_skills_in(&self, category: SkillCategory) -> Option<Vec<Skill>> {
+    fn installed_shared_in(&self, category: SkillCategory) -> Option<Vec<Skill>> {
         let top = Path::new(category.as_str());
         let is_missing = matches!(self.folder.join(top).try_exists(), Ok(false));
         (!is_missing).then(|| self.search(self.shared_root(&self.folder), category, top))
@@ -305,7 +305,7 @@ mod tests {
     }
 
     #[test]
-    fn a_skill_at_the_top_hides_no_other() {
+    fn a_skill_file_in_a_category_folder_does_not_hide_other_skills() {
         let skills = discover(&[
             ("public", "---\nname: stray\ndescription: Unpacked here\n---"),
             ("public/oak", "---\nname: oak\ndescription: Fine\n---"),
@@ -315,7 +315,7 @@ mod tests {
     }
 
     #[test]
-    fn a_broken_skill_is_kept_with_its_reason_beside_a_good_one() {
+    fn a_broken_skill_is_listed_with_its_error_and_does_not_affect_others() {
         for (text, reason) in [
             ("---\nname: bad\ndescription: a: b\n---", "SKILL.md:3"),
             ("---\nname: bad\n---", "description"),

@@ -15,7 +15,7 @@ use crate::files::{LockedFolder, read_text};
 /// point can be created in that read-only mount.
 pub(super) const CONTAINER_PATH: &str = "/mnt/personal-skills";
 /// The file that records which skills a user has enabled or disabled, in DeerFlow's format.
-const SWITCHES_FILE: &str = "_skill_states.json";
+const SKILL_STATES_FILE: &str = "_skill_states.json";
 
 #[derive(Clone, Debug)]
 pub struct PersonalSkills {
@@ -23,7 +23,7 @@ pub struct PersonalSkills {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Switch {
+pub(super) struct SkillState {
     pub(super) enabled: bool,
 }
 
@@ -52,17 +52,17 @@ impl PersonalSkills {
     /// Enables or disables a skill for this user. Blocks.
     pub fn set_enabled(&self, name: &str, enabled: bool) -> io::Result<()> {
         let folder = LockedFolder::create(&self.folder)?;
-        let mut switches = self.switches()?;
-        switches.insert(name.to_owned(), Switch { enabled });
-        folder.replace(&[(SWITCHES_FILE, &serde_json::to_string_pretty(&switches)?)])
+        let mut skill_states = self.skill_states()?;
+        skill_states.insert(name.to_owned(), SkillState { enabled });
+        folder.replace(&[(SKILL_STATES_FILE, &serde_json::to_string_pretty(&skill_states)?)])
     }
 
     /// A skill that the file does not list is enabled. Blocks.
-    pub(super) fn switches(&self) -> io::Result<BTreeMap<String, Switch>> {
-        match read_text(&self.folder.join(SWITCHES_FILE))?.trim() {
+    pub(super) fn skill_states(&self) -> io::Result<BTreeMap<String, SkillState>> {
+        match read_text(&self.folder.join(SKILL_STATES_FILE))?.trim() {
             "" => Ok(BTreeMap::new()),
             text => serde_json::from_str(text)
-                .map_err(|error| io::Error::other(format!("{SWITCHES_FILE} is broken: {error}"))),
+                .map_err(|error| io::Error::other(format!("{SKILL_STATES_FILE} is broken: {error}"))),
         }
     }
 }

@@ -8,7 +8,7 @@ use tracing::Instrument;
 
 use super::assemble::assemble;
 use crate::assembly::AgentConfig;
-use crate::middlewares::{inherited_approvals, ran_out_of_budget, was_stopped_looping};
+use crate::middlewares::{inherited_approvals, ran_out_of_budget, was_stopped_by_loop_detection};
 use crate::subagent_type::SubagentType;
 use crate::task_outcome::{TaskOutcome, report_task_event};
 use crate::transcript::{current_turn, last_reply, to_plain_text};
@@ -77,7 +77,7 @@ impl SubagentTask<'_> {
             let step = match nested.advance().await {
                 Ok(Some(step)) => step,
                 Ok(None) => match last_reply(nested.state().messages()) {
-                    Some(reply) if was_stopped_looping(reply) => break "it kept repeating itself".to_owned(),
+                    Some(reply) if was_stopped_by_loop_detection(reply) => break "it kept repeating itself".to_owned(),
                     Some(reply) if ran_out_of_budget(reply) => break "the run's budget is used up".to_owned(),
                     Some(reply) if !reply.text().trim().is_empty() => {
                         return Ok(TaskOutcome::Completed(reply.text().into_owned()));

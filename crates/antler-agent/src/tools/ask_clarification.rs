@@ -110,7 +110,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn questions_are_laid_out_alike_whatever_shape_their_options_have() {
+    fn options_of_any_json_shape_render_as_a_numbered_list() {
         for (args, expected) in [
             (json!({"question": "Q?"}), "❓ Q?"),
             (

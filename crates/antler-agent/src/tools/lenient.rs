@@ -20,7 +20,7 @@ pub(super) fn list<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer:
 
 /// Reads a value, which may be JSON inside a string. Null, or a word for it such as `"none"`, gives `None`.
 pub(crate) fn optional<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
-    let Some(value) = given(deserializer)? else {
+    let Some(value) = non_null(deserializer)? else {
         return Ok(None);
     };
     let unquoted = |error| {
@@ -37,10 +37,10 @@ pub(crate) fn optional<'de, D: Deserializer<'de>, T: DeserializeOwned>(deseriali
 
 /// [`optional`] for a [`list`].
 pub(super) fn optional_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
-    given(deserializer)?.map(list).transpose().map_err(D::Error::custom)
+    non_null(deserializer)?.map(list).transpose().map_err(D::Error::custom)
 }
 
-fn given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+fn non_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     let means_null = |text: &str| {
         ["null", "none", "undefined"]
             .iter()

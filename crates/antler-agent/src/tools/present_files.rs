@@ -72,7 +72,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn paths_are_normalised_before_they_are_judged() {
+    fn paths_are_normalised_before_they_are_checked() {
         assert_eq!(
             in_outputs("/mnt/user-data/workspace/../outputs//./a.md").unwrap(),
             "/mnt/user-data/outputs/a.md"

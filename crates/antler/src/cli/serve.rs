@@ -194,7 +194,7 @@ async fn reload_config_periodically(config: Arc<LiveConfig>, services: Services)
         let services = services.clone();
         let reload = move || {
             config.reload();
-            services.mcp().follow_config();
+            services.mcp().sync_with_config();
         };
         if let Err(error) = tokio::task::spawn_blocking(reload).await {
             tracing::error!(%error, "the configuration could not be read again");

@@ -48,7 +48,7 @@ impl Approval {
         }
     }
 
-    fn names_in_force(&self, state: &State) -> BTreeSet<String> {
+    fn effective_names(&self, state: &State) -> BTreeSet<String> {
         APPROVAL_TOOLS
             .get(state)
             .into_iter()
@@ -87,12 +87,12 @@ impl Middleware for Approval {
         context: &Context,
     ) -> Result<ToolsDecision, GraphError> {
         self.decisions.lock().clear();
-        let mut names = self.names_in_force(state);
+        let mut names = self.effective_names(state);
         names.extend(
             context
                 .resume()
                 .into_iter()
-                .flat_map(|resume| review::tools_in(&resume.question)),
+                .flat_map(|resume| review::tool_names(&resume.question)),
         );
         let needing_approval: Vec<_> = calls
             .iter()
@@ -102,13 +102,13 @@ impl Middleware for Approval {
         if needing_approval.is_empty() || !self.can_interrupt {
             return Ok(ToolsDecision::proceed(store_names(&names, state)));
         }
-        let mut question = review::question(&needing_approval);
+        let mut value = review::interrupt_value(&needing_approval);
         let Some(Resume {
             question: interrupt,
             answer: Some(answer),
         }) = context.resume()
         else {
-            return Ok(ToolsDecision::interrupt(question));
+            return Ok(ToolsDecision::interrupt(value));
         };
         let decisions = match review::decisions(&needing_approval, interrupt, answer) {
             Ok(decisions) => needing_approval
@@ -117,8 +117,8 @@ impl Middleware for Approval {
                 .zip(decisions)
                 .collect(),
             Err(reason) => {
-                question["error"] = format!("The last answer was not used: {reason}").into();
-                return Ok(ToolsDecision::interrupt(question));
+                value["error"] = format!("The last answer was not used: {reason}").into();
+                return Ok(ToolsDecision::interrupt(value));
             }
         };
         let update = store_names(&names, state).and(apply_edits(&decisions, state));
@@ -133,7 +133,7 @@ impl Middleware for Approval {
         context: &Context,
         next: NextTool<'_>,
     ) -> Result<ToolOutput, ToolError> {
-        if !self.can_interrupt && needs_approval(&self.names_in_force(state), call) {
+        if !self.can_interrupt && needs_approval(&self.effective_names(state), call) {
             return Ok(ToolOutput::error(CANNOT_ASK));
         }
         let decision = self.decisions.lock().get(&call.id).cloned();

@@ -20,7 +20,7 @@ pub(super) struct Action {
     pub(super) args: JsonObject,
 }
 
-pub(super) fn question(calls: &[&ToolCall]) -> Value {
+pub(super) fn interrupt_value(calls: &[&ToolCall]) -> Value {
     let request = |call: &&ToolCall| {
         let description = format!("The agent needs your approval to run `{}`.", call.name);
         json!({"name": call.name, "args": call.args, "description": description})
@@ -34,8 +34,8 @@ pub(super) fn question(calls: &[&ToolCall]) -> Value {
 }
 
 /// The names of the tools in an interrupt's value.
-pub(super) fn tools_in(question: &Value) -> impl Iterator<Item = String> {
-    let actions = question[ACTIONS].as_array().into_iter().flatten();
+pub(super) fn tool_names(interrupt: &Value) -> impl Iterator<Item = String> {
+    let actions = interrupt[ACTIONS].as_array().into_iter().flatten();
     actions.filter_map(|action| Some(action["name"].as_str()?.to_owned()))
 }
 
@@ -48,7 +48,7 @@ pub(super) fn decisions(calls: &[&ToolCall], interrupt: &Value, answer: &Value) 
         decisions: Vec<Decision>,
     }
 
-    if question(calls)[ACTIONS] != interrupt[ACTIONS] {
+    if interrupt_value(calls)[ACTIONS] != interrupt[ACTIONS] {
         return Err("the calls have changed since the question was asked".to_owned());
     }
     let Answer { decisions } = serde_path_to_error::deserialize(answer).map_err(|error| error.to_string())?;

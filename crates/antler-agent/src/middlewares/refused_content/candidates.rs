@@ -187,7 +187,7 @@ mod tests {
     }
 
     #[test]
-    fn the_least_is_withdrawn_first() {
+    fn the_smallest_candidate_is_withdrawn_first() {
         let user = || Message::human("Hi");
         let images = |count| Message::human(vec![json!({"type": "image"}); count]);
         let result = || Message::tool("c", "bash", ToolStatus::Success, "output");
@@ -204,7 +204,7 @@ mod tests {
     }
 
     #[test]
-    fn answered_turns_are_searched_only_if_the_newest_message_may_be_innocent() {
+    fn answered_turns_are_searched_only_if_the_newest_message_may_not_be_the_cause() {
         let history = |model| {
             vec![
                 Message::human("a"),

@@ -85,7 +85,11 @@ impl Compaction {
 
     /// Returns the messages that a new summary would add to the current one, and the index of the first message to
     /// keep. Returns `None` if summarizing would not shorten the request.
-    pub(super) fn older<'a>(&self, history: &'a [SharedMessage], keep: Keep) -> Option<(&'a [SharedMessage], usize)> {
+    pub(super) fn messages_to_summarize<'a>(
+        &self,
+        history: &'a [SharedMessage],
+        keep: Keep,
+    ) -> Option<(&'a [SharedMessage], usize)> {
         let start = self.start(history);
         let cut = start + cut::first_kept(&history[start..], keep);
         let request = current_request(history).unwrap_or(history.len());

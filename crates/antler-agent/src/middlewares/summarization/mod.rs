@@ -71,7 +71,10 @@ impl Middleware for Summarization {
         let stored = Compaction::of(history, state);
         let mut compaction = self.unsaved.lock().take().unwrap_or_else(|| stored.clone());
         let mut view = compaction.view(&full);
-        if self.is_due(&view) && !self.has_failed.load(Ordering::Relaxed) && !self.budget.is_exhausted(context) {
+        if self.should_summarize(&view)
+            && !self.has_failed.load(Ordering::Relaxed)
+            && !self.budget.is_exhausted(context)
+        {
             self.summarize(&mut compaction, history, self.keep(), usize::MAX, context)
                 .await;
             view = compaction.view(&full);
@@ -109,11 +112,11 @@ impl Summarization {
         auxiliary_calls: AuxiliaryCalls,
     ) -> Self {
         let max_tokens = model.settings.get("max_tokens").and_then(|limit| limit.as_u64());
-        let less_reply = |window: u64| window - max_tokens.filter(|&limit| limit < window).unwrap_or(0);
+        let minus_reply = |window: u64| window - max_tokens.filter(|&limit| limit < window).unwrap_or(0);
         Self {
             config,
             model_name: model.name.clone(),
-            max_input_tokens: model.context_window.map(less_reply),
+            max_input_tokens: model.context_window.map(minus_reply),
             budget,
             auxiliary_calls,
             has_failed: AtomicBool::new(false),
@@ -121,7 +124,7 @@ impl Summarization {
         }
     }
 
-    fn is_due(&self, view: &ChatRequest) -> bool {
+    fn should_summarize(&self, view: &ChatRequest) -> bool {
         let config = &self.config.summarization;
         if config.mode != SummaryMode::OnTrigger {
             return false;
@@ -133,12 +136,12 @@ impl Summarization {
         triggers.iter().any(|trigger| match *trigger {
             ContextSize::Messages(limit) => view.messages.len() >= limit,
             ContextSize::Tokens(limit) => tokens >= limit,
-            ContextSize::Fraction(fraction) => self.share_of_input(fraction).is_some_and(|limit| tokens >= limit),
+            ContextSize::Fraction(fraction) => self.fraction_of_input(fraction).is_some_and(|limit| tokens >= limit),
         })
     }
 
     fn default_trigger(&self) -> usize {
-        self.share_of_input(DEFAULT_TRIGGER_FRACTION)
+        self.fraction_of_input(DEFAULT_TRIGGER_FRACTION)
             .unwrap_or(DEFAULT_TRIGGER_TOKENS)
     }
 
@@ -151,7 +154,7 @@ impl Summarization {
                 Keep::Tokens(count.min(self.default_trigger() / 4))
             }
             ContextSize::Tokens(count) => Keep::Tokens(count),
-            ContextSize::Fraction(fraction) => self.share_of_input(fraction).map_or(FALLBACK_KEEP, Keep::Tokens),
+            ContextSize::Fraction(fraction) => self.fraction_of_input(fraction).map_or(FALLBACK_KEEP, Keep::Tokens),
         }
     }
 
@@ -159,15 +162,15 @@ impl Summarization {
     fn max_summary_input(&self) -> usize {
         let config = &self.config;
         let summary_model = config.model_or_default(config.summarization.model_name.as_deref());
-        let fitting = match summary_model.and_then(|model| model.context_window) {
+        let default_limit = match summary_model.and_then(|model| model.context_window) {
             Some(window) => (window as f64 * DEFAULT_TRIGGER_FRACTION) as usize,
             None if config.summarization.trigger.is_none() => DEFAULT_SUMMARY_INPUT_TOKENS,
             None => usize::MAX,
         };
-        config.summarization.trim_tokens_to_summarize.unwrap_or(fitting)
+        config.summarization.trim_tokens_to_summarize.unwrap_or(default_limit)
     }
 
-    fn share_of_input(&self, fraction: f64) -> Option<usize> {
+    fn fraction_of_input(&self, fraction: f64) -> Option<usize> {
         Some((self.max_input_tokens? as f64 * fraction) as usize)
     }
 
@@ -190,7 +193,7 @@ impl Summarization {
         max_tokens: usize,
         context: &Context,
     ) {
-        let Some((older, cut)) = compaction.older(history, keep) else {
+        let Some((older, cut)) = compaction.messages_to_summarize(history, keep) else {
             return;
         };
         let older = to_plain_text(older);

@@ -50,7 +50,7 @@ impl ContextUse {
         Self {
             tokens: counted.max(estimated_tokens(&compaction, state)),
             summarized_messages: compaction.start(history),
-            can_compact: compaction.older(history, KEEP).is_some(),
+            can_compact: compaction.messages_to_summarize(history, KEEP).is_some(),
         }
     }
 }

@@ -141,7 +141,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_clear_edit_is_made() {
+    fn only_an_unambiguous_edit_is_applied() {
         for (text, old, new, all, expected) in [
             ("x.y cat", "x.y", "$1", false, Ok("$1 cat")),
             ("cat cat", "cat", "dog", true, Ok("dog dog")),

@@ -22,7 +22,7 @@ pub(super) struct Api {
 
 impl Api {
     /// Runs `work` within the tool's timeout, and turns its error into a message for the model.
-    pub(super) async fn attempt<T>(&self, work: impl Future<Output = Result<T>>) -> std::result::Result<T, String> {
+    pub(super) async fn run_tool<T>(&self, work: impl Future<Output = Result<T>>) -> std::result::Result<T, String> {
         self.with_timeout(work).await.map_err(|error| {
             let message = self.redact(&error);
             // DuckDuckGo also refuses a client by dropping or stalling its connection, so any failure gets the advice.
@@ -36,7 +36,7 @@ impl Api {
     }
 
     pub(super) async fn with_timeout<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let timeout = self.time_limit();
+        let timeout = self.total_timeout();
         tokio::time::timeout(timeout, work)
             .await
             .unwrap_or(Err(WebError::TimedOut(timeout)))
@@ -47,9 +47,9 @@ impl Api {
         text::head_without_secrets(error.to_string().trim(), self.secrets(), MAX_ERROR_CHARS)
     }
 
-    pub(super) fn time_limit(&self) -> Duration {
+    pub(super) fn total_timeout(&self) -> Duration {
         match self.config.tool {
-            WebTool::Fetch(FetchVendor::Jina) => self.config.timeout + jina::GRACE,
+            WebTool::Fetch(FetchVendor::Jina) => self.config.timeout + jina::RESPONSE_GRACE_PERIOD,
             _ => self.config.timeout,
         }
     }

@@ -31,7 +31,7 @@ struct Images {
 pub(super) async fn search(api: &Api, query: &Query<'_>) -> Result<Vec<Hit>> {
     let form = [("q", query.text), ("b", ""), ("l", ANY_REGION)];
     let request = api.request(Method::POST, DEFAULT_HTML_BASE_URL, "/html/").await?;
-    let page = ask(request.form(&form)).await?;
+    let page = send_request(request.form(&form)).await?;
     tokio::task::spawn_blocking(move || hits(&page.text()))
         .await
         .map_err(WebError::failed)?
@@ -53,7 +53,7 @@ pub(super) async fn images(api: &Api, query: &Query<'_>, filters: &Filters) -> R
     let filters = format!(",{size},,{kind},{layout},");
 
     let request = api.request(Method::GET, DEFAULT_BASE_URL, "/").await?;
-    let page = ask(request.query(&[("q", query.text)])).await?.text();
+    let page = send_request(request.query(&[("q", query.text)])).await?.text();
     let token = TOKEN
         .captures(&page)
         .ok_or_else(|| refused("its page has no search token"))?;
@@ -66,12 +66,12 @@ pub(super) async fn images(api: &Api, query: &Query<'_>, filters: &Filters) -> R
         ("f", &filters),
     ];
     let request = api.request(Method::GET, DEFAULT_BASE_URL, "/i.js").await?;
-    let reply = ask(request.query(&parameters)).await?;
+    let reply = send_request(request.query(&parameters)).await?;
     Ok(reply.json::<Images>()?.results)
 }
 
 /// DuckDuckGo refuses a client with many statuses (202, 301, 400, 403, 418 and 429), so only 200 counts as an answer.
-async fn ask(request: RequestBuilder) -> Result<Reply> {
+async fn send_request(request: RequestBuilder) -> Result<Reply> {
     let reply = Reply::read(request.header(REFERER, DEFAULT_BASE_URL).send().await?).await?;
     if reply.status != StatusCode::OK {
         return Err(refused(&format!("it answered {}", reply.status)));
@@ -89,21 +89,21 @@ fn hits(html: &str) -> Result<Vec<Hit>> {
     if !page.select(".result, .no-results").exists() {
         return Err(refused("it sent a CAPTCHA or an error page in place of results"));
     }
-    let words = |part: Selection| Some(part.text().split_whitespace().collect::<Vec<_>>().join(" "));
+    let normalized_text = |part: Selection| Some(part.text().split_whitespace().collect::<Vec<_>>().join(" "));
     let hit = |result: Selection| {
         let link = result.select_single("a.result__a");
-        let url = link.attr("href").and_then(|href| destination(&href));
+        let url = link.attr("href").and_then(|href| link_target(&href));
         Hit {
-            title: words(link),
+            title: normalized_text(link),
             url,
-            snippet: words(result.select_single(".result__snippet")),
+            snippet: normalized_text(result.select_single(".result__snippet")),
         }
     };
     Ok(page.select(".result:not(.result--ad)").iter().map(hit).collect())
 }
 
 /// Returns a link's target URL, unwrapping DuckDuckGo's redirect if there is one.
-fn destination(href: &str) -> Option<String> {
+fn link_target(href: &str) -> Option<String> {
     let link = Url::parse(DEFAULT_BASE_URL).ok()?.join(href).ok()?;
     if link.host_str() != Some("duckduckgo.com") {
         return Some(link.into());
@@ -113,11 +113,11 @@ fn destination(href: &str) -> Option<String> {
         .map(|(_, target)| target.into_owned())
 }
 
-fn filter(name: &str, asked: Option<&str>, choices: &[&str]) -> Result<String> {
-    let Some(asked) = asked.map(str::trim).filter(|asked| !asked.is_empty()) else {
+fn filter(name: &str, requested: Option<&str>, choices: &[&str]) -> Result<String> {
+    let Some(requested) = requested.map(str::trim).filter(|requested| !requested.is_empty()) else {
         return Ok(String::new());
     };
-    match choices.iter().find(|choice| choice.eq_ignore_ascii_case(asked)) {
+    match choices.iter().find(|choice| choice.eq_ignore_ascii_case(requested)) {
         Some(choice) => Ok(format!("{name}:{choice}")),
         None => Err(WebError::InvalidArgument(format!(
             "the {name} must be one of {}",

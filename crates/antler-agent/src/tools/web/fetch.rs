@@ -65,7 +65,7 @@ struct Args {
 
 impl Fetch {
     async fn read(&self, args: Args, thread_id: ThreadId) -> Result<String> {
-        let url = address(&args.url)?;
+        let url = parse_url(&args.url)?;
         let start = args.start.unwrap_or(0);
         let PageCache(cache) = &self.api.web.page_cache;
         let key = (thread_id, url.clone());
@@ -97,7 +97,7 @@ impl Fetch {
         if files.open(&path).await.is_ok() {
             return Err(WebError::InvalidArgument(format!("{path} exists; choose another name")));
         }
-        let (_, reply) = built_in::download(&self.api, &address(url)?).await?;
+        let (_, reply) = built_in::download(&self.api, &parse_url(url)?).await?;
         let size = reply.body.len();
         files
             .write(&path, reply.body)
@@ -133,15 +133,15 @@ impl Tool for Fetch {
     async fn call(&self, call: &ToolCall, _: &State, context: &Context) -> std::result::Result<ToolOutput, ToolError> {
         let args: Args = parse_args(call)?;
         let result = match args.save_to.as_deref() {
-            None | Some("") => self.api.attempt(self.read(args, context.thread_id())).await,
-            Some(path) => self.api.attempt(self.save(&args.url, path, context)).await,
+            None | Some("") => self.api.run_tool(self.read(args, context.thread_id())).await,
+            Some(path) => self.api.run_tool(self.save(&args.url, path, context)).await,
         };
         Ok(result.map_or_else(ToolOutput::error, ToolOutput::text))
     }
 }
 
 /// Parses an HTTP or HTTPS URL. Models often leave the scheme out, so it defaults to `https`.
-fn address(given: &str) -> Result<Url> {
+fn parse_url(given: &str) -> Result<Url> {
     let parsed = match Url::parse(given) {
         Err(ParseError::RelativeUrlWithoutBase) if !given.starts_with('/') => {
             Url::parse(&format!("https://{}", given.trim()))
@@ -190,8 +190,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_web_addresses_pass_and_https_is_assumed() {
-        assert_eq!(address(" a.test/b ").unwrap().as_str(), "https://a.test/b");
+    fn only_http_urls_are_accepted_and_https_is_the_default() {
+        assert_eq!(parse_url(" a.test/b ").unwrap().as_str(), "https://a.test/b");
         for given in [
             "",
             "/mnt/user-data/a",
@@ -200,7 +200,7 @@ mod tests {
             "http://",
             "two words",
         ] {
-            assert!(address(given).is_err(), "{given}");
+            assert!(parse_url(given).is_err(), "{given}");
         }
     }
 }

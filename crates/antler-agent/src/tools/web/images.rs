@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::api::Api;
 use super::error::Result;
-use super::search::{MAX_TITLE_CHARS, Query, web_address};
+use super::search::{MAX_TITLE_CHARS, Query, http_url};
 use super::{brave, duckduckgo};
 use crate::tools::lenient;
 
@@ -68,13 +68,13 @@ pub(super) struct Image {
 
 impl Image {
     fn describe(self) -> Option<Value> {
-        let thumbnail = web_address(self.thumbnail);
-        let image = web_address(self.image).or_else(|| thumbnail.clone())?;
+        let thumbnail = http_url(self.thumbnail);
+        let image = http_url(self.image).or_else(|| thumbnail.clone())?;
         Some(json!({
             "title": text::head(&self.title.unwrap_or_default(), MAX_TITLE_CHARS),
             "image_url": image,
             "thumbnail_url": thumbnail.as_ref().unwrap_or(&image),
-            "source_url": web_address(self.url),
+            "source_url": http_url(self.url),
         }))
     }
 }
@@ -113,7 +113,7 @@ impl Tool for ImageSearch {
 
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> std::result::Result<ToolOutput, ToolError> {
         let FilteredArgs { args, filters } = parse_args(call)?;
-        let found = self.api.attempt(self.search(&args, &filters)).await;
+        let found = self.api.run_tool(self.search(&args, &filters)).await;
         Ok(ToolOutput::text(
             found
                 .unwrap_or_else(|error| json!({"error": error, "query": args.query}))

@@ -12,7 +12,7 @@ use crate::user_converter::UserConverter;
 
 const DEFAULT_BASE_URL: &str = "https://r.jina.ai";
 /// The configured timeout is how long Reader waits for the page. Reader gets this much extra time to respond.
-pub(super) const GRACE: Duration = Duration::from_secs(20);
+pub(super) const RESPONSE_GRACE_PERIOD: Duration = Duration::from_secs(20);
 
 pub(super) async fn fetch(api: &Api, converter: &UserConverter, url: &Url) -> Result<Page> {
     let load_seconds = api.config.timeout.as_secs().max(1);
@@ -22,5 +22,5 @@ pub(super) async fn fetch(api: &Api, converter: &UserConverter, url: &Url) -> Re
         .header("X-Return-Format", "html")
         .header("X-Timeout", load_seconds);
     let html = send(request.json(&json!({"url": url.as_str()}))).await?.text();
-    Ok(converter.page(url, &html, api.time_limit()).await?)
+    Ok(converter.page(url, &html, api.total_timeout()).await?)
 }

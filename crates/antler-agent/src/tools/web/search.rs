@@ -50,12 +50,12 @@ pub(super) struct Query<'a> {
 }
 
 impl<'a> Query<'a> {
-    pub(super) fn new(text: &'a str, asked: Option<usize>, configured: Option<usize>) -> Result<Self> {
+    pub(super) fn new(text: &'a str, requested: Option<usize>, configured: Option<usize>) -> Result<Self> {
         match text.trim() {
             "" => Err(WebError::InvalidArgument("the query is empty".into())),
             text => Ok(Self {
                 text,
-                count: result_limit(asked, configured, DEFAULT_RESULTS, MAX_RESULTS),
+                count: result_limit(requested, configured, DEFAULT_RESULTS, MAX_RESULTS),
             }),
         }
     }
@@ -72,7 +72,7 @@ pub(super) struct Hit {
 
 impl Hit {
     fn describe(self) -> Option<Value> {
-        let url = web_address(self.url)?;
+        let url = http_url(self.url)?;
         let title = self.title.filter(|title| !title.is_empty());
         Some(json!({
             "title": text::head(title.as_deref().unwrap_or(&url), MAX_TITLE_CHARS),
@@ -83,7 +83,7 @@ impl Hit {
 }
 
 /// Keeps only an HTTP or HTTPS URL, because frontends turn a result's URL into a link.
-pub(super) fn web_address(address: Option<String>) -> Option<String> {
+pub(super) fn http_url(address: Option<String>) -> Option<String> {
     address.filter(|address| Url::parse(address).is_ok_and(|url| matches!(url.scheme(), "http" | "https")))
 }
 
@@ -139,7 +139,7 @@ impl Tool for Search {
     }
 
     async fn call(&self, call: &ToolCall, _: &State, _: &Context) -> std::result::Result<ToolOutput, ToolError> {
-        Ok(match self.api.attempt(self.search(parse_args(call)?)).await {
+        Ok(match self.api.run_tool(self.search(parse_args(call)?)).await {
             Ok(results) => ToolOutput::text(Value::from(results).to_string()),
             Err(error) => ToolOutput::error(error),
         })

@@ -192,8 +192,8 @@ async fn sandbox(services: &Services, config: &AppConfig) -> Finding {
 }
 
 async fn mcp_servers(services: &Services, config: &AppConfig) -> Vec<Finding> {
-    let servers = services.mcp().follow_config();
-    servers.first_attempts().await;
+    let servers = services.mcp().sync_with_config();
+    servers.wait_for_first_attempts().await;
     let file = config.paths.extensions_config_file.display();
     let remedy = format!("Check its `command` or `url` in {file}, or set `\"enabled\": false` there.");
     let config_error = services.extensions().last_error();

@@ -104,13 +104,13 @@ impl Bash {
         thread_files(&self.sandbox, context).shell()
     }
 
-    async fn act(&self, args: Args, context: &Context) -> Outcome {
+    async fn run_action(&self, args: Args, context: &Context) -> Outcome {
         let shell = &self.shell(context);
         let requested = args.requested_timeout()?;
-        let at_most = |limit: Duration| requested.map_or(limit, |requested| requested.min(limit));
+        let timeout_up_to = |limit: Duration| requested.map_or(limit, |requested| requested.min(limit));
         let background = match args.action.unwrap_or_default() {
             Action::Run if args.is_background() => {
-                let lifetime = at_most(self.max_lifetime);
+                let lifetime = timeout_up_to(self.max_lifetime);
                 let started = shell
                     .start_in_background(args.command()?, lifetime, &self.options)
                     .await?;
@@ -118,7 +118,7 @@ impl Bash {
                 started
             }
             Action::Run => {
-                let timeout = at_most(self.max_timeout);
+                let timeout = timeout_up_to(self.max_timeout);
                 let finished = shell.run(args.command()?, timeout, &self.options).await?;
                 if let Exit::Code(code) = finished.exit
                     && code != 0
@@ -131,13 +131,13 @@ impl Bash {
             Action::Read => {
                 let background = self.find(&args, shell)?;
                 if requested.is_some() {
-                    let _ = timeout(at_most(self.max_timeout), background.wait_for_output()).await;
+                    let _ = timeout(timeout_up_to(self.max_timeout), background.wait_for_output()).await;
                 }
                 background
             }
             Action::Wait => {
                 let background = self.find(&args, shell)?;
-                let _ = timeout(at_most(self.max_timeout), background.wait_for_exit()).await;
+                let _ = timeout(timeout_up_to(self.max_timeout), background.wait_for_exit()).await;
                 background
             }
             Action::Stop => {
@@ -210,7 +210,7 @@ impl Tool for Bash {
     }
 
     async fn call(&self, call: &ToolCall, _: &State, context: &Context) -> Result<ToolOutput, ToolError> {
-        let outcome = self.act(parse_args(call)?, context).await;
+        let outcome = self.run_action(parse_args(call)?, context).await;
         Ok(outcome.unwrap_or_else(ToolOutput::error))
     }
 }

@@ -32,15 +32,15 @@ impl Reporter {
     }
 
     pub(super) fn foreground(&self, Finished { output, exit }: Finished, timeout: Duration) -> ToolOutput {
-        let printed = self.printed(output);
+        let printed = self.format_output(output);
         let text = match exit {
             Exit::Code(0) if printed.is_empty() => "(no output)".to_owned(),
             Exit::Code(0) => printed,
             Exit::Code(code) => format!("{printed}\nExit Code: {code}"),
-            _ if printed.is_empty() => format!("Error: the command {}.", self.ending(exit, timeout)),
+            _ if printed.is_empty() => format!("Error: the command {}.", self.describe_exit(exit, timeout)),
             _ => format!(
                 "Error: the command {}. Its output until then:\n{printed}",
-                self.ending(exit, timeout)
+                self.describe_exit(exit, timeout)
             ),
         };
         with_status(text, Some(exit))
@@ -53,10 +53,10 @@ impl Reporter {
         let heading = format!(
             "Background command {} {}. {}",
             command.id,
-            self.state(command, exit),
+            self.describe_state(command, exit),
             describe_file(&command.output_file())
         );
-        let text = match self.printed(command.take_output()) {
+        let text = match self.format_output(command.take_output()) {
             printed if printed.is_empty() => format!("{heading}\n(no new output)"),
             printed => format!("{heading}\n{printed}"),
         };
@@ -68,23 +68,23 @@ impl Reporter {
         if commands.is_empty() {
             return "This thread has no background commands.".to_owned();
         }
-        let lines: Vec<_> = commands.iter().map(|command| self.line(command)).collect();
+        let lines: Vec<_> = commands.iter().map(|command| self.summary_line(command)).collect();
         lines.join("\n")
     }
 
-    pub(crate) fn line(&self, command: &BackgroundCommand) -> String {
-        let state = self.state(command, command.exit());
+    pub(crate) fn summary_line(&self, command: &BackgroundCommand) -> String {
+        let state = self.describe_state(command, command.exit());
         format!("- {} {state}: {}", command.id, command.summary.replace('\n', " "))
     }
 
-    fn state(&self, command: &BackgroundCommand, exit: Option<Exit>) -> String {
+    fn describe_state(&self, command: &BackgroundCommand, exit: Option<Exit>) -> String {
         match exit {
-            Some(exit) => self.ending(exit, command.lifetime),
+            Some(exit) => self.describe_exit(exit, command.lifetime),
             None => format!("is running, for at most {} seconds", command.lifetime.as_secs_f64()),
         }
     }
 
-    fn ending(&self, exit: Exit, timeout: Duration) -> String {
+    fn describe_exit(&self, exit: Exit, timeout: Duration) -> String {
         match exit {
             Exit::Code(code) => format!("exited with code {code}"),
             Exit::TimedOut => format!("timed out after {} seconds and was killed", timeout.as_secs_f64()),
@@ -100,8 +100,8 @@ impl Reporter {
     }
 
     /// Formats the output, followed by notes about refused connections and killed leftover processes.
-    fn printed(&self, output: Output) -> String {
-        let mut printed = self.without_middle(output.text, &output.file);
+    fn format_output(&self, output: Output) -> String {
+        let mut printed = self.truncate_middle(output.text, &output.file);
         let refusals = output
             .refusals
             .iter()
@@ -115,7 +115,7 @@ impl Reporter {
         printed
     }
 
-    fn without_middle(&self, captured: Captured, file: &OutputFile) -> String {
+    fn truncate_middle(&self, captured: Captured, file: &OutputFile) -> String {
         let printed = captured.head + &captured.tail;
         if text::head(&printed, self.max_chars).len() == printed.len() {
             return printed;
