@@ -1,7 +1,7 @@
 //! Reads and replaces the small files that users also edit by hand. Every function here blocks, except [`blocking`].
 
 use std::fs::{self, File};
-use std::io::{self};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use antler_config::Replacement;

@@ -9,10 +9,8 @@ const DETAIL_END_CHARS: usize = 1000;
 /// The messages after the one that started the latest turn. A steering message does not start a turn, so it does not
 /// reset the per-turn limits.
 pub(crate) fn current_turn(messages: &[SharedMessage]) -> &[SharedMessage] {
-    &messages[messages
-        .iter()
-        .rposition(|message| message.starts_turn())
-        .map_or(0, |index| index + 1)..]
+    let turn_start = messages.iter().rposition(|message| message.starts_turn());
+    &messages[turn_start.map_or(0, |index| index + 1)..]
 }
 
 /// The user's messages at the end of the thread, which the model has not seen yet.

@@ -201,11 +201,9 @@ impl Supervisor {
                     let Some(failure) = self.run_session(session, tools).await else {
                         break;
                     };
-                    backoff = if connected_at.elapsed() > STABLE_SESSION_AGE {
-                        INITIAL_BACKOFF
-                    } else {
-                        backoff
-                    };
+                    if connected_at.elapsed() > STABLE_SESSION_AGE {
+                        backoff = INITIAL_BACKOFF;
+                    }
                     self.shared
                         .state
                         .send_modify(|state| state.connection = Connection::Reconnecting);

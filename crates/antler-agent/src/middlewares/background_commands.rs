@@ -71,7 +71,9 @@ impl BackgroundCommands {
         for command in shell.background_commands() {
             match (known.remove(&command.id), command.exit()) {
                 // The state does not list this running command, because a subagent started it.
-                (None, None) => drop(changes.insert(command.id.clone(), true)),
+                (None, None) => {
+                    changes.insert(command.id.clone(), true);
+                }
                 (Some(true), Some(_)) => {
                     changes.insert(command.id.clone(), false);
                     lines.push(self.reporter.summary_line(&command));

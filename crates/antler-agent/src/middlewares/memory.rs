@@ -73,10 +73,8 @@ fn conversation(messages: &[SharedMessage]) -> Option<String> {
         .filter(|message| message.is_human() || is_answer(message));
     let lines: Vec<_> = relevant
         .map(|message| {
-            (
-                if message.is_human() { "User" } else { "Assistant" },
-                excerpt(message, MAX_MESSAGE_CHARS),
-            )
+            let speaker = if message.is_human() { "User" } else { "Assistant" };
+            (speaker, excerpt(message, MAX_MESSAGE_CHARS))
         })
         .filter(|(_, excerpt)| !excerpt.is_empty())
         .collect();

@@ -118,10 +118,9 @@ impl PromptContext {
         };
         // The model no longer sees a change whose message was replaced by a summary, so that change is sent again.
         let mut known = pinned.clone();
-        earlier
-            .iter()
-            .filter_map(|message| changes.get(&message.id))
-            .for_each(|change| known.apply(change));
+        for change in earlier.iter().filter_map(|message| changes.get(&message.id)) {
+            known.apply(change);
+        }
         let change = known.change_to(&self.current);
         if change == Change::default() {
             return Update::default();

@@ -45,13 +45,7 @@ impl Middleware for TodoList {
         context: &Context,
         next: NextTool<'_>,
     ) -> Result<ToolOutput, ToolError> {
-        if writes_todos(call)
-            && last_calls(state.messages())
-                .iter()
-                .filter(|call| writes_todos(call))
-                .count()
-                > 1
-        {
+        if writes_todos(call) && todo_writes_in_last_reply(state) > 1 {
             return Ok(ToolOutput::error(
                 "each call replaces the whole list, so make only one in a reply",
             ));
@@ -62,6 +56,11 @@ impl Middleware for TodoList {
 
 fn writes_todos(call: &ToolCall) -> bool {
     call.name == WRITE_TODOS
+}
+
+fn todo_writes_in_last_reply(state: &State) -> usize {
+    let calls = last_calls(state.messages());
+    calls.iter().filter(|call| writes_todos(call)).count()
 }
 
 /// A new reminder, if there are todos and nothing in `view` shows them.

@@ -98,13 +98,9 @@ pub struct Skills {
 
 impl Skills {
     pub(crate) fn new(config: &AppConfig, sandbox: Sandbox) -> Self {
-        let (folder, container_path) = (
-            config.paths.skills.clone(),
-            config.skills.container_path.as_str().into(),
-        );
         Self {
-            folder,
-            container_path,
+            folder: config.paths.skills.clone(),
+            container_path: config.skills.container_path.as_str().into(),
             headers: FileCache::default(),
             sandbox,
             built_in: OnceLock::new(),
@@ -184,7 +180,8 @@ impl Skills {
     fn built_in(&self) -> &[Skill] {
         self.built_in.get_or_init(|| match built_in::unpack(&self.sandbox) {
             Ok(root) => {
-                let (category, top) = (SkillCategory::Public, Path::new(SkillCategory::Public.as_str()));
+                let category = SkillCategory::Public;
+                let top = Path::new(category.as_str());
                 built_in::names()
                     .flat_map(|name| self.search(self.shared_root(&root), category, &top.join(name)))
                     .collect()

@@ -54,11 +54,11 @@ pub(super) fn first_kept(messages: &[SharedMessage], keep: Keep) -> usize {
     let kept = match keep {
         Keep::Messages(count) => count,
         Keep::Tokens(budget) => {
-            let left = messages.iter().rev().scan(budget, |left, message| {
+            let fitting = messages.iter().rev().scan(budget, |left, message| {
                 *left = left.checked_sub(tokens(message))?;
                 Some(())
             });
-            left.count()
+            fitting.count()
         }
     };
     let up_to_cut = messages.iter().take(messages.len().saturating_sub(kept.max(1)) + 1);
