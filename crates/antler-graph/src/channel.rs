@@ -7,9 +7,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// A key of the state, with the type of its value and its reducer. Declare each as a `const`.
+/// A key of the state, with the type of its value and its reducer. Declare each channel as a `const`.
 ///
-/// A name that starts with `_` makes it private: no client can read or write it.
+/// A name that starts with `_` makes the channel private: no client can read or write it.
 pub struct Channel<T> {
     pub(crate) name: &'static str,
     pub(crate) reducer: Reducer,
@@ -34,7 +34,7 @@ impl Reducer {
 }
 
 impl<T> Channel<T> {
-    /// A write replaces the value.
+    /// Creates a channel in which each write replaces the value.
     pub const fn replacing(name: &'static str) -> Self {
         Self {
             name,
@@ -43,7 +43,7 @@ impl<T> Channel<T> {
         }
     }
 
-    /// A list. A write appends those items that it does not hold yet.
+    /// Creates a list channel. A write appends the items that are not in the list yet.
     pub const fn appending(name: &'static str) -> Self {
         Self {
             name,
@@ -52,7 +52,8 @@ impl<T> Channel<T> {
         }
     }
 
-    /// A map. A write sets its keys, and only they are stored; writing an empty map clears it.
+    /// Creates a map channel. A write sets the keys that it contains, and only those keys are stored with it. Writing
+    /// an empty map clears the channel.
     pub const fn merging(name: &'static str) -> Self {
         Self {
             name,
@@ -61,14 +62,15 @@ impl<T> Channel<T> {
         }
     }
 
-    /// The stored JSON, for reading one part of a large value without deserializing all of it.
+    /// Returns the stored JSON, for reading one part of a large value without deserializing all of it.
     pub fn raw<'a>(&self, state: &'a State) -> Option<&'a Value> {
         state.channel(self.name)
     }
 }
 
 impl<T: Serialize + DeserializeOwned> Channel<T> {
-    /// The value, unless it was never written or a client set it to null. Other writes are checked against `T`.
+    /// Returns the value, or `None` if it was never written or a client set it to null. Any other value was validated
+    /// against `T` when it was written.
     pub fn get(&self, state: &State) -> Option<T> {
         T::deserialize(self.raw(state)?).ok()
     }

@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use crate::{Event, GraphError, Job, OpenSpan, SpanLog};
 
-/// The runtime's side of a run.
+/// The operations that the runtime provides to a running graph.
 #[async_trait]
 pub trait RunHandle: Send + Sync {
     fn thread_id(&self) -> ThreadId;
@@ -23,7 +23,7 @@ pub trait RunHandle: Send + Sync {
 
     fn emit(&self, task: &TaskInfo, event: Event<'_>);
 
-    /// Queues a background job. It is on disk by the time the run ends.
+    /// Queues a background job. The job is saved by the time the run ends.
     fn schedule(&self, job: Job);
 
     /// Counts a model call toward the run's usage, which is saved with its next commit.
@@ -35,10 +35,11 @@ pub trait RunHandle: Send + Sync {
     fn spans(&self) -> &Arc<SpanLog>;
 
     /// Adds an entry to the journal of the current step, or replaces the one with this key. The journal is kept until
-    /// the step completes, so it outlives a crash, a cancel and a failure.
+    /// the step completes, so it survives a crash, a cancellation or a failure.
     fn write_journal(&self, key: Uuid, entry: String);
 
-    /// Returns what an earlier attempt at the current step recorded, in this run or in another.
+    /// Returns the entry that an earlier attempt at the current step wrote under `key`, in this run or in an earlier
+    /// one.
     fn read_journal(&self, key: Uuid) -> Option<String>;
 
     /// Writes a journal entry for a side effect that is about to start, and returns once it is on disk. The next entry
@@ -54,7 +55,7 @@ pub struct TaskInfo {
     pub namespace: String,
     pub node: String,
     pub step: i64,
-    /// Names this step or tool call. It is the same on every attempt from one checkpoint.
+    /// The id of this step or tool call. It is the same for every attempt that starts from the same checkpoint.
     pub task_id: Uuid,
 }
 
@@ -70,11 +71,11 @@ pub struct Resume {
 pub struct Context {
     run: Arc<dyn RunHandle>,
     task: TaskInfo,
-    /// Identifies this task within its step. Unlike the task id it does not depend on the checkpoint, so it still matches
-    /// after a cancel has saved part of the step, or a client has updated the state.
+    /// Identifies this task within its step. Unlike the task id it does not depend on the checkpoint, so it still
+    /// matches after a cancellation has saved part of the step, or a client has updated the state.
     journal_key: Uuid,
     resume: Option<Resume>,
-    /// The span of the tool call that this task is, or is part of.
+    /// The id of the enclosing tool call's span, if this task is a tool call or runs inside one.
     span_id: Option<u32>,
 }
 
@@ -103,7 +104,8 @@ impl Context {
         &self.task
     }
 
-    /// `None` unless this step is resuming after an interrupt. The state may have been edited since the interrupt.
+    /// Returns the interrupt that this step resumes from, if there is one. The state may have been edited since the
+    /// interrupt.
     pub fn resume(&self) -> Option<&Resume> {
         self.resume.as_ref()
     }
@@ -113,7 +115,7 @@ impl Context {
         self.emit(Event::Custom(data));
     }
 
-    /// Streams a reply that no model wrote.
+    /// Streams `reply` to clients as though a model had generated it.
     pub fn show_reply(&self, reply: &Message) {
         self.emit(Event::ReplyStarted {
             message_id: &reply.id,
@@ -128,7 +130,7 @@ impl Context {
         self.run.record_usage(entry);
     }
 
-    /// What the whole run has spent, subagents included.
+    /// Returns the model usage of the whole run, including its subagents.
     pub fn usage(&self) -> Usage {
         self.run.usage()
     }
@@ -143,7 +145,7 @@ impl Context {
         self.run.schedule(job);
     }
 
-    /// The outcome of `work`, unless the run is cancelled first, which drops it.
+    /// Awaits `work`. If the run is cancelled first, drops `work` and returns `None`.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.run.cancellation().run_until_cancelled(work).await
     }
@@ -163,7 +165,7 @@ impl Context {
         })
     }
 
-    /// The context of the work that `span` records.
+    /// Returns a context in which new spans are children of `span`.
     pub(crate) fn within(&self, span: &OpenSpan) -> Self {
         Self {
             span_id: Some(span.id()),
@@ -175,7 +177,7 @@ impl Context {
         self.run.emit(&self.task, event);
     }
 
-    /// The context of subtask number `index` of this task, with a task id and a journal key of its own.
+    /// Returns the context for this task's subtask at `index`, which has a separate task id and journal key.
     pub(crate) fn part(&self, index: usize) -> Self {
         let index = (index as u64).to_be_bytes();
         let task = TaskInfo {
@@ -191,8 +193,8 @@ impl Context {
         }
     }
 
-    /// The context of the call at `index` among the unanswered ones. That position shifts as calls are answered, so the
-    /// journal key depends on the call itself. A call that a client has edited is a new call.
+    /// Returns the context for the tool call at `index` among the unanswered calls. That position shifts as calls are
+    /// answered, so the journal key depends on the call itself. A call that a client has edited is a new call.
     pub(crate) fn for_call(&self, index: usize, call: &ToolCall) -> Self {
         let identity = json::to_text(&(&call.id, &call.name, &call.args));
         Self {
@@ -201,7 +203,7 @@ impl Context {
         }
     }
 
-    /// The context of step number `step` of a graph that runs inside this task.
+    /// Returns the context for step number `step` of a graph that runs inside this task.
     pub(crate) fn for_nested_step(&self, namespace: String, node: String, step: usize) -> Self {
         let part = self.part(step);
         Self {

@@ -19,7 +19,7 @@ pub enum Event<'a> {
         /// False if the agent has no tool of that name, in which case the name is text that the model made up.
         is_known: bool,
     },
-    /// A call's result, also for one that was refused and never started.
+    /// A tool call has a result. This is also emitted for a call that was refused and never started.
     ToolFinished(&'a SharedMessage),
     /// A subagent took a step. Steps of the run's own graph have no event here, because the runtime streams them
     /// itself.
@@ -27,6 +27,6 @@ pub enum Event<'a> {
         writes: &'a [Write],
         state: &'a State,
     },
-    /// What a tool or a middleware reports to the `custom` stream.
+    /// A tool or a middleware sent this data to the `custom` stream.
     Custom(&'a Value),
 }

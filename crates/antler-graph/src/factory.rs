@@ -1,4 +1,4 @@
-//! How a graph is made for a run.
+//! The factory that builds a graph for each run, and the configuration that it receives.
 
 use antler_protocol::JsonObject;
 use async_trait::async_trait;
@@ -13,7 +13,7 @@ pub trait GraphFactory: Send + Sync {
     async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError>;
 }
 
-/// All that a factory is told about a run.
+/// The options and environment of a run, from which a factory builds its graph.
 #[derive(Clone, Debug, Default)]
 pub struct RunConfig {
     pub configurable: JsonObject,
@@ -30,7 +30,7 @@ impl RunConfig {
         self.env.as_ref().ok_or_else(missing)
     }
 
-    /// `configurable` overlaid, key by key, with `context`. A null counts as unset.
+    /// Merges `configurable` and `context`. If both have a key, `context` takes precedence. A null counts as unset.
     pub fn options(&self) -> JsonObject {
         let set = self
             .configurable

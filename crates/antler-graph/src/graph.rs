@@ -10,16 +10,15 @@ use crate::{Context, GraphError};
 /// A graph, built for one run.
 #[async_trait]
 pub trait Graph: Send + Sync {
-    /// What the graph adds to the metadata of the run's events and checkpoints.
+    /// Returns extra metadata for the run's events and checkpoints.
     fn metadata(&self) -> JsonObject {
         JsonObject::new()
     }
 
-    /// Starts a turn on a state that has just taken new input.
+    /// Starts a turn. `state` already includes the new input.
     async fn begin(&self, state: &State, context: &Context) -> Result<Step, GraphError>;
 
-    /// Runs one node. Once the context is cancelled it should return at once, with any partial results that should be
-    /// saved.
+    /// Runs one node. If the run is cancelled, this should return promptly, with any partial results to save.
     async fn step(&self, node: &str, state: &State, context: &Context) -> Result<Step, GraphError>;
 
     /// Ends a turn whose last step led to [`Next::End`].
@@ -28,14 +27,14 @@ pub trait Graph: Send + Sync {
     }
 }
 
-/// The outcome of one step. It makes one checkpoint, however many writes it has.
+/// The outcome of one step. All of its writes are saved as a single checkpoint.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     pub writes: Vec<Write>,
     pub next: Next,
 }
 
-/// An update and who made it: a node, or a hook such as `TitleMiddleware.after_model`.
+/// A state update and its source: a node, or a hook such as `TitleMiddleware.after_model`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Write {
     pub source: String,
@@ -62,7 +61,7 @@ impl Next {
 }
 
 impl Write {
-    /// All of `writes` as one update.
+    /// Combines `writes` into one update.
     pub fn merge(writes: &[Self]) -> Update {
         writes.iter().map(|write| write.update.clone()).collect()
     }

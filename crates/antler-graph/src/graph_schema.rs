@@ -1,4 +1,4 @@
-//! What can be known of a graph without building it.
+//! A graph's state schema, options and edges, which are available without building the graph.
 
 use antler_protocol::State;
 use serde_json::Value;
@@ -10,7 +10,7 @@ pub const END: &str = "__end__";
 
 pub struct GraphSchema {
     pub state: StateSchema,
-    /// The JSON Schema of the options that its runs take.
+    /// The JSON Schema of the options that the graph's runs accept.
     pub options_schema: Value,
     pub edges: Vec<Edge>,
     /// Chooses what runs next, given the node that just ran (or [`START`]) and the resulting state.

@@ -12,9 +12,9 @@ use crate::RunEnv;
 
 #[derive(Clone, Debug)]
 pub struct Job {
-    /// Picks the [`JobHandler`].
+    /// Selects the [`JobHandler`] that runs the job.
     pub kind: &'static str,
-    /// A waiting job of the same kind and key is replaced, and its delay starts anew.
+    /// Scheduling a job replaces a queued job with the same kind and key, and restarts the delay.
     pub key: String,
     pub payload: Value,
     pub delay: Duration,

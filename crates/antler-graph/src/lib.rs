@@ -1,8 +1,8 @@
 //! Graphs that advance one step at a time, and the agent loop built from a model, tools and middleware.
 //!
-//! A [`Graph`] never loops and never stores: a step takes a state and returns what it wrote and what comes next. Whoever
-//! drives it (the runtime, or [`NestedGraph`] for a subagent) commits each step. Pausing, forking and recovering from a crash
-//! are therefore all the same thing: stepping from a checkpoint.
+//! A [`Graph`] has no run loop and no storage. Each step takes a state, and returns its writes and the next node. The
+//! caller (the runtime, or [`NestedGraph`] for a subagent) commits each step. Pausing, forking and recovering from a
+//! crash are therefore all the same thing: stepping from a checkpoint.
 
 mod agent;
 mod channel;

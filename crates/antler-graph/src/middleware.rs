@@ -13,14 +13,14 @@ use crate::{Context, GraphError, ToolError, ToolOutput};
 /// "Before" hooks run in the order of the agent's list and "after" hooks in reverse; the first wrapper is the outermost.
 /// Each hook sees the updates of those before it.
 ///
-/// A run may be resumed in another process, so what must last belongs in the state.
+/// A run may be resumed in another process, so a middleware must keep any data that it needs later in the state.
 #[async_trait]
 #[expect(unused_variables, reason = "the defaults document the parameters")]
 pub trait Middleware: Send + Sync {
-    /// Its updates are streamed as `NAME.hook`.
+    /// The middleware's name. The updates of its hooks are streamed as `NAME.hook`.
     fn name(&self) -> &'static str;
 
-    /// Once per turn, after the input is in the state.
+    /// Runs once per turn, after the input is in the state.
     async fn before_agent(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
         Ok(Update::default())
     }
@@ -29,7 +29,7 @@ pub trait Middleware: Send + Sync {
         Ok(Update::default())
     }
 
-    /// Shapes what the model is sent. The transcript does not change.
+    /// Wraps each model call. Changes to `request` affect what the model receives, but not the thread's messages.
     async fn wrap_model_call(
         &self,
         request: ChatRequest,
@@ -40,12 +40,13 @@ pub trait Middleware: Send + Sync {
         next.run(request, state, context).await
     }
 
-    /// May edit the reply, which is not in `state` yet. The turn goes on if the reply then calls tools.
+    /// Runs after each model call, and may edit the reply, which is not in `state` yet. The turn continues if the
+    /// edited reply calls tools.
     async fn after_model(&self, reply: &mut Message, state: &State, context: &Context) -> Result<Update, GraphError> {
         Ok(Update::default())
     }
 
-    /// Sees all the calls that are about to run, before any does.
+    /// Receives all of a reply's pending tool calls before any of them starts.
     async fn before_tools(
         &self,
         calls: &[&ToolCall],
@@ -55,7 +56,7 @@ pub trait Middleware: Send + Sync {
         Ok(ToolsDecision::proceed(Update::default()))
     }
 
-    /// Wraps each call. The calls of one reply run concurrently, and enter this hook in call order.
+    /// Wraps each tool call. The calls of one reply run concurrently, and enter this hook in call order.
     async fn wrap_tool_call(
         &self,
         call: &ToolCall,
@@ -66,8 +67,8 @@ pub trait Middleware: Send + Sync {
         next.run(call, state, context).await
     }
 
-    /// When a turn ends, unless it was paused, cancelled or failed. If a steering message has arrived during the last
-    /// reply, the turn then continues, and this runs again.
+    /// Runs when a turn ends, unless it was paused, cancelled or failed. If a steering message has arrived during the
+    /// last reply, the turn then continues, and this runs again.
     async fn after_agent(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
         Ok(Update::default())
     }
@@ -102,7 +103,7 @@ impl ToolsDecision {
     }
 }
 
-/// The remaining wrappers, and then the model.
+/// The rest of the chain: the remaining `wrap_model_call` hooks, and then the model.
 #[derive(Clone, Copy)]
 pub struct NextModel<'a> {
     pub(crate) wrappers: &'a [Arc<dyn Middleware>],
@@ -130,7 +131,7 @@ impl NextModel<'_> {
     }
 }
 
-/// The remaining wrappers, and then the tool.
+/// The rest of the chain: the remaining `wrap_tool_call` hooks, and then the tool.
 #[derive(Clone, Copy)]
 pub struct NextTool<'a> {
     pub(crate) wrappers: &'a [Arc<dyn Middleware>],

@@ -25,7 +25,8 @@ impl Context {
     }
 }
 
-/// Calls `model`, and ends `span` if the call succeeds. After a failure the caller ends it, and can first add to it.
+/// Calls `model`, and ends `span` if the call succeeds. On failure the span stays open, so that the caller can add
+/// details before ending it.
 pub(crate) async fn reply_in_span(
     span: &OpenSpan,
     model: &dyn ChatModel,
@@ -43,7 +44,7 @@ pub(crate) async fn reply_in_span(
     Ok(message)
 }
 
-/// Passes everything on to `sink`, and adds each retry and fallback to `span`.
+/// Forwards every call to `sink`, and adds each retry and fallback to `span`.
 struct RetryRecorder<'a> {
     span: &'a OpenSpan,
     sink: &'a mut dyn ReplySink,

@@ -1,7 +1,8 @@
 //! A graph that runs inside a tool call: a subagent.
 //!
-//! Its steps go to the run's journal rather than to the thread's history. After a crash it replays them and goes on
-//! from the last one; once the call's step has completed, they are deleted.
+//! Its steps go to the run's journal rather than to the thread's history. After a crash, the graph replays the
+//! journaled steps and continues after the last one. They are deleted once the step that made the tool call has
+//! completed.
 
 use antler_protocol::{State, ToolCall, Update};
 
@@ -25,10 +26,10 @@ pub struct NestedStep {
 }
 
 impl TaskInfo {
-    /// The namespace of what happens inside a tool call that is made here.
+    /// Returns the namespace for events from inside this task's tool call `call_id`.
     pub fn namespace_of_call(&self, call_id: &str) -> String {
         let separator = if self.namespace.is_empty() { "" } else { "|" };
-        // A call's id is the provider's text, and the namespace becomes part of an event's name.
+        // The id is sanitised because it comes from the provider, and becomes part of an event's name.
         let call_id = call_id.replace(|c: char| c == '|' || c.is_control(), "_");
         format!("{}{separator}{}:{call_id}", self.namespace, self.node)
     }
@@ -80,7 +81,7 @@ impl<'a> NestedGraph<'a> {
                     "a subagent cannot pause for an answer",
                 ));
             }
-            // The step that made this call is cancelled too, and is about to drop it.
+            // The step that made this call is cancelled too, and is about to drop this future.
             Next::Cancelled => std::future::pending().await,
         };
         let update = Write::merge(&step.writes);

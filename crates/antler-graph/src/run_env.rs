@@ -8,7 +8,7 @@ use antler_model::Models;
 use antler_protocol::{Owner, Requester};
 use antler_sandbox::Sandbox;
 
-/// Whom a run works for, and what it may use. Cheap to clone.
+/// A run's owner, configuration and services. It is cheap to clone.
 #[derive(Clone)]
 pub struct RunEnv {
     pub owner: Owner,

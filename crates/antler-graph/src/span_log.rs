@@ -1,6 +1,6 @@
 //! The spans of a run that are open or not saved yet.
 //!
-//! Recording a span only changes memory. The runtime takes the changes along with its next commit.
+//! Recording a span only changes memory. The runtime saves the changes in its next commit.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -77,7 +77,7 @@ impl SpanLog {
         }
     }
 
-    /// Returns the spans that have changed since the last call, and forgets those that have ended.
+    /// Returns the spans that have changed since the last call, and removes ended spans from the log.
     pub fn take_unsaved(&self) -> Vec<Span> {
         let mut entries = self.0.lock();
         let mut unsaved = Vec::new();
@@ -98,7 +98,7 @@ impl SpanLog {
 }
 
 impl Entry {
-    /// A span that has ended is final.
+    /// Applies `change`, unless the span has already ended.
     fn update(&mut self, change: impl FnOnce(&mut Span)) {
         if !self.span.is_open() {
             return;
@@ -110,7 +110,8 @@ impl Entry {
     }
 }
 
-/// Work in progress. Work is cancelled by dropping its future, so dropping this ends the span as cancelled.
+/// A handle to a span in progress. Work is cancelled by dropping its future, so dropping this handle ends the span as
+/// cancelled.
 pub struct OpenSpan {
     log: Arc<SpanLog>,
     id: u32,

@@ -36,7 +36,7 @@ pub enum InvalidUpdate {
 }
 
 impl StateSchema {
-    /// Adds a channel. What clients write to it is checked against `T`.
+    /// Adds a channel. Values that clients write to it are validated against `T`.
     #[must_use]
     pub fn with<T: DeserializeOwned + JsonSchema>(self, channel: &Channel<T>) -> Self {
         self.declare(channel, false)
@@ -74,7 +74,7 @@ impl StateSchema {
         self
     }
 
-    /// The update of a thread's root checkpoint: lists and maps start empty.
+    /// Returns the update of a thread's root checkpoint: lists and maps start empty.
     #[doc(hidden)]
     pub fn initial(&self) -> Update {
         self.replace_each(|channel| match channel.reducer {
@@ -104,12 +104,13 @@ impl StateSchema {
         }
     }
 
-    /// A private channel is declared only to make it thread-wide. Clients still can neither see nor write it.
+    /// Returns the channels that clients can read and write. A private channel is in the schema only if it has to be
+    /// thread-wide.
     fn public_channels(&self) -> impl Iterator<Item = &Declared> {
         self.channels.iter().filter(|channel| !channel.name.starts_with('_'))
     }
 
-    /// Reads a client's `input` or `values`. Unknown keys are dropped.
+    /// Parses a client's `input` or `values`. Unknown keys are dropped.
     #[doc(hidden)]
     pub fn parse(&self, mut values: JsonObject) -> Result<Update, InvalidUpdate> {
         let messages = MessageEdit::parse_all(values.remove("messages").unwrap_or_default())?;

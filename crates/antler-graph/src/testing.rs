@@ -1,4 +1,4 @@
-//! A stand-in for the runtime, for this crate's tests.
+//! A fake runtime for this crate's tests.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use crate::{Context, Event, Job, RunHandle, SpanLog, TaskInfo};
 
-/// Keeps the journal in memory, and drops all else.
+/// A run that keeps its journal and spans in memory, and discards events, jobs and usage.
 pub(crate) struct TestRun {
     thread_id: ThreadId,
     run_id: RunId,
@@ -26,7 +26,7 @@ impl TestRun {
         Self::attempt(ThreadId::generate(), RunId::generate(), HashMap::new())
     }
 
-    /// The same run after a crash: only the journal is left.
+    /// Simulates a crash, by returning a new attempt at the same run that keeps only the journal.
     pub(crate) fn restarted(&self) -> Arc<Self> {
         Self::attempt(self.thread_id, self.run_id, self.journal.lock().clone())
     }

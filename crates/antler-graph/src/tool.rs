@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use crate::{Context, GraphError};
 
-/// The entry of [`ToolOutput::update`] that carries an artifact to the tool message. It never reaches the state. A field
-/// of its own would break the programs that build a `ToolOutput` field by field.
+/// The entry of [`ToolOutput::update`] that carries an artifact to the tool message. It never reaches the state. Adding
+/// a field instead would break programs that build a `ToolOutput` with a struct literal.
 const ARTIFACT: &str = "_artifact";
 
 #[async_trait]
@@ -39,7 +39,7 @@ pub trait Tool: Send + Sync {
 /// Capacity that a call holds, and that is released when this is dropped.
 pub type Reservation = Box<dyn Send>;
 
-/// What becomes of a call that a crash cut off.
+/// How a tool call is recovered after a crash has interrupted it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recovery {
     /// The tool only reads, so the call runs again. It does not wait for a journal write.
@@ -56,9 +56,9 @@ pub enum Recovery {
 pub struct ToolOutput {
     pub content: Content,
     pub status: ToolStatus,
-    /// What the call writes to the state, besides its result.
+    /// The state changes that the call makes in addition to its tool message.
     pub update: Update,
-    /// Ends the turn after this batch of calls, without asking the model again.
+    /// Ends the turn after this batch of calls, without calling the model again.
     pub ends_turn: bool,
 }
 
@@ -70,7 +70,7 @@ impl ToolOutput {
         }
     }
 
-    /// A result with the status `error`: the call failed, or was not run.
+    /// Creates a result with the status `error`, for a call that failed or was not run.
     pub fn error(reason: impl std::fmt::Display) -> Self {
         Self {
             status: ToolStatus::Error,
@@ -106,7 +106,8 @@ impl ToolOutput {
     }
 }
 
-/// Why a call has no output. It fails the run, unless a middleware turns it into a result for the model.
+/// An error that prevented a tool call from producing output. It fails the run, unless a middleware turns it into a
+/// result for the model.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ToolError {
@@ -131,7 +132,7 @@ pub fn tool_spec<Args: JsonSchema>(name: &str, description: &str) -> Arc<ToolSpe
     })
 }
 
-/// The arguments of `call`, or an error that names the one that is wrong.
+/// Deserializes the arguments of `call`. The error names the invalid argument.
 pub fn parse_args<Args: DeserializeOwned>(call: &ToolCall) -> Result<Args, ToolError> {
     serde_path_to_error::deserialize(&call.args).map_err(|error| ToolError::BadArguments(error.to_string()))
 }

@@ -1,4 +1,4 @@
-//! Assistants: those that users save, and the built-in one of each graph.
+//! Manages the assistants that users create, and each graph's built-in assistant.
 //!
 //! A built-in assistant is never stored and cannot change. A run that names it therefore needs no read, and processes
 //! that start together need not coordinate to create it.
@@ -43,7 +43,7 @@ impl Assistants {
         }
     }
 
-    /// Saves an assistant. Of `fields`, only `graph_id` is required.
+    /// Saves an assistant. `graph_id` is the only required field.
     pub async fn create(
         &self,
         assistant_id: Option<AssistantId>,
@@ -87,7 +87,7 @@ impl Assistants {
             .await
     }
 
-    /// The id that `reference` stands for: it is a graph's name, or an id itself.
+    /// Resolves `reference`, which is a graph's name or an assistant id, to an assistant id.
     pub fn resolve_id(&self, reference: &str) -> Result<AssistantId> {
         if self.graphs.ids().any(|graph_id| graph_id == reference) {
             return Ok(AssistantId::for_graph(reference));
@@ -99,13 +99,13 @@ impl Assistants {
         })
     }
 
-    /// The assistant that a run names, by a graph's name or by its id.
+    /// Looks up an assistant by a graph's name or by its id.
     pub async fn resolve(&self, reference: &str) -> Result<Assistant> {
         self.get(self.resolve_id(reference)?).await
     }
 
-    /// Like [`Self::resolve`]. Whoever may create a run may use a built-in assistant, even without permission to read
-    /// it.
+    /// Like [`Self::resolve`]. Any client that may create a run may use a built-in assistant, even without permission
+    /// to read it.
     pub(crate) async fn resolve_for_run(&self, reference: &str) -> Result<Assistant> {
         let assistant_id = self.resolve_id(reference)?;
         match self.built_in(assistant_id) {
@@ -118,7 +118,7 @@ impl Assistants {
         self.graphs.executor(graph_id)
     }
 
-    /// Returns the handle that describes the assistant's graph if that is hosted, and otherwise `None`.
+    /// Returns a handle for inspecting the assistant's graph, or `None` if the graph is not hosted.
     pub fn hosted(&self, assistant: &Assistant) -> Option<HostedAssistant> {
         let host = self.graphs.host(&assistant.graph_id)?.clone();
         Some(HostedAssistant::new(
@@ -191,7 +191,8 @@ impl Assistants {
         }
     }
 
-    /// Deletes an assistant with its crons and, if asked, the threads whose metadata names it.
+    /// Deletes an assistant and its crons. If `with_threads` is set, also deletes the threads whose metadata has its
+    /// id.
     pub async fn delete(&self, assistant_id: AssistantId, with_threads: bool) -> Result<()> {
         self.authorize(assistant_id, "delete", json!({})).await?;
         self.refuse_built_in(assistant_id)?;

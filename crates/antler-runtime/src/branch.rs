@@ -11,8 +11,8 @@ pub(crate) struct Branch {
     history: History,
     tip: Arc<Checkpoint>,
     state: State,
-    /// The thread-wide values, such as the title, that a fork inherits from the head. `state` has them from the start,
-    /// so that the graph sees them, and they are written to the first new checkpoint.
+    /// The thread-wide values, such as the title, that a fork inherits from the head. `state` includes them from the
+    /// start, so that the graph sees them, and they are written to the first new checkpoint.
     inherited: Update,
     author: Author,
 }

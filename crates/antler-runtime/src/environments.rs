@@ -23,7 +23,7 @@ impl Environments {
         }
     }
 
-    /// The current configuration, with the owner's folder as the personal one.
+    /// Returns the current configuration, with `paths.personal` set to the owner's folder.
     pub(crate) fn config(&self, owner: &Owner) -> Arc<AppConfig> {
         let config = self.config.current();
         if owner.is_operator() {
@@ -42,8 +42,8 @@ impl Environments {
         self.config.current().max_recursion_limit.into()
     }
 
-    /// Like [`Self::run_env`], but gives a user of `auth.path` their own custom agents and profile. Memory is turned
-    /// off for such users, because they all share one owner, and so would share one memory.
+    /// Like [`Self::run_env`], but gives a user who was authenticated by `auth.path` their own custom agents and
+    /// profile. Memory is turned off for such users, because they all share one owner, and so would share one memory.
     pub(crate) fn run_env_for(&self, owner: &Owner, requester: Option<&Requester>) -> RunEnv {
         let mut env = self.run_env(owner);
         env.requester = requester.cloned().map(Arc::new);

@@ -13,7 +13,7 @@ pub enum RuntimeError {
     NotFound(String),
     #[error("{0}")]
     Conflict(String),
-    /// A field of the request is invalid, whatever is stored.
+    /// A field of the request is invalid, regardless of the stored data.
     #[error("{0}")]
     Invalid(String),
     /// A state update does not match the graph's schema or the thread's current state.
@@ -55,8 +55,8 @@ impl RuntimeError {
         )
     }
 
-    /// The message for a client. A database's own error can quote SQL, other users' data or a host name, so it is logged
-    /// here, and the client gets only its likely cause.
+    /// Returns the message to show to a client. A database's own error can quote SQL, other users' data or a host name,
+    /// so it is logged here, and the client gets only its likely cause.
     pub fn into_client_message(self) -> String {
         let Self::Storage(error) = self else {
             return self.to_string();

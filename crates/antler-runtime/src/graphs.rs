@@ -1,4 +1,4 @@
-//! The graphs that this process can run, and what executes each.
+//! The graphs that this process can run, and the executor of each.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use antler_protocol::{Assistant, JsonObject};
 
 use crate::{Result, RuntimeError};
 
-/// What runs a graph and computes its state. Admission, leases, event logs, crons and the store serve both kinds.
+/// The engine that runs a graph and computes its state. Admission, leases, event logs, crons and the store work the
+/// same for both kinds.
 #[derive(Clone)]
 pub enum Executor {
     /// The runtime's own driver steps the graph.
@@ -21,7 +22,7 @@ pub enum Executor {
 
 pub struct ServedGraph {
     pub executor: Executor,
-    /// For the graph's built-in assistant.
+    /// The description of the graph's built-in assistant.
     pub description: Option<String>,
 }
 
@@ -54,7 +55,7 @@ impl Graphs {
         Ok(self.factory(graph_id)?.graph_schema())
     }
 
-    /// Returns `None` unless the graph is a hosted one.
+    /// Returns the Python host that runs the graph, or `None` if the graph is not hosted.
     pub(crate) fn host(&self, graph_id: &str) -> Option<&Host> {
         match &self.0.get(graph_id)?.executor {
             Executor::Native(_) => None,
@@ -66,7 +67,8 @@ impl Graphs {
         self.ids().any(|graph_id| self.host(graph_id).is_some())
     }
 
-    /// The graph that a thread's metadata names, or else the only one there is.
+    /// Returns the `graph_id` in a thread's metadata. If it has none and exactly one graph is served, returns that
+    /// graph's id.
     pub(crate) fn id_for_thread<'a>(&'a self, metadata: &'a JsonObject) -> Option<&'a str> {
         let only = if self.0.len() == 1 { self.ids().next() } else { None };
         metadata.get("graph_id").and_then(|id| id.as_str()).or(only)

@@ -35,7 +35,7 @@ impl Histories {
         }
     }
 
-    /// Like [`Self::current`], for a scan of many threads, which would otherwise evict those that are in use.
+    /// Like [`Self::current`], for a scan of many threads, which would otherwise evict the histories in use.
     pub(crate) async fn current_without_caching(&self, storage: &Storage, record: &ThreadRecord) -> Result<History> {
         let thread_id = record.thread.thread_id;
         if let Some(history) = self.of_local_run(storage, record) {
@@ -49,7 +49,8 @@ impl Histories {
         }
     }
 
-    /// Returns the history that the database holds. It ends at `tip`, unless the thread has changed since that was read.
+    /// Returns the history that the database holds. It ends at `tip`, unless the thread has changed since `tip` was
+    /// read.
     pub(crate) async fn stored(&self, storage: &Storage, thread_id: ThreadId, tip: Option<Tip>) -> Result<History> {
         let Some(tip) = tip else { return Ok(History::default()) };
         // A cached history is used only if it ends at the stored tip, so another process's change cannot be missed.
@@ -104,7 +105,7 @@ impl HistoryCache {
             .map(|(history, _)| history.clone())
     }
 
-    /// Like [`Self::get`], but does not count as a use.
+    /// Like [`Self::get`], but does not update the LRU order.
     fn peek(&self, thread_id: ThreadId) -> Option<History> {
         self.0
             .lock()
@@ -130,8 +131,8 @@ impl HistoryCache {
         }
     }
 
-    /// Returns the length and the approximate size in bytes of the thread's cached history, if that is a prefix of
-    /// `history`.
+    /// Returns the length and the approximate size in bytes of the thread's cached history, if it is a prefix of
+    /// `history`. Only the checkpoints after that prefix then need to be measured.
     fn weighed_part(&self, thread_id: ThreadId, history: &History) -> Option<(usize, usize)> {
         let entries = self.0.lock();
         let (cached, weight) = entries.by_recency.peek(&thread_id)?;

@@ -1,8 +1,8 @@
-//! The life of a run: admission, steps, checkpoints, streams and background jobs.
+//! The run lifecycle: admission, steps, checkpoints, streams and background jobs.
 //!
 //! [`Runtime`] is the entry point, for HTTP and for embedded use alike. It hands out one handle for each kind of
-//! resource: [`Assistants`], [`Threads`], [`Runs`], [`Crons`] and the [`Store`]. It knows a graph only by its
-//! [`Executor`].
+//! resource: [`Assistants`], [`Threads`], [`Runs`], [`Crons`] and the [`Store`]. It accesses each graph only through
+//! the graph's [`Executor`].
 
 mod assistants;
 mod background;

@@ -134,7 +134,7 @@ impl RunMetrics {
     }
 }
 
-/// Registers the gauges that describe the database. `backlog` is `None` if it did not answer.
+/// Registers the gauges that describe the database. `backlog` is `None` if the database query failed.
 pub(crate) fn register_backlog(registry: &mut Registry, backlog: Option<Backlog>) {
     registry.register(
         "database_up",

@@ -61,7 +61,7 @@ where
 /// Logs the failure of one iteration of a background loop. The next iteration tries again.
 pub(crate) fn log_failure<T: Default>(task: &str, iteration: Result<T>) -> T {
     iteration.unwrap_or_else(|error| {
-        // The storage logs an outage once, so that each loop does not log it every second.
+        // The storage layer already logs an outage once. Logging it here would repeat it every second.
         if !error.is_outage() {
             tracing::error!(%error, "{task} failed, and will be tried again");
         }

@@ -6,7 +6,7 @@ use antler_protocol::{History, Interrupt, RunError, RunId, RunStatus, StopReason
 #[derive(Clone, Debug)]
 pub(crate) enum RunOutcome {
     Completed,
-    /// At `interrupt_before` or `interrupt_after`, or because a step raised an interrupt.
+    /// The run paused at `interrupt_before` or `interrupt_after`, or because a step raised an interrupt.
     Paused(Option<Interrupt>),
     Cancelled,
     Failed(RunError),
@@ -21,7 +21,7 @@ impl RunOutcome {
         }
     }
 
-    /// Why the run ended before its work was done, if its status does not say so.
+    /// Returns why the run stopped early, in the cases where its status is still `success`.
     pub(crate) fn stop_reason(&self, run_id: RunId, history: &History) -> Option<StopReason> {
         match self {
             Self::Paused(None) => Some(StopReason::Breakpoint),

@@ -1,7 +1,8 @@
-//! Identifies the step that is pending at a checkpoint, which is what the journal is keyed by.
+//! Identifies the step that is pending at a checkpoint. The journal is keyed by this identity.
 //!
-//! A step can stay pending across several checkpoints: a cancel saves its partial results, a client updates the title,
-//! or a run forks. It is identified by the first of them. Once a step has completed, running it again is a new step.
+//! A step can stay pending across several checkpoints: a cancellation saves its partial results, a client updates the
+//! title, or a run forks. The step is identified by the first of those checkpoints. Once a step has completed, running
+//! it again is a new step.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,4 @@
-//! Asks the handlers of the project's `auth.path` what a user may do.
+//! Authorizes requests by calling the auth handlers that the project's `auth.path` defines.
 
 use std::sync::Arc;
 
@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 
 use crate::{Result, RuntimeError};
 
-/// The client for whom a runtime handle acts, and the auth handlers that apply to it. The default is the server itself,
-/// which may do anything within its owner's objects.
+/// The client for whom a runtime handle acts, and the auth handlers that apply to it. The default policy is for the
+/// server itself, and allows every action on the owner's objects.
 #[derive(Clone, Default)]
 pub(crate) struct Policy {
     requester: Option<Arc<Requester>>,
-    /// Set if the requester is a user of `auth.path`.
+    /// The host that runs the handlers. It is set only if `auth.path` authenticated the requester.
     handlers: Option<Host>,
 }
 
@@ -45,7 +45,8 @@ impl Policy {
         self.handlers.is_some()
     }
 
-    /// Returns `None` if there are no handlers to ask. A handler that fails refuses the request.
+    /// Calls the auth handler for `action` on `resource`, or returns `None` if no handlers apply. If the handler raises
+    /// an exception, the request is refused.
     pub(crate) async fn decide(
         &self,
         resource: &str,
@@ -60,13 +61,13 @@ impl Policy {
         Ok(Some(answer.and_then(|answer| answer.head()).map_err(handler_error)?))
     }
 
-    /// Returns the filter that limits the action.
+    /// Authorizes the action, and returns the filter that limits which objects it may access.
     pub(crate) async fn filter(&self, resource: &str, action: &str, value: Value) -> Result<AccessFilter> {
         let decision = self.decide(resource, action, || value).await?;
         Ok(decision.map(|decision| decision.filter).unwrap_or_default())
     }
 
-    /// Like [`Self::filter`], and lets the handler change `metadata`, as it does to mark an object's owner.
+    /// Like [`Self::filter`], and lets the handler change `metadata`, for example to record an object's owner.
     pub(crate) async fn authorize_metadata(
         &self,
         resource: &str,
@@ -97,7 +98,8 @@ impl Decision {
     }
 }
 
-/// Only a handler's deliberate refusal reaches the client. Any other exception may quote a secret.
+/// Converts an auth handler's error. Only a deliberate refusal is passed to the client, because the text of any other
+/// exception may contain a secret.
 pub fn handler_error(error: HostError) -> RuntimeError {
     match error {
         HostError::Raised(failure) if failure.status.is_none() => {

@@ -29,14 +29,14 @@ use crate::{Assistants, Crons, Quotas, Result, Runs, Store, StoreSettings, Threa
 
 pub struct RuntimeSettings {
     pub config: Arc<LiveConfig>,
-    /// By graph id.
+    /// The graphs to serve, by graph id.
     pub graphs: BTreeMap<String, ServedGraph>,
     /// Runs the project's Python code.
     pub host: Host,
-    /// By job kind.
+    /// The handlers of background jobs, by job kind.
     pub job_handlers: HashMap<&'static str, Arc<dyn JobHandler>>,
     pub models: Models,
-    /// Holds the threads' folders, which are deleted and copied with them.
+    /// Holds the threads' folders, which are deleted and copied along with their threads.
     pub sandbox: Sandbox,
     pub thread_expiry: ThreadExpiry,
     pub store: StoreSettings,
@@ -52,7 +52,7 @@ pub struct ThreadExpiry {
     pub sweep_limit: Option<usize>,
 }
 
-/// A handle that is scoped to one [`Owner`]: it reaches that owner's objects, and no others. It is cheap to clone.
+/// A handle that is scoped to one [`Owner`]: it can access only that owner's objects. It is cheap to clone.
 #[derive(Clone)]
 pub struct Runtime {
     storage: Storage,
@@ -60,7 +60,7 @@ pub struct Runtime {
     parts: Arc<Parts>,
 }
 
-/// The parts that all owners share. Only this module sees them together; each handle gets those that it uses.
+/// The parts that all owners share. Only this module sees them together; each handle gets only the parts that it uses.
 struct Parts {
     environments: Arc<Environments>,
     folder_sizes: Arc<FolderSizes>,
@@ -81,7 +81,7 @@ struct Parts {
 }
 
 impl Runtime {
-    /// Starts a server's runtime, which also resumes what an earlier process left unfinished.
+    /// Starts a server's runtime, which also resumes the runs and jobs that an earlier process left unfinished.
     pub fn start(storage: Storage, settings: RuntimeSettings) -> Self {
         let runtime = Self::without_background_work(storage, settings);
         let Parts {
@@ -139,7 +139,7 @@ impl Runtime {
         runtime
     }
 
-    /// The same runtime for another owner.
+    /// Returns a handle to the same runtime that is scoped to `owner`.
     #[must_use]
     pub fn for_owner(&self, owner: Owner) -> Self {
         Self {
@@ -149,8 +149,9 @@ impl Runtime {
         }
     }
 
-    /// Returns this handle acting for `requester`, whose details the project's Python code receives. If that is a user
-    /// of `auth.path`, the project's handlers decide what the handle may do; see also [`Threads::authorize`].
+    /// Returns this handle acting for `requester`, whose details the project's Python code receives. If `auth.path`
+    /// authenticated the requester, the project's handlers decide what the handle may do; see also
+    /// [`Threads::authorize`].
     #[must_use]
     pub fn for_requester(self, requester: Arc<Requester>) -> Self {
         let policy = Policy::new(requester, &self.parts.host);
@@ -161,7 +162,8 @@ impl Runtime {
         &self.parts.host
     }
 
-    /// The owner that a worker's request is for. Outside any call, that is the owner of the project's clients.
+    /// Returns the owner for a request from a Python worker. `scope` is `None` if the request is not part of a call
+    /// from the server, and the owner that the project's clients share is then used.
     pub fn owner_of(&self, scope: Option<&Scope>) -> Owner {
         match scope {
             Some(scope) => scope.owner(),
@@ -174,7 +176,7 @@ impl Runtime {
         self.storage.owner()
     }
 
-    /// The current configuration, with the owner's folder as the personal one.
+    /// Returns the current configuration, with `paths.personal` set to the owner's folder.
     pub fn config(&self) -> Arc<AppConfig> {
         self.parts.environments.config(self.owner())
     }
@@ -252,7 +254,7 @@ impl Runtime {
         self.parts.metrics.register(registry);
     }
 
-    /// Checks that the database answers.
+    /// Checks that the database is reachable.
     pub async fn ping(&self) -> Result<()> {
         Ok(self.storage.ping().await?)
     }

@@ -1,7 +1,7 @@
 //! Owns every task of the runtime, and stops them in two phases.
 //!
-//! While *draining*, nothing new is claimed, but runs go on. While *suspending*, runs stop at the next safe point, to
-//! resume after a restart.
+//! While *draining*, nothing new is claimed, but runs continue. While *suspending*, runs stop at the next safe point,
+//! to resume after a restart.
 
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
@@ -19,7 +19,7 @@ use crate::{Result, RuntimeError};
 /// How soon a change that another process made to the database is noticed. This process's own changes wake the
 /// background loops at once.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// How long runs may go on after a shutdown begins. Short turns finish, and their clients notice nothing.
+/// How long runs may continue after a shutdown begins. Short turns finish, and their clients notice nothing.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Tasks {
@@ -97,7 +97,7 @@ impl Tasks {
             .is_some()
     }
 
-    /// Drains, and returns once suspending has begun.
+    /// Starts draining, waits up to [`DRAIN_TIMEOUT`] for the tasks to end, and then starts suspending.
     pub(crate) async fn drain(&self) {
         self.draining.cancel();
         self.tracker.close();

@@ -1,9 +1,9 @@
-//! The spans of the times at which a run exists but no worker executes it.
+//! Builds the spans for the periods in which a run waits without a worker: delayed, queued, or between attempts.
 
 use antler_graph::SpanLog;
 use antler_protocol::{Span, SpanKind, SpanOutcome, Timestamp};
 
-/// The waits of a run from its creation until `until`. The last one is left open.
+/// Returns the delay and queue spans of a run between its creation and `until`. The last span is left open.
 pub(crate) fn before_start(created_at: Timestamp, due_at: Timestamp, until: Timestamp) -> Vec<Span> {
     let wait = |kind, started_at| Span {
         started_at,

@@ -41,7 +41,7 @@ impl Agent {
         }
     }
 
-    /// The tools to offer, in this order. No other tool can run.
+    /// Sets the tools that the model is offered, in this order. No other tool can run.
     #[must_use]
     pub fn tools(self, tools: Vec<Arc<dyn Tool>>) -> Self {
         Self {
@@ -55,7 +55,7 @@ impl Agent {
         Self { middleware, ..self }
     }
 
-    /// Puts `outer` around the agent's existing middleware.
+    /// Inserts `outer` before the agent's existing middleware, so that its hooks wrap theirs.
     #[doc(hidden)]
     #[must_use]
     pub fn with_outer_middleware(self, outer: Vec<Arc<dyn Middleware>>) -> Self {
@@ -85,7 +85,7 @@ impl Agent {
         self.with_metadata(metadata)
     }
 
-    /// The graph schema of any agent with this state and these options.
+    /// Returns the graph schema of an agent with the given state schema and options schema.
     #[doc(hidden)]
     pub fn graph_schema(state: StateSchema, options_schema: Value) -> GraphSchema {
         let edges = [

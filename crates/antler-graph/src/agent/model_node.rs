@@ -1,4 +1,4 @@
-//! The `model` step: one reply, streamed as it is written.
+//! The `model` step: calls the model once, and streams its reply as it is generated.
 
 use antler_model::{ChatModel, ChatRequest, ModelError, Notice, ReplySink};
 use antler_protocol::finish_reason::CANCELLED;
@@ -112,7 +112,8 @@ impl ModelCall<'_> {
     }
 }
 
-/// What the user has seen of a reply, kept in case it is cancelled. Unfinished tool calls are not worth keeping.
+/// The part of a reply that has been streamed so far, which is saved if the run is cancelled. Incomplete tool calls are
+/// dropped.
 #[derive(Default)]
 struct PartialReply {
     id: String,
@@ -143,12 +144,13 @@ impl PartialReply {
 struct EventSink<'a> {
     call: &'a ModelCall<'a>,
     context: &'a Context,
-    /// The text of the last attempt that broke off after it had written some.
+    /// The text of the last attempt that failed after it had streamed some text.
     discarded_text: Option<String>,
 }
 
 impl EventSink<'_> {
-    /// The text that the user saw last. A retry that fails before its first token has not replaced it.
+    /// Returns the text that the user saw last. If a retry failed before its first token, this is the text of an
+    /// earlier attempt.
     fn last_text(&mut self) -> Option<String> {
         let text = self.call.partial_reply.lock().text.clone();
         if text.is_empty() {

@@ -87,7 +87,7 @@ fn texts(step: &Step) -> Vec<String> {
         .collect()
 }
 
-/// Runs a step until it can go no further, then cancels it.
+/// Polls a step until it blocks, then cancels it.
 async fn cancelled_midway(agent: &Agent, node: &str, state: &State) -> Step {
     let run = TestRun::new();
     let context = run.context(node);

@@ -21,7 +21,7 @@ pub(super) enum Progress {
     Finished(Answer),
 }
 
-/// A call's result message, with whatever else it writes.
+/// The result of a finished tool call. `update` holds the tool message and the call's other state changes.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Answer {
     pub(super) update: Update,

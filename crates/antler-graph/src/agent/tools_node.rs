@@ -1,4 +1,4 @@
-//! The `tools` step: the calls of the last reply run concurrently, and their results follow it in call order.
+//! The `tools` step: runs the last reply's tool calls concurrently, and appends their results in call order.
 
 use std::collections::HashSet;
 
@@ -144,6 +144,7 @@ fn tracing_span_of(call: &ToolCall) -> tracing::Span {
     )
 }
 
+/// Builds the tool message for `output`, and emits it as a `ToolFinished` event.
 fn announce(call_id: &str, name: &str, mut output: ToolOutput, context: &Context) -> Answer {
     let artifact = output.take_artifact();
     let mut message = Message::tool(call_id, name, output.status, output.content);
@@ -158,7 +159,7 @@ fn announce(call_id: &str, name: &str, mut output: ToolOutput, context: &Context
     }
 }
 
-/// The calls of the last reply that have no result yet. A client may have answered some in place of the tool.
+/// The calls of the last reply that have no result yet. A client may already have supplied the results of other calls.
 #[derive(Default)]
 struct UnansweredCalls<'a> {
     calls: Vec<&'a ToolCall>,

@@ -15,7 +15,7 @@ use crate::{Result, RuntimeError};
 const INTERVAL: Duration = Duration::from_secs(10 * 60);
 /// A deleted thread's run may write files for a few more seconds, so its folder is checked again after this long.
 const DELETION_GRACE: Duration = Duration::from_secs(60);
-/// How long uploads wait for their thread to be created.
+/// How long uploads are kept if their thread has not been created.
 const UPLOAD_RETENTION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const BATCH_SIZE: u32 = 256;
 
@@ -54,7 +54,7 @@ impl FolderSweeper {
             }
             for DeletedThread { owner, thread_id } in &deleted {
                 let files = self.resources.files(owner, *thread_id)?;
-                // The id may be in use again: by a new thread, or by an upload that waits for one.
+                // The id may be in use again: by a new thread, or by an upload to a thread that is not created yet.
                 if !self.storage.thread_exists(*thread_id).await?
                     && let Ok(None) = files.provisional_age().await
                     && let Err(error) = files.remove().await

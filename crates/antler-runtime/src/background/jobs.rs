@@ -23,7 +23,7 @@ use crate::wakeups::Wakeups;
 
 /// The limit applies to each kind of job, so that webhooks never queue behind slow memory updates.
 const MAX_CONCURRENT_JOBS: usize = 16;
-/// One user's slow jobs must leave room for those of others. The operators have no limit of their own.
+/// Keeps one user's slow jobs from taking every slot. This limit does not apply to the operator owner.
 const MAX_CONCURRENT_JOBS_PER_USER: usize = MAX_CONCURRENT_JOBS / 2;
 const JOB_TIMEOUT: Duration = Duration::from_secs(600);
 /// The delay doubles with each retry, so the last attempt comes about 17 minutes after the first.
@@ -100,7 +100,7 @@ impl JobRunner {
             .await;
     }
 
-    /// Returns when to look for due jobs again. Jobs that have no free slot do not count.
+    /// Returns when to look for due jobs again. Jobs that are blocked by a concurrency limit are ignored.
     async fn start_due_jobs(
         self: &Arc<Self>,
         running: &mut RunningJobs,
@@ -161,7 +161,7 @@ impl JobRunner {
         let outcome = tokio::time::timeout(JOB_TIMEOUT, work).await;
         for (thread_id, entry) in usage.take() {
             self.metrics.record_usage(&entry);
-            // The job does not fail for this, because a retry would use as many tokens again.
+            // A failure to save the usage does not fail the job, because a retry would spend the tokens again.
             if let Err(error) = self
                 .storage
                 .for_owner(job.owner.clone())

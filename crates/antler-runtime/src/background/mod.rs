@@ -1,4 +1,4 @@
-//! The loops that work without a request, apart from the worker's own. Each stops when the runtime begins to drain.
+//! The runtime's background loops, except for the worker's. Each loop stops when the runtime begins to drain.
 
 mod folder_sweeper;
 mod jobs;
@@ -16,5 +16,5 @@ use crate::tasks::POLL_INTERVAL;
 
 /// If work has been due for this long and is still unclaimed, no server is running.
 pub(crate) const SERVER_CLAIM_TIMEOUT: Duration = POLL_INTERVAL.saturating_mul(3);
-/// How soon to look again for work that was due, but that another node was just claiming.
+/// The delay before checking again for due work that another node was in the middle of claiming.
 pub(crate) const CONTENTION_RETRY_DELAY: Duration = Duration::from_millis(50);

@@ -11,7 +11,7 @@ use crate::tasks::Tasks;
 use crate::wakeups::Wakeups;
 use crate::{Result, Runtime};
 
-/// How many crons fire concurrently, sharing commits.
+/// How many crons fire concurrently, so that their writes can share commits.
 const BATCH_SIZE: u32 = 64;
 
 pub(crate) struct Scheduler {

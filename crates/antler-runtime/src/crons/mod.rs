@@ -42,7 +42,8 @@ impl Crons {
         }
     }
 
-    /// Schedules runs on a thread, or each on a new one. `fields` needs a schedule, and an assistant in its payload.
+    /// Creates a cron. Its runs use the thread `thread_id`, or a new thread each if that is `None`. `fields` must have
+    /// a schedule, and an `assistant_id` in its payload.
     pub async fn create(&self, thread_id: Option<ThreadId>, mut fields: CronPatch) -> Result<Cron> {
         let schedule = fields
             .schedule
@@ -142,7 +143,7 @@ impl Crons {
         self.allowed_to("search", value).await
     }
 
-    /// Starts the cron's run now, with `metadata` added to its own. The schedule does not change.
+    /// Starts the cron's run now, with `metadata` added to the run's metadata. The schedule does not change.
     pub async fn run_now(&self, cron_id: CronId, metadata: JsonObject) -> Result<Run> {
         // The run acts as the cron's user, so the right to read the cron is not enough.
         let allowed = self.allowed_to("update", json!({"cron_id": cron_id})).await?;
@@ -151,7 +152,7 @@ impl Crons {
         Ok(self.runs.admit(admission, OnDisconnect::Continue).await?.run().clone())
     }
 
-    /// The cron, with the newest `limit` runs that it has started.
+    /// Returns the cron, with the newest `limit` runs that it has started.
     pub async fn runs(&self, cron_id: CronId, limit: Limit) -> Result<CronRuns> {
         let storage = self.allowed_to("read", json!({"cron_id": cron_id})).await?;
         Ok(storage.cron_runs(cron_id, limit).await?)

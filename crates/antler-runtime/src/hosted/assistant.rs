@@ -1,4 +1,5 @@
-//! Describes an assistant's hosted graph. A factory builds the graph from the assistant's options.
+//! Describes an assistant's hosted graph. If the project defines the graph with a factory function, that function
+//! receives the assistant's options.
 
 use antler_host::{Host, Scope};
 use antler_protocol::Assistant;
@@ -25,7 +26,7 @@ impl HostedAssistant {
         Self { host, request }
     }
 
-    /// The nodes and edges. `xray` is whether, or how many levels deep, subgraphs are drawn too.
+    /// Returns the graph's nodes and edges. `xray` includes subgraphs, and is either a boolean or a maximum depth.
     pub async fn drawing(mut self, xray: Value) -> Result<Box<RawValue>> {
         self.request["xray"] = xray;
         self.ask("graphs.drawing").await
@@ -35,7 +36,7 @@ impl HostedAssistant {
         self.ask("graphs.schemas").await
     }
 
-    /// The schemas of the subgraphs, by namespace.
+    /// Returns the schemas of the subgraphs, by namespace.
     pub async fn subgraphs(mut self, namespace: Option<String>, recurse: bool) -> Result<Box<RawValue>> {
         self.request["namespace"] = namespace.into();
         self.request["recurse"] = recurse.into();

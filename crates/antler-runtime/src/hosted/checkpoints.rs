@@ -1,4 +1,4 @@
-//! The server's side of the worker's checkpointer, for the length of one call.
+//! Serves the requests of a Python worker's checkpointer. A session lasts for one call to the worker.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -24,12 +24,12 @@ pub(super) struct CheckpointSession {
     storage: Storage,
     thread_id: ThreadId,
     writer: Writer,
-    /// The namespaces with changes that may not be committed. Only a read in one of these waits for a commit.
+    /// The namespaces with changes that may not be committed. A read waits for a commit only if it covers one of them.
     unsaved_namespaces: HashSet<String>,
     unsaved_bytes: usize,
 }
 
-/// Where the changes to the session's own thread go.
+/// The destination of the changes to the session's thread.
 enum Writer {
     /// The call only reads.
     None,
@@ -159,7 +159,7 @@ impl CheckpointSession {
         }
     }
 
-    /// Returns once everything that was stored is committed.
+    /// Commits all the changes that this session has buffered.
     pub(super) async fn flush(&mut self) -> Result<()> {
         match &mut self.writer {
             Writer::Run(recorder) => recorder.writer().save().await?,

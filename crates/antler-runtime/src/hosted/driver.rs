@@ -1,4 +1,4 @@
-//! Has a worker execute one attempt at a run, and records what it reports.
+//! Executes one attempt at a run in a Python worker, and records the events and checkpoints that the worker sends.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -22,9 +22,9 @@ use crate::recorder::Recorder;
 use crate::stream::{HostedEvent, RunEvent};
 use crate::{Result, RuntimeError, Threads};
 
-/// After a cancel, the graph has this long to stop. Then its worker is killed.
+/// After a cancellation, the graph has this long to stop. Then its worker is killed.
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long another worker gets to report the thread's head, for a run whose own worker could not.
+/// The time limit for asking another worker for the thread's latest state, if the run's worker did not report it.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const CANCEL_GRACE: Duration = KILL_TIMEOUT.saturating_add(REPORT_TIMEOUT);
 
@@ -50,7 +50,8 @@ struct Request<'a> {
     kwargs: &'a RunKwargs,
 }
 
-/// The head of the worker's last message. That head is null if the run was cancelled before the graph began.
+/// The JSON head of the worker's last message for a run. The head is null if the run was cancelled before the graph
+/// began.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Ending {
@@ -80,7 +81,7 @@ impl<'a> HostedDriver<'a> {
     pub(crate) async fn drive(mut self) -> Result<RunOutcome, RunError> {
         self.recorder.publish(&RunEvent::Hosted(HostedEvent::Started));
         let mut outcome = self.execute(false).await;
-        // Any of the dead worker's runs may be the cause, so each goes on in a worker of its own.
+        // Any of the dead worker's runs may have caused the crash, so each is retried in an isolated worker.
         if matches!(outcome, Err(RuntimeError::Host(HostError::Died))) {
             tracing::warn!("the run's worker has died, so it continues in a new one");
             self.spans = HostedSpans::default();
@@ -148,7 +149,7 @@ impl<'a> HostedDriver<'a> {
         })
     }
 
-    /// Returns the call's last message when it arrives.
+    /// Handles one message from the worker, and returns it if it ends the call.
     async fn handle(&mut self, incoming: Incoming) -> Result<Option<Message>> {
         let publish = |event| self.recorder.publish(&RunEvent::Hosted(event));
         match incoming {

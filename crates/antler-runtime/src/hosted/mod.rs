@@ -1,6 +1,6 @@
 //! The hosted executor: a project's own graphs, which LangGraph runs in a worker process.
 //!
-//! The worker computes everything that needs the graph. The runtime stores its checkpoints without reading them, and
+//! The worker computes everything that needs the graph. The runtime stores its checkpoints without decoding them, and
 //! copies its events into the run's log.
 
 mod assistant;

@@ -7,7 +7,7 @@ use antler_graph::{OpenSpan, SpanLog};
 use antler_protocol::{Span, SpanKind, SpanOutcome};
 use serde::Deserialize;
 
-/// The open spans, by the worker's own key for each.
+/// The open spans, indexed by the keys that the worker gave them.
 #[derive(Default)]
 pub(super) struct HostedSpans(HashMap<String, OpenSpan>);
 

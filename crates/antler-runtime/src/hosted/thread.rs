@@ -24,7 +24,8 @@ pub struct HostedThread {
 }
 
 impl HostedThread {
-    /// A factory gets the options of the thread's last run, so that it builds the graph which wrote the state.
+    /// Requests carry the options of the thread's last run, so that a graph factory builds the same graph that wrote
+    /// the state.
     pub(crate) async fn new(
         threads: Threads,
         storage: Storage,
@@ -62,7 +63,7 @@ impl HostedThread {
         self.read("state.get").await
     }
 
-    /// A list of the states in the namespace of `checkpoint`, newest first.
+    /// Returns the states in the namespace of `checkpoint`, newest first.
     pub async fn history(mut self, checkpoint: CheckpointSelector, query: HistoryQuery) -> Result<Box<RawValue>> {
         self.request["checkpoint"] = json!(CheckpointSelector {
             checkpoint_id: query.checkpoint_id,
@@ -74,8 +75,8 @@ impl HostedThread {
         self.read("state.history").await
     }
 
-    /// Applies `supersteps`, a list of lists of `{values, command, as_node}`, and returns the new checkpoint's address.
-    /// Refused while the thread is busy.
+    /// Applies `supersteps`, a list of lists of `{values, command, as_node}`, and returns a reference to the new
+    /// checkpoint. Fails if the thread is busy.
     pub async fn update(mut self, checkpoint: &CheckpointSelector, supersteps: Value) -> Result<Value> {
         self.request["checkpoint"] = json!(checkpoint);
         self.request["supersteps"] = supersteps;
@@ -87,7 +88,7 @@ impl HostedThread {
         Ok(json::to_value(&saved))
     }
 
-    /// Like [`Self::history`], with those fields of each state that mean the same for every executor.
+    /// Like [`Self::history`], but returns only the fields that native and hosted graphs have in common.
     pub(crate) async fn snapshots(self, query: HistoryQuery) -> Result<Vec<Snapshot>> {
         #[derive(Deserialize)]
         struct CommonFields {
@@ -107,7 +108,7 @@ impl HostedThread {
     }
 
     async fn read(&self, method: &str) -> Result<Box<RawValue>> {
-        // A read shows at least what the stream of a run in this process has shown.
+        // Save a local run's buffered checkpoints first, so that the result is not older than the run's stream.
         if let Some(recorder) = self.hub.recorder(self.storage.owner(), self.thread_id) {
             recorder.writer().save_unless_finishing().await?;
         }

@@ -1,4 +1,4 @@
-//! The signals that a node sends to the others, and how it handles theirs.
+//! Sends signals to the other nodes of a cluster, and handles the signals that they send.
 //!
 //! A node announces the threads that its clients subscribe to. The node that executes a run on such a thread then
 //! stores the run's events as they happen, and signals each commit. A run with no subscriber on another node sends no

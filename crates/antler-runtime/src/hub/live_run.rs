@@ -18,8 +18,8 @@ pub(crate) struct LiveRun {
     registry: Weak<LiveRuns>,
 }
 
-/// What this process knows about a run. It only moves forward through these phases, and may skip one. In any of them,
-/// the run's end is the end of its [`EventLog`].
+/// Where a run is, as far as this process knows. A run only moves forward through these phases, and may skip one. There
+/// is no final phase, because the [`EventLog`] records that the run has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
     /// The run may not be in the database yet, so its absence there does not mean that it has ended.

@@ -1,4 +1,4 @@
-//! The registry of [`LiveRun`]s. It holds them weakly, so a run that nobody executes or subscribes to here costs no
+//! The registry of [`LiveRun`]s. It holds weak references, so a run that nobody executes or subscribes to here costs no
 //! memory.
 
 use std::collections::HashMap;

@@ -132,7 +132,7 @@ impl EventHub {
         runs
     }
 
-    /// Applies a committed cancellation here, and tells the other nodes to look for it.
+    /// Applies a committed cancellation here, and signals the other nodes to check the database for it.
     pub(crate) fn broadcast_cancellation(&self, cancelled: &CancelledRuns) {
         self.apply_cancellation(cancelled);
         if !(cancelled.stopping.is_empty() && cancelled.ended.is_empty()) {
@@ -140,7 +140,8 @@ impl EventHub {
         }
     }
 
-    /// Tells this process's runs and subscribers about a committed cancellation.
+    /// Stops the local runs that a committed cancellation affects, and ends the subscriptions to runs that it has
+    /// ended.
     pub(crate) fn apply_cancellation(&self, cancelled: &CancelledRuns) {
         for run in cancelled
             .stopping

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::{Result, RuntimeError};
 
-/// A walk that is quicker than this is repeated for every check, so that a deletion makes room at once.
+/// A walk that is quicker than this is repeated for every check, so that deleting files frees quota immediately.
 const MIN_CACHED_WALK: Duration = Duration::from_millis(100);
 /// A slower walk's result is reused for this many times its duration, which bounds the load that one user can cause.
 const REUSE_FACTOR: u32 = 20;
@@ -44,8 +44,8 @@ impl FolderSizes {
     }
 }
 
-/// Adds up the lengths of the files, without following links. What cannot be read counts as empty: commands delete
-/// files during the walk, and a new user has no folder yet.
+/// Adds up the lengths of the files, without following links. An unreadable entry counts as empty, because commands
+/// delete files during the walk, and a new user has no folder yet.
 fn total_size(root: PathBuf) -> u64 {
     let mut total = 0u64;
     let mut folders = vec![root];

@@ -1,4 +1,4 @@
-//! What a user has spent and stored, and whether their quota allows more.
+//! Tracks each user's model spending and disk usage, and enforces their quotas.
 //!
 //! Quotas are checked before work begins. Work in progress is never stopped, so it can take a user past a limit.
 
@@ -27,7 +27,7 @@ pub struct Quotas {
     folder_sizes: Arc<FolderSizes>,
 }
 
-/// How much an owner's folder holds, and may hold.
+/// The size of an owner's folder and its limit, in bytes.
 pub struct DiskQuota {
     used: u64,
     max: Option<u64>,
@@ -68,7 +68,7 @@ impl Quotas {
         self.spending(today()).await
     }
 
-    /// Returns the spending of all owners, by user name. The caller must have checked that an admin asks.
+    /// Returns the spending of all owners, by user name. The caller must have checked that the client is an admin.
     pub async fn spending_by_user(&self, period: Range<Timestamp>) -> Result<HashMap<String, UsageSummary>> {
         Ok(self.storage.spending_by_user(period).await?)
     }
@@ -78,7 +78,7 @@ impl Quotas {
         Ok(self.storage.add_spending(entry).await?)
     }
 
-    /// Fails if the owner may call no more models today.
+    /// Fails if the owner has reached the daily token or cost limit.
     pub async fn check_spending(&self) -> Result<()> {
         self.check_spending_against(self.quota().await?).await
     }
@@ -104,7 +104,7 @@ impl Quotas {
         })
     }
 
-    /// Fails unless `count` more runs fit, so that a batch is refused before any of it starts.
+    /// Fails if `count` more runs would exceed `max_live_runs`, so that a batch is refused before any run starts.
     pub(crate) async fn check_room_for_runs(&self, count: usize) -> Result<()> {
         match self.quota().await?.max_live_runs {
             Some(max) => Ok(self.storage.check_room_for_runs(count, max).await?),
@@ -112,8 +112,8 @@ impl Quotas {
         }
     }
 
-    /// The operators have no quota. That owner stands for several people and for the server's own work, and its folder
-    /// contains all users' folders.
+    /// Returns the owner's quota. The operator owner has no limits, because it is shared by several people and by the
+    /// server's own work, and its folder contains all users' folders.
     pub async fn quota(&self) -> Result<Quota> {
         let owner = self.storage.owner();
         let config = self.environments.shared_config();
@@ -177,7 +177,7 @@ impl Quotas {
     }
 }
 
-/// The present day in UTC.
+/// Returns the current day in UTC.
 fn today() -> Range<Timestamp> {
     let now = Timestamp::now().as_micros();
     let midnight = Timestamp::from_micros(now - now.rem_euclid(DAY.as_micros() as i64));

@@ -1,7 +1,7 @@
 //! Buffers a run's checkpoints and jobs, and saves them in few commits, together with its events, its journal, its
 //! spans and its usage.
 //!
-//! Saving is idempotent and keeps its order: the next save repeats whatever a failed or dropped save held.
+//! Saves are idempotent and ordered. If a save fails or its future is dropped, the next save repeats its writes.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,7 +32,7 @@ pub(crate) struct CheckpointWriter {
     publisher: Arc<StreamPublisher>,
     ledger: Arc<UsageLedger>,
     journal: Arc<Journal>,
-    /// Spans set no deadline, so they cost a run no commit of their own.
+    /// Recording a span does not set the save deadline, so spans never cause an extra commit.
     spans: Arc<SpanLog>,
     deadline: SaveDeadline,
     buffer: Mutex<Buffer>,
@@ -55,7 +55,7 @@ struct Buffer {
     /// The thread's latest state, as a hosted graph reported it. It is saved only with the final commit, so that a
     /// rollback keeps the state from before the run.
     hosted_head: Option<HostedHead>,
-    /// What a hosted graph returns to a waiting client, if that is not just its state.
+    /// The output that a hosted graph returns to a waiting client, if it differs from the thread's state.
     result: Option<State>,
     is_finishing: bool,
     has_due_jobs: bool,
@@ -98,7 +98,7 @@ impl CheckpointWriter {
         self.buffer.lock().has_due_jobs
     }
 
-    /// Buffers the checkpoints that `history` has gained, and returns them.
+    /// Buffers the checkpoints that were added to `history` since the last call, and returns them.
     pub(super) fn extend_history<'a>(&self, history: &'a History) -> &'a [Arc<Checkpoint>] {
         let mut buffer = self.buffer.lock();
         let added = &history.checkpoints()[buffer.history.checkpoints().len()..];
@@ -187,7 +187,8 @@ impl CheckpointWriter {
         Ok(())
     }
 
-    /// Like [`Self::save`], for a reader of the thread. It leaves a run that is ending to its final commit.
+    /// Like [`Self::save`], for a reader of the thread. Does nothing if the run is already finishing, because the final
+    /// commit will save everything.
     pub(crate) async fn save_unless_finishing(&self) -> Result<(), StorageError> {
         if self.buffer.lock().is_finishing {
             return Ok(());

@@ -20,9 +20,9 @@ pub(crate) struct Journal {
 
 #[derive(Default)]
 struct Entries {
-    /// The [pending step](crate::pending_step). There is none while the run's input is applied.
+    /// The [pending step](crate::pending_step). It is `None` while the run's input is applied.
     step: Option<CheckpointId>,
-    /// What earlier attempts at the step recorded.
+    /// The entries that earlier attempts at the step wrote.
     earlier: HashMap<Uuid, String>,
     has_new_entries: bool,
     unsaved: Vec<JournalWrite>,
@@ -69,7 +69,7 @@ impl Journal {
         self.running_effects.send_modify(HashSet::clear);
     }
 
-    /// The deletion that belongs in the run's final commit.
+    /// Returns the write that deletes an inherited step's entries, which must be part of the run's final commit.
     pub(super) fn final_write(&self) -> Option<JournalWrite> {
         self.entries.lock().inherited.map(|step| JournalWrite::Clear { step })
     }

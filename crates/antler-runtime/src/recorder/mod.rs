@@ -1,4 +1,4 @@
-//! Records one attempt at a run. The [`Recorder`] is what the graph sees of the runtime. It passes events to the
+//! Records one attempt at a run. The [`Recorder`] is the graph's interface to the runtime. It passes events to the
 //! [`StreamPublisher`], token counts to the [`UsageLedger`], tool calls' progress to the [`Journal`], spans to the
 //! [`SpanLog`], and checkpoints to the [`CheckpointWriter`], which saves them all.
 
@@ -121,7 +121,7 @@ impl Recorder {
         self.publisher.publish(run_event);
     }
 
-    /// Saves and publishes the checkpoints that `history` has gained.
+    /// Buffers and publishes the checkpoints that were added to `history` since the last call.
     pub(crate) fn extend_history(&self, history: &History) {
         for checkpoint in self.writer.extend_history(history) {
             let state = StateAt {

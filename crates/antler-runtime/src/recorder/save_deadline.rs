@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-/// Clones share one deadline. There is none while nothing is waiting to be saved.
+/// Clones share one deadline. It is `None` while nothing is waiting to be saved.
 #[derive(Clone, Default)]
 pub(super) struct SaveDeadline(watch::Sender<Option<Instant>>);
 

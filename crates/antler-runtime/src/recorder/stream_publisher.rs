@@ -48,7 +48,7 @@ impl StreamPublisher {
         self.publish(&RunEvent::Claimed { attempt });
     }
 
-    /// Adds the graph's metadata to that of the run's events, and returns the result.
+    /// Adds the graph's metadata to the metadata of the run's events, and returns the result.
     pub(crate) fn extend_metadata(&self, graph_metadata: JsonObject) -> Arc<JsonObject> {
         self.encoder.lock().extend_metadata(graph_metadata)
     }

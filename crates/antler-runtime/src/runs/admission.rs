@@ -1,4 +1,5 @@
-//! Turns a request into a stored run, and starts it if it can. The request is validated before anything is written.
+//! Turns a request into a stored run, and starts the run if possible. The request is validated before anything is
+//! written.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,7 @@ use crate::{EventId, Executor, Result, RunSubscription, RuntimeError};
 impl Runs {
     /// Starts a run on a thread, or on a temporary one, and subscribes to it from its first event.
     ///
-    /// A repeat with the same `idempotency_key` starts nothing, and subscribes to the first run.
+    /// A repeated request with the same `idempotency_key` starts nothing, and subscribes to the first run.
     pub async fn start(
         &self,
         thread_id: Option<ThreadId>,
@@ -71,6 +72,7 @@ impl Runs {
         .await
     }
 
+    /// Authorizes and validates `request`, and builds the run to admit. Nothing is written yet.
     pub(crate) async fn prepare(&self, thread_id: Option<ThreadId>, mut request: RunRequest) -> Result<Admission> {
         let checkpoint_map = request.checkpoint.as_mut().and_then(|it| it.checkpoint_map.take());
         request.checkpoint_id = take_checkpoint_id(&mut request)?;
@@ -193,7 +195,7 @@ impl Runs {
 
     async fn admit_and_subscribe(self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {
         let run_id = admission.run.run_id;
-        // Open the live run before the commit, because whoever claims the run may publish events at once.
+        // Open the live run before the commit, because the worker that claims the run may publish events at once.
         let live_run = self.hub.open_run(admission.run.thread_id, run_id);
         let may_steer = admission.steering.is_some();
         let admitted = self.storage.admit(admission).await?;
@@ -224,8 +226,8 @@ impl Runs {
     }
 }
 
-/// Takes the checkpoint to fork from, which a request can name in three places. It must not stay among the options,
-/// because a run that resumes an interrupt inherits those.
+/// Takes the checkpoint to fork from, which a request can name in three places. The id is removed from
+/// `config.configurable`, because a run that resumes an interrupt inherits those options.
 fn take_checkpoint_id(request: &mut RunRequest) -> Result<Option<CheckpointId>> {
     let option = request
         .config

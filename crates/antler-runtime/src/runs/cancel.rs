@@ -11,7 +11,7 @@ use crate::stream::RunEnd;
 use crate::{Result, RuntimeError, ThreadAction};
 
 impl Runs {
-    /// Cancels a run that is not over. With `wait`, returns once it has stopped.
+    /// Cancels a pending or running run. If `wait` is set, returns only once the run has stopped.
     pub async fn cancel(&self, thread_id: ThreadId, run_id: RunId, action: CancelAction, wait: bool) -> Result<()> {
         let subscription = self.subscribe(thread_id, run_id, None).await?;
         if self

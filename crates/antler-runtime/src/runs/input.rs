@@ -1,4 +1,4 @@
-//! Parses a run's `input` and `command` into what the graph is to do.
+//! Parses a run's `input` and `command` into a [`RunInput`], which either starts a turn or continues one.
 
 use antler_graph::{END, GraphSchema, Next};
 use antler_protocol::{Command, JsonObject, RunKwargs, RunRequest, Update};

@@ -1,6 +1,7 @@
 //! Runs that only this process can execute, because only it has their tools and their subscriber.
 //!
-//! Such a run is never queued, because any worker may claim a queued run. It waits outside the database instead.
+//! Such a run is never queued, because any worker may claim a queued run. Instead, it is stored only once its thread is
+//! free.
 
 use std::time::{Duration, Instant};
 
@@ -30,8 +31,8 @@ impl Runs {
         }
     }
 
-    /// Waits until the thread is not busy. A run whose process has died would keep it busy for ever, so such a run is
-    /// resumed in this process.
+    /// Waits until the thread is not busy. A run whose process has died would keep the thread busy forever, so such a
+    /// run is resumed in this process.
     async fn wait_until_free(&self, thread_id: ThreadId) -> Result<()> {
         let mut last_seen_running = Instant::now();
         loop {

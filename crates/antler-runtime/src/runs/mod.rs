@@ -122,7 +122,7 @@ impl Runs {
         Ok(RunSubscription::new(self.clone(), Arc::new(run), live_run, cursor))
     }
 
-    /// Deletes a run that is not running. What it wrote to the thread stays.
+    /// Deletes a run that is not running. The checkpoints that it added to the thread are kept.
     pub async fn delete(&self, thread_id: ThreadId, run_id: RunId) -> Result<()> {
         Ok(self.storage.delete_run(thread_id, run_id).await?)
     }

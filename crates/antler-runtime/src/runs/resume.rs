@@ -53,7 +53,7 @@ pub(crate) fn resume_at_head(kwargs: &RunKwargs, history: &History) -> Option<Re
     let interrupt = kwargs.interrupt.as_ref()?;
     let mut checkpoint = history.head()?;
     while Task::id_after(checkpoint.id).simple().to_string() != interrupt.id {
-        // A new title or a fork leaves the step pending; a step or new input does not.
+        // The step stays pending across a state update or a fork, but not across another step or new input.
         if !matches!(checkpoint.source, Source::Update | Source::Fork) {
             return None;
         }

@@ -1,4 +1,4 @@
-//! Reads what a run has spent its time on.
+//! Reads a run's spans, which show where it spent its time.
 
 use antler_protocol::{RunId, Span, SpanOutcome, ThreadId, Timestamp};
 
@@ -6,7 +6,8 @@ use super::Runs;
 use crate::{Result, waits};
 
 impl Runs {
-    /// A run's spans, in the order in which they began. A run from before format 13 has none.
+    /// Returns a run's spans, in the order in which they began. A run that was executed before data format version 13
+    /// has none.
     pub async fn spans(&self, thread_id: ThreadId, run_id: RunId) -> Result<Vec<Span>> {
         let recorder = self.hub.recorder(self.storage.owner(), thread_id);
         if let Some(recorder) = recorder.filter(|recorder| recorder.live_run().run_id() == run_id) {

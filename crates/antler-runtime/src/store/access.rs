@@ -1,4 +1,4 @@
-//! What the project's auth handlers let a user do with the store. They refuse a request, or rewrite its namespace.
+//! Applies the project's auth handlers to store requests. A handler can refuse a request or rewrite its namespace.
 
 use antler_protocol::{Namespace, NamespacePattern};
 use serde_json::{Value, json};
@@ -40,7 +40,7 @@ impl Store {
         let value = || json!({"namespace": query.prefix, "filter": null, "query": query.query, "limit": query.limit, "offset": query.offset});
         if let Some(mut decision) = self.decide("search", value).await? {
             query.prefix = decision.take("namespace")?;
-            // A filter that the handler sets replaces the client's, so that it cannot be widened.
+            // A filter that the handler sets replaces the client's, so that the client cannot widen it.
             if let Some(filter) = decision.take("filter")? {
                 query.filter = filter;
             }

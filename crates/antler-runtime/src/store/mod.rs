@@ -124,7 +124,7 @@ impl Store {
         Ok(self.storage.search_items(search).await?)
     }
 
-    /// The namespaces that hold items, sorted.
+    /// Returns the matching namespaces that contain items, in sorted order.
     pub async fn namespaces(&self, pattern: &NamespacePattern, limit: usize, offset: usize) -> Result<Vec<Namespace>> {
         let pattern = self.authorize_listing(pattern.clone(), limit, offset).await?;
         Ok(self

@@ -1,7 +1,7 @@
 //! The format in which a batch of events is stored: JSON, compressed with LZ4.
 //!
 //! Each template, and the text of each streamed reply, is stored once per batch. A payload that a checkpoint already
-//! holds is stored as a reference to that checkpoint, and a subagent's state as an update to its previous one.
+//! holds is stored as a reference to that checkpoint, and a subagent's state as an update to its previous state.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -140,7 +140,7 @@ fn encode(events: &[StreamEvent], history: &History) -> Option<EventBatch> {
 }
 
 /// Returns the events of a thread's consecutive `batches` that come after `cursor`. States are rebuilt from `history`,
-/// and those of subagents from earlier batches.
+/// and subagents' states from earlier batches.
 pub(crate) async fn unpack_after(
     cursor: EventId,
     batches: Vec<EventBatch>,

@@ -13,8 +13,8 @@ use super::modes::{self, ModeEncoder};
 use super::{EventId, EventScope, StateAt, StreamEvent};
 use crate::outcome::RunOutcome;
 
-/// The run option that includes subagents' own events in the stream. `stream_subgraphs` cannot serve for this: web apps
-/// always send it, and would show a subagent's tokens as the agent's reply.
+/// The run option that includes subagents' own events in the stream. `stream_subgraphs` cannot be used for this: web
+/// apps always send it, and would show a subagent's tokens as the agent's reply.
 const STREAM_SUBAGENTS: &str = "stream_subagents";
 
 /// Something that happened in a run. Within one step, the variants occur in the order in which they are listed.
@@ -48,7 +48,7 @@ pub(crate) enum RunEvent<'a> {
     },
     /// The state that the run starts from, or the new state after a change that clients can see.
     State(&'a StateAt),
-    /// A hosted graph's worker reported something. Such a run has no other events between its first and its last.
+    /// A hosted graph's worker reported something. A hosted run has only this variant between `Claimed` and `RunEnded`.
     Hosted(HostedEvent<'a>),
     /// The run has ended. This is always the last event. `state` is `None` if the thread has no checkpoint.
     RunEnded {
@@ -65,7 +65,8 @@ pub(crate) struct StreamEncoder {
     out: EventBuffer,
 }
 
-/// Collects the stream events that the mode encoders produce, and gives them the run's details.
+/// Collects the stream events that the mode encoders produce, and gives the encoders access to the run and its
+/// metadata.
 pub(super) struct EventBuffer {
     pub(super) run: Arc<Run>,
     pub(super) metadata: Arc<JsonObject>,

@@ -33,8 +33,8 @@ impl EventId {
         Self(LAST_ID.fetch_add(1, Ordering::Relaxed) + 1)
     }
 
-    /// Ensures that later ids are higher than this one, which an earlier process issued, even if the clock has been set
-    /// back.
+    /// Ensures that new ids are higher than this id, even if the clock has been set back since an earlier process
+    /// issued it.
     pub(super) fn reserve(self) {
         LAST_ID.fetch_max(self.0, Ordering::Relaxed);
     }
@@ -68,7 +68,8 @@ pub enum EventScope {
     Run,
     /// Only the thread's stream.
     Thread,
-    /// The channels of the thread's command and event protocol. Events of several runs mix there, so the run is named.
+    /// The channels of the thread's command and event protocol. Events of several runs mix there, so the scope holds
+    /// the run's id.
     #[serde(rename = "subscribers")]
     Channels(RunId),
 }

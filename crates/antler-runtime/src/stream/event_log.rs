@@ -1,4 +1,4 @@
-//! The log of one run's events. The run appends to it, and each subscriber reads from a cursor of its own.
+//! The log of one run's events. The run appends to it, and each subscriber reads from its own cursor.
 //!
 //! Appending never waits for a subscriber. When the log outgrows its memory budget, old events move to the database,
 //! where a slow subscriber still finds them.
@@ -13,10 +13,11 @@ use tokio::sync::Notify;
 
 use super::{EventId, StreamEvent};
 
-/// Roughly the memory that a run's events may take.
+/// The approximate memory limit for one run's events.
 const BUDGET: usize = 2 << 20;
+/// The higher limit for a run on a temporary thread. See [`EventLog::raise_buffer_limit`].
 const TEMPORARY_BUDGET: usize = 64 << 20;
-/// The most events that one read gives, which bounds how long it holds the lock.
+/// Limits how long one read holds the lock.
 const MAX_EVENTS_PER_READ: usize = 1024;
 
 pub(crate) struct EventLog {
@@ -25,15 +26,16 @@ pub(crate) struct EventLog {
 }
 
 struct Log {
+    /// Each event, with its approximate size in bytes.
     events: VecDeque<(StreamEvent, usize)>,
     weight: usize,
     budget: usize,
-    /// Events up to this one are no longer in memory, or never were.
+    /// Events up to this id are not in memory, and must be read from the database.
     evicted: EventId,
-    /// Events up to this one have been handed over for storing.
+    /// Events up to this id have been taken to be packed and stored.
     packed: EventId,
-    /// Whether events are stored even if the run is not resumable. Once set, all of them are, so that a replay has no
-    /// gaps.
+    /// Whether events are stored even if the run is not resumable. Once this is set, every event is stored, so that a
+    /// replay has no gaps.
     is_persistent: bool,
 
     ending: Option<RunEnd>,
@@ -46,7 +48,7 @@ pub(crate) enum RunEnd {
     Failed(RunError),
     /// The run has ended, but not in this process, so its result must be read from the database.
     Unknown,
-    /// The run is not over, but this process is shutting down or has lost it to another.
+    /// The run has not ended, but this process is shutting down, or another process has taken the run over.
     Suspended,
 }
 
@@ -109,7 +111,7 @@ impl EventLog {
         self.log.lock().is_persistent = true;
     }
 
-    /// Whether any events have been handed over for storing.
+    /// Whether any events have been taken to be packed and stored.
     pub(crate) fn has_packed(&self) -> bool {
         self.log.lock().packed > EventId::START
     }
@@ -196,7 +198,7 @@ impl EventLog {
         self.wait_for(|log| log.ending.clone()).await
     }
 
-    /// Waits for whatever follows the event `cursor`.
+    /// Waits until there are events after `cursor`, or the log has ended.
     pub(crate) async fn read(&self, cursor: EventId) -> Read {
         self.wait_for(|log| {
             if cursor < log.evicted {

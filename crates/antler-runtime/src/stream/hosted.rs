@@ -9,14 +9,15 @@ use super::event::{Payload, Template};
 use super::{EventScope, modes};
 
 pub(crate) enum HostedEvent<'a> {
-    /// From now on the worker encodes the stream modes, and the server only the run's start and end.
+    /// From now on the worker encodes the stream modes, and the server encodes only the run's start and end.
     Started,
+    /// An event with all of its JSON data, which needs no template.
     Whole {
         name: String,
         is_on_channel: bool,
         data: &'a str,
     },
-    /// The text around the payloads of the tokens that follow.
+    /// The JSON text that goes before and after the payload of each following `Token`.
     Template {
         name: String,
         before: String,
@@ -60,7 +61,7 @@ impl HostedEncoder {
     }
 }
 
-/// An event's name holds its nodes' names, in which a line break would start another field of the stream.
+/// Replaces line breaks in an event's name. The name includes node names, and a line break would start a new SSE field.
 fn one_line(name: &str) -> String {
     name.replace(['\n', '\r'], " ")
 }

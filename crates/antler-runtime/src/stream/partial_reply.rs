@@ -1,7 +1,7 @@
 //! The payload of `messages/partial` events, each of which holds the whole reply so far.
 //!
 //! Serialising each event when it happens would take memory quadratic in the reply's length. The events of a reply
-//! therefore share its growing text, and each records only how long that was.
+//! therefore share its growing text, and each event records only the text's length at that moment.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ pub(super) struct PartialReply {
     pub(super) length: ReplyLength,
 }
 
-/// All of a reply that has been streamed. Its strings only grow.
+/// The text of a reply that has been streamed so far. Its strings are only ever appended to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ReplyText {
     id: String,

@@ -1,4 +1,4 @@
-//! What the project's auth handlers let a user do with threads.
+//! Applies the project's auth handlers to requests for threads.
 
 use antler_protocol::{ThreadFilter, ThreadId};
 use serde_json::json;
@@ -15,7 +15,7 @@ pub enum ThreadAction {
 }
 
 impl Threads {
-    /// Fails unless the handlers allow the action. A thread that their filter hides is not found.
+    /// Fails unless the handlers allow the action. A thread that their filter excludes is reported as not found.
     ///
     /// The methods that take a single thread's id do not call this themselves. Their caller must, so that the handlers
     /// are asked only once for each request.
@@ -32,7 +32,7 @@ impl Threads {
         Ok(self.storage.filtered(filter).thread(thread_id).await.map(drop)?)
     }
 
-    /// Returns a handle that finds only what the handlers allow, and the search as they have changed it.
+    /// Returns a handle that finds only what the handlers allow, and `filter` with their changes applied.
     pub(super) async fn for_search(&self, filter: &ThreadFilter) -> Result<(Self, ThreadFilter)> {
         let mut changed = filter.clone();
         let value = || json!({"values": filter.values, "status": filter.status, "ids": filter.ids});

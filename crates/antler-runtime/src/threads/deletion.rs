@@ -17,7 +17,7 @@ impl Threads {
             .await
     }
 
-    /// Applies `strategy` to those of the threads that exist, and returns their number.
+    /// Applies `strategy` to each thread, skipping any that do not exist. Returns how many were pruned.
     pub async fn prune(&self, thread_ids: &[ThreadId], strategy: TtlStrategy) -> Result<usize> {
         let mut pruned = 0;
         for &thread_id in thread_ids {
@@ -63,8 +63,8 @@ impl Threads {
         self.resources.delete(owner, thread_id).await
     }
 
-    /// Merges the history into one checkpoint if the thread is `due`. Fails with a conflict if the thread changes
-    /// meanwhile.
+    /// Merges the history into one checkpoint if `condition` holds for the thread. Fails with a conflict if the thread
+    /// changes meanwhile.
     async fn fold_history_if(&self, thread_id: ThreadId, due: fn(&Thread) -> bool) -> Result<()> {
         let record = self.storage.thread(thread_id).await?;
         if !due(&record.thread) {

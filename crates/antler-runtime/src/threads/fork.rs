@@ -10,7 +10,7 @@ use crate::{Result, RuntimeError};
 pub struct ThreadFork {
     /// The new thread gets this checkpoint and its ancestors.
     pub checkpoint_id: CheckpointId,
-    /// Written after those checkpoints, unless it is empty.
+    /// A state update to apply after the copied checkpoints. If it is empty, no checkpoint is added.
     pub values: JsonObject,
     pub metadata: JsonObject,
     /// Whether the new thread gets a copy of the files, as they are now.

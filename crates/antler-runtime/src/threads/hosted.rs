@@ -1,4 +1,4 @@
-//! What differs for a thread whose graph is hosted.
+//! The operations that are specific to threads whose graph is hosted.
 
 use antler_protocol::{CheckpointSelector, JsonObject, State, Thread, ThreadId, Timestamp};
 use serde_json::Value;
@@ -23,8 +23,8 @@ impl Threads {
         hosted.await.map(Some)
     }
 
-    /// Creates a thread that starts with `supersteps`, as [`HostedThread::update`] takes them. If the graph refuses
-    /// them, no thread is left behind.
+    /// Creates a thread that starts with `supersteps`, in the format of [`HostedThread::update`]. If the graph rejects
+    /// them, the new thread is deleted.
     pub async fn create_hosted(&self, spec: ThreadSpec, supersteps: Value) -> Result<Thread> {
         let threads = self.clone();
         let create = async move {

@@ -163,7 +163,7 @@ impl Threads {
             .await
     }
 
-    /// Returns the usage of each of a thread's runs and jobs, as of its last commit.
+    /// Returns the usage of each of a thread's runs and jobs, as of their last commits.
     pub async fn usage_records(&self, thread_id: ThreadId) -> Result<Vec<UsageRecord>> {
         Ok(self.storage.usage_records(thread_id).await?)
     }

@@ -1,4 +1,4 @@
-//! What a thread has outside the database: its files, its cached history and its subscribers.
+//! A thread's resources outside the database: its files, its cached history and its subscribers.
 
 use std::sync::Arc;
 

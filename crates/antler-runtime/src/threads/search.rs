@@ -63,8 +63,8 @@ impl Threads {
             .len() as u64)
     }
 
-    /// Returns the first `limit` threads that match. The database rules out most others, and each remaining candidate's
-    /// state is replayed.
+    /// Returns the first `limit` threads that match. The database query excludes most threads that cannot match, and
+    /// each remaining candidate's state is then rebuilt and compared.
     async fn matching_values(
         &self,
         filter: &ThreadFilter,

@@ -12,7 +12,7 @@ use super::Threads;
 use crate::branch::{Author, Branch};
 use crate::{Result, RuntimeError};
 
-/// LangGraph's name for the writer of a run's input. An update as this node starts a turn, like one as [`START`].
+/// LangGraph's name for the writer of a run's input. An update whose `as_node` is this name or [`START`] starts a turn.
 const INPUT: &str = "__input__";
 
 #[derive(Debug, Default)]
@@ -28,15 +28,15 @@ pub struct StateUpdate {
 #[derive(Debug, Default)]
 pub struct HistoryQuery {
     pub limit: Limit,
-    /// Only checkpoints older than this one.
+    /// Selects only the checkpoints that are older than this one.
     pub before: Option<CheckpointId>,
-    /// Only this checkpoint.
+    /// Selects only this checkpoint.
     pub checkpoint_id: Option<CheckpointId>,
     pub metadata: JsonObject,
 }
 
 impl Threads {
-    /// The state at a checkpoint, or the current one.
+    /// Returns the state at `checkpoint_id`, or the current state if that is `None`.
     pub async fn state(&self, thread_id: ThreadId, checkpoint_id: Option<CheckpointId>) -> Result<Snapshot> {
         let query = HistoryQuery {
             limit: Limit::ONE,
@@ -46,12 +46,13 @@ impl Threads {
         Ok(self.history(thread_id, query).await?.next().unwrap_or_default())
     }
 
-    /// The checkpoints of all branches, each with only its own update.
+    /// Returns the checkpoints of all branches. Each holds only its own update, not the whole state.
     pub async fn checkpoints(&self, thread_id: ThreadId) -> Result<History> {
         self.history_of(&self.storage.thread(thread_id).await?).await
     }
 
-    /// Snapshots of all branches, newest first. Each is a whole state, so the iterator builds them one at a time.
+    /// Returns snapshots of all branches, newest first. Each is a whole state, so the iterator builds them one at a
+    /// time.
     pub async fn history(
         &self,
         thread_id: ThreadId,
@@ -83,7 +84,7 @@ impl Threads {
         Ok(Box::new(snapshots))
     }
 
-    /// Adds a checkpoint. Refused while the thread is busy.
+    /// Applies `update` as a new checkpoint. Fails if the thread is busy.
     pub async fn update_state(&self, thread_id: ThreadId, update: StateUpdate) -> Result<CheckpointRef> {
         let record = self.storage.thread(thread_id).await?;
         let before = self.histories.stored(&self.storage, thread_id, record.tip).await?;
@@ -95,7 +96,7 @@ impl Threads {
         let idle_status = match (interrupt, record.thread.error) {
             // A pending interrupt survives an update that does not change the next step, such as a new title.
             (Some(interrupt), _) if keeps_next_step => IdleStatus::Interrupted(Some(interrupt)),
-            // So does a failure, unless the update edits the messages, which may have been its cause.
+            // A failure survives it too, unless the update edits the messages, which may have been its cause.
             (_, Some(error)) if keeps_next_step && keeps_messages => IdleStatus::Failed(error),
             _ => IdleStatus::at_head_of(&history),
         };
@@ -154,7 +155,7 @@ impl Threads {
         Ok(branch.history().clone())
     }
 
-    /// The graph that a thread's metadata names, or else the only one there is.
+    /// Returns the id and schema of the thread's graph, which must be a native one.
     fn graph_of<'a>(&'a self, thread_metadata: &'a JsonObject) -> Result<(&'a str, &'a GraphSchema)> {
         let graph_id = self.graphs.id_for_thread(thread_metadata);
         let unknown =

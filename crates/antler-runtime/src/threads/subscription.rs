@@ -177,7 +177,8 @@ impl ThreadSubscription {
         Ok(events)
     }
 
-    /// Only a hosted graph's latest update has an event, and only until a run follows it.
+    /// Returns the `state_update` event of a hosted graph's thread. Only the latest update has an event, and only until
+    /// a run follows it.
     async fn hosted_state_update(&self, read_up_to: EventId) -> Result<Option<StreamEvent>> {
         let edited_at = self.threads.storage.hosted_edit_time(self.thread_id).await?;
         let id = edited_at.map(|time| EventId::from(time.as_micros()));
@@ -217,8 +218,8 @@ impl ThreadSubscription {
     }
 }
 
-/// A state update's event is not stored, but derived from its checkpoint, whose time is its id. No run's event has the
-/// same id, because a busy thread accepts no update.
+/// Returns the id of a state update's event, which is the time of its checkpoint. The event is not stored, but derived
+/// from that checkpoint. No run's event has the same id, because a busy thread accepts no update.
 fn id_of(update: &Checkpoint) -> EventId {
     update.created_at.as_micros().into()
 }

@@ -27,9 +27,9 @@ use crate::recorder::Recorder;
 use crate::stream::{EventId, RunEnd};
 use crate::{Result, RuntimeError, Webhooks, waits};
 
-/// A run fails after this many crashes in one step, because it may be what crashes the process.
+/// A run fails after this many crashes in one step, because the run itself may be causing them.
 const MAX_CRASHES: u32 = 5;
-/// After a cancel, a step has this long to return its partial results. Then it is dropped.
+/// After a cancellation, a step has this long to return its partial results. Then it is dropped.
 const CANCEL_GRACE: Duration = Duration::from_secs(5);
 /// A shutdown waits this long for a tool with side effects, whose outcome would otherwise be unknown.
 const EFFECT_GRACE: Duration = Duration::from_secs(20);
@@ -106,7 +106,7 @@ impl RunAttempt {
         }
     }
 
-    /// Returns `None` if the run has to continue, because it has new steering input to answer.
+    /// Returns `None` if the run has to continue, because new steering input has arrived.
     async fn drive_and_try_to_end(&self, recorder: &Arc<Recorder>, pass: Pass) -> Option<RunEnd> {
         let failed = |error| Stop::Ended(RunOutcome::Failed(error));
         let drive = async {
@@ -220,7 +220,8 @@ impl RunAttempt {
     /// Makes the final commit. If that fails, the run fails: subscribers are told at once, and the commit is retried
     /// until it succeeds.
     ///
-    /// Waiting steering input is added to the thread first. A completed run must then answer it, so `None` is returned.
+    /// Any queued steering input is added to the thread first. If the run had completed, it must continue to respond to
+    /// that input, so `None` is returned.
     async fn finish(&self, recorder: &Recorder, mut outcome: RunOutcome) -> Option<RunEnd> {
         let mut has_reported_failure = false;
         loop {
@@ -329,7 +330,8 @@ impl RunAttempt {
         match self.storage.run(thread_id, self.claim.attempt.run_id).await {
             Ok(run) if run.status.is_finished() => {}
             Err(StorageError::NotFound(_)) => {}
-            // When in doubt, tell subscribers to reconnect, so that they do not mistake half a run for a whole one.
+            // When in doubt, tell subscribers to reconnect, so that they do not mistake an unfinished run for a
+            // finished one.
             Ok(_) | Err(_) => return RunEnd::Suspended,
         }
         // If another process deleted the thread, it could not wait for the last files that this run wrote.
@@ -342,7 +344,7 @@ impl RunAttempt {
     }
 }
 
-/// The span follows OpenTelemetry's conventions for generative AI.
+/// The tracing span of an attempt, following OpenTelemetry's conventions for generative AI.
 fn span_of(claim: &Claim) -> tracing::Span {
     tracing::trace_span!(
         target: "gen_ai",

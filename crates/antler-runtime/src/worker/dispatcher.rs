@@ -1,5 +1,5 @@
 //! The worker's two loops. One starts the runs that could not start when they were admitted: queued, delayed, or
-//! abandoned by a dead worker. The other watches what other processes do to the database.
+//! abandoned by a dead worker. The other checks the database for changes that other processes have made.
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 //! Steps a graph, with one checkpoint for each step, until it ends, pauses or is stopped.
 //!
-//! The loop reads its whole position from the history, so an attempt after a crash is no special case.
+//! The loop derives all of its progress from the history, so resuming after a crash needs no special handling.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -117,7 +117,7 @@ impl<'a> Driver<'a> {
         })
     }
 
-    /// Ends `setup` once the run's input is applied.
+    /// Steps the graph until the run stops. The `setup` span ends once the run's input is applied.
     pub(super) async fn drive(mut self, setup: OpenSpan) -> Result<Stop, RunError> {
         if self.pass == Pass::First {
             self.recorder.publish(&RunEvent::RunStarted);

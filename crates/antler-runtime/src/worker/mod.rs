@@ -1,4 +1,4 @@
-//! The worker, which claims runs and executes each attempt in a task of its own.
+//! The worker, which claims runs and executes each attempt in a separate task.
 
 mod attempt;
 mod dispatcher;

@@ -15,7 +15,8 @@ pub(super) async fn waiting_steering(storage: &Storage, recorder: &Recorder) -> 
     Ok(retry_while_unavailable(|| storage.waiting_steering(thread_id)).await?)
 }
 
-/// Adds the waiting input to `branch` as a checkpoint that leads to the model. Returns false if none was waiting.
+/// Adds the waiting steering input to `branch`, as a checkpoint whose next node is the model. Returns false if there
+/// was no such input.
 pub(super) async fn apply_steering(storage: &Storage, recorder: &Recorder, branch: &mut Branch) -> Result<bool> {
     let Steering { ids, update } = waiting_steering(storage, recorder).await?;
     if ids.is_empty() {

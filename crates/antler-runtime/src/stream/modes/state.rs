@@ -18,7 +18,7 @@ pub(super) struct Values {
 }
 
 impl Values {
-    /// Expresses a subagent's new state as `update` to its previous one, or starts a series if there is none.
+    /// Expresses a subagent's new state as `update` to its previous state, or starts a series if there is none.
     fn next_state(&mut self, namespace: &str, update: Update, state: &State) -> Arc<NestedState> {
         let next = Arc::new(match self.subagents.get(namespace) {
             // The comparison fails only if a model gave two calls the same id, and so the same namespace.
