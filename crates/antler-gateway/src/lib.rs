@@ -65,7 +65,7 @@ impl Gateway {
 
     /// Fails unless `bytes` more fit in the owner's disk quota.
     async fn check_disk_quota(&self, bytes: usize) -> Result<()> {
-        Ok(self.runtime.quotas().disk().await?.take(bytes as u64)?)
+        Ok(self.runtime.quotas().disk().await?.reserve(bytes as u64)?)
     }
 
     /// Runs `work` on a blocking thread. It runs to completion even if the future is dropped, so a client that

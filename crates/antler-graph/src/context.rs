@@ -166,7 +166,7 @@ impl Context {
     }
 
     /// Returns a context in which new spans are children of `span`.
-    pub(crate) fn within(&self, span: &OpenSpan) -> Self {
+    pub(crate) fn with_parent_span(&self, span: &OpenSpan) -> Self {
         Self {
             span_id: Some(span.id()),
             ..self.clone()
@@ -178,7 +178,7 @@ impl Context {
     }
 
     /// Returns the context for this task's subtask at `index`, which has a separate task id and journal key.
-    pub(crate) fn part(&self, index: usize) -> Self {
+    pub(crate) fn for_subtask(&self, index: usize) -> Self {
         let index = (index as u64).to_be_bytes();
         let task = TaskInfo {
             task_id: Uuid::new_v5(&self.task.task_id, &index),
@@ -199,21 +199,21 @@ impl Context {
         let identity = json::to_text(&(&call.id, &call.name, &call.args));
         Self {
             journal_key: Uuid::new_v5(&self.journal_key, identity.as_bytes()),
-            ..self.part(index)
+            ..self.for_subtask(index)
         }
     }
 
     /// Returns the context for step number `step` of a graph that runs inside this task.
     pub(crate) fn for_nested_step(&self, namespace: String, node: String, step: usize) -> Self {
-        let part = self.part(step);
+        let subtask = self.for_subtask(step);
         Self {
             task: TaskInfo {
                 namespace,
                 node,
                 step: step as i64,
-                ..part.task
+                ..subtask.task
             },
-            ..part
+            ..subtask
         }
     }
 

@@ -32,12 +32,12 @@ impl RunConfig {
 
     /// Merges `configurable` and `context`. If both have a key, `context` takes precedence. A null counts as unset.
     pub fn options(&self) -> JsonObject {
-        let set = self
+        let non_null = self
             .configurable
             .iter()
             .chain(&self.context)
             .filter(|(_, value)| !value.is_null());
-        set.map(|(key, value)| (key.clone(), value.clone())).collect()
+        non_null.map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 }
 

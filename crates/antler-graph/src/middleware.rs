@@ -124,7 +124,7 @@ impl NextModel<'_> {
                     .await
             }
             None => Ok(ModelResponse {
-                message: self.model.ask(&request, context).await?,
+                message: self.model.invoke(&request, context).await?,
                 update: Update::default(),
             }),
         }

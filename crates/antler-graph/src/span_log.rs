@@ -12,7 +12,7 @@ use antler_protocol::{Span, SpanOutcome, Timestamp};
 use parking_lot::Mutex;
 
 /// Work that is usually instant gets a span only if it takes at least this long.
-const MIN_NOTABLE_DURATION: Duration = Duration::from_millis(100);
+const MIN_RECORDED_DURATION: Duration = Duration::from_millis(100);
 pub(crate) const MAX_ERROR_CHARS: usize = 1000;
 
 #[derive(Default)]
@@ -26,11 +26,11 @@ struct Entries {
 
 struct Entry {
     span: Span,
-    saved: Saved,
+    saved: SaveStatus,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Saved {
+enum SaveStatus {
     Never,
     Outdated,
     Current,
@@ -44,7 +44,7 @@ impl SpanLog {
         entries.next_id += 1;
         let entry = Entry {
             span: Span { id, ..span },
-            saved: Saved::Never,
+            saved: SaveStatus::Never,
         };
         entries.by_id.insert(id, entry);
         id
@@ -64,7 +64,7 @@ impl SpanLog {
         for span in spans {
             entries.next_id = entries.next_id.max(span.id + 1);
             if span.is_open() {
-                let saved = Saved::Current;
+                let saved = SaveStatus::Current;
                 entries.by_id.insert(span.id, Entry { span, saved });
             }
         }
@@ -82,7 +82,7 @@ impl SpanLog {
         let mut entries = self.0.lock();
         let mut unsaved = Vec::new();
         entries.by_id.retain(|_, entry| {
-            if std::mem::replace(&mut entry.saved, Saved::Current) != Saved::Current {
+            if std::mem::replace(&mut entry.saved, SaveStatus::Current) != SaveStatus::Current {
                 unsaved.push(entry.span.clone());
             }
             entry.span.is_open()
@@ -104,8 +104,8 @@ impl Entry {
             return;
         }
         change(&mut self.span);
-        if self.saved == Saved::Current {
-            self.saved = Saved::Outdated;
+        if self.saved == SaveStatus::Current {
+            self.saved = SaveStatus::Outdated;
         }
     }
 }
@@ -139,8 +139,8 @@ impl OpenSpan {
 
     /// Ends the span as a success, or discards it if it was too brief to explain any delay.
     pub fn end_or_discard(self) {
-        let brief_since = Timestamp::now().minus(MIN_NOTABLE_DURATION);
-        let can_discard = |entry: &Entry| entry.saved == Saved::Never && entry.span.started_at > brief_since;
+        let cutoff = Timestamp::now().minus(MIN_RECORDED_DURATION);
+        let can_discard = |entry: &Entry| entry.saved == SaveStatus::Never && entry.span.started_at > cutoff;
         {
             let mut entries = self.log.0.lock();
             if entries.by_id.get(&self.id).is_some_and(can_discard) {
@@ -199,7 +199,7 @@ mod tests {
         log.take_unsaved();
         saved.end_or_discard();
         setup(brief).end_or_discard();
-        setup(Timestamp::now().minus(MIN_NOTABLE_DURATION)).end_or_discard();
+        setup(Timestamp::now().minus(MIN_RECORDED_DURATION)).end_or_discard();
         let success = Some(SpanOutcome::Success);
         assert_eq!(unsaved(&log), [(0, success), (2, success)]);
     }

@@ -12,15 +12,15 @@ use crate::tool::json_schema;
 /// The channels of a thread's state that clients may read and write, in addition to `messages`.
 #[derive(Clone, Default)]
 pub struct StateSchema {
-    channels: Vec<Declared>,
+    channels: Vec<DeclaredChannel>,
 }
 
 #[derive(Clone, Copy)]
-struct Declared {
+struct DeclaredChannel {
     name: &'static str,
     reducer: Reducer,
     is_thread_wide: bool,
-    check: fn(&Value) -> serde_json::Result<()>,
+    validate: fn(&Value) -> serde_json::Result<()>,
     schema: fn() -> Value,
 }
 
@@ -54,7 +54,7 @@ impl StateSchema {
     #[must_use]
     pub fn merged_with(mut self, other: &Self) -> Self {
         for channel in &other.channels {
-            if self.channels.iter().all(|own| own.name != channel.name) {
+            if self.channels.iter().all(|existing| existing.name != channel.name) {
                 self.channels.push(*channel);
             }
         }
@@ -63,12 +63,12 @@ impl StateSchema {
 
     fn declare<T: DeserializeOwned + JsonSchema>(mut self, channel: &Channel<T>, is_thread_wide: bool) -> Self {
         let Channel { name, reducer, .. } = *channel;
-        let check = |value: &Value| T::deserialize(value).map(drop);
-        self.channels.push(Declared {
+        let validate = |value: &Value| T::deserialize(value).map(drop);
+        self.channels.push(DeclaredChannel {
             name,
             reducer,
             is_thread_wide,
-            check,
+            validate,
             schema: json_schema::<T>,
         });
         self
@@ -96,8 +96,9 @@ impl StateSchema {
         })
     }
 
-    fn replace_each(&self, value_of: impl Fn(&Declared) -> Option<Value>) -> Update {
-        let edit = |channel: &Declared| Some((channel.name.to_owned(), ChannelEdit::Replace(value_of(channel)?)));
+    fn replace_each(&self, value_of: impl Fn(&DeclaredChannel) -> Option<Value>) -> Update {
+        let edit =
+            |channel: &DeclaredChannel| Some((channel.name.to_owned(), ChannelEdit::Replace(value_of(channel)?)));
         Update {
             channels: self.channels.iter().filter_map(edit).collect(),
             ..Update::default()
@@ -106,7 +107,7 @@ impl StateSchema {
 
     /// Returns the channels that clients can read and write. A private channel is in the schema only if it has to be
     /// thread-wide.
-    fn public_channels(&self) -> impl Iterator<Item = &Declared> {
+    fn public_channels(&self) -> impl Iterator<Item = &DeclaredChannel> {
         self.channels.iter().filter(|channel| !channel.name.starts_with('_'))
     }
 
@@ -115,8 +116,11 @@ impl StateSchema {
     pub fn parse(&self, mut values: JsonObject) -> Result<Update, InvalidUpdate> {
         let messages = MessageEdit::parse_all(values.remove("messages").unwrap_or_default())?;
         let mut channels = Vec::new();
-        for &Declared {
-            name, reducer, check, ..
+        for &DeclaredChannel {
+            name,
+            reducer,
+            validate,
+            ..
         } in self.public_channels()
         {
             match values.remove(name) {
@@ -124,7 +128,7 @@ impl StateSchema {
                 Some(Value::Null) if reducer != Reducer::Replace => continue,
                 Some(value) => {
                     if !value.is_null() {
-                        check(&value).map_err(|source| InvalidUpdate::Channel { name, source })?;
+                        validate(&value).map_err(|source| InvalidUpdate::Channel { name, source })?;
                     }
                     channels.push((name.to_owned(), reducer.edit(value)));
                 }
@@ -166,7 +170,7 @@ mod tests {
             .with(&SIZES)
     }
 
-    fn after(writes: Value) -> Result<State, InvalidUpdate> {
+    fn state_after(writes: Value) -> Result<State, InvalidUpdate> {
         let writes: Vec<JsonObject> = serde_json::from_value(writes).unwrap();
         let start = State::default().with(&schema().initial());
         writes
@@ -176,7 +180,7 @@ mod tests {
 
     #[test]
     fn each_channel_has_its_reducer() {
-        let state = after(json!([
+        let state = state_after(json!([
             {"title": "a", "files": ["x"], "sizes": {"x": 1}, "colour": "red", "_summary": "forged"},
             {"title": "b", "files": ["y", "x"], "sizes": {"y": 2}},
             {"files": null},
@@ -187,17 +191,17 @@ mod tests {
     }
 
     #[test]
-    fn an_empty_map_clears() {
+    fn writing_an_empty_map_clears_the_channel() {
         assert_eq!(
-            SIZES.get(&after(json!([{"sizes": {"x": 1}}, {"sizes": {}}])).unwrap()),
+            SIZES.get(&state_after(json!([{"sizes": {"x": 1}}, {"sizes": {}}])).unwrap()),
             Some(BTreeMap::new())
         );
     }
 
     #[test]
-    fn a_value_of_the_wrong_type_is_refused_by_name() {
+    fn a_type_error_names_the_channel() {
         assert!(
-            after(json!([{"files": "x"}]))
+            state_after(json!([{"files": "x"}]))
                 .unwrap_err()
                 .to_string()
                 .starts_with("files: ")
@@ -205,8 +209,8 @@ mod tests {
     }
 
     #[test]
-    fn only_thread_wide_channels_follow_a_fork() {
-        let newest = after(json!([{"title": "kept", "files": ["x"]}])).unwrap();
+    fn a_fork_inherits_only_thread_wide_channels() {
+        let newest = state_after(json!([{"title": "kept", "files": ["x"]}])).unwrap();
         assert_eq!(schema().thread_wide_values(&newest), TITLE.write(&"kept".to_owned()));
     }
 }

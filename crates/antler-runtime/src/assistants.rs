@@ -176,7 +176,7 @@ impl Assistants {
         self.authorize(assistant_id, "read", json!({"metadata": metadata}))
             .await?;
         match self.built_in(assistant_id) {
-            Some(only) if page.offset == 0 && json::contains(&only.metadata, metadata) => Ok(vec![only]),
+            Some(built_in) if page.offset == 0 && json::contains(&built_in.metadata, metadata) => Ok(vec![built_in]),
             Some(_) => Ok(Vec::new()),
             None => Ok(self.storage.assistant_versions(assistant_id, metadata, page).await?),
         }
@@ -186,7 +186,7 @@ impl Assistants {
         self.authorize(assistant_id, "update", json!({"version": version, "metadata": {}}))
             .await?;
         match self.built_in(assistant_id) {
-            Some(only) if only.version == version => Ok(only),
+            Some(built_in) if built_in.version == version => Ok(built_in),
             _ => Ok(self.storage.use_assistant_version(assistant_id, version).await?),
         }
     }
@@ -236,13 +236,13 @@ impl Assistants {
     }
 
     async fn matching_assistants(&self, filter: &AssistantFilter) -> Result<Vec<Assistant>> {
-        let mut changed = filter.clone();
+        let mut authorized_filter = filter.clone();
         let value = || json!({"graph_id": filter.graph_id});
         let access = self
             .policy
-            .authorize_metadata("assistants", "search", value, &mut changed.metadata)
+            .authorize_metadata("assistants", "search", value, &mut authorized_filter.metadata)
             .await?;
-        let mut matching = self.storage.assistants(&changed).await?;
+        let mut matching = self.storage.assistants(&authorized_filter).await?;
         matching.retain(|assistant| access.allows(&assistant.metadata));
         let built_in = self
             .graphs

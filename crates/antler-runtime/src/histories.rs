@@ -12,7 +12,7 @@ use crate::hub::EventHub;
 use crate::memory_size::{ENTRY_OVERHEAD, update_size};
 
 /// The approximate memory that the cache may take. The most recently used history is never evicted, whatever its size.
-const BUDGET: usize = 32 << 20;
+const MAX_CACHE_BYTES: usize = 32 << 20;
 
 pub(crate) struct Histories {
     cache: HistoryCache,
@@ -29,7 +29,7 @@ impl Histories {
 
     /// Returns the history as clients have seen it, which includes a local run's checkpoints that are not saved yet.
     pub(crate) async fn current(&self, storage: &Storage, record: &ThreadRecord) -> Result<History> {
-        match self.of_local_run(storage, record) {
+        match self.local_run_history(storage, record) {
             Some(history) => Ok(history),
             None => self.stored(storage, record.thread.thread_id, record.tip).await,
         }
@@ -38,7 +38,7 @@ impl Histories {
     /// Like [`Self::current`], for a scan of many threads, which would otherwise evict the histories in use.
     pub(crate) async fn current_without_caching(&self, storage: &Storage, record: &ThreadRecord) -> Result<History> {
         let thread_id = record.thread.thread_id;
-        if let Some(history) = self.of_local_run(storage, record) {
+        if let Some(history) = self.local_run_history(storage, record) {
             return Ok(history);
         }
         let cached = self.cache.peek(thread_id).unwrap_or_default();
@@ -64,15 +64,15 @@ impl Histories {
     }
 
     /// Caches a history that has just been saved.
-    pub(crate) fn remember(&self, thread_id: ThreadId, history: History) {
+    pub(crate) fn insert(&self, thread_id: ThreadId, history: History) {
         self.cache.put(thread_id, history);
     }
 
-    pub(crate) fn forget(&self, thread_id: ThreadId) {
-        self.cache.forget(thread_id);
+    pub(crate) fn remove(&self, thread_id: ThreadId) {
+        self.cache.remove(thread_id);
     }
 
-    fn of_local_run(&self, storage: &Storage, record: &ThreadRecord) -> Option<History> {
+    fn local_run_history(&self, storage: &Storage, record: &ThreadRecord) -> Option<History> {
         if record.thread.status != ThreadStatus::Busy {
             return None;
         }
@@ -84,14 +84,14 @@ struct HistoryCache(Mutex<Entries>);
 
 struct Entries {
     by_recency: LruCache<ThreadId, (History, usize)>,
-    weight: usize,
+    total_bytes: usize,
 }
 
 impl Default for HistoryCache {
     fn default() -> Self {
         Self(Mutex::new(Entries {
             by_recency: LruCache::unbounded(),
-            weight: 0,
+            total_bytes: 0,
         }))
     }
 }
@@ -115,33 +115,33 @@ impl HistoryCache {
     }
 
     fn put(&self, thread_id: ThreadId, history: History) {
-        let (weighed, weight_so_far) = self.weighed_part(thread_id, &history).unwrap_or((0, ENTRY_OVERHEAD));
-        let added = history.checkpoints()[weighed..]
+        let (prefix_len, prefix_bytes) = self.cached_prefix(thread_id, &history).unwrap_or((0, ENTRY_OVERHEAD));
+        let added = history.checkpoints()[prefix_len..]
             .iter()
             .map(|checkpoint| ENTRY_OVERHEAD + update_size(&checkpoint.update));
-        let weight = weight_so_far + added.sum::<usize>();
+        let bytes = prefix_bytes + added.sum::<usize>();
         let mut entries = self.0.lock();
-        entries.weight += weight;
-        entries.weight -= entries
+        entries.total_bytes += bytes;
+        entries.total_bytes -= entries
             .by_recency
-            .put(thread_id, (history, weight))
-            .map_or(0, |(_, old)| old);
-        while entries.weight > BUDGET && entries.by_recency.len() > 1 {
-            entries.weight -= entries.by_recency.pop_lru().map_or(0, |(_, (_, old))| old);
+            .put(thread_id, (history, bytes))
+            .map_or(0, |(_, old_bytes)| old_bytes);
+        while entries.total_bytes > MAX_CACHE_BYTES && entries.by_recency.len() > 1 {
+            entries.total_bytes -= entries.by_recency.pop_lru().map_or(0, |(_, (_, old_bytes))| old_bytes);
         }
     }
 
     /// Returns the length and the approximate size in bytes of the thread's cached history, if it is a prefix of
     /// `history`. Only the checkpoints after that prefix then need to be measured.
-    fn weighed_part(&self, thread_id: ThreadId, history: &History) -> Option<(usize, usize)> {
+    fn cached_prefix(&self, thread_id: ThreadId, history: &History) -> Option<(usize, usize)> {
         let entries = self.0.lock();
-        let (cached, weight) = entries.by_recency.peek(&thread_id)?;
+        let (cached, bytes) = entries.by_recency.peek(&thread_id)?;
         let length = cached.checkpoints().len();
-        Arc::ptr_eq(cached.head()?, history.checkpoints().get(length - 1)?).then_some((length, *weight))
+        Arc::ptr_eq(cached.head()?, history.checkpoints().get(length - 1)?).then_some((length, *bytes))
     }
 
-    fn forget(&self, thread_id: ThreadId) {
+    fn remove(&self, thread_id: ThreadId) {
         let mut entries = self.0.lock();
-        entries.weight -= entries.by_recency.pop(&thread_id).map_or(0, |(_, old)| old);
+        entries.total_bytes -= entries.by_recency.pop(&thread_id).map_or(0, |(_, old_bytes)| old_bytes);
     }
 }

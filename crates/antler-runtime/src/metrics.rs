@@ -54,7 +54,7 @@ impl RunMetrics {
         };
         // Every outcome starts at zero, or Prometheus would not see its first run as an increase.
         for outcome in ["completed", "paused", "cancelled", "failed"] {
-            metrics.runs_with(outcome).inc_by(0);
+            metrics.run_counter(outcome).inc_by(0);
         }
         metrics
     }
@@ -129,7 +129,7 @@ impl RunMetrics {
         }
     }
 
-    fn runs_with(&self, outcome: &str) -> Counter {
+    fn run_counter(&self, outcome: &str) -> Counter {
         self.runs.get_or_create_owned(&[("outcome", outcome.to_owned())])
     }
 }
@@ -154,7 +154,7 @@ pub(crate) fn register_backlog(registry: &mut Registry, backlog: Option<Backlog>
 /// Times one attempt at a run.
 pub(crate) struct AttemptMetrics {
     metrics: Arc<RunMetrics>,
-    began: Instant,
+    started_at: Instant,
     awaits_first_token: AtomicBool,
     calls: Mutex<HashMap<Uuid, (String, Instant)>>,
 }
@@ -170,7 +170,7 @@ impl AttemptMetrics {
         }
         Self {
             metrics,
-            began: Instant::now(),
+            started_at: Instant::now(),
             awaits_first_token: is_first.into(),
             calls: Mutex::default(),
         }
@@ -180,7 +180,9 @@ impl AttemptMetrics {
         match event {
             Event::ReplyDelta(_) if self.awaits_first_token.load(Ordering::Relaxed) => {
                 self.awaits_first_token.store(false, Ordering::Relaxed);
-                self.metrics.first_tokens.observe(self.began.elapsed().as_secs_f64());
+                self.metrics
+                    .first_tokens
+                    .observe(self.started_at.elapsed().as_secs_f64());
             }
             Event::ToolStarted { call, is_known } => {
                 // Every user can read the metrics, and a made-up name may contain words from the conversation.
@@ -190,13 +192,13 @@ impl AttemptMetrics {
                     .insert(task.task_id, (name.to_owned(), Instant::now()));
             }
             Event::ToolFinished(message) => {
-                let Some((name, began)) = self.calls.lock().remove(&task.task_id) else {
+                let Some((name, started_at)) = self.calls.lock().remove(&task.task_id) else {
                     return;
                 };
                 let is_error = message
                     .as_tool_result()
                     .is_some_and(|result| result.status == ToolStatus::Error);
-                self.metrics.record_tool_call(name, began.elapsed(), is_error);
+                self.metrics.record_tool_call(name, started_at.elapsed(), is_error);
             }
             _ => {}
         }
@@ -216,9 +218,9 @@ impl AttemptMetrics {
                 "failed"
             }
         };
-        let took = self.began.elapsed();
-        tracing::info!(target: "activity", outcome, seconds = took.as_secs_f64(), "the run ended");
-        self.metrics.runs_with(outcome).inc();
-        self.metrics.durations.observe(took.as_secs_f64());
+        let duration = self.started_at.elapsed();
+        tracing::info!(target: "activity", outcome, seconds = duration.as_secs_f64(), "the run ended");
+        self.metrics.run_counter(outcome).inc();
+        self.metrics.durations.observe(duration.as_secs_f64());
     }
 }

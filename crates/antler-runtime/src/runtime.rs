@@ -290,7 +290,7 @@ impl Runtime {
         tasks.spawn_critical(worker.clone().watch_other_workers());
         if let Some(signals) = self.storage.signals() {
             let histories = histories.clone();
-            let on_deleted = move |thread_id| histories.forget(thread_id);
+            let on_deleted = move |thread_id| histories.remove(thread_id);
             tasks.spawn_critical(hub.clone().listen(signals, on_deleted, tasks.draining().clone()));
         }
     }

@@ -129,9 +129,9 @@ impl Graph for Agent {
         let mut pending = PendingWrites::new(state);
         for middleware in &self.middleware {
             let update = middleware.before_agent(pending.state(), context).await?;
-            pending.hook(middleware.name(), "before_agent", update);
+            pending.write_for_hook(middleware.name(), "before_agent", update);
         }
-        Ok(pending.then(route(START, state)))
+        Ok(pending.into_step(route(START, state)))
     }
 
     async fn step(&self, node: &str, state: &State, context: &Context) -> Result<Step, GraphError> {
@@ -149,9 +149,9 @@ impl Graph for Agent {
         let mut pending = PendingWrites::new(state);
         for middleware in self.middleware.iter().rev() {
             let update = middleware.after_agent(pending.state(), context).await?;
-            pending.hook(middleware.name(), "after_agent", update);
+            pending.write_for_hook(middleware.name(), "after_agent", update);
         }
-        Ok(pending.then(Next::End).writes)
+        Ok(pending.into_step(Next::End).writes)
     }
 }
 

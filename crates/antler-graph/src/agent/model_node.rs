@@ -16,21 +16,21 @@ impl Agent {
         let call = ModelCall {
             model: &*self.model,
             partial_reply: Mutex::default(),
-            answer: Mutex::default(),
+            last_answer: Mutex::default(),
         };
         let next = match context.unless_cancelled(self.reply(&call, &mut pending, context)).await {
             Some(outcome) => outcome.map(|()| route(MODEL, pending.state()))?,
             None => {
                 pending.write(
                     MODEL,
-                    call.answer
+                    call.last_answer
                         .into_inner()
                         .and(call.partial_reply.into_inner().into_update()),
                 );
                 Next::Cancelled
             }
         };
-        Ok(pending.then(next))
+        Ok(pending.into_step(next))
     }
 
     async fn reply(
@@ -41,7 +41,7 @@ impl Agent {
     ) -> Result<(), GraphError> {
         for middleware in &self.middleware {
             let update = middleware.before_model(pending.state(), context).await?;
-            pending.hook(middleware.name(), "before_model", update);
+            pending.write_for_hook(middleware.name(), "before_model", update);
         }
         let request = ChatRequest {
             system_prompt: self.system_prompt.clone(),
@@ -56,7 +56,7 @@ impl Agent {
         pending.write(MODEL, update);
         for middleware in self.middleware.iter().rev() {
             let update = middleware.after_model(&mut message, pending.state(), context).await?;
-            pending.hook(middleware.name(), "after_model", update);
+            pending.write_for_hook(middleware.name(), "after_model", update);
         }
         pending.write(MODEL, Update::message(message));
         Ok(())
@@ -68,11 +68,11 @@ pub(crate) struct ModelCall<'a> {
     model: &'a dyn ChatModel,
     partial_reply: Mutex<PartialReply>,
     /// The last complete answer, which is kept if a middleware calls the model again and that call is cancelled.
-    answer: Mutex<Update>,
+    last_answer: Mutex<Update>,
 }
 
 impl ModelCall<'_> {
-    pub(crate) async fn ask(&self, request: &ChatRequest, context: &Context) -> Result<Message, ModelError> {
+    pub(crate) async fn invoke(&self, request: &ChatRequest, context: &Context) -> Result<Message, ModelError> {
         self.start_reply(context);
         let span = context.start_span(Span::new(SpanKind::Model, self.model.name()));
         let mut sink = EventSink {
@@ -92,7 +92,7 @@ impl ModelCall<'_> {
         };
         context.emit(Event::ReplyFinished(&reply));
         if !reply.calls_tools() && !reply.text().trim().is_empty() {
-            *self.answer.lock() = Update::message(reply.clone());
+            *self.last_answer.lock() = Update::message(reply.clone());
         }
         Ok(reply)
     }

@@ -21,7 +21,7 @@ impl PendingWrites {
         &self.state
     }
 
-    pub(super) fn hook(&mut self, middleware: &str, hook: &str, update: Update) {
+    pub(super) fn write_for_hook(&mut self, middleware: &str, hook: &str, update: Update) {
         self.write(format_args!("{middleware}.{hook}"), update);
     }
 
@@ -37,7 +37,7 @@ impl PendingWrites {
         }
     }
 
-    pub(super) fn then(self, next: Next) -> Step {
+    pub(super) fn into_step(self, next: Next) -> Step {
         Step {
             writes: self.writes,
             next,

@@ -10,10 +10,10 @@ use crate::testing::TestRun;
 use crate::{ModelResponse, NestedGraph, NextModel, Recovery, RunHandle, ToolError, ToolOutput, tool_spec};
 
 /// A model that streams the text "half" and then returns its next reply. If it has none left, it never returns.
-struct Replies(Mutex<Vec<Message>>);
+struct ScriptedModel(Mutex<Vec<Message>>);
 
 #[async_trait]
-impl ChatModel for Replies {
+impl ChatModel for ScriptedModel {
     fn name(&self) -> &str {
         "replies"
     }
@@ -29,7 +29,7 @@ impl ChatModel for Replies {
 }
 
 fn agent(replies: impl IntoIterator<Item = Message, IntoIter: DoubleEndedIterator>) -> Agent {
-    Agent::new(Arc::new(Replies(Mutex::new(replies.into_iter().rev().collect()))))
+    Agent::new(Arc::new(ScriptedModel(Mutex::new(replies.into_iter().rev().collect()))))
 }
 
 /// A tool that counts how often it is called. If its name starts with `stuck`, a call never returns.
@@ -74,7 +74,7 @@ fn call(name: &str) -> ToolCall {
     }
 }
 
-fn calling(names: &[&str]) -> Message {
+fn reply_with_calls(names: &[&str]) -> Message {
     let mut reply = Message::ai("");
     reply.as_reply_mut().unwrap().tool_calls = names.iter().copied().map(call).collect();
     reply
@@ -98,18 +98,18 @@ async fn cancelled_midway(agent: &Agent, node: &str, state: &State) -> Step {
 }
 
 #[tokio::test]
-async fn a_cancel_keeps_the_text_that_was_shown() {
+async fn cancelling_keeps_the_text_that_was_streamed() {
     let step = cancelled_midway(&agent([]), MODEL, &State::default()).await;
     assert_eq!((texts(&step), step.next), (vec!["half".to_owned()], Next::Cancelled));
 }
 
 #[tokio::test]
-async fn a_cancel_keeps_the_results_that_had_come() {
+async fn cancelling_keeps_the_results_of_finished_calls() {
     let agent = agent([]).tools(vec![probe("stuck", Recovery::Repeat), probe("quick", Recovery::Repeat)]);
     let step = cancelled_midway(
         &agent,
         TOOLS,
-        &State::default().with(&Update::message(calling(&["stuck", "quick"]))),
+        &State::default().with(&Update::message(reply_with_calls(&["stuck", "quick"]))),
     )
     .await;
     assert_eq!(
@@ -127,7 +127,7 @@ async fn after_a_crash_only_calls_without_effects_run_again() {
     ];
     let tools = tools.map(|(name, recovery)| probe(name, recovery));
     let agent = agent([]).tools(tools.iter().map(|tool| tool.clone() as _).collect());
-    let state = State::default().with(&Update::message(calling(&["write", "stuck", "read"])));
+    let state = State::default().with(&Update::message(reply_with_calls(&["write", "stuck", "read"])));
     let run = TestRun::new();
     assert!(agent.step(TOOLS, &state, &run.context(TOOLS)).now_or_never().is_none());
 
@@ -146,7 +146,7 @@ async fn after_a_crash_only_calls_without_effects_run_again() {
 }
 
 #[tokio::test]
-async fn a_subagent_goes_on_where_a_crash_stopped_it() {
+async fn a_subagent_resumes_from_its_last_step_after_a_crash() {
     async fn run_subagent(agent: &Agent, run: &Arc<TestRun>) -> Vec<String> {
         let input = Update::message(Message::human("job"));
         let mut nested = NestedGraph::new(agent, &input, &call("task"), &run.context(TOOLS));
@@ -161,7 +161,7 @@ async fn a_subagent_goes_on_where_a_crash_stopped_it() {
     let write = probe("write", Recovery::ReportUnknown);
     let run = TestRun::new();
     assert!(
-        run_subagent(&agent([calling(&["write"])]).tools(vec![write.clone()]), &run)
+        run_subagent(&agent([reply_with_calls(&["write"])]).tools(vec![write.clone()]), &run)
             .now_or_never()
             .is_none()
     );
@@ -179,7 +179,7 @@ async fn a_subagent_goes_on_where_a_crash_stopped_it() {
 struct Tracer(&'static str, Arc<Mutex<Vec<String>>>);
 
 impl Tracer {
-    fn saw(&self, hook: &str) -> Result<Update, GraphError> {
+    fn record(&self, hook: &str) -> Result<Update, GraphError> {
         self.1.lock().push(format!("{hook} {}", self.0));
         Ok(Update::default())
     }
@@ -192,7 +192,7 @@ impl Middleware for Tracer {
     }
 
     async fn before_model(&self, _: &State, _: &Context) -> Result<Update, GraphError> {
-        self.saw("before")
+        self.record("before")
     }
 
     async fn wrap_model_call(
@@ -202,17 +202,17 @@ impl Middleware for Tracer {
         context: &Context,
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
-        self.saw("around")?;
+        self.record("around")?;
         next.run(request, state, context).await
     }
 
     async fn after_model(&self, _: &mut Message, _: &State, _: &Context) -> Result<Update, GraphError> {
-        self.saw("after")
+        self.record("after")
     }
 }
 
 #[tokio::test]
-async fn after_hooks_run_in_reverse_and_idle_hooks_write_nothing() {
+async fn after_hooks_run_in_reverse_and_empty_updates_are_not_recorded() {
     let seen = Arc::<Mutex<Vec<String>>>::default();
     let agent =
         agent([Message::ai("hi")]).middleware(["a", "b"].map(|name| Arc::new(Tracer(name, seen.clone())) as _).into());

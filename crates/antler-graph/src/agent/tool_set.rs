@@ -16,14 +16,14 @@ const OUTCOME_UNKNOWN: &str = "this call was interrupted while it was running, s
 /// A call's entry in the run's journal.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Progress {
+pub(super) enum CallProgress {
     Started,
-    Finished(Answer),
+    Finished(CallResult),
 }
 
 /// The result of a finished tool call. `update` holds the tool message and the call's other state changes.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Answer {
+pub(super) struct CallResult {
     pub(super) update: Update,
     pub(super) ends_turn: bool,
 }
@@ -55,13 +55,13 @@ impl ToolSet {
             offered: self.0.iter().map(|tool| tool.spec().name.clone()).collect(),
         })?;
         let has_effects = tool.recovery() == Recovery::ReportUnknown;
-        if has_effects && context.read_journal::<Progress>()?.is_some() {
+        if has_effects && context.read_journal::<CallProgress>()?.is_some() {
             context.update_span(|span| span.end(Timestamp::now(), SpanOutcome::Unknown));
             return Ok(ToolOutput::error(OUTCOME_UNKNOWN));
         }
         let _reservation = tool.reserve(call, context).await;
         if has_effects {
-            context.begin_effect(&Progress::Started).await?;
+            context.begin_effect(&CallProgress::Started).await?;
         }
         let outcome = AssertUnwindSafe(tool.call(call, state, context)).catch_unwind().await;
         outcome.unwrap_or_else(|_| {

@@ -11,7 +11,7 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use serde_json::Value;
 use tracing::Instrument;
 
-use super::tool_set::{Answer, Progress};
+use super::tool_set::{CallProgress, CallResult};
 use super::{Agent, PendingWrites, TOOLS, route};
 use crate::{Context, Event, GraphError, Next, NextTool, Recovery, Step, ToolError, ToolOutput, ToolsDecision};
 
@@ -29,63 +29,65 @@ impl Agent {
                 )
                 .await?
             {
-                ToolsDecision::Open(update) => pending.hook(middleware.name(), "before_tools", update),
-                ToolsDecision::Ask(interrupt) => return Ok(PendingWrites::new(state).then(Next::Interrupt(interrupt))),
+                ToolsDecision::Open(update) => pending.write_for_hook(middleware.name(), "before_tools", update),
+                ToolsDecision::Ask(interrupt) => {
+                    return Ok(PendingWrites::new(state).into_step(Next::Interrupt(interrupt)));
+                }
             }
         }
         let state = pending.state().clone();
         let unanswered = UnansweredCalls::in_state(&state);
-        let answers = self.answer_all(&unanswered.calls, &state, context).await?;
+        let results = self.run_calls(&unanswered.calls, &state, context).await?;
 
-        let next = if answers.iter().any(Option::is_none) {
+        let next = if results.iter().any(Option::is_none) {
             Next::Cancelled
-        } else if answers.iter().flatten().any(|answer| answer.ends_turn) {
+        } else if results.iter().flatten().any(|result| result.ends_turn) {
             Next::End
         } else {
             route(TOOLS, &state)
         };
-        let refusals = unanswered.malformed.iter().enumerate().map(|(index, call)| {
+        let malformed_results = unanswered.malformed.iter().enumerate().map(|(index, call)| {
             let reason = format!(
                 "the call was not run, because its arguments are unusable: {}",
                 call.error
             );
-            announce(
+            emit_result(
                 &call.id,
                 &call.name,
                 ToolOutput::error(reason),
-                &context.part(unanswered.calls.len() + index),
+                &context.for_subtask(unanswered.calls.len() + index),
             )
         });
-        for answer in answers.into_iter().flatten().chain(refusals) {
-            pending.write(TOOLS, answer.update);
+        for result in results.into_iter().flatten().chain(malformed_results) {
+            pending.write(TOOLS, result.update);
         }
-        Ok(pending.then(next))
+        Ok(pending.into_step(next))
     }
 
     /// Runs the calls concurrently. Returns each call's result, or `None` for a call that was cancelled before it
     /// finished.
-    async fn answer_all(
+    async fn run_calls(
         &self,
         calls: &[&ToolCall],
         state: &State,
         context: &Context,
-    ) -> Result<Vec<Option<Answer>>, GraphError> {
-        let mut answers = vec![None; calls.len()];
+    ) -> Result<Vec<Option<CallResult>>, GraphError> {
+        let mut results = vec![None; calls.len()];
         let mut running = FuturesUnordered::new();
         for (index, call) in calls.iter().enumerate() {
             let context = context.for_call(index, call);
             match context.read_journal()? {
-                Some(Progress::Finished(answer)) => answers[index] = Some(answer),
-                _ => running.push(async move { (index, self.answer(call, state, &context).await) }),
+                Some(CallProgress::Finished(result)) => results[index] = Some(result),
+                _ => running.push(async move { (index, self.run_call(call, state, &context).await) }),
             }
         }
-        while let Some((index, answer)) = context.unless_cancelled(running.next()).await.flatten() {
-            answers[index] = Some(answer?);
+        while let Some((index, result)) = context.unless_cancelled(running.next()).await.flatten() {
+            results[index] = Some(result?);
         }
-        Ok(answers)
+        Ok(results)
     }
 
-    async fn answer(&self, call: &ToolCall, state: &State, context: &Context) -> Result<Answer, GraphError> {
+    async fn run_call(&self, call: &ToolCall, state: &State, context: &Context) -> Result<CallResult, GraphError> {
         context.emit(Event::ToolStarted {
             call,
             is_known: self.tools.find(&call.name).is_some(),
@@ -94,9 +96,9 @@ impl Agent {
             wrappers: &self.middleware,
             tools: &self.tools,
         };
-        let tracing_span = tracing_span_of(call);
-        let span = context.start_span(span_of(call));
-        let context = &context.within(&span);
+        let tracing_span = tracing_span_for_call(call);
+        let span = context.start_span(span_for_call(call));
+        let context = &context.with_parent_span(&span);
         let output = chain.run(call, state, context).instrument(tracing_span.clone()).await;
         if output.as_ref().is_ok_and(|output| output.status == ToolStatus::Success) {
             span.end(SpanOutcome::Success);
@@ -108,19 +110,19 @@ impl Agent {
             ToolError::Fatal(error) => error,
             unhandled => GraphError::new("ToolError", format!("{}: {unhandled}", call.name)),
         })?;
-        let answer = announce(&call.id, &call.name, output, context);
+        let result = emit_result(&call.id, &call.name, output, context);
         if self
             .tools
             .find(&call.name)
             .is_some_and(|tool| tool.recovery() != Recovery::Repeat)
         {
-            context.write_journal(&Progress::Finished(answer.clone()));
+            context.write_journal(&CallProgress::Finished(result.clone()));
         }
-        Ok(answer)
+        Ok(result)
     }
 }
 
-fn span_of(call: &ToolCall) -> Span {
+fn span_for_call(call: &ToolCall) -> Span {
     let mut arguments = call.args.get("description").into_iter().chain(call.args.values());
     let description = arguments.find_map(Value::as_str);
     Span {
@@ -131,7 +133,7 @@ fn span_of(call: &ToolCall) -> Span {
 }
 
 /// The tracing span of a tool call, following OpenTelemetry's conventions for generative AI.
-fn tracing_span_of(call: &ToolCall) -> tracing::Span {
+fn tracing_span_for_call(call: &ToolCall) -> tracing::Span {
     tracing::trace_span!(
         target: "gen_ai",
         "execute_tool",
@@ -145,7 +147,7 @@ fn tracing_span_of(call: &ToolCall) -> tracing::Span {
 }
 
 /// Builds the tool message for `output`, and emits it as a `ToolFinished` event.
-fn announce(call_id: &str, name: &str, mut output: ToolOutput, context: &Context) -> Answer {
+fn emit_result(call_id: &str, name: &str, mut output: ToolOutput, context: &Context) -> CallResult {
     let artifact = output.take_artifact();
     let mut message = Message::tool(call_id, name, output.status, output.content);
     if let Role::Tool(result) = &mut message.role {
@@ -153,7 +155,7 @@ fn announce(call_id: &str, name: &str, mut output: ToolOutput, context: &Context
     }
     let message = SharedMessage::from(message);
     context.emit(Event::ToolFinished(&message));
-    Answer {
+    CallResult {
         update: Update::message(message).and(output.update),
         ends_turn: output.ends_turn,
     }

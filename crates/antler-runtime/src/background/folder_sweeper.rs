@@ -14,7 +14,7 @@ use crate::{Result, RuntimeError};
 
 const INTERVAL: Duration = Duration::from_secs(10 * 60);
 /// A deleted thread's run may write files for a few more seconds, so its folder is checked again after this long.
-const DELETION_GRACE: Duration = Duration::from_secs(60);
+const DELETION_RECHECK_DELAY: Duration = Duration::from_secs(60);
 /// How long uploads are kept if their thread has not been created.
 const UPLOAD_RETENTION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const BATCH_SIZE: u32 = 256;
@@ -46,7 +46,7 @@ impl FolderSweeper {
     }
 
     async fn sweep_deleted(&self) -> Result<()> {
-        let cutoff = Timestamp::now().minus(DELETION_GRACE);
+        let cutoff = Timestamp::now().minus(DELETION_RECHECK_DELAY);
         loop {
             let deleted = self.storage.threads_deleted_before(cutoff, BATCH_SIZE).await?;
             if deleted.is_empty() {

@@ -140,12 +140,12 @@ impl JobRunner {
 
     async fn run_and_release(&self, job: &ClaimedJob) {
         let retry_at = self.run(job).await.err().and_then(|error| {
-            let again = job.attempt < MAX_ATTEMPTS;
-            tracing::warn!(kind = job.kind, key = job.key, attempt = job.attempt, again, %error, "a background job failed");
-            again.then(|| Timestamp::now().plus(FIRST_RETRY_DELAY * 2u32.pow(job.attempt - 1)))
+            let will_retry = job.attempt < MAX_ATTEMPTS;
+            tracing::warn!(kind = job.kind, key = job.key, attempt = job.attempt, will_retry, %error, "a background job failed");
+            will_retry.then(|| Timestamp::now().plus(FIRST_RETRY_DELAY * 2u32.pow(job.attempt - 1)))
         });
         while let Err(error) = retry_while_unavailable(|| self.storage.release_job(job, retry_at)).await {
-            tracing::error!(%error, "a background job's end cannot be saved, and will be tried again");
+            tracing::error!(%error, "a background job cannot be released; retrying");
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     }

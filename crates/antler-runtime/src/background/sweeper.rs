@@ -11,7 +11,7 @@ use crate::tasks::Tasks;
 use crate::{Result, Runtime, RuntimeError, ThreadExpiry};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
-const DEFAULT_LIMIT: u32 = 1000;
+const DEFAULT_SWEEP_LIMIT: u32 = 1000;
 /// An expired item is already hidden, so deleting it is not urgent.
 const DEFAULT_STORE_INTERVAL: Duration = Duration::from_secs(300);
 /// How long after its end a resumable run can be replayed.
@@ -36,7 +36,7 @@ impl Sweeper {
     pub(crate) async fn sweep_threads(self, expiry: ThreadExpiry) {
         let limit = expiry
             .sweep_limit
-            .map_or(DEFAULT_LIMIT, |limit| limit.try_into().unwrap_or(u32::MAX));
+            .map_or(DEFAULT_SWEEP_LIMIT, |limit| limit.try_into().unwrap_or(u32::MAX));
         while self
             .tasks
             .sleep(expiry.sweep_interval.unwrap_or(DEFAULT_INTERVAL))

@@ -76,13 +76,13 @@ impl Crons {
             created_at: now,
             updated_at: now,
         };
-        let cron = self.storage.create_cron(self.patched(blank, fields).await?).await?;
+        let cron = self.storage.create_cron(self.apply_patch(blank, fields).await?).await?;
         self.wakeups.crons.notify_one();
         Ok(cron)
     }
 
     pub async fn get(&self, cron_id: CronId) -> Result<Cron> {
-        let storage = self.allowed_to("read", json!({"cron_id": cron_id})).await?;
+        let storage = self.authorize("read", json!({"cron_id": cron_id})).await?;
         Ok(storage.cron(cron_id).await?)
     }
 
@@ -93,13 +93,13 @@ impl Crons {
             .policy()
             .authorize_metadata("crons", "update", value, &mut patch.metadata)
             .await?;
-        let allowed = self.storage.filtered(access);
+        let filtered_storage = self.storage.filtered(access);
         // The loop repeats only if the cron fires or changes meanwhile.
         loop {
-            let old = allowed.cron(cron_id).await?;
+            let old = filtered_storage.cron(cron_id).await?;
             if let Some(cron) = self
                 .storage
-                .replace_cron(&old, self.patched(old.clone(), patch.clone()).await?)
+                .replace_cron(&old, self.apply_patch(old.clone(), patch.clone()).await?)
                 .await?
             {
                 self.wakeups.crons.notify_one();
@@ -110,7 +110,7 @@ impl Crons {
 
     /// Deletes a cron. The runs that it has already started continue.
     pub async fn delete(&self, cron_id: CronId) -> Result<()> {
-        self.allowed_to("delete", json!({"cron_id": cron_id}))
+        self.authorize("delete", json!({"cron_id": cron_id}))
             .await?
             .cron(cron_id)
             .await?;
@@ -120,41 +120,41 @@ impl Crons {
     /// Returns up to [`Page::fetch_count`] matching crons.
     pub async fn search(&self, query: &CronQuery) -> Result<Vec<Cron>> {
         Ok(self
-            .allowed_to_search(&query.filter)
+            .authorize_search(&query.filter)
             .await?
             .search_crons(&query.filter, (query.sort, query.order), query.page)
             .await?)
     }
 
     pub async fn count(&self, filter: &CronFilter) -> Result<u64> {
-        Ok(self.allowed_to_search(filter).await?.count_crons(filter).await?)
+        Ok(self.authorize_search(filter).await?.count_crons(filter).await?)
     }
 
     /// Returns a storage handle with the filter that the project's auth handlers return for `action`.
-    async fn allowed_to(&self, action: &str, value: Value) -> Result<Storage> {
+    async fn authorize(&self, action: &str, value: Value) -> Result<Storage> {
         Ok(self
             .storage
             .filtered(self.runs.policy().filter("crons", action, value).await?))
     }
 
-    async fn allowed_to_search(&self, filter: &CronFilter) -> Result<Storage> {
+    async fn authorize_search(&self, filter: &CronFilter) -> Result<Storage> {
         let value =
             json!({"assistant_id": filter.assistant_id, "thread_id": filter.thread_id, "metadata": filter.metadata});
-        self.allowed_to("search", value).await
+        self.authorize("search", value).await
     }
 
     /// Starts the cron's run now, with `metadata` added to the run's metadata. The schedule does not change.
     pub async fn run_now(&self, cron_id: CronId, metadata: JsonObject) -> Result<Run> {
         // The run acts as the cron's user, so the right to read the cron is not enough.
-        let allowed = self.allowed_to("update", json!({"cron_id": cron_id})).await?;
-        let mut admission = self.run_of(&allowed.cron(cron_id).await?).await?;
+        let filtered_storage = self.authorize("update", json!({"cron_id": cron_id})).await?;
+        let mut admission = self.prepare_run(&filtered_storage.cron(cron_id).await?).await?;
         admission.run.metadata.extend(metadata);
         Ok(self.runs.admit(admission, OnDisconnect::Continue).await?.run().clone())
     }
 
     /// Returns the cron, with the newest `limit` runs that it has started.
     pub async fn runs(&self, cron_id: CronId, limit: Limit) -> Result<CronRuns> {
-        let storage = self.allowed_to("read", json!({"cron_id": cron_id})).await?;
+        let storage = self.authorize("read", json!({"cron_id": cron_id})).await?;
         Ok(storage.cron_runs(cron_id, limit).await?)
     }
 
@@ -162,23 +162,23 @@ impl Crons {
     /// were missed, only one run starts. If the run is refused, that is logged and the cron still advances.
     pub(crate) async fn fire(&self, cron: &Cron) -> Result<()> {
         let now = Timestamp::now();
-        let (next, run) = match next_slot(cron, now) {
+        let (next, run) = match next_run_time(cron, now) {
             _ if cron.end_time.is_some_and(|end| end <= now) => (None, None),
-            Ok(next) => (next, unless_refused(cron, self.run_of(cron).await)?),
-            Err(error) => (None, unless_refused(cron, Err(error))?),
+            Ok(next) => (next, skip_if_refused(cron, self.prepare_run(cron).await)?),
+            Err(error) => (None, skip_if_refused(cron, Err(error))?),
         };
         let taken = self.storage.take_cron_slot(cron, next, run).await;
-        if let Some(admitted) = unless_refused(cron, taken.map_err(RuntimeError::from))?.flatten() {
+        if let Some(admitted) = skip_if_refused(cron, taken.map_err(RuntimeError::from))?.flatten() {
             self.runs.dispatch(admitted);
         }
         Ok(())
     }
 
     /// Applies `patch` to `cron`, and validates the result.
-    async fn patched(&self, mut cron: Cron, patch: CronPatch) -> Result<Cron> {
-        let resumes = patch.enabled == Some(true) && !cron.enabled;
+    async fn apply_patch(&self, mut cron: Cron, patch: CronPatch) -> Result<Cron> {
+        let is_reenabled = patch.enabled == Some(true) && !cron.enabled;
         let needs_rescheduling =
-            resumes || patch.schedule.is_some() || patch.timezone.is_some() || patch.end_time.is_some();
+            is_reenabled || patch.schedule.is_some() || patch.timezone.is_some() || patch.end_time.is_some();
         cron.schedule = patch.schedule.unwrap_or(cron.schedule);
         cron.timezone = patch.timezone.or(cron.timezone);
         cron.end_time = patch.end_time.unwrap_or(cron.end_time);
@@ -187,15 +187,15 @@ impl Crons {
         cron.metadata.extend(patch.metadata);
         cron.updated_at = Timestamp::now();
         if needs_rescheduling {
-            cron.next_run_date = next_slot(&cron, cron.updated_at)?;
+            cron.next_run_date = next_run_time(&cron, cron.updated_at)?;
         }
         // The run is validated only in these cases, so that a cron whose run is no longer valid can still be disabled.
-        if resumes || !patch.payload.is_empty() {
+        if is_reenabled || !patch.payload.is_empty() {
             cron.payload.extend(patch.payload);
             // The runs act as the user who last enabled the cron or changed its payload, and that user must be allowed
             // to start them now.
             cron.requester = self.runs.policy().requester().cloned();
-            let Admission { run, access, .. } = self.run_of(&cron).await?;
+            let Admission { run, access, .. } = self.prepare_run(&cron).await?;
             if let Some(thread_id) = cron.thread_id {
                 self.storage.filtered(access).thread(thread_id).await?;
             }
@@ -207,7 +207,7 @@ impl Crons {
         Ok(cron)
     }
 
-    async fn run_of(&self, cron: &Cron) -> Result<Admission> {
+    async fn prepare_run(&self, cron: &Cron) -> Result<Admission> {
         let on_completion = cron.on_run_completed.unwrap_or_default();
         let request = RunRequest {
             metadata: cron.metadata.clone(),
@@ -229,19 +229,19 @@ fn run_request(payload: &JsonObject) -> Result<RunRequest> {
 }
 
 /// Returns the first scheduled time after `now`, unless the cron ends before it.
-fn next_slot(cron: &Cron, now: Timestamp) -> Result<Option<Timestamp>> {
-    let slot = Schedule::parse(&cron.schedule, cron.timezone.as_deref())?.next_after(now);
-    let slot = slot.ok_or_else(|| RuntimeError::invalid("schedule", "no date ever matches it"))?;
-    Ok(cron.end_time.is_none_or(|end| slot < end).then_some(slot))
+fn next_run_time(cron: &Cron, now: Timestamp) -> Result<Option<Timestamp>> {
+    let time = Schedule::parse(&cron.schedule, cron.timezone.as_deref())?.next_after(now);
+    let time = time.ok_or_else(|| RuntimeError::invalid("schedule", "no date ever matches it"))?;
+    Ok(cron.end_time.is_none_or(|end| time < end).then_some(time))
 }
 
 /// Logs a refused run and returns `None`, because a retry would be refused too. Other errors, such as a database
 /// failure, are returned.
-fn unless_refused<T>(cron: &Cron, outcome: Result<T>) -> Result<Option<T>> {
+fn skip_if_refused<T>(cron: &Cron, outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Ok(value) => Ok(Some(value)),
         Err(error) if error.is_refusal() => {
-            tracing::warn!(cron = %cron.cron_id, %error, "a cron's run was refused, and its slot is skipped");
+            tracing::warn!(cron = %cron.cron_id, %error, "a cron's scheduled run was refused, and is skipped");
             Ok(None)
         }
         Err(error) => Err(error),

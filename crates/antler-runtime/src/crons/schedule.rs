@@ -48,11 +48,11 @@ impl Schedule {
     /// Returns the first firing time after `time`, or `None` if the pattern never matches again.
     pub(super) fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         let whole_second = jiff::Timestamp::from_second(jiff::Timestamp::from(time).as_second()).ok()?;
-        let slot = self
+        let occurrence = self
             .pattern
             .find_next_occurrence(&whole_second.to_zoned_datetime(self.zone.clone()), false)
             .ok()?;
-        Some(slot.timestamp().into())
+        Some(occurrence.timestamp().into())
     }
 }
 
@@ -63,9 +63,15 @@ mod tests {
     fn check(pattern: &str, from: &str, expected: &[&str]) {
         let time = |text: &str| Timestamp::from(text.parse::<jiff::Timestamp>().unwrap());
         let schedule = Schedule::parse(pattern, Some("Europe/Berlin")).unwrap();
-        let slots = std::iter::successors(schedule.next_after(time(from)), |slot| schedule.next_after(*slot));
+        let occurrences = std::iter::successors(schedule.next_after(time(from)), |occurrence| {
+            schedule.next_after(*occurrence)
+        });
         let expected: Vec<_> = expected.iter().map(|text| time(text)).collect();
-        assert_eq!(slots.take(expected.len()).collect::<Vec<_>>(), expected, "{pattern}");
+        assert_eq!(
+            occurrences.take(expected.len()).collect::<Vec<_>>(),
+            expected,
+            "{pattern}"
+        );
     }
 
     #[test]

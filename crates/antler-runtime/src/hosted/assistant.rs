@@ -29,21 +29,21 @@ impl HostedAssistant {
     /// Returns the graph's nodes and edges. `xray` includes subgraphs, and is either a boolean or a maximum depth.
     pub async fn drawing(mut self, xray: Value) -> Result<Box<RawValue>> {
         self.request["xray"] = xray;
-        self.ask("graphs.drawing").await
+        self.query_worker("graphs.drawing").await
     }
 
     pub async fn schemas(self) -> Result<Box<RawValue>> {
-        self.ask("graphs.schemas").await
+        self.query_worker("graphs.schemas").await
     }
 
     /// Returns the schemas of the subgraphs, by namespace.
     pub async fn subgraphs(mut self, namespace: Option<String>, recurse: bool) -> Result<Box<RawValue>> {
         self.request["namespace"] = namespace.into();
         self.request["recurse"] = recurse.into();
-        self.ask("graphs.subgraphs").await
+        self.query_worker("graphs.subgraphs").await
     }
 
-    async fn ask(self, method: &str) -> Result<Box<RawValue>> {
+    async fn query_worker(self, method: &str) -> Result<Box<RawValue>> {
         json_body(&self.host.request(method, &self.request).await?)
     }
 }

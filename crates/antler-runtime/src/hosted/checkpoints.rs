@@ -137,7 +137,7 @@ impl CheckpointSession {
             other => return Err(HostError::Protocol(format!("`{other}` is unknown")).into()),
         };
         if thread_id != self.thread_id {
-            return self.store_elsewhere(thread_id, change).await;
+            return self.store_in_other_thread(thread_id, change).await;
         }
         match &mut self.writer {
             Writer::None => return Err(HostError::Protocol("a read cannot store anything".to_owned()).into()),
@@ -153,7 +153,7 @@ impl CheckpointSession {
     }
 
     pub(super) async fn answer(&mut self, call: Call, request: Message) {
-        match self.result_of(&request).await {
+        match self.handle_request(&request).await {
             Ok((head, body)) => call.reply(&head, &body),
             Err(error) => call.fail(error.into_client_message()),
         }
@@ -181,7 +181,7 @@ impl CheckpointSession {
         Ok(())
     }
 
-    async fn result_of(&mut self, request: &Message) -> Result<(Value, Vec<u8>)> {
+    async fn handle_request(&mut self, request: &Message) -> Result<(Value, Vec<u8>)> {
         match request.name.as_str() {
             "checkpoints.list" => return self.list(request.head()?).await,
             "checkpoints.values" => return self.values(request.head()?).await,
@@ -258,12 +258,14 @@ impl CheckpointSession {
 
     /// A node may run a graph under another thread's id. That thread is created if needed, and the change is stored
     /// like a client's state update.
-    async fn store_elsewhere(&self, thread_id: ThreadId, change: HostedChange) -> Result<()> {
-        let named_run = match &change {
+    async fn store_in_other_thread(&self, thread_id: ThreadId, change: HostedChange) -> Result<()> {
+        let metadata_run_id = match &change {
             HostedChange::Checkpoint(saved) => saved.0.metadata.get("run_id").and_then(Value::as_str),
             HostedChange::Writes(_) | HostedChange::Head(_) => None,
         };
-        let author = named_run.and_then(|id| id.parse().ok()).unwrap_or_else(RunId::generate);
+        let author = metadata_run_id
+            .and_then(|id| id.parse().ok())
+            .unwrap_or_else(RunId::generate);
         self.create_if_absent(thread_id).await?;
         self.storage
             .update_hosted(thread_id, None, author, vec![change])

@@ -26,7 +26,7 @@ use crate::{Result, RuntimeError, Threads};
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 /// The time limit for asking another worker for the thread's latest state, if the run's worker did not report it.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
-pub(crate) const CANCEL_GRACE: Duration = KILL_TIMEOUT.saturating_add(REPORT_TIMEOUT);
+pub(crate) const CANCEL_TIMEOUT: Duration = KILL_TIMEOUT.saturating_add(REPORT_TIMEOUT);
 
 pub(crate) struct HostedDriver<'a> {
     host: &'a Host,
@@ -54,7 +54,7 @@ struct Request<'a> {
 /// began.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Ending {
+struct FinalStatus {
     cancelled: bool,
     failure: Option<Failure>,
 }
@@ -112,12 +112,12 @@ impl<'a> HostedDriver<'a> {
         };
         setup.end_or_discard();
         let mut cancelled = pin!(recorder.cancellation().cancelled().fuse());
-        let mut overdue = pin!(recorder.cancellation().cancelled().then(|()| sleep(KILL_TIMEOUT)));
+        let mut kill_deadline = pin!(recorder.cancellation().cancelled().then(|()| sleep(KILL_TIMEOUT)));
         loop {
             tokio::select! {
                 biased;
                 () = &mut cancelled => call.send("cancel", &(), &[]),
-                () = &mut overdue => {
+                () = &mut kill_deadline => {
                     tracing::warn!("the run has not stopped, so its worker is killed");
                     call.kill_worker();
                     return Ok(RunOutcome::Cancelled);
@@ -165,7 +165,7 @@ impl<'a> HostedDriver<'a> {
                         after: message.text()?,
                     });
                 }
-                kind @ ("event" | "channel_event") => publish(HostedEvent::Whole {
+                kind @ ("event" | "channel_event") => publish(HostedEvent::Complete {
                     name: message.head()?,
                     is_on_channel: kind == "channel_event",
                     data: message.text()?,
@@ -184,11 +184,11 @@ impl<'a> HostedDriver<'a> {
             self.recorder.writer().set_result(State::from_json(json_body(last)?));
         }
         let head = self.recorder.writer().hosted_head();
-        match last.head::<Option<Ending>>()? {
-            Some(Ending {
+        match last.head::<Option<FinalStatus>>()? {
+            Some(FinalStatus {
                 failure: Some(failure), ..
             }) => Err(HostError::Raised(failure).into()),
-            Some(Ending { cancelled: false, .. }) => {
+            Some(FinalStatus { cancelled: false, .. }) => {
                 let Some(head) = head.filter(|head| head.has_next || !head.interrupts.is_empty()) else {
                     return Ok(RunOutcome::Completed);
                 };

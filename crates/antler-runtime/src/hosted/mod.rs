@@ -11,6 +11,6 @@ mod store;
 mod thread;
 
 pub use assistant::HostedAssistant;
-pub(crate) use driver::{CANCEL_GRACE, HostedDriver};
+pub(crate) use driver::{CANCEL_TIMEOUT, HostedDriver};
 pub(crate) use store::serve_store;
 pub use thread::HostedThread;

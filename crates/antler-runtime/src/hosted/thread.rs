@@ -97,7 +97,7 @@ impl HostedThread {
             interrupts: Vec<Interrupt>,
         }
         let history = self.history(CheckpointSelector::default(), query).await?;
-        let states: Vec<CommonFields> = json::from_stored(history.get()).map_err(unreadable)?;
+        let states: Vec<CommonFields> = json::from_stored(history.get()).map_err(protocol_error)?;
         let snapshot = |state: CommonFields| Snapshot {
             values: State::from_json(state.values),
             next: state.next,
@@ -135,9 +135,9 @@ impl HostedThread {
 }
 
 pub(super) fn json_body(message: &Message) -> Result<Box<RawValue>> {
-    json::from_stored(message.text()?).map_err(unreadable)
+    json::from_stored(message.text()?).map_err(protocol_error)
 }
 
-fn unreadable(error: serde_json::Error) -> RuntimeError {
+fn protocol_error(error: serde_json::Error) -> RuntimeError {
     HostError::Protocol(error.to_string()).into()
 }

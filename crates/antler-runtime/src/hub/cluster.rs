@@ -89,7 +89,7 @@ impl EventHub {
             }
             Signal::EventsStored(thread_id, run_id, last_event_id) => {
                 if let Some(run) = self.live_runs.get(run_id) {
-                    run.stored_elsewhere(last_event_id.into());
+                    run.mark_stored_remotely(last_event_id.into());
                 }
                 self.thread_notifier.wake_all_owners(thread_id);
             }

@@ -80,13 +80,13 @@ impl LiveRun {
     }
 
     /// Records that another process has stored the run's events up to `stored`.
-    pub(crate) fn stored_elsewhere(&self, stored: EventId) {
-        self.unless_local(|| self.events.stored_elsewhere(stored));
+    pub(crate) fn mark_stored_remotely(&self, stored: EventId) {
+        self.unless_local(|| self.events.mark_stored_remotely(stored));
     }
 
     /// Ends the run's log, unless this process executes the run and will do that itself.
-    pub(crate) fn end_unless_local(&self, ending: RunEnd) {
-        self.unless_local(|| self.events.end(ending));
+    pub(crate) fn end_unless_local(&self, run_end: RunEnd) {
+        self.unless_local(|| self.events.end(run_end));
     }
 
     /// Holds the lock during `change`, so that the run cannot become local in the middle of it.
@@ -101,7 +101,7 @@ impl LiveRun {
 impl Drop for LiveRun {
     fn drop(&mut self) {
         if let Some(registry) = self.registry.upgrade() {
-            registry.forget(self.run_id);
+            registry.remove_dropped(self.run_id);
         }
     }
 }

@@ -36,7 +36,7 @@ impl LiveRuns {
     }
 
     /// Removes a dropped run's entry, unless a new one has replaced it.
-    pub(super) fn forget(&self, run_id: RunId) {
+    pub(super) fn remove_dropped(&self, run_id: RunId) {
         let mut runs = self.0.lock();
         if runs.get(&run_id).is_some_and(|run| run.strong_count() == 0) {
             runs.remove(&run_id);

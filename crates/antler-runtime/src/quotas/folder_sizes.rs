@@ -12,9 +12,9 @@ use parking_lot::Mutex;
 use crate::{Result, RuntimeError};
 
 /// A walk that is quicker than this is repeated for every check, so that deleting files frees quota immediately.
-const MIN_CACHED_WALK: Duration = Duration::from_millis(100);
+const MIN_WALK_DURATION_TO_CACHE: Duration = Duration::from_millis(100);
 /// A slower walk's result is reused for this many times its duration, which bounds the load that one user can cause.
-const REUSE_FACTOR: u32 = 20;
+const CACHE_TTL_FACTOR: u32 = 20;
 
 /// Each folder has its own lock, so that a user's concurrent requests occupy one blocking thread.
 #[derive(Default)]
@@ -36,8 +36,8 @@ impl FolderSizes {
             let started_at = Instant::now();
             let bytes = total_size(folder);
             let duration = started_at.elapsed();
-            let expires_at = Instant::now() + duration * REUSE_FACTOR;
-            *cached = (duration >= MIN_CACHED_WALK).then_some(CachedSize { bytes, expires_at });
+            let expires_at = Instant::now() + duration * CACHE_TTL_FACTOR;
+            *cached = (duration >= MIN_WALK_DURATION_TO_CACHE).then_some(CachedSize { bytes, expires_at });
             bytes
         });
         walk.await.map_err(|error| RuntimeError::Internal(error.to_string()))

@@ -40,7 +40,7 @@ impl DiskQuota {
     }
 
     /// Counts `bytes` that are about to be written, and fails if they do not fit.
-    pub fn take(&mut self, bytes: u64) -> Result<()> {
+    pub fn reserve(&mut self, bytes: u64) -> Result<()> {
         self.used = self.used.saturating_add(bytes);
         match self.max {
             Some(max) if self.used > max => Err(RuntimeError::OverQuota(format!(
@@ -91,7 +91,7 @@ impl Quotas {
         let quota = self.quota().await?;
         let checks = async {
             self.check_spending_against(quota).await?;
-            self.measure_disk(quota).await?.take(0)
+            self.measure_disk(quota).await?.reserve(0)
         };
         let refusal = match checks.await {
             Ok(()) => None,
@@ -121,15 +121,15 @@ impl Quotas {
             Some(auth) if !owner.is_operator() => &auth.quotas,
             _ => return Ok(Quota::default()),
         };
-        if let Some(exception) = quotas.users.get(owner.name()) {
-            return Ok(*exception);
+        if let Some(user_quota) = quotas.users.get(owner.name()) {
+            return Ok(*user_quota);
         }
         if !quotas.users.is_empty()
             && let Ok(id) = owner.name().parse()
             && let Some(account) = self.storage.account(id).await?
-            && let Some(exception) = quotas.for_email(&account.email)
+            && let Some(user_quota) = quotas.for_email(&account.email)
         {
-            return Ok(*exception);
+            return Ok(*user_quota);
         }
         Ok(quotas.default)
     }

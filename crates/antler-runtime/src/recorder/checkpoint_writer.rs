@@ -165,7 +165,7 @@ impl CheckpointWriter {
     }
 
     /// Saves at each deadline. Returns only if a save fails.
-    pub(crate) async fn keep_saving(&self) -> StorageError {
+    pub(crate) async fn run_save_loop(&self) -> StorageError {
         loop {
             self.deadline.reached().await;
             if let Err(error) = self.save().await {

@@ -23,7 +23,7 @@ struct Entries {
     /// The [pending step](crate::pending_step). It is `None` while the run's input is applied.
     step: Option<CheckpointId>,
     /// The entries that earlier attempts at the step wrote.
-    earlier: HashMap<Uuid, String>,
+    from_earlier_attempts: HashMap<Uuid, String>,
     has_new_entries: bool,
     unsaved: Vec<JournalWrite>,
     /// A step that was pending before this run, and that this run has completed.
@@ -39,10 +39,10 @@ impl Journal {
         }
     }
 
-    pub(crate) fn begin_step(&self, step: CheckpointId, earlier: HashMap<Uuid, String>) {
+    pub(crate) fn begin_step(&self, step: CheckpointId, from_earlier_attempts: HashMap<Uuid, String>) {
         let mut entries = self.entries.lock();
         entries.step = Some(step);
-        entries.earlier = earlier;
+        entries.from_earlier_attempts = from_earlier_attempts;
         entries.has_new_entries = false;
     }
 
@@ -54,10 +54,10 @@ impl Journal {
     pub(crate) fn complete_step(&self, is_inherited: impl FnOnce(CheckpointId) -> bool) {
         let mut entries = self.entries.lock();
         let Some(step) = entries.step.take() else { return };
-        if !entries.has_new_entries && entries.earlier.is_empty() {
+        if !entries.has_new_entries && entries.from_earlier_attempts.is_empty() {
             return;
         }
-        entries.earlier.clear();
+        entries.from_earlier_attempts.clear();
         if is_inherited(step) {
             entries.inherited = Some(step);
         } else {
@@ -81,7 +81,7 @@ impl Journal {
     }
 
     pub(super) fn read(&self, key: Uuid) -> Option<String> {
-        self.entries.lock().earlier.get(&key).cloned()
+        self.entries.lock().from_earlier_attempts.get(&key).cloned()
     }
 
     pub(super) fn write(&self, key: Uuid, entry: String) {

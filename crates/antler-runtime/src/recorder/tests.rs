@@ -127,7 +127,7 @@ async fn later_writes_bring_the_deadline_forward_but_never_postpone_it() {
 #[tokio::test(start_paused = true)]
 async fn a_checkpoint_is_saved_once_its_delay_has_passed() {
     let run = Fixture::new().await;
-    let mut saving = pin!(run.recorder.writer().keep_saving());
+    let mut saving = pin!(run.recorder.writer().run_save_loop());
     run.add_checkpoint();
     assert!(poll!(&mut saving).is_pending());
     assert!(!run.is_all_saved().await);
@@ -158,7 +158,7 @@ async fn the_final_commit_repeats_a_save_that_was_dropped() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_effect_that_begins_during_a_save_waits_for_a_commit_of_its_own() {
+async fn an_effect_that_begins_during_a_save_waits_for_the_next_commit() {
     let run = Fixture::new().await;
     run.add_checkpoint();
     let earlier = run.recorder.writer().save();
@@ -195,7 +195,7 @@ async fn a_fenced_attempt_saves_nothing_and_does_not_report_an_end() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_run_that_fails_in_a_step_leaves_its_finished_calls_to_the_next_run() {
+async fn the_next_run_sees_the_finished_calls_of_a_failed_step() {
     let run = Fixture::new().await;
     run.add_checkpoint();
     let step = run.recorder.history().head().unwrap().id;

@@ -43,7 +43,11 @@ impl Runs {
         let on_disconnect = request.on_disconnect;
         let mut scope = thread_id.map(|id| id.to_string()).unwrap_or_default();
         // Users of `auth.path` share an owner, and must not reach each other's runs through an idempotency key.
-        if let Some(user) = self.policy().requester().and_then(|it| it.personal_owner()) {
+        if let Some(user) = self
+            .policy()
+            .requester()
+            .and_then(|requester| requester.personal_owner())
+        {
             scope.push_str(&user.digest().to_string());
         }
         let idempotency_key = idempotency_key.map(|key| format!("{scope}/{key}"));
@@ -74,14 +78,17 @@ impl Runs {
 
     /// Authorizes and validates `request`, and builds the run to admit. Nothing is written yet.
     pub(crate) async fn prepare(&self, thread_id: Option<ThreadId>, mut request: RunRequest) -> Result<Admission> {
-        let checkpoint_map = request.checkpoint.as_mut().and_then(|it| it.checkpoint_map.take());
+        let checkpoint_map = request
+            .checkpoint
+            .as_mut()
+            .and_then(|checkpoint| checkpoint.checkpoint_map.take());
         request.checkpoint_id = take_checkpoint_id(&mut request)?;
-        let defaults = self.assistants.resolve_for_run(&request.assistant_id).await?;
+        let assistant = self.assistants.resolve_for_run(&request.assistant_id).await?;
         let run_id = RunId::generate();
         let policy = self.policy();
         let value = || {
             json!({
-                "thread_id": thread_id, "assistant_id": defaults.assistant_id, "run_id": run_id, "status": RunStatus::Pending,
+                "thread_id": thread_id, "assistant_id": assistant.assistant_id, "run_id": run_id, "status": RunStatus::Pending,
                 "multitask_strategy": request.multitask_strategy, "if_not_exists": request.if_not_exists,
                 "after_seconds": request.after_seconds.unwrap_or_default(),
                 "kwargs": {"input": request.input, "command": request.command, "config": request.config, "context": request.context},
@@ -100,14 +107,14 @@ impl Runs {
         // A run that resumes an interrupt inherits the interrupted run's options, because chat clients do not send them
         // again.
         let inherited = interrupted_run
-            .filter(|run| run.assistant_id == defaults.assistant_id)
+            .filter(|run| run.assistant_id == assistant.assistant_id)
             .map(|run| run.kwargs);
-        let saved = inherited.map_or((defaults.config, defaults.context), |kwargs| {
+        let defaults = inherited.map_or((assistant.config, assistant.context), |kwargs| {
             (kwargs.config, kwargs.context)
         });
-        let (config, context) = options::merge_options(saved, (request.config, request.context));
+        let (config, context) = options::merge_options(defaults, (request.config, request.context));
         let kwargs = RunKwargs {
-            graph_id: defaults.graph_id,
+            graph_id: assistant.graph_id,
             input: request.input,
             command: request.command,
             interrupt,
@@ -132,7 +139,7 @@ impl Runs {
             request.multitask_strategy == MultitaskStrategy::Steer && checkpoint_id.is_none() && delay.is_zero();
         let steering = match self.assistants.executor(&kwargs.graph_id)? {
             Executor::Native(factory) => {
-                let input = RunInput::read(&kwargs, factory.graph_schema())?;
+                let input = RunInput::parse(&kwargs, factory.graph_schema())?;
                 if steers { steering_update(input) } else { None }
             }
             // Only a hosted graph itself can tell whether its input is valid, and it does not support steering.
@@ -146,7 +153,7 @@ impl Runs {
             run: Run {
                 run_id,
                 thread_id: thread_id.unwrap_or_else(ThreadId::generate),
-                assistant_id: defaults.assistant_id,
+                assistant_id: assistant.assistant_id,
                 status: RunStatus::Pending,
                 created_at: now,
                 updated_at: now,
@@ -158,7 +165,7 @@ impl Runs {
                 usage: None,
                 requester: policy.requester().cloned(),
             },
-            assistant_metadata: defaults.metadata,
+            assistant_metadata: assistant.metadata,
             start_at: now.plus(delay),
             if_not_exists: if thread_id.is_some() {
                 request.if_not_exists

@@ -21,7 +21,7 @@ impl Runs {
         {
             return Err(RuntimeError::not_found("Pending or running run", run_id));
         }
-        if wait && matches!(subscription.ending().await, RunEnd::Suspended) {
+        if wait && matches!(subscription.wait_for_end().await, RunEnd::Suspended) {
             return Err(RuntimeError::ShuttingDown);
         }
         Ok(())

@@ -14,7 +14,7 @@ pub(crate) enum RunInput {
 }
 
 impl RunInput {
-    pub(crate) fn read(kwargs: &RunKwargs, graph_schema: &GraphSchema) -> Result<Self> {
+    pub(crate) fn parse(kwargs: &RunKwargs, graph_schema: &GraphSchema) -> Result<Self> {
         let parse = |field, values| {
             graph_schema
                 .state
@@ -42,7 +42,7 @@ impl RunInput {
                 let updates = updates.map(|values| parse("command.update", values));
                 Ok(Self::Continue {
                     update: input.map(Ok).into_iter().chain(updates).collect::<Result<_>>()?,
-                    goto: goto.map(|goto| destination(goto, graph_schema)).transpose()?.flatten(),
+                    goto: goto.map(|goto| parse_goto(goto, graph_schema)).transpose()?.flatten(),
                 })
             }
         }
@@ -62,15 +62,15 @@ fn as_objects(update: &Value) -> Result<Vec<JsonObject>> {
     objects.ok_or_else(|| RuntimeError::invalid("command.update", "must be an object, or a list of [key, value] pairs"))
 }
 
-fn destination(goto: &Value, graph_schema: &GraphSchema) -> Result<Option<Next>> {
+fn parse_goto(goto: &Value, graph_schema: &GraphSchema) -> Result<Option<Next>> {
     let refuse = |reason: &str| Err(RuntimeError::invalid("command.goto", reason));
     match goto {
         Value::String(node) if node == END => Ok(Some(Next::End)),
         Value::String(node) if graph_schema.has_node(node) => Ok(Some(Next::Node(node.clone()))),
         Value::String(node) => refuse(&format!("the graph has no node `{node}`")),
-        Value::Object(_) if goto["node"].is_string() => destination(&goto["node"], graph_schema),
+        Value::Object(_) if goto["node"].is_string() => parse_goto(&goto["node"], graph_schema),
         Value::Array(nodes) if nodes.len() <= 1 => {
-            nodes.first().map_or(Ok(None), |only| destination(only, graph_schema))
+            nodes.first().map_or(Ok(None), |only| parse_goto(only, graph_schema))
         }
         _ => refuse("must name one node"),
     }
@@ -80,7 +80,7 @@ fn destination(goto: &Value, graph_schema: &GraphSchema) -> Result<Option<Next>>
 /// value}`.
 pub(super) fn resume_value_for(interrupt_id: &str, command: &Command) -> Option<Value> {
     let resume = command.resume.as_ref()?;
-    match addressed(resume) {
+    match split_interrupt_id(resume) {
         Some((id, value)) if id == interrupt_id => Some(value.clone()),
         Some(_) => None,
         None => Some(resume.clone()),
@@ -88,7 +88,7 @@ pub(super) fn resume_value_for(interrupt_id: &str, command: &Command) -> Option<
 }
 
 /// Returns the interrupt id and the value, if `resume` has the form `{interrupt id: value}`.
-fn addressed(resume: &Value) -> Option<(&String, &Value)> {
+fn split_interrupt_id(resume: &Value) -> Option<(&String, &Value)> {
     let is_interrupt_id = |key: &str| key.len() == 32 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
     let only_entry = resume
         .as_object()

@@ -26,14 +26,14 @@ pub(super) fn merge_options(assistant: (Config, JsonObject), run: (Config, JsonO
     (config, context)
 }
 
-/// Merges `upper` into `lower`. A null counts as unset, so it does not override a value.
-fn merge(mut lower: JsonObject, upper: JsonObject) -> JsonObject {
-    for (key, value) in upper {
-        if !(value.is_null() && lower.contains_key(&key)) {
-            lower.insert(key, value);
+/// Merges `overrides` into `base`. A null counts as unset, so it does not override a value.
+fn merge(mut base: JsonObject, overrides: JsonObject) -> JsonObject {
+    for (key, value) in overrides {
+        if !(value.is_null() && base.contains_key(&key)) {
+            base.insert(key, value);
         }
     }
-    lower
+    base
 }
 
 #[cfg(test)]

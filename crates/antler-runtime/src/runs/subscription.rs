@@ -64,7 +64,7 @@ impl RunSubscription {
             Read::Events(events) => events,
             Read::Evicted => match stored_events().await? {
                 // The stored events were deleted with their run, which another process rolled back or deleted.
-                events if events.is_empty() && !self.live_run.is_local() => match self.ending().await {
+                events if events.is_empty() && !self.live_run.is_local() => match self.wait_for_end().await {
                     RunEnd::Suspended => return Err(RuntimeError::ShuttingDown),
                     _ => events,
                 },
@@ -79,7 +79,7 @@ impl RunSubscription {
 
     /// Waits for the run to end, and returns the thread's state or the run's error. This is cancel safe.
     pub async fn result(&self) -> Result<Result<State, RunError>> {
-        match self.ending().await {
+        match self.wait_for_end().await {
             RunEnd::Finished(state) if !self.run.status.is_finished() => Ok(Ok(state)),
             RunEnd::Failed(error) => Ok(Err(error)),
             RunEnd::Suspended => Err(RuntimeError::ShuttingDown),
@@ -105,8 +105,8 @@ impl RunSubscription {
         }
     }
 
-    pub(super) async fn ending(&self) -> RunEnd {
-        self.live_run.events().ending().await
+    pub(super) async fn wait_for_end(&self) -> RunEnd {
+        self.live_run.events().wait_for_end().await
     }
 
     async fn stored_events(&self) -> Result<Vec<StreamEvent>> {
@@ -131,7 +131,7 @@ impl Drop for RunSubscription {
         let run = RunSelection::Runs(self.run.thread_id, vec![self.run.run_id]);
         let cancel = async move {
             if let Err(error) = runs.cancel_many(run, CancelAction::Interrupt).await {
-                tracing::warn!(%error, "a run whose client hung up could not be cancelled");
+                tracing::warn!(%error, "a run whose client disconnected could not be cancelled");
             }
         };
         self.runs.tasks.spawn(cancel);

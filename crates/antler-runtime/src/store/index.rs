@@ -50,11 +50,11 @@ impl SemanticIndex {
     /// Embeds the item's texts at `paths`, or at the configured paths if that is `None`. Returns `None` if the item has
     /// no text there.
     pub(super) async fn embed_item(&self, value: &JsonObject, paths: Option<&[String]>) -> Result<Option<Vectors>> {
-        let own = paths
+        let item_fields = paths
             .map(Fields::parse)
             .transpose()
             .map_err(|reason| RuntimeError::invalid("index", reason))?;
-        let texts = own
+        let texts = item_fields
             .as_ref()
             .unwrap_or(&self.fields)
             .texts(&Value::Object(value.clone()), MAX_TEXTS + 1);

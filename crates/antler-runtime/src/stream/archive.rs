@@ -178,15 +178,15 @@ pub(crate) async fn unpack_after(
 
 async fn decode_all(batches: Vec<EventBatch>) -> Result<Vec<Packed>> {
     let decode = |batch: &EventBatch| {
-        let text = lz4_flex::decompress_size_prepended(&batch.events).map_err(damaged)?;
-        json::from_stored(str::from_utf8(&text).map_err(damaged)?).map_err(damaged)
+        let text = lz4_flex::decompress_size_prepended(&batch.events).map_err(corruption_error)?;
+        json::from_stored(str::from_utf8(&text).map_err(corruption_error)?).map_err(corruption_error)
     };
     spawn_blocking(move || batches.iter().map(decode).collect())
         .await
         .map_err(StorageError::from)?
 }
 
-fn damaged(cause: impl std::fmt::Display) -> RuntimeError {
+fn corruption_error(cause: impl std::fmt::Display) -> RuntimeError {
     RuntimeError::Internal(format!("stored events are damaged: {cause}"))
 }
 
@@ -239,7 +239,7 @@ impl Unpacker {
             let template = batch
                 .templates
                 .get(template)
-                .ok_or_else(|| damaged("a template is missing"))?
+                .ok_or_else(|| corruption_error("a template is missing"))?
                 .clone();
             let at = |checkpoint_id| StateAt {
                 checkpoint_id,
@@ -253,7 +253,10 @@ impl Unpacker {
                 // empty, as a state would be.
                 PackedPayload::Update(slice) => Payload::Update(slice.read(&self.history).unwrap_or_default().into()),
                 PackedPayload::PartialReply(index, length) => {
-                    let text = replies.get(index).ok_or_else(|| damaged("a reply is missing"))?.clone();
+                    let text = replies
+                        .get(index)
+                        .ok_or_else(|| corruption_error("a reply is missing"))?
+                        .clone();
                     Payload::PartialReply(Arc::new(PartialReply { text, length }))
                 }
                 PackedPayload::NestedState { series, update } => {

@@ -145,7 +145,7 @@ impl StreamEncoder {
 
 impl EventBuffer {
     pub(super) fn send(&mut self, name: &str, data: &impl Serialize) {
-        self.push(Template::bare(self.name(name), self.scope), Payload::json(data));
+        self.push(Template::payload_only(self.name(name), self.scope), Payload::json(data));
     }
 
     /// Adds an event whose data is `data`, with `payload` in place of its [placeholder](super::event::placeholder).

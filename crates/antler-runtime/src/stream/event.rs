@@ -123,7 +123,7 @@ pub(super) fn placeholder() -> &'static str {
 
 impl Template {
     /// Makes a template for an event whose data is just the payload.
-    pub(super) fn bare(name: String, scope: EventScope) -> Arc<Self> {
+    pub(super) fn payload_only(name: String, scope: EventScope) -> Arc<Self> {
         Arc::new(Self {
             name,
             scope,
@@ -132,7 +132,7 @@ impl Template {
         })
     }
 
-    pub(super) fn around(name: String, before: String, after: String) -> Arc<Self> {
+    pub(super) fn from_parts(name: String, before: String, after: String) -> Arc<Self> {
         Arc::new(Self {
             name,
             scope: EventScope::Run,
@@ -175,7 +175,7 @@ impl StreamEvent {
     pub(crate) fn new(id: EventId, name: &str, scope: EventScope, data: &impl Serialize) -> Self {
         Self {
             id,
-            template: Template::bare(name.to_owned(), scope),
+            template: Template::payload_only(name.to_owned(), scope),
             payload: Payload::json(data),
         }
     }

@@ -1,6 +1,6 @@
 //! The log of one run's events. The run appends to it, and each subscriber reads from its own cursor.
 //!
-//! Appending never waits for a subscriber. When the log outgrows its memory budget, old events move to the database,
+//! Appending never waits for a subscriber. When the log exceeds its memory limit, old events move to the database,
 //! where a slow subscriber still finds them.
 
 use std::collections::VecDeque;
@@ -14,9 +14,9 @@ use tokio::sync::Notify;
 use super::{EventId, StreamEvent};
 
 /// The approximate memory limit for one run's events.
-const BUDGET: usize = 2 << 20;
+const MAX_BUFFER_BYTES: usize = 2 << 20;
 /// The higher limit for a run on a temporary thread. See [`EventLog::raise_buffer_limit`].
-const TEMPORARY_BUDGET: usize = 64 << 20;
+const MAX_TEMPORARY_RUN_BUFFER_BYTES: usize = 64 << 20;
 /// Limits how long one read holds the lock.
 const MAX_EVENTS_PER_READ: usize = 1024;
 
@@ -28,17 +28,17 @@ pub(crate) struct EventLog {
 struct Log {
     /// Each event, with its approximate size in bytes.
     events: VecDeque<(StreamEvent, usize)>,
-    weight: usize,
-    budget: usize,
+    total_bytes: usize,
+    max_bytes: usize,
     /// Events up to this id are not in memory, and must be read from the database.
-    evicted: EventId,
+    last_evicted: EventId,
     /// Events up to this id have been taken to be packed and stored.
-    packed: EventId,
+    last_packed: EventId,
     /// Whether events are stored even if the run is not resumable. Once this is set, every event is stored, so that a
     /// replay has no gaps.
     is_persistent: bool,
 
-    ending: Option<RunEnd>,
+    run_end: Option<RunEnd>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,20 +60,20 @@ pub(crate) enum Read {
 }
 
 pub(crate) struct Published {
-    /// Whether the log exceeds its memory budget, so that events must be stored to make room.
-    pub(crate) is_overfull: bool,
+    /// Whether the log exceeds its memory limit, so that events must be stored to make room.
+    pub(crate) is_over_limit: bool,
 }
 
 impl Default for EventLog {
     fn default() -> Self {
         let log = Log {
             events: VecDeque::new(),
-            weight: 0,
-            budget: BUDGET,
-            evicted: EventId::START,
-            packed: EventId::START,
+            total_bytes: 0,
+            max_bytes: MAX_BUFFER_BYTES,
+            last_evicted: EventId::START,
+            last_packed: EventId::START,
             is_persistent: false,
-            ending: None,
+            run_end: None,
         };
         Self {
             log: log.into(),
@@ -86,22 +86,22 @@ impl EventLog {
     /// Keeps more events in memory. This is for a run whose stored events are deleted at its end, when a slow
     /// subscriber may still need them.
     pub(crate) fn raise_buffer_limit(&self) {
-        self.log.lock().budget = TEMPORARY_BUDGET;
+        self.log.lock().max_bytes = MAX_TEMPORARY_RUN_BUFFER_BYTES;
     }
 
     /// Records that the events up to `stored` come from earlier attempts, and are in the database.
     pub(crate) fn continue_after(&self, stored: EventId) {
         stored.reserve();
         let mut log = self.log.lock();
-        log.evicted = stored;
+        log.last_evicted = stored;
         log.is_persistent |= stored > EventId::START;
     }
 
     /// Records that another process, which executes the run, has stored its events up to `stored`.
-    pub(crate) fn stored_elsewhere(&self, stored: EventId) {
+    pub(crate) fn mark_stored_remotely(&self, stored: EventId) {
         let mut log = self.log.lock();
-        if log.evicted < stored {
-            log.evicted = stored;
+        if log.last_evicted < stored {
+            log.last_evicted = stored;
             self.changed.notify_waiters();
         }
     }
@@ -113,16 +113,16 @@ impl EventLog {
 
     /// Whether any events have been taken to be packed and stored.
     pub(crate) fn has_packed(&self) -> bool {
-        self.log.lock().packed > EventId::START
+        self.log.lock().last_packed > EventId::START
     }
 
     pub(crate) fn publish(&self, events: impl IntoIterator<Item = StreamEvent>) -> Published {
         let mut log = self.log.lock();
         let before = log.events.len();
         // The log has already ended if the run's final commit failed at first.
-        if log.ending.is_some() {
+        if log.run_end.is_some() {
             return Published {
-                is_overfull: log.weight > log.budget,
+                is_over_limit: log.total_bytes > log.max_bytes,
             };
         }
         for event in events {
@@ -132,47 +132,47 @@ impl EventLog {
                 .rev()
                 .take(4)
                 .any(|(earlier, _)| Arc::ptr_eq(&earlier.template, &event.template));
-            let weight = event.memory_size()
+            let bytes = event.memory_size()
                 + if shares_template {
                     0
                 } else {
                     event.template.memory_size()
                 };
-            log.weight += weight;
-            log.events.push_back((event, weight));
+            log.total_bytes += bytes;
+            log.events.push_back((event, bytes));
         }
         if log.events.len() > before {
             self.changed.notify_waiters();
         }
         Published {
-            is_overfull: log.weight > log.budget,
+            is_over_limit: log.total_bytes > log.max_bytes,
         }
     }
 
     /// Takes the events to store next. There are none unless the run is `resumable`, is [persisted](Self::persist), or
-    /// has ever exceeded its budget.
+    /// has ever exceeded its limit.
     pub(crate) fn take_unpacked(&self, resumable: bool) -> Vec<StreamEvent> {
         let mut log = self.log.lock();
-        log.is_persistent |= resumable || log.weight > log.budget;
+        log.is_persistent |= resumable || log.total_bytes > log.max_bytes;
         if !log.is_persistent {
             return Vec::new();
         }
-        let events: Vec<_> = log.after(log.packed).collect();
-        log.packed = log.last_id();
+        let events: Vec<_> = log.after(log.last_packed).collect();
+        log.last_packed = log.last_id();
         events
     }
 
-    /// Records that the events up to `stored` are in the database, and evicts old ones if the log exceeds its budget.
+    /// Records that the events up to `stored` are in the database, and evicts old ones if the log exceeds its limit.
     pub(crate) fn mark_stored(&self, stored: EventId) {
         let mut log = self.log.lock();
-        if log.weight <= log.budget {
+        if log.total_bytes <= log.max_bytes {
             return;
         }
-        while log.weight > log.budget / 2
-            && let Some((event, weight)) = log.events.pop_front_if(|(event, _)| event.id <= stored)
+        while log.total_bytes > log.max_bytes / 2
+            && let Some((event, bytes)) = log.events.pop_front_if(|(event, _)| event.id <= stored)
         {
-            log.weight -= weight;
-            log.evicted = event.id;
+            log.total_bytes -= bytes;
+            log.last_evicted = event.id;
         }
     }
 
@@ -181,32 +181,32 @@ impl EventLog {
     }
 
     /// Ends the log. Only the first call has an effect.
-    pub(crate) fn end(&self, ending: RunEnd) {
-        self.log.lock().ending.get_or_insert(ending);
+    pub(crate) fn end(&self, run_end: RunEnd) {
+        self.log.lock().run_end.get_or_insert(run_end);
         self.changed.notify_waiters();
     }
 
     pub(crate) fn is_suspended(&self) -> bool {
-        matches!(self.log.lock().ending, Some(RunEnd::Suspended))
+        matches!(self.log.lock().run_end, Some(RunEnd::Suspended))
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.log.lock().ending.is_some()
+        self.log.lock().run_end.is_some()
     }
 
-    pub(crate) async fn ending(&self) -> RunEnd {
-        self.wait_for(|log| log.ending.clone()).await
+    pub(crate) async fn wait_for_end(&self) -> RunEnd {
+        self.wait_for(|log| log.run_end.clone()).await
     }
 
     /// Waits until there are events after `cursor`, or the log has ended.
     pub(crate) async fn read(&self, cursor: EventId) -> Read {
         self.wait_for(|log| {
-            if cursor < log.evicted {
+            if cursor < log.last_evicted {
                 return Some(Read::Evicted);
             }
             let events: Vec<_> = log.after(cursor).take(MAX_EVENTS_PER_READ).collect();
             if events.is_empty() {
-                log.ending.clone().map(Read::Ended)
+                log.run_end.clone().map(Read::Ended)
             } else {
                 Some(Read::Events(events))
             }
@@ -233,7 +233,7 @@ impl Log {
     }
 
     fn last_id(&self) -> EventId {
-        self.events.back().map_or(self.evicted, |(event, _)| event.id)
+        self.events.back().map_or(self.last_evicted, |(event, _)| event.id)
     }
 }
 
@@ -272,7 +272,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn the_first_end_stands_and_later_events_are_dropped() {
+    async fn only_the_first_end_counts_and_later_events_are_dropped() {
         let log = EventLog::default();
         log.end(RunEnd::Suspended);
         publish(&log, 1);
@@ -284,9 +284,9 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn events_that_arrive_during_a_save_stay_in_memory_for_the_next_one() {
         let log = EventLog::default();
-        let saved = publish(&log, BUDGET);
+        let saved = publish(&log, MAX_BUFFER_BYTES);
         assert_eq!(log.take_unpacked(false).len(), 1);
-        let during_the_save = publish(&log, BUDGET);
+        let during_the_save = publish(&log, MAX_BUFFER_BYTES);
         assert_eq!(ids(log.read(EventId::START).await), [saved, during_the_save]);
 
         log.mark_stored(saved);
@@ -304,8 +304,8 @@ mod tests {
         let mut reader = pin!(log.read(earlier));
         assert!(poll!(&mut reader).is_pending());
 
-        log.stored_elsewhere(later);
-        log.stored_elsewhere(earlier);
+        log.mark_stored_remotely(later);
+        log.mark_stored_remotely(earlier);
 
         assert!(matches!(poll!(&mut reader), std::task::Poll::Ready(Read::Evicted)));
     }

@@ -12,7 +12,7 @@ pub(crate) enum HostedEvent<'a> {
     /// From now on the worker encodes the stream modes, and the server encodes only the run's start and end.
     Started,
     /// An event with all of its JSON data, which needs no template.
-    Whole {
+    Complete {
         name: String,
         is_on_channel: bool,
         data: &'a str,
@@ -37,16 +37,23 @@ impl HostedEncoder {
         let channels = EventScope::Channels(out.run.run_id);
         match event {
             HostedEvent::Started => {}
-            HostedEvent::Whole {
+            HostedEvent::Complete {
                 name,
                 is_on_channel,
                 data,
             } => {
                 let scope = if *is_on_channel { channels } else { EventScope::Run };
-                out.push(Template::bare(one_line(name), scope), Payload::Json((*data).into()));
+                out.push(
+                    Template::payload_only(replace_line_breaks(name), scope),
+                    Payload::Json((*data).into()),
+                );
             }
             HostedEvent::Template { name, before, after } => {
-                self.token_template = Some(Template::around(one_line(name), before.clone(), (*after).to_owned()));
+                self.token_template = Some(Template::from_parts(
+                    replace_line_breaks(name),
+                    before.clone(),
+                    (*after).to_owned(),
+                ));
             }
             HostedEvent::Token(payload) => {
                 if let Some(template) = &self.token_template {
@@ -55,13 +62,13 @@ impl HostedEncoder {
             }
             HostedEvent::Interrupt(interrupt) => {
                 let request = Payload::json(&modes::channels::input_request(interrupt));
-                out.push(Template::bare("input.requested".to_owned(), channels), request);
+                out.push(Template::payload_only("input.requested".to_owned(), channels), request);
             }
         }
     }
 }
 
 /// Replaces line breaks in an event's name. The name includes node names, and a line break would start a new SSE field.
-fn one_line(name: &str) -> String {
+fn replace_line_breaks(name: &str) -> String {
     name.replace(['\n', '\r'], " ")
 }

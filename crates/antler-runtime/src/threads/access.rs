@@ -33,17 +33,17 @@ impl Threads {
     }
 
     /// Returns a handle that finds only what the handlers allow, and `filter` with their changes applied.
-    pub(super) async fn for_search(&self, filter: &ThreadFilter) -> Result<(Self, ThreadFilter)> {
-        let mut changed = filter.clone();
+    pub(super) async fn authorize_search(&self, filter: &ThreadFilter) -> Result<(Self, ThreadFilter)> {
+        let mut authorized_filter = filter.clone();
         let value = || json!({"values": filter.values, "status": filter.status, "ids": filter.ids});
         let access = self
             .policy
-            .authorize_metadata("threads", "search", value, &mut changed.metadata)
+            .authorize_metadata("threads", "search", value, &mut authorized_filter.metadata)
             .await?;
         let threads = Self {
             storage: self.storage.filtered(access),
             ..self.clone()
         };
-        Ok((threads, changed))
+        Ok((threads, authorized_filter))
     }
 }

@@ -24,7 +24,7 @@ impl Threads {
             let outcome = match strategy {
                 _ if let Err(error) = self.authorize(thread_id, ThreadAction::Delete).await => Err(error),
                 TtlStrategy::Delete => self.delete(thread_id).await,
-                TtlStrategy::KeepLatest => self.fold_history_if(thread_id, |_| true).await,
+                TtlStrategy::KeepLatest => self.compact_history_if(thread_id, |_| true).await,
             };
             match outcome {
                 Ok(()) => pruned += 1,
@@ -38,7 +38,7 @@ impl Threads {
     /// Applies `strategy` to a thread that has expired, unless it has just been used.
     pub(crate) async fn expire(&self, thread_id: ThreadId, strategy: TtlStrategy) -> Result<()> {
         match strategy {
-            TtlStrategy::KeepLatest => self.fold_history_if(thread_id, Thread::has_expired).await,
+            TtlStrategy::KeepLatest => self.compact_history_if(thread_id, Thread::has_expired).await,
             TtlStrategy::Delete if self.storage.delete_thread_if_expired(thread_id).await? => {
                 self.hub.broadcast_deletion(self.storage.owner(), thread_id);
                 self.resources.delete(self.storage.owner(), thread_id).await
@@ -58,16 +58,16 @@ impl Threads {
         }
         self.hub.broadcast_deletion(owner, thread_id);
         for live_run in self.hub.stop_runs_of(thread_id) {
-            live_run.events().ending().await;
+            live_run.events().wait_for_end().await;
         }
         self.resources.delete(owner, thread_id).await
     }
 
     /// Merges the history into one checkpoint if `condition` holds for the thread. Fails with a conflict if the thread
     /// changes meanwhile.
-    async fn fold_history_if(&self, thread_id: ThreadId, due: fn(&Thread) -> bool) -> Result<()> {
+    async fn compact_history_if(&self, thread_id: ThreadId, condition: fn(&Thread) -> bool) -> Result<()> {
         let record = self.storage.thread(thread_id).await?;
-        if !due(&record.thread) {
+        if !condition(&record.thread) {
             return Ok(());
         }
         let history = self.history_of(&record).await?;

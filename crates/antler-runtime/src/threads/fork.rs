@@ -3,7 +3,7 @@
 use antler_protocol::{CheckpointId, History, JsonObject, Thread, ThreadId};
 use antler_storage::NewThread;
 
-use super::{Copied, StateUpdate, Threads};
+use super::{CopyScope, StateUpdate, Threads};
 use crate::{Result, RuntimeError};
 
 #[derive(Debug)]
@@ -31,7 +31,7 @@ impl Threads {
                 values: vec![fork.values],
                 ..StateUpdate::default()
             };
-            history = self.updated(history, thread_id, &fork.metadata, update)?;
+            history = self.apply_update(history, thread_id, &fork.metadata, update)?;
         }
         let new = NewThread {
             thread_id,
@@ -39,13 +39,13 @@ impl Threads {
             ttl: self.default_ttl,
             history,
         };
-        let copied = if fork.copies_files {
-            Copied::Files
+        let copy_scope = if fork.copies_files {
+            CopyScope::Files
         } else {
-            Copied::Nothing
+            CopyScope::Nothing
         };
         self.tasks
-            .run_to_completion(self.clone().create_from(source_id, new, copied))
+            .run_to_completion(self.clone().create_from(source_id, new, copy_scope))
             .await
     }
 }

@@ -40,7 +40,7 @@ pub struct ThreadSpec {
 
 /// What a derived thread gets from its source, besides the history that it is created with.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Copied {
+enum CopyScope {
     Nothing,
     Files,
     FilesAndHostedCheckpoints,
@@ -103,7 +103,7 @@ impl Threads {
             .await?;
         let mut history = History::default();
         for update in spec.updates {
-            history = self.updated(history, thread_id, &spec.metadata, update)?;
+            history = self.apply_update(history, thread_id, &spec.metadata, update)?;
         }
         let ttl = spec.ttl.or(self.default_ttl);
         let new = NewThread {
@@ -158,7 +158,7 @@ impl Threads {
         self.tasks
             .run_to_completion(
                 self.clone()
-                    .create_from(thread_id, new, Copied::FilesAndHostedCheckpoints),
+                    .create_from(thread_id, new, CopyScope::FilesAndHostedCheckpoints),
             )
             .await
     }
@@ -174,7 +174,7 @@ impl Threads {
     }
 
     /// Creates a thread that is derived from the thread `source_id`.
-    async fn create_from(self, source_id: ThreadId, mut new: NewThread, copied: Copied) -> Result<Thread> {
+    async fn create_from(self, source_id: ThreadId, mut new: NewThread, copy_scope: CopyScope) -> Result<Thread> {
         let thread_id = new.thread_id;
         let value = || json!({"thread_id": thread_id, "if_exists": IfExists::Raise});
         self.policy
@@ -182,12 +182,12 @@ impl Threads {
             .await?;
         let files = self.resources.files(self.storage.owner(), thread_id)?;
         let created = async {
-            if copied != Copied::Nothing {
+            if copy_scope != CopyScope::Nothing {
                 let source = self.resources.files(self.storage.owner(), source_id)?;
                 source.copy_to(&files).await?;
             }
             self.storage.create_thread(new, IfExists::Raise).await?;
-            if copied == Copied::FilesAndHostedCheckpoints
+            if copy_scope == CopyScope::FilesAndHostedCheckpoints
                 && let Err(error) = self.storage.copy_hosted(source_id, thread_id).await
             {
                 self.storage.delete_thread(thread_id).await?;

@@ -34,7 +34,7 @@ impl ThreadResources {
 
     /// Deletes the resources of a thread that is no longer in the database.
     pub(crate) async fn delete(&self, owner: &Owner, thread_id: ThreadId) -> Result<()> {
-        self.histories.forget(thread_id);
+        self.histories.remove(thread_id);
         self.hub.close_thread(owner, thread_id);
         Ok(self.files(owner, thread_id)?.remove().await?)
     }

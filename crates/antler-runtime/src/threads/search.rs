@@ -38,12 +38,12 @@ impl Threads {
             query.page.offset as usize,
             query.page.fetch_count(),
         );
-        let (threads, filter) = self.for_search(&query.filter).await?;
+        let (threads, filter) = self.authorize_search(&query.filter).await?;
         let records = if filter.values.is_empty() {
             threads.storage.search_threads(&filter, sort, skip, take).await?
         } else {
             threads
-                .matching_values(&filter, sort, skip + take)
+                .search_by_values(&filter, sort, skip + take)
                 .await?
                 .into_iter()
                 .skip(skip)
@@ -53,19 +53,19 @@ impl Threads {
     }
 
     pub async fn count(&self, filter: &ThreadFilter) -> Result<u64> {
-        let (threads, filter) = self.for_search(filter).await?;
+        let (threads, filter) = self.authorize_search(filter).await?;
         if filter.values.is_empty() {
             return Ok(threads.storage.count_threads(&filter).await?);
         }
         Ok(threads
-            .matching_values(&filter, Default::default(), usize::MAX)
+            .search_by_values(&filter, Default::default(), usize::MAX)
             .await?
             .len() as u64)
     }
 
     /// Returns the first `limit` threads that match. The database query excludes most threads that cannot match, and
     /// each remaining candidate's state is then rebuilt and compared.
-    async fn matching_values(
+    async fn search_by_values(
         &self,
         filter: &ThreadFilter,
         sort: (ThreadSort, SortOrder),

@@ -90,7 +90,7 @@ impl Threads {
         let before = self.histories.stored(&self.storage, thread_id, record.tip).await?;
         let base = Tip::from_history(&before);
         let keeps_next_step = update.as_node.is_none() && update.checkpoint_id.is_none();
-        let history = self.updated(before, thread_id, &record.thread.metadata, update)?;
+        let history = self.apply_update(before, thread_id, &record.thread.metadata, update)?;
         let keeps_messages = history.head().is_some_and(|head| head.update.messages.is_empty());
         let interrupt = record.thread.interrupts.into_values().flatten().next();
         let idle_status = match (interrupt, record.thread.error) {
@@ -104,13 +104,13 @@ impl Threads {
             .extend_history(thread_id, base, &history, idle_status)
             .await?;
         let head = history.head().expect("an update adds a checkpoint").id;
-        self.histories.remember(thread_id, history);
+        self.histories.insert(thread_id, history);
         self.hub.notify_state_updated(self.storage.owner(), thread_id);
         Ok(CheckpointRef::new(thread_id, head))
     }
 
     /// Returns `history` with `update` added as a new checkpoint.
-    pub(super) fn updated(
+    pub(super) fn apply_update(
         &self,
         history: History,
         thread_id: ThreadId,

@@ -30,7 +30,7 @@ pub struct ThreadSubscription {
 }
 
 #[derive(Serialize)]
-struct StateUpdate<T> {
+struct StateUpdateEvent<T> {
     thread_id: ThreadId,
     state: T,
 }
@@ -163,9 +163,9 @@ impl ThreadSubscription {
         let read_up_to = events.last().map_or(now, |last| last.id);
         if let Some(update) = self
             .next_state_update(&history)
-            .filter(|update| id_of(update) <= read_up_to)
+            .filter(|update| update_event_id(update) <= read_up_to)
         {
-            events.retain(|event| event.id < id_of(update));
+            events.retain(|event| event.id < update_event_id(update));
             events.push(self.state_update_event(update, &history));
         }
         if self.includes_state_updates
@@ -188,7 +188,7 @@ impl ThreadSubscription {
         let Some(hosted) = self.threads.hosted(self.thread_id).await? else {
             return Ok(None);
         };
-        let update = StateUpdate {
+        let update = StateUpdateEvent {
             thread_id: self.thread_id,
             state: hosted.state(&CheckpointSelector::default(), false).await?,
         };
@@ -202,7 +202,7 @@ impl ThreadSubscription {
         let mut unseen = history
             .checkpoints()
             .iter()
-            .filter(|checkpoint| id_of(checkpoint) > self.cursor);
+            .filter(|checkpoint| update_event_id(checkpoint) > self.cursor);
         unseen.find(|checkpoint| checkpoint.run_id.is_none() && checkpoint.source == Source::Update)
     }
 
@@ -210,16 +210,16 @@ impl ThreadSubscription {
         let thread_id = self.thread_id;
         let state = Snapshot::new(thread_id, update, history.state_at(update.id));
         StreamEvent::new(
-            id_of(update),
+            update_event_id(update),
             "state_update",
             EventScope::Thread,
-            &StateUpdate { thread_id, state },
+            &StateUpdateEvent { thread_id, state },
         )
     }
 }
 
 /// Returns the id of a state update's event, which is the time of its checkpoint. The event is not stored, but derived
 /// from that checkpoint. No run's event has the same id, because a busy thread accepts no update.
-fn id_of(update: &Checkpoint) -> EventId {
+fn update_event_id(update: &Checkpoint) -> EventId {
     update.created_at.as_micros().into()
 }

@@ -22,7 +22,7 @@ use url::Url;
 use crate::outcome::RunOutcome;
 use crate::{Result, RuntimeError};
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Webhooks {
     config: WebhooksConfig,
@@ -70,7 +70,7 @@ impl Webhooks {
             headers.insert(header, value);
         }
         Ok(Self {
-            clients: Clients::within(policy::reach(&config.url)),
+            clients: Clients::within(policy::address_policy(&config.url)),
             config,
             headers,
         })
@@ -128,7 +128,7 @@ impl Webhooks {
         let sent = client
             .post(url)
             .headers(self.headers.clone())
-            .timeout(TIMEOUT)
+            .timeout(DELIVERY_TIMEOUT)
             .json(&body)
             .send()
             .await;

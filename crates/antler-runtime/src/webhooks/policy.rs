@@ -4,7 +4,7 @@ use antler_config::{WebhookUrlPolicy, WebhooksConfig};
 use antler_net::AddressPolicy;
 use url::Url;
 
-pub(super) fn reach(policy: &WebhookUrlPolicy) -> AddressPolicy {
+pub(super) fn address_policy(policy: &WebhookUrlPolicy) -> AddressPolicy {
     AddressPolicy {
         loopback: !policy.disable_loopback,
         private: !policy.disable_private_ips,
@@ -30,19 +30,19 @@ pub(super) fn check(config: &WebhooksConfig, url: &str) -> Result<Url, String> {
         return Err(format!("the URL must be {}", schemes.join(" or ")));
     }
     let host = url.host_str().unwrap_or_default().trim_end_matches('.');
-    let covers = |domain: &String| {
+    let matches_host = |domain: &String| {
         domain
             .strip_prefix('*')
             .map_or(host == domain, |suffix| host.ends_with(suffix))
     };
-    if !(policy.allowed_domains.is_empty() || policy.allowed_domains.iter().any(covers)) {
+    if !(policy.allowed_domains.is_empty() || policy.allowed_domains.iter().any(matches_host)) {
         return Err(format!("{host} is not among `webhooks.url.allowed_domains`"));
     }
     let port = url.port_or_known_default().unwrap_or_default();
     if !(policy.allowed_ports.is_empty() || policy.allowed_ports.contains(&port)) {
         return Err(format!("port {port} is not among `webhooks.url.allowed_ports`"));
     }
-    reach(policy)
+    address_policy(policy)
         .check_host(&url)
         .map_err(|error| format!("{error}; see `webhooks.url` in langgraph.json"))?;
     Ok(url)

@@ -30,9 +30,9 @@ use crate::{Result, RuntimeError, Webhooks, waits};
 /// A run fails after this many crashes in one step, because the run itself may be causing them.
 const MAX_CRASHES: u32 = 5;
 /// After a cancellation, a step has this long to return its partial results. Then it is dropped.
-const CANCEL_GRACE: Duration = Duration::from_secs(5);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 /// A shutdown waits this long for a tool with side effects, whose outcome would otherwise be unknown.
-const EFFECT_GRACE: Duration = Duration::from_secs(20);
+const SUSPEND_TIMEOUT: Duration = Duration::from_secs(20);
 const FINAL_COMMIT_RETRY_DELAY: Duration = Duration::from_secs(1);
 
 pub(super) struct RunAttempt {
@@ -59,30 +59,32 @@ impl RunAttempt {
 
     pub(super) async fn run(self) {
         let recorder = self.new_recorder();
-        let ending = {
+        let run_end = {
             let work = pin!(async {
                 match AssertUnwindSafe(self.drive_and_end(&recorder))
                     .catch_unwind()
                     .await
                     .ok()
                 {
-                    Some(ending) => ending,
+                    Some(run_end) => run_end,
                     // The panic may have come from the recorder, so a new recorder ends the run at its last saved
                     // checkpoint.
                     None => {
-                        let ending = self.finish(&self.new_recorder(), RunOutcome::Failed(panicked())).await;
-                        ending.expect("only a completed run continues for steering input")
+                        let run_end = self
+                            .finish(&self.new_recorder(), RunOutcome::Failed(panic_error()))
+                            .await;
+                        run_end.expect("only a completed run continues for steering input")
                     }
                 }
             });
             let leased = self.claim.lease.run_while_leased(work, self.worker.tasks.suspending());
             leased
-                .instrument(span_of(&self.claim))
+                .instrument(tracing_span_for_attempt(&self.claim))
                 .await
                 .unwrap_or(RunEnd::Suspended)
         };
         self.worker.hub.unregister(&recorder);
-        self.live_run.events().end(ending);
+        self.live_run.events().end(run_end);
     }
 
     fn new_recorder(&self) -> Arc<Recorder> {
@@ -99,8 +101,8 @@ impl RunAttempt {
     async fn drive_and_end(&self, recorder: &Arc<Recorder>) -> RunEnd {
         let mut pass = Pass::First;
         loop {
-            if let Some(ending) = self.drive_and_try_to_end(recorder, pass).await {
-                return ending;
+            if let Some(run_end) = self.drive_and_try_to_end(recorder, pass).await {
+                return run_end;
             }
             pass = Pass::AfterSteering;
         }
@@ -113,23 +115,31 @@ impl RunAttempt {
             AssertUnwindSafe(self.drive(recorder, pass))
                 .catch_unwind()
                 .await
-                .unwrap_or_else(|_| Err(panicked()))
+                .unwrap_or_else(|_| Err(panic_error()))
         };
         let is_hosted = self.worker.graphs.host(&self.claim.run.kwargs.graph_id).is_some();
-        let grace = if is_hosted { hosted::CANCEL_GRACE } else { CANCEL_GRACE };
-        let cancel_timeout = self.live_run.cancellation().cancelled().then(|()| sleep(grace));
+        let cancel_timeout = if is_hosted {
+            hosted::CANCEL_TIMEOUT
+        } else {
+            CANCEL_TIMEOUT
+        };
+        let cancel_deadline = self
+            .live_run
+            .cancellation()
+            .cancelled()
+            .then(|()| sleep(cancel_timeout));
         let stop = tokio::select! {
             stop = drive => stop.unwrap_or_else(failed),
-            error = recorder.writer().keep_saving() => failed(RuntimeError::from(error).into()),
-            () = cancel_timeout => Stop::Ended(RunOutcome::Cancelled),
-            () = self.time_to_suspend(recorder) => Stop::Suspended,
+            error = recorder.writer().run_save_loop() => failed(RuntimeError::from(error).into()),
+            () = cancel_deadline => Stop::Ended(RunOutcome::Cancelled),
+            () = self.wait_until_ready_to_suspend(recorder) => Stop::Suspended,
         };
         match stop {
             Stop::Ended(outcome) => tokio::select! {
                 biased;
-                ending = self.finish(recorder, outcome) => ending,
+                run_end = self.finish(recorder, outcome) => run_end,
                 // The final commit takes this long only while the database is unavailable.
-                () = self.worker.tasks.suspending().cancelled().then(|()| sleep(EFFECT_GRACE)) => Some(RunEnd::Suspended),
+                () = self.worker.tasks.suspending().cancelled().then(|()| sleep(SUSPEND_TIMEOUT)) => Some(RunEnd::Suspended),
             },
             Stop::Suspended => {
                 if let Err(error) = recorder.writer().suspend().await {
@@ -207,9 +217,9 @@ impl RunAttempt {
         Ok(())
     }
 
-    async fn time_to_suspend(&self, recorder: &Recorder) {
+    async fn wait_until_ready_to_suspend(&self, recorder: &Recorder) {
         self.worker.tasks.suspending().cancelled().await;
-        if timeout(EFFECT_GRACE, recorder.journal().effects_finished())
+        if timeout(SUSPEND_TIMEOUT, recorder.journal().effects_finished())
             .await
             .is_err()
         {
@@ -227,7 +237,7 @@ impl RunAttempt {
         loop {
             let error = match recorder
                 .writer()
-                .finish(&outcome, self.webhook(recorder, &outcome))
+                .finish(&outcome, self.webhook_job(recorder, &outcome))
                 .await
             {
                 Ok(finished) => return Some(self.after_final_commit(recorder, outcome, finished).await),
@@ -281,7 +291,7 @@ impl RunAttempt {
     }
 
     /// Returns the job that calls the run's webhook, if it has one.
-    fn webhook(&self, recorder: &Recorder, outcome: &RunOutcome) -> Option<Job> {
+    fn webhook_job(&self, recorder: &Recorder, outcome: &RunOutcome) -> Option<Job> {
         self.claim.run.kwargs.webhook.as_ref()?;
         let run = Run {
             stop_reason: outcome.stop_reason(self.claim.attempt.run_id, &recorder.history()),
@@ -302,7 +312,7 @@ impl RunAttempt {
                 tracing::warn!(%error, "a temporary thread's files were left behind");
             }
         } else if !finished.rolled_back {
-            worker.histories.remember(thread_id, history);
+            worker.histories.insert(thread_id, history);
         }
         if finished.more_pending {
             worker.wake_dispatcher();
@@ -345,7 +355,7 @@ impl RunAttempt {
 }
 
 /// The tracing span of an attempt, following OpenTelemetry's conventions for generative AI.
-fn span_of(claim: &Claim) -> tracing::Span {
+fn tracing_span_for_attempt(claim: &Claim) -> tracing::Span {
     tracing::trace_span!(
         target: "gen_ai",
         "invoke_agent",
@@ -360,6 +370,6 @@ fn span_of(claim: &Claim) -> tracing::Span {
     )
 }
 
-fn panicked() -> RunError {
+fn panic_error() -> RunError {
     RunError::new("InternalError", "the run panicked; the server's log has the cause")
 }

@@ -61,7 +61,7 @@ impl Worker {
             ended.retain(|run_id| !unfinished.contains_key(run_id));
             for (run_id, last_event_id) in unfinished {
                 if let Some((run, stored)) = self.hub.live_run(run_id).zip(last_event_id) {
-                    run.stored_elsewhere(stored.into());
+                    run.mark_stored_remotely(stored.into());
                 }
             }
         }

@@ -65,7 +65,7 @@ impl<'a> Driver<'a> {
     ) -> Result<Self, RunError> {
         let run = &*claim.run;
         let factory = worker.graphs.factory(&run.kwargs.graph_id)?;
-        let input = RunInput::read(&run.kwargs, factory.graph_schema())?;
+        let input = RunInput::parse(&run.kwargs, factory.graph_schema())?;
         let history = recorder.history();
         let continues = match &input {
             RunInput::Continue { update, .. } if update.is_empty() && history.head().is_none() => {
@@ -123,7 +123,7 @@ impl<'a> Driver<'a> {
             self.recorder.publish(&RunEvent::RunStarted);
         }
         let is_new_turn = matches!(self.input, Some(RunInput::Begin(_)));
-        self.open().await.inspect_err(|error| setup.fail(error))?;
+        self.apply_input().await.inspect_err(|error| setup.fail(error))?;
         setup.end_or_discard();
         if is_new_turn {
             self.begin_next_step();
@@ -169,11 +169,11 @@ impl<'a> Driver<'a> {
                 return Ok(Stop::Ended(RunOutcome::Paused(None)));
             }
         }
-        self.close().await.map(Stop::Ended)
+        self.run_closing_hooks().await.map(Stop::Ended)
     }
 
     /// Applies the run's input or command, and publishes the state that the run starts from.
-    async fn open(&mut self) -> Result<(), RunError> {
+    async fn apply_input(&mut self) -> Result<(), RunError> {
         match self.input.take() {
             Some(RunInput::Begin(input)) => return self.begin(input).await,
             Some(RunInput::Continue { update, goto }) => {
@@ -186,7 +186,7 @@ impl<'a> Driver<'a> {
             }
             None => {}
         }
-        self.show_state();
+        self.publish_state();
         Ok(())
     }
 
@@ -195,12 +195,12 @@ impl<'a> Driver<'a> {
         // Steering input that was sent to an earlier run, which paused, is older than this run's input.
         let Steering { ids, update } = waiting_steering(&self.worker.storage, self.recorder).await?;
         let input = update.and(input);
-        let begun = self
+        let begin_result = self
             .graph
             .begin(&self.branch.state().with(&input), &self.context(START, None))
             .await;
         // The input is saved even if the graph fails on it.
-        let (Step { writes, next }, outcome) = match begun {
+        let (Step { writes, next }, outcome) = match begin_result {
             Ok(step) => (step, Ok(())),
             Err(error) => (
                 Step {
@@ -214,7 +214,7 @@ impl<'a> Driver<'a> {
         let has_steering = !ids.is_empty();
         self.recorder.writer().mark_steering_applied(ids);
         self.commit(Source::Input, input.and(Write::merge(&writes)), next.into_node());
-        self.show_state();
+        self.publish_state();
         if has_steering {
             self.recorder.writer().save().await.map_err(RuntimeError::from)?;
         }
@@ -256,11 +256,11 @@ impl<'a> Driver<'a> {
             task,
             state: &self.state_at_tip(),
         });
-        let stepped = match node {
+        let step_result = match node {
             START => self.graph.begin(state, &context).await,
             _ => self.graph.step(node, state, &context).await,
         };
-        let Step { writes, next } = stepped.map_err(RunError::from).inspect_err(|error| {
+        let Step { writes, next } = step_result.map_err(RunError::from).inspect_err(|error| {
             self.recorder.publish(&RunEvent::StepEnded {
                 task,
                 update: &Update::default(),
@@ -295,7 +295,7 @@ impl<'a> Driver<'a> {
         });
         if stop.is_none() || !update.is_empty() || next.as_deref() != Some(node) {
             self.steps += 1;
-            self.commit_and_show(update, next);
+            self.commit_and_publish_state(update, next);
         }
         if is_complete {
             let history = self.branch.history();
@@ -307,7 +307,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Runs the graph's closing hooks, such as `after_agent`, unless the run took no step.
-    async fn close(&mut self) -> Result<RunOutcome, RunError> {
+    async fn run_closing_hooks(&mut self) -> Result<RunOutcome, RunError> {
         if self.steps == 0 {
             return Ok(RunOutcome::Completed);
         }
@@ -320,7 +320,7 @@ impl<'a> Driver<'a> {
         };
         if !writes.is_empty() {
             self.recorder.publish(&RunEvent::Writes(&writes));
-            self.commit_and_show(Write::merge(&writes), None);
+            self.commit_and_publish_state(Write::merge(&writes), None);
         }
         Ok(RunOutcome::Completed)
     }
@@ -330,14 +330,14 @@ impl<'a> Driver<'a> {
         self.recorder.extend_history(self.branch.history());
     }
 
-    fn commit_and_show(&mut self, update: Update, next: Option<String>) {
+    fn commit_and_publish_state(&mut self, update: Update, next: Option<String>) {
         self.commit(Source::Loop, update, next);
         if self.branch.tip().update.is_visible() {
-            self.show_state();
+            self.publish_state();
         }
     }
 
-    fn show_state(&self) {
+    fn publish_state(&self) {
         self.recorder.publish(&RunEvent::State(&self.state_at_tip()));
     }
 

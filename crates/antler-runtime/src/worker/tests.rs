@@ -111,7 +111,7 @@ async fn start(home: &std::path::Path) -> Runtime {
 }
 
 /// Executes one run, and returns its error, its status and its thread's status.
-async fn turn(runtime: &Runtime, thread_id: ThreadId, panics: &str) -> (Option<RunError>, RunStatus, ThreadStatus) {
+async fn run_once(runtime: &Runtime, thread_id: ThreadId, panics: &str) -> (Option<RunError>, RunStatus, ThreadStatus) {
     let request = json!({
         "assistant_id": "fragile", "input": {"messages": "hello"}, "context": {"panics": panics},
         "multitask_strategy": "reject",
@@ -139,11 +139,11 @@ async fn a_panic_fails_its_run_and_leaves_the_thread_usable() {
     let runtime = start(home.path()).await;
     let thread_id = runtime.threads().create(ThreadSpec::default()).await.unwrap().thread_id;
     for stage in ["build", "begin", "step", "twice"] {
-        let (error, run, thread) = turn(&runtime, thread_id, stage).await;
+        let (error, run, thread) = run_once(&runtime, thread_id, stage).await;
         assert!(error.unwrap().to_string().contains("panicked"), "{stage}");
         assert_eq!((run, thread), (RunStatus::Error, ThreadStatus::Error), "{stage}");
         assert!(matches!(
-            turn(&runtime, thread_id, "never").await,
+            run_once(&runtime, thread_id, "never").await,
             (None, RunStatus::Success, ThreadStatus::Idle)
         ));
     }

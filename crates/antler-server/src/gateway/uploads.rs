@@ -73,7 +73,7 @@ async fn store_files(caller: Caller, thread_id: &str, form: &mut Multipart) -> R
             && let Some(mut file) = batch.add_file(&unescape_quotes(name)).await?
         {
             while let Some(chunk) = part.chunk().await? {
-                disk.take(chunk.len() as u64)?;
+                disk.reserve(chunk.len() as u64)?;
                 file.write(&chunk).await?;
             }
         }

@@ -75,7 +75,7 @@ impl Span {
 
 impl Events {
     /// Builds the span of a model or tool call inside the running node.
-    fn call(&self, name: &str, task: &TaskInfo, out: &EventBuffer) -> Span {
+    fn span_for_call(&self, name: &str, task: &TaskInfo, out: &EventBuffer) -> Span {
         let mut span = Span::for_node(task, out);
         span.parent_ids.extend(self.node.as_ref().map(|(id, _)| id));
         Span {
@@ -88,7 +88,7 @@ impl Events {
     fn encode_task_event(&mut self, task: &TaskInfo, event: &Event<'_>, out: &mut EventBuffer) {
         match event {
             Event::ReplyStarted { message_id, model } => {
-                let span = self.call(model, task, out);
+                let span = self.span_for_call(model, task, out);
                 // A subagent's input is not the running node's state, so none is reported for it.
                 let input = match &self.node {
                     Some((_, state)) if task.namespace.is_empty() => Payload::Messages(state.clone()),
@@ -116,11 +116,11 @@ impl Events {
                 }
             }
             Event::ToolStarted { call, .. } => {
-                self.call(&call.name, task, out)
+                self.span_for_call(&call.name, task, out)
                     .send("on_tool_start", "input", Payload::json(&call.args), out)
             }
             Event::ToolFinished(result) => {
-                let span = self.call(result.name.as_deref().unwrap_or_default(), task, out);
+                let span = self.span_for_call(result.name.as_deref().unwrap_or_default(), task, out);
                 span.send("on_tool_end", "output", Payload::json(result), out);
             }
             _ => {}
