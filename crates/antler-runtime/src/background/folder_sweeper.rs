@@ -42,7 +42,11 @@ impl FolderSweeper {
             log_failure("removing uploads without a thread", self.sweep_provisional().await);
             log_failure("finishing interrupted removals", self.scan(Sandbox::empty_trash).await);
         };
-        while self.tasks.draining().run_until_cancelled(sweep()).await.is_some() && self.tasks.sleep(INTERVAL).await {}
+        while self.tasks.draining().run_until_cancelled(sweep()).await.is_some() {
+            if !self.tasks.sleep(INTERVAL).await {
+                return;
+            }
+        }
     }
 
     async fn sweep_deleted(&self) -> Result<()> {

@@ -19,6 +19,8 @@ const MAX_BUFFER_BYTES: usize = 2 << 20;
 const MAX_TEMPORARY_RUN_BUFFER_BYTES: usize = 64 << 20;
 /// Limits how long one read holds the lock.
 const MAX_EVENTS_PER_READ: usize = 1024;
+/// A template's size is not counted again if one of this many preceding events shares the template.
+const TEMPLATE_LOOKBACK: usize = 4;
 
 pub(crate) struct EventLog {
     log: Mutex<Log>,
@@ -130,7 +132,7 @@ impl EventLog {
                 .events
                 .iter()
                 .rev()
-                .take(4)
+                .take(TEMPLATE_LOOKBACK)
                 .any(|(earlier, _)| Arc::ptr_eq(&earlier.template, &event.template));
             let bytes = event.memory_size()
                 + if shares_template {

@@ -33,11 +33,9 @@ impl FoundThread {
 impl Threads {
     /// Returns up to [`Page::fetch_count`] matching threads.
     pub async fn search(&self, query: &ThreadQuery) -> Result<Vec<FoundThread>> {
-        let (sort, skip, take) = (
-            (query.sort, query.order),
-            query.page.offset as usize,
-            query.page.fetch_count(),
-        );
+        let sort = (query.sort, query.order);
+        let skip = query.page.offset as usize;
+        let take = query.page.fetch_count();
         let (threads, filter) = self.authorize_search(&query.filter).await?;
         let records = if filter.values.is_empty() {
             threads.storage.search_threads(&filter, sort, skip, take).await?

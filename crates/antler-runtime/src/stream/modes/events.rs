@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use antler_graph::{Event, TaskInfo};
 use antler_protocol::JsonObject;
-use serde::Serialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -26,7 +25,7 @@ pub(super) struct Events {
 }
 
 /// The fields that all events of one traced call share.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 struct Span {
     name: String,
     run_id: Uuid,

@@ -3,6 +3,9 @@
 
 use antler_protocol::JsonObject;
 
+/// `serde_json` rejects JSON that is nested deeper than this.
+const MAX_DEPTH: usize = 128;
+
 /// Parses the longest usable prefix of an incomplete JSON object, by closing its open string, arrays and objects.
 pub(crate) fn parse(text: &str) -> JsonObject {
     let mut closers = String::new();
@@ -42,9 +45,6 @@ pub(crate) fn parse(text: &str) -> JsonObject {
     .or_else(|_| serde_json::from_str(&format!("{}{}", &text[..last_cut.0], last_cut.1)))
     .unwrap_or_default()
 }
-
-/// `serde_json` rejects JSON that is nested deeper than this.
-const MAX_DEPTH: usize = 128;
 
 #[cfg(test)]
 mod tests {
