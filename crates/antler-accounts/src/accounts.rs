@@ -64,12 +64,12 @@ impl Accounts {
         Ok(self.storage.create_account(self.build(new).await?, false).await??)
     }
 
-    /// Adds an account of DeerFlow's. Its password hash is replaced when the user first signs in.
+    /// Adds an account imported from DeerFlow. Its password hash is replaced when the user first signs in.
     pub async fn import(&self, account: Account) -> Result<Account> {
         Ok(self.storage.create_account(account, false).await??)
     }
 
-    /// Adds an admin, unless there is one.
+    /// Adds an admin account. Fails if an admin already exists.
     pub async fn add_first_admin(&self, email: &Email, password: &str) -> Result<Account> {
         let new = NewAccount {
             email,
@@ -130,7 +130,7 @@ impl Accounts {
         self.change(account, change).await
     }
 
-    /// Sets a password on an admin's behalf, ends the account's sessions, and lets the user try again at once.
+    /// Sets a password at an admin's request, ends the account's sessions, and clears its failed sign-in attempts.
     pub async fn reset_password(&self, account: &Account, password: &str, needs_setup: bool) -> Result<Account> {
         let account = self
             .change(account, self.password_change(password, needs_setup).await?)
@@ -139,7 +139,7 @@ impl Accounts {
         Ok(account)
     }
 
-    /// Disabling ends the account's sessions, and enabling does not bring them back.
+    /// Disables or enables an account. Disabling ends its sessions, and enabling does not restore them.
     pub async fn set_disabled(&self, account: &Account, is_disabled: bool) -> Result<Account> {
         let change = AccountChange {
             is_disabled: Some(is_disabled),

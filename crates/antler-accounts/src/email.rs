@@ -1,4 +1,4 @@
-//! E-mail addresses. Antler sends no mail, so an address is only a name, and nothing proves that it is the user's own.
+//! E-mail addresses. Antler sends no mail, so an address serves only as a user name, and is never verified.
 
 use std::fmt;
 use std::str::FromStr;
@@ -20,7 +20,8 @@ impl Email {
 impl FromStr for Email {
     type Err = AccountError;
 
-    /// Accepts only what DeerFlow's web app does, because that app cannot load for a user with any other address.
+    /// Accepts only the addresses that DeerFlow's web app accepts, because that app fails to load for a user with any
+    /// other address.
     fn from_str(text: &str) -> Result<Self, AccountError> {
         let address = text.trim().to_ascii_lowercase();
         let (local_part, domain) = address.split_once('@').ok_or(AccountError::InvalidEmail)?;

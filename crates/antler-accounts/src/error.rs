@@ -1,4 +1,4 @@
-//! The errors of operations on accounts. Each message is fit to show to the user.
+//! The errors of operations on accounts. Each message is safe to show to the user.
 
 use antler_storage::{AccountConflict, StorageError};
 
@@ -10,7 +10,8 @@ pub enum AccountError {
     InvalidEmail,
     #[error("A password needs {min} to {max} characters")]
     InvalidPassword { min: usize, max: usize },
-    /// Also stands for an unknown or disabled account, so that the answer does not reveal which addresses have one.
+    /// Also returned for an unknown or disabled account, so that the response does not reveal which addresses have an
+    /// account.
     #[error("The e-mail address or the password is wrong")]
     WrongCredentials,
     #[error("Too many attempts; try again in {minutes} minute(s)")]

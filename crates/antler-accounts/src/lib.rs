@@ -1,5 +1,5 @@
 //! Accounts, passwords and sessions, without HTTP. The server's sign-in routes and `antler users` both call
-//! [`Accounts`]. All of its state is in the database, so every node of a cluster gives the same answers.
+//! [`Accounts`]. All of its state is in the database, so all nodes of a cluster share it.
 
 mod accounts;
 mod email;

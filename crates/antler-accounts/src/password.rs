@@ -24,7 +24,7 @@ impl Hasher {
         Self(Arc::new(Semaphore::new(MAX_CONCURRENT_HASHES)))
     }
 
-    /// Hashes a password that is about to be set, if it is acceptable.
+    /// Checks the length of a new password, and hashes it.
     pub(crate) async fn hash_new(&self, password: &str) -> Result<String> {
         if !(MIN_CHARS..=MAX_CHARS).contains(&password.chars().count()) {
             return Err(AccountError::InvalidPassword {
@@ -48,7 +48,8 @@ impl Hasher {
         self.run(move || matches(&password, &hash)).await
     }
 
-    /// The blocking task holds the permit, because it continues even if its client disconnects.
+    /// Runs `work` on a blocking thread. That thread holds the permit, because it keeps working even if the client
+    /// disconnects.
     async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         let permit = self.0.clone().acquire_owned().await.map_err(AccountError::internal)?;
         let task = tokio::task::spawn_blocking(move || {

@@ -1,4 +1,5 @@
-//! Tokens for previews. A sandboxed frame sends neither a key nor a cookie, so a token in its URL stands for its owner.
+//! Tokens for previews. A sandboxed frame sends neither an API key nor a cookie, so a token in its URL identifies the
+//! owner.
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ const LIFETIME: Duration = Duration::from_secs(10 * 60);
 pub struct Previews<'a>(pub(crate) &'a Storage);
 
 impl Previews<'_> {
-    /// Renews `previous` if that is still a token for this preview. Otherwise makes a new token.
+    /// Renews `previous` if it is still a valid token for this preview. Otherwise creates a new token.
     pub async fn grant(&self, preview: &Preview, previous: Option<Token>) -> Result<Token> {
         let expires_at = Timestamp::now().plus(LIFETIME);
         if let Some(token) = previous

@@ -49,7 +49,8 @@ impl RateLimit {
     }
 }
 
-/// An IPv6 client usually has a whole /64 network, so that counts as one address.
+/// Returns the key of a client's counter. An IPv6 client usually has a whole /64 network, so all addresses in that
+/// network share a counter.
 fn client_counter(client: IpAddr) -> String {
     match client {
         IpAddr::V4(address) => address.to_string(),

@@ -18,7 +18,7 @@ impl Sessions<'_> {
         Ok(token)
     }
 
-    /// Returns `None` if the token has no session, or no longer has one.
+    /// Returns the session's user, or `None` if the token is unknown or its session has ended.
     pub async fn user(&self, token: &Token) -> Result<Option<SessionUser>> {
         Ok(self.0.session_user(&token.hash()).await?)
     }

@@ -18,7 +18,7 @@ impl Token {
         Ok(Self(BASE64_URL_SAFE_NO_PAD.encode(random_bytes::<32>()?)))
     }
 
-    /// A token that a client has sent back.
+    /// Wraps the text of a token that a client sent. The text is not validated.
     pub fn received(text: &str) -> Self {
         Self(text.to_owned())
     }
@@ -39,7 +39,7 @@ impl Token {
     }
 }
 
-/// Makes a password for an admin to hand to a user.
+/// Generates a random password, for an admin to give to a user.
 pub fn generate_password() -> Result<String> {
     Ok(Token::generate()?.expose()[..GENERATED_PASSWORD_CHARS].to_owned())
 }

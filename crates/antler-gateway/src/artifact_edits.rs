@@ -42,7 +42,7 @@ impl Gateway {
         if !sha256(&old_bytes).eq_ignore_ascii_case(&edit.expected_sha256) {
             return Err(GatewayError::ArtifactChanged(path));
         }
-        // The workspace keeps a file's byte order mark, and hands over only the text after it.
+        // `Workspace::edit` preserves a file's byte order mark, and passes only the text after it to the closure.
         let expected = old_text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(old_text).to_owned();
         let mark = &old_bytes[..old_bytes.len() - expected.len()];
         let new_bytes = [mark, edit.content.as_bytes()].concat();
@@ -94,7 +94,8 @@ fn check_editable(path: &str, edit: &ArtifactEdit) -> Result<()> {
     Ok(())
 }
 
-/// The hash that an edit of this file must name, or `None` if the file is too large to edit. Blocks.
+/// Returns the hash that an edit must send as `expected_sha256`, or `None` if the file is too large to edit. This
+/// function does blocking I/O.
 pub fn content_hash(file: &mut OpenFile) -> io::Result<Option<String>> {
     if file.size > MAX_EDITED_BYTES {
         return Ok(None);

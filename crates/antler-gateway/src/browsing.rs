@@ -1,4 +1,4 @@
-//! Looking through a thread's files: what a folder holds, the text of a document, and the pages of a PDF.
+//! Browsing a thread's files: folder listings, the text of a document, and the pages of a PDF.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub struct FolderEntry {
     pub name: String,
     pub is_folder: bool,
     pub size: u64,
-    /// Null if a command has set a time that no calendar has.
+    /// Null if the file's modification time is outside the supported range of dates.
     pub modified_at: Option<Timestamp>,
 }
 
@@ -47,7 +47,7 @@ impl ThreadFolder<'_> {
         })
     }
 
-    /// A PDF or an Office file as the Markdown that the agent reads.
+    /// Converts a PDF or an Office file to the same Markdown that the agent reads.
     pub async fn document_text(&self, path: &str) -> Result<Arc<str>> {
         let config = &self.gateway.config;
         let documents = self.gateway.services.documents(config);

@@ -37,7 +37,7 @@ impl Gateway {
         }
     }
 
-    /// Questions that the user might ask next, after a conversation of (role, content) pairs.
+    /// Suggests questions that the user might ask next. `conversation` is a list of (role, content) pairs.
     pub async fn suggest(
         &self,
         conversation: &[(String, Content)],

@@ -14,12 +14,12 @@ pub(crate) type Result<T, E = GatewayError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GatewayError {
-    /// A field of the request is wrong, whatever is stored. The text starts with the field's name.
+    /// A field of the request is invalid, regardless of the stored data. The text starts with the field's name.
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]
     NotFound(String),
-    /// The request does not fit the thread's present state.
+    /// The request conflicts with the thread's current state.
     #[error("{0}")]
     Conflict(String),
     #[error("{0} is turned off in config.yaml")]

@@ -1,5 +1,5 @@
-//! DeerFlow's gateway operations without HTTP: models, skills, MCP servers, memory, a thread's files, and what a chat
-//! app does with a thread besides sending messages.
+//! DeerFlow's gateway operations without HTTP: models, skills, MCP servers, memory, a thread's files, and chat
+//! operations such as branching and regenerating.
 //!
 //! The HTTP routes and the embedded client both call a [`Gateway`], so they apply the same rules and return the same
 //! data. Each result type serialises as the JSON that DeerFlow's gateway returns. The gateway has no tables of its own:
@@ -53,7 +53,7 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// The owner of `runtime` decides whose threads, memory and skills the gateway reaches.
+    /// Creates a gateway to the threads, memory and skills of the owner that `runtime` is scoped to.
     pub fn new(runtime: Runtime, services: &Services) -> Self {
         let config = runtime.config();
         Self {
@@ -63,7 +63,7 @@ impl Gateway {
         }
     }
 
-    /// Fails unless `bytes` more fit in the owner's disk quota.
+    /// Fails if writing `bytes` more bytes would exceed the owner's disk quota.
     async fn check_disk_quota(&self, bytes: usize) -> Result<()> {
         Ok(self.runtime.quotas().disk().await?.reserve(bytes as u64)?)
     }

@@ -36,7 +36,7 @@ impl Gateway {
         .await
     }
 
-    /// Replaces all servers in `extensions_config.json`. A masked value keeps the secret that it stands for.
+    /// Replaces all servers in `extensions_config.json`. Where a value is still masked, the stored secret is kept.
     pub async fn replace_mcp_config(&self, config: McpConfig) -> Result<McpConfig> {
         if let Some((name, _)) = config.mcp_servers.iter().find(|(_, entry)| !entry.is_object()) {
             return Err(GatewayError::InvalidMcpServer(name.clone()));

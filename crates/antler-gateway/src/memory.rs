@@ -36,7 +36,7 @@ impl Gateway {
         Ok(self.services.memories().read(&self.config, agent).await?)
     }
 
-    /// Returns the whole memory as the edit has left it.
+    /// Applies `edit`, and returns the whole updated memory.
     pub async fn edit_memory(&self, agent: Option<&AgentName>, edit: MemoryEdit) -> Result<Memory> {
         self.services.memories().edit(&self.config, agent, edit).await?;
         self.memory(agent).await

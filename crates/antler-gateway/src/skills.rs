@@ -29,7 +29,7 @@ pub struct SkillInfo {
     /// Why the skill cannot be loaded, if it cannot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// What the skill needs that the shell lacks, if anything.
+    /// The skill's requirements that the shell does not meet, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unmet_needs: Option<String>,
 }
@@ -82,10 +82,10 @@ impl Gateway {
             .await
     }
 
-    /// Finds the skill that has this name for the owner. Of several, it prefers one that loads.
+    /// Finds the owner's skill with this name. If several have the name, one that loads without error is preferred.
     ///
-    /// The methods that change a skill take what this returns, so that the caller's check of
-    /// [`is_personal`](Skill::is_personal) applies to the very skill that is changed.
+    /// The methods that change a skill take the returned `Skill` rather than a name, so that the caller's check of
+    /// [`is_personal`](Skill::is_personal) applies to the same skill that is changed.
     pub async fn find_skill(&self, name: &str) -> Result<Skill> {
         let config = self.config.clone();
         let skills = self.blocking(move |services| Ok(discover(services, &config))).await?;
@@ -109,7 +109,7 @@ impl Gateway {
         self.skill(&name).await
     }
 
-    /// Unpacks `archive`, which was opened from `path`, among the custom skills.
+    /// Installs `archive`, which was opened from `path`, as a custom skill.
     pub async fn install_skill(
         &self,
         path: &str,

@@ -116,8 +116,8 @@ impl ThreadFolder<'_> {
     }
 }
 
-/// The files of one upload. None is visible before [`commit`](Self::commit), so if one file is rejected, dropping the
-/// batch leaves the thread unchanged.
+/// The files of one upload. No file is visible before [`commit`](Self::commit), so if one file is rejected, dropping
+/// the batch leaves the thread unchanged.
 pub struct UploadBatch<'a> {
     folder: &'a ThreadFolder<'a>,
     counter: UploadCounter<'a>,

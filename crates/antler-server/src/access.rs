@@ -1,11 +1,11 @@
 //! Which web pages and host names may reach the server.
 //!
-//! The server gives a shell to whoever can reach it, and any page in the user's browser can send requests to loopback.
+//! Any client of the server can run shell commands, and any page in the user's browser can send requests to loopback.
 //! CORS alone would only hide the response, so a request with an unknown `Origin` is rejected. An unknown `Host` is
 //! rejected too, which prevents DNS rebinding.
 //!
-//! With authentication on, neither header is checked here, because such a page has no key and no CSRF token. CORS
-//! still decides who may read the response.
+//! With authentication on, neither header is checked here, because another site's page has no API key and no CSRF
+//! token. CORS still decides who may read the response.
 
 use std::net::IpAddr;
 use std::sync::Arc;

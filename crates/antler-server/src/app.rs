@@ -24,7 +24,7 @@ use crate::{Access, access, api, console, gateway, preview, project, request_log
 
 /// Where DeerFlow's frontend expects the LangGraph API, which is also served at the root.
 pub(crate) const PREFIX: &str = "/api/langgraph";
-/// Where the proxy of DeerFlow's August 2026 web app sends its routes.
+/// The prefix under which the proxy of DeerFlow's August 2026 web app forwards LangGraph API requests.
 pub(crate) const SHORT_PREFIX: &str = "/api";
 
 /// The server's shared state. Handlers reach it only through a [`Caller`], which is scoped to one owner's data.
@@ -62,7 +62,7 @@ impl App {
         self.runtime.config()
     }
 
-    /// Whether every client must log in, by `config.yaml`'s `auth` or by the project's own handlers.
+    /// Whether clients must authenticate, because `config.yaml` has an `auth` section or the project has auth handlers.
     pub(crate) fn has_authentication(&self) -> bool {
         self.runtime.host().project().auth.is_some() || self.config().auth.is_some()
     }
@@ -98,7 +98,7 @@ fn router(app: App, access: Access) -> Router {
         from_fn_with_state(RequestCounts::default(), request_counts::count),
     );
     let catch_panic = CatchPanicLayer::custom(|_| ApiError::internal("the request's handler panicked").into_response());
-    // A preview proves itself by the token in its URL, so the checks of origin and credentials do not apply to it.
+    // A preview request is authenticated by the token in its URL, so it skips the checks of origin and credentials.
     let previews = preview::routes()
         .with_state(app.clone())
         .layer((outer_layers.clone(), catch_panic));

@@ -13,8 +13,8 @@ use crate::error::{ApiError, Result};
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Each owner may hold half of the permits. A request waits for its owner's permits before it joins the shared queue, so
-/// one owner's backlog never stands in front of another owner's request.
+/// Each owner may hold at most half of the permits. A request waits for its owner's permits before it joins the shared
+/// queue, so one owner's backlog is never queued ahead of another owner's request.
 pub(crate) struct FairSemaphore {
     total: Arc<Semaphore>,
     permits_per_owner: usize,

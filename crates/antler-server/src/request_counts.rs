@@ -9,8 +9,8 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
-/// The label of unknown methods and paths. Clients can send any, and each would otherwise become a permanent time
-/// series.
+/// The label for unknown methods and paths. Clients can send arbitrary values, and each would otherwise become a
+/// permanent time series.
 const OTHER: &str = "other";
 const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{Chat, Timeline, busy, conflict};
 use crate::error::Result;
 
-/// The keys of a thread's metadata with which DeerFlow's web app marks a side chat, and a pinned chat.
+/// The thread metadata keys that DeerFlow's web app uses to mark a side chat and a pinned chat.
 const SIDE_CHAT: &str = "deerflow_sidecar";
 const PINNED: &str = "deerflow_pinned";
 
@@ -94,7 +94,8 @@ impl Chat<'_> {
     }
 }
 
-/// A checkpoint, and the values to write after it, that together give the first `count` messages. `count` is above 0.
+/// Returns a checkpoint to fork from, and a state update to apply to it, which together leave only the first `count`
+/// messages. `count` must be at least 1.
 fn state_before(timeline: &Timeline, count: usize) -> (CheckpointId, JsonObject) {
     let last_kept = timeline.origin(count - 1);
     if count == timeline.messages().len() {
@@ -104,7 +105,8 @@ fn state_before(timeline: &Timeline, count: usize) -> (CheckpointId, JsonObject)
     let first_dropped = timeline.origin(count);
     match first_dropped.parent {
         Some(parent) if last_kept.step < first_dropped.step => (parent, JsonObject::new()),
-        // One checkpoint has several turns, as after an import or a prune, so the later ones have to be removed.
+        // A single checkpoint added several turns, as after an import or a prune, so the later turns' messages have to
+        // be removed.
         _ => {
             let state = timeline.history.state_at(last_kept.id);
             let is_dropped = |id: &str| timeline.position(id).is_none_or(|index| index >= count);

@@ -1,4 +1,4 @@
-//! How full the model's context is, and compacting it by hand.
+//! Reports how full the model's context window is, and compacts the context on request.
 
 use antler_agent::{AgentName, ContextUse};
 use antler_config::SummaryMode;
@@ -16,7 +16,7 @@ const COMPACT_OPTION: &str = "compact";
 pub struct ContextUsage {
     /// About how many tokens the next request to the model will have.
     token_count: usize,
-    /// The window of the model that last answered, if it is known.
+    /// The context window of the model that last replied, if it is known.
     max_context_tokens: Option<u64>,
     percentage: Option<f64>,
 }
@@ -39,7 +39,7 @@ pub struct CompactionReport {
     compacted: bool,
     /// Why nothing was compacted.
     reason: Option<&'static str>,
-    /// How many more messages the summary now stands for. They stay in the thread.
+    /// How many more messages the summary now replaces in the model's context. They stay in the thread.
     removed_message_count: usize,
     preserved_message_count: usize,
     summary_updated: bool,
@@ -83,7 +83,7 @@ impl Chat<'_> {
                 .get("graph_id")
                 .and_then(|id| id.as_str())
                 .unwrap_or(LEAD_AGENT);
-            // Any other graph would ignore the option, and take an ordinary turn.
+            // A graph that does not declare the option would ignore it, and run an ordinary turn.
             let options = &self.gateway.runtime.graph_schema(graph_id)?.options_schema;
             if options["properties"].get(COMPACT_OPTION).is_none() {
                 return Err(conflict("This thread's graph cannot be compacted"));

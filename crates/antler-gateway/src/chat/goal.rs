@@ -26,7 +26,7 @@ pub struct GoalReport {
 }
 
 impl Chat<'_> {
-    /// A chat that is not created yet has no goal.
+    /// Returns the thread's goal. A thread that does not exist yet has no goal.
     pub async fn goal(&self) -> Result<GoalReport> {
         let goal = match self.thread().await {
             Err(GatewayError::Runtime(RuntimeError::NotFound(_))) => None,
@@ -40,7 +40,7 @@ impl Chat<'_> {
         let goal = request.into_goal()?;
         let runtime = &self.gateway.runtime;
         let mut metadata = JsonObject::new();
-        // On a server with several graphs, a thread's state can be written only once it names its graph.
+        // On a server with several graphs, a thread's state can be written only if its metadata has a `graph_id`.
         if runtime.graph_schema(LEAD_AGENT).is_ok() {
             metadata.insert("graph_id".to_owned(), LEAD_AGENT.into());
         }

@@ -21,9 +21,9 @@ pub struct MessagePage {
 
 #[derive(Serialize, ToSchema)]
 struct MessageEntry {
-    /// The run that added the message, unless a client did.
+    /// The run that added the message. Null if a client added it with a state update.
     run_id: Option<RunId>,
-    /// The message's place in the current branch, from 1.
+    /// The message's position in the current branch, counted from 1.
     seq: usize,
     #[schema(value_type = Object)]
     content: SharedMessage,
@@ -33,7 +33,8 @@ struct MessageEntry {
 }
 
 impl Chat<'_> {
-    /// The last `limit` messages before the one numbered `before_seq`, or of all, oldest first.
+    /// Returns the last `limit` messages before position `before_seq`, oldest first. With `None`, returns the thread's
+    /// last `limit` messages.
     pub async fn messages(&self, before_seq: Option<usize>, limit: Limit) -> Result<MessagePage> {
         let timeline = match self.timeline().await {
             // The web app asks for a new chat's messages before it creates the thread, and would show a 404 to the user.

@@ -1,4 +1,4 @@
-//! What a chat app does with a thread besides sending it messages.
+//! Chat operations on a thread: paging through messages, regenerating, branching, compacting, and goals.
 
 mod branch;
 mod context;
@@ -21,7 +21,7 @@ pub(crate) use timeline::is_hidden;
 use crate::error::Result;
 use crate::{Gateway, GatewayError};
 
-/// One thread of the gateway's owner.
+/// The chat operations on one thread, which must belong to the gateway's owner.
 pub struct Chat<'a> {
     pub(crate) gateway: &'a Gateway,
     pub(crate) thread_id: ThreadId,
@@ -41,7 +41,7 @@ impl Chat<'_> {
         Ok(self.gateway.runtime.threads().get(self.thread_id).await?)
     }
 
-    /// The thread, unless it has an unfinished run.
+    /// Returns the thread, or a conflict error if it has an unfinished run.
     async fn thread_between_runs(&self) -> Result<Thread> {
         let thread = self.thread().await?;
         if thread.status == ThreadStatus::Busy {
@@ -50,7 +50,8 @@ impl Chat<'_> {
         Ok(thread)
     }
 
-    /// A project's own graph keeps its checkpoints in another form, which would read here as an empty history.
+    /// Fails if the thread runs a hosted (Python) graph. Such a graph stores its checkpoints in another format, so its
+    /// history would appear empty here.
     async fn refuse_hosted_graph(&self) -> Result<()> {
         if self.gateway.runtime.threads().hosted(self.thread_id).await?.is_some() {
             return Err(conflict("This route does not serve threads of a Python graph"));

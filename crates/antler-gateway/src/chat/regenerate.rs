@@ -1,5 +1,5 @@
-//! Prepares the request that answers the last turn again, with the same question or an edited one. Nothing changes
-//! until the client starts that run, which forks from the checkpoint before the question.
+//! Prepares a run request that repeats the last turn, with the same user message or an edited one. Nothing changes
+//! until the client starts that run, which forks from the checkpoint before that message.
 
 use std::collections::HashSet;
 
@@ -45,12 +45,12 @@ pub struct PreparedEdit {
     #[serde(flatten)]
     run: PreparedRun,
     replacement_human_message_id: String,
-    /// The messages that are replaced, from the question to the final reply.
+    /// The messages that are replaced, from the user's message to the final reply.
     source_message_ids: Vec<String>,
 }
 
 impl Chat<'_> {
-    /// `message_id` names a reply of the last turn.
+    /// Prepares a run that regenerates the last turn. `message_id` must be the id of a reply in that turn.
     pub async fn prepare_regeneration(&self, message_id: &str) -> Result<PreparedRun> {
         self.thread_between_runs().await?;
         let timeline = self.timeline().await?;
@@ -99,13 +99,14 @@ impl Chat<'_> {
     }
 }
 
-/// The run that has `question` in the place of the message at `index`, and none of the messages after it.
+/// Prepares a run that replaces the message at `index` with `user_message`, and drops all later messages.
 fn prepare(timeline: &Timeline, index: usize, question: SharedMessage) -> Result<PreparedRun> {
     let origin = timeline.origin(index);
     let checkpoint_id = origin
         .parent
         .ok_or_else(|| conflict("The history before this turn has been pruned"))?;
-    // Other messages may have arrived together with the question, such as the text that it quotes.
+    // The same checkpoint may have added other messages before the user's, such as the text that it quotes. They must
+    // be sent again.
     let base = timeline.history.state_at(checkpoint_id);
     let in_base: HashSet<_> = base.messages().iter().map(|message| &message.id).collect();
     let earlier = timeline.messages()[..index].iter();

@@ -67,7 +67,7 @@ impl Chat<'_> {
     }
 }
 
-/// Returns `None` for every other event.
+/// Converts a `task_running` event to a step. Returns `None` for any other event, or if `task_id` names another task.
 fn step(event: &StreamEvent, task_id: Option<&str>) -> Option<StepEvent> {
     if event.mode() != Some(StreamMode::Custom) {
         return None;

@@ -1,4 +1,4 @@
-//! A thread's current messages as turns, each message with the checkpoint that added it.
+//! The messages of a thread's current branch, each with the checkpoint that added it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,8 +7,8 @@ use antler_protocol::{Checkpoint, History, Message, SharedMessage, State};
 
 pub(super) struct Timeline {
     pub(super) history: History,
-    /// The checkpoint that added each message, by message id. It covers only the current branch. A regenerated turn
-    /// repeats its question's id on another branch.
+    /// The checkpoint that added each message, by message id. Only the current branch is included, because a
+    /// regenerated turn reuses the id of the user's message on another branch.
     origins: HashMap<String, Arc<Checkpoint>>,
 }
 

@@ -1,4 +1,5 @@
-//! Writes a zip archive a piece at a time, so that it takes neither memory nor disk, and a slow reader holds no thread.
+//! Streams a zip archive in chunks, so that it is never stored whole in memory or on disk, and a slow reader does not
+//! block a thread.
 
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -14,11 +15,11 @@ use zip::{DateTime, ZipWriter};
 use crate::error::Result;
 
 const PIECE_BYTES: u64 = 1 << 20;
-/// A file above this size gets 64-bit sizes. It is below 4 GiB because compression can enlarge a file.
+/// A file above this size uses the ZIP64 format. The threshold is below 4 GiB because compression can enlarge a file.
 const LARGE_FILE_BYTES: u64 = 3 << 30;
 
-/// The archive has `documents` by name, the files at `paths` under the names that `name_of` gives them, and the reason
-/// for each file that could not be opened in `left-out.txt`.
+/// Streams an archive of `documents`, which are (name, text) pairs, and of the files at `paths`. `name_of` maps a path
+/// to its name in the archive. Files that cannot be opened are listed in `left-out.txt`, with the reason.
 pub(super) fn stream(
     documents: Vec<(&'static str, String)>,
     files: Workspace,
@@ -47,7 +48,8 @@ pub(super) fn stream(
                 let mode = source.metadata()?.permissions().mode();
                 Ok(zip.start_file(name, options.unix_permissions(mode))?)
             }).await?;
-            // The size at opening bounds the copy, even if a command is still appending to the file.
+            // Copy only as many bytes as the file had when it was opened, because a command may still be appending to
+            // it.
             for offset in (0..file.size).step_by(PIECE_BYTES as usize) {
                 let mut piece = content.clone().take(PIECE_BYTES.min(file.size - offset));
                 yield archive.step(move |zip| io::copy(&mut piece, zip).map(drop)).await?;
@@ -118,7 +120,8 @@ fn options(modified: SystemTime) -> SimpleFileOptions {
     SimpleFileOptions::default().last_modified_time(zip_time(modified).unwrap_or_default())
 }
 
-/// In UTC, because the format has no zones. Returns `None` outside its years, 1980 to 2107.
+/// Converts `time` to a zip timestamp in UTC, because the format has no time zones. Returns `None` outside the format's
+/// range, 1980 to 2107.
 fn zip_time(time: SystemTime) -> Option<DateTime> {
     let time = jiff::tz::Offset::UTC.to_datetime(time.try_into().ok()?);
     let [month, day, hour, minute, second] =

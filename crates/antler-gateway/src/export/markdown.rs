@@ -37,7 +37,7 @@ pub(super) fn render(state: &State) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-/// Returns `None` for a message that is left out.
+/// Returns the heading that a message appears under, or `None` if the message is omitted from the export.
 fn speaker(message: &Message) -> Option<&'static str> {
     let answers_question = message.additional_kwargs.contains_key("human_input_response");
     match message.role {

@@ -1,5 +1,5 @@
-//! Exports a thread: as Markdown to read, or as a zip archive with everything that the thread holds. One of its
-//! folders can be archived too.
+//! Exports a thread as Markdown, or as a zip archive with its state and files. A single folder can also be exported as
+//! an archive.
 
 mod archive;
 mod markdown;
@@ -16,7 +16,7 @@ impl Chat<'_> {
         Ok(markdown::render(&self.thread().await?.values.unwrap_or_default()))
     }
 
-    /// The bytes of a zip archive, which is written only as fast as it is read.
+    /// Streams a zip archive of the thread. The archive is written only as fast as it is read.
     pub async fn export_archive(&self) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
         let thread = self.thread().await?;
         let files = self.gateway.thread_folder(&self.thread_id.to_string())?.files;
@@ -31,7 +31,7 @@ impl Chat<'_> {
 }
 
 impl ThreadFolder<'_> {
-    /// The bytes of a zip archive, which unpacks to a copy of `folder`.
+    /// Streams a zip archive that unpacks to a copy of `folder`.
     pub async fn archive(&self, folder: &str) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
         let folder = folder.trim_end_matches('/');
         let name = folder.rsplit('/').next().unwrap_or(folder);

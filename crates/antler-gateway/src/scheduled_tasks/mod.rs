@@ -1,5 +1,5 @@
-//! Scheduled tasks: a prompt that is sent to the agent once, or on a schedule. A task is a cron whose metadata has its
-//! title and its schedule as the user wrote it, and a firing is one of that cron's runs.
+//! Scheduled tasks: a prompt that is sent to the agent once, or on a schedule. A task is stored as a cron, whose
+//! metadata holds the task's title and its schedule as the user wrote it. A [`Firing`] is one run of that cron.
 
 mod schedule;
 mod view;
@@ -15,14 +15,14 @@ pub use view::{Firing, ScheduledTask};
 use crate::error::Result;
 use crate::{Gateway, GatewayError, LEAD_AGENT};
 
-/// The key of a cron's metadata that makes it a task, and holds its [`Definition`].
+/// The cron metadata key that marks a cron as a task, and holds its [`Definition`].
 const DEFINITION: &str = "scheduled_task";
-/// The key of a run's metadata that marks it as started by hand.
+/// The run metadata key that marks a run as triggered manually.
 const IS_MANUAL: &str = "triggered_by_hand";
 const MAX_TITLE_CHARS: usize = 200;
 const MAX_LISTED_FIRINGS: u32 = 50;
 
-/// What a task has beyond the fields of its cron.
+/// The fields of a task that a cron does not have.
 #[derive(Serialize, Deserialize)]
 struct Definition {
     title: String,
@@ -81,7 +81,7 @@ impl Gateway {
 }
 
 impl ScheduledTasks<'_> {
-    /// The newest 1000 tasks, or those of them that run in one thread.
+    /// Lists the newest 1000 tasks. With `thread_id`, lists only the tasks that run in that thread.
     pub async fn list(&self, thread_id: Option<ThreadId>) -> Result<Vec<ScheduledTask>> {
         let query = CronQuery {
             filter: CronFilter {
@@ -164,8 +164,8 @@ impl ScheduledTasks<'_> {
                 timezone: changes.timezone.unwrap_or_else(|| old.schedule.timezone.clone()),
             },
         };
-        // Clients send an unchanged schedule again, so it is not validated again. Otherwise a task whose time has
-        // passed could not be renamed.
+        // Clients resend the schedule even if it has not changed, so only a changed schedule is validated. Otherwise a
+        // task whose time has passed could not be renamed.
         let mut patch = if definition.schedule == old.schedule {
             CronPatch::default()
         } else {
@@ -179,7 +179,7 @@ impl ScheduledTasks<'_> {
         self.get(id).await
     }
 
-    /// Resumes or pauses a task. The times that pass while it is paused are skipped.
+    /// Resumes or pauses a task. Runs that would have been due during the pause are skipped.
     pub async fn set_enabled(&self, id: CronId, enabled: bool) -> Result<ScheduledTask> {
         self.check_is_task(id).await?;
         let patch = CronPatch {
@@ -197,13 +197,13 @@ impl ScheduledTasks<'_> {
         Ok(())
     }
 
-    /// The threads of its runs stay.
+    /// Deletes a task, but not the threads that its runs used.
     pub async fn delete(&self, id: CronId) -> Result<()> {
         self.check_is_task(id).await?;
         Ok(self.crons.delete(id).await?)
     }
 
-    /// The latest firings, newest first.
+    /// Lists the task's latest runs, newest first.
     pub async fn firings(&self, id: CronId) -> Result<Vec<Firing>> {
         let limit = Limit::try_from(MAX_LISTED_FIRINGS).expect("it is within the bounds");
         let runs = self.crons.runs(id, limit).await?;

@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 use super::invalid;
 use crate::error::Result;
 
-/// A cron pattern has no year, so a single time is a yearly pattern with an end before its second match. For the same
-/// reason the time cannot be further ahead than this.
+/// A cron pattern has no year, so a one-off task is stored as a yearly pattern that ends before its second match. Its
+/// time must therefore be less than a year ahead.
 const MAX_TIME_AHEAD: Duration = Duration::from_secs(364 * 24 * 3600);
 
 #[derive(PartialEq, Serialize, Deserialize, ToSchema)]

@@ -1,4 +1,4 @@
-//! A cron and its runs, in the shapes of DeerFlow's scheduled tasks.
+//! Presents a cron and its runs in the JSON format of DeerFlow's scheduled tasks.
 
 use antler_protocol::{Cron, CronId, Run, RunId, RunStatus, ThreadId, Timestamp};
 use antler_runtime::CronRuns;

@@ -202,7 +202,7 @@ fn respond(pending: Option<PendingInterrupts<'_>>, mut params: JsonObject) -> Re
     }
 }
 
-/// The interrupts that a thread is waiting on. Only a project's own graph can have more than one.
+/// The interrupts that a thread is waiting on. Only a hosted (Python) graph can have more than one.
 struct PendingInterrupts<'a> {
     thread: &'a Thread,
     interrupts: Vec<&'a Interrupt>,

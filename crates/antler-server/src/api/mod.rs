@@ -1,4 +1,4 @@
-//! The LangGraph Agent Server API, a file per resource.
+//! The LangGraph Agent Server API, with one file per resource.
 
 mod a2a;
 mod assistant_listing;

@@ -28,7 +28,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct StateQuery {
-    /// Gives each task that runs a subgraph that subgraph's state.
+    /// Includes the subgraph's state in each task that runs a subgraph.
     #[serde(default)]
     #[param(value_type = Option<bool>)]
     subgraphs: Flag,

@@ -152,7 +152,7 @@ async fn search_items(Scoped(runtime): Scoped<Runtime>, Body(search): Body<Store
 
 #[derive(Deserialize, ToSchema)]
 struct NamespaceSearch {
-    /// Here and in `suffix`, `*` stands for any label.
+    /// Here and in `suffix`, `*` matches any label.
     #[serde(default)]
     prefix: Namespace,
     #[serde(default)]

@@ -111,7 +111,7 @@ struct Subscription {
     /// Only events whose namespace starts with one of these. A segment without a colon matches any id.
     #[serde(default)]
     namespaces: Vec<Vec<String>>,
-    /// How many segments an event's namespace may have beyond that.
+    /// How many segments an event's namespace may have after the matching entry of `namespaces`.
     depth: Option<usize>,
     /// Only events with a higher `seq`.
     since: Option<i64>,

@@ -65,7 +65,7 @@ struct SuperstepUpdate {
 #[derive(Serialize, Deserialize, ToSchema)]
 struct SuperstepCommand {
     update: Option<Values>,
-    /// Only a project's own graph follows this.
+    /// Used only by hosted (Python) graphs.
     goto: Option<Value>,
 }
 

@@ -24,7 +24,7 @@ impl Caller {
         Self { runtime, services }
     }
 
-    /// The configuration, with paths that lead to the caller's own agents, profile and memory.
+    /// The configuration, with its paths set to the caller's own agents, profile and memory.
     pub(crate) fn config(&self) -> Arc<AppConfig> {
         self.runtime.config()
     }

@@ -1,4 +1,4 @@
-//! Where a request to sign in comes from, as far as its connection and its proxies' headers tell.
+//! Determines where a sign-in request comes from, using its connection and its proxy headers.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -49,8 +49,8 @@ impl Client {
         &self.headers
     }
 
-    /// The address that attempts to sign in are counted for. A peer on a private network may be a proxy, which appends
-    /// its own peer to `X-Forwarded-For`. Earlier entries are the client's own claims.
+    /// The address that sign-in attempts are rate-limited by. A peer on a private network may be a proxy, which appends
+    /// its client's address to `X-Forwarded-For`. Earlier entries are not trusted, because the client can forge them.
     pub(super) fn address(&self) -> IpAddr {
         let is_private = match self.peer {
             IpAddr::V4(peer) => peer.is_loopback() || peer.is_private(),
@@ -101,8 +101,8 @@ impl Client {
     }
 }
 
-/// Refuses a request from another site's page. Signing in and out take no CSRF token, so such a page could otherwise
-/// sign the browser in to an account of its own.
+/// Rejects a request from another site's page. Signing in and out need no CSRF token, so such a page could otherwise
+/// sign the browser in to an attacker's account.
 pub(super) fn check_origin(headers: &HeaderMap, allowed: &Allowlist) -> Result<()> {
     let Some(origin) = headers.get(ORIGIN).map(lowercase_text) else {
         return Ok(());

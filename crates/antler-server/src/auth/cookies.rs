@@ -1,7 +1,7 @@
 //! The cookies of a session, and the check against cross-site request forgery (CSRF).
 //!
-//! The names are those that DeerFlow's web app expects. The CSRF token is derived from the session's, so a page that
-//! can plant cookies, such as one on a sibling domain, still cannot make up a pair for someone else's session.
+//! The cookie names are the ones that DeerFlow's web app expects. The CSRF token is derived from the session token, so
+//! a page that can set cookies, such as one on a sibling domain, still cannot forge the CSRF token of a user's session.
 
 use std::time::Duration;
 
@@ -62,7 +62,7 @@ impl SetCookies {
         }
     }
 
-    /// Ends the browser's present session, if it has one, and starts one for `user`. Returns its lifetime.
+    /// Ends the browser's current session, if any, and starts a session for `user`. Returns the new session's lifetime.
     pub(super) async fn start_session(
         &mut self,
         app: &App,

@@ -1,4 +1,4 @@
-//! Who made a request, whichever way they proved it.
+//! The user who made a request, regardless of how they authenticated.
 
 use antler_accounts::{Account, SessionUser};
 use antler_config::AuthConfig;
@@ -14,12 +14,12 @@ pub(crate) struct Identity {
     pub(crate) owner: Owner,
     /// Whether the user may change the settings that all users share, and see everyone's usage.
     pub(crate) is_admin: bool,
-    /// Set if the request was accepted for its session cookie.
+    /// Set if the request was authenticated by its session cookie.
     pub(crate) session: Option<SessionUser>,
 }
 
 impl Identity {
-    /// Every client while authentication is off.
+    /// The identity of every client while authentication is off.
     pub(super) fn operator() -> Self {
         Self {
             owner: Owner::default(),
@@ -28,7 +28,7 @@ impl Identity {
         }
     }
 
-    /// The user of an API key or a bearer token. The admins among them share the default owner, so they own the data
+    /// The identity for an API key or a bearer token. All such admins share the default owner, so they own the data
     /// that was created before authentication was turned on.
     pub(super) fn named(user: &str, is_admin: bool) -> Self {
         let owner = if is_admin {
@@ -43,7 +43,7 @@ impl Identity {
         }
     }
 
-    /// Returns `None` if the configuration no longer allows the way in which the user signed in.
+    /// Returns the identity for a session, or `None` if the configuration no longer allows the user's sign-in method.
     pub(super) fn of_session(user: SessionUser, auth: &AuthConfig) -> Option<Self> {
         let identity = match &user {
             SessionUser::Account(account) => {
@@ -54,7 +54,7 @@ impl Identity {
                     session: None,
                 }
             }
-            // This is the same user as a bearer token with that subject.
+            // A single sign-on user has the same identity as a bearer token with the same subject.
             SessionUser::Provider(user) => {
                 let jwt = auth
                     .jwt

@@ -75,7 +75,7 @@ impl Verifier {
         }
     }
 
-    /// Verifies the ID token that ends a single sign-on.
+    /// Verifies the ID token that the provider returns at the end of a single sign-on.
     pub(super) async fn id_token(
         &self,
         token: &str,

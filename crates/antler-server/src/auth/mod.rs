@@ -29,8 +29,8 @@ use crate::access::Allowlist;
 use crate::app::{PREFIX, SHORT_PREFIX};
 use crate::error::{ApiError, Result};
 
-/// The routes that need no key: health checks and static files. Every other path but those for signing in needs one,
-/// even if it matches no route.
+/// The routes that need no authentication: health checks and static files. Apart from the sign-in routes, every other
+/// path requires authentication, even if it matches no route.
 const PUBLIC_ROUTES: [&str; 8] = [
     "",
     "/ok",
@@ -52,7 +52,7 @@ pub(crate) async fn authenticate(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    // The project's own handlers may have identified the client already, as may one of its workers.
+    // `project::auth` may have identified the client already, with the project's auth handlers or as a Python worker.
     let is_identified = request.extensions().get::<Identity>().is_some();
     let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
     if route.is_some_and(|route| routes::PUBLIC_ROUTES.contains(&route)) {
@@ -87,7 +87,8 @@ impl Authenticator {
         Self { app, origins }
     }
 
-    /// A key or token that the client chose to send comes before the cookie that its browser adds to every request.
+    /// Identifies the client. An API key or bearer token takes precedence over the session cookie, which a browser adds
+    /// to every request.
     async fn identify(&self, auth: &AuthConfig, method: &Method, headers: &HeaderMap) -> Result<Identity> {
         let rejection = match self.identify_by_header(auth, headers).await {
             Err(rejection) if rejection.status() == StatusCode::UNAUTHORIZED => rejection,

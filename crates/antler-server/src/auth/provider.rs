@@ -1,4 +1,5 @@
-//! Requests to the OpenID Connect provider. An error is text for the log, without the URL, which may hold a secret.
+//! Requests to the OpenID Connect provider. Errors are strings for the log. They omit the request's URL, which may
+//! contain a secret.
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ERROR_CHARS: usize = 300;
-/// OAuth wants a client's id and secret URL-encoded before they go into Basic authentication.
+/// OAuth requires a client's id and secret to be URL-encoded before they are used for Basic authentication.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Default)]
@@ -21,7 +22,7 @@ pub(super) struct Provider {
     clients: Clients,
 }
 
-/// The discovery document. An issuer of bearer tokens alone may have no endpoints.
+/// The discovery document. A provider that only issues bearer tokens may list no endpoints.
 #[derive(Deserialize)]
 pub(super) struct Discovery {
     pub(super) jwks_uri: String,
@@ -31,7 +32,8 @@ pub(super) struct Discovery {
     token_endpoint_auth_methods_supported: Option<Vec<String>>,
 }
 
-/// What proves to the provider that a user signed in, and that this server asked for it.
+/// An authorization code grant. It proves to the provider that a user signed in, and that this server began the
+/// sign-in.
 pub(super) struct Grant<'a> {
     pub(super) code: &'a str,
     pub(super) verifier: &'a str,
@@ -84,7 +86,7 @@ impl Provider {
         send(request.form(&form)).await
     }
 
-    /// Returns the user's claims, or none if the provider has no endpoint for them.
+    /// Returns the user's claims, which are empty if the provider has no `userinfo_endpoint`.
     pub(super) async fn user_info(&self, discovery: &Discovery, access_token: &str) -> Result<JsonObject, String> {
         match &discovery.userinfo_endpoint {
             Some(endpoint) => send(self.request(Method::GET, endpoint).await?.bearer_auth(access_token)).await,

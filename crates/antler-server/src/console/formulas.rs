@@ -1,12 +1,13 @@
 //! Finds the LaTeX formulas in a Markdown text: `$…$` and `\(…\)` inline, `$$…$$` and `\[…\]` for display.
 //!
-//! This comes before Markdown is parsed, which would drop their backslashes and read `_`, `*`, `|` and `-` as markup.
+//! Formulas are found before the Markdown is parsed, because the parser would drop their backslashes and read `_`, `*`,
+//! `|` and `-` as markup.
 
 use std::ops::Range;
 
 #[derive(Debug)]
 pub(super) struct Formula<'a> {
-    /// Its place in the text, delimiters included.
+    /// The formula's byte range in the text, including its delimiters.
     pub(super) range: Range<usize>,
     pub(super) latex: &'a str,
     pub(super) is_display: bool,
@@ -14,7 +15,7 @@ pub(super) struct Formula<'a> {
 
 const DELIMITERS: [(&str, &str); 4] = [("$$", "$$"), ("$", "$"), (r"\(", r"\)"), (r"\[", r"\]")];
 
-/// A cheap check that most texts fail.
+/// A cheap check that rules out most texts without parsing them.
 pub(super) fn may_have_formulas(text: &str) -> bool {
     DELIMITERS.iter().any(|(opening, _)| text.contains(opening))
 }
@@ -44,7 +45,8 @@ pub(super) fn find<'a>(text: &'a str, excluded: &[Range<usize>]) -> Vec<Formula<
     formulas
 }
 
-/// Overwrites each formula with as many `$` as it has bytes. Markdown leaves those alone, and offsets stay the same.
+/// Overwrites each byte of each formula with `$`. The Markdown parser treats `$` as plain text, and all offsets stay
+/// the same.
 pub(super) fn mask(text: &str, formulas: &[Formula<'_>]) -> String {
     let mut masked = text.to_owned();
     for Formula { range, .. } in formulas {
@@ -92,7 +94,7 @@ fn formula_at(text: &str, start: usize) -> Option<Formula<'_>> {
     })
 }
 
-/// Tells a formula from prices, as in `$5 to $9`, and from shell variables, as in `$HOME/$USER`.
+/// Distinguishes a formula from prices, as in `$5 to $9`, and from shell variables, as in `$HOME/$USER`.
 fn is_between_dollars(before: &str, latex: &str, after: &str) -> bool {
     latex.trim() == latex
         && !latex.contains('\n')
@@ -100,7 +102,7 @@ fn is_between_dollars(before: &str, latex: &str, after: &str) -> bool {
         && !after.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '{' || c == '(')
 }
 
-/// Tells a formula from escaped brackets, as in `\[1\]`.
+/// Distinguishes a formula from escaped brackets, as in `\[1\]`.
 fn is_between_brackets(latex: &str) -> bool {
     let has_command = |after_backslash: &str| after_backslash.starts_with(|c: char| c.is_ascii_alphabetic());
     latex.starts_with(char::is_whitespace)

@@ -1,4 +1,4 @@
-//! `GET /console/graphs`: names the project's own graphs, which the console shows as graphs rather than as chats.
+//! `GET /console/graphs`: lists the hosted (Python) graphs, which the console shows as graphs rather than as chats.
 
 use antler_runtime::Runtime;
 use axum::Json;

@@ -1,4 +1,4 @@
-//! Markdown from a model, as HTML that is safe to put in the page.
+//! Renders a model's Markdown as HTML that is safe to insert into the page.
 //!
 //! The text's own markup never reaches the output, so the HTML needs no sanitising afterwards: raw HTML is shown as
 //! text, and every tag comes from `pulldown_cmark`'s HTML writer, from the formula converter or from this file.

@@ -1,4 +1,4 @@
-//! Converts LaTeX formulas to MathML, which browsers draw without a script or a font of ours.
+//! Converts LaTeX formulas to MathML, which browsers render without any extra script or font.
 
 use std::thread;
 
@@ -7,13 +7,15 @@ use math_core::{LatexToMathML, MathCoreConfig, MathDisplay};
 use super::formulas::Formula;
 
 const MAX_FORMULA_BYTES: usize = 4000;
-/// MathML is tens of times as long as its LaTeX, so only this much of one text is converted.
+/// MathML is tens of times as long as its LaTeX, so at most this many bytes of LaTeX are converted per text.
 const MAX_TOTAL_BYTES: usize = 256 << 10;
-/// The converter recurses without a limit, at worst once for each byte. Stack that it does not touch costs no memory.
+/// The converter has no recursion limit, and at worst recurses once per input byte, so its stack is sized by the input.
+/// Unused stack pages cost no memory.
 const STACK_BYTES_PER_BYTE: usize = 64 << 10;
 const MIN_STACK_BYTES: usize = 1 << 20;
 
-/// The markup of each formula, or `None` for one that is invalid or over a limit. The list may end early.
+/// Returns the MathML of each formula, or `None` for a formula that is invalid or too long. The list is shorter than
+/// `formulas` if they exceed `MAX_TOTAL_BYTES`, or if the conversion thread fails.
 pub(super) fn convert_all(formulas: &[Formula<'_>]) -> Vec<Option<String>> {
     let Some(longest) = formulas.iter().map(|formula| formula.latex.len()).max() else {
         return Vec::new();
@@ -63,7 +65,7 @@ fn convert(converter: &LatexToMathML, formula: &Formula<'_>) -> Option<String> {
     if mathml.contains("<a ") || mathml.contains(" id=\"") {
         return None;
     }
-    // The page's Content-Security-Policy forbids inline styles, so its script applies these.
+    // The page's Content-Security-Policy forbids inline styles, so the page's script applies them from `data-style`.
     Some(mathml.replace(" style=\"", " data-style=\""))
 }
 

@@ -64,7 +64,7 @@ fn file(path: &str, request: &HeaderMap) -> Result<Response> {
         .get_file(path)
         .ok_or_else(|| ApiError::not_found(format!("The console has no file `{path}`")))?;
     let content_type = format!("{}; charset=utf-8", mime_guess::from_path(path).first_or_text_plain());
-    // This also limits where a preview can navigate its own frame to.
+    // `frame-src` also limits the URLs that a preview can navigate its own frame to.
     let frames = preview::policy_source(request, preview::PREFIX);
     let policy = format!("{POLICY}; frame-src {}", frames.as_deref().unwrap_or("'none'"));
     let headers: [(HeaderName, &str); 5] = [

@@ -1,4 +1,5 @@
-//! Parses Markdown as models write it. It differs from CommonMark wherever that would lose characters.
+//! Parses the Markdown that models write. It deviates from CommonMark where that would drop characters that were meant
+//! literally.
 
 use std::ops::Range;
 
@@ -59,8 +60,9 @@ pub(super) fn events<'a>(
     })
 }
 
-/// The start of the last block that later text cannot join to the one before it. A text that is still growing can be
-/// cut there, and its two parts rendered separately, unless it has link or footnote definitions.
+/// Returns the offset of the last top-level block that follows a blank line. Appending text cannot change the blocks
+/// before it, so a streaming text can be split there and its parts rendered separately, unless it has link or footnote
+/// definitions.
 pub(super) fn last_block_start(markdown: &str) -> usize {
     let complete_lines = &markdown[..markdown.rfind('\n').map_or(0, |index| index + 1)];
     let mut depth = 0_usize;
@@ -89,8 +91,8 @@ fn parser(markdown: &str) -> Parser<'_> {
     Parser::new_ext(markdown, extensions)
 }
 
-/// If `event` starts or ends an emphasis that was not meant as one, returns its marker. Such are `2*3*4`, `src/*/a/*/b`,
-/// `__init__` and `~5~`.
+/// If `event` starts or ends an emphasis that was meant as literal text, returns its marker. Examples are `2*3*4`,
+/// `src/*/a/*/b`, `__init__` and `~5~`.
 fn literal_marker<'a>(event: &Event<'_>, text: &'a str, range: &Range<usize>) -> Option<&'a str> {
     let marker_length = match event {
         Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) => 2,

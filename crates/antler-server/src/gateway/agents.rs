@@ -74,7 +74,7 @@ async fn check_name(
     Ok(Json(json!({"available": !is_taken, "name": name})))
 }
 
-/// Create a custom agent from the fields that it has
+/// Create a custom agent
 #[utoipa::path(
     post, path = "/api/agents", tag = "Custom agents", request_body = Object,
     responses((status = CREATED, body = Agent)),
@@ -117,7 +117,8 @@ async fn delete_agent(Scoped(agents): Scoped<Agents>, Path(name): Path<AgentName
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// The body is read twice, because null restores a default in the fields of the model, and changes nothing in the others.
+/// Parses the body twice, because null has two meanings: it resets a model-related field to its default, but leaves any
+/// other field unchanged.
 fn parse_changes(body: Value) -> Result<AgentChanges> {
     let changes = parse_object(body.clone())?;
     Ok(AgentChanges {

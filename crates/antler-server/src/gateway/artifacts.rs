@@ -25,7 +25,8 @@ use crate::extract::{self, Flag, Path, Query};
 const CHUNK_BYTES: usize = 256 << 10;
 const MAX_ARCHIVE_BYTES: u64 = 128 << 20;
 const MAX_MEMBER_BYTES: u64 = 16 << 20;
-/// Changes whenever the file does. Unlike the `ETag`, which is a hash, a file of any size has one.
+/// A header whose value changes whenever the file does. It is sent for every file, whereas the `ETag` is a hash that is
+/// computed only for small files.
 pub(crate) const VERSION_HEADER: HeaderName = HeaderName::from_static("x-file-version");
 
 pub(super) fn routes() -> Routes {

@@ -1,4 +1,4 @@
-//! Looking through a thread's files. Each route takes a path as the agent sees it.
+//! Browsing a thread's files. Each route takes a path as the agent sees it.
 
 use std::num::NonZeroUsize;
 
@@ -19,7 +19,7 @@ pub(super) fn routes() -> Routes {
     routes![list_folder, download_folder, get_document_text, get_pdf_page]
 }
 
-/// List what is directly in a folder
+/// List a folder's entries
 #[utoipa::path(
     get, path = "/api/threads/{thread_id}/folders/{*path}", tag = "Files",
     responses((status = OK, body = FolderContent)),

@@ -1,4 +1,4 @@
-//! What a chat app does with a thread besides sending it messages.
+//! Chat operations on a thread: paging through messages, regenerating, branching, compacting, and goals.
 
 use antler_gateway::{
     BranchRequest, BranchedThread, CompactRequest, CompactionReport, EditRequest, Gateway, GoalReport, GoalRequest,

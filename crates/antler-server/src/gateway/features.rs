@@ -19,7 +19,7 @@ async fn get_features() -> Json<Value> {
     }))
 }
 
-/// Say that the changes of a run's files are not recorded
+/// Report that a run's file changes are not recorded
 #[utoipa::path(
     get, path = "/api/threads/{thread_id}/runs/{run_id}/workspace-changes", tag = "Web app",
     responses((status = OK, body = Object)),

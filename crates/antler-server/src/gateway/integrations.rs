@@ -1,5 +1,5 @@
-//! DeerFlow's Lark integration, which Antler lacks. The web app has no way to hide its page, so these answers make the
-//! page say so.
+//! DeerFlow's Lark integration, which Antler does not have. The web app cannot hide the integration's page, so these
+//! responses make the page show it as unavailable.
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -14,7 +14,7 @@ pub(super) fn routes() -> Routes {
     routes![get_lark_status, install_lark]
 }
 
-/// Say that the Lark integration is unavailable
+/// Report that the Lark integration is unavailable
 #[utoipa::path(get, path = "/api/integrations/lark/status", tag = "Web app", responses((status = OK, body = Object)))]
 async fn get_lark_status() -> Json<Value> {
     Json(json!({

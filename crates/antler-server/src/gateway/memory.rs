@@ -1,4 +1,4 @@
-//! Reading and editing an agent's memory. Each edit answers with the whole memory.
+//! Reading and editing an agent's memory. Each edit responds with the whole memory.
 
 use antler_agent::{AgentName, FactFields, Memory, MemoryEdit};
 use antler_gateway::{Gateway, MemorySettings, MemoryStatus};
@@ -34,7 +34,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct WhoseMemory {
-    /// A custom agent. Without it, the default agent.
+    /// The name of a custom agent. If it is omitted, the default agent's memory is used.
     #[param(value_type = Option<String>)]
     agent_name: Option<AgentName>,
 }
@@ -61,8 +61,8 @@ impl AgentMemory {
     }
 }
 
-/// A memory, which is never compressed. The server of DeerFlow's August 2026 web app would decompress it and pass it on
-/// with its `Content-Encoding`, and the browser would fail to read it.
+/// A response with an agent's memory, which must not be compressed. The server of DeerFlow's August 2026 web app would
+/// decompress it but keep its `Content-Encoding` header, and the browser would fail to read it.
 struct MemoryReply(Memory);
 
 impl IntoResponse for MemoryReply {
@@ -77,7 +77,7 @@ async fn get_memory(memory: AgentMemory) -> Result<MemoryReply> {
     Ok(MemoryReply(memory.gateway.memory(memory.agent.as_ref()).await?))
 }
 
-/// Get the memory, which is always read from its file anew
+/// Get the memory, which is always read from its file
 #[utoipa::path(
     post, path = "/api/memory/reload", tag = "Memory", params(WhoseMemory),
     responses((status = OK, body = Object)),

@@ -1,4 +1,5 @@
-//! DeerFlow's gateway: the `/api/...` routes that its frontend uses beside the LangGraph API, a file per resource.
+//! DeerFlow's gateway: the `/api/...` routes that its frontend uses in addition to the LangGraph API, with one file per
+//! resource.
 
 mod agents;
 mod artifacts;

@@ -1,4 +1,4 @@
-//! Hands a thread's owner the URL of a preview, which [`crate::preview`] then serves.
+//! Creates the URL of a preview for a thread's owner. [`crate::preview`] serves that URL.
 
 use antler_accounts::{Preview, PreviewTarget, Token};
 use antler_gateway::{Gateway, encode_path};
@@ -25,7 +25,7 @@ struct PreviewRequest {
     path: Option<String>,
     /// Instead of `path`: a port on which one of the thread's commands listens.
     port: Option<u16>,
-    /// A token of the same preview, to renew. If it has expired, the answer has a new one.
+    /// An earlier token for the same preview, to renew. If it has expired, the response has a new token.
     token: Option<String>,
 }
 

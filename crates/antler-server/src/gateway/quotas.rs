@@ -19,7 +19,7 @@ pub(super) fn routes() -> Routes {
     routes![get_own_quota, list_quotas]
 }
 
-/// Null is no limit.
+/// A null field means that there is no limit.
 #[derive(Serialize, ToSchema)]
 struct QuotaLimits {
     max_live_runs: Option<u32>,
@@ -63,7 +63,7 @@ async fn get_own_quota(Scoped(runtime): Scoped<Runtime>) -> Result<Json<OwnQuota
 struct QuotaList {
     /// The quota of each user who is not in `users`.
     default: QuotaLimits,
-    /// The exceptions, by a user's name or an account's address or id.
+    /// The quotas of individual users, keyed by user name, or by an account's e-mail address or id.
     users: BTreeMap<String, QuotaLimits>,
 }
 

@@ -1,4 +1,5 @@
-//! Listing, enabling, installing, editing and deleting skills. Users change their own, and admins the shared ones too.
+//! Listing, enabling, installing, editing and deleting skills. Users can change their personal skills, and admins can
+//! also change the shared ones.
 
 use antler_agent::{IfInstalled, Skill};
 use antler_gateway::{Gateway, InstalledSkill, SkillInfo, SkillList, SkillScope, SkillSource};
@@ -14,7 +15,7 @@ use crate::error::Result;
 use crate::extract::{Body, Path};
 
 pub(super) fn routes() -> Routes {
-    // A skill may be named `install`.
+    // A skill may be named `install`. That path has its own route, so it needs the `GET` and `PUT` handlers too.
     let named_install = get(async |gateway| get_skill(gateway, Path("install".to_owned())).await)
         .put(async |gateway, admin, body| switch_skill(gateway, admin, Path("install".to_owned()), body).await);
     routes![
@@ -141,7 +142,7 @@ async fn delete_skill(
     Ok(Json(json!({"success": true})))
 }
 
-/// Finds a skill, and refuses it if it is shared and the caller is no admin.
+/// Finds a skill to change. Fails if the skill is shared and the caller is not an admin.
 async fn changeable_skill(gateway: &Gateway, admin: Result<Admin>, name: &str) -> Result<Skill> {
     let skill = gateway.find_skill(name).await?;
     if !skill.is_personal {

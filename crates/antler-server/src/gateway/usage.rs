@@ -22,15 +22,15 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct UsageQuery {
-    /// The start of the period: a time with an offset, or a date, which stands for its start in UTC.
+    /// The start of the period: a time with an offset, or a date, which means 00:00 UTC on that day.
     since: Option<String>,
-    /// The end of the period, which is not part of it.
+    /// The end of the period, exclusive.
     until: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 struct UsageReport {
-    /// By a user's name, or an account's address. Users who spent nothing are left out.
+    /// Keyed by user name, or by an account's e-mail address. Users with no usage are omitted.
     users: BTreeMap<String, UsageSummary>,
 }
 
@@ -58,7 +58,8 @@ async fn get_usage(
         (HashMap::from([own]), Vec::from_iter(identity.account().cloned()))
     };
     for account in accounts {
-        // A key's user may have an account's address as their name. The account then stays under its id.
+        // Accounts are listed by e-mail address. If an API key's user name is that same address, the account is listed
+        // by its id instead.
         if !totals.contains_key(&account.email)
             && let Some(total) = totals.remove(account.owner().name())
         {

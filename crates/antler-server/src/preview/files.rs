@@ -13,8 +13,8 @@ use super::rewrite::{self, Syntax};
 use crate::error::{ApiError, Result};
 use crate::gateway::stream_file;
 
-/// A URL names a file by the path at which the agent sees it. Any other path starts in `folder`, so that `/style.css`
-/// is found beside the page.
+/// Serves the file that `url` names. A path under `USER_DATA` is used as it is. Any other path is relative to `folder`,
+/// so that `/style.css` is found next to the page.
 pub(super) async fn serve(
     files: &Workspace,
     folder: &str,
@@ -27,7 +27,8 @@ pub(super) async fn serve(
         return Err(ApiError::new(StatusCode::METHOD_NOT_ALLOWED, detail));
     }
     let mut path = percent_decode_str(url.inner).decode_utf8_lossy().into_owned();
-    // A browser resolves `..` itself. An encoded one could lead to the skills, or to a folder that threads share.
+    // A browser resolves `..` itself, but a percent-encoded `..` could reach the skills, or a folder that threads
+    // share.
     if path.split('/').any(|name| name == "..") {
         let detail = "A preview's path cannot contain `..`";
         return Err(ApiError::new(StatusCode::FORBIDDEN, detail));

@@ -8,7 +8,8 @@ use crate::error::{ApiError, Result};
 /// Without `allow-same-origin`, the page has an opaque origin: it cannot read the console's storage or cookies, and its
 /// requests carry no session. Without `allow-popups` and `allow-top-navigation`, it cannot leave its frame.
 const SANDBOX: &str = "sandbox allow-scripts allow-forms allow-modals allow-pointer-lock";
-/// This stops what a Content-Security-Policy does not, such as WebRTC and `preconnect`, in the browsers that know it.
+/// In browsers that support it, this header blocks connections that a Content-Security-Policy does not, such as WebRTC
+/// and `preconnect`.
 const CONNECTION_ALLOWLIST: HeaderName = HeaderName::from_static("connection-allowlist");
 
 pub(super) fn headers(request: &HeaderMap, root: &str) -> Result<[(HeaderName, String); 5]> {
@@ -37,7 +38,8 @@ pub(crate) fn policy_source(request: &HeaderMap, path: &str) -> Option<String> {
     (!host.is_empty() && host.bytes().all(is_plain)).then(|| format!("{host}{path}"))
 }
 
-/// In a tab of its own, a page could navigate to another host. In the console, the console's policy prevents that.
+/// Whether the browser is loading the preview as a top-level page. Such a page could navigate to another host, which
+/// the console's Content-Security-Policy prevents for a frame.
 pub(super) fn is_outside_frame(request: &HeaderMap) -> bool {
     request.get("sec-fetch-dest").is_some_and(|dest| dest == "document")
 }

@@ -1,8 +1,8 @@
 //! Previews: a page that the agent wrote, or a server that it started, running in a frame of the console.
 //!
 //! A preview's URLs all start with its root, `/console/previews/TOKEN`. The token is the only credential: these routes
-//! ignore keys and cookies, and accept any `Origin`, because a preview's own is `null`. [`isolation`] keeps the page
-//! away from everything outside its root, and [`rewrite`] helps a page that expects to be at the root of a host.
+//! ignore API keys and cookies, and accept any `Origin`, because a preview's origin is `null`. [`isolation`] blocks the
+//! page's access to everything outside its root, and [`rewrite`] adapts a page that expects to be served at `/`.
 
 mod files;
 mod isolation;
@@ -32,12 +32,12 @@ pub(crate) fn routes() -> Router<App> {
         .layer(CorsLayer::very_permissive().expose_headers([VERSION_HEADER]))
 }
 
-/// The path of a request to a preview, in its parts. None of them is decoded.
+/// The path of a request to a preview, split into its parts. The parts are still percent-encoded.
 struct PreviewPath<'a> {
     token: &'a str,
     /// The prefix and the token, without a slash at the end.
     root: &'a str,
-    /// What follows the root. It starts with a slash.
+    /// The rest of the path after the root. It starts with a slash.
     inner: &'a str,
 }
 

@@ -1,7 +1,8 @@
-//! Forwards a preview's requests to a server in the thread's sandbox, each over a connection of its own.
+//! Forwards a preview's requests to a server in the thread's sandbox, using a new connection for each request.
 //!
-//! The server is not trusted, so only listed headers pass, in either direction. It sees no cookie, key or header of a
-//! proxy. It can set no cookie, loosen no policy, and give a proxy no instruction such as `X-Accel-Redirect`.
+//! That server is not trusted, so only allowlisted headers are forwarded, in either direction. It never sees cookies,
+//! API keys or proxy headers. It cannot set cookies, relax a security policy, or send a proxy an instruction such as
+//! `X-Accel-Redirect`.
 
 use std::fmt::Display;
 

@@ -1,7 +1,8 @@
 //! Adapts a page that expects to be at the root of a host, where `/style.css` is its own file.
 //!
-//! This puts the preview's root before such URLs in HTML and CSS, and adds `page.js`, which does so for the URLs that
-//! scripts use. It is a convenience: a URL that it misses is blocked by the preview's policy.
+//! This module prepends the preview's root to such URLs in HTML and CSS, and injects `page.js`, which does the same for
+//! the URLs that scripts use. Security does not depend on it: a URL that it misses is blocked by the preview's
+//! Content-Security-Policy.
 
 use std::sync::LazyLock;
 
@@ -13,9 +14,9 @@ use regex::bytes::{Captures, Regex};
 
 use crate::error::{ApiError, Result};
 
-/// A text is rewritten in memory. One that is known to be larger is passed on unchanged.
+/// A body is rewritten in memory. A response whose `Content-Length` exceeds this limit is passed on unchanged.
 const MAX_TEXT_BYTES: usize = 16 << 20;
-/// Each URL grows by the root, so a text with more is passed on unchanged too.
+/// Rewriting makes each URL longer, so a body with more URLs than this is also passed on unchanged.
 const MAX_URLS: usize = 50_000;
 const PAGE_SCRIPT: &str = include_str!("../console/preview/page.js");
 
@@ -24,11 +25,12 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"<[a-z][^<>]*>"));
 static ATTRIBUTE_URL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(\s(?:src|href|action|formaction|poster)=["'])(/[^/])"#));
 static STYLE_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"((?-i:\burl)\(\s*["']?|@import\s+["'])(/[^/])"#));
-/// What must stay ahead of the added script: a byte order mark, and the doctype with any comments before it.
+/// Matches the text that must precede the injected script: a byte order mark, and the doctype with any comments before
+/// it.
 static PROLOGUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\A(?:\xEF\xBB\xBF)?(?:(?:\s|<!--.*?-->|<\?xml[^>]*>)*<!doctype[^>]*>)?"));
 
-/// Matches bytes in any encoding that extends ASCII, and ignores case.
+/// Compiles a case-insensitive pattern that matches bytes, so that it works for any ASCII-compatible encoding.
 fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?is-u){source}")).expect("the pattern is valid")
 }
@@ -90,7 +92,7 @@ fn insert_root(url: &Regex, text: &[u8], root: &str) -> Vec<u8> {
     url.replace_all(text, with_root).into_owned()
 }
 
-/// The script comes first, so that it runs before the page's own.
+/// Injects `page.js` at the start of the page, so that it runs before the page's own scripts.
 fn add_script(html: &[u8]) -> Vec<u8> {
     let is_utf16 = html.starts_with(b"\xFF\xFE") || html.starts_with(b"\xFE\xFF");
     if is_utf16 {

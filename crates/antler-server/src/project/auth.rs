@@ -1,9 +1,9 @@
 //! Identifies a request's client for the project's Python code, by calling the `authenticate` handler of its
 //! `auth.path`.
 //!
-//! The handlers guard the LangGraph routes and all that belongs to a thread. Their users share one owner there, within
-//! which the handlers' filters apply. On the other routes each user is an owner of their own, unless `config.yaml` has
-//! `auth`, which then guards those.
+//! The project's auth handlers protect the LangGraph routes and every route of a thread. On those routes all users
+//! share one owner, and the handlers' filters decide what each user sees. On the other routes each user is a separate
+//! owner. If `config.yaml` has an `auth` section, it protects those other routes instead of the handlers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -28,9 +28,11 @@ use crate::auth::{Identity, is_public};
 use crate::body_budget::UNMETERED_BYTES;
 use crate::error::{ApiError, Result};
 
-/// A handler that takes the `body` gets it before anyone has logged in, so it must be small.
+/// Limits the body that is read for an `authenticate` handler with a `body` parameter, because the client is not
+/// authenticated yet.
 const MAX_HANDLER_BODY_BYTES: usize = 16 * UNMETERED_BYTES;
-/// A scheduled task is a cron, and its runs are in threads, so it must have the same owner as those.
+/// The first path segments of the LangGraph routes. `scheduled-tasks` is included because a task is a cron whose runs
+/// are in threads, so it must have the same owner as crons and threads.
 const LANGGRAPH_COLLECTIONS: [&str; 8] = [
     "threads",
     "runs",

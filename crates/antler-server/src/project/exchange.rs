@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
-/// Names and values in Latin-1, which maps every byte to one character.
+/// Header names and values, decoded as Latin-1, which maps every byte to one character.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Headers(Vec<(String, String)>);
 

@@ -1,4 +1,5 @@
-//! Answers the SDK's `get_client()` inside a worker. The request needs no login: it acts as the run that makes it.
+//! Serves the requests that the SDK's `get_client()` makes inside a Python worker. They need no authentication, because
+//! they act on behalf of the run that makes them.
 
 use antler_host::{Call, Message, Scope};
 use axum::Router;
@@ -8,7 +9,8 @@ use tower::ServiceExt;
 
 use super::exchange::{self, RequestHead};
 
-/// Marks a request that a worker made. Outside any call, as in the app's lifespan, it has no scope.
+/// Marks a request that a worker made. The scope is `None` if the worker was not handling a call from the server, as in
+/// the app's lifespan handler.
 #[derive(Clone)]
 pub(super) struct Loopback(pub(super) Option<Scope>);
 

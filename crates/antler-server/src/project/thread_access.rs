@@ -8,7 +8,7 @@ use axum::http::Method;
 
 use crate::error::{ApiError, Result};
 
-/// `route` has no prefix.
+/// Asks the project's auth handlers whether the user may access the thread. `route` must not include a mount prefix.
 pub(super) async fn check(runtime: &Runtime, method: &Method, route: &str, thread_id: &str) -> Result<()> {
     let rest = route.strip_prefix("/threads/{thread_id}").unwrap_or(route);
     let Some(action) = action_of(method, rest) else {
@@ -24,7 +24,8 @@ pub(super) async fn check(runtime: &Runtime, method: &Method, route: &str, threa
     }
 }
 
-/// Returns `None` where the runtime asks the handlers itself, because they get the request's fields.
+/// Returns `None` for the routes where the runtime calls the handlers itself, because they need the request body's
+/// fields.
 fn action_of(method: &Method, rest: &str) -> Option<ThreadAction> {
     Some(match (method.as_str(), rest) {
         ("PATCH", "") | ("POST", "/runs" | "/runs/wait" | "/runs/stream" | "/runs/crons") => return None,

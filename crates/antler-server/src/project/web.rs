@@ -1,4 +1,5 @@
-//! Passes requests to the project's `http.app`: those for its routes, and all others too if it has middleware.
+//! Forwards requests to the project's `http.app`. The app gets the requests for its own routes and, if it has
+//! middleware, all other requests too.
 
 use std::sync::Arc;
 
@@ -36,11 +37,12 @@ struct Routes {
     patterns: Vec<(Regex, Vec<String>)>,
 }
 
-/// Marks a request for one of the app's routes, which has to log in first.
+/// Marks a request for one of the app's routes that must be authenticated before it is forwarded.
 #[derive(Clone)]
 pub(super) struct AwaitsLogin;
 
-/// The layer outside authentication.
+/// The middleware that runs before authentication. It forwards the request to the app, unless the request must be
+/// authenticated first or does not involve the app.
 pub(crate) async fn before_login(State(app): State<Arc<WebApp>>, mut request: Request, next: Next) -> Result<Response> {
     let routes = app.routes().await?;
     let Some(description) = &routes.description.app else {
@@ -58,7 +60,7 @@ pub(crate) async fn before_login(State(app): State<Arc<WebApp>>, mut request: Re
     Ok(next.run(request).await)
 }
 
-/// The layer inside authentication.
+/// The middleware that runs after authentication. It forwards the marked requests to the app.
 pub(crate) async fn after_login(State(app): State<Arc<WebApp>>, request: Request, next: Next) -> Result<Response> {
     let extensions = request.extensions();
     match (extensions.get::<AwaitsLogin>(), extensions.get::<Owner>()) {
@@ -91,7 +93,7 @@ impl WebApp {
         let mut head = json!(RequestHead::of(&parts));
         head["is_for_server"] = next.is_some().into();
         head["user"] = json!(parts.extensions.get::<Arc<Requester>>().and_then(|it| it.user.as_ref()));
-        // A route that needs a login calls the API as its user.
+        // The scope lets an authenticated route call the API on behalf of its user.
         let requester = parts.extensions.get::<Arc<Requester>>().cloned();
         head["scope"] = json!(
             parts
@@ -135,11 +137,12 @@ impl Routes {
     }
 }
 
-/// One request's call. The worker opens a call within it for each chunk that it reads or writes, and for `next`.
+/// The call to the worker that handles one request. The worker opens a nested call for each body chunk that it reads or
+/// writes, and a `next` call to pass the request on to the server.
 struct Exchange {
     call: Call,
     request_body: BodyDataStream,
-    /// The request as it arrived, which remembers its route, and the layers that answer it.
+    /// The original request, whose extensions hold the matched route, and the inner layers that handle it.
     server: Option<(Parts, Next)>,
     server_task: Option<AbortOnDropHandle<()>>,
 }
@@ -184,7 +187,7 @@ impl Exchange {
         }
     }
 
-    /// Serves the worker's requests for input, until it has something for the client.
+    /// Handles the worker's `read` and `next` calls, and returns its next output for the client.
     async fn next_output(&mut self) -> Result<Incoming, HostError> {
         loop {
             match self.call.next().await? {
@@ -199,7 +202,8 @@ impl Exchange {
         }
     }
 
-    /// The middleware may have changed the headers and the body. The route was chosen before it ran.
+    /// Passes the request to the server's own route, with the headers and body that the app's middleware sent. The
+    /// middleware cannot change the route, which was matched before it ran.
     fn run_server(&mut self, call: Call, message: &Message) -> Result<(), HostError> {
         let Some((mut parts, next)) = self.server.clone() else {
             return Err(HostError::Protocol("this request is not for the server".to_owned()));

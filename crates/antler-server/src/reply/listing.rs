@@ -82,7 +82,7 @@ pub(crate) async fn loaded_json_array<T: Serialize + Send>(
     Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
 }
 
-/// The `select` of a request. An empty one selects everything.
+/// The fields that a request names in `select`. An empty list selects all fields.
 pub(crate) struct Selection(BTreeSet<String>);
 
 impl Selection {

@@ -9,7 +9,7 @@ use std::time::Duration;
 pub(crate) use listing::{Selection, json_array, loaded_json_array, page_of, trim_to_page};
 pub(crate) use run::RunLocation;
 
-/// The longest silence on an open response. Proxies close connections that stay silent for long.
+/// How long an open response may be idle before a heartbeat is sent. Proxies close connections that are idle for long.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
 /// Data that is ready to send is combined into writes of about this size.
 const WRITE_BUFFER_BYTES: usize = 64 << 10;

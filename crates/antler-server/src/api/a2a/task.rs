@@ -1,4 +1,4 @@
-//! A run, as an A2A task. Nothing is stored for it: it is read from the run and the checkpoints that the run made.
+//! Presents a run as an A2A task. A task is not stored: it is built from the run and the run's checkpoints.
 
 use std::fmt;
 use std::str::FromStr;
@@ -128,7 +128,7 @@ impl Task {
         let status_message = run.error.map(|error| error.to_string()).or(interrupt);
         let messages = last_state.values.messages();
         let turn = &messages[messages.iter().rposition(|message| message.is_human()).unwrap_or(0)..];
-        // The last message need not be the model's: a question to the user is a tool's result.
+        // The last message may be a tool result, because that is how the agent asks the user a question.
         let reply = turn
             .last()
             .filter(|last| state == TaskState::Completed && !last.is_human())

@@ -48,8 +48,8 @@ async fn call_mcp(Scoped(runtime): Scoped<Runtime>, parts: Parts, call: RpcCall)
     service.handle(complete_request(parts, call)).await.map(Body::new)
 }
 
-/// Fills in what MCP requires of a request but this server does not use. rmcp would reject a request without it, and
-/// minimal clients such as `curl` scripts leave it out.
+/// Fills in the headers and parameters that MCP requires but this server does not use. rmcp would reject a request
+/// without them, and minimal clients such as `curl` scripts leave them out.
 fn complete_request(mut parts: Parts, RpcCall { id, method, mut params }: RpcCall) -> Request<Body> {
     parts
         .headers

@@ -141,7 +141,8 @@ fn input_schema() -> JsonObject {
     }))
 }
 
-/// A graph that cannot be built, or whose input has no schema, takes any object. Its error shows when it is called.
+/// Returns the input schema of a hosted graph. If the graph cannot be built, or has no input schema, the tool accepts
+/// any object. A build error is reported when the tool is called.
 async fn hosted_input_schema(hosted: HostedAssistant) -> JsonObject {
     let schemas = hosted.schemas().await.map(|schemas| json::to_value(&schemas));
     match schemas.unwrap_or_default()["input_schema"].take() {

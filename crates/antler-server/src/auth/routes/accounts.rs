@@ -1,4 +1,4 @@
-//! An admin's management of accounts: what `antler users` does, over HTTP.
+//! The routes with which an admin manages accounts. They are the HTTP equivalent of `antler users`.
 
 use antler_accounts::{Account, Email, NewAccount, generate_password};
 use axum::Json;
@@ -20,8 +20,8 @@ pub(super) fn routes() -> Routes {
     routes![list_accounts, add_account, change_account, reset_password]
 }
 
-/// An admin of a server that has accounts. Without authentication every client is an admin, and an account that one
-/// added would become valid once authentication is turned on.
+/// Extracts an admin, and requires accounts to be enabled. Without authentication every client is an admin, so anyone
+/// could otherwise add an account that would become valid once authentication is turned on.
 struct AccountAdmin(Identity);
 
 impl FromRequestParts<App> for AccountAdmin {
@@ -36,7 +36,7 @@ impl FromRequestParts<App> for AccountAdmin {
 }
 
 impl AccountAdmin {
-    /// Finds an account to change. The admin's own is refused, so that no admin locks themselves out.
+    /// Finds an account to change. Fails for the admin's own account, so that admins cannot lock themselves out.
     async fn other_account(&self, app: &App, id: Uuid) -> Result<Account> {
         if self.0.account().is_some_and(|own| own.id == id) {
             return Err(ApiError::new(

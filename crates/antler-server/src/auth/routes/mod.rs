@@ -14,7 +14,7 @@ use axum::http::StatusCode;
 use crate::api::routes::Routes;
 use crate::error::ApiError;
 
-/// The routes that a client calls before it has a session. Every other one needs a session, a key or a token.
+/// The routes that a client calls before it has a session. The other routes need a session, an API key or a token.
 pub(super) const PUBLIC_ROUTES: [&str; 9] = [
     "/api/v1/auth/setup-status",
     "/api/v1/auth/methods",

@@ -26,7 +26,7 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Serialize, ToSchema)]
 struct SetupStatus {
-    /// Whether accounts are on, and none is an admin yet.
+    /// Whether accounts are enabled and no admin account exists yet.
     needs_setup: bool,
     registration_enabled: bool,
 }
@@ -209,8 +209,8 @@ async fn change_password(
     ))
 }
 
-/// Refuses an address that has its own entry in `auth.quotas.users`. Addresses are not verified, so a user could
-/// otherwise take one to get a higher quota, or give one up to escape a lower quota.
+/// Rejects an address that has its own entry in `auth.quotas.users`. Addresses are not verified, so a user could
+/// otherwise switch to such an address to get a higher quota, or away from it to escape a lower quota.
 fn refuse_if_named_in_quotas(app: &App, email: &str) -> Result<()> {
     if app
         .config()

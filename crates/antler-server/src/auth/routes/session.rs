@@ -21,7 +21,7 @@ pub(super) fn routes() -> Routes {
 #[derive(Serialize, ToSchema)]
 pub(super) struct SignedInUser {
     id: String,
-    /// A user who has none gets a made-up one under `.invalid`, because DeerFlow's web app needs one.
+    /// A user without an address gets a placeholder under `.invalid`, because DeerFlow's web app requires an address.
     email: String,
     /// `admin` or `user`.
     system_role: &'static str,

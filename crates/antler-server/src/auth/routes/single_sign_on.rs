@@ -1,7 +1,7 @@
 //! Single sign-on: OpenID Connect's authorization code flow, with PKCE.
 //!
-//! A sign-in in progress is kept in a cookie, not on the server. So any node can finish it, only the browser that began
-//! it can, and an unauthenticated client cannot fill the server's storage by beginning many.
+//! A sign-in in progress is stored in a cookie, not on the server. As a result, any node can complete it, it works only
+//! in the browser that began it, and an unauthenticated client cannot fill the server's storage with pending sign-ins.
 
 use std::time::Duration;
 
@@ -28,7 +28,8 @@ use crate::extract::{Flag, Path, Query};
 pub(super) const PROVIDER_ID: &str = "sso";
 const PENDING_COOKIE: &str = "sso_pending";
 const PENDING_LIFETIME: Duration = Duration::from_secs(600);
-/// Keeps the cookie within the 4096 bytes that browsers store, even if every byte is percent-encoded.
+/// Limits the `next` path, so that the cookie stays within the 4096 bytes that browsers store, even if every byte is
+/// percent-encoded.
 const MAX_NEXT_BYTES: usize = 1024;
 const CONSOLE: &str = "/console/";
 
@@ -220,7 +221,7 @@ fn provider_config(app: &App, provider: &str) -> Result<(JwtConfig, OidcClient)>
     }
 }
 
-/// A forged `Host` gains nothing here, because the provider redirects only to the addresses that are registered with it.
+/// Returns the callback URL. A forged `Host` is harmless here, because the provider redirects only to registered URLs.
 fn redirect_uri(oidc_client: &OidcClient, client: &Client) -> String {
     let from_request = || format!("{}/api/v1/auth/callback/{PROVIDER_ID}", client.base_url());
     oidc_client.redirect_uri.clone().unwrap_or_else(from_request)
@@ -237,7 +238,8 @@ fn local_path(next: Option<&str>) -> &str {
     next.filter(is_local).unwrap_or("/")
 }
 
-/// Logs the reason, and returns to the sign-in page of the application that `next` is in.
+/// Logs why the sign-in failed, and redirects to the sign-in page of the console or of DeerFlow's web app, whichever
+/// `next` belongs to.
 fn failed(next: &str, reason: &str) -> Redirect {
     tracing::warn!("single sign-on failed: {reason}");
     let page = if next.starts_with(CONSOLE) { CONSOLE } else { "/login" };

@@ -17,7 +17,8 @@ use tower_http::compression::predicate::{Predicate, SizeAbove};
 
 /// A smaller response fits in a packet or two without compression.
 const MIN_BYTES: u64 = 2048;
-/// Each zstd encoder grows to about 9 MiB. Further responses are sent as to a client that does not accept zstd.
+/// Each zstd encoder grows to about 9 MiB. While all are in use, responses are sent as if the client did not accept
+/// zstd.
 const MAX_ENCODERS: usize = 32;
 
 #[derive(Clone)]
@@ -56,7 +57,7 @@ impl Compression {
                 _ => response,
             }
         });
-        // This leaves a response alone that is already compressed.
+        // The gzip layer skips a response that is already compressed.
         let with_gzip = tower_http::compression::Compression::new(with_zstd)
             .quality(CompressionLevel::Fastest)
             .compress_when(large_json());

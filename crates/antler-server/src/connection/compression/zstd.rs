@@ -1,7 +1,7 @@
 //! Compresses a response's body with zstd while it is sent.
 //!
-//! Each `values` event repeats the thread's state, as does each entry of a history. The encoder remembers far enough
-//! back to send such a repetition as a reference.
+//! Each `values` event repeats the thread's state, as does each entry of a history. The encoder's window is large
+//! enough to encode such a repetition as a back-reference.
 
 use std::io::{self, Write};
 
@@ -14,15 +14,15 @@ use tokio::sync::OwnedSemaphorePermit;
 use zstd::stream::write::Encoder;
 
 const LEVEL: i32 = 1;
-/// The encoder remembers 2^23 bytes, or 8 MiB, which is the most that HTTP clients accept (RFC 9659).
+/// The encoder's window is 2^23 bytes, or 8 MiB, which is the most that HTTP clients accept (RFC 9659).
 const WINDOW_LOG: u32 = 23;
-/// Compressing this much takes about a millisecond, after which other tasks get their turn.
+/// Compressing this many bytes takes about a millisecond, after which the task yields to other tasks.
 const SLICE_BYTES: usize = 256 << 10;
 
 /// Holds `permit` until the body has been sent or dropped.
 pub(super) fn compress(mut response: Response, permit: OwnedSemaphorePermit) -> Response {
     let headers = response.headers_mut();
-    // A range counts the bytes of the uncompressed body.
+    // A partial response is not compressed, because its `Content-Range` refers to the uncompressed bytes.
     if headers.contains_key(CONTENT_RANGE) {
         return response;
     }
