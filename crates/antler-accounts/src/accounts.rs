@@ -209,18 +209,18 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_password_that_was_checked_before_a_reset_is_worth_nothing_after_it() {
-        let (_folder, accounts, checked) = with_one_account().await;
+    async fn a_reset_invalidates_an_earlier_password_check() {
+        let (_folder, accounts, stale_account) = with_one_account().await;
         accounts
-            .reset_password(&checked, "second password", true)
+            .reset_password(&stale_account, "second password", true)
             .await
             .unwrap();
 
-        let change = accounts.change_password(&checked, "third password", None).await;
+        let change = accounts.change_password(&stale_account, "third password", None).await;
         assert!(matches!(change, Err(AccountError::Conflict(AccountConflict::Outdated))));
         let token = accounts
             .sessions()
-            .start(&SessionUser::Account(checked), HOUR)
+            .start(&SessionUser::Account(stale_account), HOUR)
             .await
             .unwrap();
         assert!(accounts.sessions().user(&token).await.unwrap().is_none());
@@ -237,7 +237,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_counter_of_attempts_starts_again_once_it_has_expired() {
+    async fn an_attempt_counter_restarts_after_it_expires() {
         let (_folder, accounts, _) = with_one_account().await;
         let past = Timestamp::now().minus(HOUR);
         let future = Timestamp::now().plus(HOUR);

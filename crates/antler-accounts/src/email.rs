@@ -27,11 +27,11 @@ impl FromStr for Email {
         let (local_part, domain) = address.split_once('@').ok_or(AccountError::InvalidEmail)?;
         let (_, top_level) = domain.rsplit_once('.').ok_or(AccountError::InvalidEmail)?;
         let is_valid = address.len() <= MAX_BYTES
-            && local_part.split('.').all(|word| is_word(word, "_'+-"))
+            && local_part.split('.').all(|segment| is_valid_segment(segment, "_'+-"))
             && !local_part.ends_with('\'')
             && domain
                 .split('.')
-                .all(|label| is_word(label, "-") && !label.starts_with('-'))
+                .all(|label| is_valid_segment(label, "-") && !label.starts_with('-'))
             && top_level.len() >= 2
             && top_level.bytes().all(|byte| byte.is_ascii_alphabetic());
         if is_valid {
@@ -42,7 +42,7 @@ impl FromStr for Email {
     }
 }
 
-fn is_word(text: &str, punctuation: &str) -> bool {
+fn is_valid_segment(text: &str, punctuation: &str) -> bool {
     !text.is_empty()
         && text
             .chars()

@@ -15,7 +15,7 @@ pub struct Previews<'a>(pub(crate) &'a Storage);
 
 impl Previews<'_> {
     /// Renews `previous` if it is still a valid token for this preview. Otherwise creates a new token.
-    pub async fn grant(&self, preview: &Preview, previous: Option<Token>) -> Result<Token> {
+    pub async fn issue(&self, preview: &Preview, previous: Option<Token>) -> Result<Token> {
         let expires_at = Timestamp::now().plus(LIFETIME);
         if let Some(token) = previous
             && self.0.extend_preview(&token.hash(), preview, expires_at).await?

@@ -19,7 +19,7 @@ impl Token {
     }
 
     /// Wraps the text of a token that a client sent. The text is not validated.
-    pub fn received(text: &str) -> Self {
+    pub fn from_client(text: &str) -> Self {
         Self(text.to_owned())
     }
 
@@ -56,7 +56,7 @@ mod tests {
 
     #[test]
     fn the_hash_is_the_challenge_of_rfc_7636() {
-        let verifier = Token::received("dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk");
+        let verifier = Token::from_client("dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk");
         assert_eq!(verifier.hash(), "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM");
     }
 }

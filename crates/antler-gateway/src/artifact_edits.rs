@@ -67,7 +67,7 @@ impl Gateway {
             return Ok(());
         };
         match self.runtime.threads().get(thread_id).await {
-            Ok(thread) if thread.status == ThreadStatus::Busy => Err(crate::chat::busy()),
+            Ok(thread) if thread.status == ThreadStatus::Busy => Err(crate::chat::busy_error()),
             Ok(_) | Err(RuntimeError::NotFound(_)) => Ok(()),
             Err(error) => Err(error.into()),
         }

@@ -120,11 +120,11 @@ impl Gateway {
         if !path.ends_with(".skill") {
             return Err(GatewayError::NotSkillArchive(path.to_owned()));
         }
-        let no_own_space =
+        let no_personal_folder =
             || GatewayError::Invalid("personal: only a user with a space of their own has such skills".into());
         let personal = match scope {
             SkillScope::Shared => None,
-            SkillScope::Personal => Some(PersonalSkills::of(&self.config).ok_or_else(no_own_space)?),
+            SkillScope::Personal => Some(PersonalSkills::of(&self.config).ok_or_else(no_personal_folder)?),
         };
         if personal.is_some() {
             self.check_disk_quota(0).await?;

@@ -206,7 +206,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_loopback_and_what_is_configured_get_in() {
+    fn only_loopback_and_configured_hosts_and_origins_are_allowed() {
         let allowed = Allowlist {
             origins: vec!["https://studio.example".into()],
             origin_pattern: Some(Regex::new(r"^(?:https://\w+\.team\.example)$").unwrap()),

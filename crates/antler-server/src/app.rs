@@ -33,7 +33,7 @@ pub struct App {
     runtime: Runtime,
     services: Services,
     accounts: Accounts,
-    tokens: Arc<Verifier>,
+    token_verifier: Arc<Verifier>,
 }
 
 impl App {
@@ -42,12 +42,12 @@ impl App {
             runtime,
             services,
             accounts,
-            tokens: Arc::default(),
+            token_verifier: Arc::default(),
         }
     }
 
-    pub(crate) fn tokens(&self) -> &Verifier {
-        &self.tokens
+    pub(crate) fn token_verifier(&self) -> &Verifier {
+        &self.token_verifier
     }
 
     pub(crate) fn accounts(&self) -> &Accounts {
@@ -112,14 +112,14 @@ fn router(app: App, access: Access) -> Router {
         option_layer(
             web_app
                 .clone()
-                .map(|web_app| from_fn_with_state(web_app, web::before_login)),
+                .map(|web_app| from_fn_with_state(web_app, web::before_auth)),
         ),
         option_layer(host.project().is_in_use().then(identify)),
         from_fn_with_state(
             Arc::new(Authenticator::new(app.clone(), access.allowed)),
             auth::authenticate,
         ),
-        option_layer(web_app.map(|web_app| from_fn_with_state(web_app, web::after_login))),
+        option_layer(web_app.map(|web_app| from_fn_with_state(web_app, web::after_auth))),
     );
     Router::new()
         .nest(PREFIX, api.clone())

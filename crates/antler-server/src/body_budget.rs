@@ -125,12 +125,12 @@ fn count_values(mut json: &[u8]) -> usize {
     let mut values = 1;
     while let [byte, rest @ ..] = json {
         values += usize::from(matches!(byte, b',' | b'[' | b'{'));
-        json = if *byte == b'"' { after_string(rest) } else { rest };
+        json = if *byte == b'"' { skip_string(rest) } else { rest };
     }
     values
 }
 
-fn after_string(mut text: &[u8]) -> &[u8] {
+fn skip_string(mut text: &[u8]) -> &[u8] {
     loop {
         match memchr::memchr2(b'"', b'\\', text).map(|at| &text[at..]) {
             Some([b'"', rest @ ..]) => return rest,

@@ -23,8 +23,8 @@ pub(crate) struct FairSemaphore {
 
 /// Releases its permits when it is dropped.
 pub(crate) struct FairPermit {
-    _of_owner: OwnedSemaphorePermit,
-    _of_total: OwnedSemaphorePermit,
+    _owner_permit: OwnedSemaphorePermit,
+    _total_permit: OwnedSemaphorePermit,
 }
 
 impl FairSemaphore {
@@ -39,9 +39,12 @@ impl FairSemaphore {
     /// Waits for `amount` permits, and fails with 503 if that takes too long.
     pub(crate) async fn acquire(&self, owner: &Owner, amount: u32) -> Result<FairPermit> {
         let acquire_both = async {
-            let _of_owner = self.semaphore_of(owner).acquire_many_owned(amount).await?;
-            let _of_total = self.total.clone().acquire_many_owned(amount).await?;
-            Ok::<_, AcquireError>(FairPermit { _of_owner, _of_total })
+            let _owner_permit = self.semaphore_of(owner).acquire_many_owned(amount).await?;
+            let _total_permit = self.total.clone().acquire_many_owned(amount).await?;
+            Ok::<_, AcquireError>(FairPermit {
+                _owner_permit,
+                _total_permit,
+            })
         };
         match tokio::time::timeout(ACQUIRE_TIMEOUT, acquire_both).await {
             Ok(permit) => permit.map_err(ApiError::internal),

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Chat, Timeline, busy, conflict};
+use super::{Chat, Timeline, busy_error, conflict};
 use crate::error::Result;
 
 /// The thread metadata keys that DeerFlow's web app uses to mark a side chat and a pinned chat.
-const SIDE_CHAT: &str = "deerflow_sidecar";
-const PINNED: &str = "deerflow_pinned";
+const SIDE_CHAT_KEY: &str = "deerflow_sidecar";
+const PINNED_KEY: &str = "deerflow_pinned";
 
 #[derive(Deserialize, ToSchema)]
 pub struct BranchRequest {
@@ -46,7 +46,7 @@ enum FileCopy {
 impl Chat<'_> {
     pub async fn branch(&self, request: BranchRequest) -> Result<BranchedThread> {
         let parent = self.thread().await?;
-        if parent.metadata.get(SIDE_CHAT).is_some_and(|flag| flag == true) {
+        if parent.metadata.get(SIDE_CHAT_KEY).is_some_and(|flag| flag == true) {
             return Err(conflict("A side chat cannot be branched"));
         }
         let timeline = self.timeline().await?;
@@ -55,22 +55,23 @@ impl Chat<'_> {
             .filter(|&index| timeline.messages()[index].as_reply().is_some())
             .max()
             .ok_or_else(|| conflict("The thread has no such reply to branch from"))?;
-        let next_question = timeline.next_question(last_reply);
-        let is_last_turn = next_question.is_none();
+        let next_user_message = timeline.next_user_message(last_reply);
+        let is_last_turn = next_user_message.is_none();
         if is_last_turn && parent.status == ThreadStatus::Busy {
-            return Err(busy());
+            return Err(busy_error());
         }
         if is_last_turn {
             self.gateway.check_disk_quota(0).await?;
         }
 
-        let (checkpoint_id, mut values) = state_before(&timeline, next_question.unwrap_or(timeline.messages().len()));
+        let (checkpoint_id, mut values) =
+            state_before(&timeline, next_user_message.unwrap_or(timeline.messages().len()));
         let title = request.title.filter(|title| !title.trim().is_empty()).map(Value::from);
         if let Some(title) = title.or_else(|| timeline.state().channel("title").cloned()) {
             values.insert("title".to_owned(), title);
         }
         let mut metadata = parent.metadata;
-        metadata.shift_remove(PINNED);
+        metadata.shift_remove(PINNED_KEY);
         metadata.insert("branch_parent_thread_id".to_owned(), self.thread_id.to_string().into());
         metadata.insert("branch_parent_message_id".to_owned(), request.message_id.clone().into());
         let fork = ThreadFork {

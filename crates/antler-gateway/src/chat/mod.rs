@@ -45,7 +45,7 @@ impl Chat<'_> {
     async fn thread_between_runs(&self) -> Result<Thread> {
         let thread = self.thread().await?;
         if thread.status == ThreadStatus::Busy {
-            return Err(busy());
+            return Err(busy_error());
         }
         Ok(thread)
     }
@@ -66,7 +66,7 @@ impl Chat<'_> {
     }
 }
 
-pub(crate) fn busy() -> GatewayError {
+pub(crate) fn busy_error() -> GatewayError {
     conflict("The agent is still working in this thread. Wait for it, or stop it")
 }
 

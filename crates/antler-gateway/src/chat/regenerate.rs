@@ -59,13 +59,14 @@ impl Chat<'_> {
         if index.is_none() && !timeline.is_unfinished() {
             return Err(unknown_message(message_id));
         }
-        let is_last_reply =
-            |index: usize| timeline.messages()[index].as_reply().is_some() && timeline.next_question(index).is_none();
-        let question = match timeline.last_question() {
-            Some(question) if index.is_none_or(is_last_reply) => question,
+        let is_last_reply = |index: usize| {
+            timeline.messages()[index].as_reply().is_some() && timeline.next_user_message(index).is_none()
+        };
+        let turn_start = match timeline.last_user_message() {
+            Some(turn_start) if index.is_none_or(is_last_reply) => turn_start,
             _ => return Err(conflict("Only the last reply can be regenerated")),
         };
-        prepare(&timeline, question, timeline.messages()[question].clone())
+        prepare(&timeline, turn_start, timeline.messages()[turn_start].clone())
     }
 
     pub async fn prepare_edit(&self, request: EditRequest) -> Result<PreparedEdit> {
@@ -100,7 +101,7 @@ impl Chat<'_> {
 }
 
 /// Prepares a run that replaces the message at `index` with `user_message`, and drops all later messages.
-fn prepare(timeline: &Timeline, index: usize, question: SharedMessage) -> Result<PreparedRun> {
+fn prepare(timeline: &Timeline, index: usize, user_message: SharedMessage) -> Result<PreparedRun> {
     let origin = timeline.origin(index);
     let checkpoint_id = origin
         .parent
@@ -113,7 +114,7 @@ fn prepare(timeline: &Timeline, index: usize, question: SharedMessage) -> Result
     let messages = Vec::from_iter(
         earlier
             .filter(|message| !in_base.contains(&message.id))
-            .chain([&question]),
+            .chain([&user_message]),
     );
     let mut input = json!({"messages": messages});
     if let Some(title) = timeline.state().channel("title") {

@@ -36,7 +36,7 @@ pub struct StepEvent {
 
 /// The data of a `task_running` event.
 #[derive(Deserialize)]
-struct Progress {
+struct TaskRunningEvent {
     r#type: String,
     task_id: String,
     message_index: u64,
@@ -74,16 +74,16 @@ fn step(event: &StreamEvent, task_id: Option<&str>) -> Option<StepEvent> {
     }
     let mut data = Vec::new();
     event.write_data(&mut data);
-    let progress: Progress = serde_json::from_slice(&data).ok()?;
-    let is_wanted = progress.r#type == "task_running" && task_id.is_none_or(|wanted| wanted == progress.task_id);
+    let running: TaskRunningEvent = serde_json::from_slice(&data).ok()?;
+    let is_wanted = running.r#type == "task_running" && task_id.is_none_or(|wanted| wanted == running.task_id);
     is_wanted.then(|| StepEvent {
         seq: event.id.into(),
         event_type: EVENT_TYPE,
-        content: progress.to_step(),
+        content: running.to_step(),
     })
 }
 
-impl Progress {
+impl TaskRunningEvent {
     fn to_step(&self) -> Value {
         let text = self.message.text();
         let shown = head(&text, MAX_TEXT_CHARS);

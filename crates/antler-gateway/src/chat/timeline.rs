@@ -43,12 +43,12 @@ impl Timeline {
     }
 
     /// The index of the user's latest message.
-    pub(super) fn last_question(&self) -> Option<usize> {
+    pub(super) fn last_user_message(&self) -> Option<usize> {
         self.messages().iter().rposition(|message| message.is_human())
     }
 
     /// The index of the user's first message after the one at `index`.
-    pub(super) fn next_question(&self, index: usize) -> Option<usize> {
+    pub(super) fn next_user_message(&self, index: usize) -> Option<usize> {
         (index + 1..self.messages().len()).find(|&later| self.messages()[later].is_human())
     }
 

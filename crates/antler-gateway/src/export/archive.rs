@@ -14,7 +14,7 @@ use zip::{DateTime, ZipWriter};
 
 use crate::error::Result;
 
-const PIECE_BYTES: u64 = 1 << 20;
+const CHUNK_BYTES: u64 = 1 << 20;
 /// A file above this size uses the ZIP64 format. The threshold is below 4 GiB because compression can enlarge a file.
 const LARGE_FILE_BYTES: u64 = 3 << 30;
 
@@ -44,15 +44,15 @@ pub(super) fn stream(
             let options = options(file.modified).large_file(file.size > LARGE_FILE_BYTES);
             let content = Arc::new(file.file);
             let source = content.clone();
-            yield archive.step(move |zip| {
+            yield archive.write_with(move |zip| {
                 let mode = source.metadata()?.permissions().mode();
                 Ok(zip.start_file(name, options.unix_permissions(mode))?)
             }).await?;
             // Copy only as many bytes as the file had when it was opened, because a command may still be appending to
             // it.
-            for offset in (0..file.size).step_by(PIECE_BYTES as usize) {
-                let mut piece = content.clone().take(PIECE_BYTES.min(file.size - offset));
-                yield archive.step(move |zip| io::copy(&mut piece, zip).map(drop)).await?;
+            for offset in (0..file.size).step_by(CHUNK_BYTES as usize) {
+                let mut chunk = content.clone().take(CHUNK_BYTES.min(file.size - offset));
+                yield archive.write_with(move |zip| io::copy(&mut chunk, zip).map(drop)).await?;
             }
         }
         if !left_out.is_empty() {
@@ -83,14 +83,14 @@ impl Archive {
     }
 
     /// Runs `write` on a blocking thread, and returns the bytes that it added to the archive.
-    async fn step(&self, write: impl FnOnce(&mut Zip) -> io::Result<()> + Send + 'static) -> Result<Vec<u8>> {
+    async fn write_with(&self, write: impl FnOnce(&mut Zip) -> io::Result<()> + Send + 'static) -> Result<Vec<u8>> {
         let zip = self.zip.clone();
         tokio::task::spawn_blocking(move || write(&mut zip.lock())).await??;
         Ok(std::mem::take(&mut self.output.0.lock()))
     }
 
     async fn add_text(&self, name: &'static str, text: String) -> Result<Vec<u8>> {
-        self.step(move |zip| {
+        self.write_with(move |zip| {
             zip.start_file(name, options(SystemTime::now()))?;
             zip.write_all(text.as_bytes())
         })
@@ -98,7 +98,7 @@ impl Archive {
     }
 
     async fn finish(self) -> Result<Vec<u8>> {
-        self.step(|zip| {
+        self.write_with(|zip| {
             let written = std::mem::replace(zip, ZipWriter::new_stream(Output::default()));
             Ok(written.finish().map(drop)?)
         })

@@ -16,11 +16,11 @@ use crate::error::Result;
 use crate::{Gateway, GatewayError, LEAD_AGENT};
 
 /// The cron metadata key that marks a cron as a task, and holds its [`Definition`].
-const DEFINITION: &str = "scheduled_task";
+const DEFINITION_KEY: &str = "scheduled_task";
 /// The run metadata key that marks a run as triggered manually.
-const IS_MANUAL: &str = "triggered_by_hand";
+const MANUAL_TRIGGER_KEY: &str = "triggered_by_hand";
 const MAX_TITLE_CHARS: usize = 200;
-const MAX_LISTED_FIRINGS: u32 = 50;
+const MAX_LISTED_RUNS: u32 = 50;
 
 /// The fields of a task that a cron does not have.
 #[derive(Serialize, Deserialize)]
@@ -86,7 +86,7 @@ impl ScheduledTasks<'_> {
         let query = CronQuery {
             filter: CronFilter {
                 thread_id,
-                metadata: object(DEFINITION, json!({})),
+                metadata: object(DEFINITION_KEY, json!({})),
                 ..CronFilter::default()
             },
             page: Page {
@@ -137,7 +137,7 @@ impl ScheduledTasks<'_> {
         }
         let fields = CronPatch {
             on_run_completed: Some(OnCompletion::Keep),
-            metadata: object(DEFINITION, json::to_value(&definition)),
+            metadata: object(DEFINITION_KEY, json::to_value(&definition)),
             payload,
             ..definition.schedule.to_cron_fields()?
         };
@@ -171,7 +171,7 @@ impl ScheduledTasks<'_> {
         } else {
             definition.schedule.to_cron_fields()?
         };
-        patch.metadata = object(DEFINITION, json::to_value(&definition));
+        patch.metadata = object(DEFINITION_KEY, json::to_value(&definition));
         if let Some(prompt) = changes.prompt {
             patch.payload = object("input", input(&prompt)?);
         }
@@ -193,7 +193,7 @@ impl ScheduledTasks<'_> {
     /// Starts a run now, even if the task is paused.
     pub async fn trigger(&self, id: CronId) -> Result<()> {
         self.check_is_task(id).await?;
-        self.crons.run_now(id, object(IS_MANUAL, true.into())).await?;
+        self.crons.run_now(id, object(MANUAL_TRIGGER_KEY, true.into())).await?;
         Ok(())
     }
 
@@ -204,8 +204,8 @@ impl ScheduledTasks<'_> {
     }
 
     /// Lists the task's latest runs, newest first.
-    pub async fn firings(&self, id: CronId) -> Result<Vec<Firing>> {
-        let limit = Limit::try_from(MAX_LISTED_FIRINGS).expect("it is within the bounds");
+    pub async fn latest_runs(&self, id: CronId) -> Result<Vec<Firing>> {
+        let limit = Limit::try_from(MAX_LISTED_RUNS).expect("it is within the bounds");
         let runs = self.crons.runs(id, limit).await?;
         Definition::of(&runs.cron)?;
         Ok(runs.latest.iter().map(|run| Firing::new(id, run)).collect())
@@ -220,7 +220,7 @@ impl Definition {
     fn of(cron: &Cron) -> Result<Self> {
         let definition = cron
             .metadata
-            .get(DEFINITION)
+            .get(DEFINITION_KEY)
             .and_then(|value| Self::deserialize(value).ok());
         definition.ok_or_else(|| GatewayError::NotFound(format!("The cron {} is no scheduled task", cron.cron_id)))
     }

@@ -46,7 +46,9 @@ impl Schedule {
                 timezone: Some(self.timezone.clone()),
                 ..CronPatch::default()
             }),
-            (ScheduleType::Once, ScheduleSpec { run_at: Some(time), .. }) => once(self.parse_time(time)?),
+            (ScheduleType::Once, ScheduleSpec { run_at: Some(time), .. }) => {
+                one_off_cron_fields(self.parse_time(time)?)
+            }
             _ => Err(invalid(
                 "schedule_spec: the type `cron` needs `cron`, and `once` needs `run_at`",
             )),
@@ -67,7 +69,7 @@ impl Schedule {
     }
 }
 
-fn once(time: jiff::Timestamp) -> Result<CronPatch> {
+fn one_off_cron_fields(time: jiff::Timestamp) -> Result<CronPatch> {
     let now = Timestamp::now();
     // The time must be at least two seconds ahead, because a pattern has only whole seconds, and storing the cron takes
     // time. If the time passed before the cron was stored, the pattern would next match a year later.

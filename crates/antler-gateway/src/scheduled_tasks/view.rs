@@ -5,7 +5,7 @@ use antler_runtime::CronRuns;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{ContextMode, Definition, IS_MANUAL, Schedule};
+use super::{ContextMode, Definition, MANUAL_TRIGGER_KEY, Schedule};
 
 #[derive(Serialize, ToSchema)]
 pub struct ScheduledTask {
@@ -114,7 +114,7 @@ impl TaskStatus {
 
 impl Firing {
     pub(super) fn new(task_id: CronId, run: &Run) -> Self {
-        let is_manual = run.metadata.contains_key(IS_MANUAL);
+        let is_manual = run.metadata.contains_key(MANUAL_TRIGGER_KEY);
         Self {
             id: run.run_id,
             task_id,

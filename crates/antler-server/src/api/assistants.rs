@@ -15,7 +15,7 @@ use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::{Body, Flag, Path, Query};
-use crate::reply::{Selection, page_of};
+use crate::reply::{Selection, page_response};
 
 const FIELDS: [&str; 10] = [
     "assistant_id",
@@ -176,7 +176,7 @@ async fn search_assistants(Scoped(runtime): Scoped<Runtime>, Body(search): Body<
             offset: search.offset,
         },
     };
-    Ok(page_of(
+    Ok(page_response(
         runtime.assistants().search(&query).await?,
         query.page,
         move |assistant| selection.apply(&assistant),
@@ -218,7 +218,7 @@ async fn list_versions(
         limit: search.limit,
         offset: search.offset,
     };
-    Ok(page_of(
+    Ok(page_response(
         runtime
             .assistants()
             .versions(assistant_id, &search.metadata, page)

@@ -17,7 +17,7 @@ use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::{Body, Path, RawBody, parse_object};
-use crate::reply::{Selection, page_of};
+use crate::reply::{Selection, page_response};
 
 const FIELDS: [&str; 15] = [
     "cron_id",
@@ -232,7 +232,7 @@ async fn search_crons(Scoped(runtime): Scoped<Runtime>, Body(search): Body<CronS
         order: sort_order,
         page: Page { limit, offset },
     };
-    Ok(page_of(
+    Ok(page_response(
         runtime.crons().search(&query).await?,
         query.page,
         move |cron| {

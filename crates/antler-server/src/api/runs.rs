@@ -15,7 +15,7 @@ use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::{Body, Flag, LastEventId, Path, Query, parse_list};
-use crate::reply::{RunLocation, Selection, page_of};
+use crate::reply::{RunLocation, Selection, page_response};
 
 const FIELDS: [&str; 13] = [
     "run_id",
@@ -78,7 +78,7 @@ async fn list_runs(
         .runs()
         .list(thread_id, list.status, page, |run| drop_unselected(run, &selection))
         .await?;
-    Ok(page_of(runs, page, move |run| selection.apply(&run)))
+    Ok(page_response(runs, page, move |run| selection.apply(&run)))
 }
 
 /// Empties the fields that hold a client's data, which may be megabytes, unless they are selected.

@@ -15,8 +15,8 @@ use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::{Body, Flag, Query};
 
-const DEFAULT_ITEMS: u32 = 10;
-const DEFAULT_NAMESPACES: u32 = 100;
+const DEFAULT_ITEM_LIMIT: u32 = 10;
+const DEFAULT_NAMESPACE_LIMIT: u32 = 100;
 
 pub(super) fn routes() -> Routes {
     routes![put_item, get_item, delete_item, search_items, list_namespaces]
@@ -141,7 +141,7 @@ async fn search_items(Scoped(runtime): Scoped<Runtime>, Body(search): Body<Store
         prefix: search.namespace_prefix,
         filter: search.filter,
         query: search.query,
-        limit: search.limit.unwrap_or(DEFAULT_ITEMS) as usize,
+        limit: search.limit.unwrap_or(DEFAULT_ITEM_LIMIT) as usize,
         offset: search.offset as usize,
         refresh_ttl: search.refresh_ttl,
     };
@@ -194,7 +194,11 @@ async fn list_namespaces(
     };
     let namespaces = runtime
         .store()
-        .namespaces(&pattern, limit.unwrap_or(DEFAULT_NAMESPACES) as usize, offset as usize)
+        .namespaces(
+            &pattern,
+            limit.unwrap_or(DEFAULT_NAMESPACE_LIMIT) as usize,
+            offset as usize,
+        )
         .await?;
     Ok(Json(NamespaceList { namespaces }))
 }

@@ -15,7 +15,7 @@ use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::Body;
-use crate::reply::{Selection, loaded_json_array, trim_to_page};
+use crate::reply::{Selection, json_array_from_stream, trim_to_page};
 
 const FIELDS: [&str; 11] = [
     "thread_id",
@@ -107,7 +107,7 @@ async fn search_threads(Scoped(runtime): Scoped<Runtime>, Body(search): Body<Thr
             yield fields;
         }
     };
-    Ok((next_page, loaded_json_array(items).await?).into_response())
+    Ok((next_page, json_array_from_stream(items).await?).into_response())
 }
 
 #[derive(Default, Deserialize, ToSchema)]

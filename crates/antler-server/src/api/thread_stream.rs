@@ -186,7 +186,7 @@ impl Subscription {
     }
 
     fn matches_namespace(&self, namespace: &[&str]) -> bool {
-        let is_under = |prefix: &[String]| {
+        let matches_prefix = |prefix: &[String]| {
             namespace
                 .len()
                 .checked_sub(prefix.len())
@@ -196,7 +196,7 @@ impl Subscription {
                     .zip(namespace)
                     .all(|(wanted, found)| wanted == found || wanted == unqualified(found))
         };
-        self.namespaces.is_empty() || self.namespaces.iter().any(|prefix| is_under(prefix))
+        self.namespaces.is_empty() || self.namespaces.iter().any(|prefix| matches_prefix(prefix))
     }
 }
 

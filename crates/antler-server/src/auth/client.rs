@@ -81,8 +81,8 @@ impl Client {
             && ADDRESS_HEADERS
                 .iter()
                 .flat_map(|name| entries(&self.headers, name))
-                .all(|entry| names_loopback(&entry))
-            && forwarded.all(|(_, value)| names_loopback(value.trim_matches('"')))
+                .all(|entry| is_loopback_entry(&entry))
+            && forwarded.all(|(_, value)| is_loopback_entry(value.trim_matches('"')))
     }
 
     pub(super) fn uses_https(&self) -> bool {
@@ -142,7 +142,7 @@ fn parse_address(text: &str) -> Option<IpAddr> {
     address.ok().map(|address: IpAddr| address.to_canonical())
 }
 
-fn names_loopback(entry: &str) -> bool {
+fn is_loopback_entry(entry: &str) -> bool {
     match parse_address(entry) {
         Some(address) => address.is_loopback(),
         None => host_name(entry).is_some_and(|name| is_loopback(&name)),
@@ -197,7 +197,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_private_peer_can_speak_for_another_address() {
+    fn x_forwarded_for_is_trusted_only_from_a_private_peer() {
         let forwarded = [("x-forwarded-for", "198.51.100.1, 198.51.100.2")];
         assert_eq!(client("10.0.0.1", &forwarded).address().to_string(), "198.51.100.2");
         assert_eq!(client("192.0.2.1", &forwarded).address().to_string(), "192.0.2.1");

@@ -34,7 +34,7 @@ pub(super) fn read<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 pub(super) fn session_token(headers: &HeaderMap) -> Option<Token> {
-    read(headers, SESSION_COOKIE).map(Token::received)
+    read(headers, SESSION_COOKIE).map(Token::from_client)
 }
 
 pub(super) fn check_csrf_token(headers: &HeaderMap, session: &Token) -> Result<()> {

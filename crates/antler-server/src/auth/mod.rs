@@ -126,7 +126,7 @@ impl Authenticator {
         let (Some(jwt), Ok(token)) = (&auth.jwt, str::from_utf8(secret)) else {
             return Err(unauthorized("The key is not valid"));
         };
-        let user = self.app.tokens().subject(token, jwt).await?;
+        let user = self.app.token_verifier().subject(token, jwt).await?;
         Ok(Identity::named(&user, jwt.admins.contains(&user)))
     }
 }

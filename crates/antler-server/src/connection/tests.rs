@@ -30,57 +30,58 @@ async fn send(routes: Router, request: &str) -> TcpStream {
     client
 }
 
-async fn until_closed(mut client: TcpStream) -> String {
-    let mut answer = String::new();
-    timeout(TEST_TIMEOUT, client.read_to_string(&mut answer))
+async fn read_until_closed(mut client: TcpStream) -> String {
+    let mut response = String::new();
+    timeout(TEST_TIMEOUT, client.read_to_string(&mut response))
         .await
         .expect("the connection stayed open")
         .unwrap();
-    answer
+    response
 }
 
 #[tokio::test]
 async fn silent_unfinished_and_idle_connections_are_closed() {
-    for (request, answers) in [("", 0), ("GET / HTTP/1.1\r\nHost", 0), ("GET / HTTP/1.1\r\n\r\n", 1)] {
+    for (request, response_count) in [("", 0), ("GET / HTTP/1.1\r\nHost", 0), ("GET / HTTP/1.1\r\n\r\n", 1)] {
         assert_eq!(
-            until_closed(send(Router::new(), request).await)
+            read_until_closed(send(Router::new(), request).await)
                 .await
                 .matches("HTTP/1.1")
                 .count(),
-            answers
+            response_count
         );
     }
 }
 
 #[tokio::test]
 async fn a_stalled_body_is_refused() {
-    let answer = until_closed(send(Router::new(), "POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\n[1,").await).await;
+    let response =
+        read_until_closed(send(Router::new(), "POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\n[1,").await).await;
     assert!(
-        answer.starts_with("HTTP/1.1 400") && answer.contains("stalled"),
-        "{answer}"
+        response.starts_with("HTTP/1.1 400") && response.contains("stalled"),
+        "{response}"
     );
-    assert!(answer.contains("connection: close"));
+    assert!(response.contains("connection: close"));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_slow_body_arrives() {
+async fn a_slow_body_does_not_time_out() {
     let mut client = send(Router::new(), "POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\n").await;
     for byte in b"[1,2,3,4]" {
         sleep(PAUSE).await;
         client.write_u8(*byte).await.unwrap();
     }
-    assert!(until_closed(client).await.ends_with("[1,2,3,4]"));
+    assert!(read_until_closed(client).await.ends_with("[1,2,3,4]"));
 }
 
 #[tokio::test]
-async fn an_answer_may_be_silent_for_long() {
+async fn a_response_may_pause_for_longer_than_the_timeout() {
     let late = async || Body::from_stream(stream::once(sleep(TIMEOUT * 2)).map(|()| Ok::<_, Infallible>("at last")));
     let client = send(Router::new().route("/", get(late)), "GET / HTTP/1.1\r\n\r\n").await;
-    assert!(until_closed(client).await.contains("at last"));
+    assert!(read_until_closed(client).await.contains("at last"));
 }
 
 #[tokio::test]
-async fn an_answer_that_is_never_read_is_dropped() {
+async fn a_response_that_is_never_read_is_dropped() {
     let dropped = CancellationToken::new();
     let endless = |dropped: CancellationToken| {
         let next = async |guard| Some((Ok::<_, Infallible>(vec![0; 1 << 16]), guard));
@@ -90,5 +91,5 @@ async fn an_answer_that_is_never_read_is_dropped() {
     let _client = send(routes.with_state(dropped.clone()), "GET / HTTP/1.1\r\n\r\n").await;
     timeout(TEST_TIMEOUT, dropped.cancelled())
         .await
-        .expect("the answer is still held");
+        .expect("the response was not dropped");
 }

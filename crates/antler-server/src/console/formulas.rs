@@ -28,7 +28,7 @@ pub(super) fn find<'a>(text: &'a str, excluded: &[Range<usize>]) -> Vec<Formula<
     };
     let mut formulas = Vec::new();
     let mut position = 0;
-    while let Some(start) = next_special(text, position) {
+    while let Some(start) = next_dollar_or_backslash(text, position) {
         let formula = if is_excluded(start) {
             None
         } else {
@@ -39,7 +39,7 @@ pub(super) fn find<'a>(text: &'a str, excluded: &[Range<usize>]) -> Vec<Formula<
                 position = formula.range.end;
                 formulas.push(formula);
             }
-            None => position = after_special(text, start),
+            None => position = skip_dollar_or_escape(text, start),
         }
     }
     formulas
@@ -55,12 +55,12 @@ pub(super) fn mask(text: &str, formulas: &[Formula<'_>]) -> String {
     masked
 }
 
-fn next_special(text: &str, from: usize) -> Option<usize> {
+fn next_dollar_or_backslash(text: &str, from: usize) -> Option<usize> {
     Some(from + text[from..].find(['$', '\\'])?)
 }
 
 /// The index after the `$` or the backslash at `index`, and after the character that a backslash escapes.
-fn after_special(text: &str, index: usize) -> usize {
+fn skip_dollar_or_escape(text: &str, index: usize) -> usize {
     let is_escape = text[index..].starts_with('\\');
     text.ceil_char_boundary(index + 1 + usize::from(is_escape))
 }
@@ -71,18 +71,18 @@ fn formula_at(text: &str, start: usize) -> Option<Formula<'_>> {
         .find(|(opening, _)| text[start..].starts_with(opening))?;
     let latex_start = start + opening.len();
     // The search stops at the next opening delimiter too, which keeps the time linear.
-    let mut latex_end = next_special(text, latex_start)?;
+    let mut latex_end = next_dollar_or_backslash(text, latex_start)?;
     while !text[latex_end..].starts_with(closing) {
         if text[latex_end..].starts_with(opening) {
             return None;
         }
-        latex_end = next_special(text, after_special(text, latex_end))?;
+        latex_end = next_dollar_or_backslash(text, skip_dollar_or_escape(text, latex_end))?;
     }
     let latex = &text[latex_start..latex_end];
     let end = latex_end + closing.len();
     let is_plausible = match opening {
-        "$" => is_between_dollars(&text[..start], latex, &text[end..]),
-        r"\[" => is_between_brackets(latex),
+        "$" => is_dollar_formula(&text[..start], latex, &text[end..]),
+        r"\[" => is_bracket_formula(latex),
         _ => true,
     };
     let mut whole_lines = latex.split_inclusive('\n').skip(1).filter(|line| line.ends_with('\n'));
@@ -95,7 +95,7 @@ fn formula_at(text: &str, start: usize) -> Option<Formula<'_>> {
 }
 
 /// Distinguishes a formula from prices, as in `$5 to $9`, and from shell variables, as in `$HOME/$USER`.
-fn is_between_dollars(before: &str, latex: &str, after: &str) -> bool {
+fn is_dollar_formula(before: &str, latex: &str, after: &str) -> bool {
     latex.trim() == latex
         && !latex.contains('\n')
         && !before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/')
@@ -103,7 +103,7 @@ fn is_between_dollars(before: &str, latex: &str, after: &str) -> bool {
 }
 
 /// Distinguishes a formula from escaped brackets, as in `\[1\]`.
-fn is_between_brackets(latex: &str) -> bool {
+fn is_bracket_formula(latex: &str) -> bool {
     let has_command = |after_backslash: &str| after_backslash.starts_with(|c: char| c.is_ascii_alphabetic());
     latex.starts_with(char::is_whitespace)
         || latex.replace(r"\_", "").contains(['^', '_', '='])

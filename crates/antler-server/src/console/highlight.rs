@@ -74,7 +74,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn tokens_are_classed_and_nothing_is_lost() {
+    fn tokens_are_classified_and_no_text_is_lost() {
         for (language, code, expected) in [
             (
                 "py",

@@ -190,7 +190,7 @@ mod tests {
     }
 
     #[test]
-    fn what_models_write_is_rendered() {
+    fn typical_model_output_is_rendered() {
         check(&[
             ("| a |\n|--:|\n| 1<br>2 |", "<td class=\"right\">1<br />\n2</td>"),
             (
@@ -294,8 +294,8 @@ mod tests {
         let text = "# Title\n\nOne\ntwo\n\n1. a\n\n2. b\n\n   c\n\n```\nx\n\ny\n```\n\n    code\n\n    more\n\n\
                     | a |\n|-|\n| 1 |\n\n$$\na\n$$\n\n> b\n\n---\n\nEnd\n";
         for length in 0..=text.len() {
-            let (settled, rest) = text.split_at(parse::last_block_start(&text[..length]));
-            assert_eq!(to_html(settled) + &to_html(rest), to_html(text), "{settled:?}");
+            let (finished, rest) = text.split_at(parse::last_block_start(&text[..length]));
+            assert_eq!(to_html(finished) + &to_html(rest), to_html(text), "{finished:?}");
         }
         assert_eq!(&text[parse::last_block_start(text)..], "End\n");
     }

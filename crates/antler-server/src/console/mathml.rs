@@ -11,7 +11,7 @@ const MAX_FORMULA_BYTES: usize = 4000;
 const MAX_TOTAL_BYTES: usize = 256 << 10;
 /// The converter has no recursion limit, and at worst recurses once per input byte, so its stack is sized by the input.
 /// Unused stack pages cost no memory.
-const STACK_BYTES_PER_BYTE: usize = 64 << 10;
+const STACK_BYTES_PER_INPUT_BYTE: usize = 64 << 10;
 const MIN_STACK_BYTES: usize = 1 << 20;
 
 /// Returns the MathML of each formula, or `None` for a formula that is invalid or too long. The list is shorter than
@@ -20,7 +20,7 @@ pub(super) fn convert_all(formulas: &[Formula<'_>]) -> Vec<Option<String>> {
     let Some(longest) = formulas.iter().map(|formula| formula.latex.len()).max() else {
         return Vec::new();
     };
-    let stack_size = MIN_STACK_BYTES + STACK_BYTES_PER_BYTE * longest.min(MAX_FORMULA_BYTES);
+    let stack_size = MIN_STACK_BYTES + STACK_BYTES_PER_INPUT_BYTE * longest.min(MAX_FORMULA_BYTES);
     let convert_each = || {
         let converter = converter();
         let mut total_bytes = 0;

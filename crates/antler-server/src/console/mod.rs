@@ -38,7 +38,10 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 pub(crate) fn routes() -> Router<App> {
     Router::new()
         .route("/console", get(async || Redirect::temporary(HOME)))
-        .route("/console/", get(async |request: HeaderMap| file(INDEX_PAGE, &request)))
+        .route(
+            "/console/",
+            get(async |request_headers: HeaderMap| file(INDEX_PAGE, &request_headers)),
+        )
         .route("/console/{*path}", get(page_or_file))
         .route("/console/graphs", get(graphs::list_hosted))
         .route("/console/markdown", render::route())
@@ -55,17 +58,17 @@ pub(crate) fn redirect_browser(headers: &HeaderMap) -> Option<Redirect> {
 }
 
 /// A path without an extension is a client-side route, such as a thread, so it gets the index page.
-async fn page_or_file(Path(path): Path<String>, request: HeaderMap) -> Result<Response> {
-    file(if path.contains('.') { &path } else { INDEX_PAGE }, &request)
+async fn page_or_file(Path(path): Path<String>, request_headers: HeaderMap) -> Result<Response> {
+    file(if path.contains('.') { &path } else { INDEX_PAGE }, &request_headers)
 }
 
-fn file(path: &str, request: &HeaderMap) -> Result<Response> {
+fn file(path: &str, request_headers: &HeaderMap) -> Result<Response> {
     let file = FILES
         .get_file(path)
         .ok_or_else(|| ApiError::not_found(format!("The console has no file `{path}`")))?;
     let content_type = format!("{}; charset=utf-8", mime_guess::from_path(path).first_or_text_plain());
     // `frame-src` also limits the URLs that a preview can navigate its own frame to.
-    let frames = preview::policy_source(request, preview::PREFIX);
+    let frames = preview::policy_source(request_headers, preview::PREFIX);
     let policy = format!("{POLICY}; frame-src {}", frames.as_deref().unwrap_or("'none'"));
     let headers: [(HeaderName, &str); 5] = [
         (CONTENT_TYPE, &content_type),

@@ -19,7 +19,7 @@ const MAX_MARKDOWN_MIB: usize = 4;
 /// The HTML has its own limit, because each reference link repeats its target URL, so small texts can produce far more
 /// HTML.
 const MAX_HTML_MIB: usize = 32;
-const CONCURRENT_BATCHES_PER_OWNER: usize = 1;
+const MAX_CONCURRENT_BATCHES_PER_OWNER: usize = 1;
 
 #[derive(Deserialize)]
 struct Texts {
@@ -34,7 +34,7 @@ struct Rendered {
 }
 
 pub(super) fn route() -> MethodRouter<App> {
-    let renderers = Arc::new(FairSemaphore::new(CONCURRENT_BATCHES_PER_OWNER));
+    let renderers = Arc::new(FairSemaphore::new(MAX_CONCURRENT_BATCHES_PER_OWNER));
     post(async move |Extension(owner), Body(batch)| render(&renderers, &owner, batch).await)
 }
 

@@ -33,7 +33,7 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct WhoseMemory {
+struct MemoryQuery {
     /// The name of a custom agent. If it is omitted, the default agent's memory is used.
     #[param(value_type = Option<String>)]
     agent_name: Option<AgentName>,
@@ -50,7 +50,7 @@ impl FromRequestParts<App> for AgentMemory {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let Scoped(gateway) = Scoped::from_request_parts(parts, app).await?;
-        let Query(WhoseMemory { agent_name: agent }) = Query::from_request_parts(parts, app).await?;
+        let Query(MemoryQuery { agent_name: agent }) = Query::from_request_parts(parts, app).await?;
         Ok(Self { gateway, agent })
     }
 }
@@ -72,14 +72,14 @@ impl IntoResponse for MemoryReply {
 }
 
 /// Get the memory
-#[utoipa::path(get, path = "/api/memory", tag = "Memory", params(WhoseMemory), responses((status = OK, body = Object)))]
+#[utoipa::path(get, path = "/api/memory", tag = "Memory", params(MemoryQuery), responses((status = OK, body = Object)))]
 async fn get_memory(memory: AgentMemory) -> Result<MemoryReply> {
     Ok(MemoryReply(memory.gateway.memory(memory.agent.as_ref()).await?))
 }
 
 /// Get the memory, which is always read from its file
 #[utoipa::path(
-    post, path = "/api/memory/reload", tag = "Memory", params(WhoseMemory),
+    post, path = "/api/memory/reload", tag = "Memory", params(MemoryQuery),
     responses((status = OK, body = Object)),
 )]
 async fn reload_memory(memory: AgentMemory) -> Result<MemoryReply> {
@@ -88,7 +88,7 @@ async fn reload_memory(memory: AgentMemory) -> Result<MemoryReply> {
 
 /// Get the memory, to import it elsewhere
 #[utoipa::path(
-    get, path = "/api/memory/export", tag = "Memory", params(WhoseMemory),
+    get, path = "/api/memory/export", tag = "Memory", params(MemoryQuery),
     responses((status = OK, body = Object)),
 )]
 async fn export_memory(memory: AgentMemory) -> Result<MemoryReply> {
@@ -97,7 +97,7 @@ async fn export_memory(memory: AgentMemory) -> Result<MemoryReply> {
 
 /// Replace the memory with an exported one
 #[utoipa::path(
-    post, path = "/api/memory/import", tag = "Memory", params(WhoseMemory), request_body = Object,
+    post, path = "/api/memory/import", tag = "Memory", params(MemoryQuery), request_body = Object,
     responses((status = OK, body = Object)),
 )]
 async fn import_memory(memory: AgentMemory, RawBody(document): RawBody) -> Result<MemoryReply> {
@@ -110,7 +110,7 @@ async fn import_memory(memory: AgentMemory, RawBody(document): RawBody) -> Resul
 
 /// Empty the memory
 #[utoipa::path(
-    delete, path = "/api/memory", tag = "Memory", params(WhoseMemory),
+    delete, path = "/api/memory", tag = "Memory", params(MemoryQuery),
     responses((status = OK, body = Object)),
 )]
 async fn clear_memory(memory: AgentMemory) -> Result<MemoryReply> {
@@ -119,7 +119,7 @@ async fn clear_memory(memory: AgentMemory) -> Result<MemoryReply> {
 
 /// Add a fact, from `content` and optionally `category` and `confidence`
 #[utoipa::path(
-    post, path = "/api/memory/facts", tag = "Memory", params(WhoseMemory), request_body = Object,
+    post, path = "/api/memory/facts", tag = "Memory", params(MemoryQuery), request_body = Object,
     responses((status = OK, body = Object)),
 )]
 async fn add_fact(memory: AgentMemory, Body(fields): Body<FactFields>) -> Result<MemoryReply> {
@@ -128,7 +128,7 @@ async fn add_fact(memory: AgentMemory, Body(fields): Body<FactFields>) -> Result
 
 /// Change a fact's `content`, `category` or `confidence`
 #[utoipa::path(
-    patch, path = "/api/memory/facts/{fact_id}", tag = "Memory", params(WhoseMemory, ("fact_id" = String, Path, description = "The fact's `id`")), request_body = Object,
+    patch, path = "/api/memory/facts/{fact_id}", tag = "Memory", params(MemoryQuery, ("fact_id" = String, Path, description = "The fact's `id`")), request_body = Object,
     responses((status = OK, body = Object)),
 )]
 async fn update_fact(
@@ -141,7 +141,7 @@ async fn update_fact(
 
 /// Delete a fact
 #[utoipa::path(
-    delete, path = "/api/memory/facts/{fact_id}", tag = "Memory", params(WhoseMemory, ("fact_id" = String, Path, description = "The fact's `id`")),
+    delete, path = "/api/memory/facts/{fact_id}", tag = "Memory", params(MemoryQuery, ("fact_id" = String, Path, description = "The fact's `id`")),
     responses((status = OK, body = Object)),
 )]
 async fn delete_fact(memory: AgentMemory, Path(id): Path<String>) -> Result<MemoryReply> {

@@ -12,7 +12,7 @@ use crate::auth::Scoped;
 use crate::error::Result;
 use crate::extract::Path;
 
-const EXCERPT_CHARS: usize = 80;
+const MAX_EXCERPT_CHARS: usize = 80;
 
 pub(super) fn routes() -> Routes {
     routes![outline]
@@ -21,11 +21,11 @@ pub(super) fn routes() -> Routes {
 #[derive(Serialize)]
 struct Outline {
     /// The checkpoints of all branches, oldest first.
-    checkpoints: Vec<Step>,
+    checkpoints: Vec<CheckpointSummary>,
 }
 
 #[derive(Serialize)]
-struct Step {
+struct CheckpointSummary {
     checkpoint_id: CheckpointId,
     parent_checkpoint_id: Option<CheckpointId>,
     run_id: Option<RunId>,
@@ -53,12 +53,12 @@ async fn outline(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadI
         checkpoints: history
             .checkpoints()
             .iter()
-            .map(|checkpoint| Step::of(checkpoint))
+            .map(|checkpoint| CheckpointSummary::of(checkpoint))
             .collect(),
     }))
 }
 
-impl Step {
+impl CheckpointSummary {
     fn of(checkpoint: &Checkpoint) -> Self {
         Self {
             checkpoint_id: checkpoint.id,
@@ -100,7 +100,7 @@ impl MessageSummary {
         Self {
             id: message.id.clone(),
             r#type,
-            excerpt: head(&text, EXCERPT_CHARS).to_owned(),
+            excerpt: head(&text, MAX_EXCERPT_CHARS).to_owned(),
         }
     }
 }

@@ -65,8 +65,8 @@ async fn create_preview(
         thread_id,
         target,
     };
-    let previous = request.token.as_deref().map(Token::received);
-    let token = app.accounts().previews().grant(&preview, previous).await?;
+    let previous = request.token.as_deref().map(Token::from_client);
+    let token = app.accounts().previews().issue(&preview, previous).await?;
     Ok(Json(PreviewLink {
         url: format!("{}{}{}", preview::PREFIX, token.expose(), encode_path(first_page)),
         token: token.expose().to_owned(),

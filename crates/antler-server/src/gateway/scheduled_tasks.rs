@@ -121,5 +121,5 @@ async fn delete_task(Scoped(gateway): Scoped<Gateway>, Path(id): Path<CronId>) -
     responses((status = OK, body = Vec<Firing>)),
 )]
 async fn list_firings(Scoped(gateway): Scoped<Gateway>, Path(id): Path<CronId>) -> Result<Json<Vec<Firing>>> {
-    Ok(Json(gateway.scheduled_tasks().firings(id).await?))
+    Ok(Json(gateway.scheduled_tasks().latest_runs(id).await?))
 }

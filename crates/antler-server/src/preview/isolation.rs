@@ -12,8 +12,8 @@ const SANDBOX: &str = "sandbox allow-scripts allow-forms allow-modals allow-poin
 /// and `preconnect`.
 const CONNECTION_ALLOWLIST: HeaderName = HeaderName::from_static("connection-allowlist");
 
-pub(super) fn headers(request: &HeaderMap, root: &str) -> Result<[(HeaderName, String); 5]> {
-    let own = policy_source(request, &format!("{root}/")).ok_or_else(|| {
+pub(super) fn headers(request_headers: &HeaderMap, root: &str) -> Result<[(HeaderName, String); 5]> {
+    let own = policy_source(request_headers, &format!("{root}/")).ok_or_else(|| {
         let detail = "A preview needs a host name or an IPv4 address in the `Host` header";
         ApiError::new(StatusCode::BAD_REQUEST, detail)
     })?;
@@ -32,14 +32,16 @@ pub(super) fn headers(request: &HeaderMap, root: &str) -> Result<[(HeaderName, S
 /// A Content-Security-Policy source for the URLs under `path` on this server. `'self'` would include the API.
 ///
 /// Returns `None` if a policy cannot name the request's host, as is the case with an IPv6 address.
-pub(crate) fn policy_source(request: &HeaderMap, path: &str) -> Option<String> {
-    let host = request.get(HOST)?.to_str().ok()?;
+pub(crate) fn policy_source(request_headers: &HeaderMap, path: &str) -> Option<String> {
+    let host = request_headers.get(HOST)?.to_str().ok()?;
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-:".contains(&byte);
     (!host.is_empty() && host.bytes().all(is_plain)).then(|| format!("{host}{path}"))
 }
 
 /// Whether the browser is loading the preview as a top-level page. Such a page could navigate to another host, which
 /// the console's Content-Security-Policy prevents for a frame.
-pub(super) fn is_outside_frame(request: &HeaderMap) -> bool {
-    request.get("sec-fetch-dest").is_some_and(|dest| dest == "document")
+pub(super) fn is_outside_frame(request_headers: &HeaderMap) -> bool {
+    request_headers
+        .get("sec-fetch-dest")
+        .is_some_and(|dest| dest == "document")
 }

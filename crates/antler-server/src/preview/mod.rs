@@ -51,9 +51,9 @@ impl<'a> PreviewPath<'a> {
 
 async fn serve(State(app): State<App>, request: Request) -> Result<Response> {
     let uri = request.uri().clone();
-    let path = PreviewPath::parse(uri.path()).ok_or_else(unknown)?;
-    let preview = app.accounts().previews().find(&Token::received(path.token)).await?;
-    let preview = preview.ok_or_else(unknown)?;
+    let path = PreviewPath::parse(uri.path()).ok_or_else(preview_not_found)?;
+    let preview = app.accounts().previews().find(&Token::from_client(path.token)).await?;
+    let preview = preview.ok_or_else(preview_not_found)?;
     if isolation::is_outside_frame(request.headers()) {
         return Err(ApiError::new(
             StatusCode::FORBIDDEN,
@@ -63,15 +63,15 @@ async fn serve(State(app): State<App>, request: Request) -> Result<Response> {
     let isolating_headers = isolation::headers(request.headers(), path.root)?;
     let gateway = Gateway::from(app.for_owner(preview.owner));
     let workspace = gateway.thread_folder(&preview.thread_id.to_string())?.files().clone();
-    let answered = match preview.target {
+    let result = match preview.target {
         PreviewTarget::Folder(folder) => files::serve(&workspace, &folder, &path, request).await,
         PreviewTarget::Port(port) => port::forward(&workspace.shell(), port, &path, request).await,
     };
     // An error is shown in the frame, so it is plain text.
-    let response = answered.unwrap_or_else(|error| (error.status(), error.detail().to_owned()).into_response());
+    let response = result.unwrap_or_else(|error| (error.status(), error.detail().to_owned()).into_response());
     Ok((isolating_headers, response).into_response())
 }
 
-fn unknown() -> ApiError {
+fn preview_not_found() -> ApiError {
     ApiError::not_found("There is no such preview, or it has expired")
 }

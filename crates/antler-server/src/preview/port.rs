@@ -43,7 +43,7 @@ const RESPONSE_HEADERS: [&str; 5] = [
 ];
 
 pub(super) async fn forward(shell: &Shell, port: u16, url: &PreviewPath<'_>, request: Request) -> Result<Response> {
-    let failed =
+    let bad_gateway =
         |cause: &dyn Display| ApiError::new(StatusCode::BAD_GATEWAY, format!("Port {port} cannot be shown: {cause}"));
     let (head, body) = request.into_parts();
     let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
@@ -56,30 +56,33 @@ pub(super) async fn forward(shell: &Shell, port: u16, url: &PreviewPath<'_>, req
         .map_err(ApiError::invalid)?;
     copy_headers(&REQUEST_HEADERS, &head.headers, request.headers_mut());
 
-    let (stream, slot) = shell.connect(port).await.map_err(|error| failed(&error))?;
+    let (stream, slot) = shell.connect(port).await.map_err(|error| bad_gateway(&error))?;
     let (mut sender, connection) = http1::handshake(TokioIo::new(stream))
         .await
-        .map_err(|error| failed(&error))?;
+        .map_err(|error| bad_gateway(&error))?;
     let connection = AbortOnDropHandle::new(tokio::spawn(connection));
-    let answer = sender.send_request(request).await.map_err(|error| failed(&error))?;
+    let upstream = sender
+        .send_request(request)
+        .await
+        .map_err(|error| bad_gateway(&error))?;
 
-    let (answer, body) = answer.into_parts();
+    let (upstream, body) = upstream.into_parts();
     // The body owns the connection, which therefore closes when the browser stops reading.
     let body = Body::new(body).into_data_stream().inspect(move |_| {
         let _held = (&connection, &slot);
     });
     let mut response = Response::new(Body::from_stream(body));
-    *response.status_mut() = answer.status;
+    *response.status_mut() = upstream.status;
     let headers = response.headers_mut();
-    copy_headers(&RESPONSE_HEADERS, &answer.headers, headers);
+    copy_headers(&RESPONSE_HEADERS, &upstream.headers, headers);
     headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
-    if answer.status.is_redirection()
-        && let Some(location) = answer.headers.get(LOCATION)
+    if upstream.status.is_redirection()
+        && let Some(location) = upstream.headers.get(LOCATION)
     {
         let location = String::from_utf8_lossy(location.as_bytes());
         let inner = redirect_target(port, &target, &location)
-            .ok_or_else(|| failed(&format!("it redirects to {location}, which is outside the preview")))?;
-        let location = HeaderValue::try_from(format!("{}{inner}", url.root)).map_err(|error| failed(&error))?;
+            .ok_or_else(|| bad_gateway(&format!("it redirects to {location}, which is outside the preview")))?;
+        let location = HeaderValue::try_from(format!("{}{inner}", url.root)).map_err(|error| bad_gateway(&error))?;
         headers.insert(LOCATION, location);
     }
     match Syntax::of(&response) {

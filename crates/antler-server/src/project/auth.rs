@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use super::exchange::RequestHead;
 use super::loopback::Loopback;
 use super::thread_access;
-use super::web::AwaitsLogin;
+use super::web::RequiresAuth;
 use crate::app::{PREFIX, SHORT_PREFIX};
 use crate::auth::{Identity, is_public};
 use crate::body_budget::UNMETERED_BYTES;
@@ -48,22 +48,22 @@ pub(crate) async fn identify(State(runtime): State<Runtime>, request: Request, n
     let (mut parts, mut body) = request.into_parts();
     let matched = parts.extensions.get::<MatchedPath>().cloned();
     let route = matched.as_ref().map_or("/*", MatchedPath::as_str);
-    let is_for_app = parts.extensions.get::<AwaitsLogin>().is_some();
+    let is_for_app = parts.extensions.get::<RequiresAuth>().is_some();
     let is_langgraph = is_for_app || is_langgraph_route(route);
-    let has_handlers = runtime.host().project().auth.is_some()
+    let uses_auth_handlers = runtime.host().project().auth.is_some()
         && (is_for_app || !is_public(route))
         && (is_langgraph || runtime.config().auth.is_none());
     let params = path_params(&mut parts).await;
 
     let mut requester = Requester {
         user: None,
-        configurable: chosen_headers(runtime.host(), &parts),
+        configurable: configurable_headers(runtime.host(), &parts),
     };
     let mut owner = None;
     if let Some(Loopback(scope)) = parts.extensions.get() {
         owner = Some(runtime.owner_of(scope.as_ref()));
         requester.user = scope.as_ref().and_then(|scope| scope.requester.as_ref()?.user.clone());
-    } else if has_handlers {
+    } else if uses_auth_handlers {
         requester.user = Some(authenticate(runtime.host(), &parts, &params, &mut body).await?);
         owner = Some(match requester.personal_owner() {
             Some(personal) if !is_langgraph => personal,
@@ -71,11 +71,11 @@ pub(crate) async fn identify(State(runtime): State<Runtime>, request: Request, n
         });
     }
 
-    let is_guarded = requester.user.is_some();
-    if is_guarded || !requester.configurable.is_empty() {
+    let has_user = requester.user.is_some();
+    if has_user || !requester.configurable.is_empty() {
         let requester = Arc::new(requester);
         if let (Some(owner), Some(thread_id)) = (&owner, params.get("thread_id"))
-            && is_guarded
+            && has_user
             && !is_for_app
         {
             let runtime = runtime.for_owner(owner.clone()).for_requester(requester.clone());
@@ -128,7 +128,7 @@ async fn path_params(parts: &mut Parts) -> BTreeMap<String, String> {
         .collect()
 }
 
-fn chosen_headers(host: &Host, parts: &Parts) -> JsonObject {
+fn configurable_headers(host: &Host, parts: &Parts) -> JsonObject {
     let choice = &host.project().headers;
     let chosen = parts.headers.iter().filter(|(name, _)| choice.chooses(name.as_str()));
     chosen

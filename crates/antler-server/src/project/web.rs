@@ -29,21 +29,21 @@ use crate::error::{ApiError, Result};
 pub(crate) struct WebApp {
     host: Host,
     /// Compiled from the latest import of the project.
-    routes: Mutex<Option<Arc<Routes>>>,
+    routes: Mutex<Option<Arc<AppRoutes>>>,
 }
 
-struct Routes {
+struct AppRoutes {
     description: Arc<ProjectDescription>,
     patterns: Vec<(Regex, Vec<String>)>,
 }
 
 /// Marks a request for one of the app's routes that must be authenticated before it is forwarded.
 #[derive(Clone)]
-pub(super) struct AwaitsLogin;
+pub(super) struct RequiresAuth;
 
 /// The middleware that runs before authentication. It forwards the request to the app, unless the request must be
 /// authenticated first or does not involve the app.
-pub(crate) async fn before_login(State(app): State<Arc<WebApp>>, mut request: Request, next: Next) -> Result<Response> {
+pub(crate) async fn before_auth(State(app): State<Arc<WebApp>>, mut request: Request, next: Next) -> Result<Response> {
     let routes = app.routes().await?;
     let Some(description) = &routes.description.app else {
         return Ok(next.run(request).await);
@@ -53,7 +53,7 @@ pub(crate) async fn before_login(State(app): State<Arc<WebApp>>, mut request: Re
         if !app.host.project().app_needs_login {
             return app.forward(request, None).await;
         }
-        request.extensions_mut().insert(AwaitsLogin);
+        request.extensions_mut().insert(RequiresAuth);
     } else if description.has_middleware && !is_loopback {
         return app.forward(request, Some(next)).await;
     }
@@ -61,9 +61,9 @@ pub(crate) async fn before_login(State(app): State<Arc<WebApp>>, mut request: Re
 }
 
 /// The middleware that runs after authentication. It forwards the marked requests to the app.
-pub(crate) async fn after_login(State(app): State<Arc<WebApp>>, request: Request, next: Next) -> Result<Response> {
+pub(crate) async fn after_auth(State(app): State<Arc<WebApp>>, request: Request, next: Next) -> Result<Response> {
     let extensions = request.extensions();
-    match (extensions.get::<AwaitsLogin>(), extensions.get::<Owner>()) {
+    match (extensions.get::<RequiresAuth>(), extensions.get::<Owner>()) {
         (None, _) => Ok(next.run(request).await),
         (Some(_), Some(_)) => app.forward(request, None).await,
         // Nobody was authenticated, because the app's route has the same path as one of the server's public routes.
@@ -79,11 +79,11 @@ impl WebApp {
         })
     }
 
-    async fn routes(&self) -> Result<Arc<Routes>> {
-        let description = self.host.load().await.map_err(failed)?;
+    async fn routes(&self) -> Result<Arc<AppRoutes>> {
+        let description = self.host.load().await.map_err(to_api_error)?;
         let mut routes = self.routes.lock();
         routes.take_if(|routes| !Arc::ptr_eq(&routes.description, &description));
-        Ok(routes.get_or_insert_with(|| Routes::compile(description)).clone())
+        Ok(routes.get_or_insert_with(|| AppRoutes::compile(description)).clone())
     }
 
     /// Sends the request to the app. With `next`, the server answers it inside the app's middleware. Without `next`,
@@ -102,21 +102,21 @@ impl WebApp {
                 .map(|owner| Scope::new(owner, requester))
         );
         let mut exchange = Exchange {
-            call: self.host.open("web.request", &head).await.map_err(failed)?,
+            call: self.host.open("web.request", &head).await.map_err(to_api_error)?,
             request_body: body.into_data_stream(),
             server: next.map(|next| (parts, next)),
             server_task: None,
         };
-        let head = exchange.response_head().await.map_err(failed)?;
+        let head = exchange.response_head().await.map_err(to_api_error)?;
         let (sender, mut chunks) = mpsc::channel(1);
         // The task outlives the response, because the app may have background tasks to run after it.
         tokio::spawn(exchange.send_body(sender).in_current_span());
         let body = Body::from_stream(futures::stream::poll_fn(move |context| chunks.poll_recv(context)));
-        head.into_response(body).map_err(failed)
+        head.into_response(body).map_err(to_api_error)
     }
 }
 
-impl Routes {
+impl AppRoutes {
     /// A route pattern that Rust's `regex` cannot compile is left out. Its route then gets only the requests that match
     /// none of the server's routes.
     fn compile(description: Arc<ProjectDescription>) -> Arc<Self> {
@@ -175,7 +175,7 @@ impl Exchange {
                 }
                 Ok(_) => return,
                 Err(error) => {
-                    log(&error);
+                    log_error(&error);
                     sender.send(Err(error)).await.ok();
                     return;
                 }
@@ -183,7 +183,7 @@ impl Exchange {
         }
         drop(sender);
         if let Err(error) = self.next_output().await {
-            log(&error);
+            log_error(&error);
         }
     }
 
@@ -219,13 +219,13 @@ impl Exchange {
     }
 }
 
-fn log(error: &HostError) {
+fn log_error(error: &HostError) {
     match error {
         HostError::Raised(failure) => failure.log_traceback(),
         other => tracing::error!(error = %other, "the project's app failed"),
     }
 }
 
-fn failed(error: HostError) -> ApiError {
+fn to_api_error(error: HostError) -> ApiError {
     RuntimeError::from(error).into()
 }

@@ -42,7 +42,7 @@ pub(crate) fn json_array(items: impl Iterator<Item: Serialize> + Send + 'static)
 
 /// Responds with one page, and with the next page's offset in `X-Pagination-Next`. `results` holds up to
 /// [`Page::fetch_count`] items.
-pub(crate) fn page_of<T: Send + 'static, R: Serialize>(
+pub(crate) fn page_response<T: Send + 'static, R: Serialize>(
     mut results: Vec<T>,
     page: Page,
     to_item: impl FnMut(T) -> R + Send + 'static,
@@ -60,7 +60,7 @@ pub(crate) fn trim_to_page<T>(results: &mut Vec<T>, page: Page) -> AppendHeaders
 ///
 /// The first chunk is loaded before the response starts, so an early error gets its status code. A later error can only
 /// abort the connection.
-pub(crate) async fn loaded_json_array<T: Serialize + Send>(
+pub(crate) async fn json_array_from_stream<T: Serialize + Send>(
     items: impl Stream<Item = Result<T, RuntimeError>> + Send + 'static,
 ) -> Result<Response> {
     let mut chunks = Box::pin(async_stream::try_stream! {

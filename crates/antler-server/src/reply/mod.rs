@@ -6,7 +6,7 @@ pub(crate) mod sse;
 
 use std::time::Duration;
 
-pub(crate) use listing::{Selection, json_array, loaded_json_array, page_of, trim_to_page};
+pub(crate) use listing::{Selection, json_array, json_array_from_stream, page_response, trim_to_page};
 pub(crate) use run::RunLocation;
 
 /// How long an open response may be idle before a heartbeat is sent. Proxies close connections that are idle for long.

@@ -73,7 +73,7 @@ pub(crate) fn respond(frames: impl Stream<Item = Result<Vec<u8>, RuntimeError>> 
             yield match tokio::time::timeout(HEARTBEAT_INTERVAL, frames.next()).await {
                 Err(_elapsed) => Ok(b": heartbeat\n\n".to_vec()),
                 Ok(None) => break,
-                Ok(Some(passed @ (Ok(_) | Err(RuntimeError::ShuttingDown)))) => passed,
+                Ok(Some(item @ (Ok(_) | Err(RuntimeError::ShuttingDown)))) => item,
                 Ok(Some(Err(error))) => {
                     let mut frame = Vec::new();
                     write_frame(&mut frame, "error", None, |out| json::write(out, &RunError::from(error)));

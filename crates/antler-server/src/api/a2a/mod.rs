@@ -64,7 +64,7 @@ async fn call_agent(
     Path(assistant_id): Path<AssistantId>,
     call: RpcCall,
 ) -> Response {
-    let answer = match call.method.as_str() {
+    let result = match call.method.as_str() {
         "message/send" => send(&runtime, assistant_id, &call).await,
         "tasks/get" => get(&runtime, &call).await,
         "tasks/cancel" => cancel(&runtime, &call).await,
@@ -76,7 +76,7 @@ async fn call_agent(
         method if method.starts_with("tasks/pushNotificationConfig/") => Err(no_push_notifications()),
         _ => Err(call.unknown_method()),
     };
-    call.reply(answer.map(|task| task.to_json())).into_response()
+    call.reply(result.map(|task| task.to_json())).into_response()
 }
 
 async fn start(

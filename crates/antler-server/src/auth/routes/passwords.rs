@@ -74,7 +74,7 @@ async fn create_first_admin(
         .await
     {
         Err(AccountError::Conflict(AccountConflict::AdminExists)) => Ok(already_initialized()),
-        added => created(&app, &client, added?, form.remember_me).await,
+        added => sign_in_new_account(&app, &client, added?, form.remember_me).await,
     }
 }
 
@@ -101,10 +101,10 @@ async fn register(
         .accounts()
         .register(&email, &form.password, client.address())
         .await?;
-    created(&app, &client, account, form.remember_me).await
+    sign_in_new_account(&app, &client, account, form.remember_me).await
 }
 
-async fn created(app: &App, client: &Client, account: Account, remember: bool) -> Result<Response> {
+async fn sign_in_new_account(app: &App, client: &Client, account: Account, remember: bool) -> Result<Response> {
     let user = SignedInUser::from(&account);
     let mut cookies = SetCookies::new(client);
     cookies

@@ -77,10 +77,10 @@ async fn get_current_user(identity: Identity) -> Json<SignedInUser> {
         Some(SessionUser::Provider(user)) => (user.subject.as_str(), user.email.as_deref()),
         None => (identity.owner.user_name(), None),
     };
-    let made_up = format!("{id}@antler.invalid");
+    let placeholder = format!("{id}@antler.invalid");
     let email = email
         .into_iter()
-        .chain([id, &made_up])
+        .chain([id, &placeholder])
         .find_map(|text| text.parse::<Email>().ok());
     Json(SignedInUser {
         id: id.to_owned(),

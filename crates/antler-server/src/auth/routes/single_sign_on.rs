@@ -93,7 +93,7 @@ async fn begin_single_sign_on(
     let mut cookies = SetCookies::new(&client);
     let mut url = match authorization_endpoint(&app, &jwt).await {
         Ok(url) => url,
-        Err(reason) => return Ok((cookies, failed(next, &reason))),
+        Err(reason) => return Ok((cookies, failure_redirect(next, &reason))),
     };
     let verifier = Token::generate()?;
     url.query_pairs_mut().extend_pairs([
@@ -117,7 +117,7 @@ async fn begin_single_sign_on(
 }
 
 async fn authorization_endpoint(app: &App, jwt: &JwtConfig) -> Result<Url, String> {
-    let discovery = app.tokens().provider().discover(&jwt.issuer).await?;
+    let discovery = app.token_verifier().provider().discover(&jwt.issuer).await?;
     let endpoint = discovery
         .authorization_endpoint
         .ok_or("the provider names no authorization_endpoint")?;
@@ -149,13 +149,16 @@ async fn finish_single_sign_on(
         remember,
     }) = pending
     else {
-        return Ok((cookies, failed("/", "this browser began no sign-in, or took too long")));
+        return Ok((
+            cookies,
+            failure_redirect("/", "this browser began no sign-in, or took too long"),
+        ));
     };
     cookies.clear(PENDING_COOKIE);
     let next = local_path(Some(&next));
-    let user = match identify(&app, &jwt, &oidc_client, &client, &Token::received(&verifier), query).await {
+    let user = match identify(&app, &jwt, &oidc_client, &client, &Token::from_client(&verifier), query).await {
         Ok(user) => SessionUser::Provider(user),
-        Err(reason) => return Ok((cookies, failed(next, &reason))),
+        Err(reason) => return Ok((cookies, failure_redirect(next, &reason))),
     };
     cookies.start_session(&app, &client, &user, remember).await?;
     let destination = if next.starts_with(CONSOLE) {
@@ -181,7 +184,7 @@ async fn identify(
     let Some(code) = &query.code else {
         return Err(format!("the provider refused: {}", query.error.unwrap_or_default()));
     };
-    let provider = app.tokens().provider();
+    let provider = app.token_verifier().provider();
     let discovery = provider.discover(&jwt.issuer).await?;
     let redirect_uri = redirect_uri(oidc_client, client);
     let grant = Grant {
@@ -192,7 +195,7 @@ async fn identify(
     let tokens = provider.redeem(&discovery, oidc_client, grant).await?;
     let nonce = verifier.derive("nonce");
     let claims = app
-        .tokens()
+        .token_verifier()
         .id_token(&tokens.id_token, jwt, &oidc_client.id, &nonce)
         .await;
     let claims = claims.map_err(|error| error.detail().to_owned())?;
@@ -240,7 +243,7 @@ fn local_path(next: Option<&str>) -> &str {
 
 /// Logs why the sign-in failed, and redirects to the sign-in page of the console or of DeerFlow's web app, whichever
 /// `next` belongs to.
-fn failed(next: &str, reason: &str) -> Redirect {
+fn failure_redirect(next: &str, reason: &str) -> Redirect {
     tracing::warn!("single sign-on failed: {reason}");
     let page = if next.starts_with(CONSOLE) { CONSOLE } else { "/login" };
     Redirect::to(&format!("{page}?error=sso_failed"))
