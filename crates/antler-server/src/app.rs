@@ -23,9 +23,15 @@ use crate::request_counts::{self, RequestCounts};
 use crate::{Access, access, api, console, gateway, preview, project, request_log};
 
 /// Where DeerFlow's frontend expects the LangGraph API, which is also served at the root.
-pub(crate) const PREFIX: &str = "/api/langgraph";
+const PREFIX: &str = "/api/langgraph";
 /// The prefix under which the proxy of DeerFlow's August 2026 web app forwards LangGraph API requests.
-pub(crate) const SHORT_PREFIX: &str = "/api";
+const SHORT_PREFIX: &str = "/api";
+
+/// Strips [`PREFIX`] or [`SHORT_PREFIX`] from a route.
+pub(crate) fn without_prefix(route: &str) -> &str {
+    let unprefixed = route.strip_prefix(PREFIX).or_else(|| route.strip_prefix(SHORT_PREFIX));
+    unprefixed.unwrap_or(route)
+}
 
 /// The server's shared state. Handlers reach it only through a [`Caller`], which is scoped to one owner's data.
 #[derive(Clone)]

@@ -104,7 +104,8 @@ async fn get_schemas(Scoped(runtime): Scoped<Runtime>, Path(assistant): Path<Str
     }
     let graph_id = assistant.graph_id;
     let graph_schema = runtime.graph_schema(&graph_id)?;
-    let (state, options) = (graph_schema.state.json_schema(), &graph_schema.options_schema);
+    let state = graph_schema.state.json_schema();
+    let options = &graph_schema.options_schema;
     let schemas = GraphSchemas {
         graph_id,
         input_schema: state.clone(),

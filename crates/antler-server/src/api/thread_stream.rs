@@ -208,13 +208,24 @@ fn unqualified(name: &str) -> &str {
 fn write_envelope(out: &mut Vec<u8>, event: &StreamEvent, run_id: RunId, method: &str, namespace: &[&str]) {
     let seq = i64::from(event.id);
     // The JavaScript SDK learns from an id of this form which run has begun or ended.
-    let run = if method == "lifecycle" {
+    let id_prefix = if method == "lifecycle" {
         format!("synth:{run_id}:")
     } else {
         String::new()
     };
+    let namespace = json::to_text(namespace);
+    let timestamp = seq / 1000;
     sse::write_frame(out, method, Some(seq), |out| {
-        write!(out, r#"{{"type":"event","event_id":"{run}{seq}","seq":{seq},"method":"{method}","params":{{"namespace":{},"timestamp":{},"data":"#, json::to_text(namespace), seq / 1000,).expect("writing to a Vec cannot fail");
+        write!(
+            out,
+            r#"{{"type":"event","event_id":"{id_prefix}{seq}","seq":{seq},"method":"{method}","#
+        )
+        .expect("writing to a Vec cannot fail");
+        write!(
+            out,
+            r#""params":{{"namespace":{namespace},"timestamp":{timestamp},"data":"#
+        )
+        .expect("writing to a Vec cannot fail");
         event.write_data(out);
         out.extend_from_slice(b"}}");
     });

@@ -124,12 +124,12 @@ impl Verifier {
         let cached = || self.cached.lock().clone().filter(|cached| cached.config == *config);
         let has_key = |cached: &CachedKeys| cached.candidates(key_id).next().is_some();
         let is_fresh = |cached: &CachedKeys| {
-            cached.fetched_at.elapsed()
-                < if has_key(cached) {
-                    KEY_CACHE_TTL
-                } else {
-                    MIN_REFETCH_INTERVAL
-                }
+            let max_age = if has_key(cached) {
+                KEY_CACHE_TTL
+            } else {
+                MIN_REFETCH_INTERVAL
+            };
+            cached.fetched_at.elapsed() < max_age
         };
         let is_being_fetched = || self.fetch_lock.try_lock().is_err();
         if let Some(cached) = cached().filter(|cached| is_fresh(cached) || has_key(cached) && is_being_fetched()) {

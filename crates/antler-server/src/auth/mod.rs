@@ -26,7 +26,7 @@ use subtle::ConstantTimeEq;
 
 use crate::App;
 use crate::access::Allowlist;
-use crate::app::{PREFIX, SHORT_PREFIX};
+use crate::app::without_prefix;
 use crate::error::{ApiError, Result};
 
 /// The routes that need no authentication: health checks and static files. Apart from the sign-in routes, every other
@@ -75,11 +75,7 @@ pub(crate) async fn authenticate(
 }
 
 pub(crate) fn is_public(route: &str) -> bool {
-    let unprefixed = route
-        .strip_prefix(PREFIX)
-        .or_else(|| route.strip_prefix(SHORT_PREFIX))
-        .unwrap_or(route);
-    PUBLIC_ROUTES.contains(&unprefixed.trim_end_matches('/'))
+    PUBLIC_ROUTES.contains(&without_prefix(route).trim_end_matches('/'))
 }
 
 impl Authenticator {

@@ -23,7 +23,7 @@ use super::exchange::RequestHead;
 use super::loopback::Loopback;
 use super::thread_access;
 use super::web::RequiresAuth;
-use crate::app::{PREFIX, SHORT_PREFIX};
+use crate::app::without_prefix;
 use crate::auth::{Identity, is_public};
 use crate::body_budget::UNMETERED_BYTES;
 use crate::error::{ApiError, Result};
@@ -134,11 +134,6 @@ fn configurable_headers(host: &Host, parts: &Parts) -> JsonObject {
     chosen
         .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
         .collect()
-}
-
-fn without_prefix(route: &str) -> &str {
-    let unprefixed = route.strip_prefix(PREFIX).or_else(|| route.strip_prefix(SHORT_PREFIX));
-    unprefixed.unwrap_or(route)
 }
 
 fn is_langgraph_route(route: &str) -> bool {
