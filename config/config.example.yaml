@@ -2,24 +2,24 @@
 # The values that are not commented out are the defaults, unless a comment says otherwise.
 # A value written as $NAME comes from the environment or from .env. See docs/configuration.md.
 
-# The first model is the default. With none, OPENAI_API_KEY gives one; without that, the demo serves.
+# The first model is the default. If none is listed, a key such as OPENAI_API_KEY adds one, or else the demo is used.
 # Antler knows what the current models of OpenAI, Anthropic, Google and DeepSeek can do. Other models need
 # the supports_* keys and context_window.
 models:
-#  - name: gpt                          # what runs and agents call it
+#  - name: gpt                          # the name by which runs and agents select it
 #    use: langchain_openai:ChatOpenAI   # any OpenAI-compatible server
-#    model: gpt-6.2-sol                 # what the provider calls it
+#    model: gpt-6.2-sol                 # the model's id in the provider's API
 #    display_name: GPT-6.2 Sol
 #    description: For everyday work
 #    api_key: $OPENAI_API_KEY
 #    base_url: https://api.openai.com/v1
 #    use_responses_api: true            # by default, true for gpt-5.4 and later
-#    timeout: 240                       # seconds for which the provider may send nothing
+#    timeout: 240                       # seconds without data from the provider before a call times out
 #    max_retries: 4
 #    fallbacks: [deepseek]              # the models to try when this one fails
 #    default_headers: {X-Title: Antler}
 #    stream_usage: true                 # ask for token counts
-#    pricing:                           # for a million tokens; use your provider's prices
+#    pricing:                           # per million tokens; use your provider's prices
 #      currency: USD
 #      input_per_million: 2
 #      output_per_million: 10
@@ -48,12 +48,12 @@ models:
 #    when_thinking_disabled:
 #      extra_body: {chat_template_kwargs: {enable_thinking: false}}
 #    context_window: 32000              # tokens
-#    max_concurrent_requests: 4         # further calls wait their turn
+#    max_concurrent_requests: 4         # further calls are queued
 #    starts_in_reasoning: false         # whether the model's template opens <think> itself
-#    send_reasoning: own                # which earlier reasoning goes back: own, always or never
+#    send_reasoning: own                # which earlier reasoning is sent back: own, always or never
 
-# `use` decides the tool. Remove a line to take that tool away. glob and grep also take max_results.
-# A custom agent can be limited to some groups.
+# `use` selects the tool's implementation. Remove a line to disable that tool. glob and grep also take max_results.
+# A custom agent can be limited to certain tool groups.
 tools:
   - {name: ls, group: "file:read", use: "deerflow.sandbox.tools:ls_tool"}
   - {name: read_file, group: "file:read", use: "deerflow.sandbox.tools:read_file_tool"}
@@ -62,7 +62,7 @@ tools:
   - {name: write_file, group: "file:write", use: "deerflow.sandbox.tools:write_file_tool"}
   - {name: str_replace, group: "file:write", use: "deerflow.sandbox.tools:str_replace_tool"}
   - {name: bash, group: bash, use: "deerflow.sandbox.tools:bash_tool"}
-  # These three need no key, but DuckDuckGo often refuses programs. For reliable search, set TAVILY_API_KEY or
+  # The web tools need no key, but DuckDuckGo often blocks automated use. For reliable search, set TAVILY_API_KEY or
   # BRAVE_SEARCH_API_KEY, and change ddg_search to tavily or brave. docs/web.md lists all the vendors.
   - name: web_search
     group: web
@@ -70,12 +70,12 @@ tools:
     max_results:                        # by default 5, and the model may ask for up to 20
     timeout: 30                         # seconds
     base_url:                           # by default the vendor's own address
-    api_key:                            # for the vendors that take one
+    api_key:                            # for the vendors that need an API key
   - name: web_fetch
     group: web
     use: antler.web:web_fetch_tool
-    allow_private_addresses: false      # whether it may read this machine and its private network
-    allow_hosts: []                     # or only these names and addresses among them
+    allow_private_addresses: false      # whether the tool may fetch from this machine and its private network
+    allow_hosts: []                     # private hosts that it may fetch from even if that is false
     proxy:                              # an HTTP proxy for every page, such as http://proxy:3128 or $HTTPS_PROXY
   - {name: image_search, group: web, use: "deerflow.community.image_search.tools:image_search_tool"}
   # Any other `use`, here or in a model, names your own Python code, as do the `middlewares` of `extensions`.
@@ -84,23 +84,23 @@ tools:
 sandbox:
   use: deerflow.sandbox.local:LocalSandboxProvider   # or deerflow.community.aio_sandbox:AioSandboxProvider: containers
   allowed_hosts: []                     # what the shell can reach, such as pypi.org, "*.example.com" or 10.0.0.5:8080
-  allow_network: false                  # whether it can reach the whole network instead
+  allow_network: false                  # whether the shell can reach the whole network instead
   allow_host_bash: false                # whether bash may run unconfined where it cannot be confined
   environment:                          # variables for the shell, such as TZ: Europe/Paris
   toolbox_packages:                     # what `antler sandbox install` adds, such as [scipy, "polars>=1"]
   mounts:                               # folders that every thread sees, such as
   # - {host_path: ./data, container_path: /mnt/data, read_only: true}
   idle_timeout:                         # seconds until an unused sandbox stops: 60, or 600 for a container; 0 is never
-  max_memory_mb: 4096                   # for these two: of each command, or of a whole container
+  max_memory_mb: 4096                   # this and max_processes apply to each command, or to a whole container
   max_processes: 512
   image: docker.io/library/python:3.13  # this and the next four are for containers only
   engine:                               # a program's name or absolute path; by default podman if installed, or docker
   cpus: 2
-  replicas: 3                           # how many unused containers stay up
+  replicas: 3                           # how many idle containers are kept running
   container_prefix: antler-sandbox
-  bash_command_timeout: 600             # seconds; the default, and the most that a call can ask for
-  bash_background_timeout: 3600         # the same for a command in the background
-  bash_output_max_chars: 20000          # for these three, 0 means the most allowed: 10,000,000
+  bash_command_timeout: 600             # seconds; both the default and the maximum for a command
+  bash_background_timeout: 3600         # seconds; the default and maximum for a background command
+  bash_output_max_chars: 20000          # in the three *_max_chars keys, 0 means the maximum: 10,000,000
   read_file_output_max_chars: 50000
   ls_output_max_chars: 20000
 
@@ -131,9 +131,9 @@ input_polish:
 summarization:
   enabled: true
   model_name:
-  trigger:                              # any one starts a summary; by default 80% of the window, or 80,000 tokens
+  trigger:                              # reaching any starts a summary; default: 80% of the window, or 80,000 tokens
   # - {type: tokens, value: 80000}
-  keep: {type: tokens, value: 20000}    # the newest history, which stays as it is
+  keep: {type: tokens, value: 20000}    # how much recent history is kept unsummarized
   trim_tokens_to_summarize:             # how much of the older history is read; by default all that fits
   summary_prompt:                       # your own prompt, with {messages}
 
@@ -155,13 +155,13 @@ subagents:
 loop_detection:
   enabled: true
   window_size: 20                       # how many replies are compared
-  warn_threshold: 3                     # the same calls this often: tell the model
-  hard_limit: 5                         # this often: end the turn
+  warn_threshold: 3                     # warn the model when it has made the same calls this many times
+  hard_limit: 5                         # end the turn when it has made them this many times
   tool_freq_warn:                       # the same two limits, for one tool with any arguments; none by default
   tool_freq_hard_limit:
 
 approval:
-  tools: []                             # these wait for the user's word, such as [bash, write_file, "github_*"]
+  tools: []                             # tools that need the user's approval, such as [bash, write_file, "github_*"]
 
 # What one run may spend, with its subagents and auxiliary calls (titles and summaries).
 token_budget:
@@ -170,15 +170,15 @@ token_budget:
   max_input_tokens:
   max_output_tokens:
   max_cost:                             # in the currency of the models' pricing
-  warn_threshold: 0.8                   # this share of a limit: tell the model to wrap up
-  hard_stop_threshold: 1.0              # this share: end the run
+  warn_threshold: 0.8                   # at this fraction of a limit, the model is told to finish
+  hard_stop_threshold: 1.0              # at this fraction, the run is stopped
 
-# A long result goes to a file in the workspace. The sandbox's tools have their own limits, above.
+# A long tool result is saved to a file in the workspace. The sandbox's tools have their own limits, above.
 tool_output:
   enabled: true
-  externalize_min_chars: 12000          # for these two, 0 means no limit
-  fallback_max_chars: 30000             # what it is cut to if it cannot be saved, or the agent has no read_file
-  preview_head_chars: 2000              # how much of each end the model is shown
+  externalize_min_chars: 12000          # here and in fallback_max_chars, 0 means no limit
+  fallback_max_chars: 30000             # truncate to this if saving fails or the agent has no read_file
+  preview_head_chars: 2000              # how much of the result's start and end the model sees
   preview_tail_chars: 1000
   exempt_tools: []
   tool_overrides:                       # externalize_min_chars by tool, such as web_fetch: 20000
@@ -199,32 +199,31 @@ uploads:
 #     issuer: https://login.example.com
 #     audience: antler
 #     jwks_url:                         # by default, what the issuer's discovery document names
-#     admins: []                        # the `sub`s that are admins
+#     admins: []                        # the `sub` claims of the users who are admins
 #     client_id:                        # turns on single sign-on, and accepts access tokens with this client_id and no aud
 #     client_secret:                    # not for a public client
 #     display_name:                     # the provider's name on the sign-in button
 #     redirect_uri:                     # by default /api/v1/auth/callback/sso, at the address that the browser uses
 #   accounts:                           # e-mail addresses and passwords; make the first admin with `antler users add`
 #     registration: false               # whether anyone who reaches the server may create an account
-#   quotas:                             # for each user; a key without a value is no limit
+#   quotas:                             # for each user; a key without a value means unlimited
 #     max_live_runs: 5                  # running or waiting
 #     max_tokens_per_day:               # a day begins at 00:00 UTC
 #     max_cost_per_day:                 # in the currency of the models' pricing
-#     max_disk_bytes:                   # of the user's folder
-#     users: {}                         # exceptions by name or address, such as {alice: {max_live_runs: 20}}
+#     max_disk_bytes:                   # the size of the user's folder
+#     users: {}                         # overrides by name or e-mail, such as {alice: {max_live_runs: 20}}
 
 database:
-  backend: sqlite                       # or postgres; the variable DATABASE_URI wins over this section
+  backend: sqlite                       # or postgres; the variable DATABASE_URI overrides this section
   sqlite_dir:                           # the folder of antler.db; by default the data folder
   postgres_url:                         # such as postgres://USER:PASSWORD@HOST:5432/DATABASE
 
-max_recursion_limit: 10000              # the most steps that a run can ask for
+max_recursion_limit: 10000              # the highest recursion_limit that a run can ask for
 
-# So that DeerFlow's files work as they are, these are read too:
+# These keys are read too, so that DeerFlow's files work unchanged:
 # - for api_key: `models.openai_api_key`, `models.anthropic_api_key`, `models.google_api_key`, `models.gemini_api_key`
 # - for base_url: `models.api_base`, `models.openai_api_base`, `models.anthropic_api_url`, `models.azure_endpoint`
 # - for timeout: `models.request_timeout`, `models.default_request_timeout`
-# - `memory.backend_config`, which may hold the keys of memory from storage_path on
-# - `checkpointer`, with a type and a connection_string, which wins over database
-# - `models.use_responses_api`, which gets a warning, since Antler uses chat completions
-# - `guardrails` and `authorization`, which stop the start if enabled, since Antler cannot enforce them
+# - `memory.backend_config`, which may hold any key of memory except enabled and injection_enabled
+# - `checkpointer`, with a type and a connection_string, which overrides database
+# - `guardrails` and `authorization`, which prevent startup if enabled, since Antler cannot enforce them

@@ -9,7 +9,7 @@ pub fn web_url(text: &str) -> Result<Url, &'static str> {
     url.ok_or("expected an address that starts with http:// or https://")
 }
 
-/// The address as it was written, with no slash at its end.
+/// Validates a base URL, and returns it as written but without a trailing slash.
 pub(crate) fn base_url(text: &str) -> Result<String, &'static str> {
     web_url(text).map(|_| text.trim().trim_end_matches('/').to_owned())
 }

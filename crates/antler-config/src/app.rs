@@ -17,12 +17,12 @@ use crate::{
 
 const FILE_NAME: &str = "config.yaml";
 
-/// One checked version of the configuration, with every default filled in.
+/// One validated version of the configuration, with every default filled in.
 #[derive(Debug, Clone, PartialEq)]
 pub struct AppConfig {
     pub paths: Paths,
     pub env: Environment,
-    /// Never empty as loaded. The first is the default.
+    /// The configured models, of which there is always at least one. The first is the default.
     pub models: Vec<ModelConfig>,
     pub tools: Vec<ToolConfig>,
     /// `extensions.middlewares`
@@ -41,16 +41,17 @@ pub struct AppConfig {
     pub tool_output: ToolOutputConfig,
     pub uploads: UploadsConfig,
     pub database: DatabaseConfig,
-    /// Without this, every client that can reach the server is an admin.
+    /// If this is `None`, every client that can reach the server is an admin.
     pub auth: Option<AuthConfig>,
-    /// The highest `recursion_limit` that a run gets.
+    /// The highest `recursion_limit` that a run may use.
     pub max_recursion_limit: u32,
     /// Problems that do not stop the server, for the caller to log.
     pub warnings: Vec<String>,
 }
 
 impl AppConfig {
-    /// Finds and reads `config.yaml`. Without one, the environment and the defaults apply. Blocks.
+    /// Finds and reads `config.yaml`, with blocking I/O. If there is no such file, the environment and the defaults
+    /// apply.
     pub fn load(env: Environment) -> Result<Self> {
         Self::build(Source::find(&env)?.as_ref(), env)
     }
@@ -66,7 +67,8 @@ impl AppConfig {
         )
     }
 
-    /// This configuration for the user `name`, whose threads, agents and memory are in a folder under `users`.
+    /// Returns a copy of the configuration for the user `name`, whose threads, agents and memory are in a folder under
+    /// `users`.
     #[must_use]
     pub fn for_user(&self, name: &str) -> Self {
         let mut config = self.clone();
@@ -80,7 +82,7 @@ impl AppConfig {
         self.models.iter().find(|model| model.name == name)
     }
 
-    /// The named model, else the first.
+    /// Returns the model called `name`, or the default model if there is no such model.
     pub fn model_or_default(&self, name: Option<&str>) -> Option<&ModelConfig> {
         name.and_then(|name| self.model(name)).or(self.models.first())
     }
@@ -175,7 +177,7 @@ impl Source {
     }
 }
 
-/// Leaves out the text, which may hold keys.
+/// Omits the file's text, which may contain API keys.
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Source")
@@ -192,8 +194,8 @@ mod tests {
 
     const EXAMPLE: &str = include_str!("../../../config/config.example.yaml");
 
-    /// A key counts as shown if the example has it, commented out or not, or names it or a section around it in
-    /// backticks.
+    /// A key counts as shown if the example contains it, even commented out, or mentions the key or one of its parent
+    /// sections in backticks.
     #[test]
     fn the_example_shows_every_key() {
         let env = Environment::from_pairs(

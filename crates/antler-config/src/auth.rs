@@ -12,7 +12,7 @@ pub struct AuthConfig {
     pub quotas: QuotasConfig,
 }
 
-/// Signing in with an e-mail address and a password.
+/// The settings for signing in with an e-mail address and a password.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct AccountsConfig {
     /// Whether anyone who reaches the server may create an account.
@@ -26,14 +26,14 @@ pub struct ApiKey {
     pub admin: bool,
 }
 
-/// Bearer tokens of an OpenID Connect provider. A token's `sub` is its user.
+/// The settings for accepting bearer tokens from an OpenID Connect provider. A token's `sub` claim identifies the user.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct JwtConfig {
     pub issuer: String,
     pub audience: String,
     /// If this is absent, the address comes from the issuer's discovery document.
     pub jwks_url: Option<String>,
-    /// The `sub`s that are admins.
+    /// The `sub` claims of the users who are admins.
     pub admins: Vec<String>,
     pub client: Option<OidcClient>,
 }
@@ -42,7 +42,7 @@ pub struct JwtConfig {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OidcClient {
     pub id: String,
-    /// A public client has none, and relies on PKCE alone.
+    /// A public client has no secret, and relies on PKCE alone.
     pub secret: Option<Secret>,
     /// The provider's name on the sign-in button.
     pub display_name: String,
@@ -51,8 +51,8 @@ pub struct OidcClient {
 }
 
 impl AuthConfig {
-    /// A section that names no way to sign in is an error, not "off", because writing it shows that access should
-    /// be restricted.
+    /// An `auth` section with no sign-in method is an error. It does not disable authentication, because whoever wrote
+    /// the section meant to restrict access.
     pub(crate) fn read(root: &mut Section) -> Result<Option<Self>> {
         let auth = root.section("auth", |auth| {
             Ok(Self {
@@ -81,7 +81,7 @@ impl AuthConfig {
 fn read_keys(auth: &mut Section) -> Result<Vec<ApiKey>> {
     let mut seen = Vec::new();
     auth.list("api_keys", |entry| {
-        // A header cannot carry the spaces or the line end that a copied key often comes with.
+        // The key is trimmed, because a pasted key often has surrounding whitespace, which an HTTP header cannot carry.
         let key = Secret::new(word(entry, "key")?);
         if seen.contains(&key) {
             return Err(entry.error("key", "an earlier entry has the same key"));

@@ -8,12 +8,12 @@ use crate::section::Section;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SuggestionsConfig {
     pub enabled: bool,
-    /// How many follow-up questions a client gets if it names no number.
+    /// How many follow-up questions a client gets if it does not ask for a specific number.
     pub max_suggestions: usize,
 }
 
 impl SuggestionsConfig {
-    /// The most questions that the configuration or a client may ask for.
+    /// The maximum number of questions that the configuration or a client may ask for.
     pub const MAX_COUNT: usize = 5;
 
     pub(crate) fn read(section: &mut Section) -> Result<Self> {
@@ -27,9 +27,9 @@ impl SuggestionsConfig {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InputPolishConfig {
     pub enabled: bool,
-    /// The length of the longest draft that is rewritten.
+    /// The maximum length of a draft that can be rewritten.
     pub max_chars: usize,
-    /// One of the configured models; `None` means the first.
+    /// The name of the model to use. `None` means the default model.
     pub model_name: Option<String>,
 }
 

@@ -11,9 +11,9 @@ const EXPECTED_URI: &str = "expected a URI such as postgres://USER:PASSWORD@HOST
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum DatabaseConfig {
-    /// The path is absolute. Neither the file nor its folder need exist yet.
+    /// The path is absolute. The file and its folder may not exist yet.
     Sqlite { path: PathBuf },
-    /// Shared by any number of nodes. The URI may hold a password.
+    /// A database that any number of nodes can share. The URI may hold a password.
     Postgres { uri: Secret },
 }
 
@@ -57,7 +57,7 @@ impl DatabaseConfig {
     }
 }
 
-/// The keys with which a section names its kind of database, and the location for each kind.
+/// The names of the keys that select a section's database backend and give each backend's location.
 struct Keys {
     kind: &'static str,
     sqlite: &'static str,
@@ -65,7 +65,7 @@ struct Keys {
 }
 
 impl Keys {
-    /// The database that the section names, if it does.
+    /// Returns the database that the section configures, if any.
     fn read(
         &self,
         section: &mut Section,
@@ -95,8 +95,8 @@ impl Keys {
     }
 }
 
-/// Returns Antler's file for a connection string. That string may name DeerFlow's database, whose format differs, so
-/// `NAME.db` becomes `NAME.antler.db`.
+/// Returns the path of Antler's SQLite file for a connection string. That string may name DeerFlow's database, whose
+/// format differs, so `NAME.db` becomes `NAME.antler.db`.
 fn own_file(home: &Path, connection_string: &str) -> Option<PathBuf> {
     let file = match connection_string.strip_prefix("file:") {
         Some(uri) => uri.split_once('?').map_or(uri, |(path, _)| path),

@@ -14,7 +14,7 @@ pub(crate) struct Document<'a> {
     file: PathBuf,
     root: Value,
     index: KeyIndex,
-    /// `None` for a format that has no `$NAME`.
+    /// The variables for expanding `$NAME`, or `None` if the file's format has no such expansion.
     variables: Option<&'a Environment>,
     warnings: RefCell<Vec<String>>,
     /// Each key that was looked up, and whether the file has it.
@@ -82,15 +82,15 @@ impl<'a> Document<'a> {
         self.warnings.take()
     }
 
-    /// The value of the variable that `text` names, if it names one.
+    /// If `text` is `$NAME`, returns the value of that variable.
     pub(crate) fn variable(&self, text: &str) -> Option<&str> {
         self.variables?.get_even_blank(text.strip_prefix('$')?)
     }
 
     /// Prepares the value at `key` to be passed on as JSON, where no schema gives its type.
     ///
-    /// A variable whose value parses as a number or a boolean is converted to it, unless it is an API key. An unquoted
-    /// `yes`, `no`, `on` or `off` is a boolean, as it is to PyYAML.
+    /// A variable whose value parses as a number or a boolean is converted to that type, unless it is an API key. An
+    /// unquoted `yes`, `no`, `on` or `off` is a boolean, as it is to PyYAML.
     pub(crate) fn expand(&self, key: &str, value: &Value) -> Value {
         match value {
             Value::Object(map) => map

@@ -1,4 +1,4 @@
-//! `.env` files, in the dialect of Python's `python-dotenv`, for which DeerFlow's users wrote theirs.
+//! Parses `.env` files in the dialect of `python-dotenv`, which is what DeerFlow users' files are written for.
 //!
 //! The `dotenvy` crate follows the shell instead: it drops the end of `pa$word`, and refuses unquoted spaces,
 //! backslashes, and an apostrophe in some trailing comments.
@@ -38,7 +38,7 @@ pub(crate) fn parse(text: &str, file: &Path, env: &Environment) -> (BTreeMap<Str
     (variables, warnings)
 }
 
-/// The name and the value that start on `line`. A name with no `=` sets nothing.
+/// Parses the `NAME=value` assignment that starts on `line`. A name with no `=` sets nothing.
 fn assignment<'a>(
     line: &'a str,
     later_lines: impl Iterator<Item = &'a str>,

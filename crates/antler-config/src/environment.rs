@@ -1,10 +1,11 @@
-//! The variables and the working folder that configuration is read against.
+//! The environment variables and the working folder that are used to resolve the configuration.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
-/// An immutable set of variables. The process's own are never changed, so no child process inherits what `.env` holds.
+/// An immutable set of environment variables. The process's real environment is never modified, so child processes do
+/// not inherit values from `.env`.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Environment {
     variables: BTreeMap<String, String>,
@@ -12,15 +13,15 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// The process's variables and working folder. [`Project::load`](crate::Project::load) adds those from `.env` that
-    /// are still unset.
+    /// Captures the process's variables and working folder. [`Project::load`](crate::Project::load) later adds the
+    /// variables from `.env` that are not already set.
     pub fn from_process() -> io::Result<Self> {
         let variables =
             env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         Ok(Self::from_pairs(variables, env::current_dir()?))
     }
 
-    /// Exactly these variables. `working_dir` must be absolute.
+    /// Creates an environment with only the given variables. `working_dir` must be absolute.
     pub fn from_pairs(
         pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
         working_dir: impl Into<PathBuf>,
@@ -35,7 +36,7 @@ impl Environment {
         }
     }
 
-    /// No variables at all. `working_dir` must be absolute.
+    /// Creates an environment with no variables. `working_dir` must be absolute.
     pub fn empty(working_dir: impl Into<PathBuf>) -> Self {
         Self {
             variables: BTreeMap::new(),
@@ -49,14 +50,15 @@ impl Environment {
         self
     }
 
-    /// A variable's value. A blank one, such as `.env` templates leave behind, counts as unset.
+    /// Returns a variable's trimmed value. A blank value counts as unset, because `.env` templates often leave values
+    /// blank.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.get_even_blank(name)
             .map(str::trim)
             .filter(|value| !value.is_empty())
     }
 
-    /// All the variables, for the project's own code.
+    /// Returns all the variables, to pass to the project's Python code.
     pub fn variables(&self) -> &BTreeMap<String, String> {
         &self.variables
     }
@@ -69,7 +71,7 @@ impl Environment {
         self.variables.get(name).map(String::as_str)
     }
 
-    /// Adds the variables that are not set yet.
+    /// Adds each variable of `defaults` that is not already set.
     pub(crate) fn over(mut self, defaults: BTreeMap<String, String>) -> Self {
         for (name, value) in defaults {
             if self.get(&name).is_none() {
@@ -79,7 +81,7 @@ impl Environment {
         self
     }
 
-    /// Makes a path absolute, taking a relative one from the working folder.
+    /// Makes a path absolute. A leading `~` means `$HOME`, and a relative path starts at the working folder.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
         let in_home = self

@@ -7,7 +7,7 @@ use std::{fmt, fs};
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub struct ConfigError {
     pub file: Option<PathBuf>,
-    /// Counted from 1.
+    /// The line number, starting at 1.
     pub line: Option<u64>,
     /// A path such as `models[0].api_key`, or the name of an environment variable.
     pub key: Option<String>,

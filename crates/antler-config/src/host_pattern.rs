@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use url::Host;
 
-/// A name, `*.domain` or an address, with an optional port.
+/// A host name, `*.domain` or an IP address, with an optional port.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HostPattern {
     hosts: Hosts,
@@ -18,7 +18,7 @@ pub struct HostPattern {
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Hosts {
     One(Host),
-    /// The names at any depth below this domain, but not the domain itself.
+    /// All subdomains of this domain, at any depth, but not the domain itself.
     Below(String),
 }
 
@@ -58,7 +58,8 @@ impl HostPattern {
     }
 }
 
-/// A URL's host may hold characters such as `*` and `,`, which here are always a mistake.
+/// Parses a host more strictly than a URL parser does. Characters such as `*` and `,` are valid in a URL's host, but
+/// are always a mistake here.
 fn parse_host(text: &str) -> Option<Host> {
     let is_label = |label: &str| {
         !label.is_empty()
@@ -72,7 +73,7 @@ fn parse_host(text: &str) -> Option<Host> {
     }
 }
 
-/// Removes the differences between spellings that parsing leaves: a name's final dot, and IPv4 written as IPv6.
+/// Normalises a parsed host: removes a name's trailing dot, and converts an IPv4-mapped IPv6 address to IPv4.
 fn canonical(host: Host) -> Host {
     match host {
         Host::Domain(name) => Host::Domain(name.trim_end_matches('.').to_owned()),

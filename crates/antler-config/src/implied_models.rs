@@ -3,8 +3,8 @@
 use crate::error::Result;
 use crate::{Environment, ModelConfig, Provider};
 
-/// The providers that environment variables alone can configure: each with the variable that names its model, and the
-/// model that is used when that variable is unset.
+/// The providers that can be configured by environment variables alone. Each entry is the provider, the variable that
+/// selects its model, and the default model.
 const FROM_VARIABLES: [(Provider, &str, &str); 5] = [
     (Provider::OpenAi, "OPENAI_MODEL", "gpt-6.2-sol"),
     (Provider::Anthropic, "ANTHROPIC_MODEL", "claude-sonnet-5-6"),
@@ -23,7 +23,7 @@ impl Provider {
     }
 }
 
-/// The models that the environment describes, or else the demo.
+/// Returns the models that environment variables configure, or the demo model if there are none.
 pub(crate) fn implied_models(env: &Environment) -> Result<Vec<ModelConfig>> {
     let mut models: Vec<ModelConfig> = Vec::new();
     for (provider, model_variable, default_model) in FROM_VARIABLES {

@@ -1,5 +1,5 @@
 //! Antler's configuration, read from DeerFlow's files: `langgraph.json`, `.env`, `config.yaml` and
-//! `extensions_config.json`. None is required.
+//! `extensions_config.json`. All of them are optional.
 //!
 //! ```no_run
 //! use antler_config::{AppConfig, Environment, LiveConfig, Project};
@@ -10,8 +10,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`AppConfig::from_yaml`] builds a configuration from text, and [`parse_yaml`] gives other YAML files the same
-//! errors, which name the file, the line and the key.
+//! [`AppConfig::from_yaml`] builds a configuration from text. [`parse_yaml`] parses other YAML files, with the same
+//! kind of errors, which name the file, the line and the key.
 
 mod address;
 mod app;

@@ -38,7 +38,8 @@ pub struct LoopDetectionConfig {
     pub warn_threshold: usize,
     pub hard_limit: usize,
     pub window_size: usize,
-    /// This and the next limit are unset by default, because a long, healthy turn calls one tool hundreds of times.
+    /// The two `tool_freq_*` limits are unset by default, because a long turn can legitimately call one tool hundreds
+    /// of times.
     pub tool_freq_warn: Option<usize>,
     pub tool_freq_hard_limit: Option<usize>,
 }

@@ -1,4 +1,4 @@
-//! The configuration of a running server, following edits to `config.yaml`.
+//! The configuration of a running server, which is reloaded when `config.yaml` changes.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::{AppConfig, ConfigError};
 #[derive(Debug)]
 pub struct LiveConfig {
     current: RwLock<Arc<AppConfig>>,
-    /// What the last reload found, so that each version is parsed and reported once.
+    /// The file that the last reload read, so that each version is parsed and reported once.
     last_seen: Mutex<Option<Result<Option<Source>>>>,
 }
 
@@ -28,8 +28,8 @@ impl LiveConfig {
         Arc::clone(&self.current.read())
     }
 
-    /// Reads `config.yaml` again, blocking, and adopts it if its content has changed. A broken edit is logged once
-    /// and changes nothing.
+    /// Reads `config.yaml` again, with blocking I/O, and applies it if its content has changed. An invalid file is
+    /// logged once and otherwise ignored.
     pub fn reload(&self) {
         let mut last_seen = self.last_seen.lock();
         let current = self.current();
@@ -80,7 +80,7 @@ fn reloaded(current: &AppConfig, source: Option<Source>) -> Result<Option<AppCon
     if next == *current {
         return Ok(None);
     }
-    // Editors empty a file before they write it, and an empty file would switch every tool on for that moment.
+    // Editors truncate a file before they write it. Loading the file at that moment would enable every tool.
     if source.text.trim().is_empty() {
         return Err(ConfigError::in_file(
             &source.file,

@@ -18,9 +18,10 @@ const REFRESH_SKEW_SECONDS: u64 = 60;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct McpServer {
     pub enabled: bool,
-    /// The error of an entry that is invalid, which affects only this server.
+    /// How to connect to the server, or the error in its entry. An invalid entry does not affect other servers.
     pub transport: Result<McpTransport>,
-    /// Whether that error is a value of the wrong type. The API refuses to save one, even in a disabled entry.
+    /// Whether the error in `transport` is a value of the wrong type. The API refuses to save such an entry, even if it
+    /// is disabled.
     pub(crate) is_malformed: bool,
     pub tool_filter: ToolFilter,
     pub tool_name_prefix: bool,
@@ -135,7 +136,7 @@ fn read_transport(section: &mut Section) -> Result<Result<McpTransport>> {
     })
 }
 
-/// The `type` of an entry that names none.
+/// Infers the `type` of an entry that omits it.
 pub(crate) fn implied_type(has_command: bool, has_url: bool) -> &'static str {
     if has_url && !has_command { "http" } else { "stdio" }
 }

@@ -10,10 +10,10 @@ use crate::section::Section;
 #[derive(Debug, Clone, PartialEq)]
 pub struct MemoryConfig {
     pub enabled: bool,
-    /// The default agent's memory file; absolute.
+    /// The absolute path of the default agent's memory file.
     pub storage_path: PathBuf,
     pub debounce_seconds: u64,
-    /// One of the configured models; `None` means the first.
+    /// The name of the model to use. `None` means the default model.
     pub model_name: Option<String>,
     pub max_facts: usize,
     pub fact_confidence_threshold: f64,

@@ -1,4 +1,4 @@
-//! What the vendors' models accept, by model name. `make model-table` updates the data.
+//! The capabilities and limits of the vendors' models, by model name. `make model-table` updates the data.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -24,20 +24,20 @@ pub struct ModelProfile {
     pub pdf: bool,
     /// Whether the model can reason before it answers.
     pub reasons: bool,
-    /// Whether it reasons when a request says nothing about reasoning.
+    /// Whether the model reasons when a request has no reasoning settings.
     pub thinks_by_default: bool,
-    /// The values of `thinking.type` that it accepts. Empty if its API has no `thinking` setting.
+    /// The values of `thinking.type` that the model accepts. The list is empty if its API has no `thinking` setting.
     pub thinking_types: Vec<ThinkingType>,
-    /// The reasoning efforts that it accepts, lowest first. `None` if they are not known.
+    /// The reasoning efforts that the model accepts, lowest first, or `None` if they are not known.
     pub efforts: Option<Vec<Effort>>,
-    /// Whether it ever accepts `temperature`, `top_p` and `top_k`.
+    /// Whether the model ever accepts `temperature`, `top_p` and `top_k`.
     pub sampling: bool,
-    /// Whether it is served by OpenAI's Responses API alone.
+    /// Whether the model is available only through OpenAI's Responses API.
     pub responses_only: bool,
     /// The maximum number of input tokens.
     pub context_window: u64,
     pub max_output_tokens: Option<u64>,
-    /// The day from which its vendor no longer serves it.
+    /// The date on which the vendor shuts the model down.
     pub shutdown_date: Option<Date>,
 }
 
@@ -73,7 +73,7 @@ pub enum Effort {
 }
 
 impl ModelProfile {
-    /// The row for `model`. A dated snapshot that has no row of its own gets the row of its name without the date.
+    /// Looks up `model` in the table. A dated snapshot that is not listed is looked up again without its date.
     pub fn of(model: &str) -> Option<&'static Self> {
         let name = model.strip_prefix("models/").unwrap_or(model);
         TABLE

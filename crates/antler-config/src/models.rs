@@ -46,30 +46,31 @@ const DESCRIPTIVE_KEYS: &[&str] = &[
     "context_window",
     "pricing",
 ];
-/// Only for catching misspellings: any other setting is passed on too.
+/// Well-known request settings. This list is used only to detect misspellings, and other settings are passed on too.
 const COMMON_SETTINGS: &[&str] = &["top_k", "reasoning_effort", "extra_body", "model_kwargs"];
 /// What Anthropic and OpenAI charge for writing to the prompt cache, as a multiple of the input price.
 const CACHE_WRITE_PRICE_FACTOR: f64 = 1.25;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ModelConfig {
-    /// What runs and agents call this model.
+    /// The name by which runs and agents select this model.
     pub name: String,
     pub provider: Provider,
-    /// What the provider calls it.
+    /// The model's id in the provider's API.
     pub model: String,
     pub display_name: Option<String>,
     pub description: Option<String>,
     /// The model table's row for [`Self::model`], which supplies the defaults of the capabilities below.
     pub profile: Option<&'static ModelProfile>,
 
-    /// `api_key` or `google_api_key`, else [`Provider::key_variable`].
+    /// The value of `api_key` or one of its aliases, or else of [`Provider::key_variable`].
     pub api_key: Option<Secret>,
     /// A Microsoft Entra token, which Azure takes instead of a key.
     pub azure_ad_token: Option<Secret>,
-    /// `base_url` or `api_base`, with no slash at its end. If absent, see [`Provider::default_base_url`].
+    /// The value of `base_url` or one of its aliases, without a trailing slash. If this is `None`,
+    /// [`Provider::default_base_url`] applies.
     pub base_url: Option<String>,
-    /// `timeout` or `request_timeout`.
+    /// How long the provider may send nothing before a request times out.
     pub timeout: Option<Duration>,
     pub max_retries: Option<u32>,
     pub default_headers: BTreeMap<String, Secret>,
@@ -96,11 +97,11 @@ pub struct ModelConfig {
 
     /// Every other key, as written: `temperature`, `max_tokens`, `reasoning_effort`, `extra_body`, `model_kwargs`…
     pub settings: Map<String, Value>,
-    /// For a [`Provider::Python`]: the arguments of its class, as JSON.
+    /// The constructor arguments of a [`Provider::Python`] class, as JSON.
     pub python_arguments: Option<Secret>,
 }
 
-/// Prices for a million tokens.
+/// Prices per million tokens.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pricing {
     pub currency: String,
@@ -146,7 +147,8 @@ impl ModelConfig {
         }
     }
 
-    /// A warning, if the model's vendor no longer serves it. A gateway may still serve something under that name.
+    /// Returns a warning if the vendor has shut the model down. It is not an error, because a gateway may still serve a
+    /// model under that name.
     pub fn shutdown_warning(&self) -> Option<String> {
         let date = self.profile?.shut_down_on()?;
         Some(format!(
@@ -210,7 +212,8 @@ impl Pricing {
     }
 }
 
-/// The configured models; else those that the environment describes; else the demo.
+/// Reads the `models` section. If it is empty, the models come from environment variables, or else the demo model is
+/// used.
 pub(crate) fn read_models(root: &mut Section, env: &Environment) -> Result<Vec<ModelConfig>> {
     let mut names = HashSet::new();
     let listed = root.list("models", |section| {
@@ -245,7 +248,7 @@ pub(crate) fn read_models(root: &mut Section, env: &Environment) -> Result<Vec<M
     with_fallbacks.collect()
 }
 
-/// A section's `model_name`, if it names a model.
+/// Reads a section's `model_name`. A name that matches no configured model is ignored, with a warning.
 pub(crate) fn read_model_name(section: &mut Section, models: &[ModelConfig]) -> Result<Option<String>> {
     let Some(name) = section.text("model_name")? else {
         return Ok(None);
@@ -260,7 +263,8 @@ pub(crate) fn read_model_name(section: &mut Section, models: &[ModelConfig]) -> 
     Ok(None)
 }
 
-/// The request settings: every key not read yet. The usual numbers are checked, and may be written in quotes.
+/// Collects all unread keys as request settings. `temperature`, `top_p` and `max_tokens` are validated, and may be
+/// quoted.
 fn read_settings(section: &mut Section) -> Result<Map<String, Value>> {
     let numbers = [
         ("temperature", section.number("temperature", 0.0..)?.into()),
@@ -287,7 +291,7 @@ fn read_azure_ad_token(section: &mut Section, provider: &Provider, env: &Environ
     if *provider != Provider::AzureOpenAi {
         return Ok(None);
     }
-    // A key, from the entry or the environment, outranks a token that happens to be in the environment.
+    // An API key, whether from the entry or the environment, takes precedence over a token from the environment.
     let has_key = KEY_NAMES.iter().any(|name| section.has(name)) || provider.key_from(env).is_some();
     let from_env = if has_key {
         None

@@ -26,9 +26,9 @@ pub struct BudgetConfig {
     pub max_input_tokens: Option<u64>,
     pub max_output_tokens: Option<u64>,
     pub max_cost: Option<f64>,
-    /// The share of a limit at which the model is told to wrap up.
+    /// The fraction of a limit at which the model is told to finish its work.
     pub warn_threshold: f64,
-    /// The share of a limit at which it is stopped.
+    /// The fraction of a limit at which the run is stopped.
     pub hard_stop_threshold: f64,
 }
 
@@ -57,7 +57,7 @@ impl BudgetConfig {
     }
 }
 
-/// When a tool's result goes to a file. Sizes are in characters, and 0 means no limit.
+/// The rules for saving a long tool result to a file. Sizes are in characters, and 0 means no limit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ToolOutputConfig {
     pub enabled: bool,

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use crate::error::Result;
 use crate::{ConfigError, Environment};
 
-/// Every path is absolute.
+/// The locations of Antler's files and folders. Every path is absolute.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Paths {
     /// The data folder. It may not exist yet.
     pub home: PathBuf,
-    /// Where `agents/` and the profile are: the data folder itself, or a user's folder in it.
+    /// The folder that holds `agents/` and the user's profile: the data folder itself, or a user's folder in it.
     pub personal: PathBuf,
-    /// Where `threads/` is. It is the same as `personal`, except for users of `auth.path`, who may share threads.
+    /// The folder that holds `threads/`. It is the same as `personal`, except under a Python auth handler
+    /// (`auth.path`), whose users may share threads.
     pub workspaces: PathBuf,
     /// The folder that holds `public/` and `custom/` skills. It may not exist.
     pub skills: PathBuf,
@@ -48,8 +49,8 @@ impl Paths {
     }
 }
 
-/// The file that `variable` names, which must exist; else the first of `names` in the working folder, its parent or
-/// the project's root.
+/// If `variable` is set, returns the file that it names, which must exist. Otherwise returns the first of `names` that
+/// is found in the working folder, its parent or the project's root.
 pub(crate) fn find_file(env: &Environment, variable: &str, names: &[&str]) -> Result<Option<PathBuf>> {
     if let Some(file) = env.get(variable).map(|path| env.resolve(path)) {
         if !file.is_file() {

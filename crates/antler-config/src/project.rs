@@ -23,10 +23,11 @@ const ROUTE_SWITCHES: [&str; 5] = [
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Project {
-    /// By graph id.
+    /// The graphs to serve, by graph id.
     pub graphs: BTreeMap<String, GraphEntry>,
     pub python: PythonProject,
-    /// The process's variables, and those of the file that `env` names where the process has none.
+    /// The process's variables, merged with those from the `env` key or `.env` file. The process's values take
+    /// precedence.
     pub env: Environment,
     /// `http.cors`
     pub cors: Option<CorsConfig>,
@@ -42,8 +43,8 @@ pub struct Project {
 }
 
 impl Project {
-    /// Reads `file`, which must exist, else the working folder's `langgraph.json` if it has one, and then `.env`.
-    /// It blocks.
+    /// Reads `file`, which must exist, or by default the working folder's `langgraph.json` if there is one. Then reads
+    /// `.env`. The I/O is blocking.
     pub fn load(file: Option<&Path>, process: Environment) -> Result<Self> {
         let path = process.resolve(file.unwrap_or(Path::new(FILE_NAME)));
         let in_use = file.is_some() || path.exists();
@@ -176,7 +177,8 @@ impl CorsConfig {
 /// How store items are embedded for semantic search.
 #[derive(Debug, Clone, PartialEq)]
 pub struct StoreIndex {
-    /// What `embed` names. `openai:MODEL` gets the key and the URL that the variables give; anything else is Python.
+    /// The model that `embed` names. `openai:MODEL` takes its key and base URL from environment variables, and any
+    /// other value names Python code.
     pub model: ModelConfig,
     pub dims: usize,
     /// The JSON paths to embed; `$` is the whole item.
@@ -224,7 +226,7 @@ pub struct ThreadTtl {
     pub strategy: TtlStrategy,
     pub default_ttl: Option<Duration>,
     pub sweep_interval: Option<Duration>,
-    /// The most threads that one sweep handles.
+    /// The maximum number of threads that one sweep handles.
     pub sweep_limit: Option<usize>,
 }
 

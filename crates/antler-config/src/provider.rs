@@ -1,4 +1,4 @@
-//! What a model's `use:` string stands for.
+//! Maps a model's `use:` string to its provider.
 
 use crate::address::base_url;
 use crate::error::Result;
@@ -47,7 +47,7 @@ impl Provider {
         }
     }
 
-    /// Where requests go when neither the model nor the environment has a base URL.
+    /// The base URL to use when neither the model's entry nor the environment sets one.
     pub fn default_base_url(&self) -> Option<&'static str> {
         match self {
             Self::OpenAi | Self::PatchedOpenAi => Some("https://api.openai.com/v1"),
@@ -59,7 +59,7 @@ impl Provider {
         }
     }
 
-    /// The usual variable for the key of a model that has no `api_key`.
+    /// The main environment variable that supplies the API key when a model has no `api_key`.
     pub fn key_variable(&self) -> Option<&'static str> {
         self.key_variables().first().copied()
     }
@@ -81,7 +81,7 @@ impl Provider {
             .transpose()
     }
 
-    /// The variables that the vendor's own SDK reads, in its order.
+    /// The variables that the vendor's own SDK reads, in order of precedence.
     fn key_variables(&self) -> &'static [&'static str] {
         match self {
             Self::AzureOpenAi => &["AZURE_OPENAI_API_KEY"],

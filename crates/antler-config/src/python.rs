@@ -49,7 +49,7 @@ impl GraphEntry {
     }
 }
 
-/// What a Python worker imports, and where.
+/// The project's Python code, and the environment in which workers import it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PythonProject {
     /// The folder of `langgraph.json`.
@@ -142,7 +142,7 @@ impl MiddlewareConfig {
     }
 }
 
-/// Which of a request's headers a run gets in its `configurable`. In a pattern, `*` stands for any text.
+/// Selects the request headers that are copied into a run's `configurable`. In a pattern, `*` matches any text.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct HeaderFilter {
     includes: Option<Vec<String>>,
@@ -150,7 +150,7 @@ pub struct HeaderFilter {
 }
 
 impl HeaderFilter {
-    /// These hold credentials, so a pattern with a wildcard does not choose them.
+    /// These headers hold credentials, so wildcard patterns never include them.
     const CREDENTIALS: [&str; 5] = ["authorization", "cookie", "x-api-key", "x-service-key", "x-csrf-token"];
 
     fn read(section: &mut Section) -> Result<Self> {
@@ -162,7 +162,8 @@ impl HeaderFilter {
         })
     }
 
-    /// `name` is in lower case. Without `includes`, the headers that start with `x-` are chosen.
+    /// Whether the header `name`, given in lower case, passes the filter. Without `includes`, the headers that start
+    /// with `x-` are included.
     pub fn chooses(&self, name: &str) -> bool {
         let is_credential = Self::CREDENTIALS.contains(&name);
         let matches = |pattern: &String| matches_pattern(&pattern.to_ascii_lowercase(), name);

@@ -14,12 +14,12 @@ pub struct QuotasConfig {
     pub users: BTreeMap<String, Quota>,
 }
 
-/// One user's limits. `None` is no limit.
+/// One user's limits. `None` means unlimited.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Quota {
     pub max_live_runs: Option<u32>,
     pub max_tokens_per_day: Option<u64>,
-    /// Applies to each currency on its own.
+    /// This limit applies to each currency separately.
     pub max_cost_per_day: Option<f64>,
     pub max_disk_bytes: Option<u64>,
 }
@@ -45,7 +45,7 @@ impl QuotasConfig {
 }
 
 impl Quota {
-    /// A key that is absent keeps its value in `inherited`, and one that is null has no limit.
+    /// A key that is absent keeps its value in `inherited`, and a key that is null removes the limit.
     fn read(section: &mut Section, inherited: Self) -> Result<Self> {
         Ok(Self {
             max_live_runs: limit(section, "max_live_runs", inherited.max_live_runs, |it, name| {

@@ -1,4 +1,4 @@
-//! Atomically replaces a file that users also edit by hand. Blocks.
+//! Atomically replaces a file that users also edit by hand. All I/O is blocking.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};

@@ -13,13 +13,13 @@ const LOCAL_SANDBOX: &str = "sandbox.local:LocalSandboxProvider";
 const CONTAINER_SANDBOX: &str = "community.aio_sandbox:AioSandboxProvider";
 const DEFAULT_IMAGE: &str = "docker.io/library/python:3.13";
 const DEFAULT_CPUS: usize = 2;
-/// The highest limit on output. It is more than any model reads at once, but still bounds the memory that a command's
-/// output takes.
+/// The highest value that an output limit may have. It is more than any model reads at once, but still bounds the
+/// memory used for a command's output.
 const MAX_OUTPUT_CHARS: usize = 10_000_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SandboxConfig {
-    /// `None` confines the shell on this machine.
+    /// The container settings. If this is `None`, the shell runs in the local sandbox.
     pub container: Option<ContainerConfig>,
     /// Whether `bash` may run unconfined on a machine that cannot confine it.
     pub allow_host_bash: bool,
@@ -30,18 +30,18 @@ pub struct SandboxConfig {
     /// Variables added to the shell's minimal environment.
     pub environment: BTreeMap<String, Secret>,
     pub mounts: Vec<MountConfig>,
-    /// Requirements, as pip takes them, that `antler sandbox install` adds to the standard packages.
+    /// The pip requirements that `antler sandbox install` adds to the standard packages.
     pub toolbox_packages: Vec<String>,
     /// How long a thread's sandbox stays up without a command.
     pub idle_timeout: Duration,
-    /// This limit and the next apply to each local command, or to a container as a whole.
+    /// The memory and process limits apply to each local command, or to a container as a whole.
     pub max_memory_bytes: u64,
     pub max_processes: usize,
-    /// The default timeout of a command, and also the longest.
+    /// The default timeout of a command, which is also the maximum.
     pub bash_command_timeout: Duration,
-    /// The same for a command in the background.
+    /// The default and maximum timeout of a background command.
     pub bash_background_timeout: Duration,
-    /// For this limit and the next two, a 0 in the file means the highest value allowed.
+    /// For the three `*_output_max_chars` limits, a 0 in the file means the highest value allowed.
     pub bash_output_max_chars: usize,
     pub read_file_output_max_chars: usize,
     pub ls_output_max_chars: usize,
@@ -55,18 +55,18 @@ pub struct ContainerConfig {
     pub image: String,
     pub name_prefix: String,
     pub cpus: f64,
-    /// How many containers may stay up without a command.
+    /// The maximum number of idle containers that are kept running.
     pub max_idle: usize,
 }
 
-/// The folder on the server is [`Paths::skills`](crate::Paths::skills).
+/// The `skills` section. The skills' folder on the server is [`Paths::skills`](crate::Paths::skills).
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SkillsConfig {
     /// Where the agent sees the skills.
     pub container_path: String,
 }
 
-/// A folder of the server that the agent sees too, in every thread.
+/// A folder on the server that is mounted into every thread's sandbox.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct MountConfig {
     pub host_path: PathBuf,

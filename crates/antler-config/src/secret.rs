@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// A key or token. It has no `Display` or `Serialize`, and its `Debug` hides it.
+/// A key or token. It has no `Display` or `Serialize`, and its `Debug` output hides the value.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret(String);
 

@@ -16,7 +16,7 @@ use crate::document::{Document, child_key};
 use crate::error::Result;
 use crate::{ConfigError, Secret};
 
-/// Longer durations are cut to this, so that adding one to a clock cannot overflow.
+/// Longer durations are capped at this value, so that adding one to the current time cannot overflow.
 const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 pub(crate) struct Section<'a> {
@@ -142,19 +142,19 @@ impl<'a> Section<'a> {
         self.duration(name, "a number of minutes above 0", 60.0)
     }
 
-    /// A mapping to pass on as it is.
+    /// Reads a mapping as untyped JSON, with its variables expanded.
     pub(crate) fn json(&mut self, name: &'a str) -> Result<Option<Map<String, Value>>> {
         self.optional(name, |section| Ok(section.rest()))
     }
 
-    /// The keys that have not been read, to pass on as they are.
+    /// Returns the unread keys as untyped JSON, with their variables expanded.
     pub(crate) fn rest(&self) -> Map<String, Value> {
         self.unknown()
             .map(|(name, value)| (name.clone(), self.document.expand(&child_key(&self.key, name), value)))
             .collect()
     }
 
-    /// Reads a nested section, as an empty one if it is absent.
+    /// Reads a nested section. An absent section is read as empty.
     pub(crate) fn section<T>(&mut self, name: &'a str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let value = self.value(name).unwrap_or(&Value::Null);
         Self::new(self.document, child_key(&self.key, name), value)?.read(read)
@@ -182,7 +182,7 @@ impl<'a> Section<'a> {
             .collect()
     }
 
-    /// Reads each entry of a mapping whose keys are the user's own.
+    /// Reads each entry of a mapping whose keys are chosen by the user.
     pub(crate) fn map<T>(
         &mut self,
         name: &'a str,
@@ -201,14 +201,14 @@ impl<'a> Section<'a> {
         self.map(name, |values, name| Ok(values.text(name)?.map(Secret::new)))
     }
 
-    /// Runs `read`, and then warns of unread keys that resemble keys that it read.
+    /// Runs `read`, and then warns about unread keys that look like misspellings of known keys.
     pub(crate) fn read<T>(mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let value = read(&mut self)?;
         self.suggest(&self.known);
         Ok(value)
     }
 
-    /// Warns of unread keys that resemble one of `names`.
+    /// Warns about unread keys that resemble one of `names`.
     pub(crate) fn suggest(&self, names: &[&str]) {
         for (written, _) in self.unknown().filter(|(written, _)| !names.contains(&written.as_str())) {
             if let Some(meant) = names.iter().find(|name| resembles(written, name)) {
@@ -217,7 +217,7 @@ impl<'a> Section<'a> {
         }
     }
 
-    /// Warns of every key that has not been read. [`Self::read`] covers those that look misspelt.
+    /// Warns about every unread key, except the likely misspellings, which [`Self::read`] reports.
     pub(crate) fn warn_of_unread_keys(&self) {
         for (written, _) in self
             .unknown()

@@ -10,11 +10,11 @@ use crate::section::Section;
 #[derive(Debug, Clone, PartialEq)]
 pub struct SummarizationConfig {
     pub mode: SummaryMode,
-    /// One of the configured models; `None` means the first.
+    /// The name of the model to use. `None` means the default model.
     pub model_name: Option<String>,
-    /// Reaching any of these starts a summary. `None` means a share of the model's window.
+    /// Reaching any of these starts a summary. `None` means a default fraction of the model's context window.
     pub trigger: Option<Vec<ContextSize>>,
-    /// How much of the newest history stays as it is.
+    /// How much of the most recent history is kept unsummarized.
     pub keep: ContextSize,
     /// How much of the older history the summary model reads; `None` means all that fits in its window.
     pub trim_tokens_to_summarize: Option<usize>,
@@ -42,7 +42,7 @@ pub enum ContextSize {
 }
 
 impl SummarizationConfig {
-    /// The settings of a server with no `config.yaml`.
+    /// Returns the settings that apply when there is no `config.yaml`.
     pub(crate) fn automatic() -> Self {
         Self {
             mode: SummaryMode::OnTrigger,

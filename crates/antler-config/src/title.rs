@@ -10,7 +10,7 @@ pub struct TitleConfig {
     pub enabled: bool,
     pub max_words: usize,
     pub max_chars: usize,
-    /// One of the configured models; `None` means the first.
+    /// The name of the model to use. `None` means the default model.
     pub model_name: Option<String>,
     /// A template with the placeholders `{max_words}`, `{user_msg}` and `{assistant_msg}`.
     pub prompt_template: Option<String>,

@@ -5,8 +5,8 @@ use globset::Glob;
 use crate::error::Result;
 use crate::section::Section;
 
-/// The first key of each list is Antler's own. The others are what other MCP clients call it, so that an entry copied
-/// from one of them keeps its restrictions.
+/// The first key in each list is Antler's own. The rest are other MCP clients' names for the same setting, so that an
+/// entry copied from such a client keeps its restrictions.
 pub(crate) const ALLOW_KEYS: [&str; 4] = ["allowed_tools", "allowedTools", "enabled_tools", "includeTools"];
 pub(crate) const DENY_KEYS: [&str; 4] = ["denied_tools", "disabledTools", "disabled_tools", "excludeTools"];
 
@@ -25,7 +25,7 @@ impl ToolFilter {
         Ok(Self { allowed, denied })
     }
 
-    /// Returns a test of whether a tool name is permitted. A name that is both allowed and denied is not.
+    /// Returns a predicate for whether a tool name is permitted. If a name is both allowed and denied, it is denied.
     pub fn matcher(&self) -> impl Fn(&str) -> bool + use<> {
         let allowed = self.allowed.as_deref().map(matches_any);
         let is_denied = matches_any(&self.denied);

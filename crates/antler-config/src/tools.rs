@@ -17,8 +17,8 @@ const SANDBOX_TOOLS: &[(&str, &str)] = &[
     ("bash", "bash"),
 ];
 
-/// The default web tools, each with its possible `use:` values. The first one that has its API key, or needs none, is
-/// chosen.
+/// The default web tools, each with its possible `use:` values. The first value whose API key is set, or that needs no
+/// key, is chosen.
 const DEFAULT_WEB_TOOLS: [(&str, &[&str]); 3] = [
     (
         "web_search",
@@ -46,23 +46,24 @@ pub fn is_sandbox_tool(name: &str) -> bool {
 pub struct ToolConfig {
     pub name: String,
     pub group: String,
-    /// The `use:` string as written. It decides the tool.
+    /// The `use:` string as written. It selects the tool's implementation.
     uses: String,
-    /// Set if `use:` names a web tool.
+    /// The web tool's settings, if `use:` names a web tool.
     pub web: Option<WebToolConfig>,
     /// The limit on results, for a search tool.
     pub max_results: Option<usize>,
 }
 
 impl ToolConfig {
-    /// `bash` for `sandbox.tools:bash_tool`, and so on; `None` for a tool from another module.
+    /// Returns the sandbox tool's name, such as `bash` for `sandbox.tools:bash_tool`, or `None` for a tool from another
+    /// module.
     pub fn sandbox_tool(&self) -> Option<&str> {
         without_package(&self.uses)
             .strip_prefix("sandbox.tools:")?
             .strip_suffix("_tool")
     }
 
-    /// The `use:` string, unless Antler has that tool itself.
+    /// Returns the import path of a Python tool, or `None` if the tool is built into Antler.
     pub fn python(&self) -> Option<&str> {
         let is_built_in = self.web.is_some() || self.sandbox_tool().is_some_and(is_sandbox_tool);
         (!is_built_in).then_some(&self.uses)
@@ -97,7 +98,7 @@ impl ToolConfig {
     }
 }
 
-/// Leaves out a web tool's address, which may hold a key.
+/// Omits a web tool's URL, which may contain an API key.
 impl fmt::Debug for ToolConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ToolConfig")

@@ -42,7 +42,7 @@ pub enum ImageVendor {
 #[derive(Clone, PartialEq, Eq)]
 pub struct WebToolConfig {
     pub tool: WebTool,
-    /// `None` for the vendor's own address.
+    /// Overrides the vendor's default URL.
     pub base_url: Option<Url>,
     pub api_key: Option<Secret>,
     /// The time limit of a whole call. With Jina, it is the time that the page has to load.
@@ -68,7 +68,7 @@ impl SearchVendor {
 }
 
 impl WebTool {
-    /// The tool that a `use:` string, without its package, stands for.
+    /// Returns the web tool that a `use:` string names. The string's package prefix must already be removed.
     pub(crate) fn named(implementation: &str) -> Option<Self> {
         let (module, function) = implementation.split_once(':')?;
         if module == "antler.web" {
@@ -91,7 +91,7 @@ impl WebTool {
         )
     }
 
-    /// What the model calls it, whatever the entry's `name`.
+    /// The tool name that the model sees, regardless of the entry's `name`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Search(_) => "web_search",
@@ -115,7 +115,7 @@ impl WebTool {
         }
     }
 
-    /// Where the key comes from when the entry has none.
+    /// The environment variable that supplies the API key when the entry has no `api_key`.
     fn key_variable(self) -> Option<&'static str> {
         match self {
             Self::Search(SearchVendor::Brave) | Self::ImageSearch(ImageVendor::Brave) => Some("BRAVE_SEARCH_API_KEY"),

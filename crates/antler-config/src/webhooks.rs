@@ -32,16 +32,17 @@ pub struct WebhooksConfig {
     pub url: WebhookUrlPolicy,
     /// The headers, with their variables expanded.
     pub headers: BTreeMap<String, Secret>,
-    /// The fields of the payload to send, if not all.
+    /// The payload fields to send. `None` sends all of them.
     pub allowed_fields: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct WebhookUrlPolicy {
     pub require_https: bool,
-    /// In lower case; `*.example.com` stands for its subdomains. Empty allows all.
+    /// The allowed domains, in lower case. `*.example.com` matches that domain's subdomains. An empty list allows every
+    /// domain.
     pub allowed_domains: Vec<String>,
-    /// Empty allows all.
+    /// An empty list allows every port.
     pub allowed_ports: Vec<u16>,
     pub max_url_length: usize,
     pub disable_loopback: bool,
@@ -108,8 +109,8 @@ impl WebhookUrlPolicy {
         let disable_loopback = section.flag("disable_loopback")?.unwrap_or(true);
         let disable_private_ips = section.flag("disable_private_ips")?.unwrap_or(true);
         Ok(Self {
-            // As in LangGraph, HTTPS is required by default only once a policy is written, since a local receiver
-            // seldom has it.
+            // As in LangGraph, HTTPS is required by default only when a `url` policy is configured. A policy that
+            // allows local addresses is exempt, because local receivers rarely use HTTPS.
             require_https: section
                 .flag("require_https")?
                 .unwrap_or(disable_loopback && disable_private_ips),

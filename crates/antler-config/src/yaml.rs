@@ -59,8 +59,8 @@ fn parse<T: DeserializeOwned>(text: &str, file: &Path, options: Options) -> Resu
     })
 }
 
-/// The line of each key in a YAML or JSON text, and whether its value is a boolean, by the key's path, such as
-/// `models[0].name`.
+/// Maps the path of each key in a YAML or JSON text, such as `models[0].name`, to its line number and to whether its
+/// value is a boolean.
 #[derive(Default)]
 pub(crate) struct KeyIndex(HashMap<String, KeyInfo>);
 
@@ -75,7 +75,7 @@ impl KeyIndex {
     pub(crate) fn of(text: &str) -> Self {
         let mut options = options();
         options.duplicate_keys = DuplicateKeyPolicy::LastWins;
-        // The rare JSON that is not also valid YAML goes without line numbers in its messages.
+        // In the rare case that a JSON text is not also valid YAML, its error messages have no line numbers.
         serde_saphyr::from_str_with_options(text, options).unwrap_or_default()
     }
 
@@ -89,8 +89,8 @@ impl KeyIndex {
         self.0.get(&format!(".{key}")).is_some_and(|info| info.is_boolean)
     }
 
-    /// Adds `below`, the index of a nested value, with `step` prefixed to its paths. In `below`, the empty path stands
-    /// for the nested value itself.
+    /// Adds `nested`, the index of a nested value, with `prefix` prepended to its paths. In `nested`, the empty path
+    /// refers to the nested value itself.
     fn add(&mut self, step: &str, line: u64, mut below: Self) {
         below.0.entry(String::new()).or_default().line = line;
         self.0

@@ -12,7 +12,7 @@ use crate::server_limits::ServerLimits;
 use crate::wire::openai::{GptVersion, gpt_version};
 use crate::{ChatModel, ChatRequest, ModelError, ReplySink};
 
-/// From this version on, chat completions refuses tools while the model reasons.
+/// From this GPT version on, the chat completions API rejects tools while the model reasons.
 const FIRST_VERSION_ON_RESPONSES: GptVersion = (5, 4);
 
 /// Whether a model that does not set `use_responses_api` should try the Responses API first.

@@ -8,10 +8,10 @@ use crate::ModelError;
 use crate::http::{Endpoint, OpenAiClient, connection_error, error_for_status};
 use crate::wire::{anthropic, gemini, ollama, openai};
 
-/// Anthropic's and Gemini's largest page, which holds all their models.
+/// The largest page size that Anthropic and Gemini accept. One such page holds all their models.
 const PAGE_SIZE: &str = "1000";
 
-/// Every provider's list has this shape, under different names.
+/// A provider's model list. Providers put it under either `data` or `models`.
 #[derive(Deserialize)]
 struct ModelList {
     #[serde(default)]
@@ -26,7 +26,7 @@ struct ListedModel {
     name: Option<String>,
 }
 
-/// The names of the provider's models. Empty for a provider that has no such list.
+/// Returns the names of the provider's models, or an empty list if the provider cannot list them.
 pub(crate) async fn list_models(config: &ModelConfig, clients: &Clients) -> Result<Vec<String>, ModelError> {
     // Azure lists the models that could be deployed, not the deployments that a request names.
     if matches!(

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::ModelError;
 
-/// A model with its settings chosen. Dropping a call's future closes its request to the provider.
+/// A configured chat model. Dropping a call's future cancels its request to the provider.
 #[async_trait]
 pub trait ChatModel: Send + Sync {
     /// The model's name in the configuration.
@@ -28,7 +28,7 @@ pub trait ChatModel: Send + Sync {
     }
 }
 
-/// The model's view of a conversation. Cheap to clone.
+/// The prompt, messages and tools that are sent to a model. It is cheap to clone.
 #[derive(Clone, Debug, Default)]
 pub struct ChatRequest {
     pub system_prompt: Arc<str>,
@@ -41,26 +41,27 @@ pub struct ChatRequest {
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    /// The JSON Schema of its arguments.
+    /// The JSON Schema of the tool's arguments.
     pub parameters: Box<RawValue>,
 }
 
-/// Receives a reply while it is being written.
+/// Receives a reply while it is being streamed.
 pub trait ReplySink: Send {
     fn delta(&mut self, delta: MessageDelta<'_>);
 
-    /// Says why the reply is slow to begin. A notice never follows a delta, unless [`Self::restart`] came between.
+    /// Reports a retry or a fallback that is delaying the reply. A notice never follows a delta, unless
+    /// [`Self::restart`] was called in between.
     fn notice(&mut self, _notice: Notice<'_>) {}
 
-    /// Discards the deltas so far, because the reply broke off and will be requested again from its start.
+    /// Discards the deltas so far, because the stream failed and the reply will be requested again from its start.
     ///
-    /// Returns whether the sink can do that. If it cannot, the call fails rather than send it the same text twice.
+    /// Returns whether the sink can do that. If it cannot, the call fails rather than send the same text twice.
     fn restart(&mut self) -> bool {
         false
     }
 }
 
-/// A failure that a call is about to work around.
+/// Describes a failure that the call is about to recover from, by retrying or by using a fallback model.
 #[derive(Clone, Copy, Debug)]
 pub enum Notice<'a> {
     /// An attempt failed, and the next begins after `wait`. `attempt` counts from 1.
@@ -78,7 +79,7 @@ pub enum Notice<'a> {
     },
 }
 
-/// The sink of a call whose deltas nobody needs.
+/// A sink that discards all deltas.
 pub struct NullSink;
 
 impl ReplySink for NullSink {

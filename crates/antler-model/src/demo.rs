@@ -26,7 +26,7 @@ impl ChatModel for Demo {
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
         if request.tools.is_empty() {
             // A request without tools is for a title or a memory update. With an empty reply, the title falls back to
-            // the user's words and the memory stays as it is.
+            // the user's message and the memory stays as it is.
             return Ok(Message::ai(""));
         }
         let (text, call) = respond(request);
@@ -56,7 +56,7 @@ impl ChatModel for Demo {
 }
 
 fn respond(request: &ChatRequest) -> (String, Option<ToolCall>) {
-    // A message that the user wrote has no `name`, unlike a reminder.
+    // A message that the user wrote has no `name`, unlike a reminder that a middleware added.
     let is_input =
         |message: &Message| message.as_tool_result().is_some() || message.is_human() && message.name.is_none();
     let Some(last) = request.messages.iter().rfind(|message| is_input(message)) else {
@@ -89,7 +89,7 @@ fn command_in(text: &str) -> Option<&str> {
     (!command.is_empty()).then_some(command)
 }
 
-/// Skips a block that a middleware put before the user's words.
+/// Skips a block that a middleware put before the user's text.
 fn without_leading_tag<'a>(text: &'a str, tag: &str) -> &'a str {
     let rest = text
         .trim_start()

@@ -13,7 +13,7 @@ use crate::retry::Retries;
 use crate::wire::openai;
 use crate::{ModelError, Outage};
 
-/// How many texts go in one request. Local servers take far fewer than OpenAI does.
+/// How many texts go in one request. Local servers accept far fewer than OpenAI does.
 const BATCH_SIZE: usize = 32;
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// Retries are few, because a client is waiting for the result and can retry by itself.
@@ -67,7 +67,7 @@ impl Embeddings {
         format!("{}/{}", self.model, self.dims)
     }
 
-    /// A vector for each text, in order.
+    /// Returns one vector for each text, in the same order.
     pub async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
         let mut vectors = Vec::with_capacity(texts.len());
         for batch in texts.chunks(BATCH_SIZE) {

@@ -1,8 +1,9 @@
-//! Why a model call failed, classed by what can be done about it.
+//! Why a model call failed, classified by how the caller can recover.
 
 use std::time::Duration;
 
-/// The message names the model, the status and the provider's cause. It never holds a key.
+/// A failed model call. The message names the model, the HTTP status and the provider's explanation, and never contains
+/// an API key.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ModelError {
@@ -16,7 +17,7 @@ pub enum ModelError {
     /// The conversation is too long for the model. A shorter one may work.
     #[error("{message}")]
     ContextOverflow { message: String },
-    /// The provider will not serve this request or this key. Another model may.
+    /// The provider rejected this request or this API key. Another model may accept the request.
     #[error("{message}")]
     Refused { status: u16, message: String },
     /// The reply is not in the provider's format, as when `base_url` points to another kind of server.
@@ -37,7 +38,8 @@ pub enum Outage {
 }
 
 impl ModelError {
-    /// The name that clients see as the run's `error`: that of the exception in the providers' Python SDKs.
+    /// The name that clients see as the run's `error`. It is the name of the matching exception in the providers'
+    /// Python SDKs.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Unavailable {

@@ -1,4 +1,4 @@
-//! A model with fallbacks, which are asked when it fails.
+//! A model with fallbacks, which are tried when it fails.
 
 use std::sync::Arc;
 
@@ -8,9 +8,9 @@ use async_trait::async_trait;
 use crate::chat::TrackingSink;
 use crate::{ChatModel, ChatRequest, ModelError, Notice, ReplySink};
 
-/// Asks each model in turn, until one replies.
+/// Tries each model in turn, until one replies.
 ///
-/// A context overflow is returned at once, since its remedy is a shorter history.
+/// A context overflow is returned at once, since the caller must shorten the history.
 pub(crate) struct Fallback {
     first: Arc<dyn ChatModel>,
     others: Vec<Arc<dyn ChatModel>>,

@@ -1,7 +1,8 @@
 //! Chat models and their providers.
 //!
-//! [`Models`] makes a [`ChatModel`] from its configuration. All remote models share one way to send, read and retry
-//! (`remote`) and to join a reply's deltas (`reply`). A provider adds only its request and event formats (`wire`).
+//! [`Models`] builds a [`ChatModel`] from its configuration. All remote models share the code that sends, reads and
+//! retries requests (`remote`), and the code that assembles a reply from its deltas (`reply`). Each provider adds only
+//! its request and event formats (`wire`).
 
 mod api_choice;
 mod catalog;

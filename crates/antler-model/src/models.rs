@@ -26,7 +26,7 @@ use crate::wire::ollama::Ollama;
 use crate::wire::responses::Responses;
 use crate::{ChatModel, Embeddings, ModelError, catalog};
 
-/// Makes models that share one pool of connections. Cheap to make and to clone.
+/// A factory for models that share one connection pool. It is cheap to create and to clone.
 #[derive(Clone, Default)]
 pub struct Models {
     clients: Arc<Clients>,
@@ -36,15 +36,15 @@ pub struct Models {
     python: Option<Arc<MakePythonModel>>,
 }
 
-/// Makes the model of a Python class.
+/// A function that builds a model backed by a Python class.
 type MakePythonModel = dyn Fn(&str, &ModelConfig, &ModelOptions) -> Arc<dyn ChatModel> + Send + Sync;
 
 /// The semaphores that enforce `max_concurrent_requests`, by a model's name and limit.
 type ConcurrencyLimits = HashMap<(String, NonZeroU16), Arc<Semaphore>>;
-/// What servers have refused, by the provider's name for the model and the base URL.
+/// The limits learned from each server's errors, keyed by the provider's model id and the base URL.
 type LimitsByServer = HashMap<(String, Option<String>), Arc<Mutex<ServerLimits>>>;
 
-/// What a run chooses about its model. A model ignores the choices that it does not support.
+/// The model options that a run can set. A model ignores the options that it does not support.
 #[derive(Clone, Debug, Default)]
 pub struct ModelOptions {
     pub thinking: bool,
@@ -64,14 +64,14 @@ impl Models {
         Self::default()
     }
 
-    /// The same, with `make` for the classes that Antler has no provider for.
+    /// Sets the function that builds a model whose class has no built-in provider.
     #[must_use]
     pub fn with_python(self, make: Arc<MakePythonModel>) -> Self {
         let python = Some(make);
         Self { python, ..self }
     }
 
-    /// The model, backed by its `fallbacks`. Does no I/O.
+    /// Builds the chat model, together with its `fallbacks`. This does no I/O.
     pub fn chat(&self, config: &ModelConfig, options: &ModelOptions) -> Result<Arc<dyn ChatModel>, ModelError> {
         let single = |config: &ModelConfig| {
             let model = self.without_fallbacks(config, options);
@@ -85,12 +85,13 @@ impl Models {
         Ok(Arc::new(Fallback::new(first, others)))
     }
 
-    /// A model that embeds texts as vectors of `dims` numbers. Does no I/O.
+    /// Builds an embedding model whose vectors have `dims` dimensions. This does no I/O.
     pub fn embeddings(&self, config: &ModelConfig, dims: usize) -> Result<Embeddings, ModelError> {
         Embeddings::new(config, dims, self.clients.clone())
     }
 
-    /// The names of the models that `config`'s provider serves. Empty if the provider has no such list.
+    /// Returns the names of the models that `config`'s provider serves, or an empty list if the provider cannot list
+    /// them.
     pub async fn list(&self, config: &ModelConfig) -> Result<Vec<String>, ModelError> {
         let names = catalog::list_models(config, &self.clients).await;
         names.map_err(|error| error.map_message(|cause| Secrets::of(config).hide(cause)))

@@ -1,4 +1,4 @@
-//! A model behind an HTTP API: one way to send, read and retry, whatever the wire format.
+//! A model behind an HTTP API. This module sends, reads and retries requests for every wire format.
 
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -23,11 +23,12 @@ use crate::{ChatModel, ChatRequest, ModelError, Notice, Outage, ReplySink, ToolS
 
 /// Some providers send nothing while a model writes the arguments of a long tool call.
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(240);
-/// How long the token counts may lag behind the finish reason.
+/// How long to wait for the token usage after the finish reason has arrived.
 const USAGE_GRACE: Duration = Duration::from_secs(2);
-/// How long the end of the body may lag behind the last event. Only a body read to its end frees its connection.
+/// How long to wait for the end of the body after the last event. The connection can be reused only if the body is read
+/// to its end.
 const CLOSE_GRACE: Duration = Duration::from_millis(50);
-/// Several times the longest reply that any model writes. It stops a server that streams without end.
+/// This limit stops a server that streams forever. It is several times the longest reply that any model writes.
 const MAX_REPLY_BYTES: usize = 8 * 1024 * 1024;
 
 /// The state that all runs share for one configured model.
@@ -66,7 +67,7 @@ impl<W: Wire> ChatModel for Remote<W> {
     }
 
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
-        // The permit comes first, so that waiting for it does not count against the deadline for retries.
+        // The permit is acquired first, so that waiting for it does not count against the deadline for retries.
         let _permit = match &self.shared.concurrency_limit {
             Some(concurrency_limit) => concurrency_limit.acquire().await.ok(),
             None => None,
@@ -141,7 +142,7 @@ impl<W: Wire> Remote<W> {
         })
     }
 
-    /// Leaves out what this server is already known to refuse.
+    /// Builds the request without the tools and replay data that this server is already known to reject.
     fn adapt(&self, original: &ChatRequest) -> AdaptedRequest {
         let limits = self.shared.server_limits.lock().clone();
         let mut request = ChatRequest {
@@ -158,7 +159,8 @@ impl<W: Wire> Remote<W> {
         }
     }
 
-    /// Leaves out what `error` refuses. Returns whether that changed anything, so that another attempt may succeed.
+    /// Removes from the request whatever `error` says the server rejected. Returns whether the request changed, in
+    /// which case another attempt may succeed.
     fn adapt_to_refusal(&self, adapted: &mut AdaptedRequest, original: &ChatRequest, error: &ModelError) -> bool {
         if adapted.limits.learn(error, &adapted.request.tools) {
             adapted.request.tools = self.accepted_tools(&original.tools, &adapted.limits);
@@ -227,7 +229,8 @@ impl<W: Wire> Remote<W> {
                 Ok(Err(error)) => return Err(error),
                 Err(_) => break self.idle_timeout_error(),
             };
-            // Keep-alive comments show that the provider is at work, but must not prolong a finished reply.
+            // Keep-alive comments reset the idle timeout while the reply is streaming, but must not extend the wait
+            // once it has finished.
             match builder.stream_state() {
                 StreamState::Streaming => deadline = Instant::now() + self.idle_timeout,
                 StreamState::Finished if arrival == ReadOutcome::Events => deadline = Instant::now() + USAGE_GRACE,

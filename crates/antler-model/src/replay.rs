@@ -9,11 +9,12 @@ use serde_json::Value;
 use crate::{ChatRequest, ModelError};
 
 const KEY: &str = "replay";
-/// The key of the extra fields of tool calls, by call id.
+/// The key that holds the extra fields of tool calls, by call id.
 pub(crate) const CALLS: &str = "calls";
-/// The key of the reply's items, in their order.
+/// The key that holds the reply's items, in their original order.
 pub(crate) const ITEMS: &str = "items";
-/// The key that marks a reply whose request had to be sent without the replay data of all earlier replies.
+/// This key is set on a reply if the provider rejected the replay data of earlier replies. Later requests omit that
+/// data too.
 pub(crate) const VOIDS_EARLIER: &str = "voids_earlier";
 
 /// The model that replay data belongs to.
@@ -32,7 +33,7 @@ impl ReplayOwner {
         }
     }
 
-    /// What this model stored with `message`, or null.
+    /// Returns the replay data of `message` if this model wrote it, and otherwise null.
     pub(crate) fn load<'a>(&self, message: &'a Message) -> &'a Value {
         let replay = of_any_model(message);
         if replay["owner"] == self.0 {
@@ -72,8 +73,8 @@ pub(crate) fn of_any_model(message: &Message) -> &Value {
     message.response_metadata.get(KEY).unwrap_or(&Value::Null)
 }
 
-/// Whether the provider objects to replayed reasoning. A signature can be tied to an API key, or to all the messages
-/// before it, so a new key or a summary of the history may invalidate it.
+/// Whether `error` says that the provider rejected replayed reasoning. A signature can be tied to an API key, or to all
+/// the messages before it, so a new key or a summary of the history may invalidate it.
 pub(crate) fn is_refused(error: &ModelError) -> bool {
     let (message, phrases): (_, &[&str]) = match error {
         ModelError::Refused {

@@ -7,16 +7,17 @@ use tokio::time::Instant;
 use crate::{ModelError, Outage};
 
 const DEFAULT_RETRIES: u32 = 4;
-/// How long a call may go on failing, unless `max_retries` is set.
+/// The total time for which a call is retried, unless `max_retries` is set.
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(16);
 /// A provider that asks for a longer wait is out of quota rather than busy.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
-/// How many `Retry-After` waits do not count against the deadline. OpenAI's and Anthropic's SDKs also wait twice.
+/// The number of `Retry-After` waits that extend the deadline instead of counting against it. OpenAI's and Anthropic's
+/// SDKs also wait twice.
 const FREE_WAITS: u32 = 2;
 
-/// The failures of one call so far.
+/// The retry state of one call.
 pub(crate) struct Retries {
     allowed: u32,
     failures: u32,
@@ -39,8 +40,8 @@ impl Retries {
         }
     }
 
-    /// The retries of a model with fallbacks. No wait extends the deadline, because trying a fallback is better than
-    /// waiting past it.
+    /// Creates the retry state for a model with fallbacks. No wait extends the deadline, because trying a fallback is
+    /// better than waiting past it.
     pub(crate) fn with_fallbacks(max_retries: Option<u32>) -> Self {
         Self {
             free_waits: 0,
@@ -48,7 +49,7 @@ impl Retries {
         }
     }
 
-    /// How long to wait before the next attempt, if there is to be one.
+    /// Records a failure. Returns the delay before the next attempt, or `None` if the call should not be retried.
     pub(crate) fn after(&mut self, error: &ModelError) -> Option<Duration> {
         let ModelError::Unavailable {
             outage, retry_after, ..
@@ -95,7 +96,7 @@ impl Retries {
 mod tests {
     use super::*;
 
-    /// The waits of a call whose every attempt fails after `seconds`.
+    /// Returns the retry delays of a call in which every attempt fails after `seconds`.
     fn waits(max_retries: Option<u32>, seconds: u64, outage: Outage, retry_after: Option<u64>) -> Vec<Duration> {
         let retry_after = retry_after.map(Duration::from_secs);
         let error = ModelError::Unavailable {

@@ -1,4 +1,4 @@
-//! What a server has refused, so that later requests leave it out.
+//! Records the features that a server has rejected, so that later requests omit them.
 //!
 //! Gateways and compatible servers support different parts of a vendor's API, and only their errors say which.
 
@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::{ModelError, ToolSpec};
 
-/// The limits on the number of tools that providers are known to have.
+/// The known provider limits on the number of tools in a request.
 const KNOWN_TOOL_LIMITS: [usize; 4] = [512, 256, 128, 64];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

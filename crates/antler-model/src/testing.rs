@@ -1,4 +1,4 @@
-//! What the unit tests share.
+//! Helpers for the unit tests.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::settings::Settings;
 use crate::wire::{Decoder, Wire};
 use crate::{ChatRequest, ModelError, ReplySink, ToolSpec};
 
-/// What a client has been shown.
+/// A sink that records the streamed text and reasoning.
 #[derive(Default)]
 pub(crate) struct RecordingSink {
     pub(crate) text: String,
@@ -50,7 +50,7 @@ pub(crate) fn request(messages: impl IntoIterator<Item = Message>) -> ChatReques
     }
 }
 
-/// The reply that `events` make up. It must hold exactly what was streamed.
+/// Decodes `events` into a reply, and asserts that the reply holds exactly what was streamed.
 pub(crate) fn decode_all<W: Wire>(config: &ModelConfig, events: &[Value]) -> Result<Message, ModelError> {
     let identity = ModelIdentity::new(config, false);
     let request = request([]);

@@ -24,7 +24,7 @@ const REFUSED_AT_ROOT: [&str; 6] = ["enum", "const", "not", "if", "then", "else"
 /// Bounds the work on a schema whose root refers to itself.
 const MAX_MERGED_SCHEMAS: usize = 256;
 
-/// Remembers the portable form of each schema, by its text, since every request repeats the same few.
+/// Caches the portable form of each schema, keyed by the schema's text, since every request repeats the same schemas.
 pub(crate) struct SchemaCache(Mutex<LruCache<Box<str>, Option<Box<RawValue>>>>);
 
 impl Default for SchemaCache {
@@ -34,7 +34,8 @@ impl Default for SchemaCache {
 }
 
 impl SchemaCache {
-    /// The tool with a schema that every known provider accepts. A tool that already has one is shared, not copied.
+    /// Returns the tool with a schema that every known provider accepts. A tool that already has one is shared, not
+    /// copied.
     pub(crate) fn portable(&self, tool: &Arc<ToolSpec>) -> Arc<ToolSpec> {
         let text = tool.parameters.get();
         let cached = self.0.lock().get(text).cloned();
@@ -251,7 +252,7 @@ fn normalize(schema: &mut Value) {
     }
 }
 
-/// Gemini takes a single `type`, and has none for null.
+/// Gemini takes a single `type`, and has no type for null.
 fn replace_type_list(schema: &mut JsonObject) {
     let Some(Value::Array(types)) = schema.get("type") else {
         return;

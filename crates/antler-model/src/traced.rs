@@ -1,4 +1,5 @@
-//! Opens a span for each model call, by OpenTelemetry's conventions for generative AI. It holds no message content.
+//! Opens a span for each model call, following OpenTelemetry's conventions for generative AI. The span holds no message
+//! content.
 
 use antler_protocol::Message;
 use async_trait::async_trait;

@@ -1,4 +1,4 @@
-//! HTTP clients to share, made when first needed.
+//! Shared HTTP clients, which are created on first use.
 
 use std::error::Error;
 use std::time::Duration;
@@ -10,11 +10,11 @@ use tokio::sync::OnceCell;
 
 use crate::AddressPolicy;
 
-/// Short enough that a model call gets three attempts within its default deadline for retries.
+/// This timeout is short enough that a model call gets three attempts within its default deadline for retries.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_REDIRECTS: usize = 5;
-/// The idle connections to one host may use one in this many of the process's file descriptors. Otherwise a burst of
-/// runs would leave the pool holding all of them.
+/// The idle connections to one host are limited to the process's file descriptor limit divided by this number.
+/// Otherwise a burst of runs would leave the pool holding all the descriptors.
 const DESCRIPTORS_PER_IDLE_CONNECTION: u64 = 16;
 /// This timeout is short because URLs from users and models can name any number of hosts. A limit per host does not
 /// bound their idle connections, and few of those are reused.
@@ -24,14 +24,14 @@ const ARBITRARY_HOST_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 #[error("cannot set up an HTTP client: {0}")]
 pub struct NoClient(String);
 
-/// One client for plain HTTP and one for HTTPS, alike in all else.
+/// A pair of clients with the same settings, one for plain HTTP and one for HTTPS.
 pub struct Clients {
     configure: Box<dyn Fn(ClientBuilder) -> ClientBuilder + Send + Sync>,
     plain: OnceCell<Client>,
     secure: OnceCell<Client>,
 }
 
-/// For servers that the configuration names.
+/// The default clients are for servers that the configuration names, and may connect to any address.
 impl Default for Clients {
     fn default() -> Self {
         Self::new(|builder| builder.redirect(within_origin()))
@@ -39,8 +39,8 @@ impl Default for Clients {
 }
 
 impl Clients {
-    /// For URLs that users and models give. The caller passes each to [`check_host`](crate::check_host), and follows
-    /// redirects itself.
+    /// Creates clients for URLs from users and models, which may reach only public addresses. The caller must pass each
+    /// URL to [`check_host`](crate::check_host), and follow redirects itself.
     pub fn public_only() -> Self {
         Self::within(AddressPolicy::default())
     }
@@ -50,7 +50,7 @@ impl Clients {
         Self::new(move |builder| for_arbitrary_hosts(builder).no_proxy().dns_resolver(policy))
     }
 
-    /// For URLs that users and models give, where the configuration allows any address.
+    /// Creates clients for URLs from users and models, for use when the configuration allows any address.
     pub fn unrestricted() -> Self {
         Self::new(for_arbitrary_hosts)
     }
@@ -71,7 +71,8 @@ impl Clients {
 
 /// Builds a client that is not shared, for URLs with the scheme of `url`.
 ///
-/// Loading the system's certificates is slow, and fails where there are none, so plain HTTP does without them.
+/// Loading the system's certificates is slow, and fails where there are none, so a plain HTTP client does not load
+/// them.
 pub async fn new_client(url: &Url, configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, NoClient> {
     let builder = Client::builder()
         .user_agent(concat!("antler/", env!("CARGO_PKG_VERSION")))

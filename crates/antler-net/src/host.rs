@@ -22,7 +22,7 @@ pub enum LookupError {
     Unresolved { host: String, error: io::Error },
 }
 
-/// The address that the URL's host stands for without a lookup: a literal, or loopback for a `localhost` name.
+/// Returns the address of the URL's host if it needs no DNS lookup: an IP literal, or loopback for a `localhost` name.
 fn literal_address(url: &Url) -> Option<IpAddr> {
     match url.host()? {
         Host::Ipv4(ip) => Some(ip.into()),
@@ -34,7 +34,7 @@ fn literal_address(url: &Url) -> Option<IpAddr> {
     }
 }
 
-/// Refuses a host that is plainly not public. Other names are checked when they are resolved.
+/// Rejects a non-public IP literal or a `localhost` name. Other names are checked when they are resolved.
 pub fn check_host(url: &Url) -> Result<(), NotPublic> {
     AddressPolicy::default().check_host(url)
 }
@@ -71,8 +71,8 @@ impl AddressPolicy {
     }
 }
 
-/// A resolver that fails with [`NotPublic`] if any of a name's addresses is not allowed. The client connects to the
-/// very addresses that were checked, so there is no second DNS lookup that could return different ones.
+/// A resolver that fails with [`NotPublic`] if any of a name's addresses is not allowed. The client connects to exactly
+/// the addresses that were checked, so there is no second DNS lookup that could return different ones.
 impl Resolve for AddressPolicy {
     fn resolve(&self, name: Name) -> Resolving {
         let policy = *self;

@@ -1,9 +1,9 @@
 //! Outgoing HTTP: shared [`Clients`], and which addresses the server may call on a user's behalf.
 //!
-//! A URL from a user or a model must not lead to this machine or its private network. That takes two checks, since a
-//! client resolves only names: [`check_host`] on the URL and on every redirect, and an [`AddressPolicy`] as the
-//! client's resolver. Such a client ignores the environment's proxy, which would resolve names unchecked;
-//! [`get_through_proxy`] makes both checks for a request that must use a proxy.
+//! A URL from a user or a model must not lead to this machine or its private network. That requires two checks, since a
+//! client does not pass IP literals to its resolver: [`check_host`] on the URL and on every redirect, and an
+//! [`AddressPolicy`] as the client's resolver. Such a client ignores the environment's proxy, which would resolve names
+//! unchecked; [`get_through_proxy`] makes both checks for a request that must use a proxy.
 
 mod address;
 mod clients;

@@ -28,7 +28,7 @@ use crate::{AddressPolicy, NoClient, causes, new_client};
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
-/// No message includes the proxy's URL, which may hold a password.
+/// A failed request through a proxy. No message includes the proxy's URL, which may hold a password.
 #[derive(Debug, thiserror::Error)]
 pub enum ProxyError {
     #[error(transparent)]

@@ -1,4 +1,5 @@
-//! Converts a server's entry to what clients are shown, and back. Saving never loses what a client was not shown.
+//! Converts an MCP server's stored entry to the form that API clients see, and back. Secrets and unknown keys are
+//! hidden from clients, and are preserved when a client saves the entry.
 
 use serde_json::{Value, json};
 use url::{Position, Url};
@@ -27,14 +28,15 @@ fn oauth_defaults() -> Value {
     })
 }
 
-/// Leaves out unknown keys, since there is no telling which of them hold secrets.
+/// Returns the entry with its secrets masked. Unknown keys are omitted, because any of them might hold a secret.
 pub(super) fn for_client(stored: &Value) -> Value {
     let mut entry = with_defaults(server_defaults(), stored);
     if entry["type"].is_null() {
         let implied = implied_type(!stored["command"].is_null(), !stored["url"].is_null());
         entry["type"] = implied.into();
     }
-    // These keys have no defaults, so `keep_unknown` keeps them when a client that does not know them saves.
+    // These keys are not in `server_defaults`, so `keep_unknown` preserves them if a client saves the entry without
+    // them.
     for key in ALLOW_KEYS.into_iter().chain(DENY_KEYS).chain(["cwd"]) {
         if let Some(value) = stored.get(key) {
             entry[key] = value.clone();
@@ -88,8 +90,8 @@ fn masked_url(text: &str) -> String {
     )
 }
 
-/// What to store when a client sends `entry` in place of `stored`. Fails with the name of the key if the client sent a
-/// mask (`***`) that stands for no stored value.
+/// Returns the entry to store when a client replaces `stored` with `entry`. If the client sent a mask (`***`) where
+/// there is no stored value to restore, the error is the name of that key.
 pub(super) fn from_client(mut entry: Value, stored: &Value) -> Result<Value, String> {
     unmask(&mut entry, &for_client(stored), stored, "")?;
     if let Some(oauth) = entry.get_mut("oauth").and_then(Value::as_object_mut) {

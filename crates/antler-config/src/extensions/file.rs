@@ -1,4 +1,5 @@
-//! Reads and edits `extensions_config.json`, which users change by hand and clients through the API. Blocks.
+//! Reads and edits `extensions_config.json`, which users edit by hand and clients edit through the API. All I/O is
+//! blocking.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -37,7 +38,7 @@ struct LoadedFile {
 }
 
 impl ExtensionsFile {
-    /// Reads nothing yet.
+    /// Creates the handle without reading the file.
     pub fn new(config: &AppConfig) -> Self {
         let loaded = Mutex::new(LoadedFile {
             text: Ok(None),
@@ -51,7 +52,7 @@ impl ExtensionsFile {
         }
     }
 
-    /// The file as it is now or, if that is broken, its last good version.
+    /// Returns the file's current contents, or the last valid version if the file is now invalid.
     pub fn current(&self) -> Arc<ExtensionsConfig> {
         let mut loaded = self.loaded.lock();
         self.refresh(&mut loaded);
@@ -70,7 +71,7 @@ impl ExtensionsFile {
         })
     }
 
-    /// Changes only the `enabled` key of a server that the file has.
+    /// Sets the `enabled` key of an existing server, and leaves its other settings unchanged.
     pub fn enable_server(&self, name: &str, enabled: bool) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
         self.edit(|written| {
             let servers_key = written.as_object().map_or(SERVERS, spellings::servers_key);
@@ -84,7 +85,8 @@ impl ExtensionsFile {
         })
     }
 
-    /// Takes what [`ExtensionsConfig::shown_servers`] gives. A masked value (`***`) keeps the stored one.
+    /// Replaces all the servers. `servers` is in the format of [`ExtensionsConfig::shown_servers`], and a masked value
+    /// (`***`) keeps the stored value.
     pub fn replace_servers(&self, servers: Object) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
         self.edit(|written| {
             let servers_key = written.as_object().map_or(SERVERS, spellings::servers_key);
@@ -120,7 +122,8 @@ impl ExtensionsFile {
         loaded.text = text.clone();
         let parsed =
             text.and_then(|text| match text {
-                // Editors empty a file before they write it, and every server would stop for that moment.
+                // Editors truncate a file before they write it. Loading the file at that moment would stop every MCP
+                // server.
                 Some(text) if text.trim().is_empty() && !loaded.last_valid.written.is_empty() => Err(
                     ConfigError::in_file(&self.path, None, "the file is empty; write {} to clear it"),
                 ),

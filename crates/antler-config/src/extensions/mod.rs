@@ -20,7 +20,7 @@ const SKILLS: &str = "skills";
 
 type Object = Map<String, Value>;
 
-/// One checked version of the file.
+/// One validated version of the file.
 #[derive(Default)]
 pub struct ExtensionsConfig {
     pub mcp_servers: BTreeMap<String, McpServer>,
@@ -36,7 +36,7 @@ impl ExtensionsConfig {
         self.skills.get(name).copied().unwrap_or(true)
     }
 
-    /// The servers for a client to see: as written, with defaults filled in and secrets masked.
+    /// Returns the servers as API clients see them: with variables unexpanded, defaults filled in and secrets masked.
     pub fn shown_servers(&self) -> Object {
         let servers = self
             .written

@@ -1,4 +1,4 @@
-//! Translates an MCP server's entry from the way that other clients write it into Antler's keys.
+//! Translates the key names and values that other MCP clients use in a server's entry into Antler's own.
 
 use serde_json::Value;
 

@@ -35,8 +35,9 @@ impl Expander<'_> {
         }
     }
 
-    /// An argument may be a shell script, so there `$NAME` counts only as the whole text, and an unset variable stays as
-    /// it is written. Elsewhere an unset variable becomes empty, except for a `$` in the middle of a text, as in a password.
+    /// A command argument may be a shell script. In an argument, `$NAME` is therefore expanded only if it is the whole
+    /// text, and an unset variable is left as written. In other values an unset variable becomes empty, except that an
+    /// unbraced `$NAME` inside a longer text is kept, since it may be part of a password.
     fn expand(&mut self, text: &str, is_argument: bool) -> String {
         let mut expanded = String::new();
         let mut rest = text;
@@ -73,7 +74,8 @@ struct Reference<'a> {
 }
 
 impl<'a> Reference<'a> {
-    /// `text` starts with `$`. If no name follows that, the name is empty.
+    /// Parses the reference at the start of `text`, which starts with `$`. If no name follows the `$`, the name is
+    /// empty.
     fn at_start_of(text: &'a str) -> Self {
         if let Some((inner, _)) = text.strip_prefix("${").and_then(|rest| rest.split_once('}')) {
             let (name, default) = inner

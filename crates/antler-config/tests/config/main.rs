@@ -1,4 +1,4 @@
-//! The configuration as a user meets it: files in a folder, and variables.
+//! Tests that load the configuration as a user would: from files in a folder and from environment variables.
 
 #![cfg(test)]
 

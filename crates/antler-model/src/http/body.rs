@@ -1,14 +1,14 @@
 //! Reads a response's body in batches.
 //!
-//! A provider sends each token as a chunk of its own, and hyper yields one chunk at a time, even when hundreds arrived
-//! in one packet. A small task joins those chunks, so that the run and its subscribers wake once for all of them.
+//! A provider sends each token as a separate chunk, and hyper yields one chunk at a time, even when hundreds arrived in
+//! one packet. A small task joins those chunks, so that the run and its subscribers wake once for all of them.
 
 use reqwest::Response;
 use tokio::sync::mpsc;
 use tokio::task::yield_now;
 use tokio_util::task::AbortOnDropHandle;
 
-/// Bounds how long the first token of a burst waits for the last.
+/// Limits the size of a batch, so that its first token is not delayed for long.
 const MAX_BATCH_BYTES: usize = 32 * 1024;
 
 /// A response's body, read in batches. Dropping it closes the request.
@@ -45,7 +45,8 @@ impl Body {
     }
 }
 
-/// Waits for a chunk, and appends it and all that are ready after it. Returns whether the body continues.
+/// Waits for one chunk, then appends it to `batch` along with any further chunks that are ready. Returns `false` at the
+/// end of the body.
 async fn read_batch(response: &mut Response, batch: &mut Vec<u8>) -> reqwest::Result<bool> {
     while batch.len() < MAX_BATCH_BYTES {
         // Yielding lets the connection's task deliver the chunks that it has already received.

@@ -13,7 +13,7 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    /// The base URL and the `default_headers`, for a wire format to complete.
+    /// Creates an endpoint from the base URL and `default_headers`. A wire format then adds its path and credentials.
     pub(crate) fn new(config: &ModelConfig) -> Result<Self, ModelError> {
         let base = config.base_url.as_deref().or(config.provider.default_base_url());
         let base = base.ok_or_else(|| ModelError::misconfigured("it needs a `base_url`"))?;
@@ -59,7 +59,7 @@ impl Endpoint {
         }
     }
 
-    /// Sends the model's key, if it has one, after `prefix` in the header `name`.
+    /// Sets the header `name` to `prefix` followed by the model's API key, if it has one.
     pub(crate) fn authorize(&mut self, config: &ModelConfig, name: &str, prefix: &str) -> Result<(), ModelError> {
         config.api_key.as_ref().map_or(Ok(()), |key| {
             self.default_header(name, &format!("{prefix}{}", key.expose()))

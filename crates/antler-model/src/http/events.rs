@@ -30,7 +30,7 @@ impl EventSplitter {
         }
     }
 
-    /// Passes on the events that `bytes` completes, and tells whether there were any.
+    /// Calls `on_event` for each event that `bytes` completes. Returns whether there were any.
     pub(crate) fn feed(
         &mut self,
         mut bytes: &[u8],
@@ -61,7 +61,7 @@ impl EventSplitter {
         Ok(had_event)
     }
 
-    /// Passes on a last event that lacks its line ends.
+    /// Flushes a final event that has no terminating newlines.
     pub(crate) fn finish(mut self, on_event: impl FnMut(&str) -> Result<(), ModelError>) -> Result<(), ModelError> {
         self.feed(b"\n\n", on_event).map(drop)
     }

@@ -1,4 +1,4 @@
-//! Reads a provider's error, in any vendor's format, and classifies it by what can be done about it.
+//! Reads a provider's error, in any vendor's format, and classifies it by how the caller can recover.
 
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::{ModelError, Outage};
 
 const MAX_ERROR_BODY_BYTES: usize = 64 * 1024;
-/// How providers say that a request exceeds the context window, in lower case.
+/// The phrases, in lower case, with which providers report that a request exceeds the context window.
 const OVERFLOW_PHRASES: &[&str] = &[
     "context_length_exceeded",
     "context length",
@@ -31,7 +31,7 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "reduce the length of the messages",
     "input token count",
 ];
-/// How local servers refuse an image. They answer 500, although a retry cannot help.
+/// The phrases with which local servers reject an image. They respond with status 500, although a retry cannot help.
 const IMAGE_REFUSAL_PHRASES: &[&str] = &["image", "failed to process inputs"];
 
 /// Returns the response if it holds a reply, and otherwise the failure that it reports.
@@ -45,7 +45,7 @@ pub(crate) async fn error_for_status(mut response: Response) -> Result<Response,
         }
         return Ok(response);
     }
-    // A body that breaks off only shortens the explanation, so that failure is not reported.
+    // An error while reading the body is ignored, because it only shortens the error message.
     let mut body = Vec::new();
     while body.len() < MAX_ERROR_BODY_BYTES
         && let Ok(Some(bytes)) = response.chunk().await
@@ -95,7 +95,8 @@ pub(crate) fn error_event(event: &str) -> ModelError {
     classify(status, "the provider's reply broke off with an error", &body, None)
 }
 
-/// The `error` of a failed response in OpenAI's Responses API. Only its `code` says whether a retry can help.
+/// Classifies the `error` of a failed response in OpenAI's Responses API. Only its `code` says whether a retry can
+/// help.
 pub(crate) fn response_failure(error: &Value) -> ModelError {
     let code = [&error["code"], &error["type"]]
         .into_iter()
@@ -113,7 +114,8 @@ pub(crate) fn response_failure(error: &Value) -> ModelError {
     classify(status, "the provider's reply failed", error, None)
 }
 
-/// An event or a body that does not parse. If it merely ends early, the connection is to blame, and a retry may help.
+/// Classifies an event or a body that is not valid JSON. Truncated JSON counts as a connection failure, which can be
+/// retried.
 pub(crate) fn invalid_json(error: &serde_json::Error, json: &str) -> ModelError {
     if error.is_eof() {
         ModelError::unavailable(Outage::Connection, "the reply broke off in the middle of an event")
@@ -166,7 +168,7 @@ fn classify(status: u16, heading: &str, body: &Value, retry_after: Option<Durati
     }
 }
 
-/// An error's message, with its code and, from OpenRouter, the error of the provider behind it.
+/// Formats an error's message and code, followed by the upstream provider's error if OpenRouter included one.
 fn describe(error: &Value) -> Option<String> {
     let mut text = [error, &error["message"], &error["detail"]]
         .into_iter()

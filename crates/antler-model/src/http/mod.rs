@@ -1,4 +1,4 @@
-//! Talking to a provider over HTTP.
+//! Sends HTTP requests to a provider, and reads its events and errors.
 
 mod body;
 mod endpoint;

@@ -1,8 +1,8 @@
 //! Calls OpenAI's Responses, embeddings and models endpoints through `async-openai`.
 //!
-//! The crate builds each request and parses each reply, into types of ours. Its HTTP service is replaced, because the
-//! default service has different retry rules, and drops the `Retry-After` header and the bodies of errors that are not
-//! OpenAI's.
+//! `async-openai` builds each request, and parses each reply into Antler's own types. Its HTTP service is replaced,
+//! because the default service has different retry rules, and drops the `Retry-After` header and any error body that is
+//! not in OpenAI's format.
 
 use std::io;
 use std::sync::{Arc, OnceLock};
@@ -22,7 +22,8 @@ use serde_json::value::RawValue;
 use super::{BodyEvents, Endpoint, Framing, ReadOutcome, connection_error, error_for_status, invalid_json};
 use crate::ModelError;
 
-/// The event that stands for a keep-alive comment, which the crate would otherwise hide from the idle timeout.
+/// A placeholder event that replaces a keep-alive comment. `async-openai` drops comments, so they would not reset the
+/// idle timeout.
 const KEEP_ALIVE: &str = "null";
 
 pub(crate) struct OpenAiClient {
@@ -69,7 +70,7 @@ impl OpenAiClient {
             .map_err(model_error)
     }
 
-    /// The crate's client. Each successful response passes through `filter` before the crate reads it.
+    /// Builds the `async-openai` client. Each successful response passes through `filter` before that client reads it.
     fn with_response_filter(
         self,
         filter: impl Fn(Response) -> Response + Clone + Send + Sync + 'static,
@@ -90,10 +91,10 @@ impl OpenAiClient {
     }
 }
 
-/// The events of a streamed response, as the crate has parsed them.
+/// The events of a streamed response, as parsed by `async-openai`.
 pub(crate) struct OpenAiEvents {
     events: StreamResponse<Box<RawValue>>,
-    /// Why the body broke off. The crate would report only that it did.
+    /// The error that ended the body early, whose details `async-openai` would discard.
     failure: Arc<OnceLock<ModelError>>,
 }
 
@@ -111,8 +112,8 @@ impl OpenAiEvents {
     }
 }
 
-/// Rewrites a body as strict server-sent events. The crate's parser has no size limit, and it loses the events of
-/// servers that omit blank lines or answer with plain JSON.
+/// Rewrites a body as strict server-sent events. The parser in `async-openai` has no size limit, and it loses the
+/// events of servers that omit blank lines or answer with plain JSON.
 fn well_formed_events(
     response: Response,
     failure: Arc<OnceLock<ModelError>>,
@@ -151,7 +152,7 @@ fn model_error(error: OpenAIError) -> ModelError {
     }
 }
 
-/// Replaces the crate's own configurations, which read the process's environment variables.
+/// Replaces the configuration types of `async-openai`, which read the process's environment variables.
 struct EndpointConfig {
     endpoint: Endpoint,
     /// The key is already among the endpoint's headers.

@@ -1,4 +1,4 @@
-//! Keeps a model's credentials out of its errors, where providers and proxies like to echo them.
+//! Redacts a model's credentials from its error messages, since providers and proxies often echo them.
 
 use antler_config::{ModelConfig, Secret};
 use antler_protocol::text;

@@ -1,4 +1,4 @@
-//! The events of a streamed response, however the request was sent.
+//! The events of a streamed response, whether the request was sent directly or through `async-openai`.
 
 use reqwest::Response;
 
@@ -21,7 +21,7 @@ pub(crate) enum ReadOutcome {
 }
 
 impl EventStream {
-    /// Waits for more of the response, and passes on the events that it completes. Cancelling it loses nothing.
+    /// Waits for more of the response, and calls `on_event` for each completed event. This method is cancel safe.
     pub(crate) async fn read(
         &mut self,
         on_event: impl FnMut(&str) -> Result<(), ModelError>,
@@ -32,7 +32,7 @@ impl EventStream {
         }
     }
 
-    /// Passes on a last event that lacks its line ends.
+    /// Flushes a final event that has no terminating newlines.
     pub(crate) fn finish(self, on_event: impl FnMut(&str) -> Result<(), ModelError>) -> Result<(), ModelError> {
         match self {
             Self::Direct(events) => events.finish(on_event),

@@ -12,10 +12,10 @@ const INTERRUPTED: &str = "This tool call was interrupted before it gave a resul
 const UNNAMED_TOOL: &str = "unnamed_tool";
 const MAX_NAME_BYTES: usize = 64;
 
-/// The history as a provider must see it. Messages that need no change are shared, not copied.
+/// Repairs the history so that it meets the rules below. Messages that need no change are shared, not copied.
 ///
-/// - Every tool call has a valid name and an id of its own, and exactly one result, straight after its message.
-/// - No result lacks its call.
+/// - Every tool call has a valid name, a unique id, and exactly one result, directly after its message.
+/// - Every result has a matching call.
 /// - No message is blank, unless it calls tools or is a result.
 /// - The request's system prompt is the only one: a system message in the history becomes a marked user message.
 ///
@@ -62,7 +62,7 @@ fn rebuild(messages: &[SharedMessage]) -> Vec<SharedMessage> {
     repaired
 }
 
-/// The id and name of each call of a message, the malformed ones last.
+/// Returns the id and name of each tool call in a message, with the malformed calls last.
 fn calls(message: &Message) -> impl Iterator<Item = (&str, &str)> {
     message.as_reply().into_iter().flat_map(|reply| {
         let valid = reply.tool_calls.iter().map(|call| (&*call.id, &*call.name));
@@ -70,8 +70,8 @@ fn calls(message: &Message) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
-/// For each call of the history, in order, its result. A result belongs to the latest earlier message that has a call
-/// with its id.
+/// Returns the result of each tool call in the history, if it has one, in the order of the calls. A result belongs to
+/// the latest earlier message that has a call with its id.
 fn match_results(messages: &[SharedMessage]) -> Vec<Option<&SharedMessage>> {
     let mut results = Vec::new();
     let mut waiting = HashMap::default();
@@ -191,7 +191,7 @@ fn is_blank(content: &Content) -> bool {
     only_text && content.text().chars().all(char::is_whitespace)
 }
 
-/// The ids that earlier calls have.
+/// The ids that earlier tool calls already use.
 #[derive(Default)]
 struct CallIds<'a>(HashSet<Cow<'a, str>>);
 

@@ -1,6 +1,7 @@
-//! Joins the fragments of a reply's tool calls, however the provider or a proxy labels, splits or repeats them.
+//! Assembles a reply's tool calls from streamed fragments. Providers and proxies differ in how they identify, split and
+//! repeat those fragments.
 //!
-//! A call's labels are the id and the index that the provider gives it.
+//! In this module, a call's "labels" are the id and the index that the provider gives it.
 
 use antler_protocol::{InvalidToolCall, JsonObject, Reply, ToolCall, ToolCallDelta};
 use serde::de::IgnoredAny;
@@ -12,21 +13,21 @@ pub(crate) fn new_call_id() -> String {
     format!("call_{}", uuid::Uuid::new_v4().simple())
 }
 
-/// The part of a call that one event carries. What the provider left out is empty.
+/// The part of a tool call that one event carries. Fields that the provider omitted are empty.
 #[derive(Default)]
 pub(crate) struct CallFragment<'a> {
     pub(crate) index: Option<u64>,
     pub(crate) id: &'a str,
     pub(crate) name: &'a str,
     pub(crate) args: &'a str,
-    /// Fields that the provider wants back with the call.
+    /// Provider-specific fields that must be sent back with the call in later requests.
     pub(crate) extra: JsonObject,
 }
 
 pub(super) struct Calls<'a> {
     request: &'a ChatRequest,
     calls: Vec<Call>,
-    /// How many of the calls clients have been shown.
+    /// The number of calls that have been streamed to clients.
     shown_count: usize,
     size: usize,
 }
@@ -61,12 +62,12 @@ impl<'a> Calls<'a> {
         self.calls.is_empty()
     }
 
-    /// The bytes of all fragments so far.
+    /// The total size of the fragments so far, in bytes.
     pub(super) fn size(&self) -> usize {
         self.size
     }
 
-    /// Adds a fragment, and returns what clients should see of it.
+    /// Adds a fragment, and returns the delta to stream to clients, if any.
     pub(super) fn push<'s>(&'s mut self, fragment: CallFragment<'s>) -> Option<ToolCallDelta<'s>> {
         self.size += fragment.id.len() + fragment.name.len() + fragment.args.len();
         let continued = match fragment.name {
@@ -105,7 +106,8 @@ impl<'a> Calls<'a> {
         (id.is_some() || extends_name || !fragment.args.is_empty()).then_some(delta)
     }
 
-    /// Replaces the arguments of the call with this provider's index, for a format that ends a call by sending it whole.
+    /// Replaces the arguments of the call whose provider index is `index`. Some formats end a call by sending all of it
+    /// again.
     pub(super) fn replace_args(&mut self, index: u64, args: &str) {
         if let Some(call) = self.calls.iter_mut().rfind(|call| call.provider_index == Some(index)) {
             args.clone_into(&mut call.args);
@@ -121,7 +123,8 @@ impl<'a> Calls<'a> {
             .rposition(|call| same_id(call) && call.has_index(fragment.index))
     }
 
-    /// A call begins with its name, so arguments without a name belong to an earlier call, whatever their labels say.
+    /// Finds the call that a fragment without a name continues. A call begins with its name, so such a fragment's
+    /// arguments belong to an earlier call, even if the ids or indexes differ.
     fn continued_by_nameless(&self, fragment: &CallFragment<'_>) -> Option<usize> {
         let matching = self.matching(fragment);
         if fragment.args.is_empty() {
@@ -148,7 +151,8 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// Some servers repeat the name in every fragment, some split it, and some send whole calls with equal labels.
+    /// Finds the call that a fragment with a name continues, if any. Some servers repeat the name in every fragment,
+    /// some split the name, and some send several complete calls with the same id and index.
     fn continued_by_named(&self, fragment: &CallFragment<'_>) -> Option<usize> {
         let Some(position) = self.matching(fragment) else {
             let is_unlabelled = |call: &Call| call.name.is_empty() && call.provider_id.is_empty();
@@ -207,7 +211,8 @@ impl<'a> Calls<'a> {
         self.calls.len() - 1
     }
 
-    /// Drops each call that only repeats an earlier one, and shows those that were held back but proved different.
+    /// Drops each call that only repeats an earlier one, and emits the calls that were withheld as possible repeats but
+    /// turned out to differ.
     pub(super) fn resolve_repeats(&mut self, show: &mut impl FnMut(ToolCallDelta<'_>)) {
         for call in std::mem::take(&mut self.calls) {
             if call.delta_index.is_none() {
@@ -226,7 +231,7 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// The calls, sorted into those that may run and those that may not, and their extra fields by id.
+    /// Returns a reply with the calls divided into valid and invalid ones, and the calls' extra fields by call id.
     pub(super) fn finish(self, finish_reason: &str) -> (Reply, JsonObject) {
         let mut reply = Reply::default();
         let mut extras = JsonObject::new();
@@ -324,7 +329,7 @@ mod tests {
 
     type Fragment = (Option<u64>, &'static str, &'static str, &'static str);
 
-    /// Joins the fragments, and checks that clients were shown each call once.
+    /// Joins the fragments, and checks that each call was streamed to clients once.
     fn join(history: &[Message], fragments: &[Fragment], finish_reason: &str) -> Reply {
         let request = request(history.to_vec());
         let mut calls = Calls::new(&request);

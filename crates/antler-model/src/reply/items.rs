@@ -25,12 +25,12 @@ pub(super) struct StoredItem {
     pub(super) range: Range<usize>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(super) call_id: String,
-    /// Fields that the provider wants back with the item, such as a signature.
+    /// Provider-specific fields that must be sent back with the item, such as a signature.
     #[serde(skip_serializing_if = "JsonObject::is_empty")]
     pub(super) extra: JsonObject,
 }
 
-/// The items of a reply that is being written.
+/// The items of a reply that is being streamed.
 #[derive(Default)]
 pub(super) struct Items(Vec<StoredItem>);
 

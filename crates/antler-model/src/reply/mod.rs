@@ -44,7 +44,7 @@ pub(crate) enum StreamState {
     Closed,
 }
 
-/// `input` includes the cached tokens, and `output` includes the reasoning tokens.
+/// A reply's token usage. `input` includes the cached tokens, and `output` includes the reasoning tokens.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct TokenCounts {
     pub(crate) input: u64,
@@ -68,11 +68,11 @@ pub(crate) struct ReplyBuilder<'a> {
     refusal_reason: Option<String>,
     closed: bool,
     pub(crate) tokens: TokenCounts,
-    /// What the provider will want back with the reply as a whole; see [`replay`].
+    /// Data for the reply as a whole that must be sent back to the provider in later requests; see [`replay`].
     pub(crate) replay: JsonObject,
 }
 
-/// What has been passed to the sink so far.
+/// The sink, and the content that has been passed to it so far.
 struct Content<'a> {
     sink: &'a mut dyn ReplySink,
     text: String,
@@ -105,7 +105,7 @@ impl Content<'_> {
         self.sink.delta(delta);
     }
 
-    /// Gives the id to the call item that a decoder has just begun, or else to a new one.
+    /// Assigns `id` to the call item that a decoder has just begun, or starts a new call item if there is none.
     fn add_call_item(&mut self, id: &str) {
         let last = self
             .items
@@ -140,7 +140,8 @@ impl<'a> ReplyBuilder<'a> {
         }
     }
 
-    /// Starts a new item, even if the last one is of the same kind. Formats that mark no items need not call this.
+    /// Starts a new item, even if the last one is of the same kind. Formats without explicit item boundaries do not
+    /// need to call this.
     pub(crate) fn begin_item(&mut self, kind: ItemKind) -> ItemHandle {
         let start = match kind {
             ItemKind::Text => self.content.text.len(),
@@ -151,7 +152,7 @@ impl<'a> ReplyBuilder<'a> {
         ItemHandle(self.content.items.len() - 1)
     }
 
-    /// Stores a field that the provider wants back with the item.
+    /// Stores a field that must be sent back to the provider with the item.
     pub(crate) fn set_item_field(&mut self, item: ItemHandle, key: &str, value: &str) {
         if let Some(item) = self.content.items.get_mut(item.0) {
             item.extra.insert(key.to_owned(), value.into());
@@ -186,7 +187,7 @@ impl<'a> ReplyBuilder<'a> {
         !self.content.text.is_empty() || !self.calls.is_empty()
     }
 
-    /// The bytes of text, reasoning and arguments so far.
+    /// The total size of the text, reasoning and tool calls so far, in bytes.
     pub(crate) fn size(&self) -> usize {
         self.content.text.len() + self.content.reasoning.len() + self.calls.size()
     }
@@ -205,7 +206,8 @@ impl<'a> ReplyBuilder<'a> {
         }
     }
 
-    /// Ignores an empty `reason`, and never replaces one that says the reply was cut off.
+    /// Records the finish reason. An empty `reason` is ignored, and an earlier `length` or `content_filter` is never
+    /// replaced.
     pub(crate) fn finish(&mut self, reason: &str) {
         if !reason.is_empty() && !matches!(self.finish_reason.as_deref(), Some(LENGTH | CONTENT_FILTER)) {
             self.finish_reason = Some(reason.to_owned());
@@ -267,7 +269,7 @@ impl<'a> ReplyBuilder<'a> {
     }
 }
 
-/// What to append to a filtered reply, so that the user sees why it stopped and never gets an empty answer.
+/// Returns the text to append to a filtered reply, so that the user sees why it stopped and never gets an empty answer.
 fn refusal_notice(reason: Option<&str>, text: &str) -> Option<String> {
     let separator = if text.is_empty() { "" } else { "\n\n" };
     match reason {

@@ -1,6 +1,6 @@
 //! Separates reasoning that arrives as text, between `<think>` tags.
 //!
-//! Only a tag that opens the reply counts, so one that the answer quotes stays in the answer.
+//! Only a tag at the very start of the reply is recognised, so a tag that the answer quotes stays in the answer.
 
 use antler_protocol::MessageDelta;
 
@@ -41,7 +41,7 @@ impl ThinkTags {
         }
     }
 
-    /// Emits the held text, which did not turn out to be a tag.
+    /// Emits the buffered text, which did not turn out to be a tag.
     pub(super) fn flush(self, emit: &mut impl FnMut(MessageDelta<'_>)) {
         let in_reasoning = matches!(self.section, Section::Reasoning | Section::Start { in_reasoning: true });
         emit(if in_reasoning {

@@ -1,4 +1,5 @@
-//! Fits a request's settings to a model that the model table lists, so that it is never sent what it refuses.
+//! Adjusts a request's settings to the model's entry in the model table, so that the model is never sent a setting that
+//! it rejects.
 
 use antler_config::{Effort, ModelConfig, ModelProfile, Provider, ThinkingType, Vendor};
 use antler_protocol::{JsonObject, json};
@@ -7,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{EFFORT, Settings, THINKING};
 
-/// Every place where a setting can name the effort, in order of precedence.
+/// The paths at which the settings can specify the reasoning effort, in order of precedence.
 const EFFORT_PATHS: [&[&str]; 7] = [
     &[EFFORT],
     &["reasoning", "effort"],
@@ -18,7 +19,7 @@ const EFFORT_PATHS: [&[&str]; 7] = [
     &["generationConfig", "thinkingConfig", "thinkingLevel"],
 ];
 const SAMPLING: [&str; 3] = ["temperature", "top_p", "top_k"];
-/// What OpenAI's models refuse while they reason.
+/// The settings that OpenAI's models reject when reasoning is on.
 const REFUSED_WHILE_REASONING: [&str; 6] = [
     "temperature",
     "top_p",
@@ -96,7 +97,7 @@ impl Settings {
         Some(accepted)
     }
 
-    /// Leaves the effort under the one key `reasoning_effort`, which each wire format translates.
+    /// Moves the effort to the single key `reasoning_effort`, which each wire format translates.
     fn fit_effort(
         &mut self,
         profile: &ModelProfile,
@@ -160,8 +161,8 @@ fn is_vendors_own_api(profile: &ModelProfile, config: &ModelConfig) -> bool {
     }
 }
 
-/// Whether to turn thinking on or off. `None` if the model's entry says how to do that itself, or does not support
-/// thinking.
+/// Returns whether to turn thinking on or off. Returns `None` if the model does not support thinking, or if its entry
+/// has explicit `when_thinking_*` settings for this case.
 fn thinking_switch(config: &ModelConfig, thinking: bool) -> Option<bool> {
     let own_settings = if thinking {
         &config.when_thinking_enabled

@@ -16,7 +16,7 @@ const WRAPPERS: [&str; 2] = ["model_kwargs", "extra_body"];
 /// Keys of a request that Antler fills in itself, so settings cannot override them.
 const RESERVED: [&str; 6] = ["model", "messages", "contents", "system", "tools", "stream"];
 
-/// A wire format takes out the settings that it must translate, and sends the rest as they are.
+/// A request's settings. A wire format removes the settings that it must translate, and sends the rest as they are.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings(pub(crate) JsonObject);
 
@@ -45,7 +45,8 @@ impl Settings {
         settings
     }
 
-    /// Turns off what `enabling` would turn on. Returns the effort that this implies, if any.
+    /// Turns thinking off by inverting `enabled_settings`, the settings that would turn it on. Returns the reasoning
+    /// effort that this implies, if any.
     fn undo(&mut self, enabling: &Value) -> Option<&'static str> {
         let template = &enabling["extra_body"]["chat_template_kwargs"];
         let flags = ["thinking", "enable_thinking"]
@@ -127,7 +128,8 @@ fn enabling(config: &ModelConfig) -> JsonObject {
     enabling
 }
 
-/// Objects merge key by key, unless the new one names its `type`, which decides what other keys it may have.
+/// Merges `value` into `target[key]`. Objects are merged key by key, except that an object with a `type` replaces the
+/// old one, because the type determines which other keys are valid.
 fn merge(target: &mut JsonObject, key: &str, value: &Value) {
     match (target.get_mut(key), value) {
         (Some(Value::Object(old)), Value::Object(new)) if !new.contains_key("type") => {

@@ -12,7 +12,7 @@ use crate::replay::{self, ReplayOwner};
 
 /// The user message that is added where a format requires the user to speak first or last.
 pub(super) const FILLER_USER_TEXT: &str = "Continue.";
-/// Gemini's documented placeholder for the signature of a call that it did not make.
+/// Gemini's documented placeholder for the signature of a call that another model made.
 pub(super) const UNSIGNED_GEMINI_CALL: &str = "skip_thought_signature_validator";
 /// The longest call id that OpenAI accepts.
 const MAX_CALL_ID_BYTES: usize = 40;
@@ -23,7 +23,7 @@ pub(super) struct Call<'a> {
     pub(super) args: &'a JsonObject,
 }
 
-/// One item of an earlier reply. `extra` is null unless the model that wrote the item is the one being asked.
+/// One item of an earlier reply. `extra` is null unless the request goes to the same model that wrote the item.
 pub(super) enum ReplyItem<'a> {
     Reasoning { text: &'a str, extra: &'a Value },
     Text { text: Cow<'a, str>, extra: &'a Value },
@@ -43,7 +43,7 @@ impl<'a> ReplyItem<'a> {
 /// The items of a reply in the order in which they came, without blank text, and without other models' reasoning.
 ///
 /// A reply that has been edited since it was written no longer matches its stored items, or their signatures. It is
-/// sent as its text and then its calls, as does a reply that has no stored items.
+/// sent as its text and then its calls, as is a reply that has no stored items.
 pub(super) fn reply_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Vec<ReplyItem<'a>> {
     stored_items(message, reader).unwrap_or_else(|| {
         let extra = &Value::Null;
@@ -100,7 +100,8 @@ fn stored_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Option<Vec<Re
     (text_bytes == whole_text.len() && unmatched_calls.is_empty()).then_some(items)
 }
 
-/// All calls of a message. A malformed one goes without its arguments, which providers would refuse.
+/// Returns all tool calls of a message. A malformed call gets empty arguments, because providers would reject its real
+/// ones.
 pub(super) fn calls(message: &Message) -> impl Iterator<Item = Call<'_>> {
     static NO_ARGS: LazyLock<JsonObject> = LazyLock::new(JsonObject::new);
     let malformed = message

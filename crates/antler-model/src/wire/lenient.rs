@@ -14,7 +14,7 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, ModelErr
     serde_json::from_str(json).map_err(|error| http::invalid_json(&error, json))
 }
 
-/// A string that is copied only if it has escapes. `null` is empty, and a number is its digits.
+/// A string that is copied only if it has escapes. `null` is read as an empty string, and an integer as its digits.
 #[derive(Default)]
 pub(super) struct Text<'a>(Cow<'a, str>);
 
@@ -58,7 +58,7 @@ impl<'de> Visitor<'de> for TextVisitor {
     }
 }
 
-/// A list that nearly always has one item, which it holds without allocating. `null` is empty.
+/// A list that nearly always has one item, which it holds without allocating. `null` is read as an empty list.
 pub(super) struct SmallList<T> {
     first: Option<T>,
     rest: Vec<T>,
@@ -119,5 +119,5 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for SmallListVisitor<T> {
     }
 }
 
-/// A field of which only its presence matters.
+/// A field whose value is ignored, because only its presence matters.
 pub(super) type Present = Option<IgnoredAny>;

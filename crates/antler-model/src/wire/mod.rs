@@ -39,7 +39,8 @@ pub(crate) trait Wire: Sized + Send + Sync + 'static {
         endpoint: &mut Endpoint,
     ) -> Result<Self, ModelError>;
 
-    /// The request's JSON. It borrows, so that the history is copied only once, into the body.
+    /// Returns the request's body. The value borrows from `request`, so that the history is copied only once, during
+    /// serialisation.
     fn body<'a>(&'a self, request: &'a ChatRequest, limits: &ServerLimits) -> impl Serialize + Send;
 
     /// Adds the headers that depend on what the server accepts.
@@ -47,7 +48,7 @@ pub(crate) trait Wire: Sized + Send + Sync + 'static {
         Ok(())
     }
 
-    /// The most tools that a request may offer, if the vendor documents a limit.
+    /// The maximum number of tools that a request may offer, if the vendor documents a limit.
     fn max_tools(&self) -> Option<usize> {
         None
     }

@@ -1,4 +1,4 @@
-//! Ollama's own chat API, which unlike its OpenAI-compatible one takes `num_ctx` and the other options.
+//! Ollama's own chat API, which, unlike its OpenAI-compatible API, accepts `num_ctx` and the other options.
 
 use std::borrow::Cow;
 

@@ -43,7 +43,7 @@ pub(crate) fn authorize(config: &ModelConfig, endpoint: &mut Endpoint) -> Result
     }
 }
 
-/// Gives `endpoint` its credentials and the base URL of `api`. Returns the value for the request's `model`.
+/// Sets the credentials of `endpoint` and its base URL for `api`. Returns the value for the request's `model` field.
 pub(super) fn connect(
     api: Api,
     config: &ModelConfig,

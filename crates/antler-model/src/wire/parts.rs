@@ -75,7 +75,7 @@ pub(super) enum Source<'a> {
     Url(&'a str),
 }
 
-/// The parts that are not blank. An attachment becomes a note unless the model `takes` it.
+/// Returns the parts that are not blank. An attachment for which `accepts` returns false is replaced by a text note.
 pub(super) fn parts<'a>(content: &'a Content, takes: impl Fn(&Part<'_>) -> bool) -> impl Iterator<Item = Part<'a>> {
     let (text, blocks) = match content {
         Content::Text(text) => (Some(Part::Text(text.into())), &[][..]),

@@ -1,4 +1,5 @@
-//! In every format, a reply is the same however the provider splits its text and the network splits its bytes.
+//! Property tests: in every wire format, a reply is the same however the provider splits its text and the network
+//! splits its bytes.
 
 use antler_config::Provider;
 use fastrand::Rng;
@@ -9,7 +10,7 @@ use crate::http::EventSplitter;
 use crate::reply::{ModelIdentity, StreamState};
 use crate::testing::RecordingSink;
 
-/// What a model says, in the pieces in which its provider sends it.
+/// A model's reply, split into the pieces in which its provider streams it.
 struct RandomReply {
     reasoning: Vec<String>,
     text: Vec<String>,

@@ -10,7 +10,7 @@ use crate::wire::Decoder;
 use crate::wire::lenient::{Text, parse};
 use crate::{ModelError, http};
 
-/// The fields of all kinds of event, in one struct, because serde buffers a tagged enum before it parses it.
+/// The fields of all event types. They are in one struct, because serde buffers a tagged enum before it parses it.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Event<'a> {

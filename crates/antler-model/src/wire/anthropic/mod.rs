@@ -33,7 +33,8 @@ pub(crate) struct Anthropic {
     model: String,
     owner: ReplayOwner,
     thinking: Option<Value>,
-    /// Whether the model binds each thinking block to all that came before it, which a summary or a new tool changes.
+    /// Whether the model ties each thinking block to all the content before it. A summary or a new tool changes that
+    /// content, and so invalidates the block.
     binds_thinking: bool,
     settings: JsonObject,
     attachments: Attachments,
@@ -88,7 +89,8 @@ impl Wire for Anthropic {
             }
         }
         settings.set("max_tokens", max_tokens);
-        // A block may carry one cache breakpoint and a request four, so the user's own replace ours.
+        // A block may have one cache breakpoint and a request at most four, so Antler adds none if the user sets
+        // `cache_control`.
         let caching = settings.take("prompt_caching")?.unwrap_or(true) && !settings.0.contains_key("cache_control");
         Ok(Self {
             model: config.model.clone(),
@@ -119,7 +121,8 @@ impl Anthropic {
     }
 }
 
-/// Gives `thinking` the budget that it requires, and returns a `max_tokens` that leaves room for an answer beyond it.
+/// Sets the required `budget_tokens` in `thinking`, and returns a `max_tokens` that leaves room for an answer on top of
+/// that budget.
 fn fit_thinking_budget(thinking: &mut Value, max_tokens: u64, config: &ModelConfig) -> u64 {
     let model_limit = config
         .profile

@@ -13,8 +13,8 @@ use crate::server_limits::ServerLimits;
 use crate::wire::history::{self, FILLER_USER_TEXT, ReplyItem, portable_id};
 use crate::wire::parts::{self, Part, Source};
 
-/// How many of the last messages get a cache breakpoint. A request may have four, and the system prompt has one. The
-/// last message alone would not do, because it may be a reminder that the next request no longer holds.
+/// How many of the last messages get a cache breakpoint. A request may have four, and the system prompt has one.
+/// Caching only the last message is not enough, because it may be a reminder that the next request no longer holds.
 const CACHED_MESSAGES: usize = 3;
 
 #[derive(Serialize)]
@@ -142,7 +142,8 @@ impl<'a> Body<'a> {
 }
 
 impl Anthropic {
-    /// Thinking with a budget cannot begin in the middle of a tool loop, as it would when taking over from another model.
+    /// Thinking with a budget cannot begin in the middle of a tool loop, as it would if the loop was started by another
+    /// model.
     fn may_think(&self, request: &ChatRequest) -> bool {
         let replies = request
             .messages
@@ -212,7 +213,7 @@ impl Anthropic {
         }
     }
 
-    /// The blocks of an earlier reply, as they came.
+    /// Returns the blocks of an earlier reply, in their original order.
     fn reply_blocks<'a>(&self, message: &'a Message) -> Vec<Block<'a>> {
         let blocks = history::reply_items(message, &self.owner)
             .into_iter()
@@ -228,8 +229,9 @@ impl Anthropic {
         self.unordered_thinking(message).chain(blocks).collect()
     }
 
-    /// Data format 5 stored no items, but a list of thinking blocks under `replay.thinking`. Each has its `signature`
-    /// and the byte of the reply's reasoning at which its text ends, or the `data` of a redacted block.
+    /// Reads the thinking blocks of a reply that was stored in data format version 5. That version has no items, only a
+    /// list under `replay.thinking`. Each entry has either a `signature` and the byte offset at which its text ends in
+    /// the reply's reasoning, or the `data` of a redacted block.
     fn unordered_thinking<'a>(&self, message: &'a Message) -> impl Iterator<Item = Block<'a>> + use<'a> {
         let reasoning = message.reasoning().unwrap_or_default();
         let mut start = 0;

@@ -24,7 +24,7 @@ use crate::{ChatRequest, ModelError};
 const REASONING_FIELD: &str = "reasoning_field";
 const REASONING_DETAILS: &str = "reasoning_details";
 const EXTRA_CONTENT: &str = "extra_content";
-/// The most tools that OpenAI takes in one request.
+/// The maximum number of tools that OpenAI accepts in one request.
 const OPENAI_MAX_TOOLS: usize = 128;
 
 pub(crate) struct ChatCompletions {
@@ -41,20 +41,20 @@ struct Dialect {
     owner: ReplayOwner,
     attachments: Attachments,
     reasoning: SendReasoning,
-    /// Whether call ids are rewritten to meet the limits that OpenAI itself has. Other servers get their ids back
-    /// unchanged, because some of them parse the ids.
+    /// Whether call ids are rewritten to meet OpenAI's limits on length and characters. Other servers get their ids
+    /// back unchanged, because some of them parse the ids.
     portable_ids: bool,
-    /// Gemini wants a signature on every batch of calls.
+    /// Whether each batch of tool calls needs a thought signature, as Gemini requires.
     signed_calls: bool,
 }
 
-/// Which earlier reasoning a request holds: the setting `send_reasoning`.
+/// The `send_reasoning` setting, which selects the earlier reasoning that is sent back in a request.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum SendReasoning {
     /// Only this model's own reasoning, in the field in which it arrived.
     Own,
-    /// `reasoning_content` on every assistant message, whoever wrote it.
+    /// `reasoning_content` on every assistant message, whichever model wrote it.
     Always,
     Never,
 }
@@ -71,7 +71,8 @@ impl Wire for ChatCompletions {
             // servers know.
             settings.rename("max_tokens", "max_completion_tokens");
             settings.rename("max_output_tokens", "max_completion_tokens");
-            // These are settings of the Responses API. A model that has them gets here if its server lacks that API.
+            // These settings belong to the Responses API. They can appear here when a model falls back to chat
+            // completions because its server lacks that API.
             settings.discard(&["reasoning", "include"]);
         }
         if config.stream_usage.unwrap_or(true) {

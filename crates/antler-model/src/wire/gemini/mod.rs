@@ -18,7 +18,7 @@ use crate::{ChatRequest, ModelError};
 
 /// The key under which the replay data holds the thought signature of a call, or of the reply's text.
 const SIGNATURE: &str = "thought_signature";
-/// Settings as LangChain names them, and as the API does.
+/// The generation settings, as pairs of LangChain's name and the API's name.
 const GENERATION: [(&str, &str); 11] = [
     ("temperature", "temperature"),
     ("top_p", "topP"),

@@ -49,7 +49,7 @@ struct Turn<'a> {
 enum TurnRole {
     User,
     Model,
-    /// Tool results are sent with the role `user`, but in a turn of their own.
+    /// Tool results are sent with the role `user`, but in a separate turn.
     #[serde(rename = "user")]
     Tools,
 }
@@ -143,7 +143,7 @@ impl Gemini {
     fn reply<'a>(&self, message: &'a Message) -> Vec<Part<'a>> {
         let replay = self.owner.load(message);
         let mut parts: Vec<Part> = Vec::new();
-        // Of a batch of calls, only the first has a signature, and Gemini refuses the batch without it.
+        // Only the first call in a batch has a signature, and Gemini refuses the batch without it.
         let mut missing_signature = Some(UNSIGNED_GEMINI_CALL);
         for item in history::reply_items(message, &self.owner) {
             match item {
@@ -179,7 +179,8 @@ impl Gemini {
     }
 }
 
-/// A response has to repeat the name of its call, which a result from a client may lack.
+/// Builds a `functionResponse`. It must repeat the call's name, which a result sent by a client may lack, so the name
+/// is taken from the call if possible.
 fn response<'a>(message: &'a Message, result: &'a ToolResult, asked_by: Option<&'a Message>) -> Part<'a> {
     let call = asked_by
         .into_iter()

@@ -13,7 +13,8 @@ use crate::{ModelError, http};
 /// The API refuses a longer item id. Proxies produce such ids when they add their own routing data.
 const MAX_ID_BYTES: usize = 64;
 
-/// The fields of all kinds of event. Those whose type depends on the kind are parsed only when the kind is known.
+/// The fields of all event types. A field whose shape depends on the event's type is parsed only once that type is
+/// known.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Event<'a> {
@@ -85,7 +86,7 @@ pub(crate) struct ResponsesDecoder {
     last_summary: Option<(usize, Option<u64>)>,
 }
 
-/// What has been read of one output item.
+/// The decoder's state for one output item.
 struct OutputItem {
     kind: ItemKind,
     handle: ItemHandle,
@@ -146,7 +147,7 @@ impl Decoder for ResponsesDecoder {
 impl ResponsesDecoder {
     fn find_by_id(&self, kind: ItemKind, id: &str, call_id: &str) -> Option<usize> {
         self.items.iter().rposition(|item| {
-            // Some servers give all calls one item id, so call ids decide wherever both are known.
+            // Some servers give all calls one item id, so call ids are compared instead when both are known.
             let is_same = match (call_id, &*item.call_id) {
                 ("", _) | (_, "") => !id.is_empty() && (item.id == id || item.call_id == id),
                 (one, other) => one == other,
@@ -155,7 +156,8 @@ impl ResponsesDecoder {
         })
     }
 
-    /// The unfinished item at `output_index`, else the last unfinished one. Some servers omit or reuse indexes.
+    /// Finds the unfinished item at `output_index`, or else the last unfinished item, since some servers omit or reuse
+    /// indexes.
     fn find_open(&self, kind: ItemKind, output_index: Option<u64>) -> Option<usize> {
         let is_open = |item: &OutputItem| item.kind == kind && !item.is_done;
         let at_index = self
@@ -253,7 +255,7 @@ impl ResponsesDecoder {
         if known.kind == ItemKind::Call {
             match item.arguments.strip_prefix(&known.arguments) {
                 Some(rest) => self.add_content(position, None, rest, builder),
-                // The finished item is right, and a delta was lost or repeated on its way.
+                // A delta was lost or repeated in transit, so the finished item's arguments replace the streamed ones.
                 None if !item.arguments.is_empty() => builder.replace_call_args(position as u64, &item.arguments),
                 None => {}
             }
@@ -295,7 +297,8 @@ impl ResponsesDecoder {
         Ok(())
     }
 
-    /// An id ties a message or a call to the reasoning before it, and is refused if that reasoning is not sent too.
+    /// Stores the ids of messages and calls, but only if all the reasoning can be sent back too. An id links its item
+    /// to the reasoning before it, and the API rejects the id without that reasoning.
     fn keep_item_ids(&self, builder: &mut ReplyBuilder<'_>) {
         let (reasoning, others): (Vec<_>, Vec<_>) =
             self.items.iter().partition(|item| item.kind == ItemKind::Reasoning);

@@ -42,7 +42,7 @@ const UNSUPPORTED_SETTINGS: [&str; 14] = [
     "use_previous_response_id",
     "conversation",
 ];
-/// The API refuses a lower limit.
+/// The lowest `max_output_tokens` that the API accepts.
 const MIN_OUTPUT_TOKENS: u64 = 16;
 
 pub(crate) struct Responses {
@@ -88,7 +88,7 @@ impl Wire for Responses {
     }
 }
 
-/// Renames and reshapes the settings that are written as chat completions takes them.
+/// Translates settings from their chat completions form to their Responses form.
 fn translate_chat_settings(settings: &mut Settings) -> Result<(), ModelError> {
     settings.rename("max_completion_tokens", "max_output_tokens");
     settings.rename("max_tokens", "max_output_tokens");

@@ -219,7 +219,8 @@ impl Responses {
             },
             ReplyItem::Reasoning { text, extra } => {
                 let encrypted_content = extra[ENCRYPTED_CONTENT].as_str()?;
-                // llama.cpp encrypts nothing. It sends an empty string, and wants the reasoning back as it was written.
+                // llama.cpp encrypts nothing. It sends an empty string, and expects the reasoning to be sent back as
+                // plain text.
                 let (summary, content) = match (encrypted_content, text) {
                     ("", _) => (Vec::new(), vec![Content::ReasoningText { text }]),
                     (_, "") => (Vec::new(), Vec::new()),
