@@ -8,9 +8,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     std::fs::write(folder.path().join("extensions_config.json"), text).unwrap();
     let file = ExtensionsFile::new(&AppConfig::from_yaml("", Environment::empty(folder.path())).unwrap());
 
-    let shown = file.current().shown_servers();
+    let shown = file.current().masked_servers();
     if let Ok(saved) = file.replace_servers(shown.clone()) {
-        assert_eq!(saved.shown_servers(), shown);
+        assert_eq!(saved.masked_servers(), shown);
     }
     if let Ok(saved) = file.enable_skill("research", false) {
         assert!(!saved.skill_is_enabled("research"));

@@ -97,7 +97,7 @@ impl AppConfig {
             .warnings
             .extend(config.models.iter().filter_map(ModelConfig::shutdown_warning));
         if source.is_none() {
-            config.summarization = SummarizationConfig::automatic();
+            config.summarization = SummarizationConfig::without_config_file();
         }
         // The demo cannot summarize or update a memory, and its output would remain after a real model is configured.
         if config.models.iter().all(|model| model.provider == Provider::Demo) {

@@ -82,14 +82,14 @@ fn read_keys(auth: &mut Section) -> Result<Vec<ApiKey>> {
     let mut seen = Vec::new();
     auth.list("api_keys", |entry| {
         // The key is trimmed, because a pasted key often has surrounding whitespace, which an HTTP header cannot carry.
-        let key = Secret::new(word(entry, "key")?);
+        let key = Secret::new(required_trimmed(entry, "key")?);
         if seen.contains(&key) {
             return Err(entry.error("key", "an earlier entry has the same key"));
         }
         seen.push(key.clone());
         Ok(ApiKey {
             key,
-            user: word(entry, "user")?,
+            user: required_trimmed(entry, "user")?,
             admin: entry.flag("admin")?.unwrap_or(false),
         })
     })
@@ -117,7 +117,7 @@ impl OidcClient {
             return Ok(None);
         }
         Ok(Some(Self {
-            id: word(jwt, "client_id")?,
+            id: required_trimmed(jwt, "client_id")?,
             secret: secret.map(|secret| Secret::new(secret.trim())),
             display_name: display_name.unwrap_or_else(|| "single sign-on".to_owned()),
             redirect_uri,
@@ -129,10 +129,10 @@ impl JwtConfig {
     fn read(section: &mut Section) -> Result<Self> {
         let client = OidcClient::read(section)?;
         Ok(Self {
-            issuer: word(section, "issuer")?,
+            issuer: required_trimmed(section, "issuer")?,
             audience: match &client {
                 Some(client) if section.value("audience").is_none() => client.id.clone(),
-                _ => word(section, "audience")?,
+                _ => required_trimmed(section, "audience")?,
             },
             jwks_url: section.text("jwks_url")?,
             admins: section.texts("admins")?.unwrap_or_default(),
@@ -141,9 +141,9 @@ impl JwtConfig {
     }
 }
 
-fn word(section: &mut Section, name: &'static str) -> Result<String> {
+fn required_trimmed(section: &mut Section, name: &'static str) -> Result<String> {
     match section.required_text(name)?.trim() {
         "" => Err(section.error(name, "must not be empty")),
-        word => Ok(word.to_owned()),
+        trimmed => Ok(trimmed.to_owned()),
     }
 }

@@ -25,15 +25,15 @@ impl DatabaseConfig {
             .map(|uri| Self::postgres(uri).ok_or_else(|| ConfigError::in_variable("DATABASE_URI", EXPECTED_URI)));
         let variable = variable.transpose()?;
         let checkpointer = root.section("checkpointer", |section| {
-            let keys = Keys {
+            let keys = BackendKeys {
                 kind: "type",
                 sqlite: "connection_string",
                 postgres: "connection_string",
             };
-            keys.read(section, variable.as_ref(), |file| own_file(home, file))
+            keys.read(section, variable.as_ref(), |file| antler_sqlite_file(home, file))
         })?;
         let database = root.section("database", |section| {
-            let keys = Keys {
+            let keys = BackendKeys {
                 kind: "backend",
                 sqlite: "sqlite_dir",
                 postgres: "postgres_url",
@@ -58,13 +58,13 @@ impl DatabaseConfig {
 }
 
 /// The names of the keys that select a section's database backend and give each backend's location.
-struct Keys {
+struct BackendKeys {
     kind: &'static str,
     sqlite: &'static str,
     postgres: &'static str,
 }
 
-impl Keys {
+impl BackendKeys {
     /// Returns the database that the section configures, if any.
     fn read(
         &self,
@@ -97,7 +97,7 @@ impl Keys {
 
 /// Returns the path of Antler's SQLite file for a connection string. That string may name DeerFlow's database, whose
 /// format differs, so `NAME.db` becomes `NAME.antler.db`.
-fn own_file(home: &Path, connection_string: &str) -> Option<PathBuf> {
+fn antler_sqlite_file(home: &Path, connection_string: &str) -> Option<PathBuf> {
     let file = match connection_string.strip_prefix("file:") {
         Some(uri) => uri.split_once('?').map_or(uri, |(path, _)| path),
         None => connection_string,

@@ -84,7 +84,7 @@ impl<'a> Document<'a> {
 
     /// If `text` is `$NAME`, returns the value of that variable.
     pub(crate) fn variable(&self, text: &str) -> Option<&str> {
-        self.variables?.get_even_blank(text.strip_prefix('$')?)
+        self.variables?.get_raw(text.strip_prefix('$')?)
     }
 
     /// Prepares the value at `key` to be passed on as JSON, where no schema gives its type.
@@ -126,7 +126,7 @@ impl<'a> Document<'a> {
                 Some(name) if name.starts_with('{') => {
                     Err(self.error(key, "write a variable as $NAME, with no braces"))
                 }
-                Some(name) if env.get_even_blank(name).is_none() => Err(self.error(
+                Some(name) if env.get_raw(name).is_none() => Err(self.error(
                     key,
                     format!("the variable {name} is not set; set it in the environment or in .env"),
                 )),

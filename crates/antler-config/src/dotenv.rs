@@ -21,7 +21,7 @@ pub(crate) fn parse(text: &str, file: &Path, env: &Environment) -> (BTreeMap<Str
             continue;
         }
         let mut later_lines = lines.clone();
-        match assignment(line, later_lines.by_ref().map(|(_, line)| line)) {
+        match parse_assignment(line, later_lines.by_ref().map(|(_, line)| line)) {
             Ok(Some((name, value))) => {
                 let value = interpolate(&value, |name| env.get(name).or(variables.get(name).map(String::as_str)));
                 variables.insert(name.to_owned(), value);
@@ -39,7 +39,7 @@ pub(crate) fn parse(text: &str, file: &Path, env: &Environment) -> (BTreeMap<Str
 }
 
 /// Parses the `NAME=value` assignment that starts on `line`. A name with no `=` sets nothing.
-fn assignment<'a>(
+fn parse_assignment<'a>(
     line: &'a str,
     later_lines: impl Iterator<Item = &'a str>,
 ) -> Result<Option<(&'a str, String)>, &'static str> {
@@ -47,19 +47,19 @@ fn assignment<'a>(
         .strip_prefix("export")
         .filter(|rest| rest.starts_with([' ', '\t']))
         .unwrap_or(line);
-    let (name, written) = line
+    let (name, raw_value) = line
         .split_once('=')
         .map_or((without_comment(line), None), |(name, value)| (name, Some(value)));
     let name = name.trim().trim_matches('\'');
     if name.is_empty() || name.contains(char::is_whitespace) {
         return Err("expected NAME=value");
     }
-    let Some(written) = written else { return Ok(None) };
-    let value = match written.trim_start().split_at_checked(1) {
+    let Some(raw_value) = raw_value else { return Ok(None) };
+    let value = match raw_value.trim_start().split_at_checked(1) {
         Some((quote @ ("\"" | "'"), rest)) => {
-            quoted(quote == "\"", rest, later_lines).ok_or("the quotes must enclose the value")?
+            parse_quoted(quote == "\"", rest, later_lines).ok_or("the quotes must enclose the value")?
         }
-        _ => without_comment(written).trim().to_owned(),
+        _ => without_comment(raw_value).trim().to_owned(),
     };
     Ok(Some((name, value)))
 }
@@ -72,17 +72,21 @@ fn without_comment(text: &str) -> &str {
 }
 
 /// Reads up to the closing quote, which may be on a later line and may be followed only by a comment.
-fn quoted<'a>(double: bool, first_line: &'a str, later_lines: impl Iterator<Item = &'a str>) -> Option<String> {
-    let quote = if double { '"' } else { '\'' };
+fn parse_quoted<'a>(
+    is_double_quoted: bool,
+    first_line: &'a str,
+    later_lines: impl Iterator<Item = &'a str>,
+) -> Option<String> {
+    let quote = if is_double_quoted { '"' } else { '\'' };
     let mut value = String::new();
     for line in std::iter::once(first_line).chain(later_lines) {
         let mut chars = line.chars();
         while let Some(char) = chars.next() {
             match char {
                 '\\' => match chars.next() {
-                    Some('n') if double => value.push('\n'),
-                    Some('r') if double => value.push('\r'),
-                    Some('t') if double => value.push('\t'),
+                    Some('n') if is_double_quoted => value.push('\n'),
+                    Some('r') if is_double_quoted => value.push('\r'),
+                    Some('t') if is_double_quoted => value.push('\t'),
                     Some(escaped) if escaped == quote || escaped == '\\' => value.push(escaped),
                     other => value.extend(std::iter::once('\\').chain(other)),
                 },

@@ -53,9 +53,7 @@ impl Environment {
     /// Returns a variable's trimmed value. A blank value counts as unset, because `.env` templates often leave values
     /// blank.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.get_even_blank(name)
-            .map(str::trim)
-            .filter(|value| !value.is_empty())
+        self.get_raw(name).map(str::trim).filter(|value| !value.is_empty())
     }
 
     /// Returns all the variables, to pass to the project's Python code.
@@ -67,12 +65,12 @@ impl Environment {
         &self.working_dir
     }
 
-    pub(crate) fn get_even_blank(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get_raw(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)
     }
 
     /// Adds each variable of `defaults` that is not already set.
-    pub(crate) fn over(mut self, defaults: BTreeMap<String, String>) -> Self {
+    pub(crate) fn with_defaults(mut self, defaults: BTreeMap<String, String>) -> Self {
         for (name, value) in defaults {
             if self.get(&name).is_none() {
                 self.variables.insert(name, value);

@@ -17,9 +17,9 @@ pub struct HostPattern {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Hosts {
-    One(Host),
+    Exact(Host),
     /// All subdomains of this domain, at any depth, but not the domain itself.
-    Below(String),
+    SubdomainsOf(String),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -32,11 +32,11 @@ pub struct InvalidHostPattern(String);
 impl HostPattern {
     pub fn matches(&self, host: &Host, port: u16) -> bool {
         let is_host = match (&self.hosts, canonical(host.clone())) {
-            (Hosts::One(allowed), host) => *allowed == host,
-            (Hosts::Below(domain), Host::Domain(name)) => {
+            (Hosts::Exact(allowed), host) => *allowed == host,
+            (Hosts::SubdomainsOf(domain), Host::Domain(name)) => {
                 name.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.'))
             }
-            (Hosts::Below(_), _) => false,
+            (Hosts::SubdomainsOf(_), _) => false,
         };
         is_host && self.port.is_none_or(|allowed| allowed.get() == port)
     }
@@ -50,8 +50,8 @@ impl HostPattern {
             _ => (text, None),
         };
         let hosts = match host.strip_prefix("*.").map(parse_host) {
-            None => Hosts::One(parse_host(host)?),
-            Some(Some(Host::Domain(domain))) => Hosts::Below(domain),
+            None => Hosts::Exact(parse_host(host)?),
+            Some(Some(Host::Domain(domain))) => Hosts::SubdomainsOf(domain),
             Some(_) => return None,
         };
         Some(Self { hosts, port })
@@ -93,8 +93,8 @@ impl FromStr for HostPattern {
 impl fmt::Display for HostPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.hosts {
-            Hosts::One(host) => write!(f, "{host}")?,
-            Hosts::Below(domain) => write!(f, "*.{domain}")?,
+            Hosts::Exact(host) => write!(f, "{host}")?,
+            Hosts::SubdomainsOf(domain) => write!(f, "*.{domain}")?,
         }
         self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
     }

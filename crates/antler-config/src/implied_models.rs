@@ -5,7 +5,7 @@ use crate::{Environment, ModelConfig, Provider};
 
 /// The providers that can be configured by environment variables alone. Each entry is the provider, the variable that
 /// selects its model, and the default model.
-const FROM_VARIABLES: [(Provider, &str, &str); 5] = [
+const ENV_PROVIDERS: [(Provider, &str, &str); 5] = [
     (Provider::OpenAi, "OPENAI_MODEL", "gpt-6.2-sol"),
     (Provider::Anthropic, "ANTHROPIC_MODEL", "claude-sonnet-5-6"),
     (Provider::Gemini, "GOOGLE_MODEL", "gemini-flash-latest"),
@@ -16,7 +16,7 @@ const FROM_VARIABLES: [(Provider, &str, &str); 5] = [
 impl Provider {
     /// The model that is used when only this provider's key is set.
     pub fn default_model(&self) -> Option<&'static str> {
-        FROM_VARIABLES
+        ENV_PROVIDERS
             .into_iter()
             .find(|(provider, ..)| provider == self)
             .map(|(.., model)| model)
@@ -26,7 +26,7 @@ impl Provider {
 /// Returns the models that environment variables configure, or the demo model if there are none.
 pub(crate) fn implied_models(env: &Environment) -> Result<Vec<ModelConfig>> {
     let mut models: Vec<ModelConfig> = Vec::new();
-    for (provider, model_variable, default_model) in FROM_VARIABLES {
+    for (provider, model_variable, default_model) in ENV_PROVIDERS {
         let name = env.get(model_variable).unwrap_or(default_model);
         let Some(mut model) = from_variables(provider, name, env)? else {
             continue;

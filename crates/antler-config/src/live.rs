@@ -43,7 +43,7 @@ impl LiveConfig {
         match last_seen
             .insert(found)
             .clone()
-            .and_then(|source| reloaded(&current, source))
+            .and_then(|source| build_if_changed(&current, source))
         {
             Ok(Some(next)) => {
                 tracing::info!("config.yaml has changed; new runs use the new version");
@@ -58,7 +58,7 @@ impl LiveConfig {
     }
 }
 
-fn reloaded(current: &AppConfig, source: Option<Source>) -> Result<Option<AppConfig>> {
+fn build_if_changed(current: &AppConfig, source: Option<Source>) -> Result<Option<AppConfig>> {
     let Some(source) = source else { return Ok(None) };
     let mut next = AppConfig::build(Some(&source), current.env.clone())?;
     if next.database != current.database {

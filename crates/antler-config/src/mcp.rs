@@ -92,7 +92,7 @@ impl McpServer {
             session_init_timeout: section.seconds("session_init_timeout")?.unwrap_or(INIT_TIMEOUT),
         };
         section.ignore(&["description"]);
-        section.warn_of_unread_keys();
+        section.warn_about_unread_keys();
         Ok(server)
     }
 }

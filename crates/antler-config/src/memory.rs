@@ -34,11 +34,11 @@ impl MemoryConfig {
             max_injection_tokens: 2000,
         };
         // Newer files have these keys under `backend_config`, which overrides the top level.
-        config = config.overlaid(section, home, models)?;
-        section.section("backend_config", |backend| config.overlaid(backend, home, models))
+        config = config.with_overrides(section, home, models)?;
+        section.section("backend_config", |backend| config.with_overrides(backend, home, models))
     }
 
-    fn overlaid(self, section: &mut Section, home: &Path, models: &[ModelConfig]) -> Result<Self> {
+    fn with_overrides(self, section: &mut Section, home: &Path, models: &[ModelConfig]) -> Result<Self> {
         let path = section
             .text("storage_path")?
             .filter(|path| !path.is_empty())

@@ -228,7 +228,7 @@ pub(crate) fn read_models(root: &mut Section, env: &Environment) -> Result<Vec<M
         return implied_models(env);
     }
     let with_fallbacks = listed.iter().enumerate().map(|(index, (model, fallbacks))| {
-        let named = |name: &String| match listed.iter().find(|(other, _)| other.name == *name) {
+        let find_model = |name: &String| match listed.iter().find(|(other, _)| other.name == *name) {
             Some((other, _)) => Ok(other.clone()),
             None => Err(root.error(
                 &format!("models[{index}].fallbacks"),
@@ -238,7 +238,7 @@ pub(crate) fn read_models(root: &mut Section, env: &Environment) -> Result<Vec<M
         let fallbacks = fallbacks
             .iter()
             .filter(|name| **name != model.name)
-            .map(named)
+            .map(find_model)
             .collect::<Result<_>>()?;
         Ok(ModelConfig {
             fallbacks,

@@ -108,7 +108,7 @@ fn refuse_encryption(root: &mut Section) -> Result<()> {
 
 fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<Environment> {
     if let Some(Value::Object(_)) = root.value("env") {
-        return Ok(process.over(root.map("env", Section::text)?));
+        return Ok(process.with_defaults(root.map("env", Section::text)?));
     }
     let name = root.text("env")?;
     let file = folder.join(name.as_deref().unwrap_or(".env"));
@@ -135,7 +135,7 @@ fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<E
     for file in files {
         let (variables, warnings) = dotenv::parse(&read_text(&file)?, &file, &env);
         warnings.into_iter().for_each(|warning| root.add_warning(&warning));
-        env = env.over(variables);
+        env = env.with_defaults(variables);
     }
     Ok(env)
 }

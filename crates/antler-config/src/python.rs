@@ -164,7 +164,7 @@ impl HeaderFilter {
 
     /// Whether the header `name`, given in lower case, passes the filter. Without `includes`, the headers that start
     /// with `x-` are included.
-    pub fn chooses(&self, name: &str) -> bool {
+    pub fn allows(&self, name: &str) -> bool {
         let is_credential = Self::CREDENTIALS.contains(&name);
         let matches = |pattern: &String| matches_pattern(&pattern.to_ascii_lowercase(), name);
         let is_included = match &self.includes {
@@ -190,17 +190,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_credential_is_chosen_only_by_its_own_name() {
-        let chosen = |includes: Option<&[&str]>| {
-            let choice = HeaderFilter {
+    fn a_credential_header_is_allowed_only_by_its_exact_name() {
+        let allowed = |includes: Option<&[&str]>| {
+            let filter = HeaderFilter {
                 includes: includes.map(|patterns| patterns.iter().map(|&pattern| pattern.into()).collect()),
                 excludes: vec!["*-Secret".into()],
             };
             let names = ["x-team", "x-team-secret", "x-api-key", "authorization", "accept"];
-            Vec::from_iter(names.into_iter().filter(|name| choice.chooses(name)))
+            Vec::from_iter(names.into_iter().filter(|name| filter.allows(name)))
         };
-        assert_eq!(chosen(None), ["x-team"]);
-        assert_eq!(chosen(Some(&["*"])), ["x-team", "accept"]);
-        assert_eq!(chosen(Some(&["Authorization", "x-t*m"])), ["x-team", "authorization"]);
+        assert_eq!(allowed(None), ["x-team"]);
+        assert_eq!(allowed(Some(&["*"])), ["x-team", "accept"]);
+        assert_eq!(allowed(Some(&["Authorization", "x-t*m"])), ["x-team", "authorization"]);
     }
 }

@@ -31,14 +31,14 @@ impl QuotasConfig {
             users.section(name, |user| Quota::read(user, default)).map(Some)
         })?;
         // Unknown keys get a warning, because a misspelt limit would otherwise be ignored silently.
-        section.warn_of_unread_keys();
+        section.warn_about_unread_keys();
         Ok(Self { default, users })
     }
 
     /// Returns the entry of `users` for an account's email address, ignoring case.
     pub fn for_email(&self, email: &str) -> Option<&Quota> {
-        let mut exceptions = self.users.iter();
-        exceptions
+        let mut overrides = self.users.iter();
+        overrides
             .find(|(name, _)| name.eq_ignore_ascii_case(email))
             .map(|(_, quota)| quota)
     }
@@ -48,26 +48,29 @@ impl Quota {
     /// A key that is absent keeps its value in `inherited`, and a key that is null removes the limit.
     fn read(section: &mut Section, inherited: Self) -> Result<Self> {
         Ok(Self {
-            max_live_runs: limit(section, "max_live_runs", inherited.max_live_runs, |it, name| {
-                it.integer(name, 0..)
+            max_live_runs: read_limit(section, "max_live_runs", inherited.max_live_runs, |section, name| {
+                section.integer(name, 0..)
             })?,
-            max_tokens_per_day: limit(
+            max_tokens_per_day: read_limit(
                 section,
                 "max_tokens_per_day",
                 inherited.max_tokens_per_day,
-                |it, name| it.integer(name, 0..),
+                |section, name| section.integer(name, 0..),
             )?,
-            max_cost_per_day: limit(section, "max_cost_per_day", inherited.max_cost_per_day, |it, name| {
-                it.number(name, 0.0..)
-            })?,
-            max_disk_bytes: limit(section, "max_disk_bytes", inherited.max_disk_bytes, |it, name| {
-                it.integer(name, 0..)
+            max_cost_per_day: read_limit(
+                section,
+                "max_cost_per_day",
+                inherited.max_cost_per_day,
+                |section, name| section.number(name, 0.0..),
+            )?,
+            max_disk_bytes: read_limit(section, "max_disk_bytes", inherited.max_disk_bytes, |section, name| {
+                section.integer(name, 0..)
             })?,
         })
     }
 }
 
-fn limit<'a, T>(
+fn read_limit<'a, T>(
     section: &mut Section<'a>,
     name: &'a str,
     inherited: Option<T>,

@@ -30,10 +30,10 @@ impl<'a> Replacement<'a> {
         match self.staged.persist(&self.target) {
             Ok(_) => File::open(folder_of(&self.target))?.sync_all(),
             // A file that is bind-mounted into a container cannot be renamed over, so it is overwritten in place.
-            Err(refused) if refused.error.kind() == ErrorKind::ResourceBusy => {
+            Err(failure) if failure.error.kind() == ErrorKind::ResourceBusy => {
                 write(&File::create(self.target)?, self.text)
             }
-            Err(refused) => Err(refused.error),
+            Err(failure) => Err(failure.error),
         }
     }
 }

@@ -44,7 +44,7 @@ impl<'a> Section<'a> {
     }
 
     pub(crate) fn missing(&self, name: &str) -> ConfigError {
-        let lookalike = self.unknown().find(|(written, _)| resembles(written, name));
+        let lookalike = self.unread_entries().find(|(written, _)| resembles(written, name));
         let hint = lookalike
             .map(|(written, _)| format!("; is `{written}` misspelt?"))
             .unwrap_or_default();
@@ -117,7 +117,7 @@ impl<'a> Section<'a> {
     where
         T: FromStr + PartialOrd + Display,
     {
-        self.parsed(name, &format!("a whole number{}", describe(&range)), |text| {
+        self.parsed(name, &format!("a whole number{}", describe_range(&range)), |text| {
             text.trim_end_matches(".0")
                 .replace('_', "")
                 .parse()
@@ -127,7 +127,7 @@ impl<'a> Section<'a> {
     }
 
     pub(crate) fn number(&mut self, name: &'a str, range: impl RangeBounds<f64>) -> Result<Option<f64>> {
-        self.parsed(name, &format!("a number{}", describe(&range)), |text| {
+        self.parsed(name, &format!("a number{}", describe_range(&range)), |text| {
             text.parse()
                 .ok()
                 .filter(|number: &f64| number.is_finite() && range.contains(number))
@@ -149,7 +149,7 @@ impl<'a> Section<'a> {
 
     /// Returns the unread keys as untyped JSON, with their variables expanded.
     pub(crate) fn rest(&self) -> Map<String, Value> {
-        self.unknown()
+        self.unread_entries()
             .map(|(name, value)| (name.clone(), self.document.expand(&child_key(&self.key, name), value)))
             .collect()
     }
@@ -210,24 +210,27 @@ impl<'a> Section<'a> {
 
     /// Warns about unread keys that resemble one of `names`.
     pub(crate) fn suggest(&self, names: &[&str]) {
-        for (written, _) in self.unknown().filter(|(written, _)| !names.contains(&written.as_str())) {
-            if let Some(meant) = names.iter().find(|name| resembles(written, name)) {
-                self.warn(written, format!("unknown key; did you mean `{meant}`?"));
+        for (written, _) in self
+            .unread_entries()
+            .filter(|(written, _)| !names.contains(&written.as_str()))
+        {
+            if let Some(suggestion) = names.iter().find(|name| resembles(written, name)) {
+                self.warn(written, format!("unknown key; did you mean `{suggestion}`?"));
             }
         }
     }
 
     /// Warns about every unread key, except the likely misspellings, which [`Self::read`] reports.
-    pub(crate) fn warn_of_unread_keys(&self) {
+    pub(crate) fn warn_about_unread_keys(&self) {
         for (written, _) in self
-            .unknown()
+            .unread_entries()
             .filter(|(written, _)| !self.known.iter().any(|name| resembles(written, name)))
         {
             self.warn(written, "unknown key, which is ignored");
         }
     }
 
-    fn unknown(&self) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    fn unread_entries(&self) -> impl Iterator<Item = (&'a String, &'a Value)> {
         self.entries
             .into_iter()
             .flatten()
@@ -269,7 +272,7 @@ fn resembles(written: &str, known: &str) -> bool {
     strsim::osa_distance(&written.to_lowercase(), known) <= allowed_edits
 }
 
-fn describe<T: Display>(range: &impl RangeBounds<T>) -> String {
+fn describe_range<T: Display>(range: &impl RangeBounds<T>) -> String {
     match (range.start_bound(), range.end_bound()) {
         (Bound::Included(low), Bound::Included(high)) => format!(" from {low} to {high}"),
         (Bound::Included(low), _) => format!(" of at least {low}"),

@@ -43,7 +43,7 @@ pub enum ContextSize {
 
 impl SummarizationConfig {
     /// Returns the settings that apply when there is no `config.yaml`.
-    pub(crate) fn automatic() -> Self {
+    pub(crate) fn without_config_file() -> Self {
         Self {
             mode: SummaryMode::OnTrigger,
             model_name: None,
@@ -69,7 +69,7 @@ impl SummarizationConfig {
         // A section with its own trigger was written for DeerFlow, and gets DeerFlow's defaults for the rest.
         let (default_keep, default_trim) = match trigger {
             Some(_) => (ContextSize::Messages(20), Some(4000)),
-            None => (Self::automatic().keep, None),
+            None => (Self::without_config_file().keep, None),
         };
         let trim = section.integer("trim_tokens_to_summarize", 1..)?;
         Ok(Self {

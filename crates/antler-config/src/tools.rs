@@ -47,7 +47,7 @@ pub struct ToolConfig {
     pub name: String,
     pub group: String,
     /// The `use:` string as written. It selects the tool's implementation.
-    uses: String,
+    import_path: String,
     /// The web tool's settings, if `use:` names a web tool.
     pub web: Option<WebToolConfig>,
     /// The limit on results, for a search tool.
@@ -58,23 +58,23 @@ impl ToolConfig {
     /// Returns the sandbox tool's name, such as `bash` for `sandbox.tools:bash_tool`, or `None` for a tool from another
     /// module.
     pub fn sandbox_tool(&self) -> Option<&str> {
-        without_package(&self.uses)
+        without_package(&self.import_path)
             .strip_prefix("sandbox.tools:")?
             .strip_suffix("_tool")
     }
 
     /// Returns the import path of a Python tool, or `None` if the tool is built into Antler.
-    pub fn python(&self) -> Option<&str> {
+    pub fn python_import_path(&self) -> Option<&str> {
         let is_built_in = self.web.is_some() || self.sandbox_tool().is_some_and(is_sandbox_tool);
-        (!is_built_in).then_some(&self.uses)
+        (!is_built_in).then_some(&self.import_path)
     }
 
-    fn by_default(name: &str, group: &str, uses: &str, env: &Environment) -> Self {
-        let web = WebTool::named(without_package(uses)).map(|tool| WebToolConfig::new(tool, env));
+    fn with_default_settings(name: &str, group: &str, import_path: &str, env: &Environment) -> Self {
+        let web = WebTool::from_import_path(without_package(import_path)).map(|tool| WebToolConfig::new(tool, env));
         Self {
             name: name.to_owned(),
             group: group.to_owned(),
-            uses: uses.to_owned(),
+            import_path: import_path.to_owned(),
             web,
             max_results: None,
         }
@@ -83,15 +83,15 @@ impl ToolConfig {
     fn read(section: &mut Section, env: &Environment) -> Result<Self> {
         let name = section.required_text("name")?;
         let group = section.required_text("group")?;
-        let uses = section.required_text("use")?;
+        let import_path = section.required_text("use")?;
         let max_results = section.integer("max_results", 1..)?;
-        let web = WebTool::named(without_package(&uses))
+        let web = WebTool::from_import_path(without_package(&import_path))
             .map(|tool| WebToolConfig::read(tool, section, env))
             .transpose()?;
         Ok(Self {
             name,
             group,
-            uses,
+            import_path,
             web,
             max_results,
         })
@@ -104,7 +104,7 @@ impl fmt::Debug for ToolConfig {
         f.debug_struct("ToolConfig")
             .field("name", &self.name)
             .field("group", &self.group)
-            .field("uses", &self.uses)
+            .field("import_path", &self.import_path)
             .finish_non_exhaustive()
     }
 }
@@ -116,14 +116,14 @@ pub(crate) fn read_tools(root: &mut Section, env: &Environment) -> Result<Vec<To
     if root.has("tools") {
         return Ok(tools);
     }
-    let sandbox = SANDBOX_TOOLS
-        .iter()
-        .map(|(name, group)| ToolConfig::by_default(name, group, &format!("deerflow.sandbox.tools:{name}_tool"), env));
+    let sandbox = SANDBOX_TOOLS.iter().map(|(name, group)| {
+        ToolConfig::with_default_settings(name, group, &format!("deerflow.sandbox.tools:{name}_tool"), env)
+    });
     let web = DEFAULT_WEB_TOOLS.into_iter().filter_map(|(name, choices)| {
         let mut tools = choices
             .iter()
-            .map(|uses| ToolConfig::by_default(name, "web", uses, env));
-        tools.find(|tool| tool.web.as_ref().is_some_and(|web| web.missing_key().is_none()))
+            .map(|import_path| ToolConfig::with_default_settings(name, "web", import_path, env));
+        tools.find(|tool| tool.web.as_ref().is_some_and(|web| web.missing_key_advice().is_none()))
     });
     Ok(sandbox.chain(web).collect())
 }

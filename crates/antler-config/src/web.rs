@@ -69,8 +69,8 @@ impl SearchVendor {
 
 impl WebTool {
     /// Returns the web tool that a `use:` string names. The string's package prefix must already be removed.
-    pub(crate) fn named(implementation: &str) -> Option<Self> {
-        let (module, function) = implementation.split_once(':')?;
+    pub(crate) fn from_import_path(import_path: &str) -> Option<Self> {
+        let (module, function) = import_path.split_once(':')?;
         if module == "antler.web" {
             return (function == "web_fetch_tool").then_some(Self::Fetch(FetchVendor::BuiltIn));
         }
@@ -101,7 +101,7 @@ impl WebTool {
     }
 
     /// For a tool that uses DuckDuckGo, advice on how to switch to a vendor with a key.
-    pub fn keyed_alternatives(self) -> Option<&'static str> {
+    pub fn vendor_switch_advice(self) -> Option<&'static str> {
         match self {
             Self::Search(SearchVendor::DuckDuckGo) => Some(
                 "For reliable search, set TAVILY_API_KEY or BRAVE_SEARCH_API_KEY in the environment or .env, and \
@@ -145,7 +145,7 @@ impl WebToolConfig {
     }
 
     /// Advice for the user if the tool needs an API key and has none. A self-hosted server may need no key.
-    pub fn missing_key(&self) -> Option<String> {
+    pub fn missing_key_advice(&self) -> Option<String> {
         let needs_key = self.base_url.is_none() && self.tool != WebTool::Fetch(FetchVendor::Jina);
         if !needs_key || self.api_key.is_some() {
             return None;
@@ -170,7 +170,7 @@ impl WebToolConfig {
         config.api_key = key.map(Secret::new).or(config.api_key);
         let base_url = section.text("base_url")?.as_deref().map(web_url).transpose();
         config.base_url = base_url.map_err(|message| section.error("base_url", message))?;
-        if let Some(advice) = config.missing_key() {
+        if let Some(advice) = config.missing_key_advice() {
             section.warn("use", advice);
         }
         Ok(config)

@@ -7,7 +7,7 @@ use crate::section::Section;
 use crate::{Environment, Secret};
 
 const DEFAULT_PREFIX: &str = "LG_WEBHOOK_";
-const DEFAULT_URL_LENGTH: usize = 2048;
+const DEFAULT_MAX_URL_LENGTH: usize = 2048;
 const PAYLOAD_FIELDS: [&str; 14] = [
     "run_id",
     "thread_id",
@@ -55,7 +55,7 @@ impl Default for WebhookUrlPolicy {
             require_https: false,
             allowed_domains: Vec::new(),
             allowed_ports: Vec::new(),
-            max_url_length: DEFAULT_URL_LENGTH,
+            max_url_length: DEFAULT_MAX_URL_LENGTH,
             disable_loopback: true,
             disable_private_ips: true,
         }
@@ -70,7 +70,9 @@ impl WebhooksConfig {
         root.section("webhooks", |section| {
             let prefix = section.text("env_prefix")?.unwrap_or_else(|| DEFAULT_PREFIX.to_owned());
             let headers = section.map("headers", |headers, name| {
-                let expanded = headers.text(name)?.map(|template| fill(&template, &prefix, env));
+                let expanded = headers
+                    .text(name)?
+                    .map(|template| expand_header(&template, &prefix, env));
                 expanded.transpose().map_err(|reason| headers.error(name, reason))
             })?;
             let allowed_fields = section.texts("allowed_fields")?;
@@ -116,7 +118,9 @@ impl WebhookUrlPolicy {
                 .unwrap_or(disable_loopback && disable_private_ips),
             allowed_domains: domains.iter().map(|domain| domain.to_lowercase()).collect(),
             allowed_ports: ports.ok_or_else(|| section.error("allowed_ports", "expected port numbers"))?,
-            max_url_length: section.integer("max_url_length", 1..)?.unwrap_or(DEFAULT_URL_LENGTH),
+            max_url_length: section
+                .integer("max_url_length", 1..)?
+                .unwrap_or(DEFAULT_MAX_URL_LENGTH),
             disable_loopback,
             disable_private_ips,
         })
@@ -125,7 +129,7 @@ impl WebhookUrlPolicy {
 
 /// Replaces each `${{ env.NAME }}`. Users choose the URL that receives the headers, so a header may use only variables
 /// whose names start with `prefix`.
-fn fill(template: &str, prefix: &str, env: &Environment) -> std::result::Result<Secret, String> {
+fn expand_header(template: &str, prefix: &str, env: &Environment) -> std::result::Result<Secret, String> {
     let mut pieces = template.split("${{");
     let mut expanded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -151,7 +155,7 @@ mod tests {
     fn a_header_takes_only_variables_with_the_prefix() {
         let env = Environment::from_pairs([("HOOK_A", "a"), ("API_KEY", "k")], "/");
         let expand = |template| {
-            fill(template, "HOOK_", &env)
+            expand_header(template, "HOOK_", &env)
                 .ok()
                 .map(|header| header.expose().to_owned())
         };

@@ -91,10 +91,14 @@ impl KeyIndex {
 
     /// Adds `nested`, the index of a nested value, with `prefix` prepended to its paths. In `nested`, the empty path
     /// refers to the nested value itself.
-    fn add(&mut self, step: &str, line: u64, mut below: Self) {
-        below.0.entry(String::new()).or_default().line = line;
-        self.0
-            .extend(below.0.into_iter().map(|(path, info)| (format!("{step}{path}"), info)));
+    fn add(&mut self, prefix: &str, line: u64, mut nested: Self) {
+        nested.0.entry(String::new()).or_default().line = line;
+        self.0.extend(
+            nested
+                .0
+                .into_iter()
+                .map(|(path, info)| (format!("{prefix}{path}"), info)),
+        );
     }
 }
 
@@ -120,8 +124,8 @@ impl<'de> Visitor<'de> for KeyIndex {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<Self, A::Error> {
-        while let Some((key, below)) = map.next_entry::<Spanned<String>, Self>()? {
-            self.add(&format!(".{}", key.value), key.referenced.line(), below);
+        while let Some((key, nested)) = map.next_entry::<Spanned<String>, Self>()? {
+            self.add(&format!(".{}", key.value), key.referenced.line(), nested);
         }
         Ok(self)
     }

@@ -30,7 +30,7 @@ impl Gateway {
     pub async fn mcp_config(&self) -> Result<McpConfig> {
         self.blocking(|services| {
             Ok(McpConfig {
-                mcp_servers: services.extensions().current().shown_servers(),
+                mcp_servers: services.extensions().current().masked_servers(),
             })
         })
         .await
@@ -44,7 +44,7 @@ impl Gateway {
         self.blocking(|services| {
             let saved = services.extensions().replace_servers(config.mcp_servers)?;
             Ok(McpConfig {
-                mcp_servers: saved.shown_servers(),
+                mcp_servers: saved.masked_servers(),
             })
         })
         .await
@@ -57,7 +57,7 @@ impl Gateway {
                 return Err(GatewayError::NotFound(format!("there is no MCP server named `{name}`")));
             }
             Ok(McpConfig {
-                mcp_servers: services.extensions().enable_server(&name, enabled)?.shown_servers(),
+                mcp_servers: services.extensions().enable_server(&name, enabled)?.masked_servers(),
             })
         })
         .await

@@ -13,7 +13,7 @@ use crate::wire::openai::{GptVersion, gpt_version};
 use crate::{ChatModel, ChatRequest, ModelError, ReplySink};
 
 /// From this GPT version on, the chat completions API rejects tools while the model reasons.
-const FIRST_VERSION_ON_RESPONSES: GptVersion = (5, 4);
+const MIN_VERSION_FOR_RESPONSES: GptVersion = (5, 4);
 
 /// Whether a model that does not set `use_responses_api` should try the Responses API first.
 pub(crate) fn prefers_responses(config: &ModelConfig) -> bool {
@@ -21,7 +21,7 @@ pub(crate) fn prefers_responses(config: &ModelConfig) -> bool {
         config.provider,
         Provider::OpenAi | Provider::PatchedOpenAi | Provider::AzureOpenAi
     );
-    let is_recent = gpt_version(&config.model).is_some_and(|version| version >= FIRST_VERSION_ON_RESPONSES);
+    let is_recent = gpt_version(&config.model).is_some_and(|version| version >= MIN_VERSION_FOR_RESPONSES);
     is_openai_class && (is_recent || config.profile.is_some_and(|profile| profile.responses_only))
 }
 

@@ -42,17 +42,17 @@ pub(crate) async fn list_models(config: &ModelConfig, clients: &Clients) -> Resu
         .map_err(|error| ModelError::misconfigured(error.to_string()))?;
     let list = match config.provider {
         Provider::Anthropic => {
-            anthropic::route(config, &mut endpoint, "/v1/models")?;
+            anthropic::configure_endpoint(config, &mut endpoint, "/v1/models")?;
             endpoint.url.query_pairs_mut().append_pair("limit", PAGE_SIZE);
             get(client, endpoint).await?
         }
         Provider::Gemini => {
-            gemini::route(config, &mut endpoint, "/v1beta/models")?;
+            gemini::configure_endpoint(config, &mut endpoint, "/v1beta/models")?;
             endpoint.url.query_pairs_mut().append_pair("pageSize", PAGE_SIZE);
             get(client, endpoint).await?
         }
         Provider::Ollama => {
-            ollama::route(config, &mut endpoint, "/api/tags")?;
+            ollama::configure_endpoint(config, &mut endpoint, "/api/tags")?;
             get(client, endpoint).await?
         }
         _ => {

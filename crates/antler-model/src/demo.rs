@@ -10,7 +10,7 @@ const NAME: &str = "demo";
 const DISCLAIMER: &str = "I am Antler's built-in demo, not a language model. To use a real one, set `OPENAI_API_KEY` \
     (with `OPENAI_BASE_URL` and `OPENAI_MODEL` for another compatible server), `ANTHROPIC_API_KEY`, `GOOGLE_API_KEY` \
     or `DEEPSEEK_API_KEY`, or list `models` in config.yaml, and restart Antler.";
-const INVITATION: &str = "Until then, start a message with `!` and I will run the rest as a shell command in this \
+const USAGE_HINT: &str = "Until then, start a message with `!` and I will run the rest as a shell command in this \
     thread's sandbox. Try `!echo hello > hello.txt && ls -l`.";
 const NO_SHELL: &str = "I cannot run that command, because this agent has no `bash` tool. Antler offers it when \
     the configuration includes it and the shell can be confined; the server's start-up message says whether it can.";
@@ -60,14 +60,14 @@ fn respond(request: &ChatRequest) -> (String, Option<ToolCall>) {
     let is_input =
         |message: &Message| message.as_tool_result().is_some() || message.is_human() && message.name.is_none();
     let Some(last) = request.messages.iter().rfind(|message| is_input(message)) else {
-        return (INVITATION.into(), None);
+        return (USAGE_HINT.into(), None);
     };
     let text = last.text();
     if !last.is_human() {
-        return (format!("The command's result:\n\n{}", fenced(&text)), None);
+        return (format!("The command's result:\n\n{}", code_block(&text)), None);
     }
-    let Some(command) = command_in(&text) else {
-        return (INVITATION.into(), None);
+    let Some(command) = parse_command(&text) else {
+        return (USAGE_HINT.into(), None);
     };
     if !request.tools.iter().any(|tool| tool.name == "bash") {
         return (NO_SHELL.into(), None);
@@ -83,7 +83,7 @@ fn respond(request: &ChatRequest) -> (String, Option<ToolCall>) {
     )
 }
 
-fn command_in(text: &str) -> Option<&str> {
+fn parse_command(text: &str) -> Option<&str> {
     let typed = without_leading_tag(without_leading_tag(text, "reminder"), "uploaded_files");
     let command = typed.trim_start().strip_prefix('!')?.trim();
     (!command.is_empty()).then_some(command)
@@ -99,7 +99,7 @@ fn without_leading_tag<'a>(text: &'a str, tag: &str) -> &'a str {
 }
 
 /// Wraps `text` in a code block whose fence is longer than any run of backticks in it.
-fn fenced(text: &str) -> String {
+fn code_block(text: &str) -> String {
     let longest_run = text
         .split(|character| character != '`')
         .map(str::len)
@@ -124,10 +124,10 @@ mod tests {
     use crate::testing::{RecordingSink, request, tool};
 
     async fn reply(request: &ChatRequest) -> Message {
-        let mut shown = RecordingSink::default();
-        let reply = Demo.reply(request, &mut shown).await.unwrap();
-        assert_eq!(shown.text, reply.text());
-        assert!(shown.text.contains("not a language model") && shown.text.contains("OPENAI_API_KEY"));
+        let mut sink = RecordingSink::default();
+        let reply = Demo.reply(request, &mut sink).await.unwrap();
+        assert_eq!(sink.text, reply.text());
+        assert!(sink.text.contains("not a language model") && sink.text.contains("OPENAI_API_KEY"));
         reply
     }
 

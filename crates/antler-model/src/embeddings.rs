@@ -15,9 +15,9 @@ use crate::{ModelError, Outage};
 
 /// How many texts go in one request. Local servers accept far fewer than OpenAI does.
 const BATCH_SIZE: usize = 32;
-const TIMEOUT: Duration = Duration::from_secs(60);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// Retries are few, because a client is waiting for the result and can retry by itself.
-const RETRIES: u32 = 2;
+const MAX_RETRIES: u32 = 2;
 
 pub struct Embeddings {
     model: String,
@@ -71,13 +71,13 @@ impl Embeddings {
     pub async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
         let mut vectors = Vec::with_capacity(texts.len());
         for batch in texts.chunks(BATCH_SIZE) {
-            let mut retries = Retries::new(Some(RETRIES));
+            let mut retries = Retries::new(Some(MAX_RETRIES));
             vectors.extend(loop {
                 match self.request(batch).await {
                     Ok(vectors) => break vectors,
-                    Err(error) => match retries.after(&error) {
+                    Err(error) => match retries.next_delay(&error) {
                         Some(wait) => tokio::time::sleep(wait).await,
-                        None => return Err(error.map_message(|message| self.secrets.hide(message))),
+                        None => return Err(error.map_message(|message| self.secrets.redact(message))),
                     },
                 }
             });
@@ -90,8 +90,15 @@ impl Embeddings {
         let client = self.clients.for_url(&self.endpoint.url).await;
         let client = client.map_err(|error| ModelError::misconfigured(error.to_string()))?;
         let request = OpenAiClient::new(client, self.endpoint.clone()).embed(body);
-        let timed_out = |_| ModelError::unavailable(Outage::Timeout, format!("no embeddings came within {TIMEOUT:?}"));
-        let Reply { mut data } = tokio::time::timeout(TIMEOUT, request).await.map_err(timed_out)??;
+        let timed_out = |_| {
+            ModelError::unavailable(
+                Outage::Timeout,
+                format!("no embeddings came within {REQUEST_TIMEOUT:?}"),
+            )
+        };
+        let Reply { mut data } = tokio::time::timeout(REQUEST_TIMEOUT, request)
+            .await
+            .map_err(timed_out)??;
         if data.len() != texts.len() {
             return Err(ModelError::unreadable(format!(
                 "{} vectors came for {} texts",
@@ -101,7 +108,7 @@ impl Embeddings {
         }
         if let Some(size) = data
             .iter()
-            .map(|each| each.embedding.len())
+            .map(|item| item.embedding.len())
             .find(|size| *size != self.dims)
         {
             return Err(ModelError::misconfigured(format!(
@@ -109,7 +116,7 @@ impl Embeddings {
                 self.dims
             )));
         }
-        data.sort_by_key(|each| each.index);
-        Ok(data.into_iter().map(|each| each.embedding).collect())
+        data.sort_by_key(|item| item.index);
+        Ok(data.into_iter().map(|item| item.embedding).collect())
     }
 }

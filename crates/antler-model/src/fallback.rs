@@ -12,26 +12,26 @@ use crate::{ChatModel, ChatRequest, ModelError, Notice, ReplySink};
 ///
 /// A context overflow is returned at once, since the caller must shorten the history.
 pub(crate) struct Fallback {
-    first: Arc<dyn ChatModel>,
-    others: Vec<Arc<dyn ChatModel>>,
+    primary: Arc<dyn ChatModel>,
+    fallbacks: Vec<Arc<dyn ChatModel>>,
 }
 
 impl Fallback {
-    pub(crate) fn new(first: Arc<dyn ChatModel>, others: Vec<Arc<dyn ChatModel>>) -> Self {
-        Self { first, others }
+    pub(crate) fn new(primary: Arc<dyn ChatModel>, fallbacks: Vec<Arc<dyn ChatModel>>) -> Self {
+        Self { primary, fallbacks }
     }
 }
 
 #[async_trait]
 impl ChatModel for Fallback {
     fn name(&self) -> &str {
-        self.first.name()
+        self.primary.name()
     }
 
     async fn reply(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Message, ModelError> {
         let mut sink = TrackingSink::new(sink);
-        let mut model = &self.first;
-        let mut others = self.others.iter();
+        let mut model = &self.primary;
+        let mut fallbacks = self.fallbacks.iter();
         let mut earlier_failures = String::new();
         let mut first_bad_request = None;
         loop {
@@ -39,7 +39,7 @@ impl ChatModel for Fallback {
                 Ok(message) => return Ok(message),
                 Err(error) => error,
             };
-            let next = match others.next() {
+            let next = match fallbacks.next() {
                 Some(next) if !error.is_context_overflow() && sink.restart() => next,
                 _ => {
                     // A refused request is reported as such even if a fallback then failed in another way, because

@@ -73,15 +73,15 @@ impl Models {
 
     /// Builds the chat model, together with its `fallbacks`. This does no I/O.
     pub fn chat(&self, config: &ModelConfig, options: &ModelOptions) -> Result<Arc<dyn ChatModel>, ModelError> {
-        let single = |config: &ModelConfig| {
+        let build = |config: &ModelConfig| {
             let model = self.without_fallbacks(config, options);
             model.map_err(|error| error.map_message(|cause| format!("model `{}`: {cause}", config.name)))
         };
-        let first = single(config)?;
+        let first = build(config)?;
         if config.fallbacks.is_empty() {
             return Ok(first);
         }
-        let others = config.fallbacks.iter().map(single).collect::<Result<_, _>>()?;
+        let others = config.fallbacks.iter().map(build).collect::<Result<_, _>>()?;
         Ok(Arc::new(Fallback::new(first, others)))
     }
 
@@ -94,7 +94,7 @@ impl Models {
     /// them.
     pub async fn list(&self, config: &ModelConfig) -> Result<Vec<String>, ModelError> {
         let names = catalog::list_models(config, &self.clients).await;
-        names.map_err(|error| error.map_message(|cause| Secrets::of(config).hide(cause)))
+        names.map_err(|error| error.map_message(|cause| Secrets::of(config).redact(cause)))
     }
 
     fn without_fallbacks(

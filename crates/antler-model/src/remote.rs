@@ -24,10 +24,10 @@ use crate::{ChatModel, ChatRequest, ModelError, Notice, Outage, ReplySink, ToolS
 /// Some providers send nothing while a model writes the arguments of a long tool call.
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(240);
 /// How long to wait for the token usage after the finish reason has arrived.
-const USAGE_GRACE: Duration = Duration::from_secs(2);
+const USAGE_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long to wait for the end of the body after the last event. The connection can be reused only if the body is read
 /// to its end.
-const CLOSE_GRACE: Duration = Duration::from_millis(50);
+const BODY_END_TIMEOUT: Duration = Duration::from_millis(50);
 /// This limit stops a server that streams forever. It is several times the longest reply that any model writes.
 const MAX_REPLY_BYTES: usize = 8 * 1024 * 1024;
 
@@ -89,14 +89,14 @@ impl<W: Wire> ChatModel for Remote<W> {
                     return Ok(message);
                 }
                 Err(error) => {
-                    error.map_message(|cause| format!("model `{}`: {}", self.name(), self.secrets.hide(cause)))
+                    error.map_message(|cause| format!("model `{}`: {}", self.name(), self.secrets.redact(cause)))
                 }
             };
             if self.adapt_to_refusal(&mut adapted, request, &error) && sink.restart() {
-                tracing::info!("{error}; asking again without what was refused");
+                tracing::info!("{error}; retrying without the part that the provider refused");
                 continue;
             }
-            let Some(wait) = retries.after(&error) else {
+            let Some(wait) = retries.next_delay(&error) else {
                 return Err(error);
             };
             if !sink.restart() {
@@ -209,7 +209,9 @@ impl<W: Wire> Remote<W> {
 
         let mut builder = ReplyBuilder::new(&self.identity, request, sink);
         if adapted.is_replay_stripped {
-            builder.replay.insert(replay::VOIDS_EARLIER.into(), true.into());
+            builder
+                .replay
+                .insert(replay::EARLIER_REPLAY_REFUSED.into(), true.into());
         }
         self.read(events, &mut builder).await?;
         Ok(builder.into_message())
@@ -220,11 +222,11 @@ impl<W: Wire> Remote<W> {
         let mut deadline = Instant::now() + self.idle_timeout;
         let end_of_stream = loop {
             let was_closed = builder.stream_state() == StreamState::Closed;
-            let arrival = match timeout_at(deadline, events.read(|event| decode(&mut decoder, event, builder))).await {
+            let outcome = match timeout_at(deadline, events.read(|event| decode(&mut decoder, event, builder))).await {
                 Ok(Ok(ReadOutcome::End)) => {
                     break ModelError::unavailable(Outage::Connection, "the reply ended before it was complete");
                 }
-                Ok(Ok(arrival)) => arrival,
+                Ok(Ok(outcome)) => outcome,
                 Ok(Err(error)) if error.is_connection_failure() => break error,
                 Ok(Err(error)) => return Err(error),
                 Err(_) => break self.idle_timeout_error(),
@@ -233,8 +235,8 @@ impl<W: Wire> Remote<W> {
             // once it has finished.
             match builder.stream_state() {
                 StreamState::Streaming => deadline = Instant::now() + self.idle_timeout,
-                StreamState::Finished if arrival == ReadOutcome::Events => deadline = Instant::now() + USAGE_GRACE,
-                StreamState::Closed if !was_closed => deadline = Instant::now() + CLOSE_GRACE,
+                StreamState::Finished if outcome == ReadOutcome::Events => deadline = Instant::now() + USAGE_TIMEOUT,
+                StreamState::Closed if !was_closed => deadline = Instant::now() + BODY_END_TIMEOUT,
                 _ if deadline <= Instant::now() => return Ok(()),
                 _ => {}
             }

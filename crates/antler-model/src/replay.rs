@@ -15,7 +15,7 @@ pub(crate) const CALLS: &str = "calls";
 pub(crate) const ITEMS: &str = "items";
 /// This key is set on a reply if the provider rejected the replay data of earlier replies. Later requests omit that
 /// data too.
-pub(crate) const VOIDS_EARLIER: &str = "voids_earlier";
+pub(crate) const EARLIER_REPLAY_REFUSED: &str = "voids_earlier";
 
 /// The model that replay data belongs to.
 #[derive(Debug, Hash)]
@@ -35,7 +35,7 @@ impl ReplayOwner {
 
     /// Returns the replay data of `message` if this model wrote it, and otherwise null.
     pub(crate) fn load<'a>(&self, message: &'a Message) -> &'a Value {
-        let replay = of_any_model(message);
+        let replay = load_for_any_model(message);
         if replay["owner"] == self.0 {
             replay
         } else {
@@ -49,7 +49,7 @@ impl ReplayOwner {
         if let Some(end) = request
             .messages
             .iter()
-            .rposition(|message| self.load(message)[VOIDS_EARLIER] == true)
+            .rposition(|message| self.load(message)[EARLIER_REPLAY_REFUSED] == true)
         {
             self.strip(&mut request.messages[..end]);
         }
@@ -69,7 +69,7 @@ impl ReplayOwner {
 }
 
 /// The replay data of `message`, whichever model wrote it, or null.
-pub(crate) fn of_any_model(message: &Message) -> &Value {
+pub(crate) fn load_for_any_model(message: &Message) -> &Value {
     message.response_metadata.get(KEY).unwrap_or(&Value::Null)
 }
 

@@ -6,37 +6,37 @@ use tokio::time::Instant;
 
 use crate::{ModelError, Outage};
 
-const DEFAULT_RETRIES: u32 = 4;
+const DEFAULT_MAX_RETRIES: u32 = 4;
 /// The total time for which a call is retried, unless `max_retries` is set.
-const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const DEFAULT_RETRY_TIMEOUT: Duration = Duration::from_secs(30);
+const INITIAL_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(16);
 /// A provider that asks for a longer wait is out of quota rather than busy.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 /// The number of `Retry-After` waits that extend the deadline instead of counting against it. OpenAI's and Anthropic's
 /// SDKs also wait twice.
-const FREE_WAITS: u32 = 2;
+const MAX_DEADLINE_EXTENSIONS: u32 = 2;
 
 /// The retry state of one call.
 pub(crate) struct Retries {
-    allowed: u32,
+    max_retries: u32,
     failures: u32,
-    free_waits: u32,
+    deadline_extensions_left: u32,
     deadline: Option<Instant>,
-    attempt_began: Instant,
+    attempt_start: Instant,
 }
 
 impl Retries {
     pub(crate) fn new(max_retries: Option<u32>) -> Self {
         let now = Instant::now();
-        let deadline = max_retries.is_none().then(|| now + DEFAULT_DEADLINE);
-        let allowed = max_retries.unwrap_or(DEFAULT_RETRIES);
+        let deadline = max_retries.is_none().then(|| now + DEFAULT_RETRY_TIMEOUT);
+        let max_retries = max_retries.unwrap_or(DEFAULT_MAX_RETRIES);
         Self {
-            allowed,
+            max_retries,
             failures: 0,
-            free_waits: FREE_WAITS,
+            deadline_extensions_left: MAX_DEADLINE_EXTENSIONS,
             deadline,
-            attempt_began: now,
+            attempt_start: now,
         }
     }
 
@@ -44,13 +44,13 @@ impl Retries {
     /// better than waiting past it.
     pub(crate) fn with_fallbacks(max_retries: Option<u32>) -> Self {
         Self {
-            free_waits: 0,
+            deadline_extensions_left: 0,
             ..Self::new(max_retries)
         }
     }
 
     /// Records a failure. Returns the delay before the next attempt, or `None` if the call should not be retried.
-    pub(crate) fn after(&mut self, error: &ModelError) -> Option<Duration> {
+    pub(crate) fn next_delay(&mut self, error: &ModelError) -> Option<Duration> {
         let ModelError::Unavailable {
             outage, retry_after, ..
         } = *error
@@ -58,28 +58,28 @@ impl Retries {
             return None;
         };
         let requested = retry_after.unwrap_or_default();
-        if self.failures == self.allowed || requested > MAX_RETRY_AFTER {
+        if self.failures == self.max_retries || requested > MAX_RETRY_AFTER {
             return None;
         }
         // Jitter keeps calls that failed together from retrying together.
-        let backoff = FIRST_BACKOFF
+        let backoff = INITIAL_BACKOFF
             .saturating_mul(2u32.saturating_pow(self.failures))
             .min(MAX_BACKOFF);
         let wait = requested.max(backoff / 2) + (backoff / 2).mul_f64(fastrand::f64());
         self.failures += 1;
-        if retry_after.is_some() && self.free_waits > 0 {
-            self.free_waits -= 1;
+        if retry_after.is_some() && self.deadline_extensions_left > 0 {
+            self.deadline_extensions_left -= 1;
             self.deadline = self.deadline.map(|deadline| deadline + wait);
         }
 
         // The next attempt is expected to take as long as this one. A slow first attempt is still retried once.
         let now = Instant::now();
-        let expected_end = now + wait + (now - self.attempt_began);
-        let is_first_retry = self.failures == 1 && outage != Outage::Timeout && requested < DEFAULT_DEADLINE;
+        let expected_end = now + wait + (now - self.attempt_start);
+        let is_first_retry = self.failures == 1 && outage != Outage::Timeout && requested < DEFAULT_RETRY_TIMEOUT;
         if !is_first_retry && self.deadline.is_some_and(|deadline| expected_end > deadline) {
             return None;
         }
-        self.attempt_began = now + wait;
+        self.attempt_start = now + wait;
         Some(wait)
     }
 
@@ -88,7 +88,7 @@ impl Retries {
     }
 
     pub(crate) fn max_attempts(&self) -> u32 {
-        self.allowed.saturating_add(1)
+        self.max_retries.saturating_add(1)
     }
 }
 
@@ -106,12 +106,14 @@ mod tests {
         };
         let mut retries = Retries::new(max_retries);
         let advance_time = |retries: &mut Retries, time: Duration| {
-            retries.attempt_began -= time;
+            retries.attempt_start -= time;
             retries.deadline = retries.deadline.map(|deadline| deadline - time);
         };
         let attempt = || {
             advance_time(&mut retries, Duration::from_secs(seconds));
-            retries.after(&error).inspect(|wait| advance_time(&mut retries, *wait))
+            retries
+                .next_delay(&error)
+                .inspect(|wait| advance_time(&mut retries, *wait))
         };
         std::iter::from_fn(attempt).collect()
     }
@@ -136,7 +138,7 @@ mod tests {
     }
 
     #[test]
-    fn a_named_wait_is_kept_and_jittered() {
+    fn retry_after_is_respected_and_jittered() {
         let [one, other] = [(); 2].map(|()| waits(None, 0, Outage::RateLimit, Some(3)));
         assert!(one.iter().all(|wait| *wait >= Duration::from_secs(3)));
         assert_ne!(one, other);
@@ -150,13 +152,13 @@ mod tests {
             retry_after,
             message: String::new(),
         };
-        assert_eq!(Retries::with_fallbacks(None).after(&error), None);
+        assert_eq!(Retries::with_fallbacks(None).next_delay(&error), None);
     }
 
     #[test]
-    fn a_refusal_is_final() {
+    fn a_refused_request_is_not_retried() {
         assert_eq!(
-            Retries::new(None).after(&ModelError::Refused {
+            Retries::new(None).next_delay(&ModelError::Refused {
                 status: 401,
                 message: String::new()
             }),

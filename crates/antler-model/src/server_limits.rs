@@ -94,7 +94,7 @@ mod tests {
     }
 
     #[test]
-    fn a_refused_schema_is_traced_to_its_tool() {
+    fn a_schema_error_identifies_its_tool() {
         for message in [
             "tools.9.custom.input_schema: JSON schema is invalid",
             "Invalid schema for function 'tool9': array schema missing items",

@@ -54,15 +54,15 @@ pub(crate) fn request(messages: impl IntoIterator<Item = Message>) -> ChatReques
 pub(crate) fn decode_all<W: Wire>(config: &ModelConfig, events: &[Value]) -> Result<Message, ModelError> {
     let identity = ModelIdentity::new(config, false);
     let request = request([]);
-    let mut shown = RecordingSink::default();
-    let mut builder = ReplyBuilder::new(&identity, &request, &mut shown);
+    let mut sink = RecordingSink::default();
+    let mut builder = ReplyBuilder::new(&identity, &request, &mut sink);
     let mut decoder = W::Decoder::default();
     events
         .iter()
         .try_for_each(|event| decoder.decode(&event.to_string(), &mut builder))?;
     let message = builder.into_message();
     assert_eq!(
-        (&*shown.text, &*shown.reasoning),
+        (&*sink.text, &*sink.reasoning),
         (&*message.text(), message.reasoning().unwrap_or_default())
     );
     Ok(message)

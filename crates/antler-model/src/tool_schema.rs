@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::ToolSpec;
 
-const CACHED_SCHEMAS: NonZeroUsize = NonZeroUsize::new(1024).expect("it is not zero");
+const MAX_CACHED_SCHEMAS: NonZeroUsize = NonZeroUsize::new(1024).expect("it is not zero");
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 /// Keywords whose value is an object of schemas.
 const SCHEMA_MAPS: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
@@ -29,7 +29,7 @@ pub(crate) struct SchemaCache(Mutex<LruCache<Box<str>, Option<Box<RawValue>>>>);
 
 impl Default for SchemaCache {
     fn default() -> Self {
-        Self(Mutex::new(LruCache::new(CACHED_SCHEMAS)))
+        Self(Mutex::new(LruCache::new(MAX_CACHED_SCHEMAS)))
     }
 }
 

@@ -38,14 +38,14 @@ impl<M: ChatModel> ChatModel for Traced<M> {
         );
         let reply = self.inner.reply(request, sink).instrument(span.clone()).await;
         match &reply {
-            Ok(message) => describe(message, &span),
+            Ok(message) => record_reply(message, &span),
             Err(error) => drop(span.record("error.type", error.kind())),
         }
         reply
     }
 }
 
-fn describe(message: &Message, span: &Span) {
+fn record_reply(message: &Message, span: &Span) {
     let metadata = |key| message.response_metadata.get(key).and_then(|value| value.as_str());
     span.record("gen_ai.response.model", metadata("model_name"));
     span.record("gen_ai.response.finish_reasons", metadata("finish_reason"));

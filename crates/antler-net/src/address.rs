@@ -20,7 +20,7 @@ pub struct AddressPolicy {
 }
 
 impl AddressPolicy {
-    pub fn includes(self, ip: IpAddr) -> bool {
+    pub fn allows(self, ip: IpAddr) -> bool {
         let ip = ip.to_canonical();
         let is_private = match ip {
             IpAddr::V4(ip) => ip.is_private() || matches!(ip.octets(), [100, 64..=127, ..]),
@@ -87,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn each_allowance_opens_its_own_ranges_only() {
+    fn each_policy_flag_allows_only_its_own_ranges() {
         let addresses = [
             "127.0.0.1",
             "::1",
@@ -98,20 +98,20 @@ mod tests {
             "fe80::1",
             "0.0.0.0",
         ];
-        let included = |policy: AddressPolicy| {
+        let allowed = |policy: AddressPolicy| {
             addresses
                 .into_iter()
-                .filter(move |ip| policy.includes(ip.parse().unwrap()))
+                .filter(move |ip| policy.allows(ip.parse().unwrap()))
         };
         assert!(
-            included(AddressPolicy {
+            allowed(AddressPolicy {
                 loopback: true,
                 private: false
             })
             .eq(["127.0.0.1", "::1"])
         );
         assert!(
-            included(AddressPolicy {
+            allowed(AddressPolicy {
                 loopback: false,
                 private: true
             })
@@ -120,7 +120,7 @@ mod tests {
     }
 
     #[test]
-    fn an_ipv4_address_inside_an_ipv6_one_is_judged_as_itself() {
+    fn an_ipv4_address_embedded_in_ipv6_is_classified_as_ipv4() {
         check("::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::10.0.0.1 2002:c0a8:101::", false);
         check("::ffff:1.0.0.1 64:ff9b::1.0.0.1 2002:100:1::", true);
     }

@@ -22,7 +22,7 @@ const ARBITRARY_HOST_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot set up an HTTP client: {0}")]
-pub struct NoClient(String);
+pub struct ClientBuildError(String);
 
 /// A pair of clients with the same settings, one for plain HTTP and one for HTTPS.
 pub struct Clients {
@@ -34,7 +34,7 @@ pub struct Clients {
 /// The default clients are for servers that the configuration names, and may connect to any address.
 impl Default for Clients {
     fn default() -> Self {
-        Self::new(|builder| builder.redirect(within_origin()))
+        Self::new(|builder| builder.redirect(same_origin_redirects()))
     }
 }
 
@@ -42,11 +42,11 @@ impl Clients {
     /// Creates clients for URLs from users and models, which may reach only public addresses. The caller must pass each
     /// URL to [`check_host`](crate::check_host), and follow redirects itself.
     pub fn public_only() -> Self {
-        Self::within(AddressPolicy::default())
+        Self::with_policy(AddressPolicy::default())
     }
 
-    /// Like [`Self::public_only`], but also allows the addresses that `policy` includes.
-    pub fn within(policy: AddressPolicy) -> Self {
+    /// Like [`Self::public_only`], but with the extra addresses that `policy` allows.
+    pub fn with_policy(policy: AddressPolicy) -> Self {
         Self::new(move |builder| for_arbitrary_hosts(builder).no_proxy().dns_resolver(policy))
     }
 
@@ -63,7 +63,7 @@ impl Clients {
         }
     }
 
-    pub async fn for_url(&self, url: &Url) -> Result<&Client, NoClient> {
+    pub async fn for_url(&self, url: &Url) -> Result<&Client, ClientBuildError> {
         let client = if is_secure(url) { &self.secure } else { &self.plain };
         client.get_or_try_init(|| new_client(url, &self.configure)).await
     }
@@ -73,7 +73,10 @@ impl Clients {
 ///
 /// Loading the system's certificates is slow, and fails where there are none, so a plain HTTP client does not load
 /// them.
-pub async fn new_client(url: &Url, configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, NoClient> {
+pub async fn new_client(
+    url: &Url,
+    configure: impl FnOnce(ClientBuilder) -> ClientBuilder,
+) -> Result<Client, ClientBuildError> {
     let builder = Client::builder()
         .user_agent(concat!("antler/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
@@ -85,8 +88,8 @@ pub async fn new_client(url: &Url, configure: impl FnOnce(ClientBuilder) -> Clie
     });
     let built = tokio::task::spawn_blocking(|| builder.build())
         .await
-        .map_err(|error| NoClient(error.to_string()))?;
-    built.map_err(|error| NoClient(causes(&error)))
+        .map_err(|error| ClientBuildError(error.to_string()))?;
+    built.map_err(|error| ClientBuildError(error_chain(&error)))
 }
 
 fn for_arbitrary_hosts(builder: ClientBuilder) -> ClientBuilder {
@@ -105,13 +108,13 @@ fn is_secure(url: &Url) -> bool {
 }
 
 /// An error's message, followed by those of its causes.
-pub fn causes(error: &dyn Error) -> String {
+pub fn error_chain(error: &dyn Error) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// Follows redirects only within one origin, since headers and forms that hold keys would be sent to the new host.
-pub fn within_origin() -> Policy {
+pub fn same_origin_redirects() -> Policy {
     Policy::custom(|attempt| match attempt.previous() {
         visited @ [first, ..] if visited.len() <= MAX_REDIRECTS && first.origin() == attempt.url().origin() => {
             attempt.follow()
@@ -126,13 +129,13 @@ mod tests {
 
     #[tokio::test]
     async fn a_public_only_client_refuses_a_name_once_it_is_resolved() {
-        let ours = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let url: Url = format!("http://localhost:{}/", ours.local_addr().unwrap().port())
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url: Url = format!("http://localhost:{}/", listener.local_addr().unwrap().port())
             .parse()
             .unwrap();
         let clients = Clients::public_only();
         let request = clients.for_url(&url).await.unwrap().get(url).timeout(CONNECT_TIMEOUT);
-        let cause = causes(&request.send().await.unwrap_err());
+        let cause = error_chain(&request.send().await.unwrap_err());
         assert!(cause.contains("localhost is a loopback"), "{cause}");
     }
 }

@@ -40,10 +40,10 @@ pub fn check_host(url: &Url) -> Result<(), NotPublic> {
 }
 
 impl AddressPolicy {
-    /// Like [`check_host`], but also allows the addresses that this policy includes.
+    /// Like [`check_host`], but accepts the extra addresses that this policy allows.
     pub fn check_host(self, url: &Url) -> Result<(), NotPublic> {
         match literal_address(url) {
-            Some(ip) if !self.includes(ip) => Err(NotPublic {
+            Some(ip) if !self.allows(ip) => Err(NotPublic {
                 host: url.host_str().unwrap_or_default().to_owned(),
             }),
             _ => Ok(()),
@@ -64,7 +64,7 @@ impl AddressPolicy {
                 error,
             })?
             .collect();
-        if !addresses.iter().all(|address| self.includes(address.ip())) {
+        if !addresses.iter().all(|address| self.allows(address.ip())) {
             return Err(NotPublic { host: host.to_owned() }.into());
         }
         Ok(addresses)

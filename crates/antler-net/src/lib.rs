@@ -11,6 +11,6 @@ mod host;
 mod proxy;
 
 pub use address::AddressPolicy;
-pub use clients::{Clients, NoClient, causes, new_client, within_origin};
+pub use clients::{ClientBuildError, Clients, error_chain, new_client, same_origin_redirects};
 pub use host::{LookupError, NotPublic, check_host};
 pub use proxy::{ProxyError, get_through_proxy};

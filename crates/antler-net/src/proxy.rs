@@ -24,7 +24,7 @@ use tower::ServiceExt;
 use url::{Position, Url};
 
 use crate::host::LookupError;
-use crate::{AddressPolicy, NoClient, causes, new_client};
+use crate::{AddressPolicy, ClientBuildError, error_chain, new_client};
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
@@ -34,7 +34,7 @@ pub enum ProxyError {
     #[error(transparent)]
     Lookup(#[from] LookupError),
     #[error(transparent)]
-    NoClient(#[from] NoClient),
+    ClientBuildError(#[from] ClientBuildError),
     #[error("the proxy opened no tunnel to port {port} ({cause}); many proxies allow only https addresses")]
     Tunnel { port: u16, cause: String },
     #[error("the request through the proxy failed: {0}")]
@@ -55,10 +55,10 @@ pub async fn get_through_proxy(
             let tunnel = open_first_tunnel(proxy, &addresses).await?;
             return get_in_tunnel(tunnel, url, headers)
                 .await
-                .map_err(|error| ProxyError::Request(causes(&*error)));
+                .map_err(|error| ProxyError::Request(error_chain(&*error)));
         }
     }
-    let failed = |error: reqwest::Error| ProxyError::Request(causes(&error.without_url()));
+    let failed = |error: reqwest::Error| ProxyError::Request(error_chain(&error.without_url()));
     let proxy = Proxy::all(proxy.clone()).map_err(failed)?;
     let client = new_client(url, |builder| builder.redirect(Policy::none()).proxy(proxy)).await?;
     client.get(url.clone()).headers(headers).send().await.map_err(failed)
@@ -73,7 +73,7 @@ async fn open_first_tunnel(proxy: &Url, addresses: &[SocketAddr]) -> Result<Toki
             Err(error) => {
                 failure = ProxyError::Tunnel {
                     port: address.port(),
-                    cause: causes(&*error),
+                    cause: error_chain(&*error),
                 }
             }
         }

@@ -12,7 +12,7 @@ use std::fmt;
 
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{SpanBuilder, SpanKind, Status, TraceContextExt};
-use opentelemetry::{Context as Trace, KeyValue, StringValue, Value};
+use opentelemetry::{Context as OtelContext, KeyValue, StringValue, Value};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::SdkTracer;
 use tracing::field::{Field, Visit};
@@ -48,22 +48,24 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SpanLayer {
             let parent = span
                 .scope()
                 .skip(1)
-                .find_map(|outer| outer.extensions().get::<Trace>().cloned());
+                .find_map(|outer| outer.extensions().get::<OtelContext>().cloned());
             let builder = SpanBuilder::from_name(fields.name).with_attributes(fields.attributes);
             let builder = builder.with_kind(if fields.is_client {
                 SpanKind::Client
             } else {
                 SpanKind::Internal
             });
-            Trace::new().with_span(builder.start_with_context(&self.0, &parent.unwrap_or_default()))
+            OtelContext::new().with_span(builder.start_with_context(&self.0, &parent.unwrap_or_default()))
         } else {
-            TraceContextPropagator::new().extract_with_context(&Trace::new(), &fields.headers)
+            TraceContextPropagator::new().extract_with_context(&OtelContext::new(), &fields.headers)
         };
         span.extensions_mut().insert(trace);
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        let Some(trace) = trace_of(id, &context) else { return };
+        let Some(trace) = otel_context(id, &context) else {
+            return;
+        };
         let mut fields = Fields::default();
         values.record(&mut fields);
         if fields
@@ -77,11 +79,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SpanLayer {
     }
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        trace_of(&id, &context).inspect(|trace| trace.span().end());
+        otel_context(&id, &context).inspect(|trace| trace.span().end());
     }
 }
 
-fn trace_of<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, context: &Context<'_, S>) -> Option<Trace> {
+fn otel_context<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, context: &Context<'_, S>) -> Option<OtelContext> {
     context.span(id)?.extensions().get().cloned()
 }
 

@@ -48,7 +48,7 @@ fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     let configured = |tool| {
         sandbox::configured_tool(tool, &env.config, &env.sandbox, &documents)
             .or_else(|| web::configured_tool(tool, services.web(), &env.sandbox, &converter))
-            .or_else(|| agent.additions.python_tools.get(tool.python()?).cloned())
+            .or_else(|| agent.additions.python_tools.get(tool.python_import_path()?).cloned())
     };
     let mut tools = Vec::<Arc<dyn Tool>>::new();
     for tool in allowed(agent).filter_map(configured) {

@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use antler_config::{McpServer, McpTransport, Secret};
-use antler_net::causes;
+use antler_net::error_chain;
 use antler_protocol::text::head_without_secrets;
 use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
@@ -30,7 +30,7 @@ impl Failure {
         if let Some(StreamableHttpError::<reqwest::Error>::Client(inner)) = error.downcast_ref() {
             return Self::of(inner);
         }
-        Self(causes(error))
+        Self(error_chain(error))
     }
 
     /// Returns the message with the secrets in `config` removed. Programs print their environment when they crash, and

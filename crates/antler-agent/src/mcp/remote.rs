@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use antler_config::McpEndpoint;
-use antler_net::{new_client, within_origin};
+use antler_net::{new_client, same_origin_redirects};
 use futures::stream::BoxStream;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, StatusCode, Url};
@@ -145,7 +145,7 @@ fn headers(endpoint: &McpEndpoint) -> Result<HeaderMap, Failure> {
 
 async fn client(url: &Url, headers: HeaderMap) -> Result<Client, Failure> {
     let built = new_client(url, |builder| {
-        builder.default_headers(headers).redirect(within_origin())
+        builder.default_headers(headers).redirect(same_origin_redirects())
     })
     .await;
     built.map_err(|error| Failure::of(&error))

@@ -80,7 +80,7 @@ impl Python {
         let tools = config
             .tools
             .iter()
-            .filter_map(|tool| Some(Entry::tool(&tool.name, tool.python()?)));
+            .filter_map(|tool| Some(Entry::tool(&tool.name, tool.python_import_path()?)));
         let models = config.models.iter().filter_map(|model| match &model.provider {
             Provider::Python(class) => Some(Entry::model(&model.name, class)),
             _ => None,
@@ -108,7 +108,9 @@ impl Python {
             options: run.options(),
         };
         for tool in &env.config.tools {
-            let Some(import_path) = tool.python() else { continue };
+            let Some(import_path) = tool.python_import_path() else {
+                continue;
+            };
             if let Some(description) = self
                 .describe::<ToolDescription>(&Entry::tool(&tool.name, import_path))
                 .await

@@ -65,17 +65,17 @@ impl ExtensionsFile {
     }
 
     pub fn enable_skill(&self, name: &str, enabled: bool) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
-        self.edit(|written| {
-            written[SKILLS][name]["enabled"] = enabled.into();
+        self.edit(|raw| {
+            raw[SKILLS][name]["enabled"] = enabled.into();
             Ok(())
         })
     }
 
     /// Sets the `enabled` key of an existing server, and leaves its other settings unchanged.
     pub fn enable_server(&self, name: &str, enabled: bool) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
-        self.edit(|written| {
-            let servers_key = written.as_object().map_or(SERVERS, spellings::servers_key);
-            let entry = written[servers_key].get_mut(name).and_then(Value::as_object_mut);
+        self.edit(|raw| {
+            let servers_key = raw.as_object().map_or(SERVERS, spellings::servers_key);
+            let entry = raw[servers_key].get_mut(name).and_then(Value::as_object_mut);
             let entry = entry
                 .ok_or_else(|| ConfigError::in_variable(&format!("{servers_key}.{name}"), "expected an object"))?;
             // An entry copied from another MCP client may have `disabled`, which could contradict the new `enabled`.
@@ -85,23 +85,22 @@ impl ExtensionsFile {
         })
     }
 
-    /// Replaces all the servers. `servers` is in the format of [`ExtensionsConfig::shown_servers`], and a masked value
+    /// Replaces all the servers. `servers` is in the format of [`ExtensionsConfig::masked_servers`], and a masked value
     /// (`***`) keeps the stored value.
     pub fn replace_servers(&self, servers: Object) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
-        self.edit(|written| {
-            let servers_key = written.as_object().map_or(SERVERS, spellings::servers_key);
+        self.edit(|raw| {
+            let servers_key = raw.as_object().map_or(SERVERS, spellings::servers_key);
             let from_client = servers.into_iter().map(|(name, entry)| {
-                let entry = entries::from_client(entry, &spellings::canonical(&written[servers_key][&name])).map_err(
-                    |key| {
+                let entry =
+                    entries::from_client(entry, &spellings::canonical(&raw[servers_key][&name])).map_err(|key| {
                         ConfigError::in_variable(
                             &format!("{servers_key}.{name}{key}"),
                             "write the value in place of ***",
                         )
-                    },
-                )?;
+                    })?;
                 Ok((name, entry))
             });
-            written[servers_key] = from_client.collect::<Result<Object, ConfigError>>()?.into();
+            raw[servers_key] = from_client.collect::<Result<Object, ConfigError>>()?.into();
             Ok(())
         })
     }
@@ -120,15 +119,16 @@ impl ExtensionsFile {
             return;
         }
         loaded.text = text.clone();
-        let parsed =
-            text.and_then(|text| match text {
-                // Editors truncate a file before they write it. Loading the file at that moment would stop every MCP
-                // server.
-                Some(text) if text.trim().is_empty() && !loaded.last_valid.written.is_empty() => Err(
-                    ConfigError::in_file(&self.path, None, "the file is empty; write {} to clear it"),
-                ),
-                text => ExtensionsConfig::parse(&text.unwrap_or_default(), &self.path, &self.env),
-            });
+        let parsed = text.and_then(|text| match text {
+            // Editors truncate a file before they write it. Loading the file at that moment would stop every MCP
+            // server.
+            Some(text) if text.trim().is_empty() && !loaded.last_valid.raw.is_empty() => Err(ConfigError::in_file(
+                &self.path,
+                None,
+                "the file is empty; write {} to clear it",
+            )),
+            text => ExtensionsConfig::parse(&text.unwrap_or_default(), &self.path, &self.env),
+        });
         match parsed {
             Ok(config) => {
                 config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -157,8 +157,8 @@ impl ExtensionsFile {
         if let Some(last_error) = self.last_error() {
             return Err(ExtensionsError::Broken(last_error));
         }
-        let mut written = Value::Object(before.written.clone());
-        let text = change(&mut written).map(|()| format!("{written:#}\n"));
+        let mut raw = Value::Object(before.raw.clone());
+        let text = change(&mut raw).map(|()| format!("{raw:#}\n"));
         let checked = text.and_then(|text| self.check(&text, &before).map(|()| text));
         let text = checked.map_err(|error| ExtensionsError::Invalid(ConfigError { file: None, ..error }))?;
         Replacement::stage(&target, &text)?.commit()?;

@@ -27,7 +27,7 @@ pub struct ExtensionsConfig {
     skills: BTreeMap<String, bool>,
     /// The file as it was written, with variables not expanded. Edits start from this, so no variable's value is ever
     /// stored.
-    written: Object,
+    raw: Object,
     warnings: Vec<String>,
 }
 
@@ -37,10 +37,10 @@ impl ExtensionsConfig {
     }
 
     /// Returns the servers as API clients see them: with variables unexpanded, defaults filled in and secrets masked.
-    pub fn shown_servers(&self) -> Object {
+    pub fn masked_servers(&self) -> Object {
         let servers = self
-            .written
-            .get(spellings::servers_key(&self.written))
+            .raw
+            .get(spellings::servers_key(&self.raw))
             .and_then(Value::as_object)
             .into_iter()
             .flatten();
@@ -51,8 +51,8 @@ impl ExtensionsConfig {
 
     fn parse(text: &str, file: &Path, env: &Environment) -> Result<Self> {
         let mut document = Document::json(text, file)?;
-        let written = document.json_mut().as_object().cloned().unwrap_or_default();
-        let servers_key = spellings::servers_key(&written);
+        let raw = document.json_mut().as_object().cloned().unwrap_or_default();
+        let servers_key = spellings::servers_key(&raw);
         let mut unset_variables = Vec::new();
         for (name, entry) in document
             .json_mut()
@@ -85,7 +85,7 @@ impl ExtensionsConfig {
         Ok(Self {
             mcp_servers,
             skills,
-            written,
+            raw,
             warnings: document.take_warnings(),
         })
     }

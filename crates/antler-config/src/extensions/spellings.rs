@@ -26,11 +26,11 @@ pub(super) fn canonical(entry: &Value) -> Value {
     let Some(mut fields) = entry.as_object().cloned() else {
         return entry.clone();
     };
-    for (theirs, ours) in RENAMED_KEYS {
-        if let Some(value) = fields.shift_remove(theirs)
-            && fields.get(ours).is_none_or(Value::is_null)
+    for (alias, key) in RENAMED_KEYS {
+        if let Some(value) = fields.shift_remove(alias)
+            && fields.get(key).is_none_or(Value::is_null)
         {
-            fields.insert(ours.into(), value);
+            fields.insert(key.into(), value);
         }
     }
     if fields

@@ -48,7 +48,7 @@ impl Expander<'_> {
             let is_unambiguous = reference.is_braced || reference.written == text;
             let value = self
                 .env
-                .get_even_blank(reference.name)
+                .get_raw(reference.name)
                 .filter(|value| !value.is_empty() || reference.default.is_none());
             match value.or(reference.default) {
                 Some(value) if is_unambiguous || !is_argument => expanded += value,
@@ -107,7 +107,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_clients_way_to_name_a_variable_is_expanded() {
+    fn every_variable_syntax_is_expanded() {
         let env = Environment::from_pairs([("TOKEN", "t")], "/");
         for (text, as_value, as_argument, unset) in [
             ("$TOKEN", "t", "t", 0),

@@ -4,7 +4,7 @@ use std::time::Duration;
 use antler_config::{AppConfig, ContextSize, DatabaseConfig, ModelProfile, Provider, Secret, SummaryMode};
 use serde_json::{Value, json};
 
-use crate::{Folder, MODEL, as_windows_saves, env, parse};
+use crate::{Folder, MODEL, env, parse, with_bom_and_crlf};
 
 const EXAMPLE: &str = include_str!("../../../../config/config.example.yaml");
 
@@ -24,7 +24,7 @@ fn without_configuration_the_demo_is_used_with_every_tool() {
 }
 
 #[test]
-fn variables_alone_give_the_whole_agent() {
+fn variables_alone_configure_the_whole_agent() {
     let variables = [
         ("OPENAI_API_KEY", "k"),
         ("OPENAI_BASE_URL", "http://model.test/v1/"),
@@ -43,7 +43,7 @@ fn variables_alone_give_the_whole_agent() {
 }
 
 #[test]
-fn each_vendors_key_gives_a_model() {
+fn each_vendors_key_adds_a_model() {
     let variables = [
         ("DEEPSEEK_API_KEY", "d"),
         ("ANTHROPIC_API_KEY", "a"),
@@ -87,7 +87,7 @@ fn a_search_key_in_the_environment_chooses_the_vendor_unless_tools_are_listed() 
 }
 
 #[test]
-fn a_proxy_that_is_not_http_is_refused_without_being_repeated() {
+fn a_non_http_proxy_is_refused_without_echoing_its_url() {
     for proxy in ["socks5://me:hush@proxy:1080", "hush:3128"] {
         let yaml = format!("tools: [{{name: f, group: web, use: 'antler.web:web_fetch_tool', proxy: '{proxy}'}}]");
         let error = AppConfig::from_yaml(&yaml, env(&[])).unwrap_err().to_string();
@@ -96,7 +96,7 @@ fn a_proxy_that_is_not_http_is_refused_without_being_repeated() {
 }
 
 #[test]
-fn the_vendors_own_variables_give_keys_and_addresses() {
+fn vendor_variables_supply_keys_and_base_urls() {
     let variables = [
         ("GEMINI_API_KEY", "g"),
         ("GOOGLE_GEMINI_BASE_URL", "http://gemini.test"),
@@ -257,8 +257,8 @@ fn the_examples_models_and_auth_load_once_uncommented() {
 }
 
 #[test]
-fn files_as_users_save_them_read_the_same() {
-    assert_eq!(parse(&as_windows_saves(EXAMPLE)), parse(EXAMPLE));
+fn windows_line_endings_and_blank_files_parse_like_plain_ones() {
+    assert_eq!(parse(&with_bom_and_crlf(EXAMPLE)), parse(EXAMPLE));
     for blank in [
         "",
         "\u{feff}",
@@ -273,7 +273,7 @@ fn files_as_users_save_them_read_the_same() {
 }
 
 #[test]
-fn variables_stand_for_any_scalar_and_stay_out_of_debug() {
+fn variables_expand_in_any_scalar_and_stay_out_of_debug_output() {
     let yaml = format!(
         "{MODEL}    api_key: $KEY\n    timeout: $N\n    supports_vision: $ON\n    default_headers: {{X-Key: $KEY}}\n    \
          extra_body: {{top_k: $N, stop: [$WORD]}}\ntools: [{{name: s, group: g, use: 'community.tavily.tools:web_search_tool', api_key: $KEY}}]"
@@ -365,7 +365,7 @@ fn the_database_is_never_deerflows_own_file() {
 }
 
 #[test]
-fn postgres_is_named_as_deerflow_names_it() {
+fn postgres_is_configured_with_deerflows_keys() {
     let expected = DatabaseConfig::Postgres {
         uri: Secret::new("postgresql://u:p@db/d"),
     };

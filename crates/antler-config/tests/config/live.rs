@@ -35,7 +35,7 @@ fn a_new_file_is_adopted_and_a_broken_edit_is_not() {
 }
 
 #[test]
-fn an_edit_that_keeps_the_size_and_time_is_seen() {
+fn an_edit_that_keeps_the_size_and_mtime_is_detected() {
     let folder = Folder::new();
     let file = folder.write("config.yaml", "max_recursion_limit: 1");
     let modified = file.metadata().unwrap().modified().unwrap();

@@ -47,6 +47,6 @@ fn parse(yaml: &str) -> AppConfig {
     AppConfig::from_yaml(yaml, env(&[])).unwrap()
 }
 
-fn as_windows_saves(text: &str) -> String {
+fn with_bom_and_crlf(text: &str) -> String {
     format!("\u{feff}{}", text.replace('\n', "\r\n"))
 }

@@ -3,7 +3,7 @@ use std::path::Path;
 use antler_config::{AppConfig, parse_yaml};
 use serde::Deserialize;
 
-use crate::{MODEL, as_windows_saves, env, parse};
+use crate::{MODEL, env, parse, with_bom_and_crlf};
 
 #[test]
 fn a_mistake_names_the_file_the_line_and_the_key() {
@@ -65,7 +65,7 @@ fn a_mistake_names_the_file_the_line_and_the_key() {
         ),
     ] {
         let yaml = format!("{MODEL}{yaml}\n");
-        for text in [as_windows_saves(&yaml), yaml] {
+        for text in [with_bom_and_crlf(&yaml), yaml] {
             let error = AppConfig::from_yaml(&text, env(&[])).unwrap_err().to_string();
             assert!(error.starts_with(&format!("/no/app/config.yaml:{expected}")), "{error}");
         }
@@ -95,7 +95,7 @@ fn a_bad_variable_is_named() {
 }
 
 #[test]
-fn what_is_probably_wrong_is_a_warning() {
+fn likely_mistakes_produce_warnings() {
     for (yaml, expected) in [
         (
             "    baseurl: x",

@@ -3,10 +3,10 @@ use std::time::Duration;
 
 use antler_config::{Project, TtlStrategy};
 
-use crate::{Folder, as_windows_saves};
+use crate::{Folder, with_bom_and_crlf};
 
 #[test]
-fn our_own_file_says_what_the_defaults_do() {
+fn the_repositorys_langgraph_json_matches_the_defaults() {
     let folder = Folder::new();
     let defaults = Project::load(None, folder.env(&[])).unwrap();
     assert_eq!(defaults.graphs["lead_agent"].name(), "make_lead_agent");
@@ -25,7 +25,7 @@ fn langgraphs_settings_are_read() {
         "store": {"index": {"embed": "openai:e", "dims": 3, "fields": ["$"]}, "ttl": {"default_ttl": 0.5}},
         "checkpointer": {"path": "x.py:make", "ttl": {"strategy": "keep_latest"}}
     }"#;
-    folder.write("langgraph.json", &as_windows_saves(json));
+    folder.write("langgraph.json", &with_bom_and_crlf(json));
     let project = Project::load(None, folder.env(&[("A", "process")])).unwrap();
     assert_eq!(
         project.graphs.values().map(|graph| graph.name()).collect::<Vec<_>>(),
@@ -42,7 +42,7 @@ fn langgraphs_settings_are_read() {
 }
 
 #[test]
-fn mistakes_are_located() {
+fn errors_name_the_file_and_line() {
     for (name, text, expected) in [
         (
             "langgraph.json",
@@ -77,7 +77,7 @@ fn dotenv_values_read_as_python_reads_them() {
         ("A=  # fill me in", None),
     ] {
         let text = format!("# keys\n{line}\n");
-        for text in [as_windows_saves(&text), text.replace('\n', "\r"), text] {
+        for text in [with_bom_and_crlf(&text), text.replace('\n', "\r"), text] {
             let folder = Folder::new();
             folder.write("langgraph.json", r#"{"env": "../.env"}"#);
             folder.write("../.env", &text);

@@ -29,12 +29,12 @@ impl Endpoint {
     }
 
     /// Appends `path` to the endpoint's URL.
-    pub(crate) fn route(&mut self, path: &str) {
-        self.url = self.url_of(path);
+    pub(crate) fn append_path(&mut self, path: &str) {
+        self.url = self.url_with_path(path);
     }
 
     /// The URL with `path` appended. A prefix of `path` that the URL already ends with, such as `/v1`, is not repeated.
-    pub(crate) fn url_of(&self, path: &str) -> Url {
+    pub(crate) fn url_with_path(&self, path: &str) -> Url {
         let base = self.url.path().trim_end_matches('/');
         let mut prefix_ends = std::iter::once(path.len()).chain(path.rmatch_indices('/').map(|(end, _)| end));
         let overlap = prefix_ends.find(|&end| base.ends_with(&path[..end])).unwrap_or(0);
@@ -44,7 +44,7 @@ impl Endpoint {
     }
 
     /// Removes `path` from the end of the endpoint's URL, if it is there.
-    pub(crate) fn remove_route(&mut self, path: &str) {
+    pub(crate) fn strip_path_suffix(&mut self, path: &str) {
         if let Some(base) = self.url.path().strip_suffix(path).map(str::to_owned) {
             self.url.set_path(&base);
         }
@@ -83,7 +83,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_route_is_joined_without_repeats() {
+    fn a_path_is_appended_without_repeating_its_prefix() {
         for (base, expected) in [
             ("http://h", "http://h/v1/messages"),
             ("http://h/v1/", "http://h/v1/messages"),
@@ -94,7 +94,7 @@ mod tests {
                 url: base.parse().unwrap(),
                 headers: HeaderMap::new(),
             };
-            endpoint.route("/v1/messages");
+            endpoint.append_path("/v1/messages");
             assert_eq!(endpoint.url.as_str(), expected);
         }
     }

@@ -43,11 +43,11 @@ impl EventSplitter {
         };
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             if self.line.is_empty() {
-                self.take_line(&bytes[..end], &mut on_event)?;
+                self.process_line(&bytes[..end], &mut on_event)?;
             } else {
                 self.line.extend_from_slice(&bytes[..end]);
                 let line = std::mem::take(&mut self.line);
-                self.take_line(&line, &mut on_event)?;
+                self.process_line(&line, &mut on_event)?;
             }
             bytes = &bytes[end + 1..];
         }
@@ -66,7 +66,7 @@ impl EventSplitter {
         self.feed(b"\n\n", on_event).map(drop)
     }
 
-    fn take_line(
+    fn process_line(
         &mut self,
         line: &[u8],
         on_event: &mut impl FnMut(&str) -> Result<(), ModelError>,

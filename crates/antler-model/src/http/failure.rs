@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use antler_net::causes;
+use antler_net::error_chain;
 use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use serde_json::Value;
@@ -78,7 +78,7 @@ pub(crate) async fn error_for_status(mut response: Response) -> Result<Response,
 /// Classifies an error that arrives inside a stream, after the response began with status 200.
 pub(crate) fn error_event(event: &str) -> ModelError {
     let body = serde_json::from_str(event).unwrap_or_else(|_| Value::from(event));
-    let error = innermost(&body);
+    let error = unwrap_error(&body);
     let code = &error["code"];
     let code = code
         .as_u64()
@@ -97,7 +97,7 @@ pub(crate) fn error_event(event: &str) -> ModelError {
 
 /// Classifies the `error` of a failed response in OpenAI's Responses API. Only its `code` says whether a retry can
 /// help.
-pub(crate) fn response_failure(error: &Value) -> ModelError {
+pub(crate) fn failed_response_error(error: &Value) -> ModelError {
     let code = [&error["code"], &error["type"]]
         .into_iter()
         .filter_map(Value::as_str)
@@ -128,12 +128,12 @@ pub(crate) fn connection_error(error: reqwest::Error) -> ModelError {
     let peer = error
         .url()
         .map_or_else(|| "the provider".into(), |url| url.origin().ascii_serialization());
-    let message = format!("the connection to {peer} failed: {}", causes(&error.without_url()));
+    let message = format!("the connection to {peer} failed: {}", error_chain(&error.without_url()));
     ModelError::unavailable(Outage::Connection, message)
 }
 
 fn classify(status: u16, heading: &str, body: &Value, retry_after: Option<Duration>) -> ModelError {
-    let error = innermost(body);
+    let error = unwrap_error(body);
     let error_json = error.to_string();
     let cause = describe(error).unwrap_or_else(|| error_json.clone());
     let message = if cause.is_empty() {
@@ -184,12 +184,12 @@ fn describe(error: &Value) -> Option<String> {
     };
     Some(format!(
         "{text}: {}",
-        describe(innermost(&upstream)).unwrap_or_else(|| upstream.to_string())
+        describe(unwrap_error(&upstream)).unwrap_or_else(|| upstream.to_string())
     ))
 }
 
 /// Unwraps the error from `{"error": …}`, or from the first item of a list of such objects.
-fn innermost(body: &Value) -> &Value {
+fn unwrap_error(body: &Value) -> &Value {
     let body = body.get(0).unwrap_or(body);
     body.get("error").filter(|error| !error.is_null()).unwrap_or(body)
 }
@@ -230,7 +230,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn failures_are_classed_by_remedy_and_keep_their_cause() {
+    fn failures_are_classified_and_keep_their_cause() {
         let error_body = |message: &str| json!({"error": {"message": message}});
         let upstream = |raw: String| json!({"error": {"message": "outer", "metadata": {"raw": raw}}});
         for (status, body, kind, cause) in [
@@ -313,7 +313,7 @@ mod tests {
     }
 
     #[test]
-    fn an_error_in_a_stream_is_classed_by_its_code_or_type() {
+    fn an_error_in_a_stream_is_classified_by_its_code_or_type() {
         for (error, kind) in [
             (json!({"code": 400}), "BadRequestError"),
             (json!({"code": "429"}), "RateLimitError"),
@@ -325,7 +325,7 @@ mod tests {
     }
 
     #[test]
-    fn a_wait_is_read_in_every_spelling() {
+    fn a_retry_delay_is_parsed_in_every_format() {
         let wait = |name: &'static str, value: &str| {
             retry_after(&HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]))
         };

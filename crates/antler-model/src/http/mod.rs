@@ -10,7 +10,7 @@ mod stream;
 
 pub(crate) use endpoint::Endpoint;
 pub(crate) use events::{EventSplitter, Framing};
-pub(crate) use failure::{connection_error, error_event, error_for_status, invalid_json, response_failure};
+pub(crate) use failure::{connection_error, error_event, error_for_status, failed_response_error, invalid_json};
 pub(crate) use openai_client::{OpenAiClient, OpenAiEvents};
 pub(crate) use secrets::Secrets;
 pub(crate) use stream::{BodyEvents, EventStream, ReadOutcome};

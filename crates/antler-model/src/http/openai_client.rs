@@ -165,7 +165,7 @@ impl Config for EndpointConfig {
     }
 
     fn url(&self, path: &str) -> String {
-        self.endpoint.url_of(path).into()
+        self.endpoint.url_with_path(path).into()
     }
 
     fn query(&self) -> Vec<(&str, &str)> {

@@ -36,7 +36,7 @@ impl Secrets {
         Self(secrets)
     }
 
-    pub(crate) fn hide(&self, message: &str) -> String {
+    pub(crate) fn redact(&self, message: &str) -> String {
         text::head_without_secrets(message, self.0.iter().map(String::as_str), MAX_MESSAGE_CHARS)
     }
 }
@@ -56,10 +56,10 @@ mod tests {
             ..ModelConfig::new("m", Provider::OpenAi, "m")
         });
         let echo = "sk-one sk-one-more sk-three sk%2Ffour sk/four";
-        assert_eq!(secrets.hide(echo), ["[hidden]"; 5].join(" "));
+        assert_eq!(secrets.redact(echo), ["[hidden]"; 5].join(" "));
         assert!(
             !secrets
-                .hide(&format!("{}sk-one", "🦌".repeat(MAX_MESSAGE_CHARS - 4)))
+                .redact(&format!("{}sk-one", "🦌".repeat(MAX_MESSAGE_CHARS - 4)))
                 .contains("sk-")
         );
     }

@@ -100,10 +100,10 @@ fn push_exchange<'a>(
     ids: &mut CallIds<'a>,
 ) {
     let ids_and_names: Vec<_> = calls(message)
-        .map(|(id, name)| (ids.claim(id), valid_name(name)))
+        .map(|(id, name)| (ids.claim(id), sanitize_name(name)))
         .collect();
-    let untouched = calls(message).eq(ids_and_names.iter().map(|(id, name)| (&**id, &**name)));
-    repaired.push(if untouched {
+    let is_unchanged = calls(message).eq(ids_and_names.iter().map(|(id, name)| (&**id, &**name)));
+    repaired.push(if is_unchanged {
         message.clone()
     } else {
         with_ids_and_names(message, &ids_and_names)
@@ -122,7 +122,7 @@ fn is_valid_name(name: &str) -> bool {
 }
 
 /// Models invent names such as `multi_tool_use.parallel`, which then make providers refuse the whole history.
-fn valid_name(name: &str) -> Cow<'_, str> {
+fn sanitize_name(name: &str) -> Cow<'_, str> {
     if is_valid_name(name) {
         return name.into();
     }

@@ -3,7 +3,7 @@ use fastrand::Rng;
 
 use super::*;
 
-fn calling(ids: &[&str]) -> Message {
+fn ai_with_calls(ids: &[&str]) -> Message {
     let call = |id: &&str| ToolCall {
         id: (*id).into(),
         name: "f".into(),
@@ -31,19 +31,22 @@ fn outline(message: &SharedMessage) -> String {
 }
 
 #[test]
-fn each_fault_has_its_remedy() {
+fn each_kind_of_invalid_history_is_repaired() {
     let hi = || Message::human("hi");
     for (history, expected) in [
-        (vec![calling(&["a", "b"]), result("b", "2"), hi()], "a+b a=? b=2 hi"),
-        (vec![calling(&["a"]), hi(), result("a", "1")], "a a=1 hi"),
-        (vec![result("a", "1"), hi()], "hi"),
-        (vec![calling(&["a"]), result("a", "1"), result("a", "2")], "a a=1"),
         (
-            vec![calling(&["a"]), calling(&["a"]), result("a", "2")],
+            vec![ai_with_calls(&["a", "b"]), result("b", "2"), hi()],
+            "a+b a=? b=2 hi",
+        ),
+        (vec![ai_with_calls(&["a"]), hi(), result("a", "1")], "a a=1 hi"),
+        (vec![result("a", "1"), hi()], "hi"),
+        (vec![ai_with_calls(&["a"]), result("a", "1"), result("a", "2")], "a a=1"),
+        (
+            vec![ai_with_calls(&["a"]), ai_with_calls(&["a"]), result("a", "2")],
             "a a=? call_1 call_1=2",
         ),
         (
-            vec![calling(&["", ""]), result("", "1"), result("", "2")],
+            vec![ai_with_calls(&["", ""]), result("", "1"), result("", "2")],
             "call_0+call_1 call_0=1 call_1=2",
         ),
         (
@@ -67,7 +70,7 @@ fn random_message(rng: &mut Rng) -> SharedMessage {
         1 => Message::system(text),
         2 => Message::ai(text),
         3 | 4 => {
-            let mut message = calling(&(0..rng.u8(..4)).map(|_| id(rng)).collect::<Vec<_>>());
+            let mut message = ai_with_calls(&(0..rng.u8(..4)).map(|_| id(rng)).collect::<Vec<_>>());
             let malformed = InvalidToolCall {
                 id: id(rng).into(),
                 name: text.into(),
@@ -92,7 +95,7 @@ fn assert_acceptable(history: &[SharedMessage]) {
     while let Some(message) = rest.next() {
         assert!(
             matches!(message.role, Role::Human | Role::Ai(_)),
-            "{message:?} is out of section"
+            "{message:?} is out of place"
         );
         assert!(message.calls_tools() || !message.text().trim().is_empty());
         for (id, name) in calls(message) {
@@ -108,7 +111,7 @@ fn assert_acceptable(history: &[SharedMessage]) {
 }
 
 #[test]
-fn any_history_becomes_acceptable_and_then_stays_as_it_is() {
+fn repair_gives_a_valid_history_and_is_idempotent() {
     for seed in 0..1000 {
         let mut rng = Rng::with_seed(seed);
         let mut history: Vec<_> = (0..rng.u8(..12)).map(|_| random_message(&mut rng)).collect();
@@ -119,7 +122,7 @@ fn any_history_becomes_acceptable_and_then_stays_as_it_is() {
         assert_eq!(
             addresses(&rebuild(&repaired)),
             addresses(&repaired),
-            "seed {seed}: sound messages are shared"
+            "seed {seed}: valid messages are shared"
         );
         let mut user_messages = history
             .iter()
@@ -129,7 +132,7 @@ fn any_history_becomes_acceptable_and_then_stays_as_it_is() {
             "seed {seed}: the user's words are kept"
         );
 
-        history.extend([Message::human("more"), calling(&["a"]), result("a", "1")].map(SharedMessage::from));
+        history.extend([Message::human("more"), ai_with_calls(&["a"]), result("a", "1")].map(SharedMessage::from));
         assert!(
             rebuild(&history).starts_with(&repaired),
             "seed {seed}: the prefix is stable"

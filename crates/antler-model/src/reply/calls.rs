@@ -28,7 +28,7 @@ pub(super) struct Calls<'a> {
     request: &'a ChatRequest,
     calls: Vec<Call>,
     /// The number of calls that have been streamed to clients.
-    shown_count: usize,
+    emitted_count: usize,
     size: usize,
 }
 
@@ -53,7 +53,7 @@ impl<'a> Calls<'a> {
         Self {
             request,
             calls: Vec::new(),
-            shown_count: 0,
+            emitted_count: 0,
             size: 0,
         }
     }
@@ -71,8 +71,8 @@ impl<'a> Calls<'a> {
     pub(super) fn push<'s>(&'s mut self, fragment: CallFragment<'s>) -> Option<ToolCallDelta<'s>> {
         self.size += fragment.id.len() + fragment.name.len() + fragment.args.len();
         let continued = match fragment.name {
-            "" => self.continued_by_nameless(&fragment),
-            _ => self.continued_by_named(&fragment),
+            "" => self.find_call_for_unnamed_fragment(&fragment),
+            _ => self.find_call_for_named_fragment(&fragment),
         };
         if continued.is_none()
             && [fragment.id, fragment.name, fragment.args]
@@ -82,7 +82,7 @@ impl<'a> Calls<'a> {
             self.calls.last_mut()?.extra.extend(fragment.extra);
             return None;
         }
-        let position = continued.unwrap_or_else(|| self.open(&fragment));
+        let position = continued.unwrap_or_else(|| self.start_call(&fragment));
         let call = &mut self.calls[position];
         let extends_name = !fragment.name.is_empty() && call.name != fragment.name;
         if extends_name {
@@ -116,7 +116,7 @@ impl<'a> Calls<'a> {
     }
 
     /// The latest call whose id and index do not contradict the fragment's.
-    fn matching(&self, fragment: &CallFragment<'_>) -> Option<usize> {
+    fn find_by_labels(&self, fragment: &CallFragment<'_>) -> Option<usize> {
         let same_id = |call: &Call| fragment.id.is_empty() || call.provider_id == fragment.id;
         self.calls
             .iter()
@@ -125,27 +125,29 @@ impl<'a> Calls<'a> {
 
     /// Finds the call that a fragment without a name continues. A call begins with its name, so such a fragment's
     /// arguments belong to an earlier call, even if the ids or indexes differ.
-    fn continued_by_nameless(&self, fragment: &CallFragment<'_>) -> Option<usize> {
-        let matching = self.matching(fragment);
+    fn find_call_for_unnamed_fragment(&self, fragment: &CallFragment<'_>) -> Option<usize> {
+        let matching = self.find_by_labels(fragment);
         if fragment.args.is_empty() {
             return matching;
         }
         let lacking_args = || self.calls.iter().position(|call| call.args.is_empty());
         match matching {
-            Some(position) if fragment.id.is_empty() && fragment.opens_object() && self.calls[position].is_whole() => {
+            Some(position)
+                if fragment.id.is_empty() && fragment.opens_object() && self.calls[position].has_complete_args() =>
+            {
                 lacking_args().or(matching)
             }
             Some(_) => matching,
             None => {
                 let same_id = |call: &Call| !fragment.id.is_empty() && call.provider_id == fragment.id;
-                let same_index = |call: &Call| call.has_index(fragment.index) && !call.is_whole();
+                let same_index = |call: &Call| call.has_index(fragment.index) && !call.has_complete_args();
                 (self.calls.iter().rposition(same_id))
                     .or_else(|| self.calls.iter().rposition(same_index))
                     .or_else(lacking_args)
                     .or_else(|| {
                         self.calls
                             .iter()
-                            .rposition(|call| !call.is_whole() && !fragment.opens_object())
+                            .rposition(|call| !call.has_complete_args() && !fragment.opens_object())
                     })
             }
         }
@@ -153,8 +155,8 @@ impl<'a> Calls<'a> {
 
     /// Finds the call that a fragment with a name continues, if any. Some servers repeat the name in every fragment,
     /// some split the name, and some send several complete calls with the same id and index.
-    fn continued_by_named(&self, fragment: &CallFragment<'_>) -> Option<usize> {
-        let Some(position) = self.matching(fragment) else {
+    fn find_call_for_named_fragment(&self, fragment: &CallFragment<'_>) -> Option<usize> {
+        let Some(position) = self.find_by_labels(fragment) else {
             let is_unlabelled = |call: &Call| call.name.is_empty() && call.provider_id.is_empty();
             return self
                 .calls
@@ -165,7 +167,7 @@ impl<'a> Calls<'a> {
         let continues = if call.name == fragment.name {
             let begins_call = fragment.opens_object() || fragment.args.is_empty() && fragment.id.is_empty();
             let has_placeholder_args = !fragment.id.is_empty() && call.args == "{}";
-            !begins_call || !call.is_whole() || has_placeholder_args
+            !begins_call || !call.has_complete_args() || has_placeholder_args
         } else {
             call.name.is_empty() || call.args.is_empty() && self.is_start_of_tool_name(&call.name, fragment.name)
         };
@@ -180,7 +182,7 @@ impl<'a> Calls<'a> {
         })
     }
 
-    fn open(&mut self, fragment: &CallFragment<'_>) -> usize {
+    fn start_call(&mut self, fragment: &CallFragment<'_>) -> usize {
         let mut results = self
             .request
             .messages
@@ -202,10 +204,10 @@ impl<'a> Calls<'a> {
         if !self
             .calls
             .iter()
-            .any(|earlier| earlier.name == fragment.name && earlier.has_labels_of(&call))
+            .any(|earlier| earlier.name == fragment.name && earlier.has_same_labels(&call))
         {
-            call.delta_index = Some(self.shown_count);
-            self.shown_count += 1;
+            call.delta_index = Some(self.emitted_count);
+            self.emitted_count += 1;
         }
         self.calls.push(call);
         self.calls.len() - 1
@@ -213,19 +215,19 @@ impl<'a> Calls<'a> {
 
     /// Drops each call that only repeats an earlier one, and emits the calls that were withheld as possible repeats but
     /// turned out to differ.
-    pub(super) fn resolve_repeats(&mut self, show: &mut impl FnMut(ToolCallDelta<'_>)) {
+    pub(super) fn resolve_repeats(&mut self, emit: &mut impl FnMut(ToolCallDelta<'_>)) {
         for call in std::mem::take(&mut self.calls) {
             if call.delta_index.is_none() {
                 if self.calls.iter().any(|earlier| call.repeats(earlier)) {
                     continue;
                 }
-                show(ToolCallDelta {
-                    index: self.shown_count,
+                emit(ToolCallDelta {
+                    index: self.emitted_count,
                     id: Some(call.id.as_str()),
                     name: Some(call.name.as_str()),
                     args: &call.args,
                 });
-                self.shown_count += 1;
+                self.emitted_count += 1;
             }
             self.calls.push(call);
         }
@@ -281,19 +283,19 @@ impl Call {
     }
 
     /// Whether the provider gave both calls the same id, or no id and the same index.
-    fn has_labels_of(&self, other: &Self) -> bool {
+    fn has_same_labels(&self, other: &Self) -> bool {
         let same_index = self.provider_index.is_some() && self.provider_index == other.provider_index;
         self.provider_id == other.provider_id && (!self.provider_id.is_empty() || same_index)
     }
 
-    fn is_whole(&self) -> bool {
+    fn has_complete_args(&self) -> bool {
         self.args.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(&self.args).is_ok()
     }
 
     fn repeats(&self, earlier: &Self) -> bool {
         let same_args = || matches!((self.parse_args(), earlier.parse_args()), (Ok(own), Ok(other)) if own == other);
         self.name == earlier.name
-            && self.has_labels_of(earlier)
+            && self.has_same_labels(earlier)
             && (earlier.args.starts_with(&self.args) || same_args())
     }
 
@@ -333,7 +335,7 @@ mod tests {
     fn join(history: &[Message], fragments: &[Fragment], finish_reason: &str) -> Reply {
         let request = request(history.to_vec());
         let mut calls = Calls::new(&request);
-        let mut shown = 0;
+        let mut emitted = 0;
         for &(index, id, name, args) in fragments {
             let delta = calls.push(CallFragment {
                 index,
@@ -342,12 +344,12 @@ mod tests {
                 args,
                 ..CallFragment::default()
             });
-            shown += usize::from(delta.is_some_and(|delta| delta.id.is_some()));
+            emitted += usize::from(delta.is_some_and(|delta| delta.id.is_some()));
         }
-        calls.resolve_repeats(&mut |_| shown += 1);
+        calls.resolve_repeats(&mut |_| emitted += 1);
         let reply = calls.finish(finish_reason).0;
         assert_eq!(
-            shown,
+            emitted,
             reply.tool_calls.len() + reply.invalid_tool_calls.len(),
             "{fragments:?}"
         );
@@ -406,7 +408,7 @@ mod tests {
     }
 
     #[test]
-    fn equal_calls_with_their_own_labels_or_with_none_all_run() {
+    fn identical_calls_with_distinct_or_missing_labels_are_all_kept() {
         for labels in [
             [(Some(0), "x"), (Some(0), "y")],
             [(Some(0), ""), (Some(1), "")],
@@ -422,13 +424,13 @@ mod tests {
     }
 
     #[test]
-    fn two_calls_are_told_apart_under_every_labelling() {
+    fn two_calls_stay_separate_whatever_their_ids_and_indexes() {
         let (first, second) = (Some(0), Some(1));
         let a = r#"{"a":1}"#;
         let b = r#"{"b":2}"#;
         let (a1, a2) = a.split_at(3);
         let (b1, b2) = b.split_at(3);
-        let labellings: [&[Fragment]; 12] = [
+        let streams: [&[Fragment]; 12] = [
             &[
                 (first, "x", "f", a),
                 (first, "y", "f", ""),
@@ -482,7 +484,7 @@ mod tests {
                 (second, "", "f", b),
             ],
         ];
-        for fragments in labellings {
+        for fragments in streams {
             let reply = join(&[], fragments, "stop");
             let calls: Vec<_> = reply
                 .tool_calls
@@ -505,7 +507,7 @@ mod tests {
     }
 
     #[test]
-    fn only_whole_calls_may_run() {
+    fn only_complete_calls_are_valid() {
         for (name, args, finish_reason, runnable) in [
             ("f", "", "stop", 2),
             ("f", "[1]", "stop", 1),

@@ -193,14 +193,14 @@ impl<'a> ReplyBuilder<'a> {
     }
 
     /// Records the provider's exact name for the model.
-    pub(crate) fn served_by(&mut self, model: &str) {
+    pub(crate) fn set_model_name(&mut self, model: &str) {
         if self.model.is_none() && !model.is_empty() {
             self.model = Some(model.to_owned());
         }
     }
 
     /// Records why the provider's content filter stopped the reply. The reason is appended to the reply's text.
-    pub(crate) fn refused_because(&mut self, reason: &str) {
+    pub(crate) fn set_refusal_reason(&mut self, reason: &str) {
         if !reason.is_empty() {
             self.refusal_reason = Some(reason.to_owned());
         }

@@ -10,7 +10,7 @@ const CLOSE: &str = "</think>";
 pub(super) struct ThinkTags {
     section: Section,
     /// Text that may turn out to be the start of a tag.
-    held: String,
+    buffered: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,15 +28,15 @@ impl ThinkTags {
     pub(super) fn new(in_reasoning: bool) -> Self {
         Self {
             section: Section::Start { in_reasoning },
-            held: String::new(),
+            buffered: String::new(),
         }
     }
 
     pub(super) fn split(&mut self, text: &str, emit: &mut impl FnMut(MessageDelta<'_>)) {
-        if self.held.is_empty() {
+        if self.buffered.is_empty() {
             self.scan(text, emit);
         } else {
-            let text = std::mem::take(&mut self.held) + text;
+            let text = std::mem::take(&mut self.buffered) + text;
             self.scan(&text, emit);
         }
     }
@@ -45,9 +45,9 @@ impl ThinkTags {
     pub(super) fn flush(self, emit: &mut impl FnMut(MessageDelta<'_>)) {
         let in_reasoning = matches!(self.section, Section::Reasoning | Section::Start { in_reasoning: true });
         emit(if in_reasoning {
-            MessageDelta::Reasoning(&self.held)
+            MessageDelta::Reasoning(&self.buffered)
         } else {
-            MessageDelta::Text(&self.held)
+            MessageDelta::Text(&self.buffered)
         });
     }
 
@@ -57,7 +57,7 @@ impl ThinkTags {
                 Section::Answer => return emit(MessageDelta::Text(text)),
                 Section::Start { in_reasoning } => match text.trim_start().strip_prefix(OPEN) {
                     Some(rest) => (Section::Reasoning, rest),
-                    None if OPEN.starts_with(text.trim_start()) => return self.held.push_str(text),
+                    None if OPEN.starts_with(text.trim_start()) => return self.buffered.push_str(text),
                     None => (
                         if in_reasoning {
                             Section::Reasoning
@@ -70,8 +70,8 @@ impl ThinkTags {
                 Section::Reasoning => {
                     let Some((reasoning, rest)) = text.split_once(CLOSE) else {
                         let tag = text.rfind('<').filter(|&start| CLOSE.starts_with(&text[start..]));
-                        let (reasoning, held) = text.split_at(tag.unwrap_or(text.len()));
-                        self.held.push_str(held);
+                        let (reasoning, buffered) = text.split_at(tag.unwrap_or(text.len()));
+                        self.buffered.push_str(buffered);
                         return emit(MessageDelta::Reasoning(reasoning));
                     };
                     emit(MessageDelta::Reasoning(reasoning));

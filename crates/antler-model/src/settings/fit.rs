@@ -38,11 +38,11 @@ const OUTPUT_LIMITS: [&str; 4] = [
 impl Settings {
     pub(super) fn fit_to(&mut self, profile: &ModelProfile, config: &ModelConfig, thinking: bool) {
         let effort = if is_vendors_own_api(profile, config) {
-            let switch = thinking_switch(config, thinking);
-            let thinking_type = self.fit_thinking_type(profile, switch);
+            let toggle = thinking_toggle(config, thinking);
+            let thinking_type = self.fit_thinking_type(profile, toggle);
             self.fit_effort(
                 profile,
-                if config.supports_reasoning_effort { switch } else { None },
+                if config.supports_reasoning_effort { toggle } else { None },
                 thinking_type,
             )
         } else {
@@ -66,13 +66,13 @@ impl Settings {
         Some(effort)
     }
 
-    fn fit_thinking_type(&mut self, profile: &ModelProfile, switch: Option<bool>) -> Option<ThinkingType> {
+    fn fit_thinking_type(&mut self, profile: &ModelProfile, toggle: Option<bool>) -> Option<ThinkingType> {
         let mut thinking = self
             .0
             .shift_remove(THINKING)
             .filter(Value::is_object)
             .unwrap_or_else(|| json!({}));
-        let wanted = parse(&thinking["type"]).or(match switch {
+        let wanted = parse(&thinking["type"]).or(match toggle {
             Some(true) => Some(ThinkingType::Adaptive),
             Some(false) if profile.thinks_by_default => Some(ThinkingType::Disabled),
             _ => None,
@@ -101,7 +101,7 @@ impl Settings {
     fn fit_effort(
         &mut self,
         profile: &ModelProfile,
-        switch: Option<bool>,
+        toggle: Option<bool>,
         thinking_type: Option<ThinkingType>,
     ) -> Option<Effort> {
         let efforts = profile.efforts.as_ref()?;
@@ -110,7 +110,7 @@ impl Settings {
             .filter_map(|path| remove_at(&mut self.0, path))
             .collect();
         let is_disabled = thinking_type == Some(ThinkingType::Disabled);
-        let mut wanted = written.iter().find_map(parse).or(match switch {
+        let mut wanted = written.iter().find_map(parse).or(match toggle {
             // A model whose thinking cannot be turned off gets its lowest effort.
             Some(false) if profile.thinks_by_default && !is_disabled => efforts.first().copied(),
             Some(true) if !profile.thinks_by_default && profile.vendor == Vendor::OpenAi => Some(Effort::Medium),
@@ -163,7 +163,7 @@ fn is_vendors_own_api(profile: &ModelProfile, config: &ModelConfig) -> bool {
 
 /// Returns whether to turn thinking on or off. Returns `None` if the model does not support thinking, or if its entry
 /// has explicit `when_thinking_*` settings for this case.
-fn thinking_switch(config: &ModelConfig, thinking: bool) -> Option<bool> {
+fn thinking_toggle(config: &ModelConfig, thinking: bool) -> Option<bool> {
     let own_settings = if thinking {
         &config.when_thinking_enabled
     } else {

@@ -12,9 +12,9 @@ use crate::{ModelError, ModelOptions};
 pub(crate) const EFFORT: &str = "reasoning_effort";
 const THINKING: &str = "thinking";
 /// Keys whose contents belong at the top level of a request.
-const WRAPPERS: [&str; 2] = ["model_kwargs", "extra_body"];
+const WRAPPER_KEYS: [&str; 2] = ["model_kwargs", "extra_body"];
 /// Keys of a request that Antler fills in itself, so settings cannot override them.
-const RESERVED: [&str; 6] = ["model", "messages", "contents", "system", "tools", "stream"];
+const RESERVED_KEYS: [&str; 6] = ["model", "messages", "contents", "system", "tools", "stream"];
 
 /// A request's settings. A wire format removes the settings that it must translate, and sends the rest as they are.
 #[derive(Clone, Debug, Default)]
@@ -26,18 +26,18 @@ impl Settings {
         settings.overlay(&config.settings);
         settings.overlay(&options.settings);
         let mut effort = options.reasoning_effort.as_deref();
-        let enabling = enabling(config);
+        let enabled_settings = thinking_enabled_settings(config);
         if options.thinks(config) {
-            settings.overlay(&enabling);
-        } else if let Some(disabling) = &config.when_thinking_disabled {
-            settings.overlay(disabling);
+            settings.overlay(&enabled_settings);
+        } else if let Some(disabled_settings) = &config.when_thinking_disabled {
+            settings.overlay(disabled_settings);
         } else {
-            effort = settings.undo(&Value::Object(enabling)).or(effort);
+            effort = settings.disable_thinking(&Value::Object(enabled_settings)).or(effort);
         }
         if let Some(effort) = effort {
             settings.set(EFFORT, effort);
         }
-        let sendable = |key: &str| !RESERVED.contains(&key) && (key != EFFORT || config.supports_reasoning_effort);
+        let sendable = |key: &str| !RESERVED_KEYS.contains(&key) && (key != EFFORT || config.supports_reasoning_effort);
         settings.0.retain(|key, value| sendable(key) && !value.is_null());
         if let Some(profile) = config.profile {
             settings.fit_to(profile, config, options.thinks(config));
@@ -47,28 +47,28 @@ impl Settings {
 
     /// Turns thinking off by inverting `enabled_settings`, the settings that would turn it on. Returns the reasoning
     /// effort that this implies, if any.
-    fn undo(&mut self, enabling: &Value) -> Option<&'static str> {
-        let template = &enabling["extra_body"]["chat_template_kwargs"];
+    fn disable_thinking(&mut self, enabled_settings: &Value) -> Option<&'static str> {
+        let template = &enabled_settings["extra_body"]["chat_template_kwargs"];
         let flags = ["thinking", "enable_thinking"]
             .into_iter()
             .filter(|flag| template.get(flag).is_some());
         let flags: JsonObject = flags.map(|flag| (flag.to_owned(), false.into())).collect();
-        if enabling["extra_body"]["thinking"]["type"].is_string() {
+        if enabled_settings["extra_body"]["thinking"]["type"].is_string() {
             self.set("thinking", json!({"type": "disabled"}));
             return Some("minimal");
         } else if !flags.is_empty() {
             merge(&mut self.0, "chat_template_kwargs", &flags.into());
-        } else if enabling["thinking"]["type"].is_string() {
+        } else if enabled_settings["thinking"]["type"].is_string() {
             self.set("thinking", json!({"type": "disabled"}));
         }
         None
     }
 
     fn overlay(&mut self, layer: &JsonObject) {
-        for (key, value) in layer.iter().filter(|(key, _)| !WRAPPERS.contains(&key.as_str())) {
+        for (key, value) in layer.iter().filter(|(key, _)| !WRAPPER_KEYS.contains(&key.as_str())) {
             merge(&mut self.0, key, value);
         }
-        for wrapped in WRAPPERS.iter().filter_map(|key| layer.get(*key)?.as_object()) {
+        for wrapped in WRAPPER_KEYS.iter().filter_map(|key| layer.get(*key)?.as_object()) {
             self.overlay(wrapped);
         }
     }
@@ -114,18 +114,18 @@ impl Settings {
 }
 
 /// `when_thinking_enabled`, with the `thinking` shortcut merged in.
-fn enabling(config: &ModelConfig) -> JsonObject {
-    let mut enabling = config.when_thinking_enabled.clone().unwrap_or_default();
+fn thinking_enabled_settings(config: &ModelConfig) -> JsonObject {
+    let mut enabled_settings = config.when_thinking_enabled.clone().unwrap_or_default();
     if let Some(shortcut) = &config.thinking {
-        let mut thinking = enabling
+        let mut thinking = enabled_settings
             .get("thinking")
             .and_then(Value::as_object)
             .cloned()
             .unwrap_or_default();
         thinking.extend(shortcut.clone());
-        enabling.insert("thinking".into(), thinking.into());
+        enabled_settings.insert("thinking".into(), thinking.into());
     }
-    enabling
+    enabled_settings
 }
 
 /// Merges `value` into `target[key]`. Objects are merged key by key, except that an object with a `type` replaces the
@@ -150,7 +150,7 @@ mod tests {
     }
 
     #[test]
-    fn the_first_matching_row_of_the_thinking_table_applies() {
+    fn thinking_settings_follow_their_order_of_precedence() {
         let in_body = json!({"extra_body": {"thinking": {"type": "enabled"}}});
         let in_template = json!({"extra_body": {"chat_template_kwargs": {"enable_thinking": true}}});
         let own = json!({"extra_body": {"chat_template_kwargs": {"keep": 1}}});
@@ -209,7 +209,7 @@ mod tests {
     }
 
     #[test]
-    fn an_agent_overrides_the_model_and_unsupported_options_stay_off_the_wire() {
+    fn an_agent_overrides_the_model_and_unsupported_options_are_not_sent() {
         let config = ModelConfig {
             settings: object(&json!({"temperature": 1, "model_kwargs": {"seed": 7, "stream": false}})).unwrap(),
             when_thinking_enabled: object(&json!({"top_p": 1})),

@@ -44,8 +44,8 @@ impl<'a> ReplyItem<'a> {
 ///
 /// A reply that has been edited since it was written no longer matches its stored items, or their signatures. It is
 /// sent as its text and then its calls, as is a reply that has no stored items.
-pub(super) fn reply_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Vec<ReplyItem<'a>> {
-    stored_items(message, reader).unwrap_or_else(|| {
+pub(super) fn reply_items<'a>(message: &'a Message, target_model: &ReplayOwner) -> Vec<ReplyItem<'a>> {
+    stored_items(message, target_model).unwrap_or_else(|| {
         let extra = &Value::Null;
         let texts = parts::parts(&message.content, |_| false).filter_map(|part| match part {
             Part::Text(text) => Some(ReplyItem::Text { text, extra }),
@@ -57,12 +57,12 @@ pub(super) fn reply_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Vec
     })
 }
 
-fn stored_items<'a>(message: &'a Message, reader: &ReplayOwner) -> Option<Vec<ReplyItem<'a>>> {
-    let stored = replay::of_any_model(message)[replay::ITEMS].as_array()?;
+fn stored_items<'a>(message: &'a Message, target_model: &ReplayOwner) -> Option<Vec<ReplyItem<'a>>> {
+    let stored = replay::load_for_any_model(message)[replay::ITEMS].as_array()?;
     let Content::Text(whole_text) = &message.content else {
         return None;
     };
-    let is_own = !reader.load(message).is_null();
+    let is_own = !target_model.load(message).is_null();
     let mut unmatched_calls: Vec<_> = calls(message).collect();
     let mut text_bytes = 0;
     let mut items = Vec::with_capacity(stored.len());

@@ -26,10 +26,10 @@ pub(crate) struct Ollama {
     vision: bool,
 }
 
-pub(crate) fn route(config: &ModelConfig, endpoint: &mut Endpoint, path: &str) -> Result<(), ModelError> {
+pub(crate) fn configure_endpoint(config: &ModelConfig, endpoint: &mut Endpoint, path: &str) -> Result<(), ModelError> {
     // Users often give the address of Ollama's OpenAI-compatible API.
-    endpoint.remove_route("/v1");
-    endpoint.route(path);
+    endpoint.strip_path_suffix("/v1");
+    endpoint.append_path(path);
     endpoint.authorize(config, "authorization", "Bearer ")
 }
 
@@ -44,7 +44,7 @@ impl Wire for Ollama {
         mut settings: Settings,
         endpoint: &mut Endpoint,
     ) -> Result<Self, ModelError> {
-        route(config, endpoint, "/api/chat")?;
+        configure_endpoint(config, endpoint, "/api/chat")?;
         settings.discard(&["thinking", "validate_model_on_init", "client_kwargs"]);
         settings.rename("max_tokens", "num_predict");
         settings.rename("reasoning", "think");
@@ -131,7 +131,7 @@ impl Decoder for OllamaDecoder {
 
 impl Ollama {
     fn entry<'a>(&self, message: &'a Message) -> Entry<'a> {
-        let takes = |part: &Part<'_>| {
+        let accepts = |part: &Part<'_>| {
             self.vision
                 && matches!(
                     part,
@@ -142,7 +142,7 @@ impl Ollama {
                 )
         };
         let mut entry = Entry::default();
-        for part in parts::parts(&message.content, takes) {
+        for part in parts::parts(&message.content, accepts) {
             match part {
                 Part::Text(text) if entry.content.is_empty() => entry.content = text,
                 Part::Text(text) => entry.content.to_mut().extend(["\n", &text]),

@@ -44,7 +44,7 @@ pub(crate) fn authorize(config: &ModelConfig, endpoint: &mut Endpoint) -> Result
 }
 
 /// Sets the credentials of `endpoint` and its base URL for `api`. Returns the value for the request's `model` field.
-pub(super) fn connect(
+pub(super) fn configure_endpoint(
     api: Api,
     config: &ModelConfig,
     settings: &mut Settings,
@@ -56,15 +56,15 @@ pub(super) fn connect(
     }
     if config.provider != Provider::AzureOpenAi {
         // Users often paste the address of one API as the base URL.
-        endpoint.remove_route("/chat/completions");
-        endpoint.remove_route("/responses");
+        endpoint.strip_path_suffix("/chat/completions");
+        endpoint.strip_path_suffix("/responses");
         return Ok(config.model.clone());
     }
-    route_to_azure(api, config, settings, endpoint)
+    configure_azure_endpoint(api, config, settings, endpoint)
 }
 
 /// Azure's dated chat API names the deployment in the path. Its other APIs name it in the body, as the model.
-fn route_to_azure(
+fn configure_azure_endpoint(
     api: Api,
     config: &ModelConfig,
     settings: &mut Settings,
@@ -87,13 +87,13 @@ fn route_to_azure(
     };
     match settings.take::<String>("api_version")?.filter(has_api) {
         Some(version) => {
-            endpoint.route("/openai");
+            endpoint.append_path("/openai");
             if api == Api::ChatCompletions {
-                endpoint.route(&format!("/deployments/{deployment}"));
+                endpoint.append_path(&format!("/deployments/{deployment}"));
             }
             endpoint.url.query_pairs_mut().append_pair("api-version", &version);
         }
-        None => endpoint.route("/openai/v1"),
+        None => endpoint.append_path("/openai/v1"),
     }
     Ok(deployment)
 }
@@ -155,7 +155,10 @@ mod tests {
             let mut endpoint = Endpoint::new(&config).unwrap();
             let mut settings = Settings::default();
             settings.set("api_version", version);
-            assert_eq!(connect(api, &config, &mut settings, &mut endpoint).unwrap(), deployment);
+            assert_eq!(
+                configure_endpoint(api, &config, &mut settings, &mut endpoint).unwrap(),
+                deployment
+            );
             assert_eq!(endpoint.url.as_str(), format!("https://azure.test{url}"));
         }
     }

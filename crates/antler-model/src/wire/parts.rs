@@ -76,19 +76,19 @@ pub(super) enum Source<'a> {
 }
 
 /// Returns the parts that are not blank. An attachment for which `accepts` returns false is replaced by a text note.
-pub(super) fn parts<'a>(content: &'a Content, takes: impl Fn(&Part<'_>) -> bool) -> impl Iterator<Item = Part<'a>> {
+pub(super) fn parts<'a>(content: &'a Content, accepts: impl Fn(&Part<'_>) -> bool) -> impl Iterator<Item = Part<'a>> {
     let (text, blocks) = match content {
         Content::Text(text) => (Some(Part::Text(text.into())), &[][..]),
         Content::Blocks(blocks) => (None, &blocks[..]),
     };
-    let blocks = blocks.iter().filter_map(move |block| read(block, &takes));
+    let blocks = blocks.iter().filter_map(move |block| read(block, &accepts));
     text.into_iter()
         .chain(blocks)
         .filter(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()))
 }
 
 /// The content as one text, with a note for each attachment.
-pub(super) fn flattened(content: &Content) -> Cow<'_, str> {
+pub(super) fn to_plain_text(content: &Content) -> Cow<'_, str> {
     if let Content::Text(text) = content {
         return text.into();
     }
@@ -97,7 +97,7 @@ pub(super) fn flattened(content: &Content) -> Cow<'_, str> {
     texts.collect::<Vec<_>>().join("\n").into()
 }
 
-fn read<'a>(block: &'a Value, takes: impl Fn(&Part<'_>) -> bool) -> Option<Part<'a>> {
+fn read<'a>(block: &'a Value, accepts: impl Fn(&Part<'_>) -> bool) -> Option<Part<'a>> {
     let kind = block["type"].as_str().unwrap_or_default();
     let is_image = IMAGE_BLOCKS.contains(&kind);
     if !is_image && !FILE_BLOCKS.contains(&kind) {
@@ -139,7 +139,7 @@ fn read<'a>(block: &'a Value, takes: impl Fn(&Part<'_>) -> bool) -> Option<Part<
         Part::Text(format!("[{what}{name} is attached here, but this model cannot view it.]").into())
     };
     Some(
-        part.filter(|part| matches!(part, Part::Text(_)) || takes(part))
+        part.filter(|part| matches!(part, Part::Text(_)) || accepts(part))
             .unwrap_or_else(note),
     )
 }
@@ -313,7 +313,7 @@ mod tests {
             ),
         ] {
             assert_eq!(read(&block, |_| true), Some(expected), "{block}");
-            assert!(flattened(&vec![block].into()).ends_with("this model cannot view it.]"));
+            assert!(to_plain_text(&vec![block].into()).ends_with("this model cannot view it.]"));
         }
     }
 
@@ -350,13 +350,13 @@ mod tests {
             json!({"type": "document", "source": {"type": "text", "data": "a b"}, "title": "f"}),
         ] {
             assert_eq!(
-                flattened(&vec![block].into()),
+                to_plain_text(&vec![block].into()),
                 "<attached_file name=\"f\">\na b\n</attached_file>"
             );
         }
         let archive =
             json!({"type": "file", "mime_type": "application/zip", "base64": "UEsDBAAA", "filename": "a.zip"});
-        assert!(flattened(&vec![archive].into()).starts_with("[A file (a.zip) is attached"));
+        assert!(to_plain_text(&vec![archive].into()).starts_with("[A file (a.zip) is attached"));
     }
 
     #[test]
@@ -367,6 +367,6 @@ mod tests {
             json!({"type": "thinking", "thinking": "hm"}),
             json!({"type": "file", "mime_type": "text/csv", "base64": "Yg=="}),
         ];
-        assert_eq!(flattened(&blocks.into()), "a\nb");
+        assert_eq!(to_plain_text(&blocks.into()), "a\nb");
     }
 }

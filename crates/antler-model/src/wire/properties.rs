@@ -53,17 +53,17 @@ fn check<W: Wire>(events_of: impl Fn(&RandomReply) -> Vec<Value>) {
     let request = ChatRequest::default();
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
-        let said = random_reply(&mut rng);
+        let reply = random_reply(&mut rng);
         let end = rng.choice(["\n", "\r\n"]).unwrap();
         let frame = |event: Value| match W::FRAMING {
             Framing::Sse => format!(": ping{end}{end}data: {event}{end}{end}"),
             Framing::JsonLines => format!("{event}{end}"),
         };
-        let response: String = events_of(&said).into_iter().map(frame).collect();
+        let response: String = events_of(&reply).into_iter().map(frame).collect();
 
         let mut events = EventSplitter::new(W::FRAMING);
-        let mut shown = RecordingSink::default();
-        let mut builder = ReplyBuilder::new(&identity, &request, &mut shown);
+        let mut sink = RecordingSink::default();
+        let mut builder = ReplyBuilder::new(&identity, &request, &mut sink);
         let mut decoder = W::Decoder::default();
         for bytes in split_randomly(response.as_bytes(), &mut rng) {
             events.feed(bytes, |event| decoder.decode(event, &mut builder)).unwrap();
@@ -71,32 +71,33 @@ fn check<W: Wire>(events_of: impl Fn(&RandomReply) -> Vec<Value>) {
         assert_ne!(builder.stream_state(), StreamState::Streaming, "seed {seed}");
         let message = builder.into_message();
 
-        let expected = (&*said.text.concat(), &*said.reasoning.concat());
+        let expected = (&*reply.text.concat(), &*reply.reasoning.concat());
         assert_eq!(
             (&*message.text(), message.reasoning().unwrap()),
             expected,
             "seed {seed}"
         );
-        assert_eq!((&*shown.text, &*shown.reasoning), expected, "seed {seed}");
+        assert_eq!((&*sink.text, &*sink.reasoning), expected, "seed {seed}");
         let calls = message
             .as_reply()
             .unwrap()
             .tool_calls
             .iter()
             .map(|call| json!([call.name, call.args]));
-        assert_eq!(Vec::from_iter(calls), [json!(["bash", said.args])], "seed {seed}");
+        assert_eq!(Vec::from_iter(calls), [json!(["bash", reply.args])], "seed {seed}");
     }
 }
 
 #[test]
 fn chat_completions() {
-    check::<chat_completions::ChatCompletions>(|said| {
+    check::<chat_completions::ChatCompletions>(|reply| {
         let call = |call| json!({"tool_calls": [call]});
-        (said.reasoning.iter().map(|piece| json!({"reasoning_content": piece})))
-            .chain(said.text.iter().map(|piece| json!({"content": piece})))
+        (reply.reasoning.iter().map(|piece| json!({"reasoning_content": piece})))
+            .chain(reply.text.iter().map(|piece| json!({"content": piece})))
             .chain([call(json!({"index": 0, "id": "c", "function": {"name": "bash"}}))])
             .chain(
-                said.args_text
+                reply
+                    .args_text
                     .iter()
                     .map(|piece| call(json!({"index": 0, "function": {"arguments": piece}}))),
             )
@@ -108,17 +109,18 @@ fn chat_completions() {
 
 #[test]
 fn responses() {
-    check::<responses::Responses>(|said| {
+    check::<responses::Responses>(|reply| {
         let delta = |kind: &str, piece| json!({"type": format!("response.{kind}.delta"), "delta": piece});
         let call = json!({"type": "function_call", "call_id": "c", "name": "bash"});
-        (said
+        (reply
             .reasoning
             .iter()
             .map(|piece| delta("reasoning_summary_text", piece)))
-        .chain(said.text.iter().map(|piece| delta("output_text", piece)))
+        .chain(reply.text.iter().map(|piece| delta("output_text", piece)))
         .chain([json!({"type": "response.output_item.added", "item": call})])
         .chain(
-            said.args_text
+            reply
+                .args_text
                 .iter()
                 .map(|piece| delta("function_call_arguments", piece)),
         )
@@ -129,21 +131,23 @@ fn responses() {
 
 #[test]
 fn anthropic() {
-    check::<anthropic::Anthropic>(|said| {
+    check::<anthropic::Anthropic>(|reply| {
         let delta = |index: u8, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
         let call = json!({"type": "tool_use", "id": "c", "name": "bash"});
-        (said
+        (reply
             .reasoning
             .iter()
             .map(|piece| delta(0, json!({"type": "thinking_delta", "thinking": piece}))))
         .chain(
-            said.text
+            reply
+                .text
                 .iter()
                 .map(|piece| delta(1, json!({"type": "text_delta", "text": piece}))),
         )
         .chain([json!({"type": "content_block_start", "index": 2, "content_block": call})])
         .chain(
-            said.args_text
+            reply
+                .args_text
                 .iter()
                 .map(|it| delta(2, json!({"type": "input_json_delta", "partial_json": it}))),
         )
@@ -154,13 +158,13 @@ fn anthropic() {
 
 #[test]
 fn gemini() {
-    check::<gemini::Gemini>(|said| {
-        (said
+    check::<gemini::Gemini>(|reply| {
+        (reply
             .reasoning
             .iter()
             .map(|piece| json!({"text": piece, "thought": true})))
-        .chain(said.text.iter().map(|piece| json!({"text": piece})))
-        .chain([json!({"functionCall": {"name": "bash", "args": said.args}})])
+        .chain(reply.text.iter().map(|piece| json!({"text": piece})))
+        .chain([json!({"functionCall": {"name": "bash", "args": reply.args}})])
         .map(|part| json!({"candidates": [{"content": {"parts": [part]}}]}))
         .chain([json!({"candidates": [{"finishReason": "STOP"}]})])
         .collect()
@@ -169,10 +173,10 @@ fn gemini() {
 
 #[test]
 fn ollama() {
-    check::<ollama::Ollama>(|said| {
-        (said.reasoning.iter().map(|piece| json!({"thinking": piece})))
-            .chain(said.text.iter().map(|piece| json!({"content": piece})))
-            .chain([json!({"tool_calls": [{"function": {"name": "bash", "arguments": said.args}}]})])
+    check::<ollama::Ollama>(|reply| {
+        (reply.reasoning.iter().map(|piece| json!({"thinking": piece})))
+            .chain(reply.text.iter().map(|piece| json!({"content": piece})))
+            .chain([json!({"tool_calls": [{"function": {"name": "bash", "arguments": reply.args}}]})])
             .map(|message| json!({"message": message, "done": false}))
             .chain([json!({"done": true, "done_reason": "stop"})])
             .collect()

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use antler_config::WebhooksConfig;
 use antler_graph::{Job, JobError, JobHandler, JobUsage, RunEnv};
-use antler_net::{Clients, NotPublic, causes};
+use antler_net::{Clients, NotPublic, error_chain};
 use antler_protocol::{JsonObject, Run, State, Timestamp, json};
 use async_trait::async_trait;
 use reqwest::StatusCode;
@@ -70,7 +70,7 @@ impl Webhooks {
             headers.insert(header, value);
         }
         Ok(Self {
-            clients: Clients::within(policy::address_policy(&config.url)),
+            clients: Clients::with_policy(policy::address_policy(&config.url)),
             config,
             headers,
         })
@@ -151,9 +151,9 @@ impl Failure {
         let is_forbidden =
             std::iter::successors(Some(error), |&error| error.source()).any(|cause| cause.is::<NotPublic>());
         if is_forbidden {
-            Self::Permanent(causes(error))
+            Self::Permanent(error_chain(error))
         } else {
-            Self::Transient(causes(error))
+            Self::Transient(error_chain(error))
         }
     }
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use antler_config::OidcClient;
-use antler_net::{Clients, causes};
+use antler_net::{Clients, error_chain};
 use antler_protocol::JsonObject;
 use antler_protocol::text::head;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -102,7 +102,7 @@ impl Provider {
 }
 
 async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, String> {
-    let describe = |error: reqwest::Error| causes(&error.without_url());
+    let describe = |error: reqwest::Error| error_chain(&error.without_url());
     let response = request.send().await.map_err(describe)?;
     let status = response.status();
     if !status.is_success() {

@@ -130,7 +130,7 @@ async fn path_params(parts: &mut Parts) -> BTreeMap<String, String> {
 
 fn configurable_headers(host: &Host, parts: &Parts) -> JsonObject {
     let choice = &host.project().headers;
-    let chosen = parts.headers.iter().filter(|(name, _)| choice.chooses(name.as_str()));
+    let chosen = parts.headers.iter().filter(|(name, _)| choice.allows(name.as_str()));
     chosen
         .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
         .collect()

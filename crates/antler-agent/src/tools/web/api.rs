@@ -26,7 +26,7 @@ impl Api {
         self.with_timeout(work).await.map_err(|error| {
             let message = self.redact(&error);
             // DuckDuckGo also refuses a client by dropping or stalling its connection, so any failure gets the advice.
-            match self.config.tool.keyed_alternatives() {
+            match self.config.tool.vendor_switch_advice() {
                 Some(advice) if !matches!(error, WebError::InvalidArgument(_)) => {
                     format!("{message}. Tell the user: {advice}")
                 }
@@ -60,7 +60,7 @@ impl Api {
 
     /// A request for `path` under the configured base URL, or else under `default_base_url`.
     pub(super) async fn request(&self, method: Method, default_base_url: &str, path: &str) -> Result<RequestBuilder> {
-        if let Some(advice) = self.config.missing_key() {
+        if let Some(advice) = self.config.missing_key_advice() {
             return Err(WebError::Failed(advice));
         }
         let mut url = self

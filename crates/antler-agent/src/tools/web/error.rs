@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use antler_convert::ConversionError;
-use antler_net::{LookupError, NoClient, NotPublic, ProxyError, causes};
+use antler_net::{ClientBuildError, LookupError, NotPublic, ProxyError, error_chain};
 use reqwest::StatusCode;
 
 pub(super) type Result<T> = std::result::Result<T, WebError>;
@@ -27,7 +27,7 @@ pub(super) enum WebError {
     #[error("the page could not be read: {0}")]
     Conversion(#[from] ConversionError),
     #[error(transparent)]
-    NoClient(#[from] NoClient),
+    ClientBuildError(#[from] ClientBuildError),
 }
 
 impl WebError {
@@ -55,7 +55,7 @@ impl From<reqwest::Error> for WebError {
             .to_owned();
         Self::Failed(format!(
             "the request to {host} failed: {}",
-            causes(&error.without_url())
+            error_chain(&error.without_url())
         ))
     }
 }

@@ -74,7 +74,7 @@ impl Decoder for MessagesDecoder {
         let event: Event = parse(json)?;
         match &*event.kind {
             "content_block_start" | "content_block_delta" => self.add_block(&event.delta, event.index, builder),
-            "message_start" => builder.served_by(&event.message.model),
+            "message_start" => builder.set_model_name(&event.message.model),
             "message_delta" => finish(&event.delta, builder)?,
             "message_stop" => builder.close(),
             "error" => return Err(http::error_event(json)),
@@ -134,7 +134,7 @@ impl MessagesDecoder {
 
 fn finish(delta: &Delta<'_>, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
     if let Some(details) = &delta.stop_details {
-        builder.refused_because(
+        builder.set_refusal_reason(
             details["explanation"]
                 .as_str()
                 .or(details["category"].as_str())

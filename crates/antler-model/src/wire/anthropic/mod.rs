@@ -41,8 +41,8 @@ pub(crate) struct Anthropic {
     caching: bool,
 }
 
-pub(crate) fn route(config: &ModelConfig, endpoint: &mut Endpoint, path: &str) -> Result<(), ModelError> {
-    endpoint.route(path);
+pub(crate) fn configure_endpoint(config: &ModelConfig, endpoint: &mut Endpoint, path: &str) -> Result<(), ModelError> {
+    endpoint.append_path(path);
     endpoint.authorize(config, "x-api-key", "")?;
     endpoint.default_header("anthropic-version", API_VERSION)
 }
@@ -56,7 +56,7 @@ impl Wire for Anthropic {
         mut settings: Settings,
         endpoint: &mut Endpoint,
     ) -> Result<Self, ModelError> {
-        route(config, endpoint, "/v1/messages")?;
+        configure_endpoint(config, endpoint, "/v1/messages")?;
         if let Some(betas) = settings.take::<Vec<String>>("betas")? {
             endpoint.default_header("anthropic-beta", &betas.join(","))?;
         }
@@ -108,7 +108,7 @@ impl Wire for Anthropic {
     }
 
     fn add_headers(&self, limits: &ServerLimits, endpoint: &mut Endpoint) -> Result<(), ModelError> {
-        if self.drops_void_thinking(limits) {
+        if self.drops_invalid_thinking(limits) {
             endpoint.append_to_header("anthropic-beta", BLOCK_BINDING_BETA)?;
         }
         Ok(())
@@ -116,7 +116,7 @@ impl Wire for Anthropic {
 }
 
 impl Anthropic {
-    fn drops_void_thinking(&self, limits: &ServerLimits) -> bool {
+    fn drops_invalid_thinking(&self, limits: &ServerLimits) -> bool {
         self.binds_thinking && !limits.no_block_binding
     }
 }

@@ -113,7 +113,7 @@ impl<'a> Body<'a> {
             .clone()
             .filter(|thinking| thinking["type"] != "enabled" || wire.may_think(request));
         if let Some(Value::Object(thinking)) = &mut thinking
-            && wire.drops_void_thinking(limits)
+            && wire.drops_invalid_thinking(limits)
         {
             thinking
                 .entry("block_binding")
@@ -226,13 +226,13 @@ impl Anthropic {
                 }),
                 ReplyItem::Reasoning { text, extra } => thinking_block(text, extra),
             });
-        self.unordered_thinking(message).chain(blocks).collect()
+        self.legacy_thinking_blocks(message).chain(blocks).collect()
     }
 
     /// Reads the thinking blocks of a reply that was stored in data format version 5. That version has no items, only a
     /// list under `replay.thinking`. Each entry has either a `signature` and the byte offset at which its text ends in
     /// the reply's reasoning, or the `data` of a redacted block.
-    fn unordered_thinking<'a>(&self, message: &'a Message) -> impl Iterator<Item = Block<'a>> + use<'a> {
+    fn legacy_thinking_blocks<'a>(&self, message: &'a Message) -> impl Iterator<Item = Block<'a>> + use<'a> {
         let reasoning = message.reasoning().unwrap_or_default();
         let mut start = 0;
         self.owner.load(message)["thinking"]

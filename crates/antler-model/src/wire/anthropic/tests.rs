@@ -24,7 +24,7 @@ fn sent_back(config: &ModelConfig, reply: Message) -> Value {
 }
 
 #[test]
-fn blocks_go_back_in_their_order_and_thinking_only_to_its_own_model() {
+fn blocks_are_replayed_in_order_and_thinking_only_to_the_same_model() {
     let blocks = [
         json!({"type": "thinking", "thinking": "first", "signature": "s1"}),
         json!({"type": "tool_use", "id": "a", "name": "bash", "input": {"n": 1}}),
@@ -40,7 +40,7 @@ fn blocks_go_back_in_their_order_and_thinking_only_to_its_own_model() {
 }
 
 #[test]
-fn thinking_stored_in_data_format_5_goes_back_too() {
+fn thinking_stored_in_data_format_5_is_replayed() {
     let mut reply = Message::ai("Yes");
     reply
         .additional_kwargs
@@ -68,7 +68,7 @@ fn a_refusal_shows_its_reason() {
 }
 
 #[test]
-fn a_full_window_is_an_overflow_unless_part_of_an_answer_came() {
+fn a_full_context_window_is_an_overflow_unless_an_answer_has_begun() {
     let end = json!({"stop_reason": "model_context_window_exceeded"});
     assert!(read(&[], &end).unwrap_err().is_context_overflow());
     let cut = read(&[json!({"type": "text", "text": "Half"})], &end).unwrap();

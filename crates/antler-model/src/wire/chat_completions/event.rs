@@ -12,9 +12,9 @@ use crate::wire::lenient::{Present, SmallList, Text, parse};
 use crate::{ModelError, Outage, http};
 
 /// Finish reasons with which a server reports that it failed.
-const FAILURES: [&str; 4] = ["error", "abort", "network_error", "insufficient_system_resource"];
+const FAILURE_REASONS: [&str; 4] = ["error", "abort", "network_error", "insufficient_system_resource"];
 /// GLM's finish reason for a request that is too long.
-const OVERFLOW: &str = "model_context_window_exceeded";
+const OVERFLOW_REASON: &str = "model_context_window_exceeded";
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -108,7 +108,7 @@ impl Decoder for ChatDecoder {
         if chunk.error.is_some() || &*chunk.object == "error" {
             return Err(http::error_event(event));
         }
-        builder.served_by(&chunk.model);
+        builder.set_model_name(&chunk.model);
         if let Some(tokens) = chunk.usage.and_then(|usage| usage.into_tokens()) {
             builder.tokens = tokens;
         }
@@ -122,12 +122,12 @@ impl Decoder for ChatDecoder {
 impl Choice<'_> {
     fn add_to(self, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
         match &*self.finish_reason {
-            OVERFLOW => {
-                let message = format!("the request does not fit in the model's context window: {OVERFLOW}");
+            OVERFLOW_REASON => {
+                let message = format!("the request does not fit in the model's context window: {OVERFLOW_REASON}");
                 return Err(ModelError::ContextOverflow { message });
             }
-            CONTENT_FILTER => builder.refused_because(&self.filtered_categories()?),
-            reason if FAILURES.contains(&reason) => {
+            CONTENT_FILTER => builder.set_refusal_reason(&self.filtered_categories()?),
+            reason if FAILURE_REASONS.contains(&reason) => {
                 let message = format!("the provider gave up on its reply: {reason}");
                 return Err(ModelError::unavailable(Outage::Server, message));
             }
@@ -183,11 +183,11 @@ impl Delta<'_> {
 
     /// A server that sends reasoning in several fields at once puts the same text in each.
     fn add_reasoning(&mut self, builder: &mut ReplyBuilder<'_>) {
-        let spellings = [
+        let fields = [
             ("reasoning_content", &self.reasoning_content),
             ("reasoning", &self.reasoning),
         ];
-        let plain = spellings.into_iter().find(|(_, text)| !text.is_empty());
+        let plain = fields.into_iter().find(|(_, text)| !text.is_empty());
         if let Some((field, text)) = plain {
             if !builder.has_reasoning() {
                 builder.replay.insert(REASONING_FIELD.into(), field.into());

@@ -63,8 +63,8 @@ impl Wire for ChatCompletions {
     type Decoder = event::ChatDecoder;
 
     fn new(config: &ModelConfig, _: bool, mut settings: Settings, endpoint: &mut Endpoint) -> Result<Self, ModelError> {
-        let model = openai::connect(Api::ChatCompletions, config, &mut settings, endpoint)?;
-        endpoint.route("/chat/completions");
+        let model = openai::configure_endpoint(Api::ChatCompletions, config, &mut settings, endpoint)?;
+        endpoint.append_path("/chat/completions");
         let is_openai = openai::is_served_by_openai(config, endpoint);
         if is_openai {
             // OpenAI's reasoning models refuse the older name, `max_tokens`, which is the only one that some other
@@ -94,7 +94,7 @@ impl Wire for ChatCompletions {
         };
         let mut settings_without_tools = settings.clone();
         settings_without_tools.discard(&openai::TOOL_SETTINGS);
-        allow_tools(config, &mut settings);
+        adjust_effort_for_tools(config, &mut settings);
         Ok(Self {
             model,
             settings_with_tools: settings.0,
@@ -115,7 +115,7 @@ impl Wire for ChatCompletions {
 
 /// Recent GPT models refuse tools on this API while they reason: 5.4 and 5.5 if an effort is sent, and later ones
 /// unless the effort is `none`. A model that always reasons needs the Responses API, and its server's error says so.
-fn allow_tools(config: &ModelConfig, settings: &mut Settings) {
+fn adjust_effort_for_tools(config: &ModelConfig, settings: &mut Settings) {
     let Some((profile, version)) = config.profile.zip(gpt_version(&config.model)) else {
         return;
     };

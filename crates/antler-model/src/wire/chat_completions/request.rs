@@ -169,7 +169,7 @@ pub(in crate::wire) fn tools(request: &ChatRequest) -> Vec<Tool<'_>> {
 }
 
 fn text_of(message: &Message) -> EntryContent<'_> {
-    EntryContent::Text(parts::flattened(&message.content))
+    EntryContent::Text(parts::to_plain_text(&message.content))
 }
 
 impl Dialect {
@@ -190,7 +190,7 @@ impl Dialect {
     /// Uses content blocks only if the message has an attachment, since text-only servers may refuse blocks.
     fn user_content<'a>(&self, message: &'a Message) -> EntryContent<'a> {
         let content = &message.content;
-        let takes = |part: &Part<'_>| {
+        let accepts = |part: &Part<'_>| {
             self.attachments.accepts(part)
                 && !matches!(
                     part,
@@ -200,10 +200,10 @@ impl Dialect {
                     }
                 )
         };
-        if parts::parts(content, takes).all(|part| matches!(part, Part::Text(_))) {
+        if parts::parts(content, accepts).all(|part| matches!(part, Part::Text(_))) {
             return text_of(message);
         }
-        let blocks = parts::parts(content, takes).map(|part| match part {
+        let blocks = parts::parts(content, accepts).map(|part| match part {
             Part::Text(text) => Block::Text { text },
             Part::Image { source, detail } => Block::ImageUrl {
                 image_url: Image { url: source, detail },

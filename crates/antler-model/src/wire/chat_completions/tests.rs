@@ -24,7 +24,7 @@ fn sent(config: &ModelConfig, message: &Message) -> Value {
 }
 
 #[test]
-fn odd_chunks_give_the_same_reply() {
+fn nonstandard_chunks_give_the_same_reply() {
     let usage = |output: u64| json!({"choices": null, "usage": {"prompt_tokens": 9, "completion_tokens": output, "prompt_cache_hit_tokens": 4}});
     for chunks in [
         vec![
@@ -68,7 +68,7 @@ fn odd_chunks_give_the_same_reply() {
 }
 
 #[test]
-fn one_message_is_spelt_for_each_provider_in_its_own_way() {
+fn a_shared_message_is_encoded_separately_for_each_provider() {
     let request = request([Message::ai("Hello")]);
     let has_reasoning = |provider| {
         let config = config(provider);
@@ -123,7 +123,7 @@ fn a_recent_gpt_model_gets_tools_only_with_an_effort_that_allows_them() {
     ] {
         let mut settings = Settings::default();
         settings.set(EFFORT, "high");
-        allow_tools(&ModelConfig::new("m", Provider::OpenAi, model), &mut settings);
+        adjust_effort_for_tools(&ModelConfig::new("m", Provider::OpenAi, model), &mut settings);
         assert_eq!(Value::Object(settings.0)[EFFORT], expected, "{model}");
     }
 }
@@ -138,7 +138,7 @@ fn arguments_may_come_as_an_object() {
 }
 
 #[test]
-fn reasoning_goes_back_as_each_server_wants_it() {
+fn reasoning_is_replayed_in_each_servers_format() {
     let reply = read(&[delta(json!({"reasoning": "hm"})), delta(json!({"content": "a"}))]).unwrap();
     let other = ModelConfig {
         name: "other".into(),
@@ -167,7 +167,7 @@ fn reasoning_goes_back_as_each_server_wants_it() {
 }
 
 #[test]
-fn structured_reasoning_goes_back_whole() {
+fn structured_reasoning_is_joined_and_replayed() {
     let pieces = [
         json!({"type": "reasoning.text", "index": 0, "text": "h"}),
         json!({"type": "reasoning.text", "index": 0, "text": "m", "signature": "s"}),
@@ -180,7 +180,7 @@ fn structured_reasoning_goes_back_whole() {
 }
 
 #[test]
-fn a_signature_goes_back_on_the_first_call_however_it_came() {
+fn a_signature_is_replayed_on_the_first_call_wherever_it_arrived() {
     let signed = json!({"extra_content": {"google": {"thought_signature": "s"}}});
     let call = |id: &str| delta(json!({"tool_calls": [{"id": id, "type": "function", "function": {"name": "f"}}]}));
     for signature in [json!({"tool_calls": [signed]}), signed.clone()] {

@@ -84,7 +84,7 @@ impl Decoder for GeminiDecoder {
             let message = format!("the provider blocked the prompt: {reason}");
             return Err(ModelError::Refused { status: 400, message });
         }
-        builder.served_by(&chunk.model_version);
+        builder.set_model_name(&chunk.model_version);
         if let Some(tokens) = chunk.usage_metadata.and_then(Usage::into_tokens) {
             builder.tokens = tokens;
         }
@@ -108,7 +108,7 @@ impl Candidate<'_> {
             "STOP" => "stop",
             "MAX_TOKENS" => LENGTH,
             "SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "IMAGE_SAFETY" => {
-                builder.refused_because(&explained());
+                builder.set_refusal_reason(&explained());
                 CONTENT_FILTER
             }
             _ => {

@@ -44,8 +44,8 @@ pub(crate) struct Gemini {
     attachments: Attachments,
 }
 
-pub(crate) fn route(config: &ModelConfig, endpoint: &mut Endpoint, path: &str) -> Result<(), ModelError> {
-    endpoint.route(path);
+pub(crate) fn configure_endpoint(config: &ModelConfig, endpoint: &mut Endpoint, path: &str) -> Result<(), ModelError> {
+    endpoint.append_path(path);
     endpoint.authorize(config, "x-goog-api-key", "")
 }
 
@@ -60,7 +60,7 @@ impl Wire for Gemini {
     ) -> Result<Self, ModelError> {
         let version = settings.take("api_version")?.unwrap_or_else(|| "v1beta".to_owned());
         let model = config.model.trim_start_matches("models/");
-        route(
+        configure_endpoint(
             config,
             endpoint,
             &format!("/{version}/models/{model}:streamGenerateContent"),

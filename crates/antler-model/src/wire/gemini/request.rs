@@ -181,8 +181,8 @@ impl Gemini {
 
 /// Builds a `functionResponse`. It must repeat the call's name, which a result sent by a client may lack, so the name
 /// is taken from the call if possible.
-fn response<'a>(message: &'a Message, result: &'a ToolResult, asked_by: Option<&'a Message>) -> Part<'a> {
-    let call = asked_by
+fn response<'a>(message: &'a Message, result: &'a ToolResult, last_reply: Option<&'a Message>) -> Part<'a> {
+    let call = last_reply
         .into_iter()
         .flat_map(history::calls)
         .find(|call| call.id == result.tool_call_id);
@@ -190,7 +190,7 @@ fn response<'a>(message: &'a Message, result: &'a ToolResult, asked_by: Option<&
         .map(|call| call.name)
         .or(message.name.as_deref())
         .unwrap_or_default();
-    let text = parts::flattened(&message.content);
+    let text = parts::to_plain_text(&message.content);
     let response = if result.status == ToolStatus::Error {
         FunctionResult::Error(text)
     } else {

@@ -135,7 +135,7 @@ impl Decoder for ResponsesDecoder {
             )),
             kind if kind == "error" || kind.is_empty() && event.error.is_some() => {
                 let body: Value = parse(json)?;
-                Err(http::response_failure(
+                Err(http::failed_response_error(
                     body.get("error").filter(|error| !error.is_null()).unwrap_or(&body),
                 ))
             }
@@ -267,13 +267,13 @@ impl ResponsesDecoder {
     }
 
     fn finish(&mut self, event: &str, response: Response, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-        let is = |status: &str| event == status || &*response.status == status;
-        if is("failed") {
-            return Err(http::response_failure(&response.error));
+        let has_status = |status: &str| event == status || &*response.status == status;
+        if has_status("failed") {
+            return Err(http::failed_response_error(&response.error));
         }
         let finish_reason = match response.incomplete_details["reason"].as_str() {
             Some(CONTENT_FILTER) => CONTENT_FILTER,
-            _ if is("incomplete") => LENGTH,
+            _ if has_status("incomplete") => LENGTH,
             _ => "stop",
         };
         let streamed_kinds: Vec<_> = self.items.iter().map(|item| item.kind).collect();
@@ -290,7 +290,7 @@ impl ResponsesDecoder {
             self.update(position, item, true, builder);
         }
         self.keep_item_ids(builder);
-        builder.served_by(&response.model);
+        builder.set_model_name(&response.model);
         builder.tokens = response.usage.map(Usage::into_tokens).unwrap_or_default();
         builder.finish(finish_reason);
         builder.close();

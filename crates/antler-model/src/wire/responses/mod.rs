@@ -62,7 +62,7 @@ impl Wire for Responses {
         mut settings: Settings,
         endpoint: &mut Endpoint,
     ) -> Result<Self, ModelError> {
-        let model = openai::connect(Api::Responses, config, &mut settings, endpoint)?;
+        let model = openai::configure_endpoint(Api::Responses, config, &mut settings, endpoint)?;
         settings.discard(&UNSUPPORTED_SETTINGS);
         settings.set_default("store", false);
         translate_chat_settings(&mut settings)?;

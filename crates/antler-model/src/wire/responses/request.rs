@@ -182,7 +182,7 @@ impl Responses {
     fn input<'a>(&self, message: &'a Message) -> Input<'a> {
         let parts: Vec<_> = parts::parts(&message.content, |part| self.attachments.accepts(part)).collect();
         if parts.iter().all(|part| matches!(part, Part::Text(_))) {
-            return Input::Text(parts::flattened(&message.content));
+            return Input::Text(parts::to_plain_text(&message.content));
         }
         let contents = parts.into_iter().map(|part| match part {
             Part::Text(text) => Content::InputText { text },

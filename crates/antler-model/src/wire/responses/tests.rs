@@ -87,7 +87,7 @@ fn a_reply_is_the_same_from_deltas_from_items_and_from_the_whole_response() {
 }
 
 #[test]
-fn ids_go_back_only_with_all_the_reasoning_before_them() {
+fn item_ids_are_replayed_only_with_all_their_reasoning() {
     let reasoning = |content: Value| json!({"type": "reasoning", "id": "rs_1", "encrypted_content": content});
     let reply_with = |content: Value| {
         let items = [reasoning(content), call("c"), message("msg_1", "Hi")];
@@ -120,7 +120,7 @@ fn reasoning_with_nothing_after_it_is_left_out() {
 }
 
 #[test]
-fn a_failure_is_classed_by_its_code() {
+fn a_failure_is_classified_by_its_code() {
     for (code, kind) in [
         ("server_error", "InternalServerError"),
         ("rate_limit_exceeded", "RateLimitError"),

@@ -27,7 +27,7 @@ async fn try_search(services: &Services, config: &WebToolConfig, vendor: SearchV
         Err(error) => error,
     };
     // Keyless search is a default that the user may not need, so its failure is only a warning.
-    let health = match config.tool.keyed_alternatives() {
+    let health = match config.tool.vendor_switch_advice() {
         Some(advice) => Health::Warning(advice.into()),
         None => Health::Failed(CHECK_ENTRY.into()),
     };

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use antler_net::{Clients, causes};
+use antler_net::{Clients, error_chain};
 use antler_protocol::text::head;
 use anyhow::{Context, Result, anyhow, bail};
 use reqwest::header::HeaderMap;
@@ -111,7 +111,7 @@ impl Source {
             .timeout(REQUEST_TIMEOUT);
         // The URL is left out of the error, because it may contain a password.
         let unreachable =
-            |error: reqwest::Error| anyhow!("the server cannot be read: {}", causes(&error.without_url()));
+            |error: reqwest::Error| anyhow!("the server cannot be read: {}", error_chain(&error.without_url()));
         let request = match body {
             Some(body) => request.json(body),
             None => request,
