@@ -1,4 +1,5 @@
-//! The users of a project's own `auth.path`, and the filters that its handlers return.
+//! Types for a project's custom authentication (`auth.path` in `langgraph.json`): the authenticated user, and the
+//! filters that the auth handlers return.
 
 use std::sync::Arc;
 
@@ -7,17 +8,18 @@ use serde_json::Value;
 
 use crate::{JsonObject, Owner};
 
-/// What a project's own code is told about the client that made a request.
+/// The details of a request's client that are passed to a project's own code.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Requester {
-    /// What the project's `authenticate` handler returned. It has an `identity`.
+    /// The user that the project's `authenticate` handler returned, which has an `identity` key.
     pub user: Option<JsonObject>,
-    /// What the request adds to a run's `configurable`, such as the headers that the project has chosen.
+    /// The entries that the request adds to a run's `configurable`, such as the headers that the project has chosen.
     pub configurable: JsonObject,
 }
 
 impl Requester {
-    /// The owner that all users of `auth.path` share, because the handlers decide who sees what. It is not an admin.
+    /// The owner that all users of `auth.path` share, because the handlers decide who sees what. This owner is not an
+    /// admin.
     pub fn shared_owner() -> Owner {
         Owner::named("langgraph.json auth")
     }
@@ -42,7 +44,7 @@ impl AccessFilter {
         self.0.as_ref().is_none_or(|conditions| meets_all(metadata, conditions))
     }
 
-    /// The conditions that a key equals a string, by which a search can narrow its candidates.
+    /// Returns the conditions that require a key to equal a string. A search uses them to narrow its candidates.
     pub fn required_strings(&self) -> JsonObject {
         let conditions = self.0.iter().flat_map(|conditions| conditions.iter());
         let strings = conditions.filter(|(_, wanted)| wanted.is_string());
@@ -50,7 +52,7 @@ impl AccessFilter {
     }
 }
 
-/// A condition that is not understood is not met.
+/// Whether `metadata` satisfies all `conditions`. A condition with an unknown operator never matches.
 fn meets_all(metadata: &JsonObject, conditions: &JsonObject) -> bool {
     let meets_nested = |nested: &Value| nested.as_object().is_some_and(|nested| meets_all(metadata, nested));
     conditions.iter().all(|(key, wanted)| match (key.as_str(), wanted) {

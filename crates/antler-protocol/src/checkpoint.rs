@@ -128,7 +128,7 @@ impl History {
         lineage
     }
 
-    /// Rebuilds the state at `id`.
+    /// Rebuilds the state at `id` by applying the updates of its lineage.
     fn replay(&self, id: CheckpointId) -> State {
         let updates = Vec::from_iter(self.lineage(id).into_iter().map(|checkpoint| &checkpoint.update));
         State::default().with_all(&updates)

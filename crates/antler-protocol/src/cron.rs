@@ -30,7 +30,8 @@ pub struct Cron {
     pub user_id: Option<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    /// The client that created it, if the project has Python code that receives this. It may hold secrets.
+    /// The client that created the cron, recorded only if the project has Python code to pass it to. It may hold
+    /// secrets.
     #[serde(skip)]
     pub requester: Option<Arc<Requester>>,
 }

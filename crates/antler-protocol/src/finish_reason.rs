@@ -1,5 +1,5 @@
-//! The values of a reply's [`finish_reason`](crate::Message::finish_reason) that Antler acts on. The first two are
-//! OpenAI's, into which the other providers' formats are translated.
+//! The values of a reply's [`finish_reason`](crate::Message::finish_reason) that Antler acts on. [`LENGTH`] and
+//! [`CONTENT_FILTER`] are OpenAI's names, and other providers' values are translated to them.
 
 /// The reply reached the limit on output tokens.
 pub const LENGTH: &str = "length";

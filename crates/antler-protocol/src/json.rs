@@ -46,7 +46,7 @@ pub fn to_value<T: serde::Serialize + ?Sized>(value: &T) -> Value {
     from_stored(&to_text(value)).expect("our JSON parses")
 }
 
-/// Reads back what [`to_text`] wrote.
+/// Parses JSON that [`to_text`] wrote.
 ///
 /// The recursion limit is disabled. Input is limited in depth when it arrives, but we store it nested in our own
 /// objects, so applying the limit again would make the deepest accepted input unreadable.

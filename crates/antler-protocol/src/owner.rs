@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 /// A user, or the server's operators. An owner's threads, files and other objects are invisible to everyone else.
 ///
-/// The default value is the operators: all clients while authentication is off, and otherwise the admins who use an API
-/// key or a bearer token. An admin account is an owner of its own.
+/// The default value represents the operators. While authentication is off, every client is an operator. Otherwise the
+/// operators are the admins who use an API key or a bearer token. An admin with an account is a separate owner.
 #[derive(Clone, Debug, Default)]
 pub struct Owner {
     name: Arc<str>,
-    /// Which of the admins is acting, if that is known. It labels their usage, and is no part of the owner's identity.
+    /// The name of the admin who made the request, if known. It labels that admin's usage, and is ignored when owners
+    /// are compared.
     admin: Option<Arc<str>>,
 }
 
@@ -37,7 +38,7 @@ impl Owner {
         }
     }
 
-    /// Returns the operators, with the admin `user` acting for them.
+    /// Returns the operators' owner, and records that the admin `user` made the request.
     pub fn admin(user: &str) -> Self {
         Self {
             admin: Some(user.into()),
@@ -49,7 +50,7 @@ impl Owner {
         self.admin.as_deref()
     }
 
-    /// The name of the user who is acting, or `(admins)` if it may be any of the operators.
+    /// The name of the user who made the request, or `(admins)` for an operator whose name is unknown.
     pub fn user_name(&self) -> &str {
         if self.is_operator() {
             self.admin_name().unwrap_or("(admins)")

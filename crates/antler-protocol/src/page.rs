@@ -59,7 +59,8 @@ pub struct Page {
 }
 
 impl Page {
-    /// How many results to fetch: one more than the page holds, which tells whether another page follows.
+    /// How many results to fetch: one more than the page holds, so that the extra result shows whether another page
+    /// follows.
     pub fn fetch_count(self) -> usize {
         self.limit.get() + 1
     }

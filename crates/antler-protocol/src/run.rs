@@ -31,7 +31,8 @@ pub struct Run {
     /// The tokens and cost of the run's model calls. Absent until the first call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<UsageSummary>,
-    /// The client that created it, if the project has Python code that receives this. It may hold secrets.
+    /// The client that created the run, recorded only if the project has Python code to pass it to. It may hold
+    /// secrets.
     #[serde(skip)]
     pub requester: Option<Arc<Requester>>,
 }
@@ -62,7 +63,8 @@ pub struct RunKwargs {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interrupt: Option<Interrupt>,
     pub checkpoint_id: Option<CheckpointId>,
-    /// If that checkpoint is a subgraph's: its id and those of the graphs around it, by namespace.
+    /// When the checkpoint belongs to a subgraph, the checkpoint ids of that subgraph and of its parent graphs, by
+    /// namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub checkpoint_map: Option<JsonObject>,
@@ -148,7 +150,8 @@ pub struct RunError {
     /// The kind of error, named like a Python exception because the SDKs raise it as one.
     pub error: String,
     pub message: String,
-    /// Where the project's Python code raised it. Only the run has this, not its stream or its thread.
+    /// The traceback of an error in the project's Python code. It is reported on the run, but not in its stream or on
+    /// its thread.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceback: Option<String>,
 }
@@ -195,7 +198,7 @@ pub enum CancelAction {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Durability {
-    /// A step starts when the one before it is on disk.
+    /// A step starts only after the previous step is on disk.
     Sync,
     /// A step is committed while the next one runs.
     #[default]

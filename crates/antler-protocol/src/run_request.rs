@@ -57,7 +57,7 @@ pub struct RunRequest {
 }
 
 impl RunRequest {
-    /// The key under which `input` holds a value that is not an object, as a project's own graph may take.
+    /// The key under which `input` holds a value that is not an object. A project's own graph may accept such input.
     pub const ROOT_INPUT: &str = "__root__";
 }
 
@@ -73,9 +73,9 @@ fn input<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<JsonObject
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct CheckpointSelector {
     pub checkpoint_id: Option<CheckpointId>,
-    /// A subgraph of a project's own graph.
+    /// The namespace of a subgraph, in a project's own graph.
     pub checkpoint_ns: Option<String>,
-    /// The ids of a subgraph's checkpoint and of the graphs around it, by namespace.
+    /// The checkpoint ids of the subgraph and of its parent graphs, by namespace.
     #[schema(value_type = Option<Object>)]
     pub checkpoint_map: Option<JsonObject>,
 }

@@ -70,7 +70,7 @@ impl Snapshot {
         }
     }
 
-    /// The `metadata` of that checkpoint's snapshot, which history filters match.
+    /// Returns the `metadata` that a snapshot of `checkpoint` has. History filters are matched against it.
     pub fn checkpoint_metadata(checkpoint: &Checkpoint) -> JsonObject {
         let mut metadata = JsonObject::clone(&checkpoint.metadata);
         metadata.insert("source".into(), json::to_value(&checkpoint.source));

@@ -129,7 +129,7 @@ impl Span {
         }
     }
 
-    /// The time of the last thing that the span records.
+    /// The latest time recorded in the span: its end, or else its last retry, or else its start.
     pub fn last_activity(&self) -> Timestamp {
         let last_retry = self.retries.last().map(|retry| retry.failed_at);
         self.ended_at.or(last_retry).unwrap_or(self.started_at)

@@ -20,7 +20,7 @@ use crate::{ChannelEdit, Interrupt, JsonObject, MessageEdit, SharedMessage, Upda
 pub struct State {
     messages: Arc<[SharedMessage]>,
     channels: Arc<BTreeMap<String, Arc<Value>>>,
-    /// The whole state of a hosted graph, in place of the other fields. No update is ever applied to it.
+    /// The whole state of a hosted graph. When this is set, the other fields are empty and no update is ever applied.
     hosted: Option<Arc<StateJson>>,
 }
 
@@ -31,7 +31,7 @@ pub(crate) fn is_private(channel: &str) -> bool {
 }
 
 impl State {
-    /// The state of a hosted graph, which clients get exactly as it is written here.
+    /// Wraps the JSON state of a hosted graph. Clients receive `text` unchanged.
     #[doc(hidden)]
     pub fn from_json(text: Box<RawValue>) -> Self {
         Self {
@@ -107,7 +107,7 @@ impl State {
         self.unknown_removed_id(update)
     }
 
-    /// `update` without the channel edits that would leave this state as it is.
+    /// Returns `update` without the channel edits that would not change this state.
     pub fn changes_in(&self, mut update: Update) -> Update {
         let mut edited = HashSet::new();
         update.channels.retain(|(name, edit)| {
@@ -137,7 +137,7 @@ impl State {
         std::iter::once(first).chain(removed).find(|id| !known.contains(id))
     }
 
-    /// The one update that turns an empty state into this one.
+    /// Returns a single update that turns an empty state into this one.
     #[doc(hidden)]
     pub fn to_update(&self) -> Update {
         let replace = |(name, value): (&String, &Arc<Value>)| (name.clone(), ChannelEdit::Replace(Value::clone(value)));

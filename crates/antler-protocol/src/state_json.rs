@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::{MessageEdit, SharedMessage, json};
 
-/// The text goes to clients as it is, and is parsed only if the server has to look inside.
+/// A state as JSON text. The text is sent to clients unchanged, and is parsed only if the server needs its contents.
 #[derive(Debug)]
 pub(crate) struct StateJson {
     pub(crate) text: Box<RawValue>,
@@ -24,13 +24,14 @@ impl StateJson {
         }
     }
 
-    /// Null if the text is nested too deeply to parse safely.
+    /// Returns the parsed state, or null if the text is nested too deeply to parse safely.
     pub(crate) fn value(&self) -> &Value {
         self.value
             .get_or_init(|| serde_json::from_str(self.text.get()).unwrap_or_default())
     }
 
-    /// Those entries of the state's `messages` that are messages. A graph may keep anything there.
+    /// Returns the valid messages in the state's `messages` list. Other entries are skipped, because a graph may store
+    /// any value there.
     pub(crate) fn messages(&self) -> &[SharedMessage] {
         let parse = |entry: &Value| match MessageEdit::parse_all(vec![entry.clone()].into()).ok()?.pop()? {
             MessageEdit::Put(message) => Some(message),

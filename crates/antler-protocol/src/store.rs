@@ -40,7 +40,7 @@ impl TryFrom<Vec<String>> for Namespace {
 }
 
 impl Namespace {
-    /// Reads labels that are joined with dots.
+    /// Parses a namespace from labels that are joined with dots.
     pub fn from_dotted(text: &str) -> Result<Self, &'static str> {
         text.split_terminator('.')
             .map(str::to_owned)

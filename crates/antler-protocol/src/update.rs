@@ -34,7 +34,7 @@ pub enum MessageEdit {
 #[serde(rename_all = "snake_case")]
 pub enum ChannelEdit {
     Replace(Value),
-    /// Appends those items that the list does not hold yet.
+    /// Appends the items that are not in the list yet.
     Append(Vec<Value>),
     /// Sets these keys of an object.
     Merge(JsonObject),
@@ -74,7 +74,7 @@ impl Update {
         })
     }
 
-    /// The form in which clients see it: `{"messages": […], "title": …}`, without private channels.
+    /// Returns the update in the form that clients see: `{"messages": […], "title": …}`, without private channels.
     pub fn for_clients(&self) -> impl Serialize {
         ForClients(self)
     }

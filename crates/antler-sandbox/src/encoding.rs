@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::FileErrorKind;
 
-/// How much of the start of a file is checked for being text.
+/// How many bytes at the start of a file are inspected to decide whether it is text.
 pub(crate) const INSPECTED_BYTES: u64 = 8192;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,7 +52,7 @@ impl TextEncoding {
         Encoding::for_bom(start).map_or((self, 0), |(encoding, bom_length)| (Self(encoding), bom_length))
     }
 
-    /// Reads `bytes` as UTF-8 without a byte order mark. What cannot be decoded becomes U+FFFD.
+    /// Returns a reader that decodes `bytes` to UTF-8, without a byte order mark. Invalid bytes become U+FFFD.
     pub(crate) fn reader(self, bytes: impl Read) -> Result<impl BufRead, FileErrorKind> {
         let mut decoded = DecodeReaderBytesBuilder::new()
             .encoding(Some(self.0))
@@ -66,7 +66,8 @@ impl TextEncoding {
         Ok(BufReader::new(Cursor::new(start).chain(decoded)))
     }
 
-    /// Decodes text that will be written back, and therefore must lose nothing.
+    /// Decodes `bytes`, and fails if any are invalid. This is for text that will be written back, so decoding must be
+    /// lossless.
     pub(crate) fn decode_exactly(self, bytes: &[u8]) -> Result<Cow<'_, str>, FileErrorKind> {
         let text = self.0.decode_without_bom_handling_and_without_replacement(bytes);
         text.ok_or(FileErrorKind::WrongEncoding(self.0.name()))

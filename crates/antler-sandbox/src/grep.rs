@@ -32,7 +32,7 @@ pub struct GrepQuery {
     pub max_results: usize,
     /// How many lines to show before and after each match.
     pub context_lines: usize,
-    /// Tells by its name whether a file has to be converted to text before it can be searched.
+    /// Decides from a file's name whether the file has to be converted to text before it can be searched.
     pub is_document: fn(&str) -> bool,
 }
 
@@ -46,7 +46,8 @@ pub struct LineMatch {
     pub after: Vec<String>,
 }
 
-/// A search that has gone through the text files. The caller converts its documents, and adds their text.
+/// A search whose text files have been searched. The caller converts each of [`Self::documents`] to text, and passes it
+/// to [`Self::add_document`].
 #[derive(Debug)]
 pub struct GrepSearch {
     pub found: Found<LineMatch>,
@@ -57,7 +58,7 @@ pub struct GrepSearch {
     regex: Regex,
     bytes_left: u64,
     context_lines: usize,
-    /// The latest lines of the current file that no match has as its context yet.
+    /// The most recent lines of the current file that are not yet part of any match's context.
     recent_lines: VecDeque<String>,
     /// How many more lines of the current file belong to the context of the last match.
     lines_after_match: usize,

@@ -43,7 +43,7 @@ impl Workspace {
         .await
     }
 
-    /// What is directly in `folder`.
+    /// Lists the direct children of `folder`.
     pub async fn folder_entries(&self, folder: &str) -> Result<FolderListing, FileError> {
         self.blocking(folder, |files, folder| {
             let Some(folder) = files.open_listed_folder(folder)? else {
@@ -89,7 +89,7 @@ impl Workspace {
 #[derive(Default)]
 struct Inventory {
     paths: Vec<String>,
-    /// Counts folders too.
+    /// The number of entries visited so far, including folders.
     entries: usize,
 }
 

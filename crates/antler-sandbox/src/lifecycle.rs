@@ -21,7 +21,7 @@ impl Workspace {
     pub async fn remove(&self) -> Result<(), FileError> {
         self.shell().release().await;
         self.blocking(USER_DATA, |files, _| {
-            // The rename is atomic, so of several concurrent removals exactly one gets the folder.
+            // The rename is atomic, so only one of several concurrent removals deletes the folder.
             let trash = files.folder.with_file_name(format!("{TRASH_PREFIX}{}", Uuid::new_v4()));
             if if_present(std::fs::rename(&files.folder, &trash))?.is_some() {
                 remove_tree(&trash)?;
@@ -51,8 +51,8 @@ impl Workspace {
     }
 }
 
-/// Deletes a folder, although a command that is still running may add and remove files in it. If such a command never
-/// stops, the rest is left to [`Sandbox::empty_trash`](crate::Sandbox::empty_trash).
+/// Deletes a folder. It retries because a command that is still running may add or remove files. Whatever remains after
+/// the last pass is left to [`Sandbox::empty_trash`](crate::Sandbox::empty_trash).
 pub(crate) fn remove_tree(folder: &Path) -> io::Result<()> {
     for _ in 0..MAX_REMOVAL_PASSES {
         let Some(top) = if_present(open_folder(folder))? else {

@@ -16,7 +16,8 @@ use crate::{FileErrorKind, Workspace};
 const MAX_COMPARED_ENTRIES: usize = 10_000;
 
 impl Workspace {
-    /// Like [`Self::locate`], but a name that does not exist is replaced by the only one that looks the same.
+    /// Like [`Self::locate`], but if a name does not exist and exactly one existing name looks the same, uses that
+    /// name.
     pub(crate) fn locate_existing(&self, path: &str) -> Result<Location, FileErrorKind> {
         let location = self.locate(path)?;
         let Ok(mount) = location.open_mount() else {

@@ -20,7 +20,7 @@ use crate::{FileError, Sandbox, USER_DATA, Workspace};
 const PROVISIONAL: &str = ".provisional";
 
 impl Workspace {
-    /// Opens the thread's folder for an upload or a copy. If that creates it, it is marked as provisional.
+    /// Opens the thread's folder for an upload or a copy. A newly created folder is marked as provisional.
     pub(crate) fn open_provisionally(&self) -> io::Result<Dir> {
         let marker = self.folder.join(PROVISIONAL);
         let needs_marker = if_present(open_folder(&self.folder))?.is_none() || marker.exists();

@@ -36,7 +36,8 @@ impl PathPattern {
         }
     }
 
-    /// Whether the pattern spells out a folder name or an extension, as `build/*.{log,txt}` does `build` and `log`.
+    /// Whether the pattern contains `part`, a folder name or an extension, as a whole word. For example,
+    /// `build/*.{log,txt}` mentions `build` and `log`.
     pub(crate) fn mentions(&self, part: &str) -> bool {
         let glob = self.0.glob().glob();
         let is_boundary = |neighbour: Option<char>| neighbour.is_none_or(|character| !character.is_alphanumeric());

@@ -55,7 +55,7 @@ impl Workspace {
             .await
     }
 
-    /// Reads as many whole `lines`, counted from 1, as fit in `max_chars`. What cannot be decoded becomes U+FFFD.
+    /// Reads as many whole `lines`, counted from 1, as fit in `max_chars`. Invalid bytes become U+FFFD.
     pub async fn read_lines(
         &self,
         path: &str,
@@ -97,7 +97,8 @@ impl OpenFile {
         })
     }
 
-    /// Whether the file starts as a PDF or an Office document does. Many programs export plain text as `.xls` or `.doc`.
+    /// Whether the file starts with the signature of a PDF or an Office document. The extension is not enough, because
+    /// many programs export plain text as `.xls` or `.doc`.
     pub(crate) fn has_document_signature(&self) -> std::io::Result<bool> {
         // A PDF's header may be anywhere in its first kilobyte.
         let mut buffer = [0; 1024];

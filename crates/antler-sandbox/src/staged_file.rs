@@ -12,7 +12,8 @@ pub(crate) enum StagedFile {
     /// The file has no name (`O_TMPFILE`), so the kernel frees it even if the process is killed.
     #[cfg(target_os = "linux")]
     Unnamed,
-    /// For file systems without `O_TMPFILE`, such as NFS. A kill leaves the file behind until its thread is deleted.
+    /// The fallback for file systems without `O_TMPFILE`, such as NFS. If the process is killed, the file remains until
+    /// its thread is deleted.
     Named(TempFile),
 }
 

@@ -79,7 +79,8 @@ struct Walker<'a, V> {
 }
 
 impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
-    /// Inside a generated folder that was asked for, `includes_all` is set and nothing more is skipped.
+    /// Visits the entries of `dir` recursively. `includes_all` is set inside a generated folder that the caller named
+    /// explicitly, where generated entries are not skipped.
     fn descend(&mut self, dir: &Dir, prefix: &str, depth: usize, includes_all: bool) -> io::Result<ControlFlow<()>> {
         for (relative, name, kind) in self.children(dir, prefix)? {
             let is_match = self
@@ -157,7 +158,7 @@ impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
     }
 }
 
-/// The folder name or the extension that marks an entry as generated, if it is.
+/// The folder name or the extension that marks an entry as generated, or `None` for an ordinary entry.
 fn generated_part(name: &str, kind: FileType) -> Option<&'static str> {
     let (known, part) = match kind.is_dir() {
         true => (GENERATED_FOLDERS, name),

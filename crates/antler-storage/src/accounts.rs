@@ -1,4 +1,5 @@
-//! The accounts of users who sign in with a password. They belong to no owner, so every handle reaches all of them.
+//! The accounts of users who sign in with a password. They belong to no owner, so every [`Storage`] handle can access
+//! all of them.
 
 use antler_protocol::{Owner, Timestamp};
 use futures::FutureExt;
@@ -8,7 +9,7 @@ use crate::database::Connection;
 use crate::sql::{Row, Sql};
 use crate::{Result, Storage};
 
-/// Serialises all changes to accounts, which are rare, so that each can check the others before it writes.
+/// Serialises all changes to accounts, which are rare, so that a change can check the other accounts before it writes.
 const ACCOUNTS_LOCK: Uuid = Uuid::from_bytes(*b"antler::accounts");
 
 #[derive(Clone)]
@@ -20,7 +21,8 @@ pub struct Account {
     pub is_disabled: bool,
     /// Whether someone else chose the password, so that the user should replace it.
     pub needs_setup: bool,
-    /// A session is valid only while this has the value that it had when the session began.
+    /// A counter that is incremented to end all of the account's sessions. A session is valid only while the counter is
+    /// unchanged since sign-in.
     pub session_epoch: i64,
     pub created_at: Timestamp,
 }
@@ -56,7 +58,7 @@ pub enum AccountConflict {
 }
 
 impl Storage {
-    /// With `only_if_no_admin`, at most one of several concurrent calls succeeds.
+    /// Creates an account. With `only_if_no_admin`, at most one of several concurrent calls succeeds.
     pub async fn create_account(
         &self,
         account: Account,
@@ -95,7 +97,7 @@ impl Storage {
             .transpose()
     }
 
-    /// Returns all accounts, ordered by address.
+    /// Returns all accounts, ordered by email address.
     pub async fn accounts(&self) -> Result<Vec<Account>> {
         let select = Sql::new("SELECT * FROM accounts ORDER BY email");
         select.all(self, |row| read(&row)).await

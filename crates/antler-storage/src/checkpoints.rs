@@ -9,7 +9,7 @@ use crate::database::Connection;
 use crate::sql::{Row, Sql, Statement, statement, variant_name};
 use crate::{IdleStatus, Result, Storage, StorageError, journal, threads};
 
-/// This keeps an insert well below the limit on a statement's parameters.
+/// The row limit keeps an insert well below the database's limit on parameters per statement.
 const ROWS_PER_INSERT: usize = 64;
 
 /// The head and length of a history. Checkpoints are immutable, so two histories of a thread with the same tip are
@@ -199,7 +199,8 @@ pub(crate) fn move_tip(thread_id: ThreadId, tip: Tip) -> Statement {
     )
 }
 
-/// Deletes the checkpoints of a running run. The run is the thread's only writer, so they are the last ones.
+/// Deletes the checkpoints of a running run. The run is the thread's only writer, so its checkpoints are the newest in
+/// the history.
 pub(crate) async fn roll_back(db: &mut Connection, thread_id: ThreadId, run_id: RunId) -> Result<()> {
     let delete = Sql::new("DELETE FROM checkpoints WHERE thread_id = $1 AND run_id = $2");
     delete.bind(thread_id.0).bind(run_id.0).execute(&mut *db).await?;

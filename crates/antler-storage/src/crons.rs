@@ -1,5 +1,5 @@
 //! Crons. Writes use optimistic locking: they apply only if the cron is unchanged since it was read. So each scheduled
-//! time fires once, however many processes try it.
+//! time fires once, even if several processes try to fire it.
 
 use antler_protocol::{
     AssistantId, Cron, CronFilter, CronId, CronSort, Owner, Page, SortOrder, ThreadId, Timestamp, json,
@@ -138,7 +138,8 @@ pub(crate) async fn get(db: impl Into<Target<'_>>, scope: &Storage, cron_id: Cro
         .ok_or_else(|| StorageError::not_found("Cron", cron_id))
 }
 
-/// A cron with a thread takes that thread's lock, because firing admits a run there.
+/// Returns the lock that guards a cron. A cron with a thread uses that thread's lock, because firing admits a run on
+/// the thread.
 fn lock_id(cron: &Cron) -> Uuid {
     cron.thread_id.map_or(cron.cron_id.0, |thread_id| thread_id.0)
 }

@@ -19,13 +19,13 @@ use crate::sqlite::{MAX_BATCH_SIZE, MAX_READERS, SqliteFile, Statements, WriteCo
 /// A handle on the database, cheap to clone. Opening the database registers a worker, which holds the runs and jobs
 /// that it claims.
 ///
-/// A handle is scoped to one [`Owner`], and reports other owners' objects as not found. Only the methods that find due
-/// work cross owners, and they return the owner of each result.
+/// A handle is scoped to one [`Owner`], and reports other owners' objects as not found. The exceptions are the methods
+/// that find due work: they search all owners, and return the owner of each result.
 #[derive(Clone)]
 pub struct Storage {
     pub(crate) backend: Arc<Backend>,
     pub(crate) owner: Owner,
-    /// See [`Self::filtered`].
+    /// The auth filter that [`Self::filtered`] sets.
     pub(crate) access: AccessFilter,
     /// The owner's share of the connection pool.
     connections: Share,
@@ -244,7 +244,8 @@ pub(crate) async fn report_panic(task: impl Future<Output = ()>, failed: Cancell
 }
 
 impl Connection {
-    /// Takes another lock until the transaction ends. SQLite needs none, because it has only one writer.
+    /// Takes an additional lock, which is held until the transaction ends. SQLite needs none, because it has only one
+    /// writer.
     pub(crate) async fn advisory_lock(&mut self, lock_id: Uuid) -> Result<()> {
         match self {
             Self::Sqlite(_) => Ok(()),
@@ -252,8 +253,8 @@ impl Connection {
         }
     }
 
-    /// Registers a statement that undoes this transaction. It is run later, perhaps many times, if the connection
-    /// breaks during the commit, so that the outcome is unknown.
+    /// Registers a statement that undoes this transaction. If the connection breaks during the commit, the outcome is
+    /// unknown ("in doubt"), and the statement is run later, possibly many times.
     pub(crate) fn undo_if_in_doubt(&mut self, statement: impl FnOnce() -> Sql) {
         if let Self::Postgres(transaction) = self {
             transaction.undo_if_in_doubt.push(statement());

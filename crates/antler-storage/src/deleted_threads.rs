@@ -24,7 +24,7 @@ impl Storage {
         select.bind(cutoff).bind(limit).all(self, read).await
     }
 
-    /// Forgets the deletions of these threads that happened before `cutoff`.
+    /// Removes the deletion records of these threads that are older than `cutoff`.
     pub async fn forget_deleted_threads(&self, threads: &[DeletedThread], cutoff: Timestamp) -> Result<()> {
         let delete = Sql::new("DELETE FROM deleted_threads WHERE deleted_at < $1 AND thread_id").bind(cutoff);
         let ids = Vec::from_iter(threads.iter().map(|thread| thread.thread_id.0));

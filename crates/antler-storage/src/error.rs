@@ -130,7 +130,7 @@ impl From<sqlx::Error> for StorageError {
             .and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
         let is_transient = match postgres_error.map(PgDatabaseError::code) {
             Some("54000") => return Self::TooLong,
-            // Too many connections, a transaction that sat idle, or a primary that has become a standby.
+            // Too many connections, an idle transaction that timed out, or a primary that has become a standby.
             Some("53300" | "25P03" | "25006") => true,
             // The SQLSTATE classes of connection errors, transaction rollbacks such as deadlocks, and shutdowns.
             Some(code) => ["08", "40", "57"].iter().any(|class| code.starts_with(class)),

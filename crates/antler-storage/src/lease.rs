@@ -25,7 +25,7 @@ pub struct Lease {
 
 #[derive(Debug)]
 pub(crate) struct LeaseExpiry {
-    /// No other worker takes over before this instant.
+    /// The instant at which the lease expires. No other worker takes over before then.
     pub(crate) until: watch::Sender<Instant>,
     /// Cancelled when other nodes have evicted this worker as dead.
     pub(crate) lost: CancellationToken,

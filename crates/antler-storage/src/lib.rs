@@ -1,6 +1,6 @@
 //! Antler's database. This is the only crate that contains SQL, and its API is the same for SQLite and PostgreSQL.
 //!
-//! Every method that writes is one atomic operation, and returns once that is on disk.
+//! A method that writes returns once its changes are on disk. Changes that depend on each other share one transaction.
 
 mod accounts;
 mod assistants;

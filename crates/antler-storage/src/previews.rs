@@ -32,7 +32,8 @@ impl Storage {
             .map(drop)
     }
 
-    /// Returns false unless the token belongs to an equal preview, which has not expired.
+    /// Extends a preview until `expires_at`. Returns false if the token is unknown, has expired or belongs to a
+    /// different preview.
     pub async fn extend_preview(&self, token_hash: &str, preview: &Preview, expires_at: Timestamp) -> Result<bool> {
         let update = Sql::new(
             "UPDATE previews SET expires_at = $5
@@ -42,7 +43,7 @@ impl Storage {
         Ok(self.write_one(update).await? > 0)
     }
 
-    /// Returns `None` if the preview does not exist or has expired.
+    /// Looks up a preview by its token. Returns `None` if it does not exist or has expired.
     pub async fn preview(&self, token_hash: &str) -> Result<Option<Preview>> {
         let select = Sql::new("SELECT * FROM previews WHERE token_hash = $1 AND expires_at > $2");
         let Some(row) = select.bind(token_hash).bind(Timestamp::now()).optional(self).await? else {

@@ -1,4 +1,5 @@
-//! The sessions of signed-in browsers. Each request reads its session, so one that ends does so on every node at once.
+//! The sessions of signed-in browsers. Each request reads its session, so ending a session takes effect on every node
+//! immediately.
 
 use antler_protocol::{Timestamp, json};
 use serde::{Deserialize, Serialize};
@@ -38,7 +39,7 @@ impl Storage {
         self.write_one(insert).await.map(drop)
     }
 
-    /// Returns `None` if the session does not exist, has expired or has been ended.
+    /// Returns a session's user, or `None` if the session does not exist, has expired or has been ended.
     pub async fn session_user(&self, token_hash: &str) -> Result<Option<SessionUser>> {
         let select = Sql::new(
             "SELECT provider_user, accounts.* FROM sessions LEFT JOIN accounts USING (account_id)

@@ -10,7 +10,8 @@ use antler_protocol::Owner;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// The shares of the users who have a handle. All handles of one user have the same share.
+/// The shares of the users who currently have a [`Storage`](crate::Storage) handle. All handles of one user have the
+/// same share.
 pub(crate) struct Shares {
     permits: usize,
     by_user: Mutex<HashMap<Owner, Weak<Semaphore>>>,

@@ -19,7 +19,7 @@ impl Storage {
         Ok((row.unsigned("attempts")?, row.time("expires_at")?))
     }
 
-    /// Takes back one attempt.
+    /// Subtracts one from `counter`, unless it is zero.
     pub async fn uncount_sign_in_attempt(&self, counter: &str) -> Result<()> {
         let decrement =
             Sql::new("UPDATE sign_in_attempts SET attempts = attempts - 1 WHERE counter = $1 AND attempts > 0");

@@ -1,4 +1,5 @@
-//! Signals between the nodes of a cluster. They only reduce latency: polling makes up for any signal that is lost.
+//! Signals between the nodes of a cluster. They only reduce latency: if a signal is lost, the next poll finds the
+//! change.
 
 use antler_protocol::{RunId, ThreadId};
 use serde::{Deserialize, Serialize};

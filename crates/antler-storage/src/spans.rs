@@ -1,4 +1,5 @@
-//! A run's spans. They are stored in batches, so that a commit inserts one row however many have changed.
+//! A run's spans. They are stored in batches, so that a commit inserts one row regardless of how many spans have
+//! changed.
 
 use std::collections::BTreeMap;
 
@@ -50,7 +51,8 @@ impl Storage {
         let batches = select.all(self, |row| row.json::<Vec<Span>>("spans")).await?;
         let mut spans = BTreeMap::new();
         for span in batches.into_iter().flatten() {
-            // An ended span is final, even if another node's clock put its batch before the one that opened it.
+            // An ended span is never replaced. With clock skew between nodes, the batch that ends a span can sort
+            // before the batch that opens it.
             if spans.get(&span.id).is_none_or(Span::is_open) {
                 spans.insert(span.id, span);
             }

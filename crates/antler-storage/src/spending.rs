@@ -1,4 +1,4 @@
-//! The model usage of each user over time. It is kept when a thread is deleted, because the tokens stay spent.
+//! The model usage of each user over time. It is kept when a thread is deleted, because the tokens were still used.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -66,7 +66,8 @@ pub(crate) fn put(owner: &Owner, spender_id: Uuid, entries: &[UsageEntry]) -> St
     )
 }
 
-/// Notes which admin admits a run. A worker that claims the run later knows only its owner.
+/// Builds the statement that records which admin started a run, if one did. A worker that claims the run later knows
+/// only its owner.
 pub(crate) fn note_admin(owner: &Owner, run_id: RunId) -> Option<Statement> {
     owner.admin_name().map(|_| put(owner, run_id.0, &[]))
 }

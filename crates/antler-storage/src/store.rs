@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use crate::sql::{Row, Sql};
 use crate::{Result, Storage, Vectors};
 
-/// How many expired items one commit drops.
+/// How many expired items one commit deletes.
 const SWEEP_BATCH: u32 = 500;
 
 pub struct NewItem {
@@ -21,7 +21,7 @@ pub struct NewItem {
 }
 
 impl Storage {
-    /// Adds an item, or replaces all of it but its `created_at`.
+    /// Adds or replaces an item. A replaced item keeps its `created_at`, unless it had expired.
     pub async fn put_item(&self, item: NewItem) -> Result<()> {
         let now = Timestamp::now();
         let expires_at = item.ttl.map(|ttl| now.plus(ttl).as_micros());

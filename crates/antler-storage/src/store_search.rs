@@ -18,7 +18,7 @@ use crate::{Result, Storage, Vectors};
 
 /// How many rows with their values or vectors are in memory at a time.
 const ROWS_PER_BATCH: usize = 16;
-/// Sorting this many items is cheaper than looking for them among all of an owner's items.
+/// Up to this many items under a prefix are read and sorted, which is cheaper than scanning all of an owner's items.
 const MAX_SORTED_ITEMS: i64 = 256;
 
 pub struct ItemSearch {
@@ -93,7 +93,7 @@ impl ItemSearch {
         self.skip.saturating_add(self.take)
     }
 
-    /// Values and vectors are read only if the search needs them.
+    /// Returns the columns to select. Values and vectors are included only if the search needs them.
     fn columns(&self) -> String {
         let value = if self.filter.is_empty() { "" } else { ", value" };
         let vectors = if self.near.is_none() {

@@ -10,7 +10,8 @@ use serde_json::Value;
 use crate::sql::{Row, Sql, variant_name};
 use crate::{Result, Storage, ThreadRecord, threads};
 
-/// More fragments would hardly narrow the search, and a statement has a limited number of parameters.
+/// The maximum number of substrings to search for. More would barely narrow the search, and a statement has a limited
+/// number of parameters.
 const MAX_FRAGMENTS: usize = 8;
 /// Below this magnitude a float represents every integer exactly, and is written without an exponent.
 const MAX_EXACT_INTEGER: f64 = 1e15;
@@ -95,9 +96,9 @@ fn candidates(storage: &Storage, columns: &str, filter: &ThreadFilter) -> Sql {
         }
         query = query.push(")");
     }
-    // Every string in a state was written by one of its checkpoints. A busy thread may have checkpoints that are not
-    // saved yet. Only the content of messages is searched for, because their other fields may be defaults that clients
-    // see but that are not stored.
+    // Every string in a state was written by one of its checkpoints. A busy thread is always a candidate, because it
+    // may have checkpoints that are not saved yet. For messages, only the content is used, because their other fields
+    // may be defaults that clients see but that are not stored.
     let channels = filter.values.iter().filter(|(channel, _)| *channel != "messages");
     let messages = filter
         .values

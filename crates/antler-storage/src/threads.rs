@@ -33,14 +33,15 @@ pub struct NewThread {
 #[derive(Clone, Debug, PartialEq)]
 pub enum IdleStatus {
     Idle,
-    /// A step has yet to run. It may have raised an interrupt.
+    /// A step is still pending. The value is the interrupt that it raised, if any.
     Interrupted(Option<Interrupt>),
-    /// Tasks of a hosted graph have yet to run. These are their interrupts, by task id.
+    /// Tasks of a hosted graph are still pending. The value holds their interrupts, by task id.
     TasksInterrupted(BTreeMap<String, Vec<Interrupt>>),
     Failed(RunError),
 }
 
-/// The column `interrupt`.
+/// The formats of the `interrupt` column: one interrupt at the head checkpoint, or a hosted graph's interrupts by task
+/// id.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum StoredInterrupts {
@@ -180,8 +181,8 @@ impl Storage {
         .await
     }
 
-    /// Returns up to `limit` threads, of any owner, that have expired and are not busy. A thread that keeps its latest
-    /// checkpoint is left out if it has no older ones.
+    /// Returns up to `limit` threads, of any owner, that have expired and are not busy. A thread with the strategy
+    /// `keep_latest` is left out if it has nothing to prune.
     pub async fn expired_threads(&self, limit: u32) -> Result<Vec<(Owner, ThreadId, TtlStrategy)>> {
         let expired = Sql::new(
             "SELECT owner, thread_id, ttl_strategy FROM threads_with_status

@@ -1,4 +1,5 @@
-//! Copying a SQLite file into an empty PostgreSQL database, in one transaction that commits only once the copy is verified.
+//! Copies a SQLite file into an empty PostgreSQL database, in one transaction that commits only once the copy is
+//! verified.
 //!
 //! Tables and columns are read from the two databases, so a new migration needs no change here.
 

@@ -12,7 +12,7 @@ use crate::{Result, Storage, spending};
 /// The total usage of one run, or of one attempt at a job.
 #[derive(Clone, Debug)]
 pub struct UsageRecord {
-    /// This is `None` for a job.
+    /// The run that made the calls, or `None` for a job.
     pub run_id: Option<RunId>,
     pub usage: UsageSummary,
 }
@@ -24,7 +24,7 @@ impl Storage {
         select.all(self, |row| read(&row)).await
     }
 
-    /// Returns the usage of those of these runs that have called a model. The caller must have checked the thread's
+    /// Returns the usage of each run in `run_ids` that has called a model. The caller must have checked the thread's
     /// owner.
     pub async fn usage_by_run(&self, thread_id: ThreadId, run_ids: &[RunId]) -> Result<HashMap<RunId, UsageSummary>> {
         let select = Sql::new("SELECT * FROM usage WHERE thread_id = $1 AND spender_id").bind(thread_id.0);

@@ -26,7 +26,7 @@ impl SharedMessage {
     }
 
     /// Caches one value that is computed from this message, for as long as the message lives. Returns `None` if a value
-    /// of another type is cached already.
+    /// of another type is already cached.
     #[doc(hidden)]
     pub fn derived<T: Any + Send + Sync>(&self, compute: impl FnOnce() -> T) -> Option<&T> {
         self.0.derived.get_or_init(|| Box::new(compute())).downcast_ref()

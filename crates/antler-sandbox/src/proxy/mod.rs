@@ -1,7 +1,7 @@
 //! The HTTP proxy through which a sandbox reaches `sandbox.allowed_hosts`.
 //!
 //! Each sandbox has its own proxy, which listens inside the sandbox's network and connects from the server's. It
-//! resolves names itself and connects to the very address that it checked, so DNS rebinding cannot bypass the check.
+//! resolves names itself and connects to the same address that it checked, so DNS rebinding cannot bypass the check.
 
 mod policy;
 
@@ -27,13 +27,13 @@ use url::Host;
 use self::policy::Refusal;
 pub(crate) use self::policy::{ApiPort, Policy};
 
-/// The limit for one sandbox. Further connections wait in the listener's backlog.
+/// The maximum number of open proxy connections for one sandbox. Further connections wait in the listener's backlog.
 const MAX_CONNECTIONS: usize = 128;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 const MAX_REMEMBERED_REFUSALS: usize = 5;
 const MAX_HOST_BYTES: usize = 255;
-/// These headers concern one connection, so a proxy does not pass them on.
+/// Hop-by-hop headers, which apply to a single connection and which a proxy must not forward.
 const HOP_HEADERS: [&str; 5] = [
     "connection",
     "keep-alive",
@@ -44,7 +44,8 @@ const HOP_HEADERS: [&str; 5] = [
 
 type Response = hyper::Response<Either<Incoming, String>>;
 
-/// The latest refusals, for the command's result. Most programs show nothing of the proxy's answer to a refused tunnel.
+/// The reasons for recently refused connections. They are added to the command's result, because most programs do not
+/// print the proxy's response to a refused tunnel.
 #[derive(Debug, Default)]
 pub(crate) struct Refusals(Mutex<Vec<String>>);
 
@@ -116,7 +117,8 @@ struct Connection {
 }
 
 impl Connection {
-    /// An error means that one side broke the connection off, which the other side sees for itself.
+    /// Serves the client until it disconnects. An error need not be reported: it means that one side closed the
+    /// connection, which the other side detects.
     async fn serve(self, client: TcpStream) -> io::Result<()> {
         client.set_nodelay(true)?;
         let service = service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });

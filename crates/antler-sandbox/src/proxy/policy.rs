@@ -7,7 +7,8 @@ use antler_config::HostPattern;
 use antler_net::AddressPolicy;
 use url::Host;
 
-/// The addresses that can be allowed by listing them. Link-local ones, where clouds serve credentials, cannot.
+/// The addresses that `sandbox.allowed_hosts` can allow. Link-local addresses are excluded, because cloud providers
+/// serve credentials there.
 const LISTABLE: AddressPolicy = AddressPolicy {
     loopback: true,
     private: true,

@@ -13,7 +13,7 @@ use super::output::Progress;
 use super::slots::{self, CommandSlots};
 use super::{Exit, Output, OutputFile, Shell, ShellError, ShellOptions};
 
-/// How many ended commands are remembered, for each thread and in all.
+/// How many ended commands are remembered, per thread and in total.
 const MAX_ENDED_PER_THREAD: usize = 16;
 const MAX_ENDED: usize = 256;
 const MAX_SUMMARY_CHARS: usize = 200;
@@ -24,14 +24,14 @@ pub(super) struct BackgroundCommands {
     /// Background commands have their own slots, because ordinary commands would otherwise wait for servers that never
     /// end.
     slots: CommandSlots,
-    /// Oldest first.
+    /// The running and recently ended commands, oldest first.
     commands: Mutex<Vec<Arc<BackgroundCommand>>>,
 }
 
 /// A command that runs in the background, or that did so recently.
 #[derive(Debug)]
 pub struct BackgroundCommand {
-    /// The id is random, so that one from before a restart never names another command.
+    /// The id is random, so that an id from before a restart never names another command.
     pub id: String,
     /// The start of the command's text.
     pub summary: String,
@@ -147,7 +147,7 @@ impl BackgroundCommands {
     }
 }
 
-/// Of the ended commands that are `in_scope`, keeps the newest `kept`.
+/// Removes the oldest ended commands that satisfy `in_scope`, so that at most `kept` of them remain.
 fn forget_oldest_ended(
     commands: &mut Vec<Arc<BackgroundCommand>>,
     kept: usize,

@@ -21,7 +21,7 @@ pub(super) struct Capture {
 }
 
 impl Capture {
-    /// Keeps `kept_bytes` from the start, and again from the end.
+    /// Creates a capture that keeps the first `kept_bytes` and the last `kept_bytes` of the output.
     pub(super) fn new(kept_bytes: usize) -> Self {
         Self {
             kept_bytes,
@@ -44,7 +44,7 @@ impl Capture {
         self.omitted_bytes += excess as u64;
     }
 
-    /// Returns what has been captured, and starts afresh.
+    /// Returns what has been captured, and empties the capture.
     pub(super) fn take(&mut self) -> Captured {
         let mut taken = std::mem::replace(self, Self::new(self.kept_bytes));
         if taken.omitted_bytes == 0 {

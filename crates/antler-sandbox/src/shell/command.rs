@@ -1,4 +1,4 @@
-//! One command, from its start to its end, on any provider.
+//! Runs one command to completion, on any provider.
 
 use std::io;
 use std::pin::pin;
@@ -14,7 +14,7 @@ use crate::Workspace;
 /// How long output may take to arrive once all processes have been killed.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Dropping this kills the command.
+/// A command that has been started. Dropping this kills it.
 pub(super) struct RunningCommand {
     spawned: Spawned,
     pub(super) recorder: OutputRecorder,
@@ -28,7 +28,8 @@ impl RunningCommand {
         options: &ShellOptions,
     ) -> Result<Self, ShellError> {
         match Self::try_start(workspace, command, options).await {
-            // A sandbox can end unnoticed between two commands, as when one of them killed its shell.
+            // A sandbox can end unnoticed between two commands, for example when a command kills the sandbox's own
+            // shell.
             Err(ShellError::Io(error)) if error.kind() == sandbox_ended().kind() => {
                 Self::try_start(workspace, command, options).await
             }

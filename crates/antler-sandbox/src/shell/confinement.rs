@@ -78,7 +78,8 @@ impl Confinement {
         matches!(self, Self::Bubblewrap { .. } | Self::Container(_))
     }
 
-    /// Says what happens instead, if `sandbox.allowed_hosts` is set and cannot be enforced.
+    /// Returns a warning that describes the actual network access, if `sandbox.allowed_hosts` is set and cannot be
+    /// enforced.
     pub fn allowed_hosts_warning(&self, config: &SandboxConfig) -> Option<&'static str> {
         match self {
             _ if config.allowed_hosts.is_empty() || config.allow_network => None,

@@ -8,7 +8,7 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg}
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(1));
 
-/// Does not allocate, so it can run between fork and exec.
+/// Sends `descriptor` over `socket`. This does not allocate, so it can run between fork and exec.
 #[cfg(target_os = "linux")]
 pub(super) fn send(socket: impl AsFd, descriptor: impl AsFd) -> io::Result<()> {
     use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};

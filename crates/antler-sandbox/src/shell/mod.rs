@@ -1,8 +1,8 @@
 //! A thread's shell: commands that run in its sandbox, confined and within limits.
 //!
-//! The [`pool`] starts a thread's sandbox at its first command, and releases it when it is idle. A [`provider`] does the
-//! confining, as a [`spec`] describes it. [`command`] takes one command from its start to its end, and [`background`]
-//! does so in a task that outlives the call. [`ports`] connects to the servers that commands run.
+//! The [`pool`] starts a thread's sandbox at its first command, and releases it when it is idle. A [`provider`] creates
+//! the sandbox that a [`spec`] describes. [`command`] runs one command to completion, and [`background`] does so in a
+//! task that outlives the call. [`ports`] connects to the servers that commands run.
 
 mod background;
 mod capture;
@@ -47,7 +47,7 @@ pub struct ShellOptions {
     /// Variables to set on top of a minimal environment. Nothing is inherited from the server.
     pub environment: Vec<(String, String)>,
     pub allow_network: bool,
-    /// The hosts that commands reach through the proxy, when they do not have the whole network.
+    /// The hosts that commands reach through the proxy, when they do not have full network access.
     pub allowed_hosts: Vec<HostPattern>,
     /// Run commands unconfined where there is no way to confine them.
     pub allow_host_bash: bool,
@@ -140,12 +140,13 @@ impl Shells {
 }
 
 impl Sandbox {
-    /// Names the port of the server's API, which the proxy then refuses on every address of this machine.
+    /// Records the port of the server's API. The proxy then refuses connections to that port on every address of this
+    /// machine.
     pub fn protect_api_port(&self, port: u16) {
         self.shells().pool.api_port.set(port);
     }
 
-    /// From now on, a command that has to wait for a slot never gets one.
+    /// Stops granting slots to waiting commands, so that they do not start during the shutdown.
     pub fn begin_shutdown(&self) {
         self.shells().slots.stop_serving_waiters();
     }
@@ -172,7 +173,8 @@ pub struct Shell {
 }
 
 impl Shell {
-    /// Waits until this thread, its user and the server all have room for another command. Hold the slot while it runs.
+    /// Waits until this thread, its user and the server are all below their limits on concurrent commands. Hold the
+    /// slot while the command runs.
     pub async fn command_slot(&self) -> CommandSlot {
         self.shells().slots.acquire(&self.workspace.folder).await
     }

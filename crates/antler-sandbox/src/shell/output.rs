@@ -1,4 +1,5 @@
-//! Records a command's output: its start and its end in memory, and all of a long one in a file of the workspace.
+//! Records a command's output: its start and its end are kept in memory, and long output is also saved to a file in the
+//! workspace.
 
 use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
@@ -16,22 +17,23 @@ use crate::{USER_DATA, Workspace};
 
 /// How much of a command's output its file holds.
 pub const MAX_SAVED_BYTES: usize = 64 << 20;
-/// The folder of the files, in [`USER_DATA`].
+/// The folder for output files, relative to [`USER_DATA`].
 const FOLDER: &str = "workspace/.tool-results";
 const READ_BYTES: usize = 64 << 10;
 
-/// What a command has printed, and what else its caller should know.
+/// What a command has printed, with the warnings that its caller should report.
 #[derive(Debug, Default)]
 pub struct Output {
     pub text: Captured,
     pub file: OutputFile,
-    /// Whether the command's shell exited while other processes of it were still running. They have been killed.
+    /// Whether the command's shell exited while other processes that it started were still running. They have been
+    /// killed.
     pub killed_leftovers: bool,
     /// Why the proxy refused connections from the thread's sandbox since the last output was taken.
     pub refusals: Vec<String>,
 }
 
-/// The file that holds a command's output. Its path is a virtual one.
+/// The file that holds a command's output. The paths are virtual paths.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum OutputFile {
     /// The output is too short to need a file.
@@ -125,7 +127,7 @@ enum Destination {
         path: String,
         room: usize,
     },
-    /// The file is full, or cannot be written.
+    /// Further output is not saved, because the file is full or cannot be written.
     Nowhere,
 }
 

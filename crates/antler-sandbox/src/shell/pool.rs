@@ -1,6 +1,7 @@
 //! The running sandboxes, at most one for each thread.
 //!
-//! Each has a task that owns it from its start to its end, so a cancelled command never leaves one half started.
+//! A dedicated task owns each sandbox for its whole lifetime, so a cancelled command never leaves a sandbox half
+//! started.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -19,13 +20,13 @@ use super::spec::{Network, Spec};
 use super::{Confinement, Exit, ShellError, ports};
 use crate::proxy::{self, ApiPort, Policy, Refusals};
 
-/// How often a sandbox is checked for being idle, and for its thread having been deleted by another process.
+/// How often to check whether a sandbox is idle, or another process has deleted its thread.
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 const MAX_IDLE_LOCAL_SANDBOXES: usize = 64;
 
 pub(super) struct Pool {
     confinement: Confinement,
-    /// By the thread's folder. A session is removed as soon as it begins to end.
+    /// The sessions, keyed by the thread's folder. A session is removed as soon as it starts to shut down.
     entries: Mutex<HashMap<PathBuf, Entry>>,
     pub(super) api_port: ApiPort,
     pub(super) tasks: TaskTracker,
@@ -39,7 +40,7 @@ struct Entry {
     idle_timeout: Duration,
 }
 
-/// One sandbox, from before its start until after its end.
+/// The state of one sandbox over its whole lifetime, including startup and shutdown.
 pub(super) struct Session {
     folder: PathBuf,
     spec: Arc<Spec>,
@@ -106,7 +107,7 @@ impl Pool {
         entry.session.ended.cancelled().await;
     }
 
-    /// Makes sure that no further command gets this sandbox, and that it ends.
+    /// Removes the sandbox from the pool, so that no further command uses it, and shuts it down.
     pub(super) fn discard(&self, session: &Arc<Session>) {
         self.remove_if(session, |_| true);
         session.end(Exit::SandboxEnded);
@@ -171,7 +172,7 @@ impl Pool {
         }
     }
 
-    /// Returns only if the proxy fails.
+    /// Serves the sandbox's proxy, if it has one. Returns only if the proxy fails.
     async fn serve_proxy(&self, session: &Session, listener: Option<std::net::TcpListener>) -> io::Error {
         let (Network::Proxy(hosts), Some(listener)) = (&session.spec.network, listener) else {
             return std::future::pending().await;
@@ -225,7 +226,7 @@ impl Session {
         self.instance.wait().await.clone().map_err(ShellError::NotStarted)
     }
 
-    /// Waits until the sandbox begins to end, and returns why it does.
+    /// Waits until the sandbox starts to shut down, and returns the reason.
     pub(super) async fn ending(&self) -> Exit {
         self.ending.cancelled().await;
         *self.end_reason.get_or_init(|| Exit::SandboxEnded)

@@ -10,9 +10,9 @@ use tokio::time::timeout;
 
 use super::{Shell, ShellError};
 
-/// The limit for one sandbox. Further connections wait.
+/// The maximum number of open connections into one sandbox. Further connections wait.
 pub(super) const MAX_CONNECTIONS: usize = 32;
-/// This includes the wait for one of the [`MAX_CONNECTIONS`].
+/// The timeout for connecting or listing ports, including any wait caused by [`MAX_CONNECTIONS`].
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The state `TCP_LISTEN`, as `/proc/net/tcp` writes it.
 const LISTENING: &str = "0A";

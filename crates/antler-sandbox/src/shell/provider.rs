@@ -20,13 +20,14 @@ pub(super) const RUN_SCRIPT: &str = include_str!("run.sh");
 /// One thread's running sandbox. Dropping it ends the sandbox, without waiting.
 #[async_trait]
 pub(super) trait Instance: Send + Sync {
-    /// Fails with [`sandbox_ended`] if the command did not start because the sandbox is gone.
+    /// Starts `command`. Fails with [`sandbox_ended`] if the command did not start because the sandbox is gone.
     async fn spawn(&self, command: &str) -> io::Result<Spawned>;
 
     /// The ports on which commands accept connections from `localhost`.
     async fn listening_ports(&self) -> io::Result<Vec<u16>>;
 
-    /// Fails with [`not_listening`](super::ports::not_listening) unless `port` is one of those.
+    /// Connects to `port`. Fails with [`not_listening`](super::ports::not_listening) unless it is one of the
+    /// [`Self::listening_ports`].
     async fn connect(&self, port: u16) -> io::Result<Box<dyn PortStream>>;
 
     /// Waits until the sandbox has ended, for whatever reason.

@@ -1,4 +1,4 @@
-//! Limits how many commands run at once. The other commands wait, in the order in which they came.
+//! Limits how many commands run at once. The other commands wait, in arrival order.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ pub(super) const BACKGROUND: Limits = Limits {
 #[derive(Debug)]
 pub(super) struct Limits {
     thread: usize,
-    /// Less than the server's limit, so that one user cannot make all the others wait.
+    /// The limit per user. It is lower than the server's limit, so that one user cannot make all the others wait.
     user: usize,
     server: usize,
 }
@@ -33,12 +33,12 @@ pub(super) struct Limits {
 pub(super) struct CommandSlots {
     limits: Limits,
     server: Arc<Semaphore>,
-    /// The semaphores of the threads and users that have a command now, by their folders.
+    /// The semaphores of the threads and users that have a running or waiting command, keyed by their folders.
     by_folder: Mutex<HashMap<PathBuf, Weak<Semaphore>>>,
     is_stopping: AtomicBool,
 }
 
-/// The right to run one command. Dropping it lets the next command start.
+/// A permit to run one command. Dropping it lets the next command start.
 pub struct CommandSlot {
     _permits: Vec<OwnedSemaphorePermit>,
 }
@@ -73,7 +73,7 @@ impl CommandSlots {
         CommandSlot { _permits: permits }
     }
 
-    /// Fails where [`Self::acquire`] would wait.
+    /// Like [`Self::acquire`], but fails instead of waiting.
     pub(super) fn try_acquire(&self, thread_folder: &Path) -> Result<CommandSlot, ShellError> {
         let permits = self.scopes(thread_folder).into_iter().map(|(scope, limit, semaphore)| {
             semaphore

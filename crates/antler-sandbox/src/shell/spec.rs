@@ -20,7 +20,7 @@ pub(super) const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "HTT
 /// Where a sandbox with its own file system sees [`Spec::pipes`].
 pub(super) const PIPES: &str = "/run/antler";
 
-/// A running sandbox is reused only for a command with an equal spec.
+/// The description of a sandbox. A running sandbox is reused only for a command with an equal spec.
 #[derive(PartialEq)]
 pub(super) struct Spec {
     pub(super) user_data: PathBuf,
@@ -32,7 +32,7 @@ pub(super) struct Spec {
     /// The inode of each mount. If a folder is replaced on the host, a running sandbox still sees the old one, so a new
     /// inode must start a new sandbox.
     inodes: Vec<u64>,
-    /// `PATH` is the provider's, unless it is set here.
+    /// The commands' environment variables. The provider supplies `PATH`, unless it is set here.
     pub(super) environment: BTreeMap<String, OsString>,
     pub(super) network: Network,
     pub(super) max_processes: usize,
@@ -42,7 +42,7 @@ pub(super) struct Spec {
 #[derive(PartialEq)]
 pub(super) enum Network {
     None,
-    /// The sandbox has its own network, in which a proxy leads to these hosts.
+    /// The sandbox has its own network, and can reach only these hosts, through a proxy.
     Proxy(Vec<HostPattern>),
     Full,
 }

@@ -1,4 +1,4 @@
-//! Builds the toolbox with the system's Python and pip. The new one replaces the old one only when it is complete.
+//! Builds the toolbox with the system's Python and pip. The new toolbox replaces the old one only when it is complete.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -27,7 +27,7 @@ pub enum ToolboxError {
 
 impl Toolbox {
     /// Installs the standard packages and `extra_packages`, unless the toolbox is up to date and `reinstall` is false.
-    /// Returns whether it installed them. Blocks.
+    /// Returns whether it installed them. Does blocking I/O.
     ///
     /// pip writes its progress to this process's output, and takes its settings, such as the index and the proxy, from
     /// this process's environment. `on_wait` is called if another install has to finish first.
@@ -39,7 +39,7 @@ impl Toolbox {
     ) -> Result<bool, ToolboxError> {
         let is_needed = || reinstall || self.status(extra_packages) != ToolboxStatus::UpToDate;
         let python = self.python().ok_or(ToolboxError::NoPython)?;
-        // This check comes before the lock, because the folder may be read-only, as it is in the image.
+        // This check comes before the lock, because the folder may be read-only, as it is in the Docker image.
         if !is_needed() {
             return Ok(false);
         }
@@ -135,8 +135,8 @@ fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The rest of a script that pip has pointed at an interpreter. If the interpreter's path is long or has a space in it,
-/// pip writes three lines of `sh` in place of a plain shebang.
+/// Returns `script` without the Python shebang that pip wrote, or `None` if it has no such shebang. If the
+/// interpreter's path is long or has a space in it, pip writes three lines of `sh` in place of a plain shebang.
 fn without_python_shebang(script: &str) -> Option<&str> {
     if let Some(rest) = script.strip_prefix("#!/bin/sh\n'''exec' ") {
         return rest.split_once("\n' '''\n").map(|(_, body)| body);

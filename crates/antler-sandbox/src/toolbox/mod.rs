@@ -23,11 +23,12 @@ const CONTAINER_PATH: &str = "/run/antler-toolbox";
 const CURRENT: &str = "current";
 /// A file in `current/` that holds the path of the interpreter for which the packages were installed.
 const INTERPRETER_FILE: &str = "interpreter";
-/// A file in `current/` that holds a hash of the requirements. They may hold a URL with a password, so they are not
-/// stored themselves.
+/// A file in `current/` that holds a hash of the requirements. Only a hash is stored, because a requirement may be a
+/// URL with a password.
 const REQUIREMENTS_HASH_FILE: &str = "requirements-hash";
 
-/// What every toolbox holds. Versions are left to pip, which picks the newest that the system's Python can run.
+/// The packages that every toolbox contains. Versions are left to pip, which picks the newest that the system's Python
+/// can run.
 const STANDARD_PACKAGES: [&str; 15] = [
     "duckdb",
     "markdown-it-py",
@@ -59,15 +60,15 @@ pub struct Toolbox {
 pub enum ToolboxStatus {
     NoPython,
     NotInstalled,
-    /// It was installed for another version of Python, so none of it can be imported.
+    /// The toolbox was installed for another version of Python, so its packages cannot be imported.
     OtherPython,
-    /// It works, but the list of packages has changed since it was installed.
+    /// The toolbox works, but the list of packages has changed since it was installed.
     OtherPackages,
     UpToDate,
 }
 
 impl Toolbox {
-    /// Does no I/O. `folder` need not exist.
+    /// Creates a handle without doing any I/O. `folder` need not exist.
     pub(crate) fn new(folder: PathBuf, search_path: OsString) -> Self {
         Self {
             folder,
@@ -80,7 +81,7 @@ impl Toolbox {
         &self.folder
     }
 
-    /// Compares what is installed with the standard packages and `extra_packages`. Blocks.
+    /// Compares what is installed with the standard packages and `extra_packages`. Does blocking I/O.
     pub fn status(&self, extra_packages: &[String]) -> ToolboxStatus {
         let Some(python) = self.python() else {
             return ToolboxStatus::NoPython;
@@ -96,7 +97,8 @@ impl Toolbox {
         }
     }
 
-    /// The packages that the shell can import from the toolbox. They are listed again after each install. Blocks.
+    /// The packages that the shell can import from the toolbox. The list is cached until the next install. Does
+    /// blocking I/O.
     pub fn packages(&self) -> Arc<Packages> {
         let Ok(installed_at) = self.current().metadata().and_then(|metadata| metadata.modified()) else {
             return Arc::default();
@@ -119,13 +121,13 @@ impl Toolbox {
         packages
     }
 
-    /// Whether the shell finds a program of this name, in the system or in the toolbox. Blocks.
+    /// Whether the shell finds a program of this name, in the system or in the toolbox. Does blocking I/O.
     pub fn has_program(&self, name: &str) -> bool {
         let name = if name == "python" { "python3" } else { name };
         self.system_program(name).is_some() || is_executable(&self.current().join("bin").join(name))
     }
 
-    /// `None` if the toolbox is not installed. Blocks.
+    /// Returns the toolbox's read-only mount, or `None` if it is not installed. Does blocking I/O.
     pub(crate) fn mount(&self) -> Option<Mount> {
         Some(Mount {
             host_path: self.current().canonicalize().ok()?,

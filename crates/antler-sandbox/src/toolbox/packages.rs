@@ -32,7 +32,7 @@ impl Packages {
         Ok(packages)
     }
 
-    /// `name` is the name that `pip install` takes, such as `python-docx`.
+    /// Whether a package is installed. `name` is the name that `pip install` takes, such as `python-docx`.
     pub fn contains(&self, name: &str) -> bool {
         self.all.contains(&normalize(name))
     }

@@ -35,7 +35,7 @@ fn with_own_network() -> Vec<Fixture> {
     [bubblewrap].into_iter().chain(container()).collect()
 }
 
-/// Adds a fixture for Landlock if the kernel has it.
+/// Returns the fixtures of [`with_own_network`], and one for Landlock if the kernel has it.
 fn confined() -> Vec<Fixture> {
     let mut fixtures = with_own_network();
     if let landlock @ Confinement::Landlock { .. } = Confinement::without_bubblewrap("a test".into()) {
@@ -338,7 +338,7 @@ async fn a_sandbox_stays_up_until_it_is_idle() {
         };
         let first = start_time().await;
         assert_eq!(start_time().await, first);
-        // Only a command can tell whether the sandbox is up, and it would keep it up. So the clock is moved on.
+        // Polling would need a command, which would reset the idle timer. The test advances the clock instead.
         tokio::time::pause();
         tokio::time::sleep(MINUTE).await;
         tokio::time::resume();
@@ -348,7 +348,7 @@ async fn a_sandbox_stays_up_until_it_is_idle() {
 
 #[tokio::test]
 async fn a_command_that_kills_the_sandbox_leaves_the_thread_usable() {
-    // Landlock closes `/proc`, in which the command finds the shell that forked it.
+    // Landlock is left out because it denies access to `/proc`, where the command finds the shell that forked it.
     for fixture in with_own_network().into_iter().chain([Fixture::new()]) {
         let command = "exec 9> held; flock 9; kill -9 $(cut -d ' ' -f 4 /proc/$PPID/stat); sleep 99";
         assert_ne!(fixture.run(command).await.exit, Exit::TimedOut);

@@ -70,7 +70,7 @@ impl DeerFlowDatabase {
                 _ => JsonObject::new(),
             });
         }
-        // On PostgreSQL, scalars are in the checkpoint, and other values are in a table of their own.
+        // On PostgreSQL, scalars are in the checkpoint, and other values are in the table `checkpoint_blobs`.
         let scalars = select(
             "SELECT (checkpoint -> 'channel_values')::text AS scalars FROM checkpoints
              WHERE thread_id = $1 AND checkpoint_ns = '' AND checkpoint_id = $2",

@@ -53,8 +53,8 @@ pub struct DeerFlowAgent {
 
 impl DeerFlowDatabase {
     pub async fn open_sqlite(path: &Path) -> Result<Self> {
-        // Even a read-only connection would create the write-ahead log, and leave it behind. Without one, no process has
-        // the file open and the file is complete.
+        // Even a read-only connection would create the write-ahead log, and leave it behind. If there is no log, no
+        // process has the file open and the file is complete, so it is opened as immutable.
         let mut log = path.as_os_str().to_owned();
         log.push("-wal");
         let has_log = tokio::fs::try_exists(log).await.unwrap_or(true);
@@ -137,7 +137,7 @@ impl DeerFlowDatabase {
         select.all(self.target(), read).await
     }
 
-    /// Returns 0 if there is no such table.
+    /// Counts the rows of `table`. Returns 0 if the table does not exist.
     pub async fn count_rows(&mut self, table: &'static str) -> Result<u64> {
         if !self.has_table(table).await? {
             return Ok(0);
@@ -169,7 +169,7 @@ fn object(row: &Row, column: &str) -> Result<JsonObject> {
         .unwrap_or_default())
 }
 
-/// On SQLite a time has no offset, and is in UTC.
+/// Reads a timestamp column. On SQLite, timestamps are in UTC and have no offset.
 fn time(row: &Row, column: &str) -> Result<Timestamp> {
     let text = row.text(column)?;
     let parse = |text: String| serde_json::from_value(Value::String(text));

@@ -12,7 +12,7 @@ use crate::database::Connection;
 use crate::sql::{Row, Sql, statement};
 use crate::{Result, Storage, StorageError, threads};
 
-/// Each table, with its columns other than `thread_id`.
+/// The tables of hosted graphs, each with its columns other than `thread_id`.
 const TABLES: [(&str, &str); 4] = [
     (
         "hosted_checkpoints",
@@ -30,7 +30,7 @@ const TABLES: [(&str, &str); 4] = [
 type ValueKey = [String; 3];
 
 impl Storage {
-    /// Copies one thread's checkpoints to another, and with them its status.
+    /// Copies one thread's checkpoints and status to another thread.
     pub async fn copy_hosted(&self, source: ThreadId, target: ThreadId) -> Result<()> {
         self.write_locked(source.0, move |db, owner| {
             async move {
@@ -117,7 +117,8 @@ impl Storage {
         .await
     }
 
-    /// Deletes what these runs stored, on whichever of the owner's threads. Fails with a conflict at a busy thread.
+    /// Deletes the checkpoints and writes of these runs, on any of the owner's threads. Fails with a conflict if one of
+    /// those threads is busy.
     pub async fn delete_hosted_runs(&self, run_ids: Vec<RunId>) -> Result<()> {
         let select = Sql::new(
             "SELECT DISTINCT thread_id FROM hosted_checkpoints JOIN threads USING (thread_id) WHERE owner = $1 AND run_id",
@@ -195,7 +196,7 @@ async fn refuse_if_busy(db: &mut Connection, owner: &Owner, thread_id: ThreadId)
     Ok(())
 }
 
-/// Newest first.
+/// Returns all checkpoints of a thread, newest first.
 async fn all_checkpoints(db: &mut Connection, owner: &Owner, thread_id: ThreadId) -> Result<Vec<HostedCheckpoint>> {
     let select = select_from("hosted_checkpoints", "*", owner, thread_id).push(" ORDER BY checkpoint_id DESC");
     select.all(db, |row| read_checkpoint(&row)).await
@@ -228,7 +229,8 @@ fn values_of<'a>(checkpoints: impl IntoIterator<Item = &'a HostedCheckpoint>) ->
 
 /// Splits checkpoints, newest first, into those that pruning keeps and the rest.
 fn split_for_pruning(checkpoints: &[HostedCheckpoint]) -> (Vec<&HostedCheckpoint>, Vec<&HostedCheckpoint>) {
-    // For each namespace, the next ancestor of its newest checkpoint, and the channels that have had no value so far.
+    // Each namespace is walked from its newest checkpoint to the root. The map holds the next ancestor to visit, and
+    // the channels for which no stored value has been found yet.
     let mut walks = HashMap::<&str, (Option<&String>, HashSet<&String>)>::new();
     let mut kept = Vec::new();
     let mut dropped = Vec::new();

@@ -36,7 +36,7 @@ pub struct HostedValue {
     pub shape: String,
     pub base: Option<String>,
     pub kept: u32,
-    /// As [`parts::join`] writes them.
+    /// The parts that this version adds, encoded by [`parts::join`].
     #[serde(skip)]
     pub parts: Vec<u8>,
 }
@@ -59,7 +59,7 @@ pub struct HostedHead {
     #[serde(skip)]
     pub values: State,
     pub has_next: bool,
-    /// By task id.
+    /// The pending interrupts, by task id.
     pub interrupts: BTreeMap<String, Vec<Interrupt>>,
 }
 
@@ -73,7 +73,7 @@ impl HostedHead {
     }
 }
 
-/// Something to store. Storing it twice changes nothing.
+/// A change to a hosted graph's stored data. Applying it is idempotent.
 #[derive(Clone, Debug)]
 pub enum HostedChange {
     /// A checkpoint, with the values that are new in it.
@@ -86,6 +86,6 @@ pub enum HostedChange {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Author {
     Run(RunId),
-    /// A state update, with an id that no run has.
+    /// A client's state update. Its id is newly generated, and belongs to no run.
     Client(RunId),
 }

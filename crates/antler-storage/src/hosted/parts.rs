@@ -9,7 +9,7 @@ pub fn join<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     joined
 }
 
-/// Splits what [`join`] wrote. The iterator stops at a part that is truncated.
+/// Splits the output of [`join`] into its parts. The iterator stops at a part that is truncated.
 pub fn split(mut joined: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (length, rest) = joined.split_first_chunk()?;

@@ -20,20 +20,21 @@ const OF_THREAD: &str = "thread_id = (SELECT thread_id FROM threads WHERE thread
 pub struct CheckpointQuery {
     pub namespace: Option<String>,
     pub id: Option<String>,
-    /// Only older checkpoints than this one.
+    /// Matches only the checkpoints that are older than this id.
     pub before: Option<String>,
-    /// Only this checkpoint and older ones.
+    /// Matches only the checkpoint with this id and older ones.
     pub until: Option<String>,
     pub metadata: JsonObject,
     pub limit: Option<usize>,
 }
 
-/// A value with all of its parts.
+/// A channel's value, reassembled from its chain of stored versions.
 #[derive(Debug, Serialize)]
 pub struct WholeValue {
     pub channel: String,
     pub shape: String,
-    /// How many rows were read for it, and their size. The worker stores a whole value when these grow too large.
+    /// The number and total size of the rows that were read for the value. When these grow too large, the worker stores
+    /// the value in full instead of as a delta.
     pub rows: usize,
     pub bytes: usize,
     #[serde(skip)]

@@ -183,8 +183,8 @@ impl Transaction {
     }
 }
 
-/// Derives the key of an advisory lock. A row lock is not used, because the row may not exist yet, and locking it would
-/// write to it.
+/// Derives the key of an advisory lock. A row lock is not used, because the row may not exist yet, and PostgreSQL
+/// writes to a row in order to lock it.
 fn lock_key(lock_id: Uuid) -> i64 {
     let (high, low) = lock_id.as_u64_pair();
     ((high ^ low) & (u64::MAX >> 1)).cast_signed()

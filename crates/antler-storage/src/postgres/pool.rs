@@ -1,8 +1,8 @@
 //! The connection pool, which is replaced after every outage.
 //!
 //! A server that vanishes, as in a failover, does not close its connections, so a statement could wait forever. When
-//! the node's heartbeat fails, all statements in flight are therefore aborted, and a new pool is created once it
-//! succeeds again.
+//! the node's heartbeat fails, all statements in flight are therefore aborted, and a new pool is created once the
+//! heartbeat succeeds again.
 
 use std::io;
 

@@ -29,7 +29,7 @@ const RECONNECT_DELAY: Duration = Duration::from_millis(250);
 /// later.
 const UNDO_ATTEMPTS: u8 = 60;
 const CHANNEL: &str = "antler";
-/// This many of the longest signals fit in a notification's limit of 8,000 bytes.
+/// A notification's payload is limited to 8,000 bytes, which is enough for this many signals of the largest kind.
 const SIGNALS_PER_NOTIFICATION: usize = 64;
 
 pub(super) struct Session {
@@ -152,8 +152,8 @@ impl Session {
         Ok(())
     }
 
-    /// Sends signals in a transaction of their own, after the commit that they announce. Transactions that call
-    /// `NOTIFY` commit one at a time across the whole server, which would slow every write.
+    /// Sends signals in a separate transaction, after the commit that they announce. Transactions that call `NOTIFY`
+    /// commit one at a time across the whole server, which would slow every write.
     async fn notify(&self, listener: &mut PgListener, mut signals: Vec<Signal>) -> sqlx::Result<()> {
         signals.dedup();
         let notify = sqlx::query("SELECT pg_notify($1, $2)")

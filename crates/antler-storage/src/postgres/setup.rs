@@ -62,7 +62,7 @@ impl Address {
         Ok(connection)
     }
 
-    /// Connects to a database that is not Antler's, and leaves its settings and its schema alone.
+    /// Connects to a database that is not Antler's, without changing its settings or its schema.
     pub(crate) async fn connect_as_is(&self) -> Result<PgConnection> {
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.connect()).await;
         connecting
@@ -85,8 +85,8 @@ impl Address {
         Ok(connection)
     }
 
-    /// Detects a pooler in transaction mode. While a second client is in a transaction, such a pooler has either given
-    /// it the server process that `connection` last used, or gives `connection` another one next.
+    /// Detects a pooler in transaction mode. A second connection opens a transaction. Such a pooler then either gives
+    /// that connection the server process that `connection` last used, or moves `connection` to a different process.
     async fn shares_sessions(&self, connection: &mut PgConnection) -> sqlx::Result<bool> {
         let first = backend_pid(connection).await?;
         let mut other = self.0.connect().await?;
@@ -113,7 +113,8 @@ impl Address {
     }
 }
 
-/// This query is not prepared, because a prepared statement would fail behind a pooler in transaction mode.
+/// Returns the id of the connection's server process. The query is not prepared, because a prepared statement would
+/// fail behind a pooler in transaction mode.
 async fn backend_pid(connection: &mut PgConnection) -> sqlx::Result<i32> {
     connection.fetch_one("SELECT pg_backend_pid()").await?.try_get(0)
 }

@@ -20,7 +20,8 @@ const MAX_PENDING_RUNS: i64 = 1000;
 pub struct Admission {
     /// The new run, with the status `pending` and only the metadata of its request.
     pub run: Run,
-    /// The thread's metadata overrides the assistant's, and the run's own metadata overrides both.
+    /// The assistant's metadata, which the run inherits. The thread's metadata overrides it, and the run's own metadata
+    /// overrides both.
     pub assistant_metadata: JsonObject,
     pub start_at: Timestamp,
     pub if_not_exists: IfNotExists,
@@ -29,7 +30,7 @@ pub struct Admission {
     /// If a run with this key exists, that run is returned and no new one is admitted.
     pub idempotency_key: Option<String>,
     pub quota: RunQuota,
-    /// If this is set and the thread has a run in progress, it is added to that run, and no new one is admitted.
+    /// Steering input. If the thread has a run in progress, the input is added to that run, and no new run is admitted.
     pub steering: Option<Update>,
     /// If the thread exists, its metadata must match this auth filter.
     pub access: AccessFilter,
@@ -39,7 +40,7 @@ pub struct Admitted {
     pub run: Arc<Run>,
     /// Set if the run can start at once, in which case it is claimed in the same commit.
     pub claim: Option<Claim>,
-    /// The runs that its multitask strategy cancelled.
+    /// The runs that the new run's multitask strategy cancelled.
     pub cancelled: CancelledRuns,
 }
 
@@ -82,7 +83,8 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     } = admission;
     quota::check(db, owner, &run, quota).await?;
     if if_not_exists == IfNotExists::Create {
-        // The project's auth handlers mark a run's owner in its metadata, and a thread that it creates is theirs too.
+        // The project's auth handlers record a run's owner in its metadata. A thread that the run creates gets the same
+        // metadata, so that it belongs to the same user.
         let is_marked = run.requester.as_ref().is_some_and(|requester| requester.user.is_some());
         let metadata = if is_marked { &run.metadata } else { &JsonObject::new() };
         let insert = threads::insert(owner, run.thread_id, metadata, thread_ttl);
@@ -163,8 +165,8 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
 }
 
 async fn run_with_key(db: &mut Connection, owner: &Owner, key: &str) -> Result<Option<Run>> {
-    // Each retry of a run without a thread creates a new thread, so the thread's lock does not serialise the retries.
-    // The idempotency key is locked instead.
+    // Each retry of a request for a stateless run creates a new thread, so the thread's lock does not serialise the
+    // retries. The idempotency key is locked instead.
     db.advisory_lock(Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes()))
         .await?;
     let select = Sql::new("SELECT * FROM runs WHERE idempotency_key = $1 AND owner = $2");

@@ -10,7 +10,8 @@ pub struct Backlog {
 }
 
 impl Storage {
-    /// Each count reads a partial index, so its cost does not grow with the number of finished runs.
+    /// Counts the pending and running runs. Each count reads a partial index, so its cost does not grow with the number
+    /// of finished runs.
     pub async fn backlog(&self) -> Result<Backlog> {
         let select = Sql::new(
             "SELECT (SELECT count(*) FROM runs WHERE status = 'pending') AS pending,

@@ -20,7 +20,7 @@ pub struct Claim {
     pub cancel: Option<CancelAction>,
     /// How many attempts in a row died without saving a checkpoint.
     pub crashes: u32,
-    /// The earliest time at which the run could have started, had it not been queued.
+    /// The time at which the run became due. It starts later if it has to wait in the queue.
     pub due_at: Timestamp,
     pub lease: Lease,
 }
@@ -47,8 +47,8 @@ impl Attempt {
     }
 }
 
-/// Whether worker `$1` may start the pending run `waiting` once it is due: it is not reserved for another worker, its
-/// thread has no running run, and no earlier run of the thread is due by `$2`.
+/// The SQL condition that worker `$1` may start the pending run `waiting` once it is due: it is not reserved for
+/// another worker, its thread has no running run, and no earlier run of the thread is due by `$2`.
 const IS_NEXT: &str = "status = 'pending' AND coalesce(worker_id, $1) = $1
     AND NOT EXISTS (SELECT 1 FROM runs WHERE thread_id = waiting.thread_id AND status = 'running')
     AND NOT EXISTS (SELECT 1 FROM runs WHERE thread_id = waiting.thread_id AND status = 'pending'

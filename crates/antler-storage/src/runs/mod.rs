@@ -57,7 +57,7 @@ impl Storage {
         select.bind(&self.owner).all(self, |row| read(&row).map(&map)).await
     }
 
-    /// Returns those of `run_ids` that are pending or running, each with the id of its last stored event.
+    /// Returns the runs in `run_ids` that are pending or running, each with the id of its last stored event.
     pub async fn unfinished_among(&self, run_ids: &[RunId]) -> Result<HashMap<RunId, Option<i64>>> {
         let select = Sql::new(
             "SELECT run_id, (SELECT max(last_event_id) FROM event_batches WHERE run_id = runs.run_id) AS last

@@ -1,4 +1,4 @@
-//! Finds the runs that a cron has started, on whichever threads they are.
+//! Finds the runs that a cron has started, on any thread.
 //!
 //! Such a run has the idempotency key `cron/CRON_ID/RUN_ID`, so the index of those keys finds them. A client's key
 //! cannot look like this, because it is stored with a prefix: a thread's id, or just a slash.
@@ -8,18 +8,18 @@ use antler_protocol::{Cron, CronId, Limit, Run, RunId};
 use crate::sql::Sql;
 use crate::{Result, Storage, crons};
 
-/// A cron and its runs, as they were at one moment.
+/// A cron and its runs, read from one database snapshot.
 #[derive(Debug)]
 pub struct CronRuns {
     pub cron: Cron,
-    /// Newest first.
+    /// The cron's most recent runs, newest first.
     pub latest: Vec<Run>,
     /// How many of the cron's runs still exist.
     pub total: u64,
 }
 
 impl CronRuns {
-    /// The idempotency key that makes a run one of this cron's.
+    /// Returns the idempotency key that links a run to its cron.
     pub fn key(cron_id: CronId, run_id: RunId) -> String {
         format!("cron/{cron_id}/{run_id}")
     }

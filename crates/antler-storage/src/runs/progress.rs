@@ -22,7 +22,7 @@ pub struct RunProgress {
     pub tip: Option<Tip>,
     /// The ids of the steering inputs that `checkpoints` hold.
     pub applied_steering: Vec<Uuid>,
-    /// What a hosted graph has stored.
+    /// The checkpoints, writes and latest state that a hosted graph has sent.
     pub hosted: Vec<HostedChange>,
     pub journal: Vec<JournalWrite>,
     pub events: Vec<EventBatch>,
@@ -119,7 +119,8 @@ impl Storage {
 
     /// Saves `progress`, and ends the run with `status`. A temporary thread is deleted.
     ///
-    /// Fails with [`StorageError::Steered`] if input for this run is still waiting, unless the run pauses.
+    /// Fails with [`StorageError::Steered`] if steering input for this run is still waiting, unless the run is pausing
+    /// or being rolled back.
     pub async fn finish_run(
         &self,
         attempt: Attempt,
@@ -172,7 +173,8 @@ async fn finish(
             error = idle_status.error().map(json::to_text),
             now = Timestamp::now()
         ));
-        // Only a run that began under format 5, and so in an earlier attempt, can have rows in this table.
+        // The old `journal` table has rows only for runs that began under format version 5, so never for a first
+        // attempt.
         if attempt.number > 1 {
             writes.push(statement!(
                 "DELETE FROM journal WHERE run_id = {run_id}",

@@ -9,7 +9,8 @@ use crate::{Result, Storage, StorageError};
 #[derive(Debug, Default)]
 pub struct RunQuota {
     pub max_live_runs: Option<u32>,
-    /// Why the owner may start no run now. Admission applies this only once it knows that the request is not a repeat.
+    /// The reason the owner cannot start any run now, if there is one. It is applied only after the idempotency check,
+    /// so that a retried request still gets its existing run.
     pub refusal: Option<String>,
 }
 

@@ -22,8 +22,8 @@ pub struct Steering {
 }
 
 impl Storage {
-    /// Adds the admission's steering input to the run in progress, and returns that run. If there is none, nothing is
-    /// stored.
+    /// Adds the admission's steering input to the run in progress, and returns that run. If no run is in progress,
+    /// nothing is stored.
     pub async fn steer(&self, admission: Admission) -> Result<Option<Run>> {
         self.write_locked(admission.run.thread_id.0, move |db, owner| {
             async move { add(db, owner, &admission).await }.boxed()

@@ -16,14 +16,14 @@ use crate::shell::spec::{Network, PIPES, PROXY_VARIABLES, Spec};
 
 /// The container's first process. It exits when its input closes, so the container cannot outlive the server.
 const HOLD_SCRIPT: &str = "echo ready; read -r";
-/// Podman lowers its own limit on processes to the kernel's `pid_max`, whose default this is.
+/// The default value of the kernel's `pid_max`. Podman lowers its own process limit to `pid_max`.
 const MAX_ULIMIT: u64 = 32_768;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How containers are run. Its `Display` is a line for the start-up message.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Containers {
-    /// The engine's program, or why there is none.
+    /// The path of the engine's program, or the reason it was not found.
     engine: Result<PathBuf, String>,
     config: ContainerConfig,
 }
@@ -55,7 +55,7 @@ impl Containers {
         tokio::time::timeout(CHECK_TIMEOUT, run_to_end(inspect)).await?
     }
 
-    /// Builds the command that runs the container `name`, and lasts as long as it does.
+    /// Builds the command that runs the container `name`, and exits when the container does.
     pub(super) fn run(&self, name: &str, spec: &Spec) -> io::Result<Command> {
         let mut command = self.command()?;
         command
@@ -89,7 +89,7 @@ impl Containers {
         Ok(command)
     }
 
-    /// Builds a command that runs a program, which the caller adds, in the container `name`.
+    /// Builds an `exec` command for the container `name`. The caller appends the program and its arguments.
     pub(super) fn exec(&self, name: &str) -> io::Result<Command> {
         let mut command = self.command()?;
         command.args(["exec", "--interactive", name]);
@@ -102,7 +102,8 @@ impl Containers {
         run_to_end(command).await
     }
 
-    /// The engine gets the server's environment, which tells it where its socket and settings are.
+    /// Builds a command for the engine. It inherits the server's environment, from which the engine finds its socket
+    /// and settings.
     fn command(&self) -> io::Result<Command> {
         let mut command = Command::new(self.engine.as_ref().map_err(|reason| io::Error::other(&**reason))?);
         command
@@ -114,7 +115,7 @@ impl Containers {
         Ok(command)
     }
 
-    /// The user in the container whose files belong to the server's user. Under rootless Podman, that is root.
+    /// Returns the container user that maps to the server's user on the host. Under rootless Podman, that is root.
     fn user(&self) -> String {
         let name = self
             .engine
@@ -138,7 +139,8 @@ impl fmt::Display for Containers {
     }
 }
 
-/// Podman's own defaults can exceed the server's hard limits, and then no container starts.
+/// Builds a `--ulimit` argument within the server's hard limit. Podman's defaults can exceed that limit, and then no
+/// container starts.
 fn ulimit(name: &str, resource: Resource) -> String {
     let limit = getrlimit(resource).maximum.unwrap_or(u64::MAX).min(MAX_ULIMIT);
     format!("--ulimit={name}={limit}:{limit}")
@@ -158,7 +160,7 @@ fn volume(host_path: &Path, container_path: &Path, read_only: bool) -> io::Resul
     Ok(argument)
 }
 
-/// Runs `command`, and turns its failure into an error with what it wrote to standard error.
+/// Runs `command`. If it fails, returns its standard error as the error message.
 pub(super) async fn run_to_end(mut command: Command) -> io::Result<()> {
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await?;
     if output.status.success() {

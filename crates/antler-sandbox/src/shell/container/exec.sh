@@ -4,7 +4,7 @@
 #
 # Nothing after the command's start forks, so that this still works when the container has reached its process limit.
 
-# These are empty, and were set only to keep the host's values out.
+# The server sets these variables to empty values only so that the engine does not pass in the host's values.
 unset {http,https,ftp,all}_proxy {HTTP,HTTPS,FTP,ALL}_PROXY
 while IFS= read -rd '' __variable && [[ $__variable ]]; do
     export "$__variable"

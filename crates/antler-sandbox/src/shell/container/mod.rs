@@ -1,4 +1,4 @@
-//! The container provider: each thread's commands run in a container of its own, through Docker or Podman.
+//! The container provider: each thread's commands run in a separate container, through Docker or Podman.
 //!
 //! A command is one `exec` of the engine, which runs `exec.sh`. The engine's cgroup enforces the limits.
 
@@ -33,7 +33,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(600);
 const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 /// How much of the engine's standard error is read.
 const MAX_REPORT_BYTES: u64 = 64 << 10;
-/// How much of the container's tables of sockets is read.
+/// How much of the container's `/proc/net/tcp` and `/proc/net/tcp6` is read.
 const MAX_SOCKET_TABLE_BYTES: u64 = 16 << 20;
 
 pub(super) async fn start(containers: &Containers, spec: Arc<Spec>) -> io::Result<Started> {
@@ -99,12 +99,13 @@ struct Container {
     stdin: parking_lot::Mutex<Option<ChildStdin>>,
     /// The engine's `run` command.
     client: Mutex<Child>,
-    /// Set when a command's processes could not be killed, so that only the container's end can stop them.
+    /// Set when a command's processes could not be killed, so that the whole container must be stopped.
     is_broken: CancellationToken,
 }
 
 impl Container {
-    /// The server may lack the right to enter the container's network, so a script in there opens the socket.
+    /// Opens the proxy's listening socket. The server may not have permission to enter the container's network, so a
+    /// script in the container opens the socket and passes it back.
     async fn listen_for_proxy(&self) -> io::Result<TcpListener> {
         let file_name = format!("{}.socket", Uuid::new_v4().simple());
         let host_path = self.spec.pipes.join(&file_name);
@@ -126,12 +127,14 @@ impl Container {
         Ok(fd_passing::receive(connection)?.into())
     }
 
-    /// The proxy listens in the container's network too, but is none of its commands.
+    /// Whether `port` belongs to the proxy, which listens in the container's network but is not one of the thread's
+    /// commands.
     fn is_proxy(&self, port: u16) -> bool {
         port == PROXY_PORT && matches!(self.spec.network, Network::Proxy(_))
     }
 
-    /// The input of `exec.sh`. The variables are in it, and not among the arguments, which other users can read.
+    /// Builds the standard input of `exec.sh`. Environment variables are passed this way because other users can read a
+    /// process's arguments.
     fn exec_input(&self, command: &str) -> Vec<u8> {
         let mut input = format!("{RUN_SCRIPT}{}\0", include_str!("exec.sh")).into_bytes();
         for (name, value) in &self.spec.environment {
@@ -174,8 +177,8 @@ impl Instance for Container {
         Ok(ports.filter(|port| !self.is_proxy(*port)).collect())
     }
 
-    /// The server may lack the right to enter the container's network, so each connection is an `exec` of `relay.sh`.
-    /// That exits once its input is closed.
+    /// The server may not have permission to enter the container's network, so each connection is an `exec` of
+    /// `relay.sh`, which exits once its input is closed.
     async fn connect(&self, port: u16) -> io::Result<Box<dyn PortStream>> {
         if self.is_proxy(port) {
             return Err(not_listening());
@@ -196,7 +199,7 @@ impl Instance for Container {
     async fn stop(&self) {
         self.stdin.lock().take();
         let exit = timeout(KILL_TIMEOUT, self.client.lock().await.wait()).await;
-        // A client that a signal ended may have left its container behind.
+        // If a signal killed the engine's client process, its container may still exist.
         if matches!(exit, Ok(Ok(status)) if status.code().is_some()) {
             return;
         }
@@ -210,7 +213,8 @@ impl Instance for Container {
 /// The engine's `exec` of one command. It exits once its input is closed, and Tokio then reaps it.
 struct Exec {
     stdin: ChildStdin,
-    /// [`Process::wait`] sends this, so that the command's timeout also covers an engine that hangs.
+    /// The data for standard input. It is written in [`Process::wait`], so that the command's timeout also covers an
+    /// engine that hangs.
     input: Vec<u8>,
     reports: Reports,
     container_is_broken: CancellationToken,
@@ -246,7 +250,8 @@ impl Process for Exec {
 struct Reports(Lines<BufReader<Take<ChildStderr>>>);
 
 impl Reports {
-    /// Returns the number in the next line with this prefix. If there is none, returns the last other line.
+    /// Returns the number in the next line with this prefix. If no such line arrives, the error holds the last line
+    /// that was read.
     async fn read(&mut self, prefix: &str) -> Result<i32, Option<String>> {
         let mut last_line = None;
         while let Some(line) = self.0.next_line().await.map_err(|error| error.to_string())? {

@@ -1,4 +1,5 @@
-# Joins standard input and output to port $1 of the container's loopback. A first byte of output says that it connected.
+# Relays standard input and output to port $1 of the container's loopback. It prints one byte first, to signal that the
+# connection succeeded.
 
 exec 2>/dev/null
 exec 3<>"/dev/tcp/127.0.0.1/$1" || exec 3<>"/dev/tcp/::1/$1" || exit

@@ -23,7 +23,7 @@ const GIT_WITH_SYSTEM: &str = concat!(include_str!("gitconfig"), "[include]\n\tp
 
 #[derive(Debug, Default)]
 pub(super) struct Launchers {
-    /// Set once this process has brought the files up to date.
+    /// The folder that holds the files. It is set once this process has brought them up to date.
     folder: Mutex<Option<PathBuf>>,
 }
 
@@ -43,7 +43,7 @@ impl Launchers {
     }
 }
 
-/// Returns the folder's canonical path.
+/// Writes the files that are missing or outdated, and returns the folder's canonical path.
 fn write_files(folder: &Path, confinement: &Confinement) -> io::Result<PathBuf> {
     // Under Landlock, git would see that /etc/gitconfig exists, fail to read it, and stop.
     let gitconfig = match confinement {
@@ -61,7 +61,7 @@ fn write_files(folder: &Path, confinement: &Confinement) -> io::Result<PathBuf> 
     ] {
         let path = folder.join(name);
         if if_present(fs::read(&path))?.is_none_or(|found| found != text.as_bytes()) {
-            // A command of another process may be reading the file, so it is replaced atomically.
+            // A command started by another Antler process may be reading the file, so it is replaced atomically.
             let staged = folder.join(Uuid::new_v4().to_string());
             let mut file = OpenOptions::new()
                 .write(true)

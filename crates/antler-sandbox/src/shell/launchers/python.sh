@@ -19,7 +19,8 @@ find_system_python() (
 )
 
 python=$(find_system_python) || exit
-# The link is made last. It stops matching when the system moves to another version of Python.
+# The `system-python` link is created last, so it marks a complete environment. It stops matching when the system moves
+# to another version of Python.
 if [ ! "$environment/system-python" -ef "$python" ]; then
     "$python" -I "$launchers/../create_environment.py" "$environment" "$python" || exit
 fi
