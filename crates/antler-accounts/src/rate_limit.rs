@@ -29,7 +29,7 @@ impl RateLimit {
     }
 
     pub(crate) async fn uncount_client(&self, client: IpAddr) -> Result<()> {
-        Ok(self.0.uncount_sign_in_attempt(&client_counter(client)).await?)
+        Ok(self.0.decrement_sign_in_attempts(&client_counter(client)).await?)
     }
 
     pub(crate) async fn clear_email(&self, email: &str) -> Result<()> {

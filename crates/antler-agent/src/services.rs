@@ -81,7 +81,7 @@ impl Services {
     /// `config`.
     #[must_use]
     pub fn for_user(&self, config: &AppConfig) -> Self {
-        let sandbox = workspace::with_mounts(self.sandbox.within(&config.paths.workspaces), config);
+        let sandbox = workspace::with_mounts(self.sandbox.with_base_folder(&config.paths.workspaces), config);
         Self {
             shared: self.shared.clone(),
             sandbox,

@@ -156,7 +156,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn new_options_leave_no_old_ones_behind() {
+    fn a_patch_replaces_the_old_options_in_both_config_and_context() {
         for (patch, expected) in [
             (json!({"name": "n"}), json!([{"a": 1}, {"a": 1}])),
             (json!({"context": {"b": 2}}), json!([{"b": 2}, {"b": 2}])),

@@ -161,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fork_becomes_the_head_and_leaves_the_old_branch_whole() {
+    fn a_fork_becomes_the_head_and_leaves_the_old_branch_intact() {
         let mut history = History::default();
         let root = add_checkpoint(&mut history, None, "a");
         let old = add_checkpoint(&mut history, Some(root), "b");

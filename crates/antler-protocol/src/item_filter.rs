@@ -49,7 +49,7 @@ impl ItemFilter {
     pub fn matches(&self, object: &JsonObject) -> bool {
         self.0
             .iter()
-            .all(|(field, condition)| condition.holds_for(object.get(field).unwrap_or(&Value::Null)))
+            .all(|(field, condition)| condition.is_met_by(object.get(field).unwrap_or(&Value::Null)))
     }
 }
 
@@ -73,7 +73,7 @@ impl Condition {
         })
     }
 
-    fn holds_for(&self, found: &Value) -> bool {
+    fn is_met_by(&self, found: &Value) -> bool {
         let equals = |value| json::matches(found, value) && json::matches(value, found);
         match self {
             Self::AnyOf(values) => values.iter().any(equals),
@@ -103,7 +103,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn conditions_are_typed() {
+    fn conditions_match_only_values_of_the_same_type() {
         let object = from_value(json!({"n": 2, "day": "2026-03-01", "box": {"a": 1, "b": 2}})).unwrap();
         for (filter, expected) in [
             (json!({"n": 2.0, "absent": null}), true),

@@ -77,7 +77,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn paths_lead_through_keys_and_indexes() {
+    fn paths_select_by_key_index_and_wildcard() {
         let root = json!({"list": [[1, 2], {"a": 3, "b": 4}]});
         for (path, expected) in [
             ("$", json!([root])),

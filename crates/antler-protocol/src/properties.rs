@@ -105,7 +105,7 @@ fn random_update(rng: &mut Rng) -> Update {
 }
 
 #[test]
-fn updates_reduce_alike_one_by_one_together_trimmed_and_stored() {
+fn updates_give_the_same_state_when_applied_singly_merged_trimmed_or_reloaded() {
     for seed in 0..500 {
         let mut rng = Rng::with_seed(seed);
         let updates: Vec<_> = (0..rng.u8(..12)).map(|_| random_update(&mut rng)).collect();

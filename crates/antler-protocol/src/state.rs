@@ -189,8 +189,8 @@ fn reduce_messages(old: &[SharedMessage], edits: &[&MessageEdit]) -> Arc<[Shared
 }
 
 pub(crate) fn reduce_channel(value: &mut Arc<Value>, edits: &[&ChannelEdit]) {
-    for (at, edit) in edits.iter().enumerate() {
-        match (edit, edits.get(at + 1)) {
+    for (index, edit) in edits.iter().enumerate() {
+        match (edit, edits.get(index + 1)) {
             (ChannelEdit::Replace(new), _) => *value = Arc::new(new.clone()),
             // In a series of appends only the last removes duplicates. Otherwise each append would scan the whole list.
             (ChannelEdit::Append(items), Some(ChannelEdit::Append(_))) => match Arc::make_mut(value) {
@@ -320,7 +320,7 @@ mod tests {
     }
 
     #[test]
-    fn private_channels_are_kept_from_clients() {
+    fn private_channels_are_hidden_from_clients() {
         let update = edits(json!([["_summary", {"replace": "secret"}]]));
         let state = State::default().with(&update);
         assert!(!update.is_visible());

@@ -31,7 +31,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn cuts_count_characters() {
+    fn truncation_counts_characters_not_bytes() {
         for (count, first, last) in [
             (0, "", ""),
             (2, "a🦌", "🦌鹿"),

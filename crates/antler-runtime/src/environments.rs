@@ -59,7 +59,7 @@ impl Environments {
     /// The environment of a run or a job that starts now.
     pub(crate) fn run_env(&self, owner: &Owner) -> RunEnv {
         let config = self.config(owner);
-        let sandbox = self.sandbox.within(&config.paths.workspaces);
+        let sandbox = self.sandbox.with_base_folder(&config.paths.workspaces);
         RunEnv {
             owner: owner.clone(),
             requester: None,

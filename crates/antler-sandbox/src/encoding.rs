@@ -48,7 +48,7 @@ impl FromStr for TextEncoding {
 
 impl TextEncoding {
     /// The encoding of a file that starts with `start`, and the length of its byte order mark.
-    pub(crate) fn of_file(self, start: &[u8]) -> (Self, usize) {
+    pub(crate) fn detect(self, start: &[u8]) -> (Self, usize) {
         Encoding::for_bom(start).map_or((self, 0), |(encoding, bom_length)| (Self(encoding), bom_length))
     }
 

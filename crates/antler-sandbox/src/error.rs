@@ -44,7 +44,7 @@ pub enum FileErrorKind {
 }
 
 impl FileErrorKind {
-    pub(crate) fn at(self, path: impl Into<String>) -> FileError {
+    pub(crate) fn with_path(self, path: impl Into<String>) -> FileError {
         FileError {
             path: path.into(),
             kind: self,

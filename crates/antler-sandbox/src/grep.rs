@@ -76,7 +76,7 @@ impl Workspace {
         let regex = RegexBuilder::new(&pattern)
             .case_insensitive(!query.case_sensitive)
             .build()?;
-        let searching = self.blocking(path, move |files, path| {
+        let search_task = self.blocking(path, move |files, path| {
             let found = Found::new(query.max_results);
             let mut search = GrepSearch {
                 found,
@@ -100,7 +100,7 @@ impl Workspace {
                 ..search
             })
         });
-        Ok(searching.await?)
+        Ok(search_task.await?)
     }
 }
 
@@ -203,7 +203,7 @@ impl GrepSearch {
         }
         let Some(found) = self.regex.find(line) else {
             if self.context_lines > 0 {
-                self.add_context(around_match(line, 0..0));
+                self.add_context(snippet_around_match(line, 0..0));
             }
             return ControlFlow::Continue(());
         };
@@ -211,7 +211,7 @@ impl GrepSearch {
         self.found.push(LineMatch {
             path: path.to_owned(),
             line: number,
-            text: around_match(line, found.range()),
+            text: snippet_around_match(line, found.range()),
             before: self.recent_lines.drain(..).collect(),
             after: Vec::new(),
         })
@@ -233,7 +233,7 @@ impl GrepSearch {
 }
 
 /// At most [`MAX_MATCH_CHARS`] of `line`, including the start of its match. An ellipsis marks each end that is cut.
-fn around_match(line: &str, matched: std::ops::Range<usize>) -> String {
+fn snippet_around_match(line: &str, matched: std::ops::Range<usize>) -> String {
     let match_fits = line[..matched.end].chars().nth(MAX_MATCH_CHARS - 1).is_none();
     let start = if match_fits {
         0

@@ -63,7 +63,7 @@ impl Workspace {
                     });
                 }
             }
-            entries.sort_unstable_by(|one, other| one.name.cmp(&other.name));
+            entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
             Ok(FolderListing {
                 entries,
                 is_truncated: remaining.next().is_some(),

@@ -29,7 +29,7 @@ impl Workspace {
         let mut found = PathBuf::from(".");
         for name in &location.relative {
             let exact = found.join(name);
-            let lookalike = || only_lookalike(&mount, &found, &name.to_string_lossy());
+            let lookalike = || find_unique_lookalike(&mount, &found, &name.to_string_lossy());
             found = if mount.symlink_metadata(&exact).is_ok() {
                 exact
             } else {
@@ -40,7 +40,7 @@ impl Workspace {
     }
 }
 
-fn only_lookalike(mount: &Dir, folder: &Path, name: &str) -> Option<PathBuf> {
+fn find_unique_lookalike(mount: &Dir, folder: &Path, name: &str) -> Option<PathBuf> {
     let wanted = normalize_name(name);
     let names = mount
         .read_dir(folder)

@@ -18,7 +18,7 @@ impl Workspace {
     /// Stores `markdown` beside `document`, as `STEM.md` or under the next free name, and returns that name.
     pub async fn store_markdown_copy(&self, document: &Upload, markdown: &str) -> Result<String, FileError> {
         let original = document.filename.clone();
-        let mut staged = self.stage_upload(UploadName::of_markdown_copy(&original)).await?;
+        let mut staged = self.stage_upload(UploadName::for_markdown_copy(&original)).await?;
         // Uploads with equal content are deduplicated. This header keeps two documents with the same text from sharing
         // a copy.
         staged
@@ -43,7 +43,7 @@ pub(crate) struct MarkdownCopies(Option<Dir>);
 
 impl MarkdownCopies {
     /// Returns the name of the document's Markdown copy, if it has one and neither file has changed.
-    pub(crate) fn of(&self, uploads: &Dir, document: &str) -> io::Result<Option<String>> {
+    pub(crate) fn copy_name(&self, uploads: &Dir, document: &str) -> io::Result<Option<String>> {
         let Some(records) = &self.0 else { return Ok(None) };
         let Some(stored) = if_present(records.read_to_string(document))? else {
             return Ok(None);
@@ -61,7 +61,7 @@ impl MarkdownCopies {
 
     /// Removes the document's copy and its record.
     pub(crate) fn remove(&self, uploads: &Dir, document: &str) -> io::Result<()> {
-        if let Some((records, copy)) = self.0.as_ref().zip(self.of(uploads, document)?) {
+        if let Some((records, copy)) = self.0.as_ref().zip(self.copy_name(uploads, document)?) {
             uploads.remove_file(copy)?;
             records.remove_file(document)?;
         }

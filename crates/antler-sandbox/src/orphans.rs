@@ -44,7 +44,7 @@ impl Workspace {
     }
 
     /// Records that the folder's thread exists, so that the folder is no longer provisional.
-    pub async fn confirm(&self) -> Result<(), FileError> {
+    pub async fn clear_provisional_marker(&self) -> Result<(), FileError> {
         self.blocking(USER_DATA, |files, _| {
             Ok(if_present(fs::remove_dir(files.folder.join(PROVISIONAL))).map(drop)?)
         })

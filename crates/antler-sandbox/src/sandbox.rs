@@ -12,7 +12,7 @@ use crate::{Confinement, InvalidThreadId, Toolbox, Workspace};
 
 pub(crate) const THREADS: &str = "threads";
 const MAX_THREAD_ID_BYTES: usize = 128;
-const FILE_LOCKS: usize = 64;
+const FILE_LOCK_COUNT: usize = 64;
 
 #[derive(Debug, Clone)]
 pub struct SandboxOptions {
@@ -50,7 +50,7 @@ struct Shared {
     toolbox: Toolbox,
     confinement: Confinement,
     shells: Shells,
-    file_locks: [Mutex<()>; FILE_LOCKS],
+    file_locks: [Mutex<()>; FILE_LOCK_COUNT],
 }
 
 impl Sandbox {
@@ -72,7 +72,7 @@ impl Sandbox {
         };
         let home = absolute(options.home);
         let skills = SkillMounts::new(skills, &home);
-        let file_locks = [const { Mutex::new(()) }; FILE_LOCKS];
+        let file_locks = [const { Mutex::new(()) }; FILE_LOCK_COUNT];
         Self {
             threads: home.join(THREADS).into(),
             shared: Arc::new(Shared {
@@ -89,7 +89,7 @@ impl Sandbox {
 
     /// Returns a sandbox that keeps its threads under `folder`, which is the data folder or a user's folder in it.
     #[must_use]
-    pub fn within(&self, folder: &Path) -> Self {
+    pub fn with_base_folder(&self, folder: &Path) -> Self {
         Self {
             threads: folder.join(THREADS).into(),
             ..self.clone()
@@ -152,7 +152,7 @@ impl Sandbox {
     pub(crate) fn lock_file(&self, host_path: &Path) -> MutexGuard<'_, ()> {
         let mut hasher = DefaultHasher::new();
         host_path.hash(&mut hasher);
-        self.shared.file_locks[hasher.finish() as usize % FILE_LOCKS].lock()
+        self.shared.file_locks[hasher.finish() as usize % FILE_LOCK_COUNT].lock()
     }
 }
 

@@ -9,7 +9,7 @@ use crate::thread::STANDARD_FOLDERS;
 use crate::walk::{MAX_DEPTH, walk};
 use crate::{FileError, Skipped, USER_DATA, Workspace};
 
-const LISTING_DEPTH: usize = 2;
+const MAX_LISTING_DEPTH: usize = 2;
 
 /// The results of a search, sorted by path.
 #[derive(Debug)]
@@ -38,7 +38,7 @@ impl Workspace {
             let location = files.locate_existing(path)?;
             let mut found = Found::new(max_results);
             let mut skipped = Skipped::default();
-            let flow = walk(&location, LISTING_DEPTH, None, &mut skipped, |entry, _| {
+            let flow = walk(&location, MAX_LISTING_DEPTH, None, &mut skipped, |entry, _| {
                 found.push(virtual_path_of(&location, entry.relative))
             })?;
             if found.items.is_empty() && location.virtual_path == Path::new(USER_DATA) {

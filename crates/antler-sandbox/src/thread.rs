@@ -108,7 +108,7 @@ impl Workspace {
         let outcome = tokio::task::spawn_blocking(move || work(&files, &owned_path)).await;
         outcome
             .unwrap_or_else(|error| Err(io::Error::from(error).into()))
-            .map_err(|kind| kind.at(path))
+            .map_err(|kind| kind.with_path(path))
     }
 }
 

@@ -57,7 +57,7 @@ impl UploadName {
         Some(Self(name.replace(char::is_control, "_")))
     }
 
-    pub(crate) fn of_markdown_copy(document: &str) -> Self {
+    pub(crate) fn for_markdown_copy(document: &str) -> Self {
         Self(format!("{}.md", split_extension(document).0))
     }
 
@@ -91,7 +91,7 @@ impl StagedUpload {
         self.writer
             .write_all(chunk)
             .await
-            .map_err(|error| FileErrorKind::from(error).at(upload_path(&self.name.0)))
+            .map_err(|error| FileErrorKind::from(error).with_path(upload_path(&self.name.0)))
     }
 
     /// Makes the file durable under its name or, if different content has that name, under the next free one.
@@ -106,7 +106,7 @@ impl StagedUpload {
         writer
             .flush()
             .await
-            .map_err(|error| FileErrorKind::from(error).at(&path))?;
+            .map_err(|error| FileErrorKind::from(error).with_path(&path))?;
         let file = writer.into_inner().into_std().await;
         let store = files.blocking(&path, move |files, _| {
             file.sync_all()?;
@@ -153,7 +153,7 @@ impl Workspace {
                     let markdown_copy = entry
                         .file_name()
                         .to_str()
-                        .map_or(Ok(None), |name| copies.of(&dir, name))?;
+                        .map_or(Ok(None), |name| copies.copy_name(&dir, name))?;
                     let modified = metadata.modified()?.into_std();
                     uploads.push(Upload {
                         filename,
@@ -251,7 +251,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn names_lose_their_folders_or_are_refused() {
+    fn names_are_stripped_of_folders_or_refused() {
         for (sent, stored) in [
             ("../outputs/a b.txt", Some("a b.txt")),
             ("line\nbreak\0.txt", Some("line_break_.txt")),

@@ -87,8 +87,8 @@ impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
                 .pattern
                 .is_none_or(|pattern| pattern.matches(self.location, &relative));
             let generated = generated_part(&name.to_string_lossy(), kind);
-            let is_asked_for = |part| self.pattern.is_some_and(|pattern| pattern.mentions(part));
-            if !includes_all && generated.is_some_and(|part| !is_asked_for(part)) {
+            let is_requested_by_pattern = |part| self.pattern.is_some_and(|pattern| pattern.mentions(part));
+            if !includes_all && generated.is_some_and(|part| !is_requested_by_pattern(part)) {
                 if kind.is_dir() {
                     self.skipped.add(SkipReason::GeneratedFolder, &relative);
                 } else if is_match {

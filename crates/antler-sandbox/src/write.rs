@@ -53,7 +53,7 @@ impl Workspace {
         self.blocking(path, move |files, path| {
             let file = files.lock(path, Parents::MustExist)?;
             let bytes = OpenFile::new(&file.parent, &file.name)?.read_all(MAX_EDITED_BYTES)?;
-            let (encoding, bom_length) = encoding.of_file(&bytes);
+            let (encoding, bom_length) = encoding.detect(&bytes);
             let (bom, content) = bytes.split_at(bom_length);
             match change(&encoding.decode_exactly(content)?) {
                 Ok(changed) => file
@@ -133,7 +133,7 @@ impl LockedFile<'_> {
         )?;
         let mut start = Vec::new();
         (&file).take(INSPECTED_BYTES).read_to_end(&mut start)?;
-        let (encoding, _) = encoding.of_file(&start);
+        let (encoding, _) = encoding.detect(&start);
         // Appending UTF-8 to a file in another encoding would leave it valid in neither.
         let is_other_encoding = str::from_utf8(&start).is_err_and(|error| error.error_len().is_some());
         if encoding == TextEncoding::default() && is_other_encoding && !text.is_ascii() {

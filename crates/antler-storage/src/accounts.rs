@@ -141,8 +141,8 @@ async fn update(
     change: AccountChange,
 ) -> Result<Result<Account, AccountConflict>> {
     if let Some(email) = &change.email
-        && let Some(holder) = select_by_email(email).optional(&mut *db).await?
-        && holder.get::<Uuid>("account_id")? != id
+        && let Some(existing) = select_by_email(email).optional(&mut *db).await?
+        && existing.get::<Uuid>("account_id")? != id
     {
         return Ok(Err(AccountConflict::EmailTaken));
     }

@@ -10,7 +10,7 @@ use crate::sql::{Row, Sql, Statement, statement, variant_name};
 use crate::{IdleStatus, Result, Storage, StorageError, journal, threads};
 
 /// The row limit keeps an insert well below the database's limit on parameters per statement.
-const ROWS_PER_INSERT: usize = 64;
+const MAX_ROWS_PER_INSERT: usize = 64;
 
 /// The head and length of a history. Checkpoints are immutable, so two histories of a thread with the same tip are
 /// equal.
@@ -107,11 +107,11 @@ impl Storage {
         &self,
         thread_id: ThreadId,
         base: Option<Tip>,
-        only: Arc<Checkpoint>,
+        root: Arc<Checkpoint>,
         pending_step: CheckpointId,
     ) -> Result<()> {
         let tip = Tip {
-            head: only.id,
+            head: root.id,
             length: 1,
         };
         let mut writes = vec![
@@ -124,13 +124,13 @@ impl Storage {
                 "DELETE FROM event_batches WHERE run_id IN (SELECT run_id FROM runs WHERE thread_id = {thread_id})",
                 thread_id = thread_id.0,
             ),
-            journal::move_step(thread_id, pending_step, only.id),
+            journal::move_step(thread_id, pending_step, root.id),
             move_tip(thread_id, tip),
         ];
         self.write_locked(thread_id.0, move |db, owner| {
             async move {
                 check_unchanged(db, owner, thread_id, base).await?;
-                writes.extend(insert(thread_id, &[only], tip));
+                writes.extend(insert(thread_id, &[root], tip));
                 writes.push(journal::delete_orphans(thread_id));
                 db.execute_all(writes).await
             }
@@ -157,7 +157,7 @@ pub(crate) fn insert(
     tip: Tip,
 ) -> impl Iterator<Item = Statement> {
     let mut positions = tip.length - checkpoints.len() as i64..;
-    checkpoints.chunks(ROWS_PER_INSERT).map(move |chunk| {
+    checkpoints.chunks(MAX_ROWS_PER_INSERT).map(move |chunk| {
         let mut insert = statement!(
             "INSERT INTO checkpoints
                  (thread_id, position, checkpoint_id, parent_id, run_id, created_at, source, step, next, metadata, changes)

@@ -96,8 +96,8 @@ impl Storage {
     pub fn for_owner(&self, owner: Owner) -> Self {
         Self {
             backend: self.backend.clone(),
-            connections: self.shares.connections.of(&owner),
-            queued_writes: self.shares.queued_writes.of(&owner),
+            connections: self.shares.connections.for_owner(&owner),
+            queued_writes: self.shares.queued_writes.for_owner(&owner),
             shares: self.shares.clone(),
             access: AccessFilter::default(),
             owner,
@@ -199,12 +199,12 @@ impl Storage {
         Ok(ReadTransaction { open, _permit: permit })
     }
 
-    /// Aborts `reading`, which uses a [`ReadTransaction`], if the database becomes unavailable. A statement outside
+    /// Aborts `read`, which uses a [`ReadTransaction`], if the database becomes unavailable. A statement outside
     /// such a transaction does not need this wrapper, because it is aborted automatically.
-    pub(crate) async fn abort_if_unavailable<T>(&self, reading: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(crate) async fn abort_if_unavailable<T>(&self, read: impl Future<Output = Result<T>>) -> Result<T> {
         match &*self.backend {
-            Backend::Sqlite(_) => reading.await,
-            Backend::Postgres(node) => node.pool()?.unless_broken(reading).await,
+            Backend::Sqlite(_) => read.await,
+            Backend::Postgres(node) => node.pool()?.unless_broken(read).await,
         }
     }
 

@@ -34,8 +34,8 @@ pub enum StorageError {
     TooLong,
     #[error("the database is closed")]
     Closed,
-    #[error("cannot use {place}: {reason}")]
-    Unusable { place: String, reason: String },
+    #[error("cannot use {resource}: {reason}")]
+    Unusable { resource: String, reason: String },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -61,9 +61,9 @@ impl StorageError {
         Self::NotFound(format!("{kind} with ID {id}"))
     }
 
-    pub(crate) fn unusable(place: impl Display, reason: impl ToString) -> Self {
+    pub(crate) fn unusable(resource: impl Display, reason: impl ToString) -> Self {
         Self::Unusable {
-            place: place.to_string(),
+            resource: resource.to_string(),
             reason: reason.to_string(),
         }
     }

@@ -49,7 +49,7 @@ impl Storage {
     }
 
     /// Deletes the events of a limited number of runs that ended before `cutoff`, and returns whether there were any.
-    pub async fn drop_events_before(&self, cutoff: Timestamp) -> Result<bool> {
+    pub async fn delete_events_before(&self, cutoff: Timestamp) -> Result<bool> {
         let delete = Sql::new(
             "DELETE FROM event_batches WHERE run_id IN (
                SELECT run_id FROM event_batches JOIN runs USING (run_id)

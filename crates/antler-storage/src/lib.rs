@@ -52,7 +52,7 @@ pub use journal::JournalWrite;
 pub use lease::Lease;
 pub use previews::{Preview, PreviewTarget};
 pub use runs::{
-    Admission, Admitted, Attempt, Backlog, CancelledRuns, Claim, CronRuns, Finished, RunProgress, RunQuota,
+    Admission, Admitted, Attempt, Backlog, CancelledRuns, Claim, CronRuns, FinishedRun, RunProgress, RunQuota,
     RunSelection, Steering,
 };
 pub use sessions::{ProviderUser, SessionUser};

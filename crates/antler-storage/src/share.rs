@@ -32,7 +32,7 @@ impl Shares {
         }
     }
 
-    pub(crate) fn of(&self, owner: &Owner) -> Share {
+    pub(crate) fn for_owner(&self, owner: &Owner) -> Share {
         if owner.is_operator() {
             return Share::UNLIMITED;
         }

@@ -20,7 +20,7 @@ impl Storage {
     }
 
     /// Subtracts one from `counter`, unless it is zero.
-    pub async fn uncount_sign_in_attempt(&self, counter: &str) -> Result<()> {
+    pub async fn decrement_sign_in_attempts(&self, counter: &str) -> Result<()> {
         let decrement =
             Sql::new("UPDATE sign_in_attempts SET attempts = attempts - 1 WHERE counter = $1 AND attempts > 0");
         self.write_one(decrement.bind(counter)).await.map(drop)

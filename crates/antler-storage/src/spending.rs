@@ -13,7 +13,7 @@ use crate::{Result, Storage};
 impl Storage {
     /// Returns this owner's total in `period`.
     pub async fn spending(&self, period: Range<Timestamp>) -> Result<UsageSummary> {
-        let select = select_in(period).push(" AND owner = ").push_bind(&self.owner);
+        let select = select_in_period(period).push(" AND owner = ").push_bind(&self.owner);
         let mut rows = select.rows(self);
         let mut total = UsageSummary::default();
         while let Some(row) = rows.try_next().await? {
@@ -26,7 +26,7 @@ impl Storage {
 
     /// Returns every owner's total in `period`, by [`Owner::user_name`].
     pub async fn spending_by_user(&self, period: Range<Timestamp>) -> Result<HashMap<String, UsageSummary>> {
-        let mut rows = select_in(period).rows(self);
+        let mut rows = select_in_period(period).rows(self);
         let mut totals = HashMap::<String, UsageSummary>::new();
         while let Some(row) = rows.try_next().await? {
             let owner = match row.text_or_null("admin")? {
@@ -47,7 +47,7 @@ impl Storage {
     }
 }
 
-fn select_in(period: Range<Timestamp>) -> Sql {
+fn select_in_period(period: Range<Timestamp>) -> Sql {
     Sql::new("SELECT * FROM spending WHERE spent_at >= $1 AND spent_at < $2")
         .bind(period.start)
         .bind(period.end)
@@ -68,6 +68,6 @@ pub(crate) fn put(owner: &Owner, spender_id: Uuid, entries: &[UsageEntry]) -> St
 
 /// Builds the statement that records which admin started a run, if one did. A worker that claims the run later knows
 /// only its owner.
-pub(crate) fn note_admin(owner: &Owner, run_id: RunId) -> Option<Statement> {
+pub(crate) fn record_admin(owner: &Owner, run_id: RunId) -> Option<Statement> {
     owner.admin_name().map(|_| put(owner, run_id.0, &[]))
 }

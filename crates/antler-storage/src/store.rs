@@ -10,7 +10,7 @@ use crate::sql::{Row, Sql};
 use crate::{Result, Storage, Vectors};
 
 /// How many expired items one commit deletes.
-const SWEEP_BATCH: u32 = 500;
+const MAX_ITEMS_PER_SWEEP: u32 = 500;
 
 pub struct NewItem {
     pub namespace: Namespace,
@@ -64,7 +64,7 @@ impl Storage {
     }
 
     pub async fn namespaces(&self, pattern: &NamespacePattern) -> Result<BTreeSet<Namespace>> {
-        let mut rows = select_under(&self.owner, "DISTINCT namespace", &pattern.literal_prefix()).rows(self);
+        let mut rows = select_by_prefix(&self.owner, "DISTINCT namespace", &pattern.literal_prefix()).rows(self);
         let mut namespaces = BTreeSet::new();
         while let Some(row) = rows.try_next().await? {
             namespaces.extend(pattern.apply(read_namespace(&row)?));
@@ -73,7 +73,7 @@ impl Storage {
     }
 
     /// Deletes a batch of expired items, and returns whether there were any.
-    pub async fn drop_expired_items(&self) -> Result<bool> {
+    pub async fn delete_expired_items(&self) -> Result<bool> {
         let now = Timestamp::now().as_micros();
         let any = Sql::new("SELECT 1 FROM store_items WHERE expires_at <= $1 LIMIT 1");
         let any = any.bind(now).optional(self).await?.is_some();
@@ -82,7 +82,7 @@ impl Storage {
                 "DELETE FROM store_items
                  WHERE expires_at <= $1 AND item_id IN (SELECT item_id FROM store_items WHERE expires_at <= $1 LIMIT $2)",
             );
-            let delete = delete.bind(now).bind(SWEEP_BATCH);
+            let delete = delete.bind(now).bind(MAX_ITEMS_PER_SWEEP);
             self.write_one(delete).await?;
         }
         Ok(any)
@@ -110,7 +110,7 @@ impl Storage {
 }
 
 /// Builds a query for the unexpired items under `prefix`.
-pub(crate) fn select_under(owner: &Owner, columns: &str, prefix: &Namespace) -> Sql {
+pub(crate) fn select_by_prefix(owner: &Owner, columns: &str, prefix: &Namespace) -> Sql {
     push_conditions(Sql::new(format!("SELECT {columns} FROM store_items")), owner, prefix)
 }
 

@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 
 use crate::database::ReadTransaction;
 use crate::sql::{Row, Sql};
-use crate::store::{push_conditions, read, select_under};
+use crate::store::{push_conditions, read, select_by_prefix};
 use crate::{Result, Storage, Vectors};
 
 /// How many rows with their values or vectors are in memory at a time.
@@ -26,14 +26,14 @@ pub struct ItemSearch {
     pub filter: ItemFilter,
     /// The query's embedding, to rank by similarity. Ties, and items without a comparable embedding, are ordered by
     /// recency.
-    pub near: Option<Vectors>,
+    pub query_embedding: Option<Vectors>,
     pub skip: usize,
     pub take: usize,
     /// Whether to restart the time to live of the results.
     pub refresh_ttl: bool,
 }
 
-struct Rank {
+struct RankedItem {
     score: Option<f32>,
     updated_at: Timestamp,
     item_id: i64,
@@ -59,7 +59,7 @@ impl Storage {
         }
         let items = rows.iter().map(|row| Ok((row.get("item_id")?, read(row)?)));
         let mut items: HashMap<i64, Item> = items.collect::<Result<_>>()?;
-        let scored = |rank: &Rank| {
+        let scored = |rank: &RankedItem| {
             Some(ScoredItem {
                 item: items.remove(&rank.item_id)?,
                 score: rank.score,
@@ -69,10 +69,10 @@ impl Storage {
     }
 
     /// Returns the ranks of the requested page in order, and its rows unordered.
-    async fn best_items(&self, search: &Arc<ItemSearch>) -> Result<(Vec<Rank>, Vec<Row>)> {
+    async fn best_items(&self, search: &Arc<ItemSearch>) -> Result<(Vec<RankedItem>, Vec<Row>)> {
         // Rank and read in one transaction, so that an item cannot change in between.
         let mut transaction = self.begin_read().await?;
-        let ranks = match search.near {
+        let ranks = match search.query_embedding {
             Some(_) => nearest(&mut transaction, &self.owner, search).await?,
             None => newest(&mut transaction, &self.owner, search).await?,
         };
@@ -89,14 +89,14 @@ impl Storage {
 
 impl ItemSearch {
     /// How many matches are needed: those that are skipped, plus those of the page.
-    fn wanted(&self) -> usize {
+    fn needed_matches(&self) -> usize {
         self.skip.saturating_add(self.take)
     }
 
     /// Returns the columns to select. Values and vectors are included only if the search needs them.
     fn columns(&self) -> String {
         let value = if self.filter.is_empty() { "" } else { ", value" };
-        let vectors = if self.near.is_none() {
+        let vectors = if self.query_embedding.is_none() {
             ""
         } else {
             ", embedded_by, vectors"
@@ -105,17 +105,19 @@ impl ItemSearch {
     }
 
     /// Returns the ranks of the rows that match the filter, in the order of `rows`. This is CPU-bound.
-    fn rank(&self, rows: &[Row]) -> Result<Vec<Rank>> {
+    fn rank(&self, rows: &[Row]) -> Result<Vec<RankedItem>> {
         let mut ranks = Vec::new();
         for row in rows {
             if self.filter.is_empty() || self.filter.matches(&row.json("value")?) {
-                let score = match &self.near {
-                    Some(near) if row.text_or_null("embedded_by")?.as_deref() == Some(near.model()) => {
-                        near.best_match(row.get("vectors")?)
+                let score = match &self.query_embedding {
+                    Some(query_embedding)
+                        if row.text_or_null("embedded_by")?.as_deref() == Some(query_embedding.model()) =>
+                    {
+                        query_embedding.best_match(row.get("vectors")?)
                     }
                     _ => None,
                 };
-                ranks.push(Rank {
+                ranks.push(RankedItem {
                     score,
                     updated_at: row.time("updated_at")?,
                     item_id: row.get("item_id")?,
@@ -127,24 +129,28 @@ impl ItemSearch {
 }
 
 /// Returns the best matches by score, best first.
-async fn nearest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<ItemSearch>) -> Result<Vec<Rank>> {
-    let rows = select_under(owner, &search.columns(), &search.prefix).rows(transaction);
+async fn nearest(
+    transaction: &mut ReadTransaction,
+    owner: &Owner,
+    search: &Arc<ItemSearch>,
+) -> Result<Vec<RankedItem>> {
+    let rows = select_by_prefix(owner, &search.columns(), &search.prefix).rows(transaction);
     let mut batches = rows
         .chunks(ROWS_PER_BATCH)
         .map(|rows| rows.into_iter().collect::<Result<Vec<_>>>());
     let mut best = Vec::new();
     while let Some(rows) = batches.try_next().await? {
         let search = search.clone();
-        let merge = move || -> Result<Vec<Rank>> {
+        let merge = move || -> Result<Vec<RankedItem>> {
             best.extend(search.rank(&rows)?);
-            let score = |rank: &Rank| rank.score.unwrap_or(f32::NEG_INFINITY);
+            let score = |rank: &RankedItem| rank.score.unwrap_or(f32::NEG_INFINITY);
             // The stable sort takes linear time for the part that is already in order.
             best.sort_by(|a, b| {
                 score(b)
                     .total_cmp(&score(a))
                     .then((b.updated_at, b.item_id).cmp(&(a.updated_at, a.item_id)))
             });
-            best.truncate(search.wanted());
+            best.truncate(search.needed_matches());
             Ok(best)
         };
         best = spawn_blocking(merge).await??;
@@ -153,16 +159,16 @@ async fn nearest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<
 }
 
 /// Returns the most recently written matches, newest first.
-async fn newest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<ItemSearch>) -> Result<Vec<Rank>> {
+async fn newest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<ItemSearch>) -> Result<Vec<RankedItem>> {
     let plan = plan(transaction, owner, &search.prefix).await?;
     let limit = if search.filter.is_empty() {
-        search.wanted()
+        search.needed_matches()
     } else {
         ROWS_PER_BATCH
     };
     let mut ranks = Vec::new();
     let mut last_read: Option<(Timestamp, i64)> = None;
-    while ranks.len() < search.wanted() {
+    while ranks.len() < search.needed_matches() {
         let mut select = plan.select(owner, search);
         if let Some((updated_at, item_id)) = last_read {
             select = select
@@ -194,7 +200,7 @@ async fn plan(transaction: &mut ReadTransaction, owner: &Owner, prefix: &Namespa
         return Ok(Plan::ScanByUpdate);
     }
     let mut namespace_at = async |end: &str| -> Result<Option<String>> {
-        let select = select_under(owner, "namespace", prefix).push(&format!(" ORDER BY namespace {end} LIMIT 1"));
+        let select = select_by_prefix(owner, "namespace", prefix).push(&format!(" ORDER BY namespace {end} LIMIT 1"));
         select
             .optional(&mut *transaction)
             .await?
@@ -206,7 +212,7 @@ async fn plan(transaction: &mut ReadTransaction, owner: &Owner, prefix: &Namespa
     {
         return Ok(Plan::OneNamespace(first));
     }
-    let beyond_limit = select_under(owner, "1", prefix)
+    let beyond_limit = select_by_prefix(owner, "1", prefix)
         .push(" LIMIT 1 OFFSET ")
         .push_bind(MAX_SORTED_ITEMS);
     Ok(if beyond_limit.optional(transaction).await?.is_some() {

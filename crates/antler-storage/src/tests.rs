@@ -139,7 +139,7 @@ async fn a_job_that_is_replaced_while_it_runs_runs_again_afterwards() {
 }
 
 #[tokio::test]
-async fn a_search_looks_past_candidates_that_only_seem_to_match() {
+async fn a_search_continues_past_false_positive_candidates() {
     let folder = TempDir::new().unwrap();
     let storage = open(&folder).await.unwrap();
     for metadata in [json!({"team": "a"})]
@@ -195,7 +195,7 @@ async fn every_plan_of_a_store_search_pages_newest_first() {
             let search = ItemSearch {
                 prefix: Namespace::from_dotted(prefix).unwrap(),
                 filter: from_value(filter).unwrap(),
-                near: None,
+                query_embedding: None,
                 skip: 30,
                 take: 40,
                 refresh_ttl: false,
@@ -244,7 +244,7 @@ async fn one_user_cannot_hold_every_connection() {
 }
 
 #[tokio::test]
-async fn a_database_of_a_newer_format_is_refused_and_left_as_it_is() {
+async fn a_database_of_a_newer_format_is_refused_and_left_unchanged() {
     let folder = TempDir::new().unwrap();
     let storage = open(&folder).await.unwrap();
     let newer = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)

@@ -185,7 +185,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn fragments_keep_all_that_matches_and_tell_numbers_apart() {
+    fn fragments_keep_every_match_and_distinguish_numbers() {
         let texts = "0 -0 0.0 -0.0 1 1.0 1e0 -1 10 1.5 1.55 1e-7 999999999999999 999999999999999.0 1e15 9007199254740993 \
                      9007199254740992.0 1e300 [1] true null";
         let objects = Vec::from_iter(texts.split(' ').flat_map(|value| {
@@ -195,7 +195,7 @@ mod tests {
         let is_candidate = |object: &JsonObject, filter: &JsonObject| {
             fragments(filter)
                 .iter()
-                .all(|alternatives| alternatives.iter().any(|it| json::to_text(object).contains(it)))
+                .all(|alternatives| alternatives.iter().any(|text| json::to_text(object).contains(text)))
         };
         for filter in &objects {
             for object in objects.iter().filter(|object| json::contains(object, filter)) {

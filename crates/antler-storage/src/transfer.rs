@@ -15,9 +15,9 @@ use crate::postgres::Address;
 use crate::sql::{Argument, Row, Sql, Target};
 use crate::{Result, Storage, StorageError};
 
-/// An insert is sent when it reaches this many rows, or [`BATCH_BYTES`].
-const BATCH_ROWS: usize = 500;
-const BATCH_BYTES: usize = 4 << 20;
+/// An insert is sent when it reaches this many rows, or [`MAX_BATCH_BYTES`].
+const MAX_BATCH_ROWS: usize = 500;
+const MAX_BATCH_BYTES: usize = 4 << 20;
 
 /// The progress of copying one table.
 #[derive(Clone, Copy, Debug)]
@@ -158,7 +158,7 @@ impl Table {
             digest.add(&cells);
             bytes += cells.iter().map(Argument::size).sum::<usize>();
             batch.push(cells);
-            if batch.len() == BATCH_ROWS || bytes >= BATCH_BYTES || digest.rows == total {
+            if batch.len() == MAX_BATCH_ROWS || bytes >= MAX_BATCH_BYTES || digest.rows == total {
                 insert
                     .clone()
                     .push_rows(batch.drain(..))

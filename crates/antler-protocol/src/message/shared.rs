@@ -11,10 +11,10 @@ use super::Message;
 use crate::json;
 
 #[derive(Clone, Debug)]
-pub struct SharedMessage(Arc<Frozen>);
+pub struct SharedMessage(Arc<Inner>);
 
 #[derive(Debug)]
-struct Frozen {
+struct Inner {
     message: Message,
     json: Box<RawValue>,
     derived: OnceLock<Box<dyn Any + Send + Sync>>,
@@ -33,7 +33,7 @@ impl SharedMessage {
     }
 
     fn new(message: Message, json: Box<RawValue>) -> Self {
-        Self(Arc::new(Frozen {
+        Self(Arc::new(Inner {
             message,
             json,
             derived: OnceLock::new(),

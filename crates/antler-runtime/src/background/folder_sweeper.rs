@@ -74,7 +74,7 @@ impl FolderSweeper {
         for (name, files) in self.scan(Sandbox::provisional_threads).await? {
             let Ok(thread_id) = name.parse() else { continue };
             if self.storage.thread_exists(thread_id).await? {
-                files.confirm().await?;
+                files.clear_provisional_marker().await?;
             } else if files.provisional_age().await?.is_some_and(|age| age > UPLOAD_RETENTION) {
                 tracing::info!(%thread_id, "removing uploads whose thread was never created");
                 files.remove().await?;

@@ -49,7 +49,7 @@ impl Sweeper {
 
     pub(crate) async fn sweep_store(self, interval: Option<Duration>) {
         while self.tasks.sleep(interval.unwrap_or(DEFAULT_STORE_INTERVAL)).await {
-            log_failure("dropping expired store items", self.drop_expired_items().await);
+            log_failure("dropping expired store items", self.delete_expired_items().await);
         }
     }
 
@@ -75,12 +75,12 @@ impl Sweeper {
 
     async fn drop_old_events(&self) -> Result<()> {
         let cutoff = Timestamp::now().minus(EVENT_RETENTION);
-        while !self.tasks.draining().is_cancelled() && self.storage.drop_events_before(cutoff).await? {}
+        while !self.tasks.draining().is_cancelled() && self.storage.delete_events_before(cutoff).await? {}
         Ok(())
     }
 
-    async fn drop_expired_items(&self) -> Result<()> {
-        while !self.tasks.draining().is_cancelled() && self.storage.drop_expired_items().await? {}
+    async fn delete_expired_items(&self) -> Result<()> {
+        while !self.tasks.draining().is_cancelled() && self.storage.delete_expired_items().await? {}
         Ok(())
     }
 }

@@ -105,9 +105,9 @@ impl Quotas {
     }
 
     /// Fails if `count` more runs would exceed `max_live_runs`, so that a batch is refused before any run starts.
-    pub(crate) async fn check_room_for_runs(&self, count: usize) -> Result<()> {
+    pub(crate) async fn check_live_run_quota(&self, count: usize) -> Result<()> {
         match self.quota().await?.max_live_runs {
-            Some(max) => Ok(self.storage.check_room_for_runs(count, max).await?),
+            Some(max) => Ok(self.storage.check_live_run_quota(count, max).await?),
             None => Ok(()),
         }
     }

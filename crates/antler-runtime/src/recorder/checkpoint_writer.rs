@@ -9,7 +9,7 @@ use std::time::Duration;
 use antler_graph::{Job, SpanLog};
 use antler_protocol::{Checkpoint, History, SpanOutcome, State, Timestamp};
 use antler_storage::{
-    Attempt, Finished, HostedChange, HostedHead, IdleStatus, NewJob, RunProgress, Signal, SpanBatch, Storage,
+    Attempt, FinishedRun, HostedChange, HostedHead, IdleStatus, NewJob, RunProgress, Signal, SpanBatch, Storage,
     StorageError, Tip,
 };
 use parking_lot::Mutex;
@@ -211,7 +211,7 @@ impl CheckpointWriter {
 
     /// Makes the final commit. The events that report the run's end are part of it, and are published only after it.
     /// `webhook` is stored only if this commit succeeds.
-    pub(crate) async fn finish(&self, outcome: &RunOutcome, webhook: Option<Job>) -> Result<Finished, StorageError> {
+    pub(crate) async fn finish(&self, outcome: &RunOutcome, webhook: Option<Job>) -> Result<FinishedRun, StorageError> {
         self.buffer.lock().is_finishing = true;
         self.spans.end_all(Timestamp::now(), SpanOutcome::Cancelled);
         let mut progress = self.begin_save().await?.progress.clone();

@@ -63,7 +63,7 @@ impl Runs {
 
     /// Starts a run without a thread for each request. If one request is refused, no run starts.
     pub async fn start_batch(&self, requests: Vec<RunRequest>) -> Result<Vec<RunSubscription>> {
-        self.quotas.check_room_for_runs(requests.len()).await?;
+        self.quotas.check_live_run_quota(requests.len()).await?;
         let mut admissions = Vec::new();
         for request in requests {
             admissions.push(self.prepare(None, request).await?);

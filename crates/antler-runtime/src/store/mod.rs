@@ -109,14 +109,14 @@ impl Store {
     /// first.
     pub async fn search(&self, query: ItemQuery) -> Result<Vec<ScoredItem>> {
         let query = self.authorize_search(query).await?;
-        let near = match (&self.settings.index, query.query) {
+        let query_embedding = match (&self.settings.index, query.query) {
             (Some(semantic), Some(text)) if !text.trim().is_empty() => Some(semantic.embed(&[text]).await?),
             _ => None,
         };
         let search = ItemSearch {
             prefix: query.prefix,
             filter: query.filter,
-            near,
+            query_embedding,
             skip: query.offset,
             take: query.limit,
             refresh_ttl: self.should_refresh_ttl(query.refresh_ttl),

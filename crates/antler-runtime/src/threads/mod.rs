@@ -197,7 +197,7 @@ impl Threads {
         };
         match created.await {
             Ok(record) => {
-                files.confirm().await?;
+                files.clear_provisional_marker().await?;
                 self.with_values(record).await
             }
             Err(cause) => {

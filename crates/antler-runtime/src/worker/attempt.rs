@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use antler_graph::{Job, RunHandle, StateSchema};
 use antler_protocol::{Run, RunError, Span, SpanKind, SpanOutcome, Timestamp};
-use antler_storage::{Claim, Finished, Signal, Storage, StorageError};
+use antler_storage::{Claim, FinishedRun, Signal, Storage, StorageError};
 use futures::FutureExt;
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
@@ -301,7 +301,7 @@ impl RunAttempt {
         Some(Webhooks::job(run, outcome, &recorder.writer().values()))
     }
 
-    async fn after_final_commit(&self, recorder: &Recorder, outcome: RunOutcome, finished: Finished) -> RunEnd {
+    async fn after_final_commit(&self, recorder: &Recorder, outcome: RunOutcome, finished: FinishedRun) -> RunEnd {
         let worker = &self.worker;
         let thread_id = self.claim.attempt.thread_id;
         let history = recorder.history();

@@ -9,7 +9,7 @@ use url::Host;
 
 /// The addresses that `sandbox.allowed_hosts` can allow. Link-local addresses are excluded, because cloud providers
 /// serve credentials there.
-const LISTABLE: AddressPolicy = AddressPolicy {
+const ALLOWABLE_ADDRESSES: AddressPolicy = AddressPolicy {
     loopback: true,
     private: true,
 };
@@ -62,7 +62,7 @@ impl Policy {
             IpAddr::V4(ip) => Host::Ipv4(ip),
             IpAddr::V6(ip) => Host::Ipv6(ip),
         };
-        if !LISTABLE.allows(ip) {
+        if !ALLOWABLE_ADDRESSES.allows(ip) {
             Err(Refusal::ReservedAddress)
         } else if self.api_port.0.get() == Some(&address.port()) && is_own_address(ip) {
             Err(Refusal::OwnApi)
@@ -85,7 +85,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_public_address_needs_no_entry_of_its_own() {
+    fn private_addresses_must_be_listed_and_reserved_ones_are_refused() {
         let allowed = ["pkg.example", "10.0.0.1:443", "127.0.0.1", "169.254.0.1", "0.0.0.0"];
         let policy = Policy::new(allowed.map(|entry| entry.parse().unwrap()).into(), ApiPort::default());
         policy.api_port.set(7000);

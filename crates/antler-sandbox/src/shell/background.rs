@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::output::Progress;
+use super::output::CommandProgress;
 use super::slots::{self, CommandSlots};
 use super::{Exit, Output, OutputFile, Shell, ShellError, ShellOptions};
 
@@ -39,7 +39,7 @@ pub struct BackgroundCommand {
     /// How long the command may run.
     pub lifetime: Duration,
     thread_folder: PathBuf,
-    progress: Progress,
+    progress: CommandProgress,
     stop: CancellationToken,
 }
 
@@ -73,7 +73,7 @@ impl BackgroundCommand {
         self.wait_for_exit().await;
     }
 
-    fn is_of(&self, thread_folder: &Path) -> bool {
+    fn belongs_to(&self, thread_folder: &Path) -> bool {
         self.thread_folder == thread_folder
     }
 }
@@ -116,7 +116,9 @@ impl Shell {
     /// The thread's running and recently ended background commands in this process, oldest first.
     pub fn background_commands(&self) -> Vec<Arc<BackgroundCommand>> {
         let commands = self.shells().background.commands.lock();
-        let own = commands.iter().filter(|one| one.is_of(&self.workspace.folder));
+        let own = commands
+            .iter()
+            .filter(|command| command.belongs_to(&self.workspace.folder));
         own.cloned().collect()
     }
 
@@ -134,13 +136,15 @@ impl BackgroundCommands {
     }
 
     pub(super) fn forget(&self, thread_folder: &Path) {
-        self.commands.lock().retain(|command| !command.is_of(thread_folder));
+        self.commands
+            .lock()
+            .retain(|command| !command.belongs_to(thread_folder));
     }
 
     fn add(&self, command: Arc<BackgroundCommand>) {
         let mut commands = self.commands.lock();
         forget_oldest_ended(&mut commands, MAX_ENDED_PER_THREAD, |other| {
-            other.is_of(&command.thread_folder)
+            other.belongs_to(&command.thread_folder)
         });
         forget_oldest_ended(&mut commands, MAX_ENDED, |_| true);
         commands.push(command);

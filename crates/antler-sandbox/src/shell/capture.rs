@@ -63,7 +63,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_middle_is_lost() {
+    fn long_output_keeps_its_head_and_tail() {
         let mut capture = Capture::new(3);
         for (written, head, omitted_bytes, tail) in [("abcdefgh", "abc", 2, "fgh"), ("ab🦌", "ab🦌", 0, "")] {
             capture.push(written.as_bytes());

@@ -4,7 +4,7 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
-use super::output::{OutputRecorder, Progress};
+use super::output::{CommandProgress, OutputRecorder};
 use super::pool::SessionLease;
 use super::provider::{Spawned, sandbox_ended};
 use super::spec::Spec;
@@ -61,7 +61,7 @@ impl RunningCommand {
         })
     }
 
-    pub(super) fn progress(&self) -> Progress {
+    pub(super) fn progress(&self) -> CommandProgress {
         self.recorder.progress.clone()
     }
 
@@ -78,13 +78,13 @@ impl RunningCommand {
         let mut finish = pin!(async {
             let exit = tokio::select! {
                 biased;
-                reason = lease.session.ending() => reason,
+                reason = lease.session.wait_until_ending() => reason,
                 exit = process.wait() => exit?,
                 () = tokio::time::sleep(timeout) => Exit::TimedOut,
                 () = stop => Exit::Stopped,
             };
             if process.kill().await && matches!(exit, Exit::Code(_)) {
-                progress.note_killed_leftovers();
+                progress.set_killed_leftovers();
             }
             Ok(exit)
         });

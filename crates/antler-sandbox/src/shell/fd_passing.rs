@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 
-const SPACE: usize = rustix::cmsg_space!(ScmRights(1));
+const CONTROL_BUFFER_BYTES: usize = rustix::cmsg_space!(ScmRights(1));
 
 /// Sends `descriptor` over `socket`. This does not allocate, so it can run between fork and exec.
 #[cfg(target_os = "linux")]
@@ -14,7 +14,7 @@ pub(super) fn send(socket: impl AsFd, descriptor: impl AsFd) -> io::Result<()> {
     use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
     let descriptors = [descriptor.as_fd()];
-    let mut space = [MaybeUninit::uninit(); SPACE];
+    let mut space = [MaybeUninit::uninit(); CONTROL_BUFFER_BYTES];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&descriptors));
     sendmsg(socket, &[io::IoSlice::new(b"!")], &mut control, SendFlags::empty())?;
@@ -27,7 +27,7 @@ pub(super) fn receive(socket: impl AsFd) -> io::Result<OwnedFd> {
     let flags = RecvFlags::CMSG_CLOEXEC;
     #[cfg(not(target_os = "linux"))]
     let flags = RecvFlags::empty();
-    let mut space = [MaybeUninit::uninit(); SPACE];
+    let mut space = [MaybeUninit::uninit(); CONTROL_BUFFER_BYTES];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
     let descriptor = control.drain().find_map(|message| match message {

@@ -19,7 +19,7 @@ use crate::{USER_DATA, Workspace};
 pub const MAX_SAVED_BYTES: usize = 64 << 20;
 /// The folder for output files, relative to [`USER_DATA`].
 const FOLDER: &str = "workspace/.tool-results";
-const READ_BYTES: usize = 64 << 10;
+const READ_BUFFER_BYTES: usize = 64 << 10;
 
 /// What a command has printed, with the warnings that its caller should report.
 #[derive(Debug, Default)]
@@ -48,7 +48,7 @@ pub enum OutputFile {
 
 /// The state of a command, which its [`OutputRecorder`] writes and its caller reads.
 #[derive(Debug, Clone)]
-pub(super) struct Progress {
+pub(super) struct CommandProgress {
     state: watch::Sender<State>,
     refusals: Arc<Refusals>,
 }
@@ -61,7 +61,7 @@ struct State {
     exit: Option<Exit>,
 }
 
-impl Progress {
+impl CommandProgress {
     /// Returns the output that has not been taken before.
     pub(super) fn take_output(&self) -> Output {
         let mut output = Output {
@@ -84,7 +84,7 @@ impl Progress {
         self.state.borrow().exit
     }
 
-    pub(super) fn note_killed_leftovers(&self) {
+    pub(super) fn set_killed_leftovers(&self) {
         self.state.send_modify(|state| state.killed_leftovers = true);
     }
 
@@ -112,7 +112,7 @@ impl Progress {
 }
 
 pub(super) struct OutputRecorder {
-    pub(super) progress: Progress,
+    pub(super) progress: CommandProgress,
     workspace: Workspace,
     /// Output of up to this many bytes gets no file.
     max_unsaved_bytes: usize,
@@ -125,10 +125,10 @@ enum Destination {
     File {
         file: File,
         path: String,
-        room: usize,
+        remaining_bytes: usize,
     },
     /// Further output is not saved, because the file is full or cannot be written.
-    Nowhere,
+    Discard,
 }
 
 impl OutputRecorder {
@@ -142,7 +142,7 @@ impl OutputRecorder {
             exit: None,
         };
         Self {
-            progress: Progress {
+            progress: CommandProgress {
                 state: watch::Sender::new(state),
                 refusals,
             },
@@ -154,7 +154,7 @@ impl OutputRecorder {
 
     /// Reads `source` to its end.
     pub(super) async fn record(&mut self, mut source: impl AsyncRead + Unpin) -> io::Result<()> {
-        let mut buffer = Vec::with_capacity(READ_BYTES);
+        let mut buffer = Vec::with_capacity(READ_BUFFER_BYTES);
         while source.read_buf(&mut buffer).await? > 0 {
             // The file is written first, so that it holds whatever a reader has been shown.
             match &mut self.destination {
@@ -174,7 +174,7 @@ impl OutputRecorder {
 
     /// Creates the file, and moves the output so far into it.
     pub(super) async fn start_saving(&mut self) {
-        let Destination::Memory(unsaved) = std::mem::replace(&mut self.destination, Destination::Nowhere) else {
+        let Destination::Memory(unsaved) = std::mem::replace(&mut self.destination, Destination::Discard) else {
             return;
         };
         let name = format!("bash-{:08x}.txt", Uuid::new_v4().as_fields().0);
@@ -186,7 +186,7 @@ impl OutputRecorder {
                 self.destination = Destination::File {
                     file: file.into(),
                     path,
-                    room: MAX_SAVED_BYTES,
+                    remaining_bytes: MAX_SAVED_BYTES,
                 };
                 self.save(&unsaved).await;
             }
@@ -195,18 +195,23 @@ impl OutputRecorder {
     }
 
     async fn save(&mut self, bytes: &[u8]) {
-        let Destination::File { file, path, room } = &mut self.destination else {
+        let Destination::File {
+            file,
+            path,
+            remaining_bytes,
+        } = &mut self.destination
+        else {
             return;
         };
-        let fitting = &bytes[..bytes.len().min(*room)];
-        *room -= fitting.len();
+        let fitting = &bytes[..bytes.len().min(*remaining_bytes)];
+        *remaining_bytes -= fitting.len();
         let outcome = match file.write_all(fitting).await.and(file.flush().await) {
             Ok(()) if fitting.len() == bytes.len() => return,
             Ok(()) => OutputFile::Truncated(path.clone()),
             Err(error) => OutputFile::Failed(format!("cannot be written: {error}")),
         };
         self.progress.set_file(outcome);
-        self.destination = Destination::Nowhere;
+        self.destination = Destination::Discard;
     }
 }
 

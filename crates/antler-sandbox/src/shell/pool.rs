@@ -227,7 +227,7 @@ impl Session {
     }
 
     /// Waits until the sandbox starts to shut down, and returns the reason.
-    pub(super) async fn ending(&self) -> Exit {
+    pub(super) async fn wait_until_ending(&self) -> Exit {
         self.ending.cancelled().await;
         *self.end_reason.get_or_init(|| Exit::SandboxEnded)
     }

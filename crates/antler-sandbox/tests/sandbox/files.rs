@@ -111,7 +111,7 @@ async fn a_mount_is_usable_unless_it_holds_the_data_folder() {
 }
 
 #[tokio::test]
-async fn a_write_follows_links_inside_and_keeps_the_mode() {
+async fn a_write_follows_links_within_the_mounts_and_keeps_the_mode() {
     let fixture = Fixture::new();
     fixture
         .set_up("touch ../outputs/run; chmod 750 ../outputs/run; ln -s /mnt/user-data/outputs/run link")
@@ -206,7 +206,7 @@ async fn searches_are_sorted_and_capped_and_skip_ignored_files() {
 }
 
 #[tokio::test]
-async fn a_copy_is_whole_and_independent() {
+async fn a_copy_is_complete_and_independent() {
     let mut fixture = Fixture::new();
     fixture
         .set_up("mkdir a; echo hi > a/run; chmod +x a/run; ln -s /mnt/user-data/workspace/a link; mkfifo pipe")
@@ -219,7 +219,7 @@ async fn a_copy_is_whole_and_independent() {
 }
 
 #[tokio::test]
-async fn removal_gets_through_locked_and_deep_folders_and_follows_no_link() {
+async fn removal_handles_unreadable_and_deep_folders_and_follows_no_link() {
     let fixture = Fixture::new();
     let deep = "d/".repeat(1500);
     fixture

@@ -219,7 +219,7 @@ async fn the_file_tools_share_the_shells_tmp() {
 }
 
 #[tokio::test]
-async fn a_command_reaches_nothing_of_the_server() {
+async fn a_command_cannot_access_the_servers_files_or_process() {
     for fixture in confined() {
         fixture
             .sandbox
@@ -247,7 +247,7 @@ async fn a_command_reaches_nothing_of_the_server() {
 }
 
 #[tokio::test]
-async fn the_network_is_there_only_if_allowed() {
+async fn the_network_is_available_only_if_allowed() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let connect = format!(": > /dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
     for fixture in confined() {
@@ -272,7 +272,7 @@ async fn the_network_is_there_only_if_allowed() {
 }
 
 #[tokio::test]
-async fn the_proxy_is_there_only_where_hosts_can_be_limited() {
+async fn the_proxy_is_available_only_where_hosts_can_be_limited() {
     let site = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = site.local_addr().unwrap();
     let options = ShellOptions {
@@ -396,7 +396,7 @@ async fn a_background_command_outlives_other_commands_until_it_is_stopped() {
 }
 
 #[tokio::test]
-async fn a_background_command_ends_with_its_settings_its_thread_and_the_server() {
+async fn a_background_command_ends_on_a_settings_change_a_thread_deletion_or_a_shutdown() {
     for fixture in all_confinements() {
         let other_settings = ShellOptions {
             max_processes: 100,

@@ -43,7 +43,7 @@ async fn an_upload_never_writes_through_a_link() {
 }
 
 #[tokio::test]
-async fn an_abandoned_upload_leaves_only_the_mark_of_a_folder_without_a_thread() {
+async fn an_abandoned_upload_leaves_only_the_provisional_marker() {
     let fixture = Fixture::new();
     drop(fixture.files.stage_upload(UploadName::new("a").unwrap()).await.unwrap());
     let entries = fixture.host("home/threads/one").read_dir().unwrap();

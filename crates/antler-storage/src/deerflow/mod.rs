@@ -68,7 +68,7 @@ impl DeerFlowDatabase {
     }
 
     pub async fn open_postgres(uri: &str) -> Result<Self> {
-        let connection = Connection::Postgres(Address::parse(uri)?.connect_as_is().await?);
+        let connection = Connection::Postgres(Address::parse(uri)?.connect_without_setup().await?);
         Self(connection)
             .with_snapshot("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             .await

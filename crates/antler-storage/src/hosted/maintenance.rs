@@ -73,7 +73,7 @@ impl Storage {
                 // Each value that is kept is stored again in full. Its older versions, which may contain data that the
                 // thread has removed, can then be deleted.
                 let mut values = Vec::new();
-                for [namespace, channel, version] in values_of(kept) {
+                for [namespace, channel, version] in referenced_values(kept) {
                     let whole = whole_value(&mut *db, owner, thread_id, [&namespace, &channel, &version]).await?;
                     let value = HostedValue {
                         channel,
@@ -148,13 +148,13 @@ pub(crate) async fn delete_runs(
     thread_id: ThreadId,
     run_ids: &[RunId],
 ) -> Result<()> {
-    let of_runs = |sql: Sql| {
+    let filter_by_runs = |sql: Sql| {
         sql.push(" AND run_id")
             .push_in(Vec::from_iter(run_ids.iter().map(|id| id.0)))
     };
     let delete_writes = Sql::new("DELETE FROM hosted_writes WHERE thread_id = $1").bind(thread_id.0);
-    of_runs(delete_writes).execute(&mut *db).await?;
-    let select = of_runs(select_from("hosted_checkpoints", "*", owner, thread_id));
+    filter_by_runs(delete_writes).execute(&mut *db).await?;
+    let select = filter_by_runs(select_from("hosted_checkpoints", "*", owner, thread_id));
     let dropped = select.all(&mut *db, |row| read_checkpoint(&row)).await?;
     if dropped.is_empty() {
         return Ok(());
@@ -173,7 +173,7 @@ pub(crate) async fn delete_runs(
         Ok((key, row.text_or_null("base")?.map(String::from)))
     };
     let mut unused: HashMap<_, _> = select.all(&mut *db, read).await?.into_iter().collect();
-    for mut key in values_of(&all_checkpoints(db, owner, thread_id).await?) {
+    for mut key in referenced_values(&all_checkpoints(db, owner, thread_id).await?) {
         while let Some(Some(base)) = unused.remove(&key) {
             key[2] = base;
         }
@@ -213,7 +213,7 @@ async fn delete_checkpoint(db: &mut Connection, thread_id: ThreadId, checkpoint:
     Ok(())
 }
 
-fn values_of<'a>(checkpoints: impl IntoIterator<Item = &'a HostedCheckpoint>) -> BTreeSet<ValueKey> {
+fn referenced_values<'a>(checkpoints: impl IntoIterator<Item = &'a HostedCheckpoint>) -> BTreeSet<ValueKey> {
     let mut keys = BTreeSet::new();
     for checkpoint in checkpoints {
         for (channel, version) in &checkpoint.channels {
@@ -286,6 +286,9 @@ mod tests {
 
         let (kept, _) = split_for_pruning(&checkpoints);
 
-        assert_eq!(Vec::from_iter(kept.iter().map(|it| &*it.id)), ["7", "5", "3", "2"]);
+        assert_eq!(
+            Vec::from_iter(kept.iter().map(|checkpoint| &*checkpoint.id)),
+            ["7", "5", "3", "2"]
+        );
     }
 }

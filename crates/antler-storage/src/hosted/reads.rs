@@ -12,7 +12,7 @@ use crate::sql::{Row, Sql, Target};
 use crate::{Result, Storage, StorageError};
 
 /// The condition that a row belongs to the thread `$1`, if the owner `$2` has that thread.
-const OF_THREAD: &str = "thread_id = (SELECT thread_id FROM threads WHERE thread_id = $1 AND owner = $2)";
+const BELONGS_TO_THREAD: &str = "thread_id = (SELECT thread_id FROM threads WHERE thread_id = $1 AND owner = $2)";
 
 /// A checkpoint must match every field that is set.
 #[derive(Debug, Default, Deserialize)]
@@ -137,7 +137,7 @@ impl Storage {
 }
 
 pub(super) fn select_from(table: &str, columns: &str, owner: &Owner, thread_id: ThreadId) -> Sql {
-    Sql::new(format!("SELECT {columns} FROM {table} WHERE {OF_THREAD}"))
+    Sql::new(format!("SELECT {columns} FROM {table} WHERE {BELONGS_TO_THREAD}"))
         .bind(thread_id.0)
         .bind(owner)
 }
@@ -151,7 +151,7 @@ pub(super) async fn whole_value(
     let select = Sql::new(format!(
         "WITH RECURSIVE chain AS (
            SELECT shape, base, kept, parts, 0 AS depth FROM hosted_values
-           WHERE {OF_THREAD} AND namespace = $3 AND channel = $4 AND version = $5
+           WHERE {BELONGS_TO_THREAD} AND namespace = $3 AND channel = $4 AND version = $5
            UNION ALL
            SELECT older.shape, older.base, older.kept, older.parts, depth + 1 FROM chain CROSS JOIN hosted_values AS older
            WHERE thread_id = $1 AND namespace = $3 AND channel = $4 AND version = chain.base)

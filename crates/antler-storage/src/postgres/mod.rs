@@ -160,7 +160,7 @@ impl Node {
         .await;
         if !matches!(released, Ok(Ok(()))) {
             tracing::warn!(
-                "the database was not told of the shutdown, so other nodes take over when the lease runs out"
+                "could not release this node's runs and jobs, so other nodes take over when its lease expires"
             );
         }
         self.closing.cancel();

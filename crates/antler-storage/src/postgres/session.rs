@@ -27,10 +27,10 @@ const RESPONSE_TIMEOUT: Duration = Duration::from_secs(6);
 const RECONNECT_DELAY: Duration = Duration::from_millis(250);
 /// How many heartbeats repeat an undo statement. It is repeated because an unacknowledged commit may still take effect
 /// later.
-const UNDO_ATTEMPTS: u8 = 60;
+const MAX_UNDO_ATTEMPTS: u8 = 60;
 const CHANNEL: &str = "antler";
 /// A notification's payload is limited to 8,000 bytes, which is enough for this many signals of the largest kind.
-const SIGNALS_PER_NOTIFICATION: usize = 64;
+const MAX_SIGNALS_PER_NOTIFICATION: usize = 64;
 
 pub(super) struct Session {
     node: Arc<Node>,
@@ -81,7 +81,7 @@ impl Session {
         loop {
             tokio::select! {
                 _ = heartbeat.tick() => with_timeout(self.heartbeat(&mut listener)).await?,
-                _ = self.outgoing.recv_many(&mut signals, SIGNALS_PER_NOTIFICATION) => {
+                _ = self.outgoing.recv_many(&mut signals, MAX_SIGNALS_PER_NOTIFICATION) => {
                     with_timeout(self.notify(&mut listener, std::mem::take(&mut signals))).await?;
                 }
                 notification = listener.try_recv() => {
@@ -132,8 +132,13 @@ impl Session {
     }
 
     async fn undo_in_doubt_commits(&mut self, listener: &mut PgListener) -> sqlx::Result<()> {
-        self.undos
-            .extend(self.node.in_doubt.lock().drain(..).map(|undo| (undo, UNDO_ATTEMPTS)));
+        self.undos.extend(
+            self.node
+                .in_doubt
+                .lock()
+                .drain(..)
+                .map(|undo| (undo, MAX_UNDO_ATTEMPTS)),
+        );
         for (undo, attempts_left) in &mut self.undos {
             let was_committed = undo
                 .clone()

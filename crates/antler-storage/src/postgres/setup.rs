@@ -22,7 +22,7 @@ impl Address {
                 "`sslpassword` is not supported; give an `sslkey` that is not encrypted".into(),
             ));
         }
-        if names_several_hosts(uri) {
+        if has_multiple_hosts(uri) {
             return Err(invalid(
                 "it names several hosts, but only one is supported; give a name that leads to the primary".into(),
             ));
@@ -44,8 +44,8 @@ impl Address {
 
     /// Connects, and migrates the database to the current format. Nodes that start together migrate one at a time.
     pub(crate) async fn connect_and_migrate(&self) -> Result<PgConnection> {
-        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.connect_to_own_session()).await;
-        let mut connection = connecting.map_err(|_| self.unusable("it does not answer"))??;
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.connect_to_dedicated_session()).await;
+        let mut connection = connected.map_err(|_| self.unusable("it does not answer"))??;
         configure(&mut connection).await.map_err(|error| self.unusable(error))?;
         let inspect = sqlx::query_as("SELECT getdatabaseencoding()::text, to_regnamespace('antler') IS NOT NULL");
         let (encoding, has_schema): (String, bool) = inspect.fetch_one(&mut connection).await?;
@@ -63,14 +63,14 @@ impl Address {
     }
 
     /// Connects to a database that is not Antler's, without changing its settings or its schema.
-    pub(crate) async fn connect_as_is(&self) -> Result<PgConnection> {
-        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.connect()).await;
-        connecting
+    pub(crate) async fn connect_without_setup(&self) -> Result<PgConnection> {
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.0.connect()).await;
+        connected
             .map_err(|_| self.unusable("it does not answer"))?
             .map_err(|error| self.unusable(error))
     }
 
-    async fn connect_to_own_session(&self) -> Result<PgConnection> {
+    async fn connect_to_dedicated_session(&self) -> Result<PgConnection> {
         let mut connection = self.0.connect().await.map_err(|error| self.unusable(error))?;
         if self
             .shares_sessions(&mut connection)
@@ -120,7 +120,7 @@ async fn backend_pid(connection: &mut PgConnection) -> sqlx::Result<i32> {
 }
 
 /// Whether the URI has a list of hosts, which libpq would try in turn.
-fn names_several_hosts(uri: &str) -> bool {
+fn has_multiple_hosts(uri: &str) -> bool {
     let (location, query) = uri.split_once('?').unwrap_or((uri, ""));
     let after_credentials = location
         .rsplit_once('@')
@@ -152,20 +152,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_comma_among_the_hosts_names_several() {
+    fn only_a_comma_in_the_host_list_means_multiple_hosts() {
         for uri in [
             "postgres://a,b/db",
             "postgres://u:p@a:1,b:2/db?sslmode=require",
             "postgres:///db?host=a,b",
         ] {
-            assert!(names_several_hosts(uri), "{uri}");
+            assert!(has_multiple_hosts(uri), "{uri}");
         }
         for uri in [
             "postgres://u:p,q@a/db",
             "postgres://a/d,b",
             "postgres://a/db?application_name=x,y",
         ] {
-            assert!(!names_several_hosts(uri), "{uri}");
+            assert!(!has_multiple_hosts(uri), "{uri}");
         }
     }
 }

@@ -85,8 +85,12 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     if if_not_exists == IfNotExists::Create {
         // The project's auth handlers record a run's owner in its metadata. A thread that the run creates gets the same
         // metadata, so that it belongs to the same user.
-        let is_marked = run.requester.as_ref().is_some_and(|requester| requester.user.is_some());
-        let metadata = if is_marked { &run.metadata } else { &JsonObject::new() };
+        let has_authenticated_user = run.requester.as_ref().is_some_and(|requester| requester.user.is_some());
+        let metadata = if has_authenticated_user {
+            &run.metadata
+        } else {
+            &JsonObject::new()
+        };
         let insert = threads::insert(owner, run.thread_id, metadata, thread_ttl);
         if insert.execute(&mut *db).await? == 1 {
             access = AccessFilter::default();
@@ -146,8 +150,8 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
         owner = owner,
         requester = run.requester.as_ref().map(json::to_text),
     );
-    let note_admin = spending::note_admin(owner, run.run_id);
-    db.execute_all([update_thread, insert].into_iter().chain(note_admin))
+    let record_admin = spending::record_admin(owner, run.run_id);
+    db.execute_all([update_thread, insert].into_iter().chain(record_admin))
         .await?;
 
     let run = Arc::new(run);

@@ -4,7 +4,7 @@ mod admission;
 mod backlog;
 mod cancel;
 mod claim;
-mod of_cron;
+mod cron_runs;
 mod progress;
 mod quota;
 mod steering;
@@ -17,9 +17,9 @@ use antler_protocol::{AssistantId, Owner, Page, Run, RunId, RunStatus, ThreadId}
 pub use backlog::Backlog;
 pub use cancel::{CancelledRuns, RunSelection};
 pub use claim::{Attempt, Claim};
+pub use cron_runs::CronRuns;
 use futures::FutureExt;
-pub use of_cron::CronRuns;
-pub use progress::{Finished, RunProgress};
+pub use progress::{FinishedRun, RunProgress};
 pub use quota::RunQuota;
 pub use steering::Steering;
 

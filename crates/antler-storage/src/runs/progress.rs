@@ -56,7 +56,7 @@ impl RunProgress {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Finished {
+pub struct FinishedRun {
     /// Whether a rollback was requested, in which case the run and its checkpoints have been deleted.
     pub rolled_back: bool,
     /// Whether other runs are pending on the thread.
@@ -128,7 +128,7 @@ impl Storage {
         status: RunStatus,
         stop_reason: Option<StopReason>,
         idle_status: IdleStatus,
-    ) -> Result<Finished> {
+    ) -> Result<FinishedRun> {
         self.write_locked(attempt.thread_id.0, move |db, owner| {
             async move { finish(db, owner, attempt, &progress, status, stop_reason, &idle_status).await }.boxed()
         })
@@ -144,14 +144,14 @@ async fn finish(
     status: RunStatus,
     stop_reason: Option<StopReason>,
     idle_status: &IdleStatus,
-) -> Result<Finished> {
+) -> Result<FinishedRun> {
     let run_row = fence(db, attempt).await?;
     let rolled_back = run_row.variant_or_null("cancel")? == Some(CancelAction::Rollback);
     let is_paused = status == RunStatus::Success && matches!(idle_status, IdleStatus::Interrupted(_));
     if run_row.get("steered")? && !rolled_back && !is_paused {
         return Err(StorageError::Steered);
     }
-    let finished = Finished {
+    let finished = FinishedRun {
         rolled_back,
         more_pending: run_row.get("more")?,
     };

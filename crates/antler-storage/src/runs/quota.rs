@@ -16,8 +16,8 @@ pub struct RunQuota {
 
 impl Storage {
     /// Fails unless this owner could start `count` more runs now.
-    pub async fn check_room_for_runs(&self, count: usize, max_live_runs: u32) -> Result<()> {
-        check_room(self, &self.owner, None, count, max_live_runs).await
+    pub async fn check_live_run_quota(&self, count: usize, max_live_runs: u32) -> Result<()> {
+        check_live_runs(self, &self.owner, None, count, max_live_runs).await
     }
 }
 
@@ -36,10 +36,10 @@ pub(super) async fn check(db: &mut Connection, owner: &Owner, run: &Run, quota: 
         MultitaskStrategy::Enqueue | MultitaskStrategy::Steer => None,
         MultitaskStrategy::Interrupt | MultitaskStrategy::Rollback | MultitaskStrategy::Reject => Some(run.thread_id),
     };
-    check_room(db, owner, replaced, 1, max_live_runs).await
+    check_live_runs(db, owner, replaced, 1, max_live_runs).await
 }
 
-async fn check_room(
+async fn check_live_runs(
     target: impl Into<Target<'_>>,
     owner: &Owner,
     except: Option<ThreadId>,

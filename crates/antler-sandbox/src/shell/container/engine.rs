@@ -15,7 +15,7 @@ use crate::shell::local::system::{MAX_FILE_BYTES, find_program};
 use crate::shell::spec::{Network, PIPES, PROXY_VARIABLES, Spec};
 
 /// The container's first process. It exits when its input closes, so the container cannot outlive the server.
-const HOLD_SCRIPT: &str = "echo ready; read -r";
+const KEEP_ALIVE_SCRIPT: &str = "echo ready; read -r";
 /// The default value of the kernel's `pid_max`. Podman lowers its own process limit to `pid_max`.
 const MAX_ULIMIT: u64 = 32_768;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -85,7 +85,7 @@ impl Containers {
         }
         command.arg(volume(&spec.pipes, Path::new(PIPES), true)?);
         command.args(["--workdir", USER_DATA, "--entrypoint=bash", "--", &self.config.image]);
-        command.args(["--norc", "-c", HOLD_SCRIPT]);
+        command.args(["--norc", "-c", KEEP_ALIVE_SCRIPT]);
         Ok(command)
     }
 

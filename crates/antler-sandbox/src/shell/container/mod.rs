@@ -118,9 +118,9 @@ impl Container {
         // With `-I`, Python imports nothing from the thread's folders.
         script.args(["python3", "-I", "-c", include_str!("listen.py")]);
         script.arg(PROXY_PORT.to_string()).arg(format!("{PIPES}/{file_name}"));
-        let ran = engine::run_to_end(script).await;
+        let outcome = engine::run_to_end(script).await;
         tokio::fs::remove_file(host_path).await?;
-        ran?;
+        outcome?;
         // The script has exited, so its connection and its message are already queued, and neither call blocks.
         let (connection, _) = server.accept()?;
         connection.set_nonblocking(true)?;

@@ -55,7 +55,7 @@ async fn toolbox(services: &Services, config: &AppConfig) -> Finding {
 /// Imports packages in the confined shell of a temporary thread.
 async fn try_imports(services: &Services, config: &AppConfig) -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let sandbox = services.sandbox().within(folder.path());
+    let sandbox = services.sandbox().with_base_folder(folder.path());
     let options = ShellOptions {
         allow_host_bash: config.sandbox.allow_host_bash,
         ..ShellOptions::default()
