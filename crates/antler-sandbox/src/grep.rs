@@ -240,9 +240,9 @@ fn snippet_around_match(line: &str, matched: std::ops::Range<usize>) -> String {
     } else {
         line.floor_char_boundary(matched.start.saturating_sub(BYTES_BEFORE_MATCH))
     };
-    let mut shown: Vec<char> = (start > 0)
-        .then_some('…')
-        .into_iter()
+    let ellipsis = if start > 0 { "…" } else { "" };
+    let mut shown: Vec<char> = ellipsis
+        .chars()
         .chain(line[start..].chars())
         .take(MAX_MATCH_CHARS + 1)
         .collect();

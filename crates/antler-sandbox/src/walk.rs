@@ -160,9 +160,10 @@ impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
 
 /// The folder name or the extension that marks an entry as generated, or `None` for an ordinary entry.
 fn generated_part(name: &str, kind: FileType) -> Option<&'static str> {
-    let (known, part) = match kind.is_dir() {
-        true => (GENERATED_FOLDERS, name),
-        false => (GENERATED_EXTENSIONS, name.rsplit_once('.')?.1),
+    let (known, part) = if kind.is_dir() {
+        (GENERATED_FOLDERS, name)
+    } else {
+        (GENERATED_EXTENSIONS, name.rsplit_once('.')?.1)
     };
     known.iter().copied().find(|known| *known == part)
 }

@@ -142,12 +142,13 @@ impl Storage {
 
 async fn check_unchanged(db: &mut Connection, owner: &Owner, thread_id: ThreadId, base: Option<Tip>) -> Result<()> {
     let record = threads::get(db, owner, thread_id).await?;
-    let reason = match record.thread.status {
-        ThreadStatus::Busy => "is busy: wait for its run to end, or cancel it",
-        _ if record.tip != base => "was changed by another request at the same moment: try again",
-        _ => return Ok(()),
-    };
-    Err(StorageError::Conflict(format!("Thread {thread_id} {reason}")))
+    if record.thread.status == ThreadStatus::Busy {
+        return Err(StorageError::thread_busy(thread_id));
+    }
+    if record.tip != base {
+        return Err(StorageError::thread_changed(thread_id));
+    }
+    Ok(())
 }
 
 /// Builds the statements that append `checkpoints` to a history, so that it ends at `tip`. They are idempotent.

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use antler_protocol::ThreadId;
 use sqlx::postgres::PgDatabaseError;
 use sqlx::sqlite::SqliteError;
 use tokio::task::JoinError;
@@ -59,6 +60,18 @@ impl StorageError {
 
     pub(crate) fn not_found(kind: &str, id: impl Display) -> Self {
         Self::NotFound(format!("{kind} with ID {id}"))
+    }
+
+    pub(crate) fn thread_busy(thread_id: ThreadId) -> Self {
+        Self::Conflict(format!(
+            "Thread {thread_id} is busy: wait for its run to end, or cancel it"
+        ))
+    }
+
+    pub(crate) fn thread_changed(thread_id: ThreadId) -> Self {
+        Self::Conflict(format!(
+            "Thread {thread_id} was changed by another request at the same moment: try again"
+        ))
     }
 
     pub(crate) fn unusable(resource: impl Display, reason: impl ToString) -> Self {

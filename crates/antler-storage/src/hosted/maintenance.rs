@@ -190,8 +190,7 @@ pub(crate) async fn delete_runs(
 
 async fn refuse_if_busy(db: &mut Connection, owner: &Owner, thread_id: ThreadId) -> Result<()> {
     if threads::get(db, owner, thread_id).await?.thread.status == ThreadStatus::Busy {
-        let reason = format!("Thread {thread_id} is busy: wait for its run to end, or cancel it");
-        return Err(StorageError::Conflict(reason));
+        return Err(StorageError::thread_busy(thread_id));
     }
     Ok(())
 }

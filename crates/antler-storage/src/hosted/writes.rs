@@ -22,12 +22,11 @@ impl Storage {
         self.write_locked(thread_id.0, move |db, owner| {
             async move {
                 let thread = threads::get(&mut *db, owner, thread_id).await?.thread;
-                let conflict = |reason| Err(StorageError::Conflict(format!("Thread {thread_id} {reason}")));
                 if thread.status == ThreadStatus::Busy {
-                    return conflict("is busy: wait for its run to end, or cancel it");
+                    return Err(StorageError::thread_busy(thread_id));
                 }
                 if expected.is_some_and(|expected| expected != thread.state_updated_at) {
-                    return conflict("was changed by another request at the same moment: try again");
+                    return Err(StorageError::thread_changed(thread_id));
                 }
                 let now = Timestamp::now();
                 let mut writes = statements(thread_id, Author::Client(author), &changes, now);
