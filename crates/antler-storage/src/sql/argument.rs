@@ -137,7 +137,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_text_comes_back_as_it_was() {
+    fn escaping_round_trips_any_text() {
         for text in [
             "plain",
             "a\0b",

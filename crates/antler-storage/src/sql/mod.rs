@@ -44,7 +44,7 @@ pub(crate) enum Target<'a> {
 }
 
 /// Evaluates `$body` for the database of `$target`, with its query, its executor and its [`Row`] constructor in scope.
-/// SQLite's writer does not use sqlx, and gets `$write` instead.
+/// SQLite's writer does not use sqlx, so `$write` is evaluated for it instead.
 macro_rules! dispatch {
     ($sql:expr, $target:expr, |$query:ident, $executor:ident, $row:pat_param| $body:expr, |$writer:ident| $write:expr) => {
         match $target {

@@ -24,7 +24,7 @@ pub(crate) enum Row {
 }
 
 impl Row {
-    /// Reads any column but text, which [`Self::text`] must unescape.
+    /// Reads a column of any type except text. Use [`Self::text`] for text, because it must be unescaped.
     pub(crate) fn get<'r, T>(&'r self, column: &str) -> Result<T>
     where
         T: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres> + FromSql,

@@ -1,7 +1,7 @@
 //! Write statements with named placeholders, which can be built from several fragments.
 //!
-//! The compiler parses the placeholders as a format string, and they get their numbers when the statement is run. No SQL
-//! is parsed at run time, so a `$` in a literal or a comment is just text.
+//! The compiler parses the placeholders as a format string, and they are numbered when the statement is run. No SQL is
+//! parsed at run time, so a `$` in a literal or a comment is just text.
 
 use std::fmt;
 
@@ -34,7 +34,7 @@ pub(crate) struct Statement {
 }
 
 impl Statement {
-    /// Use [`statement!`], which keeps the placeholders and the arguments in the same order.
+    /// Call this through [`statement!`], which keeps the placeholders and the arguments in the same order.
     pub(crate) fn new(fragment: WriteFragment, arguments: Vec<Argument>) -> Self {
         Self {
             fragments: vec![fragment],
@@ -64,7 +64,7 @@ impl Statement {
     }
 }
 
-/// Hands out the parameters `$1`, `$2` and so on.
+/// Allocates the parameters `$1`, `$2` and so on.
 pub(crate) struct Parameters {
     allocated: usize,
 }

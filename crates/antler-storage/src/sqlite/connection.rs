@@ -1,6 +1,6 @@
 //! The connection that writes. It calls SQLite on the caller's thread, through rusqlite.
 //!
-//! sqlx gives each SQLite connection a thread of its own, so every statement costs two context switches. The writer
+//! sqlx gives each SQLite connection a dedicated thread, so every statement costs two context switches. The writer
 //! already has its own thread, and runs many statements in each transaction.
 
 use std::path::Path;

@@ -41,11 +41,11 @@ impl Writer {
         let closing = CancellationToken::new();
         let task = TaskTracker::new();
         let failed = CancellationToken::new();
-        let serving = serve(Connection::Sqlite(connection), waiting, closing.clone());
-        let serving = task.track_future(report_panic(serving, failed.clone()));
+        let serve_loop = serve(Connection::Sqlite(connection), waiting, closing.clone());
+        let serve_loop = task.track_future(report_panic(serve_loop, failed.clone()));
         thread::Builder::new()
             .name("sqlite-writer".into())
-            .spawn(|| futures::executor::block_on(serving))?;
+            .spawn(|| futures::executor::block_on(serve_loop))?;
         task.close();
         Ok(Self {
             queue,
@@ -145,7 +145,8 @@ async fn run_isolated(connection: &mut Connection, batch: &mut [Box<dyn Operatio
     for operation in batch {
         Sql::new("SAVEPOINT operation").execute(&mut *connection).await?;
         if let Err(error) = operation.run(connection).await {
-            // The savepoint is gone if SQLite has rolled back the whole transaction, which then fails for all.
+            // The savepoint is gone if SQLite has rolled back the whole transaction, and then every operation in the
+            // batch fails.
             Sql::new("ROLLBACK TO operation")
                 .execute(&mut *connection)
                 .await
@@ -159,8 +160,8 @@ async fn run_isolated(connection: &mut Connection, batch: &mut [Box<dyn Operatio
 trait Operation: Send {
     fn statements(&self) -> Statements;
 
-    /// Fails only on a database error, after which the operation's writes must be rolled back. The result is kept for
-    /// [`Self::answer`].
+    /// Runs the operation. Fails only on a database error, after which the operation's writes must be rolled back. The
+    /// result is kept for [`Self::answer`].
     fn run<'a>(&'a mut self, connection: &'a mut Connection) -> BoxFuture<'a, Result<()>>;
 
     fn answer(self: Box<Self>, committed: &Result<()>);
@@ -230,7 +231,7 @@ mod tests {
     #[tokio::test]
     async fn a_failed_statement_undoes_only_its_own_operation() {
         let writer = writer().await;
-        // The first operation holds the writer until the others are queued, so that those share one commit.
+        // The first operation blocks the writer until the others are queued, so that they share one commit.
         let (release, released) = oneshot::channel();
         let (_, before, failed, after, _) = futures::join!(
             writer.submit(Statements::Several, |_| released.map(Ok).boxed()),

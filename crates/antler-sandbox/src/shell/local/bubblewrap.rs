@@ -10,7 +10,7 @@ use crate::shell::spec::{Network, PIPES, Spec};
 /// Returns the path of `bwrap` if it is installed and may create namespaces here, or else the reason it cannot be used.
 pub(in crate::shell) fn probe() -> Result<PathBuf, String> {
     let program = system::find_program("bwrap").ok_or("bubblewrap is not installed")?;
-    let mut trial = isolated(&program, false);
+    let mut trial = base_command(&program, false);
     trial
         .args(["bash", "--norc", "-c", ""])
         .env_clear()
@@ -28,7 +28,7 @@ pub(in crate::shell) fn probe() -> Result<PathBuf, String> {
 
 /// Builds a command that runs bash in the sandbox that `spec` describes.
 pub(super) fn bash(program: &Path, spec: &Spec) -> Command {
-    let mut command = isolated(program, spec.network == Network::Full);
+    let mut command = base_command(program, spec.network == Network::Full);
     // Every writable folder is on disk, because files in a tmpfs would not count against the memory limit.
     command.arg("--bind").arg(&spec.tmp).arg("/dev/shm");
     command.arg("--ro-bind").arg(&spec.pipes).arg(PIPES);
@@ -48,7 +48,7 @@ pub(super) fn bash(program: &Path, spec: &Spec) -> Command {
     command
 }
 
-fn isolated(program: &Path, allow_network: bool) -> Command {
+fn base_command(program: &Path, allow_network: bool) -> Command {
     let mut command = Command::new(program);
     command.args([
         "--unshare-all",

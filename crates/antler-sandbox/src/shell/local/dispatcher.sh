@@ -1,5 +1,5 @@
-# The shell that stays in a local sandbox, and forks its commands. Its standard input is a socket to the server, and $1
-# is the start of the paths of the commands' named pipes. Every field of a request ends with a NUL.
+# The long-lived shell of a local sandbox, which forks the sandbox's commands. Its standard input is a socket to the
+# server, and $1 is the path prefix of the commands' named pipes. Every field of a request ends with a NUL.
 
 # Job control gives each command its own process group, and leaves SIGINT and SIGQUIT working in it.
 set -m

@@ -15,7 +15,7 @@ use crate::shell::spec::{PIPES, Spec};
 
 const THREADS_PER_PROCESS: usize = 8;
 
-/// `pipe_prefix` is the start of the names of the commands' pipes.
+/// Builds the command that starts the dispatcher. The name of each command's pipe begins with `pipe_prefix`.
 pub(super) fn dispatcher(confinement: &Confinement, spec: &Spec, pipe_prefix: &str) -> io::Result<Command> {
     let mut script = BOOTSTRAP.to_owned();
     let mut pipes = &*spec.pipes;

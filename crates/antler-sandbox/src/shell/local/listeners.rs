@@ -13,7 +13,7 @@ use tokio::net::TcpSocket;
 use super::processes::{descendants, read_proc};
 use crate::shell::ports::{not_listening, parse_listeners};
 
-/// A socket that is not connected yet, in the same network as the listener at `address`.
+/// An unconnected socket in the same network namespace as the listener at `address`.
 pub(super) struct Dialer {
     pub(super) socket: TcpSocket,
     pub(super) address: SocketAddr,
@@ -29,7 +29,8 @@ pub(super) fn find(root: Pid) -> impl Iterator<Item = (SocketAddr, Pid)> {
 pub(super) fn dialer(root: Pid, port: u16, has_own_network: bool) -> io::Result<Dialer> {
     let listener = find(root).find(|(address, _)| address.port() == port);
     let (address, pid) = listener.ok_or_else(not_listening)?;
-    // A command can make a network for itself. The same port in the server's network belongs to another program.
+    // A command can create its own network namespace. If it listens there, the same port in the server's namespace
+    // belongs to another program.
     if !has_own_network && !is_in_servers_network(pid)? {
         return Err(not_listening());
     }
@@ -63,7 +64,7 @@ fn addresses_of(pid: Pid) -> Vec<SocketAddr> {
         .collect()
 }
 
-/// A process that has exited has none.
+/// Returns the inodes of a process's open sockets. The set is empty if the process has exited.
 fn socket_inodes(pid: Pid) -> HashSet<u64> {
     let inode_of = |descriptor: fs::DirEntry| {
         let target = fs::read_link(descriptor.path()).ok()?;

@@ -21,18 +21,18 @@ pub(super) fn exceeds(processes: &[Pid], limit: u64) -> bool {
                 .filter_map(|report| field_bytes(report, field))
                 .sum::<u64>()
         };
-        // A memfd that is mapped shows as shared memory too, so only the larger of the two counts.
+        // A memfd that is mapped shows as shared memory too, so only the larger of the two totals is counted.
         private_fields.iter().map(sum).sum::<u64>() + sum(&shared_field).max(in_memory_files)
     };
     // `status` is cheap to read, but counts a shared page once for each process that maps it. `smaps_rollup` divides the
     // page among them, but is slow, and a process can make it unreadable.
-    let is_exact_known = || {
+    let can_read_exact_usage = || {
         processes
             .iter()
             .all(|pid| read_proc(*pid, "smaps_rollup").is_some() || has_exited(*pid))
     };
     total("status", &["RssAnon:", "VmSwap:"], "RssShmem:") > limit
-        && (total("smaps_rollup", &["Pss_Anon:", "SwapPss:"], "Pss_Shmem:") > limit || !is_exact_known())
+        && (total("smaps_rollup", &["Pss_Anon:", "SwapPss:"], "Pss_Shmem:") > limit || !can_read_exact_usage())
 }
 
 /// The size of the in-memory files that the processes have open, which take memory even while they are not mapped.

@@ -32,7 +32,7 @@ use super::{Confinement, Exit, PortStream};
 
 const MAX_EXIT_LINE_BYTES: u64 = 16;
 /// The exit code of a process that SIGKILL ended.
-const KILLED: i32 = 137;
+const SIGKILL_EXIT_CODE: i32 = 137;
 
 pub(super) async fn start(confinement: Confinement, spec: Arc<Spec>) -> io::Result<Started> {
     let (requests, received) = mpsc::channel();
@@ -54,9 +54,10 @@ pub(super) async fn start(confinement: Confinement, spec: Arc<Spec>) -> io::Resu
     })
 }
 
-/// A handle on the supervisor's thread. A request fails only when that thread has ended, and all processes with it.
+/// A handle on the supervisor's thread. Sending a request fails only after that thread has ended and killed all
+/// processes.
 struct LocalSandbox {
-    /// The slots for commands and for connections bound this queue.
+    /// The channel is unbounded, but the limits on concurrent commands and connections bound its length.
     requests: mpsc::Sender<Request>,
     next_tag: AtomicU64,
     ended: CancellationToken,
@@ -131,8 +132,10 @@ impl Process for LocalProcess {
         tokio::select! {
             biased;
             exceeded = &mut self.exceeded_limit => Ok(exceeded.unwrap_or(Exit::SandboxEnded)),
-            // The pipe closes without a line if the command killed the process that was to write it.
-            read = exit_code.read_line(&mut line) => read.map(|_| Exit::Code(line.trim_end().parse().unwrap_or(KILLED))),
+            // The pipe closes without a line if the command killed the process that writes the exit code.
+            read = exit_code.read_line(&mut line) => {
+                read.map(|_| Exit::Code(line.trim_end().parse().unwrap_or(SIGKILL_EXIT_CODE)))
+            }
         }
     }
 

@@ -22,8 +22,9 @@ pub(super) fn listen_for_proxy(bubblewrap: Pid) -> io::Result<TcpListener> {
     Ok(open_in_network_of(dispatcher, || TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT)))?.into())
 }
 
-/// A socket stays in the network in which it was created. Only a process with a single thread can enter a user namespace,
-/// so a short-lived child creates the socket and passes it back. Commands cannot see that child.
+/// Opens a socket in the network namespace of `process`. A socket stays in the namespace in which it was created. Only
+/// a process with a single thread can enter a user namespace, so a short-lived child creates the socket and passes it
+/// back. Commands cannot see that child.
 ///
 /// `open` runs between fork and exec, so it must neither allocate nor lock.
 pub(super) fn open_in_network_of<S: AsFd>(
@@ -55,7 +56,8 @@ pub(super) fn open_in_network_of<S: AsFd>(
     fd_passing::receive(&receiver)
 }
 
-/// An unprivileged bubblewrap moves on to a second user namespace, so the network's owner is not the process's own.
+/// Returns the user namespace that owns `namespace`. It can differ from the process's user namespace, because an
+/// unprivileged bubblewrap enters a second one after it creates the network.
 #[expect(unsafe_code)]
 fn owning_user_namespace(namespace: &File) -> io::Result<OwnedFd> {
     // SAFETY: this request takes no argument.

@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Whether a child of the server has exited. It is not reaped.
+/// Whether a child of the server has exited. This does not reap the child.
 pub(super) fn has_exited(child: Pid) -> bool {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     !matches!(waitid(WaitId::Pid(child), options), Ok(None))
@@ -18,11 +18,11 @@ pub(super) fn has_exited(child: Pid) -> bool {
 pub(super) fn kill_all(find: impl Fn() -> Vec<Pid>) {
     let deadline = Instant::now() + KILL_TIMEOUT;
     loop {
-        let left = find();
-        if left.is_empty() || Instant::now() > deadline {
+        let remaining = find();
+        if remaining.is_empty() || Instant::now() > deadline {
             break;
         }
-        for pid in left {
+        for pid in remaining {
             let _ = kill_process(pid, Signal::KILL);
         }
         thread::sleep(Duration::from_millis(1));
@@ -52,7 +52,7 @@ pub(super) fn descendants(root: Pid) -> Vec<Pid> {
 pub(super) fn session_members(leader: Pid) -> Vec<Pid> {
     let is_member = |pid| {
         let stat = read_proc(pid, "stat")?;
-        // After the name come the state, the parent, the process group and the session.
+        // The fields after the process name are the state, the parent, the process group and the session.
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
         Some(fields.next()? != "Z" && fields.nth(2)?.parse() == Ok(leader.as_raw_pid()))
     };
@@ -76,7 +76,8 @@ fn children(parent: Pid) -> Vec<Pid> {
         .collect()
 }
 
-/// A process chooses its own name, which is in some of these files, and need not be UTF-8.
+/// Reads `/proc/PID/FILE`. Decoding is lossy, because some of these files contain the process's name, which need not be
+/// UTF-8.
 pub(super) fn read_proc(pid: Pid, file: &str) -> Option<String> {
     let bytes = fs::read(format!("/proc/{}/{file}", pid.as_raw_pid())).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())

@@ -28,8 +28,9 @@ const BUSY_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const IDLE_POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// How long the dispatcher may take to start, and to read a request.
 const DISPATCHER_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long processes get to exit by themselves after their shell, as the `tee` in `exec > >(tee log)` does.
-const EXIT_GRACE: Duration = Duration::from_millis(50);
+/// How long processes get to exit by themselves after their shell has exited. The `tee` in `exec > >(tee log)` needs
+/// this time, for example.
+const EXIT_GRACE_PERIOD: Duration = Duration::from_millis(50);
 /// How long a dispatcher gets to kill its commands' process groups, once its socket is closed.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -61,8 +62,8 @@ pub(super) struct Pipes {
     pub(super) exit_code: File,
 }
 
-/// Starts the sandbox, and serves `requests` until it ends. Replies are sent unchecked, because their receiver is gone
-/// if the call was cancelled.
+/// Starts the sandbox, and serves `requests` until it ends. A failure to send a reply is ignored, because the receiver
+/// is gone if the call was cancelled.
 pub(super) fn run(
     confinement: &Confinement,
     spec: Arc<Spec>,
@@ -83,12 +84,14 @@ pub(super) fn run(
 /// Dropping this kills every process of the sandbox.
 struct Supervisor {
     spec: Arc<Spec>,
-    /// The dispatcher, or the bubblewrap around it. It is reaped last, so until then its pid cannot be reused.
+    /// The dispatcher, or the bubblewrap process that wraps it. It is reaped last, so until then its pid cannot be
+    /// reused.
     root: Child,
     control: UnixStream,
-    /// Keeps the pipes' names apart from those of the thread's earlier sandboxes, and those on other nodes.
+    /// A random prefix, so that pipe names do not collide with those of the thread's earlier sandboxes or of other
+    /// nodes.
     pipe_prefix: String,
-    /// The running commands by tag, each with the sender for a limit that it exceeds.
+    /// The running commands by tag, each with the sender on which an exceeded limit is reported.
     commands: HashMap<u64, Option<oneshot::Sender<Exit>>>,
     highest_tag: u64,
     has_own_network: bool,
@@ -212,9 +215,9 @@ impl Supervisor {
                 .flatten()
                 .any(|pid| !memory::has_exited(*pid))
         };
-        let had_processes = !wait_until(EXIT_GRACE, || !is_running());
+        let had_processes = !wait_until(EXIT_GRACE_PERIOD, || !is_running());
         if had_processes {
-            self.kill_strays();
+            self.kill_leftovers();
         }
         // Killing the process group reaches the processes that are not found by their tag: a command that has not set
         // its tag yet, and every process on a system whose `/proc` does not list children.
@@ -225,22 +228,22 @@ impl Supervisor {
 
     fn remove_pipes(&self, tag: u64) {
         for path in self.pipe_paths(tag) {
-            // A pipe that stays behind is harmless, and goes with the thread's folder.
+            // A pipe that cannot be removed is harmless, and is deleted with the thread's folder.
             let _ = fs::remove_file(path);
         }
     }
 
     /// Kills the processes whose command has ended.
-    fn kill_strays(&self) {
+    fn kill_leftovers(&self) {
         processes::kill_all(|| {
             let groups = self.processes_by_tag().into_iter();
-            let strays = groups.filter(|(tag, _)| tag.is_some_and(|tag| !self.commands.contains_key(&tag)));
-            strays.flat_map(|(_, pids)| pids).collect()
+            let leftovers = groups.filter(|(tag, _)| tag.is_some_and(|tag| !self.commands.contains_key(&tag)));
+            leftovers.flat_map(|(_, pids)| pids).collect()
         });
     }
 
-    /// Checks each command's totals. Resource limits cannot do this: they are per process or per user, and root is exempt
-    /// from some of them.
+    /// Checks each command's process count and total memory. Resource limits cannot do this: they are per process or
+    /// per user, and root is exempt from some of them.
     fn enforce_limits(&mut self) -> io::Result<()> {
         for (tag, pids) in self.processes_by_tag() {
             let exceeded = if tag.is_some() && pids.len() > self.spec.max_processes {
@@ -252,7 +255,7 @@ impl Supervisor {
             };
             match (tag.map(|tag| self.commands.get_mut(&tag)), exceeded) {
                 (None, Some(_)) => return Err(io::Error::other("its own shell exceeded the memory limit")),
-                (Some(None), _) => self.kill_strays(),
+                (Some(None), _) => self.kill_leftovers(),
                 (Some(Some(report_limit)), Some(exit)) => {
                     // The command's owner answers with `Request::Kill`.
                     report_limit.take().map(|report| report.send(exit));
@@ -263,7 +266,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// The sandbox's processes, by the tag of their command. The dispatcher and its own forks have none.
+    /// The sandbox's processes, by the tag of their command. The dispatcher and its own forks have no tag.
     fn processes_by_tag(&self) -> HashMap<Option<u64>, Vec<Pid>> {
         let mut groups = HashMap::<_, Vec<_>>::new();
         for pid in processes::descendants(self.root_pid()) {
@@ -291,8 +294,8 @@ impl Drop for Supervisor {
             // The dispatcher was killed. Without a process namespace, its commands live on as orphans.
             processes::kill_all(|| processes::session_members(root));
         }
-        // The root goes last, because it adopts and reaps the other processes.
-        self.kill_strays();
+        // The root process is stopped last, because it adopts and reaps the other processes.
+        self.kill_leftovers();
         let _ = self.control.shutdown(std::net::Shutdown::Both);
         if !wait_until(CLOSE_TIMEOUT, || processes::has_exited(root)) {
             processes::kill_all(|| processes::descendants(root));
@@ -312,7 +315,7 @@ fn create_pipe(path: &Path) -> io::Result<File> {
     Ok(open(path, flags, Mode::empty())?.into())
 }
 
-/// Returns whether `condition` came to hold within `timeout`.
+/// Polls `condition`, and returns whether it became true within `timeout`.
 fn wait_until(timeout: Duration, condition: impl Fn() -> bool) -> bool {
     let deadline = Instant::now() + timeout;
     while !condition() {
