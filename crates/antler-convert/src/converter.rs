@@ -30,7 +30,8 @@ pub struct Converter {
 }
 
 impl Converter {
-    /// Converts in a child process. Run with `arguments`, `program` must call [`run_as_child`](crate::run_as_child).
+    /// Converts in a child process. When it is started with `arguments`, `program` must call
+    /// [`run_as_child`](crate::run_as_child).
     pub fn in_child(program: impl Into<PathBuf>, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self {
             child: Some((program.into(), arguments.into_iter().map(Into::into).collect())),
@@ -38,8 +39,8 @@ impl Converter {
         }
     }
 
-    /// Converts in this process, for a host that has no program to run. Memory is not limited, and a timeout ends the
-    /// wait but not the conversion.
+    /// Converts in this process, for an application that has no executable to start as a child. Memory is not limited,
+    /// and a conversion keeps running after its timeout has been reported.
     pub fn in_process() -> Self {
         let queue = || Arc::new(Semaphore::new(MAX_CONCURRENT));
         Self {
@@ -60,7 +61,7 @@ impl Converter {
         .await
     }
 
-    /// Draws the page with this `number`, counted from 1. It waits in the queue of documents.
+    /// Renders one page of a PDF as SVG. `number` counts from 1. The job shares the queue of document conversions.
     pub async fn pdf_page(
         &self,
         content: impl AsyncRead,

@@ -1,5 +1,5 @@
-//! The input of one conversion: a header line, then the content. The header is a web page's URL, the number of a PDF's
-//! page to draw, or empty for a document.
+//! The input of one conversion: a header line, then the content. The header is a web page's URL, the number of the PDF
+//! page to render, or empty for a document.
 
 use std::io;
 use std::time::Duration;

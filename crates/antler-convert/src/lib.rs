@@ -1,6 +1,6 @@
-//! Converts documents and web pages to Markdown, and draws the pages of a PDF.
+//! Converts documents and web pages to Markdown, and renders PDF pages as SVG.
 //!
-//! Both are untrusted input, which can make a parser loop forever or exhaust the memory or the stack. A [`Converter`]
+//! The input is untrusted, and can make a parser loop forever or exhaust the memory or the stack. A [`Converter`]
 //! therefore runs each conversion in a child process, which calls [`run_as_child`].
 
 mod child;

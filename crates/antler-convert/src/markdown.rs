@@ -1,6 +1,6 @@
-//! The pieces of Markdown that all formats share.
+//! Markdown formatting helpers that all input formats share.
 //!
-//! The Markdown is read and searched as plain text, so only what would break a table's row is escaped.
+//! The Markdown is read and searched as plain text, so only characters that would break a table row are escaped.
 
 /// Joins blocks with blank lines, leaving out the empty ones.
 pub(crate) fn join(blocks: impl IntoIterator<Item = String>) -> String {
@@ -26,7 +26,7 @@ pub(crate) fn table(rows: &[Vec<String>]) -> String {
         }
         table += "|";
         if index == 0 {
-            // Markdown fills up a short row by itself, but cuts a row that is longer than the header.
+            // The header is padded to the widest row, because Markdown truncates rows that are longer.
             table += &format!("{}\n{}|", "  |".repeat(width - row.len()), "| --- ".repeat(width));
         }
         table += "\n";
@@ -45,7 +45,7 @@ pub(crate) fn enclose(open: &str, text: &str, close: &str) -> String {
     format!("{before}{open}{core}{close}{after}")
 }
 
-/// A link, or only its text if that is the address itself or the link stays within the document.
+/// Formats a link. Returns only `text` if it equals `target`, or if `target` is an anchor within the document.
 pub(crate) fn link(text: &str, target: &str) -> String {
     if target.starts_with('#') || target == text.trim() {
         text.to_owned()

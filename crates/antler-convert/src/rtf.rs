@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, WINDOWS_1252};
 
 use crate::{markdown, symbol_font};
 
-/// Groups that hold data for the program, and no text of the document.
+/// Groups that contain metadata or binary data rather than document text.
 const DATA_GROUPS: [&str; 8] = [
     "colortbl",
     "stylesheet",
@@ -32,7 +32,7 @@ struct Group {
     substitute_length: i32,
     /// The HTML tag that encloses the text.
     tag: Option<&'static str>,
-    /// What is written when the group ends.
+    /// The text to write when the group ends.
     closing: &'static str,
 }
 

@@ -23,18 +23,18 @@ use crate::frame::{Frame, Kind};
 use crate::host::Services;
 use crate::{HostError, Message, Result};
 
-/// A worker whose event loop takes longer than this to answer gets no new calls, until it answers.
+/// A worker that takes longer than this to answer a ping is stalled, and gets no new calls until it sends a frame.
 const STALL_TIMEOUT: Duration = Duration::from_secs(1);
-/// When a call has this many unread messages, the socket is not read, and so the worker waits.
+/// When a call has this many unread messages, the server stops reading the socket, which applies backpressure.
 const INBOX_CAPACITY: usize = 256;
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
-/// The socket closes, and the worker exits, once the pool and every call have dropped this.
+/// The connection to one worker. Once the pool and every call have dropped it, the socket closes and the worker exits.
 pub(crate) struct Connection {
     /// The frames to send. Each call sends only a little before it waits for the worker, so the queue's length is
     /// limited by the number of calls.
     outgoing: mpsc::UnboundedSender<Vec<u8>>,
-    /// `None` once the worker has closed its end.
+    /// Each open call's inbox, by call id. This is `None` once the worker has closed its end of the socket.
     inboxes: Mutex<Option<HashMap<u64, mpsc::Sender<Incoming>>>>,
     next_id: AtomicU64,
     is_stalled: AtomicBool,
@@ -49,7 +49,7 @@ pub enum Incoming {
     End(Message),
 }
 
-/// An exchange of messages with a worker. Dropping it cancels what the worker does for it.
+/// An exchange of messages with a worker. Dropping it cancels the worker's task for the call.
 pub struct Call {
     id: u64,
     connection: Arc<Connection>,
@@ -132,7 +132,7 @@ impl Connection {
     }
 
     fn write(&self, frame: Vec<u8>) {
-        // If the worker has died, each call learns that when it reads.
+        // A send error means that the worker has died, which each call reports on its next read.
         self.outgoing.send(frame).ok();
     }
 
@@ -210,7 +210,7 @@ impl Call {
         self.end("result", head, body);
     }
 
-    /// Ends a call that the worker opened, which raises an exception there.
+    /// Ends a call that the worker opened with an error, which the worker raises as an exception.
     pub fn fail(self, message: impl ToString) {
         self.end("error", &json!({"message": message.to_string()}), &[]);
     }

@@ -1,4 +1,4 @@
-//! Why a call to a worker has no result.
+//! The errors of a call to a worker.
 
 use antler_protocol::RunError;
 use serde::Deserialize;
@@ -24,7 +24,7 @@ pub struct Failure {
     pub error: String,
     pub message: String,
     pub traceback: Option<String>,
-    /// Set if the request is at fault, to the HTTP status that it gets.
+    /// The HTTP status to respond with, if the client's request caused the error.
     pub status: Option<u16>,
 }
 

@@ -1,4 +1,4 @@
-//! Gives each call a worker, and starts Python when the first one needs it.
+//! Assigns each call to a worker, and starts Python on first use.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::{Call, HostError, Message, ProjectDescription, Result};
 
 /// How often a call checks for an available worker, while every worker is stalled and no more may be added.
 const WORKER_POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// A worker gives its app's lifespan two seconds to end.
+/// How long the shutdown waits for the workers. It exceeds the two seconds that a worker allows its app's lifespan.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The project's Python processes. Cheap to clone.
@@ -78,12 +78,12 @@ impl Host {
         }))
     }
 
-    /// The project as it was at the start.
+    /// The project's configuration at startup. A reload does not update it.
     pub fn project(&self) -> &PythonProject {
         &self.0.project
     }
 
-    /// Has `service` answer the workers' calls of `method`, until the shutdown.
+    /// Registers `service` as the handler of the workers' calls to `method`, until the shutdown.
     pub fn serve<F>(&self, method: &'static str, service: impl Fn(Call, Message) -> F + Send + Sync + 'static)
     where
         F: Future<Output = ()> + Send + 'static,
@@ -97,7 +97,7 @@ impl Host {
         Ok(self.pool().await?.description.clone())
     }
 
-    /// Starts the first worker, and so the app's lifespan, before a call has to wait for that.
+    /// Starts the first worker and its app's lifespan in advance, so that the first call does not wait for them.
     pub async fn warm_up(&self) -> Result<()> {
         self.shared_worker().await.map(drop)
     }
@@ -121,7 +121,7 @@ impl Host {
         self.0.pool.lock().is_some()
     }
 
-    /// How often the project has been reloaded.
+    /// How many times the project has been reloaded.
     pub fn generation(&self) -> u64 {
         self.0.generation.load(Ordering::Relaxed)
     }
@@ -145,7 +145,8 @@ impl Host {
         Ok(self.pool().await?.start_worker(slot).await?.open(method, head))
     }
 
-    /// Makes a call that has only a result, and no effects. It is repeated once if another call kills its worker.
+    /// Makes a call without side effects, and returns its result. The call is retried once if its worker dies, for
+    /// example because another call killed it.
     pub async fn request(&self, method: &str, head: &impl Serialize) -> Result<Message> {
         match self.open(method, head).await?.result().await {
             Err(HostError::Died) => self.open(method, head).await?.result().await,

@@ -8,7 +8,8 @@ use crate::{HostError, Result};
 
 const VARIABLE: &str = "ANTLER_PYTHON";
 
-/// Takes `ANTLER_PYTHON`, else the active virtual environment, else the project's `.venv`, else `PATH`. Blocks.
+/// Looks for Python in `ANTLER_PYTHON`, the active virtual environment, the project's `.venv` and `PATH`, in that
+/// order. This does blocking I/O.
 pub(crate) fn find(env: &Environment, project: &Path) -> Result<PathBuf> {
     if let Some(chosen) = env.get(VARIABLE) {
         return Ok(if chosen.contains('/') {

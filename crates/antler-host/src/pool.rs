@@ -1,7 +1,7 @@
-//! The workers of one import of the project.
+//! The workers that run one loaded version of the project. A reload creates a new pool.
 //!
-//! Projects expect their globals to be shared, so all calls go to one worker. Another is added only while those before
-//! it are stalled.
+//! Projects expect their globals to be shared, so all calls go to one worker. Another worker is added only when all
+//! existing workers are stalled.
 
 use std::sync::Arc;
 

@@ -82,7 +82,7 @@ impl Template {
         Ok((template, description))
     }
 
-    /// Returns the server's end of a new worker's socket.
+    /// Asks the template process for a new worker, and returns the server's end of that worker's socket.
     pub(crate) async fn fork(&self) -> io::Result<UnixStream> {
         let (ours, theirs) = socket_pair()?;
         let send = || {
@@ -112,7 +112,7 @@ impl Template {
             .stdin(Stdio::from(theirs))
             .stderr(stdout.try_clone()?)
             .stdout(stdout)
-            // Ctrl-C then reaches only the server, which first lets short runs finish.
+            // In a separate process group, Python does not get Ctrl-C, so the server can let short runs finish.
             .process_group(0)
             .kill_on_drop(true)
             .spawn()?;
@@ -124,7 +124,7 @@ impl Template {
         })
     }
 
-    /// Sends the worker's source and the project's entries, and returns the line that answers them.
+    /// Sends the worker's source and the project's settings, and returns the template's one-line JSON reply.
     async fn load(&mut self, project: &PythonProject) -> io::Result<String> {
         let settings = json!({
             "folder": project.folder.to_string_lossy(),

@@ -1,4 +1,5 @@
-//! `antler._native`: [`antler::Client`] as blocking calls. The package in `python/` gives them DeerFlow's names and shapes.
+//! `antler._native`: [`antler::Client`] as blocking calls. The package in `python/` wraps them in DeerFlow's client
+//! API.
 
 #![cfg(feature = "extension")]
 

@@ -15,7 +15,7 @@ async fn make_poet(run: RunConfig) -> Result<Agent, GraphError> {
     Ok(Agent::new(chat_model(&run)?).system_prompt("Answer in one haiku."))
 }
 
-/// The tools that a thread has used. Clients find it among the thread's values.
+/// The tools that a thread has used. Clients can read this channel in the thread's `values`.
 const TOOLS_USED: Channel<Vec<String>> = Channel::appending("tools_used");
 
 /// Keeps an audit trail of the lead agent's tools.

@@ -20,7 +20,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-/// Makes a tool of a function. The model gets the schema of `Args`, with the doc comments of its fields.
+/// Creates a tool from a function. The model gets the schema of `Args`, with the doc comments of its fields.
 ///
 /// Invalid arguments and the function's errors are returned to the model, and the run continues. A call that a crash
 /// interrupted is not repeated.
@@ -41,7 +41,7 @@ where
     })
 }
 
-/// The configured model that the run's option `model_name` names, or else the first.
+/// Returns the model that the run's `model_name` option selects, or else the first configured model.
 pub fn chat_model(run: &RunConfig) -> Result<Arc<dyn ChatModel>, GraphError> {
     let env = run.env()?;
     let options = run.options();
@@ -97,7 +97,8 @@ where
     }
 }
 
-/// Serves a program's own agent. It has the lead agent's state, so that the same frontends can show it.
+/// Serves an embedding program's agent. Its state includes the lead agent's channels, so the same frontends can show
+/// it.
 pub(crate) struct FunctionFactory {
     graph_schema: GraphSchema,
     function: Arc<dyn AgentFunction>,

@@ -21,7 +21,7 @@ use crate::Builder;
 use crate::agent::FunctionFactory;
 
 const LEAD_AGENT: &str = "lead_agent";
-/// What `langgraph.json` calls the built-in agent's factory.
+/// The name of the built-in agent's factory in `langgraph.json`.
 const LEAD_AGENT_FACTORY: &str = "make_lead_agent";
 const MAX_TOOL_NAME_BYTES: usize = 64;
 
@@ -212,7 +212,7 @@ fn thread_expiry(project: &Project) -> ThreadExpiry {
     }
 }
 
-/// Creates the data folder so that other users of the machine cannot read the conversations. Blocks.
+/// Creates the data folder with permissions that hide it from the machine's other users. This does blocking I/O.
 pub(crate) fn create_data_folder(home: &Path) -> anyhow::Result<()> {
     let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home);
     made.with_context(|| format!("the data folder {} cannot be made", home.display()))

@@ -110,7 +110,7 @@ impl Builder {
         cli::run(&self, arguments.into_iter().map(Into::into).collect())
     }
 
-    /// Reads the configuration files. Blocks.
+    /// Reads the configuration files. This does blocking I/O.
     pub(crate) fn load(&self, project_file: Option<&Path>) -> Result<(Project, AppConfig)> {
         let mut env = Environment::from_process().map_err(|error| Error::from_io(Path::new("."), &error))?;
         if let Some(path) = &self.config_path {

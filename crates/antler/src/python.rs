@@ -31,12 +31,14 @@ pub(crate) async fn load(project: PythonProject) -> Result<Host> {
     if without_app.is_in_use() {
         return Err(error);
     }
-    // A project whose only Python is its `http.app` still starts, because releases that ran no Python accepted it.
+    // A project whose only Python code is its `http.app` still starts, for compatibility with earlier releases, which
+    // ran no Python and accepted such a project.
     tracing::warn!("http.app is left out: {error:#}");
     Ok(Host::new(without_app))
 }
 
-/// Fails if the lifespan handler of `http.app` fails, unless the app is the project's only Python.
+/// Starts the first worker. Fails if the lifespan of `http.app` fails, unless the app is the project's only Python
+/// code.
 pub(crate) async fn start_first_worker(host: &Host) -> Result<()> {
     if !host.project().is_in_use() {
         return Ok(());
@@ -140,7 +142,8 @@ impl Files {
         tokio::task::spawn_blocking(scan).await.unwrap_or_default()
     }
 
-    /// A file that cannot be read counts as absent: editors replace files while they save them.
+    /// Adds the watched files under `folder`. Unreadable files are skipped, because editors replace files when they
+    /// save.
     fn add_folder(&mut self, folder: &Path) {
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             let path = entry.path();

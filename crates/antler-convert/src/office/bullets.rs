@@ -9,7 +9,7 @@ const BULLET: u8 = 0x17;
 const NONE: u8 = 0xFF;
 /// The header's `wIdent` from Word 97 on. Older files have no table of lists.
 const WORD_97: [u8; 2] = [0xEC, 0xA5];
-/// Where the header has `fcPlfLst` and `lcbPlfLst`, the offset and the size of the table of lists.
+/// The header offset of `fcPlfLst` and `lcbPlfLst`, which give the offset and the size of the table of lists.
 const LIST_TABLE_FIELDS: usize = 0x2E2;
 const LIST_SIZE: usize = 28;
 const LEVEL_SIZE: usize = 28;

@@ -11,16 +11,16 @@ use crate::sheet::NumberFormat;
 /// The values of one column, by the index of their point.
 type Points = BTreeMap<u32, String>;
 
-/// The charts of a package as Markdown. Each is replaced in the package by a chart whose title is a placeholder, which
-/// `office_oxide` then puts at the chart's place in the text.
+/// The charts of a package as Markdown. Each chart in the package is replaced by a stub whose title is a placeholder.
+/// `office_oxide` writes that title at the chart's position in the text.
 #[derive(Default)]
 pub(super) struct Charts(Vec<String>);
 
-/// A noncharacter, which no document's text holds.
+/// A Unicode noncharacter, which does not occur in a document's text.
 const PLACEHOLDER: char = '\u{FDD0}';
 
 impl Charts {
-    /// If `root` is a chart, keeps its Markdown and returns the XML to replace it.
+    /// If `root` is a chart, saves its Markdown and returns the XML of the stub that replaces the chart.
     pub(super) fn extract<'a>(&mut self, root: Node<'a, 'a>) -> Option<String> {
         if root.name() != "chartSpace" || !root.descendants().any(|node| node.name() == "ser") {
             return None;

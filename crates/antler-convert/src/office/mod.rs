@@ -1,8 +1,8 @@
 //! Reads Word, Excel and PowerPoint files with `office_oxide`.
 //!
 //! That crate's own Markdown loses signs, clause numbers and the structure of formulas, so only its parsers are used.
-//! What they skip in a Word or PowerPoint file is first rewritten as plain text (`rewrite`), and the parsed document is
-//! then written as Markdown (`render`). Workbooks go to [`sheet`].
+//! Content that they would skip in a Word or PowerPoint file is first rewritten as plain text (`rewrite`), and the
+//! parsed document is then written as Markdown (`render`). Workbooks go to [`sheet`].
 
 mod bullets;
 mod chart;

@@ -7,19 +7,19 @@ use roxmltree::Node;
 use super::xml::Element;
 
 const LEVELS: usize = 9;
-/// Styles that are based on each other in a cycle must not make the search endless.
+/// Limits the walk up a style's `basedOn` chain, which can contain a cycle.
 const MAX_STYLE_DEPTH: usize = 20;
 
-/// The children of one name, by the value of their id attribute.
+/// Child elements with the same tag name, keyed by their id attribute.
 type Index<'a> = HashMap<&'a str, Node<'a, 'a>>;
 
 pub(super) struct Numbering<'a> {
     styles: Index<'a>,
     lists: Index<'a>,
     definitions: Index<'a>,
-    /// The last number at each level. Lists that share a definition continue each other.
+    /// The last number used at each level, by definition id. Lists that share a definition share their counters.
     counters: HashMap<&'a str, [Option<u32>; LEVELS]>,
-    /// The lists and levels that have had an item, and so have used up their `startOverride`.
+    /// The (list id, level) pairs that already have an item. A `startOverride` applies only to the first item.
     started: HashSet<(&'a str, usize)>,
 }
 
@@ -39,7 +39,7 @@ impl<'a> Numbering<'a> {
         }
     }
 
-    /// Counts the paragraph with these properties, and returns its label, indented by its level.
+    /// Advances the counters for the paragraph with these properties, and returns its label, indented by its level.
     pub(super) fn next_label(&mut self, properties: Node<'a, 'a>) -> Option<String> {
         let list_id = self.inherited(properties, "numId")?;
         let list = *self.lists.get(list_id)?;
@@ -109,7 +109,7 @@ impl<'a> Numbering<'a> {
         Some(format!("{}{label} ", "  ".repeat(depth)))
     }
 
-    /// A numbering property of a paragraph, or else of its style or of a style on which that is based.
+    /// Looks up a numbering property on the paragraph, then on its style, then on that style's base styles.
     fn inherited(&self, properties: Node<'a, 'a>, name: &str) -> Option<&'a str> {
         let style = |id: Option<&str>| self.styles.get(id?).copied();
         let styles = std::iter::successors(style(properties.property("pStyle")), |own| {
@@ -164,7 +164,7 @@ fn format_number(number: u32, format: &str) -> String {
     formatted.unwrap_or_else(|| number.to_string())
 }
 
-/// After `z` Word goes on with `aa` and `bb`.
+/// Formats `number` as letters. After `z`, Word continues with `aa`, `bb` and so on.
 fn letters(number: u32) -> Option<String> {
     let index = number.checked_sub(1).filter(|&index| index < 780)?;
     Some(

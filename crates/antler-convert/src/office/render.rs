@@ -59,7 +59,7 @@ fn slide((number, slide): (usize, &Section)) -> String {
 }
 
 fn sections(sections: &[Section]) -> Vec<String> {
-    // A section inherits the headers and footers of the one before it. Each is written once.
+    // A section inherits the previous section's headers and footers, so duplicates are skipped.
     let mut written = HashSet::new();
     let mut all = Vec::new();
     for (index, section) in sections.iter().enumerate() {
@@ -123,7 +123,7 @@ fn block(element: &Element) -> String {
     }
 }
 
-/// A footnote, an endnote or a comment, which `office_oxide` gives as an endnote.
+/// Renders a footnote, an endnote or a comment. `office_oxide` represents comments as endnotes.
 fn note(prefix: &str, note: &Note) -> String {
     let text = blocks(&note.content);
     if note.author.is_some()
@@ -185,7 +185,7 @@ fn inlines(content: &[InlineContent], with_emphasis: bool) -> String {
         .iter()
         .map(|group| group.iter().map(plain_text).collect())
         .collect();
-    // Emphasis that starts or ends inside a word or a number would hide it from a search.
+    // Emphasis markers inside a word or a number would stop a text search from finding it.
     let splits_word = |index: usize| {
         let is_inner = |character: char| character.is_alphanumeric() || ".,-".contains(character);
         let after = texts.get(index).map_or("", |text| text.trim_start_matches(['.', ',']));

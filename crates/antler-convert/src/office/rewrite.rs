@@ -1,5 +1,5 @@
-//! Rewrites as ordinary text what `office_oxide` would drop or run together: list numbers, formulas, tracked changes,
-//! the layout of a chart's data, and some rarer marks.
+//! Rewrites content that `office_oxide` would drop or merge as ordinary text: list numbers, formulas, tracked changes,
+//! the layout of a chart's data, and some less common formatting.
 
 use std::collections::BTreeMap;
 use std::io::{Cursor, Read, Write};
@@ -16,7 +16,7 @@ use super::numbering::Numbering;
 use super::xml::{Element, escape};
 use crate::{ConversionError, markdown};
 
-/// A smaller shift of the baseline, in half-points, aligns a run and does not make it a superscript or subscript.
+/// The minimum baseline shift, in half-points, of a superscript or subscript. Smaller shifts only adjust alignment.
 const MIN_SCRIPT_SHIFT: u32 = 6;
 
 pub(super) struct Rewritten {
@@ -51,7 +51,7 @@ fn rewrite_parts(content: &[u8], is_wanted: fn(&str) -> bool) -> ZipResult<Rewri
         .iter()
         .filter_map(|(&index, text)| Some((index, Document::parse(text).ok()?)))
         .collect();
-    // The glossary has styles and numbering of its own, for text that is not shown.
+    // The glossary part is skipped: it has separate styles and numbering, for text that is not displayed.
     let root = |name| {
         let shown = parts.iter().filter(|(index, _)| {
             archive
@@ -109,10 +109,11 @@ impl<'a> Rewriter<'a> {
                 let formula: String = node.children().map(math::to_latex).collect();
                 return self.replace(node, drawing_run(&format!("${formula}$")));
             }
-            // A fallback repeats its alternative for older programs, so its paragraphs must not be counted again.
+            // `Fallback` duplicates its sibling's text box for older programs, so its paragraphs must not be numbered a
+            // second time.
             "Fallback" if node.prev_siblings().any(|other| has_text_box(other) && other != node) => return,
             "AlternateContent" if namespace.contains("markup-compatibility") => {
-                // PowerPoint's fallback for a shape with a formula is a picture of it.
+                // For a shape with a formula, PowerPoint's fallback is only a picture, so the shape is used instead.
                 let has_formula = |choice: &Node<'a, 'a>| choice.attr("Requires") == Some("a14");
                 if let Some(choice) = node.child("Choice").filter(has_formula)
                     && let Some(shape) = choice.child("sp")
@@ -124,7 +125,7 @@ impl<'a> Rewriter<'a> {
                 }
             }
             "p" if is_word => self.label(node),
-            // `office_oxide` ignores that a row starts in a later column.
+            // `office_oxide` ignores `gridBefore` (a row that starts in a later column), so empty cells are inserted.
             "trPr" if is_word => {
                 if let Some(Ok(columns)) = node.property("gridBefore").map(str::parse::<u8>) {
                     self.insert(node.range().end, "<w:tc><w:p/></w:tc>".repeat(columns.into()));
@@ -247,7 +248,8 @@ impl<'a> Rewriter<'a> {
     }
 }
 
-/// In the Symbol font an `m` shows as `μ`. `office_oxide` knows these fonts, but only in a `sym` element.
+/// Converts text in the Symbol or Wingdings font, where `m` may display as `μ`, to `sym` elements. `office_oxide`
+/// decodes these fonts only there.
 fn symbols<'a>(text: Node<'a, 'a>) -> Option<String> {
     let font = text.parent()?.child("rPr")?.child("rFonts")?.attr("ascii")?;
     let font = ["Symbol", "Wingdings"].into_iter().find(|&known| known == font)?;
@@ -260,7 +262,7 @@ fn symbols<'a>(text: Node<'a, 'a>) -> Option<String> {
     Some(symbols.collect())
 }
 
-/// Text with a reading aid above it, such as `東京(とうきょう)`.
+/// Formats ruby text as the base text followed by its pronunciation, such as `東京(とうきょう)`.
 fn ruby<'a>(ruby: Node<'a, 'a>) -> String {
     let text = |name| {
         let nodes = ruby.children_named(name).flat_map(|part| part.descendants());

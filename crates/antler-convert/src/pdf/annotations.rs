@@ -1,4 +1,4 @@
-//! Reads what lies on top of a page: comments, links and the values of form fields.
+//! Reads a page's annotations: comments, links and the values of form fields.
 
 use encoding_rs::WINDOWS_1252;
 use hayro_interpret::hayro_syntax::object::{self, Array, Dict, Name, Object};
@@ -6,7 +6,7 @@ use hayro_interpret::hayro_syntax::page::Page;
 
 use crate::markdown;
 
-/// Fields that are each other's parents must not make the search endless.
+/// Limits the walk up a form field's `Parent` chain, which can contain a cycle.
 const MAX_FIELD_DEPTH: usize = 20;
 /// The characters from 0x80 to 0xA0 of PDFDocEncoding, which is otherwise Latin-1.
 const PDF_DOC_CHARACTERS: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{fffd}€";
@@ -47,7 +47,7 @@ fn note(annotation: &Dict) -> Option<String> {
     }
 }
 
-/// A form field's name and value, either of which it can inherit.
+/// Formats a form field's name and value. Both can be inherited from a parent field.
 fn field(widget: &Dict) -> Option<String> {
     let self_and_ancestors =
         || std::iter::successors(Some(widget.clone()), |field| field.get("Parent")).take(MAX_FIELD_DEPTH);

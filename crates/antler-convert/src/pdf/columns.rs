@@ -12,12 +12,12 @@ use super::spans::Span;
 /// Spans on about the same baseline, from left to right.
 pub(super) type Row = Vec<Span>;
 
-/// How many ems a baseline may be from that of its row.
+/// The maximum distance, in ems, between a span's baseline and the baseline of its row.
 const ROW_TOLERANCE: f64 = 0.45;
 const MIN_COLUMN_ROWS: usize = 3;
-/// The width in ems from which a span counts as a line of prose.
+/// The minimum width, in ems, at which a span counts as a line of prose.
 const PROSE_WIDTH: f64 = 10.0;
-/// Bounds the work on a page such as a map, which has thousands of scattered labels.
+/// Limits the recursion on a page such as a map, which has thousands of scattered labels.
 const MAX_DEPTH: usize = 8;
 
 /// The regions of a page, each with its rows from top to bottom.
@@ -135,7 +135,7 @@ fn is_prose(spans: &[&Span]) -> bool {
         >= spans.len() * 3
 }
 
-/// Whether `spans` are prose whose sentences go on from line to line, with hardly any numbers that stand alone.
+/// Whether `spans` are prose whose sentences continue from line to line, with almost no standalone numbers.
 fn is_running_text(spans: &[&Span]) -> bool {
     let continuations = spans
         .iter()

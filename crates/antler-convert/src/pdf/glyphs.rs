@@ -22,7 +22,7 @@ use crate::symbol_font;
 const EM: f64 = 1000.0;
 const MIN_STACKED_GLYPHS: usize = 3;
 
-/// Positions are in points from the page's top left corner.
+/// A glyph drawn on the page. Positions are in points from the page's top left corner.
 pub(super) struct Glyph {
     pub(super) text: String,
     pub(super) origin: Point,
@@ -30,16 +30,16 @@ pub(super) struct Glyph {
     pub(super) direction: Vec2,
     pub(super) advance: f64,
     pub(super) size: f64,
-    /// The index of the first of the glyphs that one operator draws together with this one.
+    /// Identifies the glyph run (the glyphs that one text operator draws) by the index of its first glyph.
     pub(super) run: usize,
     font: u128,
-    /// How much wider the glyph is drawn than its font designs it.
+    /// The horizontal scale factor, relative to the glyph's width in its font.
     stretch: f64,
 }
 
 #[derive(Default)]
 pub(super) struct Drawing {
-    /// In the order of drawing, which is usually the order of reading.
+    /// The glyphs in drawing order, which is usually the reading order.
     pub(super) glyphs: Vec<Glyph>,
     pub(super) picture_share: f64,
     pub(super) has_unreadable_font: bool,
@@ -84,9 +84,9 @@ impl Drawing {
         drawing
     }
 
-    /// Scales each glyph's advance by the horizontal stretch that the page asks for. `hayro` also stretches a glyph of
-    /// a substitute font to fit its advance, and that must not count. The two are told apart because only `hayro`'s
-    /// stretch changes from one glyph to the next.
+    /// Scales each glyph's advance by the horizontal stretch that the page specifies. `hayro` also stretches the glyphs
+    /// of a substitute font to fit their advance, and that stretch must be ignored. Such a font is recognised because
+    /// its stretch varies from one glyph to the next.
     fn apply_stretch(&mut self) {
         let mut changes: HashMap<u128, i64> = HashMap::new();
         for [glyph, next] in self.glyphs.array_windows() {
@@ -107,7 +107,8 @@ impl Drawing {
         }
     }
 
-    /// Finds the vertical lines of Chinese or Japanese that are set one glyph at a time in a horizontal font.
+    /// Detects vertical lines of Chinese or Japanese that are placed one glyph at a time in a horizontal font, and
+    /// rotates their direction to vertical.
     fn turn_stacked_lines(&mut self) {
         let is_below = |glyph: &Glyph, next: &Glyph| {
             let step = (next.origin - glyph.origin) / glyph.size;
@@ -220,7 +221,7 @@ fn place(glyph: &font::Glyph, transform: Affine, run: usize, is_vertical: bool) 
         }
     } else {
         let stretch = along.length() / size;
-        // A Type 3 font has a scale of its own, so only the width of its glyphs hints at their size.
+        // A Type 3 font defines its own scale, so the font size can only be estimated from the glyph's width.
         let is_scaled = font == 0 && width > 0.0 && !(0.15..2.0).contains(&width);
         let apparent_size = if is_scaled { 2.0 * width * size } else { size };
         Glyph {
@@ -246,7 +247,7 @@ fn is_symbol_font(glyph: &font::Glyph) -> bool {
         .is_none_or(|name| name.contains("Symbol"))
 }
 
-/// The character to write for a glyph that its font maps to no character.
+/// The fallback character for a glyph that has no Unicode mapping.
 fn unidentified(glyph: &font::Glyph) -> char {
     match (glyph, u8::try_from(glyph.char_code())) {
         // The bitmap fonts of TeX and of printer drivers have no names for their glyphs, but keep the codes of ASCII.
@@ -256,8 +257,7 @@ fn unidentified(glyph: &font::Glyph) -> char {
     }
 }
 
-/// Replaces ligatures, the positional forms of Arabic and the radicals that stand in for Chinese characters by the
-/// characters that a person would search for.
+/// Normalises ligatures, Arabic positional forms and CJK radicals to the characters that a person would search for.
 fn readable(text: &str) -> String {
     let mut readable = String::new();
     for character in text.chars() {

@@ -6,13 +6,13 @@ use super::columns::{self, Row};
 use super::spans::{Span, is_right_to_left};
 use crate::markdown;
 
-/// A larger distance between two baselines, in ems, starts a paragraph.
+/// Baselines at least this far apart, in ems, belong to different paragraphs.
 const PARAGRAPH_GAP: f64 = 1.7;
-/// A larger distance between two baselines, in ems, ends a table.
+/// A table ends where two baselines are further apart than this, in ems.
 const TABLE_GAP: f64 = 3.5;
-/// How many rows that have a single span, such as the rest of a wrapped cell, may follow each other within a table.
+/// The maximum number of consecutive single-span rows within a table, such as the continuation of a wrapped cell.
 const MAX_WRAPPED_ROWS: usize = 3;
-/// How many times larger than the page's usual text a heading is.
+/// The minimum font size of a heading, as a multiple of the page's median font size.
 const HEADING_SCALE: f64 = 1.25;
 
 pub(super) fn to_markdown(spans: Vec<Span>) -> String {
@@ -70,7 +70,7 @@ fn cells(mut row: Row) -> Row {
 
 fn is_list_marker(text: &str) -> bool {
     match text.chars().count() {
-        // A dash or a currency sign before a figure is more likely a cell.
+        // A dash or a currency sign before a number is more likely a table cell than a bullet.
         1 => !text.starts_with(|character: char| character.is_alphanumeric() || character.is_ascii()),
         2..=4 => text.ends_with(['.', ')']) && text.chars().filter(char::is_ascii_alphabetic).count() <= 1,
         _ => false,

@@ -2,7 +2,7 @@
 //!
 //! A PDF stores only where each glyph is drawn. `hayro` interprets the page, `glyphs` collects what it draws, `spans`
 //! joins the glyphs into pieces of text, `columns` puts those in reading order, and `layout` writes them as paragraphs
-//! and tables. No step judges text to be unimportant, so page numbers and running headers stay.
+//! and tables. No text is filtered out as unimportant, so page numbers and running headers are kept.
 
 mod annotations;
 mod columns;
@@ -19,7 +19,7 @@ use self::glyphs::Drawing;
 pub use self::picture::PdfPage;
 use crate::{ConversionError, markdown};
 
-/// Pictures that cover a smaller share of a page, such as a logo, get no note.
+/// The output mentions a page's pictures only if they cover at least this fraction of it, which excludes logos.
 const MIN_PICTURE_SHARE: f64 = 0.05;
 
 fn open(content: &[u8]) -> Result<Pdf, ConversionError> {
@@ -69,7 +69,7 @@ pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
     Ok(markdown::join(blocks))
 }
 
-/// Notes on what a page shows that its text lacks.
+/// Returns a note for each kind of page content that is missing from the extracted text.
 fn omissions(drawing: &Drawing) -> Vec<String> {
     let mut notes = Vec::new();
     if drawing

@@ -1,4 +1,4 @@
-//! Draws one page of a PDF as SVG, for a person to look at.
+//! Renders one page of a PDF as SVG, for display.
 
 use std::num::NonZeroUsize;
 

@@ -9,20 +9,20 @@ use unicode_bidi::{BidiClass, bidi_class};
 
 use super::glyphs::{Glyph, is_ideographic};
 
-/// A wider gap between two glyphs is a space.
+/// A gap between two glyphs that is wider than this counts as a space.
 const WORD_GAP: f64 = 0.13;
-/// A wider gap separates two cells or columns. A gap that holds a space character may be wider, except between
-/// numbers.
+/// A gap wider than this separates two cells or columns. `CELL_GAP_WITH_SPACE` applies instead if the gap contains a
+/// space character and is not between two numbers.
 const CELL_GAP: f64 = 0.9;
 const CELL_GAP_WITH_SPACE: f64 = 1.5;
-/// How far a glyph may reach back over the one before it, as an accent does.
+/// How far a glyph, such as an accent, may overlap the previous glyph.
 const MAX_OVERLAP: f64 = 0.7;
-/// A larger shift of the baseline starts a superscript, a subscript or another span.
+/// A baseline shift larger than this starts a superscript, a subscript or a new span.
 const BASELINE_TOLERANCE: f64 = 0.12;
-/// A glyph this close to an equal one only makes it look bold, or gives it a shadow.
+/// An identical glyph within this distance is an overprint, which simulates bold text or a shadow.
 const OVERPRINT_DISTANCE: f64 = 0.1;
 
-/// The text runs along x, and its lines follow each other along y, however the page is turned.
+/// A piece of text on one baseline. Its coordinates are rotated so that text runs along x and lines advance along y.
 pub(super) struct Span {
     /// The text in visual order, from left to right.
     pub(super) text: String,
@@ -37,11 +37,11 @@ pub(super) struct Span {
     ends_in_space: bool,
 }
 
-/// The spans of each direction in which text runs, starting with the direction that has the most.
+/// Builds the spans and groups them by text direction. The direction with the most text comes first.
 pub(super) fn by_direction(glyphs: &[Glyph]) -> Vec<Vec<Span>> {
     let mut directions: BTreeMap<i32, Vec<Span>> = BTreeMap::new();
     for (order, glyph) in without_overprint(glyphs).enumerate() {
-        // The lines of a scan lean by a degree or two, each by its own amount.
+        // The angle is rounded to 10 degrees, because each line of a scan is skewed by a slightly different amount.
         let degrees = (glyph.direction.angle().to_degrees() / 10.0).round() as i32 * 10;
         let along = Vec2::from_angle(f64::from(degrees).to_radians());
         let position = Point::new(along.dot(glyph.origin.to_vec2()), along.cross(glyph.origin.to_vec2()));
@@ -64,9 +64,9 @@ pub(super) fn by_direction(glyphs: &[Glyph]) -> Vec<Vec<Span>> {
     directions
 }
 
-/// Leaves out text that is drawn again in the same place. Where two different texts overlap, some of their glyphs
-/// coincide by chance, so only whole runs are left out. A run of a single glyph is left out only if it is next to
-/// another repetition. A glyph that is drawn three times or more is no coincidence, whatever its run.
+/// Filters out text that is drawn again in the same place. Where two different texts overlap, some of their glyphs
+/// coincide by chance, so only whole runs are removed. A run of a single glyph is removed only if it is next to another
+/// repeated glyph. A glyph that is drawn three times or more is always deduplicated, regardless of its run.
 fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
     let originals = originals(glyphs);
     let mut first_drawn: Vec<usize> = Vec::with_capacity(glyphs.len());
@@ -91,7 +91,7 @@ fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
         .map(|(_, glyph)| glyph)
 }
 
-/// For each glyph, the index of an earlier one with the same text in the same place.
+/// For each glyph, returns the index of an earlier glyph with the same text and position, if there is one.
 fn originals(glyphs: &[Glyph]) -> Vec<Option<usize>> {
     const GRID: f64 = 8.0;
     let grid_cell = |x: f64| (x / GRID).floor() as i64;
@@ -213,7 +213,8 @@ impl Span {
     }
 }
 
-/// Chinese and Japanese have no spaces, and are justified by spreading their characters.
+/// The minimum gap that counts as a space. It is wider for Chinese and Japanese, which have no spaces and are justified
+/// by spreading their characters.
 fn word_gap(before: &str, after: &str) -> f64 {
     if before.ends_with(is_ideographic) && after.starts_with(is_ideographic) {
         0.5

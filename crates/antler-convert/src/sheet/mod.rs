@@ -14,18 +14,18 @@ pub(crate) use self::xls::read as read_xls;
 pub(crate) use self::xlsx::read as read_xlsx;
 use crate::markdown;
 
-/// Rows and columns count from 0.
+/// The contents of one worksheet. Rows and columns count from 0.
 #[derive(Default)]
 struct Sheet {
     name: String,
     is_hidden: bool,
-    /// The text of each cell that has any, by row and then by column.
+    /// The text of each non-empty cell, by row and then by column.
     rows: BTreeMap<u32, BTreeMap<u32, String>>,
     hidden_rows: BTreeSet<u32>,
     hidden_columns: Vec<RangeInclusive<u32>>,
     has_rounded_numbers: bool,
     shows_formulas: bool,
-    /// What follows the table: comments, charts, text boxes and the like.
+    /// The blocks that follow the table, such as comments, charts and text boxes.
     appendix: Vec<String>,
 }
 

@@ -1,9 +1,9 @@
-//! Shows a cell's number as its format does, unless that would mislead a reader who sees only text.
+//! Formats a cell's number with its number format, and corrects results that would be misleading as plain text.
 
 use office_oxide::xlsx::date::is_date_format_string;
 use ssfmt::{DateSystem, FormatOptions};
 
-/// If the figure that a format shows differs from the value by more than this share, the value is given too.
+/// If the formatted number differs from the value by more than this fraction, the exact value is appended.
 const MAX_ROUNDING: f64 = 0.01;
 /// The serial number of 1 January 10000, the first day that Excel cannot show as a date.
 const END_OF_DATES: f64 = 2_958_466.0;
@@ -113,7 +113,7 @@ fn time_code(serial: f64) -> &'static str {
     }
 }
 
-/// A number to Excel's precision of 15 digits, which hides the error of binary fractions.
+/// Formats a number with Excel's precision of 15 digits, which hides floating-point rounding errors.
 fn general(value: f64) -> String {
     let rounded = if value.fract() == 0.0 {
         value
@@ -127,7 +127,8 @@ fn general(value: f64) -> String {
     }
 }
 
-/// Adds what `formatted` lacks: a sign where only colour marks a loss, and the value where it is scaled or hidden.
+/// Adds a minus sign to `formatted` if only its colour marks it as negative, and appends the exact value if the format
+/// scales or hides it.
 fn checked(formatted: &str, value: f64) -> Shown {
     let formatted = formatted.trim();
     if value == 0.0 && !formatted.contains('0') {
@@ -169,7 +170,7 @@ fn checked(formatted: &str, value: f64) -> Shown {
 /// The absolute value that the digits of `text` appear to show.
 fn figure_in(text: &str) -> f64 {
     let number = |text: &str| {
-        // The full stop of an abbreviation, as in `Rs. 500`, is no decimal point.
+        // The full stop of an abbreviation, as in `Rs. 500`, is not a decimal point.
         let text = text.replace(". ", " ");
         let digits: String = text
             .chars()

@@ -166,7 +166,7 @@ fn sheet_xml(package: &mut OpcReader<Cursor<&[u8]>>, book: &XlsxDocument, name: 
     package.read_part(&part).ok()
 }
 
-/// Finds the hidden rows and columns, which `office_oxide` does not tell from the others.
+/// Marks the hidden rows and columns, which `office_oxide` does not report.
 fn mark_hidden_cells(sheet: &mut Sheet, xml: &[u8]) {
     let attribute = |tag: &BytesStart, name: &str| Some(tag.try_get_attribute(name).ok()??.value.into_owned());
     let index = |tag: &BytesStart, name: &str| attribute(tag, name)?.parse::<u32>().ok()?.checked_sub(1);

@@ -1,4 +1,4 @@
-"""HTTP between the server and ASGI. `exchange.rs` is the server's side."""
+"""Converts between the server's HTTP messages and ASGI. The server's side is `exchange.rs` in `antler-server`."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -10,7 +10,7 @@ from .wire import Call
 Receive = Callable[[], Awaitable[Any]]
 Send = Callable[[Any], Awaitable[None]]
 
-# A request that goes on to the server is held in memory.
+# The body of a request that is forwarded to the server is buffered in memory, so its size is limited.
 MAX_BODY_BYTES = 128 << 20
 
 
@@ -40,7 +40,7 @@ def decode_headers(headers: Any) -> list[list[str]]:
 
 
 async def forward(open_call: Callable[[Json, bytes], Call], scope: Any, receive: Receive, send: Send) -> None:
-    """Has the server answer an ASGI request."""
+    """Forwards an ASGI request to the server, and streams the response back."""
     body = bytearray()
     more = True
     while more:

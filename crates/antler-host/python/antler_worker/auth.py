@@ -1,4 +1,4 @@
-"""The handlers of `auth.path`. The server applies what they decide."""
+"""Runs the authentication and authorization handlers of `auth.path`. The server enforces their decisions."""
 
 import asyncio
 import contextlib
@@ -92,7 +92,7 @@ async def serve_authorize(project: Project, _: Call, request: Message) -> Messag
 
 
 def typed(name: str, item: Any) -> Any:
-    """An entry of a handler's `value`, with the type that the SDK declares for it."""
+    """Converts an entry of a handler's `value` to the type that the SDK declares for it."""
     if name in ("thread_id", "run_id", "assistant_id", "cron_id") and item:
         return uuid.UUID(item)
     return tuple(item) if name in ("namespace", "suffix") and item is not None else item

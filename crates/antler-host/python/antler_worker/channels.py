@@ -15,7 +15,9 @@ DETAILED_MODES = {"values", "updates", "messages", "tools", "tasks", "checkpoint
 
 
 class ChannelEncoder:
-    """Encodes a run's events. A run that a protocol command started sends every channel. Any other run sends only `values`, and only if it is resumable."""
+    """Encodes a run's events. A run that a protocol command started publishes on every channel. Any other run publishes
+    only `values`, and only if it is resumable.
+    """
 
     def __init__(self, call: Call, run: Json) -> None:
         self.call = call
@@ -79,7 +81,7 @@ class ChannelEncoder:
 
 
 class OpenMessage:
-    """A message as content blocks, each with a start, deltas and a finish."""
+    """A message that is being streamed as content blocks. Each block has a start event, deltas and a finish event."""
 
     def __init__(self, encoder: ChannelEncoder, namespace: tuple[str, ...], first: BaseMessage, metadata: Json) -> None:
         self.encoder = encoder

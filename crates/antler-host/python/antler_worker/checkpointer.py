@@ -1,4 +1,4 @@
-"""LangGraph's checkpointer, on the server's database. Each call of the server has one of its own."""
+"""A LangGraph checkpointer backed by the server's database. Each call from the server creates its own instance."""
 
 from __future__ import annotations
 
@@ -36,15 +36,15 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self.thread_id = thread_id
         self.waits_for_disk = waits_for_disk
         self.replayed_channels: set[str] = set()
-        # The stored value that each channel's next version can refer to, by thread, namespace and channel.
+        # The latest stored value by thread, namespace and channel. The next version is stored as a delta against it.
         self.bases: dict[tuple[str, str, str], values.Value] = {}
-        # The root checkpoint that was saved last, if no task has written since. LangGraph may copy this object, and the
-        # copies share the list.
+        # The last saved root checkpoint, or empty if a task has written since. It is a list so that it stays shared
+        # when LangGraph makes a shallow copy of the checkpointer.
         self.head: list[CheckpointTuple] = []
         self.reuses_head = False
 
     def get_next_version(self, current: str | None, channel: None = None) -> str:
-        # The random suffix keeps the versions of two forks apart.
+        # The random suffix stops two forks of a thread from generating the same version.
         return f"{int(str(current or 0).partition('-')[0]) + 1:09}-{os.urandom(6).hex()}"
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
@@ -207,7 +207,8 @@ def reference(thread_id: str, namespace: str, checkpoint_id: str) -> RunnableCon
 
 
 def server_id(name: str) -> str:
-    """The server's ids are UUIDs, but a node may give a graph any text as its thread's id."""
+    """Maps an id to a UUID. The server's ids are UUIDs, but a node may invoke a graph with any string as its thread id.
+    """
     try:
         return str(uuid.UUID(name))
     except ValueError:

@@ -1,4 +1,4 @@
-"""The project's own `store.index.embed`."""
+"""Runs the embedding function that the project configures as `store.index.embed`."""
 
 from langchain_core.embeddings import Embeddings
 from langgraph.store.base.embed import ensure_embeddings
@@ -8,7 +8,7 @@ from .wire import Call, Message
 
 
 def load(project: Project, reference: str) -> Embeddings:
-    """`reference` names an object, or one of LangChain's providers and its model."""
+    """`reference` is either the import path of an object, or a LangChain `provider:model` string."""
     location = reference.partition(":")[0]
     is_object = "." in location or (project.folder / f"{location}.py").exists()
     return ensure_embeddings(project.resolve(reference) if is_object else reference)

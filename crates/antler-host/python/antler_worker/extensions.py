@@ -1,4 +1,6 @@
-"""What the built-in agent's Python tools, models and middleware share. `exchange.rs` is the server's side."""
+"""Helpers for the built-in agent's Python tools, models and middleware. The server's side is `exchange.rs` in
+`antler-agent`.
+"""
 
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
@@ -14,14 +16,16 @@ MAX_CACHED_CHARACTERS = 32 << 20
 
 
 class MessageCache:
-    """The messages that the server sent last, by the keys that it gave them."""
+    """Caches the messages most recently received from the server, by the keys that the server assigned to them."""
 
     def __init__(self) -> None:
         self.messages: OrderedDict[str, tuple[BaseMessage, int]] = OrderedDict()
         self.size = 0
 
     async def get(self, call: Call, keys: list[str]) -> list[BaseMessage]:
-        """Returns copies, because the project's code may change them."""
+        """Returns the messages for `keys`, fetching any that are not cached. They are copies, because the project's
+        code may modify them.
+        """
         found = {key: self.messages[key][0] for key in keys if key in self.messages}
         if missing := [key for key in keys if key not in found]:
             for key, fields in zip(missing, (await call.request("messages", missing)).head, strict=True):
@@ -36,7 +40,7 @@ class MessageCache:
             self.size -= self.messages.popitem(last=False)[1][1]
 
     def encode(self, messages: list[Any], keys: list[str]) -> list[Any]:
-        """Replaces each message that is still as the server sent it with its key."""
+        """Replaces each unmodified message with its key, so that its content is not sent back to the server."""
         sent = {self.messages[key][0].id: (self.messages[key][0], key) for key in keys if key in self.messages}
         return [sent[message.id][1] if message.id in sent and sent[message.id][0] == message else message for message in convert_to_messages(messages)]
 
@@ -70,7 +74,7 @@ def single_node_graph() -> Any:
 
 
 async def as_node(call: Call, request: Json, work: Callable[[], Awaitable[Any]]) -> Any:
-    """Runs `work` inside a graph, where it finds LangGraph's runtime, config, store and stream writer."""
+    """Runs `work` as a graph node, so that it can access LangGraph's runtime, config, store and stream writer."""
     results = []
 
     async def keep_result() -> None:
@@ -89,7 +93,7 @@ async def as_node(call: Call, request: Json, work: Callable[[], Awaitable[Any]])
 
 
 def tool_output(result: Any, call_id: str) -> Json:
-    """Reads a tool's `ToolMessage`, or its `Command` that holds one."""
+    """Converts a tool's result, which is a `ToolMessage` or a `Command` that contains one, to the server's format."""
     update = {}
     ends_turn = False
     if not isinstance(result, ToolMessage):

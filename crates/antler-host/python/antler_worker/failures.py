@@ -1,4 +1,4 @@
-"""Exceptions, as the server is told about them."""
+"""The worker's exception types, and their conversion to the JSON that the server receives."""
 
 import traceback
 
@@ -6,7 +6,7 @@ from . import Json
 
 
 class Refusal(Exception):
-    """A fault of the request, which gets this HTTP status and is not logged."""
+    """An error caused by the client's request. The client gets this HTTP status, and the error is not logged."""
 
     def __init__(self, status: int, detail: object) -> None:
         super().__init__(detail)
@@ -14,11 +14,11 @@ class Refusal(Exception):
 
 
 class ServerError(RuntimeError):
-    """The server could not do what the worker asked."""
+    """A request from the worker to the server failed."""
 
 
 class Reported(Exception):
-    """Raises again a failure that was described earlier."""
+    """Re-raises a failure that `describe` has already converted to JSON, such as an import error."""
 
     def __init__(self, failure: Json) -> None:
         super().__init__(failure["message"])

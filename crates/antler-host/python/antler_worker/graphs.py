@@ -1,4 +1,4 @@
-"""Makes the graph for a run or a read, and describes it."""
+"""Builds the graph for a run or a state request, and serves its drawing, schemas and subgraphs."""
 
 import contextlib
 import copy
@@ -33,7 +33,9 @@ def load(project: Project, reference: str) -> Any:
 
 @contextlib.asynccontextmanager
 async def opened(project: Project, config: Json, checkpointer: Checkpointer | None, access: str, context: Json | None = None) -> AsyncIterator[Graph]:
-    """The graph that `config` names, on the server's checkpointer and store. A factory's context stays open meanwhile."""
+    """Yields the graph that `config` names, connected to the server's checkpointer and store. If its factory returns a
+    context manager, that stays open until this one exits.
+    """
     graph = project[f"graphs.{config['metadata']['graph_id']}"]
     async with contextlib.AsyncExitStack() as stack:
         if not isinstance(graph, Pregel):
@@ -57,7 +59,7 @@ async def opened(project: Project, config: Json, checkpointer: Checkpointer | No
 
 
 def call_factory(factory: Any, config: Json, access: str, context: Json | None) -> Any:
-    """A factory takes the config, the server's runtime, both or neither."""
+    """Calls a graph factory, which may take the config, the server's runtime, both or neither."""
     positional = []
     named = {}
     has_config = False
@@ -88,7 +90,7 @@ def server_runtime(access: Any, context: Json | None) -> Any:
 
 
 def context_for(graph: Graph, options: Json) -> Any:
-    """The options that the graph's context schema has."""
+    """Builds the run's context from the options that the graph's context schema declares."""
     schema = graph.context_schema
     if schema is None:
         return options or None
@@ -158,7 +160,7 @@ def schemas_of(graph: Any) -> Json:
 
 
 def schema_or_none(make: Any) -> Any:
-    """Many types have no JSON Schema, such as `typing.TypedDict` before Python 3.12."""
+    """Returns `None` if `make` fails. Many types have no JSON Schema, such as `typing.TypedDict` before Python 3.12."""
     try:
         return make()
     except Exception:
@@ -170,7 +172,7 @@ def state_schema(graph: Graph) -> Json:
         kind: Any = getattr(graph.channels[name], "UpdateType", Any)
         return kind if schema_or_none(lambda: pydantic.TypeAdapter(kind).json_schema()) is not None else Any
 
-    # A channel's name need not be one that Pydantic allows for a field.
+    # Channel names become aliases, because they may not be valid Pydantic field names.
     fields: Json = {f"field_{index}": (annotation(name), pydantic.Field(None, alias=name)) for index, name in enumerate(graph.stream_channels_list)}
     schema: Json = pydantic.create_model(graph.get_name("State"), **fields).model_json_schema()
     return schema

@@ -9,7 +9,7 @@ from typing import Any
 
 
 def add_to_path(folder: Path, dependencies: list[str]) -> None:
-    """Makes the project and its local dependencies importable, also where they are not installed."""
+    """Makes the project and its local dependencies importable, even if they are not installed."""
     roots = [root for root in ((folder / name).resolve() for name in [".", *dependencies]) if root.is_dir()]
     sys.path[:] = [*map(str, dict.fromkeys(roots)), *filter(None, sys.path)]
     sys.path += [str(root / "src") for root in roots if (root / "src").is_dir()]
@@ -28,7 +28,9 @@ def resolve(reference: str, folder: Path) -> Any:
 
 
 def import_file(file: Path, folder: Path) -> ModuleType:
-    """Checkpoints name classes by their module, so the name depends only on where the file is in the project."""
+    """Imports a file as a module. Checkpoints refer to classes by module name, so that name depends only on the file's
+    path within the project.
+    """
     if not file.is_file():
         raise FileNotFoundError(f"there is no file {file}")
     root = import_root(file, folder)
@@ -53,7 +55,9 @@ def import_file(file: Path, folder: Path) -> ModuleType:
 
 
 def import_root(file: Path, folder: Path) -> Path:
-    """The folder above the file's outermost package, else the project's `src`, else the project."""
+    """Returns the parent of the file's outermost package, or else the project's `src` folder, or else the project
+    folder.
+    """
     root = file.parent
     while (root / "__init__.py").is_file() and root != folder and root != root.parent:
         root = root.parent

@@ -12,7 +12,7 @@ async def server(scope: Any, receive: asgi.Receive, send: asgi.Send) -> None:
 
 
 class ConnectedTransports(list[Any]):
-    """Replaces the list in which the SDK registers its transports, so that one which a node creates later is connected to the server too."""
+    """Replaces the SDK's list of transports, so that transports created later also connect to the server."""
 
     def append(self, transport: Any) -> None:
         transport.app = server

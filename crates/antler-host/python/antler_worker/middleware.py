@@ -37,7 +37,7 @@ def overrides(middleware: Any, method: str) -> bool:
 
 
 async def invoke(middleware: Any, hook: str, *arguments: Any) -> Any:
-    """Calls the hook's async form if the middleware has one, and else its plain form in a thread."""
+    """Calls the hook's async version if the middleware overrides it, and otherwise its sync version in a thread."""
     if overrides(middleware, f"a{hook}"):
         return await getattr(middleware, f"a{hook}")(*arguments)
     return await asyncio.to_thread(getattr(middleware, hook), *arguments)

@@ -1,4 +1,4 @@
-"""Marks each line that the project prints with the run that printed it. The server reads the lines into its log."""
+"""Prefixes each line that the project prints with the current run's id. The server copies the lines to its log."""
 
 import io
 import sys
@@ -10,7 +10,7 @@ SEPARATOR = "\x1e"
 
 
 class MarkedLines(io.TextIOWrapper):
-    """Holds back each run's unfinished line, since `print` writes in pieces and runs print side by side."""
+    """Buffers each run's unfinished line, because `print` makes several writes and runs print concurrently."""
 
     def __init__(self, stream: TextIO) -> None:
         super().__init__(open(stream.fileno(), "wb", closefd=False), encoding="utf-8", errors="backslashreplace", line_buffering=True)
@@ -33,7 +33,7 @@ def capture() -> None:
 
 
 def finish_lines() -> None:
-    """Writes out what the current run has printed without a line break."""
+    """Flushes the current run's unfinished lines."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, MarkedLines) and RUN_ID.get() in stream.unfinished:
             stream.write("\n")

@@ -1,4 +1,4 @@
-"""What `langgraph.json` names, imported. One entry that fails to import does not keep the others from serving."""
+"""Imports the entries of `langgraph.json`. If one entry fails to import, the others are still served."""
 
 import contextlib
 import importlib
@@ -16,7 +16,7 @@ class Project:
     def __init__(self, settings: Json) -> None:
         self.folder = Path(settings["folder"]).resolve()
         self.settings = settings
-        # Both are keyed by the entry's place in `langgraph.json`, such as `graphs.agent` or `auth.path`.
+        # Both dicts are keyed by the entry's path in `langgraph.json`, such as `graphs.agent` or `auth.path`.
         self.loaded: dict[str, Any] = {}
         self.failures: dict[str, Json] = {}
         imports.add_to_path(self.folder, settings["dependencies"])
@@ -55,14 +55,14 @@ class Project:
         return {"failures": self.failures, "app": app and app.describe(), "auth_reads_body": bool(auth and "body" in auth.parameters)}
 
     def handler(self, method: str) -> "Handler":
-        """The method `state.update` is the function `serve_update` in the module `state`."""
+        """Finds a method's handler. For example, `state.update` maps to `serve_update` in the module `state`."""
         job, _, action = method.partition(".")
         handler: Handler = getattr(module(job), f"serve_{action}")
         return handler
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """What each worker sets up before its first call."""
+        """Connects the SDK to the server and enters the app's lifespan. Each worker does this before its first call."""
         module("loopback").connect()
         app = self.loaded.get("http.app")
         async with app.lifespan() if app else contextlib.nullcontext():
@@ -70,5 +70,5 @@ class Project:
 
 
 def module(name: str) -> Any:
-    """Imports a part of the worker only when it is needed, because each needs other packages."""
+    """Imports one of the worker's modules on demand, because each depends on different third-party packages."""
     return importlib.import_module(f"{__package__}.{name}")

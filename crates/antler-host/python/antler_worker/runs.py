@@ -1,4 +1,4 @@
-"""Runs a graph, and reports its events, its usage and the state that it leaves."""
+"""Runs a graph, and reports its events, its token usage and its final state."""
 
 import asyncio
 import contextlib
@@ -34,7 +34,7 @@ async def serve_run(project: Project, call: Call, request: Message) -> Message:
                 if not await stands_at_breakpoint(graph, config, run):
                     await stream(call, graph, run, config, graphs.context_for(graph, options))
             except asyncio.CancelledError as cancel:
-                # LangGraph passes along the task that saves what the finished nodes wrote.
+                # The exception carries LangGraph's task that saves the finished nodes' writes, so wait for that task.
                 await asyncio.gather(*[task for task in cancel.args if isinstance(task, asyncio.Task)], return_exceptions=True)
                 outcome = {"cancelled": True}
             except (Exception, SystemExit) as error:
@@ -67,8 +67,9 @@ def input_of(run: Json) -> Any:
     command = {name: value for name, value in (run["command"] or {}).items() if value is not None}
     progress = run["progress"]
     if progress["has_checkpoint"] or (command and progress["has_writes"]):
-        # An earlier attempt has applied the input, but the server has deleted the resume values that it stored. They are
-        # given again, and by id once the graph may have reached a later interrupt.
+        # An earlier attempt has applied the input, but the server has deleted the resume values that it stored, so they
+        # are passed again. If that attempt saved a checkpoint, the graph may have reached a later interrupt, so the
+        # value is keyed by the original interrupt's id.
         resume = command.get("resume")
         is_by_id = isinstance(resume, dict) and resume and all(len(key) == 32 and not key.strip("0123456789abcdef") for key in resume)
         if resume is not None and not is_by_id and progress["has_checkpoint"]:
@@ -81,7 +82,7 @@ def input_of(run: Json) -> Any:
 
 
 async def stands_at_breakpoint(graph: graphs.Graph, config: Any, run: Json) -> bool:
-    """Whether an earlier attempt reached a breakpoint. Continuing without input would step over it."""
+    """Whether an earlier attempt stopped at a breakpoint. Continuing without input would skip the breakpoint."""
     if not run["progress"]["has_checkpoint"]:
         return False
     before = run["interrupt_before"] or graph.interrupt_before_nodes
@@ -114,7 +115,8 @@ async def stream(call: Call, graph: graphs.Graph, run: Json, config: Json, conte
 
 
 async def parts_of(graph: graphs.Graph, run_input: Any, config: Any, options: Json, callbacks: ModeEncoder | None) -> AsyncIterator[Part]:
-    """What the graph streams. With `callbacks`, LangChain's own events are published there too."""
+    """Yields the graph's stream parts. If `callbacks` is given, LangChain's own events are also published through it.
+    """
     source: Any = graph.astream_events(run_input, config, version="v2", **options) if callbacks else graph.astream(run_input, config, **options)
     async with contextlib.aclosing(source):
         async for item in source:
@@ -128,7 +130,9 @@ async def parts_of(graph: graphs.Graph, run_input: Any, config: Any, options: Js
 
 
 def result_of(graph: graphs.Graph, head: StateSnapshot) -> bytes:
-    """What a client that waits for the run gets. It is empty if that is just the state, which the server has."""
+    """Returns the result for a client that waits for the run. It is empty if it equals the state, which the server
+    already has.
+    """
     result = head.values
     if not isinstance(graph.output_channels, str):
         result = {name: value for name, value in head.values.items() if name in graph.output_channels}
@@ -140,7 +144,7 @@ def result_of(graph: graphs.Graph, head: StateSnapshot) -> bytes:
 
 
 class UsageReporter(BaseCallbackHandler):
-    """Reports the token counts of each model's reply, also of those that never reach the state."""
+    """Reports the token usage of each model reply, including replies that are never written to the state."""
 
     run_inline = True
     ignore_chain = True
@@ -152,7 +156,8 @@ class UsageReporter(BaseCallbackHandler):
         self.graph_id = graph_id
 
     def on_chat_model_start(self, *_: Any, **__: Any) -> None:
-        """Without this, LangChain would turn each conversation into text, for `on_llm_start`."""
+        """Does nothing. Without this override, LangChain would convert every conversation to text for `on_llm_start`.
+        """
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
         for choices in response.generations:

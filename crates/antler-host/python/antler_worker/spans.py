@@ -13,14 +13,16 @@ from .wire import Call
 
 
 class SpanReporter(BaseCallbackHandler):
-    """LangChain calls each execution of a runnable a run. Only some of those are spans."""
+    """Reports spans from LangChain's callbacks. Here `run_id` identifies one execution of a runnable, not an Antler
+    run, and only some executions get a span.
+    """
 
     run_inline = True
     ignore_retriever = True
 
     def __init__(self, call: Call) -> None:
         self.call = call
-        # For each open runnable, the key of its own span, or else of the nearest span around it.
+        # For each execution in progress, the key of its span, or else of the nearest enclosing span.
         self.keys: dict[UUID | None, str | None] = {}
 
     def on_chain_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **details: Any) -> None:

@@ -59,7 +59,8 @@ async def serve_report(project: Project, call: Call, request: Message) -> None:
 
 
 async def report_head(call: Call, graph: graphs.Graph, checkpointer: Checkpointer, config: Json) -> StateSnapshot:
-    """Sends what `GET /threads` shows, so that the server need not ask a worker for it."""
+    """Sends the thread's latest values and interrupts, so that the server can answer `GET /threads` without a worker.
+    """
     checkpointer.reuses_head = True
     head = await graph.aget_state({"configurable": {name: value for name, value in config["configurable"].items() if not name.startswith("checkpoint_")}})
     interrupts = {task.id: task.interrupts for task in head.tasks if task.interrupts}

@@ -1,4 +1,4 @@
-"""LangGraph's store, on the server's database."""
+"""A LangGraph store backed by the server's database."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from . import Json, worker
 from .wire import SCOPE, Call
 
-# LangGraph's stores take any value, whatever their types say. The server's takes objects, so any other is kept under this key.
+# LangGraph's stores accept any value, despite their type hints. The server's store accepts only JSON objects, so other
+# values are wrapped under this key.
 ROOT = "__root__"
 
 
@@ -44,7 +45,7 @@ def encode(op: Op) -> Json:
     if isinstance(op, ListNamespacesOp):
         paths = {condition.match_type: condition.path for condition in op.match_conditions or ()}
         return {"namespaces": {"prefix": paths.get("prefix", ()), "suffix": paths.get("suffix", ()), "max_depth": op.max_depth, "limit": op.limit, "offset": op.offset}}
-    # LangGraph passes True unless the node says otherwise. The server's setting decides then.
+    # LangGraph defaults `refresh_ttl` to True, so True is sent as `None` to let the server's setting decide.
     refresh_ttl = None if op.refresh_ttl else False
     if isinstance(op, GetOp):
         return {"get": {"namespace": op.namespace, "key": op.key, "refresh_ttl": refresh_ttl}}

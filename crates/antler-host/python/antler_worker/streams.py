@@ -72,7 +72,9 @@ class ModeEncoder:
 
 
 def without_secrets(checkpoint: Json) -> Json:
-    """A checkpoint's configs are cut down to its address: they also hold the callbacks, the user and their headers."""
+    """Reduces a checkpoint's configs to their ids, because they also contain the callbacks, the user and the request
+    headers.
+    """
     return checkpoint | {name: checkpoint.get(name) and {"configurable": checkpoint_json(checkpoint[name])} for name in ("config", "parent_config")}
 
 

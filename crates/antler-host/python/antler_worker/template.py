@@ -14,13 +14,14 @@ PR_SET_PDEATHSIG = 1
 
 
 def main(control: socket.socket, settings: Json) -> None:
-    # The server decides when its workers stop. Unlike SIG_IGN, a handler is not inherited by a node's commands.
+    # Ignore these signals, because the server decides when its workers stop. A no-op handler is used because a node's
+    # subprocesses would inherit SIG_IGN.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     output.capture()
     os.environ["__LANGGRAPH_DEFER_LOOPBACK_TRANSPORT"] = "true"
     project = Project(settings)
-    # A fork has only the thread that made it, and so would miss any that the project started.
+    # A forked child inherits only the calling thread, so forking is unsafe if the project has started other threads.
     can_fork = sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
     control.sendall(json.dumps(project.describe() | {"can_fork": can_fork}).encode() + b"\n")
     # The garbage collector would otherwise write to every object, which makes the kernel copy the memory pages that the workers share.
@@ -43,6 +44,6 @@ def fork(control: socket.socket, wire: socket.socket, project: Project) -> None:
     if os.fork() == 0:
         control.close()
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        # This ends even a worker whose native code never releases the interpreter's lock.
+        # The kernel kills the worker when the template exits, even if the worker's native code never releases the GIL.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         worker.main(wire, project)

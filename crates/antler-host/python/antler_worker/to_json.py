@@ -1,4 +1,4 @@
-"""Python's values as the JSON that clients get. It loses types; checkpoints keep them."""
+"""Serialises Python values as JSON for clients. Unlike checkpoint serialisation, this does not preserve types."""
 
 import base64
 import dataclasses
@@ -18,12 +18,12 @@ def dumps(value: Any) -> bytes:
         if "\\u0000" not in text:
             return text.encode()
     except (TypeError, ValueError):
-        pass  # It holds something rare: NaN, half of a surrogate pair, or a key that is not a string or a number.
+        pass  # The value contains NaN, a lone surrogate, or a key that is not a string or a number.
     return STRICT.encode(plain(value)).encode()
 
 
 def plain(value: Any) -> Any:
-    """`value`, made only of what JSON has."""
+    """Recursively converts `value` to JSON types, and replaces NULs, lone surrogates and non-finite numbers."""
     if isinstance(value, str):
         return UNSAFE_CHARACTERS.sub("\ufffd", value)
     if isinstance(value, float):
@@ -43,7 +43,7 @@ def plain_key(key: Any) -> str:
 
 
 def convert(value: Any) -> Any:
-    """Converts a value whose type JSON lacks to a simpler one. The result may need converting again."""
+    """Converts a value of a non-JSON type to a simpler type. The result may need converting again."""
     if isinstance(value, type):
         return value.model_json_schema() if hasattr(value, "model_json_schema") else value.__name__
     if hasattr(value, "model_dump"):

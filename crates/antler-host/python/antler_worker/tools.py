@@ -26,7 +26,7 @@ async def serve_describe(project: Project, _: Call, request: Message) -> Message
 async def serve_call(project: Project, call: Call, request: Message) -> Message:
     loaded, node = load(project, request.head["use"])
     tool_call = request.head["call"]
-    # In this form the node runs one call, and injects the state and the runtime where the tool asks for them.
+    # With this input, `ToolNode` runs one call, and injects the state and the runtime if the tool asks for them.
     task: Any = {"__type": "tool_call_with_context", "tool_call": tool_call, "state": await state_of(call, request.head)}
     result = await as_node(call, request.head, lambda: node.ainvoke(task))
     first = result[0] if isinstance(result, list) else result

@@ -8,7 +8,7 @@ from . import Json
 
 
 class User(Mapping[str, Any]):
-    """Its fields are both attributes and keys."""
+    """An authenticated user, whose fields can be read as attributes or as keys."""
 
     def __init__(self, fields: Json) -> None:
         self._fields = {"display_name": fields["identity"], "is_authenticated": True, "permissions": []} | fields
@@ -39,7 +39,7 @@ def user_of(scope: Json | None) -> User | None:
 
 
 def fields_of(user: Any) -> Json:
-    """Reads whatever `authenticate` may return: an identity, a mapping or an object."""
+    """Extracts the user's fields from the result of `authenticate`: an identity string, a mapping or an object."""
     if type(user) is tuple:
         # Older handlers, and Starlette's, return a tuple of the permissions and the user.
         return {"permissions": list(user[0].scopes if hasattr(user[0], "scopes") else user[0])} | fields_of(user[1])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-# Roughly what it costs to read one more row of a chain of versions, in bytes.
+# The approximate overhead, in bytes, of reading one more row in a chain of deltas.
 ROW_WEIGHT = 64
 CACHE_BYTES = 64 << 20
 # Only parts of these sizes are compressed. A smaller part would shrink too little, and compressing a larger one would block the event loop.
@@ -20,7 +20,7 @@ class Value(NamedTuple):
     version: str
     shape: str
     parts: list[bytes]
-    # The bytes in all the rows from which this version is put together.
+    # The total size of the stored rows that must be read to rebuild this version, including their overhead.
     weight: int
 
 
@@ -52,7 +52,9 @@ def load(serde: SerializerProtocol, part: bytes) -> Any:
 
 
 def encode(serde: SerializerProtocol, version: str, value: Any, previous: Value | None) -> tuple[Value, Change]:
-    """Every item is serialised again and compared as bytes, because a node may have changed it in place."""
+    """Encodes `value` as a delta against `previous`, or in full if the chain of deltas would exceed twice its size.
+    Every item is serialised again and compared as bytes, because a node may have changed it in place.
+    """
     if type(value) is list and value and not isinstance(value[0], int | float):
         shape, parts = "list", [dump(serde, item) for item in value]
     elif type(value) is dict:

@@ -17,7 +17,7 @@ SERVER_CALL = "antler.server_call"
 
 
 class ServerRoutes(BaseRoute):
-    """Stands for the server's routes within the app, so that the app's middleware wraps them."""
+    """Represents the server's routes within the app, so that the app's middleware wraps them."""
 
     def matches(self, scope: Any) -> tuple[Match, Any]:
         return Match.FULL if SERVER_CALL in scope else Match.NONE, {}
@@ -36,7 +36,9 @@ class App:
         app.router.routes.insert(0, ServerRoutes())
 
     def describe(self) -> Json:
-        """These routes take precedence over the server's. Mounts and catch-all routes get what the server has no route for."""
+        """Lists the app's routes that take precedence over the server's. Mounts and catch-all routes are left out, and
+        receive only the requests that match no server route.
+        """
         routes = [route for route in self.app.routes if isinstance(route, Route) and not route.path.split("/")[1].endswith(":path}")]
         return {"routes": [{"pattern": route.path_regex.pattern, "methods": sorted(route.methods or ())} for route in routes], "has_middleware": bool(self.app.user_middleware)}
 
@@ -67,7 +69,7 @@ async def serve_request(project: Project, call: Call, request: Message) -> None:
     async def receive() -> Json:
         nonlocal has_body
         if not has_body:
-            # If the client hangs up sooner, the server cancels this task.
+            # If the client disconnects before the response is sent, the server cancels this task.
             await answered.wait()
             return {"type": "http.disconnect"}
         chunk = await call.request("read")

@@ -45,7 +45,8 @@ class Call:
         self.connection.write(MESSAGE, self.id, 0, name, head, body)
 
     def send_soon(self, name: str, body: bytes) -> None:
-        """Like `send`, but in a burst the message waits a moment for those that follow. Only the event loop may call this."""
+        """Like `send`, but messages in quick succession are batched into one write. Call this only on the event loop.
+        """
         self.connection.write_soon(frame_of(MESSAGE, self.id, 0, name, None, body))
 
     def end(self, name: str = "", head: Any = None, body: bytes = b"") -> None:
@@ -67,7 +68,7 @@ class Call:
         return checked(self.inbox.get_nowait())
 
     def open(self, method: str, head: Any = None, body: bytes = b"") -> "Call":
-        """Opens a call that the server's side of this call answers."""
+        """Opens a nested call, which the server routes to the code that handles this call."""
         return self.connection.open(method, head, body, parent=self.id)
 
     async def request(self, method: str, head: Any = None, body: bytes = b"") -> Message:
@@ -88,7 +89,7 @@ def checked(message: Message) -> Message:
 
 
 class Connection:
-    """Writes block, which slows a run down to the pace at which the server takes its events."""
+    """The socket to the server. Writes block, which applies backpressure to a run that outpaces the server."""
 
     def __init__(self, wire: socket.socket, serve: Callable[[Call, Message], None]) -> None:
         self.socket = wire
@@ -171,7 +172,7 @@ def frame_of(kind: int, call_id: int, parent: int, name: str, head: Any, body: b
 
 
 def join_parts(parts: Iterable[bytes]) -> bytes:
-    """Several byte strings as one, each after its length."""
+    """Concatenates byte strings, each prefixed with its length."""
     return b"".join([piece for part in parts for piece in (PART_LENGTH.pack(len(part)), part)])
 
 

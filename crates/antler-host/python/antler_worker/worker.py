@@ -1,4 +1,4 @@
-"""A worker process: serves each of the server's calls in a task of its own, until the socket closes."""
+"""A worker process: serves each call from the server in a separate task, until the socket closes."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ from . import failures
 from .project import Project
 from .wire import END, SCOPE, Call, Connection, Message
 
-# How long the app's lifespan gets to end, once the server has closed the socket.
+# How many seconds the app's lifespan has to shut down after the server closes the socket.
 EXIT_TIMEOUT = 2
 # Nodes that are plain functions run in threads, and mostly wait for a model. A thread is started only when needed.
 MAX_THREADS = 512
@@ -27,7 +27,7 @@ CONNECTION: Connection
 
 
 def main(wire: socket.socket, project: Project) -> NoReturn:
-    # A process that a node forks must not hold the socket open, or the server would miss this one's death.
+    # A process that a node forks must not hold the socket open, or the server would not notice this worker's exit.
     os.register_at_fork(after_in_child=wire.close)
     threading.Thread(target=exit_after_close, args=[wire], daemon=True).start()
     try:
@@ -74,12 +74,12 @@ class Worker:
             self.start = call
             self.started.set()
         elif request.name == "ping":
-            # The answer goes through the event loop, to show that it is not blocked. It is sent even if the server
-            # has stopped waiting, because only a frame tells it that a stalled worker is back.
+            # The reply goes through the event loop, to show that the loop is not blocked. It is sent even if the ping
+            # has timed out, because the server treats a worker as stalled until it receives a frame.
             del CONNECTION.calls[call.id]
             CONNECTION.loop.call_soon(CONNECTION.write, END, call.id, 0, "result", None, b"")
         else:
-            # A blocking read may dispatch from within another call, whose variables this one must not inherit.
+            # A blocking read may dispatch from within another call, whose context variables must not be inherited.
             task = contextvars.Context().run(CONNECTION.loop.create_task, self.answer(call, request))
             self.tasks.add(task)
             task.add_done_callback(self.tasks.discard)
@@ -87,7 +87,8 @@ class Worker:
             call.on_message = lambda _: task.cancel()
 
     async def answer(self, call: Call, request: Message) -> None:
-        """Serves one call from the server. After its request, the server sends nothing more on the call, unless it cancels it."""
+        """Serves one call from the server. After the request, the only message that the server sends is a cancellation.
+        """
         SCOPE.set(request.head.get("scope"))
         try:
             result = await self.project.handler(request.name)(self.project, call, request) or Message("result")

@@ -33,7 +33,7 @@ class StreamEvent:
 
 
 class DeerFlowClient:
-    """The agent in this process. It may be used from several threads, and beside a server on the same data.
+    """Runs the agent in this process. The client is thread-safe, and may share its data with a running server.
 
     A thread is named by a UUID, or by any letters, digits, `-` and `_`.
     """
@@ -138,7 +138,9 @@ class DeerFlowClient:
         return self._native.get_memory_status()
 
     def upload_files(self, thread_id: str, paths: Iterable[Path]) -> Json:
-        """Copies files into a thread's uploads, and gives each document a Markdown copy. If one is refused, none is stored."""
+        """Copies files into a thread's uploads, and gives each document a Markdown copy. If any file is rejected, none
+        is stored.
+        """
         return self._native.upload_files(thread_id, [paths] if isinstance(paths, str | PathLike) else list(paths))
 
     def list_uploads(self, thread_id: str) -> Json:

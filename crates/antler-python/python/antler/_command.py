@@ -3,7 +3,8 @@
 import os
 import sys
 
-# The child has no environment variables, so the module's folder is passed as an argument. Nothing else is imported.
+# The child has no environment variables, so the native module's folder is passed as an argument. The child imports only
+# that module.
 _BOOTSTRAP = "import sys; sys.path.append(sys.argv[1]); import _native; sys.exit(_native.run(sys.argv[2:], None))"
 
 

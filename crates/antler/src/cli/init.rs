@@ -17,10 +17,10 @@ const REGISTRIES: &str = r#"["pypi.org:443", "files.pythonhosted.org:443", "regi
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Whose models to use [default: ask, or openai if there is no terminal]
+    /// The model provider [default: ask, or openai if there is no terminal]
     #[arg(short, long)]
     provider: Option<Vendor>,
-    /// What the provider calls the model [default: its usual one]
+    /// The model's name at the provider [default: the provider's default model]
     #[arg(short, long, value_name = "NAME")]
     model: Option<String>,
     /// Another address for the provider's API, such as that of a local OpenAI-compatible server

@@ -1,4 +1,4 @@
-//! The log on standard error, and a server's traces.
+//! Sets up logging to standard error and, for a server, trace export.
 
 use std::io::{self, IsTerminal};
 

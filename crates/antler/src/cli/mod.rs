@@ -53,7 +53,7 @@ enum Command {
     Init(init::Options),
     /// Check the configuration, database, sandbox, toolbox, MCP servers, web search and models
     Doctor(doctor::Options),
-    /// Set up what the agent's shell has to work with
+    /// Set up the packages that the agent's shell can use
     #[command(subcommand)]
     Sandbox(sandbox::Command),
     /// List, add, disable and reset the accounts that sign in with a password
@@ -66,7 +66,7 @@ enum Command {
     Migrate(migrate::Options),
     /// Print a shell's completion script
     Completions {
-        /// The shell that is to read it
+        /// The shell to generate the script for
         shell: Shell,
     },
     /// Turn standard input into Markdown, as a child of the server
@@ -97,7 +97,7 @@ pub(crate) enum Exit {
     BrokenPipe = 141,
 }
 
-/// Runs the command that `arguments` name, and gives its exit code.
+/// Parses `arguments`, runs the command, and returns its exit code.
 pub(crate) fn run(builder: &Builder, arguments: Vec<OsString>) -> u8 {
     let outcome = match Cli::try_parse_from([NAME.into()].into_iter().chain(arguments)) {
         Ok(cli) => execute(builder, cli.command),

@@ -32,7 +32,7 @@ pub enum Event {
         /// The tool calls, of which there is at least one.
         calls: Vec<ToolCall>,
     },
-    /// The result of one call, as soon as it has ended.
+    /// The result of one tool call, sent as soon as the call ends.
     #[non_exhaustive]
     ToolResult {
         /// The message's id.

@@ -18,7 +18,8 @@ const CHUNK_BYTES: usize = 256 << 10;
 const MAX_ARTIFACT_BYTES: u64 = 1 << 30;
 
 impl Client {
-    /// Copies files into a thread's uploads, and gives each document a Markdown copy. If one is refused, none is stored.
+    /// Copies files into a thread's uploads, and gives each document a Markdown copy. If any file is rejected, none is
+    /// stored.
     pub async fn upload_files(&self, thread: &str, paths: &[impl AsRef<Path> + Sync]) -> Result<Value> {
         let thread_id = parse_thread_id(thread)?;
         Ok(json::to_value(&upload(&self.gateway().await?, thread_id, paths).await?))

@@ -26,7 +26,7 @@ use crate::assembly::{self, Assembly};
 use crate::error::Result;
 use crate::{Builder, Error};
 
-/// The agent in this process, with no HTTP. It needs a Tokio runtime, and is cheap to clone.
+/// Runs the agent in this process, without HTTP. The client needs a Tokio runtime, and is cheap to clone.
 ///
 /// It finds the same configuration and data as `antler serve` would, and may share them with a running server. A thread
 /// is identified by a UUID, or by a name made of letters, digits, `-` and `_`. The methods that return JSON use the

@@ -68,7 +68,8 @@ impl Client {
         to_json(self.gateway().await?.mcp_config().await)
     }
 
-    /// Replaces all MCP servers. The change applies from the next turn. A masked value keeps the secret that it hides.
+    /// Replaces all MCP servers. The change applies from the next turn. A secret that is passed back in its masked form
+    /// keeps its stored value.
     pub async fn update_mcp_config(&self, mcp_servers: Map<String, Value>) -> Result<Value> {
         to_json(
             self.gateway()

@@ -37,7 +37,7 @@ impl Turn {
         }
     }
 
-    /// The UUID under which the server's API knows the thread.
+    /// The thread's UUID, as used in the server's API.
     pub fn thread_id(&self) -> String {
         self.subscription.run().thread_id.to_string()
     }
@@ -67,7 +67,7 @@ impl Turn {
         Ok(self.last_text.clone())
     }
 
-    /// Stops the turn, and waits until it has stopped. The thread keeps what was said so far.
+    /// Stops the turn, and waits until it has stopped. The thread keeps the messages so far.
     pub async fn cancel(&mut self) -> Result<()> {
         if self.has_ended {
             return Ok(());
@@ -116,7 +116,7 @@ impl Turn {
         };
         match status.await {
             Ok(Err(failure)) => Err(Error::new(ErrorKind::Run, failure)),
-            // A run that is gone was rolled back, or deleted with its thread.
+            // A run that no longer exists was rolled back, or deleted with its thread.
             Ok(Ok(RunStatus::Interrupted)) | Err(RuntimeError::NotFound(_)) => {
                 Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"))
             }

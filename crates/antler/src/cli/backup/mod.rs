@@ -76,7 +76,7 @@ fn back_up(home: &Path, database: &Path, toolbox: &Path, target: &Path) -> Resul
     if let Some(home) = canonical_home {
         let mut skipped = Storage::sqlite_files(&canonicalize(database)?);
         skipped.extend(Storage::sqlite_files(&home.join(location)));
-        // The toolbox is large, fits only this machine's Python, and can be installed again.
+        // The toolbox is skipped: it is large, works only with this machine's Python, and can be reinstalled.
         skipped.extend(toolbox.canonicalize().ok());
         tree::copy(&home, staging.path(), &skipped)?;
     }

@@ -1,4 +1,4 @@
-//! Copying a tree of files that agents' commands may be changing.
+//! Copies a directory tree that agents' commands may be changing at the same time.
 //!
 //! Each entry is opened relative to its folder's handle, and symlinks are never followed, so nothing outside the tree
 //! can get into the copy.
@@ -58,7 +58,7 @@ enum Entry {
 }
 
 fn open(folder: &File, name: &OsStr) -> io::Result<Entry> {
-    // Without NONBLOCK, a file that has just been replaced by a pipe would be waited on for ever.
+    // Without NONBLOCK, the open would block forever if the file has just been replaced by a pipe.
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     Ok(
         match FileType::from_raw_mode(statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode) {

@@ -1,4 +1,4 @@
-//! Asking the person at the terminal about the calls that wait for approval.
+//! Prompts the user to approve, reject or edit the tool calls that wait for approval.
 
 use antler_protocol::JsonObject;
 use anyhow::Result;

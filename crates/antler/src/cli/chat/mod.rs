@@ -56,7 +56,7 @@ struct Chat {
     options: Options,
     thread: String,
     screen: Screen,
-    /// None when the input is piped.
+    /// This is `None` when standard input is not a terminal.
     keyboard: Option<Keyboard>,
 }
 

@@ -24,7 +24,7 @@ pub(super) struct Screen {
     as_json: bool,
     /// Where the thread's `/mnt/user-data` is on this machine.
     folder: PathBuf,
-    /// What has been shown of the reply that is being written.
+    /// The text of the current reply that has been printed so far.
     streamed: String,
     line_is_open: bool,
     /// The thread's artifacts so far. `None` until the turn's first `Values` event, whose artifacts are from earlier

@@ -121,8 +121,8 @@ fn no_tool_call(config: &ModelConfig, mode: &str) -> Finding {
     )
 }
 
-/// Returns a warning if the provider has a list of models and this one is not on it. Many servers have no list, or hide
-/// it.
+/// Returns a warning if the provider lists its models and the configured model is missing. Many servers have no model
+/// list, or deny access to it.
 async fn check_listing(models: &Models, config: &ModelConfig) -> Option<Finding> {
     let mut listed = timeout(MODEL_LIST_TIMEOUT, models.list(config)).await.ok()?.ok()?;
     let wanted = config.model.trim_start_matches("models/");

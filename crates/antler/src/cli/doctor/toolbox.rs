@@ -1,4 +1,4 @@
-//! Checks the toolbox, and what the enabled skills need.
+//! Checks the toolbox, and the requirements of the enabled skills.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use super::{Finding, Health};
 
 const INSTALL: &str = "Run `antler sandbox install`.";
 
-/// These three have compiled parts, which break first when the system changes.
+/// Imports three packages with native extensions, which are the first to break when the system changes.
 const TRIAL_COMMAND: &str = "python -c 'import duckdb, matplotlib, pandas' 2>&1 | tail -n 1; exit $PIPESTATUS";
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(120);
 

@@ -16,8 +16,8 @@ pub(super) struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// Returns false for the built-in assistant of each graph, and for DeerFlow's custom agents, which it lists among
-    /// the assistants by name.
+    /// Returns false for each graph's built-in assistant, and for DeerFlow's custom agents, which DeerFlow lists as
+    /// assistants with a name instead of a UUID.
     pub(super) fn is_saved_assistant(&self, assistant: &Value) -> bool {
         if assistant["metadata"]["created_by"] == "system" {
             return false;
@@ -63,7 +63,7 @@ impl Copier<'_> {
         Ok(CopyOutcome::Copied)
     }
 
-    /// `thread` and `state` are as LangGraph's API gives them.
+    /// Copies one thread. `thread` and `state` are in the format of LangGraph's API.
     pub(super) async fn thread(&self, thread: &Value, state: &Value) -> Result<CopyOutcome> {
         // DeerFlow's clients may have given the thread a name instead of a UUID.
         let name = field::<String>(thread, "thread_id")?;

@@ -54,7 +54,7 @@ fn header(text: &str) -> Result<(HeaderName, HeaderValue)> {
 pub(crate) fn run(builder: &Builder, options: Options) -> Result<Exit> {
     let (project, config) = builder.load(options.project.path())?;
     assembly::log_config_warnings(&project, &config);
-    // The source is read before the data folder is created, so that a wrong one leaves nothing behind.
+    // The source is opened first, so that an invalid source does not leave an empty data folder behind.
     let start = |config| assembly::start(builder, &project, config, Runtime::without_background_work);
     tokio::runtime::Runtime::new()?.block_on(async {
         let (assembly, outcome);
@@ -115,7 +115,7 @@ async fn find_owner(assembly: &Assembly, user: &str, report: &Report) -> Result<
                 ));
                 return Ok(account.owner());
             }
-            // An account that is added later gets a new id, and so would never reach the objects.
+            // An account that is added later gets a new id, and so could never access the imported objects.
             Err(AccountError::NotFound(_)) => ensure!(
                 auth.is_none_or(|auth| auth.accounts.is_none() || auth.jwt.is_some()),
                 "--user: there is no account {email}; make it with `antler users add`"
@@ -126,7 +126,7 @@ async fn find_owner(assembly: &Assembly, user: &str, report: &Report) -> Result<
     Ok(owner_named(&config, user))
 }
 
-/// The owner whose data a key or a token of this user reaches.
+/// Returns the owner that an API key or a token of `user` authenticates as.
 fn owner_named(config: &AppConfig, user: &str) -> Owner {
     let is_admin = config.auth.as_ref().is_some_and(|auth| {
         auth.api_keys.iter().any(|key| key.user == user && key.admin)

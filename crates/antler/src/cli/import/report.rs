@@ -1,4 +1,5 @@
-//! What an import has copied, and what it has not. The latter is printed last, so that it does not scroll away.
+//! Counts what an import has copied, and collects notes on what it skipped. The notes are printed last, so that they do
+//! not scroll away.
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};

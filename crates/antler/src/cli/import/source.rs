@@ -1,4 +1,4 @@
-//! Reading another server through its API.
+//! Reads threads, assistants and store items from another server's API.
 
 use std::collections::HashSet;
 use std::time::Duration;

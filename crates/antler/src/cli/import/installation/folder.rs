@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use super::tree::{entries, name_of};
 use super::user_of;
 
-/// What DeerFlow kept at the top before it had users, and still reads there.
+/// The entries that DeerFlow stored in the root of its data folder before it had users, and still reads from there.
 const SHARED_DATA: [&str; 3] = ["USER.md", "memory.json", "agents"];
 const USER_DATA: [&str; 4] = ["memory.json", "agents", "skills", "threads"];
 /// Entries that need no import: caches, and the key that signs DeerFlow's sessions, which are not imported.
@@ -39,7 +39,8 @@ impl SourceFolder {
         Ok(Self(found.canonicalize()?))
     }
 
-    /// Antler's default data folder is DeerFlow's, and importing into that would change the source.
+    /// Fails if Antler's data folder or database is inside the source, because the import would then modify the source.
+    /// This is easy to hit, since both programs have the same default data folder.
     pub(super) fn refuse_as_target(&self, config: &AppConfig) -> Result<()> {
         let database = match &config.database {
             DatabaseConfig::Sqlite { path } => Some(path),
@@ -77,12 +78,12 @@ impl SourceFolder {
         SHARED_DATA.iter().any(|name| self.0.join(name).exists())
     }
 
-    /// The folders that may hold a thread's files: the user's, and the one from before DeerFlow had users.
+    /// The folders that may contain a thread's files: one under its user, and the legacy one in the root.
     pub(super) fn of_thread(&self, thread: &DeerFlowThread) -> [PathBuf; 2] {
         [self.of_user(user_of(thread)), self.0.clone()].map(|base| base.join("threads").join(&thread.id))
     }
 
-    /// Lists what an import does not look at. Empty folders are not worth listing.
+    /// Lists the paths that the import skips, except for empty folders.
     pub(super) fn left_over(&self, threads: &[DeerFlowThread]) -> io::Result<Vec<PathBuf>> {
         let thread_folders: HashSet<_> = threads.iter().flat_map(|thread| self.of_thread(thread)).collect();
         let user_folders = Vec::from_iter(self.user_ids()?.iter().map(|id| self.of_user(id)));
@@ -104,7 +105,7 @@ impl SourceFolder {
             }
         }
         left.retain(|path| holds_files(path));
-        // An import follows no links.
+        // The import does not follow symlinks, so symlinked folders are skipped too.
         for base in user_folders.iter().chain([&self.0]) {
             let folders = ["agents", "skills/custom"].map(|name| base.join(name));
             left.extend(folders.into_iter().filter(|folder| folder.is_symlink()));

@@ -1,5 +1,5 @@
-//! Converts DeerFlow's memory, which has one file of summaries for a user and a Markdown file for each of an agent's
-//! facts, into Antler's, which has one `memory.json` for each agent. Blocks.
+//! Converts DeerFlow's memory format to Antler's. DeerFlow has one file of summaries per user and one Markdown file per
+//! fact, whereas Antler has one `memory.json` per agent. This module does blocking I/O.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::tree::entries;
 use crate::cli::import::report::CopyOutcome;
 
-/// A memory file, with what an import adds to it.
+/// A parsed memory file. Imported summaries and facts are added in memory until `save` writes them.
 pub(super) struct MemoryFile {
     path: PathBuf,
     document: JsonObject,
@@ -46,7 +46,7 @@ impl MemoryFile {
             .map_or(&[], Vec::as_slice)
     }
 
-    /// Takes each summary of `source` that this memory lacks.
+    /// Copies each summary of `source` that this memory does not have yet.
     pub(super) fn add_summaries(&mut self, source: &Self) {
         let has_text = |section: &Value| section["summary"].as_str().is_some_and(|text| !text.is_empty());
         for group in ["user", "history"] {

@@ -1,6 +1,6 @@
 //! Imports a whole installation of DeerFlow's August 2026 version, from its data folder and its database.
 //!
-//! Its API cannot be used for this, because it gives out neither password hashes nor other users' threads.
+//! DeerFlow's API cannot be used for this, because it exposes neither password hashes nor other users' threads.
 
 mod folder;
 mod memory;
@@ -25,7 +25,7 @@ use super::report::{Counts, Report};
 use crate::assembly::Assembly;
 use crate::cli::{Exit, printable};
 
-/// The tables that are not imported, and what their rows are.
+/// The tables that are not imported, each with a description for the report.
 const SKIPPED_TABLES: [(&str, &str); 6] = [
     ("scheduled_tasks", "Scheduled tasks"),
     ("runs", "Records of runs, with their token usage"),

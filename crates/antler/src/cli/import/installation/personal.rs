@@ -1,4 +1,4 @@
-//! Imports what a user has apart from threads: the profile, custom agents, memory and skills. Blocks.
+//! Imports a user's profile, custom agents, memory and skills. This module does blocking I/O.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -23,9 +23,9 @@ const SKILL_SWITCHES: &str = "_skill_states.json";
 struct Importer<'a> {
     folder: &'a SourceFolder,
     user: &'a User,
-    /// The user's folder at the source.
+    /// The user's folder in DeerFlow's data folder.
     source: PathBuf,
-    /// The configuration, with the paths of the user's data here.
+    /// Antler's configuration, with its paths scoped to this user.
     config: &'a AppConfig,
     report: &'a Report,
 }
@@ -58,7 +58,8 @@ pub(super) fn import(
 }
 
 impl Importer<'_> {
-    /// The agents at the top of the data folder are everyone's, unless a user has one of the same name.
+    /// Imports the user's custom agents, and the shared agents in the root of the data folder. A user's agent overrides
+    /// a shared agent with the same name.
     fn agents(&self, stored: &[&DeerFlowAgent]) -> Result<Counts> {
         let mut counts = Counts::default();
         for agent in stored {
@@ -147,7 +148,7 @@ impl Importer<'_> {
         Ok(counts)
     }
 
-    /// All of a user's agents share DeerFlow's summaries, so each gets a copy.
+    /// Imports one agent's memory. In DeerFlow all of a user's agents share the summaries, so each agent gets a copy.
     fn memory(&self, base: &Path, agent: &str, target: &Path, counts: &mut Counts) -> Result<()> {
         let folder = base.join("agents").join(agent);
         let of_user = MemoryFile::read(&base.join(MEMORY_FILE))?;
@@ -166,7 +167,8 @@ impl Importer<'_> {
         memory.save()
     }
 
-    /// The operators have no personal skills, so theirs are imported among the skills that all users share.
+    /// Imports the user's custom skills. Operators have no personal skills, so for them this only adds a note that says
+    /// where to copy the skills.
     fn skills(&self) -> Result<Counts> {
         let source = self.source.join("skills");
         let paths = &self.config.paths;

@@ -14,7 +14,7 @@ use crate::cli::import::copy::Copier;
 use crate::cli::import::report::CopyOutcome;
 use crate::client::parse_thread_id;
 
-/// State that only served DeerFlow's own agent, and that Antler's derives again or does without.
+/// State keys that are internal to DeerFlow's agent. Antler's agent recomputes them or does not need them.
 const DERIVED_STATE: [&str; 9] = [
     "sandbox",
     "thread_data",
@@ -56,7 +56,7 @@ pub(super) async fn import(
     })
 }
 
-/// Builds the thread's state, in the shape in which LangGraph's API gives it.
+/// Builds the thread's state in the format of LangGraph's API.
 async fn state(database: &mut DeerFlowDatabase, thread: &DeerFlowThread) -> Result<Value> {
     let mut transcript = Transcript::default();
     let mut values = JsonObject::new();

@@ -1,8 +1,9 @@
 //! Rebuilds a whole conversation from a thread's checkpoints.
 //!
 //! DeerFlow deletes the messages that it has summarised, so its newest checkpoint holds only the end of a long
-//! conversation. Antler keeps every message, so those are taken from earlier checkpoints. A summary always leaves the
-//! newest message, whereas a rollback or an edit removes it. That tells apart the deletions that are to be undone.
+//! conversation. Antler keeps every message, so the deleted messages are recovered from earlier checkpoints.
+//! Summarisation always keeps the newest message, whereas a rollback or an edit removes it. Deletions at the end of the
+//! list are therefore kept, and all other deletions are undone.
 
 use std::collections::HashSet;
 
@@ -14,7 +15,7 @@ const REMOVE_ALL: &str = "__remove_all__";
 
 #[derive(Default)]
 pub(super) struct Transcript {
-    /// By id, in order.
+    /// The messages by id, in conversation order.
     messages: JsonObject,
     /// The ids that are in DeerFlow's state at the last checkpoint.
     live: HashSet<String>,
@@ -86,7 +87,8 @@ impl Transcript {
     }
 }
 
-/// DeerFlow stores the date, the memory and, in older threads, a summary as messages. Antler adds its own to each request.
+/// Whether DeerFlow injected `message` as context for the model: the date, the memory, an image or, in older threads, a
+/// summary. These are not imported, because Antler adds its own context to each model request.
 fn is_for_the_model_only(message: &Value) -> bool {
     message["additional_kwargs"]["dynamic_context_reminder"] == true
         || message["additional_kwargs"]["deerflow_view_image_context"] == true

@@ -1,6 +1,6 @@
-//! Copies files into a folder that may be in use, and never overwrites one. Blocks.
+//! Copies files into a folder that may be in use, and never overwrites a file. This module does blocking I/O.
 //!
-//! An agent can plant a symbolic link on either side, so no link is followed.
+//! An agent can create symlinks in both the source and the target, so symlinks are never followed.
 
 use std::borrow::Cow;
 use std::fs::{self, File, Metadata, Permissions};
@@ -21,8 +21,8 @@ pub(super) enum Links {
     Leave,
 }
 
-/// Copies the file or folder `source` to `target`, as far as it exists and `target` lacks it. Returns how many files
-/// it added.
+/// Recursively copies the files of `source` that are missing from `target`, and returns how many it added. A missing
+/// `source` is not an error.
 pub(super) fn merge(source: &Path, target: &Path, links: Links, report: &Report) -> Result<usize> {
     let context = || source.display().to_string();
     let Some(original) = metadata(source).with_context(context)? else {
@@ -63,14 +63,15 @@ pub(super) fn merge(source: &Path, target: &Path, links: Links, report: &Report)
     Ok(1)
 }
 
-/// A copy keeps its original's time of modification.
+/// Compares the size and the modification time, which `copy_file` preserves.
 fn is_same(original: &Metadata, copy: &Metadata) -> bool {
     original.len() == copy.len() && (original.is_symlink() || original.modified().ok() == copy.modified().ok())
 }
 
 fn copy_file(source: &Path, original: &Metadata, target: &Path) -> io::Result<()> {
     let staged = stage(File::open(source)?, target)?;
-    // DeerFlow's modes let everyone write, and the set-user-id bit would pass to the user who runs the import.
+    // The mode is masked, because DeerFlow's files are world-writable and a set-user-id bit would apply to the user who
+    // runs the import.
     staged
         .as_file()
         .set_permissions(Permissions::from_mode(original.permissions().mode() & 0o755))?;
@@ -86,7 +87,8 @@ pub(super) fn write_new(target: &Path, text: &str) -> io::Result<usize> {
     commit(stage(text.as_bytes(), target)?, target).map(|()| 1)
 }
 
-/// A file gets its name only once it is whole, because a repeated import would not replace half of one.
+/// Writes `content` to a temporary file for `commit` to rename. A repeated import never overwrites a file, so a partly
+/// written one must not appear at `target`.
 fn stage(mut content: impl Read, target: &Path) -> io::Result<NamedTempFile> {
     let folder = target.parent().unwrap_or(target);
     fs::create_dir_all(folder)?;
@@ -110,7 +112,7 @@ fn metadata(path: &Path) -> io::Result<Option<Metadata>> {
     }
 }
 
-/// Lists a folder in order. Anything else, a link included, has no entries.
+/// Lists a folder's entries in sorted order. The list is empty if `folder` is missing, a file or a symlink.
 pub(super) fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     if !metadata(folder)?.is_some_and(|metadata| metadata.is_dir()) {
         return Ok(Vec::new());

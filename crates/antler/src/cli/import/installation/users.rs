@@ -1,4 +1,4 @@
-//! Imports DeerFlow's accounts, and decides who owns each of its users' data here.
+//! Imports DeerFlow's accounts, and maps each DeerFlow user to an owner in Antler.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -22,7 +22,7 @@ pub(super) struct User {
     pub(super) owner: Owner,
 }
 
-/// Returns the users whose data should be imported. `ids` are those that have data, with or without an account.
+/// Returns the users whose data should be imported. `ids` lists every user that has data, with or without an account.
 pub(super) async fn import(
     assembly: &Assembly,
     accounts: Vec<DeerFlowUser>,
@@ -43,7 +43,7 @@ pub(super) async fn import(
                 .count()
                 == 1
         };
-        // Old databases can have addresses that differ only in case. As in DeerFlow, the oldest account has the address.
+        // Old databases can have addresses that differ only in case. As in DeerFlow, the oldest account wins.
         let has_address =
             |other: &&DeerFlowUser| other.password_hash.is_some() && other.email.eq_ignore_ascii_case(email);
         let is_oldest = accounts
@@ -99,7 +99,7 @@ fn without_sign_in(id: &str, report: &Report) -> Owner {
     Owner::named(id)
 }
 
-/// An account keeps its id and its password. One that exists here is not changed.
+/// Imports an account with its id and password. An account that already exists in Antler is not changed.
 async fn import_account(
     assembly: &Assembly,
     user: &DeerFlowUser,
