@@ -55,7 +55,7 @@ impl Converter {
     pub async fn document(&self, content: impl AsyncRead, timeout: Duration) -> Result<String, ConversionError> {
         self.run(
             &self.documents,
-            job::first_line(None).as_bytes().chain(content),
+            job::header_line(None).as_bytes().chain(content),
             timeout,
         )
         .await
@@ -78,7 +78,7 @@ impl Converter {
         let encoded = self
             .run(
                 &self.pages,
-                job::first_line(Some(url)).as_bytes().chain(html.as_bytes()),
+                job::header_line(Some(url)).as_bytes().chain(html.as_bytes()),
                 timeout,
             )
             .await?;
@@ -180,7 +180,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_child_that_misbehaves_is_an_error_that_says_how() {
+    async fn a_child_failure_is_reported_with_its_cause() {
         let unread = vec![0; 1 << 20];
         for (script, reason) in [
             ("echo torn >&2; exit 1", "torn"),
@@ -194,16 +194,16 @@ mod tests {
 
     #[tokio::test]
     async fn the_timeout_covers_the_conversion_and_the_queue() {
-        let brief = Duration::from_millis(50);
+        let short_timeout = Duration::from_millis(50);
         assert!(matches!(
-            shell("exec sleep 600").document(&b""[..], brief).await,
+            shell("exec sleep 600").document(&b""[..], short_timeout).await,
             Err(ConversionError::TimedOut(_))
         ));
 
         let busy = shell("echo title");
         let _permits = busy.documents.acquire_many(MAX_CONCURRENT as u32).await.unwrap();
         assert!(matches!(
-            busy.document(&b""[..], brief).await,
+            busy.document(&b""[..], short_timeout).await,
             Err(ConversionError::TimedOut(_))
         ));
         assert_eq!(
@@ -216,7 +216,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_host_without_a_program_converts_too() {
+    async fn conversion_works_without_a_child_process() {
         let url = "http://a.test/b/".parse().unwrap();
         let html = "<title>Elk</title><p><a href=c>More</a>";
         let page = Converter::in_process().page(&url, html, TIMEOUT).await.unwrap();

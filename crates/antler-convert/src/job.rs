@@ -24,7 +24,7 @@ impl ConversionError {
     }
 }
 
-pub(crate) fn first_line(page_url: Option<&Url>) -> String {
+pub(crate) fn header_line(page_url: Option<&Url>) -> String {
     format!("{}\n", page_url.map_or("", Url::as_str))
 }
 

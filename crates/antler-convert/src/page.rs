@@ -45,7 +45,7 @@ pub(crate) fn read(url: &Url, html: &str) -> Result<Page, ConversionError> {
     if is_too_deep(&document) {
         return Ok(Page::new(&title, &document.text()));
     }
-    let whole = document.html();
+    let full_html = document.html();
     let mut reader = Readability::with_document(document, None, None).map_err(ConversionError::failed)?;
     // On an index page or a table, article extraction would keep one part and drop the rest.
     let article = if reader.is_probably_readable() {
@@ -53,7 +53,7 @@ pub(crate) fn read(url: &Url, html: &str) -> Result<Page, ConversionError> {
     } else {
         None
     };
-    let content = article.map_or(whole, |article| article.content);
+    let content = article.map_or(full_html, |article| article.content);
     Ok(Page::new(
         &title,
         &HtmlToMarkdown::builder()
@@ -100,7 +100,7 @@ mod tests {
     }
 
     #[test]
-    fn no_depth_exhausts_the_stack() {
+    fn deep_nesting_does_not_overflow_the_stack() {
         for depth in [MAX_DEPTH - 10, 20_000] {
             assert_eq!(markdown(&format!("{}bottom", "<span>".repeat(depth))), "bottom");
         }

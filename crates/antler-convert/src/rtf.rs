@@ -95,26 +95,26 @@ pub(crate) fn read(mut rest: &[u8]) -> String {
                 match symbol {
                     b'\'' => {
                         let hex = rest.split_off(..2).and_then(|hex| str::from_utf8(hex).ok());
-                        reader.byte(hex.and_then(|hex| u8::from_str_radix(hex, 16).ok()).unwrap_or(b'?'));
+                        reader.push_byte(hex.and_then(|hex| u8::from_str_radix(hex, 16).ok()).unwrap_or(b'?'));
                     }
                     b'*' => is_optional = true,
                     b'~' => reader.write("\u{a0}"),
                     b'_' => reader.write("\u{2011}"),
                     b'\n' | b'\r' => reader.control_word("par", None, false),
-                    b'\\' | b'{' | b'}' => reader.byte(symbol),
+                    b'\\' | b'{' | b'}' => reader.push_byte(symbol),
                     _ => {}
                 }
             }
             (b'\n' | b'\r' | 0, _) => {}
-            _ => reader.byte(byte),
+            _ => reader.push_byte(byte),
         }
     }
     reader.end_paragraph();
     markdown::join(reader.blocks)
 }
 
-fn take_while<'a>(rest: &mut &'a [u8], wanted: fn(&u8) -> bool) -> &'a str {
-    let (taken, after) = rest.split_at(rest.iter().take_while(|byte| wanted(byte)).count());
+fn take_while<'a>(rest: &mut &'a [u8], predicate: fn(&u8) -> bool) -> &'a str {
+    let (taken, after) = rest.split_at(rest.iter().take_while(|byte| predicate(byte)).count());
     *rest = after;
     str::from_utf8(taken).unwrap_or_default()
 }
@@ -184,7 +184,7 @@ impl Reader {
         }
     }
 
-    fn byte(&mut self, byte: u8) {
+    fn push_byte(&mut self, byte: u8) {
         if self.substitutes_to_skip > 0 {
             self.substitutes_to_skip -= 1;
         } else if !self.group.is_data {

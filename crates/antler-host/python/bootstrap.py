@@ -33,12 +33,12 @@ class WorkerImporter(importlib.abc.MetaPathFinder, importlib.abc.InspectLoader):
 def start() -> None:
     # The server's socket arrives as standard input, which the project's code must not read.
     control = socket.socket(fileno=os.dup(0))
-    with open(os.devnull) as nothing:
-        os.dup2(nothing.fileno(), 0)
+    with open(os.devnull) as devnull:
+        os.dup2(devnull.fileno(), 0)
     with control.makefile("rb") as lines:
-        given = json.loads(lines.readline())
-    sys.meta_path.insert(0, WorkerImporter(given["sources"]))
-    importlib.import_module("antler_worker.template").main(control, given["settings"])
+        payload = json.loads(lines.readline())
+    sys.meta_path.insert(0, WorkerImporter(payload["sources"]))
+    importlib.import_module("antler_worker.template").main(control, payload["settings"])
 
 
 if __name__ == "__main__":

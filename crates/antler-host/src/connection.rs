@@ -57,12 +57,12 @@ pub struct Call {
 }
 
 impl Connection {
-    /// Waits until the worker is ready. `held` is kept alive until the worker has exited.
+    /// Waits until the worker is ready. `resources` is kept alive until the worker has exited.
     pub(crate) async fn start(
         socket: UnixStream,
         services: Services,
         tasks: &TaskTracker,
-        held: impl Send + 'static,
+        resources: impl Send + 'static,
     ) -> Result<Arc<Self>> {
         let (reader, writer) = socket.into_split();
         let (outgoing, frames) = mpsc::unbounded_channel();
@@ -77,7 +77,7 @@ impl Connection {
         tasks.spawn(write_frames(writer, frames));
         tasks.spawn(async move {
             reading.await;
-            drop(held);
+            drop(resources);
         });
         if let Some(pid) = Pid::from_raw(connection.open("start", &()).result().await?.head()?) {
             connection.pid.get_or_init(|| pid);
@@ -100,7 +100,7 @@ impl Connection {
     }
 
     /// Whether the worker's event loop is running, so that a call would not wait behind a node that blocks it.
-    pub(crate) async fn responds(self: &Arc<Self>) -> bool {
+    pub(crate) async fn is_responsive(self: &Arc<Self>) -> bool {
         if self.is_stalled() {
             return false;
         }

@@ -104,7 +104,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_frame_reads_back_and_a_cut_one_is_an_error() {
+    async fn a_frame_round_trips_and_a_truncated_frame_is_an_error() {
         let bytes = Frame::encode(Kind::End, 7, "result", &["é"], b"\0\xff");
 
         let Frame {

@@ -44,7 +44,7 @@ impl Pool {
     /// The oldest shared worker that is not stalled.
     pub(crate) async fn responsive_worker(&self) -> Option<Arc<Connection>> {
         for worker in self.live_workers() {
-            if worker.responds().await {
+            if worker.is_responsive().await {
                 return Some(worker);
             }
         }

@@ -69,15 +69,15 @@ impl Template {
         let cannot_start =
             |cause: &dyn std::fmt::Display| HostError::CannotStart(format!("{}: {cause}", python.display()));
         let mut template = Self::spawn(&python, project, tasks).map_err(|error| cannot_start(&error))?;
-        let answer = template.load(project).await.unwrap_or_default();
-        if answer.is_empty() {
+        let reply = template.load(project).await.unwrap_or_default();
+        if reply.is_empty() {
             return Err(cannot_start(
                 &"it exited while importing the project; the log has its output",
             ));
         }
         let description = ProjectDescription {
             python: python.display().to_string(),
-            ..json::from_stored(&answer).map_err(|error| cannot_start(&error))?
+            ..json::from_stored(&reply).map_err(|error| cannot_start(&error))?
         };
         Ok((template, description))
     }
@@ -103,7 +103,7 @@ impl Template {
 
     fn spawn(python: &Path, project: &PythonProject, tasks: &TaskTracker) -> io::Result<Self> {
         let (control, theirs) = socket_pair()?;
-        let (printed, stdout) = io::pipe()?;
+        let (output_pipe, stdout) = io::pipe()?;
         let process = Command::new(python)
             .args(["-c", BOOTSTRAP])
             .current_dir(&project.folder)
@@ -116,8 +116,8 @@ impl Template {
             .process_group(0)
             .kill_on_drop(true)
             .spawn()?;
-        let printed = tokio::net::unix::pipe::Receiver::from_owned_fd(printed.into())?;
-        tasks.spawn(output::log_lines(printed));
+        let output_pipe = tokio::net::unix::pipe::Receiver::from_owned_fd(output_pipe.into())?;
+        tasks.spawn(output::log_lines(output_pipe));
         Ok(Self {
             control,
             _process: process,
@@ -136,9 +136,9 @@ impl Template {
         });
         let line = format!("{}\n", json!({"sources": sources(), "settings": settings}));
         self.control.write_all(line.as_bytes()).await?;
-        let mut answer = String::new();
-        BufReader::new(&mut self.control).read_line(&mut answer).await?;
-        Ok(answer)
+        let mut reply = String::new();
+        BufReader::new(&mut self.control).read_line(&mut reply).await?;
+        Ok(reply)
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::runtime::Runtime;
 
 /// How often to check for signals. While native code runs, Python calls signal handlers only from `check_signals`.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
-const WORKERS: usize = 2;
+const WORKER_THREADS: usize = 2;
 
 import_exception!(antler._errors, AntlerError);
 import_exception!(antler._errors, ApprovalRequired);
@@ -27,7 +27,7 @@ pub(crate) struct Executor {
 impl Executor {
     pub(crate) fn new() -> PyResult<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(WORKERS)
+            .worker_threads(WORKER_THREADS)
             .enable_all()
             .build()?;
         Ok(Self {
@@ -58,7 +58,7 @@ impl Executor {
             let polled =
                 py.detach(|| runtime.block_on(async { tokio::time::timeout(SIGNAL_INTERVAL, &mut work).await }));
             if let Ok(outcome) = polled {
-                return outcome.map_err(exception);
+                return outcome.map_err(to_exception);
             }
             py.check_signals()?;
         }
@@ -77,7 +77,7 @@ impl Drop for Executor {
     }
 }
 
-fn exception(error: Error) -> PyErr {
+fn to_exception(error: Error) -> PyErr {
     let message = error.to_string();
     match error.kind() {
         ErrorKind::Invalid => PyValueError::new_err(message),

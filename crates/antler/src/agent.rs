@@ -87,10 +87,10 @@ pub(crate) trait AgentFunction: Send + Sync {
 }
 
 #[async_trait]
-impl<F, Making> AgentFunction for F
+impl<F, Fut> AgentFunction for F
 where
-    F: Fn(RunConfig) -> Making + Send + Sync,
-    Making: Future<Output = Result<Agent, GraphError>> + Send,
+    F: Fn(RunConfig) -> Fut + Send + Sync,
+    Fut: Future<Output = Result<Agent, GraphError>> + Send,
 {
     async fn call(&self, run: RunConfig) -> Result<Agent, GraphError> {
         self(run).await

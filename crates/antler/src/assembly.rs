@@ -66,11 +66,11 @@ pub(crate) fn log_config_warnings(project: &Project, config: &AppConfig) {
 pub(crate) fn check(builder: &Builder, project: &Project) -> Result<()> {
     let mut names = HashSet::new();
     for name in builder.additions.tools.iter().map(|tool| &tool.spec().name) {
-        let is_plain = name
+        let has_valid_characters = name
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
         ensure!(
-            is_plain && (1..=MAX_TOOL_NAME_BYTES).contains(&name.len()),
+            has_valid_characters && (1..=MAX_TOOL_NAME_BYTES).contains(&name.len()),
             "{name:?} cannot name a tool: providers take 1 to {MAX_TOOL_NAME_BYTES} ASCII letters, digits, `_` and `-`"
         );
         ensure!(names.insert(name), "two tools are named `{name}`");
@@ -143,7 +143,7 @@ pub(crate) async fn start_with(
         models: services.models().clone(),
         sandbox: services.sandbox().clone(),
         thread_expiry: thread_expiry(project),
-        store: store(project, &services, &host).context("langgraph.json")?,
+        store: store_settings(project, &services, &host).context("langgraph.json")?,
         webhooks: Arc::new(Webhooks::new(project.webhooks.clone()).context("langgraph.json")?),
     };
     Ok(Assembly {
@@ -186,7 +186,7 @@ pub(crate) fn python_project(builder: &Builder, project: &Project) -> Result<Pyt
     Ok(python)
 }
 
-fn store(project: &Project, services: &Services, host: &Host) -> Result<StoreSettings> {
+fn store_settings(project: &Project, services: &Services, host: &Host) -> Result<StoreSettings> {
     let index = project
         .store_index
         .as_ref()
@@ -214,6 +214,6 @@ fn thread_expiry(project: &Project) -> ThreadExpiry {
 
 /// Creates the data folder with permissions that hide it from the machine's other users. This does blocking I/O.
 pub(crate) fn create_data_folder(home: &Path) -> anyhow::Result<()> {
-    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home);
-    made.with_context(|| format!("the data folder {} cannot be made", home.display()))
+    let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home);
+    created.with_context(|| format!("the data folder {} cannot be made", home.display()))
 }

@@ -22,7 +22,7 @@ pub(crate) async fn load(project: PythonProject) -> Result<Host> {
     let loading = async {
         let description = host.load().await?;
         tracing::info!("Python: {}", description.python);
-        accept(&description)
+        check_imports(&description)
     };
     let Err(error) = loading.await else { return Ok(host) };
     // Waiting for the shutdown also lets Python's remaining output reach the log.
@@ -63,7 +63,7 @@ pub(crate) async fn start_first_worker(host: &Host) -> Result<()> {
 
 /// Logs what failed to import. A graph that fails affects only its own runs. Any other failure is an error, because
 /// serving without that entry could drop a protection such as authentication.
-fn accept(description: &ProjectDescription) -> Result<()> {
+fn check_imports(description: &ProjectDescription) -> Result<()> {
     for (entry, failure) in &description.failures {
         if entry == "langgraph" {
             bail!(
@@ -85,10 +85,15 @@ fn accept(description: &ProjectDescription) -> Result<()> {
 }
 
 /// Imports the project again whenever one of its files has changed.
-pub(crate) async fn reload_on_edits(builder: Builder, project_file: Option<PathBuf>, host: Host, mut seen: Files) {
+pub(crate) async fn reload_on_edits(
+    builder: Builder,
+    project_file: Option<PathBuf>,
+    host: Host,
+    mut seen: WatchedFiles,
+) {
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
-        let files = Files::of(host.project()).await;
+        let files = WatchedFiles::of(host.project()).await;
         if files != seen {
             seen = files;
             match reload(&builder, project_file.clone(), &host).await {
@@ -118,15 +123,15 @@ async fn reload(builder: &Builder, project_file: Option<PathBuf>, host: &Host) -
     if !new.is_in_use() && !host.is_loaded() {
         return Ok(());
     }
-    host.reload(new, accept).await?;
+    host.reload(new, check_imports).await?;
     start_first_worker(host).await
 }
 
 /// When each Python file, `.env` file and `langgraph.json` of a project was last changed.
 #[derive(Default, PartialEq)]
-pub(crate) struct Files(BTreeMap<PathBuf, SystemTime>);
+pub(crate) struct WatchedFiles(BTreeMap<PathBuf, SystemTime>);
 
-impl Files {
+impl WatchedFiles {
     pub(crate) async fn of(project: &PythonProject) -> Self {
         let outside = project
             .dependencies

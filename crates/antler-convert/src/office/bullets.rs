@@ -14,7 +14,7 @@ const LIST_TABLE_FIELDS: usize = 0x2E2;
 const LIST_SIZE: usize = 28;
 const LEVEL_SIZE: usize = 28;
 
-pub(super) fn unnumber(content: &[u8]) -> io::Result<Vec<u8>> {
+pub(super) fn disable_bullet_numbering(content: &[u8]) -> io::Result<Vec<u8>> {
     let mut file = cfb::CompoundFile::open(Cursor::new(content.to_vec()))?;
     let mut header = [0; LIST_TABLE_FIELDS + 8];
     file.open_stream("WordDocument")?.read_exact(&mut header)?;
@@ -34,12 +34,12 @@ pub(super) fn unnumber(content: &[u8]) -> io::Result<Vec<u8>> {
 
 /// `table` starts with the lists (`PlfLst`), followed by the levels (`LVL`) of each list.
 fn change_formats(mut table: &mut [u8]) -> Option<()> {
-    let count = |table: &mut &mut [u8]| {
+    let read_u16 = |table: &mut &mut [u8]| {
         Some(usize::from(u16::from_le_bytes(
             *table.split_off_mut(..2)?.first_chunk()?,
         )))
     };
-    let list_count = count(&mut table)?;
+    let list_count = read_u16(&mut table)?;
     let lists = table.split_off_mut(..list_count * LIST_SIZE)?;
     let level_count = lists
         .chunks(LIST_SIZE)
@@ -52,7 +52,7 @@ fn change_formats(mut table: &mut [u8]) -> Option<()> {
         }
         // Character properties, paragraph properties and the label's pattern follow.
         table.split_off_mut(..usize::from(level[24]) + usize::from(level[25]))?;
-        let pattern_length = count(&mut table)?;
+        let pattern_length = read_u16(&mut table)?;
         table.split_off_mut(..2 * pattern_length)?;
     }
     Some(())

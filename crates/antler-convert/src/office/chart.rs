@@ -106,7 +106,7 @@ fn points<'a>(source: Node<'a, 'a>, is_1904: bool) -> Points {
             continue;
         };
         let value = match (&format, text(point)) {
-            (Some(format), text) => text.parse().map_or(text, |serial| format.show(serial).text),
+            (Some(format), text) => text.parse().map_or(text, |serial| format.format(serial).text),
             (None, text) => text,
         };
         // Categories can have several levels, of which the innermost comes first.

@@ -73,7 +73,7 @@ pub(crate) fn read_compound_file(content: &[u8]) -> Result<String, ConversionErr
     } else if file.has_root_entry("WordDocument") {
         // If the file is too damaged to patch, the original is used, since `office_oxide` may still be able to read it.
         read(
-            bullets::unnumber(content).unwrap_or_else(|_| content.to_vec()),
+            bullets::disable_bullet_numbering(content).unwrap_or_else(|_| content.to_vec()),
             DocumentFormat::Doc,
         )
     } else if file.has_root_entry("PowerPoint Document") {

@@ -56,16 +56,16 @@ impl<'a> Numbering<'a> {
         };
         let depth = depth.parse::<usize>().ok()?.min(LEVELS - 1);
 
-        let at = |parent: Node<'a, 'a>, name, depth: usize| {
+        let child_at_depth = |parent: Node<'a, 'a>, name, depth: usize| {
             parent
                 .children_named(name)
                 .find(|level| level.attr("ilvl") == Some(&depth.to_string()))
         };
-        let overrides = |depth| at(list, "lvlOverride", depth);
+        let overrides = |depth| child_at_depth(list, "lvlOverride", depth);
         let level = |depth| {
             overrides(depth)
                 .and_then(|node| node.child("lvl"))
-                .or(at(definition, "lvl", depth))
+                .or(child_at_depth(definition, "lvl", depth))
         };
         let restart = |depth| overrides(depth)?.property("startOverride")?.parse::<u32>().ok();
         let start = |depth| {
@@ -89,14 +89,19 @@ impl<'a> Numbering<'a> {
             }
         }
 
-        let own = level(depth)?;
-        let is_bullet = own.property("numFmt") == Some("bullet");
-        let mut label = if is_bullet { "-" } else { own.property("lvlText")? }.to_owned();
+        let item_level = level(depth)?;
+        let is_bullet = item_level.property("numFmt") == Some("bullet");
+        let pattern = if is_bullet {
+            "-"
+        } else {
+            item_level.property("lvlText")?
+        };
+        let mut label = pattern.to_owned();
         for (other, counter) in counters.iter().enumerate() {
             let format = level(other)
                 .and_then(|level| level.property("numFmt"))
                 .unwrap_or("decimal");
-            let format = if own.has_flag("isLgl") && format != "decimalZero" {
+            let format = if item_level.has_flag("isLgl") && format != "decimalZero" {
                 "decimal"
             } else {
                 format
@@ -112,8 +117,8 @@ impl<'a> Numbering<'a> {
     /// Looks up a numbering property on the paragraph, then on its style, then on that style's base styles.
     fn inherited(&self, properties: Node<'a, 'a>, name: &str) -> Option<&'a str> {
         let style = |id: Option<&str>| self.styles.get(id?).copied();
-        let styles = std::iter::successors(style(properties.property("pStyle")), |own| {
-            style(own.property("basedOn"))
+        let styles = std::iter::successors(style(properties.property("pStyle")), |derived| {
+            style(derived.property("basedOn"))
         });
         let inherited = styles.take(MAX_STYLE_DEPTH).filter_map(|style| style.child("pPr"));
         [properties]
@@ -123,9 +128,9 @@ impl<'a> Numbering<'a> {
     }
 
     fn definition(&self, list: Node<'a, 'a>) -> Option<(&'a str, Node<'a, 'a>)> {
-        let (&id, &own) = self.definitions.get_key_value(list.property("abstractNumId")?)?;
-        let Some(style) = own.property("numStyleLink") else {
-            return Some((id, own));
+        let (&id, &definition) = self.definitions.get_key_value(list.property("abstractNumId")?)?;
+        let Some(style) = definition.property("numStyleLink") else {
+            return Some((id, definition));
         };
         let linked = self
             .definitions

@@ -61,10 +61,10 @@ fn slide((number, slide): (usize, &Section)) -> String {
 fn sections(sections: &[Section]) -> Vec<String> {
     // A section inherits the previous section's headers and footers, so duplicates are skipped.
     let mut written = HashSet::new();
-    let mut all = Vec::new();
+    let mut output = Vec::new();
     for (index, section) in sections.iter().enumerate() {
         if index > 0 && section.break_type != SectionBreakType::Continuous {
-            all.push(PAGE_BREAK.to_owned());
+            output.push(PAGE_BREAK.to_owned());
         }
         let headers = [&section.first_page_header, &section.header, &section.even_page_header];
         let footers = [&section.first_page_footer, &section.footer, &section.even_page_footer];
@@ -76,11 +76,11 @@ fn sections(sections: &[Section]) -> Vec<String> {
             .into_iter()
             .flatten()
             .map(|footer| labelled("Footer", &footer.content));
-        all.extend(headers.filter(|header| written.insert(header.clone())));
-        all.push(blocks(&section.elements));
-        all.extend(footers.filter(|footer| written.insert(footer.clone())));
+        output.extend(headers.filter(|header| written.insert(header.clone())));
+        output.push(blocks(&section.elements));
+        output.extend(footers.filter(|footer| written.insert(footer.clone())));
     }
-    all
+    output
 }
 
 fn labelled(label: &str, content: &[Element]) -> String {
@@ -179,7 +179,7 @@ fn table(table: &Table) -> String {
 
 fn inlines(content: &[InlineContent], with_emphasis: bool) -> String {
     let groups: Vec<_> = content
-        .chunk_by(|a, b| span(a).zip(span(b)).is_some_and(|(a, b)| looks_alike(a, b)))
+        .chunk_by(|a, b| span(a).zip(span(b)).is_some_and(|(a, b)| has_same_style(a, b)))
         .collect();
     let texts: Vec<String> = groups
         .iter()
@@ -214,7 +214,7 @@ fn span(inline: &InlineContent) -> Option<&TextSpan> {
     }
 }
 
-fn looks_alike(a: &TextSpan, b: &TextSpan) -> bool {
+fn has_same_style(a: &TextSpan, b: &TextSpan) -> bool {
     (a.bold, a.italic, a.strikethrough, &a.vertical_align, &a.hyperlink)
         == (b.bold, b.italic, b.strikethrough, &b.vertical_align, &b.hyperlink)
 }

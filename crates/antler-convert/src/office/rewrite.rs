@@ -124,7 +124,7 @@ impl<'a> Rewriter<'a> {
                     return self.visit(shape);
                 }
             }
-            "p" if is_word => self.label(node),
+            "p" if is_word => self.insert_list_label(node),
             // `office_oxide` ignores `gridBefore` (a row that starts in a later column), so empty cells are inserted.
             "trPr" if is_word => {
                 if let Some(Ok(columns)) = node.property("gridBefore").map(str::parse::<u8>) {
@@ -135,7 +135,7 @@ impl<'a> Rewriter<'a> {
             "ptab" if is_word => return self.replace(node, "<w:tab/>".to_owned()),
             "delText" if is_word => return self.replace(node, word_text(node.text().unwrap_or_default())),
             "ruby" if is_word => return self.replace(node, word_text(&ruby(node))),
-            "ins" | "del" | "moveTo" | "moveFrom" if is_word => self.tracked_change(node),
+            "ins" | "del" | "moveTo" | "moveFrom" if is_word => self.mark_tracked_change(node),
             "r" if is_word => self.mark_word_run(node),
             "r" if namespace.contains("drawingml") => self.mark_drawing_run(node),
             "t" if is_word => self.edits.extend(symbols(node).map(|symbols| (node.range(), symbols))),
@@ -146,7 +146,7 @@ impl<'a> Rewriter<'a> {
             .for_each(|child| self.visit(child));
     }
 
-    fn label(&mut self, paragraph: Node<'a, 'a>) {
+    fn insert_list_label(&mut self, paragraph: Node<'a, 'a>) {
         let Some(properties) = paragraph.child("pPr") else {
             return;
         };
@@ -158,7 +158,7 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    fn tracked_change(&mut self, change: Node<'a, 'a>) {
+    fn mark_tracked_change(&mut self, change: Node<'a, 'a>) {
         let Some((first, last)) = change.first_child().zip(change.last_child()) else {
             // Removing a deleted row's change marker keeps the row in the output, where its runs show the deletion.
             if change.parent().is_some_and(|parent| parent.name() == "trPr") {

@@ -16,7 +16,7 @@ pub(super) type Row = Vec<Span>;
 const ROW_TOLERANCE: f64 = 0.45;
 const MIN_COLUMN_ROWS: usize = 3;
 /// The minimum width, in ems, at which a span counts as a line of prose.
-const PROSE_WIDTH: f64 = 10.0;
+const MIN_PROSE_WIDTH: f64 = 10.0;
 /// Limits the recursion on a page such as a map, which has thousands of scattered labels.
 const MAX_DEPTH: usize = 8;
 
@@ -104,11 +104,11 @@ fn separates_columns(band: &[Row], x: f64) -> bool {
     let (left, right) = spans.iter().partition::<Vec<&Span>, _>(|span| span.left < x);
     // Most programs draw a table row by row, and so keep crossing the gap. A few draw columns of prose that way too.
     if changes_of_side > 1 + shorter_side / 6 {
-        let steps_up = spans
+        let upward_moves = spans
             .array_windows()
             .filter(|[a, b]| a.baseline - b.baseline > a.size)
             .count();
-        let is_drawn_line_by_line = steps_up * 10 <= shorter_side;
+        let is_drawn_line_by_line = upward_moves * 10 <= shorter_side;
         return is_drawn_line_by_line && is_running_text(&left) && is_running_text(&right);
     }
 
@@ -129,7 +129,7 @@ fn separates_columns(band: &[Row], x: f64) -> bool {
 fn is_prose(spans: &[&Span]) -> bool {
     spans
         .iter()
-        .filter(|span| span.width() >= PROSE_WIDTH * span.size)
+        .filter(|span| span.width() >= MIN_PROSE_WIDTH * span.size)
         .count()
         * 5
         >= spans.len() * 3
@@ -141,8 +141,8 @@ fn is_running_text(spans: &[&Span]) -> bool {
         .iter()
         .filter(|span| span.text.starts_with(char::is_lowercase))
         .count();
-    let figures = spans
+    let numbers = spans
         .iter()
         .filter(|span| span.text.contains(char::is_numeric) && span.width() < 6.0 * span.size);
-    is_prose(spans) && continuations * 3 >= spans.len() && figures.count() * 20 <= spans.len()
+    is_prose(spans) && continuations * 3 >= spans.len() && numbers.count() * 20 <= spans.len()
 }

@@ -41,7 +41,7 @@ pub(super) struct Glyph {
 pub(super) struct Drawing {
     /// The glyphs in drawing order, which is usually the reading order.
     pub(super) glyphs: Vec<Glyph>,
-    pub(super) picture_share: f64,
+    pub(super) picture_coverage: f64,
     pub(super) has_unreadable_font: bool,
     page_area: f64,
     /// For each open marked-content sequence, its first glyph and the text that replaces its glyphs.
@@ -80,7 +80,7 @@ impl Drawing {
         interpret_page(page, &mut context, &mut drawing);
         drawing.has_unreadable_font |= has_unreadable_font.load(Ordering::Relaxed);
         drawing.apply_stretch();
-        drawing.turn_stacked_lines();
+        drawing.rotate_vertical_lines();
         drawing
     }
 
@@ -109,7 +109,7 @@ impl Drawing {
 
     /// Detects vertical lines of Chinese or Japanese that are placed one glyph at a time in a horizontal font, and
     /// rotates their direction to vertical.
-    fn turn_stacked_lines(&mut self) {
+    fn rotate_vertical_lines(&mut self) {
         let is_below = |glyph: &Glyph, next: &Glyph| {
             let step = (next.origin - glyph.origin) / glyph.size;
             glyph.direction.dot(step).abs() < 0.7 && (0.3..1.7).contains(&glyph.direction.cross(step))
@@ -142,11 +142,12 @@ impl<'a> Device<'a> for Drawing {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
         let start = self.glyphs.len();
         let is_vertical = run.writing_mode() == WritingMode::Vertical;
-        let is_guess = |glyph: &font::Glyph| matches!(glyph, font::Glyph::Type3(_)) && glyph.as_unicode().is_none();
-        self.has_unreadable_font |= run.glyphs().iter().any(|glyph| is_guess(glyph));
+        let is_unmapped = |glyph: &font::Glyph| matches!(glyph, font::Glyph::Type3(_)) && glyph.as_unicode().is_none();
+        self.has_unreadable_font |= run.glyphs().iter().any(|glyph| is_unmapped(glyph));
         let glyphs = run.glyphs().iter();
-        self.glyphs
-            .extend(glyphs.filter_map(|glyph| place(glyph, props.transform * glyph.transform(), start, is_vertical)));
+        self.glyphs.extend(
+            glyphs.filter_map(|glyph| positioned_glyph(glyph, props.transform * glyph.transform(), start, is_vertical)),
+        );
         if let Some([glyph, _]) = self.glyphs[start..]
             .array_windows()
             .find(|[glyph, next]| stretch_differs(glyph, next))
@@ -157,7 +158,7 @@ impl<'a> Device<'a> for Drawing {
 
     fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
         let pixels = f64::from(image.width()) * f64::from(image.height());
-        self.picture_share += props.transform.determinant().abs() * pixels / self.page_area;
+        self.picture_coverage += props.transform.determinant().abs() * pixels / self.page_area;
     }
 
     fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {
@@ -171,7 +172,7 @@ impl<'a> Device<'a> for Drawing {
             && let Some([first, rest @ ..]) = self.glyphs.get_mut(start..)
             && !text.is_empty()
         {
-            first.text = readable(&text);
+            first.text = normalize_text(&text);
             rest.iter_mut().for_each(|glyph| glyph.text.clear());
         }
     }
@@ -187,7 +188,7 @@ impl<'a> Device<'a> for Drawing {
     fn pop_transparency_group(&mut self) {}
 }
 
-fn place(glyph: &font::Glyph, transform: Affine, run: usize, is_vertical: bool) -> Option<Glyph> {
+fn positioned_glyph(glyph: &font::Glyph, transform: Affine, run: usize, is_vertical: bool) -> Option<Glyph> {
     let origin = transform * Point::ZERO;
     let along = transform * Point::new(EM, 0.0) - origin;
     let up = transform * Point::new(0.0, EM) - origin;
@@ -203,9 +204,9 @@ fn place(glyph: &font::Glyph, transform: Affine, run: usize, is_vertical: bool) 
         Some(BfString::Char(code @ '\u{F020}'..='\u{F0FF}')) if is_symbol_font(glyph) => {
             symbol_font::decode(code).into()
         }
-        Some(BfString::Char(character)) => readable(character.encode_utf8(&mut [0; 4])),
-        Some(BfString::String(text)) => readable(&text),
-        None => unidentified(glyph).to_string(),
+        Some(BfString::Char(character)) => normalize_text(character.encode_utf8(&mut [0; 4])),
+        Some(BfString::String(text)) => normalize_text(&text),
+        None => fallback_character(glyph).to_string(),
     };
     let width = width.map_or(0.5, |width| f64::from(width) / EM);
     Some(if is_vertical {
@@ -248,7 +249,7 @@ fn is_symbol_font(glyph: &font::Glyph) -> bool {
 }
 
 /// The fallback character for a glyph that has no Unicode mapping.
-fn unidentified(glyph: &font::Glyph) -> char {
+fn fallback_character(glyph: &font::Glyph) -> char {
     match (glyph, u8::try_from(glyph.char_code())) {
         // The bitmap fonts of TeX and of printer drivers have no names for their glyphs, but keep the codes of ASCII.
         (font::Glyph::Type3(_), Ok(code @ b' '..=b'~')) => code.into(),
@@ -258,18 +259,18 @@ fn unidentified(glyph: &font::Glyph) -> char {
 }
 
 /// Normalises ligatures, Arabic positional forms and CJK radicals to the characters that a person would search for.
-fn readable(text: &str) -> String {
-    let mut readable = String::new();
+fn normalize_text(text: &str) -> String {
+    let mut normalized = String::new();
     for character in text.chars() {
         match character {
             '\u{2E80}'..='\u{2FDF}' | '\u{FB00}'..='\u{FDFF}' | '\u{FE70}'..='\u{FEFC}' => {
-                readable.extend([character].into_iter().nfkc());
+                normalized.extend([character].into_iter().nfkc());
             }
-            '\u{ad}' => readable.push('-'),
-            _ if character.is_whitespace() => readable.push(' '),
-            _ if character.is_control() => readable.push(char::REPLACEMENT_CHARACTER),
-            _ => readable.push(character),
+            '\u{ad}' => normalized.push('-'),
+            _ if character.is_whitespace() => normalized.push(' '),
+            _ if character.is_control() => normalized.push(char::REPLACEMENT_CHARACTER),
+            _ => normalized.push(character),
         }
     }
-    readable
+    normalized
 }

@@ -13,7 +13,7 @@ const TABLE_GAP: f64 = 3.5;
 /// The maximum number of consecutive single-span rows within a table, such as the continuation of a wrapped cell.
 const MAX_WRAPPED_ROWS: usize = 3;
 /// The minimum font size of a heading, as a multiple of the page's median font size.
-const HEADING_SCALE: f64 = 1.25;
+const MIN_HEADING_SCALE: f64 = 1.25;
 
 pub(super) fn to_markdown(spans: Vec<Span>) -> String {
     let body_size = median_size(&spans);
@@ -32,7 +32,7 @@ pub(super) fn to_markdown(spans: Vec<Span>) -> String {
             }
             let line = reading_order(&row.iter().map(|span| span.text.as_str()).collect::<Vec<_>>().join("  "));
             let continues = above.is_some_and(|above| row[0].baseline - above.baseline < PARAGRAPH_GAP * above.size);
-            let is_heading = matches!(&row[..], [span] if span.size >= HEADING_SCALE * body_size);
+            let is_heading = matches!(&row[..], [span] if span.size >= MIN_HEADING_SCALE * body_size);
             match blocks.last_mut() {
                 _ if is_heading => blocks.push(format!("## {line}")),
                 Some(paragraph) if continues => *paragraph += &format!("\n{line}"),

@@ -20,7 +20,7 @@ pub use self::picture::PdfPage;
 use crate::{ConversionError, markdown};
 
 /// The output mentions a page's pictures only if they cover at least this fraction of it, which excludes logos.
-const MIN_PICTURE_SHARE: f64 = 0.05;
+const MIN_PICTURE_COVERAGE: f64 = 0.05;
 
 fn open(content: &[u8]) -> Result<Pdf, ConversionError> {
     Pdf::new(content.to_vec()).map_err(|error| match error {
@@ -82,7 +82,7 @@ fn omissions(drawing: &Drawing) -> Vec<String> {
     if drawing.has_unreadable_font {
         notes.push("[A font of this page could not be fully read, so some text may be missing or wrong.]".to_owned());
     }
-    if drawing.picture_share >= MIN_PICTURE_SHARE {
+    if drawing.picture_coverage >= MIN_PICTURE_COVERAGE {
         notes.push("[This page has pictures, which are not in this copy.]".to_owned());
     }
     notes

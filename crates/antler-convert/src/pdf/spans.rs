@@ -97,16 +97,16 @@ fn originals(glyphs: &[Glyph]) -> Vec<Option<usize>> {
     let grid_cell = |x: f64| (x / GRID).floor() as i64;
     let mut drawn: HashMap<(&str, i64, i64), Vec<usize>> = HashMap::new();
     let originals = glyphs.iter().enumerate().map(|(index, glyph)| {
-        let reach = (OVERPRINT_DISTANCE * glyph.size)
+        let radius = (OVERPRINT_DISTANCE * glyph.size)
             .min(glyph.advance / 2.0)
             .clamp(0.0, GRID / 2.0);
-        let around = |x: f64| grid_cell(x - reach)..=grid_cell(x + reach);
+        let around = |x: f64| grid_cell(x - radius)..=grid_cell(x + radius);
         let Point { x, y } = glyph.origin;
         let keys = around(x).flat_map(|column| around(y).map(move |row| (glyph.text.as_str(), column, row)));
         let mut nearby = keys
             .filter_map(|key| drawn.get(&key))
             .flat_map(|indices| indices.iter().rev().copied());
-        let original = nearby.find(|&other| glyphs[other].origin.distance(glyph.origin) <= reach);
+        let original = nearby.find(|&other| glyphs[other].origin.distance(glyph.origin) <= radius);
         drawn
             .entry((&glyph.text, grid_cell(x), grid_cell(y)))
             .or_default()
@@ -172,12 +172,12 @@ impl Span {
             self.baseline = position.y;
             self.size = self.size.max(glyph.size);
         }
-        let is_apart = if self.ends_in_space {
+        let needs_space = if self.ends_in_space {
             gap > 0.03
         } else {
             gap > word_gap(&self.text, &glyph.text)
         };
-        if is_apart && !glyph.text.is_empty() {
+        if needs_space && !glyph.text.is_empty() {
             self.text.push(' ');
         }
         self.switch_tag(tag);

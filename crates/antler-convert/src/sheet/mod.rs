@@ -36,10 +36,10 @@ impl Sheet {
         }
     }
 
-    fn show_number(&mut self, value: f64, format: &NumberFormat) -> String {
-        let shown = format.show(value);
-        self.has_rounded_numbers |= shown.is_rounded;
-        shown.text
+    fn format_number(&mut self, value: f64, format: &NumberFormat) -> String {
+        let formatted = format.format(value);
+        self.has_rounded_numbers |= formatted.is_rounded;
+        formatted.text
     }
 
     fn link(&mut self, row: u32, column: u32, target: &str) {

@@ -4,7 +4,7 @@ use office_oxide::xlsx::date::is_date_format_string;
 use ssfmt::{DateSystem, FormatOptions};
 
 /// If the formatted number differs from the value by more than this fraction, the exact value is appended.
-const MAX_ROUNDING: f64 = 0.01;
+const MAX_ROUNDING_ERROR: f64 = 0.01;
 /// The serial number of 1 January 10000, the first day that Excel cannot show as a date.
 const END_OF_DATES: f64 = 2_958_466.0;
 
@@ -22,7 +22,7 @@ enum Kind {
     Number(ssfmt::NumberFormat),
 }
 
-pub(crate) struct Shown {
+pub(crate) struct FormattedNumber {
     pub(crate) text: String,
     pub(crate) is_rounded: bool,
 }
@@ -57,10 +57,10 @@ impl NumberFormat {
         matches!(self.kind, Kind::Date)
     }
 
-    pub(crate) fn show(&self, value: f64) -> Shown {
+    pub(crate) fn format(&self, value: f64) -> FormattedNumber {
         let with_code = |value, code| ssfmt::format(value, code, &self.options).ok();
         let text = match &self.kind {
-            Kind::Number(format) if value.is_finite() => return checked(&format.format(value, &self.options), value),
+            Kind::Number(format) if value.is_finite() => return clarify(&format.format(value, &self.options), value),
             Kind::Date if (0.0..1.0).contains(&value) => with_code(value, time_code(value)),
             Kind::Date if (1.0..END_OF_DATES).contains(&value) && value.fract() == 0.0 => {
                 with_code(value, "yyyy-mm-dd")
@@ -73,7 +73,7 @@ impl NumberFormat {
             }
             _ => None,
         };
-        Shown {
+        FormattedNumber {
             text: text.unwrap_or_else(|| general(value)),
             is_rounded: false,
         }
@@ -129,38 +129,38 @@ fn general(value: f64) -> String {
 
 /// Adds a minus sign to `formatted` if only its colour marks it as negative, and appends the exact value if the format
 /// scales or hides it.
-fn checked(formatted: &str, value: f64) -> Shown {
+fn clarify(formatted: &str, value: f64) -> FormattedNumber {
     let formatted = formatted.trim();
     if value == 0.0 && !formatted.contains('0') {
         // Accounting formats show a dash, which could be taken for a missing value.
-        return Shown {
+        return FormattedNumber {
             text: "0".to_owned(),
             is_rounded: false,
         };
     }
-    let figure = figure_in(formatted);
-    let error = (figure - value.abs()).abs();
-    let before_figure = formatted
+    let displayed = displayed_value(formatted);
+    let error = (displayed - value.abs()).abs();
+    let before_digits = formatted
         .split(|character: char| character.is_ascii_digit())
         .next()
         .unwrap_or_default();
-    let opens_parenthesis = before_figure
+    let opens_parenthesis = before_digits
         .rsplit_once('(')
         .is_some_and(|(_, rest)| !rest.contains(')'));
-    let has_sign = before_figure.contains(['-', '−']) || (opens_parenthesis && formatted.contains(')'));
-    let text = if value < 0.0 && !has_sign && figure != 0.0 {
+    let has_sign = before_digits.contains(['-', '−']) || (opens_parenthesis && formatted.contains(')'));
+    let text = if value < 0.0 && !has_sign && displayed != 0.0 {
         // Japanese accounts mark a loss with a triangle, and some others with a trailing minus.
         format!("-{}", formatted.trim_matches(['▲', '△', '▼', '▽', '-', ' ']))
     } else {
         formatted.to_owned()
     };
-    if error > value.abs() * MAX_ROUNDING || text.is_empty() {
-        Shown {
+    if error > value.abs() * MAX_ROUNDING_ERROR || text.is_empty() {
+        FormattedNumber {
             text: format!("{text} [={}]", general(value)),
             is_rounded: false,
         }
     } else {
-        Shown {
+        FormattedNumber {
             text,
             is_rounded: error > value.abs() * 1e-12,
         }
@@ -168,7 +168,7 @@ fn checked(formatted: &str, value: f64) -> Shown {
 }
 
 /// The absolute value that the digits of `text` appear to show.
-fn figure_in(text: &str) -> f64 {
+fn displayed_value(text: &str) -> f64 {
     let number = |text: &str| {
         // The full stop of an abbreviation, as in `Rs. 500`, is not a decimal point.
         let text = text.replace(". ", " ");
@@ -178,8 +178,12 @@ fn figure_in(text: &str) -> f64 {
             .collect();
         digits.trim_end_matches('.').parse::<f64>().unwrap_or(0.0)
     };
-    let figure = text.parse::<f64>().map_or_else(|_| number(text), f64::abs);
-    if text.contains('%') { figure / 100.0 } else { figure }
+    let displayed = text.parse::<f64>().map_or_else(|_| number(text), f64::abs);
+    if text.contains('%') {
+        displayed / 100.0
+    } else {
+        displayed
+    }
 }
 
 #[cfg(test)]
@@ -224,7 +228,7 @@ mod tests {
             (-1.0, "m/d/yy", "-1"),
         ] {
             assert_eq!(
-                NumberFormat::new(164, Some(code), false).show(value).text,
+                NumberFormat::new(164, Some(code), false).format(value).text,
                 expected,
                 "{value} as {code}"
             );
@@ -235,12 +239,12 @@ mod tests {
     fn built_in_dates_are_dates_in_both_date_systems() {
         for id in [14, 15, 22, 27, 31, 36, 50, 57, 58, 71, 81] {
             assert_eq!(
-                NumberFormat::new(id, None, false).show(46085.0).text,
+                NumberFormat::new(id, None, false).format(46085.0).text,
                 "2026-03-04",
                 "{id}"
             );
             assert_eq!(
-                NumberFormat::new(id, None, true).show(44623.0).text,
+                NumberFormat::new(id, None, true).format(44623.0).text,
                 "2026-03-04",
                 "{id}"
             );

@@ -45,7 +45,7 @@ pub(crate) fn read(content: &[u8], stream: &[u8]) -> Result<String, ConversionEr
         for (row, (values, styles)) in (0..).zip(source.rows.iter().zip(&source.xf)) {
             for (column, (value, &style)) in (0..).zip(values.iter().zip(styles)) {
                 let text = match (value, formats.get(usize::from(style))) {
-                    (CellValue::Number(value), Some(format)) => sheet.show_number(*value, format),
+                    (CellValue::Number(value), Some(format)) => sheet.format_number(*value, format),
                     _ => value.as_text(),
                 };
                 sheet.set(row, column, text);
@@ -82,12 +82,15 @@ fn chart_note(labels: &[String]) -> String {
 fn records(mut stream: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
     let records = std::iter::from_fn(move || {
         let header = stream.split_off(..4)?;
-        Some((word(header, 0), stream.split_off(..usize::from(word(header, 2)))?))
+        Some((
+            read_u16(header, 0),
+            stream.split_off(..usize::from(read_u16(header, 2)))?,
+        ))
     });
     records.take_while(|(kind, _)| *kind != EOF)
 }
 
-fn word(data: &[u8], offset: usize) -> u16 {
+fn read_u16(data: &[u8], offset: usize) -> u16 {
     data.get(offset..)
         .and_then(<[u8]>::first_chunk)
         .map_or(0, |bytes| u16::from_le_bytes(*bytes))
@@ -100,8 +103,8 @@ fn number_formats(stream: &[u8]) -> Vec<NumberFormat> {
             .filter(move |(kind, _)| *kind == wanted)
             .map(|(_, data)| data)
     };
-    let is_biff8 = of_kind(BOF).any(|data| word(data, 0) == BIFF8);
-    let is_1904 = of_kind(DATE_1904).any(|data| word(data, 0) == 1);
+    let is_biff8 = of_kind(BOF).any(|data| read_u16(data, 0) == BIFF8);
+    let is_1904 = of_kind(DATE_1904).any(|data| read_u16(data, 0) == 1);
     let code = |data: &[u8]| {
         let (encoding, start) = match data.get(4) {
             Some(flags) if is_biff8 && flags & 1 == 1 => (UTF_16LE, 5),
@@ -112,18 +115,18 @@ fn number_formats(stream: &[u8]) -> Vec<NumberFormat> {
             .0
             .into_owned()
     };
-    let codes: HashMap<_, _> = of_kind(FORMAT).map(|data| (word(data, 0), code(data))).collect();
-    let ids = of_kind(XF).map(|data| word(data, 2));
+    let codes: HashMap<_, _> = of_kind(FORMAT).map(|data| (read_u16(data, 0), code(data))).collect();
+    let ids = of_kind(XF).map(|data| read_u16(data, 2));
     ids.map(|id| NumberFormat::new(id.into(), codes.get(&id).map(String::as_str), is_1904))
         .collect()
 }
 
 fn mark_hidden_cells(sheet: &mut Sheet, stream: &[u8]) {
     for (kind, data) in records(stream) {
-        let first = u32::from(word(data, 0));
+        let first = u32::from(read_u16(data, 0));
         match kind {
-            ROW if word(data, 12) & 0x20 != 0 => sheet.hidden_rows.extend([first]),
-            COL_INFO if word(data, 8) & 1 != 0 => sheet.hidden_columns.push(first..=word(data, 2).into()),
+            ROW if read_u16(data, 12) & 0x20 != 0 => sheet.hidden_rows.extend([first]),
+            COL_INFO if read_u16(data, 8) & 1 != 0 => sheet.hidden_columns.push(first..=read_u16(data, 2).into()),
             _ => {}
         }
     }
@@ -143,7 +146,7 @@ fn formats_and_hidden_cells_come_from_the_records() {
     .concat();
     let formats = number_formats(&stream);
     assert_eq!(
-        [formats[0].show(-480.0).text, formats[1].show(46085.0).text],
+        [formats[0].format(-480.0).text, formats[1].format(46085.0).text],
         ["-480", "2026-03-04"]
     );
 

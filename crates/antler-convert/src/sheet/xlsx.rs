@@ -40,7 +40,7 @@ pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
                 (_, Some(formula)) if !is_calculated => show_formula(&mut sheet, formula),
                 (CellValue::Number(value), _) => {
                     let style = cell.style_index.unwrap_or(0);
-                    sheet.show_number(
+                    sheet.format_number(
                         *value,
                         formats.entry(style).or_insert_with(|| number_format(&book, style)),
                     )

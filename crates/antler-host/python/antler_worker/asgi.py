@@ -42,13 +42,13 @@ def decode_headers(headers: Any) -> list[list[str]]:
 async def forward(open_call: Callable[[Json, bytes], Call], scope: Any, receive: Receive, send: Send) -> None:
     """Forwards an ASGI request to the server, and streams the response back."""
     body = bytearray()
-    more = True
-    while more:
+    more_body = True
+    while more_body:
         event = await receive()
         if event["type"] == "http.disconnect":
             return
         body += event.get("body", b"")
-        more = event.get("more_body", False)
+        more_body = event.get("more_body", False)
         if len(body) > MAX_BODY_BYTES:
             await send({"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"application/json")]})
             await send({"type": "http.response.body", "body": b'{"detail": "The body is larger than %d MiB"}' % (MAX_BODY_BYTES >> 20)})

@@ -43,12 +43,12 @@ def load(project: Project, reference: str) -> Handlers:
 
 
 @contextlib.contextmanager
-def refusals(status_of_assertion: int) -> Iterator[None]:
+def convert_client_errors(assertion_status: int) -> Iterator[None]:
     """Only a handler's HTTP exceptions and assertions are meant for the client. Anything else is a server error."""
     try:
         yield
     except AssertionError as error:
-        raise Refusal(status_of_assertion, str(error) or "Access denied") from error
+        raise Refusal(assertion_status, str(error) or "Access denied") from error
     except Exception as error:
         if any(kind.__name__ == "HTTPException" for kind in type(error).__mro__):
             raise Refusal(getattr(error, "status_code", 500), getattr(error, "detail", "")) from error
@@ -59,15 +59,15 @@ async def serve_authenticate(project: Project, _: Call, request: Message) -> Mes
     handlers: Handlers = project["auth.path"]
     scope = asgi.scope_of(request.head) | {"path_params": request.head["path_params"]}
     headers = dict(scope["headers"])
-    given = {"scope": scope, "headers": headers, "query_params": dict(parse_qsl(request.head["query"])), "body": request.head["body"]}
-    given |= {name: scope[name] for name in ("method", "path", "path_params")}
-    given["authorization"] = headers[b"authorization"].decode("latin-1") if b"authorization" in headers else None
+    available = {"scope": scope, "headers": headers, "query_params": dict(parse_qsl(request.head["query"])), "body": request.head["body"]}
+    available |= {name: scope[name] for name in ("method", "path", "path_params")}
+    available["authorization"] = headers[b"authorization"].decode("latin-1") if b"authorization" in headers else None
     if "request" in handlers.parameters:
         from starlette.requests import Request
 
-        given["request"] = Request(scope)
-    arguments = {name: given[name] for name in handlers.parameters}
-    with refusals(401):
+        available["request"] = Request(scope)
+    arguments = {name: available[name] for name in handlers.parameters}
+    with convert_client_errors(401):
         if inspect.iscoroutinefunction(handlers.authenticate):
             user = await handlers.authenticate(**arguments)
         else:
@@ -77,11 +77,11 @@ async def serve_authenticate(project: Project, _: Call, request: Message) -> Mes
 
 async def serve_authorize(project: Project, _: Call, request: Message) -> Message:
     resource, action = request.head["resource"], request.head["action"]
-    value = {name: typed(name, item) for name, item in request.head["value"].items()}
+    value = {name: to_sdk_type(name, item) for name, item in request.head["value"].items()}
     decision = None
     if handler := project["auth.path"].most_specific(resource, action):
         user: Any = users.user_of(request.head["scope"])
-        with refusals(403):
+        with convert_client_errors(403):
             decision = await handler(ctx=Auth.types.AuthContext(permissions=user.permissions, user=user, resource=resource, action=action), value=value)
     if decision is False:
         raise Refusal(403, "Forbidden")
@@ -91,7 +91,7 @@ async def serve_authorize(project: Project, _: Call, request: Message) -> Messag
     return Message("result", {"value": value, "filter": access_filter})
 
 
-def typed(name: str, item: Any) -> Any:
+def to_sdk_type(name: str, item: Any) -> Any:
     """Converts an entry of a handler's `value` to the type that the SDK declares for it."""
     if name in ("thread_id", "run_id", "assistant_id", "cron_id") and item:
         return uuid.UUID(item)

@@ -105,11 +105,11 @@ class OpenMessage:
         for block in chunk.content_blocks:
             if block["type"] in ("text", "reasoning") and block.get(block["type"]):
                 self.add_text(block["type"], block[block["type"]])
-        for piece in getattr(chunk, "tool_call_chunks", ()):
-            if piece["index"] not in self.call_blocks:
-                self.call_blocks[piece["index"]] = self.call_blocks[piece["id"]] = self.open_call(piece)
-            if piece["args"]:
-                self.send("content-block-delta", {"index": self.call_blocks[piece["index"]], "delta": {"type": "tool-call-delta", "args": piece["args"]}})
+        for call_chunk in getattr(chunk, "tool_call_chunks", ()):
+            if call_chunk["index"] not in self.call_blocks:
+                self.call_blocks[call_chunk["index"]] = self.call_blocks[call_chunk["id"]] = self.open_call(call_chunk)
+            if call_chunk["args"]:
+                self.send("content-block-delta", {"index": self.call_blocks[call_chunk["index"]], "delta": {"type": "tool-call-delta", "args": call_chunk["args"]}})
 
     def add_text(self, kind: str, text: str) -> None:
         if not self.text_block or self.text_block[0] != kind:
@@ -135,9 +135,9 @@ class OpenMessage:
     def finish(self) -> None:
         self.close_text_block()
         first, *rest = self.chunks
-        whole: Any = first + rest if rest and isinstance(first, AIMessageChunk) else first
-        for call in [*getattr(whole, "tool_calls", ()), *getattr(whole, "invalid_tool_calls", ())]:
+        merged: Any = first + rest if rest and isinstance(first, AIMessageChunk) else first
+        for call in [*getattr(merged, "tool_calls", ()), *getattr(merged, "invalid_tool_calls", ())]:
             index = self.call_blocks[call["id"]] if call["id"] in self.call_blocks else self.open_call(call)
             self.send("content-block-finish", {"index": index, "content": call})
-        fields = {"metadata": whole.response_metadata, "finish_reason": whole.response_metadata.get("finish_reason"), "usage": getattr(whole, "usage_metadata", None)}
+        fields = {"metadata": merged.response_metadata, "finish_reason": merged.response_metadata.get("finish_reason"), "usage": getattr(merged, "usage_metadata", None)}
         self.send("message-finish", {name: value for name, value in fields.items() if value is not None})

@@ -30,11 +30,11 @@ class Row(NamedTuple):
 
 
 class Checkpointer(BaseCheckpointSaver[str]):
-    def __init__(self, call: Call, thread_id: str, waits_for_disk: bool = False) -> None:
+    def __init__(self, call: Call, thread_id: str, flushes_each_checkpoint: bool = False) -> None:
         super().__init__()
         self.call = call
         self.thread_id = thread_id
-        self.waits_for_disk = waits_for_disk
+        self.flushes_each_checkpoint = flushes_each_checkpoint
         self.replayed_channels: set[str] = set()
         # The latest stored value by thread, namespace and channel. The next version is stored as a delta against it.
         self.bases: dict[tuple[str, str, str], values.Value] = {}
@@ -48,53 +48,54 @@ class Checkpointer(BaseCheckpointSaver[str]):
         return f"{int(str(current or 0).partition('-')[0]) + 1:09}-{os.urandom(6).hex()}"
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        thread_id, namespace, checkpoint_id = locate(config)
+        thread_id, namespace, checkpoint_id = ids_of(config)
         if self.reuses_head and self.head and (thread_id, namespace) == (self.thread_id, "") and checkpoint_id in (None, self.head[0].checkpoint["id"]):
             return self.head[0]
-        rows = await self.rows(thread_id, namespace=namespace, id=checkpoint_id, limit=1)
+        rows = await self.fetch_rows(thread_id, namespace=namespace, id=checkpoint_id, limit=1)
         return await self.to_tuple(thread_id, rows[0]) if rows else None
 
     async def alist(
         self, config: RunnableConfig | None, *, filter: Json | None = None, before: RunnableConfig | None = None, limit: int | None = None
     ) -> AsyncIterator[CheckpointTuple]:
-        given = config["configurable"] if config else {}
-        thread_id = str(given.get("thread_id", self.thread_id))
+        configurable = config["configurable"] if config else {}
+        thread_id = str(configurable.get("thread_id", self.thread_id))
         before_id = before["configurable"].get("checkpoint_id") if before else None
-        for row in await self.rows(thread_id, namespace=given.get("checkpoint_ns"), id=given.get("checkpoint_id"), before=before_id, metadata=filter or {}, limit=limit):
+        rows = await self.fetch_rows(thread_id, namespace=configurable.get("checkpoint_ns"), id=configurable.get("checkpoint_id"), before=before_id, metadata=filter or {}, limit=limit)
+        for row in rows:
             yield await self.to_tuple(thread_id, row)
 
     async def aput(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: ChannelVersions) -> RunnableConfig:
-        thread_id, namespace, parent_id = locate(config)
+        thread_id, namespace, parent_id = ids_of(config)
         metadata = get_checkpoint_metadata(config, metadata)
-        present = checkpoint["channel_values"]
+        current_values = checkpoint["channel_values"]
         changes = []
         blobs = [values.compress(values.dump(self.serde, {**checkpoint, "channel_values": {}}))]
         stored = {}
-        for channel in new_versions.keys() & present.keys():
-            stored[channel], change = values.encode(self.serde, str(new_versions[channel]), present[channel], self.bases.get((thread_id, namespace, channel)))
+        for channel in new_versions.keys() & current_values.keys():
+            stored[channel], change = values.encode(self.serde, str(new_versions[channel]), current_values[channel], self.bases.get((thread_id, namespace, channel)))
             changes.append({"channel": channel, "version": stored[channel].version, "shape": stored[channel].shape, "base": change.base, "kept": change.kept})
             blobs.append(join_parts(map(values.compress, change.added)))
         # A channel without a version here is replayed from the ancestors' writes, which pruning must therefore keep.
         replayed = self.replayed_channels | set(dict(metadata).get("counters_since_delta_snapshot") or ())  # type: ignore[call-overload]
-        channels = {name: str(version) if name in present else None for name, version in checkpoint["channel_versions"].items() if name in present or name in replayed}
+        channels = {name: str(version) if name in current_values else None for name, version in checkpoint["channel_versions"].items() if name in current_values or name in replayed}
         row = {"namespace": namespace, "id": checkpoint["id"], "parent_id": parent_id, "metadata": metadata, "channels": channels}
         self.call.send("checkpoint", {"thread_id": server_id(thread_id), "checkpoint": row, "values": changes}, join_parts(blobs))
 
         for channel, value in stored.items():
             if old := self.bases.get((thread_id, namespace, channel)):
                 CACHE.discard((thread_id, namespace, channel, old.version))
-            self.remember(thread_id, namespace, channel, value)
-        saved = reference(thread_id, namespace, checkpoint["id"])
+            self.cache_value(thread_id, namespace, channel, value)
+        saved = checkpoint_config(thread_id, namespace, checkpoint["id"])
         if (thread_id, namespace) == (self.thread_id, ""):
-            self.head[:] = [CheckpointTuple(saved, copy_checkpoint(checkpoint), metadata, reference(thread_id, "", parent_id) if parent_id else None, [])]
-        if self.waits_for_disk:
+            self.head[:] = [CheckpointTuple(saved, copy_checkpoint(checkpoint), metadata, checkpoint_config(thread_id, "", parent_id) if parent_id else None, [])]
+        if self.flushes_each_checkpoint:
             await self.call.request("checkpoints.flush")
         return saved
 
     async def aput_writes(self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = "") -> None:
-        thread_id, namespace, checkpoint_id = locate(config)
-        place = {"namespace": namespace, "checkpoint_id": checkpoint_id, "task_id": task_id, "task_path": task_path}
-        rows = [place | {"index": WRITES_IDX_MAP.get(channel, index), "channel": channel} for index, (channel, _) in enumerate(writes)]
+        thread_id, namespace, checkpoint_id = ids_of(config)
+        task_fields = {"namespace": namespace, "checkpoint_id": checkpoint_id, "task_id": task_id, "task_path": task_path}
+        rows = [task_fields | {"index": WRITES_IDX_MAP.get(channel, index), "channel": channel} for index, (channel, _) in enumerate(writes)]
         bodies = (values.compress(values.dump(self.serde, value)) for _, value in writes)
         self.call.send("writes", {"thread_id": server_id(thread_id), "writes": rows}, join_parts(bodies))
         if not namespace and self.head and (checkpoint_id or "") >= self.head[0].checkpoint["id"]:
@@ -102,16 +103,16 @@ class Checkpointer(BaseCheckpointSaver[str]):
 
     async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
         """Unlike the inherited method, this reads ancestors in pages, and deserialises only what these channels need."""
-        thread_id, namespace, checkpoint_id = locate(config)
+        thread_id, namespace, checkpoint_id = ids_of(config)
         histories: dict[str, Json] = {channel: {"writes": []} for channel in channels}
         remaining = set(channels)
-        target = await self.rows(thread_id, namespace=namespace, id=checkpoint_id, limit=1) if channels else []
-        wanted = target[0].head["parent_id"] if target else None
+        target = await self.fetch_rows(thread_id, namespace=namespace, id=checkpoint_id, limit=1) if channels else []
+        ancestor_id = target[0].head["parent_id"] if target else None
         page: dict[str, Row] = {}
-        while wanted and remaining:
-            if wanted not in page:
-                page = {row.head["id"]: row for row in await self.rows(thread_id, namespace=namespace, until=wanted, limit=ANCESTORS_PER_READ)}
-            if (row := page.get(wanted)) is None:
+        while ancestor_id and remaining:
+            if ancestor_id not in page:
+                page = {row.head["id"]: row for row in await self.fetch_rows(thread_id, namespace=namespace, until=ancestor_id, limit=ANCESTORS_PER_READ)}
+            if (row := page.get(ancestor_id)) is None:
                 break
             for write, body in reversed(row.writes):
                 if write["channel"] in remaining:
@@ -120,7 +121,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
             for channel, seed in (await self.channel_values(thread_id, namespace, seeds)).items():
                 histories[channel]["seed"] = seed
                 remaining.remove(channel)
-            wanted = row.head["parent_id"]
+            ancestor_id = row.head["parent_id"]
         for history in histories.values():
             history["writes"].reverse()
         return histories
@@ -129,19 +130,19 @@ class Checkpointer(BaseCheckpointSaver[str]):
         await self.aprune([thread_id], strategy="delete")
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        await self.maintain("checkpoints.prune", {"thread_ids": [server_id(thread_id) for thread_id in thread_ids], "strategy": strategy})
+        await self.request_maintenance("checkpoints.prune", {"thread_ids": [server_id(thread_id) for thread_id in thread_ids], "strategy": strategy})
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        await self.maintain("checkpoints.delete_runs", [server_id(run_id) for run_id in run_ids])
+        await self.request_maintenance("checkpoints.delete_runs", [server_id(run_id) for run_id in run_ids])
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        await self.maintain("checkpoints.copy", [server_id(source_thread_id), server_id(target_thread_id)])
+        await self.request_maintenance("checkpoints.copy", [server_id(source_thread_id), server_id(target_thread_id)])
 
-    async def maintain(self, method: str, head: Any) -> None:
+    async def request_maintenance(self, method: str, head: Any) -> None:
         self.bases.clear()
         await self.call.request(method, head)
 
-    async def rows(self, thread_id: str, **query: Any) -> builtins.list[Row]:
+    async def fetch_rows(self, thread_id: str, **query: Any) -> builtins.list[Row]:
         found = await self.call.request("checkpoints.list", {"thread_id": server_id(thread_id), "query": query})
         blobs = iter(split_parts(found.body))
         return [Row(head, next(blobs), [(write, next(blobs)) for write in writes]) for head, writes in found.head]
@@ -150,59 +151,59 @@ class Checkpointer(BaseCheckpointSaver[str]):
         namespace = row.head["namespace"]
         checkpoint = values.load(self.serde, row.body)
         checkpoint["channel_values"] = await self.channel_values(thread_id, namespace, {channel: version for channel, version in row.head["channels"].items() if version})
-        parent = reference(thread_id, namespace, row.head["parent_id"]) if row.head["parent_id"] else None
+        parent = checkpoint_config(thread_id, namespace, row.head["parent_id"]) if row.head["parent_id"] else None
         writes = [(write["task_id"], write["channel"], values.load(self.serde, body)) for write, body in row.writes]
-        return CheckpointTuple(reference(thread_id, namespace, row.head["id"]), checkpoint, row.head["metadata"], parent, writes)
+        return CheckpointTuple(checkpoint_config(thread_id, namespace, row.head["id"]), checkpoint, row.head["metadata"], parent, writes)
 
     async def channel_values(self, thread_id: str, namespace: str, versions: dict[str, str]) -> Json:
         found = {channel: value for channel, version in versions.items() if (value := CACHE.get((thread_id, namespace, channel, version)))}
         if missing := {channel: version for channel, version in versions.items() if channel not in found}:
-            answer = await self.call.request("checkpoints.values", {"thread_id": server_id(thread_id), "namespace": namespace, "versions": missing})
-            for head, joined in zip(answer.head, split_parts(answer.body), strict=True):
+            response = await self.call.request("checkpoints.values", {"thread_id": server_id(thread_id), "namespace": namespace, "versions": missing})
+            for head, joined in zip(response.head, split_parts(response.body), strict=True):
                 parts = [values.decompress(part) for part in split_parts(joined)]
-                weight = head["bytes"] + head["rows"] * values.ROW_WEIGHT + max(0, sum(map(len, parts)) - len(joined))
-                found[head["channel"]] = values.Value(missing[head["channel"]], head["shape"], parts, weight)
+                chain_bytes = head["bytes"] + head["rows"] * values.ROW_OVERHEAD_BYTES + max(0, sum(map(len, parts)) - len(joined))
+                found[head["channel"]] = values.Value(missing[head["channel"]], head["shape"], parts, chain_bytes)
         for channel, value in found.items():
-            self.remember(thread_id, namespace, channel, value)
+            self.cache_value(thread_id, namespace, channel, value)
         return {channel: values.decode(self.serde, value) for channel, value in found.items()}
 
-    def remember(self, thread_id: str, namespace: str, channel: str, value: values.Value) -> None:
+    def cache_value(self, thread_id: str, namespace: str, channel: str, value: values.Value) -> None:
         self.bases[thread_id, namespace, channel] = value
         CACHE.put((thread_id, namespace, channel, value.version), value)
 
     # The blocking methods below are needed because a node that is not async runs in a thread, and its subgraphs call the checkpointer from there.
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return self.blocking(self.aget_tuple(config))
+        return self.run_blocking(self.aget_tuple(config))
 
     def list(self, config: RunnableConfig | None, *, filter: Json | None = None, before: RunnableConfig | None = None, limit: int | None = None) -> Iterator[CheckpointTuple]:
         async def collect() -> builtins.list[CheckpointTuple]:
             return [found async for found in self.alist(config, filter=filter, before=before, limit=limit)]
 
-        return iter(self.blocking(collect()))
+        return iter(self.run_blocking(collect()))
 
     def put(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: ChannelVersions) -> RunnableConfig:
-        return self.blocking(self.aput(config, checkpoint, metadata, new_versions))
+        return self.run_blocking(self.aput(config, checkpoint, metadata, new_versions))
 
     def put_writes(self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = "") -> None:
-        self.blocking(self.aput_writes(config, writes, task_id, task_path))
+        self.run_blocking(self.aput_writes(config, writes, task_id, task_path))
 
     def get_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
-        return self.blocking(self.aget_delta_channel_history(config=config, channels=channels))
+        return self.run_blocking(self.aget_delta_channel_history(config=config, channels=channels))
 
-    def blocking(self, work: Coroutine[Any, Any, T]) -> T:
+    def run_blocking(self, work: Coroutine[Any, Any, T]) -> T:
         if threading.current_thread() is threading.main_thread():
             work.close()
             raise RuntimeError("an async node must await a graph's `ainvoke`: its `invoke` would block the event loop")
         return asyncio.run_coroutine_threadsafe(work, self.call.connection.loop).result()
 
 
-def locate(config: RunnableConfig) -> tuple[str, str, str | None]:
-    given = config["configurable"]
-    return str(given["thread_id"]), given.get("checkpoint_ns") or "", given.get("checkpoint_id") or None
+def ids_of(config: RunnableConfig) -> tuple[str, str, str | None]:
+    configurable = config["configurable"]
+    return str(configurable["thread_id"]), configurable.get("checkpoint_ns") or "", configurable.get("checkpoint_id") or None
 
 
-def reference(thread_id: str, namespace: str, checkpoint_id: str) -> RunnableConfig:
+def checkpoint_config(thread_id: str, namespace: str, checkpoint_id: str) -> RunnableConfig:
     return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}}
 
 

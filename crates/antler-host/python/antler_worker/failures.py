@@ -17,7 +17,7 @@ class ServerError(RuntimeError):
     """A request from the worker to the server failed."""
 
 
-class Reported(Exception):
+class RecordedFailure(Exception):
     """Re-raises a failure that `describe` has already converted to JSON, such as an import error."""
 
     def __init__(self, failure: Json) -> None:
@@ -26,7 +26,7 @@ class Reported(Exception):
 
 
 def describe(error: BaseException) -> Json:
-    if isinstance(error, Reported):
+    if isinstance(error, RecordedFailure):
         return error.failure
     failure = {"error": type(error).__name__, "message": printable(str(error))}
     if isinstance(error, Refusal):

@@ -32,7 +32,7 @@ def load(project: Project, reference: str) -> Any:
 
 
 @contextlib.asynccontextmanager
-async def opened(project: Project, config: Json, checkpointer: Checkpointer | None, access: str, context: Json | None = None) -> AsyncIterator[Graph]:
+async def open_graph(project: Project, config: Json, checkpointer: Checkpointer | None, access: str, context: Json | None = None) -> AsyncIterator[Graph]:
     """Yields the graph that `config` names, connected to the server's checkpointer and store. If its factory returns a
     context manager, that stays open until this one exits.
     """
@@ -100,8 +100,8 @@ def context_for(graph: Graph, options: Json) -> Any:
         names = set(options) if schema.model_config.get("extra") == "allow" else {field.alias or name for name, field in schema.model_fields.items()} | set(schema.model_fields)
     else:
         return {name: value for name, value in options.items() if name in getattr(schema, "__annotations__", options)}
-    if chosen := {name: value for name, value in options.items() if name in names}:
-        return chosen
+    if declared := {name: value for name, value in options.items() if name in names}:
+        return declared
     try:
         return schema()
     except (TypeError, ValueError):
@@ -110,10 +110,10 @@ def context_for(graph: Graph, options: Json) -> Any:
 
 def config_for(request: Json) -> Json:
     """The `RunnableConfig` of a request. Entries that the server sets override the client's."""
-    given = request.get("config") or {}
+    client_config = request.get("config") or {}
     scope = request["scope"]
     ids = {name: request[name] for name in ("graph_id", "assistant_id", "thread_id", "run_id") if request.get(name)}
-    options = (given.get("configurable") or {}) | (request.get("context") or {})
+    options = (client_config.get("configurable") or {}) | (request.get("context") or {})
     options = {name: value for name, value in options.items() if not name.startswith(("__", "langgraph_auth_", "checkpoint_"))}
     configurable = (scope["requester"] or {}).get("configurable", {}) | options | ids
     if user := user_of(scope):
@@ -121,12 +121,12 @@ def config_for(request: Json) -> Json:
     else:
         configurable = {"user_id": ""} | configurable | {"langgraph_auth_user_id": "", "langgraph_auth_permissions": []}
     configurable["langgraph_auth_user"] = user
-    config = {name: given[name] for name in ("tags", "recursion_limit", "max_concurrency", "run_name") if given.get(name) is not None}
-    return config | {"configurable": configurable, "metadata": (given.get("metadata") or {}) | request.get("metadata", {}) | ids}
+    config = {name: client_config[name] for name in ("tags", "recursion_limit", "max_concurrency", "run_name") if client_config.get(name) is not None}
+    return config | {"configurable": configurable, "metadata": (client_config.get("metadata") or {}) | request.get("metadata", {}) | ids}
 
 
 async def serve_drawing(project: Project, _: Call, request: Message) -> Message:
-    async with opened(project, config_for(request.head), None, "assistants.read") as graph:
+    async with open_graph(project, config_for(request.head), None, "assistants.read") as graph:
         drawing = (await graph.aget_graph(xray=request.head["xray"])).to_json()
     for node in drawing["nodes"]:
         if isinstance(node.get("data"), dict):
@@ -135,12 +135,12 @@ async def serve_drawing(project: Project, _: Call, request: Message) -> Message:
 
 
 async def serve_schemas(project: Project, _: Call, request: Message) -> Message:
-    async with opened(project, config_for(request.head), None, "assistants.read") as graph:
+    async with open_graph(project, config_for(request.head), None, "assistants.read") as graph:
         return Message("result", body=to_json.dumps({"graph_id": request.head["graph_id"]} | schemas_of(graph)))
 
 
 async def serve_subgraphs(project: Project, _: Call, request: Message) -> Message:
-    async with opened(project, config_for(request.head), None, "assistants.read") as graph:
+    async with open_graph(project, config_for(request.head), None, "assistants.read") as graph:
         found = graph.aget_subgraphs(namespace=request.head["namespace"], recurse=request.head["recurse"])
         schemas = {name: {"graph_id": request.head["graph_id"]} | schemas_of(subgraph) async for name, subgraph in found}
     if request.head["namespace"] and not schemas:

@@ -71,15 +71,16 @@ async def serve_hook(project: Project, call: Call, request: Message) -> Message:
 
 async def serve_wrap_model_call(project: Project, call: Call, request: Message) -> Message:
     middleware = load(project, request.head["use"], request.head["arguments"])
-    given = request.head["request"]
-    fields: Json = {"model": None, "system_prompt": given["system_prompt"], "messages": await MESSAGES.get(call, given["messages"]), "state": await state_of(call, request.head)}
-    fields["tools"] = [StructuredTool(name=spec["name"], description=spec["description"], args_schema=spec["parameters"]) for spec in given["tools"]]
+    model_request = request.head["request"]
+    messages = await MESSAGES.get(call, model_request["messages"])
+    fields: Json = {"model": None, "system_prompt": model_request["system_prompt"], "messages": messages, "state": await state_of(call, request.head)}
+    fields["tools"] = [StructuredTool(name=spec["name"], description=spec["description"], args_schema=spec["parameters"]) for spec in model_request["tools"]]
 
     async def handler(changed: Any) -> Any:
         names = [getattr(tool, "name", None) for tool in changed.tools]
-        if changed.model or changed.tool_choice or changed.response_format or changed.model_settings or set(names) - {spec["name"] for spec in given["tools"]}:
+        if changed.model or changed.tool_choice or changed.response_format or changed.model_settings or set(names) - {spec["name"] for spec in model_request["tools"]}:
             raise NotImplementedError("in the built-in agent, a middleware may change a request's system prompt and messages, and remove tools, but nothing else")
-        reply = await call.request("next", {"system_prompt": changed.system_prompt or "", "messages": MESSAGES.encode(changed.messages, given["messages"]), "tools": names})
+        reply = await call.request("next", {"system_prompt": changed.system_prompt or "", "messages": MESSAGES.encode(changed.messages, model_request["messages"]), "tools": names})
         return ModelResponse(result=[message_of(reply.head)])
 
     result = await as_node(call, request.head, lambda: wrap(middleware, "wrap_model_call", ModelRequest(runtime=get_runtime(), **fields), handler))

@@ -51,7 +51,7 @@ async def serve_reply(project: Project, call: Call, request: Message) -> Message
 
 def deltas_of(chunk: Any) -> list[Json]:
     deltas = [{block["type"]: block[block["type"]]} for block in chunk.content_blocks if block["type"] in ("text", "reasoning") and block.get(block["type"])]
-    for position, piece in enumerate(getattr(chunk, "tool_call_chunks", ())):
-        index = position if piece["index"] is None else piece["index"]
-        deltas.append({"tool_call": {"index": index, "id": piece["id"], "name": piece["name"], "args": piece["args"] or ""}})
+    for position, call_chunk in enumerate(getattr(chunk, "tool_call_chunks", ())):
+        index = position if call_chunk["index"] is None else call_chunk["index"]
+        deltas.append({"tool_call": {"index": index, "id": call_chunk["id"], "name": call_chunk["name"], "args": call_chunk["args"] or ""}})
     return deltas

@@ -21,7 +21,7 @@ class Project:
         self.failures: dict[str, Json] = {}
         imports.add_to_path(self.folder, settings["dependencies"])
         if settings["graphs"]:
-            self.load("langgraph", lambda: [importlib.import_module("langgraph"), *map(module, ("runs", "state", "graphs"))])
+            self.load("langgraph", lambda: [importlib.import_module("langgraph"), *map(import_submodule, ("runs", "state", "graphs"))])
         if "langgraph" not in self.failures:
             for graph_id, reference in settings["graphs"].items():
                 self.load_entry(f"graphs.{graph_id}", "graphs", reference)
@@ -29,9 +29,9 @@ class Project:
         self.load_entry("http.app", "web", settings["app"])
         self.load_entry("store.index.embed", "embeddings", settings["embed"])
 
-    def load_entry(self, key: str, job: str, reference: str | None) -> None:
+    def load_entry(self, key: str, module_name: str, reference: str | None) -> None:
         if reference:
-            self.load(key, lambda: module(job).load(self, reference))
+            self.load(key, lambda: import_submodule(module_name).load(self, reference))
 
     def load(self, key: str, make: Callable[[], Any]) -> None:
         try:
@@ -46,7 +46,7 @@ class Project:
 
     def __getitem__(self, key: str) -> Any:
         if key in self.failures:
-            raise failures.Reported(self.failures[key])
+            raise failures.RecordedFailure(self.failures[key])
         return self.loaded[key]
 
     def describe(self) -> Json:
@@ -56,19 +56,19 @@ class Project:
 
     def handler(self, method: str) -> "Handler":
         """Finds a method's handler. For example, `state.update` maps to `serve_update` in the module `state`."""
-        job, _, action = method.partition(".")
-        handler: Handler = getattr(module(job), f"serve_{action}")
+        module_name, _, action = method.partition(".")
+        handler: Handler = getattr(import_submodule(module_name), f"serve_{action}")
         return handler
 
     @contextlib.asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def lifespan(self) -> AsyncIterator[None]:
         """Connects the SDK to the server and enters the app's lifespan. Each worker does this before its first call."""
-        module("loopback").connect()
+        import_submodule("loopback").connect()
         app = self.loaded.get("http.app")
         async with app.lifespan() if app else contextlib.nullcontext():
             yield
 
 
-def module(name: str) -> Any:
+def import_submodule(name: str) -> Any:
     """Imports one of the worker's modules on demand, because each depends on different third-party packages."""
     return importlib.import_module(f"{__package__}.{name}")

@@ -26,12 +26,12 @@ async def serve_run(project: Project, call: Call, request: Message) -> Message:
     config = config_of(run)
     options = (run["config"].get("configurable") or {}) | run["context"]
     options = {name: config["configurable"][name] for name in [*options, "user_id"] if name in options and name in config["configurable"]}
-    checkpointer = Checkpointer(call, run["thread_id"], waits_for_disk=run["durability"] == "sync")
+    checkpointer = Checkpointer(call, run["thread_id"], flushes_each_checkpoint=run["durability"] == "sync")
     outcome: Json = {}
     try:
-        async with graphs.opened(project, config, checkpointer, "threads.create_run", options) as graph:
+        async with graphs.open_graph(project, config, checkpointer, "threads.create_run", options) as graph:
             try:
-                if not await stands_at_breakpoint(graph, config, run):
+                if not await is_at_breakpoint(graph, config, run):
                     await stream(call, graph, run, config, graphs.context_for(graph, options))
             except asyncio.CancelledError as cancel:
                 # The exception carries LangGraph's task that saves the finished nodes' writes, so wait for that task.
@@ -77,11 +77,11 @@ def input_of(run: Json) -> Any:
         return None if resume is None else Command(resume=resume)
     if command:
         return command_of(command)
-    given = run["input"]
-    return given["__root__"] if given and list(given) == ["__root__"] else given
+    run_input = run["input"]
+    return run_input["__root__"] if run_input and list(run_input) == ["__root__"] else run_input
 
 
-async def stands_at_breakpoint(graph: graphs.Graph, config: Any, run: Json) -> bool:
+async def is_at_breakpoint(graph: graphs.Graph, config: Any, run: Json) -> bool:
     """Whether an earlier attempt stopped at a breakpoint. Continuing without input would skip the breakpoint."""
     if not run["progress"]["has_checkpoint"]:
         return False
@@ -92,10 +92,10 @@ async def stands_at_breakpoint(graph: graphs.Graph, config: Any, run: Json) -> b
     head, *parent = [state async for state in graph.aget_state_history(config, limit=2)]
     finished = [task.name for state in parent for task in state.tasks] if (head.metadata or {}).get("source") == "loop" else []
 
-    def names(chosen: Any, nodes: Any) -> bool:
-        return any(node != "__start__" and ("*" in chosen or node in ([chosen] if isinstance(chosen, str) else chosen)) for node in nodes)
+    def has_breakpoint(breakpoints: Any, nodes: Any) -> bool:
+        return any(node != "__start__" and ("*" in breakpoints or node in ([breakpoints] if isinstance(breakpoints, str) else breakpoints)) for node in nodes)
 
-    return names(before, head.next) or names(after, finished)
+    return has_breakpoint(before, head.next) or has_breakpoint(after, finished)
 
 
 async def stream(call: Call, graph: graphs.Graph, run: Json, config: Json, context: Any) -> None:
@@ -106,23 +106,22 @@ async def stream(call: Call, graph: graphs.Graph, run: Json, config: Json, conte
     options |= {"stream_mode": list(encoder.graph_modes | channels.graph_modes), "subgraphs": run["subgraphs"] or channels.is_detailed}
     for name in ("interrupt_before", "interrupt_after"):
         options[name] = [run[name]] if isinstance(run[name], str) and run[name] != "*" else run[name]
-    callbacks = encoder if "events" in run["stream_mode"] else None
-    async with contextlib.aclosing(parts_of(graph, input_of(run), config, options, callbacks)) as parts:  # type: ignore[type-var]
+    event_encoder = encoder if "events" in run["stream_mode"] else None
+    async with contextlib.aclosing(parts_of(graph, input_of(run), config, options, event_encoder)) as parts:  # type: ignore[type-var]
         async for part in parts:
             encoder.encode(part)
             channels.encode(part)
     channels.finish()
 
 
-async def parts_of(graph: graphs.Graph, run_input: Any, config: Any, options: Json, callbacks: ModeEncoder | None) -> AsyncIterator[Part]:
-    """Yields the graph's stream parts. If `callbacks` is given, LangChain's own events are also published through it.
-    """
-    source: Any = graph.astream_events(run_input, config, version="v2", **options) if callbacks else graph.astream(run_input, config, **options)
+async def parts_of(graph: graphs.Graph, run_input: Any, config: Any, options: Json, event_encoder: ModeEncoder | None) -> AsyncIterator[Part]:
+    """Yields the graph's stream parts. With an `event_encoder`, it also publishes LangChain's own events."""
+    source: Any = graph.astream_events(run_input, config, version="v2", **options) if event_encoder else graph.astream(run_input, config, **options)
     async with contextlib.aclosing(source):
         async for item in source:
-            if callbacks:
+            if event_encoder:
                 if "langsmith:hidden" not in item["tags"]:
-                    callbacks.publish("events", item)
+                    event_encoder.publish("events", item)
                 if item["event"] != "on_chain_stream" or item["parent_ids"]:
                     continue
                 item = item["data"]["chunk"]

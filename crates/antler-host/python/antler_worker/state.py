@@ -20,7 +20,7 @@ def config_at(request: Json) -> Any:
 
 async def serve_get(project: Project, call: Call, request: Message) -> Message:
     config = config_at(request.head)
-    async with graphs.opened(project, config, Checkpointer(call, request.head["thread_id"]), "threads.read") as graph:
+    async with graphs.open_graph(project, config, Checkpointer(call, request.head["thread_id"]), "threads.read") as graph:
         snapshot = await graph.aget_state(config, subgraphs=request.head["subgraphs"])
     if snapshot.created_at is None and (checkpoint_id := config["configurable"].get("checkpoint_id")):
         raise Refusal(404, f"Checkpoint with ID {checkpoint_id} not found")
@@ -30,7 +30,7 @@ async def serve_get(project: Project, call: Call, request: Message) -> Message:
 async def serve_history(project: Project, call: Call, request: Message) -> Message:
     config = config_at(request.head)
     before: Any = request.head["before"] and {"configurable": {"checkpoint_id": request.head["before"]}}
-    async with graphs.opened(project, config, Checkpointer(call, request.head["thread_id"]), "threads.read") as graph:
+    async with graphs.open_graph(project, config, Checkpointer(call, request.head["thread_id"]), "threads.read") as graph:
         history = graph.aget_state_history(config, filter=request.head["filter"], before=before, limit=request.head["limit"])
         states = [to_json.dumps(snapshot_json(snapshot)) async for snapshot in history]
     return Message("result", body=b"[%b]" % b",".join(states))
@@ -41,7 +41,7 @@ async def serve_update(project: Project, call: Call, request: Message) -> Messag
     config["configurable"].setdefault("checkpoint_ns", "")
     checkpointer = Checkpointer(call, request.head["thread_id"])
     supersteps = [[StateUpdate(values_of(update), update.get("as_node")) for update in step] for step in request.head["supersteps"]]
-    async with graphs.opened(project, config, checkpointer, "threads.update") as graph:
+    async with graphs.open_graph(project, config, checkpointer, "threads.update") as graph:
         try:
             saved = await graph.abulk_update_state(config, supersteps)
         except (InvalidUpdateError, ValueError, TypeError, KeyError) as error:
@@ -54,7 +54,7 @@ async def serve_report(project: Project, call: Call, request: Message) -> None:
     """Sends a thread's latest state to the server, after a run that ended without sending it."""
     config = graphs.config_for(request.head)
     checkpointer = Checkpointer(call, request.head["thread_id"])
-    async with graphs.opened(project, config, checkpointer, "threads.read") as graph:
+    async with graphs.open_graph(project, config, checkpointer, "threads.read") as graph:
         await report_head(call, graph, checkpointer, config)
 
 
@@ -69,13 +69,13 @@ async def report_head(call: Call, graph: graphs.Graph, checkpointer: Checkpointe
     return head
 
 
-def command_of(given: Json) -> Command[Any]:
-    update = given.get("update")
+def command_of(command: Json) -> Command[Any]:
+    update = command.get("update")
     if isinstance(update, list) and all(isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str) for pair in update):
         update = [tuple(pair) for pair in update]
-    goto = given.get("goto") or []
+    goto = command.get("goto") or []
     targets = [Send(target["node"], target.get("input")) if isinstance(target, dict) else target for target in (goto if isinstance(goto, list) else [goto])]
-    return Command(update=update, goto=targets, resume=given.get("resume"))
+    return Command(update=update, goto=targets, resume=command.get("resume"))
 
 
 def snapshot_json(snapshot: StateSnapshot) -> Json:
@@ -111,8 +111,8 @@ def task_json(task: PregelTask) -> Json:
 def checkpoint_json(config: Any) -> Json | None:
     if not config:
         return None
-    given = config["configurable"]
-    return {"checkpoint_ns": ""} | {name: given[name] for name in ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map") if name in given}
+    configurable = config["configurable"]
+    return {"checkpoint_ns": ""} | {name: configurable[name] for name in ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map") if name in configurable}
 
 
 def values_of(update: Json) -> Any:

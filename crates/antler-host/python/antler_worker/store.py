@@ -12,7 +12,7 @@ from .wire import SCOPE, Call
 
 # LangGraph's stores accept any value, despite their type hints. The server's store accepts only JSON objects, so other
 # values are wrapped under this key.
-ROOT = "__root__"
+WRAPPER_KEY = "__root__"
 
 
 class Store(BaseStore):
@@ -40,7 +40,7 @@ def encode(op: Op) -> Json:
     if isinstance(op, PutOp):
         if op.value is None:
             return {"delete": {"namespace": op.namespace, "key": op.key}}
-        value = op.value if isinstance(op.value, Mapping | BaseModel) else {ROOT: op.value}
+        value = op.value if isinstance(op.value, Mapping | BaseModel) else {WRAPPER_KEY: op.value}
         return {"put": {"namespace": op.namespace, "key": op.key, "value": value, "index": [] if op.index is False else op.index, "ttl_minutes": op.ttl}}
     if isinstance(op, ListNamespacesOp):
         paths = {condition.match_type: condition.path for condition in op.match_conditions or ()}
@@ -52,14 +52,14 @@ def encode(op: Op) -> Json:
     return {"search": {"prefix": op.namespace_prefix, "filter": op.filter or {}, "query": op.query, "limit": op.limit, "offset": op.offset, "refresh_ttl": refresh_ttl}}
 
 
-def result_of(op: Op, answer: Any) -> Result:
+def result_of(op: Op, response: Any) -> Result:
     if isinstance(op, SearchOp):
-        return [SearchItem(**item_fields(item)) for item in answer]
+        return [SearchItem(**item_fields(item)) for item in response]
     if isinstance(op, ListNamespacesOp):
-        return [tuple(namespace) for namespace in answer]
-    return Item(**item_fields(answer)) if answer else None
+        return [tuple(namespace) for namespace in response]
+    return Item(**item_fields(response)) if response else None
 
 
 def item_fields(item: Json) -> Json:
-    value = item["value"][ROOT] if list(item["value"]) == [ROOT] else item["value"]
+    value = item["value"][WRAPPER_KEY] if list(item["value"]) == [WRAPPER_KEY] else item["value"]
     return item | {"value": value} | {name: datetime.fromisoformat(item[name]) for name in ("created_at", "updated_at")}

@@ -52,7 +52,7 @@ class ModeEncoder:
         template = (name, {**vars(message), **(message.model_extra or {}), "content": None}, metadata)
         content = to_json.dumps(message.content)
         if self.token_template == template:
-            self.call.send_soon("token", content)
+            self.call.send_batched("token", content)
             return
         self.token_template = template
         fields = message.model_dump(exclude={"content"})

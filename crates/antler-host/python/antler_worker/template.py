@@ -28,16 +28,16 @@ def main(control: socket.socket, settings: Json) -> None:
     gc.freeze()
 
     while descriptors := socket.recv_fds(control, 1, 1)[1]:
-        with socket.socket(fileno=descriptors[0]) as wire:
-            wire.set_inheritable(False)
+        with socket.socket(fileno=descriptors[0]) as server_socket:
+            server_socket.set_inheritable(False)
             if can_fork:
-                fork(control, wire, project)
+                fork(control, server_socket, project)
             else:
-                worker.main(wire, project)
+                worker.main(server_socket, project)
     os._exit(0)
 
 
-def fork(control: socket.socket, wire: socket.socket, project: Project) -> None:
+def fork(control: socket.socket, server_socket: socket.socket, project: Project) -> None:
     import ctypes
 
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the workers.
@@ -46,4 +46,4 @@ def fork(control: socket.socket, wire: socket.socket, project: Project) -> None:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         # The kernel kills the worker when the template exits, even if the worker's native code never releases the GIL.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-        worker.main(wire, project)
+        worker.main(server_socket, project)

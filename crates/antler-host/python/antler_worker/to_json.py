@@ -14,15 +14,15 @@ from typing import Any
 
 def dumps(value: Any) -> bytes:
     try:
-        text = STRICT.encode(value)
+        text = STRICT_ENCODER.encode(value)
         if "\\u0000" not in text:
             return text.encode()
     except (TypeError, ValueError):
         pass  # The value contains NaN, a lone surrogate, or a key that is not a string or a number.
-    return STRICT.encode(plain(value)).encode()
+    return STRICT_ENCODER.encode(sanitize(value)).encode()
 
 
-def plain(value: Any) -> Any:
+def sanitize(value: Any) -> Any:
     """Recursively converts `value` to JSON types, and replaces NULs, lone surrogates and non-finite numbers."""
     if isinstance(value, str):
         return UNSAFE_CHARACTERS.sub("\ufffd", value)
@@ -31,14 +31,14 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, dict):
-        return {plain_key(key): plain(item) for key, item in value.items()}
+        return {sanitize_key(key): sanitize(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return plain(convert(value))
+        return [sanitize(item) for item in value]
+    return sanitize(convert(value))
 
 
-def plain_key(key: Any) -> str:
-    converted = plain(key)
+def sanitize_key(key: Any) -> str:
+    converted = sanitize(key)
     return converted if isinstance(converted, str) else json.dumps(converted)
 
 
@@ -75,5 +75,5 @@ def convert(value: Any) -> Any:
     return str(value)
 
 
-STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=convert)
+STRICT_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=convert)
 UNSAFE_CHARACTERS = re.compile("[\x00\ud800-\udfff]")

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 # The approximate overhead, in bytes, of reading one more row in a chain of deltas.
-ROW_WEIGHT = 64
-CACHE_BYTES = 64 << 20
+ROW_OVERHEAD_BYTES = 64
+MAX_CACHE_BYTES = 64 << 20
 # Only parts of these sizes are compressed. A smaller part would shrink too little, and compressing a larger one would block the event loop.
 COMPRESSED_SIZES = range(512, 1 << 20)
 
@@ -21,7 +21,7 @@ class Value(NamedTuple):
     shape: str
     parts: list[bytes]
     # The total size of the stored rows that must be read to rebuild this version, including their overhead.
-    weight: int
+    chain_bytes: int
 
 
 class Change(NamedTuple):
@@ -64,10 +64,10 @@ def encode(serde: SerializerProtocol, version: str, value: Any, previous: Value 
     size = sum(map(len, parts))
     if previous and previous.shape == shape:
         kept = next((index for index, (old, new) in enumerate(zip(previous.parts, parts, strict=False)) if old != new), min(len(previous.parts), len(parts)))
-        weight = previous.weight + ROW_WEIGHT + sum(map(len, parts[kept:]))
-        if kept and weight <= 2 * size:
-            return Value(version, shape, parts, weight), Change(previous.version, kept, parts[kept:])
-    return Value(version, shape, parts, ROW_WEIGHT + size), Change(None, 0, parts)
+        chain_bytes = previous.chain_bytes + ROW_OVERHEAD_BYTES + sum(map(len, parts[kept:]))
+        if kept and chain_bytes <= 2 * size:
+            return Value(version, shape, parts, chain_bytes), Change(previous.version, kept, parts[kept:])
+    return Value(version, shape, parts, ROW_OVERHEAD_BYTES + size), Change(None, 0, parts)
 
 
 def decode(serde: SerializerProtocol, value: Value) -> Any:
@@ -83,7 +83,7 @@ class Cache:
 
     def __init__(self) -> None:
         self.values: OrderedDict[Key, Value] = OrderedDict()
-        self.weight = 0
+        self.size = 0
 
     def get(self, key: Key) -> Value | None:
         return self.values.get(key)
@@ -92,14 +92,14 @@ class Cache:
         self.discard(key)
         if "-" in value.version:
             self.values[key] = value
-            self.weight += self.weight_of(value)
-        while self.weight > CACHE_BYTES:
+            self.size += self.estimated_size(value)
+        while self.size > MAX_CACHE_BYTES:
             self.discard(next(iter(self.values)))
 
     def discard(self, key: Key) -> None:
         if value := self.values.pop(key, None):
-            self.weight -= self.weight_of(value)
+            self.size -= self.estimated_size(value)
 
     @staticmethod
-    def weight_of(value: Value) -> int:
-        return value.weight + 512 + 48 * len(value.parts)
+    def estimated_size(value: Value) -> int:
+        return value.chain_bytes + 512 + 48 * len(value.parts)

@@ -63,18 +63,18 @@ async def serve_request(project: Project, call: Call, request: Message) -> None:
         scope[SERVER_CALL] = call
     if user := request.head["user"]:
         scope["user"] = users.User(user)
-    has_body = True
-    answered = asyncio.Event()
+    has_more_body = True
+    response_sent = asyncio.Event()
 
     async def receive() -> Json:
-        nonlocal has_body
-        if not has_body:
+        nonlocal has_more_body
+        if not has_more_body:
             # If the client disconnects before the response is sent, the server cancels this task.
-            await answered.wait()
+            await response_sent.wait()
             return {"type": "http.disconnect"}
         chunk = await call.request("read")
-        has_body = chunk.head
-        return {"type": "http.request", "body": chunk.body, "more_body": has_body}
+        has_more_body = chunk.head
+        return {"type": "http.request", "body": chunk.body, "more_body": has_more_body}
 
     async def send(event: Any) -> None:
         if event["type"] == "http.response.start":
@@ -82,6 +82,6 @@ async def serve_request(project: Project, call: Call, request: Message) -> None:
         elif event["type"] == "http.response.body":
             await call.request("write", event.get("more_body", False), bytes(event.get("body", b"")))
             if not event.get("more_body"):
-                answered.set()
+                response_sent.set()
 
     await app.app(scope, receive, send)

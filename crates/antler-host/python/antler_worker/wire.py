@@ -18,7 +18,7 @@ PART_LENGTH = struct.Struct(">I")
 OPEN, MESSAGE, END = range(3)
 READ_SIZE = 1 << 16
 # Tokens that arrive within this time are sent in one write, because each write wakes the server, which costs more than handling a token.
-BURST_SECONDS = 0.003
+BATCH_SECONDS = 0.003
 
 # The owner and the client on whose behalf the current call runs. It goes back to the server with each request to the store or the API.
 SCOPE: ContextVar[Json | None] = ContextVar("antler_scope", default=None)
@@ -44,10 +44,10 @@ class Call:
     def send(self, name: str, head: Any = None, body: bytes = b"") -> None:
         self.connection.write(MESSAGE, self.id, 0, name, head, body)
 
-    def send_soon(self, name: str, body: bytes) -> None:
+    def send_batched(self, name: str, body: bytes) -> None:
         """Like `send`, but messages in quick succession are batched into one write. Call this only on the event loop.
         """
-        self.connection.write_soon(frame_of(MESSAGE, self.id, 0, name, None, body))
+        self.connection.write_batched(encode_frame(MESSAGE, self.id, 0, name, None, body))
 
     def end(self, name: str = "", head: Any = None, body: bytes = b"") -> None:
         if self.connection.calls.pop(self.id, None):
@@ -56,7 +56,7 @@ class Call:
     async def receive(self) -> Message:
         loop = self.connection.loop
         if asyncio.get_running_loop() is loop:
-            return checked(await self.inbox.get())
+            return raise_if_error(await self.inbox.get())
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self.receive(), loop))
 
     def receive_blocking(self) -> Message:
@@ -65,7 +65,7 @@ class Call:
         # The caller is blocking the event loop, so the answer must be read from the socket here.
         while self.inbox.empty():
             self.connection.read(flags=0)
-        return checked(self.inbox.get_nowait())
+        return raise_if_error(self.inbox.get_nowait())
 
     def open(self, method: str, head: Any = None, body: bytes = b"") -> "Call":
         """Opens a nested call, which the server routes to the code that handles this call."""
@@ -82,7 +82,7 @@ class Call:
         self.end()
 
 
-def checked(message: Message) -> Message:
+def raise_if_error(message: Message) -> Message:
     if message.is_last and message.name != "result":
         raise ServerError(message.head["message"] if message.name == "error" else "the server has ended this call")
     return message
@@ -91,19 +91,19 @@ def checked(message: Message) -> Message:
 class Connection:
     """The socket to the server. Writes block, which applies backpressure to a run that outpaces the server."""
 
-    def __init__(self, wire: socket.socket, serve: Callable[[Call, Message], None]) -> None:
-        self.socket = wire
+    def __init__(self, server_socket: socket.socket, serve: Callable[[Call, Message], None]) -> None:
+        self.socket = server_socket
         self.serve = serve
         self.loop = asyncio.get_running_loop()
         self.calls: dict[int, Call] = {}
         self.closed = asyncio.Event()
         self.ids = itertools.count(2, 2)
         self.received = bytearray()
-        self.writing = threading.RLock()
+        self.write_lock = threading.RLock()
         self.unsent = bytearray()
-        self.is_in_burst = False
-        wire.setblocking(True)
-        self.loop.add_reader(wire, self.read)
+        self.is_batching = False
+        server_socket.setblocking(True)
+        self.loop.add_reader(server_socket, self.read)
 
     def open(self, method: str, head: Any = None, body: bytes = b"", parent: int = 0) -> Call:
         call = Call(self, next(self.ids))
@@ -111,22 +111,22 @@ class Connection:
         return call
 
     def write(self, kind: int, call_id: int, parent: int, name: str, head: Any, body: bytes) -> None:
-        self.write_now(frame_of(kind, call_id, parent, name, head, body))
+        self.write_now(encode_frame(kind, call_id, parent, name, head, body))
 
-    def write_soon(self, frame: bytes) -> None:
-        with self.writing:
+    def write_batched(self, frame: bytes) -> None:
+        with self.write_lock:
             self.unsent += frame
-        if not self.is_in_burst:
-            self.write_burst()
+        if not self.is_batching:
+            self.flush_batch()
 
-    def write_burst(self) -> None:
-        self.is_in_burst = bool(self.unsent)
-        if self.is_in_burst:
+    def flush_batch(self) -> None:
+        self.is_batching = bool(self.unsent)
+        if self.is_batching:
             self.write_now(b"")
-            self.loop.call_later(BURST_SECONDS, self.write_burst)
+            self.loop.call_later(BATCH_SECONDS, self.flush_batch)
 
     def write_now(self, frame: bytes) -> None:
-        with self.writing:
+        with self.write_lock:
             if self.unsent:
                 frame = bytes(self.unsent) + frame
                 self.unsent.clear()
@@ -166,7 +166,7 @@ class Connection:
             self.calls.popitem()[1].on_message(Message("", is_last=True))
 
 
-def frame_of(kind: int, call_id: int, parent: int, name: str, head: Any, body: bytes) -> bytes:
+def encode_frame(kind: int, call_id: int, parent: int, name: str, head: Any, body: bytes) -> bytes:
     encoded = b"null" if head is None else to_json.dumps(head)
     return b"".join((HEADER.pack(kind, call_id, parent, len(name), len(encoded), len(body)), name.encode(), encoded, body))
 

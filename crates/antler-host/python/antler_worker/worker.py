@@ -26,21 +26,21 @@ Handler = Callable[[Project, Call, Message], Awaitable[Message | None]]
 CONNECTION: Connection
 
 
-def main(wire: socket.socket, project: Project) -> NoReturn:
+def main(server_socket: socket.socket, project: Project) -> NoReturn:
     # A process that a node forks must not hold the socket open, or the server would not notice this worker's exit.
-    os.register_at_fork(after_in_child=wire.close)
-    threading.Thread(target=exit_after_close, args=[wire], daemon=True).start()
+    os.register_at_fork(after_in_child=server_socket.close)
+    threading.Thread(target=exit_after_close, args=[server_socket], daemon=True).start()
     try:
-        asyncio.run(Worker(project).serve(wire))
+        asyncio.run(Worker(project).serve(server_socket))
     except BaseException:
         traceback.print_exc()
     os._exit(1)
 
 
-def exit_after_close(wire: socket.socket) -> None:
+def exit_after_close(server_socket: socket.socket) -> None:
     """Ends the process even if a node blocks the event loop."""
     poll = select.poll()
-    poll.register(wire, getattr(select, "POLLRDHUP", select.POLLHUP))
+    poll.register(server_socket, getattr(select, "POLLRDHUP", select.POLLHUP))
     poll.poll()
     time.sleep(EXIT_TIMEOUT)
     os._exit(0)
@@ -51,27 +51,27 @@ class Worker:
         self.project = project
         self.tasks: set[asyncio.Task[None]] = set()
         self.started = asyncio.Event()
-        self.start: Call | None = None
+        self.start_call: Call | None = None
 
-    async def serve(self, wire: socket.socket) -> NoReturn:
+    async def serve(self, server_socket: socket.socket) -> NoReturn:
         global CONNECTION
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
-        CONNECTION = Connection(wire, self.dispatch)
+        CONNECTION = Connection(server_socket, self.dispatch)
         await self.started.wait()
-        assert self.start
+        assert self.start_call
         async with contextlib.AsyncExitStack() as stack:
             try:
-                await stack.enter_async_context(self.project.running())
+                await stack.enter_async_context(self.project.lifespan())
             except Exception as error:
-                self.start.end("error", failures.describe(error))
+                self.start_call.end("error", failures.describe(error))
             else:
-                self.start.end("result", os.getpid())
+                self.start_call.end("result", os.getpid())
                 await CONNECTION.closed.wait()
         os._exit(0)
 
     def dispatch(self, call: Call, request: Message) -> None:
         if request.name == "start":
-            self.start = call
+            self.start_call = call
             self.started.set()
         elif request.name == "ping":
             # The reply goes through the event loop, to show that the loop is not blocked. It is sent even if the ping
@@ -80,13 +80,13 @@ class Worker:
             CONNECTION.loop.call_soon(CONNECTION.write, END, call.id, 0, "result", None, b"")
         else:
             # A blocking read may dispatch from within another call, whose context variables must not be inherited.
-            task = contextvars.Context().run(CONNECTION.loop.create_task, self.answer(call, request))
+            task = contextvars.Context().run(CONNECTION.loop.create_task, self.handle_call(call, request))
             self.tasks.add(task)
             task.add_done_callback(self.tasks.discard)
             task.add_done_callback(lambda _: call.end("result"))
             call.on_message = lambda _: task.cancel()
 
-    async def answer(self, call: Call, request: Message) -> None:
+    async def handle_call(self, call: Call, request: Message) -> None:
         """Serves one call from the server. After the request, the only message that the server sends is a cancellation.
         """
         SCOPE.set(request.head.get("scope"))

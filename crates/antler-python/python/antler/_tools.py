@@ -27,7 +27,7 @@ class Tool:
         self._function = function
         bound = function.keywords if isinstance(function, functools.partial) else {}
         parameters = inspect.signature(function).parameters.values()
-        self._parameters = [it for it in parameters if it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD) and it.name not in bound]
+        self._parameters = [parameter for parameter in parameters if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound]
         try:
             self._arguments = _arguments_model(self.name, self._parameters, typing.get_type_hints(unwrapped, include_extras=True))
             self.schema = json.dumps(self._arguments.model_json_schema())
@@ -48,10 +48,10 @@ class Tool:
         reply.send(text.encode(errors="replace").decode(), failed)
 
     def _call(self, arguments: dict[str, Any]) -> object:
-        checked = self._arguments.model_validate(arguments)
+        validated = self._arguments.model_validate(arguments)
         positional, named = [], {}
         for index, parameter in enumerate(self._parameters):
-            value = getattr(checked, _field_name(index))
+            value = getattr(validated, _field_name(index))
             if parameter.kind is parameter.POSITIONAL_ONLY:
                 positional.append(value)
             else:

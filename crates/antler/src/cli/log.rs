@@ -8,9 +8,9 @@ use tracing_subscriber::fmt;
 use tracing_subscriber::fmt::format::JsonFields;
 use tracing_subscriber::prelude::*;
 
-const JSON_LOG: &str = "info";
+const JSON_LOG_FILTER: &str = "info";
 /// The `activity` target logs every request and run, which is too much for a person to read.
-const TEXT_LOG: &str = "info,activity=off";
+const TEXT_LOG_FILTER: &str = "info,activity=off";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum Format {
@@ -30,9 +30,9 @@ pub(super) fn start_for_server(format: Format, env: &Environment) -> Option<Expo
     install(
         format,
         if matches!(format, Format::Json) {
-            JSON_LOG
+            JSON_LOG_FILTER
         } else {
-            TEXT_LOG
+            TEXT_LOG_FILTER
         },
         spans,
     );

@@ -61,7 +61,7 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
         let listener = listen(address, options.port.is_none())?;
         let python = assembly::python_project(builder, &project)?;
         let watched = if options.reload {
-            Some(python::Files::of(&python).await)
+            Some(python::WatchedFiles::of(&python).await)
         } else {
             None
         };
@@ -245,7 +245,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_taken_port_gives_way_only_if_it_was_not_asked_for() {
+    async fn a_busy_port_falls_back_to_a_free_port_only_if_allowed() {
         let taken = bind(SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
         let address = taken.local_addr().unwrap();
 

@@ -80,7 +80,7 @@ impl PasswordSource {
 }
 
 impl Password {
-    fn announcement(&self) -> String {
+    fn output_line(&self) -> String {
         if self.is_generated {
             format!("\nPassword: {}", self.text)
         } else {
@@ -116,7 +116,7 @@ async fn perform(accounts: &Accounts, action: Action) -> Result<String> {
                 needs_setup: password.is_generated,
             };
             let account = accounts.add(new).await?;
-            format!("Added {email}, with the id {}.{}", account.id, password.announcement())
+            format!("Added {email}, with the id {}.{}", account.id, password.output_line())
         }
         Action::Reset { email, password } => {
             let account = accounts.get(&email).await?;
@@ -126,7 +126,7 @@ async fn perform(accounts: &Accounts, action: Action) -> Result<String> {
                 .await?;
             format!(
                 "{email} has a new password, and is signed out.{}",
-                password.announcement()
+                password.output_line()
             )
         }
         Action::Disable { email } => {

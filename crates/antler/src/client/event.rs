@@ -132,7 +132,7 @@ impl EventDecoder {
             } else if let Value::Array(messages) = update["messages"].take() {
                 for message in messages
                     .into_iter()
-                    .filter(|it| matches!(it["type"].as_str(), Some("ai" | "tool")))
+                    .filter(|message| matches!(message["type"].as_str(), Some("ai" | "tool")))
                 {
                     events.extend(self.message_events(message)?);
                 }

@@ -164,10 +164,13 @@ fn message_input(text: &str, attached: &[UploadedFile]) -> JsonObject {
 
 /// Parses a thread's UUID, or maps a thread's name to its UUIDv5 in the URL namespace.
 pub(crate) fn parse_thread_id(name: &str) -> Result<ThreadId> {
-    let is_plain = !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || matches!(it, '-' | '_'));
+    let is_valid_name = !name.is_empty()
+        && name
+            .chars()
+            .all(|character| character.is_alphanumeric() || matches!(character, '-' | '_'));
     match name.parse() {
         Ok(id) => Ok(id),
-        Err(_) if is_plain => Ok(ThreadId(Uuid::new_v5(&Uuid::NAMESPACE_URL, name.as_bytes()))),
+        Err(_) if is_valid_name => Ok(ThreadId(Uuid::new_v5(&Uuid::NAMESPACE_URL, name.as_bytes()))),
         Err(_) => Err(Error::invalid(format!(
             "{name:?} cannot name a thread: use letters, digits, `-` and `_`"
         ))),

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use crate::Event;
 use crate::cli::printable;
 
-const TOOL_LINE_CHARS: usize = 100;
-const RECAP_MESSAGES: usize = 4;
-const RECAP_CHARS: usize = 400;
+const MAX_TOOL_LINE_CHARS: usize = 100;
+const MAX_RECAP_MESSAGES: usize = 4;
+const MAX_RECAP_CHARS: usize = 400;
 /// A tool call is summarised by the first of these arguments that it has.
 const SUMMARY_ARGUMENTS: [&str; 6] = ["command", "query", "url", "pattern", "path", "description"];
 /// The result of this tool is a question for the user, so it is printed like a reply.
@@ -75,8 +75,9 @@ impl Screen {
                 self.end_line()
             }
             Event::ToolCalls { calls, .. } => {
-                let mut steps = calls.iter().filter(|call| call.name != ASK_CLARIFICATION);
-                steps.try_for_each(|call| self.print_stderr(Style::new().cyan(), &format!("→ {}", describe(call))))
+                let mut shown_calls = calls.iter().filter(|call| call.name != ASK_CLARIFICATION);
+                shown_calls
+                    .try_for_each(|call| self.print_stderr(Style::new().cyan(), &format!("→ {}", describe(call))))
             }
             Event::ToolResult { name, text, .. } if name == ASK_CLARIFICATION => {
                 self.print_stdout(text).and_then(|()| self.end_line())
@@ -87,7 +88,10 @@ impl Screen {
                 } else {
                     Style::new().dim()
                 };
-                self.print_stderr(style, &format!("← {name}: {}", truncate_to_line(text, TOOL_LINE_CHARS)))
+                self.print_stderr(
+                    style,
+                    &format!("← {name}: {}", truncate_to_line(text, MAX_TOOL_LINE_CHARS)),
+                )
             }
             Event::Values(values) => self.show_new_artifacts(values),
             Event::Custom(data) => data["message"].as_str().map_or(Ok(()), |message| self.note(message)),
@@ -99,11 +103,11 @@ impl Screen {
     pub(super) fn recap(&mut self, messages: &[SharedMessage]) -> io::Result<()> {
         let with_text = messages
             .iter()
-            .filter(|it| (it.is_human() || it.as_reply().is_some()) && !it.text().is_empty());
-        let latest: Vec<_> = with_text.rev().take(RECAP_MESSAGES).collect();
+            .filter(|message| (message.is_human() || message.as_reply().is_some()) && !message.text().is_empty());
+        let latest: Vec<_> = with_text.rev().take(MAX_RECAP_MESSAGES).collect();
         latest.into_iter().rev().try_for_each(|message| {
             let mark = if message.is_human() { "> " } else { "" };
-            self.note(&format!("{mark}{}", truncate_to_line(&message.text(), RECAP_CHARS)))
+            self.note(&format!("{mark}{}", truncate_to_line(&message.text(), MAX_RECAP_CHARS)))
         })
     }
 
@@ -172,7 +176,7 @@ fn print_json(event: &impl serde::Serialize) -> io::Result<()> {
 fn describe(call: &ToolCall) -> String {
     let summary = SUMMARY_ARGUMENTS.iter().find_map(|name| call.args.get(*name)?.as_str());
     let arguments = summary.map_or_else(|| json::to_text(&call.args), str::to_owned);
-    format!("{} {}", call.name, truncate_to_line(&arguments, TOOL_LINE_CHARS))
+    format!("{} {}", call.name, truncate_to_line(&arguments, MAX_TOOL_LINE_CHARS))
 }
 
 /// The start of `text`, on one line.

@@ -39,7 +39,7 @@ async fn check_tool_turns(models: &Models, config: &ModelConfig) -> Vec<Finding>
     let mut timings = Vec::new();
     let mut warnings = Vec::new();
     for &(thinking, mode) in modes {
-        let began = Instant::now();
+        let started = Instant::now();
         let (detail, remedy) = match timeout(TOOL_TURN_TIMEOUT, run_tool_turn(models, config, thinking)).await {
             Ok(Ok(called_tool)) => {
                 let action = if called_tool {
@@ -47,7 +47,7 @@ async fn check_tool_turns(models: &Models, config: &ModelConfig) -> Vec<Finding>
                 } else {
                     "answered"
                 };
-                timings.push(format!("{action} in {} ms{mode}", began.elapsed().as_millis()));
+                timings.push(format!("{action} in {} ms{mode}", started.elapsed().as_millis()));
                 if !called_tool {
                     warnings.push(no_tool_call(config, mode));
                 }
@@ -125,15 +125,15 @@ fn no_tool_call(config: &ModelConfig, mode: &str) -> Finding {
 /// list, or deny access to it.
 async fn check_listing(models: &Models, config: &ModelConfig) -> Option<Finding> {
     let mut listed = timeout(MODEL_LIST_TIMEOUT, models.list(config)).await.ok()?.ok()?;
-    let wanted = config.model.trim_start_matches("models/");
-    if listed.is_empty() || listed.iter().any(|name| is_same_model(wanted, name)) {
+    let configured = config.model.trim_start_matches("models/");
+    if listed.is_empty() || listed.iter().any(|name| is_same_model(configured, name)) {
         return None;
     }
-    listed.sort_by_cached_key(|name| strsim::levenshtein(wanted, name));
+    listed.sort_by_cached_key(|name| strsim::levenshtein(configured, name));
     listed.truncate(MAX_SUGGESTED_MODELS);
     Some(Finding::new(
         format!("name of {}", config.name),
-        format!("the provider does not list a model `{wanted}`"),
+        format!("the provider does not list a model `{configured}`"),
         Health::Warning(format!(
             "Check `model`. The most similar names that it lists are: {}.",
             listed.join(", ")
@@ -142,9 +142,9 @@ async fn check_listing(models: &Models, config: &ModelConfig) -> Option<Finding>
 }
 
 /// Anthropic lists an alias under its dated name, and Ollama lists a name with its default tag.
-fn is_same_model(wanted: &str, listed: &str) -> bool {
+fn is_same_model(configured: &str, listed: &str) -> bool {
     listed
-        .strip_prefix(wanted)
+        .strip_prefix(configured)
         .is_some_and(|suffix| matches!(suffix, "" | ":latest") || suffix.starts_with("-20"))
 }
 

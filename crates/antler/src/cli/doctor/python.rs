@@ -47,8 +47,10 @@ pub(super) async fn check_project(host: &Host) -> Vec<Finding> {
         None => Finding::new(entry, format!("{path} imports"), Health::Ok),
         Some(failure) => {
             let frames = failure.traceback.iter().flat_map(|text| text.lines());
-            let place = frames.map(str::trim).rfind(|line| line.starts_with("File \"/"));
-            let remedy = place.map_or(format!("Correct {path}."), |place| format!("It was raised at: {place}"));
+            let location = frames.map(str::trim).rfind(|line| line.starts_with("File \"/"));
+            let remedy = location.map_or(format!("Correct {path}."), |location| {
+                format!("It was raised at: {location}")
+            });
             Finding::new(entry, failure, Health::Failed(remedy))
         }
     };

@@ -12,8 +12,8 @@ use super::{Finding, Health};
 const INSTALL: &str = "Run `antler sandbox install`.";
 
 /// Imports three packages with native extensions, which are the first to break when the system changes.
-const TRIAL_COMMAND: &str = "python -c 'import duckdb, matplotlib, pandas' 2>&1 | tail -n 1; exit $PIPESTATUS";
-const TRIAL_TIMEOUT: Duration = Duration::from_secs(120);
+const IMPORT_CHECK_COMMAND: &str = "python -c 'import duckdb, matplotlib, pandas' 2>&1 | tail -n 1; exit $PIPESTATUS";
+const IMPORT_CHECK_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) async fn check(services: &Services, config: &AppConfig) -> Vec<Finding> {
     let Some(shell) = ShellInventory::read(services, config) else {
@@ -63,7 +63,7 @@ async fn try_imports(services: &Services, config: &AppConfig) -> Result<()> {
     let finished = sandbox
         .thread("doctor")?
         .shell()
-        .run(TRIAL_COMMAND, TRIAL_TIMEOUT, &options)
+        .run(IMPORT_CHECK_COMMAND, IMPORT_CHECK_TIMEOUT, &options)
         .await;
     sandbox.shut_down().await;
     let finished = finished?;

@@ -24,15 +24,20 @@ pub(super) async fn import(source: &Source, threads: Vec<Value>, copier: &Copier
     match source.assistants().await? {
         Some(mut assistants) => {
             assistants.retain(|assistant| copier.is_saved_assistant(assistant));
-            copy_all("Assistants", "assistant_id", assistants, report, async |it| {
-                copier.assistant(it).await
+            copy_all("Assistants", "assistant_id", assistants, report, async |assistant| {
+                copier.assistant(assistant).await
             })
             .await?;
         }
         None => report.note("The server lists no assistants."),
     }
     match source.items().await? {
-        Some(items) => copy_all("Store items", "key", items, report, async |it| copier.item(it).await).await?,
+        Some(items) => {
+            copy_all("Store items", "key", items, report, async |item| {
+                copier.item(item).await
+            })
+            .await?;
+        }
         None => report.note("The server has no store."),
     }
     Ok(())

@@ -20,12 +20,12 @@ const DISPOSABLE: [&str; 3] = ["skills_view", ".retrieval", ".jwt_secret"];
 pub(super) struct SourceFolder(PathBuf);
 
 impl SourceFolder {
-    /// `given` is the data folder, DeerFlow's `backend` folder, or its checkout.
-    pub(super) fn find(given: &Path) -> Result<Self> {
+    /// `path` is the data folder, DeerFlow's `backend` folder, or its checkout.
+    pub(super) fn find(path: &Path) -> Result<Self> {
         let candidates = [
-            given.join("backend/.deer-flow"),
-            given.join(".deer-flow"),
-            given.to_owned(),
+            path.join("backend/.deer-flow"),
+            path.join(".deer-flow"),
+            path.to_owned(),
         ];
         let found = candidates
             .into_iter()
@@ -33,7 +33,7 @@ impl SourceFolder {
         let found = found.with_context(|| {
             format!(
                 "{} is no data folder of DeerFlow's: it has neither users/ nor data/deerflow.db",
-                given.display()
+                path.display()
             )
         })?;
         Ok(Self(found.canonicalize()?))
@@ -41,7 +41,7 @@ impl SourceFolder {
 
     /// Fails if Antler's data folder or database is inside the source, because the import would then modify the source.
     /// This is easy to hit, since both programs have the same default data folder.
-    pub(super) fn refuse_as_target(&self, config: &AppConfig) -> Result<()> {
+    pub(super) fn ensure_not_target(&self, config: &AppConfig) -> Result<()> {
         let database = match &config.database {
             DatabaseConfig::Sqlite { path } => Some(path),
             DatabaseConfig::Postgres { .. } => None,
@@ -57,7 +57,7 @@ impl SourceFolder {
         Ok(())
     }
 
-    pub(super) fn top(&self) -> &Path {
+    pub(super) fn root(&self) -> &Path {
         &self.0
     }
 
@@ -65,7 +65,7 @@ impl SourceFolder {
         self.0.join("data/deerflow.db")
     }
 
-    pub(super) fn of_user(&self, user_id: &str) -> PathBuf {
+    pub(super) fn user_folder(&self, user_id: &str) -> PathBuf {
         self.0.join("users").join(user_id)
     }
 
@@ -79,38 +79,38 @@ impl SourceFolder {
     }
 
     /// The folders that may contain a thread's files: one under its user, and the legacy one in the root.
-    pub(super) fn of_thread(&self, thread: &DeerFlowThread) -> [PathBuf; 2] {
-        [self.of_user(user_of(thread)), self.0.clone()].map(|base| base.join("threads").join(&thread.id))
+    pub(super) fn thread_folders(&self, thread: &DeerFlowThread) -> [PathBuf; 2] {
+        [self.user_folder(user_of(thread)), self.0.clone()].map(|base| base.join("threads").join(&thread.id))
     }
 
     /// Lists the paths that the import skips, except for empty folders.
-    pub(super) fn left_over(&self, threads: &[DeerFlowThread]) -> io::Result<Vec<PathBuf>> {
-        let thread_folders: HashSet<_> = threads.iter().flat_map(|thread| self.of_thread(thread)).collect();
-        let user_folders = Vec::from_iter(self.user_ids()?.iter().map(|id| self.of_user(id)));
-        let mut left = entries_except(&self.0, &[&SHARED_DATA[..], &["users", "threads", "data"]].concat())?;
+    pub(super) fn skipped_paths(&self, threads: &[DeerFlowThread]) -> io::Result<Vec<PathBuf>> {
+        let imported_threads: HashSet<_> = threads.iter().flat_map(|thread| self.thread_folders(thread)).collect();
+        let user_folders = Vec::from_iter(self.user_ids()?.iter().map(|id| self.user_folder(id)));
+        let mut skipped = entries_except(&self.0, &[&SHARED_DATA[..], &["users", "threads", "data"]].concat())?;
         for folder in &user_folders {
-            left.extend(entries_except(folder, &USER_DATA)?);
-            left.extend(entries_except(
+            skipped.extend(entries_except(folder, &USER_DATA)?);
+            skipped.extend(entries_except(
                 &folder.join("skills"),
                 &["custom", "_skill_states.json"],
             )?);
         }
         for base in user_folders.iter().chain([&self.0]) {
             for folder in entries(&base.join("threads"))? {
-                if thread_folders.contains(&folder) {
-                    left.extend(entries_except(&folder, &["user-data"])?);
+                if imported_threads.contains(&folder) {
+                    skipped.extend(entries_except(&folder, &["user-data"])?);
                 } else {
-                    left.push(folder);
+                    skipped.push(folder);
                 }
             }
         }
-        left.retain(|path| holds_files(path));
+        skipped.retain(|path| contains_files(path));
         // The import does not follow symlinks, so symlinked folders are skipped too.
         for base in user_folders.iter().chain([&self.0]) {
             let folders = ["agents", "skills/custom"].map(|name| base.join(name));
-            left.extend(folders.into_iter().filter(|folder| folder.is_symlink()));
+            skipped.extend(folders.into_iter().filter(|folder| folder.is_symlink()));
         }
-        Ok(left)
+        Ok(skipped)
     }
 }
 
@@ -123,8 +123,8 @@ fn entries_except(folder: &Path, imported: &[&str]) -> io::Result<Vec<PathBuf>> 
     Ok(paths)
 }
 
-fn holds_files(path: &Path) -> bool {
+fn contains_files(path: &Path) -> bool {
     path.is_symlink()
         || !path.is_dir()
-        || entries(path).map_or(true, |inside| inside.iter().any(|path| holds_files(path)))
+        || entries(path).map_or(true, |inside| inside.iter().any(|path| contains_files(path)))
 }

@@ -57,10 +57,10 @@ impl MemoryFile {
                 .into_iter()
                 .flatten();
             for (name, section) in sections.filter(|(_, section)| has_text(section)) {
-                if let Value::Object(own) = self.document.entry(group).or_insert(json!({}))
-                    && !own.get(name).is_some_and(has_text)
+                if let Value::Object(existing) = self.document.entry(group).or_insert(json!({}))
+                    && !existing.get(name).is_some_and(has_text)
                 {
-                    own.insert(name.clone(), section.clone());
+                    existing.insert(name.clone(), section.clone());
                     self.is_changed = true;
                 }
             }
@@ -68,7 +68,7 @@ impl MemoryFile {
     }
 
     pub(super) fn add_fact(&mut self, fact: Value) -> Result<CopyOutcome> {
-        if self.facts().iter().any(|own| own["id"] == fact["id"]) {
+        if self.facts().iter().any(|existing| existing["id"] == fact["id"]) {
             return Ok(CopyOutcome::AlreadyPresent);
         }
         let facts = self.document.entry("facts").or_insert(json!([])).as_array_mut();
@@ -95,7 +95,7 @@ pub(super) fn fact_files(agent_folder: &Path) -> Result<Vec<PathBuf>> {
         files.extend(
             entries(&subfolder)?
                 .into_iter()
-                .filter(|file| file.extension().is_some_and(|it| it == "md")),
+                .filter(|file| file.extension().is_some_and(|extension| extension == "md")),
         );
     }
     Ok(files)

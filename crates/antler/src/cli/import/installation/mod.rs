@@ -44,7 +44,7 @@ impl Installation {
     /// `database` is a SQLite file or a PostgreSQL URI, if the database is not at its default place in `folder`.
     pub(super) async fn open(folder: &Path, database: Option<&str>, config: &AppConfig) -> Result<Self> {
         let folder = SourceFolder::find(folder)?;
-        folder.refuse_as_target(config)?;
+        folder.ensure_not_target(config)?;
         let database = match database {
             Some(uri) if DatabaseConfig::postgres(uri).is_some() => DeerFlowDatabase::open_postgres(uri).await?,
             file => {
@@ -117,7 +117,7 @@ impl Installation {
                 ));
             }
         }
-        for path in tokio::task::block_in_place(|| self.folder.left_over(threads))? {
+        for path in tokio::task::block_in_place(|| self.folder.skipped_paths(threads))? {
             report.note(format!("Not imported: {}", path.display()));
         }
         Ok(())

@@ -18,7 +18,7 @@ use crate::cli::import::report::{CopyOutcome, Counts, Report};
 /// The folder under `agents/` that holds the facts of the default agent.
 const DEFAULT_AGENT: &str = "__default__";
 const MEMORY_FILE: &str = "memory.json";
-const SKILL_SWITCHES: &str = "_skill_states.json";
+const SKILL_STATES_FILE: &str = "_skill_states.json";
 
 struct Importer<'a> {
     folder: &'a SourceFolder,
@@ -40,15 +40,15 @@ pub(super) fn import(
     let importer = Importer {
         folder,
         user,
-        source: folder.of_user(&user.id),
+        source: folder.user_folder(&user.id),
         config,
         report,
     };
     // DeerFlow has one profile for all users.
     tree::merge(
-        &folder.top().join("USER.md"),
+        &folder.root().join("USER.md"),
         &config.paths.personal.join("USER.md"),
-        Links::Leave,
+        Links::Skip,
         report,
     )?;
     writeln!(io::stdout(), "  Custom agents: {}", importer.agents(stored_agents)?)?;
@@ -70,7 +70,7 @@ impl Importer<'_> {
             )?;
         }
         let mut folders = BTreeMap::new();
-        for base in [self.folder.top(), &self.source] {
+        for base in [self.folder.root(), &self.source] {
             let agents = entries(&base.join("agents"))?
                 .into_iter()
                 .filter(|folder| folder.join("config.yaml").exists());
@@ -100,7 +100,7 @@ impl Importer<'_> {
         for file in entries(folder)? {
             let name = name_of(&file);
             if !name.starts_with('.') && !matches!(&*name, "facts" | MEMORY_FILE) {
-                added += tree::merge(&file, &target.join(&*name), Links::Leave, self.report)?;
+                added += tree::merge(&file, &target.join(&*name), Links::Skip, self.report)?;
             }
         }
         Ok(outcome(added))
@@ -119,13 +119,13 @@ impl Importer<'_> {
         let mut counts = Counts::default();
         let mut bases = vec![self.source.as_path()];
         if self.user.id == NO_USER {
-            bases.push(self.folder.top());
+            bases.push(self.folder.root());
         }
         for base in bases {
             let mut agents = BTreeMap::from([(DEFAULT_AGENT.to_owned(), self.config.memory.storage_path.clone())]);
             for folder in entries(&self.config.paths.personal.join("agents"))?
                 .into_iter()
-                .filter(|it| it.is_dir())
+                .filter(|path| path.is_dir())
             {
                 agents.insert(name_of(&folder).into_owned(), folder.join(MEMORY_FILE));
             }
@@ -137,7 +137,7 @@ impl Importer<'_> {
             }
             for folder in entries(&base.join("agents"))?
                 .into_iter()
-                .filter(|it| !agents.contains_key(&*name_of(it)))
+                .filter(|path| !agents.contains_key(&*name_of(path)))
             {
                 self.report.note(format!(
                     "Not imported, because it defines no agent: {}",
@@ -151,12 +151,16 @@ impl Importer<'_> {
     /// Imports one agent's memory. In DeerFlow all of a user's agents share the summaries, so each agent gets a copy.
     fn memory(&self, base: &Path, agent: &str, target: &Path, counts: &mut Counts) -> Result<()> {
         let folder = base.join("agents").join(agent);
-        let of_user = MemoryFile::read(&base.join(MEMORY_FILE))?;
-        let of_agent = MemoryFile::read(&folder.join(MEMORY_FILE))?;
+        let user_memory = MemoryFile::read(&base.join(MEMORY_FILE))?;
+        let agent_memory = MemoryFile::read(&folder.join(MEMORY_FILE))?;
         let mut memory = MemoryFile::read(target)?;
-        memory.add_summaries(&of_agent);
-        memory.add_summaries(&of_user);
-        let older_format = if agent == DEFAULT_AGENT { &of_user } else { &of_agent };
+        memory.add_summaries(&agent_memory);
+        memory.add_summaries(&user_memory);
+        let older_format = if agent == DEFAULT_AGENT {
+            &user_memory
+        } else {
+            &agent_memory
+        };
         for fact in older_format.facts() {
             self.report.count(counts, "a fact", memory.add_fact(fact.clone()))?;
         }
@@ -191,13 +195,13 @@ impl Importer<'_> {
                 self.report.note(format!("Not imported: {}", skill.display()));
                 continue;
             }
-            let added = tree::merge(&skill, &target.join("custom").join(&*name), Links::Leave, self.report);
+            let added = tree::merge(&skill, &target.join("custom").join(&*name), Links::Skip, self.report);
             self.report.count(&mut counts, skill.display(), added.map(outcome))?;
         }
         tree::merge(
-            &source.join(SKILL_SWITCHES),
-            &target.join(SKILL_SWITCHES),
-            Links::Leave,
+            &source.join(SKILL_STATES_FILE),
+            &target.join(SKILL_STATES_FILE),
+            Links::Skip,
             self.report,
         )?;
         Ok(counts)

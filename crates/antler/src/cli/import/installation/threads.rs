@@ -49,7 +49,8 @@ pub(super) async fn import(
         .personal
         .join(format!("threads/{thread_id}/user-data"));
     let merge = |source: &PathBuf| tree::merge(&source.join("user-data"), &target, Links::Copy, copier.report);
-    let added: usize = tokio::task::block_in_place(|| folder.of_thread(thread).iter().map(merge).sum::<Result<_>>())?;
+    let added: usize =
+        tokio::task::block_in_place(|| folder.thread_folders(thread).iter().map(merge).sum::<Result<_>>())?;
     Ok(match outcome {
         CopyOutcome::AlreadyPresent if added > 0 => CopyOutcome::Extended,
         outcome => outcome,

@@ -64,7 +64,7 @@ impl Transcript {
                 .map_or_else(|| format!("{id_prefix}-{index}"), str::to_owned);
             if id == REMOVE_ALL {
                 live.clear();
-            } else if message["type"] == "remove" || is_for_the_model_only(&message) {
+            } else if message["type"] == "remove" || is_injected_context(&message) {
                 live.remove(&id);
             } else {
                 message["id"] = id.as_str().into();
@@ -89,7 +89,7 @@ impl Transcript {
 
 /// Whether DeerFlow injected `message` as context for the model: the date, the memory, an image or, in older threads, a
 /// summary. These are not imported, because Antler adds its own context to each model request.
-fn is_for_the_model_only(message: &Value) -> bool {
+fn is_injected_context(message: &Value) -> bool {
     message["additional_kwargs"]["dynamic_context_reminder"] == true
         || message["additional_kwargs"]["deerflow_view_image_context"] == true
         || (message["type"] == "human" && message["name"] == "summary")
@@ -112,7 +112,7 @@ mod tests {
     }
 
     #[test]
-    fn summarised_messages_come_back_and_withdrawn_ones_do_not() {
+    fn summarised_messages_are_restored_but_rolled_back_messages_are_not() {
         for (states, expected) in [
             (&["abc", "c", "cde", "ef"][..], "abcdef"),
             (&["abcd", "ad", "ade"], "abcde"),

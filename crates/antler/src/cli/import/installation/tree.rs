@@ -18,7 +18,7 @@ pub(super) enum Links {
     /// Copies links as links. This is safe for a thread's files, because the server follows no link out of their
     /// folder.
     Copy,
-    Leave,
+    Skip,
 }
 
 /// Recursively copies the files of `source` that are missing from `target`, and returns how many it added. A missing
@@ -31,8 +31,8 @@ pub(super) fn merge(source: &Path, target: &Path, links: Links, report: &Report)
     let existing = metadata(target).with_context(context)?;
     if original.is_dir() && existing.as_ref().is_none_or(Metadata::is_dir) {
         fs::create_dir_all(target).with_context(context)?;
-        let inside = entries(source).with_context(context)?;
-        return inside
+        let children = entries(source).with_context(context)?;
+        return children
             .iter()
             .map(|path| merge(path, &target.join(path.file_name().unwrap_or_default()), links, report))
             .sum();
@@ -102,7 +102,7 @@ fn commit(staged: NamedTempFile, target: &Path) -> io::Result<()> {
     staged
         .persist_noclobber(target)
         .map(drop)
-        .map_err(|refused| refused.error)
+        .map_err(|failure| failure.error)
 }
 
 fn metadata(path: &Path) -> io::Result<Option<Metadata>> {

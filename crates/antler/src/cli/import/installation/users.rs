@@ -65,7 +65,7 @@ pub(super) async fn import(
             report.note(format!("{email} uses single sign-on, and needs no account. Their data belongs to the user `{subject}` of `auth.jwt`."));
             owner_named(&config, subject)
         } else {
-            without_sign_in(&account.id, report)
+            owner_without_sign_in(&account.id, report)
         };
         users.push(User {
             id: account.id.clone(),
@@ -79,7 +79,7 @@ pub(super) async fn import(
                 "The data of no user, which goes to the admins of keys and tokens".to_owned(),
                 Owner::default(),
             ),
-            _ => (id.clone(), without_sign_in(&id, report)),
+            _ => (id.clone(), owner_without_sign_in(&id, report)),
         };
         users.push(User { id, label, owner });
     }
@@ -92,7 +92,7 @@ pub(super) async fn import(
     Ok(users)
 }
 
-fn without_sign_in(id: &str, report: &Report) -> Owner {
+fn owner_without_sign_in(id: &str, report: &Report) -> Owner {
     report.note(format!(
         "The user {id} has no way to sign in here. An API key with that `user` reaches their data."
     ));
@@ -115,13 +115,13 @@ async fn import_account(
     match accounts.get(&email).await {
         Ok(existing) => {
             let config = assembly.config.current();
-            let is_open = config
+            let allows_registration = config
                 .auth
                 .as_ref()
                 .and_then(|auth| auth.accounts.as_ref())
-                .is_some_and(|it| it.registration);
+                .is_some_and(|settings| settings.registration);
             ensure!(
-                existing.is_admin || !is_open,
+                existing.is_admin || !allows_registration,
                 "its address has an account here, which anyone may have registered. If that is the same person's, turn registration off and import again"
             );
             report.note(format!(
