@@ -47,7 +47,7 @@ pub use goal::Goal;
 pub use lead::LeadAgent;
 pub use mcp::{Mcp, McpServers, McpStatus};
 pub use memory::{FactFields, Memories, Memory, MemoryEdit, MemoryEditError, MemoryUpdate};
-pub use middlewares::{ContextUse, guards};
+pub use middlewares::{ContextUse, recovery_middleware};
 pub use polish::polish_draft;
 pub use profile::Profile;
 pub use services::Services;

@@ -103,7 +103,7 @@ impl History {
     }
 
     /// Returns the head as a root checkpoint that holds the whole state. Pruning replaces the history with it.
-    pub fn folded_head(&self) -> Option<Checkpoint> {
+    pub fn head_as_root(&self) -> Option<Checkpoint> {
         let head = self.head()?;
         Some(Checkpoint {
             parent: None,
@@ -175,7 +175,7 @@ mod tests {
             history.head_state()
         );
         assert_eq!(
-            History::new(vec![history.folded_head().unwrap().into()]).head_state(),
+            History::new(vec![history.head_as_root().unwrap().into()]).head_state(),
             history.head_state()
         );
     }

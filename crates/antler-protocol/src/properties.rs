@@ -138,7 +138,7 @@ fn every_checkpoint_keeps_its_state_through_forks_rollbacks_and_pruning() {
                 }
                 1 => {
                     models = Vec::from_iter(models.pop());
-                    history = History::new(Vec::from_iter(history.folded_head().map(Arc::new)));
+                    history = History::new(Vec::from_iter(history.head_as_root().map(Arc::new)));
                 }
                 kind => {
                     let parent = if kind < 5 { rng.choice(&models) } else { models.last() }.cloned();

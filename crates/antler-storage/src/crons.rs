@@ -103,7 +103,7 @@ impl Storage {
     /// Advances a cron to its `next` scheduled time and admits `run`, in one commit. Does nothing if the cron has
     /// changed, fired or been deleted since it was read. If the run is rejected, that error is returned, but the cron
     /// still advances.
-    pub async fn take_cron_slot(
+    pub async fn fire_cron(
         &self,
         cron: &Cron,
         next: Option<Timestamp>,

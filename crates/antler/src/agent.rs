@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use antler_agent::{guards, thread_state};
+use antler_agent::{recovery_middleware, thread_state};
 /// Another name for [`ToolsDecision`].
 pub use antler_graph::ToolsDecision as Gate;
 pub use antler_graph::{
@@ -125,7 +125,7 @@ impl GraphFactory for FunctionFactory {
             self.function
                 .call(config.clone())
                 .await?
-                .with_outer_middleware(guards()),
+                .with_outer_middleware(recovery_middleware()),
         ))
     }
 }

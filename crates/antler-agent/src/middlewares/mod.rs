@@ -54,6 +54,6 @@ pub(crate) use usage::Usage;
 pub(crate) use view_image::ViewImage;
 
 /// The middleware that any agent needs in order to continue after a cancelled run or a bad tool call.
-pub fn guards() -> Vec<Arc<dyn Middleware>> {
+pub fn recovery_middleware() -> Vec<Arc<dyn Middleware>> {
     vec![Arc::new(DanglingToolCall), Arc::new(ToolErrorHandling)]
 }

@@ -167,7 +167,7 @@ impl Crons {
             Ok(next) => (next, skip_if_refused(cron, self.prepare_run(cron).await)?),
             Err(error) => (None, skip_if_refused(cron, Err(error))?),
         };
-        let taken = self.storage.take_cron_slot(cron, next, run).await;
+        let taken = self.storage.fire_cron(cron, next, run).await;
         if let Some(admitted) = skip_if_refused(cron, taken.map_err(RuntimeError::from))?.flatten() {
             self.runs.dispatch(admitted);
         }

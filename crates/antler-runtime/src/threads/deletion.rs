@@ -72,10 +72,10 @@ impl Threads {
         }
         let history = self.history_of(&record).await?;
         self.storage.prune_hosted(thread_id).await?;
-        if let Some(folded) = history.folded_head() {
-            let step = pending_step(&history, folded.id);
+        if let Some(root) = history.head_as_root() {
+            let step = pending_step(&history, root.id);
             self.storage
-                .replace_history(thread_id, record.tip, folded.into(), step)
+                .replace_history(thread_id, record.tip, root.into(), step)
                 .await?;
         }
         Ok(())
