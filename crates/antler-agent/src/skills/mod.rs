@@ -18,6 +18,7 @@ pub use install::{IfInstalled, InstallError};
 pub use personal::PersonalSkills;
 
 use self::header::config_error;
+use self::needs::Needs;
 use crate::ShellInventory;
 use crate::file_cache::FileCache;
 use crate::files::if_present;
@@ -75,7 +76,18 @@ impl Skill {
     /// Describes the skill's requirements that `shell` does not meet, if any. `shell` is `None` if the agent has no
     /// shell. Blocks.
     pub fn unmet_needs(&self, shell: Option<&ShellInventory>) -> Option<String> {
-        self.header().ok()?.needs.unmet(shell)
+        match (&self.header().ok()?.needs, shell) {
+            (Needs::Nothing, _) => None,
+            (Needs::Unreadable(reason), _) => Some(format!("Its `needs` cannot be read: {reason}.")),
+            (Needs::Shell(_), None) => Some("Missing here: a shell.".to_owned()),
+            (Needs::Shell(needs), Some(shell)) => {
+                let packages = needs.packages.iter().filter(|name| shell.lacks_package(name));
+                let programs = needs.programs.iter().filter(|name| shell.lacks_program(name));
+                let variables = needs.variables.iter().filter(|name| shell.lacks_variable(name));
+                let missing: Vec<_> = packages.chain(programs).chain(variables).map(String::as_str).collect();
+                (!missing.is_empty()).then(|| format!("Missing here: {}.", missing.join(", ")))
+            }
+        }
     }
 }
 
