@@ -130,7 +130,7 @@ fn merge_alternatives(schema: &Value, document: &Value, budget: &mut usize) -> J
         };
         let requirements: Vec<_> = parts.iter().map(required).collect();
         let mut always_required = requirements.concat();
-        if conflict == Conflict::AllowEither {
+        if conflict == Conflict::AllowEither && !parts.is_empty() {
             always_required.retain(|name| requirements.iter().all(|names| names.contains(name)));
             if requirements
                 .iter()
@@ -302,6 +302,7 @@ mod tests {
                 object(json!({})),
             ),
             (json!({"$ref": "#"}), object(json!({}))),
+            (json!({"anyOf": []}), object(json!({}))),
             (
                 json!({"anyOf": [by_id, {"$ref": "#/$defs/url"}], "$defs": {"url": by_url}}),
                 json!({
