@@ -25,7 +25,7 @@ async def serve_run(project: Project, call: Call, request: Message) -> Message:
     output.RUN_ID.set(run["run_id"])
     config = config_of(run)
     options = (run["config"].get("configurable") or {}) | run["context"]
-    options = {name: config["configurable"][name] for name in [*options, "user_id"] if name in options and name in config["configurable"]}
+    options = {name: config["configurable"][name] for name in options if name in config["configurable"]}
     checkpointer = Checkpointer(call, run["thread_id"], flushes_each_checkpoint=run["durability"] == "sync")
     outcome: Json = {}
     try:

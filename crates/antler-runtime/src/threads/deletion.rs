@@ -21,12 +21,7 @@ impl Threads {
     pub async fn prune(&self, thread_ids: &[ThreadId], strategy: TtlStrategy) -> Result<usize> {
         let mut pruned = 0;
         for &thread_id in thread_ids {
-            let outcome = match strategy {
-                _ if let Err(error) = self.authorize(thread_id, ThreadAction::Delete).await => Err(error),
-                TtlStrategy::Delete => self.delete(thread_id).await,
-                TtlStrategy::KeepLatest => self.compact_history_if(thread_id, |_| true).await,
-            };
-            match outcome {
+            match self.prune_one(thread_id, strategy).await {
                 Ok(()) => pruned += 1,
                 Err(RuntimeError::NotFound(_)) => {}
                 Err(error) => return Err(error),
@@ -44,6 +39,14 @@ impl Threads {
                 self.resources.delete(self.storage.owner(), thread_id).await
             }
             TtlStrategy::Delete => Ok(()),
+        }
+    }
+
+    async fn prune_one(&self, thread_id: ThreadId, strategy: TtlStrategy) -> Result<()> {
+        self.authorize(thread_id, ThreadAction::Delete).await?;
+        match strategy {
+            TtlStrategy::Delete => self.delete(thread_id).await,
+            TtlStrategy::KeepLatest => self.compact_history_if(thread_id, |_| true).await,
         }
     }
 

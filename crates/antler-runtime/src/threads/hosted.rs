@@ -32,7 +32,10 @@ impl Threads {
             let thread = threads.create(spec).await?;
             let thread_id = thread.thread_id;
             let existed = thread.created_at < began || thread.values.is_some();
-            let (Some(hosted), false) = (threads.hosted(thread_id).await?, existed) else {
+            if existed {
+                return Ok(thread);
+            }
+            let Some(hosted) = threads.hosted(thread_id).await? else {
                 return Ok(thread);
             };
             if let Err(error) = hosted.update(&CheckpointSelector::default(), supersteps).await {
