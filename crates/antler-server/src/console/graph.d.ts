@@ -1,4 +1,4 @@
-// The fields that the console reads of a project's own graphs.
+// The response fields that the console reads for a project's own Python graphs.
 
 interface GraphDrawing {
   nodes: { id: string }[];

@@ -199,7 +199,7 @@ interface MemoryStatus {
   };
 }
 
-/** Null is no limit. */
+/** A user's limits. Null means unlimited. */
 interface Quota {
   max_live_runs: number | null;
   max_tokens_per_day: number | null;
@@ -217,7 +217,7 @@ interface Cron {
   payload: { input?: { messages?: unknown } | null };
 }
 
-// Not yet in TypeScript's own library.
+// TypeScript's DOM library does not declare the Trusted Types API yet.
 declare const trustedTypes:
   | { createPolicy(name: string, rules: { createHTML(html: string): string }): { createHTML(html: string): string } }
   | undefined;

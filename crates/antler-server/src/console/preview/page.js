@@ -1,5 +1,5 @@
-// Runs first in every page of a preview, and makes up for the page's unusual place: it is not at the root of its host,
-// and it has no origin. The page can undo all of this, so none of it is a protection.
+// Runs first in every page of a preview, and works around two restrictions: the page is served under a path prefix, and
+// it has an opaque origin. The page can undo all of this, so none of it is a security measure.
 //
 // The server puts this file inside a script element, so it must be ASCII and must not contain a closing tag.
 
@@ -8,7 +8,7 @@
   const root = location.pathname.split("/").slice(0, 4).join("/");
 
   /**
-   * Puts the root before a URL on this host that lacks it.
+   * Adds the preview's path prefix to a URL on this host, unless the URL already has it.
    * @param {string | URL} given
    */
   function rebase(given) {
@@ -19,7 +19,7 @@
   }
 
   /**
-   * Wraps a function or a constructor whose argument at `position` is a URL.
+   * Wraps a function or a constructor so that its URL argument at `position` is rebased.
    * @param {object} owner
    * @param {string} name
    * @param {number} position
@@ -44,13 +44,13 @@
       rebaseArgument(source, "set", 0);
       Object.defineProperty(prototype, "src", source);
     }
-    // Some browsers take only the first import map, and the page's own matters more.
+    // Some browsers use only the first import map, so none is added if the page has its own.
     if (script.dataset.hasImportMap === "true") return;
     const textContent = JSON.stringify({ imports: { "/": `${root}/`, [`${root}/`]: `${root}/` } });
     script.after(Object.assign(document.createElement("script"), { type: "importmap", textContent }));
   }
 
-  /** A link to this host opens in the frame. The console offers any other to the user. */
+  /** Opens links to this host in the frame, and passes other links to the console, which shows them to the user. */
   function followLinks() {
     addEventListener("click", (event) => {
       const link = event.composedPath().find((it) => it instanceof HTMLAnchorElement);
@@ -64,7 +64,7 @@
     });
   }
 
-  /** Without an origin, any use of storage or cookies throws. These stand-ins last until the page is left. */
+  /** With an opaque origin, any use of storage or cookies throws. These in-memory replacements last until unload. */
   function provideStorage() {
     for (const name of ["localStorage", "sessionStorage"]) {
       /** @type {Record<string, string>} */
@@ -92,7 +92,7 @@
     const versionOf = async (/** @type {string} */ url) =>
       (await send(url, { method: "HEAD" }).catch(() => null))?.headers.get("x-file-version") ?? null;
     const watch = (/** @type {string} */ loaded) => {
-      // The query names no other file, and a page that polls may change it for every request.
+      // The query string is dropped: it does not select the file, and a polling page may change it on every request.
       const url = loaded.replace(/[?#].*/, "");
       if (!versions.has(url) && new URL(url).pathname.startsWith(root)) versions.set(url, versionOf(url));
     };
@@ -108,14 +108,14 @@
     });
   }
 
-  // The console names the frame, to say that it shows files and not a server.
+  // The console sets the frame's name to "files" when it previews files rather than a server.
   if (window.name === "files") reloadOnChange();
   rebaseRequests();
   followLinks();
   provideStorage();
-  // Tab skips a frame with nothing to focus, and then the keyboard could not scroll it.
+  // The Tab key skips a frame with nothing focusable, so keyboard users could not scroll it.
   addEventListener("DOMContentLoaded", () => document.body.setAttribute("tabindex", "0"));
-  // The console lists what the policy has blocked, or the user would see only a broken page.
+  // Report what the Content-Security-Policy blocks, so that the console can explain why the page looks broken.
   addEventListener("securitypolicyviolation", ({ blockedURI }) => parent.postMessage({ blocked: blockedURI }, "*"));
   script.remove();
 })();

@@ -11,7 +11,7 @@ export const catalog = new RemoteData(async () => {
   const [{ models }, { agents }, found, { hosted }] = await Promise.all([
     api.get("/api/models"),
     api.get("/api/agents"),
-    // Oldest first, which puts each graph's own assistant before those that users have saved.
+    // Oldest first, which puts each graph's built-in assistant before those that users have saved.
     api.post("/assistants/search", { select: ASSISTANT_FIELDS, sort_by: "created_at", sort_order: "asc", limit: 1000 }),
     api.get("/console/graphs"),
   ]);

@@ -6,7 +6,7 @@ export const AUTH = "/api/v1/auth";
 const CHANGE_PASSWORD = `${AUTH}/change-password`;
 const STORAGE_KEY = "antler.key";
 export const OPTIONS_KEY = "antler.options";
-/** Changes whenever the user signs in or out. Other tabs get an event for that, but none for a cookie. */
+/** This storage item changes at each sign-in or sign-out. It notifies other tabs, which get no event for a cookie. */
 const CHANGE_MARKER = "antler.signedInAt";
 
 export const connection = { isLost: false, needsSignIn: false, isSwitchingUser: false };
@@ -48,9 +48,9 @@ const csrfToken = () => document.cookie.match(/(?:^|; )csrf_token=([^;]+)/)?.[1]
 export const hasSession = () => !hasKey() && csrfToken() !== undefined;
 
 /**
- * Continues as the user of `key`, or else as that of the session cookie, if there is one.
+ * Reloads the page as the user of `key`. If `key` is null, the session cookie identifies the user.
  * @param {string | null} key
- * @param {boolean} [isSameUser] Whether the page's user has signed in again, and so keeps their drafts and choices.
+ * @param {boolean} [isSameUser] Whether the same user has signed in again. Their drafts and options are then kept.
  */
 export function switchUser(key, isSameUser = false) {
   if (!isSameUser) forgetUser();
@@ -72,7 +72,7 @@ export function changePassword(fields) {
   return change;
 }
 
-/** Drops what the previous user left in this browser. */
+/** Removes the previous user's key, options and drafts from this browser. */
 export function forgetUser() {
   localStorage.removeItem(STORAGE_KEY);
   localStorage.removeItem(OPTIONS_KEY);

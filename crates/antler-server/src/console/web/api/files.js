@@ -9,7 +9,7 @@ const OUTPUTS_FOLDER = `${USER_DATA}/outputs`;
 export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
 /**
- * Resolves `path` against `folder` and removes each `..`, which in a URL would lead to another route.
+ * Resolves `path` against `folder` and removes each `..`, which in a URL could reach a different API route.
  * @param {string} path
  */
 export function resolvePath(path, folder = OUTPUTS_FOLDER) {

@@ -17,7 +17,7 @@ export function currentRun(runs) {
 export class RunStarter {
   #threadId;
   /**
-   * The last request, until it is known to have started a run.
+   * The last request and its idempotency key. Cleared once the request is known to have started a run.
    * @type {{json: string, key: string} | undefined}
    */
   #unconfirmed;
@@ -39,7 +39,7 @@ export class RunStarter {
     return this.#unconfirmed.key;
   }
 
-  /** Call this once a new run shows. From then on, the same request is meant to start another run. */
+  /** Call this once the new run is known to exist. An identical request after that starts another run. */
   confirm() {
     this.#unconfirmed = undefined;
   }

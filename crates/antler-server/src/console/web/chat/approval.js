@@ -142,7 +142,8 @@ export class Approval {
   }
 
   /**
-   * The last decision is not recorded before it is sent. If sending fails, its form is therefore still open.
+   * Records a decision, and sends all decisions once this is the last. The last one is not saved in the draft, so its
+   * form is still open if sending fails.
    * @param {Action} action
    * @param {Decision} decision
    */

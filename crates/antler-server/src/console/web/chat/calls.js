@@ -27,7 +27,7 @@ const SUMMARY_ARGUMENTS = ["description", "command", "query", "url", "pattern", 
 const MAX_DETAIL_CHARS = 200;
 const REJECTION_PATTERN = /^(Task failed\. )?Error: the user rejected this call/;
 const UNKNOWN_OUTCOME_PREFIX = "Error: this call was interrupted while it was running";
-/** The code is on the result's last line, unless a note in brackets follows it. */
+/** The exit code is on the result's last line, unless a note in brackets follows it. */
 const EXIT_CODE_PATTERN = /\nExit Code: (\d+)(?:\s+\[[^\n]*\])*\s*$/;
 
 /** @param {{name: string, args: unknown}} call */
@@ -45,7 +45,7 @@ function planDetail({ todos }) {
 }
 
 /**
- * Says why a call did not succeed.
+ * A badge that says why a call failed, or null if it succeeded.
  * @param {Message} result A tool message.
  */
 export function failureBadge(result) {

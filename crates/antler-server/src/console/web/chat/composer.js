@@ -15,7 +15,7 @@ export class Composer {
   #conversation;
   #draft;
   #onSend;
-  /** Gives each page a form of its own, so that the text area takes the focus even if the thread's id is the same. */
+  /** A unique key recreates the form on each page, so the text area is focused even if the thread id is unchanged. */
   #key = newUuid();
 
   /** @param {Conversation} conversation @param {() => void} onSend */

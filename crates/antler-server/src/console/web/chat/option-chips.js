@@ -1,4 +1,4 @@
-// The choices under the message box.
+// The controls under the message box that select the assistant and the run's options.
 
 import { catalog } from "../api/catalog.js";
 import { href, navigate } from "../shell/router.js";

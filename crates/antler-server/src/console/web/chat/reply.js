@@ -132,7 +132,7 @@ function stepView(step, replyContext) {
   const subagentMessages = [...(subagent?.messages.values() ?? [])];
   const subagentWork = () => {
     if (subagentMessages.length) return nested(subagentMessages);
-    // Without the run's events, its spans still say which calls the subagent made.
+    // Without the run's events, its spans still show which calls the subagent made.
     const spans = runId && call.name === "task" ? runRecords(conversation).subagentSpans(runId, call.id) : [];
     return spans.length > 0 && timelineView(spans);
   };

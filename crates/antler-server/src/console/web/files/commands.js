@@ -29,7 +29,7 @@ const STATUS_LABELS = {
 };
 
 export class BackgroundCommands {
-  /** Counts the polls, so that what depends on a running command can be loaded again at each. */
+  /** Incremented on each load. Views use it to reload the ports and files that a running command may change. */
   pollCount = 0;
   #conversation;
   #url;
@@ -56,7 +56,7 @@ export class BackgroundCommands {
     return this.#commands.filter(({ status }) => status === "running").length;
   }
 
-  /** Loads the commands at once if the agent has taken a step, which may have started one. */
+  /** Reloads the commands if there is a new checkpoint, since that step may have started one. A live run is polled. */
   noticeSteps() {
     const newest = this.#conversation.history.checkpoints.at(-1)?.checkpoint_id;
     if (newest !== this.#loadedAt && !this.#conversation.isLive) {

@@ -1,4 +1,4 @@
-// Downloads. The browser learns of one only when all of it has arrived, so the console shows the progress until then.
+// File downloads. A file is fetched in full before the browser saves it, so the console shows the progress itself.
 
 import { request } from "../api/client.js";
 import { h, redraw } from "../ui/dom.js";
@@ -11,7 +11,7 @@ const REVOKE_DELAY_MS = 60_000;
 const downloads = new Map();
 
 /**
- * Saves the response from `url` as a file. Does nothing while the same download is under way.
+ * Saves the response from `url` as a file. Does nothing while the same download is in progress.
  * @param {string} name
  * @param {string} url
  */

@@ -5,10 +5,10 @@ import { h, redraw } from "../ui/dom.js";
 import { RemoteData } from "../ui/remote-data.js";
 import { iconButton } from "../ui/widgets.js";
 
-/** A token lasts ten minutes, and a browser runs a hidden tab's timers only once a minute. */
+/** A token expires after ten minutes. It is renewed early, because a hidden tab's timers may be a minute late. */
 const RENEW_INTERVAL_MS = 3 * 60_000;
 const MAX_BLOCKED_HOSTS = 4;
-/** The server's headers say the same, but a proxy's error page lacks them. */
+/** The server's headers set the same sandbox, but a proxy's error page would not have those headers. */
 const SANDBOX = "allow-scripts allow-forms allow-modals allow-pointer-lock";
 
 export class Frame {
@@ -30,7 +30,7 @@ export class Frame {
    * @param {string} threadId
    * @param {{path: string} | {port: number}} target
    * @param {AbortSignal} signal Aborted when the frame is no longer needed.
-   * @param {string} [firstPage] The server's page to start on, without the first slash.
+   * @param {string} [firstPage] The server's page to start on, without the leading slash.
    */
   constructor(threadId, target, signal, firstPage = "") {
     this.#target = target;
@@ -62,7 +62,7 @@ export class Frame {
       const key = `${this.#reloadCount} ${src}`;
       return [h("iframe", { key, title: "Preview", name, sandbox: SANDBOX, src, mounted }), this.#notices()];
     };
-    // A renewal that fails must not replace the running page. The next one may succeed in time.
+    // A failed renewal must not replace the running page, because the next may succeed before the token expires.
     return this.#link.value ? frameView(this.#link.value) : this.#link.show(frameView);
   }
 
@@ -86,7 +86,7 @@ export class Frame {
   }
 
   /**
-   * The messages come from `preview/page.js`, or from a page that imitates it.
+   * Handles a message from `preview/page.js`. The previewed page can forge these messages, so they are untrusted.
    * @param {MessageEvent} event
    */
   #onMessage({ source, data }) {
@@ -100,7 +100,7 @@ export class Frame {
 }
 
 /**
- * Returns `text` as a URL, if it leads to mail or to another site.
+ * Returns `text` as a URL, if it is a `mailto:` link or points to another site.
  * @param {unknown} text
  */
 function outsideUrl(text) {

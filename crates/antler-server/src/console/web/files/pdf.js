@@ -1,4 +1,4 @@
-// Shows a PDF as pictures of its pages. The server draws each page when it comes near the screen.
+// Shows a PDF as images of its pages. The server renders each page when it scrolls near the viewport.
 
 import { api } from "../api/client.js";
 import { fileUrl, readBlob } from "../api/files.js";

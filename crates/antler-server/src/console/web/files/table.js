@@ -14,7 +14,7 @@ const NUMBER = /^[-+(]?\p{Sc}?\s?\d[\d.,\s]*[%)\p{Sc}]?$/u;
 
 /** @param {string} text @param {boolean} isTabSeparated @returns {Sheet[]} */
 export function parseCsv(text, isTabSeparated) {
-  // Excel takes the delimiter from such a first line.
+  // As in Excel, a first line such as `sep=;` declares the delimiter.
   const [declaration = "", declared] = text.match(/^sep=([,;\t|])\r?\n/) ?? [];
   const content = text.slice(declaration.length);
   const delimiter = declared ?? (isTabSeparated ? "\t" : likeliestDelimiter(content));
@@ -22,8 +22,8 @@ export function parseCsv(text, isTabSeparated) {
 }
 
 /**
- * Where numbers have a decimal comma, spreadsheets save CSV with semicolons. So this picks the delimiter that divides
- * the most rows into one number of fields.
+ * Picks the delimiter that splits the most rows into the same number of fields. The delimiter varies, because
+ * spreadsheets save CSV with semicolons in locales that use a decimal comma.
  * @param {string} text
  */
 function likeliestDelimiter(text) {
@@ -71,7 +71,7 @@ export function parseWorkbook(markdown) {
 
 /** @param {string} table */
 function tableRows(table) {
-  // The second line only underlines the header.
+  // The second line is the Markdown table's header separator.
   const lines = table.split("\n", MAX_ROWS + 3).toSpliced(1, 1);
   const unescaped = (/** @type {string} */ cell) => cell.trim().replaceAll("\\|", "|").replaceAll("<br>", "\n");
   return lines.map((line) =>

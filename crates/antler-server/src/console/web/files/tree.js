@@ -1,4 +1,4 @@
-// All of a thread's files, as folders that unfold. A folder is listed when it is first shown.
+// All of a thread's files, as a tree of expandable folders. A folder is listed when it is first shown.
 
 import { api } from "../api/client.js";
 import { fileName, fileUrl, listUploads, USER_DATA } from "../api/files.js";
@@ -25,7 +25,7 @@ export class FileTree {
   /** @type {Map<string, RemoteData<Listing>>} */
   #listings = new Map();
   #unfolded = new Set([`${USER_DATA}/outputs`, UPLOADS, `${USER_DATA}/workspace`]);
-  /** Counts the times that the tree was shown anew, because an upload changes the files without a step of the agent. */
+  /** Incremented to force a reload when the tree is reopened, because uploads change files without an agent step. */
   #showCount = 0;
 
   /** @param {string} threadId */
@@ -63,7 +63,7 @@ export class FileTree {
   async #list(folder) {
     /** @type {Listing} */
     const { entries, is_truncated } = await api.get(fileUrl(this.#threadId, "folders", folder));
-    // A document stands for its Markdown copy, which is shown and deleted with it.
+    // Markdown copies are hidden, because each is previewed and deleted through its original document.
     const copies = folder === UPLOADS ? (await listUploads(this.#threadId)).map((it) => it.markdown_path) : [];
     const shown = entries.filter(({ name }) => !copies.includes(`${folder}/${name}`));
     shown.sort((a, b) => Number(b.is_folder) - Number(a.is_folder) || NAME_ORDER.compare(a.name, b.name));

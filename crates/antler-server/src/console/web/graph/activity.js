@@ -2,7 +2,7 @@
 
 import { plainText } from "../thread/messages.js";
 
-/** The stream modes that an activity is made from. */
+/** The stream modes whose events `Activity` reads. */
 export const STREAM_MODES = ["tasks", "messages-tuple", "custom"];
 
 const MAX_CUSTOM_EVENTS = 20;

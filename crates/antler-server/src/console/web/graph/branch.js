@@ -13,7 +13,7 @@ export class Branch {
     this.#children = Map.groupBy(all.toReversed(), (state) => state.parent_checkpoint_id);
     this.tip = this.#byId.get(tipId ?? "") ?? all[0];
     /**
-     * Oldest first.
+     * The checkpoints of this branch, oldest first.
      * @type {GraphState[]}
      */
     this.states = [];
@@ -24,7 +24,7 @@ export class Branch {
     return this.tip === this.all[0];
   }
 
-  /** The checkpoint that a run continues this branch from. Null stands for the server's current head. */
+  /** The checkpoint that a run continues this branch from. Null means the server's current head. */
   get forkId() {
     return this.isAtHead ? null : (this.tip?.checkpoint_id ?? null);
   }
@@ -34,7 +34,10 @@ export class Branch {
     return Boolean(this.states[0]?.parent_checkpoint_id);
   }
 
-  /** The tip's tasks that have yet to succeed. A task that finished beside them still lists its answered interrupt. */
+  /**
+   * The tip's tasks that have not succeeded yet. They are identified by their results, because a finished parallel task
+   * still lists its answered interrupt.
+   */
   get pendingTasks() {
     const hasWritten = (/** @type {GraphTask} */ { result }) => isObject(result) && Object.keys(result).length > 0;
     return this.tip?.tasks.filter((task) => task.error || !hasWritten(task)) ?? [];

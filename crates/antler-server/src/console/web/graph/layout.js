@@ -16,7 +16,7 @@ export const START = "__start__";
 export const END = "__end__";
 
 export const NODE_HEIGHT = 32;
-/** Nodes take every second layer. The layers between them keep parallel edges apart, and hold the edges' labels. */
+/** Nodes occupy every second layer. The layers between them keep parallel edges apart, and hold the edges' labels. */
 const LAYER_HEIGHT = 38;
 const GAP = 22;
 /** Leaves room for an edge from a node to itself. */
@@ -72,7 +72,7 @@ export function layOut(drawing, nodeWidth, labelWidth) {
 }
 
 /**
- * Ranks each node by the longest path to it. An edge that closes a cycle does not count, and so points upwards.
+ * Ranks each node by the longest path to it. An edge that closes a cycle is ignored, and so points upwards.
  * @param {GraphDrawing} drawing
  */
 function rankNodes({ nodes, edges }) {

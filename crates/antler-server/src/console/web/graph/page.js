@@ -1,4 +1,4 @@
-// A thread of a project's own graph: the graph's picture, beside the thread's steps and the form for a new run.
+// A thread of a project's own graph: the graph's diagram, beside the thread's steps and the form for a new run.
 
 import { api } from "../api/client.js";
 import { autoScroll, scrollToEnd } from "../chat/auto-scroll.js";

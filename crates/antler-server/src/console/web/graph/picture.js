@@ -1,4 +1,4 @@
-// A graph's picture, with marks on the nodes that are running, are next, or have failed.
+// A graph's diagram, which highlights the nodes that are running, are next, or have failed.
 
 import { h } from "../ui/dom.js";
 import { END, layOut, NODE_HEIGHT, START } from "./layout.js";
@@ -7,7 +7,7 @@ import { END, layOut, NODE_HEIGHT, START } from "./layout.js";
 
 /** @typedef {Partial<Record<"running" | "failed" | "next", string[]>>} Marks The names of the nodes in each state. */
 
-/** The width of a character in the picture's monospace font. */
+/** The width of a character in the diagram's monospace font. */
 const CHAR_WIDTH = 7.9;
 const NODE_PADDING = 14;
 const ARROW_LENGTH = 7;
@@ -30,7 +30,7 @@ export class Picture {
       (id) => nodeLabel(id).length * CHAR_WIDTH + 2 * NODE_PADDING,
       (edge) => edgeLabel(edge).length * CHAR_WIDTH,
     );
-    /** The graph's own nodes. A subgraph is one of them, and is drawn as nodes named `subgraph:node`. */
+    /** The names of the top-level nodes. A subgraph counts as one, although it is drawn as `subgraph:node` nodes. */
     this.nodeNames = [...new Set(drawing.nodes.map(({ id }) => id.replace(/:.*/s, "")))].filter(
       (name) => !TERMINAL_LABELS.has(name),
     );
@@ -50,7 +50,7 @@ export class Picture {
 }
 
 /**
- * A subgraph's name marks all of its nodes, unless one of them is named itself.
+ * The state of a node. A listed subgraph applies to all of its nodes, unless the list also names one of them.
  * @param {string} id
  * @param {Marks} marks
  */
@@ -66,7 +66,7 @@ function markOf(id, marks) {
 function nodeView(id, { x, y, width }, mark) {
   const isTerminal = TERMINAL_LABELS.has(id);
   const box = { x: x - width / 2, y: y - NODE_HEIGHT / 2, width, height: NODE_HEIGHT };
-  // The key makes a new element for each mark, which then scrolls into view.
+  // The key includes the mark, so a change of mark recreates the element, and `mounted` scrolls it into view.
   const mounted = (/** @type {Element} */ node) => mark && node.scrollIntoView({ block: "nearest", inline: "nearest" });
   return h(
     "g.node",
@@ -90,7 +90,8 @@ function edgeView({ edge, vertices }) {
   const end = { x: tip.x, y: tip.y - direction * ARROW_LENGTH };
   let line = `M${start.x} ${start.y}`;
   let from = start;
-  // Every second vertex lies in a layer of nodes. The line is straight there, so that it cuts no node's corner.
+  // Every second vertex lies in a layer of nodes. The line is straight there, so that it does not cross a node's
+  // corner.
   const bends = vertices.slice(1, -1).flatMap(({ x, y }, index) => {
     const offsets = index % 2 ? [-direction, direction] : [0];
     return offsets.map((offset) => ({ x, y: y + (offset * NODE_HEIGHT) / 2 }));

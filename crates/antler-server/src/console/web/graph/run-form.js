@@ -32,7 +32,7 @@ export class RunForm {
     this.#pauses = Draft.of(`pauses.${assistantId}`);
   }
 
-  /** A new thread's input is kept under its assistant, because the thread's id lasts only as long as its page. */
+  /** The input form. A new thread's draft is keyed by its assistant, because the thread's id changes with each page. */
   get input() {
     const key = `input.${this.#thread.phase === "new" ? this.#assistantId : this.#thread.id}`;
     if (this.#input?.key !== key) this.#input = { key, form: new SchemaForm("Input", key, this.#inputSchema) };

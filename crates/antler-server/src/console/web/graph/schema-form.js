@@ -1,4 +1,4 @@
-// An object that the user enters, in a form made from its JSON Schema or as JSON. An empty field is left out of it.
+// An editor for an object: a form generated from its JSON Schema, or raw JSON. Empty fields are omitted.
 
 import { h } from "../ui/dom.js";
 import { bind, Draft } from "../ui/draft.js";
@@ -23,7 +23,7 @@ export class SchemaForm {
   #fields;
   /** The text of each field, by its name. */
   #texts;
-  /** Under `json`, the text of the whole object. `mode` is `json` while that is shown. */
+  /** The draft of the JSON editor: `json` holds its text, and `mode` is "json" while that editor is shown. */
   #raw;
 
   /** @param {string} label @param {string} draftKey @param {JsonSchema | null} schema */
@@ -56,7 +56,7 @@ export class SchemaForm {
     return Object.fromEntries(entries);
   }
 
-  /** Shows the value in the form if that can hold it, and otherwise as JSON. */
+  /** Shows the value in the form if the form can represent it, and otherwise as JSON. */
   set value(value) {
     const texts = this.#textsOf(value);
     this.clear();
@@ -75,7 +75,7 @@ export class SchemaForm {
     return field(`${this.#label}, as JSON`, h("textarea.code", props));
   }
 
-  /** The button that switches between the form and JSON, and takes along what was entered. */
+  /** The button that switches between the form and JSON, and converts what was entered. */
   modeButton() {
     const props = { class: "chip", "aria-pressed": this.#isJson, "aria-label": `${this.#label} in JSON` };
     return this.hasFields && button("JSON", () => this.#switchMode(), props);
@@ -89,7 +89,7 @@ export class SchemaForm {
   }
 
   /**
-   * The fields' texts for a value, unless the form would lose a part of it.
+   * The text of each field for a value, or undefined if the form cannot represent all of the value.
    * @param {unknown} value
    * @returns {Record<string, string> | undefined}
    */
@@ -128,7 +128,7 @@ export class SchemaForm {
 }
 
 /**
- * Follows a reference, and reads an optional value's schema as that of the value.
+ * Resolves a `$ref`, and unwraps an optional type (an `anyOf` of one type and null).
  * @param {JsonSchema} schema
  * @param {Record<string, JsonSchema>} definitions
  * @returns {JsonSchema}

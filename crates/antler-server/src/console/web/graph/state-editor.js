@@ -1,4 +1,4 @@
-// The dialog that edits the state at a checkpoint. The result is a new checkpoint, so an earlier step forks.
+// The dialog that edits the state at a checkpoint. Saving adds a checkpoint, so editing an earlier step forks.
 
 import { h } from "../ui/dom.js";
 import { bind } from "../ui/draft.js";

@@ -18,7 +18,7 @@ const namesOf = (tasks) => [...new Set(tasks.map((task) => task.name))];
 export function nodeMarks({ activity, branch, run, isLive }) {
   const pending = namesOf(branch.pendingTasks);
   if (isLive && run?.status === "running") {
-    // Another client's run may not announce its tasks. Those after its last checkpoint are then taken to be running.
+    // Another client's run may not stream task events. Its pending tasks are then assumed to be running.
     const hasTasks = run.kwargs.resumable && run.kwargs.stream_mode.includes("tasks");
     return { running: hasTasks ? [...new Set(activity.running.values())] : pending };
   }

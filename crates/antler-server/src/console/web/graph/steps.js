@@ -1,4 +1,4 @@
-// The steps of a graph's thread: what each one changed, with the ways to edit its state and to fork from it.
+// The steps of a graph's thread: what each one changed, with buttons to edit its state and to fork from it.
 
 import { plainText } from "../thread/messages.js";
 import { h } from "../ui/dom.js";
@@ -16,7 +16,7 @@ const SOURCE_LABELS = { input: "New input", update: "State edited", fork: "Fork"
 export function stepsView(thread, nodeNames) {
   const { branch, isBusy, historyError } = thread;
   if (historyError) return h("p.hint", `The graph cannot read this thread’s steps: ${historyError}`);
-  // The checkpoint of an input does not hold that input yet. It is shown only where the thread branches.
+  // An input checkpoint's state does not include the input yet, so it is shown only where the thread branches.
   const states = branch.states.filter((it) => it.metadata.source !== "input" || branch.siblings(it).length > 1);
   return [
     thread.hasEarlier && button("Show earlier steps", () => thread.loadEarlier()),
@@ -55,7 +55,7 @@ function stepLabel({ metadata: { source } }, parent) {
 }
 
 /**
- * The keys that differ. Of a list that has only grown, the new items are shown.
+ * Shows the keys that a step changed. If a list was only appended to, just the new items are shown.
  * @param {string} id
  * @param {unknown} before
  * @param {unknown} after

@@ -29,7 +29,9 @@ export class GraphThread {
   phase;
   /** Why the thread could not be loaded. */
   error = "";
-  /** Why LangGraph cannot read the checkpoints. It saves an input that the state's Pydantic model then refuses. */
+  /**
+   * The error from reading the checkpoints. LangGraph can save an input that the state's Pydantic model then rejects.
+   */
   historyError = "";
   #assistantId;
   #runOptions;
@@ -141,7 +143,10 @@ export class GraphThread {
     }
   }
 
-  /** Reloads the thread if another client has changed it. Not every run announces its steps, so a live one is polled. */
+  /**
+   * Reloads the thread if another client has changed it. A live run is always reloaded, because it may not stream its
+   * steps.
+   */
   async #checkForChanges() {
     if (this.phase === "new" || this.phase === "missing") return;
     const summary = api.post("/threads/search", { ids: [this.id], select: SUMMARY_FIELDS });
@@ -152,7 +157,7 @@ export class GraphThread {
     await this.#sync();
   }
 
-  /** Reloads the thread. Loads run one at a time, and all calls during a load share the next one. */
+  /** Reloads the thread. Loads run one at a time, and calls made during a load share one follow-up load. */
   #sync() {
     if (this.#isSyncQueued) return this.#syncing;
     this.#isSyncQueued = true;

@@ -1,4 +1,4 @@
-// Estimates the spans of a run from its checkpoints, for a run of a version that recorded none.
+// Estimates the spans of a run from its checkpoints, for runs from server versions that recorded no spans.
 
 import { api } from "../api/client.js";
 import { describeCall } from "../chat/calls.js";

@@ -1,4 +1,4 @@
-// The timeline of a thread's latest run, as a section that loads only while it is unfolded.
+// The timeline of a thread's latest run, as a section that loads only while it is expanded.
 
 import { isLive } from "../api/runs.js";
 import { fetchSpans } from "../thread/run-records.js";
@@ -33,7 +33,9 @@ export class LatestTimeline {
     );
   }
 
-  /** Only a view that is still shown reloads the spans, so the refreshes stop when it is folded or left. */
+  /**
+   * The spans are reloaded only when `view` renders them, so refreshing stops once the section is collapsed or gone.
+   */
   #scheduleRefresh() {
     if (this.#isRefreshScheduled || !isLive(this.#thread.run)) return;
     this.#isRefreshScheduled = true;

@@ -35,7 +35,7 @@ export class RunDetail {
     const path = `/threads/${conversation.id}/runs/${id}`;
     this.id = id;
     this.#conversation = conversation;
-    // The run is fetched first, so that one that is seen as finished has all of its spans.
+    // The run is fetched first, so that the spans are complete whenever the run is shown as finished.
     this.#record = new RemoteData(async () => ({
       run: await api.get(path),
       spans: await fetchSpans(conversation.id, id),

@@ -1,4 +1,4 @@
-// Says how a run ended.
+// The badge that shows a run's status, or why it stopped.
 
 import { badge } from "../ui/widgets.js";
 
@@ -11,7 +11,7 @@ const STATUSES = /** @type {const} */ ({
   error: ["Failed", "bad"],
   interrupted: ["Stopped", "plain"],
 });
-/** For each reason, the label of the thread's latest run, and that of a run which another has followed. */
+/** Two labels for each stop reason: one for the thread's latest run, and one for earlier runs. */
 const STOP_LABELS = /** @type {const} */ ({
   approval: ["Waiting for approval", "Asked for approval"],
   interrupt: ["Waiting for input", "Asked for input"],

@@ -99,7 +99,7 @@ function spanRow(span, depth, now) {
   };
 }
 
-/** The bar is the wait before the next attempt. @param {Retry} retry @param {Row} call @returns {Row} */
+/** Its bar shows the wait before the next attempt. @param {Retry} retry @param {Row} call @returns {Row} */
 function retryRow({ failed_at, error, wait_ms, fallback }, call) {
   const start = Date.parse(failed_at);
   const end = Math.max(start, Math.min(start + wait_ms, call.end));
@@ -142,7 +142,8 @@ function outcomeBadge({ outcome, exit_code }) {
 }
 
 /**
- * The moment of a crash is unknown. It lies after the run's last save, so the times on either side of it are bounds.
+ * Formats a span's duration. A crash happens at an unknown time after the run's last save, so a span that it cut off
+ * has only a lower bound, and the restart only an upper bound.
  * @param {Span} span
  * @param {number} milliseconds
  */

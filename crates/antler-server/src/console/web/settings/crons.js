@@ -47,7 +47,7 @@ export function cronsSection(signal) {
 }
 
 /**
- * A cron's last run is requested again only if the cron has fired since, or if the run had not ended.
+ * A cron's last run is requested again only if the cron has fired since the last load, or that run was still live.
  * @param {ListedCron[]} previous
  */
 async function listCrons(previous) {

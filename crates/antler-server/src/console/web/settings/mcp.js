@@ -32,7 +32,7 @@ export function mcpSection(signal) {
     await statuses.reload();
   }
 
-  /** @param {string} name @param {unknown} entry Undefined deletes the server. */
+  /** @param {string} name @param {unknown} entry An undefined entry deletes the server. */
   async function save(name, entry) {
     await api.put(CONFIG_PATH, { mcp_servers: { ...(await readServers()), [name]: entry } });
     await statuses.reload();

@@ -88,7 +88,7 @@ function profileForm(saved, reload) {
   const onsubmit = submitListener(async ({ content }) => {
     await api.put("/api/user-profile", { content });
     await reload();
-    // The user may have typed on meanwhile.
+    // Keep the draft if the user has typed more during the request.
     if (draft.values.content === content) draft.clear();
     notify("Saved");
   });

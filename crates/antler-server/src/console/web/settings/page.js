@@ -66,7 +66,7 @@ export class SettingsPage {
     );
   }
 
-  /** The section is opened only once the user is known to have it, because opening may start requests. */
+  /** The section is opened only once the user is known to have access to it, because opening may start requests. */
   #body() {
     this.#sectionView ??= this.#section.open(this.#abortController.signal);
     return this.#sectionView();

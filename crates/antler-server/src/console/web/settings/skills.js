@@ -96,7 +96,7 @@ function openInstallForm(reload) {
 }
 
 /**
- * The server installs from a thread's files, so the archive passes through the folder of a thread that is never created.
+ * The server installs only from a thread's files, so the archive is uploaded under a temporary thread id.
  * @param {File} archive
  * @param {boolean} replace
  */

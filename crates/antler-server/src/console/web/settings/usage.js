@@ -14,12 +14,12 @@ import { heading, list, row, table } from "./layout.js";
  */
 
 const DAY_MS = 24 * 3600 * 1000;
-/** The number of days in each period. Zero stands for all. */
+/** The number of days in each period. Zero means all time. */
 const PERIODS = { Today: 1, "Last 7 days": 7, "Last 30 days": 30, "All time": 0 };
 const COLUMNS = ["Calls", "Input tokens", "Output tokens", "Cost"];
 
 /**
- * The usage of the last `days` days. They are days in UTC, as in a quota.
+ * The usage of the last `days` days. Days start at 00:00 UTC, as they do for quotas.
  * @param {number} days
  * @returns {Promise<UsageByUser>}
  */

@@ -11,7 +11,7 @@ let shownUrl = "";
  * @type {(() => void) | null}
  */
 let onBack = null;
-/** Whether the present history entry was added only so that Back closes a dialog. */
+/** Whether the current history entry was added only so that Back closes a dialog. */
 let isOnExtraEntry = Boolean(history.state?.isExtra);
 
 /** @param {string[]} route */
@@ -49,7 +49,7 @@ export function navigate(url) {
 }
 
 /**
- * Changes the query in a way that Back undoes.
+ * Changes the query in a new history entry, so that Back undoes the change.
  * @param {Record<string, string | null>} changes
  */
 export function pushQuery(changes) {
@@ -57,7 +57,7 @@ export function pushQuery(changes) {
 }
 
 /**
- * Changes the query of the present history entry.
+ * Changes the query of the current history entry.
  * @param {Record<string, string | null>} changes
  */
 export function replaceQuery(changes) {
@@ -82,8 +82,8 @@ function show() {
 /**
  * Makes Back call `close` instead of leaving the view, until this is called with null.
  *
- * That takes an extra history entry. It stays when the dialog closes in another way, because removing it is asynchronous
- * and could undo a navigation that follows. The next navigation replaces it, and Back skips it.
+ * This needs an extra history entry. The entry stays when the dialog closes in another way, because removing it is
+ * asynchronous and could undo a navigation that follows. The next navigation replaces it, and Back skips it.
  * @param {(() => void) | null} close
  */
 export function closeOnBack(close) {

@@ -1,4 +1,4 @@
-// The light or dark theme. It follows the system unless the user has chosen the opposite.
+// The light or dark theme. It follows the system setting unless the user has chosen the opposite.
 
 const STORAGE_KEY = "antler.theme";
 

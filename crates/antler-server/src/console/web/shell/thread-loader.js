@@ -1,4 +1,4 @@
-// Opens a thread in the page for its graph: a chat for the built-in agent, and a graph's page for a project's own.
+// Chooses a thread's page: `ThreadPage` for the built-in agent, or `GraphPage` for a project's own graph.
 
 import { catalog, findAssistant } from "../api/catalog.js";
 import { api } from "../api/client.js";
@@ -8,7 +8,7 @@ import { h } from "../ui/dom.js";
 import { RemoteData } from "../ui/remote-data.js";
 import { menuButton } from "./sidebar.js";
 
-/** The page that stands in until the thread's graph is known. */
+/** The placeholder page that is shown until the thread's graph is known. */
 export class ThreadLoader {
   title = "Loading";
   #isClosed = false;

@@ -37,8 +37,8 @@ class Threads {
    */
   #titles = new Map();
   /**
-   * The server lists a renamed thread first, which would move it out of view. So it keeps the time by which it was
-   * sorted, until it is updated again.
+   * Renaming updates a thread, which would move it to the top of the list and out of view. A renamed thread therefore
+   * keeps its previous sort time until its next update.
    * @type {Map<string, {sortTime: string, renamedAt?: string}>}
    */
   #renames = new Map();
@@ -65,7 +65,7 @@ class Threads {
   }
 
   /**
-   * The id of the thread's graph, if that is the project's own.
+   * The id of the thread's graph, if it is one of the project's own graphs.
    * @param {string} id
    */
   #hostedGraph(id) {

@@ -8,14 +8,14 @@ import { redraw } from "../ui/dom.js";
  * @typedef {object} Attachment
  * @property {string} name
  * @property {number} size
- * @property {File} [file] Absent after a reload, which only an uploaded attachment outlasts.
+ * @property {File} [file] Absent after a reload, which only uploaded attachments survive.
  * @property {number} [progress] The fraction that has been uploaded, while the message is being sent.
  * @property {Upload} [uploaded]
  * @property {string[]} [earlierUploads] The names of the thread's uploads before this one began.
  */
 
 /**
- * The size of the largest file that the server takes. If the server does not say, its own check of the upload applies.
+ * The largest file size that the server accepts. If the request fails, the server's check during the upload applies.
  * @param {string} threadId
  * @returns {Promise<number>}
  */
@@ -43,7 +43,7 @@ export async function uploadAttachment(threadId, attachment, signal) {
 }
 
 /**
- * Deletes what an attachment's upload added to the thread, or the agent would still be told of the file.
+ * Deletes the uploaded file of a removed attachment. Otherwise the agent would still be told about the file.
  * @param {string} threadId
  * @param {Attachment} attachment
  * @param {Attachment[]} others The attachments that stay.

@@ -58,7 +58,7 @@ export class Conversation {
     this.draft = MessageDraft.of(id);
     this.id = this.draft.threadId;
     this.options = new Options(section === "assistants" ? assistantId : undefined);
-    /** The edited text of the user's messages, by their ids, and under `editing` the id of the open one. */
+    /** Unsent edits of the user's messages, by message id. The key `editing` holds the id of the one being edited. */
     this.edits = Draft.of(`edits.${this.id}`);
     this.#starter = new RunStarter(this.id);
     this.#steering = new Steering(this.id);
@@ -241,7 +241,7 @@ export class Conversation {
     }
   }
 
-  /** Records that the thread exists. A new thread's page then takes the thread's URL. */
+  /** Records that the thread exists. A new thread's page then navigates to the thread's URL. */
   #open() {
     const wasNew = this.phase === "new";
     this.phase = "open";

@@ -1,5 +1,5 @@
-// The side panel: a thread's files and background commands, or a preview of one file or server. The URL's query says
-// which, so that Back and a reload work.
+// The side panel: a thread's files and background commands, or a preview of one file or server. The URL's query selects
+// the content, so that Back and a reload work.
 
 import { fileName, fileUrl } from "../api/files.js";
 import { BackgroundCommands } from "../files/commands.js";
@@ -23,7 +23,7 @@ import { FilePreview } from "./preview.js";
  * @property {{port: number, frame: Frame}} [server]
  */
 
-/** The panel's parameters in the query. `page` is the page of a server to start on. */
+/** The panel's query parameters, with the values that close it. `page` is the first page of a server's preview. */
 const CLOSED = { files: null, file: null, port: null, page: null };
 
 /**
@@ -76,7 +76,7 @@ export class FilePanel {
     pushQuery({ ...CLOSED, file: path });
   }
 
-  /** @param {number} port @param {string} [page] Without the first slash. */
+  /** @param {number} port @param {string} [page] Without the leading slash. */
   openPort(port, page) {
     pushQuery({ ...CLOSED, port: String(port), page: page || null });
   }
@@ -101,7 +101,7 @@ export class FilePanel {
     );
   }
 
-  /** Makes the panel show what the URL names, and moves the focus along. */
+  /** Updates the panel to match the URL, and moves the keyboard focus accordingly. */
   #followUrl() {
     const before = this.#shown;
     const key = this.isOpen ? JSON.stringify(Object.keys(CLOSED).map(queryParameter)) : undefined;

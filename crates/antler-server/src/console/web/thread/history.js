@@ -108,7 +108,7 @@ export class History {
     const siblings = new Map();
     for (const checkpoint of this.checkpoints) {
       const group = successors.get(checkpoint.parent_checkpoint_id) ?? [];
-      // A retry that failed before its first message counts as a branch too, or the user could not switch back from it.
+      // A retry that failed before its first message counts as a branch too, so that the user can switch back from it.
       const isDeadEnd = !parents.has(checkpoint.checkpoint_id) && group.length > 0 && checkpoint.next.length > 0;
       const isBranchStart = checkpoint.messages.length > 0 || isDeadEnd;
       if (isBranchStart) {

@@ -1,5 +1,5 @@
-// The message that the user is writing in a thread, and its way to the server. It outlasts the thread's page, so an
-// upload goes on while the user is elsewhere. It is cleared only once the server is known to have the message.
+// The message that the user is writing in a thread, and the code that sends it. The draft outlives the thread's page,
+// so an upload continues when the user navigates away. It is cleared only once the server is known to have the message.
 
 import { connection, newUuid } from "../api/client.js";
 import { Draft } from "../ui/draft.js";
@@ -21,7 +21,7 @@ const byThread = new Map();
 /** @type {MessageDraft | undefined} */
 let ofNewThread;
 
-// A file that has not been uploaded cannot outlast a reload, so the browser asks first.
+// A file that has not been uploaded is lost on reload, so the browser asks for confirmation first.
 addEventListener("beforeunload", (event) => {
   const attachments = [...byThread.values()].flatMap((draft) => draft.attachments);
   if (attachments.some((it) => !it.uploaded) && !connection.isSwitchingUser) event.preventDefault();
@@ -134,7 +134,9 @@ export class MessageDraft {
     this.moveToThread();
   }
 
-  /** Makes a new thread's draft that of the thread, which now exists. The next new thread gets a draft of its own. */
+  /**
+   * Stores the new-thread draft under its thread's id, now that the thread exists. The next new thread starts empty.
+   */
   moveToThread() {
     if (this !== ofNewThread) return;
     ofNewThread = undefined;

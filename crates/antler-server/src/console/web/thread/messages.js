@@ -1,7 +1,7 @@
 // Helpers that read a message's content.
 
 /**
- * Failures are also recognised by their text, because a tool that reports one to the model has the status `success`.
+ * Failures are also recognised by their text, because some error results have the status `success`.
  */
 const FAILURE_PATTERN = /^(Task failed\. |Task timed out\. )?Error: /;
 

@@ -1,5 +1,5 @@
 // The options of the next run. An existing thread keeps the options of its last run, and a new thread starts with the
-// user's most recent choices. A custom agent's own settings come before those, unless they are changed in this thread.
+// user's most recent choices. A custom agent's own settings override both, unless the user changes them in this thread.
 
 import { catalog, findAssistant } from "../api/catalog.js";
 import { OPTIONS_KEY } from "../api/client.js";
@@ -21,7 +21,7 @@ export class Options {
   /** @type {Choices} */
   #chosen = { ...DEFAULTS, ...storedChoices() };
   /**
-   * The options that were chosen in this thread since its custom agent was.
+   * The options that were set in this thread after its custom agent was selected. They override the agent's settings.
    * @type {Set<string>}
    */
   #overridden = new Set();

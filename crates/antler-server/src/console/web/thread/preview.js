@@ -53,7 +53,7 @@ export class FilePreview {
     this.#path = path;
     this.#extension = fileName(path).split(".").at(-1)?.toLowerCase() ?? "";
     this.#kind = Object.entries(KINDS).find(([, extensions]) => extensions.includes(this.#extension))?.[0];
-    // The answer to `HEAD` has no message, so an error is left for the request for the content to report.
+    // A `HEAD` response has no error message, so errors are ignored here. The content request reports them.
     this.#version = new RemoteData(() => fileVersion(threadId, path).catch(() => null));
     this.#pages = new PdfPages(threadId, path);
     this.frame = this.#kind === "html" ? new Frame(threadId, { path }, signal) : null;
@@ -76,7 +76,7 @@ export class FilePreview {
     }, step);
   }
 
-  /** A report's pictures are files of their own, which can change while its text does not. */
+  /** Reloads the images in a Markdown file. They are separate files, so they can change while the text does not. */
   #reloadPictures() {
     for (const picture of document.querySelectorAll("img")) {
       if (!picture.dataset.file || !picture.closest(".file-body")) continue;

@@ -1,5 +1,5 @@
-// What the chat shows from the spans of a thread's runs, because it is not among the thread's messages: answers that
-// broke off, and the calls of subagents.
+// Loads two things that the chat shows but that are stored only in runs' spans, not in the thread's messages: the
+// partial replies of failed model calls, and subagents' calls.
 
 import { ApiError, api, connection } from "../api/client.js";
 import { redraw } from "../ui/dom.js";
@@ -31,7 +31,7 @@ class RunRecords {
   version = 0;
   #conversation;
   /**
-   * By the id of each failed run. The value is null if the run failed before it wrote any text.
+   * The partial reply of each failed run, by run id. The value is null if the run failed before it wrote any text.
    * @type {Map<string, BrokenReply | null>}
    */
   #brokenReplies = new Map();
@@ -45,13 +45,13 @@ class RunRecords {
     this.#conversation = conversation;
   }
 
-  /** Loads the broken replies when the thread opens, and again after each failure. */
+  /** Loads the partial replies when the thread opens, and again after each failure. */
   refresh() {
     const { run } = this.#conversation;
     if (run) this.#loadOnce(run.status === "error" ? run.run_id : "failed runs", () => this.#loadBrokenReplies());
   }
 
-  /** The broken replies of the displayed branch, oldest first, by the id of the message that each follows. */
+  /** The partial replies of the displayed branch, oldest first, by the id of the message that each follows. */
   brokenReplies() {
     const { history } = this.#conversation;
     const replies = [...this.#brokenReplies.values()].filter((reply) => reply !== null);

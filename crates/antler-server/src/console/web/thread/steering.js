@@ -25,7 +25,7 @@ export class Steering {
   }
 
   /**
-   * Forgets the messages that no longer wait. If their run has paused, they wait for the next run.
+   * Removes the messages that were saved or whose run has ended. If the run paused, they wait for the next run.
    * @param {(id: string) => unknown} isSaved
    * @param {Run[]} runs
    * @param {boolean} isPaused

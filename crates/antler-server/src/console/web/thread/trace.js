@@ -2,7 +2,7 @@
 
 import { plainText } from "./messages.js";
 
-/** The stream modes that a trace is made from. */
+/** The stream modes whose events `Trace` reads. */
 export const STREAM_MODES = ["messages-tuple", "updates", "tools", "custom"];
 
 const SUBAGENT_EVENT_NAME = /^(\w+)\|tools:(.*)$/s;

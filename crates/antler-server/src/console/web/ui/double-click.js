@@ -1,5 +1,5 @@
 // Makes a double click on a button count once. The first click often puts another button under the pointer, such as
-// Stop in the place of Send, so a check in the first button's listener would not be enough.
+// Stop in place of Send, so a check in the first button's listener would not be enough.
 
 /** The buttons that people click several times in a row on purpose. */
 const REPEATABLE = "[aria-pressed], [aria-checked], [aria-expanded], .fork button";

@@ -1,4 +1,4 @@
-// What the user has typed but not yet sent. It outlasts navigation and a reload, and stays in its own tab.
+// What the user has typed but not yet sent. It survives navigation and reloads, and is private to its tab.
 
 import { inputListener } from "./widgets.js";
 

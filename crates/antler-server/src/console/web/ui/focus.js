@@ -1,10 +1,10 @@
-// Returns the keyboard's focus to where the user was.
+// Saves and restores the keyboard focus.
 
 const FOCUSABLE = "a[href], button:enabled, input:enabled, select:enabled, textarea:enabled, summary, [tabindex]";
 
 /**
  * Returns a function that focuses the element that has the focus now, without scrolling. If that element is gone by
- * then, such as a button in a deleted row, the focus goes to the nearest element that is left.
+ * then, such as a button in a deleted row, the focus goes to the nearest remaining element.
  */
 export function rememberFocus() {
   /** @type {(Element | null)[]} */

@@ -33,7 +33,7 @@ export function preview(value) {
 
 /**
  * Parses JSON that the user typed.
- * @param {string} name What the error calls the text.
+ * @param {string} name The name of the input, for the error message.
  * @param {string} text
  * @returns {unknown}
  */

@@ -36,8 +36,8 @@ export function highlighted(language, code) {
 }
 
 /**
- * While its source grows, the element sends only the end of it to the server. The start, up to its last block, is
- * settled: it has been rendered, and no later text can change it.
+ * Renders Markdown incrementally. While the source is streaming, only its end is sent to the server. The text before
+ * the last block is called settled: it has been rendered, and later text cannot change it.
  */
 class MarkdownElement extends HTMLElement {
   #source = "";
@@ -73,7 +73,7 @@ class MarkdownElement extends HTMLElement {
 
   /**
    * @param {string[]} texts What `unsettledTexts` returned.
-   * @param {string[]} markups The HTML of each.
+   * @param {string[]} markups The HTML of each text.
    * @param {number} lastBlockStart An index into the second text.
    */
   showMarkup([, rest = ""], markups, lastBlockStart) {

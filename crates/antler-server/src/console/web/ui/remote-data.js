@@ -26,7 +26,7 @@ export class RemoteData {
   async reload() {
     const load = ++this.#loadCount;
     const [outcome] = await Promise.allSettled([this.#load()]);
-    // A load counts even if a later one has begun, or loads that are slower than the polling would never show.
+    // Discard a result only if a newer one is already shown. Otherwise loads slower than the polling would never show.
     if (load < this.#shownLoad) return;
     this.#shownLoad = load;
     if (outcome.status === "fulfilled") this.value = outcome.value;

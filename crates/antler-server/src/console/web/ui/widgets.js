@@ -1,4 +1,4 @@
-// Small parts that many views share.
+// Small UI components that many views share.
 
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
@@ -111,7 +111,7 @@ export async function copy(text) {
 }
 
 /**
- * A listener for a text area's `keydown`. A touch keyboard has no Shift, so there Enter breaks the line.
+ * A listener for a text area's `keydown`. A touch keyboard has no Shift, so there Enter adds a line break.
  * @param {KeyboardEvent} event
  */
 export function submitOnEnter(event) {
