@@ -8,12 +8,12 @@
   const root = location.pathname.split("/").slice(0, 4).join("/");
 
   /**
-   * Adds the preview's path prefix to a URL on this host, unless the URL already has it.
-   * @param {string | URL} given
+   * Adds the preview's root, `/console/previews/TOKEN`, to a URL on this host, unless the URL already has it.
+   * @param {string | URL} input
    */
-  function rebase(given) {
-    const url = URL.canParse(given, document.baseURI) ? new URL(given, document.baseURI) : null;
-    if (url?.host !== location.host || url.pathname.startsWith(`${root}/`)) return given;
+  function rebase(input) {
+    const url = URL.canParse(input, document.baseURI) ? new URL(input, document.baseURI) : null;
+    if (url?.host !== location.host || url.pathname.startsWith(`${root}/`)) return input;
     url.pathname = root + url.pathname;
     return url.href;
   }
@@ -27,7 +27,7 @@
   function rebaseArgument(owner, name, position) {
     /** @param {unknown[]} args */
     const rebased = (args) =>
-      args.map((it, at) => (at === position && (typeof it === "string" || it instanceof URL) ? rebase(it) : it));
+      args.map((it, index) => (index === position && (typeof it === "string" || it instanceof URL) ? rebase(it) : it));
     const wrapped = new Proxy(Reflect.get(owner, name), {
       apply: (target, self, args) => Reflect.apply(target, self, rebased(args)),
       construct: (target, args, subclass) => Reflect.construct(target, rebased(args), subclass),
@@ -88,9 +88,9 @@
   function reloadOnChange() {
     /** @type {Map<string, Promise<string | null>>} */
     const versions = new Map();
-    const send = fetch;
+    const originalFetch = fetch;
     const versionOf = async (/** @type {string} */ url) =>
-      (await send(url, { method: "HEAD" }).catch(() => null))?.headers.get("x-file-version") ?? null;
+      (await originalFetch(url, { method: "HEAD" }).catch(() => null))?.headers.get("x-file-version") ?? null;
     const watch = (/** @type {string} */ loaded) => {
       // The query string is dropped: it does not select the file, and a polling page may change it on every request.
       const url = loaded.replace(/[?#].*/, "");

@@ -13,7 +13,7 @@ import { badge, button, collapsible, preformatted, spinner } from "../ui/widgets
 import { argumentsView, describeCall, failureBadge } from "./calls.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
-/** @import { BrokenReply } from "../thread/run-records.js" */
+/** @import { PartialReply } from "../thread/run-records.js" */
 /** @import { Trace } from "../thread/trace.js" */
 /** @import { Child } from "../ui/dom.js" */
 
@@ -37,11 +37,11 @@ const FINISH_REASON_NOTES = {
 /** @param {Message[]} messages @param {ReplyContext} replyContext @returns {Child} */
 export function replyViews(messages, replyContext) {
   const { conversation, subagent } = replyContext;
-  const brokenReplies = subagent ? undefined : runRecords(conversation).brokenReplies();
+  const partialReplies = subagent ? undefined : runRecords(conversation).partialReplies();
   return messages.map((message, index) => [
     (message.type === "ai" || message.type === "AIMessageChunk") &&
       replyView(message, resultsAfter(messages, index), replyContext),
-    brokenReplies?.get(message.id)?.map((broken) => brokenReplyView(broken, conversation)),
+    partialReplies?.get(message.id)?.map((partial) => partialReplyView(partial, conversation)),
   ]);
 }
 
@@ -66,8 +66,8 @@ function replyView(reply, results, replyContext) {
   ];
 }
 
-/** @param {BrokenReply} broken @param {Conversation} conversation */
-function brokenReplyView({ runId, text, reason }, conversation) {
+/** @param {PartialReply} partial @param {Conversation} conversation */
+function partialReplyView({ runId, text, reason }, conversation) {
   // The latest run's error is shown under the turn already.
   const isReasonShown = conversation.run?.run_id === runId && conversation.isOnLatestBranch;
   return h(

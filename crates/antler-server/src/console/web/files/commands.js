@@ -42,7 +42,7 @@ export class BackgroundCommands {
    * The thread's newest checkpoint when the commands were last loaded.
    * @type {string | undefined}
    */
-  #loadedAt;
+  #loadedCheckpointId;
 
   /** @param {Conversation} conversation */
   constructor(conversation) {
@@ -57,10 +57,10 @@ export class BackgroundCommands {
   }
 
   /** Reloads the commands if there is a new checkpoint, since that step may have started one. A live run is polled. */
-  noticeSteps() {
+  reloadIfNewCheckpoint() {
     const newest = this.#conversation.history.checkpoints.at(-1)?.checkpoint_id;
-    if (newest !== this.#loadedAt && !this.#conversation.isLive) {
-      this.#loadedAt = newest;
+    if (newest !== this.#loadedCheckpointId && !this.#conversation.isLive) {
+      this.#loadedCheckpointId = newest;
       this.#load();
     }
   }

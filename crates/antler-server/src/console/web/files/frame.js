@@ -20,11 +20,11 @@ export class Frame {
   #element;
   #reloadCount = 0;
   /** @type {unknown} */
-  #step;
+  #filesVersion;
   /** @type {Set<string>} */
   #blockedHosts = new Set();
   /** The link to another site that the user last clicked in the page. */
-  #outsideLink = "";
+  #externalLink = "";
 
   /**
    * @param {string} threadId
@@ -50,10 +50,10 @@ export class Frame {
     this.#blockedHosts.clear();
   }
 
-  /** @param {unknown} step Changes whenever the agent may have changed a file. */
-  view(step) {
-    if (step !== this.#step) this.#element?.contentWindow?.postMessage("reload-if-changed", "*");
-    this.#step = step;
+  /** @param {unknown} filesVersion Changes whenever the agent may have changed a file. */
+  view(filesVersion) {
+    if (filesVersion !== this.#filesVersion) this.#element?.contentWindow?.postMessage("reload-if-changed", "*");
+    this.#filesVersion = filesVersion;
     const mounted = (/** @type {HTMLElement} */ it) => (this.#element = /** @type {HTMLIFrameElement} */ (it));
     const name = "path" in this.#target ? "files" : "server";
     /** @param {{url: string}} link */
@@ -68,7 +68,7 @@ export class Frame {
 
   #notices() {
     const blocked = [...this.#blockedHosts].join(", ");
-    const href = this.#outsideLink;
+    const href = this.#externalLink;
     return [
       blocked && h("p.hint", `A preview reaches no other host, so it lacks what the page wants from ${blocked}.`),
       href &&
@@ -80,7 +80,7 @@ export class Frame {
             "This link leaves the preview: ",
             h("a", { href, target: "_blank", rel: "noopener noreferrer" }, href),
           ),
-          iconButton("close", "Dismiss", () => (this.#outsideLink = "")),
+          iconButton("close", "Dismiss", () => (this.#externalLink = "")),
         ),
     ];
   }
@@ -91,9 +91,9 @@ export class Frame {
    */
   #onMessage({ source, data }) {
     if (!source || source !== this.#element?.contentWindow) return;
-    const link = outsideUrl(data?.link);
-    const blocked = outsideUrl(data?.blocked);
-    if (link) this.#outsideLink = link.href;
+    const link = externalUrl(data?.link);
+    const blocked = externalUrl(data?.blocked);
+    if (link) this.#externalLink = link.href;
     if (blocked && this.#blockedHosts.size < MAX_BLOCKED_HOSTS) this.#blockedHosts.add(blocked.host);
     redraw();
   }
@@ -103,7 +103,7 @@ export class Frame {
  * Returns `text` as a URL, if it is a `mailto:` link or points to another site.
  * @param {unknown} text
  */
-function outsideUrl(text) {
+function externalUrl(text) {
   if (typeof text !== "string" || !URL.canParse(text)) return null;
   const url = new URL(text);
   return ["http:", "https:", "mailto:"].includes(url.protocol) && url.host !== location.host ? url : null;

@@ -10,7 +10,7 @@ const MAX_PAGES = 500;
 
 export class PdfPages {
   #url;
-  /** @type {Map<number, RemoteData<{pageCount: number, picture: string}>>} */
+  /** @type {Map<number, RemoteData<{pageCount: number, imageUrl: string}>>} */
   #pages = new Map();
   /** @type {Set<number>} */
   #visible = new Set();
@@ -34,8 +34,8 @@ export class PdfPages {
   /** @param {number} number @param {number} pageCount @param {unknown} version */
   #pageView(number, pageCount, version) {
     const page = this.#page(number);
-    /** @param {{picture: string}} drawn */
-    const pictureView = ({ picture }) => h("img", { src: picture, alt: `Page ${number}` });
+    /** @param {{imageUrl: string}} rendered */
+    const imageView = ({ imageUrl }) => h("img", { src: imageUrl, alt: `Page ${number}` });
     /** @param {HTMLElement} figure */
     const mounted = (figure) => {
       const onChange = (/** @type {IntersectionObserverEntry[]} */ entries) => {
@@ -48,23 +48,23 @@ export class PdfPages {
     return h(
       "figure.pdf-page",
       { mounted },
-      h("div", this.#visible.has(number) ? page.show(pictureView, version) : page.value && pictureView(page.value)),
+      h("div", this.#visible.has(number) ? page.show(imageView, version) : page.value && imageView(page.value)),
       h("figcaption.hint", `${count(number)} of ${count(pageCount)}`),
     );
   }
 
   /** @param {number} number */
   #page(number) {
-    const page = this.#pages.get(number) ?? new RemoteData(() => this.#draw(number));
+    const page = this.#pages.get(number) ?? new RemoteData(() => this.#render(number));
     this.#pages.set(number, page);
     return page;
   }
 
   /** @param {number} number */
-  async #draw(number) {
+  async #render(number) {
     /** @type {{page_count: number, svg: string}} */
     const { page_count, svg } = await api.get(`${this.#url}?page=${number}`);
-    const picture = await readBlob(new Blob([svg], { type: "image/svg+xml" }), "readAsDataURL");
-    return { pageCount: page_count, picture };
+    const imageUrl = await readBlob(new Blob([svg], { type: "image/svg+xml" }), "readAsDataURL");
+    return { pageCount: page_count, imageUrl };
   }
 }

@@ -24,9 +24,9 @@ export class FileTree {
   #threadId;
   /** @type {Map<string, RemoteData<Listing>>} */
   #listings = new Map();
-  #unfolded = new Set([`${USER_DATA}/outputs`, UPLOADS, `${USER_DATA}/workspace`]);
+  #expanded = new Set([`${USER_DATA}/outputs`, UPLOADS, `${USER_DATA}/workspace`]);
   /** Incremented to force a reload when the tree is reopened, because uploads change files without an agent step. */
-  #showCount = 0;
+  #refreshCount = 0;
 
   /** @param {string} threadId */
   constructor(threadId) {
@@ -34,12 +34,12 @@ export class FileTree {
   }
 
   refresh() {
-    this.#showCount++;
+    this.#refreshCount++;
   }
 
-  /** @param {unknown} step Changes whenever the agent may have changed a file. */
-  view(step) {
-    return h("div.file-tree", this.#folderContent(USER_DATA, `${step} ${this.#showCount}`));
+  /** @param {unknown} filesVersion Changes whenever the agent may have changed a file. */
+  view(filesVersion) {
+    return h("div.file-tree", this.#folderContent(USER_DATA, `${filesVersion} ${this.#refreshCount}`));
   }
 
   /** @param {string} folder @param {string} version @returns {Child} */
@@ -73,8 +73,8 @@ export class FileTree {
   /** @param {string} path @param {string} version */
   #folderRow(path, version) {
     const name = fileName(path);
-    const isUnfolded = this.#unfolded.has(path);
-    const onclick = () => (isUnfolded ? this.#unfolded.delete(path) : this.#unfolded.add(path));
+    const isExpanded = this.#expanded.has(path);
+    const onclick = () => (isExpanded ? this.#expanded.delete(path) : this.#expanded.add(path));
     const save = () => download(`${name}.zip`, fileUrl(this.#threadId, "archives", path));
     return h(
       "li",
@@ -83,13 +83,13 @@ export class FileTree {
         "div.entry",
         h(
           "button.folder",
-          { type: "button", "aria-expanded": isUnfolded, onclick },
+          { type: "button", "aria-expanded": isExpanded, onclick },
           icon("right"),
           h("span.clipped", name),
         ),
         iconButton("download", `Download ${name}`, save),
       ),
-      isUnfolded && h("div.folder-content", this.#folderContent(path, version)),
+      isExpanded && h("div.folder-content", this.#folderContent(path, version)),
     );
   }
 

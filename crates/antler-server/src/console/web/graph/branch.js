@@ -30,7 +30,7 @@ export class Branch {
   }
 
   /** Whether the branch has checkpoints before those that were loaded. */
-  get isCutOff() {
+  get isTruncated() {
     return Boolean(this.states[0]?.parent_checkpoint_id);
   }
 

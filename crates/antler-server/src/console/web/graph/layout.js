@@ -119,14 +119,14 @@ function arrange(layer, side) {
     if (vertex[side].length) vertex.x = mean(vertex[side].map((it) => it.x));
   }
   layer.sort((a, b) => a.x - b.x);
-  const wanted = mean(layer.map((it) => it.x));
-  let free = Number.NEGATIVE_INFINITY;
+  const targetCentre = mean(layer.map((it) => it.x));
+  let minLeft = Number.NEGATIVE_INFINITY;
   for (const vertex of layer) {
-    vertex.x = Math.max(vertex.x, free + vertex.width / 2);
-    free = vertex.x + vertex.width / 2 + GAP;
+    vertex.x = Math.max(vertex.x, minLeft + vertex.width / 2);
+    minLeft = vertex.x + vertex.width / 2 + GAP;
   }
   // Overlapping vertices were pushed to the right, so the layer is centred again.
-  const drift = mean(layer.map((it) => it.x)) - wanted;
+  const drift = mean(layer.map((it) => it.x)) - targetCentre;
   for (const vertex of layer) vertex.x -= drift;
 }
 

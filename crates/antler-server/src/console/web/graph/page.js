@@ -9,7 +9,7 @@ import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { RemoteData } from "../ui/remote-data.js";
 import { emptyState, errorBox, spinner } from "../ui/widgets.js";
-import { Picture } from "./picture.js";
+import { Diagram } from "./diagram.js";
 import { RunForm } from "./run-form.js";
 import { nodeMarks, statusView } from "./status.js";
 import { stepsView } from "./steps.js";
@@ -19,7 +19,7 @@ export class GraphPage {
   #assistant;
   #thread;
   #timeline;
-  /** @type {RemoteData<{picture: Picture, form: RunForm}>} */
+  /** @type {RemoteData<{diagram: Diagram, form: RunForm}>} */
   #graph;
 
   /** @param {Assistant} assistant @param {string} [id] Omitted for a new thread. */
@@ -62,18 +62,18 @@ export class GraphPage {
     );
   }
 
-  /** @param {{picture: Picture, form: RunForm}} graph */
-  #body({ picture, form }) {
+  /** @param {{diagram: Diagram, form: RunForm}} graph */
+  #body({ diagram, form }) {
     const thread = this.#thread;
     const contents = {
       new: () => emptyState(this.#assistant.description ?? "Give the graph its input to start a thread."),
       loading: () => h("div.loading", spinner()),
-      open: () => [stepsView(thread, picture.nodeNames), this.#timeline.view(), statusView(thread, form)],
+      open: () => [stepsView(thread, diagram.nodeNames), this.#timeline.view(), statusView(thread, form)],
       missing: () => null,
     };
     return h(
       "div.graph",
-      h("section.graph-picture", { "aria-label": "Graph", tabindex: 0 }, picture.view(nodeMarks(thread))),
+      h("section.graph-picture", { "aria-label": "Graph", tabindex: 0 }, diagram.view(nodeMarks(thread))),
       h(
         "div.graph-thread",
         h(
@@ -93,7 +93,7 @@ export class GraphPage {
       api.get(`/assistants/${id}/graph?xray=true`),
       api.get(`/assistants/${id}/schemas`),
     ]);
-    const picture = new Picture(drawing);
-    return { picture, form: new RunForm(this.#thread, id, schemas, picture.nodeNames) };
+    const diagram = new Diagram(drawing);
+    return { diagram, form: new RunForm(this.#thread, id, schemas, diagram.nodeNames) };
   }
 }

@@ -7,7 +7,7 @@ import { isObject, jsonTree, parseJson } from "../ui/json.js";
 import { markdown } from "../ui/markdown.js";
 import { button, collapsible, errorBox, field, preformatted, submitListener, submitOnEnter } from "../ui/widgets.js";
 
-/** @import { Marks } from "./picture.js" */
+/** @import { Marks } from "./diagram.js" */
 /** @import { RunForm } from "./run-form.js" */
 /** @import { GraphThread } from "./thread.js" */
 
@@ -22,8 +22,13 @@ export function nodeMarks({ activity, branch, run, isLive }) {
     const hasTasks = run.kwargs.resumable && run.kwargs.stream_mode.includes("tasks");
     return { running: hasTasks ? [...new Set(activity.running.values())] : pending };
   }
-  const withinPending = activity.interrupted.filter((node) => pending.some((name) => node.startsWith(`${name}:`)));
-  return { failed: namesOf(branch.pendingTasks.filter((task) => task.error)), next: [...pending, ...withinPending] };
+  const interruptedSubgraphNodes = activity.interrupted.filter((node) =>
+    pending.some((name) => node.startsWith(`${name}:`)),
+  );
+  return {
+    failed: namesOf(branch.pendingTasks.filter((task) => task.error)),
+    next: [...pending, ...interruptedSubgraphNodes],
+  };
 }
 
 /** @param {GraphThread} thread @param {RunForm} form */
@@ -37,7 +42,7 @@ export function statusView(thread, form) {
     const events = activity.customEvents.map((event, index) => jsonTree(`${run?.run_id}/custom/${index}`, event));
     return [h("div.graph-output", texts, events), indicator];
   }
-  const hasFailed = Boolean(run?.error) && branch.isAtHead && !isEditedSince(thread);
+  const hasFailed = Boolean(run?.error) && branch.isAtHead && !isEditedSinceLastRun(thread);
   const canContinue = branch.pendingTasks.length > 0 && !interrupts.length && !hasFailed;
   const pausedText = `Paused before ${namesOf(branch.pendingTasks).join(", ")}.`;
   const actions = [
@@ -69,7 +74,7 @@ function statusText(thread, isInterrupted) {
  * Whether the state was edited after the last run. That run's failure then no longer describes the thread.
  * @param {GraphThread} thread
  */
-function isEditedSince({ branch: { tip }, run }) {
+function isEditedSinceLastRun({ branch: { tip }, run }) {
   return tip?.metadata.source === "update" && new Date(tip.created_at) > new Date(run?.updated_at ?? 0);
 }
 

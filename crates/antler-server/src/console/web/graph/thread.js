@@ -69,7 +69,7 @@ export class GraphThread {
   }
 
   get hasEarlier() {
-    return this.branch.isCutOff && this.#limit < MAX_CHECKPOINTS;
+    return this.branch.isTruncated && this.#limit < MAX_CHECKPOINTS;
   }
 
   loadEarlier() {

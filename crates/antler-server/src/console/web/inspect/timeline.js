@@ -51,12 +51,12 @@ export function timelineView(spans, ending) {
   const children = Map.groupBy(spans, ({ parent_id = -1 }) => (ids.has(parent_id) ? parent_id : null));
   const now = Date.now();
   /** @param {number | null} parentId @param {number} depth @returns {Row[]} */
-  const rowsUnder = (parentId, depth) =>
+  const descendantRows = (parentId, depth) =>
     (children.get(parentId) ?? []).flatMap((span) => {
       const row = spanRow(span, depth, now);
-      return [row, ...(span.retries ?? []).map((retry) => retryRow(retry, row)), ...rowsUnder(span.id, depth + 1)];
+      return [row, ...(span.retries ?? []).map((retry) => retryRow(retry, row)), ...descendantRows(span.id, depth + 1)];
     });
-  const rows = rowsUnder(null, 0);
+  const rows = descendantRows(null, 0);
   const first = rows.reduce((time, row) => Math.min(time, row.start), Infinity);
   const last = rows.reduce((time, row) => Math.max(time, row.end), first + 1);
   return h(

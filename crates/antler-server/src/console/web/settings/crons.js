@@ -68,7 +68,7 @@ function cronRow(cron, reload) {
   const path = `/runs/crons/${cron_id}`;
   const task = taskText(payload) ?? JSON.stringify(payload.input ?? {});
   const zone = cron.timezone ?? "UTC";
-  const next = next_run_date ? `next on ${timeIn(zone, next_run_date)}` : "ended";
+  const next = next_run_date ? `next on ${formatInZone(zone, next_run_date)}` : "ended";
   const toggleEnabled = () => api.patch(path, { enabled: !enabled }).then(reload);
   const remove = () => api.delete(path).then(reload);
   return row(
@@ -86,12 +86,16 @@ function cronRow(cron, reload) {
 function lastResult({ lastRun, on_run_completed }, zone) {
   if (!lastRun) return on_run_completed === "delete" ? "Its results are not kept." : "It has no result yet.";
   const [label, tone] = RESULTS[lastRun.status];
-  const link = h("a", { href: href("threads", lastRun.thread_id) }, `Last run on ${timeIn(zone, lastRun.created_at)}`);
+  const link = h(
+    "a",
+    { href: href("threads", lastRun.thread_id) },
+    `Last run on ${formatInZone(zone, lastRun.created_at)}`,
+  );
   return [link, " ", badge(label, tone)];
 }
 
 /** @param {string} timeZone @param {string} timestamp */
-function timeIn(timeZone, timestamp) {
+function formatInZone(timeZone, timestamp) {
   const time = new Date(timestamp);
   try {
     return time.toLocaleString(undefined, { timeZone, dateStyle: "medium", timeStyle: "medium" });

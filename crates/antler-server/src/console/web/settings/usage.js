@@ -23,14 +23,14 @@ const COLUMNS = ["Calls", "Input tokens", "Output tokens", "Cost"];
  * @param {number} days
  * @returns {Promise<UsageByUser>}
  */
-async function usageOfLast(days) {
+async function fetchRecentUsage(days) {
   const since = days ? new Date(Date.now() - (days - 1) * DAY_MS).toISOString().slice(0, "YYYY-MM-DD".length) : "";
   return (await api.get(`/api/usage?since=${since}`)).users;
 }
 
 export function usageSection() {
   let days = PERIODS["Last 30 days"];
-  const usage = new RemoteData(() => usageOfLast(days));
+  const usage = new RemoteData(() => fetchRecentUsage(days));
   /** @type {RemoteData<OwnQuota>} */
   const quota = new RemoteData(() => api.get("/api/quota"));
   const periodPicker = () =>

@@ -62,6 +62,6 @@ async function hostedAssistantOf(threadId) {
   });
   const { graph_id, assistant_id } = found[0]?.metadata ?? {};
   if (!graph_id) return defaultAssistant;
-  const ofGraph = hosted.filter((it) => it.graph_id === graph_id);
-  return ofGraph.find((it) => it.assistant_id === assistant_id) ?? ofGraph[0];
+  const graphAssistants = hosted.filter((it) => it.graph_id === graph_id);
+  return graphAssistants.find((it) => it.assistant_id === assistant_id) ?? graphAssistants[0];
 }

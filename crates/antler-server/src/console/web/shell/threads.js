@@ -182,14 +182,14 @@ class Threads {
       select: SUMMARY_FIELDS,
       extract: {
         title: "values.title",
-        givenTitle: "metadata.console_title",
+        customTitle: "metadata.console_title",
         graphId: "metadata.graph_id",
         firstMessage: "values.messages[0].content",
       },
     });
     for (const { thread_id, state_updated_at, extracted } of found) {
       const excerpt = plainText(extracted.firstMessage ?? "").slice(0, MAX_TITLE_CHARS);
-      const title = String(extracted.givenTitle || extracted.title || excerpt).trim();
+      const title = String(extracted.customTitle || extracted.title || excerpt).trim();
       this.#titles.set(thread_id, { title, version: state_updated_at, graphId: extracted.graphId });
     }
   }

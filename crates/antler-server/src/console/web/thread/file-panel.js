@@ -7,7 +7,7 @@ import { download } from "../files/downloads.js";
 import { Frame } from "../files/frame.js";
 import { FileTree } from "../files/tree.js";
 import { pushQuery, queryParameter } from "../shell/router.js";
-import { h, onceRedrawn } from "../ui/dom.js";
+import { afterRedraw, h } from "../ui/dom.js";
 import { rememberFocus } from "../ui/focus.js";
 import { icon } from "../ui/icons.js";
 import { button, iconButton } from "../ui/widgets.js";
@@ -16,7 +16,7 @@ import { FilePreview } from "./preview.js";
 /** @import { Conversation } from "./conversation.js" */
 
 /**
- * @typedef {object} Shown What the open panel shows. With neither a file nor a server, it shows the list.
+ * @typedef {object} PanelContent What the open panel shows. With neither a file nor a server, it shows the list.
  * @property {string} key
  * @property {AbortController} controller
  * @property {{path: string, preview: FilePreview}} [file]
@@ -24,7 +24,7 @@ import { FilePreview } from "./preview.js";
  */
 
 /** The panel's query parameters, with the values that close it. `page` is the first page of a server's preview. */
-const CLOSED = { files: null, file: null, port: null, page: null };
+const CLOSED_QUERY = { files: null, file: null, port: null, page: null };
 
 /**
  * A button that opens a file in the panel. `ThreadPage` handles the click.
@@ -45,7 +45,7 @@ const find = (selector) => /** @type {HTMLElement | null} */ (document.querySele
 export class FilePanel {
   #conversation;
   #tree;
-  /** @type {Shown | null} */
+  /** @type {PanelContent | null} */
   #shown = null;
   #listScrollTop = 0;
   #restoreFocus = () => {};
@@ -59,31 +59,33 @@ export class FilePanel {
   }
 
   get isOpen() {
-    return this.#conversation.phase === "open" && Object.keys(CLOSED).some((name) => queryParameter(name) !== null);
+    return (
+      this.#conversation.phase === "open" && Object.keys(CLOSED_QUERY).some((name) => queryParameter(name) !== null)
+    );
   }
 
   toggle() {
-    if (this.isOpen) pushQuery(CLOSED);
+    if (this.isOpen) pushQuery(CLOSED_QUERY);
     else this.openList();
   }
 
   openList() {
-    pushQuery({ ...CLOSED, files: "all" });
+    pushQuery({ ...CLOSED_QUERY, files: "all" });
   }
 
   /** @param {string} path */
   openFile(path) {
-    pushQuery({ ...CLOSED, file: path });
+    pushQuery({ ...CLOSED_QUERY, file: path });
   }
 
   /** @param {number} port @param {string} [page] Without the leading slash. */
   openPort(port, page) {
-    pushQuery({ ...CLOSED, port: String(port), page: page || null });
+    pushQuery({ ...CLOSED_QUERY, port: String(port), page: page || null });
   }
 
   view() {
-    this.commands.noticeSteps();
-    this.#followUrl();
+    this.commands.reloadIfNewCheckpoint();
+    this.#syncWithUrl();
     const shown = this.#shown;
     if (!shown) return null;
     const onkeydown = (/** @type {KeyboardEvent} */ event) => {
@@ -102,19 +104,19 @@ export class FilePanel {
   }
 
   /** Updates the panel to match the URL, and moves the keyboard focus accordingly. */
-  #followUrl() {
+  #syncWithUrl() {
     const before = this.#shown;
-    const key = this.isOpen ? JSON.stringify(Object.keys(CLOSED).map(queryParameter)) : undefined;
+    const key = this.isOpen ? JSON.stringify(Object.keys(CLOSED_QUERY).map(queryParameter)) : undefined;
     if (key === before?.key) return;
     before?.controller.abort();
     if (!before) this.#restoreFocus = rememberFocus();
     if (find(".file-tree")) this.#listScrollTop = find(".file-body")?.scrollTop ?? 0;
     this.#shown = key === undefined ? null : this.#create(key);
     this.#tree.refresh();
-    onceRedrawn(() => this.#moveFocus(before));
+    afterRedraw(() => this.#moveFocus(before));
   }
 
-  /** @param {string} key @returns {Shown} */
+  /** @param {string} key @returns {PanelContent} */
   #create(key) {
     const { id } = this.#conversation;
     const controller = new AbortController();
@@ -126,7 +128,7 @@ export class FilePanel {
     return { key, controller, server: { port, frame } };
   }
 
-  /** @param {Shown | null} before */
+  /** @param {PanelContent | null} before */
   #moveFocus(before) {
     if (!this.#shown) {
       // The button gets the focus if nothing had it when the panel opened, as after a reload.
@@ -140,7 +142,7 @@ export class FilePanel {
     (origin ?? find(".file-panel"))?.focus({ preventScroll: true });
   }
 
-  /** @param {Shown} shown */
+  /** @param {PanelContent} shown */
   #heading({ file, server }) {
     if (!file && !server) return h("h2.clipped", "Files");
     const frame = server?.frame ?? file?.preview.frame;
@@ -163,12 +165,12 @@ export class FilePanel {
     ];
   }
 
-  /** @param {Shown} shown */
+  /** @param {PanelContent} shown */
   #body({ file, server }) {
     if (server) return server.frame.view(null);
     // Any step of the agent may have changed a file, and a background command may do so at any time.
-    const step = `${this.#conversation.history.checkpoints.at(-1)?.checkpoint_id} ${this.commands.pollCount}`;
-    if (file) return file.preview.view(step);
-    return [this.commands.view((port) => this.openPort(port)), this.#tree.view(step)];
+    const filesVersion = `${this.#conversation.history.checkpoints.at(-1)?.checkpoint_id} ${this.commands.pollCount}`;
+    if (file) return file.preview.view(filesVersion);
+    return [this.commands.view((port) => this.openPort(port)), this.#tree.view(filesVersion)];
   }
 }

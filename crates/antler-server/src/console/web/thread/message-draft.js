@@ -17,13 +17,13 @@ import { deleteUpload, maxFileSize, uploadAttachment } from "./attachment.js";
  */
 
 /** @type {Map<string, MessageDraft>} */
-const byThread = new Map();
+const draftsByThread = new Map();
 /** @type {MessageDraft | undefined} */
-let ofNewThread;
+let newThreadDraft;
 
 // A file that has not been uploaded is lost on reload, so the browser asks for confirmation first.
 addEventListener("beforeunload", (event) => {
-  const attachments = [...byThread.values()].flatMap((draft) => draft.attachments);
+  const attachments = [...draftsByThread.values()].flatMap((draft) => draft.attachments);
   if (attachments.some((it) => !it.uploaded) && !connection.isSwitchingUser) event.preventDefault();
 });
 
@@ -38,13 +38,13 @@ export class MessageDraft {
 
   /** @param {string} [threadId] Omitted for a new thread. */
   static of(threadId) {
-    if (!ofNewThread) {
+    if (!newThreadDraft) {
       /** @type {Draft<SavedMessage>} */
       const saved = Draft.of("message.new");
-      ofNewThread = new MessageDraft(saved.values.threadId ?? newUuid(), saved);
+      newThreadDraft = new MessageDraft(saved.values.threadId ?? newUuid(), saved);
     }
-    if (!threadId) return ofNewThread;
-    return byThread.get(threadId) ?? new MessageDraft(threadId, Draft.of(`message.${threadId}`));
+    if (!threadId) return newThreadDraft;
+    return draftsByThread.get(threadId) ?? new MessageDraft(threadId, Draft.of(`message.${threadId}`));
   }
 
   /** @private @param {string} threadId @param {Draft<SavedMessage>} saved */
@@ -52,7 +52,7 @@ export class MessageDraft {
     this.threadId = threadId;
     this.#saved = saved;
     this.attachments = [...(saved.values.uploads ?? [])];
-    byThread.set(threadId, this);
+    draftsByThread.set(threadId, this);
   }
 
   get text() {
@@ -79,7 +79,7 @@ export class MessageDraft {
   /** @param {Iterable<File>} files */
   attach(files) {
     this.attachments.push(...Array.from(files, (file) => ({ name: file.name, size: file.size, file })));
-    return this.#refuseOversized();
+    return this.#rejectOversized();
   }
 
   /** @param {Attachment} attachment */
@@ -100,7 +100,7 @@ export class MessageDraft {
     this.#sending = new AbortController();
     const { signal } = this.#sending;
     try {
-      if (attachments.length) await this.#refuseOversized();
+      if (attachments.length) await this.#rejectOversized();
       this.#saved.update({ threadId: this.threadId });
       for (const attachment of attachments) {
         await uploadAttachment(this.threadId, attachment, signal);
@@ -138,8 +138,8 @@ export class MessageDraft {
    * Stores the new-thread draft under its thread's id, now that the thread exists. The next new thread starts empty.
    */
   moveToThread() {
-    if (this !== ofNewThread) return;
-    ofNewThread = undefined;
+    if (this !== newThreadDraft) return;
+    newThreadDraft = undefined;
     const { values } = this.#saved;
     this.#saved.clear();
     this.#saved = Draft.of(`message.${this.threadId}`);
@@ -163,7 +163,7 @@ export class MessageDraft {
     this.#saved.update({ uploads });
   }
 
-  async #refuseOversized() {
+  async #rejectOversized() {
     const attachments = [...this.attachments];
     const limit = await maxFileSize(this.threadId);
     const oversized = attachments.filter((it) => it.size > limit && !it.uploaded);

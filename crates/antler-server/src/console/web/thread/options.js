@@ -31,7 +31,7 @@ export class Options {
   constructor(assistantId) {
     const assistant = findAssistant(assistantId);
     this.#assistant = assistant?.assistant_id;
-    if (assistant) this.#adopt(assistant);
+    if (assistant) this.#copyFrom(assistant);
   }
 
   get assistant() {
@@ -81,11 +81,11 @@ export class Options {
   copyFromRun({ assistant_id, kwargs }) {
     this.#chosen = { ...DEFAULTS };
     this.#assistant = assistant_id;
-    this.#adopt(kwargs);
+    this.#copyFrom(kwargs);
   }
 
   /** @param {Pick<Assistant, "config" | "context">} source */
-  #adopt({ config, context }) {
+  #copyFrom({ config, context }) {
     for (const [name, value] of Object.entries({ ...config.configurable, ...context })) {
       if (!(name in DEFAULTS) || value === null || value === "") continue;
       Object.assign(this.#chosen, { [name]: value });

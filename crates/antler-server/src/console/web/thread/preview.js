@@ -45,7 +45,7 @@ export class FilePreview {
   #tables = new Tables();
   #pages;
   /** @type {unknown} */
-  #step;
+  #filesVersion;
 
   /** @param {string} threadId @param {string} path @param {AbortSignal} signal Aborted when the preview closes. */
   constructor(threadId, path, signal) {
@@ -65,24 +65,24 @@ export class FilePreview {
     return ["markdown", "html", "csv"].includes(this.#kind ?? "") ? "Source" : null;
   }
 
-  /** @param {unknown} step Changes whenever the agent may have changed a file. */
-  view(step) {
-    if (this.frame && !this.showsSource) return this.frame.view(step);
-    if (step !== this.#step) this.#reloadPictures();
-    this.#step = step;
+  /** @param {unknown} filesVersion Changes whenever the agent may have changed a file. */
+  view(filesVersion) {
+    if (this.frame && !this.showsSource) return this.frame.view(filesVersion);
+    if (filesVersion !== this.#filesVersion) this.#reloadImages();
+    this.#filesVersion = filesVersion;
     return this.#version.show((version) => {
       if (this.#kind === "pdf" && !this.showsSource) return this.#pages.view(version);
       return this.#content.show((content) => this.#contentView(content), version);
-    }, step);
+    }, filesVersion);
   }
 
   /** Reloads the images in a Markdown file. They are separate files, so they can change while the text does not. */
-  #reloadPictures() {
-    for (const picture of document.querySelectorAll("img")) {
-      if (!picture.dataset.file || !picture.closest(".file-body")) continue;
-      imageUrl(this.#threadId, picture.dataset.file).then(
-        (url) => Object.assign(picture, { src: url, title: "" }),
-        (error) => (picture.title = error.message),
+  #reloadImages() {
+    for (const image of document.querySelectorAll("img")) {
+      if (!image.dataset.file || !image.closest(".file-body")) continue;
+      imageUrl(this.#threadId, image.dataset.file).then(
+        (url) => Object.assign(image, { src: url, title: "" }),
+        (error) => (image.title = error.message),
       );
     }
   }

@@ -7,7 +7,7 @@ import { reportError } from "../ui/toasts.js";
 
 /** @import { Conversation } from "./conversation.js" */
 
-/** @typedef {{runId: string, endedAt: string, text: string, reason: string}} BrokenReply */
+/** @typedef {{runId: string, endedAt: string, text: string, reason: string}} PartialReply */
 
 const MAX_FAILED_RUNS = 100;
 
@@ -32,9 +32,9 @@ class RunRecords {
   #conversation;
   /**
    * The partial reply of each failed run, by run id. The value is null if the run failed before it wrote any text.
-   * @type {Map<string, BrokenReply | null>}
+   * @type {Map<string, PartialReply | null>}
    */
-  #brokenReplies = new Map();
+  #partialReplies = new Map();
   /** @type {Map<string, Span[]>} */
   #subagentSpans = new Map();
   /** @type {Set<string>} */
@@ -48,13 +48,13 @@ class RunRecords {
   /** Loads the partial replies when the thread opens, and again after each failure. */
   refresh() {
     const { run } = this.#conversation;
-    if (run) this.#loadOnce(run.status === "error" ? run.run_id : "failed runs", () => this.#loadBrokenReplies());
+    if (run) this.#loadOnce(run.status === "error" ? run.run_id : "failed runs", () => this.#loadPartialReplies());
   }
 
   /** The partial replies of the displayed branch, oldest first, by the id of the message that each follows. */
-  brokenReplies() {
+  partialReplies() {
     const { history } = this.#conversation;
-    const replies = [...this.#brokenReplies.values()].filter((reply) => reply !== null);
+    const replies = [...this.#partialReplies.values()].filter((reply) => reply !== null);
     replies.sort((one, other) => one.endedAt.localeCompare(other.endedAt));
     return Map.groupBy(replies, ({ endedAt }) => {
       // The newest checkpoint at the time of the failure is the one that the model was answering.
@@ -82,16 +82,16 @@ class RunRecords {
     return this.#subagentSpans.get(key) ?? [];
   }
 
-  async #loadBrokenReplies() {
+  async #loadPartialReplies() {
     const { id } = this.#conversation;
     /** @type {Pick<Run, "run_id" | "updated_at">[]} */
     const runs = await api.get(`/threads/${id}/runs?status=error&limit=${MAX_FAILED_RUNS}&select=run_id,updated_at`);
     for (const { run_id: runId, updated_at: endedAt } of runs) {
-      if (this.#brokenReplies.has(runId)) continue;
+      if (this.#partialReplies.has(runId)) continue;
       const spans = await fetchSpans(id, runId);
       const call = spans.findLast((span) => span.kind === "model" && !span.purpose && span.parent_id === undefined);
       const { partial_text: text, error: reason = "" } = call ?? {};
-      this.#brokenReplies.set(runId, text ? { runId, endedAt, text, reason } : null);
+      this.#partialReplies.set(runId, text ? { runId, endedAt, text, reason } : null);
     }
   }
 

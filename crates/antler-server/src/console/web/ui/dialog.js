@@ -1,7 +1,7 @@
 // A form in a modal dialog. If submitting fails, the dialog stays open and shows the error.
 
 import { closeOnBack } from "../shell/router.js";
-import { h, onceRedrawn } from "./dom.js";
+import { afterRedraw, h } from "./dom.js";
 import { rememberFocus } from "./focus.js";
 import { errorMessage } from "./format.js";
 import { button, errorBox, submitListener } from "./widgets.js";
@@ -43,7 +43,7 @@ export function dialogView() {
     if (current !== form) return;
     current = null;
     closeOnBack(null);
-    onceRedrawn(form.restoreFocus);
+    afterRedraw(form.restoreFocus);
   };
   const onsubmit = submitListener(async (fields) => {
     if (form.isBusy) return;

@@ -29,7 +29,7 @@ const PROPERTIES = new Set(["value", "source"]);
 /** @type {WeakMap<Node, {slot: string, props: Props, hasChildren?: boolean}>} */
 const nodeStates = new WeakMap();
 /** @type {(() => void)[]} */
-const afterRedraw = [];
+const afterRedrawCallbacks = [];
 /** @type {{view: () => Child, onError: (error: unknown) => void}} */
 let app;
 let isScheduled = false;
@@ -69,13 +69,13 @@ export function redraw() {
     if (focused instanceof HTMLElement && document.activeElement === document.body) {
       focused.focus({ preventScroll: true });
     }
-    for (const callback of afterRedraw.splice(0)) callback();
+    for (const callback of afterRedrawCallbacks.splice(0)) callback();
   });
 }
 
 /** @param {() => void} callback Called after the next redraw. */
-export function onceRedrawn(callback) {
-  afterRedraw.push(callback);
+export function afterRedraw(callback) {
+  afterRedrawCallbacks.push(callback);
   redraw();
 }
 
@@ -84,7 +84,7 @@ export function onceRedrawn(callback) {
  * @param {string} selector
  */
 export function focusAfterRedraw(selector) {
-  onceRedrawn(() => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus());
+  afterRedraw(() => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus());
 }
 
 /**
@@ -174,14 +174,18 @@ function create(slot, view) {
 /** @param {View} view */
 function createElement({ tag, props: { mounted } }) {
   const element = SVG_TAGS.has(tag) ? document.createElementNS(SVG_NAMESPACE, tag) : document.createElement(tag);
-  if (mounted) afterRedraw.push(() => mounted(/** @type {HTMLElement} */ (element)));
+  if (mounted) afterRedrawCallbacks.push(() => mounted(/** @type {HTMLElement} */ (element)));
   return element;
 }
 
 /** @param {HTMLElement} element @param {string} slot @param {View} view */
 function patch(element, slot, { props, children }) {
   const { props: old = {}, hasChildren } = nodeStates.get(element) ?? {};
-  if (props.memo && old.memo?.length === props.memo.length && old.memo.every((it, at) => it === props.memo?.[at])) {
+  if (
+    props.memo &&
+    old.memo?.length === props.memo.length &&
+    old.memo.every((it, index) => it === props.memo?.[index])
+  ) {
     return;
   }
   nodeStates.set(element, { slot, props, hasChildren: children.length > 0 });

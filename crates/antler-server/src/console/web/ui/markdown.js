@@ -17,7 +17,7 @@ const rules = { createHTML: (/** @type {string} */ html) => html };
 const policy = typeof trustedTypes === "undefined" ? rules : trustedTypes.createPolicy("markdown", rules);
 
 /** @type {Set<MarkdownElement>} */
-const stale = new Set();
+const staleElements = new Set();
 let isRendering = false;
 
 /**
@@ -60,7 +60,7 @@ class MarkdownElement extends HTMLElement {
   set source(source) {
     this.#source = source;
     this.#text = stripAnsi(source).toWellFormed();
-    stale.add(this);
+    staleElements.add(this);
     if (!isRendering) renderStale();
   }
 
@@ -153,7 +153,7 @@ async function renderStale() {
   isRendering = true;
   // Yield, so that the other elements of this redraw join the first batch.
   await Promise.resolve();
-  while (stale.size) {
+  while (staleElements.size) {
     const batch = takeBatch();
     try {
       /** @type {{texts: string[], last_block_starts: number[]}} */
@@ -167,7 +167,7 @@ async function renderStale() {
       // Show the raw text for now. It is rendered once the server is reachable again.
       for (const { element } of batch) {
         element.showSource();
-        if (connection.isLost && element.isConnected) stale.add(element);
+        if (connection.isLost && element.isConnected) staleElements.add(element);
       }
       await sleep(RETRY_DELAY_MS);
     }
@@ -179,12 +179,12 @@ async function renderStale() {
 function takeBatch() {
   const batch = [];
   let chars = 0;
-  for (const element of [...stale].reverse()) {
+  for (const element of [...staleElements].reverse()) {
     if (chars > MAX_BATCH_CHARS) break;
     const texts = element.unsettledTexts();
     for (const text of texts) chars += text.length;
     batch.push({ element, texts });
-    stale.delete(element);
+    staleElements.delete(element);
   }
   return batch;
 }

@@ -20,7 +20,7 @@ const TERMINAL_LABELS = new Map([
 const nodeLabel = (/** @type {string} */ id) => TERMINAL_LABELS.get(id) ?? id;
 const edgeLabel = (/** @type {Edge} */ edge) => (typeof edge.data === "string" ? edge.data : "");
 
-export class Picture {
+export class Diagram {
   #layout;
 
   /** @param {GraphDrawing} drawing */
@@ -84,8 +84,8 @@ function edgeView({ edge, vertices }) {
   const props = { "data-conditional": Boolean(edge.conditional) };
   if (!first || !last) return h("g.edge", props, loopView(source));
 
-  const start = port(source, first);
-  const tip = port(target, last);
+  const start = anchorPoint(source, first);
+  const tip = anchorPoint(target, last);
   const direction = Math.sign(target.y - source.y);
   const end = { x: tip.x, y: tip.y - direction * ARROW_LENGTH };
   let line = `M${start.x} ${start.y}`;
@@ -115,9 +115,9 @@ function edgeView({ edge, vertices }) {
  * @param {Vertex} node
  * @param {Vertex} neighbour
  */
-function port(node, neighbour) {
-  const reach = node.width / 2 - NODE_PADDING;
-  const offset = Math.max(-reach, Math.min(reach, neighbour.x - node.x));
+function anchorPoint(node, neighbour) {
+  const maxOffset = node.width / 2 - NODE_PADDING;
+  const offset = Math.max(-maxOffset, Math.min(maxOffset, neighbour.x - node.x));
   return { x: node.x + offset, y: node.y + (Math.sign(neighbour.y - node.y) * NODE_HEIGHT) / 2 };
 }
 
