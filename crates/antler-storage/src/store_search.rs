@@ -113,7 +113,7 @@ impl ItemSearch {
                     Some(query_embedding)
                         if row.text_or_null("embedded_by")?.as_deref() == Some(query_embedding.model()) =>
                     {
-                        query_embedding.best_match(&row.get::<Vec<u8>>("vectors")?)
+                        query_embedding.best_match(row.bytes("vectors")?)
                     }
                     _ => None,
                 };

@@ -101,7 +101,7 @@ impl DeerFlowDatabase {
 }
 
 fn decode(row: &Row) -> Result<Value> {
-    let blob = &*row.get::<Option<Vec<u8>>>("blob")?.unwrap_or_default();
+    let blob = row.bytes_or_null("blob")?.unwrap_or_default();
     let decoded = match &*row.text("type")? {
         "msgpack" => msgpack::decode(blob),
         "json" => serde_json::from_slice(blob).map_err(|error| error.to_string()),

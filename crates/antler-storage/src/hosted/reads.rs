@@ -170,7 +170,7 @@ pub(super) async fn whole_value(
     let mut whole = Vec::new();
     let mut bytes = 0;
     for row in &chain {
-        let added = &*row.get::<Vec<u8>>("parts")?;
+        let added = row.bytes("parts")?;
         bytes += added.len();
         whole.truncate(row.unsigned("kept")?);
         whole.extend(parts::split(added));

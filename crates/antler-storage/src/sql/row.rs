@@ -36,6 +36,21 @@ impl Row {
         })
     }
 
+    pub(crate) fn bytes_or_null(&self, column: &str) -> Result<Option<&[u8]>> {
+        Ok(match self {
+            Self::Sqlite(row) => row.try_get(column)?,
+            Self::SqliteWriter(row) => row
+                .value(column)?
+                .as_blob_or_null()
+                .map_err(|error| undecodable(column, error))?,
+            Self::Postgres(row) => row.try_get(column)?,
+        })
+    }
+
+    pub(crate) fn bytes(&self, column: &str) -> Result<&[u8]> {
+        required(column, self.bytes_or_null(column)?)
+    }
+
     /// Reads text as it is stored, which on PostgreSQL is escaped.
     fn stored_text(&self, column: &str) -> Result<Option<&str>> {
         Ok(match self {
