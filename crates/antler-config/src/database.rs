@@ -22,7 +22,7 @@ impl DatabaseConfig {
     pub(crate) fn read(root: &mut Section, home: &Path, env: &Environment) -> Result<Self> {
         let variable = env
             .get("DATABASE_URI")
-            .map(|uri| Self::postgres(uri).ok_or_else(|| ConfigError::in_variable("DATABASE_URI", EXPECTED_URI)));
+            .map(|uri| Self::postgres(uri).ok_or_else(|| ConfigError::at_key("DATABASE_URI", EXPECTED_URI)));
         let variable = variable.transpose()?;
         let checkpointer = root.section("checkpointer", |section| {
             let keys = BackendKeys {

@@ -24,11 +24,12 @@ impl ConfigError {
         }
     }
 
-    pub(crate) fn in_variable(name: &str, message: impl ToString) -> Self {
+    /// An error with no file or line. `key` is a key path or the name of an environment variable.
+    pub(crate) fn at_key(key: &str, message: impl ToString) -> Self {
         Self {
             file: None,
             line: None,
-            key: Some(name.to_owned()),
+            key: Some(key.to_owned()),
             message: message.to_string(),
         }
     }

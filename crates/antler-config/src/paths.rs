@@ -54,7 +54,7 @@ impl Paths {
 pub(crate) fn find_file(env: &Environment, variable: &str, names: &[&str]) -> Result<Option<PathBuf>> {
     if let Some(file) = env.get(variable).map(|path| env.resolve(path)) {
         if !file.is_file() {
-            return Err(ConfigError::in_variable(
+            return Err(ConfigError::at_key(
                 variable,
                 format!("there is no file {}", file.display()),
             ));

@@ -77,7 +77,7 @@ impl Provider {
             .iter()
             .find_map(|name| Some((name, env.get(name)?)));
         found
-            .map(|(name, url)| base_url(url).map_err(|message| ConfigError::in_variable(name, message)))
+            .map(|(name, url)| base_url(url).map_err(|message| ConfigError::at_key(name, message)))
             .transpose()
     }
 

@@ -76,7 +76,7 @@ impl PythonProject {
     pub(crate) fn read(root: &mut Section, folder: &Path, env: &Environment) -> Result<Self> {
         let max_workers = env.get(WORKERS_VARIABLE).map(|text| match text.parse() {
             Ok(count @ 1..=1000) => Ok(count),
-            _ => Err(ConfigError::in_variable(
+            _ => Err(ConfigError::at_key(
                 WORKERS_VARIABLE,
                 "expected a whole number from 1 to 1000",
             )),

@@ -8,9 +8,10 @@ use antler_graph::Middleware;
 use super::{AgentConfig, AgentKind, tools};
 use crate::auxiliary_calls::AuxiliaryCalls;
 use crate::middlewares::{
-    Approval, BackgroundCommands, Clarification, DanglingToolCall, GoalReminder, LongResults, LoopDetection, Memory,
-    Nudge, PromptContext, RefusedContent, Sandbox, SkillLoading, SubagentLimit, Summarization, ThreadData, Title,
-    TodoList, TokenBudget, ToolErrorHandling, Uploads, Usage, ViewImage,
+    Approval, BackgroundCommandsMiddleware, Clarification, DanglingToolCall, GoalReminder, LongResults, LoopDetection,
+    MemoryMiddleware, Nudge, PromptContext, RefusedContent, SandboxMiddleware, SkillLoading, SubagentLimit,
+    Summarization, ThreadData, Title, TodoList, TokenBudget, ToolErrorHandling, Uploads, UsageMiddleware,
+    ViewImageMiddleware,
 };
 use crate::tools::sandbox::Reporter;
 use crate::usage::CallerKind;
@@ -33,7 +34,7 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
     if is_lead {
         chain.push(Arc::new(ThreadData));
         chain.push(Arc::new(Uploads::new(env.sandbox.clone())));
-        chain.push(Arc::new(Sandbox));
+        chain.push(Arc::new(SandboxMiddleware));
     }
     chain.push(Arc::new(Nudge));
     chain.push(Arc::new(DanglingToolCall));
@@ -85,17 +86,17 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
             chain.push(Arc::new(Title::new(config.title.clone(), AuxiliaryCalls::new(env))));
         }
         if config.memory.enabled {
-            chain.push(Arc::new(Memory::new(options.custom_agent(), &config.memory)));
+            chain.push(Arc::new(MemoryMiddleware::new(options.custom_agent(), &config.memory)));
         }
     }
     if tools::has_shell(agent) {
-        chain.push(Arc::new(BackgroundCommands {
+        chain.push(Arc::new(BackgroundCommandsMiddleware {
             sandbox: env.sandbox.clone(),
             reporter: Reporter::new(&config.sandbox),
         }));
     }
     if model.supports_vision {
-        chain.push(Arc::new(ViewImage::default()));
+        chain.push(Arc::new(ViewImageMiddleware::default()));
     }
     if is_lead && options.subagent_enabled {
         chain.push(Arc::new(SubagentLimit::new(
@@ -117,7 +118,7 @@ pub(crate) fn chain(agent: &AgentConfig, kind: AgentKind) -> Vec<Arc<dyn Middlew
     } else {
         CallerKind::Subagent
     };
-    chain.push(Arc::new(Usage {
+    chain.push(Arc::new(UsageMiddleware {
         config: config.clone(),
         model_name: model.name.clone(),
         caller,

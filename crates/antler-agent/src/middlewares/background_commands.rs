@@ -19,13 +19,13 @@ use crate::workspace::thread_files;
 
 const NOTICES: Notes = Notes::named("_background_notices");
 
-pub(crate) struct BackgroundCommands {
+pub(crate) struct BackgroundCommandsMiddleware {
     pub(crate) sandbox: Sandbox,
     pub(crate) reporter: Reporter,
 }
 
 #[async_trait]
-impl Middleware for BackgroundCommands {
+impl Middleware for BackgroundCommandsMiddleware {
     fn name(&self) -> &'static str {
         "BackgroundCommandsMiddleware"
     }
@@ -61,7 +61,7 @@ impl Middleware for BackgroundCommands {
     }
 }
 
-impl BackgroundCommands {
+impl BackgroundCommandsMiddleware {
     /// Returns the changes to [`BACKGROUND_COMMANDS`], and a line for each command that has ended since the model last
     /// saw it.
     fn changes(&self, shell: &Shell, state: &State) -> (BTreeMap<String, bool>, Vec<String>) {

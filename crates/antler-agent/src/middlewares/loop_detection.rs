@@ -37,11 +37,11 @@ impl Middleware for LoopDetection {
 
     async fn after_model(&self, message: &mut Message, state: &State, _: &Context) -> Result<Update, GraphError> {
         match check(message, current_turn(state.messages()), &self.limits) {
-            Verdict::NoLoop => {}
-            Verdict::Warn(pattern) => {
+            LoopCheck::NoLoop => {}
+            LoopCheck::Warn(pattern) => {
                 return Ok(WARNINGS.write(message, fill(prompts::LOOP_WARNING, &[("pattern", &pattern)])));
             }
-            Verdict::Stop(pattern) => stop(message, &pattern),
+            LoopCheck::Stop(pattern) => stop(message, &pattern),
         }
         Ok(Update::default())
     }
@@ -64,18 +64,18 @@ fn stop(message: &mut Message, pattern: &str) {
 /// The result of checking a reply for a loop. The string describes the repetition, such as "made the same tool call 3
 /// times".
 #[derive(Debug)]
-enum Verdict {
+enum LoopCheck {
     NoLoop,
     Warn(String),
     Stop(String),
 }
 
-fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig) -> Verdict {
+fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig) -> LoopCheck {
     let Some(reply) = message.as_reply() else {
-        return Verdict::NoLoop;
+        return LoopCheck::NoLoop;
     };
     if !message.calls_tools() {
-        return Verdict::NoLoop;
+        return LoopCheck::NoLoop;
     }
     // Repeated calls with new work between them get only a warning, because rerunning a check after each edit is not a
     // loop.
@@ -83,15 +83,15 @@ fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig
     let repeats_without_progress = occurrences(reply, turn, 1);
     let describe_repeats = || format!("made the same tool call {repeats} times");
     if repeats_without_progress >= limits.hard_limit {
-        return Verdict::Stop(describe_repeats());
+        return LoopCheck::Stop(describe_repeats());
     }
     if let Some(pattern) = overuse(reply, turn, limits.tool_freq_hard_limit) {
-        return Verdict::Stop(pattern);
+        return LoopCheck::Stop(pattern);
     }
     if repeats == limits.warn_threshold || repeats_without_progress == limits.warn_threshold {
-        return Verdict::Warn(describe_repeats());
+        return LoopCheck::Warn(describe_repeats());
     }
-    overuse(reply, turn, limits.tool_freq_warn).map_or(Verdict::NoLoop, Verdict::Warn)
+    overuse(reply, turn, limits.tool_freq_warn).map_or(LoopCheck::NoLoop, LoopCheck::Warn)
 }
 
 /// A reply that calls tools, followed by the results of its calls.
@@ -235,9 +235,9 @@ mod tests {
                 Message::tool("c", "bash", ToolStatus::Success, result).into(),
             ]);
             match verdict {
-                Verdict::NoLoop => '.',
-                Verdict::Warn(_) => 'W',
-                Verdict::Stop(_) => 'S',
+                LoopCheck::NoLoop => '.',
+                LoopCheck::Warn(_) => 'W',
+                LoopCheck::Stop(_) => 'S',
             }
         });
         marks.collect()

@@ -16,12 +16,12 @@ const MAX_MESSAGE_CHARS: usize = 1000;
 /// after this many turns, which limits both a job's size and how long a busy thread can postpone it.
 const TURNS_PER_JOB: usize = 8;
 
-pub(crate) struct Memory {
+pub(crate) struct MemoryMiddleware {
     agent: Option<AgentName>,
     debounce: Duration,
 }
 
-impl Memory {
+impl MemoryMiddleware {
     pub(crate) fn new(agent: Option<&AgentName>, config: &MemoryConfig) -> Self {
         Self {
             agent: agent.cloned(),
@@ -47,7 +47,7 @@ impl Memory {
 }
 
 #[async_trait]
-impl Middleware for Memory {
+impl Middleware for MemoryMiddleware {
     fn name(&self) -> &'static str {
         "MemoryMiddleware"
     }

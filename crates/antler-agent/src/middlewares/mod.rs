@@ -29,17 +29,17 @@ use std::sync::Arc;
 
 use antler_graph::Middleware;
 pub(crate) use approval::{Approval, inherited_approvals};
-pub(crate) use background_commands::BackgroundCommands;
+pub(crate) use background_commands::BackgroundCommandsMiddleware;
 pub(crate) use clarification::Clarification;
 pub(crate) use dangling_tool_call::DanglingToolCall;
 pub(crate) use goal_reminder::GoalReminder;
 pub(crate) use long_results::LongResults;
 pub(crate) use loop_detection::{LoopDetection, was_stopped_by_loop_detection};
-pub(crate) use memory::Memory;
+pub(crate) use memory::MemoryMiddleware;
 pub(crate) use nudge::Nudge;
 pub(crate) use prompt_context::PromptContext;
 pub(crate) use refused_content::RefusedContent;
-pub(crate) use sandbox::Sandbox;
+pub(crate) use sandbox::SandboxMiddleware;
 pub(crate) use skill_loading::SkillLoading;
 pub(crate) use subagent_limit::SubagentLimit;
 pub use summarization::ContextUse;
@@ -50,8 +50,8 @@ pub(crate) use todo_list::TodoList;
 pub(crate) use token_budget::{TokenBudget, ran_out_of_budget};
 pub(crate) use tool_errors::ToolErrorHandling;
 pub(crate) use uploads::Uploads;
-pub(crate) use usage::Usage;
-pub(crate) use view_image::ViewImage;
+pub(crate) use usage::UsageMiddleware;
+pub(crate) use view_image::ViewImageMiddleware;
 
 /// The middleware that any agent needs in order to continue after a cancelled run or a bad tool call.
 pub fn recovery_middleware() -> Vec<Arc<dyn Middleware>> {

@@ -8,10 +8,10 @@ use async_trait::async_trait;
 
 use crate::state::{SANDBOX, SandboxState};
 
-pub(crate) struct Sandbox;
+pub(crate) struct SandboxMiddleware;
 
 #[async_trait]
-impl Middleware for Sandbox {
+impl Middleware for SandboxMiddleware {
     fn name(&self) -> &'static str {
         "SandboxMiddleware"
     }

@@ -11,14 +11,14 @@ use async_trait::async_trait;
 use super::summarization::request_tokens;
 use crate::usage::{CallerKind, usage_entry_for};
 
-pub(crate) struct Usage {
+pub(crate) struct UsageMiddleware {
     pub(crate) config: Arc<AppConfig>,
     pub(crate) model_name: String,
     pub(crate) caller: CallerKind,
 }
 
 #[async_trait]
-impl Middleware for Usage {
+impl Middleware for UsageMiddleware {
     fn name(&self) -> &'static str {
         "UsageMiddleware"
     }

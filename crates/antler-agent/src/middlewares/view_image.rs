@@ -18,11 +18,11 @@ use crate::state::{IMAGE_VIEWS, VIEWED_IMAGES};
 const REFUSALS: Notes = Notes::named("_image_refusals");
 
 #[derive(Default)]
-pub(crate) struct ViewImage {
+pub(crate) struct ViewImageMiddleware {
     image_messages: MessageCache,
 }
 
-impl ViewImage {
+impl ViewImageMiddleware {
     fn with_images(&self, mut request: ChatRequest, state: &State) -> ChatRequest {
         if IMAGE_VIEWS.raw(state).is_some() {
             REFUSALS.insert_into(&mut request.messages, state);
@@ -66,7 +66,7 @@ impl ViewImage {
 }
 
 #[async_trait]
-impl Middleware for ViewImage {
+impl Middleware for ViewImageMiddleware {
     fn name(&self) -> &'static str {
         "ViewImageMiddleware"
     }

@@ -76,8 +76,8 @@ impl ExtensionsFile {
         self.edit(|raw| {
             let servers_key = raw.as_object().map_or(SERVERS, spellings::servers_key);
             let entry = raw[servers_key].get_mut(name).and_then(Value::as_object_mut);
-            let entry = entry
-                .ok_or_else(|| ConfigError::in_variable(&format!("{servers_key}.{name}"), "expected an object"))?;
+            let entry =
+                entry.ok_or_else(|| ConfigError::at_key(&format!("{servers_key}.{name}"), "expected an object"))?;
             // An entry copied from another MCP client may have `disabled`, which could contradict the new `enabled`.
             entry.shift_remove("disabled");
             entry.insert("enabled".to_owned(), enabled.into());
@@ -93,10 +93,7 @@ impl ExtensionsFile {
             let from_client = servers.into_iter().map(|(name, entry)| {
                 let entry =
                     entries::from_client(entry, &spellings::canonical(&raw[servers_key][&name])).map_err(|key| {
-                        ConfigError::in_variable(
-                            &format!("{servers_key}.{name}{key}"),
-                            "write the value in place of ***",
-                        )
+                        ConfigError::at_key(&format!("{servers_key}.{name}{key}"), "write the value in place of ***")
                     })?;
                 Ok((name, entry))
             });
