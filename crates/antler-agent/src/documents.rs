@@ -1,7 +1,6 @@
 //! The text of PDF and Office files, for the tools that read and search them, and the pages of a PDF as images.
 
 use std::num::NonZeroUsize;
-use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use antler_sandbox::{FileError, Workspace};
 use lru::LruCache;
 use parking_lot::Mutex;
 
+use crate::file_cache::FileVersion;
 use crate::user_converter::UserConverter;
 
 /// The model reads a long document in many calls, so its text is cached, up to this many bytes for all documents.
@@ -21,21 +21,12 @@ pub struct Documents {
     cache: Arc<DocumentCache>,
 }
 
-pub(crate) struct DocumentCache(Mutex<LruCache<DocumentVersion, Arc<str>>>);
+pub(crate) struct DocumentCache(Mutex<LruCache<FileVersion, Arc<str>>>);
 
 impl DocumentCache {
     pub(crate) fn new() -> Self {
         Self(Mutex::new(LruCache::unbounded()))
     }
-}
-
-/// Identifies a file's content. It uses ctime, because a shell command can set mtime to any value.
-#[derive(PartialEq, Eq, Hash)]
-struct DocumentVersion {
-    device: u64,
-    inode: u64,
-    size: u64,
-    changed: (i64, i64),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -78,12 +69,7 @@ impl Documents {
             path: path.to_owned(),
             source,
         })?;
-        let version = DocumentVersion {
-            device: metadata.dev(),
-            inode: metadata.ino(),
-            size: metadata.size(),
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-        };
+        let version = FileVersion::new(&metadata);
         if let Some(text) = self.cache.0.lock().get(&version) {
             return Ok(text.clone());
         }

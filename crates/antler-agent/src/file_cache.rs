@@ -15,12 +15,24 @@ const MIN_CACHEABLE_AGE_SECONDS: i64 = 2;
 
 pub(crate) struct FileCache<T>(Mutex<HashMap<PathBuf, (FileVersion, Arc<T>)>>);
 
-/// Identifies a file's content. It uses ctime, because restoring an older copy of a file sets mtime back.
-#[derive(PartialEq, Eq)]
-struct FileVersion {
+/// Identifies a file's content. It uses ctime, because a command or a restored backup can set mtime to any value.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct FileVersion {
+    device: u64,
     inode: u64,
     size: u64,
     changed: (i64, i64),
+}
+
+impl FileVersion {
+    pub(crate) fn new(metadata: &fs::Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            size: metadata.size(),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
 }
 
 impl<T> Default for FileCache<T> {
@@ -36,11 +48,7 @@ impl<T> FileCache<T> {
             self.0.lock().remove(path);
             return Ok(None);
         };
-        let version = FileVersion {
-            inode: file.ino(),
-            size: file.size(),
-            changed: (file.ctime(), file.ctime_nsec()),
-        };
+        let version = FileVersion::new(&file);
         if let Some((_, parsed)) = self.0.lock().get(path).filter(|(known, _)| *known == version) {
             return Ok(Some(parsed.clone()));
         }

@@ -1,6 +1,7 @@
 //! Turns a model's reply into an entry of the run's usage.
 
 use antler_config::{AppConfig, Pricing};
+use antler_model::configured_model;
 use antler_protocol::{Message, Usage, UsageEntry, json};
 
 use crate::prompts::BYTES_PER_TOKEN;
@@ -43,11 +44,7 @@ pub(crate) fn usage_entry_for(
     estimate_input: impl FnOnce() -> usize,
 ) -> UsageEntry {
     // After a fallback, the model that replied differs from the requested one.
-    let model = reply
-        .response_metadata
-        .get("configured_model")
-        .and_then(|name| name.as_str())
-        .unwrap_or(requested_model);
+    let model = configured_model(reply).unwrap_or(requested_model);
     let counts = reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref());
     let input_detail = |kind: &str| {
         counts

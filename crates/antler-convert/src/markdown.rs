@@ -34,6 +34,21 @@ pub(crate) fn table(rows: &[Vec<String>]) -> String {
     table
 }
 
+/// The HTML tag, such as `sup`, that is open at the end of a text that is still being written.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct OpenTag(Option<&'static str>);
+
+impl OpenTag {
+    /// Closes the open tag in `text` and opens `tag`, unless they are the same.
+    pub(crate) fn switch(&mut self, tag: Option<&'static str>, text: &mut String) {
+        if tag != self.0 {
+            text.extend(self.0.map(|name| format!("</{name}>")));
+            text.extend(tag.map(|name| format!("<{name}>")));
+            self.0 = tag;
+        }
+    }
+}
+
 /// Encloses `text` in a pair of delimiters, with the spaces at its ends left outside.
 pub(crate) fn enclose(open: &str, text: &str, close: &str) -> String {
     let core = text.trim();

@@ -5,7 +5,8 @@ use std::mem::take;
 
 use encoding_rs::{Encoding, WINDOWS_1252};
 
-use crate::{markdown, symbol_font};
+use crate::markdown::{self, OpenTag};
+use crate::symbol_font;
 
 /// Groups that contain metadata or binary data rather than document text.
 const DATA_GROUPS: [&str; 8] = [
@@ -46,7 +47,7 @@ struct Reader {
     /// Text that is not decoded yet, because a character can span several bytes or two UTF-16 units.
     bytes: Vec<u8>,
     units: Vec<u16>,
-    open_tag: Option<&'static str>,
+    open_tag: OpenTag,
     paragraph: String,
     cells: Vec<String>,
     rows: Vec<Vec<String>>,
@@ -222,22 +223,14 @@ impl Reader {
             pending += text;
         }
         if !pending.is_empty() {
-            self.switch_tag(self.group.tag);
+            self.open_tag.switch(self.group.tag, &mut self.paragraph);
             self.paragraph += &pending;
-        }
-    }
-
-    fn switch_tag(&mut self, tag: Option<&'static str>) {
-        if tag != self.open_tag {
-            self.paragraph.extend(self.open_tag.map(|name| format!("</{name}>")));
-            self.paragraph.extend(tag.map(|name| format!("<{name}>")));
-            self.open_tag = tag;
         }
     }
 
     fn take_text(&mut self) -> String {
         self.write("");
-        self.switch_tag(None);
+        self.open_tag.switch(None, &mut self.paragraph);
         take(&mut self.paragraph)
     }
 

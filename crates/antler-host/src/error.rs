@@ -17,6 +17,15 @@ pub enum HostError {
     Protocol(String),
 }
 
+impl HostError {
+    /// Logs the traceback, if the error is an exception in the project's code.
+    pub fn log_traceback(&self) {
+        if let Self::Raised(failure) = self {
+            failure.log_traceback();
+        }
+    }
+}
+
 /// An exception that the project's code raised.
 #[derive(Clone, Debug, Deserialize, thiserror::Error)]
 #[error("{error}: {message}")]

@@ -31,5 +31,6 @@ pub use embeddings::Embeddings;
 pub use error::{ModelError, Outage};
 pub use models::{ModelOptions, Models};
 pub use repair::repair;
+pub use reply::configured_model;
 #[cfg(fuzzing)]
 pub use wire::fuzz;

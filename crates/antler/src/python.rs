@@ -43,11 +43,7 @@ pub(crate) async fn start_first_worker(host: &Host) -> Result<()> {
     if !host.project().is_in_use() {
         return Ok(());
     }
-    let started = host.warm_up().await.inspect_err(|error| {
-        if let HostError::Raised(failure) = error {
-            failure.log_traceback();
-        }
-    });
+    let started = host.warm_up().await.inspect_err(HostError::log_traceback);
     let without_app = PythonProject {
         app: None,
         ..host.project().clone()

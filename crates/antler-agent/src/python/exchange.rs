@@ -134,8 +134,6 @@ pub(super) fn parse_update(values: JsonObject) -> Result<Update, GraphError> {
 }
 
 pub(super) fn graph_error(error: HostError) -> GraphError {
-    if let HostError::Raised(failure) = &error {
-        failure.log_traceback();
-    }
+    error.log_traceback();
     GraphError::Other(error.into())
 }

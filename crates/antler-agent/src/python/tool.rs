@@ -78,8 +78,6 @@ impl Tool for PythonTool {
 }
 
 pub(super) fn tool_error(error: HostError) -> ToolError {
-    if let HostError::Raised(failure) = &error {
-        failure.log_traceback();
-    }
+    error.log_traceback();
     ToolError::Crashed(error.to_string())
 }

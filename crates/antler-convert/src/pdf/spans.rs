@@ -8,6 +8,7 @@ use hayro_interpret::kurbo::{Point, Vec2};
 use unicode_bidi::{BidiClass, bidi_class};
 
 use super::glyphs::{Glyph, is_ideographic};
+use crate::markdown::OpenTag;
 
 /// A gap between two glyphs that is wider than this counts as a space.
 const WORD_GAP: f64 = 0.13;
@@ -33,7 +34,7 @@ pub(super) struct Span {
     /// The span's position in the order of drawing.
     pub(super) order: usize,
     /// The HTML tag of the superscript or subscript that the text ends in.
-    open_tag: Option<&'static str>,
+    open_tag: OpenTag,
     ends_in_space: bool,
 }
 
@@ -57,7 +58,9 @@ pub(super) fn by_direction(glyphs: &[Glyph]) -> Vec<Vec<Span>> {
     }
     let mut directions: Vec<_> = directions.into_values().collect();
     for spans in &mut directions {
-        spans.iter_mut().for_each(|span| span.switch_tag(None));
+        for span in spans.iter_mut() {
+            span.open_tag.switch(None, &mut span.text);
+        }
         spans.retain(|span| !span.text.trim().is_empty());
     }
     directions.sort_by_key(|spans| std::cmp::Reverse(spans.iter().map(|span| span.text.len()).sum::<usize>()));
@@ -128,7 +131,7 @@ impl Span {
             baseline,
             size: glyph.size,
             order,
-            open_tag: None,
+            open_tag: OpenTag::default(),
             ends_in_space: false,
         }
     }
@@ -168,7 +171,7 @@ impl Span {
             self.size = glyph.size;
         }
         if tag.is_none() {
-            self.switch_tag(None);
+            self.open_tag.switch(None, &mut self.text);
             self.baseline = position.y;
             self.size = self.size.max(glyph.size);
         }
@@ -180,19 +183,11 @@ impl Span {
         if needs_space && !glyph.text.is_empty() {
             self.text.push(' ');
         }
-        self.switch_tag(tag);
+        self.open_tag.switch(tag, &mut self.text);
         self.text += &visual_order(&glyph.text);
         self.right = self.right.max(position.x + glyph.advance);
         self.ends_in_space = false;
         true
-    }
-
-    fn switch_tag(&mut self, tag: Option<&'static str>) {
-        if tag != self.open_tag {
-            self.text.extend(self.open_tag.map(|name| format!("</{name}>")));
-            self.text.extend(tag.map(|name| format!("<{name}>")));
-            self.open_tag = tag;
-        }
     }
 
     /// Appends `next`, which is to the right in the same row, if it is too close to be another cell.

@@ -16,6 +16,13 @@ use self::think_tags::ThinkTags;
 use crate::replay::{self, ReplayOwner};
 use crate::{ChatRequest, ReplySink};
 
+const CONFIGURED_MODEL: &str = "configured_model";
+
+/// The name in `config.yaml` of the model that wrote `reply`.
+pub fn configured_model(reply: &Message) -> Option<&str> {
+    reply.response_metadata.get(CONFIGURED_MODEL)?.as_str()
+}
+
 /// The model that writes the reply.
 pub(crate) struct ModelIdentity {
     pub(crate) name: String,
@@ -252,7 +259,7 @@ impl<'a> ReplyBuilder<'a> {
         let metadata = [
             ("finish_reason", finish_reason),
             ("model_name", model_name),
-            ("configured_model", &self.identity.name),
+            (CONFIGURED_MODEL, &self.identity.name),
         ];
         message
             .response_metadata

@@ -120,6 +120,11 @@ pub(super) fn calls(message: &Message) -> impl Iterator<Item = Call<'_>> {
     }))
 }
 
+/// The id to send for a tool call: its [`portable_id`] if the provider needs one, and otherwise `id` itself.
+pub(super) fn call_id(id: &str, needs_portable_id: bool) -> Cow<'_, str> {
+    if needs_portable_id { portable_id(id) } else { id.into() }
+}
+
 /// Maps `id`, which another provider may have made, to one that the strictest providers accept. The same `id` always
 /// gives the same result.
 pub(super) fn portable_id(id: &str) -> Cow<'_, str> {

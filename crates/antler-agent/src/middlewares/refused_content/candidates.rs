@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use antler_model::ModelError;
+use antler_model::{ModelError, configured_model};
 use antler_protocol::finish_reason::CONTENT_FILTER;
 use antler_protocol::{Content, Message, SharedMessage};
 
@@ -115,10 +115,6 @@ pub(super) fn filtered_turns(messages: &[SharedMessage]) -> Vec<Target> {
 
 pub(super) fn is_filtered(reply: &Message) -> bool {
     reply.finish_reason() == Some(CONTENT_FILTER)
-}
-
-fn configured_model(reply: &Message) -> Option<&str> {
-    reply.response_metadata.get("configured_model")?.as_str()
 }
 
 /// The index range of each turn before the current one. A turn starts with a user's message.

@@ -181,7 +181,7 @@ impl Dialect {
             },
             Role::Ai(_) => Entry::Assistant(self.assistant(message)),
             Role::Tool(result) => Entry::Tool {
-                tool_call_id: self.id(&result.tool_call_id),
+                tool_call_id: history::call_id(&result.tool_call_id, self.portable_ids),
                 content: text_of(message),
             },
         }
@@ -247,7 +247,7 @@ impl Dialect {
             .into_iter()
             .filter_map(ReplyItem::into_call);
         let calls = calls.map(|call| Call {
-            id: self.id(call.id),
+            id: history::call_id(call.id, self.portable_ids),
             function: Function {
                 name: call.name,
                 arguments: json::to_text(call.args),
@@ -264,13 +264,5 @@ impl Dialect {
             first.extra = signature.map(|content| Cow::Owned(JsonObject::from_iter([(EXTRA_CONTENT.into(), content)])));
         }
         calls
-    }
-
-    fn id<'a>(&self, id: &'a str) -> Cow<'a, str> {
-        if self.portable_ids {
-            history::portable_id(id)
-        } else {
-            id.into()
-        }
     }
 }

@@ -163,7 +163,7 @@ impl Responses {
                 content: self.input(message),
             }),
             Role::Tool(result) => {
-                let call_id = self.call_id(&result.tool_call_id);
+                let call_id = history::call_id(&result.tool_call_id, self.portable_ids);
                 input.push(Item::FunctionCallOutput {
                     call_id,
                     output: self.input(message),
@@ -213,7 +213,7 @@ impl Responses {
             },
             ReplyItem::Call { call, extra } => Item::FunctionCall {
                 id: extra[ID].as_str(),
-                call_id: self.call_id(call.id),
+                call_id: history::call_id(call.id, self.portable_ids),
                 name: call.name,
                 arguments: json::to_text(call.args),
             },
@@ -234,13 +234,5 @@ impl Responses {
                 }
             }
         })
-    }
-
-    fn call_id<'a>(&self, id: &'a str) -> Cow<'a, str> {
-        if self.portable_ids {
-            history::portable_id(id)
-        } else {
-            id.into()
-        }
     }
 }
