@@ -14,6 +14,7 @@ mod lookalike;
 mod markdown_copies;
 mod orphans;
 mod path_pattern;
+mod programs;
 mod proxy;
 mod read;
 mod sandbox;

@@ -8,7 +8,6 @@ mod packages;
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -17,7 +16,7 @@ use parking_lot::Mutex;
 
 pub use self::install::ToolboxError;
 pub use self::packages::Packages;
-use crate::Mount;
+use crate::{Mount, programs};
 
 const CONTAINER_PATH: &str = "/run/antler-toolbox";
 const CURRENT: &str = "current";
@@ -124,7 +123,8 @@ impl Toolbox {
     /// Whether the shell finds a program of this name, in the system or in the toolbox. Does blocking I/O.
     pub fn has_program(&self, name: &str) -> bool {
         let name = if name == "python" { "python3" } else { name };
-        self.system_program(name).is_some() || is_executable(&self.current().join("bin").join(name))
+        programs::find(name, &self.search_path).is_some()
+            || programs::is_executable(&self.current().join("bin").join(name))
     }
 
     /// Returns the toolbox's read-only mount, or `None` if it is not installed. Does blocking I/O.
@@ -142,19 +142,8 @@ impl Toolbox {
 
     /// The shell's Python, with links resolved, so that the path changes when the system moves to another version.
     fn python(&self) -> Option<PathBuf> {
-        self.system_program("python3")?.canonicalize().ok()
+        programs::find("python3", &self.search_path)?.canonicalize().ok()
     }
-
-    fn system_program(&self, name: &str) -> Option<PathBuf> {
-        std::env::split_paths(&self.search_path)
-            .map(|folder| folder.join(name))
-            .find(|program| is_executable(program))
-    }
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.metadata()
-        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }
 
 fn requirements(extra_packages: &[String]) -> Vec<&str> {

@@ -5,6 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::programs;
+
 pub(in crate::shell) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub(in crate::shell) const MAX_FILE_BYTES: u64 = 16 << 30;
 
@@ -23,9 +25,7 @@ const SETTINGS_PREFIXES: &[&str] = &["python3", "java", "ImageMagick", "libreoff
 /// Finds a program on the server's `PATH`. `name` may also be an absolute path.
 pub(in crate::shell) fn find_program(name: &str) -> Option<PathBuf> {
     let search_path = std::env::var_os("PATH").unwrap_or_else(|| PATH.into());
-    std::env::split_paths(&search_path)
-        .map(|folder| folder.join(name))
-        .find(|program| program.is_absolute() && program.is_file())
+    programs::find(name, &search_path)
 }
 
 /// Returns the readable paths that exist on this host.
