@@ -63,7 +63,8 @@ pub(crate) struct Template {
 
 impl Template {
     pub(crate) async fn start(project: &PythonProject, tasks: &TaskTracker) -> Result<(Self, ProjectDescription)> {
-        let (env, folder) = (project.env.clone(), project.folder.clone());
+        let env = project.env.clone();
+        let folder = project.folder.clone();
         let python = tokio::task::spawn_blocking(move || interpreter::find(&env, &folder)).await;
         let python = python.map_err(|error| HostError::CannotStart(error.to_string()))??;
         let cannot_start =
