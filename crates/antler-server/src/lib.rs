@@ -16,6 +16,7 @@ mod gateway;
 mod jsonrpc;
 mod preview;
 mod project;
+mod proxy_headers;
 mod reply;
 mod request_counts;
 mod request_log;

@@ -24,6 +24,15 @@ async def test_the_card_points_at_where_it_was_found(http):
     assert_error(await http.get(f"/a2a/{new_id()}/.well-known/agent-card.json"), 404)
 
 
+async def test_the_card_has_the_scheme_that_the_first_of_several_proxies_saw(http):
+    for schemes, expected in [("https, http", "https"), ("http, https", "http")]:
+        behind_proxies = {"Host": "localhost:8443", "X-Forwarded-Proto": schemes}
+
+        card = (await http.get("/.well-known/agent-card.json", headers=behind_proxies)).json()
+
+        assert card["url"] == f"{expected}://localhost:8443{PATH}"
+
+
 async def test_an_earlier_task_keeps_its_own_messages(client, http):
     first = await send(http, a2a_message("one", "1"))
     second = await send(http, a2a_message("two", "2", taskId=first["id"], messageId="one"), historyLength=1)

@@ -10,6 +10,7 @@ use axum::http::{HeaderMap, StatusCode, Version};
 use crate::access::{Allowlist, host_name, is_loopback, lowercase_text};
 use crate::connection::Peer;
 use crate::error::{ApiError, Result};
+use crate::proxy_headers::{entries, is_forwarded_from_https};
 
 /// The headers whose comma-separated entries each name a host or an address that the request came through.
 const ADDRESS_HEADERS: [&str; 7] = [
@@ -86,9 +87,7 @@ impl Client {
     }
 
     pub(super) fn uses_https(&self) -> bool {
-        entries(&self.headers, "x-forwarded-proto")
-            .first()
-            .is_some_and(|scheme| scheme == "https")
+        is_forwarded_from_https(&self.headers)
             || entries(&self.headers, "origin")
                 .first()
                 .is_some_and(|origin| origin.starts_with("https://"))
@@ -123,15 +122,6 @@ fn public_host(headers: &HeaderMap) -> Option<String> {
         .into_iter()
         .chain(entries(headers, "host"))
         .next()
-}
-
-/// The comma-separated entries of all headers with this name, in lower case.
-fn entries(headers: &HeaderMap, name: &str) -> Vec<String> {
-    let mut entries = Vec::new();
-    for text in headers.get_all(name).into_iter().map(lowercase_text) {
-        entries.extend(text.split(',').map(|entry| entry.trim().to_owned()));
-    }
-    entries
 }
 
 /// Parses an address, with or without a port.

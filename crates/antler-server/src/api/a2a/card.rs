@@ -17,6 +17,7 @@ use crate::api::routes::{Routes, routes};
 use crate::auth::Scoped;
 use crate::error::{ApiError, Result};
 use crate::extract::{Path, Query};
+use crate::proxy_headers::is_forwarded_from_https;
 
 pub(super) fn routes() -> Routes {
     routes![find_agent_card, get_agent_card]
@@ -66,10 +67,7 @@ impl<S: Sync> FromRequestParts<S> for BaseUrl {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        let is_secure = parts
-            .headers
-            .get("x-forwarded-proto")
-            .is_some_and(|scheme| scheme == "https");
+        let is_secure = is_forwarded_from_https(&parts.headers);
         let scheme = if is_secure { "https" } else { "http" };
         let host = parts
             .headers
