@@ -9,7 +9,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::http::{HeaderMap, HeaderName, StatusCode, header, response};
 use axum::response::Response;
-use mime_guess::mime;
+use mime_guess::mime::{self, Mime};
 use serde::Deserialize;
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio_util::io::ReaderStream;
@@ -86,13 +86,8 @@ async fn edit_artifact(
 /// Starts a response with the headers that depend on the file's name.
 fn file_headers(path: &str, download: bool) -> response::Builder {
     let media_type = mime_guess::from_path(path).first_or_octet_stream();
-    let charset = if media_type.type_() == mime::TEXT {
-        "; charset=utf-8"
-    } else {
-        ""
-    };
     let mut response = Response::builder()
-        .header(header::CONTENT_TYPE, format!("{media_type}{charset}"))
+        .header(header::CONTENT_TYPE, content_type(&media_type))
         .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
     // Browsers show PDFs, audio and video in built-in viewers, which a CSP sandbox would disable.
     if media_type != mime::APPLICATION_PDF && !matches!(media_type.type_(), mime::AUDIO | mime::VIDEO)
@@ -108,6 +103,15 @@ fn file_headers(path: &str, download: bool) -> response::Builder {
         );
     }
     response
+}
+
+/// The `Content-Type` of a thread's file. Text is declared as UTF-8, so that a browser does not guess its encoding.
+pub(crate) fn content_type(media_type: &Mime) -> String {
+    if media_type.type_() == mime::TEXT {
+        format!("{media_type}; charset=utf-8")
+    } else {
+        media_type.to_string()
+    }
 }
 
 pub(crate) async fn stream(

@@ -28,7 +28,7 @@ mod uploads;
 mod usage;
 mod user_profile;
 
-pub(crate) use self::artifacts::{VERSION_HEADER, stream as stream_file};
+pub(crate) use self::artifacts::{VERSION_HEADER, content_type, stream as stream_file};
 use crate::api::Routes;
 
 pub(crate) fn routes() -> Routes {

@@ -5,13 +5,12 @@ use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use mime_guess::mime;
 use percent_encoding::percent_decode_str;
 
 use super::PreviewPath;
 use super::rewrite::{self, Syntax};
 use crate::error::{ApiError, Result};
-use crate::gateway::stream_file;
+use crate::gateway::{content_type, stream_file};
 
 /// Serves the file that `url` names. A path under `USER_DATA` is used as it is. Any other path is relative to `folder`,
 /// so that `/style.css` is found next to the page.
@@ -46,12 +45,7 @@ pub(super) async fn serve(
         opened => opened?,
     };
     let media_type = mime_guess::from_path(&path).first_or_octet_stream();
-    let content_type = if media_type.type_() == mime::TEXT {
-        format!("{media_type}; charset=utf-8")
-    } else {
-        media_type.to_string()
-    };
-    let response = Response::builder().header(CONTENT_TYPE, &content_type);
+    let response = Response::builder().header(CONTENT_TYPE, content_type(&media_type));
     let response = stream_file(file, &request.headers, response).await?;
     match Syntax::of(&response) {
         Some(syntax) if request.method == Method::GET => rewrite::apply(syntax, response, url.root).await,

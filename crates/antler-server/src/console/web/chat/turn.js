@@ -1,6 +1,7 @@
 // One turn: a user's message and all the replies to it.
 
 import { href } from "../shell/router.js";
+import { branchSwitcher } from "../thread/branch-switcher.js";
 import { fileButton } from "../thread/file-panel.js";
 import { plainText } from "../thread/messages.js";
 import { runRecords } from "../thread/run-records.js";
@@ -11,7 +12,6 @@ import { button, copy, iconButton, submitListener, submitOnEnter } from "../ui/w
 import { replyViews } from "./reply.js";
 
 /** @import { Conversation } from "../thread/conversation.js" */
-/** @import { Fork } from "../thread/history.js" */
 /** @import { Child } from "../ui/dom.js" */
 
 /** A message longer than this, such as a pasted log, is collapsed until the user expands it. */
@@ -138,24 +138,5 @@ function replyActions(conversation, userMessage, messages) {
         { href: href("threads", id, "runs", runId), title: inspect, "aria-label": inspect },
         icon("timeline"),
       ),
-  );
-}
-
-/** @param {Conversation} conversation @param {Fork} fork @param {string} noun */
-function branchSwitcher(conversation, { branches, selected }, noun) {
-  /** @param {"left" | "right"} direction @param {string} label @param {Checkpoint | undefined} branch */
-  const arrowButton = (direction, label, branch) => {
-    const isDisabled = !branch || conversation.isBusy;
-    const onclick = async () => {
-      if (!isDisabled) await conversation.switchTo(branch);
-    };
-    // Use `aria-disabled`, because a button with `disabled` would lose the focus.
-    return iconButton(direction, label, onclick, { "aria-disabled": isDisabled });
-  };
-  return h(
-    "span.fork",
-    arrowButton("left", `Previous ${noun}`, branches[selected - 1]),
-    `${selected + 1} / ${branches.length}`,
-    arrowButton("right", `Next ${noun}`, branches[selected + 1]),
   );
 }

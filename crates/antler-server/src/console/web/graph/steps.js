@@ -1,5 +1,6 @@
 // The steps of a graph's thread: what each one changed, with buttons to edit its state and to fork from it.
 
+import { branchSwitcher } from "../thread/branch-switcher.js";
 import { plainText } from "../thread/messages.js";
 import { h } from "../ui/dom.js";
 import { isObject, jsonTree } from "../ui/json.js";
@@ -37,7 +38,7 @@ function stepView(thread, state, nodeNames) {
     h(
       "div.line",
       h("h2.clipped", label),
-      branchSwitcher(thread, state),
+      siblingSwitcher(thread, state),
       isObject(values) &&
         iconButton("edit", `Edit the state after ${label}`, () => openStateEditor(thread, state, nodeNames), props),
       next.length > 0 && iconButton("redo", `Run again after ${label}`, () => thread.runFrom(id), props),
@@ -106,22 +107,7 @@ function messageView({ id, type, content, tool_calls = [] }) {
 }
 
 /** @param {GraphThread} thread @param {GraphState} state */
-function branchSwitcher(thread, state) {
-  const siblings = thread.branch.siblings(state);
-  const index = siblings.indexOf(state);
-  /** @param {"left" | "right"} direction @param {string} label @param {GraphState | undefined} sibling */
-  const arrow = (direction, label, sibling) => {
-    const target = thread.isBusy ? undefined : sibling;
-    // Use `aria-disabled`, because a button with `disabled` would lose the focus.
-    return iconButton(direction, label, () => target && thread.switchTo(target), { "aria-disabled": !target });
-  };
-  return (
-    siblings.length > 1 &&
-    h(
-      "span.fork",
-      arrow("left", "Previous branch", siblings[index - 1]),
-      `${index + 1} / ${siblings.length}`,
-      arrow("right", "Next branch", siblings[index + 1]),
-    )
-  );
+function siblingSwitcher(thread, state) {
+  const branches = thread.branch.siblings(state);
+  return branches.length > 1 && branchSwitcher(thread, { branches, selected: branches.indexOf(state) }, "branch");
 }
