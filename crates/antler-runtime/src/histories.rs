@@ -80,16 +80,16 @@ impl Histories {
     }
 }
 
-struct HistoryCache(Mutex<Entries>);
+struct HistoryCache(Mutex<CachedHistories>);
 
-struct Entries {
+struct CachedHistories {
     by_recency: LruCache<ThreadId, (History, usize)>,
     total_bytes: usize,
 }
 
 impl Default for HistoryCache {
     fn default() -> Self {
-        Self(Mutex::new(Entries {
+        Self(Mutex::new(CachedHistories {
             by_recency: LruCache::unbounded(),
             total_bytes: 0,
         }))

@@ -72,7 +72,7 @@ async fn get_document_text(
 }
 
 #[derive(Deserialize)]
-struct PageQuery {
+struct PdfPageQuery {
     page: Option<NonZeroUsize>,
 }
 
@@ -85,7 +85,7 @@ struct PageQuery {
 async fn get_pdf_page(
     Scoped(gateway): Scoped<Gateway>,
     Path((thread_id, path)): Path<(String, String)>,
-    Query(query): Query<PageQuery>,
+    Query(query): Query<PdfPageQuery>,
 ) -> Result<Json<PdfPage>> {
     let files = gateway.thread_folder(&thread_id)?;
     let number = query.page.unwrap_or(NonZeroUsize::MIN);

@@ -32,7 +32,7 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct PageQuery {
+struct MessagePageQuery {
     before_seq: Option<usize>,
     /// 50 by default.
     limit: Option<Limit>,
@@ -46,13 +46,13 @@ struct RegenerateRequest {
 
 /// Get the newest messages, or those before `before_seq`
 #[utoipa::path(
-    get, path = "/api/threads/{thread_id}/messages/page", tag = "Chats", params(PageQuery),
+    get, path = "/api/threads/{thread_id}/messages/page", tag = "Chats", params(MessagePageQuery),
     responses((status = OK, body = MessagePage)),
 )]
 async fn get_message_page(
     Scoped(gateway): Scoped<Gateway>,
     Path(thread_id): Path<ThreadId>,
-    Query(query): Query<PageQuery>,
+    Query(query): Query<MessagePageQuery>,
 ) -> Result<Json<MessagePage>> {
     let limit = query
         .limit

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use antler_protocol::JsonObject;
 use serde_json::Value;
 
-use super::{Connection, DeerFlowDatabase, msgpack};
+use super::{DeerFlowConnection, DeerFlowDatabase, msgpack};
 use crate::sql::{Row, Sql};
 use crate::{Result, StorageError};
 
@@ -60,7 +60,7 @@ impl DeerFlowDatabase {
                 .bind(checkpoint.thread_id.as_str())
                 .bind(checkpoint.id.as_str())
         };
-        if matches!(self.0, Connection::Sqlite(_)) {
+        if matches!(self.0, DeerFlowConnection::Sqlite(_)) {
             let whole = select(
                 "SELECT type, checkpoint AS blob FROM checkpoints WHERE thread_id = $1 AND checkpoint_ns = '' AND checkpoint_id = $2",
             );

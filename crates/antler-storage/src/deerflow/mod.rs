@@ -15,9 +15,9 @@ use crate::postgres::Address;
 use crate::sql::{Row, Sql, Target};
 use crate::{Result, StorageError};
 
-pub struct DeerFlowDatabase(Connection);
+pub struct DeerFlowDatabase(DeerFlowConnection);
 
-enum Connection {
+enum DeerFlowConnection {
     Sqlite(SqliteConnection),
     Postgres(PgConnection),
 }
@@ -64,11 +64,13 @@ impl DeerFlowDatabase {
             .immutable(!has_log);
         let connection = options.disable_statement_logging().connect().await;
         let connection = connection.map_err(|error| StorageError::unusable(path.display(), error))?;
-        Self(Connection::Sqlite(connection)).with_snapshot("BEGIN").await
+        Self(DeerFlowConnection::Sqlite(connection))
+            .with_snapshot("BEGIN")
+            .await
     }
 
     pub async fn open_postgres(uri: &str) -> Result<Self> {
-        let connection = Connection::Postgres(Address::parse(uri)?.connect_without_setup().await?);
+        let connection = DeerFlowConnection::Postgres(Address::parse(uri)?.connect_without_setup().await?);
         Self(connection)
             .with_snapshot("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             .await
@@ -156,8 +158,8 @@ impl DeerFlowDatabase {
 
     fn target(&mut self) -> Target<'_> {
         match &mut self.0 {
-            Connection::Sqlite(connection) => Target::Sqlite(connection),
-            Connection::Postgres(connection) => Target::Postgres(connection),
+            DeerFlowConnection::Sqlite(connection) => Target::Sqlite(connection),
+            DeerFlowConnection::Postgres(connection) => Target::Postgres(connection),
         }
     }
 }

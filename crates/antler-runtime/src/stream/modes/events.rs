@@ -21,12 +21,12 @@ pub(super) struct Events {
     /// The task id of the running node, and the node's input state.
     node: Option<(Uuid, StateAt)>,
     /// The replies that are being streamed, by task id. Subagents may stream several at once.
-    replies: BTreeMap<Uuid, (Span, Chunks)>,
+    replies: BTreeMap<Uuid, (TracedCall, Chunks)>,
 }
 
 /// The fields that all events of one traced call share.
 #[derive(Clone)]
-struct Span {
+struct TracedCall {
     name: String,
     run_id: Uuid,
     parent_ids: Vec<Uuid>,
@@ -34,7 +34,7 @@ struct Span {
     metadata: JsonObject,
 }
 
-impl Span {
+impl TracedCall {
     fn event(&self, event: &str, data: Value) -> Value {
         let Self {
             name,
@@ -73,21 +73,21 @@ impl Span {
 }
 
 impl Events {
-    /// Builds the span of a model or tool call inside the running node.
-    fn span_for_call(&self, name: &str, task: &TaskInfo, out: &EventBuffer) -> Span {
-        let mut span = Span::for_node(task, out);
-        span.parent_ids.extend(self.node.as_ref().map(|(id, _)| id));
-        Span {
+    /// Describes a model or tool call inside the running node.
+    fn traced_call(&self, name: &str, task: &TaskInfo, out: &EventBuffer) -> TracedCall {
+        let mut traced = TracedCall::for_node(task, out);
+        traced.parent_ids.extend(self.node.as_ref().map(|(id, _)| id));
+        TracedCall {
             name: name.to_owned(),
             run_id: Uuid::new_v5(&task.task_id, b"call"),
-            ..span
+            ..traced
         }
     }
 
     fn encode_task_event(&mut self, task: &TaskInfo, event: &Event<'_>, out: &mut EventBuffer) {
         match event {
             Event::ReplyStarted { message_id, model } => {
-                let span = self.span_for_call(model, task, out);
+                let traced = self.traced_call(model, task, out);
                 // A subagent's input is not the running node's state, so none is reported for it.
                 let input = match &self.node {
                     Some((_, state)) if task.namespace.is_empty() => Payload::Messages(state.clone()),
@@ -95,13 +95,13 @@ impl Events {
                 };
                 out.send_with_payload(
                     NAME,
-                    &span.event("on_chat_model_start", json!({"input": {"messages": [placeholder()]}})),
+                    &traced.event("on_chat_model_start", json!({"input": {"messages": [placeholder()]}})),
                     input,
                 );
-                let streaming = span.clone();
+                let streaming = traced.clone();
                 let wrap = move |chunk| streaming.event("on_chat_model_stream", json!({"chunk": chunk}));
                 self.replies
-                    .insert(task.task_id, (span, Chunks::new(NAME, message_id, wrap)));
+                    .insert(task.task_id, (traced, Chunks::new(NAME, message_id, wrap)));
             }
             Event::ReplyDelta(delta) => {
                 if let Some((_, chunks)) = self.replies.get_mut(&task.task_id) {
@@ -109,18 +109,18 @@ impl Events {
                 }
             }
             Event::ReplyFinished(reply) => {
-                if let Some((span, chunks)) = self.replies.remove(&task.task_id) {
+                if let Some((traced, chunks)) = self.replies.remove(&task.task_id) {
                     chunks.finish(reply, out);
-                    span.send("on_chat_model_end", "output", Payload::json(reply), out);
+                    traced.send("on_chat_model_end", "output", Payload::json(reply), out);
                 }
             }
             Event::ToolStarted { call, .. } => {
-                self.span_for_call(&call.name, task, out)
+                self.traced_call(&call.name, task, out)
                     .send("on_tool_start", "input", Payload::json(&call.args), out)
             }
             Event::ToolFinished(result) => {
-                let span = self.span_for_call(result.name.as_deref().unwrap_or_default(), task, out);
-                span.send("on_tool_end", "output", Payload::json(result), out);
+                let traced = self.traced_call(result.name.as_deref().unwrap_or_default(), task, out);
+                traced.send("on_tool_end", "output", Payload::json(result), out);
             }
             _ => {}
         }
@@ -131,11 +131,11 @@ impl ModeEncoder for Events {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
         match *run_event {
             RunEvent::RunStarted => {
-                Span::for_run(out).send("on_chain_start", "input", Payload::json(&out.run.kwargs.input), out)
+                TracedCall::for_run(out).send("on_chain_start", "input", Payload::json(&out.run.kwargs.input), out)
             }
             RunEvent::StepStarted { task, state } => {
                 self.node = Some((task.task_id, state.clone()));
-                Span::for_node(task, out).send("on_chain_start", "input", Payload::State(state.clone()), out);
+                TracedCall::for_node(task, out).send("on_chain_start", "input", Payload::State(state.clone()), out);
             }
             RunEvent::Task { task, ref event } => self.encode_task_event(task, event, out),
             RunEvent::StepEnded {
@@ -144,18 +144,18 @@ impl ModeEncoder for Events {
                 stop: None,
             } => {
                 let update = Payload::update(update);
-                let node = Span::for_node(task, out);
+                let node = TracedCall::for_node(task, out);
                 node.send("on_chain_stream", "chunk", update.clone(), out);
                 node.send("on_chain_end", "output", update.clone(), out);
                 // The run's own chunks are those of the `updates` mode.
                 let chunk = json!({"chunk": {&task.node: placeholder()}});
-                out.send_with_payload(NAME, &Span::for_run(out).event("on_chain_stream", chunk), update);
+                out.send_with_payload(NAME, &TracedCall::for_run(out).event("on_chain_stream", chunk), update);
             }
             RunEvent::RunEnded {
                 outcome: RunOutcome::Completed | RunOutcome::Paused(_),
                 state: Some(state),
             } => {
-                Span::for_run(out).send("on_chain_end", "output", Payload::State(state.clone()), out);
+                TracedCall::for_run(out).send("on_chain_end", "output", Payload::State(state.clone()), out);
             }
             _ => {}
         }
