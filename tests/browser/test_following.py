@@ -4,7 +4,7 @@ import signal
 
 from playwright.sync_api import expect
 
-from consolekit import ENDLESS, Relay, server_with, wait_for_upload
+from consolekit import ENDLESS, Relay, behind_nginx, server_with, wait_for_upload
 from harness import AGENT, say, script
 
 
@@ -55,6 +55,22 @@ def test_a_dropped_connection_picks_the_answer_up(open_console, server):
         expect(console.page.get_by_role("alert")).to_have_count(0)
         console.button("Stop").click()
         console.wait_until_finished()
+
+
+def test_a_remote_browser_gets_each_word_of_a_compressed_stream_through_nginx(open_console, tmp_path, model_url):
+    with behind_nginx(server_with(tmp_path, model_url)) as proxy:
+        console = open_console(proxy.url, extra_http_headers={"X-Forwarded-For": "192.0.2.1"})
+        console.tolerate("net::ERR_|status of 502")
+        encodings = set()
+        console.page.on("response", lambda it: "text/event-stream" in it.headers.get("content-type", "") and encodings.add(it.headers.get("content-encoding")))
+        console.visit()
+
+        # At this pace, a stream that is not flushed would fill no block of zstd's before the test's timeout.
+        console.play(ENDLESS | {"gap_ms": 500})
+
+        expect(console.answers.last).to_contain_text("w2")
+        assert encodings == {"zstd"}
+        console.button("Stop").click()
 
 
 def test_after_a_crash_the_reply_that_starts_again_replaces_the_first(open_console, tmp_path, model_url):
