@@ -11,7 +11,7 @@ use crate::reply::ModelIdentity;
 
 /// Checks that any response decodes to an error or a reply. A reply must be the same however the bytes are split, and
 /// it must be possible to store it and send it to the provider in the next request.
-pub fn read_in_every_format(response: &[u8]) {
+pub fn check_all_wire_formats(response: &[u8]) {
     check::<chat_completions::ChatCompletions>(Provider::OpenAi, response);
     check::<responses::Responses>(Provider::OpenAi, response);
     check::<anthropic::Anthropic>(Provider::Anthropic, response);
