@@ -46,7 +46,7 @@ impl Budget {
         let mut model_and_fallbacks = std::iter::once(model).chain(&model.fallbacks);
         if let Some(unpriced) = model_and_fallbacks.find(|model| limits.max_cost.is_some() && model.pricing.is_none()) {
             let reason = format!(
-                "token_budget.max_cost cannot be kept: the model `{}` has no `pricing`",
+                "token_budget.max_cost cannot be enforced: the model `{}` has no `pricing`",
                 unpriced.name
             );
             return Err(GraphError::new("ValueError", reason));

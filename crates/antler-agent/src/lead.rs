@@ -63,7 +63,7 @@ fn compact_only(agent: &AgentConfig) -> Result<CompactOnly, GraphError> {
     if config.summarization.mode == SummaryMode::Never {
         return Err(GraphError::new(
             "ValueError",
-            "`compact` needs summaries, which are off",
+            "`compact` needs summarization, which is turned off",
         ));
     }
     let auxiliary_calls = AuxiliaryCalls::new(&agent.env);

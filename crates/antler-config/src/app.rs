@@ -147,7 +147,7 @@ fn refuse_unsupported_protections(root: &mut Section) -> Result<()> {
         root.section(name, |section| match section.flag("enabled")? {
             Some(true) => Err(section.error(
                 "enabled",
-                format!("Antler cannot enforce {name}; set this to false to run without"),
+                format!("Antler cannot enforce {name}; set this to false to run without it"),
             )),
             _ => Ok(()),
         })?;

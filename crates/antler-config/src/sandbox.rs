@@ -84,7 +84,7 @@ impl MountConfig {
         {
             return Err(section.error(
                 "container_path",
-                "expected an absolute path beside /mnt/user-data, such as /mnt/data",
+                "expected an absolute path that does not overlap /mnt/user-data, such as /mnt/data",
             ));
         }
         let host_path = env.resolve(section.required_text("host_path")?);
@@ -106,7 +106,7 @@ impl ContainerConfig {
         let image = text("image")?.unwrap_or(DEFAULT_IMAGE.to_owned());
         let name_prefix = text("container_prefix")?.unwrap_or("antler-sandbox".to_owned());
         if text("provisioner_url")?.is_some() {
-            let message = "Antler cannot use a remote provisioner, and will not swap it for another sandbox unasked; to \
+            let message = "Antler cannot use a remote provisioner, and does not fall back to another sandbox; to \
                            run the containers on this machine instead, remove this key";
             return Err(section.error("provisioner_url", message));
         }
@@ -134,7 +134,7 @@ impl SandboxConfig {
         let allow_network = section.flag("allow_network")?.unwrap_or(false);
         let allowed_hosts = read_allowed_hosts(section)?;
         if allow_network && !allowed_hosts.is_empty() {
-            section.warn("allowed_hosts", "this limits nothing, because allow_network is true");
+            section.warn("allowed_hosts", "this has no effect, because allow_network is true");
         }
         Ok(Self {
             container,
@@ -172,7 +172,7 @@ fn read_provider(section: &mut Section) -> Result<Option<ContainerConfig>> {
         Some(CONTAINER_SANDBOX) => ContainerConfig::read(section).map(Some),
         Some(_) => {
             let message = format!(
-                "Antler cannot run `{}`, and will not swap it for another sandbox unasked; write \
+                "Antler cannot run `{}`, and does not fall back to another sandbox; write \
                  `use: deerflow.{LOCAL_SANDBOX}` to confine the shell on this machine, or \
                  `use: deerflow.{CONTAINER_SANDBOX}` for containers",
                 provider.unwrap_or_default()

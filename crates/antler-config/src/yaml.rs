@@ -28,7 +28,7 @@ pub(crate) fn parse_untyped(text: &str, file: &Path) -> Result<(Value, Option<Co
         Ok(value) => Ok((value, None)),
         Err(error) => {
             options.duplicate_keys = DuplicateKeyPolicy::LastWins;
-            let message = "a key is written twice, and the later one counts".to_owned();
+            let message = "a key is written twice, and the later value is used".to_owned();
             Ok((parse(text, file, options)?, Some(ConfigError { message, ..error })))
         }
     }

@@ -93,7 +93,7 @@ impl Embeddings {
         let timed_out = |_| {
             ModelError::unavailable(
                 Outage::Timeout,
-                format!("no embeddings came within {REQUEST_TIMEOUT:?}"),
+                format!("no embeddings arrived within {REQUEST_TIMEOUT:?}"),
             )
         };
         let Reply { mut data } = tokio::time::timeout(REQUEST_TIMEOUT, request)
@@ -101,7 +101,7 @@ impl Embeddings {
             .map_err(timed_out)??;
         if data.len() != texts.len() {
             return Err(ModelError::unreadable(format!(
-                "{} vectors came for {} texts",
+                "it returned {} vectors for {} texts",
                 data.len(),
                 texts.len()
             )));

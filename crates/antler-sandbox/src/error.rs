@@ -24,7 +24,7 @@ pub enum FileErrorKind {
     ReadOnly,
     #[error("is a folder, not a file")]
     IsFolder,
-    #[error("needs a folder where there is a file")]
+    #[error("has a file in its path where a folder is needed")]
     NotFolder,
     /// The path names a pipe, a socket or a device.
     #[error("is not a regular file")]

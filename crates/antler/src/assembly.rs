@@ -215,5 +215,5 @@ fn thread_expiry(project: &Project) -> ThreadExpiry {
 /// Creates the data folder with permissions that hide it from the machine's other users. This does blocking I/O.
 pub(crate) fn create_data_folder(home: &Path) -> anyhow::Result<()> {
     let created = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(home);
-    created.with_context(|| format!("the data folder {} cannot be made", home.display()))
+    created.with_context(|| format!("the data folder {} cannot be created", home.display()))
 }

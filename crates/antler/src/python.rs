@@ -95,7 +95,7 @@ pub(crate) async fn reload_on_edits(
             match reload(&builder, project_file.clone(), &host).await {
                 Ok(()) => tracing::info!("the project has been reloaded"),
                 Err(error) => {
-                    tracing::error!("the project was not reloaded, so its earlier code goes on serving: {error:#}")
+                    tracing::error!("the project was not reloaded, so the previous code is still in use: {error:#}")
                 }
             }
         }
@@ -114,7 +114,9 @@ async fn reload(builder: &Builder, project_file: Option<PathBuf>, host: &Host) -
         ..new.clone()
     };
     if comparable != *old || !new.graphs.keys().eq(old.graphs.keys()) {
-        bail!("langgraph.json now has other graphs, `auth`, `http` or `store`; restart the server for that");
+        bail!(
+            "langgraph.json has changed its graphs, `auth`, `http` or `store`; restart the server to apply the change"
+        );
     }
     if !new.is_in_use() && !host.is_loaded() {
         return Ok(());

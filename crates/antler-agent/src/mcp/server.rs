@@ -180,7 +180,7 @@ impl Server {
         match connection.map(|state| state.connection.clone()) {
             Some(Connection::Up(peer)) => Ok(peer),
             Some(Connection::Down(reason)) => Err(reason),
-            _ => Err("it has not come back yet".to_owned()),
+            _ => Err("it has not reconnected yet".to_owned()),
         }
     }
 }

@@ -81,7 +81,7 @@ impl Archive {
             let is_executable = member.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
             let written = write(member.take(size + 1), &folder.join(path), is_executable);
             if written.map_err(|error| classify_error(error, path))? != size {
-                return Err(invalid(format!("{} is not of the size that it claims", path.display())));
+                return Err(invalid(format!("{} does not have its declared size", path.display())));
             }
         }
         Ok(())
@@ -94,7 +94,7 @@ fn inner_path(name: &str) -> Result<PathBuf, InstallError> {
     let parts = name.split(['/', '\\']);
     let has_drive = matches!(name.as_bytes(), [_, b':', b'/' | b'\\', ..]);
     if has_drive || name.starts_with(['/', '\\']) || parts.clone().any(|part| part == "..") {
-        return Err(invalid(format!("its member {name} leads outside it")));
+        return Err(invalid(format!("its member {name} has a path outside the archive")));
     }
     Ok(parts.filter(|part| !matches!(*part, "" | ".")).collect())
 }

@@ -18,7 +18,7 @@ pub enum InstallError {
     Exists(String),
     #[error("SKILL.md is not valid: {0}")]
     InvalidText(String),
-    #[error("The skill `{0}` cannot be changed: only a custom skill in a folder of its own can")]
+    #[error("The skill `{0}` cannot be changed: only custom skills that have their own folder can be changed")]
     NotEditable(String),
     #[error("The skill could not be saved: {0}")]
     Io(#[from] io::Error),

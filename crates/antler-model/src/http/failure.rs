@@ -120,7 +120,9 @@ pub(crate) fn invalid_json(error: &serde_json::Error, json: &str) -> ModelError 
     if error.is_eof() {
         ModelError::unavailable(Outage::Connection, "the reply broke off in the middle of an event")
     } else {
-        ModelError::unreadable(format!("the provider's reply is not in its format ({error}): {json}"))
+        ModelError::unreadable(format!(
+            "the provider's reply is not in the expected format ({error}): {json}"
+        ))
     }
 }
 

@@ -85,7 +85,7 @@ impl Confinement {
             _ if config.allowed_hosts.is_empty() || config.allow_network => None,
             Self::Landlock { .. } => Some("Landlock cannot enforce sandbox.allowed_hosts, so commands have no network"),
             Self::None { .. } if config.allow_host_bash => {
-                Some("sandbox.allowed_hosts limits nothing, because commands run unconfined")
+                Some("sandbox.allowed_hosts has no effect, because commands run unconfined")
             }
             _ => None,
         }

@@ -66,7 +66,7 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
     let home = home.display();
     writeln!(
         stdout(),
-        "{file} is now in PostgreSQL too. Start the server with DATABASE_URI set to use that."
+        "Copied {file} to PostgreSQL. To use the copy, set DATABASE_URI to its URI and start the server."
     )?;
     writeln!(
         stdout(),

@@ -32,7 +32,7 @@ Exit codes:
     2  The arguments are wrong
     3  The agent waits for an approval
   130  Ctrl-C stopped the turn
-  141  The output's reader went away";
+  141  The output pipe was closed";
 
 /// An agent server that speaks the LangGraph API.
 #[derive(Parser)]

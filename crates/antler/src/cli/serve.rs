@@ -88,11 +88,11 @@ impl Options {
         let address = addresses
             .ok()
             .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-        let address = address.with_context(|| format!("--host: `{}` is no address of this machine", self.host))?;
+        let address = address.with_context(|| format!("--host: `{}` is not an address of this machine", self.host))?;
         ensure!(
             address.ip().is_loopback() || has_authentication || self.allow_unauthenticated,
             "on {} anyone who can connect would get the agent and its shell; add `auth` to config.yaml, or pass \
-             --allow-unauthenticated if that is meant",
+             --allow-unauthenticated if you intend that",
             self.host
         );
         Ok(address)
@@ -153,7 +153,7 @@ fn log_startup_summary(assembly: &Assembly) {
     let config = assembly.config.current();
     match &config.paths.config_file {
         Some(file) => tracing::info!("configuration: {}", file.display()),
-        None => tracing::info!("configuration: no config.yaml, so the defaults hold"),
+        None => tracing::info!("configuration: no config.yaml, so the defaults apply"),
     }
     tracing::info!(
         "models: {}",
@@ -236,7 +236,7 @@ fn raise_open_file_limit() {
             maximum,
         },
     ) {
-        tracing::warn!(%error, "the limit on open files stays as it is, and limits how many runs can stream at once");
+        tracing::warn!(%error, "could not raise the open file limit, which limits how many runs can stream at once");
     }
 }
 

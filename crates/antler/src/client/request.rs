@@ -97,7 +97,7 @@ impl Request {
 
     pub(super) fn checked_recursion_limit(&self) -> Result<Option<NonZeroU64>> {
         let at_least_one =
-            |steps| NonZeroU64::new(steps).ok_or_else(|| Error::invalid("recursion_limit: 0 is too few"));
+            |steps| NonZeroU64::new(steps).ok_or_else(|| Error::invalid("recursion_limit: must be at least 1"));
         self.recursion_limit.map(at_least_one).transpose()
     }
 

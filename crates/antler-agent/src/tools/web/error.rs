@@ -20,7 +20,7 @@ pub(super) enum WebError {
         status: StatusCode,
         explanation: String,
     },
-    #[error("there was no whole answer within {0:?}")]
+    #[error("no complete response arrived within {0:?}")]
     TimedOut(Duration),
     #[error("{0}, which this tool may not fetch")]
     NotPublic(#[from] NotPublic),

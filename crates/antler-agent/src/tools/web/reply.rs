@@ -27,7 +27,9 @@ impl Reply {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             if body.len() + chunk.len() > MAX_MIB << 20 {
-                return Err(WebError::Failed(format!("the answer of {host} is over {MAX_MIB} MiB")));
+                return Err(WebError::Failed(format!(
+                    "the response from {host} is over {MAX_MIB} MiB"
+                )));
             }
             body.extend_from_slice(&chunk);
         }

@@ -157,7 +157,7 @@ impl Chat {
         }
         if self.executor.block_on(self.client.find_thread(&self.thread))?.is_some() {
             self.screen
-                .note(&format!("To go on: antler chat --thread {}", self.thread))?;
+                .note(&format!("To continue: antler chat --thread {}", self.thread))?;
         }
         Ok(Exit::Success)
     }
@@ -175,7 +175,7 @@ impl Chat {
         let path = PathBuf::from(path.trim_matches(['\'', '"']));
         if path.is_file() {
             self.screen
-                .note(&format!("{} goes with your next message.", path.display()))?;
+                .note(&format!("{} will be attached to your next message.", path.display()))?;
             self.options.files.push(path);
         } else {
             self.screen.failure(&format!("there is no file {path:?}"))?;

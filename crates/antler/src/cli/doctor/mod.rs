@@ -22,7 +22,7 @@ use super::{Exit, ProjectFile, printable};
 use crate::{Builder, assembly};
 
 const FIX_CONFIGURATION: &str =
-    "Correct what it names. `antler init`, in an empty folder, writes an example with every key.";
+    "Fix the error above. In an empty folder, `antler init` writes an example with every key.";
 const FIX_CONTAINERS: &str = "Install Podman or start Docker, check sandbox.engine, and pull sandbox.image.";
 const FIX_CONFINEMENT: &str = if cfg!(target_os = "linux") {
     "Install bubblewrap (`apt-get install bubblewrap`), and allow user namespaces. Ubuntu restricts them: run \
@@ -128,7 +128,7 @@ fn configuration(project: &Project, config: &AppConfig) -> Vec<Finding> {
     let file = config.paths.config_file.as_ref().map(|file| file.display().to_string());
     let found = Finding::new(
         "configuration",
-        file.as_deref().unwrap_or("no config.yaml; the defaults hold"),
+        file.as_deref().unwrap_or("no config.yaml; the defaults apply"),
         Health::Ok,
     );
     let warn = |warning| {
@@ -152,7 +152,7 @@ async fn database(builder: &Builder, project: &Project, config: &AppConfig) -> F
         anyhow::Ok(result?)
     };
     let remedy = "Check that it can be reached and written to, and that its disk has room. DEER_FLOW_HOME, DATABASE_URI \
-        and `database` in config.yaml say where it is. A damaged one is replaced by a copy from `antler backup`.";
+        and `database` in config.yaml say where it is. If it is damaged, restore a copy from `antler backup`.";
     match ping.await {
         Ok(()) => Finding::new(
             "database",

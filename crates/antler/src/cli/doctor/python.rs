@@ -20,13 +20,13 @@ pub(super) async fn check_project(host: &Host) -> Vec<Finding> {
     let description = match host.load().await {
         Ok(description) => description,
         Err(error) => {
-            let remedy = "Activate the project's environment, or name its Python in ANTLER_PYTHON.";
+            let remedy = "Activate the project's environment, or set ANTLER_PYTHON to its interpreter.";
             return vec![Finding::new("Python", error, Health::Failed(remedy.into()))];
         }
     };
     if let Some(failure) = description.failures.get("langgraph") {
         let remedy = format!(
-            "Or choose another Python than {}, with ANTLER_PYTHON.",
+            "Install LangGraph for {}, or set ANTLER_PYTHON to a different interpreter.",
             description.python
         );
         return vec![Finding::new("Python", failure, Health::Failed(remedy))];

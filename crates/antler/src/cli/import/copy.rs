@@ -112,7 +112,7 @@ impl Copier<'_> {
             field::<Timestamp>(thread, "updated_at"),
         ) {
             (Ok(created), Ok(updated)) => self.runtime.threads().backdate(thread_id, created, updated).await?,
-            _ => self.note("Threads whose dates could not be read have today's.".into()),
+            _ => self.note("Threads whose dates could not be read were given today's date.".into()),
         }
         Ok(outcome)
     }
@@ -120,7 +120,7 @@ impl Copier<'_> {
     fn values_of(&self, thread_id: &str, state: &Value, graph_id: &str) -> Result<JsonObject> {
         if state["next"].as_array().is_some_and(|next| !next.is_empty()) {
             self.note(format!(
-                "Thread {thread_id} was in the middle of a turn, which does not go on here."
+                "Thread {thread_id} was in the middle of a turn, which will not be resumed here."
             ));
         }
         let mut values = field::<Option<JsonObject>>(state, "values")?.unwrap_or_default();
@@ -129,7 +129,7 @@ impl Copier<'_> {
         // A state key that the local graph rejects is left out, so that the conversation is still imported.
         values.retain(|key, value| {
             let reason = match declared["properties"].get(key) {
-                None => format!("the graph `{graph_id}` has none of that name"),
+                None => format!("the graph `{graph_id}` has no such key"),
                 Some(_) if key == "messages" => return true,
                 Some(_) => match schema
                     .state

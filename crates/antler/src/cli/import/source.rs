@@ -81,14 +81,14 @@ impl Source {
                 };
             };
             let Value::Array(page) = reply.get_mut("items").map(Value::take).unwrap_or(reply) else {
-                bail!("/{route} gave no list");
+                bail!("/{route} did not return a list");
             };
             offset += page.len();
             let known = found.len();
             for mut entry in page {
                 entry
                     .as_object_mut()
-                    .with_context(|| format!("/{route} listed what is no object"))?
+                    .with_context(|| format!("/{route} returned a list item that is not an object"))?
                     .remove("values");
                 if seen.insert(Vec::from_iter(id_fields.iter().map(|key| entry[key].to_string()))) {
                     found.push(entry);
@@ -128,7 +128,7 @@ impl Source {
             _ if !status.is_success() => bail!("/{route} answered {status}: {detail}"),
             _ => serde_json::from_str(&text)
                 .map(Some)
-                .with_context(|| format!("/{route} gave no JSON")),
+                .with_context(|| format!("/{route} did not return JSON")),
         }
     }
 }

@@ -73,7 +73,7 @@ impl MemoryFile {
         }
         let facts = self.document.entry("facts").or_insert(json!([])).as_array_mut();
         facts
-            .with_context(|| format!("{}: `facts` is no list", self.path.display()))?
+            .with_context(|| format!("{}: `facts` is not a list", self.path.display()))?
             .push(fact);
         self.is_changed = true;
         Ok(CopyOutcome::Copied)

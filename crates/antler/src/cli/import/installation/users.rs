@@ -76,7 +76,7 @@ pub(super) async fn import(
     for id in ids {
         let (label, owner) = match id.as_str() {
             NO_USER => (
-                "The data of no user, which goes to the admins of keys and tokens".to_owned(),
+                "Data without an owner, which goes to admins who use an API key or token".to_owned(),
                 Owner::default(),
             ),
             _ => (id.clone(), owner_without_sign_in(&id, report)),
@@ -122,10 +122,11 @@ async fn import_account(
                 .is_some_and(|settings| settings.registration);
             ensure!(
                 existing.is_admin || !allows_registration,
-                "its address has an account here, which anyone may have registered. If that is the same person's, turn registration off and import again"
+                "an account with this email address already exists, and anyone could have registered it. If it \
+                 belongs to the same person, turn registration off and import again"
             );
             report.note(format!(
-                "The data of {email} belongs to the account {} that had this address here.",
+                "The data of {email} now belongs to the existing account {}, which has the same email address.",
                 existing.id
             ));
             return Ok((existing.owner(), CopyOutcome::AlreadyPresent));
