@@ -30,7 +30,8 @@ impl LiveRuns {
         self.0.lock().get(&run_id)?.upgrade()
     }
 
-    /// Returns a `Vec`, because dropping the last reference to a run takes the registry's lock.
+    /// Returns a `Vec`, so that the caller drops the runs after the registry's lock is released. Dropping the last
+    /// reference to a run takes that lock, and would deadlock if it were still held.
     pub(super) fn all(&self) -> Vec<Arc<LiveRun>> {
         self.0.lock().values().filter_map(Weak::upgrade).collect()
     }
