@@ -121,7 +121,7 @@ impl Gateway {
             return Err(GatewayError::NotSkillArchive(path.to_owned()));
         }
         let no_personal_folder =
-            || GatewayError::Invalid("personal: only a user with a space of their own has such skills".into());
+            || GatewayError::Invalid("personal: only a user with a private folder has personal skills".into());
         let personal = match scope {
             SkillScope::Shared => None,
             SkillScope::Personal => Some(PersonalSkills::of(&self.config).ok_or_else(no_personal_folder)?),

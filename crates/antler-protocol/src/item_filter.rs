@@ -67,7 +67,7 @@ impl Condition {
             ("$lte", bound) => Self::Compares(bound, Ordering::is_le),
             _ => {
                 return Err(format!(
-                    "`{operator}` is none of $eq, $ne, $in, $nin, $gt, $gte, $lt, $lte"
+                    "`{operator}` is not one of $eq, $ne, $in, $nin, $gt, $gte, $lt, $lte"
                 ));
             }
         })

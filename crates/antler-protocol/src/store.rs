@@ -33,7 +33,7 @@ impl TryFrom<Vec<String>> for Namespace {
 
     fn try_from(labels: Vec<String>) -> Result<Self, Self::Error> {
         if labels.iter().any(|label| label.is_empty() || label.contains('.')) {
-            return Err("a label cannot be empty or hold a dot");
+            return Err("a label cannot be empty or contain a dot");
         }
         Ok(Self(labels))
     }

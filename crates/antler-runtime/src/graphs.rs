@@ -46,7 +46,7 @@ impl Graphs {
         match self.executor(graph_id)? {
             Executor::Native(factory) => Ok(factory),
             Executor::Hosted(_) => Err(RuntimeError::Invalid(format!(
-                "Graph `{graph_id}` is the project's own, and this works only with the built-in agent"
+                "Graph `{graph_id}` is defined by the project, but this operation works only with the built-in agent"
             ))),
         }
     }

@@ -93,7 +93,7 @@ impl Decision {
     /// default.
     pub(crate) fn take<T: for<'de> Deserialize<'de> + Default>(&mut self, key: &str) -> Result<T> {
         let entry: Option<T> = serde_json::from_value(self.value.remove(key).unwrap_or_default())
-            .map_err(|error| RuntimeError::invalid(&format!("`{key}`, as the auth handler left it"), error))?;
+            .map_err(|error| RuntimeError::invalid(&format!("`{key}`, after the auth handler ran"), error))?;
         Ok(entry.unwrap_or_default())
     }
 }

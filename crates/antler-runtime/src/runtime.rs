@@ -248,7 +248,7 @@ impl Runtime {
         metrics::register_backlog(
             registry,
             backlog
-                .inspect_err(|error| tracing::warn!(%error, "the queue cannot be measured"))
+                .inspect_err(|error| tracing::warn!(%error, "the run queue's length cannot be read for the metrics"))
                 .ok(),
         );
         self.parts.metrics.register(registry);

@@ -21,7 +21,7 @@ pub enum StorageError {
     #[error("{0}")]
     OverQuota(String),
     /// The run was deleted, or another attempt has taken it over.
-    #[error("the run is no longer this worker's")]
+    #[error("this worker no longer owns the run")]
     Fenced,
     /// The run cannot end yet, because steering input has arrived for it.
     #[error("the run has steering input to apply")]

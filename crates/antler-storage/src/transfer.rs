@@ -36,7 +36,7 @@ impl Storage {
         let refuse_if_in_use = async |source: &Storage| match &*source.backend {
             Backend::Sqlite(file) if file.worker.has_other_processes().await? => Err(StorageError::unusable(
                 path.display(),
-                "a server has it open, and may write more; stop that",
+                "a server has it open, and may still write to it; stop that server first",
             )),
             _ => Ok(()),
         };

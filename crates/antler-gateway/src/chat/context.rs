@@ -66,7 +66,7 @@ impl Chat<'_> {
     /// Summarizes the history now, in a run with the option `compact`.
     pub async fn compact(&self, request: CompactRequest) -> Result<CompactionReport> {
         if request.force == Some(false) {
-            let detail = "force: must be true, because a summary that is due is made automatically";
+            let detail = "force: must be true; summaries that are due are already made automatically";
             return Err(GatewayError::Invalid(detail.to_owned()));
         }
         let thread = self.thread_between_runs().await?;

@@ -116,7 +116,7 @@ impl ScheduledTasks<'_> {
     pub async fn create(&self, task: NewTask) -> Result<ScheduledTask> {
         if task.context_mode != ContextMode::of(task.thread_id) {
             return Err(invalid(
-                "thread_id: `reuse_thread` needs one, and `fresh_thread_per_run` takes none",
+                "thread_id: required with `reuse_thread`, and not allowed with `fresh_thread_per_run`",
             ));
         }
         let definition = Definition {
@@ -222,7 +222,7 @@ impl Definition {
             .metadata
             .get(DEFINITION_KEY)
             .and_then(|value| Self::deserialize(value).ok());
-        definition.ok_or_else(|| GatewayError::NotFound(format!("The cron {} is no scheduled task", cron.cron_id)))
+        definition.ok_or_else(|| GatewayError::NotFound(format!("The cron {} is not a scheduled task", cron.cron_id)))
     }
 }
 

@@ -59,7 +59,7 @@ impl Schedule {
         let zone = TimeZone::get(&self.timezone).ok().filter(|zone| !zone.is_unknown());
         let zone = zone.ok_or_else(|| {
             invalid(&format!(
-                "timezone: `{}` is no IANA time zone, such as Asia/Tokyo",
+                "timezone: `{}` is not an IANA time zone, such as Asia/Tokyo",
                 self.timezone
             ))
         })?;

@@ -28,7 +28,7 @@ def load(project: Project, reference: str, arguments: str) -> Any:
     if not isinstance(loaded, AgentMiddleware):
         raise TypeError(f"{reference} is not a LangChain `AgentMiddleware`")
     if getattr(loaded, "tools", None):
-        raise NotImplementedError("a middleware cannot bring tools of its own: list them under `tools`")
+        raise NotImplementedError("a middleware cannot define tools: list them under `tools`")
     return loaded
 
 

@@ -154,7 +154,7 @@ impl JobRunner {
         let handler = self
             .handlers
             .get(job.kind.as_str())
-            .ok_or("nothing here handles this kind")?;
+            .ok_or("this server has no handler for this kind of job")?;
         let usage = JobUsage::default();
         let env = self.environments.run_env(&job.owner);
         let work = AssertUnwindSafe(handler.run(job.payload.clone(), &env, &usage)).catch_unwind();

@@ -39,7 +39,10 @@ impl Schedule {
                 .ok()
                 .filter(|zone| !zone.is_unknown())
                 .ok_or_else(|| {
-                    RuntimeError::invalid("timezone", format!("`{name}` is no IANA time zone, such as Asia/Tokyo"))
+                    RuntimeError::invalid(
+                        "timezone",
+                        format!("`{name}` is not an IANA time zone, such as Asia/Tokyo"),
+                    )
                 })?,
         };
         Ok(Self { pattern, zone })

@@ -140,7 +140,9 @@ impl CheckpointSession {
             return self.store_in_other_thread(thread_id, change).await;
         }
         match &mut self.writer {
-            Writer::None => return Err(HostError::Protocol("a read cannot store anything".to_owned()).into()),
+            Writer::None => {
+                return Err(HostError::Protocol("a read-only request cannot write checkpoints".to_owned()).into());
+            }
             Writer::Run(recorder) => recorder.writer().add_hosted(change),
             Writer::Update { changes, .. } => changes.push(change),
         }

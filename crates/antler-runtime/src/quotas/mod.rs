@@ -44,7 +44,7 @@ impl DiskQuota {
         self.used = self.used.saturating_add(bytes);
         match self.max {
             Some(max) if self.used > max => Err(RuntimeError::OverQuota(format!(
-                "Your files may take {max} bytes (auth.quotas.max_disk_bytes); delete some threads or uploads"
+                "Your files are limited to {max} bytes (auth.quotas.max_disk_bytes); delete some threads or uploads"
             ))),
             _ => Ok(()),
         }
@@ -142,7 +142,8 @@ impl Quotas {
         let spent = spending.total();
         let refuse = |amount: String, max: String, setting| {
             Err(RuntimeError::OverQuota(format!(
-                "You have spent {amount} today, and may spend {max} (auth.quotas.{setting}); a new day begins at 00:00 UTC"
+                "You have spent {amount} today, and the limit is {max} (auth.quotas.{setting}); \
+                 a new day begins at 00:00 UTC"
             )))
         };
         if let Some(max) = quota.max_tokens_per_day.filter(|&max| spent.total_tokens >= max) {

@@ -51,7 +51,7 @@ impl Runs {
                     .await?;
             } else if last_seen_running.elapsed() > SERVER_CLAIM_TIMEOUT {
                 return Err(RuntimeError::Conflict(format!(
-                    "Thread {thread_id} has a run in its queue that is delayed, or waits for a server to be started"
+                    "Thread {thread_id} has a queued run that is delayed, or that waits for a server to start"
                 )));
             }
         }

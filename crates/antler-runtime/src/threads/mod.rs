@@ -202,7 +202,7 @@ impl Threads {
             }
             Err(cause) => {
                 if let Err(error) = files.remove().await {
-                    tracing::warn!(%error, "the files of a copy that failed were left behind");
+                    tracing::warn!(%error, "the files of a failed thread copy were left behind");
                 }
                 Err(cause)
             }

@@ -20,7 +20,7 @@ pub(super) fn check(config: &WebhooksConfig, url: &str) -> Result<Url, String> {
     if url.chars().count() > policy.max_url_length {
         return Err(format!("the URL is longer than {} characters", policy.max_url_length));
     }
-    let url = Url::parse(url).map_err(|error| format!("expected a whole URL: {error}"))?;
+    let url = Url::parse(url).map_err(|error| format!("expected an absolute URL: {error}"))?;
     let schemes: &[&str] = if policy.require_https {
         &["https"]
     } else {

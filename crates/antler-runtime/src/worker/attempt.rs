@@ -252,7 +252,7 @@ impl RunAttempt {
                 RuntimeError::Storage(StorageError::Fenced) => return Some(self.on_fenced().await),
                 error if !has_reported_failure => {
                     has_reported_failure = true;
-                    tracing::error!(%error, "the run's end cannot be saved; trying until it can");
+                    tracing::error!(%error, "the run's final status cannot be saved; retrying");
                     let error = error.into();
                     recorder.publisher().publish_failure(&error, &recorder.history());
                     outcome = RunOutcome::Failed(error);

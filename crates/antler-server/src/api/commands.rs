@@ -140,7 +140,7 @@ async fn execute_command(
         "run.start" => start(pending, params)?,
         "input.respond" => respond(pending, params)?,
         _ => {
-            let message = format!("method: `{method}` is unknown; there are run.start and input.respond");
+            let message = format!("method: `{method}` is unknown; expected run.start or input.respond");
             return Err(CommandError::Rejected(RefusalCode::UnknownCommand, message));
         }
     };
@@ -194,7 +194,7 @@ fn respond(pending: Option<PendingInterrupts<'_>>, mut params: JsonObject) -> Re
         (None, Some(pending)) => pending.resume(answers, params),
         (unknown, _) => {
             let message = format!(
-                "interrupt_id: the thread does not wait on `{}`",
+                "interrupt_id: the thread has no pending interrupt `{}`",
                 unknown.unwrap_or_default()
             );
             Err(CommandError::Rejected(RefusalCode::NoSuchInterrupt, message))

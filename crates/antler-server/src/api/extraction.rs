@@ -25,7 +25,7 @@ impl Extraction {
         let read = |(name, path): (String, String)| match JsonPath::parse(&path).filter(is_usable) {
             Some(path) => Ok((name, path)),
             None => Err(ApiError::invalid(format!(
-                "extract.{name}: `{path}` is no path to one value that starts with {}",
+                "extract.{name}: `{path}` must select a single value and start with {}",
                 ROOTS.join(", ")
             ))),
         };

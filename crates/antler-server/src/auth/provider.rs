@@ -65,7 +65,7 @@ impl Provider {
         let endpoint = discovery
             .token_endpoint
             .as_deref()
-            .ok_or("the provider names no token_endpoint")?;
+            .ok_or("the provider's discovery document has no token_endpoint")?;
         let mut request = self.request(Method::POST, endpoint).await?;
         let mut form = vec![
             ("grant_type", "authorization_code"),

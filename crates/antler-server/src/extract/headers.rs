@@ -43,7 +43,7 @@ impl<S: Sync> FromRequestParts<S> for LastEventId {
             Some(id) => match id.parse::<i64>() {
                 Ok(id) => Ok(Self(Some(EventId::from(id).max(EventId::START)))),
                 Err(_) => Err(ApiError::invalid(format!(
-                    "Last-Event-ID: `{id}` is no id that this server gave out"
+                    "Last-Event-ID: expected an integer event id, got `{id}`"
                 ))),
             },
         }

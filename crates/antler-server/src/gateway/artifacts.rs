@@ -180,7 +180,7 @@ async fn read_skill_member(files: &Workspace, archive: &str, member: &str) -> Re
     {
         Ok(Some(content)) if content.len() as u64 <= MAX_MEMBER_BYTES => Ok(content),
         Ok(Some(_)) => Err(too_large(format!("{archive}/{member}"), MAX_MEMBER_BYTES)),
-        Ok(None) => Err(ApiError::not_found(format!("{archive} holds no {member}"))),
+        Ok(None) => Err(ApiError::not_found(format!("{archive} does not contain {member}"))),
         Err(error) => Err(ApiError::new(
             StatusCode::BAD_REQUEST,
             format!("{archive} cannot be unpacked: {error}"),

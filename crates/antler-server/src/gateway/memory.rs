@@ -103,7 +103,9 @@ async fn export_memory(memory: AgentMemory) -> Result<MemoryReply> {
 async fn import_memory(memory: AgentMemory, RawBody(document): RawBody) -> Result<MemoryReply> {
     // Every field of a memory is optional, so without this check any JSON file would erase it.
     if !document["facts"].is_array() {
-        return Err(ApiError::invalid("facts: an exported memory has this list"));
+        return Err(ApiError::invalid(
+            "facts: expected a list of facts, as in a memory export",
+        ));
     }
     memory.edit(MemoryEdit::Replace(parse_object(document)?)).await
 }

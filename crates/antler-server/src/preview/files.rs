@@ -22,7 +22,7 @@ pub(super) async fn serve(
 ) -> Result<Response> {
     let (request, _) = request.into_parts();
     if !matches!(request.method, Method::GET | Method::HEAD) {
-        let detail = "A preview of files can only read them";
+        let detail = "A file preview is read-only";
         return Err(ApiError::new(StatusCode::METHOD_NOT_ALLOWED, detail));
     }
     let mut path = percent_decode_str(url.inner).decode_utf8_lossy().into_owned();

@@ -89,7 +89,7 @@ impl Selection {
     pub(crate) fn new(fields: Vec<String>, known: &[&str]) -> Result<Self> {
         match fields.iter().find(|field| !known.contains(&field.as_str())) {
             Some(field) => Err(ApiError::invalid(format!(
-                "select: `{field}` is none of {}",
+                "select: `{field}` is not one of {}",
                 known.join(", ")
             ))),
             None => Ok(Self(fields.into_iter().collect())),

@@ -24,7 +24,8 @@ impl Address {
         }
         if has_multiple_hosts(uri) {
             return Err(invalid(
-                "it names several hosts, but only one is supported; give a name that leads to the primary".into(),
+                "it names several hosts, but only one is supported; use a host name that resolves to the primary"
+                    .into(),
             ));
         }
         let options: PgConnectOptions = uri.parse().map_err(|error| {

@@ -60,7 +60,8 @@ async fn check_live_runs(
         .unsigned("live")?;
     if live + count > max as usize {
         return Err(StorageError::OverQuota(format!(
-            "You have {live} runs running or waiting, and may have {max} (auth.quotas.max_live_runs); wait for one, or cancel it"
+            "You have {live} runs running or waiting, and the limit is {max} (auth.quotas.max_live_runs); \
+             wait for one, or cancel it"
         )));
     }
     Ok(())

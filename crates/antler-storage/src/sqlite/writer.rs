@@ -102,7 +102,7 @@ async fn serve(
         }
         let committed = commit(&mut connection, &mut batch).await;
         if let Err(error @ StorageError::Unavailable(_)) = &committed {
-            tracing::warn!(%error, "requests that write are refused, and runs wait");
+            tracing::warn!(%error, "write requests are refused, and runs are paused");
         }
         for operation in batch.drain(..) {
             operation.answer(&committed);

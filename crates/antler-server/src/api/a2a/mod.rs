@@ -128,7 +128,7 @@ async fn cancel(runtime: &Runtime, call: &RpcCall) -> RpcResult<Task> {
         .cancel(id.thread_id, id.run_id, CancelAction::Interrupt, true)
         .await
     {
-        Err(RuntimeError::NotFound(_)) => Err(RpcError::new(TASK_NOT_CANCELABLE, "The task is over already")),
+        Err(RuntimeError::NotFound(_)) => Err(RpcError::new(TASK_NOT_CANCELABLE, "The task has already ended")),
         Err(error) => Err(error.into()),
         Ok(()) => Task::load(runtime, id).await,
     }

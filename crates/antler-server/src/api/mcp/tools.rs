@@ -98,7 +98,7 @@ impl AssistantTools {
             Err(error) => failure(error.to_string()),
             Ok(state) => match state.channel("__interrupt__") {
                 Some(interrupt) => failure(format!(
-                    "The agent stopped, since only a person can answer: {interrupt}"
+                    "The agent stopped, because it needs an answer from a person: {interrupt}"
                 )),
                 None => CallToolResult::success(vec![ContentBlock::text(json::to_text(&state))]),
             },

@@ -219,7 +219,7 @@ fn refuse_if_named_in_quotas(app: &App, email: &str) -> Result<()> {
         .is_some_and(|auth| auth.quotas.for_email(email).is_some())
     {
         return Err(forbidden(
-            "The server's configuration names this address, so only an admin can assign it",
+            "This address is listed in the server's configuration, so only an admin can assign it",
         ));
     }
     Ok(())

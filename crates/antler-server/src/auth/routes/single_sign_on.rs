@@ -120,7 +120,7 @@ async fn authorization_endpoint(app: &App, jwt: &JwtConfig) -> Result<Url, Strin
     let discovery = app.token_verifier().provider().discover(&jwt.issuer).await?;
     let endpoint = discovery
         .authorization_endpoint
-        .ok_or("the provider names no authorization_endpoint")?;
+        .ok_or("the provider's discovery document has no authorization_endpoint")?;
     antler_config::web_url(&endpoint).map_err(|reason| format!("authorization_endpoint: {reason}"))
 }
 
@@ -151,7 +151,7 @@ async fn finish_single_sign_on(
     else {
         return Ok((
             cookies,
-            failure_redirect("/", "this browser began no sign-in, or took too long"),
+            failure_redirect("/", "the sign-in was not started in this browser, or took too long"),
         ));
     };
     cookies.clear(PENDING_COOKIE);
