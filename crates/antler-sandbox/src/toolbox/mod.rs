@@ -5,6 +5,7 @@
 
 mod install;
 mod packages;
+mod system_programs;
 
 use std::ffi::OsString;
 use std::fs;
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 
 pub use self::install::ToolboxError;
 pub use self::packages::Packages;
+use self::system_programs::SystemPrograms;
 use crate::{Mount, programs};
 
 const CONTAINER_PATH: &str = "/run/antler-toolbox";
@@ -49,8 +51,7 @@ const STANDARD_PACKAGES: [&str; 15] = [
 #[derive(Debug)]
 pub struct Toolbox {
     folder: PathBuf,
-    /// The folders in which the shell finds the system's programs.
-    search_path: OsString,
+    system_programs: SystemPrograms,
     /// The packages, with the time at which they were installed.
     cache: Mutex<Option<(SystemTime, Arc<Packages>)>>,
 }
@@ -71,7 +72,7 @@ impl Toolbox {
     pub(crate) fn new(folder: PathBuf, search_path: OsString) -> Self {
         Self {
             folder,
-            search_path,
+            system_programs: SystemPrograms::new(search_path),
             cache: Mutex::default(),
         }
     }
@@ -123,8 +124,7 @@ impl Toolbox {
     /// Whether the shell finds a program of this name, in the system or in the toolbox. Does blocking I/O.
     pub fn has_program(&self, name: &str) -> bool {
         let name = if name == "python" { "python3" } else { name };
-        programs::find(name, &self.search_path).is_some()
-            || programs::is_executable(&self.current().join("bin").join(name))
+        self.system_programs.contains(name) || programs::is_executable(&self.current().join("bin").join(name))
     }
 
     /// Returns the toolbox's read-only mount, or `None` if it is not installed. Does blocking I/O.
@@ -142,7 +142,7 @@ impl Toolbox {
 
     /// The shell's Python, with links resolved, so that the path changes when the system moves to another version.
     fn python(&self) -> Option<PathBuf> {
-        programs::find("python3", &self.search_path)?.canonicalize().ok()
+        self.system_programs.find("python3")?.canonicalize().ok()
     }
 }
 
