@@ -38,6 +38,8 @@ pub(super) fn dispatcher(confinement: &Confinement, spec: &Spec, pipe_prefix: &s
     command
         .env_clear()
         .env("PATH", confinement.search_path())
+        // Without this variable, each command's bash would begin by looking up the user's login shell.
+        .env("SHELL", "/bin/bash")
         .envs(&spec.environment);
     detach_and_limit(&mut command, spec.max_memory_bytes);
     Ok(command)
