@@ -189,8 +189,8 @@ async fn the_environment_is_only_what_was_configured() {
             environment: vec![("GIVEN".into(), "a b".into())],
             ..options()
         };
-        // A container's engine adds the last two names.
-        let names = "compgen -e | grep -vx -e HOSTNAME -e container | xargs";
+        // The local provider adds the first of these names, and a container's engine the other two.
+        let names = "compgen -e | grep -vx -e SHELL -e HOSTNAME -e container | xargs";
         let finished = fixture.run_with(&format!("echo $GIVEN; {names}"), &options).await;
         let names = "GIT_CONFIG_SYSTEM GIVEN HOME LANG OLDPWD PATH PWD PYTHONUNBUFFERED SHLVL SKILLS_DIR TERM TMPDIR";
         assert_eq!(finished.output.text.head, format!("a b\n{names}\n"));
