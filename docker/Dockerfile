@@ -1,15 +1,22 @@
 # From the repository's root: docker build -f docker/Dockerfile -t antler .
-FROM rust:1.95-bookworm AS build
+ARG RUST_IMAGE=docker.io/library/rust:1.95-bookworm
+ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
+
+FROM $RUST_IMAGE AS build
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target,sharing=locked \
     cargo build --release --locked --bin antler && cp target/release/antler /antler
 
-FROM debian:bookworm-slim
-# bubblewrap confines the shell, and the rest is what the agent expects to find in it.
+FROM $BASE_IMAGE
+# bubblewrap confines the shell, and the rest is what the agent expects to find in it. Many MCP servers start with
+# `npx` or `uvx`.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl fonts-wqy-microhei git jq python-is-python3 python3-venv unzip \
+    && apt-get install -y --no-install-recommends bubblewrap ca-certificates curl fonts-wqy-microhei git jq \
+        nodejs npm python-is-python3 python3-venv unzip \
     && rm -rf /var/lib/apt/lists/* \
+    && python3 -m venv /tmp/venv && /tmp/venv/bin/pip install --no-cache-dir uv \
+    && mv /tmp/venv/bin/uv /tmp/venv/bin/uvx /usr/local/bin/ && rm -rf /tmp/venv \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /data antler \
     && install -d -o antler -g antler -m 700 /data
 COPY --from=build /antler /usr/local/bin/antler
