@@ -4,6 +4,7 @@ RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/antler
 BENCH_RESULTS := $(dir $(RELEASE))bench.json
 VENV := .venv/.installed
 BENCH_VENV := .venv-bench/.installed
+CROSS_VENV := .venv-cross/.installed
 # The Rust tests turn this feature on. A debug build without it would compile everything that uses Tokio a second time.
 TEST_FEATURES := tokio/test-util
 NODE_MODULES := tests/sdk/js/node_modules/.installed
@@ -19,6 +20,8 @@ help:
 	@echo "make lint   check formatting, lints and types"
 	@echo "make package-test   install in each of the four ways, and run a turn (PROFILE=dev builds faster)"
 	@echo "make container-test run the shell's tests in containers, with Podman"
+	@echo "make dist   build the binary and the wheel of a release into dist/"
+	@echo "make macos-check    check that the code compiles for macOS"
 	@echo "make soak   kill a loaded server 500 times, and check that nothing is lost"
 	@echo "make scale  time the lists and searches of a large database"
 	@echo "make fuzz   fuzz each parser (FUZZ_SECONDS= and FUZZ_TARGETS= choose how long, and which)"
@@ -83,6 +86,10 @@ container-test: system-packages $(VENV) build
 	@scripts/install-missing.sh podman runc
 	ANTLER_BIN="$(BINARY)" scripts/container-test.sh
 
+.PHONY: dist macos-check
+dist macos-check: compilers $(CROSS_VENV)
+	scripts/$@.sh
+
 .PHONY: interop-test model-table
 interop-test: system-packages $(VENV) build
 	ANTLER_BIN="$(BINARY)" scripts/interop-test.sh
@@ -141,6 +148,8 @@ $(VENV): requirements-dev.txt
 	@touch $@
 
 $(BENCH_VENV): tests/bench/requirements.txt
+$(CROSS_VENV): requirements-cross.txt
+$(BENCH_VENV) $(CROSS_VENV):
 	@scripts/install-missing.sh python3-venv
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
