@@ -21,6 +21,15 @@ pub(super) fn labelled_spec<Args: JsonSchema>(name: &str, description: &str) -> 
     tool_spec::<Labelled<Args>>(name, description)
 }
 
+/// Copies `spec` with another description, so that a schema need not be generated again for each run.
+pub(super) fn with_description(spec: &ToolSpec, description: String) -> Arc<ToolSpec> {
+    Arc::new(ToolSpec {
+        name: spec.name.clone(),
+        description,
+        parameters: spec.parameters.clone(),
+    })
+}
+
 /// Reads an `encoding` argument, which is UTF-8 if it is absent or blank.
 pub(super) fn encoding(label: Option<&str>) -> Result<TextEncoding, UnknownEncoding> {
     label

@@ -1,6 +1,6 @@
 //! `read_file`: reads a file, or a range of its lines.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use antler_convert::is_document;
@@ -10,13 +10,15 @@ use antler_sandbox::{Excerpt, ExcerptEnd, TextEncoding, Workspace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::{encoding, labelled_spec};
+use super::arguments::{encoding, labelled_spec, with_description};
 use super::{FileTool, ToolResult};
 use crate::documents::Documents;
 use crate::tools::lenient;
 
 const UNDECODABLE_NOTE: &str = "[Some bytes are not valid in the encoding used, and are shown as \u{fffd}. Read the file \
     again with its `encoding`, such as windows-1252, gbk or shift_jis.]";
+
+static BASE_SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("read_file", ""));
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
@@ -50,7 +52,7 @@ impl ReadFile {
              cannot read images."
         );
         Self {
-            spec: labelled_spec::<Args>("read_file", &description),
+            spec: with_description(&BASE_SPEC, description),
             max_chars,
             documents,
             conversion_timeout,

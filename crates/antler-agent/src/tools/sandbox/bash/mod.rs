@@ -17,7 +17,7 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 pub(crate) use self::report::Reporter;
-use super::arguments::labelled_spec;
+use super::arguments::{labelled_spec, with_description};
 use crate::tools::lenient;
 use crate::workspace::thread_files;
 
@@ -78,11 +78,7 @@ impl Bash {
             .iter()
             .map(|(name, value)| (name.clone(), value.expose().to_owned()));
         Self {
-            spec: Arc::new(ToolSpec {
-                name: BASE_SPEC.name.clone(),
-                description: description(config, sandbox),
-                parameters: BASE_SPEC.parameters.clone(),
-            }),
+            spec: with_description(&BASE_SPEC, description(config, sandbox)),
             sandbox: sandbox.clone(),
             options: ShellOptions {
                 environment: variables.collect(),
