@@ -40,7 +40,8 @@ impl Outage for RuntimeError {
     }
 }
 
-/// Like [`retry_while_unavailable`], for a client's read that a shutdown must not wait for.
+/// Like [`retry_while_unavailable`], but gives up when the server shuts down, so that a client's read cannot delay the
+/// shutdown.
 pub(crate) async fn retry_until_shutdown<T, F>(tasks: &Tasks, mut read: impl FnMut() -> F) -> Result<T>
 where
     F: Future<Output = Result<T>>,
@@ -54,7 +55,8 @@ where
             }
         }
     };
-    // The future is boxed, or every subscription would reserve memory for a read that few of them make.
+    // Few subscriptions ever read from the database. Without the box, this large future would be stored inside every
+    // subscription's own future, and take memory there.
     Box::pin(retry_while_unavailable(attempt)).await
 }
 

@@ -56,7 +56,7 @@ impl Policy {
         let Some(host) = &self.handlers else { return Ok(None) };
         let scope = self.scope(&Requester::shared_owner());
         let request = json!({"resource": resource, "action": action, "value": value(), "scope": scope});
-        // The future is boxed, or every request would reserve memory for a call that few servers make.
+        // Few servers have auth handlers. Unboxed, this future would enlarge every request's future on every server.
         let answer = Box::pin(host.request("auth.authorize", &request)).await;
         Ok(Some(answer.and_then(|answer| answer.head()).map_err(handler_error)?))
     }

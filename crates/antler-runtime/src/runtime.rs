@@ -162,8 +162,9 @@ impl Runtime {
         &self.parts.host
     }
 
-    /// Returns the owner for a request from a Python worker. `scope` is `None` if the request is not part of a call
-    /// from the server, and the owner that the project's clients share is then used.
+    /// Returns the owner for a request from a Python worker. `scope` is `None` if the worker made the request on its
+    /// own, and not while handling a call from the server. The request then gets the owner that all of the project's
+    /// clients share.
     pub fn owner_of(&self, scope: Option<&Scope>) -> Owner {
         match scope {
             Some(scope) => scope.owner(),

@@ -1,7 +1,7 @@
 //! Finds a file whose name looks the same as the given one, but has different Unicode characters.
 //!
-//! macOS puts a narrow space into the names of screenshots, and stores accents apart from their letters. A model that
-//! reads such a name types it back with a plain space and composed letters.
+//! macOS puts a narrow space into the names of screenshots, and stores an accented letter as two characters. A model
+//! that reads such a name types it back with a plain space, and with one character for each letter.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};

@@ -1,8 +1,8 @@
 //! Tracks which upload is the Markdown copy of which document.
 //!
-//! File names are not enough: `a.md` may be the user's own file, so that the copy of `a.pdf` is `a_1.md`. Each
-//! converted document therefore has a record, stored where the agent cannot reach it. The record becomes invalid when
-//! either file changes, and the copy is then treated as an ordinary upload.
+//! File names are not enough: if the user has uploaded an `a.md`, the copy of `a.pdf` is named `a_1.md`. Each converted
+//! document therefore has a record, stored where the agent cannot reach it. The record becomes invalid when either file
+//! changes, and the copy is then treated as an ordinary upload.
 
 use std::io;
 use std::time::UNIX_EPOCH;

@@ -112,8 +112,8 @@ impl Quotas {
         }
     }
 
-    /// Returns the owner's quota. The operator owner has no limits, because it is shared by several people and by the
-    /// server's own work, and its folder contains all users' folders.
+    /// Returns the owner's quota. The server's operators have no limits: they share one owner with each other and with
+    /// the server's own work, and that owner's folder contains all users' folders.
     pub async fn quota(&self) -> Result<Quota> {
         let owner = self.storage.owner();
         let config = self.environments.shared_config();

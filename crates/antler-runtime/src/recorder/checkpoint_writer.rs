@@ -139,7 +139,7 @@ impl CheckpointWriter {
         self.buffer.lock().result.clone()
     }
 
-    /// The thread's current values, whichever executor wrote them.
+    /// The thread's current values, whether its graph is native or hosted.
     pub(crate) fn values(&self) -> State {
         let buffer = self.buffer.lock();
         match &buffer.hosted_head {
@@ -257,7 +257,8 @@ impl CheckpointWriter {
     async fn begin_save(&self) -> Result<MutexGuard<'_, InFlight>, StorageError> {
         let mut in_flight = self.in_flight.lock().await;
         self.deadline.clear();
-        // Take the checkpoints last. Any that an event or a journal write depends on was buffered before it.
+        // Take the checkpoints last. A checkpoint is buffered before the events and journal writes that refer to it, so
+        // this order never saves one of those without its checkpoint.
         in_flight.unpacked_events.extend(self.publisher.take_unsaved());
         let journal = self.journal.take_unsaved();
         let spans = self.take_span_batch(&mut in_flight.last_span_batch_at);

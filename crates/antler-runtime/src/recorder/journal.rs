@@ -49,8 +49,8 @@ impl Journal {
     /// Deletes the step's entries. Call this after buffering the step's checkpoint, so that no commit has the deletion
     /// without the checkpoint.
     ///
-    /// A rollback makes a step that was inherited from an earlier run pending again, so its entries stay
-    /// until the final commit.
+    /// If an earlier run left the step pending, its entries are kept until this run's final commit. Rolling this run
+    /// back would make the step pending again, and they would then be needed.
     pub(crate) fn complete_step(&self, is_inherited: impl FnOnce(CheckpointId) -> bool) {
         let mut entries = self.entries.lock();
         let Some(step) = entries.step.take() else { return };

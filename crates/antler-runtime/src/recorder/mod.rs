@@ -182,7 +182,8 @@ impl RunHandle for Recorder {
 
     async fn begin_effect(&self, key: Uuid, entry: String) -> Result<(), RunError> {
         if self.suspending.is_cancelled() {
-            // The attempt drops this future once the effects in progress have finished.
+            // No new side effect may start during a shutdown, so wait forever. The attempt drops this future once the
+            // effects in progress have finished.
             return std::future::pending().await;
         }
         self.journal.begin_effect(key, entry);

@@ -234,7 +234,8 @@ impl Runs {
 }
 
 /// Takes the checkpoint to fork from, which a request can name in three places. The id is removed from
-/// `config.configurable`, because a run that resumes an interrupt inherits those options.
+/// `config.configurable`. Otherwise a later run that resumes this run's interrupt would inherit the id with the other
+/// options.
 fn take_checkpoint_id(request: &mut RunRequest) -> Result<Option<CheckpointId>> {
     let option = request
         .config

@@ -13,7 +13,8 @@ impl Runs {
         if let Some(recorder) = recorder.filter(|recorder| recorder.live_run().run_id() == run_id) {
             recorder.writer().save_unless_finishing().await?;
         }
-        // The times are read first, so that a run that is seen as ended has all of its spans.
+        // Read the times before the spans. If the times say that the run has ended, all of its spans are then already
+        // stored.
         let times = self.storage.run_times(thread_id, run_id).await?;
         let mut spans = if times.was_claimed {
             self.storage.spans(run_id).await?

@@ -20,7 +20,8 @@ use crate::{Result, RuntimeError};
 
 /// How many stored batches a subscriber loads at a time.
 pub(crate) const MAX_BATCHES_PER_READ: u32 = 8;
-/// Packing events of this size takes about as long as handing them to the blocking pool.
+/// Events up to this total size are packed on the async thread, because handing them to the blocking pool would take at
+/// least as long.
 const MAX_INLINE_BYTES: usize = 32 << 10;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -249,8 +250,8 @@ impl Unpacker {
                 PackedPayload::Json(text) => Payload::Json(text),
                 PackedPayload::State(checkpoint_id) => Payload::State(at(checkpoint_id)),
                 PackedPayload::Messages(checkpoint_id) => Payload::Messages(at(checkpoint_id)),
-                // The checkpoint is missing if the run was rolled back after the batch was read. The update is then
-                // empty, as a state would be.
+                // The checkpoint is missing if the run was rolled back after the batch was read. The event then carries
+                // an empty update instead of failing the read.
                 PackedPayload::Update(slice) => Payload::Update(slice.read(&self.history).unwrap_or_default().into()),
                 PackedPayload::PartialReply(index, length) => {
                     let text = replies

@@ -18,7 +18,8 @@ use crate::memory_size::update_size;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EventId(i64);
 
-/// The last id that was issued. It is global because the system clock, whose readings it makes unique, is global too.
+/// The last id that was issued. All ids come from the one system clock, so one counter for the whole process keeps them
+/// unique.
 static LAST_ID: AtomicI64 = AtomicI64::new(0);
 
 impl EventId {
@@ -68,8 +69,8 @@ pub enum EventScope {
     Run,
     /// Only the thread's stream.
     Thread,
-    /// The channels of the thread's command and event protocol. Events of several runs mix there, so the scope holds
-    /// the run's id.
+    /// The thread's channels in LangGraph's command and event protocol. They carry the events of several runs, so the
+    /// scope holds the run's id.
     #[serde(rename = "subscribers")]
     Channels(RunId),
 }

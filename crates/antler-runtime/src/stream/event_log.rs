@@ -85,8 +85,8 @@ impl Default for EventLog {
 }
 
 impl EventLog {
-    /// Keeps more events in memory. This is for a run whose stored events are deleted at its end, when a slow
-    /// subscriber may still need them.
+    /// Keeps more events in memory. This is for a run on a temporary thread. Its stored events are deleted as soon as
+    /// it ends, so a slow subscriber could not read them from the database.
     pub(crate) fn raise_buffer_limit(&self) {
         self.log.lock().max_bytes = MAX_TEMPORARY_RUN_BUFFER_BYTES;
     }
@@ -121,7 +121,7 @@ impl EventLog {
     pub(crate) fn publish(&self, events: impl IntoIterator<Item = StreamEvent>) -> Published {
         let mut log = self.log.lock();
         let before = log.events.len();
-        // The log has already ended if the run's final commit failed at first.
+        // A failed final commit ends the log with an error. The events that a successful retry publishes are dropped.
         if log.run_end.is_some() {
             return Published {
                 is_over_limit: log.total_bytes > log.max_bytes,

@@ -9,8 +9,8 @@ use crate::{Result, RuntimeError};
 impl Threads {
     /// Deletes a thread with its runs, history and files. A running run is stopped first.
     ///
-    /// The files are deleted even if the thread is not found: uploads need no thread, and a crash may have interrupted
-    /// an earlier deletion.
+    /// The files are deleted even if the thread is not found: files can be uploaded before their thread exists, and a
+    /// crash may have interrupted an earlier deletion.
     pub async fn delete(&self, thread_id: ThreadId) -> Result<()> {
         self.tasks
             .run_to_completion(self.clone().delete_with_resources(thread_id))

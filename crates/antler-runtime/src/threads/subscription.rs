@@ -118,7 +118,8 @@ impl ThreadSubscription {
     /// an empty list. Returns `None` if the thread was deleted.
     async fn catch_up(&mut self) -> Result<Option<Vec<StreamEvent>>> {
         self.changes.mark_unchanged();
-        // Look for the live run before reading the database, which then holds every event that precedes that run.
+        // Look for the live run before reading the database. Earlier runs stored their events before that run began, so
+        // the read cannot miss any of them.
         let live = self.threads.local_run(self.thread_id);
         let stored = self.read_stored().await?;
         if !stored.is_empty() {
@@ -177,8 +178,8 @@ impl ThreadSubscription {
         Ok(events)
     }
 
-    /// Returns the `state_update` event of a hosted graph's thread. Only the latest update has an event, and only until
-    /// a run follows it.
+    /// Returns the `state_update` event of a hosted graph's thread. Only the latest update can be reported, and only if
+    /// no run has changed the state since.
     async fn hosted_state_update(&self, read_up_to: EventId) -> Result<Option<StreamEvent>> {
         let edited_at = self.threads.storage.hosted_edit_time(self.thread_id).await?;
         let id = edited_at.map(|time| EventId::from(time.as_micros()));

@@ -202,7 +202,7 @@ impl RunAttempt {
             run, attempt, due_at, ..
         } = &self.claim;
         let spans = recorder.spans();
-        // A claim sets `updated_at`, unless it is part of the run's admission.
+        // Claiming a run sets its `updated_at`. If the run was claimed as it was admitted, that equals `created_at`.
         let claimed_at = run.updated_at;
         if attempt.number > 1 {
             // An event's id is its time.
@@ -344,7 +344,8 @@ impl RunAttempt {
             // finished one.
             Ok(_) | Err(_) => return RunEnd::Suspended,
         }
-        // If another process deleted the thread, it could not wait for the last files that this run wrote.
+        // If another process deleted the thread, it did not wait for this run to stop. The run may have written more
+        // files since, so delete them again.
         if matches!(self.storage.thread(thread_id).await, Err(StorageError::NotFound(_)))
             && let Err(error) = self.worker.thread_resources.delete(&self.claim.owner, thread_id).await
         {

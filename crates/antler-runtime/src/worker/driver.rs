@@ -192,7 +192,8 @@ impl<'a> Driver<'a> {
 
     async fn begin(&mut self, input: Update) -> Result<(), RunError> {
         self.branch.check_removals(&input)?;
-        // Steering input that was sent to an earlier run, which paused, is older than this run's input.
+        // An earlier run may have paused before it read its steering input. That input is older than this run's, so it
+        // is applied first.
         let Steering { ids, update } = waiting_steering(&self.worker.storage, self.recorder).await?;
         let input = update.and(input);
         let begin_result = self

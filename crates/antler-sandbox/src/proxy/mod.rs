@@ -175,7 +175,8 @@ impl Connection {
         upstreams.spawn(connection);
         *self.upstreams.lock() = upstreams;
 
-        // The request's own `Host` could name another site at the same address.
+        // Overwrite `Host` with the host that was checked. The client's header could select another site that is served
+        // from the same address.
         let host = authority.as_str().rsplit('@').next().unwrap_or_default();
         let host = HeaderValue::from_str(host).map_err(|_| ProxyError::BadRequest)?;
         request.headers_mut().insert(HOST, host);

@@ -21,7 +21,8 @@ impl Values {
     /// Expresses a subagent's new state as `update` to its previous state, or starts a series if there is none.
     fn next_state(&mut self, namespace: &str, update: Update, state: &State) -> Arc<NestedState> {
         let next = Arc::new(match self.subagents.get(namespace) {
-            // The comparison fails only if a model gave two calls the same id, and so the same namespace.
+            // The comparison fails only if two subagents share a namespace, because a model gave their tool calls the
+            // same id.
             Some(last) if last.state.with(&update) == *state => NestedState {
                 series: last.series,
                 update,

@@ -16,7 +16,8 @@ use crate::shell::spec::{Network, PIPES, PROXY_VARIABLES, Spec};
 
 /// The container's first process. It exits when its input closes, so the container cannot outlive the server.
 const KEEP_ALIVE_SCRIPT: &str = "echo ready; read -r";
-/// The default value of the kernel's `pid_max`. Podman lowers its own process limit to `pid_max`.
+/// The highest `--ulimit` to request. Podman lowers its own process limit to the kernel's `pid_max`, and a container
+/// cannot get more than Podman has. This is the default value of `pid_max`.
 const MAX_ULIMIT: u64 = 32_768;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -77,7 +78,8 @@ impl Containers {
         if spec.network != Network::Full {
             command.arg("--network=none");
         }
-        // Both engines pass on the host's proxy settings, which may hold a password.
+        // Set the proxy variables to empty values. Both engines would otherwise pass on the host's, which may hold a
+        // password.
         command.args(PROXY_VARIABLES.map(|name| format!("--env={name}=")));
         command.args(["ftp_proxy", "FTP_PROXY", "all_proxy", "ALL_PROXY"].map(|name| format!("--env={name}=")));
         for mount in &spec.mounts {

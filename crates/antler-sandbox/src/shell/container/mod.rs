@@ -110,7 +110,7 @@ impl Container {
         let file_name = format!("{}.socket", Uuid::new_v4().simple());
         let host_path = self.spec.pipes.join(&file_name);
         let folder: File = tokio::fs::File::open(&self.spec.pipes).await?.into_std().await;
-        // The path of a Unix socket can have only 107 bytes.
+        // The path of a Unix socket can have only 107 bytes, so the folder is named by its descriptor, which is short.
         let server = UnixListener::bind(format!("/proc/self/fd/{}/{file_name}", folder.as_raw_fd()))?;
         server.set_nonblocking(true)?;
 

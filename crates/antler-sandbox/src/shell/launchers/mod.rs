@@ -45,7 +45,7 @@ impl Launchers {
 
 /// Writes the files that are missing or outdated, and returns the folder's canonical path.
 fn write_files(folder: &Path, confinement: &Confinement) -> io::Result<PathBuf> {
-    // Under Landlock, git would see that /etc/gitconfig exists, fail to read it, and stop.
+    // Under Landlock, /etc/gitconfig is not included: git would see that it exists, fail to read it, and stop.
     let gitconfig = match confinement {
         Confinement::Landlock { .. } => GIT_DEFAULTS,
         _ => GIT_WITH_SYSTEM,

@@ -1,4 +1,5 @@
-//! Builds the command that starts a sandbox's dispatcher, confined and with its resource limits.
+//! Builds the command that starts a sandbox's dispatcher, confined and with its resource limits. The dispatcher is the
+//! long-lived bash that forks each of the sandbox's commands.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -21,8 +22,8 @@ pub(super) fn dispatcher(confinement: &Confinement, spec: &Spec, pipe_prefix: &s
     let mut pipes = &*spec.pipes;
     let mut command = match confinement {
         Confinement::Bubblewrap { program } => {
-            // `ulimit -u` counts all of the user's tasks, except in a user namespace, where it counts only the
-            // sandbox's.
+            // Only bubblewrap gets this limit. In its user namespace, `ulimit -u` counts just the sandbox's processes
+            // and threads. Elsewhere it would count all of the user's.
             script = format!("ulimit -u {} 2>&-; {script}", spec.max_processes * THREADS_PER_PROCESS);
             pipes = Path::new(PIPES);
             bubblewrap::bash(program, spec)

@@ -34,7 +34,8 @@ pub(super) fn dialer(root: Pid, port: u16, has_own_network: bool) -> io::Result<
     if !has_own_network && !is_in_servers_network(pid)? {
         return Err(not_listening());
     }
-    // These calls need no runtime. They create a socket that does not block and that children do not inherit.
+    // These constructors work without a Tokio runtime, which this thread does not have. The socket is non-blocking, and
+    // child processes do not inherit it.
     let open = move || match address {
         SocketAddr::V4(_) => TcpSocket::new_v4(),
         SocketAddr::V6(_) => TcpSocket::new_v6(),

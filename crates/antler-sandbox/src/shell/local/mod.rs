@@ -43,7 +43,8 @@ pub(super) async fn start(confinement: Confinement, spec: Arc<Spec>) -> io::Resu
         ended: CancellationToken::new(),
     };
     let end_guard = sandbox.ended.clone().drop_guard();
-    // Bubblewrap dies with the thread that started it, and Tokio's blocking pool ends idle threads.
+    // The sandbox gets a dedicated OS thread. Bubblewrap is killed when the thread that started it exits, and Tokio's
+    // blocking pool ends its idle threads.
     std::thread::Builder::new().name("sandbox".to_owned()).spawn(move || {
         supervisor::run(&confinement, spec, report_start, &received);
         drop(end_guard);

@@ -1,4 +1,5 @@
-//! Opens sockets inside a bubblewrap sandbox's network, so that neither the proxy nor a preview needs a process there.
+//! Opens sockets inside a bubblewrap sandbox's network, so that the server can run the proxy there, and connect to the
+//! ports that commands listen on, without a helper process in the sandbox.
 
 use std::fs::File;
 use std::io;

@@ -242,8 +242,8 @@ impl Supervisor {
         });
     }
 
-    /// Checks each command's process count and total memory. Resource limits cannot do this: they are per process or
-    /// per user, and root is exempt from some of them.
+    /// Checks each command's process count and total memory. The kernel's rlimits cannot do this: they are per process
+    /// or per user, and root is exempt from some of them.
     fn enforce_limits(&mut self) -> io::Result<()> {
         for (tag, pids) in self.processes_by_tag() {
             let exceeded = if tag.is_some() && pids.len() > self.spec.max_processes {
@@ -257,7 +257,7 @@ impl Supervisor {
                 (None, Some(_)) => return Err(io::Error::other("its own shell exceeded the memory limit")),
                 (Some(None), _) => self.kill_leftovers(),
                 (Some(Some(report_limit)), Some(exit)) => {
-                    // The command's owner answers with `Request::Kill`.
+                    // The task that waits for the command receives this report, and then sends `Request::Kill`.
                     report_limit.take().map(|report| report.send(exit));
                 }
                 (_, None) => {}

@@ -1,7 +1,7 @@
 //! The host paths that a confined command may read.
 //!
-//! These do not include all of `/usr` and `/etc`, because servers are installed in places like `/usr/src/app` and
-//! configured in `/etc`.
+//! These do not include all of `/usr` and `/etc`, because commands must not read the server's own files. It may be
+//! installed in a place like `/usr/src/app`, and configured in `/etc`.
 
 use std::path::{Path, PathBuf};
 

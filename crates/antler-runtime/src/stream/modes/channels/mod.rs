@@ -1,7 +1,7 @@
-//! The channels of the command and event protocol.
+//! The channels of LangGraph's command and event protocol.
 //!
-//! An event here has the protocol's method as its name, and holds only the `data`. The server builds the envelope from
-//! the event's name and id when it sends the event.
+//! An event here holds only the `data` field of a protocol message, and its name is that message's `method`. When the
+//! server sends the event, it builds the rest of the message from the event's name and id.
 
 mod messages;
 mod tools;
@@ -14,8 +14,9 @@ use super::{EventBuffer, ModeEncoder, RunEvent, steps};
 use crate::outcome::RunOutcome;
 use crate::stream::event::{Payload, placeholder};
 
-/// Returns the channel encoders for a run. A run that a command started reports on every channel. Any other run reports
-/// only on the cheap channels, and only if it is resumable, because its events are then stored anyway.
+/// Returns the channel encoders for a run. A run that was started through `/threads/{thread_id}/commands` reports on
+/// every channel. Any other run reports only on the cheap [`BasicChannels`], and only if it is resumable, because its
+/// events are then stored anyway.
 pub(in crate::stream) fn encoders_for(kwargs: &RunKwargs) -> Vec<Box<dyn ModeEncoder>> {
     if kwargs.by_command {
         vec![
