@@ -33,7 +33,7 @@ impl MemoryConfig {
             injection_enabled: section.flag("injection_enabled")?.unwrap_or(true),
             max_injection_tokens: 2000,
         };
-        // Newer files have these keys under `backend_config`, which overrides the top level.
+        // Newer config files have the same keys under `memory.backend_config`, where they take precedence.
         config = config.with_overrides(section, home, models)?;
         section.section("backend_config", |backend| config.with_overrides(backend, home, models))
     }

@@ -112,7 +112,7 @@ fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<E
     }
     let name = root.text("env")?;
     let file = folder.join(name.as_deref().unwrap_or(".env"));
-    // A fresh checkout names `.env` but has none, which is not worth a warning.
+    // A missing `.env` gets no warning: `langgraph.json` usually names it, but a fresh checkout does not have it.
     if !file.is_file() && !file.ends_with(".env") {
         root.warn("env", format!("there is no file {}", file.display()));
     }

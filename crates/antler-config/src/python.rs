@@ -67,7 +67,7 @@ pub struct PythonProject {
     pub app_needs_login: bool,
     /// `http.configurable_headers`
     pub headers: HeaderFilter,
-    /// `store.index.embed`, unless Antler calls that model itself.
+    /// `store.index.embed`, if it names Python code. `None` for `openai:MODEL`, which Antler calls without Python.
     pub embed: Option<String>,
     pub max_workers: usize,
 }
@@ -84,8 +84,8 @@ impl PythonProject {
         Ok(Self {
             folder: folder.to_owned(),
             env: env.clone(),
-            // An invalid `dependencies` is ignored, so that it cannot stop a project without Python from starting. A
-            // project with Python gets an import error instead.
+            // An invalid `dependencies` is ignored, so that a project with no Python code still starts. If Python code
+            // needs those dependencies, importing it fails later.
             dependencies: root.texts("dependencies").ok().flatten().unwrap_or_default(),
             graphs: BTreeMap::new(),
             auth: root.section("auth", |auth| auth.text("path"))?,

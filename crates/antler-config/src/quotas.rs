@@ -9,8 +9,8 @@ use crate::section::Section;
 pub struct QuotasConfig {
     /// The quota of each user who is not in `users`.
     pub default: Quota,
-    /// The quotas of individual users, by a user's name or an account's email address or id. A limit that an entry does
-    /// not set is copied from `default`.
+    /// The quotas of individual users. A key is a user name, an account id or an account's email address. A limit that
+    /// an entry does not set is copied from `default`.
     pub users: BTreeMap<String, Quota>,
 }
 

@@ -66,7 +66,8 @@ impl SummarizationConfig {
             Some(Value::Object(_)) => Some(vec![section.section("trigger", size)?]),
             Some(_) => Some(section.list("trigger", size)?),
         };
-        // A section with its own trigger was written for DeerFlow, and gets DeerFlow's defaults for the rest.
+        // If `trigger` is set, the section is assumed to be written for DeerFlow, so `keep` and
+        // `trim_tokens_to_summarize` get DeerFlow's defaults.
         let (default_keep, default_trim) = match trigger {
             Some(_) => (ContextSize::Messages(20), Some(4000)),
             None => (Self::without_config_file().keep, None),

@@ -144,7 +144,8 @@ impl WebToolConfig {
         }
     }
 
-    /// Advice for the user if the tool needs an API key and has none. A self-hosted server may need no key.
+    /// Advice for the user if the tool needs an API key and has none. A tool with a `base_url` gets no advice, because
+    /// a self-hosted server may need no key.
     pub fn missing_key_advice(&self) -> Option<String> {
         let needs_key = self.base_url.is_none() && self.tool != WebTool::Fetch(FetchVendor::Jina);
         if !needs_key || self.api_key.is_some() {

@@ -17,7 +17,8 @@ pub fn parse_yaml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T> {
     parse(if is_empty { "{}" } else { text }, file, options())
 }
 
-/// Parses into JSON values. With no type to guide it, the parser must read `no` and `007` as text.
+/// Parses into JSON values. Unquoted values such as `no` and `007` stay strings, because the parser cannot know here
+/// whether the key expects a boolean, a number or text.
 ///
 /// If a key is duplicated, the later one wins, as in PyYAML, and a warning is returned with the value.
 pub(crate) fn parse_untyped(text: &str, file: &Path) -> Result<(Value, Option<ConfigError>)> {
@@ -45,7 +46,7 @@ fn parse<T: DeserializeOwned>(text: &str, file: &Path, options: Options) -> Resu
     let parsed = serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
         T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
     });
-    // The parser's own message quotes the lines around the error, which may hold an API key.
+    // The snippet of lines around the error is left out of the message, because it may contain an API key.
     parsed.map_err(|error| {
         let error = error.without_snippet();
         let path = track.path().to_string();

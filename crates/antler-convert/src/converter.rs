@@ -115,7 +115,8 @@ impl Converter {
 /// Sends `job` to a child process and returns its output. Dropping the future kills the child.
 async fn run_child(command: &mut Command, job: impl AsyncRead) -> Result<String, ConversionError> {
     command.env_clear().current_dir("/").kill_on_drop(true);
-    // This repeats a setting of .cargo/config.toml, which `cargo install --git` does not read.
+    // Keeps the gigabyte that mimalloc reserves at startup from counting against the child's memory limit. The same
+    // option is set at build time in .cargo/config.toml, but `cargo install --git` does not read that file.
     command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
     let mut child = command
         .stdin(Stdio::piped())

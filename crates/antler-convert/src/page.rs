@@ -47,7 +47,8 @@ pub(crate) fn read(url: &Url, html: &str) -> Result<Page, ConversionError> {
     }
     let full_html = document.html();
     let mut reader = Readability::with_document(document, None, None).map_err(ConversionError::failed)?;
-    // On an index page or a table, article extraction would keep one part and drop the rest.
+    // A page that does not look like an article, such as an index or a table, is converted whole. Article extraction
+    // would keep one part of it and drop the rest.
     let article = if reader.is_probably_readable() {
         reader.parse().ok()
     } else {

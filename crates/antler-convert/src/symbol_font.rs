@@ -1,4 +1,5 @@
-//! The Symbol font, which draws Greek letters and mathematical signs for the codes of other characters.
+//! Decodes the Symbol font, which has Greek letters and mathematical signs in place of the usual characters. For
+//! example, it displays `m` as `μ`.
 
 /// What the font draws for the codes from 0x20 to 0x7E.
 const LOW: &str = " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼";

@@ -193,8 +193,9 @@ impl Context {
         }
     }
 
-    /// Returns the context for the tool call at `index` among the unanswered calls. That position shifts as calls are
-    /// answered, so the journal key depends on the call itself. A call that a client has edited is a new call.
+    /// Returns the context for the tool call at `index` among the unanswered calls. The index shifts as calls are
+    /// answered, so the journal key is derived from the call's id, name and arguments instead. A call that a client has
+    /// edited therefore gets a new key, and runs as a new call.
     pub(crate) fn for_call(&self, index: usize, call: &ToolCall) -> Self {
         let identity = json::to_text(&(&call.id, &call.name, &call.args));
         Self {

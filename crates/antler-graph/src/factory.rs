@@ -18,7 +18,8 @@ pub trait GraphFactory: Send + Sync {
 pub struct RunConfig {
     pub configurable: JsonObject,
     pub context: JsonObject,
-    /// Set by the runtime. It is optional only because the public API lets programs make a default `RunConfig`.
+    /// Set by the runtime. It is an `Option` only because `RunConfig::default()` is public, and has no environment to
+    /// put here.
     #[doc(hidden)]
     pub env: Option<RunEnv>,
 }

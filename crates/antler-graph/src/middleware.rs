@@ -13,7 +13,8 @@ use crate::{Context, GraphError, ToolError, ToolOutput};
 /// "Before" hooks run in the order of the agent's list and "after" hooks in reverse; the first wrapper is the outermost.
 /// Each hook sees the updates of those before it.
 ///
-/// A run may be resumed in another process, so a middleware must keep any data that it needs later in the state.
+/// A run may be resumed in another process, so if a middleware needs data in a later step, it must store that data in
+/// the state.
 #[async_trait]
 #[expect(unused_variables, reason = "the defaults document the parameters")]
 pub trait Middleware: Send + Sync {
@@ -67,8 +68,9 @@ pub trait Middleware: Send + Sync {
         next.run(call, state, context).await
     }
 
-    /// Runs when a turn ends, unless it was paused, cancelled or failed. If a steering message has arrived during the
-    /// last reply, the turn then continues, and this runs again.
+    /// Runs when a turn ends, unless it was paused, cancelled or failed. If a client sent a message with
+    /// `multitask_strategy: "steer"` during the last reply, the turn continues after this hook, and the hook runs again
+    /// at the new end.
     async fn after_agent(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
         Ok(Update::default())
     }

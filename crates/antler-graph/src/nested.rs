@@ -1,8 +1,8 @@
 //! A graph that runs inside a tool call: a subagent.
 //!
 //! Its steps go to the run's journal rather than to the thread's history. After a crash, the graph replays the
-//! journaled steps and continues after the last one. They are deleted once the step that made the tool call has
-//! completed.
+//! journaled steps and continues after the last one. The journal entries are deleted once the parent graph's step,
+//! which made the tool call, has completed.
 
 use antler_protocol::{State, ToolCall, Update};
 

@@ -105,8 +105,8 @@ impl StateSchema {
         }
     }
 
-    /// Returns the channels that clients can read and write. A private channel is in the schema only if it has to be
-    /// thread-wide.
+    /// Returns the channels that clients can read and write. Private channels (`_name`) are excluded. The only reason
+    /// to add one to the schema is to make it thread-wide.
     fn public_channels(&self) -> impl Iterator<Item = &DeclaredChannel> {
         self.channels.iter().filter(|channel| !channel.name.starts_with('_'))
     }

@@ -12,8 +12,9 @@ use serde_json::Value;
 
 use crate::{Context, GraphError};
 
-/// The entry of [`ToolOutput::update`] that carries an artifact to the tool message. It never reaches the state. Adding
-/// a field instead would break programs that build a `ToolOutput` with a struct literal.
+/// The channel name under which [`ToolOutput::update`] temporarily holds an artifact. The artifact is moved to the tool
+/// message before the update is applied. A new `artifact` field would break programs that build a `ToolOutput` with a
+/// struct literal.
 const ARTIFACT: &str = "_artifact";
 
 #[async_trait]
@@ -24,9 +25,9 @@ pub trait Tool: Send + Sync {
         Recovery::ReportUnknown
     }
 
-    /// Waits until there is capacity for a call. The call holds the returned reservation until it ends. This comes
-    /// before the call's start is recorded, so a call that is still waiting when the server stops runs after the
-    /// restart.
+    /// Waits until there is capacity for a call. The call holds the returned reservation until it ends. The call is
+    /// journaled as started only after this wait. So if the server stops during the wait, the call runs normally after
+    /// the restart.
     #[doc(hidden)]
     async fn reserve(&self, _call: &ToolCall, _context: &Context) -> Option<Reservation> {
         None
@@ -42,10 +43,10 @@ pub type Reservation = Box<dyn Send>;
 /// How a tool call is recovered after a crash has interrupted it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recovery {
-    /// The tool only reads, so the call runs again. It does not wait for a journal write.
+    /// The tool only reads, so the call runs again. Its start is not journaled, so it does not wait for a disk write.
     Repeat,
-    /// The tool has side effects. A call starts only once its journal entry is on disk, and never runs twice. The model
-    /// is told that the outcome is unknown.
+    /// The tool has side effects. A call starts only once its journal entry is on disk, and never runs twice. If a
+    /// crash interrupts it, the model is told that the outcome is unknown.
     ReportUnknown,
     /// The tool is called again, and continues from its own saved progress, as a [`NestedGraph`](crate::NestedGraph)
     /// does.

@@ -1,7 +1,8 @@
 //! The socket to one worker, which carries many calls at once.
 //!
-//! Either side opens a call: the server with an odd id, and the worker with an even one. A call that the worker opens
-//! goes to its parent call, in order with that call's messages, or to one of the server's services if it has no parent.
+//! Either side opens a call: the server with an odd id, and the worker with an even one. The worker can open a call
+//! within another call, its parent. The new call then arrives in the parent's inbox, in order with the parent's
+//! messages. A call without a parent goes to one of the server's `Services`.
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
@@ -210,7 +211,7 @@ impl Call {
         self.end("result", head, body);
     }
 
-    /// Ends a call that the worker opened with an error, which the worker raises as an exception.
+    /// Fails a call that the worker opened. The worker raises `message` as an exception.
     pub fn fail(self, message: impl ToString) {
         self.end("error", &json!({"message": message.to_string()}), &[]);
     }

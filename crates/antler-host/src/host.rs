@@ -19,7 +19,8 @@ use crate::{Call, HostError, Message, ProjectDescription, Result};
 
 /// How often a call checks for an available worker, while every worker is stalled and no more may be added.
 const WORKER_POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// How long the shutdown waits for the workers. It exceeds the two seconds that a worker allows its app's lifespan.
+/// How long the shutdown waits for the workers. This is longer than the two seconds that a worker gives the shutdown
+/// code in its app's lifespan.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The project's Python processes. Cheap to clone.
@@ -33,8 +34,8 @@ struct Inner {
     loading: tokio::sync::Mutex<()>,
     generation: AtomicU64,
     shared_slots: Arc<Semaphore>,
-    /// Workers that serve a single run have their own limit. Otherwise a run that waits for another run could hold the
-    /// slot that the other run needs.
+    /// The limit on workers that serve a single run. It is separate from `shared_slots` to avoid a deadlock, in which a
+    /// run waits for another run while holding the slot that the other run needs.
     isolated_slots: Arc<Semaphore>,
     services: Services,
     tasks: TaskTracker,

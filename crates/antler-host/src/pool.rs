@@ -18,7 +18,7 @@ use crate::{HostError, ProjectDescription, Result};
 pub(crate) struct Pool {
     project: PythonProject,
     pub(crate) description: Arc<ProjectDescription>,
-    /// `None` if the last template has died, or has become a worker.
+    /// The process that forks new workers. `None` if it has died, or if it could not fork and became a worker itself.
     template: tokio::sync::Mutex<Option<Arc<Template>>>,
     workers: Mutex<Vec<Arc<Connection>>>,
     /// Held while a shared worker is added, so that calls which arrive together add only one.

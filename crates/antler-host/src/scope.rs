@@ -5,8 +5,8 @@ use std::sync::Arc;
 use antler_protocol::{Owner, Requester};
 use serde::{Deserialize, Serialize};
 
-/// The worker sends a call's scope back with each request to the store or the API that the call makes. The server
-/// trusts the scope that it gets back, just as it trusts the worker with the database's address.
+/// When a call's Python code uses the store or the API, the worker sends the call's scope back with the request. The
+/// server does not verify it, because the worker is already trusted: it even has the database's address.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scope {
     owner: String,

@@ -25,7 +25,7 @@ pub(crate) fn prefers_responses(config: &ModelConfig) -> bool {
     is_openai_class && (is_recent || config.profile.is_some_and(|profile| profile.responses_only))
 }
 
-/// Uses the Responses API unless the server lacks it, as many gateways do.
+/// Uses the Responses API, and falls back to chat completions if the server does not have it. Many gateways do not.
 pub(crate) struct ResponsesOrChat<R, C> {
     pub(crate) responses: R,
     pub(crate) chat: C,

@@ -28,7 +28,7 @@ struct ListedModel {
 
 /// Returns the names of the provider's models, or an empty list if the provider cannot list them.
 pub(crate) async fn list_models(config: &ModelConfig, clients: &Clients) -> Result<Vec<String>, ModelError> {
-    // Azure lists the models that could be deployed, not the deployments that a request names.
+    // Azure is skipped because its list has the models that could be deployed, while requests use deployment names.
     if matches!(
         config.provider,
         Provider::AzureOpenAi | Provider::Demo | Provider::Python(_)

@@ -1,5 +1,6 @@
-//! Rewrites content that `office_oxide` would drop or merge as ordinary text: list numbers, formulas, tracked changes,
-//! the layout of a chart's data, and some less common formatting.
+//! Turns some content into ordinary text before `office_oxide` parses it, because that crate would drop it or run it
+//! together. This covers list numbers, formulas, tracked changes, the layout of a chart's data, and some less common
+//! formatting.
 
 use std::collections::BTreeMap;
 use std::io::{Cursor, Read, Write};
@@ -160,7 +161,8 @@ impl<'a> Rewriter<'a> {
 
     fn mark_tracked_change(&mut self, change: Node<'a, 'a>) {
         let Some((first, last)) = change.first_child().zip(change.last_child()) else {
-            // Removing a deleted row's change marker keeps the row in the output, where its runs show the deletion.
+            // A table row that is marked as deleted would be left out of the output, so the marker is removed. The
+            // row's text has its own markers, and so still appears inside `<del>`.
             if change.parent().is_some_and(|parent| parent.name() == "trPr") {
                 self.replace(change, String::new());
             }
@@ -198,7 +200,8 @@ impl<'a> Rewriter<'a> {
         self.insert(run.range().end, word_run(&format!("</{tag}>")));
     }
 
-    /// `office_oxide` drops the formatting of a slide's title, so superscripts, subscripts and strikethrough become text.
+    /// `office_oxide` drops the formatting of a slide's title, so superscripts, subscripts and strikethrough are
+    /// written into the text as `<sup>`, `<sub>` and `~~`.
     fn mark_drawing_run(&mut self, run: Node<'a, 'a>) {
         let Some((properties, text)) = run.child("rPr").zip(run.child("t").and_then(|text| text.first_child())) else {
             return;
@@ -249,7 +252,7 @@ impl<'a> Rewriter<'a> {
 }
 
 /// Converts text in the Symbol or Wingdings font, where `m` may display as `μ`, to `sym` elements. `office_oxide`
-/// decodes these fonts only there.
+/// decodes these fonts only in `sym` elements.
 fn symbols<'a>(text: Node<'a, 'a>) -> Option<String> {
     let font = text.parent()?.child("rPr")?.child("rFonts")?.attr("ascii")?;
     let font = ["Symbol", "Wingdings"].into_iter().find(|&known| known == font)?;

@@ -54,7 +54,7 @@ fn split(mut above: Vec<Row>, depth: usize) -> Vec<Vec<Row>> {
         .flatten()
         .partition::<Vec<_>, _>(|span| span.left < x);
     let mut columns = [left, right];
-    // The column that is drawn first is read first, which also holds for scripts that run from right to left.
+    // The columns are ordered by when they are drawn, not by position, so that right-to-left text works too.
     columns.sort_by_key(|spans| spans.get(spans.len() / 2).map(|span| span.order));
     let [first, second] = columns.map(rows);
     [above, first, second, below]
@@ -102,7 +102,8 @@ fn separates_columns(band: &[Row], x: f64) -> bool {
         .filter(|[a, b]| (a.left < x) != (b.left < x))
         .count();
     let (left, right) = spans.iter().partition::<Vec<&Span>, _>(|span| span.left < x);
-    // Most programs draw a table row by row, and so keep crossing the gap. A few draw columns of prose that way too.
+    // If the drawing order keeps crossing the gap, this is probably a table, since most programs draw tables row by
+    // row. A few programs draw columns of prose that way too, so both sides are checked for running text.
     if changes_of_side > 1 + shorter_side / 6 {
         let upward_moves = spans
             .array_windows()

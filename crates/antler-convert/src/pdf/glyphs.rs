@@ -107,8 +107,8 @@ impl Drawing {
         }
     }
 
-    /// Detects vertical lines of Chinese or Japanese that are placed one glyph at a time in a horizontal font, and
-    /// rotates their direction to vertical.
+    /// Some PDFs write vertical Chinese or Japanese in a horizontal font, by placing each glyph below the previous one.
+    /// This finds such lines, and sets their glyphs' direction to vertical.
     fn rotate_vertical_lines(&mut self) {
         let is_below = |glyph: &Glyph, next: &Glyph| {
             let step = (next.origin - glyph.origin) / glyph.size;

@@ -49,7 +49,8 @@ pub(super) fn by_direction(glyphs: &[Glyph]) -> Vec<Vec<Span>> {
         let spans = directions.entry(degrees.rem_euclid(360)).or_default();
         if glyph.text == " " {
             if let Some(span) = spans.last_mut() {
-                // Some programs draw a space and then step back over it.
+                // A space counts only if it extends past the end of the span, because some programs draw spaces that
+                // overlap the text.
                 span.ends_in_space |= position.x + glyph.advance > span.right;
             }
         } else if !spans.last_mut().is_some_and(|span| span.try_extend(glyph, position)) {
@@ -225,7 +226,8 @@ pub(super) fn is_right_to_left(text: &str) -> bool {
             .any(|character| matches!(bidi_class(character), BidiClass::R | BidiClass::AL))
 }
 
-/// Reverses a right-to-left glyph's text, because the letters of a ligature come in logical (reading) order.
+/// Reverses the text of a right-to-left glyph. A ligature is one glyph with several letters, which the PDF gives in
+/// reading order, but a span stores its text from left to right.
 fn visual_order(text: &str) -> String {
     if is_right_to_left(text) {
         text.chars().rev().collect()

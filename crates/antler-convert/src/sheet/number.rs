@@ -34,7 +34,7 @@ impl NumberFormat {
             (Some(code), _) => Kind::of(code),
             // Chinese, Japanese, Korean and Thai dates, whose codes depend on the language of Excel.
             (None, 27..=36 | 50..=58 | 71..=78 | 80 | 81) => Kind::Date,
-            // Currencies, whose symbol depends on the country of the computer.
+            // Currency formats. The symbol is left out, because it depends on the computer's regional settings.
             (None, 5 | 6 | 41 | 42) => Kind::of("#,##0"),
             (None, 7 | 8 | 43 | 44) => Kind::of("#,##0.00"),
             (None, _) => ssfmt::format_code_from_id(id).map_or(Kind::General, Kind::of),
@@ -149,7 +149,8 @@ fn clarify(formatted: &str, value: f64) -> FormattedNumber {
         .is_some_and(|(_, rest)| !rest.contains(')'));
     let has_sign = before_digits.contains(['-', '−']) || (opens_parenthesis && formatted.contains(')'));
     let text = if value < 0.0 && !has_sign && displayed != 0.0 {
-        // Japanese accounts mark a loss with a triangle, and some others with a trailing minus.
+        // The minus sign replaces other marks of a negative number: the triangle used in Japanese accounting, and a
+        // trailing minus.
         format!("-{}", formatted.trim_matches(['▲', '△', '▼', '▽', '-', ' ']))
     } else {
         formatted.to_owned()

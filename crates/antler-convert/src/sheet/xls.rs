@@ -63,7 +63,7 @@ pub(crate) fn read(content: &[u8], stream: &[u8]) -> Result<String, ConversionEr
             sheet.link(link.row_first.into(), link.col_first.into(), &link.target);
         }
         sheet.appendix.push(chart_note(&source.chart_text));
-        // If a sheet was skipped, the positions no longer tell which records belong to which sheet.
+        // `sheet_streams` and `book.sheets` are matched by index, which works only if neither has skipped a sheet.
         if sheet_streams.len() == book.sheets.len() {
             mark_hidden_cells(&mut sheet, sheet_streams[index]);
         }

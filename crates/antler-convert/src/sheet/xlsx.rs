@@ -15,7 +15,8 @@ use crate::{ConversionError, markdown};
 pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
     let mut book = XlsxDocument::from_reader(Cursor::new(content)).map_err(ConversionError::failed)?;
     book.ensure_styles();
-    // A library that cannot evaluate formulas stores the same result for every formula: nothing, or else 0.
+    // A library that writes workbooks without evaluating formulas stores a blank or 0 as every result. So the stored
+    // results are trusted only if at least one of them is something else.
     let is_calculated = book
         .worksheets
         .iter()

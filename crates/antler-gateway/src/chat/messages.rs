@@ -37,7 +37,8 @@ impl Chat<'_> {
     /// last `limit` messages.
     pub async fn messages(&self, before_seq: Option<usize>, limit: Limit) -> Result<MessagePage> {
         let timeline = match self.timeline().await {
-            // The web app asks for a new chat's messages before it creates the thread, and would show a 404 to the user.
+            // A missing thread gets an empty page. The web app asks for a new chat's messages before it creates the
+            // thread, and would show a 404 to the user.
             Err(GatewayError::Runtime(RuntimeError::NotFound(_))) => return Ok(MessagePage::default()),
             timeline => timeline?,
         };

@@ -55,7 +55,8 @@ impl Chat<'_> {
         self.thread_between_runs().await?;
         let timeline = self.timeline().await?;
         let index = timeline.position(message_id);
-        // A reply that was stopped or failed early has been shown to the user, but was not saved.
+        // An unknown id is accepted if the last turn is unfinished: a reply that was stopped or failed early may have
+        // been streamed to the client without being saved.
         if index.is_none() && !timeline.is_unfinished() {
             return Err(unknown_message(message_id));
         }
@@ -106,8 +107,8 @@ fn prepare(timeline: &Timeline, index: usize, user_message: SharedMessage) -> Re
     let checkpoint_id = origin
         .parent
         .ok_or_else(|| conflict("The history before this turn has been pruned"))?;
-    // The same checkpoint may have added other messages before the user's, such as the text that it quotes. They must
-    // be sent again.
+    // The checkpoint that added the user's message may have added others before it, such as quoted context. The fork
+    // starts before that checkpoint, so those messages must be sent again.
     let base = timeline.history.state_at(checkpoint_id);
     let in_base: HashSet<_> = base.messages().iter().map(|message| &message.id).collect();
     let earlier = timeline.messages()[..index].iter();

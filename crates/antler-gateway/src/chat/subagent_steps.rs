@@ -44,8 +44,8 @@ struct TaskRunningEvent {
 }
 
 impl Chat<'_> {
-    /// Only a resumable run with the stream mode `custom` has stored its steps. For an unfinished run the list is
-    /// empty, because clients get its steps from its stream.
+    /// Lists the steps of a run's subagents. They are stored only if the run is resumable and has the stream mode
+    /// `custom`. For an unfinished run the list is empty, because clients get its steps from its stream.
     pub async fn subagent_steps(&self, run_id: RunId, query: StepQuery) -> Result<Vec<StepEvent>> {
         if query.event_types.is_some_and(|types| types != EVENT_TYPE) {
             let detail = format!("event_types: only `{EVENT_TYPE}` is listed; the run's stream replays all events");

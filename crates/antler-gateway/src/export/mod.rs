@@ -35,7 +35,7 @@ impl ThreadFolder<'_> {
     pub async fn archive(&self, folder: &str) -> Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
         let folder = folder.trim_end_matches('/');
         let name = folder.rsplit('/').next().unwrap_or(folder);
-        // With such a name, the archive would unpack outside its own folder.
+        // Every entry's path starts with `name`, so with `.` or `..` the files would not unpack into a new folder.
         if matches!(name, "." | "..") {
             return Err(GatewayError::Invalid("path: it must end in the folder's name".into()));
         }
