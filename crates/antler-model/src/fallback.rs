@@ -42,8 +42,8 @@ impl ChatModel for Fallback {
             let next = match fallbacks.next() {
                 Some(next) if !error.is_context_overflow() && sink.restart() => next,
                 _ => {
-                    // A refused request is reported as such even if a fallback then failed in another way, because
-                    // the caller can change the request.
+                    // If an earlier model refused the request as invalid, that kind of error is returned instead of the
+                    // last model's, because the caller can recover from it by changing the request.
                     let message = format!("{earlier_failures}{error}");
                     let error = if error.is_context_overflow() {
                         error

@@ -21,7 +21,7 @@ use crate::tool_schema::{self, SchemaCache};
 use crate::wire::{Decoder, Wire};
 use crate::{ChatModel, ChatRequest, ModelError, Notice, Outage, ReplySink, ToolSpec, replay};
 
-/// Some providers send nothing while a model writes the arguments of a long tool call.
+/// This timeout is long because some providers send nothing while a model writes the arguments of a long tool call.
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(240);
 /// How long to wait for the token usage after the finish reason has arrived.
 const USAGE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -122,7 +122,8 @@ impl<W: Wire> Remote<W> {
         mut settings: Settings,
         shared: SharedState,
     ) -> Result<Self, ModelError> {
-        // A chat template that can turn thinking off opens the `<think>` tag only when thinking is on.
+        // `starts_in_reasoning` means that the model's chat template writes the opening `<think>` tag. If the model's
+        // thinking can be turned off, the template writes that tag only when thinking is on.
         let starts_in_reasoning = settings.take("starts_in_reasoning")?.unwrap_or(false);
         let identity = ModelIdentity::new(config, starts_in_reasoning && (thinking || !config.supports_thinking));
         let mut endpoint = Endpoint::new(config)?;

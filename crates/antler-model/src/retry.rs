@@ -11,10 +11,10 @@ const DEFAULT_MAX_RETRIES: u32 = 4;
 const DEFAULT_RETRY_TIMEOUT: Duration = Duration::from_secs(30);
 const INITIAL_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(16);
-/// A provider that asks for a longer wait is out of quota rather than busy.
+/// A call is not retried if the provider asks for a longer wait, which indicates a spent quota rather than overload.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 /// The number of `Retry-After` waits that extend the deadline instead of counting against it. OpenAI's and Anthropic's
-/// SDKs also wait twice.
+/// SDKs also retry twice.
 const MAX_DEADLINE_EXTENSIONS: u32 = 2;
 
 /// The retry state of one call.
@@ -72,7 +72,8 @@ impl Retries {
             self.deadline = self.deadline.map(|deadline| deadline + wait);
         }
 
-        // The next attempt is expected to take as long as this one. A slow first attempt is still retried once.
+        // Give up if the next attempt, assumed to take as long as this one, would end after the deadline. The first
+        // retry is exempt, unless the attempt timed out or the provider asked for a long wait.
         let now = Instant::now();
         let expected_end = now + wait + (now - self.attempt_start);
         let is_first_retry = self.failures == 1 && outage != Outage::Timeout && requested < DEFAULT_RETRY_TIMEOUT;

@@ -19,7 +19,8 @@ const MAX_CACHED_SCHEMAS: NonZeroUsize = NonZeroUsize::new(1024).expect("it is n
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 /// Keywords whose value is an object of schemas.
 const SCHEMA_MAPS: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
-/// Keywords that OpenAI or Anthropic refuse at the root of a schema, and that merging cannot keep.
+/// Keywords that OpenAI or Anthropic refuse at the root of a schema. They are dropped, because unlike [`COMBINATORS`]
+/// they cannot be merged into the root's properties.
 const REFUSED_AT_ROOT: [&str; 6] = ["enum", "const", "not", "if", "then", "else"];
 /// Bounds the work on a schema whose root refers to itself.
 const MAX_MERGED_SCHEMAS: usize = 256;
@@ -222,7 +223,7 @@ fn normalize(schema: &mut Value) {
     if fields.get("type").is_some_and(|kind| kind == "array") {
         fields.entry("items").or_insert(json!({}));
     }
-    // `required` is often written as a boolean, or names a property that the schema lacks.
+    // Two common mistakes are removed: a `required` that is not a list, and names in it that `properties` lacks.
     let declared = fields
         .get("properties")
         .and_then(Value::as_object)

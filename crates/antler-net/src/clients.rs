@@ -16,8 +16,8 @@ const MAX_REDIRECTS: usize = 5;
 /// The idle connections to one host are limited to the process's file descriptor limit divided by this number.
 /// Otherwise a burst of runs would leave the pool holding all the descriptors.
 const DESCRIPTORS_PER_IDLE_CONNECTION: u64 = 16;
-/// This timeout is short because URLs from users and models can name any number of hosts. A limit per host does not
-/// bound their idle connections, and few of those are reused.
+/// URLs from users and models can name any number of hosts, so the limit per host does not bound the total number of
+/// idle connections. This short timeout closes them instead; few of them would be reused.
 const ARBITRARY_HOST_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]

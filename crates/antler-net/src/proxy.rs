@@ -5,8 +5,8 @@
 //!
 //! - For HTTPS, the proxy gets the name, which its own access rules may need. A server at another address has no
 //!   certificate for that name, so the TLS handshake fails before a request is sent.
-//! - For plain HTTP, the proxy is asked for a tunnel to an address that was checked. An ordinary proxy request for that
-//!   address would not do, because a proxy replaces its `Host` header, and most sites need that header.
+//! - For plain HTTP, the proxy is asked for a tunnel to an address that was checked. Without a tunnel, the proxy would
+//!   overwrite the `Host` header with that IP address, and most sites need their name in it.
 
 use std::error::Error;
 use std::net::SocketAddr;
@@ -64,7 +64,7 @@ pub async fn get_through_proxy(
     client.get(url.clone()).headers(headers).send().await.map_err(failed)
 }
 
-/// Tries the addresses in order, because the proxy may have only one of IPv4 and IPv6.
+/// Tries the addresses in order, because the proxy may support only IPv4 or only IPv6.
 async fn open_first_tunnel(proxy: &Url, addresses: &[SocketAddr]) -> Result<TokioIo<TcpStream>, ProxyError> {
     let mut failure = ProxyError::Request("the host has no address".into());
     for address in addresses {

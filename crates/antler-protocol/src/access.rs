@@ -13,13 +13,14 @@ use crate::{JsonObject, Owner};
 pub struct Requester {
     /// The user that the project's `authenticate` handler returned, which has an `identity` key.
     pub user: Option<JsonObject>,
-    /// The entries that the request adds to a run's `configurable`, such as the headers that the project has chosen.
+    /// The entries that the request adds to a run's `configurable`, such as the headers that
+    /// `http.configurable_headers` selects.
     pub configurable: JsonObject,
 }
 
 impl Requester {
-    /// The owner that all users of `auth.path` share, because the handlers decide who sees what. This owner is not an
-    /// admin.
+    /// The single owner of the objects of all users that `auth.path` authenticates. The project's auth handlers, rather
+    /// than ownership, decide who sees what. This owner is not an admin.
     pub fn shared_owner() -> Owner {
         Owner::named("langgraph.json auth")
     }

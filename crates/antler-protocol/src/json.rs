@@ -48,8 +48,8 @@ pub fn to_value<T: serde::Serialize + ?Sized>(value: &T) -> Value {
 
 /// Parses JSON that [`to_text`] wrote.
 ///
-/// The recursion limit is disabled. Input is limited in depth when it arrives, but we store it nested in our own
-/// objects, so applying the limit again would make the deepest accepted input unreadable.
+/// The recursion limit is disabled. Input is checked against that limit when it arrives, but is then stored inside our
+/// own objects, which adds levels. Input that was just within the limit would otherwise be unreadable.
 pub fn from_stored<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
     let mut reader = serde_json::Deserializer::from_str(text);
     reader.disable_recursion_limit();

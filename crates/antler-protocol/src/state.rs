@@ -15,12 +15,13 @@ use crate::{ChannelEdit, Interrupt, JsonObject, MessageEdit, SharedMessage, Upda
 /// A graph's messages and its other named channels. It is immutable and cheap to clone: an update makes a new state
 /// that shares everything that did not change.
 ///
-/// A channel whose name starts with `_` is private: it forks with the checkpoint, but no client sees it.
+/// A channel whose name starts with `_` is private: it is saved in checkpoints like any other, but no client sees it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     messages: Arc<[SharedMessage]>,
     channels: Arc<BTreeMap<String, Arc<Value>>>,
-    /// The whole state of a hosted graph. When this is set, the other fields are empty and no update is ever applied.
+    /// The whole state of a hosted graph (one that a Python worker runs). When this is set, the other fields are empty
+    /// and no update is ever applied.
     hosted: Option<Arc<StateJson>>,
 }
 

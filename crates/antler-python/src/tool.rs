@@ -1,7 +1,7 @@
 //! A Python function as a tool.
 //!
-//! The function runs on a Python daemon thread, because the interpreter may exit during the call, which would crash a
-//! Rust thread.
+//! The function runs on a Python daemon thread rather than a Rust thread, because a Rust thread that is running Python
+//! code crashes if the interpreter exits.
 
 use std::sync::Arc;
 

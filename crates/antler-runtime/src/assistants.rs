@@ -1,7 +1,7 @@
 //! Manages the assistants that users create, and each graph's built-in assistant.
 //!
-//! A built-in assistant is never stored and cannot change. A run that names it therefore needs no read, and processes
-//! that start together need not coordinate to create it.
+//! A built-in assistant is never stored and cannot change. A run that uses it therefore needs no database read, and
+//! processes that start together need not coordinate to create it.
 
 use std::sync::Arc;
 
@@ -104,8 +104,8 @@ impl Assistants {
         self.get(self.resolve_id(reference)?).await
     }
 
-    /// Like [`Self::resolve`]. Any client that may create a run may use a built-in assistant, even without permission
-    /// to read it.
+    /// Like [`Self::resolve`], but does not check the permission to read a built-in assistant, because any client that
+    /// may create a run may use one.
     pub(crate) async fn resolve_for_run(&self, reference: &str) -> Result<Assistant> {
         let assistant_id = self.resolve_id(reference)?;
         match self.built_in(assistant_id) {
@@ -196,7 +196,8 @@ impl Assistants {
     pub async fn delete(&self, assistant_id: AssistantId, with_threads: bool) -> Result<()> {
         self.authorize(assistant_id, "delete", json!({})).await?;
         self.refuse_built_in(assistant_id)?;
-        // The threads are deleted first, so that an interrupted request can be repeated.
+        // The threads are deleted first. If the request is interrupted, the assistant still exists, so the client can
+        // repeat the request.
         if with_threads {
             self.storage.assistant(assistant_id).await?;
             let metadata = JsonObject::from_iter([("assistant_id".to_owned(), assistant_id.to_string().into())]);

@@ -10,7 +10,7 @@ use antler_protocol::{Assistant, JsonObject};
 use crate::{Result, RuntimeError};
 
 /// The engine that runs a graph and computes its state. Admission, leases, event logs, crons and the store work the
-/// same for both kinds.
+/// same with either executor.
 #[derive(Clone)]
 pub enum Executor {
     /// The runtime's own driver steps the graph.

@@ -27,7 +27,7 @@ impl Histories {
         }
     }
 
-    /// Returns the history as clients have seen it, which includes a local run's checkpoints that are not saved yet.
+    /// Returns the history as clients have seen it, including the unsaved checkpoints of a run in this process.
     pub(crate) async fn current(&self, storage: &Storage, record: &ThreadRecord) -> Result<History> {
         match self.local_run_history(storage, record) {
             Some(history) => Ok(history),
@@ -35,7 +35,8 @@ impl Histories {
         }
     }
 
-    /// Like [`Self::current`], for a scan of many threads, which would otherwise evict the histories in use.
+    /// Like [`Self::current`], but does not add to the cache, so that a scan of many threads does not evict the
+    /// histories in use.
     pub(crate) async fn current_without_caching(&self, storage: &Storage, record: &ThreadRecord) -> Result<History> {
         let thread_id = record.thread.thread_id;
         if let Some(history) = self.local_run_history(storage, record) {

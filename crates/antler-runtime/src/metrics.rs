@@ -185,7 +185,8 @@ impl AttemptMetrics {
                     .observe(self.started_at.elapsed().as_secs_f64());
             }
             Event::ToolStarted { call, is_known } => {
-                // Every user can read the metrics, and a made-up name may contain words from the conversation.
+                // The name of an unknown tool is not recorded: the model made it up, so it may contain words from the
+                // conversation, and every user can read the metrics.
                 let name = if is_known { &call.name } else { "unknown" };
                 self.calls
                     .lock()

@@ -9,7 +9,7 @@ const IGNORED_FIELDS: [&[u8]; 4] = [b":", b"event:", b"id:", b"retry:"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Framing {
-    /// Server-sent events. Lines outside any field count as data, which covers a reply that is not streamed at all.
+    /// Server-sent events. A line with no field name counts as data, so a plain JSON reply is read as one event.
     Sse,
     JsonLines,
 }

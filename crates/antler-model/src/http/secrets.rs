@@ -14,7 +14,7 @@ impl Secrets {
     pub(crate) fn of(config: &ModelConfig) -> Self {
         let keys = config.api_key.iter().chain(&config.azure_ad_token);
         let values = keys.chain(config.default_headers.values()).map(Secret::expose);
-        // Only the last word of a value such as `Bearer abc` is kept, since servers may echo it without the scheme.
+        // In a value such as `Bearer abc`, the secret is the last word, which a server may echo without `Bearer`.
         let mut secrets: Vec<String> = values
             .filter_map(|value| value.split(' ').next_back())
             .map(Into::into)

@@ -17,7 +17,8 @@ const MAX_NAME_BYTES: usize = 64;
 /// - Every tool call has a valid name, a unique id, and exactly one result, directly after its message.
 /// - Every result has a matching call.
 /// - No message is blank, unless it calls tools or is a result.
-/// - The request's system prompt is the only one: a system message in the history becomes a marked user message.
+/// - The request's system prompt is the only one: a system message in the history becomes a user message in
+///   `<system_message>` tags.
 ///
 /// Adding to a history never changes how its earlier, complete exchanges are repaired, so prompt caches keep hitting.
 pub fn repair(messages: Vec<SharedMessage>) -> Vec<SharedMessage> {

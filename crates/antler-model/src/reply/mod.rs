@@ -112,7 +112,7 @@ impl Content<'_> {
         self.sink.delta(delta);
     }
 
-    /// Assigns `id` to the call item that a decoder has just begun, or starts a new call item if there is none.
+    /// Assigns `id` to the last item if that is a call without an id, and otherwise starts a new call item.
     fn add_call_item(&mut self, id: &str) {
         let last = self
             .items

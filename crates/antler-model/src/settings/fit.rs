@@ -56,7 +56,8 @@ impl Settings {
         }
     }
 
-    /// A gateway translates settings into the vendor's API in its own way, so only their values are corrected.
+    /// Corrects the values of the thinking type and the effort, but leaves them under the keys that the user wrote,
+    /// because each gateway has its own way of translating keys to the vendor's API.
     fn fit_for_gateway(&mut self, profile: &ModelProfile) -> Option<Effort> {
         if !profile.thinking_types.is_empty() {
             self.fit_thinking_type(profile, None);
@@ -97,7 +98,7 @@ impl Settings {
         Some(accepted)
     }
 
-    /// Moves the effort to the single key `reasoning_effort`, which each wire format translates.
+    /// Moves the effort from any of [`EFFORT_PATHS`] to `reasoning_effort`, which each wire format then translates.
     fn fit_effort(
         &mut self,
         profile: &ModelProfile,
@@ -161,8 +162,8 @@ fn is_vendors_own_api(profile: &ModelProfile, config: &ModelConfig) -> bool {
     }
 }
 
-/// Returns whether to turn thinking on or off. Returns `None` if the model does not support thinking, or if its entry
-/// has explicit `when_thinking_*` settings for this case.
+/// Returns whether to turn thinking on or off. Returns `None` if the model does not support thinking, or if its
+/// configuration already says how to do that, in `when_thinking_enabled` or `when_thinking_disabled`.
 fn thinking_toggle(config: &ModelConfig, thinking: bool) -> Option<bool> {
     let own_settings = if thinking {
         &config.when_thinking_enabled

@@ -113,7 +113,8 @@ impl Settings {
     }
 }
 
-/// `when_thinking_enabled`, with the `thinking` shortcut merged in.
+/// Returns `when_thinking_enabled`, merged with the model's `thinking` key, which is short for
+/// `when_thinking_enabled.thinking`.
 fn thinking_enabled_settings(config: &ModelConfig) -> JsonObject {
     let mut enabled_settings = config.when_thinking_enabled.clone().unwrap_or_default();
     if let Some(shortcut) = &config.thinking {

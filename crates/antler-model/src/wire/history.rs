@@ -42,8 +42,8 @@ impl<'a> ReplyItem<'a> {
 
 /// The items of a reply in the order in which they came, without blank text, and without other models' reasoning.
 ///
-/// A reply that has been edited since it was written no longer matches its stored items, or their signatures. It is
-/// sent as its text and then its calls, as is a reply that has no stored items.
+/// A reply that has been edited since it was written no longer matches its stored items, or their signatures. For such
+/// a reply, and for one that has no stored items, this returns the text followed by the calls.
 pub(super) fn reply_items<'a>(message: &'a Message, target_model: &ReplayOwner) -> Vec<ReplyItem<'a>> {
     stored_items(message, target_model).unwrap_or_else(|| {
         let extra = &Value::Null;

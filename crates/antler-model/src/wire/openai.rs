@@ -63,7 +63,8 @@ pub(super) fn configure_endpoint(
     configure_azure_endpoint(api, config, settings, endpoint)
 }
 
-/// Azure's dated chat API names the deployment in the path. Its other APIs name it in the body, as the model.
+/// Returns the deployment's name. Chat completions with an `api_version` need that name in the URL's path. Azure's
+/// other APIs take it in the body's `model` field.
 fn configure_azure_endpoint(
     api: Api,
     config: &ModelConfig,

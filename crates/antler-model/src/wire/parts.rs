@@ -21,8 +21,8 @@ const FILE_BLOCKS: [&str; 7] = [
     "input_audio",
     "video",
 ];
-/// The base64 prefix and MIME type of each format that providers accept. Providers refuse a file whose declared MIME
-/// type is wrong.
+/// The base64 prefix and MIME type of each format that providers accept. The type is detected from the prefix, because
+/// providers refuse a file whose declared type is wrong.
 const SIGNATURES: [(&str, &str); 5] = [
     ("iVBORw0KGg", "image/png"),
     ("/9j/", "image/jpeg"),
@@ -101,7 +101,7 @@ fn read<'a>(block: &'a Value, accepts: impl Fn(&Part<'_>) -> bool) -> Option<Par
     let kind = block["type"].as_str().unwrap_or_default();
     let is_image = IMAGE_BLOCKS.contains(&kind);
     if !is_image && !FILE_BLOCKS.contains(&kind) {
-        // Blocks without text are reasoning and tool calls, in a history that was imported from elsewhere.
+        // A block without text is skipped. Such blocks hold reasoning or tool calls, in imported histories.
         return first_text([block, &block["text"]]).map(|text| Part::Text(text.into()));
     }
     let name = first_text([
@@ -193,8 +193,8 @@ fn source(block: &Value) -> Option<Source<'_>> {
         }
     };
     let declared_mime = declared_mime.split(';').next().unwrap_or(declared_mime);
-    // WAV and AVI files start like WebP, and so may any text, so that signature counts only if the declared MIME type
-    // is an image type or is absent.
+    // WebP's prefix, `RIFF`, also starts WAV and AVI files, and could start a text file. So it counts only if the
+    // declared MIME type is an image type or is absent.
     let matches = |(start, mime): &(&str, &str)| {
         data.starts_with(start)
             && (*mime != "image/webp" || declared_mime.starts_with("image/") || declared_mime.is_empty())

@@ -86,8 +86,8 @@ impl JobRunner {
             );
             tokio::select! {
                 keep_running = self.tasks.wait_until_due(next_due, &self.wakeups.jobs) => if !keep_running { break },
-                // A handler's panic is caught in `run`. After any other panic, the job would stay claimed until a
-                // restart.
+                // A handler's panic is caught in `run`. Any other panic is propagated, because ignoring it would leave
+                // the job claimed until a restart.
                 Some(ended) = running.tasks.join_next_with_id() => {
                     let (task_id, ()) = ended.expect("the job runner does not panic");
                     running.kinds_and_owners.remove(&task_id);
@@ -100,7 +100,8 @@ impl JobRunner {
             .await;
     }
 
-    /// Returns when to look for due jobs again. Jobs that are blocked by a concurrency limit are ignored.
+    /// Returns when to look for due jobs again. Jobs that wait for a free slot do not affect that time, because the
+    /// caller also checks whenever a job ends.
     async fn start_due_jobs(
         self: &Arc<Self>,
         running: &mut RunningJobs,

@@ -14,7 +14,7 @@ pub(crate) use sweeper::Sweeper;
 
 use crate::tasks::POLL_INTERVAL;
 
-/// If work has been due for this long and is still unclaimed, no server is running.
+/// How long an embedded runtime waits for a server to claim due work, before it assumes that no server is running.
 pub(crate) const SERVER_CLAIM_TIMEOUT: Duration = POLL_INTERVAL.saturating_mul(3);
 /// The delay before checking again for due work that another node was in the middle of claiming.
 pub(crate) const CONTENTION_RETRY_DELAY: Duration = Duration::from_millis(50);

@@ -48,7 +48,7 @@ impl Scheduler {
                 return Ok(due);
             }
             let crons = self.storage.due_crons(BATCH_SIZE).await?;
-            // Every firing completes even if another fails, because a run that is admitted must also be started.
+            // Wait for all firings even if one fails. Dropping a firing midway could store its run without starting it.
             let firings = crons
                 .into_iter()
                 .map(async |(owner, cron)| self.runtime.for_owner(owner).crons().fire(&cron).await);

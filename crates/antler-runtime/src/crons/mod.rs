@@ -189,7 +189,8 @@ impl Crons {
         if needs_rescheduling {
             cron.next_run_date = next_run_time(&cron, cron.updated_at)?;
         }
-        // The run is validated only in these cases, so that a cron whose run is no longer valid can still be disabled.
+        // Other patches skip the validation of the run request, so that a cron can still be disabled after its request
+        // has become invalid.
         if is_reenabled || !patch.payload.is_empty() {
             cron.payload.extend(patch.payload);
             // The runs act as the user who last enabled the cron or changed its payload, and that user must be allowed

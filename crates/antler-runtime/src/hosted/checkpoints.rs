@@ -24,7 +24,7 @@ pub(super) struct CheckpointSession {
     storage: Storage,
     thread_id: ThreadId,
     writer: Writer,
-    /// The namespaces with changes that may not be committed. A read waits for a commit only if it covers one of them.
+    /// The namespaces with changes that may not be committed. Reads of other namespaces need not wait for a commit.
     unsaved_namespaces: HashSet<String>,
     unsaved_bytes: usize,
 }

@@ -81,7 +81,8 @@ impl<'a> HostedDriver<'a> {
     pub(crate) async fn drive(mut self) -> Result<RunOutcome, RunError> {
         self.recorder.publish(&RunEvent::Hosted(HostedEvent::Started));
         let mut outcome = self.execute(false).await;
-        // Any of the dead worker's runs may have caused the crash, so each is retried in an isolated worker.
+        // A worker executes several runs, and any of them may have crashed it. So each is retried in an isolated
+        // worker, where it cannot crash the others again.
         if matches!(outcome, Err(RuntimeError::Host(HostError::Died))) {
             tracing::warn!("the run's worker has died, so it continues in a new one");
             self.spans = HostedSpans::default();

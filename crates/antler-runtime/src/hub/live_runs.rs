@@ -50,7 +50,8 @@ impl LiveRuns {
         run_id: RunId,
         is_reusable: fn(&LiveRun) -> bool,
     ) -> Arc<LiveRun> {
-        // This is declared before the guard, so that it is dropped after the lock is released.
+        // This is declared before the guard, so that it is dropped after the lock is released. Dropping the last
+        // reference to a run takes the same lock.
         let existing;
         let mut runs = self.0.lock();
         let entry = runs.entry(run_id).or_default();

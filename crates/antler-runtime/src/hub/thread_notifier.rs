@@ -38,8 +38,8 @@ impl ThreadNotifier {
             .is_some_and(|sender| sender.send(()).is_ok())
     }
 
-    /// Wakes the thread's subscribers of every owner, for a signal from another node, which names no owner. Each
-    /// subscriber then queries the database, which shows it only its owner's data.
+    /// Wakes all of the thread's subscribers, whatever their owner, because a signal from another node names no owner.
+    /// Each subscriber then queries the database, which shows it only its owner's data.
     pub(super) fn wake_all_owners(&self, thread_id: ThreadId) {
         self.0
             .lock()

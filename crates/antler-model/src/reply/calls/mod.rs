@@ -38,7 +38,8 @@ struct Call {
     provider_id: String,
     /// The provider's id, unless that is missing or already used in the thread.
     id: String,
-    /// The call's index in the deltas that clients see. It is `None` while the call may be a repeat of an earlier one.
+    /// The call's index in the deltas that clients see. It is `None` if the call is withheld from clients because it
+    /// may be a repeat of an earlier one.
     delta_index: Option<usize>,
     name: String,
     args: String,
@@ -123,8 +124,8 @@ impl<'a> Calls<'a> {
             .rposition(|call| same_id(call) && call.has_index(fragment.index))
     }
 
-    /// Finds the call that a fragment without a name continues. A call begins with its name, so such a fragment's
-    /// arguments belong to an earlier call, even if the ids or indexes differ.
+    /// Finds the call that a fragment without a name continues. A new call normally sends its name first, so arguments
+    /// without a name are matched to an earlier call, even if the ids or indexes differ.
     fn find_call_for_unnamed_fragment(&self, fragment: &CallFragment<'_>) -> Option<usize> {
         let matching = self.find_by_labels(fragment);
         if fragment.args.is_empty() {

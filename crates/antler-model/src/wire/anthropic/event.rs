@@ -10,7 +10,8 @@ use crate::wire::Decoder;
 use crate::wire::lenient::{Text, parse};
 use crate::{ModelError, http};
 
-/// The fields of all event types. They are in one struct, because serde buffers a tagged enum before it parses it.
+/// The fields of all event types. A tagged enum would be slower, because serde would buffer each event before parsing
+/// it.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Event<'a> {

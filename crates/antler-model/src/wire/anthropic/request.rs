@@ -14,7 +14,8 @@ use crate::wire::history::{self, FILLER_USER_TEXT, ReplyItem, portable_id};
 use crate::wire::parts::{self, Part, Source};
 
 /// How many of the last messages get a cache breakpoint. A request may have four, and the system prompt has one.
-/// Caching only the last message is not enough, because it may be a reminder that the next request no longer holds.
+/// Caching only the last message is not enough, because it may be a temporary reminder. The next request would not
+/// include that message, and so would miss the cache.
 const CACHED_MESSAGES: usize = 3;
 
 #[derive(Serialize)]
@@ -142,8 +143,8 @@ impl<'a> Body<'a> {
 }
 
 impl Anthropic {
-    /// Thinking with a budget cannot begin in the middle of a tool loop, as it would if the loop was started by another
-    /// model.
+    /// Whether this request may enable thinking with a budget. The API does not allow that in the middle of a tool loop
+    /// whose replies have no thinking blocks, such as a loop that another model started.
     fn may_think(&self, request: &ChatRequest) -> bool {
         let replies = request
             .messages

@@ -135,7 +135,7 @@ impl Choice<'_> {
         }
         match (self.delta, self.message) {
             (Some(delta), _) => delta.add_to(builder)?,
-            // After deltas, a whole message only repeats them.
+            // A whole message that follows deltas is ignored, because it only repeats them.
             (None, Some(message)) if !builder.has_answer() => parse::<Delta>(message.get())?.add_to(builder)?,
             (None, _) => {}
         }
@@ -181,7 +181,7 @@ impl Delta<'_> {
             .try_for_each(|call| call.add_to(builder))
     }
 
-    /// A server that sends reasoning in several fields at once puts the same text in each.
+    /// Takes the reasoning text from only one field, because a server that fills several puts the same text in each.
     fn add_reasoning(&mut self, builder: &mut ReplyBuilder<'_>) {
         let fields = [
             ("reasoning_content", &self.reasoning_content),

@@ -67,8 +67,8 @@ impl Wire for ChatCompletions {
         endpoint.append_path("/chat/completions");
         let is_openai = openai::is_served_by_openai(config, endpoint);
         if is_openai {
-            // OpenAI's reasoning models refuse the older name, `max_tokens`, which is the only one that some other
-            // servers know.
+            // OpenAI's reasoning models refuse the older name, `max_tokens`. It is renamed only for OpenAI, because
+            // some other servers do not know the new name.
             settings.rename("max_tokens", "max_completion_tokens");
             settings.rename("max_output_tokens", "max_completion_tokens");
             // These settings belong to the Responses API. They can appear here when a model falls back to chat
@@ -113,8 +113,9 @@ impl Wire for ChatCompletions {
     }
 }
 
-/// Recent GPT models refuse tools on this API while they reason: 5.4 and 5.5 if an effort is sent, and later ones
-/// unless the effort is `none`. A model that always reasons needs the Responses API, and its server's error says so.
+/// Turns reasoning off for recent GPT models, which refuse tools on this API while they reason. GPT-5.4 and 5.5 reason
+/// only if an effort is sent, so it is removed. Later models reason by default, so it is set to `none`. A model that
+/// cannot turn reasoning off is left alone: its server's error tells the user to use the Responses API.
 fn adjust_effort_for_tools(config: &ModelConfig, settings: &mut Settings) {
     let Some((profile, version)) = config.profile.zip(gpt_version(&config.model)) else {
         return;

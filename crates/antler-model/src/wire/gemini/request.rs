@@ -34,7 +34,7 @@ struct Tools<'a> {
 struct Declaration<'a> {
     name: &'a str,
     description: &'a str,
-    /// Unlike `parameters`, this takes any JSON Schema.
+    /// Unlike the API's `parameters` field, this takes any JSON Schema.
     parameters_json_schema: &'a RawValue,
 }
 
@@ -143,7 +143,8 @@ impl Gemini {
     fn reply<'a>(&self, message: &'a Message) -> Vec<Part<'a>> {
         let replay = self.owner.load(message);
         let mut parts: Vec<Part> = Vec::new();
-        // Only the first call in a batch has a signature, and Gemini refuses the batch without it.
+        // Only the first call in a batch has a signature, and Gemini refuses the batch without it. If none is stored, a
+        // placeholder is sent.
         let mut missing_signature = Some(UNSIGNED_GEMINI_CALL);
         for item in history::reply_items(message, &self.owner) {
             match item {

@@ -29,7 +29,7 @@ struct Event<'a> {
     /// Present if the server ignores `stream`, and sends the whole response.
     output: Present,
     error: Present,
-    /// Present if the server answers with chat completions, whatever the path.
+    /// Present if the server ignores the URL's path, and answers in the chat completions format.
     choices: Present,
 }
 
@@ -283,7 +283,8 @@ impl ResponsesDecoder {
             };
             let position = match self.find_by_id(kind, &item.id, &item.call_id) {
                 Some(position) => position,
-                // Proxies that translate from another API give an item a different id here than in the stream.
+                // Assume that this item was already streamed under another id. Proxies that translate from another API
+                // change the ids in the final response.
                 None if streamed_kinds.contains(&kind) => continue,
                 None => self.begin(kind, None, builder),
             };

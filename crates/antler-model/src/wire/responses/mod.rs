@@ -1,4 +1,5 @@
-//! OpenAI's Responses API. Nothing is stored with the provider, so reasoning is stored in the thread, encrypted.
+//! OpenAI's Responses API. By default the provider is asked to store nothing, so it returns the reasoning in encrypted
+//! form, which Antler stores in the thread.
 
 mod event;
 mod request;
