@@ -1,5 +1,5 @@
-//! Tokens for previews. A sandboxed frame sends neither an API key nor a cookie, so a token in its URL identifies the
-//! owner.
+//! Tokens for previews, which show a thread's web pages in a sandboxed frame. Such a frame sends neither an API key nor
+//! a cookie, so a token in its URL identifies the owner.
 
 use std::time::Duration;
 
@@ -8,7 +8,8 @@ use antler_storage::{Preview, Storage};
 
 use crate::{Result, Token};
 
-/// A token is short-lived, and only its owner can renew it. So it stops working soon after the owner signs out.
+/// A token is short-lived, and its owner must be signed in to renew it. So it stops working soon after the owner signs
+/// out.
 const LIFETIME: Duration = Duration::from_secs(10 * 60);
 
 pub struct Previews<'a>(pub(crate) &'a Storage);

@@ -11,7 +11,8 @@ pub(crate) enum TaskOutcome {
 }
 
 impl TaskOutcome {
-    /// Sends the outcome to the `custom` stream, and returns the result of `call`. Frontends parse its opening words.
+    /// Sends the outcome to the `custom` stream, and returns the tool result for `call`. Frontends parse the opening
+    /// words of that result, so they must not change.
     pub(crate) fn report(self, call: &ToolCall, context: &Context) -> ToolOutput {
         let status = match self {
             Self::Completed(_) => ToolStatus::Success,

@@ -77,8 +77,8 @@ impl UserConverter {
     }
 }
 
-/// Acquires the lock, and returns what remains of `timeout`. The wait is bounded too, because the lock is first in,
-/// first out and every earlier holder has a timeout.
+/// Acquires the lock, and returns what remains of `timeout`. Waiting for the lock needs no timeout of its own, because
+/// the lock is first in, first out and every earlier holder has a timeout.
 async fn acquire(lock: Option<&Mutex<()>>, timeout: Duration) -> (Option<MutexGuard<'_, ()>>, Duration) {
     let Some(lock) = lock else { return (None, timeout) };
     let queued_at = Instant::now();

@@ -99,7 +99,8 @@ impl AppConfig {
         if source.is_none() {
             config.summarization = SummarizationConfig::without_config_file();
         }
-        // The demo cannot summarize or update a memory, and its output would remain after a real model is configured.
+        // The demo model cannot write a real summary or memory update. Whatever it wrote would be stored, and would
+        // still be used after a real model is configured.
         if config.models.iter().all(|model| model.provider == Provider::Demo) {
             config.summarization.mode = SummaryMode::Never;
             config.memory.enabled = false;

@@ -51,7 +51,8 @@ impl DatabaseConfig {
         home.join(FILE_NAME)
     }
 
-    /// Returns `None` unless `uri` is a PostgreSQL URI. The scheme may include a Python driver's name.
+    /// Returns `None` unless `uri` is a PostgreSQL URI. The scheme may name a Python driver, as in
+    /// `postgresql+asyncpg://`.
     pub fn postgres(uri: &str) -> Option<Self> {
         (uri.starts_with("postgres") && uri.contains("://")).then(|| Self::Postgres { uri: Secret::new(uri) })
     }

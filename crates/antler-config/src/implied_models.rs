@@ -44,7 +44,7 @@ pub(crate) fn implied_models(env: &Environment) -> Result<Vec<ModelConfig>> {
 
 fn from_variables(provider: Provider, name: &str, env: &Environment) -> Result<Option<ModelConfig>> {
     let api_key = provider.key_from(env);
-    // An OpenAI-compatible server on this machine needs no key.
+    // Only the OpenAI provider may lack a key, because a local OpenAI-compatible server needs none.
     if api_key.is_none() && provider != Provider::OpenAi {
         return Ok(None);
     }

@@ -80,7 +80,8 @@ fn build_if_changed(current: &AppConfig, source: Option<Source>) -> Result<Optio
     if next == *current {
         return Ok(None);
     }
-    // Editors truncate a file before they write it. Loading the file at that moment would enable every tool.
+    // Editors truncate a file before they write it. An empty file has no `tools` key, so loading it at that moment
+    // would enable all the default tools.
     if source.text.trim().is_empty() {
         return Err(ConfigError::in_file(
             &source.file,

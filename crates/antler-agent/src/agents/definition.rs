@@ -45,7 +45,8 @@ pub struct AgentChanges {
     pub tool_groups: Option<Vec<String>>,
     pub skills: Option<Vec<String>>,
     pub soul: Option<String>,
-    /// Applied after `model`. These changes are parsed separately, because null in them restores a default.
+    /// Applied after `model`. These fields are parsed separately, because for them null restores the default, whereas
+    /// for the fields above it keeps the current value.
     #[serde(skip)]
     pub model_changes: ModelChanges,
 }

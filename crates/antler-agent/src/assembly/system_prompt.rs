@@ -101,7 +101,7 @@ fn skills(agent: &AgentConfig) -> Option<String> {
             skill.path,
             header.description.replace('\n', " ")
         );
-        // A custom agent's tool groups can take away a shell that the configuration has.
+        // `inputs.unmet_needs` assumes the configured shell, but a custom agent's tool groups may exclude `bash`.
         let unmet = if has_shell {
             agent.inputs.unmet_needs.get(&skill.path).cloned()
         } else {

@@ -9,7 +9,8 @@ use antler_graph::Tool;
 use super::AgentConfig;
 use crate::tools::{AskClarification, PresentFiles, SetupAgent, UpdateAgent, ViewImage, WriteTodos, sandbox, web};
 
-/// The lead agent's tools. `task_tool` is passed in, because it assembles subagents with this module.
+/// The lead agent's tools. The caller builds `task_tool`: that tool uses this module to assemble subagents, so building
+/// it here would make the two modules depend on each other.
 pub(crate) fn for_lead(agent: &AgentConfig, task_tool: Option<Arc<dyn Tool>>) -> Vec<Arc<dyn Tool>> {
     let AgentConfig { env, options, .. } = agent;
     let mut tools = work_tools(agent);

@@ -13,8 +13,8 @@ use crate::middlewares::{GoalReminder, ran_out_of_budget, was_stopped_by_loop_de
 
 const WRITE_SOURCE: &str = "GoalMiddleware.after_model";
 
-/// The lead agent's graph. A continuation is an ordinary step of the same run, so it streams, can be cancelled, and is
-/// resumed after a crash.
+/// The lead agent's graph. A continuation (another model call because the goal is unmet) is an ordinary step of the
+/// same run, so it streams, can be cancelled, and is resumed after a crash.
 pub(crate) struct WithGoal {
     agent: Agent,
     evaluator: Evaluator,

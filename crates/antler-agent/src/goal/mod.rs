@@ -107,7 +107,8 @@ impl Goal {
 
     /// Records an evaluation that found the goal unmet. Returns whether the agent continues.
     fn record_unmet(&mut self, evaluation: Evaluation, made_progress: bool) -> bool {
-        // The user started the first turn, so it does not count as a continuation without progress.
+        // The first evaluation follows the user's message, not a continuation, so it never counts as a continuation
+        // without progress.
         if made_progress || self.continuation_count == 0 {
             self.no_progress_count = 0;
         } else {

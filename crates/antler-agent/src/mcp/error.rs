@@ -46,7 +46,7 @@ impl Failure {
 fn secrets(config: &McpServer) -> Vec<&str> {
     match &config.transport {
         Ok(McpTransport::Stdio(command)) => {
-            // An argument may come from a variable, as in `--key=${KEY}`.
+            // Arguments can hold secrets too, as in `--key=${KEY}`.
             let argument_values = command
                 .args
                 .iter()
@@ -60,7 +60,7 @@ fn secrets(config: &McpServer) -> Vec<&str> {
                 .collect()
         }
         Ok(McpTransport::Http(endpoint) | McpTransport::Sse(endpoint)) => {
-            // The credential of `Bearer abc` is also echoed without its scheme.
+            // A header's secret is its last word, because a server may echo just the `abc` of `Bearer abc`.
             let headers = endpoint
                 .headers
                 .values()

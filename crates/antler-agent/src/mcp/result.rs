@@ -85,7 +85,7 @@ async fn save(base64: String, mime_type: &str, files: &Workspace) -> Result<Stri
 
 fn extension(mime_type: &str) -> &str {
     let known = mime_guess::get_mime_extensions_str(mime_type).unwrap_or_default();
-    // The extensions are in alphabetical order, which puts the rare `jfif` before `jpeg`.
+    // The list is alphabetical, so its first extension may be a rare one, such as `jfif` for `image/jpeg`.
     let usual = known
         .iter()
         .find(|extension| mime_type.ends_with(**extension) || ["bin", "mp3", "txt"].contains(extension));

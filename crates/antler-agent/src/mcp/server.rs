@@ -144,8 +144,8 @@ impl Server {
             .await
             .map_err(|reason| format!("the MCP server `{name}` is not available: {reason}"))?;
         let outcome = timeout(limit, peer.call_tool(request)).await;
-        // A stdio server that returns an error is alive, so it is not pinged. If it were busy, it might miss the ping
-        // and be restarted.
+        // An error reply proves that a stdio server is alive, so it is not pinged. A ping would be risky: a busy server
+        // might not answer it in time, and would then be restarted.
         let is_alive = match outcome {
             Ok(Err(ServiceError::McpError(_))) => matches!(self.config.transport, Ok(McpTransport::Stdio(_))),
             _ => matches!(outcome, Ok(Ok(_))),
@@ -218,8 +218,8 @@ impl Supervisor {
         self.connector.stop_child().await;
     }
 
-    /// Runs a session until it ends. Returns why it was lost, or `None` if it was closed because the server was
-    /// released.
+    /// Runs a session until it ends. Returns why it was lost, or `None` if it was closed on purpose, because the
+    /// [`Server`] was dropped or Antler is shutting down.
     async fn run_session(&self, session: Session, tools: Vec<Arc<ToolListing>>) -> Option<Failure> {
         tracing::info!("the MCP server `{}` offers {} tools", self.shared.name, tools.len());
         let peer = session.peer().clone();

@@ -78,9 +78,9 @@ impl Connector {
         }
     }
 
-    /// Tries `initialize` first, so that a server that supports both the older and the newer protocol opens a stateful
-    /// session. Probing with `server/discover` first would also be slow with an older server that ignores unknown
-    /// methods.
+    /// Tries the `initialize` handshake first, and then `server/discover`, which replaces it in protocol version
+    /// 2026-07-28. In this order, a server that supports both opens a stateful session. The reverse order would also be
+    /// slow with an older server that never answers an unknown method.
     async fn handshake(&mut self) -> Result<Session, Failure> {
         let rejection = match self.connect(ClientLifecycleMode::Initialize).await? {
             Err(error @ ClientInitializeError::JsonRpcError(_)) => Failure::of(&error),
@@ -124,8 +124,8 @@ impl Connector {
                         .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
                     let transport = StreamableHttpClientTransport::with_client(self.remote(&endpoint).await?, config);
                     match handler.serve_with_lifecycle(transport, lifecycle.clone()).await {
-                        // A server with only the older transport refuses the POST. The transport cannot be detected
-                        // from the URL.
+                        // A server that supports only the older HTTP+SSE transport refuses the POST, so that transport
+                        // is tried next. The URL does not show which transport a server uses.
                         Err(error) if refuses_post(&error) => {
                             let Ok(transport) = LegacySse::open(self.remote(&endpoint).await?, &endpoint.url).await
                             else {

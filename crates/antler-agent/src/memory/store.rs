@@ -73,7 +73,8 @@ impl Memories {
     }
 }
 
-/// Updates first queue for the in-process lock, so that only one of them blocks a thread to wait for other processes.
+/// An update takes the in-process lock before the file lock. Waiting for the file lock blocks a thread, and this way
+/// only one update per file waits for it at a time.
 pub(super) struct UpdateLock {
     _across_processes: File,
     _in_process: OwnedMutexGuard<()>,
@@ -97,8 +98,8 @@ impl MemoryFile {
         }
     }
 
-    /// Locks a separate file. The memory file itself gets replaced, and NFS does not share a lock on a folder between
-    /// machines.
+    /// Locks a `.lock` file next to the memory file. Locking the memory file would not work, because each write
+    /// replaces it. Nor would locking its folder, because NFS does not share folder locks between machines.
     fn lock(&self) -> io::Result<File> {
         if !self.is_custom
             && let Some(folder) = self.path.parent()

@@ -111,8 +111,8 @@ impl Exchange<'_> {
 
 /// Counts how many times `reply`'s calls have been made without a change in their results, including this time.
 ///
-/// It looks at the last `window` replies. If the last new result is further back than that, it looks at all replies
-/// since then, so that a cycle of any length is found.
+/// It looks at the last `window` replies. If the last new exchange (one that repeats no earlier exchange) is further
+/// back than that, it looks at all replies since that exchange, so that a cycle of any length is found.
 fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
     let exchanges: Vec<_> = turn
         .chunk_by(|_, next| next.as_tool_result().is_some())
@@ -139,8 +139,8 @@ fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
     let window_start = exchanges.len().saturating_sub(window - 1);
 
     let mut count = 1;
-    // Every exchange after the last new result repeats an earlier exchange, so that earlier one is counted too, even if
-    // it is outside the window.
+    // Every exchange after `last_new` is a repeat. The earlier exchange that it repeats is counted too, even if that
+    // one is outside the window.
     let mut is_repeated_later = false;
     for index in same {
         let is_in_range = index >= window_start || index > last_new || is_repeated_later;

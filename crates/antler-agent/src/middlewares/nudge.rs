@@ -81,7 +81,8 @@ fn continue_stopped_replies(messages: &mut Vec<SharedMessage>) {
 }
 
 fn nudge_after(reply: &Message, text: &str) -> SharedMessage {
-    // Inner middlewares refer to messages by id, and must not mistake a nudge for the start of a turn.
+    // The nudge gets a stable id, because inner middlewares refer to messages by id. It is marked as a steering
+    // message, so that they do not mistake it for the start of a turn.
     let mut nudge = Message {
         id: format!("{}:nudge", reply.id),
         ..Message::human(text)
@@ -101,7 +102,8 @@ fn nudge_for(reply: &Message, state: &State) -> Option<String> {
     if is_empty(reply) {
         return Some(prompts::NUDGE_EMPTY.trim_end().to_owned());
     }
-    // To-dos of an earlier turn may have nothing to do with what the user asks now.
+    // Open to-dos get a nudge only if this turn wrote the list, since an earlier turn's list may have nothing to do
+    // with what the user asks now.
     let turn = current_turn(state.messages());
     let mut calls = turn.iter().flat_map(|message| message.tool_calls());
     let was_nudged = turn

@@ -131,7 +131,7 @@ impl SkillLoading {
         let files = thread_files(&self.sandbox, context);
         let text = match files.read_bytes(&skill.path, max_bytes as u64).await {
             Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
-            // If the cause is not the size, the model's own attempt to read the file will show it.
+            // Every error is treated as "too long". The model then reads the file itself, and so sees any other error.
             Err(_) => prompts::SKILL_TOO_LONG.to_owned(),
         };
         let values = [("name", skill.name()), ("path", &skill.path), ("text", text.trim())];

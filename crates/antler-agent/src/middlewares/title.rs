@@ -19,7 +19,7 @@ use crate::state::TITLE;
 use crate::transcript::{excerpt, last_reply, shorten};
 use crate::usage::CallerKind;
 
-/// How long after its start the title call may still delay the end of a turn.
+/// The end of a turn waits for the title call, but only until this long after the call started.
 const TITLE_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_QUOTED_CHARS: usize = 500;
 const MAX_FALLBACK_CHARS: usize = 50;

@@ -66,7 +66,8 @@ impl Middleware for Uploads {
         Ok(self.list_for(message, context).await)
     }
 
-    /// Lists the files of steering messages, which arrive after `before_agent`.
+    /// Lists the files of steering messages. Those are sent while the run is in progress, so `before_agent` misses
+    /// them.
     async fn before_model(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
         let mut update = Update::default();
         for message in unanswered(state.messages()) {

@@ -79,8 +79,9 @@ impl Middleware for ViewImageMiddleware {
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
         let outcome = next.run(self.with_images(request.clone(), state), state, context).await;
-        // An image that is damaged, or too large for the provider, would be refused on every later turn too. That
-        // includes an overflow, since no summary makes an image smaller.
+        // An image that is damaged, or too large for the provider, would be refused on every later turn too, so the
+        // call is retried without the images. A context overflow is handled the same way, since summarizing cannot make
+        // an image smaller.
         if let Err(GraphError::Model(error)) = &outcome
             && may_be_about_content(error)
             && let Some(withdrawal) = self.withdrawal(&request, state)

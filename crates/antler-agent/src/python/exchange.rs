@@ -32,7 +32,7 @@ pub(super) struct Exchange<'a> {
 impl Messages {
     /// Registers `messages`, and returns the keys that identify them in the call.
     pub(super) fn add(&mut self, messages: &[SharedMessage]) -> Vec<String> {
-        // The hash is keyed, so that a client cannot craft a collision with another client's message.
+        // The hasher has a random seed, so that a client cannot craft a collision with another client's message.
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         let add = |message: &SharedMessage| {
             let key = format!("{:x}", HASHER.hash_one(message.json()));

@@ -15,8 +15,8 @@ use super::exchange::{Caller, Messages, graph_error, parse_update};
 use super::model::tool_specs;
 use super::tool::{PythonOutput, tool_error};
 
-/// What the worker raises when a wrapper's `handler` fails. If the wrapper does not catch it, the handler's original
-/// error is reported instead.
+/// The exception that the worker raises in a Python `wrap_*` hook when the hook's call to `handler` fails. If the hook
+/// does not catch it, Antler reports the handler's original error instead.
 const HANDLER_ERROR: &str = "ServerError";
 
 #[derive(Deserialize)]
@@ -33,7 +33,7 @@ pub(super) struct PythonMiddleware {
     hooks: BTreeSet<String>,
 }
 
-/// The request that a wrapper has passed to its `handler`.
+/// The request that a Python `wrap_model_call` hook has passed to its `handler`.
 #[derive(Deserialize)]
 struct ChangedRequest {
     system_prompt: String,

@@ -239,7 +239,7 @@ impl Skills {
         if (is_link || file.is_symlink()) && !self.agent_can_read(&path) {
             header = Some(Arc::new(Err(config_error(&path, UNREACHABLE_LINK))));
         } else if is_link && header.is_none() {
-            // A link to a folder of skills could form a loop.
+            // A linked folder with no SKILL.md is not searched, because following links could loop forever.
             return Vec::new();
         }
         let mut skills = Vec::from_iter(header.map(skill));

@@ -117,8 +117,8 @@ impl ExtensionsFile {
         }
         loaded.text = text.clone();
         let parsed = text.and_then(|text| match text {
-            // Editors truncate a file before they write it. Loading the file at that moment would stop every MCP
-            // server.
+            // Editors truncate a file before they write it. An empty file lists no MCP servers, so loading it at that
+            // moment would stop them all.
             Some(text) if text.trim().is_empty() && !loaded.last_valid.raw.is_empty() => Err(ConfigError::in_file(
                 &self.path,
                 None,

@@ -1,7 +1,7 @@
 //! Interrupts the run before the listed tools, until the user approves, edits or rejects each call.
 //!
-//! The tool names are stored in the state for the rest of the turn, because clients resume without their original
-//! options. A subagent cannot be interrupted, so its calls to those tools are refused.
+//! The tool names are stored in the state for the rest of the turn, because a client that resumes the run does not send
+//! the `approval_tools` option again. A subagent cannot be interrupted, so its calls to those tools are refused.
 
 mod review;
 

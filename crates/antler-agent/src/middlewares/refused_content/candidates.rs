@@ -6,9 +6,9 @@ use antler_model::{ModelError, configured_model};
 use antler_protocol::finish_reason::CONTENT_FILTER;
 use antler_protocol::{Content, Message, SharedMessage};
 
-/// How many new attachments are withdrawn one at a time, before all of them are.
+/// How many new attachments to try withdrawing one at a time, before withdrawing all of them together.
 const MAX_SINGLE_ATTACHMENTS: usize = 4;
-/// How many earlier turns are withdrawn one at a time, newest first, before all of them are.
+/// How many earlier turns to try withdrawing one at a time, newest first, before withdrawing all of them together.
 const MAX_SINGLE_TURNS: usize = 6;
 /// Lower-case phrases in an error message which indicate that the provider's content policy refused the request.
 const POLICY_PHRASES: [&str; 8] = [

@@ -149,7 +149,7 @@ impl Withdrawal {
         };
         let mut role = message.role.clone();
         if let Role::Ai(reply) = &mut role {
-            // The tool calls are kept without their arguments, because their results refer to them.
+            // Only the arguments are removed. The tool calls must stay, because the tool results refer to them.
             reply.tool_calls.iter_mut().for_each(|call| call.args.clear());
         }
         let replacement = Message::new(role, content);

@@ -25,8 +25,8 @@ pub(super) fn tokens(message: &SharedMessage) -> usize {
     }
 }
 
-/// The size of a request with its prompt and tools: an estimate, raised to the provider's count for the last reply if
-/// that is higher.
+/// Estimates a request's tokens, including its prompt and tools. For the part up to and including the last reply, the
+/// provider's count is used instead if it is higher.
 pub(crate) fn request_tokens(request: &ChatRequest) -> usize {
     let tools: usize = request
         .tools

@@ -149,7 +149,7 @@ impl Summarization {
         let config = &self.config.summarization;
         match config.keep {
             ContextSize::Messages(count) => Keep::Messages(count),
-            // In a small window, the default amount would leave nothing to summarize.
+            // In a small context window, `count` could cover the whole history and leave nothing to summarize.
             ContextSize::Tokens(count) if config.trigger.is_none() => {
                 Keep::Tokens(count.min(self.default_trigger() / 4))
             }
@@ -174,8 +174,8 @@ impl Summarization {
         Some((self.max_input_tokens? as f64 * fraction) as usize)
     }
 
-    /// Shrinks a request that was too long to well under its size, because providers do not always say by how much it
-    /// was over.
+    /// Shrinks a request that overflowed the context window. It cuts a lot, because providers do not always say how far
+    /// over the limit the request was.
     async fn shrink_after_overflow(&self, compaction: &mut Compaction, full: &ChatRequest, context: &Context) {
         compaction.clip_long_results(&full.messages);
         let size: usize = compaction.view(full).messages.iter().map(cut::tokens).sum();

@@ -25,7 +25,8 @@ impl Api {
     pub(super) async fn run_tool<T>(&self, work: impl Future<Output = Result<T>>) -> std::result::Result<T, String> {
         self.with_timeout(work).await.map_err(|error| {
             let message = self.redact(&error);
-            // DuckDuckGo also refuses a client by dropping or stalling its connection, so any failure gets the advice.
+            // A DuckDuckGo tool advises switching vendor after any failed request, because DuckDuckGo may refuse a
+            // client just by dropping or stalling the connection.
             match self.config.tool.vendor_switch_advice() {
                 Some(advice) if !matches!(error, WebError::InvalidArgument(_)) => {
                     format!("{message}. Tell the user: {advice}")

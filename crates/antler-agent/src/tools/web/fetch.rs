@@ -92,7 +92,7 @@ impl Fetch {
         if !path.starts_with(&format!("{USER_DATA}/")) {
             return Err(WebError::InvalidArgument(format!("save_to must be in {USER_DATA}")));
         }
-        // Replacing a file is left to the file tools, which may need approval.
+        // A download never overwrites a file, as that would bypass any approval that the file tools require.
         let files = thread_files(&self.sandbox, context);
         if files.open(&path).await.is_ok() {
             return Err(WebError::InvalidArgument(format!("{path} exists; choose another name")));

@@ -163,7 +163,7 @@ impl Args {
         self.background.unwrap_or(false)
     }
 
-    /// Models that fill in every argument write 0 for "none".
+    /// A timeout of 0 counts as unset, because some models fill in every argument and write 0 for "none".
     fn requested_timeout(&self) -> Result<Option<Duration>, &'static str> {
         match self.timeout {
             None | Some(0.0) => Ok(None),
