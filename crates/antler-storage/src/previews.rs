@@ -15,7 +15,8 @@ pub struct Preview {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PreviewTarget {
-    /// The thread's files, for a page in this folder.
+    /// The thread's files. The value is the folder of the previewed page, in which a URL such as `/style.css` is looked
+    /// up.
     Folder(String),
     /// The server that listens on this port in the thread's sandbox.
     Port(u16),

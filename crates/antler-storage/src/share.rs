@@ -1,6 +1,6 @@
 //! Each user's share of the connections and of the write queue, so that no user can occupy all of either.
 //!
-//! The operators have no limit. They are the only owner while authentication is off, and background work uses their
+//! The default [`Owner`] has no limit. It is the only owner while authentication is off, and background work uses its
 //! handle.
 
 use std::collections::HashMap;

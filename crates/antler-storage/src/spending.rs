@@ -66,8 +66,8 @@ pub(crate) fn put(owner: &Owner, spender_id: Uuid, entries: &[UsageEntry]) -> St
     )
 }
 
-/// Builds the statement that records which admin started a run, if one did. A worker that claims the run later knows
-/// only its owner.
+/// Builds the statement that records which admin started a run, if one did. Admins share one owner, so a worker that
+/// claims the run later could not tell whose usage it is.
 pub(crate) fn record_admin(owner: &Owner, run_id: RunId) -> Option<Statement> {
     owner.admin_name().map(|_| put(owner, run_id.0, &[]))
 }

@@ -63,7 +63,8 @@ impl Builder {
     /// Registers a function that builds an agent for each run. As with the lead agent, an invalid tool call is returned
     /// to the model as an error.
     ///
-    /// It is served as the graph `name`, unless `langgraph.json` gives it other ids by naming it as `module:name`.
+    /// By default, the graph's id is `name`. To serve it under other ids instead, list them in `langgraph.json` with a
+    /// path that ends in a colon and `name`, such as `"graphs": {"haiku": "app:poet"}` for the name `poet`.
     pub fn graph<Build>(mut self, name: &str, factory: impl Fn(RunConfig) -> Build + Send + Sync + 'static) -> Self
     where
         Build: Future<Output = Result<Agent, GraphError>> + Send,

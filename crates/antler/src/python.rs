@@ -145,8 +145,8 @@ impl WatchedFiles {
         tokio::task::spawn_blocking(scan).await.unwrap_or_default()
     }
 
-    /// Adds the watched files under `folder`. Unreadable files are skipped, because editors replace files when they
-    /// save.
+    /// Adds the watched files under `folder`. Unreadable files are skipped, because a file can briefly disappear while
+    /// an editor saves it.
     fn add_folder(&mut self, folder: &Path) {
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             let path = entry.path();

@@ -3,7 +3,8 @@
 use rmpv::Value as Packed;
 use serde_json::Value;
 
-/// Each extension type up to this one holds `[module, class, data, …]`. The data of a message is its fields.
+/// MessagePack extension types up to this one encode a Python object as `[module, class, data, …]`. For a LangChain
+/// message, `data` is a map of its fields.
 const LAST_OBJECT_EXTENSION: i8 = 5;
 /// This extension holds the whole value of a channel that is otherwise stored as writes.
 const SNAPSHOT_EXTENSION: i8 = 7;

@@ -59,8 +59,8 @@ impl Storage {
         .await
     }
 
-    /// Keeps the newest checkpoint of each namespace, and the ancestors from whose writes its channels are replayed.
-    /// Fails with a conflict if the thread is busy.
+    /// Deletes all checkpoints except the newest of each namespace. If that checkpoint has a channel that is rebuilt
+    /// from its ancestors' writes, those ancestors are kept too. Fails with a conflict if the thread is busy.
     pub async fn prune_hosted(&self, thread_id: ThreadId) -> Result<()> {
         self.write_locked(thread_id.0, move |db, owner| {
             async move {

@@ -117,7 +117,7 @@ impl Storage {
         row.map(|row| row.json("state").map(State::from_json)).transpose()
     }
 
-    /// Returns when a client updated the thread's state, unless a run has changed it since.
+    /// Returns the time of the last state update by a client, or `None` if a run has changed the state since.
     pub async fn hosted_edit_time(&self, thread_id: ThreadId) -> Result<Option<Timestamp>> {
         let select = select_from("hosted_heads", "edited_at", &self.owner, thread_id);
         let row = select.optional(self).await?;

@@ -35,7 +35,6 @@ impl Storage {
                         writes.push(threads::set_idle_status(thread_id, None, &head.idle_status()));
                     }
                 }
-                // The statements are not batched, because an update can have any number of them.
                 for write in writes {
                     write.execute(&mut *db).await?;
                 }

@@ -56,7 +56,7 @@ pub(crate) struct Transaction {
 
 impl Storage {
     /// Joins the cluster whose database is at `uri`, creating or migrating the tables as needed. The handle is scoped
-    /// to the operators.
+    /// to the default [`Owner`](antler_protocol::Owner).
     pub async fn open_postgres(uri: &str) -> Result<Self> {
         let address = Address::parse(uri)?;
         let mut connection = address.connect_and_migrate().await?;

@@ -99,8 +99,8 @@ impl Session {
             .after_connect(|connection, _| setup::configure(connection).boxed());
         let mut listener = PgListener::connect_with(&pool.connect_lazy_with(self.address.0.clone())).await?;
         listener.eager_reconnect(false);
-        // Heartbeats do not wait for a disk sync, so that a slow disk does not make the node look dead. Any later claim
-        // under the lease syncs the heartbeat too.
+        // Heartbeats do not wait for a disk sync, so that a slow disk does not make the node look dead. This is safe:
+        // claiming a run or a job does wait for a sync, which also writes all earlier heartbeats to disk.
         listener.execute("SET synchronous_commit = off").await?;
         listener.listen(CHANNEL).await?;
         Ok(listener)

@@ -59,7 +59,7 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     if let Some(key) = &admission.idempotency_key {
         existing = run_with_key(db, owner, key).await?;
     }
-    // Steering would let a user who is over quota keep one run going for ever.
+    // A user who is over quota may not steer, or they could keep one run going for ever.
     if existing.is_none() && admission.quota.refusal.is_none() {
         existing = steering::add(db, owner, &admission).await?;
     }

@@ -95,7 +95,8 @@ pub(super) async fn cancel(
             cancelled.stopping.push(run_id);
             continue;
         }
-        // `Thread` selections come from admitting a new run, which needs the thread even if it is temporary.
+        // Cancelling a pending run deletes its thread if that is temporary. The exception is a `Thread` selection,
+        // which comes from admitting a new run: the new run still needs the thread.
         if !matches!(selection, RunSelection::Thread(_))
             && super::get(&mut *db, owner, thread_id, run_id).await?.kwargs.temporary
         {

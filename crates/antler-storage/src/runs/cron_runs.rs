@@ -27,7 +27,8 @@ impl CronRuns {
 
 impl Storage {
     pub async fn cron_runs(&self, cron_id: CronId, limit: Limit) -> Result<CronRuns> {
-        // A run's id starts with a hex digit, which sorts before `z` in every collation.
+        // The keys between `cron/CRON_ID/` and `cron/CRON_ID/z` cover all of the cron's runs, because a run's id starts
+        // with a hex digit, which sorts before `z` in every collation.
         let matching = |columns: &str| {
             let select = format!(
                 "SELECT {columns} FROM runs WHERE idempotency_key > $1 AND idempotency_key < $2 AND owner = $3"

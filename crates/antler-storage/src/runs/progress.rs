@@ -173,8 +173,8 @@ async fn finish(
             error = idle_status.error().map(json::to_text),
             now = Timestamp::now()
         ));
-        // The old `journal` table has rows only for runs that began under format version 5, so never for a first
-        // attempt.
+        // Only a run that began under format version 5 has rows in the old `journal` table. Such a run was resumed
+        // after an upgrade, so it is past its first attempt.
         if attempt.number > 1 {
             writes.push(statement!(
                 "DELETE FROM journal WHERE run_id = {run_id}",

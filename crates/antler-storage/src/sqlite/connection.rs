@@ -1,7 +1,7 @@
 //! The connection that writes. It calls SQLite on the caller's thread, through rusqlite.
 //!
-//! sqlx gives each SQLite connection a dedicated thread, so every statement costs two context switches. The writer
-//! already has its own thread, and runs many statements in each transaction.
+//! sqlx is not used here, because it runs each SQLite connection on a separate thread, so every statement costs two
+//! context switches. The writer already has its own thread, and runs many statements in each transaction.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -30,7 +30,8 @@ pub(crate) struct SqliteFile {
 }
 
 impl Storage {
-    /// Opens the SQLite file at `path`, creating or migrating it as needed. The handle is scoped to the operators.
+    /// Opens the SQLite file at `path`, creating or migrating it as needed. The handle is scoped to the default
+    /// [`Owner`](antler_protocol::Owner).
     pub async fn open_sqlite(path: &Path) -> Result<Self> {
         let (worker, startup_lock) = Worker::register(path).await?;
         let file = path.to_owned();

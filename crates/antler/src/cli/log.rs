@@ -43,7 +43,8 @@ pub(super) fn start_for_server(format: Format, env: &Environment) -> Option<Expo
 
 /// Installs the global subscriber, unless the embedding program has installed its own.
 fn install(format: Format, default_filter: &str, spans: Option<SpanLayer>) {
-    // With `log_internal_errors`, a write that fails on a full disk would be reported to the same stream, which panics.
+    // `log_internal_errors` is off, because it reports a failed write with `eprintln!`. If standard error is on a full
+    // disk, that write fails too, and panics.
     let log = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     let log = match format {
         Format::Text => log

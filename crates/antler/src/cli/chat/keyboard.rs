@@ -29,7 +29,8 @@ impl Keyboard {
 
     /// Reads a line, which is prefilled with `initial`.
     pub(super) fn read(&mut self, prompt: &str, initial: &str) -> Result<Input> {
-        // An editor handles SIGINT for as long as it exists, so a new editor is created for each line.
+        // A new editor is created for each line. An editor captures SIGINT for as long as it exists, so keeping one
+        // would prevent Ctrl-C from stopping a turn.
         let config = Config::builder().behavior(Behavior::PreferTerm).build();
         let mut editor = Editor::<(), _>::with_history(config, MemHistory::new())?;
         for message in &self.history {

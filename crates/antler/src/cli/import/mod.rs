@@ -115,7 +115,8 @@ async fn find_owner(assembly: &Assembly, user: &str, report: &Report) -> Result<
                 ));
                 return Ok(account.owner());
             }
-            // An account that is added later gets a new id, and so could never access the imported objects.
+            // The account must exist first. Its data is stored under its generated id, so an account that is added
+            // later could not access objects that were imported under its email address.
             Err(AccountError::NotFound(_)) => ensure!(
                 auth.is_none_or(|auth| auth.accounts.is_none() || auth.jwt.is_some()),
                 "--user: there is no account {email}; make it with `antler users add`"

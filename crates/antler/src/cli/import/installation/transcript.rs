@@ -1,9 +1,10 @@
 //! Rebuilds a whole conversation from a thread's checkpoints.
 //!
 //! DeerFlow deletes the messages that it has summarised, so its newest checkpoint holds only the end of a long
-//! conversation. Antler keeps every message, so the deleted messages are recovered from earlier checkpoints.
-//! Summarisation always keeps the newest message, whereas a rollback or an edit removes it. Deletions at the end of the
-//! list are therefore kept, and all other deletions are undone.
+//! conversation. Antler keeps every message, so the summarised messages are recovered from earlier checkpoints.
+//! Messages that a rollback or an edit removed must not come back. Those are removed from the end of the list, whereas
+//! summarisation always keeps the newest message. So messages removed from the end stay deleted, and all others are
+//! restored.
 
 use std::collections::HashSet;
 

@@ -35,7 +35,8 @@ pub(super) async fn import(
     for account in &accounts {
         ids.remove(&account.id);
         let email = &account.email;
-        // Two providers can give the same subject to different people.
+        // A subject (OpenID's `sub`) can name the owner only if it is unique: two sign-on providers can give the same
+        // subject to different people.
         let is_unique = |subject: &&String| {
             accounts
                 .iter()
