@@ -21,7 +21,8 @@ pub(crate) const STANDARD_FOLDERS: [&str; 3] = ["outputs", "uploads", "workspace
 #[derive(Debug, Clone)]
 pub struct Workspace {
     pub(crate) sandbox: Sandbox,
-    /// `HOME/threads/ID`. The agent can write only in subfolders of it, so its direct entries can be trusted.
+    /// `threads/ID` in the data folder, or in a user's folder there. The agent can write only inside this folder's
+    /// subfolders, so it cannot have created or replaced the folder's direct entries.
     pub(crate) folder: PathBuf,
     includes_shared_mounts: bool,
 }

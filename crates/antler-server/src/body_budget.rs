@@ -30,8 +30,8 @@ pub(crate) struct BodyBudget {
 
 type Job = Box<dyn FnOnce() + Send>;
 
-/// Starts the thread that parses all large bodies. The allocator caches freed memory per thread, so each thread of a
-/// pool would keep its own copy.
+/// Starts the thread that parses all large bodies. There is only one, because the allocator caches freed memory per
+/// thread: in a pool, every thread would hold on to the memory of the largest body that it had parsed.
 fn start_parser() -> mpsc::Sender<Job> {
     let (parser, jobs) = mpsc::channel::<Job>();
     std::thread::spawn(move || {

@@ -89,8 +89,8 @@ impl CommandSlots {
         self.is_stopping.store(true, Ordering::Relaxed);
     }
 
-    /// The name, limit and semaphore of each scope. The narrowest comes first, so that a command that waits for its
-    /// thread holds no slot that others could use.
+    /// The name, limit and semaphore of each scope, narrowest first. Permits are acquired in this order, so a command
+    /// that is held up by its thread's limit does not occupy a user or server slot while it waits.
     fn scopes(&self, thread_folder: &Path) -> [(&'static str, usize, Arc<Semaphore>); 3] {
         let Limits { thread, user, server } = self.limits;
         let user_folder = thread_folder.parent().unwrap_or(Path::new(""));

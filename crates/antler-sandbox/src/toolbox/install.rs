@@ -9,8 +9,8 @@ use std::process::{Command, Stdio};
 use super::{INTERPRETER_FILE, REQUIREMENTS_HASH_FILE, Toolbox, ToolboxStatus, requirements, requirements_hash};
 use crate::thread::if_present;
 
-/// The first line of the toolbox's scripts. It finds the thread's own environment, so that `pytest`, for example, sees
-/// the packages that the thread has installed.
+/// The first line of the toolbox's scripts. `env` finds the Python of the thread's own virtual environment, so that
+/// `pytest`, for example, sees the packages that the thread has installed.
 const SHEBANG: &str = "#!/usr/bin/env python3\n";
 
 #[derive(Debug, thiserror::Error)]
@@ -97,7 +97,8 @@ fn build(python: &Path, environment: &Path, extra_packages: &[String]) -> Result
         return Err(ToolboxError::Pip);
     }
 
-    // The interpreter, pip's launchers and the activation scripts are tied to this path. Threads have their own.
+    // Remove the interpreter, pip's launchers and the activation scripts, which work only at the staging path. Each
+    // thread's virtual environment has its own.
     for program in venv_programs {
         if_present(fs::remove_file(program))?;
     }
@@ -119,7 +120,8 @@ fn build(python: &Path, environment: &Path, extra_packages: &[String]) -> Result
 
 fn run_module(python: &Path, module: &str) -> Command {
     let mut command = Command::new(python);
-    // `-I` ignores PYTHONPATH and the working folder, where pip might find a package and then not install it.
+    // `-I` makes Python ignore PYTHONPATH and the working folder. If pip found a package in either, it would treat the
+    // package as already installed and skip it.
     command.args(["-I", "-u", "-m", module]).stdin(Stdio::null());
     command
 }

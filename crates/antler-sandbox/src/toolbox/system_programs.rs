@@ -31,7 +31,8 @@ impl SystemPrograms {
         programs::find(name, &self.search_path)
     }
 
-    /// The result is cached, because every run asks about a dozen programs, each in several folders.
+    /// The result is cached, because every run looks up about a dozen programs, and each lookup searches several
+    /// folders.
     pub(super) fn contains(&self, name: &str) -> bool {
         self.contains_at(name, Instant::now())
     }

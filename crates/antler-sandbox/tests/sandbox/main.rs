@@ -31,7 +31,7 @@ impl Fixture {
     }
 
     fn with(sandbox: impl FnOnce(SandboxOptions) -> Sandbox) -> Self {
-        // A path in `/tmp` would name a file of the thread's own `/tmp`.
+        // The root is outside `/tmp`, because the sandbox maps every path under `/tmp` to the thread's own `/tmp`.
         let root = TempDir::new_in("/var/tmp").unwrap();
         std::fs::create_dir(root.path().join("skills")).unwrap();
         std::fs::write(root.path().join("skills/SKILL.md"), "fold").unwrap();

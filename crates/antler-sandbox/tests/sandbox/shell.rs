@@ -189,7 +189,7 @@ async fn the_environment_is_only_what_was_configured() {
             environment: vec![("GIVEN".into(), "a b".into())],
             ..options()
         };
-        // The local provider adds the first of these names, and a container's engine the other two.
+        // Ignore `SHELL`, which the local provider adds, and `HOSTNAME` and `container`, which a container engine adds.
         let names = "compgen -e | grep -vx -e SHELL -e HOSTNAME -e container | xargs";
         let finished = fixture.run_with(&format!("echo $GIVEN; {names}"), &options).await;
         let names = "GIT_CONFIG_SYSTEM GIVEN HOME LANG OLDPWD PATH PWD PYTHONUNBUFFERED SHLVL SKILLS_DIR TERM TMPDIR";
@@ -251,7 +251,8 @@ async fn the_network_is_available_only_if_allowed() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let connect = format!(": > /dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
     for fixture in confined() {
-        // A container with a network still has its own loopback.
+        // Containers are tested only with the network off. Even with it on, a container has its own loopback, so it
+        // could not reach the listener.
         for allow_network in [false, !fixture.is_container()] {
             let output = fixture
                 .run_with(

@@ -13,7 +13,8 @@ use crate::auth::Scoped;
 use crate::request_counts::RequestCounts;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-/// Prometheus's older text format. Its parsers read the same samples, and a browser shows it instead of downloading it.
+/// The content type of Prometheus's older text format. The body is the same for both types, because parsers of the
+/// older format can read it too. A browser displays this type instead of downloading it.
 const PLAIN_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub(super) fn routes() -> Routes {

@@ -106,7 +106,8 @@ async fn create_thread(
             checkpoint_id: None,
         }
     });
-    // DeerFlow's web app, which uses this path, creates a side chat's thread, and then its SDK creates it again.
+    // DeerFlow's web app, which uses `/api/threads`, creates the thread of a side chat twice: once itself and once
+    // through its SDK. The second request must not fail.
     let if_exists = if_exists.unwrap_or(match uri.path() {
         "/api/threads" => IfExists::DoNothing,
         _ => IfExists::Raise,

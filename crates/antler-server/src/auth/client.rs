@@ -67,8 +67,8 @@ impl Client {
     }
 
     /// Whether the peer, and every host and address in the request's headers, is on this machine. An HTTP/1.0 request
-    /// never counts as local: no browser uses that version, but nginx does by default, and then also hides the client's
-    /// address and `Host`.
+    /// never counts as local, because it may come from a remote client through nginx: by default, nginx forwards
+    /// requests as HTTP/1.0 and hides the client's address and `Host`. No browser uses HTTP/1.0.
     pub(super) fn is_local(&self) -> bool {
         let forwarded = entries(&self.headers, "forwarded");
         let forwarded = forwarded

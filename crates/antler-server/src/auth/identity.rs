@@ -28,8 +28,8 @@ impl Identity {
         }
     }
 
-    /// The identity for an API key or a bearer token. All such admins share the default owner, so they own the data
-    /// that was created before authentication was turned on.
+    /// The identity for an API key or a bearer token. Admins who authenticate this way all share the default owner, so
+    /// they own the data that was created before authentication was turned on.
     pub(super) fn named(user: &str, is_admin: bool) -> Self {
         let owner = if is_admin {
             Owner::admin(user)

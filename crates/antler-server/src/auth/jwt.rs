@@ -105,7 +105,7 @@ impl Verifier {
             None => unauthorized("The token is not signed with a key of the issuer"),
         };
         for key in current_keys.candidates(header.kid.as_deref()) {
-            // The key decides the algorithm, never the token.
+            // The allowed algorithms come from the key's type, because the token's own `alg` header cannot be trusted.
             let mut validation = Validation::new_for_family(key.family());
             validation.set_issuer(&[&config.issuer]);
             validation.set_audience(&[audience]);

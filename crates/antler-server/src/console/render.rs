@@ -14,7 +14,8 @@ use crate::error::{ApiError, Result};
 use crate::extract::Body;
 use crate::fair_semaphore::FairSemaphore;
 
-/// The parser's tree can take a hundred times the size of its text. The console's largest batch fits within this.
+/// Limits the total size of a batch, because the parser's tree can take a hundred times as much memory as its text. The
+/// largest batch that the console sends is within this limit.
 const MAX_MARKDOWN_MIB: usize = 4;
 /// The HTML has its own limit, because each reference link repeats its target URL, so small texts can produce far more
 /// HTML.

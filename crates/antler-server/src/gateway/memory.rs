@@ -39,7 +39,7 @@ struct MemoryQuery {
     agent_name: Option<AgentName>,
 }
 
-/// The caller's memory of the agent that the query string names.
+/// Selects an agent's memory by the `agent_name` query parameter. Each user has a separate memory for each agent.
 struct AgentMemory {
     gateway: Gateway,
     agent: Option<AgentName>,

@@ -29,7 +29,8 @@ pub(super) fn headers(request_headers: &HeaderMap, root: &str) -> Result<[(Heade
     ])
 }
 
-/// A Content-Security-Policy source for the URLs under `path` on this server. `'self'` would include the API.
+/// A Content-Security-Policy source that allows only the URLs under `path` on this server. The source `'self'` would
+/// also allow requests to the API.
 ///
 /// Returns `None` if a policy cannot name the request's host, as is the case with an IPv6 address.
 pub(crate) fn policy_source(request_headers: &HeaderMap, path: &str) -> Option<String> {

@@ -101,8 +101,8 @@ fn copy_headers(names: &[&'static str], from: &HeaderMap, to: &mut HeaderMap) {
 
 /// Resolves a redirect from `current`, and returns its path, query and fragment unless it leaves the server.
 ///
-/// After a redirect, a browser no longer checks the path in a Content-Security-Policy. So the result has no `..`, which
-/// would otherwise lead to the API.
+/// The result never contains `..`, which could lead out of the preview's root to the API. The Content-Security-Policy
+/// would not prevent that, because browsers ignore the paths in a policy after a redirect.
 fn redirect_target(port: u16, current: &str, location: &str) -> Option<String> {
     let current = Url::parse(&format!("http://localhost:{port}{current}")).ok()?;
     let url = current.join(location).ok()?;

@@ -21,7 +21,8 @@ const MAX_URLS: usize = 50_000;
 const PAGE_SCRIPT: &str = include_str!("../console/preview/page.js");
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"<[a-z][^<>]*>"));
-/// In this pattern and the next, the root goes between the two groups. A second slash would begin a host name.
+/// In this pattern and the next, the preview's root is inserted between the two capture groups. A URL that starts with
+/// `//` names another host, so it does not match.
 static ATTRIBUTE_URL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(\s(?:src|href|action|formaction|poster)=["'])(/[^/])"#));
 static STYLE_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"((?-i:\burl)\(\s*["']?|@import\s+["'])(/[^/])"#));

@@ -1,6 +1,7 @@
 //! Maps each route of a single thread to the action that the project's auth handlers are asked about.
 //!
-//! Every route with a `{thread_id}` is checked, so a new one cannot be forgotten: it counts as a read or an update.
+//! Every route with a `{thread_id}` is checked, so a new route cannot be left unprotected by mistake. Unless it is
+//! listed here, it counts as a read for `GET` and `HEAD`, and as an update for any other method.
 
 use antler_protocol::ThreadId;
 use antler_runtime::{Runtime, RuntimeError, ThreadAction};

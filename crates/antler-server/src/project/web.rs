@@ -164,7 +164,8 @@ impl Exchange {
             match output {
                 Ok(Incoming::Call(write, chunk)) => {
                     let has_more = chunk.head().unwrap_or(false);
-                    // A client that has all the bytes that `Content-Length` promised may be gone before the last chunk.
+                    // A client may disconnect as soon as it has all the bytes that `Content-Length` promised. So
+                    // failing to send the last chunk does not end the call.
                     if sender.send(Ok(chunk.body)).await.is_err() && has_more {
                         return;
                     }

@@ -1,4 +1,5 @@
-//! Compresses responses for remote clients: streams and large JSON with zstd, or else large JSON with gzip.
+//! Compresses responses for remote clients. If the client accepts zstd, it is used for event streams and large JSON.
+//! Otherwise only large JSON is compressed, with gzip.
 
 mod zstd;
 
@@ -35,8 +36,8 @@ impl Default for Compression {
 }
 
 impl Compression {
-    /// Handles `request` with `routes`. Over loopback, compression would only cost time, but a local request with
-    /// `X-Forwarded-For` comes from a proxy, so it counts as remote.
+    /// Handles `request` with `routes`. A response to a local client is not compressed, because over loopback that
+    /// would only cost time. A local request with `X-Forwarded-For` comes from a proxy, so it counts as remote.
     pub(super) async fn route(
         &self,
         routes: Router,
@@ -61,7 +62,7 @@ impl Compression {
         let with_gzip = tower_http::compression::Compression::new(with_zstd)
             .quality(CompressionLevel::Fastest)
             .compress_when(large_json());
-        // The future is boxed so that its size is not added to uncompressed requests.
+        // Unboxed, this future would enlarge the future of `route` for every request, even one that is not compressed.
         Ok(Box::pin(with_gzip.oneshot(request)).await?.map(Body::new))
     }
 }
