@@ -4,7 +4,7 @@ use antler_protocol::text::{head, tail};
 use antler_protocol::{Message, Role, SharedMessage, ToolCall, json};
 
 /// How much [`to_plain_text`] includes of each end of a call's arguments, or of its result.
-const DETAIL_END_CHARS: usize = 1000;
+const KEPT_CHARS_PER_END: usize = 1000;
 
 /// The messages after the one that started the latest turn. A steering message does not start a turn, so it does not
 /// reset the per-turn limits.
@@ -65,9 +65,9 @@ pub(crate) fn to_plain_text(messages: &[SharedMessage]) -> String {
 
 /// Cuts the middle out of a long text. The end of a command's output usually says whether it succeeded.
 fn truncate_middle(text: &str) -> String {
-    let start = head(text, DETAIL_END_CHARS);
+    let start = head(text, KEPT_CHARS_PER_END);
     let rest = &text[start.len()..];
-    let end = tail(rest, DETAIL_END_CHARS);
+    let end = tail(rest, KEPT_CHARS_PER_END);
     let gap = if end.len() < rest.len() { " [...] " } else { "" };
     format!("{start}{gap}{end}")
 }

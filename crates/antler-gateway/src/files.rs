@@ -31,7 +31,7 @@ impl Gateway {
         let folder = thread_id
             .parse::<ThreadId>()
             .map_or_else(|_| thread_id.to_owned(), |id| id.to_string());
-        let files = self.services.sandbox().thread(&folder)?.own_folders_only();
+        let files = self.services.sandbox().thread(&folder)?.user_data_only();
         Ok(ThreadFolder {
             gateway: self,
             files,

@@ -35,7 +35,7 @@ pub use files::{ThreadFolder, encode_path};
 pub use mcp::{McpConfig, McpStatusReport};
 pub use memory::{MemorySettings, MemoryStatus};
 pub use models::{ModelInfo, ModelList};
-pub use scheduled_tasks::{Firing, NewTask, ScheduledTask, ScheduledTasks, TaskChanges};
+pub use scheduled_tasks::{NewTask, ScheduledTask, ScheduledTaskRun, ScheduledTasks, TaskChanges};
 pub use skills::{InstalledSkill, SkillInfo, SkillList, SkillScope, SkillSource};
 pub use upload_limits::{UploadLimitError, UploadLimits};
 pub use uploads::{DeletedUpload, FileWriter, MarkdownCopy, StoredUploads, UploadBatch, UploadList, UploadedFile};

@@ -24,7 +24,7 @@ pub struct Workspace {
     /// `threads/ID` in the data folder, or in a user's folder there. The agent can write only inside this folder's
     /// subfolders, so it cannot have created or replaced the folder's direct entries.
     pub(crate) folder: PathBuf,
-    includes_shared_mounts: bool,
+    is_user_data_only: bool,
 }
 
 impl Workspace {
@@ -32,14 +32,14 @@ impl Workspace {
         Self {
             sandbox,
             folder,
-            includes_shared_mounts: true,
+            is_user_data_only: false,
         }
     }
 
     /// Hides `/tmp`, the skills and the configured mounts, leaving only [`USER_DATA`]. Uploads and downloads use this.
-    pub fn own_folders_only(self) -> Self {
+    pub fn user_data_only(self) -> Self {
         Self {
-            includes_shared_mounts: false,
+            is_user_data_only: true,
             ..self
         }
     }
@@ -57,7 +57,7 @@ impl Workspace {
         skills
             .iter()
             .chain(self.sandbox.mounts())
-            .filter(move |mount| self.includes_shared_mounts && is_relevant(mount))
+            .filter(move |mount| !self.is_user_data_only && is_relevant(mount))
     }
 
     pub(crate) fn user_data(&self) -> Mount {
@@ -79,7 +79,7 @@ impl Workspace {
 
     /// The mounts of the thread's own folders that this handle can reach.
     pub(crate) fn own_mounts(&self) -> Vec<Mount> {
-        if self.includes_shared_mounts {
+        if !self.is_user_data_only {
             vec![self.user_data(), self.tmp()]
         } else {
             vec![self.user_data()]

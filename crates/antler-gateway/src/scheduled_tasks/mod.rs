@@ -1,5 +1,5 @@
 //! Scheduled tasks: a prompt that is sent to the agent once, or on a schedule. A task is stored as a cron, whose
-//! metadata holds the task's title and its schedule as the user wrote it. A [`Firing`] is one run of that cron.
+//! metadata holds the task's title and its schedule as the user wrote it.
 
 mod schedule;
 mod view;
@@ -10,7 +10,7 @@ use schedule::{Schedule, ScheduleSpec, ScheduleType};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
-pub use view::{Firing, ScheduledTask};
+pub use view::{ScheduledTask, ScheduledTaskRun};
 
 use crate::error::Result;
 use crate::{Gateway, GatewayError, LEAD_AGENT};
@@ -204,11 +204,11 @@ impl ScheduledTasks<'_> {
     }
 
     /// Lists the task's latest runs, newest first.
-    pub async fn latest_runs(&self, id: CronId) -> Result<Vec<Firing>> {
+    pub async fn latest_runs(&self, id: CronId) -> Result<Vec<ScheduledTaskRun>> {
         let limit = Limit::try_from(MAX_LISTED_RUNS).expect("it is within the bounds");
         let runs = self.crons.runs(id, limit).await?;
         Definition::of(&runs.cron)?;
-        Ok(runs.latest.iter().map(|run| Firing::new(id, run)).collect())
+        Ok(runs.latest.iter().map(|run| ScheduledTaskRun::new(id, run)).collect())
     }
 
     async fn check_is_task(&self, id: CronId) -> Result<()> {

@@ -41,13 +41,13 @@ enum TaskStatus {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Firing {
+pub struct ScheduledTaskRun {
     id: RunId,
     task_id: CronId,
     thread_id: ThreadId,
     run_id: RunId,
     trigger: Trigger,
-    status: FiringStatus,
+    status: ScheduledTaskRunStatus,
     error: Option<String>,
     /// This, `created_at` and `started_at` are all the time at which the run was created.
     scheduled_for: Timestamp,
@@ -65,7 +65,7 @@ enum Trigger {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-enum FiringStatus {
+enum ScheduledTaskRunStatus {
     Queued,
     Running,
     Success,
@@ -112,7 +112,7 @@ impl TaskStatus {
     }
 }
 
-impl Firing {
+impl ScheduledTaskRun {
     pub(super) fn new(task_id: CronId, run: &Run) -> Self {
         let is_manual = run.metadata.contains_key(MANUAL_TRIGGER_KEY);
         Self {
@@ -122,11 +122,11 @@ impl Firing {
             run_id: run.run_id,
             trigger: if is_manual { Trigger::Manual } else { Trigger::Scheduled },
             status: match run.status {
-                RunStatus::Pending => FiringStatus::Queued,
-                RunStatus::Running => FiringStatus::Running,
-                RunStatus::Success => FiringStatus::Success,
-                RunStatus::Error | RunStatus::Timeout => FiringStatus::Failed,
-                RunStatus::Interrupted => FiringStatus::Interrupted,
+                RunStatus::Pending => ScheduledTaskRunStatus::Queued,
+                RunStatus::Running => ScheduledTaskRunStatus::Running,
+                RunStatus::Success => ScheduledTaskRunStatus::Success,
+                RunStatus::Error | RunStatus::Timeout => ScheduledTaskRunStatus::Failed,
+                RunStatus::Interrupted => ScheduledTaskRunStatus::Interrupted,
             },
             error: error_of(run),
             scheduled_for: run.created_at,

@@ -74,7 +74,7 @@ mod tests {
     use crate::stream::RunEnd;
 
     #[test]
-    fn a_subscriber_that_saw_the_run_finish_does_not_end_the_log_before_its_worker() {
+    fn a_subscriber_cannot_end_the_event_log_of_a_run_that_this_process_executes() {
         let runs = Arc::<LiveRuns>::default();
         let subscribed = runs.open(ThreadId::generate(), RunId::generate());
         let executed = runs.open_local(subscribed.thread_id(), subscribed.run_id());

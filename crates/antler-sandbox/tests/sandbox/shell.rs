@@ -210,7 +210,7 @@ async fn the_file_tools_share_the_shells_tmp() {
             fixture
                 .files
                 .clone()
-                .own_folders_only()
+                .user_data_only()
                 .read_bytes("/tmp/c", 9)
                 .await
                 .is_err()

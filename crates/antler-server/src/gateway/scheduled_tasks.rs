@@ -1,6 +1,6 @@
 //! Scheduled tasks: a prompt that is sent to the agent once, or on a schedule.
 
-use antler_gateway::{Firing, Gateway, NewTask, ScheduledTask, TaskChanges};
+use antler_gateway::{Gateway, NewTask, ScheduledTask, ScheduledTaskRun, TaskChanges};
 use antler_protocol::{CronId, ThreadId};
 use axum::Json;
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ pub(super) fn routes() -> Routes {
         resume_task,
         trigger_task,
         delete_task,
-        list_firings
+        list_task_runs
     ]
 }
 
@@ -118,8 +118,11 @@ async fn delete_task(Scoped(gateway): Scoped<Gateway>, Path(id): Path<CronId>) -
 /// List a scheduled task's latest 50 runs
 #[utoipa::path(
     get, path = "/api/scheduled-tasks/{task_id}/runs", tag = "Scheduled tasks",
-    responses((status = OK, body = Vec<Firing>)),
+    responses((status = OK, body = Vec<ScheduledTaskRun>)),
 )]
-async fn list_firings(Scoped(gateway): Scoped<Gateway>, Path(id): Path<CronId>) -> Result<Json<Vec<Firing>>> {
+async fn list_task_runs(
+    Scoped(gateway): Scoped<Gateway>,
+    Path(id): Path<CronId>,
+) -> Result<Json<Vec<ScheduledTaskRun>>> {
     Ok(Json(gateway.scheduled_tasks().latest_runs(id).await?))
 }
