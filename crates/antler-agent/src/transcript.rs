@@ -3,7 +3,7 @@
 use antler_protocol::text::{head, tail};
 use antler_protocol::{Message, Role, SharedMessage, ToolCall, json};
 
-/// How much [`to_plain_text`] includes of each end of a call's arguments, or of its result.
+/// How many characters [`to_plain_text`] keeps at the start, and again at the end, of a call's arguments or result.
 const KEPT_CHARS_PER_END: usize = 1000;
 
 /// The messages after the one that started the latest turn. A steering message does not start a turn, so it does not

@@ -1,4 +1,4 @@
-//! The parent process, which limits how many conversions run at once and gives each a timeout.
+//! Runs conversions, in a child process or in this one, with a concurrency limit and a timeout for each.
 
 use std::ffi::OsString;
 use std::io;

@@ -163,8 +163,8 @@ impl Runtime {
     }
 
     /// Returns the owner for a request from a Python worker. `scope` is `None` if the worker made the request on its
-    /// own, and not while handling a call from the server. The request then gets the owner that all of the project's
-    /// clients share.
+    /// own, and not while handling a call from the server. The request then gets [`Requester::shared_owner`] if the
+    /// project sets `auth.path`, and the default owner otherwise.
     pub fn owner_of(&self, scope: Option<&Scope>) -> Owner {
         match scope {
             Some(scope) => scope.owner(),

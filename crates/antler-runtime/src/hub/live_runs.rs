@@ -19,7 +19,8 @@ impl LiveRuns {
         self.find_or_create(thread_id, run_id, |run| !run.events().is_suspended())
     }
 
-    /// Returns the entry for a run that this process begins to execute. An earlier local attempt keeps its own entry.
+    /// Returns the entry for a run that this process begins to execute. An entry from an earlier attempt in this
+    /// process is replaced, so that two attempts never share a [`LiveRun`].
     pub(super) fn open_local(self: &Arc<Self>, thread_id: ThreadId, run_id: RunId) -> Arc<LiveRun> {
         let run = self.find_or_create(thread_id, run_id, |run| !run.is_local());
         run.make_local();

@@ -28,7 +28,8 @@ pub struct HostedCheckpoint {
     pub body: Vec<u8>,
 }
 
-/// One version of a channel's value: the first `kept` parts of the version `base`, and then `parts`.
+/// One version of a channel's value, stored as a delta. The Python worker serialises a value as a list of parts, such
+/// as one for each message. This version is the first `kept` parts of the version `base`, followed by `parts`.
 #[derive(Clone, Debug, Deserialize)]
 pub struct HostedValue {
     pub channel: String,

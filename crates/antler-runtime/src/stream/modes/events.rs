@@ -147,7 +147,7 @@ impl ModeEncoder for Events {
                 let node = TracedCall::for_node(task, out);
                 node.send("on_chain_stream", "chunk", update.clone(), out);
                 node.send("on_chain_end", "output", update.clone(), out);
-                // The run's own chunks are those of the `updates` mode.
+                // The run also emits `on_chain_stream`, with a chunk shaped as in the `updates` mode.
                 let chunk = json!({"chunk": {&task.node: placeholder()}});
                 out.send_with_payload(NAME, &TracedCall::for_run(out).event("on_chain_stream", chunk), update);
             }
