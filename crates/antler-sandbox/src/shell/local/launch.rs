@@ -46,6 +46,10 @@ pub(super) fn dispatcher(confinement: &Confinement, spec: &Spec, pipe_prefix: &s
     Ok(command)
 }
 
+#[cfg_attr(
+    not(target_os = "linux"),
+    expect(unused_variables, reason = "only Linux limits memory")
+)]
 fn detach_and_limit(command: &mut Command, max_memory_bytes: u64) {
     let prepare = move || {
         // A new session has no controlling terminal to read from, and has its own process group, which is safe to kill.
