@@ -38,7 +38,7 @@ pub(super) struct Glyph {
 }
 
 #[derive(Default)]
-pub(super) struct Drawing {
+pub(super) struct PageContent {
     /// The glyphs in drawing order, which is usually the reading order.
     pub(super) glyphs: Vec<Glyph>,
     pub(super) picture_coverage: f64,
@@ -49,7 +49,7 @@ pub(super) struct Drawing {
     substituted_fonts: HashSet<u128>,
 }
 
-impl Drawing {
+impl PageContent {
     pub(super) fn of<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Self {
         let has_unreadable_font = Arc::new(AtomicBool::new(false));
         let flag = has_unreadable_font.clone();
@@ -88,16 +88,12 @@ impl Drawing {
     /// of a substitute font to fit their advance, and that stretch must be ignored. Such a font is recognised because
     /// its stretch varies from one glyph to the next.
     fn apply_stretch(&mut self) {
-        let mut changes: HashMap<u128, i64> = HashMap::new();
+        let mut scores: HashMap<u128, i64> = HashMap::new();
         for [glyph, next] in self.glyphs.array_windows() {
-            *changes.entry(next.font).or_default() += if stretch_differs(glyph, next) { 1 } else { -1 };
+            *scores.entry(next.font).or_default() += if stretch_differs(glyph, next) { 1 } else { -1 };
         }
-        self.substituted_fonts.extend(
-            changes
-                .into_iter()
-                .filter(|&(_, surplus)| surplus > 0)
-                .map(|(font, _)| font),
-        );
+        self.substituted_fonts
+            .extend(scores.into_iter().filter(|&(_, score)| score > 0).map(|(font, _)| font));
         for glyph in self
             .glyphs
             .iter_mut()
@@ -138,7 +134,7 @@ fn stretch_differs(glyph: &Glyph, other: &Glyph) -> bool {
     glyph.font == other.font && (glyph.stretch - other.stretch).abs() > 0.001
 }
 
-impl<'a> Device<'a> for Drawing {
+impl<'a> Device<'a> for PageContent {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
         let start = self.glyphs.len();
         let is_vertical = run.writing_mode() == WritingMode::Vertical;

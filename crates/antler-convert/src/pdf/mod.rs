@@ -15,7 +15,7 @@ use hayro_interpret::InterpreterCache;
 use hayro_interpret::hayro_syntax::object::Dict;
 use hayro_interpret::hayro_syntax::{LoadPdfError, Pdf};
 
-use self::glyphs::Drawing;
+use self::glyphs::PageContent;
 pub use self::picture::PdfPage;
 use crate::{ConversionError, markdown};
 
@@ -35,7 +35,7 @@ pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
     let mut blocks = Vec::new();
     let mut has_text = false;
     for (number, page) in (1..).zip(pdf.pages().iter()) {
-        let drawing = Drawing::of(page, &cache);
+        let drawing = PageContent::of(page, &cache);
         let texts = spans::by_direction(&drawing.glyphs)
             .into_iter()
             .map(layout::to_markdown);
@@ -70,7 +70,7 @@ pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
 }
 
 /// Returns a note for each kind of page content that is missing from the extracted text.
-fn omissions(drawing: &Drawing) -> Vec<String> {
+fn omissions(drawing: &PageContent) -> Vec<String> {
     let mut notes = Vec::new();
     if drawing
         .glyphs
