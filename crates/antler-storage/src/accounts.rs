@@ -28,8 +28,8 @@ pub struct Account {
 }
 
 impl Account {
-    /// The owner is named after the generated id, not the email address. Users choose their own address, so one could
-    /// otherwise pick the name of an API key's user and get access to that user's data.
+    /// The owner is named after the generated id, not the email address. Accounts and API keys share one set of
+    /// owner names, so a user could otherwise register an API key's user name as an address, and get that user's data.
     pub fn owner(&self) -> Owner {
         Owner::named(&self.id.to_string())
     }

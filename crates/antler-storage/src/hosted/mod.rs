@@ -87,6 +87,6 @@ pub enum HostedChange {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Author {
     Run(RunId),
-    /// A client's state update. Its id is newly generated, and belongs to no run.
+    /// A client's state update. No run is involved, so a new id fills the `run_id` column of the rows that it writes.
     Client(RunId),
 }
