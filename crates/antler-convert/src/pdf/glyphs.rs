@@ -73,15 +73,15 @@ impl PageContent {
             settings,
         );
 
-        let mut drawing = Self {
+        let mut content = Self {
             page_area: bounds.area(),
             ..Self::default()
         };
-        interpret_page(page, &mut context, &mut drawing);
-        drawing.has_unreadable_font |= has_unreadable_font.load(Ordering::Relaxed);
-        drawing.apply_stretch();
-        drawing.rotate_vertical_lines();
-        drawing
+        interpret_page(page, &mut context, &mut content);
+        content.has_unreadable_font |= has_unreadable_font.load(Ordering::Relaxed);
+        content.apply_stretch();
+        content.rotate_vertical_lines();
+        content
     }
 
     /// Scales each glyph's advance by the horizontal stretch that the page specifies. `hayro` also stretches the glyphs

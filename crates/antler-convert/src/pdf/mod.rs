@@ -35,19 +35,19 @@ pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
     let mut blocks = Vec::new();
     let mut has_text = false;
     for (number, page) in (1..).zip(pdf.pages().iter()) {
-        let drawing = PageContent::of(page, &cache);
-        let texts = spans::by_direction(&drawing.glyphs)
+        let page_content = PageContent::of(page, &cache);
+        let texts = spans::by_direction(&page_content.glyphs)
             .into_iter()
             .map(layout::to_markdown);
         let annotations = annotations::notes(page);
-        if drawing
+        if page_content
             .glyphs
             .iter()
             .any(|glyph| !matches!(glyph.text.trim(), "" | "\u{fffd}"))
         {
             has_text = true;
             blocks.push(format!("[Page {number}]"));
-            blocks.extend(texts.chain(omissions(&drawing)));
+            blocks.extend(texts.chain(omissions(&page_content)));
         } else {
             blocks.push(format!("[Page {number} has no readable text. It may be a scan.]"));
         }
@@ -70,19 +70,19 @@ pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
 }
 
 /// Returns a note for each kind of page content that is missing from the extracted text.
-fn omissions(drawing: &PageContent) -> Vec<String> {
+fn omissions(page_content: &PageContent) -> Vec<String> {
     let mut notes = Vec::new();
-    if drawing
+    if page_content
         .glyphs
         .iter()
         .any(|glyph| glyph.text.contains(char::REPLACEMENT_CHARACTER))
     {
         notes.push("[Each \u{fffd} on this page is a character that its font does not identify.]".to_owned());
     }
-    if drawing.has_unreadable_font {
+    if page_content.has_unreadable_font {
         notes.push("[A font of this page could not be fully read, so some text may be missing or wrong.]".to_owned());
     }
-    if drawing.picture_coverage >= MIN_PICTURE_COVERAGE {
+    if page_content.picture_coverage >= MIN_PICTURE_COVERAGE {
         notes.push("[This page has pictures, which are not in this copy.]".to_owned());
     }
     notes
