@@ -12,8 +12,11 @@ pub fn log_filter(default: &str) -> EnvFilter {
         .filter(|directives| !directives.is_empty());
     // rmcp logs an MCP server's URL, and async-openai a reply that it cannot parse. Either can contain an API key, so
     // both are off unless the filter names them.
+    //
+    // So are PostgreSQL's notices, which its own log has too. If a request is cancelled during its commit, sqlx follows
+    // the commit with a rollback, and PostgreSQL then warns about that harmless statement.
     EnvFilter::new(format!(
-        "rmcp=off,async_openai=off,{}",
+        "rmcp=off,async_openai=off,sqlx::postgres::notice=off,{}",
         directives.as_deref().unwrap_or(default)
     ))
 }
