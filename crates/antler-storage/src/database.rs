@@ -6,7 +6,7 @@ use std::sync::Arc;
 use antler_protocol::{AccessFilter, Owner};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use sqlx::{Postgres, Sqlite};
+use sqlx::Postgres;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -14,7 +14,7 @@ use crate::Result;
 use crate::postgres::{self, Node};
 use crate::share::{Permit, Share, Shares};
 use crate::sql::{Row, Sql, Target};
-use crate::sqlite::{MAX_BATCH_SIZE, MAX_READERS, SqliteFile, Statements, WriteConnection};
+use crate::sqlite::{MAX_BATCH_SIZE, MAX_READERS, Reader, SqliteConnection, SqliteFile, Statements};
 
 /// A handle on the database, cheap to clone. Opening the database registers a worker, which holds the runs and jobs
 /// that it claims.
@@ -55,7 +55,7 @@ impl Drop for Backend {
 
 /// An open write transaction.
 pub(crate) enum Connection {
-    Sqlite(WriteConnection),
+    Sqlite(SqliteConnection),
     Postgres(postgres::Transaction),
 }
 
@@ -66,7 +66,7 @@ pub(crate) struct ReadTransaction {
 }
 
 enum OpenRead {
-    Sqlite(sqlx::Transaction<'static, Sqlite>),
+    Sqlite(Reader),
     Postgres(sqlx::Transaction<'static, Postgres>),
 }
 
@@ -188,7 +188,11 @@ impl Storage {
     pub(crate) async fn begin_read(&self) -> Result<ReadTransaction> {
         let permit = self.connections.acquire().await;
         let open = match &*self.backend {
-            Backend::Sqlite(file) => OpenRead::Sqlite(file.readers.begin().await?),
+            Backend::Sqlite(file) => {
+                let mut reader = file.readers.acquire().await?;
+                Sql::new("BEGIN").execute(Target::SqliteReader(&mut reader)).await?;
+                OpenRead::Sqlite(reader)
+            }
             Backend::Postgres(node) => OpenRead::Postgres(
                 node.pool()?
                     .connections
@@ -269,7 +273,10 @@ impl Connection {
 impl ReadTransaction {
     pub(crate) async fn close(self) -> Result<()> {
         match self.open {
-            OpenRead::Sqlite(transaction) => Ok(transaction.commit().await?),
+            OpenRead::Sqlite(mut reader) => Sql::new("COMMIT")
+                .execute(Target::SqliteReader(&mut reader))
+                .await
+                .map(drop),
             OpenRead::Postgres(transaction) => Ok(transaction.commit().await?),
         }
     }
@@ -296,7 +303,7 @@ impl<'a> From<&'a mut Connection> for Target<'a> {
 impl<'a> From<&'a mut ReadTransaction> for Target<'a> {
     fn from(transaction: &'a mut ReadTransaction) -> Self {
         match &mut transaction.open {
-            OpenRead::Sqlite(transaction) => Self::Sqlite(transaction),
+            OpenRead::Sqlite(reader) => Self::SqliteReader(reader),
             OpenRead::Postgres(transaction) => Self::Postgres(transaction),
         }
     }

@@ -8,17 +8,18 @@ use std::path::Path;
 use antler_protocol::{JsonObject, Timestamp};
 pub use checkpoints::DeerFlowCheckpoint;
 use serde_json::Value;
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{ConnectOptions, PgConnection, SqliteConnection};
+use sqlx::PgConnection;
+use url::Url;
 
 use crate::postgres::Address;
 use crate::sql::{Row, Sql, Target};
+use crate::sqlite::{Reader, ReaderPool};
 use crate::{Result, StorageError};
 
 pub struct DeerFlowDatabase(DeerFlowConnection);
 
 enum DeerFlowConnection {
-    Sqlite(SqliteConnection),
+    Sqlite(Reader),
     Postgres(PgConnection),
 }
 
@@ -58,15 +59,14 @@ impl DeerFlowDatabase {
         let mut log = path.as_os_str().to_owned();
         log.push("-wal");
         let has_log = tokio::fs::try_exists(log).await.unwrap_or(true);
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .read_only(true)
-            .immutable(!has_log);
-        let connection = options.disable_statement_logging().connect().await;
-        let connection = connection.map_err(|error| StorageError::unusable(path.display(), error))?;
-        Self(DeerFlowConnection::Sqlite(connection))
-            .with_snapshot("BEGIN")
-            .await
+        let absolute = tokio::fs::canonicalize(path).await;
+        let absolute = absolute.map_err(|error| StorageError::unusable(path.display(), error))?;
+        let mut uri = Url::from_file_path(absolute).expect("a canonical path is absolute");
+        if !has_log {
+            uri.set_query(Some("immutable=1"));
+        }
+        let reader = ReaderPool::new(uri.as_str().into()).acquire().await?;
+        Self(DeerFlowConnection::Sqlite(reader)).with_snapshot("BEGIN").await
     }
 
     pub async fn open_postgres(uri: &str) -> Result<Self> {
@@ -158,7 +158,7 @@ impl DeerFlowDatabase {
 
     fn target(&mut self) -> Target<'_> {
         match &mut self.0 {
-            DeerFlowConnection::Sqlite(connection) => Target::Sqlite(connection),
+            DeerFlowConnection::Sqlite(reader) => Target::SqliteReader(reader),
             DeerFlowConnection::Postgres(connection) => Target::Postgres(connection),
         }
     }

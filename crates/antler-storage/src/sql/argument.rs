@@ -5,10 +5,9 @@ use std::borrow::Cow;
 use antler_protocol::{Owner, Timestamp, json};
 use rusqlite::ToSql;
 use rusqlite::types::ToSqlOutput;
+use sqlx::Postgres;
 use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
-use sqlx::sqlite::SqliteArguments;
-use sqlx::{Postgres, Sqlite};
 use uuid::Uuid;
 
 /// A parameter's value. Even a null has a type, because PostgreSQL prepares a statement for the types of its first use.
@@ -88,20 +87,7 @@ impl ToSql for Argument {
     }
 }
 
-type SqliteQuery = Query<'static, Sqlite, SqliteArguments>;
 type PostgresQuery = Query<'static, Postgres, PgArguments>;
-
-pub(super) fn bind_for_sqlite(query: SqliteQuery, argument: Argument) -> SqliteQuery {
-    match argument {
-        Argument::Integer(value) => query.bind(value),
-        Argument::Boolean(value) => query.bind(value),
-        Argument::Id(value) => query.bind(value),
-        Argument::Text(value) => query.bind(value),
-        Argument::Bytes(value) => query.bind(value),
-        Argument::Integers(values) => query.bind(json::to_text(&values)),
-        Argument::Ids(ids) => query.bind(json::to_text(&ids)),
-    }
-}
 
 pub(super) fn bind_for_postgres(query: PostgresQuery, argument: Argument) -> PostgresQuery {
     match argument {

@@ -7,23 +7,23 @@ mod row;
 mod statement;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use antler_protocol::json;
 pub(crate) use argument::Argument;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use row::Row;
 use serde::Serialize;
 use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
-use sqlx::sqlite::SqliteArguments;
-use sqlx::{AssertSqlSafe, PgConnection, Postgres, Sqlite, SqliteConnection, SqlitePool};
+use sqlx::{AssertSqlSafe, PgConnection, Postgres};
 pub(crate) use statement::{Statement, statement};
 
 use crate::Result;
 use crate::postgres::Node;
 use crate::share::Share;
-use crate::sqlite::WriteConnection;
+use crate::sqlite::{Reader, ReaderPool, SqliteConnection};
 
 /// A statement with its arguments `$1`, `$2` and so on. User input is always bound as an argument, never put in the
 /// text.
@@ -36,40 +36,11 @@ pub(crate) struct Sql {
 
 /// Where a statement runs.
 pub(crate) enum Target<'a> {
-    SqlitePool(&'a SqlitePool, &'a Share),
-    Sqlite(&'a mut SqliteConnection),
-    SqliteWriter(&'a mut WriteConnection),
+    SqlitePool(&'a Arc<ReaderPool>, &'a Share),
+    SqliteReader(&'a mut Reader),
+    SqliteWriter(&'a mut SqliteConnection),
     PostgresPool(&'a Node, &'a Share),
     Postgres(&'a mut PgConnection),
-}
-
-/// Evaluates `$body` for the database of `$target`, with its query, its executor and its [`Row`] constructor in scope.
-/// SQLite's writer does not use sqlx, so `$write` is evaluated for it instead.
-macro_rules! dispatch {
-    ($sql:expr, $target:expr, |$query:ident, $executor:ident, $row:pat_param| $body:expr, |$writer:ident| $write:expr) => {
-        match $target {
-            Target::SqliteWriter($writer) => $write,
-            Target::SqlitePool($executor, share) => {
-                let _permit = share.acquire().await;
-                let ($query, $row) = ($sql.for_sqlite(), Row::Sqlite);
-                $body
-            }
-            Target::Sqlite($executor) => {
-                let ($query, $row) = ($sql.for_sqlite(), Row::Sqlite);
-                $body
-            }
-            Target::PostgresPool(node, share) => {
-                let _permit = share.acquire().await;
-                let pool = node.pool()?;
-                let ($query, $executor, $row) = ($sql.for_postgres(), &pool.connections, Row::Postgres);
-                Box::pin(pool.unless_broken(async { $body })).await
-            }
-            Target::Postgres($executor) => {
-                let ($query, $row) = ($sql.for_postgres(), Row::Postgres);
-                $body
-            }
-        }
-    };
 }
 
 impl Sql {
@@ -140,21 +111,43 @@ impl Sql {
 
     /// Runs the statement, and returns how many rows it changed.
     pub(crate) async fn execute(self, target: impl Into<Target<'_>>) -> Result<u64> {
-        dispatch!(
-            self,
-            target.into(),
-            |query, executor, _| Ok(query.execute(executor).await?.rows_affected()),
-            |writer| Ok(writer.execute(&self.sqlite, &self.arguments)?)
-        )
+        match target.into() {
+            Target::SqliteWriter(writer) => Ok(writer.execute(&self.sqlite, &self.arguments)?),
+            read_only @ (Target::SqlitePool(..) | Target::SqliteReader(_)) => {
+                self.all(read_only, |_| Ok(())).await?;
+                Ok(0)
+            }
+            // PostgreSQL's futures are boxed because they are large, and would enlarge the future of every caller.
+            Target::PostgresPool(node, share) => {
+                let _permit = share.acquire().await;
+                let pool = node.pool()?;
+                let result = Box::pin(pool.unless_broken(self.for_postgres().execute(&pool.connections))).await?;
+                Ok(result.rows_affected())
+            }
+            Target::Postgres(connection) => {
+                Ok(Box::pin(self.for_postgres().execute(connection)).await?.rows_affected())
+            }
+        }
     }
 
     pub(crate) async fn optional(self, target: impl Into<Target<'_>>) -> Result<Option<Row>> {
-        dispatch!(
-            self,
-            target.into(),
-            |query, executor, row| Ok(query.fetch_optional(executor).await?.map(row)),
-            |writer| self.rows_from_writer(writer)?.next().transpose()
-        )
+        match target.into() {
+            Target::SqliteWriter(writer) => {
+                let rows = writer.query(&self.sqlite, &self.arguments)?;
+                Ok(rows.into_iter().next().map(Row::Sqlite))
+            }
+            read_only @ (Target::SqlitePool(..) | Target::SqliteReader(_)) => self.rows(read_only).try_next().await,
+            Target::PostgresPool(node, share) => {
+                let _permit = share.acquire().await;
+                let pool = node.pool()?;
+                let row = Box::pin(pool.unless_broken(self.for_postgres().fetch_optional(&pool.connections))).await?;
+                Ok(row.map(Row::Postgres))
+            }
+            Target::Postgres(connection) => {
+                let row = Box::pin(self.for_postgres().fetch_optional(connection)).await?;
+                Ok(row.map(Row::Postgres))
+            }
+        }
     }
 
     pub(crate) async fn one(self, target: impl Into<Target<'_>>) -> Result<Row> {
@@ -166,39 +159,38 @@ impl Sql {
     }
 
     pub(crate) fn rows<'a>(self, target: impl Into<Target<'a>>) -> BoxStream<'a, Result<Row>> {
-        let target = target.into();
-        Box::pin(async_stream::stream! {
+        self.stream_rows(target.into())
+    }
+
+    /// This is separate from the generic [`Self::rows`], so that it is compiled only once.
+    fn stream_rows(self, target: Target<'_>) -> BoxStream<'_, Result<Row>> {
+        Box::pin(async_stream::try_stream! {
             let _permit = match &target {
                 Target::SqlitePool(_, share) | Target::PostgresPool(_, share) => share.acquire().await,
-                Target::Sqlite(_) | Target::SqliteWriter(_) | Target::Postgres(_) => None,
+                Target::SqliteReader(_) | Target::SqliteWriter(_) | Target::Postgres(_) => None,
             };
             let mut rows = match target {
                 Target::SqliteWriter(writer) => {
-                    for row in self.rows_from_writer(writer)? {
-                        yield row;
-                    }
-                    return;
+                    let rows = writer.query(&self.sqlite, &self.arguments)?;
+                    stream::iter(rows).map(|row| Ok(Row::Sqlite(row))).boxed()
                 }
-                Target::SqlitePool(pool, _) => self.for_sqlite().fetch(pool).map_ok(Row::Sqlite).left_stream(),
-                Target::Sqlite(connection) => self.for_sqlite().fetch(connection).map_ok(Row::Sqlite).left_stream(),
-                Target::PostgresPool(node, _) => node.pool()?.fetch(self.for_postgres()).boxed().map_ok(Row::Postgres).right_stream(),
-                Target::Postgres(connection) => self.for_postgres().fetch(connection).map_ok(Row::Postgres).right_stream(),
+                Target::SqlitePool(pool, _) => self.rows_from_reader(pool.acquire().await?),
+                Target::SqliteReader(reader) => self.rows_from_reader(reader.clone()),
+                Target::PostgresPool(node, _) => {
+                    node.pool()?.fetch(self.for_postgres()).map_ok(Row::Postgres).err_into().boxed()
+                }
+                Target::Postgres(connection) => {
+                    self.for_postgres().fetch(connection).map_ok(Row::Postgres).err_into().boxed()
+                }
             };
             while let Some(row) = rows.try_next().await? {
-                yield Ok(row);
+                yield row;
             }
         })
     }
 
-    fn rows_from_writer(self, writer: &mut WriteConnection) -> Result<impl Iterator<Item = Result<Row>> + use<>> {
-        let rows = writer.query(&self.sqlite, &self.arguments)?;
-        Ok(rows.into_iter().map(|row| Ok(Row::SqliteWriter(row))))
-    }
-
-    fn for_sqlite(self) -> Query<'static, Sqlite, SqliteArguments> {
-        self.arguments
-            .into_iter()
-            .fold(sqlx::query(AssertSqlSafe(self.sqlite)), argument::bind_for_sqlite)
+    fn rows_from_reader(self, reader: Reader) -> BoxStream<'static, Result<Row>> {
+        reader.fetch(self.sqlite, self.arguments).map_ok(Row::Sqlite).boxed()
     }
 
     pub(crate) fn for_postgres(self) -> Query<'static, Postgres, PgArguments> {

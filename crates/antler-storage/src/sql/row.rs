@@ -8,8 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::de::value::StrDeserializer;
 use sqlx::error::UnexpectedNullError;
 use sqlx::postgres::PgRow;
-use sqlx::sqlite::SqliteRow;
-use sqlx::{Decode, Postgres, Row as _, Sqlite, Type};
+use sqlx::{Decode, Postgres, Row as _, Type};
 use uuid::Uuid;
 
 use super::argument::unescape_nul;
@@ -18,8 +17,7 @@ use crate::{Result, StorageError};
 
 /// A row from either database. The methods that end in `_or_null` read nullable columns.
 pub(crate) enum Row {
-    Sqlite(SqliteRow),
-    SqliteWriter(OwnedRow),
+    Sqlite(OwnedRow),
     Postgres(PgRow),
 }
 
@@ -27,21 +25,19 @@ impl Row {
     /// Reads a column of any type except text. Use [`Self::text`] for text, because it must be unescaped.
     pub(crate) fn get<'r, T>(&'r self, column: &str) -> Result<T>
     where
-        T: Decode<'r, Sqlite> + Type<Sqlite> + Decode<'r, Postgres> + Type<Postgres> + FromSql,
+        T: Decode<'r, Postgres> + Type<Postgres> + FromSql,
     {
         Ok(match self {
-            Self::Sqlite(row) => row.try_get(column)?,
-            Self::SqliteWriter(row) => row.get(column)?,
+            Self::Sqlite(row) => row.get(column)?,
             Self::Postgres(row) => row.try_get(column)?,
         })
     }
 
     pub(crate) fn bytes_or_null(&self, column: &str) -> Result<Option<&[u8]>> {
         Ok(match self {
-            Self::Sqlite(row) => row.try_get(column)?,
-            Self::SqliteWriter(row) => row
+            Self::Sqlite(row) => row
                 .value(column)?
-                .as_blob_or_null()
+                .as_bytes_or_null()
                 .map_err(|error| undecodable(column, error))?,
             Self::Postgres(row) => row.try_get(column)?,
         })
@@ -54,8 +50,7 @@ impl Row {
     /// Reads text as it is stored, which on PostgreSQL is escaped.
     fn stored_text(&self, column: &str) -> Result<Option<&str>> {
         Ok(match self {
-            Self::Sqlite(row) => row.try_get(column)?,
-            Self::SqliteWriter(row) => row
+            Self::Sqlite(row) => row
                 .value(column)?
                 .as_str_or_null()
                 .map_err(|error| undecodable(column, error))?,

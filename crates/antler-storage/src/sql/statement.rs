@@ -90,11 +90,11 @@ impl Connection {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sqlite::WriteConnection;
+    use crate::sqlite::SqliteConnection;
 
     #[tokio::test]
     async fn each_statement_gets_its_own_arguments_and_a_dollar_sign_is_plain_text() {
-        let mut db = Connection::Sqlite(WriteConnection::open(":memory:".as_ref()).unwrap());
+        let mut db = Connection::Sqlite(SqliteConnection::open_for_writing(":memory:".as_ref()).unwrap());
         statement!("CREATE TABLE notes (note TEXT)")
             .execute(&mut db)
             .await

@@ -1,13 +1,15 @@
-//! The connection that writes. It calls SQLite on the caller's thread, through rusqlite.
+//! A connection to SQLite through rusqlite. Every method blocks, so call it only on the writer's thread or on one of
+//! Tokio's blocking threads.
 //!
-//! sqlx is not used here, because it runs each SQLite connection on a separate thread, so every statement costs two
-//! context switches. The writer already has its own thread, and runs many statements in each transaction.
+//! sqlx is not used for queries, because it gives each SQLite connection a thread, and every statement then costs
+//! several context switches.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
 use rusqlite::types::{FromSql, Value, ValueRef};
-use rusqlite::{CachedStatement, Connection, Error, Result};
+use rusqlite::{CachedStatement, Connection, Error, OpenFlags, Result};
 
 use super::BUSY_TIMEOUT;
 use crate::sql::Argument;
@@ -16,7 +18,7 @@ use crate::sql::Argument;
 const MAX_WAL_BYTES: u32 = 8 << 20;
 const MAX_CACHED_STATEMENTS: usize = 100;
 
-pub(crate) struct WriteConnection(Connection);
+pub(crate) struct SqliteConnection(Connection);
 
 /// A row that has been copied out of its statement.
 pub(crate) struct OwnedRow {
@@ -24,12 +26,10 @@ pub(crate) struct OwnedRow {
     values: Vec<Value>,
 }
 
-impl WriteConnection {
-    /// Opens the file, or creates it. Like every method here, this blocks.
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        let connection = Connection::open(path)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
-        connection.set_prepared_statement_cache_capacity(MAX_CACHED_STATEMENTS);
+impl SqliteConnection {
+    /// Opens the file, or creates it.
+    pub(crate) fn open_for_writing(path: &Path) -> Result<Self> {
+        let Self(connection) = Self::open(path, OpenFlags::default())?;
         // Set `auto_vacuum` only on a new file. The setting is stored, and setting it again would write even to a
         // database that we then reject as too new.
         if connection.pragma_query_value(None, "page_count", |row| row.get::<_, i64>(0))? == 0 {
@@ -44,6 +44,19 @@ impl WriteConnection {
         Ok(Self(connection))
     }
 
+    /// `location` is a path or a `file:` URI.
+    pub(crate) fn open_read_only(location: &Path) -> Result<Self> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        Self::open(location, flags)
+    }
+
+    fn open(location: &Path, flags: OpenFlags) -> Result<Self> {
+        let connection = Connection::open_with_flags(location, flags)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.set_prepared_statement_cache_capacity(MAX_CACHED_STATEMENTS);
+        Ok(Self(connection))
+    }
+
     /// Runs a statement, and returns how many rows it changed.
     pub(crate) fn execute(&mut self, text: &str, arguments: &[Argument]) -> Result<u64> {
         let mut statement = self.prepare(text, arguments)?;
@@ -54,15 +67,38 @@ impl WriteConnection {
 
     /// Runs a statement, and returns all of its rows.
     pub(crate) fn query(&mut self, text: &str, arguments: &[Argument]) -> Result<Vec<OwnedRow>> {
+        let mut rows = Vec::new();
+        self.for_each_row(text, arguments, |row| {
+            rows.push(row);
+            ControlFlow::Continue(())
+        })?;
+        Ok(rows)
+    }
+
+    /// Runs a statement, and passes its rows to `visit` until that returns `Break`.
+    pub(crate) fn for_each_row(
+        &mut self,
+        text: &str,
+        arguments: &[Argument],
+        mut visit: impl FnMut(OwnedRow) -> ControlFlow<()>,
+    ) -> Result<()> {
         let mut statement = self.prepare(text, arguments)?;
         let columns: Arc<[String]> = statement.column_names().map(String::from).collect();
-        let copy = |row: &rusqlite::Row<'_>| {
-            Ok(OwnedRow {
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next()? {
+            let copy = OwnedRow {
                 values: (0..columns.len()).map(|index| row.get(index)).collect::<Result<_>>()?,
                 columns: columns.clone(),
-            })
-        };
-        statement.raw_query().mapped(copy).collect()
+            };
+            if visit(copy).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_in_transaction(&self) -> bool {
+        !self.0.is_autocommit()
     }
 
     pub(crate) fn close(self) -> Result<()> {
@@ -84,6 +120,16 @@ impl WriteConnection {
 }
 
 impl OwnedRow {
+    /// The approximate size in bytes.
+    pub(crate) fn size(&self) -> usize {
+        let heap_size = |value: &Value| match value {
+            Value::Text(text) => text.len(),
+            Value::Blob(bytes) => bytes.len(),
+            Value::Null | Value::Integer(_) | Value::Real(_) => 0,
+        };
+        size_of::<Self>() + size_of_val(self.values.as_slice()) + self.values.iter().map(heap_size).sum::<usize>()
+    }
+
     pub(crate) fn get<T: FromSql>(&self, column: &str) -> Result<T> {
         Ok(T::column_result(self.value(column)?)?)
     }
@@ -102,7 +148,7 @@ mod tests {
 
     #[test]
     fn parameters_are_bound_by_their_numbers_in_any_order() {
-        let mut db = WriteConnection::open(":memory:".as_ref()).unwrap();
+        let mut db = SqliteConnection::open_for_writing(":memory:".as_ref()).unwrap();
 
         let rows = db.query("SELECT $2 || $1 || $2 AS joined", &["a".into(), "b".into()]);
 
@@ -111,7 +157,7 @@ mod tests {
 
     #[test]
     fn a_parameter_without_an_argument_is_an_error() {
-        let mut db = WriteConnection::open(":memory:".as_ref()).unwrap();
+        let mut db = SqliteConnection::open_for_writing(":memory:".as_ref()).unwrap();
 
         let outcome = db.execute("SELECT $2", &["a".into()]);
 

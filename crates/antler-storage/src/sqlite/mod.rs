@@ -2,29 +2,31 @@
 
 mod connection;
 mod liveness;
+mod readers;
 mod snapshot;
 mod writer;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use connection::{OwnedRow, WriteConnection};
+pub(crate) use connection::{OwnedRow, SqliteConnection};
 use liveness::Worker;
+pub(crate) use readers::{MAX_READERS, Reader, ReaderPool};
 use sqlx::migrate::MigrateError;
-use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
-use sqlx::{ConnectOptions, Connection as _, SqlitePool};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{ConnectOptions, Connection as _};
 use writer::Writer;
 pub(crate) use writer::{MAX_BATCH_SIZE, Statements};
 
 use crate::database::Backend;
 use crate::{Result, Storage, StorageError, migrations};
 
-pub(crate) const MAX_READERS: u32 = 4;
 /// How long to wait for another process that is writing to the same file.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct SqliteFile {
-    pub(crate) readers: SqlitePool,
+    pub(crate) readers: Arc<ReaderPool>,
     pub(crate) writer: Writer,
     pub(crate) worker: Worker,
 }
@@ -35,28 +37,27 @@ impl Storage {
     pub async fn open_sqlite(path: &Path) -> Result<Self> {
         let (worker, startup_lock) = Worker::register(path).await?;
         let file = path.to_owned();
-        let connection = tokio::task::spawn_blocking(move || WriteConnection::open(&file)).await?;
+        let connection = tokio::task::spawn_blocking(move || SqliteConnection::open_for_writing(&file)).await?;
         let connection = connection.map_err(|error| StorageError::unusable(path.display(), error))?;
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .busy_timeout(BUSY_TIMEOUT)
-            .disable_statement_logging();
-        let migrated = migrate(options.clone()).await;
+        let migrated = migrate(path).await;
         migrated.map_err(|error| StorageError::unusable(path.display(), migrations::explain(error)))?;
         drop(startup_lock);
-        let readers = SqlitePoolOptions::new()
-            .max_connections(MAX_READERS)
-            .test_before_acquire(false);
         Ok(Self::new(Backend::Sqlite(SqliteFile {
-            readers: readers.connect_lazy_with(options.read_only(true)),
+            readers: ReaderPool::new(path.to_owned()),
             writer: Writer::start(connection).map_err(|error| StorageError::unusable(path.display(), error))?,
             worker,
         })))
     }
 }
 
-async fn migrate(options: SqliteConnectOptions) -> Result<(), MigrateError> {
-    let mut connection = options.pragma("fullfsync", "on").connect().await?;
+async fn migrate(path: &Path) -> Result<(), MigrateError> {
+    let mut connection = SqliteConnectOptions::new()
+        .filename(path)
+        .busy_timeout(BUSY_TIMEOUT)
+        .pragma("fullfsync", "on")
+        .disable_statement_logging()
+        .connect()
+        .await?;
     let migrated = migrations::sqlite().run_direct(None, &mut connection, false).await;
     connection.close().await?;
     migrated

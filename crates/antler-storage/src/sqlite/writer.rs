@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::WriteConnection;
+use super::SqliteConnection;
 use crate::database::{Connection, report_panic};
 use crate::sql::Sql;
 use crate::{Result, StorageError};
@@ -36,7 +36,7 @@ pub(crate) struct Writer {
 
 impl Writer {
     /// Starts the writer on its own thread, because its connection blocks.
-    pub(crate) fn start(connection: WriteConnection) -> io::Result<Self> {
+    pub(crate) fn start(connection: SqliteConnection) -> io::Result<Self> {
         let (queue, waiting) = mpsc::channel(QUEUE_CAPACITY);
         let closing = CancellationToken::new();
         let task = TaskTracker::new();
@@ -207,7 +207,7 @@ mod tests {
     use super::*;
 
     async fn writer() -> Writer {
-        let writer = Writer::start(WriteConnection::open(":memory:".as_ref()).unwrap()).unwrap();
+        let writer = Writer::start(SqliteConnection::open_for_writing(":memory:".as_ref()).unwrap()).unwrap();
         run(&writer, &["CREATE TABLE notes (id INTEGER PRIMARY KEY)"])
             .await
             .unwrap();
