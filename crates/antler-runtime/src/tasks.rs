@@ -70,14 +70,13 @@ impl Tasks {
 
     /// Runs `work` to its end even if the caller is dropped, as a handler is when its client disconnects. Use it for a
     /// commit that needs a follow-up action, such as starting the run that the commit admitted.
-    pub(crate) async fn run_to_completion<T: Send + 'static>(
+    pub(crate) fn run_to_completion<T: Send + 'static>(
         &self,
         work: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Result<T> {
+    ) -> impl Future<Output = Result<T>> {
         self.tracker
             .spawn(work.in_current_span())
-            .await
-            .map_err(|error| RuntimeError::Internal(error.to_string()))?
+            .map(|outcome| outcome.map_err(|panic| RuntimeError::Internal(panic.to_string()))?)
     }
 
     /// Sleeps until `due`, a wake-up or the next poll. Returns `false` if a shutdown has begun.

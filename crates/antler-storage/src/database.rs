@@ -53,6 +53,10 @@ impl Drop for Backend {
     }
 }
 
+/// The body of a write transaction. It is boxed so that its captured data is not copied into each future that passes it
+/// on, and so that those futures are not compiled again for each closure.
+type Operation<T> = Box<dyn for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>> + Send>;
+
 /// An open write transaction.
 pub(crate) enum Connection {
     Sqlite(SqliteConnection),
@@ -141,34 +145,38 @@ impl Storage {
     ///
     /// A single operation cannot be rolled back, so it must make every check that can reject it before its first write.
     /// Other transactions may run concurrently, so it must lock the rows that its decisions depend on.
-    pub(crate) async fn write<T, F>(&self, operation: F) -> Result<T>
+    pub(crate) fn write<T, F>(&self, operation: F) -> impl Future<Output = Result<T>>
     where
         T: Send + 'static,
         F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>> + Send + 'static,
     {
-        self.transact(None, operation).await
+        self.transact(None, Box::new(operation))
     }
 
     /// Like [`Self::write`], but passes this handle's owner and holds a lock. Operations with the same `lock_id`, such
     /// as a thread's id, run one at a time.
-    pub(crate) async fn write_locked<T, F>(&self, lock_id: Uuid, operation: F) -> Result<T>
+    pub(crate) fn write_locked<T, F>(&self, lock_id: Uuid, operation: F) -> impl Future<Output = Result<T>>
     where
         T: Send + 'static,
         F: for<'c> FnOnce(&'c mut Connection, &'c Owner) -> BoxFuture<'c, Result<T>> + Send + 'static,
     {
         let owner = self.owner.clone();
-        self.transact(Some(lock_id), move |db| {
-            Box::pin(async move { operation(db, &owner).await })
-        })
-        .await
+        self.transact(
+            Some(lock_id),
+            Box::new(move |db| Box::pin(async move { operation(db, &owner).await })),
+        )
     }
 
     /// Commits one statement, and returns how many rows it changed.
     pub(crate) async fn write_one(&self, statement: Sql) -> Result<u64> {
         match &*self.backend {
             Backend::Sqlite(file) => {
-                self.submit(file, Statements::One, move |db| Box::pin(statement.execute(db)))
-                    .await
+                self.submit(
+                    file,
+                    Statements::One,
+                    Box::new(move |db| Box::pin(statement.execute(db))),
+                )
+                .await
             }
             Backend::Postgres(_) => statement.execute(self).await,
         }
@@ -178,7 +186,11 @@ impl Storage {
     pub(crate) async fn write_returning(&self, statement: Sql) -> Result<Option<Row>> {
         match &*self.backend {
             Backend::Sqlite(file) => Ok(self
-                .submit(file, Statements::One, move |db| Box::pin(statement.all(db, Ok)))
+                .submit(
+                    file,
+                    Statements::One,
+                    Box::new(move |db| Box::pin(statement.all(db, Ok))),
+                )
                 .await?
                 .pop()),
             Backend::Postgres(_) => statement.optional(self).await,
@@ -212,11 +224,7 @@ impl Storage {
         }
     }
 
-    async fn transact<T, F>(&self, lock_id: Option<Uuid>, operation: F) -> Result<T>
-    where
-        T: Send + 'static,
-        F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>> + Send + 'static,
-    {
+    async fn transact<T: Send + 'static>(&self, lock_id: Option<Uuid>, operation: Operation<T>) -> Result<T> {
         match &*self.backend {
             Backend::Sqlite(file) => self.submit(file, Statements::Several, operation).await,
             // The future is boxed because it is large, and would otherwise enlarge every run's task.
@@ -227,11 +235,12 @@ impl Storage {
         }
     }
 
-    async fn submit<T, F>(&self, file: &SqliteFile, statements: Statements, operation: F) -> Result<T>
-    where
-        T: Send + 'static,
-        F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>> + Send + 'static,
-    {
+    async fn submit<T: Send + 'static>(
+        &self,
+        file: &SqliteFile,
+        statements: Statements,
+        operation: Operation<T>,
+    ) -> Result<T> {
         let permit = self.queued_writes.acquire().await;
         // The queued operation holds the permit, because it stays in the queue even if its caller is dropped.
         file.writer

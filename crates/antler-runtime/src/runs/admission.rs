@@ -50,15 +50,10 @@ impl Runs {
         {
             scope.push_str(&user.digest().to_string());
         }
-        let idempotency_key = idempotency_key.map(|key| format!("{scope}/{key}"));
-        self.admit(
-            Admission {
-                idempotency_key,
-                ..self.prepare(thread_id, request).await?
-            },
-            on_disconnect,
-        )
-        .await
+        // The future is boxed so that its memory is freed before the wait for the commit.
+        let mut admission = Box::pin(self.prepare(thread_id, request)).await?;
+        admission.idempotency_key = idempotency_key.map(|key| format!("{scope}/{key}"));
+        self.admit(admission, on_disconnect).await
     }
 
     /// Starts a run without a thread for each request. If one request is refused, no run starts.
@@ -194,10 +189,13 @@ impl Runs {
         hosted.first().map(drop).ok_or_else(unknown)
     }
 
-    pub(crate) async fn admit(&self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {
+    pub(crate) fn admit(
+        &self,
+        admission: Admission,
+        on_disconnect: OnDisconnect,
+    ) -> impl Future<Output = Result<RunSubscription>> {
         self.tasks
             .run_to_completion(self.clone().admit_and_subscribe(admission, on_disconnect))
-            .await
     }
 
     async fn admit_and_subscribe(self, admission: Admission, on_disconnect: OnDisconnect) -> Result<RunSubscription> {

@@ -248,8 +248,8 @@ impl Unpacker {
             };
             let payload = match payload {
                 PackedPayload::Json(text) => Payload::Json(text),
-                PackedPayload::State(checkpoint_id) => Payload::State(at(checkpoint_id)),
-                PackedPayload::Messages(checkpoint_id) => Payload::Messages(at(checkpoint_id)),
+                PackedPayload::State(checkpoint_id) => Payload::State(at(checkpoint_id).into()),
+                PackedPayload::Messages(checkpoint_id) => Payload::Messages(at(checkpoint_id).into()),
                 // The checkpoint is missing if the run was rolled back after the batch was read. The event then carries
                 // an empty update instead of failing the read.
                 PackedPayload::Update(slice) => Payload::Update(slice.read(&self.history).unwrap_or_default().into()),

@@ -85,13 +85,14 @@ pub(super) struct Template {
     after: String,
 }
 
-/// The part of an event's data that is not shared with other events.
+/// The part of an event's data that is not shared with other events. Every variant is a pointer, because a large
+/// variant would enlarge each of a reply's many token events.
 #[derive(Clone, Debug)]
 pub(super) enum Payload {
     Json(Arc<str>),
-    State(StateAt),
+    State(Arc<StateAt>),
     /// Only the `messages` of the state.
-    Messages(StateAt),
+    Messages(Arc<StateAt>),
     /// The update that a step, or one of its middleware hooks, wrote.
     Update(Arc<Update>),
     PartialReply(Arc<PartialReply>),
@@ -166,6 +167,10 @@ impl Payload {
         Self::Json(json::to_text(data).into())
     }
 
+    pub(super) fn state(at: &StateAt) -> Self {
+        Self::State(Arc::new(at.clone()))
+    }
+
     pub(super) fn update(update: &Update) -> Self {
         Self::Update(Arc::new(update.clone()))
     }
@@ -226,7 +231,7 @@ impl StreamEvent {
         size_of::<Self>()
             + match &self.payload {
                 Payload::Json(text) => text.len(),
-                Payload::State(at) | Payload::Messages(at) => size_of_val(at.state.messages()),
+                Payload::State(at) | Payload::Messages(at) => size_of::<StateAt>() + size_of_val(at.state.messages()),
                 Payload::Update(update) => update_size(update),
                 Payload::PartialReply(reply) => reply.memory_size(),
                 Payload::NestedState(nested) => update_size(&nested.update) + size_of_val(nested.state.messages()),

@@ -45,12 +45,11 @@ pub struct Admitted {
 }
 
 impl Storage {
-    pub async fn admit(&self, admission: Admission) -> Result<Admitted> {
+    pub fn admit(&self, admission: Admission) -> impl Future<Output = Result<Admitted>> {
         let lease = self.lease();
         self.write_locked(admission.run.thread_id.0, move |db, owner| {
             admit(db, owner, admission, lease).boxed()
         })
-        .await
     }
 }
 

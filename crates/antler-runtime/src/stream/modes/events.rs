@@ -90,7 +90,7 @@ impl Events {
                 let traced = self.traced_call(model, task, out);
                 // A subagent's input is not the running node's state, so none is reported for it.
                 let input = match &self.node {
-                    Some((_, state)) if task.namespace.is_empty() => Payload::Messages(state.clone()),
+                    Some((_, state)) if task.namespace.is_empty() => Payload::Messages(state.clone().into()),
                     _ => Payload::json(&json!([])),
                 };
                 out.send_with_payload(
@@ -135,7 +135,7 @@ impl ModeEncoder for Events {
             }
             RunEvent::StepStarted { task, state } => {
                 self.node = Some((task.task_id, state.clone()));
-                TracedCall::for_node(task, out).send("on_chain_start", "input", Payload::State(state.clone()), out);
+                TracedCall::for_node(task, out).send("on_chain_start", "input", Payload::state(state), out);
             }
             RunEvent::Task { task, ref event } => self.encode_task_event(task, event, out),
             RunEvent::StepEnded {
@@ -155,7 +155,7 @@ impl ModeEncoder for Events {
                 outcome: RunOutcome::Completed | RunOutcome::Paused(_),
                 state: Some(state),
             } => {
-                TracedCall::for_run(out).send("on_chain_end", "output", Payload::State(state.clone()), out);
+                TracedCall::for_run(out).send("on_chain_end", "output", Payload::state(state), out);
             }
             _ => {}
         }

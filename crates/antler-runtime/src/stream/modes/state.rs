@@ -42,7 +42,7 @@ impl Values {
 impl ModeEncoder for Values {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
         match run_event {
-            RunEvent::State(at) => out.send_with_payload("values", &placeholder(), Payload::State((*at).clone())),
+            RunEvent::State(at) => out.send_with_payload("values", &placeholder(), Payload::state(at)),
             RunEvent::Task {
                 task,
                 event: Event::NestedStep { writes, state },

@@ -62,7 +62,7 @@ impl StepEvent {
                     kind: "task",
                     step: task.step,
                     data,
-                    payload: Payload::State(state.clone()),
+                    payload: Payload::state(state),
                 })
             }
             RunEvent::StepEnded { task, update, stop } => {
@@ -105,7 +105,7 @@ impl StepEvent {
             kind: "checkpoint",
             step,
             data,
-            payload: Payload::State(state.clone()),
+            payload: Payload::state(state),
         })
     }
 }

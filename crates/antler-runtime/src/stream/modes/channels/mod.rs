@@ -45,7 +45,7 @@ impl ModeEncoder for BasicChannels {
                     out.send("input.answered", &json!({"interrupt_ids": [interrupt.id]}));
                 }
             }
-            RunEvent::State(at) => out.send_with_payload("values", &placeholder(), Payload::State(at.clone())),
+            RunEvent::State(at) => out.send_with_payload("values", &placeholder(), Payload::state(at)),
             RunEvent::RunEnded { outcome, .. } => match outcome {
                 RunOutcome::Completed | RunOutcome::Paused(None) => lifecycle("completed", None, out),
                 RunOutcome::Paused(Some(interrupt)) => {
