@@ -73,7 +73,7 @@ fn a_mistake_names_the_file_the_line_and_the_key() {
 }
 
 #[test]
-fn a_syntax_error_does_not_quote_the_keys_near_it() {
+fn a_syntax_error_does_not_reveal_a_nearby_api_key() {
     let error = AppConfig::from_yaml(&format!("{MODEL}    api_key: hunter2\n   x: [\n"), env(&[])).unwrap_err();
     assert_eq!(error.line, Some(6));
     assert!(!error.to_string().contains("hunter2"), "{error}");

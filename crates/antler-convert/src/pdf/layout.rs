@@ -70,7 +70,7 @@ fn cells(mut row: Row) -> Row {
 
 fn is_list_marker(text: &str) -> bool {
     match text.chars().count() {
-        // A dash or a currency sign before a number is more likely a table cell than a bullet.
+        // Only a non-ASCII symbol counts as a bullet. An ASCII one, such as `-` or `$`, is more likely a table cell.
         1 => !text.starts_with(|character: char| character.is_alphanumeric() || character.is_ascii()),
         2..=4 => text.ends_with(['.', ')']) && text.chars().filter(char::is_ascii_alphabetic).count() <= 1,
         _ => false,

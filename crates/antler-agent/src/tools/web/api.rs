@@ -96,7 +96,7 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Reply> {
     if reply.status.is_success() {
         return Ok(reply);
     }
-    Err(WebError::Refused {
+    Err(WebError::HttpStatus {
         explanation: reply.text(),
         host: reply.host,
         status: reply.status,

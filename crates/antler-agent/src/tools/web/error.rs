@@ -15,7 +15,7 @@ pub(super) enum WebError {
     #[error("{0}")]
     InvalidArgument(String),
     #[error("{host} answered {status}. {explanation}")]
-    Refused {
+    HttpStatus {
         host: String,
         status: StatusCode,
         explanation: String,

@@ -35,7 +35,7 @@ pub(super) async fn search(api: &Api, query: &Query<'_>) -> Result<Vec<Hit>> {
         results,
         unresponsive_engines,
     } = match send(request).await {
-        Err(WebError::Refused {
+        Err(WebError::HttpStatus {
             status: StatusCode::FORBIDDEN,
             ..
         }) => {

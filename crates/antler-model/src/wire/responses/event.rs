@@ -82,7 +82,8 @@ struct Details {
 #[derive(Default)]
 pub(crate) struct ResponsesDecoder {
     items: Vec<OutputItem>,
-    /// The item and summary index of the latest reasoning, so that the next summary starts a new paragraph.
+    /// The position in `items` and the `summary_index` of the last reasoning text. When either changes, a blank line is
+    /// inserted before the next reasoning text.
     last_summary: Option<(usize, Option<u64>)>,
 }
 

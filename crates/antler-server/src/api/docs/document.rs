@@ -31,7 +31,7 @@ pub(super) fn build(routes: Routes) -> Value {
     document["components"]["securitySchemes"] = json!({"key": {"type": "http", "scheme": "bearer"}});
     // The empty object makes the key optional, because a server may have authentication off.
     document["security"] = json!([{}, {"key": []}]);
-    // A parameter that may hold slashes is `{*name}` to the router, and OpenAPI has no syntax for that.
+    // OpenAPI has no syntax for axum's wildcard path parameter, `{*name}`, so it is written as `{name}`.
     let paths = entries(&mut document["paths"]).map(|(template, item)| (template.replace("{*", "{"), item.take()));
     document["paths"] = paths.collect();
     for (template, operations) in entries(&mut document["paths"]) {

@@ -44,7 +44,7 @@ pub(super) async fn check_project(host: &Host) -> Vec<Finding> {
         .into_iter()
         .filter_map(|(entry, path)| Some((entry.to_owned(), path?)));
     let finding = |(entry, path): (String, String)| match description.failures.get(&entry) {
-        None => Finding::new(entry, format!("{path} imports"), Health::Ok),
+        None => Finding::new(entry, format!("{path} imports successfully"), Health::Ok),
         Some(failure) => {
             let frames = failure.traceback.iter().flat_map(|text| text.lines());
             let location = frames.map(str::trim).rfind(|line| line.starts_with("File \"/"));

@@ -35,7 +35,9 @@ impl Source {
     pub(super) async fn threads(&self) -> Result<Vec<Value>> {
         let query = json!({"sort_by": "created_at", "sort_order": "asc"});
         let threads = self.search("threads/search", query, &["thread_id"]).await?;
-        threads.context("there is no LangGraph API at this address; DeerFlow's ends in /api/langgraph")
+        threads.context(
+            "there is no LangGraph API at this address; for DeerFlow, use the address that ends in /api/langgraph",
+        )
     }
 
     /// Returns every assistant, or `None` if the server has no route for them.
@@ -60,7 +62,7 @@ impl Source {
             None => self
                 .send(Method::GET, &format!("threads/{thread_id}"), None)
                 .await?
-                .context("it is gone"),
+                .context("the thread no longer exists on the source server"),
         }
     }
 
@@ -77,7 +79,7 @@ impl Source {
                 return if offset == 0 {
                     Ok(None)
                 } else {
-                    bail!("/{route} vanished while it was being read")
+                    bail!("/{route} returned its first page, but not a later one")
                 };
             };
             let Value::Array(page) = reply.get_mut("items").map(Value::take).unwrap_or(reply) else {
