@@ -155,7 +155,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_result_is_reported_in_a_block_that_it_cannot_close() {
+    async fn backticks_in_a_tool_result_get_a_longer_code_fence() {
         let reply = reply(&request([
             Message::human("!x"),
             Message::tool("c", "bash", ToolStatus::Success, "```\n"),

@@ -22,10 +22,11 @@ pub enum RuntimeError {
     /// The owner has reached a limit under `auth.quotas`.
     #[error("{0}")]
     OverQuota(String),
-    /// The project's own code refused the request, with this HTTP status.
+    /// The user's Python code (such as an auth handler), or the worker that runs it, refused the request with this HTTP
+    /// status.
     #[error("{detail}")]
     Refused { status: u16, detail: String },
-    /// The project's own code failed, or could not be run.
+    /// The user's Python code failed, or could not be run.
     #[error(transparent)]
     Host(HostError),
     /// A service that the request depends on failed.

@@ -40,7 +40,10 @@ impl FolderSweeper {
         let sweep = async || {
             log_failure("removing deleted threads' folders", self.sweep_deleted().await);
             log_failure("removing uploads without a thread", self.sweep_provisional().await);
-            log_failure("finishing interrupted removals", self.scan(Sandbox::empty_trash).await);
+            log_failure(
+                "finishing interrupted removals",
+                self.run_blocking(Sandbox::empty_trash).await,
+            );
         };
         while self.tasks.draining().run_until_cancelled(sweep()).await.is_some() {
             if !self.tasks.sleep(INTERVAL).await {
@@ -71,7 +74,7 @@ impl FolderSweeper {
     }
 
     async fn sweep_provisional(&self) -> Result<()> {
-        for (name, files) in self.scan(Sandbox::provisional_threads).await? {
+        for (name, files) in self.run_blocking(Sandbox::provisional_threads).await? {
             let Ok(thread_id) = name.parse() else { continue };
             if self.storage.thread_exists(thread_id).await? {
                 files.clear_provisional_marker().await?;
@@ -83,11 +86,11 @@ impl FolderSweeper {
         Ok(())
     }
 
-    async fn scan<T: Send + 'static>(&self, scan: fn(&Sandbox) -> std::io::Result<T>) -> Result<T> {
+    async fn run_blocking<T: Send + 'static>(&self, operation: fn(&Sandbox) -> std::io::Result<T>) -> Result<T> {
         let sandbox = self.sandbox.clone();
-        let scanned = tokio::task::spawn_blocking(move || scan(&sandbox))
+        let result = tokio::task::spawn_blocking(move || operation(&sandbox))
             .await
             .map_err(StorageError::from)?;
-        scanned.map_err(|error| RuntimeError::Internal(format!("the threads' folders: {error}")))
+        result.map_err(|error| RuntimeError::Internal(format!("the threads' folders: {error}")))
     }
 }

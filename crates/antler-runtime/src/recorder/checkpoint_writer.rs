@@ -43,8 +43,9 @@ pub(crate) struct CheckpointWriter {
 #[derive(Default)]
 struct InFlight {
     progress: Arc<RunProgress>,
-    /// Events stay here while they are compressed, so that a save that is dropped meanwhile does not lose them.
-    unpacked_events: Vec<StreamEvent>,
+    /// Events stay here until `archive::pack` has compressed them, so that they are not lost if the save's future is
+    /// dropped first.
+    events_to_pack: Vec<StreamEvent>,
     last_span_batch_at: Option<Timestamp>,
 }
 
@@ -187,7 +188,8 @@ impl CheckpointWriter {
         Ok(())
     }
 
-    /// Like [`Self::save`], for a reader of the thread. Does nothing if the run is already finishing, because the final
+    /// Like [`Self::save`]. It is called before the thread's state or the run's spans are read from the database, so
+    /// that the read includes what is still buffered. Does nothing if the run is already finishing, because the final
     /// commit will save everything.
     pub(crate) async fn save_unless_finishing(&self) -> Result<(), StorageError> {
         if self.buffer.lock().is_finishing {
@@ -259,7 +261,7 @@ impl CheckpointWriter {
         self.deadline.clear();
         // Take the checkpoints last. A checkpoint is buffered before the events and journal writes that refer to it, so
         // this order never saves one of those without its checkpoint.
-        in_flight.unpacked_events.extend(self.publisher.take_unsaved());
+        in_flight.events_to_pack.extend(self.publisher.take_unsaved());
         let journal = self.journal.take_unsaved();
         let spans = self.take_span_batch(&mut in_flight.last_span_batch_at);
         let (unsaved, history) = {
@@ -272,9 +274,9 @@ impl CheckpointWriter {
             usage: self.ledger.take_unsaved(),
             ..unsaved
         });
-        let batch = archive::pack(&in_flight.unpacked_events, &history).await?;
+        let batch = archive::pack(&in_flight.events_to_pack, &history).await?;
         Arc::make_mut(&mut in_flight.progress).events.extend(batch);
-        in_flight.unpacked_events = Vec::new();
+        in_flight.events_to_pack = Vec::new();
         Ok(in_flight)
     }
 

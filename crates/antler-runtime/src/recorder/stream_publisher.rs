@@ -100,12 +100,12 @@ impl StreamPublisher {
 
     /// Whether this run's events go to the database.
     pub(super) fn stores_events(&self) -> bool {
-        self.is_resumable || self.live_run.events().has_packed()
+        self.is_resumable || self.live_run.events().has_started_storing()
     }
 
     /// Takes the events that the next commit must store.
     pub(super) fn take_unsaved(&self) -> Vec<StreamEvent> {
-        self.live_run.events().take_unpacked(self.is_resumable)
+        self.live_run.events().take_unsaved(self.is_resumable)
     }
 
     /// Records that events up to `last_event_id` are committed.

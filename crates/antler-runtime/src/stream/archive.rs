@@ -114,8 +114,8 @@ fn encode(events: &[StreamEvent], history: &History) -> Option<EventBatch> {
         });
         let payload = match &event.payload {
             Payload::Json(text) => PackedPayload::Json(text.clone()),
-            Payload::State(at) => PackedPayload::State(at.checkpoint_id),
-            Payload::Messages(at) => PackedPayload::Messages(at.checkpoint_id),
+            Payload::State(state_at) => PackedPayload::State(state_at.checkpoint_id),
+            Payload::Messages(state_at) => PackedPayload::Messages(state_at.checkpoint_id),
             Payload::PartialReply(partial) => {
                 let index = *reply_indexes.entry(Arc::as_ptr(&partial.text)).or_insert_with(|| {
                     packed.replies.push(partial.text.lock().clone());
@@ -242,14 +242,14 @@ impl Unpacker {
                 .get(template)
                 .ok_or_else(|| corruption_error("a template is missing"))?
                 .clone();
-            let at = |checkpoint_id| StateAt {
+            let state_at = |checkpoint_id| StateAt {
                 checkpoint_id,
                 state: self.history.state_at(checkpoint_id),
             };
             let payload = match payload {
                 PackedPayload::Json(text) => Payload::Json(text),
-                PackedPayload::State(checkpoint_id) => Payload::State(at(checkpoint_id).into()),
-                PackedPayload::Messages(checkpoint_id) => Payload::Messages(at(checkpoint_id).into()),
+                PackedPayload::State(checkpoint_id) => Payload::State(state_at(checkpoint_id).into()),
+                PackedPayload::Messages(checkpoint_id) => Payload::Messages(state_at(checkpoint_id).into()),
                 // The checkpoint is missing if the run was rolled back after the batch was read. The event then carries
                 // an empty update instead of failing the read.
                 PackedPayload::Update(slice) => Payload::Update(slice.read(&self.history).unwrap_or_default().into()),

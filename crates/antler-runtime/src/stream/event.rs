@@ -167,8 +167,8 @@ impl Payload {
         Self::Json(json::to_text(data).into())
     }
 
-    pub(super) fn state(at: &StateAt) -> Self {
-        Self::State(Arc::new(at.clone()))
+    pub(super) fn state(state_at: &StateAt) -> Self {
+        Self::State(Arc::new(state_at.clone()))
     }
 
     pub(super) fn update(update: &Update) -> Self {
@@ -217,8 +217,8 @@ impl StreamEvent {
         out.extend_from_slice(self.template.before.as_bytes());
         match &self.payload {
             Payload::Json(text) => out.extend_from_slice(text.as_bytes()),
-            Payload::State(at) => json::write(out, &at.state),
-            Payload::Messages(at) => json::write(out, at.state.messages()),
+            Payload::State(state_at) => json::write(out, &state_at.state),
+            Payload::Messages(state_at) => json::write(out, state_at.state.messages()),
             Payload::Update(update) => json::write(out, &update.for_clients()),
             Payload::PartialReply(reply) => json::write(out, &reply.to_message()),
             Payload::NestedState(nested) => json::write(out, &nested.state),
@@ -231,7 +231,9 @@ impl StreamEvent {
         size_of::<Self>()
             + match &self.payload {
                 Payload::Json(text) => text.len(),
-                Payload::State(at) | Payload::Messages(at) => size_of::<StateAt>() + size_of_val(at.state.messages()),
+                Payload::State(state_at) | Payload::Messages(state_at) => {
+                    size_of::<StateAt>() + size_of_val(state_at.state.messages())
+                }
                 Payload::Update(update) => update_size(update),
                 Payload::PartialReply(reply) => reply.memory_size(),
                 Payload::NestedState(nested) => update_size(&nested.update) + size_of_val(nested.state.messages()),

@@ -34,8 +34,8 @@ struct Log {
     max_bytes: usize,
     /// Events up to this id are not in memory, and must be read from the database.
     last_evicted: EventId,
-    /// Events up to this id have been taken to be packed and stored.
-    last_packed: EventId,
+    /// Events up to this id have been taken to be stored.
+    last_taken: EventId,
     /// Whether events are stored even if the run is not resumable. Once this is set, every event is stored, so that a
     /// replay has no gaps.
     is_persistent: bool,
@@ -73,7 +73,7 @@ impl Default for EventLog {
             total_bytes: 0,
             max_bytes: MAX_BUFFER_BYTES,
             last_evicted: EventId::START,
-            last_packed: EventId::START,
+            last_taken: EventId::START,
             is_persistent: false,
             run_end: None,
         };
@@ -113,15 +113,16 @@ impl EventLog {
         self.log.lock().is_persistent = true;
     }
 
-    /// Whether any events have been taken to be packed and stored.
-    pub(crate) fn has_packed(&self) -> bool {
-        self.log.lock().last_packed > EventId::START
+    /// Whether any events have been taken to be stored.
+    pub(crate) fn has_started_storing(&self) -> bool {
+        self.log.lock().last_taken > EventId::START
     }
 
     pub(crate) fn publish(&self, events: impl IntoIterator<Item = StreamEvent>) -> Published {
         let mut log = self.log.lock();
         let before = log.events.len();
-        // A failed final commit ends the log with an error. The events that a successful retry publishes are dropped.
+        // Events that arrive after the log has ended are dropped. If a run's final commit fails, subscribers get the
+        // closing events at once, and a successful retry of that commit publishes them a second time.
         if log.run_end.is_some() {
             return Published {
                 is_over_limit: log.total_bytes > log.max_bytes,
@@ -153,14 +154,14 @@ impl EventLog {
 
     /// Takes the events to store next. There are none unless the run is `resumable`, is [persisted](Self::persist), or
     /// has ever exceeded its limit.
-    pub(crate) fn take_unpacked(&self, resumable: bool) -> Vec<StreamEvent> {
+    pub(crate) fn take_unsaved(&self, resumable: bool) -> Vec<StreamEvent> {
         let mut log = self.log.lock();
         log.is_persistent |= resumable || log.total_bytes > log.max_bytes;
         if !log.is_persistent {
             return Vec::new();
         }
-        let events: Vec<_> = log.after(log.last_packed).collect();
-        log.last_packed = log.last_id();
+        let events: Vec<_> = log.after(log.last_taken).collect();
+        log.last_taken = log.last_id();
         events
     }
 
@@ -287,7 +288,7 @@ mod tests {
     async fn events_that_arrive_during_a_save_stay_in_memory_for_the_next_one() {
         let log = EventLog::default();
         let saved = publish(&log, MAX_BUFFER_BYTES);
-        assert_eq!(log.take_unpacked(false).len(), 1);
+        assert_eq!(log.take_unsaved(false).len(), 1);
         let during_the_save = publish(&log, MAX_BUFFER_BYTES);
         assert_eq!(ids(log.read(EventId::START).await), [saved, during_the_save]);
 
@@ -295,7 +296,7 @@ mod tests {
 
         assert!(matches!(log.read(EventId::START).await, Read::Evicted));
         assert_eq!(ids(log.read(saved).await), [during_the_save]);
-        assert_eq!(ids(Read::Events(log.take_unpacked(false))), [during_the_save]);
+        assert_eq!(ids(Read::Events(log.take_unsaved(false))), [during_the_save]);
     }
 
     #[tokio::test(start_paused = true)]

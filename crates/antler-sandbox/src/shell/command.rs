@@ -91,7 +91,8 @@ impl RunningCommand {
         tokio::select! {
             recorded = &mut record => recorded.and(finish.await),
             exit = &mut finish => {
-                // Only a process that escaped an unconfined shell can still hold the pipe open.
+                // If commands run unconfined, a process may survive `kill` and keep the output pipe open, so this wait
+                // has a timeout.
                 tokio::time::timeout(DRAIN_TIMEOUT, record).await.ok().transpose()?;
                 exit
             }

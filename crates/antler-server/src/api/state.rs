@@ -126,7 +126,7 @@ impl Values {
 #[derive(Deserialize, ToSchema)]
 struct StateWrite {
     values: Option<Values>,
-    /// Sets what runs next as though this node had just run. `__end__` clears it.
+    /// Chooses the next node as though this node had just run. With `__end__`, no node runs next.
     as_node: Option<String>,
     /// The checkpoint to fork from.
     checkpoint: Option<CheckpointSelector>,

@@ -108,7 +108,8 @@ struct Subscription {
     #[serde(default)]
     #[schema(required, min_items = 1)]
     channels: Vec<String>,
-    /// Only events whose namespace starts with one of these. A segment without a colon matches any id.
+    /// Only events whose namespace starts with one of these. A segment may omit its `:ID` suffix: `tools` matches every
+    /// `tools:CALL_ID`.
     #[serde(default)]
     namespaces: Vec<Vec<String>>,
     /// How many segments an event's namespace may have after the matching entry of `namespaces`.

@@ -17,14 +17,14 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize, ToSchema)]
 struct SuggestionsRequest {
-    messages: Vec<SpokenMessage>,
+    messages: Vec<ConversationMessage>,
     /// How many questions to give at most, from 1 to 5.
     n: Option<usize>,
     model_name: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
-struct SpokenMessage {
+struct ConversationMessage {
     role: String,
     #[schema(value_type = String)]
     content: Content,

@@ -1,5 +1,5 @@
-//! The parts of a request that the project's own Python code handles: `auth.path`, `http.app`, and the calls that its
-//! graphs make back to the API.
+//! Connects the server to a LangGraph project's Python code: calls its auth handlers (`auth.path`), forwards requests
+//! to its web app (`http.app`), and serves the API calls that its graphs make.
 
 pub(crate) mod auth;
 mod exchange;

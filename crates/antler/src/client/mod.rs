@@ -1,4 +1,5 @@
-//! The embedded client: the agent in this process, on a server's configuration and data.
+//! The embedded client, which runs the agent in this process, and uses the same configuration and data as `antler
+//! serve`.
 
 mod event;
 mod files;

@@ -16,7 +16,7 @@ use crate::tools::result_limit::result_limit;
 const DESCRIPTION: &str = "Find files by name anywhere below a folder. \
     The pattern is matched against the end of each path, so `*.py` finds Python files at any depth and \
     `tests/**/*.{js,ts}` those under any tests folder. \
-    Dependency, build and cache folders and logs are skipped unless the pattern names them; a last line says what was.";
+    Dependency, build and cache folders and logs are skipped unless the pattern names them; the last line lists what was skipped.";
 
 const DEFAULT_RESULTS: usize = 200;
 const MAX_RESULTS: usize = 1000;

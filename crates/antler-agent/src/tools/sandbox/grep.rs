@@ -19,7 +19,7 @@ use crate::tools::result_limit::result_limit;
 
 const DESCRIPTION: &str = "Search a file, or all files below a folder, and get each matching line as \
     `PATH:LINE: text`, cut to 200 characters. PDF and Office files are searched as `read_file` shows them. In a folder, \
-    dependency, build and cache folders and logs are skipped unless `glob` names them; a last line says what was.";
+    dependency, build and cache folders and logs are skipped unless `glob` names them; the last line lists what was skipped.";
 
 const DEFAULT_RESULTS: usize = 100;
 /// The limit on matches and their context lines together.
@@ -39,7 +39,7 @@ pub(super) struct Args {
     /// Take the pattern as plain text.
     #[serde(default, deserialize_with = "lenient::optional")]
     literal: Option<bool>,
-    /// Tell upper case from lower case, which by default it does not.
+    /// Make the search case-sensitive. By default, case is ignored.
     #[serde(default, deserialize_with = "lenient::optional")]
     case_sensitive: Option<bool>,
     /// Also show this many lines before and after each match, up to 10.

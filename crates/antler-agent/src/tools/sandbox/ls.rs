@@ -12,7 +12,7 @@ use super::arguments::labelled_spec;
 use super::{FileTool, ToolResult};
 
 const DESCRIPTION: &str = "List a folder and its subfolders, two levels deep, as absolute paths. Folders end in `/`. \
-    Dependency, build and cache folders and logs are skipped; a last line says what was.";
+    Dependency, build and cache folders and logs are skipped; the last line lists what was skipped.";
 
 static SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("ls", DESCRIPTION));
 

@@ -42,7 +42,7 @@ impl Values {
 impl ModeEncoder for Values {
     fn encode(&mut self, run_event: &RunEvent<'_>, out: &mut EventBuffer) {
         match run_event {
-            RunEvent::State(at) => out.send_with_payload("values", &placeholder(), Payload::state(at)),
+            RunEvent::State(state_at) => out.send_with_payload("values", &placeholder(), Payload::state(state_at)),
             RunEvent::Task {
                 task,
                 event: Event::NestedStep { writes, state },
@@ -53,9 +53,9 @@ impl ModeEncoder for Values {
             RunEvent::StepEnded { .. } => self.subagents.clear(),
             RunEvent::RunEnded {
                 outcome: RunOutcome::Paused(Some(interrupt)),
-                state: Some(at),
+                state: Some(state_at),
             } => {
-                out.send("values", &at.state.with_interrupt(interrupt));
+                out.send("values", &state_at.state.with_interrupt(interrupt));
             }
             _ => {}
         }

@@ -45,7 +45,7 @@ impl ModeEncoder for BasicChannels {
                     out.send("input.answered", &json!({"interrupt_ids": [interrupt.id]}));
                 }
             }
-            RunEvent::State(at) => out.send_with_payload("values", &placeholder(), Payload::state(at)),
+            RunEvent::State(state_at) => out.send_with_payload("values", &placeholder(), Payload::state(state_at)),
             RunEvent::RunEnded { outcome, .. } => match outcome {
                 RunOutcome::Completed | RunOutcome::Paused(None) => lifecycle("completed", None, out),
                 RunOutcome::Paused(Some(interrupt)) => {

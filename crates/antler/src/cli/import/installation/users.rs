@@ -95,7 +95,7 @@ pub(super) async fn import(
 
 fn owner_without_sign_in(id: &str, report: &Report) -> Owner {
     report.note(format!(
-        "The user {id} has no way to sign in here. An API key with that `user` reaches their data."
+        "The user {id} has no way to sign in here. To access their data, use an API key whose `user` is `{id}`."
     ));
     Owner::named(id)
 }
