@@ -54,19 +54,22 @@ pub struct DeerFlowAgent {
 
 impl DeerFlowDatabase {
     pub async fn open_sqlite(path: &Path) -> Result<Self> {
-        // Even a read-only connection would create the write-ahead log, and leave it behind. If there is no log, no
-        // process has the file open and the file is complete, so it is opened as immutable.
-        let mut log = path.as_os_str().to_owned();
+        // SQLite keeps the write-ahead log beside the target of a symbolic link.
+        let target = tokio::fs::canonicalize(path).await;
+        let target = target.map_err(|error| StorageError::unusable(path.display(), error))?;
+        let mut uri = Url::from_file_path(&target).expect("a canonical path is absolute");
+        // Even a read-only connection would create the log, and leave it behind. If there is no log, no process has the
+        // file open and the file is complete, so it is opened as immutable.
+        let mut log = target.into_os_string();
         log.push("-wal");
-        let has_log = tokio::fs::try_exists(log).await.unwrap_or(true);
-        let absolute = tokio::fs::canonicalize(path).await;
-        let absolute = absolute.map_err(|error| StorageError::unusable(path.display(), error))?;
-        let mut uri = Url::from_file_path(absolute).expect("a canonical path is absolute");
-        if !has_log {
+        if matches!(tokio::fs::try_exists(log).await, Ok(false)) {
             uri.set_query(Some("immutable=1"));
         }
         let reader = ReaderPool::new(uri.as_str().into()).acquire().await?;
-        Self(DeerFlowConnection::Sqlite(reader)).with_snapshot("BEGIN").await
+        match Self(DeerFlowConnection::Sqlite(reader)).with_snapshot("BEGIN").await {
+            Err(StorageError::Database(error)) => Err(StorageError::unusable(path.display(), error)),
+            opened => opened,
+        }
     }
 
     pub async fn open_postgres(uri: &str) -> Result<Self> {
@@ -177,4 +180,39 @@ fn time(row: &Row, column: &str) -> Result<Timestamp> {
     let parse = |text: String| serde_json::from_value(Value::String(text));
     let time = parse(text.to_string()).or_else(|_| parse(format!("{text}Z")));
     time.map_err(|error| StorageError::unusable(format!("the time `{text}`"), error))
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::sqlite::SqliteConnection;
+
+    #[tokio::test]
+    async fn a_symbolic_link_gives_the_commits_that_are_still_in_the_log() {
+        let folder = TempDir::new().unwrap();
+        let target = folder.path().join("100% #1?.db");
+        let link = folder.path().join("deerflow.db");
+        std::os::unix::fs::symlink(&target, &link).unwrap();
+        let mut writer = SqliteConnection::open_for_writing(&target).unwrap();
+        writer
+            .execute("CREATE TABLE threads_meta AS SELECT 'a' AS thread_id", &[])
+            .unwrap();
+
+        let mut database = DeerFlowDatabase::open_sqlite(&link).await.unwrap();
+
+        assert_eq!(database.count_rows("threads_meta").await.unwrap(), 1);
+    }
+
+    #[tokio::test]
+    async fn a_file_that_is_not_a_database_is_named_in_the_error() {
+        let folder = TempDir::new().unwrap();
+        let path = folder.path().join("my notes.db");
+        std::fs::write(&path, "not a database ".repeat(100)).unwrap();
+
+        let error = DeerFlowDatabase::open_sqlite(&path).await.err().unwrap().to_string();
+
+        assert_eq!(error, format!("cannot use {}: file is not a database", path.display()));
+    }
 }
