@@ -28,7 +28,7 @@ impl Row {
         T: Decode<'r, Postgres> + Type<Postgres> + FromSql,
     {
         Ok(match self {
-            Self::Sqlite(row) => row.get(column)?,
+            Self::Sqlite(row) => T::column_result(row.value(column)?).map_err(|error| undecodable(column, error))?,
             Self::Postgres(row) => row.try_get(column)?,
         })
     }

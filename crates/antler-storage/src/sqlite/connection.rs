@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use rusqlite::types::{FromSql, Value, ValueRef};
+use rusqlite::types::{Value, ValueRef};
 use rusqlite::{CachedStatement, Connection, Error, OpenFlags, Result};
 
 use super::BUSY_TIMEOUT;
@@ -130,10 +130,6 @@ impl OwnedRow {
         size_of::<Self>() + size_of_val(self.values.as_slice()) + self.values.iter().map(heap_size).sum::<usize>()
     }
 
-    pub(crate) fn get<T: FromSql>(&self, column: &str) -> Result<T> {
-        Ok(T::column_result(self.value(column)?)?)
-    }
-
     pub(crate) fn value(&self, column: &str) -> Result<ValueRef<'_>> {
         match self.columns.iter().position(|name| name == column) {
             Some(index) => Ok((&self.values[index]).into()),
@@ -152,7 +148,7 @@ mod tests {
 
         let rows = db.query("SELECT $2 || $1 || $2 AS joined", &["a".into(), "b".into()]);
 
-        assert_eq!(rows.unwrap()[0].get::<String>("joined").unwrap(), "bab");
+        assert_eq!(rows.unwrap()[0].value("joined").unwrap(), ValueRef::from("bab"));
     }
 
     #[test]

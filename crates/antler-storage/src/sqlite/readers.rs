@@ -64,7 +64,10 @@ impl ReaderPool {
     pub(crate) async fn close(&self) {
         let _all_permits = self.permits.acquire_many(MAX_READERS).await;
         self.permits.close();
-        self.idle.lock().clear();
+        let connections = mem::take(&mut *self.idle.lock());
+        if let Err(error) = spawn_blocking(|| drop(connections)).await {
+            tracing::warn!(%error, "the database did not close cleanly");
+        }
     }
 }
 
@@ -126,10 +129,18 @@ impl PooledConnection {
 
 impl Drop for PooledConnection {
     fn drop(&mut self) {
-        // A connection with an unfinished transaction is closed instead, because its next user would see old data.
-        if let Some(connection) = self.connection.take_if(|connection| !connection.is_in_transaction()) {
-            self.pool.idle.lock().push(connection);
+        let Some(mut connection) = self.connection.take() else {
+            return;
+        };
+        // An abandoned transaction would show old data to the connection's next user. Its rollback only releases a read
+        // lock, so it does not block.
+        if connection.is_in_transaction()
+            && let Err(error) = connection.execute("ROLLBACK", &[])
+        {
+            tracing::warn!(%error, "a read transaction could not be ended, so its connection is closed");
+            return;
         }
+        self.pool.idle.lock().push(connection);
     }
 }
 
@@ -154,7 +165,7 @@ mod tests {
     fn numbers(reader: Reader, text: &str) -> impl Stream<Item = Result<i64>> {
         reader
             .fetch(text.to_owned(), Vec::new())
-            .map_ok(|row| row.get("n").unwrap())
+            .map_ok(|row| row.value("n").unwrap().as_i64().unwrap())
     }
 
     async fn all_numbers(reader: Reader, text: &str) -> Result<Vec<i64>> {
