@@ -49,7 +49,8 @@ impl Worker {
         }
     }
 
-    /// Handles other processes that have died, cancelled a local run, or advanced a run with subscribers here.
+    /// Releases the runs and jobs of dead workers, and stops this worker's runs that have been cancelled. If a run in
+    /// another process has stored new events or has ended, this also tells the run's subscribers in this process.
     async fn check_other_workers(&self) -> Result<()> {
         if self.storage.release_abandoned().await? {
             self.wakeups.runs.notify_one();
