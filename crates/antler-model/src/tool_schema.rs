@@ -10,7 +10,6 @@ use std::sync::Arc;
 use antler_protocol::{JsonObject, json};
 use lru::LruCache;
 use parking_lot::Mutex;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::ToolSpec;
@@ -25,8 +24,9 @@ const REFUSED_AT_ROOT: [&str; 6] = ["enum", "const", "not", "if", "then", "else"
 /// Bounds the work on a schema whose root refers to itself.
 const MAX_MERGED_SCHEMAS: usize = 256;
 
-/// Caches the portable form of each schema, keyed by the schema's text, since every request repeats the same schemas.
-pub(crate) struct SchemaCache(Mutex<LruCache<Box<str>, Option<Box<RawValue>>>>);
+/// Caches the portable form of each tool, keyed by its schema's text, since every request repeats the same schemas. The
+/// value is `None` for a schema that is already portable.
+pub(crate) struct SchemaCache(Mutex<LruCache<Box<str>, Option<Arc<ToolSpec>>>>);
 
 impl Default for SchemaCache {
     fn default() -> Self {
@@ -35,26 +35,29 @@ impl Default for SchemaCache {
 }
 
 impl SchemaCache {
-    /// Returns the tool with a schema that every known provider accepts. A tool that already has one is shared, not
-    /// copied.
+    /// Returns the tool with a schema that every known provider accepts.
     pub(crate) fn portable(&self, tool: &Arc<ToolSpec>) -> Arc<ToolSpec> {
+        let with_schema = |parameters| {
+            Arc::new(ToolSpec {
+                name: tool.name.clone(),
+                description: tool.description.clone(),
+                parameters,
+            })
+        };
         let text = tool.parameters.get();
         let cached = self.0.lock().get(text).cloned();
         let rewritten = cached.unwrap_or_else(|| {
             let original = serde_json::from_str(text).unwrap_or_default();
-            let rewritten = Some(portable(&original)).filter(|schema| *schema != original);
-            let rewritten = rewritten.as_ref().map(json::to_raw);
+            let schema = portable(&original);
+            let rewritten = (schema != original).then(|| with_schema(json::to_raw(&schema)));
             self.0.lock().put(text.into(), rewritten.clone());
             rewritten
         });
-        let Some(parameters) = rewritten else {
-            return tool.clone();
-        };
-        Arc::new(ToolSpec {
-            name: tool.name.clone(),
-            description: tool.description.clone(),
-            parameters,
-        })
+        match rewritten {
+            None => tool.clone(),
+            Some(same) if same.name == tool.name && same.description == tool.description => same,
+            Some(other_tool) => with_schema(other_tool.parameters.clone()),
+        }
     }
 }
 
@@ -364,5 +367,20 @@ mod tests {
             object(json!({"when": {"type": "string"}})).to_string()
         );
         assert!(tool.description.contains("moon-phase") && tool.description.contains("$filter"));
+    }
+
+    #[test]
+    fn tools_with_the_same_schema_keep_their_names_and_descriptions() {
+        let cache = SchemaCache::default();
+        let schema = json!({"type": "object", "properties": {"n": {"type": ["integer", "null"]}}});
+        for (name, description) in [("add", "Adds."), ("sub", "Adds."), ("add", "Sums."), ("add", "Adds.")] {
+            let tool = cache.portable(&Arc::new(ToolSpec {
+                name: name.into(),
+                description: description.into(),
+                parameters: json::to_raw(&schema),
+            }));
+            assert_eq!((&*tool.name, &*tool.description), (name, description));
+            assert_eq!(json::to_value(&tool.parameters)["properties"]["n"]["type"], "integer");
+        }
     }
 }
