@@ -36,6 +36,21 @@ pub struct ChatRequest {
     pub tools: Vec<Arc<ToolSpec>>,
 }
 
+impl ChatRequest {
+    /// Estimates the size of the request's JSON, so that its buffer seldom has to grow.
+    pub(crate) fn estimated_json_bytes(&self) -> usize {
+        let tools: usize = self
+            .tools
+            .iter()
+            .map(|tool| tool.description.len() + tool.parameters.get().len())
+            .sum();
+        let messages: usize = self.messages.iter().map(|message| message.json().len()).sum();
+        let content = self.system_prompt.len() + tools + messages;
+        // Escapes, keys and settings add to the content.
+        content + content / 8 + 512
+    }
+}
+
 /// A tool as it is described to the model.
 #[derive(Debug)]
 pub struct ToolSpec {

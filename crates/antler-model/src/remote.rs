@@ -203,7 +203,12 @@ impl<W: Wire> Remote<W> {
         let client = client.map_err(|error| ModelError::misconfigured(error.to_string()))?;
         let mut endpoint = self.endpoint.clone();
         self.wire.add_headers(limits, &mut endpoint)?;
-        let sending = W::send(client, endpoint, self.wire.body(request, limits));
+        let sending = W::send(
+            client,
+            endpoint,
+            self.wire.body(request, limits),
+            request.estimated_json_bytes(),
+        );
         let events = timeout(self.idle_timeout, sending)
             .await
             .map_err(|_| self.idle_timeout_error())??;

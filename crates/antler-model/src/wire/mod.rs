@@ -17,7 +17,9 @@ mod properties;
 pub(crate) mod responses;
 
 use antler_config::ModelConfig;
+use antler_protocol::json;
 use reqwest::Client;
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use serde::Serialize;
 
 use crate::http::{self, BodyEvents, Endpoint, EventStream, Framing};
@@ -53,12 +55,21 @@ pub(crate) trait Wire: Sized + Send + Sync + 'static {
         None
     }
 
+    /// `estimated_bytes` is the initial capacity of the body's buffer. A long thread's body would otherwise be copied
+    /// several times as it grows.
     fn send(
         client: &Client,
-        endpoint: Endpoint,
+        mut endpoint: Endpoint,
         body: impl Serialize + Send,
+        estimated_bytes: usize,
     ) -> impl Future<Output = Result<EventStream, ModelError>> + Send {
-        let request = client.post(endpoint.url).headers(endpoint.headers).json(&body);
+        let mut bytes = Vec::with_capacity(estimated_bytes);
+        json::write(&mut bytes, &body);
+        endpoint
+            .headers
+            .entry(CONTENT_TYPE)
+            .or_insert(HeaderValue::from_static("application/json"));
+        let request = client.post(endpoint.url).headers(endpoint.headers).body(bytes);
         async {
             let response = http::error_for_status(request.send().await.map_err(http::connection_error)?).await?;
             Ok(EventStream::Direct(BodyEvents::new(response, Self::FRAMING)))

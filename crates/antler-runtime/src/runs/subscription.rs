@@ -13,7 +13,8 @@ use crate::stream::{EventId, EventScope, Read, RunEnd, StreamEvent};
 use crate::{Result, RuntimeError};
 
 pub struct RunSubscription {
-    runs: Runs,
+    /// This is behind a pointer because it is large, and the futures of a stream hold several copies of this struct.
+    runs: Arc<Runs>,
     run: Arc<Run>,
     live_run: Arc<LiveRun>,
     cursor: EventId,
@@ -27,7 +28,7 @@ impl RunSubscription {
             live_run.end_unless_local(RunEnd::Suspended);
         }
         Self {
-            runs,
+            runs: Arc::new(runs),
             run,
             live_run,
             cursor,

@@ -226,6 +226,15 @@ impl StreamEvent {
         out.extend_from_slice(self.template.after.as_bytes());
     }
 
+    /// A lower bound on the length of the event's data. It is exact for a token.
+    pub fn min_data_bytes(&self) -> usize {
+        let payload = match &self.payload {
+            Payload::Json(text) => text.len(),
+            _ => 0,
+        };
+        self.template.before.len() + payload + self.template.after.len()
+    }
+
     /// The approximate bytes that the event takes, not counting its shared template.
     pub(super) fn memory_size(&self) -> usize {
         size_of::<Self>()

@@ -15,6 +15,9 @@ use futures::{Stream, StreamExt};
 
 use super::{HEARTBEAT_INTERVAL, WRITE_BUFFER_BYTES};
 
+/// The approximate size of a frame without its data: the field names, and the event's name and id.
+const FRAME_OVERHEAD_BYTES: usize = 48;
+
 /// Streams a run until it ends. Sends only the events of `modes`, or all events if `modes` is empty.
 pub(crate) fn stream_run(subscription: RunSubscription, modes: Vec<StreamMode>) -> Response {
     let with_ids = subscription.run().kwargs.resumable;
@@ -49,8 +52,10 @@ fn stream_events(
 ) -> Response {
     respond(async_stream::try_stream! {
         for await events in batches {
-            let mut frames = Vec::new();
-            for event in events? {
+            let events = events?;
+            let estimated_bytes: usize = events.iter().map(|event| FRAME_OVERHEAD_BYTES + event.min_data_bytes()).sum();
+            let mut frames = Vec::with_capacity(estimated_bytes.min(WRITE_BUFFER_BYTES));
+            for event in events {
                 write(&event, &mut frames);
                 if frames.len() >= WRITE_BUFFER_BYTES {
                     yield std::mem::take(&mut frames);

@@ -81,7 +81,12 @@ impl Wire for Responses {
         request::Body::new(self, request, limits)
     }
 
-    async fn send(client: &Client, endpoint: Endpoint, body: impl Serialize + Send) -> Result<EventStream, ModelError> {
+    async fn send(
+        client: &Client,
+        endpoint: Endpoint,
+        body: impl Serialize + Send,
+        _estimated_bytes: usize,
+    ) -> Result<EventStream, ModelError> {
         OpenAiClient::new(client, endpoint)
             .stream_response(body)
             .await
