@@ -128,7 +128,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_public_only_client_refuses_a_name_once_it_is_resolved() {
+    async fn a_public_only_client_refuses_a_host_name_that_resolves_to_loopback() {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let url: Url = format!("http://localhost:{}/", listener.local_addr().unwrap().port())
             .parse()

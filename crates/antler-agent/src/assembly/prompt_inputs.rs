@@ -17,7 +17,8 @@ pub(crate) struct PromptInputs {
     /// The custom agent's settings. For the default agent, they are all unset.
     pub(crate) settings: AgentSettings,
     pub(crate) soul: String,
-    pub(crate) user: String,
+    /// The text of `USER.md`.
+    pub(crate) user_profile: String,
     pub(crate) memory: String,
     /// The enabled skills.
     pub(crate) skills: Vec<Skill>,
@@ -75,7 +76,7 @@ impl PromptInputs {
         Ok(Self {
             settings,
             soul,
-            user: Profile::User.read_from(home)?,
+            user_profile: Profile::User.read_from(home)?,
             memory: services.memories().for_prompt(config, agent),
             skills,
             unmet_needs,

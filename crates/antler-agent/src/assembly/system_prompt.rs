@@ -27,7 +27,7 @@ pub(crate) fn lead(agent: &AgentConfig) -> String {
             .is_plan_mode
             .then(|| include_str!("../prompts/planning.md").to_owned()),
         options.is_bootstrap.then(|| bootstrap(options.agent_name.as_ref())),
-        section(include_str!("../prompts/user.md"), "user", &inputs.user),
+        section(include_str!("../prompts/user.md"), "user", &inputs.user_profile),
     ])
 }
 

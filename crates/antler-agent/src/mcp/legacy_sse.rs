@@ -40,7 +40,7 @@ impl LegacySse {
             }
         }
         Err(Failure(
-            "its stream ended before it named an endpoint; is its type http?".into(),
+            "its event stream ended before it sent an endpoint; if the server uses streamable HTTP, set its `type` to `http`".into(),
         ))
     }
 }

@@ -115,7 +115,8 @@ async fn delete_item(Scoped(runtime): Scoped<Runtime>, Body(request): Body<Store
 struct StoreSearch {
     #[serde(default)]
     namespace_prefix: Namespace,
-    /// Fields, each with a value, a nested filter, or operators: `$eq`, `$ne`, `$in`, `$nin`, `$gt`, `$gte`, `$lt`, `$lte`.
+    /// Maps each field name to a value that the field must equal, to a nested filter, or to an object of operators:
+    /// `$eq`, `$ne`, `$in`, `$nin`, `$gt`, `$gte`, `$lt`, `$lte`.
     #[serde(default)]
     #[schema(value_type = Object)]
     filter: ItemFilter,

@@ -33,7 +33,8 @@ pub(crate) struct Options {
     /// A header to send, such as 'X-Api-Key: KEY'; may be repeated
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE", value_parser = header)]
     headers: Vec<(HeaderName, HeaderValue)>,
-    /// Who gets the server's objects: an account's address, or the user of a key or a token [default: the admins]
+    /// The owner of the imported objects: an account's email address, an API key's `user`, or a token's `sub` [default:
+    /// the admins]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     user: Option<String>,
     /// The data folder of DeerFlow's August 2026 version, to import its accounts and all of their data
@@ -96,7 +97,8 @@ async fn import_from_server(
     Ok(report.finish()?)
 }
 
-/// An API key's user takes precedence over an account with that address, which anyone may have registered.
+/// Resolves `--user` to an owner. If the value is both an API key's user and an account's email address, the key's user
+/// takes precedence, because anyone could have registered an account with that address.
 async fn find_owner(assembly: &Assembly, user: &str, report: &Report) -> Result<Owner> {
     let config = assembly.config.current();
     let auth = config.auth.as_ref();
@@ -106,7 +108,7 @@ async fn find_owner(assembly: &Assembly, user: &str, report: &Report) -> Result<
             Ok(account) => {
                 ensure!(
                     auth.is_none_or(|auth| auth.jwt.is_none()),
-                    "--user: {email} may be a token's user, but an account has that address too. If you mean the account, give its id, {}",
+                    "--user: {email} is ambiguous: it is an account's email address, but could also be a token's `sub`. If you mean the account, give its id, {}",
                     account.id
                 );
                 report.note(format!(
