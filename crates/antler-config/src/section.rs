@@ -55,7 +55,7 @@ impl<'a> Section<'a> {
         self.document.warn(&child_key(&self.key, name), message);
     }
 
-    /// Records a warning about another file.
+    /// Records a warning about a file that this document refers to, such as `.env`.
     pub(crate) fn add_warning(&self, warning: &ConfigError) {
         self.document.add_warning(warning);
     }

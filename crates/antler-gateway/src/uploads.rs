@@ -27,7 +27,7 @@ pub struct UploadedFile {
     pub markdown: Option<MarkdownCopy>,
 }
 
-/// The upload that holds a document converted to Markdown.
+/// The Markdown file that Antler generates from an uploaded document, and stores in the same folder.
 #[derive(Serialize, ToSchema)]
 pub struct MarkdownCopy {
     pub markdown_file: String,

@@ -44,7 +44,7 @@ pub enum RuntimeError {
 
 impl RuntimeError {
     /// Whether the request itself is at fault, so that retrying it cannot succeed.
-    pub fn is_refusal(&self) -> bool {
+    pub fn is_client_error(&self) -> bool {
         matches!(
             self,
             Self::NotFound(_)

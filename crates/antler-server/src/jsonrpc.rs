@@ -121,7 +121,7 @@ impl RpcError {
 
 impl From<RuntimeError> for RpcError {
     fn from(error: RuntimeError) -> Self {
-        if error.is_refusal() {
+        if error.is_client_error() {
             return Self::invalid(error);
         }
         let message = error.into_client_message();

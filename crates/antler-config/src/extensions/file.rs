@@ -17,7 +17,7 @@ pub enum ExtensionsError {
     /// The requested change is invalid.
     #[error("{0}")]
     Invalid(ConfigError),
-    #[error("nothing was saved, since that would overwrite a broken edit; fix it first: {0}")]
+    #[error("nothing was saved, because extensions_config.json has an error; fix the file first: {0}")]
     Broken(ConfigError),
     #[error("extensions_config.json could not be saved: {0}")]
     Io(#[from] io::Error),
@@ -133,7 +133,7 @@ impl ExtensionsFile {
                 loaded.last_error = None;
             }
             Err(error) => {
-                tracing::error!("keeping the last good MCP servers and skill switches, if any: {error}");
+                tracing::error!("keeping the last valid MCP server and skill settings, if any: {error}");
                 loaded.last_error = Some(error);
             }
         }

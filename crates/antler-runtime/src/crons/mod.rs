@@ -241,7 +241,7 @@ fn next_run_time(cron: &Cron, now: Timestamp) -> Result<Option<Timestamp>> {
 fn skip_if_refused<T>(cron: &Cron, outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Ok(value) => Ok(Some(value)),
-        Err(error) if error.is_refusal() => {
+        Err(error) if error.is_client_error() => {
             tracing::warn!(cron = %cron.cron_id, %error, "a cron's scheduled run was refused, and is skipped");
             Ok(None)
         }

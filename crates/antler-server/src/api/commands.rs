@@ -82,7 +82,7 @@ impl CommandError {
 
 impl From<RuntimeError> for CommandError {
     fn from(error: RuntimeError) -> Self {
-        if error.is_refusal() {
+        if error.is_client_error() {
             Self::invalid(error)
         } else {
             Self::Internal(error)

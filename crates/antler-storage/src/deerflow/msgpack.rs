@@ -6,7 +6,8 @@ use serde_json::Value;
 /// MessagePack extension types up to this one encode a Python object as `[module, class, data, …]`. For a LangChain
 /// message, `data` is a map of its fields.
 const LAST_OBJECT_EXTENSION: i8 = 5;
-/// This extension holds the whole value of a channel that is otherwise stored as writes.
+/// This extension type holds a full snapshot of a `DeltaChannel`. Between snapshots, LangGraph stores only the
+/// channel's updates.
 const SNAPSHOT_EXTENSION: i8 = 7;
 const MAX_DEPTH: usize = 128;
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cut::{self, Keep};
-use super::on_request::REQUESTED_SUMMARY;
+use super::manual::REQUESTED_SUMMARY;
 use crate::prompts::{self, fill};
 
 const COMPACTION: Channel<Compaction> = Channel::replacing("_compaction");

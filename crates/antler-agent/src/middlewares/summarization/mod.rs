@@ -5,7 +5,7 @@
 
 mod compaction;
 mod cut;
-mod on_request;
+mod manual;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,8 +18,8 @@ use async_trait::async_trait;
 use compaction::Compaction;
 use cut::Keep;
 pub(super) use cut::request_tokens;
-pub use on_request::ContextUse;
-pub(crate) use on_request::{CompactOnly, REQUESTED_SUMMARY};
+pub use manual::ContextUse;
+pub(crate) use manual::{CompactOnly, REQUESTED_SUMMARY};
 use parking_lot::Mutex;
 
 use crate::auxiliary_calls::AuxiliaryCalls;

@@ -25,7 +25,7 @@ impl Copier<'_> {
         let id = &assistant["assistant_id"];
         let note = |_: &_| {
             self.note(format!(
-                "{id} is no saved assistant. Copy a custom agent's folder to `agents/`."
+                "The assistant {id} was not imported, because its id is not a UUID. If it is a custom agent, copy its folder to `agents/`."
             ))
         };
         AssistantId::deserialize(id).inspect_err(note).is_ok()

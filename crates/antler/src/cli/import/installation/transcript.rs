@@ -53,7 +53,8 @@ impl Transcript {
         self.messages.into_values().collect()
     }
 
-    /// Applies `update` to a state with the ids `live`. A message without an id gets one that starts with `id_prefix`.
+    /// Applies `update` to DeerFlow's message list. `live` holds the ids that the list starts with, and is empty if
+    /// `update` replaces the whole list. A message without an id gets one that starts with `id_prefix`.
     fn advance(&mut self, mut live: HashSet<String>, update: Vec<Value>, id_prefix: &str) {
         let mut written = Vec::new();
         for (index, mut message) in update.into_iter().enumerate() {

@@ -20,8 +20,8 @@ const KEEP: Keep = Keep::Messages(2);
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct RequestedSummary {
     pub(super) summary: Summary,
-    /// The id of the newest message when the summary was made. Until another message follows, the provider's last token
-    /// count does not reflect the summary.
+    /// The id of the newest message when the summary was made. While it is still the newest, the provider's last token
+    /// count predates the summary, so [`ContextUse::of`] subtracts `saved_tokens` from that count.
     newest_message: String,
     /// An estimate of how many tokens the summary saved.
     saved_tokens: usize,
@@ -56,7 +56,7 @@ impl ContextUse {
 }
 
 /// The graph of a run that only compacts. Compacting is done in a run so that nothing else writes to the thread
-/// meanwhile, and its tokens are counted.
+/// meanwhile, and so that the summary call's token usage is recorded.
 pub(crate) struct CompactOnly(pub(crate) Summarization);
 
 impl CompactOnly {
