@@ -77,7 +77,7 @@ pub enum SpanOutcome {
     Interrupted,
     /// A cancel, a timeout or a shutdown stopped the work.
     Cancelled,
-    /// The server crashed. The span ends at the last time that the run had saved.
+    /// The server crashed. The span's end is set to the run's last recorded activity before the crash.
     CutOff,
     /// An earlier attempt started this tool call and never finished it, so it was not run again.
     Unknown,

@@ -53,7 +53,8 @@ fn select_in_period(period: Range<Timestamp>) -> Sql {
         .bind(period.end)
 }
 
-/// Builds the upsert of spending. The entries of a run or a job replace those that it saved before.
+/// Builds the statement that saves `entries`, replacing any saved earlier under `spender_id`. That id is a run's id, or
+/// a new UUID for usage outside a run.
 pub(crate) fn put(owner: &Owner, spender_id: Uuid, entries: &[UsageEntry]) -> Statement {
     statement!(
         "INSERT INTO spending VALUES ({spender_id}, {owner}, {admin}, {now}, {entries})

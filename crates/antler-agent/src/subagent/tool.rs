@@ -30,7 +30,7 @@ struct Args {
     /// `general-purpose` has your working tools; `bash` has only the shell and the basic file tools. Or the name of a custom
     /// agent, if your instructions list any.
     subagent_type: String,
-    /// Lowers the limit on its replies.
+    /// The maximum number of model calls that the subagent may make. It can only lower the default limit.
     #[serde(default, deserialize_with = "lenient::optional")]
     max_turns: Option<usize>,
 }

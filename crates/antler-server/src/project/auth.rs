@@ -48,10 +48,10 @@ pub(crate) async fn identify(State(runtime): State<Runtime>, request: Request, n
     let (mut parts, mut body) = request.into_parts();
     let matched = parts.extensions.get::<MatchedPath>().cloned();
     let route = matched.as_ref().map_or("/*", MatchedPath::as_str);
-    let is_for_app = parts.extensions.get::<RequiresAuth>().is_some();
-    let is_langgraph = is_for_app || is_langgraph_route(route);
+    let is_protected_custom_route = parts.extensions.get::<RequiresAuth>().is_some();
+    let is_langgraph = is_protected_custom_route || is_langgraph_route(route);
     let uses_auth_handlers = runtime.host().project().auth.is_some()
-        && (is_for_app || !is_public(route))
+        && (is_protected_custom_route || !is_public(route))
         && (is_langgraph || runtime.config().auth.is_none());
     let params = path_params(&mut parts).await;
 
@@ -76,7 +76,7 @@ pub(crate) async fn identify(State(runtime): State<Runtime>, request: Request, n
         let requester = Arc::new(requester);
         if let (Some(owner), Some(thread_id)) = (&owner, params.get("thread_id"))
             && has_user
-            && !is_for_app
+            && !is_protected_custom_route
         {
             let runtime = runtime.for_owner(owner.clone()).for_requester(requester.clone());
             thread_access::check(&runtime, &parts.method, without_prefix(route), thread_id).await?;

@@ -176,14 +176,18 @@ fn log_startup_summary(assembly: &Assembly) {
     let has_authentication = config.auth.is_some() || assembly.runtime.host().project().auth.is_some();
     tracing::info!("authentication: {}", if has_authentication { "on" } else { "off" });
     if config.sandbox.allow_network && !has_authentication {
-        tracing::warn!("with sandbox.allow_network and no `auth`, a command can call this server as its operator");
+        tracing::warn!(
+            "with sandbox.allow_network and no `auth`, the agent's shell commands can call this server as an admin"
+        );
     }
 }
 
 async fn warn_if_no_admin(assembly: &Assembly) -> Result<()> {
     let config = assembly.config.current();
     if config.auth.as_ref().is_some_and(|auth| auth.accounts.is_some()) && !assembly.accounts.has_admin().await? {
-        tracing::warn!("no account is an admin yet; run `antler users add EMAIL --admin` before you add a proxy");
+        tracing::warn!(
+            "no account is an admin yet; run `antler users add EMAIL --admin` before you put a reverse proxy in front of this server, or a remote client may appear local and create the first admin"
+        );
     }
     Ok(())
 }
@@ -226,7 +230,8 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// A live run takes two sockets, and the usual soft limit on open files is 1024.
+/// Raises the soft limit on open files to the hard limit. The usual 1024 would limit how many runs can stream at once,
+/// because each needs a socket to its client and another to its model provider.
 fn raise_open_file_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(

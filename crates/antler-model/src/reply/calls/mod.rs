@@ -1,7 +1,5 @@
 //! Assembles a reply's tool calls from streamed fragments. Providers and proxies differ in how they identify, split and
 //! repeat those fragments.
-//!
-//! In this module, a call's "labels" are the id and the index that the provider gives it.
 
 use antler_protocol::{InvalidToolCall, JsonObject, Reply, ToolCall, ToolCallDelta};
 use serde::de::IgnoredAny;
@@ -117,7 +115,7 @@ impl<'a> Calls<'a> {
     }
 
     /// The latest call whose id and index do not contradict the fragment's.
-    fn find_by_labels(&self, fragment: &CallFragment<'_>) -> Option<usize> {
+    fn find_by_id_and_index(&self, fragment: &CallFragment<'_>) -> Option<usize> {
         let same_id = |call: &Call| fragment.id.is_empty() || call.provider_id == fragment.id;
         self.calls
             .iter()
@@ -127,7 +125,7 @@ impl<'a> Calls<'a> {
     /// Finds the call that a fragment without a name continues. A new call normally sends its name first, so arguments
     /// without a name are matched to an earlier call, even if the ids or indexes differ.
     fn find_call_for_unnamed_fragment(&self, fragment: &CallFragment<'_>) -> Option<usize> {
-        let matching = self.find_by_labels(fragment);
+        let matching = self.find_by_id_and_index(fragment);
         if fragment.args.is_empty() {
             return matching;
         }
@@ -157,12 +155,12 @@ impl<'a> Calls<'a> {
     /// Finds the call that a fragment with a name continues, if any. Some servers repeat the name in every fragment,
     /// some split the name, and some send several complete calls with the same id and index.
     fn find_call_for_named_fragment(&self, fragment: &CallFragment<'_>) -> Option<usize> {
-        let Some(position) = self.find_by_labels(fragment) else {
-            let is_unlabelled = |call: &Call| call.name.is_empty() && call.provider_id.is_empty();
+        let Some(position) = self.find_by_id_and_index(fragment) else {
+            let lacks_name_and_id = |call: &Call| call.name.is_empty() && call.provider_id.is_empty();
             return self
                 .calls
                 .iter()
-                .position(|call| is_unlabelled(call) && fragment.args.is_empty());
+                .position(|call| lacks_name_and_id(call) && fragment.args.is_empty());
         };
         let call = &self.calls[position];
         let continues = if call.name == fragment.name {
@@ -205,7 +203,7 @@ impl<'a> Calls<'a> {
         if !self
             .calls
             .iter()
-            .any(|earlier| earlier.name == fragment.name && earlier.has_same_labels(&call))
+            .any(|earlier| earlier.name == fragment.name && earlier.has_same_id_or_index(&call))
         {
             call.delta_index = Some(self.emitted_count);
             self.emitted_count += 1;
@@ -250,7 +248,7 @@ impl<'a> Calls<'a> {
                 _ if call.name.is_empty() => Err("the call names no tool".to_owned()),
                 _ => call
                     .parse_args()
-                    .map_err(|error| format!("they are not a JSON object: {error}")),
+                    .map_err(|error| format!("the arguments are not a JSON object: {error}")),
             };
             let Call {
                 id,
@@ -284,7 +282,7 @@ impl Call {
     }
 
     /// Whether the provider gave both calls the same id, or no id and the same index.
-    fn has_same_labels(&self, other: &Self) -> bool {
+    fn has_same_id_or_index(&self, other: &Self) -> bool {
         let same_index = self.provider_index.is_some() && self.provider_index == other.provider_index;
         self.provider_id == other.provider_id && (!self.provider_id.is_empty() || same_index)
     }
@@ -296,7 +294,7 @@ impl Call {
     fn repeats(&self, earlier: &Self) -> bool {
         let same_args = || matches!((self.parse_args(), earlier.parse_args()), (Ok(own), Ok(other)) if own == other);
         self.name == earlier.name
-            && self.has_same_labels(earlier)
+            && self.has_same_id_or_index(earlier)
             && (earlier.args.starts_with(&self.args) || same_args())
     }
 

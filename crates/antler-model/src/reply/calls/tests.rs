@@ -85,17 +85,17 @@ fn a_call_that_is_repeated_or_split_is_one_call() {
 
 #[test]
 fn identical_calls_with_distinct_or_missing_labels_are_all_kept() {
-    for labels in [
+    for ids_and_indexes in [
         [(Some(0), "x"), (Some(0), "y")],
         [(Some(0), ""), (Some(1), "")],
         [(None, ""), (None, "")],
     ] {
         let reply = join(
             &[],
-            &labels.map(|(index, id)| (index, id, "bash", r#"{"a":1}"#)),
+            &ids_and_indexes.map(|(index, id)| (index, id, "bash", r#"{"a":1}"#)),
             "stop",
         );
-        assert_eq!(reply.tool_calls.len(), 2, "{labels:?}");
+        assert_eq!(reply.tool_calls.len(), 2, "{ids_and_indexes:?}");
     }
 }
 

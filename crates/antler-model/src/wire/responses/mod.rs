@@ -21,7 +21,7 @@ use crate::server_limits::ServerLimits;
 use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
-/// The fields that are stored with an item, and sent back with it.
+/// The fields of a reply's output item that Antler stores, and sends back to the provider in later requests.
 const ID: &str = "id";
 const PHASE: &str = "phase";
 const ENCRYPTED_CONTENT: &str = "encrypted_content";

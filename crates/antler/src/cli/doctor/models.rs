@@ -167,7 +167,7 @@ fn remedy(error: &ModelError, config: &ModelConfig) -> String {
         } => "Check the account's quota and balance, or try again later.".into(),
         ModelError::Refused { status: 404, .. } | ModelError::Unreadable { .. } => {
             format!(
-                "Check that the provider has a model `{}`, and `base_url`, which often ends in /v1.",
+                "Check that the provider has a model `{}`. Also check `base_url`, which often ends in /v1.",
                 config.model
             )
         }
