@@ -149,7 +149,7 @@ def test_what_cannot_be_moved_is_named_and_the_rest_is_moved(locked, tmp_path):
 
 def test_a_wrong_folder_is_refused(locked, moved, tmp_path):
     (tmp_path / "bare/users").mkdir(parents=True)
-    for folder, cause in [(tmp_path, "no data folder"), (tmp_path / "bare", "--from-database"), (locked.cwd, "part of the source")]:
+    for folder, cause in [(tmp_path, "not a DeerFlow data folder"), (tmp_path / "bare", "--from-database"), (locked.cwd, "part of the source")]:
         result = antler_command(locked, "import", "--from-folder", str(folder))
         assert result.returncode == 1 and cause in result.stderr
 

@@ -82,7 +82,7 @@ fn role_and_fields(message: Value) -> Result<(String, Fields), String> {
             let kind = fields.take("type")?;
             Ok((role.or(kind).ok_or("a message needs a `role` or a `type`")?, fields))
         }
-        other => Err(format!("`{other}` is no message")),
+        other => Err(format!("`{other}` is not a message")),
     }
 }
 

@@ -84,7 +84,7 @@ fn a_call_that_is_repeated_or_split_is_one_call() {
 }
 
 #[test]
-fn identical_calls_with_distinct_or_missing_labels_are_all_kept() {
+fn identical_calls_with_distinct_or_missing_ids_and_indexes_are_all_kept() {
     for ids_and_indexes in [
         [(Some(0), "x"), (Some(0), "y")],
         [(Some(0), ""), (Some(1), "")],

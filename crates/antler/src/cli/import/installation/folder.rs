@@ -32,7 +32,7 @@ impl SourceFolder {
             .find(|folder| folder.join("users").is_dir() || folder.join("data/deerflow.db").is_file());
         let found = found.with_context(|| {
             format!(
-                "{} is no data folder of DeerFlow's: it has neither users/ nor data/deerflow.db",
+                "{} is not a DeerFlow data folder: it has neither users/ nor data/deerflow.db",
                 path.display()
             )
         })?;
