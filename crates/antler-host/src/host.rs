@@ -167,38 +167,44 @@ impl Host {
         drop(services);
     }
 
-    async fn pool(&self) -> Result<Arc<Pool>> {
-        let current = || self.0.pool.lock().clone();
-        if let Some(pool) = current() {
-            return Ok(pool);
-        }
-        let _loading = self.0.loading.lock().await;
-        if let Some(pool) = current() {
-            return Ok(pool);
-        }
-        if self.0.shared_slots.is_closed() {
-            return Err(shutting_down());
-        }
-        let pool = Pool::load(self.0.project.clone(), self.0.services.clone(), self.0.tasks.clone()).await?;
-        Ok(self.0.pool.lock().insert(Arc::new(pool)).clone())
+    /// The future is boxed, as is that of [`Self::shared_worker`], because starting Python takes many nested futures.
+    /// They would otherwise be compiled again in every crate that makes a call.
+    fn pool(&self) -> BoxFuture<'_, Result<Arc<Pool>>> {
+        Box::pin(async {
+            let current = || self.0.pool.lock().clone();
+            if let Some(pool) = current() {
+                return Ok(pool);
+            }
+            let _loading = self.0.loading.lock().await;
+            if let Some(pool) = current() {
+                return Ok(pool);
+            }
+            if self.0.shared_slots.is_closed() {
+                return Err(shutting_down());
+            }
+            let pool = Pool::load(self.0.project.clone(), self.0.services.clone(), self.0.tasks.clone()).await?;
+            Ok(self.0.pool.lock().insert(Arc::new(pool)).clone())
+        })
     }
 
-    async fn shared_worker(&self) -> Result<Arc<Connection>> {
-        loop {
-            let pool = self.pool().await?;
-            if let Some(worker) = pool.responsive_worker().await {
-                return Ok(worker);
+    fn shared_worker(&self) -> BoxFuture<'_, Result<Arc<Connection>>> {
+        Box::pin(async {
+            loop {
+                let pool = self.pool().await?;
+                if let Some(worker) = pool.responsive_worker().await {
+                    return Ok(worker);
+                }
+                let guard = pool.add_worker_lock.lock().await;
+                if !pool.are_all_stalled() {
+                    continue;
+                }
+                if let Ok(slot) = self.0.shared_slots.clone().try_acquire_owned() {
+                    return pool.add_shared_worker(slot).await;
+                }
+                drop(guard);
+                tokio::time::sleep(WORKER_POLL_INTERVAL).await;
             }
-            let guard = pool.add_worker_lock.lock().await;
-            if !pool.are_all_stalled() {
-                continue;
-            }
-            if let Ok(slot) = self.0.shared_slots.clone().try_acquire_owned() {
-                return pool.add_shared_worker(slot).await;
-            }
-            drop(guard);
-            tokio::time::sleep(WORKER_POLL_INTERVAL).await;
-        }
+        })
     }
 }
 

@@ -171,12 +171,8 @@ impl Storage {
     pub(crate) async fn write_one(&self, statement: Sql) -> Result<u64> {
         match &*self.backend {
             Backend::Sqlite(file) => {
-                self.submit(
-                    file,
-                    Statements::One,
-                    Box::new(move |db| Box::pin(statement.execute(db))),
-                )
-                .await
+                self.submit(file, Statements::One, Box::new(move |db| statement.execute(db)))
+                    .await
             }
             Backend::Postgres(_) => statement.execute(self).await,
         }
@@ -205,12 +201,7 @@ impl Storage {
                 Sql::new("BEGIN").execute(Target::SqliteReader(&mut reader)).await?;
                 OpenRead::Sqlite(reader)
             }
-            Backend::Postgres(node) => OpenRead::Postgres(
-                node.pool()?
-                    .connections
-                    .begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ")
-                    .await?,
-            ),
+            Backend::Postgres(node) => OpenRead::Postgres(node.begin_read().await?),
         };
         Ok(ReadTransaction { open, _permit: permit })
     }
@@ -230,7 +221,7 @@ impl Storage {
             // The future is boxed because it is large, and would otherwise enlarge every run's task.
             Backend::Postgres(node) => {
                 let _permit = self.connections.acquire().await;
-                Box::pin(node.transact(lock_id, operation)).await
+                node.transact(lock_id, operation).boxed().await
             }
         }
     }
@@ -286,7 +277,7 @@ impl ReadTransaction {
                 .execute(Target::SqliteReader(&mut reader))
                 .await
                 .map(drop),
-            OpenRead::Postgres(transaction) => Ok(transaction.commit().await?),
+            OpenRead::Postgres(transaction) => Ok(transaction.commit().boxed().await?),
         }
     }
 }

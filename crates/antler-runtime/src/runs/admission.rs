@@ -9,6 +9,7 @@ use antler_protocol::{
     RunStatus, StreamMode, ThreadId, Timestamp,
 };
 use antler_storage::{Admission, Admitted, CheckpointQuery};
+use futures::FutureExt;
 use serde_json::json;
 
 use super::steering::steering_update;
@@ -51,7 +52,7 @@ impl Runs {
             scope.push_str(&user.digest().to_string());
         }
         // The future is boxed so that its memory is freed before the wait for the commit.
-        let mut admission = Box::pin(self.prepare(thread_id, request)).await?;
+        let mut admission = self.prepare(thread_id, request).boxed().await?;
         admission.idempotency_key = idempotency_key.map(|key| format!("{scope}/{key}"));
         self.admit(admission, on_disconnect).await
     }

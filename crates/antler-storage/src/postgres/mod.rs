@@ -114,6 +114,13 @@ impl Node {
         outcome
     }
 
+    pub(crate) fn begin_read(&self) -> BoxFuture<'_, Result<sqlx::Transaction<'static, Postgres>>> {
+        Box::pin(async {
+            let connections = self.pool()?.connections;
+            Ok(connections.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await?)
+        })
+    }
+
     pub(crate) fn lease(&self) -> Lease {
         self.lease.lock().clone()
     }

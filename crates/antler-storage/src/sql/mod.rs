@@ -1,6 +1,9 @@
 //! Statements that are written once and run on either database.
 //!
 //! sqlx's own `Any` driver is not used, because it does not support UUIDs and would copy every row.
+//!
+//! The futures here are trait objects. Otherwise sqlx's deeply nested futures would become part of every caller's type,
+//! and the compiler would check them for `Send` again in each HTTP handler, which slows the build.
 
 mod argument;
 mod row;
@@ -11,8 +14,9 @@ use std::sync::Arc;
 
 use antler_protocol::json;
 pub(crate) use argument::Argument;
+use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 pub(crate) use row::Row;
 use serde::Serialize;
 use sqlx::postgres::PgArguments;
@@ -110,44 +114,12 @@ impl Sql {
     }
 
     /// Runs the statement, and returns how many rows it changed.
-    pub(crate) async fn execute(self, target: impl Into<Target<'_>>) -> Result<u64> {
-        match target.into() {
-            Target::SqliteWriter(writer) => Ok(writer.execute(&self.sqlite, &self.arguments)?),
-            read_only @ (Target::SqlitePool(..) | Target::SqliteReader(_)) => {
-                self.all(read_only, |_| Ok(())).await?;
-                Ok(0)
-            }
-            // PostgreSQL's futures are boxed because they are large, and would enlarge the future of every caller.
-            Target::PostgresPool(node, share) => {
-                let _permit = share.acquire().await;
-                let pool = node.pool()?;
-                let result = Box::pin(pool.unless_broken(self.for_postgres().execute(&pool.connections))).await?;
-                Ok(result.rows_affected())
-            }
-            Target::Postgres(connection) => {
-                Ok(Box::pin(self.for_postgres().execute(connection)).await?.rows_affected())
-            }
-        }
+    pub(crate) fn execute<'a>(self, target: impl Into<Target<'a>>) -> BoxFuture<'a, Result<u64>> {
+        self.execute_on(target.into())
     }
 
-    pub(crate) async fn optional(self, target: impl Into<Target<'_>>) -> Result<Option<Row>> {
-        match target.into() {
-            Target::SqliteWriter(writer) => {
-                let rows = writer.query(&self.sqlite, &self.arguments)?;
-                Ok(rows.into_iter().next().map(Row::Sqlite))
-            }
-            read_only @ (Target::SqlitePool(..) | Target::SqliteReader(_)) => self.rows(read_only).try_next().await,
-            Target::PostgresPool(node, share) => {
-                let _permit = share.acquire().await;
-                let pool = node.pool()?;
-                let row = Box::pin(pool.unless_broken(self.for_postgres().fetch_optional(&pool.connections))).await?;
-                Ok(row.map(Row::Postgres))
-            }
-            Target::Postgres(connection) => {
-                let row = Box::pin(self.for_postgres().fetch_optional(connection)).await?;
-                Ok(row.map(Row::Postgres))
-            }
-        }
+    pub(crate) fn optional<'a>(self, target: impl Into<Target<'a>>) -> BoxFuture<'a, Result<Option<Row>>> {
+        self.optional_on(target.into())
     }
 
     pub(crate) async fn one(self, target: impl Into<Target<'_>>) -> Result<Row> {
@@ -159,11 +131,54 @@ impl Sql {
     }
 
     pub(crate) fn rows<'a>(self, target: impl Into<Target<'a>>) -> BoxStream<'a, Result<Row>> {
-        self.stream_rows(target.into())
+        self.rows_on(target.into())
     }
 
-    /// This is separate from the generic [`Self::rows`], so that it is compiled only once.
-    fn stream_rows(self, target: Target<'_>) -> BoxStream<'_, Result<Row>> {
+    fn execute_on(self, target: Target<'_>) -> BoxFuture<'_, Result<u64>> {
+        match target {
+            Target::SqliteWriter(writer) => Box::pin(async move { Ok(writer.execute(&self.sqlite, &self.arguments)?) }),
+            read_only @ (Target::SqlitePool(..) | Target::SqliteReader(_)) => {
+                Box::pin(self.all(read_only, |_| Ok(())).map_ok(|_| 0))
+            }
+            Target::PostgresPool(node, share) => Box::pin(async move {
+                let _permit = share.acquire().await;
+                let pool = node.pool()?;
+                let result = pool
+                    .unless_broken(self.for_postgres().execute(&pool.connections))
+                    .await?;
+                Ok(result.rows_affected())
+            }),
+            Target::Postgres(connection) => {
+                Box::pin(async move { Ok(self.for_postgres().execute(connection).await?.rows_affected()) })
+            }
+        }
+    }
+
+    fn optional_on(self, target: Target<'_>) -> BoxFuture<'_, Result<Option<Row>>> {
+        match target {
+            Target::SqliteWriter(writer) => Box::pin(async move {
+                let rows = writer.query(&self.sqlite, &self.arguments)?;
+                Ok(rows.into_iter().next().map(Row::Sqlite))
+            }),
+            read_only @ (Target::SqlitePool(..) | Target::SqliteReader(_)) => {
+                Box::pin(async move { self.rows_on(read_only).try_next().await })
+            }
+            Target::PostgresPool(node, share) => Box::pin(async move {
+                let _permit = share.acquire().await;
+                let pool = node.pool()?;
+                let row = pool
+                    .unless_broken(self.for_postgres().fetch_optional(&pool.connections))
+                    .await?;
+                Ok(row.map(Row::Postgres))
+            }),
+            Target::Postgres(connection) => Box::pin(async move {
+                let row = self.for_postgres().fetch_optional(connection).await?;
+                Ok(row.map(Row::Postgres))
+            }),
+        }
+    }
+
+    fn rows_on(self, target: Target<'_>) -> BoxStream<'_, Result<Row>> {
         Box::pin(async_stream::try_stream! {
             let _permit = match &target {
                 Target::SqlitePool(_, share) | Target::PostgresPool(_, share) => share.acquire().await,
