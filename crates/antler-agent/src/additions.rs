@@ -1,4 +1,4 @@
-//! The tools, middleware and state that an embedding program adds to the agent.
+//! The tools, middleware and state that a program that embeds Antler adds to the agent.
 
 use std::collections::HashMap;
 use std::sync::Arc;

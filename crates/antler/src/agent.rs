@@ -80,7 +80,8 @@ where
     }
 }
 
-/// The function that an embedding program passes to [`Builder::graph`](crate::Builder::graph) to build an agent.
+/// The function that a program that embeds Antler passes to [`Builder::graph`](crate::Builder::graph) to build an
+/// agent.
 #[async_trait]
 pub(crate) trait AgentFunction: Send + Sync {
     async fn call(&self, run: RunConfig) -> Result<Agent, GraphError>;
@@ -97,8 +98,8 @@ where
     }
 }
 
-/// Serves an embedding program's agent. Its state includes the lead agent's channels, so the same frontends can show
-/// it.
+/// Serves the agent of a program that embeds Antler. Its state includes the lead agent's channels, so the same
+/// frontends can show it.
 pub(crate) struct FunctionFactory {
     graph_schema: GraphSchema,
     function: Arc<dyn AgentFunction>,

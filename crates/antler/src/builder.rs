@@ -1,4 +1,4 @@
-//! The options that an embedding program sets before Antler starts.
+//! The options that a program that embeds Antler sets before Antler starts.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

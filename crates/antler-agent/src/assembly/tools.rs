@@ -66,8 +66,8 @@ fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     tools
 }
 
-/// Adds the embedding program's tools, which replace other tools with the same name, and then the MCP tools. MCP tools
-/// come last, because the end of the list is dropped for a provider that limits the number of tools.
+/// Adds the tools of a program that embeds Antler, which replace other tools with the same name, and then the MCP
+/// tools. MCP tools come last, because the end of the list is dropped for a provider that limits the number of tools.
 fn with_external_tools(mut tools: Vec<Arc<dyn Tool>>, agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     let added = &agent.additions.tools;
     tools.retain(|tool| !contains(added, tool));

@@ -41,7 +41,7 @@ pub(super) fn start_for_server(format: Format, env: &Environment) -> Option<Expo
         .ok()?
 }
 
-/// Installs the global subscriber, unless the embedding program has installed its own.
+/// Installs the global subscriber, unless a program that embeds Antler has installed its own.
 fn install(format: Format, default_filter: &str, spans: Option<SpanLayer>) {
     // `log_internal_errors` is off, because it reports a failed write with `eprintln!`. If standard error is on a full
     // disk, that write fails too, and panics.
