@@ -201,7 +201,7 @@ mod tests {
             (json!({"role": "user", "content": 7}), "`content`"),
             (json!({"role": "tool", "content": "x"}), "tool_call_id"),
             (json!({"type": "remove"}), "`id`"),
-            (json!(7), "no message"),
+            (json!(7), "not a message"),
         ] {
             let error = MessageEdit::parse_all(json!(["fine", input])).unwrap_err().to_string();
             assert!(error.starts_with("messages[1]") && error.contains(cause), "{error}");
