@@ -1,46 +1,71 @@
 //! Registers each route together with its OpenAPI description, so that the two cannot diverge.
 
+use std::sync::Arc;
+
 use axum::Router;
+use axum::extract::Request;
 use axum::handler::Handler;
-use axum::routing::{MethodRouter, on};
-use utoipa::openapi::OpenApi;
-use utoipa_axum::PathItemExt;
-use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
+use axum::response::Response;
+use axum::routing::{MethodFilter, MethodRouter, on};
+use futures::future::BoxFuture;
+use utoipa::openapi::{HttpMethod, OpenApi};
 
 use crate::App;
 
-/// A router that, unlike an [`OpenApiRouter`], builds the descriptions only on demand. They take megabytes, and most
-/// servers never serve them.
+/// A router with the OpenAPI descriptions of its routes. The descriptions are built only on demand, because they take
+/// megabytes, and most servers never serve them.
 #[derive(Default)]
 pub(crate) struct Routes {
     router: Router<App>,
-    descriptions: Vec<Describe>,
+    descriptions: Vec<fn() -> OpenApi>,
 }
-
-type Describe = fn() -> UtoipaMethodRouter<App>;
 
 /// Builds [`Routes`] from handlers. Each handler's `#[utoipa::path]` gives its method and path.
 macro_rules! routes {
-    ($($handler:ident),+ $(,)?) => {
+    ($($handler:ident),+ $(,)?) => {{
+        #[derive(utoipa::OpenApi)]
+        #[openapi(paths($($handler),+))]
+        struct Description;
+
         pastey::paste! {
-            $crate::api::Routes::default()
-                $(.documented::<[<__path_ $handler>], _>($handler, || utoipa_axum::routes!($handler)))+
+            $crate::api::Routes::described_by(<Description as utoipa::OpenApi>::openapi)
+                $(.documented::<[<__path_ $handler>], _>($handler))+
         }
-    };
+    }};
 }
 pub(crate) use routes;
 
+type ResponseFuture = BoxFuture<'static, Response>;
+
+/// A handler whose type is erased, so that axum's routing code is compiled once, and not for every handler.
+#[derive(Clone)]
+struct BoxedHandler(Arc<dyn Fn(Request, App) -> ResponseFuture + Send + Sync>);
+
+impl Handler<(), App> for BoxedHandler {
+    type Future = ResponseFuture;
+
+    fn call(self, request: Request, app: App) -> ResponseFuture {
+        self.0(request, app)
+    }
+}
+
 impl Routes {
-    pub(crate) fn documented<P: utoipa::Path, T: 'static>(
-        mut self,
-        handler: impl Handler<T, App>,
-        describe: Describe,
-    ) -> Self {
-        self.descriptions.push(describe);
-        let add = |routes: Self, method: &_| {
-            routes.undocumented(&P::path(), on(PathItemExt::to_method_filter(method), handler.clone()))
-        };
-        P::methods().iter().fold(self, add)
+    pub(crate) fn described_by(describe: fn() -> OpenApi) -> Self {
+        Self {
+            router: Router::new(),
+            descriptions: vec![describe],
+        }
+    }
+
+    pub(crate) fn documented<P: utoipa::Path, T>(self, handler: impl Handler<T, App, Future = ResponseFuture>) -> Self {
+        let handler = BoxedHandler(Arc::new(move |request, app| handler.clone().call(request, app)));
+        self.with_handler(&P::path(), &P::methods(), &handler)
+    }
+
+    fn with_handler(self, path: &str, methods: &[HttpMethod], handler: &BoxedHandler) -> Self {
+        methods.iter().fold(self, |routes, method| {
+            routes.undocumented(path, on(method_filter(method), handler.clone()))
+        })
     }
 
     pub(crate) fn undocumented(self, path: &str, methods: MethodRouter<App>) -> Self {
@@ -61,11 +86,23 @@ impl Routes {
     pub(super) fn into_openapi(self) -> OpenApi {
         self.descriptions
             .iter()
-            .fold(OpenApiRouter::new(), |all, describe| all.routes(describe()))
-            .into_openapi()
+            .fold(OpenApi::default(), |all, describe| all.merge_from(describe()))
     }
 
     pub(crate) fn into_router(self) -> Router<App> {
         self.router
+    }
+}
+
+fn method_filter(method: &HttpMethod) -> MethodFilter {
+    match method {
+        HttpMethod::Get => MethodFilter::GET,
+        HttpMethod::Post => MethodFilter::POST,
+        HttpMethod::Put => MethodFilter::PUT,
+        HttpMethod::Patch => MethodFilter::PATCH,
+        HttpMethod::Delete => MethodFilter::DELETE,
+        HttpMethod::Head => MethodFilter::HEAD,
+        HttpMethod::Options => MethodFilter::OPTIONS,
+        HttpMethod::Trace => MethodFilter::TRACE,
     }
 }
