@@ -92,8 +92,8 @@ impl Accounts {
         .await
     }
 
-    /// Returns the account if `password` is its password. An attempt with an unknown address is rate-limited like any
-    /// other, and takes as long.
+    /// Returns the account if `password` is its password. An attempt with an email address that has no account is
+    /// rate-limited like any other, and takes as long.
     pub async fn verify(&self, email: &str, password: &str, client: IpAddr) -> Result<Account> {
         let email: Email = email.parse().map_err(|_| AccountError::WrongCredentials)?;
         self.rate_limit.count_client(client).await?;

@@ -42,7 +42,7 @@ pub struct RunRequest {
     pub stream_resumable: bool,
     #[serde(default)]
     pub stream_subgraphs: bool,
-    /// Set by the route for thread commands, never by a client.
+    /// Whether the run was started through `POST /threads/{thread_id}/commands`. A client cannot set this.
     #[serde(skip)]
     pub by_command: bool,
     #[serde(default)]

@@ -18,7 +18,8 @@ use crate::{Result, Storage, Vectors};
 
 /// How many rows with their values or vectors are in memory at a time.
 const ROWS_PER_BATCH: usize = 16;
-/// Up to this many items under a prefix are read and sorted, which is cheaper than scanning all of an owner's items.
+/// If a prefix has at most this many items, reading and sorting them all is cheaper than scanning all of an owner's
+/// items.
 const MAX_SORTED_ITEMS: i64 = 256;
 
 pub struct ItemSearch {
@@ -59,28 +60,28 @@ impl Storage {
         }
         let items = rows.iter().map(|row| Ok((row.get("item_id")?, read(row)?)));
         let mut items: HashMap<i64, Item> = items.collect::<Result<_>>()?;
-        let scored = |rank: &RankedItem| {
+        let scored = |candidate: &RankedItem| {
             Some(ScoredItem {
-                item: items.remove(&rank.item_id)?,
-                score: rank.score,
+                item: items.remove(&candidate.item_id)?,
+                score: candidate.score,
             })
         };
         Ok(page.iter().filter_map(scored).collect())
     }
 
-    /// Returns the ranks of the requested page in order, and its rows unordered.
+    /// Returns the ids and scores of the page's items in result order, and their full rows in any order.
     async fn best_items(&self, search: &Arc<ItemSearch>) -> Result<(Vec<RankedItem>, Vec<Row>)> {
         // Rank and read in one transaction, so that an item cannot change in between.
         let mut transaction = self.begin_read().await?;
-        let ranks = match search.query_embedding {
+        let candidates = match search.query_embedding {
             Some(_) => nearest(&mut transaction, &self.owner, search).await?,
             None => newest(&mut transaction, &self.owner, search).await?,
         };
-        let page: Vec<_> = ranks.into_iter().skip(search.skip).take(search.take).collect();
+        let page: Vec<_> = candidates.into_iter().skip(search.skip).take(search.take).collect();
         let select = Sql::new(
             "SELECT item_id, ttl, namespace, key, created_at, updated_at, value FROM store_items WHERE item_id",
         );
-        let select = select.push_in(page.iter().map(|rank| rank.item_id).collect::<Vec<_>>());
+        let select = select.push_in(page.iter().map(|candidate| candidate.item_id).collect::<Vec<_>>());
         let rows = select.all(&mut transaction, Ok).await?;
         transaction.close().await?;
         Ok((page, rows))
@@ -104,9 +105,9 @@ impl ItemSearch {
         format!("item_id, updated_at{value}{vectors}")
     }
 
-    /// Returns the ranks of the rows that match the filter, in the order of `rows`. This is CPU-bound.
-    fn rank(&self, rows: &[Row]) -> Result<Vec<RankedItem>> {
-        let mut ranks = Vec::new();
+    /// Filters and scores `rows`, keeping their order. This is CPU-bound.
+    fn filter_and_score(&self, rows: &[Row]) -> Result<Vec<RankedItem>> {
+        let mut candidates = Vec::new();
         for row in rows {
             if self.filter.is_empty() || self.filter.matches(&row.json("value")?) {
                 let score = match &self.query_embedding {
@@ -117,14 +118,14 @@ impl ItemSearch {
                     }
                     _ => None,
                 };
-                ranks.push(RankedItem {
+                candidates.push(RankedItem {
                     score,
                     updated_at: row.time("updated_at")?,
                     item_id: row.get("item_id")?,
                 });
             }
         }
-        Ok(ranks)
+        Ok(candidates)
     }
 }
 
@@ -142,8 +143,8 @@ async fn nearest(
     while let Some(rows) = batches.try_next().await? {
         let search = search.clone();
         let merge = move || -> Result<Vec<RankedItem>> {
-            best.extend(search.rank(&rows)?);
-            let score = |rank: &RankedItem| rank.score.unwrap_or(f32::NEG_INFINITY);
+            best.extend(search.filter_and_score(&rows)?);
+            let score = |candidate: &RankedItem| candidate.score.unwrap_or(f32::NEG_INFINITY);
             // The stable sort takes linear time for the part that is already in order.
             best.sort_by(|a, b| {
                 score(b)
@@ -166,9 +167,9 @@ async fn newest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<I
     } else {
         ROWS_PER_BATCH
     };
-    let mut ranks = Vec::new();
+    let mut candidates = Vec::new();
     let mut last_read: Option<(Timestamp, i64)> = None;
-    while ranks.len() < search.needed_matches() {
+    while candidates.len() < search.needed_matches() {
         let mut select = plan.select(owner, search);
         if let Some((updated_at, item_id)) = last_read {
             select = select
@@ -187,12 +188,12 @@ async fn newest(transaction: &mut ReadTransaction, owner: &Owner, search: &Arc<I
         last_read = Some((last.time("updated_at")?, last.get("item_id")?));
         let is_last_batch = rows.len() < limit;
         let search = search.clone();
-        ranks.extend(spawn_blocking(move || search.rank(&rows)).await??);
+        candidates.extend(spawn_blocking(move || search.filter_and_score(&rows)).await??);
         if is_last_batch {
             break;
         }
     }
-    Ok(ranks)
+    Ok(candidates)
 }
 
 async fn plan(transaction: &mut ReadTransaction, owner: &Owner, prefix: &Namespace) -> Result<Plan> {

@@ -51,7 +51,7 @@ impl Storage {
             let mut snapshot = source.begin_read().await?;
             let tables = tables(&mut snapshot, &mut target).await?;
             for table in &tables {
-                if !table.lock_if_empty(&mut target).await? {
+                if !table.lock_and_check_empty(&mut target).await? {
                     return Err(address.unusable(format!("it holds {} already; give an empty database", table.name)));
                 }
             }
@@ -119,7 +119,7 @@ struct Digest {
 }
 
 impl Table {
-    async fn lock_if_empty(&self, target: &mut PgConnection) -> Result<bool> {
+    async fn lock_and_check_empty(&self, target: &mut PgConnection) -> Result<bool> {
         Sql::new(format!("LOCK TABLE {} IN EXCLUSIVE MODE", self.name))
             .execute(Target::Postgres(target))
             .await?;

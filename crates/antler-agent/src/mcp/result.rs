@@ -39,7 +39,7 @@ fn is_repeated_in(structured: &Value, texts: &[&str]) -> bool {
         value == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
     };
     let is_in_one_block = |value| texts.iter().any(|text| represents(value, text));
-    let is_in_all_blocks = |items: &Vec<Value>| {
+    let has_one_block_per_item = |items: &Vec<Value>| {
         !items.is_empty()
             && items.len() == texts.len()
             && items.iter().zip(texts).all(|(item, text)| represents(item, text))
@@ -49,7 +49,7 @@ fn is_repeated_in(structured: &Value, texts: &[&str]) -> bool {
         .filter(|fields| fields.len() == 1)
         .and_then(|fields| fields.get("result"));
     is_in_one_block(structured)
-        || wrapped.is_some_and(|value| is_in_one_block(value) || value.as_array().is_some_and(is_in_all_blocks))
+        || wrapped.is_some_and(|value| is_in_one_block(value) || value.as_array().is_some_and(has_one_block_per_item))
 }
 
 async fn describe(block: ContentBlock, files: &Workspace) -> String {

@@ -72,8 +72,8 @@ fn with_nudges(mut request: ChatRequest, state: &State) -> ChatRequest {
 /// ends with an assistant message, and others start the answer again.
 fn continue_stopped_replies(messages: &mut Vec<SharedMessage>) {
     for index in (0..messages.len()).rev() {
-        let is_continued = messages.get(index + 1).is_none_or(|next| next.as_reply().is_some());
-        if is_continued && messages[index].finish_reason() == Some(CANCELLED) {
+        let is_last_or_followed_by_reply = messages.get(index + 1).is_none_or(|next| next.as_reply().is_some());
+        if is_last_or_followed_by_reply && messages[index].finish_reason() == Some(CANCELLED) {
             let nudge = nudge_after(&messages[index], prompts::NUDGE_STOPPED.trim_end());
             messages.insert(index + 1, nudge);
         }

@@ -212,7 +212,7 @@ fn a_fallback_may_be_named_by_a_variable() {
 }
 
 #[test]
-fn pages_of_comments_change_nothing_but_line_numbers() {
+fn long_comment_blocks_are_ignored_but_count_toward_error_line_numbers() {
     let comments = "# - name: left out\n".repeat(1000);
     let commented: String = MODEL.lines().map(|line| format!("{comments}{line}\n")).collect();
     assert_eq!(
@@ -320,7 +320,7 @@ fn both_layouts_of_memory_mean_the_same() {
 }
 
 #[test]
-fn a_trigger_needs_no_list_and_a_subagent_may_have_its_own_timeout() {
+fn a_single_summarization_trigger_parses_as_a_list_and_a_subagent_may_have_its_own_timeout() {
     let config = parse(
         "summarization: {trigger: {type: messages, value: 7}}\nsubagents: {agents: {bash: {timeout_seconds: 2}}}",
     );

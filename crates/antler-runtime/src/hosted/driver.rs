@@ -89,7 +89,7 @@ impl<'a> HostedDriver<'a> {
             outcome = self.execute(true).await;
         }
         if self.recorder.writer().hosted_head().is_none() {
-            match timeout(REPORT_TIMEOUT, self.report_head()).await {
+            match timeout(REPORT_TIMEOUT, self.fetch_latest_state()).await {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => tracing::debug!(%error, "the thread keeps its earlier values"),
                 Err(_) => tracing::debug!("the thread keeps its earlier values, because no worker is free"),
@@ -206,7 +206,7 @@ impl<'a> HostedDriver<'a> {
         }
     }
 
-    async fn report_head(&mut self) -> Result<()> {
+    async fn fetch_latest_state(&mut self) -> Result<()> {
         let request = self.request(false).await?;
         let mut call: Call = self.host.open("state.report", &request).await?;
         while self.handle(call.next().await?).await?.is_none() {}

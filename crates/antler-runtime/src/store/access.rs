@@ -62,7 +62,8 @@ impl Store {
         Ok(pattern)
     }
 
-    /// Items have no metadata, so a filter that a handler returns does not apply to them.
+    /// Calls the auth handler for a store action. Callers ignore [`Decision::filter`], because it matches on metadata
+    /// and store items have none. To restrict a search, a handler sets the request's `filter` field instead.
     async fn decide(&self, action: &str, value: impl FnOnce() -> Value) -> Result<Option<Decision>> {
         self.policy.decide("store", action, value).await
     }

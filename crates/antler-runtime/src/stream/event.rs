@@ -1,8 +1,8 @@
 //! A stream event, stored compactly as a shared JSON template and a payload.
 //!
 //! A reply's token events share one template and differ only in their payload, so each token costs only its own text.
-//! An event whose payload is a whole state or a step's update shares that data with the history, and is stored as a
-//! reference to its checkpoint.
+//! If an event's payload is a whole state or a step's update, then in memory it shares that data with the thread's
+//! history. In the database it is a reference to the checkpoint that holds the data, if there is one.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -36,7 +36,7 @@ impl EventId {
 
     /// Ensures that new ids are higher than this id, even if the clock has been set back since an earlier process
     /// issued it.
-    pub(super) fn reserve(self) {
+    pub(super) fn advance_counter_past(self) {
         LAST_ID.fetch_max(self.0, Ordering::Relaxed);
     }
 }

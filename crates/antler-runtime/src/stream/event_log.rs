@@ -93,7 +93,7 @@ impl EventLog {
 
     /// Records that the events up to `stored` come from earlier attempts, and are in the database.
     pub(crate) fn continue_after(&self, stored: EventId) {
-        stored.reserve();
+        EventId::advance_counter_past(stored);
         let mut log = self.log.lock();
         log.last_evicted = stored;
         log.is_persistent |= stored > EventId::START;

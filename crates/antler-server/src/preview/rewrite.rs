@@ -1,4 +1,4 @@
-//! Adapts a page that expects to be at the root of a host, where `/style.css` is its own file.
+//! Adapts a page that expects to be at the root of a host, and so uses root-relative URLs such as `/style.css`.
 //!
 //! This module prepends the preview's root to such URLs in HTML and CSS, and injects `page.js`, which does the same for
 //! the URLs that scripts use. Security does not depend on it: a URL that it misses is blocked by the preview's

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::tree::entries;
 use crate::cli::import::report::CopyOutcome;
 
-/// A parsed memory file. Imported summaries and facts are added in memory until `save` writes them.
+/// A parsed memory file. Imported summaries and facts are not written to disk until `save` is called.
 pub(super) struct MemoryFile {
     path: PathBuf,
     document: JsonObject,
