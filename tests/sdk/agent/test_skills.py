@@ -115,7 +115,7 @@ async def test_a_bad_archive_is_refused_with_the_reason_and_leaves_nothing(gatew
         return bytes(archive)
 
     cases = [
-        (b"not a zip", "not a valid skill"),
+        (b"not a zip", "no valid skill"),
         (zipped(good | {"/rooted": ""}), "outside"),
         (zipped(good | {"a\\..\\..\\b": ""}), "outside"),
         (zipped({"a/SKILL.md": skill_file("fine"), "b/other": ""}), "no SKILL.md"),

@@ -140,7 +140,7 @@ async def test_it_says_why_it_cannot(use, web):
     causes = {
         web.page("/gone", b"Sorry", 410): "410 Gone",
         web.page("/circle", b"", 302, location="/circle"): "redirects more than",
-        web.page("/to-file", b"", 302, location="file:///nothing"): "not a web page",
+        web.page("/to-file", b"", 302, location="file:///nothing"): "no web page",
         web.page("/photo", b"GIF89a", content_type="image/gif"): "image/gif",
         web.page("/app", b"<script>start()</script>"): "no text",
         web.page("/vast", b" " * (17 << 20)): "over 16 MiB",

@@ -114,7 +114,7 @@ def test_a_server_with_gaps_gives_what_it_has(folder, api):
         done = folder.run("import", "--from", f"http://127.0.0.1:{server.server_port}")
         server.shutdown()
     assert done.returncode == 1 and '"broken" was not copied: messages[0]' in done.stderr
-    for told in ("Threads: 2 copied, 1 failed", "`goal` was left out", '"writer" was not imported, because its id is not a UUID', "no store"):
+    for told in ("Threads: 2 copied, 1 failed", "`goal` was left out", '"writer" is no saved assistant', "no store"):
         assert told in done.stdout
     assert [api.get(f"/threads/{uuid_of(name)}").json()["values"]["title"] for name in ("named", "stateless")] == ["Elk", "Elk"]
 

@@ -12,7 +12,7 @@ const MAX_NAME_CHARS: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
-    #[error("The archive is not a valid skill: {0}")]
+    #[error("The archive contains no valid skill: {0}")]
     Invalid(String),
     #[error("A skill named `{0}` is already installed")]
     Exists(String),

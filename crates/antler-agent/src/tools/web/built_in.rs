@@ -44,8 +44,8 @@ pub(super) async fn download(api: &Api, url: &Url) -> Result<(Url, Reply)> {
             .join(&location)
             .ok()
             .filter(|target| matches!(target.scheme(), "http" | "https"));
-        url =
-            target.ok_or_else(|| WebError::Failed(format!("it redirects to {location:?}, which is not a web page")))?;
+        url = target
+            .ok_or_else(|| WebError::Failed(format!("it redirects to {location:?}, where there is no web page")))?;
     }
     Err(WebError::Failed(format!(
         "it redirects more than {MAX_REDIRECTS} times"

@@ -25,7 +25,7 @@ impl Copier<'_> {
         let id = &assistant["assistant_id"];
         let note = |_: &_| {
             self.note(format!(
-                "The assistant {id} was not imported, because its id is not a UUID. If it is a custom agent, copy its folder to `agents/`."
+                "{id} is no saved assistant, so it was not imported. If it is a custom agent, copy its folder to `agents/`."
             ))
         };
         AssistantId::deserialize(id).inspect_err(note).is_ok()
