@@ -14,7 +14,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@langchain/langgraph-sdk";
 import { useStream } from "@langchain/langgraph-sdk/react";
 import { JSDOM } from "jsdom";
-import { createElement } from "react";
+import { createElement, useEffect } from "react";
 
 assert.ok(process.env.SERVER_URL, "set SERVER_URL to the server under test");
 
@@ -64,6 +64,10 @@ async function mount(t, options) {
       ...options,
     });
     chat.frames.push(chat.now.messages);
+    // The hook's own mount effect aborts a run that has already created its thread, so no test may submit before it.
+    useEffect(() => {
+      chat.isMounted = true;
+    }, []);
     return null;
   }
   chat.submit = async (input, submitOptions) => {
@@ -73,7 +77,7 @@ async function mount(t, options) {
   };
   t.after(chat.unmount);
   root.render(createElement(Chat));
-  await until("the hook to load", () => chat.now && !chat.now.isThreadLoading);
+  await until("the hook to load", () => chat.isMounted && !chat.now.isThreadLoading);
   return chat;
 }
 
