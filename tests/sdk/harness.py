@@ -1,23 +1,20 @@
 """Starting servers and scripting the model: what every test and the benchmark share."""
 
-import errno
-import itertools
 import json
 import os
-import random
 import signal
-import socket
 import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import httpx
 
 import postgres
+from ports import free_port as free_port
 
 Json = dict[str, Any]
 Env = dict[str, str]
@@ -25,35 +22,8 @@ Env = dict[str, str]
 HERE = Path(__file__).resolve().parent
 CONFIG = HERE / "config.yaml"
 AGENT = "lead_agent"
-MAX_WORKERS = 32
 # A server gets only these from the caller, so that no test can reach a real provider or database by accident.
 INHERITED = {name: os.environ[name] for name in ("PATH", "HOME", "LANG", "TMPDIR", "RUST_LOG", "RUST_BACKTRACE") if name in os.environ}
-
-
-def worker_ports() -> Iterator[int]:
-    """Cycles through the ports of this pytest worker, from a random start.
-
-    A port stays unused for a moment after `free_port` returns it. No other worker has the same ports, and they are
-    below the range from which the kernel picks, so nothing else takes the port in that moment.
-    """
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-    ports = range(10_000 + worker % MAX_WORKERS, 32_768, MAX_WORKERS)
-    return itertools.islice(itertools.cycle(ports), random.randrange(len(ports)), None)
-
-
-PORTS = worker_ports()
-
-
-def free_port() -> int:
-    while True:
-        port = next(PORTS)
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-                return port
-            except OSError as error:
-                if error.errno != errno.EADDRINUSE:
-                    raise
 
 
 class Process:

@@ -5,12 +5,13 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 from typing import Any, Self
+
+from ports import free_port
 
 # Debian keeps the server's programs off PATH.
 SEARCH_PATH = [*sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True), os.environ.get("PATH", "")]
@@ -45,9 +46,7 @@ class Server:
     """
 
     def __init__(self, **settings: str) -> None:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = int(probe.getsockname()[1])
+        self.port = free_port()
         self.password = secrets.token_hex(12)
         self.uri = f"postgres://antler:{self.password}@127.0.0.1:{self.port}"
         self.settings = {"port": str(self.port), "listen_addresses": "127.0.0.1", "unix_socket_directories": ""} | settings
