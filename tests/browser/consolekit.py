@@ -117,7 +117,13 @@ class Console:
         return text
 
     def wait_until_finished(self):
+        """An answer shows while it streams, before it is saved, so a test waits for this before it reads the state."""
         expect(self.page.get_by_text("The agent has finished.")).to_be_attached()
+
+    def sign_out(self):
+        """Waits for the reload, which would empty a sign-in form that a refused poll has shown before it."""
+        with self.page.expect_event("load"):
+            self.button("Sign out").click()
 
     def post_json(self, path, **body):
         return self.api.post(path, json=body).raise_for_status().json()

@@ -78,6 +78,7 @@ def test_an_answer_that_broke_off_stays_with_its_cause_but_is_no_message(console
     expect(console.page.get_by_role("alert")).to_contain_text(cause)
 
     console.play({"text": "A whole answer."})
+    console.wait_until_finished()
     for _ in ["as it was streamed", "as it was saved"]:
         expect(console.answers).to_have_text("A whole answer.")
         expect(console.page.locator(".turn").first.locator(".step + .broken-reply antler-markdown")).to_have_text("Half of")
@@ -105,6 +106,7 @@ def test_a_failed_thread_is_still_failed_after_a_rename(console):
     expect(entry.get_by_role("img", name="Failed")).to_be_visible()
     entry.hover()
     entry.get_by_role("button", name="Rename").click()
+    expect(console.field("Title")).to_be_focused()
     console.page.keyboard.press("Control+a")
     console.page.keyboard.type("Renamed\n")
     expect(console.page.get_by_role("heading", level=1)).to_have_text("Renamed")

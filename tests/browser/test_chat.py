@@ -145,6 +145,7 @@ def test_a_clarification_is_answered_with_a_button(console):
     console.check_accessibility()
     console.button("Oak").click()
     expect(console.answers).to_have_text("done")
+    console.wait_until_finished()
     assert console.state()["messages"][-2]["content"] == "Oak"
     expect(console.button("Oak")).to_be_disabled()
 
@@ -170,6 +171,7 @@ def test_paused_calls_are_approved_edited_and_rejected(console):
     third.get_by_label("Tell the agent why").fill("Leave that one")
     third.get_by_label("Tell the agent why").press("Enter")
     expect(console.answers).to_have_text("Changed.")
+    console.wait_until_finished()
     assert [console.api.get(f"/api/threads/{console.thread_id}/artifacts{OUTPUTS}/{name}").text for name in "abc"] == ["new", "two\nlines", "old"]
     assert "Leave that one" in console.state()["messages"][-2]["content"]
 
@@ -205,6 +207,7 @@ def test_a_failure_shows_its_cause_and_is_retried(console):
     console.check_accessibility()
     console.button("Retry").click()
     expect(console.answers).to_have_text("It fits.")
+    console.wait_until_finished()
     expect(console.page.get_by_role("alert")).to_have_count(0)
     assert [message["type"] for message in console.state()["messages"]] == ["human", "ai", "tool", "ai"]
 

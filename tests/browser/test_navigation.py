@@ -68,6 +68,9 @@ def test_closing_a_preview_keeps_the_focus_and_the_scroll_position(open_console,
     expect(body).to_have_text("A note")
 
     console.button("All files").click()
+    # Each folder loads by itself, and one that comes late moves the rows under it.
+    expect(console.button("50.txt")).to_be_attached()
+    expect(body.locator(".loading")).to_have_count(0)
     console.button("50.txt").focus()
     list_position = scroll_top(body)
     console.button("50.txt").press("Enter")
@@ -131,7 +134,8 @@ def test_a_reload_stays_on_an_older_branch(console):
 
 
 def test_search_ignores_accents(console):
-    mark = uuid.uuid4().hex[:8]
+    # Hexadecimal digits could spell "cafe".
+    mark = uuid.uuid4().int % 10**10
     titles = [f"{mark} {title}" for title in ["Café in Łódź", "Cafe\N{COMBINING ACUTE ACCENT} Tromsø", "İSTANBUL Straße"]]
     for title in titles:
         titled_thread(console, title)

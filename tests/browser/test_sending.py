@@ -47,6 +47,7 @@ def test_sending_again_after_a_lost_response_starts_no_second_run(console):
     expect(console.field("Message")).to_have_value(text)
     console.button("Send").click()
     expect(console.answers).to_have_text("Once.")
+    console.wait_until_finished()
     assert len(runs_of(console)) == 1
     assert [message["type"] for message in console.state()["messages"]] == ["human", "ai"]
 

@@ -64,7 +64,7 @@ def test_memory_is_shown_and_the_profile_saved(console):
     expect(row(console, "Prefers metric units")).to_contain_text("90% sure")
     console.field("About you").fill("I work nights.\nBe brief.")
     console.button("Save").click()
-    expect(console.page.get_by_text("Saved")).to_be_visible()
+    expect(console.page.locator(".toast")).to_have_text("Saved")
     assert console.api.get("/api/user-profile").json()["content"] == "I work nights.\nBe brief."
 
 
@@ -120,7 +120,8 @@ def test_a_cron_shows_its_last_run_and_is_edited(open_console, server):
         console.page.locator(".rows").get_by_role("button", name="Edit").click()
         console.page.get_by_role("textbox", name=label).fill(text)
         console.button("Save").click()
-        expect(console.page.get_by_role("dialog")).to_have_count(0)
+        # A closed dialog loses its role at once, but its element and the "Unsaved changes" badge stay until the redraw.
+        expect(console.page.locator("dialog")).to_have_count(0)
 
     edit("Schedule", "* * * * * *")
     expect(row(console, task)).to_contain_text("Last run")

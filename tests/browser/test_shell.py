@@ -124,6 +124,7 @@ def test_on_a_phone_the_sidebar_is_a_drawer_and_everything_fits(open_console, se
     wide = f"{'x' * 200}\n\n|{' column |' * 12}\n|{'---|' * 12}\n\n```\n{'y' * 200}\n```"
     console.thread_with(write("note.txt", "A note"), present("note.txt"), {"text": wide}, title="Wide things")
     console.visit()
+    expect(console.button("Threads")).to_be_visible()
     expect(console.link("Settings")).to_be_hidden()
     console.button("Threads").tap()
     console.link("Wide things").tap()
@@ -134,5 +135,6 @@ def test_on_a_phone_the_sidebar_is_a_drawer_and_everything_fits(open_console, se
     expect(console.page.locator(".file-body")).to_have_text("A note")
     console.button("Close files").tap()
     console.link("Runs").tap()
-    expect(console.page.locator(".timeline li")).to_have_count(5)
+    # On a slow machine, the queue and the setup take long enough to get rows too.
+    expect(console.page.locator(".timeline li:not([data-kind=queue], [data-kind=setup])")).to_have_count(5)
     console.check_accessibility()

@@ -34,7 +34,7 @@ def test_the_first_admin_is_made_works_and_changes_the_password(open_console, tm
         console.field("New password").fill("another password")
         console.button("Change").click()
         expect(console.page.get_by_text("Your other browsers are signed out")).to_be_visible()
-        console.button("Sign out").click()
+        console.sign_out()
         submit(console, "Sign in", PASSWORD)
         expect(console.page.get_by_role("alert")).to_contain_text("password is wrong")
         submit(console, "Sign in", "another password")

@@ -105,7 +105,7 @@ def test_signing_out_forgets_the_users_choices(console):
     console.field("Model").select_option("Thinker")
     console.page.reload()
     expect(console.field("Model")).to_have_value("thinker")
-    console.button("Sign out").click()
+    console.sign_out()
     sign_in(console, "boss@example.com")
     expect(console.field("Model")).to_have_value("plain")
 
