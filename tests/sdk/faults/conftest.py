@@ -7,6 +7,7 @@ import pytest
 import harness
 from clusterkit import Cluster
 from faultkit import Api
+from protocol.gatekit import gated_model
 
 
 @pytest.fixture
@@ -33,6 +34,20 @@ def server(tmp_path, provider_url):
     process = harness.antler(tmp_path, provider_url).start()
     yield process
     process.stop(signal.SIGKILL)
+
+
+@pytest.fixture
+def reply_gate(model_url):
+    with gated_model(model_url) as gate:
+        yield gate
+
+
+@pytest.fixture
+def gated_api(tmp_path, reply_gate, model):
+    """A client of a server for this test alone, whose first reply from the model ends only once `reply_gate` is opened."""
+    with harness.antler(tmp_path, reply_gate.url) as process, Api(process.url, model) as api:
+        api.process = process
+        yield api
 
 
 @pytest.fixture

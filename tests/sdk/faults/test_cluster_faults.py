@@ -35,21 +35,22 @@ def test_a_killed_nodes_runs_are_finished_within_15_seconds_and_no_finished_tool
         assert "unknown" in c.contents(thread, "tool")[1] and c.contents(thread, "ai").count("carried on") == 1
 
 
-def test_a_node_that_wakes_after_its_lease_writes_nothing_and_starts_no_tool(cluster, model):
-    a, b = cluster.nodes(2)
+def test_a_node_that_wakes_after_its_lease_writes_nothing_and_starts_no_tool(cluster, model, reply_gate):
+    a, b = cluster.nodes(2, SCRIPTED_MODEL_URL=f"{reply_gate.url}/v1")
     thread = a.new_thread()
     tools = shell_calls(once="echo ran >> once")["tool_calls"] + call("ls", description="look", path=WORKSPACE)["tool_calls"]
-    text = script({"tool_calls": tools, "wait_ms": 2000}, {"text": "finished"})
+    text = script({"tool_calls": tools}, {"text": "finished"})
 
     with a.streaming(thread, text, stream_mode=["tools"]) as (run, events):
-        eventually(lambda: model.agent_requests(text), "the model is asked")
+        eventually(reply_gate.is_reached, "the model has all but replied")
         a.process.child.send_signal(signal.SIGSTOP)
         assert b.outcome(thread, run) == "success"
+        reply_gate.open()
         stored = [cluster.query(f"SELECT xmin, * FROM {table}") for table in ("threads", "runs", "checkpoints", "step_journal", "usage")]
 
         a.process.child.send_signal(signal.SIGCONT)
 
-        # The reply that asks for the tools has been lying in its socket. The stream breaks, so that a client reconnects.
+        # The end of the reply that asks for the tools is lying in its socket. The stream breaks, so that a client reconnects.
         with pytest.raises(httpx.RemoteProtocolError):
             for event in events:
                 assert event.name != "tools"

@@ -55,11 +55,13 @@ def test_writes_are_refused_and_reads_go_on(server, api, thread):
     assert_sound(server)
 
 
-def test_a_run_that_cannot_be_saved_fails_starts_no_command_and_frees_its_thread(server, api, thread):
-    text = script({"tokens": 20, "gap_ms": 100} | bash("echo ran > /mnt/user-data/workspace/ran"))
+def test_a_run_that_cannot_be_saved_fails_starts_no_command_and_frees_its_thread(gated_api, reply_gate):
+    server, api, thread = gated_api.process, gated_api, gated_api.new_thread()
+    text = script({"tokens": 20} | bash("echo ran > /mnt/user-data/workspace/ran"))
     with api.streaming(thread, text, stream_resumable=True) as (run, events):
         read_until_message(events, "w0")
         with full_disk(server):
+            reply_gate.open()
             (error,) = [event.data for event in events if event.name == "error"]
             assert error["error"] == "StorageError" and "disk is full" in error["message"]
             assert "disk is full" in api.get(f"/threads/{thread}/runs/{run}/join").text
@@ -71,11 +73,13 @@ def test_a_run_that_cannot_be_saved_fails_starts_no_command_and_frees_its_thread
     assert_sound(server)
 
 
-def test_a_server_stops_on_a_full_disk_and_its_run_resumes(server, api, thread):
-    text = script({"tokens": 10, "gap_ms": 100})
+def test_a_server_stops_on_a_full_disk_and_its_run_resumes(gated_api, reply_gate):
+    server, api, thread = gated_api.process, gated_api, gated_api.new_thread()
+    text = script({"tokens": 10})
     with api.streaming(thread, text) as (run, events):
         read_until_message(events, "w0")
         resource.prlimit(server.child.pid, resource.RLIMIT_FSIZE, (0, 0))
+        reply_gate.open()
         assert "error" in [event.name for event in events]
     server.stop()
     assert server.child.returncode == 0

@@ -34,11 +34,13 @@ def test_messages_arrive_in_order_and_a_retry_adds_none(api, thread):
     assert len(api.ok("GET", f"/threads/{thread}/runs")) == 1
 
 
-def test_a_message_during_the_last_reply_is_answered_in_the_same_stream(api, thread):
+def test_a_message_during_the_last_reply_is_answered_in_the_same_stream(gated_api, reply_gate):
+    api, thread = gated_api, gated_api.new_thread()
     correction = script({"text": "understood"})
-    with api.streaming(thread, script({"tokens": 30, "gap_ms": 100})) as (run, events):
+    with api.streaming(thread, script({"tokens": 30})) as (run, events):
         read_until_message(events, "w0")
         assert steer(api, thread, correction) == run
+        reply_gate.open()
         read_until_message(events, "understood")
     assert api.outcome(thread, run) == "success"
     assert api.contents(thread)[2:] == [correction, "understood"]
@@ -63,11 +65,13 @@ def test_a_cancel_keeps_the_message_in_the_thread_and_starts_nothing(api, thread
 
 
 @pytest.mark.parametrize("then", ["approve", "new input"])
-def test_a_message_waits_through_an_approval(api, thread, then):
-    step = bash("echo guarded") | {"tokens": 30, "gap_ms": 100}
+def test_a_message_waits_through_an_approval(gated_api, reply_gate, then):
+    api, thread = gated_api, gated_api.new_thread()
+    step = bash("echo guarded") | {"tokens": 30}
     with api.streaming(thread, script(step), context={"approval_tools": ["bash"]}) as (run, events):
         read_until_message(events, "w0")
         assert steer(api, thread, "and be brief") == run
+        reply_gate.open()
     assert api.settled(thread) == "interrupted"
     assert api.delete(f"/threads/{thread}/runs/{run}").status_code == 409
     if then == "approve":

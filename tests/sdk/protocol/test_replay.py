@@ -9,6 +9,7 @@ import pytest
 from langgraph_sdk import get_client
 
 import harness
+from gatekit import gated_model
 from harness import AGENT, bash, call, say, script
 from protokit import collect, collect_until, data_of, eventually, frames, hold, model_chunks, new_id, run_becomes, saved, stream, transcript, turn, wait_for_status
 
@@ -85,14 +86,15 @@ async def test_rejoining_a_run_and_its_thread_after_a_crash(server):
     assert of_thread[:-1] == rest
 
 
-async def test_rejoining_a_run_that_a_crash_cut_off(server):
-    async with httpx.AsyncClient(base_url=server.url, timeout=30) as http:
-        run_path, seen = await drop_at_event_ten(http, long_run({"tokens": 100, "gap_ms": 15}))
-    server.stop(signal.SIGKILL)
-    server.start()
-
-    async with httpx.AsyncClient(base_url=server.url, timeout=30) as http:
-        rest = await rejoin(http, run_path, seen[-1].id)
+async def test_rejoining_a_run_that_a_crash_cut_off(tmp_path, model_url):
+    with gated_model(model_url) as gate, harness.antler(tmp_path, gate.url) as server:
+        async with httpx.AsyncClient(base_url=server.url, timeout=30) as http:
+            run_path, seen = await drop_at_event_ten(http, long_run({"tokens": 100}))
+        server.stop(signal.SIGKILL)
+        gate.open()
+        server.start()
+        async with httpx.AsyncClient(base_url=server.url, timeout=30) as http:
+            rest = await rejoin(http, run_path, seen[-1].id)
 
     second_attempt = rest[[event.event for event in rest].index("metadata") :]
     assert second_attempt[0].data["attempt"] == 2
