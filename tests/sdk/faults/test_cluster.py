@@ -41,7 +41,10 @@ def thread(a):
 
 @pytest.fixture
 def open_gate(pair, thread):
+    """Ends the GATE command, once its node has heard of the subscriber on the other node and so stores the run's events."""
+
     def open_it():
+        eventually(lambda: pair.query(f"SELECT 1 FROM event_batches JOIN runs USING (run_id) WHERE thread_id = '{thread}'"), "events are stored")
         eventually(pair.workspace(thread).exists, "the command has begun")
         (pair.workspace(thread) / "go").write_text("go")
 
@@ -121,12 +124,14 @@ def test_a_run_is_waited_for_on_another_node(a, b, thread):
     assert b.ok("GET", f"/threads/{thread}/runs/{run}/join")["messages"][-1]["content"] == "at last"
 
 
-def test_a_thread_is_followed_from_another_node_until_it_is_deleted(a, b, thread):
+def test_a_thread_is_followed_from_another_node_until_it_is_deleted(a, b, thread, open_gate):
     with joined(b, f"/threads/{thread}/stream", stream_mode=["run_modes", "state_update"]) as response:
         events = events_of(response)
-        for word in ("first", "second"):
-            a.start_run(thread, script({"text": word, "wait_ms": 200}))
-            read_until_message(events, word)
+        a.start_run(thread, script(GATE, {"text": "first"}))
+        open_gate()
+        read_until_message(events, "first")
+        a.start_run(thread, script({"text": "second"}))
+        read_until_message(events, "second")
         a.settled(thread)
         a.ok("POST", f"/threads/{thread}/state", {"values": {"title": "renamed"}})
         assert next(event for event in events if event.name == "state_update").data["state"]["values"]["title"] == "renamed"

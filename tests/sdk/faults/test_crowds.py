@@ -4,9 +4,9 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 import httpx
+import psutil
 import yaml
 
 import harness
@@ -54,8 +54,4 @@ def test_idle_threads_that_have_run_a_command_keep_no_process(tmp_path, provider
 
     with harness.antler(tmp_path, provider_url, tmp_path / "config.yaml") as server, Api(server.url, model) as api:
         assert {turn.status for turn in at_once(20, lambda _: api.play(api.new_thread(), bash("true")))} == {"success"}
-
-        def children():
-            return "".join(file.read_text() for file in Path(f"/proc/{server.child.pid}/task").glob("*/children"))
-
-        eventually(lambda: not children(), "the server has no child")
+        eventually(lambda: not psutil.Process(server.child.pid).children(), "the server has no child")

@@ -37,7 +37,8 @@ async def test_server_without_python_graphs_starts_no_python(tmp_path, model_url
 async def test_reload_serves_the_edit_while_an_old_run_finishes(tmp_path, model_url, gate):
     home = with_graphs(tmp_path / "project", "speaker:speaker", "troubles:gated")
     (home / "graphs/speaker.py").write_text(SPEAKER.format(word="old"))
-    with serve(home, model_url, "--reload") as server:
+    # One worker for the old code and one for the new. Without a limit, a worker that is slow to answer gets a second beside it.
+    with serve(home, model_url, "--reload", ANTLER_PYTHON_WORKERS="2") as server:
         client = get_client(url=server.url, api_key=None)
         held = await client.runs.create((await client.threads.create())["thread_id"], "gated", input=gate.input)
         await gate.shows("waiting")

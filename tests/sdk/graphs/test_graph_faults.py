@@ -44,8 +44,12 @@ async def echo(client):
 
 async def test_killed_server_resumes_without_repeating_finished_nodes(server, client, thread_id, gate):
     run = await client.runs.create(thread_id, "gated", input=gate.input)
+
+    async def pending():
+        return (await client.threads.get_state(thread_id))["next"]
+
     await gate.shows("waiting", "beside")
-    await asyncio.sleep(1)
+    await eventually(pending, ["wait"])  # Reading the state saves what the run has buffered.
     workers = psutil.Process(server.child.pid).children(recursive=True)
 
     async def survivors():
@@ -73,12 +77,14 @@ async def test_node_that_exits_fails_only_its_own_run(client, thread_id, gate):
     assert gate.marks().count("exit") <= 3 and await echo(client) == "cba"
 
 
-async def test_node_that_blocks_its_loop_stops_nothing_else_and_can_be_cancelled(client, http, thread_id, gate):
+async def test_node_that_blocks_its_loop_stops_nothing_else_and_can_be_cancelled(server, client, http, thread_id, gate):
     run = await client.runs.create(thread_id, "rogue", input=gate.input | {"deed": "block"}, durability="sync")
     await gate.shows("block")
-    await asyncio.sleep(0.5)
+    workers = set(psutil.Process(server.child.pid).children(recursive=True))
 
-    assert (await http.get(f"/threads/{thread_id}", timeout=1)).json()["status"] == "busy"
+    assert (await http.get(f"/threads/{thread_id}", timeout=10)).json()["status"] == "busy"
+    # Reading the thread needs no Python. A call would have waited for the blocked worker, and then started another.
+    assert set(psutil.Process(server.child.pid).children(recursive=True)) <= workers
     assert (await http.get(f"/threads/{thread_id}/state", timeout=10)).json()["next"] == ["misbehave"]
     assert await echo(client) == "cba"
     await client.runs.cancel(thread_id, run["run_id"])

@@ -48,8 +48,13 @@ def test_continuing_after_a_cancel_does_not_run_the_command_again(serve, connect
 def test_a_finished_call_keeps_its_result_and_a_cut_one_is_reported(serve, connect, meanwhile):
     server = serve()
     api = connect(server)
-    calls = [bash(command)["tool_calls"][0] for command in ("echo quick >> began; echo result", f"sleep 3; {SLOW_ONCE}")]
-    thread = cancelled_during(server, api, {"tool_calls": calls}, ["quick", "slow"])
+    commands = ["echo quick >> began; echo result", f"until [ -s began ]; do sleep 0.05; done; {SLOW_ONCE}"]
+    thread = new_thread(api)
+    body = turn(script({"tool_calls": [bash(command)["tool_calls"][0] for command in commands]}), context=SUBAGENTS, stream_mode="tools", on_disconnect="continue")
+    with api.stream("POST", f"/threads/{thread}/runs/stream", json=body) as response:
+        assert any("on_tool_end" in line for line in response.iter_lines())
+    assert within(60, lambda: lines(server, thread, "began") == ["quick", "slow"])
+    post(api, f"{response.headers['content-location']}/cancel?wait=true")
     options = {}
     if meanwhile == "a new title":
         post(api, f"/threads/{thread}/state", {"values": {"title": "Renamed"}})

@@ -41,7 +41,7 @@ def collector():
         yield collector
 
 
-def test_a_run_is_one_trace_under_its_callers_and_holds_nothing_that_was_said(tmp_path, model_url, collector):
+async def test_a_run_is_one_trace_under_its_callers_and_holds_nothing_that_was_said(tmp_path, model_url, collector):
     env = {
         "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
         "OTEL_EXPORTER_OTLP_HEADERS": "Authorization=Basic%20a2V5==",
@@ -54,6 +54,10 @@ def test_a_run_is_one_trace_under_its_callers_and_holds_nothing_that_was_said(tm
         turn = say(script(LOOK, delegate, {"text": "private"}))
         thread, run_id, _ = run(server, turn, {"traceparent": f"00-{TRACE}-{PARENT}-01"}, context={"subagent_enabled": True})
 
+    async def exports():
+        return len(collector.requests)
+
+    await eventually(exports, 1)  # The server may exit before the collector has read what it sent.
     [request], found = collector.requests, spans(collector)
     assert (request.path, request.headers["Content-Type"], request.headers["Authorization"]) == ("/v1/traces", "application/x-protobuf", "Basic a2V5==")
     assert attributes(request.body.resource_spans[0].resource).items() >= {"service.name": "agents", "deployment.environment.name": "test"}.items()

@@ -115,6 +115,10 @@ async def test_an_undelivered_webhook_survives_a_crash(client, server, hook):
 
 async def test_a_webhook_does_not_queue_behind_memory_updates(tmp_path, hook):
     release = threading.Event()
+
+    async def memory_updates_begun():
+        return len(model.asked("rememberer"))
+
     with ruled_model() as model, configured(tmp_path, model.url, {"webhooks": LOOPBACK}, DEER_FLOW_CONFIG_PATH=str(HERE / "agent/ruled.yaml")) as server:
         model.rule = lambda request: release.wait(50) and None if request["model"] == "rememberer" else None
         async with get_client(url=server.url, api_key=None) as client:
@@ -124,7 +128,7 @@ async def test_a_webhook_does_not_queue_behind_memory_updates(tmp_path, hook):
             await client.runs.create(None, AGENT, input=turn("hello", "hi"), webhook=hook.url, after_seconds=2)
         try:
             await hook.answered(200)
-            assert len(model.asked("rememberer")) == 1
+            await eventually(memory_updates_begun, 1)
         finally:
             release.set()
 
