@@ -20,7 +20,6 @@ NOTE = f"{WORKSPACE}/note.txt"
 LIMITS = """
 uploads: {max_files: 3, max_file_size: 1000, max_total_size: 1500}
 sandbox:
-  bash_command_timeout: 2
   read_file_output_max_chars: 20
   ls_output_max_chars: 100
   environment: {GIVEN: a value}
@@ -90,8 +89,13 @@ async def test_any_bytes_can_be_printed(client, thread_id):
     assert (head, tail) == ("x" + "🦌" * 9999, "🦌" * 10000) and "320004 bytes" in note
 
 
-async def test_endless_output_stops_at_the_time_limit(strict_client):
-    [result] = await play(strict_client, await new_thread(strict_client), bash("yes"))
+async def test_endless_output_stops_at_the_time_limit(tmp_path, model_url):
+    # It has its own server, because on a busy machine any command can reach so short a limit.
+    config = tmp_path / "config.yaml"
+    config.write_text(harness.CONFIG.read_text().split("tool_groups:")[0] + "sandbox: {bash_command_timeout: 2}")
+    with harness.antler(tmp_path, model_url, config) as server:
+        async with get_client(url=server.url, api_key=None) as client:
+            [result] = await play(client, await new_thread(client), bash("yes"))
     assert is_error(result) and "timed out after 2 seconds" in result and len(result) < 21_000
 
 

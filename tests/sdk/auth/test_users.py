@@ -9,7 +9,7 @@ import pytest
 from langgraph_sdk import get_client
 
 from agent.support import side_reply, skill_file, system_prompt, zipped
-from auth.authkit import AUTH, KEYS, User, server_with, write_config
+from auth.authkit import AUTH, KEYS, MEMORY, User, server_with, write_config
 from faults.faultkit import events_of, eventually
 from harness import AGENT, bash, say, script
 
@@ -65,26 +65,22 @@ def test_an_idempotency_key_and_a_store_key_are_each_users_own(alice, bob):
     assert [user.get("/store/items?namespace=same&key=same").json()["value"]["number"] for user in (alice, bob)] == [0, 1]
 
 
-def test_what_is_learned_in_the_background_reaches_only_its_user(alice, bob, ops, model):
+def test_what_is_learned_in_the_background_reaches_only_its_user(tmp_path, model_url, model):
     fact = "Keeps twelve hives"
-    text = script({"text": "noted"})
 
     def prompt_of(user):
         probe = script({"text": "hello"})
         user.turn(user.new_thread(), probe)
         return system_prompt(model.agent_requests(probe)[0])
 
-    def is_settled():
-        return any(entry["body"]["model"] == "scripted-seer" and entry["finished"] for entry in model.entries(text))
-
-    # Once the last turn of the earlier tests is through, so are the others.
-    bob.turn(bob.new_thread(), text)
-    eventually(is_settled, "the earlier updates are made")
-    with side_reply(model, json.dumps({"newFacts": [{"content": fact, "category": "context", "confidence": 0.9}]}), "seer"):
-        alice.turn(alice.new_thread(), "I keep bees")
-        eventually(lambda: fact in alice.get("/api/memory").text, "it is remembered")
-    assert [fact in prompt_of(user) for user in (alice, bob, ops)] == [True, False, False]
-    assert [fact in user.get("/api/memory/status").text for user in (bob, ops)] == [False, False]
+    # On the shared server, an update for one of Bob's earlier turns could get the reply that is meant for Alice's.
+    with server_with(tmp_path, model_url, AUTH, MEMORY) as server:
+        alice, bob, ops = (User(server.url, KEYS[name]) for name in ["alice", "bob", "ops"])
+        with side_reply(model, json.dumps({"newFacts": [{"content": fact, "category": "context", "confidence": 0.9}]}), "seer"):
+            alice.turn(alice.new_thread(), "I keep bees")
+            eventually(lambda: fact in alice.get("/api/memory").text, "it is remembered")
+        assert [fact in prompt_of(user) for user in (alice, bob, ops)] == [True, False, False]
+        assert [fact in user.get("/api/memory/status").text for user in (bob, ops)] == [False, False]
 
 
 def test_a_custom_agent_runs_only_for_its_user(alice, bob):
