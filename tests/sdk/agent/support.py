@@ -48,6 +48,11 @@ def task(prompt, kind="general-purpose", **more):
     return call("task", description="a small job", prompt=prompt, subagent_type=kind, **more)
 
 
+def wait_for_go(first=":"):
+    """Runs the command `first`, and then holds the turn until the test calls `go`."""
+    return call("bash", description="test", command=f"{first}; until [ -e {UPLOADS}/go ]; do sleep 0.05; done")
+
+
 def together(*steps):
     """One step that makes all the tool calls of `steps` at once."""
     return {"tool_calls": [one for step in steps for one in step["tool_calls"]]}
@@ -139,12 +144,6 @@ def subagent_requests(model, prompt):
     return [body for body in model.agent_requests(prompt) if any(m["role"] == "user" and prompt in text_of(m) for m in body["messages"])]
 
 
-def first_wave(model, prompts, seconds):
-    """Those of `prompts` whose subagent asked the model within `seconds` of the first to do so."""
-    starts = {prompt: entry["at"] for prompt in prompts for entry in model.entries(prompt) if entry["body"] in subagent_requests(model, prompt)[:1]}
-    return [prompt for prompt, at in starts.items() if at - min(starts.values()) < seconds]
-
-
 def assert_calls_are_answered(request):
     """What providers insist on: the results of a message's tool calls come straight after it."""
     messages, answered = request["messages"], 0
@@ -183,6 +182,10 @@ async def upload(gateway, thread_id, files):
     response = await gateway.post(f"/api/threads/{thread_id}/uploads", files=[("files", item) for item in files.items()])
     assert response.status_code == 200, response.text
     return response.json()["files"]
+
+
+async def go(gateway, thread_id):
+    await upload(gateway, thread_id, {"go": b"!"})
 
 
 def with_files(text, files):

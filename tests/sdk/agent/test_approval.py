@@ -2,7 +2,7 @@
 
 import pytest
 from oversightkit import crash_and_restart, server, server_url  # noqa: F401
-from support import WORKSPACE, assert_calls_are_answered, eventually, ls, of_type, run, stream, subagent_requests, task, together, write
+from support import WORKSPACE, assert_calls_are_answered, eventually, go, ls, of_type, run, stream, subagent_requests, task, together, wait_for_go, write
 
 from harness import AGENT, bash, say, script
 
@@ -118,11 +118,11 @@ async def test_an_answer_to_one_question_is_no_answer_to_the_next(client, thread
     assert await ran() == ["a"]
 
 
-async def test_an_answer_that_is_sent_twice_counts_once(client, thread_id, ran):
-    await run(client, thread_id, script(mark("a"), mark("b") | {"wait_ms": 500}))
-
-    await client.runs.create(thread_id, AGENT, command={"resume": {"decisions": [APPROVE]}})
-    again = await decide(client, thread_id, APPROVE)
+async def test_an_answer_that_is_sent_twice_counts_once(client, gateway, thread_id, ran):
+    await run(client, thread_id, script(wait_for_go(f"echo a >> {LOG}"), mark("b")))
+    _, second = [await client.runs.create(thread_id, AGENT, command={"resume": {"decisions": [APPROVE]}}) for _ in range(2)]
+    await go(gateway, thread_id)
+    again = await client.runs.join(thread_id, second["run_id"])
 
     assert asked(again) == mark("b")["tool_calls"] and await ran() == ["a"]
 

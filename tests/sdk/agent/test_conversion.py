@@ -13,7 +13,7 @@ import pytest
 
 import harness
 from agent.documentkit import SCAN, excel, pdf, powerpoint, word
-from agent.support import PNG_BASE64, UPLOADS, eventually, image_urls, of_type, play, read, run, text_of, upload, with_files, write
+from agent.support import PNG_BASE64, UPLOADS, eventually, image_urls, of_type, play, read, run, text_of, unique, upload, with_files, write
 from harness import script
 
 pytestmark = pytest.mark.beyond
@@ -112,16 +112,20 @@ async def test_conversion_can_be_turned_off_and_has_a_deadline(tmp_path, model_u
 
 
 async def test_the_child_has_its_memory_for_the_document(tmp_path, model_url):
-    used = []
+    async def samples_of_a_conversion():
+        """There are none if this process was stalled for as long as the child ran."""
+        used = []
+        uploading = asyncio.ensure_future(upload(gateway, unique("thread"), {"a.pdf": pdf(*[SPRING] * 500)}))
+        while not uploading.done():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                used += [child.memory_info().data for child in psutil.Process(server.child.pid).children() if "convert" in child.cmdline()]
+            await asyncio.wait([uploading], timeout=0.005)
+        assert "markdown_file" in uploading.result()[0]
+        return used
+
     with harness.antler(tmp_path, model_url) as server:
         async with httpx.AsyncClient(base_url=server.url, timeout=120) as gateway:
-            uploading = asyncio.ensure_future(upload(gateway, "thread", {"a.pdf": pdf(*[SPRING] * 500)}))
-            while not uploading.done():
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    used += [child.memory_info().data for child in psutil.Process(server.child.pid).children() if "convert" in child.cmdline()]
-                await asyncio.wait([uploading], timeout=0.005)
-    assert "markdown_file" in uploading.result()[0]
-    assert max(used) < 256 << 20
+            assert max(await eventually(samples_of_a_conversion)) < 256 << 20
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows another process's limits")

@@ -271,6 +271,27 @@ async def test_tasks_of_two_threads_may_share_a_call_id(client, model):
     assert await asyncio.gather(delegate("oak"), delegate("ash")) == [["Task Succeeded. Result: oak"], ["Task Succeeded. Result: ash"]]
 
 
+async def test_cancelling_the_run_stops_its_subagent(client, thread_id, model):
+    asked, cancelled = threading.Event(), threading.Event()
+
+    def is_from_subagent(request):
+        return request.get("tools") and said(request).startswith("job")
+
+    def rule(request):
+        if is_from_subagent(request):
+            asked.set()
+            cancelled.wait(30)
+
+    model.rule = rule
+    job = script(bash("true"), {"text": "too late"}, note="job")
+    started = await client.runs.create(thread_id, AGENT, input=say(script(task(job))), **run_options({"subagent_enabled": True}))
+    assert await asyncio.to_thread(asked.wait, 30)
+    await client.runs.cancel(thread_id, started["run_id"], wait=True)
+    cancelled.set()
+    await asyncio.sleep(1)  # time for a subagent that is still alive to ask again
+    assert len(list(filter(is_from_subagent, model.requests))) == 1
+
+
 async def test_after_a_crash_a_subagent_goes_on_from_its_last_step(client, server, thread_id, model):
     reached, restarted = threading.Event(), threading.Event()
 

@@ -182,17 +182,23 @@ async def test_runs_stop_waiting_for_a_silent_server(client, gateway, thread_id)
 
 
 async def test_a_deadline_and_a_cancel_stop_the_call_on_the_server(client, gateway, thread_id, kit_url):
+    async def state_of(name):
+        return await play(client, (await client.threads.create())["thread_id"], call("kit_nap_state", label=name))
+
     async def nap_is(name, state):
         async def has_state():
-            return await play(client, (await client.threads.create())["thread_id"], call("kit_nap_state", label=name)) == [state]
+            return await state_of(name) == [state]
 
         await eventually(has_state)
 
-    await connect(gateway, remote(kit_url, "sse", tool_call_timeout=2))
-    [late] = await play(client, thread_id, call("kit_nap", label="late"))
-    assert is_error(late) and "within 2s" in late
-    await nap_is("late", "woken")
+    async def nap_that_timed_out():
+        """A stalled server can get the cancellation together with the call, and then never starts the nap."""
+        [late] = await play(client, thread_id, call("kit_nap", label=(name := unique("late"))))
+        assert is_error(late) and "within 2s" in late
+        return await state_of(name) in (["asleep"], ["woken"]) and name
 
+    await connect(gateway, remote(kit_url, "sse", tool_call_timeout=2))
+    await nap_is(await eventually(nap_that_timed_out), "woken")
     await connect(gateway, remote(kit_url, "http"))
     started = await client.runs.create(thread_id, AGENT, input=say(script(call("kit_nap", label="cancelled"))))
     await nap_is("cancelled", "asleep")
@@ -281,6 +287,15 @@ async def test_oauth_tokens_are_reused_and_renewed_within_the_session(client, ga
     assert httpx.get(f"{kit_url}/revoke").json() == [form | {"tenant": "a&b", "x-caller": None}]
     after = await whoami(client, thread_id)
     assert after["session"] == before["session"] and after["headers"]["authorization"] != before["headers"]["authorization"]
+
+    async def session_is_deleted():
+        return httpx.post(f"{kit_url}/mcp", headers={"mcp-session-id": after["session"][1]}).status_code == 404
+
+    # Deleting the session takes a token. If that happened during the next test, it would ask the issuer for one more.
+    if kind == "http":
+        assert not await session_is_deleted()
+        await save(gateway)
+        await eventually(session_is_deleted)
 
 
 async def test_an_oauth_token_is_renewed_before_it_expires(client, gateway, thread_id, kit_url):

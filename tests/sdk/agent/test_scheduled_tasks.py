@@ -29,8 +29,14 @@ async def settled(gateway, task, run_count):
 
 
 async def test_a_single_time_fires_once_in_a_thread_that_is_kept(client, gateway):
-    time = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=5)
-    task = await create(gateway, **once(time))
+    async def created_in_time():
+        """The server refuses a time that is less than two seconds ahead when the request arrives."""
+        time = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=5)
+        response = await gateway.post(TASKS, json=YEARLY | once(time))
+        was_late = response.status_code == 422 and time - datetime.now(UTC) < timedelta(seconds=2)
+        return not was_late and (time, response.raise_for_status().json())
+
+    time, task = await eventually(created_in_time)
     assert datetime.fromisoformat(task["next_run_at"]) == time
 
     task = await settled(gateway, task, 1)

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import socket
+import threading
 
 import httpx
 import psutil
@@ -11,7 +12,8 @@ import pytest
 from langgraph_sdk import get_client
 
 import harness
-from harness import AGENT, say, script
+from harness import AGENT, say
+from providers.providerkit import Reply, serving, sse
 
 DEV_SCRIPT = harness.HERE.parents[1] / "scripts" / "dev.sh"
 
@@ -49,17 +51,19 @@ def dev(tmp_path, model_url):
         yield running
 
 
-async def test_tokens_pass_through_nginx_while_the_model_is_still_writing(dev, model):
-    text = script({"text": "one two three", "gap_ms": 700})
-    tokens, model_had_finished = [], []
-    async with get_client(url=f"{dev.url}/api/langgraph", api_key=None) as client:
-        thread = await client.threads.create()
-        async for part in client.runs.stream(thread["thread_id"], AGENT, input=say(text), stream_mode="messages-tuple"):
-            if part.event == "messages" and part.data[1]["langgraph_node"] == "model" and part.data[0]["content"]:
-                tokens.append(part.data[0]["content"])
-                model_had_finished += [entry["finished"] for entry in model.entries(text) if entry["body"].get("tools")]
+async def test_tokens_pass_through_nginx_while_the_model_is_still_writing(tmp_path):
+    token_arrived, tokens, arrived_in_time = threading.Event(), [], []
+    first, *rest = sse(*({"choices": [{"delta": {"content": word}}]} for word in ["one", " two", " three"]), "[DONE]")
+    with serving({}) as provider, Dev(tmp_path, provider.url, harness.free_port()) as dev:
+        provider.queued.append(Reply([first, lambda: arrived_in_time.append(token_arrived.wait(30)), *rest]))
+        async with get_client(url=f"{dev.url}/api/langgraph", api_key=None) as client:
+            thread = await client.threads.create()
+            async for part in client.runs.stream(thread["thread_id"], AGENT, input=say("Count") | {"title": "Titled"}, stream_mode="messages-tuple"):
+                if part.event == "messages" and part.data[1]["langgraph_node"] == "model" and part.data[0]["content"]:
+                    tokens.append(part.data[0]["content"])
+                    token_arrived.set()
     assert "".join(tokens) == "one two three"
-    assert model_had_finished[0] is False
+    assert arrived_in_time == [True]
 
 
 def test_the_printed_request_runs_a_turn(dev):

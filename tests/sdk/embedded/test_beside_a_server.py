@@ -75,10 +75,16 @@ def test_the_server_can_cancel_a_clients_run(agent, api):
 
 
 def test_a_client_leaves_queued_runs_and_crons_to_the_server(folder, make_client, model):
-    delayed, scheduled = script(), script()
-    with folder.server() as server, httpx.Client(base_url=server.url) as api:
-        api.post("/runs/crons", json={"assistant_id": AGENT, "input": say(scheduled), "schedule": "* * * * * *"}).raise_for_status()
-        api.post(f"{THREAD}/runs", json=run_of(delayed, after_seconds=3)).raise_for_status()
+    scheduled = script()
+
+    def run_that_a_server_left_queued():
+        """On a busy machine, the run can fall due before the server has stopped."""
+        with folder.server() as server, httpx.Client(base_url=server.url, timeout=30) as api:
+            api.post("/runs/crons", json={"assistant_id": AGENT, "input": say(scheduled), "schedule": "* * * * * *"}).raise_for_status()
+            api.post(f"{THREAD}/runs", json=run_of(text := script(), after_seconds=3)).raise_for_status()
+        return not model.entries(text) and text
+
+    delayed = eventually(run_that_a_server_left_queued)
     before = len(model.entries(delayed)), len(model.entries(scheduled))
     with pytest.raises(AntlerError, match="waits for a server"):
         make_client().chat("hi", thread_id="shared")

@@ -3,6 +3,7 @@
 import io
 import signal
 import sys
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -173,8 +174,9 @@ def test_other_threads_run_while_a_turn_waits(agent, model):
 
 @pytest.mark.parametrize("waiting", ["client.chat(text, thread_id='t')", "list(client.stream(text, thread_id='t'))"])
 def test_ctrl_c_cancels_the_run(folder, api, model, waiting):
-    text = script(LONG)
-    code = f"import antler\nclient, text = antler.DeerFlowClient(), {text!r}\ntry: {waiting}\nexcept KeyboardInterrupt: print(client.chat('again', thread_id='t'))"
+    # The second turn has its own script, because a cancel before the first token stores no reply, and the model would play LONG again.
+    text, again = script(LONG), script({"text": "done"})
+    code = f"import antler\nclient, text = antler.DeerFlowClient(), {text!r}\ntry: {waiting}\nexcept KeyboardInterrupt: print(client.chat({again!r}, thread_id='t'))"
     with folder.start_python(code) as python:
         eventually(lambda: model.entries(text))
         python.send_signal(signal.SIGINT)
@@ -214,10 +216,17 @@ def test_the_wheel_installs_the_command(folder):
         assert (chat.communicate()[1], chat.returncode) == ("Stopped.\n", 130)
 
 
-def test_steering_reaches_a_running_turn_and_no_idle_thread(agent):
+def test_steering_reaches_a_running_turn_and_no_idle_thread(make_client):
+    steered = threading.Event()
+
+    def hold():
+        return steered.wait(50)
+
+    agent = make_client(tools=[hold])
     assert not agent.steer("t", "too early")
     correction = script({"text": "understood"})
-    events = agent.stream(script({"tokens": 30, "gap_ms": 100}), thread_id="t", tokens=True)
+    events = agent.stream(script({"tokens": 5, "gap_ms": 100} | call("hold")), thread_id="t", tokens=True)
     next(event for event in events if event.type == "token")
     assert agent.steer("t", correction)
+    steered.set()
     assert messages(events)[-1]["content"] == "understood"

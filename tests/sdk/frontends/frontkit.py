@@ -95,9 +95,14 @@ class Tab:
                     return seen
         raise AssertionError(f"the stream ended before {after!r}")
 
-    async def rejoin(self, last_event_id="-1"):
+    @asynccontextmanager
+    async def rejoining(self, last_event_id="-1"):
         async with self.http.stream("GET", self.location, params={"cancel_on_disconnect": 0}, headers={"Last-Event-ID": last_event_id}) as response:
-            return [event async for event in events(response)]
+            yield events(response)
+
+    async def rejoin(self, last_event_id="-1"):
+        async with self.rejoining(last_event_id) as stream:
+            return [event async for event in stream]
 
 
 def without_thread(checkpoint):

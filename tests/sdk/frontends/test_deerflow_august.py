@@ -2,6 +2,7 @@
 
 import pytest
 
+from agent.support import go, wait_for_go
 from frontkit import AUGUST_RUN as RUN
 from frontkit import Tab, human, named, streamed_text, words
 from harness import bash, script
@@ -63,19 +64,30 @@ async def test_a_chat_that_is_not_created_yet_has_an_empty_page(http):
     assert await page(Tab(http, "/api", RUN)) == {"data": [], "has_more": False, "next_before_seq": None}
 
 
+async def start_and_disconnect(tab):
+    """Starts a run that says `words(30)`, and then "done" only after `rejoin_live_run`."""
+    return await tab.send_and_disconnect(human(script({"tokens": 30, "gap_ms": 30} | wait_for_go())), "w2")
+
+
+async def rejoin_live_run(tab, last_event_id="-1"):
+    async with tab.rejoining(last_event_id) as stream:
+        await go(tab.http, tab.thread_id)
+        return [event async for event in stream]
+
+
 async def test_a_run_is_rejoined_although_it_did_not_ask_to_be_resumable(tab):
-    before = await tab.send_and_disconnect(human(script({"tokens": 30, "gap_ms": 30})), "w2")
+    before = await start_and_disconnect(tab)
     assert (await tab.get(tab.run))["status"] == "running"
 
-    after_drop = await tab.rejoin(before[-1].id)
+    after_drop = await rejoin_live_run(tab, before[-1].id)
 
-    assert streamed_text(before + after_drop) == words(30)
+    assert streamed_text(before + after_drop) == words(30) + "done"
     assert await tab.rejoin() == before + after_drop
 
 
 async def test_without_the_rewrite_a_live_run_is_still_replayed(http):
     tab = Tab(http, "/api/langgraph", RUN)
     await tab.create()
-    await tab.send_and_disconnect(human(script({"tokens": 30, "gap_ms": 30})), "w2")
+    await start_and_disconnect(tab)
 
-    assert streamed_text(await tab.rejoin()) == words(30)
+    assert streamed_text(await rejoin_live_run(tab)) == words(30) + "done"

@@ -46,7 +46,7 @@ models:
     supports_vision: true
     supports_thinking: true
   - {<<: *openai, name: impatient, timeout: 0.5, max_retries: 0}
-  - {<<: *openai, name: patient, timeout: 2, max_retries: 0}
+  - {<<: *openai, name: patient, timeout: 4, max_retries: 0}
   - {<<: *openai, name: backed, max_retries: 1, fallbacks: [anthropic]}
   - {<<: *openai, name: one-at-a-time, max_concurrent_requests: 1}
   - {<<: *openai, name: mid-thought, starts_in_reasoning: true}

@@ -66,7 +66,7 @@ def test_a_call_that_takes_longer_than_the_timeout_arrives_while_it_moves(chat, 
     def piece(**function):
         return sse(chunk(tool_calls=[{"index": 0, "id": "call_1", "function": function}]))
 
-    slowly = [part for letter in '{"command":"true"}' for part in (lambda: provider.test_over.wait(0.15), *piece(arguments=letter))]
+    slowly = [part for letter in '{"command":"true"}' for part in (lambda: provider.test_over.wait(0.25), *piece(arguments=letter))]
     provider.queued += [Reply([*piece(name="bash"), *slowly, *sse(chunk("tool_calls"), "[DONE]")]), Reply(WHOLE)]
     turn = chat.say("patient")
     assert_answered(turn)

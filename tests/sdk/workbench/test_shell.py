@@ -5,10 +5,10 @@ import re
 import httpx
 
 from harness import bash, call
-from workkit import WORKSPACE, Thread, configured, site
+from workkit import WORKSPACE, Thread, configured, site, until
 
 SERVE = call("bash", description="serve", command="echo homepage > index.html; exec python3 -m http.server 8123", background=True)
-FETCH = bash("curl -s --retry 5 --retry-connrefused --retry-delay 1 localhost:8123/index.html")
+FETCH = bash("curl -s --retry 20 --retry-connrefused --retry-delay 1 localhost:8123/index.html")
 
 
 def test_a_background_server_answers_in_a_later_turn_of_its_own_thread_only(server_url):
@@ -24,8 +24,15 @@ def test_a_call_says_that_it_ended_what_was_left_running(server_url):
 
 
 def test_a_call_sets_its_own_timeout(server_url):
-    [result] = Thread(server_url).results(call("bash", description="wait", command="echo early; sleep 8; echo late-$((6*7))", timeout=1))
-    assert "early" in result and "late-42" not in result
+    thread, results = Thread(server_url), []
+
+    def timed_out_after_its_first_output():
+        """On a busy machine, the second can pass before the shell starts."""
+        results.extend(thread.results(call("bash", description="wait", command="echo early; touch ../outputs/began; sleep 8; echo late-$((6*7))", timeout=1)))
+        return thread.output("began").is_success
+
+    until(timed_out_after_its_first_output)
+    assert "early" in results[-1] and "late-42" not in results[-1]
 
 
 def test_the_middle_of_a_long_output_is_saved(server_url):
