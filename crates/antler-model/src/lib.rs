@@ -12,6 +12,7 @@ mod embeddings;
 mod error;
 mod fallback;
 mod http;
+mod model_cache;
 mod models;
 mod remote;
 mod repair;

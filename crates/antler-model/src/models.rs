@@ -14,6 +14,7 @@ use crate::api_choice::{ResponsesOrChat, prefers_responses};
 use crate::demo::Demo;
 use crate::fallback::Fallback;
 use crate::http::Secrets;
+use crate::model_cache::ModelCache;
 use crate::remote::{Remote, SharedState};
 use crate::server_limits::ServerLimits;
 use crate::settings::Settings;
@@ -30,6 +31,7 @@ use crate::{ChatModel, Embeddings, ModelError, catalog};
 #[derive(Clone, Default)]
 pub struct Models {
     clients: Arc<Clients>,
+    built: Arc<ModelCache>,
     schemas: Arc<SchemaCache>,
     concurrency_limits: Arc<Mutex<ConcurrencyLimits>>,
     server_limits: Arc<Mutex<LimitsByServer>>,
@@ -45,7 +47,7 @@ type ConcurrencyLimits = HashMap<(String, NonZeroU16), Arc<Semaphore>>;
 type LimitsByServer = HashMap<(String, Option<String>), Arc<Mutex<ServerLimits>>>;
 
 /// The model options that a run can set. A model ignores the options that it does not support.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ModelOptions {
     pub thinking: bool,
     pub reasoning_effort: Option<String>,
@@ -74,7 +76,12 @@ impl Models {
     /// Builds the chat model, together with its `fallbacks`. This does no I/O.
     pub fn chat(&self, config: &ModelConfig, options: &ModelOptions) -> Result<Arc<dyn ChatModel>, ModelError> {
         let build = |config: &ModelConfig| {
-            let model = self.without_fallbacks(config, options);
+            let build_one = || self.without_fallbacks(config, options);
+            let model = match config.provider {
+                // A Python model is built anew, because its class may keep state.
+                Provider::Python(_) => build_one(),
+                _ => self.built.get_or_build(config, options, build_one),
+            };
             model.map_err(|error| error.map_message(|cause| format!("model `{}`: {cause}", config.name)))
         };
         let first = build(config)?;
