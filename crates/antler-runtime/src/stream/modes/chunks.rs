@@ -1,30 +1,52 @@
 //! Encodes a streamed reply as `AIMessageChunk`s. The JSON that its token events have in common is serialised once, as
 //! a template.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use antler_protocol::{Message, MessageDelta};
-use serde_json::{Value, json};
+use antler_protocol::{JsonObject, Message, MessageDelta, UsageMetadata};
+use serde::Serialize;
 
 use super::EventBuffer;
 use crate::stream::event::{Payload, Template, placeholder};
 
-pub(super) struct Chunks {
-    event: &'static str,
+/// LangChain's `AIMessageChunk`. Its empty fields are sent too.
+#[derive(Default, Serialize)]
+#[serde(tag = "type", rename = "AIMessageChunk")]
+pub(super) struct Chunk<'a> {
+    id: &'a str,
+    content: &'a str,
+    name: (),
+    additional_kwargs: JsonObject,
+    response_metadata: Cow<'a, JsonObject>,
+    tool_calls: [(); 0],
+    invalid_tool_calls: [(); 0],
+    usage_metadata: Option<&'a UsageMetadata>,
+    tool_call_chunks: Vec<&'a str>,
+    chunk_position: Option<&'a str>,
+}
+
+/// What a stream mode sends along with each chunk.
+pub(super) trait Envelope {
+    const EVENT_NAME: &str;
+
+    /// Builds the data of the event that carries `chunk`.
+    fn wrap(&self, chunk: Chunk<'_>) -> impl Serialize;
+}
+
+pub(super) struct Chunks<E> {
+    envelope: E,
     message_id: String,
-    /// Builds the event's data around a chunk.
-    wrap: Box<dyn Fn(Value) -> Value + Send>,
     text: Option<Arc<Template>>,
     reasoning: Option<Arc<Template>>,
     tool_call: Option<Arc<Template>>,
 }
 
-impl Chunks {
-    pub(super) fn new(event: &'static str, message_id: &str, wrap: impl Fn(Value) -> Value + Send + 'static) -> Self {
+impl<E: Envelope> Chunks<E> {
+    pub(super) fn new(envelope: E, message_id: &str) -> Self {
         Self {
-            event,
+            envelope,
             message_id: message_id.to_owned(),
-            wrap: Box::new(wrap),
             text: None,
             reasoning: None,
             tool_call: None,
@@ -32,54 +54,48 @@ impl Chunks {
     }
 
     pub(super) fn delta(&mut self, delta: &MessageDelta<'_>, out: &mut EventBuffer) {
-        let (template, payload, fields): (_, _, fn() -> Value) = match delta {
-            MessageDelta::Text(text) => (
-                &mut self.text,
-                Payload::json(text),
-                || json!({"content": placeholder()}),
-            ),
-            MessageDelta::Reasoning(text) => (
-                &mut self.reasoning,
-                Payload::json(text),
-                || json!({"additional_kwargs": {Message::REASONING: placeholder()}}),
-            ),
-            MessageDelta::ToolCall(call) => (
-                &mut self.tool_call,
-                Payload::json(call),
-                || json!({"tool_call_chunks": [placeholder()]}),
-            ),
+        let (template, payload) = match delta {
+            MessageDelta::Text(text) => (&mut self.text, Payload::json(text)),
+            MessageDelta::Reasoning(text) => (&mut self.reasoning, Payload::json(text)),
+            MessageDelta::ToolCall(call) => (&mut self.tool_call, Payload::json(call)),
         };
-        let template =
-            template.get_or_insert_with(|| out.template(self.event, &(self.wrap)(chunk(&self.message_id, fields()))));
+        let template = template.get_or_insert_with(|| {
+            let chunk = Chunk::with_placeholder_for(delta, &self.message_id);
+            out.template(E::EVENT_NAME, &self.envelope.wrap(chunk))
+        });
         out.push(template.clone(), payload);
     }
 
-    /// Adds the last chunk, which has the finish reason and the token usage.
-    pub(super) fn finish(self, reply: &Message, out: &mut EventBuffer) {
-        let usage = reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref());
-        let fields =
-            json!({"response_metadata": reply.response_metadata, "usage_metadata": usage, "chunk_position": "last"});
-        out.send(self.event, &(self.wrap)(chunk(&self.message_id, fields)));
+    /// Adds the last chunk, which has the finish reason and the token usage. Returns the envelope.
+    pub(super) fn finish(self, reply: &Message, out: &mut EventBuffer) -> E {
+        let chunk = Chunk {
+            id: &self.message_id,
+            response_metadata: Cow::Borrowed(&reply.response_metadata),
+            usage_metadata: reply.as_reply().and_then(|reply| reply.usage_metadata.as_ref()),
+            chunk_position: Some("last"),
+            ..Chunk::default()
+        };
+        out.send(E::EVENT_NAME, &self.envelope.wrap(chunk));
+        self.envelope
     }
 }
 
-/// Builds a chunk that has `fields`, and empty values for all other fields.
-fn chunk(message_id: &str, fields: Value) -> Value {
-    let mut chunk = json!({
-        "type": "AIMessageChunk",
-        "id": message_id,
-        "content": "",
-        "name": null,
-        "additional_kwargs": {},
-        "response_metadata": {},
-        "tool_calls": [],
-        "invalid_tool_calls": [],
-        "usage_metadata": null,
-        "tool_call_chunks": [],
-        "chunk_position": null,
-    });
-    if let (Some(chunk), Value::Object(fields)) = (chunk.as_object_mut(), fields) {
-        chunk.extend(fields);
+impl<'a> Chunk<'a> {
+    /// Builds a chunk that has the placeholder in the field where this kind of delta belongs.
+    fn with_placeholder_for(delta: &MessageDelta<'_>, message_id: &'a str) -> Self {
+        let mut chunk = Self {
+            id: message_id,
+            ..Self::default()
+        };
+        match delta {
+            MessageDelta::Text(_) => chunk.content = placeholder(),
+            MessageDelta::Reasoning(_) => {
+                chunk
+                    .additional_kwargs
+                    .insert(Message::REASONING.into(), placeholder().into());
+            }
+            MessageDelta::ToolCall(_) => chunk.tool_call_chunks.push(placeholder()),
+        }
+        chunk
     }
-    chunk
 }

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use antler_graph::{Event, TaskInfo};
 use antler_protocol::JsonObject;
+use serde::Serialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::chunks::Chunks;
+use super::chunks::{Chunk, Chunks, Envelope};
 use super::{EventBuffer, ModeEncoder, RunEvent};
 use crate::outcome::RunOutcome;
 use crate::stream::StateAt;
@@ -21,11 +22,10 @@ pub(super) struct Events {
     /// The task id of the running node, and the node's input state.
     node: Option<(Uuid, StateAt)>,
     /// The replies that are being streamed, by task id. Subagents may stream several at once.
-    replies: BTreeMap<Uuid, (TracedCall, Chunks)>,
+    replies: BTreeMap<Uuid, Chunks<TracedCall>>,
 }
 
 /// The fields that all events of one traced call share.
-#[derive(Clone)]
 struct TracedCall {
     name: String,
     run_id: Uuid,
@@ -72,6 +72,14 @@ impl TracedCall {
     }
 }
 
+impl Envelope for TracedCall {
+    const EVENT_NAME: &str = NAME;
+
+    fn wrap(&self, chunk: Chunk<'_>) -> impl Serialize {
+        self.event("on_chat_model_stream", json!({"chunk": chunk}))
+    }
+}
+
 impl Events {
     /// Describes a model or tool call inside the running node.
     fn traced_call(&self, name: &str, task: &TaskInfo, out: &EventBuffer) -> TracedCall {
@@ -98,19 +106,16 @@ impl Events {
                     &traced.event("on_chat_model_start", json!({"input": {"messages": [placeholder()]}})),
                     input,
                 );
-                let streaming = traced.clone();
-                let wrap = move |chunk| streaming.event("on_chat_model_stream", json!({"chunk": chunk}));
-                self.replies
-                    .insert(task.task_id, (traced, Chunks::new(NAME, message_id, wrap)));
+                self.replies.insert(task.task_id, Chunks::new(traced, message_id));
             }
             Event::ReplyDelta(delta) => {
-                if let Some((_, chunks)) = self.replies.get_mut(&task.task_id) {
+                if let Some(chunks) = self.replies.get_mut(&task.task_id) {
                     chunks.delta(delta, out);
                 }
             }
             Event::ReplyFinished(reply) => {
-                if let Some((traced, chunks)) = self.replies.remove(&task.task_id) {
-                    chunks.finish(reply, out);
+                if let Some(chunks) = self.replies.remove(&task.task_id) {
+                    let traced = chunks.finish(reply, out);
                     traced.send("on_chat_model_end", "output", Payload::json(reply), out);
                 }
             }

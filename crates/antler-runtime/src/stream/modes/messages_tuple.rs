@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use antler_graph::Event;
-use serde_json::Value;
+use antler_protocol::JsonObject;
+use serde::Serialize;
 use uuid::Uuid;
 
-use super::chunks::Chunks;
+use super::chunks::{Chunk, Chunks, Envelope};
 use super::{EventBuffer, ModeEncoder, RunEvent};
 
 const NAME: &str = "messages";
@@ -14,7 +15,17 @@ const NAME: &str = "messages";
 #[derive(Default)]
 pub(super) struct MessagesTuple {
     /// The replies that are being streamed, by task id. Subagents may stream several at once.
-    replies: BTreeMap<Uuid, Chunks>,
+    replies: BTreeMap<Uuid, Chunks<TaskMetadata>>,
+}
+
+struct TaskMetadata(JsonObject);
+
+impl Envelope for TaskMetadata {
+    const EVENT_NAME: &str = NAME;
+
+    fn wrap(&self, chunk: Chunk<'_>) -> impl Serialize {
+        (chunk, &self.0)
+    }
 }
 
 impl ModeEncoder for MessagesTuple {
@@ -24,9 +35,8 @@ impl ModeEncoder for MessagesTuple {
         };
         match event {
             Event::ReplyStarted { message_id, .. } => {
-                let metadata = Value::Object(out.task_metadata(task));
-                let wrap = move |chunk| Value::Array(vec![chunk, metadata.clone()]);
-                self.replies.insert(task.task_id, Chunks::new(NAME, message_id, wrap));
+                let metadata = TaskMetadata(out.task_metadata(task));
+                self.replies.insert(task.task_id, Chunks::new(metadata, message_id));
             }
             Event::ReplyDelta(delta) => {
                 if let Some(chunks) = self.replies.get_mut(&task.task_id) {
