@@ -1,4 +1,4 @@
-//! Tests of the guarantees that the black-box suite cannot reach: two workers on one file, fencing, and newer formats.
+//! Tests of the guarantees that the black-box suite cannot reach: two workers on one file, fencing, and other formats.
 
 use std::sync::Arc;
 
@@ -7,6 +7,8 @@ use antler_protocol::{
     ThreadFilter, ThreadId, Timestamp,
 };
 use serde_json::{Value, from_value, json};
+use sqlx::ConnectOptions;
+use sqlx::sqlite::SqliteConnectOptions;
 use tempfile::TempDir;
 
 use crate::*;
@@ -258,4 +260,24 @@ async fn a_database_of_a_newer_format_is_refused_and_left_unchanged() {
 
     assert!(refusal.contains("a newer Antler"), "{refusal}");
     assert!(bytes() == before);
+}
+
+#[tokio::test]
+async fn a_failed_upgrade_leaves_the_database_in_its_old_format() {
+    let folder = TempDir::new().unwrap();
+    let options = SqliteConnectOptions::new().filename(folder.path().join("antler.db"));
+    let mut file = options.create_if_missing(true).connect().await.unwrap();
+    migrations::sqlite()
+        .run_direct(Some(5), &mut file, false)
+        .await
+        .unwrap();
+    // A later migration creates this table, and so fails.
+    let obstacle = sqlx::query("CREATE TABLE previews (id INTEGER)");
+    obstacle.execute(&mut file).await.unwrap();
+
+    let refusal = open(&folder).await.err().unwrap().to_string();
+
+    assert!(refusal.contains("previews"), "{refusal}");
+    let format = sqlx::query_scalar::<_, i64>("SELECT max(version) FROM _sqlx_migrations");
+    assert_eq!(format.fetch_one(&mut file).await.unwrap(), 5);
 }

@@ -58,9 +58,16 @@ async fn migrate(path: &Path) -> Result<(), MigrateError> {
         .disable_statement_logging()
         .connect()
         .await?;
-    let migrated = migrations::sqlite().run_direct(None, &mut connection, false).await;
+    let migrated = apply_migrations(&mut connection).await;
     connection.close().await?;
     migrated
+}
+
+/// The migrations share one transaction, so a failed upgrade leaves a file that the earlier release can still open.
+async fn apply_migrations(connection: &mut sqlx::SqliteConnection) -> Result<(), MigrateError> {
+    let mut transaction = connection.begin().await?;
+    migrations::sqlite().run_direct(None, &mut *transaction, false).await?;
+    Ok(transaction.commit().await?)
 }
 
 impl SqliteFile {
