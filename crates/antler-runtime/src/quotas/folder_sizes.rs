@@ -13,6 +13,8 @@ use crate::{Result, RuntimeError};
 
 /// A walk that is quicker than this is repeated for every check, so that deleting files frees quota immediately.
 const MIN_WALK_DURATION_TO_CACHE: Duration = Duration::from_millis(100);
+/// So is a walk of fewer entries than this, which can only have been slow because the machine was busy.
+const MIN_ENTRIES_TO_CACHE: usize = 1000;
 /// A slower walk's result is reused for this many times its duration, which bounds the load that one user can cause.
 const CACHE_TTL_FACTOR: u32 = 20;
 
@@ -25,6 +27,12 @@ struct CachedSize {
     expires_at: Instant,
 }
 
+#[derive(Default)]
+struct Totals {
+    bytes: u64,
+    entries: usize,
+}
+
 impl FolderSizes {
     pub(super) async fn get(&self, folder: PathBuf) -> Result<u64> {
         let entry = self.0.lock().entry(folder.clone()).or_default().clone();
@@ -34,10 +42,11 @@ impl FolderSizes {
         }
         let walk = tokio::task::spawn_blocking(move || {
             let started_at = Instant::now();
-            let bytes = total_size(folder);
+            let Totals { bytes, entries } = measure(folder);
             let duration = started_at.elapsed();
             let expires_at = Instant::now() + duration * CACHE_TTL_FACTOR;
-            *cached = (duration >= MIN_WALK_DURATION_TO_CACHE).then_some(CachedSize { bytes, expires_at });
+            let is_costly = duration >= MIN_WALK_DURATION_TO_CACHE && entries >= MIN_ENTRIES_TO_CACHE;
+            *cached = is_costly.then_some(CachedSize { bytes, expires_at });
             bytes
         });
         walk.await.map_err(|error| RuntimeError::Internal(error.to_string()))
@@ -46,17 +55,18 @@ impl FolderSizes {
 
 /// Adds up the lengths of the files, without following links. An unreadable entry counts as empty, because commands
 /// delete files during the walk, and a new user has no folder yet.
-fn total_size(root: PathBuf) -> u64 {
-    let mut total = 0u64;
+fn measure(root: PathBuf) -> Totals {
+    let mut totals = Totals::default();
     let mut folders = vec![root];
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            totals.entries += 1;
             match entry.metadata() {
                 Ok(metadata) if metadata.is_dir() => folders.push(entry.path()),
-                Ok(metadata) => total = total.saturating_add(metadata.len()),
+                Ok(metadata) => totals.bytes = totals.bytes.saturating_add(metadata.len()),
                 Err(_) => {}
             }
         }
     }
-    total
+    totals
 }
