@@ -46,11 +46,11 @@ impl LiveConfig {
             .and_then(|source| build_if_changed(&current, source))
         {
             Ok(Some(next)) => {
-                tracing::info!("config.yaml has changed; new runs use the new version");
                 for warning in &next.warnings {
                     tracing::warn!("{warning}");
                 }
                 *self.current.write() = Arc::new(next);
+                tracing::info!("config.yaml has changed; new runs use the new version");
             }
             Ok(None) => {}
             Err(error) => tracing::error!("keeping the last good configuration: {error}"),
