@@ -44,6 +44,7 @@ class Threads {
   #renames = new Map();
   #requestedCount = PAGE_SIZE;
   #latestRefresh = 0;
+  #shownRefresh = 0;
   query = "";
   hasMore = false;
   error = "";
@@ -114,7 +115,9 @@ class Threads {
     try {
       const limit = this.#limit;
       const listed = await this.#list(limit + 1);
-      if (refresh !== this.#latestRefresh) return;
+      // A result is discarded only if a newer one is shown, because callers expect a fresh list when this returns.
+      if (refresh < this.#shownRefresh) return;
+      this.#shownRefresh = refresh;
       this.#listed = listed
         .slice(0, limit)
         .sort((a, b) => Date.parse(this.#sortTime(b)) - Date.parse(this.#sortTime(a)));
