@@ -1,15 +1,18 @@
 //! Tests of the guarantees that the black-box suite cannot reach: two workers on one file, fencing, and other formats.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use antler_protocol::{
     AssistantId, IfExists, IfNotExists, JsonObject, MultitaskStrategy, Namespace, Owner, Run, RunId, RunStatus,
     ThreadFilter, ThreadId, Timestamp,
 };
 use serde_json::{Value, from_value, json};
-use sqlx::ConnectOptions;
-use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
+use sqlx::{ConnectOptions, Connection, SqliteConnection};
 use tempfile::TempDir;
+use tokio::time::timeout;
 
 use crate::*;
 
@@ -262,15 +265,26 @@ async fn a_database_of_a_newer_format_is_refused_and_left_unchanged() {
     assert!(bytes() == before);
 }
 
-#[tokio::test]
-async fn a_failed_upgrade_leaves_the_database_in_its_old_format() {
-    let folder = TempDir::new().unwrap();
+async fn database_of_format_5(folder: &TempDir) -> SqliteConnection {
     let options = SqliteConnectOptions::new().filename(folder.path().join("antler.db"));
-    let mut file = options.create_if_missing(true).connect().await.unwrap();
+    let options = options.create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
+    let mut file = options.connect().await.unwrap();
     migrations::sqlite()
         .run_direct(Some(5), &mut file, false)
         .await
         .unwrap();
+    file
+}
+
+async fn format_of(file: &mut SqliteConnection) -> i64 {
+    let select = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations");
+    select.fetch_one(file).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_failed_upgrade_leaves_the_database_in_its_old_format() {
+    let folder = TempDir::new().unwrap();
+    let mut file = database_of_format_5(&folder).await;
     // A later migration creates this table, and so fails.
     let obstacle = sqlx::query("CREATE TABLE previews (id INTEGER)");
     obstacle.execute(&mut file).await.unwrap();
@@ -278,6 +292,20 @@ async fn a_failed_upgrade_leaves_the_database_in_its_old_format() {
     let refusal = open(&folder).await.err().unwrap().to_string();
 
     assert!(refusal.contains("previews"), "{refusal}");
-    let format = sqlx::query_scalar::<_, i64>("SELECT max(version) FROM _sqlx_migrations");
-    assert_eq!(format.fetch_one(&mut file).await.unwrap(), 5);
+    assert_eq!(format_of(&mut file).await, 5);
+}
+
+#[tokio::test]
+async fn an_upgrade_waits_for_another_writer() {
+    let folder = TempDir::new().unwrap();
+    let mut file = database_of_format_5(&folder).await;
+    let writing = file.begin_with("BEGIN IMMEDIATE").await.unwrap();
+    let mut opening = pin!(open(&folder));
+
+    let has_given_up = timeout(Duration::from_millis(300), &mut opening).await.is_ok();
+    writing.commit().await.unwrap();
+
+    assert!(!has_given_up);
+    opening.await.unwrap();
+    assert_eq!(format_of(&mut file).await, migrations::FORMAT_VERSION);
 }

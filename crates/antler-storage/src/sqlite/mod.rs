@@ -13,7 +13,7 @@ use std::time::Duration;
 pub(crate) use connection::{OwnedRow, SqliteConnection};
 use liveness::Worker;
 pub(crate) use readers::{MAX_READERS, Reader, ReaderPool};
-use sqlx::migrate::MigrateError;
+use sqlx::migrate::{Migrate, MigrateError};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection as _};
 use writer::Writer;
@@ -65,8 +65,14 @@ async fn migrate(path: &Path) -> Result<(), MigrateError> {
 
 /// The migrations share one transaction, so a failed upgrade leaves a file that the earlier release can still open.
 async fn apply_migrations(connection: &mut sqlx::SqliteConnection) -> Result<(), MigrateError> {
-    let mut transaction = connection.begin().await?;
-    migrations::sqlite().run_direct(None, &mut *transaction, false).await?;
+    let migrator = migrations::sqlite();
+    connection.ensure_migrations_table(&migrator.table_name).await?;
+    let applied = connection.list_applied_migrations(&migrator.table_name).await?;
+    // An upgrade takes the write lock first, because SQLite does not wait for that lock once a transaction has read.
+    let is_outdated = applied.len() < migrator.iter().len();
+    let begin = if is_outdated { "BEGIN IMMEDIATE" } else { "BEGIN" };
+    let mut transaction = connection.begin_with(begin).await?;
+    migrator.run_direct(None, &mut *transaction, false).await?;
     Ok(transaction.commit().await?)
 }
 
