@@ -1,6 +1,7 @@
 //! A model behind an HTTP API. This module sends, reads and retries requests for every wire format.
 
-use std::sync::{Arc, Once};
+use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use antler_config::ModelConfig;
@@ -49,7 +50,8 @@ pub(crate) struct Remote<W> {
     idle_timeout: Duration,
     max_retries: Option<u32>,
     has_fallbacks: bool,
-    omitted_tools_warning: Once,
+    /// The names in the last warning about omitted tools, so that it is not repeated for every request.
+    last_omitted_tools: Mutex<String>,
 }
 
 /// One call's request, with the changes that the provider's refusals have forced so far.
@@ -139,7 +141,7 @@ impl<W: Wire> Remote<W> {
                 .unwrap_or(DEFAULT_IDLE_TIMEOUT),
             max_retries: config.max_retries,
             has_fallbacks: !config.fallbacks.is_empty(),
-            omitted_tools_warning: Once::new(),
+            last_omitted_tools: Mutex::default(),
         })
     }
 
@@ -178,13 +180,14 @@ impl<W: Wire> Remote<W> {
         let max_tools = limits.max_tools.or(self.wire.max_tools()).unwrap_or(usize::MAX);
         let (offered, omitted) = tools.split_at(max_tools.min(tools.len()));
         if !omitted.is_empty() {
-            self.omitted_tools_warning.call_once(|| {
-                let names = Vec::from_iter(omitted.iter().map(|tool| tool.name.as_str())).join(", ");
+            let names = Vec::from_iter(omitted.iter().map(|tool| tool.name.as_str())).join(", ");
+            let last_names = mem::replace(&mut *self.last_omitted_tools.lock(), names.clone());
+            if names != last_names {
                 tracing::warn!(
                     "model `{}` takes at most {max_tools} tools, so it is not offered {names}",
                     self.name()
                 );
-            });
+            }
         }
         let accepted = |tool: &Arc<ToolSpec>| {
             let tool = self.shared.schemas.portable(tool);
