@@ -158,22 +158,19 @@ impl Crons {
         Ok(storage.cron_runs(cron_id, limit).await?)
     }
 
-    /// Starts a due cron's run, and advances the cron to its first scheduled time after now. If several scheduled times
-    /// were missed, only one run starts. If the run is refused, that is logged and the cron still advances.
+    /// Starts a due cron's run, and advances the cron to the first scheduled time after that run's creation. If several
+    /// scheduled times were missed, only one run starts. If the run is refused, that is logged and the cron still
+    /// advances.
     pub(crate) async fn fire(&self, cron: &Cron) -> Result<()> {
-        let has_ended = cron.end_time.is_some_and(|end| end <= Timestamp::now());
-        let (next, run) = if has_ended {
-            (None, None)
-        } else {
-            let run = skip_if_refused(cron, self.prepare_run(cron).await)?;
-            // The next time is counted from the run's creation. An earlier time could make the cron due again at once.
-            let fired_at = run
-                .as_ref()
-                .map_or_else(Timestamp::now, |admission| admission.run.created_at);
-            match next_run_time(cron, fired_at) {
-                Ok(next) => (next, run),
-                Err(error) => (None, skip_if_refused(cron, Err(error))?),
-            }
+        let run = skip_if_refused(cron, self.prepare_run(cron).await)?;
+        // Preparing the run takes a while. Counted from before that, the cron could be due again at once.
+        let fired_at = run
+            .as_ref()
+            .map_or_else(Timestamp::now, |admission| admission.run.created_at);
+        let (next, run) = match next_run_time(cron, fired_at) {
+            _ if cron.end_time.is_some_and(|end| end <= fired_at) => (None, None),
+            Ok(next) => (next, run),
+            Err(error) => (None, skip_if_refused(cron, Err(error))?),
         };
         let taken = self.storage.fire_cron(cron, next, run).await;
         if let Some(admitted) = skip_if_refused(cron, taken.map_err(RuntimeError::from))?.flatten() {

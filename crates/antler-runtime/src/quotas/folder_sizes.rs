@@ -13,9 +13,9 @@ use crate::{Result, RuntimeError};
 
 /// A walk that is quicker than this is repeated for every check, so that deleting files frees quota immediately.
 const MIN_WALK_DURATION_TO_CACHE: Duration = Duration::from_millis(100);
-/// So is a walk of fewer entries than this, which can only have been slow because the machine was busy.
+/// The size of a folder with fewer entries is never cached, because a slow walk of it usually means a busy machine.
 const MIN_ENTRIES_TO_CACHE: usize = 1000;
-/// A slower walk's result is reused for this many times its duration, which bounds the load that one user can cause.
+/// A cached size is reused for this many times the walk's duration, which bounds the load that one user can cause.
 const CACHE_TTL_FACTOR: u32 = 20;
 
 /// Each folder has its own lock, so that a user's concurrent requests occupy one blocking thread.
