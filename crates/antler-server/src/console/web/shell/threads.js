@@ -45,6 +45,7 @@ class Threads {
   #requestedCount = PAGE_SIZE;
   #latestRefresh = 0;
   #shownRefresh = 0;
+  #drawnJson = "";
   query = "";
   hasMore = false;
   error = "";
@@ -111,7 +112,6 @@ class Threads {
 
   async refresh() {
     const refresh = ++this.#latestRefresh;
-    const before = JSON.stringify([this.#listed, this.error]);
     try {
       const limit = this.#limit;
       const listed = await this.#list(limit + 1);
@@ -126,7 +126,9 @@ class Threads {
     } catch (error) {
       this.error = errorMessage(error);
     }
-    if (JSON.stringify([this.#listed, this.error]) !== before) redraw();
+    const json = JSON.stringify([this.#listed, this.error]);
+    if (json !== this.#drawnJson) redraw();
+    this.#drawnJson = json;
   }
 
   /**
