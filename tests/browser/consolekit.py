@@ -121,7 +121,7 @@ class Console:
         expect(self.page.get_by_text("The agent has finished.")).to_be_attached()
 
     def sign_out(self):
-        """Waits for the reload, which would empty a sign-in form that a refused poll has shown before it."""
+        """Signs out and waits for the reload. A 401 from a poll can show the sign-in form earlier, and the reload would clear it."""
         with self.page.expect_event("load"):
             self.button("Sign out").click()
 

@@ -48,9 +48,9 @@ def task(prompt, kind="general-purpose", **more):
     return call("task", description="a small job", prompt=prompt, subagent_type=kind, **more)
 
 
-def wait_for_go(first=":"):
-    """Runs the command `first`, and then holds the turn until the test calls `go`."""
-    return call("bash", description="test", command=f"{first}; until [ -e {UPLOADS}/go ]; do sleep 0.05; done")
+def hold_turn(after_command="true"):
+    """Runs `after_command`, and then holds the turn until the test calls `release_turn`."""
+    return call("bash", description="test", command=f"{after_command}; until [ -e {UPLOADS}/go ]; do sleep 0.05; done")
 
 
 def together(*steps):
@@ -184,7 +184,7 @@ async def upload(gateway, thread_id, files):
     return response.json()["files"]
 
 
-async def go(gateway, thread_id):
+async def release_turn(gateway, thread_id):
     await upload(gateway, thread_id, {"go": b"!"})
 
 

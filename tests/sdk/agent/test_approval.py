@@ -2,7 +2,7 @@
 
 import pytest
 from oversightkit import crash_and_restart, server, server_url  # noqa: F401
-from support import WORKSPACE, assert_calls_are_answered, eventually, go, ls, of_type, run, stream, subagent_requests, task, together, wait_for_go, write
+from support import WORKSPACE, assert_calls_are_answered, eventually, hold_turn, ls, of_type, release_turn, run, stream, subagent_requests, task, together, write
 
 from harness import AGENT, bash, say, script
 
@@ -119,9 +119,9 @@ async def test_an_answer_to_one_question_is_no_answer_to_the_next(client, thread
 
 
 async def test_an_answer_that_is_sent_twice_counts_once(client, gateway, thread_id, ran):
-    await run(client, thread_id, script(wait_for_go(f"echo a >> {LOG}"), mark("b")))
+    await run(client, thread_id, script(hold_turn(f"echo a >> {LOG}"), mark("b")))
     _, second = [await client.runs.create(thread_id, AGENT, command={"resume": {"decisions": [APPROVE]}}) for _ in range(2)]
-    await go(gateway, thread_id)
+    await release_turn(gateway, thread_id)
     again = await client.runs.join(thread_id, second["run_id"])
 
     assert asked(again) == mark("b")["tool_calls"] and await ran() == ["a"]

@@ -42,7 +42,7 @@ def test_a_node_that_wakes_after_its_lease_writes_nothing_and_starts_no_tool(clu
     text = script({"tool_calls": tools}, {"text": "finished"})
 
     with a.streaming(thread, text, stream_mode=["tools"]) as (run, events):
-        eventually(reply_gate.is_reached, "the model has all but replied")
+        eventually(reply_gate.is_reached, "the reply is held before its last chunk")
         a.process.child.send_signal(signal.SIGSTOP)
         assert b.outcome(thread, run) == "success"
         reply_gate.open()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent.support import go, wait_for_go
+from agent.support import hold_turn, release_turn
 from frontkit import AUGUST_RUN as RUN
 from frontkit import Tab, human, named, streamed_text, words
 from harness import bash, script
@@ -66,12 +66,12 @@ async def test_a_chat_that_is_not_created_yet_has_an_empty_page(http):
 
 async def start_and_disconnect(tab):
     """Starts a run that says `words(30)`, and then "done" only after `rejoin_live_run`."""
-    return await tab.send_and_disconnect(human(script({"tokens": 30, "gap_ms": 30} | wait_for_go())), "w2")
+    return await tab.send_and_disconnect(human(script({"tokens": 30, "gap_ms": 30} | hold_turn())), "w2")
 
 
 async def rejoin_live_run(tab, last_event_id="-1"):
     async with tab.rejoining(last_event_id) as stream:
-        await go(tab.http, tab.thread_id)
+        await release_turn(tab.http, tab.thread_id)
         return [event async for event in stream]
 
 

@@ -12,6 +12,7 @@ import pytest
 
 from graphkit import copy_of, eventually, run_becomes, saved, serve
 from harness import say
+from stored_rows import stored_rows
 
 pytestmark = [pytest.mark.beyond, pytest.mark.timeout(240)]
 
@@ -45,11 +46,11 @@ async def echo(client):
 async def test_killed_server_resumes_without_repeating_finished_nodes(server, client, thread_id, gate):
     run = await client.runs.create(thread_id, "gated", input=gate.input)
 
-    async def pending():
-        return (await client.threads.get_state(thread_id))["next"]
+    async def beside_is_saved():
+        return bool(stored_rows(server, "SELECT 1 FROM hosted_writes WHERE task_path LIKE '%beside'"))
 
     await gate.shows("waiting", "beside")
-    await eventually(pending, ["wait"])  # Reading the state saves what the run has buffered.
+    await eventually(beside_is_saved, True)
     workers = psutil.Process(server.child.pid).children(recursive=True)
 
     async def survivors():

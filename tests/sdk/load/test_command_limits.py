@@ -13,7 +13,7 @@ def test_shared_memory_counts_toward_a_commands_limit(serve, connect):
     """A command cannot hold more than 4 GiB, whichever way it maps them."""
     if psutil.virtual_memory().available < 6 << 30:
         pytest.skip("needs 6 GiB of free memory")
-    program = "import mmap, time\nm = mmap.mmap(-1, 4200 << 20)\nfor i in range(0, len(m), 4096): m[i] = 1\ntime.sleep(10)\nprint('held', len(m) >> 20)"
+    program = "import mmap, time\nm = mmap.mmap(-1, 4200 << 20)\nfor i in range(0, len(m), 4096): m[i] = 1\ntime.sleep(2)\nprint('held', len(m) >> 20)"
     state = post(connect(serve()), "/runs/wait", turn(script(bash(f'python3 -c "{program}"'))))
     [result] = [message["content"] for message in state["messages"] if message["type"] == "tool"]
     assert "held 4200" not in result

@@ -124,11 +124,12 @@ async def test_a_webhook_does_not_queue_behind_memory_updates(tmp_path, hook):
         async with get_client(url=server.url, api_key=None) as client:
             for _ in range(20):
                 await client.runs.wait(None, AGENT, input=turn("hello", "hi"))
-            # Their updates are due after one second.
+            await eventually(memory_updates_begun, 1)
+            # The other updates are due after one second.
             await client.runs.create(None, AGENT, input=turn("hello", "hi"), webhook=hook.url, after_seconds=2)
         try:
             await hook.answered(200)
-            await eventually(memory_updates_begun, 1)
+            assert await memory_updates_begun() == 1
         finally:
             release.set()
 

@@ -106,7 +106,7 @@ def test_a_call_cannot_ask_for_more_time_than_is_configured(tmp_path, model_url,
         thread = Thread(server.url)
         [result] = tool_messages(thread, call("bash", command="sleep 99", timeout=50))
         assert result["status"] == "error" and "timed out after 0.5 seconds" in result["content"]
-        # If a stall makes the call itself report the timeout, the model needs no reminder of it.
+        # Retry if the call itself reports the timeout, because the model then gets no reminder.
         until(lambda: "is running" in thread.results(background("sleep 99", timeout=50))[0])
         job = commands_of(thread)[-1]["id"]
         until(lambda: commands_of(thread)[-1]["status"] == "timed_out")

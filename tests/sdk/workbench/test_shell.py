@@ -27,7 +27,7 @@ def test_a_call_sets_its_own_timeout(server_url):
     thread, results = Thread(server_url), []
 
     def timed_out_after_its_first_output():
-        """On a busy machine, the second can pass before the shell starts."""
+        """On a busy machine, the one-second timeout can expire before the shell starts."""
         results.extend(thread.results(call("bash", description="wait", command="echo early; touch ../outputs/began; sleep 8; echo late-$((6*7))", timeout=1)))
         return thread.output("began").is_success
 
