@@ -152,6 +152,24 @@ mod tests {
     }
 
     #[test]
+    fn a_large_undo_log_spills_to_a_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut db = SqliteConnection::open_for_writing(&folder.path().join("notes.db")).unwrap();
+        let statements = [
+            "CREATE TABLE notes AS SELECT randomblob(4000000) AS note",
+            "BEGIN IMMEDIATE",
+            "SAVEPOINT operation",
+            "UPDATE notes SET note = randomblob(4000000)",
+            "RELEASE operation",
+            "COMMIT",
+        ];
+
+        for statement in statements {
+            assert_eq!(db.execute(statement, &[]).map(drop), Ok(()), "{statement}");
+        }
+    }
+
+    #[test]
     fn a_parameter_without_an_argument_is_an_error() {
         let mut db = SqliteConnection::open_for_writing(":memory:".as_ref()).unwrap();
 
