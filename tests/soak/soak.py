@@ -125,6 +125,14 @@ def work(http: httpx.Client, job: Job) -> None:
         retry_until(go_on, f"{thread} was not continued")
 
 
+def cancel_unacknowledged_run(http: httpx.Client, job: Job) -> bool:
+    """A kill can come between a run's commit and its answer. This kind of run would then wait for the model for ever."""
+    listed = http.get(f"/threads/{job.thread}/runs")
+    runs: list[Json] = listed.json() if listed.is_success else []
+    cancels = [http.post(f"/threads/{job.thread}/runs/{run['run_id']}/cancel") for run in runs]
+    return all(response.status_code < 500 for response in [listed, *cancels])
+
+
 def load(http: httpx.Client, stop: threading.Event) -> list[Job]:
     jobs: list[Job] = []
     for kind in cycle(Kind):
@@ -133,6 +141,8 @@ def load(http: httpx.Client, stop: threading.Event) -> list[Job]:
         jobs.append(Job(kind))
         with suppress(httpx.TransportError):
             work(http, jobs[-1])
+        if kind is Kind.CANCELLED and not jobs[-1].run:
+            retry_until(lambda: cancel_unacknowledged_run(http, jobs[-1]), f"thread {jobs[-1].thread} was not cancelled")
         retry_until(lambda: not is_busy(http, jobs[-1]), f"thread {jobs[-1].thread} stayed busy")
     return jobs
 
