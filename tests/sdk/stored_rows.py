@@ -1,4 +1,4 @@
-"""Reads a server's database directly, for a test that must know what a crash would leave."""
+"""Reads a server's database directly, for a test that must know what the API does not show."""
 
 import sqlite3
 from contextlib import closing

@@ -2,17 +2,14 @@
 
 import asyncio
 import signal
-import sqlite3
 import sys
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 from langgraph_sdk import get_client
 
-import postgres
 from loopbackkit import configured, service
 from protokit import assert_error, eventually, new_id, parse_time
+from stored_rows import stored_rows
 
 WORDS = ["cat", "dog", "fish"]
 KEY = "sk-embedding-test"
@@ -59,10 +56,7 @@ async def ranked(client, root, query, **options):
 def expiry(server, root):
     """When each item under `root` expires, in microseconds. The API does not tell."""
     select = f"SELECT key, expires_at FROM store_items WHERE namespace = '{root}.'"
-    if uri := server.env.get("DATABASE_URI"):
-        return {key: int(at) if at else None for key, at in postgres.query(uri, select)}
-    with closing(sqlite3.connect(Path(server.cwd) / ".deer-flow/antler.db")) as db:
-        return dict(db.execute(select))
+    return {key: int(at) if at else None for key, at in stored_rows(server, select)}
 
 
 async def test_a_query_ranks_by_meaning_and_survives_a_crash(client, server, embedder, root):
