@@ -229,7 +229,7 @@ impl<W: Wire> Remote<W> {
     async fn read(&self, mut events: EventStream, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
         let mut decoder = W::Decoder::default();
         let mut deadline = Instant::now() + self.idle_timeout;
-        let end_of_stream = loop {
+        let error_if_incomplete = loop {
             let was_closed = builder.stream_state() == StreamState::Closed;
             let outcome = match timeout_at(deadline, events.read(|event| decode(&mut decoder, event, builder))).await {
                 Ok(Ok(ReadOutcome::End)) => {
@@ -251,10 +251,10 @@ impl<W: Wire> Remote<W> {
             }
         };
         match events.finish(|event| decode(&mut decoder, event, builder)) {
-            // The error for a truncated last event is ignored: `end_of_stream` explains the failure better, and a
+            // The error for a truncated last event is ignored: `error_if_incomplete` explains the failure better, and a
             // finished reply does not need that event.
             Err(error) if !error.is_connection_failure() => Err(error),
-            _ if builder.stream_state() == StreamState::Streaming => Err(end_of_stream),
+            _ if builder.stream_state() == StreamState::Streaming => Err(error_if_incomplete),
             _ => Ok(()),
         }
     }

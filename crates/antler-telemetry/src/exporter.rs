@@ -81,16 +81,16 @@ fn is_enabled(env: &Environment) -> Result<bool, ExporterError> {
     if is_disabled {
         return Ok(false);
     }
-    let Some(endpoint) = find_variable("ENDPOINT") else {
+    let Some(endpoint_variable) = find_variable("ENDPOINT") else {
         return Ok(false);
     };
-    if let Some(protocol) = find_variable("PROTOCOL")
-        && env.get(&protocol) != Some(PROTOCOL)
+    if let Some(protocol_variable) = find_variable("PROTOCOL")
+        && env.get(&protocol_variable) != Some(PROTOCOL)
     {
-        return Err(ExporterError::UnsupportedProtocol(protocol));
+        return Err(ExporterError::UnsupportedProtocol(protocol_variable));
     }
-    if std::env::var(&endpoint).unwrap_or_default().trim().is_empty() {
-        return Err(ExporterError::OnlyInDotenv(endpoint));
+    if std::env::var(&endpoint_variable).unwrap_or_default().trim().is_empty() {
+        return Err(ExporterError::OnlyInDotenv(endpoint_variable));
     }
     Ok(true)
 }

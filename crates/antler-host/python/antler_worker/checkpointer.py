@@ -24,7 +24,7 @@ ANCESTORS_PER_READ = 256
 class Row(NamedTuple):
     """A checkpoint as the server sends it, with nothing deserialised."""
 
-    head: Json
+    fields: Json
     body: bytes
     writes: list[tuple[Json, bytes]]
 
@@ -40,8 +40,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self.bases: dict[tuple[str, str, str], values.Value] = {}
         # The last saved root checkpoint, or empty if a task has written since. It is a list so that it stays shared
         # when LangGraph makes a shallow copy of the checkpointer.
-        self.head: list[CheckpointTuple] = []
-        self.reuses_head = False
+        self.latest: list[CheckpointTuple] = []
+        self.reuses_latest = False
 
     def get_next_version(self, current: str | None, channel: None = None) -> str:
         # The random suffix stops two forks of a thread from generating the same version.
@@ -49,8 +49,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         thread_id, namespace, checkpoint_id = ids_of(config)
-        if self.reuses_head and self.head and (thread_id, namespace) == (self.thread_id, "") and checkpoint_id in (None, self.head[0].checkpoint["id"]):
-            return self.head[0]
+        if self.reuses_latest and self.latest and (thread_id, namespace) == (self.thread_id, "") and checkpoint_id in (None, self.latest[0].checkpoint["id"]):
+            return self.latest[0]
         rows = await self.fetch_rows(thread_id, namespace=namespace, id=checkpoint_id, limit=1)
         return await self.to_tuple(thread_id, rows[0]) if rows else None
 
@@ -87,7 +87,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
             self.cache_value(thread_id, namespace, channel, value)
         saved = checkpoint_config(thread_id, namespace, checkpoint["id"])
         if (thread_id, namespace) == (self.thread_id, ""):
-            self.head[:] = [CheckpointTuple(saved, copy_checkpoint(checkpoint), metadata, checkpoint_config(thread_id, "", parent_id) if parent_id else None, [])]
+            self.latest[:] = [CheckpointTuple(saved, copy_checkpoint(checkpoint), metadata, checkpoint_config(thread_id, "", parent_id) if parent_id else None, [])]
         if self.flushes_each_checkpoint:
             await self.call.request("checkpoints.flush")
         return saved
@@ -98,8 +98,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
         rows = [task_fields | {"index": WRITES_IDX_MAP.get(channel, index), "channel": channel} for index, (channel, _) in enumerate(writes)]
         bodies = (values.compress(values.dump(self.serde, value)) for _, value in writes)
         self.call.send("writes", {"thread_id": server_id(thread_id), "writes": rows}, join_parts(bodies))
-        if not namespace and self.head and (checkpoint_id or "") >= self.head[0].checkpoint["id"]:
-            self.head.clear()
+        if not namespace and self.latest and (checkpoint_id or "") >= self.latest[0].checkpoint["id"]:
+            self.latest.clear()
 
     async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
         """Unlike the inherited method, this reads ancestors in pages, and deserialises only what these channels need."""
@@ -107,21 +107,21 @@ class Checkpointer(BaseCheckpointSaver[str]):
         histories: dict[str, Json] = {channel: {"writes": []} for channel in channels}
         remaining = set(channels)
         target = await self.fetch_rows(thread_id, namespace=namespace, id=checkpoint_id, limit=1) if channels else []
-        ancestor_id = target[0].head["parent_id"] if target else None
+        ancestor_id = target[0].fields["parent_id"] if target else None
         page: dict[str, Row] = {}
         while ancestor_id and remaining:
             if ancestor_id not in page:
-                page = {row.head["id"]: row for row in await self.fetch_rows(thread_id, namespace=namespace, until=ancestor_id, limit=ANCESTORS_PER_READ)}
+                page = {row.fields["id"]: row for row in await self.fetch_rows(thread_id, namespace=namespace, until=ancestor_id, limit=ANCESTORS_PER_READ)}
             if (row := page.get(ancestor_id)) is None:
                 break
             for write, body in reversed(row.writes):
                 if write["channel"] in remaining:
                     histories[write["channel"]]["writes"].append((write["task_id"], write["channel"], values.load(self.serde, body)))
-            seeds = {channel: version for channel, version in row.head["channels"].items() if version and channel in remaining}
+            seeds = {channel: version for channel, version in row.fields["channels"].items() if version and channel in remaining}
             for channel, seed in (await self.channel_values(thread_id, namespace, seeds)).items():
                 histories[channel]["seed"] = seed
                 remaining.remove(channel)
-            ancestor_id = row.head["parent_id"]
+            ancestor_id = row.fields["parent_id"]
         for history in histories.values():
             history["writes"].reverse()
         return histories
@@ -145,15 +145,15 @@ class Checkpointer(BaseCheckpointSaver[str]):
     async def fetch_rows(self, thread_id: str, **query: Any) -> builtins.list[Row]:
         found = await self.call.request("checkpoints.list", {"thread_id": server_id(thread_id), "query": query})
         blobs = iter(split_parts(found.body))
-        return [Row(head, next(blobs), [(write, next(blobs)) for write in writes]) for head, writes in found.head]
+        return [Row(fields, next(blobs), [(write, next(blobs)) for write in writes]) for fields, writes in found.head]
 
     async def to_tuple(self, thread_id: str, row: Row) -> CheckpointTuple:
-        namespace = row.head["namespace"]
+        namespace = row.fields["namespace"]
         checkpoint = values.load(self.serde, row.body)
-        checkpoint["channel_values"] = await self.channel_values(thread_id, namespace, {channel: version for channel, version in row.head["channels"].items() if version})
-        parent = checkpoint_config(thread_id, namespace, row.head["parent_id"]) if row.head["parent_id"] else None
+        checkpoint["channel_values"] = await self.channel_values(thread_id, namespace, {channel: version for channel, version in row.fields["channels"].items() if version})
+        parent = checkpoint_config(thread_id, namespace, row.fields["parent_id"]) if row.fields["parent_id"] else None
         writes = [(write["task_id"], write["channel"], values.load(self.serde, body)) for write, body in row.writes]
-        return CheckpointTuple(checkpoint_config(thread_id, namespace, row.head["id"]), checkpoint, row.head["metadata"], parent, writes)
+        return CheckpointTuple(checkpoint_config(thread_id, namespace, row.fields["id"]), checkpoint, row.fields["metadata"], parent, writes)
 
     async def channel_values(self, thread_id: str, namespace: str, versions: dict[str, str]) -> Json:
         found = {channel: value for channel, version in versions.items() if (value := CACHE.get((thread_id, namespace, channel, version)))}

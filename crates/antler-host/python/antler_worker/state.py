@@ -61,7 +61,7 @@ async def serve_report(project: Project, call: Call, request: Message) -> None:
 async def report_head(call: Call, graph: graphs.Graph, checkpointer: Checkpointer, config: Json) -> StateSnapshot:
     """Sends the thread's latest values and interrupts, so that the server can answer `GET /threads` without a worker.
     """
-    checkpointer.reuses_head = True
+    checkpointer.reuses_latest = True
     head = await graph.aget_state({"configurable": {name: value for name, value in config["configurable"].items() if not name.startswith("checkpoint_")}})
     interrupts = {task.id: task.interrupts for task in head.tasks if task.interrupts}
     if head.created_at is not None:

@@ -197,8 +197,9 @@ fn unwrap_error(body: &Value) -> &Value {
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    if let Some(milliseconds) = header(headers, "retry-after-ms").and_then(seconds) {
-        return Some(milliseconds / 1000);
+    if let Some(delay) = header(headers, "retry-after-ms").and_then(seconds) {
+        // The header is in milliseconds, but was parsed as seconds.
+        return Some(delay / 1000);
     }
     let value = header(headers, RETRY_AFTER.as_str())?;
     seconds(value).or_else(|| {

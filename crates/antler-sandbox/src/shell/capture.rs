@@ -14,17 +14,17 @@ pub struct Captured {
 
 #[derive(Debug)]
 pub(super) struct Capture {
-    kept_bytes: usize,
+    max_bytes_per_end: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     omitted_bytes: u64,
 }
 
 impl Capture {
-    /// Creates a capture that keeps the first `kept_bytes` and the last `kept_bytes` of the output.
-    pub(super) fn new(kept_bytes: usize) -> Self {
+    /// Creates a capture that keeps the first `max_bytes_per_end` and the last `max_bytes_per_end` of the output.
+    pub(super) fn new(max_bytes_per_end: usize) -> Self {
         Self {
-            kept_bytes,
+            max_bytes_per_end,
             head: Vec::new(),
             tail: VecDeque::new(),
             omitted_bytes: 0,
@@ -36,17 +36,17 @@ impl Capture {
     }
 
     pub(super) fn push(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(self.kept_bytes - self.head.len()));
+        let (head, tail) = bytes.split_at(bytes.len().min(self.max_bytes_per_end - self.head.len()));
         self.head.extend(head);
         self.tail.extend(tail);
-        let excess = self.tail.len().saturating_sub(self.kept_bytes);
+        let excess = self.tail.len().saturating_sub(self.max_bytes_per_end);
         self.tail.drain(..excess);
         self.omitted_bytes += excess as u64;
     }
 
     /// Returns what has been captured, and empties the capture.
     pub(super) fn take(&mut self) -> Captured {
-        let mut taken = std::mem::replace(self, Self::new(self.kept_bytes));
+        let mut taken = std::mem::replace(self, Self::new(self.max_bytes_per_end));
         if taken.omitted_bytes == 0 {
             taken.head.extend(taken.tail.drain(..));
         }
