@@ -11,7 +11,8 @@ use crate::{AppConfig, ConfigError};
 #[derive(Debug)]
 pub struct LiveConfig {
     current: RwLock<Arc<AppConfig>>,
-    /// The file that the last reload read, so that each version is parsed and reported once.
+    /// The result of the last read: the file, `Ok(None)` if there was no file, or the error. It is `None` before the
+    /// first reload. It is kept so that each version is parsed and reported once.
     last_seen: Mutex<Option<Result<Option<Source>>>>,
 }
 
@@ -40,11 +41,8 @@ impl LiveConfig {
         if last_seen.as_ref() == Some(&found) {
             return;
         }
-        match last_seen
-            .insert(found)
-            .clone()
-            .and_then(|source| build_if_changed(&current, source))
-        {
+        *last_seen = Some(found.clone());
+        match found.and_then(|source| build_if_changed(&current, source)) {
             Ok(Some(next)) => {
                 for warning in &next.warnings {
                     tracing::warn!("{warning}");

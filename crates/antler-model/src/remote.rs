@@ -246,6 +246,7 @@ impl<W: Wire> Remote<W> {
                 StreamState::Streaming => deadline = Instant::now() + self.idle_timeout,
                 StreamState::Finished if outcome == ReadOutcome::Events => deadline = Instant::now() + USAGE_TIMEOUT,
                 StreamState::Closed if !was_closed => deadline = Instant::now() + BODY_END_TIMEOUT,
+                // The reply is complete. `timeout_at` never expires while data keeps arriving, so check the deadline.
                 _ if deadline <= Instant::now() => return Ok(()),
                 _ => {}
             }

@@ -73,12 +73,14 @@ impl Assistants {
         let mut assistant = Assistant::new(assistant_id, graph_id, Timestamp::now());
         assistant.apply(fields);
         let created_at = assistant.created_at;
-        match self.storage.create_assistant(assistant, if_exists).await? {
-            found if found.created_at == created_at || access.allows(&found.metadata) => Ok(found),
-            _ => Err(RuntimeError::Conflict(format!(
-                "Assistant with ID {assistant_id} already exists"
-            ))),
+        let stored = self.storage.create_assistant(assistant, if_exists).await?;
+        // With `IfExists::DoNothing`, this may be an existing assistant that the auth filter hides from the caller.
+        let is_new = stored.created_at == created_at;
+        if !is_new && !access.allows(&stored.metadata) {
+            let message = format!("Assistant with ID {assistant_id} already exists");
+            return Err(RuntimeError::Conflict(message));
         }
+        Ok(stored)
     }
 
     pub async fn get(&self, assistant_id: AssistantId) -> Result<Assistant> {
@@ -199,6 +201,7 @@ impl Assistants {
         // The threads are deleted first. If the request is interrupted, the assistant still exists, so the client can
         // repeat the request.
         if with_threads {
+            // This read fails if the assistant does not exist, before any thread is deleted.
             self.storage.assistant(assistant_id).await?;
             let metadata = JsonObject::from_iter([("assistant_id".to_owned(), assistant_id.to_string().into())]);
             let filter = ThreadFilter {

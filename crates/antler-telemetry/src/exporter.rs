@@ -89,6 +89,7 @@ fn is_enabled(env: &Environment) -> Result<bool, ExporterError> {
     {
         return Err(ExporterError::UnsupportedProtocol(protocol_variable));
     }
+    // `env` includes `.env`, but the SDK reads only the process's environment.
     if std::env::var(&endpoint_variable).unwrap_or_default().trim().is_empty() {
         return Err(ExporterError::OnlyInDotenv(endpoint_variable));
     }

@@ -29,7 +29,7 @@ pub(super) struct Verdict {
 }
 
 impl Evaluator {
-    /// A failed call counts as a blocker, so the agent stops and the goal shows why.
+    /// A failed call is reported as `Blocker::RunFailed`, so the agent stops and the goal shows why.
     pub(super) async fn evaluate(&self, goal: &Goal, messages: &[SharedMessage], context: &Context) -> Verdict {
         let conversation = to_plain_text(&messages[messages.len().saturating_sub(MAX_MESSAGES)..]);
         let values = [

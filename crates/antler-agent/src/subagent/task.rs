@@ -65,7 +65,9 @@ impl SubagentTask<'_> {
             .max_turns
             .filter(|&requested| requested > 0)
             .map_or(limit, |requested| requested.min(limit));
-        if nested.advance().await?.is_some_and(|start| !start.replayed) {
+        // The first step is the graph's `START` node. If it is replayed, an earlier attempt has reported the start.
+        let start_step = nested.advance().await?;
+        if start_step.is_some_and(|step| !step.replayed) {
             report_task_event(call, context, "task_started", json!({"description": self.description}));
         }
         let mut turns = 0;

@@ -41,16 +41,20 @@ class Checkpointer(BaseCheckpointSaver[str]):
         # The last saved root checkpoint, or empty if a task has written since. It is a list so that it stays shared
         # when LangGraph makes a shallow copy of the checkpointer.
         self.latest: list[CheckpointTuple] = []
+        # Set when the final state is reported, so that the checkpoint just saved is not read back from the server.
         self.reuses_latest = False
 
     def get_next_version(self, current: str | None, channel: None = None) -> str:
+        counter = int(str(current or 0).partition("-")[0]) + 1
         # The random suffix stops two forks of a thread from generating the same version.
-        return f"{int(str(current or 0).partition('-')[0]) + 1:09}-{os.urandom(6).hex()}"
+        return f"{counter:09}-{os.urandom(6).hex()}"
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         thread_id, namespace, checkpoint_id = ids_of(config)
-        if self.reuses_latest and self.latest and (thread_id, namespace) == (self.thread_id, "") and checkpoint_id in (None, self.latest[0].checkpoint["id"]):
-            return self.latest[0]
+        if self.reuses_latest and self.latest and self.is_own_root_graph(thread_id, namespace):
+            [latest] = self.latest
+            if checkpoint_id in (None, latest.checkpoint["id"]):
+                return latest
         rows = await self.fetch_rows(thread_id, namespace=namespace, id=checkpoint_id, limit=1)
         return await self.to_tuple(thread_id, rows[0]) if rows else None
 
@@ -75,9 +79,14 @@ class Checkpointer(BaseCheckpointSaver[str]):
             stored[channel], change = values.encode(self.serde, str(new_versions[channel]), current_values[channel], self.bases.get((thread_id, namespace, channel)))
             changes.append({"channel": channel, "version": stored[channel].version, "shape": stored[channel].shape, "base": change.base, "kept": change.kept})
             blobs.append(join_parts(map(values.compress, change.added)))
-        # A channel without a version here is replayed from the ancestors' writes, which pruning must therefore keep.
         replayed = self.replayed_channels | set(dict(metadata).get("counters_since_delta_snapshot") or ())  # type: ignore[call-overload]
-        channels = {name: str(version) if name in current_values else None for name, version in checkpoint["channel_versions"].items() if name in current_values or name in replayed}
+        channels: dict[str, str | None] = {}
+        for name, version in checkpoint["channel_versions"].items():
+            if name in current_values:
+                channels[name] = str(version)
+            elif name in replayed:
+                # `None` marks a `DeltaChannel` that is rebuilt from the ancestors' writes, so pruning must keep them.
+                channels[name] = None
         row = {"namespace": namespace, "id": checkpoint["id"], "parent_id": parent_id, "metadata": metadata, "channels": channels}
         self.call.send("checkpoint", {"thread_id": server_id(thread_id), "checkpoint": row, "values": changes}, join_parts(blobs))
 
@@ -86,7 +95,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
                 CACHE.discard((thread_id, namespace, channel, old.version))
             self.cache_value(thread_id, namespace, channel, value)
         saved = checkpoint_config(thread_id, namespace, checkpoint["id"])
-        if (thread_id, namespace) == (self.thread_id, ""):
+        if self.is_own_root_graph(thread_id, namespace):
             self.latest[:] = [CheckpointTuple(saved, copy_checkpoint(checkpoint), metadata, checkpoint_config(thread_id, "", parent_id) if parent_id else None, [])]
         if self.flushes_each_checkpoint:
             await self.call.request("checkpoints.flush")
@@ -98,6 +107,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
         rows = [task_fields | {"index": WRITES_IDX_MAP.get(channel, index), "channel": channel} for index, (channel, _) in enumerate(writes)]
         bodies = (values.compress(values.dump(self.serde, value)) for _, value in writes)
         self.call.send("writes", {"thread_id": server_id(thread_id), "writes": rows}, join_parts(bodies))
+        # Checkpoint ids sort by time. A late write to an older checkpoint of the root graph leaves the latest one valid.
         if not namespace and self.latest and (checkpoint_id or "") >= self.latest[0].checkpoint["id"]:
             self.latest.clear()
 
@@ -138,6 +148,9 @@ class Checkpointer(BaseCheckpointSaver[str]):
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         await self.request_maintenance("checkpoints.copy", [server_id(source_thread_id), server_id(target_thread_id)])
 
+    def is_own_root_graph(self, thread_id: str, namespace: str) -> bool:
+        return thread_id == self.thread_id and not namespace
+
     async def request_maintenance(self, method: str, head: Any) -> None:
         self.bases.clear()
         await self.call.request(method, head)
@@ -161,7 +174,9 @@ class Checkpointer(BaseCheckpointSaver[str]):
             response = await self.call.request("checkpoints.values", {"thread_id": server_id(thread_id), "namespace": namespace, "versions": missing})
             for head, joined in zip(response.head, split_parts(response.body), strict=True):
                 parts = [values.decompress(part) for part in split_parts(joined)]
-                chain_bytes = head["bytes"] + head["rows"] * values.ROW_OVERHEAD_BYTES + max(0, sum(map(len, parts)) - len(joined))
+                # The server counts compressed bytes, but `values.encode` compares the total with uncompressed sizes.
+                saved_by_compression = max(0, sum(map(len, parts)) - len(joined))
+                chain_bytes = head["bytes"] + saved_by_compression + head["rows"] * values.ROW_OVERHEAD_BYTES
                 found[head["channel"]] = values.Value(missing[head["channel"]], head["shape"], parts, chain_bytes)
         for channel, value in found.items():
             self.cache_value(thread_id, namespace, channel, value)

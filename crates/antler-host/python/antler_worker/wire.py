@@ -1,4 +1,4 @@
-"""The worker's end of the socket to the server. `connection.rs` describes the frames."""
+"""The worker's end of the socket to the server. `frame.rs` describes the frames, and `connection.rs` the calls."""
 
 import asyncio
 import itertools
@@ -97,6 +97,7 @@ class Connection:
         self.loop = asyncio.get_running_loop()
         self.calls: dict[int, Call] = {}
         self.closed = asyncio.Event()
+        # The worker's call ids are even, and the server's are odd.
         self.ids = itertools.count(2, 2)
         self.received = bytearray()
         self.write_lock = threading.RLock()
@@ -156,7 +157,9 @@ class Connection:
             message = Message(frame[HEADER.size : head_start].decode(), json.loads(frame[head_start:body_start]), frame[body_start:], kind == END)
             if kind == OPEN:
                 self.serve(Call(self, call_id), message)
-            elif call := self.calls.pop(call_id, None) if kind == END else self.calls.get(call_id):
+            elif call := self.calls.get(call_id):
+                if kind == END:
+                    self.calls.pop(call_id, None)
                 call.on_message(message)
 
     def close(self) -> None:

@@ -32,7 +32,8 @@ impl Threads {
         Ok(self.storage.filtered(filter).thread(thread_id).await.map(drop)?)
     }
 
-    /// Returns a handle that finds only what the handlers allow, and `filter` with their changes applied.
+    /// Returns a `Threads` that is limited to the threads that the auth handlers allow, and a copy of `filter` with any
+    /// changes that the handlers made to its `metadata`.
     pub(super) async fn authorize_search(&self, filter: &ThreadFilter) -> Result<(Self, ThreadFilter)> {
         let mut authorized_filter = filter.clone();
         let value = || json!({"values": filter.values, "status": filter.status, "ids": filter.ids});

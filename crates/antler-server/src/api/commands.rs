@@ -189,17 +189,14 @@ fn respond(pending: Option<PendingInterrupts<'_>>, mut params: JsonObject) -> Re
             return Err(CommandError::invalid("responses: must answer each interrupt once"));
         }
     }
-    let is_pending = |id: &String| pending.iter().flat_map(|it| &it.interrupts).any(|it| it.id == *id);
-    match (answers.keys().find(|id| !is_pending(id)).cloned(), pending) {
-        (None, Some(pending)) => pending.resume(answers, params),
-        (unknown, _) => {
-            let message = format!(
-                "interrupt_id: the thread has no pending interrupt `{}`",
-                unknown.unwrap_or_default()
-            );
-            Err(CommandError::Rejected(RefusalCode::NoSuchInterrupt, message))
-        }
+    let interrupts = || pending.iter().flat_map(|pending| &pending.interrupts);
+    let is_pending = |id: &String| interrupts().any(|interrupt| interrupt.id == *id);
+    if let Some(id) = answers.keys().find(|id| !is_pending(id)) {
+        let message = format!("interrupt_id: the thread has no pending interrupt `{id}`");
+        return Err(CommandError::Rejected(RefusalCode::NoSuchInterrupt, message));
     }
+    let pending = pending.expect("there is at least one answer, and it names a pending interrupt");
+    pending.resume(answers, params)
 }
 
 /// The interrupts that a thread is waiting on. Only a hosted (Python) graph can have more than one.

@@ -15,7 +15,8 @@ use crate::error::Result;
 use crate::extract::{Body, Path};
 
 pub(super) fn routes() -> Routes {
-    // A skill may be named `install`. That path has its own route, so it needs the `GET` and `PUT` handlers too.
+    // A skill may be named `install`. The route `/api/skills/install` takes precedence over `/api/skills/{name}`, so it
+    // also needs that route's `GET` and `PUT` handlers.
     let named_install = get(async |gateway| get_skill(gateway, Path("install".to_owned())).await)
         .put(async |gateway, admin, body| switch_skill(gateway, admin, Path("install".to_owned()), body).await);
     routes![
@@ -90,10 +91,13 @@ async fn install_skill(
     admin: Result<Admin>,
     Body(request): Body<SkillInstall>,
 ) -> Result<Json<InstalledSkill>> {
-    let scope = if request.personal.unwrap_or(admin.is_err()) {
+    let is_admin = admin.is_ok();
+    let scope = if request.personal.unwrap_or(!is_admin) {
         SkillScope::Personal
     } else {
-        admin.map(|_| SkillScope::Shared)?
+        // Only an admin may install a shared skill.
+        admin?;
+        SkillScope::Shared
     };
     let if_installed = if request.replace {
         IfInstalled::Replace

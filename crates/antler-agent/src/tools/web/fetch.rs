@@ -79,7 +79,10 @@ impl Fetch {
             return chunk(&page, &url, start);
         }
         let page = Arc::new(self.fetch(&url).await?);
-        if (FIRST_CHUNK_CHARS..=MAX_CACHED_PAGE_BYTES).contains(&(page.title.len() + page.markdown.len())) {
+        let bytes = page.title.len() + page.markdown.len();
+        // A character takes at least one byte, so a smaller page fits in the first chunk.
+        let may_have_more_chunks = bytes >= FIRST_CHUNK_CHARS;
+        if may_have_more_chunks && bytes <= MAX_CACHED_PAGE_BYTES {
             cache.lock().put(key, page.clone());
         } else {
             cache.lock().pop(&key);
