@@ -46,7 +46,7 @@ fn is_valid_segment(text: &str, punctuation: &str) -> bool {
     !text.is_empty()
         && text
             .chars()
-            .all(|it| it.is_ascii_alphanumeric() || punctuation.contains(it))
+            .all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character))
 }
 
 impl fmt::Display for Email {

@@ -124,18 +124,20 @@ impl State {
 
     /// Returns the id of the first message that `update` removes but that does not exist.
     pub fn unknown_removed_id<'a>(&self, update: &'a Update) -> Option<&'a str> {
-        let mut removed = update.messages.iter().filter_map(|edit| match edit {
+        let mut removed_ids = update.messages.iter().filter_map(|edit| match edit {
             MessageEdit::Remove(id) => Some(id.as_str()),
             MessageEdit::Put(_) | MessageEdit::Clear => None,
         });
-        let first = removed.next()?;
-        let known: HashSet<_> = self
+        let first = removed_ids.next()?;
+        let known_ids: HashSet<_> = self
             .messages
             .iter()
             .chain(update.put_messages())
-            .map(|known| &*known.id)
+            .map(|message| &*message.id)
             .collect();
-        std::iter::once(first).chain(removed).find(|id| !known.contains(id))
+        std::iter::once(first)
+            .chain(removed_ids)
+            .find(|id| !known_ids.contains(id))
     }
 
     /// Returns a single update that turns an empty state into this one.

@@ -40,22 +40,23 @@ impl Storage {
     /// Reads a thread's history. Checkpoints that are already in `known`, an earlier result, are not read again.
     pub async fn history(&self, thread_id: ThreadId, known: &History) -> Result<History> {
         let last_known = known.head().map(|head| head.id);
-        let mut kept = known.checkpoints().to_vec();
+        let mut reused = known.checkpoints().to_vec();
         // The last known checkpoint is read again, to detect a rollback or a pruning since then.
-        kept.pop();
-        let mut rows = self.checkpoints_from(thread_id, kept.len()).await?;
-        let first = rows
+        reused.pop();
+        let mut rows = self.checkpoints_from(thread_id, reused.len()).await?;
+        let first_read = rows
             .first()
             .map(|row| row.id("checkpoint_id", CheckpointId))
             .transpose()?;
-        if !kept.is_empty() && first != last_known {
-            kept.clear();
+        if !reused.is_empty() && first_read != last_known {
+            reused.clear();
             rows = self.checkpoints_from(thread_id, 0).await?;
         }
         // Parse on the blocking pool, because a long thread is megabytes of JSON.
         let parse = move || {
             let added = rows.iter().map(|row| read(row).map(Arc::new));
-            kept.into_iter()
+            reused
+                .into_iter()
                 .map(Ok)
                 .chain(added)
                 .collect::<Result<_>>()

@@ -129,12 +129,12 @@ impl Storage {
     }
 }
 
-/// Reads a cron from `db`, if the handle `scope` may see it.
-pub(crate) async fn get(db: impl Into<Target<'_>>, scope: &Storage, cron_id: CronId) -> Result<Cron> {
+/// Reads a cron from `db`, if the handle `storage` may see it.
+pub(crate) async fn get(db: impl Into<Target<'_>>, storage: &Storage, cron_id: CronId) -> Result<Cron> {
     let select = Sql::new("SELECT * FROM crons WHERE cron_id = $1 AND owner = $2");
-    let select = select.bind(cron_id.0).bind(&scope.owner);
+    let select = select.bind(cron_id.0).bind(&storage.owner);
     let cron = select.optional(db).await?.map(read).transpose()?;
-    cron.filter(|cron| scope.access.allows(&cron.metadata))
+    cron.filter(|cron| storage.access.allows(&cron.metadata))
         .ok_or_else(|| StorageError::not_found("Cron", cron_id))
 }
 

@@ -65,11 +65,11 @@ pub(crate) enum Connection {
 
 /// A read transaction, which sees a consistent snapshot of the database.
 pub(crate) struct ReadTransaction {
-    open: OpenRead,
+    inner: BackendReadTransaction,
     _permit: Permit,
 }
 
-enum OpenRead {
+enum BackendReadTransaction {
     Sqlite(Reader),
     Postgres(sqlx::Transaction<'static, Postgres>),
 }
@@ -195,15 +195,15 @@ impl Storage {
 
     pub(crate) async fn begin_read(&self) -> Result<ReadTransaction> {
         let permit = self.connections.acquire().await;
-        let open = match &*self.backend {
+        let inner = match &*self.backend {
             Backend::Sqlite(file) => {
                 let mut reader = file.readers.acquire().await?;
                 Sql::new("BEGIN").execute(Target::SqliteReader(&mut reader)).await?;
-                OpenRead::Sqlite(reader)
+                BackendReadTransaction::Sqlite(reader)
             }
-            Backend::Postgres(node) => OpenRead::Postgres(node.begin_read().await?),
+            Backend::Postgres(node) => BackendReadTransaction::Postgres(node.begin_read().await?),
         };
-        Ok(ReadTransaction { open, _permit: permit })
+        Ok(ReadTransaction { inner, _permit: permit })
     }
 
     /// Aborts `read`, which uses a [`ReadTransaction`], if the database becomes unavailable. A statement outside
@@ -272,12 +272,12 @@ impl Connection {
 
 impl ReadTransaction {
     pub(crate) async fn close(self) -> Result<()> {
-        match self.open {
-            OpenRead::Sqlite(mut reader) => Sql::new("COMMIT")
+        match self.inner {
+            BackendReadTransaction::Sqlite(mut reader) => Sql::new("COMMIT")
                 .execute(Target::SqliteReader(&mut reader))
                 .await
                 .map(drop),
-            OpenRead::Postgres(transaction) => Ok(transaction.commit().boxed().await?),
+            BackendReadTransaction::Postgres(transaction) => Ok(transaction.commit().boxed().await?),
         }
     }
 }
@@ -302,9 +302,9 @@ impl<'a> From<&'a mut Connection> for Target<'a> {
 
 impl<'a> From<&'a mut ReadTransaction> for Target<'a> {
     fn from(transaction: &'a mut ReadTransaction) -> Self {
-        match &mut transaction.open {
-            OpenRead::Sqlite(reader) => Self::SqliteReader(reader),
-            OpenRead::Postgres(transaction) => Self::Postgres(transaction),
+        match &mut transaction.inner {
+            BackendReadTransaction::Sqlite(reader) => Self::SqliteReader(reader),
+            BackendReadTransaction::Postgres(transaction) => Self::Postgres(transaction),
         }
     }
 }

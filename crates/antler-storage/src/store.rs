@@ -75,9 +75,9 @@ impl Storage {
     /// Deletes a batch of expired items, and returns whether there were any.
     pub async fn delete_expired_items(&self) -> Result<bool> {
         let now = Timestamp::now().as_micros();
-        let any = Sql::new("SELECT 1 FROM store_items WHERE expires_at <= $1 LIMIT 1");
-        let any = any.bind(now).optional(self).await?.is_some();
-        if any {
+        let select = Sql::new("SELECT 1 FROM store_items WHERE expires_at <= $1 LIMIT 1");
+        let has_expired_items = select.bind(now).optional(self).await?.is_some();
+        if has_expired_items {
             let delete = Sql::new(
                 "DELETE FROM store_items
                  WHERE expires_at <= $1 AND item_id IN (SELECT item_id FROM store_items WHERE expires_at <= $1 LIMIT $2)",
@@ -85,7 +85,7 @@ impl Storage {
             let delete = delete.bind(now).bind(MAX_ITEMS_PER_SWEEP);
             self.write_one(delete).await?;
         }
-        Ok(any)
+        Ok(has_expired_items)
     }
 
     /// Restarts the time to live of the items in `rows`. Writes nothing if none of them has one.

@@ -200,16 +200,16 @@ async fn plan(transaction: &mut ReadTransaction, owner: &Owner, prefix: &Namespa
     if prefix.labels().is_empty() {
         return Ok(Plan::ScanByUpdate);
     }
-    let mut namespace_at = async |end: &str| -> Result<Option<String>> {
-        let select = select_by_prefix(owner, "namespace", prefix).push(&format!(" ORDER BY namespace {end} LIMIT 1"));
+    let mut first_namespace = async |order: &str| -> Result<Option<String>> {
+        let select = select_by_prefix(owner, "namespace", prefix).push(&format!(" ORDER BY namespace {order} LIMIT 1"));
         select
             .optional(&mut *transaction)
             .await?
             .map(|row| Ok(row.text("namespace")?.into_owned()))
             .transpose()
     };
-    if let Some(first) = namespace_at("ASC").await?
-        && namespace_at("DESC").await?.as_ref() == Some(&first)
+    if let Some(first) = first_namespace("ASC").await?
+        && first_namespace("DESC").await?.as_ref() == Some(&first)
     {
         return Ok(Plan::OneNamespace(first));
     }

@@ -137,7 +137,7 @@ impl Table {
     ) -> Result<Digest> {
         let count = Sql::new(format!("SELECT count(*) AS total FROM {}", self.name));
         let total = count.one(&mut *source).await?.unsigned("total")?;
-        let selected = self.list(|column| {
+        let selected = self.column_list(|column| {
             format!(
                 "{} AS {}",
                 if column.is_identity { "rowid" } else { &column.name },
@@ -148,7 +148,7 @@ impl Table {
         let insert = Sql::new(format!(
             "INSERT INTO {} ({})",
             self.name,
-            self.list(|column| column.name.clone())
+            self.column_list(|column| column.name.clone())
         ));
         let mut digest = Digest::default();
         let mut batch = Vec::new();
@@ -199,7 +199,7 @@ impl Table {
             .map(drop)
     }
 
-    fn list(&self, format_column: impl Fn(&Column) -> String) -> String {
+    fn column_list(&self, format_column: impl Fn(&Column) -> String) -> String {
         self.columns.iter().map(format_column).collect::<Vec<_>>().join(", ")
     }
 

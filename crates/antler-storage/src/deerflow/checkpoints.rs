@@ -61,11 +61,11 @@ impl DeerFlowDatabase {
                 .bind(checkpoint.id.as_str())
         };
         if matches!(self.0, DeerFlowConnection::Sqlite(_)) {
-            let whole = select(
+            let select_checkpoint = select(
                 "SELECT type, checkpoint AS blob FROM checkpoints WHERE thread_id = $1 AND checkpoint_ns = '' AND checkpoint_id = $2",
             );
-            let mut whole = decode(&whole.one(self.target()).await?)?;
-            return Ok(match whole.get_mut("channel_values").map(Value::take) {
+            let mut decoded = decode(&select_checkpoint.one(self.target()).await?)?;
+            return Ok(match decoded.get_mut("channel_values").map(Value::take) {
                 Some(Value::Object(values)) => values,
                 _ => JsonObject::new(),
             });

@@ -72,7 +72,7 @@ impl Storage {
                 let (kept, dropped) = split_for_pruning(&checkpoints);
                 // Each value that is kept is stored again in full. Its older versions, which may contain data that the
                 // thread has removed, can then be deleted.
-                let mut values = Vec::new();
+                let mut inserts = Vec::new();
                 for [namespace, channel, version] in referenced_values(kept) {
                     let whole = whole_value(&mut *db, owner, thread_id, [&namespace, &channel, &version]).await?;
                     let value = HostedValue {
@@ -83,15 +83,15 @@ impl Storage {
                         kept: 0,
                         parts: whole.parts,
                     };
-                    values.push(put_value(thread_id, &namespace, &value));
+                    inserts.push(put_value(thread_id, &namespace, &value));
                 }
                 for checkpoint in dropped {
                     delete_checkpoint(db, thread_id, checkpoint).await?;
                 }
                 let delete_values = Sql::new("DELETE FROM hosted_values WHERE thread_id = $1");
                 delete_values.bind(thread_id.0).execute(&mut *db).await?;
-                for value in values {
-                    value.execute(&mut *db).await?;
+                for insert in inserts {
+                    insert.execute(&mut *db).await?;
                 }
                 db.execute_all([
                     statement!(

@@ -90,12 +90,12 @@ impl Storage {
         }
         let mut writes = HashMap::<_, Vec<_>>::new();
         for write in select.push(" ORDER BY written_at").all(self, read_write).await? {
-            let checkpoint = (write.namespace.clone(), write.checkpoint_id.clone());
-            writes.entry(checkpoint).or_default().push(write);
+            let checkpoint_key = (write.namespace.clone(), write.checkpoint_id.clone());
+            writes.entry(checkpoint_key).or_default().push(write);
         }
         let with_writes = |checkpoint: HostedCheckpoint| {
-            let own = writes.remove(&(checkpoint.namespace.clone(), checkpoint.id.clone()));
-            (checkpoint, effective_writes(own.unwrap_or_default()))
+            let checkpoint_writes = writes.remove(&(checkpoint.namespace.clone(), checkpoint.id.clone()));
+            (checkpoint, effective_writes(checkpoint_writes.unwrap_or_default()))
         };
         Ok(checkpoints.into_iter().map(with_writes).collect())
     }

@@ -56,8 +56,8 @@ impl Session {
     pub(super) async fn run(mut self) {
         while let Err(error) = self.serve().await {
             let error = StorageError::Unavailable(Arc::new(error.into()));
-            let before = std::mem::replace(&mut *self.node.pool.lock(), Err(error.clone()));
-            if let Ok(pool) = before {
+            let previous_pool = std::mem::replace(&mut *self.node.pool.lock(), Err(error.clone()));
+            if let Ok(pool) = previous_pool {
                 pool.broken.cancel();
                 tracing::error!(%error, "requests are refused and runs wait until the database is back");
             }

@@ -89,10 +89,11 @@ impl Address {
     /// Detects a pooler in transaction mode. A second connection opens a transaction. Such a pooler then either gives
     /// that connection the server process that `connection` last used, or moves `connection` to a different process.
     async fn shares_sessions(&self, connection: &mut PgConnection) -> sqlx::Result<bool> {
-        let first = backend_pid(connection).await?;
+        let first_pid = backend_pid(connection).await?;
         let mut other = self.0.connect().await?;
         let mut transaction = other.begin().await?;
-        let is_shared = backend_pid(&mut transaction).await? == first || backend_pid(connection).await? != first;
+        let is_shared =
+            backend_pid(&mut transaction).await? == first_pid || backend_pid(connection).await? != first_pid;
         transaction.rollback().await?;
         other.close().await?;
         Ok(is_shared)

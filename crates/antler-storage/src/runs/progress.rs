@@ -68,7 +68,8 @@ impl Storage {
         self.write_locked(attempt.thread_id.0, move |db, owner| {
             async move {
                 fence(db, attempt).await?;
-                db.execute_all(save_unfinished(owner, attempt, &progress)).await?;
+                db.execute_all(unfinished_run_statements(owner, attempt, &progress))
+                    .await?;
                 if attempt.number > 1 && !(progress.checkpoints.is_empty() && progress.hosted.is_empty()) {
                     let record_progress = Sql::new(
                         "UPDATE runs SET sound_attempt = attempt WHERE run_id = $1 AND sound_attempt < attempt",
@@ -107,7 +108,8 @@ impl Storage {
         self.write_locked(attempt.thread_id.0, move |db, owner| {
             async move {
                 fence(db, attempt).await?;
-                db.execute_all(save_unfinished(owner, attempt, &progress)).await?;
+                db.execute_all(unfinished_run_statements(owner, attempt, &progress))
+                    .await?;
                 let release = Sql::new("UPDATE runs SET worker_id = NULL, sound_attempt = attempt WHERE run_id = $1");
                 release.bind(attempt.run_id.0).execute(db).await?;
                 Ok(())
@@ -156,13 +158,13 @@ async fn finish(
         more_pending: run_row.get("more")?,
     };
     if finished.rolled_back {
-        db.execute_all(save_usage(owner, attempt, progress)).await?;
+        db.execute_all(usage_statements(owner, attempt, progress)).await?;
         checkpoints::roll_back(db, attempt.thread_id, attempt.run_id).await?;
         hosted::delete_runs(db, owner, attempt.thread_id, &[attempt.run_id]).await?;
         journal::delete_orphans(attempt.thread_id).execute(db).await?;
         super::delete(db, attempt.run_id).await?;
     } else {
-        let mut writes = save(owner, attempt, progress);
+        let mut writes = progress_statements(owner, attempt, progress);
         writes.push(statement!(
             "UPDATE runs SET status = {status}, stop_reason = {stop_reason}, error = {error}, updated_at = {now},
                              worker_id = NULL
@@ -206,7 +208,7 @@ async fn fence(db: &mut Connection, attempt: Attempt) -> Result<Row> {
         .ok_or(StorageError::Fenced)
 }
 
-fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
+fn progress_statements(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
     let checkpoints = progress
         .tip
         .map(|tip| checkpoints::insert(attempt.thread_id, &progress.checkpoints, tip));
@@ -235,11 +237,11 @@ fn save(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statemen
         .chain(events)
         .chain(spans)
         .chain(jobs)
-        .chain(save_usage(owner, attempt, progress))
+        .chain(usage_statements(owner, attempt, progress))
         .collect()
 }
 
-fn save_usage(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
+fn usage_statements(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
     let Some(summary) = &progress.usage else {
         return Vec::new();
     };
@@ -249,9 +251,9 @@ fn save_usage(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<St
     ]
 }
 
-/// Like [`save`], for a run that continues. It also moves the tip, which [`finish`] does itself.
-fn save_unfinished(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
-    let mut writes = save(owner, attempt, progress);
+/// Like [`progress_statements`], for a run that continues. It also moves the tip, which [`finish`] does itself.
+fn unfinished_run_statements(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
+    let mut writes = progress_statements(owner, attempt, progress);
     writes.extend(progress.tip.map(|tip| checkpoints::move_tip(attempt.thread_id, tip)));
     writes
 }

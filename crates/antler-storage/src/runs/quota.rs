@@ -32,17 +32,17 @@ pub(super) async fn check(db: &mut Connection, owner: &Owner, run: &Run, quota: 
     db.advisory_lock(owner.digest()).await?;
     // A run that is enqueued adds to its thread's live runs. With any other strategy it replaces them or is rejected,
     // so they do not count.
-    let replaced = match run.multitask_strategy {
+    let excluded_thread = match run.multitask_strategy {
         MultitaskStrategy::Enqueue | MultitaskStrategy::Steer => None,
         MultitaskStrategy::Interrupt | MultitaskStrategy::Rollback | MultitaskStrategy::Reject => Some(run.thread_id),
     };
-    check_live_runs(db, owner, replaced, 1, max_live_runs).await
+    check_live_runs(db, owner, excluded_thread, 1, max_live_runs).await
 }
 
 async fn check_live_runs(
     target: impl Into<Target<'_>>,
     owner: &Owner,
-    except: Option<ThreadId>,
+    excluded_thread: Option<ThreadId>,
     count: usize,
     max: u32,
 ) -> Result<()> {
@@ -54,7 +54,7 @@ async fn check_live_runs(
     );
     let live: usize = select
         .bind(owner)
-        .bind(except.map(|id| id.0))
+        .bind(excluded_thread.map(|id| id.0))
         .one(target)
         .await?
         .unsigned("live")?;

@@ -42,10 +42,10 @@ impl Statement {
         }
     }
 
-    /// Appends the text and the arguments of `rest`.
-    pub(crate) fn append(&mut self, rest: Self) {
-        self.fragments.extend(rest.fragments);
-        self.arguments.extend(rest.arguments);
+    /// Appends the text and the arguments of `other`.
+    pub(crate) fn append(&mut self, other: Self) {
+        self.fragments.extend(other.fragments);
+        self.arguments.extend(other.arguments);
     }
 
     /// Runs the statement, and returns how many rows it changed.

@@ -65,11 +65,11 @@ impl Worker {
 
     /// Whether another process has the database open.
     pub(crate) async fn has_other_processes(&self) -> Result<bool> {
-        let own = self.folder.join(self.id.to_string());
+        let own_lock_file = self.folder.join(self.id.to_string());
         in_folder(self.folder.clone(), move |folder| {
             fs::read_dir(folder)?.try_fold(false, |found, entry| {
                 let path = entry?.path();
-                Ok(found || path != own && is_locked(&path)?)
+                Ok(found || path != own_lock_file && is_locked(&path)?)
             })
         })
         .await
