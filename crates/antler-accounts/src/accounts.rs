@@ -61,12 +61,15 @@ impl Accounts {
     }
 
     pub async fn add(&self, new: NewAccount<'_>) -> Result<Account> {
-        Ok(self.storage.create_account(self.build(new).await?, false).await??)
+        let account = self.build(new).await?;
+        let only_if_no_admin = false;
+        Ok(self.storage.create_account(account, only_if_no_admin).await??)
     }
 
     /// Adds an account imported from DeerFlow. Its password hash is replaced when the user first signs in.
     pub async fn import(&self, account: Account) -> Result<Account> {
-        Ok(self.storage.create_account(account, false).await??)
+        let only_if_no_admin = false;
+        Ok(self.storage.create_account(account, only_if_no_admin).await??)
     }
 
     /// Adds an admin account. Fails if an admin already exists.
@@ -77,7 +80,9 @@ impl Accounts {
             is_admin: true,
             needs_setup: false,
         };
-        Ok(self.storage.create_account(self.build(new).await?, true).await??)
+        let account = self.build(new).await?;
+        let only_if_no_admin = true;
+        Ok(self.storage.create_account(account, only_if_no_admin).await??)
     }
 
     /// Adds an account for an unauthenticated client. The request counts against the rate limit of `client`.
@@ -110,22 +115,20 @@ impl Accounts {
         if password::is_argon2(&account.password_hash) {
             return Ok(account);
         }
-        let password_hash = Some(self.hasher.hash(password).await?);
-        self.change(
-            &account,
-            AccountChange {
-                password_hash,
-                ..AccountChange::default()
-            },
-        )
-        .await
+        // The hash was imported from DeerFlow. It can be replaced only now, while the password is known.
+        let change = AccountChange {
+            password_hash: Some(self.hasher.hash(password).await?),
+            ..AccountChange::default()
+        };
+        self.change(&account, change).await
     }
 
     /// Sets a password that the user chose, and ends the account's sessions.
     pub async fn change_password(&self, account: &Account, password: &str, email: Option<&Email>) -> Result<Account> {
+        let needs_setup = false;
         let change = AccountChange {
             email: email.map(Email::to_string),
-            ..self.password_change(password, false).await?
+            ..self.password_change(password, needs_setup).await?
         };
         self.change(account, change).await
     }
@@ -150,15 +153,11 @@ impl Accounts {
     }
 
     pub async fn set_admin(&self, account: &Account, is_admin: bool) -> Result<Account> {
-        let is_admin = Some(is_admin);
-        self.change(
-            account,
-            AccountChange {
-                is_admin,
-                ..AccountChange::default()
-            },
-        )
-        .await
+        let change = AccountChange {
+            is_admin: Some(is_admin),
+            ..AccountChange::default()
+        };
+        self.change(account, change).await
     }
 
     async fn build(&self, new: NewAccount<'_>) -> Result<Account> {

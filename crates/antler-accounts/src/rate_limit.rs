@@ -54,6 +54,9 @@ impl RateLimit {
 fn client_counter(client: IpAddr) -> String {
     match client {
         IpAddr::V4(address) => address.to_string(),
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).to_string(),
+        IpAddr::V6(address) => {
+            let network_mask = u128::MAX << 64;
+            Ipv6Addr::from_bits(address.to_bits() & network_mask).to_string()
+        }
     }
 }

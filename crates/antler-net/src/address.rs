@@ -26,7 +26,7 @@ impl AddressPolicy {
             IpAddr::V4(ip) => ip.is_private() || matches!(ip.octets(), [100, 64..=127, ..]),
             IpAddr::V6(ip) => ip.is_unique_local(),
         };
-        is_public(ip) || self.loopback && ip.is_loopback() || self.private && is_private
+        is_public(ip) || (self.loopback && ip.is_loopback()) || (self.private && is_private)
     }
 }
 

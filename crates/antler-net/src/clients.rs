@@ -81,11 +81,12 @@ pub async fn new_client(
         .user_agent(concat!("antler/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_max_idle_per_host(max_idle_per_host());
-    let builder = configure(if is_secure(url) {
+    let builder = if is_secure(url) {
         builder
     } else {
         builder.tls_certs_only([])
-    });
+    };
+    let builder = configure(builder);
     let built = tokio::task::spawn_blocking(|| builder.build())
         .await
         .map_err(|error| ClientBuildError(error.to_string()))?;
@@ -115,11 +116,16 @@ pub fn error_chain(error: &dyn Error) -> String {
 
 /// Follows redirects only within one origin, since headers and forms that hold keys would be sent to the new host.
 pub fn same_origin_redirects() -> Policy {
-    Policy::custom(|attempt| match attempt.previous() {
-        visited @ [first, ..] if visited.len() <= MAX_REDIRECTS && first.origin() == attempt.url().origin() => {
+    Policy::custom(|attempt| {
+        let visited = attempt.previous();
+        let is_same_origin = visited
+            .first()
+            .is_some_and(|first| first.origin() == attempt.url().origin());
+        if is_same_origin && visited.len() <= MAX_REDIRECTS {
             attempt.follow()
+        } else {
+            attempt.stop()
         }
-        _ => attempt.stop(),
     })
 }
 

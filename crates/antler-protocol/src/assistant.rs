@@ -53,8 +53,8 @@ impl Assistant {
         }
     }
 
-    /// Applies `patch`. If it sets only one of `config.configurable` and `context`, the other gets the same value,
-    /// since it would otherwise keep the old options.
+    /// Applies `patch`. If it sets only one of `config.configurable` and `context`, the other gets the same value.
+    /// Otherwise the one that was not set would keep the old options.
     pub fn apply(&mut self, patch: AssistantPatch) {
         let configurable = patch.config.as_ref().and_then(|config| config.configurable.clone());
         if let Some(config) = patch.config {
@@ -66,6 +66,7 @@ impl Assistant {
             }
             (None, None) => {}
             (configurable, context) => {
+                // At most one of the two has entries here, so the chain yields the entries of that one.
                 self.context = configurable.into_iter().chain(context).flatten().collect();
                 if self.config.configurable.is_some() || !self.context.is_empty() {
                     self.config.configurable = Some(self.context.clone());
@@ -112,14 +113,17 @@ pub struct AssistantFilter {
 
 impl AssistantFilter {
     pub fn matches(&self, assistant: &Assistant) -> bool {
-        self.graph_id
-            .as_ref()
-            .is_none_or(|graph_id| *graph_id == assistant.graph_id)
-            && self
-                .name
-                .as_ref()
-                .is_none_or(|part| assistant.name.to_lowercase().contains(&part.to_lowercase()))
-            && json::contains(&assistant.metadata, &self.metadata)
+        if let Some(graph_id) = &self.graph_id
+            && *graph_id != assistant.graph_id
+        {
+            return false;
+        }
+        if let Some(substring) = &self.name
+            && !assistant.name.to_lowercase().contains(&substring.to_lowercase())
+        {
+            return false;
+        }
+        json::contains(&assistant.metadata, &self.metadata)
     }
 }
 

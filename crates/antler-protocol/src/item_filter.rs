@@ -74,6 +74,7 @@ impl Condition {
     }
 
     fn is_met_by(&self, found: &Value) -> bool {
+        // `json::matches` accepts an object with extra keys, so equality needs a match in both directions.
         let equals = |value| json::matches(found, value) && json::matches(value, found);
         match self {
             Self::AnyOf(values) => values.iter().any(equals),

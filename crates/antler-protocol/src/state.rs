@@ -76,7 +76,8 @@ impl State {
     #[must_use]
     pub(crate) fn with_all(&self, updates: &[&Update]) -> Self {
         let mut next = self.clone();
-        match Vec::from_iter(updates.iter().flat_map(|update| &update.messages))[..] {
+        let message_edits = Vec::from_iter(updates.iter().flat_map(|update| &update.messages));
+        match message_edits[..] {
             [] => {}
             // The fast path: nearly every step appends one new message, which does not need an index of the ids.
             [MessageEdit::Put(new)] if self.messages.iter().all(|known| known.id != new.id) => {
@@ -128,6 +129,7 @@ impl State {
             MessageEdit::Remove(id) => Some(id.as_str()),
             MessageEdit::Put(_) | MessageEdit::Clear => None,
         });
+        // Most updates remove nothing, and return here before the set of ids is built.
         let first = removed_ids.next()?;
         let known_ids: HashSet<_> = self
             .messages

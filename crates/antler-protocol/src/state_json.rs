@@ -33,9 +33,13 @@ impl StateJson {
     /// Returns the valid messages in the state's `messages` list. Other entries are skipped, because a graph may store
     /// any value there.
     pub(crate) fn messages(&self) -> &[SharedMessage] {
-        let parse = |entry: &Value| match MessageEdit::parse_all(vec![entry.clone()].into()).ok()?.pop()? {
-            MessageEdit::Put(message) => Some(message),
-            MessageEdit::Remove(_) | MessageEdit::Clear => None,
+        let parse = |entry: &Value| {
+            // The entry is wrapped in a list, or a `[role, content]` pair would be read as two messages.
+            let mut edits = MessageEdit::parse_all(vec![entry.clone()].into()).ok()?;
+            match edits.pop()? {
+                MessageEdit::Put(message) => Some(message),
+                MessageEdit::Remove(_) | MessageEdit::Clear => None,
+            }
         };
         self.messages.get_or_init(|| {
             let entries = self.value()["messages"].as_array();
@@ -48,7 +52,9 @@ impl StateJson {
         let mut object = self.value().as_object().cloned().unwrap_or_default();
         match object.get_mut(key) {
             Some(Value::Array(entries)) => entries.push(entry),
-            _ => drop(object.insert(key.to_owned(), vec![entry].into())),
+            _ => {
+                object.insert(key.to_owned(), vec![entry].into());
+            }
         }
         json::to_raw(&object)
     }

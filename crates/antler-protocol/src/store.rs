@@ -83,7 +83,10 @@ impl NamespacePattern {
         let matches = labels.len() >= self.prefix.0.len().max(self.suffix.0.len())
             && self.prefix.0.iter().zip(&labels).all(fits)
             && self.suffix.0.iter().rev().zip(labels.iter().rev()).all(fits);
+        if !matches {
+            return None;
+        }
         labels.truncate(self.max_depth.unwrap_or(usize::MAX));
-        matches.then_some(Namespace(labels))
+        Some(Namespace(labels))
     }
 }

@@ -23,10 +23,14 @@ impl Storage {
                 );
                 let insert = insert.bind(id.0).bind(assistant.created_at).bind(assistant.version);
                 let conflict = || StorageError::Conflict(format!("Assistant with ID {id} already exists"));
-                match (insert.bind(owner).execute(&mut *db).await?, if_exists) {
-                    (0, IfExists::Raise) => Err(conflict()),
-                    (0, IfExists::DoNothing) => find(db, owner, id).await?.ok_or_else(conflict),
-                    _ => insert_version(db, &assistant).await.map(|()| assistant),
+                let inserted = insert.bind(owner).execute(&mut *db).await? > 0;
+                if inserted {
+                    insert_version(db, &assistant).await?;
+                    return Ok(assistant);
+                }
+                match if_exists {
+                    IfExists::Raise => Err(conflict()),
+                    IfExists::DoNothing => find(db, owner, id).await?.ok_or_else(conflict),
                 }
             }
             .boxed()

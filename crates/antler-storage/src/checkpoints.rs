@@ -55,12 +55,8 @@ impl Storage {
         // Parse on the blocking pool, because a long thread is megabytes of JSON.
         let parse = move || {
             let added = rows.iter().map(|row| read(row).map(Arc::new));
-            reused
-                .into_iter()
-                .map(Ok)
-                .chain(added)
-                .collect::<Result<_>>()
-                .map(History::new)
+            let checkpoints: Result<Vec<_>> = reused.into_iter().map(Ok).chain(added).collect();
+            checkpoints.map(History::new)
         };
         tokio::task::spawn_blocking(parse).await?
     }
@@ -90,7 +86,8 @@ impl Storage {
         let Some(tip) = Tip::from_history(history) else {
             return Ok(());
         };
-        let added = history.checkpoints()[base.map_or(0, |base| base.length as usize)..].to_vec();
+        let stored_count = base.map_or(0, |base| base.length as usize);
+        let added = history.checkpoints()[stored_count..].to_vec();
         self.write_locked(thread_id.0, move |db, owner| {
             async move {
                 check_unchanged(db, owner, thread_id, base).await?;
@@ -102,8 +99,8 @@ impl Storage {
         .await
     }
 
-    /// Replaces the whole history with one checkpoint, which takes over the journal of `pending_step`. Fails with a
-    /// conflict if the thread is busy, or if its tip is no longer `base`.
+    /// Replaces the whole history with the checkpoint `root`, and moves the journal entries of `pending_step` to it.
+    /// Fails with a conflict if the thread is busy, or if its tip is no longer `base`.
     pub async fn replace_history(
         &self,
         thread_id: ThreadId,
@@ -158,7 +155,8 @@ pub(crate) fn insert(
     checkpoints: &[Arc<Checkpoint>],
     tip: Tip,
 ) -> impl Iterator<Item = Statement> {
-    let mut positions = tip.length - checkpoints.len() as i64..;
+    let first_position = tip.length - checkpoints.len() as i64;
+    let mut positions = first_position..;
     checkpoints.chunks(MAX_ROWS_PER_INSERT).map(move |chunk| {
         let mut insert = statement!(
             "INSERT INTO checkpoints

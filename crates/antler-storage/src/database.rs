@@ -143,8 +143,9 @@ impl Storage {
 
     /// Runs `operation` in a transaction, which other operations may share, and returns once it is committed.
     ///
-    /// A single operation cannot be rolled back, so it must make every check that can reject it before its first write.
-    /// Other transactions may run concurrently, so it must lock the rows that its decisions depend on.
+    /// Only a failed SQL statement rolls the operation back. Its writes are committed if it returns any other error, so
+    /// it must make every check that can reject it before its first write. Other transactions may run concurrently, so
+    /// the operation must lock the rows that its decisions depend on.
     pub(crate) fn write<T, F>(&self, operation: F) -> impl Future<Output = Result<T>>
     where
         T: Send + 'static,
@@ -181,14 +182,11 @@ impl Storage {
     /// Commits one statement, and returns the row from its `RETURNING` clause.
     pub(crate) async fn write_returning(&self, statement: Sql) -> Result<Option<Row>> {
         match &*self.backend {
-            Backend::Sqlite(file) => Ok(self
-                .submit(
-                    file,
-                    Statements::One,
-                    Box::new(move |db| Box::pin(statement.all(db, Ok))),
-                )
-                .await?
-                .pop()),
+            Backend::Sqlite(file) => {
+                let operation: Operation<Vec<Row>> = Box::new(move |db| Box::pin(statement.all(db, Ok)));
+                let mut rows = self.submit(file, Statements::One, operation).await?;
+                Ok(rows.pop())
+            }
             Backend::Postgres(_) => statement.optional(self).await,
         }
     }

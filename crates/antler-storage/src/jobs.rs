@@ -78,6 +78,7 @@ impl Storage {
             Some(_) => "UPDATE jobs SET due_at = $5 WHERE kind = $1 AND key = $2 AND worker_id = $3 AND revision = $4",
         });
         let delete_or_reschedule = delete_or_reschedule.bind(job.revision).bind(retry_at);
+        // If the job was replaced while it ran, its revision has changed, so only this second statement applies.
         let release = for_job("UPDATE jobs SET worker_id = NULL WHERE kind = $1 AND key = $2 AND worker_id = $3");
         self.write(move |db| {
             async move {

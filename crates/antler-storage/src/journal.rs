@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use antler_protocol::{CheckpointId, ThreadId};
 use uuid::Uuid;
 
-use crate::sql::{Sql, Statement, statement};
+use crate::sql::{Row, Sql, Statement, statement};
 use crate::{Attempt, Result, Storage};
 
 #[derive(Clone, Debug)]
@@ -30,11 +30,9 @@ impl Storage {
              UNION ALL SELECT task_id, entry FROM journal WHERE run_id = $3",
         );
         let select = select.bind(attempt.thread_id.0).bind(step.0).bind(attempt.run_id.0);
-        Ok(select
-            .all(self, |row| Ok((row.get("key")?, row.text("entry")?.into())))
-            .await?
-            .into_iter()
-            .collect())
+        let read = |row: Row| Ok((row.get("key")?, row.text("entry")?.into()));
+        let entries: Vec<(Uuid, String)> = select.all(self, read).await?;
+        Ok(entries.into_iter().collect())
     }
 }
 

@@ -41,7 +41,7 @@ impl Lease {
 
     /// Polls `work` only while the lease [is valid](Self::is_valid), so a process that resumes after a freeze does
     /// nothing until it has renewed the lease. Returns `None` if the lease is lost, or if `give_up` is cancelled while
-    /// it is expired.
+    /// the lease is expired.
     pub async fn run_while_leased<F: Future>(
         &self,
         mut work: Pin<&mut F>,
@@ -61,11 +61,11 @@ impl Lease {
             if let Some(output) = expiry.lost.run_until_cancelled(while_valid).await? {
                 return Some(output);
             }
+            // The lease has expired, so `work` is paused until the lease is renewed.
             let mut until = expiry.until.subscribe();
             let renewal = async { until.wait_for(|until| Instant::now() < *until).await.is_ok() };
-            give_up
-                .run_until_cancelled(expiry.lost.run_until_cancelled(renewal))
-                .await??;
+            let renewal_unless_lost = expiry.lost.run_until_cancelled(renewal);
+            give_up.run_until_cancelled(renewal_unless_lost).await??;
         }
     }
 }

@@ -47,13 +47,14 @@ pub(crate) fn postgres() -> Migrator {
 }
 
 fn migrator(text: fn(&MigrationFiles) -> &'static str) -> Migrator {
+    let no_transaction = false;
     let migration = |(version, files): (i64, &MigrationFiles)| {
         Migration::new(
             version,
             files.name.into(),
             MigrationType::Simple,
             text(files).into_sql_str(),
-            false,
+            no_transaction,
         )
     };
     Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect())

@@ -15,10 +15,13 @@ pub(crate) async fn page_of_matches<T>(
     while page.len() < take
         && let Some(row) = rows.try_next().await?
     {
-        match (matches(&row), skip) {
-            (false, _) => {}
-            (true, 0) => page.push(row),
-            (true, _) => skip -= 1,
+        if !matches(&row) {
+            continue;
+        }
+        if skip > 0 {
+            skip -= 1;
+        } else {
+            page.push(row);
         }
     }
     Ok(page)

@@ -17,6 +17,7 @@ pub(crate) struct Shares {
     by_user: Mutex<HashMap<Owner, Weak<Semaphore>>>,
 }
 
+/// One user's permits, or `None` for an owner who has no limit.
 #[derive(Clone)]
 pub(crate) struct Share(Option<Arc<Semaphore>>);
 

@@ -17,9 +17,9 @@ impl Storage {
         let mut rows = select.rows(self);
         let mut total = UsageSummary::default();
         while let Some(row) = rows.try_next().await? {
-            row.json::<Vec<UsageEntry>>("charges")?
-                .into_iter()
-                .for_each(|entry| total.add(entry));
+            for entry in row.json::<Vec<UsageEntry>>("charges")? {
+                total.add(entry);
+            }
         }
         Ok(total)
     }
@@ -70,5 +70,9 @@ pub(crate) fn put(owner: &Owner, spender_id: Uuid, entries: &[UsageEntry]) -> St
 /// Builds the statement that records which admin started a run, if one did. Admins share one owner, so a worker that
 /// claims the run later could not tell whose usage it is.
 pub(crate) fn record_admin(owner: &Owner, run_id: RunId) -> Option<Statement> {
-    owner.admin_name().map(|_| put(owner, run_id.0, &[]))
+    if owner.admin_name().is_some() {
+        Some(put(owner, run_id.0, &[]))
+    } else {
+        None
+    }
 }

@@ -129,6 +129,7 @@ pub(crate) fn push_conditions(select: Sql, owner: &Owner, prefix: &Namespace) ->
     select.push(" AND namespace < ").push_bind(format!("{dotted}/"))
 }
 
+/// Returns the stored form of a namespace, in which a dot follows each label. The empty namespace gives an empty path.
 fn path(namespace: &Namespace) -> String {
     namespace.labels().iter().flat_map(|label| [label, "."]).collect()
 }

@@ -147,9 +147,9 @@ async fn nearest(
             let score = |candidate: &RankedItem| candidate.score.unwrap_or(f32::NEG_INFINITY);
             // The stable sort takes linear time for the part that is already in order.
             best.sort_by(|a, b| {
-                score(b)
-                    .total_cmp(&score(a))
-                    .then((b.updated_at, b.item_id).cmp(&(a.updated_at, a.item_id)))
+                let highest_score_first = score(b).total_cmp(&score(a));
+                let newest_first = (b.updated_at, b.item_id).cmp(&(a.updated_at, a.item_id));
+                highest_score_first.then(newest_first)
             });
             best.truncate(search.needed_matches());
             Ok(best)
@@ -202,11 +202,8 @@ async fn plan(transaction: &mut ReadTransaction, owner: &Owner, prefix: &Namespa
     }
     let mut first_namespace = async |order: &str| -> Result<Option<String>> {
         let select = select_by_prefix(owner, "namespace", prefix).push(&format!(" ORDER BY namespace {order} LIMIT 1"));
-        select
-            .optional(&mut *transaction)
-            .await?
-            .map(|row| Ok(row.text("namespace")?.into_owned()))
-            .transpose()
+        let row = select.optional(&mut *transaction).await?;
+        row.map(|row| Ok(row.text("namespace")?.into_owned())).transpose()
     };
     if let Some(first) = first_namespace("ASC").await?
         && first_namespace("DESC").await?.as_ref() == Some(&first)

@@ -143,16 +143,16 @@ fn matches(storage: &Storage, row: &Row, filter: &ThreadFilter) -> Result<bool> 
 /// Returns substrings that the stored JSON of every matching object contains. Each inner list holds alternatives, of
 /// which one must occur. This relies on the JSON having been written by [`json::to_text`].
 fn fragments(filter: &JsonObject) -> Vec<Vec<String>> {
-    let entry_fragments = |(key, value): (&String, &Value)| match value {
-        Value::Object(inner) => fragments(inner),
-        _ => vec![
-            value_prefixes(value)
-                .iter()
-                .map(|text| format!("{}:{text}", json::to_text(key)))
-                .collect(),
-        ],
-    };
-    filter.iter().flat_map(entry_fragments).collect()
+    let mut required = Vec::new();
+    for (key, value) in filter {
+        if let Value::Object(inner) = value {
+            required.extend(fragments(inner));
+        } else {
+            let with_key = |prefix: &String| format!("{}:{prefix}", json::to_text(key));
+            required.push(value_prefixes(value).iter().map(with_key).collect());
+        }
+    }
+    required
 }
 
 /// Returns the JSON text of each string in `value`.
@@ -168,6 +168,7 @@ fn strings_in(value: &Value) -> Vec<String> {
 /// Returns the prefixes with which the JSON text of a value that matches `wanted` can begin.
 fn value_prefixes(wanted: &Value) -> Vec<String> {
     match (wanted, wanted.as_f64()) {
+        // A whole number may be stored as an integer, which a comma or a brace follows, or as a float.
         (_, Some(0.0)) => ["0,", "0}", "0.0", "-0.0"].map(String::from).into(),
         (_, Some(whole)) if whole.fract() == 0.0 && whole.abs() < MAX_EXACT_INTEGER => {
             [",", "}", ".0"].map(|end| format!("{whole}{end}")).into()

@@ -83,10 +83,8 @@ impl Storage {
         let access = self.access.clone();
         self.write_locked(new.thread_id.0, move |db, owner| {
             async move {
-                let inserted = insert(owner, new.thread_id, &new.metadata, new.ttl)
-                    .execute(&mut *db)
-                    .await?
-                    == 1;
+                let insert_thread = insert(owner, new.thread_id, &new.metadata, new.ttl);
+                let inserted = insert_thread.execute(&mut *db).await? == 1;
                 let conflict = || StorageError::Conflict(format!("Thread with ID {} already exists", new.thread_id));
                 if !inserted && if_exists == IfExists::Raise {
                     return Err(conflict());
@@ -100,10 +98,10 @@ impl Storage {
                         .execute(&mut *db)
                         .await?;
                 }
-                let record = find(db, owner, new.thread_id).await?;
-                record
-                    .filter(|record| inserted || access.allows(&record.thread.metadata))
-                    .ok_or_else(conflict)
+                match find(db, owner, new.thread_id).await? {
+                    Some(record) if inserted || access.allows(&record.thread.metadata) => Ok(record),
+                    _ => Err(conflict()),
+                }
             }
             .boxed()
         })
@@ -297,9 +295,17 @@ pub(crate) fn read(row: &Row) -> Result<ThreadRecord> {
         (Some(StoredInterrupts::ByTask(by_task)), _) => by_task,
         _ => BTreeMap::new(),
     };
-    let ttl = row
-        .get::<Option<i64>>("ttl")?
-        .map(|ttl| Duration::from_micros(ttl.unsigned_abs()));
+    let ttl = match (row.get::<Option<i64>>("ttl")?, row.variant_or_null("ttl_strategy")?) {
+        (Some(ttl_micros), Some(strategy)) => {
+            let duration = Duration::from_micros(ttl_micros.unsigned_abs());
+            Some(ThreadTtl {
+                strategy,
+                ttl_minutes: duration.as_secs_f64() / 60.0,
+                expires_at: updated_at.plus(duration),
+            })
+        }
+        _ => None,
+    };
     let thread = Thread {
         thread_id: row.id("thread_id", ThreadId)?,
         created_at: row.time("created_at")?,
@@ -311,13 +317,7 @@ pub(crate) fn read(row: &Row) -> Result<ThreadRecord> {
         values: None,
         interrupts,
         error,
-        ttl: ttl
-            .zip(row.variant_or_null("ttl_strategy")?)
-            .map(|(ttl, strategy)| ThreadTtl {
-                strategy,
-                ttl_minutes: ttl.as_secs_f64() / 60.0,
-                expires_at: updated_at.plus(ttl),
-            }),
+        ttl,
     };
     Ok(ThreadRecord { thread, tip })
 }

@@ -138,18 +138,12 @@ impl Table {
         let count = Sql::new(format!("SELECT count(*) AS total FROM {}", self.name));
         let total = count.one(&mut *source).await?.unsigned("total")?;
         let selected = self.column_list(|column| {
-            format!(
-                "{} AS {}",
-                if column.is_identity { "rowid" } else { &column.name },
-                column.name
-            )
+            let source_name = if column.is_identity { "rowid" } else { &column.name };
+            format!("{source_name} AS {}", column.name)
         });
         let mut rows = Sql::new(format!("SELECT {selected} FROM {}", self.name)).rows(source);
-        let insert = Sql::new(format!(
-            "INSERT INTO {} ({})",
-            self.name,
-            self.column_list(|column| column.name.clone())
-        ));
+        let column_names = self.column_list(|column| column.name.clone());
+        let insert = Sql::new(format!("INSERT INTO {} ({column_names})", self.name));
         let mut digest = Digest::default();
         let mut batch = Vec::new();
         let mut bytes = 0;

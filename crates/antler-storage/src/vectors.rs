@@ -42,10 +42,10 @@ impl Vectors {
                 .map(|(a, b)| f32::from_le_bytes(*a) * b)
                 .sum()
         };
-        stored
-            .as_chunks()
-            .0
-            .chunks_exact(self.components.len().max(1))
+        let (stored_components, _) = stored.as_chunks::<4>();
+        let dimensions = self.components.len().max(1);
+        stored_components
+            .chunks_exact(dimensions)
             .map(dot)
             .max_by(f32::total_cmp)
     }

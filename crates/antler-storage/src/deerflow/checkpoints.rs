@@ -32,12 +32,8 @@ impl DeerFlowDatabase {
             let parent_id = row.text_or_null("parent_checkpoint_id")?.map(String::from);
             Ok((row.text("checkpoint_id")?.into_owned(), parent_id))
         };
-        let mut parents: HashMap<_, _> = select
-            .bind(thread_id)
-            .all(self.target(), read)
-            .await?
-            .into_iter()
-            .collect();
+        let rows = select.bind(thread_id).all(self.target(), read).await?;
+        let mut parents: HashMap<_, _> = rows.into_iter().collect();
         let mut lineage = Vec::new();
         // The ids sort by time.
         let mut next = parents.keys().max().cloned();

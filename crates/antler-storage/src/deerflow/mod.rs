@@ -167,11 +167,10 @@ impl DeerFlowDatabase {
     }
 }
 
+/// Reads a column that holds a JSON object. Both SQL's `NULL` and JSON's `null` give an empty object.
 fn object(row: &Row, column: &str) -> Result<JsonObject> {
-    Ok(row
-        .json_or_null::<Option<JsonObject>>(column)?
-        .flatten()
-        .unwrap_or_default())
+    let object = row.json_or_null::<Option<JsonObject>>(column)?;
+    Ok(object.flatten().unwrap_or_default())
 }
 
 /// Reads a timestamp column. On SQLite, timestamps are in UTC and have no offset.

@@ -6,6 +6,7 @@ use serde_json::Value;
 /// MessagePack extension types up to this one encode a Python object as `[module, class, data, …]`. For a LangChain
 /// message, `data` is a map of its fields.
 const LAST_OBJECT_EXTENSION: i8 = 5;
+const OBJECT_DATA_INDEX: usize = 2;
 /// This extension type holds a full snapshot of a `DeltaChannel`. Between snapshots, LangGraph stores only the
 /// channel's updates.
 const SNAPSHOT_EXTENSION: i8 = 7;
@@ -38,17 +39,15 @@ fn to_json(packed: Packed, depth: usize) -> Result<Value, String> {
         Packed::Array(items) => items.into_iter().map(nested).collect::<Result<_, _>>()?,
         Packed::Map(entries) => {
             let entries = entries.into_iter().map(|(key, value)| {
-                Ok((
-                    key.as_str().map_or_else(|| key.to_string(), str::to_owned),
-                    nested(value)?,
-                ))
+                let key = key.as_str().map_or_else(|| key.to_string(), str::to_owned);
+                Ok((key, nested(value)?))
             });
             Value::Object(entries.collect::<Result<_, String>>()?)
         }
-        Packed::Ext(0..=LAST_OBJECT_EXTENSION, bytes) => decode_at(&bytes, depth + 1)?
-            .get_mut(2)
-            .map(Value::take)
-            .unwrap_or_default(),
+        Packed::Ext(0..=LAST_OBJECT_EXTENSION, bytes) => {
+            let mut object = decode_at(&bytes, depth + 1)?;
+            object.get_mut(OBJECT_DATA_INDEX).map(Value::take).unwrap_or_default()
+        }
         Packed::Ext(SNAPSHOT_EXTENSION, bytes) => decode_at(&bytes, depth + 1)?,
         Packed::Ext(code, _) => return Err(format!("it holds a value of the unknown extension type {code}")),
     })

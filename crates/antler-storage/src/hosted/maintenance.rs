@@ -173,9 +173,11 @@ pub(crate) async fn delete_runs(
         Ok((key, row.text_or_null("base")?.map(String::from)))
     };
     let mut unused: HashMap<_, _> = select.all(&mut *db, read).await?.into_iter().collect();
+    // A value is in use if a remaining checkpoint refers to it, or if it is the base of a value that is in use.
     for mut key in referenced_values(&all_checkpoints(db, owner, thread_id).await?) {
-        while let Some(Some(base)) = unused.remove(&key) {
-            key[2] = base;
+        while let Some(base) = unused.remove(&key).flatten() {
+            let [_, _, version] = &mut key;
+            *version = base;
         }
     }
     for [namespace, channel, version] in unused.into_keys() {
@@ -216,11 +218,9 @@ fn referenced_values<'a>(checkpoints: impl IntoIterator<Item = &'a HostedCheckpo
     let mut keys = BTreeSet::new();
     for checkpoint in checkpoints {
         for (channel, version) in &checkpoint.channels {
-            keys.extend(
-                version
-                    .clone()
-                    .map(|version| [checkpoint.namespace.clone(), channel.clone(), version]),
-            );
+            if let Some(version) = version {
+                keys.insert([checkpoint.namespace.clone(), channel.clone(), version.clone()]);
+            }
         }
     }
     keys

@@ -12,9 +12,9 @@ pub fn join<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
 /// Splits the output of [`join`] into its parts. The iterator stops at a part that is truncated.
 pub fn split(mut joined: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
-        let (length, rest) = joined.split_first_chunk()?;
-        let part;
-        (part, joined) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        let (length, after_length) = joined.split_first_chunk()?;
+        let (part, after_part) = after_length.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+        joined = after_part;
         Some(part)
     })
 }

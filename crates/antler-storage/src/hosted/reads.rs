@@ -159,6 +159,7 @@ pub(super) async fn whole_value(
     ));
     let select = select.bind(thread_id.0).bind(owner);
     let chain = select.bind(namespace).bind(channel).bind(version).all(db, Ok).await?;
+    // If the oldest row has a base, that base is missing, so the value cannot be rebuilt.
     let shape = match (chain.first(), chain.last()) {
         (Some(oldest), Some(newest)) if oldest.text_or_null("base")?.is_none() => newest.text("shape")?.into_owned(),
         _ => {
@@ -185,7 +186,8 @@ pub(super) async fn whole_value(
 }
 
 /// Takes one checkpoint's writes, oldest first, and returns them in the order in which LangGraph applies them. Of the
-/// writes with the same task and index, the first is kept, or the last if the index is negative.
+/// writes with the same task and index, the first is kept. A negative index marks an error, an interrupt or a resume
+/// value, and of those writes the last is kept.
 fn effective_writes(writes: Vec<HostedWrite>) -> Vec<HostedWrite> {
     let mut by_position = BTreeMap::new();
     for write in writes {

@@ -38,6 +38,7 @@ pub(super) struct Session {
     outgoing: mpsc::Receiver<Signal>,
     /// Identifies this node's own notifications, so that it can ignore them.
     sender_id: Uuid,
+    /// The statements that undo unacknowledged commits, each with the number of attempts that it has left.
     undos: Vec<(Sql, u8)>,
 }
 
@@ -61,13 +62,8 @@ impl Session {
                 pool.broken.cancel();
                 tracing::error!(%error, "requests are refused and runs wait until the database is back");
             }
-            if self
-                .node
-                .closing
-                .run_until_cancelled(sleep(RECONNECT_DELAY))
-                .await
-                .is_none()
-            {
+            let slept = self.node.closing.run_until_cancelled(sleep(RECONNECT_DELAY)).await;
+            if slept.is_none() {
                 return;
             }
         }
@@ -85,7 +81,9 @@ impl Session {
                     with_timeout(self.notify(&mut listener, std::mem::take(&mut signals))).await?;
                 }
                 notification = listener.try_recv() => {
-                    self.receive(notification?.ok_or(io::Error::from(io::ErrorKind::ConnectionReset))?.payload());
+                    // The listener yields `None` when its connection is lost.
+                    let notification = notification?.ok_or(io::Error::from(io::ErrorKind::ConnectionReset))?;
+                    self.receive(notification.payload());
                 }
                 () = self.node.closing.cancelled() => return self.deregister(&mut listener).await,
             }
@@ -112,12 +110,16 @@ impl Session {
         let renew = sqlx::query("UPDATE workers SET seen_at = now() WHERE worker_id = $1").bind(lease.worker_id);
         let is_registered = renew.execute(&mut *listener).await?.rows_affected() == 1;
         match lease.expiry {
-            Some(expiry) if is_registered => drop(expiry.until.send_replace(sent_at + LEASE_DURATION)),
+            Some(expiry) if is_registered => {
+                expiry.until.send_replace(sent_at + LEASE_DURATION);
+            }
             expired => {
                 tracing::warn!(
                     "this node's lease expired, so other nodes took over its runs and jobs; it registers again"
                 );
-                expired.inspect(|expiry| expiry.lost.cancel());
+                if let Some(expiry) = expired {
+                    expiry.lost.cancel();
+                }
                 let renewed = register(&mut *listener).await?;
                 *self.node.lease.lock() = renewed;
             }
@@ -140,13 +142,8 @@ impl Session {
                 .map(|undo| (undo, MAX_UNDO_ATTEMPTS)),
         );
         for (undo, attempts_left) in &mut self.undos {
-            let was_committed = undo
-                .clone()
-                .for_postgres()
-                .execute(&mut *listener)
-                .await?
-                .rows_affected()
-                > 0;
+            let result = undo.clone().for_postgres().execute(&mut *listener).await?;
+            let was_committed = result.rows_affected() > 0;
             *attempts_left = if was_committed {
                 0
             } else {
@@ -158,7 +155,7 @@ impl Session {
     }
 
     /// Sends signals in a separate transaction, after the commit that they announce. Transactions that call `NOTIFY`
-    /// commit one at a time across the whole server, which would slow every write.
+    /// commit one at a time across the whole server, so notifying inside each write would slow all writes.
     async fn notify(&self, listener: &mut PgListener, mut signals: Vec<Signal>) -> sqlx::Result<()> {
         signals.dedup();
         let notify = sqlx::query("SELECT pg_notify($1, $2)")

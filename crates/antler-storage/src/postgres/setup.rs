@@ -73,11 +73,8 @@ impl Address {
 
     async fn connect_to_dedicated_session(&self) -> Result<PgConnection> {
         let mut connection = self.0.connect().await.map_err(|error| self.unusable(error))?;
-        if self
-            .shares_sessions(&mut connection)
-            .await
-            .map_err(|error| self.unusable(error))?
-        {
+        let shares_sessions = self.shares_sessions(&mut connection).await;
+        if shares_sessions.map_err(|error| self.unusable(error))? {
             return Err(self.unusable(
                 "a pooler in transaction mode shares its sessions between clients, but Antler needs its own for \
                  LISTEN, prepared statements and settings. Use session mode, or connect directly",

@@ -92,6 +92,7 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
         };
         let insert = threads::insert(owner, run.thread_id, metadata, thread_ttl);
         if insert.execute(&mut *db).await? == 1 {
+            // The auth filter applies only to a thread that existed before.
             access = AccessFilter::default();
         }
     }
@@ -124,10 +125,17 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     } else {
         None
     };
+    let status = if starts_now {
+        RunStatus::Running
+    } else {
+        RunStatus::Pending
+    };
+    // A run that starts now is in its first attempt, and a pending run has had none.
+    let attempt_number = u32::from(starts_now);
     db.undo_if_in_doubt(|| {
         let release =
             Sql::new("UPDATE runs SET worker_id = NULL WHERE run_id = $1 AND status = 'running' AND attempt = $2");
-        release.bind(run.run_id.0).bind(u32::from(starts_now))
+        release.bind(run.run_id.0).bind(attempt_number)
     });
     let insert = statement!(
         "INSERT INTO runs (run_id, thread_id, assistant_id, status, multitask_strategy, created_at, updated_at, start_at,
@@ -137,12 +145,12 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
         run_id = run.run_id.0,
         thread_id = run.thread_id.0,
         assistant_id = run.assistant_id.0,
-        status = variant_name(&if starts_now { RunStatus::Running } else { RunStatus::Pending }),
+        status = variant_name(&status),
         strategy = variant_name(&run.multitask_strategy),
         created_at = run.created_at,
         start_at = start_at,
         worker_id = worker_id,
-        attempt = u32::from(starts_now),
+        attempt = attempt_number,
         idempotency_key = idempotency_key,
         metadata = json::to_text(&run.metadata),
         kwargs = json::to_text(&run.kwargs),
@@ -154,16 +162,20 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
         .await?;
 
     let run = Arc::new(run);
-    let claim = starts_now.then(|| Claim {
-        owner: owner.clone(),
-        attempt: Attempt::new(&run, 1),
-        run: run.clone(),
-        tip,
-        cancel: None,
-        crashes: 0,
-        due_at: start_at,
-        lease,
-    });
+    let claim = if starts_now {
+        Some(Claim {
+            owner: owner.clone(),
+            attempt: Attempt::new(&run, attempt_number),
+            run: run.clone(),
+            tip,
+            cancel: None,
+            crashes: 0,
+            due_at: start_at,
+            lease,
+        })
+    } else {
+        None
+    };
     Ok(Admitted { run, claim, cancelled })
 }
 
@@ -173,14 +185,8 @@ async fn run_with_key(db: &mut Connection, owner: &Owner, key: &str) -> Result<O
     db.advisory_lock(Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes()))
         .await?;
     let select = Sql::new("SELECT * FROM runs WHERE idempotency_key = $1 AND owner = $2");
-    select
-        .bind(key)
-        .bind(owner)
-        .optional(db)
-        .await?
-        .as_ref()
-        .map(super::read)
-        .transpose()
+    let row = select.bind(key).bind(owner).optional(db).await?;
+    row.as_ref().map(super::read).transpose()
 }
 
 /// Applies the run's strategy to its busy thread.

@@ -75,14 +75,10 @@ pub(super) async fn cancel(
     if let RunSelection::Status(status) = selection {
         select = select.push(" AND status = ").push_bind(variant_name(status));
     }
+    let select = select.push_per_backend("", " ORDER BY sequence").for_update();
 
     let mut cancelled = CancelledRuns::default();
-    for row in select
-        .push_per_backend("", " ORDER BY sequence")
-        .for_update()
-        .all(&mut *db, Ok)
-        .await?
-    {
+    for row in select.all(&mut *db, Ok).await? {
         let run_id = row.id("run_id", RunId)?;
         let thread_id = row.id("thread_id", ThreadId)?;
         if row.variant::<RunStatus>("status")? == RunStatus::Running {

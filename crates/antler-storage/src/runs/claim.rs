@@ -98,10 +98,10 @@ impl Storage {
     pub async fn claim_abandoned_run(&self, run_id: RunId) -> Result<Option<Claim>> {
         let lease = self.lease();
         let condition = format!("run_id = $3 AND {IS_ABANDONED}");
-        Ok(self
+        let mut claims = self
             .write(move |db| claim(db, lease, condition, run_id.0.into()).boxed())
-            .await?
-            .pop())
+            .await?;
+        Ok(claims.pop())
     }
 }
 
@@ -118,14 +118,9 @@ async fn claim(db: &mut Connection, lease: Lease, condition: String, argument: A
             "UPDATE runs SET worker_id = NULL WHERE status = 'running' AND worker_id = $1 AND updated_at = $2";
         Sql::new(release).bind(lease.worker_id).bind(now)
     });
+    let claim = claim.bind(lease.worker_id).bind(now).bind(argument);
     let mut claims = Vec::new();
-    for row in claim
-        .bind(lease.worker_id)
-        .bind(now)
-        .bind(argument)
-        .all(&mut *db, Ok)
-        .await?
-    {
+    for row in claim.all(&mut *db, Ok).await? {
         let run = Arc::new(super::read(&row)?);
         let owner = row.owner()?;
         let attempt: u32 = row.unsigned("attempt")?;

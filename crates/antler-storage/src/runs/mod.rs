@@ -64,11 +64,9 @@ impl Storage {
              FROM runs WHERE status IN ('pending', 'running') AND run_id",
         );
         let select = select.push_in(run_ids.iter().map(|id| id.0).collect::<Vec<_>>());
-        Ok(select
-            .all(self, |row| Ok((row.id("run_id", RunId)?, row.get("last")?)))
-            .await?
-            .into_iter()
-            .collect())
+        let read_last_event = |row: Row| Ok((row.id("run_id", RunId)?, row.get("last")?));
+        let last_events: Vec<(RunId, Option<i64>)> = select.all(self, read_last_event).await?;
+        Ok(last_events.into_iter().collect())
     }
 
     /// Deletes a run that is not running. Its checkpoints are kept, unless its thread is temporary and is deleted with

@@ -70,7 +70,9 @@ impl Storage {
                 fence(db, attempt).await?;
                 db.execute_all(unfinished_run_statements(owner, attempt, &progress))
                     .await?;
-                if attempt.number > 1 && !(progress.checkpoints.is_empty() && progress.hosted.is_empty()) {
+                let has_saved_state = !progress.checkpoints.is_empty() || !progress.hosted.is_empty();
+                if attempt.number > 1 && has_saved_state {
+                    // `sound_attempt` is the last attempt that made progress. `Claim::crashes` counts from it.
                     let record_progress = Sql::new(
                         "UPDATE runs SET sound_attempt = attempt WHERE run_id = $1 AND sound_attempt < attempt",
                     );
@@ -209,36 +211,25 @@ async fn fence(db: &mut Connection, attempt: Attempt) -> Result<Row> {
 }
 
 fn progress_statements(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
-    let checkpoints = progress
-        .tip
-        .map(|tip| checkpoints::insert(attempt.thread_id, &progress.checkpoints, tip));
-    let events = progress
-        .events
-        .iter()
-        .map(|batch| events::insert(attempt.run_id, batch));
-    let spans = progress.spans.iter().map(|batch| spans::insert(attempt.run_id, batch));
-    let jobs = progress.jobs.iter().map(|job| jobs::put(owner, job));
-    let journal = progress
-        .journal
-        .iter()
-        .map(|write| journal::write(attempt.thread_id, write));
-    let author = hosted::Author::Run(attempt.run_id);
-    checkpoints
-        .into_iter()
-        .flatten()
-        .chain(progress.applied_steering.iter().copied().map(steering::mark_applied))
-        .chain(hosted::statements(
-            attempt.thread_id,
-            author,
-            &progress.hosted,
-            Timestamp::now(),
-        ))
-        .chain(journal)
-        .chain(events)
-        .chain(spans)
-        .chain(jobs)
-        .chain(usage_statements(owner, attempt, progress))
-        .collect()
+    let Attempt { run_id, thread_id, .. } = attempt;
+    let mut writes = Vec::new();
+    if let Some(tip) = progress.tip {
+        writes.extend(checkpoints::insert(thread_id, &progress.checkpoints, tip));
+    }
+    writes.extend(progress.applied_steering.iter().copied().map(steering::mark_applied));
+    let author = hosted::Author::Run(run_id);
+    writes.extend(hosted::statements(
+        thread_id,
+        author,
+        &progress.hosted,
+        Timestamp::now(),
+    ));
+    writes.extend(progress.journal.iter().map(|write| journal::write(thread_id, write)));
+    writes.extend(progress.events.iter().map(|batch| events::insert(run_id, batch)));
+    writes.extend(progress.spans.iter().map(|batch| spans::insert(run_id, batch)));
+    writes.extend(progress.jobs.iter().map(|job| jobs::put(owner, job)));
+    writes.extend(usage_statements(owner, attempt, progress));
+    writes
 }
 
 fn usage_statements(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
@@ -251,7 +242,8 @@ fn usage_statements(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> 
     ]
 }
 
-/// Like [`progress_statements`], for a run that continues. It also moves the tip, which [`finish`] does itself.
+/// Like [`progress_statements`], for a run that continues. It also moves the tip. For a run that ends,
+/// [`finish`] moves the tip when it sets the thread's status.
 fn unfinished_run_statements(owner: &Owner, attempt: Attempt, progress: &RunProgress) -> Vec<Statement> {
     let mut writes = progress_statements(owner, attempt, progress);
     writes.extend(progress.tip.map(|tip| checkpoints::move_tip(attempt.thread_id, tip)));

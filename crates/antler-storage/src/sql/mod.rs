@@ -86,6 +86,7 @@ impl Sql {
         Vec<T>: Into<Argument>,
     {
         let values = values.into();
+        // SQLite receives the list as JSON, in which a UUID is text, but its columns hold UUIDs as bytes.
         let element = if matches!(values, Argument::Ids(_)) {
             "unhex(value, '-')"
         } else {

@@ -19,8 +19,8 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    /// Registers a new worker. Also returns a lock that keeps other processes from opening the database until it is
-    /// dropped.
+    /// Registers a new worker. Also returns the startup lock. Until that lock is dropped, other processes wait to
+    /// open the database.
     pub(crate) async fn register(database: &Path) -> Result<(Self, File)> {
         let folder = database.with_added_extension("workers");
         in_folder(folder, |folder| {
@@ -36,14 +36,12 @@ impl Worker {
             let id = Uuid::new_v4();
             let lock_file = File::create(folder.join(id.to_string()))?;
             lock_file.lock()?;
-            Ok((
-                Self {
-                    id,
-                    folder: folder.to_owned(),
-                    _lock_file: lock_file,
-                },
-                startup_lock,
-            ))
+            let worker = Self {
+                id,
+                folder: folder.to_owned(),
+                _lock_file: lock_file,
+            };
+            Ok((worker, startup_lock))
         })
         .await
     }
@@ -69,7 +67,7 @@ impl Worker {
         in_folder(self.folder.clone(), move |folder| {
             fs::read_dir(folder)?.try_fold(false, |found, entry| {
                 let path = entry?.path();
-                Ok(found || path != own_lock_file && is_locked(&path)?)
+                Ok(found || (path != own_lock_file && is_locked(&path)?))
             })
         })
         .await

@@ -87,12 +87,14 @@ async fn serve(
 ) {
     let mut batch = Vec::new();
     loop {
-        match closing
+        let received = closing
             .run_until_cancelled(waiting.recv_many(&mut batch, MAX_BATCH_SIZE))
-            .await
-        {
+            .await;
+        match received {
+            // Every sender has been dropped.
             Some(0) => break,
             Some(_) => {}
+            // The writer is closing. It accepts no new operations, but commits those that are queued.
             None => {
                 waiting.close();
                 if waiting.recv_many(&mut batch, QUEUE_CAPACITY).await == 0 {
