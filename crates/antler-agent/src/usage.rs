@@ -89,20 +89,20 @@ fn single_call_usage(input_tokens: u64, output_tokens: u64) -> Usage {
 }
 
 fn estimate_output(reply: &Message) -> usize {
-    let calls: usize = reply
+    let call_bytes: usize = reply
         .tool_calls()
         .iter()
         .map(|call| call.name.len() + json::to_text(&call.args).len())
         .sum();
-    (reply.text().len() + reply.reasoning().map_or(0, str::len) + calls).div_ceil(BYTES_PER_TOKEN)
+    (reply.text().len() + reply.reasoning().map_or(0, str::len) + call_bytes).div_ceil(BYTES_PER_TOKEN)
 }
 
 fn price(usage: &Usage, cache_write_tokens: u64, pricing: &Pricing) -> f64 {
     let uncached = usage.input_tokens - usage.cached_tokens;
-    let written = cache_write_tokens.min(uncached);
+    let cache_written = cache_write_tokens.min(uncached);
     let items = [
-        (uncached - written, pricing.input_per_million),
-        (written, pricing.input_cache_write_per_million),
+        (uncached - cache_written, pricing.input_per_million),
+        (cache_written, pricing.input_cache_write_per_million),
         (usage.cached_tokens, pricing.input_cache_hit_per_million),
         (usage.output_tokens, pricing.output_per_million),
     ];

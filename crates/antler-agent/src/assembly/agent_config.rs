@@ -69,14 +69,14 @@ impl AgentConfig {
     /// The configuration of a custom agent that works as this agent's subagent. It gets no tool group or skill that
     /// this agent lacks.
     pub(crate) async fn for_custom_subagent(&self, agent: &CustomAgent) -> Result<Self, GraphError> {
-        let own_model = agent
+        let agent_model = agent
             .settings
             .model
             .as_ref()
             .filter(|name| self.env.config.model(name).is_some());
         let options = self
             .options
-            .for_custom_subagent(&agent.name, own_model.unwrap_or(&self.model().name));
+            .for_custom_subagent(&agent.name, agent_model.unwrap_or(&self.model().name));
         let mut config = Self::read(self.env.clone(), self.services.clone(), self.additions.clone(), options).await?;
         restrict(
             &mut config.inputs.settings.tool_groups,

@@ -52,9 +52,9 @@ fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
             .or_else(|| agent.additions.python_tools.get(tool.python_import_path()?).cloned())
     };
     let mut tools = Vec::<Arc<dyn Tool>>::new();
-    for tool in allowed(agent).filter_map(configured) {
+    for tool in allowed_tool_configs(agent).filter_map(configured) {
         // Providers reject a request with duplicate tool names.
-        if !contains(&tools, &tool) {
+        if !contains_name(&tools, &tool) {
             tools.push(tool);
         }
     }
@@ -70,14 +70,14 @@ fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
 /// tools. MCP tools come last, because the end of the list is dropped for a provider that limits the number of tools.
 fn with_external_tools(mut tools: Vec<Arc<dyn Tool>>, agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     let added = &agent.additions.tools;
-    tools.retain(|tool| !contains(added, tool));
+    tools.retain(|tool| !contains_name(added, tool));
     tools.extend_from_slice(added);
     tools.extend(
         agent
             .inputs
             .mcp_tools
             .iter()
-            .filter(|tool| !contains(added, tool))
+            .filter(|tool| !contains_name(added, tool))
             .cloned(),
     );
     // A Python tool chooses its own name, and providers reject duplicate tool names.
@@ -86,21 +86,21 @@ fn with_external_tools(mut tools: Vec<Arc<dyn Tool>>, agent: &AgentConfig) -> Ve
     tools
 }
 
-fn contains(tools: &[Arc<dyn Tool>], tool: &Arc<dyn Tool>) -> bool {
+fn contains_name(tools: &[Arc<dyn Tool>], tool: &Arc<dyn Tool>) -> bool {
     tools.iter().any(|other| other.spec().name == tool.spec().name)
 }
 
 pub(crate) fn has_shell(agent: &AgentConfig) -> bool {
-    allowed(agent).any(|tool| tool.sandbox_tool() == Some("bash"))
+    allowed_tool_configs(agent).any(|tool| tool.sandbox_tool() == Some("bash"))
         && sandbox::shell_is_available(&agent.env.config, &agent.env.sandbox)
 }
 
 pub(super) fn can_read_files(agent: &AgentConfig) -> bool {
-    allowed(agent).any(|tool| tool.sandbox_tool() == Some("read_file"))
+    allowed_tool_configs(agent).any(|tool| tool.sandbox_tool() == Some("read_file"))
 }
 
 /// The configured tools that are in the agent's tool groups.
-fn allowed(agent: &AgentConfig) -> impl Iterator<Item = &ToolConfig> {
+fn allowed_tool_configs(agent: &AgentConfig) -> impl Iterator<Item = &ToolConfig> {
     let groups = agent.inputs.settings.tool_groups.as_ref();
     agent
         .env

@@ -103,15 +103,15 @@ impl Token {
     fn read(reply: &Value, config: &McpOauth, issued: Instant) -> Result<Self, Failure> {
         let unusable = || Failure(format!("the issuer's reply has no usable `{}`", config.token_field));
         let token = reply[&config.token_field].as_str().ok_or_else(unusable)?;
-        let kind = match reply[&config.token_type_field]
+        let token_type = match reply[&config.token_type_field]
             .as_str()
             .unwrap_or(&config.default_token_type)
         {
             // Issuers write the token type in any letter case, but many servers accept only `Bearer`.
-            kind if kind.eq_ignore_ascii_case("bearer") => "Bearer",
-            kind => kind,
+            token_type if token_type.eq_ignore_ascii_case("bearer") => "Bearer",
+            token_type => token_type,
         };
-        let mut header = HeaderValue::try_from(format!("{kind} {token}")).map_err(|_| unusable())?;
+        let mut header = HeaderValue::try_from(format!("{token_type} {token}")).map_err(|_| unusable())?;
         header.set_sensitive(true);
         let expiry = &reply[&config.expires_in_field];
         let seconds = expiry.as_f64().or_else(|| expiry.as_str()?.parse().ok());

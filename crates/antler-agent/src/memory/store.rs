@@ -60,9 +60,9 @@ impl Memories {
     /// Waits until no other update, in any process, works on `file`. An update rewrites summaries from what it read
     /// before its model call, so the lock must be held during that call. Returns `None` if the agent has been deleted.
     pub(super) async fn lock_for_update(&self, file: &MemoryFile) -> io::Result<Option<UpdateLock>> {
-        let queue = self.update_locks.lock().entry(file.path.clone()).or_default().clone();
+        let in_process_lock = self.update_locks.lock().entry(file.path.clone()).or_default().clone();
         let file = file.clone();
-        let _in_process = queue.lock_owned().await;
+        let _in_process = in_process_lock.lock_owned().await;
         blocking(move || {
             Ok(if_present(file.lock())?.map(|_across_processes| UpdateLock {
                 _across_processes,
@@ -83,7 +83,7 @@ pub(super) struct UpdateLock {
 #[derive(Clone)]
 pub(super) struct MemoryFile {
     path: PathBuf,
-    is_custom: bool,
+    is_custom_agent: bool,
 }
 
 impl MemoryFile {
@@ -94,14 +94,14 @@ impl MemoryFile {
         };
         Self {
             path,
-            is_custom: agent.is_some(),
+            is_custom_agent: agent.is_some(),
         }
     }
 
     /// Locks a `.lock` file next to the memory file. Locking the memory file would not work, because each write
     /// replaces it. Nor would locking its folder, because NFS does not share folder locks between machines.
     fn lock(&self) -> io::Result<File> {
-        if !self.is_custom
+        if !self.is_custom_agent
             && let Some(folder) = self.path.parent()
         {
             LockedFolder::create(folder)?;
@@ -129,7 +129,7 @@ impl MemoryFile {
     ) -> io::Result<Option<T>> {
         blocking(move || {
             let parent = self.path.parent().unwrap_or(Path::new("/"));
-            let folder = if self.is_custom {
+            let folder = if self.is_custom_agent {
                 LockedFolder::open(parent)
             } else {
                 LockedFolder::create(parent)
@@ -178,7 +178,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let file = MemoryFile {
             path: home.path().join("new/memory.json"),
-            is_custom: false,
+            is_custom_agent: false,
         };
         let edits = tokio::task::JoinSet::from_iter((0..12).map(|_| file.clone().edit(add_fact)));
         assert!(edits.join_all().await.iter().all(Result::is_ok));
@@ -190,7 +190,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let file = MemoryFile {
             path: home.path().join("new/memory.json"),
-            is_custom: false,
+            is_custom_agent: false,
         };
         let add_one_fact = async |file: MemoryFile| {
             let _lock = Memories::default().lock_for_update(&file).await.unwrap().unwrap();
@@ -210,7 +210,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         MemoryFile {
             path: home.path().join("gone/memory.json"),
-            is_custom: true,
+            is_custom_agent: true,
         }
         .edit(add_fact)
         .await
@@ -225,7 +225,7 @@ mod tests {
         fs::write(&path, "{\"facts\": [").unwrap();
         MemoryFile {
             path: path.clone(),
-            is_custom: false,
+            is_custom_agent: false,
         }
         .edit(add_fact)
         .await

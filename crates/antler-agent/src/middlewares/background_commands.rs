@@ -42,7 +42,7 @@ impl Middleware for BackgroundCommandsMiddleware {
             NOTICES.insert_into(&mut request.messages, state);
             return next.run(request, state, context).await;
         }
-        let mut own_update = BACKGROUND_COMMANDS.write(&changes);
+        let mut commands_update = BACKGROUND_COMMANDS.write(&changes);
         if !lines.is_empty()
             && let Some(latest) = request
                 .messages
@@ -50,13 +50,13 @@ impl Middleware for BackgroundCommandsMiddleware {
                 .rfind(|message| message.as_tool_result().is_none())
         {
             let notice = fill(prompts::BACKGROUND_ENDED, &[("commands", &lines.join("\n"))]);
-            own_update = own_update.and(NOTICES.write(latest, notice));
+            commands_update = commands_update.and(NOTICES.write(latest, notice));
         }
-        NOTICES.insert_into(&mut request.messages, &state.with(&own_update));
+        NOTICES.insert_into(&mut request.messages, &state.with(&commands_update));
         let ModelResponse { message, update } = next.run(request, state, context).await?;
         Ok(ModelResponse {
             message,
-            update: own_update.and(update),
+            update: commands_update.and(update),
         })
     }
 }
@@ -65,11 +65,11 @@ impl BackgroundCommandsMiddleware {
     /// Returns the changes to [`BACKGROUND_COMMANDS`], and a line for each command that has ended since the model last
     /// saw it.
     fn changes(&self, shell: &Shell, state: &State) -> (BTreeMap<String, bool>, Vec<String>) {
-        let mut known = BACKGROUND_COMMANDS.get(state).unwrap_or_default();
+        let mut last_seen = BACKGROUND_COMMANDS.get(state).unwrap_or_default();
         let mut changes = BTreeMap::new();
         let mut lines = Vec::new();
         for command in shell.background_commands() {
-            match (known.remove(&command.id), command.exit()) {
+            match (last_seen.remove(&command.id), command.exit()) {
                 // The state does not list this running command, because a subagent started it.
                 (None, None) => {
                     changes.insert(command.id.clone(), true);
@@ -81,7 +81,7 @@ impl BackgroundCommandsMiddleware {
                 _ => {}
             }
         }
-        for (id, _) in known.into_iter().filter(|(_, is_running)| *is_running) {
+        for (id, _) in last_seen.into_iter().filter(|(_, is_running)| *is_running) {
             lines.push(format!("- {id} is gone, as happens when the server restarts"));
             changes.insert(id, false);
         }

@@ -124,11 +124,13 @@ fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
             })
         })
         .collect();
-    let mut same = (0..exchanges.len())
+    let mut same_call_indices = (0..exchanges.len())
         .rev()
         .filter(|&index| same_calls(exchanges[index].reply, reply))
         .peekable();
-    let Some(&latest) = same.peek() else { return 1 };
+    let Some(&latest) = same_call_indices.peek() else {
+        return 1;
+    };
     let is_new = |&index: &usize| {
         !exchanges[..index]
             .iter()
@@ -142,7 +144,7 @@ fn occurrences(reply: &Reply, turn: &[SharedMessage], window: usize) -> usize {
     // Every exchange after `last_new` is a repeat. The earlier exchange that it repeats is counted too, even if that
     // one is outside the window.
     let mut is_repeated_later = false;
-    for index in same {
+    for index in same_call_indices {
         let is_in_range = index >= window_start || index > last_new || is_repeated_later;
         if !is_in_range || !exchanges[latest].repeats(&exchanges[index]) {
             break;

@@ -23,7 +23,7 @@ const CHANGES: Channel<BTreeMap<String, Change>> = Channel::merging("_prompt_con
 
 pub(crate) struct PromptContext {
     current: Snapshot,
-    with_notes: MessageCache,
+    messages_with_notes: MessageCache,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ impl Middleware for PromptContext {
         for message in &mut request.messages {
             if let Some(change) = changes.get(&message.id) {
                 *message = self
-                    .with_notes
+                    .messages_with_notes
                     .get_or_make(&message.id, || prefixed(message, &change.to_note()));
             }
         }
@@ -95,7 +95,7 @@ impl PromptContext {
         };
         Self {
             current,
-            with_notes: MessageCache::default(),
+            messages_with_notes: MessageCache::default(),
         }
     }
 
@@ -117,11 +117,11 @@ impl PromptContext {
             return Update::default();
         };
         // The model no longer sees a change whose message was replaced by a summary, so that change is sent again.
-        let mut known = pinned.clone();
+        let mut seen_by_model = pinned.clone();
         for change in earlier.iter().filter_map(|message| changes.get(&message.id)) {
-            known.apply(change);
+            seen_by_model.apply(change);
         }
-        let change = known.change_to(&self.current);
+        let change = seen_by_model.change_to(&self.current);
         if change == Change::default() {
             return Update::default();
         }

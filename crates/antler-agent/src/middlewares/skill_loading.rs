@@ -39,7 +39,7 @@ impl Middleware for SkillLoading {
         let mut update = Update::default();
         for message in unanswered(state.messages()) {
             if let Some(skill) = self.invoked_by(message) {
-                let block = self.block(skill, self.max_bytes, context).await;
+                let block = self.skill_block(skill, self.max_bytes, context).await;
                 update = update.and(LOADED.write(message, block));
             }
         }
@@ -58,10 +58,10 @@ impl Middleware for SkillLoading {
             let mut blocks = String::new();
             for skill in summarized_away {
                 let bytes_left = self.max_bytes.saturating_sub(blocks.len());
-                blocks += &(self.block(skill, bytes_left, context).await + "\n");
+                blocks += &(self.skill_block(skill, bytes_left, context).await + "\n");
             }
-            let kept = fill(prompts::SKILLS_KEPT, &[("skills", blocks.trim_end())]);
-            request.messages[0] = prefixed(&request.messages[0], &kept).into();
+            let resent_skills = fill(prompts::SKILLS_KEPT, &[("skills", blocks.trim_end())]);
+            request.messages[0] = prefixed(&request.messages[0], &resent_skills).into();
         }
         if !LOADED.is_empty(state) {
             for message in &mut request.messages {
@@ -127,7 +127,7 @@ impl SkillLoading {
     }
 
     /// Returns the skill's text if it fits in `max_bytes`, and otherwise an instruction to read the file.
-    async fn block(&self, skill: &Skill, max_bytes: usize, context: &Context) -> String {
+    async fn skill_block(&self, skill: &Skill, max_bytes: usize, context: &Context) -> String {
         let files = thread_files(&self.sandbox, context);
         let text = match files.read_bytes(&skill.path, max_bytes as u64).await {
             Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),

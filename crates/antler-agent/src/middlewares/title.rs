@@ -47,7 +47,7 @@ impl Title {
     }
 
     /// Takes the running title call, or starts one if the thread needs a title.
-    fn take_pending(&self, reply: &Message, state: &State, context: &Context) -> Option<PendingTitle> {
+    fn take_or_start(&self, reply: &Message, state: &State, context: &Context) -> Option<PendingTitle> {
         if TITLE.get(state).is_some_and(|title| !title.is_empty()) {
             return None;
         }
@@ -86,7 +86,7 @@ impl Title {
         }
     }
 
-    async fn collect(&self, pending: PendingTitle, context: &Context) -> Update {
+    async fn finish(&self, pending: PendingTitle, context: &Context) -> Update {
         let reply = match context
             .unless_cancelled(timeout_at(pending.deadline, pending.call))
             .await
@@ -108,8 +108,8 @@ impl Middleware for Title {
     }
 
     async fn after_model(&self, reply: &mut Message, state: &State, context: &Context) -> Result<Update, GraphError> {
-        match self.take_pending(reply, state, context) {
-            Some(pending) if pending.call.is_finished() => Ok(self.collect(pending, context).await),
+        match self.take_or_start(reply, state, context) {
+            Some(pending) if pending.call.is_finished() => Ok(self.finish(pending, context).await),
             unfinished => {
                 *self.pending.lock() = unfinished;
                 Ok(Update::default())
@@ -118,8 +118,8 @@ impl Middleware for Title {
     }
 
     async fn after_agent(&self, state: &State, context: &Context) -> Result<Update, GraphError> {
-        match last_reply(state.messages()).and_then(|reply| self.take_pending(reply, state, context)) {
-            Some(pending) => Ok(self.collect(pending, context).await),
+        match last_reply(state.messages()).and_then(|reply| self.take_or_start(reply, state, context)) {
+            Some(pending) => Ok(self.finish(pending, context).await),
             None => Ok(Update::default()),
         }
     }

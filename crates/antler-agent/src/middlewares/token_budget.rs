@@ -32,10 +32,10 @@ impl TokenBudget {
     /// before them is unchanged.
     fn insert_warning(&self, messages: &mut Vec<SharedMessage>, limit: &str) {
         let mut warned_after = self.warned_after.lock();
-        let known = messages
+        let warned_index = messages
             .iter()
             .rposition(|message| warned_after.as_ref() == Some(&message.id));
-        let position = known.map_or(messages.len(), |known| known + 1);
+        let position = warned_index.map_or(messages.len(), |warned_index| warned_index + 1);
         *warned_after = messages[..position].last().map(|message| message.id.clone());
         messages.insert(
             position,

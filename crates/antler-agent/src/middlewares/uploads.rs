@@ -15,21 +15,21 @@ use crate::state::{UPLOADED_FILES, UploadedFile};
 use crate::transcript::unanswered;
 use crate::workspace::thread_files;
 
-const BLOCKS: Notes = Notes::named("_upload_blocks");
+const FILE_LISTS: Notes = Notes::named("_upload_blocks");
 const MAX_NEW_LISTED: usize = 50;
 /// Earlier uploads get a lower limit, since they are listed again with every message.
 const MAX_EARLIER_LISTED: usize = 10;
 
 pub(crate) struct Uploads {
     sandbox: Sandbox,
-    with_blocks: MessageCache,
+    messages_with_lists: MessageCache,
 }
 
 impl Uploads {
     pub(crate) fn new(sandbox: Sandbox) -> Self {
         Self {
             sandbox,
-            with_blocks: MessageCache::default(),
+            messages_with_lists: MessageCache::default(),
         }
     }
 
@@ -49,7 +49,7 @@ impl Uploads {
             .filter_map(|name| Some(earlier.remove(earlier.iter().position(|file| file.filename == name)?)))
             .collect();
         let files = UPLOADED_FILES.write(&new.iter().map(describe).collect());
-        files.and(BLOCKS.write(message, block(&new, earlier)))
+        files.and(FILE_LISTS.write(message, file_list(&new, earlier)))
     }
 }
 
@@ -85,12 +85,14 @@ impl Middleware for Uploads {
         context: &Context,
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
-        if BLOCKS.is_empty(state) {
+        if FILE_LISTS.is_empty(state) {
             return next.run(request, state, context).await;
         }
         for message in request.messages.iter_mut().filter(|message| message.is_human()) {
-            if let Some(block) = BLOCKS.get(message, state) {
-                *message = self.with_blocks.get_or_make(&message.id, || prefixed(message, block));
+            if let Some(file_list) = FILE_LISTS.get(message, state) {
+                *message = self
+                    .messages_with_lists
+                    .get_or_make(&message.id, || prefixed(message, file_list));
             }
         }
         next.run(request, state, context).await
@@ -115,7 +117,7 @@ fn describe(file: &Upload) -> UploadedFile {
     }
 }
 
-fn block(new: &[Upload], mut earlier: Vec<Upload>) -> String {
+fn file_list(new: &[Upload], mut earlier: Vec<Upload>) -> String {
     // A Markdown copy is listed with its document, not as a separate file.
     let copies: HashSet<_> = new
         .iter()
@@ -130,18 +132,18 @@ fn block(new: &[Upload], mut earlier: Vec<Upload>) -> String {
     let new = if new.is_empty() {
         "(empty)".to_owned()
     } else {
-        list(new, MAX_NEW_LISTED)
+        format_entries(new, MAX_NEW_LISTED)
     };
     let heading = if earlier.is_empty() {
         ""
     } else {
         "\n\nUploaded earlier:\n\n"
     };
-    let earlier = format!("{heading}{}", list(&earlier, MAX_EARLIER_LISTED));
+    let earlier = format!("{heading}{}", format_entries(&earlier, MAX_EARLIER_LISTED));
     fill(prompts::UPLOADS, &[("new", &new), ("earlier", &earlier)])
 }
 
-fn list(files: &[Upload], limit: usize) -> String {
+fn format_entries(files: &[Upload], limit: usize) -> String {
     let entry = |file: &Upload| {
         let copy = file
             .markdown_path()
@@ -195,9 +197,12 @@ mod tests {
             modified: UNIX_EPOCH + Duration::from_secs(n),
             markdown_copy: None,
         };
-        let block = block(&[], (0..500).map(file).collect());
-        assert_eq!(block.matches("Path:").count(), MAX_EARLIER_LISTED);
-        assert!(block.contains("499.txt") && block.contains("490 more"), "{block}");
+        let file_list = file_list(&[], (0..500).map(file).collect());
+        assert_eq!(file_list.matches("Path:").count(), MAX_EARLIER_LISTED);
+        assert!(
+            file_list.contains("499.txt") && file_list.contains("490 more"),
+            "{file_list}"
+        );
     }
 
     #[test]

@@ -56,11 +56,11 @@ impl Messages {
 }
 
 impl Caller {
-    /// Opens a call, after adding the run's ids, options and state to `head`, the call's JSON arguments.
+    /// Opens a call, after adding the run's ids, options and state to `params`, the call's JSON arguments.
     pub(super) async fn open<'a>(
         &self,
         method: &str,
-        mut head: Value,
+        mut params: Value,
         mut messages: Messages,
         state: &State,
         context: &'a Context,
@@ -69,13 +69,13 @@ impl Caller {
             ChannelEdit::Replace(value) if !name.starts_with('_') => Some((name, value)),
             _ => None,
         };
-        head["channels"] = Value::Object(state.to_update().channels.into_iter().filter_map(public).collect());
-        head["messages"] = messages.add(state.messages()).into();
-        head["options"] = self.options.clone().into();
-        head["thread_id"] = json!(context.thread_id());
-        head["run_id"] = json!(context.run_id());
-        head["scope"] = json!(self.scope);
-        Exchange::open(&self.host, method, &head, messages, Some(context)).await
+        params["channels"] = Value::Object(state.to_update().channels.into_iter().filter_map(public).collect());
+        params["messages"] = messages.add(state.messages()).into();
+        params["options"] = self.options.clone().into();
+        params["thread_id"] = json!(context.thread_id());
+        params["run_id"] = json!(context.run_id());
+        params["scope"] = json!(self.scope);
+        Exchange::open(&self.host, method, &params, messages, Some(context)).await
     }
 }
 
@@ -83,12 +83,12 @@ impl<'a> Exchange<'a> {
     pub(super) async fn open(
         host: &Host,
         method: &str,
-        head: &Value,
+        params: &Value,
         messages: Messages,
         context: Option<&'a Context>,
     ) -> Result<Self, HostError> {
         Ok(Self {
-            call: host.open(method, head).await?,
+            call: host.open(method, params).await?,
             messages,
             context,
         })

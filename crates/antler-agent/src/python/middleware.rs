@@ -28,7 +28,7 @@ pub(super) struct MiddlewareDescription {
 pub(super) struct PythonMiddleware {
     caller: Caller,
     /// The JSON that every call starts from: the Python class and its constructor arguments.
-    head: Value,
+    params: Value,
     name: &'static str,
     hooks: BTreeSet<String>,
 }
@@ -42,10 +42,10 @@ struct ChangedRequest {
 }
 
 impl PythonMiddleware {
-    pub(super) fn new(caller: Caller, head: Value, description: MiddlewareDescription) -> Self {
+    pub(super) fn new(caller: Caller, params: Value, description: MiddlewareDescription) -> Self {
         Self {
             caller,
-            head,
+            params,
             name: intern(description.name),
             hooks: description.hooks,
         }
@@ -55,11 +55,11 @@ impl PythonMiddleware {
         if !self.hooks.contains(hook) {
             return Ok(Update::default());
         }
-        let mut head = self.head.clone();
-        head["hook"] = hook.into();
+        let mut params = self.params.clone();
+        params["hook"] = hook.into();
         let exchange = self
             .caller
-            .open("middleware.hook", head, Messages::default(), state, context)
+            .open("middleware.hook", params, Messages::default(), state, context)
             .await;
         parse_update(exchange.map_err(graph_error)?.result().await.map_err(graph_error)?)
     }
@@ -111,20 +111,20 @@ impl Middleware for PythonMiddleware {
             return next.run(request, state, context).await;
         }
         let mut messages = Messages::default();
-        let mut head = self.head.clone();
-        head["request"] = json!({
+        let mut params = self.params.clone();
+        params["request"] = json!({
             "system_prompt": request.system_prompt,
             "messages": messages.add(&request.messages),
             "tools": tool_specs(&request),
         });
         let exchange = self
             .caller
-            .open("middleware.wrap_model_call", head, messages, state, context)
+            .open("middleware.wrap_model_call", params, messages, state, context)
             .await;
         let mut exchange = exchange.map_err(graph_error)?;
-        let mut last: Option<Result<Update, GraphError>> = None;
+        let mut handler_outcome: Option<Result<Update, GraphError>> = None;
         loop {
-            match (exchange.next().await, last.take()) {
+            match (exchange.next().await, handler_outcome.take()) {
                 (Ok(Incoming::Call(handler, changed)), _) => {
                     let changed: ChangedRequest = changed.head().map_err(graph_error)?;
                     let messages = changed
@@ -142,16 +142,16 @@ impl Middleware for PythonMiddleware {
                         Ok(response) => handler.reply(&response.message, &[]),
                         Err(error) => handler.fail(error),
                     }
-                    last = Some(response.map(|response| response.update));
+                    handler_outcome = Some(response.map(|response| response.update));
                 }
-                (Ok(Incoming::Message(_)), earlier) => last = earlier,
-                (Ok(Incoming::End(result)), earlier) => {
+                (Ok(Incoming::Message(_)), last_outcome) => handler_outcome = last_outcome,
+                (Ok(Incoming::End(result)), last_outcome) => {
                     let (reply, values) = result.head().map_err(graph_error)?;
                     let message = Message::clone(&*exchange.messages.read(reply).map_err(graph_error)?);
-                    if earlier.as_ref().is_none_or(Result::is_err) {
+                    if last_outcome.as_ref().is_none_or(Result::is_err) {
                         context.show_reply(&message);
                     }
-                    let update = earlier
+                    let update = last_outcome
                         .and_then(Result::ok)
                         .unwrap_or_default()
                         .and(parse_update(values)?);
@@ -175,31 +175,31 @@ impl Middleware for PythonMiddleware {
         if !self.hooks.contains("wrap_tool_call") {
             return next.run(call, state, context).await;
         }
-        let mut head = self.head.clone();
-        head["call"] = json!(call);
+        let mut params = self.params.clone();
+        params["call"] = json!(call);
         let exchange = self
             .caller
-            .open("middleware.wrap_tool_call", head, Messages::default(), state, context)
+            .open("middleware.wrap_tool_call", params, Messages::default(), state, context)
             .await;
         let mut exchange = exchange.map_err(tool_error)?;
-        let mut last: Option<Result<ToolOutput, ToolError>> = None;
+        let mut handler_outcome: Option<Result<ToolOutput, ToolError>> = None;
         loop {
-            match (exchange.next().await, last.take()) {
+            match (exchange.next().await, handler_outcome.take()) {
                 (Ok(Incoming::Call(handler, changed)), _) => {
                     let output = next.run(&changed.head().map_err(tool_error)?, state, context).await;
                     match &output {
                         Ok(output) => handler.reply(&json!({"content": output.content, "status": output.status}), &[]),
                         Err(error) => handler.fail(error),
                     }
-                    last = Some(output);
+                    handler_outcome = Some(output);
                 }
-                (Ok(Incoming::Message(_)), earlier) => last = earlier,
-                (Ok(Incoming::End(result)), earlier) => {
+                (Ok(Incoming::Message(_)), last_outcome) => handler_outcome = last_outcome,
+                (Ok(Incoming::End(result)), last_outcome) => {
                     let output = result.head::<PythonOutput>().map_err(tool_error)?.into_output()?;
-                    let inner = earlier.and_then(Result::ok).unwrap_or_default();
+                    let handler_output = last_outcome.and_then(Result::ok).unwrap_or_default();
                     return Ok(ToolOutput {
-                        update: inner.update.and(output.update),
-                        ends_turn: inner.ends_turn || output.ends_turn,
+                        update: handler_output.update.and(output.update),
+                        ends_turn: handler_output.ends_turn || output.ends_turn,
                         ..output
                     });
                 }

@@ -36,32 +36,32 @@ pub(crate) struct Python {
 /// One Python entry of `config.yaml`, and the warning to give if it cannot be imported.
 struct Entry {
     method: &'static str,
-    head: Value,
-    consequence: String,
+    params: Value,
+    failure_warning: String,
 }
 
 impl Entry {
     fn tool(name: &str, import_path: &str) -> Self {
         Self {
             method: "tools.describe",
-            head: json!({"use": import_path}),
-            consequence: format!("Antler cannot run `{import_path}`, so the tool `{name}` is left out"),
+            params: json!({"use": import_path}),
+            failure_warning: format!("Antler cannot run `{import_path}`, so the tool `{name}` is left out"),
         }
     }
 
     fn middleware(config: &MiddlewareConfig) -> Self {
         Self {
             method: "middleware.describe",
-            head: json!({"use": config.class, "arguments": config.arguments.expose()}),
-            consequence: format!("Antler cannot run `{}`, so that middleware is left out", config.class),
+            params: json!({"use": config.class, "arguments": config.arguments.expose()}),
+            failure_warning: format!("Antler cannot run `{}`, so that middleware is left out", config.class),
         }
     }
 
     fn model(name: &str, class: &str) -> Self {
         Self {
             method: "models.describe",
-            head: json!({"use": class}),
-            consequence: format!("Antler cannot run `{class}`, so runs on `{name}` will fail"),
+            params: json!({"use": class}),
+            failure_warning: format!("Antler cannot run `{class}`, so runs on `{name}` will fail"),
         }
     }
 }
@@ -125,7 +125,7 @@ impl Python {
             if let Some(description) = self.describe::<MiddlewareDescription>(&entry).await {
                 additions
                     .middleware
-                    .push(Arc::new(PythonMiddleware::new(caller(), entry.head, description)));
+                    .push(Arc::new(PythonMiddleware::new(caller(), entry.params, description)));
             }
         }
     }
@@ -139,12 +139,12 @@ impl Python {
     }
 
     async fn import(&self, entry: &Entry) -> Result<Option<Value>, String> {
-        let key = (self.host.generation(), format!("{} {}", entry.method, entry.head));
+        let key = (self.host.generation(), format!("{} {}", entry.method, entry.params));
         let mut descriptions = self.descriptions.lock().await;
         if let Some(known) = descriptions.get(&key) {
             return Ok(known.clone());
         }
-        let answer = tokio::time::timeout(IMPORT_TIMEOUT, self.host.request(entry.method, &entry.head)).await;
+        let answer = tokio::time::timeout(IMPORT_TIMEOUT, self.host.request(entry.method, &entry.params)).await;
         let timed_out = || HostError::CannotStart(format!("its import took over {} seconds", IMPORT_TIMEOUT.as_secs()));
         let answer = answer.unwrap_or_else(|_| Err(timed_out()));
         let description = answer.and_then(|answer| answer.head::<Value>());
@@ -155,6 +155,6 @@ impl Python {
         }
         description
             .map(Some)
-            .map_err(|error| format!("{}: {error}", entry.consequence))
+            .map_err(|error| format!("{}: {error}", entry.failure_warning))
     }
 }

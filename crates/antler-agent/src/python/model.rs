@@ -16,7 +16,7 @@ pub(crate) struct PythonModel {
     host: Host,
     name: String,
     /// The JSON that every call starts from: the Python class and its constructor arguments.
-    head: Value,
+    params: Value,
     api_key: Option<Secret>,
 }
 
@@ -69,18 +69,18 @@ impl PythonModel {
         Arc::new(Self {
             host: host.clone(),
             name: config.name.clone(),
-            head: json!({"use": class, "arguments": arguments, "overrides": overrides}),
+            params: json!({"use": class, "arguments": arguments, "overrides": overrides}),
             api_key: config.api_key.clone(),
         })
     }
 
     async fn stream(&self, request: &ChatRequest, sink: &mut dyn ReplySink) -> Result<Outcome, HostError> {
         let mut messages = Messages::default();
-        let mut head = self.head.clone();
-        head["messages"] = messages.add(&request.messages).into();
-        head["system_prompt"] = request.system_prompt.as_ref().into();
-        head["tools"] = tool_specs(request);
-        let mut exchange = Exchange::open(&self.host, "models.reply", &head, messages, None).await?;
+        let mut params = self.params.clone();
+        params["messages"] = messages.add(&request.messages).into();
+        params["system_prompt"] = request.system_prompt.as_ref().into();
+        params["tools"] = tool_specs(request);
+        let mut exchange = Exchange::open(&self.host, "models.reply", &params, messages, None).await?;
         loop {
             match exchange.next().await? {
                 Incoming::Message(delta) => match delta.head()? {
@@ -99,7 +99,7 @@ impl PythonModel {
         }
     }
 
-    fn describe(&self, cause: impl ToString) -> String {
+    fn error_message(&self, cause: impl ToString) -> String {
         let message = format!("model `{}`: {}", self.name, cause.to_string());
         match &self.api_key {
             Some(key) => message.replace(key.expose(), "[key]"),
@@ -124,7 +124,7 @@ impl ChatModel for PythonModel {
             Ok(Outcome::Reply(reply)) => match Messages::default().read(reply) {
                 Ok(reply) => Ok(Message::clone(&reply)),
                 Err(error) => Err(ModelError::Unreadable {
-                    message: self.describe(error),
+                    message: self.error_message(error),
                 }),
             },
             Ok(Outcome::Failure {
@@ -132,7 +132,7 @@ impl ChatModel for PythonModel {
                 status,
                 is_overflow,
             }) => {
-                let message = self.describe(message);
+                let message = self.error_message(message);
                 Err(match status {
                     _ if is_overflow => ModelError::ContextOverflow { message },
                     Some(429) => unavailable(Outage::RateLimit, message),
@@ -141,9 +141,9 @@ impl ChatModel for PythonModel {
                     None => unavailable(Outage::Connection, message),
                 })
             }
-            Err(error @ HostError::Died) => Err(unavailable(Outage::Connection, self.describe(error))),
+            Err(error @ HostError::Died) => Err(unavailable(Outage::Connection, self.error_message(error))),
             Err(error) => Err(ModelError::Misconfigured {
-                message: self.describe(error),
+                message: self.error_message(error),
             }),
         }
     }

@@ -67,10 +67,10 @@ impl Tool for PythonTool {
     }
 
     async fn call(&self, call: &ToolCall, state: &State, context: &Context) -> Result<ToolOutput, ToolError> {
-        let head = json!({"use": self.import_path, "call": call});
+        let params = json!({"use": self.import_path, "call": call});
         let exchange = self
             .caller
-            .open("tools.call", head, Messages::default(), state, context)
+            .open("tools.call", params, Messages::default(), state, context)
             .await;
         let output: PythonOutput = exchange.map_err(tool_error)?.result().await.map_err(tool_error)?;
         output.into_output()

@@ -101,8 +101,8 @@ fn inner_path(name: &str) -> Result<PathBuf, InstallError> {
 
 /// The archive's only top-level folder, ignoring hidden files. If there are several, the archive's root.
 fn skill_folder(files: &[(usize, PathBuf)]) -> PathBuf {
-    let tops = files.iter().filter_map(|(_, path)| path.iter().next());
-    let mut visible = tops.filter(|top| !top.as_encoded_bytes().starts_with(b"."));
+    let top_level_names = files.iter().filter_map(|(_, path)| path.iter().next());
+    let mut visible = top_level_names.filter(|top| !top.as_encoded_bytes().starts_with(b"."));
     match visible.next() {
         Some(first) if first != SKILL_FILE && visible.all(|top| top == first) => first.into(),
         _ => PathBuf::new(),

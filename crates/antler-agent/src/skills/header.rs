@@ -62,7 +62,7 @@ fn front_matter(text: &str, file: &Path) -> Result<SkillHeader, ConfigError> {
 /// [file] [format]`.
 fn known_keys_only(lines: &[&str]) -> String {
     let mut is_known = true;
-    let kept = lines.iter().map(|line| {
+    let known_lines = lines.iter().map(|line| {
         if line.starts_with(char::is_alphanumeric) {
             is_known = line
                 .split_once(':')
@@ -70,7 +70,7 @@ fn known_keys_only(lines: &[&str]) -> String {
         }
         if is_known { *line } else { "" }
     });
-    kept.collect::<Vec<_>>().join("\n")
+    known_lines.collect::<Vec<_>>().join("\n")
 }
 
 pub(super) fn config_error(file: &Path, message: impl ToString) -> ConfigError {

@@ -124,7 +124,11 @@ impl Skills {
     pub fn discover(&self, config: &AppConfig, extensions: &ExtensionsConfig) -> Vec<Skill> {
         let mut skills = PersonalSkills::of(config).map_or_else(Vec::new, |personal| self.personal(&personal));
         let mut shared = self.shared();
-        shared.retain(|skill| skills.iter().all(|own| own.name() != skill.name()));
+        shared.retain(|skill| {
+            skills
+                .iter()
+                .all(|personal_skill| personal_skill.name() != skill.name())
+        });
         skills.extend(shared.into_iter().map(|skill| Skill {
             is_enabled: extensions.skill_is_enabled(skill.name()),
             ..skill
@@ -183,9 +187,9 @@ impl Skills {
 
     /// Returns the skills in a category of the shared skills folder, or `None` if the category's folder does not exist.
     fn installed_shared_in(&self, category: SkillCategory) -> Option<Vec<Skill>> {
-        let top = Path::new(category.as_str());
-        let is_missing = matches!(self.folder.join(top).try_exists(), Ok(false));
-        (!is_missing).then(|| self.search(self.shared_root(&self.folder), category, top))
+        let category_folder = Path::new(category.as_str());
+        let is_missing = matches!(self.folder.join(category_folder).try_exists(), Ok(false));
+        (!is_missing).then(|| self.search(self.shared_root(&self.folder), category, category_folder))
     }
 
     /// The built-in skills, which are unpacked and read when they are first needed.
@@ -193,9 +197,9 @@ impl Skills {
         self.built_in.get_or_init(|| match built_in::unpack(&self.sandbox) {
             Ok(root) => {
                 let category = SkillCategory::Public;
-                let top = Path::new(category.as_str());
+                let category_folder = Path::new(category.as_str());
                 built_in::names()
-                    .flat_map(|name| self.search(self.shared_root(&root), category, &top.join(name)))
+                    .flat_map(|name| self.search(self.shared_root(&root), category, &category_folder.join(name)))
                     .collect()
             }
             Err(error) => {

@@ -71,7 +71,7 @@ impl SubagentTask<'_> {
             report_task_event(call, context, "task_started", json!({"description": self.description}));
         }
         let mut turns = 0;
-        let mut messages = 0;
+        let mut message_count = 0;
         let reason = loop {
             if turns >= max_turns && nested.next_node() == Some(MODEL) {
                 break format!("it used all of its {max_turns} turns");
@@ -91,10 +91,11 @@ impl SubagentTask<'_> {
             };
             for message in step.update.put_messages() {
                 turns += usize::from(message.as_reply().is_some());
-                messages += 1;
+                message_count += 1;
                 if !step.replayed {
                     let message = json::to_value(&**message);
-                    let progress = json!({"message": message, "message_index": messages, "total_messages": messages});
+                    let progress =
+                        json!({"message": message, "message_index": message_count, "total_messages": message_count});
                     report_task_event(call, context, "task_running", progress);
                 }
             }

@@ -50,7 +50,7 @@ impl Middleware for RefusedContent {
         next: NextModel<'_>,
     ) -> Result<ModelResponse, GraphError> {
         let stored = WITHDRAWN.get(state).unwrap_or_default();
-        let request = self.without(&stored, &original);
+        let request = self.apply_withdrawals(&stored, &original);
         let mut outcome = next.run(request.clone(), state, context).await;
         let (reason, candidates) = match &outcome {
             Err(GraphError::Model(error)) if may_be_about_content(error) => (
@@ -64,17 +64,17 @@ impl Middleware for RefusedContent {
             _ => return outcome,
         };
         for targets in candidates.iter().filter(|targets| !targets.is_empty()) {
-            let added = self.withdrawals(targets, &original.messages, &stored, &reason);
+            let new_withdrawals = self.withdrawals(targets, &original.messages, &stored, &reason);
             let mut retry = request.clone();
             for target in targets {
                 let message = &original.messages[target.message];
-                retry.messages[target.message] = added[&self.key(message)].apply_to(message);
+                retry.messages[target.message] = new_withdrawals[&self.key(message)].apply_to(message);
             }
             match next.run(retry, state, context).await {
                 Ok(response) if !is_filtered(&response.message) => {
                     report(targets, &original.messages, &reason, context);
                     return Ok(ModelResponse {
-                        update: WITHDRAWN.write(&added).and(response.update),
+                        update: WITHDRAWN.write(&new_withdrawals).and(response.update),
                         ..response
                     });
                 }
@@ -94,7 +94,7 @@ impl RefusedContent {
         format!("{}/{}/{}", self.model_name, message.id, message.json().len())
     }
 
-    fn without(&self, withdrawals: &Withdrawals, original: &ChatRequest) -> ChatRequest {
+    fn apply_withdrawals(&self, withdrawals: &Withdrawals, original: &ChatRequest) -> ChatRequest {
         let mut request = original.clone();
         if !withdrawals.is_empty() {
             for message in &mut request.messages {

@@ -92,7 +92,7 @@ impl Compaction {
     ) -> Option<(&'a [SharedMessage], usize)> {
         let start = self.start(history);
         let cut = start + cut::first_kept(&history[start..], keep);
-        let request = current_request(history).unwrap_or(history.len());
+        let request = current_turn_start(history).unwrap_or(history.len());
         (start..cut)
             .any(|index| index < request || !history[index].is_human())
             .then(|| (&history[start..cut], cut))
@@ -100,7 +100,7 @@ impl Compaction {
 
     /// Makes `text` the summary of all of `history` before `cut`.
     pub(super) fn summarize(&mut self, history: &[SharedMessage], cut: usize, text: String) {
-        let request = current_request(history)
+        let request = current_turn_start(history)
             .filter(|&index| index < cut)
             .map(|index| history[index].id.clone());
         self.summary = Some(Summary {
@@ -132,7 +132,7 @@ fn position(history: &[SharedMessage], id: &str) -> Option<usize> {
     history.iter().rposition(|message| message.id == id)
 }
 
-fn current_request(history: &[SharedMessage]) -> Option<usize> {
+fn current_turn_start(history: &[SharedMessage]) -> Option<usize> {
     history.iter().rposition(|message| message.starts_turn())
 }
 

@@ -40,18 +40,18 @@ pub(crate) fn request_tokens(request: &ChatRequest) -> usize {
         .rposition(|message| message.as_reply().is_some());
     for (index, message) in request.messages.iter().enumerate() {
         let usage = message.as_reply().and_then(|reply| reply.usage_metadata.as_ref());
-        let counted = match usage {
+        let provider_count = match usage {
             Some(usage) if Some(index) == last_reply => usage.total_tokens as usize,
             _ => 0,
         };
-        total = total.saturating_add(tokens(message)).max(counted);
+        total = total.saturating_add(tokens(message)).max(provider_count);
     }
     total
 }
 
 /// The index of the first message to keep. The last message is always kept, and a tool result stays with its call.
 pub(super) fn first_kept(messages: &[SharedMessage], keep: Keep) -> usize {
-    let kept = match keep {
+    let kept_count = match keep {
         Keep::Messages(count) => count,
         Keep::Tokens(budget) => {
             let fitting = messages.iter().rev().scan(budget, |left, message| {
@@ -61,7 +61,9 @@ pub(super) fn first_kept(messages: &[SharedMessage], keep: Keep) -> usize {
             fitting.count()
         }
     };
-    let up_to_cut = messages.iter().take(messages.len().saturating_sub(kept.max(1)) + 1);
+    let up_to_cut = messages
+        .iter()
+        .take(messages.len().saturating_sub(kept_count.max(1)) + 1);
     up_to_cut
         .map(|message| message.as_tool_result())
         .rposition(|result| result.is_none())
@@ -101,11 +103,11 @@ mod tests {
 
     #[test]
     fn the_providers_count_wins_when_it_is_higher() {
-        for (counted, expected) in [(5, 30), (500, 510)] {
+        for (provider_count, expected) in [(5, 30), (500, 510)] {
             let mut messages = history("hah");
             let mut reply = Message::clone(&messages[1]);
             reply.as_reply_mut().unwrap().usage_metadata = Some(UsageMetadata {
-                total_tokens: counted,
+                total_tokens: provider_count,
                 ..UsageMetadata::default()
             });
             messages[1] = reply.into();

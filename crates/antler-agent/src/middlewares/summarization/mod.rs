@@ -84,9 +84,9 @@ impl Middleware for Summarization {
             if !outcome.as_ref().is_err_and(is_overflow) {
                 break;
             }
-            let refused = compaction.clone();
+            let overflowed = compaction.clone();
             self.shrink_after_overflow(&mut compaction, &full, context).await;
-            if compaction == refused {
+            if compaction == overflowed {
                 break;
             }
             outcome = next.run(compaction.view(&full), state, context).await;

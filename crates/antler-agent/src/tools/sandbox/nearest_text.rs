@@ -16,31 +16,31 @@ pub(super) fn nearest_text<'a>(text: &'a str, wanted: &str) -> Option<(usize, &'
 
     // The window slides over the file: a line's counts are added when it enters, and subtracted when it leaves.
     let counts = |line| {
-        trigrams(line).fold((0, 0), |(shared, all), trigram| {
-            (shared + usize::from(wanted_trigrams.contains(&trigram)), all + 1)
+        trigrams(line).fold((0, 0), |(shared, total), trigram| {
+            (shared + usize::from(wanted_trigrams.contains(&trigram)), total + 1)
         })
     };
     let mut leaving_lines = text.split_inclusive('\n');
     let mut window = 0..0;
     let mut first_line = 1;
-    let (mut shared, mut all) = (0, 0);
+    let (mut shared, mut total) = (0, 0);
     let mut best = None;
     let mut best_score = 0.0;
     for (index, line) in text.split_inclusive('\n').enumerate() {
         let entering = counts(line);
         shared += entering.0;
-        all += entering.1;
+        total += entering.1;
         window.end += line.len();
         if index >= window_lines {
             let line = leaving_lines.next()?;
             let leaving = counts(line);
             shared -= leaving.0;
-            all -= leaving.1;
+            total -= leaving.1;
             window.start += line.len();
             first_line += 1;
         }
         let matched = shared.min(wanted_count) as f64;
-        let dice_score = 2.0 * matched / (wanted_count + all) as f64;
+        let dice_score = 2.0 * matched / (wanted_count + total) as f64;
         if matched >= MIN_COVERAGE * wanted_count as f64 && dice_score > best_score {
             best_score = dice_score;
             best = Some((first_line, &text[window.clone()]));

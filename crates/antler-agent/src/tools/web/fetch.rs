@@ -166,7 +166,7 @@ fn chunk(page: &Page, url: &Url, start: usize) -> Result<String> {
     if start >= total {
         return Err(WebError::Failed(format!("the page has only {total} characters")));
     }
-    let rest = &page.markdown[text::head(&page.markdown, start).len()..];
+    let unread = &page.markdown[text::head(&page.markdown, start).len()..];
     let length = if start == 0 {
         FIRST_CHUNK_CHARS
     } else {
@@ -180,7 +180,7 @@ fn chunk(page: &Page, url: &Url, start: usize) -> Result<String> {
         },
         MAX_TITLE_CHARS,
     );
-    let shown = format!("# {title}\n\n{}", text::head(rest, length));
+    let shown = format!("# {title}\n\n{}", text::head(unread, length));
     Ok(match start + length {
         next if next < total => {
             format!("{shown}\n\n[The page has {total} characters. To read on, call web_fetch with start={next}.]")
