@@ -20,17 +20,17 @@ pub enum DatabaseConfig {
 impl DatabaseConfig {
     /// `DATABASE_URI` takes precedence, then `checkpointer`, then `database`.
     pub(crate) fn read(root: &mut Section, home: &Path, env: &Environment) -> Result<Self> {
-        let variable = env
+        let env_database = env
             .get("DATABASE_URI")
             .map(|uri| Self::postgres(uri).ok_or_else(|| ConfigError::at_key("DATABASE_URI", EXPECTED_URI)));
-        let variable = variable.transpose()?;
+        let env_database = env_database.transpose()?;
         let checkpointer = root.section("checkpointer", |section| {
             let keys = BackendKeys {
                 kind: "type",
                 sqlite: "connection_string",
                 postgres: "connection_string",
             };
-            keys.read(section, variable.as_ref(), |file| antler_sqlite_file(home, file))
+            keys.read(section, env_database.as_ref(), |file| antler_sqlite_file(home, file))
         })?;
         let database = root.section("database", |section| {
             let keys = BackendKeys {
@@ -38,13 +38,16 @@ impl DatabaseConfig {
                 sqlite: "sqlite_dir",
                 postgres: "postgres_url",
             };
-            keys.read(section, variable.as_ref(), |folder| {
+            keys.read(section, env_database.as_ref(), |folder| {
                 Some(env.resolve(folder).join(FILE_NAME))
             })
         })?;
-        Ok(variable.or(checkpointer).or(database).unwrap_or_else(|| Self::Sqlite {
-            path: Self::default_file(home),
-        }))
+        Ok(env_database
+            .or(checkpointer)
+            .or(database)
+            .unwrap_or_else(|| Self::Sqlite {
+                path: Self::default_file(home),
+            }))
     }
 
     pub fn default_file(home: &Path) -> PathBuf {
@@ -70,27 +73,29 @@ impl BackendKeys {
     fn read(
         &self,
         section: &mut Section,
-        variable: Option<&DatabaseConfig>,
-        file: impl FnOnce(&str) -> Option<PathBuf>,
+        env_database: Option<&DatabaseConfig>,
+        resolve_sqlite_path: impl FnOnce(&str) -> Option<PathBuf>,
     ) -> Result<Option<DatabaseConfig>> {
         let sqlite_path = section.text(self.sqlite)?;
         let uri = section.text(self.postgres)?;
-        let server = uri.as_deref().and_then(DatabaseConfig::postgres);
+        let postgres = uri.as_deref().and_then(DatabaseConfig::postgres);
         match section
             .text(self.kind)?
             .as_deref()
-            .unwrap_or(if server.is_some() { "postgres" } else { "sqlite" })
+            .unwrap_or(if postgres.is_some() { "postgres" } else { "sqlite" })
         {
             "sqlite" if sqlite_path.as_deref().and_then(DatabaseConfig::postgres).is_some() => {
                 Err(section.error(self.sqlite, "expected a path for SQLite"))
             }
             "sqlite" => Ok(sqlite_path
                 .as_deref()
-                .and_then(file)
+                .and_then(resolve_sqlite_path)
                 .map(|path| DatabaseConfig::Sqlite { path })),
             "memory" => Ok(None),
-            "postgres" if server.is_none() && variable.is_none() => Err(section.error(self.postgres, EXPECTED_URI)),
-            "postgres" => Ok(server),
+            "postgres" if postgres.is_none() && env_database.is_none() => {
+                Err(section.error(self.postgres, EXPECTED_URI))
+            }
+            "postgres" => Ok(postgres),
             _ => Err(section.error(self.kind, "expected sqlite, memory or postgres")),
         }
     }

@@ -103,9 +103,9 @@ impl<'a> Document<'a> {
                 .map(|(index, item)| self.expand(&format!("{key}[{index}]"), item))
                 .collect(),
             Value::String(text) => match (self.variable(text), text.to_lowercase().as_str()) {
-                (Some(text), _) => match text.parse() {
+                (Some(expanded), _) => match expanded.parse() {
                     Ok(scalar @ (Value::Number(_) | Value::Bool(_))) if !key.ends_with("key") => scalar,
-                    _ => text.into(),
+                    _ => expanded.into(),
                 },
                 (None, "yes" | "on" | "true") if self.index.is_boolean(key) => true.into(),
                 (None, "no" | "off" | "false") if self.index.is_boolean(key) => false.into(),

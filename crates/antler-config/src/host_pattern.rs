@@ -31,14 +31,14 @@ pub struct InvalidHostPattern(String);
 
 impl HostPattern {
     pub fn matches(&self, host: &Host, port: u16) -> bool {
-        let is_host = match (&self.hosts, canonical(host.clone())) {
+        let host_matches = match (&self.hosts, canonical(host.clone())) {
             (Hosts::Exact(allowed), host) => *allowed == host,
             (Hosts::SubdomainsOf(domain), Host::Domain(name)) => {
                 name.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.'))
             }
             (Hosts::SubdomainsOf(_), _) => false,
         };
-        is_host && self.port.is_none_or(|allowed| allowed.get() == port)
+        host_matches && self.port.is_none_or(|allowed| allowed.get() == port)
     }
 
     fn parse(text: &str) -> Option<Self> {

@@ -178,13 +178,13 @@ impl McpOauth {
         let enabled = section.flag("enabled")?.unwrap_or(true);
         let token_url = non_blank(section, "token_url")?;
         Ok(enabled.then(|| {
-            let required = match form["grant_type"].expose() {
+            let required_field = match form["grant_type"].expose() {
                 "client_credentials" => "client_id",
                 "refresh_token" => "refresh_token",
                 _ => return Err(section.error("grant_type", "expected client_credentials or refresh_token")),
             };
-            if !form.contains_key(required) {
-                return Err(section.missing(required));
+            if !form.contains_key(required_field) {
+                return Err(section.missing(required_field));
             }
             Ok(Box::new(Self {
                 token_url: required_url(section, "token_url", token_url)?,

@@ -161,7 +161,7 @@ impl ModelConfig {
         let name = section.required_text("name")?;
         let provider = Provider::from_class(&section.required_text("use")?);
         let python_arguments = matches!(provider, Provider::Python(_)).then(|| {
-            let mut arguments = section.rest();
+            let mut arguments = section.unread_json();
             arguments.retain(|key, _| !DESCRIPTIVE_KEYS.contains(&key.as_str()));
             Secret::new(Value::Object(arguments).to_string())
         });
@@ -275,7 +275,7 @@ fn read_settings(section: &mut Section) -> Result<Map<String, Value>> {
     let settings = numbers
         .into_iter()
         .map(|(name, value)| (name.to_owned(), value))
-        .chain(section.rest());
+        .chain(section.unread_json());
     Ok(settings.filter(|(_, value)| !value.is_null()).collect())
 }
 

@@ -27,21 +27,21 @@ pub struct Paths {
 
 impl Paths {
     pub(crate) fn find(env: &Environment, config_file: Option<PathBuf>, skills: Option<&str>) -> Result<Self> {
-        let variable = |name| env.get(name).map(|path| env.resolve(path));
+        let path_in_variable = |name| env.get(name).map(|path| env.resolve(path));
         let root = project_root(env);
         let extensions = find_file(
             env,
             "DEER_FLOW_EXTENSIONS_CONFIG_PATH",
             &["extensions_config.json", "mcp_config.json"],
         )?;
-        let home = variable("DEER_FLOW_HOME").unwrap_or_else(|| env.resolve(".deer-flow"));
+        let home = path_in_variable("DEER_FLOW_HOME").unwrap_or_else(|| env.resolve(".deer-flow"));
         Ok(Self {
             personal: home.clone(),
             workspaces: home.clone(),
-            toolbox: variable("ANTLER_TOOLBOX_PATH").unwrap_or_else(|| home.join("toolbox")),
+            toolbox: path_in_variable("ANTLER_TOOLBOX_PATH").unwrap_or_else(|| home.join("toolbox")),
             home,
             skills: (skills.map(|path| env.resolve(path)))
-                .or_else(|| variable("DEER_FLOW_SKILLS_PATH"))
+                .or_else(|| path_in_variable("DEER_FLOW_SKILLS_PATH"))
                 .unwrap_or_else(|| root.join("skills")),
             config_file,
             extensions_config_file: extensions.unwrap_or_else(|| root.join("extensions_config.json")),

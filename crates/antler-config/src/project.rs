@@ -45,21 +45,21 @@ pub struct Project {
 impl Project {
     /// Reads `file`, which must exist, or by default the working folder's `langgraph.json` if there is one. Then reads
     /// `.env`. The I/O is blocking.
-    pub fn load(file: Option<&Path>, process: Environment) -> Result<Self> {
-        let path = process.resolve(file.unwrap_or(Path::new(FILE_NAME)));
+    pub fn load(file: Option<&Path>, process_env: Environment) -> Result<Self> {
+        let path = process_env.resolve(file.unwrap_or(Path::new(FILE_NAME)));
         let in_use = file.is_some() || path.exists();
         let document = Document::json(&if in_use { read_text(&path)? } else { String::new() }, &path)?;
         let folder = path.parent().unwrap_or(&path);
-        let project = document.root()?.read(|root| Self::read(root, folder, process))?;
+        let project = document.root()?.read(|root| Self::read(root, folder, process_env))?;
         Ok(Self {
             warnings: document.take_warnings(),
             ..project
         })
     }
 
-    fn read(root: &mut Section, folder: &Path, process: Environment) -> Result<Self> {
+    fn read(root: &mut Section, folder: &Path, process_env: Environment) -> Result<Self> {
         refuse_encryption(root)?;
-        let env = read_env(root, folder, process)?;
+        let env = read_env(root, folder, process_env)?;
         let (store_index, store_ttl) = root.section("store", |store| {
             Ok((
                 store.optional("index", |index| StoreIndex::read(index, &env))?,
@@ -106,9 +106,9 @@ fn refuse_encryption(root: &mut Section) -> Result<()> {
     })
 }
 
-fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<Environment> {
+fn read_env(root: &mut Section, folder: &Path, process_env: Environment) -> Result<Environment> {
     if let Some(Value::Object(_)) = root.value("env") {
-        return Ok(process.with_defaults(root.map("env", Section::text)?));
+        return Ok(process_env.with_defaults(root.map("env", Section::text)?));
     }
     let name = root.text("env")?;
     let file = folder.join(name.as_deref().unwrap_or(".env"));
@@ -118,8 +118,8 @@ fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<E
     }
     // DeerFlow keeps `langgraph.json` in `backend/`, and its `.env` in the folder above.
     let mut files = vec![file];
-    let project_root = project_root(&process);
-    if project_root != process.working_dir() {
+    let project_root = project_root(&process_env);
+    if project_root != process_env.working_dir() {
         files.push(project_root.join(".env"));
     }
     if folder.ends_with("backend") {
@@ -131,7 +131,7 @@ fn read_env(root: &mut Section, folder: &Path, process: Environment) -> Result<E
         .filter(|file| file.is_file())
         .collect();
     files.dedup();
-    let mut env = process;
+    let mut env = process_env;
     for file in files {
         let (variables, warnings) = dotenv::parse(&read_text(&file)?, &file, &env);
         warnings.into_iter().for_each(|warning| root.add_warning(&warning));

@@ -72,11 +72,11 @@ impl<'a> Section<'a> {
 
     /// Returns whichever of a key's alternative `names` the file uses, or else the first.
     pub(crate) fn alias(&mut self, names: &[&'a str]) -> &'a str {
-        let set: Vec<_> = names.iter().filter(|name| self.value(name).is_some()).collect();
-        for overridden in set.iter().skip(1) {
-            self.warn(overridden, format!("ignored, because `{}` means the same", set[0]));
+        let written: Vec<_> = names.iter().filter(|name| self.value(name).is_some()).collect();
+        for overridden in written.iter().skip(1) {
+            self.warn(overridden, format!("ignored, because `{}` means the same", written[0]));
         }
-        set.first().map_or(names[0], |name| name)
+        written.first().map_or(names[0], |name| name)
     }
 
     pub(crate) fn value(&mut self, name: &'a str) -> Option<&'a Value> {
@@ -144,11 +144,11 @@ impl<'a> Section<'a> {
 
     /// Reads a mapping as untyped JSON, with its variables expanded.
     pub(crate) fn json(&mut self, name: &'a str) -> Result<Option<Map<String, Value>>> {
-        self.optional(name, |section| Ok(section.rest()))
+        self.optional(name, |section| Ok(section.unread_json()))
     }
 
     /// Returns the unread keys as untyped JSON, with their variables expanded.
-    pub(crate) fn rest(&self) -> Map<String, Value> {
+    pub(crate) fn unread_json(&self) -> Map<String, Value> {
         self.unread_entries()
             .map(|(name, value)| (name.clone(), self.document.expand(&child_key(&self.key, name), value)))
             .collect()

@@ -201,7 +201,7 @@ impl GrepSearch {
                 line = &plain;
             }
         }
-        let Some(found) = self.regex.find(line) else {
+        let Some(matched) = self.regex.find(line) else {
             if self.context_lines > 0 {
                 self.add_context(snippet_around_match(line, 0..0));
             }
@@ -211,7 +211,7 @@ impl GrepSearch {
         self.found.push(LineMatch {
             path: path.to_owned(),
             line: number,
-            text: snippet_around_match(line, found.range()),
+            text: snippet_around_match(line, matched.range()),
             before: self.recent_lines.drain(..).collect(),
             after: Vec::new(),
         })

@@ -90,7 +90,7 @@ impl Workspace {
 struct Inventory {
     paths: Vec<String>,
     /// The number of entries visited so far, including folders.
-    entries: usize,
+    visited_entries: usize,
 }
 
 impl Inventory {
@@ -100,8 +100,8 @@ impl Inventory {
         }
         for entry in folder.entries()? {
             let entry = entry?;
-            self.entries += 1;
-            if self.entries > MAX_ENTRIES {
+            self.visited_entries += 1;
+            if self.visited_entries > MAX_ENTRIES {
                 return Err(FileErrorKind::BadPath("it holds too many files to list"));
             }
             let path = virtual_path.join(entry.file_name());

@@ -38,7 +38,7 @@ impl Workspace {
             match if_present(open_folder(&files.user_data().host_path))? {
                 Some(source) => {
                     target.open_provisionally()?;
-                    copy(
+                    copy_folder(
                         &source,
                         &create_and_open(&target.user_data().host_path)?,
                         MAX_COPIED_DEPTH,
@@ -97,8 +97,8 @@ fn remove_one_level(dir: &Dir, top: &Dir, pending: &mut Vec<String>) -> io::Resu
     Ok(())
 }
 
-fn copy(source: &Dir, target: &Dir, depth: usize) -> Result<(), FileErrorKind> {
-    let depth = depth
+fn copy_folder(source: &Dir, target: &Dir, remaining_depth: usize) -> Result<(), FileErrorKind> {
+    let remaining_depth = remaining_depth
         .checked_sub(1)
         .ok_or(FileErrorKind::BadPath("its folders are nested too deeply to copy"))?;
     for entry in source.entries()? {
@@ -107,7 +107,7 @@ fn copy(source: &Dir, target: &Dir, depth: usize) -> Result<(), FileErrorKind> {
         let kind = entry.file_type()?;
         if kind.is_dir() {
             target.create_dir_all(&name)?;
-            copy(&source.open_dir(&name)?, &target.open_dir(&name)?, depth)?;
+            copy_folder(&source.open_dir(&name)?, &target.open_dir(&name)?, remaining_depth)?;
         } else if kind.is_symlink() {
             target.symlink_contents(source.read_link_contents(&name)?, &name)?;
         } else if kind.is_file() {

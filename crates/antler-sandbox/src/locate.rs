@@ -77,7 +77,7 @@ impl Workspace {
     }
 
     /// Walks `path` from `resolved`, replacing each link with its target.
-    fn follow(&self, path: &Path, resolved: &mut PathBuf, links: &mut usize) -> Result<(), FileErrorKind> {
+    fn follow(&self, path: &Path, resolved: &mut PathBuf, links_followed: &mut usize) -> Result<(), FileErrorKind> {
         for component in path.components() {
             match component {
                 Component::CurDir => continue,
@@ -88,12 +88,12 @@ impl Workspace {
                 other => resolved.push(other),
             }
             if let Some(target) = self.link_target(resolved) {
-                *links += 1;
-                if *links > MAX_LINKS {
+                *links_followed += 1;
+                if *links_followed > MAX_LINKS {
                     return Err(FileErrorKind::BadPath("its symbolic links form a loop"));
                 }
                 resolved.pop();
-                self.follow(&target, resolved, links)?;
+                self.follow(&target, resolved, links_followed)?;
             }
         }
         Ok(())

@@ -147,21 +147,21 @@ impl Excerpt {
 }
 
 fn excerpt(mut reader: impl BufRead, lines: RangeInclusive<usize>, max_chars: usize) -> Result<Excerpt, FileErrorKind> {
-    let mut before = reader.by_ref().take(MAX_SKIPPED_BYTES);
-    let mut skipped = 0;
-    while skipped + 1 < *lines.start() && before.skip_until(b'\n')? > 0 {
-        skipped += 1;
+    let mut skip_reader = reader.by_ref().take(MAX_SKIPPED_BYTES);
+    let mut skipped_lines = 0;
+    while skipped_lines + 1 < *lines.start() && skip_reader.skip_until(b'\n')? > 0 {
+        skipped_lines += 1;
     }
-    if before.limit() == 0 {
+    if skip_reader.limit() == 0 {
         return Err(FileErrorKind::TooLarge {
             limit: MAX_SKIPPED_BYTES,
         });
     }
     let mut text = String::new();
-    if skipped > 0 && reader.fill_buf()?.is_empty() {
+    if skipped_lines > 0 && reader.fill_buf()?.is_empty() {
         return Ok(Excerpt {
             text,
-            end: ExcerptEnd::PastLastLine(skipped),
+            end: ExcerptEnd::PastLastLine(skipped_lines),
         });
     }
 

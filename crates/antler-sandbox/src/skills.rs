@@ -69,15 +69,15 @@ impl Sandbox {
         fs::create_dir_all(&fallback.host_path)?;
         // With bubblewrap, `custom` is an empty folder to mount over. A shell without mounts needs a symbolic link
         // instead.
-        let link = if self.confinement().has_virtual_paths() {
+        let link_target = if self.confinement().has_virtual_paths() {
             None
         } else {
             Some(&custom.host_path)
         };
-        if mount_point.is_symlink() && mount_point.read_link().ok().as_ref() != link {
+        if mount_point.is_symlink() && mount_point.read_link().ok().as_ref() != link_target {
             fs::remove_file(&mount_point)?;
         }
-        match link {
+        match link_target {
             None => fs::create_dir_all(&mount_point)?,
             Some(_) if mount_point.is_symlink() => {}
             Some(target) => {

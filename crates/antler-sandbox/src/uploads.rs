@@ -219,15 +219,15 @@ fn has_same_content(mut staged: &File, uploads: &Dir, name: &str) -> Result<bool
     staged.rewind()?;
     let mut staged = BufReader::new(staged);
     let mut stored = OpenFile::new(uploads, name)?.file;
-    let mut other = Vec::new();
+    let mut stored_chunk = Vec::new();
     loop {
         let chunk = staged.fill_buf()?;
-        other.resize(chunk.len(), 0);
-        stored.read_exact(&mut other)?;
-        if chunk.is_empty() || chunk != other {
+        stored_chunk.resize(chunk.len(), 0);
+        stored.read_exact(&mut stored_chunk)?;
+        if chunk.is_empty() || chunk != stored_chunk {
             return Ok(chunk.is_empty());
         }
-        staged.consume(other.len());
+        staged.consume(stored_chunk.len());
     }
 }
 

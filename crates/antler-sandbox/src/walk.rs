@@ -34,11 +34,11 @@ pub(crate) struct Entry<'a> {
     pub(crate) kind: FileType,
 }
 
-/// Calls `visit` for each entry down to `depth` that matches `pattern`, if there is one. Breaks if `visit` breaks, or
+/// Calls `visit` for each entry down to `max_depth` that matches `pattern`, if there is one. Breaks if `visit` breaks, or
 /// after [`MAX_ENTRIES`] entries.
 pub(crate) fn walk(
     location: &Location,
-    depth: usize,
+    max_depth: usize,
     pattern: Option<&PathPattern>,
     skipped: &mut Skipped,
     visit: impl FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>,
@@ -61,7 +61,7 @@ pub(crate) fn walk(
     Walker {
         location,
         pattern,
-        max_depth: depth,
+        max_depth,
         skipped,
         visit,
         entries_left: MAX_ENTRIES,
@@ -79,16 +79,22 @@ struct Walker<'a, V> {
 }
 
 impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
-    /// Visits the entries of `dir` recursively. `includes_all` is set inside a generated folder that the caller named
+    /// Visits the entries of `dir` recursively. `includes_generated` is set inside a generated folder that the caller named
     /// explicitly, where generated entries are not skipped.
-    fn descend(&mut self, dir: &Dir, prefix: &str, depth: usize, includes_all: bool) -> io::Result<ControlFlow<()>> {
+    fn descend(
+        &mut self,
+        dir: &Dir,
+        prefix: &str,
+        depth: usize,
+        includes_generated: bool,
+    ) -> io::Result<ControlFlow<()>> {
         for (relative, name, kind) in self.children(dir, prefix)? {
             let is_match = self
                 .pattern
                 .is_none_or(|pattern| pattern.matches(self.location, &relative));
             let generated = generated_part(&name.to_string_lossy(), kind);
             let is_requested_by_pattern = |part| self.pattern.is_some_and(|pattern| pattern.mentions(part));
-            if !includes_all && generated.is_some_and(|part| !is_requested_by_pattern(part)) {
+            if !includes_generated && generated.is_some_and(|part| !is_requested_by_pattern(part)) {
                 if kind.is_dir() {
                     self.skipped.add(SkipReason::GeneratedFolder, &relative);
                 } else if is_match {
@@ -110,9 +116,9 @@ impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
             } else if kind.is_dir() && depth == MAX_DEPTH {
                 self.skipped.add(SkipReason::TooDeep, &relative);
             } else if kind.is_dir() && depth < self.max_depth {
-                let includes_all = includes_all || generated.is_some();
+                let includes_generated = includes_generated || generated.is_some();
                 let child = self.enter(dir, name.as_ref(), &relative);
-                match child.and_then(|child| self.descend(&child, &relative, depth + 1, includes_all)) {
+                match child.and_then(|child| self.descend(&child, &relative, depth + 1, includes_generated)) {
                     Ok(ControlFlow::Break(())) => return Ok(ControlFlow::Break(())),
                     Ok(ControlFlow::Continue(())) => {}
                     // A mount whose folder does not exist yet is empty, and so is a folder that was just deleted.

@@ -35,7 +35,7 @@ pub(super) fn for_client(stored: &Value) -> Value {
         let implied = implied_type(!stored["command"].is_null(), !stored["url"].is_null());
         entry["type"] = implied.into();
     }
-    // These keys are not in `server_defaults`, so `keep_unknown` preserves them if a client saves the entry without
+    // These keys are not in `server_defaults`, so `preserve_unknown_keys` preserves them if a client saves the entry without
     // them.
     for key in ALLOW_KEYS.into_iter().chain(DENY_KEYS).chain(["cwd"]) {
         if let Some(value) = stored.get(key) {
@@ -74,17 +74,17 @@ fn masked_url(text: &str) -> String {
     let Ok(url) = Url::parse(text) else {
         return text.to_owned();
     };
-    let user = if url[Position::BeforeUsername..Position::BeforeHost].is_empty() {
+    let credentials = if url[Position::BeforeUsername..Position::BeforeHost].is_empty() {
         ""
     } else {
         "***@"
     };
     let query = if url.query().is_none() { "" } else { "?***" };
-    if user.is_empty() && query.is_empty() {
+    if credentials.is_empty() && query.is_empty() {
         return text.to_owned();
     }
     format!(
-        "{}://{user}{}{query}",
+        "{}://{credentials}{}{query}",
         url.scheme(),
         &url[Position::BeforeHost..Position::AfterPath]
     )
@@ -95,21 +95,21 @@ fn masked_url(text: &str) -> String {
 pub(super) fn from_client(mut entry: Value, stored: &Value) -> Result<Value, String> {
     unmask(&mut entry, &for_client(stored), stored, "")?;
     if let Some(oauth) = entry.get_mut("oauth").and_then(Value::as_object_mut) {
-        keep_unknown(oauth, &stored["oauth"], &oauth_defaults());
+        preserve_unknown_keys(oauth, &stored["oauth"], &oauth_defaults());
     }
     if let Some(fields) = entry.as_object_mut() {
-        keep_unknown(fields, stored, &server_defaults());
+        preserve_unknown_keys(fields, stored, &server_defaults());
     }
     Ok(entry)
 }
 
-fn unmask(sent: &mut Value, for_client: &Value, stored: &Value, key: &str) -> Result<(), String> {
+fn unmask(sent: &mut Value, shown: &Value, stored: &Value, key: &str) -> Result<(), String> {
     match sent {
         Value::Object(fields) => fields
             .iter_mut()
-            .try_for_each(|(name, field)| unmask(field, &for_client[name], &stored[name], &format!("{key}.{name}"))),
+            .try_for_each(|(name, field)| unmask(field, &shown[name], &stored[name], &format!("{key}.{name}"))),
         Value::String(text) if text == MASK || key.ends_with("url") && text.contains(MASK) => {
-            if sent != for_client {
+            if sent != shown {
                 return Err(key.to_owned());
             }
             *sent = stored.clone();
@@ -119,7 +119,7 @@ fn unmask(sent: &mut Value, for_client: &Value, stored: &Value, key: &str) -> Re
     }
 }
 
-fn keep_unknown(entry: &mut Object, stored: &Value, known: &Value) {
+fn preserve_unknown_keys(entry: &mut Object, stored: &Value, known: &Value) {
     for (key, value) in stored.as_object().into_iter().flatten() {
         if known.get(key).is_none() {
             entry.entry(key).or_insert_with(|| value.clone());

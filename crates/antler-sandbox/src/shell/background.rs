@@ -116,10 +116,10 @@ impl Shell {
     /// The thread's running and recently ended background commands in this process, oldest first.
     pub fn background_commands(&self) -> Vec<Arc<BackgroundCommand>> {
         let commands = self.shells().background.commands.lock();
-        let own = commands
+        let thread_commands = commands
             .iter()
             .filter(|command| command.belongs_to(&self.workspace.folder));
-        own.cloned().collect()
+        thread_commands.cloned().collect()
     }
 
     pub fn background_command(&self, id: &str) -> Option<Arc<BackgroundCommand>> {
@@ -151,14 +151,14 @@ impl BackgroundCommands {
     }
 }
 
-/// Removes the oldest ended commands that satisfy `in_scope`, so that at most `kept` of them remain.
+/// Removes the oldest ended commands that satisfy `in_scope`, so that at most `max_ended` of them remain.
 fn forget_oldest_ended(
     commands: &mut Vec<Arc<BackgroundCommand>>,
-    kept: usize,
+    max_ended: usize,
     in_scope: impl Fn(&BackgroundCommand) -> bool,
 ) {
     let is_candidate = |command: &BackgroundCommand| in_scope(command) && command.exit().is_some();
     let ended = commands.iter().filter(|command| is_candidate(command)).count();
     let oldest = commands.extract_if(.., |command| is_candidate(command));
-    oldest.take(ended.saturating_sub(kept)).for_each(drop);
+    oldest.take(ended.saturating_sub(max_ended)).for_each(drop);
 }

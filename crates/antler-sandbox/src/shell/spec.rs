@@ -125,11 +125,11 @@ fn environment(
         }
     };
     let inside = |mount: &Mount, path: &str| Path::new(&path_of(mount)).join(path).into_os_string();
-    let mut programs = vec![inside(launchers, "bin"), inside(&workspace.tmp(), ".local/bin")];
-    programs.extend(toolbox.map(|toolbox| inside(toolbox, "bin")));
+    let mut program_folders = vec![inside(launchers, "bin"), inside(&workspace.tmp(), ".local/bin")];
+    program_folders.extend(toolbox.map(|toolbox| inside(toolbox, "bin")));
     let mut variables = vec![
         // `run.sh` puts these folders before the provider's `PATH`.
-        ("__path_prefix", programs.join(OsStr::new(":"))),
+        ("__path_prefix", program_folders.join(OsStr::new(":"))),
         ("GIT_CONFIG_SYSTEM", inside(launchers, "gitconfig")),
         // Python would otherwise buffer its standard output, which would then appear after its errors. The output of a
         // long-running server might never appear.

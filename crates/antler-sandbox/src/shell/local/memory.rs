@@ -29,7 +29,7 @@ pub(super) fn exceeds(processes: &[Pid], limit: u64) -> bool {
     let can_read_exact_usage = || {
         processes
             .iter()
-            .all(|pid| read_proc(*pid, "smaps_rollup").is_some() || has_exited(*pid))
+            .all(|pid| read_proc(*pid, "smaps_rollup").is_some() || is_gone_or_zombie(*pid))
     };
     total("status", &["RssAnon:", "VmSwap:"], "RssShmem:") > limit
         && (total("smaps_rollup", &["Pss_Anon:", "SwapPss:"], "Pss_Shmem:") > limit || !can_read_exact_usage())
@@ -58,7 +58,7 @@ fn memfd_bytes(processes: &[Pid]) -> u64 {
 }
 
 /// Whether a process has exited, or is a zombie, which has no memory to report.
-pub(super) fn has_exited(pid: Pid) -> bool {
+pub(super) fn is_gone_or_zombie(pid: Pid) -> bool {
     read_proc(pid, "status").is_none_or(|status| !status.contains("RssAnon:"))
 }
 

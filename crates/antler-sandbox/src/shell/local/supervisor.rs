@@ -117,11 +117,11 @@ impl Supervisor {
             commands: HashMap::new(),
             highest_tag: 0,
         };
-        let errors = supervisor.root.stderr.take();
+        let stderr = supervisor.root.stderr.take();
         if let Err(error) = supervisor.send_script() {
             drop(supervisor);
             let mut cause = String::new();
-            errors.map(|mut errors| errors.read_to_string(&mut cause)).transpose()?;
+            stderr.map(|mut stderr| stderr.read_to_string(&mut cause)).transpose()?;
             return Err(if cause.is_empty() {
                 error
             } else {
@@ -208,12 +208,12 @@ impl Supervisor {
             return Ok(false);
         }
         let is_running = || {
-            let groups = self.processes_by_tag();
-            groups
+            let by_tag = self.processes_by_tag();
+            by_tag
                 .get(&Some(tag))
                 .into_iter()
                 .flatten()
-                .any(|pid| !memory::has_exited(*pid))
+                .any(|pid| !memory::is_gone_or_zombie(*pid))
         };
         let had_processes = !wait_until(EXIT_GRACE_PERIOD, || !is_running());
         if had_processes {
@@ -236,8 +236,8 @@ impl Supervisor {
     /// Kills the processes whose command has ended.
     fn kill_leftovers(&self) {
         processes::kill_all(|| {
-            let groups = self.processes_by_tag().into_iter();
-            let leftovers = groups.filter(|(tag, _)| tag.is_some_and(|tag| !self.commands.contains_key(&tag)));
+            let by_tag = self.processes_by_tag().into_iter();
+            let leftovers = by_tag.filter(|(tag, _)| tag.is_some_and(|tag| !self.commands.contains_key(&tag)));
             leftovers.flat_map(|(_, pids)| pids).collect()
         });
     }
@@ -268,12 +268,12 @@ impl Supervisor {
 
     /// The sandbox's processes, by the tag of their command. The dispatcher and its own forks have no tag.
     fn processes_by_tag(&self) -> HashMap<Option<u64>, Vec<Pid>> {
-        let mut groups = HashMap::<_, Vec<_>>::new();
+        let mut by_tag = HashMap::<_, Vec<_>>::new();
         for pid in processes::descendants(self.root_pid()) {
             let tag = processes::tag(pid).filter(|tag| *tag <= self.highest_tag);
-            groups.entry(tag).or_default().push(pid);
+            by_tag.entry(tag).or_default().push(pid);
         }
-        groups
+        by_tag
     }
 
     fn send(&mut self, request: &str) -> io::Result<()> {

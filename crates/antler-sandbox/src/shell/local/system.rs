@@ -10,17 +10,17 @@ use crate::programs;
 pub(in crate::shell) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub(in crate::shell) const MAX_FILE_BYTES: u64 = 16 << 30;
 
-const PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
+const INSTALL_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];
 const PROGRAM_FOLDERS: [&str; 8] = ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share"];
 
 #[rustfmt::skip]
-const SETTINGS: &[&str] = &[
+const ETC_ENTRIES: &[&str] = &[
     "alternatives", "ld.so.cache", "os-release", "localtime", "passwd", "group", "mime.types", "fonts",
     "debian_version", "chromium.d", "hosts", "resolv.conf", "nsswitch.conf", "services", "protocols",
     "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "pki/tls/certs", "pki/ca-trust", "crypto-policies",
 ];
 /// Prefixes of the entries in `/etc` that some programs need in order to start. Their names often include a version.
-const SETTINGS_PREFIXES: &[&str] = &["python3", "java", "ImageMagick", "libreoffice", "matplotlibrc", "texmf"];
+const ETC_NAME_PREFIXES: &[&str] = &["python3", "java", "ImageMagick", "libreoffice", "matplotlibrc", "texmf"];
 
 /// Finds a program on the server's `PATH`. `name` may also be an absolute path.
 pub(in crate::shell) fn find_program(name: &str) -> Option<PathBuf> {
@@ -31,13 +31,13 @@ pub(in crate::shell) fn find_program(name: &str) -> Option<PathBuf> {
 /// Returns the readable paths that exist on this host.
 pub(in crate::shell) fn visible_paths() -> Vec<PathBuf> {
     let etc = Path::new("/etc");
-    let programs = PREFIXES
+    let programs = INSTALL_PREFIXES
         .iter()
         .flat_map(|prefix| PROGRAM_FOLDERS.map(|folder| Path::new(prefix).join(folder)));
-    let settings = SETTINGS.iter().map(|name| etc.join(name));
+    let settings = ETC_ENTRIES.iter().map(|name| etc.join(name));
     let versioned = etc.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
         let name = entry.file_name().into_string().ok()?;
-        SETTINGS_PREFIXES
+        ETC_NAME_PREFIXES
             .iter()
             .any(|prefix| name.starts_with(prefix))
             .then(|| entry.path())
