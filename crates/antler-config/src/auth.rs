@@ -62,19 +62,16 @@ impl AuthConfig {
                 quotas: auth.section("quotas", QuotasConfig::read)?,
             })
         })?;
-        match auth {
-            _ if !root.has("auth") => Ok(None),
-            Self {
-                api_keys,
-                jwt: None,
-                accounts: None,
-                ..
-            } if api_keys.is_empty() => Err(root.error(
+        if !root.has("auth") {
+            return Ok(None);
+        }
+        if auth.api_keys.is_empty() && auth.jwt.is_none() && auth.accounts.is_none() {
+            return Err(root.error(
                 "auth",
                 "needs `api_keys`, `jwt` or `accounts`; remove the section to run without authentication",
-            )),
-            auth => Ok(Some(auth)),
+            ));
         }
+        Ok(Some(auth))
     }
 }
 

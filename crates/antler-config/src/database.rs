@@ -20,10 +20,10 @@ pub enum DatabaseConfig {
 impl DatabaseConfig {
     /// `DATABASE_URI` takes precedence, then `checkpointer`, then `database`.
     pub(crate) fn read(root: &mut Section, home: &Path, env: &Environment) -> Result<Self> {
-        let env_database = env
-            .get("DATABASE_URI")
-            .map(|uri| Self::postgres(uri).ok_or_else(|| ConfigError::at_key("DATABASE_URI", EXPECTED_URI)));
-        let env_database = env_database.transpose()?;
+        let env_database = match env.get("DATABASE_URI") {
+            Some(uri) => Some(Self::postgres(uri).ok_or_else(|| ConfigError::at_key("DATABASE_URI", EXPECTED_URI))?),
+            None => None,
+        };
         let checkpointer = root.section("checkpointer", |section| {
             let keys = BackendKeys {
                 kind: "type",
@@ -42,12 +42,10 @@ impl DatabaseConfig {
                 Some(env.resolve(folder).join(FILE_NAME))
             })
         })?;
-        Ok(env_database
-            .or(checkpointer)
-            .or(database)
-            .unwrap_or_else(|| Self::Sqlite {
-                path: Self::default_file(home),
-            }))
+        let configured = env_database.or(checkpointer).or(database);
+        Ok(configured.unwrap_or_else(|| Self::Sqlite {
+            path: Self::default_file(home),
+        }))
     }
 
     pub fn default_file(home: &Path) -> PathBuf {
@@ -69,7 +67,8 @@ struct BackendKeys {
 }
 
 impl BackendKeys {
-    /// Returns the database that the section configures, if any.
+    /// Returns the database that the section configures, if any. `env_database` comes from `DATABASE_URI`. If it is
+    /// set, a section that selects PostgreSQL needs no URI of its own.
     fn read(
         &self,
         section: &mut Section,
@@ -79,11 +78,9 @@ impl BackendKeys {
         let sqlite_path = section.text(self.sqlite)?;
         let uri = section.text(self.postgres)?;
         let postgres = uri.as_deref().and_then(DatabaseConfig::postgres);
-        match section
-            .text(self.kind)?
-            .as_deref()
-            .unwrap_or(if postgres.is_some() { "postgres" } else { "sqlite" })
-        {
+        let kind = section.text(self.kind)?;
+        let implied_kind = if postgres.is_some() { "postgres" } else { "sqlite" };
+        match kind.as_deref().unwrap_or(implied_kind) {
             "sqlite" if sqlite_path.as_deref().and_then(DatabaseConfig::postgres).is_some() => {
                 Err(section.error(self.sqlite, "expected a path for SQLite"))
             }
@@ -102,7 +99,7 @@ impl BackendKeys {
 }
 
 /// Returns the path of Antler's SQLite file for a connection string. That string may name DeerFlow's database, whose
-/// format differs, so `NAME.db` becomes `NAME.antler.db`.
+/// format differs, so `NAME.db` becomes `NAME.antler.db`. Returns `None` if the string names no file.
 fn antler_sqlite_file(home: &Path, connection_string: &str) -> Option<PathBuf> {
     let file = match connection_string.strip_prefix("file:") {
         Some(uri) => uri.split_once('?').map_or(uri, |(path, _)| path),

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use crate::{ConfigError, Environment};
 
-/// Returns the variables, and a warning for each line that was skipped. `${NAME}` is looked up in `env`, then in the lines
-/// above.
+/// Returns the variables, and a warning for each line that was skipped. `${NAME}` is looked up in `env`, then among
+/// the variables that earlier lines of the file have set.
 pub(crate) fn parse(text: &str, file: &Path, env: &Environment) -> (BTreeMap<String, String>, Vec<ConfigError>) {
     let mut variables = BTreeMap::<String, String>::new();
     let mut warnings = Vec::new();
@@ -20,6 +20,8 @@ pub(crate) fn parse(text: &str, file: &Path, env: &Environment) -> (BTreeMap<Str
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
+        // A quoted value may span several lines. They are read from a copy of the iterator, so that an invalid
+        // assignment skips only its first line.
         let mut later_lines = lines.clone();
         match parse_assignment(line, later_lines.by_ref().map(|(_, line)| line)) {
             Ok(Some((name, value))) => {
@@ -47,9 +49,10 @@ fn parse_assignment<'a>(
         .strip_prefix("export")
         .filter(|rest| rest.starts_with([' ', '\t']))
         .unwrap_or(line);
-    let (name, raw_value) = line
-        .split_once('=')
-        .map_or((without_comment(line), None), |(name, value)| (name, Some(value)));
+    let (name, raw_value) = match line.split_once('=') {
+        Some((name, value)) => (name, Some(value)),
+        None => (without_comment(line), None),
+    };
     let name = name.trim().trim_matches('\'');
     if name.is_empty() || name.contains(char::is_whitespace) {
         return Err("expected NAME=value");
@@ -57,7 +60,8 @@ fn parse_assignment<'a>(
     let Some(raw_value) = raw_value else { return Ok(None) };
     let value = match raw_value.trim_start().split_at_checked(1) {
         Some((quote @ ("\"" | "'"), rest)) => {
-            parse_quoted(quote == "\"", rest, later_lines).ok_or("the quotes must enclose the value")?
+            let is_double_quoted = quote == "\"";
+            parse_quoted(is_double_quoted, rest, later_lines).ok_or("the quotes must enclose the value")?
         }
         _ => without_comment(raw_value).trim().to_owned(),
     };
@@ -91,7 +95,9 @@ fn parse_quoted<'a>(
                     other => value.extend(std::iter::once('\\').chain(other)),
                 },
                 _ if char == quote => {
-                    return matches!(chars.as_str().trim().chars().next(), None | Some('#')).then_some(value);
+                    let after_quote = chars.as_str().trim();
+                    let is_end_of_value = after_quote.is_empty() || after_quote.starts_with('#');
+                    return is_end_of_value.then_some(value);
                 }
                 _ => value.push(char),
             }

@@ -82,10 +82,10 @@ impl Environment {
     /// Makes a path absolute. A leading `~` means `$HOME`, and a relative path starts at the working folder.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
-        let in_home = self
-            .get("HOME")
-            .zip(path.strip_prefix("~").ok())
-            .map(|(home, rest)| Path::new(home).join(rest));
+        let in_home = match (self.get("HOME"), path.strip_prefix("~")) {
+            (Some(home), Ok(relative)) => Some(Path::new(home).join(relative)),
+            _ => None,
+        };
         self.working_dir
             .join(in_home.as_deref().unwrap_or(path))
             .components()

@@ -49,10 +49,12 @@ impl HostPattern {
             Some((host, port)) if !text.ends_with(']') => (host, Some(port.parse().ok()?)),
             _ => (text, None),
         };
-        let hosts = match host.strip_prefix("*.").map(parse_host) {
+        let hosts = match host.strip_prefix("*.") {
             None => Hosts::Exact(parse_host(host)?),
-            Some(Some(Host::Domain(domain))) => Hosts::SubdomainsOf(domain),
-            Some(_) => return None,
+            Some(parent) => match parse_host(parent)? {
+                Host::Domain(domain) => Hosts::SubdomainsOf(domain),
+                Host::Ipv4(_) | Host::Ipv6(_) => return None,
+            },
         };
         Some(Self { hosts, port })
     }

@@ -49,7 +49,8 @@ fn from_variables(provider: Provider, name: &str, env: &Environment) -> Result<O
         return Ok(None);
     }
     let base_url = provider.base_url_from(env)?;
-    if base_url.is_none() && (api_key.is_none() || provider.default_base_url().is_none()) {
+    let can_use_default_url = api_key.is_some() && provider.default_base_url().is_some();
+    if base_url.is_none() && !can_use_default_url {
         return Ok(None);
     }
     let is_vendor_with_vision = base_url.is_none() && matches!(provider, Provider::Anthropic | Provider::Gemini);

@@ -11,8 +11,8 @@ use crate::{AppConfig, ConfigError};
 #[derive(Debug)]
 pub struct LiveConfig {
     current: RwLock<Arc<AppConfig>>,
-    /// The result of the last read: the file, `Ok(None)` if there was no file, or the error. It is `None` before the
-    /// first reload. It is kept so that each version is parsed and reported once.
+    /// What the last reload read, so that each version is parsed and reported once: the file, `Ok(None)` if there was
+    /// no file, or the error. The outer `Option` is `None` before the first reload.
     last_seen: Mutex<Option<Result<Option<Source>>>>,
 }
 

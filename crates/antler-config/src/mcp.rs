@@ -142,7 +142,7 @@ pub(crate) fn implied_type(has_command: bool, has_url: bool) -> &'static str {
 }
 
 impl McpOauth {
-    /// Returns `None` if OAuth is disabled.
+    /// Returns `None` if OAuth is disabled. The outer and inner errors mean the same as in [`read_transport`].
     fn read(section: &mut Section) -> Result<Option<Result<Box<Self>>>> {
         let mut form = section.secrets("extra_token_params")?;
         for name in [
@@ -177,17 +177,13 @@ impl McpOauth {
             .unwrap_or(REFRESH_SKEW_SECONDS);
         let enabled = section.flag("enabled")?.unwrap_or(true);
         let token_url = non_blank(section, "token_url")?;
-        Ok(enabled.then(|| {
-            let required_field = match form["grant_type"].expose() {
-                "client_credentials" => "client_id",
-                "refresh_token" => "refresh_token",
-                _ => return Err(section.error("grant_type", "expected client_credentials or refresh_token")),
-            };
-            if !form.contains_key(required_field) {
-                return Err(section.missing(required_field));
-            }
-            Ok(Box::new(Self {
-                token_url: required_url(section, "token_url", token_url)?,
+        if !enabled {
+            return Ok(None);
+        }
+        let token_url = check_grant(section, &form).and_then(|()| required_url(section, "token_url", token_url));
+        Ok(Some(token_url.map(|token_url| {
+            Box::new(Self {
+                token_url,
                 refresh_skew: Duration::from_secs(skew),
                 form,
                 uses_basic_auth,
@@ -195,9 +191,22 @@ impl McpOauth {
                 token_type_field,
                 expires_in_field,
                 default_token_type,
-            }))
-        }))
+            })
+        })))
     }
+}
+
+/// Checks that the grant type is supported, and that `form` has the field that this grant type needs.
+fn check_grant(section: &Section, form: &BTreeMap<String, Secret>) -> Result<()> {
+    let required_field = match form["grant_type"].expose() {
+        "client_credentials" => "client_id",
+        "refresh_token" => "refresh_token",
+        _ => return Err(section.error("grant_type", "expected client_credentials or refresh_token")),
+    };
+    if !form.contains_key(required_field) {
+        return Err(section.missing(required_field));
+    }
+    Ok(())
 }
 
 fn non_blank<'a>(section: &mut Section<'a>, name: &'a str) -> Result<Option<String>> {

@@ -76,7 +76,8 @@ pub struct ModelConfig {
     pub default_headers: BTreeMap<String, Secret>,
     /// Whether to ask for token usage in a stream.
     pub stream_usage: Option<bool>,
-    /// Forces OpenAI's Responses API, or its chat completions API. If absent, the model's name decides.
+    /// `true` forces OpenAI's Responses API, and `false` its chat completions API. If this is absent, the model's name
+    /// decides.
     pub use_responses_api: Option<bool>,
 
     pub supports_thinking: bool,
@@ -160,11 +161,13 @@ impl ModelConfig {
     fn read(section: &mut Section, env: &Environment) -> Result<Self> {
         let name = section.required_text("name")?;
         let provider = Provider::from_class(&section.required_text("use")?);
-        let python_arguments = matches!(provider, Provider::Python(_)).then(|| {
+        let python_arguments = if matches!(provider, Provider::Python(_)) {
             let mut arguments = section.unread_json();
             arguments.retain(|key, _| !DESCRIPTIVE_KEYS.contains(&key.as_str()));
-            Secret::new(Value::Object(arguments).to_string())
-        });
+            Some(Secret::new(Value::Object(arguments).to_string()))
+        } else {
+            None
+        };
         section.ignore(CLIENT_OPTIONS);
         let defaults = Self::new(name, provider, section.required_text("model")?);
         let timeout_name = section.alias(TIMEOUT_NAMES);
@@ -282,7 +285,8 @@ fn read_settings(section: &mut Section) -> Result<Map<String, Value>> {
 fn read_api_key(section: &mut Section, provider: &Provider, env: &Environment) -> Result<Option<Secret>> {
     let name = section.alias(KEY_NAMES);
     Ok(match section.text(name)? {
-        Some(key) => Some(key.trim()).filter(|key| !key.is_empty()).map(Secret::new),
+        Some(key) if key.trim().is_empty() => None,
+        Some(key) => Some(Secret::new(key.trim())),
         None => provider.key_from(env),
     })
 }

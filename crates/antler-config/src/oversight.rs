@@ -49,8 +49,10 @@ impl BudgetConfig {
             config.max_output_tokens = None;
             config.max_cost = None;
         }
-        let mut limits = ["max_tokens", "max_input_tokens", "max_output_tokens", "max_cost"].into_iter();
-        if let Some(limit) = limits.find(|name| enabled.is_none() && section.has(name)) {
+        let limits = ["max_tokens", "max_input_tokens", "max_output_tokens", "max_cost"];
+        if enabled.is_none()
+            && let Some(limit) = limits.into_iter().find(|name| section.has(name))
+        {
             section.warn(limit, "has no effect without `enabled: true`");
         }
         Ok(config)

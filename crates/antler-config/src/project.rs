@@ -47,8 +47,12 @@ impl Project {
     /// `.env`. The I/O is blocking.
     pub fn load(file: Option<&Path>, process_env: Environment) -> Result<Self> {
         let path = process_env.resolve(file.unwrap_or(Path::new(FILE_NAME)));
-        let in_use = file.is_some() || path.exists();
-        let document = Document::json(&if in_use { read_text(&path)? } else { String::new() }, &path)?;
+        let text = if file.is_some() || path.exists() {
+            read_text(&path)?
+        } else {
+            String::new()
+        };
+        let document = Document::json(&text, &path)?;
         let folder = path.parent().unwrap_or(&path);
         let project = document.root()?.read(|root| Self::read(root, folder, process_env))?;
         Ok(Self {
@@ -78,7 +82,11 @@ impl Project {
         if let Some(Provider::Python(embed)) = store_index.as_ref().map(|index| &index.model.provider) {
             python.embed = Some(embed.clone());
         }
-        let cors = root.section("http", |http| python.read_http(http).and_then(|()| read_http(http)))?;
+        let cors = root.section("http", |http| {
+            python.read_http(http)?;
+            warn_about_route_switches(http)?;
+            http.optional("cors", CorsConfig::read)
+        })?;
         Ok(Self {
             graphs,
             webhooks: WebhooksConfig::read(root, &env)?,
@@ -140,13 +148,13 @@ fn read_env(root: &mut Section, folder: &Path, process_env: Environment) -> Resu
     Ok(env)
 }
 
-fn read_http(http: &mut Section) -> Result<Option<CorsConfig>> {
+fn warn_about_route_switches(http: &mut Section) -> Result<()> {
     for switch in ROUTE_SWITCHES {
         if http.flag(switch)? == Some(true) {
             http.warn(switch, "ignored: these routes are still served");
         }
     }
-    http.optional("cors", CorsConfig::read)
+    Ok(())
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -85,7 +85,7 @@ impl PythonProject {
             folder: folder.to_owned(),
             env: env.clone(),
             // An invalid `dependencies` is ignored, so that a project with no Python code still starts. If Python code
-            // needs those dependencies, importing it fails later.
+            // needs those dependencies, the import of that code fails later.
             dependencies: root.texts("dependencies").ok().flatten().unwrap_or_default(),
             graphs: BTreeMap::new(),
             auth: root.section("auth", |auth| auth.text("path"))?,
@@ -124,16 +124,16 @@ impl MiddlewareConfig {
     pub(crate) fn read_all(root: &mut Section) -> Vec<Self> {
         let extensions = root.json("extensions").ok().flatten().unwrap_or_default();
         let read = |entry: &Value| {
-            let class = entry.as_str().or(entry["class"].as_str());
-            if class.is_none() {
+            let Some(class) = entry.as_str().or(entry["class"].as_str()) else {
                 root.warn(
                     "extensions",
                     "each of `middlewares` must be `module:Class`, or have that as its `class`",
                 );
-            }
+                return None;
+            };
             let arguments = entry["kwargs"].as_object().cloned().unwrap_or_default();
             Some(Self {
-                class: class?.to_owned(),
+                class: class.to_owned(),
                 arguments: Secret::new(Value::Object(arguments).to_string()),
             })
         };
@@ -177,12 +177,16 @@ impl HeaderFilter {
 }
 
 fn matches_pattern(pattern: &str, text: &str) -> bool {
-    match pattern.split_once('*') {
-        None => pattern == text,
-        Some((prefix, rest)) => text.strip_prefix(prefix).is_some_and(|text| {
-            (0..=text.len()).any(|start| text.get(start..).is_some_and(|end| matches_pattern(rest, end)))
-        }),
-    }
+    let Some((prefix, pattern_after_star)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    let Some(after_prefix) = text.strip_prefix(prefix) else {
+        return false;
+    };
+    // The `*` can match any number of characters, so every suffix is tried.
+    (0..=after_prefix.len())
+        .filter_map(|start| after_prefix.get(start..))
+        .any(|suffix| matches_pattern(pattern_after_star, suffix))
 }
 
 #[cfg(test)]

@@ -147,7 +147,8 @@ impl SandboxConfig {
                 .seconds("bash_background_timeout")?
                 .unwrap_or(Duration::from_secs(3600)),
             mounts: section.list("mounts", |mount| MountConfig::read(mount, env))?,
-            // This works only on Linux, because the local sandbox needs /proc to find a command's processes.
+            // `allow_host_bash` works only on Linux, because the local sandbox needs /proc to find a command's
+            // processes.
             allow_host_bash: section.flag("allow_host_bash")?.unwrap_or(false) && cfg!(target_os = "linux"),
             environment: section.secrets("environment")?,
             toolbox_packages: section.texts("toolbox_packages")?.unwrap_or_default(),

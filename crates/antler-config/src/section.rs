@@ -21,8 +21,10 @@ const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 pub(crate) struct Section<'a> {
     document: &'a Document<'a>,
+    /// The section's path in the document, such as `models[0]`.
     key: String,
     entries: Option<&'a Map<String, Value>>,
+    /// The keys that have been looked up or ignored. Every other key of `entries` counts as unread.
     known: Vec<&'a str>,
 }
 
@@ -102,7 +104,8 @@ impl<'a> Section<'a> {
     pub(crate) fn texts(&mut self, name: &'a str) -> Result<Option<Vec<String>>> {
         let Some(value) = self.value(name) else { return Ok(None) };
         let items = value.as_array().ok_or_else(|| self.error(name, "expected a list"))?;
-        items.iter().map(|item| self.as_text(name, item).map(Some)).collect()
+        let texts: Result<Vec<_>> = items.iter().map(|item| self.as_text(name, item)).collect();
+        texts.map(Some)
     }
 
     pub(crate) fn flag(&mut self, name: &'a str) -> Result<Option<bool>> {
@@ -165,7 +168,10 @@ impl<'a> Section<'a> {
         name: &'a str,
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.value(name).map(|_| self.section(name, read)).transpose()
+        if self.value(name).is_none() {
+            return Ok(None);
+        }
+        self.section(name, read).map(Some)
     }
 
     /// Reads each section of a list.
@@ -182,17 +188,21 @@ impl<'a> Section<'a> {
             .collect()
     }
 
-    /// Reads each entry of a mapping whose keys are chosen by the user.
+    /// Reads each entry of a mapping whose keys are chosen by the user. An entry for which `read` returns `None` is
+    /// left out.
     pub(crate) fn map<T>(
         &mut self,
         name: &'a str,
         mut read: impl FnMut(&mut Self, &'a str) -> Result<Option<T>>,
     ) -> Result<BTreeMap<String, T>> {
         self.section(name, |section| {
-            let names = section.entries.into_iter().flat_map(Map::keys);
-            names
-                .filter_map(|name| Some(read(section, name).transpose()?.map(|value| (name.clone(), value))))
-                .collect()
+            let mut values = BTreeMap::new();
+            for name in section.entries.into_iter().flat_map(Map::keys) {
+                if let Some(value) = read(section, name)? {
+                    values.insert(name.clone(), value);
+                }
+            }
+            Ok(values)
         })
     }
 

@@ -133,16 +133,14 @@ fn expand_header(template: &str, prefix: &str, env: &Environment) -> std::result
     let mut pieces = template.split("${{");
     let mut expanded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let variable = piece
-            .split_once("}}")
-            .and_then(|(name, rest)| Some((name.trim().strip_prefix("env.")?, rest)));
-        let (name, rest) = variable
-            .filter(|(name, _)| name.starts_with(prefix))
-            .ok_or_else(|| format!("expected a variable as in ${{{{ env.{prefix}TOKEN }}}}, with that prefix"))?;
-        expanded.extend([
-            env.get(name).ok_or_else(|| format!("the variable {name} is not set"))?,
-            rest,
-        ]);
+        let invalid = || format!("expected a variable as in ${{{{ env.{prefix}TOKEN }}}}, with that prefix");
+        let (reference, text_after) = piece.split_once("}}").ok_or_else(invalid)?;
+        let name = reference.trim().strip_prefix("env.").ok_or_else(invalid)?;
+        if !name.starts_with(prefix) {
+            return Err(invalid());
+        }
+        let value = env.get(name).ok_or_else(|| format!("the variable {name} is not set"))?;
+        expanded.extend([value, text_after]);
     }
     Ok(Secret::new(expanded))
 }

@@ -28,6 +28,7 @@ pub(crate) fn parse_untyped(text: &str, file: &Path) -> Result<(Value, Option<Co
     match parse(text, file, options.clone()) {
         Ok(value) => Ok((value, None)),
         Err(error) => {
+            // If the text parses once duplicate keys are allowed, then `error` was about a duplicate key.
             options.duplicate_keys = DuplicateKeyPolicy::LastWins;
             let message = "a key is written twice, and the later value is used".to_owned();
             Ok((parse(text, file, options)?, Some(ConfigError { message, ..error })))
@@ -82,8 +83,11 @@ impl KeyIndex {
 
     /// A key that is missing from the file gets the line of its parent.
     pub(crate) fn line(&self, key: &str) -> Option<u64> {
-        let line = self.0.get(&format!(".{key}")).map(|info| info.line);
-        line.or_else(|| self.line(&key[..key.rfind(['.', '['])?]))
+        if let Some(info) = self.0.get(&format!(".{key}")) {
+            return Some(info.line);
+        }
+        let parent_end = key.rfind(['.', '['])?;
+        self.line(&key[..parent_end])
     }
 
     pub(crate) fn is_boolean(&self, key: &str) -> bool {

@@ -35,8 +35,8 @@ pub(super) fn for_client(stored: &Value) -> Value {
         let implied = implied_type(!stored["command"].is_null(), !stored["url"].is_null());
         entry["type"] = implied.into();
     }
-    // These keys are not in `server_defaults`, so `preserve_unknown_keys` preserves them if a client saves the entry without
-    // them.
+    // These keys have no default, so they are shown only if they are stored. If a client saves the entry without them,
+    // `preserve_unknown_keys` restores them.
     for key in ALLOW_KEYS.into_iter().chain(DENY_KEYS).chain(["cwd"]) {
         if let Some(value) = stored.get(key) {
             entry[key] = value.clone();
@@ -45,6 +45,7 @@ pub(super) fn for_client(stored: &Value) -> Value {
     entry
 }
 
+/// Replaces each value of `defaults` for which `stored` has a value, and masks the secrets among them.
 fn with_defaults(mut defaults: Value, stored: &Value) -> Value {
     for (key, value) in defaults.as_object_mut().into_iter().flatten() {
         *value = match (key.as_str(), &stored[key]) {
@@ -103,12 +104,14 @@ pub(super) fn from_client(mut entry: Value, stored: &Value) -> Result<Value, Str
     Ok(entry)
 }
 
+/// Replaces each masked value in `sent` with the stored value. `shown` is `stored` as clients see it, and a masked
+/// value that differs from it is an error.
 fn unmask(sent: &mut Value, shown: &Value, stored: &Value, key: &str) -> Result<(), String> {
     match sent {
         Value::Object(fields) => fields
             .iter_mut()
             .try_for_each(|(name, field)| unmask(field, &shown[name], &stored[name], &format!("{key}.{name}"))),
-        Value::String(text) if text == MASK || key.ends_with("url") && text.contains(MASK) => {
+        Value::String(text) if text == MASK || (key.ends_with("url") && text.contains(MASK)) => {
             if sent != shown {
                 return Err(key.to_owned());
             }

@@ -90,14 +90,15 @@ impl ExtensionsFile {
     pub fn replace_servers(&self, servers: Object) -> Result<Arc<ExtensionsConfig>, ExtensionsError> {
         self.edit(|raw| {
             let servers_key = raw.as_object().map_or(SERVERS, spellings::servers_key);
-            let from_client = servers.into_iter().map(|(name, entry)| {
-                let entry =
-                    entries::from_client(entry, &spellings::canonical(&raw[servers_key][&name])).map_err(|key| {
-                        ConfigError::at_key(&format!("{servers_key}.{name}{key}"), "write the value in place of ***")
-                    })?;
-                Ok((name, entry))
-            });
-            raw[servers_key] = from_client.collect::<Result<Object, ConfigError>>()?.into();
+            let mut new_servers = Object::new();
+            for (name, sent) in servers {
+                let stored = spellings::canonical(&raw[servers_key][&name]);
+                let entry = entries::from_client(sent, &stored).map_err(|key| {
+                    ConfigError::at_key(&format!("{servers_key}.{name}{key}"), "write the value in place of ***")
+                })?;
+                new_servers.insert(name, entry);
+            }
+            raw[servers_key] = new_servers.into();
             Ok(())
         })
     }
@@ -155,9 +156,10 @@ impl ExtensionsFile {
             return Err(ExtensionsError::Broken(last_error));
         }
         let mut raw = Value::Object(before.raw.clone());
-        let text = change(&mut raw).map(|()| format!("{raw:#}\n"));
-        let checked = text.and_then(|text| self.check(&text, &before).map(|()| text));
-        let text = checked.map_err(|error| ExtensionsError::Invalid(ConfigError { file: None, ..error }))?;
+        let invalid = |error: ConfigError| ExtensionsError::Invalid(ConfigError { file: None, ..error });
+        change(&mut raw).map_err(invalid)?;
+        let text = format!("{raw:#}\n");
+        self.check(&text, &before).map_err(invalid)?;
         Replacement::stage(&target, &text)?.commit()?;
         Ok(self.current())
     }

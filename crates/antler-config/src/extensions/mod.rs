@@ -54,13 +54,8 @@ impl ExtensionsConfig {
         let raw = document.json_mut().as_object().cloned().unwrap_or_default();
         let servers_key = spellings::servers_key(&raw);
         let mut unset_variables = Vec::new();
-        for (name, entry) in document
-            .json_mut()
-            .get_mut(servers_key)
-            .and_then(Value::as_object_mut)
-            .into_iter()
-            .flatten()
-        {
+        let servers = document.json_mut().get_mut(servers_key).and_then(Value::as_object_mut);
+        for (name, entry) in servers.into_iter().flatten() {
             *entry = spellings::canonical(entry);
             let unset = variables::expand_entry(entry, env);
             if entry["enabled"] != false {
@@ -75,12 +70,10 @@ impl ExtensionsConfig {
         }
         let (mcp_servers, skills) = document.root()?.read(|root| {
             let servers = root.map(servers_key, |servers, name| Ok(McpServer::read_entry(servers, name)))?;
-            Ok((
-                servers,
-                root.map(SKILLS, |skills, name| {
-                    skills.section(name, |skill| skill.flag("enabled"))
-                })?,
-            ))
+            let skills = root.map(SKILLS, |skills, name| {
+                skills.section(name, |skill| skill.flag("enabled"))
+            })?;
+            Ok((servers, skills))
         })?;
         Ok(Self {
             mcp_servers,

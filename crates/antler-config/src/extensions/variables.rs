@@ -7,13 +7,11 @@ use crate::Environment;
 /// Expands the variables in every string of `entry`. Returns the names of those that are not set.
 pub(super) fn expand_entry(entry: &mut Value, env: &Environment) -> Vec<String> {
     let mut expander = Expander { env, unset: Vec::new() };
-    for (key, value) in entry
-        .as_object_mut()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| *key != "description")
-    {
-        expander.expand_value(value, key == "args");
+    for (key, value) in entry.as_object_mut().into_iter().flatten() {
+        if key != "description" {
+            let is_argument = key == "args";
+            expander.expand_value(value, is_argument);
+        }
     }
     expander.unset
 }
@@ -46,6 +44,7 @@ impl Expander<'_> {
             let reference = Reference::at_start_of(&rest[start..]);
             rest = &rest[start + reference.written.len()..];
             let is_unambiguous = reference.is_braced || reference.written == text;
+            // As in a shell, `${NAME:-default}` uses its default for an empty variable too.
             let value = self
                 .env
                 .get_raw(reference.name)
