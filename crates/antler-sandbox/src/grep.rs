@@ -46,8 +46,8 @@ pub struct LineMatch {
     pub after: Vec<String>,
 }
 
-/// A search whose text files have been searched. The caller converts each of [`Self::documents`] to text, and passes it
-/// to [`Self::add_document`].
+/// A search that has finished with the text files, but not with the documents. The caller converts each of
+/// [`Self::documents`] to text, and passes that text to [`Self::add_document`].
 #[derive(Debug)]
 pub struct GrepSearch {
     pub found: Found<LineMatch>,
@@ -173,14 +173,14 @@ impl GrepSearch {
                 skipped.add(SkipReason::WrongEncoding, path);
             }
             self.bytes_left = self.bytes_left.saturating_sub(bytes.len() as u64);
-            if self
-                .search_line(path, number, line.trim_end_matches(['\n', '\r']))
-                .is_break()
-                || self.bytes_left == 0
-            {
+            let flow = self.search_line(path, number, line.trim_end_matches(['\n', '\r']));
+            if flow.is_break() || self.bytes_left == 0 {
                 return Ok(ControlFlow::Break(()));
             }
-            number += usize::from(bytes.ends_with(b"\n"));
+            // The parts of a line that exceeds `MAX_LINE_BYTES` share one line number.
+            if bytes.ends_with(b"\n") {
+                number += 1;
+            }
             bytes.clear();
         }
         Ok(ControlFlow::Continue(()))

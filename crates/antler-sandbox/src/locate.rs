@@ -42,8 +42,8 @@ impl Location {
     /// Whether this is a mount point or a standard folder. The agent is told that these exist, so they count as folders
     /// even before they are created.
     pub(crate) fn is_standard_folder(&self) -> bool {
-        self.is_mount()
-            || self.is_in_user_data() && STANDARD_FOLDERS.iter().any(|name| self.relative == Path::new(name))
+        let has_standard_name = STANDARD_FOLDERS.iter().any(|name| self.relative == Path::new(name));
+        self.is_mount() || (self.is_in_user_data() && has_standard_name)
     }
 }
 
@@ -76,7 +76,7 @@ impl Workspace {
         })
     }
 
-    /// Walks `path` from `resolved`, replacing each link with its target.
+    /// Appends the components of `path` to `resolved`, replacing each symbolic link with its target.
     fn follow(&self, path: &Path, resolved: &mut PathBuf, links_followed: &mut usize) -> Result<(), FileErrorKind> {
         for component in path.components() {
             match component {
@@ -108,11 +108,11 @@ impl Workspace {
     /// Finds the innermost mount that `path` starts with.
     fn find_mount(&self, path: &Path) -> Option<Location> {
         let own_mounts = self.own_mounts();
-        let (mount, inside) = (self
-            .shared_mounts(|mount_point| path.starts_with(mount_point))
-            .chain(&own_mounts))
-        .filter_map(|mount| Some((mount, path.strip_prefix(&mount.container_path).ok()?)))
-        .min_by_key(|(_, inside)| inside.as_os_str().len())?;
+        let shared_mounts = self.shared_mounts(|mount_point| path.starts_with(mount_point));
+        let (mount, inside) = shared_mounts
+            .chain(&own_mounts)
+            .filter_map(|mount| Some((mount, path.strip_prefix(&mount.container_path).ok()?)))
+            .min_by_key(|(_, inside)| inside.as_os_str().len())?;
         let relative = if inside.as_os_str().is_empty() {
             Path::new(".")
         } else {

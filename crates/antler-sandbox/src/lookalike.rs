@@ -29,11 +29,10 @@ impl Workspace {
         let mut found = PathBuf::from(".");
         for name in &location.relative {
             let exact = found.join(name);
-            let lookalike = || find_unique_lookalike(&mount, &found, &name.to_string_lossy());
             found = if mount.symlink_metadata(&exact).is_ok() {
                 exact
             } else {
-                lookalike().unwrap_or(exact)
+                find_unique_lookalike(&mount, &found, &name.to_string_lossy()).unwrap_or(exact)
             };
         }
         self.locate(&location.mount.container_path.join(found).to_string_lossy())

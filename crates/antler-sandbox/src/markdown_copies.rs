@@ -39,6 +39,7 @@ impl Workspace {
     }
 }
 
+/// The folder of a thread's records, or `None` if that folder has not been created.
 pub(crate) struct MarkdownCopies(Option<Dir>);
 
 impl MarkdownCopies {
@@ -61,7 +62,9 @@ impl MarkdownCopies {
 
     /// Removes the document's copy and its record.
     pub(crate) fn remove(&self, uploads: &Dir, document: &str) -> io::Result<()> {
-        if let Some((records, copy)) = self.0.as_ref().zip(self.copy_name(uploads, document)?) {
+        if let Some(records) = &self.0
+            && let Some(copy) = self.copy_name(uploads, document)?
+        {
             uploads.remove_file(copy)?;
             records.remove_file(document)?;
         }

@@ -46,7 +46,8 @@ impl Workspace {
     /// Records that the folder's thread exists, so that the folder is no longer provisional.
     pub async fn clear_provisional_marker(&self) -> Result<(), FileError> {
         self.blocking(USER_DATA, |files, _| {
-            Ok(if_present(fs::remove_dir(files.folder.join(PROVISIONAL))).map(drop)?)
+            if_present(fs::remove_dir(files.folder.join(PROVISIONAL)))?;
+            Ok(())
         })
         .await
     }
@@ -60,10 +61,8 @@ impl Sandbox {
             .into_iter()
             .filter(|folder| folder.join(PROVISIONAL).exists());
         let with_id = |folder: PathBuf| {
-            Some((
-                folder.file_name()?.to_str()?.to_owned(),
-                Workspace::new(self.clone(), folder),
-            ))
+            let id = folder.file_name()?.to_str()?.to_owned();
+            Some((id, Workspace::new(self.clone(), folder)))
         };
         Ok(provisional.filter_map(with_id).collect())
     }

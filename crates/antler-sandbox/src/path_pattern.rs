@@ -5,7 +5,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use crate::locate::Location;
 use crate::lookalike::normalize_name;
 
-/// A glob that matches paths from the right: `*.py` finds Python files at any depth.
+/// A glob that is matched against the end of a path, so `*.py` finds Python files at any depth. A glob that starts with
+/// `/` must match the whole virtual path.
 #[derive(Debug, Clone)]
 pub(crate) struct PathPattern(GlobMatcher);
 

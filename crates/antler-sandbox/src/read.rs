@@ -170,12 +170,11 @@ fn excerpt(mut reader: impl BufRead, lines: RangeInclusive<usize>, max_chars: us
     for number in lines {
         bytes.clear();
         let enough_to_overflow = remaining_chars.saturating_add(1).saturating_mul(MAX_BYTES_PER_CHAR);
-        if reader
+        let bytes_read = reader
             .by_ref()
             .take(enough_to_overflow as u64)
-            .read_until(b'\n', &mut bytes)?
-            == 0
-        {
+            .read_until(b'\n', &mut bytes)?;
+        if bytes_read == 0 {
             break;
         }
         let line = String::from_utf8_lossy(&bytes);

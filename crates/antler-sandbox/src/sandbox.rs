@@ -160,9 +160,8 @@ impl Sandbox {
 pub(crate) fn exposes_data_folder(folder: &Path, home: &Path) -> bool {
     // The data folder may not exist yet, so check its nearest existing ancestor.
     let home = home.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
-    folder
-        .canonicalize()
-        .ok()
-        .zip(home)
-        .is_some_and(|(folder, home)| home.starts_with(folder))
+    match (folder.canonicalize(), home) {
+        (Ok(folder), Some(home)) => home.starts_with(folder),
+        _ => false,
+    }
 }

@@ -67,8 +67,8 @@ impl Sandbox {
         let [fallback, custom] = &self.skill_mounts().fallback;
         let mount_point = fallback.host_path.join(CUSTOM);
         fs::create_dir_all(&fallback.host_path)?;
-        // With bubblewrap, `custom` is an empty folder to mount over. A shell without mounts needs a symbolic link
-        // instead.
+        // Under bubblewrap or in a container, `custom` is an empty folder to mount over. A shell that sees host paths
+        // has no mounts, so it needs a symbolic link instead.
         let link_target = if self.confinement().has_virtual_paths() {
             None
         } else {

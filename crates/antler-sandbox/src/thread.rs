@@ -79,10 +79,10 @@ impl Workspace {
 
     /// The mounts of the thread's own folders that this handle can reach.
     pub(crate) fn own_mounts(&self) -> Vec<Mount> {
-        if !self.is_user_data_only {
-            vec![self.user_data(), self.tmp()]
-        } else {
+        if self.is_user_data_only {
             vec![self.user_data()]
+        } else {
+            vec![self.user_data(), self.tmp()]
         }
     }
 

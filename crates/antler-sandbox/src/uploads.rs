@@ -94,7 +94,7 @@ impl StagedUpload {
             .map_err(|error| FileErrorKind::from(error).with_path(upload_path(&self.name.0)))
     }
 
-    /// Makes the file durable under its name or, if different content has that name, under the next free one.
+    /// Stores the file durably under its name. If a file with other content has that name, the next free name is used.
     pub async fn commit(self) -> Result<Upload, FileError> {
         let Self {
             files,
@@ -150,10 +150,10 @@ impl Workspace {
                 let entry = entry?;
                 if let Some(metadata) = if_present(entry.metadata())?.filter(|metadata| metadata.is_file()) {
                     let filename = entry.file_name().to_string_lossy().into_owned();
-                    let markdown_copy = entry
-                        .file_name()
-                        .to_str()
-                        .map_or(Ok(None), |name| copies.copy_name(&dir, name))?;
+                    let markdown_copy = match entry.file_name().to_str() {
+                        Some(name) => copies.copy_name(&dir, name)?,
+                        None => None,
+                    };
                     let modified = metadata.modified()?.into_std();
                     uploads.push(Upload {
                         filename,
@@ -224,8 +224,11 @@ fn has_same_content(mut staged: &File, uploads: &Dir, name: &str) -> Result<bool
         let chunk = staged.fill_buf()?;
         stored_chunk.resize(chunk.len(), 0);
         stored.read_exact(&mut stored_chunk)?;
-        if chunk.is_empty() || chunk != stored_chunk {
-            return Ok(chunk.is_empty());
+        if chunk.is_empty() {
+            return Ok(true);
+        }
+        if chunk != stored_chunk {
+            return Ok(false);
         }
         staged.consume(stored_chunk.len());
     }

@@ -34,8 +34,8 @@ pub(crate) struct Entry<'a> {
     pub(crate) kind: FileType,
 }
 
-/// Calls `visit` for each entry down to `max_depth` that matches `pattern`, if there is one. Breaks if `visit` breaks, or
-/// after [`MAX_ENTRIES`] entries.
+/// Calls `visit` for each entry down to `max_depth` that matches `pattern`, if there is one. Breaks if `visit` breaks,
+/// or after [`MAX_ENTRIES`] entries.
 pub(crate) fn walk(
     location: &Location,
     max_depth: usize,
@@ -79,8 +79,8 @@ struct Walker<'a, V> {
 }
 
 impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
-    /// Visits the entries of `dir` recursively. `includes_generated` is set inside a generated folder that the caller named
-    /// explicitly, where generated entries are not skipped.
+    /// Visits the entries of `dir` recursively. `includes_generated` is set inside a generated folder that the caller
+    /// named explicitly, where generated entries are not skipped.
     fn descend(
         &mut self,
         dir: &Dir,
@@ -111,6 +111,8 @@ impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
             if is_match && (self.visit)(entry, self.skipped).is_break() {
                 return Ok(ControlFlow::Break(()));
             }
+            // A link that does not match is reported as skipped unless it leads to a file, because a linked folder
+            // could hold matches.
             if kind.is_symlink() && !is_match && !dir.metadata(&name).is_ok_and(|target| target.is_file()) {
                 self.skipped.add(SkipReason::Link, &relative);
             } else if kind.is_dir() && depth == MAX_DEPTH {
@@ -149,6 +151,7 @@ impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
         }
     }
 
+    /// Returns the relative path, name and type of each entry of `dir`, sorted by path.
     fn children(&mut self, dir: &Dir, prefix: &str) -> io::Result<Vec<(String, OsString, FileType)>> {
         let mut children = Vec::new();
         for entry in dir.entries()?.take(self.entries_left) {
@@ -166,10 +169,12 @@ impl<V: FnMut(Entry<'_>, &mut Skipped) -> ControlFlow<()>> Walker<'_, V> {
 
 /// The folder name or the extension that marks an entry as generated, or `None` for an ordinary entry.
 fn generated_part(name: &str, kind: FileType) -> Option<&'static str> {
-    let (known, part) = if kind.is_dir() {
-        (GENERATED_FOLDERS, name)
-    } else {
-        (GENERATED_EXTENSIONS, name.rsplit_once('.')?.1)
-    };
-    known.iter().copied().find(|known| *known == part)
+    if kind.is_dir() {
+        return GENERATED_FOLDERS.iter().copied().find(|folder| *folder == name);
+    }
+    let (_, extension) = name.rsplit_once('.')?;
+    GENERATED_EXTENSIONS
+        .iter()
+        .copied()
+        .find(|generated| *generated == extension)
 }

@@ -56,9 +56,10 @@ impl Workspace {
             let (encoding, bom_length) = encoding.detect(&bytes);
             let (bom, content) = bytes.split_at(bom_length);
             match change(&encoding.decode_exactly(content)?) {
-                Ok(changed) => file
-                    .replace(&[bom, &encoding.encode(&changed)?].concat())
-                    .map(|_| Ok(())),
+                Ok(changed) => {
+                    file.replace(&[bom, &encoding.encode(&changed)?].concat())?;
+                    Ok(Ok(()))
+                }
                 Err(error) => Ok(Err(error)),
             }
         })
@@ -135,6 +136,7 @@ impl LockedFile<'_> {
         (&file).take(INSPECTED_BYTES).read_to_end(&mut start)?;
         let (encoding, _) = encoding.detect(&start);
         // Appending UTF-8 to a file in another encoding would leave it valid in neither.
+        // `error_len` is `None` if `start` only ends in the middle of a character, as valid UTF-8 may.
         let is_other_encoding = str::from_utf8(&start).is_err_and(|error| error.error_len().is_some());
         if encoding == TextEncoding::default() && is_other_encoding && !text.is_ascii() {
             return Err(FileErrorKind::WrongEncoding("UTF-8"));
@@ -142,8 +144,10 @@ impl LockedFile<'_> {
         let content = encoding.encode(text)?;
         let old_size = file.metadata()?.len();
         // If the disk is full, truncate the partial write, so that a retry produces the right content.
-        file.write_all(&content)
-            .or_else(|error| file.set_len(old_size).and(io::Result::Err(error)))?;
+        if let Err(error) = file.write_all(&content) {
+            file.set_len(old_size)?;
+            return Err(error.into());
+        }
         file.sync_all()?;
         Ok(sync_dir(&self.parent)?)
     }

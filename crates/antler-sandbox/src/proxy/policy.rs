@@ -62,11 +62,12 @@ impl Policy {
             IpAddr::V4(ip) => Host::Ipv4(ip),
             IpAddr::V6(ip) => Host::Ipv6(ip),
         };
+        let is_public = AddressPolicy::default().allows(ip);
         if !ALLOWABLE_ADDRESSES.allows(ip) {
             Err(Refusal::ReservedAddress)
         } else if self.api_port.0.get() == Some(&address.port()) && is_own_address(ip) {
             Err(Refusal::OwnApi)
-        } else if !AddressPolicy::default().allows(ip) && self.check_host(&as_host, address.port()).is_err() {
+        } else if !is_public && self.check_host(&as_host, address.port()).is_err() {
             Err(Refusal::PrivateAddress)
         } else {
             Ok(())

@@ -36,7 +36,8 @@ impl Capture {
     }
 
     pub(super) fn push(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(self.max_bytes_per_end - self.head.len()));
+        let space_in_head = self.max_bytes_per_end - self.head.len();
+        let (head, tail) = bytes.split_at(bytes.len().min(space_in_head));
         self.head.extend(head);
         self.tail.extend(tail);
         let excess = self.tail.len().saturating_sub(self.max_bytes_per_end);

@@ -83,7 +83,8 @@ impl RunningCommand {
                 () = tokio::time::sleep(timeout) => Exit::TimedOut,
                 () = stop => Exit::Stopped,
             };
-            if process.kill().await && matches!(exit, Exit::Code(_)) {
+            let had_processes = process.kill().await;
+            if had_processes && matches!(exit, Exit::Code(_)) {
                 progress.set_killed_leftovers();
             }
             Ok(exit)
@@ -93,7 +94,9 @@ impl RunningCommand {
             exit = &mut finish => {
                 // If commands run unconfined, a process may survive `kill` and keep the output pipe open, so this wait
                 // has a timeout.
-                tokio::time::timeout(DRAIN_TIMEOUT, record).await.ok().transpose()?;
+                if let Ok(recorded) = tokio::time::timeout(DRAIN_TIMEOUT, record).await {
+                    recorded?;
+                }
                 exit
             }
         }

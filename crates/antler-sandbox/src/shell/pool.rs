@@ -48,6 +48,7 @@ pub(super) struct Session {
     pub(super) refusals: Arc<Refusals>,
     /// Limits the connections from outside to the servers in the sandbox.
     pub(super) connections: Arc<Semaphore>,
+    /// This token is cancelled when the sandbox must shut down, and `ended` when the shutdown is complete.
     ending: CancellationToken,
     end_reason: OnceLock<Exit>,
     ended: CancellationToken,
@@ -166,7 +167,11 @@ impl Pool {
         let is_idle = |entry: &Entry| entry.leases == 0 && entry.last_used.elapsed() >= entry.idle_timeout;
         loop {
             tokio::time::sleep(CHECK_INTERVAL).await;
-            if self.remove_if(session, is_idle) || matches!(tokio::fs::try_exists(&session.folder).await, Ok(false)) {
+            if self.remove_if(session, is_idle) {
+                return;
+            }
+            let is_thread_deleted = matches!(tokio::fs::try_exists(&session.folder).await, Ok(false));
+            if is_thread_deleted {
                 return;
             }
         }
@@ -186,8 +191,11 @@ impl Pool {
     fn remove_if(&self, session: &Arc<Session>, condition: impl FnOnce(&Entry) -> bool) -> bool {
         let mut entries = self.entries.lock();
         let entry = entries.get(&session.folder);
-        entry.is_some_and(|entry| Arc::ptr_eq(&entry.session, session) && condition(entry))
-            && entries.remove(&session.folder).is_some()
+        let should_remove = entry.is_some_and(|entry| Arc::ptr_eq(&entry.session, session) && condition(entry));
+        if should_remove {
+            entries.remove(&session.folder);
+        }
+        should_remove
     }
 
     /// Ends a lease. If too many sandboxes are idle then, the least recently used one is released.

@@ -82,8 +82,10 @@ pub(super) fn parse_listeners(table: &str) -> impl Iterator<Item = Listener> {
             return None;
         };
         let (ip, port) = local_address.split_once(':')?;
+        let ip = loopback_for(parse_ip(ip)?)?;
+        let port = u16::from_str_radix(port, 16).ok()?;
         Some(Listener {
-            address: SocketAddr::new(loopback_for(parse_ip(ip)?)?, u16::from_str_radix(port, 16).ok()?),
+            address: SocketAddr::new(ip, port),
             inode: inode.parse().ok()?,
         })
     })

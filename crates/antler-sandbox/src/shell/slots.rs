@@ -67,6 +67,7 @@ impl CommandSlots {
             );
         }
         if self.is_stopping.load(Ordering::Relaxed) {
+            // The server is shutting down, so a command that has been waiting must never start.
             drop(permits);
             return std::future::pending().await;
         }

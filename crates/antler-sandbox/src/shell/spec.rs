@@ -102,6 +102,7 @@ fn mounts(workspace: &Workspace) -> Result<Vec<Mount>, ShellError> {
                 host_path,
                 ..mount.clone()
             }),
+            // A skills folder need not exist, unlike a configured mount.
             Err(_) if workspace.sandbox.skill_mounts().includes(mount) => {}
             Err(_) => return Err(ShellError::MissingMount(mount.container_path.clone())),
         }

@@ -97,8 +97,8 @@ fn build(python: &Path, environment: &Path, extra_packages: &[String]) -> Result
         return Err(ToolboxError::Pip);
     }
 
-    // Remove the interpreter, pip's launchers and the activation scripts, which work only at the staging path. Each
-    // thread's virtual environment has its own.
+    // Remove the interpreter, pip's launchers and the activation scripts, which work only at the staging path. A
+    // thread runs Python and pip from its own virtual environment.
     for program in venv_programs {
         if_present(fs::remove_file(program))?;
     }

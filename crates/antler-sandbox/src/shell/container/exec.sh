@@ -1,8 +1,9 @@
-# Runs one command in a container. $1 is the command's tag. Standard input has the variables, an empty field and the
-# command, each of which ends with a NUL. The server closes it to have the command's processes killed. Standard error
-# carries the reports to the server.
+# Runs one command in a container. $1 is the command's tag, which run.sh explains. Standard input carries the variables,
+# an empty field and the command, each of which ends with a NUL. The server closes standard input to have the command's
+# processes killed. Standard error carries the `antler-exit` and `antler-killed` reports to the server.
 #
-# Nothing after the command's start forks, so that this still works when the container has reached its process limit.
+# This script does not fork once the command has started, so that it still works when the container has reached its
+# process limit.
 
 # The server sets these variables to empty values only so that the engine does not pass in the host's values.
 unset {http,https,ftp,all}_proxy {HTTP,HTTPS,FTP,ALL}_PROXY

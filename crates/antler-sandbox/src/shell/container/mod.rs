@@ -97,7 +97,7 @@ struct Container {
     next_tag: AtomicU64,
     /// The container's input. Closing it ends the container, which the engine then removes.
     stdin: parking_lot::Mutex<Option<ChildStdin>>,
-    /// The engine's `run` command.
+    /// The engine's client process, which runs `docker run` or `podman run` until the container exits.
     client: Mutex<Child>,
     /// Set when a command's processes could not be killed, so that the whole container must be stopped.
     is_broken: CancellationToken,
@@ -187,6 +187,7 @@ impl Instance for Container {
         exec.args(["bash", "--norc", "-c", include_str!("relay.sh"), "bash"]);
         let mut client = exec.arg(port.to_string()).spawn()?;
         let (stdin, mut stdout, _stderr) = take_pipes(&mut client)?;
+        // `relay.sh` prints one byte once it has connected.
         stdout.read_u8().await.map_err(|_| not_listening())?;
         Ok(Box::new(tokio::io::join(stdout, stdin)))
     }
@@ -227,9 +228,12 @@ impl Process for Exec {
         let _ = self.stdin.write_all(&std::mem::take(&mut self.input)).await;
         match self.reports.read("antler-exit ").await {
             Ok(code) => Ok(Exit::Code(code)),
-            Err(error) => {
+            Err(last_line) => {
                 self.container_is_broken.cancel();
-                error.map_or(Ok(Exit::SandboxEnded), |cause| Err(io::Error::other(cause)))
+                match last_line {
+                    Some(cause) => Err(io::Error::other(cause)),
+                    None => Ok(Exit::SandboxEnded),
+                }
             }
         }
     }

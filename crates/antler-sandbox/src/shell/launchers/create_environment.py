@@ -1,4 +1,4 @@
-"""Creates a thread's virtual environment, or points it at another Python. Its packages stay.
+"""Creates a thread's virtual environment, or points an existing one at another Python and keeps its packages.
 
 The `venv` module is not used, because two commands may do this at once: here each file is replaced atomically.
 """
@@ -31,7 +31,8 @@ for folder in ("bin", site_packages):
 write("pyvenv.cfg", f"home = {interpreter.parent}\ninclude-system-site-packages = true\n")
 write("pip.conf", "[global]\ndisable-pip-version-check = true\n")
 
-# Python runs the lines of a .pth file that start with `import`. A toolbox for another version has no such folder.
+# Python runs the lines of a .pth file that start with `import`. A toolbox that was built for another version of Python
+# has no `site_packages` folder for this version, so its line adds no packages.
 lines = [f"import os, site; 'TOOLBOX_DIR' in os.environ and site.addsitedir(os.environ['TOOLBOX_DIR'] + '/{site_packages}')"]
 if sys.prefix != sys.base_prefix:
     # The system's Python is itself in a virtual environment, as in many images.

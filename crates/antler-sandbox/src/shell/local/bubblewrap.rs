@@ -10,7 +10,8 @@ use crate::shell::spec::{Network, PIPES, Spec};
 /// Returns the path of `bwrap` if it is installed and may create namespaces here, or else the reason it cannot be used.
 pub(in crate::shell) fn probe() -> Result<PathBuf, String> {
     let program = system::find_program("bwrap").ok_or("bubblewrap is not installed")?;
-    let mut trial = base_command(&program, false);
+    let allow_network = false;
+    let mut trial = base_command(&program, allow_network);
     trial
         .args(["bash", "--norc", "-c", ""])
         .env_clear()

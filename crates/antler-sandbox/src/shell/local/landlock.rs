@@ -88,13 +88,22 @@ fn ruleset(spec: &Spec) -> Result<RulesetCreated, RulesetError> {
     if spec.network != Network::Full {
         ruleset = ruleset.handle_access(AccessNet::from_all(REQUESTED_ABI))?;
     }
-    let folders = |read_only| spec.mounts.iter().filter(move |mount| mount.read_only == read_only);
+    let read_only_paths = spec
+        .mounts
+        .iter()
+        .filter(|mount| mount.read_only)
+        .map(|mount| &mount.host_path);
+    let writable_paths = spec
+        .mounts
+        .iter()
+        .filter(|mount| !mount.read_only)
+        .map(|mount| &mount.host_path);
     ruleset
         .create()?
         .add_rules(path_beneath_rules(system::visible_paths(), read))?
         .add_rules(path_beneath_rules(SYSTEM_INFO_PATHS, read))?
         .add_rules(path_beneath_rules(DEVICES, AccessFs::ReadFile | AccessFs::WriteFile))?
-        .add_rules(path_beneath_rules(folders(true).map(|mount| &mount.host_path), read))?
+        .add_rules(path_beneath_rules(read_only_paths, read))?
         .add_rules(path_beneath_rules([&spec.pipes], AccessFs::WriteFile))?
-        .add_rules(path_beneath_rules(folders(false).map(|mount| &mount.host_path), all))
+        .add_rules(path_beneath_rules(writable_paths, all))
 }

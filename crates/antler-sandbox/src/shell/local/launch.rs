@@ -61,7 +61,7 @@ fn detach_and_limit(command: &mut Command, max_memory_bytes: u64) {
             // Limit the data segment rather than the address space, because node and Java reserve far more than they
             // use.
             lower_limit(Resource::Data, max_memory_bytes)?;
-            // Orphans become the dispatcher's children, where the supervisor finds them.
+            // Orphaned processes become the dispatcher's children, where the supervisor finds them.
             rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
             restore_default_signals();
         }

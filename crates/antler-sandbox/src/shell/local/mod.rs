@@ -1,7 +1,7 @@
 //! The local provider: commands run on the server's machine, confined by bubblewrap or Landlock.
 //!
-//! Confining a process costs many times more than starting one. So a sandbox is one confined bash, the dispatcher, which
-//! forks each command. A command's output and exit code come back through two named pipes.
+//! Confining a process costs many times more than starting a process. So a sandbox is one confined bash, the
+//! dispatcher, which forks each command. A command's output and exit code come back through two named pipes.
 
 pub(super) mod bubblewrap;
 #[cfg(target_os = "linux")]

@@ -54,7 +54,9 @@ pub(super) fn session_members(leader: Pid) -> Vec<Pid> {
         let stat = read_proc(pid, "stat")?;
         // The fields after the process name are the state, the parent, the process group and the session.
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-        Some(fields.next()? != "Z" && fields.nth(2)?.parse() == Ok(leader.as_raw_pid()))
+        let state = fields.next()?;
+        let session = fields.nth(2)?;
+        Some(state != "Z" && session.parse() == Ok(leader.as_raw_pid()))
     };
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries

@@ -36,6 +36,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub(super) enum Request {
     Run {
+        /// The number that identifies the command and its processes. `run.sh` explains how processes carry it.
         tag: u64,
         command: String,
         reply: oneshot::Sender<io::Result<Pipes>>,
@@ -77,7 +78,9 @@ pub(super) fn run(
                 tracing::warn!(%error, "a thread's sandbox has ended unexpectedly");
             }
         }
-        Err(error) => drop(report_start.send(Err(error))),
+        Err(error) => {
+            let _ = report_start.send(Err(error));
+        }
     }
 }
 
@@ -121,7 +124,9 @@ impl Supervisor {
         if let Err(error) = supervisor.send_script() {
             drop(supervisor);
             let mut cause = String::new();
-            stderr.map(|mut stderr| stderr.read_to_string(&mut cause)).transpose()?;
+            if let Some(mut stderr) = stderr {
+                stderr.read_to_string(&mut cause)?;
+            }
             return Err(if cause.is_empty() {
                 error
             } else {
@@ -174,7 +179,9 @@ impl Supervisor {
                 }
                 Ok(Request::Kill { tag, reply }) => {
                     let had_processes = self.kill(tag)?;
-                    reply.map(|reply| reply.send(had_processes));
+                    if let Some(reply) = reply {
+                        let _ = reply.send(had_processes);
+                    }
                 }
                 Ok(Request::ListPorts { reply }) => {
                     let ports = listeners::find(self.root_pid()).map(|(address, _)| address.port());
@@ -253,14 +260,21 @@ impl Supervisor {
             } else {
                 None
             };
-            match (tag.map(|tag| self.commands.get_mut(&tag)), exceeded) {
-                (None, Some(_)) => return Err(io::Error::other("its own shell exceeded the memory limit")),
-                (Some(None), _) => self.kill_leftovers(),
-                (Some(Some(report_limit)), Some(exit)) => {
-                    // The task that waits for the command receives this report, and then sends `Request::Kill`.
-                    report_limit.take().map(|report| report.send(exit));
+            let Some(tag) = tag else {
+                if exceeded.is_some() {
+                    return Err(io::Error::other("its own shell exceeded the memory limit"));
                 }
-                (_, None) => {}
+                continue;
+            };
+            let Some(report_limit) = self.commands.get_mut(&tag) else {
+                self.kill_leftovers();
+                continue;
+            };
+            if let Some(exit) = exceeded
+                && let Some(report_limit) = report_limit.take()
+            {
+                // The task that waits for the command receives this report, and then sends `Request::Kill`.
+                let _ = report_limit.send(exit);
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! The host paths that a confined command may read.
 //!
-//! These do not include all of `/usr` and `/etc`, because commands must not read the server's own files. It may be
-//! installed in a place like `/usr/src/app`, and configured in `/etc`.
+//! These do not include all of `/usr` and `/etc`, because commands must not read the server's own files. The server
+//! may be installed in a place like `/usr/src/app`, and configured in `/etc`.
 
 use std::path::{Path, PathBuf};
 
@@ -35,13 +35,11 @@ pub(in crate::shell) fn visible_paths() -> Vec<PathBuf> {
         .iter()
         .flat_map(|prefix| PROGRAM_FOLDERS.map(|folder| Path::new(prefix).join(folder)));
     let settings = ETC_ENTRIES.iter().map(|name| etc.join(name));
-    let versioned = etc.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
-        let name = entry.file_name().into_string().ok()?;
-        ETC_NAME_PREFIXES
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
-            .then(|| entry.path())
-    });
+    let is_versioned = |name: &str| ETC_NAME_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let etc_entries = etc.read_dir().into_iter().flatten().flatten();
+    let versioned = etc_entries
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_versioned))
+        .map(|entry| entry.path());
     programs
         .chain(settings)
         .chain(versioned)
