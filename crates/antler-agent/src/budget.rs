@@ -44,7 +44,9 @@ impl Budget {
             max_cost: lower(config.max_cost, requested.max_cost),
         };
         let mut model_and_fallbacks = std::iter::once(model).chain(&model.fallbacks);
-        if let Some(unpriced) = model_and_fallbacks.find(|model| limits.max_cost.is_some() && model.pricing.is_none()) {
+        if limits.max_cost.is_some()
+            && let Some(unpriced) = model_and_fallbacks.find(|model| model.pricing.is_none())
+        {
             let reason = format!(
                 "token_budget.max_cost cannot be enforced: the model `{}` has no `pricing`",
                 unpriced.name
@@ -90,10 +92,13 @@ impl Budget {
             let mut reached_limits = amounts.clone().filter(|&(used, limit, _)| used >= limit * share);
             reached_limits.next().map(|(_, limit, unit)| format!("{limit} {unit}"))
         };
-        let exhausted = reached(self.stop_at).map(BudgetStatus::Exhausted);
-        exhausted
-            .or_else(|| reached(self.warn_at).map(BudgetStatus::Low))
-            .unwrap_or(BudgetStatus::Within)
+        if let Some(limit) = reached(self.stop_at) {
+            BudgetStatus::Exhausted(limit)
+        } else if let Some(limit) = reached(self.warn_at) {
+            BudgetStatus::Low(limit)
+        } else {
+            BudgetStatus::Within
+        }
     }
 }
 

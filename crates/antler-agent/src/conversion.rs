@@ -13,9 +13,12 @@ impl Services {
     /// Converts each document among the stored `uploads`, and sets its `markdown_copy`. A failed conversion is logged,
     /// and leaves that field unset.
     pub async fn convert_uploads(&self, config: &AppConfig, files: &Workspace, uploads: &mut [Upload]) {
-        let wanted = |upload: &&mut Upload| config.uploads.auto_convert_documents && is_document(&upload.filename);
+        if !config.uploads.auto_convert_documents {
+            return;
+        }
+        let documents = uploads.iter_mut().filter(|upload| is_document(&upload.filename));
         let convert = |upload| self.convert_upload(config, files, upload);
-        join_all(uploads.iter_mut().filter(wanted).map(convert)).await;
+        join_all(documents.map(convert)).await;
     }
 
     async fn convert_upload(&self, config: &AppConfig, files: &Workspace, upload: &mut Upload) {

@@ -20,16 +20,16 @@ impl<'a> SubagentType<'a> {
     /// The type with this name. The error lists the names that exist.
     pub(crate) fn named(name: &str, custom_agents: &'a [CustomAgent]) -> Result<Self, String> {
         let name = name.to_ascii_lowercase();
-        let custom = || {
-            custom_agents
-                .iter()
-                .find(|agent| agent.name.as_str() == name)
-                .map(Self::Custom)
-        };
-        Self::built_in(&name).or_else(custom).ok_or_else(|| {
-            let custom_names: String = custom_agents.iter().map(|agent| format!(", {}", agent.name)).collect();
-            format!("there is no `{name}`; the types are general-purpose, bash{custom_names}")
-        })
+        if let Some(built_in) = Self::built_in(&name) {
+            return Ok(built_in);
+        }
+        if let Some(agent) = custom_agents.iter().find(|agent| agent.name.as_str() == name) {
+            return Ok(Self::Custom(agent));
+        }
+        let custom_names: String = custom_agents.iter().map(|agent| format!(", {}", agent.name)).collect();
+        Err(format!(
+            "there is no `{name}`; the types are general-purpose, bash{custom_names}"
+        ))
     }
 
     pub(crate) fn name(&self) -> &str {

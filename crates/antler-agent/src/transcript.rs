@@ -34,10 +34,11 @@ pub(crate) fn last_calls(messages: &[SharedMessage]) -> &[ToolCall] {
 /// At most `max_chars` of a message's text, without the list of uploads that DeerFlow stores in front of it.
 pub(crate) fn excerpt(message: &Message, max_chars: usize) -> String {
     let text = message.text();
-    let after_block = text
+    let without_uploads = text
         .strip_prefix("<uploaded_files>")
-        .and_then(|rest| rest.split_once("</uploaded_files>"));
-    head(after_block.map_or(&*text, |(_, rest)| rest).trim(), max_chars).to_owned()
+        .and_then(|after_tag| after_tag.split_once("</uploaded_files>"))
+        .map_or(&*text, |(_, after_list)| after_list);
+    head(without_uploads.trim(), max_chars).to_owned()
 }
 
 /// Messages as plain text for a model to read, with tool calls and results cut short.

@@ -45,6 +45,7 @@ impl SharedConverter {
     pub(crate) fn for_user(&self, config: &AppConfig) -> UserConverter {
         let locks = config.auth.is_some().then(|| {
             let mut users = self.users.lock();
+            // Locks that only this map refers to are no longer in use.
             users.retain(|_, locks| Arc::strong_count(locks) > 1);
             users.entry(config.paths.personal.clone()).or_default().clone()
         });

@@ -99,12 +99,10 @@ impl Agents {
     pub(crate) fn load_all(&self) -> Result<Vec<CustomAgent>> {
         let mut names = BTreeSet::new();
         for entry in if_present(fs::read_dir(&self.root))?.into_iter().flatten() {
-            names.extend(
-                entry?
-                    .file_name()
-                    .to_str()
-                    .and_then(|name| name.parse::<AgentName>().ok()),
-            );
+            let folder_name = entry?.file_name();
+            if let Some(name) = folder_name.to_str().and_then(|name| name.parse::<AgentName>().ok()) {
+                names.insert(name);
+            }
         }
         let load = |name| match self.load(name) {
             Err(AgentError::NotFound(_)) => None,

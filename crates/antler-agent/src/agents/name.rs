@@ -28,9 +28,11 @@ impl FromStr for AgentName {
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         let is_valid = is_plain && (1..=MAX_CHARS).contains(&name.len());
-        is_valid
-            .then(|| Self(name.to_ascii_lowercase()))
-            .ok_or(InvalidAgentName)
+        if is_valid {
+            Ok(Self(name.to_ascii_lowercase()))
+        } else {
+            Err(InvalidAgentName)
+        }
     }
 }
 

@@ -88,10 +88,12 @@ impl AgentConfig {
 
     /// The skills that this agent may use.
     pub(super) fn listed_skills(&self) -> impl Iterator<Item = &Skill> {
-        let is_listed = |name: &String| match &self.inputs.settings.skills {
-            _ if self.options.is_bootstrap => name == BOOTSTRAP_SKILL,
-            Some(allowed) => allowed.contains(name),
-            None => true,
+        let is_listed = |name: &String| {
+            if self.options.is_bootstrap {
+                return name == BOOTSTRAP_SKILL;
+            }
+            let allowed = self.inputs.settings.skills.as_ref();
+            allowed.is_none_or(|allowed| allowed.contains(name))
         };
         let skills = self.inputs.skills.iter();
         skills.filter(move |skill| skill.header().is_ok_and(|header| is_listed(&header.name)))
@@ -172,14 +174,11 @@ fn restrict(names: &mut Option<Vec<String>>, allowed: Option<&Vec<String>>) {
 fn choose_model(config: &AppConfig, name: Option<&str>) -> Result<usize, GraphError> {
     let first = config.models.first().ok_or_else(no_model)?;
     let Some(name) = name else { return Ok(0) };
-    Ok(config
-        .models
-        .iter()
-        .position(|model| model.name == name)
-        .unwrap_or_else(|| {
-            tracing::warn!("no model is named {name:?}; using `{}` instead", first.name);
-            0
-        }))
+    if let Some(index) = config.models.iter().position(|model| model.name == name) {
+        return Ok(index);
+    }
+    tracing::warn!("no model is named {name:?}; using `{}` instead", first.name);
+    Ok(0)
 }
 
 #[cfg(test)]

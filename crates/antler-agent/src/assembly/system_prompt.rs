@@ -138,16 +138,8 @@ fn delegation(agent: &AgentConfig) -> String {
 
 fn custom_subagents(agent: &AgentConfig) -> Option<String> {
     let entries = agent.inputs.custom_subagents.iter().map(|custom| {
-        format!(
-            "- {}: {}\n",
-            custom.name,
-            custom
-                .settings
-                .description
-                .as_deref()
-                .unwrap_or_default()
-                .replace('\n', " ")
-        )
+        let description = custom.settings.description.as_deref().unwrap_or_default();
+        format!("- {}: {}\n", custom.name, description.replace('\n', " "))
     });
     section(
         include_str!("../prompts/delegates.md"),

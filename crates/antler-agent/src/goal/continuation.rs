@@ -49,7 +49,8 @@ impl WithGoal {
             return Some((GOAL.write(&None), Next::End));
         }
         let reminder = GoalReminder::to_continue(reply, &goal.objective, &evaluation.reason);
-        Some(if goal.record_unmet(evaluation, made_progress) {
+        let continues = goal.record_unmet(evaluation, made_progress);
+        Some(if continues {
             (GOAL.write(&Some(goal)).and(reminder), Next::Node(MODEL.to_owned()))
         } else {
             (GOAL.write(&Some(goal)), Next::End)

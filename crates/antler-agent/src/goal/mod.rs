@@ -117,7 +117,9 @@ impl Goal {
         let continues = evaluation.blocker == Blocker::GoalNotMetYet
             && self.continuation_count < self.max_continuations.min(Self::MAX_CONTINUATIONS)
             && self.no_progress_count < self.max_no_progress_continuations;
-        self.continuation_count += u32::from(continues);
+        if continues {
+            self.continuation_count += 1;
+        }
         self.last_evaluation = Some(evaluation);
         self.updated_at = now();
         continues

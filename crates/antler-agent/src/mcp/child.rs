@@ -52,19 +52,16 @@ impl Child {
             .spawn()
             .map_err(|error| Failure(format!("its command cannot be started: {error}")))?;
         let group = ProcessGroup(process.id().and_then(|id| Pid::from_raw(id.cast_signed())));
-        let pipes = process
-            .stdout
-            .take()
-            .zip(process.stdin.take())
-            .zip(process.stderr.take());
-        let (pipes, stderr) = pipes.expect("all three are piped");
+        let stdout = process.stdout.take().expect("stdout is piped");
+        let stdin = process.stdin.take().expect("stdin is piped");
+        let stderr = process.stderr.take().expect("stderr is piped");
         Ok((
             Self {
                 process,
                 group,
                 stderr_tail: AbortOnDropHandle::new(tokio::spawn(read_stderr_tail(stderr))),
             },
-            pipes,
+            (stdout, stdin),
         ))
     }
 
@@ -91,7 +88,9 @@ impl Child {
 
 impl ProcessGroup {
     fn signal(&self, signal: Signal) {
-        if let Some(Err(error)) = self.0.map(|leader| kill_process_group(leader, signal)) {
+        if let Some(leader) = self.0
+            && let Err(error) = kill_process_group(leader, signal)
+        {
             tracing::debug!(%error, "an MCP server's processes have ended already");
         }
     }

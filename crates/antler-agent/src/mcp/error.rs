@@ -81,6 +81,7 @@ fn secrets(config: &McpServer) -> Vec<&str> {
 
 /// Paths, package names and options are not redacted, since they explain most failures.
 fn looks_like_key(argument: &str) -> bool {
-    argument.contains("://")
-        || argument.len() >= 16 && argument.contains(char::is_numeric) && !argument.contains(['/', ' '])
+    let is_url = argument.contains("://");
+    let is_token = argument.len() >= 16 && argument.contains(char::is_numeric) && !argument.contains(['/', ' ']);
+    is_url || is_token
 }

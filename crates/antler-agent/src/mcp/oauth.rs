@@ -62,12 +62,13 @@ impl Tokens {
             .header(ACCEPT, "application/json");
         if config.uses_basic_auth {
             // RFC 6749, section 2.3.1: both parts are form-encoded before they are joined.
-            let [id, secret] = ["client_id", "client_secret"].map(|name| {
+            let mut take_encoded = |name: &str| {
                 let value = form.remove(name);
-                String::from_iter(url::form_urlencoded::byte_serialize(
-                    value.as_ref().map_or("", Secret::expose).as_bytes(),
-                ))
-            });
+                let text = value.as_ref().map_or("", Secret::expose);
+                String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()))
+            };
+            let id = take_encoded("client_id");
+            let secret = take_encoded("client_secret");
             request = request.basic_auth(id, Some(secret));
         }
         let request = request.form(&Vec::from_iter(form.iter().map(|(name, value)| (name, value.expose()))));

@@ -69,7 +69,8 @@ impl Remote {
             Err(error) if is_unauthorized(&error) => {}
             outcome => return outcome,
         }
-        send(with_token(tokens.header(Some(&token)).await.map_err(io::Error::other)?)).await
+        let renewed = tokens.header(Some(&token)).await.map_err(io::Error::other)?;
+        send(with_token(renewed)).await
     }
 }
 

@@ -148,7 +148,8 @@ impl Server {
         // might not answer it in time, and would then be restarted.
         let is_alive = match outcome {
             Ok(Err(ServiceError::McpError(_))) => matches!(self.config.transport, Ok(McpTransport::Stdio(_))),
-            _ => matches!(outcome, Ok(Ok(_))),
+            Ok(Ok(_)) => true,
+            _ => false,
         };
         if !is_alive {
             self.shared.ping_requested.notify_one();
@@ -279,7 +280,8 @@ impl Supervisor {
     }
 
     async fn describe_failure(&mut self, Failure(reason): Failure) -> String {
-        Failure(reason + &self.connector.stop_child().await).without_secrets(&self.connector.config)
+        let child_report = self.connector.stop_child().await;
+        Failure(reason + &child_report).without_secrets(&self.connector.config)
     }
 
     async fn back_off(&self, backoff: Duration) {

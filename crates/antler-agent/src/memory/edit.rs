@@ -56,9 +56,9 @@ impl Memories {
             MemoryEdit::Replace(_) => self.lock_for_update(&file).await?,
             _ => None,
         };
-        file.edit(move |memory| edit.apply(memory, max_facts))
-            .await?
-            .unwrap_or(Ok(()))
+        let outcome = file.edit(move |memory| edit.apply(memory, max_facts)).await?;
+        // There is no outcome if the agent has been deleted, which leaves no memory to edit.
+        outcome.unwrap_or(Ok(()))
     }
 }
 

@@ -107,7 +107,8 @@ impl MemoryFile {
             LockedFolder::create(folder)?;
         }
         let lock = File::create(self.path.with_added_extension("lock"))?;
-        lock.lock().map(|()| lock)
+        lock.lock()?;
+        Ok(lock)
     }
 
     fn read(&self) -> io::Result<Memory> {

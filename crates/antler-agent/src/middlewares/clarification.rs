@@ -40,15 +40,10 @@ impl Middleware for Clarification {
 /// Whether the last reply calls `ask_clarification`. A malformed call counts too, because the model meant to ask before
 /// acting.
 fn asks_user(state: &State) -> bool {
-    last_reply(state.messages())
-        .and_then(Message::as_reply)
-        .is_some_and(|reply| {
-            let malformed = reply.invalid_tool_calls.iter().map(|call| &call.name);
-            reply
-                .tool_calls
-                .iter()
-                .map(|call| &call.name)
-                .chain(malformed)
-                .any(|name| name == ASK_CLARIFICATION)
-        })
+    let Some(reply) = last_reply(state.messages()).and_then(Message::as_reply) else {
+        return false;
+    };
+    let valid = reply.tool_calls.iter().map(|call| &call.name);
+    let malformed = reply.invalid_tool_calls.iter().map(|call| &call.name);
+    valid.chain(malformed).any(|name| name == ASK_CLARIFICATION)
 }

@@ -28,7 +28,10 @@ impl Middleware for GoalReminder {
     }
 
     async fn before_agent(&self, state: &State, _: &Context) -> Result<Update, GraphError> {
-        let Some((goal, message)) = Goal::of(state).zip(state.messages().last()) else {
+        let Some(goal) = Goal::of(state) else {
+            return Ok(Update::default());
+        };
+        let Some(message) = state.messages().last() else {
             return Ok(Update::default());
         };
         let reminder = fill(include_str!("../prompts/goal.md"), &[("objective", &goal.objective)]);

@@ -73,8 +73,12 @@ impl LongResults {
             .copied()
             .unwrap_or(config.externalize_min_chars);
         let is_exempt = is_sandbox_tool(tool) || config.exempt_tools.iter().any(|name| name == tool);
-        let preview = config.preview_head_chars.saturating_add(config.preview_tail_chars);
-        (limit > 0 && !is_exempt).then(|| limit.max(preview))
+        if limit == 0 || is_exempt {
+            return None;
+        }
+        // A result that fits in the preview would not get any shorter.
+        let preview_chars = config.preview_head_chars.saturating_add(config.preview_tail_chars);
+        Some(limit.max(preview_chars))
     }
 
     /// Writes the result to a file, and returns the preview that replaces it.
@@ -90,10 +94,8 @@ impl LongResults {
         files.write(&path, text).await?;
 
         let max_line_chars = config.sandbox.read_file_output_max_chars.saturating_sub(1).max(1);
-        let wrapped = text
-            .lines()
-            .any(|line| is_longer(line, max_line_chars))
-            .then(|| wrap(text, max_line_chars.min(WRAP_CHARS)));
+        let has_overlong_line = text.lines().any(|line| is_longer(line, max_line_chars));
+        let wrapped = has_overlong_line.then(|| wrap(text, max_line_chars.min(WRAP_CHARS)));
         let (readable_path, readable) = match &wrapped {
             Some(wrapped) => {
                 let path = format!("{stem}.wrapped.txt");
@@ -122,12 +124,15 @@ impl LongResults {
     /// Shortens a result that could not be saved. The removed text is lost, so this keeps more than a preview does.
     fn clip(&self, text: &str) -> Option<String> {
         let limit = self.config.tool_output.fallback_max_chars;
-        (limit > 0 && is_longer(text, limit)).then(|| {
-            fill(
-                prompts::CLIPPED,
-                &[("start", head(text, limit - limit / 4)), ("end", tail(text, limit / 4))],
-            )
-        })
+        if limit == 0 || !is_longer(text, limit) {
+            return None;
+        }
+        let tail_chars = limit / 4;
+        let ends = [
+            ("start", head(text, limit - tail_chars)),
+            ("end", tail(text, tail_chars)),
+        ];
+        Some(fill(prompts::CLIPPED, &ends))
     }
 }
 

@@ -166,11 +166,10 @@ fn same_result(a: &Message, b: &Message) -> bool {
 
 fn same_calls(a: &Reply, b: &Reply) -> bool {
     let covers = |a: &Reply, b: &Reply| {
-        let mut malformed = a.invalid_tool_calls.iter().map(|call| &call.name);
-        a.tool_calls
-            .iter()
-            .all(|call| b.tool_calls.iter().any(|other| same_call(call, other)))
-            && malformed.all(|name| b.invalid_tool_calls.iter().any(|other| other.name == *name))
+        let has_call = |call: &ToolCall| b.tool_calls.iter().any(|other| same_call(call, other));
+        let mut malformed_names = a.invalid_tool_calls.iter().map(|call| &call.name);
+        a.tool_calls.iter().all(has_call)
+            && malformed_names.all(|name| b.invalid_tool_calls.iter().any(|other| other.name == *name))
     };
     covers(a, b) && covers(b, a)
 }

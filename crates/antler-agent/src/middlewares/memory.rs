@@ -62,7 +62,8 @@ impl Middleware for MemoryMiddleware {
 
 fn latest_batch(messages: &[SharedMessage]) -> Option<&[SharedMessage]> {
     let turn_starts = (0..messages.len()).filter(|&index| messages[index].is_human());
-    Some(&messages[turn_starts.step_by(TURNS_PER_JOB).last()?..])
+    let batch_start = turn_starts.step_by(TURNS_PER_JOB).last()?;
+    Some(&messages[batch_start..])
 }
 
 /// The user's messages and the final answers as text, or `None` if either kind is missing.
@@ -79,12 +80,11 @@ fn conversation(messages: &[SharedMessage]) -> Option<String> {
         .filter(|(_, excerpt)| !excerpt.is_empty())
         .collect();
     let has_both_roles = lines.iter().any(|(speaker, _)| *speaker != lines[0].0);
-    has_both_roles.then(|| {
-        lines
-            .iter()
-            .map(|(speaker, excerpt)| format!("{speaker}: {excerpt}\n"))
-            .collect()
-    })
+    if !has_both_roles {
+        return None;
+    }
+    let text = lines.iter().map(|(speaker, excerpt)| format!("{speaker}: {excerpt}\n"));
+    Some(text.collect())
 }
 
 #[cfg(test)]

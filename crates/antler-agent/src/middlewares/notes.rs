@@ -44,7 +44,8 @@ pub(super) fn insert_after(messages: &mut Vec<SharedMessage>, note_for: impl Fn(
     let mut pending_note = None;
     for message in std::mem::take(messages) {
         if message.as_tool_result().is_none() {
-            messages.extend(std::mem::replace(&mut pending_note, note_for(&message)));
+            messages.extend(pending_note);
+            pending_note = note_for(&message);
         }
         messages.push(message);
     }

@@ -103,7 +103,8 @@ impl PromptContext {
     /// cleared or disabled must not be sent again.
     fn must_replace(&self, pinned: &Snapshot, changes: &BTreeMap<String, Change>) -> bool {
         let had_memory = !pinned.memory.is_empty() || changes.values().any(|change| !change.added.is_empty());
-        pinned.agent != self.current.agent || had_memory && self.current.memory.is_empty()
+        let memory_is_gone = had_memory && self.current.memory.is_empty();
+        pinned.agent != self.current.agent || memory_is_gone
     }
 
     /// Attaches any change to the user's new message. A change in the middle of a turn is deferred to the next turn.

@@ -92,7 +92,11 @@ impl SkillLoading {
 
     /// The skills that `message` loads, by a slash command or by naming their file in a tool call.
     fn loaded_by<'a>(&'a self, message: &'a Message, state: &State) -> impl Iterator<Item = &'a Skill> {
-        let invoked = LOADED.get(message, state).and_then(|_| self.invoked_by(message));
+        let invoked = if LOADED.get(message, state).is_some() {
+            self.invoked_by(message)
+        } else {
+            None
+        };
         let is_read = move |skill: &&Skill| {
             let mut arguments = message.tool_calls().iter().flat_map(|call| {
                 ["path", "command"]

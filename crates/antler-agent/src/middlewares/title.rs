@@ -51,11 +51,12 @@ impl Title {
         if TITLE.get(state).is_some_and(|title| !title.is_empty()) {
             return None;
         }
-        let question = || state.messages().iter().find(|message| message.is_human());
-        self.pending
-            .lock()
-            .take()
-            .or_else(|| Some(self.start(question()?, reply, context.clone())))
+        let mut pending = self.pending.lock();
+        if pending.is_some() {
+            return pending.take();
+        }
+        let question = state.messages().iter().find(|message| message.is_human())?;
+        Some(self.start(question, reply, context.clone()))
     }
 
     fn start(&self, question: &Message, reply: &Message, context: Context) -> PendingTitle {

@@ -68,9 +68,10 @@ fn reminder(view: &[SharedMessage], state: &State) -> Option<Update> {
     let shows_list = |message: &SharedMessage| {
         message.tool_calls().iter().any(writes_todos) || REMINDERS.get(message, state).is_some()
     };
-    let todos = TODOS
-        .get(state)
-        .filter(|todos| !todos.is_empty() && !view.iter().rev().any(shows_list))?;
+    let todos = TODOS.get(state)?;
+    if todos.is_empty() || view.iter().rev().any(shows_list) {
+        return None;
+    }
     let latest = view.iter().rfind(|message| message.as_tool_result().is_none())?;
     Some(REMINDERS.write(latest, fill(prompts::TODO_REMINDER, &[("todos", &Todo::list(&todos))])))
 }

@@ -45,9 +45,12 @@ impl Uploads {
         if earlier.is_empty() {
             return Update::default();
         }
-        let new: Vec<_> = attached_names(message)
-            .filter_map(|name| Some(earlier.remove(earlier.iter().position(|file| file.filename == name)?)))
-            .collect();
+        let mut new = Vec::new();
+        for name in attached_names(message) {
+            if let Some(index) = earlier.iter().position(|file| file.filename == name) {
+                new.push(earlier.remove(index));
+            }
+        }
         let files = UPLOADED_FILES.write(&new.iter().map(describe).collect());
         files.and(FILE_LISTS.write(message, file_list(&new, earlier)))
     }

@@ -40,7 +40,11 @@ impl ViewImageMiddleware {
         let notes: Update = requesting_replies
             .map(|reply| REFUSALS.write(reply, prompts::IMAGE_REFUSED.to_owned()))
             .collect();
-        (!notes.is_empty()).then(|| notes.and(IMAGE_VIEWS.write(&BTreeMap::new())))
+        if notes.is_empty() {
+            return None;
+        }
+        // Writing an empty map clears the channel, so that no image is sent again.
+        Some(notes.and(IMAGE_VIEWS.write(&BTreeMap::new())))
     }
 
     fn image_message_for(&self, reply: &Message, state: &State) -> Option<SharedMessage> {
@@ -50,18 +54,15 @@ impl ViewImageMiddleware {
             .iter()
             .filter(|&(path, reply_id)| *reply_id == reply.id && images.get(path).is_some());
         let paths: Vec<_> = requested.map(|(path, _)| path).collect();
+        if paths.is_empty() {
+            return None;
+        }
         let make = || {
-            Message::human(
-                paths
-                    .iter()
-                    .flat_map(|path| blocks(path, &images[path]))
-                    .collect::<Vec<_>>(),
-            )
+            let content: Vec<_> = paths.iter().flat_map(|path| blocks(path, &images[path])).collect();
+            Message::human(content)
         };
-        (!paths.is_empty()).then(|| {
-            self.image_messages
-                .get_or_make(&json::to_text(&(&reply.id, &paths)), make)
-        })
+        let cache_key = json::to_text(&(&reply.id, &paths));
+        Some(self.image_messages.get_or_make(&cache_key, make))
     }
 }
 

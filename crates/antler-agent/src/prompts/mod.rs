@@ -37,10 +37,14 @@ pub(crate) fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut pieces = template.trim_end().split('{');
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let known = values
-            .iter()
-            .find_map(|&(name, value)| Some([value, piece.strip_prefix(name)?.strip_prefix('}')?]));
-        text.extend(known.unwrap_or(["{", piece]));
+        let placeholder = values.iter().find_map(|&(name, value)| {
+            let text_after = piece.strip_prefix(name)?.strip_prefix('}')?;
+            Some((value, text_after))
+        });
+        match placeholder {
+            Some((value, text_after)) => text.extend([value, text_after]),
+            None => text.extend(["{", piece]),
+        }
     }
     text
 }

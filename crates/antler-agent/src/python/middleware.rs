@@ -148,6 +148,7 @@ impl Middleware for PythonMiddleware {
                 (Ok(Incoming::End(result)), last_outcome) => {
                     let (reply, values) = result.head().map_err(graph_error)?;
                     let message = Message::clone(&*exchange.messages.read(reply).map_err(graph_error)?);
+                    // If no model call succeeded, the hook made the reply itself, so clients have not seen it streamed.
                     if last_outcome.as_ref().is_none_or(Result::is_err) {
                         context.show_reply(&message);
                     }
@@ -217,9 +218,10 @@ impl Middleware for PythonMiddleware {
 fn intern(name: String) -> &'static str {
     static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock();
-    names.get(name.as_str()).copied().unwrap_or_else(|| {
-        let name = &*name.leak();
-        names.insert(name);
-        name
-    })
+    if let Some(interned) = names.get(name.as_str()).copied() {
+        return interned;
+    }
+    let name = &*name.leak();
+    names.insert(name);
+    name
 }

@@ -131,11 +131,13 @@ impl Python {
     }
 
     async fn describe<T: DeserializeOwned>(&self, entry: &Entry) -> Option<T> {
-        let description = self
-            .import(entry)
-            .await
-            .inspect_err(|warning| tracing::warn!("{warning}"));
-        serde_json::from_value(description.ok()??).ok()
+        match self.import(entry).await {
+            Ok(description) => serde_json::from_value(description?).ok(),
+            Err(warning) => {
+                tracing::warn!("{warning}");
+                None
+            }
+        }
     }
 
     async fn import(&self, entry: &Entry) -> Result<Option<Value>, String> {

@@ -50,12 +50,9 @@ impl PythonModel {
     pub(crate) fn make(host: &Host, class: &str, config: &ModelConfig, options: &ModelOptions) -> Arc<dyn ChatModel> {
         let mut overrides = options.settings.clone();
         if options.thinking && config.supports_thinking {
-            overrides.extend(
-                config
-                    .thinking
-                    .clone()
-                    .map(|thinking| ("thinking".to_owned(), thinking.into())),
-            );
+            if let Some(thinking) = config.thinking.clone() {
+                overrides.insert("thinking".to_owned(), thinking.into());
+            }
             overrides.extend(config.when_thinking_enabled.clone().unwrap_or_default());
         } else {
             overrides.extend(config.when_thinking_disabled.clone().unwrap_or_default());

@@ -52,7 +52,10 @@ impl Skills {
             PersonalSkills::custom_folder,
         );
         let _lock = LockedFolder::create(&custom)?;
-        let installed = personal.map_or_else(|| self.installed_shared().collect(), |personal| self.personal(personal));
+        let installed: Vec<Skill> = match personal {
+            Some(personal) => self.personal(personal),
+            None => self.installed_shared().collect(),
+        };
         let new_folder = custom.join(&name);
         let old_folder = match installed.iter().find(|skill| skill.name() == name) {
             Some(old) if if_installed == IfInstalled::Replace => Some(old.editable_folder()?),
@@ -67,7 +70,10 @@ impl Skills {
             Some(folder) => {
                 let backup = staging.path().join("old");
                 fs::rename(folder, &backup)?;
-                fs::rename(unpacked, folder).or_else(|error| fs::rename(backup, folder).and(Err(error)))?;
+                if let Err(error) = fs::rename(unpacked, folder) {
+                    fs::rename(backup, folder)?;
+                    return Err(error.into());
+                }
             }
             None => fs::rename(unpacked, new_folder)?,
         }

@@ -62,10 +62,10 @@ pub struct Skill {
 impl Skill {
     /// The skill's name, or its folder's name if the skill is broken.
     pub fn name(&self) -> &str {
-        self.header().map_or_else(
-            |_| self.path.rsplit('/').nth(1).unwrap_or_default(),
-            |header| &header.name,
-        )
+        match self.header() {
+            Ok(header) => &header.name,
+            Err(_) => self.path.rsplit('/').nth(1).unwrap_or_default(),
+        }
     }
 
     /// The skill's front matter, or the reason why it is broken.
@@ -189,7 +189,10 @@ impl Skills {
     fn installed_shared_in(&self, category: SkillCategory) -> Option<Vec<Skill>> {
         let category_folder = Path::new(category.as_str());
         let is_missing = matches!(self.folder.join(category_folder).try_exists(), Ok(false));
-        (!is_missing).then(|| self.search(self.shared_root(&self.folder), category, category_folder))
+        if is_missing {
+            return None;
+        }
+        Some(self.search(self.shared_root(&self.folder), category, category_folder))
     }
 
     /// The built-in skills, which are unpacked and read when they are first needed.
@@ -269,7 +272,7 @@ fn subfolders(folder: &Path) -> io::Result<Vec<PathBuf>> {
     for entry in if_present(fs::read_dir(folder))?.into_iter().flatten() {
         let entry = entry?;
         let kind = entry.file_type()?;
-        let may_be_folder = kind.is_dir() || kind.is_symlink() && !entry.path().is_file();
+        let may_be_folder = kind.is_dir() || (kind.is_symlink() && !entry.path().is_file());
         if may_be_folder && !entry.file_name().as_encoded_bytes().starts_with(b".") {
             names.push(entry.file_name().into());
         }

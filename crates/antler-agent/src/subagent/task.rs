@@ -90,7 +90,9 @@ impl SubagentTask<'_> {
                 Err(fatal) => return Err(fatal),
             };
             for message in step.update.put_messages() {
-                turns += usize::from(message.as_reply().is_some());
+                if message.as_reply().is_some() {
+                    turns += 1;
+                }
                 message_count += 1;
                 if !step.replayed {
                     let message = json::to_value(&**message);

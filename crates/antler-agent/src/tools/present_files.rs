@@ -64,7 +64,8 @@ impl Tool for PresentFiles {
 /// The absolute form of `path`, if it is in the outputs folder.
 fn in_outputs(path: &str) -> Option<String> {
     let path = absolute_path(path);
-    path.strip_prefix(OUTPUTS)?.starts_with('/').then_some(path)
+    let is_inside = path.strip_prefix(OUTPUTS)?.starts_with('/');
+    is_inside.then_some(path)
 }
 
 #[cfg(test)]

@@ -88,12 +88,9 @@ impl Middleware for Approval {
     ) -> Result<ToolsDecision, GraphError> {
         self.decisions.lock().clear();
         let mut names = self.effective_names(state);
-        names.extend(
-            context
-                .resume()
-                .into_iter()
-                .flat_map(|resume| review::tool_names(&resume.question)),
-        );
+        if let Some(resume) = context.resume() {
+            names.extend(review::tool_names(&resume.question));
+        }
         let needing_approval: Vec<_> = calls
             .iter()
             .copied()
@@ -146,9 +143,9 @@ impl Middleware for Approval {
 }
 
 fn needs_approval(names: &BTreeSet<String>, call: &ToolCall) -> bool {
-    names.iter().any(|name| {
-        name.strip_suffix('*')
-            .map_or(*name == call.name, |start| call.name.starts_with(start))
+    names.iter().any(|name| match name.strip_suffix('*') {
+        Some(prefix) => call.name.starts_with(prefix),
+        None => *name == call.name,
     })
 }
 

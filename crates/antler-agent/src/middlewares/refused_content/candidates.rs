@@ -77,6 +77,7 @@ pub(super) fn after_error(messages: &[SharedMessage], error: &ModelError, model_
     let ends_with_user = messages.last().is_some_and(|last| last.is_human());
     let is_new_turn = messages.last().is_some_and(|last| last.starts_turn());
     let is_policy_error = mentions(error, &POLICY_PHRASES);
+    // The range leaves out the user's newest message.
     let unanswered = first_unanswered..messages.len() - usize::from(ends_with_user);
     if is_new_turn || is_policy_error {
         candidates.push(whole_messages(unanswered.clone()));
@@ -131,11 +132,10 @@ fn whole_messages(positions: Range<usize>) -> Vec<Target> {
 
 fn attachments(messages: &[SharedMessage]) -> Vec<Target> {
     let mut found = Vec::new();
-    for (position, message) in messages
-        .iter()
-        .enumerate()
-        .filter(|(_, message)| message.as_reply().is_none())
-    {
+    for (position, message) in messages.iter().enumerate() {
+        if message.as_reply().is_some() {
+            continue;
+        }
         let Content::Blocks(blocks) = &message.content else {
             continue;
         };

@@ -14,6 +14,7 @@ use crate::prompts::{self, fill};
 const COMPACTION: Channel<Compaction> = Channel::replacing("_compaction");
 /// How many characters are kept at each end of a clipped tool result.
 const CLIPPED_END_CHARS: usize = 2000;
+const MAX_UNCLIPPED_CHARS: usize = 3 * CLIPPED_END_CHARS;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Compaction {
@@ -92,10 +93,13 @@ impl Compaction {
     ) -> Option<(&'a [SharedMessage], usize)> {
         let start = self.start(history);
         let cut = start + cut::first_kept(&history[start..], keep);
-        let request = current_turn_start(history).unwrap_or(history.len());
-        (start..cut)
-            .any(|index| index < request || !history[index].is_human())
-            .then(|| (&history[start..cut], cut))
+        let turn_start = current_turn_start(history).unwrap_or(history.len());
+        // The user's messages of the current turn are sent verbatim even if the summary covers them.
+        let is_replaced = |index: usize| index < turn_start || !history[index].is_human();
+        if !(start..cut).any(is_replaced) {
+            return None;
+        }
+        Some((&history[start..cut], cut))
     }
 
     /// Makes `text` the summary of all of `history` before `cut`.
@@ -115,7 +119,7 @@ impl Compaction {
         let results = history[self.start(history)..]
             .iter()
             .filter(|message| message.as_tool_result().is_some());
-        let long = results.filter(|result| result.text().chars().nth(3 * CLIPPED_END_CHARS).is_some());
+        let long = results.filter(|result| result.text().chars().nth(MAX_UNCLIPPED_CHARS).is_some());
         self.clipped = long.map(|result| result.id.clone()).collect();
     }
 

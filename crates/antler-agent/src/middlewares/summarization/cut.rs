@@ -2,6 +2,7 @@
 
 use antler_model::ChatRequest;
 use antler_protocol::{Content, SharedMessage};
+use serde_json::Value;
 
 use crate::prompts::BYTES_PER_TOKEN;
 
@@ -16,12 +17,19 @@ pub(super) enum Keep {
 }
 
 pub(super) fn tokens(message: &SharedMessage) -> usize {
+    if message.calls_tools() {
+        return message.json().len() / BYTES_PER_TOKEN;
+    }
     match &message.content {
-        _ if message.calls_tools() => message.json().len() / BYTES_PER_TOKEN,
         Content::Text(text) => text.len().div_ceil(BYTES_PER_TOKEN),
-        Content::Blocks(blocks) => (blocks.iter().map(|block| block.as_str().or(block["text"].as_str())))
-            .map(|text| text.map_or(TOKENS_PER_ATTACHMENT, |text| text.len().div_ceil(BYTES_PER_TOKEN)))
-            .sum(),
+        Content::Blocks(blocks) => blocks.iter().map(block_tokens).sum(),
+    }
+}
+
+fn block_tokens(block: &Value) -> usize {
+    match block.as_str().or(block["text"].as_str()) {
+        Some(text) => text.len().div_ceil(BYTES_PER_TOKEN),
+        None => TOKENS_PER_ATTACHMENT,
     }
 }
 
@@ -61,12 +69,11 @@ pub(super) fn first_kept(messages: &[SharedMessage], keep: Keep) -> usize {
             fitting.count()
         }
     };
-    let up_to_cut = messages
-        .iter()
-        .take(messages.len().saturating_sub(kept_count.max(1)) + 1);
-    up_to_cut
-        .map(|message| message.as_tool_result())
-        .rposition(|result| result.is_none())
+    let latest_cut = messages.len().saturating_sub(kept_count.max(1));
+    // A cut at a tool result moves back to the reply that made the call.
+    let mut candidates = messages.iter().take(latest_cut + 1);
+    candidates
+        .rposition(|message| message.as_tool_result().is_none())
         .unwrap_or(0)
 }
 

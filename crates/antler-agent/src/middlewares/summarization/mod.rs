@@ -91,8 +91,10 @@ impl Middleware for Summarization {
             }
             outcome = next.run(compaction.view(&full), state, context).await;
         }
+        if compaction == stored {
+            return outcome;
+        }
         match &mut outcome {
-            _ if compaction == stored => {}
             Ok(response) => response.update = std::mem::take(&mut response.update).and(compaction.write()),
             Err(_) => *self.unsaved.lock() = Some(compaction),
         }
@@ -112,7 +114,10 @@ impl Summarization {
         auxiliary_calls: AuxiliaryCalls,
     ) -> Self {
         let max_tokens = model.settings.get("max_tokens").and_then(|limit| limit.as_u64());
-        let minus_reply = |window: u64| window - max_tokens.filter(|&limit| limit < window).unwrap_or(0);
+        let minus_reply = |window: u64| match max_tokens {
+            Some(reserved) if reserved < window => window - reserved,
+            _ => window,
+        };
         Self {
             config,
             model_name: model.name.clone(),

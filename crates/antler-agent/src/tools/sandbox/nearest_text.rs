@@ -14,12 +14,13 @@ pub(super) fn nearest_text<'a>(text: &'a str, wanted: &str) -> Option<(usize, &'
     let wanted_count = wanted.lines().flat_map(trigrams).count();
     let window_lines = wanted.lines().count();
 
-    // The window slides over the file: a line's counts are added when it enters, and subtracted when it leaves.
+    // A line's counts are how many of its trigrams also occur in `wanted`, and how many it has in total.
     let counts = |line| {
         trigrams(line).fold((0, 0), |(shared, total), trigram| {
             (shared + usize::from(wanted_trigrams.contains(&trigram)), total + 1)
         })
     };
+    // The window slides over the file: a line's counts are added when it enters, and subtracted when it leaves.
     let mut leaving_lines = text.split_inclusive('\n');
     let mut window = 0..0;
     let mut first_line = 1;
@@ -27,15 +28,15 @@ pub(super) fn nearest_text<'a>(text: &'a str, wanted: &str) -> Option<(usize, &'
     let mut best = None;
     let mut best_score = 0.0;
     for (index, line) in text.split_inclusive('\n').enumerate() {
-        let entering = counts(line);
-        shared += entering.0;
-        total += entering.1;
+        let (entering_shared, entering_total) = counts(line);
+        shared += entering_shared;
+        total += entering_total;
         window.end += line.len();
         if index >= window_lines {
             let line = leaving_lines.next()?;
-            let leaving = counts(line);
-            shared -= leaving.0;
-            total -= leaving.1;
+            let (leaving_shared, leaving_total) = counts(line);
+            shared -= leaving_shared;
+            total -= leaving_total;
             window.start += line.len();
             first_line += 1;
         }

@@ -110,7 +110,10 @@ impl FileTool for ReadFile {
             }
         }
         if has_undecodable {
-            text.extend([if text.ends_with('\n') { "" } else { "\n" }, UNDECODABLE_NOTE]);
+            if !text.ends_with('\n') {
+                text.push('\n');
+            }
+            text += UNDECODABLE_NOTE;
         }
         Ok(text)
     }

@@ -64,12 +64,10 @@ impl Api {
         if let Some(advice) = self.config.missing_key_advice() {
             return Err(WebError::Failed(advice));
         }
-        let mut url = self
-            .config
-            .base_url
-            .clone()
-            .map_or_else(|| Url::parse(default_base_url), Ok)
-            .map_err(WebError::failed)?;
+        let mut url = match &self.config.base_url {
+            Some(base_url) => base_url.clone(),
+            None => Url::parse(default_base_url).map_err(WebError::failed)?,
+        };
         url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
         Ok(self.web.vendors.for_url(&url).await?.request(method, url))
     }

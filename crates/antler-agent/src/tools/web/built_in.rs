@@ -91,13 +91,12 @@ async fn to_page(converter: &UserConverter, url: &Url, reply: Reply, timeout: Du
         .content_type
         .as_ref()
         .map_or("text/html", |mime| mime.essence_str());
+    let has_text_suffix = ["json", "/xml", "+xml", "yaml", "script"]
+        .iter()
+        .any(|suffix| kind.ends_with(suffix));
     if matches!(kind, "text/html" | "application/xhtml+xml") {
         Ok(converter.page(url, &reply.text(), timeout).await?)
-    } else if kind.starts_with("text/")
-        || ["json", "/xml", "+xml", "yaml", "script"]
-            .iter()
-            .any(|end| kind.ends_with(end))
-    {
+    } else if kind.starts_with("text/") || has_text_suffix {
         Ok(Page::new("", &reply.text()))
     } else if kind.starts_with("application/") {
         Ok(Page::new("", &converter.document(&reply.body[..], timeout).await?))

@@ -106,7 +106,8 @@ impl Reporter {
             .refusals
             .iter()
             .map(|refusal| format!("[Connection refused: {refusal}.]"));
-        for note in refusals.chain(output.killed_leftovers.then(|| KILLED_LEFTOVERS.to_owned())) {
+        let leftovers_note = output.killed_leftovers.then(|| KILLED_LEFTOVERS.to_owned());
+        for note in refusals.chain(leftovers_note) {
             if !printed.is_empty() && !printed.ends_with('\n') {
                 printed.push('\n');
             }
