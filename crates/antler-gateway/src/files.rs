@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::Gateway;
 use crate::error::Result;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+const PATH_ENCODE_SET: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
     .remove(b'.')
     .remove(b'-')
@@ -28,10 +28,10 @@ impl Gateway {
     /// The thread need not exist: frontends upload files before they create it.
     pub fn thread_folder(&self, thread_id: &str) -> Result<ThreadFolder<'_>> {
         // A UUID can be written in several ways, but runs always use the folder of its canonical form.
-        let folder = thread_id
+        let folder_name = thread_id
             .parse::<ThreadId>()
             .map_or_else(|_| thread_id.to_owned(), |id| id.to_string());
-        let files = self.services.sandbox().thread(&folder)?.user_data_only();
+        let files = self.services.sandbox().thread(&folder_name)?.user_data_only();
         Ok(ThreadFolder {
             gateway: self,
             files,
@@ -53,5 +53,5 @@ impl ThreadFolder<'_> {
 
 /// Percent-encodes a file's path or name, and keeps its slashes.
 pub fn encode_path(path: &str) -> impl Display {
-    utf8_percent_encode(path, ESCAPED)
+    utf8_percent_encode(path, PATH_ENCODE_SET)
 }

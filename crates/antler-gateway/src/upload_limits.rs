@@ -36,7 +36,7 @@ pub struct UploadLimitError {
 /// Counts the files and bytes of one upload.
 pub(crate) struct UploadCounter<'a> {
     limits: &'a UploadsConfig,
-    files: u64,
+    file_count: u64,
     file_size: u64,
     total_size: u64,
 }
@@ -45,16 +45,16 @@ impl<'a> UploadCounter<'a> {
     pub(crate) fn new(limits: &'a UploadsConfig) -> Self {
         Self {
             limits,
-            files: 0,
+            file_count: 0,
             file_size: 0,
             total_size: 0,
         }
     }
 
     pub(crate) fn add_file(&mut self) -> Result<(), UploadLimitError> {
-        self.files += 1;
+        self.file_count += 1;
         self.file_size = 0;
-        check(self.files, self.limits.max_files as u64, "max_files", || {
+        check(self.file_count, self.limits.max_files as u64, "max_files", || {
             "The number of files".into()
         })
     }
@@ -76,8 +76,8 @@ impl<'a> UploadCounter<'a> {
         })
     }
 
-    pub(crate) fn files(&self) -> u64 {
-        self.files
+    pub(crate) fn file_count(&self) -> u64 {
+        self.file_count
     }
 }
 

@@ -141,7 +141,7 @@ impl<'a> UploadBatch<'a> {
 
     /// Whether [`add_file`](Self::add_file) was never called.
     pub fn is_empty(&self) -> bool {
-        self.counter.files() == 0
+        self.counter.file_count() == 0
     }
 
     /// Stores the files, and gives each document a Markdown copy.

@@ -131,13 +131,13 @@ pub(crate) async fn start_with(
         .graphs
         .keys()
         .map(|id| (id.as_str(), Executor::Hosted(host.clone())));
-    let served = |(id, executor): (&str, Executor)| {
+    let served_graph = |(id, executor): (&str, Executor)| {
         let description = project.graphs.get(id).and_then(|graph| graph.description.clone());
         (id.to_owned(), ServedGraph { executor, description })
     };
     let settings = RuntimeSettings {
         config: config.clone(),
-        graphs: native.chain(hosted).map(served).collect(),
+        graphs: native.chain(hosted).map(served_graph).collect(),
         host: host.clone(),
         job_handlers: job_handlers(&services),
         models: services.models().clone(),
@@ -160,13 +160,13 @@ pub(crate) async fn start_with(
 /// other graph with that id.
 fn factory_names<'a>(builder: &'a Builder, project: &'a Project) -> BTreeMap<&'a str, &'a str> {
     let is_factory = |name: &str| name == LEAD_AGENT_FACTORY || builder.factories.contains_key(name);
-    let named = project.graphs.iter().map(|(id, graph)| (id.as_str(), graph.name()));
-    let unnamed = builder
+    let listed = project.graphs.iter().map(|(id, graph)| (id.as_str(), graph.name()));
+    let unlisted = builder
         .factories
         .keys()
         .filter(|name| project.graphs.values().all(|graph| graph.name() != *name))
         .map(|name| (name.as_str(), name.as_str()));
-    named.filter(|(_, name)| is_factory(name)).chain(unnamed).collect()
+    listed.filter(|(_, name)| is_factory(name)).chain(unlisted).collect()
 }
 
 /// The project's Python code, with the graphs that no Rust factory makes.

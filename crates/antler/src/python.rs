@@ -131,11 +131,11 @@ pub(crate) struct WatchedFiles(BTreeMap<PathBuf, SystemTime>);
 
 impl WatchedFiles {
     pub(crate) async fn of(project: &PythonProject) -> Self {
-        let outside = project
+        let outside_dependencies = project
             .dependencies
             .iter()
             .filter(|name| name.starts_with('/') || name.starts_with(".."));
-        let mut folders = Vec::from_iter(outside.map(|name| project.folder.join(name)));
+        let mut folders = Vec::from_iter(outside_dependencies.map(|name| project.folder.join(name)));
         folders.push(project.folder.clone());
         let scan = move || {
             let mut files = Self::default();

@@ -98,23 +98,23 @@ impl Chat<'_> {
 /// Returns a checkpoint to fork from, and a state update to apply to it, which together leave only the first `count`
 /// messages. `count` must be at least 1.
 fn state_before(timeline: &Timeline, count: usize) -> (CheckpointId, JsonObject) {
-    let last_kept = timeline.origin(count - 1);
+    let last_kept_origin = timeline.origin(count - 1);
     if count == timeline.messages().len() {
-        let head = timeline.history.head().map_or(last_kept.id, |head| head.id);
+        let head = timeline.history.head().map_or(last_kept_origin.id, |head| head.id);
         return (head, JsonObject::new());
     }
-    let first_dropped = timeline.origin(count);
-    match first_dropped.parent {
-        Some(parent) if last_kept.step < first_dropped.step => (parent, JsonObject::new()),
+    let first_dropped_origin = timeline.origin(count);
+    match first_dropped_origin.parent {
+        Some(parent) if last_kept_origin.step < first_dropped_origin.step => (parent, JsonObject::new()),
         // A single checkpoint added several turns, as after an import or a prune, so the later turns' messages have to
         // be removed.
         _ => {
-            let state = timeline.history.state_at(last_kept.id);
+            let state = timeline.history.state_at(last_kept_origin.id);
             let is_dropped = |id: &str| timeline.position(id).is_none_or(|index| index >= count);
             let dropped = state.messages().iter().filter(|message| is_dropped(&message.id));
             let removals = dropped.map(|message| json!({"type": "remove", "id": message.id, "content": ""}));
             (
-                last_kept.id,
+                last_kept_origin.id,
                 JsonObject::from_iter([("messages".to_owned(), removals.collect())]),
             )
         }

@@ -60,11 +60,11 @@ impl Chat<'_> {
         if index.is_none() && !timeline.is_unfinished() {
             return Err(unknown_message(message_id));
         }
-        let is_last_reply = |index: usize| {
+        let is_reply_in_last_turn = |index: usize| {
             timeline.messages()[index].as_reply().is_some() && timeline.next_user_message(index).is_none()
         };
         let turn_start = match timeline.last_user_message() {
-            Some(turn_start) if index.is_none_or(is_last_reply) => turn_start,
+            Some(turn_start) if index.is_none_or(is_reply_in_last_turn) => turn_start,
             _ => return Err(conflict("Only the last reply can be regenerated")),
         };
         prepare(&timeline, turn_start, timeline.messages()[turn_start].clone())

@@ -41,7 +41,7 @@ pub(super) fn stream(
                 }
             };
             let name = name_of(&path);
-            let options = options(file.modified).large_file(file.size > LARGE_FILE_BYTES);
+            let options = file_options(file.modified).large_file(file.size > LARGE_FILE_BYTES);
             let content = Arc::new(file.file);
             let source = content.clone();
             yield archive.write_with(move |zip| {
@@ -91,7 +91,7 @@ impl Archive {
 
     async fn add_text(&self, name: &'static str, text: String) -> Result<Vec<u8>> {
         self.write_with(move |zip| {
-            zip.start_file(name, options(SystemTime::now()))?;
+            zip.start_file(name, file_options(SystemTime::now()))?;
             zip.write_all(text.as_bytes())
         })
         .await
@@ -116,7 +116,7 @@ impl Write for Output {
     }
 }
 
-fn options(modified: SystemTime) -> SimpleFileOptions {
+fn file_options(modified: SystemTime) -> SimpleFileOptions {
     SimpleFileOptions::default().last_modified_time(zip_time(modified).unwrap_or_default())
 }
 

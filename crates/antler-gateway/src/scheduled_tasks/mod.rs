@@ -86,7 +86,7 @@ impl ScheduledTasks<'_> {
         let query = CronQuery {
             filter: CronFilter {
                 thread_id,
-                metadata: object(DEFINITION_KEY, json!({})),
+                metadata: single_entry(DEFINITION_KEY, json!({})),
                 ..CronFilter::default()
             },
             page: Page {
@@ -127,7 +127,7 @@ impl ScheduledTasks<'_> {
                 timezone: task.timezone,
             },
         };
-        let mut payload = object("input", input(&task.prompt)?);
+        let mut payload = single_entry("input", run_input(&task.prompt)?);
         payload.insert("assistant_id".to_owned(), LEAD_AGENT.into());
         // If the task's thread is a chat with a custom agent, the task's runs use that agent too.
         if let Some(thread_id) = task.thread_id
@@ -137,7 +137,7 @@ impl ScheduledTasks<'_> {
         }
         let fields = CronPatch {
             on_run_completed: Some(OnCompletion::Keep),
-            metadata: object(DEFINITION_KEY, json::to_value(&definition)),
+            metadata: single_entry(DEFINITION_KEY, json::to_value(&definition)),
             payload,
             ..definition.schedule.to_cron_fields()?
         };
@@ -171,9 +171,9 @@ impl ScheduledTasks<'_> {
         } else {
             definition.schedule.to_cron_fields()?
         };
-        patch.metadata = object(DEFINITION_KEY, json::to_value(&definition));
+        patch.metadata = single_entry(DEFINITION_KEY, json::to_value(&definition));
         if let Some(prompt) = changes.prompt {
-            patch.payload = object("input", input(&prompt)?);
+            patch.payload = single_entry("input", run_input(&prompt)?);
         }
         self.crons.update(id, patch).await?;
         self.get(id).await
@@ -193,7 +193,9 @@ impl ScheduledTasks<'_> {
     /// Starts a run now, even if the task is paused.
     pub async fn trigger(&self, id: CronId) -> Result<()> {
         self.check_is_task(id).await?;
-        self.crons.run_now(id, object(MANUAL_TRIGGER_KEY, true.into())).await?;
+        self.crons
+            .run_now(id, single_entry(MANUAL_TRIGGER_KEY, true.into()))
+            .await?;
         Ok(())
     }
 
@@ -240,14 +242,14 @@ fn checked_title(title: &str) -> Result<String> {
     Ok(title.to_owned())
 }
 
-fn input(prompt: &str) -> Result<Value> {
+fn run_input(prompt: &str) -> Result<Value> {
     if prompt.trim().is_empty() {
         return Err(invalid("prompt: it is blank"));
     }
     Ok(json!({"messages": [{"type": "human", "content": prompt}]}))
 }
 
-fn object(key: &str, value: Value) -> JsonObject {
+fn single_entry(key: &str, value: Value) -> JsonObject {
     JsonObject::from_iter([(key.to_owned(), value)])
 }
 

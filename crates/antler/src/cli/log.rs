@@ -26,7 +26,7 @@ pub(super) fn start(default_filter: &str) {
 /// configuration is only a warning.
 pub(super) fn start_for_server(format: Format, env: &Environment) -> Option<Exporter> {
     let exporter = Exporter::start(env);
-    let spans = exporter.iter().flatten().next().map(Exporter::layer);
+    let span_layer = exporter.iter().flatten().next().map(Exporter::layer);
     install(
         format,
         if matches!(format, Format::Json) {
@@ -34,7 +34,7 @@ pub(super) fn start_for_server(format: Format, env: &Environment) -> Option<Expo
         } else {
             TEXT_LOG_FILTER
         },
-        spans,
+        span_layer,
     );
     exporter
         .inspect_err(|error| tracing::warn!("no traces are sent: {error}"))
@@ -42,7 +42,7 @@ pub(super) fn start_for_server(format: Format, env: &Environment) -> Option<Expo
 }
 
 /// Installs the global subscriber, unless a program that embeds Antler has installed its own.
-fn install(format: Format, default_filter: &str, spans: Option<SpanLayer>) {
+fn install(format: Format, default_filter: &str, span_layer: Option<SpanLayer>) {
     // `log_internal_errors` is off, because it reports a failed write with `eprintln!`. If standard error is on a full
     // disk, that write fails too, and panics.
     let log = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
@@ -55,10 +55,10 @@ fn install(format: Format, default_filter: &str, spans: Option<SpanLayer>) {
         Format::Json => log.fmt_fields(JsonFields::new()).event_format(JsonLines).boxed(),
     };
     let filter = log_filter(default_filter);
-    let _ = match spans {
-        Some(spans) => tracing_subscriber::registry()
+    let _ = match span_layer {
+        Some(span_layer) => tracing_subscriber::registry()
             .with(log.with_filter(filter))
-            .with(spans.filtered())
+            .with(span_layer.filtered())
             .try_init(),
         None => tracing_subscriber::registry().with(log).with(filter).try_init(),
     };

@@ -42,7 +42,7 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
         file.display()
     );
 
-    let mut reported = Instant::now();
+    let mut last_reported_at = Instant::now();
     let report = |TransferProgress {
                       table,
                       copied,
@@ -51,12 +51,12 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
                   }: TransferProgress<'_>| {
         let progress = match is_verified {
             true => "copied and verified".to_owned(),
-            false if reported.elapsed() >= REPORT_INTERVAL => format!("of {total}"),
+            false if last_reported_at.elapsed() >= REPORT_INTERVAL => format!("of {total}"),
             false => return,
         };
         // A failure to print progress must not stop the copy. A broken standard output is reported at the end.
         let _ = writeln!(stdout(), "{table}: {copied} {progress}");
-        reported = Instant::now();
+        last_reported_at = Instant::now();
     };
     let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     executor

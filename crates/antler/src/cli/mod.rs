@@ -101,9 +101,13 @@ pub(crate) enum Exit {
 pub(crate) fn run(builder: &Builder, arguments: Vec<OsString>) -> u8 {
     let outcome = match Cli::try_parse_from([NAME.into()].into_iter().chain(arguments)) {
         Ok(cli) => execute(builder, cli.command),
-        Err(help) => {
-            let exit = if help.use_stderr() { Exit::Usage } else { Exit::Success };
-            help.print().map(|()| exit).map_err(Into::into)
+        Err(usage_or_help) => {
+            let exit = if usage_or_help.use_stderr() {
+                Exit::Usage
+            } else {
+                Exit::Success
+            };
+            usage_or_help.print().map(|()| exit).map_err(Into::into)
         }
     };
     let exit = outcome.unwrap_or_else(|error| {

@@ -40,9 +40,9 @@
     rebaseArgument(XMLHttpRequest.prototype, "open", 1);
     for (const name of ["pushState", "replaceState"]) rebaseArgument(History.prototype, name, 2);
     for (const { prototype } of [HTMLImageElement, HTMLScriptElement, HTMLMediaElement]) {
-      const source = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(prototype, "src"));
-      rebaseArgument(source, "set", 0);
-      Object.defineProperty(prototype, "src", source);
+      const srcDescriptor = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(prototype, "src"));
+      rebaseArgument(srcDescriptor, "set", 0);
+      Object.defineProperty(prototype, "src", srcDescriptor);
     }
     // Some browsers use only the first import map, so none is added if the page has its own.
     if (script.dataset.hasImportMap === "true") return;

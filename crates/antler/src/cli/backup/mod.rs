@@ -67,15 +67,15 @@ fn back_up(home: &Path, database: &Path, toolbox: &Path, target: &Path) -> Resul
 
     // The database is copied first. Every file that the snapshot refers to already exists, so the backup includes it.
     let name = Path::new(database.file_name().context("the database has no name")?);
-    let location = database
+    let path_in_backup = database
         .strip_prefix(home)
         .ok()
         .filter(|location| !location.iter().any(|part| part == ".."))
         .unwrap_or(name);
-    snapshot(database, &staging.path().join(location)).context("the database could not be copied")?;
+    snapshot(database, &staging.path().join(path_in_backup)).context("the database could not be copied")?;
     if let Some(home) = canonical_home {
         let mut skipped = Storage::sqlite_files(&canonicalize(database)?);
-        skipped.extend(Storage::sqlite_files(&home.join(location)));
+        skipped.extend(Storage::sqlite_files(&home.join(path_in_backup)));
         // The toolbox is skipped: it is large, works only with this machine's Python, and can be reinstalled.
         skipped.extend(toolbox.canonicalize().ok());
         tree::copy(&home, staging.path(), &skipped)?;

@@ -226,17 +226,17 @@ impl Chat {
             None => request,
         };
         let run_end = self.executor.block_on(async {
-            let mut interrupt = signal(SignalKind::interrupt())?;
+            let mut ctrl_c = signal(SignalKind::interrupt())?;
             let mut turn = tokio::select! {
                 turn = self.client.stream(request) => turn?,
-                _ = interrupt.recv() => return Ok(RunEnd::Cancelled),
+                _ = ctrl_c.recv() => return Ok(RunEnd::Cancelled),
             };
             self.screen.begin_turn(&turn.thread_id())?;
             let mut run_end = RunEnd::Completed;
             loop {
                 let event = tokio::select! {
                     biased;
-                    _ = interrupt.recv() => return Ok(turn.cancel().await.map(|()| RunEnd::Cancelled)?),
+                    _ = ctrl_c.recv() => return Ok(turn.cancel().await.map(|()| RunEnd::Cancelled)?),
                     event = turn.next() => event?,
                 };
                 let Some(event) = event else { return Ok(run_end) };

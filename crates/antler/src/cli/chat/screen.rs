@@ -132,11 +132,11 @@ impl Screen {
     }
 
     fn show_new_artifacts(&mut self, values: &Value) -> io::Result<()> {
-        let now = values["artifacts"].as_array().cloned().unwrap_or_default();
-        let Some(before) = self.artifacts.replace(now.clone()) else {
+        let current = values["artifacts"].as_array().cloned().unwrap_or_default();
+        let Some(before) = self.artifacts.replace(current.clone()) else {
             return Ok(());
         };
-        for path in now
+        for path in current
             .iter()
             .filter(|path| !before.contains(path))
             .filter_map(Value::as_str)

@@ -38,7 +38,7 @@ async fn check_tool_turns(models: &Models, config: &ModelConfig) -> Vec<Finding>
     };
     let mut timings = Vec::new();
     let mut warnings = Vec::new();
-    for &(thinking, mode) in modes {
+    for &(thinking, mode_suffix) in modes {
         let started = Instant::now();
         let (detail, remedy) = match timeout(TOOL_TURN_TIMEOUT, run_tool_turn(models, config, thinking)).await {
             Ok(Ok(called_tool)) => {
@@ -47,15 +47,15 @@ async fn check_tool_turns(models: &Models, config: &ModelConfig) -> Vec<Finding>
                 } else {
                     "answered"
                 };
-                timings.push(format!("{action} in {} ms{mode}", started.elapsed().as_millis()));
+                timings.push(format!("{action} in {} ms{mode_suffix}", started.elapsed().as_millis()));
                 if !called_tool {
-                    warnings.push(no_tool_call(config, mode));
+                    warnings.push(no_tool_call(config, mode_suffix));
                 }
                 continue;
             }
-            Ok(Err(error)) => (format!("it failed{mode}: {error}"), remedy(&error, config)),
+            Ok(Err(error)) => (format!("it failed{mode_suffix}: {error}"), remedy(&error, config)),
             Err(_) => (
-                format!("no answer came within {TOOL_TURN_TIMEOUT:?}{mode}"),
+                format!("no answer came within {TOOL_TURN_TIMEOUT:?}{mode_suffix}"),
                 "Check `base_url`. A local server may still be loading the model.".to_owned(),
             ),
         };
@@ -110,10 +110,10 @@ async fn run_tool_turn(models: &Models, config: &ModelConfig, thinking: bool) ->
     Ok(true)
 }
 
-fn no_tool_call(config: &ModelConfig, mode: &str) -> Finding {
+fn no_tool_call(config: &ModelConfig, mode_suffix: &str) -> Finding {
     let remedy = "The agent needs a model that calls tools. A local server may need a flag for that, such as \
         llama.cpp's --jinja or vLLM's --enable-auto-tool-choice.";
-    let detail = format!("it did not call the tool that it was told to{mode}");
+    let detail = format!("it did not call the tool that it was told to{mode_suffix}");
     Finding::new(
         format!("tool calls of {}", config.name),
         detail,
@@ -149,7 +149,7 @@ fn is_same_model(configured: &str, listed: &str) -> bool {
 }
 
 fn remedy(error: &ModelError, config: &ModelConfig) -> String {
-    let variable = config
+    let variable_hint = config
         .provider
         .key_variable()
         .map(|name| format!(", or {name} in the environment or .env"));
@@ -157,7 +157,7 @@ fn remedy(error: &ModelError, config: &ModelConfig) -> String {
         ModelError::Refused { status: 401 | 403, .. } => {
             format!(
                 "Check the key: `api_key` in config.yaml{}.",
-                variable.unwrap_or_default()
+                variable_hint.unwrap_or_default()
             )
         }
         ModelError::Refused { status: 402 | 429, .. }

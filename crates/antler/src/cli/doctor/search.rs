@@ -8,7 +8,7 @@ use super::{Finding, Health};
 
 /// Every search engine has results for this query.
 const QUERY: &str = "wikipedia";
-const CHECK_ENTRY: &str = "Check the vendor's key and quota, the tool's `base_url` if it has one, and the network.";
+const FIX_SEARCH_TOOL: &str = "Check the vendor's key and quota, the tool's `base_url` if it has one, and the network.";
 
 pub(super) async fn check(services: &Services, config: &AppConfig) -> Vec<Finding> {
     let searches = config.tools.iter().filter_map(|tool| {
@@ -29,7 +29,7 @@ async fn try_search(services: &Services, config: &WebToolConfig, vendor: SearchV
     // Keyless search is a default that the user may not need, so its failure is only a warning.
     let health = match config.tool.vendor_switch_advice() {
         Some(advice) => Health::Warning(advice.into()),
-        None => Health::Failed(CHECK_ENTRY.into()),
+        None => Health::Failed(FIX_SEARCH_TOOL.into()),
     };
     Finding::new(subject, problem, health)
 }

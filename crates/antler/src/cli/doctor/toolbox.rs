@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 
 use super::{Finding, Health};
 
-const INSTALL: &str = "Run `antler sandbox install`.";
+const FIX_TOOLBOX: &str = "Run `antler sandbox install`.";
 
 /// Imports three packages with native extensions, which are the first to break when the system changes.
 const IMPORT_CHECK_COMMAND: &str = "python -c 'import duckdb, matplotlib, pandas' 2>&1 | tail -n 1; exit $PIPESTATUS";
@@ -37,10 +37,10 @@ async fn toolbox(services: &Services, config: &AppConfig) -> Finding {
         ),
         ToolboxStatus::NotInstalled => warn(
             "it is not installed, so the agent cannot make charts or documents",
-            INSTALL,
+            FIX_TOOLBOX,
         ),
-        ToolboxStatus::OtherPython => warn("it was installed for another version of Python", INSTALL),
-        ToolboxStatus::OtherPackages => warn("the list of packages has changed since it was installed", INSTALL),
+        ToolboxStatus::OtherPython => warn("it was installed for another version of Python", FIX_TOOLBOX),
+        ToolboxStatus::OtherPackages => warn("the list of packages has changed since it was installed", FIX_TOOLBOX),
         ToolboxStatus::UpToDate => match try_imports(services, config).await {
             Ok(()) => Finding::new("toolbox", toolbox.packages().requested().join(", "), Health::Ok),
             Err(error) => Finding::new(

@@ -86,7 +86,7 @@ impl Source {
                 bail!("/{route} did not return a list");
             };
             offset += page.len();
-            let known = found.len();
+            let count_before_page = found.len();
             for mut entry in page {
                 entry
                     .as_object_mut()
@@ -96,7 +96,7 @@ impl Source {
                     found.push(entry);
                 }
             }
-            if found.len() == known {
+            if found.len() == count_before_page {
                 return Ok(Some(found));
             }
         }

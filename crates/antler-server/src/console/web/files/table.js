@@ -40,10 +40,10 @@ function readRows(text, delimiter, maxRows) {
   const field = new RegExp(`(?:"([^"]*(?:""[^"]*)*)")?([^${delimiter}\\r\\n]*)([${delimiter}]|\\r\\n?|\\n|$)`, "gy");
   const rows = [];
   let row = [];
-  for (const [whole, quoted = "", rest, end] of text.matchAll(field)) {
+  for (const [whole, quoted = "", unquoted, end] of text.matchAll(field)) {
     const isBlankLine = !row.length && whole === end && end !== delimiter;
     if (isBlankLine) continue;
-    row.push(quoted.replaceAll('""', '"') + rest);
+    row.push(quoted.replaceAll('""', '"') + unquoted);
     if (end === delimiter) continue;
     rows.push(row);
     row = [];

@@ -78,14 +78,14 @@ function nodeView(id, { x, y, width }, mark) {
 
 /** @param {Route} route */
 function edgeView({ edge, vertices }) {
-  const [source, first] = vertices;
-  const [target, last] = vertices.toReversed();
+  const [source, afterSource] = vertices;
+  const [target, beforeTarget] = vertices.toReversed();
   if (!source || !target) return null;
   const props = { "data-conditional": Boolean(edge.conditional) };
-  if (!first || !last) return h("g.edge", props, loopView(source));
+  if (!afterSource || !beforeTarget) return h("g.edge", props, loopView(source));
 
-  const start = anchorPoint(source, first);
-  const tip = anchorPoint(target, last);
+  const start = anchorPoint(source, afterSource);
+  const tip = anchorPoint(target, beforeTarget);
   const direction = Math.sign(target.y - source.y);
   const end = { x: tip.x, y: tip.y - direction * ARROW_LENGTH };
   let line = `M${start.x} ${start.y}`;
@@ -106,7 +106,7 @@ function edgeView({ edge, vertices }) {
     props,
     h("path", { d: line }),
     h("path.arrow", { d: `M${tip.x} ${tip.y}L${end.x - 4} ${end.y}h8z` }),
-    edgeLabel(edge) && h("text", { x: first.x, y: first.y }, edgeLabel(edge)),
+    edgeLabel(edge) && h("text", { x: afterSource.x, y: afterSource.y }, edgeLabel(edge)),
   );
 }
 

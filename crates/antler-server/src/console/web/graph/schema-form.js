@@ -104,8 +104,8 @@ export class SchemaForm {
 
   /** @param {Field} it */
   #fieldView({ name, kind, schema }) {
-    const fallback = schema.default ?? undefined;
-    const placeholder = typeof fallback === "string" ? fallback : JSON.stringify(fallback);
+    const defaultValue = schema.default ?? undefined;
+    const placeholder = typeof defaultValue === "string" ? defaultValue : JSON.stringify(defaultValue);
     const props = { ...bind(this.#texts, name), placeholder };
     const controls = {
       message: () => h("textarea", { ...props, placeholder: "A message from the user", onkeydown: submitOnEnter }),
@@ -134,10 +134,10 @@ export class SchemaForm {
  * @returns {JsonSchema}
  */
 function resolve(schema, definitions) {
-  const { anyOf, $ref, ...own } = schema;
-  const [only, ...others] = anyOf?.filter((it) => it.type !== "null") ?? [];
-  if (only && !others.length) return { ...resolve(only, definitions), ...own };
-  return { ...definitions[$ref?.replace("#/$defs/", "") ?? ""], ...own };
+  const { anyOf, $ref, ...otherKeywords } = schema;
+  const [variant, ...others] = anyOf?.filter((it) => it.type !== "null") ?? [];
+  if (variant && !others.length) return { ...resolve(variant, definitions), ...otherKeywords };
+  return { ...definitions[$ref?.replace("#/$defs/", "") ?? ""], ...otherKeywords };
 }
 
 /** @param {JsonSchema} schema */

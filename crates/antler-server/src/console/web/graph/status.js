@@ -19,8 +19,8 @@ export function nodeMarks({ activity, branch, run, isLive }) {
   const pending = namesOf(branch.pendingTasks);
   if (isLive && run?.status === "running") {
     // Another client's run may not stream task events. Its pending tasks are then assumed to be running.
-    const hasTasks = run.kwargs.resumable && run.kwargs.stream_mode.includes("tasks");
-    return { running: hasTasks ? [...new Set(activity.running.values())] : pending };
+    const streamsTasks = run.kwargs.resumable && run.kwargs.stream_mode.includes("tasks");
+    return { running: streamsTasks ? [...new Set(activity.running.values())] : pending };
   }
   const interruptedSubgraphNodes = activity.interrupted.filter((node) =>
     pending.some((name) => node.startsWith(`${name}:`)),
@@ -62,8 +62,8 @@ export function statusView(thread, form) {
 function statusText(thread, isInterrupted) {
   if (thread.isBusy) {
     const { running = [] } = nodeMarks(thread);
-    const idleText = thread.run?.status === "running" ? "Running…" : "Waiting to start…";
-    return [h("span.pulse"), running.length ? `Running ${running.join(", ")}…` : idleText];
+    const textWithoutNodes = thread.run?.status === "running" ? "Running…" : "Waiting to start…";
+    return [h("span.pulse"), running.length ? `Running ${running.join(", ")}…` : textWithoutNodes];
   }
   return (
     thread.run && h("span.visually-hidden", isInterrupted ? "The graph waits for an answer." : "The run has ended.")

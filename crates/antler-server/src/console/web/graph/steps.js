@@ -82,8 +82,8 @@ function changesView(id, before, after) {
 function addedItems(old, value) {
   if (!Array.isArray(value)) return undefined;
   if (!Array.isArray(old) || !old.length) return value;
-  const hasGrown = JSON.stringify(value.slice(0, old.length)) === JSON.stringify(old);
-  return hasGrown ? value.slice(old.length) : undefined;
+  const startsWithOld = JSON.stringify(value.slice(0, old.length)) === JSON.stringify(old);
+  return startsWithOld ? value.slice(old.length) : undefined;
 }
 
 /** @param {unknown} value @returns {value is Message} */

@@ -19,8 +19,12 @@ export async function spansFromCheckpoints({ id, history }, run) {
     const started_at = before?.run_id === run.run_id ? before.created_at : run.created_at;
     const added = step.messages.flatMap(({ id }) => messages.get(id) ?? []);
     // Keep only the node's own messages: the `tools` step also rewrites a reply whose calls the user edited.
-    const own = added.filter(({ type }) => type === (before?.next.includes("tools") ? "tool" : "ai"));
-    return own.map((message) => ({ ...describeMessage(message, calls), started_at, ended_at: step.created_at }));
+    const nodeMessages = added.filter(({ type }) => type === (before?.next.includes("tools") ? "tool" : "ai"));
+    return nodeMessages.map((message) => ({
+      ...describeMessage(message, calls),
+      started_at,
+      ended_at: step.created_at,
+    }));
   });
   return spans.map((span, index) => ({ ...span, id: index }));
 }

@@ -87,12 +87,12 @@ export class RunDetail {
 
   /** @param {Run} run @param {Span[]} spans */
   #timeline(run, spans) {
-    const ending = run.stop_reason && statusBadge(run, this.#conversation);
-    if (spans.length || isLive(run)) return timelineView(spans, ending);
+    const stopBadge = run.stop_reason && statusBadge(run, this.#conversation);
+    if (spans.length || isLive(run)) return timelineView(spans, stopBadge);
     const note = "This run has no recorded spans. It is drawn from its checkpoints, so parallel calls share one time.";
     return this.#estimatedSpans.show((estimated) => {
-      if (estimated.length) return [timelineView(estimated, ending), h("p.hint", note)];
-      return ending ? timelineView([], ending) : emptyState("This run made no calls.");
+      if (estimated.length) return [timelineView(estimated, stopBadge), h("p.hint", note)];
+      return stopBadge ? timelineView([], stopBadge) : emptyState("This run made no calls.");
     }, this.#conversation.history);
   }
 
@@ -147,6 +147,6 @@ function usageTable(breakdown) {
     const counts = [it.calls, it.input_tokens, it.cached_tokens, it.output_tokens].map(count);
     return row("td", [it.caller, it.model, ...counts, cost(it)]);
   });
-  const head = row("th", ["Caller", "Model", "Calls", "Input", "Cached", "Output", "Cost"]);
-  return h("div.usage", { tabindex: 0 }, h("table", h("thead", head), h("tbody", rows)));
+  const headerRow = row("th", ["Caller", "Model", "Calls", "Input", "Cached", "Output", "Cost"]);
+  return h("div.usage", { tabindex: 0 }, h("table", h("thead", headerRow), h("tbody", rows)));
 }

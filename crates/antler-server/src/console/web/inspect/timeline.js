@@ -57,19 +57,19 @@ export function timelineView(spans, ending) {
       return [row, ...(span.retries ?? []).map((retry) => retryRow(retry, row)), ...descendantRows(span.id, depth + 1)];
     });
   const rows = descendantRows(null, 0);
-  const first = rows.reduce((time, row) => Math.min(time, row.start), Infinity);
-  const last = rows.reduce((time, row) => Math.max(time, row.end), first + 1);
+  const axisStart = rows.reduce((time, row) => Math.min(time, row.start), Infinity);
+  const axisEnd = rows.reduce((time, row) => Math.max(time, row.end), axisStart + 1);
   return h(
     "ol.timeline",
-    rows.map((row) => rowView(row, first, last)),
+    rows.map((row) => rowView(row, axisStart, axisEnd)),
     ending && h("li.ending", h("span.line", icon("stop"), ending)),
   );
 }
 
-/** @param {Row} row @param {number} first @param {number} last */
-function rowView({ kind, depth, iconName, label, detail, mark, error, tokens, start, end, time }, first, last) {
-  const percent = (/** @type {number} */ length) => `${(100 * length) / (last - first)}%`;
-  const bar = `margin-left: min(${percent(start - first)}, 100% - 3px); width: ${percent(end - start)}`;
+/** @param {Row} row @param {number} axisStart @param {number} axisEnd */
+function rowView({ kind, depth, iconName, label, detail, mark, error, tokens, start, end, time }, axisStart, axisEnd) {
+  const percent = (/** @type {number} */ length) => `${(100 * length) / (axisEnd - axisStart)}%`;
+  const bar = `margin-left: min(${percent(start - axisStart)}, 100% - 3px); width: ${percent(end - start)}`;
   return h(
     "li",
     { "data-kind": kind, "data-nested": depth > 0, style: `--depth: ${depth}` },

@@ -37,9 +37,9 @@ export function skillsSection() {
 
 /** @param {Skill} skill @param {Reload} reload */
 function skillRow({ name, description, category, enabled, personal, error, unmet_needs }, reload) {
-  const source = `/api/skills/custom/${encodeURIComponent(name)}`;
+  const sourceUrl = `/api/skills/custom/${encodeURIComponent(name)}`;
   const toggleEnabled = () => api.put(`/api/skills/${encodeURIComponent(name)}`, { enabled: !enabled }).then(reload);
-  const remove = () => api.delete(source).then(reload);
+  const remove = () => api.delete(sourceUrl).then(reload);
   const title = [h("strong", name), error ? badge("Broken", "bad") : badge(personal ? "personal" : category)];
   if (unmet_needs) title.push(badge("Needs not met", "waiting"));
   const mayChange = personal || isAdmin();
@@ -48,7 +48,7 @@ function skillRow({ name, description, category, enabled, personal, error, unmet
     h("p", error ?? description),
     mayChange &&
       category === "custom" && [
-        iconButton("edit", `Edit ${name}`, () => openEditForm(name, source, reload)),
+        iconButton("edit", `Edit ${name}`, () => openEditForm(name, sourceUrl, reload)),
         iconButton("trash", `Delete ${name}`, () =>
           confirmDeletion(`Delete ${name}?`, "Its files go with it.", remove),
         ),
@@ -57,15 +57,15 @@ function skillRow({ name, description, category, enabled, personal, error, unmet
   );
 }
 
-/** @param {string} name @param {string} source The route of its `SKILL.md`. @param {Reload} reload */
-async function openEditForm(name, source, reload) {
+/** @param {string} name @param {string} sourceUrl The route of its `SKILL.md`. @param {Reload} reload */
+async function openEditForm(name, sourceUrl, reload) {
   /** @type {{content: string}} */
-  const { content } = await api.get(source);
+  const { content } = await api.get(sourceUrl);
   openDraftDialog(`skill.${name}`, {
     title: `Edit ${name}`,
     body: (draft) => field("SKILL.md", h("textarea.long", bind(draft, "content", content))),
     action: "Save",
-    submit: (fields) => api.put(source, fields).then(reload),
+    submit: (fields) => api.put(sourceUrl, fields).then(reload),
   });
 }
 

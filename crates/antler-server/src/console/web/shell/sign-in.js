@@ -45,8 +45,8 @@ function keyForm(isOnlyForm) {
     await request("/api/models", { headers: credentials(key.trim()), credentials: "omit" });
     return key.trim();
   });
-  const autofocus = isOnlyForm ? { autocomplete: "current-password", mounted: focus } : { autocomplete: "off" };
-  const input = h("input", { name: "key", type: "password", required: true, ...autofocus });
+  const inputProps = isOnlyForm ? { autocomplete: "current-password", mounted: focus } : { autocomplete: "off" };
+  const input = h("input", { name: "key", type: "password", required: true, ...inputProps });
   return h(
     "form",
     { key: "key", onsubmit },
@@ -57,9 +57,9 @@ function keyForm(isOnlyForm) {
 
 /** @param {SignInMethods} methods */
 function passwordForm({ needs_setup: needsAdmin, registration_enabled: mayRegister }) {
-  const isNew = isRegistering;
+  const createsAccount = isRegistering;
   const onsubmit = signInListener(async ({ email = "", password = "" }) => {
-    if (isNew) {
+    if (createsAccount) {
       await api.post(`${AUTH}/${needsAdmin ? "initialize" : "register"}`, { email, password, remember_me: true });
     } else {
       const body = new URLSearchParams({ username: email, password, remember_me: "true" });
@@ -67,12 +67,12 @@ function passwordForm({ needs_setup: needsAdmin, registration_enabled: mayRegist
     }
     return null;
   });
-  const create = needsAdmin ? "Create the first admin" : "Create an account";
+  const createLabel = needsAdmin ? "Create the first admin" : "Create an account";
   const switchForm = () => {
     isRegistering = !isRegistering;
     signInError = "";
   };
-  const autocomplete = isNew ? "new-password" : "current-password";
+  const autocomplete = createsAccount ? "new-password" : "current-password";
   return h(
     "form",
     { key: "password", onsubmit },
@@ -83,10 +83,10 @@ function passwordForm({ needs_setup: needsAdmin, registration_enabled: mayRegist
     field(
       "Password",
       h("input", { name: "password", type: "password", required: true, autocomplete }),
-      isNew && "At least 8 characters.",
+      createsAccount && "At least 8 characters.",
     ),
-    h("button.button.primary", isNew ? "Create" : "Sign in"),
-    (needsAdmin || mayRegister) && button(isNew ? "I have an account" : create, switchForm),
+    h("button.button.primary", createsAccount ? "Create" : "Sign in"),
+    (needsAdmin || mayRegister) && button(createsAccount ? "I have an account" : createLabel, switchForm),
   );
 }
 

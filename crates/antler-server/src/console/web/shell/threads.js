@@ -43,8 +43,8 @@ class Threads {
    */
   #renames = new Map();
   #requestedCount = PAGE_SIZE;
-  #latestRefresh = 0;
-  #shownRefresh = 0;
+  #latestRefreshNumber = 0;
+  #shownRefreshNumber = 0;
   #drawnJson = "";
   query = "";
   hasMore = false;
@@ -111,13 +111,13 @@ class Threads {
   }
 
   async refresh() {
-    const refresh = ++this.#latestRefresh;
+    const refreshNumber = ++this.#latestRefreshNumber;
     try {
       const limit = this.#limit;
       const listed = await this.#list(limit + 1);
       // A result is discarded only if a newer one is shown, because callers expect a fresh list when this returns.
-      if (refresh < this.#shownRefresh) return;
-      this.#shownRefresh = refresh;
+      if (refreshNumber < this.#shownRefreshNumber) return;
+      this.#shownRefreshNumber = refreshNumber;
       this.#listed = listed
         .slice(0, limit)
         .sort((a, b) => Date.parse(this.#sortTime(b)) - Date.parse(this.#sortTime(a)));

@@ -51,8 +51,8 @@ export async function uploadAttachment(threadId, attachment, signal) {
 export async function deleteUpload(threadId, { earlierUploads, uploaded, size }, others) {
   if (!earlierUploads) return;
   // Uploading a file that the thread already has adds nothing, and that file belongs to an earlier message.
-  const kept = new Set([...earlierUploads, ...others.map((other) => other.uploaded?.filename)]);
-  const added = (await listUploads(threadId)).filter((file) => !kept.has(file.filename));
+  const namesInUse = new Set([...earlierUploads, ...others.map((other) => other.uploaded?.filename)]);
+  const added = (await listUploads(threadId)).filter((file) => !namesInUse.has(file.filename));
   // If the response was lost, the name that the server chose is unknown.
   const stored = added.find((file) => (uploaded ? file.filename === uploaded.filename : file.size === size));
   if (stored) await api.delete(`/api/threads/${threadId}/uploads/${encodeURIComponent(stored.filename)}`);

@@ -169,7 +169,7 @@ export class Conversation {
    * @param {string | null} [from] The checkpoint to continue from.
    * @param {string} [id] The message's id, which is also the request's idempotency key.
    */
-  async send(text, files, from = this.#shownTip, id = this.#starter.keyFor([text, files, from])) {
+  async send(text, files, from = this.#forkId, id = this.#starter.keyFor([text, files, from])) {
     const message = { type: "human", id, content: text, additional_kwargs: files.length ? { files } : {} };
     const request = { input: { messages: [message] }, checkpoint_id: from };
     const run = await this.#start(from ? request : { ...request, multitask_strategy: "steer" }, id);
@@ -179,7 +179,7 @@ export class Conversation {
   }
 
   /** Starts a run without input, from a checkpoint or from the tip of the displayed branch. */
-  runFrom(checkpointId = this.#shownTip) {
+  runFrom(checkpointId = this.#forkId) {
     return this.#start({ checkpoint_id: checkpointId });
   }
 
@@ -212,7 +212,7 @@ export class Conversation {
    * The id of the displayed branch's tip, or null if that is the head. Null makes a run start from the server's current
    * head, which another client may have advanced.
    */
-  get #shownTip() {
+  get #forkId() {
     return this.history.isAtHead ? null : (this.history.tip?.checkpoint_id ?? null);
   }
 
@@ -232,7 +232,7 @@ export class Conversation {
         if_not_exists: this.phase === "new" ? "create" : "reject",
       };
       const run = await this.#starter.start({ ...defaults, ...request }, key);
-      this.#open();
+      this.#markOpen();
       this.#branchTipId = null;
       await this.#sync();
       return run;
@@ -242,7 +242,7 @@ export class Conversation {
   }
 
   /** Records that the thread exists. A new thread's page then navigates to the thread's URL. */
-  #open() {
+  #markOpen() {
     const wasNew = this.phase === "new";
     this.phase = "open";
     this.draft.moveToThread();
@@ -327,7 +327,7 @@ export class Conversation {
     if (run?.run_id !== this.run?.run_id) this.#starter.confirm();
     this.history = history;
     this.run = run;
-    this.#open();
+    this.#markOpen();
     this.#steering.prune((id) => history.origin(id), runs, this.snapshot.next.length > 0);
     if (this.#hasMessage(this.draft.unconfirmedId)) this.draft.confirm();
     if (run) this.readTrace(run.run_id);

@@ -138,8 +138,8 @@ export class FilePanel {
     }
     if (find(".file-tree")) find(".file-body")?.scrollTo(0, this.#listScrollTop);
     const path = CSS.escape(before?.file?.path ?? "");
-    const origin = find(`.file-panel button:is([data-file="${path}"], [data-port="${before?.server?.port}"])`);
-    (origin ?? find(".file-panel"))?.focus({ preventScroll: true });
+    const openerButton = find(`.file-panel button:is([data-file="${path}"], [data-port="${before?.server?.port}"])`);
+    (openerButton ?? find(".file-panel"))?.focus({ preventScroll: true });
   }
 
   /** @param {PanelContent} shown */

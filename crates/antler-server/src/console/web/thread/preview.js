@@ -93,11 +93,11 @@ export class FilePreview {
     const response = await fetchFile(this.#threadId, this.#path, {
       headers: { range: `bytes=0-${MAX_PREVIEW_BYTES}` },
     });
-    const head = await response.blob();
-    const text = await readBlob(head, "readAsText");
+    const firstBytes = await response.blob();
+    const text = await readBlob(firstBytes, "readAsText");
     if (this.#kind !== "pdf" && !text.includes("\0")) {
       const sheets = this.#kind === "csv" ? parseCsv(text, this.#extension === "tsv") : undefined;
-      return { text, sheets, isTruncated: head.size > MAX_PREVIEW_BYTES };
+      return { text, sheets, isTruncated: firstBytes.size > MAX_PREVIEW_BYTES };
     }
     if (!["pdf", "workbook", "document"].includes(this.#kind ?? "")) return {};
     /** @type {{markdown: string}} */

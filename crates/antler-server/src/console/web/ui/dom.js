@@ -146,17 +146,17 @@ function assignSlots(child, path, slots) {
 function patchChildren(parent, children) {
   const slots = assignSlots(children, "", new Map());
   /** @type {Map<string, Node>} */
-  const kept = new Map();
+  const reusedNodes = new Map();
   for (const node of [...parent.childNodes]) {
     const slot = nodeStates.get(node)?.slot;
     // Keep nodes that the console did not create, such as a browser extension's.
     if (slot === undefined) continue;
-    if (slots.has(slot)) kept.set(slot, node);
+    if (slots.has(slot)) reusedNodes.set(slot, node);
     else node.remove();
   }
   let next = parent.firstChild;
   for (const [slot, view] of slots) {
-    const node = kept.get(slot) ?? create(slot, view);
+    const node = reusedNodes.get(slot) ?? create(slot, view);
     if (typeof view !== "string") patch(/** @type {HTMLElement} */ (node), slot, view);
     else if (node.nodeValue !== view) node.nodeValue = view;
     if (node === next) next = node.nextSibling;

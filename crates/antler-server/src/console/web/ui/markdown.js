@@ -30,8 +30,8 @@ export function markdown(source, fileBase) {
 
 /** @param {string} language @param {string} code */
 export function highlighted(language, code) {
-  const longest = (code.match(/`+/g) ?? []).reduce((max, ticks) => Math.max(max, ticks.length), 2);
-  const fence = "`".repeat(longest + 1);
+  const longestBacktickRun = (code.match(/`+/g) ?? []).reduce((max, ticks) => Math.max(max, ticks.length), 2);
+  const fence = "`".repeat(longestBacktickRun + 1);
   return markdown(`${fence}${language.replace(/\W/g, "")}\n${code.replace(/\n$/, "")}\n${fence}`);
 }
 
@@ -76,12 +76,12 @@ class MarkdownElement extends HTMLElement {
    * @param {string[]} markups The HTML of each text.
    * @param {number} lastBlockStart An index into the second text.
    */
-  showMarkup([, rest = ""], markups, lastBlockStart) {
+  showMarkup([, unsettledText = ""], markups, lastBlockStart) {
     const [settling = [], unsettled = []] = markups.map(parseBlocks);
     this.#replaceUnsettled([...settling, ...unsettled]);
     this.#settledLength = this.#beforeLastBlock.length;
     this.#settledBlockCount += settling.length;
-    this.#beforeLastBlock += rest.slice(0, lastBlockStart);
+    this.#beforeLastBlock += unsettledText.slice(0, lastBlockStart);
   }
 
   showSource() {
@@ -116,19 +116,19 @@ class MarkdownElement extends HTMLElement {
   /** @param {Element} block */
   #addInteractivity(block) {
     /** @param {string} selector */
-    const all = (selector) =>
+    const selectAll = (selector) =>
       /** @type {HTMLElement[]} */ ([block, ...block.querySelectorAll(selector)].filter((it) => it.matches(selector)));
-    for (const scrollable of all('pre > code, table, math[display="block"]')) scrollable.tabIndex = 0;
+    for (const scrollable of selectAll('pre > code, table, math[display="block"]')) scrollable.tabIndex = 0;
     // The Content-Security-Policy forbids the `style` attribute, but allows the property.
-    for (const styled of all("math [data-style]")) styled.style.cssText = styled.dataset.style ?? "";
-    for (const pre of all("pre")) {
+    for (const styled of selectAll("math [data-style]")) styled.style.cssText = styled.dataset.style ?? "";
+    for (const pre of selectAll("pre")) {
       const code = pre.textContent;
       const onclick = () => runAction(() => copy(code));
       pre.append(
         Object.assign(document.createElement("button"), { className: "copy", ariaLabel: "Copy code", onclick }),
       );
     }
-    for (const link of all("[data-file]")) {
+    for (const link of selectAll("[data-file]")) {
       const path = resolvePath(link.dataset.file ?? "", this.dataset.folder);
       link.dataset.file = path;
       if (link instanceof HTMLImageElement) {

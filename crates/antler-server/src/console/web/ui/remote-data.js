@@ -13,7 +13,7 @@ export class RemoteData {
   #error = "";
   #load;
   #loadCount = 0;
-  #shownLoad = 0;
+  #shownLoadNumber = 0;
   /** @type {unknown} */
   #version;
 
@@ -24,11 +24,11 @@ export class RemoteData {
 
   /** Loads the value again. The previous value is shown in the meantime. */
   async reload() {
-    const load = ++this.#loadCount;
+    const loadNumber = ++this.#loadCount;
     const [outcome] = await Promise.allSettled([this.#load()]);
     // Discard a result only if a newer one is already shown. Otherwise loads slower than the polling would never show.
-    if (load < this.#shownLoad) return;
-    this.#shownLoad = load;
+    if (loadNumber < this.#shownLoadNumber) return;
+    this.#shownLoadNumber = loadNumber;
     if (outcome.status === "fulfilled") this.value = outcome.value;
     this.#error = outcome.status === "rejected" ? errorMessage(outcome.reason) : "";
     redraw();

@@ -103,10 +103,10 @@ impl Installation {
 
     async fn report_skipped(&mut self, threads: &[DeerFlowThread], report: &Report) -> Result<()> {
         report.note("Sessions, and each thread's earlier checkpoints and other branches, are not imported.");
-        for (table, rows) in SKIPPED_TABLES {
+        for (table, description) in SKIPPED_TABLES {
             match self.database.count_rows(table).await? {
                 0 => {}
-                count => report.note(format!("{rows}: {count} not imported.")),
+                count => report.note(format!("{description}: {count} not imported.")),
             }
         }
         let listed = BTreeSet::from_iter(threads.iter().map(|thread| thread.id.as_str()));

@@ -122,14 +122,15 @@ impl Importer<'_> {
             bases.push(self.folder.root());
         }
         for base in bases {
-            let mut agents = BTreeMap::from([(DEFAULT_AGENT.to_owned(), self.config.memory.storage_path.clone())]);
+            let mut memory_files =
+                BTreeMap::from([(DEFAULT_AGENT.to_owned(), self.config.memory.storage_path.clone())]);
             for folder in entries(&self.config.paths.personal.join("agents"))?
                 .into_iter()
                 .filter(|path| path.is_dir())
             {
-                agents.insert(name_of(&folder).into_owned(), folder.join(MEMORY_FILE));
+                memory_files.insert(name_of(&folder).into_owned(), folder.join(MEMORY_FILE));
             }
-            for (agent, target) in &agents {
+            for (agent, target) in &memory_files {
                 if let Err(error) = self.memory(base, agent, target, &mut counts) {
                     self.report
                         .count(&mut counts, format_args!("a memory of {}", self.user.label), Err(error))?;
@@ -137,7 +138,7 @@ impl Importer<'_> {
             }
             for folder in entries(&base.join("agents"))?
                 .into_iter()
-                .filter(|path| !agents.contains_key(&*name_of(path)))
+                .filter(|path| !memory_files.contains_key(&*name_of(path)))
             {
                 self.report.note(format!(
                     "Not imported, because it defines no agent: {}",
@@ -156,12 +157,12 @@ impl Importer<'_> {
         let mut memory = MemoryFile::read(target)?;
         memory.add_summaries(&agent_memory);
         memory.add_summaries(&user_memory);
-        let older_format = if agent == DEFAULT_AGENT {
+        let older_format_file = if agent == DEFAULT_AGENT {
             &user_memory
         } else {
             &agent_memory
         };
-        for fact in older_format.facts() {
+        for fact in older_format_file.facts() {
             self.report.count(counts, "a fact", memory.add_fact(fact.clone()))?;
         }
         for file in memory::fact_files(&folder)? {

@@ -19,7 +19,7 @@ pub(super) struct Transcript {
     /// The messages by id, in conversation order.
     messages: JsonObject,
     /// The ids that are in DeerFlow's state at the last checkpoint.
-    live: HashSet<String>,
+    current_ids: HashSet<String>,
 }
 
 impl Transcript {
@@ -37,15 +37,15 @@ impl Transcript {
             } else {
                 "__overwrite__"
             };
-            let (live, update) = match write.get_mut(key) {
+            let (current_ids, update) = match write.get_mut(key) {
                 Some(replacement) => (HashSet::new(), replacement.take()),
-                None => (self.live.clone(), write),
+                None => (self.current_ids.clone(), write),
             };
             let messages = match update {
                 Value::Array(messages) => messages,
                 message => vec![message],
             };
-            self.advance(live, messages, &format!("{checkpoint_id}-{index}"));
+            self.advance(current_ids, messages, &format!("{checkpoint_id}-{index}"));
         }
     }
 
@@ -53,9 +53,9 @@ impl Transcript {
         self.messages.into_values().collect()
     }
 
-    /// Applies `update` to DeerFlow's message list. `live` holds the ids that the list starts with, and is empty if
+    /// Applies `update` to DeerFlow's message list. `current_ids` holds the ids that the list starts with, and is empty if
     /// `update` replaces the whole list. A message without an id gets one that starts with `id_prefix`.
-    fn advance(&mut self, mut live: HashSet<String>, update: Vec<Value>, id_prefix: &str) {
+    fn advance(&mut self, mut current_ids: HashSet<String>, update: Vec<Value>, id_prefix: &str) {
         let mut written = Vec::new();
         for (index, mut message) in update.into_iter().enumerate() {
             if !message.is_object() {
@@ -65,12 +65,12 @@ impl Transcript {
                 .as_str()
                 .map_or_else(|| format!("{id_prefix}-{index}"), str::to_owned);
             if id == REMOVE_ALL {
-                live.clear();
+                current_ids.clear();
             } else if message["type"] == "remove" || is_injected_context(&message) {
-                live.remove(&id);
+                current_ids.remove(&id);
             } else {
                 message["id"] = id.as_str().into();
-                live.insert(id.clone());
+                current_ids.insert(id.clone());
                 written.push((id, message));
             }
         }
@@ -78,14 +78,14 @@ impl Transcript {
             .messages
             .keys()
             .next_back()
-            .filter(|id| self.live.contains(*id) && !live.contains(*id))
+            .filter(|id| self.current_ids.contains(*id) && !current_ids.contains(*id))
             .cloned()
         {
             self.messages.remove(&last);
         }
         self.messages
-            .extend(written.into_iter().filter(|(id, _)| live.contains(id)));
-        self.live = live;
+            .extend(written.into_iter().filter(|(id, _)| current_ids.contains(id)));
+        self.current_ids = current_ids;
     }
 }
 

@@ -45,11 +45,11 @@ pub(super) async fn import(
                 == 1
         };
         // Old databases can have addresses that differ only in case. As in DeerFlow, the oldest account wins.
-        let has_address =
+        let has_password_and_same_address =
             |other: &&DeerFlowUser| other.password_hash.is_some() && other.email.eq_ignore_ascii_case(email);
         let is_oldest = accounts
             .iter()
-            .find(has_address)
+            .find(has_password_and_same_address)
             .is_some_and(|oldest| oldest.id == account.id);
         let owner = if is_oldest && let Some(password_hash) = &account.password_hash {
             let imported = import_account(assembly, account, password_hash, report).await;
