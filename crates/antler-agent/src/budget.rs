@@ -88,6 +88,7 @@ impl Budget {
             .iter()
             .filter_map(|(currency, &used)| Some((used, max_cost?, currency.as_str())));
         let amounts = tokens.chain(money);
+        // This names the first limit of which the run has used at least `share`.
         let reached = |share: f64| {
             let mut reached_limits = amounts.clone().filter(|&(used, limit, _)| used >= limit * share);
             reached_limits.next().map(|(_, limit, unit)| format!("{limit} {unit}"))

@@ -21,6 +21,7 @@ pub(crate) struct FileVersion {
     device: u64,
     inode: u64,
     size: u64,
+    /// The ctime, as seconds and nanoseconds.
     changed: (i64, i64),
 }
 

@@ -45,8 +45,8 @@ pub struct AgentChanges {
     pub tool_groups: Option<Vec<String>>,
     pub skills: Option<Vec<String>>,
     pub soul: Option<String>,
-    /// Applied after `model`. These fields are parsed separately, because for them null restores the default, whereas
-    /// for the fields above it keeps the current value.
+    /// These changes are applied after `model`. They are parsed separately, because in them null restores the default,
+    /// whereas in the fields above null keeps the current value.
     #[serde(skip)]
     pub model_changes: ModelChanges,
 }

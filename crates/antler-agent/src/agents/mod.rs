@@ -138,7 +138,7 @@ impl Agents {
     }
 }
 
-/// Writes only the files that differ from `old`, since rewriting one loses its comments.
+/// Writes only the files that differ from `old`, since rewriting `config.yaml` loses its comments.
 fn save(folder: &LockedFolder, old: Option<&CustomAgent>, new: CustomAgent) -> Result<CustomAgent> {
     let settings = serde_saphyr::to_string(&new.settings).map_err(io::Error::other)?;
     let mut files = Vec::new();

@@ -67,7 +67,7 @@ fn work_tools(agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
 }
 
 /// Adds the tools of a program that embeds Antler, which replace other tools with the same name, and then the MCP
-/// tools. MCP tools come last, because the end of the list is dropped for a provider that limits the number of tools.
+/// tools. MCP tools come last, because if a provider limits the number of tools, those at the end are left out.
 fn with_external_tools(mut tools: Vec<Arc<dyn Tool>>, agent: &AgentConfig) -> Vec<Arc<dyn Tool>> {
     let added = &agent.additions.tools;
     tools.retain(|tool| !contains_name(added, tool));

@@ -32,9 +32,11 @@ pub(super) struct Server {
     _stop: DropGuard,
 }
 
+/// What a [`Server`] shares with its [`Supervisor`].
 struct Shared {
     name: String,
     state: watch::Sender<State>,
+    /// Notified when a caller needs the server, which cuts the backoff to [`BACKOFF_WHEN_NEEDED`].
     needed: Notify,
     /// Notified when a call fails in a way that may mean that the session is dead.
     ping_requested: Notify,
@@ -186,6 +188,7 @@ impl Server {
     }
 }
 
+/// The task that opens a server's session, and opens a new one whenever the session is lost.
 struct Supervisor {
     shared: Arc<Shared>,
     connector: Connector,

@@ -79,8 +79,8 @@ impl Connector {
     }
 
     /// Tries the `initialize` handshake first, and then `server/discover`, which replaces it in protocol version
-    /// 2026-07-28. In this order, a server that supports both opens a stateful session. The reverse order would also be
-    /// slow with an older server that never answers an unknown method.
+    /// 2026-07-28. `initialize` comes first so that a server that supports both opens a stateful session. Also, some
+    /// older servers never answer an unknown method, so trying `server/discover` first would be slow.
     async fn handshake(&mut self) -> Result<Session, Failure> {
         let rejection = match self.connect(ClientLifecycleMode::Initialize).await? {
             Err(error @ ClientInitializeError::JsonRpcError(_)) => Failure::of(&error),

@@ -67,7 +67,7 @@ impl Revision {
             .extend(confident.filter(|fact| known.insert(normalized(&fact.content))));
         while memory.facts.len() > limits.max_facts {
             // Among facts of equal confidence the oldest is dropped, since otherwise a full memory could never take a
-            // new one.
+            // new fact.
             let confidence = |index: &usize| memory.facts[*index].confidence;
             let least_confident = (0..memory.facts.len()).min_by(|a, b| confidence(a).total_cmp(&confidence(b)));
             memory.facts.remove(least_confident.unwrap_or_default());

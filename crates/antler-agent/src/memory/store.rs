@@ -73,8 +73,8 @@ impl Memories {
     }
 }
 
-/// An update takes the in-process lock before the file lock. Waiting for the file lock blocks a thread, and this way
-/// only one update per file waits for it at a time.
+/// An update takes the in-process lock before the file lock. Waiting for the file lock blocks a thread, so this order
+/// keeps a process from blocking more than one thread per file.
 pub(super) struct UpdateLock {
     _across_processes: File,
     _in_process: OwnedMutexGuard<()>,

@@ -80,6 +80,7 @@ fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig
     // Repeated calls with new work between them get only a warning, because rerunning a check after each edit is not a
     // loop.
     let repeats = occurrences(reply, turn, limits.window_size);
+    // A window of 1 holds only this reply, so this counts just the repeats with no new work between them.
     let repeats_without_progress = occurrences(reply, turn, 1);
     let describe_repeats = || format!("made the same tool call {repeats} times");
     if repeats_without_progress >= limits.hard_limit {
@@ -174,7 +175,8 @@ fn same_calls(a: &Reply, b: &Reply) -> bool {
     covers(a, b) && covers(b, a)
 }
 
-/// Whether `b` has the arguments of `a`. The `description` argument is only a label for the user, so it is ignored.
+/// Whether `b` calls the same tool as `a`, with all of `a`'s arguments. The `description` argument is only a label for
+/// the user, so it is ignored.
 fn same_call(a: &ToolCall, b: &ToolCall) -> bool {
     a.name == b.name
         && a.args

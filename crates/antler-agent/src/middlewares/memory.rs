@@ -12,8 +12,8 @@ use crate::transcript::excerpt;
 use crate::{AgentName, MemoryUpdate};
 
 const MAX_MESSAGE_CHARS: usize = 1000;
-/// Each turn's job replaces the previous turn's pending job, so it must include the earlier turns too. A new job starts
-/// after this many turns, which limits both a job's size and how long a busy thread can postpone it.
+/// Each turn's job replaces the previous turn's pending job, so it must include the earlier turns too. After this many
+/// turns a separate job starts, which limits both a job's size and how long a busy thread can postpone the job.
 const TURNS_PER_JOB: usize = 8;
 
 pub(crate) struct MemoryMiddleware {
@@ -60,6 +60,7 @@ impl Middleware for MemoryMiddleware {
     }
 }
 
+/// Splits the thread into batches of [`TURNS_PER_JOB`] turns, and returns the messages of the last batch.
 fn latest_batch(messages: &[SharedMessage]) -> Option<&[SharedMessage]> {
     let turn_starts = (0..messages.len()).filter(|&index| messages[index].is_human());
     let batch_start = turn_starts.step_by(TURNS_PER_JOB).last()?;

@@ -82,7 +82,7 @@ fn continue_stopped_replies(messages: &mut Vec<SharedMessage>) {
 
 fn nudge_after(reply: &Message, text: &str) -> SharedMessage {
     // The nudge gets a stable id, because inner middlewares refer to messages by id. It is marked as a steering
-    // message, so that they do not mistake it for the start of a turn.
+    // message, so that those middlewares do not mistake it for the start of a turn.
     let mut nudge = Message {
         id: format!("{}:nudge", reply.id),
         ..Message::human(text)

@@ -63,6 +63,7 @@ impl Middleware for PromptContext {
             }
             _ if changes.is_empty() => (self.current.clone(), PINNED.write(&self.current)),
             _ => {
+                // Writing the empty map clears the stored changes too.
                 changes.clear();
                 (
                     self.current.clone(),
@@ -107,7 +108,8 @@ impl PromptContext {
         pinned.agent != self.current.agent || memory_is_gone
     }
 
-    /// Attaches any change to the user's new message. A change in the middle of a turn is deferred to the next turn.
+    /// If the date or the memory differs from what the model has been sent, attaches the difference to the user's new
+    /// message. A change in the middle of a turn is deferred to the next turn.
     fn record_change(
         &self,
         pinned: &Snapshot,

@@ -63,7 +63,7 @@ fn todo_writes_in_last_reply(state: &State) -> usize {
     calls.iter().filter(|call| writes_todos(call)).count()
 }
 
-/// A new reminder, if there are todos and nothing in `view` shows them.
+/// A new reminder, if there are to-dos and none of the request's messages, `view`, shows them.
 fn reminder(view: &[SharedMessage], state: &State) -> Option<Update> {
     let shows_list = |message: &SharedMessage| {
         message.tool_calls().iter().any(writes_todos) || REMINDERS.get(message, state).is_some()

@@ -28,8 +28,8 @@ impl TokenBudget {
     }
 
     /// Appends the warning to the request the first time, and inserts it at the same position in the run's later
-    /// requests. Moving it would invalidate Claude's later thinking blocks, which are valid only while everything
-    /// before them is unchanged.
+    /// requests. Moving the warning would invalidate Claude's later thinking blocks, which are valid only while
+    /// everything before them is unchanged.
     fn insert_warning(&self, messages: &mut Vec<SharedMessage>, limit: &str) {
         let mut warned_after = self.warned_after.lock();
         let warned_index = messages

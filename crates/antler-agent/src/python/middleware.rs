@@ -79,7 +79,8 @@ impl Middleware for PythonMiddleware {
         self.hook("before_model", state, context).await
     }
 
-    /// LangChain's hook finds the reply at the end of the state, and edits it by returning a message with its id.
+    /// LangChain's hook expects the reply to be the state's last message. To edit the reply, the hook returns a message
+    /// with the same id.
     async fn after_model(&self, reply: &mut Message, state: &State, context: &Context) -> Result<Update, GraphError> {
         if !self.hooks.contains("after_model") {
             return Ok(Update::default());

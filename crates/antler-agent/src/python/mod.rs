@@ -140,6 +140,8 @@ impl Python {
         }
     }
 
+    /// Returns the entry's description. A failed import gives its warning as the error, and `Ok(None)` once that
+    /// failure is cached.
     async fn import(&self, entry: &Entry) -> Result<Option<Value>, String> {
         let key = (self.host.generation(), format!("{} {}", entry.method, entry.params));
         let mut descriptions = self.descriptions.lock().await;

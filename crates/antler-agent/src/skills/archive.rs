@@ -99,7 +99,8 @@ fn inner_path(name: &str) -> Result<PathBuf, InstallError> {
     Ok(parts.filter(|part| !matches!(*part, "" | ".")).collect())
 }
 
-/// The archive's only top-level folder, ignoring hidden files. If there are several, the archive's root.
+/// The folder that holds the skill. It is the archive's root, unless all files that are not hidden lie in one top-level
+/// folder.
 fn skill_folder(files: &[(usize, PathBuf)]) -> PathBuf {
     let top_level_names = files.iter().filter_map(|(_, path)| path.iter().next());
     let mut visible = top_level_names.filter(|top| !top.as_encoded_bytes().starts_with(b"."));

@@ -215,6 +215,7 @@ impl Skills {
     /// Whether the agent can open `virtual_path`. Only the skills folder is mounted, and at a different path, so a
     /// symlink works only if it is relative and stays inside that folder.
     fn agent_can_read(&self, virtual_path: &Path) -> bool {
+        // Every thread sees the same skills, so the thread's id does not matter.
         self.sandbox
             .thread("any")
             .is_ok_and(|files| files.open_blocking(&virtual_path.to_string_lossy()).is_ok())
@@ -266,7 +267,7 @@ impl Skills {
     }
 }
 
-/// The folders in `folder`, and the links that may lead to one, without the hidden ones.
+/// The names of the subfolders of `folder`, and of the links that may lead to a folder. Hidden names are left out.
 fn subfolders(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut names = Vec::new();
     for entry in if_present(fs::read_dir(folder))?.into_iter().flatten() {

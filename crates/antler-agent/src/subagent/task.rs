@@ -20,7 +20,7 @@ pub(super) struct SubagentTask<'a> {
     pub(super) subagent_type: SubagentType<'a>,
     pub(super) description: String,
     pub(super) prompt: String,
-    /// Can lower the subagent type's own limit, but not raise it.
+    /// The limit on the subagent's model calls. It can lower the subagent type's own limit, but not raise it.
     pub(super) max_turns: Option<usize>,
 }
 

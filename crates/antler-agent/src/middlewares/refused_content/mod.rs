@@ -89,7 +89,8 @@ impl Middleware for RefusedContent {
 }
 
 impl RefusedContent {
-    /// The size is part of the key, so that a message that a client edits in place is sent again.
+    /// The key of a message's withdrawal. It includes the message's size, so that a withdrawal stops applying once a
+    /// client edits the message in place.
     fn key(&self, message: &SharedMessage) -> String {
         format!("{}/{}/{}", self.model_name, message.id, message.json().len())
     }

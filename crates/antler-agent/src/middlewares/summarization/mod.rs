@@ -189,7 +189,7 @@ impl Summarization {
     }
 
     /// Extends the summary to cover all of the history except `keep`. The summary model reads at most `max_tokens` of
-    /// that history. If it fails, the run's own model is tried.
+    /// that history. If the summary model fails, the run's own model is tried.
     async fn summarize(
         &self,
         compaction: &mut Compaction,

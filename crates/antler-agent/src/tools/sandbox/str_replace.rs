@@ -18,7 +18,7 @@ const DESCRIPTION: &str = "Edit a text file of up to 32 MiB by replacing an exac
     `old_str` is plain text, not a pattern: copy it from the file, whitespace included, with enough of its \
     surroundings to occur only once. If it occurs never, or several times without `replace_all`, nothing changes.";
 
-/// Replacing many short matches with a long text could otherwise ask for any amount of memory.
+/// Without this limit, replacing many short matches with a long text could take any amount of memory.
 const MAX_INSERTED_BYTES: usize = 32 << 20;
 const MAX_EDITS: usize = 100;
 const MAX_NEAREST_CHARS: usize = 2000;

@@ -1,5 +1,5 @@
-//! Fetches a page directly, without a vendor. The model picks the URL, so it and each redirect must lead to a public
-//! address, unless the configuration allows otherwise.
+//! Fetches a page directly, without a vendor. The model picks the URL, so that URL and each redirect must lead to a
+//! public address, unless the configuration allows otherwise.
 
 use std::time::Duration;
 

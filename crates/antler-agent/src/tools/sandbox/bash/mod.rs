@@ -28,7 +28,8 @@ const RELATIVE_PATHS: &str = "The /mnt paths of the file tools do not exist for 
 /// How long to wait after starting a background command, so that an immediate failure is reported in the same call.
 const EARLY_EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// The schema is generated once. The description depends on the configuration.
+/// This spec has no description, because that depends on the configuration. It exists so that the schema is generated
+/// only once.
 static BASE_SPEC: LazyLock<Arc<ToolSpec>> = LazyLock::new(|| labelled_spec::<Args>("bash", ""));
 
 #[derive(Deserialize, JsonSchema)]
