@@ -44,8 +44,8 @@ impl Gateway {
         }
         // `Workspace::edit` preserves a file's byte order mark, and passes only the text after it to the closure.
         let expected = old_text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(old_text).to_owned();
-        let mark = &old_bytes[..old_bytes.len() - expected.len()];
-        let new_bytes = [mark, edit.content.as_bytes()].concat();
+        let mark_length = old_bytes.len() - expected.len();
+        let new_bytes = [&old_bytes[..mark_length], edit.content.as_bytes()].concat();
         if new_bytes.len() > old_bytes.len() {
             self.check_disk_quota(new_bytes.len() - old_bytes.len()).await?;
         }

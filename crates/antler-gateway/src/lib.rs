@@ -63,12 +63,13 @@ impl Gateway {
         }
     }
 
-    /// Fails if writing `bytes` more bytes would exceed the owner's disk quota.
+    /// Fails if writing `bytes` more bytes would exceed the owner's disk quota. A caller that does not know the size
+    /// yet passes 0, which fails only if the quota is already exceeded.
     async fn check_disk_quota(&self, bytes: usize) -> Result<()> {
         Ok(self.runtime.quotas().disk().await?.reserve(bytes as u64)?)
     }
 
-    /// Runs `work` on a blocking thread. It runs to completion even if the future is dropped, so a client that
+    /// Runs `work` on a blocking thread. The work completes even if the future is dropped, so a client that
     /// disconnects cannot leave a change half made.
     async fn blocking<T: Send + 'static>(
         &self,

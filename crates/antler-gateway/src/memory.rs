@@ -30,6 +30,7 @@ pub struct MemoryStatus {
 
 impl Gateway {
     pub async fn memory(&self, agent: Option<&AgentName>) -> Result<Memory> {
+        // Looking up the agent makes an unknown name an error.
         if let Some(name) = agent {
             Agents::new(&self.config).get(name.clone()).await?;
         }

@@ -80,8 +80,8 @@ where
     }
 }
 
-/// The function that a program that embeds Antler passes to [`Builder::graph`](crate::Builder::graph) to build an
-/// agent.
+/// A function that builds an agent. A program that embeds Antler passes it to
+/// [`Builder::graph`](crate::Builder::graph).
 #[async_trait]
 pub(crate) trait AgentFunction: Send + Sync {
     async fn call(&self, run: RunConfig) -> Result<Agent, GraphError>;
@@ -122,11 +122,7 @@ impl GraphFactory for FunctionFactory {
     }
 
     async fn build(&self, config: &RunConfig) -> Result<Box<dyn Graph>, GraphError> {
-        Ok(Box::new(
-            self.function
-                .call(config.clone())
-                .await?
-                .with_outer_middleware(recovery_middleware()),
-        ))
+        let agent = self.function.call(config.clone()).await?;
+        Ok(Box::new(agent.with_outer_middleware(recovery_middleware())))
     }
 }

@@ -155,9 +155,10 @@ pub(crate) async fn start_with(
     })
 }
 
-/// Maps the id of each graph that is built in Rust to the name of its factory. If `langgraph.json` does not refer to a
-/// factory that a program that embeds Antler registered, the factory's name is also its graph id, and it replaces any
-/// other graph with that id.
+/// Maps the id of each graph that is built in Rust to the name of its factory.
+///
+/// A program that embeds Antler may register a factory that `langgraph.json` does not list. That factory is served with
+/// its name as the graph id, and replaces any other graph with that id.
 fn factory_names<'a>(builder: &'a Builder, project: &'a Project) -> BTreeMap<&'a str, &'a str> {
     let is_factory = |name: &str| name == LEAD_AGENT_FACTORY || builder.factories.contains_key(name);
     let listed = project.graphs.iter().map(|(id, graph)| (id.as_str(), graph.name()));

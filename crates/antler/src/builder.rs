@@ -98,10 +98,8 @@ impl Builder {
         } else {
             std::env::current_exe()
         };
-        let command = self
-            .command
-            .clone()
-            .or(current_exe.ok().map(|program| (program, Vec::new())));
+        let default_command = current_exe.ok().map(|program| (program, Vec::new()));
+        let command = self.command.clone().or(default_command);
         Self { command, ..self }.run(std::env::args_os().skip(1)).into()
     }
 

@@ -107,6 +107,7 @@ async fn reload(builder: &Builder, project_file: Option<PathBuf>, host: &Host) -
     let (project, _) = tokio::task::spawn_blocking(move || loader.load(project_file.as_deref())).await??;
     let new = assembly::python_project(builder, &project)?;
     let old = host.project();
+    // A reload can change only `env`, `dependencies` and the graphs' paths, so the comparison ignores those.
     let comparable = PythonProject {
         env: old.env.clone(),
         dependencies: old.dependencies.clone(),

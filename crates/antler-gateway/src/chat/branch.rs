@@ -50,7 +50,8 @@ impl Chat<'_> {
             return Err(conflict("A side chat cannot be branched"));
         }
         let timeline = self.timeline().await?;
-        let last_reply = (request.message_ids.iter().chain([&request.message_id]))
+        let reply_ids = request.message_ids.iter().chain([&request.message_id]);
+        let last_reply = reply_ids
             .filter_map(|id| timeline.position(id))
             .filter(|&index| timeline.messages()[index].as_reply().is_some())
             .max()
@@ -64,8 +65,8 @@ impl Chat<'_> {
             self.gateway.check_disk_quota(0).await?;
         }
 
-        let (checkpoint_id, mut values) =
-            state_before(&timeline, next_user_message.unwrap_or(timeline.messages().len()));
+        let message_count = next_user_message.unwrap_or(timeline.messages().len());
+        let (checkpoint_id, mut values) = state_before(&timeline, message_count);
         let title = request.title.filter(|title| !title.trim().is_empty()).map(Value::from);
         if let Some(title) = title.or_else(|| timeline.state().channel("title").cloned()) {
             values.insert("title".to_owned(), title);

@@ -56,10 +56,11 @@ impl Chat<'_> {
         let model = self.gateway.config.model_or_default(model_name);
         let max_context_tokens = model.and_then(|model| model.context_window);
         let token_count = ContextUse::of(history.head_state()).tokens;
+        let per_mille = max_context_tokens.map(|window| token_count as f64 * 1000.0 / window as f64);
         Ok(ContextUsage {
             token_count,
             max_context_tokens,
-            percentage: max_context_tokens.map(|window| (token_count as f64 * 1000.0 / window as f64).round() / 10.0),
+            percentage: per_mille.map(|per_mille| per_mille.round() / 10.0),
         })
     }
 

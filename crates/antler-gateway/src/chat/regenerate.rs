@@ -112,11 +112,8 @@ fn prepare(timeline: &Timeline, index: usize, user_message: SharedMessage) -> Re
     let base = timeline.history.state_at(checkpoint_id);
     let in_base: HashSet<_> = base.messages().iter().map(|message| &message.id).collect();
     let earlier = timeline.messages()[..index].iter();
-    let messages = Vec::from_iter(
-        earlier
-            .filter(|message| !in_base.contains(&message.id))
-            .chain([&user_message]),
-    );
+    let to_resend = earlier.filter(|message| !in_base.contains(&message.id));
+    let messages = Vec::from_iter(to_resend.chain([&user_message]));
     let mut input = json!({"messages": messages});
     if let Some(title) = timeline.state().channel("title") {
         input["title"] = title.clone();

@@ -76,7 +76,10 @@ fn step(event: &StreamEvent, task_id: Option<&str>) -> Option<StepEvent> {
     event.write_data(&mut data);
     let running: TaskRunningEvent = serde_json::from_slice(&data).ok()?;
     let is_wanted = running.r#type == "task_running" && task_id.is_none_or(|wanted| wanted == running.task_id);
-    is_wanted.then(|| StepEvent {
+    if !is_wanted {
+        return None;
+    }
+    Some(StepEvent {
         seq: event.id.into(),
         event_type: EVENT_TYPE,
         content: running.to_step(),

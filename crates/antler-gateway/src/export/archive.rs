@@ -99,6 +99,7 @@ impl Archive {
 
     async fn finish(self) -> Result<Vec<u8>> {
         self.write_with(|zip| {
+            // `ZipWriter::finish` consumes the writer, so an unused writer takes its place in the mutex.
             let written = std::mem::replace(zip, ZipWriter::new_stream(Output::default()));
             Ok(written.finish().map(drop)?)
         })

@@ -12,8 +12,9 @@ pub(super) fn render(state: &State) -> String {
     let mut last_speaker = None;
     for message in state.messages() {
         let Some(speaker) = speaker(message) else { continue };
-        if last_speaker.replace(speaker) != Some(speaker) {
+        if last_speaker != Some(speaker) {
             blocks.push(format!("## {speaker}"));
+            last_speaker = Some(speaker);
         }
         blocks.push(message.text().trim_end().to_owned());
         let attached = message
@@ -50,5 +51,8 @@ fn speaker(message: &Message) -> Option<&'static str> {
 
 fn note<'a>(label: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
     let names: Vec<_> = names.map(|name| format!("`{}`", name.replace('`', "'"))).collect();
-    (!names.is_empty()).then(|| format!("*{label}:* {}", names.join(", ")))
+    if names.is_empty() {
+        return None;
+    }
+    Some(format!("*{label}:* {}", names.join(", ")))
 }

@@ -209,6 +209,7 @@ impl ScheduledTasks<'_> {
     pub async fn latest_runs(&self, id: CronId) -> Result<Vec<ScheduledTaskRun>> {
         let limit = Limit::try_from(MAX_LISTED_RUNS).expect("it is within the bounds");
         let runs = self.crons.runs(id, limit).await?;
+        // This fails if the cron is not a task.
         Definition::of(&runs.cron)?;
         Ok(runs.latest.iter().map(|run| ScheduledTaskRun::new(id, run)).collect())
     }
@@ -230,7 +231,10 @@ impl Definition {
 
 impl ContextMode {
     fn of(thread_id: Option<ThreadId>) -> Self {
-        thread_id.map_or(Self::FreshThreadPerRun, |_| Self::ReuseThread)
+        match thread_id {
+            Some(_) => Self::ReuseThread,
+            None => Self::FreshThreadPerRun,
+        }
     }
 }
 

@@ -63,6 +63,7 @@ impl Schedule {
                 self.timezone
             ))
         })?;
+        // A time with an offset parses as a timestamp. A time without one is read in the task's time zone.
         text.parse()
             .or_else(|_| zone.to_timestamp(text.parse()?))
             .map_err(|_| invalid("schedule_spec.run_at: expected a time, such as 2027-01-31T09:30:00Z"))
@@ -79,13 +80,12 @@ fn one_off_cron_fields(time: jiff::Timestamp) -> Result<CronPatch> {
             "schedule_spec.run_at: must be in the future, and at most 364 days from now",
         ));
     }
+    let yearly_pattern = Offset::UTC
+        .to_datetime(time)
+        .strftime("%-S %-M %-H %-d %-m *")
+        .to_string();
     Ok(CronPatch {
-        schedule: Some(
-            Offset::UTC
-                .to_datetime(time)
-                .strftime("%-S %-M %-H %-d %-m *")
-                .to_string(),
-        ),
+        schedule: Some(yearly_pattern),
         end_time: Some(Some(Timestamp::from(time).plus(MAX_TIME_AHEAD))),
         ..CronPatch::default()
     })

@@ -54,6 +54,7 @@ impl Vendor {
     }
 
     fn default_model(self) -> &'static str {
+        // DeepSeek's class is DeerFlow's patched one, whose provider has no default model.
         let provider = if let Self::Deepseek = self {
             Provider::DeepSeek
         } else {
@@ -74,7 +75,7 @@ pub(crate) fn run(options: Options) -> Result<()> {
     } else {
         options.provider.unwrap_or(Vendor::Openai)
     };
-    let allow_registries = options.allow_registries || is_interactive && ask_for_registries()?;
+    let allow_registries = options.allow_registries || (is_interactive && ask_for_registries()?);
     let model = options.model.as_deref().unwrap_or(vendor.default_model());
     let mut text = configuration(vendor, model, options.base_url.as_ref());
     if allow_registries {
@@ -132,6 +133,7 @@ fn ask_for_registries() -> Result<bool> {
 }
 
 fn with_registries(configuration: &str) -> String {
+    // The comment after the key moves to the next line, where the padding keeps it in its column.
     configuration.replacen(
         "\n  allowed_hosts: []",
         &format!("\n  allowed_hosts: {REGISTRIES}\n{:19}", ""),

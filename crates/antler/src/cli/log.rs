@@ -26,19 +26,19 @@ pub(super) fn start(default_filter: &str) {
 /// configuration is only a warning.
 pub(super) fn start_for_server(format: Format, env: &Environment) -> Option<Exporter> {
     let exporter = Exporter::start(env);
-    let span_layer = exporter.iter().flatten().next().map(Exporter::layer);
-    install(
-        format,
-        if matches!(format, Format::Json) {
-            JSON_LOG_FILTER
-        } else {
-            TEXT_LOG_FILTER
-        },
-        span_layer,
-    );
-    exporter
-        .inspect_err(|error| tracing::warn!("no traces are sent: {error}"))
-        .ok()?
+    let span_layer = match &exporter {
+        Ok(Some(exporter)) => Some(exporter.layer()),
+        Ok(None) | Err(_) => None,
+    };
+    let default_filter = match format {
+        Format::Json => JSON_LOG_FILTER,
+        Format::Text => TEXT_LOG_FILTER,
+    };
+    install(format, default_filter, span_layer);
+    exporter.unwrap_or_else(|error| {
+        tracing::warn!("no traces are sent: {error}");
+        None
+    })
 }
 
 /// Installs the global subscriber, unless a program that embeds Antler has installed its own.

@@ -111,10 +111,8 @@ pub(crate) fn run(builder: &Builder, arguments: Vec<OsString>) -> u8 {
         }
     };
     let exit = outcome.unwrap_or_else(|error| {
-        if error
-            .downcast_ref()
-            .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe)
-        {
+        let io_error = error.downcast_ref::<io::Error>();
+        if io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return Exit::BrokenPipe;
         }
         eprintln!("{NAME}: {}", printable(&format!("{error:#}")));

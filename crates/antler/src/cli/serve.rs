@@ -52,13 +52,15 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
     let _exporter = log::start_for_server(options.log_format, &project.env);
     assembly::log_config_warnings(&project, &config);
     assembly::check(builder, &project)?;
-    let address = options.address(config.auth.is_some() || project.python.auth.is_some())?;
+    let has_authentication = config.auth.is_some() || project.python.auth.is_some();
+    let address = options.address(has_authentication)?;
     raise_open_file_limit();
     let executor = tokio::runtime::Runtime::new()?;
     let served = executor.block_on(async {
         super::handle_sigxfsz()?;
         let access = Access::new(&project)?;
-        let listener = listen(address, options.port.is_none())?;
+        let allow_other_port = options.port.is_none();
+        let listener = listen(address, allow_other_port)?;
         let python = assembly::python_project(builder, &project)?;
         let watched = if options.reload {
             Some(python::WatchedFiles::of(&python).await)
@@ -85,6 +87,7 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<()> {
 impl Options {
     fn address(&self, has_authentication: bool) -> Result<SocketAddr> {
         let addresses = (self.host.as_str(), self.port.unwrap_or(DEFAULT_PORT)).to_socket_addrs();
+        // If the host has both kinds of address, IPv4 is preferred.
         let address = addresses
             .ok()
             .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));

@@ -124,11 +124,9 @@ impl EventDecoder {
         let mut events = Vec::new();
         for (source, mut update) in serde_json::from_value::<json::JsonObject>(data)? {
             if source == INTERRUPT {
-                events.extend(
-                    update
-                        .get_mut(0)
-                        .map(|interrupt| Event::Interrupt(interrupt["value"].take())),
-                );
+                if let Some(interrupt) = update.get_mut(0) {
+                    events.push(Event::Interrupt(interrupt["value"].take()));
+                }
             } else if let Value::Array(messages) = update["messages"].take() {
                 for message in messages
                     .into_iter()

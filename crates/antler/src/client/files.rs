@@ -75,11 +75,8 @@ pub(super) async fn upload(
 
 /// Opens a regular file. Anything else is rejected, because opening a pipe could block forever.
 pub(super) async fn open(path: &Path) -> Result<File> {
-    if !fs::metadata(path)
-        .await
-        .map_err(|error| Error::from_io(path, &error))?
-        .is_file()
-    {
+    let metadata = fs::metadata(path).await.map_err(|error| Error::from_io(path, &error))?;
+    if !metadata.is_file() {
         return Err(Error::invalid(format!("{} is not a regular file", path.display())));
     }
     File::open(path).await.map_err(|error| Error::from_io(path, &error))
@@ -95,12 +92,14 @@ async fn copy_into(batch: &mut UploadBatch<'_>, path: &Path) -> Result<()> {
         return Err(Error::invalid(format!("{} has no usable name", path.display())));
     };
     let mut chunk = vec![0; CHUNK_BYTES];
-    while let length @ 1.. = file
-        .read(&mut chunk)
-        .await
-        .map_err(|error| Error::from_io(path, &error))?
-    {
+    loop {
+        let length = file
+            .read(&mut chunk)
+            .await
+            .map_err(|error| Error::from_io(path, &error))?;
+        if length == 0 {
+            return Ok(());
+        }
         writer.write(&chunk[..length]).await.map_err(Error::from_gateway)?;
     }
-    Ok(())
 }

@@ -37,7 +37,9 @@ pub struct Client {
     assembly: Assembly,
     /// The runs of the [`Turn`]s that have not been dropped.
     active_turns: Arc<Mutex<HashMap<RunId, ThreadId>>>,
+    /// Cancelling this guard's token starts the shutdown. `close` cancels it, and so does dropping the last clone.
     closing: Arc<DropGuard>,
+    /// Cancelled once the shutdown has finished.
     closed: CancellationToken,
 }
 
@@ -74,10 +76,10 @@ impl Client {
     /// Starts a turn, as soon as no other turn is running on its thread.
     pub async fn stream(&self, request: impl Into<Request>) -> Result<Turn> {
         let request = request.into();
-        let thread_id = request
-            .thread
-            .as_deref()
-            .map_or_else(|| Ok(ThreadId::generate()), parse_thread_id)?;
+        let thread_id = match &request.thread {
+            Some(thread) => parse_thread_id(thread)?,
+            None => ThreadId::generate(),
+        };
         let recursion_limit = request.checked_recursion_limit()?;
         let attached = files::upload(&self.gateway().await?, thread_id, &request.files)
             .await?

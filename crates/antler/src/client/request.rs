@@ -104,10 +104,10 @@ impl Request {
     /// The name to store in the metadata of a new thread. Returns `None` when resuming, which never creates a thread,
     /// and when the thread is given by its UUID.
     pub(super) fn new_thread_name(&self) -> Option<&str> {
-        let is_message = matches!(self.input, Input::Message(_));
-        self.thread
-            .as_deref()
-            .filter(|name| is_message && name.parse::<ThreadId>().is_err())
+        if matches!(self.input, Input::Resume(_)) {
+            return None;
+        }
+        self.thread.as_deref().filter(|name| name.parse::<ThreadId>().is_err())
     }
 
     pub(super) fn into_run(

@@ -45,7 +45,10 @@ impl Turn {
     /// Waits for the next event. Returns `None` after [`Event::End`] or an error. This method is cancel safe.
     pub async fn next(&mut self) -> Result<Option<Event>> {
         while self.unread.is_empty() && !self.has_ended {
-            self.read_more().await.inspect_err(|_| self.has_ended = true)?;
+            if let Err(error) = self.read_more().await {
+                self.has_ended = true;
+                return Err(error);
+            }
         }
         let event = self.unread.pop_front();
         match &event {
@@ -73,11 +76,12 @@ impl Turn {
             return Ok(());
         }
         let &Run { thread_id, run_id, .. } = self.subscription.run();
+        let wait = true;
         match self
             .client
             .runtime()
             .runs()
-            .cancel(thread_id, run_id, CancelAction::Interrupt, true)
+            .cancel(thread_id, run_id, CancelAction::Interrupt, wait)
             .await
         {
             // `NotFound` means that the run had already ended. A closed client has already cancelled its runs.
@@ -97,30 +101,32 @@ impl Turn {
         for event in events {
             let mut text = Vec::new();
             event.write_data(&mut text);
-            let data = json::from_stored(&String::from_utf8_lossy(&text));
-            self.unread.extend(
-                data.and_then(|data| self.decoder.decode(event.name(), data))
-                    .map_err(Error::other)?,
-            );
+            let data = json::from_stored(&String::from_utf8_lossy(&text)).map_err(Error::other)?;
+            let decoded = self.decoder.decode(event.name(), data).map_err(Error::other)?;
+            self.unread.extend(decoded);
         }
         Ok(())
     }
 
     async fn check_outcome(&self) -> Result<()> {
         let &Run { thread_id, run_id, .. } = self.subscription.run();
-        let status = async {
-            if let Err(failure) = self.subscription.result().await? {
-                return Ok(Err(failure));
-            }
-            Ok(Ok(self.client.runtime().runs().get(thread_id, run_id).await?.status))
+        let status = match self.subscription.result().await {
+            Ok(Ok(_)) => self
+                .client
+                .runtime()
+                .runs()
+                .get(thread_id, run_id)
+                .await
+                .map(|run| run.status),
+            Ok(Err(failure)) => return Err(Error::new(ErrorKind::Run, failure)),
+            Err(error) => Err(error),
         };
-        match status.await {
-            Ok(Err(failure)) => Err(Error::new(ErrorKind::Run, failure)),
+        match status {
             // A run that no longer exists was rolled back, or deleted with its thread.
-            Ok(Ok(RunStatus::Interrupted)) | Err(RuntimeError::NotFound(_)) => {
+            Ok(RunStatus::Interrupted) | Err(RuntimeError::NotFound(_)) => {
                 Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"))
             }
-            Ok(Ok(_)) => Ok(()),
+            Ok(_) => Ok(()),
             Err(_) if self.client.is_closed() => Err(Error::new(ErrorKind::Cancelled, "the client was closed")),
             Err(error) => Err(Error::from_runtime(error)),
         }

@@ -54,7 +54,11 @@ fn back_up(home: &Path, database: &Path, toolbox: &Path, target: &Path) -> Resul
     let target = std::path::absolute(target)?;
     let parent = canonicalize(target.parent().context("it has no parent folder")?)?;
     // The data folder may not exist yet if the database is kept elsewhere.
-    let canonical_home = home.try_exists()?.then(|| canonicalize(home)).transpose()?;
+    let canonical_home = if home.try_exists()? {
+        Some(canonicalize(home)?)
+    } else {
+        None
+    };
     ensure!(
         canonical_home.as_ref().is_none_or(|home| !parent.starts_with(home)),
         "it lies inside the data folder"
@@ -67,11 +71,11 @@ fn back_up(home: &Path, database: &Path, toolbox: &Path, target: &Path) -> Resul
 
     // The database is copied first. Every file that the snapshot refers to already exists, so the backup includes it.
     let name = Path::new(database.file_name().context("the database has no name")?);
-    let path_in_backup = database
-        .strip_prefix(home)
-        .ok()
-        .filter(|location| !location.iter().any(|part| part == ".."))
-        .unwrap_or(name);
+    let path_in_backup = match database.strip_prefix(home) {
+        Ok(relative) if !relative.iter().any(|part| part == "..") => relative,
+        // A database outside the data folder goes to the top of the backup.
+        _ => name,
+    };
     snapshot(database, &staging.path().join(path_in_backup)).context("the database could not be copied")?;
     if let Some(home) = canonical_home {
         let mut skipped = Storage::sqlite_files(&canonicalize(database)?);

@@ -60,16 +60,13 @@ enum Entry {
 fn open(folder: &File, name: &OsStr) -> io::Result<Entry> {
     // Without NONBLOCK, the open would block forever if the file has just been replaced by a pipe.
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    Ok(
-        match FileType::from_raw_mode(statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode) {
-            FileType::Directory => {
-                Entry::Folder(openat(folder, name, flags | OFlags::DIRECTORY, Mode::empty())?.into())
-            }
-            FileType::RegularFile => Entry::File(openat(folder, name, flags, Mode::empty())?.into()),
-            FileType::Symlink => Entry::Link(OsStr::from_bytes(readlinkat(folder, name, [])?.as_bytes()).into()),
-            _ => Entry::Special,
-        },
-    )
+    let stat = statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+    Ok(match FileType::from_raw_mode(stat.st_mode) {
+        FileType::Directory => Entry::Folder(openat(folder, name, flags | OFlags::DIRECTORY, Mode::empty())?.into()),
+        FileType::RegularFile => Entry::File(openat(folder, name, flags, Mode::empty())?.into()),
+        FileType::Symlink => Entry::Link(OsStr::from_bytes(readlinkat(folder, name, [])?.as_bytes()).into()),
+        _ => Entry::Special,
+    })
 }
 
 fn copy_file(original: &File, target: &Path) -> io::Result<()> {

@@ -69,7 +69,9 @@ enum RunEnd {
 
 pub(crate) fn run(builder: &Builder, mut options: Options) -> Result<Exit> {
     let (project, config) = builder.load(options.project.path())?;
-    if let Some(name) = options.model.as_deref().filter(|name| config.model(name).is_none()) {
+    if let Some(name) = options.model.as_deref()
+        && config.model(name).is_none()
+    {
         let known: Vec<_> = config.models.iter().map(|model| model.name.as_str()).collect();
         bail!("--model: there is no `{name}`; the models are {}", known.join(", "));
     }
@@ -126,8 +128,12 @@ fn read_piped_question(question: Option<String>) -> Result<String> {
         !malformed && !text.contains('\0'),
         "standard input is not UTF-8 text; attach it with --file instead"
     );
-    let input = Some(text.replace("\r\n", "\n").trim_end().to_owned()).filter(|text| !text.is_empty());
-    Ok(Vec::from_iter(question.into_iter().chain(input)).join("\n\n"))
+    let piped = text.replace("\r\n", "\n").trim_end().to_owned();
+    let mut parts = Vec::from_iter(question);
+    if !piped.is_empty() {
+        parts.push(piped);
+    }
+    Ok(parts.join("\n\n"))
 }
 
 impl Chat {
@@ -184,12 +190,12 @@ impl Chat {
     }
 
     fn send_message(&mut self, message: String) -> Result<Exit> {
-        let request = self
-            .options
-            .files
-            .drain(..)
-            .fold(Request::new(message).thread(&self.thread), Request::attach);
-        let request = (request.option("model_name", self.options.model.clone()))
+        let mut request = Request::new(message).thread(&self.thread);
+        for file in self.options.files.drain(..) {
+            request = request.attach(file);
+        }
+        let request = request
+            .option("model_name", self.options.model.clone())
             .option("is_plan_mode", self.options.plan.then_some(true))
             .option("subagent_enabled", self.options.subagents.then_some(true));
         let run_end = self.stream_run(request)?;
@@ -201,14 +207,17 @@ impl Chat {
         loop {
             let interrupt = match run_end {
                 RunEnd::Completed => return Ok(Exit::Success),
-                RunEnd::Cancelled => return Ok(self.screen.note("Stopped.").map(|()| Exit::Interrupted)?),
+                RunEnd::Cancelled => {
+                    self.screen.note("Stopped.")?;
+                    return Ok(Exit::Interrupted);
+                }
                 RunEnd::Interrupted(value) => value,
             };
-            let prompted = self
-                .keyboard
-                .as_mut()
-                .map(|keyboard| approval::ask(&interrupt, keyboard, &mut self.screen));
-            let Some(answer) = prompted.transpose()?.flatten() else {
+            let answer = match &mut self.keyboard {
+                Some(keyboard) => approval::ask(&interrupt, keyboard, &mut self.screen)?,
+                None => None,
+            };
+            let Some(answer) = answer else {
                 let command = format!("antler chat --thread {}", self.thread);
                 self.screen.note(&format!(
                     "The agent waits for approval. To answer, run in a terminal: {command}"

@@ -26,6 +26,7 @@ pub(super) struct Screen {
     folder: PathBuf,
     /// The text of the current reply that has been printed so far.
     streamed: String,
+    /// Whether standard output ends in the middle of a line.
     line_is_open: bool,
     /// The thread's artifacts so far. `None` until the turn's first `Values` event, whose artifacts are from earlier
     /// turns.
@@ -66,11 +67,14 @@ impl Screen {
                 // A middleware may have added to what the model wrote, or replaced it.
                 let streamed = std::mem::take(&mut self.streamed);
                 match text.trim_start().strip_prefix(streamed.trim()) {
-                    Some(rest) => self.print_stdout(
-                        rest.strip_prefix(&streamed[streamed.trim_end().len()..])
-                            .unwrap_or(rest),
-                    )?,
-                    None => self.end_line().and_then(|()| self.print_stdout(text))?,
+                    Some(added) => {
+                        let printed_whitespace = &streamed[streamed.trim_end().len()..];
+                        self.print_stdout(added.strip_prefix(printed_whitespace).unwrap_or(added))?;
+                    }
+                    None => {
+                        self.end_line()?;
+                        self.print_stdout(text)?;
+                    }
                 }
                 self.end_line()
             }

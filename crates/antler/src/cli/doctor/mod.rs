@@ -71,7 +71,10 @@ impl Finding {
             printable(&self.subject),
             printable(&self.detail)
         )?;
-        remedy.map_or(Ok(()), |remedy| writeln!(io::stdout(), "      {remedy}"))
+        if let Some(remedy) = remedy {
+            writeln!(io::stdout(), "      {remedy}")?;
+        }
+        Ok(())
     }
 }
 

@@ -98,14 +98,9 @@ async fn run_tool_turn(models: &Models, config: &ModelConfig, thinking: bool) ->
     if results.is_empty() {
         return Ok(false);
     }
-    request.messages = repair(
-        request
-            .messages
-            .into_iter()
-            .chain([reply.into()])
-            .chain(results)
-            .collect(),
-    );
+    request.messages.push(reply.into());
+    request.messages.extend(results);
+    request.messages = repair(request.messages);
     model.reply(&request, &mut NullSink).await?;
     Ok(true)
 }

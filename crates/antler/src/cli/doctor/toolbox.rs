@@ -82,6 +82,13 @@ fn skills(services: &Services, config: &AppConfig, shell: &ShellInventory) -> Op
     let unmet: Vec<_> = enabled
         .filter_map(|skill| Some(format!("{}: {}", skill.name(), skill.unmet_needs(Some(shell))?)))
         .collect();
+    if unmet.is_empty() {
+        return None;
+    }
     let remedy = "Install what is missing (Python packages with `antler sandbox install`), or disable the skill.";
-    (!unmet.is_empty()).then(|| Finding::new("skills", unmet.join(" "), Health::Warning(remedy.to_owned())))
+    Some(Finding::new(
+        "skills",
+        unmet.join(" "),
+        Health::Warning(remedy.to_owned()),
+    ))
 }

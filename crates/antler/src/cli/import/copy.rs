@@ -23,12 +23,13 @@ impl Copier<'_> {
             return false;
         }
         let id = &assistant["assistant_id"];
-        let note = |_: &_| {
+        let is_uuid = AssistantId::deserialize(id).is_ok();
+        if !is_uuid {
             self.note(format!(
                 "{id} is no saved assistant, so it was not imported. If it is a custom agent, copy its folder to `agents/`."
-            ))
-        };
-        AssistantId::deserialize(id).inspect_err(note).is_ok()
+            ));
+        }
+        is_uuid
     }
 
     pub(super) async fn assistant(&self, assistant: &Value) -> Result<CopyOutcome> {
@@ -48,7 +49,8 @@ impl Copier<'_> {
     pub(super) async fn item(&self, item: &Value) -> Result<CopyOutcome> {
         let namespace = field::<Namespace>(item, "namespace")?;
         let key = field::<String>(item, "key")?;
-        if self.runtime.store().get(&namespace, &key, Some(false)).await?.is_some() {
+        let refresh_ttl = Some(false);
+        if self.runtime.store().get(&namespace, &key, refresh_ttl).await?.is_some() {
             return Ok(CopyOutcome::AlreadyPresent);
         }
         self.runtime
@@ -80,10 +82,14 @@ impl Copier<'_> {
                 "The thread {name} has changed on both sides, so its newer messages were not copied."
             ));
         }
-        let update = (!values.is_empty()).then(|| StateUpdate {
-            values: vec![values],
-            ..StateUpdate::default()
-        });
+        let update = if values.is_empty() {
+            None
+        } else {
+            Some(StateUpdate {
+                values: vec![values],
+                ..StateUpdate::default()
+            })
+        };
         let outcome = match (local, update) {
             (None, update) => {
                 metadata.insert("graph_id".to_owned(), graph_id.into());

@@ -129,14 +129,15 @@ async fn find_owner(assembly: &Assembly, user: &str, report: &Report) -> Result<
     Ok(owner_named(&config, user))
 }
 
-/// Returns the owner that an API key or a token of `user` authenticates as.
+/// Returns the owner that an API key or a token of `user` authenticates as. For an admin, that is the default owner.
 fn owner_named(config: &AppConfig, user: &str) -> Owner {
     let is_admin = config.auth.as_ref().is_some_and(|auth| {
-        auth.api_keys.iter().any(|key| key.user == user && key.admin)
-            || auth
-                .jwt
-                .as_ref()
-                .is_some_and(|jwt| jwt.admins.iter().any(|admin| admin == user))
+        let has_admin_key = auth.api_keys.iter().any(|key| key.user == user && key.admin);
+        let is_jwt_admin = auth
+            .jwt
+            .as_ref()
+            .is_some_and(|jwt| jwt.admins.iter().any(|admin| admin == user));
+        has_admin_key || is_jwt_admin
     });
     if is_admin { Owner::default() } else { Owner::named(user) }
 }

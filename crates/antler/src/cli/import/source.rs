@@ -82,6 +82,7 @@ impl Source {
                     bail!("/{route} returned its first page, but not a later one")
                 };
             };
+            // The store wraps its list in `items`, and the other routes return a bare list.
             let Value::Array(page) = reply.get_mut("items").map(Value::take).unwrap_or(reply) else {
                 bail!("/{route} did not return a list");
             };
@@ -92,7 +93,8 @@ impl Source {
                     .as_object_mut()
                     .with_context(|| format!("/{route} returned a list item that is not an object"))?
                     .remove("values");
-                if seen.insert(Vec::from_iter(id_fields.iter().map(|key| entry[key].to_string()))) {
+                let id = Vec::from_iter(id_fields.iter().map(|key| entry[key].to_string()));
+                if seen.insert(id) {
                     found.push(entry);
                 }
             }

@@ -14,7 +14,8 @@ use super::user_of;
 /// The entries that DeerFlow stored in the root of its data folder before it had users, and still reads from there.
 const SHARED_DATA: [&str; 3] = ["USER.md", "memory.json", "agents"];
 const USER_DATA: [&str; 4] = ["memory.json", "agents", "skills", "threads"];
-/// Entries that need no import: caches, and the key that signs DeerFlow's sessions, which are not imported.
+/// Entries that are left out without a note: caches, and the key that signs DeerFlow's sessions. The key is not needed,
+/// because sessions are not imported.
 const DISPOSABLE: [&str; 3] = ["skills_view", ".retrieval", ".jwt_secret"];
 
 pub(super) struct SourceFolder(PathBuf);

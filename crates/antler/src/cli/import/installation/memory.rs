@@ -113,10 +113,10 @@ pub(super) fn read_fact(file: &Path) -> Result<Value> {
     let mut fact: JsonObject = parse_yaml(front_matter, file)?;
     ensure!(fact.get("id").is_some_and(Value::is_string), "it has no id");
     let body = body.trim();
-    let content = body
-        .strip_prefix("# ")
-        .and_then(|rest| rest.split_once('\n'))
-        .map_or(body, |(_, rest)| rest.trim());
+    let content = match body.split_once('\n') {
+        Some((heading, after_heading)) if heading.starts_with("# ") => after_heading.trim(),
+        _ => body,
+    };
     fact.insert("content".to_owned(), content.into());
     // Antler's `source` is text: the thread where the fact was learned, or else the kind of its source.
     if let Some(source) = fact.get_mut("source").filter(|source| source.is_object()) {

@@ -76,7 +76,8 @@ async fn state(database: &mut DeerFlowDatabase, thread: &DeerFlowThread) -> Resu
     );
     values.retain(|key, value| {
         let is_internal = key.starts_with('_') || key.starts_with("branch:") || DERIVED_STATE.contains(&key.as_str());
-        !(is_internal || value.is_null() || value.as_array().is_some_and(Vec::is_empty))
+        let is_empty = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+        !is_internal && !is_empty
     });
     if let Some(title) = &thread.title {
         values.insert("title".to_owned(), title.as_str().into());

@@ -31,7 +31,7 @@ impl Transcript {
     /// Advances to a checkpoint that has only the writes since its parent.
     pub(super) fn apply(&mut self, writes: Vec<Value>, checkpoint_id: &str) {
         for (index, mut write) in writes.into_iter().enumerate() {
-            // LangGraph's `Overwrite` has two forms.
+            // LangGraph's `Overwrite` is either `{"type": "__overwrite__", "value": …}` or `{"__overwrite__": …}`.
             let key = if write["type"] == "__overwrite__" {
                 "value"
             } else {
@@ -53,8 +53,8 @@ impl Transcript {
         self.messages.into_values().collect()
     }
 
-    /// Applies `update` to DeerFlow's message list. `current_ids` holds the ids that the list starts with, and is empty if
-    /// `update` replaces the whole list. A message without an id gets one that starts with `id_prefix`.
+    /// Applies `update` to DeerFlow's message list. `current_ids` holds the ids that the list starts with, and is empty
+    /// if `update` replaces the whole list. A message without an id gets one that starts with `id_prefix`.
     fn advance(&mut self, mut current_ids: HashSet<String>, update: Vec<Value>, id_prefix: &str) {
         let mut written = Vec::new();
         for (index, mut message) in update.into_iter().enumerate() {
@@ -74,13 +74,9 @@ impl Transcript {
                 written.push((id, message));
             }
         }
-        while let Some(last) = self
-            .messages
-            .keys()
-            .next_back()
-            .filter(|id| self.current_ids.contains(*id) && !current_ids.contains(*id))
-            .cloned()
-        {
+        // Messages that this update removed from the end of the list were rolled back or edited, so they are deleted.
+        let is_removed = |id: &&String| self.current_ids.contains(*id) && !current_ids.contains(*id);
+        while let Some(last) = self.messages.keys().next_back().filter(is_removed).cloned() {
             self.messages.remove(&last);
         }
         self.messages
