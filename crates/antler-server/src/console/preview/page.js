@@ -46,6 +46,7 @@
     }
     // Some browsers use only the first import map, so none is added if the page has its own.
     if (script.dataset.hasImportMap === "true") return;
+    // The second entry keeps the first from adding the root to a path that already has it.
     const textContent = JSON.stringify({ imports: { "/": `${root}/`, [`${root}/`]: `${root}/` } });
     script.after(Object.assign(document.createElement("script"), { type: "importmap", textContent }));
   }

@@ -6,7 +6,7 @@ export const AUTH = "/api/v1/auth";
 const CHANGE_PASSWORD = `${AUTH}/change-password`;
 const STORAGE_KEY = "antler.key";
 export const OPTIONS_KEY = "antler.options";
-/** This storage item changes at each sign-in or sign-out. It notifies other tabs, which get no event for a cookie. */
+/** This storage item changes at each sign-in or sign-out to notify other tabs, since cookies fire no event. */
 const CHANGE_MARKER = "antler.signedInAt";
 
 export const connection = { isLost: false, needsSignIn: false, isSwitchingUser: false };
@@ -106,7 +106,8 @@ export async function request(path, init = {}) {
     init.signal?.throwIfAborted();
     return null;
   });
-  // A change of password ends the old session before the browser gets the new one.
+  // A change of password ends the old session before the browser gets the new one. A request that is refused in between
+  // is sent again with the new session.
   if (response?.status === 401 && path !== CHANGE_PASSWORD) {
     await passwordChange;
     if (hasSession() && csrfToken() !== sentToken) return request(path, init);
@@ -124,8 +125,9 @@ export async function request(path, init = {}) {
 function jsonRequest(method) {
   /** @template T @param {string} path @param {object} [body] @returns {Promise<T>} */
   return async (path, body) => {
-    const json = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
-    const text = await (await request(path, { method, ...json })).text();
+    const bodyInit = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
+    const response = await request(path, { method, ...bodyInit });
+    const text = await response.text();
     return text ? JSON.parse(text) : /** @type {T} */ (undefined);
   };
 }

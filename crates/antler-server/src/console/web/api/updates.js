@@ -45,7 +45,9 @@ export async function streamRunEvents(url, signal, onEvent) {
           continue;
         }
         try {
-          onEvent({ name: event, data: JSON.parse(data), at: id ? Number(id) / 1000 : Date.now() });
+          // An event's id is its time in microseconds.
+          const at = id ? Number(id) / 1000 : Date.now();
+          onEvent({ name: event, data: JSON.parse(data), at });
         } catch (error) {
           reportError(`A malformed “${event}” event of this run was skipped: ${errorMessage(error)}`);
           redraw();

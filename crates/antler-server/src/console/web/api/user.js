@@ -9,7 +9,7 @@ export const currentUser = new RemoteData(() => api.get(`${AUTH}/me`));
 export const isAdmin = () => currentUser.value?.system_role === "admin";
 
 /**
- * The user's email address, or else their id. For a user without one, the server sends an `.invalid` placeholder.
+ * The user's email address, or else their id. For a user with no address, the server sends an `.invalid` placeholder.
  * @param {SignedInUser} user
  */
 export const userName = ({ id, email }) => (email.endsWith("@antler.invalid") ? id : email);

@@ -142,13 +142,15 @@ export class Approval {
   }
 
   /**
-   * Records a decision, and sends all decisions once this is the last. The last one is not saved in the draft, so its
-   * form is still open if sending fails.
+   * Records a decision, and sends all decisions once every call has one. The last decision is not saved in the draft,
+   * so its form is still open if sending fails.
    * @param {Action} action
    * @param {Decision} decision
    */
   async #decide(action, decision) {
-    const decisions = this.#actions.flatMap((it) => (it === action ? decision : (it.progress.values.decision ?? [])));
+    const decisions = this.#actions
+      .map((it) => (it === action ? decision : it.progress.values.decision))
+      .filter((it) => it !== undefined);
     if (decisions.length < this.#actions.length) {
       action.progress.update({ decision, form: undefined });
       return focusAfterRedraw(".approval .primary");

@@ -53,7 +53,7 @@ export function failureBadge(result) {
   const text = plainText(result.content);
   if (REJECTION_PATTERN.test(text)) return badge("Rejected");
   if (text.startsWith(UNKNOWN_OUTCOME_PREFIX)) return badge("Outcome unknown", "waiting");
-  const [, exitCode] = (result.name === "bash" && EXIT_CODE_PATTERN.exec(text)) || [];
+  const exitCode = result.name === "bash" ? EXIT_CODE_PATTERN.exec(text)?.[1] : undefined;
   return badge(exitCode ? `Exit code ${exitCode}` : "Failed", "bad");
 }
 

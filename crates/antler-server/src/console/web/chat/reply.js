@@ -170,6 +170,7 @@ function callDuration({ reply, call, result }, trace, { conversation: { history 
   if (times?.end) return duration(times.end - times.start);
   const resultCheckpoint = result && history.origin(result.id);
   const previousCheckpoint = resultCheckpoint && history.parent(resultCheckpoint);
+  // The time between the two checkpoints is the step's duration only if one run wrote both.
   if (resultCheckpoint?.source !== "loop" || previousCheckpoint?.run_id !== resultCheckpoint.run_id) return "";
   const total = duration(Date.parse(resultCheckpoint.created_at) - Date.parse(previousCheckpoint.created_at));
   return reply.tool_calls?.length === 1 ? total : `≤ ${total}`;

@@ -45,8 +45,9 @@ export function turnViews(conversation, footer) {
 function turnView(conversation, messages, isLast, footer) {
   const userMessage = messages.find((message) => message.type === "human");
   const isLive = isLast && conversation.isBusy;
+  const messageView = conversation.editing === userMessage?.id ? editor : userMessageView;
   return [
-    userMessage && (conversation.editing === userMessage.id ? editor : userMessageView)(conversation, userMessage),
+    userMessage && messageView(conversation, userMessage),
     h("div.reply", replyViews(messages, { conversation, isLast, isLive }), isLast && footer),
     !isLive && replyActions(conversation, userMessage, messages),
   ];

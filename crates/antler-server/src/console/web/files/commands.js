@@ -56,7 +56,10 @@ export class BackgroundCommands {
     return this.#commands.filter(({ status }) => status === "running").length;
   }
 
-  /** Reloads the commands if there is a new checkpoint, since that step may have started one. A live run is polled. */
+  /**
+   * Reloads the commands if there is a new checkpoint, since its step may have started a command. During a live run,
+   * polling reloads them instead.
+   */
   reloadIfNewCheckpoint() {
     const newest = this.#conversation.history.checkpoints.at(-1)?.checkpoint_id;
     if (newest !== this.#loadedCheckpointId && !this.#conversation.isLive) {
@@ -105,6 +108,7 @@ export class BackgroundCommands {
     const isRunning = status === "running";
     const label = STATUS_LABELS[status] + (exit_code === null ? "" : ` with ${exit_code}`);
     const hasFailed = Boolean(exit_code) || status === "timed_out" || status === "killed";
+    const endedTone = hasFailed ? "bad" : "plain";
     const stop = async () => {
       await api.post(`${this.#url}/background-commands/${id}/stop`);
       await this.#load();
@@ -113,7 +117,7 @@ export class BackgroundCommands {
       "li",
       { key: id },
       h("span.code.clipped", { title: `${command}\nStarted ${dateTime(started_at)}` }, command),
-      badge(label, isRunning ? "good" : hasFailed ? "bad" : "plain"),
+      badge(label, isRunning ? "good" : endedTone),
       output_path && h("button.chip", { type: "button", "data-file": output_path }, "Output"),
       isRunning && button("Stop", stop, { class: "chip", "aria-label": `Stop ${command}` }),
     );

@@ -62,7 +62,7 @@ export class Frame {
       const key = `${this.#reloadCount} ${src}`;
       return [h("iframe", { key, title: "Preview", name, sandbox: SANDBOX, src, mounted }), this.#notices()];
     };
-    // A failed renewal must not replace the running page, because the next may succeed before the token expires.
+    // A failed renewal must not replace the running page: the next renewal may succeed before the token expires.
     return this.#link.value ? frameView(this.#link.value) : this.#link.show(frameView);
   }
 

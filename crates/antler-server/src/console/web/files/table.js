@@ -7,6 +7,8 @@ import { button } from "../ui/widgets.js";
 /** @typedef {{name: string, rows: string[][], notes: string[]}} Sheet */
 
 const MAX_ROWS = 1000;
+/** The header row is read too, and one extra row, which shows whether the table has more than `MAX_ROWS`. */
+const MAX_PARSED_ROWS = MAX_ROWS + 2;
 const MAX_COLUMNS = 100;
 const DELIMITERS = [";", "\t", ","];
 const SAMPLE_ROWS = 20;
@@ -18,7 +20,7 @@ export function parseCsv(text, isTabSeparated) {
   const [declaration = "", declared] = text.match(/^sep=([,;\t|])\r?\n/) ?? [];
   const content = text.slice(declaration.length);
   const delimiter = declared ?? (isTabSeparated ? "\t" : likeliestDelimiter(content));
-  return [{ name: "", rows: readRows(content, delimiter, MAX_ROWS + 2), notes: [] }];
+  return [{ name: "", rows: readRows(content, delimiter, MAX_PARSED_ROWS), notes: [] }];
 }
 
 /**
@@ -29,7 +31,8 @@ export function parseCsv(text, isTabSeparated) {
 function likeliestDelimiter(text) {
   const scores = DELIMITERS.map((delimiter) => {
     const widths = readRows(text, delimiter, SAMPLE_ROWS).map((row) => row.length);
-    return Math.max(0, ...widths.map((width) => (width > 1 ? widths.filter((it) => it === width).length : 0)));
+    const countRowsOfWidth = (/** @type {number} */ width) => widths.filter((it) => it === width).length;
+    return Math.max(0, ...widths.filter((width) => width > 1).map(countRowsOfWidth));
   });
   return DELIMITERS[scores.indexOf(Math.max(...scores))] ?? ",";
 }
@@ -72,7 +75,7 @@ export function parseWorkbook(markdown) {
 /** @param {string} table */
 function tableRows(table) {
   // The second line is the Markdown table's header separator.
-  const lines = table.split("\n", MAX_ROWS + 3).toSpliced(1, 1);
+  const lines = table.split("\n", MAX_PARSED_ROWS + 1).toSpliced(1, 1);
   const unescaped = (/** @type {string} */ cell) => cell.trim().replaceAll("\\|", "|").replaceAll("<br>", "\n");
   return lines.map((line) =>
     line

@@ -35,8 +35,8 @@ export class Branch {
   }
 
   /**
-   * The tip's tasks that have not succeeded yet. They are identified by their results, because a finished parallel task
-   * still lists its answered interrupt.
+   * The tip's tasks that have not succeeded yet. A task has succeeded if it has a result and no error. Its interrupts
+   * do not tell, because a finished parallel task still lists its answered interrupt.
    */
   get pendingTasks() {
     const hasWritten = (/** @type {GraphTask} */ { result }) => isObject(result) && Object.keys(result).length > 0;

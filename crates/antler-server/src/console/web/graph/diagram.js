@@ -30,10 +30,9 @@ export class Diagram {
       (id) => nodeLabel(id).length * CHAR_WIDTH + 2 * NODE_PADDING,
       (edge) => edgeLabel(edge).length * CHAR_WIDTH,
     );
+    const topLevelNames = new Set(drawing.nodes.map(({ id }) => id.replace(/:.*/s, "")));
     /** The names of the top-level nodes. A subgraph counts as one, although it is drawn as `subgraph:node` nodes. */
-    this.nodeNames = [...new Set(drawing.nodes.map(({ id }) => id.replace(/:.*/s, "")))].filter(
-      (name) => !TERMINAL_LABELS.has(name),
-    );
+    this.nodeNames = [...topLevelNames].filter((name) => !TERMINAL_LABELS.has(name));
   }
 
   /** @param {Marks} marks */
@@ -57,8 +56,10 @@ export class Diagram {
 function markOf(id, marks) {
   const isWithin = (/** @type {string} */ inner, /** @type {string} */ outer) => inner.startsWith(`${outer}:`);
   /** @param {string[]} names */
-  const includesNode = (names) =>
-    names.some((name) => name === id || (isWithin(id, name) && !names.some((other) => isWithin(other, name))));
+  const includesNode = (names) => {
+    const wholeSubgraphs = names.filter((name) => !names.some((other) => isWithin(other, name)));
+    return names.includes(id) || wholeSubgraphs.some((subgraph) => isWithin(id, subgraph));
+  };
   return Object.entries(marks).find(([, names]) => includesNode(names))?.[0];
 }
 

@@ -52,7 +52,8 @@ export function layOut(drawing, nodeWidth, labelWidth) {
     const step = Math.sign(target.y - source.y);
     const vertices = [source];
     for (let layer = layerOf(edge.source) + step; layer !== layerOf(edge.target); layer += step) {
-      vertices.push(addVertex(layer, vertices.length === 1 ? labelWidth(edge) : 0));
+      const holdsLabel = vertices.length === 1;
+      vertices.push(addVertex(layer, holdsLabel ? labelWidth(edge) : 0));
     }
     if (step) vertices.push(target);
     connect(step < 0 ? vertices.toReversed() : vertices);
@@ -92,7 +93,9 @@ function rankNodes({ nodes, edges }) {
   const ranks = new Map(order.map((id) => [id, 0]));
   for (const [index, id] of order.entries()) {
     for (const { target } of outgoing.get(id) ?? []) {
-      if (order.indexOf(target) > index) ranks.set(target, Math.max(ranks.get(target) ?? 0, (ranks.get(id) ?? 0) + 1));
+      const isForwardEdge = order.indexOf(target) > index;
+      const rankBelowSource = (ranks.get(id) ?? 0) + 1;
+      if (isForwardEdge) ranks.set(target, Math.max(ranks.get(target) ?? 0, rankBelowSource));
     }
   }
   return ranks.set(END, Math.max(...ranks.values()) + 1);

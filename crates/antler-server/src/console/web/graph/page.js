@@ -55,7 +55,7 @@ export class GraphPage {
         phase !== "new" && h("a.button", newThread, icon("plus"), "New thread"),
       ),
       error && errorBox(error),
-      // The graph is loaded again for each run, because `--reload` may have changed it.
+      // The graph is loaded again for each run, because `antler serve --reload` may have changed it.
       phase === "missing"
         ? emptyState("There is no such thread.")
         : this.#graph.show((it) => this.#body(it), run?.run_id),

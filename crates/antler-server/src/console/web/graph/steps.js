@@ -78,7 +78,13 @@ function changesView(id, before, after) {
   return [messages.map(messageView), Object.keys(changes).length > 0 && jsonTree(`${id}/changes`, changes)];
 }
 
-/** @param {unknown} old @param {unknown} value @returns {unknown[] | undefined} */
+/**
+ * The items that were appended to the list `old`. Returns `value` itself if there were no items before, and undefined
+ * if `value` is not a list that starts with `old`.
+ * @param {unknown} old
+ * @param {unknown} value
+ * @returns {unknown[] | undefined}
+ */
 function addedItems(old, value) {
   if (!Array.isArray(value)) return undefined;
   if (!Array.isArray(old) || !old.length) return value;

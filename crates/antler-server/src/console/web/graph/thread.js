@@ -110,7 +110,7 @@ export class GraphThread {
 
   /** @param {GraphState} state @param {Json} values @param {string | undefined} asNode */
   async updateState(state, values, asNode) {
-    // Without a checkpoint's id, the server also keeps what the head's finished tasks have written.
+    // The id is omitted for the head, because only then does the server keep what its finished tasks have written.
     const checkpoint_id = state === this.branch.all[0] ? undefined : state.checkpoint_id;
     await api.post(`/threads/${this.id}/state`, { values, as_node: asNode, checkpoint_id });
     this.#tipId = undefined;
@@ -208,7 +208,8 @@ export class GraphThread {
     this.activity = activity;
     const url = `/threads/${this.id}/runs/${run.run_id}/stream?stream_mode=${STREAM_MODES}`;
     await streamRunEvents(url, this.#abortController.signal, (event) => {
-      if (activity.apply(event) && this.isLive) this.#sync();
+      const hasBegunStep = activity.apply(event);
+      if (hasBegunStep && this.isLive) this.#sync();
       redraw();
     }).catch((error) => (this.error = errorMessage(error)));
     if (this.isLive) await this.#sync();

@@ -19,7 +19,8 @@ export async function spansFromCheckpoints({ id, history }, run) {
     const started_at = before?.run_id === run.run_id ? before.created_at : run.created_at;
     const added = step.messages.flatMap(({ id }) => messages.get(id) ?? []);
     // Keep only the node's own messages: the `tools` step also rewrites a reply whose calls the user edited.
-    const nodeMessages = added.filter(({ type }) => type === (before?.next.includes("tools") ? "tool" : "ai"));
+    const nodeMessageType = before?.next.includes("tools") ? "tool" : "ai";
+    const nodeMessages = added.filter(({ type }) => type === nodeMessageType);
     return nodeMessages.map((message) => ({
       ...describeMessage(message, calls),
       started_at,

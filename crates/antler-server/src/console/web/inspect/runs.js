@@ -51,7 +51,8 @@ export class RunsTab {
   /** @param {string} runId */
   #label(runId) {
     const [first] = this.#conversation.history.runCheckpoints(runId);
-    if (first?.source === "input") return first.messages.at(-1)?.excerpt || "Input";
-    return first ? { fork: "Run again", loop: "Continued", update: "Continued" }[first.source] : "No step saved";
+    if (!first) return "No step saved";
+    if (first.source === "input") return first.messages.at(-1)?.excerpt || "Input";
+    return { fork: "Run again", loop: "Continued", update: "Continued" }[first.source];
   }
 }

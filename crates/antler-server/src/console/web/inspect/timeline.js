@@ -54,7 +54,8 @@ export function timelineView(spans, ending) {
   const descendantRows = (parentId, depth) =>
     (children.get(parentId) ?? []).flatMap((span) => {
       const row = spanRow(span, depth, now);
-      return [row, ...(span.retries ?? []).map((retry) => retryRow(retry, row)), ...descendantRows(span.id, depth + 1)];
+      const retryRows = (span.retries ?? []).map((retry) => retryRow(retry, row));
+      return [row, ...retryRows, ...descendantRows(span.id, depth + 1)];
     });
   const rows = descendantRows(null, 0);
   const axisStart = rows.reduce((time, row) => Math.min(time, row.start), Infinity);
@@ -99,7 +100,12 @@ function spanRow(span, depth, now) {
   };
 }
 
-/** Its bar shows the wait before the next attempt. @param {Retry} retry @param {Row} call @returns {Row} */
+/**
+ * The row of a failed attempt, whose bar shows the wait before the next attempt.
+ * @param {Retry} retry
+ * @param {Row} call
+ * @returns {Row}
+ */
 function retryRow({ failed_at, error, wait_ms, fallback }, call) {
   const start = Date.parse(failed_at);
   const end = Math.max(start, Math.min(start + wait_ms, call.end));
@@ -142,12 +148,13 @@ function outcomeBadge({ outcome, exit_code }) {
 }
 
 /**
- * Formats a span's duration. A crash happens at an unknown time after the run's last save, so a span that it cut off
- * has only a lower bound, and the restart only an upper bound.
+ * Formats a span's duration. A crash happens at an unknown time after the run's last save. So for a span that the crash
+ * cut off, the duration is only a lower bound, and for the restart after the crash, only an upper bound.
  * @param {Span} span
  * @param {number} milliseconds
  */
 function timeLabel({ kind, name, outcome }, milliseconds) {
   if (outcome === "cut_off") return milliseconds < 1 ? "–" : `≥ ${duration(milliseconds)}`;
-  return `${kind === "restart" && name === "crash" ? "≤ " : ""}${duration(milliseconds)}`;
+  if (kind === "restart" && name === "crash") return `≤ ${duration(milliseconds)}`;
+  return duration(milliseconds);
 }

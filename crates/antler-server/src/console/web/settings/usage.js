@@ -24,7 +24,8 @@ const COLUMNS = ["Calls", "Input tokens", "Output tokens", "Cost"];
  * @returns {Promise<UsageByUser>}
  */
 async function fetchRecentUsage(days) {
-  const since = days ? new Date(Date.now() - (days - 1) * DAY_MS).toISOString().slice(0, "YYYY-MM-DD".length) : "";
+  const firstDay = new Date(Date.now() - (days - 1) * DAY_MS);
+  const since = days ? firstDay.toISOString().slice(0, "YYYY-MM-DD".length) : "";
   return (await api.get(`/api/usage?since=${since}`)).users;
 }
 
@@ -84,7 +85,8 @@ function quotaView({ limits, disk_bytes, today }) {
     row(
       h("strong", label),
       h("p", `${format(used)} of ${format(max)}`),
-      // As a number, 0 would equal the element's default and not be set, and the bar would show as indeterminate.
+      // The value is a string because the number 0 equals the element's default, so it would not be set, and the bar
+      // would show as indeterminate.
       h("progress", { max, value: String(used), "aria-label": label }),
     );
   const highestCost = Math.max(0, ...Object.values(today.cost ?? {}));

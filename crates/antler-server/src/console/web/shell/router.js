@@ -68,7 +68,8 @@ export function replaceQuery(changes) {
 /** @param {string} url */
 function goTo(url) {
   if (url !== currentUrl()) {
-    history[isOnExtraEntry ? "replaceState" : "pushState"](null, "", url);
+    if (isOnExtraEntry) history.replaceState(null, "", url);
+    else history.pushState(null, "", url);
     isOnExtraEntry = false;
   }
   show();
@@ -80,10 +81,10 @@ function show() {
 }
 
 /**
- * Makes Back call `close` instead of leaving the view, until this is called with null.
+ * Makes Back call `close` instead of leaving the view, until `closeOnBack(null)` is called.
  *
- * This needs an extra history entry. The entry stays when the dialog closes in another way, because removing it is
- * asynchronous and could undo a navigation that follows. The next navigation replaces it, and Back skips it.
+ * Catching Back needs an extra history entry. The entry stays when the dialog closes in another way, because removing
+ * it is asynchronous and could undo a navigation that follows. The next navigation replaces it, and Back skips it.
  * @param {(() => void) | null} close
  */
 export function closeOnBack(close) {

@@ -30,8 +30,10 @@ function signInListener(signIn) {
     try {
       const key = await signIn(fields);
       history.replaceState(null, "", location.pathname);
-      const user = await (await request(`${AUTH}/me`, { headers: credentials(key) })).json();
-      switchUser(key, user.id === currentUser.value?.id);
+      const response = await request(`${AUTH}/me`, { headers: credentials(key) });
+      const user = await response.json();
+      const isSameUser = user.id === currentUser.value?.id;
+      switchUser(key, isSameUser);
     } catch (error) {
       signInError = errorMessage(error);
     }

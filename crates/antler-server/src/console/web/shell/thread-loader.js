@@ -47,7 +47,8 @@ export class ThreadLoader {
 const chosenAssistant = (id) => findAssistant(id) ?? catalog.value?.defaultAssistant;
 
 /**
- * The assistant that last ran on a thread, if its graph is the project's own.
+ * The assistant that last ran on a thread, if its graph is the project's own. If the project has such graphs and the
+ * thread names no graph, returns the default assistant.
  * @param {string} threadId
  */
 async function hostedAssistantOf(threadId) {

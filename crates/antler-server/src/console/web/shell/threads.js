@@ -63,7 +63,8 @@ class Threads {
   /** @param {string} id */
   title(id) {
     const cached = this.#titles.get(id);
-    return cached && (cached.title || (this.#hostedGraph(id) ?? UNTITLED));
+    if (!cached) return undefined;
+    return cached.title || (this.#hostedGraph(id) ?? UNTITLED);
   }
 
   /**
@@ -150,7 +151,8 @@ class Threads {
   /** @param {ThreadSummary} thread */
   #sortTime({ thread_id, updated_at }) {
     const rename = this.#renames.get(thread_id);
-    const keepsPlace = rename && (rename.renamedAt ?? updated_at) === updated_at;
+    // `renamedAt` is unset while the rename is in flight.
+    const keepsPlace = rename && (rename.renamedAt === undefined || rename.renamedAt === updated_at);
     return keepsPlace ? rename.sortTime : updated_at;
   }
 

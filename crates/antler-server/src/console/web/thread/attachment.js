@@ -50,10 +50,11 @@ export async function uploadAttachment(threadId, attachment, signal) {
  */
 export async function deleteUpload(threadId, { earlierUploads, uploaded, size }, others) {
   if (!earlierUploads) return;
-  // Uploading a file that the thread already has adds nothing, and that file belongs to an earlier message.
+  // Uploading a file that the thread already has stores no second copy. That file belongs to another message or
+  // attachment, so it must stay.
   const namesInUse = new Set([...earlierUploads, ...others.map((other) => other.uploaded?.filename)]);
   const added = (await listUploads(threadId)).filter((file) => !namesInUse.has(file.filename));
-  // If the response was lost, the name that the server chose is unknown.
+  // If the upload's response was lost, the name that the server chose is unknown, so the file is matched by its size.
   const stored = added.find((file) => (uploaded ? file.filename === uploaded.filename : file.size === size));
   if (stored) await api.delete(`/api/threads/${threadId}/uploads/${encodeURIComponent(stored.filename)}`);
 }

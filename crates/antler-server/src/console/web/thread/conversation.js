@@ -100,7 +100,8 @@ export class Conversation {
   get messages() {
     const messages = new Map(this.snapshot.values.messages?.map((message) => [message.id, message]));
     for (const message of [...this.#unsavedInput, ...(this.liveTrace?.messages.values() ?? [])]) {
-      if (message.type !== "AIMessageChunk" || !messages.has(message.id)) messages.set(message.id, message);
+      const isStaleChunk = message.type === "AIMessageChunk" && messages.has(message.id);
+      if (!isStaleChunk) messages.set(message.id, message);
     }
     return [...messages.values()];
   }
@@ -117,7 +118,8 @@ export class Conversation {
   }
 
   set editing(id) {
-    this.edits.update(id ? { editing: id } : { editing: undefined, [this.editing ?? ""]: undefined });
+    if (id) this.edits.update({ editing: id });
+    else this.edits.update({ editing: undefined, [this.editing ?? ""]: undefined });
   }
 
   get todos() {
@@ -286,7 +288,8 @@ export class Conversation {
     // Ignore an error here: `#sync` will fail in the same way, and display the cause.
     const version = await summary.then(JSON.stringify, () => "");
     if (version && version === this.#version) return;
-    if (this.phase === "new" && !version.includes(this.id)) return;
+    const existsOnServer = version.includes(this.id);
+    if (this.phase === "new" && !existsOnServer) return;
     this.#version = version;
     await this.#sync();
   }
@@ -308,7 +311,7 @@ export class Conversation {
     return this.#syncing;
   }
 
-  /** Runs are fetched before checkpoints, so that the outline includes every checkpoint of a run seen as finished. */
+  /** Runs are fetched before checkpoints, so that the history includes every checkpoint of a run seen as finished. */
   async #load() {
     /** @type {Run[]} */
     const runs = await api.get(`/threads/${this.id}/runs?limit=10`);
@@ -328,7 +331,8 @@ export class Conversation {
     this.history = history;
     this.run = run;
     this.#markOpen();
-    this.#steering.prune((id) => history.origin(id), runs, this.snapshot.next.length > 0);
+    const isPaused = this.snapshot.next.length > 0;
+    this.#steering.prune((id) => history.origin(id), runs, isPaused);
     if (this.#hasMessage(this.draft.unconfirmedId)) this.draft.confirm();
     if (run) this.readTrace(run.run_id);
   }

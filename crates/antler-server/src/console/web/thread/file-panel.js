@@ -131,7 +131,7 @@ export class FilePanel {
   /** @param {PanelContent | null} before */
   #moveFocus(before) {
     if (!this.#shown) {
-      // The button gets the focus if nothing had it when the panel opened, as after a reload.
+      // The Files button keeps the focus only if there is none to restore, as when a reload opened the panel.
       find("#files-button")?.focus();
       this.#restoreFocus();
       return;

@@ -59,7 +59,8 @@ export class Options {
    * It omits `thinking_enabled` for a model that cannot think, or the server would log a warning.
    */
   get context() {
-    const omitted = [...Object.keys(this.#inherited), ...(this.canThink ? [] : ["thinking_enabled"])];
+    const omitted = Object.keys(this.#inherited);
+    if (!this.canThink) omitted.push("thinking_enabled");
     return Object.fromEntries(Object.entries(this.current).filter(([name]) => !omitted.includes(name)));
   }
 
@@ -100,7 +101,11 @@ export class Options {
   /** @returns {Partial<Choices>} */
   get #agentSettings() {
     const { model, thinking_enabled } = this.#agent ?? {};
-    return { ...(model && { model_name: model }), ...(typeof thinking_enabled === "boolean" && { thinking_enabled }) };
+    /** @type {Partial<Choices>} */
+    const settings = {};
+    if (model) settings.model_name = model;
+    if (typeof thinking_enabled === "boolean") settings.thinking_enabled = thinking_enabled;
+    return settings;
   }
 
   /** @returns {Partial<Choices>} */

@@ -48,7 +48,10 @@ class RunRecords {
   /** Loads the partial replies when the thread opens, and again after each failure. */
   refresh() {
     const { run } = this.#conversation;
-    if (run) this.#loadOnce(run.status === "error" ? run.run_id : "failed runs", () => this.#loadPartialReplies());
+    if (!run) return;
+    // Each key is loaded once, so a failed run's id causes one more load.
+    const key = run.status === "error" ? run.run_id : "failed runs";
+    this.#loadOnce(key, () => this.#loadPartialReplies());
   }
 
   /** The partial replies of the displayed branch, oldest first, by the id of the message that each follows. */
@@ -89,6 +92,7 @@ class RunRecords {
     for (const { run_id: runId, updated_at: endedAt } of runs) {
       if (this.#partialReplies.has(runId)) continue;
       const spans = await fetchSpans(id, runId);
+      // A span with a `purpose` is a call outside the conversation, such as for a title. One with a parent is nested.
       const call = spans.findLast((span) => span.kind === "model" && !span.purpose && span.parent_id === undefined);
       const { partial_text: text, error: reason = "" } = call ?? {};
       this.#partialReplies.set(runId, text ? { runId, endedAt, text, reason } : null);

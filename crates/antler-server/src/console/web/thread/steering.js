@@ -25,7 +25,8 @@ export class Steering {
   }
 
   /**
-   * Removes the messages that were saved or whose run has ended. If the run paused, they wait for the next run.
+   * Removes the messages that were saved or whose run has ended. If the run only paused, unsaved messages stay, and
+   * wait for the next run.
    * @param {(id: string) => unknown} isSaved
    * @param {Run[]} runs
    * @param {boolean} isPaused

@@ -36,7 +36,7 @@ let isScheduled = false;
 
 /**
  * @param {string} selector A tag, with its classes after dots.
- * @param {Props | Child} [first]
+ * @param {Props | Child} [first] The props, or the first child if the element has no props.
  * @param {Child[]} children
  * @returns {View}
  */
@@ -181,13 +181,9 @@ function createElement({ tag, props: { mounted } }) {
 /** @param {HTMLElement} element @param {string} slot @param {View} view */
 function patch(element, slot, { props, children }) {
   const { props: old = {}, hasChildren } = nodeStates.get(element) ?? {};
-  if (
-    props.memo &&
-    old.memo?.length === props.memo.length &&
-    old.memo.every((it, index) => it === props.memo?.[index])
-  ) {
-    return;
-  }
+  const { memo } = props;
+  const isMemoUnchanged = memo && old.memo?.length === memo.length && old.memo.every((it, index) => it === memo[index]);
+  if (isMemoUnchanged) return;
   nodeStates.set(element, { slot, props, hasChildren: children.length > 0 });
   if (hasChildren || children.length) patchChildren(element, children);
   for (const name in old) if (!(name in props)) setProp(element, name, undefined);

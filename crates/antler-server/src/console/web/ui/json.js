@@ -27,7 +27,8 @@ export function preview(value) {
   if (Array.isArray(value) && value.some(isBranch)) return pluralize(value.length, "item");
   const { type, content, tool_calls } = /** @type {Partial<Message>} */ (value ?? {});
   const toolNames = Array.isArray(tool_calls) ? tool_calls.map((call) => call?.name).join(", ") : "";
-  const text = type && typeof content === "string" ? `${type}: ${content || toolNames}` : JSON.stringify(value);
+  const isMessage = type && typeof content === "string";
+  const text = isMessage ? `${type}: ${content || toolNames}` : JSON.stringify(value);
   return text.slice(0, MAX_PREVIEW_CHARS);
 }
 

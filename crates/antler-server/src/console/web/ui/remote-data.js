@@ -26,7 +26,8 @@ export class RemoteData {
   async reload() {
     const loadNumber = ++this.#loadCount;
     const [outcome] = await Promise.allSettled([this.#load()]);
-    // Discard a result only if a newer one is already shown. Otherwise loads slower than the polling would never show.
+    // Discard a result only if a newer one is already shown, not as soon as a newer load starts. Otherwise nothing
+    // would ever be shown when loads take longer than the polling interval.
     if (loadNumber < this.#shownLoadNumber) return;
     this.#shownLoadNumber = loadNumber;
     if (outcome.status === "fulfilled") this.value = outcome.value;
