@@ -26,7 +26,7 @@ struct Entries {
 
 struct Entry {
     span: Span,
-    saved: SaveStatus,
+    save_status: SaveStatus,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +44,7 @@ impl SpanLog {
         entries.next_id += 1;
         let entry = Entry {
             span: Span { id, ..span },
-            saved: SaveStatus::Never,
+            save_status: SaveStatus::Never,
         };
         entries.by_id.insert(id, entry);
         id
@@ -64,8 +64,8 @@ impl SpanLog {
         for span in spans {
             entries.next_id = entries.next_id.max(span.id + 1);
             if span.is_open() {
-                let saved = SaveStatus::Current;
-                entries.by_id.insert(span.id, Entry { span, saved });
+                let save_status = SaveStatus::Current;
+                entries.by_id.insert(span.id, Entry { span, save_status });
             }
         }
     }
@@ -82,7 +82,7 @@ impl SpanLog {
         let mut entries = self.0.lock();
         let mut unsaved = Vec::new();
         entries.by_id.retain(|_, entry| {
-            if std::mem::replace(&mut entry.saved, SaveStatus::Current) != SaveStatus::Current {
+            if std::mem::replace(&mut entry.save_status, SaveStatus::Current) != SaveStatus::Current {
                 unsaved.push(entry.span.clone());
             }
             entry.span.is_open()
@@ -104,8 +104,8 @@ impl Entry {
             return;
         }
         change(&mut self.span);
-        if self.saved == SaveStatus::Current {
-            self.saved = SaveStatus::Outdated;
+        if self.save_status == SaveStatus::Current {
+            self.save_status = SaveStatus::Outdated;
         }
     }
 }
@@ -140,7 +140,7 @@ impl OpenSpan {
     /// Ends the span as a success, or discards it if it was too brief to explain any delay.
     pub fn end_or_discard(self) {
         let cutoff = Timestamp::now().minus(MIN_RECORDED_DURATION);
-        let can_discard = |entry: &Entry| entry.saved == SaveStatus::Never && entry.span.started_at > cutoff;
+        let can_discard = |entry: &Entry| entry.save_status == SaveStatus::Never && entry.span.started_at > cutoff;
         {
             let mut entries = self.log.0.lock();
             if entries.by_id.get(&self.id).is_some_and(can_discard) {

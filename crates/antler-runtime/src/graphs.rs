@@ -70,8 +70,8 @@ impl Graphs {
     /// Returns the `graph_id` in a thread's metadata. If it has none and exactly one graph is served, returns that
     /// graph's id.
     pub(crate) fn id_for_thread<'a>(&'a self, metadata: &'a JsonObject) -> Option<&'a str> {
-        let only = if self.0.len() == 1 { self.ids().next() } else { None };
-        metadata.get("graph_id").and_then(|id| id.as_str()).or(only)
+        let only_graph_id = if self.0.len() == 1 { self.ids().next() } else { None };
+        metadata.get("graph_id").and_then(|id| id.as_str()).or(only_graph_id)
     }
 
     pub(crate) fn built_in_assistant(&self, graph_id: &str) -> Assistant {

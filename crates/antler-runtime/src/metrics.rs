@@ -156,7 +156,7 @@ pub(crate) struct AttemptMetrics {
     metrics: Arc<RunMetrics>,
     started_at: Instant,
     awaits_first_token: AtomicBool,
-    calls: Mutex<HashMap<Uuid, (String, Instant)>>,
+    running_tool_calls: Mutex<HashMap<Uuid, (String, Instant)>>,
 }
 
 impl AttemptMetrics {
@@ -172,7 +172,7 @@ impl AttemptMetrics {
             metrics,
             started_at: Instant::now(),
             awaits_first_token: is_first.into(),
-            calls: Mutex::default(),
+            running_tool_calls: Mutex::default(),
         }
     }
 
@@ -188,12 +188,12 @@ impl AttemptMetrics {
                 // The name of an unknown tool is not recorded: the model made it up, so it may contain words from the
                 // conversation, and every user can read the metrics.
                 let name = if is_known { &call.name } else { "unknown" };
-                self.calls
+                self.running_tool_calls
                     .lock()
                     .insert(task.task_id, (name.to_owned(), Instant::now()));
             }
             Event::ToolFinished(message) => {
-                let Some((name, started_at)) = self.calls.lock().remove(&task.task_id) else {
+                let Some((name, started_at)) = self.running_tool_calls.lock().remove(&task.task_id) else {
                     return;
                 };
                 let is_error = message

@@ -132,9 +132,9 @@ impl Runtime {
             policy: Policy::default(),
             storage,
         };
-        let served = runtime.clone();
+        let store_runtime = runtime.clone();
         runtime.host().serve("store", move |call, request| {
-            hosted::serve_store(served.clone(), call, request)
+            hosted::serve_store(store_runtime.clone(), call, request)
         });
         runtime
     }

@@ -35,7 +35,7 @@ impl Agent {
 
     async fn reply(
         &self,
-        model: &ModelCall<'_>,
+        call: &ModelCall<'_>,
         pending: &mut PendingWrites,
         context: &Context,
     ) -> Result<(), GraphError> {
@@ -50,7 +50,7 @@ impl Agent {
         };
         let chain = NextModel {
             wrappers: &self.middleware,
-            model,
+            model: call,
         };
         let ModelResponse { mut message, update } = chain.run(request, pending.state(), context).await?;
         pending.write(MODEL, update);

@@ -48,12 +48,12 @@ struct RunningJobs {
 impl RunningJobs {
     /// How many more jobs of this kind may start for this owner.
     fn free_slots(&self, kind: &str, owner: &Owner) -> usize {
-        let of_kind = self.kinds_and_owners.values().filter(|(running, _)| running == kind);
+        let of_kind = self.kinds_and_owners.values().filter(|(job_kind, _)| job_kind == kind);
         let free = MAX_CONCURRENT_JOBS - of_kind.clone().count();
         if owner.is_operator() {
             return free;
         }
-        free.min(MAX_CONCURRENT_JOBS_PER_USER - of_kind.filter(|(_, running)| running == owner).count())
+        free.min(MAX_CONCURRENT_JOBS_PER_USER - of_kind.filter(|(_, job_owner)| job_owner == owner).count())
     }
 }
 

@@ -57,7 +57,7 @@ impl Crons {
             .policy()
             .authorize_metadata("crons", "create", value, &mut fields.metadata)
             .await?;
-        let blank = Cron {
+        let unpatched = Cron {
             cron_id,
             requester: None,
             assistant_id: self
@@ -76,7 +76,10 @@ impl Crons {
             created_at: now,
             updated_at: now,
         };
-        let cron = self.storage.create_cron(self.apply_patch(blank, fields).await?).await?;
+        let cron = self
+            .storage
+            .create_cron(self.apply_patch(unpatched, fields).await?)
+            .await?;
         self.wakeups.crons.notify_one();
         Ok(cron)
     }
@@ -172,8 +175,8 @@ impl Crons {
             Ok(next) => (next, run),
             Err(error) => (None, skip_if_refused(cron, Err(error))?),
         };
-        let taken = self.storage.fire_cron(cron, next, run).await;
-        if let Some(admitted) = skip_if_refused(cron, taken.map_err(RuntimeError::from))?.flatten() {
+        let fired = self.storage.fire_cron(cron, next, run).await;
+        if let Some(admitted) = skip_if_refused(cron, fired.map_err(RuntimeError::from))?.flatten() {
             self.runs.dispatch(admitted);
         }
         Ok(())

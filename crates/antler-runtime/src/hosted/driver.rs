@@ -98,9 +98,11 @@ impl<'a> HostedDriver<'a> {
         Ok(outcome?)
     }
 
-    async fn execute(&mut self, is_retry: bool) -> Result<RunOutcome> {
-        let request = self.request(is_retry || self.claim.attempt.number > 1).await?;
-        let opening = if is_retry {
+    async fn execute(&mut self, follows_worker_crash: bool) -> Result<RunOutcome> {
+        let request = self
+            .request(follows_worker_crash || self.claim.attempt.number > 1)
+            .await?;
+        let opening = if follows_worker_crash {
             self.host.open_isolated("runs.run", &request).left_future()
         } else {
             self.host.open("runs.run", &request).right_future()
@@ -184,23 +186,23 @@ impl<'a> HostedDriver<'a> {
         if !last.body.is_empty() {
             self.recorder.writer().set_result(State::from_json(json_body(last)?));
         }
-        let head = self.recorder.writer().hosted_head();
+        let thread_head = self.recorder.writer().hosted_head();
         match last.head::<Option<FinalStatus>>()? {
             Some(FinalStatus {
                 failure: Some(failure), ..
             }) => Err(HostError::Raised(failure).into()),
             Some(FinalStatus { cancelled: false, .. }) => {
-                let Some(head) = head.filter(|head| head.has_next || !head.interrupts.is_empty()) else {
+                let Some(thread_head) = thread_head.filter(|head| head.has_next || !head.interrupts.is_empty()) else {
                     return Ok(RunOutcome::Completed);
                 };
                 // [`RunOutcome::Paused`] holds only one interrupt, so the events for the others are published here.
-                let mut interrupts = Vec::from_iter(head.interrupts.into_values().flatten());
-                let last = interrupts.pop();
+                let mut interrupts = Vec::from_iter(thread_head.interrupts.into_values().flatten());
+                let last_interrupt = interrupts.pop();
                 for interrupt in &interrupts {
                     self.recorder
                         .publish(&RunEvent::Hosted(HostedEvent::Interrupt(interrupt)));
                 }
-                Ok(RunOutcome::Paused(last))
+                Ok(RunOutcome::Paused(last_interrupt))
             }
             _ => Ok(RunOutcome::Cancelled),
         }

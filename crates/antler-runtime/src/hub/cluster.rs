@@ -97,11 +97,11 @@ impl EventHub {
                 self.wakeups.other_workers.notify_one();
                 self.thread_notifier.wake_all_owners(thread_id);
             }
-            Signal::Deleted(thread_id, owner) => {
+            Signal::Deleted(thread_id, owner_digest) => {
                 self.stop_runs_of(thread_id);
                 on_deleted(thread_id);
                 self.thread_notifier
-                    .close(thread_id, |subscriber| subscriber.digest() == owner);
+                    .close(thread_id, |subscriber| subscriber.digest() == owner_digest);
             }
         }
     }

@@ -61,7 +61,7 @@ impl Journal {
         if is_inherited(step) {
             entries.inherited = Some(step);
         } else {
-            let is_of_step = |write: &JournalWrite| matches!(write, JournalWrite::Put { step: of, .. } if *of == step);
+            let is_of_step = |write: &JournalWrite| matches!(write, JournalWrite::Put { step: write_step, .. } if *write_step == step);
             entries.unsaved.retain(|write| !is_of_step(write));
             entries.unsaved.push(JournalWrite::Clear { step });
         }

@@ -42,18 +42,18 @@ impl Runs {
         idempotency_key: Option<&str>,
     ) -> Result<RunSubscription> {
         let on_disconnect = request.on_disconnect;
-        let mut scope = thread_id.map(|id| id.to_string()).unwrap_or_default();
+        let mut key_prefix = thread_id.map(|id| id.to_string()).unwrap_or_default();
         // Users of `auth.path` share an owner, and must not reach each other's runs through an idempotency key.
         if let Some(user) = self
             .policy()
             .requester()
             .and_then(|requester| requester.personal_owner())
         {
-            scope.push_str(&user.digest().to_string());
+            key_prefix.push_str(&user.digest().to_string());
         }
         // The future is boxed so that its memory is freed before the wait for the commit.
         let mut admission = self.prepare(thread_id, request).boxed().await?;
-        admission.idempotency_key = idempotency_key.map(|key| format!("{scope}/{key}"));
+        admission.idempotency_key = idempotency_key.map(|key| format!("{key_prefix}/{key}"));
         self.admit(admission, on_disconnect).await
     }
 

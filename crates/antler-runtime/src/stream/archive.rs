@@ -149,7 +149,7 @@ pub(crate) async fn unpack_after(
     storage: &Storage,
     thread_id: ThreadId,
 ) -> Result<Vec<StreamEvent>> {
-    let Some(first_batch) = batches.first().map(|batch| batch.last_event_id) else {
+    let Some(first_batch_end) = batches.first().map(|batch| batch.last_event_id) else {
         return Ok(Vec::new());
     };
     let batches = decode_all(batches).await?;
@@ -164,7 +164,7 @@ pub(crate) async fn unpack_after(
         .min()
     {
         unpacker
-            .replay_nested_states(storage, thread_id, oldest_series.into()..first_batch)
+            .replay_nested_states(storage, thread_id, oldest_series.into()..first_batch_end)
             .await?;
     }
     let unpack = move || {

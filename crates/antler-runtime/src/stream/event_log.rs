@@ -120,7 +120,7 @@ impl EventLog {
 
     pub(crate) fn publish(&self, events: impl IntoIterator<Item = StreamEvent>) -> Published {
         let mut log = self.log.lock();
-        let before = log.events.len();
+        let count_before = log.events.len();
         // Events that arrive after the log has ended are dropped. If a run's final commit fails, subscribers get the
         // closing events at once, and a successful retry of that commit publishes them a second time.
         if log.run_end.is_some() {
@@ -144,7 +144,7 @@ impl EventLog {
             log.total_bytes += bytes;
             log.events.push_back((event, bytes));
         }
-        if log.events.len() > before {
+        if log.events.len() > count_before {
             self.changed.notify_waiters();
         }
         Published {

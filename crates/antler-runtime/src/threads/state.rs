@@ -69,13 +69,15 @@ impl Threads {
             found.ok_or_else(|| RuntimeError::not_found("Checkpoint", id))
         };
         let end = query.before.map_or(Ok(history.checkpoints().len()), position)?;
-        let only = query.checkpoint_id.map(position).transpose()?;
-        let is_wanted = |checkpoint: &Checkpoint| {
+        let only_index = query.checkpoint_id.map(position).transpose()?;
+        let matches_metadata = |checkpoint: &Checkpoint| {
             query.metadata.is_empty() || json::contains(&Snapshot::checkpoint_metadata(checkpoint), &query.metadata)
         };
         let chosen: Vec<_> = (0..end)
             .rev()
-            .filter(|&index| only.is_none_or(|only| only == index) && is_wanted(&history.checkpoints()[index]))
+            .filter(|&index| {
+                only_index.is_none_or(|only| only == index) && matches_metadata(&history.checkpoints()[index])
+            })
             .take(query.limit.get())
             .collect();
         let snapshots = chosen

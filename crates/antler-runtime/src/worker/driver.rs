@@ -88,13 +88,13 @@ impl<'a> Driver<'a> {
         };
         let graph = factory.build(&config).await?;
 
-        let own_checkpoints = history
+        let run_checkpoints = history
             .checkpoints()
             .iter()
             .rev()
             .take_while(|checkpoint| checkpoint.run_id == Some(run.run_id));
-        let has_begun = own_checkpoints.clone().any(|checkpoint| checkpoint.parent.is_some());
-        let steps = own_checkpoints
+        let has_begun = run_checkpoints.clone().any(|checkpoint| checkpoint.parent.is_some());
+        let steps = run_checkpoints
             .filter(|checkpoint| checkpoint.source == Source::Loop)
             .count() as u64;
         let author = Author {
@@ -225,8 +225,8 @@ impl<'a> Driver<'a> {
     /// Loads the journal of the step that an earlier attempt or an earlier run left pending.
     async fn resume_pending_step(&self) -> Result<(), RuntimeError> {
         let step = pending_step(self.branch.history(), self.branch.tip().id);
-        let earlier = retry_while_unavailable(|| self.worker.storage.journal(self.attempt, step)).await?;
-        self.recorder.journal().begin_step(step, earlier);
+        let earlier_entries = retry_while_unavailable(|| self.worker.storage.journal(self.attempt, step)).await?;
+        self.recorder.journal().begin_step(step, earlier_entries);
         Ok(())
     }
 
@@ -300,7 +300,11 @@ impl<'a> Driver<'a> {
         }
         if is_complete {
             let history = self.branch.history();
-            let is_inherited = |step| history.get(step).is_some_and(|at| at.run_id != Some(self.run.run_id));
+            let is_inherited = |step| {
+                history
+                    .get(step)
+                    .is_some_and(|checkpoint| checkpoint.run_id != Some(self.run.run_id))
+            };
             self.recorder.journal().complete_step(is_inherited);
             self.begin_next_step();
         }

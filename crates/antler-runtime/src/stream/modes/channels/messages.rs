@@ -93,7 +93,7 @@ struct OpenMessage {
 
 struct Block {
     index: usize,
-    delta: Arc<Template>,
+    delta_template: Arc<Template>,
 }
 
 struct TextBlock {
@@ -139,13 +139,13 @@ impl OpenMessage {
             .unwrap_or_else(|| {
                 let delta = json!({"type": format!("{kind}-delta"), kind: placeholder()});
                 TextBlock {
-                    block: self.open(json!({"type": kind, kind: ""}), delta, out),
+                    block: self.open_block(json!({"type": kind, kind: ""}), delta, out),
                     kind,
                     text: String::new(),
                 }
             });
         text_block.text.push_str(text);
-        out.push(text_block.block.delta.clone(), Payload::json(text));
+        out.push(text_block.block.delta_template.clone(), Payload::json(text));
         self.text_block = Some(text_block);
     }
 
@@ -161,7 +161,10 @@ impl OpenMessage {
             );
         }
         if !delta.args.is_empty() {
-            out.push(self.calls[&delta.index].block.delta.clone(), Payload::json(delta.args));
+            out.push(
+                self.calls[&delta.index].block.delta_template.clone(),
+                Payload::json(delta.args),
+            );
         }
     }
 
@@ -213,17 +216,17 @@ impl OpenMessage {
 
     fn open_call(&mut self, id: Option<&str>, name: Option<&str>, out: &mut EventBuffer) -> Block {
         let content = json!({"type": "tool_call_chunk", "id": id, "name": name, "args": ""});
-        self.open(content, json!({"type": "tool-call-delta", "args": placeholder()}), out)
+        self.open_block(content, json!({"type": "tool-call-delta", "args": placeholder()}), out)
     }
 
-    fn open(&mut self, content: Value, delta: Value, out: &mut EventBuffer) -> Block {
+    fn open_block(&mut self, content: Value, delta: Value, out: &mut EventBuffer) -> Block {
         self.close_text_block(out);
         let index = self.block_count;
         self.block_count += 1;
         self.send("content-block-start", json!({"index": index, "content": content}), out);
         Block {
             index,
-            delta: out.template(
+            delta_template: out.template(
                 NAME,
                 &self.data("content-block-delta", json!({"index": index, "delta": delta})),
             ),
