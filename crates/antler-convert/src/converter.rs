@@ -18,7 +18,7 @@ use crate::job::{self, ConversionError};
 use crate::{Page, PdfPage};
 
 const MAX_CONCURRENT: usize = 2;
-const MAX_MARKDOWN_MIB: u64 = 32;
+const MAX_OUTPUT_MIB: u64 = 32;
 const MAX_REASON_BYTES: u64 = 1000;
 
 /// Runs conversions. Documents and web pages have separate queues, so that a batch of uploads does not delay a page
@@ -134,14 +134,14 @@ async fn run_child(command: &mut Command, job: impl AsyncRead) -> Result<String,
         }
     };
     let receive = async {
-        let mut limited = stdout.take(MAX_MARKDOWN_MIB << 20);
-        let mut markdown = Vec::new();
-        limited.read_to_end(&mut markdown).await?;
+        let mut limited = stdout.take(MAX_OUTPUT_MIB << 20);
+        let mut output = Vec::new();
+        limited.read_to_end(&mut output).await?;
         match limited.limit() {
             0 => Err(ConversionError::Failed(format!(
-                "its text is over {MAX_MARKDOWN_MIB} MiB"
+                "its text is over {MAX_OUTPUT_MIB} MiB"
             ))),
-            _ => Ok(markdown),
+            _ => Ok(output),
         }
     };
     let read_stderr = async {
@@ -150,12 +150,12 @@ async fn run_child(command: &mut Command, job: impl AsyncRead) -> Result<String,
         tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?;
         Ok(reason)
     };
-    let ((), markdown, reason) = tokio::try_join!(send, receive, read_stderr)?;
+    let ((), output, reason) = tokio::try_join!(send, receive, read_stderr)?;
 
     let status = child.wait().await?;
     let reason = String::from_utf8_lossy(&reason);
     match status.code() {
-        Some(0) => String::from_utf8(markdown).map_err(ConversionError::failed),
+        Some(0) => String::from_utf8(output).map_err(ConversionError::failed),
         Some(1) => Err(ConversionError::failed(reason.trim())),
         _ => Err(ConversionError::Failed(format!(
             "the converter ended with {status}: {}",

@@ -51,13 +51,13 @@ impl OpenTag {
 
 /// Encloses `text` in a pair of delimiters, with the spaces at its ends left outside.
 pub(crate) fn enclose(open: &str, text: &str, close: &str) -> String {
-    let core = text.trim();
-    if core.is_empty() {
+    let trimmed = text.trim();
+    if trimmed.is_empty() {
         return text.to_owned();
     }
     let before = &text[..text.len() - text.trim_start().len()];
     let after = &text[text.trim_end().len()..];
-    format!("{before}{open}{core}{close}{after}")
+    format!("{before}{open}{trimmed}{close}{after}")
 }
 
 /// Formats a link. Returns only `text` if it equals `target`, or if `target` is an anchor within the document.

@@ -45,8 +45,8 @@ struct Reader {
     symbol_fonts: HashSet<i32>,
     substitutes_to_skip: i32,
     /// Text that is not decoded yet, because a character can span several bytes or two UTF-16 units.
-    bytes: Vec<u8>,
-    units: Vec<u16>,
+    pending_bytes: Vec<u8>,
+    pending_utf16: Vec<u16>,
     open_tag: OpenTag,
     paragraph: String,
     cells: Vec<String>,
@@ -54,7 +54,7 @@ struct Reader {
     blocks: Vec<String>,
 }
 
-pub(crate) fn read(mut rest: &[u8]) -> String {
+pub(crate) fn read(mut input: &[u8]) -> String {
     let mut reader = Reader {
         group: Group {
             substitute_length: 1,
@@ -64,8 +64,8 @@ pub(crate) fn read(mut rest: &[u8]) -> String {
     };
     let mut outer_groups = Vec::new();
     let mut is_optional = false;
-    while let Some(&byte) = rest.split_off_first() {
-        match (byte, rest.first()) {
+    while let Some(&byte) = input.split_off_first() {
+        match (byte, input.first()) {
             (b'{', _) => {
                 reader.write("");
                 outer_groups.push(reader.group);
@@ -76,26 +76,26 @@ pub(crate) fn read(mut rest: &[u8]) -> String {
                 reader.group = outer_groups.pop().unwrap_or_default();
             }
             (b'\\', Some(letter)) if letter.is_ascii_alphabetic() => {
-                let word = take_while(&mut rest, |byte| byte.is_ascii_alphabetic());
-                let sign = if rest.starts_with(b"-") { -1 } else { 1 };
-                rest = rest.strip_prefix(b"-").unwrap_or(rest);
-                let number = take_while(&mut rest, |byte| byte.is_ascii_digit())
+                let word = take_while(&mut input, |byte| byte.is_ascii_alphabetic());
+                let sign = if input.starts_with(b"-") { -1 } else { 1 };
+                input = input.strip_prefix(b"-").unwrap_or(input);
+                let number = take_while(&mut input, |byte| byte.is_ascii_digit())
                     .parse()
                     .ok()
                     .map(|n: i32| n * sign);
-                rest = rest.strip_prefix(b" ").unwrap_or(rest);
+                input = input.strip_prefix(b" ").unwrap_or(input);
                 if word == "bin" {
-                    rest = rest
+                    input = input
                         .get(number.unwrap_or(0).unsigned_abs() as usize..)
                         .unwrap_or_default();
                 }
                 reader.control_word(word, number, take(&mut is_optional));
             }
             (b'\\', Some(&symbol)) => {
-                rest = &rest[1..];
+                input = &input[1..];
                 match symbol {
                     b'\'' => {
-                        let hex = rest.split_off(..2).and_then(|hex| str::from_utf8(hex).ok());
+                        let hex = input.split_off(..2).and_then(|hex| str::from_utf8(hex).ok());
                         reader.push_byte(hex.and_then(|hex| u8::from_str_radix(hex, 16).ok()).unwrap_or(b'?'));
                     }
                     b'*' => is_optional = true,
@@ -114,9 +114,9 @@ pub(crate) fn read(mut rest: &[u8]) -> String {
     markdown::join(reader.blocks)
 }
 
-fn take_while<'a>(rest: &mut &'a [u8], predicate: fn(&u8) -> bool) -> &'a str {
-    let (taken, after) = rest.split_at(rest.iter().take_while(|byte| predicate(byte)).count());
-    *rest = after;
+fn take_while<'a>(input: &mut &'a [u8], predicate: fn(&u8) -> bool) -> &'a str {
+    let (taken, after) = input.split_at(input.iter().take_while(|byte| predicate(byte)).count());
+    *input = after;
     str::from_utf8(taken).unwrap_or_default()
 }
 
@@ -142,10 +142,10 @@ impl Reader {
             }
             ("uc", Some(length)) => self.group.substitute_length = length,
             ("u", Some(unit)) if !self.group.is_font_table => {
-                if !self.bytes.is_empty() {
+                if !self.pending_bytes.is_empty() {
                     self.write("");
                 }
-                self.units.push(unit as u16);
+                self.pending_utf16.push(unit as u16);
                 self.substitutes_to_skip = self.group.substitute_length;
             }
             ("sn" | "sv", _) => self.group.is_data = true,
@@ -189,32 +189,32 @@ impl Reader {
         if self.substitutes_to_skip > 0 {
             self.substitutes_to_skip -= 1;
         } else if !self.group.is_data {
-            self.bytes.push(byte);
+            self.pending_bytes.push(byte);
         }
     }
 
     /// Appends the pending text to the paragraph, and then `text`.
     fn write(&mut self, text: &str) {
         if self.group.is_font_table {
-            if take(&mut self.bytes).starts_with(b"Symbol") {
+            if take(&mut self.pending_bytes).starts_with(b"Symbol") {
                 self.symbol_fonts.insert(self.group.font);
             }
             return;
         }
         let is_symbol = self.symbol_fonts.contains(&self.group.font);
         if is_symbol {
-            self.units
-                .extend(self.bytes.drain(..).map(|code| 0xF000 | u16::from(code)));
+            self.pending_utf16
+                .extend(self.pending_bytes.drain(..).map(|code| 0xF000 | u16::from(code)));
         }
         let encoding = self
             .font_encodings
             .get(&self.group.font)
             .copied()
             .or(self.default_encoding);
-        let mut pending = String::from_utf16_lossy(&take(&mut self.units));
+        let mut pending = String::from_utf16_lossy(&take(&mut self.pending_utf16));
         pending += &encoding
             .unwrap_or(WINDOWS_1252)
-            .decode_without_bom_handling(&take(&mut self.bytes))
+            .decode_without_bom_handling(&take(&mut self.pending_bytes))
             .0;
         if is_symbol {
             pending = pending.chars().map(symbol_font::decode).collect();

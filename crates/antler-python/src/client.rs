@@ -71,62 +71,62 @@ impl Client {
     }
 
     fn list_models<'py>(&self, py: Python<'py>) -> Json<'py> {
-        self.json(py, self.client.list_models())
+        self.wait_for_json(py, self.client.list_models())
     }
 
     fn get_model<'py>(&self, py: Python<'py>, name: String) -> Json<'py> {
-        self.json(py, self.client.get_model(&name))
+        self.wait_for_json(py, self.client.get_model(&name))
     }
 
     fn list_skills<'py>(&self, py: Python<'py>, enabled_only: bool) -> Json<'py> {
-        self.json(py, self.client.list_skills(enabled_only))
+        self.wait_for_json(py, self.client.list_skills(enabled_only))
     }
 
     fn get_skill<'py>(&self, py: Python<'py>, name: String) -> Json<'py> {
-        self.json(py, self.client.get_skill(&name))
+        self.wait_for_json(py, self.client.get_skill(&name))
     }
 
     fn update_skill<'py>(&self, py: Python<'py>, name: String, enabled: bool) -> Json<'py> {
-        self.json(py, self.client.update_skill(&name, enabled))
+        self.wait_for_json(py, self.client.update_skill(&name, enabled))
     }
 
     fn install_skill<'py>(&self, py: Python<'py>, path: PathBuf) -> Json<'py> {
-        self.json(py, self.client.install_skill(path))
+        self.wait_for_json(py, self.client.install_skill(path))
     }
 
     fn get_mcp_config<'py>(&self, py: Python<'py>) -> Json<'py> {
-        self.json(py, self.client.get_mcp_config())
+        self.wait_for_json(py, self.client.get_mcp_config())
     }
 
     fn update_mcp_config<'py>(&self, mcp_servers: &Bound<'py, PyAny>) -> Json<'py> {
-        self.json(
+        self.wait_for_json(
             mcp_servers.py(),
             self.client.update_mcp_config(depythonize(mcp_servers)?),
         )
     }
 
     fn get_memory<'py>(&self, py: Python<'py>) -> Json<'py> {
-        self.json(py, self.client.get_memory())
+        self.wait_for_json(py, self.client.get_memory())
     }
 
     fn get_memory_config<'py>(&self, py: Python<'py>) -> Json<'py> {
-        self.json(py, self.client.get_memory_config())
+        self.wait_for_json(py, self.client.get_memory_config())
     }
 
     fn get_memory_status<'py>(&self, py: Python<'py>) -> Json<'py> {
-        self.json(py, self.client.get_memory_status())
+        self.wait_for_json(py, self.client.get_memory_status())
     }
 
     fn upload_files<'py>(&self, py: Python<'py>, thread: String, paths: Vec<PathBuf>) -> Json<'py> {
-        self.json(py, self.client.upload_files(&thread, &paths))
+        self.wait_for_json(py, self.client.upload_files(&thread, &paths))
     }
 
     fn list_uploads<'py>(&self, py: Python<'py>, thread: String) -> Json<'py> {
-        self.json(py, self.client.list_uploads(&thread))
+        self.wait_for_json(py, self.client.list_uploads(&thread))
     }
 
     fn delete_upload<'py>(&self, py: Python<'py>, thread: String, filename: String) -> Json<'py> {
-        self.json(py, self.client.delete_upload(&thread, &filename))
+        self.wait_for_json(py, self.client.delete_upload(&thread, &filename))
     }
 
     fn get_artifact(&self, py: Python<'_>, thread: String, path: String) -> PyResult<(Vec<u8>, String)> {
@@ -158,7 +158,7 @@ impl Client {
         })
     }
 
-    fn json<'py, T: Into<Value> + Send>(
+    fn wait_for_json<'py, T: Into<Value> + Send>(
         &self,
         py: Python<'py>,
         work: impl Future<Output = Result<T, Error>> + Send,

@@ -78,8 +78,8 @@ impl Tool for PythonTool {
         let args = call.args.clone();
         let (sender, result) = oneshot::channel();
         let starting = tokio::task::spawn_blocking(move || {
-            let start = |py: Python<'_>| start.call1(py, (pythonize(py, &args)?, Reply(Some(sender)))).map(drop);
-            Python::try_attach(|py| start(py).map_err(|error| error.to_string()))
+            let call_start = |py: Python<'_>| start.call1(py, (pythonize(py, &args)?, Reply(Some(sender)))).map(drop);
+            Python::try_attach(|py| call_start(py).map_err(|error| error.to_string()))
         });
         let started = starting.await.map_err(|error| ToolError::Crashed(error.to_string()))?;
         started

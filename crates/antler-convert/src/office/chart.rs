@@ -97,7 +97,7 @@ fn points<'a>(source: Node<'a, 'a>, is_1904: bool) -> Points {
         .descendants()
         .find(|node| node.name() == "formatCode")
         .and_then(|node| node.text());
-    let format = code
+    let date_format = code
         .map(|code| NumberFormat::new(0, Some(code), is_1904))
         .filter(NumberFormat::is_date);
     let mut points = Points::new();
@@ -105,8 +105,8 @@ fn points<'a>(source: Node<'a, 'a>, is_1904: bool) -> Points {
         let Some(index) = point.attr("idx").and_then(|index| index.parse().ok()) else {
             continue;
         };
-        let value = match (&format, text(point)) {
-            (Some(format), text) => text.parse().map_or(text, |serial| format.format(serial).text),
+        let value = match (&date_format, text(point)) {
+            (Some(date_format), text) => text.parse().map_or(text, |serial| date_format.format(serial).text),
             (None, text) => text,
         };
         // Categories can have several levels, of which the innermost comes first.

@@ -44,7 +44,7 @@ pub(crate) fn read_package(content: &[u8]) -> Result<String, ConversionError> {
         return Ok(charts.restore(sheet::read_xlsx(&content)?));
     };
     let Rewritten { content, charts } = rewrite::package(content)?;
-    Ok(charts.restore(read(content, format)?))
+    Ok(charts.restore(read_word_or_powerpoint(content, format)?))
 }
 
 /// Adds an empty list of content types to a package that has none. `office_oxide` requires the list but can do without
@@ -72,19 +72,19 @@ pub(crate) fn read_compound_file(content: &[u8]) -> Result<String, ConversionErr
         Err(ConversionError::failed("it is protected by a password"))
     } else if file.has_root_entry("WordDocument") {
         // If the file is too damaged to patch, the original is used, since `office_oxide` may still be able to read it.
-        read(
+        read_word_or_powerpoint(
             bullets::disable_bullet_numbering(content).unwrap_or_else(|_| content.to_vec()),
             DocumentFormat::Doc,
         )
     } else if file.has_root_entry("PowerPoint Document") {
-        read(content.to_vec(), DocumentFormat::Ppt)
+        read_word_or_powerpoint(content.to_vec(), DocumentFormat::Ppt)
     } else {
         let records = file.open_stream("Workbook").or_else(|_| file.open_stream("Book"));
         sheet::read_xls(content, &records.map_err(ConversionError::failed)?)
     }
 }
 
-fn read(content: Vec<u8>, format: DocumentFormat) -> Result<String, ConversionError> {
+fn read_word_or_powerpoint(content: Vec<u8>, format: DocumentFormat) -> Result<String, ConversionError> {
     let mut options = ParseOptions::default();
     options.include_hidden_text = true;
     let document = Document::from_reader_with(Cursor::new(content), format, &options);

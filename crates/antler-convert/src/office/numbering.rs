@@ -61,35 +61,35 @@ impl<'a> Numbering<'a> {
                 .children_named(name)
                 .find(|level| level.attr("ilvl") == Some(&depth.to_string()))
         };
-        let overrides = |depth| child_at_depth(list, "lvlOverride", depth);
-        let level = |depth| {
-            overrides(depth)
+        let override_at = |depth| child_at_depth(list, "lvlOverride", depth);
+        let level_at = |depth| {
+            override_at(depth)
                 .and_then(|node| node.child("lvl"))
                 .or(child_at_depth(definition, "lvl", depth))
         };
-        let restart = |depth| overrides(depth)?.property("startOverride")?.parse::<u32>().ok();
-        let start = |depth| {
-            restart(depth)
-                .or_else(|| level(depth)?.property("start")?.parse().ok())
+        let start_override_at = |depth| override_at(depth)?.property("startOverride")?.parse::<u32>().ok();
+        let first_number_at = |depth| {
+            start_override_at(depth)
+                .or_else(|| level_at(depth)?.property("start")?.parse().ok())
                 .unwrap_or(0)
         };
 
         let counters = self.counters.entry(definition_id).or_default();
-        if self.started.insert((list_id, depth)) && restart(depth).is_some() {
+        if self.started.insert((list_id, depth)) && start_override_at(depth).is_some() {
             counters[depth] = None;
         }
-        for (other, counter) in counters.iter_mut().enumerate() {
-            let restart_after = level(other).and_then(|level| level.property("lvlRestart")?.parse().ok());
-            if other < depth {
-                counter.get_or_insert(start(other));
-            } else if other == depth {
-                *counter = Some(counter.map_or(start(other), |last| last.saturating_add(1)));
-            } else if depth < restart_after.unwrap_or(other) {
+        for (counter_depth, counter) in counters.iter_mut().enumerate() {
+            let restart_after = level_at(counter_depth).and_then(|level| level.property("lvlRestart")?.parse().ok());
+            if counter_depth < depth {
+                counter.get_or_insert(first_number_at(counter_depth));
+            } else if counter_depth == depth {
+                *counter = Some(counter.map_or(first_number_at(counter_depth), |last| last.saturating_add(1)));
+            } else if depth < restart_after.unwrap_or(counter_depth) {
                 *counter = None;
             }
         }
 
-        let item_level = level(depth)?;
+        let item_level = level_at(depth)?;
         let is_bullet = item_level.property("numFmt") == Some("bullet");
         let pattern = if is_bullet {
             "-"
@@ -97,8 +97,8 @@ impl<'a> Numbering<'a> {
             item_level.property("lvlText")?
         };
         let mut label = pattern.to_owned();
-        for (other, counter) in counters.iter().enumerate() {
-            let format = level(other)
+        for (counter_depth, counter) in counters.iter().enumerate() {
+            let format = level_at(counter_depth)
                 .and_then(|level| level.property("numFmt"))
                 .unwrap_or("decimal");
             let format = if item_level.has_flag("isLgl") && format != "decimalZero" {
@@ -107,8 +107,8 @@ impl<'a> Numbering<'a> {
                 format
             };
             label = label.replace(
-                &format!("%{}", other + 1),
-                &format_number(counter.unwrap_or(start(other)), format),
+                &format!("%{}", counter_depth + 1),
+                &format_number(counter.unwrap_or(first_number_at(counter_depth)), format),
             );
         }
         Some(format!("{}{label} ", "  ".repeat(depth)))

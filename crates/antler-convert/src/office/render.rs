@@ -187,11 +187,11 @@ fn inlines(content: &[InlineContent], with_emphasis: bool) -> String {
         .collect();
     // Emphasis markers inside a word or a number would stop a text search from finding it.
     let splits_word = |index: usize| {
-        let is_inner = |character: char| character.is_alphanumeric() || ".,-".contains(character);
+        let can_be_inside_word = |character: char| character.is_alphanumeric() || ".,-".contains(character);
         let after = texts.get(index).map_or("", |text| text.trim_start_matches(['.', ',']));
-        index > 0 && texts[index - 1].ends_with(is_inner) && after.starts_with(char::is_alphanumeric)
+        index > 0 && texts[index - 1].ends_with(can_be_inside_word) && after.starts_with(char::is_alphanumeric)
     };
-    let styled = groups
+    let styled_texts = groups
         .iter()
         .zip(&texts)
         .enumerate()
@@ -203,7 +203,7 @@ fn inlines(content: &[InlineContent], with_emphasis: bool) -> String {
             ),
             None => text.clone(),
         });
-    styled.collect()
+    styled_texts.collect()
 }
 
 fn span(inline: &InlineContent) -> Option<&TextSpan> {

@@ -53,7 +53,7 @@ fn rewrite_parts(content: &[u8], is_wanted: fn(&str) -> bool) -> ZipResult<Rewri
         .filter_map(|(&index, text)| Some((index, Document::parse(text).ok()?)))
         .collect();
     // The glossary part is skipped: it has separate styles and numbering, for text that is not displayed.
-    let root = |name| {
+    let find_root = |name| {
         let shown = parts.iter().filter(|(index, _)| {
             archive
                 .name_for_index(**index)
@@ -63,8 +63,8 @@ fn rewrite_parts(content: &[u8], is_wanted: fn(&str) -> bool) -> ZipResult<Rewri
             .map(|(_, part)| part.root_element())
             .find(|root| root.name() == name)
     };
-    let styles = root("styles");
-    let numbering = root("numbering");
+    let styles = find_root("styles");
+    let numbering = find_root("numbering");
 
     let mut charts = Charts::default();
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
@@ -139,7 +139,9 @@ impl<'a> Rewriter<'a> {
             "ins" | "del" | "moveTo" | "moveFrom" if is_word => self.mark_tracked_change(node),
             "r" if is_word => self.mark_word_run(node),
             "r" if namespace.contains("drawingml") => self.mark_drawing_run(node),
-            "t" if is_word => self.edits.extend(symbols(node).map(|symbols| (node.range(), symbols))),
+            "t" if is_word => self
+                .edits
+                .extend(to_sym_elements(node).map(|symbols| (node.range(), symbols))),
             _ => {}
         }
         node.children()
@@ -253,7 +255,7 @@ impl<'a> Rewriter<'a> {
 
 /// Converts text in the Symbol or Wingdings font, where `m` may display as `μ`, to `sym` elements. `office_oxide`
 /// decodes these fonts only in `sym` elements.
-fn symbols<'a>(text: Node<'a, 'a>) -> Option<String> {
+fn to_sym_elements<'a>(text: Node<'a, 'a>) -> Option<String> {
     let font = text.parent()?.child("rPr")?.child("rFonts")?.attr("ascii")?;
     let font = ["Symbol", "Wingdings"].into_iter().find(|&known| known == font)?;
     let symbols = text.text()?.chars().map(|character| match u32::from(character) {

@@ -22,10 +22,10 @@ const MAX_DEPTH: usize = 8;
 
 /// The regions of a page, each with its rows from top to bottom.
 pub(super) fn regions(spans: Vec<Span>) -> Vec<Vec<Row>> {
-    split(rows(spans), 0)
+    split_into_regions(group_into_rows(spans), 0)
 }
 
-fn rows(mut spans: Vec<Span>) -> Vec<Row> {
+fn group_into_rows(mut spans: Vec<Span>) -> Vec<Row> {
     spans.sort_by(|a, b| a.baseline.total_cmp(&b.baseline));
     let mut rows: Vec<Row> = Vec::new();
     for span in spans {
@@ -41,7 +41,7 @@ fn rows(mut spans: Vec<Span>) -> Vec<Row> {
     rows
 }
 
-fn split(mut above: Vec<Row>, depth: usize) -> Vec<Vec<Row>> {
+fn split_into_regions(mut above: Vec<Row>, depth: usize) -> Vec<Vec<Row>> {
     let gutter = if depth < MAX_DEPTH {
         longest_gutter(&above)
     } else {
@@ -56,10 +56,10 @@ fn split(mut above: Vec<Row>, depth: usize) -> Vec<Vec<Row>> {
     let mut columns = [left, right];
     // The columns are ordered by when they are drawn, not by position, so that right-to-left text works too.
     columns.sort_by_key(|spans| spans.get(spans.len() / 2).map(|span| span.order));
-    let [first, second] = columns.map(rows);
+    let [first, second] = columns.map(group_into_rows);
     [above, first, second, below]
         .into_iter()
-        .flat_map(|part| split(part, depth + 1))
+        .flat_map(|part| split_into_regions(part, depth + 1))
         .collect()
 }
 
@@ -86,12 +86,12 @@ fn longest_gutter(rows: &[Row]) -> Option<(f64, Range<usize>)> {
 fn separates_columns(band: &[Row], x: f64) -> bool {
     let has_left = |row: &&Row| row.first().is_some_and(|span| span.left < x);
     let has_right = |row: &&Row| row.last().is_some_and(|span| span.left >= x);
-    let shorter_side = band
+    let shorter_side_rows = band
         .iter()
         .filter(has_left)
         .count()
         .min(band.iter().filter(has_right).count());
-    if shorter_side < MIN_COLUMN_ROWS {
+    if shorter_side_rows < MIN_COLUMN_ROWS {
         return false;
     }
 
@@ -104,12 +104,12 @@ fn separates_columns(band: &[Row], x: f64) -> bool {
     let (left, right) = spans.iter().partition::<Vec<&Span>, _>(|span| span.left < x);
     // If the drawing order keeps crossing the gap, this is probably a table, since most programs draw tables row by
     // row. A few programs draw columns of prose that way too, so both sides are checked for running text.
-    if changes_of_side > 1 + shorter_side / 6 {
+    if changes_of_side > 1 + shorter_side_rows / 6 {
         let upward_moves = spans
             .array_windows()
             .filter(|[a, b]| a.baseline - b.baseline > a.size)
             .count();
-        let is_drawn_line_by_line = upward_moves * 10 <= shorter_side;
+        let is_drawn_line_by_line = upward_moves * 10 <= shorter_side_rows;
         return is_drawn_line_by_line && is_running_text(&left) && is_running_text(&right);
     }
 
@@ -119,10 +119,10 @@ fn separates_columns(band: &[Row], x: f64) -> bool {
             .zip(right.first())
             .is_some_and(|(a, b)| (a.baseline - b.baseline).abs() < 0.2 * a.size)
     };
-    let sides_share_rows = band.iter().filter(shares_baseline).count() * 3 >= shorter_side * 2;
+    let sides_share_rows = band.iter().filter(shares_baseline).count() * 3 >= shorter_side_rows * 2;
     match (is_prose(&left), is_prose(&right)) {
         (true, true) => true,
-        (false, false) => band.iter().filter(has_left).filter(has_right).count() * 3 < shorter_side * 2,
+        (false, false) => band.iter().filter(has_left).filter(has_right).count() * 3 < shorter_side_rows * 2,
         _ => !sides_share_rows,
     }
 }

@@ -31,7 +31,7 @@ pub(super) struct Glyph {
     pub(super) advance: f64,
     pub(super) size: f64,
     /// Identifies the glyph run (the glyphs that one text operator draws) by the index of its first glyph.
-    pub(super) run: usize,
+    pub(super) run_start: usize,
     font: u128,
     /// The horizontal scale factor, relative to the glyph's width in its font.
     stretch: f64,
@@ -52,9 +52,9 @@ pub(super) struct PageContent {
 impl PageContent {
     pub(super) fn of<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Self {
         let has_unreadable_font = Arc::new(AtomicBool::new(false));
-        let flag = has_unreadable_font.clone();
+        let warning_seen = has_unreadable_font.clone();
         let warning_sink = Arc::new(move |warning| {
-            flag.fetch_or(
+            warning_seen.fetch_or(
                 matches!(warning, InterpreterWarning::UnsupportedFont),
                 Ordering::Relaxed,
             );
@@ -165,11 +165,11 @@ impl<'a> Device<'a> for PageContent {
 
     fn end_marked_content(&mut self) {
         if let Some((start, Some(text))) = self.marked_content.pop()
-            && let Some([first, rest @ ..]) = self.glyphs.get_mut(start..)
+            && let Some([first, others @ ..]) = self.glyphs.get_mut(start..)
             && !text.is_empty()
         {
             first.text = normalize_text(&text);
-            rest.iter_mut().for_each(|glyph| glyph.text.clear());
+            others.iter_mut().for_each(|glyph| glyph.text.clear());
         }
     }
 
@@ -184,7 +184,7 @@ impl<'a> Device<'a> for PageContent {
     fn pop_transparency_group(&mut self) {}
 }
 
-fn positioned_glyph(glyph: &font::Glyph, transform: Affine, run: usize, is_vertical: bool) -> Option<Glyph> {
+fn positioned_glyph(glyph: &font::Glyph, transform: Affine, run_start: usize, is_vertical: bool) -> Option<Glyph> {
     let origin = transform * Point::ZERO;
     let along = transform * Point::new(EM, 0.0) - origin;
     let up = transform * Point::new(0.0, EM) - origin;
@@ -212,7 +212,7 @@ fn positioned_glyph(glyph: &font::Glyph, transform: Affine, run: usize, is_verti
             direction: -up.normalize(),
             advance: size,
             size,
-            run,
+            run_start,
             font,
             stretch: 1.0,
         }
@@ -227,7 +227,7 @@ fn positioned_glyph(glyph: &font::Glyph, transform: Affine, run: usize, is_verti
             direction: along.normalize(),
             advance: width * size,
             size: apparent_size,
-            run,
+            run_start,
             font,
             stretch,
         }

@@ -19,27 +19,29 @@ pub(super) fn to_markdown(spans: Vec<Span>) -> String {
     let body_size = median_size(&spans);
     let mut blocks = Vec::new();
     for region in columns::regions(spans) {
-        let rows: Vec<_> = region.into_iter().map(cells).collect();
-        let mut rest = &rows[..];
-        let mut above: Option<&Span> = None;
-        while let Some(row) = rest.first() {
-            let table_rows = table_length(rest);
+        let rows: Vec<_> = region.into_iter().map(merge_into_cells).collect();
+        let mut remaining_rows = &rows[..];
+        let mut previous_line: Option<&Span> = None;
+        while let Some(row) = remaining_rows.first() {
+            let table_rows = table_length(remaining_rows);
             if table_rows > 1 {
-                blocks.push(table(&rest[..table_rows]));
-                above = None;
-                rest = &rest[table_rows..];
+                blocks.push(table(&remaining_rows[..table_rows]));
+                previous_line = None;
+                remaining_rows = &remaining_rows[table_rows..];
                 continue;
             }
             let line = reading_order(&row.iter().map(|span| span.text.as_str()).collect::<Vec<_>>().join("  "));
-            let continues = above.is_some_and(|above| row[0].baseline - above.baseline < PARAGRAPH_GAP * above.size);
+            let continues_paragraph = previous_line.is_some_and(|previous_line| {
+                row[0].baseline - previous_line.baseline < PARAGRAPH_GAP * previous_line.size
+            });
             let is_heading = matches!(&row[..], [span] if span.size >= MIN_HEADING_SCALE * body_size);
             match blocks.last_mut() {
                 _ if is_heading => blocks.push(format!("## {line}")),
-                Some(paragraph) if continues => *paragraph += &format!("\n{line}"),
+                Some(paragraph) if continues_paragraph => *paragraph += &format!("\n{line}"),
                 _ => blocks.push(line),
             }
-            above = if is_heading { None } else { row.first() };
-            rest = &rest[1..];
+            previous_line = if is_heading { None } else { row.first() };
+            remaining_rows = &remaining_rows[1..];
         }
     }
     markdown::join(blocks)
@@ -56,7 +58,7 @@ fn median_size(spans: &[Span]) -> f64 {
 }
 
 /// Merges the spans of a row that belong together: those that nearly touch, and a list item with its bullet.
-fn cells(mut row: Row) -> Row {
+fn merge_into_cells(mut row: Row) -> Row {
     row.dedup_by(|next, span| span.try_merge(next));
     if let [marker, item] = &mut row[..]
         && is_list_marker(&marker.text)

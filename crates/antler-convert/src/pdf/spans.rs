@@ -80,17 +80,18 @@ fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
         first_drawn.push(first);
         times_drawn[first] += 1;
     }
-    let repeats = move |index: usize| originals.get(index).copied().flatten();
-    let runs = glyphs.chunk_by(|a, b| a.run == b.run);
+    let original_of = move |index: usize| originals.get(index).copied().flatten();
+    let runs = glyphs.chunk_by(|a, b| a.run_start == b.run_start);
     let new_runs = runs.filter(move |run| {
-        let start = run[0].run;
+        let start = run[0].run_start;
         let before = start.checked_sub(1);
-        let is_coincidence =
-            run.len() == 1 && repeats(start) != before && before.and_then(&repeats).or(repeats(start + 1)).is_none();
-        is_coincidence || (start..start + run.len()).any(|index| repeats(index).is_none())
+        let is_coincidence = run.len() == 1
+            && original_of(start) != before
+            && before.and_then(&original_of).or(original_of(start + 1)).is_none();
+        is_coincidence || (start..start + run.len()).any(|index| original_of(index).is_none())
     });
     new_runs
-        .flat_map(|run| (run[0].run..).zip(run))
+        .flat_map(|run| (run[0].run_start..).zip(run))
         .filter(move |&(index, _)| first_drawn[index] == index || times_drawn[first_drawn[index]] < 3)
         .map(|(_, glyph)| glyph)
 }

@@ -58,10 +58,10 @@ impl Sheet {
 
     fn into_markdown(mut self) -> String {
         let columns: BTreeSet<u32> = self.rows.values().flat_map(|cells| cells.keys().copied()).collect();
-        let is_hidden = |column: &&u32| self.hidden_columns.iter().any(|range| range.contains(column));
+        let is_hidden_column = |column: &&u32| self.hidden_columns.iter().any(|range| range.contains(column));
         let hidden_columns: Vec<_> = columns
             .iter()
-            .filter(is_hidden)
+            .filter(is_hidden_column)
             .map(|&column| CellRef::col_name(column))
             .collect();
         // Empty rows and columns are left out, so a cell reference such as `B7` can be followed only if the rows and

@@ -139,14 +139,14 @@ fn clarify(formatted: &str, value: f64) -> FormattedNumber {
         };
     }
     let displayed = displayed_value(formatted);
-    let error = (displayed - value.abs()).abs();
+    let rounding_error = (displayed - value.abs()).abs();
     let before_digits = formatted
         .split(|character: char| character.is_ascii_digit())
         .next()
         .unwrap_or_default();
     let opens_parenthesis = before_digits
         .rsplit_once('(')
-        .is_some_and(|(_, rest)| !rest.contains(')'));
+        .is_some_and(|(_, after_parenthesis)| !after_parenthesis.contains(')'));
     let has_sign = before_digits.contains(['-', '−']) || (opens_parenthesis && formatted.contains(')'));
     let text = if value < 0.0 && !has_sign && displayed != 0.0 {
         // The minus sign replaces other marks of a negative number: the triangle used in Japanese accounting, and a
@@ -155,7 +155,7 @@ fn clarify(formatted: &str, value: f64) -> FormattedNumber {
     } else {
         formatted.to_owned()
     };
-    if error > value.abs() * MAX_ROUNDING_ERROR || text.is_empty() {
+    if rounding_error > value.abs() * MAX_ROUNDING_ERROR || text.is_empty() {
         FormattedNumber {
             text: format!("{text} [={}]", general(value)),
             is_rounded: false,
@@ -163,14 +163,14 @@ fn clarify(formatted: &str, value: f64) -> FormattedNumber {
     } else {
         FormattedNumber {
             text,
-            is_rounded: error > value.abs() * 1e-12,
+            is_rounded: rounding_error > value.abs() * 1e-12,
         }
     }
 }
 
 /// The absolute value that the digits of `text` appear to show.
 fn displayed_value(text: &str) -> f64 {
-    let number = |text: &str| {
+    let parse_digits = |text: &str| {
         // The full stop of an abbreviation, as in `Rs. 500`, is not a decimal point.
         let text = text.replace(". ", " ");
         let digits: String = text
@@ -179,7 +179,7 @@ fn displayed_value(text: &str) -> f64 {
             .collect();
         digits.trim_end_matches('.').parse::<f64>().unwrap_or(0.0)
     };
-    let displayed = text.parse::<f64>().map_or_else(|_| number(text), f64::abs);
+    let displayed = text.parse::<f64>().map_or_else(|_| parse_digits(text), f64::abs);
     if text.contains('%') {
         displayed / 100.0
     } else {

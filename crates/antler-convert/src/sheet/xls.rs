@@ -98,14 +98,14 @@ fn read_u16(data: &[u8], offset: usize) -> u16 {
 
 /// The number format of each cell style.
 fn number_formats(stream: &[u8]) -> Vec<NumberFormat> {
-    let of_kind = |wanted| {
+    let records_of_kind = |wanted| {
         records(stream)
             .filter(move |(kind, _)| *kind == wanted)
             .map(|(_, data)| data)
     };
-    let is_biff8 = of_kind(BOF).any(|data| read_u16(data, 0) == BIFF8);
-    let is_1904 = of_kind(DATE_1904).any(|data| read_u16(data, 0) == 1);
-    let code = |data: &[u8]| {
+    let is_biff8 = records_of_kind(BOF).any(|data| read_u16(data, 0) == BIFF8);
+    let is_1904 = records_of_kind(DATE_1904).any(|data| read_u16(data, 0) == 1);
+    let read_format_code = |data: &[u8]| {
         let (encoding, start) = match data.get(4) {
             Some(flags) if is_biff8 && flags & 1 == 1 => (UTF_16LE, 5),
             _ => (WINDOWS_1252, if is_biff8 { 5 } else { 3 }),
@@ -115,8 +115,10 @@ fn number_formats(stream: &[u8]) -> Vec<NumberFormat> {
             .0
             .into_owned()
     };
-    let codes: HashMap<_, _> = of_kind(FORMAT).map(|data| (read_u16(data, 0), code(data))).collect();
-    let ids = of_kind(XF).map(|data| read_u16(data, 2));
+    let codes: HashMap<_, _> = records_of_kind(FORMAT)
+        .map(|data| (read_u16(data, 0), read_format_code(data)))
+        .collect();
+    let ids = records_of_kind(XF).map(|data| read_u16(data, 2));
     ids.map(|id| NumberFormat::new(id.into(), codes.get(&id).map(String::as_str), is_1904))
         .collect()
 }

@@ -81,10 +81,10 @@ fn cells(sheet: &Worksheet) -> impl Iterator<Item = &Cell> {
 
 /// The cells with their row numbers. A file may leave out row numbers, so a row is always put below the one before it.
 fn numbered_cells(sheet: &Worksheet) -> impl Iterator<Item = (u32, &Cell)> {
-    let mut next = 0;
+    let mut next_row = 0;
     sheet.rows.iter().flat_map(move |row| {
-        let number = row.cells.iter().map(|cell| cell.reference.row).fold(next, u32::max);
-        next = number.saturating_add(1);
+        let number = row.cells.iter().map(|cell| cell.reference.row).fold(next_row, u32::max);
+        next_row = number.saturating_add(1);
         row.cells.iter().map(move |cell| (number, cell))
     })
 }
@@ -170,17 +170,19 @@ fn sheet_xml(package: &mut OpcReader<Cursor<&[u8]>>, book: &XlsxDocument, name: 
 /// Marks the hidden rows and columns, which `office_oxide` does not report.
 fn mark_hidden_cells(sheet: &mut Sheet, xml: &[u8]) {
     let attribute = |tag: &BytesStart, name: &str| Some(tag.try_get_attribute(name).ok()??.value.into_owned());
-    let index = |tag: &BytesStart, name: &str| attribute(tag, name)?.parse::<u32>().ok()?.checked_sub(1);
+    let zero_based_attribute = |tag: &BytesStart, name: &str| attribute(tag, name)?.parse::<u32>().ok()?.checked_sub(1);
     let is_hidden = |tag: &BytesStart| matches!(attribute(tag, "hidden").as_deref(), Some("1" | "true"));
     let mut reader = Reader::from_reader(xml);
     loop {
         match reader.read_event() {
             Ok(Event::Start(tag) | Event::Empty(tag)) => match tag.local_name().as_ref() {
-                "row" if is_hidden(&tag) => sheet.hidden_rows.extend(index(&tag, "r")),
+                "row" if is_hidden(&tag) => sheet.hidden_rows.extend(zero_based_attribute(&tag, "r")),
                 "col" if is_hidden(&tag) => {
-                    sheet
-                        .hidden_columns
-                        .extend(index(&tag, "min").zip(index(&tag, "max")).map(|(min, max)| min..=max));
+                    sheet.hidden_columns.extend(
+                        zero_based_attribute(&tag, "min")
+                            .zip(zero_based_attribute(&tag, "max"))
+                            .map(|(min, max)| min..=max),
+                    );
                 }
                 _ => {}
             },

@@ -25,12 +25,12 @@ class Tool:
         self.name: str = unwrapped.__name__
         self.description = inspect.getdoc(unwrapped) or self.name
         self._function = function
-        bound = function.keywords if isinstance(function, functools.partial) else {}
+        bound_keywords = function.keywords if isinstance(function, functools.partial) else {}
         parameters = inspect.signature(function).parameters.values()
-        self._parameters = [parameter for parameter in parameters if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound]
+        self._parameters = [parameter for parameter in parameters if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound_keywords]
         try:
-            self._arguments = _arguments_model(self.name, self._parameters, typing.get_type_hints(unwrapped, include_extras=True))
-            self.schema = json.dumps(self._arguments.model_json_schema())
+            self._validator = _arguments_model(self.name, self._parameters, typing.get_type_hints(unwrapped, include_extras=True))
+            self.schema = json.dumps(self._validator.model_json_schema())
         except (NameError, pydantic.PydanticUserError) as error:
             raise TypeError(f"tools: the signature of {self.name} has no JSON schema: {error}") from error
 
@@ -48,7 +48,7 @@ class Tool:
         reply.send(text.encode(errors="replace").decode(), failed)
 
     def _call(self, arguments: dict[str, Any]) -> object:
-        validated = self._arguments.model_validate(arguments)
+        validated = self._validator.model_validate(arguments)
         positional, named = [], {}
         for index, parameter in enumerate(self._parameters):
             value = getattr(validated, _field_name(index))
