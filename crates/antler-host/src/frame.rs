@@ -67,13 +67,13 @@ impl Frame {
         let name_length = usize::from(header.get_u16());
         let head_length = header.get_u32() as usize;
         let body_length = header.get_u32() as usize;
-        let mut rest = vec![0; name_length + head_length + body_length];
-        socket.read_exact(&mut rest).await?;
-        let mut rest = Bytes::from(rest);
+        let mut payload = vec![0; name_length + head_length + body_length];
+        socket.read_exact(&mut payload).await?;
+        let mut payload = Bytes::from(payload);
         let message = Message {
-            name: String::from_utf8_lossy(&rest.split_to(name_length)).into_owned(),
-            head: rest.split_to(head_length),
-            body: rest,
+            name: String::from_utf8_lossy(&payload.split_to(name_length)).into_owned(),
+            head: payload.split_to(head_length),
+            body: payload,
         };
         Ok(Self {
             kind,

@@ -31,7 +31,7 @@ struct Inner {
     project: PythonProject,
     /// `None` until Python is needed, and after the shutdown.
     pool: Mutex<Option<Arc<Pool>>>,
-    loading: tokio::sync::Mutex<()>,
+    load_lock: tokio::sync::Mutex<()>,
     generation: AtomicU64,
     shared_slots: Arc<Semaphore>,
     /// The limit on workers that serve a single run. It is separate from `shared_slots` to avoid a deadlock, in which a
@@ -66,7 +66,7 @@ impl Host {
         let tasks = TaskTracker::new();
         Self(Arc::new(Inner {
             pool: Mutex::default(),
-            loading: tokio::sync::Mutex::default(),
+            load_lock: tokio::sync::Mutex::default(),
             generation: AtomicU64::new(0),
             shared_slots: Arc::new(Semaphore::new(project.max_workers)),
             isolated_slots: Arc::new(Semaphore::new(project.max_workers)),
@@ -175,7 +175,7 @@ impl Host {
             if let Some(pool) = current() {
                 return Ok(pool);
             }
-            let _loading = self.0.loading.lock().await;
+            let _load_guard = self.0.load_lock.lock().await;
             if let Some(pool) = current() {
                 return Ok(pool);
             }

@@ -85,9 +85,9 @@ impl Template {
 
     /// Asks the template process for a new worker, and returns the server's end of that worker's socket.
     pub(crate) async fn fork(&self) -> io::Result<UnixStream> {
-        let (ours, theirs) = socket_pair()?;
+        let (server_end, python_end) = socket_pair()?;
         let send = || {
-            let descriptors = [theirs.as_fd()];
+            let descriptors = [python_end.as_fd()];
             let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
             let mut ancillary = SendAncillaryBuffer::new(&mut space);
             ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
@@ -99,18 +99,18 @@ impl Template {
             )?)
         };
         self.control.async_io(Interest::WRITABLE, send).await?;
-        Ok(ours)
+        Ok(server_end)
     }
 
     fn spawn(python: &Path, project: &PythonProject, tasks: &TaskTracker) -> io::Result<Self> {
-        let (control, theirs) = socket_pair()?;
+        let (control, python_end) = socket_pair()?;
         let (output_pipe, stdout) = io::pipe()?;
         let process = Command::new(python)
             .args(["-c", BOOTSTRAP])
             .current_dir(&project.folder)
             .env_clear()
             .envs(project.env.variables())
-            .stdin(Stdio::from(theirs))
+            .stdin(Stdio::from(python_end))
             .stderr(stdout.try_clone()?)
             .stdout(stdout)
             // In a separate process group, Python does not get Ctrl-C, so the server can let short runs finish.
@@ -157,7 +157,7 @@ fn sources() -> BTreeMap<String, &'static str> {
 
 /// Returns the server's end of a new socket pair, and the end for the other process, which is in blocking mode.
 fn socket_pair() -> io::Result<(UnixStream, OwnedFd)> {
-    let (ours, theirs) = StdUnixStream::pair()?;
-    ours.set_nonblocking(true)?;
-    Ok((UnixStream::from_std(ours)?, theirs.into()))
+    let (server_end, python_end) = StdUnixStream::pair()?;
+    server_end.set_nonblocking(true)?;
+    Ok((UnixStream::from_std(server_end)?, python_end.into()))
 }

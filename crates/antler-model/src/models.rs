@@ -31,7 +31,7 @@ use crate::{ChatModel, Embeddings, ModelError, catalog};
 #[derive(Clone, Default)]
 pub struct Models {
     clients: Arc<Clients>,
-    built: Arc<ModelCache>,
+    cache: Arc<ModelCache>,
     schemas: Arc<SchemaCache>,
     concurrency_limits: Arc<Mutex<ConcurrencyLimits>>,
     server_limits: Arc<Mutex<LimitsByServer>>,
@@ -80,16 +80,16 @@ impl Models {
             let model = match config.provider {
                 // A Python model is built anew, because its class may keep state.
                 Provider::Python(_) => build_one(),
-                _ => self.built.get_or_build(config, options, build_one),
+                _ => self.cache.get_or_build(config, options, build_one),
             };
             model.map_err(|error| error.map_message(|cause| format!("model `{}`: {cause}", config.name)))
         };
-        let first = build(config)?;
+        let primary = build(config)?;
         if config.fallbacks.is_empty() {
-            return Ok(first);
+            return Ok(primary);
         }
-        let others = config.fallbacks.iter().map(build).collect::<Result<_, _>>()?;
-        Ok(Arc::new(Fallback::new(first, others)))
+        let fallbacks = config.fallbacks.iter().map(build).collect::<Result<_, _>>()?;
+        Ok(Arc::new(Fallback::new(primary, fallbacks)))
     }
 
     /// Builds an embedding model whose vectors have `dims` dimensions. This does no I/O.

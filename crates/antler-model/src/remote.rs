@@ -153,7 +153,7 @@ impl<W: Wire> Remote<W> {
             messages: original.messages.clone(),
             tools: self.accepted_tools(&original.tools, &limits),
         };
-        self.identity.owner.strip_refused(&mut request);
+        self.identity.replay_owner.strip_refused(&mut request);
         AdaptedRequest {
             request,
             limits,
@@ -170,7 +170,7 @@ impl<W: Wire> Remote<W> {
             adapted.has_new_limits = true;
             return true;
         }
-        let is_stripped = replay::is_refused(error) && self.identity.owner.strip(&mut adapted.request.messages);
+        let is_stripped = replay::is_refused(error) && self.identity.replay_owner.strip(&mut adapted.request.messages);
         adapted.is_replay_stripped |= is_stripped;
         is_stripped
     }

@@ -76,8 +76,9 @@ impl Retries {
         // retry is exempt, unless the attempt timed out or the provider asked for a long wait.
         let now = Instant::now();
         let expected_end = now + wait + (now - self.attempt_start);
-        let is_first_retry = self.failures == 1 && outage != Outage::Timeout && requested < DEFAULT_RETRY_TIMEOUT;
-        if !is_first_retry && self.deadline.is_some_and(|deadline| expected_end > deadline) {
+        let is_exempt_from_deadline =
+            self.failures == 1 && outage != Outage::Timeout && requested < DEFAULT_RETRY_TIMEOUT;
+        if !is_exempt_from_deadline && self.deadline.is_some_and(|deadline| expected_end > deadline) {
             return None;
         }
         self.attempt_start = now + wait;

@@ -42,8 +42,12 @@ impl ServerLimits {
             self.no_reasoning_summary = true;
         } else if mentions(&["tool", "function"]) {
             if mentions(&["too long", "too many", "maximum", "at most"]) {
-                let is_named = |limit: &usize| *limit < tools.len() && message.contains(&limit.to_string());
-                self.max_tools = KNOWN_TOOL_LIMITS.into_iter().find(is_named).or(self.max_tools);
+                let is_exceeded_and_named =
+                    |limit: &usize| *limit < tools.len() && message.contains(&limit.to_string());
+                self.max_tools = KNOWN_TOOL_LIMITS
+                    .into_iter()
+                    .find(is_exceeded_and_named)
+                    .or(self.max_tools);
             }
             if self.max_tools == before.max_tools && mentions(&["schema", "parameters"]) {
                 let refused = tool_named_in(message, tools).map_or(tools, std::slice::from_ref);

@@ -55,7 +55,7 @@ impl SchemaCache {
         });
         match rewritten {
             None => tool.clone(),
-            Some(same) if same.name == tool.name && same.description == tool.description => same,
+            Some(same_tool) if same_tool.name == tool.name && same_tool.description == tool.description => same_tool,
             Some(other_tool) => with_schema(other_tool.parameters.clone()),
         }
     }

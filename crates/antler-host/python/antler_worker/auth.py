@@ -15,7 +15,7 @@ from .failures import Refusal
 from .project import Project
 from .wire import Call, Message
 
-ARGUMENTS = {"request", "body", "method", "path", "path_params", "query_params", "headers", "authorization", "scope"}
+AUTHENTICATE_ARGUMENTS = {"request", "body", "method", "path", "path_params", "query_params", "headers", "authorization", "scope"}
 
 
 class Handlers:
@@ -25,12 +25,12 @@ class Handlers:
         self.auth = auth
         self.authenticate: Any = auth._authenticate_handler
         parameters = inspect.signature(self.authenticate).parameters.values()
-        self.parameters = {parameter.name for parameter in parameters} & ARGUMENTS
+        self.parameters = {parameter.name for parameter in parameters} & AUTHENTICATE_ARGUMENTS
         for parameter in parameters:
-            if parameter.name not in ARGUMENTS and parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD:
-                raise TypeError(f"`authenticate` takes `{parameter.name}`, but can only be given {', '.join(sorted(ARGUMENTS))}")
+            if parameter.name not in AUTHENTICATE_ARGUMENTS and parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD:
+                raise TypeError(f"`authenticate` takes `{parameter.name}`, but can only be given {', '.join(sorted(AUTHENTICATE_ARGUMENTS))}")
 
-    def most_specific(self, resource: str, action: str) -> Any:
+    def most_specific_handler(self, resource: str, action: str) -> Any:
         candidates = [self.auth._handlers.get(key) for key in ((resource, action), (resource, "*"), ("*", action))]
         return next((handlers[-1] for handlers in [*candidates, self.auth._global_handlers] if handlers), None)
 
@@ -79,7 +79,7 @@ async def serve_authorize(project: Project, _: Call, request: Message) -> Messag
     resource, action = request.head["resource"], request.head["action"]
     value = {name: to_sdk_type(name, item) for name, item in request.head["value"].items()}
     decision = None
-    if handler := project["auth.path"].most_specific(resource, action):
+    if handler := project["auth.path"].most_specific_handler(resource, action):
         user: Any = users.user_of(request.head["scope"])
         with convert_client_errors(403):
             decision = await handler(ctx=Auth.types.AuthContext(permissions=user.permissions, user=user, resource=resource, action=action), value=value)

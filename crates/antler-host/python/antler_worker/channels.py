@@ -11,7 +11,7 @@ from . import Json, to_json
 from .streams import Part
 from .wire import Call
 
-DETAILED_MODES = {"values", "updates", "messages", "tools", "tasks", "checkpoints", "custom"}
+ALL_CHANNEL_MODES = {"values", "updates", "messages", "tools", "tasks", "checkpoints", "custom"}
 
 
 class ChannelEncoder:
@@ -21,8 +21,8 @@ class ChannelEncoder:
 
     def __init__(self, call: Call, run: Json) -> None:
         self.call = call
-        self.is_detailed = run.get("by_command", False)
-        self.graph_modes = DETAILED_MODES if self.is_detailed else {"values"} if run["resumable"] else set()
+        self.uses_all_channels = run.get("by_command", False)
+        self.graph_modes = ALL_CHANNEL_MODES if self.uses_all_channels else {"values"} if run["resumable"] else set()
         self.open_messages: dict[str | None, OpenMessage] = {}
         self.subgraphs: set[tuple[str, ...]] = set()
 
@@ -31,7 +31,7 @@ class ChannelEncoder:
 
     def encode(self, part: Part) -> None:
         namespace, mode, data = part
-        if mode not in self.graph_modes or (namespace and not self.is_detailed):
+        if mode not in self.graph_modes or (namespace and not self.uses_all_channels):
             return
         if namespace and namespace not in self.subgraphs:
             self.subgraphs.add(namespace)
@@ -134,8 +134,8 @@ class OpenMessage:
 
     def finish(self) -> None:
         self.close_text_block()
-        first, *rest = self.chunks
-        merged: Any = first + rest if rest and isinstance(first, AIMessageChunk) else first
+        first, *later_chunks = self.chunks
+        merged: Any = first + later_chunks if later_chunks and isinstance(first, AIMessageChunk) else first
         for call in [*getattr(merged, "tool_calls", ()), *getattr(merged, "invalid_tool_calls", ())]:
             index = self.call_blocks[call["id"]] if call["id"] in self.call_blocks else self.open_call(call)
             self.send("content-block-finish", {"index": index, "content": call})

@@ -37,7 +37,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self.flushes_each_checkpoint = flushes_each_checkpoint
         self.replayed_channels: set[str] = set()
         # The latest stored value by thread, namespace and channel. The next version is stored as a delta against it.
-        self.bases: dict[tuple[str, str, str], values.Value] = {}
+        self.delta_bases: dict[tuple[str, str, str], values.Value] = {}
         # The last saved root checkpoint, or empty if a task has written since. It is a list so that it stays shared
         # when LangGraph makes a shallow copy of the checkpointer.
         self.latest: list[CheckpointTuple] = []
@@ -76,8 +76,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
         blobs = [values.compress(values.dump(self.serde, {**checkpoint, "channel_values": {}}))]
         stored = {}
         for channel in new_versions.keys() & current_values.keys():
-            stored[channel], change = values.encode(self.serde, str(new_versions[channel]), current_values[channel], self.bases.get((thread_id, namespace, channel)))
-            changes.append({"channel": channel, "version": stored[channel].version, "shape": stored[channel].shape, "base": change.base, "kept": change.kept})
+            stored[channel], change = values.encode(self.serde, str(new_versions[channel]), current_values[channel], self.delta_bases.get((thread_id, namespace, channel)))
+            changes.append({"channel": channel, "version": stored[channel].version, "shape": stored[channel].shape, "base": change.base, "kept": change.reused_count})
             blobs.append(join_parts(map(values.compress, change.added)))
         replayed = self.replayed_channels | set(dict(metadata).get("counters_since_delta_snapshot") or ())  # type: ignore[call-overload]
         channels: dict[str, str | None] = {}
@@ -91,8 +91,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self.call.send("checkpoint", {"thread_id": server_id(thread_id), "checkpoint": row, "values": changes}, join_parts(blobs))
 
         for channel, value in stored.items():
-            if old := self.bases.get((thread_id, namespace, channel)):
-                CACHE.discard((thread_id, namespace, channel, old.version))
+            if old_base := self.delta_bases.get((thread_id, namespace, channel)):
+                CACHE.discard((thread_id, namespace, channel, old_base.version))
             self.cache_value(thread_id, namespace, channel, value)
         saved = checkpoint_config(thread_id, namespace, checkpoint["id"])
         if self.is_own_root_graph(thread_id, namespace):
@@ -152,7 +152,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
         return thread_id == self.thread_id and not namespace
 
     async def request_maintenance(self, method: str, head: Any) -> None:
-        self.bases.clear()
+        self.delta_bases.clear()
         await self.call.request(method, head)
 
     async def fetch_rows(self, thread_id: str, **query: Any) -> builtins.list[Row]:
@@ -172,18 +172,18 @@ class Checkpointer(BaseCheckpointSaver[str]):
         found = {channel: value for channel, version in versions.items() if (value := CACHE.get((thread_id, namespace, channel, version)))}
         if missing := {channel: version for channel, version in versions.items() if channel not in found}:
             response = await self.call.request("checkpoints.values", {"thread_id": server_id(thread_id), "namespace": namespace, "versions": missing})
-            for head, joined in zip(response.head, split_parts(response.body), strict=True):
+            for fields, joined in zip(response.head, split_parts(response.body), strict=True):
                 parts = [values.decompress(part) for part in split_parts(joined)]
                 # The server counts compressed bytes, but `values.encode` compares the total with uncompressed sizes.
                 saved_by_compression = max(0, sum(map(len, parts)) - len(joined))
-                chain_bytes = head["bytes"] + saved_by_compression + head["rows"] * values.ROW_OVERHEAD_BYTES
-                found[head["channel"]] = values.Value(missing[head["channel"]], head["shape"], parts, chain_bytes)
+                chain_bytes = fields["bytes"] + saved_by_compression + fields["rows"] * values.ROW_OVERHEAD_BYTES
+                found[fields["channel"]] = values.Value(missing[fields["channel"]], fields["shape"], parts, chain_bytes)
         for channel, value in found.items():
             self.cache_value(thread_id, namespace, channel, value)
         return {channel: values.decode(self.serde, value) for channel, value in found.items()}
 
     def cache_value(self, thread_id: str, namespace: str, channel: str, value: values.Value) -> None:
-        self.bases[thread_id, namespace, channel] = value
+        self.delta_bases[thread_id, namespace, channel] = value
         CACHE.put((thread_id, namespace, channel, value.version), value)
 
     # The blocking methods below are needed because a node that is not async runs in a thread, and its subgraphs call the checkpointer from there.

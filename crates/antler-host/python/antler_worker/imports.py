@@ -68,16 +68,16 @@ def import_root(file: Path, folder: Path) -> Path:
 
 def imports_as(name: str, file: Path) -> bool:
     """Whether `import name` would load `file`. This runs none of the project's code."""
-    top, *rest = name.split(".")
+    top_level, *submodules = name.split(".")
     try:
-        spec = importlib.util.find_spec(top) if top else None
+        spec = importlib.util.find_spec(top_level) if top_level else None
     except ValueError:
         return False
     if spec is None:
         return False
-    if not rest:
+    if not submodules:
         return bool(spec.origin) and Path(spec.origin or "").resolve() == file
-    packages = [Path(location).resolve().joinpath(*rest) for location in spec.submodule_search_locations or []]
+    packages = [Path(location).resolve().joinpath(*submodules) for location in spec.submodule_search_locations or []]
     return any(file in (package.with_name(package.name + ".py"), package / "__init__.py") for package in packages)
 
 

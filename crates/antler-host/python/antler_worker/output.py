@@ -9,7 +9,7 @@ RUN_ID: ContextVar[str] = ContextVar("antler_run_id", default="")
 SEPARATOR = "\x1e"
 
 
-class MarkedLines(io.TextIOWrapper):
+class PrefixedLines(io.TextIOWrapper):
     """Buffers each run's unfinished line, because `print` makes several writes and runs print concurrently."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -18,22 +18,22 @@ class MarkedLines(io.TextIOWrapper):
 
     def write(self, text: str) -> int:
         run_id = RUN_ID.get()
-        *lines, rest = (self.unfinished.pop(run_id, "") + text).split("\n")
-        if len(rest) > io.DEFAULT_BUFFER_SIZE:
-            lines.append(rest)
-        elif rest:
-            self.unfinished[run_id] = rest
+        *lines, last_line = (self.unfinished.pop(run_id, "") + text).split("\n")
+        if len(last_line) > io.DEFAULT_BUFFER_SIZE:
+            lines.append(last_line)
+        elif last_line:
+            self.unfinished[run_id] = last_line
         super().write("".join(f"{run_id}{SEPARATOR}{line}\n" for line in lines))
         return len(text)
 
 
 def capture() -> None:
-    sys.stdout = MarkedLines(sys.stdout)
-    sys.stderr = MarkedLines(sys.stderr)
+    sys.stdout = PrefixedLines(sys.stdout)
+    sys.stderr = PrefixedLines(sys.stderr)
 
 
 def finish_lines() -> None:
     """Flushes the current run's unfinished lines."""
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, MarkedLines) and RUN_ID.get() in stream.unfinished:
+        if isinstance(stream, PrefixedLines) and RUN_ID.get() in stream.unfinished:
             stream.write("\n")

@@ -15,7 +15,7 @@ from .channels import ChannelEncoder
 from .checkpointer import Checkpointer
 from .project import Project
 from .spans import SpanReporter
-from .state import command_of, report_head
+from .state import command_of, report_latest_state
 from .streams import ModeEncoder, Part
 from .wire import Call, Message
 
@@ -40,7 +40,7 @@ async def serve_run(project: Project, call: Call, request: Message) -> Message:
             except (Exception, SystemExit) as error:
                 outcome = {"failure": failures.describe(error)}
             try:
-                result = result_of(graph, await report_head(call, graph, checkpointer, config))
+                result = result_of(graph, await report_latest_state(call, graph, checkpointer, config))
             except Exception:
                 # A state that made the run fail may be unreadable too. The first error is the one to report.
                 if not outcome:
@@ -71,8 +71,8 @@ def input_of(run: Json) -> Any:
         # are passed again. If that attempt saved a checkpoint, the graph may have reached a later interrupt, so the
         # value is keyed by the original interrupt's id.
         resume = command.get("resume")
-        is_by_id = isinstance(resume, dict) and resume and all(len(key) == 32 and not key.strip("0123456789abcdef") for key in resume)
-        if resume is not None and not is_by_id and progress["has_checkpoint"]:
+        is_keyed_by_interrupt_id = isinstance(resume, dict) and resume and all(len(key) == 32 and not key.strip("0123456789abcdef") for key in resume)
+        if resume is not None and not is_keyed_by_interrupt_id and progress["has_checkpoint"]:
             resume = {run["interrupt"]["id"]: resume} if run.get("interrupt") else None
         return None if resume is None else Command(resume=resume)
     if command:
@@ -89,13 +89,13 @@ async def is_at_breakpoint(graph: graphs.Graph, config: Any, run: Json) -> bool:
     after = run["interrupt_after"] or graph.interrupt_after_nodes
     if not (before or after):
         return False
-    head, *parent = [state async for state in graph.aget_state_history(config, limit=2)]
-    finished = [task.name for state in parent for task in state.tasks] if (head.metadata or {}).get("source") == "loop" else []
+    latest, *parent = [state async for state in graph.aget_state_history(config, limit=2)]
+    finished = [task.name for state in parent for task in state.tasks] if (latest.metadata or {}).get("source") == "loop" else []
 
     def has_breakpoint(breakpoints: Any, nodes: Any) -> bool:
         return any(node != "__start__" and ("*" in breakpoints or node in ([breakpoints] if isinstance(breakpoints, str) else breakpoints)) for node in nodes)
 
-    return has_breakpoint(before, head.next) or has_breakpoint(after, finished)
+    return has_breakpoint(before, latest.next) or has_breakpoint(after, finished)
 
 
 async def stream(call: Call, graph: graphs.Graph, run: Json, config: Json, context: Any) -> None:
@@ -103,7 +103,7 @@ async def stream(call: Call, graph: graphs.Graph, run: Json, config: Json, conte
     channels = ChannelEncoder(call, run)
     config = config | {"run_id": uuid.UUID(run["run_id"]), "callbacks": [UsageReporter(call, run["graph_id"]), SpanReporter(call)]}
     options: Json = {"context": context, "durability": run["durability"], "output_keys": graph.output_channels}
-    options |= {"stream_mode": list(encoder.graph_modes | channels.graph_modes), "subgraphs": run["subgraphs"] or channels.is_detailed}
+    options |= {"stream_mode": list(encoder.graph_modes | channels.graph_modes), "subgraphs": run["subgraphs"] or channels.uses_all_channels}
     for name in ("interrupt_before", "interrupt_after"):
         options[name] = [run[name]] if isinstance(run[name], str) and run[name] != "*" else run[name]
     event_encoder = encoder if "events" in run["stream_mode"] else None
@@ -128,17 +128,17 @@ async def parts_of(graph: graphs.Graph, run_input: Any, config: Any, options: Js
             yield Part(*item) if options["subgraphs"] else Part((), *item)
 
 
-def result_of(graph: graphs.Graph, head: StateSnapshot) -> bytes:
+def result_of(graph: graphs.Graph, latest: StateSnapshot) -> bytes:
     """Returns the result for a client that waits for the run. It is empty if it equals the state, which the server
     already has.
     """
-    result = head.values
+    result = latest.values
     if not isinstance(graph.output_channels, str):
-        result = {name: value for name, value in head.values.items() if name in graph.output_channels}
-        if len(result) == len(head.values) and not head.interrupts:
+        result = {name: value for name, value in latest.values.items() if name in graph.output_channels}
+        if len(result) == len(latest.values) and not latest.interrupts:
             return b""
-    if head.interrupts:
-        result = ({} if isinstance(graph.output_channels, str) else result) | {"__interrupt__": head.interrupts}
+    if latest.interrupts:
+        result = ({} if isinstance(graph.output_channels, str) else result) | {"__interrupt__": latest.interrupts}
     return to_json.dumps(result)
 
 

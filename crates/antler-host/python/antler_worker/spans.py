@@ -23,7 +23,7 @@ class SpanReporter(BaseCallbackHandler):
     def __init__(self, call: Call) -> None:
         self.call = call
         # For each execution in progress, the key of its span, or else of the nearest enclosing span.
-        self.keys: dict[UUID | None, str | None] = {}
+        self.span_keys: dict[UUID | None, str | None] = {}
 
     def on_chain_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **details: Any) -> None:
         tags, name = details.get("tags") or [], details.get("name")
@@ -31,7 +31,7 @@ class SpanReporter(BaseCallbackHandler):
         if is_step and name == (details.get("metadata") or {}).get("langgraph_node"):
             self.start(run_id, parent_run_id, "node", name)
         else:
-            self.keys[run_id] = self.keys.get(parent_run_id)
+            self.span_keys[run_id] = self.span_keys.get(parent_run_id)
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **details: Any) -> None:
         self.start(run_id, parent_run_id, "model", (details.get("metadata") or {}).get("ls_model_name"))
@@ -66,9 +66,9 @@ class SpanReporter(BaseCallbackHandler):
     on_tool_error = on_chain_error
 
     def start(self, run_id: UUID, parent_run_id: UUID | None, kind: str, name: object) -> None:
-        self.keys[run_id] = run_id.hex
-        self.call.send("span_start", {"key": run_id.hex, "parent_key": self.keys.get(parent_run_id), "kind": kind, "name": str(name or "")})
+        self.span_keys[run_id] = run_id.hex
+        self.call.send("span_start", {"key": run_id.hex, "parent_key": self.span_keys.get(parent_run_id), "kind": kind, "name": str(name or "")})
 
     def end(self, run_id: UUID, outcome: str, **fields: object) -> None:
-        if self.keys.pop(run_id, None) == run_id.hex:
+        if self.span_keys.pop(run_id, None) == run_id.hex:
             self.call.send("span_end", {"key": run_id.hex, "outcome": outcome, **fields})

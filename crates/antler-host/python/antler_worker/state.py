@@ -46,7 +46,7 @@ async def serve_update(project: Project, call: Call, request: Message) -> Messag
             saved = await graph.abulk_update_state(config, supersteps)
         except (InvalidUpdateError, ValueError, TypeError, KeyError) as error:
             raise Refusal(400, error) from error
-        await report_head(call, graph, checkpointer, config)
+        await report_latest_state(call, graph, checkpointer, config)
     return Message("result", body=to_json.dumps(checkpoint_json(saved)))
 
 
@@ -55,18 +55,18 @@ async def serve_report(project: Project, call: Call, request: Message) -> None:
     config = graphs.config_for(request.head)
     checkpointer = Checkpointer(call, request.head["thread_id"])
     async with graphs.open_graph(project, config, checkpointer, "threads.read") as graph:
-        await report_head(call, graph, checkpointer, config)
+        await report_latest_state(call, graph, checkpointer, config)
 
 
-async def report_head(call: Call, graph: graphs.Graph, checkpointer: Checkpointer, config: Json) -> StateSnapshot:
+async def report_latest_state(call: Call, graph: graphs.Graph, checkpointer: Checkpointer, config: Json) -> StateSnapshot:
     """Sends the thread's latest values and interrupts, so that the server can answer `GET /threads` without a worker.
     """
     checkpointer.reuses_latest = True
-    head = await graph.aget_state({"configurable": {name: value for name, value in config["configurable"].items() if not name.startswith("checkpoint_")}})
-    interrupts = {task.id: task.interrupts for task in head.tasks if task.interrupts}
-    if head.created_at is not None:
-        call.send("head", {"has_next": bool(head.next), "interrupts": interrupts}, to_json.dumps(head.values))
-    return head
+    latest = await graph.aget_state({"configurable": {name: value for name, value in config["configurable"].items() if not name.startswith("checkpoint_")}})
+    interrupts = {task.id: task.interrupts for task in latest.tasks if task.interrupts}
+    if latest.created_at is not None:
+        call.send("head", {"has_next": bool(latest.next), "interrupts": interrupts}, to_json.dumps(latest.values))
+    return latest
 
 
 def command_of(command: Json) -> Command[Any]:

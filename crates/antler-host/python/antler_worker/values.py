@@ -25,10 +25,10 @@ class Value(NamedTuple):
 
 
 class Change(NamedTuple):
-    """A value as it is stored: the first `kept` parts of the version `base`, and then `added`."""
+    """A value as it is stored: the first `reused_count` parts of the version `base`, and then `added`."""
 
     base: str | None
-    kept: int
+    reused_count: int
     added: list[bytes]
 
 
@@ -63,10 +63,10 @@ def encode(serde: SerializerProtocol, version: str, value: Any, previous: Value 
         shape, parts = "whole", [dump(serde, value)]
     size = sum(map(len, parts))
     if previous and previous.shape == shape:
-        kept = next((index for index, (old, new) in enumerate(zip(previous.parts, parts, strict=False)) if old != new), min(len(previous.parts), len(parts)))
-        chain_bytes = previous.chain_bytes + ROW_OVERHEAD_BYTES + sum(map(len, parts[kept:]))
-        if kept and chain_bytes <= 2 * size:
-            return Value(version, shape, parts, chain_bytes), Change(previous.version, kept, parts[kept:])
+        reused_count = next((index for index, (old, new) in enumerate(zip(previous.parts, parts, strict=False)) if old != new), min(len(previous.parts), len(parts)))
+        chain_bytes = previous.chain_bytes + ROW_OVERHEAD_BYTES + sum(map(len, parts[reused_count:]))
+        if reused_count and chain_bytes <= 2 * size:
+            return Value(version, shape, parts, chain_bytes), Change(previous.version, reused_count, parts[reused_count:])
     return Value(version, shape, parts, ROW_OVERHEAD_BYTES + size), Change(None, 0, parts)
 
 

@@ -145,7 +145,7 @@ fn classify(status: u16, heading: &str, body: &Value, retry_after: Option<Durati
     };
     let error_json = error_json.to_lowercase();
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| error_json.contains(phrase));
-    let retry_after = retry_after.or_else(|| retry_info(error));
+    let retry_after = retry_after.or_else(|| retry_delay_in_body(error));
     match status {
         429 if error_json.contains("insufficient_quota") => ModelError::Refused { status, message },
         429 => ModelError::Unavailable {
@@ -211,7 +211,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 }
 
 /// Reads the retry delay from the error's body, which is where Google puts it.
-fn retry_info(error: &Value) -> Option<Duration> {
+fn retry_delay_in_body(error: &Value) -> Option<Duration> {
     error["details"]
         .as_array()?
         .iter()

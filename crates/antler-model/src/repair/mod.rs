@@ -37,12 +37,12 @@ fn is_valid(messages: &[SharedMessage]) -> bool {
         .all(|exchange| {
             let message = &exchange[0];
             let results = &exchange[1..];
-            let answered = results
+            let result_ids = results
                 .iter()
                 .filter_map(|result| Some(&*result.as_tool_result()?.tool_call_id));
             matches!(message.role, Role::Human | Role::Ai(_))
                 && (message.calls_tools() || !is_blank(&message.content))
-                && calls(message).map(|(id, _)| id).eq(answered)
+                && calls(message).map(|(id, _)| id).eq(result_ids)
                 && calls(message).all(|(id, name)| !id.trim().is_empty() && is_valid_name(name) && ids.insert(id))
         })
 }
@@ -75,18 +75,18 @@ fn calls(message: &Message) -> impl Iterator<Item = (&str, &str)> {
 /// the latest earlier message that has a call with its id.
 fn match_results(messages: &[SharedMessage]) -> Vec<Option<&SharedMessage>> {
     let mut results = Vec::new();
-    let mut waiting = HashMap::default();
+    let mut unanswered_slots = HashMap::default();
     for message in messages {
         let first_slot = results.len();
         for (id, _) in calls(message) {
-            let slots: &mut Vec<usize> = waiting.entry(id).or_default();
+            let slots: &mut Vec<usize> = unanswered_slots.entry(id).or_default();
             slots.retain(|&slot| slot >= first_slot);
             slots.insert(0, results.len());
             results.push(None);
         }
         if let Some(slot) = message
             .as_tool_result()
-            .and_then(|result| waiting.get_mut(&*result.tool_call_id)?.pop())
+            .and_then(|result| unanswered_slots.get_mut(&*result.tool_call_id)?.pop())
         {
             results[slot] = Some(message);
         }

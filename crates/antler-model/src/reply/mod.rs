@@ -27,7 +27,7 @@ pub fn configured_model(reply: &Message) -> Option<&str> {
 pub(crate) struct ModelIdentity {
     pub(crate) name: String,
     model: String,
-    pub(crate) owner: ReplayOwner,
+    pub(crate) replay_owner: ReplayOwner,
     starts_in_reasoning: bool,
 }
 
@@ -36,7 +36,7 @@ impl ModelIdentity {
         Self {
             name: config.name.clone(),
             model: config.model.clone(),
-            owner: ReplayOwner::of(config),
+            replay_owner: ReplayOwner::of(config),
             starts_in_reasoning,
         }
     }
@@ -67,7 +67,7 @@ pub(crate) struct ItemHandle(usize);
 
 pub(crate) struct ReplyBuilder<'a> {
     identity: &'a ModelIdentity,
-    content: Content<'a>,
+    content: StreamedContent<'a>,
     tags: ThinkTags,
     calls: Calls<'a>,
     model: Option<String>,
@@ -80,14 +80,14 @@ pub(crate) struct ReplyBuilder<'a> {
 }
 
 /// The sink, and the content that has been passed to it so far.
-struct Content<'a> {
+struct StreamedContent<'a> {
     sink: &'a mut dyn ReplySink,
     text: String,
     reasoning: String,
     items: Items,
 }
 
-impl Content<'_> {
+impl StreamedContent<'_> {
     fn push(&mut self, delta: MessageDelta<'_>) {
         match delta {
             MessageDelta::Text("") | MessageDelta::Reasoning("") => return,
@@ -130,7 +130,7 @@ impl<'a> ReplyBuilder<'a> {
     pub(crate) fn new(identity: &'a ModelIdentity, request: &'a ChatRequest, sink: &'a mut dyn ReplySink) -> Self {
         Self {
             identity,
-            content: Content {
+            content: StreamedContent {
                 sink,
                 text: String::new(),
                 reasoning: String::new(),
@@ -271,7 +271,7 @@ impl<'a> ReplyBuilder<'a> {
         if let Some(items) = self.content.items.into_stored() {
             self.replay.insert(replay::ITEMS.into(), json::to_value(&items));
         }
-        self.identity.owner.store(self.replay, &mut message);
+        self.identity.replay_owner.store(self.replay, &mut message);
         message
     }
 }

@@ -106,12 +106,12 @@ impl Settings {
         thinking_type: Option<ThinkingType>,
     ) -> Option<Effort> {
         let efforts = profile.efforts.as_ref()?;
-        let written: Vec<Value> = EFFORT_PATHS
+        let configured_efforts: Vec<Value> = EFFORT_PATHS
             .iter()
             .filter_map(|path| remove_at(&mut self.0, path))
             .collect();
         let is_disabled = thinking_type == Some(ThinkingType::Disabled);
-        let mut wanted = written.iter().find_map(parse).or(match toggle {
+        let mut wanted = configured_efforts.iter().find_map(parse).or(match toggle {
             // A model whose thinking cannot be turned off gets its lowest effort.
             Some(false) if profile.thinks_by_default && !is_disabled => efforts.first().copied(),
             Some(true) if !profile.thinks_by_default && profile.vendor == Vendor::OpenAi => Some(Effort::Medium),
@@ -165,12 +165,12 @@ fn is_vendors_own_api(profile: &ModelProfile, config: &ModelConfig) -> bool {
 /// Returns whether to turn thinking on or off. Returns `None` if the model does not support thinking, or if its
 /// configuration already says how to do that, in `when_thinking_enabled` or `when_thinking_disabled`.
 fn thinking_toggle(config: &ModelConfig, thinking: bool) -> Option<bool> {
-    let own_settings = if thinking {
+    let configured_settings = if thinking {
         &config.when_thinking_enabled
     } else {
         &config.when_thinking_disabled
     };
-    (config.supports_thinking && own_settings.is_none()).then_some(thinking)
+    (config.supports_thinking && configured_settings.is_none()).then_some(thinking)
 }
 
 fn parse<T: DeserializeOwned>(name: &Value) -> Option<T> {

@@ -62,16 +62,20 @@ fn stored_items<'a>(message: &'a Message, target_model: &ReplayOwner) -> Option<
     let Content::Text(whole_text) = &message.content else {
         return None;
     };
-    let is_own = !target_model.load(message).is_null();
+    let is_from_target_model = !target_model.load(message).is_null();
     let mut unmatched_calls: Vec<_> = calls(message).collect();
     let mut text_bytes = 0;
     let mut items = Vec::with_capacity(stored.len());
     for item in stored {
-        let extra = if is_own { &item["extra"] } else { &Value::Null };
+        let extra = if is_from_target_model {
+            &item["extra"]
+        } else {
+            &Value::Null
+        };
         let offset = |key: &str| usize::try_from(item[key].as_u64()?).ok();
         let range = offset("start")?..offset("end")?;
         match item["type"].as_str()? {
-            "reasoning" if is_own => {
+            "reasoning" if is_from_target_model => {
                 items.push(ReplyItem::Reasoning {
                     text: message.reasoning().unwrap_or_default().get(range)?,
                     extra,

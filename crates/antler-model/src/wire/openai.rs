@@ -82,11 +82,11 @@ fn configure_azure_endpoint(
         deployment = rest.split('/').next().unwrap_or(rest).to_owned();
         endpoint.url.set_path(root);
     }
-    let has_api = |version: &String| {
+    let supports_api = |version: &String| {
         api == Api::ChatCompletions
             || version.starts_with("20") && version.as_str() >= FIRST_AZURE_VERSION_WITH_RESPONSES
     };
-    match settings.take::<String>("api_version")?.filter(has_api) {
+    match settings.take::<String>("api_version")?.filter(supports_api) {
         Some(version) => {
             endpoint.append_path("/openai");
             if api == Api::ChatCompletions {

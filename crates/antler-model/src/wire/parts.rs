@@ -23,7 +23,7 @@ const FILE_BLOCKS: [&str; 7] = [
 ];
 /// The base64 prefix and MIME type of each format that providers accept. The type is detected from the prefix, because
 /// providers refuse a file whose declared type is wrong.
-const SIGNATURES: [(&str, &str); 5] = [
+const FILE_SIGNATURES: [(&str, &str); 5] = [
     ("iVBORw0KGg", "image/png"),
     ("/9j/", "image/jpeg"),
     ("R0lGOD", "image/gif"),
@@ -195,13 +195,13 @@ fn source(block: &Value) -> Option<Source<'_>> {
     let declared_mime = declared_mime.split(';').next().unwrap_or(declared_mime);
     // WebP's prefix, `RIFF`, also starts WAV and AVI files, and could start a text file. So it counts only if the
     // declared MIME type is an image type or is absent.
-    let matches = |(start, mime): &(&str, &str)| {
+    let has_signature = |(start, mime): &(&str, &str)| {
         data.starts_with(start)
             && (*mime != "image/webp" || declared_mime.starts_with("image/") || declared_mime.is_empty())
     };
-    let mime = SIGNATURES
+    let mime = FILE_SIGNATURES
         .into_iter()
-        .find(matches)
+        .find(has_signature)
         .map_or(declared_mime, |(_, mime)| mime);
     Some(Source::Base64 { mime, data })
 }

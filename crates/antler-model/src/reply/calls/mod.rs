@@ -119,7 +119,7 @@ impl<'a> Calls<'a> {
         let same_id = |call: &Call| fragment.id.is_empty() || call.provider_id == fragment.id;
         self.calls
             .iter()
-            .rposition(|call| same_id(call) && call.has_index(fragment.index))
+            .rposition(|call| same_id(call) && call.is_compatible_with_index(fragment.index))
     }
 
     /// Finds the call that a fragment without a name continues. A new call normally sends its name first, so arguments
@@ -139,7 +139,8 @@ impl<'a> Calls<'a> {
             Some(_) => matching,
             None => {
                 let same_id = |call: &Call| !fragment.id.is_empty() && call.provider_id == fragment.id;
-                let same_index = |call: &Call| call.has_index(fragment.index) && !call.has_complete_args();
+                let same_index =
+                    |call: &Call| call.is_compatible_with_index(fragment.index) && !call.has_complete_args();
                 (self.calls.iter().rposition(same_id))
                     .or_else(|| self.calls.iter().rposition(same_index))
                     .or_else(lacking_args)
@@ -173,11 +174,11 @@ impl<'a> Calls<'a> {
         continues.then_some(position)
     }
 
-    fn is_start_of_tool_name(&self, first: &str, second: &str) -> bool {
+    fn is_start_of_tool_name(&self, name_so_far: &str, next_piece: &str) -> bool {
         self.request.tools.iter().any(|tool| {
             tool.name
-                .strip_prefix(first)
-                .is_some_and(|rest| rest.starts_with(second))
+                .strip_prefix(name_so_far)
+                .is_some_and(|rest| rest.starts_with(next_piece))
         })
     }
 
@@ -277,7 +278,7 @@ impl CallFragment<'_> {
 }
 
 impl Call {
-    fn has_index(&self, index: Option<u64>) -> bool {
+    fn is_compatible_with_index(&self, index: Option<u64>) -> bool {
         index.is_none() || self.provider_index.is_none() || self.provider_index == index
     }
 
@@ -292,7 +293,7 @@ impl Call {
     }
 
     fn repeats(&self, earlier: &Self) -> bool {
-        let same_args = || matches!((self.parse_args(), earlier.parse_args()), (Ok(own), Ok(other)) if own == other);
+        let same_args = || matches!((self.parse_args(), earlier.parse_args()), (Ok(args), Ok(earlier_args)) if args == earlier_args);
         self.name == earlier.name
             && self.has_same_id_or_index(earlier)
             && (earlier.args.starts_with(&self.args) || same_args())

@@ -31,7 +31,7 @@ const REDACTED_DATA: &str = "data";
 
 pub(crate) struct Anthropic {
     model: String,
-    owner: ReplayOwner,
+    replay_owner: ReplayOwner,
     thinking: Option<Value>,
     /// Whether the model ties each thinking block to all the content before it. A summary or a new tool changes that
     /// content, and so invalidates the block.
@@ -94,7 +94,7 @@ impl Wire for Anthropic {
         let caching = settings.take("prompt_caching")?.unwrap_or(true) && !settings.0.contains_key("cache_control");
         Ok(Self {
             model: config.model.clone(),
-            owner: ReplayOwner::of(config),
+            replay_owner: ReplayOwner::of(config),
             thinking,
             binds_thinking,
             settings: settings.0,

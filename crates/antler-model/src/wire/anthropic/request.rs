@@ -216,7 +216,7 @@ impl Anthropic {
 
     /// Returns the blocks of an earlier reply, in their original order.
     fn reply_blocks<'a>(&self, message: &'a Message) -> Vec<Block<'a>> {
-        let blocks = history::reply_items(message, &self.owner)
+        let blocks = history::reply_items(message, &self.replay_owner)
             .into_iter()
             .filter_map(|item| match item {
                 ReplyItem::Text { text, .. } => Some(Block::Text { text }),
@@ -236,7 +236,7 @@ impl Anthropic {
     fn legacy_thinking_blocks<'a>(&self, message: &'a Message) -> impl Iterator<Item = Block<'a>> + use<'a> {
         let reasoning = message.reasoning().unwrap_or_default();
         let mut start = 0;
-        self.owner.load(message)["thinking"]
+        self.replay_owner.load(message)["thinking"]
             .as_array()
             .into_iter()
             .flatten()

@@ -38,14 +38,14 @@ pub(crate) struct ChatCompletions {
 /// Everything that decides how a message is encoded.
 #[derive(Hash)]
 struct Dialect {
-    owner: ReplayOwner,
+    replay_owner: ReplayOwner,
     attachments: Attachments,
     reasoning: SendReasoning,
     /// Whether call ids are rewritten to meet OpenAI's limits on length and characters. Other servers get their ids
     /// back unchanged, because some of them parse the ids.
     portable_ids: bool,
     /// Whether each batch of tool calls needs a thought signature, as Gemini requires.
-    signed_calls: bool,
+    needs_call_signature: bool,
 }
 
 /// The `send_reasoning` setting, which selects the earlier reasoning that is sent back in a request.
@@ -86,11 +86,11 @@ impl Wire for ChatCompletions {
             _ => SendReasoning::Own,
         });
         let dialect = Dialect {
-            owner: ReplayOwner::of(config),
+            replay_owner: ReplayOwner::of(config),
             attachments: Attachments::of(config),
             reasoning,
             portable_ids: is_openai,
-            signed_calls: model.contains("gemini"),
+            needs_call_signature: model.contains("gemini"),
         };
         let mut settings_without_tools = settings.clone();
         settings_without_tools.discard(&openai::TOOL_SETTINGS);

@@ -123,11 +123,11 @@ impl<'a> Body<'a> {
         let system = (!request.system_prompt.is_empty()).then(|| Entry::System {
             content: &request.system_prompt,
         });
-        let dialect = BuildHasherDefault::<DefaultHasher>::new().hash_one(&wire.dialect);
+        let dialect_hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&wire.dialect);
         let history = request
             .messages
             .iter()
-            .map(|message| cached_json(message, dialect, || wire.dialect.entry(message)));
+            .map(|message| cached_json(message, dialect_hash, || wire.dialect.entry(message)));
         let messages = system
             .map(|entry| Cow::Owned(json::to_raw(&entry)))
             .into_iter()
@@ -219,14 +219,14 @@ impl Dialect {
     }
 
     fn assistant<'a>(&self, message: &'a Message) -> Assistant<'a> {
-        let replay = self.owner.load(message);
-        let own = if self.reasoning == SendReasoning::Own {
+        let replay = self.replay_owner.load(message);
+        let reasoning_replay = if self.reasoning == SendReasoning::Own {
             replay
         } else {
             &Value::Null
         };
         let own_reasoning_in = |field: &str| {
-            if own[REASONING_FIELD] == field {
+            if reasoning_replay[REASONING_FIELD] == field {
                 message.reasoning()
             } else {
                 None
@@ -237,13 +237,13 @@ impl Dialect {
             content: (!message.text().is_empty() || !message.calls_tools()).then(|| message.text()),
             reasoning_content: always.or_else(|| own_reasoning_in("reasoning_content")),
             reasoning: own_reasoning_in("reasoning"),
-            reasoning_details: &own[REASONING_DETAILS],
+            reasoning_details: &reasoning_replay[REASONING_DETAILS],
             tool_calls: self.calls(message, replay),
         }
     }
 
     fn calls<'a>(&self, message: &'a Message, replay: &'a Value) -> Vec<Call<'a>> {
-        let calls = history::reply_items(message, &self.owner)
+        let calls = history::reply_items(message, &self.replay_owner)
             .into_iter()
             .filter_map(ReplyItem::into_call);
         let calls = calls.map(|call| Call {
@@ -257,7 +257,7 @@ impl Dialect {
         let mut calls: Vec<_> = calls.collect();
         if let Some(first) = calls.first_mut().filter(|first| first.extra.is_none()) {
             let placeholder = || {
-                self.signed_calls
+                self.needs_call_signature
                     .then(|| json!({"google": {"thought_signature": UNSIGNED_GEMINI_CALL}}))
             };
             let signature = replay.get(EXTRA_CONTENT).cloned().or_else(placeholder);

@@ -39,7 +39,7 @@ const THINKING: [(&str, &str); 3] = [
 ];
 
 pub(crate) struct Gemini {
-    owner: ReplayOwner,
+    replay_owner: ReplayOwner,
     settings: JsonObject,
     attachments: Attachments,
 }
@@ -96,7 +96,7 @@ impl Wire for Gemini {
             None => {}
         }
         Ok(Self {
-            owner: ReplayOwner::of(config),
+            replay_owner: ReplayOwner::of(config),
             settings: settings.0,
             attachments: Attachments::of(config),
         })

@@ -122,8 +122,8 @@ impl Gemini {
         for message in &request.messages {
             let (role, parts) = match &message.role {
                 Role::Human | Role::System => (TurnRole::User, self.user_parts(message)),
-                Role::Ai(_) => (TurnRole::Model, self.reply(last_reply.insert(&**message))),
-                Role::Tool(result) => (TurnRole::Tools, vec![response(message, result, last_reply)]),
+                Role::Ai(_) => (TurnRole::Model, self.reply_parts(last_reply.insert(&**message))),
+                Role::Tool(result) => (TurnRole::Tools, vec![function_response(message, result, last_reply)]),
             };
             match turns.last_mut().filter(|turn| turn.role == role) {
                 Some(turn) => turn.parts.extend(parts),
@@ -140,13 +140,13 @@ impl Gemini {
         turns
     }
 
-    fn reply<'a>(&self, message: &'a Message) -> Vec<Part<'a>> {
-        let replay = self.owner.load(message);
+    fn reply_parts<'a>(&self, message: &'a Message) -> Vec<Part<'a>> {
+        let replay = self.replay_owner.load(message);
         let mut parts: Vec<Part> = Vec::new();
         // Only the first call in a batch has a signature, and Gemini refuses the batch without it. If none is stored, a
         // placeholder is sent.
-        let mut missing_signature = Some(UNSIGNED_GEMINI_CALL);
-        for item in history::reply_items(message, &self.owner) {
+        let mut placeholder_signature = Some(UNSIGNED_GEMINI_CALL);
+        for item in history::reply_items(message, &self.replay_owner) {
             match item {
                 ReplyItem::Text { text, .. } => parts.push(Data::Text(text).into()),
                 ReplyItem::Call { call, .. } => parts.push(Part {
@@ -157,7 +157,7 @@ impl Gemini {
                     },
                     thought_signature: replay[replay::CALLS][call.id][SIGNATURE]
                         .as_str()
-                        .or(missing_signature.take()),
+                        .or(placeholder_signature.take()),
                 }),
                 ReplyItem::Reasoning { .. } => {}
             }
@@ -182,7 +182,7 @@ impl Gemini {
 
 /// Builds a `functionResponse`. It must repeat the call's name, which a result sent by a client may lack, so the name
 /// is taken from the call if possible.
-fn response<'a>(message: &'a Message, result: &'a ToolResult, last_reply: Option<&'a Message>) -> Part<'a> {
+fn function_response<'a>(message: &'a Message, result: &'a ToolResult, last_reply: Option<&'a Message>) -> Part<'a> {
     let call = last_reply
         .into_iter()
         .flat_map(history::calls)

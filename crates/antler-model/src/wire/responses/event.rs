@@ -151,7 +151,7 @@ impl ResponsesDecoder {
             // Some servers give all calls one item id, so call ids are compared instead when both are known.
             let is_same = match (call_id, &*item.call_id) {
                 ("", _) | (_, "") => !id.is_empty() && (item.id == id || item.call_id == id),
-                (one, other) => one == other,
+                (wanted, known) => wanted == known,
             };
             item.kind == kind && is_same
         })
@@ -267,8 +267,13 @@ impl ResponsesDecoder {
         }
     }
 
-    fn finish(&mut self, event: &str, response: Response, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
-        let has_status = |status: &str| event == status || &*response.status == status;
+    fn finish(
+        &mut self,
+        event_status: &str,
+        response: Response,
+        builder: &mut ReplyBuilder<'_>,
+    ) -> Result<(), ModelError> {
+        let has_status = |status: &str| event_status == status || &*response.status == status;
         if has_status("failed") {
             return Err(http::failed_response_error(&response.error));
         }
@@ -291,7 +296,7 @@ impl ResponsesDecoder {
             };
             self.update(position, item, true, builder);
         }
-        self.keep_item_ids(builder);
+        self.store_item_ids(builder);
         builder.set_model_name(&response.model);
         builder.tokens = response.usage.map(Usage::into_tokens).unwrap_or_default();
         builder.finish(finish_reason);
@@ -301,7 +306,7 @@ impl ResponsesDecoder {
 
     /// Stores the ids of messages and calls, but only if all the reasoning can be sent back too. An id links its item
     /// to the reasoning before it, and the API rejects the id without that reasoning.
-    fn keep_item_ids(&self, builder: &mut ReplyBuilder<'_>) {
+    fn store_item_ids(&self, builder: &mut ReplyBuilder<'_>) {
         let (reasoning, others): (Vec<_>, Vec<_>) =
             self.items.iter().partition(|item| item.kind == ItemKind::Reasoning);
         if reasoning.is_empty() || reasoning.iter().any(|item| !item.is_encrypted) {

@@ -49,7 +49,7 @@ const MIN_OUTPUT_TOKENS: u64 = 16;
 pub(crate) struct Responses {
     model: String,
     settings: JsonObject,
-    owner: ReplayOwner,
+    replay_owner: ReplayOwner,
     attachments: Attachments,
     portable_ids: bool,
 }
@@ -71,7 +71,7 @@ impl Wire for Responses {
         Ok(Self {
             model,
             settings: settings.0,
-            owner: ReplayOwner::of(config),
+            replay_owner: ReplayOwner::of(config),
             attachments: Attachments::of(config),
             portable_ids: openai::is_served_by_openai(config, endpoint),
         })

@@ -170,7 +170,7 @@ impl Responses {
                 });
             }
             Role::Ai(_) => {
-                let items = history::reply_items(message, &self.owner);
+                let items = history::reply_items(message, &self.replay_owner);
                 input.extend(items.into_iter().filter_map(|item| self.reply_item(item)));
                 // Reasoning is refused unless a message or a call follows it.
                 while input.pop_if(|item| matches!(item, Item::Reasoning { .. })).is_some() {}
