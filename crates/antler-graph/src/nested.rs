@@ -74,7 +74,9 @@ impl<'a> NestedGraph<'a> {
         };
         self.next = match &step.next {
             Next::Node(next) => Some(next.clone()),
-            Next::End => (node != END).then(|| END.to_owned()),
+            Next::End if node == END => None,
+            // `END` runs as one more step, which calls `Graph::finish`.
+            Next::End => Some(END.to_owned()),
             Next::Interrupt(_) => {
                 return Err(GraphError::new(
                     "GraphInterrupt",

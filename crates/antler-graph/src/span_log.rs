@@ -82,7 +82,8 @@ impl SpanLog {
         let mut entries = self.0.lock();
         let mut unsaved = Vec::new();
         entries.by_id.retain(|_, entry| {
-            if std::mem::replace(&mut entry.save_status, SaveStatus::Current) != SaveStatus::Current {
+            if entry.save_status != SaveStatus::Current {
+                entry.save_status = SaveStatus::Current;
                 unsaved.push(entry.span.clone());
             }
             entry.span.is_open()

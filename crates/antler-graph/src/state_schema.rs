@@ -97,16 +97,20 @@ impl StateSchema {
     }
 
     fn replace_each(&self, value_of: impl Fn(&DeclaredChannel) -> Option<Value>) -> Update {
-        let edit =
-            |channel: &DeclaredChannel| Some((channel.name.to_owned(), ChannelEdit::Replace(value_of(channel)?)));
+        let mut channels = Vec::new();
+        for channel in &self.channels {
+            if let Some(value) = value_of(channel) {
+                channels.push((channel.name.to_owned(), ChannelEdit::Replace(value)));
+            }
+        }
         Update {
-            channels: self.channels.iter().filter_map(edit).collect(),
+            channels,
             ..Update::default()
         }
     }
 
     /// Returns the channels that clients can read and write. Private channels (`_name`) are excluded. The only reason
-    /// to add one to the schema is to make it thread-wide.
+    /// to add a private channel to the schema is to make it thread-wide.
     fn public_channels(&self) -> impl Iterator<Item = &DeclaredChannel> {
         self.channels.iter().filter(|channel| !channel.name.starts_with('_'))
     }

@@ -66,7 +66,9 @@ impl Assistants {
             .policy
             .authorize_metadata("assistants", "create", value, &mut fields.metadata)
             .await?;
-        if let (Some(built_in), IfExists::DoNothing) = (self.built_in(assistant_id), if_exists) {
+        if let Some(built_in) = self.built_in(assistant_id)
+            && matches!(if_exists, IfExists::DoNothing)
+        {
             return Ok(built_in);
         }
         self.refuse_built_in(assistant_id)?;
@@ -74,7 +76,7 @@ impl Assistants {
         assistant.apply(fields);
         let created_at = assistant.created_at;
         let stored = self.storage.create_assistant(assistant, if_exists).await?;
-        // With `IfExists::DoNothing`, this may be an existing assistant that the auth filter hides from the caller.
+        // With `IfExists::DoNothing`, `stored` may be an existing assistant that the auth filter hides from the caller.
         let is_new = stored.created_at == created_at;
         if !is_new && !access.allows(&stored.metadata) {
             let message = format!("Assistant with ID {assistant_id} already exists");
@@ -85,8 +87,8 @@ impl Assistants {
 
     pub async fn get(&self, assistant_id: AssistantId) -> Result<Assistant> {
         let value = json!({"assistant_id": assistant_id, "metadata": {}});
-        self.get_if_allowed(assistant_id, &self.policy.filter("assistants", "read", value).await?)
-            .await
+        let access = self.policy.filter("assistants", "read", value).await?;
+        self.get_if_allowed(assistant_id, &access).await
     }
 
     /// Resolves `reference`, which is a graph's name or an assistant id, to an assistant id.

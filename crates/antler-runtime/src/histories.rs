@@ -84,8 +84,14 @@ impl Histories {
 struct HistoryCache(Mutex<CachedHistories>);
 
 struct CachedHistories {
-    by_recency: LruCache<ThreadId, (History, usize)>,
+    by_recency: LruCache<ThreadId, CacheEntry>,
     total_bytes: usize,
+}
+
+struct CacheEntry {
+    history: History,
+    /// The approximate memory that the history takes.
+    bytes: usize,
 }
 
 impl Default for HistoryCache {
@@ -103,7 +109,7 @@ impl HistoryCache {
             .lock()
             .by_recency
             .get(&thread_id)
-            .map(|(history, _)| history.clone())
+            .map(|entry| entry.history.clone())
     }
 
     /// Like [`Self::get`], but does not update the LRU order.
@@ -112,7 +118,7 @@ impl HistoryCache {
             .lock()
             .by_recency
             .peek(&thread_id)
-            .map(|(history, _)| history.clone())
+            .map(|entry| entry.history.clone())
     }
 
     fn put(&self, thread_id: ThreadId, history: History) {
@@ -123,12 +129,13 @@ impl HistoryCache {
         let bytes = prefix_bytes + added.sum::<usize>();
         let mut entries = self.0.lock();
         entries.total_bytes += bytes;
-        entries.total_bytes -= entries
-            .by_recency
-            .put(thread_id, (history, bytes))
-            .map_or(0, |(_, old_bytes)| old_bytes);
+        if let Some(replaced) = entries.by_recency.put(thread_id, CacheEntry { history, bytes }) {
+            entries.total_bytes -= replaced.bytes;
+        }
         while entries.total_bytes > MAX_CACHE_BYTES && entries.by_recency.len() > 1 {
-            entries.total_bytes -= entries.by_recency.pop_lru().map_or(0, |(_, (_, old_bytes))| old_bytes);
+            if let Some((_, evicted)) = entries.by_recency.pop_lru() {
+                entries.total_bytes -= evicted.bytes;
+            }
         }
     }
 
@@ -136,13 +143,17 @@ impl HistoryCache {
     /// `history`. Only the checkpoints after that prefix then need to be measured.
     fn cached_prefix(&self, thread_id: ThreadId, history: &History) -> Option<(usize, usize)> {
         let entries = self.0.lock();
-        let (cached, bytes) = entries.by_recency.peek(&thread_id)?;
-        let length = cached.checkpoints().len();
-        Arc::ptr_eq(cached.head()?, history.checkpoints().get(length - 1)?).then_some((length, *bytes))
+        let cached = entries.by_recency.peek(&thread_id)?;
+        let cached_head = cached.history.head()?;
+        let length = cached.history.checkpoints().len();
+        let is_prefix = Arc::ptr_eq(cached_head, history.checkpoints().get(length - 1)?);
+        is_prefix.then_some((length, cached.bytes))
     }
 
     fn remove(&self, thread_id: ThreadId) {
         let mut entries = self.0.lock();
-        entries.total_bytes -= entries.by_recency.pop(&thread_id).map_or(0, |(_, old_bytes)| old_bytes);
+        if let Some(removed) = entries.by_recency.pop(&thread_id) {
+            entries.total_bytes -= removed.bytes;
+        }
     }
 }

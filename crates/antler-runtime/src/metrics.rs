@@ -52,7 +52,8 @@ impl RunMetrics {
             tool_errors: Family::default(),
             tool_names: Mutex::default(),
         };
-        // Every outcome starts at zero, or Prometheus would not see its first run as an increase.
+        // Each outcome's counter is created at zero. Otherwise Prometheus would not see the first run with that outcome
+        // as an increase.
         for outcome in ["completed", "paused", "cancelled", "failed"] {
             metrics.run_counter(outcome).inc_by(0);
         }
@@ -156,6 +157,7 @@ pub(crate) struct AttemptMetrics {
     metrics: Arc<RunMetrics>,
     started_at: Instant,
     awaits_first_token: AtomicBool,
+    /// The tool's name and the start time of each call, by task id.
     running_tool_calls: Mutex<HashMap<Uuid, (String, Instant)>>,
 }
 
@@ -163,10 +165,9 @@ impl AttemptMetrics {
     pub(crate) fn start(metrics: Arc<RunMetrics>, claim: &Claim) -> Self {
         let is_first = claim.attempt.number == 1;
         if is_first {
-            let waited = Timestamp::now().as_micros() - claim.due_at.as_micros();
-            metrics
-                .waits
-                .observe(Duration::from_micros(waited.try_into().unwrap_or(0)).as_secs_f64());
+            let waited_micros = Timestamp::now().as_micros() - claim.due_at.as_micros();
+            let waited = Duration::from_micros(waited_micros.try_into().unwrap_or(0));
+            metrics.waits.observe(waited.as_secs_f64());
         }
         Self {
             metrics,

@@ -25,7 +25,7 @@ impl RunOutcome {
     pub(crate) fn stop_reason(&self, run_id: RunId, history: &History) -> Option<StopReason> {
         match self {
             Self::Paused(None) => Some(StopReason::Breakpoint),
-            // This key is how LangChain's human-in-the-loop interrupts list the calls to review.
+            // LangChain's human-in-the-loop interrupts list the calls to review under `action_requests`.
             Self::Paused(Some(interrupt)) if interrupt.value.get("action_requests").is_some() => {
                 Some(StopReason::Approval)
             }

@@ -10,6 +10,7 @@ use antler_protocol::{Checkpoint, CheckpointId, History, Source};
 
 /// Returns the checkpoint at which the step that follows `at` became pending.
 pub(crate) fn pending_step(history: &History, at: CheckpointId) -> CheckpointId {
+    // Maps each visited checkpoint's id to that checkpoint and the step that is pending at it.
     let mut steps = HashMap::<CheckpointId, (&Checkpoint, CheckpointId)>::new();
     let mut completed = HashSet::new();
     for checkpoint in history.checkpoints() {

@@ -28,7 +28,11 @@ pub(crate) struct Decision {
 impl Policy {
     pub(crate) fn new(requester: Arc<Requester>, host: &Host) -> Self {
         Self {
-            handlers: requester.user.is_some().then(|| host.clone()),
+            handlers: if requester.user.is_some() {
+                Some(host.clone())
+            } else {
+                None
+            },
             requester: Some(requester),
         }
     }
@@ -58,7 +62,8 @@ impl Policy {
         let request = json!({"resource": resource, "action": action, "value": value(), "scope": scope});
         // Few servers have auth handlers. Unboxed, this future would enlarge every request's future on every server.
         let answer = Box::pin(host.request("auth.authorize", &request)).await;
-        Ok(Some(answer.and_then(|answer| answer.head()).map_err(handler_error)?))
+        let decision: Decision = answer.and_then(|answer| answer.head()).map_err(handler_error)?;
+        Ok(Some(decision))
     }
 
     /// Authorizes the action, and returns the filter that limits which objects it may access.

@@ -107,7 +107,8 @@ impl Runtime {
         runtime.watch_other_workers();
         tasks.spawn_critical(jobs.clone().run_due_jobs(Duration::ZERO));
         tasks.spawn_critical(sweeper.clone().sweep_threads(*thread_expiry));
-        tasks.spawn_critical(sweeper.sweep_store(runtime.parts.store.ttl.as_ref().and_then(|ttl| ttl.sweep_interval)));
+        let store_sweep_interval = runtime.parts.store.ttl.as_ref().and_then(|ttl| ttl.sweep_interval);
+        tasks.spawn_critical(sweeper.sweep_store(store_sweep_interval));
         tasks.spawn_critical(folder_sweeper.sweep_folders());
         tasks.spawn_critical(scheduler.fire_due_crons());
         runtime
@@ -246,12 +247,10 @@ impl Runtime {
     /// unavailable, which is when they are needed most.
     pub async fn register_metrics(&self, registry: &mut Registry) {
         let backlog = self.storage.backlog().await;
-        metrics::register_backlog(
-            registry,
-            backlog
-                .inspect_err(|error| tracing::warn!(%error, "the run queue's length cannot be read for the metrics"))
-                .ok(),
-        );
+        if let Err(error) = &backlog {
+            tracing::warn!(%error, "the run queue's length cannot be read for the metrics");
+        }
+        metrics::register_backlog(registry, backlog.ok());
         self.parts.metrics.register(registry);
     }
 

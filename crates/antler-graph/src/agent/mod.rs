@@ -88,20 +88,23 @@ impl Agent {
     /// Returns the graph schema of an agent with the given state schema and options schema.
     #[doc(hidden)]
     pub fn graph_schema(state: StateSchema, options_schema: Value) -> GraphSchema {
-        let edges = [
-            (START, MODEL, false),
-            (MODEL, TOOLS, true),
-            (MODEL, END, true),
-            (TOOLS, MODEL, true),
-            (TOOLS, END, true),
+        let edge = |source, target| Edge {
+            source,
+            target,
+            conditional: false,
+        };
+        let conditional_edge = |source, target| Edge {
+            source,
+            target,
+            conditional: true,
+        };
+        let edges = vec![
+            edge(START, MODEL),
+            conditional_edge(MODEL, TOOLS),
+            conditional_edge(MODEL, END),
+            conditional_edge(TOOLS, MODEL),
+            conditional_edge(TOOLS, END),
         ];
-        let edges = edges
-            .map(|(source, target, conditional)| Edge {
-                source,
-                target,
-                conditional,
-            })
-            .into();
         GraphSchema {
             state,
             options_schema,

@@ -19,14 +19,12 @@ impl Agent {
             last_answer: Mutex::default(),
         };
         let next = match context.unless_cancelled(self.reply(&call, &mut pending, context)).await {
-            Some(outcome) => outcome.map(|()| route(MODEL, pending.state()))?,
+            Some(Ok(())) => route(MODEL, pending.state()),
+            Some(Err(error)) => return Err(error),
             None => {
-                pending.write(
-                    MODEL,
-                    call.last_answer
-                        .into_inner()
-                        .and(call.partial_reply.into_inner().into_update()),
-                );
+                let last_answer = call.last_answer.into_inner();
+                let partial_reply = call.partial_reply.into_inner().into_update();
+                pending.write(MODEL, last_answer.and(partial_reply));
                 Next::Cancelled
             }
         };
@@ -67,7 +65,8 @@ impl Agent {
 pub(crate) struct ModelCall<'a> {
     model: &'a dyn ChatModel,
     partial_reply: Mutex<PartialReply>,
-    /// The last complete answer, which is kept if a middleware calls the model again and that call is cancelled.
+    /// The last complete reply that has text and calls no tool. It is saved if a middleware calls the model again and
+    /// that call is cancelled.
     last_answer: Mutex<Update>,
 }
 

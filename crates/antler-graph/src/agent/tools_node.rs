@@ -123,6 +123,7 @@ impl Agent {
 }
 
 fn span_for_call(call: &ToolCall) -> Span {
+    // The span is described by the `description` argument if that is a string, or else by the first string argument.
     let mut arguments = call.args.get("description").into_iter().chain(call.args.values());
     let description = arguments.find_map(Value::as_str);
     Span {

@@ -73,6 +73,7 @@ impl FolderSweeper {
         }
     }
 
+    /// Checks the provisional folders, which are those that an upload created before their thread existed.
     async fn sweep_provisional(&self) -> Result<()> {
         for (name, files) in self.run_blocking(Sandbox::provisional_threads).await? {
             let Ok(thread_id) = name.parse() else { continue };

@@ -49,11 +49,12 @@ impl RunningJobs {
     /// How many more jobs of this kind may start for this owner.
     fn free_slots(&self, kind: &str, owner: &Owner) -> usize {
         let of_kind = self.kinds_and_owners.values().filter(|(job_kind, _)| job_kind == kind);
-        let free = MAX_CONCURRENT_JOBS - of_kind.clone().count();
+        let free_for_kind = MAX_CONCURRENT_JOBS - of_kind.clone().count();
         if owner.is_operator() {
-            return free;
+            return free_for_kind;
         }
-        free.min(MAX_CONCURRENT_JOBS_PER_USER - of_kind.filter(|(_, job_owner)| job_owner == owner).count())
+        let running_for_owner = of_kind.filter(|(_, job_owner)| job_owner == owner).count();
+        free_for_kind.min(MAX_CONCURRENT_JOBS_PER_USER - running_for_owner)
     }
 }
 
@@ -140,11 +141,17 @@ impl JobRunner {
     }
 
     async fn run_and_release(&self, job: &ClaimedJob) {
-        let retry_at = self.run(job).await.err().and_then(|error| {
+        let mut retry_at = None;
+        if let Err(error) = self.run(job).await {
             let will_retry = job.attempt < MAX_ATTEMPTS;
-            tracing::warn!(kind = job.kind, key = job.key, attempt = job.attempt, will_retry, %error, "a background job failed");
-            will_retry.then(|| Timestamp::now().plus(FIRST_RETRY_DELAY * 2u32.pow(job.attempt - 1)))
-        });
+            tracing::warn!(
+                kind = job.kind, key = job.key, attempt = job.attempt, will_retry, %error,
+                "a background job failed"
+            );
+            if will_retry {
+                retry_at = Some(Timestamp::now().plus(FIRST_RETRY_DELAY * 2u32.pow(job.attempt - 1)));
+            }
+        }
         while let Err(error) = retry_while_unavailable(|| self.storage.release_job(job, retry_at)).await {
             tracing::error!(%error, "a background job cannot be released; retrying");
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -172,6 +179,10 @@ impl JobRunner {
                 tracing::warn!(%error, "a background job's usage cannot be saved");
             }
         }
-        outcome?.map_err(|_| "it panicked")?
+        match outcome {
+            Ok(Ok(result)) => result,
+            Ok(Err(_panic)) => Err("it panicked".into()),
+            Err(timed_out) => Err(timed_out.into()),
+        }
     }
 }

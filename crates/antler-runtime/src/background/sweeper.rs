@@ -37,11 +37,8 @@ impl Sweeper {
         let limit = expiry
             .sweep_limit
             .map_or(DEFAULT_SWEEP_LIMIT, |limit| limit.try_into().unwrap_or(u32::MAX));
-        while self
-            .tasks
-            .sleep(expiry.sweep_interval.unwrap_or(DEFAULT_INTERVAL))
-            .await
-        {
+        let interval = expiry.sweep_interval.unwrap_or(DEFAULT_INTERVAL);
+        while self.tasks.sleep(interval).await {
             log_failure("expiring threads", self.expire_threads(limit).await);
             log_failure("dropping old events", self.drop_old_events().await);
         }
@@ -75,12 +72,22 @@ impl Sweeper {
 
     async fn drop_old_events(&self) -> Result<()> {
         let cutoff = Timestamp::now().minus(EVENT_RETENTION);
-        while !self.tasks.draining().is_cancelled() && self.storage.delete_events_before(cutoff).await? {}
+        while !self.tasks.draining().is_cancelled() {
+            let deleted_any = self.storage.delete_events_before(cutoff).await?;
+            if !deleted_any {
+                break;
+            }
+        }
         Ok(())
     }
 
     async fn delete_expired_items(&self) -> Result<()> {
-        while !self.tasks.draining().is_cancelled() && self.storage.delete_expired_items().await? {}
+        while !self.tasks.draining().is_cancelled() {
+            let deleted_any = self.storage.delete_expired_items().await?;
+            if !deleted_any {
+                break;
+            }
+        }
         Ok(())
     }
 }

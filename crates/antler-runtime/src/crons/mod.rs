@@ -100,11 +100,8 @@ impl Crons {
         // The loop repeats only if the cron fires or changes meanwhile.
         loop {
             let old = filtered_storage.cron(cron_id).await?;
-            if let Some(cron) = self
-                .storage
-                .replace_cron(&old, self.apply_patch(old.clone(), patch.clone()).await?)
-                .await?
-            {
+            let patched = self.apply_patch(old.clone(), patch.clone()).await?;
+            if let Some(cron) = self.storage.replace_cron(&old, patched).await? {
                 self.wakeups.crons.notify_one();
                 return Ok(cron);
             }
@@ -113,10 +110,9 @@ impl Crons {
 
     /// Deletes a cron. The runs that it has already started continue.
     pub async fn delete(&self, cron_id: CronId) -> Result<()> {
-        self.authorize("delete", json!({"cron_id": cron_id}))
-            .await?
-            .cron(cron_id)
-            .await?;
+        let filtered_storage = self.authorize("delete", json!({"cron_id": cron_id})).await?;
+        // This read fails if the auth filter hides the cron from the caller.
+        filtered_storage.cron(cron_id).await?;
         Ok(self.storage.delete_cron(cron_id).await?)
     }
 
@@ -166,7 +162,8 @@ impl Crons {
     /// advances.
     pub(crate) async fn fire(&self, cron: &Cron) -> Result<()> {
         let run = skip_if_refused(cron, self.prepare_run(cron).await)?;
-        // Preparing the run takes a while. Counted from before that, the cron could be due again at once.
+        // Preparing the run takes a while. If the next time were computed from a moment before the preparation, it
+        // could already have passed, and the cron would fire again at once.
         let fired_at = run
             .as_ref()
             .map_or_else(Timestamp::now, |admission| admission.run.created_at);
@@ -191,14 +188,17 @@ impl Crons {
         cron.timezone = patch.timezone.or(cron.timezone);
         cron.end_time = patch.end_time.unwrap_or(cron.end_time);
         cron.enabled = patch.enabled.unwrap_or(cron.enabled);
-        cron.on_run_completed = cron.on_run_completed.map(|old| patch.on_run_completed.unwrap_or(old));
+        // A cron with a fixed thread has no `on_run_completed`, and a patch cannot give it one.
+        if cron.on_run_completed.is_some() && patch.on_run_completed.is_some() {
+            cron.on_run_completed = patch.on_run_completed;
+        }
         cron.metadata.extend(patch.metadata);
         cron.updated_at = Timestamp::now();
         if needs_rescheduling {
             cron.next_run_date = next_run_time(&cron, cron.updated_at)?;
         }
-        // Other patches skip the validation of the run request, so that a cron can still be disabled after its request
-        // has become invalid.
+        // The run request is validated only if the patch re-enables the cron or changes its payload, so that a cron can
+        // still be disabled after its request has become invalid.
         if is_reenabled || !patch.payload.is_empty() {
             cron.payload.extend(patch.payload);
             // The runs act as the user who last enabled the cron or changed its payload, and that user must be allowed
@@ -241,7 +241,10 @@ fn run_request(payload: &JsonObject) -> Result<RunRequest> {
 fn next_run_time(cron: &Cron, now: Timestamp) -> Result<Option<Timestamp>> {
     let time = Schedule::parse(&cron.schedule, cron.timezone.as_deref())?.next_after(now);
     let time = time.ok_or_else(|| RuntimeError::invalid("schedule", "no date ever matches it"))?;
-    Ok(cron.end_time.is_none_or(|end| time < end).then_some(time))
+    if cron.end_time.is_some_and(|end| end <= time) {
+        return Ok(None);
+    }
+    Ok(Some(time))
 }
 
 /// Logs a refused run and returns `None`, because a retry would be refused too. Other errors, such as a database

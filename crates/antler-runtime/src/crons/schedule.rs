@@ -51,9 +51,10 @@ impl Schedule {
     /// Returns the first firing time after `time`, or `None` if the pattern never matches again.
     pub(super) fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         let whole_second = jiff::Timestamp::from_second(jiff::Timestamp::from(time).as_second()).ok()?;
+        let is_inclusive = false;
         let occurrence = self
             .pattern
-            .find_next_occurrence(&whole_second.to_zoned_datetime(self.zone.clone()), false)
+            .find_next_occurrence(&whole_second.to_zoned_datetime(self.zone.clone()), is_inclusive)
             .ok()?;
         Some(occurrence.timestamp().into())
     }

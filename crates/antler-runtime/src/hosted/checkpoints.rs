@@ -34,8 +34,11 @@ enum Writer {
     /// The call only reads.
     None,
     Run(Arc<Recorder>),
+    /// The call is a client's state update.
     Update {
+        /// The thread's expected `state_updated_at`. The commit fails if another write has changed that time.
         unchanged_since: Timestamp,
+        /// The id that is stored in place of a run's id, because no run makes these changes.
         author: RunId,
         changes: Vec<HostedChange>,
     },
@@ -262,7 +265,10 @@ impl CheckpointSession {
     /// like a client's state update.
     async fn store_in_other_thread(&self, thread_id: ThreadId, change: HostedChange) -> Result<()> {
         let metadata_run_id = match &change {
-            HostedChange::Checkpoint(saved) => saved.0.metadata.get("run_id").and_then(Value::as_str),
+            HostedChange::Checkpoint(saved) => {
+                let (checkpoint, _values) = &**saved;
+                checkpoint.metadata.get("run_id").and_then(Value::as_str)
+            }
             HostedChange::Writes(_) | HostedChange::Head(_) => None,
         };
         let author = metadata_run_id

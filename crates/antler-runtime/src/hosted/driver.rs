@@ -37,6 +37,13 @@ pub(crate) struct HostedDriver<'a> {
     spans: HostedSpans,
 }
 
+/// Which Python worker executes the run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum WorkerChoice {
+    Shared,
+    IsolatedAfterCrash,
+}
+
 #[derive(Serialize)]
 struct Request<'a> {
     run_id: RunId,
@@ -80,13 +87,13 @@ impl<'a> HostedDriver<'a> {
 
     pub(crate) async fn drive(mut self) -> Result<RunOutcome, RunError> {
         self.recorder.publish(&RunEvent::Hosted(HostedEvent::Started));
-        let mut outcome = self.execute(false).await;
-        // A worker executes several runs, and any of them may have crashed it. So each is retried in an isolated
-        // worker, where it cannot crash the others again.
+        let mut outcome = self.execute(WorkerChoice::Shared).await;
+        // A worker executes several runs, and any of them may have crashed it. So each of those runs is retried in an
+        // isolated worker, where it cannot crash the other runs again.
         if matches!(outcome, Err(RuntimeError::Host(HostError::Died))) {
             tracing::warn!("the run's worker has died, so it continues in a new one");
             self.spans = HostedSpans::default();
-            outcome = self.execute(true).await;
+            outcome = self.execute(WorkerChoice::IsolatedAfterCrash).await;
         }
         if self.recorder.writer().hosted_head().is_none() {
             match timeout(REPORT_TIMEOUT, self.fetch_latest_state()).await {
@@ -98,10 +105,15 @@ impl<'a> HostedDriver<'a> {
         Ok(outcome?)
     }
 
-    async fn execute(&mut self, follows_worker_crash: bool) -> Result<RunOutcome> {
-        let request = self
-            .request(follows_worker_crash || self.claim.attempt.number > 1)
-            .await?;
+    async fn execute(&mut self, worker: WorkerChoice) -> Result<RunOutcome> {
+        let follows_worker_crash = worker == WorkerChoice::IsolatedAfterCrash;
+        let may_have_begun = follows_worker_crash || self.claim.attempt.number > 1;
+        let progress = if may_have_begun {
+            self.prepare_to_continue().await?
+        } else {
+            HostedProgress::default()
+        };
+        let request = self.request(progress);
         let opening = if follows_worker_crash {
             self.host.open_isolated("runs.run", &request).left_future()
         } else {
@@ -132,15 +144,17 @@ impl<'a> HostedDriver<'a> {
         }
     }
 
-    async fn request(&mut self, may_have_begun: bool) -> Result<Request<'a>> {
+    /// Prepares to continue a run that may have begun in another worker, and returns what it has stored so far.
+    async fn prepare_to_continue(&mut self) -> Result<HostedProgress> {
         let run = &*self.claim.run;
-        let mut progress = HostedProgress::default();
-        if may_have_begun {
-            self.session.flush().await?;
-            retry_while_unavailable(|| self.storage.reset_hosted_resume_values(self.claim.attempt)).await?;
-            progress = retry_while_unavailable(|| self.storage.hosted_progress(run.thread_id, run.run_id)).await?;
-        }
-        Ok(Request {
+        self.session.flush().await?;
+        retry_while_unavailable(|| self.storage.reset_hosted_resume_values(self.claim.attempt)).await?;
+        Ok(retry_while_unavailable(|| self.storage.hosted_progress(run.thread_id, run.run_id)).await?)
+    }
+
+    fn request(&self, progress: HostedProgress) -> Request<'a> {
+        let run = &*self.claim.run;
+        Request {
             run_id: run.run_id,
             thread_id: run.thread_id,
             assistant_id: json::to_value(&run.assistant_id),
@@ -149,7 +163,7 @@ impl<'a> HostedDriver<'a> {
             progress,
             scope: Scope::new(&self.claim.owner, run.requester.clone()),
             kwargs: &run.kwargs,
-        })
+        }
     }
 
     /// Handles one message from the worker, and returns it if it ends the call.
@@ -209,7 +223,7 @@ impl<'a> HostedDriver<'a> {
     }
 
     async fn fetch_latest_state(&mut self) -> Result<()> {
-        let request = self.request(false).await?;
+        let request = self.request(HostedProgress::default());
         let mut call: Call = self.host.open("state.report", &request).await?;
         while self.handle(call.next().await?).await?.is_none() {}
         Ok(())

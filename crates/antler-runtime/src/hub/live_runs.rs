@@ -51,21 +51,20 @@ impl LiveRuns {
         run_id: RunId,
         is_reusable: fn(&LiveRun) -> bool,
     ) -> Arc<LiveRun> {
-        // This is declared before the guard, so that it is dropped after the lock is released. Dropping the last
+        // `existing` is declared before the guard, so that it is dropped after the lock is released. Dropping the last
         // reference to a run takes the same lock.
         let existing;
         let mut runs = self.0.lock();
         let entry = runs.entry(run_id).or_default();
         existing = entry.upgrade();
-        existing
-            .as_ref()
-            .filter(|run| is_reusable(run))
-            .cloned()
-            .unwrap_or_else(|| {
-                let run = Arc::new(LiveRun::new(thread_id, run_id, Arc::downgrade(self)));
-                *entry = Arc::downgrade(&run);
-                run
-            })
+        if let Some(run) = &existing
+            && is_reusable(run)
+        {
+            return run.clone();
+        }
+        let run = Arc::new(LiveRun::new(thread_id, run_id, Arc::downgrade(self)));
+        *entry = Arc::downgrade(&run);
+        run
     }
 }
 

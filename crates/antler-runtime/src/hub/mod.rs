@@ -77,7 +77,8 @@ impl EventHub {
     pub(crate) fn register(&self, recorder: &Arc<Recorder>) {
         let thread_id = recorder.live_run().thread_id();
         self.recorders.lock().insert(thread_id, recorder.clone());
-        if self.thread_notifier.wake(recorder.owner(), thread_id) {
+        let has_thread_subscribers = self.thread_notifier.wake(recorder.owner(), thread_id);
+        if has_thread_subscribers {
             recorder.live_run().events().persist();
         }
         if self.remote_subscribers.contains(thread_id) {
@@ -135,7 +136,7 @@ impl EventHub {
     /// Applies a committed cancellation here, and signals the other nodes to check the database for it.
     pub(crate) fn broadcast_cancellation(&self, cancelled: &CancelledRuns) {
         self.apply_cancellation(cancelled);
-        if !(cancelled.stopping.is_empty() && cancelled.ended.is_empty()) {
+        if !cancelled.stopping.is_empty() || !cancelled.ended.is_empty() {
             self.storage.send(Signal::Wake);
         }
     }

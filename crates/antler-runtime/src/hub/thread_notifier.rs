@@ -41,12 +41,11 @@ impl ThreadNotifier {
     /// Wakes all of the thread's subscribers, whatever their owner, because a signal from another node names no owner.
     /// Each subscriber then queries the database, which shows it only its owner's data.
     pub(super) fn wake_all_owners(&self, thread_id: ThreadId) {
-        self.0
-            .lock()
-            .get(&thread_id)
-            .into_iter()
-            .flat_map(ByOwner::values)
-            .for_each(|sender| sender.send_replace(()));
+        if let Some(owners) = self.0.lock().get(&thread_id) {
+            for sender in owners.values() {
+                sender.send_replace(());
+            }
+        }
     }
 
     /// Ends the subscriptions to a deleted thread, for the owner that `was_owner` matches.

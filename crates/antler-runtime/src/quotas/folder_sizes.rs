@@ -18,7 +18,7 @@ const MIN_ENTRIES_TO_CACHE: usize = 1000;
 /// A cached size is reused for this many times the walk's duration, which bounds the load that one user can cause.
 const CACHE_TTL_FACTOR: u32 = 20;
 
-/// Each folder has its own lock, so that a user's concurrent requests occupy one blocking thread.
+/// Each folder has its own lock, so that a user's concurrent requests occupy only one blocking thread at a time.
 #[derive(Default)]
 pub(crate) struct FolderSizes(Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<Option<CachedSize>>>>>);
 
@@ -59,7 +59,8 @@ fn measure(root: PathBuf) -> Totals {
     let mut totals = Totals::default();
     let mut folders = vec![root];
     while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let Ok(entries) = fs::read_dir(folder) else { continue };
+        for entry in entries.flatten() {
             totals.entries += 1;
             match entry.metadata() {
                 Ok(metadata) if metadata.is_dir() => folders.push(entry.path()),

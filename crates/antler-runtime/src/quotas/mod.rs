@@ -36,7 +36,7 @@ pub struct DiskQuota {
 impl DiskQuota {
     /// The folder's size. It is `None` without a limit, because the folder is then not measured.
     pub fn used(&self) -> Option<u64> {
-        self.max.map(|_| self.used)
+        if self.max.is_some() { Some(self.used) } else { None }
     }
 
     /// Counts `bytes` that are about to be written, and fails if they do not fit.
@@ -91,6 +91,7 @@ impl Quotas {
         let quota = self.quota().await?;
         let checks = async {
             self.check_spending_against(quota).await?;
+            // Reserving no bytes fails only if the folder is already over its limit.
             self.measure_disk(quota).await?.reserve(0)
         };
         let refusal = match checks.await {
@@ -146,16 +147,21 @@ impl Quotas {
                  a new day begins at 00:00 UTC"
             )))
         };
-        if let Some(max) = quota.max_tokens_per_day.filter(|&max| spent.total_tokens >= max) {
+        if let Some(max) = quota.max_tokens_per_day
+            && spent.total_tokens >= max
+        {
             return refuse(
                 format!("{} tokens", spent.total_tokens),
                 max.to_string(),
                 "max_tokens_per_day",
             );
         }
+        // Costs are summed per currency, and the limit applies to each of those sums.
         let highest_cost = spent.cost.iter().max_by(|a, b| a.1.total_cmp(b.1));
         let (currency, cost) = highest_cost.map_or(("", 0.0), |(currency, &cost)| (currency.as_str(), cost));
-        if let Some(max) = quota.max_cost_per_day.filter(|&max| cost >= max) {
+        if let Some(max) = quota.max_cost_per_day
+            && cost >= max
+        {
             return refuse(
                 format!("{cost:.4} {currency}").trim_end().to_owned(),
                 max.to_string(),

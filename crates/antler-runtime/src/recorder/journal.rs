@@ -49,8 +49,8 @@ impl Journal {
     /// Deletes the step's entries. Call this after buffering the step's checkpoint, so that no commit has the deletion
     /// without the checkpoint.
     ///
-    /// If an earlier run left the step pending, its entries are kept until this run's final commit. Rolling this run
-    /// back would make the step pending again, and they would then be needed.
+    /// A step is inherited if an earlier run left it pending. Its entries are then kept until this run's final commit,
+    /// because rolling this run back would make the step pending again, and the entries would be needed.
     pub(crate) fn complete_step(&self, is_inherited: impl FnOnce(CheckpointId) -> bool) {
         let mut entries = self.entries.lock();
         let Some(step) = entries.step.take() else { return };
@@ -61,11 +61,15 @@ impl Journal {
         if is_inherited(step) {
             entries.inherited = Some(step);
         } else {
-            let is_of_step = |write: &JournalWrite| matches!(write, JournalWrite::Put { step: write_step, .. } if *write_step == step);
+            let is_of_step = |write: &JournalWrite| match write {
+                JournalWrite::Put { step: write_step, .. } => *write_step == step,
+                _ => false,
+            };
             entries.unsaved.retain(|write| !is_of_step(write));
             entries.unsaved.push(JournalWrite::Clear { step });
         }
-        // A call that was dropped, as when its subagent timed out, never recorded its end.
+        // A tool call whose future was dropped, for example because its subagent timed out, never recorded its end, so
+        // its key is still in the set.
         self.running_effects.send_modify(HashSet::clear);
     }
 

@@ -31,9 +31,15 @@ impl SaveDeadline {
         let mut changes = self.0.subscribe();
         loop {
             let deadline = *changes.borrow_and_update();
+            let passed = async {
+                match deadline {
+                    Some(deadline) => sleep_until(deadline).await,
+                    None => std::future::pending().await,
+                }
+            };
             tokio::select! {
                 _ = changes.changed() => {}
-                () = async { sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => return,
+                () = passed => return,
             }
         }
     }

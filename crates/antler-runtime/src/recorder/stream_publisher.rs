@@ -64,7 +64,8 @@ impl StreamPublisher {
     pub(super) fn publish(&self, run_event: &RunEvent<'_>) {
         // The lock is held until the events are in the log, so that they arrive in the order of their ids.
         let mut encoder = self.encoder.lock();
-        if self.live_run.events().publish(encoder.encode(run_event)).is_over_limit {
+        let published = self.live_run.events().publish(encoder.encode(run_event));
+        if published.is_over_limit {
             self.deadline.save_within(Duration::ZERO);
         } else if self.is_relaying.load(Ordering::Relaxed) {
             self.deadline.save_within(RELAY_DELAY);

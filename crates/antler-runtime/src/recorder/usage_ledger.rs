@@ -31,12 +31,19 @@ impl UsageLedger {
     /// Returns the summary, or `None` if the run has not called a model.
     pub(crate) fn summary(&self) -> Option<UsageSummary> {
         let ledger = self.0.lock();
-        (!ledger.summary.breakdown().is_empty()).then(|| ledger.summary.clone())
+        if ledger.summary.breakdown().is_empty() {
+            return None;
+        }
+        Some(ledger.summary.clone())
     }
 
     /// Returns the summary if it has changed since the last call.
     pub(super) fn take_unsaved(&self) -> Option<UsageSummary> {
         let mut ledger = self.0.lock();
-        std::mem::take(&mut ledger.has_unsaved_entries).then(|| ledger.summary.clone())
+        if !ledger.has_unsaved_entries {
+            return None;
+        }
+        ledger.has_unsaved_entries = false;
+        Some(ledger.summary.clone())
     }
 }

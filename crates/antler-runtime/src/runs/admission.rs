@@ -105,9 +105,10 @@ impl Runs {
         let inherited = interrupted_run
             .filter(|run| run.assistant_id == assistant.assistant_id)
             .map(|run| run.kwargs);
-        let defaults = inherited.map_or((assistant.config, assistant.context), |kwargs| {
-            (kwargs.config, kwargs.context)
-        });
+        let defaults = match inherited {
+            Some(kwargs) => (kwargs.config, kwargs.context),
+            None => (assistant.config, assistant.context),
+        };
         let (config, context) = options::merge_options(defaults, (request.config, request.context));
         let kwargs = RunKwargs {
             graph_id: assistant.graph_id,
@@ -187,7 +188,7 @@ impl Runs {
             ..CheckpointQuery::default()
         };
         let hosted = self.storage.hosted_checkpoints(thread_id, &query).await?;
-        hosted.first().map(drop).ok_or_else(unknown)
+        if hosted.is_empty() { Err(unknown()) } else { Ok(()) }
     }
 
     pub(crate) fn admit(
@@ -205,9 +206,11 @@ impl Runs {
         let live_run = self.hub.open_run(admission.run.thread_id, run_id);
         let may_steer = admission.steering.is_some();
         let admitted = self.storage.admit(admission).await?;
+        // Admission returns an existing run if the request repeats an idempotency key, or steers the run in progress.
+        let is_new_run = admitted.run.run_id == run_id;
         // A client that steers another client's run must not cancel it by disconnecting.
-        let owns_run = admitted.run.run_id == run_id || !may_steer;
-        let mut subscription = if admitted.run.run_id == run_id {
+        let owns_run = is_new_run || !may_steer;
+        let mut subscription = if is_new_run {
             let run = self.dispatch(admitted);
             RunSubscription::new(self, run, live_run, EventId::START)
         } else {

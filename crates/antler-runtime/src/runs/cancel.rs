@@ -14,11 +14,10 @@ impl Runs {
     /// Cancels a pending or running run. If `wait` is set, returns only once the run has stopped.
     pub async fn cancel(&self, thread_id: ThreadId, run_id: RunId, action: CancelAction, wait: bool) -> Result<()> {
         let subscription = self.subscribe(thread_id, run_id, None).await?;
-        if self
+        let cancelled_count = self
             .cancel_many(RunSelection::Runs(thread_id, vec![run_id]), action)
-            .await?
-            == 0
-        {
+            .await?;
+        if cancelled_count == 0 {
             return Err(RuntimeError::not_found("Pending or running run", run_id));
         }
         if wait && matches!(subscription.wait_for_end().await, RunEnd::Suspended) {

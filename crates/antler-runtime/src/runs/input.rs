@@ -33,17 +33,27 @@ impl RunInput {
         let update = command.and_then(|command| command.update.as_ref());
         let goto = command.and_then(|command| command.goto.as_ref());
         let resume = command.and_then(|command| command.resume.as_ref());
+        let has_command = update.is_some() || goto.is_some() || resume.is_some();
         match input {
-            Some(input) if update.or(goto).or(resume).is_none() => Ok(Self::Begin(input)),
+            Some(input) if !has_command => Ok(Self::Begin(input)),
             // Chat clients send an empty `input` together with a `command`, so an input starts a new turn only if there
             // is no command.
             input => {
-                let updates = update.map(as_objects).transpose()?.into_iter().flatten();
-                let updates = updates.map(|values| parse("command.update", values));
-                Ok(Self::Continue {
-                    update: input.map(Ok).into_iter().chain(updates).collect::<Result<_>>()?,
-                    goto: goto.map(|goto| parse_goto(goto, graph_schema)).transpose()?.flatten(),
-                })
+                let command_values = match update {
+                    Some(update) => as_objects(update)?,
+                    None => Vec::new(),
+                };
+                let command_updates = command_values.into_iter().map(|values| parse("command.update", values));
+                let update: Update = input
+                    .map(Ok)
+                    .into_iter()
+                    .chain(command_updates)
+                    .collect::<Result<_>>()?;
+                let goto = match goto {
+                    Some(goto) => parse_goto(goto, graph_schema)?,
+                    None => None,
+                };
+                Ok(Self::Continue { update, goto })
             }
         }
     }
@@ -90,9 +100,9 @@ pub(super) fn resume_value_for(interrupt_id: &str, command: &Command) -> Option<
 /// Returns the interrupt id and the value, if `resume` has the form `{interrupt id: value}`.
 fn split_interrupt_id(resume: &Value) -> Option<(&String, &Value)> {
     let is_interrupt_id = |key: &str| key.len() == 32 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let only_entry = resume
-        .as_object()
-        .filter(|by_id| by_id.len() == 1)
-        .and_then(|by_id| by_id.iter().next());
-    only_entry.filter(|(key, _)| is_interrupt_id(key))
+    let by_id = resume.as_object()?;
+    if by_id.len() != 1 {
+        return None;
+    }
+    by_id.iter().find(|(key, _)| is_interrupt_id(key))
 }

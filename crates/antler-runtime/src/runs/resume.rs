@@ -12,8 +12,8 @@ use super::input::resume_value_for;
 use crate::Result;
 
 impl Runs {
-    /// If `request` continues the thread, returns its pending interrupt, and the run that raised it unless that was
-    /// deleted.
+    /// If `request` continues the thread, returns the thread's pending interrupt and the run that raised it. The run is
+    /// absent if it was deleted.
     pub(super) async fn pending_interrupt(
         &self,
         thread_id: Option<ThreadId>,
@@ -35,15 +35,13 @@ impl Runs {
         if interrupt.is_none() {
             return Ok((None, None));
         }
-        let paused = self.storage.runs(
-            thread_id,
-            Some(RunStatus::Success),
-            Page {
-                limit: Limit::ONE,
-                offset: 0,
-            },
-        );
-        Ok((interrupt, paused.await?.into_iter().next()))
+        let newest = Page {
+            limit: Limit::ONE,
+            offset: 0,
+        };
+        // A run that pauses at an interrupt ends with the status `success`.
+        let paused_runs = self.storage.runs(thread_id, Some(RunStatus::Success), newest).await?;
+        Ok((interrupt, paused_runs.into_iter().next()))
     }
 }
 
@@ -52,6 +50,7 @@ impl Runs {
 pub(crate) fn resume_at_head(kwargs: &RunKwargs, history: &History) -> Option<Resume> {
     let interrupt = kwargs.interrupt.as_ref()?;
     let mut checkpoint = history.head()?;
+    // An interrupt's id is the id of the task that raised it, so this walks back to the checkpoint before that task.
     while Task::id_after(checkpoint.id).simple().to_string() != interrupt.id {
         // The step stays pending across a state update or a fork, but not across another step or new input.
         if !matches!(checkpoint.source, Source::Update | Source::Fork) {

@@ -63,15 +63,19 @@ impl RunSubscription {
         let stored_events = || retry_until_shutdown(&self.runs.tasks, || self.stored_events());
         Ok(match self.live_run.events().read(self.cursor).await {
             Read::Events(events) => events,
-            Read::Evicted => match stored_events().await? {
-                // The stored events were deleted with their run, which another process rolled back or deleted.
-                events if events.is_empty() && !self.live_run.is_local() => match self.wait_for_end().await {
-                    RunEnd::Suspended => return Err(RuntimeError::ShuttingDown),
-                    _ => events,
-                },
-                events if events.is_empty() => return Err(RuntimeError::NotFound("Stored events of this run".into())),
-                events => events,
-            },
+            Read::Evicted => {
+                let events = stored_events().await?;
+                if events.is_empty() {
+                    if self.live_run.is_local() {
+                        return Err(RuntimeError::NotFound("Stored events of this run".into()));
+                    }
+                    // The stored events were deleted with their run, which another process rolled back or deleted.
+                    if matches!(self.wait_for_end().await, RunEnd::Suspended) {
+                        return Err(RuntimeError::ShuttingDown);
+                    }
+                }
+                events
+            }
             Read::Ended(RunEnd::Unknown) if self.cursor < EventId::END => stored_events().await?,
             Read::Ended(RunEnd::Suspended) => return Err(RuntimeError::ShuttingDown),
             Read::Ended(_) => Vec::new(),
@@ -96,11 +100,11 @@ impl RunSubscription {
             // A run that was rolled back is gone, and its thread is as it was before.
             Ok(_) | Err(RuntimeError::NotFound(_)) => {
                 let thread = self.runs.threads.get(self.run.thread_id).await?;
-                let interrupts = thread.interrupts.values().flatten();
-                Ok(Ok(interrupts
-                    .fold(thread.values.unwrap_or_default(), |values, interrupt| {
-                        values.with_interrupt(interrupt)
-                    })))
+                let mut values = thread.values.unwrap_or_default();
+                for interrupt in thread.interrupts.values().flatten() {
+                    values = values.with_interrupt(interrupt);
+                }
+                Ok(Ok(values))
             }
             Err(error) => Err(error),
         }

@@ -54,10 +54,8 @@ impl SemanticIndex {
             .map(Fields::parse)
             .transpose()
             .map_err(|reason| RuntimeError::invalid("index", reason))?;
-        let texts = item_fields
-            .as_ref()
-            .unwrap_or(&self.fields)
-            .texts(&Value::Object(value.clone()), MAX_TEXTS + 1);
+        let fields = item_fields.as_ref().unwrap_or(&self.fields);
+        let texts = fields.texts(&Value::Object(value.clone()), MAX_TEXTS + 1);
         match texts.len() {
             0 => Ok(None),
             1..=MAX_TEXTS => self.embed(&texts).await.map(Some),

@@ -157,12 +157,13 @@ pub(crate) async fn unpack_after(
         history: history.clone(),
         nested_states: HashMap::new(),
     };
-    if let Some(oldest_series) = batches
+    // A subagent's series of states may have begun in an earlier batch, whose updates must then be applied first.
+    let oldest_series = batches
         .iter()
         .flat_map(Packed::nested_updates)
         .map(|(series, _)| series)
-        .min()
-    {
+        .min();
+    if let Some(oldest_series) = oldest_series {
         unpacker
             .replay_nested_states(storage, thread_id, oldest_series.into()..first_batch_end)
             .await?;

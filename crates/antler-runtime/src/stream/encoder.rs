@@ -79,10 +79,10 @@ pub(super) struct EventBuffer {
 
 impl StreamEncoder {
     pub(crate) fn new(run: Arc<Run>) -> Self {
-        let options = [Some(&run.kwargs.context), run.kwargs.config.configurable.as_ref()];
-        let option = options
-            .into_iter()
-            .find_map(|options| options?.get(STREAM_SUBAGENTS)?.as_bool());
+        let flag_in = |options: &JsonObject| options.get(STREAM_SUBAGENTS)?.as_bool();
+        let includes_subagents = flag_in(&run.kwargs.context)
+            .or_else(|| flag_in(run.kwargs.config.configurable.as_ref()?))
+            .unwrap_or(false);
         let mut metadata = run.metadata.clone();
         metadata.insert("run_id".into(), run.run_id.to_string().into());
         metadata.insert("thread_id".into(), run.thread_id.to_string().into());
@@ -90,7 +90,7 @@ impl StreamEncoder {
             modes: modes::encoders_for(&run.kwargs.stream_mode),
             channels: modes::channels::encoders_for(&run.kwargs),
             hosted: HostedEncoder::default(),
-            includes_subagents: option.unwrap_or(false),
+            includes_subagents,
             out: EventBuffer {
                 run,
                 metadata: metadata.into(),

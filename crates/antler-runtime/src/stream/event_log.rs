@@ -135,12 +135,12 @@ impl EventLog {
                 .rev()
                 .take(TEMPLATE_LOOKBACK)
                 .any(|(earlier, _)| Arc::ptr_eq(&earlier.template, &event.template));
-            let bytes = event.memory_size()
-                + if shares_template {
-                    0
-                } else {
-                    event.template.memory_size()
-                };
+            let template_bytes = if shares_template {
+                0
+            } else {
+                event.template.memory_size()
+            };
+            let bytes = event.memory_size() + template_bytes;
             log.total_bytes += bytes;
             log.events.push_back((event, bytes));
         }

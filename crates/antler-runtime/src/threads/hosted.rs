@@ -14,10 +14,13 @@ impl Threads {
             return Ok(None);
         }
         let thread = self.storage.thread(thread_id).await?.thread;
-        let graph_id = self.graphs.id_for_thread(&thread.metadata);
-        let Some(graph) = graph_id.and_then(|id| Some((id, self.graphs.host(id)?))) else {
+        let Some(graph_id) = self.graphs.id_for_thread(&thread.metadata) else {
             return Ok(None);
         };
+        let Some(host) = self.graphs.host(graph_id) else {
+            return Ok(None);
+        };
+        let graph = (graph_id, host);
         let storage = self.storage.clone();
         let hosted = HostedThread::new(self.clone(), storage, self.hub.clone(), &self.policy, graph, &thread);
         hosted.await.map(Some)
@@ -54,7 +57,7 @@ impl Threads {
     }
 
     /// The values that a hosted graph stored for the thread, even if that graph is no longer served. Returns `None` if
-    /// the thread's graph is now a native one.
+    /// the thread's graph is now a native one, or if this server has no hosted graph at all.
     pub(super) async fn hosted_values(&self, thread: &Thread) -> Result<Option<State>> {
         let graph_id = self.graphs.id_for_thread(&thread.metadata);
         let is_native = graph_id.is_some_and(|id| matches!(self.graphs.executor(id), Ok(Executor::Native(_))));

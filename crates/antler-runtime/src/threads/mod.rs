@@ -221,8 +221,13 @@ impl Threads {
             });
         }
         let history = self.history_of(&record).await?;
+        let values = if history.head().is_some() {
+            Some(history.head_state().clone())
+        } else {
+            None
+        };
         Ok(Thread {
-            values: history.head().map(|_| history.head_state().clone()),
+            values,
             ..record.thread
         })
     }

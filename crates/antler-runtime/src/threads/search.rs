@@ -77,10 +77,10 @@ impl Threads {
         loop {
             let candidates = self.storage.search_threads(filter, sort, skip, take).await?;
             let is_last_batch = candidates.len() < take;
-            for record in candidates
-                .into_iter()
-                .filter(|record| seen.insert(record.thread.thread_id))
-            {
+            for record in candidates {
+                if !seen.insert(record.thread.thread_id) {
+                    continue;
+                }
                 let values = match self.hosted_values(&record.thread).await? {
                     Some(values) => values,
                     None => {

@@ -75,9 +75,8 @@ impl Threads {
         };
         let chosen: Vec<_> = (0..end)
             .rev()
-            .filter(|&index| {
-                only_index.is_none_or(|only| only == index) && matches_metadata(&history.checkpoints()[index])
-            })
+            .filter(|&index| only_index.is_none_or(|only| only == index))
+            .filter(|&index| matches_metadata(&history.checkpoints()[index]))
             .take(query.limit.get())
             .collect();
         let snapshots = chosen
@@ -98,7 +97,7 @@ impl Threads {
         let idle_status = match (interrupt, record.thread.error) {
             // A pending interrupt survives an update that does not change the next step, such as a new title.
             (Some(interrupt), _) if keeps_next_step => IdleStatus::Interrupted(Some(interrupt)),
-            // A failure survives it too, unless the update edits the messages, which may have been its cause.
+            // A failure survives such an update too, unless the update edits the messages, which may have caused it.
             (_, Some(error)) if keeps_next_step && keeps_messages => IdleStatus::Failed(error),
             _ => IdleStatus::at_head_of(&history),
         };
@@ -120,13 +119,10 @@ impl Threads {
         update: StateUpdate,
     ) -> Result<History> {
         let (graph_id, graph_schema) = self.graph_of(thread_metadata)?;
-        let metadata = [("graph_id", graph_id.to_owned()), ("thread_id", thread_id.to_string())];
-        let metadata = Arc::new(
-            metadata
-                .into_iter()
-                .map(|(key, value)| (key.to_owned(), value.into()))
-                .collect(),
-        );
+        let metadata = Arc::new(JsonObject::from_iter([
+            ("graph_id".to_owned(), graph_id.into()),
+            ("thread_id".to_owned(), thread_id.to_string().into()),
+        ]));
         let mut branch = Branch::new(
             history,
             update.checkpoint_id,
@@ -159,12 +155,11 @@ impl Threads {
 
     /// Returns the id and schema of the thread's graph, which must be a native one.
     fn graph_of<'a>(&'a self, thread_metadata: &'a JsonObject) -> Result<(&'a str, &'a GraphSchema)> {
-        let graph_id = self.graphs.id_for_thread(thread_metadata);
         let unknown =
             || RuntimeError::BadUpdate("the thread's `metadata.graph_id` must name a graph of this server".into());
-        graph_id
-            .and_then(|id| Some((id, self.graphs.schema(id).ok()?)))
-            .ok_or_else(unknown)
+        let graph_id = self.graphs.id_for_thread(thread_metadata).ok_or_else(unknown)?;
+        let schema = self.graphs.schema(graph_id).map_err(|_| unknown())?;
+        Ok((graph_id, schema))
     }
 }
 

@@ -40,15 +40,14 @@ impl Threads {
     pub fn subscribe(&self, thread_id: ThreadId, after: Option<EventId>) -> ThreadSubscription {
         // Watch first: a run that starts after the lookup below then sees that the thread has a subscriber.
         let changes = self.hub.watch_thread(self.storage.owner(), thread_id);
-        let local_run = self.local_run(thread_id).inspect(|run| run.events().persist());
-        let (cursor, live_run) = match after {
-            Some(after) => (after, None),
-            None => (
-                local_run
-                    .as_ref()
-                    .map_or_else(EventId::next, |run| run.events().last_id()),
-                local_run,
-            ),
+        let local_run = self.local_run(thread_id);
+        if let Some(run) = &local_run {
+            run.events().persist();
+        }
+        let (cursor, live_run) = match (after, local_run) {
+            (Some(after), _) => (after, None),
+            (None, Some(run)) => (run.events().last_id(), Some(run)),
+            (None, None) => (EventId::next(), None),
         };
         ThreadSubscription {
             threads: self.clone(),
@@ -135,7 +134,12 @@ impl ThreadSubscription {
             .suspending()
             .run_until_cancelled(self.changes.changed())
             .await;
-        Ok(changed.ok_or(RuntimeError::ShuttingDown)?.ok().map(|()| Vec::new()))
+        match changed {
+            Some(Ok(())) => Ok(Some(Vec::new())),
+            // The channel is closed when the thread is deleted.
+            Some(Err(_)) => Ok(None),
+            None => Err(RuntimeError::ShuttingDown),
+        }
     }
 
     async fn read_stored(&self) -> Result<Vec<StreamEvent>> {
@@ -162,9 +166,8 @@ impl ThreadSubscription {
         // A state update after the last of these events is not sent yet, because events that precede it may be in
         // batches that have not been read.
         let read_up_to = events.last().map_or(now, |last| last.id);
-        if let Some(update) = self
-            .next_state_update(&history)
-            .filter(|update| update_event_id(update) <= read_up_to)
+        if let Some(update) = self.next_state_update(&history)
+            && update_event_id(update) <= read_up_to
         {
             events.retain(|event| event.id < update_event_id(update));
             events.push(self.state_update_event(update, &history));
@@ -189,9 +192,10 @@ impl ThreadSubscription {
         let Some(hosted) = self.threads.hosted(self.thread_id).await? else {
             return Ok(None);
         };
+        let includes_subgraphs = false;
         let update = StateUpdateEvent {
             thread_id: self.thread_id,
-            state: hosted.state(&CheckpointSelector::default(), false).await?,
+            state: hosted.state(&CheckpointSelector::default(), includes_subgraphs).await?,
         };
         Ok(Some(StreamEvent::new(id, "state_update", EventScope::Thread, &update)))
     }

@@ -30,16 +30,15 @@ pub(super) fn check(config: &WebhooksConfig, url: &str) -> Result<Url, String> {
         return Err(format!("the URL must be {}", schemes.join(" or ")));
     }
     let host = url.host_str().unwrap_or_default().trim_end_matches('.');
-    let matches_host = |domain: &String| {
-        domain
-            .strip_prefix('*')
-            .map_or(host == domain, |suffix| host.ends_with(suffix))
+    let matches_host = |domain: &String| match domain.strip_prefix('*') {
+        Some(suffix) => host.ends_with(suffix),
+        None => host == domain,
     };
-    if !(policy.allowed_domains.is_empty() || policy.allowed_domains.iter().any(matches_host)) {
+    if !policy.allowed_domains.is_empty() && !policy.allowed_domains.iter().any(matches_host) {
         return Err(format!("{host} is not among `webhooks.url.allowed_domains`"));
     }
     let port = url.port_or_known_default().unwrap_or_default();
-    if !(policy.allowed_ports.is_empty() || policy.allowed_ports.contains(&port)) {
+    if !policy.allowed_ports.is_empty() && !policy.allowed_ports.contains(&port) {
         return Err(format!("port {port} is not among `webhooks.url.allowed_ports`"));
     }
     address_policy(policy)

@@ -138,7 +138,8 @@ impl RunAttempt {
             Stop::Ended(outcome) => tokio::select! {
                 biased;
                 run_end = self.finish(recorder, outcome) => run_end,
-                // The final commit takes this long only while the database is unavailable.
+                // A shutdown stops waiting for the final commit after `SUSPEND_TIMEOUT`. The commit takes that long
+                // only while the database is unavailable.
                 () = self.worker.tasks.suspending().cancelled().then(|()| sleep(SUSPEND_TIMEOUT)) => Some(RunEnd::Suspended),
             },
             Stop::Suspended => {
@@ -188,7 +189,7 @@ impl RunAttempt {
             .stored(&self.storage, attempt.thread_id, self.claim.tip)
             .await?;
         recorder.writer().restore(history);
-        // This is the last step that can fail, so a retry of this function never records a wait twice.
+        // Nothing after `record_waits` can fail, so a retry of this function never records a wait twice.
         self.record_waits(recorder, last_event).await?;
         recorder
             .publisher()
@@ -205,7 +206,7 @@ impl RunAttempt {
         // Claiming a run sets its `updated_at`. If the run was claimed as it was admitted, that equals `created_at`.
         let claimed_at = run.updated_at;
         if attempt.number > 1 {
-            // An event's id is its time.
+            // An event's id is its time in microseconds, so the last id shows when the run was last alive.
             let last_seen = last_event_id.map_or(run.created_at, Timestamp::from_micros);
             waits::record_restart(spans, self.storage.spans(run.run_id).await?, last_seen);
         } else if claimed_at > run.created_at {

@@ -56,12 +56,15 @@ impl Worker {
             self.wakeups.runs.notify_one();
             self.wakeups.jobs.notify_one();
         }
+        // The list starts with all the runs elsewhere. Those that the database reports as unfinished are then removed.
         let mut ended: Vec<_> = self.hub.runs_elsewhere().map(|run| run.run_id()).collect();
         if !ended.is_empty() {
             let unfinished = self.storage.unfinished_among(&ended).await?;
             ended.retain(|run_id| !unfinished.contains_key(run_id));
             for (run_id, last_event_id) in unfinished {
-                if let Some((run, stored)) = self.hub.live_run(run_id).zip(last_event_id) {
+                if let Some(run) = self.hub.live_run(run_id)
+                    && let Some(stored) = last_event_id
+                {
                     run.mark_stored_remotely(stored.into());
                 }
             }

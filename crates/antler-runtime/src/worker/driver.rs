@@ -93,6 +93,7 @@ impl<'a> Driver<'a> {
             .iter()
             .rev()
             .take_while(|checkpoint| checkpoint.run_id == Some(run.run_id));
+        // A root checkpoint does not count, because it is added before the run's input is applied.
         let has_begun = run_checkpoints.clone().any(|checkpoint| checkpoint.parent.is_some());
         let steps = run_checkpoints
             .filter(|checkpoint| checkpoint.source == Source::Loop)
@@ -112,7 +113,7 @@ impl<'a> Driver<'a> {
             graph,
             branch,
             steps,
-            input: (!has_begun).then_some(input),
+            input: if has_begun { None } else { Some(input) },
             continues,
         })
     }
@@ -141,7 +142,8 @@ impl<'a> Driver<'a> {
         let mut has_read_steering = is_new_turn;
 
         while let Some(node) = self.branch.tip().next.clone() {
-            let is_resuming = std::mem::take(&mut self.continues) && self.steps == 0;
+            let is_resuming = self.continues && self.steps == 0;
+            self.continues = false;
             if !is_resuming && includes(&kwargs.interrupt_before, &node) {
                 return Ok(Stop::Ended(RunOutcome::Paused(None)));
             }
@@ -152,16 +154,20 @@ impl<'a> Driver<'a> {
             if self.worker.tasks.suspending().is_cancelled() {
                 return Ok(Stop::Suspended);
             }
-            let may_have_steering = node == MODEL && !std::mem::take(&mut has_read_steering);
-            if may_have_steering && apply_steering(&self.worker.storage, self.recorder, &mut self.branch).await? {
-                self.begin_next_step();
+            if node == MODEL {
+                if !has_read_steering && apply_steering(&self.worker.storage, self.recorder, &mut self.branch).await? {
+                    self.begin_next_step();
+                }
+                has_read_steering = false;
             }
             if kwargs.durability == Durability::Sync {
                 self.recorder.writer().save().await.map_err(RuntimeError::from)?;
             }
-            let resume = is_resuming
-                .then(|| resume_at_head(kwargs, self.branch.history()))
-                .flatten();
+            let resume = if is_resuming {
+                resume_at_head(kwargs, self.branch.history())
+            } else {
+                None
+            };
             if let AfterStep::End(outcome) = self.step(&node, resume).await? {
                 return Ok(Stop::Ended(outcome));
             }
@@ -181,7 +187,8 @@ impl<'a> Driver<'a> {
                 let has_command = !update.is_empty() || goto.is_some();
                 if has_command || !self.branch.is_at_head() {
                     let next = goto.map_or_else(|| self.branch.tip().next.clone(), Next::into_node);
-                    self.commit(if has_command { Source::Update } else { Source::Fork }, update, next);
+                    let source = if has_command { Source::Update } else { Source::Fork };
+                    self.commit(source, update, next);
                 }
             }
             None => {}
@@ -270,13 +277,10 @@ impl<'a> Driver<'a> {
         })?;
         let is_complete = matches!(next, Next::Node(_) | Next::End);
         let (next, stop) = match next {
-            Next::Node(next) => (
-                Some(next),
-                self.recorder
-                    .cancellation()
-                    .is_cancelled()
-                    .then_some(RunOutcome::Cancelled),
-            ),
+            Next::Node(next) if self.recorder.cancellation().is_cancelled() => {
+                (Some(next), Some(RunOutcome::Cancelled))
+            }
+            Next::Node(next) => (Some(next), None),
             Next::End => (None, None),
             Next::Cancelled => (Some(node.to_owned()), Some(RunOutcome::Cancelled)),
             Next::Interrupt(value) => {
@@ -294,7 +298,8 @@ impl<'a> Driver<'a> {
             update: &update,
             stop: stop.as_ref(),
         });
-        if stop.is_none() || !update.is_empty() || next.as_deref() != Some(node) {
+        let stopped_without_progress = stop.is_some() && update.is_empty() && next.as_deref() == Some(node);
+        if !stopped_without_progress {
             self.steps += 1;
             self.commit_and_publish_state(update, next);
         }

@@ -8,6 +8,7 @@ const MAX_DEPTH: usize = 128;
 
 /// Parses the longest usable prefix of an incomplete JSON object, by closing its open string, arrays and objects.
 pub(crate) fn parse(text: &str) -> JsonObject {
+    // The brackets that would close the open arrays and objects, innermost first.
     let mut closers = String::new();
     let mut in_string = false;
     let mut escape_start = None;
@@ -29,7 +30,9 @@ pub(crate) fn parse(text: &str) -> JsonObject {
                 closers.insert(0, if byte == b'{' { '}' } else { ']' });
                 last_cut = (at + 1, closers.clone());
             }
-            (None, b'}' | b']') if !closers.is_empty() => drop(closers.remove(0)),
+            (None, b'}' | b']') if !closers.is_empty() => {
+                closers.remove(0);
+            }
             (None, b',') => last_cut = (at, closers.clone()),
             _ => {}
         }
@@ -38,12 +41,12 @@ pub(crate) fn parse(text: &str) -> JsonObject {
         }
     }
     let quote = if in_string { "\"" } else { "" };
-    serde_json::from_str(&format!(
-        "{}{quote}{closers}",
-        &text[..escape_start.unwrap_or(text.len())]
-    ))
-    .or_else(|_| serde_json::from_str(&format!("{}{}", &text[..last_cut.0], last_cut.1)))
-    .unwrap_or_default()
+    let without_partial_escape = &text[..escape_start.unwrap_or(text.len())];
+    if let Ok(object) = serde_json::from_str(&format!("{without_partial_escape}{quote}{closers}")) {
+        return object;
+    }
+    let (cut_at, closers_at_cut) = last_cut;
+    serde_json::from_str(&format!("{}{closers_at_cut}", &text[..cut_at])).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -66,10 +66,13 @@ impl StepEvent {
                 })
             }
             RunEvent::StepEnded { task, update, stop } => {
-                let (error, interrupts) = match stop {
-                    Some(RunOutcome::Failed(error)) => (Some(error), &[][..]),
-                    Some(RunOutcome::Paused(interrupt)) => (None, interrupt.as_slice()),
-                    _ => (None, &[][..]),
+                let error = match stop {
+                    Some(RunOutcome::Failed(error)) => Some(error),
+                    _ => None,
+                };
+                let interrupts = match stop {
+                    Some(RunOutcome::Paused(interrupt)) => interrupt.as_slice(),
+                    _ => &[],
                 };
                 let data = json!({"id": task.task_id, "name": task.node, "result": placeholder(), "error": error, "interrupts": interrupts});
                 Some(Self {

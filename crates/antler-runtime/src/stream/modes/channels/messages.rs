@@ -133,17 +133,17 @@ impl OpenMessage {
     }
 
     fn add_text(&mut self, kind: &'static str, text: &str, out: &mut EventBuffer) {
-        let mut text_block = self
-            .text_block
-            .take_if(|text_block| text_block.kind == kind)
-            .unwrap_or_else(|| {
+        let mut text_block = match self.text_block.take_if(|text_block| text_block.kind == kind) {
+            Some(text_block) => text_block,
+            None => {
                 let delta = json!({"type": format!("{kind}-delta"), kind: placeholder()});
                 TextBlock {
                     block: self.open_block(json!({"type": kind, kind: ""}), delta, out),
                     kind,
                     text: String::new(),
                 }
-            });
+            }
+        };
         text_block.text.push_str(text);
         out.push(text_block.block.delta_template.clone(), Payload::json(text));
         self.text_block = Some(text_block);

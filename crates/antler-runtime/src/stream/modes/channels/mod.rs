@@ -112,9 +112,12 @@ impl ModeEncoder for DetailChannels {
             RunEvent::Task {
                 event: Event::Custom(payload),
                 ..
-            } => match payload["type"].as_str().filter(|name| !name.contains('|')) {
-                Some(name) => out.send(&format!("custom:{name}"), &json!({"name": name, "payload": payload})),
-                None => out.send("custom", &json!({"payload": payload})),
+            } => match payload["type"].as_str() {
+                // In an event's name, `|` starts the namespace, so a type that contains it cannot be part of the name.
+                Some(name) if !name.contains('|') => {
+                    out.send(&format!("custom:{name}"), &json!({"name": name, "payload": payload}));
+                }
+                _ => out.send("custom", &json!({"payload": payload})),
             },
             _ => {}
         }
