@@ -24,6 +24,7 @@ const MAX_REASON_BYTES: u64 = 1000;
 /// Runs conversions. Documents and web pages have separate queues, so that a batch of uploads does not delay a page
 /// fetch.
 pub struct Converter {
+    /// The program and the arguments that start a child process, or `None` to convert in this process.
     child: Option<(PathBuf, Vec<OsString>)>,
     documents: Arc<Semaphore>,
     pages: Arc<Semaphore>,
@@ -123,8 +124,9 @@ async fn run_child(command: &mut Command, job: impl AsyncRead) -> Result<String,
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-    let ((mut stdin, stdout), mut stderr) = pipes.expect("all three are piped");
+    let mut stdin = child.stdin.take().expect("stdin is piped");
+    let stdout = child.stdout.take().expect("stdout is piped");
+    let mut stderr = child.stderr.take().expect("stderr is piped");
 
     let send = async move {
         match tokio::io::copy(&mut pin!(job), &mut stdin).await {

@@ -5,6 +5,8 @@ use crate::{ConversionError, office, pdf, rtf};
 const EXTENSIONS: [&str; 10] = [
     "pdf", "doc", "docx", "docm", "xls", "xlsx", "xlsm", "ppt", "pptx", "pptm",
 ];
+const ZIP_SIGNATURE: &[u8] = b"PK";
+const COMPOUND_FILE_SIGNATURE: &[u8] = b"\xD0\xCF\x11\xE0";
 /// PDF readers accept other bytes before the header, such as those that a mail program leaves.
 const MAX_PDF_HEADER_OFFSET: usize = 1024;
 
@@ -15,9 +17,9 @@ pub fn is_document(filename: &str) -> bool {
 }
 
 pub(crate) fn to_markdown(content: &[u8]) -> Result<String, ConversionError> {
-    let markdown = if content.starts_with(b"PK") {
+    let markdown = if content.starts_with(ZIP_SIGNATURE) {
         office::read_package(content)?
-    } else if content.starts_with(b"\xD0\xCF\x11\xE0") {
+    } else if content.starts_with(COMPOUND_FILE_SIGNATURE) {
         office::read_compound_file(content)?
     } else if content.starts_with(br"{\rtf") {
         // Many programs export RTF under the name `.doc`.

@@ -42,8 +42,12 @@ impl OpenTag {
     /// Closes the open tag in `text` and opens `tag`, unless they are the same.
     pub(crate) fn switch(&mut self, tag: Option<&'static str>, text: &mut String) {
         if tag != self.0 {
-            text.extend(self.0.map(|name| format!("</{name}>")));
-            text.extend(tag.map(|name| format!("<{name}>")));
+            if let Some(name) = self.0 {
+                *text += &format!("</{name}>");
+            }
+            if let Some(name) = tag {
+                *text += &format!("<{name}>");
+            }
             self.0 = tag;
         }
     }

@@ -67,7 +67,7 @@ pub(crate) fn read(mut input: &[u8]) -> String {
     while let Some(&byte) = input.split_off_first() {
         match (byte, input.first()) {
             (b'{', _) => {
-                reader.write("");
+                reader.flush();
                 outer_groups.push(reader.group);
                 reader.group.closing = "";
             }
@@ -121,9 +121,10 @@ fn take_while<'a>(input: &mut &'a [u8], predicate: fn(&u8) -> bool) -> &'a str {
 }
 
 impl Reader {
+    /// `is_optional` says whether `\*` preceded the word, which lets a reader skip a group that it does not know.
     fn control_word(&mut self, word: &str, number: Option<i32>, is_optional: bool) {
         if word != "u" {
-            self.write("");
+            self.flush();
         }
         if word == "pict" {
             self.write(&markdown::picture(None));
@@ -137,17 +138,19 @@ impl Reader {
             ("fonttbl", _) => self.group.is_font_table = true,
             ("f", Some(font)) => self.group.font = font,
             ("fcharset", Some(charset)) => {
-                self.font_encodings
-                    .extend(encoding_of_charset(charset).map(|encoding| (self.group.font, encoding)));
+                if let Some(encoding) = encoding_of_charset(charset) {
+                    self.font_encodings.insert(self.group.font, encoding);
+                }
             }
             ("uc", Some(length)) => self.group.substitute_length = length,
             ("u", Some(unit)) if !self.group.is_font_table => {
                 if !self.pending_bytes.is_empty() {
-                    self.write("");
+                    self.flush();
                 }
                 self.pending_utf16.push(unit as u16);
                 self.substitutes_to_skip = self.group.substitute_length;
             }
+            // These groups hold the name and the value of a shape's property.
             ("sn" | "sv", _) => self.group.is_data = true,
             ("nosupersub" | "plain", _) | ("super" | "sub" | "deleted" | "strike", Some(0)) => self.group.tag = None,
             ("up" | "dn", Some(0)) => {}
@@ -193,6 +196,11 @@ impl Reader {
         }
     }
 
+    /// Appends the pending text to the paragraph.
+    fn flush(&mut self) {
+        self.write("");
+    }
+
     /// Appends the pending text to the paragraph, and then `text`.
     fn write(&mut self, text: &str) {
         if self.group.is_font_table {
@@ -229,7 +237,7 @@ impl Reader {
     }
 
     fn take_text(&mut self) -> String {
-        self.write("");
+        self.flush();
         self.open_tag.switch(None, &mut self.paragraph);
         take(&mut self.paragraph)
     }

@@ -145,9 +145,13 @@ impl Client {
     fn start(&self, mut request: Request, options: &Bound<'_, PyAny>) -> PyResult<Turn> {
         for (name, value) in depythonize::<Map<String, Value>>(options)? {
             request = match name.as_str() {
-                "recursion_limit" => request.recursion_limit(value.as_u64().ok_or_else(|| {
-                    PyValueError::new_err(format!("recursion_limit: {value} is not a positive integer"))
-                })?),
+                "recursion_limit" => {
+                    let Some(limit) = value.as_u64() else {
+                        let message = format!("recursion_limit: {value} is not a positive integer");
+                        return Err(PyValueError::new_err(message));
+                    };
+                    request.recursion_limit(limit)
+                }
                 _ => request.option(name, value),
             };
         }

@@ -19,6 +19,7 @@ pub(crate) struct ToolDefinition {
     description: String,
     /// The schema of the arguments, as JSON text.
     schema: String,
+    /// The method that starts a call on a new Python thread. It takes the arguments and a [`Reply`].
     start: Py<PyAny>,
 }
 
@@ -81,10 +82,11 @@ impl Tool for PythonTool {
             let call_start = |py: Python<'_>| start.call1(py, (pythonize(py, &args)?, Reply(Some(sender)))).map(drop);
             Python::try_attach(|py| call_start(py).map_err(|error| error.to_string()))
         });
-        let started = starting.await.map_err(|error| ToolError::Crashed(error.to_string()))?;
-        started
-            .unwrap_or(Err("Python is exiting".into()))
-            .map_err(ToolError::Crashed)?;
+        match starting.await.map_err(|error| ToolError::Crashed(error.to_string()))? {
+            Some(Ok(())) => {}
+            Some(Err(python_error)) => return Err(ToolError::Crashed(python_error)),
+            None => return Err(ToolError::Crashed("Python is exiting".into())),
+        }
         result
             .await
             .map_err(|_| ToolError::Crashed("it ended without a result".into()))

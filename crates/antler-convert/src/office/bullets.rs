@@ -13,17 +13,24 @@ const WORD_97: [u8; 2] = [0xEC, 0xA5];
 const LIST_TABLE_FIELDS: usize = 0x2E2;
 const LIST_SIZE: usize = 28;
 const LEVEL_SIZE: usize = 28;
+/// The offset of the number format (`nfc`) within a level.
+const FORMAT_OFFSET: usize = 4;
 
 pub(super) fn disable_bullet_numbering(content: &[u8]) -> io::Result<Vec<u8>> {
     let mut file = cfb::CompoundFile::open(Cursor::new(content.to_vec()))?;
     let mut header = [0; LIST_TABLE_FIELDS + 8];
     file.open_stream("WordDocument")?.read_exact(&mut header)?;
+    // `header` ends with the offset of the table of lists and its size, each in four bytes.
     let [.., a, b, c, d, _, _, _, _] = header;
-    if header.starts_with(&WORD_97) && !header.ends_with(&[0; 4]) {
-        let mut stream = file.open_stream(if header[0x0B] & 2 == 0 { "0Table" } else { "1Table" })?;
+    let lists_offset = u32::from_le_bytes([a, b, c, d]) as usize;
+    let has_lists = !header.ends_with(&[0; 4]);
+    if header.starts_with(&WORD_97) && has_lists {
+        // The header's flag `fWhichTblStm` says which of two streams holds the tables.
+        let stream_name = if header[0x0B] & 2 == 0 { "0Table" } else { "1Table" };
+        let mut stream = file.open_stream(stream_name)?;
         let mut table = Vec::new();
         stream.read_to_end(&mut table)?;
-        let lists = table.get_mut(u32::from_le_bytes([a, b, c, d]) as usize..);
+        let lists = table.get_mut(lists_offset..);
         lists.and_then(change_formats).ok_or(io::ErrorKind::InvalidData)?;
         stream.rewind()?;
         stream.write_all(&table)?;
@@ -41,16 +48,18 @@ fn change_formats(mut table: &mut [u8]) -> Option<()> {
     };
     let list_count = read_u16(&mut table)?;
     let lists = table.split_off_mut(..list_count * LIST_SIZE)?;
+    // A list with the flag `fSimpleList` has one level, and any other list has nine.
     let level_count = lists
         .chunks(LIST_SIZE)
         .map(|list| if list[26] & 1 == 1 { 1 } else { 9 })
         .sum();
     for _ in 0..level_count {
         let level = table.split_off_mut(..LEVEL_SIZE)?;
-        if level[4] == BULLET {
-            level[4] = NONE;
+        if level[FORMAT_OFFSET] == BULLET {
+            level[FORMAT_OFFSET] = NONE;
         }
-        // Character properties, paragraph properties and the label's pattern follow.
+        // A level is followed by its character and paragraph properties, whose sizes are in bytes 24 and 25, and then
+        // by its label's pattern. All three are skipped.
         table.split_off_mut(..usize::from(level[24]) + usize::from(level[25]))?;
         let pattern_length = read_u16(&mut table)?;
         table.split_off_mut(..2 * pattern_length)?;

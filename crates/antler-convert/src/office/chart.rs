@@ -46,6 +46,7 @@ fn to_markdown<'a>(chart: Node<'a, 'a>) -> String {
     let titles: Vec<_> = named("title").map(text).filter(|title| !title.is_empty()).collect();
     let is_1904 = chart.has_flag("date1904");
 
+    // Each column is a header and its values. Consecutive series that have the same labels share a column of labels.
     let mut columns: Vec<(String, Points)> = Vec::new();
     let mut last_labels = Points::new();
     for series in named("ser") {
@@ -59,14 +60,17 @@ fn to_markdown<'a>(chart: Node<'a, 'a>) -> String {
             last_labels = labels;
         }
         columns.push((series.child("tx").map(text).unwrap_or_default(), data(&["val", "yVal"])));
-        columns.push(("Size".to_owned(), data(&["bubbleSize"])));
-        columns.pop_if(|(_, sizes)| sizes.is_empty());
+        let bubble_sizes = data(&["bubbleSize"]);
+        if !bubble_sizes.is_empty() {
+            columns.push(("Size".to_owned(), bubble_sizes));
+        }
     }
 
     let mut rows: BTreeMap<u32, Vec<String>> = BTreeMap::new();
     for (column, (_, points)) in columns.iter().enumerate() {
         for (&index, value) in points {
-            rows.entry(index).or_insert_with(|| vec![String::new(); columns.len()])[column].clone_from(value);
+            let row = rows.entry(index).or_insert_with(|| vec![String::new(); columns.len()]);
+            row[column].clone_from(value);
         }
     }
     let header: Vec<_> = columns.into_iter().map(|(name, _)| name).collect();
@@ -105,10 +109,12 @@ fn points<'a>(source: Node<'a, 'a>, is_1904: bool) -> Points {
         let Some(index) = point.attr("idx").and_then(|index| index.parse().ok()) else {
             continue;
         };
-        let value = match (&date_format, text(point)) {
-            (Some(date_format), text) => text.parse().map_or(text, |serial| date_format.format(serial).text),
-            (None, text) => text,
-        };
+        let mut value = text(point);
+        if let Some(date_format) = &date_format
+            && let Ok(serial) = value.parse::<f64>()
+        {
+            value = date_format.format(serial).text;
+        }
         // Categories can have several levels, of which the innermost comes first.
         points
             .entry(index)

@@ -44,16 +44,10 @@ impl<'a> Numbering<'a> {
         let list_id = self.inherited(properties, "numId")?;
         let list = *self.lists.get(list_id)?;
         let (definition_id, definition) = self.definition(list)?;
-        let depth = match self.inherited(properties, "ilvl") {
-            Some(depth) => depth,
-            None => {
-                let style = properties.property("pStyle");
-                let level = definition
-                    .children_named("lvl")
-                    .find(|level| level.property("pStyle") == style);
-                style.and(level).and_then(|level| level.attr("ilvl")).unwrap_or("0")
-            }
-        };
+        let depth = self
+            .inherited(properties, "ilvl")
+            .or_else(|| depth_of_style(properties, definition))
+            .unwrap_or("0");
         let depth = depth.parse::<usize>().ok()?.min(LEVELS - 1);
 
         let child_at_depth = |parent: Node<'a, 'a>, name, depth: usize| {
@@ -78,6 +72,8 @@ impl<'a> Numbering<'a> {
         if self.started.insert((list_id, depth)) && start_override_at(depth).is_some() {
             counters[depth] = None;
         }
+        // Outer levels keep their numbers, the paragraph's own level advances, and inner levels restart. An inner level
+        // with `lvlRestart` restarts only after an item in one of that many outermost levels.
         for (counter_depth, counter) in counters.iter_mut().enumerate() {
             let restart_after = level_at(counter_depth).and_then(|level| level.property("lvlRestart")?.parse().ok());
             if counter_depth < depth {
@@ -96,6 +92,7 @@ impl<'a> Numbering<'a> {
         } else {
             item_level.property("lvlText")?
         };
+        // In the pattern, `%1` to `%9` stand for the numbers of the levels. `isLgl` shows all of them in digits.
         let mut label = pattern.to_owned();
         for (counter_depth, counter) in counters.iter().enumerate() {
             let format = level_at(counter_depth)
@@ -127,6 +124,8 @@ impl<'a> Numbering<'a> {
             .find_map(|properties| properties.child("numPr")?.property(name))
     }
 
+    /// The id and the element of the definition that `list` uses. A definition with a `numStyleLink` only refers to
+    /// another definition, which is returned instead.
     fn definition(&self, list: Node<'a, 'a>) -> Option<(&'a str, Node<'a, 'a>)> {
         let (&id, &definition) = self.definitions.get_key_value(list.property("abstractNumId")?)?;
         let Some(style) = definition.property("numStyleLink") else {
@@ -138,6 +137,15 @@ impl<'a> Numbering<'a> {
             .find(|(_, other)| other.property("styleLink") == Some(style));
         linked.map(|(&id, &definition)| (id, definition))
     }
+}
+
+/// The depth of the level of `definition` that is tied to the style of the paragraph with these properties.
+fn depth_of_style<'a>(properties: Node<'a, 'a>, definition: Node<'a, 'a>) -> Option<&'a str> {
+    let style = properties.property("pStyle")?;
+    let level = definition
+        .children_named("lvl")
+        .find(|level| level.property("pStyle") == Some(style))?;
+    level.attr("ilvl")
 }
 
 /// Writes `number` in one of Word's numbering formats, or in digits if the format is a rare one.
@@ -171,7 +179,11 @@ fn format_number(number: u32, format: &str) -> String {
 
 /// Formats `number` as letters. After `z`, Word continues with `aa`, `bb` and so on.
 fn letters(number: u32) -> Option<String> {
-    let index = number.checked_sub(1).filter(|&index| index < 780)?;
+    const MAX_NUMBER: u32 = 30 * 26;
+    if !(1..=MAX_NUMBER).contains(&number) {
+        return None;
+    }
+    let index = number - 1;
     Some(
         char::from(b'a' + (index % 26) as u8)
             .to_string()
@@ -186,9 +198,10 @@ fn roman(number: u32) -> Option<String> {
         ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"],
     ];
     let n = number as usize;
-    (1..1000)
-        .contains(&n)
-        .then(|| [DIGITS[0][n / 100], DIGITS[1][n / 10 % 10], DIGITS[2][n % 10]].concat())
+    if !(1..1000).contains(&n) {
+        return None;
+    }
+    Some([DIGITS[0][n / 100], DIGITS[1][n / 10 % 10], DIGITS[2][n % 10]].concat())
 }
 
 fn chinese(number: u32) -> Option<String> {

@@ -107,9 +107,13 @@ fn block(element: &Element) -> String {
     match element {
         Element::Heading(heading) => {
             let marks = format!("{} ", "#".repeat(heading.clamped_level().into()));
-            enclose(&marks, &markdown::single_line(&inlines(&heading.content, false)), "")
+            enclose(
+                &marks,
+                &markdown::single_line(&inlines(&heading.content, Emphasis::Omit)),
+                "",
+            )
         }
-        Element::Paragraph(paragraph) => inlines(&paragraph.content, true),
+        Element::Paragraph(paragraph) => inlines(&paragraph.content, Emphasis::Mark),
         Element::Table(content) => table(content),
         Element::List(content) => list(content),
         Element::TextBox(text_box) => blocks(&text_box.content),
@@ -123,15 +127,16 @@ fn block(element: &Element) -> String {
     }
 }
 
-/// Renders a footnote, an endnote or a comment. `office_oxide` represents comments as endnotes.
+/// Renders a footnote, an endnote or a comment. `office_oxide` represents comments as endnotes. `prefix` starts the
+/// note's label, so that an endnote and a footnote with the same id get different labels.
 fn note(prefix: &str, note: &Note) -> String {
     let text = blocks(&note.content);
-    if note.author.is_some()
-        || note
-            .marker
+    let has_comment_marker = || {
+        note.marker
             .as_ref()
             .is_some_and(|marker| marker.to_lowercase().starts_with("comment"))
-    {
+    };
+    if note.author.is_some() || has_comment_marker() {
         format!(
             "[^comment-{}]: {}",
             note.id,
@@ -177,7 +182,14 @@ fn table(table: &Table) -> String {
     markdown::join([table.caption.clone().unwrap_or_default(), markdown::table(&rows)])
 }
 
-fn inlines(content: &[InlineContent], with_emphasis: bool) -> String {
+/// Whether bold and italic text gets Markdown's `**` and `*`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Emphasis {
+    Mark,
+    Omit,
+}
+
+fn inlines(content: &[InlineContent], emphasis: Emphasis) -> String {
     let groups: Vec<_> = content
         .chunk_by(|a, b| span(a).zip(span(b)).is_some_and(|(a, b)| has_same_style(a, b)))
         .collect();
@@ -185,7 +197,8 @@ fn inlines(content: &[InlineContent], with_emphasis: bool) -> String {
         .iter()
         .map(|group| group.iter().map(plain_text).collect())
         .collect();
-    // Emphasis markers inside a word or a number would stop a text search from finding it.
+    // `splits_word` says whether the group at `index` starts inside a word or a number. Emphasis markers there would
+    // stop a text search from finding that word.
     let splits_word = |index: usize| {
         let can_be_inside_word = |character: char| character.is_alphanumeric() || ".,-".contains(character);
         let after = texts.get(index).map_or("", |text| text.trim_start_matches(['.', ',']));
@@ -196,11 +209,10 @@ fn inlines(content: &[InlineContent], with_emphasis: bool) -> String {
         .zip(&texts)
         .enumerate()
         .map(|(index, (group, text))| match span(&group[0]) {
-            Some(style) => styled(
-                text,
-                style,
-                with_emphasis && !splits_word(index) && !splits_word(index + 1),
-            ),
+            Some(style) => {
+                let with_emphasis = emphasis == Emphasis::Mark && !splits_word(index) && !splits_word(index + 1);
+                styled(text, style, with_emphasis)
+            }
             None => text.clone(),
         });
     styled_texts.collect()
@@ -231,25 +243,24 @@ fn plain_text(inline: &InlineContent) -> String {
 }
 
 fn styled(text: &str, style: &TextSpan, with_emphasis: bool) -> String {
-    let marks = [
-        (
-            style.vertical_align == Some(VerticalAlign::Superscript),
-            "<sup>",
-            "</sup>",
-        ),
-        (
-            style.vertical_align == Some(VerticalAlign::Subscript),
-            "<sub>",
-            "</sub>",
-        ),
-        (style.strikethrough, "~~", "~~"),
-        (style.italic && with_emphasis, "*", "*"),
-        (style.bold && with_emphasis, "**", "**"),
-    ];
-    let applied = marks.into_iter().filter(|(applies, ..)| *applies);
-    let text = applied.fold(text.to_owned(), |text, (_, open, close)| enclose(open, &text, close));
-    style
-        .hyperlink
-        .as_ref()
-        .map_or_else(|| text.clone(), |target| markdown::link(&text, target))
+    let mut text = text.to_owned();
+    if style.vertical_align == Some(VerticalAlign::Superscript) {
+        text = enclose("<sup>", &text, "</sup>");
+    }
+    if style.vertical_align == Some(VerticalAlign::Subscript) {
+        text = enclose("<sub>", &text, "</sub>");
+    }
+    if style.strikethrough {
+        text = enclose("~~", &text, "~~");
+    }
+    if style.italic && with_emphasis {
+        text = enclose("*", &text, "*");
+    }
+    if style.bold && with_emphasis {
+        text = enclose("**", &text, "**");
+    }
+    match style.hyperlink.as_ref() {
+        Some(target) => markdown::link(&text, target),
+        None => text,
+    }
 }

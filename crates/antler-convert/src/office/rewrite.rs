@@ -132,6 +132,7 @@ impl<'a> Rewriter<'a> {
                     self.insert(node.range().end, "<w:tc><w:p/></w:tc>".repeat(columns.into()));
                 }
             }
+            // `insert_list_label` has written the label as text, so `office_oxide` must not number the paragraph too.
             "numPr" if is_word => return self.replace(node, String::new()),
             "ptab" if is_word => return self.replace(node, "<w:tab/>".to_owned()),
             "delText" if is_word => return self.replace(node, word_text(node.text().unwrap_or_default())),
@@ -139,9 +140,11 @@ impl<'a> Rewriter<'a> {
             "ins" | "del" | "moveTo" | "moveFrom" if is_word => self.mark_tracked_change(node),
             "r" if is_word => self.mark_word_run(node),
             "r" if namespace.contains("drawingml") => self.mark_drawing_run(node),
-            "t" if is_word => self
-                .edits
-                .extend(to_sym_elements(node).map(|symbols| (node.range(), symbols))),
+            "t" if is_word => {
+                if let Some(symbols) = to_sym_elements(node) {
+                    self.replace(node, symbols);
+                }
+            }
             _ => {}
         }
         node.children()
@@ -162,7 +165,7 @@ impl<'a> Rewriter<'a> {
     }
 
     fn mark_tracked_change(&mut self, change: Node<'a, 'a>) {
-        let Some((first, last)) = change.first_child().zip(change.last_child()) else {
+        let (Some(first), Some(last)) = (change.first_child(), change.last_child()) else {
             // A table row that is marked as deleted would be left out of the output, so the marker is removed. The
             // row's text has its own markers, and so still appears inside `<del>`.
             if change.parent().is_some_and(|parent| parent.name() == "trPr") {
@@ -182,7 +185,10 @@ impl<'a> Rewriter<'a> {
     }
 
     fn mark_word_run(&mut self, run: Node<'a, 'a>) {
-        let Some(properties) = run.child("t").and(run.child("rPr")) else {
+        if run.child("t").is_none() {
+            return;
+        }
+        let Some(properties) = run.child("rPr") else {
             return;
         };
         let shift = properties
@@ -205,7 +211,10 @@ impl<'a> Rewriter<'a> {
     /// `office_oxide` drops the formatting of a slide's title, so superscripts, subscripts and strikethrough are
     /// written into the text as `<sup>`, `<sub>` and `~~`.
     fn mark_drawing_run(&mut self, run: Node<'a, 'a>) {
-        let Some((properties, text)) = run.child("rPr").zip(run.child("t").and_then(|text| text.first_child())) else {
+        let Some(properties) = run.child("rPr") else {
+            return;
+        };
+        let Some(text) = run.child("t").and_then(|text| text.first_child()) else {
             return;
         };
         let original = text.text().unwrap_or_default();

@@ -52,10 +52,14 @@ fn field(widget: &Dict) -> Option<String> {
     let self_and_ancestors =
         || std::iter::successors(Some(widget.clone()), |field| field.get("Parent")).take(MAX_FIELD_DEPTH);
     let value = self_and_ancestors().find_map(|field| value(field.get("V")?))?;
+    // `TU` is the name that a viewer shows, and `T` is the internal name.
     let name = self_and_ancestors()
         .find_map(|field| string(&field, "TU").or_else(|| string(&field, "T")))
         .unwrap_or_default();
-    (!value.trim().is_empty()).then(|| format!("[Form field {}: {value}]", markdown::single_line(&name)))
+    if value.trim().is_empty() {
+        return None;
+    }
+    Some(format!("[Form field {}: {value}]", markdown::single_line(&name)))
 }
 
 fn value(object: Object) -> Option<String> {
@@ -81,6 +85,7 @@ fn string(dict: &Dict, key: &str) -> Option<String> {
 /// Decodes a text string, which is Unicode if it has a byte order mark, and otherwise PDFDocEncoding.
 pub(super) fn decode(bytes: &[u8]) -> String {
     let text = if encoding_rs::Encoding::for_bom(bytes).is_some() {
+        // `decode` uses the encoding that the byte order mark names, not the encoding that it is called on.
         WINDOWS_1252.decode(bytes).0.into_owned()
     } else {
         let special = |byte: u8| PDF_DOC_CHARACTERS.chars().nth(byte.checked_sub(0x80)?.into());

@@ -41,18 +41,17 @@ fn group_into_rows(mut spans: Vec<Span>) -> Vec<Row> {
     rows
 }
 
-fn split_into_regions(mut above: Vec<Row>, depth: usize) -> Vec<Vec<Row>> {
-    let gutter = if depth < MAX_DEPTH {
-        longest_gutter(&above)
-    } else {
-        None
-    };
-    let Some((x, range)) = gutter else { return vec![above] };
-    let below = above.split_off(range.end);
-    let (left, right) = above
+/// Splits `rows` at their longest gutter into the rows above it, the two columns and the rows below it. Each of these
+/// parts is then split in the same way.
+fn split_into_regions(mut rows: Vec<Row>, depth: usize) -> Vec<Vec<Row>> {
+    let gutter = if depth < MAX_DEPTH { longest_gutter(&rows) } else { None };
+    let Some((x, range)) = gutter else { return vec![rows] };
+    let below = rows.split_off(range.end);
+    let (left, right) = rows
         .drain(range.start..)
         .flatten()
         .partition::<Vec<_>, _>(|span| span.left < x);
+    let above = rows;
     let mut columns = [left, right];
     // The columns are ordered by when they are drawn, not by position, so that right-to-left text works too.
     columns.sort_by_key(|spans| spans.get(spans.len() / 2).map(|span| span.order));
@@ -63,8 +62,9 @@ fn split_into_regions(mut above: Vec<Row>, depth: usize) -> Vec<Vec<Row>> {
         .collect()
 }
 
-/// The x position and the range of rows of the longest gap that separates two columns of text.
+/// The x position and the range of rows of the longest gutter: a vertical gap between two columns of text.
 fn longest_gutter(rows: &[Row]) -> Option<(f64, Range<usize>)> {
+    // A gutter is sought just left of where several spans start. Left edges are counted in intervals of 2 points.
     let mut left_edges: BTreeMap<i64, usize> = BTreeMap::new();
     for span in rows.iter().flatten() {
         *left_edges.entry((span.left / 2.0).floor() as i64).or_default() += 1;
@@ -83,14 +83,13 @@ fn longest_gutter(rows: &[Row]) -> Option<(f64, Range<usize>)> {
     longest
 }
 
+/// Whether the gap at `x` separates columns of prose rather than of a table. No span of `band` crosses `x`.
 fn separates_columns(band: &[Row], x: f64) -> bool {
     let has_left = |row: &&Row| row.first().is_some_and(|span| span.left < x);
     let has_right = |row: &&Row| row.last().is_some_and(|span| span.left >= x);
-    let shorter_side_rows = band
-        .iter()
-        .filter(has_left)
-        .count()
-        .min(band.iter().filter(has_right).count());
+    let left_rows = band.iter().filter(has_left).count();
+    let right_rows = band.iter().filter(has_right).count();
+    let shorter_side_rows = left_rows.min(right_rows);
     if shorter_side_rows < MIN_COLUMN_ROWS {
         return false;
     }
@@ -119,21 +118,22 @@ fn separates_columns(band: &[Row], x: f64) -> bool {
             .zip(right.first())
             .is_some_and(|(a, b)| (a.baseline - b.baseline).abs() < 0.2 * a.size)
     };
-    let sides_share_rows = band.iter().filter(shares_baseline).count() * 3 >= shorter_side_rows * 2;
+    let is_most_rows = |count: usize| count * 3 >= shorter_side_rows * 2;
+    // Unless both sides are prose, the band counts as a table if most rows continue across the gap.
     match (is_prose(&left), is_prose(&right)) {
         (true, true) => true,
-        (false, false) => band.iter().filter(has_left).filter(has_right).count() * 3 < shorter_side_rows * 2,
-        _ => !sides_share_rows,
+        (false, false) => !is_most_rows(band.iter().filter(has_left).filter(has_right).count()),
+        _ => !is_most_rows(band.iter().filter(shares_baseline).count()),
     }
 }
 
+/// Whether at least three fifths of `spans` are as wide as a line of prose.
 fn is_prose(spans: &[&Span]) -> bool {
-    spans
+    let wide_spans = spans
         .iter()
         .filter(|span| span.width() >= MIN_PROSE_WIDTH * span.size)
-        .count()
-        * 5
-        >= spans.len() * 3
+        .count();
+    wide_spans * 5 >= spans.len() * 3
 }
 
 /// Whether `spans` are prose whose sentences continue from line to line, with almost no standalone numbers.

@@ -21,6 +21,8 @@ use crate::symbol_font;
 /// `hayro` measures glyphs in thousandths of the font size.
 const EM: f64 = 1000.0;
 const MIN_STACKED_GLYPHS: usize = 3;
+/// The value of [`Glyph::font`] for all Type 3 fonts.
+const TYPE3_FONT_KEY: u128 = 0;
 
 /// A glyph drawn on the page. Positions are in points from the page's top left corner.
 pub(super) struct Glyph {
@@ -32,6 +34,7 @@ pub(super) struct Glyph {
     pub(super) size: f64,
     /// Identifies the glyph run (the glyphs that one text operator draws) by the index of its first glyph.
     pub(super) run_start: usize,
+    /// The key that identifies the glyph's font.
     font: u128,
     /// The horizontal scale factor, relative to the glyph's width in its font.
     stretch: f64,
@@ -88,6 +91,7 @@ impl PageContent {
     /// of a substitute font to fit their advance, and that stretch must be ignored. Such a font is recognised because
     /// its stretch varies from one glyph to the next.
     fn apply_stretch(&mut self) {
+        // A font's score is positive if most of its glyphs have a different stretch from the glyph before them.
         let mut scores: HashMap<u128, i64> = HashMap::new();
         for [glyph, next] in self.glyphs.array_windows() {
             *scores.entry(next.font).or_default() += if stretch_differs(glyph, next) { 1 } else { -1 };
@@ -111,12 +115,11 @@ impl PageContent {
             glyph.direction.dot(step).abs() < 0.7 && (0.3..1.7).contains(&glyph.direction.cross(step))
         };
         for line in self.glyphs.chunk_by_mut(is_below) {
-            if line
+            let ideograph_count = line
                 .iter()
                 .filter(|glyph| glyph.text.starts_with(is_ideographic))
-                .count()
-                >= MIN_STACKED_GLYPHS
-            {
+                .count();
+            if ideograph_count >= MIN_STACKED_GLYPHS {
                 for glyph in line {
                     glyph.direction = glyph.direction.turn_90();
                     glyph.advance = glyph.size;
@@ -194,7 +197,7 @@ fn positioned_glyph(glyph: &font::Glyph, transform: Affine, run_start: usize, is
     }
     let (font, width) = match glyph {
         font::Glyph::Outline(glyph) => (glyph.identifier().font_key(), glyph.advance_width()),
-        font::Glyph::Type3(glyph) => (0, glyph.advance_width()),
+        font::Glyph::Type3(glyph) => (TYPE3_FONT_KEY, glyph.advance_width()),
     };
     let text = match glyph.as_unicode() {
         Some(BfString::Char(code @ '\u{F020}'..='\u{F0FF}')) if is_symbol_font(glyph) => {
@@ -219,7 +222,7 @@ fn positioned_glyph(glyph: &font::Glyph, transform: Affine, run_start: usize, is
     } else {
         let stretch = along.length() / size;
         // A Type 3 font defines its own scale, so the font size can only be estimated from the glyph's width.
-        let is_scaled = font == 0 && width > 0.0 && !(0.15..2.0).contains(&width);
+        let is_scaled = font == TYPE3_FONT_KEY && width > 0.0 && !(0.15..2.0).contains(&width);
         let apparent_size = if is_scaled { 2.0 * width * size } else { size };
         Glyph {
             text,

@@ -123,6 +123,7 @@ fn table(rows: &[Row]) -> String {
         let mut cells = vec![String::new(); columns.len()];
         for span in row {
             let column = columns.iter().position(|column| overlap(span, column) > 0.0);
+            // A span that overlaps no column goes in the nearest column on its left, or else in the first column.
             let column = column.unwrap_or_else(|| columns.partition_point(|&(left, _)| left <= span.left).max(1) - 1);
             cells[column] += &format!("  {}", span.text);
         }

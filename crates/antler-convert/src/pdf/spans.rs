@@ -69,8 +69,9 @@ pub(super) fn by_direction(glyphs: &[Glyph]) -> Vec<Vec<Span>> {
 }
 
 /// Filters out text that is drawn again in the same place. Where two different texts overlap, some of their glyphs
-/// coincide by chance, so only whole runs are removed. A run of a single glyph is removed only if it is next to another
-/// repeated glyph. A glyph that is drawn three times or more is always deduplicated, regardless of its run.
+/// coincide by chance, so only whole glyph runs are removed. A run of a single glyph is removed only if it repeats the
+/// glyph just before it, or is next to another repeated glyph. A glyph that is drawn three times or more is always
+/// deduplicated, regardless of its run.
 fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
     let originals = originals(glyphs);
     let mut first_drawn: Vec<usize> = Vec::with_capacity(glyphs.len());
@@ -84,11 +85,12 @@ fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
     let runs = glyphs.chunk_by(|a, b| a.run_start == b.run_start);
     let new_runs = runs.filter(move |run| {
         let start = run[0].run_start;
-        let before = start.checked_sub(1);
-        let is_coincidence = run.len() == 1
-            && original_of(start) != before
-            && before.and_then(&original_of).or(original_of(start + 1)).is_none();
-        is_coincidence || (start..start + run.len()).any(|index| original_of(index).is_none())
+        let previous = start.checked_sub(1);
+        let repeats_previous = previous.is_some() && original_of(start) == previous;
+        let has_repeated_neighbour = previous.and_then(&original_of).is_some() || original_of(start + 1).is_some();
+        let is_coincidence = run.len() == 1 && !repeats_previous && !has_repeated_neighbour;
+        let has_new_glyph = (start..start + run.len()).any(|index| original_of(index).is_none());
+        is_coincidence || has_new_glyph
     });
     new_runs
         .flat_map(|run| (run[0].run_start..).zip(run))
@@ -98,6 +100,7 @@ fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
 
 /// For each glyph, returns the index of an earlier glyph with the same text and position, if there is one.
 fn originals(glyphs: &[Glyph]) -> Vec<Option<usize>> {
+    // Glyphs are indexed by their text and their cell in a grid, so that only nearby glyphs are compared.
     const GRID: f64 = 8.0;
     let grid_cell = |x: f64| (x / GRID).floor() as i64;
     let mut drawn: HashMap<(&str, i64, i64), Vec<usize>> = HashMap::new();
@@ -169,6 +172,7 @@ impl Span {
             0.0.. => Some("sup"),
             _ => Some("sub"),
         };
+        // On the baseline, a larger glyph always raises the span's size, but a smaller one lowers it only after a gap.
         if tag.is_none() && is_smaller && gap > WORD_GAP {
             self.size = glyph.size;
         }

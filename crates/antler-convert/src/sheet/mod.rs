@@ -92,13 +92,15 @@ impl Sheet {
             table.push([String::new()].into_iter().chain(letters).collect());
         }
         for (row, cells) in &mut self.rows {
-            let label = has_labels.then(|| format!("Row {}", u64::from(*row) + 1));
-            let texts = columns.iter().map(|column| cells.remove(column).unwrap_or_default());
-            let note = self
-                .hidden_rows
-                .contains(row)
-                .then(|| "[hidden or filtered row]".to_owned());
-            table.push(label.into_iter().chain(texts).chain(note).collect());
+            let mut texts = Vec::with_capacity(columns.len() + 2);
+            if has_labels {
+                texts.push(format!("Row {}", u64::from(*row) + 1));
+            }
+            texts.extend(columns.iter().map(|column| cells.remove(column).unwrap_or_default()));
+            if self.hidden_rows.contains(row) {
+                texts.push("[hidden or filtered row]".to_owned());
+            }
+            table.push(texts);
         }
         blocks.push(markdown::table(&table));
         markdown::join(blocks.into_iter().chain(self.appendix))

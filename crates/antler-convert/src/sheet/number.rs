@@ -82,6 +82,8 @@ impl NumberFormat {
 
 impl Kind {
     fn of(code: &str) -> Self {
+        // `aaa` is the day of the week in Chinese, Japanese and Korean. It may follow a locale in brackets.
+        let is_weekday = code.rsplit(']').next().is_some_and(|code| code.starts_with("aaa"));
         match ssfmt::NumberFormat::parse(code) {
             _ if code.eq_ignore_ascii_case("general") || code == "@" => Self::General,
             Ok(format)
@@ -94,10 +96,7 @@ impl Kind {
             }
             // The letters of an unquoted currency code, as in `#,##0 USD`, look like parts of a date.
             _ if code.contains("#,#") && is_date_format_string(code) => Self::General,
-            // `aaa` is the day of the week in Chinese, Japanese and Korean.
-            _ if is_date_format_string(code) || code.rsplit(']').next().is_some_and(|code| code.starts_with("aaa")) => {
-                Self::Date
-            }
+            _ if is_date_format_string(code) || is_weekday => Self::Date,
             Ok(format) => Self::Number(format),
             Err(_) => Self::General,
         }

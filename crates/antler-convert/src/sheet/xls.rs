@@ -106,6 +106,7 @@ fn number_formats(stream: &[u8]) -> Vec<NumberFormat> {
     let is_biff8 = records_of_kind(BOF).any(|data| read_u16(data, 0) == BIFF8);
     let is_1904 = records_of_kind(DATE_1904).any(|data| read_u16(data, 0) == 1);
     let read_format_code = |data: &[u8]| {
+        // In BIFF8 the text follows a byte of flags, whose lowest bit means UTF-16. Earlier versions have no such byte.
         let (encoding, start) = match data.get(4) {
             Some(flags) if is_biff8 && flags & 1 == 1 => (UTF_16LE, 5),
             _ => (WINDOWS_1252, if is_biff8 { 5 } else { 3 }),
@@ -125,10 +126,21 @@ fn number_formats(stream: &[u8]) -> Vec<NumberFormat> {
 
 fn mark_hidden_cells(sheet: &mut Sheet, stream: &[u8]) {
     for (kind, data) in records(stream) {
-        let first = u32::from(read_u16(data, 0));
         match kind {
-            ROW if read_u16(data, 12) & 0x20 != 0 => sheet.hidden_rows.extend([first]),
-            COL_INFO if read_u16(data, 8) & 1 != 0 => sheet.hidden_columns.push(first..=read_u16(data, 2).into()),
+            ROW => {
+                let is_hidden = read_u16(data, 12) & 0x20 != 0;
+                if is_hidden {
+                    sheet.hidden_rows.insert(u32::from(read_u16(data, 0)));
+                }
+            }
+            COL_INFO => {
+                let is_hidden = read_u16(data, 8) & 1 != 0;
+                if is_hidden {
+                    let first_column = u32::from(read_u16(data, 0));
+                    let last_column = u32::from(read_u16(data, 2));
+                    sheet.hidden_columns.push(first_column..=last_column);
+                }
+            }
             _ => {}
         }
     }

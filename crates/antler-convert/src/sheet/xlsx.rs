@@ -108,18 +108,22 @@ fn number_format(book: &XlsxDocument, style: u32) -> NumberFormat {
     NumberFormat::new(id, code.map(String::as_str), book.workbook.date1904)
 }
 
-/// The text of a cell that has several formats, with its superscripts and subscripts marked.
+/// The text of a cell that has several formats, with its superscripts and subscripts marked. Returns `None` if the
+/// cell has no text with a vertical alignment.
 fn rich_text(book: &XlsxDocument, cell: &Cell) -> Option<String> {
     let runs = match cell.value {
         CellValue::SharedString(index) => book.shared_strings.get_shared(index)?.rich_text.as_ref()?,
         _ => cell.rich_runs()?,
     };
+    if runs.iter().all(|run| run.vert_align.is_none()) {
+        return None;
+    }
     let texts = runs.iter().map(|run| match run.vert_align {
         Some(VerticalAlign::Superscript) => markdown::enclose("<sup>", &run.text, "</sup>"),
         Some(VerticalAlign::Subscript) => markdown::enclose("<sub>", &run.text, "</sub>"),
         _ => run.text.clone(),
     });
-    runs.iter().any(|run| run.vert_align.is_some()).then(|| texts.collect())
+    Some(texts.collect())
 }
 
 /// Adds everything that is not a cell's value.
@@ -178,11 +182,11 @@ fn mark_hidden_cells(sheet: &mut Sheet, xml: &[u8]) {
             Ok(Event::Start(tag) | Event::Empty(tag)) => match tag.local_name().as_ref() {
                 "row" if is_hidden(&tag) => sheet.hidden_rows.extend(zero_based_attribute(&tag, "r")),
                 "col" if is_hidden(&tag) => {
-                    sheet.hidden_columns.extend(
-                        zero_based_attribute(&tag, "min")
-                            .zip(zero_based_attribute(&tag, "max"))
-                            .map(|(min, max)| min..=max),
-                    );
+                    if let Some(first) = zero_based_attribute(&tag, "min")
+                        && let Some(last) = zero_based_attribute(&tag, "max")
+                    {
+                        sheet.hidden_columns.push(first..=last);
+                    }
                 }
                 _ => {}
             },

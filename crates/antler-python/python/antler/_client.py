@@ -55,7 +55,7 @@ class DeerFlowClient:
             warnings.warn("`checkpointer` is ignored: threads are always kept, in Antler's own database", stacklevel=2)
         self._defaults = {
             "model_name": model_name,
-            # When the option is unset, thinking is on for models that support it, and other models log no warning.
+            # True is sent as unset, so the model's default applies and a model without thinking causes no warning.
             "thinking_enabled": None if thinking_enabled else False,
             "subagent_enabled": subagent_enabled,
             "plan_mode": plan_mode,

@@ -26,10 +26,14 @@ class Tool:
         self.description = inspect.getdoc(unwrapped) or self.name
         self._function = function
         bound_keywords = function.keywords if isinstance(function, functools.partial) else {}
-        parameters = inspect.signature(function).parameters.values()
-        self._parameters = [parameter for parameter in parameters if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound_keywords]
+        self._parameters: list[inspect.Parameter] = []
+        for parameter in inspect.signature(function).parameters.values():
+            is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+            if not is_variadic and parameter.name not in bound_keywords:
+                self._parameters.append(parameter)
         try:
-            self._validator = _arguments_model(self.name, self._parameters, typing.get_type_hints(unwrapped, include_extras=True))
+            hints = typing.get_type_hints(unwrapped, include_extras=True)
+            self._validator = _arguments_model(self.name, self._parameters, hints)
             self.schema = json.dumps(self._validator.model_json_schema())
         except (NameError, pydantic.PydanticUserError) as error:
             raise TypeError(f"tools: the signature of {self.name} has no JSON schema: {error}") from error
@@ -45,11 +49,13 @@ class Tool:
         except BaseException as error:  # Even SystemExit must not leave the run waiting.
             text = f"{type(error).__name__}: {error}"
             failed = True
+        # Encoding replaces lone surrogates, which a Rust string cannot hold.
         reply.send(text.encode(errors="replace").decode(), failed)
 
     def _call(self, arguments: dict[str, Any]) -> object:
         validated = self._validator.model_validate(arguments)
-        positional, named = [], {}
+        positional: list[object] = []
+        named: dict[str, object] = {}
         for index, parameter in enumerate(self._parameters):
             value = getattr(validated, _field_name(index))
             if parameter.kind is parameter.POSITIONAL_ONLY:
