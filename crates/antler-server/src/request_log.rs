@@ -20,8 +20,8 @@ pub(crate) async fn log_request(request: Request, next: Next) -> Response {
     let method = request.method().clone();
     let uri = request.uri().clone();
     let request_id =
-        header(&request, REQUEST_ID.as_str()).map_or_else(|| Uuid::new_v4().simple().to_string(), str::to_owned);
-    let span = tracing::info_span!("request", request_id, traceparent = header(&request, "traceparent"));
+        id_header(&request, REQUEST_ID.as_str()).map_or_else(|| Uuid::new_v4().simple().to_string(), str::to_owned);
+    let span = tracing::info_span!("request", request_id, traceparent = id_header(&request, "traceparent"));
 
     let mut response = next.run(request).instrument(span.clone()).await;
 
@@ -52,7 +52,7 @@ fn id_after<'a>(collection: &str, path: &'a str) -> Option<&'a str> {
         .filter(|id| Uuid::try_parse(id).is_ok())
 }
 
-fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
+fn id_header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
     request
         .headers()
         .get(name)?

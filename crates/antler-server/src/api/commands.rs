@@ -137,8 +137,8 @@ async fn execute_command(
     };
     let pending = thread.as_ref().and_then(PendingInterrupts::of);
     let request = match method {
-        "run.start" => start(pending, params)?,
-        "input.respond" => respond(pending, params)?,
+        "run.start" => start_request(pending, params)?,
+        "input.respond" => respond_request(pending, params)?,
         _ => {
             let message = format!("method: `{method}` is unknown; expected run.start or input.respond");
             return Err(CommandError::Rejected(RefusalCode::UnknownCommand, message));
@@ -157,7 +157,7 @@ async fn execute_command(
 
 /// Builds the request for `run.start`, whose `params` are the fields of a run. If the thread is interrupted, an input
 /// without messages is the value to resume with.
-fn start(pending: Option<PendingInterrupts<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
+fn start_request(pending: Option<PendingInterrupts<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
     let is_resume_value = params
         .get("input")
         .is_some_and(|input| !input.is_null() && input.get("messages").is_none());
@@ -176,7 +176,7 @@ struct InterruptResponse {
     response: Value,
 }
 
-fn respond(pending: Option<PendingInterrupts<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
+fn respond_request(pending: Option<PendingInterrupts<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
     let responses = match params.remove("responses") {
         None => vec![params.clone().into()],
         Some(Value::Array(responses)) if !responses.is_empty() => responses,

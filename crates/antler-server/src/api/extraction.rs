@@ -22,14 +22,14 @@ impl Extraction {
         }
         let is_usable =
             |path: &JsonPath| path.first_key().is_some_and(|key| ROOTS.contains(&key)) && !path.has_wildcard();
-        let read = |(name, path): (String, String)| match JsonPath::parse(&path).filter(is_usable) {
+        let parse_entry = |(name, path): (String, String)| match JsonPath::parse(&path).filter(is_usable) {
             Some(path) => Ok((name, path)),
             None => Err(ApiError::invalid(format!(
                 "extract.{name}: `{path}` must select a single value and start with {}",
                 ROOTS.join(", ")
             ))),
         };
-        paths.into_iter().map(read).collect::<Result<_>>().map(Self)
+        paths.into_iter().map(parse_entry).collect::<Result<_>>().map(Self)
     }
 
     pub(super) fn needs_values(&self) -> bool {

@@ -171,11 +171,11 @@ async fn update_thread(
     Body(patch): Body<ThreadPatch>,
 ) -> Result<Response> {
     let thread = runtime.threads().update(thread_id, patch.metadata, patch.ttl).await?;
-    let minimal = headers
+    let wants_minimal = headers
         .get("prefer")
         .and_then(|prefer| prefer.to_str().ok())
-        .is_some_and(|it| it.contains("return=minimal"));
-    Ok(if minimal {
+        .is_some_and(|prefer| prefer.contains("return=minimal"));
+    Ok(if wants_minimal {
         StatusCode::NO_CONTENT.into_response()
     } else {
         Json(without_ttl(thread)).into_response()

@@ -53,7 +53,7 @@ impl Client {
     /// The address that sign-in attempts are rate-limited by. A peer on a private network may be a proxy, which appends
     /// its client's address to `X-Forwarded-For`. Earlier entries are not trusted, because the client can forge them.
     pub(super) fn address(&self) -> IpAddr {
-        let is_private = match self.peer {
+        let is_private_peer = match self.peer {
             IpAddr::V4(peer) => peer.is_loopback() || peer.is_private(),
             IpAddr::V6(peer) => peer.is_loopback() || peer.is_unique_local(),
         };
@@ -61,7 +61,7 @@ impl Client {
             .last()
             .and_then(|entry| parse_address(entry))
         {
-            Some(forwarded) if is_private => forwarded,
+            Some(forwarded) if is_private_peer => forwarded,
             _ => self.peer,
         }
     }

@@ -171,7 +171,7 @@ impl Verifier {
         };
         // Unsupported key types are skipped. So are HMAC keys, because anyone could sign a token with a published
         // secret.
-        let usable = |key| {
+        let parse_usable_key = |key| {
             let jwk: Jwk = serde_json::from_value(key).ok()?;
             let key = DecodingKey::from_jwk(&jwk)
                 .ok()
@@ -184,7 +184,7 @@ impl Verifier {
             .await?
             .keys
             .into_iter()
-            .filter_map(usable)
+            .filter_map(parse_usable_key)
             .collect())
     }
 }

@@ -55,7 +55,7 @@ pub(crate) async fn authenticate(
     // `project::auth` may have identified the client already, with the project's auth handlers or as a Python worker.
     let is_identified = request.extensions().get::<Identity>().is_some();
     let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
-    if route.is_some_and(|route| routes::PUBLIC_ROUTES.contains(&route)) {
+    if route.is_some_and(|route| routes::SIGN_IN_ROUTES.contains(&route)) {
         if !request.method().is_safe() {
             client::check_origin(request.headers(), &authenticator.origins)?;
         }

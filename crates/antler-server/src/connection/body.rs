@@ -17,13 +17,13 @@ const MAX_DRAIN_BYTES: usize = 1 << 20;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) fn wrap(incoming: Incoming, stall_timeout: Duration) -> (HandlerBody, UnreadBody) {
-    let (return_sender, rest) = oneshot::channel();
+    let (return_sender, return_receiver) = oneshot::channel();
     (
         HandlerBody {
             inner: Some((incoming, return_sender)),
             stall_timer: StallTimer::new(stall_timeout),
         },
-        UnreadBody(rest),
+        UnreadBody(return_receiver),
     )
 }
 
@@ -75,12 +75,12 @@ pub(super) struct UnreadBody(oneshot::Receiver<Incoming>);
 impl UnreadBody {
     /// Reads the rest of the body if it is small. Returns whether the connection can be reused.
     pub(super) async fn drain(mut self) -> bool {
-        let Ok(rest) = self.0.try_recv() else { return false };
-        if rest.is_end_stream() {
+        let Ok(unread) = self.0.try_recv() else { return false };
+        if unread.is_end_stream() {
             return true;
         }
-        let is_small = rest.size_hint().lower() <= MAX_DRAIN_BYTES as u64;
-        let read = axum::body::to_bytes(axum::body::Body::new(rest), MAX_DRAIN_BYTES);
+        let is_small = unread.size_hint().lower() <= MAX_DRAIN_BYTES as u64;
+        let read = axum::body::to_bytes(axum::body::Body::new(unread), MAX_DRAIN_BYTES);
         is_small && matches!(tokio::time::timeout(DRAIN_TIMEOUT, read).await, Ok(Ok(_)))
     }
 }

@@ -129,11 +129,11 @@ impl Server {
         if request.body().is_end_stream() {
             return route(request.map(Body::new)).await;
         }
-        let (mut head, incoming) = request.into_parts();
+        let (mut parts, incoming) = request.into_parts();
         let (body, unread) = body::wrap(incoming, self.timeouts.stall);
         let reservation = self.budget.reservation();
-        head.extensions.insert(reservation.clone());
-        let mut response = route(Request::from_parts(head, Body::new(body))).await?;
+        parts.extensions.insert(reservation.clone());
+        let mut response = route(Request::from_parts(parts, Body::new(body))).await?;
         // The budget is released only now, because the handler held the parsed body until it returned.
         drop(reservation);
         if !unread.drain().await {

@@ -10,21 +10,21 @@ pub(super) fn tokens<'a>(language: &str, mut code: &'a str) -> impl Iterator<Ite
     let language = languages::find(language);
     let mut starts_word = true;
     std::iter::from_fn(move || {
-        let first = code.chars().next()?;
+        let first_char = code.chars().next()?;
         let (class, length) = match language {
-            Some(language) => language.next_token(code, first, starts_word),
+            Some(language) => language.next_token(code, first_char, starts_word),
             None => (None, code.len()),
         };
         let token;
         (token, code) = code.split_at(length);
-        starts_word = first.is_whitespace();
+        starts_word = first_char.is_whitespace();
         Some((class, token))
     })
 }
 
 impl Language {
     /// The class and the length of the token with which `code` starts.
-    fn next_token(&self, code: &str, first: char, starts_word: bool) -> (Option<&'static str>, usize) {
+    fn next_token(&self, code: &str, first_char: char, starts_word: bool) -> (Option<&'static str>, usize) {
         // `#` opens a comment only at the start of a word: in the shell, `$#` is a variable.
         let comment = self
             .comments
@@ -42,12 +42,12 @@ impl Language {
             return (Some("string"), string_length(code, quote));
         }
         match code
-            .split(|it: char| !it.is_alphanumeric() && it != '_')
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
             .next()
             .unwrap_or_default()
         {
-            "" => (None, first.len_utf8()),
-            word if first.is_ascii_digit() => (Some("number"), word.len()),
+            "" => (None, first_char.len_utf8()),
+            word if first_char.is_ascii_digit() => (Some("number"), word.len()),
             word if self.has_keyword(word) => (Some("keyword"), word.len()),
             word => (code[word.len()..].starts_with('(').then_some("call"), word.len()),
         }

@@ -111,12 +111,12 @@ enum LinkTarget {
 
 impl LinkTarget {
     fn from_url(url: &str) -> Self {
-        let starts_with = |scheme: &&str| {
+        let is_url_scheme = |scheme: &&str| {
             url.get(..scheme.len())
-                .is_some_and(|it| it.eq_ignore_ascii_case(scheme))
+                .is_some_and(|start| start.eq_ignore_ascii_case(scheme))
         };
         let path = url.strip_prefix("sandbox:").unwrap_or(url);
-        if WEB_SCHEMES.iter().any(starts_with) {
+        if WEB_SCHEMES.iter().any(is_url_scheme) {
             Self::Web
         } else if path.is_empty() || path.starts_with('#') || path.starts_with("//") || path.contains(':') {
             Self::Refused

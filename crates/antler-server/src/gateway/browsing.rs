@@ -28,8 +28,8 @@ async fn list_folder(
     Scoped(gateway): Scoped<Gateway>,
     Path((thread_id, path)): Path<(String, String)>,
 ) -> Result<Json<FolderContent>> {
-    let files = gateway.thread_folder(&thread_id)?;
-    Ok(Json(files.folder_content(&format!("/{path}")).await?))
+    let thread_folder = gateway.thread_folder(&thread_id)?;
+    Ok(Json(thread_folder.folder_content(&format!("/{path}")).await?))
 }
 
 /// Download a folder as a zip archive
@@ -66,8 +66,8 @@ async fn get_document_text(
     Scoped(gateway): Scoped<Gateway>,
     Path((thread_id, path)): Path<(String, String)>,
 ) -> Result<Json<DocumentText>> {
-    let files = gateway.thread_folder(&thread_id)?;
-    let markdown = files.document_text(&format!("/{path}")).await?.to_string();
+    let thread_folder = gateway.thread_folder(&thread_id)?;
+    let markdown = thread_folder.document_text(&format!("/{path}")).await?.to_string();
     Ok(Json(DocumentText { markdown }))
 }
 
@@ -87,7 +87,7 @@ async fn get_pdf_page(
     Path((thread_id, path)): Path<(String, String)>,
     Query(query): Query<PdfPageQuery>,
 ) -> Result<Json<PdfPage>> {
-    let files = gateway.thread_folder(&thread_id)?;
+    let thread_folder = gateway.thread_folder(&thread_id)?;
     let number = query.page.unwrap_or(NonZeroUsize::MIN);
-    Ok(Json(files.pdf_page(&format!("/{path}"), number).await?))
+    Ok(Json(thread_folder.pdf_page(&format!("/{path}"), number).await?))
 }

@@ -17,7 +17,7 @@ use crate::extract::{Body, Path};
 pub(super) fn routes() -> Routes {
     // A skill may be named `install`. The route `/api/skills/install` takes precedence over `/api/skills/{name}`, so it
     // also needs that route's `GET` and `PUT` handlers.
-    let named_install = get(async |gateway| get_skill(gateway, Path("install".to_owned())).await)
+    let skill_named_install = get(async |gateway| get_skill(gateway, Path("install".to_owned())).await)
         .put(async |gateway, admin, body| switch_skill(gateway, admin, Path("install".to_owned()), body).await);
     routes![
         list_skills,
@@ -28,7 +28,7 @@ pub(super) fn routes() -> Routes {
         edit_skill,
         delete_skill
     ]
-    .undocumented("/api/skills/install", named_install)
+    .undocumented("/api/skills/install", skill_named_install)
 }
 
 #[derive(Deserialize, ToSchema)]

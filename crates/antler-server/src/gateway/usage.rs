@@ -51,11 +51,14 @@ async fn get_usage(
             app.accounts().list().await?,
         )
     } else {
-        let own = (
+        let caller_total = (
             identity.owner.user_name().to_owned(),
             quotas.spending(since..until).await?,
         );
-        (HashMap::from([own]), Vec::from_iter(identity.account().cloned()))
+        (
+            HashMap::from([caller_total]),
+            Vec::from_iter(identity.account().cloned()),
+        )
     };
     for account in accounts {
         // Accounts are listed by e-mail address. If an API key's user name is that same address, the account is listed

@@ -13,12 +13,13 @@ const SANDBOX: &str = "sandbox allow-scripts allow-forms allow-modals allow-poin
 const CONNECTION_ALLOWLIST: HeaderName = HeaderName::from_static("connection-allowlist");
 
 pub(super) fn headers(request_headers: &HeaderMap, root: &str) -> Result<[(HeaderName, String); 5]> {
-    let own = policy_source(request_headers, &format!("{root}/")).ok_or_else(|| {
+    let root_source = policy_source(request_headers, &format!("{root}/")).ok_or_else(|| {
         let detail = "A preview needs a host name or an IPv4 address in the `Host` header";
         ApiError::new(StatusCode::BAD_REQUEST, detail)
     })?;
     let policy = format!(
-        "{SANDBOX}; default-src {own} data: blob: 'unsafe-inline' 'unsafe-eval'; form-action {own}; base-uri {own}"
+        "{SANDBOX}; default-src {root_source} data: blob: 'unsafe-inline' 'unsafe-eval'; \
+        form-action {root_source}; base-uri {root_source}"
     );
     Ok([
         (CONTENT_SECURITY_POLICY, policy),

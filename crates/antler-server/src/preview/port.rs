@@ -45,18 +45,22 @@ const RESPONSE_HEADERS: [&str; 5] = [
 pub(super) async fn forward(shell: &Shell, port: u16, url: &PreviewPath<'_>, request: Request) -> Result<Response> {
     let bad_gateway =
         |cause: &dyn Display| ApiError::new(StatusCode::BAD_GATEWAY, format!("Port {port} cannot be shown: {cause}"));
-    let (head, body) = request.into_parts();
-    let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    let (original, body) = request.into_parts();
+    let query = original
+        .uri
+        .query()
+        .map(|query| format!("?{query}"))
+        .unwrap_or_default();
     let target = format!("{}{query}", url.inner);
     let mut request = Request::builder()
-        .method(&head.method)
+        .method(&original.method)
         .uri(&target)
         .header(HOST, format!("localhost:{port}"))
         .body(body)
         .map_err(ApiError::invalid)?;
-    copy_headers(&REQUEST_HEADERS, &head.headers, request.headers_mut());
+    copy_headers(&REQUEST_HEADERS, &original.headers, request.headers_mut());
 
-    let (stream, slot) = shell.connect(port).await.map_err(|error| bad_gateway(&error))?;
+    let (stream, connection_slot) = shell.connect(port).await.map_err(|error| bad_gateway(&error))?;
     let (mut sender, connection) = http1::handshake(TokioIo::new(stream))
         .await
         .map_err(|error| bad_gateway(&error))?;
@@ -69,7 +73,7 @@ pub(super) async fn forward(shell: &Shell, port: u16, url: &PreviewPath<'_>, req
     let (upstream, body) = upstream.into_parts();
     // The body owns the connection, which therefore closes when the browser stops reading.
     let body = Body::new(body).into_data_stream().inspect(move |_| {
-        let _held = (&connection, &slot);
+        let _held = (&connection, &connection_slot);
     });
     let mut response = Response::new(Body::from_stream(body));
     *response.status_mut() = upstream.status;
@@ -86,7 +90,7 @@ pub(super) async fn forward(shell: &Shell, port: u16, url: &PreviewPath<'_>, req
         headers.insert(LOCATION, location);
     }
     match Syntax::of(&response) {
-        Some(syntax) if head.method != Method::HEAD => rewrite::apply(syntax, response, url.root).await,
+        Some(syntax) if original.method != Method::HEAD => rewrite::apply(syntax, response, url.root).await,
         _ => Ok(response),
     }
 }

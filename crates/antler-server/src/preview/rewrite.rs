@@ -62,7 +62,7 @@ impl Syntax {
 }
 
 pub(super) async fn apply(syntax: Syntax, response: Response, root: &str) -> Result<Response> {
-    let (mut head, body) = response.into_parts();
+    let (mut parts, body) = response.into_parts();
     let text = axum::body::to_bytes(body, MAX_TEXT_BYTES).await;
     let text =
         text.map_err(|error| ApiError::new(StatusCode::BAD_GATEWAY, format!("The page cannot be read: {error}")))?;
@@ -73,9 +73,9 @@ pub(super) async fn apply(syntax: Syntax, response: Response, root: &str) -> Res
         Syntax::Css => insert_root(&STYLE_URL, &text, &root),
     });
     let rewritten = rewriting.await.map_err(ApiError::internal)?;
-    head.headers.remove(CONTENT_LENGTH);
-    head.headers.remove(ETAG);
-    Ok(Response::from_parts(head, Body::from(rewritten)))
+    parts.headers.remove(CONTENT_LENGTH);
+    parts.headers.remove(ETAG);
+    Ok(Response::from_parts(parts, Body::from(rewritten)))
 }
 
 fn has_too_many_urls(text: &[u8]) -> bool {
@@ -88,9 +88,9 @@ fn rebase_html(html: &[u8], root: &str) -> Vec<u8> {
     insert_root(&STYLE_URL, &html, root)
 }
 
-fn insert_root(url: &Regex, text: &[u8], root: &str) -> Vec<u8> {
+fn insert_root(url_pattern: &Regex, text: &[u8], root: &str) -> Vec<u8> {
     let with_root = |found: &Captures| [&found[1], root.as_bytes(), &found[2]].concat();
-    url.replace_all(text, with_root).into_owned()
+    url_pattern.replace_all(text, with_root).into_owned()
 }
 
 /// Injects `page.js` at the start of the page, so that it runs before the page's own scripts.

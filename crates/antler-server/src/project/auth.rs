@@ -129,9 +129,12 @@ async fn path_params(parts: &mut Parts) -> BTreeMap<String, String> {
 }
 
 fn configurable_headers(host: &Host, parts: &Parts) -> JsonObject {
-    let choice = &host.project().headers;
-    let chosen = parts.headers.iter().filter(|(name, _)| choice.allows(name.as_str()));
-    chosen
+    let header_filter = &host.project().headers;
+    let allowed = parts
+        .headers
+        .iter()
+        .filter(|(name, _)| header_filter.allows(name.as_str()));
+    allowed
         .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
         .collect()
 }

@@ -80,13 +80,13 @@ fn invalid(error: axum::http::Error) -> HostError {
 /// only then.
 pub(super) async fn respond(mut call: Call, response: impl Future<Output = Response>) {
     // The only message that the worker can send before the response is a cancellation.
-    let (head, body) = tokio::select! {
+    let (parts, body) = tokio::select! {
         response = response => response.into_parts(),
         _ = call.next() => return,
     };
     let head = ResponseHead {
-        status: head.status.as_u16(),
-        headers: Headers::of(&head.headers),
+        status: parts.status.as_u16(),
+        headers: Headers::of(&parts.headers),
     };
     call.send("start", &head, &[]);
     let mut chunks = body.into_data_stream();

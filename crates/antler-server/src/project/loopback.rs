@@ -15,13 +15,13 @@ use super::exchange::{self, RequestHead};
 pub(super) struct Loopback(pub(super) Option<Scope>);
 
 #[derive(Deserialize)]
-struct Head {
+struct LoopbackHead {
     request: RequestHead,
     scope: Option<Scope>,
 }
 
 pub(crate) async fn serve(routes: Router, call: Call, message: Message) {
-    let request = message.head().and_then(|Head { request, scope }| {
+    let request = message.head().and_then(|LoopbackHead { request, scope }| {
         let mut request = request.into_request(message.body.clone())?;
         // The `Host` header is removed, because the SDK fills it with a placeholder name.
         request.headers_mut().remove(HOST);

@@ -11,8 +11,8 @@ use crate::error::{ApiError, Result};
 
 /// Asks the project's auth handlers whether the user may access the thread. `route` must not include a mount prefix.
 pub(super) async fn check(runtime: &Runtime, method: &Method, route: &str, thread_id: &str) -> Result<()> {
-    let rest = route.strip_prefix("/threads/{thread_id}").unwrap_or(route);
-    let Some(action) = action_of(method, rest) else {
+    let subroute = route.strip_prefix("/threads/{thread_id}").unwrap_or(route);
+    let Some(action) = action_of(method, subroute) else {
         return Ok(());
     };
     let unknown = |_| ApiError::not_found(format!("Thread with ID {thread_id} not found"));
@@ -20,15 +20,15 @@ pub(super) async fn check(runtime: &Runtime, method: &Method, route: &str, threa
     match runtime.threads().authorize(thread_id, action).await {
         // A client may subscribe, or send its first command, before the thread exists. Both routes check access again
         // later.
-        Err(RuntimeError::NotFound(_)) if matches!(rest, "/stream/events" | "/commands") => Ok(()),
+        Err(RuntimeError::NotFound(_)) if matches!(subroute, "/stream/events" | "/commands") => Ok(()),
         checked => Ok(checked?),
     }
 }
 
 /// Returns `None` for the routes where the runtime calls the handlers itself, because they need the request body's
 /// fields.
-fn action_of(method: &Method, rest: &str) -> Option<ThreadAction> {
-    Some(match (method.as_str(), rest) {
+fn action_of(method: &Method, subroute: &str) -> Option<ThreadAction> {
+    Some(match (method.as_str(), subroute) {
         ("PATCH", "") | ("POST", "/runs" | "/runs/wait" | "/runs/stream" | "/runs/crons") => return None,
         ("GET" | "HEAD", _) | ("POST", "/history" | "/state/checkpoint" | "/copy" | "/stream/events" | "/commands") => {
             ThreadAction::Read

@@ -21,9 +21,9 @@ pub(crate) fn json_array(items: impl Iterator<Item: Serialize> + Send + 'static)
     let mut separator = "";
     let mut chunk = b"[".to_vec();
     let chunks = std::iter::from_fn(move || {
-        let rest = items.as_mut()?;
+        let remaining = items.as_mut()?;
         while chunk.len() < WRITE_BUFFER_BYTES {
-            let Some(item) = rest.next() else {
+            let Some(item) = remaining.next() else {
                 chunk.push(b']');
                 items = None;
                 break;
@@ -76,9 +76,10 @@ pub(crate) async fn json_array_from_stream<T: Serialize + Send>(
         chunk.push(b']');
         yield chunk;
     });
-    let first: Result<_, RuntimeError> = chunks.try_next().await;
-    let rest = chunks.inspect_err(|error| tracing::error!(%error, "a list failed after its response had started"));
-    let body = Body::from_stream(stream::iter(first?.map(Ok)).chain(rest));
+    let first_chunk: Result<_, RuntimeError> = chunks.try_next().await;
+    let later_chunks =
+        chunks.inspect_err(|error| tracing::error!(%error, "a list failed after its response had started"));
+    let body = Body::from_stream(stream::iter(first_chunk?.map(Ok)).chain(later_chunks));
     Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
 }
 

@@ -57,7 +57,7 @@ fn add_path_parameters(operation: &mut Value, template: &str) {
     let parameters = names.map(|name| {
         let described = in_path
             .iter()
-            .find(|it| it["name"] == name && it["description"].is_string());
+            .find(|parameter| parameter["name"] == name && parameter["description"].is_string());
         described.cloned().unwrap_or_else(|| {
             let schema = if name.ends_with("_id") {
                 json!({"type": "string", "format": "uuid"})

@@ -43,7 +43,7 @@ impl ServerHandler for AssistantTools {
             .assistants_by_tool_name()
             .instrument(self.request_span.clone())
             .await?;
-        let messages_schema = Arc::new(input_schema());
+        let messages_schema = Arc::new(messages_input_schema());
         let mut tools = Vec::new();
         for (name, assistant) in assistants {
             let schema = match self.runtime.assistants().hosted(&assistant) {
@@ -128,7 +128,7 @@ impl AssistantTools {
 }
 
 /// The caller is a model, so the schema describes only `messages`, and not the rest of the state.
-fn input_schema() -> JsonObject {
+fn messages_input_schema() -> JsonObject {
     let message = json!({
         "type": "object",
         "properties": {"role": {"type": "string", "enum": ["user", "assistant"]}, "content": {"type": "string"}},

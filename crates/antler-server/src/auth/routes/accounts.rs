@@ -38,7 +38,7 @@ impl FromRequestParts<App> for AccountAdmin {
 impl AccountAdmin {
     /// Finds an account to change. Fails for the admin's own account, so that admins cannot lock themselves out.
     async fn other_account(&self, app: &App, id: Uuid) -> Result<Account> {
-        if self.0.account().is_some_and(|own| own.id == id) {
+        if self.0.account().is_some_and(|account| account.id == id) {
             return Err(ApiError::new(
                 StatusCode::CONFLICT,
                 "This is your own account; another admin can change it",

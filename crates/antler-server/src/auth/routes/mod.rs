@@ -15,7 +15,7 @@ use crate::api::routes::Routes;
 use crate::error::ApiError;
 
 /// The routes that a client calls before it has a session. The other routes need a session, an API key or a token.
-pub(super) const PUBLIC_ROUTES: [&str; 9] = [
+pub(super) const SIGN_IN_ROUTES: [&str; 9] = [
     "/api/v1/auth/setup-status",
     "/api/v1/auth/methods",
     "/api/v1/auth/providers",
