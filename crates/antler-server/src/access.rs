@@ -58,8 +58,10 @@ impl Access {
     pub fn new(project: &Project) -> Result<Self, InvalidAccess> {
         let config = project.cors.clone().unwrap_or_default();
         let entries_of = |variable| project.env.get(variable).into_iter().flat_map(|list| list.split(','));
-        let normalize =
-            |entry: &str| Some(entry.trim().trim_end_matches('/').to_lowercase()).filter(|entry| !entry.is_empty());
+        let normalize = |entry: &str| {
+            let entry = entry.trim().trim_end_matches('/').to_lowercase();
+            if entry.is_empty() { None } else { Some(entry) }
+        };
         let pattern = config
             .allow_origin_regex
             .as_ref()
@@ -112,25 +114,23 @@ impl Allowlist {
 
     /// Any IP address is allowed, because DNS rebinding needs a host name.
     fn allows_host(&self, host: &str) -> bool {
-        host_name(host).is_some_and(|name| {
-            is_loopback(&name)
-                || name.parse::<IpAddr>().is_ok()
-                || self
-                    .hosts
-                    .iter()
-                    .any(|allowed| allowed == "*" || *allowed == name || allowed == host)
-                || self
-                    .origins
-                    .iter()
-                    .any(|origin| host_name(origin).as_ref() == Some(&name))
-        })
+        let Some(name) = host_name(host) else {
+            return false;
+        };
+        let matches_host = |allowed: &String| allowed == "*" || *allowed == name || allowed == host;
+        let is_on_host = |origin: &String| host_name(origin).as_ref() == Some(&name);
+        is_loopback(&name)
+            || name.parse::<IpAddr>().is_ok()
+            || self.hosts.iter().any(matches_host)
+            || self.origins.iter().any(is_on_host)
     }
 
     pub(crate) fn allows_origin(&self, origin: &str, host: Option<&str>) -> bool {
+        let is_same_origin = origin
+            .split_once("://")
+            .is_some_and(|(_, authority)| Some(authority) == host);
         host_name(origin).is_some_and(|name| is_loopback(&name))
-            || origin
-                .split_once("://")
-                .is_some_and(|(_, authority)| Some(authority) == host)
+            || is_same_origin
             || self.origins.iter().any(|allowed| allowed == "*" || allowed == origin)
             || self
                 .origin_pattern

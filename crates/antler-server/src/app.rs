@@ -97,7 +97,11 @@ pub fn serve(
 fn router(app: App, access: Access) -> Router {
     let api = api::routes().into_router();
     let host = app.runtime.host();
-    let web_app = host.project().app.is_some().then(|| WebApp::new(host.clone()));
+    let web_app = if host.project().app.is_some() {
+        Some(WebApp::new(host.clone()))
+    } else {
+        None
+    };
     let identify = || from_fn_with_state(app.runtime.clone(), project::auth::identify);
     let outer_layers = (
         from_fn(request_log::log_request),

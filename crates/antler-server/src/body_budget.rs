@@ -35,8 +35,10 @@ type Job = Box<dyn FnOnce() + Send>;
 fn start_parser() -> mpsc::Sender<Job> {
     let (parser, jobs) = mpsc::channel::<Job>();
     std::thread::spawn(move || {
-        jobs.into_iter()
-            .for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))))
+        for job in jobs {
+            // A panic must not end the thread. The job's request still fails, because it receives no result.
+            let _ = catch_unwind(AssertUnwindSafe(job));
+        }
     });
     parser
 }
@@ -95,7 +97,11 @@ impl Reservation {
     async fn on_parser_thread<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
         let (sender, receiver) = oneshot::channel();
         let permits = self.permits.clone();
-        let job = move || drop((sender.send(work()), permits));
+        let job = move || {
+            // The receiver is gone if the client has disconnected.
+            let _ = sender.send(work());
+            drop(permits);
+        };
         self.budget.parser.send(Box::new(job)).map_err(ApiError::internal)?;
         receiver
             .await
@@ -103,14 +109,16 @@ impl Reservation {
     }
 
     async fn reserve_values(&self, values: usize) -> Result<()> {
-        match values {
-            ..=UNMETERED_VALUES => Ok(()),
-            _ if values <= MAX_BODY_VALUES => self.acquire(&self.budget.values, values).await,
-            _ => Err(ApiError::new(
+        if values <= UNMETERED_VALUES {
+            return Ok(());
+        }
+        if values > MAX_BODY_VALUES {
+            return Err(ApiError::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
                 format!("The body holds more than {MAX_BODY_VALUES} JSON values"),
-            )),
+            ));
         }
+        self.acquire(&self.budget.values, values).await
     }
 
     async fn acquire(&self, semaphore: &FairSemaphore, amount: usize) -> Result<()> {

@@ -39,9 +39,9 @@ pub(crate) async fn log_request(request: Request, next: Next) -> Response {
         seconds = started_at.elapsed().as_secs_f64(),
         "answered"
     );
-    response
-        .headers_mut()
-        .extend(HeaderValue::try_from(request_id).map(|id| (REQUEST_ID, id)));
+    if let Ok(id) = HeaderValue::try_from(request_id) {
+        response.headers_mut().insert(REQUEST_ID, id);
+    }
     response
 }
 

@@ -103,18 +103,24 @@ async fn send_command(
     Path(thread_id): Path<ThreadId>,
     RawBody(body): RawBody,
 ) -> Result<(StatusCode, Json<CommandReply>)> {
-    let (status, id, failure) = match parse::<ThreadCommand>(body) {
-        Err(failure) => (StatusCode::BAD_REQUEST, None, failure),
-        Ok(ThreadCommand { id, method, params }) => {
-            let meta = CommandMeta {
-                applied_through_seq: EventId::next().into(),
-            };
-            match execute_command(&runtime, thread_id, &method, params).await {
-                Ok(result) => return Ok((StatusCode::OK, Json(CommandReply::Success { id, result, meta }))),
-                Err(failure) => (StatusCode::OK, Some(id), failure),
-            }
-        }
+    let ThreadCommand { id, method, params } = match parse::<ThreadCommand>(body) {
+        Ok(command) => command,
+        Err(failure) => return failure_reply(StatusCode::BAD_REQUEST, None, failure),
     };
+    let meta = CommandMeta {
+        applied_through_seq: EventId::next().into(),
+    };
+    match execute_command(&runtime, thread_id, &method, params).await {
+        Ok(result) => Ok((StatusCode::OK, Json(CommandReply::Success { id, result, meta }))),
+        Err(failure) => failure_reply(StatusCode::OK, Some(id), failure),
+    }
+}
+
+fn failure_reply(
+    status: StatusCode,
+    id: Option<u64>,
+    failure: CommandError,
+) -> Result<(StatusCode, Json<CommandReply>)> {
     match failure {
         CommandError::Rejected(error, message) => Ok((status, Json(CommandReply::Error { id, error, message }))),
         CommandError::Internal(error) => Err(error.into()),
@@ -176,6 +182,7 @@ struct InterruptResponse {
     response: Value,
 }
 
+/// Builds the request for `input.respond`. Its `params` list several `responses`, or are themselves one response.
 fn respond_request(pending: Option<PendingInterrupts<'_>>, mut params: JsonObject) -> Result<RunRequest, CommandError> {
     let responses = match params.remove("responses") {
         None => vec![params.clone().into()],
@@ -208,7 +215,10 @@ struct PendingInterrupts<'a> {
 impl<'a> PendingInterrupts<'a> {
     fn of(thread: &'a Thread) -> Option<Self> {
         let interrupts = Vec::from_iter(thread.interrupts.values().flatten());
-        (thread.status != ThreadStatus::Busy && !interrupts.is_empty()).then_some(Self { thread, interrupts })
+        if thread.status == ThreadStatus::Busy || interrupts.is_empty() {
+            return None;
+        }
+        Some(Self { thread, interrupts })
     }
 
     /// Builds the request that resumes the interrupted step with `answers`, by interrupt id.

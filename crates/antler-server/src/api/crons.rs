@@ -217,7 +217,8 @@ async fn search_crons(Scoped(runtime): Scoped<Runtime>, Body(search): Body<CronS
         sort_order,
         select,
     } = search;
-    let now = select.iter().any(|field| field == "now").then(Timestamp::now);
+    let wants_now = select.iter().any(|field| field == "now");
+    let now = Timestamp::now();
     let selection = Selection::new(select, &FIELDS)?;
     let filter = CronCriteria {
         assistant_id,
@@ -237,7 +238,9 @@ async fn search_crons(Scoped(runtime): Scoped<Runtime>, Body(search): Body<CronS
         query.page,
         move |cron| {
             let mut fields = selection.apply(&cron);
-            fields.extend(now.map(|now| ("now".to_owned(), json::to_raw(&now))));
+            if wants_now {
+                fields.insert("now".to_owned(), json::to_raw(&now));
+            }
             fields
         },
     ))

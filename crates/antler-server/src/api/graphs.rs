@@ -56,9 +56,10 @@ async fn get_graph(
 ) -> Result<Response> {
     let assistant = runtime.assistants().resolve(&assistant).await?;
     if let Some(hosted) = runtime.assistants().hosted(&assistant) {
-        let xray = xray
-            .parse::<u32>()
-            .map_or(xray.eq_ignore_ascii_case("true").into(), Value::from);
+        let xray = match xray.parse::<u32>() {
+            Ok(depth) => Value::from(depth),
+            Err(_) => Value::Bool(xray.eq_ignore_ascii_case("true")),
+        };
         return Ok(Json(hosted.drawing(xray).await?).into_response());
     }
     let graph_schema = runtime.graph_schema(&assistant.graph_id)?;

@@ -52,6 +52,7 @@ async fn put_item(Scoped(runtime): Scoped<Runtime>, Body(request): Body<StorePut
         index,
         ttl,
     } = request;
+    // `None` embeds the configured fields, and an empty list embeds nothing.
     let index = match index {
         None | Some(Indexing::Switch(true)) => None,
         Some(Indexing::Switch(false)) => Some(Vec::new()),

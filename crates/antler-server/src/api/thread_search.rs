@@ -103,7 +103,9 @@ async fn search_threads(Scoped(runtime): Scoped<Runtime>, Body(search): Body<Thr
             };
             let extracted = extraction.apply(&thread);
             let mut fields = selection.apply(&without_ttl(thread));
-            fields.extend(extracted.map(|extracted| ("extracted".to_owned(), extracted)));
+            if let Some(extracted) = extracted {
+                fields.insert("extracted".to_owned(), extracted);
+            }
             yield fields;
         }
     };

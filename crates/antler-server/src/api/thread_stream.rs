@@ -88,6 +88,7 @@ async fn stream_thread(
         modes.push(ThreadMode::RunModes);
     }
     let mut subscription = runtime.threads().subscribe(thread_id, after);
+    // Subscribing succeeds even if the thread does not exist, so this lookup provides the 404.
     runtime.threads().get(thread_id).await?;
     if modes.contains(&ThreadMode::StateUpdate) {
         subscription.include_state_updates();
@@ -133,6 +134,7 @@ async fn subscribe(
     Body(subscription): Body<Subscription>,
 ) -> Result<Response> {
     subscription.check()?;
+    // Start after the later of `since` and `Last-Event-ID`. Without either, replay every stored event.
     let since = subscription
         .since
         .map(EventId::from)
@@ -144,9 +146,10 @@ async fn subscribe(
             let EventScope::Channels(run_id) = event.scope() else {
                 return;
             };
-            let mut name = event.name().split('|');
-            let topic = name.next().unwrap_or_default();
-            let namespace: Vec<_> = name.collect();
+            // An event's name is its topic, followed by the segments of its namespace.
+            let mut segments = event.name().split('|');
+            let topic = segments.next().unwrap_or_default();
+            let namespace: Vec<_> = segments.collect();
             if subscription.matches_topic(topic) && subscription.matches_namespace(&namespace) {
                 write_envelope(out, event, run_id, unqualified(topic), &namespace);
             }
@@ -156,13 +159,8 @@ async fn subscribe(
 
 impl Subscription {
     fn check(&self) -> Result<()> {
-        let entries = self.channels.len()
-            + self
-                .namespaces
-                .iter()
-                .map(|segments| segments.len().max(1))
-                .sum::<usize>();
-        if entries > MAX_FILTER_ENTRIES {
+        let namespace_entries: usize = self.namespaces.iter().map(|segments| segments.len().max(1)).sum();
+        if self.channels.len() + namespace_entries > MAX_FILTER_ENTRIES {
             let detail = format!("channels, namespaces: there are more than {MAX_FILTER_ENTRIES} entries in all");
             return Err(ApiError::invalid(detail));
         }
@@ -188,10 +186,10 @@ impl Subscription {
 
     fn matches_namespace(&self, namespace: &[&str]) -> bool {
         let matches_prefix = |prefix: &[String]| {
-            namespace
-                .len()
-                .checked_sub(prefix.len())
-                .is_some_and(|depth| self.depth.is_none_or(|max_depth| depth <= max_depth))
+            let Some(depth) = namespace.len().checked_sub(prefix.len()) else {
+                return false;
+            };
+            self.depth.is_none_or(|max_depth| depth <= max_depth)
                 && prefix
                     .iter()
                     .zip(namespace)
@@ -215,6 +213,7 @@ fn write_envelope(out: &mut Vec<u8>, event: &StreamEvent, run_id: RunId, method:
         String::new()
     };
     let namespace = json::to_text(namespace);
+    // An event's id is its time in microseconds, and `timestamp` is in milliseconds.
     let timestamp = seq / 1000;
     sse::write_frame(out, method, Some(seq), |out| {
         write!(

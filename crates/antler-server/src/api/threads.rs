@@ -192,6 +192,7 @@ async fn delete_thread(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<T
 /// Copy a thread with its history and files
 #[utoipa::path(post, path = "/threads/{thread_id}/copy", tag = "Threads", responses((status = OK, body = Thread)))]
 async fn copy_thread(Scoped(runtime): Scoped<Runtime>, Path(thread_id): Path<ThreadId>) -> Result<Json<Thread>> {
+    // Reserving no bytes fails only if the user is already over the disk quota.
     runtime.quotas().disk().await?.reserve(0)?;
     Ok(Json(without_ttl(runtime.threads().copy(thread_id).await?)))
 }

@@ -70,12 +70,14 @@ impl Client {
     /// never counts as local, because it may come from a remote client through nginx: by default, nginx forwards
     /// requests as HTTP/1.0 and hides the client's address and `Host`. No browser uses HTTP/1.0.
     pub(super) fn is_local(&self) -> bool {
-        let forwarded = entries(&self.headers, "forwarded");
-        let forwarded = forwarded
+        // An entry of `Forwarded` looks like `for="[::1]:4711";proto=http;host=localhost`.
+        let forwarded_entries = entries(&self.headers, "forwarded");
+        let mut forwarded_addresses = forwarded_entries
             .iter()
             .flat_map(|entry| entry.split(';'))
-            .filter_map(|pair| pair.trim().split_once('='));
-        let mut forwarded = forwarded.filter(|(key, _)| matches!(*key, "for" | "host"));
+            .filter_map(|pair| pair.trim().split_once('='))
+            .filter(|(key, _)| matches!(*key, "for" | "host"))
+            .map(|(_, value)| value.trim_matches('"'));
         self.peer.is_loopback()
             && self.version != Version::HTTP_10
             && self.headers.contains_key(HOST)
@@ -83,7 +85,7 @@ impl Client {
                 .iter()
                 .flat_map(|name| entries(&self.headers, name))
                 .all(|entry| is_loopback_entry(&entry))
-            && forwarded.all(|(_, value)| is_loopback_entry(value.trim_matches('"')))
+            && forwarded_addresses.all(is_loopback_entry)
     }
 
     pub(super) fn uses_https(&self) -> bool {

@@ -46,14 +46,12 @@ impl Identity {
     /// Returns the identity for a session, or `None` if the configuration no longer allows the user's sign-in method.
     pub(super) fn of_session(user: SessionUser, auth: &AuthConfig) -> Option<Self> {
         let identity = match &user {
-            SessionUser::Account(account) => {
-                auth.accounts.as_ref()?;
-                Self {
-                    owner: account.owner(),
-                    is_admin: account.is_admin,
-                    session: None,
-                }
-            }
+            SessionUser::Account(_) if auth.accounts.is_none() => return None,
+            SessionUser::Account(account) => Self {
+                owner: account.owner(),
+                is_admin: account.is_admin,
+                session: None,
+            },
             // A single sign-on user has the same identity as a bearer token with the same subject.
             SessionUser::Provider(user) => {
                 let jwt = auth

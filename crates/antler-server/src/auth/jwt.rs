@@ -132,32 +132,34 @@ impl Verifier {
             cached.fetched_at.elapsed() < max_age
         };
         let is_being_fetched = || self.fetch_lock.try_lock().is_err();
-        if let Some(cached) = cached().filter(|cached| is_fresh(cached) || has_key(cached) && is_being_fetched()) {
+        // While another request fetches new keys, a stale key is used rather than waiting for that fetch.
+        if let Some(cached) = cached()
+            && (is_fresh(&cached) || (has_key(&cached) && is_being_fetched()))
+        {
             return cached;
         }
         let _fetch_guard = self.fetch_lock.lock().await;
-        let (keys, failure) = match cached() {
+        // Another request may have fetched the keys while this request waited for the lock.
+        let stale = match cached() {
             Some(cached) if is_fresh(&cached) => return cached,
-            earlier => match self.fetch(config).await {
-                Ok(keys) => (keys, None),
-                Err(failure) => {
-                    tracing::warn!("the keys of {} could not be fetched: {failure}", config.issuer);
-                    (
-                        earlier.map(|earlier| earlier.keys.clone()).unwrap_or_default(),
-                        Some(failure),
-                    )
-                }
-            },
+            stale => stale,
         };
-        self.cached
-            .lock()
-            .insert(Arc::new(CachedKeys {
-                config: config.clone(),
-                fetched_at: Instant::now(),
-                keys,
-                failure,
-            }))
-            .clone()
+        let (keys, failure) = match self.fetch(config).await {
+            Ok(keys) => (keys, None),
+            Err(failure) => {
+                tracing::warn!("the keys of {} could not be fetched: {failure}", config.issuer);
+                let stale_keys = stale.map(|stale| stale.keys.clone()).unwrap_or_default();
+                (stale_keys, Some(failure))
+            }
+        };
+        let fetched = Arc::new(CachedKeys {
+            config: config.clone(),
+            fetched_at: Instant::now(),
+            keys,
+            failure,
+        });
+        *self.cached.lock() = Some(fetched.clone());
+        fetched
     }
 
     async fn fetch(&self, config: &JwtConfig) -> Result<Vec<(Option<String>, DecodingKey)>, String> {
@@ -190,6 +192,7 @@ impl Verifier {
 }
 
 impl CachedKeys {
+    /// The keys that may have signed a token. A missing id, on the token or on a key, matches any id.
     fn candidates(&self, key_id: Option<&str>) -> impl Iterator<Item = &DecodingKey> {
         self.keys
             .iter()

@@ -107,6 +107,7 @@ impl Authenticator {
         for secret in bearer_token(headers).into_iter().chain(api_key) {
             match self.identify_by_secret(auth, secret).await {
                 Ok(identity) => return Ok(identity),
+                // An earlier error other than 401, such as a provider outage, is not replaced by a later error.
                 Err(error) if rejection.status() == StatusCode::UNAUTHORIZED => rejection = error,
                 Err(_) => {}
             }

@@ -79,8 +79,10 @@ impl UnreadBody {
         if unread.is_end_stream() {
             return true;
         }
-        let is_small = unread.size_hint().lower() <= MAX_DRAIN_BYTES as u64;
+        if unread.size_hint().lower() > MAX_DRAIN_BYTES as u64 {
+            return false;
+        }
         let read = axum::body::to_bytes(axum::body::Body::new(unread), MAX_DRAIN_BYTES);
-        is_small && matches!(tokio::time::timeout(DRAIN_TIMEOUT, read).await, Ok(Ok(_)))
+        matches!(tokio::time::timeout(DRAIN_TIMEOUT, read).await, Ok(Ok(_)))
     }
 }

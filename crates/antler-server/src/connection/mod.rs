@@ -74,6 +74,7 @@ pub(crate) async fn serve(
         timeouts,
         budget: BodyBudget::default(),
         compression: Compression::default(),
+        // Each connection replaces this placeholder with its own peer.
         peer: Peer(Ipv4Addr::UNSPECIFIED.into()),
     };
     let mut shutdown = pin!(shutdown);
@@ -99,7 +100,9 @@ impl Server {
     async fn handle_connection(self, stream: TcpStream, stopping: CancellationToken) {
         let mut socket = Socket::new(stream, self.timeouts.stall);
         match self.serve_requests(&mut socket, &stopping).await {
-            Ok(()) => drop(stopping.run_until_cancelled(socket.linger()).await),
+            Ok(()) => {
+                stopping.run_until_cancelled(socket.linger()).await;
+            }
             Err(error) => tracing::debug!(?error, "a connection failed"),
         }
     }

@@ -87,7 +87,10 @@ fn formula_at(text: &str, start: usize) -> Option<Formula<'_>> {
     };
     let mut whole_lines = latex.split_inclusive('\n').skip(1).filter(|line| line.ends_with('\n'));
     let has_blank_line = whole_lines.any(|line| line.trim().is_empty());
-    (is_plausible && !latex.trim().is_empty() && !has_blank_line && !latex.contains('`')).then_some(Formula {
+    if !is_plausible || latex.trim().is_empty() || has_blank_line || latex.contains('`') {
+        return None;
+    }
+    Some(Formula {
         range: start..end,
         latex,
         is_display: matches!(opening, "$$" | r"\["),

@@ -31,25 +31,27 @@ impl Language {
             .iter()
             .find(|(open, _)| code.starts_with(open) && (starts_word || *open != "#"));
         if let Some((open, close)) = comment {
-            let inside = code[open.len()..].find(close);
+            // The newline that closes a line comment is not part of the comment.
             let closing_length = close.trim_end().len();
-            return (
-                Some("comment"),
-                inside.map_or(code.len(), |inside| open.len() + inside + closing_length),
-            );
+            let length = match code[open.len()..].find(close) {
+                Some(inner_length) => open.len() + inner_length + closing_length,
+                None => code.len(),
+            };
+            return (Some("comment"), length);
         }
         if let Some(quote) = self.quotes.iter().find(|quote| code.starts_with(**quote)) {
             return (Some("string"), string_length(code, quote));
         }
-        match code
+        let word = code
             .split(|c: char| !c.is_alphanumeric() && c != '_')
             .next()
-            .unwrap_or_default()
-        {
+            .unwrap_or_default();
+        match word {
             "" => (None, first_char.len_utf8()),
-            word if first_char.is_ascii_digit() => (Some("number"), word.len()),
-            word if self.has_keyword(word) => (Some("keyword"), word.len()),
-            word => (code[word.len()..].starts_with('(').then_some("call"), word.len()),
+            _ if first_char.is_ascii_digit() => (Some("number"), word.len()),
+            _ if self.has_keyword(word) => (Some("keyword"), word.len()),
+            _ if code[word.len()..].starts_with('(') => (Some("call"), word.len()),
+            _ => (None, word.len()),
         }
     }
 }

@@ -82,8 +82,9 @@ fn text_until<'a>(end: TagEnd, events: impl Iterator<Item = Event<'a>>) -> Strin
 
 /// Shows an HTML block as code. A block that is only a comment, such as the header of a converted document, is hidden.
 fn html_block(html: &str) -> String {
-    let after_comment = html.trim().strip_prefix("<!--").and_then(|rest| rest.split_once("-->"));
-    if matches!(after_comment, Some((_, ""))) {
+    let comment_and_after = html.trim().strip_prefix("<!--").and_then(|rest| rest.split_once("-->"));
+    let is_only_comment = comment_and_after.is_some_and(|(_, after)| after.is_empty());
+    if is_only_comment {
         String::new()
     } else {
         code_block("html", html)
@@ -127,9 +128,10 @@ impl LinkTarget {
 }
 
 fn link(url: &str, text: &str) -> String {
-    let (class, text) = text
-        .strip_prefix(CITATION_PREFIX)
-        .map_or(("", text), |title| (" class=\"citation\"", title.trim()));
+    let (class, text) = match text.strip_prefix(CITATION_PREFIX) {
+        Some(title) => (" class=\"citation\"", title.trim()),
+        None => ("", text),
+    };
     let text = escaped(if text.is_empty() { url } else { text });
     match LinkTarget::from_url(url) {
         LinkTarget::Web => {

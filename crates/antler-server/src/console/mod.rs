@@ -49,12 +49,8 @@ pub(crate) fn routes() -> Router<App> {
 
 /// Redirects a browser to the console. Other clients do not accept HTML, and get `None`.
 pub(crate) fn redirect_browser(headers: &HeaderMap) -> Option<Redirect> {
-    headers
-        .get(ACCEPT)?
-        .to_str()
-        .ok()?
-        .contains("text/html")
-        .then(|| Redirect::temporary(HOME))
+    let accept = headers.get(ACCEPT)?.to_str().ok()?;
+    accept.contains("text/html").then(|| Redirect::temporary(HOME))
 }
 
 /// A path without an extension is a client-side route, such as a thread, so it gets the index page.

@@ -11,6 +11,7 @@ const EXTENSIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_STRIKETHROUGH)
     .union(Options::ENABLE_TASKLISTS)
     .union(Options::ENABLE_FOOTNOTES);
+/// Up to this length, text such as `__init__` is read as an identifier rather than as bold text.
 const MAX_IDENTIFIER_BYTES: usize = 40;
 
 pub(super) fn find_formulas(markdown: &str) -> Vec<Formula<'_>> {
@@ -43,6 +44,7 @@ pub(super) fn events<'a>(
         if let Some(marker) = literal_marker(&event, masked, &range) {
             return vec![Event::Text(marker.into())];
         }
+        // `formulas[first..end]` are the formulas that lie within this event.
         let first = formulas.partition_point(|formula| formula.range.start < range.start);
         let end = formulas.partition_point(|formula| formula.range.end <= range.end);
         if !matches!(event, Event::Text(_)) || first >= end {
@@ -106,7 +108,8 @@ fn literal_marker<'a>(event: &Event<'_>, text: &'a str, range: &Range<usize>) ->
         "_" => false,
         "__" => source.len() <= MAX_IDENTIFIER_BYTES && source.chars().all(|c| c.is_ascii_lowercase() || c == '_'),
         _ => {
-            // Markers can be nested, as in `2***3***4`.
+            // Asterisks are literal if they are between operands or path segments. Adjacent asterisks are skipped,
+            // because markers can be nested, as in `2***3***4`.
             let before = text[..range.start].chars().rev().take(3).find(|&c| c != '*');
             let inside = source.chars().take(4).find(|&c| c != '*');
             before.is_some_and(|c| c.is_ascii_alphanumeric() || ")]/".contains(c))

@@ -54,20 +54,18 @@ async fn get_artifact(
     let files = folder.files();
     let path = format!("/{path}");
     let response = file_headers(&path, query.download.0);
-    match (files.open(&path).await, path.split_once(".skill/")) {
-        (
-            Err(FileError {
-                kind: FileErrorKind::NotFolder,
-                ..
-            }),
-            Some((stem, member)),
-        ) => {
-            let content = read_skill_member(files, &format!("{stem}.skill"), member).await?;
-            let response = response.header(header::CACHE_CONTROL, "private, max-age=300");
-            response.body(content.into()).map_err(ApiError::internal)
-        }
-        (file, _) => stream(file?, &headers, response).await,
+    let opened = files.open(&path).await;
+    // A `.skill` file is a zip archive, so a path that continues past it names a member of the archive.
+    if opened
+        .as_ref()
+        .is_err_and(|error| matches!(error.kind, FileErrorKind::NotFolder))
+        && let Some((stem, member)) = path.split_once(".skill/")
+    {
+        let content = read_skill_member(files, &format!("{stem}.skill"), member).await?;
+        let response = response.header(header::CACHE_CONTROL, "private, max-age=300");
+        return response.body(content.into()).map_err(ApiError::internal);
     }
+    stream(opened?, &headers, response).await
 }
 
 /// Save an edit of a text file in `outputs`
@@ -90,9 +88,9 @@ fn file_headers(path: &str, download: bool) -> response::Builder {
         .header(header::CONTENT_TYPE, content_type(&media_type))
         .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
     // Browsers show PDFs, audio and video in built-in viewers, which a CSP sandbox would disable.
-    if media_type != mime::APPLICATION_PDF && !matches!(media_type.type_(), mime::AUDIO | mime::VIDEO)
-        || media_type.suffix().is_some()
-    {
+    let has_viewer = media_type == mime::APPLICATION_PDF || matches!(media_type.type_(), mime::AUDIO | mime::VIDEO);
+    // A type with a suffix such as `+xml` may be shown as a document, so it is always sandboxed.
+    if !has_viewer || media_type.suffix().is_some() {
         response = response.header(header::CONTENT_SECURITY_POLICY, "sandbox");
     }
     if download {
@@ -131,10 +129,10 @@ pub(crate) async fn stream(
         .header(header::CACHE_CONTROL, "private, no-cache")
         .header(VERSION_HEADER, format!("{size}-{}", modified.as_nanos()))
         .header(header::ACCEPT_RANGES, "bytes");
-    let (response, range) = match headers
+    let requested_range = headers
         .get(header::RANGE)
-        .and_then(|range| byte_range(range.to_str().ok()?, size))
-    {
+        .and_then(|range| byte_range(range.to_str().ok()?, size));
+    let (response, range) = match requested_range {
         None => (response, 0..size),
         Some(range) if range.is_empty() => {
             let response = response.status(StatusCode::RANGE_NOT_SATISFIABLE);

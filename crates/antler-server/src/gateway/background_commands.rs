@@ -123,6 +123,7 @@ async fn list_ports(
     }))
 }
 
+/// Returns the thread's shell. Fails with 404 if the caller has no such thread.
 async fn shell(runtime: &Runtime, gateway: &Gateway, thread_id: ThreadId) -> Result<Shell> {
     runtime.threads().get(thread_id).await?;
     Ok(gateway.thread_folder(&thread_id.to_string())?.files().shell())

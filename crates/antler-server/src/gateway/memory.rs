@@ -101,7 +101,7 @@ async fn export_memory(memory: AgentMemory) -> Result<MemoryReply> {
     responses((status = OK, body = Object)),
 )]
 async fn import_memory(memory: AgentMemory, RawBody(document): RawBody) -> Result<MemoryReply> {
-    // Every field of a memory is optional, so without this check any JSON file would erase it.
+    // Every field of a memory is optional, so without this check any JSON file would erase the memory.
     if !document["facts"].is_array() {
         return Err(ApiError::invalid(
             "facts: expected a list of facts, as in a memory export",

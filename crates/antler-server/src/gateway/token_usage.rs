@@ -70,21 +70,13 @@ async fn token_usage(
             caller if caller == CallerKind::Subagent.as_str() => &mut by_caller.subagent,
             _ => &mut by_caller.middleware,
         };
-        for tokens in [
-            caller_total,
-            &mut by_model.entry(entry.model.clone()).or_default().tokens,
-        ] {
-            *tokens = tokens.saturating_add(entry.usage.total_tokens);
-        }
+        *caller_total = caller_total.saturating_add(entry.usage.total_tokens);
+        let model_totals = by_model.entry(entry.model.clone()).or_default();
+        model_totals.tokens = model_totals.tokens.saturating_add(entry.usage.total_tokens);
     }
     for run in runs.clone() {
-        for model in run
-            .usage
-            .breakdown()
-            .iter()
-            .map(|entry| &entry.model)
-            .collect::<BTreeSet<_>>()
-        {
+        let models: BTreeSet<_> = run.usage.breakdown().iter().map(|entry| &entry.model).collect();
+        for model in models {
             by_model.entry(model.clone()).or_default().runs += 1;
         }
     }

@@ -58,7 +58,10 @@ async fn upload(caller: Caller, Path(thread_id): Path<String>, mut request: Requ
     }
     let mut form = Multipart::from_request(request, &()).await.map_err(|_| no_files())?;
     let stored = store_files(caller, &thread_id, &mut form).await;
-    while stored.is_err() && matches!(form.next_field().await, Ok(Some(_))) {}
+    if stored.is_err() {
+        // Drain the remaining parts, so that the client receives the error.
+        while matches!(form.next_field().await, Ok(Some(_))) {}
+    }
     stored.map(Json)
 }
 

@@ -45,20 +45,16 @@ async fn get_usage(
     let since = parse_time("since", query.since)?.unwrap_or(Timestamp::from_micros(i64::MIN));
     let until = parse_time("until", query.until)?.unwrap_or(Timestamp::from_micros(i64::MAX));
     let quotas = runtime.quotas();
-    let (mut totals, accounts) = if identity.is_admin {
-        (
-            quotas.spending_by_user(since..until).await?,
-            app.accounts().list().await?,
-        )
+    let mut totals = if identity.is_admin {
+        quotas.spending_by_user(since..until).await?
     } else {
-        let caller_total = (
-            identity.owner.user_name().to_owned(),
-            quotas.spending(since..until).await?,
-        );
-        (
-            HashMap::from([caller_total]),
-            Vec::from_iter(identity.account().cloned()),
-        )
+        let caller_total = quotas.spending(since..until).await?;
+        HashMap::from([(identity.owner.user_name().to_owned(), caller_total)])
+    };
+    let accounts = if identity.is_admin {
+        app.accounts().list().await?
+    } else {
+        Vec::from_iter(identity.account().cloned())
     };
     for account in accounts {
         // Accounts are listed by e-mail address. If an API key's user name is that same address, the account is listed

@@ -25,7 +25,7 @@ struct UserProfile {
 async fn get_profile(caller: Caller) -> Result<Json<UserProfile>> {
     let text = Profile::User.read(&caller.config()).await.map_err(ApiError::internal)?;
     Ok(Json(UserProfile {
-        content: Some(text).filter(|text| !text.is_empty()),
+        content: if text.is_empty() { None } else { Some(text) },
     }))
 }
 

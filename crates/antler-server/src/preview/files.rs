@@ -26,8 +26,8 @@ pub(super) async fn serve(
         return Err(ApiError::new(StatusCode::METHOD_NOT_ALLOWED, detail));
     }
     let mut path = percent_decode_str(url.inner).decode_utf8_lossy().into_owned();
-    // A browser resolves `..` itself, but a percent-encoded `..` could reach the skills, or a folder that threads
-    // share.
+    // A browser resolves `..` itself, but a percent-encoded `..` could reach the skills folder, or a folder that
+    // threads share.
     if path.split('/').any(|name| name == "..") {
         let detail = "A preview's path cannot contain `..`";
         return Err(ApiError::new(StatusCode::FORBIDDEN, detail));

@@ -37,11 +37,14 @@ pub(super) fn headers(request_headers: &HeaderMap, root: &str) -> Result<[(Heade
 pub(crate) fn policy_source(request_headers: &HeaderMap, path: &str) -> Option<String> {
     let host = request_headers.get(HOST)?.to_str().ok()?;
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-:".contains(&byte);
-    (!host.is_empty() && host.bytes().all(is_plain)).then(|| format!("{host}{path}"))
+    if host.is_empty() || !host.bytes().all(is_plain) {
+        return None;
+    }
+    Some(format!("{host}{path}"))
 }
 
-/// Whether the browser is loading the preview as a top-level page. Such a page could navigate to another host, which
-/// the console's Content-Security-Policy prevents for a frame.
+/// Whether the browser is loading the preview as a top-level page. Such a page could navigate to another host. In a
+/// frame, the console's Content-Security-Policy prevents that.
 pub(super) fn is_outside_frame(request_headers: &HeaderMap) -> bool {
     request_headers
         .get("sec-fetch-dest")

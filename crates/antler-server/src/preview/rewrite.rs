@@ -1,8 +1,8 @@
 //! Adapts a page that expects to be at the root of a host, and so uses root-relative URLs such as `/style.css`.
 //!
 //! This module prepends the preview's root to such URLs in HTML and CSS, and injects `page.js`, which does the same for
-//! the URLs that scripts use. Security does not depend on it: a URL that it misses is blocked by the preview's
-//! Content-Security-Policy.
+//! the URLs that scripts use. Security does not depend on this rewriting: a URL that is missed is blocked by the
+//! preview's Content-Security-Policy.
 
 use std::sync::LazyLock;
 
@@ -67,10 +67,14 @@ pub(super) async fn apply(syntax: Syntax, response: Response, root: &str) -> Res
     let text =
         text.map_err(|error| ApiError::new(StatusCode::BAD_GATEWAY, format!("The page cannot be read: {error}")))?;
     let root = root.to_owned();
-    let rewriting = tokio::task::spawn_blocking(move || match syntax {
-        _ if has_too_many_urls(&text) => text.into(),
-        Syntax::Html => add_script(&rebase_html(&text, &root)),
-        Syntax::Css => insert_root(&STYLE_URL, &text, &root),
+    let rewriting = tokio::task::spawn_blocking(move || {
+        if has_too_many_urls(&text) {
+            return Vec::<u8>::from(text);
+        }
+        match syntax {
+            Syntax::Html => add_script(&rebase_html(&text, &root)),
+            Syntax::Css => insert_root(&STYLE_URL, &text, &root),
+        }
     });
     let rewritten = rewriting.await.map_err(ApiError::internal)?;
     parts.headers.remove(CONTENT_LENGTH);

@@ -1,7 +1,7 @@
 //! Maps each route of a single thread to the action that the project's auth handlers are asked about.
 //!
-//! Every route with a `{thread_id}` is checked, so a new route cannot be left unprotected by mistake. Unless it is
-//! listed here, it counts as a read for `GET` and `HEAD`, and as an update for any other method.
+//! Every route with a `{thread_id}` is checked, so a new route cannot be left unprotected by mistake. A route that is
+//! not listed here counts as a read for `GET` and `HEAD`, and as an update for any other method.
 
 use antler_protocol::ThreadId;
 use antler_runtime::{Runtime, RuntimeError, ThreadAction};
@@ -25,8 +25,8 @@ pub(super) async fn check(runtime: &Runtime, method: &Method, route: &str, threa
     }
 }
 
-/// Returns `None` for the routes where the runtime calls the handlers itself, because they need the request body's
-/// fields.
+/// Returns `None` for the routes where the runtime calls the handlers itself, because the handlers need fields of
+/// the request's body.
 fn action_of(method: &Method, subroute: &str) -> Option<ThreadAction> {
     Some(match (method.as_str(), subroute) {
         ("PATCH", "") | ("POST", "/runs" | "/runs/wait" | "/runs/stream" | "/runs/crons") => return None,

@@ -34,6 +34,7 @@ pub(crate) struct WebApp {
 
 struct AppRoutes {
     description: Arc<ProjectDescription>,
+    /// Each route's path pattern and methods. A route that lists no methods accepts them all.
     patterns: Vec<(Regex, Vec<String>)>,
 }
 
@@ -49,7 +50,8 @@ pub(crate) async fn before_auth(State(app): State<Arc<WebApp>>, mut request: Req
         return Ok(next.run(request).await);
     };
     let is_loopback = request.extensions().get::<Loopback>().is_some();
-    if request.extensions().get::<MatchedPath>().is_none() || routes.matches(&request) {
+    let has_server_route = request.extensions().get::<MatchedPath>().is_some();
+    if !has_server_route || routes.matches(&request) {
         if !app.host.project().app_needs_login {
             return app.forward(request, None).await;
         }
@@ -60,7 +62,7 @@ pub(crate) async fn before_auth(State(app): State<Arc<WebApp>>, mut request: Req
     Ok(next.run(request).await)
 }
 
-/// The middleware that runs after authentication. It forwards the marked requests to the app.
+/// The middleware that runs after authentication. It forwards the requests marked [`RequiresAuth`] to the app.
 pub(crate) async fn after_auth(State(app): State<Arc<WebApp>>, request: Request, next: Next) -> Result<Response> {
     let extensions = request.extensions();
     match (extensions.get::<RequiresAuth>(), extensions.get::<Owner>()) {
@@ -82,6 +84,7 @@ impl WebApp {
     async fn routes(&self) -> Result<Arc<AppRoutes>> {
         let description = self.host.load().await.map_err(to_api_error)?;
         let mut routes = self.routes.lock();
+        // Discard the routes of an earlier import.
         routes.take_if(|routes| !Arc::ptr_eq(&routes.description, &description));
         Ok(routes.get_or_insert_with(|| AppRoutes::compile(description)).clone())
     }
@@ -92,15 +95,14 @@ impl WebApp {
         let (parts, body) = request.into_parts();
         let mut head = json!(RequestHead::of(&parts));
         head["is_for_server"] = next.is_some().into();
-        head["user"] = json!(parts.extensions.get::<Arc<Requester>>().and_then(|it| it.user.as_ref()));
-        // The scope lets an authenticated route call the API on behalf of its user.
         let requester = parts.extensions.get::<Arc<Requester>>().cloned();
-        head["scope"] = json!(
-            parts
-                .extensions
-                .get::<Owner>()
-                .map(|owner| Scope::new(owner, requester))
-        );
+        head["user"] = json!(requester.as_ref().and_then(|requester| requester.user.as_ref()));
+        // The scope lets an authenticated route call the API on behalf of its user.
+        let scope = parts
+            .extensions
+            .get::<Owner>()
+            .map(|owner| Scope::new(owner, requester));
+        head["scope"] = json!(scope);
         let mut exchange = Exchange {
             call: self.host.open("web.request", &head).await.map_err(to_api_error)?,
             request_body: body.into_data_stream(),
@@ -182,6 +184,7 @@ impl Exchange {
                 }
             }
         }
+        // Dropping the sender ends the response. The call stays open until the app's background tasks finish.
         drop(sender);
         if let Err(error) = self.next_output().await {
             log_error(&error);
@@ -192,6 +195,7 @@ impl Exchange {
     async fn next_output(&mut self) -> Result<Incoming, HostError> {
         loop {
             match self.call.next().await? {
+                // The reply to `read` says whether more of the body may follow.
                 Incoming::Call(read, request) if request.name == "read" => match self.request_body.next().await {
                     Some(Ok(chunk)) => read.reply(&true, &chunk),
                     Some(Err(error)) => read.fail(error),

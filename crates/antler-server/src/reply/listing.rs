@@ -28,7 +28,8 @@ pub(crate) fn json_array(items: impl Iterator<Item: Serialize> + Send + 'static)
                 items = None;
                 break;
             };
-            chunk.extend_from_slice(std::mem::replace(&mut separator, ",").as_bytes());
+            chunk.extend_from_slice(separator.as_bytes());
+            separator = ",";
             json::write(&mut chunk, &item);
         }
         Some(Ok::<_, Infallible>(std::mem::take(&mut chunk)))
@@ -67,7 +68,8 @@ pub(crate) async fn json_array_from_stream<T: Serialize + Send>(
         let mut chunk = b"[".to_vec();
         let mut separator = "";
         for await item in items {
-            chunk.extend_from_slice(std::mem::replace(&mut separator, ",").as_bytes());
+            chunk.extend_from_slice(separator.as_bytes());
+            separator = ",";
             json::write(&mut chunk, &item?);
             if chunk.len() >= WRITE_BUFFER_BYTES {
                 yield std::mem::take(&mut chunk);

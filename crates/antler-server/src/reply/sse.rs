@@ -26,9 +26,8 @@ pub(crate) fn stream_run(subscription: RunSubscription, modes: Vec<StreamMode>) 
     });
     stream_events(batches, move |event, out| {
         if modes.is_empty() || event.mode().is_none_or(|mode| modes.contains(&mode)) {
-            write_frame(out, event.name(), with_ids.then(|| event.id.into()), |out| {
-                event.write_data(out)
-            });
+            let id = if with_ids { Some(i64::from(event.id)) } else { None };
+            write_frame(out, event.name(), id, |out| event.write_data(out));
         }
     })
 }
@@ -78,7 +77,8 @@ pub(crate) fn respond(frames: impl Stream<Item = Result<Vec<u8>, RuntimeError>> 
             yield match tokio::time::timeout(HEARTBEAT_INTERVAL, frames.next()).await {
                 Err(_elapsed) => Ok(b": heartbeat\n\n".to_vec()),
                 Ok(None) => break,
-                Ok(Some(item @ (Ok(_) | Err(RuntimeError::ShuttingDown)))) => item,
+                Ok(Some(Ok(bytes))) => Ok(bytes),
+                Ok(Some(Err(error @ RuntimeError::ShuttingDown))) => Err(error),
                 Ok(Some(Err(error))) => {
                     let mut frame = Vec::new();
                     write_frame(&mut frame, "error", None, |out| json::write(out, &RunError::from(error)));

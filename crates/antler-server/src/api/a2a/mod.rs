@@ -106,7 +106,7 @@ async fn start(
 async fn send(runtime: &Runtime, assistant_id: AssistantId, call: &RpcCall) -> RpcResult<Task> {
     let (subscription, configuration) = start(runtime, assistant_id, call).await?;
     if configuration.blocking != Some(false) {
-        // A failed run is reported in the task's status, not as a JSON-RPC error.
+        // Wait for the run to end. A failed run is reported in the task's status, not as a JSON-RPC error.
         subscription.result().await?.ok();
     }
     Ok(Task::load(runtime, TaskId::of(subscription.run()))
@@ -123,9 +123,10 @@ async fn get(runtime: &Runtime, call: &RpcCall) -> RpcResult<Task> {
 
 async fn cancel(runtime: &Runtime, call: &RpcCall) -> RpcResult<Task> {
     let id = get(runtime, call).await?.id;
+    let wait_until_stopped = true;
     match runtime
         .runs()
-        .cancel(id.thread_id, id.run_id, CancelAction::Interrupt, true)
+        .cancel(id.thread_id, id.run_id, CancelAction::Interrupt, wait_until_stopped)
         .await
     {
         Err(RuntimeError::NotFound(_)) => Err(RpcError::new(TASK_NOT_CANCELABLE, "The task has already ended")),
@@ -155,9 +156,10 @@ fn stream(subscription: RpcResult<RunSubscription>, runtime: Runtime, call: RpcC
         subscription.result().await?.ok();
         match Task::load(&runtime, id).await {
             Ok(task) => {
-                for update in task.artifact_update().into_iter().chain([task.status_update()]) {
+                if let Some(update) = task.artifact_update() {
                     yield frame(Ok(update));
                 }
+                yield frame(Ok(task.status_update()));
             }
             Err(error) => yield frame(Err(error)),
         }

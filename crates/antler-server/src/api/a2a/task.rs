@@ -127,12 +127,13 @@ impl Task {
             .map(|interrupt| format!("A person must answer: {}", interrupt.value));
         let status_message = run.error.map(|error| error.to_string()).or(interrupt);
         let messages = last_state.values.messages();
-        let turn = &messages[messages.iter().rposition(|message| message.is_human()).unwrap_or(0)..];
-        // The last message may be a tool result, because that is how the agent asks the user a question.
-        let reply = turn
-            .last()
-            .filter(|last| state == TaskState::Completed && !last.is_human())
-            .cloned();
+        let turn_start = messages.iter().rposition(|message| message.is_human()).unwrap_or(0);
+        let turn = &messages[turn_start..];
+        // The reply may be a tool result, because that is how the agent asks the user a question.
+        let reply = match turn.last() {
+            Some(last) if state == TaskState::Completed && !last.is_human() => Some(last.clone()),
+            _ => None,
+        };
         let belongs_in_history = |message: &&SharedMessage| {
             !message.content.is_empty() && (message.as_tool_result().is_none() || reply.as_ref() == Some(*message))
         };
@@ -148,8 +149,10 @@ impl Task {
 
     /// Keeps only the newest `length` messages, or all of them for `None`.
     pub(super) fn truncate_history(mut self, length: Option<usize>) -> Self {
-        self.history
-            .drain(..self.history.len().saturating_sub(length.unwrap_or(usize::MAX)));
+        if let Some(length) = length {
+            let excess = self.history.len().saturating_sub(length);
+            self.history.drain(..excess);
+        }
         self
     }
 

@@ -21,7 +21,7 @@ const PAGE_POLICY: &str = "default-src 'self' 'unsafe-inline' data:; frame-ances
 const ASSETS: [&str; 3] = ["swagger-ui-bundle.js", "swagger-ui.css", "favicon-32x32.png"];
 
 pub(super) fn routes() -> Routes {
-    // The document is built on the first request, because most servers never get one.
+    // The document is built on first use, because most servers are never asked for it.
     let document = Arc::new(LazyLock::new(|| {
         Bytes::from(json::to_text(&document::build(
             super::routes()

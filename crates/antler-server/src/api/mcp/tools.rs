@@ -107,15 +107,9 @@ impl AssistantTools {
 
     /// If several assistants have the same name, the oldest keeps it, and the others get the end of their id appended.
     async fn assistants_by_tool_name(&self) -> RpcResult<BTreeMap<String, Assistant>> {
+        let found = self.runtime.assistants().search(&oldest_first(Limit::MAX)).await?;
         let mut assistants = BTreeMap::new();
-        for assistant in self
-            .runtime
-            .assistants()
-            .search(&oldest_first(Limit::MAX))
-            .await?
-            .into_iter()
-            .take(Limit::MAX.get())
-        {
+        for assistant in found.into_iter().take(Limit::MAX.get()) {
             let sanitize = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
             let mut name: String = assistant.name.chars().take(MAX_NAME_CHARS).map(sanitize).collect();
             if name.is_empty() || assistants.contains_key(&name) {
@@ -127,7 +121,8 @@ impl AssistantTools {
     }
 }
 
-/// The caller is a model, so the schema describes only `messages`, and not the rest of the state.
+/// The input schema of the built-in agent. It describes only `messages`, and not the rest of the state, because the
+/// tool's caller is a model.
 fn messages_input_schema() -> JsonObject {
     let message = json!({
         "type": "object",

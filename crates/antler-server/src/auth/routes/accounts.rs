@@ -150,6 +150,11 @@ async fn reset_password(
 ) -> Result<Json<AccountWithPassword>> {
     let account = admin.other_account(&app, id).await?;
     let password = generate_password()?;
-    let account = app.accounts().reset_password(&account, &password, true).await?.into();
+    let needs_setup = true;
+    let account = app
+        .accounts()
+        .reset_password(&account, &password, needs_setup)
+        .await?
+        .into();
     Ok(Json(AccountWithPassword { account, password }))
 }

@@ -78,9 +78,10 @@ async fn get_current_user(identity: Identity) -> Json<SignedInUser> {
         None => (identity.owner.user_name(), None),
     };
     let placeholder = format!("{id}@antler.invalid");
-    let email = email
+    let candidates = [email, Some(id), Some(placeholder.as_str())];
+    let email = candidates
         .into_iter()
-        .chain([id, &placeholder])
+        .flatten()
         .find_map(|text| text.parse::<Email>().ok());
     Json(SignedInUser {
         id: id.to_owned(),

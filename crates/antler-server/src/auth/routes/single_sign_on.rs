@@ -161,6 +161,7 @@ async fn finish_single_sign_on(
         Err(reason) => return Ok((cookies, failure_redirect(next, &reason))),
     };
     cookies.start_session(&app, &client, &user, remember).await?;
+    // A path outside the console belongs to DeerFlow's web app, which is entered through its own callback page.
     let destination = if next.starts_with(CONSOLE) {
         next.to_owned()
     } else {
@@ -216,12 +217,15 @@ async fn identify(
 
 fn provider_config(app: &App, provider: &str) -> Result<(JwtConfig, OidcClient)> {
     let jwt = app.config().auth.as_ref().and_then(|auth| auth.jwt.clone());
-    match jwt.and_then(|jwt| Some((jwt.client.clone()?, jwt))) {
-        Some((client, jwt)) if provider == PROVIDER_ID => Ok((jwt, client)),
-        _ => Err(ApiError::not_found(format!(
-            "There is no sign-in provider `{provider}`"
-        ))),
+    if provider == PROVIDER_ID
+        && let Some(jwt) = jwt
+        && let Some(client) = jwt.client.clone()
+    {
+        return Ok((jwt, client));
     }
+    Err(ApiError::not_found(format!(
+        "There is no sign-in provider `{provider}`"
+    )))
 }
 
 /// Returns the callback URL. A forged `Host` is harmless here, because the provider redirects only to registered URLs.

@@ -47,7 +47,11 @@ impl Compression {
         if is_local && !request.headers().contains_key("x-forwarded-for") {
             return routes.oneshot(request).await;
         }
-        let encoders = accepts_zstd(request.headers()).then(|| self.encoders.clone());
+        let encoders = if accepts_zstd(request.headers()) {
+            Some(self.encoders.clone())
+        } else {
+            None
+        };
         let with_zstd = routes.into_service::<Body>().map_response(move |response: Response| {
             let is_eligible = is_event_stream(response.headers()) || large_json().should_compress(&response);
             match encoders {
