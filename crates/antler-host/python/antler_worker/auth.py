@@ -31,8 +31,10 @@ class Handlers:
                 raise TypeError(f"`authenticate` takes `{parameter.name}`, but can only be given {', '.join(sorted(AUTHENTICATE_ARGUMENTS))}")
 
     def most_specific_handler(self, resource: str, action: str) -> Any:
-        candidates = [self.auth._handlers.get(key) for key in ((resource, action), (resource, "*"), ("*", action))]
-        return next((handlers[-1] for handlers in [*candidates, self.auth._global_handlers] if handlers), None)
+        for key in ((resource, action), (resource, "*"), ("*", action)):
+            if handlers := self.auth._handlers.get(key):
+                return handlers[-1]
+        return self.auth._global_handlers[-1] if self.auth._global_handlers else None
 
 
 def load(project: Project, reference: str) -> Handlers:
@@ -95,4 +97,6 @@ def to_sdk_type(name: str, item: Any) -> Any:
     """Converts an entry of a handler's `value` to the type that the SDK declares for it."""
     if name in ("thread_id", "run_id", "assistant_id", "cron_id") and item:
         return uuid.UUID(item)
-    return tuple(item) if name in ("namespace", "suffix") and item is not None else item
+    if name in ("namespace", "suffix") and item is not None:
+        return tuple(item)
+    return item

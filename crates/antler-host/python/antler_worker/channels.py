@@ -3,7 +3,7 @@
 The server adds the run's own `lifecycle` and `input` events.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, BaseMessageChunk, ToolMessage
 
@@ -22,7 +22,11 @@ class ChannelEncoder:
     def __init__(self, call: Call, run: Json) -> None:
         self.call = call
         self.uses_all_channels = run.get("by_command", False)
-        self.graph_modes = ALL_CHANNEL_MODES if self.uses_all_channels else {"values"} if run["resumable"] else set()
+        self.graph_modes: set[str] = set()
+        if self.uses_all_channels:
+            self.graph_modes = ALL_CHANNEL_MODES
+        elif run["resumable"]:
+            self.graph_modes = {"values"}
         self.open_messages: dict[str | None, OpenMessage] = {}
         self.subgraphs: set[tuple[str, ...]] = set()
 
@@ -39,18 +43,22 @@ class ChannelEncoder:
         if mode == "messages":
             self.encode_message(namespace, *data)
         elif mode == "values":
-            self.publish(mode, namespace, {name: value for name, value in data.items() if name != "__interrupt__"} if isinstance(data, dict) else data)
+            if isinstance(data, dict):
+                data = {name: value for name, value in data.items() if name != "__interrupt__"}
+            self.publish(mode, namespace, data)
         elif mode == "updates":
             for node, update in data.items():
                 if not node.startswith("__"):
                     self.publish(mode, namespace, {"node": node, "values": update})
         elif mode == "checkpoints":
-            ids = [config and config["configurable"].get("checkpoint_id") for config in (data["config"], data["parent_config"])]
-            self.publish(mode, namespace, {"id": ids[0], "parent_id": ids[1], "step": data["metadata"]["step"], "source": data["metadata"]["source"]})
+            ids = {"id": checkpoint_id_of(data["config"]), "parent_id": checkpoint_id_of(data["parent_config"])}
+            self.publish(mode, namespace, ids | {"step": data["metadata"]["step"], "source": data["metadata"]["source"]})
         elif mode == "custom":
             name = data.get("type") if isinstance(data, dict) else None
-            is_named = isinstance(name, str) and name.isprintable() and "|" not in name
-            self.publish(f"custom:{name}" if is_named else mode, namespace, {"name": name, "payload": data} if is_named else {"payload": data})
+            if isinstance(name, str) and name.isprintable() and "|" not in name:
+                self.publish(f"custom:{name}", namespace, {"name": name, "payload": data})
+            else:
+                self.publish(mode, namespace, {"payload": data})
         else:
             self.publish(mode, namespace, data)
             if mode == "tasks" and "result" in data:
@@ -60,7 +68,8 @@ class ChannelEncoder:
         if isinstance(message, ToolMessage):
             namespace = (*namespace, f"tools:{message.tool_call_id}")
         if message.id not in self.open_messages:
-            if getattr(message, "chunk_position", None) == "last" and not message.content and not getattr(message, "tool_call_chunks", None):
+            is_empty = not message.content and not getattr(message, "tool_call_chunks", None)
+            if is_empty and getattr(message, "chunk_position", None) == "last":
                 return
             self.open_messages[message.id] = OpenMessage(self, namespace, message, metadata)
         self.open_messages[message.id].add(message)
@@ -68,16 +77,35 @@ class ChannelEncoder:
             self.open_messages.pop(message.id).finish()
 
     def end_task(self, task: tuple[str, ...], result: Json) -> None:
-        """Finishes the task's open replies. A reply cannot be finished earlier, because its usage comes in its last chunks and no chunk is marked as the last."""
+        """Finishes the task's open replies. A reply cannot be finished earlier, because its usage comes in its last
+        chunks and no chunk is marked as the last.
+        """
         for message_id, message in list(self.open_messages.items()):
             if message.task == task[-1]:
                 self.open_messages.pop(message_id).finish()
         if task in self.subgraphs:
-            self.publish("lifecycle", task, {"event": "failed" if result.get("error") else "interrupted" if result.get("interrupts") else "completed"})
+            self.publish("lifecycle", task, {"event": lifecycle_event_of(result)})
 
     def finish(self) -> None:
         while self.open_messages:
-            self.open_messages.popitem()[1].finish()
+            _, message = self.open_messages.popitem()
+            message.finish()
+
+
+def checkpoint_id_of(config: Json | None) -> Any:
+    return config and config["configurable"].get("checkpoint_id")
+
+
+def lifecycle_event_of(task_result: Json) -> str:
+    if task_result.get("error"):
+        return "failed"
+    return "interrupted" if task_result.get("interrupts") else "completed"
+
+
+class TextBlock(NamedTuple):
+    kind: str
+    block_index: int
+    texts: list[str]
 
 
 class OpenMessage:
@@ -90,12 +118,14 @@ class OpenMessage:
         self.task = metadata.get("langgraph_checkpoint_ns", "").rpartition("|")[2]
         self.chunks: list[Any] = []
         self.block_count = 0
-        # The open text or reasoning block: its kind, its index and its text so far.
-        self.text_block: tuple[str, int, list[str]] | None = None
-        # The block of each tool call, by the call's index in the chunks, and by its id.
+        # The text or reasoning block that is open.
+        self.text_block: TextBlock | None = None
+        # The block index of each tool call. A call has two keys: its index in the chunks, and its id.
         self.call_blocks: dict[int | str | None, int] = {}
         fields = {"role": "ai" if isinstance(first, AIMessage) else first.type, "id": first.id, "metadata": {"langgraph_node": metadata.get("langgraph_node")}}
-        self.send("message-start", fields | ({"tool_call_id": first.tool_call_id} if isinstance(first, ToolMessage) else {}))
+        if isinstance(first, ToolMessage):
+            fields["tool_call_id"] = first.tool_call_id
+        self.send("message-start", fields)
 
     def send(self, event: str, fields: Json) -> None:
         self.encoder.publish("messages", self.namespace, {"event": event, "message_id": self.id} | fields)
@@ -112,10 +142,10 @@ class OpenMessage:
                 self.send("content-block-delta", {"index": self.call_blocks[call_chunk["index"]], "delta": {"type": "tool-call-delta", "args": call_chunk["args"]}})
 
     def add_text(self, kind: str, text: str) -> None:
-        if not self.text_block or self.text_block[0] != kind:
-            self.text_block = (kind, self.open_block({"type": kind, kind: ""}), [])
-        self.text_block[2].append(text)
-        self.send("content-block-delta", {"index": self.text_block[1], "delta": {"type": f"{kind}-delta", kind: text}})
+        if not self.text_block or self.text_block.kind != kind:
+            self.text_block = TextBlock(kind, self.open_block({"type": kind, kind: ""}), [])
+        self.text_block.texts.append(text)
+        self.send("content-block-delta", {"index": self.text_block.block_index, "delta": {"type": f"{kind}-delta", kind: text}})
 
     def open_call(self, call: Json) -> int:
         return self.open_block({"type": "tool_call_chunk", "id": call["id"], "name": call["name"], "args": ""})

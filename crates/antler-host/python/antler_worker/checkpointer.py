@@ -38,8 +38,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self.replayed_channels: set[str] = set()
         # The latest stored value by thread, namespace and channel. The next version is stored as a delta against it.
         self.delta_bases: dict[tuple[str, str, str], values.Value] = {}
-        # The last saved root checkpoint, or empty if a task has written since. It is a list so that it stays shared
-        # when LangGraph makes a shallow copy of the checkpointer.
+        # Holds the root graph's last saved checkpoint, or nothing if a task has written since. This is a list so that
+        # it stays shared when LangGraph makes a shallow copy of the checkpointer.
         self.latest: list[CheckpointTuple] = []
         # Set when the final state is reported, so that the checkpoint just saved is not read back from the server.
         self.reuses_latest = False
@@ -76,7 +76,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
         blobs = [values.compress(values.dump(self.serde, {**checkpoint, "channel_values": {}}))]
         stored = {}
         for channel in new_versions.keys() & current_values.keys():
-            stored[channel], change = values.encode(self.serde, str(new_versions[channel]), current_values[channel], self.delta_bases.get((thread_id, namespace, channel)))
+            base = self.delta_bases.get((thread_id, namespace, channel))
+            stored[channel], change = values.encode(self.serde, str(new_versions[channel]), current_values[channel], base)
             changes.append({"channel": channel, "version": stored[channel].version, "shape": stored[channel].shape, "base": change.base, "kept": change.reused_count})
             blobs.append(join_parts(map(values.compress, change.added)))
         replayed = self.replayed_channels | set(dict(metadata).get("counters_since_delta_snapshot") or ())  # type: ignore[call-overload]
@@ -85,7 +86,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
             if name in current_values:
                 channels[name] = str(version)
             elif name in replayed:
-                # `None` marks a `DeltaChannel` that is rebuilt from the ancestors' writes, so pruning must keep them.
+                # `None` marks a `DeltaChannel` that is rebuilt from the writes of this checkpoint's ancestors, so
+                # pruning must keep those ancestors.
                 channels[name] = None
         row = {"namespace": namespace, "id": checkpoint["id"], "parent_id": parent_id, "metadata": metadata, "channels": channels}
         self.call.send("checkpoint", {"thread_id": server_id(thread_id), "checkpoint": row, "values": changes}, join_parts(blobs))
@@ -96,7 +98,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
             self.cache_value(thread_id, namespace, channel, value)
         saved = checkpoint_config(thread_id, namespace, checkpoint["id"])
         if self.is_own_root_graph(thread_id, namespace):
-            self.latest[:] = [CheckpointTuple(saved, copy_checkpoint(checkpoint), metadata, checkpoint_config(thread_id, "", parent_id) if parent_id else None, [])]
+            parent = checkpoint_config(thread_id, "", parent_id) if parent_id else None
+            self.latest[:] = [CheckpointTuple(saved, copy_checkpoint(checkpoint), metadata, parent, pending_writes=[])]
         if self.flushes_each_checkpoint:
             await self.call.request("checkpoints.flush")
         return saved
@@ -157,13 +160,15 @@ class Checkpointer(BaseCheckpointSaver[str]):
 
     async def fetch_rows(self, thread_id: str, **query: Any) -> builtins.list[Row]:
         found = await self.call.request("checkpoints.list", {"thread_id": server_id(thread_id), "query": query})
+        # The response's body has each checkpoint's bytes, followed by the bytes of each of its writes.
         blobs = iter(split_parts(found.body))
         return [Row(fields, next(blobs), [(write, next(blobs)) for write in writes]) for fields, writes in found.head]
 
     async def to_tuple(self, thread_id: str, row: Row) -> CheckpointTuple:
         namespace = row.fields["namespace"]
         checkpoint = values.load(self.serde, row.body)
-        checkpoint["channel_values"] = await self.channel_values(thread_id, namespace, {channel: version for channel, version in row.fields["channels"].items() if version})
+        versions = {channel: version for channel, version in row.fields["channels"].items() if version}
+        checkpoint["channel_values"] = await self.channel_values(thread_id, namespace, versions)
         parent = checkpoint_config(thread_id, namespace, row.fields["parent_id"]) if row.fields["parent_id"] else None
         writes = [(write["task_id"], write["channel"], values.load(self.serde, body)) for write, body in row.writes]
         return CheckpointTuple(checkpoint_config(thread_id, namespace, row.fields["id"]), checkpoint, row.fields["metadata"], parent, writes)
@@ -186,7 +191,8 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self.delta_bases[thread_id, namespace, channel] = value
         CACHE.put((thread_id, namespace, channel, value.version), value)
 
-    # The blocking methods below are needed because a node that is not async runs in a thread, and its subgraphs call the checkpointer from there.
+    # The blocking methods below are needed because a node that is not async runs in a thread, and its subgraphs call
+    # the checkpointer from there.
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self.run_blocking(self.aget_tuple(config))

@@ -31,21 +31,35 @@ class MessageCache:
             for key, fields in zip(missing, (await call.request("messages", missing)).head, strict=True):
                 found[key] = message_of(fields)
                 self.put(key, found[key], len(str(fields)))
-        return [found[key].model_copy(deep=not isinstance(found[key].content, str) or found[key].type == "ai") for key in keys]
+        return [copy_message(found[key]) for key in keys]
 
     def put(self, key: str, message: BaseMessage, size: int) -> None:
-        self.size += size - self.messages.get(key, (None, 0))[1]
+        _, replaced_size = self.messages.get(key, (None, 0))
+        self.size += size - replaced_size
         self.messages[key] = (message, size)
         while self.size > MAX_CACHED_CHARACTERS:
-            self.size -= self.messages.popitem(last=False)[1][1]
+            oldest_key = next(iter(self.messages))
+            _, evicted_size = self.messages.pop(oldest_key)
+            self.size -= evicted_size
 
     def encode(self, messages: list[Any], keys: list[str]) -> list[Any]:
         """Replaces each unmodified message with its key, so that its content is not sent back to the server."""
-        sent = {self.messages[key][0].id: (self.messages[key][0], key) for key in keys if key in self.messages}
-        return [sent[message.id][1] if message.id in sent and sent[message.id][0] == message else message for message in convert_to_messages(messages)]
+        originals = {key: self.messages[key][0] for key in keys if key in self.messages}
+        keys_by_id = {originals[key].id: key for key in keys if key in originals}
+
+        def key_or_message(message: BaseMessage) -> str | BaseMessage:
+            key = keys_by_id.get(message.id)
+            return key if key is not None and originals[key] == message else message
+
+        return [key_or_message(message) for message in convert_to_messages(messages)]
 
 
 MESSAGES = MessageCache()
+
+
+def copy_message(message: BaseMessage) -> BaseMessage:
+    may_have_blocks_or_calls = not isinstance(message.content, str) or message.type == "ai"
+    return message.model_copy(deep=may_have_blocks_or_calls)
 
 
 def message_of(fields: Json) -> BaseMessage:
@@ -98,10 +112,13 @@ def tool_output(result: Any, call_id: str) -> Json:
     ends_turn = False
     if not isinstance(result, ToolMessage):
         update = dict(result.update or {})
-        ends_turn = "__end__" in ([result.goto] if isinstance(result.goto, str) else result.goto)
+        targets = [result.goto] if isinstance(result.goto, str) else result.goto
+        ends_turn = "__end__" in targets
         messages = convert_to_messages(update.pop("messages", []))
         result = next((message for message in messages if getattr(message, "tool_call_id", None) == call_id), None)
         if result is None or len(messages) > 1:
             raise ValueError("a tool's `Command` must have just that call's `ToolMessage` in its `messages`")
-    content = result.content if isinstance(result.content, str) else [{"type": "text", "text": part} if isinstance(part, str) else part for part in result.content]
+    content = result.content
+    if not isinstance(content, str):
+        content = [{"type": "text", "text": part} if isinstance(part, str) else part for part in content]
     return {"content": content, "status": result.status, "update": update, "ends_turn": ends_turn}

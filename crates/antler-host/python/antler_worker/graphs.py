@@ -34,7 +34,7 @@ def load(project: Project, reference: str) -> Any:
 @contextlib.asynccontextmanager
 async def open_graph(project: Project, config: Json, checkpointer: Checkpointer | None, access: str, context: Json | None = None) -> AsyncIterator[Graph]:
     """Yields the graph that `config` names, connected to the server's checkpointer and store. If its factory returns a
-    context manager, that stays open until this one exits.
+    context manager, that manager stays open for as long as the caller uses the graph.
     """
     graph = project[f"graphs.{config['metadata']['graph_id']}"]
     async with contextlib.AsyncExitStack() as stack:
@@ -97,9 +97,14 @@ def context_for(graph: Graph, options: Json) -> Any:
     if dataclasses.is_dataclass(schema):
         names = {field.name for field in dataclasses.fields(schema) if field.init}
     elif isinstance(schema, type) and issubclass(schema, pydantic.BaseModel):
-        names = set(options) if schema.model_config.get("extra") == "allow" else {field.alias or name for name, field in schema.model_fields.items()} | set(schema.model_fields)
+        if schema.model_config.get("extra") == "allow":
+            names = set(options)
+        else:
+            names = set(schema.model_fields) | {field.alias for field in schema.model_fields.values() if field.alias}
     else:
-        return {name: value for name, value in options.items() if name in getattr(schema, "__annotations__", options)}
+        # A schema without annotations gets all the options.
+        annotated = getattr(schema, "__annotations__", options)
+        return {name: value for name, value in options.items() if name in annotated}
     if declared := {name: value for name, value in options.items() if name in names}:
         return declared
     try:
@@ -122,7 +127,8 @@ def config_for(request: Json) -> Json:
         configurable = {"user_id": ""} | configurable | {"langgraph_auth_user_id": "", "langgraph_auth_permissions": []}
     configurable["langgraph_auth_user"] = user
     config = {name: client_config[name] for name in ("tags", "recursion_limit", "max_concurrency", "run_name") if client_config.get(name) is not None}
-    return config | {"configurable": configurable, "metadata": (client_config.get("metadata") or {}) | request.get("metadata", {}) | ids}
+    metadata = (client_config.get("metadata") or {}) | request.get("metadata", {}) | ids
+    return config | {"configurable": configurable, "metadata": metadata}
 
 
 async def serve_drawing(project: Project, _: Call, request: Message) -> Message:

@@ -10,8 +10,10 @@ from typing import Any
 
 def add_to_path(folder: Path, dependencies: list[str]) -> None:
     """Makes the project and its local dependencies importable, even if they are not installed."""
-    roots = [root for root in ((folder / name).resolve() for name in [".", *dependencies]) if root.is_dir()]
-    sys.path[:] = [*map(str, dict.fromkeys(roots)), *filter(None, sys.path)]
+    candidates = [(folder / name).resolve() for name in [".", *dependencies]]
+    roots = [root for root in candidates if root.is_dir()]
+    unique_roots = [str(root) for root in dict.fromkeys(roots)]
+    sys.path[:] = unique_roots + [entry for entry in sys.path if entry]
     sys.path += [str(root / "src") for root in roots if (root / "src").is_dir()]
     sys.path += [str(root.parent) for root in roots if (root / "__init__.py").is_file()]
 
@@ -89,4 +91,5 @@ def install_command(error: ModuleNotFoundError, folder: Path) -> str:
         return f"{sys.executable} -m pip install -e {folder}"
     if (folder / "requirements.txt").exists():
         return f"{sys.executable} -m pip install -r {folder / 'requirements.txt'}"
-    return f"{sys.executable} -m pip install {(error.name or 'PACKAGE').partition('.')[0].replace('_', '-')}"
+    top_level = (error.name or "PACKAGE").partition(".")[0]
+    return f"{sys.executable} -m pip install {top_level.replace('_', '-')}"

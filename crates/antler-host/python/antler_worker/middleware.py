@@ -60,13 +60,15 @@ def checked_update(update: Json | None) -> Json:
 
 async def serve_describe(project: Project, _: Call, request: Message) -> Message:
     middleware = load(project, request.head["use"], request.head["arguments"])
-    return Message("result", {"name": middleware.name, "hooks": [hook for hook in HOOKS if overrides(middleware, hook) or overrides(middleware, f"a{hook}")]})
+    hooks = [hook for hook in HOOKS if overrides(middleware, hook) or overrides(middleware, f"a{hook}")]
+    return Message("result", {"name": middleware.name, "hooks": hooks})
 
 
 async def serve_hook(project: Project, call: Call, request: Message) -> Message:
     middleware = load(project, request.head["use"], request.head["arguments"])
     state = await state_of(call, request.head)
-    return Message("result", checked_update(await as_node(call, request.head, lambda: invoke(middleware, request.head["hook"], state, get_runtime()))))
+    update = await as_node(call, request.head, lambda: invoke(middleware, request.head["hook"], state, get_runtime()))
+    return Message("result", checked_update(update))
 
 
 async def serve_wrap_model_call(project: Project, call: Call, request: Message) -> Message:
@@ -78,15 +80,20 @@ async def serve_wrap_model_call(project: Project, call: Call, request: Message) 
 
     async def handler(changed: Any) -> Any:
         names = [getattr(tool, "name", None) for tool in changed.tools]
-        if changed.model or changed.tool_choice or changed.response_format or changed.model_settings or set(names) - {spec["name"] for spec in model_request["tools"]}:
+        added_tools = set(names) - {spec["name"] for spec in model_request["tools"]}
+        if changed.model or changed.tool_choice or changed.response_format or changed.model_settings or added_tools:
             raise NotImplementedError("in the built-in agent, a middleware may change a request's system prompt and messages, and remove tools, but nothing else")
-        reply = await call.request("next", {"system_prompt": changed.system_prompt or "", "messages": MESSAGES.encode(changed.messages, model_request["messages"]), "tools": names})
+        encoded_messages = MESSAGES.encode(changed.messages, model_request["messages"])
+        reply = await call.request("next", {"system_prompt": changed.system_prompt or "", "messages": encoded_messages, "tools": names})
         return ModelResponse(result=[message_of(reply.head)])
 
     result = await as_node(call, request.head, lambda: wrap(middleware, "wrap_model_call", ModelRequest(runtime=get_runtime(), **fields), handler))
-    update = getattr(getattr(result, "command", None), "update", None)
+    # The hook returns a message, a `ModelResponse`, or an `ExtendedModelResponse` that adds a command to a response.
+    command = getattr(result, "command", None)
+    update = getattr(command, "update", None)
     response = getattr(result, "model_response", result)
-    return Message("result", [response if isinstance(response, BaseMessage) else response.result[0], checked_update(update)])
+    message = response if isinstance(response, BaseMessage) else response.result[0]
+    return Message("result", [message, checked_update(update)])
 
 
 async def serve_wrap_tool_call(project: Project, call: Call, request: Message) -> Message:

@@ -45,12 +45,18 @@ async def serve_reply(project: Project, call: Call, request: Message) -> Message
     except Exception as error:
         status = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
         failure = {"message": f"{type(error).__name__}: {error}", "status": status if isinstance(status, int) else None}
-        return Message("result", {"failure": failure | {"is_overflow": any(kind.__name__ == "ContextOverflowError" for kind in type(error).__mro__)}})
-    return Message("result", {"reply": message_chunk_to_message(chunks[0] + chunks[1:] if chunks[1:] else chunks[0])})
+        is_overflow = any(kind.__name__ == "ContextOverflowError" for kind in type(error).__mro__)
+        return Message("result", {"failure": failure | {"is_overflow": is_overflow}})
+    merged = chunks[0] + chunks[1:] if len(chunks) > 1 else chunks[0]
+    return Message("result", {"reply": message_chunk_to_message(merged)})
 
 
 def deltas_of(chunk: Any) -> list[Json]:
-    deltas = [{block["type"]: block[block["type"]]} for block in chunk.content_blocks if block["type"] in ("text", "reasoning") and block.get(block["type"])]
+    deltas: list[Json] = []
+    for block in chunk.content_blocks:
+        kind = block["type"]
+        if kind in ("text", "reasoning") and block.get(kind):
+            deltas.append({kind: block[kind]})
     for position, call_chunk in enumerate(getattr(chunk, "tool_call_chunks", ())):
         index = position if call_chunk["index"] is None else call_chunk["index"]
         deltas.append({"tool_call": {"index": index, "id": call_chunk["id"], "name": call_chunk["name"], "args": call_chunk["args"] or ""}})

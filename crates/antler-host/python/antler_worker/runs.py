@@ -24,8 +24,9 @@ async def serve_run(project: Project, call: Call, request: Message) -> Message:
     run = request.head
     output.RUN_ID.set(run["run_id"])
     config = config_of(run)
-    options = (run["config"].get("configurable") or {}) | run["context"]
-    options = {name: config["configurable"][name] for name in options if name in config["configurable"]}
+    # The client's options are read back from `config`, in which the server has overridden or removed some of them.
+    client_options = (run["config"].get("configurable") or {}) | run["context"]
+    options = {name: config["configurable"][name] for name in client_options if name in config["configurable"]}
     checkpointer = Checkpointer(call, run["thread_id"], flushes_each_checkpoint=run["durability"] == "sync")
     outcome: Json = {}
     try:
@@ -67,11 +68,11 @@ def input_of(run: Json) -> Any:
     command = {name: value for name, value in (run["command"] or {}).items() if value is not None}
     progress = run["progress"]
     if progress["has_checkpoint"] or (command and progress["has_writes"]):
-        # An earlier attempt has applied the input, but the server has deleted the resume values that it stored, so they
-        # are passed again. If that attempt saved a checkpoint, the graph may have reached a later interrupt, so the
-        # value is keyed by the original interrupt's id.
+        # An earlier attempt has applied the input. The server has since deleted the resume values that the attempt
+        # stored, so they are passed again. If the attempt saved a checkpoint, the graph may have reached a later
+        # interrupt. The resume value is then keyed by the original interrupt's id, so that it answers no other.
         resume = command.get("resume")
-        is_keyed_by_interrupt_id = isinstance(resume, dict) and resume and all(len(key) == 32 and not key.strip("0123456789abcdef") for key in resume)
+        is_keyed_by_interrupt_id = isinstance(resume, dict) and resume and all(map(is_interrupt_id, resume))
         if resume is not None and not is_keyed_by_interrupt_id and progress["has_checkpoint"]:
             resume = {run["interrupt"]["id"]: resume} if run.get("interrupt") else None
         return None if resume is None else Command(resume=resume)
@@ -79,6 +80,10 @@ def input_of(run: Json) -> Any:
         return command_of(command)
     run_input = run["input"]
     return run_input["__root__"] if run_input and list(run_input) == ["__root__"] else run_input
+
+
+def is_interrupt_id(key: str) -> bool:
+    return len(key) == 32 and all(character in "0123456789abcdef" for character in key)
 
 
 async def is_at_breakpoint(graph: graphs.Graph, config: Any, run: Json) -> bool:
@@ -90,12 +95,15 @@ async def is_at_breakpoint(graph: graphs.Graph, config: Any, run: Json) -> bool:
     if not (before or after):
         return False
     latest, *parent = [state async for state in graph.aget_state_history(config, limit=2)]
-    finished = [task.name for state in parent for task in state.tasks] if (latest.metadata or {}).get("source") == "loop" else []
+    finished_nodes = []
+    if parent and (latest.metadata or {}).get("source") == "loop":
+        finished_nodes = [task.name for task in parent[0].tasks]
 
     def has_breakpoint(breakpoints: Any, nodes: Any) -> bool:
-        return any(node != "__start__" and ("*" in breakpoints or node in ([breakpoints] if isinstance(breakpoints, str) else breakpoints)) for node in nodes)
+        names = [breakpoints] if isinstance(breakpoints, str) else breakpoints
+        return any("*" in breakpoints or node in names for node in nodes if node != "__start__")
 
-    return has_breakpoint(before, latest.next) or has_breakpoint(after, finished)
+    return has_breakpoint(before, latest.next) or has_breakpoint(after, finished_nodes)
 
 
 async def stream(call: Call, graph: graphs.Graph, run: Json, config: Json, context: Any) -> None:
@@ -129,16 +137,16 @@ async def parts_of(graph: graphs.Graph, run_input: Any, config: Any, options: Js
 
 
 def result_of(graph: graphs.Graph, latest: StateSnapshot) -> bytes:
-    """Returns the result for a client that waits for the run. It is empty if it equals the state, which the server
-    already has.
+    """Returns the result for a client that waits for the run. Returns no bytes if the result equals the state, which
+    the server already has.
     """
-    result = latest.values
-    if not isinstance(graph.output_channels, str):
-        result = {name: value for name, value in latest.values.items() if name in graph.output_channels}
-        if len(result) == len(latest.values) and not latest.interrupts:
-            return b""
+    if isinstance(graph.output_channels, str):
+        return to_json.dumps({"__interrupt__": latest.interrupts} if latest.interrupts else latest.values)
+    result = {name: value for name, value in latest.values.items() if name in graph.output_channels}
     if latest.interrupts:
-        result = ({} if isinstance(graph.output_channels, str) else result) | {"__interrupt__": latest.interrupts}
+        result["__interrupt__"] = latest.interrupts
+    elif len(result) == len(latest.values):
+        return b""
     return to_json.dumps(result)
 
 

@@ -62,7 +62,8 @@ async def report_latest_state(call: Call, graph: graphs.Graph, checkpointer: Che
     """Sends the thread's latest values and interrupts, so that the server can answer `GET /threads` without a worker.
     """
     checkpointer.reuses_latest = True
-    latest = await graph.aget_state({"configurable": {name: value for name, value in config["configurable"].items() if not name.startswith("checkpoint_")}})
+    without_checkpoint = {name: value for name, value in config["configurable"].items() if not name.startswith("checkpoint_")}
+    latest = await graph.aget_state({"configurable": without_checkpoint})
     interrupts = {task.id: task.interrupts for task in latest.tasks if task.interrupts}
     if latest.created_at is not None:
         call.send("head", {"has_next": bool(latest.next), "interrupts": interrupts}, to_json.dumps(latest.values))
@@ -74,7 +75,9 @@ def command_of(command: Json) -> Command[Any]:
     if isinstance(update, list) and all(isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str) for pair in update):
         update = [tuple(pair) for pair in update]
     goto = command.get("goto") or []
-    targets = [Send(target["node"], target.get("input")) if isinstance(target, dict) else target for target in (goto if isinstance(goto, list) else [goto])]
+    if not isinstance(goto, list):
+        goto = [goto]
+    targets = [Send(target["node"], target.get("input")) if isinstance(target, dict) else target for target in goto]
     return Command(update=update, goto=targets, resume=command.get("resume"))
 
 

@@ -22,8 +22,11 @@ class ModeEncoder:
         self.call = call
         self.modes = set(run["stream_mode"])
         self.includes_subgraphs = run["subgraphs"]
-        self.graph_modes = (self.modes & GRAPH_MODES) | ({"messages"} if self.modes & {"messages", "messages-tuple"} else set())
-        # The latest token's event, without its content. The server keeps the same data as a template for the next tokens.
+        self.graph_modes = self.modes & GRAPH_MODES
+        if self.modes & {"messages", "messages-tuple"}:
+            self.graph_modes.add("messages")
+        # The latest token's event, without its content. The server keeps the same data as a template for the next
+        # tokens.
         self.token_template: tuple[str, Json, Json] | None = None
         self.partial_messages: dict[str | None, Any] = {}
 
@@ -55,8 +58,10 @@ class ModeEncoder:
             self.call.send_batched("token", content)
             return
         self.token_template = template
-        fields = message.model_dump(exclude={"content"})
-        self.call.send("template", [name, '[{"content":'], b",%b,%b]" % (to_json.dumps(fields)[1:], to_json.dumps(metadata)))
+        # An event's JSON is `[{"content":CONTENT,OTHER_FIELDS},METADATA]`. The template is the text around `CONTENT`.
+        other_fields = to_json.dumps(message.model_dump(exclude={"content"})).removeprefix(b"{")
+        after_content = b",%b,%b]" % (other_fields, to_json.dumps(metadata))
+        self.call.send("template", [name, '[{"content":'], after_content)
         self.call.send("token", None, content)
 
     def publish_partial(self, message: BaseMessage, metadata: Json) -> None:
@@ -72,8 +77,8 @@ class ModeEncoder:
 
 
 def without_secrets(checkpoint: Json) -> Json:
-    """Reduces a checkpoint's configs to their ids, because they also contain the callbacks, the user and the request
-    headers.
+    """Reduces a checkpoint's configs to their ids, because a full config also contains the callbacks, the user and the
+    request headers.
     """
     return checkpoint | {name: checkpoint.get(name) and {"configurable": checkpoint_json(checkpoint[name])} for name in ("config", "parent_config")}
 

@@ -14,8 +14,8 @@ PR_SET_PDEATHSIG = 1
 
 
 def main(control: socket.socket, settings: Json) -> None:
-    # Ignore these signals, because the server decides when its workers stop. A no-op handler is used because a node's
-    # subprocesses would inherit SIG_IGN.
+    # Ignore these signals, because the server decides when its workers stop. A no-op handler is used instead of
+    # SIG_IGN, which a node's subprocesses would inherit.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     output.capture()
@@ -24,10 +24,11 @@ def main(control: socket.socket, settings: Json) -> None:
     # A forked child inherits only the calling thread, so forking is unsafe if the project has started other threads.
     can_fork = sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
     control.sendall(json.dumps(project.describe() | {"can_fork": can_fork}).encode() + b"\n")
-    # The garbage collector would otherwise write to every object, which makes the kernel copy the memory pages that the workers share.
+    # The garbage collector would otherwise write to every object, which makes the kernel copy the memory pages that the
+    # workers share.
     gc.freeze()
 
-    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+    while descriptors := socket.recv_fds(control, bufsize=1, maxfds=1)[1]:
         with socket.socket(fileno=descriptors[0]) as server_socket:
             server_socket.set_inheritable(False)
             if can_fork:

@@ -20,7 +20,8 @@ def load(project: Project, reference: str) -> tuple[BaseTool, ToolNode]:
 
 
 async def serve_describe(project: Project, _: Call, request: Message) -> Message:
-    return Message("result", {"description": ""} | convert_to_openai_tool(load(project, request.head["use"])[0])["function"])
+    loaded, _node = load(project, request.head["use"])
+    return Message("result", {"description": ""} | convert_to_openai_tool(loaded)["function"])
 
 
 async def serve_call(project: Project, call: Call, request: Message) -> Message:
@@ -30,5 +31,6 @@ async def serve_call(project: Project, call: Call, request: Message) -> Message:
     task: Any = {"__type": "tool_call_with_context", "tool_call": tool_call, "state": await state_of(call, request.head)}
     result = await as_node(call, request.head, lambda: node.ainvoke(task))
     first = result[0] if isinstance(result, list) else result
-    output = tool_output(first["messages"][0] if isinstance(first, dict) else first, tool_call["id"])
+    message_or_command = first["messages"][0] if isinstance(first, dict) else first
+    output = tool_output(message_or_command, tool_call["id"])
     return Message("result", output | {"ends_turn": output["ends_turn"] or loaded.return_direct})

@@ -32,17 +32,21 @@ class User(Mapping[str, Any]):
 
 
 def user_of(scope: Json | None) -> User | None:
-    fields = ((scope or {}).get("requester") or {}).get("user")
-    if fields:
+    if not scope:
+        return None
+    requester = scope.get("requester") or {}
+    if fields := requester.get("user"):
         return User(fields)
-    return User({"identity": scope["owner"]}) if scope and scope["owner"] else None
+    return User({"identity": scope["owner"]}) if scope["owner"] else None
 
 
 def fields_of(user: Any) -> Json:
     """Extracts the user's fields from the result of `authenticate`: an identity string, a mapping or an object."""
     if type(user) is tuple:
         # Older handlers, and Starlette's, return a tuple of the permissions and the user.
-        return {"permissions": list(user[0].scopes if hasattr(user[0], "scopes") else user[0])} | fields_of(user[1])
+        credentials = user[0]
+        permissions = credentials.scopes if hasattr(credentials, "scopes") else credentials
+        return {"permissions": list(permissions)} | fields_of(user[1])
     if isinstance(user, str):
         fields: Json = {"identity": user}
     elif isinstance(user, Mapping):

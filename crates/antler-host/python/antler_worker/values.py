@@ -9,7 +9,8 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 # The approximate overhead, in bytes, of reading one more row in a chain of deltas.
 ROW_OVERHEAD_BYTES = 64
 MAX_CACHE_BYTES = 64 << 20
-# Only parts of these sizes are compressed. A smaller part would shrink too little, and compressing a larger one would block the event loop.
+# Only parts of these sizes are compressed. A smaller part would shrink too little, and compressing a larger one would
+# block the event loop.
 COMPRESSED_SIZES = range(512, 1 << 20)
 
 Key = tuple[str, str, str, str]
@@ -39,7 +40,10 @@ def dump(serde: SerializerProtocol, item: Any) -> bytes:
 
 def compress(part: bytes) -> bytes:
     """Compresses a part if that makes it smaller. A leading NUL byte marks a compressed part."""
-    return min(part, b"\0" + zlib.compress(part, 1), key=len) if len(part) in COMPRESSED_SIZES else part
+    if len(part) not in COMPRESSED_SIZES:
+        return part
+    compressed = b"\0" + zlib.compress(part, level=1)
+    return min(part, compressed, key=len)
 
 
 def decompress(part: bytes) -> bytes:
@@ -52,8 +56,8 @@ def load(serde: SerializerProtocol, part: bytes) -> Any:
 
 
 def encode(serde: SerializerProtocol, version: str, value: Any, previous: Value | None) -> tuple[Value, Change]:
-    """Encodes `value` as a delta against `previous`, or in full if the chain of deltas would exceed twice its size.
-    Every item is serialised again and compared as bytes, because a node may have changed it in place.
+    """Encodes `value` as a delta against `previous`, or in full if the chain of deltas would exceed twice the value's
+    size. Every item is serialised again and compared as bytes, because a node may have changed it in place.
     """
     if type(value) is list and value and not isinstance(value[0], int | float):
         shape, parts = "list", [dump(serde, item) for item in value]
@@ -63,23 +67,32 @@ def encode(serde: SerializerProtocol, version: str, value: Any, previous: Value 
         shape, parts = "whole", [dump(serde, value)]
     size = sum(map(len, parts))
     if previous and previous.shape == shape:
-        reused_count = next((index for index, (old, new) in enumerate(zip(previous.parts, parts, strict=False)) if old != new), min(len(previous.parts), len(parts)))
+        reused_count = common_prefix_length(previous.parts, parts)
         chain_bytes = previous.chain_bytes + ROW_OVERHEAD_BYTES + sum(map(len, parts[reused_count:]))
         if reused_count and chain_bytes <= 2 * size:
             return Value(version, shape, parts, chain_bytes), Change(previous.version, reused_count, parts[reused_count:])
     return Value(version, shape, parts, ROW_OVERHEAD_BYTES + size), Change(None, 0, parts)
 
 
+def common_prefix_length(old_parts: list[bytes], new_parts: list[bytes]) -> int:
+    for index, (old, new) in enumerate(zip(old_parts, new_parts, strict=False)):
+        if old != new:
+            return index
+    return min(len(old_parts), len(new_parts))
+
+
 def decode(serde: SerializerProtocol, value: Value) -> Any:
     items = [load(serde, part) for part in value.parts]
     if value.shape == "dict":
-        # A tuple comes back as a list, which cannot be a key.
+        # Keys and values alternate. A tuple is deserialised as a list, which cannot be a key, so it is converted back.
         return {tuple(key) if isinstance(key, list) else key: item for key, item in zip(items[::2], items[1::2], strict=True)}
     return items if value.shape == "list" else items[0]
 
 
 class Cache:
-    """The most recently used values. Only versions with a random suffix are cached, because such a version is never reused for another value."""
+    """The most recently used values. Only versions with a random suffix, which follows a `-`, are cached, because such
+    a version is never reused for another value.
+    """
 
     def __init__(self) -> None:
         self.values: OrderedDict[Key, Value] = OrderedDict()

@@ -39,7 +39,7 @@ class App:
         """Lists the app's routes that take precedence over the server's. Mounts and catch-all routes are left out, and
         receive only the requests that match no server route.
         """
-        routes = [route for route in self.app.routes if isinstance(route, Route) and not route.path.split("/")[1].endswith(":path}")]
+        routes = [route for route in self.app.routes if isinstance(route, Route) and not is_catch_all(route)]
         return {"routes": [{"pattern": route.path_regex.pattern, "methods": sorted(route.methods or ())} for route in routes], "has_middleware": bool(self.app.user_middleware)}
 
     @contextlib.asynccontextmanager
@@ -47,6 +47,11 @@ class App:
         async with self.app.router.lifespan_context(self.app) as state:
             self.state = dict(state or {})
             yield
+
+
+def is_catch_all(route: Route) -> bool:
+    """Whether the route's first segment matches any path, as in `/{name:path}`."""
+    return route.path.split("/")[1].endswith(":path}")
 
 
 def load(project: Project, reference: str) -> App:

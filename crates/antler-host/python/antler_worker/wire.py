@@ -17,10 +17,12 @@ HEADER = struct.Struct(">BQQHII")
 PART_LENGTH = struct.Struct(">I")
 OPEN, MESSAGE, END = range(3)
 READ_SIZE = 1 << 16
-# Tokens that arrive within this time are sent in one write, because each write wakes the server, which costs more than handling a token.
+# Tokens that arrive within this time are sent in one write, because each write wakes the server, which costs more than
+# handling a token.
 BATCH_SECONDS = 0.003
 
-# The owner and the client on whose behalf the current call runs. It goes back to the server with each request to the store or the API.
+# The owner and the client on whose behalf the current call runs. The worker sends this scope back to the server with
+# each request to the store or the API.
 SCOPE: ContextVar[Json | None] = ContextVar("antler_scope", default=None)
 
 
@@ -150,11 +152,14 @@ class Connection:
             kind, call_id, _, name_length, head_length, body_length = HEADER.unpack_from(self.received)
             head_start = HEADER.size + name_length
             body_start = head_start + head_length
-            if len(self.received) < body_start + body_length:
+            frame_length = body_start + body_length
+            if len(self.received) < frame_length:
                 break
-            frame = bytes(self.received[: body_start + body_length])
-            del self.received[: len(frame)]
-            message = Message(frame[HEADER.size : head_start].decode(), json.loads(frame[head_start:body_start]), frame[body_start:], kind == END)
+            frame = bytes(self.received[:frame_length])
+            del self.received[:frame_length]
+            name = frame[HEADER.size : head_start].decode()
+            head = json.loads(frame[head_start:body_start])
+            message = Message(name, head, frame[body_start:], is_last=kind == END)
             if kind == OPEN:
                 self.serve(Call(self, call_id), message)
             elif call := self.calls.get(call_id):
@@ -166,7 +171,8 @@ class Connection:
         self.loop.remove_reader(self.socket)
         self.closed.set()
         while self.calls:
-            self.calls.popitem()[1].on_message(Message("", is_last=True))
+            _, call = self.calls.popitem()
+            call.on_message(Message("", is_last=True))
 
 
 def encode_frame(kind: int, call_id: int, parent: int, name: str, head: Any, body: bytes) -> bytes:

@@ -75,7 +75,7 @@ class Worker:
             self.started.set()
         elif request.name == "ping":
             # The reply goes through the event loop, to show that the loop is not blocked. It is sent even if the ping
-            # has timed out, because the server treats a worker as stalled until it receives a frame.
+            # has timed out, because the server treats this worker as stalled until the worker sends a frame.
             del CONNECTION.calls[call.id]
             CONNECTION.loop.call_soon(CONNECTION.write, END, call.id, 0, "result", None, b"")
         else:
