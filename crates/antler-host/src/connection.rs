@@ -80,7 +80,8 @@ impl Connection {
             reading.await;
             drop(resources);
         });
-        if let Some(pid) = Pid::from_raw(connection.open("start", &()).result().await?.head()?) {
+        let started = connection.open("start", &()).result().await?;
+        if let Some(pid) = Pid::from_raw(started.head()?) {
             connection.pid.get_or_init(|| pid);
         }
         Ok(connection)

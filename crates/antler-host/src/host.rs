@@ -167,8 +167,10 @@ impl Host {
         drop(services);
     }
 
-    /// The future is boxed, as is that of [`Self::shared_worker`], because starting Python takes many nested futures.
-    /// They would otherwise be compiled again in every crate that makes a call.
+    /// Returns the current pool, and starts Python if there is none.
+    ///
+    /// This method and [`Self::shared_worker`] return boxed futures, because starting Python takes many nested futures,
+    /// which would otherwise be compiled again in every crate that makes a call.
     fn pool(&self) -> BoxFuture<'_, Result<Arc<Pool>>> {
         Box::pin(async {
             let current = || self.0.pool.lock().clone();

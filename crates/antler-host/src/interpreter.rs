@@ -18,8 +18,8 @@ pub(crate) fn find(env: &Environment, project: &Path) -> Result<PathBuf> {
             chosen.into()
         });
     }
-    let environments = env.get("VIRTUAL_ENV").map(|folder| env.resolve(folder));
-    let environments = environments.into_iter().chain([project.join(".venv")]);
+    let active_environment = env.get("VIRTUAL_ENV").map(|folder| env.resolve(folder));
+    let environments = active_environment.into_iter().chain([project.join(".venv")]);
     let path = std::env::split_paths(env.get("PATH").unwrap_or_default());
     environments
         .map(|folder| folder.join("bin"))

@@ -61,7 +61,7 @@ impl Pool {
         Ok(worker)
     }
 
-    /// The worker keeps `slot` until it exits.
+    /// Starts a worker, which keeps `slot` until it exits. If no template process is running, one is started first.
     pub(crate) async fn start_worker(&self, slot: OwnedSemaphorePermit) -> Result<Arc<Connection>> {
         let mut current = self.template.lock().await;
         let forked = match current.take() {

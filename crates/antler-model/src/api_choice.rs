@@ -60,7 +60,8 @@ fn is_missing_route(error: &ModelError) -> bool {
             status: 404 | 405,
             message,
         } => !message.contains("model_not_found"),
-        // Some gateways answer an unknown path with their web page, or as if it were chat completions.
+        // Some gateways answer an unknown path with their web page, or in the chat completions format. The error for
+        // either answer contains this advice.
         ModelError::Unreadable { message } => message.contains("check `base_url`"),
         _ => false,
     }

@@ -131,7 +131,9 @@ impl ReplySink for TrackingSink<'_> {
     }
 
     fn restart(&mut self) -> bool {
-        self.has_output = self.has_output && !self.sink.restart();
+        if self.has_output && self.sink.restart() {
+            self.has_output = false;
+        }
         !self.has_output
     }
 }

@@ -91,11 +91,11 @@ fn parse_command(text: &str) -> Option<&str> {
 
 /// Skips a block that a middleware put before the user's text.
 fn without_leading_tag<'a>(text: &'a str, tag: &str) -> &'a str {
-    let rest = text
+    let block_and_after = text
         .trim_start()
         .strip_prefix(&format!("<{tag}>"))
         .and_then(|rest| rest.split_once(&format!("</{tag}>")));
-    rest.map_or(text, |(_, after)| after)
+    block_and_after.map_or(text, |(_, after)| after)
 }
 
 /// Wraps `text` in a code block whose fence is longer than any run of backticks in it.

@@ -71,18 +71,22 @@ impl Embeddings {
     pub async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
         let mut vectors = Vec::with_capacity(texts.len());
         for batch in texts.chunks(BATCH_SIZE) {
-            let mut retries = Retries::new(Some(MAX_RETRIES));
-            vectors.extend(loop {
-                match self.request(batch).await {
-                    Ok(vectors) => break vectors,
-                    Err(error) => match retries.next_delay(&error) {
-                        Some(wait) => tokio::time::sleep(wait).await,
-                        None => return Err(error.map_message(|message| self.secrets.redact(message))),
-                    },
-                }
-            });
+            vectors.extend(self.request_with_retries(batch).await?);
         }
         Ok(vectors)
+    }
+
+    async fn request_with_retries(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
+        let mut retries = Retries::new(Some(MAX_RETRIES));
+        loop {
+            match self.request(texts).await {
+                Ok(vectors) => return Ok(vectors),
+                Err(error) => match retries.next_delay(&error) {
+                    Some(wait) => tokio::time::sleep(wait).await,
+                    None => return Err(error.map_message(|message| self.secrets.redact(message))),
+                },
+            }
+        }
     }
 
     async fn request(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {

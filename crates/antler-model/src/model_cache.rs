@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 
 use crate::{ChatModel, ModelError, ModelOptions};
 
-/// A run can choose its own options, so the number of different models has no other bound.
+/// Each combination of options makes a different model, and a run can choose its options, so the cache needs a limit.
 const MAX_MODELS: usize = 32;
-/// The reasoning effort is a client's text. A model with a longer one is not kept, which bounds the cache's memory.
+/// A client can send any text as the reasoning effort. A model whose effort is longer than this is not cached, which
+/// bounds the cache's memory.
 const MAX_EFFORT_BYTES: usize = 64;
 
 /// Entries are compared by value, so a model whose configuration has changed is built again.

@@ -50,7 +50,7 @@ pub(crate) struct Remote<W> {
     idle_timeout: Duration,
     max_retries: Option<u32>,
     has_fallbacks: bool,
-    /// The names in the last warning about omitted tools, so that it is not repeated for every request.
+    /// The names in the last warning about omitted tools, so that the warning is not repeated for every request.
     last_omitted_tools: Mutex<String>,
 }
 
@@ -127,7 +127,8 @@ impl<W: Wire> Remote<W> {
         // `starts_in_reasoning` means that the model's chat template writes the opening `<think>` tag. If the model's
         // thinking can be turned off, the template writes that tag only when thinking is on.
         let starts_in_reasoning = settings.take("starts_in_reasoning")?.unwrap_or(false);
-        let identity = ModelIdentity::new(config, starts_in_reasoning && (thinking || !config.supports_thinking));
+        let is_thinking_turned_off = config.supports_thinking && !thinking;
+        let identity = ModelIdentity::new(config, starts_in_reasoning && !is_thinking_turned_off);
         let mut endpoint = Endpoint::new(config)?;
         Ok(Self {
             wire: W::new(config, thinking, settings, &mut endpoint)?,

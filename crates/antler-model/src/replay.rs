@@ -76,23 +76,20 @@ pub(crate) fn load_for_any_model(message: &Message) -> &Value {
 /// Whether `error` says that the provider rejected replayed reasoning. A signature can be tied to an API key, or to all
 /// the messages before it, so a new key or a summary of the history may invalidate it.
 pub(crate) fn is_refused(error: &ModelError) -> bool {
-    let (message, phrases): (_, &[&str]) = match error {
+    const PHRASES: [&str; 6] = [
+        "signature",
+        "thinking`",
+        "reasoning",
+        "encrypted",
+        "Item '",
+        "Item with id",
+    ];
+    match error {
         ModelError::Refused {
             status: 400 | 422,
             message,
-        } => (
-            message,
-            &[
-                "signature",
-                "thinking`",
-                "reasoning",
-                "encrypted",
-                "Item '",
-                "Item with id",
-            ],
-        ),
-        ModelError::Refused { status: 404, message } => (message, &["Item with id"]),
-        _ => return false,
-    };
-    phrases.iter().any(|phrase| message.contains(phrase))
+        } => PHRASES.iter().any(|phrase| message.contains(phrase)),
+        ModelError::Refused { status: 404, message } => message.contains("Item with id"),
+        _ => false,
+    }
 }

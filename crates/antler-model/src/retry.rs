@@ -61,11 +61,12 @@ impl Retries {
         if self.failures == self.max_retries || requested > MAX_RETRY_AFTER {
             return None;
         }
-        // Jitter keeps calls that failed together from retrying together.
         let backoff = INITIAL_BACKOFF
             .saturating_mul(2u32.saturating_pow(self.failures))
             .min(MAX_BACKOFF);
-        let wait = requested.max(backoff / 2) + (backoff / 2).mul_f64(fastrand::f64());
+        // Jitter keeps calls that failed together from retrying together.
+        let jitter = (backoff / 2).mul_f64(fastrand::f64());
+        let wait = requested.max(backoff / 2) + jitter;
         self.failures += 1;
         if retry_after.is_some() && self.deadline_extensions_left > 0 {
             self.deadline_extensions_left -= 1;

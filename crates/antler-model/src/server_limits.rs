@@ -50,6 +50,7 @@ impl ServerLimits {
                     .or(self.max_tools);
             }
             if self.max_tools == before.max_tools && mentions(&["schema", "parameters"]) {
+                // If the error names no tool, any of them may be the cause.
                 let refused = tool_named_in(message, tools).map_or(tools, std::slice::from_ref);
                 self.refused_schemas
                     .extend(refused.iter().map(|tool| tool.name.clone()));
@@ -63,17 +64,14 @@ impl ServerLimits {
 fn tool_named_in<'a>(message: &str, tools: &'a [Arc<ToolSpec>]) -> Option<&'a Arc<ToolSpec>> {
     let at_position = |prefix: &str| {
         let (_, rest) = message.split_once(prefix)?;
-        tools.get(
-            rest.split(|character: char| !character.is_ascii_digit())
-                .next()?
-                .parse::<usize>()
-                .ok()?,
-        )
+        let digits = rest.split(|character: char| !character.is_ascii_digit()).next()?;
+        tools.get(digits.parse::<usize>().ok()?)
     };
     let quoted = || {
         let mut quotations = message.split(['\'', '"']).skip(1).step_by(2);
         quotations.find_map(|name| tools.iter().find(|tool| tool.name == name))
     };
+    // The first prefix lacks its `d`, so that it matches both `function_declarations[` and `functionDeclarations[`.
     ["eclarations[", "tools[", "tools."]
         .into_iter()
         .find_map(at_position)

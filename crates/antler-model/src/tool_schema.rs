@@ -136,10 +136,10 @@ fn merge_alternatives(schema: &Value, document: &Value, budget: &mut usize) -> J
         let mut always_required = requirements.concat();
         if conflict == Conflict::AllowEither && !parts.is_empty() {
             always_required.retain(|name| requirements.iter().all(|names| names.contains(name)));
-            if requirements
-                .iter()
-                .all(|names| names.len() > always_required.len() / parts.len())
-            {
+            // `always_required` has each shared name once for every alternative.
+            let shared_count = always_required.len() / parts.len();
+            let each_requires_more = requirements.iter().all(|names| names.len() > shared_count);
+            if each_requires_more {
                 let options: Vec<_> = requirements.iter().map(|names| names.join(" and ")).collect();
                 append_description(&mut merged, &format!("Requires {}.", options.join(", or ")));
             }
@@ -211,7 +211,8 @@ fn append_description(schema: &mut JsonObject, sentence: &str) {
 /// Rewrites, at every depth of the schema, the constructs that some provider refuses.
 fn normalize(schema: &mut Value) {
     let Value::Object(fields) = schema else {
-        return *schema = json!({});
+        *schema = json!({});
+        return;
     };
     fields.shift_remove("$schema");
     replace_type_list(fields);
@@ -256,7 +257,8 @@ fn normalize(schema: &mut Value) {
     }
 }
 
-/// Gemini takes a single `type`, and has no type for null.
+/// Replaces a list of types with one type or an `anyOf`, because Gemini takes a single `type`. Gemini also has no type
+/// for null, so the description says that null is allowed.
 fn replace_type_list(schema: &mut JsonObject) {
     let Some(Value::Array(types)) = schema.get("type") else {
         return;

@@ -72,13 +72,13 @@ fn is_enabled(env: &Environment) -> Result<bool, ExporterError> {
         ];
         variables.into_iter().find(|variable| env.get(variable).is_some())
     };
-    let is_disabled = env
+    let is_sdk_disabled = env
         .get("OTEL_SDK_DISABLED")
-        .is_some_and(|value| value.eq_ignore_ascii_case("true"))
-        || env
-            .get("OTEL_TRACES_EXPORTER")
-            .is_some_and(|list| !list.split(',').any(|name| name.trim() == "otlp"));
-    if is_disabled {
+        .is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    let is_otlp_excluded = env
+        .get("OTEL_TRACES_EXPORTER")
+        .is_some_and(|list| !list.split(',').any(|name| name.trim() == "otlp"));
+    if is_sdk_disabled || is_otlp_excluded {
         return Ok(false);
     }
     let Some(endpoint_variable) = find_variable("ENDPOINT") else {

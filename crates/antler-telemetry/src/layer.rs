@@ -4,8 +4,8 @@
 //! set its name and kind. An `error.type` field marks it as failed. Any span with a `traceparent` field makes its
 //! children part of that trace.
 //!
-//! `tracing-opentelemetry` is not used: with it, setting the status, the parent or a list of finish reasons would make
-//! every crate that has a span depend on the SDK.
+//! `tracing-opentelemetry` is not used, because every crate that has a span would then have to depend on the
+//! OpenTelemetry SDK to set the span's status, its parent or a list of finish reasons.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -79,7 +79,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SpanLayer {
     }
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        otel_context(&id, &context).inspect(|trace| trace.span().end());
+        if let Some(trace) = otel_context(&id, &context) {
+            trace.span().end();
+        }
     }
 }
 

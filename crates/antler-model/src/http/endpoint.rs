@@ -36,6 +36,7 @@ impl Endpoint {
     /// The URL with `path` appended. A prefix of `path` that the URL already ends with, such as `/v1`, is not repeated.
     pub(crate) fn url_with_path(&self, path: &str) -> Url {
         let base = self.url.path().trim_end_matches('/');
+        // The prefixes to try are made of whole segments, and the longest comes first.
         let mut prefix_ends = std::iter::once(path.len()).chain(path.rmatch_indices('/').map(|(end, _)| end));
         let overlap = prefix_ends.find(|&end| base.ends_with(&path[..end])).unwrap_or(0);
         let mut url = self.url.clone();
@@ -61,9 +62,10 @@ impl Endpoint {
 
     /// Sets the header `name` to `prefix` followed by the model's API key, if it has one.
     pub(crate) fn authorize(&mut self, config: &ModelConfig, name: &str, prefix: &str) -> Result<(), ModelError> {
-        config.api_key.as_ref().map_or(Ok(()), |key| {
-            self.default_header(name, &format!("{prefix}{}", key.expose()))
-        })
+        match &config.api_key {
+            Some(key) => self.default_header(name, &format!("{prefix}{}", key.expose())),
+            None => Ok(()),
+        }
     }
 
     /// Adds a header, unless the configuration has set it.

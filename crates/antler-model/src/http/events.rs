@@ -79,7 +79,7 @@ impl EventSplitter {
             None => line,
         };
         // Some servers leave out the blank line between events. In valid JSON, `{` or `[` never follows `}` directly,
-        // so it must start a new event.
+        // so such a line must start a new event.
         if self.data.ends_with(b"}") && matches!(data.first(), Some(b'{' | b'[')) {
             self.dispatch(on_event)?;
         }

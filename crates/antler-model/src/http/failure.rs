@@ -31,7 +31,8 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "reduce the length of the messages",
     "input token count",
 ];
-/// The phrases with which local servers reject an image. They respond with status 500, although a retry cannot help.
+/// The phrases with which local servers reject an image. Those servers respond with status 500, although a retry cannot
+/// help.
 const IMAGE_REFUSAL_PHRASES: &[&str] = &["image", "failed to process inputs"];
 
 /// Returns the response if it holds a reply, and otherwise the failure that it reports.
@@ -84,14 +85,13 @@ pub(crate) fn error_event(event: &str) -> ModelError {
         .as_u64()
         .and_then(|code| u16::try_from(code).ok())
         .or_else(|| code.as_str()?.parse().ok());
-    let status = code
-        .filter(|code| (400..600).contains(code))
-        .unwrap_or(match error["type"].as_str() {
-            Some("invalid_request_error") => 400,
-            Some("authentication_error") => 401,
-            Some("rate_limit_error") => 429,
-            _ => 500,
-        });
+    let status = match (code, error["type"].as_str()) {
+        (Some(status @ 400..600), _) => status,
+        (_, Some("invalid_request_error")) => 400,
+        (_, Some("authentication_error")) => 401,
+        (_, Some("rate_limit_error")) => 429,
+        _ => 500,
+    };
     classify(status, "the provider's reply broke off with an error", &body, None)
 }
 

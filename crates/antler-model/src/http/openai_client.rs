@@ -107,7 +107,10 @@ impl OpenAiEvents {
             Some(Ok(event)) if event.get() == KEEP_ALIVE => Ok(ReadOutcome::KeepAlive),
             Some(Ok(event)) => on_event(event.get()).map(|()| ReadOutcome::Events),
             Some(Err(error)) => Err(model_error(error)),
-            None => self.failure.get().cloned().map_or(Ok(ReadOutcome::End), Err),
+            None => match self.failure.get() {
+                Some(error) => Err(error.clone()),
+                None => Ok(ReadOutcome::End),
+            },
         }
     }
 }
@@ -155,7 +158,7 @@ fn model_error(error: OpenAIError) -> ModelError {
 /// Replaces the configuration types of `async-openai`, which read the process's environment variables.
 struct EndpointConfig {
     endpoint: Endpoint,
-    /// The key is already among the endpoint's headers.
+    /// `Config` requires an API key. This one is empty, because the real key is already among the endpoint's headers.
     no_key: SecretString,
 }
 

@@ -20,16 +20,14 @@ impl Secrets {
             .map(Into::into)
             .collect();
         if let Some(url) = config.base_url.as_deref().and_then(|url| Url::parse(url).ok()) {
-            let encoded = url
+            // A query value may be echoed percent-encoded or decoded, so both forms are secrets.
+            let encoded_values = url
                 .query()
                 .unwrap_or_default()
                 .split('&')
                 .filter_map(|pair| Some(pair.split_once('=')?.1));
-            secrets.extend(
-                encoded
-                    .chain([url.password().unwrap_or(url.username())])
-                    .map(Into::into),
-            );
+            secrets.extend(encoded_values.map(str::to_owned));
+            secrets.push(url.password().unwrap_or(url.username()).to_owned());
             secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
         }
         secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);

@@ -75,6 +75,7 @@ fn calls(message: &Message) -> impl Iterator<Item = (&str, &str)> {
 /// the latest earlier message that has a call with its id.
 fn match_results(messages: &[SharedMessage]) -> Vec<Option<&SharedMessage>> {
     let mut results = Vec::new();
+    // For each call id, the positions in `results` that are still empty. The earliest is last, so that `pop` takes it.
     let mut unanswered_slots = HashMap::default();
     for message in messages {
         let first_slot = results.len();
@@ -138,14 +139,13 @@ fn with_ids_and_names(message: &Message, ids_and_names: &[(Cow<'_, str>, Cow<'_,
     let mut message = message.clone();
     if let Some(reply) = message.as_reply_mut() {
         let valid = reply.tool_calls.iter_mut().map(|call| (&mut call.id, &mut call.name));
-        let all = valid.chain(
-            reply
-                .invalid_tool_calls
-                .iter_mut()
-                .map(|call| (&mut call.id, &mut call.name)),
-        );
-        for ((id, name), (new_id, new_name)) in all.zip(ids_and_names) {
-            (*id, *name) = (new_id.to_string(), new_name.to_string());
+        let malformed = reply
+            .invalid_tool_calls
+            .iter_mut()
+            .map(|call| (&mut call.id, &mut call.name));
+        for ((id, name), (new_id, new_name)) in valid.chain(malformed).zip(ids_and_names) {
+            *id = new_id.to_string();
+            *name = new_name.to_string();
         }
     }
     message.into()

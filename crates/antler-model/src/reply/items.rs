@@ -59,6 +59,10 @@ impl Items {
         self.0.len()
     }
 
+    pub(super) fn last_mut(&mut self) -> Option<&mut StoredItem> {
+        self.0.last_mut()
+    }
+
     pub(super) fn get_mut(&mut self, position: usize) -> Option<&mut StoredItem> {
         self.0.get_mut(position)
     }
@@ -66,13 +70,18 @@ impl Items {
     /// The items to store. Returns `None` if the message's own fields imply the order: one text, and then the calls.
     pub(super) fn into_stored(self) -> Option<Vec<StoredItem>> {
         let mut stored: Vec<StoredItem> = Vec::new();
+        let is_plain_text = |item: &StoredItem| item.kind == ItemKind::Text && item.extra.is_empty();
         for item in self.0 {
-            let is_plain_text = |item: &StoredItem| item.kind == ItemKind::Text && item.extra.is_empty();
+            // Reasoning is stored as an item only if it has a signature, and a call only if it has an id.
+            let is_omitted = match item.kind {
+                ItemKind::Reasoning => item.extra.is_empty(),
+                ItemKind::Call => item.call_id.is_empty(),
+                ItemKind::Text => item.extra.is_empty() && item.range.is_empty(),
+            };
+            if is_omitted {
+                continue;
+            }
             match stored.last_mut() {
-                // Reasoning is stored as an item only if it has a signature, and a call only if it has an id.
-                _ if item.kind == ItemKind::Reasoning && item.extra.is_empty() => {}
-                _ if item.kind == ItemKind::Call && item.call_id.is_empty() => {}
-                _ if is_plain_text(&item) && item.range.is_empty() => {}
                 Some(last) if last.range.end == item.range.start && is_plain_text(last) && is_plain_text(&item) => {
                     last.range.end = item.range.end;
                 }

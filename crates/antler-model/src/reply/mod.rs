@@ -114,12 +114,7 @@ impl StreamedContent<'_> {
 
     /// Assigns `id` to the last item if that is a call without an id, and otherwise starts a new call item.
     fn add_call_item(&mut self, id: &str) {
-        let last = self
-            .items
-            .len()
-            .checked_sub(1)
-            .and_then(|last| self.items.get_mut(last));
-        match last {
+        match self.items.last_mut() {
             Some(item) if item.kind == ItemKind::Call && item.call_id.is_empty() => item.call_id = id.to_owned(),
             _ => self.items.begin(ItemKind::Call, 0).call_id = id.to_owned(),
         }
@@ -290,13 +285,16 @@ fn refusal_notice(reason: Option<&str>, text: &str) -> Option<String> {
 
 impl TokenCounts {
     fn usage(self) -> Option<UsageMetadata> {
+        if self == Self::default() {
+            return None;
+        }
         let details = |counts: &[(&str, Option<u64>)]| {
             counts
                 .iter()
                 .filter_map(|&(kind, count)| Some((kind.to_owned(), count?.into())))
                 .collect()
         };
-        (self != Self::default()).then(|| UsageMetadata {
+        Some(UsageMetadata {
             input_tokens: self.input,
             output_tokens: self.output,
             total_tokens: self.input.saturating_add(self.output),

@@ -58,19 +58,13 @@ impl ThinkTags {
                 Section::Start { in_reasoning } => match text.trim_start().strip_prefix(OPEN) {
                     Some(rest) => (Section::Reasoning, rest),
                     None if OPEN.starts_with(text.trim_start()) => return self.buffered.push_str(text),
-                    None => (
-                        if in_reasoning {
-                            Section::Reasoning
-                        } else {
-                            Section::Answer
-                        },
-                        text,
-                    ),
+                    None if in_reasoning => (Section::Reasoning, text),
+                    None => (Section::Answer, text),
                 },
                 Section::Reasoning => {
                     let Some((reasoning, rest)) = text.split_once(CLOSE) else {
-                        let tag = text.rfind('<').filter(|&start| CLOSE.starts_with(&text[start..]));
-                        let (reasoning, buffered) = text.split_at(tag.unwrap_or(text.len()));
+                        let partial_tag_start = text.rfind('<').filter(|&start| CLOSE.starts_with(&text[start..]));
+                        let (reasoning, buffered) = text.split_at(partial_tag_start.unwrap_or(text.len()));
                         self.buffered.push_str(buffered);
                         return emit(MessageDelta::Reasoning(reasoning));
                     };

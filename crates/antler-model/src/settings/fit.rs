@@ -40,11 +40,8 @@ impl Settings {
         let effort = if is_vendors_own_api(profile, config) {
             let toggle = thinking_toggle(config, thinking);
             let thinking_type = self.fit_thinking_type(profile, toggle);
-            self.fit_effort(
-                profile,
-                if config.supports_reasoning_effort { toggle } else { None },
-                thinking_type,
-            )
+            let effort_toggle = if config.supports_reasoning_effort { toggle } else { None };
+            self.fit_effort(profile, effort_toggle, thinking_type)
         } else {
             self.fit_for_gateway(profile)
         };
@@ -62,22 +59,26 @@ impl Settings {
         if !profile.thinking_types.is_empty() {
             self.fit_thinking_type(profile, None);
         }
-        let effort = profile.nearest_effort(parse(self.0.get(EFFORT)?)?)?;
+        let wanted: Effort = parse(self.0.get(EFFORT)?)?;
+        let effort = profile.nearest_effort(wanted)?;
         self.set(EFFORT, json::to_value(&effort));
         Some(effort)
     }
 
+    /// Sets `thinking.type` to a type that the model accepts, or removes `thinking` if none fits. `toggle`, from
+    /// [`thinking_toggle`], applies only if the settings name no type.
     fn fit_thinking_type(&mut self, profile: &ModelProfile, toggle: Option<bool>) -> Option<ThinkingType> {
         let mut thinking = self
             .0
             .shift_remove(THINKING)
             .filter(Value::is_object)
             .unwrap_or_else(|| json!({}));
-        let wanted = parse(&thinking["type"]).or(match toggle {
+        let default_type = match toggle {
             Some(true) => Some(ThinkingType::Adaptive),
             Some(false) if profile.thinks_by_default => Some(ThinkingType::Disabled),
             _ => None,
-        })?;
+        };
+        let wanted = parse(&thinking["type"]).or(default_type)?;
         let preferences: &[ThinkingType] = match wanted {
             ThinkingType::Disabled => &[wanted],
             _ => &[wanted, ThinkingType::Adaptive, ThinkingType::Enabled],
@@ -111,12 +112,13 @@ impl Settings {
             .filter_map(|path| remove_at(&mut self.0, path))
             .collect();
         let is_disabled = thinking_type == Some(ThinkingType::Disabled);
-        let mut wanted = configured_efforts.iter().find_map(parse).or(match toggle {
+        let default_effort = match toggle {
             // A model whose thinking cannot be turned off gets its lowest effort.
             Some(false) if profile.thinks_by_default && !is_disabled => efforts.first().copied(),
             Some(true) if !profile.thinks_by_default && profile.vendor == Vendor::OpenAi => Some(Effort::Medium),
             _ => None,
-        })?;
+        };
+        let mut wanted = configured_efforts.iter().find_map(parse).or(default_effort)?;
         if is_disabled {
             // Claude refuses the efforts above this one when thinking is disabled.
             wanted = wanted.min(Effort::High);
@@ -170,7 +172,10 @@ fn thinking_toggle(config: &ModelConfig, thinking: bool) -> Option<bool> {
     } else {
         &config.when_thinking_disabled
     };
-    (config.supports_thinking && configured_settings.is_none()).then_some(thinking)
+    if !config.supports_thinking || configured_settings.is_some() {
+        return None;
+    }
+    Some(thinking)
 }
 
 fn parse<T: DeserializeOwned>(name: &Value) -> Option<T> {

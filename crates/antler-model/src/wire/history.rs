@@ -101,7 +101,8 @@ fn stored_items<'a>(message: &'a Message, target_model: &ReplayOwner) -> Option<
             _ => {}
         }
     }
-    (text_bytes == whole_text.len() && unmatched_calls.is_empty()).then_some(items)
+    let covers_whole_reply = text_bytes == whole_text.len() && unmatched_calls.is_empty();
+    covers_whole_reply.then_some(items)
 }
 
 /// Returns all tool calls of a message. A malformed call gets empty arguments, because providers would reject its real

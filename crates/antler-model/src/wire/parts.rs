@@ -138,10 +138,10 @@ fn read<'a>(block: &'a Value, accepts: impl Fn(&Part<'_>) -> bool) -> Option<Par
         let what = if is_image { "An image" } else { "A file" };
         Part::Text(format!("[{what}{name} is attached here, but this model cannot view it.]").into())
     };
-    Some(
-        part.filter(|part| matches!(part, Part::Text(_)) || accepts(part))
-            .unwrap_or_else(note),
-    )
+    match part {
+        Some(part) if matches!(part, Part::Text(_)) || accepts(&part) => Some(part),
+        _ => Some(note()),
+    }
 }
 
 /// The text of an attachment that is not in base64.
@@ -159,10 +159,14 @@ fn inline_text(block: &Value) -> Option<Cow<'_, str>> {
         }
         _ => {}
     }
-    block["text"].as_str().map(Cow::from).or_else(|| {
-        let (header, text) = location(block)?.strip_prefix("data:")?.split_once(',')?;
-        (!header.ends_with(";base64")).then(|| percent_encoding::percent_decode_str(text).decode_utf8_lossy())
-    })
+    if let Some(text) = block["text"].as_str() {
+        return Some(text.into());
+    }
+    let (header, text) = location(block)?.strip_prefix("data:")?.split_once(',')?;
+    if header.ends_with(";base64") {
+        return None;
+    }
+    Some(percent_encoding::percent_decode_str(text).decode_utf8_lossy())
 }
 
 /// Clients give JSON, YAML and source code many different MIME types, so any file without control bytes counts as text.

@@ -73,11 +73,8 @@ impl<'a> Calls<'a> {
             "" => self.find_call_for_unnamed_fragment(&fragment),
             _ => self.find_call_for_named_fragment(&fragment),
         };
-        if continued.is_none()
-            && [fragment.id, fragment.name, fragment.args]
-                .iter()
-                .all(|field| field.is_empty())
-        {
+        let has_only_extra = fragment.id.is_empty() && fragment.name.is_empty() && fragment.args.is_empty();
+        if continued.is_none() && has_only_extra {
             self.calls.last_mut()?.extra.extend(fragment.extra);
             return None;
         }
@@ -102,7 +99,8 @@ impl<'a> Calls<'a> {
             name,
             args: fragment.args,
         };
-        (id.is_some() || extends_name || !fragment.args.is_empty()).then_some(delta)
+        let has_content = id.is_some() || extends_name || !fragment.args.is_empty();
+        has_content.then_some(delta)
     }
 
     /// Replaces the arguments of the call whose provider index is `index`. Some formats end a call by sending all of it
@@ -129,39 +127,37 @@ impl<'a> Calls<'a> {
         if fragment.args.is_empty() {
             return matching;
         }
-        let lacking_args = || self.calls.iter().position(|call| call.args.is_empty());
-        match matching {
-            Some(position)
-                if fragment.id.is_empty() && fragment.opens_object() && self.calls[position].has_complete_args() =>
-            {
-                lacking_args().or(matching)
-            }
-            Some(_) => matching,
-            None => {
-                let same_id = |call: &Call| !fragment.id.is_empty() && call.provider_id == fragment.id;
-                let same_index =
-                    |call: &Call| call.is_compatible_with_index(fragment.index) && !call.has_complete_args();
-                (self.calls.iter().rposition(same_id))
-                    .or_else(|| self.calls.iter().rposition(same_index))
-                    .or_else(lacking_args)
-                    .or_else(|| {
-                        self.calls
-                            .iter()
-                            .rposition(|call| !call.has_complete_args() && !fragment.opens_object())
-                    })
-            }
+        let first_without_args = || self.calls.iter().position(|call| call.args.is_empty());
+        if let Some(position) = matching {
+            let starts_other_args =
+                fragment.id.is_empty() && fragment.opens_object() && self.calls[position].has_complete_args();
+            return if starts_other_args {
+                first_without_args().or(matching)
+            } else {
+                matching
+            };
         }
+        let has_same_id = |call: &Call| !fragment.id.is_empty() && call.provider_id == fragment.id;
+        let is_incomplete_at_index =
+            |call: &Call| call.is_compatible_with_index(fragment.index) && !call.has_complete_args();
+        let could_be_continued = |call: &Call| !call.has_complete_args() && !fragment.opens_object();
+        self.calls
+            .iter()
+            .rposition(has_same_id)
+            .or_else(|| self.calls.iter().rposition(is_incomplete_at_index))
+            .or_else(first_without_args)
+            .or_else(|| self.calls.iter().rposition(could_be_continued))
     }
 
     /// Finds the call that a fragment with a name continues, if any. Some servers repeat the name in every fragment,
     /// some split the name, and some send several complete calls with the same id and index.
     fn find_call_for_named_fragment(&self, fragment: &CallFragment<'_>) -> Option<usize> {
         let Some(position) = self.find_by_id_and_index(fragment) else {
+            if !fragment.args.is_empty() {
+                return None;
+            }
             let lacks_name_and_id = |call: &Call| call.name.is_empty() && call.provider_id.is_empty();
-            return self
-                .calls
-                .iter()
-                .position(|call| lacks_name_and_id(call) && fragment.args.is_empty());
+            return self.calls.iter().position(lacks_name_and_id);
         };
         let call = &self.calls[position];
         let continues = if call.name == fragment.name {
@@ -201,11 +197,11 @@ impl<'a> Calls<'a> {
             id,
             ..Call::default()
         };
-        if !self
+        let may_be_repeat = self
             .calls
             .iter()
-            .any(|earlier| earlier.name == fragment.name && earlier.has_same_id_or_index(&call))
-        {
+            .any(|earlier| earlier.name == fragment.name && earlier.has_same_id_or_index(&call));
+        if !may_be_repeat {
             call.delta_index = Some(self.emitted_count);
             self.emitted_count += 1;
         }
@@ -317,7 +313,10 @@ fn only_distinct_object(text: &str) -> Option<JsonObject> {
     let mut objects: Vec<JsonObject> = objects.collect::<Result<_, _>>().ok()?;
     objects.retain(|object| !object.is_empty());
     objects.dedup();
-    (objects.len() <= 1).then(|| objects.pop().unwrap_or_default())
+    if objects.len() > 1 {
+        return None;
+    }
+    Some(objects.pop().unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -111,8 +111,11 @@ impl MessagesDecoder {
                 });
             }
             kind @ ("thinking" | "thinking_delta" | "signature_delta") => {
-                self.thinking
-                    .take_if(|block| kind == "thinking" || block.index != index);
+                let starts_block =
+                    kind == "thinking" || self.thinking.as_ref().is_some_and(|block| block.index != index);
+                if starts_block {
+                    self.thinking = None;
+                }
                 let block = self.thinking.get_or_insert_with(|| ThinkingBlock {
                     index,
                     item: builder.begin_item(ItemKind::Reasoning),
@@ -158,7 +161,7 @@ fn finish(delta: &Delta<'_>, builder: &mut ReplyBuilder<'_>) -> Result<(), Model
 
 impl Usage {
     /// Updates the `known` counts. Each count is a running total, and an event may leave some out. Anthropic's
-    /// `input_tokens` are the uncached ones.
+    /// `input_tokens` excludes the cached tokens, so they are added to it.
     fn merged_into(self, known: TokenCounts) -> TokenCounts {
         let cached = |tokens: &TokenCounts| {
             tokens

@@ -109,10 +109,11 @@ impl<'a> Body<'a> {
         // A request without a system prompt, such as for a title, is never repeated, and writing to the cache costs
         // extra.
         let caching = wire.caching && !request.system_prompt.is_empty();
-        let mut thinking = wire
-            .thinking
-            .clone()
-            .filter(|thinking| thinking["type"] != "enabled" || wire.may_think(request));
+        let mut thinking = wire.thinking.clone();
+        let has_budget = thinking.as_ref().is_some_and(|thinking| thinking["type"] == "enabled");
+        if has_budget && !wire.may_think(request) {
+            thinking = None;
+        }
         if let Some(Value::Object(thinking)) = &mut thinking
             && wire.drops_invalid_thinking(limits)
         {
@@ -152,7 +153,8 @@ impl Anthropic {
             .rev()
             .filter(|message| message.as_reply().is_some());
         let mut tool_loop = replies.take_while(|reply| reply.calls_tools()).peekable();
-        tool_loop.peek().is_none() || tool_loop.any(|reply| self.reply_blocks(reply).iter().any(Block::is_thinking))
+        let is_in_tool_loop = tool_loop.peek().is_some();
+        !is_in_tool_loop || tool_loop.any(|reply| self.reply_blocks(reply).iter().any(Block::is_thinking))
     }
 
     /// Builds the history as the API requires: user and assistant turns alternate, and the first and last are the
@@ -241,10 +243,13 @@ impl Anthropic {
             .into_iter()
             .flatten()
             .filter_map(move |stored| {
-                let end = stored["end"]
-                    .as_u64()
-                    .map_or(Some(start), |end| usize::try_from(end).ok())?;
-                thinking_block(reasoning.get(std::mem::replace(&mut start, end)..end)?, stored)
+                let end = match stored["end"].as_u64() {
+                    Some(end) => usize::try_from(end).ok()?,
+                    None => start,
+                };
+                let range = start..end;
+                start = end;
+                thinking_block(reasoning.get(range)?, stored)
             })
     }
 

@@ -83,8 +83,9 @@ struct Usage {
     completion_tokens: Option<u64>,
     prompt_tokens_details: Option<Details>,
     completion_tokens_details: Option<Details>,
-    /// DeepSeek's name for the cached tokens. The next field is Moonshot's name for them.
+    /// DeepSeek's name for the cached tokens.
     prompt_cache_hit_tokens: Option<u64>,
+    /// Moonshot's name for the cached tokens.
     cached_tokens: Option<u64>,
 }
 
@@ -112,10 +113,10 @@ impl Decoder for ChatDecoder {
         if let Some(tokens) = chunk.usage.and_then(|usage| usage.into_tokens()) {
             builder.tokens = tokens;
         }
-        chunk
-            .choices
-            .into_first()
-            .map_or(Ok(()), |choice| choice.add_to(builder))
+        match chunk.choices.into_first() {
+            Some(choice) => choice.add_to(builder),
+            None => Ok(()),
+        }
     }
 }
 
@@ -230,10 +231,11 @@ impl Call<'_> {
     fn add_to(self, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
         let Function { name, arguments } = self.function.unwrap_or_default();
         let arguments = arguments.map_or("", RawValue::get);
-        let unquoted = arguments
-            .starts_with('"')
-            .then(|| parse::<Text>(arguments))
-            .transpose()?;
+        let unquoted = if arguments.starts_with('"') {
+            Some(parse::<Text>(arguments)?)
+        } else {
+            None
+        };
         let index = self.index.and_then(|index| index.try_into().ok());
         let args = unquoted.as_deref().unwrap_or(arguments);
         builder.call(CallFragment {

@@ -20,9 +20,11 @@ use crate::server_limits::ServerLimits;
 use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
-/// Keys of the replay data: the field in which reasoning came, structured reasoning, and Gemini's signature.
+/// The replay key for the name of the field in which the reasoning arrived.
 const REASONING_FIELD: &str = "reasoning_field";
+/// The replay key for structured reasoning.
 const REASONING_DETAILS: &str = "reasoning_details";
+/// The replay key for the data that holds Gemini's thought signature.
 const EXTRA_CONTENT: &str = "extra_content";
 /// The maximum number of tools that OpenAI accepts in one request.
 const OPENAI_MAX_TOOLS: usize = 128;
@@ -114,8 +116,9 @@ impl Wire for ChatCompletions {
 }
 
 /// Turns reasoning off for recent GPT models, which refuse tools on this API while they reason. GPT-5.4 and 5.5 reason
-/// only if an effort is sent, so it is removed. Later models reason by default, so it is set to `none`. A model that
-/// cannot turn reasoning off is left alone: its server's error tells the user to use the Responses API.
+/// only if an effort is sent, so their effort is removed. Later models reason by default, so their effort is set to
+/// `none`. A model that cannot turn reasoning off is left alone: its server's error tells the user to use the Responses
+/// API.
 fn adjust_effort_for_tools(config: &ModelConfig, settings: &mut Settings) {
     let Some((profile, version)) = config.profile.zip(gpt_version(&config.model)) else {
         return;

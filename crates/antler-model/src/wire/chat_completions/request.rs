@@ -150,10 +150,11 @@ struct EncodedMessage {
 }
 
 fn cached_json<'a>(message: &'a SharedMessage, dialect_hash: u64, encode: impl Fn() -> Entry<'a>) -> Cow<'a, RawValue> {
-    match message.derived(|| EncodedMessage {
+    let cached = message.derived(|| EncodedMessage {
         dialect_hash,
         json: json::to_raw(&encode()),
-    }) {
+    });
+    match cached {
         Some(cached) if cached.dialect_hash == dialect_hash => Cow::Borrowed(&cached.json),
         _ => Cow::Owned(json::to_raw(&encode())),
     }
@@ -191,14 +192,14 @@ impl Dialect {
     fn user_content<'a>(&self, message: &'a Message) -> EntryContent<'a> {
         let content = &message.content;
         let accepts = |part: &Part<'_>| {
-            self.attachments.accepts(part)
-                && !matches!(
-                    part,
-                    Part::Pdf {
-                        source: Source::Url(_),
-                        ..
-                    }
-                )
+            let is_pdf_url = matches!(
+                part,
+                Part::Pdf {
+                    source: Source::Url(_),
+                    ..
+                }
+            );
+            self.attachments.accepts(part) && !is_pdf_url
         };
         if parts::parts(content, accepts).all(|part| matches!(part, Part::Text(_))) {
             return text_of(message);
@@ -232,10 +233,16 @@ impl Dialect {
                 None
             }
         };
-        let always = (self.reasoning == SendReasoning::Always).then(|| message.reasoning().unwrap_or(NO_REASONING));
+        let reasoning_content = if self.reasoning == SendReasoning::Always {
+            Some(message.reasoning().unwrap_or(NO_REASONING))
+        } else {
+            own_reasoning_in("reasoning_content")
+        };
+        let text = message.text();
+        let has_only_calls = text.is_empty() && message.calls_tools();
         Assistant {
-            content: (!message.text().is_empty() || !message.calls_tools()).then(|| message.text()),
-            reasoning_content: always.or_else(|| own_reasoning_in("reasoning_content")),
+            content: if has_only_calls { None } else { Some(text) },
+            reasoning_content,
             reasoning: own_reasoning_in("reasoning"),
             reasoning_details: &reasoning_replay[REASONING_DETAILS],
             tool_calls: self.calls(message, replay),
@@ -256,11 +263,13 @@ impl Dialect {
         });
         let mut calls: Vec<_> = calls.collect();
         if let Some(first) = calls.first_mut().filter(|first| first.extra.is_none()) {
-            let placeholder = || {
-                self.needs_call_signature
-                    .then(|| json!({"google": {"thought_signature": UNSIGNED_GEMINI_CALL}}))
+            let signature = match replay.get(EXTRA_CONTENT) {
+                Some(stored) => Some(stored.clone()),
+                None if self.needs_call_signature => {
+                    Some(json!({"google": {"thought_signature": UNSIGNED_GEMINI_CALL}}))
+                }
+                None => None,
             };
-            let signature = replay.get(EXTRA_CONTENT).cloned().or_else(placeholder);
             first.extra = signature.map(|content| Cow::Owned(JsonObject::from_iter([(EXTRA_CONTENT.into(), content)])));
         }
         calls

@@ -88,10 +88,10 @@ impl Decoder for GeminiDecoder {
         if let Some(tokens) = chunk.usage_metadata.and_then(Usage::into_tokens) {
             builder.tokens = tokens;
         }
-        chunk
-            .candidates
-            .into_first()
-            .map_or(Ok(()), |candidate| candidate.add_to(builder))
+        match chunk.candidates.into_first() {
+            Some(candidate) => candidate.add_to(builder),
+            None => Ok(()),
+        }
     }
 }
 

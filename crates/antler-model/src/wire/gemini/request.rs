@@ -122,7 +122,10 @@ impl Gemini {
         for message in &request.messages {
             let (role, parts) = match &message.role {
                 Role::Human | Role::System => (TurnRole::User, self.user_parts(message)),
-                Role::Ai(_) => (TurnRole::Model, self.reply_parts(last_reply.insert(&**message))),
+                Role::Ai(_) => {
+                    last_reply = Some(&**message);
+                    (TurnRole::Model, self.reply_parts(message))
+                }
                 Role::Tool(result) => (TurnRole::Tools, vec![function_response(message, result, last_reply)]),
             };
             match turns.last_mut().filter(|turn| turn.role == role) {
@@ -149,16 +152,18 @@ impl Gemini {
         for item in history::reply_items(message, &self.replay_owner) {
             match item {
                 ReplyItem::Text { text, .. } => parts.push(Data::Text(text).into()),
-                ReplyItem::Call { call, .. } => parts.push(Part {
-                    data: Data::FunctionCall {
-                        id: call.id,
-                        name: call.name,
-                        args: call.args,
-                    },
-                    thought_signature: replay[replay::CALLS][call.id][SIGNATURE]
-                        .as_str()
-                        .or(placeholder_signature.take()),
-                }),
+                ReplyItem::Call { call, .. } => {
+                    let stored_signature = replay[replay::CALLS][call.id][SIGNATURE].as_str();
+                    parts.push(Part {
+                        data: Data::FunctionCall {
+                            id: call.id,
+                            name: call.name,
+                            args: call.args,
+                        },
+                        thought_signature: stored_signature.or(placeholder_signature),
+                    });
+                    placeholder_signature = None;
+                }
                 ReplyItem::Reasoning { .. } => {}
             }
         }

@@ -113,7 +113,10 @@ impl Decoder for ResponsesDecoder {
                 self.add_delta(ItemKind::Reasoning, &event, builder)
             }
             stage @ ("output_item.added" | "output_item.done") => {
-                let Some((kind, item)) = event.item.map(parse_item).transpose()?.flatten() else {
+                let Some(item_json) = event.item else {
+                    return Ok(());
+                };
+                let Some((kind, item)) = parse_item(item_json)? else {
                     return Ok(());
                 };
                 let known = self.find_by_id(kind, &item.id, &item.call_id);
@@ -206,7 +209,8 @@ impl ResponsesDecoder {
             ItemKind::Text => builder.text(text),
             ItemKind::Reasoning => {
                 let summary = (position, summary_index);
-                if self.last_summary.replace(summary).is_some_and(|last| last != summary) {
+                let previous_summary = self.last_summary.replace(summary);
+                if previous_summary.is_some_and(|previous| previous != summary) {
                     builder.reasoning("\n\n");
                 }
                 builder.reasoning(text);
@@ -323,6 +327,7 @@ impl ResponsesDecoder {
 
 /// Returns `None` for the items of OpenAI's built-in tools, and for kinds that are newer than this code.
 fn parse_item(json: &RawValue) -> Result<Option<(ItemKind, Item<'_>)>, ModelError> {
+    // `Event` is used here only to read the item's `type`, since an unknown kind of item may not parse as an `Item`.
     let kind = match &*parse::<Event>(json.get())?.kind {
         "message" => ItemKind::Text,
         "reasoning" => ItemKind::Reasoning,

@@ -120,8 +120,12 @@ fn configure_reasoning(settings: &mut Settings, thinking: bool, config: &ModelCo
     if thinking {
         reasoning.entry("summary").or_insert(json!("auto"));
     }
+    let can_reason = match config.profile {
+        Some(profile) => profile.reasons,
+        None => !reasoning.is_empty(),
+    };
     // A model that cannot reason refuses both `reasoning` and the request for encrypted content.
-    if !config.profile.map_or(!reasoning.is_empty(), |profile| profile.reasons) {
+    if !can_reason {
         return Ok(());
     }
     if !reasoning.is_empty() {

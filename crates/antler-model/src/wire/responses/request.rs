@@ -207,7 +207,11 @@ impl Responses {
             ReplyItem::Text { text, extra } => Item::Assistant {
                 role: "assistant",
                 id: extra[ID].as_str(),
-                status: extra.get(ID).and(Some("completed")),
+                status: if extra.get(ID).is_some() {
+                    Some("completed")
+                } else {
+                    None
+                },
                 phase: extra[PHASE].as_str(),
                 content: [Content::OutputText { text, annotations: [] }],
             },
