@@ -289,7 +289,10 @@ impl Call {
     }
 
     fn repeats(&self, earlier: &Self) -> bool {
-        let same_args = || matches!((self.parse_args(), earlier.parse_args()), (Ok(args), Ok(earlier_args)) if args == earlier_args);
+        let same_args = || match (self.parse_args(), earlier.parse_args()) {
+            (Ok(args), Ok(earlier_args)) => args == earlier_args,
+            _ => false,
+        };
         self.name == earlier.name
             && self.has_same_id_or_index(earlier)
             && (earlier.args.starts_with(&self.args) || same_args())
