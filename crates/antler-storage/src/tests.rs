@@ -20,7 +20,7 @@ async fn open(folder: &TempDir) -> Result<Storage> {
     Storage::open_sqlite(&folder.path().join("antler.db")).await
 }
 
-async fn start_run(storage: &Storage) -> Claim {
+fn admission(thread_id: ThreadId) -> Admission {
     let kwargs = json!({
         "graph_id": "g", "config": {}, "context": {}, "stream_mode": [],
         "subgraphs": false, "resumable": false, "durability": "async", "temporary": false,
@@ -28,7 +28,7 @@ async fn start_run(storage: &Storage) -> Claim {
     let now = Timestamp::now();
     let run = Run {
         run_id: RunId::generate(),
-        thread_id: ThreadId::generate(),
+        thread_id,
         assistant_id: AssistantId::for_graph("g"),
         status: RunStatus::Pending,
         created_at: now,
@@ -41,7 +41,7 @@ async fn start_run(storage: &Storage) -> Claim {
         usage: None,
         requester: None,
     };
-    let admission = Admission {
+    Admission {
         run,
         assistant_metadata: JsonObject::new(),
         start_at: now,
@@ -51,8 +51,12 @@ async fn start_run(storage: &Storage) -> Claim {
         quota: Default::default(),
         steering: None,
         access: Default::default(),
-    };
-    storage.admit(admission).await.unwrap().claim.unwrap()
+    }
+}
+
+async fn start_run(storage: &Storage) -> Claim {
+    let admitted = storage.admit(admission(ThreadId::generate())).await.unwrap();
+    admitted.claim.unwrap()
 }
 
 async fn take_over(storage: &Storage) -> Vec<Claim> {
@@ -91,6 +95,32 @@ async fn a_suspended_run_does_not_count_as_crashed() {
         .await
         .unwrap();
     assert_eq!(take_over(&storage).await[0].crashes, 0);
+}
+
+#[tokio::test]
+async fn a_retried_steering_request_gets_its_run_even_if_the_user_is_now_over_quota() {
+    let folder = TempDir::new().unwrap();
+    let storage = open(&folder).await.unwrap();
+    let run = start_run(&storage).await.run;
+    let steer = |key: &str, refusal: Option<&str>| {
+        storage.admit(Admission {
+            idempotency_key: Some(key.to_owned()),
+            steering: Some(Default::default()),
+            quota: RunQuota {
+                max_live_runs: None,
+                refusal: refusal.map(str::to_owned),
+            },
+            ..admission(run.thread_id)
+        })
+    };
+    steer("accepted", None).await.unwrap();
+
+    let retried = steer("accepted", Some("over quota")).await;
+    let new = steer("new", Some("over quota")).await;
+
+    assert_eq!(retried.unwrap().run.run_id, run.run_id);
+    assert!(matches!(new, Err(StorageError::OverQuota(_))));
+    assert_eq!(storage.waiting_steering(run.thread_id).await.unwrap().ids.len(), 1);
 }
 
 #[tokio::test]

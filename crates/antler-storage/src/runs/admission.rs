@@ -58,8 +58,7 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     if let Some(key) = &admission.idempotency_key {
         existing = run_with_key(db, owner, key).await?;
     }
-    // A user who is over quota may not steer, or they could keep one run going for ever.
-    if existing.is_none() && admission.quota.refusal.is_none() {
+    if existing.is_none() {
         existing = steering::add(db, owner, &admission).await?;
     }
     if let Some(existing) = existing {

@@ -63,6 +63,7 @@ pub(super) async fn add(db: &mut Connection, owner: &Owner, admission: &Admissio
             .map(Some);
     }
 
+    // A user who is over quota may not steer, or they could keep one run going for ever.
     if let Some(refusal) = &admission.quota.refusal {
         return Err(StorageError::OverQuota(refusal.clone()));
     }
