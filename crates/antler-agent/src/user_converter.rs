@@ -23,7 +23,7 @@ pub(crate) struct SharedConverter {
 #[derive(Default)]
 struct UserLocks {
     documents: Mutex<()>,
-    pages: Mutex<()>,
+    web_pages: Mutex<()>,
 }
 
 #[derive(Clone)]
@@ -72,8 +72,8 @@ impl UserConverter {
         self.converter.pdf_page(content, number, time_left).await
     }
 
-    pub(crate) async fn page(&self, url: &Url, html: &str, timeout: Duration) -> Result<Page, ConversionError> {
-        let (_guard, time_left) = acquire(self.locks.as_ref().map(|locks| &locks.pages), timeout).await;
+    pub(crate) async fn web_page(&self, url: &Url, html: &str, timeout: Duration) -> Result<Page, ConversionError> {
+        let (_guard, time_left) = acquire(self.locks.as_ref().map(|locks| &locks.web_pages), timeout).await;
         self.converter.page(url, html, time_left).await
     }
 }

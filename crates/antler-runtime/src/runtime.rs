@@ -272,7 +272,7 @@ impl Runtime {
     /// at the next start. Once the work has stopped, the database stays open until `last_requests` completes.
     pub async fn shutdown(&self, last_requests: impl Future<Output = ()>) {
         self.parts.tasks.drain().await;
-        self.parts.hub.suspend_runs_elsewhere();
+        self.parts.hub.end_subscriptions_to_remote_runs();
         self.parts.tasks.join().await;
         last_requests.await;
         self.parts.host.shutdown().await;

@@ -8,15 +8,15 @@ mod annotations;
 mod columns;
 mod glyphs;
 mod layout;
-mod picture;
 mod spans;
+mod svg;
 
 use hayro_interpret::InterpreterCache;
 use hayro_interpret::hayro_syntax::object::Dict;
 use hayro_interpret::hayro_syntax::{LoadPdfError, Pdf};
 
 use self::glyphs::PageContent;
-pub use self::picture::PdfPage;
+pub use self::svg::PdfPage;
 use crate::{ConversionError, markdown};
 
 /// The output mentions a page's pictures only if they cover at least this fraction of it, which excludes logos.

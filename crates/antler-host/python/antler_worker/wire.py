@@ -104,7 +104,7 @@ class Connection:
         self.received = bytearray()
         self.write_lock = threading.RLock()
         self.unsent = bytearray()
-        self.is_batching = False
+        self.is_flush_scheduled = False
         server_socket.setblocking(True)
         self.loop.add_reader(server_socket, self.read)
 
@@ -119,12 +119,12 @@ class Connection:
     def write_batched(self, frame: bytes) -> None:
         with self.write_lock:
             self.unsent += frame
-        if not self.is_batching:
+        if not self.is_flush_scheduled:
             self.flush_batch()
 
     def flush_batch(self) -> None:
-        self.is_batching = bool(self.unsent)
-        if self.is_batching:
+        self.is_flush_scheduled = bool(self.unsent)
+        if self.is_flush_scheduled:
             self.write_now(b"")
             self.loop.call_later(BATCH_SECONDS, self.flush_batch)
 

@@ -67,7 +67,7 @@ impl EventHub {
     }
 
     /// Ends the subscriptions to all runs that this process does not execute, for a shutdown.
-    pub(crate) fn suspend_runs_elsewhere(&self) {
+    pub(crate) fn end_subscriptions_to_remote_runs(&self) {
         for run in self.live_runs.all() {
             run.end_unless_local(RunEnd::Suspended);
         }

@@ -4,24 +4,24 @@ use antler_protocol::{Config, JsonObject};
 
 /// Returns the run's `config` and `context`, each merged over the assistant's. If the run gives only one of
 /// `config.configurable` and `context`, both get the same options.
-pub(super) fn merge_options(assistant: (Config, JsonObject), run: (Config, JsonObject)) -> (Config, JsonObject) {
-    let (assistant_config, assistant_context) = assistant;
+pub(super) fn merge_options(defaults: (Config, JsonObject), run: (Config, JsonObject)) -> (Config, JsonObject) {
+    let (default_config, default_context) = defaults;
     let (config, context) = run;
-    let assistant_options = merge(assistant_config.configurable.unwrap_or_default(), assistant_context);
+    let default_options = merge(default_config.configurable.unwrap_or_default(), default_context);
     let configurable = config.configurable.unwrap_or_default();
     // If the run gives both, the graph prefers `context` for each key. The assistant's options must then stay out of
     // `context`, or they would override the run's own `configurable`.
     let (configurable, context) = if configurable.is_empty() || context.is_empty() {
-        let options = merge(merge(assistant_options, configurable), context);
+        let options = merge(merge(default_options, configurable), context);
         (options.clone(), options)
     } else {
-        (merge(assistant_options, configurable), context)
+        (merge(default_options, configurable), context)
     };
     let config = Config {
         configurable: Some(configurable),
-        recursion_limit: config.recursion_limit.or(assistant_config.recursion_limit),
-        tags: config.tags.or(assistant_config.tags),
-        other: merge(assistant_config.other, config.other),
+        recursion_limit: config.recursion_limit.or(default_config.recursion_limit),
+        tags: config.tags.or(default_config.tags),
+        other: merge(default_config.other, config.other),
     };
     (config, context)
 }

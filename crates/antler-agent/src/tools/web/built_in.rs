@@ -95,7 +95,7 @@ async fn to_page(converter: &UserConverter, url: &Url, reply: Reply, timeout: Du
         .iter()
         .any(|suffix| kind.ends_with(suffix));
     if matches!(kind, "text/html" | "application/xhtml+xml") {
-        Ok(converter.page(url, &reply.text(), timeout).await?)
+        Ok(converter.web_page(url, &reply.text(), timeout).await?)
     } else if kind.starts_with("text/") || has_text_suffix {
         Ok(Page::new("", &reply.text()))
     } else if kind.starts_with("application/") {

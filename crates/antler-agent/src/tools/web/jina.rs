@@ -22,5 +22,5 @@ pub(super) async fn fetch(api: &Api, converter: &UserConverter, url: &Url) -> Re
         .header("X-Return-Format", "html")
         .header("X-Timeout", load_seconds);
     let html = send(request.json(&json!({"url": url.as_str()}))).await?.text();
-    Ok(converter.page(url, &html, api.total_timeout()).await?)
+    Ok(converter.web_page(url, &html, api.total_timeout()).await?)
 }
