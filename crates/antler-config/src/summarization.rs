@@ -78,6 +78,7 @@ impl SummarizationConfig {
             model_name: read_model_name(section, models)?,
             trigger,
             keep: section.optional("keep", size)?.unwrap_or(default_keep),
+            // A key that is present but empty means no limit, so only an absent key gets the default.
             trim_tokens_to_summarize: if section.has("trim_tokens_to_summarize") {
                 trim
             } else {

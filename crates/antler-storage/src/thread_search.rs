@@ -17,7 +17,8 @@ const MAX_FRAGMENTS: usize = 8;
 const MAX_EXACT_INTEGER: f64 = 1e15;
 
 impl Storage {
-    /// Returns up to `take` matching threads after the first `skip`. The caller must check the filter's `values`.
+    /// Returns up to `take` matching threads after the first `skip`. `filter.values` is applied only approximately, so
+    /// the caller must drop the threads whose values do not match.
     pub async fn search_threads(
         &self,
         filter: &ThreadFilter,
@@ -62,7 +63,7 @@ impl Storage {
         }
     }
 
-    /// Counts the matching threads. The caller must check the filter's `values`.
+    /// Counts the matching threads. The count is exact only if `filter.values` is empty.
     pub async fn count_threads(&self, filter: &ThreadFilter) -> Result<u64> {
         if filter.metadata.is_empty() && self.access.allows_all() {
             return candidates(self, "count(*) AS count", filter)
@@ -96,9 +97,10 @@ fn candidates(storage: &Storage, columns: &str, filter: &ThreadFilter) -> Sql {
         }
         query = query.push(")");
     }
-    // Every string in a state was written by one of its checkpoints. A busy thread is always a candidate, because it
-    // may have checkpoints that are not saved yet. For messages, only the content is used, because their other fields
-    // may be defaults that clients see but that are not stored.
+    // A thread can match `filter.values` only if each of its strings occurs in one of the thread's checkpoints or, for
+    // a hosted graph, in its latest state. A busy thread is always a candidate, because it may have checkpoints that
+    // are not saved yet. For messages, only the content is used, because their other fields may be defaults that
+    // clients see but that are not stored.
     let channels = filter.values.iter().filter(|(channel, _)| *channel != "messages");
     let messages = filter
         .values

@@ -32,7 +32,11 @@ pub(crate) fn read(content: &[u8], stream: &[u8]) -> Result<String, ConversionEr
     let formats = number_formats(stream);
     let sheet_streams: Vec<_> = records(stream)
         .filter(|(kind, _)| *kind == BOUND_SHEET)
-        .filter_map(|(_, data)| stream.get(u32::from_le_bytes(*data.first_chunk()?) as usize..))
+        .filter_map(|(_, data)| {
+            // A `BOUND_SHEET` record starts with the offset of that sheet's records in `stream`.
+            let offset = u32::from_le_bytes(*data.first_chunk()?) as usize;
+            stream.get(offset..)
+        })
         .collect();
 
     let mut blocks = Vec::new();

@@ -47,6 +47,7 @@ async def serve_reply(project: Project, call: Call, request: Message) -> Message
         failure = {"message": f"{type(error).__name__}: {error}", "status": status if isinstance(status, int) else None}
         is_overflow = any(kind.__name__ == "ContextOverflowError" for kind in type(error).__mro__)
         return Message("result", {"failure": failure | {"is_overflow": is_overflow}})
+    # LangChain's `+` accepts a list of chunks, and merges them all at once.
     merged = chunks[0] + chunks[1:] if len(chunks) > 1 else chunks[0]
     return Message("result", {"reply": message_chunk_to_message(merged)})
 

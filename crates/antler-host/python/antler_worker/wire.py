@@ -125,10 +125,11 @@ class Connection:
     def flush_batch(self) -> None:
         self.is_flush_scheduled = bool(self.unsent)
         if self.is_flush_scheduled:
-            self.write_now(b"")
+            self.write_now()
             self.loop.call_later(BATCH_SECONDS, self.flush_batch)
 
-    def write_now(self, frame: bytes) -> None:
+    def write_now(self, frame: bytes = b"") -> None:
+        """Sends any batched frames, and then `frame`."""
         with self.write_lock:
             if self.unsent:
                 frame = bytes(self.unsent) + frame

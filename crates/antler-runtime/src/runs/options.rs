@@ -1,16 +1,17 @@
-//! Merges a run's options with its assistant's.
+//! Merges a run's options with their defaults.
 
 use antler_protocol::{Config, JsonObject};
 
-/// Returns the run's `config` and `context`, each merged over the assistant's. If the run gives only one of
-/// `config.configurable` and `context`, both get the same options.
+/// Merges the run's `config` and `context` over `defaults`, which come from its assistant, or from the interrupted run
+/// that it resumes. If the run gives both `config.configurable` and `context`, its `context` is returned unchanged.
+/// Otherwise the two get the same merged options.
 pub(super) fn merge_options(defaults: (Config, JsonObject), run: (Config, JsonObject)) -> (Config, JsonObject) {
     let (default_config, default_context) = defaults;
     let (config, context) = run;
     let default_options = merge(default_config.configurable.unwrap_or_default(), default_context);
     let configurable = config.configurable.unwrap_or_default();
-    // If the run gives both, the graph prefers `context` for each key. The assistant's options must then stay out of
-    // `context`, or they would override the run's own `configurable`.
+    // If the run gives both, the graph prefers `context` for each key. The defaults must then stay out of `context`,
+    // or they would override the run's own `configurable`.
     let (configurable, context) = if configurable.is_empty() || context.is_empty() {
         let options = merge(merge(default_options, configurable), context);
         (options.clone(), options)

@@ -20,12 +20,14 @@ use crate::server_limits::ServerLimits;
 use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
-/// The replay key for the name of the field in which the reasoning arrived.
+// These keys are in a reply's `response_metadata.replay`, which holds data that later requests send back to the model.
+/// Records which field the reasoning arrived in: `reasoning` or `reasoning_content`.
 const REASONING_FIELD: &str = "reasoning_field";
-/// The replay key for structured reasoning.
+/// Holds the structured reasoning.
 const REASONING_DETAILS: &str = "reasoning_details";
-/// The replay key for the data that holds Gemini's thought signature.
+/// Holds the data that contains Gemini's thought signature.
 const EXTRA_CONTENT: &str = "extra_content";
+
 /// The maximum number of tools that OpenAI accepts in one request.
 const OPENAI_MAX_TOOLS: usize = 128;
 

@@ -118,8 +118,9 @@ export class Conversation {
   }
 
   set editing(id) {
+    const previousId = this.editing;
     if (id) this.edits.update({ editing: id });
-    else this.edits.update({ editing: undefined, [this.editing ?? ""]: undefined });
+    else if (previousId) this.edits.update({ editing: undefined, [previousId]: undefined });
   }
 
   get todos() {
@@ -187,7 +188,7 @@ export class Conversation {
 
   retry() {
     const { input, checkpoint_id } = this.run?.kwargs ?? {};
-    return this.#hasCheckpoints(this.run) ? this.runFrom() : this.#start({ input, checkpoint_id });
+    return this.#isRunWithoutCheckpoints(this.run) ? this.#start({ input, checkpoint_id }) : this.runFrom();
   }
 
   /**
@@ -257,8 +258,8 @@ export class Conversation {
   }
 
   /** @param {Run | undefined} run */
-  #hasCheckpoints(run, history = this.history) {
-    return !run || history.runCheckpoints(run.run_id).length > 0;
+  #isRunWithoutCheckpoints(run, history = this.history) {
+    return run ? history.runCheckpoints(run.run_id).length === 0 : false;
   }
 
   /**
@@ -276,7 +277,7 @@ export class Conversation {
     return (
       this.isOnLatestBranch &&
       ["pending", "running", "error"].includes(run?.status ?? "") &&
-      !this.#hasCheckpoints(run, history)
+      this.#isRunWithoutCheckpoints(run, history)
     );
   }
 
@@ -321,6 +322,8 @@ export class Conversation {
     const isOlderBranch = checkpoints.slice(0, -1).some((it) => it.checkpoint_id === this.#branchTipId);
     if (isLive(run) || !isOlderBranch) this.#branchTipId = null;
     let history = new History(checkpoints, this.#branchTipId);
+    // A run that forks has no branch of its own until it saves a checkpoint. Until then, the history is shown up to the
+    // checkpoint that the run starts from, so that its unsaved input appears after that checkpoint.
     if (this.#hasUnsavedInput(run, history)) history = new History(checkpoints, run?.kwargs.checkpoint_id);
     const tip = history.tip?.checkpoint_id;
     if (tip) this.snapshot = await api.get(`/threads/${this.id}/state/${tip}`);
