@@ -1,6 +1,6 @@
 //! Writes files. Changes to one file are serialised by a lock, and each is synced to disk before it returns.
 
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
