@@ -1,5 +1,5 @@
 //! PostgreSQL. This process is one node of a cluster, with a connection pool for its work and a session that renews its
-//! lease.
+//! lease. The tables call a node a worker, and identify it by the `worker_id` of its lease.
 
 mod pool;
 mod session;
@@ -89,8 +89,9 @@ impl Node {
         self.pool.lock().clone()
     }
 
-    /// Runs `operation` in a transaction. As on SQLite, it commits even if `operation` fails one of our own checks.
-    /// Dropping the future before the commit rolls back.
+    /// Runs `operation` in a transaction. As on SQLite, the transaction commits even if `operation` returns an error
+    /// such as `NotFound` or `Conflict`. It rolls back if a SQL statement fails, or if the future is dropped before the
+    /// commit.
     pub(crate) async fn transact<T, F>(&self, lock_id: Option<Uuid>, operation: F) -> Result<T>
     where
         F: for<'c> FnOnce(&'c mut Connection) -> BoxFuture<'c, Result<T>>,
