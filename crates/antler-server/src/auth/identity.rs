@@ -90,6 +90,8 @@ impl<S: Sync> FromRequestParts<S> for Identity {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        // Authentication adds the identity to the request. It skips public routes, so their handlers must not use this
+        // extractor.
         let identity = parts.extensions.get().cloned();
         identity.ok_or_else(|| ApiError::internal("a public route has no caller"))
     }

@@ -26,8 +26,8 @@ pub(super) struct Args {
     /// Add to the end of the file instead of replacing it.
     #[serde(default, deserialize_with = "lenient::optional")]
     append: Option<bool>,
-    /// This argument is rarely needed, so it is omitted from the schema. When an append needs it, the error message
-    /// tells the model.
+    /// This argument is rarely needed, so it is omitted from the schema. If an append fails because the file is not
+    /// UTF-8, the error message tells the model to pass `encoding`.
     #[schemars(skip)]
     #[serde(default, deserialize_with = "lenient::optional")]
     encoding: Option<String>,

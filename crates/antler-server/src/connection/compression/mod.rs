@@ -98,8 +98,9 @@ fn large_json() -> impl Predicate {
         .and(may_be_transformed)
 }
 
-/// A long poll, which proxies must not buffer, is not compressed. gzip would hold back its heartbeats, and a zstd
-/// encoder would sit idle.
+/// Whether the response is JSON that may be buffered. A long poll sets `X-Accel-Buffering` so that proxies do not
+/// buffer it. It is not compressed either, because gzip would hold back its heartbeats, and a zstd encoder would sit
+/// idle.
 fn is_bufferable_json(_: StatusCode, _: Version, headers: &HeaderMap, _: &Extensions) -> bool {
     headers
         .get(CONTENT_TYPE)
