@@ -8,28 +8,28 @@ use super::languages::{self, Language};
 /// Splits `code` into tokens, each with its CSS class if it has one. Joined, the tokens are exactly `code`.
 pub(super) fn tokens<'a>(language: &str, mut code: &'a str) -> impl Iterator<Item = (Option<&'static str>, &'a str)> {
     let language = languages::find(language);
-    let mut starts_word = true;
+    let mut after_whitespace = true;
     std::iter::from_fn(move || {
         let first_char = code.chars().next()?;
         let (class, length) = match language {
-            Some(language) => language.next_token(code, first_char, starts_word),
+            Some(language) => language.next_token(code, first_char, after_whitespace),
             None => (None, code.len()),
         };
         let token;
         (token, code) = code.split_at(length);
-        starts_word = first_char.is_whitespace();
+        after_whitespace = first_char.is_whitespace();
         Some((class, token))
     })
 }
 
 impl Language {
     /// The class and the length of the token with which `code` starts.
-    fn next_token(&self, code: &str, first_char: char, starts_word: bool) -> (Option<&'static str>, usize) {
+    fn next_token(&self, code: &str, first_char: char, after_whitespace: bool) -> (Option<&'static str>, usize) {
         // `#` opens a comment only at the start of a word: in the shell, `$#` is a variable.
         let comment = self
             .comments
             .iter()
-            .find(|(open, _)| code.starts_with(open) && (starts_word || *open != "#"));
+            .find(|(open, _)| code.starts_with(open) && (after_whitespace || *open != "#"));
         if let Some((open, close)) = comment {
             // The newline that closes a line comment is not part of the comment.
             let closing_length = close.trim_end().len();

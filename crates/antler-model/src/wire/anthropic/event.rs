@@ -74,7 +74,7 @@ impl Decoder for MessagesDecoder {
     fn decode(&mut self, json: &str, builder: &mut ReplyBuilder<'_>) -> Result<(), ModelError> {
         let event: Event = parse(json)?;
         match &*event.kind {
-            "content_block_start" | "content_block_delta" => self.add_block(&event.delta, event.index, builder),
+            "content_block_start" | "content_block_delta" => self.decode_block(&event.delta, event.index, builder),
             "message_start" => builder.set_model_name(&event.message.model),
             "message_delta" => finish(&event.delta, builder)?,
             "message_stop" => builder.close(),
@@ -89,7 +89,7 @@ impl Decoder for MessagesDecoder {
 }
 
 impl MessagesDecoder {
-    fn add_block(&mut self, delta: &Delta<'_>, index: Option<u64>, builder: &mut ReplyBuilder<'_>) {
+    fn decode_block(&mut self, delta: &Delta<'_>, index: Option<u64>, builder: &mut ReplyBuilder<'_>) {
         match &*delta.kind {
             "text" => {
                 builder.begin_item(ItemKind::Text);
