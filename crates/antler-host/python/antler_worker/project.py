@@ -21,7 +21,7 @@ class Project:
         self.failures: dict[str, Json] = {}
         imports.add_to_path(self.folder, settings["dependencies"])
         if settings["graphs"]:
-            self.load("langgraph", lambda: [importlib.import_module("langgraph"), *map(import_submodule, ("runs", "state", "graphs"))])
+            self.load("langgraph", import_graph_support)
         if "langgraph" not in self.failures:
             for graph_id, reference in settings["graphs"].items():
                 self.load_entry(f"graphs.{graph_id}", "graphs", reference)
@@ -67,6 +67,13 @@ class Project:
         app = self.loaded.get("http.app")
         async with app.lifespan() if app else contextlib.nullcontext():
             yield
+
+
+def import_graph_support() -> None:
+    """Imports LangGraph and the worker's modules that use it, so that a missing package is reported only once."""
+    importlib.import_module("langgraph")
+    for name in ("runs", "state", "graphs"):
+        import_submodule(name)
 
 
 def import_submodule(name: str) -> Any:

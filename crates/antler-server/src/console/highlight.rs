@@ -25,7 +25,7 @@ pub(super) fn tokens<'a>(language: &str, mut code: &'a str) -> impl Iterator<Ite
 impl Language {
     /// The class and the length of the token with which `code` starts.
     fn next_token(&self, code: &str, first_char: char, after_whitespace: bool) -> (Option<&'static str>, usize) {
-        // `#` opens a comment only at the start of a word: in the shell, `$#` is a variable.
+        // `#` opens a comment only after whitespace or at the start of the code: in the shell, `$#` is a variable.
         let comment = self
             .comments
             .iter()

@@ -1,4 +1,4 @@
-//! Write statements with named placeholders, which can be built from several fragments.
+//! SQL statements that change the database. They have named placeholders, and can be built from several fragments.
 //!
 //! The compiler parses the placeholders as a format string, and they are numbered when the statement is run. No SQL is
 //! parsed at run time, so a `$` in a literal or a comment is just text.
@@ -27,7 +27,7 @@ pub(crate) use statement;
 /// Appends a fragment of SQL to the text, and allocates a parameter for each of the fragment's placeholders.
 type WriteFragment = fn(&mut String, &mut Parameters) -> fmt::Result;
 
-/// A write statement whose parameters have no numbers yet, so that fragments can be appended to it.
+/// A statement whose parameters have no numbers yet, so that fragments can be appended to it.
 pub(crate) struct Statement {
     fragments: Vec<WriteFragment>,
     arguments: Vec<Argument>,
