@@ -43,7 +43,8 @@ impl Runs {
     ) -> Result<RunSubscription> {
         let on_disconnect = request.on_disconnect;
         let mut key_prefix = thread_id.map(|id| id.to_string()).unwrap_or_default();
-        // Users of `auth.path` share an owner, and must not reach each other's runs through an idempotency key.
+        // Idempotency keys are unique per owner, but all users that a project's `auth.path` authenticates have the
+        // same owner. The prefix identifies the user, so that repeating another user's key does not return their run.
         if let Some(user) = self
             .policy()
             .requester()
@@ -128,6 +129,7 @@ impl Runs {
             webhook: request.webhook,
             subgraphs: request.stream_subgraphs,
             resumable: request.stream_resumable,
+            // `by_command` refers to `POST /threads/{thread_id}/commands`, and is unrelated to `command` above.
             by_command: request.by_command,
             durability: request.durability,
             temporary: thread_id.is_none() && request.on_completion == OnCompletion::Delete,

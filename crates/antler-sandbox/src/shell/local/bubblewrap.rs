@@ -30,7 +30,8 @@ pub(in crate::shell) fn probe() -> Result<PathBuf, String> {
 /// Builds a command that runs bash in the sandbox that `spec` describes.
 pub(super) fn bash(program: &Path, spec: &Spec) -> Command {
     let mut command = base_command(program, spec.network == Network::Full);
-    // Every writable folder is on disk, because files in a tmpfs would not count against the memory limit.
+    // Every writable folder is on disk, even /dev/shm, which is normally a tmpfs. Files in a tmpfs use RAM that the
+    // memory limit does not count.
     command.arg("--bind").arg(&spec.tmp).arg("/dev/shm");
     command.arg("--ro-bind").arg(&spec.pipes).arg(PIPES);
     for mount in &spec.mounts {

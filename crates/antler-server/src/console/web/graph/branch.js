@@ -35,8 +35,9 @@ export class Branch {
   }
 
   /**
-   * The tip's tasks that have not succeeded yet. A task has succeeded if it has a result and no error. Its interrupts
-   * do not tell, because a finished parallel task still lists its answered interrupt.
+   * The tip's tasks that have not succeeded yet. A task has succeeded if it has a result and no error. A task's
+   * `interrupts` do not show whether it is pending, because a finished parallel task still lists an interrupt that was
+   * answered.
    */
   get pendingTasks() {
     const hasWritten = (/** @type {GraphTask} */ { result }) => isObject(result) && Object.keys(result).length > 0;
