@@ -194,7 +194,7 @@ impl Shell {
 
     /// Ends the thread's sandbox with the commands in it, and waits until they are gone.
     pub(crate) async fn release(&self) {
-        self.shells().pool.release(&self.workspace.folder).await;
+        self.shells().pool.end_sandbox(&self.workspace.folder).await;
         self.shells().background.forget(&self.workspace.folder);
     }
 

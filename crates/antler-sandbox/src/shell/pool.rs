@@ -54,7 +54,7 @@ pub(super) struct Session {
     ended: CancellationToken,
 }
 
-/// Keeps a sandbox from being released as idle.
+/// Keeps a sandbox from being shut down as idle.
 pub(super) struct SessionLease {
     pool: Arc<Pool>,
     pub(super) session: Arc<Session>,
@@ -100,7 +100,7 @@ impl Pool {
     }
 
     /// Ends the sandbox of the thread in `folder`, and waits until it is gone.
-    pub(super) async fn release(&self, folder: &Path) {
+    pub(super) async fn end_sandbox(&self, folder: &Path) {
         let Some(entry) = self.entries.lock().remove(folder) else {
             return;
         };
@@ -198,7 +198,7 @@ impl Pool {
         should_remove
     }
 
-    /// Ends a lease. If too many sandboxes are idle then, the least recently used one is released.
+    /// Ends a lease. If too many sandboxes are idle then, the least recently used one is shut down.
     fn end_lease(&self, session: &Arc<Session>) {
         let mut entries = self.entries.lock();
         if let Some(entry) = entries.get_mut(&session.folder)
