@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::{Client, Error};
 
 impl Client {
-    /// Returns the configured `models`, without their API keys.
+    /// Returns an object whose `models` key lists the configured models, without their API keys.
     pub async fn list_models(&self) -> Result<Value> {
         Ok(json::to_value(&self.gateway().await?.models()))
     }
@@ -22,7 +22,7 @@ impl Client {
         Ok(self.gateway().await?.model(name).map(|model| json::to_value(&model)))
     }
 
-    /// Returns the `skills` that are on disk now.
+    /// Returns an object whose `skills` key lists the skills that are on disk now.
     pub async fn list_skills(&self, enabled_only: bool) -> Result<Value> {
         let mut list = self.gateway().await?.skills().await.map_err(Error::from_gateway)?;
         if enabled_only {
@@ -63,7 +63,7 @@ impl Client {
         )
     }
 
-    /// Returns the `mcp_servers`, with their secrets masked.
+    /// Returns an object whose `mcp_servers` key holds the MCP servers, with their secrets masked.
     pub async fn get_mcp_config(&self) -> Result<Value> {
         to_json(self.gateway().await?.mcp_config().await)
     }
@@ -89,7 +89,7 @@ impl Client {
         Ok(json::to_value(&self.gateway().await?.memory_settings()))
     }
 
-    /// Returns the memory's `config` and `data`, and the `last_error` of an update in this process.
+    /// Returns an object with the memory's `config` and `data`, and the `last_error` of an update in this process.
     pub async fn get_memory_status(&self) -> Result<Value> {
         to_json(self.gateway().await?.memory_status().await)
     }
