@@ -70,7 +70,7 @@ impl Chat<'_> {
             let detail = "force: must be true; summaries that are due are already made automatically";
             return Err(GatewayError::Invalid(detail.to_owned()));
         }
-        let thread = self.thread_between_runs().await?;
+        let thread = self.require_thread_not_busy().await?;
         if self.gateway.config.summarization.mode == SummaryMode::Never {
             return Err(conflict("Summaries are turned off in config.yaml"));
         }

@@ -42,7 +42,7 @@ impl Chat<'_> {
     }
 
     /// Returns the thread, or a conflict error if it has an unfinished run.
-    async fn thread_between_runs(&self) -> Result<Thread> {
+    async fn require_thread_not_busy(&self) -> Result<Thread> {
         let thread = self.thread().await?;
         if thread.status == ThreadStatus::Busy {
             return Err(busy_error());

@@ -52,7 +52,7 @@ pub struct PreparedEdit {
 impl Chat<'_> {
     /// Prepares a run that regenerates the last turn. `message_id` must be the id of a reply in that turn.
     pub async fn prepare_regeneration(&self, message_id: &str) -> Result<PreparedRun> {
-        self.thread_between_runs().await?;
+        self.require_thread_not_busy().await?;
         let timeline = self.timeline().await?;
         let index = timeline.position(message_id);
         // An unknown id is accepted if the last turn is unfinished: a reply that was stopped or failed early may have
@@ -71,7 +71,7 @@ impl Chat<'_> {
     }
 
     pub async fn prepare_edit(&self, request: EditRequest) -> Result<PreparedEdit> {
-        self.thread_between_runs().await?;
+        self.require_thread_not_busy().await?;
         let timeline = self.timeline().await?;
         let index = timeline
             .position(&request.human_message_id)

@@ -189,7 +189,7 @@ mod tests {
     use crate::sqlite::SqliteConnection;
 
     #[tokio::test]
-    async fn a_symbolic_link_gives_the_commits_that_are_still_in_the_log() {
+    async fn opening_through_a_symlink_reads_rows_that_are_still_in_the_write_ahead_log() {
         let folder = TempDir::new().unwrap();
         let target = folder.path().join("100% #1?.db");
         let link = folder.path().join("deerflow.db");
