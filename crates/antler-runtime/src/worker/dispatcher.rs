@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use antler_protocol::Timestamp;
+use antler_protocol::{RunId, Timestamp};
 use antler_storage::CancelledRuns;
 
 use super::Worker;
@@ -56,23 +56,31 @@ impl Worker {
             self.wakeups.runs.notify_one();
             self.wakeups.jobs.notify_one();
         }
-        // The list starts with all the runs elsewhere. Those that the database reports as unfinished are then removed.
-        let mut ended: Vec<_> = self.hub.runs_elsewhere().map(|run| run.run_id()).collect();
-        if !ended.is_empty() {
-            let unfinished = self.storage.unfinished_among(&ended).await?;
-            ended.retain(|run_id| !unfinished.contains_key(run_id));
-            for (run_id, last_event_id) in unfinished {
-                if let Some(run) = self.hub.live_run(run_id)
-                    && let Some(stored) = last_event_id
-                {
-                    run.mark_stored_remotely(stored.into());
-                }
-            }
-        }
+        let ended = self.poll_runs_elsewhere().await?;
+        // Subscriptions to these runs must end whether the runs were cancelled or finished normally.
         self.hub.apply_cancellation(&CancelledRuns {
             stopping: self.storage.runs_to_stop().await?,
             ended,
         });
         Ok(())
+    }
+
+    /// Checks the runs that have subscribers in this process, but that this process does not execute. Tells the
+    /// subscribers about newly stored events, and returns the ids of the runs that have ended.
+    async fn poll_runs_elsewhere(&self) -> Result<Vec<RunId>> {
+        let mut run_ids: Vec<_> = self.hub.runs_elsewhere().map(|run| run.run_id()).collect();
+        if run_ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let unfinished = self.storage.unfinished_among(&run_ids).await?;
+        run_ids.retain(|run_id| !unfinished.contains_key(run_id));
+        for (run_id, last_event_id) in unfinished {
+            if let Some(run) = self.hub.live_run(run_id)
+                && let Some(stored) = last_event_id
+            {
+                run.mark_stored_remotely(stored.into());
+            }
+        }
+        Ok(run_ids)
     }
 }

@@ -41,6 +41,7 @@ function view() {
   if (connection.needsSignIn) return signInView();
   document.title = `${page.title} · Antler`;
   return [
+    // This skip link lets keyboard users jump past the sidebar's list of threads to the main content.
     button("Skip the threads", () => focusAfterRedraw("main"), { class: "button skip" }),
     sidebarView(),
     h(
