@@ -33,13 +33,13 @@ const SMAPS_ROLLUP: UsageFile = UsageFile {
 
 /// Whether `processes` together hold more than `limit` bytes, in private or shared memory.
 pub(super) fn exceeds(processes: &[Pid], limit: u64) -> bool {
-    let in_memory_files = memfd_bytes(processes);
+    let open_memfd_bytes = memfd_bytes(processes);
     // `status` is cheap to read, but counts a shared page once for each process that maps it. `smaps_rollup` divides the
     // page among them, but is slow, and a process can make it unreadable.
-    if total_bytes(processes, &STATUS, in_memory_files) <= limit {
+    if total_bytes(processes, &STATUS, open_memfd_bytes) <= limit {
         return false;
     }
-    if total_bytes(processes, &SMAPS_ROLLUP, in_memory_files) > limit {
+    if total_bytes(processes, &SMAPS_ROLLUP, open_memfd_bytes) > limit {
         return true;
     }
     let can_read_exact_usage = processes
@@ -48,11 +48,11 @@ pub(super) fn exceeds(processes: &[Pid], limit: u64) -> bool {
     !can_read_exact_usage
 }
 
-fn total_bytes(processes: &[Pid], file: &UsageFile, in_memory_files: u64) -> u64 {
+fn total_bytes(processes: &[Pid], file: &UsageFile, open_memfd_bytes: u64) -> u64 {
     let reports: Vec<_> = processes.iter().filter_map(|pid| read_proc(*pid, file.name)).collect();
     let sum = |field: &str| -> u64 { reports.iter().filter_map(|report| field_bytes(report, field)).sum() };
     // A memfd that is mapped shows as shared memory too, so only the larger of the two totals is counted.
-    let shared = sum(file.shared_field).max(in_memory_files);
+    let shared = sum(file.shared_field).max(open_memfd_bytes);
     sum(file.private_field) + sum(file.swap_field) + shared
 }
 
