@@ -16,10 +16,15 @@ pub(crate) fn pending_step(history: &History, at: CheckpointId) -> CheckpointId 
     for checkpoint in history.checkpoints() {
         let mut step = checkpoint.id;
         if let Some(&(parent, parents_step)) = checkpoint.parent.and_then(|parent| steps.get(&parent)) {
-            let keeps_next = checkpoint.next == parent.next && checkpoint.source != Source::Input;
-            if keeps_next && !completed.contains(&parents_step) {
-                step = parents_step;
-            } else if !keeps_next && checkpoint.source == Source::Loop {
+            let same_node_is_next = checkpoint.next == parent.next;
+            let starts_new_turn = checkpoint.source == Source::Input;
+            if same_node_is_next && !starts_new_turn {
+                // The parent's step may have completed on another branch, if this checkpoint forks from the parent.
+                if !completed.contains(&parents_step) {
+                    step = parents_step;
+                }
+            } else if checkpoint.source == Source::Loop {
+                // The graph itself has moved past the parent's step, so that step has completed.
                 completed.insert(parents_step);
             }
         }

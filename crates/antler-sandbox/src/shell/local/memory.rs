@@ -42,6 +42,8 @@ pub(super) fn exceeds(processes: &[Pid], limit: u64) -> bool {
     if total_bytes(processes, &SMAPS_ROLLUP, open_memfd_bytes) > limit {
         return true;
     }
+    // The exact total omits any running process whose `smaps_rollup` is unreadable. If there is such a process, the
+    // total from `status` decides, and that total is over the limit.
     let can_read_exact_usage = processes
         .iter()
         .all(|pid| read_proc(*pid, SMAPS_ROLLUP.name).is_some() || is_gone_or_zombie(*pid));
