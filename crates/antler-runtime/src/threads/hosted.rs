@@ -34,6 +34,7 @@ impl Threads {
             let began = Timestamp::now();
             let thread = threads.create(spec).await?;
             let thread_id = thread.thread_id;
+            // With `if_exists: do_nothing`, `create` may return an existing thread, which must be left unchanged.
             let existed = thread.created_at < began || thread.values.is_some();
             if existed {
                 return Ok(thread);

@@ -41,6 +41,7 @@ impl Compaction {
         compaction
             .summary
             .take_if(|summary| position(history, &summary.first_kept).is_none());
+        // A summary from a manual compaction takes precedence if it covers more of the history.
         if let Some(requested) = REQUESTED_SUMMARY.get(state)
             && position(history, &requested.summary.first_kept) > Some(compaction.start(history))
         {
