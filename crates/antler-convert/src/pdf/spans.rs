@@ -73,23 +73,24 @@ pub(super) fn by_direction(glyphs: &[Glyph]) -> Vec<Vec<Span>> {
 /// glyph just before it, or is next to another repeated glyph. A glyph that is drawn three times or more is always
 /// deduplicated, regardless of its run.
 fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
-    let originals = originals(glyphs);
+    let earlier_copies = earlier_copies(glyphs);
     let mut first_drawn: Vec<usize> = Vec::with_capacity(glyphs.len());
     let mut times_drawn = vec![0_usize; glyphs.len()];
-    for (index, original) in originals.iter().enumerate() {
-        let first = original.map_or(index, |original| first_drawn[original]);
+    for (index, earlier_copy) in earlier_copies.iter().enumerate() {
+        let first = earlier_copy.map_or(index, |earlier_copy| first_drawn[earlier_copy]);
         first_drawn.push(first);
         times_drawn[first] += 1;
     }
-    let original_of = move |index: usize| originals.get(index).copied().flatten();
+    let earlier_copy_of = move |index: usize| earlier_copies.get(index).copied().flatten();
     let runs = glyphs.chunk_by(|a, b| a.run_start == b.run_start);
     let new_runs = runs.filter(move |run| {
         let start = run[0].run_start;
         let previous = start.checked_sub(1);
-        let repeats_previous = previous.is_some() && original_of(start) == previous;
-        let has_repeated_neighbour = previous.and_then(&original_of).is_some() || original_of(start + 1).is_some();
+        let repeats_previous = previous.is_some() && earlier_copy_of(start) == previous;
+        let has_repeated_neighbour =
+            previous.and_then(&earlier_copy_of).is_some() || earlier_copy_of(start + 1).is_some();
         let is_coincidence = run.len() == 1 && !repeats_previous && !has_repeated_neighbour;
-        let has_new_glyph = (start..start + run.len()).any(|index| original_of(index).is_none());
+        let has_new_glyph = (start..start + run.len()).any(|index| earlier_copy_of(index).is_none());
         is_coincidence || has_new_glyph
     });
     new_runs
@@ -99,12 +100,12 @@ fn without_overprint(glyphs: &[Glyph]) -> impl Iterator<Item = &Glyph> {
 }
 
 /// For each glyph, returns the index of an earlier glyph with the same text and position, if there is one.
-fn originals(glyphs: &[Glyph]) -> Vec<Option<usize>> {
+fn earlier_copies(glyphs: &[Glyph]) -> Vec<Option<usize>> {
     // Glyphs are indexed by their text and their cell in a grid, so that only nearby glyphs are compared.
     const GRID: f64 = 8.0;
     let grid_cell = |x: f64| (x / GRID).floor() as i64;
     let mut drawn: HashMap<(&str, i64, i64), Vec<usize>> = HashMap::new();
-    let originals = glyphs.iter().enumerate().map(|(index, glyph)| {
+    let earlier_copies = glyphs.iter().enumerate().map(|(index, glyph)| {
         let radius = (OVERPRINT_DISTANCE * glyph.size)
             .min(glyph.advance / 2.0)
             .clamp(0.0, GRID / 2.0);
@@ -114,14 +115,14 @@ fn originals(glyphs: &[Glyph]) -> Vec<Option<usize>> {
         let mut nearby = keys
             .filter_map(|key| drawn.get(&key))
             .flat_map(|indices| indices.iter().rev().copied());
-        let original = nearby.find(|&other| glyphs[other].origin.distance(glyph.origin) <= radius);
+        let earlier_copy = nearby.find(|&other| glyphs[other].origin.distance(glyph.origin) <= radius);
         drawn
             .entry((&glyph.text, grid_cell(x), grid_cell(y)))
             .or_default()
             .push(index);
-        original
+        earlier_copy
     });
-    originals.collect()
+    earlier_copies.collect()
 }
 
 impl Span {
