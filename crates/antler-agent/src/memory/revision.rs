@@ -19,9 +19,10 @@ const DEFAULT_CONFIDENCE: f64 = 0.5;
 /// Matches sentences about a thread's files. Other threads cannot reach those files, so remembering them only misleads
 /// the agent.
 static THREAD_FILE: LazyLock<Regex> = LazyLock::new(|| {
-    let upload = r"(?i)/mnt/user-data/|<uploaded_files>|\b(uploaded|attached)\b";
+    let file_word = r"\b(file|document|attachment|image|pdf)s?\b";
+    let file_name = r"\w\.[a-z]{2,4}\b";
     Regex::new(&format!(
-        r"{upload}.*(\b(file|document|attachment|image|pdf)s?\b|\w\.[a-z]{{2,4}}\b)"
+        r"(?i)/mnt/user-data/|<uploaded_files>|\b(uploaded|attached)\b.*({file_word}|{file_name})"
     ))
     .expect("the pattern is valid")
 });
@@ -37,7 +38,8 @@ impl Revision {
             .map(Self)
     }
 
-    /// `source` is the id of the thread that the facts come from, and `now` is the time in the file's format.
+    /// `source` is the id of the thread that the facts come from, and `now` is a timestamp in the memory file's
+    /// format.
     pub(super) fn apply(&self, memory: &mut Memory, limits: &MemoryConfig, source: &str, now: &str) {
         let user = &self.0["user"];
         let history = &self.0["history"];

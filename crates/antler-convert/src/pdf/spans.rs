@@ -173,7 +173,8 @@ impl Span {
             0.0.. => Some("sup"),
             _ => Some("sub"),
         };
-        // On the baseline, a larger glyph always raises the span's size, but a smaller one lowers it only after a gap.
+        // The span takes on the font size of a glyph on its baseline: always if the glyph is larger, but only after a
+        // word gap if it is smaller.
         if tag.is_none() && is_smaller && gap > WORD_GAP {
             self.size = glyph.size;
         }

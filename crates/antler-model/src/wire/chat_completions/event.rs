@@ -62,6 +62,7 @@ struct Block<'a> {
 struct Call<'a> {
     index: Option<i64>,
     id: Text<'a>,
+    /// This field is declared only to keep `type` out of `extra`.
     #[serde(rename = "type")]
     _kind: Present,
     function: Option<Function<'a>>,
@@ -210,7 +211,8 @@ impl Delta<'_> {
     }
 }
 
-/// Structured reasoning arrives in pieces, and must be joined before it is sent back.
+/// Structured reasoning arrives in pieces, and must be joined before it is sent back. A piece continues the last
+/// detail if their `type` and `index` match, unless the piece has `data`, which is a whole encrypted block.
 fn join_detail(details: &mut Vec<Value>, piece: JsonObject) {
     let continues = |last: &&mut JsonObject| {
         !piece.contains_key("data") && ["type", "index"].iter().all(|key| last.get(*key) == piece.get(*key))
