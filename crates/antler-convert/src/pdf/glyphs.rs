@@ -44,6 +44,7 @@ pub(super) struct Glyph {
 pub(super) struct PageContent {
     /// The glyphs in drawing order, which is usually the reading order.
     pub(super) glyphs: Vec<Glyph>,
+    /// The total area of the page's pictures, as a fraction of the page's area.
     pub(super) picture_coverage: f64,
     pub(super) has_unreadable_font: bool,
     page_area: f64,
@@ -112,7 +113,9 @@ impl PageContent {
     fn rotate_vertical_lines(&mut self) {
         let is_below = |glyph: &Glyph, next: &Glyph| {
             let step = (next.origin - glyph.origin) / glyph.size;
-            glyph.direction.dot(step).abs() < 0.7 && (0.3..1.7).contains(&glyph.direction.cross(step))
+            let ems_sideways = glyph.direction.dot(step).abs();
+            let ems_down = glyph.direction.cross(step);
+            ems_sideways < 0.7 && (0.3..1.7).contains(&ems_down)
         };
         for line in self.glyphs.chunk_by_mut(is_below) {
             let ideograph_count = line
@@ -221,7 +224,8 @@ fn positioned_glyph(glyph: &font::Glyph, transform: Affine, run_start: usize, is
         }
     } else {
         let stretch = along.length() / size;
-        // A Type 3 font defines its own scale, so the font size can only be estimated from the glyph's width.
+        // A Type 3 font may define its own scale, which shows as an implausible glyph width. The font size is then
+        // estimated by assuming that the glyph is half an em wide.
         let is_scaled = font == TYPE3_FONT_KEY && width > 0.0 && !(0.15..2.0).contains(&width);
         let apparent_size = if is_scaled { 2.0 * width * size } else { size };
         Glyph {
@@ -252,6 +256,7 @@ fn fallback_character(glyph: &font::Glyph) -> char {
     match (glyph, u8::try_from(glyph.char_code())) {
         // The bitmap fonts of TeX and of printer drivers have no names for their glyphs, but keep the codes of ASCII.
         (font::Glyph::Type3(_), Ok(code @ b' '..=b'~')) => code.into(),
+        // A glyph that draws nothing is a space, except for glyph 0, which fonts reserve for a missing character.
         (font::Glyph::Outline(glyph), _) if glyph.outline().is_empty() && glyph.glyph_id().to_u32() != 0 => ' ',
         _ => char::REPLACEMENT_CHARACTER,
     }

@@ -47,7 +47,8 @@ impl<'a> ReplyItem<'a> {
 pub(super) fn reply_items<'a>(message: &'a Message, target_model: &ReplayOwner) -> Vec<ReplyItem<'a>> {
     stored_items(message, target_model).unwrap_or_else(|| {
         let extra = &Value::Null;
-        let texts = parts::parts(&message.content, |_| false).filter_map(|part| match part {
+        let accepts_attachment = |_: &Part<'_>| false;
+        let texts = parts::parts(&message.content, accepts_attachment).filter_map(|part| match part {
             Part::Text(text) => Some(ReplyItem::Text { text, extra }),
             _ => None,
         });

@@ -54,7 +54,7 @@ impl Vendor {
     }
 
     fn default_model(self) -> &'static str {
-        // DeepSeek's class is DeerFlow's patched one, whose provider has no default model.
+        // DeepSeek's class maps to `Provider::PatchedDeepSeek`, but only `Provider::DeepSeek` has a default model.
         let provider = if let Self::Deepseek = self {
             Provider::DeepSeek
         } else {
