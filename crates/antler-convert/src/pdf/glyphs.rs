@@ -226,8 +226,8 @@ fn positioned_glyph(glyph: &font::Glyph, transform: Affine, run_start: usize, is
         let stretch = along.length() / size;
         // A Type 3 font may define its own scale, which shows as an implausible glyph width. The font size is then
         // estimated by assuming that the glyph is half an em wide.
-        let is_scaled = font == TYPE3_FONT_KEY && width > 0.0 && !(0.15..2.0).contains(&width);
-        let apparent_size = if is_scaled { 2.0 * width * size } else { size };
+        let has_own_scale = font == TYPE3_FONT_KEY && width > 0.0 && !(0.15..2.0).contains(&width);
+        let apparent_size = if has_own_scale { 2.0 * width * size } else { size };
         Glyph {
             text,
             origin,

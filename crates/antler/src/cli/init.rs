@@ -92,14 +92,14 @@ pub(crate) fn run(options: Options) -> Result<()> {
     let mut out = io::stdout();
     writeln!(out, "Wrote {FILE}, with the model {model}.")?;
     if let Some(variable) = vendor.key_variable() {
-        let condition = if options.base_url.is_some() {
+        let instruction = if options.base_url.is_some() {
             "If the server needs a key, put it"
         } else {
             "Put your key"
         };
         writeln!(
             out,
-            "{condition} in the environment, or in a file named .env: {variable}=..."
+            "{instruction} in the environment, or in a file named .env: {variable}=..."
         )?;
     }
     if !allow_registries {
