@@ -11,21 +11,21 @@ use crate::implied_models::implied_models;
 use crate::section::Section;
 use crate::{Environment, ModelProfile, Provider, Secret};
 
-const KEY_NAMES: &[&str] = &[
+const API_KEY_ALIASES: &[&str] = &[
     "api_key",
     "openai_api_key",
     "anthropic_api_key",
     "google_api_key",
     "gemini_api_key",
 ];
-const URL_NAMES: &[&str] = &[
+const BASE_URL_ALIASES: &[&str] = &[
     "base_url",
     "api_base",
     "openai_api_base",
     "anthropic_api_url",
     "azure_endpoint",
 ];
-const TIMEOUT_NAMES: &[&str] = &["timeout", "request_timeout", "default_request_timeout"];
+const TIMEOUT_ALIASES: &[&str] = &["timeout", "request_timeout", "default_request_timeout"];
 /// Options of LangChain's Python clients, which a provider would refuse.
 const CLIENT_OPTIONS: &[&str] = &[
     "output_version",
@@ -170,7 +170,7 @@ impl ModelConfig {
         };
         section.ignore(CLIENT_OPTIONS);
         let defaults = Self::new(name, provider, section.required_text("model")?);
-        let timeout_name = section.alias(TIMEOUT_NAMES);
+        let timeout_name = section.alias(TIMEOUT_ALIASES);
         let supports_thinking = section.flag("supports_thinking")?;
         Ok(Self {
             display_name: section.text("display_name")?,
@@ -283,7 +283,7 @@ fn read_settings(section: &mut Section) -> Result<Map<String, Value>> {
 }
 
 fn read_api_key(section: &mut Section, provider: &Provider, env: &Environment) -> Result<Option<Secret>> {
-    let name = section.alias(KEY_NAMES);
+    let name = section.alias(API_KEY_ALIASES);
     Ok(match section.text(name)? {
         Some(key) if key.trim().is_empty() => None,
         Some(key) => Some(Secret::new(key.trim())),
@@ -296,7 +296,7 @@ fn read_azure_ad_token(section: &mut Section, provider: &Provider, env: &Environ
         return Ok(None);
     }
     // An API key, whether from the entry or the environment, takes precedence over a token from the environment.
-    let has_key = KEY_NAMES.iter().any(|name| section.has(name)) || provider.key_from(env).is_some();
+    let has_key = API_KEY_ALIASES.iter().any(|name| section.has(name)) || provider.key_from(env).is_some();
     let from_env = if has_key {
         None
     } else {
@@ -311,7 +311,7 @@ fn read_azure_ad_token(section: &mut Section, provider: &Provider, env: &Environ
 }
 
 fn read_base_url(section: &mut Section, provider: &Provider, env: &Environment) -> Result<Option<String>> {
-    let name = section.alias(URL_NAMES);
+    let name = section.alias(BASE_URL_ALIASES);
     if let Some(url) = section.text(name)? {
         return base_url(&url).map(Some).map_err(|message| section.error(name, message));
     }

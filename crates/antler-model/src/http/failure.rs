@@ -341,7 +341,7 @@ mod tests {
             [None; 4]
         );
         assert_eq!(
-            retry_info(&json!({"details": [{}, {"retryDelay": "1.5s"}]})),
+            retry_delay_in_body(&json!({"details": [{}, {"retryDelay": "1.5s"}]})),
             Some(Duration::from_millis(1500))
         );
     }
