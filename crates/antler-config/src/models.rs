@@ -184,6 +184,7 @@ impl ModelConfig {
             stream_usage: section.flag("stream_usage")?,
             use_responses_api: section.flag("use_responses_api")?,
             supports_thinking: supports_thinking.unwrap_or(defaults.supports_thinking),
+            // An explicit `supports_thinking` also decides whether thinking is on by default.
             thinks_by_default: supports_thinking.unwrap_or(defaults.thinks_by_default),
             supports_reasoning_effort: (section.flag("supports_reasoning_effort")?)
                 .unwrap_or(defaults.supports_reasoning_effort),
@@ -267,7 +268,7 @@ pub(crate) fn read_model_name(section: &mut Section, models: &[ModelConfig]) -> 
 }
 
 /// Collects all unread keys as request settings. `temperature`, `top_p` and `max_tokens` are validated, and may be
-/// quoted.
+/// written as strings, such as `"0.7"`.
 fn read_settings(section: &mut Section) -> Result<Map<String, Value>> {
     let numbers = [
         ("temperature", section.number("temperature", 0.0..)?.into()),

@@ -62,8 +62,8 @@ impl Middleware for BackgroundCommandsMiddleware {
 }
 
 impl BackgroundCommandsMiddleware {
-    /// Returns the changes to [`BACKGROUND_COMMANDS`], and a line for each command that has ended since the model last
-    /// saw it.
+    /// Returns the changes to [`BACKGROUND_COMMANDS`], which maps each command's id to whether it is running. Also
+    /// returns a line of the notice for each command that has ended since the model last saw it.
     fn changes(&self, shell: &Shell, state: &State) -> (BTreeMap<String, bool>, Vec<String>) {
         let mut last_seen = BACKGROUND_COMMANDS.get(state).unwrap_or_default();
         let mut changes = BTreeMap::new();

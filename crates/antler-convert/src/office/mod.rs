@@ -1,8 +1,9 @@
 //! Reads Word, Excel and PowerPoint files with `office_oxide`.
 //!
-//! That crate's own Markdown loses signs, clause numbers and the structure of formulas, so only its parsers are used.
-//! Content that they would skip in a Word or PowerPoint file is first rewritten as plain text (`rewrite`), and the
-//! parsed document is then written as Markdown (`render`). Workbooks go to [`sheet`].
+//! That crate's own Markdown loses minus signs, clause numbers and the structure of formulas, so only its parsers are
+//! used. Content that the parsers would skip in a Word or PowerPoint file is first rewritten as plain text (`rewrite`),
+//! and the parsed document is then written as Markdown (`render`). Workbooks go to [`sheet`]. Charts are replaced by
+//! placeholders before parsing, and restored in the Markdown afterwards.
 
 mod bullets;
 mod chart;

@@ -42,7 +42,7 @@ pub(crate) fn json_array(items: impl Iterator<Item: Serialize> + Send + 'static)
 }
 
 /// Responds with one page, and with the next page's offset in `X-Pagination-Next`. `results` holds up to
-/// [`Page::fetch_count`] items.
+/// [`Page::fetch_count`] items: one more than the page, so that the extra item shows whether a next page exists.
 pub(crate) fn page_response<T: Send + 'static, R: Serialize>(
     mut results: Vec<T>,
     page: Page,
