@@ -151,11 +151,11 @@ impl CheckpointWriter {
 
     /// Adds a job to the next commit. It replaces an earlier job with the same kind and key.
     pub(crate) fn add_job(&self, job: Job) {
-        let job = self.schedule(job);
+        let job = self.prepare_job(job);
         self.buffer.lock().unsaved.jobs.push(job);
     }
 
-    fn schedule(&self, job: Job) -> NewJob {
+    fn prepare_job(&self, job: Job) -> NewJob {
         self.buffer.lock().has_due_jobs |= job.delay.is_zero();
         NewJob {
             kind: job.kind,
@@ -221,7 +221,7 @@ impl CheckpointWriter {
             Arc::make_mut(&mut progress).journal.push(write);
         }
         if let Some(job) = webhook {
-            Arc::make_mut(&mut progress).jobs.push(self.schedule(job));
+            Arc::make_mut(&mut progress).jobs.push(self.prepare_job(job));
         }
         let history = self.history();
         let hosted_head = self.hosted_head();
