@@ -34,6 +34,7 @@ pub struct HostedCheckpoint {
 pub struct HostedValue {
     pub channel: String,
     pub version: String,
+    /// How the worker split the value into parts: `list`, `dict`, or `whole` for a single part.
     pub shape: String,
     pub base: Option<String>,
     pub kept: u32,

@@ -49,7 +49,8 @@ export class Diagram {
 }
 
 /**
- * The state of a node. A listed subgraph applies to all of its nodes, unless the list also names one of them.
+ * The state of a node. If `marks` lists a subgraph under a state, all of the subgraph's nodes have that state. If it
+ * also lists some of those nodes there, only they have it.
  * @param {string} id
  * @param {Marks} marks
  */
