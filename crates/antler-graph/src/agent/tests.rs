@@ -33,14 +33,14 @@ fn agent(replies: impl IntoIterator<Item = Message, IntoIter: DoubleEndedIterato
 }
 
 /// A tool that counts how often it is called. If its name starts with `stuck`, a call never returns.
-struct Probe {
+struct CountingTool {
     spec: Arc<ToolSpec>,
     recovery: Recovery,
     starts: AtomicUsize,
 }
 
-fn probe(name: &str, recovery: Recovery) -> Arc<Probe> {
-    Arc::new(Probe {
+fn counting_tool(name: &str, recovery: Recovery) -> Arc<CountingTool> {
+    Arc::new(CountingTool {
         spec: tool_spec::<JsonObject>(name, ""),
         recovery,
         starts: AtomicUsize::new(0),
@@ -48,7 +48,7 @@ fn probe(name: &str, recovery: Recovery) -> Arc<Probe> {
 }
 
 #[async_trait]
-impl Tool for Probe {
+impl Tool for CountingTool {
     fn spec(&self) -> &Arc<ToolSpec> {
         &self.spec
     }
@@ -105,7 +105,10 @@ async fn cancelling_keeps_the_text_that_was_streamed() {
 
 #[tokio::test]
 async fn cancelling_keeps_the_results_of_finished_calls() {
-    let agent = agent([]).tools(vec![probe("stuck", Recovery::Repeat), probe("quick", Recovery::Repeat)]);
+    let agent = agent([]).tools(vec![
+        counting_tool("stuck", Recovery::Repeat),
+        counting_tool("quick", Recovery::Repeat),
+    ]);
     let step = cancelled_midway(
         &agent,
         TOOLS,
@@ -125,7 +128,7 @@ async fn after_a_crash_only_calls_without_effects_run_again() {
         ("stuck", Recovery::ReportUnknown),
         ("read", Recovery::Repeat),
     ];
-    let tools = tools.map(|(name, recovery)| probe(name, recovery));
+    let tools = tools.map(|(name, recovery)| counting_tool(name, recovery));
     let agent = agent([]).tools(tools.iter().map(|tool| tool.clone() as _).collect());
     let state = State::default().with(&Update::message(reply_with_calls(&["write", "stuck", "read"])));
     let run = TestRun::new();
@@ -158,7 +161,7 @@ async fn a_subagent_resumes_from_its_last_step_after_a_crash() {
             .map(|message| message.text().into_owned())
             .collect()
     }
-    let write = probe("write", Recovery::ReportUnknown);
+    let write = counting_tool("write", Recovery::ReportUnknown);
     let run = TestRun::new();
     assert!(
         run_subagent(&agent([reply_with_calls(&["write"])]).tools(vec![write.clone()]), &run)
