@@ -15,7 +15,8 @@ use crate::prompts::{self, fill};
 
 pub(crate) struct TokenBudget {
     budget: Budget,
-    /// The id of the message that the warning follows. It is not stored, since each run has a separate budget.
+    /// The id of the message that the warning follows. This id is not saved in the thread's state, because each
+    /// run has a separate budget.
     warned_after: Mutex<Option<String>>,
 }
 

@@ -1,4 +1,4 @@
-"""DeerFlow's agent in this process, on the same configuration and data as `antler serve`."""
+"""Runs DeerFlow's agent in this process, with the same configuration and data as `antler serve`."""
 
 from ._client import DeerFlowClient, StreamEvent
 from ._errors import AntlerError, ApprovalRequired, RunCancelled, RunError
