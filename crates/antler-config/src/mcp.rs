@@ -41,7 +41,7 @@ pub struct McpCommand {
     pub program: String,
     pub args: Vec<String>,
     pub env: BTreeMap<String, Secret>,
-    /// The folder that the program starts in, as written.
+    /// The folder that the program starts in. The path may still be relative, or begin with `~`.
     pub cwd: Option<PathBuf>,
 }
 

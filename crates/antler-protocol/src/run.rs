@@ -77,6 +77,7 @@ pub struct RunKwargs {
     pub webhook: Option<String>,
     pub subgraphs: bool,
     pub resumable: bool,
+    // A thread command is a request to `POST /threads/{thread_id}/commands`. It is unrelated to `command` above.
     /// Whether a thread command started the run. Such a run publishes on every channel of the event protocol.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_command: bool,

@@ -65,6 +65,7 @@ fn masked(value: &Value) -> Value {
             .iter()
             .map(|(name, field)| (name.clone(), masked(field)))
             .collect(),
+        // A value that begins with `$` names an environment variable, so it is not itself a secret.
         Value::String(text) if text.is_empty() || text.starts_with('$') => value.clone(),
         _ => MASK.into(),
     }
