@@ -14,7 +14,7 @@ use crate::executor::Executor;
 use crate::tool::{PythonTool, ToolDefinition};
 use crate::{Command, builder};
 
-type Json<'py> = PyResult<Bound<'py, PyAny>>;
+type JsonResult<'py> = PyResult<Bound<'py, PyAny>>;
 
 #[pyclass(frozen)]
 pub(crate) struct Client {
@@ -70,62 +70,62 @@ impl Client {
         self.executor.wait(py, self.client.steer(request))
     }
 
-    fn list_models<'py>(&self, py: Python<'py>) -> Json<'py> {
+    fn list_models<'py>(&self, py: Python<'py>) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.list_models())
     }
 
-    fn get_model<'py>(&self, py: Python<'py>, name: String) -> Json<'py> {
+    fn get_model<'py>(&self, py: Python<'py>, name: String) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.get_model(&name))
     }
 
-    fn list_skills<'py>(&self, py: Python<'py>, enabled_only: bool) -> Json<'py> {
+    fn list_skills<'py>(&self, py: Python<'py>, enabled_only: bool) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.list_skills(enabled_only))
     }
 
-    fn get_skill<'py>(&self, py: Python<'py>, name: String) -> Json<'py> {
+    fn get_skill<'py>(&self, py: Python<'py>, name: String) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.get_skill(&name))
     }
 
-    fn update_skill<'py>(&self, py: Python<'py>, name: String, enabled: bool) -> Json<'py> {
+    fn update_skill<'py>(&self, py: Python<'py>, name: String, enabled: bool) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.update_skill(&name, enabled))
     }
 
-    fn install_skill<'py>(&self, py: Python<'py>, path: PathBuf) -> Json<'py> {
+    fn install_skill<'py>(&self, py: Python<'py>, path: PathBuf) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.install_skill(path))
     }
 
-    fn get_mcp_config<'py>(&self, py: Python<'py>) -> Json<'py> {
+    fn get_mcp_config<'py>(&self, py: Python<'py>) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.get_mcp_config())
     }
 
-    fn update_mcp_config<'py>(&self, mcp_servers: &Bound<'py, PyAny>) -> Json<'py> {
+    fn update_mcp_config<'py>(&self, mcp_servers: &Bound<'py, PyAny>) -> JsonResult<'py> {
         self.wait_for_json(
             mcp_servers.py(),
             self.client.update_mcp_config(depythonize(mcp_servers)?),
         )
     }
 
-    fn get_memory<'py>(&self, py: Python<'py>) -> Json<'py> {
+    fn get_memory<'py>(&self, py: Python<'py>) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.get_memory())
     }
 
-    fn get_memory_config<'py>(&self, py: Python<'py>) -> Json<'py> {
+    fn get_memory_config<'py>(&self, py: Python<'py>) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.get_memory_config())
     }
 
-    fn get_memory_status<'py>(&self, py: Python<'py>) -> Json<'py> {
+    fn get_memory_status<'py>(&self, py: Python<'py>) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.get_memory_status())
     }
 
-    fn upload_files<'py>(&self, py: Python<'py>, thread: String, paths: Vec<PathBuf>) -> Json<'py> {
+    fn upload_files<'py>(&self, py: Python<'py>, thread: String, paths: Vec<PathBuf>) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.upload_files(&thread, &paths))
     }
 
-    fn list_uploads<'py>(&self, py: Python<'py>, thread: String) -> Json<'py> {
+    fn list_uploads<'py>(&self, py: Python<'py>, thread: String) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.list_uploads(&thread))
     }
 
-    fn delete_upload<'py>(&self, py: Python<'py>, thread: String, filename: String) -> Json<'py> {
+    fn delete_upload<'py>(&self, py: Python<'py>, thread: String, filename: String) -> JsonResult<'py> {
         self.wait_for_json(py, self.client.delete_upload(&thread, &filename))
     }
 
@@ -166,7 +166,7 @@ impl Client {
         &self,
         py: Python<'py>,
         work: impl Future<Output = Result<T, Error>> + Send,
-    ) -> Json<'py> {
+    ) -> JsonResult<'py> {
         Ok(pythonize(py, &self.executor.wait(py, work)?.into())?)
     }
 }
@@ -179,7 +179,7 @@ pub(crate) struct Turn {
 
 #[pymethods]
 impl Turn {
-    fn next<'py>(&mut self, py: Python<'py>) -> Json<'py> {
+    fn next<'py>(&mut self, py: Python<'py>) -> JsonResult<'py> {
         Ok(pythonize(py, &self.executor.wait(py, self.turn.next())?)?)
     }
 

@@ -104,8 +104,8 @@ impl Toolbox {
             return Arc::default();
         };
         let mut cache = self.cache.lock();
-        if let Some((cached_at, packages)) = &*cache
-            && *cached_at == installed_at
+        if let Some((cached_installed_at, packages)) = &*cache
+            && *cached_installed_at == installed_at
         {
             return packages.clone();
         }
