@@ -37,7 +37,8 @@ pub enum MemoryEditError {
     UnknownFact(String),
     #[error("{0}")]
     Invalid(String),
-    /// The edit would exceed `max_facts`. It is refused, because the next update would silently drop the excess.
+    /// The edit would exceed `max_facts`. It is refused, because the next background update would silently drop the
+    /// excess facts.
     #[error("a memory holds at most {0} facts (memory.max_facts); delete some first")]
     Full(usize),
     #[error("the memory could not be changed: {0}")]

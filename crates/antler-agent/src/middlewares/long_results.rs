@@ -93,6 +93,7 @@ impl LongResults {
         let path = format!("{stem}.txt");
         files.write(&path, text).await?;
 
+        // One character of `read_file`'s limit is left for the line break.
         let max_line_chars = config.sandbox.read_file_output_max_chars.saturating_sub(1).max(1);
         let has_overlong_line = text.lines().any(|line| is_longer(line, max_line_chars));
         let wrapped = has_overlong_line.then(|| wrap(text, max_line_chars.min(WRAP_CHARS)));
@@ -136,6 +137,7 @@ impl LongResults {
     }
 }
 
+/// Whether `text` has more than `chars` characters. It avoids counting them all, because `text` may be very long.
 fn is_longer(text: &str, chars: usize) -> bool {
     text.len() > chars && head(text, chars).len() < text.len()
 }

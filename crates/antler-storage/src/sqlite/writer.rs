@@ -1,4 +1,4 @@
-//! The only connection that writes. It does group commit: all queued operations share one transaction and one sync.
+//! The only connection that writes. It does group commit: all queued operations share one transaction and one fsync.
 
 use std::{io, thread};
 
@@ -166,6 +166,7 @@ trait Operation: Send {
     /// result is kept for [`Self::answer`].
     fn run<'a>(&'a mut self, connection: &'a mut Connection) -> BoxFuture<'a, Result<()>>;
 
+    /// Sends the caller the transaction's error if the commit failed, and otherwise the operation's own result.
     fn answer(self: Box<Self>, committed: &Result<()>);
 }
 
