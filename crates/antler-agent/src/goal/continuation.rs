@@ -48,7 +48,7 @@ impl WithGoal {
         if evaluation.satisfied {
             return Some((GOAL.write(&None), Next::End));
         }
-        let reminder = GoalReminder::to_continue(reply, &goal.objective, &evaluation.reason);
+        let reminder = GoalReminder::unmet_goal_note(reply, &goal.objective, &evaluation.reason);
         let continues = goal.record_unmet(evaluation, made_progress);
         Some(if continues {
             (GOAL.write(&Some(goal)).and(reminder), Next::Node(MODEL.to_owned()))

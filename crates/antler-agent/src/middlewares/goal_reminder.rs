@@ -15,7 +15,7 @@ pub(crate) struct GoalReminder;
 
 impl GoalReminder {
     /// The note that follows a final `reply` which left the goal unmet.
-    pub(crate) fn to_continue(reply: &Message, objective: &str, reason: &str) -> Update {
+    pub(crate) fn unmet_goal_note(reply: &Message, objective: &str, reason: &str) -> Update {
         let values = [("objective", objective), ("reason", reason)];
         REMINDERS.write(reply, fill(include_str!("../prompts/goal_unmet.md"), &values))
     }

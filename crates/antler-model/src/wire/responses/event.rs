@@ -96,7 +96,7 @@ struct OutputItem {
     call_id: String,
     arguments: String,
     has_text: bool,
-    is_encrypted: bool,
+    has_encrypted_content: bool,
     is_done: bool,
 }
 
@@ -180,7 +180,7 @@ impl ResponsesDecoder {
             call_id: String::new(),
             arguments: String::new(),
             has_text: false,
-            is_encrypted: false,
+            has_encrypted_content: false,
             is_done: false,
         });
         self.items.len() - 1
@@ -250,10 +250,10 @@ impl ResponsesDecoder {
         if !is_done {
             return;
         }
-        if !known.is_encrypted
+        if !known.has_encrypted_content
             && let Some(content) = item.encrypted_content
         {
-            known.is_encrypted = !content.is_empty();
+            known.has_encrypted_content = !content.is_empty();
             builder.set_item_field(known.handle, ENCRYPTED_CONTENT, &content);
             builder.set_item_field(known.handle, ID, &known.id);
         }
@@ -313,7 +313,7 @@ impl ResponsesDecoder {
     fn store_item_ids(&self, builder: &mut ReplyBuilder<'_>) {
         let (reasoning, others): (Vec<_>, Vec<_>) =
             self.items.iter().partition(|item| item.kind == ItemKind::Reasoning);
-        if reasoning.is_empty() || reasoning.iter().any(|item| !item.is_encrypted) {
+        if reasoning.is_empty() || reasoning.iter().any(|item| !item.has_encrypted_content) {
             return;
         }
         for item in others {
