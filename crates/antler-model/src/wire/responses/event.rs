@@ -271,6 +271,8 @@ impl ResponsesDecoder {
         }
     }
 
+    /// Completes the reply from the final response. `event_status` is the status in the event's type, such as
+    /// `completed`. It is empty if the server sent the response without an event around it.
     fn finish(
         &mut self,
         event_status: &str,
