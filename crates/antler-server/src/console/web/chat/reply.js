@@ -24,7 +24,7 @@ import { argumentsView, describeCall, failureBadge } from "./calls.js";
  * @property {boolean} isLive
  * @property {Trace} [subagent] The subagent that wrote these messages. Absent for the lead agent.
  *
- * @typedef {{reply: Message, call: ToolCall, result?: Message}} Step
+ * @typedef {{reply: Message, call: ToolCall, result?: Message}} ToolUse
  */
 
 /** @type {Record<string, string>} */
@@ -94,23 +94,23 @@ function resultsAfter(messages, index) {
   }
 }
 
-/** @param {Step} step @param {ReplyContext} replyContext */
-function callView(step, replyContext) {
-  const { call, result } = step;
+/** @param {ToolUse} toolUse @param {ReplyContext} replyContext */
+function callView(toolUse, replyContext) {
+  const { call, result } = toolUse;
   if (result && !isFailure(result) && typeof call.args !== "string") {
     if (call.name === "ask_clarification") return clarificationView(call.args, result, replyContext);
     if (call.name === "present_files") {
-      const requestedPaths = String(call.args.filepaths);
-      const paths = replyContext.conversation.artifacts.filter((path) => requestedPaths.includes(path));
+      const joinedRequestedPaths = String(call.args.filepaths);
+      const paths = replyContext.conversation.artifacts.filter((path) => joinedRequestedPaths.includes(path));
       if (paths.length) return h("div.file-list.presented", paths.map(fileButton));
     }
   }
-  return stepView(step, replyContext);
+  return collapsibleCallView(toolUse, replyContext);
 }
 
-/** @param {Step} step @param {ReplyContext} replyContext */
-function stepView(step, replyContext) {
-  const { reply, call, result } = step;
+/** @param {ToolUse} toolUse @param {ReplyContext} replyContext */
+function collapsibleCallView(toolUse, replyContext) {
+  const { reply, call, result } = toolUse;
   const { conversation } = replyContext;
   const runId = conversation.history.origin((result ?? reply).id)?.run_id;
   const isSaved = Boolean(result && runId);
@@ -123,8 +123,8 @@ function stepView(step, replyContext) {
     isRunning ? spinner() : icon(iconName),
     h("strong", call.name),
     h("span.clipped", detail),
-    outcomeBadge(step, replyContext),
-    h("span.meta", callDuration(step, trace, replyContext)),
+    outcomeBadge(toolUse, replyContext),
+    h("span.meta", callDuration(toolUse, trace, replyContext)),
   ];
   /** @param {Message[]} messages */
   const nested = (messages) =>
@@ -151,7 +151,7 @@ function stepView(step, replyContext) {
   ];
 }
 
-/** @param {Step} step @param {ReplyContext} replyContext */
+/** @param {ToolUse} toolUse @param {ReplyContext} replyContext */
 function outcomeBadge({ result }, { conversation, isLast, isLive }) {
   if (result) return failureBadge(result);
   if (isLive) return null;
@@ -161,7 +161,7 @@ function outcomeBadge({ result }, { conversation, isLast, isLive }) {
 /**
  * A call's duration, from the run's events. Without events, the checkpoints give only the total for all the calls of
  * the reply.
- * @param {Step} step
+ * @param {ToolUse} toolUse
  * @param {Trace | undefined} trace
  * @param {ReplyContext} replyContext
  */
