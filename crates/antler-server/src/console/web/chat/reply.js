@@ -21,7 +21,7 @@ import { argumentsView, describeCall, failureBadge } from "./calls.js";
  * @typedef {object} ReplyContext
  * @property {Conversation} conversation
  * @property {boolean} isLast Whether this is the thread's last turn.
- * @property {boolean} isLive
+ * @property {boolean} isLive Whether the agent is still working on these messages.
  * @property {Trace} [subagent] The subagent that wrote these messages. Absent for the lead agent.
  *
  * @typedef {{reply: Message, call: ToolCall, result?: Message}} ToolUse
