@@ -188,7 +188,7 @@ mod tests {
     use crate::ModelOptions;
 
     #[test]
-    fn a_gateway_gets_the_settings_that_it_translates_as_they_are_written() {
+    fn settings_that_a_gateway_translates_are_sent_unchanged() {
         for (model, written) in [
             ("claude-haiku-4-5", json!({"reasoning_effort": "high"})),
             ("claude-sonnet-5-6", json!({"output_config": {"effort": "max"}})),

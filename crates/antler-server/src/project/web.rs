@@ -106,15 +106,15 @@ impl WebApp {
         let mut exchange = Exchange {
             call: self.host.open("web.request", &head).await.map_err(to_api_error)?,
             request_body: body.into_data_stream(),
-            server: next.map(|next| (parts, next)),
+            server_route: next.map(|next| (parts, next)),
             server_task: None,
         };
-        let head = exchange.response_head().await.map_err(to_api_error)?;
+        let response_head = exchange.response_head().await.map_err(to_api_error)?;
         let (sender, mut chunks) = mpsc::channel(1);
         // The task outlives the response, because the app may have background tasks to run after it.
         tokio::spawn(exchange.send_body(sender).in_current_span());
         let body = Body::from_stream(futures::stream::poll_fn(move |context| chunks.poll_recv(context)));
-        head.into_response(body).map_err(to_api_error)
+        response_head.into_response(body).map_err(to_api_error)
     }
 }
 
@@ -145,7 +145,7 @@ struct Exchange {
     call: Call,
     request_body: BodyDataStream,
     /// The original request, whose extensions hold the matched route, and the inner layers that handle it.
-    server: Option<(Parts, Next)>,
+    server_route: Option<(Parts, Next)>,
     server_task: Option<AbortOnDropHandle<()>>,
 }
 
@@ -210,7 +210,7 @@ impl Exchange {
     /// Passes the request to the server's own route, with the headers and body that the app's middleware sent. The
     /// middleware cannot change the route, which was matched before it ran.
     fn run_server(&mut self, call: Call, message: &Message) -> Result<(), HostError> {
-        let Some((mut parts, next)) = self.server.clone() else {
+        let Some((mut parts, next)) = self.server_route.clone() else {
             return Err(HostError::Protocol("this request is not for the server".to_owned()));
         };
         let (changed, body) = message

@@ -69,7 +69,7 @@ impl FileTool for Grep {
 
     async fn run(&self, args: Args, files: Workspace) -> ToolResult {
         let context_lines = args.context.unwrap_or(0).min(MAX_CONTEXT_LINES);
-        let max_results = MAX_LINES / (1 + 2 * context_lines);
+        let results_that_fit = MAX_LINES / (1 + 2 * context_lines);
         let query = GrepQuery {
             pattern: args.pattern,
             literal: args.literal == Some(true),
@@ -77,7 +77,7 @@ impl FileTool for Grep {
             glob: args.glob.filter(|glob| !glob.is_empty()),
             encoding: encoding(args.encoding.as_deref())?,
             is_document,
-            max_results: result_limit(args.max_results, self.max_results, DEFAULT_RESULTS, max_results),
+            max_results: result_limit(args.max_results, self.max_results, DEFAULT_RESULTS, results_that_fit),
             context_lines,
         };
         let has_glob = query.glob.is_some();
@@ -93,7 +93,7 @@ impl FileTool for Grep {
             search.documents.retain(|path| !copied.contains(path));
         }
         let found = self.search_documents(search, &files).await?.found;
-        Ok(search_report(&found, |_, found| with_context(found)))
+        Ok(search_report(&found, |_, line_match| with_context(line_match)))
     }
 }
 
