@@ -10,7 +10,7 @@ use crate::{Result, Storage, StorageError};
 
 #[derive(Clone, Debug)]
 pub struct SpanBatch {
-    /// Identifies the batch within its run, so that saving it twice stores it once.
+    /// When the spans were collected. It identifies the batch within its run, so a batch saved twice is stored once.
     pub taken_at: Timestamp,
     pub spans: Vec<Span>,
 }
@@ -45,7 +45,8 @@ impl Storage {
         })
     }
 
-    /// Returns the latest version of each of a run's spans, by id. The caller must have checked the run's owner.
+    /// Returns the latest version of each of a run's spans, sorted by id. The caller must have checked the run's
+    /// owner.
     pub async fn spans(&self, run_id: RunId) -> Result<Vec<Span>> {
         let select = Sql::new("SELECT spans FROM span_batches WHERE run_id = $1 ORDER BY taken_at").bind(run_id.0);
         let batches = select.all(self, |row| row.json::<Vec<Span>>("spans")).await?;

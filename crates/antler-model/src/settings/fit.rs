@@ -54,7 +54,7 @@ impl Settings {
     }
 
     /// Corrects the values of the thinking type and the effort, but leaves them under the keys that the user wrote,
-    /// because each gateway has its own way of translating keys to the vendor's API.
+    /// because each model gateway, such as OpenRouter, has its own way of translating keys to the vendor's API.
     fn fit_for_gateway(&mut self, profile: &ModelProfile) -> Option<Effort> {
         if !profile.thinking_types.is_empty() {
             self.fit_thinking_type(profile, None);

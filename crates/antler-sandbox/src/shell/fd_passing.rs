@@ -17,6 +17,7 @@ pub(super) fn send(socket: impl AsFd, descriptor: impl AsFd) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); CONTROL_BUFFER_BYTES];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&descriptors));
+    // A descriptor must travel with at least one byte of data, which the receiver ignores.
     sendmsg(socket, &[io::IoSlice::new(b"!")], &mut control, SendFlags::empty())?;
     Ok(())
 }

@@ -165,6 +165,7 @@ impl Exchange {
             };
             match output {
                 Ok(Incoming::Call(write, chunk)) => {
+                    // The head of a `write` call says whether more of the body follows.
                     let has_more = chunk.head().unwrap_or(false);
                     // A client may disconnect as soon as it has all the bytes that `Content-Length` promised. So
                     // failing to send the last chunk does not end the call.

@@ -19,7 +19,7 @@ const WINDOW_LOG: u32 = 23;
 /// Compressing this many bytes takes about a millisecond, after which the task yields to other tasks.
 const SLICE_BYTES: usize = 256 << 10;
 
-/// Holds `permit` until the body has been sent or dropped.
+/// `permit` counts toward the limit on concurrent encoders, and is held until the body has been sent or dropped.
 pub(super) fn compress(mut response: Response, permit: OwnedSemaphorePermit) -> Response {
     let headers = response.headers_mut();
     // A partial response is not compressed, because its `Content-Range` refers to the uncompressed bytes.

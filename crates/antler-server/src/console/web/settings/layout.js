@@ -19,7 +19,8 @@ export function row(title, details, ...controls) {
 }
 
 /**
- * A table whose first column names its rows, and whose other columns hold figures. It may scroll, so it is focusable.
+ * A table whose first column names its rows, and whose other columns hold numbers. It is focusable, so that it can be
+ * scrolled with the keyboard.
  * @param {string} label
  * @param {string[]} columns
  * @param {string[][]} rows
