@@ -25,18 +25,19 @@ impl Profile {
 
     /// Returns the file's trimmed text, which is empty if the file is missing.
     pub async fn read(self, config: &AppConfig) -> io::Result<String> {
-        let home = config.paths.personal.clone();
-        blocking(move || self.read_from(&home)).await
+        let personal_folder = config.paths.personal.clone();
+        blocking(move || self.read_from(&personal_folder)).await
     }
 
     pub async fn write(self, config: &AppConfig, text: String) -> io::Result<()> {
-        let home = config.paths.personal.clone();
-        blocking(move || LockedFolder::create(&home)?.replace(&[(self.file_name(), &text)])).await
+        let personal_folder = config.paths.personal.clone();
+        blocking(move || LockedFolder::create(&personal_folder)?.replace(&[(self.file_name(), &text)])).await
     }
 
-    pub(crate) fn read_from(self, home: &Path) -> io::Result<String> {
+    pub(crate) fn read_from(self, personal_folder: &Path) -> io::Result<String> {
         let name = self.file_name();
-        let text = read_text(&home.join(name)).map_err(|error| io::Error::other(format!("{name}: {error}")))?;
+        let text =
+            read_text(&personal_folder.join(name)).map_err(|error| io::Error::other(format!("{name}: {error}")))?;
         Ok(text.trim().to_owned())
     }
 }

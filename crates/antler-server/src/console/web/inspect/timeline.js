@@ -16,7 +16,7 @@ import { badge } from "../ui/widgets.js";
  * @property {IconName} iconName
  * @property {string} label
  * @property {string} [detail]
- * @property {Child} [mark]
+ * @property {Child} [status]
  * @property {string} [error]
  * @property {string} [tokens]
  * @property {number} start
@@ -68,13 +68,14 @@ export function timelineView(spans, ending) {
 }
 
 /** @param {Row} row @param {number} axisStart @param {number} axisEnd */
-function rowView({ kind, depth, iconName, label, detail, mark, error, tokens, start, end, time }, axisStart, axisEnd) {
+function rowView(row, axisStart, axisEnd) {
+  const { kind, depth, iconName, label, detail, status, error, tokens, start, end, time } = row;
   const percent = (/** @type {number} */ length) => `${(100 * length) / (axisEnd - axisStart)}%`;
   const bar = `margin-left: min(${percent(start - axisStart)}, 100% - 3px); width: ${percent(end - start)}`;
   return h(
     "li",
     { "data-kind": kind, "data-nested": depth > 0, style: `--depth: ${depth}` },
-    h("span.line", icon(iconName), h("strong", label), h("span.clipped", { title: detail }, detail), mark),
+    h("span.line", icon(iconName), h("strong", label), h("span.clipped", { title: detail }, detail), status),
     h("span.track", h("span", { style: bar })),
     h("span.meta.tokens", tokens),
     h("span.meta", time),
@@ -91,7 +92,7 @@ function spanRow(span, depth, now) {
     ...describeSpan(span),
     kind,
     depth,
-    mark: outcomeBadge(span),
+    status: outcomeBadge(span),
     error,
     tokens: input_tokens === undefined ? "" : `${count(input_tokens)} in, ${count(output_tokens)} out`,
     start,
