@@ -86,6 +86,7 @@ impl ScheduledTasks<'_> {
         let query = CronQuery {
             filter: CronFilter {
                 thread_id,
+                // Filters match by containment, so `{}` matches any definition.
                 metadata: single_entry(DEFINITION_KEY, json!({})),
                 ..CronFilter::default()
             },
@@ -96,6 +97,7 @@ impl ScheduledTasks<'_> {
             ..CronQuery::default()
         };
         let mut tasks = Vec::new();
+        // A search can return one cron more than the limit, to show that another page follows.
         for cron in self.crons.search(&query).await?.into_iter().take(Limit::MAX.get()) {
             if Definition::of(&cron).is_ok() {
                 match self.get(cron.cron_id).await {

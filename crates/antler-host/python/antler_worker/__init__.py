@@ -1,4 +1,8 @@
-"""Runs a project's Python code for Antler. `template` imports the project and forks, and `worker` serves calls."""
+"""Runs a project's Python code for Antler.
+
+The `template` module imports the project once and forks the worker processes. In each of those, the `worker` module
+serves the server's calls.
+"""
 
 from typing import Any
 

@@ -1,5 +1,5 @@
-//! Identifies a request's client for the project's Python code, by calling the `authenticate` handler of its
-//! `auth.path`.
+//! Identifies a request's client for the project's Python code, by calling the `authenticate` handler that the
+//! project's `auth.path` points to.
 //!
 //! The project's auth handlers protect the LangGraph routes and every route of a thread. On those routes all users
 //! share one owner, and the handlers' filters decide what each user sees. On the other routes each user is a separate
@@ -61,6 +61,7 @@ pub(crate) async fn identify(State(runtime): State<Runtime>, request: Request, n
     };
     let mut owner = None;
     if let Some(Loopback(scope)) = parts.extensions.get() {
+        // A Python worker made this request, on behalf of the owner and the user in `scope`.
         owner = Some(runtime.owner_of(scope.as_ref()));
         requester.user = scope.as_ref().and_then(|scope| scope.requester.as_ref()?.user.clone());
     } else if uses_auth_handlers {
