@@ -216,12 +216,12 @@ mod tests {
             let without_indices: String = key.split(['[', ']']).step_by(2).collect();
             if is_written { &mut written } else { &mut absent }.insert(without_indices);
         }
-        let is_named = |key: &str| {
+        let is_mentioned = |key: &str| {
             let ends = key.match_indices('.').map(|(dot, _)| dot).chain([key.len()]);
             ends.map(|end| format!("`{}`", &key[..end]))
                 .any(|mention| EXAMPLE.contains(&mention))
         };
-        let missing: Vec<_> = absent.difference(&written).filter(|key| !is_named(key)).collect();
+        let missing: Vec<_> = absent.difference(&written).filter(|key| !is_mentioned(key)).collect();
         assert!(missing.is_empty(), "config.example.yaml does not show {missing:?}");
     }
 }

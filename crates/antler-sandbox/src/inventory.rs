@@ -9,7 +9,7 @@ use crate::thread::if_present;
 use crate::walk::MAX_DEPTH;
 use crate::{FileError, FileErrorKind, Workspace};
 
-const MAX_ENTRIES: usize = 200_000;
+const MAX_VISITED_ENTRIES: usize = 200_000;
 const MAX_LISTED_ENTRIES: usize = 2000;
 
 #[derive(Debug, Default)]
@@ -101,7 +101,7 @@ impl Inventory {
         for entry in folder.entries()? {
             let entry = entry?;
             self.visited_entries += 1;
-            if self.visited_entries > MAX_ENTRIES {
+            if self.visited_entries > MAX_VISITED_ENTRIES {
                 return Err(FileErrorKind::BadPath("it holds too many files to list"));
             }
             let path = virtual_path.join(entry.file_name());

@@ -141,14 +141,14 @@ async fn serve(listener: TcpListener, assembly: Assembly, access: Access) -> Res
     };
     tracing::info!("shutting down");
     stopping.cancel();
-    let last_requests = async {
+    let drain_requests = async {
         match tokio::time::timeout(DRAIN_TIMEOUT, AbortOnDropHandle::new(http)).await {
             Ok(Ok(())) => {}
             Ok(Err(error)) => tracing::error!(%error, "the HTTP server failed"),
             Err(_) => tracing::info!("closing the connections that are still open"),
         }
     };
-    assembly.shut_down_with(last_requests).await;
+    assembly.shut_down_with(drain_requests).await;
     outcome
 }
 

@@ -209,14 +209,18 @@ mod tests {
                 reply_from(model),
             ]
         };
-        let then = |mut history: Vec<Message>, count| {
+        let with_user_messages = |mut history: Vec<Message>, count| {
             history.extend(vec![Message::human("c"); count]);
             history
         };
-        check(then(history("own"), 1), "flagged", &[]);
-        check(then(history("other"), 1), "flagged", &["3", "2 3", "0 1", "0 1 2 3"]);
+        check(with_user_messages(history("own"), 1), "flagged", &[]);
         check(
-            then(history("own"), 2),
+            with_user_messages(history("other"), 1),
+            "flagged",
+            &["3", "2 3", "0 1", "0 1 2 3"],
+        );
+        check(
+            with_user_messages(history("own"), 2),
             "flagged",
             &["4", "3 4", "2 3", "0 1", "0 1 2 3 4"],
         );

@@ -35,14 +35,14 @@ pub(in crate::shell) fn visible_paths() -> Vec<PathBuf> {
         .iter()
         .flat_map(|prefix| PROGRAM_FOLDERS.map(|folder| Path::new(prefix).join(folder)));
     let settings = ETC_ENTRIES.iter().map(|name| etc.join(name));
-    let is_versioned = |name: &str| ETC_NAME_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let has_listed_prefix = |name: &str| ETC_NAME_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     let etc_entries = etc.read_dir().into_iter().flatten().flatten();
-    let versioned = etc_entries
-        .filter(|entry| entry.file_name().to_str().is_some_and(is_versioned))
+    let prefixed_settings = etc_entries
+        .filter(|entry| entry.file_name().to_str().is_some_and(has_listed_prefix))
         .map(|entry| entry.path());
     programs
         .chain(settings)
-        .chain(versioned)
+        .chain(prefixed_settings)
         .filter(|path| path.exists())
         .collect()
 }

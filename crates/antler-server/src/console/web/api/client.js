@@ -4,7 +4,7 @@ import { redraw } from "../ui/dom.js";
 
 export const AUTH = "/api/v1/auth";
 const CHANGE_PASSWORD = `${AUTH}/change-password`;
-const STORAGE_KEY = "antler.key";
+const API_KEY_ITEM = "antler.key";
 export const OPTIONS_KEY = "antler.options";
 /** This storage item changes at each sign-in or sign-out to notify other tabs, since cookies fire no event. */
 const CHANGE_MARKER = "antler.signedInAt";
@@ -41,7 +41,7 @@ export class ApiError extends Error {
   }
 }
 
-export const hasKey = () => localStorage.getItem(STORAGE_KEY) !== null;
+export const hasKey = () => localStorage.getItem(API_KEY_ITEM) !== null;
 
 const csrfToken = () => document.cookie.match(/(?:^|; )csrf_token=([^;]+)/)?.[1];
 
@@ -54,8 +54,8 @@ export const hasSession = () => !hasKey() && csrfToken() !== undefined;
  */
 export function switchUser(key, isSameUser = false) {
   if (!isSameUser) forgetUser();
-  if (key === null) localStorage.removeItem(STORAGE_KEY);
-  else localStorage.setItem(STORAGE_KEY, key);
+  if (key === null) localStorage.removeItem(API_KEY_ITEM);
+  else localStorage.setItem(API_KEY_ITEM, key);
   localStorage.setItem(CHANGE_MARKER, String(Date.now()));
   reloadPage();
 }
@@ -74,7 +74,7 @@ export function changePassword(fields) {
 
 /** Removes the previous user's key, options and drafts from this browser. */
 export function forgetUser() {
-  localStorage.removeItem(STORAGE_KEY);
+  localStorage.removeItem(API_KEY_ITEM);
   localStorage.removeItem(OPTIONS_KEY);
   sessionStorage.clear();
 }
@@ -93,7 +93,7 @@ function reloadPage() {
 }
 
 /** @returns {Record<string, string>} */
-export function credentials(key = localStorage.getItem(STORAGE_KEY)) {
+export function credentials(key = localStorage.getItem(API_KEY_ITEM)) {
   if (key !== null) return { authorization: `Bearer ${key}` };
   const token = csrfToken();
   return token ? { "x-csrf-token": token } : {};
