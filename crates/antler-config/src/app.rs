@@ -203,6 +203,7 @@ mod tests {
             [("OPENAI_API_KEY", "k"), ("ALICE_KEY", "a"), ("OPS_KEY", "o")],
             "/no/app",
         );
+        // Uncomment the example's optional settings, so that they are read too.
         let text = EXAMPLE
             .replace("\n# auth:", "\nauth:")
             .replace("\n#  ", "\n  ")
@@ -214,12 +215,15 @@ mod tests {
         let mut absent = BTreeSet::new();
         for (key, is_written) in document.looked_up.take() {
             let without_indices: String = key.split(['[', ']']).step_by(2).collect();
-            if is_written { &mut written } else { &mut absent }.insert(without_indices);
+            if is_written {
+                written.insert(without_indices);
+            } else {
+                absent.insert(without_indices);
+            }
         }
         let is_mentioned = |key: &str| {
-            let ends = key.match_indices('.').map(|(dot, _)| dot).chain([key.len()]);
-            ends.map(|end| format!("`{}`", &key[..end]))
-                .any(|mention| EXAMPLE.contains(&mention))
+            let parents = key.match_indices('.').map(|(dot, _)| &key[..dot]);
+            parents.chain([key]).any(|name| EXAMPLE.contains(&format!("`{name}`")))
         };
         let missing: Vec<_> = absent.difference(&written).filter(|key| !is_mentioned(key)).collect();
         assert!(missing.is_empty(), "config.example.yaml does not show {missing:?}");

@@ -159,6 +159,7 @@ mod tests {
     use super::*;
 
     /// Asserts the candidates for an error. In `expected`, `1.0` is block 0 of message 1, and `1` is the whole message.
+    /// The model that refuses the request is named `own`.
     fn check(messages: Vec<Message>, reason: &str, expected: &[&str]) {
         let messages: Vec<SharedMessage> = messages.into_iter().map(Into::into).collect();
         let error = ModelError::Refused {

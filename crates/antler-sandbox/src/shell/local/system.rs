@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::programs;
 
 pub(in crate::shell) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// The size of the largest file that a command may write.
 pub(in crate::shell) const MAX_FILE_BYTES: u64 = 16 << 30;
 
 const INSTALL_PREFIXES: [&str; 3] = ["/", "/usr", "/usr/local"];

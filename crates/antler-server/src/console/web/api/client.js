@@ -146,5 +146,6 @@ export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resol
 /** Makes a random UUID. `crypto.randomUUID` is not used, because over plain HTTP it exists only on localhost. */
 export function newUuid() {
   const hex = [...crypto.getRandomValues(new Uint8Array(15))].map((byte) => byte.toString(16).padStart(2, "0"));
+  // The inserted `4` and `8` are the UUID's version and variant digits.
   return hex.join("").replace(/(.{8})(.{4})(.{3})(.{3})/, "$1-$2-4$3-8$4-");
 }
