@@ -122,6 +122,7 @@ pub(crate) fn push_conditions(select: Sql, owner: &Owner, prefix: &Namespace) ->
     let select = select.push(") AND owner = ").push_bind(owner);
     let path = path(prefix);
     let Some(dotted) = path.strip_suffix('.') else {
+        // The prefix is empty, so every namespace matches.
         return select;
     };
     // `/` follows `.` in ASCII, so this range holds exactly the namespaces with the prefix.

@@ -101,6 +101,7 @@ async def as_node(call: Call, request: Json, work: Callable[[], Awaitable[Any]])
     options |= {name: request[name] for name in ("thread_id", "run_id")}
     async for event in single_node_graph().astream({"work": keep_result}, {"configurable": options}, context=options, stream_mode="custom"):
         call.send("custom", event)
+    # If `work` calls `interrupt`, the graph stops without an error, and `work` never returns a result.
     if not results:
         raise NotImplementedError("`interrupt` works only in a project's own graph; for the built-in agent, use `approval` in config.yaml")
     return results[0]

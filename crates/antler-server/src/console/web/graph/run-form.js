@@ -32,14 +32,17 @@ export class RunForm {
     this.#pauses = Draft.of(`pauses.${assistantId}`);
   }
 
-  /** The input form. A new thread's draft is keyed by its assistant, because the thread's id changes with each page. */
+  /**
+   * The input form. A new thread gets a fresh id each time its page is opened, so its draft is saved under the
+   * assistant's id instead.
+   */
   get input() {
     const key = `input.${this.#thread.phase === "new" ? this.#assistantId : this.#thread.id}`;
     if (this.#input?.key !== key) this.#input = { key, form: new SchemaForm("Input", key, this.#inputSchema) };
     return this.#input.form;
   }
 
-  /** @param {unknown} input */
+  /** Saves `input` as the draft of a new thread, and opens that thread's page. @param {unknown} input */
   openNewThread(input) {
     new SchemaForm("Input", `input.${this.#assistantId}`, this.#inputSchema).value = input;
     navigate(href("assistants", this.#assistantId));

@@ -53,7 +53,7 @@ export class FilePreview {
     this.#path = path;
     this.#extension = fileName(path).split(".").at(-1)?.toLowerCase() ?? "";
     this.#kind = Object.entries(KINDS).find(([, extensions]) => extensions.includes(this.#extension))?.[0];
-    // A `HEAD` response has no error message, so errors are ignored here. The content request reports them.
+    // `fileVersion` uses `HEAD`, whose errors have no message. They are ignored, and the content request reports them.
     this.#version = new RemoteData(() => fileVersion(threadId, path).catch(() => null));
     this.#pages = new PdfPages(threadId, path);
     this.frame = this.#kind === "html" ? new Frame(threadId, { path }, signal) : null;
