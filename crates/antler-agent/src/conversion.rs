@@ -22,13 +22,13 @@ impl Services {
     }
 
     async fn convert_upload(&self, config: &AppConfig, files: &Workspace, upload: &mut Upload) {
-        match self.markdown_copy(config, files, upload).await {
+        match self.write_markdown_copy(config, files, upload).await {
             Ok(name) => upload.markdown_copy = Some(name),
             Err(error) => tracing::warn!("{:?} is stored without a Markdown copy: {error}", upload.filename),
         }
     }
 
-    async fn markdown_copy(
+    async fn write_markdown_copy(
         &self,
         config: &AppConfig,
         files: &Workspace,
