@@ -89,8 +89,9 @@ impl<'a> Document<'a> {
 
     /// Prepares the value at `key` to be passed on as JSON, where no schema gives its type.
     ///
-    /// A variable whose value parses as a number or a boolean is converted to that type, unless it is an API key. An
-    /// unquoted `yes`, `no`, `on` or `off` is a boolean, as it is to PyYAML.
+    /// A variable whose value parses as a number or a boolean is converted to that type, unless the setting's name ends
+    /// in `key`, because an API key may be all digits. An unquoted `yes`, `no`, `on` or `off` is a boolean, as it is to
+    /// PyYAML.
     pub(crate) fn expand(&self, key: &str, value: &Value) -> Value {
         match value {
             Value::Object(map) => map

@@ -90,7 +90,7 @@ pub(crate) async fn start(
     start_with(builder, project, config, host, launch).await
 }
 
-/// Like [`start`], with a host that may have imported the project already.
+/// Like [`start`], with an existing `host`, whose Python workers may already have imported the project's code.
 pub(crate) async fn start_with(
     builder: &Builder,
     project: &Project,

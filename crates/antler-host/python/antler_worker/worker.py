@@ -79,10 +79,12 @@ class Worker:
             del CONNECTION.calls[call.id]
             CONNECTION.loop.call_soon(CONNECTION.write, END, call.id, 0, "result", None, b"")
         else:
-            # A blocking read may dispatch from within another call, whose context variables must not be inherited.
+            # `Call.receive_blocking` reads the socket, so this method may run inside another call's task. The new task
+            # gets an empty context, so that it does not inherit that call's context variables.
             task = contextvars.Context().run(CONNECTION.loop.create_task, self.handle_call(call, request))
             self.tasks.add(task)
             task.add_done_callback(self.tasks.discard)
+            # A cancelled task has not ended its call. For any other task, ending the call again does nothing.
             task.add_done_callback(lambda _: call.end("result"))
             call.on_message = lambda _: task.cancel()
 

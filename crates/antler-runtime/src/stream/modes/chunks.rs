@@ -1,5 +1,5 @@
 //! Encodes a streamed reply as `AIMessageChunk`s. The JSON that its token events have in common is serialised once, as
-//! a template.
+//! a template, with a placeholder where each token goes.
 
 use std::borrow::Cow;
 use std::sync::Arc;

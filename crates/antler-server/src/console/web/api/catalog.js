@@ -15,6 +15,7 @@ export const catalog = new RemoteData(async () => {
     api.post("/assistants/search", { select: ASSISTANT_FIELDS, sort_by: "created_at", sort_order: "asc", limit: 1000 }),
     api.get("/console/graphs"),
   ]);
+  // A hosted graph is one of the project's Python graphs, which run in a worker process.
   const assistants = found.map((assistant) => ({ ...assistant, isHosted: hosted.includes(assistant.graph_id) }));
   const defaultAssistant =
     assistants.find((it) => it.graph_id === DEFAULT_GRAPH) ?? assistants.find((it) => !it.isHosted) ?? assistants[0];
