@@ -46,7 +46,7 @@ impl OpenAiClient {
     pub(crate) async fn stream_response(self, body: impl Serialize) -> Result<OpenAiEvents, ModelError> {
         let failure = Arc::new(OnceLock::new());
         let shared_failure = failure.clone();
-        let client = self.with_response_filter(move |response| {
+        let client = self.into_client(move |response| {
             let body = reqwest::Body::wrap_stream(well_formed_events(response, shared_failure.clone()));
             ::http::Response::new(body).into()
         });
@@ -55,7 +55,7 @@ impl OpenAiClient {
     }
 
     pub(crate) async fn embed<T: DeserializeOwned>(self, body: impl Serialize) -> Result<T, ModelError> {
-        self.with_response_filter(std::convert::identity)
+        self.into_client(std::convert::identity)
             .embeddings()
             .create_byot(body)
             .await
@@ -63,27 +63,27 @@ impl OpenAiClient {
     }
 
     pub(crate) async fn list_models<T: DeserializeOwned>(self) -> Result<T, ModelError> {
-        self.with_response_filter(std::convert::identity)
+        self.into_client(std::convert::identity)
             .models()
             .list_byot()
             .await
             .map_err(model_error)
     }
 
-    /// Builds the `async-openai` client. Each successful response passes through `filter` before that client reads it.
-    fn with_response_filter(
+    /// Builds the `async-openai` client, which passes each successful response through `map_response` first.
+    fn into_client(
         self,
-        filter: impl Fn(Response) -> Response + Clone + Send + Sync + 'static,
+        map_response: impl Fn(Response) -> Response + Clone + Send + Sync + 'static,
     ) -> async_openai::Client<EndpointConfig> {
         let http = self.http.clone();
         let service = tower::service_fn(move |request: HttpRequestFactory| {
             let http = http.clone();
-            let filter = filter.clone();
+            let map_response = map_response.clone();
             async move {
                 let response = http.execute(request.build().await?).await?;
                 error_for_status(response)
                     .await
-                    .map(filter)
+                    .map(map_response)
                     .map_err(|error| OpenAIError::Boxed(error.into()))
             }
         });
