@@ -63,6 +63,7 @@ fn front_matter(text: &str, file: &Path) -> Result<SkillHeader, ConfigError> {
 fn known_keys_only(lines: &[&str]) -> String {
     let mut is_known = true;
     let known_lines = lines.iter().map(|line| {
+        // A line that starts with a letter or digit begins a key. Any other line belongs to the key above it.
         if line.starts_with(char::is_alphanumeric) {
             is_known = line
                 .split_once(':')

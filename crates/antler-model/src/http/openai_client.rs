@@ -1,8 +1,8 @@
 //! Calls OpenAI's Responses, embeddings and models endpoints through `async-openai`.
 //!
-//! `async-openai` builds each request, and parses each reply into Antler's own types. Its HTTP service is replaced,
-//! because the default service has different retry rules, and drops the `Retry-After` header and any error body that is
-//! not in OpenAI's format.
+//! `async-openai` builds each request, and parses each reply into Antler's own types, through its `_byot` ("bring your
+//! own types") methods. Its HTTP service is replaced, because the default service has different retry rules, and drops
+//! the `Retry-After` header and any error body that is not in OpenAI's format.
 
 use std::io;
 use std::sync::{Arc, OnceLock};

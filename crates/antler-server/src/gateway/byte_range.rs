@@ -11,6 +11,10 @@ pub(super) fn byte_range(header: &str, size: u64) -> Option<Range<u64>> {
     Some(match header.strip_prefix("bytes=")?.split_once('-')? {
         ("", length) => size.saturating_sub(length.parse().ok()?)..size,
         (first, "") => first.parse().ok()?..size,
-        (first, last) => first.parse().ok()?..last.parse::<u64>().ok()?.saturating_add(1).min(size),
+        (first, last) => {
+            let start: u64 = first.parse().ok()?;
+            let inclusive_end: u64 = last.parse().ok()?;
+            start..inclusive_end.saturating_add(1).min(size)
+        }
     })
 }
