@@ -23,14 +23,14 @@ pub(crate) fn optional<'de, D: Deserializer<'de>, T: DeserializeOwned>(deseriali
     let Some(value) = non_null(deserializer)? else {
         return Ok(None);
     };
-    let unquoted = |error| {
+    let parse_json_in_string = |error| {
         value
             .as_str()
             .and_then(|text| serde_json::from_str(text).ok())
             .ok_or(error)
     };
     T::deserialize(&value)
-        .or_else(unquoted)
+        .or_else(parse_json_in_string)
         .map(Some)
         .map_err(D::Error::custom)
 }

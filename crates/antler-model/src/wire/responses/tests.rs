@@ -45,9 +45,9 @@ fn outline(config: &ModelConfig, reply: Message) -> Vec<String> {
 fn a_reply_is_the_same_from_deltas_from_items_and_from_the_whole_response() {
     let output = [message("msg_1", "Hi"), call("c")];
     let whole = json!({"status": "completed", "output": output});
-    let renamed =
+    let completed_with_other_id =
         json!({"type": "response.completed", "response": {"output": [message("msg_other", "Hi"), call("c")]}});
-    let text_delta = json!({"type": "response.output_text.delta", "item_id": "changes", "delta": "Hi"});
+    let text_delta = json!({"type": "response.output_text.delta", "item_id": "msg_temporary", "delta": "Hi"});
     let repeated_text = json!({"type": "response.output_text.delta", "item_id": "msg_1", "delta": "Hi"});
     let mut begun_call = call("c");
     begun_call["arguments"] = "".into();
@@ -71,7 +71,7 @@ fn a_reply_is_the_same_from_deltas_from_items_and_from_the_whole_response() {
             added,
             args_delta,
             done(&output[1]),
-            renamed,
+            completed_with_other_id,
         ],
         vec![json!({"type": "response.completed", "response": whole})],
         vec![whole],
