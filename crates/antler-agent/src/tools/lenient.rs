@@ -35,7 +35,7 @@ pub(crate) fn optional<'de, D: Deserializer<'de>, T: DeserializeOwned>(deseriali
         .map_err(D::Error::custom)
 }
 
-/// [`optional`] for a [`list`].
+/// Reads a [`list`] of strings. Null, or a word for it such as `"none"`, gives `None`.
 pub(super) fn optional_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     non_null(deserializer)?.map(list).transpose().map_err(D::Error::custom)
 }

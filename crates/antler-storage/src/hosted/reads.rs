@@ -1,4 +1,4 @@
-//! Reading a hosted graph's checkpoints, values and head.
+//! Reading a hosted graph's checkpoints, its channels' values, and a thread's latest state (`hosted_heads`).
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -170,6 +170,7 @@ pub(super) async fn whole_value(
     };
     let mut whole = Vec::new();
     let mut bytes = 0;
+    // Each version reuses the first `kept` parts of the version before it, and appends its own parts.
     for row in &chain {
         let added = row.bytes("parts")?;
         bytes += added.len();

@@ -156,6 +156,7 @@ fn settings_for_chat_completions_are_translated_or_dropped() {
     let wire = Responses::new(&config(), true, settings, &mut Endpoint::new(&config()).unwrap()).unwrap();
     let expected = json!({
         "store": false,
+        // The limit of 5 is raised to the lowest that the API accepts.
         "max_output_tokens": 16,
         "text": {"verbosity": "low"},
         "reasoning": {"effort": "high", "summary": "auto"},

@@ -119,10 +119,14 @@ async fn find_owner(assembly: &Assembly, user: &str, report: &Report) -> Result<
             }
             // The account must exist first. Its data is stored under its generated id, so an account that is added
             // later could not access objects that were imported under its email address.
-            Err(AccountError::NotFound(_)) => ensure!(
-                auth.is_none_or(|auth| auth.accounts.is_none() || auth.jwt.is_some()),
-                "--user: there is no account {email}; make it with `antler users add`"
-            ),
+            Err(AccountError::NotFound(_)) => {
+                let accounts_are_enabled = auth.is_some_and(|auth| auth.accounts.is_some());
+                let may_be_token_subject = auth.is_some_and(|auth| auth.jwt.is_some());
+                ensure!(
+                    !accounts_are_enabled || may_be_token_subject,
+                    "--user: there is no account {email}; make it with `antler users add`"
+                );
+            }
             Err(error) => return Err(error.into()),
         }
     }
