@@ -1,5 +1,7 @@
 """What `python -c` runs: reads the worker's source and settings from the server, and starts the template process.
 
+The template process imports the project once, and then forks the workers.
+
 The source is imported from memory, so nothing is installed and no file can go stale.
 """
 
