@@ -149,6 +149,7 @@ impl McpServers {
     pub fn statuses(&self, config: &AppConfig) -> BTreeMap<String, McpStatus> {
         let aliased_tools = self.aliased_tools(config);
         let status = |server: &Arc<Server>| {
+            // Someone is watching the status, so a server that is down should try to reconnect sooner.
             server.shorten_backoff();
             let (status, error) = match server.connection() {
                 Connection::Starting | Connection::Reconnecting => (Phase::Connecting, None),

@@ -125,6 +125,7 @@ impl Quotas {
         if let Some(user_quota) = quotas.users.get(owner.name()) {
             return Ok(*user_quota);
         }
+        // An account's owner name is its id, but `quotas.users` may list the account by its email address.
         if !quotas.users.is_empty()
             && let Ok(id) = owner.name().parse()
             && let Some(account) = self.storage.account(id).await?

@@ -78,6 +78,7 @@ async fn get_current_user(identity: Identity) -> Json<SignedInUser> {
         None => (identity.owner.user_name(), None),
     };
     let placeholder = format!("{id}@antler.invalid");
+    // The first valid address is used. The id is a candidate because it may itself be an email address.
     let candidates = [email, Some(id), Some(placeholder.as_str())];
     let email = candidates
         .into_iter()
@@ -88,6 +89,7 @@ async fn get_current_user(identity: Identity) -> Json<SignedInUser> {
         email: email.map_or_else(|| "user@antler.invalid".to_owned(), |email| email.to_string()),
         system_role: role(identity.is_admin),
         needs_setup: false,
+        // An account's session has returned above, so any session here came from single sign-on.
         oauth_provider: identity.session.is_some().then_some(PROVIDER_ID),
     })
 }

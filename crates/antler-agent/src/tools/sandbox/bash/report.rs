@@ -118,7 +118,8 @@ impl Reporter {
 
     fn truncate_middle(&self, captured: Captured, file: &OutputFile) -> String {
         let printed = captured.head + &captured.tail;
-        if text::head(&printed, self.max_chars).len() == printed.len() {
+        let fits = text::head(&printed, self.max_chars).len() == printed.len();
+        if fits {
             return printed;
         }
         // `Captured` holds more of the start and the end than is shown here, so the bytes that it has already omitted

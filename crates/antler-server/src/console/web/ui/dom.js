@@ -21,8 +21,8 @@ const SVG_NAMESPACE = "http://www.w3.org/2000/svg";
 const SVG_TAGS = new Set(["svg", "path", "g", "rect", "text"]);
 const NOT_ATTRIBUTES = new Set(["key", "memo", "mounted"]);
 /**
- * Props that are set as DOM properties. The user can change a value too, so these are compared with the element, not
- * with the previous view.
+ * Props that are set as DOM properties: a control's `value`, and the `source` of an `antler-markdown` element. The user
+ * can change a control's value, so these are compared with the element, not with the previous view.
  */
 const PROPERTIES = new Set(["value", "source"]);
 
@@ -110,6 +110,7 @@ function dispatch(event) {
   clearMemos(element);
   runAction(async () => {
     await listener?.(event);
+    // A redraw while the listener was waiting has stored new memos.
     clearMemos(element);
   });
 }
@@ -185,6 +186,7 @@ function patch(element, slot, { props, children }) {
   const isMemoUnchanged = memo && old.memo?.length === memo.length && old.memo.every((it, index) => it === memo[index]);
   if (isMemoUnchanged) return;
   nodeStates.set(element, { slot, props, hasChildren: children.length > 0 });
+  // The children are patched if either the previous view or this one has any.
   if (hasChildren || children.length) patchChildren(element, children);
   for (const name in old) if (!(name in props)) setProp(element, name, undefined);
   for (const name in props) if (props[name] !== old[name] || PROPERTIES.has(name)) setProp(element, name, props[name]);
