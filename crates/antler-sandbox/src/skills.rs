@@ -22,7 +22,7 @@ pub(crate) struct SkillMounts {
 }
 
 impl SkillMounts {
-    pub(crate) fn new(user: Mount, home: &Path) -> Self {
+    pub(crate) fn new(user: Mount, data_folder: &Path) -> Self {
         let custom = Mount {
             host_path: user.host_path.join(CUSTOM),
             container_path: user.container_path.join(CUSTOM),
@@ -31,7 +31,7 @@ impl SkillMounts {
         Self {
             fallback: [
                 Mount {
-                    host_path: home.join(FALLBACK_FOLDER),
+                    host_path: data_folder.join(FALLBACK_FOLDER),
                     ..user.clone()
                 },
                 custom,

@@ -44,7 +44,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SpanLayer {
         let Some(span) = context.span(id) else { return };
         let mut fields = Fields::default();
         attributes.record(&mut fields);
-        let trace = if attributes.metadata().target() == TARGET {
+        let otel = if attributes.metadata().target() == TARGET {
             let parent = span
                 .scope()
                 .skip(1)
@@ -59,11 +59,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SpanLayer {
         } else {
             TraceContextPropagator::new().extract_with_context(&OtelContext::new(), &fields.headers)
         };
-        span.extensions_mut().insert(trace);
+        span.extensions_mut().insert(otel);
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        let Some(trace) = otel_context(id, &context) else {
+        let Some(otel) = otel_context(id, &context) else {
             return;
         };
         let mut fields = Fields::default();
@@ -73,14 +73,14 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SpanLayer {
             .iter()
             .any(|attribute| attribute.key.as_str() == "error.type")
         {
-            trace.span().set_status(Status::error(""));
+            otel.span().set_status(Status::error(""));
         }
-        trace.span().set_attributes(fields.attributes);
+        otel.span().set_attributes(fields.attributes);
     }
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        if let Some(trace) = otel_context(&id, &context) {
-            trace.span().end();
+        if let Some(otel) = otel_context(&id, &context) {
+            otel.span().end();
         }
     }
 }
