@@ -1,5 +1,6 @@
 //! The format in which a batch of events is stored: JSON, compressed with LZ4.
 //!
+//! An event consists of a payload and a [`Template`], the name and surrounding JSON that it shares with other events.
 //! Each template, and the text of each streamed reply, is stored once per batch. A payload that a checkpoint already
 //! holds is stored as a reference to that checkpoint, and a subagent's state as an update to its previous state.
 
@@ -157,7 +158,8 @@ pub(crate) async fn unpack_after(
         history: history.clone(),
         nested_states: HashMap::new(),
     };
-    // A subagent's series of states may have begun in an earlier batch, whose updates must then be applied first.
+    // A subagent's series of states may have begun in an earlier batch, whose updates must then be applied first. The
+    // id of a series is the cursor just before its first event, so the lowest id is where the replay starts.
     let oldest_series = batches
         .iter()
         .flat_map(Packed::nested_updates)
