@@ -46,7 +46,7 @@ impl RunningCommand {
         let spec = tokio::task::spawn_blocking(prepare).await.map_err(io::Error::from)??;
         let pool = &workspace.sandbox.shells().pool;
         let lease = pool.acquire(&workspace.folder, spec, options.idle_timeout);
-        let refusals = lease.session.refusals.clone();
+        let proxy_refusals = lease.session.refusals.clone();
         let spawned = lease.session.instance().await?.spawn(command).await;
         if spawned
             .as_ref()
@@ -56,7 +56,7 @@ impl RunningCommand {
         }
         Ok(Self {
             spawned: spawned?,
-            recorder: OutputRecorder::new(workspace.clone(), options.max_output_chars, refusals),
+            recorder: OutputRecorder::new(workspace.clone(), options.max_output_chars, proxy_refusals),
             lease,
         })
     }

@@ -46,7 +46,7 @@ impl ContextUse {
             .get(state)
             .filter(|requested| history.last().is_some_and(|last| last.id == requested.newest_message))
             .map_or(0, |requested| requested.saved_tokens);
-        let counted = request_tokens(&view(&compaction, state)).saturating_sub(saved_tokens);
+        let counted = request_tokens(&compacted_request(&compaction, state)).saturating_sub(saved_tokens);
         Self {
             tokens: counted.max(estimated_tokens(&compaction, state)),
             summarized_messages: compaction.start(history),
@@ -98,7 +98,7 @@ impl Graph for CompactOnly {
     }
 }
 
-fn view(compaction: &Compaction, state: &State) -> ChatRequest {
+fn compacted_request(compaction: &Compaction, state: &State) -> ChatRequest {
     compaction.view(&ChatRequest {
         messages: state.messages().to_vec(),
         ..ChatRequest::default()
@@ -106,5 +106,9 @@ fn view(compaction: &Compaction, state: &State) -> ChatRequest {
 }
 
 fn estimated_tokens(compaction: &Compaction, state: &State) -> usize {
-    view(compaction, state).messages.iter().map(cut::tokens).sum()
+    compacted_request(compaction, state)
+        .messages
+        .iter()
+        .map(cut::tokens)
+        .sum()
 }
