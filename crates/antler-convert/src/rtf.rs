@@ -211,6 +211,7 @@ impl Reader {
         }
         let is_symbol = self.symbol_fonts.contains(&self.group.font);
         if is_symbol {
+            // `symbol_font::decode` expects the font's codes in Unicode's private use area, from U+F000 on.
             self.pending_utf16
                 .extend(self.pending_bytes.drain(..).map(|code| 0xF000 | u16::from(code)));
         }

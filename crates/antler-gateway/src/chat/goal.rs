@@ -53,6 +53,7 @@ impl Chat<'_> {
         runtime.threads().create(spec).await?;
         self.refuse_hosted_graph().await?;
         self.write_goal(Some(goal)).await?;
+        // A graph without a goal channel ignores the write, so the goal is read back to check that it was stored.
         match self.goal().await? {
             GoalReport { goal: None } => Err(conflict("This thread's graph has no goals")),
             report => Ok(report),

@@ -90,6 +90,7 @@ impl Graph for CompactOnly {
         })
     }
 
+    /// Only a run without an `input` gets here, because it resumes a pending node instead of calling `begin`.
     async fn step(&self, _: &str, _: &State, _: &Context) -> Result<Step, GraphError> {
         Err(GraphError::new(
             "ValueError",

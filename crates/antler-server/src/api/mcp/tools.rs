@@ -109,6 +109,7 @@ impl AssistantTools {
     async fn assistants_by_tool_name(&self) -> RpcResult<BTreeMap<String, Assistant>> {
         let found = self.runtime.assistants().search(&oldest_first(Limit::MAX)).await?;
         let mut assistants = BTreeMap::new();
+        // A search returns one assistant more than its limit, to show whether there is another page.
         for assistant in found.into_iter().take(Limit::MAX.get()) {
             let sanitize = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
             let mut name: String = assistant.name.chars().take(MAX_NAME_CHARS).map(sanitize).collect();

@@ -170,6 +170,7 @@ function toText({ kind, schema }, value) {
   if (kind === "choice") return choices(schema).includes(value) ? JSON.stringify(value) : undefined;
   if (kind === "number") return typeof value === "number" ? String(value) : undefined;
   if (kind === "text") return typeof value === "string" ? value : undefined;
+  // A message field can hold only one human message, with no keys other than `type` and `content`.
   const [message, ...others] = Array.isArray(value) ? value : [];
   const isPlain = message?.type === "human" && Object.keys(message).length === 2 && !others.length;
   return isPlain && typeof message.content === "string" ? message.content : undefined;
