@@ -148,7 +148,7 @@ impl Snapshot {
     }
 
     fn change_to(&self, later: &Self) -> Change {
-        let missing_from = |lines: &[String], other: &[String]| {
+        let difference = |lines: &[String], other: &[String]| {
             lines
                 .iter()
                 .filter(|line| !other.contains(line))
@@ -157,8 +157,8 @@ impl Snapshot {
         };
         Change {
             today: (later.today != self.today).then(|| later.today.clone()),
-            added: missing_from(&later.memory, &self.memory),
-            removed: missing_from(&self.memory, &later.memory),
+            added: difference(&later.memory, &self.memory),
+            removed: difference(&self.memory, &later.memory),
         }
     }
 
