@@ -78,6 +78,7 @@ impl Workspace {
             return Err(FileErrorKind::IsFolder);
         }
         let name = location.relative.file_name().ok_or(FileErrorKind::IsFolder)?;
+        // The leading `.` keeps the parent folder's path from being empty for a file directly in the mount.
         let folder = Path::new(".").join(&location.relative).with_file_name("");
         let mount = match parents {
             Parents::Create if location.is_in_user_data() => self.create_folders()?,

@@ -12,7 +12,7 @@ import { button, errorBox, submitListener } from "./widgets.js";
  * @typedef {object} Form
  * @property {string} title
  * @property {() => Child} body
- * @property {string} action
+ * @property {string} action The label of the submit button.
  * @property {boolean} [isDestructive]
  * @property {(fields: Record<string, string>) => Promise<unknown>} submit
  */
