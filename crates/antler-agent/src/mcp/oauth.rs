@@ -119,10 +119,12 @@ impl Token {
         let lifetime = seconds
             .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
             .unwrap_or(DEFAULT_LIFETIME);
+        // A token is renewed before it expires, but even a short-lived one is used for at least half of its lifetime.
+        let renewal_margin = config.refresh_skew.min(lifetime / 2);
         Ok(Self {
             header,
             issued,
-            valid_for: lifetime - config.refresh_skew.min(lifetime / 2),
+            valid_for: lifetime - renewal_margin,
         })
     }
 }

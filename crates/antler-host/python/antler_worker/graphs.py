@@ -34,7 +34,8 @@ def load(project: Project, reference: str) -> Any:
 @contextlib.asynccontextmanager
 async def open_graph(project: Project, config: Json, checkpointer: Checkpointer | None, access: str, context: Json | None = None) -> AsyncIterator[Graph]:
     """Yields the graph that `config` names, connected to the server's checkpointer and store. If its factory returns a
-    context manager, that manager stays open for as long as the caller uses the graph.
+    context manager, that manager stays open for as long as the caller uses the graph. `access` tells the factory why
+    the graph is needed, such as `threads.create_run`.
     """
     graph = project[f"graphs.{config['metadata']['graph_id']}"]
     async with contextlib.AsyncExitStack() as stack:

@@ -19,6 +19,7 @@ def main(control: socket.socket, settings: Json) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     output.capture()
+    # With this set, an SDK client that the project creates without a URL stays unconnected until `loopback.connect`.
     os.environ["__LANGGRAPH_DEFER_LOOPBACK_TRANSPORT"] = "true"
     project = Project(settings)
     # A forked child inherits only the calling thread, so forking is unsafe if the project has started other threads.

@@ -84,6 +84,7 @@ async fn read_body(request: Request, reservation: &Reservation) -> Result<Vec<u8
         if size > max_size {
             return Err(too_large());
         }
+        // Budget is reserved only once, for the whole body, when this chunk takes it past the unmetered size.
         if body.len() <= UNMETERED_BYTES && size > UNMETERED_BYTES {
             reservation.reserve_bytes(max_size).await?;
             body.reserve_exact(max_size - body.len());

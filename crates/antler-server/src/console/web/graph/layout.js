@@ -49,6 +49,7 @@ export function layOut(drawing, nodeWidth, labelWidth) {
     const source = nodes.get(edge.source);
     const target = nodes.get(edge.target);
     if (!source || !target) continue;
+    // The step is 1 for an edge that points down, -1 for one that points up, and 0 for one from a node to itself.
     const step = Math.sign(target.y - source.y);
     const vertices = [source];
     for (let layer = layerOf(edge.source) + step; layer !== layerOf(edge.target); layer += step) {
@@ -78,7 +79,7 @@ export function layOut(drawing, nodeWidth, labelWidth) {
  */
 function rankNodes({ nodes, edges }) {
   const outgoing = Map.groupBy(edges, (edge) => edge.source);
-  /** @type {string[]} */
+  /** @type {string[]} The nodes in topological order, without `END`, which is ranked below all of them. */
   const order = [];
   const seen = new Set([END]);
   /** @param {string} id */
