@@ -30,6 +30,7 @@ async def serve_call(project: Project, call: Call, request: Message) -> Message:
     # With this input, `ToolNode` runs one call, and injects the state and the runtime if the tool asks for them.
     task: Any = {"__type": "tool_call_with_context", "tool_call": tool_call, "state": await state_of(call, request.head)}
     result = await as_node(call, request.head, lambda: node.ainvoke(task))
+    # `ToolNode` returns a state update with the tool's message, or a list if the tool returned a `Command`.
     first = result[0] if isinstance(result, list) else result
     message_or_command = first["messages"][0] if isinstance(first, dict) else first
     output = tool_output(message_or_command, tool_call["id"])

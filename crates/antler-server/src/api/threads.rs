@@ -88,6 +88,7 @@ async fn create_thread(
             format!("supersteps: there are more than {MAX_INITIAL_UPDATES} updates; one may hold many messages");
         return Err(ApiError::invalid(detail));
     }
+    // A hosted graph applies its supersteps itself, so they are drained here, which leaves `updates` below empty.
     let mut hosted_supersteps = None;
     if !supersteps.is_empty() && runtime.threads().is_hosted(&metadata) {
         hosted_supersteps = Some(json!(Vec::from_iter(supersteps.drain(..).map(|step| step.updates))));

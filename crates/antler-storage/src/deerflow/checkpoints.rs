@@ -1,4 +1,4 @@
-//! Reads the tables of LangGraph's own checkpointers, which differ between the two databases.
+//! Reads the tables of LangGraph's own checkpointers, which differ between SQLite and PostgreSQL.
 
 use std::collections::HashMap;
 

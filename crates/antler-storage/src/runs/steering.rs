@@ -98,6 +98,7 @@ pub(super) async fn add(db: &mut Connection, owner: &Owner, admission: &Admissio
             MAX_WAITING_BYTES >> 20
         )));
     }
+    // A request that steers creates no run, so the id that was generated for its run identifies the input instead.
     let insert = statement!(
         "INSERT INTO steering (steering_id, thread_id, run_id, idempotency_key, input)
          VALUES ({id}, {thread_id}, {run_id}, {key}, {input})",

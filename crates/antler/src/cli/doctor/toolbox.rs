@@ -1,4 +1,4 @@
-//! Checks the toolbox, and the requirements of the enabled skills.
+//! Checks the toolbox (the Python packages that all threads share), and the requirements of the enabled skills.
 
 use std::time::Duration;
 
@@ -67,6 +67,7 @@ async fn try_imports(services: &Services, config: &AppConfig) -> Result<()> {
         .await;
     sandbox.shut_down().await;
     let finished = finished?;
+    // The command prints only Python's last line, so the start of the output is that line.
     let last_line = finished.output.text.head.trim();
     ensure!(
         finished.exit == Exit::Code(0),
