@@ -174,7 +174,7 @@ mod tests {
         }
     }
 
-    fn with_settings(home: &Path, text: &str) -> PathBuf {
+    fn write_settings(home: &Path, text: &str) -> PathBuf {
         let file = agents(home).folder(&name()).join(SETTINGS_FILE);
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(&file, text).unwrap();
@@ -207,7 +207,7 @@ mod tests {
     #[tokio::test]
     async fn an_update_keeps_the_keys_that_it_does_not_know() {
         let home = tempfile::tempdir().unwrap();
-        let file = with_settings(home.path(), "\u{feff}owner: ops\r\ntool_groups: []\r\n");
+        let file = write_settings(home.path(), "\u{feff}owner: ops\r\ntool_groups: []\r\n");
         let updated = agents(home.path())
             .update(name(), with_description("Herder"))
             .await
@@ -217,9 +217,9 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_failed_setup_leaves_the_agent_as_it_was() {
+    async fn a_failed_update_leaves_the_agent_as_it_was() {
         let home = tempfile::tempdir().unwrap();
-        let file = with_settings(home.path(), "tool_groups: {");
+        let file = write_settings(home.path(), "tool_groups: {");
         let error = agents(home.path())
             .create_or_update(name(), with_description("Herder"))
             .await

@@ -56,7 +56,7 @@ function turnView(conversation, messages, isLast, footer) {
 /** @param {Conversation} conversation @param {Message} message */
 function userMessageView(conversation, message) {
   const text = plainText(message.content);
-  const position = conversation.history.turn(message.id);
+  const turn = conversation.history.turn(message.id);
   const edit = () => {
     conversation.editing = message.id;
     focusAfterRedraw(".editor textarea");
@@ -70,9 +70,9 @@ function userMessageView(conversation, message) {
     text && bubble(message.id, text),
     h(
       "div.actions",
-      position?.edits && branchSwitcher(conversation, position.edits, "version"),
+      turn?.edits && branchSwitcher(conversation, turn.edits, "version"),
       iconButton("copy", "Copy message", () => copy(text)),
-      position?.editFrom && iconButton("edit", "Edit message", edit, { disabled: conversation.isBusy }),
+      turn?.editFrom && iconButton("edit", "Edit message", edit, { disabled: conversation.isBusy }),
     ),
   );
 }
