@@ -1,4 +1,5 @@
-//! Custom agents, each a folder in `HOME/agents`. An agent exists while its folder has a `config.yaml`.
+//! Custom agents, each a folder under `agents/` in its owner's data folder. An agent exists while its folder has a
+//! `config.yaml`.
 
 mod definition;
 mod model_changes;

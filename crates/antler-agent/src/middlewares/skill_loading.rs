@@ -110,6 +110,7 @@ impl SkillLoading {
 
     /// The skills that were loaded in messages which a summary has replaced in `sent`, most recent first.
     fn summarized_away<'a>(&'a self, state: &'a State, sent: &[SharedMessage]) -> Vec<&'a Skill> {
+        // A summary replaces the oldest messages, so the request then starts with a different message than the state.
         let has_summary = sent
             .first()
             .zip(state.messages().first())

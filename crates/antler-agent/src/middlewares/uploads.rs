@@ -35,16 +35,18 @@ impl Uploads {
 
     async fn list_for(&self, message: &Message, context: &Context) -> Update {
         // A command can damage the uploads folder. The agent must still be able to answer, and to repair the folder.
-        let mut earlier = thread_files(&self.sandbox, context)
+        let uploads = thread_files(&self.sandbox, context)
             .uploads()
             .await
             .unwrap_or_else(|error| {
                 tracing::warn!(thread = %context.thread_id(), "the uploads are not listed: {error}");
                 Vec::new()
             });
-        if earlier.is_empty() {
+        if uploads.is_empty() {
             return Update::default();
         }
+        // The files that are attached to this message move to `new`, and the others remain in `earlier`.
+        let mut earlier = uploads;
         let mut new = Vec::new();
         for name in attached_names(message) {
             if let Some(index) = earlier.iter().position(|file| file.filename == name) {

@@ -18,12 +18,13 @@ const DATE_1904: u16 = 0x0022;
 const FILE_PASS: u16 = 0x002F;
 const FORMAT: u16 = 0x041E;
 const ROW: u16 = 0x0208;
+/// An "extended format", which is a cell style.
 const XF: u16 = 0x00E0;
 /// The version that Excel 97 and later write in a `BOF` record.
 const BIFF8: u16 = 0x0600;
 
-/// `stream` is the file's stream of records. It supplies what `office_oxide` does not expose or skips: number formats
-/// and hidden cells.
+/// `stream` is the file's stream of records. Number formats and hidden cells are read from it, because `office_oxide`
+/// does not provide them.
 pub(crate) fn read(content: &[u8], stream: &[u8]) -> Result<String, ConversionError> {
     if records(stream).any(|(kind, _)| kind == FILE_PASS) {
         return Err(ConversionError::failed("it is protected by a password"));
@@ -155,6 +156,7 @@ fn formats_and_hidden_cells_come_from_the_records() {
     let record = |kind: u16, data: &[u8]| [&kind.to_le_bytes(), &(data.len() as u16).to_le_bytes(), data].concat();
     let stream = [
         record(BOF, &BIFF8.to_le_bytes()),
+        // The workbook defines the number format 0xA4. The second style uses 31, a built-in date format.
         record(FORMAT, b"\xA4\x00\x08\x00\x000;[Red]0"),
         record(XF, &[0, 0, 0xA4, 0]),
         record(XF, &[0, 0, 31, 0]),

@@ -18,7 +18,8 @@ use crate::{Runtime, RuntimeSettings, StoreSettings, ThreadExpiry, ThreadSpec, W
 
 struct Factory(GraphSchema);
 
-/// A graph that panics at the stage that the run option `panics` names.
+/// A graph that panics at the stage that the run option `panics` names. With `twice`, a step panics with
+/// [`PanicsOnDrop`], which causes a second panic.
 struct PanickingGraph(Value);
 
 /// A panic payload that panics again when the runtime drops it, which happens outside the graph.

@@ -1,7 +1,7 @@
 //! Finds the sockets on which a local sandbox's processes listen, through `/proc`.
 //!
-//! A socket counts only if one of those processes holds it. That leaves out the proxy, and every other program of the
-//! machine when the sandbox shares its network.
+//! A socket counts only if one of those processes holds it. That leaves out the sandbox's network proxy and, when the
+//! sandbox shares the machine's network, every other program on the machine.
 
 use std::collections::HashSet;
 use std::net::SocketAddr;
