@@ -50,6 +50,7 @@ impl Storage {
 
     /// Deletes the events of a limited number of runs that ended before `cutoff`, and returns whether there were any.
     pub async fn delete_events_before(&self, cutoff: Timestamp) -> Result<bool> {
+        // An event's id is its time in microseconds, so it can be compared with `cutoff`.
         let delete = Sql::new(
             "DELETE FROM event_batches WHERE run_id IN (
                SELECT run_id FROM event_batches JOIN runs USING (run_id)

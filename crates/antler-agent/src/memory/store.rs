@@ -104,6 +104,7 @@ impl MemoryFile {
         if !self.is_custom_agent
             && let Some(folder) = self.path.parent()
         {
+            // This call only creates the folder. The folder's own lock is released at once.
             LockedFolder::create(folder)?;
         }
         let lock = File::create(self.path.with_added_extension("lock"))?;
@@ -151,8 +152,8 @@ impl MemoryFile {
     }
 }
 
-/// The folder's creation time, which is given to a memory or a fact that has no timestamp. Unlike the current time, it
-/// is the same on every read. If the file system does not record it, this is the Unix epoch.
+/// The data folder's creation time, which is given to a memory or a fact that has no timestamp. Unlike the current
+/// time, it is the same on every read. If the file system does not record it, this is the Unix epoch.
 fn creation_time(home: &Path) -> String {
     let created = home.metadata().and_then(|folder| folder.created()).ok();
     let created = created.and_then(|time| jiff::Timestamp::try_from(time).ok());
@@ -194,6 +195,7 @@ mod tests {
             is_custom_agent: false,
         };
         let add_one_fact = async |file: MemoryFile| {
+            // Each `Memories` has its own in-process locks, as a separate process would.
             let _lock = Memories::default().lock_for_update(&file).await.unwrap().unwrap();
             let seen = file.read().unwrap().facts.len();
             file.edit(move |memory| memory.facts = vec![Fact::default(); seen + 1])

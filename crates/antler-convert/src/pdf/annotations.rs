@@ -24,6 +24,7 @@ pub(super) fn notes(page: &Page) -> Vec<String> {
     notes
 }
 
+/// Formats one annotation as text. A link's `A` entry is its action, and a comment's `T` entry is its author.
 fn note(annotation: &Dict) -> Option<String> {
     match annotation.get::<Name>("Subtype")?.as_str() {
         "Link" => Some(format!("[Link: {}]", string(&annotation.get::<Dict>("A")?, "URI")?)),

@@ -41,4 +41,5 @@ write(f"{site_packages}/toolbox.pth", "\n".join(lines) + "\n")
 
 for name in ("python", "python3"):
     link(f"bin/{name}", interpreter)
+# `python.sh` reads this link to tell whether the environment is complete and up to date, so it is created last.
 link("system-python", Path(python_on_path).resolve())
