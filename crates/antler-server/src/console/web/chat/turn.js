@@ -56,7 +56,7 @@ function turnView(conversation, messages, isLast, footer) {
 /** @param {Conversation} conversation @param {Message} message */
 function userMessageView(conversation, message) {
   const text = plainText(message.content);
-  const turn = conversation.history.turn(message.id);
+  const turnPosition = conversation.history.turn(message.id);
   const edit = () => {
     conversation.editing = message.id;
     focusAfterRedraw(".editor textarea");
@@ -70,9 +70,9 @@ function userMessageView(conversation, message) {
     text && bubble(message.id, text),
     h(
       "div.actions",
-      turn?.edits && branchSwitcher(conversation, turn.edits, "version"),
+      turnPosition?.edits && branchSwitcher(conversation, turnPosition.edits, "version"),
       iconButton("copy", "Copy message", () => copy(text)),
-      turn?.editFrom && iconButton("edit", "Edit message", edit, { disabled: conversation.isBusy }),
+      turnPosition?.editFrom && iconButton("edit", "Edit message", edit, { disabled: conversation.isBusy }),
     ),
   );
 }
