@@ -90,7 +90,8 @@ impl Storage {
                     return Err(conflict());
                 }
                 if inserted && let Some(tip) = Tip::from_history(&new.history) {
-                    // Each insert is built when it is run, because a copied thread can be of any size.
+                    // The inserts are built one at a time to limit memory use, because a copied thread can be of any
+                    // size.
                     for insert in checkpoints::insert(new.thread_id, new.history.checkpoints(), tip) {
                         insert.execute(&mut *db).await?;
                     }

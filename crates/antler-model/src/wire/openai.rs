@@ -83,8 +83,8 @@ fn configure_azure_endpoint(
         endpoint.url.set_path(root);
     }
     let supports_api = |version: &String| {
-        api == Api::ChatCompletions
-            || version.starts_with("20") && version.as_str() >= FIRST_AZURE_VERSION_WITH_RESPONSES
+        let is_dated = version.starts_with("20");
+        api == Api::ChatCompletions || (is_dated && version.as_str() >= FIRST_AZURE_VERSION_WITH_RESPONSES)
     };
     match settings.take::<String>("api_version")?.filter(supports_api) {
         Some(version) => {
