@@ -68,7 +68,8 @@ pub(crate) fn put(owner: &Owner, spender_id: Uuid, entries: &[UsageEntry]) -> St
 }
 
 /// Builds the statement that records which admin started a run, if one did. Admins share one owner, so a worker that
-/// claims the run later could not tell whose usage it is.
+/// claims the run later could not tell whose usage it is. The row starts with no usage, and a later [`put`] fills in
+/// the usage without changing the admin.
 pub(crate) fn record_admin(owner: &Owner, run_id: RunId) -> Option<Statement> {
     if owner.admin_name().is_some() {
         Some(put(owner, run_id.0, &[]))

@@ -168,8 +168,10 @@ impl Crons {
             .as_ref()
             .map_or_else(Timestamp::now, |admission| admission.run.created_at);
         let (next, run) = match next_run_time(cron, fired_at) {
+            // The cron has already ended, so it neither runs now nor gets a next time.
             _ if cron.end_time.is_some_and(|end| end <= fired_at) => (None, None),
             Ok(next) => (next, run),
+            // The schedule is unusable. That is logged like a refused run, and the cron gets no next time.
             Err(error) => (None, skip_if_refused(cron, Err(error))?),
         };
         let fired = self.storage.fire_cron(cron, next, run).await;
@@ -206,6 +208,7 @@ impl Crons {
             cron.requester = self.runs.policy().requester().cloned();
             let Admission { run, access, .. } = self.prepare_run(&cron).await?;
             if let Some(thread_id) = cron.thread_id {
+                // This read fails if the thread is missing, or if the auth filter hides it from the caller.
                 self.storage.filtered(access).thread(thread_id).await?;
             }
             cron.assistant_id = run.assistant_id;
@@ -227,6 +230,7 @@ impl Crons {
         admission.run.requester.clone_from(&cron.requester);
         let options = admission.run.kwargs.config.configurable.get_or_insert_default();
         options.insert("cron_id".to_owned(), cron.cron_id.to_string().into());
+        // This key is unique to the run, so it prevents no duplicates. `Self::runs` finds the cron's runs by it.
         admission.idempotency_key = Some(CronRuns::key(cron.cron_id, admission.run.run_id));
         Ok(admission)
     }

@@ -52,6 +52,7 @@ impl Default for Timeouts {
 struct Server {
     routes: Router,
     timeouts: Timeouts,
+    /// Bounds the memory that large request bodies use.
     budget: BodyBudget,
     compression: Compression,
     peer: Peer,
