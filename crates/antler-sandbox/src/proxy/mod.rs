@@ -92,7 +92,7 @@ pub(crate) async fn serve(
                     let connection = Connection {
                         policy: policy.clone(),
                         refusals: refusals.clone(),
-                        upstreams: Mutex::default(),
+                        upstream_task: Mutex::default(),
                         tunnel: Mutex::default(),
                     };
                     connections.spawn(connection.serve(client));
@@ -111,7 +111,7 @@ struct Connection {
     policy: Arc<Policy>,
     refusals: Arc<Refusals>,
     /// Drives the connection that carries the latest plain HTTP request.
-    upstreams: Mutex<JoinSet<hyper::Result<()>>>,
+    upstream_task: Mutex<JoinSet<hyper::Result<()>>>,
     /// The two ends of the tunnel, once a `CONNECT` has been granted.
     tunnel: Mutex<Option<(OnUpgrade, TcpStream)>>,
 }
@@ -171,9 +171,9 @@ impl Connection {
         };
         let upstream = self.connect(&url, url.port_u16().unwrap_or(80)).await?;
         let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(upstream)).await?;
-        let mut upstreams = JoinSet::new();
-        upstreams.spawn(connection);
-        *self.upstreams.lock() = upstreams;
+        let mut upstream_task = JoinSet::new();
+        upstream_task.spawn(connection);
+        *self.upstream_task.lock() = upstream_task;
 
         // Overwrite `Host` with the host that was checked. The client's header could select another site that is served
         // from the same address.
