@@ -110,7 +110,8 @@ pub(crate) async fn serve(
 struct Connection {
     policy: Arc<Policy>,
     refusals: Arc<Refusals>,
-    /// Drives the connection that carries the latest plain HTTP request.
+    /// The task that drives the connection of the latest plain HTTP request. It is in a `JoinSet` so that dropping or
+    /// replacing it aborts it.
     upstream_task: Mutex<JoinSet<hyper::Result<()>>>,
     /// The two ends of the tunnel, once a `CONNECT` has been granted.
     tunnel: Mutex<Option<(OnUpgrade, TcpStream)>>,

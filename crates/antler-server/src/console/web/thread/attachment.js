@@ -8,7 +8,7 @@ import { redraw } from "../ui/dom.js";
  * @typedef {object} Attachment
  * @property {string} name
  * @property {number} size
- * @property {File} [file] Absent after a reload, which only uploaded attachments survive.
+ * @property {File} [file] Absent after a page reload. Only attachments that are already uploaded are restored then.
  * @property {number} [progress] The fraction that has been uploaded, while the message is being sent.
  * @property {Upload} [uploaded]
  * @property {string[]} [earlierUploads] The names of the thread's uploads before this one began.
