@@ -28,11 +28,11 @@ class RecordedFailure(Exception):
 def describe(error: BaseException) -> Json:
     if isinstance(error, RecordedFailure):
         return error.failure
-    failure = {"error": type(error).__name__, "message": printable(str(error))}
+    failure = {"error": type(error).__name__, "message": escape_surrogates(str(error))}
     if isinstance(error, Refusal):
         return failure | {"status": error.status}
-    return failure | {"traceback": printable("".join(traceback.format_exception(error)))}
+    return failure | {"traceback": escape_surrogates("".join(traceback.format_exception(error)))}
 
 
-def printable(text: str) -> str:
+def escape_surrogates(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()

@@ -21,8 +21,8 @@ impl MessageEdit {
             Value::Null => Vec::new(),
             single => vec![single],
         };
-        let parse = |(index, message)| parse(message).map_err(|reason| InvalidMessage { index, reason });
-        messages.into_iter().enumerate().map(parse).collect()
+        let parse_at_index = |(index, message)| parse(message).map_err(|reason| InvalidMessage { index, reason });
+        messages.into_iter().enumerate().map(parse_at_index).collect()
     }
 }
 

@@ -15,7 +15,7 @@ export class Frame {
   #target;
   #firstPage;
   /** @type {RemoteData<{url: string, token: string}>} */
-  #link;
+  #preview;
   /** @type {HTMLIFrameElement | undefined} */
   #element;
   #reloadCount = 0;
@@ -35,17 +35,17 @@ export class Frame {
   constructor(threadId, target, signal, firstPage = "") {
     this.#target = target;
     this.#firstPage = firstPage;
-    this.#link = new RemoteData(() => {
-      const token = this.#link.value?.token;
+    this.#preview = new RemoteData(() => {
+      const token = this.#preview.value?.token;
       return api.post(`/api/threads/${threadId}/previews`, { ...target, token });
     });
-    const timer = setInterval(() => this.#link.reload(), RENEW_INTERVAL_MS);
+    const timer = setInterval(() => this.#preview.reload(), RENEW_INTERVAL_MS);
     signal.addEventListener("abort", () => clearInterval(timer));
     addEventListener("message", (event) => this.#onMessage(event), { signal });
   }
 
   async reload() {
-    await this.#link.reload();
+    await this.#preview.reload();
     this.#reloadCount++;
     this.#blockedHosts.clear();
   }
@@ -56,14 +56,14 @@ export class Frame {
     this.#filesVersion = filesVersion;
     const mounted = (/** @type {HTMLElement} */ it) => (this.#element = /** @type {HTMLIFrameElement} */ (it));
     const name = "path" in this.#target ? "files" : "server";
-    /** @param {{url: string}} link */
+    /** @param {{url: string}} preview */
     const frameView = ({ url }) => {
       const src = url + this.#firstPage;
       const key = `${this.#reloadCount} ${src}`;
       return [h("iframe", { key, title: "Preview", name, sandbox: SANDBOX, src, mounted }), this.#notices()];
     };
     // A failed renewal must not replace the running page: the next renewal may succeed before the token expires.
-    return this.#link.value ? frameView(this.#link.value) : this.#link.show(frameView);
+    return this.#preview.value ? frameView(this.#preview.value) : this.#preview.show(frameView);
   }
 
   #notices() {
