@@ -147,7 +147,8 @@ impl Server {
             .map_err(|reason| format!("the MCP server `{name}` is not available: {reason}"))?;
         let outcome = timeout(limit, peer.call_tool(request)).await;
         // An error reply proves that a stdio server is alive, so it is not pinged. A ping would be risky: a busy server
-        // might not answer it in time, and would then be restarted.
+        // might not answer it in time, and would then be restarted. An HTTP server is pinged, because its error reply
+        // may mean that it no longer knows the session.
         let is_alive = match outcome {
             Ok(Err(ServiceError::McpError(_))) => matches!(self.config.transport, Ok(McpTransport::Stdio(_))),
             Ok(Ok(_)) => true,

@@ -13,6 +13,7 @@ const TIMEOUT: Duration = Duration::from_millis(600);
 const PAUSE: Duration = Duration::from_millis(100);
 const TEST_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// Starts a server with `routes`, sends `request` to it, and returns the client's connection.
 async fn send(routes: Router, request: &str) -> TcpStream {
     let routes = routes.route("/echo", post(async |RawBody(json)| json.to_string()));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -83,6 +84,7 @@ async fn a_response_may_pause_for_longer_than_the_timeout() {
 #[tokio::test]
 async fn a_response_that_is_never_read_is_dropped() {
     let dropped = CancellationToken::new();
+    // The body holds the token's drop guard, so the token is cancelled when the server drops the body.
     let endless = |dropped: CancellationToken| {
         let next = async |guard| Some((Ok::<_, Infallible>(vec![0; 1 << 16]), guard));
         Body::from_stream(stream::unfold(dropped.drop_guard(), next))

@@ -55,6 +55,7 @@ export class Frame {
     if (filesVersion !== this.#filesVersion) this.#element?.contentWindow?.postMessage("reload-if-changed", "*");
     this.#filesVersion = filesVersion;
     const mounted = (/** @type {HTMLElement} */ it) => (this.#element = /** @type {HTMLIFrameElement} */ (it));
+    // `preview/page.js` reads the frame's name, and reloads a page after a change only if the name is "files".
     const name = "path" in this.#target ? "files" : "server";
     /** @param {{url: string}} preview */
     const frameView = ({ url }) => {
