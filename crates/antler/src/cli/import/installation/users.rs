@@ -47,11 +47,11 @@ pub(super) async fn import(
         // Old databases can have addresses that differ only in case. As in DeerFlow, the oldest account wins.
         let has_password_and_same_address =
             |other: &&DeerFlowUser| other.password_hash.is_some() && other.email.eq_ignore_ascii_case(email);
-        let is_oldest = accounts
+        let is_oldest_with_password = accounts
             .iter()
             .find(has_password_and_same_address)
             .is_some_and(|oldest| oldest.id == account.id);
-        let owner = if is_oldest && let Some(password_hash) = &account.password_hash {
+        let owner = if is_oldest_with_password && let Some(password_hash) = &account.password_hash {
             let imported = import_account(assembly, account, password_hash, report).await;
             let owner = imported.as_ref().ok().map(|(owner, _)| owner.clone());
             let outcome = imported.map(|(_, outcome)| outcome);
