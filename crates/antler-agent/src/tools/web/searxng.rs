@@ -19,6 +19,7 @@ struct Found {
 }
 
 /// One result. It cannot be parsed as a [`Hit`], because some engines return both `description` and `content`.
+/// Both are aliases of `Hit::snippet`, so serde would report a duplicate field.
 #[derive(Deserialize)]
 struct Match {
     title: Option<String>,
