@@ -87,6 +87,7 @@ pub fn serve(
 ) -> impl Future<Output = ()> {
     let host = app.runtime.host().clone();
     let routes = router(app, access);
+    // Python workers call the API through the SDK's `get_client()`. Their requests go to the same routes.
     let loopback = routes.clone();
     host.serve("loopback", move |call, request| {
         project::loopback::serve(loopback.clone(), call, request)

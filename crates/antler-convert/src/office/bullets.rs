@@ -69,6 +69,8 @@ fn change_formats(mut table: &mut [u8]) -> Option<()> {
 
 #[test]
 fn only_the_format_of_a_bulleted_level_changes() {
+    // The table has two lists of one level each. The properties and the pattern after each level also contain the byte
+    // `BULLET`, which must not change there.
     let table = |second_format| {
         let list = [&[0; 26][..], &[1, 0]].concat();
         let level = |format| {

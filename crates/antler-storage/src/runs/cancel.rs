@@ -75,6 +75,7 @@ pub(super) async fn cancel(
     if let RunSelection::Status(status) = selection {
         select = select.push(" AND status = ").push_bind(variant_name(status));
     }
+    // PostgreSQL locks the rows in a fixed order, so that concurrent cancellations cannot deadlock.
     let select = select.push_per_backend("", " ORDER BY sequence").for_update();
 
     let mut cancelled = CancelledRuns::default();
@@ -82,7 +83,7 @@ pub(super) async fn cancel(
         let run_id = row.id("run_id", RunId)?;
         let thread_id = row.id("thread_id", ThreadId)?;
         if row.variant::<RunStatus>("status")? == RunStatus::Running {
-            // A later cancel with the action `interrupt` does not replace a pending rollback.
+            // A later cancel with the action `interrupt` does not replace an earlier request for a rollback.
             let mark = Sql::new("UPDATE runs SET cancel = $2 WHERE run_id = $1 AND cancel IS DISTINCT FROM 'rollback'");
             mark.bind(run_id.0)
                 .bind(variant_name(&action))

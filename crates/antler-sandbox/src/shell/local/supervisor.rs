@@ -1,4 +1,6 @@
 //! The OS thread that owns a local sandbox's processes: it starts them, checks them against the limits, and kills them.
+//!
+//! Commands are started through the *dispatcher* (`dispatcher.sh`), a long-lived shell in the sandbox that forks them.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -284,6 +286,7 @@ impl Supervisor {
     fn processes_by_tag(&self) -> HashMap<Option<u64>, Vec<Pid>> {
         let mut by_tag = HashMap::<_, Vec<_>>::new();
         for pid in processes::descendants(self.root_pid()) {
+            // A tag is stored as an rlimit, so a number above every tag issued so far is an ordinary limit, not a tag.
             let tag = processes::tag(pid).filter(|tag| *tag <= self.highest_tag);
             by_tag.entry(tag).or_default().push(pid);
         }

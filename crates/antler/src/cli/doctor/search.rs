@@ -26,7 +26,8 @@ async fn try_search(services: &Services, config: &WebToolConfig, vendor: SearchV
         Ok(count) => return Finding::new(subject, format!("it gave {count} result(s)"), Health::Ok),
         Err(error) => error,
     };
-    // Keyless search is a default that the user may not need, so its failure is only a warning.
+    // Only DuckDuckGo, which needs no key, has advice on switching vendors. It is a default that the user may not need,
+    // so its failure is only a warning.
     let health = match config.tool.vendor_switch_advice() {
         Some(advice) => Health::Warning(advice.into()),
         None => Health::Failed(FIX_SEARCH_TOOL.into()),

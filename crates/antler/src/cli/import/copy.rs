@@ -194,6 +194,7 @@ fn has_newer_messages(values: &JsonObject, local: &Thread) -> bool {
             .all(|(local, source)| source["id"] == local.id.as_str())
 }
 
+/// Whether the last message in the source's `values` is missing from the local thread.
 fn lacks_last_message(local: &Thread, values: &JsonObject) -> bool {
     let last_id = values
         .get("messages")

@@ -29,6 +29,7 @@ export class RunsTab {
   /** @param {string} [selectedId] Defaults to the newest run. */
   view(selectedId) {
     const { id, run: latest } = this.#conversation;
+    // Passing `latest` to `show` reloads the list whenever the conversation's run changes.
     return this.#runs.show((runs) => {
       const runId = selectedId ?? runs[0]?.run_id;
       if (!runId) return emptyState("This thread has no runs.");
