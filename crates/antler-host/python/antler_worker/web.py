@@ -12,7 +12,8 @@ from . import Json, asgi, users
 from .project import Project
 from .wire import Call, Message
 
-# The key in an ASGI scope that holds the call, if the request is for one of the server's own routes.
+# The ASGI scope's key for the `Call` that carries the request. It is set only if the request is for one of the
+# server's own routes.
 SERVER_CALL = "antler.server_call"
 
 
@@ -23,6 +24,7 @@ class ServerRoutes(BaseRoute):
         return Match.FULL if SERVER_CALL in scope else Match.NONE, {}
 
     def url_path_for(self, name: str, /, **path_params: Any) -> Any:
+        # An empty app raises `NoMatchFound`, which makes the router try its other routes.
         return Starlette().url_path_for(name, **path_params)
 
     async def handle(self, scope: Any, receive: asgi.Receive, send: asgi.Send) -> None:
@@ -78,6 +80,7 @@ async def serve_request(project: Project, call: Call, request: Message) -> None:
             await response_sent.wait()
             return {"type": "http.disconnect"}
         chunk = await call.request("read")
+        # The head of the reply is a boolean that says whether more of the body may follow.
         has_more_body = chunk.head
         return {"type": "http.request", "body": chunk.body, "more_body": has_more_body}
 

@@ -38,6 +38,7 @@ impl Storage {
                 .bind(format!("cron/{cron_id}/z"))
                 .bind(&self.owner)
         };
+        // Run ids are UUIDv7, so the keys sort by creation time.
         let newest = matching("*").push(" ORDER BY idempotency_key DESC LIMIT ");
         let newest = newest.push_bind(limit.get() as i64);
         let count = matching("count(*) AS total");

@@ -80,7 +80,7 @@ impl Fetch {
         }
         let page = Arc::new(self.fetch(&url).await?);
         let bytes = page.title.len() + page.markdown.len();
-        // A character takes at least one byte, so a smaller page fits in the first chunk.
+        // A character takes at least one byte, so a page with fewer bytes than this limit fits in the first chunk.
         let may_have_more_chunks = bytes >= FIRST_CHUNK_CHARS;
         if may_have_more_chunks && bytes <= MAX_CACHED_PAGE_BYTES {
             cache.lock().put(key, page.clone());

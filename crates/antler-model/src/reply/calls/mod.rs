@@ -129,6 +129,8 @@ impl<'a> Calls<'a> {
         }
         let first_without_args = || self.calls.iter().position(|call| call.args.is_empty());
         if let Some(position) = matching {
+            // An object that opens after the matching call's arguments are complete belongs to another call, if some
+            // call still has no arguments.
             let starts_other_args =
                 fragment.id.is_empty() && fragment.opens_object() && self.calls[position].has_complete_args();
             return if starts_other_args {
@@ -161,10 +163,13 @@ impl<'a> Calls<'a> {
         };
         let call = &self.calls[position];
         let continues = if call.name == fragment.name {
+            // A repeated name starts a new call only if the fragment looks like the beginning of a call, and the
+            // earlier call has complete arguments that are not just a `{}` placeholder.
             let begins_call = fragment.opens_object() || fragment.args.is_empty() && fragment.id.is_empty();
             let has_placeholder_args = !fragment.id.is_empty() && call.args == "{}";
             !begins_call || !call.has_complete_args() || has_placeholder_args
         } else {
+            // A different name continues the call only if it is the call's missing name, or the next piece of its name.
             call.name.is_empty() || call.args.is_empty() && self.is_start_of_tool_name(&call.name, fragment.name)
         };
         continues.then_some(position)
