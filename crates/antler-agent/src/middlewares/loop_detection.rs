@@ -166,18 +166,18 @@ fn same_result(a: &Message, b: &Message) -> bool {
 }
 
 fn same_calls(a: &Reply, b: &Reply) -> bool {
-    let covers = |a: &Reply, b: &Reply| {
-        let has_call = |call: &ToolCall| b.tool_calls.iter().any(|other| same_call(call, other));
+    let is_subset = |a: &Reply, b: &Reply| {
+        let has_call = |call: &ToolCall| b.tool_calls.iter().any(|other| is_subset_call(call, other));
         let mut malformed_names = a.invalid_tool_calls.iter().map(|call| &call.name);
         a.tool_calls.iter().all(has_call)
             && malformed_names.all(|name| b.invalid_tool_calls.iter().any(|other| other.name == *name))
     };
-    covers(a, b) && covers(b, a)
+    is_subset(a, b) && is_subset(b, a)
 }
 
 /// Whether `b` calls the same tool as `a`, with all of `a`'s arguments. The `description` argument is only a label for
 /// the user, so it is ignored.
-fn same_call(a: &ToolCall, b: &ToolCall) -> bool {
+fn is_subset_call(a: &ToolCall, b: &ToolCall) -> bool {
     a.name == b.name
         && a.args
             .iter()
