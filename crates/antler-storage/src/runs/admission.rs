@@ -131,6 +131,8 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
     };
     // A run that starts now is in its first attempt, and a pending run has had none.
     let attempt_number = u32::from(starts_now);
+    // If the commit succeeds but its reply is lost, this node does not execute the run that it has claimed. The run is
+    // then released, so that a worker can claim it again.
     db.undo_if_in_doubt(|| {
         let release =
             Sql::new("UPDATE runs SET worker_id = NULL WHERE run_id = $1 AND status = 'running' AND attempt = $2");
