@@ -131,7 +131,8 @@ export class FilePanel {
   /** @param {PanelContent | null} before */
   #moveFocus(before) {
     if (!this.#shown) {
-      // The Files button keeps the focus only if there is none to restore, as when a reload opened the panel.
+      // The focus returns to where it was before the panel opened. The Files button is focused first as a fallback,
+      // because nothing had the focus if a page reload opened the panel.
       find("#files-button")?.focus();
       this.#restoreFocus();
       return;

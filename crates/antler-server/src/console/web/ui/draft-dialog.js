@@ -1,4 +1,4 @@
-// A dialog whose fields keep what the user typed until it is saved or discarded, however the dialog is closed.
+// A dialog that keeps what the user typed, even after it is closed, until the user saves or discards the text.
 
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
