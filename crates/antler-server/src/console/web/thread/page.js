@@ -45,7 +45,7 @@ export class ThreadPage {
   }
 
   view() {
-    const [, , tab, item] = currentRoute();
+    const [, , tab, selectedId] = currentRoute();
     const { phase, error } = this.#conversation;
     replaceQuery({ branch: this.#conversation.branchTipId });
     const onclick = (/** @type {Event} */ event) => this.#openInPanel(event);
@@ -56,7 +56,7 @@ export class ThreadPage {
         "div.page",
         h("header.bar", menuButton(), h("h1.clipped", this.title), phase === "open" && this.#navigation(tab)),
         error && errorBox(error),
-        this.#body(tab, item),
+        this.#body(tab, selectedId),
       ),
       this.#files.view(),
     );
@@ -109,13 +109,13 @@ export class ThreadPage {
     ];
   }
 
-  /** @param {string | undefined} tab @param {string | undefined} item */
-  #body(tab, item) {
+  /** @param {string | undefined} tab @param {string | undefined} selectedId */
+  #body(tab, selectedId) {
     const { phase } = this.#conversation;
     if (phase === "loading") return h("div.loading", spinner());
     if (phase === "missing")
       return emptyState("There is no such thread. ", h("a", { href: href() }, "Start a new one"));
-    if (tab === "runs") return this.#runs.view(item);
-    return tab === "checkpoints" ? this.#checkpoints.view(item) : this.#chat.view();
+    if (tab === "runs") return this.#runs.view(selectedId);
+    return tab === "checkpoints" ? this.#checkpoints.view(selectedId) : this.#chat.view();
   }
 }
