@@ -41,6 +41,8 @@ impl Storage {
 
     /// Returns a session's user, or `None` if the session does not exist, has expired or has been ended.
     pub async fn session_user(&self, token_hash: &str) -> Result<Option<SessionUser>> {
+        // `account_epoch` is the session's copy of the account's `session_epoch`, which is incremented to end all of
+        // the account's sessions.
         let select = Sql::new(
             "SELECT provider_user, accounts.* FROM sessions LEFT JOIN accounts USING (account_id)
              WHERE token_hash = $1 AND expires_at > $2

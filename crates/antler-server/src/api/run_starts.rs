@@ -75,7 +75,8 @@ async fn stream_run(
         .runs()
         .start_attached(Some(thread_id), request, key.get())
         .await?;
-    Ok(RunLocation::of(subscription.run()).respond_with_stream(subscription, Vec::new()))
+    let no_mode_filter = Vec::new();
+    Ok(RunLocation::of(subscription.run()).respond_with_stream(subscription, no_mode_filter))
 }
 
 /// Start a run without a thread, in the background
@@ -114,7 +115,8 @@ async fn stream_stateless_run(
     Body(request): Body<RunRequest>,
 ) -> Result<Response> {
     let subscription = runtime.runs().start_attached(None, request, key.get()).await?;
-    Ok(RunLocation::without_thread(subscription.run()).respond_with_stream(subscription, Vec::new()))
+    let no_mode_filter = Vec::new();
+    Ok(RunLocation::without_thread(subscription.run()).respond_with_stream(subscription, no_mode_filter))
 }
 
 /// Start several runs without a thread

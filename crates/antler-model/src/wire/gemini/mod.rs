@@ -16,7 +16,8 @@ use crate::server_limits::ServerLimits;
 use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
-/// The key under which the replay data holds the thought signature of a call, or of the reply's text.
+/// The key of the thought signature of a call, or of the reply's text, in the data that is stored with a reply and sent
+/// back to Gemini in later requests (see [`crate::replay`]).
 const SIGNATURE: &str = "thought_signature";
 /// The generation settings, as pairs of LangChain's name and the API's name.
 const GENERATION: [(&str, &str); 11] = [

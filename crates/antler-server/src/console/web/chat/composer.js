@@ -63,7 +63,8 @@ export class Composer {
     const label = conversation.isLive ? "Steer the run" : "Send";
     const sendProps = { key: "send", "aria-label": label, title: label, disabled: draft.isEmpty || draft.isSending };
     const send = h("button.main-button", sendProps, icon("send"));
-    if (draft.attachments.some((it) => it.progress !== undefined && !it.uploaded)) {
+    const isUploading = draft.attachments.some((it) => it.progress !== undefined && !it.uploaded);
+    if (isUploading) {
       return [iconButton("stop", "Stop sending", () => draft.stopSending(), stopProps)];
     }
     if (!conversation.isLive) return [send];
@@ -115,7 +116,8 @@ export class Composer {
     const conversation = this.#conversation;
     dismissToast();
     await this.#draft.send(async (text, files, id) => {
-      await conversation.send(text, files, undefined, id);
+      const defaultCheckpoint = undefined;
+      await conversation.send(text, files, defaultCheckpoint, id);
       if (!conversation.signal.aborted) this.#onSend();
     });
   }
