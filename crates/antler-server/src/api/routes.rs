@@ -27,6 +27,7 @@ macro_rules! routes {
         #[openapi(paths($($handler),+))]
         struct Description;
 
+        // `#[utoipa::path]` generates a type named `__path_<handler>`, which implements `utoipa::Path`.
         pastey::paste! {
             $crate::api::Routes::described_by(<Description as utoipa::OpenApi>::openapi)
                 $(.documented::<[<__path_ $handler>], _>($handler))+

@@ -6,7 +6,7 @@ import { api, newUuid, request } from "./client.js";
 export const isLive = (run) => run?.status === "running" || run?.status === "pending";
 
 /**
- * The active run, or else the most recent run.
+ * The run that is running, or else the oldest pending run, or else the most recent run.
  * @param {Run[]} runs Newest first.
  */
 export function currentRun(runs) {

@@ -45,10 +45,12 @@ export class PdfPages {
       };
       new IntersectionObserver(onChange, { root: figure.parentElement, rootMargin: "50%" }).observe(figure);
     };
+    // `show` requests the page, so it is called only near the viewport. Other pages keep any image already loaded.
+    const content = this.#visible.has(number) ? page.show(imageView, version) : page.value && imageView(page.value);
     return h(
       "figure.pdf-page",
       { mounted },
-      h("div", this.#visible.has(number) ? page.show(imageView, version) : page.value && imageView(page.value)),
+      h("div", content),
       h("figcaption.hint", `${count(number)} of ${count(pageCount)}`),
     );
   }
