@@ -195,6 +195,7 @@ mod tests {
                 ..Span::new(SpanKind::Setup, "")
             })
         };
+        // A span that starts in the future counts as brief, however slowly the test runs.
         let brief = Timestamp::now().plus(Duration::from_secs(3600));
         let saved = setup(brief);
         log.take_unsaved();

@@ -22,7 +22,10 @@ def class_of(project: Project, reference: str) -> Any:
 
 @lru_cache(maxsize=64)
 def load(project: Project, reference: str, arguments: str, overrides: str) -> Any:
-    return class_of(project, reference)(**json.loads(arguments) | json.loads(overrides))
+    """Builds the model. `arguments` and `overrides` are JSON text, because the cache needs hashable keys."""
+    model_class = class_of(project, reference)
+    kwargs = json.loads(arguments) | json.loads(overrides)
+    return model_class(**kwargs)
 
 
 async def serve_describe(project: Project, _: Call, request: Message) -> Message:

@@ -202,10 +202,11 @@ impl Summarization {
             return;
         };
         let older = to_plain_text(older);
-        let preferred = self
+        let summary_model = self
             .config
             .model_or_default(self.config.summarization.model_name.as_deref());
-        let mut model_names = Vec::from_iter(preferred.map(|model| &model.name).into_iter().chain([&self.model_name]));
+        let mut model_names = Vec::from_iter(summary_model.map(|model| &model.name));
+        model_names.push(&self.model_name);
         model_names.dedup();
         let max_tokens = max_tokens
             .min(self.max_summary_input())

@@ -150,9 +150,11 @@ fn stream(subscription: RpcResult<RunSubscription>, runtime: Runtime, call: RpcC
     sse::respond(async_stream::try_stream! {
         let id = TaskId::of(subscription.run());
         yield frame(Ok(Task::without_messages(id, subscription.run().status.into()).to_json()));
+        // The first event shows that the run has started.
         if subscription.next_events().await?.is_some() {
             yield frame(Ok(Task::without_messages(id, TaskState::Working).status_update()));
         }
+        // Wait for the run to end. If it failed, the task's status says so.
         subscription.result().await?.ok();
         match Task::load(&runtime, id).await {
             Ok(task) => {

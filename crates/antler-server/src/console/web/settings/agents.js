@@ -35,7 +35,9 @@ function agentRow({ name, description, model }) {
 
 /** @param {Agent} [agent] */
 function openForm(agent) {
-  const names = new Set(["", ...(catalog.value?.models.map((model) => model.name) ?? []), agent?.model ?? ""]);
+  const configuredNames = catalog.value?.models.map((model) => model.name) ?? [];
+  // "" selects the default model. The agent's current model is listed even if it is no longer configured.
+  const names = new Set(["", ...configuredNames, agent?.model ?? ""]);
   const models = [...names].map((name) => h("option", { value: name }, name || "Default"));
   const thinking = Object.entries(THINKING_CHOICES).map(([value, label]) => h("option", { value }, label));
   openDraftDialog(`agent.${agent?.name ?? ""}`, {
