@@ -196,11 +196,11 @@ mod tests {
             })
         };
         // A span that starts in the future counts as brief, however slowly the test runs.
-        let brief = Timestamp::now().plus(Duration::from_secs(3600));
-        let saved = setup(brief);
+        let future_start = Timestamp::now().plus(Duration::from_secs(3600));
+        let saved = setup(future_start);
         log.take_unsaved();
         saved.end_or_discard();
-        setup(brief).end_or_discard();
+        setup(future_start).end_or_discard();
         setup(Timestamp::now().minus(MIN_RECORDED_DURATION)).end_or_discard();
         let success = Some(SpanOutcome::Success);
         assert_eq!(unsaved(&log), [(0, success), (2, success)]);
