@@ -27,6 +27,7 @@ impl Secrets {
                 .split('&')
                 .filter_map(|pair| Some(pair.split_once('=')?.1));
             secrets.extend(encoded_values.map(str::to_owned));
+            // In a URL without a password, the user name may be a token.
             secrets.push(url.password().unwrap_or(url.username()).to_owned());
             secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
         }
@@ -55,6 +56,7 @@ mod tests {
         });
         let echo = "sk-one sk-one-more sk-three sk%2Ffour sk/four";
         assert_eq!(secrets.redact(echo), ["[hidden]"; 5].join(" "));
+        // A secret that the length limit would cut in two is hidden too.
         assert!(
             !secrets
                 .redact(&format!("{}sk-one", "🦌".repeat(MAX_MESSAGE_CHARS - 4)))

@@ -62,9 +62,10 @@ pub(super) fn first_kept(messages: &[SharedMessage], keep: Keep) -> usize {
     let kept_count = match keep {
         Keep::Messages(count) => count,
         Keep::Tokens(budget) => {
-            let fitting = messages.iter().rev().scan(budget, |left, message| {
-                *left = left.checked_sub(tokens(message))?;
-                Some(())
+            let mut total = 0;
+            let fitting = messages.iter().rev().take_while(|message| {
+                total += tokens(message);
+                total <= budget
             });
             fitting.count()
         }
@@ -83,7 +84,7 @@ mod tests {
 
     use super::*;
 
-    /// Messages of ten tokens each: human, AI and tool.
+    /// A ten-token message for each letter of `shape`: `h` is a human message, `a` an AI message, `t` a tool result.
     fn history(shape: &str) -> Vec<SharedMessage> {
         let text = "x".repeat(10 * BYTES_PER_TOKEN);
         let message = |kind| match kind {

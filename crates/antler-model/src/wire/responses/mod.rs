@@ -51,6 +51,7 @@ pub(crate) struct Responses {
     settings: JsonObject,
     replay_owner: ReplayOwner,
     attachments: Attachments,
+    /// Whether tool call ids are rewritten to meet OpenAI's limits on length and characters.
     portable_ids: bool,
 }
 
@@ -101,6 +102,7 @@ fn translate_chat_settings(settings: &mut Settings) -> Result<(), ModelError> {
     if let Some(limit) = settings.take::<u64>("max_output_tokens")? {
         settings.set("max_output_tokens", limit.max(MIN_OUTPUT_TOKENS));
     }
+    // Chat completions nest some fields, as in `tool_choice.function.name`. Responses has `tool_choice.name` instead.
     for (key, nested) in [("tool_choice", "function"), ("response_format", "json_schema")] {
         if let Some(Value::Object(fields)) = settings.0.get_mut(key)
             && let Some(Value::Object(inner)) = fields.shift_remove(nested)
