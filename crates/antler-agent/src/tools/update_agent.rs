@@ -83,13 +83,13 @@ impl UpdateAgent {
         if changes.soul.as_ref().is_some_and(|soul| soul.trim().is_empty()) {
             return Some("the soul is blank".to_owned());
         }
-        let unknown = changes
-            .model
-            .as_ref()
-            .filter(|name| self.config.model(name).is_none())?;
+        let name = changes.model.as_ref()?;
+        if self.config.model(name).is_some() {
+            return None;
+        }
         let known: Vec<_> = self.config.models.iter().map(|model| model.name.as_str()).collect();
         Some(format!(
-            "no model is named `{unknown}`; the models are {}",
+            "no model is named `{name}`; the models are {}",
             known.join(", ")
         ))
     }

@@ -27,7 +27,8 @@ pub(super) enum Stop {
     Suspended,
 }
 
-/// An attempt drives its graph again if steering input arrives during the last step.
+/// Steering input is input that a client sends to a run in progress. An attempt drives its graph again if such input
+/// arrives during the last step.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pass {
     First,
@@ -207,7 +208,8 @@ impl<'a> Driver<'a> {
             .graph
             .begin(&self.branch.state().with(&input), &self.context(START, None))
             .await;
-        // The input is saved even if the graph fails on it.
+        // The input is saved even if the graph fails on it. `START` is then the next node, so that a run that continues
+        // from here calls `Graph::begin` again.
         let (Step { writes, next }, outcome) = match begin_result {
             Ok(step) => (step, Ok(())),
             Err(error) => (
