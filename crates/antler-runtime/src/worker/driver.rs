@@ -95,7 +95,7 @@ impl<'a> Driver<'a> {
             .rev()
             .take_while(|checkpoint| checkpoint.run_id == Some(run.run_id));
         // A root checkpoint does not count, because it is added before the run's input is applied.
-        let has_begun = run_checkpoints.clone().any(|checkpoint| checkpoint.parent.is_some());
+        let has_applied_input = run_checkpoints.clone().any(|checkpoint| checkpoint.parent.is_some());
         let steps = run_checkpoints
             .filter(|checkpoint| checkpoint.source == Source::Loop)
             .count() as u64;
@@ -103,7 +103,11 @@ impl<'a> Driver<'a> {
             run_id: Some(run.run_id),
             metadata: recorder.publisher().extend_metadata(graph.metadata()),
         };
-        let from = if has_begun { None } else { run.kwargs.checkpoint_id };
+        let from = if has_applied_input {
+            None
+        } else {
+            run.kwargs.checkpoint_id
+        };
         let branch = Branch::new(history, from, &factory.graph_schema().state, author)?;
         Ok(Self {
             worker,
@@ -114,7 +118,7 @@ impl<'a> Driver<'a> {
             graph,
             branch,
             steps,
-            input: if has_begun { None } else { Some(input) },
+            input: if has_applied_input { None } else { Some(input) },
             continues,
         })
     }
@@ -133,11 +137,11 @@ impl<'a> Driver<'a> {
             self.resume_pending_step().await?;
         }
         let kwargs = &self.run.kwargs;
-        let max_steps = self.worker.environments.max_recursion_limit();
+        let server_limit = self.worker.environments.max_recursion_limit();
         let max_steps = kwargs
             .config
             .recursion_limit
-            .map_or(max_steps, |requested| requested.get().min(max_steps));
+            .map_or(server_limit, |requested| requested.get().min(server_limit));
         let includes = |nodes: &Option<NodeSet>, node: &str| nodes.as_ref().is_some_and(|nodes| nodes.contains(node));
         // A new turn has just applied the waiting steering input, together with its own input.
         let mut has_read_steering = is_new_turn;
