@@ -41,6 +41,7 @@ impl Workspace {
             let flow = walk(&location, MAX_LISTING_DEPTH, None, &mut skipped, |entry, _| {
                 found.push(virtual_path_of(&location, entry.relative))
             })?;
+            // A new thread's standard folders are listed even before they are created.
             if found.items.is_empty() && location.virtual_path == Path::new(USER_DATA) {
                 found
                     .items

@@ -106,6 +106,7 @@ fn nudge_for(reply: &Message, state: &State) -> Option<String> {
     // with what the user asks now.
     let turn = current_turn(state.messages());
     let mut calls = turn.iter().flat_map(|message| message.tool_calls());
+    // A turn gets one nudge about to-dos. A nudge after an empty reply was not about to-dos, so it does not count.
     let was_nudged = turn
         .iter()
         .any(|message| !is_empty(message) && NUDGES.get(message, state).is_some());

@@ -72,6 +72,7 @@ fn reminder(view: &[SharedMessage], state: &State) -> Option<Update> {
     if todos.is_empty() || view.iter().rev().any(shows_list) {
         return None;
     }
+    // A note cannot be attached to a tool result. A note on a reply is inserted after that reply's results.
     let latest = view.iter().rfind(|message| message.as_tool_result().is_none())?;
     Some(REMINDERS.write(latest, fill(prompts::TODO_REMINDER, &[("todos", &Todo::list(&todos))])))
 }

@@ -62,6 +62,7 @@ impl Chat<'_> {
             return Err(busy_error());
         }
         if is_last_turn {
+            // The files will be copied. Their size is not known yet, so only a quota that is already exceeded fails.
             self.gateway.check_disk_quota(0).await?;
         }
 
@@ -99,6 +100,7 @@ impl Chat<'_> {
 /// Returns a checkpoint to fork from, and a state update to apply to it, which together leave only the first `count`
 /// messages. `count` must be at least 1.
 fn state_before(timeline: &Timeline, count: usize) -> (CheckpointId, JsonObject) {
+    // A message's origin is the checkpoint that added it.
     let last_kept_origin = timeline.origin(count - 1);
     if count == timeline.messages().len() {
         let head = timeline.history.head().map_or(last_kept_origin.id, |head| head.id);

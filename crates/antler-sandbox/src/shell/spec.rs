@@ -128,6 +128,7 @@ fn environment(
     let inside = |mount: &Mount, path: &str| Path::new(&path_of(mount)).join(path).into_os_string();
     let mut program_folders = vec![inside(launchers, "bin"), inside(&workspace.tmp(), ".local/bin")];
     program_folders.extend(toolbox.map(|toolbox| inside(toolbox, "bin")));
+    let outermost_skills_mount = &workspace.sandbox.skill_mounts().current()[0];
     let mut variables = vec![
         // `run.sh` puts these folders before the provider's `PATH`.
         ("__path_prefix", program_folders.join(OsStr::new(":"))),
@@ -139,7 +140,7 @@ fn environment(
         ("TERM", "dumb".into()),
         ("HOME", path_of(&workspace.tmp())),
         ("TMPDIR", path_of(&workspace.tmp())),
-        ("SKILLS_DIR", path_of(&workspace.sandbox.skill_mounts().current()[0])),
+        ("SKILLS_DIR", path_of(outermost_skills_mount)),
     ];
     variables.extend(toolbox.map(|toolbox| ("TOOLBOX_DIR", path_of(toolbox))));
     if let Network::Proxy(_) = network {
