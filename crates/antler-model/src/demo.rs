@@ -165,7 +165,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_missing_shell_is_explained_and_auxiliary_calls_get_nothing() {
+    async fn a_missing_shell_is_explained_and_a_request_without_tools_gets_an_empty_reply() {
         let reply = reply(&ChatRequest {
             tools: vec![tool("ls")],
             ..request([Message::human("!ls")])
