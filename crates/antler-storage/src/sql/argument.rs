@@ -10,7 +10,8 @@ use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
 use uuid::Uuid;
 
-/// A parameter's value. Even a null has a type, because PostgreSQL prepares a statement for the types of its first use.
+/// A parameter's value. Even a null has a type, because a prepared PostgreSQL statement keeps the parameter types that
+/// it was first run with.
 #[derive(Clone, Debug, Hash)]
 pub(crate) enum Argument {
     Integer(Option<i64>),
@@ -101,8 +102,9 @@ pub(super) fn bind_for_postgres(query: PostgresQuery, argument: Argument) -> Pos
     }
 }
 
-/// Escapes U+0000, which a name or key may contain but PostgreSQL's text cannot. U+0001 is the escape character. JSON
-/// text contains neither, so it is unaffected.
+/// Escapes U+0000, which a name or key may contain but PostgreSQL's text cannot. U+0001 is the escape character: it is
+/// followed by the digit `0` for U+0000, and by `1` for itself. JSON text contains neither control character, so it is
+/// unaffected.
 fn escape_nul(text: String) -> String {
     if text.contains('\0') || text.contains('\x01') {
         return text.replace('\x01', "\x011").replace('\0', "\x010");
