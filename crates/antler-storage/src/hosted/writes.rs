@@ -1,5 +1,6 @@
-//! Builds the statements that store a hosted graph's checkpoints. A run executes them when it saves its progress, which
-//! is fenced by its attempt number. A client's state update executes them in [`Storage::update_hosted`].
+//! Builds the statements that store a hosted graph's checkpoints. A run executes them when it saves its progress, in a
+//! transaction that is fenced: it fails unless the run's attempt is still the current one. A client's state update
+//! executes them in [`Storage::update_hosted`].
 
 use antler_protocol::{RunId, ThreadId, ThreadStatus, Timestamp, json};
 use futures::FutureExt;
@@ -11,7 +12,7 @@ use crate::{Result, Storage, StorageError, threads};
 impl Storage {
     /// Stores changes that come from outside the thread's runs, such as a client's state update. `author` is recorded
     /// in place of a run's id. Returns the thread's new `state_updated_at`. Fails with a conflict if the thread is
-    /// busy, or if that time is no longer `expected`.
+    /// busy, or if its current `state_updated_at` differs from `expected`.
     pub async fn update_hosted(
         &self,
         thread_id: ThreadId,
