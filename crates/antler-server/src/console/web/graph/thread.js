@@ -30,7 +30,8 @@ export class GraphThread {
   /** Why the thread could not be loaded. */
   error = "";
   /**
-   * The error from reading the checkpoints. LangGraph can save an input that the state's Pydantic model then rejects.
+   * The error from reading the checkpoints. Reading fails if LangGraph has saved an input that the state's Pydantic
+   * model rejects.
    */
   historyError = "";
   #assistantId;
@@ -110,7 +111,8 @@ export class GraphThread {
 
   /** @param {GraphState} state @param {Json} values @param {string | undefined} asNode */
   async updateState(state, values, asNode) {
-    // The id is omitted for the head, because only then does the server keep what its finished tasks have written.
+    // The id is omitted for the thread's newest checkpoint. The server keeps the writes of that checkpoint's finished
+    // tasks only if the request names no checkpoint.
     const checkpoint_id = state === this.branch.all[0] ? undefined : state.checkpoint_id;
     await api.post(`/threads/${this.id}/state`, { values, as_node: asNode, checkpoint_id });
     this.#tipId = undefined;
