@@ -16,8 +16,8 @@ use crate::share::{Permit, Share, Shares};
 use crate::sql::{Row, Sql, Target};
 use crate::sqlite::{MAX_BATCH_SIZE, MAX_READERS, Reader, SqliteConnection, SqliteFile, Statements};
 
-/// A handle on the database, cheap to clone. Opening the database registers a worker, which holds the runs and jobs
-/// that it claims.
+/// A handle on the database, cheap to clone. Opening the database registers this process as a worker, which can then
+/// claim runs and jobs.
 ///
 /// A handle is scoped to one [`Owner`], and reports other owners' objects as not found. The exceptions are the methods
 /// that find due work: they search all owners, and return the owner of each result.
@@ -44,7 +44,7 @@ pub(crate) enum Backend {
     Postgres(Arc<Node>),
 }
 
-/// Stops the node's session, which would otherwise keep renewing an unused lease.
+/// Stops the background task that renews this PostgreSQL node's lease, so that an unused lease is not kept alive.
 impl Drop for Backend {
     fn drop(&mut self) {
         if let Self::Postgres(node) = self {
@@ -124,7 +124,7 @@ impl Storage {
         Sql::new("SELECT 1 FROM threads LIMIT 1").execute(self).await.map(drop)
     }
 
-    /// Waits until a task that the database depends on has panicked: SQLite's writer, or the session that renews a
+    /// Waits until a task that the database depends on has panicked: SQLite's writer, or the task that renews a
     /// node's lease. Neither is restarted, so the process should exit.
     pub async fn failed(&self) {
         match &*self.backend {

@@ -31,6 +31,7 @@ pub(crate) fn lead(agent: &AgentConfig) -> String {
     ])
 }
 
+/// A subagent's prompt. `soul` is a custom agent's own instructions, from its `SOUL.md`, and may be empty.
 pub(crate) fn subagent(agent: &AgentConfig, soul: &str) -> String {
     join([
         Some(include_str!("../prompts/subagent.md").to_owned()),
@@ -148,6 +149,7 @@ fn custom_subagents(agent: &AgentConfig) -> Option<String> {
     )
 }
 
+/// The section for a conversation in which the user defines `agent`, or the default agent if that is `None`.
 fn bootstrap(agent: Option<&AgentName>) -> String {
     let name = agent.map_or_else(
         || "their default agent".to_owned(),

@@ -31,6 +31,7 @@ impl Agent {
             {
                 ToolsDecision::Open(update) => pending.write_for_hook(middleware.name(), "before_tools", update),
                 ToolsDecision::Ask(interrupt) => {
+                    // The earlier hooks' writes are discarded, because every hook runs again when the run resumes.
                     return Ok(PendingWrites::new(state).into_step(Next::Interrupt(interrupt)));
                 }
             }
@@ -51,12 +52,9 @@ impl Agent {
                 "the call was not run, because its arguments are unusable: {}",
                 call.error
             );
-            emit_result(
-                &call.id,
-                &call.name,
-                ToolOutput::error(reason),
-                &context.for_subtask(unanswered.calls.len() + index),
-            )
+            // Malformed calls are numbered after the valid ones, so that every call has its own task id.
+            let call_context = context.for_subtask(unanswered.calls.len() + index);
+            emit_result(&call.id, &call.name, ToolOutput::error(reason), &call_context)
         });
         for result in results.into_iter().flatten().chain(malformed_results) {
             pending.write(TOOLS, result.update);
@@ -111,6 +109,7 @@ impl Agent {
             unhandled => GraphError::new("ToolError", format!("{}: {unhandled}", call.name)),
         })?;
         let result = emit_result(&call.id, &call.name, output, context);
+        // Unless the tool is safe to run again, its result is journaled, so that a retry of this step can reuse it.
         if self
             .tools
             .find(&call.name)

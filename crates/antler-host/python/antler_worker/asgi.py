@@ -59,5 +59,6 @@ async def forward(open_call: Callable[[Json, bytes], Call], scope: Any, receive:
         await send({"type": "http.response.start", "status": start.head["status"], "headers": encode_headers(start.head["headers"])})
         while not (chunk := await call.receive()).is_last:
             await send({"type": "http.response.body", "body": chunk.body, "more_body": True})
+            # The server waits for this acknowledgement before it sends the next chunk.
             call.send("ack")
         await send({"type": "http.response.body", "body": b""})
