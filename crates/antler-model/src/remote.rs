@@ -59,6 +59,8 @@ struct AdaptedRequest {
     request: ChatRequest,
     limits: ServerLimits,
     has_new_limits: bool,
+    /// Whether the provider refused the [`replay`] data of its earlier replies, such as signatures and encrypted
+    /// reasoning, so that it has been removed from the request.
     is_replay_stripped: bool,
 }
 

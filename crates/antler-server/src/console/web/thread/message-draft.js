@@ -30,7 +30,7 @@ addEventListener("beforeunload", (event) => {
 export class MessageDraft {
   /** @type {Attachment[]} */
   attachments;
-  /** Called when the server has accepted the message. The thread's newest page sets it. */
+  /** Called when the server has accepted the message. Each page that opens the thread replaces this callback. */
   onSent = () => {};
   #saved;
   /** @type {AbortController | null} */
