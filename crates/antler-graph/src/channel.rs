@@ -52,8 +52,8 @@ impl<T> Channel<T> {
         }
     }
 
-    /// Creates a map channel. A write sets the keys that it contains, and only those keys are stored with it. Writing
-    /// an empty map clears the channel.
+    /// Creates a map channel. A write sets the keys that it contains, and its checkpoint stores only those keys.
+    /// Writing an empty map clears the channel.
     pub const fn merging(name: &'static str) -> Self {
         Self {
             name,

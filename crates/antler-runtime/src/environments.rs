@@ -23,7 +23,8 @@ impl Environments {
         }
     }
 
-    /// Returns the current configuration, with `paths.personal` set to the owner's folder.
+    /// Returns the current configuration, with `paths.personal` set to the owner's folder. The default owner,
+    /// called the operator, gets the configuration unchanged.
     pub(crate) fn config(&self, owner: &Owner) -> Arc<AppConfig> {
         let config = self.config.current();
         if owner.is_operator() {
@@ -42,13 +43,15 @@ impl Environments {
         self.config.current().max_recursion_limit.into()
     }
 
-    /// Like [`Self::run_env`], but gives a user who was authenticated by `auth.path` their own custom agents and
-    /// profile. Memory is turned off for such users, because they all share one owner, and so would share one memory.
+    /// Like [`Self::run_env`], but gives a user who was authenticated by the project's auth handler (`auth.path` in
+    /// `langgraph.json`) their own custom agents and profile. Memory is turned off for such users, because they all
+    /// share one owner, and so would share one memory.
     pub(crate) fn run_env_for(&self, owner: &Owner, requester: Option<&Requester>) -> RunEnv {
         let mut env = self.run_env(owner);
         env.requester = requester.cloned().map(Arc::new);
         if let Some(personal) = requester.and_then(Requester::personal_owner) {
             let mut config = env.config.for_user(personal.name());
+            // The threads still belong to the shared owner, so their folders stay in that owner's location.
             config.paths.workspaces.clone_from(&env.config.paths.workspaces);
             config.memory.enabled = false;
             env.config = Arc::new(config);

@@ -74,18 +74,17 @@ async fn describe(block: ContentBlock, files: &Workspace) -> String {
 
 async fn save(base64: String, mime_type: &str, files: &Workspace) -> Result<String, Box<dyn Error + Send + Sync>> {
     let bytes = tokio::task::spawn_blocking(move || BASE64_STANDARD.decode(base64)).await??;
-    let path = format!(
-        "{WORKSPACE}/mcp/{:08x}.{}",
-        Uuid::new_v4().as_fields().0,
-        extension(mime_type)
-    );
+    let random_id: u32 = Uuid::new_v4().as_fields().0;
+    let path = format!("{WORKSPACE}/mcp/{random_id:08x}.{}", extension(mime_type));
     files.write(&path, bytes).await?;
     Ok(path)
 }
 
 fn extension(mime_type: &str) -> &str {
     let known = mime_guess::get_mime_extensions_str(mime_type).unwrap_or_default();
-    // The list is alphabetical, so its first extension may be a rare one, such as `jfif` for `image/jpeg`.
+    // The list is alphabetical, so its first extension may be a rare one, such as `jfif` for `image/jpeg`. The
+    // usual extension is the end of the MIME type, except for `application/octet-stream`, `audio/mpeg` and
+    // `text/plain`.
     let usual = known
         .iter()
         .find(|extension| mime_type.ends_with(**extension) || ["bin", "mp3", "txt"].contains(extension));

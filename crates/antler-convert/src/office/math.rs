@@ -4,6 +4,8 @@ use roxmltree::Node;
 
 use super::xml::Element;
 
+/// Converts an element of Office Math Markup Language (OMML). In OMML, `t` is text, `f` a fraction, `d` a group in
+/// delimiters, `m` a matrix and `mr` its row, and `e` an operand. An element `x` has its properties in the child `xPr`.
 pub(super) fn to_latex<'a>(node: Node<'a, 'a>) -> String {
     let part = |name| node.child(name).map(to_latex).unwrap_or_default();
     let parts = |name, separator| {
@@ -28,6 +30,7 @@ pub(super) fn to_latex<'a>(node: Node<'a, 'a>) -> String {
     };
     match node.name() {
         "t" => node.text().unwrap_or_default().to_owned(),
+        // A tracked deletion.
         "del" => String::new(),
         "f" if property("type", "bar") == "noBar" => format!(r"{{{} \atop {}}}", part("num"), part("den")),
         "f" => format!(r"\frac{{{}}}{{{}}}", part("num"), part("den")),

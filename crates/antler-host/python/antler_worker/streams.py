@@ -51,7 +51,9 @@ class ModeEncoder:
             self.publish(mode + suffix, data)
 
     def publish_tuple(self, name: str, message: BaseMessage, metadata: Json) -> None:
-        """A reply's tokens mostly differ only in their content, so the rest is encoded and sent once."""
+        """Publishes a `messages-tuple` event. A reply's tokens mostly differ only in their content, so the other fields
+        are encoded and sent once, as a template.
+        """
         template = (name, {**vars(message), **(message.model_extra or {}), "content": None}, metadata)
         content = to_json.dumps(message.content)
         if self.token_template == template:
@@ -80,9 +82,16 @@ def without_secrets(checkpoint: Json) -> Json:
     """Reduces a checkpoint's configs to their ids, because a full config also contains the callbacks, the user and the
     request headers.
     """
-    return checkpoint | {name: checkpoint.get(name) and {"configurable": checkpoint_json(checkpoint[name])} for name in ("config", "parent_config")}
+    reduced = dict(checkpoint)
+    for name in ("config", "parent_config"):
+        config = checkpoint.get(name)
+        reduced[name] = {"configurable": checkpoint_json(config)} if config else config
+    return reduced
 
 
 def debug_checkpoint(checkpoint: Json) -> Json:
+    """Converts the payload of a `debug` checkpoint event for clients. If a task runs a subgraph, its `state` is the
+    subgraph's config, which is replaced by the ids of the subgraph's checkpoint.
+    """
     tasks = [task | {"checkpoint": checkpoint_json(task["state"]), "state": None} if task.get("state") else task for task in checkpoint["tasks"]]
     return without_secrets(checkpoint) | {"checkpoint": checkpoint_json(checkpoint["config"]), "parent_checkpoint": checkpoint_json(checkpoint.get("parent_config")), "tasks": tasks}

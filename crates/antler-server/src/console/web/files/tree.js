@@ -63,7 +63,8 @@ export class FileTree {
   async #list(folder) {
     /** @type {Listing} */
     const { entries, is_truncated } = await api.get(fileUrl(this.#threadId, "folders", folder));
-    // Markdown copies are hidden, because each is previewed and deleted through its original document.
+    // An uploaded document may have a copy that was converted to Markdown. The copy is hidden, because it is previewed
+    // and deleted through the original.
     const copies = folder === UPLOADS ? (await listUploads(this.#threadId)).map((it) => it.markdown_path) : [];
     const shown = entries.filter(({ name }) => !copies.includes(`${folder}/${name}`));
     shown.sort((a, b) => Number(b.is_folder) - Number(a.is_folder) || NAME_ORDER.compare(a.name, b.name));
