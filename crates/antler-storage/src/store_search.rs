@@ -114,7 +114,7 @@ impl ItemSearch {
                     Some(query_embedding)
                         if row.text_or_null("embedded_by")?.as_deref() == Some(query_embedding.model()) =>
                     {
-                        query_embedding.best_match(row.bytes("vectors")?)
+                        query_embedding.max_similarity(row.bytes("vectors")?)
                     }
                     _ => None,
                 };

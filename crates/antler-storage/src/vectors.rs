@@ -34,7 +34,7 @@ impl Vectors {
     }
 
     /// Returns the highest cosine similarity between `self`, which must hold one vector, and the `stored` vectors.
-    pub(crate) fn best_match(&self, stored: &[u8]) -> Option<f32> {
+    pub(crate) fn max_similarity(&self, stored: &[u8]) -> Option<f32> {
         let dot = |vector: &[[u8; 4]]| {
             vector
                 .iter()
