@@ -99,8 +99,11 @@ impl Storage {
         .await
     }
 
-    /// Replaces the whole history with the checkpoint `root`, and moves the journal entries of `pending_step` to it.
-    /// Fails with a conflict if the thread is busy, or if its tip is no longer `base`.
+    /// Replaces the whole history with the checkpoint `root`. Fails with a conflict if the thread is busy, or if its
+    /// tip is no longer `base`.
+    ///
+    /// `pending_step` is the checkpoint under which the journal stores the unfinished step's entries. They are moved to
+    /// `root`, so that the step can still resume.
     pub async fn replace_history(
         &self,
         thread_id: ThreadId,

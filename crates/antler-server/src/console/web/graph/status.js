@@ -1,4 +1,4 @@
-// What follows a graph's last step: the running nodes, a failure, interrupts to answer, or a way to continue.
+// The status shown below a graph's steps: the running nodes, a failure, interrupts to answer, or a way to continue.
 
 import { Approval } from "../chat/approval.js";
 import { h } from "../ui/dom.js";
