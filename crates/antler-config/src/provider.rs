@@ -14,7 +14,9 @@ pub enum Provider {
     Anthropic,
     Gemini,
     Ollama,
+    /// DeerFlow's variant of `ChatOpenAI`.
     PatchedOpenAi,
+    /// DeerFlow's variant of `ChatDeepSeek`.
     PatchedDeepSeek,
     MiMo,
     MiniMax,

@@ -11,7 +11,8 @@ use serde_saphyr::{DuplicateKeyPolicy, MessageFormatter, Options, Spanned, UserM
 use crate::ConfigError;
 use crate::error::Result;
 
-/// Parses `text`, which came from `file`. An empty document counts as `{}`, and `$NAME` is left as it is.
+/// Parses `text`, which came from `file`. An empty document counts as `{}`. References to environment variables
+/// (`$NAME`) are not expanded.
 pub fn parse_yaml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T> {
     let is_empty = matches!(parse::<Option<IgnoredAny>>(text, file, options()), Ok(None));
     parse(if is_empty { "{}" } else { text }, file, options())
@@ -51,6 +52,7 @@ fn parse<T: DeserializeOwned>(text: &str, file: &Path, options: Options) -> Resu
     parsed.map_err(|error| {
         let error = error.without_snippet();
         let path = track.path().to_string();
+        // In the path, `?` stands for an unknown key, and a lone `.` for the document's root.
         let key = path.trim_end_matches(['?', '.']);
         ConfigError {
             file: Some(file.to_owned()),
@@ -62,7 +64,7 @@ fn parse<T: DeserializeOwned>(text: &str, file: &Path, options: Options) -> Resu
 }
 
 /// Maps the path of each key in a YAML or JSON text, such as `models[0].name`, to its line number and to whether its
-/// value is a boolean.
+/// value is a boolean. Every key in a stored path has a dot before it, even the first: `.models[0].name`.
 #[derive(Default)]
 pub(crate) struct KeyIndex(HashMap<String, KeyInfo>);
 

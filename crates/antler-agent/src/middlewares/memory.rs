@@ -39,6 +39,7 @@ impl MemoryMiddleware {
         };
         Some(Job {
             kind: MemoryUpdate::KIND,
+            // The first message identifies the batch, so this job replaces only a pending job for the same batch.
             key: json::to_text(&(&job.agent, job.thread_id, &batch[0].id)),
             payload: json::to_value(&job),
             delay: self.debounce,

@@ -48,7 +48,7 @@ impl Question<'_> {
             "version": 1,
             "kind": "human_input_request",
             "source": "ask_clarification",
-            // Some providers give every call the same id.
+            // The call's id cannot identify the request, because some providers give every call the same id.
             "request_id": Uuid::new_v4(),
             "tool_call_id": self.call_id,
             "clarification_type": self.kind,

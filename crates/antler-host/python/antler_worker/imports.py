@@ -13,8 +13,10 @@ def add_to_path(folder: Path, dependencies: list[str]) -> None:
     candidates = [(folder / name).resolve() for name in [".", *dependencies]]
     roots = [root for root in candidates if root.is_dir()]
     unique_roots = [str(root) for root in dict.fromkeys(roots)]
+    # An empty entry stands for the current directory, and is dropped.
     sys.path[:] = unique_roots + [entry for entry in sys.path if entry]
     sys.path += [str(root / "src") for root in roots if (root / "src").is_dir()]
+    # A folder that is itself a package is imported from its parent.
     sys.path += [str(root.parent) for root in roots if (root / "__init__.py").is_file()]
 
 
