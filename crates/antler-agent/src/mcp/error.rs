@@ -51,7 +51,7 @@ fn secrets(config: &McpServer) -> Vec<&str> {
                 .args
                 .iter()
                 .filter_map(|arg| arg.rsplit('=').next())
-                .filter(|arg| looks_like_key(arg));
+                .filter(|arg| may_be_secret(arg));
             command
                 .env
                 .values()
@@ -81,7 +81,7 @@ fn secrets(config: &McpServer) -> Vec<&str> {
 
 /// Whether a command's argument may be a secret. Paths, package names and options do not count, since they explain
 /// most failures.
-fn looks_like_key(argument: &str) -> bool {
+fn may_be_secret(argument: &str) -> bool {
     let is_url = argument.contains("://");
     let is_token = argument.len() >= 16 && argument.contains(char::is_numeric) && !argument.contains(['/', ' ']);
     is_url || is_token

@@ -28,10 +28,10 @@ pub enum Confinement {
 }
 
 impl Confinement {
-    pub(crate) fn probe(home: &Path) -> Self {
+    pub(crate) fn probe(data_folder: &Path) -> Self {
         if let Some(folder) = system::visible_paths()
             .iter()
-            .find(|folder| exposes_data_folder(folder, home))
+            .find(|folder| exposes_data_folder(folder, data_folder))
         {
             let reason = format!(
                 "the data folder is inside {}, which commands need to read",
