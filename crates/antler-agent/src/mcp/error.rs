@@ -79,8 +79,8 @@ fn secrets(config: &McpServer) -> Vec<&str> {
     }
 }
 
-/// Whether a command's argument may be a secret. Paths, package names and options do not count, since they explain
-/// most failures.
+/// Whether a command's argument may be a secret. Paths, package names and options are not redacted, because the user
+/// needs to see them to understand most failures.
 fn may_be_secret(argument: &str) -> bool {
     let is_url = argument.contains("://");
     let is_token = argument.len() >= 16 && argument.contains(char::is_numeric) && !argument.contains(['/', ' ']);

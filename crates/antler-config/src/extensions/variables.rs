@@ -125,6 +125,7 @@ mod tests {
                 [false, true].map(|is_argument| expander.expand(text, is_argument)),
                 [as_value, as_argument]
             );
+            // The text was expanded twice, so each unset variable is listed twice.
             assert_eq!(expander.unset.len(), unset, "{text}");
         }
     }

@@ -73,7 +73,7 @@ impl<'a> Numbering<'a> {
             counters[depth] = None;
         }
         // Outer levels keep their numbers, the paragraph's own level advances, and inner levels restart. An inner level
-        // with `lvlRestart` restarts only after an item in one of that many outermost levels.
+        // whose `lvlRestart` is N restarts only after an item in one of the N outermost levels.
         for (counter_depth, counter) in counters.iter_mut().enumerate() {
             let restart_after = level_at(counter_depth).and_then(|level| level.property("lvlRestart")?.parse().ok());
             if counter_depth < depth {
