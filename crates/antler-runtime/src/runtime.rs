@@ -105,7 +105,8 @@ impl Runtime {
         let scheduler = Scheduler::new(runtime.clone(), runtime.storage.clone(), tasks.clone(), wakeups.clone());
         tasks.spawn_critical(worker.clone().dispatch_due_runs());
         runtime.watch_other_workers();
-        tasks.spawn_critical(jobs.clone().run_due_jobs(Duration::ZERO));
+        let claim_delay = Duration::ZERO;
+        tasks.spawn_critical(jobs.clone().run_due_jobs(claim_delay));
         tasks.spawn_critical(sweeper.clone().sweep_threads(*thread_expiry));
         let store_sweep_interval = runtime.parts.store.ttl.as_ref().and_then(|ttl| ttl.sweep_interval);
         tasks.spawn_critical(sweeper.sweep_store(store_sweep_interval));
@@ -279,6 +280,8 @@ impl Runtime {
         self.storage.close().await;
     }
 
+    /// Starts the tasks that keep track of the other Antler processes on this database. Each process has one [`Worker`]
+    /// that executes runs, which is unrelated to the Python workers.
     fn watch_other_workers(&self) {
         let Parts {
             histories,

@@ -37,6 +37,7 @@ impl Workspace {
         self.blocking(USER_DATA, move |files, _| {
             match if_present(open_folder(&files.user_data().host_path))? {
                 Some(source) => {
+                    // The new thread may never be created, so its folder is marked as a possible orphan.
                     target.open_provisionally()?;
                     copy_folder(
                         &source,
