@@ -92,12 +92,12 @@ impl PartialReply {
                 .additional_kwargs
                 .insert(Message::REASONING.into(), reasoning.into());
         }
-        let call_so_far = |&[index, id, name, args]: &[usize; 4]| {
+        let call_so_far = |&[index, id_length, name_length, args_length]: &[usize; 4]| {
             let call = text.calls.get(&index)?;
             Some(ToolCall {
-                id: prefix(&call.id, id).to_owned(),
-                name: prefix(&call.name, name).to_owned(),
-                args: partial_json::parse(prefix(&call.args, args)),
+                id: prefix(&call.id, id_length).to_owned(),
+                name: prefix(&call.name, name_length).to_owned(),
+                args: partial_json::parse(prefix(&call.args, args_length)),
             })
         };
         if let Some(reply) = message.as_reply_mut() {

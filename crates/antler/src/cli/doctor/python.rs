@@ -17,17 +17,17 @@ pub(super) async fn check_project(host: &Host) -> Vec<Finding> {
     if !project.is_in_use() {
         return Vec::new();
     }
-    let description = match host.load().await {
-        Ok(description) => description,
+    let load_report = match host.load().await {
+        Ok(report) => report,
         Err(error) => {
             let remedy = "Activate the project's environment, or set ANTLER_PYTHON to its interpreter.";
             return vec![Finding::new("Python", error, Health::Failed(remedy.into()))];
         }
     };
-    if let Some(failure) = description.failures.get("langgraph") {
+    if let Some(failure) = load_report.failures.get("langgraph") {
         let remedy = format!(
             "Install LangGraph for {}, or set ANTLER_PYTHON to a different interpreter.",
-            description.python
+            load_report.python
         );
         return vec![Finding::new("Python", failure, Health::Failed(remedy))];
     }
@@ -43,17 +43,19 @@ pub(super) async fn check_project(host: &Host) -> Vec<Finding> {
     let others = others
         .into_iter()
         .filter_map(|(entry, path)| Some((entry.to_owned(), path?)));
-    let finding = |(entry, path): (String, String)| match description.failures.get(&entry) {
+    let finding = |(entry, path): (String, String)| match load_report.failures.get(&entry) {
         None => Finding::new(entry, format!("{path} imports successfully"), Health::Ok),
         Some(failure) => {
-            let frames = failure.traceback.iter().flat_map(|text| text.lines());
-            let location = frames.map(str::trim).rfind(|line| line.starts_with("File \"/"));
+            let traceback_lines = failure.traceback.iter().flat_map(|text| text.lines());
+            let location = traceback_lines
+                .map(str::trim)
+                .rfind(|line| line.starts_with("File \"/"));
             let remedy = location.map_or(format!("Correct {path}."), |location| {
                 format!("It was raised at: {location}")
             });
             Finding::new(entry, failure, Health::Failed(remedy))
         }
     };
-    let python = Finding::new("Python", &description.python, Health::Ok);
+    let python = Finding::new("Python", &load_report.python, Health::Ok);
     [python].into_iter().chain(graphs.chain(others).map(finding)).collect()
 }
