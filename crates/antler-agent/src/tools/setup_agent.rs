@@ -1,4 +1,4 @@
-//! `setup_agent`: saves the agent that a bootstrap conversation has defined.
+//! `setup_agent`: saves the agent that the user has defined, in a conversation started with the `is_bootstrap` option.
 
 use std::sync::{Arc, LazyLock};
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from . import Json, to_json
 from .failures import ServerError
 
+# A frame's kind, its call's id, the parent call's id, and the lengths of its name, head and body.
 HEADER = struct.Struct(">BQQHII")
 PART_LENGTH = struct.Struct(">I")
 OPEN, MESSAGE, END = range(3)
@@ -27,6 +28,8 @@ SCOPE: ContextVar[Json | None] = ContextVar("antler_scope", default=None)
 
 
 class Message(NamedTuple):
+    """One message of a call. `head` is its JSON part, and `body` its raw bytes."""
+
     name: str
     head: Any = None
     body: bytes = b""
@@ -64,7 +67,8 @@ class Call:
     def receive_blocking(self) -> Message:
         if threading.current_thread() is not threading.main_thread():
             return asyncio.run_coroutine_threadsafe(self.receive(), self.connection.loop).result()
-        # The caller is blocking the event loop, so the answer must be read from the socket here.
+        # The caller is blocking the event loop, so the answer must be read from the socket here. With no flags,
+        # the read blocks.
         while self.inbox.empty():
             self.connection.read(flags=0)
         return raise_if_error(self.inbox.get_nowait())
@@ -123,6 +127,7 @@ class Connection:
             self.flush_batch()
 
     def flush_batch(self) -> None:
+        """Sends the batched frames, and repeats every `BATCH_SECONDS` until it finds none to send."""
         self.is_flush_scheduled = bool(self.unsent)
         if self.is_flush_scheduled:
             self.write_now()

@@ -47,6 +47,7 @@ pub(super) async fn check_project(host: &Host) -> Vec<Finding> {
         None => Finding::new(entry, format!("{path} imports successfully"), Health::Ok),
         Some(failure) => {
             let traceback_lines = failure.traceback.iter().flat_map(|text| text.lines());
+            // The location is the innermost frame that has an absolute path, unlike `File "<frozen importlib...>"`.
             let location = traceback_lines
                 .map(str::trim)
                 .rfind(|line| line.starts_with("File \"/"));
