@@ -1,4 +1,4 @@
-//! Keeps the remote models that were built last, because most runs ask for the same few.
+//! Caches the most recently built clients for remote models, because most runs ask for the same few models.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

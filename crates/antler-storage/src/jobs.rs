@@ -55,6 +55,7 @@ impl Storage {
             .push(" RETURNING *");
         let claim = claim.bind(lease.worker_id).bind(now).bind(limit).bind(kind).bind(owner);
         self.write(move |db| {
+            // The claim sets `due_at` to `now`, which tells these jobs apart from the worker's other claimed jobs.
             db.undo_if_in_doubt(|| {
                 let release = Sql::new("UPDATE jobs SET worker_id = NULL WHERE worker_id = $1 AND due_at = $2");
                 release.bind(lease.worker_id).bind(now)
