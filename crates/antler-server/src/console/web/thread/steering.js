@@ -8,32 +8,32 @@ import { Draft } from "../ui/draft.js";
 
 export class Steering {
   /** @type {Draft<{waiting: WaitingMessage[]}>} */
-  #saved;
+  #draft;
 
   /** @param {string} threadId */
   constructor(threadId) {
-    this.#saved = Draft.of(`steering.${threadId}`);
+    this.#draft = Draft.of(`steering.${threadId}`);
   }
 
   get waiting() {
-    return this.#saved.values.waiting ?? [];
+    return this.#draft.values.waiting ?? [];
   }
 
   /** @param {WaitingMessage} message */
   add(message) {
-    this.#saved.update({ waiting: [...this.waiting.filter((it) => it.id !== message.id), message] });
+    this.#draft.update({ waiting: [...this.waiting.filter((it) => it.id !== message.id), message] });
   }
 
   /**
    * Removes the messages that were saved or whose run has ended. If the run only paused, unsaved messages stay, and
    * wait for the next run.
-   * @param {(id: string) => unknown} isSaved
+   * @param {(id: string) => unknown} isInThread
    * @param {Run[]} runs
    * @param {boolean} isPaused
    */
-  prune(isSaved, runs, isPaused) {
+  prune(isInThread, runs, isPaused) {
     const hasEnded = (/** @type {string} */ runId) => runs.some((run) => run.run_id === runId && !isLive(run));
-    const waiting = this.waiting.filter(({ id, runId }) => !isSaved(id) && (isPaused || !hasEnded(runId)));
-    if (waiting.length < this.waiting.length) this.#saved.update({ waiting });
+    const waiting = this.waiting.filter(({ id, runId }) => !isInThread(id) && (isPaused || !hasEnded(runId)));
+    if (waiting.length < this.waiting.length) this.#draft.update({ waiting });
   }
 }
