@@ -40,7 +40,7 @@ impl Scheduler {
         }
     }
 
-    /// Returns when the next cron is due.
+    /// Returns the time at which the next cron is due.
     async fn fire_until_none_is_due(&self) -> Result<Option<Timestamp>> {
         loop {
             let due = self.storage.next_cron_due().await?;

@@ -25,8 +25,8 @@ export class Steering {
   }
 
   /**
-   * Removes the messages that were saved or whose run has ended. If the run only paused, unsaved messages stay, and
-   * wait for the next run.
+   * Removes the messages that are now in the thread, or whose run has ended. If the run only paused, unread messages
+   * stay, and wait for the next run.
    * @param {(id: string) => unknown} isInThread
    * @param {Run[]} runs
    * @param {boolean} isPaused
