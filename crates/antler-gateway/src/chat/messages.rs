@@ -71,11 +71,11 @@ fn run_durations(history: &History) -> HashMap<RunId, i64> {
     let mut durations = HashMap::new();
     for checkpoint in history.checkpoints() {
         let Some(run_id) = checkpoint.run_id else { continue };
-        let now = checkpoint.created_at.as_micros();
-        let start = *starts.entry(run_id).or_insert(now);
+        let created_at = checkpoint.created_at.as_micros();
+        let start = *starts.entry(run_id).or_insert(created_at);
         // A thread's root checkpoint has no next step either, but it is not the end of a turn.
         if checkpoint.next.is_none() && checkpoint.parent.is_some() {
-            durations.insert(run_id, (now - start).max(0) / 1_000_000);
+            durations.insert(run_id, (created_at - start).max(0) / 1_000_000);
         }
     }
     durations
