@@ -177,6 +177,7 @@ impl Workspace {
             if !is_plain_name(&name) {
                 return Err(FileErrorKind::Outside);
             }
+            // This call only validates the path, so the location is discarded.
             files.locate(path)?;
             let uploads = files.open_uploads()?;
             files.markdown_copies()?.remove(&uploads, &name)?;
@@ -242,6 +243,8 @@ fn is_plain_name(name: &str) -> bool {
     Path::new(name).file_name().is_some_and(|last| last == name)
 }
 
+/// Splits `name` before its last dot. The extension is empty if that dot is the first or last character, or if the
+/// extension would be longer than `MAX_EXTENSION_BYTES`.
 fn split_extension(name: &str) -> (&str, &str) {
     let dot = name
         .rfind('.')

@@ -15,6 +15,7 @@ export const dateTime = (timestamp) => DATE_TIME_FORMAT.format(new Date(timestam
 /** @param {number} milliseconds */
 export function duration(milliseconds) {
   if (milliseconds < 1) return "<1 ms";
+  // The thresholds allow for rounding, so that the result is never `1000 ms` or `60.0 s`.
   if (milliseconds < 999.5) return `${Math.round(milliseconds)} ms`;
   if (milliseconds < 59_950) return `${(milliseconds / 1000).toFixed(1)} s`;
   const seconds = Math.round(milliseconds / 1000);
