@@ -12,7 +12,7 @@ use antler_sandbox::Sandbox;
 #[derive(Clone)]
 pub struct RunEnv {
     pub owner: Owner,
-    /// The user that the project's own `auth.path` handler returned, if it has one.
+    /// The user that the project's own `auth.path` handler returned, if the project has such a handler.
     pub requester: Option<Arc<Requester>>,
     /// The configuration as it was when the run started, with the owner's own folders.
     pub config: Arc<AppConfig>,

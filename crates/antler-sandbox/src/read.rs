@@ -12,7 +12,7 @@ use rustix::fs::OFlags;
 
 use crate::{FileError, FileErrorKind, TextEncoding, Workspace};
 
-/// How far into a file [`Workspace::read_lines`] looks for its first line.
+/// How far into a file [`Workspace::read_lines`] looks for the first requested line.
 const MAX_SKIPPED_BYTES: u64 = 1 << 30;
 const MAX_BYTES_PER_CHAR: usize = 4;
 

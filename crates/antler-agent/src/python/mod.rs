@@ -94,7 +94,8 @@ impl Python {
         for entry in &entries {
             warnings.extend(self.import(entry).await.err());
         }
-        if warnings.len() == entries.len() && !self.host.project().is_in_use() {
+        let every_import_failed = warnings.len() == entries.len();
+        if every_import_failed && !self.host.project().is_in_use() {
             self.host.unload();
         }
         warnings
@@ -143,7 +144,8 @@ impl Python {
     /// Returns the entry's description. A failed import gives its warning as the error, and `Ok(None)` once that
     /// failure is cached.
     async fn import(&self, entry: &Entry) -> Result<Option<Value>, String> {
-        let key = (self.host.generation(), format!("{} {}", entry.method, entry.params));
+        let current_generation = self.host.generation();
+        let key = (current_generation, format!("{} {}", entry.method, entry.params));
         let mut descriptions = self.descriptions.lock().await;
         if let Some(known) = descriptions.get(&key) {
             return Ok(known.clone());
@@ -154,7 +156,7 @@ impl Python {
         let description = answer.and_then(|answer| answer.head::<Value>());
         // A worker's death does not show that the entry is broken, so that result is not cached.
         if !matches!(description, Err(HostError::Died)) {
-            descriptions.retain(|(generation, _), _| *generation == key.0);
+            descriptions.retain(|(generation, _), _| *generation == current_generation);
             descriptions.insert(key, description.as_ref().ok().cloned());
         }
         description
