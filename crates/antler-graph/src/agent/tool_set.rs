@@ -55,6 +55,7 @@ impl ToolSet {
             offered: self.0.iter().map(|tool| tool.spec().name.clone()).collect(),
         })?;
         let has_effects = tool.recovery() == Recovery::ReportUnknown;
+        // A journal entry means that an earlier attempt started this call, and was interrupted.
         if has_effects && context.read_journal::<CallProgress>()?.is_some() {
             context.update_span(|span| span.end(Timestamp::now(), SpanOutcome::Unknown));
             return Ok(ToolOutput::error(OUTCOME_UNKNOWN));

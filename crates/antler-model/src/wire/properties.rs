@@ -20,7 +20,14 @@ struct RandomReply {
 
 fn split_randomly<'a, T>(mut whole: &'a [T], rng: &mut Rng) -> Vec<&'a [T]> {
     let longest = 1 << rng.u8(..9);
-    std::iter::from_fn(|| whole.split_off(..rng.usize(1..=longest).min(whole.len().max(1)))).collect()
+    let mut pieces = Vec::new();
+    while !whole.is_empty() {
+        let length = rng.usize(1..=longest).min(whole.len());
+        let (piece, remainder) = whole.split_at(length);
+        pieces.push(piece);
+        whole = remainder;
+    }
+    pieces
 }
 
 fn random_reply(rng: &mut Rng) -> RandomReply {

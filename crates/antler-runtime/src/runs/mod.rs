@@ -81,6 +81,7 @@ impl Runs {
         page: Page,
         trim: impl Fn(Run) -> Run,
     ) -> Result<Vec<Run>> {
+        // Looking up the thread makes an unknown id an error, and not an empty list.
         self.storage.thread(thread_id).await?;
         let mut runs = self.storage.runs_mapped(thread_id, status, page, trim).await?;
         self.fill_in_usage(thread_id, &mut runs).await?;
@@ -99,6 +100,7 @@ impl Runs {
         // that this subscription reads.
         let live_run = self.hub.open_run(thread_id, run_id);
         let run = self.storage.run(thread_id, run_id).await?;
+        // The run is now known to be in the database, so if it is missing from there later, it has ended.
         live_run.confirm();
         let cursor = if run.status.is_finished() {
             live_run.end_unless_local(RunEnd::Unknown);

@@ -114,6 +114,8 @@ impl<'a> Body<'a> {
         if has_budget && !wire.may_think(request) {
             thinking = None;
         }
+        // Some models accept a thinking block only if the history before it is unchanged. This asks the API to drop
+        // such a block after a change, and not to refuse the request.
         if let Some(Value::Object(thinking)) = &mut thinking
             && wire.drops_invalid_thinking(limits)
         {

@@ -104,6 +104,7 @@ impl Candidate<'_> {
             .for_each(|part| part.add_to(builder));
         let explained = || with_explanation(&self.finish_reason, &self.finish_message);
         let finish_reason = match &*self.finish_reason {
+            // The reply has not finished yet. `finish` ignores an empty reason.
             "" | "FINISH_REASON_UNSPECIFIED" => "",
             "STOP" => "stop",
             "MAX_TOKENS" => LENGTH,
