@@ -61,10 +61,10 @@ fn check<W: Wire>(events_of: impl Fn(&RandomReply) -> Vec<Value>) {
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
         let reply = random_reply(&mut rng);
-        let end = rng.choice(["\n", "\r\n"]).unwrap();
+        let newline = rng.choice(["\n", "\r\n"]).unwrap();
         let frame = |event: Value| match W::FRAMING {
-            Framing::Sse => format!(": ping{end}{end}data: {event}{end}{end}"),
-            Framing::JsonLines => format!("{event}{end}"),
+            Framing::Sse => format!(": ping{newline}{newline}data: {event}{newline}{newline}"),
+            Framing::JsonLines => format!("{event}{newline}"),
         };
         let response: String = events_of(&reply).into_iter().map(frame).collect();
 
