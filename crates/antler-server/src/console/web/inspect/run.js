@@ -26,7 +26,7 @@ export class RunDetail {
   #estimatedSpans;
   /** @type {RunEvent[]} */
   #events = [];
-  #shownEvents = EVENTS_PAGE_SIZE;
+  #eventLimit = EVENTS_PAGE_SIZE;
   #showsTokens = false;
   #abortController = new AbortController();
 
@@ -100,7 +100,7 @@ export class RunDetail {
   #eventsView(run) {
     if (!this.#events.length) return emptyState("Events are kept for a day, and only those of a resumable run.");
     const visible = [...this.#events.entries()].filter(([, event]) => this.#showsTokens || !isToken(event));
-    const rows = visible.slice(0, this.#shownEvents).map(([index, { name, data, at }]) => {
+    const rows = visible.slice(0, this.#eventLimit).map(([index, { name, data, at }]) => {
       const id = `${this.id}/event/${index}`;
       const summary = () => [
         h("span.meta", duration(Math.max(0, at - Date.parse(run.created_at)))),
@@ -113,7 +113,7 @@ export class RunDetail {
     return [
       button("Show each token", () => (this.#showsTokens = !this.#showsTokens), tokenToggleProps),
       h("div.json.events", rows),
-      visible.length > rows.length && button("Show more", () => (this.#shownEvents += EVENTS_PAGE_SIZE)),
+      visible.length > rows.length && button("Show more", () => (this.#eventLimit += EVENTS_PAGE_SIZE)),
     ];
   }
 }
@@ -137,11 +137,11 @@ function summaryView(run, conversation) {
 
 /** @param {NonNullable<Run["usage"]>["breakdown"]} breakdown */
 function usageTable(breakdown) {
-  /** @param {string} cell @param {string[]} texts */
-  const row = (cell, texts) =>
+  /** @param {string} tag @param {string[]} texts */
+  const row = (tag, texts) =>
     h(
       "tr",
-      texts.map((text, column) => h(column < 2 ? cell : `${cell}.right`, text)),
+      texts.map((text, column) => h(column < 2 ? tag : `${tag}.right`, text)),
     );
   const rows = breakdown.map((it) => {
     const counts = [it.calls, it.input_tokens, it.cached_tokens, it.output_tokens].map(count);
