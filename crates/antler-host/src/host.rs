@@ -134,6 +134,7 @@ impl Host {
     }
 
     /// Opens a call on a worker that other calls share. Waits while all workers are stalled and no more may be added.
+    /// `head` holds the call's arguments, which are sent as JSON.
     pub async fn open(&self, method: &str, head: &impl Serialize) -> Result<Call> {
         Ok(self.shared_worker().await?.open(method, head))
     }

@@ -89,6 +89,7 @@ function quotaView({ limits, disk_bytes, today }) {
       // would show as indeterminate.
       h("progress", { max, value: String(used), "aria-label": label }),
     );
+  // The cost limit applies to each currency separately, so the meter shows the currency that is closest to it.
   const highestCost = Math.max(0, ...Object.values(today.cost ?? {}));
   const rows = [
     meterRow("Tokens today", today.input_tokens + today.output_tokens, limits.max_tokens_per_day, count),

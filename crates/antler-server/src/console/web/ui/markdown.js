@@ -36,8 +36,9 @@ export function highlighted(language, code) {
 }
 
 /**
- * Renders Markdown incrementally. While the source is streaming, only its end is sent to the server. The text before
- * the last block is called settled: it has been rendered, and later text cannot change it.
+ * Renders Markdown incrementally. While the source is streaming, only its end is sent to the server. Later text cannot
+ * change the blocks before the last one, so they are rendered once more and then never sent again. From then on, they
+ * are called settled.
  */
 class MarkdownElement extends HTMLElement {
   #source = "";
