@@ -1,7 +1,7 @@
 //! Each user's share of the connections and of the write queue, so that no user can occupy all of either.
 //!
-//! The default [`Owner`] has no limit. It is the only owner while authentication is off. Background tasks also query
-//! the database as this owner when they look for due work.
+//! The operator, which is the default [`Owner`], has no limit. It is the only owner while authentication is off.
+//! Background tasks also query the database as this owner when they look for due work.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};

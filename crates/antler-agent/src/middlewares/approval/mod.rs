@@ -1,4 +1,4 @@
-//! Interrupts the run before the listed tools, until the user approves, edits or rejects each call.
+//! Interrupts the run before it calls a tool that needs approval, until the user approves, edits or rejects each call.
 //!
 //! The tool names are stored in the state for the rest of the turn, because a client that resumes the run does not send
 //! the `approval_tools` option again. A subagent cannot be interrupted, so its calls to those tools are refused.
@@ -89,6 +89,7 @@ impl Middleware for Approval {
         self.decisions.lock().clear();
         let mut names = self.effective_names(state);
         if let Some(resume) = context.resume() {
+            // A tool that the user was already asked about still needs a decision, even if it is no longer in `names`.
             names.extend(review::tool_names(&resume.question));
         }
         let needing_approval: Vec<_> = calls

@@ -94,6 +94,7 @@ struct Container {
     containers: Containers,
     name: String,
     spec: Arc<Spec>,
+    /// The next command's tag: a number that marks the command's processes, so that `exec.sh` can find and kill them.
     next_tag: AtomicU64,
     /// The container's input. Closing it ends the container, which the engine then removes.
     stdin: parking_lot::Mutex<Option<ChildStdin>>,

@@ -79,6 +79,7 @@ fn back_up(home: &Path, database: &Path, toolbox: &Path, target: &Path) -> Resul
     snapshot(database, &staging.path().join(path_in_backup)).context("the database could not be copied")?;
     if let Some(home) = canonical_home {
         let mut skipped = Storage::sqlite_files(&canonicalize(database)?);
+        // Any files in the data folder that would be copied over the snapshot are skipped too.
         skipped.extend(Storage::sqlite_files(&home.join(path_in_backup)));
         // The toolbox is skipped: it is large, works only with this machine's Python, and can be reinstalled.
         skipped.extend(toolbox.canonicalize().ok());
