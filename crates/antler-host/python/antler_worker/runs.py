@@ -94,10 +94,10 @@ async def is_at_breakpoint(graph: graphs.Graph, config: Any, run: Json) -> bool:
     after = run["interrupt_after"] or graph.interrupt_after_nodes
     if not (before or after):
         return False
-    latest, *parent = [state async for state in graph.aget_state_history(config, limit=2)]
+    latest, *earlier = [state async for state in graph.aget_state_history(config, limit=2)]
     finished_nodes = []
-    if parent and (latest.metadata or {}).get("source") == "loop":
-        finished_nodes = [task.name for task in parent[0].tasks]
+    if earlier and (latest.metadata or {}).get("source") == "loop":
+        finished_nodes = [task.name for task in earlier[0].tasks]
 
     def has_breakpoint(breakpoints: Any, nodes: Any) -> bool:
         names = [breakpoints] if isinstance(breakpoints, str) else breakpoints
