@@ -1,4 +1,4 @@
-//! The lead agent: model + tools + middleware + prompt + `ThreadState`.
+//! Builds the lead agent from its model, tools, middleware, system prompt and state schema.
 
 use std::sync::Arc;
 

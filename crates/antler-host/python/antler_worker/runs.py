@@ -60,6 +60,7 @@ def config_of(run: Json) -> Json:
     if run["checkpoint_id"] and not run["progress"]["has_checkpoint"]:
         config["configurable"]["checkpoint_id"] = run["checkpoint_id"]
         if ancestors := run.get("checkpoint_map"):
+            # The map holds a checkpoint id for each namespace. The run starts in the root graph, whose namespace is "".
             config["configurable"] |= {"checkpoint_map": ancestors, "checkpoint_id": ancestors.get("", run["checkpoint_id"])}
     return config
 
@@ -78,6 +79,7 @@ def input_of(run: Json) -> Any:
         return None if resume is None else Command(resume=resume)
     if command:
         return command_of(command)
+    # The server wraps an input that is not an object as `{"__root__": input}`.
     run_input = run["input"]
     return run_input["__root__"] if run_input and list(run_input) == ["__root__"] else run_input
 
@@ -130,6 +132,7 @@ async def parts_of(graph: graphs.Graph, run_input: Any, config: Any, options: Js
             if event_encoder:
                 if "langsmith:hidden" not in item["tags"]:
                     event_encoder.publish("events", item)
+                # Only the root graph's `on_chain_stream` events hold the parts that `astream` would yield.
                 if item["event"] != "on_chain_stream" or item["parent_ids"]:
                     continue
                 item = item["data"]["chunk"]

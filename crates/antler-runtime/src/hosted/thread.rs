@@ -1,4 +1,5 @@
-//! The state, history and updates of a thread whose graph is hosted. They are JSON in the API's format.
+//! The state, history and updates of a thread whose graph is hosted, which means that it runs in a Python worker. They
+//! are JSON in the API's format.
 
 use std::sync::Arc;
 
@@ -24,8 +25,8 @@ pub struct HostedThread {
 }
 
 impl HostedThread {
-    /// Requests carry the options of the thread's last run, so that a graph factory builds the same graph that wrote
-    /// the state.
+    /// Requests to the worker carry the options of the thread's last run, so that a graph factory builds the same graph
+    /// that wrote the state.
     pub(crate) async fn new(
         threads: Threads,
         storage: Storage,
@@ -108,7 +109,8 @@ impl HostedThread {
     }
 
     async fn read(&self, method: &str) -> Result<Box<RawValue>> {
-        // Save a local run's buffered checkpoints first, so that the result is not older than the run's stream.
+        // If this process is executing a run of the thread, save its buffered checkpoints first, so that the result is
+        // not older than the run's stream.
         if let Some(recorder) = self.hub.recorder(self.storage.owner(), self.thread_id) {
             recorder.writer().save_unless_finishing().await?;
         }

@@ -27,8 +27,11 @@ use crate::user_converter::UserConverter;
 
 /// The HTTP clients and the page cache, which the web tools of all runs share.
 pub(crate) struct Web {
+    /// The clients for the vendors' APIs.
     vendors: Clients,
+    /// The clients for fetching pages, which connect only to public addresses.
     public_pages: Clients,
+    /// The clients for fetching pages that may be at private addresses.
     unrestricted_pages: Clients,
     page_cache: fetch::PageCache,
 }
