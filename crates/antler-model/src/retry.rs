@@ -108,6 +108,7 @@ mod tests {
             message: String::new(),
         };
         let mut retries = Retries::new(max_retries);
+        // Moving the stored instants back has the same effect as moving the clock forward.
         let advance_time = |retries: &mut Retries, time: Duration| {
             retries.attempt_start -= time;
             retries.deadline = retries.deadline.map(|deadline| deadline - time);

@@ -50,7 +50,8 @@ impl ThreadMode {
         match (event.scope(), event.name()) {
             (EventScope::Channels(_), _) => false,
             (_, "state_update") => self == Self::StateUpdate,
-            (_, "metadata") => self != Self::StateUpdate,
+            // A `metadata` event marks the start or the end of a run.
+            (_, "metadata") => matches!(self, Self::RunModes | Self::Lifecycle),
             _ => self == Self::RunModes,
         }
     }

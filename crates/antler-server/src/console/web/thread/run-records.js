@@ -49,7 +49,7 @@ class RunRecords {
   refresh() {
     const { run } = this.#conversation;
     if (!run) return;
-    // Each key is loaded once, so a failed run's id causes one more load.
+    // `#loadOnce` skips a key that it has seen. A run that has just failed supplies a new key, which forces a reload.
     const key = run.status === "error" ? run.run_id : "failed runs";
     this.#loadOnce(key, () => this.#loadPartialReplies());
   }
