@@ -126,19 +126,19 @@ impl Middleware for PythonMiddleware {
         let mut handler_outcome: Option<Result<Update, GraphError>> = None;
         loop {
             match (exchange.next().await, handler_outcome.take()) {
-                (Ok(Incoming::Call(handler, changed)), _) => {
-                    let changed: ChangedRequest = changed.head().map_err(graph_error)?;
+                (Ok(Incoming::Call(handler, arguments)), _) => {
+                    let changed: ChangedRequest = arguments.head().map_err(graph_error)?;
                     let messages = changed
                         .messages
                         .into_iter()
                         .map(|message| exchange.messages.read(message));
                     let tools = request.tools.iter().filter(|tool| changed.tools.contains(&tool.name));
-                    let changed = ChatRequest {
+                    let next_request = ChatRequest {
                         system_prompt: changed.system_prompt.into(),
                         messages: messages.collect::<Result<_, _>>().map_err(graph_error)?,
                         tools: tools.cloned().collect(),
                     };
-                    let response = next.run(changed, state, context).await;
+                    let response = next.run(next_request, state, context).await;
                     match &response {
                         Ok(response) => handler.reply(&response.message, &[]),
                         Err(error) => handler.fail(error),
@@ -187,8 +187,8 @@ impl Middleware for PythonMiddleware {
         let mut handler_outcome: Option<Result<ToolOutput, ToolError>> = None;
         loop {
             match (exchange.next().await, handler_outcome.take()) {
-                (Ok(Incoming::Call(handler, changed)), _) => {
-                    let output = next.run(&changed.head().map_err(tool_error)?, state, context).await;
+                (Ok(Incoming::Call(handler, arguments)), _) => {
+                    let output = next.run(&arguments.head().map_err(tool_error)?, state, context).await;
                     match &output {
                         Ok(output) => handler.reply(&json!({"content": output.content, "status": output.status}), &[]),
                         Err(error) => handler.fail(error),
