@@ -124,8 +124,9 @@ fn read_env(root: &mut Section, folder: &Path, process_env: Environment) -> Resu
     if !file.is_file() && !file.ends_with(".env") {
         root.warn("env", format!("there is no file {}", file.display()));
     }
-    // DeerFlow keeps `langgraph.json` in `backend/`, and its `.env` in the folder above.
     let mut files = vec![file];
+    // DeerFlow keeps `langgraph.json` in `backend/`, and its `.env` in the project root above. The working folder and
+    // the folder of `langgraph.json` can each lead to that root, so both are tried.
     let project_root = project_root(&process_env);
     if project_root != process_env.working_dir() {
         files.push(project_root.join(".env"));

@@ -203,6 +203,7 @@ impl GrepSearch {
         }
         let Some(matched) = self.regex.find(line) else {
             if self.context_lines > 0 {
+                // A context line has no match, and the empty range makes its snippet begin where the line does.
                 self.add_context(snippet_around_match(line, 0..0));
             }
             return ControlFlow::Continue(());
