@@ -76,15 +76,15 @@ class ChannelEncoder:
         if not isinstance(message, BaseMessageChunk):
             self.open_messages.pop(message.id).finish()
 
-    def end_task(self, task: tuple[str, ...], result: Json) -> None:
+    def end_task(self, task_namespace: tuple[str, ...], result: Json) -> None:
         """Finishes the task's open replies. A reply cannot be finished earlier, because its usage comes in its last
         chunks and no chunk is marked as the last.
         """
         for message_id, message in list(self.open_messages.items()):
-            if message.task == task[-1]:
+            if message.task == task_namespace[-1]:
                 self.open_messages.pop(message_id).finish()
-        if task in self.subgraphs:
-            self.publish("lifecycle", task, {"event": lifecycle_event_of(result)})
+        if task_namespace in self.subgraphs:
+            self.publish("lifecycle", task_namespace, {"event": lifecycle_event_of(result)})
 
     def finish(self) -> None:
         while self.open_messages:

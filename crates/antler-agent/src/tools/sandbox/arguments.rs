@@ -31,9 +31,8 @@ pub(super) fn with_description(spec: &ToolSpec, description: String) -> Arc<Tool
 }
 
 /// Reads an `encoding` argument, which is UTF-8 if it is absent or blank.
-pub(super) fn encoding(label: Option<&str>) -> Result<TextEncoding, UnknownEncoding> {
-    label
-        .filter(|label| !label.trim().is_empty())
+pub(super) fn encoding(name: Option<&str>) -> Result<TextEncoding, UnknownEncoding> {
+    name.filter(|name| !name.trim().is_empty())
         .map_or(Ok(TextEncoding::default()), str::parse)
 }
 
