@@ -24,6 +24,7 @@ enum Kind {
 
 pub(crate) struct FormattedNumber {
     pub(crate) text: String,
+    /// Whether the number format dropped digits. False if `text` has the exact value appended.
     pub(crate) is_rounded: bool,
 }
 

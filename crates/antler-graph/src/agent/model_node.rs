@@ -24,6 +24,7 @@ impl Agent {
             None => {
                 let last_answer = call.last_answer.into_inner();
                 let partial_reply = call.partial_reply.into_inner().into_update();
+                // Both updates are saved, in this order. Either may be empty.
                 pending.write(MODEL, last_answer.and(partial_reply));
                 Next::Cancelled
             }

@@ -35,6 +35,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
         self.call = call
         self.thread_id = thread_id
         self.flushes_each_checkpoint = flushes_each_checkpoint
+        # The names of the graph's `DeltaChannel`s, whose values are rebuilt by replaying writes.
         self.replayed_channels: set[str] = set()
         # The latest stored value by thread, namespace and channel. The next version is stored as a delta against it.
         self.delta_bases: dict[tuple[str, str, str], values.Value] = {}
@@ -179,7 +180,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
             response = await self.call.request("checkpoints.values", {"thread_id": server_id(thread_id), "namespace": namespace, "versions": missing})
             for fields, joined in zip(response.head, split_parts(response.body), strict=True):
                 parts = [values.decompress(part) for part in split_parts(joined)]
-                # The server counts compressed bytes, but `values.encode` compares the total with uncompressed sizes.
+                # The server counts compressed bytes, but `values.encode` compares `chain_bytes` with uncompressed sizes.
                 saved_by_compression = max(0, sum(map(len, parts)) - len(joined))
                 chain_bytes = fields["bytes"] + saved_by_compression + fields["rows"] * values.ROW_OVERHEAD_BYTES
                 found[fields["channel"]] = values.Value(missing[fields["channel"]], fields["shape"], parts, chain_bytes)

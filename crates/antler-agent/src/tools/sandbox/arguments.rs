@@ -36,6 +36,7 @@ pub(super) fn encoding(name: Option<&str>) -> Result<TextEncoding, UnknownEncodi
         .map_or(Ok(TextEncoding::default()), str::parse)
 }
 
+/// The default of a search tool's `path` argument.
 pub(super) fn workspace() -> String {
     WORKSPACE.to_owned()
 }

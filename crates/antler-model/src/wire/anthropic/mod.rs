@@ -80,7 +80,8 @@ impl Wire for Anthropic {
             if thinking["type"] == "enabled" {
                 max_tokens = fit_thinking_budget(thinking, max_tokens, config);
             }
-            if config.profile.is_some() && thinking["type"] != "between_tools" {
+            let is_known_model = config.profile.is_some();
+            if is_known_model && thinking["type"] != "between_tools" {
                 binds_thinking = true;
                 // Without this, recent models send their thinking blocks with no text.
                 if shows_thinking && thinking["display"].is_null() {

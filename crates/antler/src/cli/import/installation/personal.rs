@@ -157,6 +157,7 @@ impl Importer<'_> {
         let mut memory = MemoryFile::read(target)?;
         memory.add_summaries(&agent_memory);
         memory.add_summaries(&user_memory);
+        // DeerFlow's older format keeps the facts inside `memory.json`. The default agent's are in the user's file.
         let older_format_file = if agent == DEFAULT_AGENT {
             &user_memory
         } else {
