@@ -203,7 +203,8 @@ impl RunAttempt {
             run, attempt, due_at, ..
         } = &self.claim;
         let spans = recorder.spans();
-        // Claiming a run sets its `updated_at`. If the run was claimed as it was admitted, that equals `created_at`.
+        // Claiming a run sets its `updated_at`. If the run was created and claimed in one step, it had no wait, and
+        // `updated_at` equals `created_at`.
         let claimed_at = run.updated_at;
         if attempt.number > 1 {
             // An event's id is its time in microseconds, so the last id shows when the run was last alive.

@@ -34,6 +34,7 @@ impl Storage {
     pub async fn copy_hosted(&self, source: ThreadId, target: ThreadId) -> Result<()> {
         self.write_locked(source.0, move |db, owner| {
             async move {
+                // These reads fail unless both threads exist and belong to `owner`.
                 threads::get(&mut *db, owner, source).await?;
                 threads::get(&mut *db, owner, target).await?;
                 let mut copied = 0;
@@ -79,6 +80,7 @@ impl Storage {
                         channel,
                         version,
                         shape: whole.shape,
+                        // A whole value has no base version, so it keeps no parts from one.
                         base: None,
                         kept: 0,
                         parts: whole.parts,
@@ -94,6 +96,7 @@ impl Storage {
                     insert.execute(&mut *db).await?;
                 }
                 db.execute_all([
+                    // The runs' stored events may also contain data that the thread has removed.
                     statement!(
                         "DELETE FROM event_batches WHERE run_id IN (SELECT run_id FROM runs WHERE thread_id = {thread_id})",
                         thread_id = thread_id.0,
@@ -229,7 +232,7 @@ fn referenced_values<'a>(checkpoints: impl IntoIterator<Item = &'a HostedCheckpo
 /// Splits checkpoints, newest first, into those that pruning keeps and the rest.
 fn split_for_pruning(checkpoints: &[HostedCheckpoint]) -> (Vec<&HostedCheckpoint>, Vec<&HostedCheckpoint>) {
     // Each namespace is walked from its newest checkpoint to the root. The map holds the next ancestor to visit, and
-    // the channels for which no stored value has been found yet.
+    // the `replayed` channels: those with no stored value so far, which must be rebuilt from their ancestors' writes.
     let mut walks = HashMap::<&str, (Option<&String>, HashSet<&String>)>::new();
     let mut kept = Vec::new();
     let mut dropped = Vec::new();

@@ -91,6 +91,7 @@ impl Storage {
         self.write_locked(attempt.thread_id.0, move |db, _| {
             async move {
                 fence(db, attempt).await?;
+                // LangGraph gives these three kinds of write a negative index, which is stored as `position`.
                 let delete =
                     Sql::new("DELETE FROM hosted_writes WHERE thread_id = $1 AND run_id = $2 AND position < 0");
                 delete
