@@ -85,6 +85,8 @@ impl RunSubscription {
     /// Waits for the run to end, and returns the thread's state or the run's error. This is cancel safe.
     pub async fn result(&self) -> Result<Result<State, RunError>> {
         match self.wait_for_end().await {
+            // If the run had finished before the subscription began, the thread may have changed since. Its state is
+            // then read from the database.
             RunEnd::Finished(state) if !self.run.status.is_finished() => Ok(Ok(state)),
             RunEnd::Failed(error) => Ok(Err(error)),
             RunEnd::Suspended => Err(RuntimeError::ShuttingDown),

@@ -53,7 +53,10 @@ export class History {
     return this.#turns.get(messageId);
   }
 
-  /** @param {string} runId */
+  /**
+   * The checkpoints that a run saved. The thread's root is left out, because it holds only the initial state.
+   * @param {string} runId
+   */
   runCheckpoints(runId) {
     return this.checkpoints.filter((it) => it.run_id === runId && it.parent_checkpoint_id !== null);
   }
@@ -102,7 +105,10 @@ export class History {
    */
   #siblings() {
     const parents = new Set(this.checkpoints.map((checkpoint) => checkpoint.parent_checkpoint_id));
-    /** @type {Map<string | null, Checkpoint[]>} */
+    /**
+     * For each checkpoint's id, the group that its children join if they add messages.
+     * @type {Map<string | null, Checkpoint[]>}
+     */
     const successors = new Map([[null, []]]);
     /** @type {Map<Checkpoint, Checkpoint[]>} */
     const siblings = new Map();
