@@ -1,4 +1,5 @@
-//! The lead agent, and what it keeps on disk: custom agents, skills and memory.
+//! The lead agent, which talks to the user and delegates to subagents, and what it keeps on disk: custom agents, skills
+//! and memory.
 //!
 //! Start at [`LeadAgent`]. A thread's messages belong to the user: whatever a middleware has to tell the model goes
 //! into the model's request, and is never stored among them.

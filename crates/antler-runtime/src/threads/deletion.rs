@@ -74,6 +74,7 @@ impl Threads {
             return Ok(());
         }
         let history = self.history_of(&record).await?;
+        // The checkpoints of a hosted (Python) graph are stored apart from `history`, so they are pruned separately.
         self.storage.prune_hosted(thread_id).await?;
         if let Some(root) = history.head_as_root() {
             let step = pending_step(&history, root.id);

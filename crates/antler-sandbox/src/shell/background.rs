@@ -90,8 +90,9 @@ impl Shell {
         let slot = shells.background.slots.try_acquire(&self.workspace.folder)?;
         let mut running = self.start(command, options).await?;
         running.recorder.start_saving().await;
+        let random_24_bits = Uuid::new_v4().as_fields().0 >> 8;
         let background = Arc::new(BackgroundCommand {
-            id: format!("bg-{:06x}", Uuid::new_v4().as_fields().0 >> 8),
+            id: format!("bg-{random_24_bits:06x}"),
             summary: text::head(command.trim(), MAX_SUMMARY_CHARS).to_owned(),
             started_at: Timestamp::now(),
             lifetime,

@@ -25,10 +25,12 @@ export class LatestTimeline {
   view() {
     const { id, run } = this.#thread;
     if (!run) return null;
+    // The spans are loaded again whenever this value changes.
+    const version = `${run.run_id} ${run.status} ${this.#refreshCount}`;
     return collapsible("raw", `${id}/timeline`, "Timeline of the latest run", () =>
       this.#spans.show(
         (spans) => (spans.length ? timelineView(spans) : emptyState("This run has no recorded spans.")),
-        `${run.run_id} ${run.status} ${this.#refreshCount}`,
+        version,
       ),
     );
   }
