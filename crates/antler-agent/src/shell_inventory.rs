@@ -32,10 +32,10 @@ impl<'a> ShellInventory<'a> {
             return None;
         }
         let is_container = matches!(sandbox.confinement(), Confinement::Container(_));
-        let is_known = !is_container && !config.sandbox.environment.contains_key("PATH");
+        let can_inspect_programs = !is_container && !config.sandbox.environment.contains_key("PATH");
         Some(Self {
             config: &config.sandbox,
-            installed: is_known.then(|| Installed {
+            installed: can_inspect_programs.then(|| Installed {
                 toolbox: sandbox.toolbox(),
                 packages: sandbox.toolbox().packages(),
             }),

@@ -12,14 +12,14 @@ from .project import Project
 from .wire import Call, Message
 
 
-def config_at(request: Json) -> Any:
+def config_with_checkpoint(request: Json) -> Any:
     config = graphs.config_for(request)
     config["configurable"] |= {name: value for name, value in request["checkpoint"].items() if value}
     return config
 
 
 async def serve_get(project: Project, call: Call, request: Message) -> Message:
-    config = config_at(request.head)
+    config = config_with_checkpoint(request.head)
     async with graphs.open_graph(project, config, Checkpointer(call, request.head["thread_id"]), "threads.read") as graph:
         snapshot = await graph.aget_state(config, subgraphs=request.head["subgraphs"])
     if snapshot.created_at is None and (checkpoint_id := config["configurable"].get("checkpoint_id")):
@@ -28,7 +28,7 @@ async def serve_get(project: Project, call: Call, request: Message) -> Message:
 
 
 async def serve_history(project: Project, call: Call, request: Message) -> Message:
-    config = config_at(request.head)
+    config = config_with_checkpoint(request.head)
     before: Any = request.head["before"] and {"configurable": {"checkpoint_id": request.head["before"]}}
     async with graphs.open_graph(project, config, Checkpointer(call, request.head["thread_id"]), "threads.read") as graph:
         history = graph.aget_state_history(config, filter=request.head["filter"], before=before, limit=request.head["limit"])
@@ -37,7 +37,7 @@ async def serve_history(project: Project, call: Call, request: Message) -> Messa
 
 
 async def serve_update(project: Project, call: Call, request: Message) -> Message:
-    config = config_at(request.head)
+    config = config_with_checkpoint(request.head)
     config["configurable"].setdefault("checkpoint_ns", "")
     checkpointer = Checkpointer(call, request.head["thread_id"])
     supersteps = [[StateUpdate(values_of(update), update.get("as_node")) for update in step] for step in request.head["supersteps"]]

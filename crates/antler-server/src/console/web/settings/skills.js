@@ -18,7 +18,7 @@ export function skillsSection() {
   /** @type {RemoteData<{skills: Skill[]}>} */
   const listing = new RemoteData(() => api.get("/api/skills"));
   const reload = () => listing.reload();
-  const install = button([icon("plus"), "Install"], () => openInstallForm(reload));
+  const installButton = button([icon("plus"), "Install"], () => openInstallForm(reload));
   const emptyText = [
     "There are no skills. Each is a folder with a ",
     h("code", "SKILL.md"),
@@ -27,7 +27,7 @@ export function skillsSection() {
     ".",
   ];
   return () => [
-    heading("Skills", "Instructions that the agent reads when a task calls for them.", install),
+    heading("Skills", "Instructions that the agent reads when a task calls for them.", installButton),
     listing.show(({ skills }) => {
       const rows = skills.map((skill) => skillRow(skill, reload));
       return list(rows, emptyText);
