@@ -111,6 +111,7 @@ impl State {
 
     /// Returns `update` without the channel edits that would not change this state.
     pub fn changes_in(&self, mut update: Update) -> Update {
+        // Once an edit changes a channel, all its later edits are kept, because `self` has only the old value.
         let mut edited = HashSet::new();
         update.channels.retain(|(name, edit)| {
             let is_noop =

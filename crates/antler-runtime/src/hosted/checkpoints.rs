@@ -130,6 +130,7 @@ impl CheckpointSession {
                 let namespace = new.writes.first().map(|write| write.namespace.clone());
                 (new.thread_id, namespace, HostedChange::Writes(new.writes.into()))
             }
+            // This "head" is the thread's latest state, whereas `message.head()` is the JSON part of any message.
             "head" => {
                 let head = HostedHead {
                     values: State::from_json(json_body(&message)?),

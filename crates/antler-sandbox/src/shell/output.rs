@@ -147,6 +147,7 @@ impl OutputRecorder {
                 refusals,
             },
             workspace,
+            // A character takes at least one byte, so any output of more than `max_chars` characters gets a file.
             max_unsaved_bytes: max_chars,
             destination: Destination::Memory(Vec::new()),
         }

@@ -136,7 +136,7 @@ async fn check_listing(models: &Models, config: &ModelConfig) -> Option<Finding>
     ))
 }
 
-/// Anthropic lists an alias under its dated name, and Ollama lists a name with its default tag.
+/// A listed name may have a suffix: Anthropic adds a date such as `-20250514`, and Ollama adds its default tag.
 fn is_same_model(configured: &str, listed: &str) -> bool {
     listed
         .strip_prefix(configured)
