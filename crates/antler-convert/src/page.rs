@@ -27,6 +27,7 @@ impl Page {
         }
     }
 
+    /// Serialises the page, so that the conversion process can send it to its parent.
     pub(crate) fn encode(&self) -> String {
         format!("{}\n{}", self.title, self.markdown)
     }

@@ -28,7 +28,7 @@ impl Runs {
         };
         let interrupt = match self.storage.thread(thread_id).await {
             Ok(record) => record.thread.interrupts.into_values().flatten().next(),
-            // Admission creates the thread, or refuses the run.
+            // A missing thread is not an error here: the caller goes on to create it, or to refuse the run.
             Err(StorageError::NotFound(_)) => None,
             Err(error) => return Err(error.into()),
         };

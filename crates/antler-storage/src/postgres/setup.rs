@@ -58,7 +58,11 @@ impl Address {
         if !has_schema {
             migrator.create_schema("antler");
         }
-        let migrated = migrator.run_direct(None, &mut connection, false).await;
+        let target_version = None;
+        let skips_scripts = false;
+        let migrated = migrator
+            .run_direct(target_version, &mut connection, skips_scripts)
+            .await;
         migrated.map_err(|error| self.unusable(migrations::explain(error)))?;
         Ok(connection)
     }

@@ -46,6 +46,7 @@ impl TracedCall {
         json!({"event": event, "name": name, "run_id": run_id, "parent_ids": parent_ids, "tags": tags, "metadata": metadata, "data": data})
     }
 
+    /// Sends an event whose `data` is `{key: payload}`. The placeholder marks where the payload is inserted.
     fn send(&self, event: &str, key: &str, payload: Payload, out: &mut EventBuffer) {
         out.send_with_payload(NAME, &self.event(event, json!({key: placeholder()})), payload);
     }

@@ -116,7 +116,8 @@ class Threads {
     try {
       const limit = this.#limit;
       const listed = await this.#list(limit + 1);
-      // A result is discarded only if a newer one is shown, because callers expect a fresh list when this returns.
+      // Refreshes can overlap. This result is discarded if a newer one is already shown, but not if that one is still
+      // loading, because callers expect a fresh list when this method returns.
       if (refreshNumber < this.#shownRefreshNumber) return;
       this.#shownRefreshNumber = refreshNumber;
       this.#listed = listed
