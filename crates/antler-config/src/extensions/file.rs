@@ -168,6 +168,7 @@ impl ExtensionsFile {
     fn check(&self, text: &str, before: &ExtensionsConfig) -> Result<(), ConfigError> {
         for (name, server) in ExtensionsConfig::parse(text, &self.path, &self.env)?.mcp_servers {
             let was_valid = before.mcp_servers.get(&name).is_none_or(|old| old.transport.is_ok());
+            // A disabled entry may be saved with an error, unless that error is a value of the wrong type.
             if was_valid && (server.enabled || server.is_malformed) {
                 server.transport?;
             }

@@ -14,6 +14,7 @@ pub(crate) enum HostedEvent<'a> {
     /// An event with all of its JSON data, which needs no template.
     Complete {
         name: String,
+        /// Whether the event goes to the thread's [`EventScope::Channels`], rather than to the run's own stream.
         is_on_channel: bool,
         data: &'a str,
     },
