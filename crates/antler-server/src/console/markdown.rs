@@ -24,11 +24,12 @@ pub(super) fn to_html(markdown: &str) -> String {
     let masked = formulas::mask(markdown, &formulas);
     let mut events = TextMergeStream::new(parse::events(&masked, &formulas, render_formula));
     let safe = std::iter::from_fn(|| Some(make_safe(events.next()?, &mut events)));
-    let mut page = String::new();
-    html::push_html(&mut page, safe);
+    let mut fragment = String::new();
+    html::push_html(&mut fragment, safe);
     // The page's Content-Security-Policy forbids inline styles, so table alignment becomes a class. `<` is escaped in
     // text, so these patterns match only tags.
-    page.replace("<th style=\"text-align: ", "<th class=\"")
+    fragment
+        .replace("<th style=\"text-align: ", "<th class=\"")
         .replace("<td style=\"text-align: ", "<td class=\"")
 }
 
