@@ -16,6 +16,7 @@ pub enum CallerKind {
     Memory,
     Suggestions,
     Goal,
+    /// Rewrites a user's draft message.
     InputPolish,
 }
 

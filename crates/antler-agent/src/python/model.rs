@@ -78,6 +78,7 @@ impl PythonModel {
         params["system_prompt"] = request.system_prompt.as_ref().into();
         params["tools"] = tool_specs(request);
         let mut exchange = Exchange::open(&self.host, "models.reply", &params, messages, None).await?;
+        // `head` parses the JSON part of a message from the worker.
         loop {
             match exchange.next().await? {
                 Incoming::Message(delta) => match delta.head()? {

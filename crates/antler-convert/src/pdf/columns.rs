@@ -29,6 +29,7 @@ fn group_into_rows(mut spans: Vec<Span>) -> Vec<Row> {
     spans.sort_by(|a, b| a.baseline.total_cmp(&b.baseline));
     let mut rows: Vec<Row> = Vec::new();
     for span in spans {
+        // The font size is capped at 1.6 times the row's, so that a large heading does not join a row of small text.
         match rows.last_mut() {
             Some(row) if span.baseline - row[0].baseline <= ROW_TOLERANCE * span.size.min(row[0].size * 1.6) => {
                 row.push(span);
@@ -73,6 +74,7 @@ fn longest_gutter(rows: &[Row]) -> Option<(f64, Range<usize>)> {
     for (edge, _) in left_edges.into_iter().filter(|&(_, count)| count >= MIN_COLUMN_ROWS) {
         let x = edge as f64 * 2.0 - 2.0;
         let mut start = 0;
+        // A band is a series of consecutive rows in which no span crosses `x`.
         for band in rows.split(|row| row.iter().any(|span| span.left < x && x < span.right)) {
             if band.len() > longest.as_ref().map_or(0, |(_, range)| range.len()) && separates_columns(band, x) {
                 longest = Some((x, start..start + band.len()));
@@ -119,7 +121,8 @@ fn separates_columns(band: &[Row], x: f64) -> bool {
             .is_some_and(|(a, b)| (a.baseline - b.baseline).abs() < 0.2 * a.size)
     };
     let is_most_rows = |count: usize| count * 3 >= shorter_side_rows * 2;
-    // Unless both sides are prose, the band counts as a table if most rows continue across the gap.
+    // Unless both sides are prose, the band counts as a table if most rows continue across the gap. If one side is
+    // prose, a row continues only if the spans on both sides of the gap share a baseline.
     match (is_prose(&left), is_prose(&right)) {
         (true, true) => true,
         (false, false) => !is_most_rows(band.iter().filter(has_left).filter(has_right).count()),

@@ -39,17 +39,17 @@ fn check<W: Wire>(provider: Provider, response: &[u8]) {
         messages,
         tools: Vec::new(),
     };
-    let wire =
-        Endpoint::new(&config).and_then(|mut endpoint| W::new(&config, true, Settings::default(), &mut endpoint));
-    json::to_text(
-        &wire
-            .expect("the model is configured well")
-            .body(&request, &ServerLimits::default()),
-    );
+    let thinking = true;
+    let wire = Endpoint::new(&config)
+        .and_then(|mut endpoint| W::new(&config, thinking, Settings::default(), &mut endpoint))
+        .expect("the model is configured well");
+    // The text is discarded, because the check is only that building and serialising the body does not panic.
+    json::to_text(&wire.body(&request, &ServerLimits::default()));
 }
 
 fn read<'a, W: Wire>(config: &ModelConfig, pieces: impl Iterator<Item = &'a [u8]>) -> Result<Message, ModelError> {
-    let identity = ModelIdentity::new(config, false);
+    let starts_in_reasoning = false;
+    let identity = ModelIdentity::new(config, starts_in_reasoning);
     let mut events = EventSplitter::new(W::FRAMING);
     let mut sink = NullSink;
     let request = ChatRequest::default();

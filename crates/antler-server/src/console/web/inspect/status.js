@@ -22,7 +22,10 @@ const STOP_LABELS = /** @type {const} */ ({
 
 /** @param {Pick<Run, "run_id" | "status" | "stop_reason">} run @param {Conversation} conversation */
 export function statusBadge({ run_id, status, stop_reason }, conversation) {
-  if (!stop_reason) return badge(STATUSES[status][0], STATUSES[status][1]);
+  if (!stop_reason) {
+    const [label, tone] = STATUSES[status];
+    return badge(label, tone);
+  }
   const [current, past] = STOP_LABELS[stop_reason];
   return run_id === conversation.run?.run_id ? badge(current, "waiting") : badge(past);
 }
