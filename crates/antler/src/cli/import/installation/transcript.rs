@@ -37,7 +37,7 @@ impl Transcript {
             } else {
                 "__overwrite__"
             };
-            let (current_ids, update) = match write.get_mut(key) {
+            let (initial_ids, update) = match write.get_mut(key) {
                 Some(replacement) => (HashSet::new(), replacement.take()),
                 None => (self.current_ids.clone(), write),
             };
@@ -45,7 +45,7 @@ impl Transcript {
                 Value::Array(messages) => messages,
                 message => vec![message],
             };
-            self.advance(current_ids, messages, &format!("{checkpoint_id}-{index}"));
+            self.advance(initial_ids, messages, &format!("{checkpoint_id}-{index}"));
         }
     }
 
@@ -53,9 +53,10 @@ impl Transcript {
         self.messages.into_values().collect()
     }
 
-    /// Applies `update` to DeerFlow's message list. `current_ids` holds the ids that the list starts with, and is empty
+    /// Applies `update` to DeerFlow's message list. `initial_ids` holds the ids that the list starts with, and is empty
     /// if `update` replaces the whole list. A message without an id gets one that starts with `id_prefix`.
-    fn advance(&mut self, mut current_ids: HashSet<String>, update: Vec<Value>, id_prefix: &str) {
+    fn advance(&mut self, initial_ids: HashSet<String>, update: Vec<Value>, id_prefix: &str) {
+        let mut next_ids = initial_ids;
         let mut written = Vec::new();
         for (index, mut message) in update.into_iter().enumerate() {
             if !message.is_object() {
@@ -65,23 +66,23 @@ impl Transcript {
                 .as_str()
                 .map_or_else(|| format!("{id_prefix}-{index}"), str::to_owned);
             if id == REMOVE_ALL {
-                current_ids.clear();
+                next_ids.clear();
             } else if message["type"] == "remove" || is_injected_context(&message) {
-                current_ids.remove(&id);
+                next_ids.remove(&id);
             } else {
                 message["id"] = id.as_str().into();
-                current_ids.insert(id.clone());
+                next_ids.insert(id.clone());
                 written.push((id, message));
             }
         }
         // Messages that this update removed from the end of the list were rolled back or edited, so they are deleted.
-        let is_removed = |id: &&String| self.current_ids.contains(*id) && !current_ids.contains(*id);
+        let is_removed = |id: &&String| self.current_ids.contains(*id) && !next_ids.contains(*id);
         while let Some(last) = self.messages.keys().next_back().filter(is_removed).cloned() {
             self.messages.remove(&last);
         }
         self.messages
-            .extend(written.into_iter().filter(|(id, _)| current_ids.contains(id)));
-        self.current_ids = current_ids;
+            .extend(written.into_iter().filter(|(id, _)| next_ids.contains(id)));
+        self.current_ids = next_ids;
     }
 }
 
