@@ -1,7 +1,7 @@
 //! The workers that run one loaded version of the project. A reload creates a new pool.
 //!
 //! Projects expect their globals to be shared, so all calls go to one worker. Another worker is added only when all
-//! existing workers are stalled.
+//! existing workers are stalled, which means that they do not answer a ping in time.
 
 use std::sync::Arc;
 
@@ -61,7 +61,8 @@ impl Pool {
         Ok(worker)
     }
 
-    /// Starts a worker, which keeps `slot` until it exits. If no template process is running, one is started first.
+    /// Starts a worker. `slot` counts it against the limit on workers until it exits. If no template process is
+    /// running, one is started first.
     pub(crate) async fn start_worker(&self, slot: OwnedSemaphorePermit) -> Result<Arc<Connection>> {
         let mut current = self.template.lock().await;
         let forked = match current.take() {
@@ -76,6 +77,8 @@ impl Pool {
                 (socket, Arc::new(template), description.can_fork)
             }
         };
+        // A template that cannot fork has become the worker, so it is not kept. If the pool's first template, which
+        // `self.description` describes, could not fork, then no later one is kept either.
         if can_fork && self.description.can_fork {
             *current = Some(template.clone());
         }
