@@ -16,7 +16,7 @@ pub enum FileErrorKind {
     NotFound,
     /// The path is not under any of the agent's mounts.
     #[error("is not in this thread's folders, which are under /mnt/user-data")]
-    NotVirtual,
+    NotMounted,
     /// `..` or a symbolic link leaves the mounted folders.
     #[error("leads outside this thread's folders")]
     Outside,

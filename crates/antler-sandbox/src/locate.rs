@@ -57,7 +57,7 @@ impl Workspace {
         }
         // A relative path is resolved against the shell's working directory.
         let path = Path::new(WORKSPACE).join(path);
-        self.find_mount(&path).ok_or(FileErrorKind::NotVirtual)?;
+        self.find_mount(&path).ok_or(FileErrorKind::NotMounted)?;
 
         let mut resolved = PathBuf::new();
         self.follow(&path, &mut resolved, &mut 0)?;

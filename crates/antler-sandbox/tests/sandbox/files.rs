@@ -72,7 +72,7 @@ async fn paths_stay_inside_the_mounts() {
         assert_fails!(files.append(&path, "spoiled".into(), utf8()), Outside);
     }
     for path in ["/mnt/user-data-x/a", "/mnt", canary.to_str().unwrap()] {
-        assert_fails!(files.open(path), NotVirtual);
+        assert_fails!(files.open(path), NotMounted);
     }
     assert_fails!(files.open("../../../config.yaml"), Outside);
     for path in ["loop", "a\0b", &"n".repeat(256)].map(workspace) {

@@ -55,7 +55,7 @@ fn file_status(error: &FileError) -> StatusCode {
     match &error.kind {
         NotFound | NotFolder => StatusCode::NOT_FOUND,
         Outside | ReadOnly => StatusCode::FORBIDDEN,
-        NotVirtual | IsFolder | Special | Binary | WrongEncoding(_) | Unencodable(_) | BadPath(_) => {
+        NotMounted | IsFolder | Special | Binary | WrongEncoding(_) | Unencodable(_) | BadPath(_) => {
             StatusCode::BAD_REQUEST
         }
         TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
