@@ -3,6 +3,8 @@
 //! Either side opens a call: the server with an odd id, and the worker with an even one. The worker can open a call
 //! within another call, its parent. The new call then arrives in the parent's inbox, in order with the parent's
 //! messages. A call without a parent goes to one of the server's `Services`.
+//!
+//! Each message has a name, a head, which is JSON, and a body, which is any bytes.
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
@@ -237,6 +239,7 @@ impl Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
+        // An empty name tells the worker that the call is cancelled. Nothing is sent if the call has already ended.
         self.end("", &(), &[]);
     }
 }

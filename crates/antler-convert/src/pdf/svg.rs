@@ -33,7 +33,7 @@ impl PdfPage {
         })
     }
 
-    /// The child process's output: the page count on the first line, then the SVG.
+    /// Encodes the page as the output of the child process that renders it: the page count on one line, then the SVG.
     pub(crate) fn encode(&self) -> String {
         format!("{}\n{}", self.page_count, self.svg)
     }

@@ -62,6 +62,7 @@ impl FolderSweeper {
             for DeletedThread { owner, thread_id } in &deleted {
                 let files = self.resources.files(owner, *thread_id)?;
                 // The id may be in use again: by a new thread, or by an upload to a thread that is not created yet.
+                // `provisional_age` is `None` only if there is no such upload.
                 if !self.storage.thread_exists(*thread_id).await?
                     && let Ok(None) = files.provisional_age().await
                     && let Err(error) = files.remove().await

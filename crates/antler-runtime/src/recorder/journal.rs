@@ -1,4 +1,6 @@
 //! The journal of a run's current step, and the step's running tool calls that have side effects.
+//!
+//! The journal records what the step has done so far, so that a later attempt at the step does not repeat that work.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -88,6 +90,7 @@ impl Journal {
         self.entries.lock().from_earlier_attempts.get(&key).cloned()
     }
 
+    /// Records an entry. If [`Self::begin_effect`] was called with this key, the entry also marks that effect's end.
     pub(super) fn write(&self, key: Uuid, entry: String) {
         self.put(key, entry);
         self.running_effects.send_if_modified(|running| running.remove(&key));

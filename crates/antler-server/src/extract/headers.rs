@@ -39,6 +39,7 @@ impl<S: Sync> FromRequestParts<S> for LastEventId {
             .as_deref()
         {
             None | Some("") => Ok(Self(None)),
+            // Either of these values asks for a replay from the start of the stream.
             Some("-" | "-1") => Ok(Self(Some(EventId::START))),
             Some(id) => match id.parse::<i64>() {
                 Ok(id) => Ok(Self(Some(EventId::from(id).max(EventId::START)))),

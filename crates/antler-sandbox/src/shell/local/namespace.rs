@@ -18,6 +18,8 @@ use crate::shell::fd_passing;
 use crate::shell::spec::PROXY_PORT;
 
 pub(super) fn listen_for_proxy(bubblewrap: Pid) -> io::Result<TcpListener> {
+    // The dispatcher is the shell that forks the sandbox's commands. None has started yet, so the dispatcher is
+    // bubblewrap's last descendant.
     let dispatcher = processes::descendants(bubblewrap).pop();
     let dispatcher = dispatcher.ok_or_else(|| io::Error::other("/proc does not list the sandbox's processes"))?;
     Ok(open_in_network_of(dispatcher, || TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT)))?.into())
