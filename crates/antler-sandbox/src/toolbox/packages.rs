@@ -13,8 +13,8 @@ pub struct Packages {
 impl Packages {
     pub(super) fn read(environment: &Path) -> io::Result<Self> {
         let mut packages = Self::default();
-        for version in environment.join("lib").read_dir()? {
-            for entry in version?.path().join("site-packages").read_dir()? {
+        for python_folder in environment.join("lib").read_dir()? {
+            for entry in python_folder?.path().join("site-packages").read_dir()? {
                 let entry = entry?;
                 let folder_name = entry.file_name();
                 let name_and_version = folder_name.to_str().and_then(|name| name.strip_suffix(".dist-info"));
