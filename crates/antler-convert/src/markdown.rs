@@ -26,7 +26,8 @@ pub(crate) fn table(rows: &[Vec<String>]) -> String {
         }
         table += "|";
         if index == 0 {
-            // The header is padded to the widest row, because Markdown truncates rows that are longer.
+            // The header is padded to the widest row, because Markdown truncates rows that are longer. The
+            // delimiter row follows on the next line.
             table += &format!("{}\n{}|", "  |".repeat(width - row.len()), "| --- ".repeat(width));
         }
         table += "\n";

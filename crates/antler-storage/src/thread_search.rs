@@ -175,7 +175,8 @@ fn value_prefixes(wanted: &Value) -> Vec<String> {
         (_, Some(whole)) if whole.fract() == 0.0 && whole.abs() < MAX_EXACT_INTEGER => {
             [",", "}", ".0"].map(|end| format!("{whole}{end}")).into()
         }
-        // Many integers are equal to one float of this size, so any prefix is possible.
+        // Many different integers round to the same float at this magnitude, so a match's digits are unknown. The empty
+        // prefix allows any value.
         (_, Some(huge)) if huge.fract() == 0.0 => vec![String::new()],
         // Objects in a list match in any key order, so only the bracket is certain.
         (Value::Array(_), _) => vec!["[".into()],
