@@ -82,12 +82,12 @@ impl Toolbox {
 }
 
 fn build(python: &Path, environment: &Path, extra_packages: &[String]) -> Result<(), ToolboxError> {
-    if !run_module(python, "venv").arg(environment).status()?.success() {
+    if !module_command(python, "venv").arg(environment).status()?.success() {
         return Err(ToolboxError::NoVenv(python.to_owned()));
     }
     let bin = environment.join("bin");
     let venv_programs = files_in(&bin)?;
-    let installed = run_module(&bin.join("python"), "pip")
+    let installed = module_command(&bin.join("python"), "pip")
         .args(["install", "--no-user", "--prefer-binary", "--disable-pip-version-check"])
         // With pip's own five retries, a machine that has no network would wait for minutes.
         .args(["--retries", "2", "--"])
@@ -118,7 +118,7 @@ fn build(python: &Path, environment: &Path, extra_packages: &[String]) -> Result
     Ok(())
 }
 
-fn run_module(python: &Path, module: &str) -> Command {
+fn module_command(python: &Path, module: &str) -> Command {
     let mut command = Command::new(python);
     // `-I` makes Python ignore PYTHONPATH and the working folder. If pip found a package in either, it would treat the
     // package as already installed and skip it.
