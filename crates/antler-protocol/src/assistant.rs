@@ -53,8 +53,8 @@ impl Assistant {
         }
     }
 
-    /// Applies `patch`. If it sets only one of `config.configurable` and `context`, the other gets the same value.
-    /// Otherwise the one that was not set would keep the old options.
+    /// Applies `patch`. If it sets only one of `config.configurable` and `context`, the other gets the same value, so
+    /// that the old options remain in neither field.
     pub fn apply(&mut self, patch: AssistantPatch) {
         let configurable = patch.config.as_ref().and_then(|config| config.configurable.clone());
         if let Some(config) = patch.config {

@@ -22,7 +22,7 @@ pub enum JournalWrite {
 }
 
 impl Storage {
-    /// Returns a step's entries by key. If the attempt's run began under format version 5, its entries in the old
+    /// Returns a step's entries by key. If the attempt's run began under data format version 5, its entries in the old
     /// `journal` table are included.
     pub async fn journal(&self, attempt: Attempt, step: CheckpointId) -> Result<HashMap<Uuid, String>> {
         let select = Sql::new(

@@ -60,6 +60,7 @@ pub(super) async fn start(confinement: Confinement, spec: Arc<Spec>) -> io::Resu
 struct LocalSandbox {
     /// The channel is unbounded, but the limits on concurrent commands and connections bound its length.
     requests: mpsc::Sender<Request>,
+    /// A tag is the number by which the supervisor identifies a command and its processes.
     next_tag: AtomicU64,
     ended: CancellationToken,
 }
