@@ -7,7 +7,7 @@ from . import asgi, worker
 from .wire import SCOPE
 
 
-async def server(scope: Any, receive: asgi.Receive, send: asgi.Send) -> None:
+async def forward_to_server(scope: Any, receive: asgi.Receive, send: asgi.Send) -> None:
     await asgi.forward(lambda request, body: worker.CONNECTION.open("loopback", {"request": request, "scope": SCOPE.get()}, body), scope, receive, send)
 
 
@@ -15,12 +15,12 @@ class ConnectedTransports(list[Any]):
     """Replaces the SDK's list of transports, so that transports created later also connect to the server."""
 
     def append(self, transport: Any) -> None:
-        transport.app = server
+        transport.app = forward_to_server
 
 
 def connect() -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("langgraph_sdk") and "_registered_transports" in vars(module):
             for transport in module._registered_transports:
-                transport.app = server
+                transport.app = forward_to_server
             vars(module)["_registered_transports"] = ConnectedTransports()

@@ -145,7 +145,10 @@ impl StreamEncoder {
 
 impl EventBuffer {
     pub(super) fn send(&mut self, name: &str, data: &impl Serialize) {
-        self.push(Template::payload_only(self.name(name), self.scope), Payload::json(data));
+        self.push(
+            Template::payload_only(self.namespaced(name), self.scope),
+            Payload::json(data),
+        );
     }
 
     /// Adds an event whose data is `data`, with `payload` in place of its [placeholder](super::event::placeholder).
@@ -155,7 +158,7 @@ impl EventBuffer {
 
     /// Makes a template that many events can share, through [`Self::push`].
     pub(super) fn template(&self, name: &str, data: &impl Serialize) -> Arc<Template> {
-        Template::with_placeholder(self.name(name), self.scope, data)
+        Template::with_placeholder(self.namespaced(name), self.scope, data)
     }
 
     pub(super) fn push(&mut self, template: Arc<Template>, payload: Payload) {
@@ -184,7 +187,7 @@ impl EventBuffer {
         metadata
     }
 
-    fn name(&self, name: &str) -> String {
+    fn namespaced(&self, name: &str) -> String {
         if self.namespace.is_empty() {
             name.to_owned()
         } else {
