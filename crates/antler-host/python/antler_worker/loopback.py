@@ -3,12 +3,16 @@
 import sys
 from typing import Any
 
-from . import asgi, worker
-from .wire import SCOPE
+from . import Json, asgi, worker
+from .wire import SCOPE, Call
 
 
 async def forward_to_server(scope: Any, receive: asgi.Receive, send: asgi.Send) -> None:
-    await asgi.forward(lambda request, body: worker.CONNECTION.open("loopback", {"request": request, "scope": SCOPE.get()}, body), scope, receive, send)
+    def open_call(request: Json, body: bytes) -> Call:
+        # `SCOPE` says on whose behalf the request is made. It is unrelated to ASGI's `scope`.
+        return worker.CONNECTION.open("loopback", {"request": request, "scope": SCOPE.get()}, body)
+
+    await asgi.forward(open_call, scope, receive, send)
 
 
 class ConnectedTransports(list[Any]):

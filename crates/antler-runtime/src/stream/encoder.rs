@@ -59,6 +59,7 @@ pub(crate) enum RunEvent<'a> {
 
 pub(crate) struct StreamEncoder {
     modes: Vec<Box<dyn ModeEncoder>>,
+    /// The encoders for the channels of LangGraph's command and event protocol, which are not state channels.
     channels: Vec<Box<dyn ModeEncoder>>,
     hosted: HostedEncoder,
     includes_subagents: bool,
@@ -119,6 +120,7 @@ impl StreamEncoder {
         }
         if let RunEvent::Hosted(event) = run_event {
             if let HostedEvent::Started = event {
+                // From now on, the hosted graph's worker encodes the stream modes.
                 self.modes.clear();
             }
             self.hosted.encode(event, out);

@@ -30,7 +30,8 @@ impl Storage {
         Ok(connection.close().await?)
     }
 
-    /// Returns the paths of the SQLite file and its auxiliary files. A snapshot replaces all of them in a backup.
+    /// Returns the paths of the SQLite file and its auxiliary files. A backup holds one snapshot instead of these
+    /// files.
     pub fn sqlite_files(path: &Path) -> Vec<PathBuf> {
         let with_suffix = |suffix| {
             let mut name = path.as_os_str().to_owned();
