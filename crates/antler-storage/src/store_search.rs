@@ -205,6 +205,7 @@ async fn plan(transaction: &mut ReadTransaction, owner: &Owner, prefix: &Namespa
         let row = select.optional(&mut *transaction).await?;
         row.map(|row| Ok(row.text("namespace")?.into_owned())).transpose()
     };
+    // If the lowest and the highest namespace under the prefix are the same, there is no other.
     if let Some(first) = first_namespace("ASC").await?
         && first_namespace("DESC").await?.as_ref() == Some(&first)
     {

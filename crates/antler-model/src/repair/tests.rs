@@ -22,6 +22,8 @@ fn result(id: &str, text: &str) -> Message {
     Message::tool(id, "f", ToolStatus::Success, text)
 }
 
+/// Abbreviates a message: `a+b` makes the tool calls `a` and `b`, `a=1` is the result `1` of call `a`, and `a=?` is the
+/// placeholder for a missing result. Any other message is shown as its text.
 fn outline(message: &SharedMessage) -> String {
     match message.as_tool_result() {
         Some(result) => format!("{}={}", result.tool_call_id, message.text().replace(INTERRUPTED, "?")),

@@ -5,6 +5,7 @@ use antler_protocol::{Message, ToolStatus, json};
 use super::*;
 use crate::testing::request;
 
+/// The index, id, name and arguments of a [`CallFragment`].
 type Fragment = (Option<u64>, &'static str, &'static str, &'static str);
 
 /// Joins the fragments, and checks that each call was streamed to clients once.

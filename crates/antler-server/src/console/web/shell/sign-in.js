@@ -23,7 +23,8 @@ const focus = (/** @type {HTMLElement} */ input) => input.focus();
 
 /**
  * A listener for a form's `submit`.
- * @param {(fields: Record<string, string>) => Promise<string | null>} signIn Returns the key, or null for a session.
+ * @param {(fields: Record<string, string>) => Promise<string | null>} signIn Returns the API key, or null if the user
+ *   signed in with a password and so has a session cookie.
  */
 function signInListener(signIn) {
   return submitListener(async (fields) => {
@@ -44,6 +45,7 @@ function signInListener(signIn) {
 function keyForm(isOnlyForm) {
   const onsubmit = signInListener(async ({ key = "" }) => {
     if (!/^[ -~]+$/.test(key.trim())) throw new Error("A key has only plain letters, digits and punctuation.");
+    // This request only tests the key. Cookies are omitted, so that a session cannot make a wrong key pass.
     await request("/api/models", { headers: credentials(key.trim()), credentials: "omit" });
     return key.trim();
   });
