@@ -73,7 +73,7 @@ impl Messages {
                     let fields = json!({"role": "tool", "tool_call_id": result.tool_call_id});
                     let mut open_message = OpenMessage::start(&message.id, &namespace, fields, out);
                     open_message.add(&MessageDelta::Text(&message.text()), out);
-                    open_message.end(json!({}), out);
+                    open_message.send_finish(json!({}), out);
                 });
             }
             _ => {}
@@ -171,7 +171,7 @@ impl OpenMessage {
     fn finish(mut self, message: &Message, out: &mut EventBuffer) {
         self.close_text_block(out);
         let Some(reply) = message.as_reply() else {
-            return self.end(json!({}), out);
+            return self.send_finish(json!({}), out);
         };
         let valid = reply.tool_calls.iter().map(|call| (&call.id, &call.name, json!(call)));
         let invalid = reply
@@ -194,12 +194,12 @@ impl OpenMessage {
         if let Some(usage) = &reply.usage_metadata {
             fields["usage"] = json!(usage);
         }
-        self.end(fields, out);
+        self.send_finish(fields, out);
     }
 
     fn cancel(self, out: &mut EventBuffer) {
         out.in_namespace(self.namespace.clone(), |out| {
-            self.end(json!({"finish_reason": CANCELLED}), out)
+            self.send_finish(json!({"finish_reason": CANCELLED}), out)
         });
     }
 
@@ -209,7 +209,7 @@ impl OpenMessage {
         });
     }
 
-    fn end(mut self, fields: Value, out: &mut EventBuffer) {
+    fn send_finish(mut self, fields: Value, out: &mut EventBuffer) {
         self.close_text_block(out);
         self.send("message-finish", fields, out);
     }
