@@ -132,16 +132,20 @@ fn every_checkpoint_keeps_its_state_through_forks_rollbacks_and_pruning() {
         let mut models = Vec::<(CheckpointId, Reference)>::new();
         for _ in 0..25 {
             match rng.u8(..12) {
+                // Roll back to an earlier checkpoint.
                 0 => {
                     models.truncate(rng.usize(..=models.len()));
                     history = History::new(history.checkpoints()[..models.len()].to_vec());
                 }
+                // Prune all checkpoints but the latest.
                 1 => {
                     models = Vec::from_iter(models.pop());
                     history = History::new(Vec::from_iter(history.head_as_root().map(Arc::new)));
                 }
-                kind => {
-                    let parent = if kind < 5 { rng.choice(&models) } else { models.last() }.cloned();
+                // Add a checkpoint.
+                choice => {
+                    let forks = choice < 5;
+                    let parent = if forks { rng.choice(&models) } else { models.last() }.cloned();
                     let checkpoint = checkpoint(parent.as_ref().map(|(id, _)| *id), random_update(&mut rng));
                     let before = parent.map(|(_, model)| model).unwrap_or_default();
                     models.push((checkpoint.id, before.with(&checkpoint.update)));

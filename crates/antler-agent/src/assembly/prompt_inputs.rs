@@ -16,6 +16,7 @@ use crate::{
 pub(crate) struct PromptInputs {
     /// The custom agent's settings. For the default agent, they are all unset.
     pub(crate) settings: AgentSettings,
+    /// The agent's own instructions, from its `SOUL.md`.
     pub(crate) soul: String,
     /// The text of `USER.md`.
     pub(crate) user_profile: String,

@@ -9,6 +9,9 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 # The approximate overhead, in bytes, of reading one more row in a chain of deltas.
 ROW_OVERHEAD_BYTES = 64
 MAX_CACHE_BYTES = 64 << 20
+# The approximate memory that Python's own objects take for a cached value, and for each of its parts.
+CACHE_ENTRY_OVERHEAD_BYTES = 512
+CACHE_PART_OVERHEAD_BYTES = 48
 # Only parts of these sizes are compressed. A smaller part would shrink too little, and compressing a larger one would
 # block the event loop.
 COMPRESSED_SIZES = range(512, 1 << 20)
@@ -59,6 +62,7 @@ def encode(serde: SerializerProtocol, version: str, value: Any, previous: Value 
     """Encodes `value` as a delta against `previous`, or in full if the chain of deltas would exceed twice the value's
     size. Every item is serialised again and compared as bytes, because a node may have changed it in place.
     """
+    # A list of numbers is serialised whole, because each number would make a tiny part.
     if type(value) is list and value and not isinstance(value[0], int | float):
         shape, parts = "list", [dump(serde, item) for item in value]
     elif type(value) is dict:
@@ -115,4 +119,4 @@ class Cache:
 
     @staticmethod
     def estimated_size(value: Value) -> int:
-        return value.chain_bytes + 512 + 48 * len(value.parts)
+        return value.chain_bytes + CACHE_ENTRY_OVERHEAD_BYTES + CACHE_PART_OVERHEAD_BYTES * len(value.parts)

@@ -95,7 +95,8 @@ impl<'a> HostedDriver<'a> {
             self.spans = HostedSpans::default();
             outcome = self.execute(WorkerChoice::IsolatedAfterCrash).await;
         }
-        if self.recorder.writer().hosted_head().is_none() {
+        let has_reported_state = self.recorder.writer().hosted_head().is_some();
+        if !has_reported_state {
             match timeout(REPORT_TIMEOUT, self.fetch_latest_state()).await {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => tracing::debug!(%error, "the thread keeps its earlier values"),
@@ -201,7 +202,8 @@ impl<'a> HostedDriver<'a> {
             self.recorder.writer().set_result(State::from_json(json_body(last)?));
         }
         let thread_head = self.recorder.writer().hosted_head();
-        match last.head::<Option<FinalStatus>>()? {
+        let final_status = last.head::<Option<FinalStatus>>()?;
+        match final_status {
             Some(FinalStatus {
                 failure: Some(failure), ..
             }) => Err(HostError::Raised(failure).into()),
