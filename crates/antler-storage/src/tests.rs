@@ -205,14 +205,14 @@ async fn a_search_continues_past_false_positive_candidates() {
 }
 
 #[tokio::test]
-async fn every_plan_of_a_store_search_pages_newest_first() {
+async fn every_query_plan_of_a_store_search_pages_newest_first() {
     let folder = TempDir::new().unwrap();
     let storage = open(&folder).await.unwrap();
     let namespaces = ["many.a", "many.b", "many.b", "many.b", "many.b", "few.a", "few.b"];
     let items = Vec::from_iter((0..420).zip(namespaces.into_iter().cycle()));
     for &(number, namespace) in &items {
         let namespace = Namespace::from_dotted(namespace).unwrap();
-        let value = from_value(json!({"rest": number % 3})).unwrap();
+        let value = from_value(json!({"remainder": number % 3})).unwrap();
         storage
             .put_item(NewItem {
                 namespace,
@@ -226,7 +226,7 @@ async fn every_plan_of_a_store_search_pages_newest_first() {
     }
 
     for prefix in ["", "many", "many.b", "few", "none"] {
-        for (filter, step) in [(json!({}), 1), (json!({"rest": 0}), 3)] {
+        for (filter, step) in [(json!({}), 1), (json!({"remainder": 0}), 3)] {
             let search = ItemSearch {
                 prefix: Namespace::from_dotted(prefix).unwrap(),
                 filter: from_value(filter).unwrap(),
