@@ -1,4 +1,5 @@
-//! Tests of the guarantees that the black-box suite cannot reach: two workers on one file, fencing, and other formats.
+//! Tests of the guarantees that the black-box suite cannot reach: two workers on one file, fencing, and databases with
+//! an older or newer format version.
 
 use std::pin::pin;
 use std::sync::Arc;

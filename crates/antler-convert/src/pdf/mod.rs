@@ -63,7 +63,7 @@ pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
             blocks.push("[Files that are attached to this PDF are not in this copy.]".to_owned());
         }
         if has("AcroForm", "XFA") {
-            blocks.push("[This PDF has an XFA form. What only that form holds is not in this copy.]".to_owned());
+            blocks.push("[This PDF has an XFA form. The form's contents are not in this copy.]".to_owned());
         }
     }
     Ok(markdown::join(blocks))

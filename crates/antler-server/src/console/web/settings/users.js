@@ -64,7 +64,7 @@ export function usersSection() {
       });
     const actions = h(
       "div.row-buttons",
-      button(is_admin ? "Make a user" : "Make an admin", () => change({ is_admin: !is_admin })),
+      button(is_admin ? "Remove admin rights" : "Make an admin", () => change({ is_admin: !is_admin })),
       button("Reset password", confirmReset),
     );
     return row(
@@ -78,7 +78,7 @@ export function usersSection() {
   return () => [
     heading(
       "Users",
-      "Those who sign in with a password. Keys are set in config.yaml.",
+      "Users who sign in with a password. API keys are set in config.yaml.",
       accounts.value && button([icon("plus"), "Add a user"], openAddForm),
     ),
     issued && passwordView(issued),
