@@ -80,8 +80,8 @@ fn check(message: &Message, turn: &[SharedMessage], limits: &LoopDetectionConfig
     // Repeated calls with new work between them get only a warning, because rerunning a check after each edit is not a
     // loop.
     let repeats = occurrences(reply, turn, limits.window_size);
-    // A window of 1 holds only this reply. `occurrences` then looks back only as far as the last new exchange, so it
-    // counts just the repeats with no new work between them.
+    // A window of 1 holds only this reply. `occurrences` then counts only the repeats since the last new exchange, and
+    // the earlier exchange that they repeat.
     let repeats_without_progress = occurrences(reply, turn, 1);
     let describe_repeats = || format!("made the same tool call {repeats} times");
     if repeats_without_progress >= limits.hard_limit {

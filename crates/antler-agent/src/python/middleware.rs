@@ -149,7 +149,7 @@ impl Middleware for PythonMiddleware {
                 (Ok(Incoming::End(result)), last_outcome) => {
                     let (reply, values) = result.head().map_err(graph_error)?;
                     let message = Message::clone(&*exchange.messages.read(reply).map_err(graph_error)?);
-                    // If no model call succeeded, the hook made the reply itself, so clients have not seen it streamed.
+                    // If the hook called no model, or its last call failed, clients may not have seen this reply.
                     if last_outcome.as_ref().is_none_or(Result::is_err) {
                         context.show_reply(&message);
                     }
