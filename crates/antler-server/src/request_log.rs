@@ -40,7 +40,7 @@ pub(crate) async fn log_request(request: Request, next: Next) -> Response {
         "answered"
     );
     if let Ok(id) = HeaderValue::try_from(request_id) {
-        response.headers_mut().insert(REQUEST_ID, id);
+        response.headers_mut().append(REQUEST_ID, id);
     }
     response
 }

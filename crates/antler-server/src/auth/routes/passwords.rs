@@ -127,7 +127,7 @@ struct Credentials {
 struct NewSession {
     /// In seconds.
     expires_in: u64,
-    /// Whether the user should replace a password that an admin gave them.
+    // Whether the user should replace a password that an admin gave them.
     needs_setup: bool,
 }
 
