@@ -143,7 +143,7 @@ impl Storage {
 
     /// Runs `operation` in a transaction, which other operations may share, and returns once it is committed.
     ///
-    /// Only a failed SQL statement rolls the operation back. Its writes are committed if it returns any other error, so
+    /// A database error rolls the operation back. But its writes are committed if it returns any other error, so
     /// it must make every check that can reject it before its first write. Other transactions may run concurrently, so
     /// the operation must lock the rows that its decisions depend on.
     pub(crate) fn write<T, F>(&self, operation: F) -> impl Future<Output = Result<T>>

@@ -1,6 +1,6 @@
 //! The model usage of runs and background jobs, by thread.
 //!
-//! A row's `spender_id` is the id of the run that made the calls, or a random id for an attempt at a job.
+//! A row's `spender_id` is the id of the run that made the calls, or a random id for each usage entry of a job.
 
 use std::collections::HashMap;
 
