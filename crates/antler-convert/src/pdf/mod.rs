@@ -63,7 +63,9 @@ pub(crate) fn read(content: &[u8]) -> Result<String, ConversionError> {
             blocks.push("[Files that are attached to this PDF are not in this copy.]".to_owned());
         }
         if has("AcroForm", "XFA") {
-            blocks.push("[This PDF has an XFA form. The form's contents are not in this copy.]".to_owned());
+            blocks.push(
+                "[This PDF has an XFA form. Content that exists only in that form is not in this copy.]".to_owned(),
+            );
         }
     }
     Ok(markdown::join(blocks))
