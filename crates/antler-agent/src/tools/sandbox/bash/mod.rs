@@ -37,7 +37,7 @@ struct Args {
     /// The command, which may have several lines. Empty for an `action` other than `run`.
     #[schemars(required)]
     command: Option<String>,
-    /// Seconds until the command is killed. With `read` or `wait`, the longest time to wait.
+    /// Seconds until the command is killed, or `read` or `wait` returns.
     #[serde(default, deserialize_with = "lenient::optional")]
     timeout: Option<f64>,
     /// Return at once with an id, and keep running across calls and turns. Later commands reach its ports.
@@ -182,7 +182,7 @@ fn description(config: &SandboxConfig, sandbox: &Sandbox) -> String {
     };
     format!(
         "Run a bash command and get its output and errors and, unless it is 0, its exit code. Each call is a new shell \
-         with no input: files persist, but variables and `cd` do not. Whatever it leaves running is killed, so start a \
+         with no input: files persist, but variables and `cd` do not. What it leaves running is killed, so start a \
          server with `background`. {paths} The longest and default timeout is {} s, or {} s in the background. Output \
          over {} characters loses its middle, and is saved to a file (up to {} MiB).",
         config.bash_command_timeout.as_secs_f64(),
