@@ -33,12 +33,12 @@ const FILE_SIGNATURES: [(&str, &str); 5] = [
 
 /// The kinds of attachment that a model can view.
 #[derive(Clone, Copy, Hash)]
-pub(super) struct Attachments {
+pub(super) struct AttachmentSupport {
     images: bool,
     pdfs: bool,
 }
 
-impl Attachments {
+impl AttachmentSupport {
     pub(super) fn of(config: &ModelConfig) -> Self {
         let images = config.supports_vision;
         Self {

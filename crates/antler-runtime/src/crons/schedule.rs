@@ -79,7 +79,7 @@ mod tests {
     }
 
     #[test]
-    fn a_sixth_field_gives_whole_seconds() {
+    fn a_leading_seconds_field_fires_on_whole_seconds() {
         check(
             "0/20 * * * * *",
             "2026-01-01T00:00:00.5Z",

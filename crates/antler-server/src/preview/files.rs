@@ -25,7 +25,7 @@ pub(super) async fn serve(
         let detail = "A file preview is read-only";
         return Err(ApiError::new(StatusCode::METHOD_NOT_ALLOWED, detail));
     }
-    let mut path = percent_decode_str(url.inner).decode_utf8_lossy().into_owned();
+    let mut path = percent_decode_str(url.subpath).decode_utf8_lossy().into_owned();
     // A browser resolves `..` itself, but a percent-encoded `..` could reach the skills folder, or a folder that
     // threads share.
     if path.split('/').any(|name| name == "..") {
@@ -40,7 +40,7 @@ pub(super) async fn serve(
     }
     let file = match files.open(&path).await {
         Err(error) if matches!(error.kind, FileErrorKind::IsFolder) => {
-            return Ok(Redirect::temporary(&format!("{}{}/", url.root, url.inner)).into_response());
+            return Ok(Redirect::temporary(&format!("{}{}/", url.root, url.subpath)).into_response());
         }
         opened => opened?,
     };

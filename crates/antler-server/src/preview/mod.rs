@@ -38,14 +38,14 @@ struct PreviewPath<'a> {
     /// The prefix and the token, without a slash at the end.
     root: &'a str,
     /// The rest of the path after the root. It starts with a slash.
-    inner: &'a str,
+    subpath: &'a str,
 }
 
 impl<'a> PreviewPath<'a> {
     fn parse(path: &'a str) -> Option<Self> {
         let (token, _) = path.strip_prefix(PREFIX)?.split_once('/')?;
-        let (root, inner) = path.split_at(PREFIX.len() + token.len());
-        Some(Self { token, root, inner })
+        let (root, subpath) = path.split_at(PREFIX.len() + token.len());
+        Some(Self { token, root, subpath })
     }
 }
 

@@ -51,7 +51,7 @@ pub(super) async fn forward(shell: &Shell, port: u16, url: &PreviewPath<'_>, req
         .query()
         .map(|query| format!("?{query}"))
         .unwrap_or_default();
-    let target = format!("{}{query}", url.inner);
+    let target = format!("{}{query}", url.subpath);
     let mut request = Request::builder()
         .method(&original.method)
         .uri(&target)
@@ -84,9 +84,9 @@ pub(super) async fn forward(shell: &Shell, port: u16, url: &PreviewPath<'_>, req
         && let Some(location) = upstream.headers.get(LOCATION)
     {
         let location = String::from_utf8_lossy(location.as_bytes());
-        let inner = redirect_target(port, &target, &location)
+        let subpath = redirect_target(port, &target, &location)
             .ok_or_else(|| bad_gateway(&format!("it redirects to {location}, which is outside the preview")))?;
-        let location = HeaderValue::try_from(format!("{}{inner}", url.root)).map_err(|error| bad_gateway(&error))?;
+        let location = HeaderValue::try_from(format!("{}{subpath}", url.root)).map_err(|error| bad_gateway(&error))?;
         headers.insert(LOCATION, location);
     }
     match Syntax::of(&response) {

@@ -93,7 +93,7 @@ pub(crate) enum Exit {
     Failure = 1,
     Usage = 2,
     AwaitingApproval = 3,
-    Interrupted = 130,
+    Cancelled = 130,
     BrokenPipe = 141,
 }
 

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Wire;
-use super::parts::Attachments;
+use super::parts::AttachmentSupport;
 use crate::http::Endpoint;
 use crate::replay::ReplayOwner;
 use crate::server_limits::ServerLimits;
@@ -37,7 +37,7 @@ pub(crate) struct Anthropic {
     /// content, and so invalidates the block.
     binds_thinking: bool,
     settings: JsonObject,
-    attachments: Attachments,
+    attachment_support: AttachmentSupport,
     caching: bool,
 }
 
@@ -99,7 +99,7 @@ impl Wire for Anthropic {
             thinking,
             binds_thinking,
             settings: settings.0,
-            attachments: Attachments::of(config),
+            attachment_support: AttachmentSupport::of(config),
             caching,
         })
     }

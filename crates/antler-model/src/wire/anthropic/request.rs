@@ -256,7 +256,7 @@ impl Anthropic {
     }
 
     fn content<'a>(&self, content: &'a Content) -> Vec<Block<'a>> {
-        let blocks = parts::parts(content, |part| self.attachments.accepts(part)).map(|part| match part {
+        let blocks = parts::parts(content, |part| self.attachment_support.accepts(part)).map(|part| match part {
             Part::Text(text) => Block::Text { text },
             Part::Image { source, .. } => Block::Image { source: source.into() },
             Part::Pdf { source, .. } => Block::Document { source: source.into() },

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::Wire;
 use super::openai::{self, Api, gpt_version};
-use super::parts::Attachments;
+use super::parts::AttachmentSupport;
 use crate::http::Endpoint;
 use crate::replay::ReplayOwner;
 use crate::server_limits::ServerLimits;
@@ -43,7 +43,7 @@ pub(crate) struct ChatCompletions {
 #[derive(Hash)]
 struct Dialect {
     replay_owner: ReplayOwner,
-    attachments: Attachments,
+    attachment_support: AttachmentSupport,
     reasoning: SendReasoning,
     /// Whether call ids are rewritten to meet OpenAI's limits on length and characters. Other servers get their ids
     /// back unchanged, because some of them parse the ids.
@@ -91,7 +91,7 @@ impl Wire for ChatCompletions {
         });
         let dialect = Dialect {
             replay_owner: ReplayOwner::of(config),
-            attachments: Attachments::of(config),
+            attachment_support: AttachmentSupport::of(config),
             reasoning,
             portable_ids: is_openai,
             needs_call_signature: model.contains("gemini"),

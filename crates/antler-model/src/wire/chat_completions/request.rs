@@ -199,7 +199,7 @@ impl Dialect {
                     ..
                 }
             );
-            self.attachments.accepts(part) && !is_pdf_url
+            self.attachment_support.accepts(part) && !is_pdf_url
         };
         if parts::parts(content, accepts).all(|part| matches!(part, Part::Text(_))) {
             return text_of(message);

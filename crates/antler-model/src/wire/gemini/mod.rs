@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Wire;
-use super::parts::Attachments;
+use super::parts::AttachmentSupport;
 use crate::http::Endpoint;
 use crate::replay::ReplayOwner;
 use crate::server_limits::ServerLimits;
@@ -42,7 +42,7 @@ const THINKING: [(&str, &str); 3] = [
 pub(crate) struct Gemini {
     replay_owner: ReplayOwner,
     settings: JsonObject,
-    attachments: Attachments,
+    attachment_support: AttachmentSupport,
 }
 
 pub(crate) fn configure_endpoint(config: &ModelConfig, endpoint: &mut Endpoint, path: &str) -> Result<(), ModelError> {
@@ -99,7 +99,7 @@ impl Wire for Gemini {
         Ok(Self {
             replay_owner: ReplayOwner::of(config),
             settings: settings.0,
-            attachments: Attachments::of(config),
+            attachment_support: AttachmentSupport::of(config),
         })
     }
 

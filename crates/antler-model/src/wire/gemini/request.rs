@@ -174,13 +174,14 @@ impl Gemini {
     }
 
     fn user_parts<'a>(&self, message: &'a Message) -> Vec<Part<'a>> {
-        let parts = parts::parts(&message.content, |part| self.attachments.accepts(part)).map(|part| match part {
-            parts::Part::Text(text) => Data::Text(text).into(),
-            parts::Part::Image { source, .. } | parts::Part::Pdf { source, .. } => match source {
-                Source::Base64 { mime, data } => Data::Inline { mime_type: mime, data }.into(),
-                Source::Url(url) => Data::File { file_uri: url }.into(),
-            },
-        });
+        let parts =
+            parts::parts(&message.content, |part| self.attachment_support.accepts(part)).map(|part| match part {
+                parts::Part::Text(text) => Data::Text(text).into(),
+                parts::Part::Image { source, .. } | parts::Part::Pdf { source, .. } => match source {
+                    Source::Base64 { mime, data } => Data::Inline { mime_type: mime, data }.into(),
+                    Source::Url(url) => Data::File { file_uri: url }.into(),
+                },
+            });
         parts.collect()
     }
 }

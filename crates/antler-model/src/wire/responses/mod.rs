@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::Wire;
 use super::openai::{self, Api};
-use super::parts::Attachments;
+use super::parts::AttachmentSupport;
 use crate::http::{Endpoint, EventStream, OpenAiClient};
 use crate::replay::ReplayOwner;
 use crate::server_limits::ServerLimits;
@@ -50,7 +50,7 @@ pub(crate) struct Responses {
     model: String,
     settings: JsonObject,
     replay_owner: ReplayOwner,
-    attachments: Attachments,
+    attachment_support: AttachmentSupport,
     /// Whether tool call ids are rewritten to meet OpenAI's limits on length and characters.
     portable_ids: bool,
 }
@@ -73,7 +73,7 @@ impl Wire for Responses {
             model,
             settings: settings.0,
             replay_owner: ReplayOwner::of(config),
-            attachments: Attachments::of(config),
+            attachment_support: AttachmentSupport::of(config),
             portable_ids: openai::is_served_by_openai(config, endpoint),
         })
     }

@@ -180,7 +180,7 @@ impl Responses {
 
     /// Uses a list of parts only if the message has an attachment, since text-only servers may refuse a list.
     fn input<'a>(&self, message: &'a Message) -> Input<'a> {
-        let parts: Vec<_> = parts::parts(&message.content, |part| self.attachments.accepts(part)).collect();
+        let parts: Vec<_> = parts::parts(&message.content, |part| self.attachment_support.accepts(part)).collect();
         if parts.iter().all(|part| matches!(part, Part::Text(_))) {
             return Input::Text(parts::to_plain_text(&message.content));
         }

@@ -209,7 +209,7 @@ impl Chat {
                 RunEnd::Completed => return Ok(Exit::Success),
                 RunEnd::Cancelled => {
                     self.screen.note("Stopped.")?;
-                    return Ok(Exit::Interrupted);
+                    return Ok(Exit::Cancelled);
                 }
                 RunEnd::Interrupted(value) => value,
             };
