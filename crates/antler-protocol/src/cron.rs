@@ -30,8 +30,8 @@ pub struct Cron {
     pub user_id: Option<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    /// The client that created the cron, recorded only if the project has Python code to pass it to. It may hold
-    /// secrets.
+    /// The authenticated user and `configurable` entries of the request that last created or re-enabled the cron, or
+    /// changed its payload. They are recorded only for the project's Python code, and may hold secrets.
     #[serde(skip)]
     pub requester: Option<Arc<Requester>>,
 }

@@ -1,6 +1,7 @@
 //! Each user's share of the connections and of the write queue, so that no user can occupy all of either.
 //!
-//! The default [`Owner`] represents the operators, and has no limit. It is the only owner while authentication is off.
+//! The default [`Owner`] has no limit. It stands for the admins who use an API key or a bearer token, or for every
+//! client while authentication is off.
 //! Background tasks also query the database as this owner when they look for due work.
 
 use std::collections::HashMap;

@@ -17,7 +17,8 @@ const PINNED_KEY: &str = "deerflow_pinned";
 pub struct BranchRequest {
     /// The id of a reply. The new thread has the history up to the end of that reply's turn.
     pub message_id: String,
-    /// The turn's other replies.
+    /// The ids of other replies in the same turn. The turn is found from the latest reply among these and `message_id`.
+    /// Ids that match no reply in the thread are ignored.
     #[serde(default)]
     pub message_ids: Vec<String>,
     /// The new thread's title. The default is the title of the original thread.
