@@ -83,7 +83,7 @@ impl Connection {
             drop(resources);
         });
         let started = connection.open("start", &()).result().await?;
-        if let Some(pid) = Pid::from_raw(started.head()?) {
+        if let Some(pid) = Pid::from_raw(started.json()?) {
             connection.pid.get_or_init(|| pid);
         }
         Ok(connection)
@@ -195,7 +195,7 @@ impl Call {
     /// Waits for the worker's next message. This is cancel safe.
     pub async fn next(&mut self) -> Result<Incoming> {
         match self.inbox.recv().await.ok_or(HostError::Died)? {
-            Incoming::End(last) if last.name == "error" => Err(HostError::Raised(last.head()?)),
+            Incoming::End(last) if last.name == "error" => Err(HostError::Raised(last.json()?)),
             incoming => Ok(incoming),
         }
     }

@@ -33,7 +33,8 @@ pub struct Message {
 }
 
 impl Message {
-    pub fn head<T: DeserializeOwned>(&self) -> Result<T> {
+    /// Deserialises the message's head, which is JSON.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         let unreadable = |cause: &dyn std::fmt::Display| HostError::Protocol(format!("`{}`: {cause}", self.name));
         let text = str::from_utf8(&self.head).map_err(|error| unreadable(&error))?;
         json::from_stored(text).map_err(|error| unreadable(&error))
@@ -112,7 +113,7 @@ mod tests {
         } = Frame::read(&mut &bytes[..]).await.unwrap();
 
         assert_eq!((kind, call, &*message.name), (Kind::End, 7, "result"));
-        assert_eq!(message.head::<Vec<String>>().unwrap(), ["é"]);
+        assert_eq!(message.json::<Vec<String>>().unwrap(), ["é"]);
         assert_eq!(&message.body[..], b"\0\xff");
         assert!(Frame::read(&mut &bytes[..bytes.len() - 1]).await.is_err());
     }

@@ -62,7 +62,7 @@ impl Policy {
         let request = json!({"resource": resource, "action": action, "value": value(), "scope": scope});
         // Few servers have auth handlers. Unboxed, this future would enlarge every request's future on every server.
         let answer = Box::pin(host.request("auth.authorize", &request)).await;
-        let decision: Decision = answer.and_then(|answer| answer.head()).map_err(handler_error)?;
+        let decision: Decision = answer.and_then(|answer| answer.json()).map_err(handler_error)?;
         Ok(Some(decision))
     }
 

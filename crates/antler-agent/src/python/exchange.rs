@@ -99,10 +99,10 @@ impl<'a> Exchange<'a> {
         loop {
             match (self.call.next().await?, self.context) {
                 (Incoming::Call(call, request), _) if request.name == "messages" => {
-                    let keys: Vec<String> = request.head()?;
+                    let keys: Vec<String> = request.json()?;
                     call.reply(&Vec::from_iter(keys.iter().map(|key| self.messages.0.get(key))), &[]);
                 }
-                (Incoming::Message(event), Some(context)) if event.name == "custom" => context.report(&event.head()?),
+                (Incoming::Message(event), Some(context)) if event.name == "custom" => context.report(&event.json()?),
                 (other, _) => return Ok(other),
             }
         }
@@ -111,7 +111,7 @@ impl<'a> Exchange<'a> {
     pub(super) async fn result<T: serde::de::DeserializeOwned>(mut self) -> Result<T, HostError> {
         loop {
             if let Incoming::End(result) = self.next().await? {
-                return result.head();
+                return result.json();
             }
         }
     }

@@ -127,7 +127,7 @@ impl Middleware for PythonMiddleware {
         loop {
             match (exchange.next().await, handler_outcome.take()) {
                 (Ok(Incoming::Call(handler, arguments)), _) => {
-                    let changed: ChangedRequest = arguments.head().map_err(graph_error)?;
+                    let changed: ChangedRequest = arguments.json().map_err(graph_error)?;
                     let messages = changed
                         .messages
                         .into_iter()
@@ -147,7 +147,7 @@ impl Middleware for PythonMiddleware {
                 }
                 (Ok(Incoming::Message(_)), last_outcome) => handler_outcome = last_outcome,
                 (Ok(Incoming::End(result)), last_outcome) => {
-                    let (reply, values) = result.head().map_err(graph_error)?;
+                    let (reply, values) = result.json().map_err(graph_error)?;
                     let message = Message::clone(&*exchange.messages.read(reply).map_err(graph_error)?);
                     // If the hook called no model, or its last call failed, clients may not have seen this reply.
                     if last_outcome.as_ref().is_none_or(Result::is_err) {
@@ -188,7 +188,7 @@ impl Middleware for PythonMiddleware {
         loop {
             match (exchange.next().await, handler_outcome.take()) {
                 (Ok(Incoming::Call(handler, arguments)), _) => {
-                    let output = next.run(&arguments.head().map_err(tool_error)?, state, context).await;
+                    let output = next.run(&arguments.json().map_err(tool_error)?, state, context).await;
                     match &output {
                         Ok(output) => handler.reply(&json!({"content": output.content, "status": output.status}), &[]),
                         Err(error) => handler.fail(error),
@@ -197,7 +197,7 @@ impl Middleware for PythonMiddleware {
                 }
                 (Ok(Incoming::Message(_)), last_outcome) => handler_outcome = last_outcome,
                 (Ok(Incoming::End(result)), last_outcome) => {
-                    let output = result.head::<PythonOutput>().map_err(tool_error)?.into_output()?;
+                    let output = result.json::<PythonOutput>().map_err(tool_error)?.into_output()?;
                     let handler_output = last_outcome.and_then(Result::ok).unwrap_or_default();
                     return Ok(ToolOutput {
                         update: handler_output.update.and(output.update),

@@ -153,7 +153,7 @@ impl Python {
         let answer = tokio::time::timeout(IMPORT_TIMEOUT, self.host.request(entry.method, &entry.params)).await;
         let timed_out = || HostError::CannotStart(format!("its import took over {} seconds", IMPORT_TIMEOUT.as_secs()));
         let answer = answer.unwrap_or_else(|_| Err(timed_out()));
-        let description = answer.and_then(|answer| answer.head::<Value>());
+        let description = answer.and_then(|answer| answer.json::<Value>());
         // A worker's death does not show that the entry is broken, so that result is not cached.
         if !matches!(description, Err(HostError::Died)) {
             descriptions.retain(|(generation, _), _| *generation == current_generation);

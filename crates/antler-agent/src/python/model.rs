@@ -81,7 +81,7 @@ impl PythonModel {
         // `head` parses the JSON part of a message from the worker.
         loop {
             match exchange.next().await? {
-                Incoming::Message(delta) => match delta.head()? {
+                Incoming::Message(delta) => match delta.json()? {
                     Delta::Text(text) => sink.delta(MessageDelta::Text(&text)),
                     Delta::Reasoning(text) => sink.delta(MessageDelta::Reasoning(&text)),
                     Delta::ToolCall { index, id, name, args } => sink.delta(MessageDelta::ToolCall(ToolCallDelta {
@@ -91,7 +91,7 @@ impl PythonModel {
                         args: &args,
                     })),
                 },
-                Incoming::End(outcome) => return outcome.head(),
+                Incoming::End(outcome) => return outcome.json(),
                 Incoming::Call(..) => {}
             }
         }

@@ -113,7 +113,7 @@ impl CheckpointSession {
         };
         let (thread_id, namespace, change) = match message.name.as_str() {
             "checkpoint" => {
-                let mut new: NewCheckpoint = message.head()?;
+                let mut new: NewCheckpoint = message.json()?;
                 new.checkpoint.body = next_body()?;
                 for value in &mut new.values {
                     value.parts = next_body()?;
@@ -123,18 +123,18 @@ impl CheckpointSession {
                 (new.thread_id, Some(namespace), change)
             }
             "writes" => {
-                let mut new: NewWrites = message.head()?;
+                let mut new: NewWrites = message.json()?;
                 for write in &mut new.writes {
                     write.body = next_body()?;
                 }
                 let namespace = new.writes.first().map(|write| write.namespace.clone());
                 (new.thread_id, namespace, HostedChange::Writes(new.writes.into()))
             }
-            // This "head" is the thread's latest state, whereas `message.head()` is the JSON part of any message.
+            // The "head" is the thread's latest state.
             "head" => {
                 let head = HostedHead {
                     values: State::from_json(json_body(&message)?),
-                    ..message.head()?
+                    ..message.json()?
                 };
                 (self.thread_id, None, HostedChange::Head(head))
             }
@@ -189,19 +189,19 @@ impl CheckpointSession {
 
     async fn handle_request(&mut self, request: &Message) -> Result<(Value, Vec<u8>)> {
         match request.name.as_str() {
-            "checkpoints.list" => return self.list(request.head()?).await,
-            "checkpoints.values" => return self.values(request.head()?).await,
+            "checkpoints.list" => return self.list(request.json()?).await,
+            "checkpoints.values" => return self.values(request.json()?).await,
             "checkpoints.flush" => self.flush().await?,
             "checkpoints.prune" => {
-                let PruneRequest { thread_ids, strategy } = request.head()?;
+                let PruneRequest { thread_ids, strategy } = request.json()?;
                 if thread_ids.contains(&self.thread_id) {
                     return Err(RuntimeError::Conflict("A graph cannot prune its own thread".to_owned()));
                 }
                 self.threads.prune(&thread_ids, strategy).await?;
             }
-            "checkpoints.delete_runs" => self.storage.delete_hosted_runs(request.head()?).await?,
+            "checkpoints.delete_runs" => self.storage.delete_hosted_runs(request.json()?).await?,
             "checkpoints.copy" => {
-                let (source, target) = request.head()?;
+                let (source, target) = request.json()?;
                 self.flush().await?;
                 match self.storage.thread(source).await.map_err(RuntimeError::from) {
                     Ok(_) => {

@@ -176,7 +176,7 @@ impl<'a> HostedDriver<'a> {
             Incoming::Message(message) => match message.name.as_str() {
                 "token" => publish(HostedEvent::Token(message.text()?)),
                 "template" => {
-                    let (name, before) = message.head()?;
+                    let (name, before) = message.json()?;
                     publish(HostedEvent::Template {
                         name,
                         before,
@@ -184,13 +184,13 @@ impl<'a> HostedDriver<'a> {
                     });
                 }
                 kind @ ("event" | "channel_event") => publish(HostedEvent::Complete {
-                    name: message.head()?,
+                    name: message.json()?,
                     is_on_channel: kind == "channel_event",
                     data: message.text()?,
                 }),
-                "span_start" => self.spans.start(self.recorder.spans(), message.head()?),
-                "span_end" => self.spans.end(message.head()?),
-                "usage" => self.recorder.record_usage(message.head()?),
+                "span_start" => self.spans.start(self.recorder.spans(), message.json()?),
+                "span_end" => self.spans.end(message.json()?),
+                "usage" => self.recorder.record_usage(message.json()?),
                 _ => self.session.store(message).await?,
             },
         }
@@ -202,7 +202,7 @@ impl<'a> HostedDriver<'a> {
             self.recorder.writer().set_result(State::from_json(json_body(last)?));
         }
         let thread_head = self.recorder.writer().hosted_head();
-        let final_status = last.head::<Option<FinalStatus>>()?;
+        let final_status = last.json::<Option<FinalStatus>>()?;
         match final_status {
             Some(FinalStatus {
                 failure: Some(failure), ..

@@ -55,7 +55,7 @@ enum Operation {
 
 pub(crate) async fn serve_store(runtime: Runtime, mut call: Call, request: Message) {
     let results = async {
-        let Batch { scope, operations } = request.head()?;
+        let Batch { scope, operations } = request.json()?;
         let store = runtime.for_owner(runtime.owner_of(scope.as_ref())).store();
         let mut results = Vec::new();
         for operation in operations {

@@ -68,7 +68,7 @@ impl LiveRun {
     }
 
     /// Records that the run is in the database.
-    pub(crate) fn confirm_exists(&self) {
+    pub(crate) fn mark_in_database(&self) {
         let mut phase = self.phase.lock();
         if *phase == Phase::Unconfirmed {
             *phase = Phase::Elsewhere;

@@ -79,7 +79,7 @@ mod tests {
         let subscribed = runs.open(ThreadId::generate(), RunId::generate());
         let executed = runs.open_local(subscribed.thread_id(), subscribed.run_id());
 
-        subscribed.confirm_exists();
+        subscribed.mark_in_database();
         subscribed.end_unless_local(RunEnd::Unknown);
 
         assert!(Arc::ptr_eq(&subscribed, &executed));

@@ -101,7 +101,7 @@ impl Runs {
         let live_run = self.hub.open_run(thread_id, run_id);
         let run = self.storage.run(thread_id, run_id).await?;
         // The run is now known to be in the database, so if it is missing from there later, it has ended.
-        live_run.confirm_exists();
+        live_run.mark_in_database();
         let cursor = if run.status.is_finished() {
             live_run.end_unless_local(RunEnd::Unknown);
             if run.kwargs.resumable {

@@ -23,7 +23,7 @@ pub struct RunSubscription {
 
 impl RunSubscription {
     pub(super) fn new(runs: Runs, run: Arc<Run>, live_run: Arc<LiveRun>, cursor: EventId) -> Self {
-        live_run.confirm_exists();
+        live_run.mark_in_database();
         if runs.tasks.suspending().is_cancelled() {
             live_run.end_unless_local(RunEnd::Suspended);
         }

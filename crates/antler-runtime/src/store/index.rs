@@ -85,7 +85,7 @@ async fn embed_in_python(host: &Host, name: &str, dims: usize, texts: &[String])
     let vectors: Vec<Vec<f32>> = host
         .request("embeddings.embed", &json!({"texts": texts}))
         .await?
-        .head()?;
+        .json()?;
     if vectors.len() != texts.len() || vectors.iter().any(|vector| vector.len() != dims) {
         let reason = format!("`{name}` must return a vector of {dims} numbers for each text, as store.index.dims says");
         return Err(RuntimeError::Upstream(reason));

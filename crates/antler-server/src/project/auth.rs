@@ -118,7 +118,7 @@ async fn authenticate(
         *body = bytes.into();
     }
     let answer = host.request("auth.authenticate", &request).await;
-    Ok(answer.and_then(|user| user.head()).map_err(handler_error)?)
+    Ok(answer.and_then(|reply| reply.json()).map_err(handler_error)?)
 }
 
 async fn path_params(parts: &mut Parts) -> BTreeMap<String, String> {

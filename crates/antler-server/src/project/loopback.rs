@@ -21,7 +21,7 @@ struct LoopbackHead {
 }
 
 pub(crate) async fn serve(routes: Router, call: Call, message: Message) {
-    let request = message.head().and_then(|LoopbackHead { request, scope }| {
+    let request = message.json().and_then(|LoopbackHead { request, scope }| {
         let mut request = request.into_request(message.body.clone())?;
         // The `Host` header is removed, because the SDK fills it with a placeholder name.
         request.headers_mut().remove(HOST);

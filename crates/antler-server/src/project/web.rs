@@ -152,7 +152,7 @@ struct Exchange {
 impl Exchange {
     async fn response_head(&mut self) -> Result<ResponseHead, HostError> {
         match self.next_output().await? {
-            Incoming::Message(start) => start.head(),
+            Incoming::Message(start) => start.json(),
             _ => Err(HostError::Protocol("the app sent no response".to_owned())),
         }
     }
@@ -166,7 +166,7 @@ impl Exchange {
             match output {
                 Ok(Incoming::Call(write, chunk)) => {
                     // The head of a `write` call says whether more of the body follows.
-                    let has_more = chunk.head().unwrap_or(false);
+                    let has_more = chunk.json().unwrap_or(false);
                     // A client may disconnect as soon as it has all the bytes that `Content-Length` promised. So
                     // failing to send the last chunk does not end the call.
                     if sender.send(Ok(chunk.body)).await.is_err() && has_more {
@@ -215,7 +215,7 @@ impl Exchange {
             return Err(HostError::Protocol("this request is not for the server".to_owned()));
         };
         let (changed, body) = message
-            .head::<RequestHead>()?
+            .json::<RequestHead>()?
             .into_request(message.body.clone())?
             .into_parts();
         parts.headers = changed.headers;
