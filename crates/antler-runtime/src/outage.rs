@@ -50,7 +50,7 @@ where
         let reading = read();
         async {
             match reading.await {
-                Err(error) if error.is_outage() && tasks.suspending().is_cancelled() => Err(RuntimeError::ShuttingDown),
+                Err(error) if error.is_outage() && tasks.is_suspending() => Err(RuntimeError::ShuttingDown),
                 outcome => outcome,
             }
         }

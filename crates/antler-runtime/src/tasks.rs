@@ -50,6 +50,16 @@ impl Tasks {
         &self.suspending
     }
 
+    /// Whether a shutdown has begun.
+    pub(crate) fn is_draining(&self) -> bool {
+        self.draining.is_cancelled()
+    }
+
+    /// Whether a shutdown's grace period is over, so that unfinished runs are being suspended.
+    pub(crate) fn is_suspending(&self) -> bool {
+        self.suspending.is_cancelled()
+    }
+
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.tracker.spawn_on(task, &self.executor);
     }

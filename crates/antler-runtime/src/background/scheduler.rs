@@ -44,7 +44,7 @@ impl Scheduler {
     async fn fire_until_none_is_due(&self) -> Result<Option<Timestamp>> {
         loop {
             let due = self.storage.next_cron_due().await?;
-            if due.is_none_or(|due| due > Timestamp::now()) || self.tasks.draining().is_cancelled() {
+            if due.is_none_or(|due| due > Timestamp::now()) || self.tasks.is_draining() {
                 return Ok(due);
             }
             let crons = self.storage.due_crons(BATCH_SIZE).await?;

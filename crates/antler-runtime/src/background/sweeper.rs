@@ -52,7 +52,7 @@ impl Sweeper {
 
     async fn expire_threads(&self, limit: u32) -> Result<()> {
         for (owner, thread_id, strategy) in self.storage.expired_threads(limit).await? {
-            if self.tasks.draining().is_cancelled() {
+            if self.tasks.is_draining() {
                 break;
             }
             match self
@@ -72,7 +72,7 @@ impl Sweeper {
 
     async fn drop_old_events(&self) -> Result<()> {
         let cutoff = Timestamp::now().minus(EVENT_RETENTION);
-        while !self.tasks.draining().is_cancelled() {
+        while !self.tasks.is_draining() {
             let deleted_any = self.storage.delete_events_before(cutoff).await?;
             if !deleted_any {
                 break;
@@ -82,7 +82,7 @@ impl Sweeper {
     }
 
     async fn delete_expired_items(&self) -> Result<()> {
-        while !self.tasks.draining().is_cancelled() {
+        while !self.tasks.is_draining() {
             let deleted_any = self.storage.delete_expired_items().await?;
             if !deleted_any {
                 break;

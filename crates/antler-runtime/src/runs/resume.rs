@@ -45,8 +45,8 @@ impl Runs {
     }
 }
 
-/// Returns the run's interrupt and resume value, if the step after the head of `history` is still the one that raised
-/// the interrupt.
+/// Returns the run's interrupt and resume value, if the step that raised the interrupt is still pending at the head of
+/// `history`.
 pub(crate) fn resume_at_head(kwargs: &RunKwargs, history: &History) -> Option<Resume> {
     let interrupt = kwargs.interrupt.as_ref()?;
     let mut checkpoint = history.head()?;

@@ -24,7 +24,7 @@ pub struct RunSubscription {
 impl RunSubscription {
     pub(super) fn new(runs: Runs, run: Arc<Run>, live_run: Arc<LiveRun>, cursor: EventId) -> Self {
         live_run.mark_in_database();
-        if runs.tasks.suspending().is_cancelled() {
+        if runs.tasks.is_suspending() {
             live_run.end_unless_local(RunEnd::Suspended);
         }
         Self {
@@ -76,6 +76,8 @@ impl RunSubscription {
                 }
                 events
             }
+            // The run did not end in this process, so its remaining events are in the database. A cursor of `END`
+            // means that no events are to be replayed.
             Read::Ended(RunEnd::Unknown) if self.cursor < EventId::END => stored_events().await?,
             Read::Ended(RunEnd::Suspended) => return Err(RuntimeError::ShuttingDown),
             Read::Ended(_) => Vec::new(),
@@ -131,7 +133,7 @@ impl RunSubscription {
 
 impl Drop for RunSubscription {
     fn drop(&mut self) {
-        if !self.cancels_on_drop || self.live_run.events().has_ended() || self.runs.tasks.draining().is_cancelled() {
+        if !self.cancels_on_drop || self.live_run.events().has_ended() || self.runs.tasks.is_draining() {
             return;
         }
         let runs = self.runs.clone();

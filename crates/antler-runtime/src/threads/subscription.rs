@@ -147,7 +147,7 @@ impl ThreadSubscription {
     }
 
     async fn try_read_stored(&self) -> Result<Vec<StreamEvent>> {
-        if self.threads.tasks.suspending().is_cancelled() {
+        if self.threads.tasks.is_suspending() {
             return Err(RuntimeError::ShuttingDown);
         }
         let storage = &self.threads.storage;

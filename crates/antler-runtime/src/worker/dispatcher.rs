@@ -36,7 +36,7 @@ impl Worker {
     async fn start_due_runs(self: &Arc<Self>) -> Result<Option<Timestamp>> {
         loop {
             let due = self.storage.next_run_due().await?;
-            if due.is_none_or(|due| due > Timestamp::now()) || self.tasks.draining().is_cancelled() {
+            if due.is_none_or(|due| due > Timestamp::now()) || self.tasks.is_draining() {
                 return Ok(due);
             }
             let claims = self.storage.claim_due_runs(MAX_CLAIMS_PER_COMMIT).await?;

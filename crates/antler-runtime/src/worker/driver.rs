@@ -156,7 +156,7 @@ impl<'a> Driver<'a> {
                 let message = format!("the limit of {max_steps} steps was reached; run again without input to go on");
                 return Err(RunError::new("GraphRecursionError", message));
             }
-            if self.worker.tasks.suspending().is_cancelled() {
+            if self.worker.tasks.is_suspending() {
                 return Ok(Stop::Suspended);
             }
             if node == MODEL {

@@ -80,7 +80,7 @@ impl Parameters {
 impl Connection {
     /// Runs `statements` in order.
     pub(crate) async fn execute_all(&mut self, statements: impl IntoIterator<Item = Statement>) -> Result<()> {
-        for statement in Vec::from_iter(statements) {
+        for statement in statements {
             statement.execute(self).await?;
         }
         Ok(())

@@ -16,8 +16,8 @@ use crate::server_limits::ServerLimits;
 use crate::settings::{EFFORT, Settings};
 use crate::{ChatRequest, ModelError};
 
-/// The key of the thought signature of a call, or of the reply's text, in the data that is stored with a reply and sent
-/// back to Gemini in later requests (see [`crate::replay`]).
+/// The JSON key under which a thought signature is stored, so that later requests can send it back to Gemini (see
+/// [`crate::replay`]). Each tool call can have a signature, and so can the reply's text.
 const SIGNATURE: &str = "thought_signature";
 /// The generation settings, as pairs of LangChain's name and the API's name.
 const GENERATION: [(&str, &str); 11] = [

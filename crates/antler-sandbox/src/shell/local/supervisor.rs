@@ -77,7 +77,7 @@ pub(super) fn run(
         Ok((mut supervisor, proxy_listener)) => {
             let _ = report_start.send(Ok(proxy_listener));
             if let Err(error) = supervisor.serve(requests) {
-                tracing::warn!(%error, "a thread's sandbox has ended unexpectedly");
+                tracing::warn!(%error, "a sandbox has ended unexpectedly");
             }
         }
         Err(error) => {
@@ -93,8 +93,8 @@ struct Supervisor {
     /// reused.
     root: Child,
     control: UnixStream,
-    /// A random prefix, so that pipe names do not collide with those of the thread's earlier sandboxes or of other
-    /// nodes.
+    /// A random prefix that keeps pipe names unique. All sandboxes of a conversation thread use the same pipe folder,
+    /// including earlier sandboxes and those on other nodes.
     pipe_prefix: String,
     /// The running commands by tag, each with the sender on which an exceeded limit is reported.
     commands: HashMap<u64, Option<oneshot::Sender<Exit>>>,
@@ -237,7 +237,7 @@ impl Supervisor {
 
     fn remove_pipes(&self, tag: u64) {
         for path in self.pipe_paths(tag) {
-            // A pipe that cannot be removed is harmless, and is deleted with the thread's folder.
+            // A pipe that cannot be removed is harmless, and is deleted with the conversation thread's folder.
             let _ = fs::remove_file(path);
         }
     }

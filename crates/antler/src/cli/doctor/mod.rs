@@ -122,6 +122,7 @@ pub(crate) fn run(builder: &Builder, options: Options) -> Result<Exit> {
 fn load(builder: &Builder, options: &Options) -> Result<(Project, AppConfig, Host)> {
     let (project, config) = builder.load(options.project.path())?;
     assembly::check(builder, &project)?;
+    // This validates `http.cors` in `langgraph.json`.
     Access::new(&project)?;
     let host = Host::new(assembly::python_project(builder, &project)?);
     Ok((project, config, host))
