@@ -36,7 +36,7 @@ def test_a_preview_reaches_neither_the_console_nor_the_api_nor_another_host(open
         address = page.url
         preview = page.frame_locator("iframe")
         expect(preview.locator("output")).to_have_text(CONFINED)
-        expect(page.get_by_text("A preview reaches no other host")).to_contain_text("127.0.0.1")
+        expect(page.get_by_text("Previews cannot load from other hosts")).to_contain_text("127.0.0.1")
         preview.locator("body").evaluate("() => callPeer()")
         for index in range(EXITS):
             with page.expect_console_message(lambda message: "Content Security Policy" in message.text and "/escaped" in message.text or "frame-src" in message.text):

@@ -71,7 +71,7 @@ export class Frame {
     const blocked = [...this.#blockedHosts].join(", ");
     const href = this.#externalLink;
     return [
-      blocked && h("p.hint", `A preview reaches no other host, so it lacks what the page wants from ${blocked}.`),
+      blocked && h("p.hint", `Previews cannot load from other hosts, so requests to ${blocked} were blocked.`),
       href &&
         h(
           "div.outside-link",
