@@ -51,9 +51,9 @@ impl Lease {
             return Some(work.await);
         };
         loop {
-            let while_valid = poll_fn(|task| {
+            let while_valid = poll_fn(|context| {
                 if self.is_valid() {
-                    work.as_mut().poll(task).map(Some)
+                    work.as_mut().poll(context).map(Some)
                 } else {
                     Poll::Ready(None)
                 }
