@@ -15,7 +15,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_REDIRECTS: usize = 5;
 /// The idle connections to one host are limited to the process's file descriptor limit divided by this number.
 /// Otherwise a burst of runs would leave the pool holding all the descriptors.
-const DESCRIPTORS_PER_IDLE_CONNECTION: u64 = 16;
+const DESCRIPTOR_LIMIT_DIVISOR: u64 = 16;
 /// URLs from users and models can name any number of hosts, so the limit per host does not bound the total number of
 /// idle connections. This short timeout closes them instead; few of them would be reused.
 const ARBITRARY_HOST_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -101,7 +101,7 @@ fn for_arbitrary_hosts(builder: ClientBuilder) -> ClientBuilder {
 
 fn max_idle_per_host() -> usize {
     let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-    usize::try_from(descriptors / DESCRIPTORS_PER_IDLE_CONNECTION).unwrap_or(usize::MAX)
+    usize::try_from(descriptors / DESCRIPTOR_LIMIT_DIVISOR).unwrap_or(usize::MAX)
 }
 
 fn is_secure(url: &Url) -> bool {

@@ -150,10 +150,10 @@ async fn reset_password(
 ) -> Result<Json<AccountWithPassword>> {
     let account = admin.other_account(&app, id).await?;
     let password = generate_password()?;
-    let needs_setup = true;
+    let should_replace_password = true;
     let account = app
         .accounts()
-        .reset_password(&account, &password, needs_setup)
+        .reset_password(&account, &password, should_replace_password)
         .await?
         .into();
     Ok(Json(AccountWithPassword { account, password }))
