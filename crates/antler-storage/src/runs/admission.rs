@@ -158,6 +158,7 @@ pub(crate) async fn admit(db: &mut Connection, owner: &Owner, admission: Admissi
         owner = owner,
         requester = run.requester.as_ref().map(json::to_text),
     );
+    // Admins share one owner, so if an admin started the run, record which one. The run's usage is charged to them.
     let record_admin = spending::record_admin(owner, run.run_id);
     db.execute_all([update_thread, insert].into_iter().chain(record_admin))
         .await?;

@@ -104,6 +104,7 @@ async fn add_account(
         email: &email,
         password: &password,
         is_admin: request.is_admin,
+        // This flag asks the user to replace the generated password.
         needs_setup: true,
     };
     let account = app.accounts().add(new).await?.into();
