@@ -118,7 +118,7 @@ impl McpServers {
     /// Returns the tools for a run. It waits only for servers that have just been started.
     pub(crate) async fn tools(&self, config: &AppConfig, sandbox: &Sandbox) -> Vec<Arc<dyn Tool>> {
         for server in self.0.values() {
-            server.wait_for_startup().await;
+            server.wait_for_first_attempt_or_timeout().await;
         }
         let aliased_tools = self.aliased_tools(config).into_iter();
         aliased_tools

@@ -119,7 +119,7 @@ impl Server {
     }
 
     /// Waits for the first attempt to connect, but no later than [`STARTUP_TIMEOUT`] after the server's start.
-    pub(super) async fn wait_for_startup(&self) {
+    pub(super) async fn wait_for_first_attempt_or_timeout(&self) {
         if timeout_at(self.started + STARTUP_TIMEOUT, self.wait_for_first_attempt())
             .await
             .is_err()
