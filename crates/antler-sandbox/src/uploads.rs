@@ -127,6 +127,7 @@ impl StagedUpload {
 
 impl Workspace {
     pub async fn stage_upload(&self, name: UploadName) -> Result<StagedUpload, FileError> {
+        // The thread may never be created, so a new folder is marked as provisional, which lets it be removed later.
         let create = |files: &Self, _: &str| Ok(StagedFile::create(files.open_provisionally()?)?);
         let (staged, file) = self.blocking(&upload_path(&name.0), create).await?;
         let writer = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file.into());
