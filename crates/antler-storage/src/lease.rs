@@ -58,13 +58,15 @@ impl Lease {
                     Poll::Ready(None)
                 }
             });
-            if let Some(output) = expiry.lost.run_until_cancelled(while_valid).await? {
+            let output_unless_expired = expiry.lost.run_until_cancelled(while_valid).await?;
+            if let Some(output) = output_unless_expired {
                 return Some(output);
             }
             // The lease has expired, so `work` is paused until the lease is renewed.
             let mut until = expiry.until.subscribe();
             let renewal = async { until.wait_for(|until| Instant::now() < *until).await.is_ok() };
             let renewal_unless_lost = expiry.lost.run_until_cancelled(renewal);
+            // The first `?` returns if `give_up` is cancelled, and the second if the lease is lost.
             give_up.run_until_cancelled(renewal_unless_lost).await??;
         }
     }

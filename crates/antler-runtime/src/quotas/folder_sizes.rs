@@ -1,5 +1,5 @@
-//! Measures users' folders. Commands write files without the server's knowledge, so a folder's size can only be found
-//! by walking its tree.
+//! Measures users' folders. The agent's shell commands write files without the server's knowledge, so a folder's size
+//! can only be found by walking its tree.
 
 use std::collections::HashMap;
 use std::fs;
