@@ -83,6 +83,7 @@ async fn get_memory(memory: AgentMemory) -> Result<MemoryReply> {
     responses((status = OK, body = Object)),
 )]
 async fn reload_memory(memory: AgentMemory) -> Result<MemoryReply> {
+    // The memory is not cached, so reloading it is the same as reading it.
     get_memory(memory).await
 }
 
