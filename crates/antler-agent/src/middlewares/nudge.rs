@@ -35,17 +35,17 @@ impl Middleware for Nudge {
         let Some(nudge) = nudge_for(&first.message, state) else {
             return Ok(first);
         };
-        let nudged = first
+        let nudge_update = first
             .update
             .clone()
             .and(Update::message(first.message.clone()))
             .and(NUDGES.write(&first.message, nudge));
-        let state = state.with(&nudged);
+        let state = state.with(&nudge_update);
         request.messages.push(first.message.clone().into());
         match next.run(with_nudges(request, &state), &state, context).await {
             Ok(second) if !is_empty(&second.message) => Ok(ModelResponse {
                 message: second.message,
-                update: nudged.and(second.update),
+                update: nudge_update.and(second.update),
             }),
             // The user already has an answer, so it is kept if the extra model call fails.
             Err(GraphError::Model(error)) if !is_empty(&first.message) => {
