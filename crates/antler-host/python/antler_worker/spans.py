@@ -70,5 +70,7 @@ class SpanReporter(BaseCallbackHandler):
         self.call.send("span_start", {"key": run_id.hex, "parent_key": self.span_keys.get(parent_run_id), "kind": kind, "name": str(name or "")})
 
     def end(self, run_id: UUID, outcome: str, **fields: object) -> None:
-        if self.span_keys.pop(run_id, None) == run_id.hex:
+        span_key = self.span_keys.pop(run_id, None)
+        # An execution without a span of its own has the key of the enclosing span, which must stay open.
+        if span_key == run_id.hex:
             self.call.send("span_end", {"key": run_id.hex, "outcome": outcome, **fields})
