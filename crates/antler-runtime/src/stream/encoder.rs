@@ -59,7 +59,8 @@ pub(crate) enum RunEvent<'a> {
 
 pub(crate) struct StreamEncoder {
     modes: Vec<Box<dyn ModeEncoder>>,
-    /// The encoders for the channels of LangGraph's command and event protocol, which are not state channels.
+    /// The encoders for LangGraph's command and event protocol, which groups its events into "channels", such as
+    /// `messages` and `tools`. These channels are unrelated to the channels of a graph's state.
     channels: Vec<Box<dyn ModeEncoder>>,
     hosted: HostedEncoder,
     includes_subagents: bool,

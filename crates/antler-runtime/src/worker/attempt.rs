@@ -73,6 +73,7 @@ impl RunAttempt {
                         let run_end = self
                             .finish(&self.new_recorder(), RunOutcome::Failed(panic_error()))
                             .await;
+                        // `finish` returns `None` only for a completed run, and this run has failed.
                         run_end.expect("only a completed run continues for steering input")
                     }
                 }
@@ -286,6 +287,7 @@ impl RunAttempt {
         recorder.writer().restore(history.clone());
         let author = Author {
             run_id: Some(self.claim.attempt.run_id),
+            // Extending the run's metadata with an empty object only reads it.
             metadata: recorder.publisher().extend_metadata(Default::default()),
         };
         let mut branch = Branch::new(history, None, &StateSchema::default(), author)?;
@@ -325,6 +327,7 @@ impl RunAttempt {
             worker.wakeups.jobs.notify_one();
         }
         match outcome {
+            // A run that was rolled back has no result. `Unknown` makes subscribers read the thread from the database.
             _ if finished.rolled_back => RunEnd::Unknown,
             RunOutcome::Failed(error) => {
                 tracing::warn!(%error, "the run failed");

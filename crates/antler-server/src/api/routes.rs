@@ -69,6 +69,8 @@ impl Routes {
         })
     }
 
+    /// Adds a route to the router, and nothing to the OpenAPI descriptions. [`Self::documented`] uses this method too,
+    /// because [`Self::described_by`] has already added the descriptions of its routes.
     pub(crate) fn undocumented(self, path: &str, methods: MethodRouter<App>) -> Self {
         Self {
             router: self.router.route(path, methods),
