@@ -109,19 +109,19 @@ export class History {
      * For each checkpoint's id, the group that its children join if they add messages.
      * @type {Map<string | null, Checkpoint[]>}
      */
-    const successors = new Map([[null, []]]);
+    const childGroups = new Map([[null, []]]);
     /** @type {Map<Checkpoint, Checkpoint[]>} */
     const siblings = new Map();
     for (const checkpoint of this.checkpoints) {
-      const group = successors.get(checkpoint.parent_checkpoint_id) ?? [];
+      const group = childGroups.get(checkpoint.parent_checkpoint_id) ?? [];
       // A retry that failed before its first message counts as a branch too, so that the user can switch back from it.
       const isDeadEnd = !parents.has(checkpoint.checkpoint_id) && group.length > 0 && checkpoint.next.length > 0;
-      const isBranchStart = checkpoint.messages.length > 0 || isDeadEnd;
-      if (isBranchStart) {
+      const joinsGroup = checkpoint.messages.length > 0 || isDeadEnd;
+      if (joinsGroup) {
         group.push(checkpoint);
         siblings.set(checkpoint, group);
       }
-      successors.set(checkpoint.checkpoint_id, isBranchStart ? [] : group);
+      childGroups.set(checkpoint.checkpoint_id, joinsGroup ? [] : group);
     }
     return siblings;
   }
