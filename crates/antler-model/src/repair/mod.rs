@@ -81,6 +81,7 @@ fn match_results(messages: &[SharedMessage]) -> Vec<Option<&SharedMessage>> {
         let first_slot = results.len();
         for (id, _) in calls(message) {
             let slots: &mut Vec<usize> = unanswered_slots.entry(id).or_default();
+            // This call supersedes the unanswered calls that have the same id in earlier messages.
             slots.retain(|&slot| slot >= first_slot);
             slots.insert(0, results.len());
             results.push(None);
