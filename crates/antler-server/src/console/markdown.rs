@@ -293,7 +293,7 @@ mod tests {
     }
 
     #[test]
-    fn a_growing_text_can_be_cut_before_its_last_block() {
+    fn a_streaming_text_can_be_split_before_its_last_block() {
         let text = "# Title\n\nOne\ntwo\n\n1. a\n\n2. b\n\n   c\n\n```\nx\n\ny\n```\n\n    code\n\n    more\n\n\
                     | a |\n|-|\n| 1 |\n\n$$\na\n$$\n\n> b\n\n---\n\nEnd\n";
         for length in 0..=text.len() {
