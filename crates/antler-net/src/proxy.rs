@@ -138,6 +138,7 @@ mod tests {
             let mut requests = Vec::new();
             for reply in replies {
                 let mut request = String::new();
+                // Reads up to the blank line that ends the headers.
                 while stream.read_line(&mut request).await.unwrap() > "\r\n".len() {}
                 requests.push(request.to_lowercase());
                 stream.write_all(reply.as_bytes()).await.unwrap();
@@ -169,6 +170,7 @@ mod tests {
         };
         let target: SocketAddr = connect.split(' ').nth(1).unwrap().parse().unwrap();
         assert!(target.ip().is_loopback() && target.port() == port, "{connect}");
+        // The value is `me:p@ss` in base64, lower-cased like the rest of the request.
         assert!(connect.contains("proxy-authorization: basic bwu6cebzcw=="), "{connect}");
         assert_eq!(*get, format!("get /a?q=1 http/1.1\r\nhost: localhost:{port}\r\n\r\n"));
     }
