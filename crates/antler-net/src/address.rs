@@ -2,6 +2,12 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+/// Alibaba Cloud and AWS (over IPv6) serve credentials at these addresses, which lie in private ranges.
+const PRIVATE_METADATA_ADDRESSES: [IpAddr; 2] = [
+    IpAddr::V4(Ipv4Addr::new(100, 100, 100, 200)),
+    IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)),
+];
+
 /// Whether `ip` is on the public internet, as opposed to loopback, private, link-local or otherwise reserved.
 fn is_public(ip: IpAddr) -> bool {
     match ip.to_canonical() {
@@ -10,8 +16,8 @@ fn is_public(ip: IpAddr) -> bool {
     }
 }
 
-/// Which addresses are allowed in addition to public ones. Link-local addresses, where cloud providers serve
-/// credentials, are never allowed.
+/// Which addresses are allowed in addition to public ones. Link-local addresses, where most cloud providers serve
+/// credentials, are never allowed, and nor are the metadata addresses of AWS and Alibaba Cloud.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AddressPolicy {
     pub loopback: bool,
@@ -22,6 +28,9 @@ pub struct AddressPolicy {
 impl AddressPolicy {
     pub fn allows(self, ip: IpAddr) -> bool {
         let ip = ip.to_canonical();
+        if PRIVATE_METADATA_ADDRESSES.contains(&ip) {
+            return false;
+        }
         let is_private = match ip {
             IpAddr::V4(ip) => ip.is_private() || matches!(ip.octets(), [100, 64..=127, ..]),
             IpAddr::V6(ip) => ip.is_unique_local(),
@@ -117,6 +126,20 @@ mod tests {
             })
             .eq(["10.0.0.1", "100.64.0.1", "fd12::1"])
         );
+    }
+
+    #[test]
+    fn a_policy_for_private_networks_does_not_allow_their_metadata_addresses() {
+        let policy = AddressPolicy {
+            loopback: true,
+            private: true,
+        };
+        let allows = |address: &str| policy.allows(address.parse().unwrap());
+
+        for address in ["100.100.100.200", "::ffff:100.100.100.200", "fd00:ec2::254"] {
+            assert!(!allows(address), "{address}");
+        }
+        assert!(allows("100.100.100.201") && allows("fd00:ec2::255"));
     }
 
     #[test]
