@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 import harness
@@ -73,6 +74,14 @@ async def eventually(probe, expected, seconds=30):
     while (found := await probe()) != expected and time.monotonic() < deadline:
         await asyncio.sleep(0.05)
     assert found == expected
+
+
+def is_alive(process):
+    """Whether the process runs. It may end at any moment, even between the two checks."""
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 async def run_becomes(client, run, status, seconds=30):

@@ -9,7 +9,7 @@ import pytest
 from langgraph_sdk import get_client
 
 import harness
-from graphkit import command, eventually, run_becomes, serve, with_graphs
+from graphkit import command, eventually, is_alive, run_becomes, serve, with_graphs
 from harness import say, script
 
 pytestmark = pytest.mark.timeout(120)
@@ -51,7 +51,7 @@ async def test_reload_serves_the_edit_while_an_old_run_finishes(tmp_path, model_
         assert gate.marks().count("waiting") == 1
 
         async def processes():
-            return len([child for child in psutil.Process(server.child.pid).children(recursive=True) if child.status() != psutil.STATUS_ZOMBIE])
+            return len([child for child in psutil.Process(server.child.pid).children(recursive=True) if is_alive(child)])
 
         await eventually(processes, 2)  # The new template and its worker.
 

@@ -10,7 +10,7 @@ import sqlite3
 import psutil
 import pytest
 
-from graphkit import copy_of, eventually, run_becomes, saved, serve
+from graphkit import copy_of, eventually, is_alive, run_becomes, saved, serve
 from harness import say
 from stored_rows import stored_rows
 
@@ -54,7 +54,7 @@ async def test_killed_server_resumes_without_repeating_finished_nodes(server, cl
     workers = psutil.Process(server.child.pid).children(recursive=True)
 
     async def survivors():
-        return [worker for worker in workers if worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE]
+        return [worker for worker in workers if is_alive(worker)]
 
     server.child.kill()  # Not its process group: workers must notice by themselves.
     server.child.wait()
